@@ -1,0 +1,10 @@
+/* Growable arrays (arrput, arrlenu, ...) and hash maps (hmput, shget, ...) from stb_ds. */
+#pragma once
+
+#include "core/base/alloc.h"
+
+#include <stdlib.h>
+
+#define STBDS_REALLOC(context, block, size) alloc_resize(block, size)
+#define STBDS_FREE(context, block) free(block)
+#include <stb/stb_ds.h>

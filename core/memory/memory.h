@@ -1,0 +1,101 @@
+/*
+ * The guest's address space: named regions with permissions, and checked access to them.
+ *
+ * Where the host allows, guest address A lives at `mem_direct_base() + A` inside one reserved
+ * range whose host protection follows the guest's, so generated code needs no check of its own.
+ * Otherwise each region has host memory of its own, and the engine goes through its TLB.
+ *
+ * Addresses and lengths are untrusted: any value is safe to pass.
+ */
+#pragma once
+
+#include "core/cpu/fault.h"
+
+#include <sys/types.h>
+#include <sys/uio.h>
+
+enum {
+    GUEST_PAGE_SIZE = 4096,
+    ADDRESS_BITS_ARM = 32,
+    ADDRESS_BITS_AARCH64 = 39,
+};
+
+/* A set of Access bits. As on ARM hardware, any permission implies reading. */
+typedef unsigned Permissions;
+enum {
+    PERM_NONE = 0,
+    PERM_R = ACCESS_READ,
+    PERM_RW = ACCESS_READ | ACCESS_WRITE,
+    PERM_RX = ACCESS_READ | ACCESS_FETCH,
+    PERM_RWX = PERM_RW | ACCESS_FETCH,
+};
+
+typedef enum RegionKind {
+    REGION_ANONYMOUS,
+    REGION_IMAGE, /* a segment of the program or a library */
+    REGION_FILE,
+    REGION_HEAP,
+    REGION_STACK,
+    REGION_GUARD,  /* keeps its addresses free; an access counts as unmapped */
+    REGION_SYSTEM, /* belongs to the emulated kernel or a device */
+} RegionKind;
+
+typedef struct Region {
+    GuestAddr start, end; /* whole pages; `end` is exclusive */
+    Permissions permissions;
+    RegionKind kind;
+    const char *name; /* "heap", or a file's path */
+    uint64_t file_offset;
+    bool shared;  /* also visible at another address, or to another process */
+    uint32_t tag; /* the guest system's own */
+} Region;
+
+typedef struct GuestMemory GuestMemory;
+
+GuestMemory *mem_create(unsigned address_bits, bool allow_direct);
+void mem_destroy(GuestMemory *memory);
+
+/* Layout. These take whole pages and return 0 or a negative errno, as Linux would. */
+
+/* Replaces what was there. Zero-filled if `fd` is -1, else that host file from `file_offset`. */
+MUST_CHECK int mem_map(GuestMemory *memory, const Region *region, int fd);
+MUST_CHECK int mem_unmap(GuestMemory *memory, GuestAddr start, uint64_t size);
+MUST_CHECK int mem_protect(GuestMemory *memory, GuestAddr start, uint64_t size,
+                           Permissions permissions);
+/* Moves or resizes part of one region, keeping its contents. */
+MUST_CHECK int mem_remap(GuestMemory *memory, GuestAddr start, uint64_t size, GuestAddr new_start,
+                         uint64_t new_size);
+/* Makes `region` a second view of the memory at `source`. */
+MUST_CHECK int mem_alias(GuestMemory *memory, const Region *region, GuestAddr source);
+/* As MADV_DONTNEED. */
+MUST_CHECK int mem_discard(GuestMemory *memory, GuestAddr start, uint64_t size);
+
+/* The result is good until the layout next changes. NULL if there is none. */
+const Region *mem_region_at(const GuestMemory *memory, GuestAddr address);
+const Region *mem_region_at_or_after(const GuestMemory *memory, GuestAddr address);
+
+/* The start of the highest free `size` bytes within [low, high), or 0. */
+GuestAddr mem_find_free(const GuestMemory *memory, uint64_t size, GuestAddr low, GuestAddr high);
+
+/* Access with the guest's permissions. */
+
+MUST_CHECK bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size);
+MUST_CHECK bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t size);
+MUST_CHECK bool mem_fill(GuestMemory *memory, GuestAddr address, uint8_t byte, size_t size);
+/* The string's length, -EFAULT, or -ENAMETOOLONG if it and its terminator do not fit. */
+MUST_CHECK ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_t room);
+/* How many bytes from `address` on allow `access`, up to `size`. */
+uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t size, Access access);
+
+/*
+ * Lends host memory for a host call or a bulk copy: fills `spans` with the accessible start of
+ * the range and returns how many it used. Whoever writes through them then calls mem_wrote.
+ */
+size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
+                 struct iovec *spans, size_t room);
+void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size);
+
+/* Access to anything mapped, whatever its permissions: for loaders, devices and reports. */
+
+MUST_CHECK bool mem_peek(GuestMemory *memory, GuestAddr address, void *out, size_t size);
+MUST_CHECK bool mem_poke(GuestMemory *memory, GuestAddr address, const void *data, size_t size);

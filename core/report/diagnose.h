@@ -1,0 +1,29 @@
+/* Turns the state of a thread into a finding, and keeps the findings of a run. */
+#pragma once
+
+#include "core/machine/machine.h"
+#include "core/report/finding.h"
+
+/* Explains a fault from the thread's state now, so call it before changing that state. */
+Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault *fault);
+
+/* A finding with the thread's place and call chain, and its kind's usual severity. */
+Finding *diagnose_here(Machine *machine, const GuestThread *thread, FindingKind kind,
+                       const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* Takes the finding into the report, after --allow and --deny. Repeats from one PC fold. */
+void findings_add(Machine *machine, Finding *finding);
+
+/* Counts one more, if this kind was already found at `pc`: far cheaper than diagnosing again. */
+bool findings_repeat(Machine *machine, FindingKind kind, GuestAddr pc);
+
+/* Warns, once for each distinct text, that something is not implemented. */
+void findings_unimplemented(Machine *machine, const GuestThread *thread, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* The Linux signal number that stands for a fault, on either system. */
+int fault_signal(const Fault *fault);
+
+/* The machine creates and destroys its own. */
+Findings *findings_create(void);
+void findings_destroy(Findings *findings);

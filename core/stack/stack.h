@@ -1,0 +1,58 @@
+/*
+ * Stacks as named ranges, each with its exact peak and a shadow stack of the calls made on it.
+ *
+ * SP growing past a limit is an overflow. SP moving elsewhere is a switch: to the declared stack
+ * that holds it, or else to a new one of kind STACK_OTHER, which has no limit.
+ */
+#pragma once
+
+#include "core/base/base.h"
+
+typedef enum StackKind {
+    STACK_MAIN,
+    STACK_THREAD,
+    STACK_SIGNAL,
+    STACK_OTHER,
+} StackKind;
+
+typedef struct StackSpec {
+    StackKind kind;
+    uint32_t thread;
+    GuestAddr top;        /* the initial SP; bytes are counted from here */
+    uint64_t size;        /* SP may reach top - size and no further; 0 if unknown */
+    uint64_t overhead;    /* what the system takes besides, out of the size that one asks for */
+    GuestAddr created_at; /* the call that made it, or 0 */
+    const char *setting;  /* a literal naming what sets the size, such as "__stacksize__" */
+} StackSpec;
+
+typedef struct CallFrame {
+    /* In the innermost frame, or one that a signal interrupted, the instruction; else the call. */
+    GuestAddr pc;
+    GuestAddr sp;
+    uint64_t bytes; /* of its stack that this frame takes */
+    bool interrupted;
+} CallFrame;
+
+/* Innermost first. The caller frees `frames`. */
+typedef struct CallChain {
+    CallFrame *frames;
+    size_t count;
+    bool inexact; /* tracking was lost somewhere, so calls may be missing */
+} CallChain;
+
+typedef struct Stack Stack;
+typedef struct Stacks Stacks;
+
+/* Replaces any live stack with the same top. */
+Stack *stacks_declare(Stacks *stacks, const StackSpec *spec);
+/* Its memory is no longer a stack. It stays in the list, with its peak. */
+void stacks_retire(Stacks *stacks, Stack *stack);
+
+/* Every stack so far, oldest first. */
+size_t stacks_count(const Stacks *stacks);
+const Stack *stacks_at(const Stacks *stacks, size_t index);
+
+const StackSpec *stack_spec(const Stack *stack);
+uint64_t stack_peak(const Stack *stack);
+/* The calls that were open at the peak. */
+CallChain stack_deepest(const Stack *stack);

@@ -1,0 +1,34 @@
+/*
+ * The one door to the outside world. Guest systems get time, entropy and host calls here and
+ * nowhere else, so that a run can be seeded, or cut off from the host.
+ */
+#pragma once
+
+#include "core/base/base.h"
+
+typedef struct Host Host;
+
+/*
+ * A host system call by its SYS_ number: the result, or a negative errno. Use only numbers that
+ * both x86-64 and arm64 hosts have (openat, ppoll, ...). Pointers are host pointers.
+ */
+#define HOST_CALL(host, number, ...) host_call(host, number, HOST_ARGUMENTS(__VA_ARGS__))
+#define HOST_ARGUMENTS(...) HOST_SIX_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define HOST_SIX_ARGUMENTS(a, b, c, d, e, f, ...)                                                  \
+    ((const long[6]){(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)})
+long host_call(Host *host, long number, const long arguments[6]);
+
+/* True under --seed, and always on 3DS: the clock then follows the instruction count. */
+bool host_is_seeded(const Host *host);
+void host_entropy(Host *host, void *out, size_t size);
+
+/* Nanoseconds since the run began, and since 1970. Deadlines are on the first. */
+uint64_t host_monotonic_ns(Host *host);
+uint64_t host_realtime_ns(Host *host);
+
+/*
+ * Moves one of our own descriptors out of the guest's way and returns its new number. It is
+ * closed on exec, and a guest must find it as if it were not open.
+ */
+int host_hide_descriptor(int fd);
+bool host_descriptor_is_hidden(int fd);

@@ -1,0 +1,8 @@
+/* What the user can set for a Linux guest. */
+#pragma once
+
+typedef struct LinuxOptions {
+    char *const *environment; /* ends with NULL */
+    const char *argv0;        /* or NULL for the program's path */
+    const char *sysroot;      /* or NULL */
+} LinuxOptions;

@@ -1,0 +1,107 @@
+/*
+ * Runs guest threads in turn on one host thread, for either guest system. A thread runs until
+ * it waits, a more urgent one wakes, or its counted quantum ends.
+ */
+#pragma once
+
+#include "core/base/arena.h"
+#include "core/machine/machine.h"
+#include "hle/host/host.h"
+
+#include <poll.h>
+
+#define NO_DEADLINE UINT64_MAX
+
+typedef struct Scheduler Scheduler;
+
+typedef enum WakeReason {
+    WAKE_REQUESTED, /* scheduler_wake */
+    WAKE_DEADLINE,
+    WAKE_DESCRIPTOR,
+    WAKE_HOST_CALL,
+} WakeReason;
+
+typedef struct Task {
+    GuestThread *thread;
+    void *owner; /* the guest system's record of this thread */
+    struct TaskSchedule *schedule;
+} Task;
+
+/* What a guest system gives the scheduler. The optional ones may be NULL. */
+typedef struct SystemCalls {
+    void (*svc)(void *system, Task *task, const Stop *stop);
+    /* Optional. True if the guest will handle it; otherwise the run ends as a crash. */
+    bool (*fault)(void *system, Task *task, const Fault *fault);
+    /* Optional. Called at every breakpoint, also those of others. */
+    void (*breakpoint)(void *system, Task *task, GuestAddr address);
+    /* Optional. Called as soon as a wait has ended for any reason but WAKE_REQUESTED. */
+    void (*woken)(void *system, Task *task, WakeReason reason);
+    /* Optional. Called each time before the task runs: the moment to deliver a signal. */
+    void (*resuming)(void *system, Task *task);
+    /* Optional. Called soon after scheduler_notify. */
+    void (*notified)(void *system);
+    /* Optional. Whether something outside, such as a handled signal, could still end a wait. */
+    bool (*expects_outside_event)(void *system);
+    /* Finishes the sentence "thread 2 waits for ...". */
+    void (*describe_wait)(void *system, const Task *task, char *text, size_t room);
+    /* Optional. The run has its outcome: flush output, save files, add last findings. */
+    void (*finish)(void *system);
+    /* Optional. Releases what lies outside the arena. */
+    void (*destroy)(void *system);
+
+    uint64_t instructions_per_second; /* of the seeded clock */
+} SystemCalls;
+
+void scheduler_attach(Scheduler *scheduler, const SystemCalls *calls, void *system);
+
+/* A new thread, ready to run. Lower priority numbers run first; equal ones take turns. */
+Task *scheduler_spawn(Scheduler *scheduler, void *owner, int priority);
+void scheduler_remove(Scheduler *scheduler, Task *task);
+void scheduler_set_priority(Scheduler *scheduler, Task *task, int priority);
+/* Ends the task's turn. */
+void scheduler_yield(Scheduler *scheduler, Task *task);
+
+typedef struct Wait {
+    uint64_t deadline;                /* on host_monotonic_ns, or NO_DEADLINE */
+    const struct pollfd *descriptors; /* copied */
+    size_t descriptor_count;
+} Wait;
+
+/* The task stops running once the callback that calls this has returned. */
+void scheduler_wait(Scheduler *scheduler, Task *task, const Wait *wait);
+void scheduler_wake(Scheduler *scheduler, Task *task);
+bool task_is_waiting(const Task *task);
+
+/*
+ * Waits for a host call that cannot be polled, such as flock, made on a helper thread. What its
+ * arguments point to must stay until WAKE_HOST_CALL. scheduler_wake interrupts it, and returns
+ * when it is over. task_host_result then has its result, which may be -EINTR.
+ */
+void scheduler_wait_for_host_call(Scheduler *scheduler, Task *task, long number,
+                                  const long arguments[6]);
+long task_host_result(const Task *task);
+
+/* The owner embeds it, and fills in the first three fields. */
+typedef struct Timer {
+    void (*expired)(void *context);
+    void *context;
+    bool background; /* it ticks whatever the guest does, so it does not rule out a deadlock */
+    uint64_t deadline;
+    size_t slot;
+} Timer;
+
+/* Starting a running timer moves it. */
+void scheduler_start_timer(Scheduler *scheduler, Timer *timer, uint64_t deadline);
+void scheduler_stop_timer(Scheduler *scheduler, Timer *timer);
+
+/* Ends a host wait or a running quantum, and has `notified` called. Safe in a signal handler. */
+void scheduler_notify(Scheduler *scheduler);
+
+/* In the child of a host fork: removes every other task, and renews what the two would share. */
+void scheduler_forked(Scheduler *scheduler, Task *survivor);
+
+/* Gives the run its outcome; the first one stands. */
+void scheduler_end(Scheduler *scheduler, OutcomeKind kind, int code);
+/* Ends the run as a limit or a deadlock, with findings that say where each thread is. */
+void scheduler_end_stuck(Scheduler *scheduler, OutcomeKind kind, const char *message,
+                         const char *help);
