@@ -1,6 +1,27 @@
-pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libelf libdw)
+# Every shared library costs each start 0.1 to 0.6 ms, though few runs need debug info. So these
+# are linked from their archives where the system has them, and capstone is loaded on first use.
+pkg_check_modules(ELFUTILS REQUIRED libdw libelf)
+find_library(DW_LIBRARY NAMES libdw.a dw HINTS ${ELFUTILS_LIBRARY_DIRS} REQUIRED)
+find_library(ELF_LIBRARY NAMES libelf.a elf HINTS ${ELFUTILS_LIBRARY_DIRS} REQUIRED)
+find_library(Z_LIBRARY NAMES libz.a z REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
+set(elf_libraries ${DW_LIBRARY} ${ELF_LIBRARY} ${Z_LIBRARY})
+if("zstd" IN_LIST ELFUTILS_STATIC_LIBRARIES)
+  find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
+  list(APPEND elf_libraries ${ZSTD_LIBRARY})
+endif()
+
+pkg_check_modules(CAPSTONE REQUIRED capstone>=4)
+string(REGEX MATCH "^[0-9]+" capstone_major "${CAPSTONE_VERSION}")
+set_source_files_properties(cpu/disassemble.c PROPERTIES COMPILE_DEFINITIONS
+  "CAPSTONE_LIBRARY=\"${CAPSTONE_LINK_LIBRARIES}.${capstone_major}\"")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/core/engine/")
 add_library(faultline_core STATIC ${sources})
-target_link_libraries(faultline_core PUBLIC faultline_flags PRIVATE PkgConfig::ELFUTILS)
+target_include_directories(faultline_core SYSTEM PRIVATE
+  ${ELFUTILS_INCLUDE_DIRS} ${IBERTY_INCLUDE_DIR} ${CAPSTONE_INCLUDEDIR})
+target_link_libraries(faultline_core
+  PUBLIC faultline_flags
+  PRIVATE ${elf_libraries} ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})

@@ -4,19 +4,29 @@
  */
 #pragma once
 
-#include "core/base/base.h"
+#include "core/cpu/registers.h"
 
 typedef struct Symbols Symbols;
 
 Symbols *symbols_create(void);
 void symbols_destroy(Symbols *symbols);
 
+/* Separate debug files are looked for under this folder too. */
+void symbols_set_sysroot(Symbols *symbols, const char *sysroot);
+
 /*
  * Says that guest addresses [start, end) hold the file at `path` from `file_offset` on. It
- * replaces what covered them. A file that is no ELF gives only its name and offsets.
+ * replaces what covered them. A file that is no ELF gives only its name and offsets. A relative
+ * path is taken from the working directory of this moment.
  */
 void symbols_add_mapping(Symbols *symbols, const char *path, GuestAddr start, GuestAddr end,
                          uint64_t file_offset);
+/*
+ * Says that the ELF file at `path` describes guest addresses [start, end), each of which is the
+ * file's own address plus `bias`. For an image that was loaded from something else, like a 3DSX.
+ */
+void symbols_add_image(Symbols *symbols, const char *path, GuestAddr start, GuestAddr end,
+                       GuestAddr bias);
 void symbols_remove_range(Symbols *symbols, GuestAddr start, GuestAddr end);
 
 /* Each string is NULL when unknown. */
@@ -45,3 +55,27 @@ bool symbols_at(Symbols *symbols, GuestAddr address, Symbol *symbol);
 
 /* By its linker name, or its demangled name with or without parameters. */
 bool symbols_find(Symbols *symbols, const char *name, Symbol *symbol);
+
+typedef enum Content {
+    CONTENT_UNKNOWN,
+    CONTENT_ARM,
+    CONTENT_THUMB,
+    CONTENT_A64,
+    CONTENT_DATA, /* a literal pool, or a section that holds no code */
+} Content;
+
+/* What the toolchain put at `address`, by the file's mapping symbols, functions and sections. */
+Content symbols_content_at(Symbols *symbols, GuestAddr address);
+
+/*
+ * The thread-local variable that covers `offset` in the TLS segment of the module that is mapped
+ * at `module_address`. The symbol's `address` is its own offset.
+ */
+bool symbols_tls_at(Symbols *symbols, GuestAddr module_address, uint64_t offset, Symbol *symbol);
+
+/*
+ * Where to stop for a source line: once for each copy of it, inlined ones too. `file` may be any
+ * trailing part of the path. A line without code gives way to the next that has some, which is
+ * left in `*line`. The result is an stb_ds array for the caller to free.
+ */
+GuestAddr *symbols_line_addresses(Symbols *symbols, const char *file, unsigned *line);

@@ -1,0 +1,48 @@
+/* One encoded instruction. */
+#pragma once
+
+#include "core/cpu/registers.h"
+#include "core/memory/memory.h"
+
+typedef struct Instruction {
+    InstructionSet isa;
+    GuestAddr address;
+    /* 32-bit Thumb has its first halfword in the high half; 16-bit Thumb has zero there. */
+    uint32_t encoding;
+    unsigned size;
+} Instruction;
+
+static inline bool thumb_is_wide(uint16_t first_halfword)
+{
+    return first_halfword >= 0xe800;
+}
+
+/* False if the bytes end inside the instruction. */
+static inline bool instruction_from_bytes(InstructionSet isa, GuestAddr address,
+                                          const uint8_t *bytes, size_t size,
+                                          Instruction *instruction)
+{
+    if (size < 2)
+        return false;
+    uint32_t first = bytes[0] | (uint32_t)bytes[1] << 8;
+    *instruction = (Instruction){isa, address, first, 2};
+    if (isa == ISA_THUMB && !thumb_is_wide((uint16_t)first))
+        return true;
+    if (size < 4)
+        return false;
+    uint32_t second = bytes[2] | (uint32_t)bytes[3] << 8;
+    instruction->encoding = isa == ISA_THUMB ? first << 16 | second : second << 16 | first;
+    instruction->size = 4;
+    return true;
+}
+
+/* Whatever the page's permissions. False if it is not mapped. */
+static inline bool instruction_fetch(GuestMemory *memory, InstructionSet isa, GuestAddr address,
+                                     Instruction *instruction)
+{
+    uint8_t bytes[4];
+    size_t size = mem_peek(memory, address, bytes, 4)   ? 4
+                  : mem_peek(memory, address, bytes, 2) ? 2
+                                                        : 0;
+    return instruction_from_bytes(isa, address, bytes, size, instruction);
+}
