@@ -4,6 +4,7 @@
 #include "core/loader/elf.h"
 #include "hle/horizon/options.h"
 #include "hle/linux/options.h"
+#include "hle/process_hooks.h"
 #include "hle/sched/scheduler.h"
 
 /* A number that the user may or may not have given. */
@@ -21,6 +22,8 @@ typedef struct RunOptions {
     MachineOptions machine;
     LinuxOptions linux_options;
     HorizonOptions horizon_options;
+    const ProcessHooks *process_hooks; /* or NULL */
+    const char *inherited_state;       /* from the GuestCommand that began this run, or NULL */
 } RunOptions;
 
 typedef struct Run {

@@ -1,8 +1,8 @@
-/* Turns the state of a thread into a finding, and keeps the findings of a run. */
+/* Turns the state of a thread into a finding, and adds findings to a run. */
 #pragma once
 
 #include "core/machine/machine.h"
-#include "core/report/finding.h"
+#include "core/report/findings.h"
 
 /* Explains a fault from the thread's state now, so call it before changing that state. */
 Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault *fault);
@@ -10,6 +10,13 @@ Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault
 /* A finding with the thread's place and call chain, and its kind's usual severity. */
 Finding *diagnose_here(Machine *machine, const GuestThread *thread, FindingKind kind,
                        const char *format, ...) PRINTF_LIKE(4, 5);
+
+/*
+ * For a program that ends itself: SIGABRT, svcBreak. The call chain words the message where it
+ * shows why (an assertion, the stack protector, a panic), and the text given becomes a note.
+ */
+Finding *diagnose_abort(Machine *machine, const GuestThread *thread, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* Takes the finding into the report, after --allow and --deny. Repeats from one PC fold. */
 void findings_add(Machine *machine, Finding *finding);
@@ -23,7 +30,3 @@ void findings_unimplemented(Machine *machine, const GuestThread *thread, const c
 
 /* The Linux signal number that stands for a fault, on either system. */
 int fault_signal(const Fault *fault);
-
-/* The machine creates and destroys its own. */
-Findings *findings_create(void);
-void findings_destroy(Findings *findings);

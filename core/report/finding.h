@@ -1,7 +1,9 @@
 /* One thing that went wrong in the guest, with its evidence. Every report format reads these. */
 #pragma once
 
-#include "core/symbols/symbols.h"
+#include "core/report/backtrace.h"
+
+#include <stdarg.h>
 
 typedef enum FindingKind {
     FINDING_STACK_OVERFLOW,
@@ -28,32 +30,56 @@ typedef enum Severity {
     SEVERITY_NOTE,
     SEVERITY_WARNING,
     SEVERITY_ERROR,
+    SEVERITY_COUNT,
 } Severity;
 
-typedef struct BacktraceFrame {
-    GuestAddr pc;
-    SourcePlace place;
-    uint64_t frame_bytes;
-    uint64_t repeat;
-} BacktraceFrame;
+/* What makes a second finding of a kind a repeat of the first. */
+typedef enum Folding {
+    FOLD_BY_PC,
+    FOLD_BY_MESSAGE,
+    FOLD_NEVER,
+} Folding;
 
-/* It owns its strings. The arrays are stb_ds arrays. */
+typedef struct FindingKindInfo {
+    const char *name; /* as reports and --allow spell it */
+    Severity severity;
+    Folding folding;
+} FindingKindInfo;
+
+extern const FindingKindInfo finding_kinds[FINDING_KIND_COUNT];
+extern const char *const severity_names[SEVERITY_COUNT];
+
+/*
+ * It owns its strings, which may hold any bytes: the writers escape them. Write numbers plainly,
+ * as in "32768 bytes"; the text report groups the digits. The arrays are stb_ds arrays.
+ */
 typedef struct Finding {
     FindingKind kind;
     Severity severity;
-    uint32_t thread;
-    char *message; /* the cause, in one line */
+    uint32_t thread;  /* 0 if it is about no thread */
+    uint32_t process; /* the id of the child process that it came from, or 0 */
+    char *message;    /* the cause, in one line */
     GuestAddr pc;
     GuestAddr address;
     bool has_address;
+    bool consequence; /* of an earlier finding, so that a line or two says enough */
     char *instruction;
     char *feature;
     char **notes; /* facts */
     char *help;   /* advice */
-    BacktraceFrame *backtrace;
+    Backtrace backtrace;
     uint64_t count;
 } Finding;
 
-void finding_note(Finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
-void finding_help(Finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A finding with no place yet, and its kind's usual severity. */
+Finding *finding_create(FindingKind kind);
 void finding_free(Finding *finding);
+
+/* The message and the help replace what was there, which the arguments may refer to. */
+void finding_message(Finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+void finding_help(Finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+void finding_note(Finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Each ignores letter case, and gives its enum's _COUNT for an unknown name. */
+FindingKind finding_kind_named(const char *name);
+Severity severity_named(const char *name);
