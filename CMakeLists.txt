@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(faultline VERSION 0.1.0 LANGUAGES C)
 
+option(FAULTLINE_TESTS "Build the tests, ROMs and benchmarks (needs ARM cross compilers)" ON)
+option(FAULTLINE_WERROR "Treat compiler warnings as errors" OFF)
+set(FAULTLINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
@@ -11,10 +15,32 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 find_package(PkgConfig REQUIRED)
 
+# Hashing paths relative to the checkout lets separate checkouts share their cached objects.
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_C_COMPILER_LAUNCHER)
+  set(CMAKE_C_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${CCACHE}")
+endif()
+
 # What all of our own source is compiled with.
 add_library(faultline_flags INTERFACE)
 target_include_directories(faultline_flags INTERFACE "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(faultline_flags INTERFACE _GNU_SOURCE)
-target_compile_options(faultline_flags INTERFACE -Wall -Wextra)
+target_compile_options(faultline_flags INTERFACE -Wall -Wextra $<$<BOOL:${FAULTLINE_WERROR}>:-Werror>)
+if(FAULTLINE_SANITIZE)
+  target_compile_options(faultline_flags INTERFACE
+    -fsanitize=${FAULTLINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(faultline_flags INTERFACE -fsanitize=${FAULTLINE_SANITIZE})
+endif()
 
-add_subdirectory(core)
+file(GLOB layers CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(layer core hle frontend)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt")
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+
+if(FAULTLINE_TESTS)
+  enable_testing()
+  add_subdirectory(roms)
+  add_subdirectory(tests)
+endif()
