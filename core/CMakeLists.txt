@@ -25,3 +25,8 @@ target_include_directories(faultline_core SYSTEM PRIVATE
 target_link_libraries(faultline_core
   PUBLIC faultline_flags
   PRIVATE ${elf_libraries} ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
+
+pkg_check_modules(JANSSON REQUIRED jansson)
+find_library(JANSSON_LIBRARY NAMES libjansson.a jansson HINTS ${JANSSON_LIBRARY_DIRS} REQUIRED)
+target_include_directories(faultline_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIRS})
+target_link_libraries(faultline_core PUBLIC ${JANSSON_LIBRARY})

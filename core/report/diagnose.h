@@ -30,3 +30,4 @@ void findings_unimplemented(Machine *machine, const GuestThread *thread, const c
 
 /* The Linux signal number that stands for a fault, on either system. */
 int fault_signal(const Fault *fault);
+FindingKind fault_finding_kind(const Fault *fault);

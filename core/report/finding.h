@@ -68,6 +68,7 @@ typedef struct Finding {
     char **notes; /* facts */
     char *help;   /* advice */
     Backtrace backtrace;
+    size_t blamed_frame; /* the row from which on to look for a source line to show */
     uint64_t count;
 } Finding;
 
@@ -77,6 +78,7 @@ void finding_free(Finding *finding);
 
 /* The message and the help replace what was there, which the arguments may refer to. */
 void finding_message(Finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+void finding_vmessage(Finding *finding, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 void finding_help(Finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
 void finding_note(Finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
 

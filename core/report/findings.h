@@ -4,7 +4,9 @@
 #include "core/report/finding.h"
 
 /* Of each kind and severity. More are only counted. */
-enum { MAX_FINDINGS_ALIKE = 100 };
+enum {
+    MAX_FINDINGS_ALIKE = 100
+};
 
 typedef struct Allowance {
     FindingKind kind;
@@ -27,6 +29,7 @@ void findings_record(Findings *findings, const FindingPolicy *policy, Finding *f
 
 /* Counts one more and returns true if a finding of this kind at `pc` would add nothing new. */
 bool findings_count_repeat(Findings *findings, FindingKind kind, GuestAddr pc);
+bool findings_count_repeated_text(Findings *findings, FindingKind kind, const char *message);
 
 /* Lists the latest finding even if it was allowed or over the bound: it ended the run. */
 void findings_keep_latest(Findings *findings);

@@ -1,0 +1,117 @@
+#include "core/report/diagnose.h"
+
+#include "core/base/containers.h"
+#include "core/cpu/disassemble.h"
+#include "core/report/explain.h"
+
+#include <signal.h>
+
+static const struct {
+    FindingKind kind;
+    int signal;
+    bool has_address;
+    void (*explain)(const Scene *scene);
+} fault_kinds[] = {
+    [FAULT_UNMAPPED] = {FINDING_UNMAPPED_READ, SIGSEGV, true, explain_unmapped},
+    [FAULT_PROTECTION] = {FINDING_PROTECTION, SIGSEGV, true, explain_protection},
+    [FAULT_PAST_FILE_END] = {FINDING_UNMAPPED_READ, SIGBUS, true, explain_past_file_end},
+    [FAULT_UNALIGNED] = {FINDING_UNALIGNED_ACCESS, SIGBUS, true, explain_unaligned},
+    [FAULT_SP_ALIGNMENT] = {FINDING_SP_ALIGNMENT, SIGBUS, true, explain_sp_alignment},
+    [FAULT_STACK_OVERFLOW] = {FINDING_STACK_OVERFLOW, SIGSEGV, true, explain_overflow},
+    [FAULT_UNDEFINED] = {FINDING_UNDEFINED_INSTRUCTION, SIGILL, false, explain_undefined},
+    [FAULT_BREAKPOINT] = {FINDING_UNDEFINED_INSTRUCTION, SIGTRAP, false, explain_undefined},
+};
+
+int fault_signal(const Fault *fault)
+{
+    return fault_kinds[fault->kind].signal;
+}
+
+FindingKind fault_finding_kind(const Fault *fault)
+{
+    FindingKind kind = fault_kinds[fault->kind].kind;
+    if (kind != FINDING_UNMAPPED_READ || fault->access == ACCESS_READ)
+        return kind;
+    return fault->access == ACCESS_FETCH ? FINDING_UNMAPPED_FETCH : FINDING_UNMAPPED_WRITE;
+}
+
+/* If `sp` is below the thread's, the innermost frame is shown as it would have become. */
+static Finding *finding_in_thread(Machine *machine, const GuestThread *thread, FindingKind kind,
+                                  GuestAddr pc, GuestAddr sp)
+{
+    Finding *finding = finding_create(kind);
+    finding->thread = thread->id;
+    finding->pc = pc;
+    CallChain chain = machine_call_chain(machine, thread);
+    if (chain.count) {
+        chain.frames[0].pc = pc;
+        chain.frames[0].bytes += chain.frames[0].sp - min_u64(chain.frames[0].sp, sp);
+    }
+    finding->backtrace = backtrace_from_chain(machine->symbols, &chain);
+    free(chain.frames);
+    return finding;
+}
+
+Phrase finding_function(const Finding *finding)
+{
+    const BacktraceFrame *frames = finding->backtrace.frames;
+    return frames ? phrase_function(frames) : phrase_hex(finding->pc);
+}
+
+bool scene_instruction(const Scene *scene, GuestAddr pc, Instruction *instruction)
+{
+    InstructionSet isa = registers_isa(&scene->thread->regs, scene->machine->target.arch);
+    return instruction_fetch(scene->machine->memory, isa, pc, instruction);
+}
+
+Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault *fault)
+{
+    bool grows =
+        fault->kind == FAULT_STACK_OVERFLOW && !overflowed_signal_stack(machine, thread, fault);
+    Finding *finding = finding_in_thread(machine, thread, fault_finding_kind(fault), fault->pc,
+                                         grows ? fault->address : UINT64_MAX);
+    finding->has_address = fault_kinds[fault->kind].has_address;
+    finding->address = fault->address;
+
+    Scene scene = {machine, thread, fault, finding};
+    Instruction instruction;
+    bool fetch_failed = finding->has_address && fault->access == ACCESS_FETCH;
+    if (!fetch_failed && scene_instruction(&scene, fault->pc, &instruction))
+        finding->instruction = alloc_string(disassemble(&instruction).text);
+    fault_kinds[fault->kind].explain(&scene);
+    return finding;
+}
+
+Finding *diagnose_here(Machine *machine, const GuestThread *thread, FindingKind kind,
+                       const char *format, ...)
+{
+    Finding *finding = thread
+                           ? finding_in_thread(machine, thread, kind, thread->regs.pc, UINT64_MAX)
+                           : finding_create(kind);
+    va_list arguments;
+    va_start(arguments, format);
+    finding_vmessage(finding, format, arguments);
+    va_end(arguments);
+    return finding;
+}
+
+void findings_add(Machine *machine, Finding *finding)
+{
+    findings_record(machine->findings, machine->options.policy, finding);
+}
+
+bool findings_repeat(Machine *machine, FindingKind kind, GuestAddr pc)
+{
+    return findings_count_repeat(machine->findings, kind, pc);
+}
+
+void findings_unimplemented(Machine *machine, const GuestThread *thread, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = alloc_vprintf(format, arguments);
+    va_end(arguments);
+    if (!findings_count_repeated_text(machine->findings, FINDING_UNIMPLEMENTED, text))
+        findings_add(machine, diagnose_here(machine, thread, FINDING_UNIMPLEMENTED, "%s", text));
+    free(text);
+}

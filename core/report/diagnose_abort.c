@@ -1,0 +1,92 @@
+/* Why a program ended itself, as far as its call chain tells. */
+#include "core/report/diagnose.h"
+
+#include "core/base/containers.h"
+#include "core/report/explain.h"
+
+#include <string.h>
+
+typedef struct AbortCause {
+    const char *function;
+    const char *message; /* followed by the function's caller */
+    const char *help;
+} AbortCause;
+
+#define SMASHED "a local array of that function was overrun"
+#define HEAP "the damage came earlier: a double free, or a write outside a block"
+
+/* The outermost match in a chain wins, as `abort` lies inside all of the others. */
+static const AbortCause causes[] = {
+    {"abort", "abort was called in", NULL},
+    {"svcBreak", "svcBreak was called in", NULL},
+    {"__assert_fail", "an assertion failed in", NULL},
+    {"__assert_func", "an assertion failed in", NULL},
+    {"__stack_chk_fail", "the stack protector found a smashed frame in", SMASHED},
+    {"__stack_chk_fail_local", "the stack protector found a smashed frame in", SMASHED},
+    {"__chk_fail", "_FORTIFY_SOURCE caught a buffer overflow in", NULL},
+    {"malloc_printerr", "the allocator found the heap corrupt in", HEAP},
+    {"std::terminate", "std::terminate was called in", NULL},
+    {"__cxa_throw", "nothing caught an exception thrown in", NULL},
+    {"__cxa_pure_virtual", "a pure virtual function was called in", NULL},
+    {"core::panicking::panic_fmt", "a Rust panic in", NULL},
+    {"std::panicking::begin_panic", "a Rust panic in", NULL},
+};
+
+/* Frames between the one that names the cause and the code that is to blame. */
+static const char *const runtime_prefixes[] = {
+    "__",     "_int_",   "core::", "std::", "alloc::",      "malloc",
+    "calloc", "realloc", "free",   "cfree", "munmap_chunk", "operator ",
+};
+
+static const AbortCause *cause_named_by(const BacktraceFrame *frame)
+{
+    BacktraceFrame plain = *frame;
+    const char *alias = "__GI_"; /* glibc's debug information uses its internal names */
+    if (plain.place.function && strncmp(plain.place.function, alias, strlen(alias)) == 0)
+        plain.place.function += strlen(alias);
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        if (frame_is_in_function(&plain, causes[i].function))
+            return &causes[i];
+    }
+    return NULL;
+}
+
+static bool is_runtime(const BacktraceFrame *frame)
+{
+    for (size_t i = 0; frame->place.function && i < COUNT_OF(runtime_prefixes); i++) {
+        if (strncmp(frame->place.function, runtime_prefixes[i], strlen(runtime_prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+Finding *diagnose_abort(Machine *machine, const GuestThread *thread, const char *format, ...)
+{
+    Finding *finding = diagnose_here(machine, thread, FINDING_ABORT, "%s", "");
+    va_list arguments;
+    va_start(arguments, format);
+    finding_vmessage(finding, format, arguments);
+    va_end(arguments);
+
+    const BacktraceFrame *frames = finding->backtrace.frames;
+    size_t count = arrlenu(frames);
+    const AbortCause *cause = NULL;
+    size_t blamed = 0;
+    for (size_t i = 0; i + 1 < count; i++) {
+        const AbortCause *named = cause_named_by(&frames[i]);
+        if (named) {
+            cause = named;
+            blamed = i + 1;
+        }
+    }
+    if (!cause)
+        return finding;
+    while (blamed + 1 < count && is_runtime(&frames[blamed]))
+        blamed++;
+    finding_note(finding, "%s", finding->message);
+    finding_message(finding, "%s %s", cause->message, phrase_function(&frames[blamed]).text);
+    if (cause->help)
+        finding_help(finding, "%s", cause->help);
+    finding->blamed_frame = blamed;
+    return finding;
+}

@@ -1,0 +1,39 @@
+/* The parts of a diagnosis: one function for each kind of fault, and what they share. */
+#pragma once
+
+#include "core/cpu/instruction.h"
+#include "core/report/diagnose.h"
+#include "core/report/phrase.h"
+
+typedef struct Scene {
+    Machine *machine;
+    const GuestThread *thread;
+    const Fault *fault;
+    Finding *finding; /* has its place, instruction and call chain; needs the words */
+} Scene;
+
+void explain_unmapped(const Scene *scene);
+void explain_protection(const Scene *scene);
+void explain_past_file_end(const Scene *scene);
+void explain_unaligned(const Scene *scene);
+void explain_sp_alignment(const Scene *scene);
+void explain_overflow(const Scene *scene);
+void explain_undefined(const Scene *scene);
+
+/* The signal stack that the kernel's own frame did not fit on, if the fault is that; or NULL. */
+const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *thread,
+                                         const Fault *fault);
+
+/* Adds a note if the thread is running data, or code in the wrong state. */
+void note_stray_execution(const Scene *scene);
+
+/* Adds a note if the bytes of an address spell text. */
+void note_if_text(Finding *finding, Arch arch, GuestAddr address);
+
+/* The function that the finding is in. */
+Phrase finding_function(const Finding *finding);
+
+/* "write of 4 bytes to". */
+Phrase phrase_access(const Fault *fault);
+
+bool scene_instruction(const Scene *scene, GuestAddr pc, Instruction *instruction);

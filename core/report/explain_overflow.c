@@ -1,0 +1,151 @@
+/* SP growing past the limit of its stack. */
+#include "core/report/explain.h"
+
+#include "core/base/containers.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    LARGEST_SIGNAL_FRAME = 8192,
+    LONG_RECURSION = 1000,
+};
+
+/* How to write each StackSpec.setting. */
+static const struct {
+    const char *setting;
+    const char *use;
+} settings[] = {
+    {"__stacksize__", "`u32 __stacksize__ = ...;`"},
+    {"threadCreate", "the stack size passed to `threadCreate`"},
+    {"pthread_attr_setstacksize", "`pthread_attr_setstacksize`"},
+    {"sigaltstack", "`ss_size` in the call to `sigaltstack`"},
+};
+
+static Phrase phrase_setting(const char *setting)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        if (strcmp(settings[i].setting, setting) == 0)
+            return phrase("%s", settings[i].use);
+    }
+    return phrase("`%s`", setting);
+}
+
+const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *thread,
+                                         const Fault *fault)
+{
+    const Stack *current = machine_thread_stack(machine, thread);
+    if (current && stack_spec(current)->kind == STACK_SIGNAL)
+        return NULL;
+    for (size_t i = stacks_count(machine->stacks); i-- > 0;) {
+        const StackSpec *spec = stack_spec(stacks_at(machine->stacks, i));
+        if (spec->kind == STACK_SIGNAL && spec->thread == thread->id)
+            return spec->top - fault->address <= LARGEST_SIGNAL_FRAME &&
+                           spec->top - fault->address > spec->size
+                       ? spec
+                       : NULL;
+    }
+    return NULL;
+}
+
+/* The innermost row that is a real function, and so has a frame. */
+static size_t innermost_real(const Backtrace *backtrace)
+{
+    size_t index = 0;
+    while (index + 1 < arrlenu(backtrace->frames) && backtrace->frames[index].place.inlined)
+        index++;
+    return index;
+}
+
+/* The call that overflowed is one more of the recursion below it, if their frames are alike. */
+static void join_recursion(Finding *finding)
+{
+    Backtrace *backtrace = &finding->backtrace;
+    if (arrlenu(backtrace->frames) < 2)
+        return;
+    BacktraceFrame *last = &backtrace->frames[0];
+    const BacktraceFrame *rest = &backtrace->frames[1];
+    if (last->place.inlined || rest->cycle || !last->place.function ||
+        last->frame_bytes != rest->frame_bytes || !frame_is_in_function(rest, last->place.function))
+        return;
+    finding_note(finding, "%s calls itself at %s", phrase_function(rest).text,
+                 phrase_line(rest).text);
+    last->repeat += rest->repeat;
+    last->total_bytes += rest->total_bytes;
+    backtrace_remove(backtrace, 1);
+}
+
+static Phrase phrase_landing(Machine *machine, GuestAddr limit, GuestAddr sp)
+{
+    const Region *region = mem_region_at(machine->memory, sp);
+    const Region *next = mem_region_at_or_after(machine->memory, region ? region->end : sp);
+    if (region && (region->kind == REGION_GUARD || region->permissions == PERM_NONE ||
+                   (region->kind == REGION_STACK && limit - sp < GUEST_PAGE_SIZE)))
+        return phrase("into the guard below the stack");
+    bool jumped = next && next->kind == REGION_GUARD && next->start < limit;
+    return phrase("%sinto %s", jumped ? "over the guard and " : "",
+                  phrase_mapped(machine, sp).text);
+}
+
+static const BacktraceFrame *heaviest(const Backtrace *backtrace)
+{
+    const BacktraceFrame *found = backtrace->frames;
+    for (size_t i = 1; i < arrlenu(backtrace->frames); i++) {
+        if (backtrace->frames[i].total_bytes > found->total_bytes)
+            found = &backtrace->frames[i];
+    }
+    return found;
+}
+
+static void advise(Finding *finding, const StackSpec *spec, uint64_t depth)
+{
+    const BacktraceFrame *frame = heaviest(&finding->backtrace);
+    Phrase first = phrase("%s", "");
+    if (frame && frame->repeat >= LONG_RECURSION)
+        first =
+            phrase("check that the recursion in %s ends, or else ", phrase_function(frame).text);
+    else if (frame && frame->frame_bytes > spec->size / 2)
+        first = phrase("move the large locals of %s to the heap, or else ",
+                       phrase_function(frame).text);
+    finding_help(finding, "%sgive the stack more than %s%s%s%s", first.text,
+                 phrase_bytes(depth + spec->overhead).text, spec->setting ? " with " : "",
+                 spec->setting ? phrase_setting(spec->setting).text : "",
+                 spec->kind == STACK_MAIN ? "; `--stack-size` tries a size without a rebuild" : "");
+}
+
+void explain_overflow(const Scene *scene)
+{
+    Machine *machine = scene->machine;
+    Finding *finding = scene->finding;
+    const StackSpec *signal_stack = overflowed_signal_stack(machine, scene->thread, scene->fault);
+    const StackSpec *spec =
+        signal_stack ? signal_stack : stack_spec(machine_thread_stack(machine, scene->thread));
+    GuestAddr sp = scene->fault->address;
+    GuestAddr limit = spec->top - spec->size;
+    const BacktraceFrame *frames = finding->backtrace.frames;
+    const BacktraceFrame *frame = frames ? &frames[innermost_real(&finding->backtrace)] : NULL;
+
+    finding_message(finding, "%s (%s) overflowed", phrase_stack(spec).text,
+                    phrase_bytes(spec->size).text);
+    if (signal_stack)
+        finding_message(finding, "%s: the kernel's signal frame alone takes %s", finding->message,
+                        phrase_bytes(spec->top - sp).text);
+    else if (frame && frame->frame_bytes > spec->size)
+        finding_message(finding, "%s in %s: this one frame (%s) exceeds the whole stack",
+                        finding->message, phrase_function(frame).text,
+                        phrase_bytes(frame->frame_bytes).text);
+    else if (frame)
+        finding_message(finding, "%s in %s", finding->message, phrase_function(frame).text);
+
+    finding_note(finding, "SP went to %s, %s past the limit, %s", phrase_hex(sp).text,
+                 phrase_bytes(limit - sp).text, phrase_landing(machine, limit, sp).text);
+    join_recursion(finding);
+    if (spec->kind != STACK_MAIN && spec->created_at)
+        finding_note(finding, "the %s was created in %s",
+                     spec->kind == STACK_THREAD ? "thread" : "stack",
+                     phrase_code(machine->symbols, spec->created_at).text);
+    if (spec->overhead)
+        finding_note(finding, "the system takes another %s of the size that is asked for",
+                     phrase_bytes(spec->overhead).text);
+    advise(finding, spec, spec->top - sp);
+}

@@ -1,0 +1,21 @@
+#include "frontend/cli/commands.h"
+
+#include <string.h>
+
+const Command commands[] = {
+    {"run", "PROGRAM [ARGS]", 1, SIZE_MAX,
+     FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_CHECKS | FOR_FINDINGS, command_run,
+     "Run an ARM program for Linux or 3DS, and explain how it crashes",
+     "faultline --stack-size 32K --report crash.json ./parser input.txt"},
+};
+
+const size_t command_count = COUNT_OF(commands);
+
+const Command *command_named(const char *name)
+{
+    for (size_t i = 0; i < command_count; i++) {
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,66 @@
+#include "frontend/cli/help.h"
+
+#include "core/report/phrase.h"
+#include "frontend/cli/commands.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    LEFT_COLUMN = 25
+};
+
+static int finish(void)
+{
+    return fflush(stdout) == 0 ? 0 : STATUS_OWN_FAILURE;
+}
+
+static void print_row(const char *left, const char *right)
+{
+    for (;; left = "") {
+        int length = (int)strcspn(right, "\n");
+        printf("  %-*s%.*s\n", LEFT_COLUMN, left, length, right);
+        if (!right[length])
+            return;
+        right += length + 1;
+    }
+}
+
+int print_help(Settings *settings)
+{
+    const Command *command = settings->command;
+    bool is_default = command == commands;
+    printf("%s.\n\n", command->summary);
+    printf(is_default ? "Usage: faultline [%s] [OPTIONS] %s\n"
+                      : "Usage: faultline %s [OPTIONS] %s\n",
+           command->name, command->operands);
+    for (size_t i = 1; is_default && i < command_count; i++)
+        printf("%s%s%s", i == 1 ? "       faultline " : "|", commands[i].name,
+               i + 1 == command_count ? " --help\n" : "");
+    printf("\n");
+    for (const Option *option = options; option < options + option_count; option++) {
+        if (option->help && command_takes(command, option))
+            print_row(phrase("--%s %s", option->name, option->value ? option->value : "").text,
+                      option->help);
+    }
+    if (is_default)
+        printf("\nqemu-user's -L, -cpu, -s, -E, -U, -0 and -strace work too.\n"
+               "FAULTLINE_OPTIONS holds default options.\n");
+    printf("\nExample: %s\n", command->example);
+    return finish();
+}
+
+int print_version(Settings *settings)
+{
+    (void)settings;
+    printf("faultline %s\n", FAULTLINE_VERSION);
+    return finish();
+}
+
+int print_cpus(Settings *settings)
+{
+    (void)settings;
+    for (const CpuModel *cpu = cpu_models; cpu < cpu_models + cpu_model_count; cpu++)
+        printf("%-13s %-13s %s\n", cpu->name, cpu->core, cpu->architecture);
+    return finish();
+}

@@ -1,0 +1,86 @@
+#include "frontend/cli/options.h"
+
+#include "frontend/cli/values.h"
+
+#define FIELD(member) offsetof(Settings, member)
+#define MACHINE(member) FIELD(run.machine.member)
+#define LINUX(member) FIELD(run.linux_options.member)
+#define HORIZON(member) FIELD(run.horizon_options.member)
+
+static const Choice systems[] = {{"linux", 0}, {"3ds", 0}, {0}};
+static const Choice engines[] = {{"native", false}, {"portable", true}, {0}};
+static const Choice fault_actions[] = {{"stop", false}, {"continue", true}, {0}};
+static const Choice trace_formats[] = {{"text", TRACE_TEXT}, {"jsonl", TRACE_JSONL}, {0}};
+static const Choice checks[] = {{"cfi", CHECK_CFI}, {"frame-pointer", CHECK_FRAME_POINTER}, {0}};
+
+/* clang-format off */
+const Option options[] = {
+    {"cpu", "NAME", FOR_CPU, take_cpu, FIELD(run.cpu),
+     .help = "the core or board; `--cpu help` lists them"},
+    {"os", "NAME", FOR_GUEST, take_choice_name, FIELD(run.system),
+     .help = "linux or 3ds; by default the file tells", .choices = systems},
+    {"engine", "NAME", FOR_GUEST, take_choice_bool, MACHINE(portable),
+     .help = "native, or the slower portable", .choices = engines},
+
+    {"stack-size", "N", FOR_GUEST, take_optional_size, FIELD(run.stack_size),
+     .help = "the main stack, exactly: 32768, 0x8000, 32K, 2M", .letter = 's'},
+    {"thread-stack-size", "N", FOR_GUEST, take_optional_size, FIELD(run.thread_stack_size),
+     .help = "a limit on every other thread's stack"},
+    {"guard-size", "N", FOR_GUEST, take_optional_size, FIELD(run.guard_size),
+     .help = "guard pages below the main stack"},
+    {"stack-budget", "N", FOR_GUEST, take_positive_size, MACHINE(stack_budget),
+     .help = "an error if any stack's peak passes N"},
+
+    {"on-fault", "ACTION", FOR_TRACING, take_choice_bool, MACHINE(continue_on_fault),
+     .help = "stop, or continue past bad accesses and overflows", .choices = fault_actions},
+    {"trace", "LIST", FOR_TRACING, take_traces, MACHINE(traces),
+     .help = "unmapped, stack, undefined, coproc, tls, syscalls,\nipc, calls, instructions"},
+    {"trace-file", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_TRACE]),
+     .help = "write the trace there, not to stderr"},
+    {"trace-format", "NAME", FOR_TRACING, take_choice, FIELD(trace_format),
+     .help = "text or jsonl", .choices = trace_formats},
+    {"check", "LIST", FOR_CHECKS, take_choice_set, MACHINE(checks),
+     .help = "costlier checks: cfi, frame-pointer", .choices = checks},
+
+    {"allow", "KIND[:FUNCTION]", FOR_FINDINGS, take_allowance, FIELD(policy),
+     .help = "accept a finding"},
+    {"deny", "KIND", FOR_FINDINGS, take_denial, FIELD(policy),
+     .help = "make a warning an error"},
+    {"report", "FILE", FOR_ALL, take_output, FIELD(outputs[OUTPUT_REPORT]),
+     .help = "the report as JSON; %n is the program, %p the pid"},
+    {"junit", "FILE", FOR_ALL, take_output, FIELD(outputs[OUTPUT_JUNIT]),
+     .help = "the report as JUnit XML"},
+
+    {"timeout", "SECONDS", FOR_GUEST, take_seconds, FIELD(run.timeout_ns),
+     .help = "stop then, and say where each thread was"},
+    {"max-instructions", "N", FOR_GUEST, take_optional_count, FIELD(run.max_instructions),
+     .help = "the same, after exactly N instructions"},
+    {"seed", "N", FOR_GUEST, take_optional_count, FIELD(run.seed),
+     .help = "fix the clock, randomness and thread schedule"},
+
+    {"sysroot", "DIR", FOR_GUEST, take_path, LINUX(sysroot),
+     .help = "Linux: where the loader and libraries live", .letter = 'L'},
+    {"frames", "N", FOR_GUEST, take_positive_count, HORIZON(frames),
+     .help = "3DS: end with status 0 after N frames"},
+    {"press", "KEY@FRAME", FOR_GUEST, take_another, HORIZON(presses),
+     .help = "3DS: press a key, as in START@30; repeatable"},
+    {"script", "FILE", FOR_GUEST, take_path, HORIZON(script),
+     .help = "3DS: longer input, and text to expect"},
+    {"sdmc", "DIR", FOR_GUEST, take_path, HORIZON(sdmc),
+     .help = "3DS: the SD card; by default empty and discarded"},
+    {"romfs", "PATH", FOR_GUEST, take_path, HORIZON(romfs),
+     .help = "3DS: the RomFS, as a folder or an image"},
+
+    /* qemu-user's, with -L, -s and -cpu above. */
+    {NULL, "VAR=VALUE", FOR_GUEST, take_variables, FIELD(environment), .letter = 'E'},
+    {NULL, "VAR", FOR_GUEST, take_unset_variables, FIELD(environment), .letter = 'U'},
+    {NULL, "ARGV0", FOR_GUEST, take_text, LINUX(argv0), .letter = '0'},
+    {"strace", NULL, FOR_TRACING, take_strace, MACHINE(traces), .help = NULL},
+
+    {"help", NULL, FOR_ALL, take_help, FIELD(action), .letter = 'h'},
+    {"version", NULL, FOR_ALL, take_version, FIELD(action), .help = NULL},
+    {"handover", "FD", FOR_GUEST, take_optional_count, FIELD(handover), .help = NULL},
+};
+/* clang-format on */
+
+const size_t option_count = COUNT_OF(options);

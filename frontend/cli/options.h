@@ -1,0 +1,45 @@
+/* Every option, as one table that serves the parser and --help. */
+#pragma once
+
+#include "frontend/cli/settings.h"
+
+/* A command names the groups that it takes. */
+typedef enum OptionGroup {
+    FOR_ALL = 1 << 0,
+    FOR_CPU = 1 << 1,
+    FOR_CHECKS = 1 << 2,
+    FOR_FINDINGS = 1 << 3,
+    FOR_GUEST = 1 << 4, /* any command that runs a program */
+    FOR_TRACING = 1 << 5,
+} OptionGroup;
+
+/* One value that an option can take. A list of them ends with a NULL name. */
+typedef struct Choice {
+    const char *name;
+    unsigned value;
+} Choice;
+
+typedef struct Option Option;
+
+typedef struct OptionUse {
+    const Option *option;
+    const char *spelling; /* "--stack-size" or "-s" */
+    const char *value;
+    Settings *settings;
+    void *field; /* within the settings */
+    Failure *failure;
+} OptionUse;
+
+struct Option {
+    const char *name;  /* taken after one dash or two; NULL if there is only the letter */
+    const char *value; /* what --help calls it; NULL if it takes none */
+    unsigned groups;
+    bool (*take)(const OptionUse *use);
+    size_t field;
+    const char *help; /* NULL keeps it out of --help */
+    const Choice *choices;
+    char letter;
+};
+
+extern const Option options[];
+extern const size_t option_count;

@@ -1,0 +1,32 @@
+/* What the command line asked for. */
+#pragma once
+
+#include "core/report/findings.h"
+#include "frontend/output/file.h"
+#include "frontend/output/trace.h"
+#include "hle/run.h"
+
+typedef enum OutputKind {
+    OUTPUT_REPORT,
+    OUTPUT_JUNIT,
+    OUTPUT_TRACE,
+    OUTPUT_CORE,
+    OUTPUT_COUNT,
+} OutputKind;
+
+typedef struct Settings Settings;
+
+struct Settings {
+    const struct Command *command;
+    int (*action)(Settings *settings); /* the command's function, or --help or --version */
+    char **operands;                   /* what is left after the options; ends with NULL */
+    size_t operand_count;
+    char **given; /* each option as one word that means the same in any folder; an stb_ds array */
+
+    RunOptions run;
+    FindingPolicy policy;
+    OutputFile outputs[OUTPUT_COUNT];
+    TraceFormat trace_format;
+    char **environment; /* once -E or -U has changed it; an stb_ds array that ends with NULL */
+    Optional handover;  /* a descriptor from the faultline that this process was before an exec */
+};

@@ -1,0 +1,277 @@
+#include "frontend/cli/values.h"
+
+#include "core/base/containers.h"
+#include "frontend/cli/help.h"
+#include "frontend/cli/numbers.h"
+#include "frontend/cli/suggest.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static bool refuse(const OptionUse *use, const char *expected)
+{
+    return fail(use->failure, STATUS_OWN_FAILURE, "%s takes %s, not '%s'", use->spelling, expected,
+                use->value);
+}
+
+bool take_flag(const OptionUse *use)
+{
+    *(bool *)use->field = true;
+    return true;
+}
+
+bool take_text(const OptionUse *use)
+{
+    *(const char **)use->field = use->value;
+    return true;
+}
+
+bool take_path(const OptionUse *use)
+{
+    free(*(char **)use->field);
+    *(char **)use->field = absolute_path(use->value);
+    return use->value[0] || refuse(use, "a path");
+}
+
+bool take_another(const OptionUse *use)
+{
+    const char ***list = use->field;
+    arrput(*list, use->value);
+    return true;
+}
+
+bool take_output(const OptionUse *use)
+{
+    ((OutputFile *)use->field)->pattern = use->value;
+    /* Most likely the file's name was left out. */
+    bool is_option = strncmp(use->value, "--", 2) == 0;
+    return (use->value[0] && !is_option) || refuse(use, "a file name");
+}
+
+static uint64_t *given(const OptionUse *use)
+{
+    Optional *optional = use->field;
+    optional->given = true;
+    return &optional->value;
+}
+
+bool take_optional_size(const OptionUse *use)
+{
+    return parse_size(use->value, given(use)) || refuse(use, "a size such as 32768, 0x8000 or 32K");
+}
+
+bool take_optional_count(const OptionUse *use)
+{
+    return parse_count(use->value, given(use)) || refuse(use, "a whole number");
+}
+
+bool take_seconds(const OptionUse *use)
+{
+    return parse_seconds(use->value, given(use)) ||
+           refuse(use, "a number of seconds above 0, such as 30 or 0.5");
+}
+
+bool take_positive_size(const OptionUse *use)
+{
+    uint64_t *size = use->field;
+    return (parse_size(use->value, size) && *size) ||
+           refuse(use, "a size above 0, such as 32768, 0x8000 or 32K");
+}
+
+bool take_positive_count(const OptionUse *use)
+{
+    uint64_t *count = use->field;
+    return (parse_count(use->value, count) && *count) || refuse(use, "a whole number above 0");
+}
+
+static const Choice *choose(const OptionUse *use, const Choice *choices, const char *word)
+{
+    Suggestion suggestion = {.typed = word};
+    Phrase all = phrase("; it takes");
+    for (const Choice *choice = choices; choice->name; choice++) {
+        if (strcasecmp(choice->name, word) == 0)
+            return choice;
+        suggestion_offer(&suggestion, choice->name);
+        const char *joint = choice == choices ? "" : choice[1].name ? "," : " or";
+        all = phrase("%s%s %s", all.text, joint, choice->name);
+    }
+    fail(use->failure, STATUS_OWN_FAILURE, "%s does not know '%s'%s", use->spelling, word,
+         suggestion_phrase(&suggestion, "", all.text).text);
+    return NULL;
+}
+
+bool take_choice(const OptionUse *use)
+{
+    const Choice *choice = choose(use, use->option->choices, use->value);
+    if (choice)
+        *(unsigned *)use->field = choice->value;
+    return choice != NULL;
+}
+
+bool take_choice_bool(const OptionUse *use)
+{
+    const Choice *choice = choose(use, use->option->choices, use->value);
+    if (choice)
+        *(bool *)use->field = choice->value;
+    return choice != NULL;
+}
+
+bool take_choice_name(const OptionUse *use)
+{
+    const Choice *choice = choose(use, use->option->choices, use->value);
+    if (choice)
+        *(const char **)use->field = choice->name;
+    return choice != NULL;
+}
+
+/* Adds the value of each choice in `list` to `*set`. */
+static bool choose_several(const OptionUse *use, const Choice *choices, const char *list,
+                           unsigned *set)
+{
+    char *copy = alloc_string(list);
+    char *rest = NULL;
+    char *word = strtok_r(copy, ", ", &rest);
+    const Choice *choice = choose(use, choices, word ? word : "");
+    while (choice) {
+        *set |= choice->value;
+        word = strtok_r(NULL, ", ", &rest);
+        if (!word)
+            break;
+        choice = choose(use, choices, word);
+    }
+    free(copy);
+    return choice != NULL;
+}
+
+bool take_choice_set(const OptionUse *use)
+{
+    return choose_several(use, use->option->choices, use->value, use->field);
+}
+
+bool take_traces(const OptionUse *use)
+{
+    Choice choices[EVENT_KIND_COUNT + 1] = {0};
+    for (EventKind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        choices[kind] = (Choice){trace_name(kind), EVENT_BIT(kind)};
+    return choose_several(use, choices, use->value, use->field);
+}
+
+bool take_strace(const OptionUse *use)
+{
+    *(EventSet *)use->field |= EVENT_BIT(EVENT_SYSCALL);
+    return true;
+}
+
+bool take_cpu(const OptionUse *use)
+{
+    if (strcmp(use->value, "help") == 0) {
+        use->settings->action = print_cpus;
+        return true;
+    }
+    Choice *choices = alloc_zeroed(cpu_model_count + 1, sizeof *choices);
+    for (size_t i = 0; i < cpu_model_count; i++)
+        choices[i] = (Choice){cpu_models[i].name, (unsigned)i};
+    /* "any" is qemu-user's name for it. */
+    const Choice *choice = choose(use, choices, strcmp(use->value, "any") ? use->value : "max");
+    if (choice)
+        *(const CpuModel **)use->field = &cpu_models[choice->value];
+    bool known = choice != NULL;
+    free(choices);
+    return known;
+}
+
+static bool choose_kinds(const OptionUse *use, const char *list, unsigned *kinds)
+{
+    Choice choices[FINDING_KIND_COUNT + 1] = {0};
+    for (FindingKind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        choices[kind] = (Choice){finding_kinds[kind].name, 1U << kind};
+    return choose_several(use, choices, list, kinds);
+}
+
+bool take_allowance(const OptionUse *use)
+{
+    FindingPolicy *policy = use->field;
+    const char *colon = strchrnul(use->value, ':');
+    if (colon[0] && !colon[1])
+        return refuse(use, "KIND or KIND:FUNCTION");
+    char *list = alloc_printf("%.*s", (int)(colon - use->value), use->value);
+    unsigned kinds = 0;
+    bool known = choose_kinds(use, list, &kinds);
+    free(list);
+    for (FindingKind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+        if (kinds & 1U << kind)
+            arrput(policy->allowed, ((Allowance){kind, colon[0] ? colon + 1 : NULL}));
+    }
+    return known;
+}
+
+bool take_denial(const OptionUse *use)
+{
+    FindingPolicy *policy = use->field;
+    unsigned kinds = 0;
+    bool known = choose_kinds(use, use->value, &kinds);
+    for (FindingKind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        policy->denied[kind] |= (kinds >> kind) & 1;
+    return known;
+}
+
+/* Removes the variable that `entry` names, and adds `entry` if it gives a value. */
+static void change_variable(char ***environment, const char *entry, size_t length)
+{
+    if (!*environment) {
+        for (char **inherited = environ; *inherited; inherited++)
+            arrput(*environment, alloc_string(*inherited));
+        arrput(*environment, NULL);
+    }
+    size_t name_length = strcspn(entry, "=,");
+    for (size_t i = arrlenu(*environment) - 1; i-- > 0;) {
+        char *old = (*environment)[i];
+        if (strncmp(old, entry, name_length) == 0 && old[name_length] == '=') {
+            free(old);
+            arrdel(*environment, i);
+        }
+    }
+    if (entry[name_length] == '=') {
+        arrlast(*environment) = alloc_printf("%.*s", (int)length, entry);
+        arrput(*environment, NULL);
+    }
+}
+
+/* As in qemu-user, commas part the entries. One that starts no assignment stays in the value. */
+static bool change_variables(const OptionUse *use, bool assigning)
+{
+    for (const char *entry = use->value;; entry++) {
+        size_t name_length = strcspn(entry, "=,");
+        if (!name_length || (entry[name_length] == '=') != assigning)
+            return refuse(use, use->option->value);
+        const char *end = strchrnul(entry, ',');
+        while (assigning && *end && end[1 + strcspn(end + 1, "=,")] != '=')
+            end = strchrnul(end + 1, ',');
+        change_variable(use->field, entry, (size_t)(end - entry));
+        entry = end;
+        if (!*entry)
+            return true;
+    }
+}
+
+bool take_variables(const OptionUse *use)
+{
+    return change_variables(use, true);
+}
+
+bool take_unset_variables(const OptionUse *use)
+{
+    return change_variables(use, false);
+}
+
+bool take_help(const OptionUse *use)
+{
+    use->settings->action = print_help;
+    return true;
+}
+
+bool take_version(const OptionUse *use)
+{
+    use->settings->action = print_version;
+    return true;
+}

@@ -1,0 +1,30 @@
+/* The ways to read an option's value. Each comment gives the type of the field that it fills. */
+#pragma once
+
+#include "frontend/cli/options.h"
+
+bool take_flag(const OptionUse *use);           /* bool */
+bool take_text(const OptionUse *use);           /* const char * */
+bool take_path(const OptionUse *use);           /* const char *, made absolute */
+bool take_another(const OptionUse *use);        /* an stb_ds array of const char * */
+bool take_output(const OptionUse *use);         /* OutputFile */
+bool take_optional_size(const OptionUse *use);  /* Optional */
+bool take_optional_count(const OptionUse *use); /* Optional */
+bool take_seconds(const OptionUse *use);        /* Optional, in nanoseconds */
+bool take_positive_size(const OptionUse *use);  /* uint64_t */
+bool take_positive_count(const OptionUse *use); /* uint64_t */
+
+bool take_choice(const OptionUse *use);      /* an enum */
+bool take_choice_bool(const OptionUse *use); /* bool */
+bool take_choice_name(const OptionUse *use); /* const char * */
+bool take_choice_set(const OptionUse *use);  /* unsigned, from a list with commas */
+
+bool take_cpu(const OptionUse *use);
+bool take_traces(const OptionUse *use);
+bool take_strace(const OptionUse *use);
+bool take_allowance(const OptionUse *use);
+bool take_denial(const OptionUse *use);
+bool take_variables(const OptionUse *use);
+bool take_unset_variables(const OptionUse *use);
+bool take_help(const OptionUse *use);
+bool take_version(const OptionUse *use);

@@ -1,0 +1,160 @@
+/* faultline run: start the program, trace it, report, and end as it ended. */
+#include "core/report/json.h"
+#include "frontend/cli/commands.h"
+#include "frontend/console.h"
+#include "frontend/family.h"
+#include "frontend/output/deliver.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The context of the machine's options. */
+typedef struct Session {
+    Settings *settings;
+    TraceWriter *trace; /* or NULL */
+    Family family;
+} Session;
+
+static void on_event(void *context, Machine *machine, const Event *event)
+{
+    const Session *session = context;
+    if (session->trace)
+        trace_write(session->trace, machine, event);
+}
+
+static bool start_trace(Session *session, Failure *failure)
+{
+    Settings *settings = session->settings;
+    OutputFile *file = &settings->outputs[OUTPUT_TRACE];
+    if (!settings->run.machine.traces)
+        return true;
+    if (file->pattern && !output_open_stream(file, failure))
+        return false;
+    session->trace = trace_writer_create(file->pattern ? file->fd : console_descriptor(),
+                                         settings->trace_format, !file->pattern);
+    if (session->family.is_child)
+        trace_set_process(session->trace, getpid());
+    return true;
+}
+
+static int flush_trace(const Session *session)
+{
+    return session->trace ? trace_flush(session->trace) : 0;
+}
+
+static void before_fork(Machine *machine)
+{
+    Session *session = machine->options.context;
+    (void)flush_trace(session);
+    family_open_mailbox(&session->family);
+}
+
+static void in_child(Machine *machine)
+{
+    Session *session = machine->options.context;
+    session->family.is_child = true;
+    findings_clear(machine->findings);
+    if (session->trace)
+        trace_set_process(session->trace, getpid());
+}
+
+static void pass_findings_on(const Session *session, Machine *machine)
+{
+    if (family_send(&session->family, machine))
+        return;
+    Report report = report_of_run(machine);
+    print_report(&report);
+    findings_clear(machine->findings);
+}
+
+static int exec_guest(Machine *machine, const GuestCommand *command)
+{
+    Session *session = machine->options.context;
+    before_fork(machine);
+    pass_findings_on(session, machine);
+    return family_exec(&session->family, session->settings, command);
+}
+
+static int deliver(const Session *session, Machine *machine, Report *report)
+{
+    if (session->settings->outputs[OUTPUT_REPORT].pattern)
+        report_add_stacks(report, machine);
+    int status = deliver_report(session->settings, report);
+    report_free(report);
+    return status;
+}
+
+static void before_host_exec(Machine *machine)
+{
+    const Session *session = machine->options.context;
+    (void)flush_trace(session);
+    if (session->family.is_child) {
+        pass_findings_on(session, machine);
+        return;
+    }
+    family_collect(&session->family, machine, false);
+    Report report = report_of_run(machine);
+    report.extra = json_pack("{s:b}", "replaced_by_host_program", true);
+    (void)deliver(session, machine, &report);
+}
+
+static const ProcessHooks process_hooks = {before_fork, in_child, exec_guest, before_host_exec};
+
+static int finish(Session *session, Machine *machine)
+{
+    int trace_error = flush_trace(session);
+    Report report = report_of_run(machine);
+    if (session->family.is_child) {
+        /* Its findings are the first process's to judge, so its parent sees what it would have. */
+        pass_findings_on(session, machine);
+        return report_status(machine->outcome, machine->findings);
+    }
+    family_collect(&session->family, machine, true);
+    report.status = report_status(machine->outcome, machine->findings);
+    const OutputFile *trace_file = &session->settings->outputs[OUTPUT_TRACE];
+    if (trace_error && trace_file->pattern) {
+        Failure failure;
+        output_failed(trace_file, trace_error, &failure);
+        report.status = status_after_failure(report.status, &failure);
+    }
+    return deliver(session, machine, &report);
+}
+
+/* As the program would have on hardware, but without a core dump of the emulator. */
+static void die_of(int signal_number)
+{
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    (void)prctl(PR_SET_DUMPABLE, 0); /* a handler that cores are piped to ignores the limit */
+    (void)signal(signal_number, SIG_DFL);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal_number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    (void)raise(signal_number);
+}
+
+int command_run(Settings *settings)
+{
+    /* Static, since the process ends without taking the run apart, which would only cost time. */
+    static Session session;
+    static Run *run;
+    Failure failure;
+    session.settings = settings;
+    settings->run.process_hooks = &process_hooks;
+    settings->run.machine.context = &session;
+    settings->run.machine.on_event = on_event;
+    if (settings->handover.given && !family_take_over(&session.family, settings, &failure))
+        return console_failure(&failure);
+    run = run_start(&settings->run, &failure);
+    if (!run || !start_trace(&session, &failure))
+        return console_failure(&failure);
+
+    run_to_end(run);
+    Machine *machine = run->machine;
+    int status = finish(&session, machine);
+    if (machine->outcome.kind == OUTCOME_CRASH && machine->target.system == SYSTEM_LINUX)
+        die_of(machine->outcome.code);
+    return status;
+}

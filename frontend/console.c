@@ -1,0 +1,63 @@
+#include "frontend/console.h"
+
+#include "core/base/alloc.h"
+#include "core/report/printable.h"
+#include "frontend/output/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int console = STDERR_FILENO;
+
+void console_open(void)
+{
+    console = hidden_copy(STDERR_FILENO);
+}
+
+void console_adopt(int fd)
+{
+    console = fd;
+}
+
+int console_descriptor(void)
+{
+    return console;
+}
+
+bool console_has_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return !(refusal && refusal[0]) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           isatty(console);
+}
+
+void console_write(const char *text, size_t size)
+{
+    /* If this fails, there is nowhere left to say so. */
+    (void)write_whole(console, text, size);
+}
+
+static void write_line(const char *prefix, const char *text)
+{
+    char *safe = printable(text);
+    char *line = alloc_printf("%s%s\n", prefix, safe);
+    console_write(line, strlen(line));
+    free(line);
+    free(safe);
+}
+
+void console_guest_text(const char *text, size_t size)
+{
+    char *copy = alloc_printf("%.*s", (int)min_u64(size, INT32_MAX), text);
+    for (char *rest = copy; rest && *rest;)
+        write_line("", strsep(&rest, "\n"));
+    free(copy);
+}
+
+int console_failure(const Failure *failure)
+{
+    write_line("faultline: ", failure->message);
+    return failure->status;
+}

@@ -1,0 +1,21 @@
+/* Where faultline speaks: a copy of stderr that the guest can neither see nor close. */
+#pragma once
+
+#include "core/base/failure.h"
+
+void console_open(void);
+
+/* Takes over the descriptor of the faultline that this process was before an exec. */
+void console_adopt(int fd);
+int console_descriptor(void);
+
+/* On a terminal, unless NO_COLOR is set. */
+bool console_has_colour(void);
+
+void console_write(const char *text, size_t size);
+
+/* Writes lines that came from the guest, made printable. */
+void console_guest_text(const char *text, size_t size);
+
+/* Prints the one line and returns its status. */
+int console_failure(const Failure *failure);

@@ -1,0 +1,221 @@
+#include "frontend/family.h"
+
+#include "core/base/containers.h"
+#include "core/report/diagnose.h"
+#include "core/report/json.h"
+#include "core/report/phrase.h"
+#include "frontend/console.h"
+
+#include <argz.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAILBOX_LIMIT = 32 << 20
+};
+
+/* What outlives an exec. Strings follow: each output's path, the state, then the environment. */
+typedef struct Handover {
+    Family family;
+    int console;
+    int outputs[OUTPUT_COUNT]; /* -1 where none is open */
+} Handover;
+
+void family_open_mailbox(Family *family)
+{
+    if (family->has_mailbox)
+        return;
+    int fd = memfd_create("faultline-findings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return; /* each process then prints its own */
+    (void)fcntl(fd, F_SETFL, O_APPEND);
+    family->mailbox = host_hide_descriptor(fd);
+    family->has_mailbox = true;
+}
+
+static size_t size_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+}
+
+/* With a terminator after it; NULL if it cannot be read. */
+static char *read_whole(int fd, size_t *size)
+{
+    *size = size_of(fd);
+    char *data = alloc_zeroed(*size + 1, 1);
+    if (pread(fd, data, *size, 0) == (ssize_t)*size)
+        return data;
+    free(data);
+    return NULL;
+}
+
+bool family_send(const Family *family, Machine *machine)
+{
+    Finding *const *list = findings_list(machine->findings);
+    if (!arrlenu(list))
+        return true;
+    if (!family->has_mailbox || size_of(family->mailbox) > MAILBOX_LIMIT)
+        return false;
+    json_t *findings = json_array();
+    for (size_t i = 0; i < arrlenu(list); i++)
+        json_array_append_new(findings, finding_to_json(list[i]));
+    json_t *letter =
+        json_pack("{s:i, s:o, s:o}", "process", family->is_child ? (int)getpid() : 0, "program",
+                  json_printable(basename(machine->target.program)), "findings", findings);
+    char *text = json_dumps(letter, JSON_COMPACT);
+    json_decref(letter);
+    /* In one write, with its terminator, so that letters never mix. */
+    bool sent = text && write_whole(family->mailbox, text, strlen(text) + 1) == 0;
+    free(text);
+    if (sent)
+        findings_clear(machine->findings);
+    return sent;
+}
+
+static void read_letter(Machine *machine, const char *text)
+{
+    json_t *letter = json_loads(text, 0, NULL);
+    int process = 0;
+    const char *program = NULL;
+    json_t *findings = NULL;
+    (void)json_unpack(letter, "{s:i, s:s, s:o}", "process", &process, "program", &program,
+                      "findings", &findings);
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        Finding *finding = finding_from_json(json_array_get(findings, i));
+        if (!finding)
+            continue;
+        if (process) {
+            finding->process = (uint32_t)process;
+            finding->severity = min_u64(finding->severity, SEVERITY_WARNING);
+            finding_message(finding, "in a child process (%s): %s", program, finding->message);
+        }
+        findings_add(machine, finding);
+    }
+    json_decref(letter);
+}
+
+void family_collect(const Family *family, Machine *machine, bool last)
+{
+    if (!family->has_mailbox)
+        return;
+    if (last)
+        (void)fcntl(family->mailbox, F_ADD_SEALS, F_SEAL_WRITE);
+    size_t size = 0;
+    char *letters = read_whole(family->mailbox, &size);
+    if (!last)
+        (void)!ftruncate(family->mailbox, 0);
+    for (char *letter = NULL; letters && (letter = argz_next(letters, size, letter));)
+        read_letter(machine, letter);
+    free(letters);
+}
+
+static void set_close_on_exec(const Handover *handover, bool closing)
+{
+    int flags = closing ? FD_CLOEXEC : 0;
+    (void)fcntl(handover->console, F_SETFD, flags);
+    if (handover->family.has_mailbox)
+        (void)fcntl(handover->family.mailbox, F_SETFD, flags);
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        (void)fcntl(handover->outputs[i], F_SETFD, flags);
+}
+
+/* Returns 0 or an errno. */
+static int write_handover(int fd, const Handover *handover, const Settings *settings,
+                          const GuestCommand *command)
+{
+    char *strings = NULL;
+    size_t size = 0;
+    int error = 0;
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        error |=
+            argz_add(&strings, &size, settings->outputs[i].path ? settings->outputs[i].path : "");
+    error |= argz_add(&strings, &size, command->state ? command->state : "");
+    for (char *const *variable = command->environment; *variable; variable++)
+        error |= argz_add(&strings, &size, *variable);
+    error = error ? error : write_whole(fd, handover, sizeof *handover);
+    error = error ? error : write_whole(fd, strings, size);
+    free(strings);
+    return error;
+}
+
+static int exec_self(int handover_fd, const Settings *settings, const GuestCommand *command)
+{
+    Phrase handover_option = phrase("--handover=%d", handover_fd);
+    const char **argv = NULL;
+    arrput(argv, "faultline");
+    arrput(argv, handover_option.text);
+    for (size_t i = 0; i < arrlenu(settings->given); i++)
+        arrput(argv, settings->given[i]);
+    arrput(argv, "-0");
+    arrput(argv, command->argv[0] ? command->argv[0] : "");
+    arrput(argv, "--");
+    arrput(argv, command->program);
+    for (size_t i = 0; command->argv[i]; i++)
+        arrput(argv, command->argv[i + 1]);
+    arrput(argv, NULL);
+    execv("/proc/self/exe", (char *const *)argv);
+    int error = errno;
+    arrfree(argv);
+    return error;
+}
+
+int family_exec(const Family *family, const Settings *settings, const GuestCommand *command)
+{
+    Handover handover = {.family = *family, .console = console_descriptor()};
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        handover.outputs[i] = settings->outputs[i].is_open ? settings->outputs[i].fd : -1;
+    int fd = memfd_create("faultline-handover", 0);
+    if (fd < 0)
+        return -errno;
+    int error = write_handover(fd, &handover, settings, command);
+    if (!error) {
+        set_close_on_exec(&handover, false);
+        error = exec_self(fd, settings, command);
+        set_close_on_exec(&handover, true);
+    }
+    close(fd);
+    return -error;
+}
+
+static int hide_again(int fd)
+{
+    return fd < 0 ? fd : host_hide_descriptor(fd);
+}
+
+bool family_take_over(Family *family, Settings *settings, Failure *failure)
+{
+    static char *data; /* the settings point into it */
+    int fd = (int)settings->handover.value;
+    size_t size = 0;
+    data = read_whole(fd, &size);
+    close(fd);
+    Handover handover;
+    if (!data || size <= sizeof handover ||
+        argz_count(data + sizeof handover, size - sizeof handover) <= OUTPUT_COUNT)
+        return fail(failure, STATUS_OWN_FAILURE, "--handover is for faultline's own use");
+    memcpy(&handover, data, sizeof handover);
+    char *strings = data + sizeof handover;
+    size -= sizeof handover;
+
+    console_adopt(hide_again(handover.console));
+    *family = handover.family;
+    if (family->has_mailbox)
+        family->mailbox = hide_again(family->mailbox);
+    char *next = strings;
+    for (size_t i = 0; i < OUTPUT_COUNT; i++, next = argz_next(strings, size, next)) {
+        settings->outputs[i].path = next;
+        settings->outputs[i].fd = hide_again(handover.outputs[i]);
+        settings->outputs[i].is_open = handover.outputs[i] >= 0;
+    }
+    settings->run.inherited_state = next;
+    while ((next = argz_next(strings, size, next)))
+        arrput(settings->environment, next);
+    arrput(settings->environment, NULL);
+    settings->run.linux_options.environment = settings->environment;
+    return true;
+}

@@ -1,0 +1,23 @@
+#include "frontend/cli/commands.h"
+#include "frontend/cli/parse.h"
+#include "frontend/console.h"
+
+#include <unistd.h>
+
+static void end_with_failure(const Failure *failure)
+{
+    _exit(console_failure(failure));
+}
+
+int main(int argc, char **argv)
+{
+    /* Static, so that what the settings own needs no freeing on the way out. */
+    static Settings settings;
+    Failure failure;
+    fatal_set_handler(end_with_failure);
+    if (!parse_command_line(argc, argv, &settings, &failure))
+        return console_failure(&failure);
+    if (!settings.handover.given)
+        console_open();
+    return settings.action(&settings);
+}

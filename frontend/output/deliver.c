@@ -1,0 +1,61 @@
+#include "frontend/output/deliver.h"
+
+#include "core/base/containers.h"
+#include "core/report/json.h"
+#include "frontend/console.h"
+#include "frontend/output/junit.h"
+#include "frontend/output/text.h"
+
+#include <string.h>
+
+static void write_json(FILE *stream, const void *report)
+{
+    json_t *object = report_to_json(report);
+    (void)json_dumpf(object, stream, JSON_INDENT(2));
+    (void)fputc('\n', stream);
+    json_decref(object);
+}
+
+static void write_junit(FILE *stream, const void *report)
+{
+    junit_report(stream, report);
+}
+
+static OutputWriter *const report_writers[OUTPUT_COUNT] = {
+    [OUTPUT_REPORT] = write_json,
+    [OUTPUT_JUNIT] = write_junit,
+};
+
+int status_after_failure(int status, const Failure *failure)
+{
+    int own = console_failure(failure);
+    return status ? status : own;
+}
+
+void print_report(const Report *report)
+{
+    if (!arrlenu(findings_list(report->findings)))
+        return;
+    char *text = text_report(report, console_has_colour());
+    console_write(text, strlen(text));
+    free(text);
+}
+
+int deliver_report_files(const Settings *settings, const Report *report)
+{
+    int status = report->status;
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+        const OutputFile *output = &settings->outputs[i];
+        Failure failure;
+        if (report_writers[i] && output->pattern &&
+            !output_replace(output, report_writers[i], report, &failure))
+            status = status_after_failure(status, &failure);
+    }
+    return status;
+}
+
+int deliver_report(const Settings *settings, const Report *report)
+{
+    print_report(report);
+    return deliver_report_files(settings, report);
+}

@@ -1,0 +1,72 @@
+#include "frontend/output/junit.h"
+
+#include "core/base/containers.h"
+#include "core/report/printable.h"
+#include "frontend/output/text.h"
+
+#include <limits.h>
+#include <string.h>
+
+/* `text` is printable already, line breaks aside. */
+static void put_escaped(FILE *stream, const char *text)
+{
+    static const char *const entities[UCHAR_MAX + 1] = {
+        ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;"};
+    for (; *text; text++) {
+        const char *entity = entities[(unsigned char)*text];
+        (void)(entity ? fputs(entity, stream) : fputc(*text, stream));
+    }
+}
+
+static void put_attribute(FILE *stream, const char *name, const char *value)
+{
+    char *safe = printable(value);
+    (void)fprintf(stream, " %s=\"", name);
+    put_escaped(stream, safe);
+    (void)fputc('"', stream);
+    free(safe);
+}
+
+/* Ends an opening tag, and fills the element with the text report. */
+static void put_text_report(FILE *stream, const Report *report, const char *element)
+{
+    char *text = text_report(report, false);
+    (void)fputc('>', stream);
+    put_escaped(stream, text);
+    (void)fprintf(stream, "</%s>\n", element);
+    free(text);
+}
+
+static void put_failure(FILE *stream, const Report *report)
+{
+    Finding *const *list = findings_list(report->findings);
+    const Finding *cause = NULL;
+    for (size_t i = 0; !cause && i < arrlenu(list); i++)
+        cause = list[i]->severity == SEVERITY_ERROR ? list[i] : NULL;
+    (void)fputs("      <failure", stream);
+    put_attribute(stream, "type", cause ? finding_kinds[cause->kind].name : "status");
+    put_attribute(stream, "message",
+                  cause ? cause->message : phrase("ended with status %d", report->status).text);
+    put_text_report(stream, report, "failure");
+}
+
+void junit_report(FILE *stream, const Report *report)
+{
+    const char *name = basename(report->program);
+    int failures = report->status != 0;
+    (void)fprintf(stream,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                  "<testsuites tests=\"1\" failures=\"%d\">\n  <testsuite",
+                  failures);
+    put_attribute(stream, "name", name);
+    (void)fprintf(stream, " tests=\"1\" failures=\"%d\" errors=\"0\">\n    <testcase", failures);
+    put_attribute(stream, "name", name);
+    (void)fputs(" classname=\"faultline\">\n", stream);
+    if (failures) {
+        put_failure(stream, report);
+    } else if (arrlenu(findings_list(report->findings))) {
+        (void)fputs("      <system-err", stream);
+        put_text_report(stream, report, "system-err");
+    }
+    (void)fputs("    </testcase>\n  </testsuite>\n</testsuites>\n", stream);
+}

@@ -1,0 +1,41 @@
+/* Reports for people to read. */
+#pragma once
+
+#include "core/report/phrase.h"
+#include "core/report/report.h"
+
+#include <stdio.h>
+
+typedef struct TextOutput {
+    FILE *stream;
+    bool colour;
+} TextOutput;
+
+typedef enum Style {
+    STYLE_PLAIN,
+    STYLE_STRONG,
+    STYLE_FAINT,
+    STYLE_FRAME, /* arrows, margins and rules */
+    STYLE_ERROR,
+    STYLE_WARNING,
+    STYLE_ADVICE,
+} Style;
+
+/* The result is made printable, so it can hold no line break: text_end_line gives those. */
+void text_print(const TextOutput *out, Style style, const char *format, ...) PRINTF_LIKE(3, 4);
+void text_end_line(const TextOutput *out);
+
+/* The same, with the digits grouped in amounts such as "32768 bytes". */
+void text_sentence(const TextOutput *out, Style style, const char *sentence);
+
+/* "32,768". */
+Phrase grouped(uint64_t number);
+
+/* A table of at most about `rows` calls, innermost first. */
+void text_backtrace(const TextOutput *out, const Backtrace *backtrace, bool with_shares,
+                    size_t rows);
+
+void text_finding(const TextOutput *out, const Finding *finding);
+
+/* To be freed. Empty if there is no finding. */
+char *text_report(const Report *report, bool colour);

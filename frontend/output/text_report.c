@@ -1,0 +1,155 @@
+/* Findings, one after another. */
+#include "frontend/output/text.h"
+
+#include "core/base/containers.h"
+#include "frontend/output/source.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    ERROR_ROWS = 40,
+    WARNING_ROWS = 8,
+    LONGEST_SOURCE_LINE = 160,
+    /* After this many, findings get their first two lines; the last one is always in full. */
+    FINDINGS_IN_FULL = 10,
+};
+
+static const Style severity_styles[SEVERITY_COUNT] = {STYLE_ADVICE, STYLE_WARNING, STYLE_ERROR};
+
+static void print_headline(const TextOutput *out, const Finding *finding)
+{
+    text_print(out, severity_styles[finding->severity], "%s[%s]", severity_names[finding->severity],
+               finding_kinds[finding->kind].name);
+    text_print(out, STYLE_STRONG, ": ");
+    text_sentence(out, STYLE_STRONG, finding->message);
+    if (finding->count > 1)
+        text_print(out, STYLE_PLAIN, " (%s times)", grouped(finding->count).text);
+    text_end_line(out);
+}
+
+static void print_place(const TextOutput *out, const Finding *finding)
+{
+    const BacktraceFrame *frame = finding->backtrace.frames;
+    if (!frame && !finding->pc)
+        return;
+    text_print(out, STYLE_FRAME, "  --> ");
+    if (frame && (frame->place.line || frame->place.module))
+        text_print(out, STYLE_PLAIN, "%s   ", phrase_line(frame).text);
+    text_print(out, STYLE_PLAIN, "%s", phrase_hex(finding->pc).text);
+    if (finding->instruction)
+        text_print(out, STYLE_PLAIN, "  %s", finding->instruction);
+    if (finding->thread > 1)
+        text_print(out, STYLE_PLAIN, "   in thread %" PRIu32, finding->thread);
+    text_end_line(out);
+}
+
+/* Without its indentation, and with a mark under the column. */
+static void print_source_line(const TextOutput *out, const SourcePlace *place, char *line)
+{
+    for (char *tab = strchr(line, '\t'); tab; tab = strchr(tab, '\t'))
+        *tab = ' ';
+    size_t indent = strspn(line, " ");
+    text_print(out, STYLE_FRAME, "  %5u | ", place->line);
+    text_print(out, STYLE_PLAIN, "%.*s", LONGEST_SOURCE_LINE, line + indent);
+    text_end_line(out);
+    if (place->column <= indent + 1 ||
+        place->column > min_u64(strlen(line), indent + LONGEST_SOURCE_LINE))
+        return;
+    int characters = 0;
+    for (size_t i = indent; i < place->column; i++)
+        characters += ((unsigned char)line[i] & 0xc0) != 0x80;
+    text_print(out, STYLE_FRAME, "  %5s | ", "");
+    text_print(out, STYLE_ERROR, "%*s", characters, "^");
+    text_end_line(out);
+}
+
+/* A crash inside a library shows the innermost call whose source is at hand. */
+static void print_source(const TextOutput *out, const Finding *finding)
+{
+    const BacktraceFrame *frames = finding->backtrace.frames;
+    for (size_t i = finding->blamed_frame; i < min_u64(arrlenu(frames), ERROR_ROWS); i++) {
+        char *line = source_line(&frames[i].place);
+        if (!line)
+            continue;
+        if (i) {
+            text_print(out, STYLE_FRAME, "  ::: ");
+            text_print(out, STYLE_PLAIN, "%s   in %s", phrase_line(&frames[i]).text,
+                       phrase_function(&frames[i]).text);
+            text_end_line(out);
+        }
+        print_source_line(out, &frames[i].place, line);
+        free(line);
+        return;
+    }
+}
+
+void text_finding(const TextOutput *out, const Finding *finding)
+{
+    print_headline(out, finding);
+    print_place(out, finding);
+    print_source(out, finding);
+    for (size_t i = 0; i < arrlenu(finding->notes); i++) {
+        text_print(out, STYLE_PLAIN, "  ");
+        text_sentence(out, STYLE_PLAIN, finding->notes[i]);
+        text_end_line(out);
+    }
+    /* A place found without running has one row, which the lines above have shown. */
+    bool has_chain = arrlenu(finding->backtrace.frames) > (finding->thread ? 0 : 1);
+    if (has_chain) {
+        bool about_stack =
+            finding->kind == FINDING_STACK_OVERFLOW || finding->kind == FINDING_STACK_BUDGET;
+        bool grave = finding->severity == SEVERITY_ERROR || finding->process;
+        text_end_line(out);
+        text_backtrace(out, &finding->backtrace, about_stack, grave ? ERROR_ROWS : WARNING_ROWS);
+    }
+    if (finding->help) {
+        if (has_chain)
+            text_end_line(out);
+        text_print(out, STYLE_ADVICE, "  help: ");
+        text_sentence(out, STYLE_PLAIN, finding->help);
+        text_end_line(out);
+    }
+}
+
+static void print_findings(const TextOutput *out, const Report *report)
+{
+    Finding *const *list = findings_list(report->findings);
+    size_t count = arrlenu(list);
+    size_t in_full[SEVERITY_COUNT] = {0};
+    bool was_brief = true;
+    for (size_t i = 0; i < count; i++) {
+        const Finding *finding = list[i];
+        bool ended_the_run = i + 1 == count && report->outcome.kind > OUTCOME_EXIT;
+        bool brief = !ended_the_run &&
+                     (finding->consequence || in_full[finding->severity]++ >= FINDINGS_IN_FULL);
+        if (i && !(brief && was_brief))
+            text_end_line(out);
+        if (brief) {
+            print_headline(out, finding);
+            print_place(out, finding);
+        } else {
+            text_finding(out, finding);
+        }
+        was_brief = brief;
+    }
+    uint64_t omitted = findings_omitted(report->findings);
+    if (omitted) {
+        text_end_line(out);
+        text_print(out, STYLE_FAINT, "%s more left out: a report lists %d findings of a kind",
+                   grouped(omitted).text, MAX_FINDINGS_ALIKE);
+        text_end_line(out);
+    }
+}
+
+char *text_report(const Report *report, bool colour)
+{
+    char *text = NULL;
+    size_t size = 0;
+    TextOutput out = {open_memstream(&text, &size), colour};
+    if (out.stream)
+        print_findings(&out, report);
+    if (!out.stream || fclose(out.stream) != 0)
+        fatal("out of memory");
+    return text;
+}
