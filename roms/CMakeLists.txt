@@ -1,5 +1,3 @@
-include("${PROJECT_SOURCE_DIR}/cmake/GuestPrograms.cmake")
-
 set(ROM_DIR "${CMAKE_CURRENT_BINARY_DIR}")
 
 # Builds the 3DS runtime, and sets ROM_3ds_FLAGS, ROM_3ds_LINK and ROM_3ds_DEPENDS to use it.
@@ -11,4 +9,7 @@ add_guest_programs(crashes ${ROM_LINUX_PORTS})
 add_guest_programs(3ds 3ds)
 add_custom_target(roms ALL DEPENDS ${ROM_OUTPUTS})
 
-write_guest_compile_commands()
+# The benchmarks are built with the same runtime.
+add_custom_target(runtime-3ds DEPENDS ${ROM_3ds_DEPENDS})
+add_dependencies(roms runtime-3ds)
+return(PROPAGATE ROM_3ds_FLAGS ROM_3ds_LINK ROM_3ds_DEPENDS)

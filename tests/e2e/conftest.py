@@ -26,7 +26,7 @@ def compile_snippet(tmp_path):
         path = tmp_path / name
         path.write_text(source)
         program = path.with_suffix("")
-        compiler = f"{TRIPLETS[port]}-{'g++' if path.suffix in ('.cc', '.cpp') else 'gcc'}"
+        compiler = f"{TRIPLETS[port]}-{'g++' if path.suffix == '.cpp' else 'gcc'}"
         linking = ["-static"] if static else []
         result = execute(compiler, "-O2", "-g", *linking, "-o", program, path, *flags)
         assert result.status == 0, result.stderr
