@@ -18,3 +18,8 @@ void arena_free(Arena *arena, void *block);
 char *arena_string(Arena *arena, const char *text) __attribute__((returns_nonnull));
 
 #define ARENA_NEW(arena, Type) ((Type *)arena_alloc(arena, sizeof(Type)))
+
+/* Remembers every block, in place of any earlier save. */
+void arena_save(Arena *arena);
+/* Puts back each block of the last save, at its address, and frees all later ones. */
+void arena_restore(Arena *arena);

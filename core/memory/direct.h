@@ -7,9 +7,8 @@
 #include <ucontext.h>
 
 /* The reserved range has this much inaccessible room on either side. */
-enum {
-    DIRECT_MARGIN = 1 << 20
-};
+#define DIRECT_MARGIN (1ULL << 20)
+#define DIRECT_MARGIN_AARCH64 (1ULL << 37) /* a scaled 32-bit index cannot pass it */
 
 /* False if there is no reserved range. The base is 0 where the host's lowest addresses are free. */
 bool mem_direct_base(const GuestMemory *memory, uintptr_t *base);
@@ -37,8 +36,17 @@ typedef struct MemoryListener {
 
 void mem_set_listener(GuestMemory *memory, MemoryListener listener);
 
+/* Sets up our handlers, and the signal stack that every SA_ONSTACK handler runs on. Idempotent. */
+void host_fault_install(void);
+
 /*
  * Offers each host SIGSEGV and SIGBUS outside our own checked copies to `handler`, on a signal
  * stack. If it returns true, execution resumes with `context` as it left it.
  */
 void host_fault_set_handler(bool (*handler)(const siginfo_t *info, ucontext_t *context));
+
+/*
+ * A SIGSEGV or SIGBUS that a process sent is no fault. It goes to `handler`, in signal context,
+ * or without one has the effect that it had before.
+ */
+void host_fault_set_sent_handler(void (*handler)(const siginfo_t *info));

@@ -53,22 +53,29 @@ typedef struct Region {
 typedef struct GuestMemory GuestMemory;
 
 GuestMemory *mem_create(unsigned address_bits, bool allow_direct);
+/* For a program linked as low as `lowest`, which may be below the host's vm.mmap_min_addr. */
+GuestMemory *mem_create_from(GuestAddr lowest, unsigned address_bits, bool allow_direct);
 void mem_destroy(GuestMemory *memory);
 
-/* Layout. These take whole pages and return 0 or a negative errno, as Linux would. */
+/*
+ * Layout. These take whole pages and return 0 or a negative errno, as Linux would. Page 0 cannot
+ * be mapped. Names are copied. Separate mappings stay separate regions, even side by side.
+ */
 
 /* Replaces what was there. Zero-filled if `fd` is -1, else that host file from `file_offset`. */
 MUST_CHECK int mem_map(GuestMemory *memory, const Region *region, int fd);
 MUST_CHECK int mem_unmap(GuestMemory *memory, GuestAddr start, uint64_t size);
 MUST_CHECK int mem_protect(GuestMemory *memory, GuestAddr start, uint64_t size,
                            Permissions permissions);
-/* Moves or resizes part of one region, keeping its contents. */
+/* Moves or resizes a range, keeping its contents. A move replaces what was there. */
 MUST_CHECK int mem_remap(GuestMemory *memory, GuestAddr start, uint64_t size, GuestAddr new_start,
                          uint64_t new_size);
-/* Makes `region` a second view of the memory at `source`. */
+/* Makes `region` a second view of the memory at `source`. Both become `shared`. */
 MUST_CHECK int mem_alias(GuestMemory *memory, const Region *region, GuestAddr source);
 /* As MADV_DONTNEED. */
 MUST_CHECK int mem_discard(GuestMemory *memory, GuestAddr start, uint64_t size);
+/* As msync, with the host's MS_ flags. */
+MUST_CHECK int mem_sync(GuestMemory *memory, GuestAddr start, uint64_t size, int flags);
 
 /* The result is good until the layout next changes. NULL if there is none. */
 const Region *mem_region_at(const GuestMemory *memory, GuestAddr address);
@@ -90,10 +97,15 @@ uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t s
 /*
  * Lends host memory for a host call or a bulk copy: fills `spans` with the accessible start of
  * the range and returns how many it used. Whoever writes through them then calls mem_wrote.
+ * A file's pages may have vanished: a host call then gives EFAULT, but our own code would crash,
+ * so it copies those with mem_read and mem_write.
  */
 size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
                  struct iovec *spans, size_t room);
 void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size);
+
+/* For a host futex: where a readable byte of a `shared` region is. NULL for any other. */
+void *mem_shared_address(GuestMemory *memory, GuestAddr address);
 
 /* Access to anything mapped, whatever its permissions: for loaders, devices and reports. */
 

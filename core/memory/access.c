@@ -1,0 +1,198 @@
+/* Checked copies into and out of guest memory. */
+#include "core/memory/internal.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* An `access` of 0 asks only that the address be mapped. */
+static bool allows(const Area *area, Access access)
+{
+    return area && area->region.kind != REGION_GUARD &&
+           (area->region.permissions & access) == access;
+}
+
+uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t size, Access access)
+{
+    uint64_t done = 0;
+    while (done < size) {
+        /* A look-up changes nothing but the cache. */
+        const Area *area = area_at((GuestMemory *)memory, address + done);
+        if (!allows(area, access))
+            return done;
+        done = area->region.end - address;
+    }
+    return size;
+}
+
+/* One of `out` and `in` is set, or neither in order to fill with `byte`. */
+typedef struct Transfer {
+    uint8_t *out;
+    const uint8_t *in;
+    uint8_t byte;
+} Transfer;
+
+static bool copy(const Area *area, uint8_t *host, const Transfer *transfer, size_t size)
+{
+    uint8_t *to = transfer->out ? transfer->out : host;
+    const uint8_t *from = transfer->out ? host : transfer->in;
+    if (area->file_backed)
+        return host_fault_checked_copy(to, from, transfer->byte, size);
+    if (from)
+        memmove(to, from, size);
+    else
+        memset(to, transfer->byte, size);
+    return true;
+}
+
+/* Copies although the host's protection forbids it. */
+static bool force_copy(GuestMemory *memory, const Area *area, GuestAddr address,
+                       const Transfer *transfer, size_t size)
+{
+    GuestAddr start = align_down(address, GUEST_PAGE_SIZE);
+    GuestAddr end = align_up(address + size, GUEST_PAGE_SIZE);
+    int protection = PROT_READ | (transfer->out ? 0 : PROT_WRITE);
+    bool done = mprotect(area_host(memory, area, start), end - start, protection) == 0 &&
+                copy(area, area_host(memory, area, address), transfer, size);
+    return pages_protect(memory, area, start, end) == 0 && done;
+}
+
+static bool transfer_in_area(GuestMemory *memory, Area *area, GuestAddr address,
+                             const Transfer *transfer, size_t size)
+{
+    if (!transfer->out) {
+        if (area->read_only || backing_ensure(memory, area))
+            return false;
+        pages_before_write(memory, area, address, address + size);
+    } else if (!memory->direct && !area->backing) {
+        memset(transfer->out, 0, size);
+        return true;
+    }
+    if (memory->direct && !allows(area, transfer->out ? ACCESS_READ : ACCESS_WRITE))
+        return force_copy(memory, area, address, transfer, size);
+    return copy(area, area_host(memory, area, address), transfer, size);
+}
+
+/* Changes nothing unless the whole range allows `access`. */
+static bool transfer_range(GuestMemory *memory, GuestAddr address, size_t size, Access access,
+                           Transfer transfer)
+{
+    if (mem_accessible(memory, address, size, access) < size)
+        return false;
+    while (size) {
+        Area *area = area_at(memory, address);
+        size_t step = min_u64(size, area->region.end - address);
+        if (!transfer_in_area(memory, area, address, &transfer, step))
+            return false;
+        if (transfer.out)
+            transfer.out += step;
+        if (transfer.in)
+            transfer.in += step;
+        address += step;
+        size -= step;
+    }
+    return true;
+}
+
+/* The usual case: within one page that is neither marked nor a file's. */
+static inline uint8_t *plain_bytes(GuestMemory *memory, GuestAddr address, size_t size,
+                                   Access access)
+{
+    const Area *area = area_at(memory, address);
+    if (!area || !(area->region.permissions & access) || area->file_backed ||
+        size > GUEST_PAGE_SIZE - address % GUEST_PAGE_SIZE ||
+        (access == ACCESS_WRITE && page_marks(memory, address)))
+        return NULL;
+    return area_host(memory, area, address);
+}
+
+bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size)
+{
+    const uint8_t *host = plain_bytes(memory, address, size, ACCESS_READ);
+    if (!host || !size)
+        return transfer_range(memory, address, size, ACCESS_READ, (Transfer){.out = out});
+    memmove(out, host, size);
+    return true;
+}
+
+bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t size)
+{
+    uint8_t *host = plain_bytes(memory, address, size, ACCESS_WRITE);
+    if (!host || !size)
+        return transfer_range(memory, address, size, ACCESS_WRITE, (Transfer){.in = data});
+    memmove(host, data, size);
+    return true;
+}
+
+bool mem_fill(GuestMemory *memory, GuestAddr address, uint8_t byte, size_t size)
+{
+    return transfer_range(memory, address, size, ACCESS_WRITE, (Transfer){.byte = byte});
+}
+
+bool mem_peek(GuestMemory *memory, GuestAddr address, void *out, size_t size)
+{
+    return transfer_range(memory, address, size, 0, (Transfer){.out = out});
+}
+
+bool mem_poke(GuestMemory *memory, GuestAddr address, const void *data, size_t size)
+{
+    return transfer_range(memory, address, size, 0, (Transfer){.in = data});
+}
+
+ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_t room)
+{
+    const size_t chunk = 256; /* divides a page, so no read passes the page of the terminator */
+    for (size_t done = 0; done < room;) {
+        size_t step = min_u64(room - done, chunk - (address + done) % chunk);
+        if (!mem_read(memory, address + done, out + done, step))
+            return -EFAULT;
+        const char *terminator = memchr(out + done, 0, step);
+        if (terminator)
+            return terminator - out;
+        done += step;
+    }
+    return -ENAMETOOLONG;
+}
+
+size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
+                 struct iovec *spans, size_t room)
+{
+    size_t count = 0;
+    while (size) {
+        Area *area = area_at(memory, address);
+        if (!allows(area, access | ACCESS_READ))
+            break;
+        uint8_t *host = area_host(memory, area, address);
+        if (!count || (uint8_t *)spans[count - 1].iov_base + spans[count - 1].iov_len != host) {
+            if (count == room)
+                break;
+            spans[count++] = (struct iovec){.iov_base = host};
+        }
+        size_t step = min_u64(size, area->region.end - address);
+        if (access & ACCESS_WRITE)
+            pages_before_write(memory, area, address, address + step);
+        spans[count - 1].iov_len += step;
+        address += step;
+        size -= step;
+    }
+    return count;
+}
+
+void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size)
+{
+    /* A page may have been translated while a helper thread held its span. */
+    GuestAddr end = address + mem_accessible(memory, address, size, 0);
+    while (address < end) {
+        Area *area = area_at(memory, address);
+        GuestAddr stop = min_u64(end, area->region.end);
+        pages_before_write(memory, area, address, stop);
+        address = stop;
+    }
+}
+
+void *mem_shared_address(GuestMemory *memory, GuestAddr address)
+{
+    const Area *area = area_at(memory, address);
+    return allows(area, ACCESS_READ) && area->region.shared ? area_host(memory, area, address)
+                                                            : NULL;
+}

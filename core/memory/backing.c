@@ -1,0 +1,264 @@
+/* The host memory behind regions: one reserved range, or a mapping for each. */
+#include "core/memory/internal.h"
+
+#include "core/base/alloc.h"
+#include "core/base/failure.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    EMPTY = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+    HIGHEST_USUAL_FLOOR = 1 << 16, /* of vm.mmap_min_addr */
+};
+
+static uint64_t host_page_size(void)
+{
+    return (uint64_t)getpagesize();
+}
+
+static size_t margin(const GuestMemory *memory)
+{
+    return memory->limit > 1ULL << ADDRESS_BITS_ARM ? DIRECT_MARGIN_AARCH64 : DIRECT_MARGIN;
+}
+
+static bool reserve_from_zero(GuestMemory *memory, GuestAddr lowest)
+{
+    for (GuestAddr floor = GUEST_PAGE_SIZE; floor <= min_u64(lowest, HIGHEST_USUAL_FLOOR);
+         floor *= 2) {
+        void *wanted = (void *)floor; // NOLINT(performance-no-int-to-ptr)
+        size_t size = memory->limit + margin(memory) - floor;
+        void *range = mmap(wanted, size, PROT_NONE, EMPTY | MAP_FIXED_NOREPLACE, -1, 0);
+        if (range == wanted) {
+            memory->reservation = range;
+            memory->reservation_size = size;
+            memory->floor = floor;
+            return true;
+        }
+        if (range != MAP_FAILED)
+            munmap(range, size);
+    }
+    return false;
+}
+
+void backing_reserve(GuestMemory *memory, GuestAddr lowest)
+{
+    if (host_page_size() != GUEST_PAGE_SIZE)
+        return;
+    if (!reserve_from_zero(memory, lowest)) {
+        size_t size = memory->limit + 2 * margin(memory);
+        void *range = mmap(NULL, size, PROT_NONE, EMPTY, -1, 0);
+        if (range == MAP_FAILED)
+            return;
+        memory->reservation = range;
+        memory->reservation_size = size;
+        memory->base = (uintptr_t)range + margin(memory);
+    }
+    memory->direct = true;
+}
+
+static int adopt(Area *area, void *host, uint64_t size, uint64_t offset)
+{
+    if (host == MAP_FAILED)
+        return -errno;
+    area->backing = NEW(Backing);
+    *area->backing = (Backing){.host = host, .size = size, .users = 1};
+    area->backing_offset = offset;
+    return 0;
+}
+
+int backing_create(Area *area, int fd)
+{
+    const Region *region = &area->region;
+    int flags = MAP_NORESERVE | (region->shared ? MAP_SHARED : MAP_PRIVATE);
+    uint64_t offset = 0;
+    if (fd == -1) {
+        flags |= MAP_ANONYMOUS;
+    } else {
+        offset = region->file_offset;
+        area->file_backed = true;
+        area->read_only = region->shared && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
+    }
+    uint64_t lead = offset % host_page_size();
+    uint64_t size = lead + area_size(area);
+    bool writable = region->permissions & ACCESS_WRITE;
+    int protection = PROT_READ | (writable || !area->read_only ? PROT_WRITE : 0);
+    void *host = mmap(NULL, size, protection, flags, fd, (off_t)(offset - lead));
+    if (host == MAP_FAILED && errno == EPERM && !writable) { /* a file sealed against writing */
+        area->read_only = true;
+        host = mmap(NULL, size, PROT_READ, flags, fd, (off_t)(offset - lead));
+    }
+    return adopt(area, host, size, lead);
+}
+
+int backing_ensure(const GuestMemory *memory, Area *area)
+{
+    return memory->direct || area->backing ? 0 : backing_create(area, -1);
+}
+
+/* Where host pages are larger than the guest's, the ends of a range share theirs with others. */
+static size_t whole_host_pages(uint8_t **host, size_t size)
+{
+    size_t lead = -(uintptr_t)*host % host_page_size();
+    if (lead >= size)
+        return 0;
+    *host += lead;
+    return align_down(size - lead, host_page_size());
+}
+
+void backing_release(Area *area)
+{
+    Backing *backing = area->backing;
+    if (!backing)
+        return;
+    if (--backing->users == 0) {
+        munmap(backing->host, backing->size);
+        free(backing);
+    } else if (!area->region.shared) {
+        uint8_t *host = backing->host + area->backing_offset;
+        size_t size = whole_host_pages(&host, area_size(area));
+        madvise(host, size, MADV_DONTNEED);
+    }
+    area->backing = NULL;
+}
+
+/* mremap takes one host mapping at a time, and page marks may have split ours into several. */
+static int move_pages(uint8_t *from, uint8_t *to, uint64_t size)
+{
+    for (uint64_t step = size; size;) {
+        if (mremap(from, step, step, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED) {
+            from += step;
+            to += step;
+            size -= step;
+            step = min_u64(2 * step, size);
+        } else if (errno == EFAULT && step > GUEST_PAGE_SIZE) {
+            step = align_up(step / 2, GUEST_PAGE_SIZE);
+        } else {
+            return -errno;
+        }
+    }
+    return 0;
+}
+
+static int map_empty(GuestMemory *memory, GuestAddr start, GuestAddr end, int protection)
+{
+    void *host = area_host(memory, &(Area){0}, start);
+    return mmap(host, end - start, protection, EMPTY | MAP_FIXED, -1, 0) == MAP_FAILED ? -errno : 0;
+}
+
+int backing_clear(GuestMemory *memory, GuestAddr start, GuestAddr end)
+{
+    return map_empty(memory, start, end, PROT_NONE);
+}
+
+/* A hole in the reserved range would let the guest reach whatever the host puts there next. */
+static void fill_hole(GuestMemory *memory, const Region *region)
+{
+    if (backing_clear(memory, region->start, region->end))
+        fatal("the host allows no more memory mappings (see vm.max_map_count)");
+}
+
+int backing_install(GuestMemory *memory, Area *area)
+{
+    const Region *region = &area->region;
+    Backing *backing = area->backing;
+    if (!backing)
+        return map_empty(memory, region->start, region->end, page_protection(memory, area, 0));
+
+    area->backing = NULL;
+    int error = move_pages(backing->host + area->backing_offset,
+                           area_host(memory, area, region->start), area_size(area));
+    if (error) {
+        munmap(backing->host, backing->size);
+        fill_hole(memory, region);
+    }
+    free(backing);
+    return error ? error : pages_protect(memory, area, region->start, region->end);
+}
+
+int backing_evict(GuestMemory *memory, Area *area)
+{
+    uint8_t *from = area_host(memory, area, area->region.start);
+    uint64_t size = area_size(area);
+    int error = adopt(area, mmap(NULL, size, PROT_NONE, EMPTY, -1, 0), size, 0);
+    if (error)
+        return error;
+    if (move_pages(from, area->backing->host, size))
+        fatal("the host allows no more memory mappings (see vm.max_map_count)");
+    fill_hole(memory, &area->region);
+    return 0;
+}
+
+int backing_share(GuestMemory *memory, const Area *source, GuestAddr address, Area *view)
+{
+    view->file_backed = source->file_backed;
+    view->read_only = source->read_only;
+    if (memory->direct) {
+        /* With an old size of 0, mremap makes a second mapping of the same pages. */
+        void *host = mremap(area_host(memory, source, address), 0, area_size(view), MREMAP_MAYMOVE);
+        return adopt(view, host, area_size(view), 0);
+    }
+    view->backing = source->backing;
+    view->backing->users++;
+    view->backing_offset = source->backing_offset + (address - source->region.start);
+    return 0;
+}
+
+/* No descriptor is kept, so the only way to more of the file is to grow a mapping of it. */
+int backing_extend(GuestMemory *memory, const Area *area, Area *tail)
+{
+    uint64_t size = area_size(tail);
+    tail->file_backed = true; /* a shared anonymous object has an end too */
+    if (memory->direct) {
+        uint8_t *last = area_host(memory, area, area->region.end - GUEST_PAGE_SIZE);
+        uint8_t *grown = mremap(last, GUEST_PAGE_SIZE, GUEST_PAGE_SIZE + size, MREMAP_MAYMOVE);
+        if (grown == MAP_FAILED)
+            return -errno;
+        if (move_pages(grown, last, GUEST_PAGE_SIZE))
+            fatal("the host allows no more memory mappings (see vm.max_map_count)");
+        return adopt(tail, grown + GUEST_PAGE_SIZE, size, 0);
+    }
+
+    Backing *backing = area->backing;
+    uint64_t offset = area->backing_offset + area_size(area);
+    if (offset < backing->size && backing->users > 1 && !area->region.shared)
+        return -ENOMEM; /* another piece may hold its own copy of those pages */
+    if (offset + size > backing->size) {
+        uint8_t *grown = mremap(backing->host, backing->size, offset + size, MREMAP_MAYMOVE);
+        if (grown == MAP_FAILED)
+            return -errno;
+        backing->host = grown;
+        backing->size = offset + size;
+        if (memory->listener.pages_changed)
+            memory->listener.pages_changed(memory->listener.context, 0, memory->limit);
+    }
+    backing->users++;
+    tail->backing = backing;
+    tail->backing_offset = offset;
+    return 0;
+}
+
+int backing_discard(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
+{
+    if (!memory->direct && !area->backing)
+        return 0;
+    uint8_t *host = area_host(memory, area, start);
+    uint8_t *inner = host;
+    size_t inner_size = whole_host_pages(&inner, end - start);
+    if (!area->file_backed) {
+        memset(host, 0, (size_t)(inner - host));
+        memset(inner + inner_size, 0, end - start - inner_size - (size_t)(inner - host));
+    }
+    return inner_size && madvise(inner, inner_size, MADV_DONTNEED) ? -errno : 0;
+}
+
+int backing_sync(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end, int flags)
+{
+    uint8_t *host = area_host(memory, area, start);
+    size_t lead = (uintptr_t)host % host_page_size();
+    return msync(host - lead, lead + end - start, flags) ? -errno : 0;
+}

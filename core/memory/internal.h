@@ -1,0 +1,137 @@
+/* What the files of core/memory share. */
+#pragma once
+
+#include "core/memory/direct.h"
+
+#include <bsd/sys/tree.h>
+
+/* A host mapping outside the reserved range, used by one or more areas. */
+typedef struct Backing {
+    uint8_t *host;
+    uint64_t size;
+    size_t users;
+} Backing;
+
+/* A region, and where its bytes are. */
+typedef struct Area {
+    Region region;
+    /* NULL in the reserved range, and for a large reservation that nothing has touched yet. */
+    Backing *backing;
+    uint64_t backing_offset;
+    uint64_t origin;  /* the same in all pieces of one mapping, which may join again */
+    bool file_backed; /* an access may raise SIGBUS */
+    bool read_only;   /* a shared view of a file that is not open for writing */
+
+    RB_ENTRY(Area) link;
+    GuestAddr subtree_start, subtree_end;
+    uint64_t subtree_gap; /* the widest one between two of its areas */
+} Area;
+
+typedef enum PageMark {
+    MARK_CODE = 1,
+} PageMark;
+
+enum {
+    AREA_CACHE_SIZE = 128,
+    MARKS_PER_LEAF = 1 << 14,
+};
+
+struct GuestMemory {
+    GuestAddr floor, limit; /* what can be mapped */
+    bool direct;
+    uintptr_t base;
+    void *reservation;
+    size_t reservation_size;
+
+    RB_HEAD(AreaTree, Area) areas;
+    Area *recent[AREA_CACHE_SIZE]; /* by page number */
+    uint64_t origins;
+    struct InternedName *names;
+    uint8_t **marks; /* a set of PageMark for each page, in leaves made on demand */
+    MemoryListener listener;
+};
+
+static inline uint64_t area_size(const Area *area)
+{
+    return area->region.end - area->region.start;
+}
+
+static inline uint8_t *area_host(const GuestMemory *memory, const Area *area, GuestAddr address)
+{
+    if (area->backing)
+        return area->backing->host + area->backing_offset + (address - area->region.start);
+    return (uint8_t *)(memory->base + address); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* areas.c: the tree. */
+
+Area *area_at_or_after(const GuestMemory *memory, GuestAddr address);
+Area *area_search(GuestMemory *memory, GuestAddr address);
+/* The area after `area`, if it starts below `end`. */
+Area *area_next(Area *area, GuestAddr end);
+/* The first area that overlaps the range. */
+Area *area_first(const GuestMemory *memory, GuestAddr start, GuestAddr end);
+/* Puts a copy of `area` into the tree, where there must be room. */
+Area *area_insert(GuestMemory *memory, const Area *area);
+/* Takes it out of the tree. The result keeps its use of the backing. */
+Area area_extract(GuestMemory *memory, Area *area);
+/* Splits areas so that none straddles `start` or `end`, and returns the first between them. */
+Area *areas_isolate(GuestMemory *memory, GuestAddr start, GuestAddr end);
+/* Joins the pieces in and next to the range that no longer differ. */
+void areas_join(GuestMemory *memory, GuestAddr start, GuestAddr end);
+
+static inline Area *area_at(GuestMemory *memory, GuestAddr address)
+{
+    Area *area = memory->recent[address / GUEST_PAGE_SIZE % AREA_CACHE_SIZE];
+    if (area && address - area->region.start < area_size(area))
+        return area;
+    return area_search(memory, address);
+}
+
+/* backing.c: host memory. Results are 0 or a negative errno. */
+
+void backing_reserve(GuestMemory *memory, GuestAddr lowest);
+/* Gives the area host memory outside the reserved range. */
+int backing_create(Area *area, int fd);
+void backing_release(Area *area);
+/* Gives host memory to an area that was left without. */
+int backing_ensure(const GuestMemory *memory, Area *area);
+/* Direct mode: moves the area's backing, or else fresh zeroes, to its place in the range. */
+int backing_install(GuestMemory *memory, Area *area);
+/* Direct mode: the reverse. The area has a backing afterwards. */
+int backing_evict(GuestMemory *memory, Area *area);
+/* Direct mode: makes part of the range inaccessible and empty. */
+int backing_clear(GuestMemory *memory, GuestAddr start, GuestAddr end);
+/* Gives `view` the memory that the shared area `source` has at `address`. */
+int backing_share(GuestMemory *memory, const Area *source, GuestAddr address, Area *view);
+/* Gives `tail` what follows `area` in its file or shared object. */
+int backing_extend(GuestMemory *memory, const Area *area, Area *tail);
+int backing_discard(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
+int backing_sync(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end, int flags);
+
+/* marks.c: what is known of single pages, and the host protection that follows. */
+
+static inline unsigned page_marks(const GuestMemory *memory, GuestAddr address)
+{
+    uint64_t page = address / GUEST_PAGE_SIZE;
+    const uint8_t *leaf = memory->marks[page / MARKS_PER_LEAF];
+    return leaf ? leaf[page % MARKS_PER_LEAF] : 0;
+}
+
+void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks);
+/* The first page in [start, end) with any of `marks`, or `end`. */
+GuestAddr page_next_marked(const GuestMemory *memory, GuestAddr start, GuestAddr end,
+                           unsigned marks);
+/* What may be done to a page of `area` with nobody hearing of it: PROT_READ and PROT_WRITE. */
+int page_protection(const GuestMemory *memory, const Area *area, unsigned marks);
+/* Brings the host's protection of part of an area, and the listener, up to date. */
+int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
+/* Call before the contents of part of an area change. */
+void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end);
+/* Call before the mapping of a range changes. */
+void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end);
+
+/* host_fault.c */
+
+/* False if the host faulted. A NULL `from` fills with `byte`. */
+bool host_fault_checked_copy(void *to, const void *from, uint8_t byte, size_t size);

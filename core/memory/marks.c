@@ -1,0 +1,120 @@
+/* Marks on single pages, and the host protection that makes a direct access notice them. */
+#include "core/memory/internal.h"
+
+#include "core/base/alloc.h"
+#include "core/base/failure.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks)
+{
+    uint64_t number = page / GUEST_PAGE_SIZE;
+    uint8_t **leaf = &memory->marks[number / MARKS_PER_LEAF];
+    if (!*leaf)
+        *leaf = alloc_zeroed(MARKS_PER_LEAF, 1);
+    (*leaf)[number % MARKS_PER_LEAF] = (uint8_t)marks;
+}
+
+GuestAddr page_next_marked(const GuestMemory *memory, GuestAddr start, GuestAddr end,
+                           unsigned marks)
+{
+    const uint64_t leaf_span = (uint64_t)MARKS_PER_LEAF * GUEST_PAGE_SIZE;
+    for (GuestAddr page = align_down(start, GUEST_PAGE_SIZE); page < end;) {
+        if (page_marks(memory, page) & marks)
+            return page;
+        page = align_up(page + 1, memory->marks[page / leaf_span] ? GUEST_PAGE_SIZE : leaf_span);
+    }
+    return end;
+}
+
+int page_protection(const GuestMemory *memory, const Area *area, unsigned marks)
+{
+    (void)memory;
+    if (area->region.permissions == PERM_NONE)
+        return PROT_NONE;
+    if (!(area->region.permissions & ACCESS_WRITE) || marks & MARK_CODE)
+        return PROT_READ;
+    return PROT_READ | PROT_WRITE;
+}
+
+static void tell_pages_changed(GuestMemory *memory, GuestAddr start, GuestAddr end)
+{
+    if (memory->listener.pages_changed)
+        memory->listener.pages_changed(memory->listener.context, start, end);
+}
+
+int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
+{
+    tell_pages_changed(memory, start, end);
+    while (memory->direct && start < end) {
+        int protection = page_protection(memory, area, page_marks(memory, start));
+        bool unmarked_alike = protection == page_protection(memory, area, 0);
+        GuestAddr stop = start;
+        do {
+            stop += GUEST_PAGE_SIZE;
+            if (unmarked_alike)
+                stop = page_next_marked(memory, stop, end, ~0U);
+        } while (stop < end &&
+                 page_protection(memory, area, page_marks(memory, stop)) == protection);
+        if (mprotect(area_host(memory, area, start), stop - start, protection))
+            return -errno;
+        start = stop;
+    }
+    return 0;
+}
+
+static void change_marks(GuestMemory *memory, const Area *area, GuestAddr page, unsigned marks)
+{
+    int before = page_protection(memory, area, page_marks(memory, page));
+    page_set_marks(memory, page, marks);
+    if (page_protection(memory, area, marks) != before &&
+        pages_protect(memory, area, page, page + GUEST_PAGE_SIZE))
+        fatal("the host allows no more memory mappings (see vm.max_map_count)");
+}
+
+static void clear_code(GuestMemory *memory, GuestAddr start, GuestAddr end, bool written)
+{
+    for (GuestAddr page = start; (page = page_next_marked(memory, page, end, MARK_CODE)) < end;
+         page += GUEST_PAGE_SIZE) {
+        change_marks(memory, area_at(memory, page), page, page_marks(memory, page) & ~MARK_CODE);
+        if (memory->listener.code_changed)
+            memory->listener.code_changed(memory->listener.context, page, written);
+    }
+}
+
+void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end)
+{
+    (void)area;
+    clear_code(memory, start, end, true);
+}
+
+void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end)
+{
+    clear_code(memory, start, end, false);
+    tell_pages_changed(memory, start, end);
+}
+
+void mem_mark_code(GuestMemory *memory, GuestAddr page)
+{
+    const Area *area = area_at(memory, page);
+    if (area)
+        change_marks(memory, area, align_down(page, GUEST_PAGE_SIZE),
+                     page_marks(memory, page) | MARK_CODE);
+}
+
+uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access)
+{
+    const Area *area = area_at(memory, page);
+    if (!area || area->file_backed || (area->region.permissions & access) != access)
+        return NULL;
+    int needed = access & ACCESS_WRITE ? PROT_WRITE : PROT_READ;
+    if (!(page_protection(memory, area, page_marks(memory, page)) & needed))
+        return NULL;
+    return area_host(memory, area, align_down(page, GUEST_PAGE_SIZE));
+}
+
+void mem_set_listener(GuestMemory *memory, MemoryListener listener)
+{
+    memory->listener = listener;
+}

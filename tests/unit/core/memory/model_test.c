@@ -1,0 +1,241 @@
+/* Random changes and accesses, compared with a table of pages. */
+#include "core/base/random.h"
+#include "core/memory/direct.h"
+
+#include <criterion/criterion.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PAGE = GUEST_PAGE_SIZE,
+    BASE = 0x100000,
+    PAGES = 48,
+    FRAMES = 8 * PAGES,
+    STEPS = 1500,
+};
+
+typedef struct Page {
+    unsigned frame; /* 0 if it is unmapped */
+    Permissions permissions;
+    bool shared;
+} Page;
+
+typedef struct Model {
+    Page pages[PAGES];
+    uint8_t frames[FRAMES][PAGE];
+} Model;
+
+static Model model;
+static GuestMemory *memory;
+static uint64_t random_state;
+static int probe[2];
+
+static unsigned pick(unsigned bound)
+{
+    return random_below(&random_state, bound);
+}
+
+static GuestAddr address_of(unsigned page)
+{
+    return BASE + (GuestAddr)page * PAGE;
+}
+
+static Permissions pick_permissions(void)
+{
+    static const Permissions choices[] = {PERM_NONE, PERM_R, PERM_RX, PERM_RW, PERM_RW, PERM_RWX};
+    return choices[pick(COUNT_OF(choices))];
+}
+
+static unsigned new_frame(void)
+{
+    bool used[FRAMES] = {true};
+    for (unsigned i = 0; i < PAGES; i++)
+        used[model.pages[i].frame] = true;
+    unsigned frame = 0;
+    while (used[frame])
+        frame++;
+    memset(model.frames[frame], 0, PAGE);
+    return frame;
+}
+
+static unsigned mapped_among(unsigned first, unsigned count)
+{
+    unsigned mapped = 0;
+    for (unsigned i = first; i < first + count; i++)
+        mapped += model.pages[i].frame != 0;
+    return mapped;
+}
+
+static void do_map(unsigned first, unsigned count)
+{
+    Region region = {address_of(first), address_of(first + count),
+                     .permissions = pick_permissions(), .shared = pick(5) == 0};
+    cr_assert_eq(mem_map(memory, &region, -1), 0);
+    for (unsigned i = first; i < first + count; i++)
+        model.pages[i] = (Page){new_frame(), region.permissions, region.shared};
+}
+
+static void do_unmap(unsigned first, unsigned count)
+{
+    cr_assert_eq(mem_unmap(memory, address_of(first), count * PAGE), 0);
+    memset(&model.pages[first], 0, count * sizeof(Page));
+}
+
+static void do_protect(unsigned first, unsigned count)
+{
+    Permissions permissions = pick_permissions();
+    bool whole = mapped_among(first, count) == count;
+    cr_assert_eq(mem_protect(memory, address_of(first), count * PAGE, permissions),
+                 whole ? 0 : -ENOMEM);
+    for (unsigned i = first; whole && i < first + count; i++)
+        model.pages[i].permissions = permissions;
+}
+
+static void do_discard(unsigned first, unsigned count)
+{
+    cr_assert_eq(mem_discard(memory, address_of(first), count * PAGE),
+                 mapped_among(first, count) == count ? 0 : -ENOMEM);
+    for (unsigned i = first; i < first + count; i++)
+        if (!model.pages[i].shared)
+            memset(model.frames[model.pages[i].frame], 0, PAGE);
+}
+
+static void do_remap(unsigned first, unsigned count)
+{
+    Page last = model.pages[first + count - 1];
+    unsigned new_count = 1 + pick(last.shared ? count : 8);
+    unsigned to = pick(2) && first + new_count <= PAGES ? first : pick(PAGES - new_count + 1);
+    int expected = 0;
+    if (mapped_among(first, count) < count)
+        expected = -EFAULT;
+    else if (to != first && to < first + count && first < to + new_count)
+        expected = -EINVAL;
+    else if (to == first && new_count > count && mapped_among(first + count, new_count - count))
+        expected = -ENOMEM;
+    cr_assert_eq(
+        mem_remap(memory, address_of(first), count * PAGE, address_of(to), new_count * PAGE),
+        expected);
+    if (expected)
+        return;
+    Page old[PAGES];
+    memcpy(old, &model.pages[first], count * sizeof(Page));
+    memset(&model.pages[first], 0, count * sizeof(Page));
+    for (unsigned i = 0; i < new_count; i++)
+        model.pages[to + i] = i < count ? old[i] : (Page){new_frame(), last.permissions, false};
+}
+
+static void do_alias(unsigned first, unsigned count)
+{
+    unsigned to = pick(PAGES - count + 1);
+    Region view = {address_of(to), address_of(to + count), .permissions = pick_permissions()};
+    int expected = to < first + count && first < to + count ? -EINVAL : 0;
+    if (mapped_among(first, count) < count)
+        expected = -EFAULT;
+    cr_assert_eq(mem_alias(memory, &view, address_of(first)), expected);
+    for (unsigned i = 0; !expected && i < count; i++) {
+        model.pages[first + i].shared = true;
+        model.pages[to + i] = (Page){model.pages[first + i].frame, view.permissions, true};
+    }
+}
+
+static void do_write(unsigned first, unsigned count)
+{
+    uint8_t data[2 * PAGE];
+    unsigned offset = first * PAGE + pick(PAGE);
+    unsigned size = 1 + pick(pick(2) ? 16 : sizeof data);
+    size = min_u64(size, (first + count) * PAGE - offset);
+    memset(data, (int)pick(256), size);
+    bool forced = pick(3) == 0;
+    bool allowed = true;
+    for (unsigned i = first; i <= (offset + size - 1) / PAGE; i++)
+        allowed &= model.pages[i].frame && (forced || model.pages[i].permissions & ACCESS_WRITE);
+    cr_assert_eq((forced ? mem_poke : mem_write)(memory, BASE + offset, data, size), allowed);
+    for (unsigned i = offset; allowed && i < offset + size; i++)
+        model.frames[model.pages[i / PAGE].frame][i % PAGE] = data[0];
+}
+
+static void do_mark_code(unsigned first, unsigned count)
+{
+    (void)count;
+    mem_mark_code(memory, address_of(first));
+    cr_assert_null(mem_plain_page(memory, address_of(first), ACCESS_WRITE));
+}
+
+static void do_find_free(unsigned first, unsigned count)
+{
+    unsigned high = first + pick(PAGES - first + 1);
+    GuestAddr expected = 0;
+    for (unsigned i = first; i + count <= high; i++)
+        if (!mapped_among(i, count))
+            expected = address_of(i);
+    cr_assert_eq(mem_find_free(memory, count * PAGE, address_of(first), address_of(high)),
+                 expected);
+}
+
+/* The kernel tells what the host's protection allows without raising a signal. */
+static bool host_protection_is(uint8_t *host, bool readable, bool writable)
+{
+    uint8_t byte;
+    if (write(probe[1], host, 1) != 1)
+        return !readable;
+    if (read(probe[0], host, 1) == 1)
+        return readable && writable;
+    return read(probe[0], &byte, 1) == 1 && readable && !writable;
+}
+
+static bool page_agrees(unsigned index)
+{
+    const Page *page = &model.pages[index];
+    GuestAddr address = address_of(index);
+    const Region *region = mem_region_at(memory, address);
+    uint8_t bytes[PAGE];
+    uintptr_t base;
+    bool plain = mem_plain_page(memory, address, ACCESS_WRITE);
+    if (plain && !(page->permissions & ACCESS_WRITE))
+        return false;
+    if (mem_direct_base(memory, &base) &&
+        !host_protection_is((uint8_t *)(base + address), page->permissions, plain))
+        return false;
+    if (!page->frame)
+        return !region && !mem_peek(memory, address, bytes, 1);
+    return region && region->permissions == page->permissions && region->shared == page->shared &&
+           mem_read(memory, address, bytes, PAGE) == (page->permissions != PERM_NONE) &&
+           mem_peek(memory, address, bytes, PAGE) &&
+           memcmp(bytes, model.frames[page->frame], PAGE) == 0;
+}
+
+static void run_steps(unsigned address_bits, bool direct)
+{
+    static void (*const operations[])(unsigned first, unsigned count) = {
+        do_map,   do_map,   do_unmap, do_protect, do_discard,   do_remap,     do_remap,
+        do_alias, do_write, do_write, do_write,   do_mark_code, do_find_free,
+    };
+    cr_assert_eq(pipe(probe), 0);
+    random_state = address_bits + direct;
+    memory = mem_create(address_bits, direct);
+    for (unsigned step = 0; step < STEPS; step++) {
+        unsigned count = 1 + pick(pick(2) ? 2 : 8);
+        unsigned operation = pick(COUNT_OF(operations));
+        operations[operation](pick(PAGES - count + 1), count);
+        for (unsigned i = 0; i < PAGES; i++)
+            if (!page_agrees(i))
+                cr_assert_fail("page %u differs at step %u, operation %u", i, step, operation);
+    }
+    mem_destroy(memory);
+}
+
+Test(memory_model, direct_arm)
+{
+    run_steps(ADDRESS_BITS_ARM, true);
+}
+
+Test(memory_model, direct_aarch64)
+{
+    run_steps(ADDRESS_BITS_AARCH64, true);
+}
+
+Test(memory_model, per_region)
+{
+    run_steps(ADDRESS_BITS_ARM, false);
+}
