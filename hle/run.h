@@ -32,6 +32,7 @@ typedef struct Run {
     Host *host;
     Machine *machine;
     Scheduler *scheduler;
+    GuestAddr lowest_address; /* of a program that cannot move, or 0 */
 } Run;
 
 /* Loads the program, ready for its first instruction. `options` must outlive the run. */

@@ -44,7 +44,8 @@ typedef struct Target {
     Arch arch;
     const CpuModel *cpu;
     const char *cpu_reason;
-    const char *program; /* its path, as the user gave it */
+    const char *program;      /* its path, as the user gave it */
+    GuestAddr lowest_address; /* that it must be able to map, or 0 */
 } Target;
 
 typedef enum OutcomeKind {

@@ -30,14 +30,14 @@ GuestMemory *mem_create_from(GuestAddr lowest, unsigned address_bits, bool allow
     memory->marks = alloc_zeroed(leaf_count(memory), sizeof(uint8_t *));
     sh_new_arena(memory->names);
     if (allow_direct)
-        backing_reserve(memory, lowest);
+        backing_reserve(memory, lowest ? lowest : UINT64_MAX);
     host_fault_install();
     return memory;
 }
 
 GuestMemory *mem_create(unsigned address_bits, bool allow_direct)
 {
-    return mem_create_from(UINT64_MAX, address_bits, allow_direct);
+    return mem_create_from(0, address_bits, allow_direct);
 }
 
 void mem_destroy(GuestMemory *memory)

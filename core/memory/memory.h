@@ -53,7 +53,7 @@ typedef struct Region {
 typedef struct GuestMemory GuestMemory;
 
 GuestMemory *mem_create(unsigned address_bits, bool allow_direct);
-/* For a program linked as low as `lowest`, which may be below the host's vm.mmap_min_addr. */
+/* For a program linked at `lowest` (0 if unknown), which may be below vm.mmap_min_addr. */
 GuestMemory *mem_create_from(GuestAddr lowest, unsigned address_bits, bool allow_direct);
 void mem_destroy(GuestMemory *memory);
 

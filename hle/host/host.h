@@ -4,13 +4,23 @@
  */
 #pragma once
 
-#include "core/base/base.h"
+#include "core/base/arena.h"
+
+#include <signal.h>
 
 typedef struct Host Host;
+
+/* Ends blocked host calls for us. A guest system must not block, ignore, handle or send it. */
+#define HOST_OWN_SIGNAL SIGRTMAX
+
+/* With a `seed`, entropy comes from it and the clock follows `instructions`. */
+Host *host_create(Arena *arena, const uint64_t *instructions, const uint64_t *seed);
+void host_destroy(Host *host);
 
 /*
  * A host system call by its SYS_ number: the result, or a negative errno. Use only numbers that
  * both x86-64 and arm64 hosts have (openat, ppoll, ...). Pointers are host pointers.
+ * After -EINTR, return to the scheduler before trying again: --timeout may have run out.
  */
 #define HOST_CALL(host, number, ...) host_call(host, number, HOST_ARGUMENTS(__VA_ARGS__))
 #define HOST_ARGUMENTS(...) HOST_SIX_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
@@ -32,3 +42,6 @@ uint64_t host_realtime_ns(Host *host);
  */
 int host_hide_descriptor(int fd);
 bool host_descriptor_is_hidden(int fd);
+void host_close_hidden(int fd);
+/* For a hidden descriptor that something else will close, such as fclose. */
+void host_reveal_descriptor(int fd);

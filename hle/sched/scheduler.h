@@ -50,7 +50,35 @@ typedef struct SystemCalls {
     void (*destroy)(void *system);
 
     uint64_t instructions_per_second; /* of the seeded clock */
+    uint64_t quantum;                 /* instructions in a turn; 0 for the usual */
 } SystemCalls;
+
+typedef struct SchedulerOptions {
+    bool vary_quanta; /* by `seed` */
+    uint64_t seed;
+    uint64_t max_instructions, timeout_ns; /* UINT64_MAX for no limit */
+} SchedulerOptions;
+
+Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
+                            const SchedulerOptions *options);
+void scheduler_destroy(Scheduler *scheduler);
+
+/*
+ * Runs until the machine has an outcome, or else until a breakpoint, scheduler_pause
+ * (STOP_INTERRUPT), or a task is about to run with `until` instructions done (STOP_BUDGET).
+ * Stopping and going on has no effect on the schedule.
+ */
+Stop scheduler_run(Scheduler *scheduler, uint64_t until);
+/* The task that is about to run, or that ran last. NULL if that one is gone. */
+Task *scheduler_current(const Scheduler *scheduler);
+
+/* These two are safe in a signal handler. The second ends the run as a limit, with that code. */
+void scheduler_pause(Scheduler *scheduler);
+void scheduler_terminate(Scheduler *scheduler, int signal);
+
+/* Around a reset of the arena: no helper thread may outlive it, and the time limit starts anew. */
+void scheduler_cancel_host_calls(Scheduler *scheduler);
+void scheduler_restart_timeout(Scheduler *scheduler);
 
 void scheduler_attach(Scheduler *scheduler, const SystemCalls *calls, void *system);
 

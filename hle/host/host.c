@@ -1,0 +1,110 @@
+/* Host calls, the clock and entropy. */
+#include "hle/host/internal.h"
+
+#include "core/base/alloc.h"
+#include "core/base/failure.h"
+#include "core/base/random.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* 2025-01-01 00:00 UTC, where the seeded clock starts. */
+static const uint64_t seeded_epoch_ns = 1735689600 * NS_PER_SECOND;
+
+uint64_t host_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+Host *host_create(Arena *arena, const uint64_t *instructions, const uint64_t *seed)
+{
+    Host *host = NEW(Host);
+    host->instructions = instructions;
+    host->instructions_per_second = NS_PER_SECOND;
+    host->started_ns = host_clock_ns(CLOCK_MONOTONIC);
+    host->bell = -1;
+    if (seed) {
+        host->seeded = ARENA_NEW(arena, SeededState);
+        host->seeded->random = *seed;
+    }
+    return host;
+}
+
+void host_destroy(Host *host)
+{
+    if (!host)
+        return;
+    host_stop_waiting(host);
+    free(host);
+}
+
+long host_call(Host *host, long number, const long arguments[6])
+{
+    (void)host;
+    long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
+                          arguments[4], arguments[5]);
+    return result == -1 ? -errno : result;
+}
+
+bool host_is_seeded(const Host *host)
+{
+    return host->seeded != NULL;
+}
+
+void host_entropy(Host *host, void *out, size_t size)
+{
+    for (uint8_t *next = out, *end = next + size; next < end;) {
+        ssize_t step;
+        if (host->seeded) {
+            uint64_t bits = random_next(&host->seeded->random);
+            step = (ssize_t)min_u64(sizeof bits, end - next);
+            memcpy(next, &bits, step);
+        } else if ((step = getrandom(next, end - next, 0)) < 0) {
+            if (errno != EINTR)
+                fatal("the host gives no random bytes: %s", strerror(errno));
+            step = 0;
+        }
+        next += step;
+    }
+}
+
+uint64_t host_monotonic_ns(Host *host)
+{
+    if (!host->seeded)
+        return host_clock_ns(CLOCK_MONOTONIC) - host->started_ns;
+    uint64_t count = *host->instructions;
+    uint64_t rate = host->instructions_per_second;
+    return host->seeded->skipped_ns + count / rate * NS_PER_SECOND +
+           count % rate * NS_PER_SECOND / rate;
+}
+
+uint64_t host_realtime_ns(Host *host)
+{
+    return host->seeded ? seeded_epoch_ns + host_monotonic_ns(host) : host_clock_ns(CLOCK_REALTIME);
+}
+
+void host_set_clock_rate(Host *host, uint64_t instructions_per_second)
+{
+    host->instructions_per_second = instructions_per_second;
+}
+
+uint64_t host_instructions_at(const Host *host, uint64_t deadline)
+{
+    uint64_t skipped = host->seeded->skipped_ns;
+    unsigned __int128 work_ns = deadline > skipped ? deadline - skipped : 0;
+    unsigned __int128 count =
+        (work_ns * host->instructions_per_second + NS_PER_SECOND - 1) / NS_PER_SECOND;
+    return count > UINT64_MAX ? UINT64_MAX : (uint64_t)count;
+}
+
+void host_skip_to(Host *host, uint64_t deadline)
+{
+    uint64_t now = host_monotonic_ns(host);
+    if (deadline > now)
+        host->seeded->skipped_ns += deadline - now;
+}

@@ -1,0 +1,34 @@
+/* What the files of hle/host share. */
+#pragma once
+
+#include "hle/host/waiting.h"
+
+#include <stdatomic.h>
+#include <time.h>
+
+#define NS_PER_SECOND 1000000000ULL
+
+/* In the arena, so that a reset run gets the same time and entropy again. */
+typedef struct SeededState {
+    uint64_t random;
+    uint64_t skipped_ns;
+} SeededState;
+
+struct Host {
+    SeededState *seeded; /* or NULL */
+    const uint64_t *instructions;
+    uint64_t instructions_per_second;
+    uint64_t started_ns;
+
+    int bell; /* an eventfd that ends host_sleep, or -1 until the first one */
+    atomic_bool roused, sleeping;
+
+    void (*alarm)(void *context);
+    void *alarm_context;
+    uint64_t alarm_ns; /* on CLOCK_MONOTONIC */
+    timer_t alarm_timer;
+};
+
+uint64_t host_clock_ns(clockid_t clock);
+/* Releases the bell and the alarm. */
+void host_stop_waiting(Host *host);

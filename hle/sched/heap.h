@@ -1,0 +1,27 @@
+/* A binary min-heap in an arena, whose members know their place in it. */
+#pragma once
+
+#include "core/base/arena.h"
+
+typedef struct HeapEntry {
+    uint64_t key;
+    uint64_t arrival; /* equal keys come out in the order that they went in */
+    void *member;
+    size_t *slot; /* in the member: its index, or 0 when it is not in the heap */
+} HeapEntry;
+
+typedef struct Heap {
+    HeapEntry *entries; /* from index 1 */
+    size_t count, room;
+    uint64_t arrivals;
+} Heap;
+
+/* Adds the member, or moves it: in both cases behind all others with that key. */
+void heap_put(Heap *heap, Arena *arena, void *member, size_t *slot, uint64_t key);
+/* Does nothing if the member is not in the heap. */
+void heap_remove(Heap *heap, size_t *slot);
+
+static inline void *heap_first(const Heap *heap)
+{
+    return heap->count ? heap->entries[1].member : NULL;
+}

@@ -1,0 +1,291 @@
+/* The loop that runs tasks, and the ways in which a run ends. */
+#include "hle/sched/internal.h"
+
+#include "core/report/diagnose.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* System calls take time but few instructions, so they too bring the next check nearer. */
+enum {
+    STOPS_PER_CHECK = 128
+};
+
+static void request(Scheduler *scheduler, Request what)
+{
+    scheduler->requests |= what;
+    machine_interrupt(scheduler->machine);
+    host_rouse(scheduler->host);
+}
+
+static void time_is_up(void *scheduler)
+{
+    request(scheduler, REQUEST_TIMEOUT);
+}
+
+void scheduler_notify(Scheduler *scheduler)
+{
+    request(scheduler, REQUEST_NOTIFY);
+}
+
+void scheduler_pause(Scheduler *scheduler)
+{
+    request(scheduler, REQUEST_PAUSE);
+}
+
+void scheduler_terminate(Scheduler *scheduler, int signal)
+{
+    scheduler->terminating_signal = signal;
+    request(scheduler, REQUEST_TERMINATE);
+}
+
+Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
+                            const SchedulerOptions *options)
+{
+    Scheduler *scheduler = ARENA_NEW(arena, Scheduler);
+    scheduler->arena = arena;
+    scheduler->host = host;
+    scheduler->machine = machine;
+    scheduler->options = *options;
+    scheduler->random = ~options->seed; /* not the guest's own stream */
+    scheduler->next_check = UINT64_MAX;
+    TAILQ_INIT(&scheduler->tasks);
+    TAILQ_INIT(&scheduler->outside);
+    scheduler_restart_timeout(scheduler);
+    return scheduler;
+}
+
+void scheduler_restart_timeout(Scheduler *scheduler)
+{
+    if (scheduler->options.timeout_ns != UINT64_MAX)
+        host_set_alarm(scheduler->host, scheduler->options.timeout_ns, time_is_up, scheduler);
+}
+
+void scheduler_cancel_host_calls(Scheduler *scheduler)
+{
+    for (TaskSchedule *task = TAILQ_FIRST(&scheduler->outside), *next; task; task = next) {
+        next = TAILQ_NEXT(task, outside_link);
+        if (task->helper)
+            task_cancel_wait(scheduler, task);
+    }
+}
+
+void scheduler_destroy(Scheduler *scheduler)
+{
+    if (!scheduler)
+        return;
+    host_set_alarm(scheduler->host, 0, NULL, NULL);
+    scheduler_cancel_host_calls(scheduler);
+    if (scheduler->calls.destroy)
+        scheduler->calls.destroy(scheduler->system);
+}
+
+void scheduler_attach(Scheduler *scheduler, const SystemCalls *calls, void *system)
+{
+    scheduler->calls = *calls;
+    scheduler->system = system;
+    if (calls->instructions_per_second)
+        host_set_clock_rate(scheduler->host, calls->instructions_per_second);
+}
+
+static bool has_ended(const Scheduler *scheduler)
+{
+    return scheduler->machine->outcome.kind != OUTCOME_RUNNING;
+}
+
+void scheduler_end(Scheduler *scheduler, OutcomeKind kind, int code)
+{
+    if (!has_ended(scheduler))
+        scheduler->machine->outcome = (Outcome){kind, code};
+    scheduler->in_slice = false;
+}
+
+static void describe_task(Scheduler *scheduler, const Task *task, char *text, size_t room)
+{
+    const GuestThread *thread = task->thread;
+    char wait[256] = "";
+    if (task_is_waiting(task))
+        scheduler->calls.describe_wait(scheduler->system, task, wait, sizeof wait);
+    bool named = thread->name[0];
+    (void)snprintf(text, room, "thread %" PRIu32 "%s%s%s %s%s", thread->id, named ? " (" : "",
+                   thread->name, named ? ")" : "",
+                   task_is_waiting(task) ? "waits for " : "was running", wait);
+}
+
+void scheduler_end_stuck(Scheduler *scheduler, OutcomeKind kind, const char *message,
+                         const char *help)
+{
+    if (has_ended(scheduler))
+        return;
+    Machine *machine = scheduler->machine;
+    FindingKind finding_kind = kind == OUTCOME_DEADLOCK ? FINDING_DEADLOCK : FINDING_LIMIT;
+    const TaskSchedule *first = heap_first(&scheduler->ready);
+    if (!first)
+        first = TAILQ_FIRST(&scheduler->tasks);
+    char state[400];
+    if (first) {
+        Finding *finding = diagnose_here(machine, first->task.thread, finding_kind, "%s", message);
+        describe_task(scheduler, &first->task, state, sizeof state);
+        finding_note(finding, "%s", state);
+        if (help)
+            finding_help(finding, "%s", help);
+        findings_add(machine, finding);
+        findings_keep_latest(machine->findings);
+    }
+    for (TaskSchedule *task = TAILQ_FIRST(&scheduler->tasks); task; task = TAILQ_NEXT(task, link)) {
+        if (task == first)
+            continue;
+        describe_task(scheduler, &task->task, state, sizeof state);
+        Finding *finding = diagnose_here(machine, task->task.thread, finding_kind, "%s", state);
+        finding->severity = SEVERITY_NOTE;
+        findings_add(machine, finding);
+    }
+    scheduler_end(scheduler, kind, 0);
+}
+
+static void end_at_limit(Scheduler *scheduler, unsigned requests)
+{
+    char message[128];
+    bool terminated = requests & REQUEST_TERMINATE;
+    if (terminated)
+        (void)snprintf(message, sizeof message, "the run was stopped by SIG%s",
+                       sigabbrev_np(scheduler->terminating_signal));
+    else if (requests & REQUEST_TIMEOUT)
+        (void)snprintf(message, sizeof message, "the time limit of %g s ran out",
+                       (double)scheduler->options.timeout_ns / 1e9);
+    else
+        (void)snprintf(message, sizeof message, "the limit of %" PRIu64 " instructions was reached",
+                       scheduler->options.max_instructions);
+    scheduler_end_stuck(scheduler, OUTCOME_LIMIT, message, NULL);
+    if (terminated)
+        scheduler->machine->outcome.code = scheduler->terminating_signal;
+}
+
+/* True if the caller asked for a pause. */
+static bool serve_requests(Scheduler *scheduler)
+{
+    unsigned requests = atomic_exchange(&scheduler->requests, 0);
+    if (requests & (REQUEST_TIMEOUT | REQUEST_TERMINATE)) {
+        end_at_limit(scheduler, requests);
+    } else if (requests & REQUEST_NOTIFY && scheduler->calls.notified) {
+        scheduler->in_slice = false;
+        scheduler->calls.notified(scheduler->system);
+    }
+    return requests & REQUEST_PAUSE;
+}
+
+/* Takes one step toward the next slice. */
+static void prepare_slice(Scheduler *scheduler)
+{
+    const Machine *machine = scheduler->machine;
+    if (machine->instructions >= scheduler->options.max_instructions) {
+        end_at_limit(scheduler, 0);
+        return;
+    }
+    TaskSchedule *task = heap_first(&scheduler->ready);
+    if (!task) {
+        if (TAILQ_EMPTY(&scheduler->tasks))
+            scheduler_end(scheduler, OUTCOME_EXIT, 0);
+        else if (!waits_idle(scheduler))
+            scheduler_end_stuck(scheduler, OUTCOME_DEADLOCK,
+                                "every thread is waiting, and nothing is left to wake one", NULL);
+        return;
+    }
+    if (machine->instructions >= scheduler->next_check ||
+        scheduler->stops_since_check >= STOPS_PER_CHECK) {
+        waits_check(scheduler);
+        return;
+    }
+    if (task->turn_left == 0) {
+        task_make_ready(scheduler, task);
+        return;
+    }
+
+    scheduler->running = task;
+    if (scheduler->calls.resuming) {
+        scheduler->calls.resuming(scheduler->system, &task->task);
+        if (has_ended(scheduler) || !scheduler->running || heap_first(&scheduler->ready) != task)
+            return;
+    }
+    scheduler->contended = scheduler->ready.count > 1;
+    scheduler->slice_end = min_u64(scheduler->next_check, scheduler->options.max_instructions);
+    if (scheduler->contended)
+        scheduler->slice_end =
+            min_u64(scheduler->slice_end, machine->instructions + task->turn_left);
+    scheduler->in_slice = scheduler->slice_end > machine->instructions;
+}
+
+static void serve_fault(Scheduler *scheduler, Task *task, const Fault *fault)
+{
+    if (scheduler->calls.fault && scheduler->calls.fault(scheduler->system, task, fault))
+        return;
+    if (has_ended(scheduler))
+        return;
+    Machine *machine = scheduler->machine;
+    findings_add(machine, diagnose_fault(machine, task->thread, fault));
+    findings_keep_latest(machine->findings);
+    scheduler_end(scheduler, OUTCOME_CRASH, fault_signal(fault));
+}
+
+static Stop run_slice(Scheduler *scheduler, uint64_t until)
+{
+    Machine *machine = scheduler->machine;
+    TaskSchedule *schedule = scheduler->running;
+    Task *task = &schedule->task;
+    uint64_t before = machine->instructions;
+    Stop stop = machine_run(machine, task->thread, min_u64(scheduler->slice_end, until) - before);
+    if (scheduler->contended)
+        schedule->turn_left -= machine->instructions - before;
+    if (machine->instructions == scheduler->slice_end)
+        scheduler->in_slice = false;
+
+    switch (stop.kind) {
+    case STOP_SVC:
+        scheduler->in_slice = false;
+        scheduler->stops_since_check++;
+        scheduler->calls.svc(scheduler->system, task, &stop);
+        break;
+    case STOP_YIELD:
+        scheduler->stops_since_check++;
+        scheduler_yield(scheduler, task);
+        break;
+    case STOP_FAULT:
+        scheduler->in_slice = false;
+        serve_fault(scheduler, task, &stop.fault);
+        break;
+    case STOP_BREAKPOINT:
+        if (scheduler->calls.breakpoint)
+            scheduler->calls.breakpoint(scheduler->system, task, stop.pc);
+        break;
+    default:
+        break;
+    }
+    return stop;
+}
+
+Stop scheduler_run(Scheduler *scheduler, uint64_t until)
+{
+    while (!has_ended(scheduler)) {
+        if (scheduler->requests) {
+            if (serve_requests(scheduler) && !has_ended(scheduler))
+                return (Stop){.kind = STOP_INTERRUPT};
+        } else if (!scheduler->in_slice) {
+            prepare_slice(scheduler);
+        } else if (scheduler->machine->instructions >= until) {
+            return (Stop){.kind = STOP_BUDGET};
+        } else {
+            Stop stop = run_slice(scheduler, until);
+            if (stop.kind == STOP_BREAKPOINT && !has_ended(scheduler))
+                return stop;
+        }
+    }
+    if (!scheduler->finished) {
+        scheduler->finished = true;
+        host_set_alarm(scheduler->host, 0, NULL, NULL); /* it would interrupt writing the report */
+        scheduler_cancel_host_calls(scheduler);
+        if (scheduler->calls.finish)
+            scheduler->calls.finish(scheduler->system);
+    }
+    return (Stop){.kind = STOP_INTERRUPT};
+}
