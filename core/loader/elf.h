@@ -29,6 +29,7 @@ typedef struct ElfFile {
     bool executable_stack;
     bool has_attributes;
     FeatureSet needed_features; /* from .ARM.attributes */
+    char *attributes;           /* the same in words, "ARMv7 with VFPv3-D16", or NULL */
 } ElfFile;
 
 /* NULL if the file is missing, damaged, or no little-endian ARM or AArch64 program or library. */
@@ -39,5 +40,8 @@ void elf_file_close(ElfFile *file);
 MUST_CHECK bool elf_file_map(const ElfFile *file, GuestMemory *memory, GuestAddr bias,
                              Failure *failure);
 
-/* The default for --cpu. `reason` reads as "the file's attributes ask for ARMv5TE". */
+/*
+ * The default for --cpu. `reason` reads as "the file's attributes ask for ARMv5TE"; it outlives
+ * the file, until the next call.
+ */
 const CpuModel *elf_file_default_cpu(const ElfFile *file, const char **reason);

@@ -73,6 +73,19 @@ Content symbols_content_at(Symbols *symbols, GuestAddr address);
  */
 bool symbols_tls_at(Symbols *symbols, GuestAddr module_address, uint64_t offset, Symbol *symbol);
 
+/* A module's thread-local block as the linker laid it out. */
+typedef struct TlsLayout {
+    GuestAddr image; /* of the initial values, .tdata, in guest memory */
+    uint64_t image_size;
+    uint64_t zeroed_offset; /* of .tbss; `size` if there is none */
+    uint64_t size, alignment;
+    Symbol
+        *variables; /* by offset, as from symbols_tls_at; an stb_ds array for the caller to free */
+} TlsLayout;
+
+/* From section headers, since a 3DS program has no PT_TLS. False if there is no block. */
+bool symbols_tls_layout(Symbols *symbols, GuestAddr module_address, TlsLayout *layout);
+
 /*
  * Where to stop for a source line: once for each copy of it, inlined ones too. `file` may be any
  * trailing part of the path. A line without code gives way to the next that has some, which is

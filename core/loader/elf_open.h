@@ -1,0 +1,33 @@
+/* Opens an ELF file or an archive of them, for any architecture, with libelf. */
+#pragma once
+
+#include "core/base/failure.h"
+
+#include <gelf.h>
+
+/*
+ * The file is mapped privately, so its data may be changed in memory. With `fd` NULL no
+ * descriptor stays open. NULL if the file is missing, truncated or of another kind.
+ */
+Elf *elf_open(const char *path, int *fd, Failure *failure);
+
+/* "x86-64", or NULL for a machine that we have no name for. */
+const char *elf_machine_name(unsigned machine);
+
+typedef struct Bytes {
+    const uint8_t *data;
+    size_t size;
+} Bytes;
+
+/* Never NULL. */
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
+
+/* The first such section that has contents in the file, or NULL. */
+Elf_Scn *elf_section_named(Elf *elf, const char *name);
+Elf_Scn *elf_section_of_type(Elf *elf, unsigned type);
+
+/* Decompressed if need be. Empty if `section` is NULL or damaged. */
+Bytes elf_section_bytes(Elf_Scn *section);
+
+/* What is loaded from `address` to the end of its segment's part of the file. */
+Bytes elf_bytes_at(Elf *elf, GuestAddr address);

@@ -1,0 +1,25 @@
+/* The symbols of one linked file, at the file's own addresses. Each index is built on first use. */
+#pragma once
+
+#include "core/loader/elf_open.h"
+#include "core/symbols/symbols.h"
+
+typedef struct SymbolTable SymbolTable;
+
+/* `debug` is its separate debug file, or NULL. Both must outlive the table. */
+SymbolTable *symbol_table_create(Elf *elf, Elf *debug);
+void symbol_table_destroy(SymbolTable *table);
+
+bool symbol_table_at(SymbolTable *table, GuestAddr address, Symbol *symbol);
+bool symbol_table_tls_at(SymbolTable *table, uint64_t offset, Symbol *symbol);
+bool symbol_table_tls_layout(SymbolTable *table, TlsLayout *layout);
+
+/* By linker name, or else with `demangled` by what people call it. */
+bool symbol_table_find(SymbolTable *table, const char *name, bool demangled, Symbol *symbol);
+
+/* The first function that starts at or after `address`. Its name is not demangled. */
+bool symbol_table_next_function(SymbolTable *table, GuestAddr address, Symbol *symbol);
+
+/* By mapping symbols, else functions, else sections. The answer holds up to `*end`. */
+Content symbol_table_content(SymbolTable *table, GuestAddr address, GuestAddr *end);
+bool symbol_table_marks_data(SymbolTable *table);
