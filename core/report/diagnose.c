@@ -35,20 +35,13 @@ FindingKind fault_finding_kind(const Fault *fault)
     return fault->access == ACCESS_FETCH ? FINDING_UNMAPPED_FETCH : FINDING_UNMAPPED_WRITE;
 }
 
-/* If `sp` is below the thread's, the innermost frame is shown as it would have become. */
-static Finding *finding_in_thread(Machine *machine, const GuestThread *thread, FindingKind kind,
-                                  GuestAddr pc, GuestAddr sp)
+Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind kind,
+                       const CallChain *chain)
 {
     Finding *finding = finding_create(kind);
     finding->thread = thread->id;
-    finding->pc = pc;
-    CallChain chain = machine_call_chain(machine, thread);
-    if (chain.count) {
-        chain.frames[0].pc = pc;
-        chain.frames[0].bytes += chain.frames[0].sp - min_u64(chain.frames[0].sp, sp);
-    }
-    finding->backtrace = backtrace_from_chain(machine->symbols, &chain);
-    free(chain.frames);
+    finding->pc = chain->count ? chain->frames[0].pc : thread->regs.pc;
+    finding->backtrace = backtrace_from_chain(machine->symbols, chain);
     return finding;
 }
 
@@ -64,34 +57,72 @@ bool scene_instruction(const Scene *scene, GuestAddr pc, Instruction *instructio
     return instruction_fetch(scene->machine->memory, isa, pc, instruction);
 }
 
-Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault *fault)
+void finding_take_fault(const Scene *scene)
 {
-    bool grows =
-        fault->kind == FAULT_STACK_OVERFLOW && !overflowed_signal_stack(machine, thread, fault);
-    Finding *finding = finding_in_thread(machine, thread, fault_finding_kind(fault), fault->pc,
-                                         grows ? fault->address : UINT64_MAX);
+    Finding *finding = scene->finding;
+    const Fault *fault = scene->fault;
     finding->has_address = fault_kinds[fault->kind].has_address;
     finding->address = fault->address;
-
-    Scene scene = {machine, thread, fault, finding};
     Instruction instruction;
     bool fetch_failed = finding->has_address && fault->access == ACCESS_FETCH;
-    if (!fetch_failed && scene_instruction(&scene, fault->pc, &instruction))
+    if (!fetch_failed && scene_instruction(scene, fault->pc, &instruction))
         finding->instruction = alloc_string(disassemble(&instruction).text);
+}
+
+Finding *diagnose_fault_along(Machine *machine, const GuestThread *thread, const Fault *fault,
+                              const CallChain *chain)
+{
+    Scene scene = {machine, thread, fault,
+                   finding_along(machine, thread, fault_finding_kind(fault), chain)};
+    finding_take_fault(&scene);
     fault_kinds[fault->kind].explain(&scene);
+    return scene.finding;
+}
+
+Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault *fault)
+{
+    CallChain chain = machine_call_chain(machine, thread);
+    if (chain.count) {
+        CallFrame *innermost = chain.frames;
+        innermost->pc = fault->pc;
+        /* The frame is shown as it would have become. */
+        if (fault->kind == FAULT_STACK_OVERFLOW && !overflowed_signal_stack(machine, thread, fault))
+            innermost->bytes += innermost->sp - min_u64(innermost->sp, fault->address);
+    }
+    Finding *finding = diagnose_fault_along(machine, thread, fault, &chain);
+    free(chain.frames);
+    return finding;
+}
+
+static Finding *finding_here(Machine *machine, const GuestThread *thread, FindingKind kind)
+{
+    if (!thread)
+        return finding_create(kind);
+    CallChain chain = machine_call_chain(machine, thread);
+    Finding *finding = finding_along(machine, thread, kind, &chain);
+    free(chain.frames);
     return finding;
 }
 
 Finding *diagnose_here(Machine *machine, const GuestThread *thread, FindingKind kind,
                        const char *format, ...)
 {
-    Finding *finding = thread
-                           ? finding_in_thread(machine, thread, kind, thread->regs.pc, UINT64_MAX)
-                           : finding_create(kind);
+    Finding *finding = finding_here(machine, thread, kind);
     va_list arguments;
     va_start(arguments, format);
     finding_vmessage(finding, format, arguments);
     va_end(arguments);
+    return finding;
+}
+
+Finding *diagnose_abort(Machine *machine, const GuestThread *thread, const char *format, ...)
+{
+    Finding *finding = finding_here(machine, thread, FINDING_ABORT);
+    va_list arguments;
+    va_start(arguments, format);
+    finding_vmessage(finding, format, arguments);
+    va_end(arguments);
+    explain_abort(finding);
     return finding;
 }
 

@@ -19,6 +19,16 @@ void explain_unaligned(const Scene *scene);
 void explain_sp_alignment(const Scene *scene);
 void explain_overflow(const Scene *scene);
 void explain_undefined(const Scene *scene);
+void explain_abort(Finding *finding);
+
+/* For a call chain that comes from elsewhere than the machine's tracking. */
+Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind kind,
+                       const CallChain *chain);
+Finding *diagnose_fault_along(Machine *machine, const GuestThread *thread, const Fault *fault,
+                              const CallChain *chain);
+
+/* Fills in the fault's address and instruction. */
+void finding_take_fault(const Scene *scene);
 
 /* The signal stack that the kernel's own frame did not fit on, if the fault is that; or NULL. */
 const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *thread,

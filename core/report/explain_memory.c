@@ -30,7 +30,7 @@ void note_if_text(Finding *finding, Arch arch, GuestAddr address)
 static void note_operands(const Scene *scene)
 {
     const Fault *fault = scene->fault;
-    if (fault->access == ACCESS_WRITE)
+    if (fault->access == ACCESS_WRITE && fault->size)
         finding_note(scene->finding, "the address is %s and the value 0x%" PRIx64,
                      phrase_hex(fault->address).text, fault->value);
     else

@@ -14,7 +14,7 @@ int report_status(Outcome outcome, const Findings *findings)
     if (outcome.kind == OUTCOME_CRASH)
         return STATUS_SIGNAL_BASE + outcome.code;
     if (outcome.kind == OUTCOME_LIMIT || outcome.kind == OUTCOME_DEADLOCK)
-        return STATUS_LIMIT;
+        return outcome.code ? STATUS_SIGNAL_BASE + outcome.code : STATUS_LIMIT;
     /* A parent sees only the low byte, where 256 would pass for success. */
     if (outcome.code)
         return outcome.code & UINT8_MAX ? outcome.code & UINT8_MAX : 1;

@@ -7,6 +7,8 @@ const Command commands[] = {
      FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_CHECKS | FOR_FINDINGS, command_run,
      "Run an ARM program for Linux or 3DS, and explain how it crashes",
      "faultline --stack-size 32K --report crash.json ./parser input.txt"},
+    {"dump", "FILE.dmp [PROGRAM]", 1, 2, 0, command_dump, "Explain a Luma3DS crash dump",
+     "faultline dump crash_dump_00000000.dmp game.elf"},
 };
 
 const size_t command_count = COUNT_OF(commands);

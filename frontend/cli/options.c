@@ -50,6 +50,8 @@ const Option options[] = {
      .help = "the report as JSON; %n is the program, %p the pid"},
     {"junit", "FILE", FOR_ALL, take_output, FIELD(outputs[OUTPUT_JUNIT]),
      .help = "the report as JUnit XML"},
+    {"core", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_CORE]),
+     .help = "on a crash, an ELF core file for GDB"},
 
     {"timeout", "SECONDS", FOR_GUEST, take_seconds, FIELD(run.timeout_ns),
      .help = "stop then, and say where each thread was"},

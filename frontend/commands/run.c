@@ -1,4 +1,6 @@
 /* faultline run: start the program, trace it, report, and end as it ended. */
+#include "core/base/containers.h"
+#include "core/postmortem/core_file.h"
 #include "core/report/json.h"
 #include "frontend/cli/commands.h"
 #include "frontend/console.h"
@@ -102,6 +104,13 @@ static void before_host_exec(Machine *machine)
 
 static const ProcessHooks process_hooks = {before_fork, in_child, exec_guest, before_host_exec};
 
+static void write_core(FILE *stream, const void *context)
+{
+    Machine *machine = (Machine *)context;
+    Finding *const *list = findings_list(machine->findings);
+    core_file_write(stream, machine, list ? arrlast(list)->thread : 0);
+}
+
 static int finish(Session *session, Machine *machine)
 {
     int trace_error = flush_trace(session);
@@ -111,11 +120,15 @@ static int finish(Session *session, Machine *machine)
         pass_findings_on(session, machine);
         return report_status(machine->outcome, machine->findings);
     }
+    Failure failure;
+    const OutputFile *core = &session->settings->outputs[OUTPUT_CORE];
+    if (core->pattern && machine->outcome.kind == OUTCOME_CRASH &&
+        !output_replace(core, write_core, machine, &failure))
+        (void)console_failure(&failure);
     family_collect(&session->family, machine, true);
     report.status = report_status(machine->outcome, machine->findings);
     const OutputFile *trace_file = &session->settings->outputs[OUTPUT_TRACE];
     if (trace_error && trace_file->pattern) {
-        Failure failure;
         output_failed(trace_file, trace_error, &failure);
         report.status = status_after_failure(report.status, &failure);
     }
@@ -135,11 +148,29 @@ static void die_of(int signal_number)
     (void)raise(signal_number);
 }
 
+/* Never taken apart, as the process ends with it and that would only cost time. */
+static Run *run;
+
+static void on_termination(int signal_number)
+{
+    scheduler_terminate(run->scheduler, signal_number);
+}
+
+/* So that Ctrl-C, or a CI job that is cancelled, still says where the program was. */
+static void catch_termination(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = on_termination, .sa_flags = SA_ONSTACK | SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction before;
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            (void)sigaction(signals[i], &action, NULL);
+    }
+}
+
 int command_run(Settings *settings)
 {
-    /* Static, since the process ends without taking the run apart, which would only cost time. */
     static Session session;
-    static Run *run;
     Failure failure;
     session.settings = settings;
     settings->run.process_hooks = &process_hooks;
@@ -151,10 +182,16 @@ int command_run(Settings *settings)
     if (!run || !start_trace(&session, &failure))
         return console_failure(&failure);
 
-    run_to_end(run);
     Machine *machine = run->machine;
+    bool is_linux = machine->target.system == SYSTEM_LINUX;
+    if (!is_linux) /* a Linux guest gets the signals itself */
+        catch_termination();
+    run_to_end(run);
+
     int status = finish(&session, machine);
-    if (machine->outcome.kind == OUTCOME_CRASH && machine->target.system == SYSTEM_LINUX)
-        die_of(machine->outcome.code);
+    Outcome outcome = machine->outcome;
+    if (outcome.code &&
+        (outcome.kind == OUTCOME_LIMIT || (outcome.kind == OUTCOME_CRASH && is_linux)))
+        die_of(outcome.code);
     return status;
 }

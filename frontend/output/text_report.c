@@ -99,7 +99,7 @@ void text_finding(const TextOutput *out, const Finding *finding)
     if (has_chain) {
         bool about_stack =
             finding->kind == FINDING_STACK_OVERFLOW || finding->kind == FINDING_STACK_BUDGET;
-        bool grave = finding->severity == SEVERITY_ERROR || finding->process;
+        bool grave = finding->severity != SEVERITY_WARNING || finding->process;
         text_end_line(out);
         text_backtrace(out, &finding->backtrace, about_stack, grave ? ERROR_ROWS : WARNING_ROWS);
     }

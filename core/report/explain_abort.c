@@ -1,8 +1,7 @@
 /* Why a program ended itself, as far as its call chain tells. */
-#include "core/report/diagnose.h"
+#include "core/report/explain.h"
 
 #include "core/base/containers.h"
-#include "core/report/explain.h"
 
 #include <string.h>
 
@@ -60,14 +59,8 @@ static bool is_runtime(const BacktraceFrame *frame)
     return false;
 }
 
-Finding *diagnose_abort(Machine *machine, const GuestThread *thread, const char *format, ...)
+void explain_abort(Finding *finding)
 {
-    Finding *finding = diagnose_here(machine, thread, FINDING_ABORT, "%s", "");
-    va_list arguments;
-    va_start(arguments, format);
-    finding_vmessage(finding, format, arguments);
-    va_end(arguments);
-
     const BacktraceFrame *frames = finding->backtrace.frames;
     size_t count = arrlenu(frames);
     const AbortCause *cause = NULL;
@@ -80,7 +73,7 @@ Finding *diagnose_abort(Machine *machine, const GuestThread *thread, const char 
         }
     }
     if (!cause)
-        return finding;
+        return;
     while (blamed + 1 < count && is_runtime(&frames[blamed]))
         blamed++;
     finding_note(finding, "%s", finding->message);
@@ -88,5 +81,4 @@ Finding *diagnose_abort(Machine *machine, const GuestThread *thread, const char 
     if (cause->help)
         finding_help(finding, "%s", cause->help);
     finding->blamed_frame = blamed;
-    return finding;
 }

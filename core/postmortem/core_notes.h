@@ -1,0 +1,6 @@
+#pragma once
+
+#include "core/machine/machine.h"
+
+/* The contents of a core file's PT_NOTE segment, as an stb_ds array. */
+uint8_t *core_notes(Machine *machine, uint32_t crashed);

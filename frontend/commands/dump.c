@@ -1,0 +1,45 @@
+/* faultline dump: explain a crash that happened on a console. */
+#include "core/postmortem/luma_dump.h"
+#include "core/report/diagnose.h"
+#include "frontend/cli/commands.h"
+#include "frontend/console.h"
+#include "frontend/output/deliver.h"
+
+static int explain(const Settings *settings, const LumaDump *dump, Machine *machine)
+{
+    findings_add(machine, luma_dump_explain(dump, machine));
+    Report report = report_of_run(machine);
+    report.status = 0;
+    return deliver_report(settings, &report);
+}
+
+int command_dump(Settings *settings)
+{
+    LumaDump dump;
+    Failure failure;
+    if (!luma_dump_read(settings->operands[0], &dump, &failure))
+        return console_failure(&failure);
+
+    if (settings->operand_count == 1) {
+        Target target = {.system = SYSTEM_3DS,
+                         .arch = ARCH_ARM,
+                         .cpu = cpu_model_named("3ds"),
+                         .cpu_reason = "the dump is from a 3DS",
+                         .program = settings->operands[0]};
+        Machine *machine = machine_create(&target, &settings->run.machine);
+        int status = explain(settings, &dump, machine);
+        machine_destroy(machine);
+        return status;
+    }
+
+    /* Loaded as for a run, for its code and symbols. Nothing of it is executed. */
+    settings->run.program = settings->operands[1];
+    settings->run.arguments = settings->operands + 2;
+    settings->run.system = horizon_system.name;
+    Run *run = run_start(&settings->run, &failure);
+    if (!run)
+        return console_failure(&failure);
+    int status = explain(settings, &dump, run->machine);
+    run_destroy(run);
+    return status;
+}
