@@ -1,0 +1,180 @@
+"""Bad pointers, aborts, limits and child processes, as the report explains them."""
+
+import re
+
+import pytest
+from harness import PORTS, faultline, functions, on_ports, rom
+
+everywhere = on_ports(*PORTS, "3ds")
+
+
+@everywhere
+def test_a_write_through_null(port):
+    result = faultline(rom(port, "null_write"), report=True)
+    finding = result.finding("unmapped-write")
+    assert result.status == result.report["status"] == 139
+    assert finding["message"] == "write of 4 bytes to null + 8 in set_score"
+    assert (finding["address"], finding["instruction"][:3]) == ("0x00000008", "str")
+    assert functions(finding["backtrace"])[:3] == ["set_score", "award", "main"]
+    assert finding["backtrace"][0]["inlined"]
+    assert "| player->score = score;" in result.stderr and "value 0x2a" in result.stderr
+    assert faultline(rom(port, "null_write-fixed")).assert_clean().stdout == "total 42\n"
+
+
+@everywhere
+def test_a_stripped_file_still_gets_its_call_chain(port):
+    def chain(name):
+        finding = faultline(rom(port, name), report=True).finding("unmapped-write")
+        return [frame for frame in finding["backtrace"] if "inlined" not in frame]
+
+    named, stripped = chain("null_write"), chain("null_write-stripped")
+    assert [frame["pc"] for frame in stripped] == [frame["pc"] for frame in named]
+    assert set(functions(stripped)) == {None}
+    assert "null_write-stripped+0x" in faultline(rom(port, "null_write-stripped")).stderr
+
+
+@on_ports("armhf", "arm64")
+def test_cpp_and_rust_names_are_demangled(port):
+    finding = faultline(rom(port, "names"), report=True).finding("unmapped-read")
+    take, legacy, v0 = functions(finding["backtrace"])[:3]
+    assert take.startswith("game::Inventory<int>::take")
+    assert (legacy, v0) == ("regex::parser::parse", "regex::compile::run")
+
+
+@everywhere
+@pytest.mark.parametrize(
+    ("way", "kind", "words"),
+    [
+        ("null-call", "unmapped-fetch", "call to null from call"),
+        ("data-call", "protection", "call to `counters`, which is not executable, from call"),
+        ("constant", "protection", "write of 4 bytes to `limits` + 8, which is read-only"),
+        ("text", "unmapped-read", 'is "DDDD'),
+        ("library", "unmapped-read", "| return (int)strlen(argv[argc]) + 1;"),
+    ],
+)
+def test_a_bad_pointer_is_placed(port, way, kind, words):
+    result = faultline(rom(port, "bad_pointer"), way, report=True)
+    assert result.status == 139 and words in result.stderr
+    assert "main" in functions(result.finding(kind)["backtrace"])
+
+
+@everywhere
+@pytest.mark.parametrize("name", ["bad_pointer", "aborts", "smashed_return-fixed"])
+def test_the_correct_twins_are_silent(port, name):
+    faultline(rom(port, name)).assert_clean()
+
+
+@everywhere
+@pytest.mark.parametrize(
+    ("way", "message"),
+    [
+        ("abort", "abort was called in give_up"),
+        ("assert", "an assertion failed in check_balance"),
+        ("protector", "the stack protector found a smashed frame in copy_name"),
+    ],
+)
+def test_an_abort_names_its_cause(port, way, message):
+    result = faultline(rom(port, "aborts"), way, report=True)
+    finding = result.finding("abort")
+    assert (result.status, finding["message"]) == (134, message)
+    assert "main" in functions(finding["backtrace"])
+
+
+@everywhere
+def test_a_smashed_return_keeps_the_true_chain(port):
+    result = faultline(rom(port, "smashed_return"), report=True)
+    finding = result.finding("return-corrupted")
+    # AArch64 saves the return address below the locals, so an overrun reaches the caller's.
+    victim = "load_profile" if port == "arm64" else "read_name"
+    assert result.status == 139 and victim in finding["message"]
+    chain = functions(finding["backtrace"])
+    assert chain[0] == victim and "main" in chain
+    assert 'is "DDDD' in result.stderr
+
+
+@everywhere
+def test_going_on_counts_repeats_and_fails_the_run(port):
+    result = faultline("--on-fault", "continue", rom(port, "null_write"), report=True)
+    assert (result.status, result.stdout, result.report["outcome"]) == (123, "total 42\n", "exit")
+    assert result.finding("unmapped-write")["count"] == 3
+    assert result.finding("unmapped-read")["count"] == 3
+    assert "(3 times)" in result.stderr
+
+
+def test_allow_accepts_by_kind_or_by_function():
+    def run(*options):
+        return faultline("--on-fault=continue", *options, rom("armel", "null_write"), report=True)
+
+    run("--allow", "unmapped-write,unmapped-read").assert_clean()
+    run("--allow", "unmapped-write:set_score", "--allow", "unmapped-read:main").assert_clean()
+    result = run("--allow", "unmapped-write:find_player", "--allow", "unmapped-read")
+    assert [finding["kind"] for finding in result.report["findings"]] == ["unmapped-write"]
+
+
+def test_a_crash_is_explained_even_if_allowed():
+    result = faultline("--allow", "unmapped-write", rom("armel", "null_write"))
+    assert result.status == 139 and "null + 8" in result.stderr
+
+
+def test_deny_makes_a_warning_an_error(compile_snippet):
+    program = compile_snippet("arm64", "long syscall(long); int main() { syscall(999); }")
+    warned = faultline(program)
+    assert warned.status == 0 and warned.stderr.startswith("warning[unimplemented]")
+    denied = faultline("--deny", "unimplemented", program)
+    assert denied.status == 123 and denied.stderr.startswith("error[unimplemented]")
+
+
+def test_findings_are_bounded_and_the_crash_is_still_among_them(compile_snippet):
+    body = "*(volatile int *)p = 1;" * 300
+    source = f"void *volatile z; int main() {{ void *p = z; {body} ((void (*)())p)(); }}"
+    result = faultline("--on-fault=continue", compile_snippet("arm64", source), report=True)
+    kinds = [finding["kind"] for finding in result.report["findings"]]
+    assert kinds == ["unmapped-write"] * 100 + ["unmapped-fetch"]
+    assert result.report["omitted_findings"] == 200 and "200 more left out" in result.stderr
+
+
+@everywhere
+@pytest.mark.parametrize("limit", [("--timeout", "0.3"), ("--max-instructions", "3000000")])
+def test_a_limit_says_where_the_program_was(port, limit):
+    result = faultline(*limit, rom(port, "spin"), report=True)
+    assert (result.status, result.report["outcome"]) == (124, "limit")
+    assert functions(result.report["findings"][0]["backtrace"])[:2] == ["wait_until_ready", "main"]
+    assert limit[0] == "--timeout" or result.report["instructions"] == 3000000
+
+
+def test_a_forked_childs_crash_is_a_warning(port):
+    result = faultline(rom(port, "child_crash"), report=True)
+    finding = result.finding("unmapped-write")
+    assert (result.status, result.stdout, finding["severity"]) == (0, "signal 11\n", "warning")
+    assert functions(finding["backtrace"])[:2] == ["work", "main"]
+    assert result.stderr.count("[unmapped-write]") == 1 and "| *result = 1;" in result.stderr
+
+
+def test_the_options_and_the_report_follow_an_exec(port, tmp_path):
+    command = [rom(port, "child_crash"), rom("arm64", "stack_overflow")]
+    options = ["--stack-size=32K", "--trace=stack", "--trace-file=trace"]
+    result = faultline(*options, *command, report=True, cwd=tmp_path)
+    assert (result.status, result.stdout) == (0, "signal 11\n")
+    assert "in a child process (stack_overflow)" in result.finding("stack-overflow")["message"]
+    trace = (tmp_path / "trace").read_text()
+    assert re.search(r"in parse_group \(thread 1 of process \d+\)", trace)
+    assert trace.count("in main (thread 1)") == 1
+
+
+def test_the_first_process_keeps_its_report_across_an_exec(compile_snippet):
+    source = """
+        #include <unistd.h>
+        int main(int c, char **v) { syscall(999); close(2); execv(v[1], v + 1); }"""
+    result = faultline(compile_snippet("arm64", source), rom("armel", "null_write"), report=True)
+    assert result.status == 139 and "null + 8" in result.stderr
+    assert {f["kind"] for f in result.report["findings"]} == {"unimplemented", "unmapped-write"}
+
+
+def test_only_source_files_are_quoted(tmp_path, compile_snippet):
+    secret = tmp_path / "id_rsa"
+    secret.write_text("top secret\n")
+    (tmp_path / "link.c").symlink_to(secret)
+    for path in (secret, tmp_path / "link.c"):
+        source = f'#line 1 "{path}"\nint main() {{ return *(volatile int *)8; }}'
+        result = faultline(compile_snippet("armel", source))
+        assert f"{path.name}:1" in result.stderr and "top secret" not in result.stderr

@@ -1,0 +1,85 @@
+"""The five reasons why an instruction does not run."""
+
+import pytest
+from harness import PORTS, cross_root, faultline, functions, on_ports, rom
+
+
+def undefined(*arguments, status=132):
+    result = faultline(*arguments, report=True)
+    assert result.status == status, result.stderr
+    return result.finding("undefined-instruction")
+
+
+def test_the_thread_register_needs_armv6k():
+    finding = undefined("--cpu", "arm926", rom("armel", "thread_register"))
+    assert finding["feature"] == "ARMv6K" and finding["instruction"].startswith("mrc p15")
+    assert "thread_handle reads TPIDRURO" in finding["message"]
+    assert "this core is ARMv5TEJ" in finding["message"]
+    assert "__builtin_thread_pointer" in finding["help"]
+    faultline("--cpu", "arm926", rom("armel", "thread_register-fixed")).assert_clean()
+    faultline("--cpu", "arm1176", rom("armel", "thread_register")).assert_clean()
+
+
+def test_a_cp15_barrier_is_not_for_user_mode_on_armv5():
+    finding = undefined("--cpu", "arm926", rom("armel", "barrier"))
+    assert "not available in user mode" in " ".join([finding["message"], *finding["notes"]])
+    faultline("--cpu", "arm926", rom("armel", "barrier-fixed")).assert_clean()
+    faultline("--cpu", "arm1176", rom("armel", "barrier")).assert_clean()
+    faultline(rom("3ds", "barrier")).assert_clean()
+
+
+def test_neon_in_a_stripped_library_on_a_pi_zero():
+    program = ["--sysroot", cross_root("armel"), rom("armel", "neon_host")]
+    finding = undefined("--cpu", "pi-zero", *program)
+    library = finding["backtrace"][0]
+    assert (finding["feature"], library["module"]) == ("NEON", "neon_plugin.so")
+    assert int(library["module_offset"], 16) < 0x1000
+    assert functions(finding["backtrace"])[1:3] == ["play", "main"]
+    faultline("--cpu", "cortex-a7", *program).assert_clean()
+
+
+def test_armv7_start_files_on_an_armv6_core():
+    finding = undefined("--cpu", "pi-zero", rom("armhf", "null_write-fixed"))
+    assert finding["feature"] == "Thumb-2" and "_start" in finding["message"]
+    assert any("attributes" in note and "v7" in note for note in finding["notes"])
+
+
+def test_lse_on_a_pi_4():
+    finding = undefined("--cpu", "pi4", rom("arm64", "atomics-lse"))
+    assert finding["feature"] == "LSE"
+    assert "retain needs LSE (ARMv8.1); this core is ARMv8.0" in finding["message"]
+    assert "--cpu cortex-a76" in finding["help"]
+    faultline("--cpu", "pi4", rom("arm64", "atomics")).assert_clean()
+    faultline(rom("arm64", "atomics-lse")).assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("port", "cpu", "directives", "instruction", "feature"),
+    [
+        ("armel", "arm926", ".arch armv6", "rev r0, r0", "ARMv6"),
+        ("armel", "arm926", ".fpu vfp", "vadd.f32 s0, s0, s0", "VFPv2"),
+        ("armel", "arm1176", ".arch armv7-a", "dmb ish", "ARMv7"),
+        ("armel", "cortex-a9", ".arch armv7ve", "sdiv r0, r0, r0", "hardware divide"),
+        ("arm64", "pi4", ".arch armv8-a+crypto", "aese v0.16b, v0.16b", "AES"),
+        ("arm64", "cortex-a72", ".arch armv8.4-a", "sdot v0.4s, v0.16b, v0.16b", "dot product"),
+        ("arm64", "cortex-a76", ".arch armv8.2-a+sve", "ptrue p0.b", "SVE"),
+    ],
+)
+def test_a_missing_feature_is_named(compile_snippet, port, cpu, directives, instruction, feature):
+    source = f"{directives}\n.global _start\n.type _start, %function\n_start: {instruction}\n"
+    program = compile_snippet(port, source, "-nostdlib", name="snippet.S")
+    assert undefined("--cpu", cpu, program)["feature"].lower() == feature.lower()
+
+
+@on_ports(*PORTS, "3ds")
+def test_the_other_reasons_are_told_apart(port):
+    program = rom(port, "undefined")
+    faultline(program).assert_clean()
+    trap = undefined(program, "trap", status=133 if port == "arm64" else 132)
+    assert trap["message"] == "a deliberate trap in check_invariant"
+    register = undefined(program, "privileged")["message"]
+    assert "reads SCTLR" in register and "not available in user mode" in register
+    assert undefined(program, "data")["message"] == "data at `lookup_table` is being run as code"
+    if port != "arm64":
+        state = undefined(program, "state")["message"]
+        assert state == "Thumb code in thumb_routine is being run in ARM state"
