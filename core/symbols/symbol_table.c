@@ -268,11 +268,11 @@ bool symbol_table_tls_at(SymbolTable *table, uint64_t offset, Symbol *symbol)
     return describe_span(table, spans_find(table->by_tls_offset, offset), symbol);
 }
 
-bool symbol_table_tls_layout(SymbolTable *table, TlsLayout *layout)
+bool tls_sections(Elf *elf, TlsLayout *layout)
 {
     *layout = (TlsLayout){.zeroed_offset = UINT64_MAX, .alignment = 1};
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(table->elf, section));) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_TLS) || !header.sh_size)
             continue;
         if (!layout->size)
@@ -285,7 +285,12 @@ bool symbol_table_tls_layout(SymbolTable *table, TlsLayout *layout)
             layout->image_size = layout->size;
     }
     layout->zeroed_offset = min_u64(layout->zeroed_offset, layout->size);
+    return layout->size != 0;
+}
 
+bool symbol_table_tls_layout(SymbolTable *table, TlsLayout *layout)
+{
+    (void)tls_sections(table->elf, layout);
     build_index(table);
     const Span *spans = table->by_tls_offset;
     for (size_t i = 0; layout->size && i < arrlenu(spans); i++) {

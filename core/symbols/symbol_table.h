@@ -13,6 +13,8 @@ void symbol_table_destroy(SymbolTable *table);
 bool symbol_table_at(SymbolTable *table, GuestAddr address, Symbol *symbol);
 bool symbol_table_tls_at(SymbolTable *table, uint64_t offset, Symbol *symbol);
 bool symbol_table_tls_layout(SymbolTable *table, TlsLayout *layout);
+/* All of the layout but its variables. */
+bool tls_sections(Elf *elf, TlsLayout *layout);
 
 /* By linker name, or else with `demangled` by what people call it. */
 bool symbol_table_find(SymbolTable *table, const char *name, bool demangled, Symbol *symbol);

@@ -297,6 +297,28 @@ bool symbols_tls_layout(Symbols *symbols, GuestAddr module_address, TlsLayout *l
     return true;
 }
 
+bool symbols_tls_sections(Symbols *symbols, GuestAddr module_address, TlsLayout *layout)
+{
+    GuestAddr bias;
+    Module *module = symbols_module_at(symbols, module_address, &bias);
+    if (!module || !tls_sections(module_elf(module), layout))
+        return false;
+    layout->image += bias;
+    return true;
+}
+
+bool symbols_module_address(const Symbols *symbols, size_t index, GuestAddr *address)
+{
+    if (index >= arrlenu(symbols->files))
+        return false;
+    *address = 0;
+    for (size_t i = 0; !*address && i < arrlenu(symbols->mappings); i++) {
+        if (symbols->mappings[i].file == symbols->files[index])
+            *address = symbols->mappings[i].start;
+    }
+    return true;
+}
+
 /* One mapping for each loaded image, the program's first. An stb_ds array. */
 static Mapping *list_images(Symbols *symbols)
 {

@@ -85,6 +85,11 @@ typedef struct TlsLayout {
 
 /* From section headers, since a 3DS program has no PT_TLS. False if there is no block. */
 bool symbols_tls_layout(Symbols *symbols, GuestAddr module_address, TlsLayout *layout);
+/* The same without the variables, for which no symbol is read. */
+bool symbols_tls_sections(Symbols *symbols, GuestAddr module_address, TlsLayout *layout);
+
+/* An address in the file that was mapped `index`th, the program being 0; or 0 if it has gone. */
+bool symbols_module_address(const Symbols *symbols, size_t index, GuestAddr *address);
 
 /*
  * Where to stop for a source line: once for each copy of it, inlined ones too. `file` may be any
