@@ -30,4 +30,4 @@ typedef struct FeatureInfo {
 const FeatureInfo *feature_info(Feature feature);
 
 /* The one to name when all of a non-empty set are missing: NEON, say, rather than VFPv2. */
-Feature feature_most_telling(FeatureSet features);
+Feature feature_most_telling(FeatureSet set);
