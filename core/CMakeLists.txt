@@ -19,7 +19,8 @@ set_source_files_properties(cpu/disassemble.c PROPERTIES COMPILE_DEFINITIONS
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/core/engine/")
-add_library(faultline_core STATIC ${sources})
+add_subdirectory(engine)
+add_library(faultline_core STATIC ${sources} $<TARGET_OBJECTS:faultline_engine>)
 target_include_directories(faultline_core SYSTEM PRIVATE
   ${ELFUTILS_INCLUDE_DIRS} ${IBERTY_INCLUDE_DIR} ${CAPSTONE_INCLUDEDIR})
 target_link_libraries(faultline_core
@@ -30,3 +31,4 @@ pkg_check_modules(JANSSON REQUIRED jansson)
 find_library(JANSSON_LIBRARY NAMES libjansson.a jansson HINTS ${JANSSON_LIBRARY_DIRS} REQUIRED)
 target_include_directories(faultline_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIRS})
 target_link_libraries(faultline_core PUBLIC ${JANSSON_LIBRARY})
+target_link_libraries(faultline_core PRIVATE $<LINK_ONLY:unicorn_internals>)

@@ -7,3 +7,5 @@ target_link_libraries(faultline_frontend PUBLIC faultline_hle faultline_core PRI
 
 add_executable(faultline main.c)
 target_link_libraries(faultline PRIVATE faultline_frontend)
+# Most of Unicorn is never called.
+target_link_options(faultline PRIVATE LINKER:--gc-sections)

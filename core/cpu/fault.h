@@ -9,6 +9,14 @@ typedef enum Access {
     ACCESS_FETCH = 4,
 } Access;
 
+/* The kinds of access that alignment rules tell apart. */
+typedef enum AccessForm {
+    FORM_SINGLE,
+    FORM_MULTIPLE, /* ldm, stm, ldrd, strd, push, pop */
+    FORM_VECTOR,   /* VFP, or NEON that states an alignment */
+    FORM_ATOMIC,   /* exclusive, ordered and atomic accesses */
+} AccessForm;
+
 typedef enum FaultKind {
     FAULT_UNMAPPED,       /* no region, or a guard */
     FAULT_PROTECTION,     /* a region that forbids the access */
@@ -26,5 +34,7 @@ typedef struct Fault {
     GuestAddr address;
     Access access;
     unsigned size;
-    uint64_t value; /* of a write */
+    uint64_t value;     /* of a write */
+    AccessForm form;    /* of an unaligned access */
+    unsigned alignment; /* that it needed */
 } Fault;

@@ -46,3 +46,17 @@ static inline bool instruction_fetch(GuestMemory *memory, InstructionSet isa, Gu
                                                         : 0;
     return instruction_from_bytes(isa, address, bytes, size, instruction);
 }
+
+/* Whether an ARM or Thumb instruction is executed, by its own condition or its IT block's. */
+static inline bool instruction_condition_holds(const Instruction *instruction, uint32_t status)
+{
+    /* For each even condition code, a bit for each value of NZCV with which it holds. */
+    static const uint16_t holds[] = {0xf0f0, 0xcccc, 0xff00, 0xaaaa, 0x0c0c, 0xaa55, 0x0a05};
+    const uint32_t in_it_block = 0x06000c00;
+    unsigned condition = 14;
+    if (instruction->isa == ISA_ARM)
+        condition = instruction->encoding >> 28;
+    else if (instruction->isa == ISA_THUMB && (status & in_it_block))
+        condition = status >> 12 & 15;
+    return condition >= 14 || (holds[condition / 2] >> (status >> 28) & 1) != condition % 2;
+}

@@ -6,6 +6,7 @@
 
 #include "core/base/failure.h"
 #include "core/cpu/models.h"
+#include "core/engine/stop.h"
 #include "core/memory/memory.h"
 #include "core/stack/stack.h"
 #include "core/symbols/symbols.h"
@@ -90,22 +91,6 @@ void machine_destroy(Machine *machine);
 GuestThread *machine_add_thread(Machine *machine);
 void machine_remove_thread(Machine *machine, GuestThread *thread);
 
-typedef enum StopKind {
-    STOP_BUDGET,     /* it ran exactly the instructions asked for */
-    STOP_INTERRUPT,  /* machine_interrupt */
-    STOP_YIELD,      /* a hint that it is spinning: `yield`, `wfe`, `wfi` */
-    STOP_SVC,        /* PC is past the instruction */
-    STOP_BREAKPOINT, /* before the instruction; running on executes it */
-    STOP_FAULT,      /* running on tries the instruction again */
-} StopKind;
-
-typedef struct Stop {
-    StopKind kind;
-    GuestAddr pc; /* of the instruction that stopped it */
-    uint32_t svc; /* the immediate */
-    Fault fault;
-} Stop;
-
 /*
  * Runs one thread for at most `budget` instructions. Under --on-fault continue, the faults that
  * can be passed become findings here and do not stop it. Running another thread than last time
@@ -119,6 +104,40 @@ void machine_interrupt(Machine *machine);
 /* Counted, so that several owners can share an address. Guest memory does not change. */
 void machine_add_breakpoint(Machine *machine, GuestAddr address);
 void machine_remove_breakpoint(Machine *machine, GuestAddr address);
+
+/* Sees chosen instructions, each once, before it executes. Other code runs at full speed. */
+typedef struct Observer {
+    void *context;
+    /* Asked when an instruction is translated, so the answer is remembered. */
+    bool (*wants)(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
+    /*
+     * The thread's registers and the machine's count are up to date, but not to be changed. True
+     * stops the run with STOP_BREAKPOINT.
+     */
+    bool (*visit)(void *context, Machine *machine, GuestThread *thread);
+} Observer;
+
+/* `observer` must stay until it is removed. These two have all code translated again. */
+void machine_observe(Machine *machine, const Observer *observer);
+void machine_stop_observing(Machine *machine, const Observer *observer);
+/* Has `wants` asked again about one address. */
+void machine_reconsider(Machine *machine, GuestAddr address);
+
+/* A return that went somewhere other than its caller, and was no longjmp or change of stack. */
+typedef struct StrayReturn {
+    GuestAddr pc;     /* 0 if it is not known */
+    GuestAddr target; /* these two have the Thumb bit */
+    GuestAddr expected;
+    uint64_t instructions; /* the thread's own count at the time */
+    CallChain chain;       /* just before it; the first frame is the function that returned */
+} StrayReturn;
+
+/* The latest, or NULL. */
+const StrayReturn *machine_stray_return(const GuestThread *thread);
+/* How many instructions this thread has completed. */
+uint64_t machine_thread_instructions(const Machine *machine, const GuestThread *thread);
+/* The instruction that took an aligned SP off its alignment, most recently. */
+GuestAddr machine_sp_misaligned_at(const GuestThread *thread);
 
 /* The stack that the thread is on, and the calls open on it and on any that a signal left. */
 Stack *machine_thread_stack(Machine *machine, const GuestThread *thread);
@@ -143,6 +162,6 @@ static inline bool machine_traces(const Machine *machine, EventKind kind)
  */
 void machine_emit(Machine *machine, const GuestThread *thread, Event event);
 
-/* Traces accesses to the thread's own block, where a system keeps one outside the registers. */
+/* Under --trace tls, traces this thread's accesses to the range. A thread may have several. */
 void machine_set_thread_block(Machine *machine, GuestThread *thread, GuestAddr start,
                               uint64_t size);

@@ -26,15 +26,15 @@ uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access);
  */
 void mem_mark_code(GuestMemory *memory, GuestAddr page);
 
-typedef struct MemoryListener {
+typedef struct PageListener {
     void *context;
     /* `written` tells a write from a change of mapping. */
     void (*code_changed)(void *context, GuestAddr page, bool written);
     /* Earlier answers of mem_plain_page for this range no longer hold. */
     void (*pages_changed)(void *context, GuestAddr start, GuestAddr end);
-} MemoryListener;
+} PageListener;
 
-void mem_set_listener(GuestMemory *memory, MemoryListener listener);
+void mem_set_listener(GuestMemory *memory, PageListener listener);
 
 /* Sets up our handlers, and the signal stack that every SA_ONSTACK handler runs on. Idempotent. */
 void host_fault_install(void);

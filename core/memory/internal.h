@@ -48,7 +48,7 @@ struct GuestMemory {
     uint64_t origins;
     struct InternedName *names;
     uint8_t **marks; /* a set of PageMark for each page, in leaves made on demand */
-    MemoryListener listener;
+    PageListener listener;
 };
 
 static inline uint64_t area_size(const Area *area)

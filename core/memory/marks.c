@@ -114,7 +114,7 @@ uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access)
     return area_host(memory, area, align_down(page, GUEST_PAGE_SIZE));
 }
 
-void mem_set_listener(GuestMemory *memory, MemoryListener listener)
+void mem_set_listener(GuestMemory *memory, PageListener listener)
 {
     memory->listener = listener;
 }

@@ -35,7 +35,7 @@ def test_a_stripped_file_still_gets_its_call_chain(port):
 
 @on_ports("armhf", "arm64")
 def test_cpp_and_rust_names_are_demangled(port):
-    finding = faultline(rom(port, "names"), report=True).finding("unmapped-read")
+    finding = faultline(rom(port, "mangled_names"), report=True).finding("unmapped-read")
     take, legacy, v0 = functions(finding["backtrace"])[:3]
     assert take.startswith("game::Inventory<int>::take")
     assert (legacy, v0) == ("regex::parser::parse", "regex::compile::run")

@@ -144,7 +144,7 @@ IN_BOTH_MODES(changes_to_code_are_announced_once)
 {
     int changes[2] = {0};
     struct iovec span;
-    mem_set_listener(memory, (MemoryListener){changes, .code_changed = count_change});
+    mem_set_listener(memory, (PageListener){changes, .code_changed = count_change});
     cr_assert_eq(map(memory, AT, 2 * PAGE, PERM_RWX, false, -1), 0);
     mem_mark_code(memory, AT);
     cr_assert(mem_fill(memory, AT + PAGE, 1, 1));

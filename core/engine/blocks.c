@@ -1,0 +1,239 @@
+#include "core/engine/blocks.h"
+
+#include "core/base/containers.h"
+#include "core/memory/direct.h"
+
+#include <string.h>
+
+enum {
+    /* A page written this often holds data too, and protecting it costs more than it saves. */
+    WRITES_BEFORE_COMPARING = 8,
+    FIRST_TABLE_SIZE = 1 << 10,
+    CHUNK_SIZE = 1 << 16,
+};
+
+typedef struct CodePage {
+    GuestAddr key;
+    Block **blocks;
+    unsigned writes;
+    bool compared;
+} CodePage;
+
+typedef struct Slot {
+    CodeKey key;
+    Block *block;
+} Slot;
+
+static struct {
+    /* Open addressing. This is looked up too often for a general map; slots are never freed. */
+    Slot *slots;
+    size_t size, used;
+    CodePage *pages;
+    GuestAddr *compared_pages;
+    uint8_t **chunks;
+    size_t chunk_left;
+    const BlockOwner **owners;
+} cache;
+
+static Slot *slot_of(CodeKey key)
+{
+    size_t index = (size_t)(key * 0x9e3779b97f4a7c15U >> 32);
+    for (;; index++) {
+        Slot *slot = &cache.slots[index & (cache.size - 1)];
+        if (!slot->block || slot->key == key)
+            return slot;
+    }
+}
+
+static void resize_table(size_t size)
+{
+    Slot *old = cache.slots;
+    size_t old_size = cache.size;
+    cache.slots = alloc_zeroed(size, sizeof(Slot));
+    cache.size = size;
+    for (size_t i = 0; i < old_size; i++) {
+        if (old[i].block)
+            *slot_of(old[i].key) = old[i];
+    }
+    free(old);
+}
+
+void blocks_start(void)
+{
+    resize_table(FIRST_TABLE_SIZE);
+}
+
+static void free_blocks(void)
+{
+    for (size_t i = 0; i < arrlenu(cache.chunks); i++)
+        free(cache.chunks[i]);
+    arrfree(cache.chunks);
+    cache.chunk_left = 0;
+    for (size_t i = 0; i < hmlenu(cache.pages); i++)
+        arrfree(cache.pages[i].blocks);
+    memset(cache.slots, 0, cache.size * sizeof(Slot));
+    cache.used = 0;
+}
+
+void blocks_end(void)
+{
+    free_blocks();
+    hmfree(cache.pages);
+    arrfree(cache.compared_pages);
+    arrfree(cache.owners);
+    free(cache.slots);
+    memset(&cache, 0, sizeof cache);
+}
+
+void blocks_discard(void)
+{
+    free_blocks();
+    for (size_t i = 0; i < arrlenu(cache.owners); i++)
+        cache.owners[i]->discarded();
+    engine.config.hooks.code_discarded(engine.config.hooks.context);
+}
+
+void blocks_add_owner(const BlockOwner *owner)
+{
+    arrput(cache.owners, owner);
+}
+
+void *blocks_alloc(size_t size)
+{
+    size = align_up(size, sizeof(void *));
+    if (size > cache.chunk_left) {
+        arrput(cache.chunks, alloc_resize(NULL, CHUNK_SIZE));
+        cache.chunk_left = CHUNK_SIZE;
+    }
+    cache.chunk_left -= size;
+    return memset(arrlast(cache.chunks) + cache.chunk_left, 0, size);
+}
+
+Block *blocks_find(CodeKey key)
+{
+    Block *block = slot_of(key)->block;
+    return block && !block->dropped ? block : NULL;
+}
+
+static CodePage *page_at(GuestAddr address)
+{
+    GuestAddr start = align_down(address, GUEST_PAGE_SIZE);
+    CodePage *page = hmgetp_null(cache.pages, start);
+    if (page)
+        return page;
+    hmputs(cache.pages, (CodePage){.key = start});
+    return hmgetp(cache.pages, start);
+}
+
+bool blocks_prepare_page(GuestAddr start)
+{
+    CodePage *page = page_at(start);
+    if (page->compared || arrlenu(page->blocks))
+        return page->compared;
+    const Region *region = mem_region_at(engine.config.memory, start);
+    page->compared = region->shared || page->writes >= WRITES_BEFORE_COMPARING;
+    if (page->compared)
+        arrput(cache.compared_pages, start);
+    else
+        mem_mark_code(engine.config.memory, start);
+    return page->compared;
+}
+
+void blocks_add(Block *block, bool findable)
+{
+    GuestAddr first = key_pc(block->key);
+    GuestAddr last = first + block->size - 1;
+    CodePage *page = page_at(first);
+    arrput(page->blocks, block);
+    if (last / GUEST_PAGE_SIZE != first / GUEST_PAGE_SIZE) {
+        page = page_at(last);
+        arrput(page->blocks, block);
+    }
+    if (!findable)
+        return;
+    Slot *slot = slot_of(block->key);
+    cache.used += !slot->block;
+    *slot = (Slot){block->key, block};
+    if (cache.used * 2 > cache.size)
+        resize_table(cache.size * 4);
+}
+
+void blocks_link(Block *target, Link *link)
+{
+    link->next = target->incoming;
+    target->incoming = link;
+}
+
+static void drop(Block *block)
+{
+    if (block->dropped)
+        return;
+    block->dropped = true;
+    for (Link *link = block->incoming; link; link = link->next)
+        link->undo(link);
+    for (size_t i = 0; i < arrlenu(cache.owners); i++)
+        cache.owners[i]->dropped(block);
+}
+
+static void drop_page(CodePage *page)
+{
+    for (size_t i = 0; i < arrlenu(page->blocks); i++)
+        drop(page->blocks[i]);
+    arrfree(page->blocks);
+}
+
+/* Drops the blocks of a page that cover any of [start, end). */
+static void drop_range(CodePage *page, GuestAddr start, GuestAddr end)
+{
+    for (size_t i = arrlenu(page->blocks); i-- > 0;) {
+        Block *block = page->blocks[i];
+        GuestAddr pc = key_pc(block->key);
+        if (pc < end && start < pc + block->size) {
+            drop(block);
+            arrdelswap(page->blocks, i);
+        }
+    }
+}
+
+bool blocks_verify(Block *block)
+{
+    uint8_t now[MAX_BLOCK_INSTRUCTIONS * 4];
+    GuestAddr pc = key_pc(block->key);
+    if (mem_peek(engine.config.memory, pc, now, block->size) &&
+        memcmp(now, block->original, block->size) == 0)
+        return true;
+    drop_range(page_at(pc), pc, pc + 1);
+    return false;
+}
+
+void blocks_drop_at(GuestAddr address)
+{
+    drop_range(page_at(address), address, address + 1);
+}
+
+void blocks_drop_all(void)
+{
+    for (size_t i = 0; i < hmlenu(cache.pages); i++)
+        drop_page(&cache.pages[i]);
+}
+
+void blocks_page_changed(GuestAddr start, bool written)
+{
+    CodePage *page = page_at(start);
+    page->writes = written ? page->writes + 1 : 0;
+    drop_page(page);
+}
+
+void blocks_pages_changed(GuestAddr start, GuestAddr end)
+{
+    /* Compared pages have no mark, so nothing else tells us when they stop being code. */
+    for (size_t i = arrlenu(cache.compared_pages); i-- > 0;) {
+        GuestAddr address = cache.compared_pages[i];
+        if (address < start || address >= end)
+            continue;
+        CodePage *page = page_at(address);
+        drop_page(page);
+        page->compared = false;
+        arrdelswap(cache.compared_pages, i);
+    }
+}

@@ -1,0 +1,54 @@
+/* Translated blocks by their key, the jumps between them, and their end when code changes. */
+#pragma once
+
+#include "core/engine/state.h"
+
+/* A jump patched to go straight to a block. */
+typedef struct Link {
+    struct Link *next;
+    void (*undo)(struct Link *link);
+} Link;
+
+typedef struct Block {
+    CodeKey key;
+    const uint8_t *entry; /* host code, or NULL if the generator refused the first instruction */
+    Link *incoming;
+    /* The guest code, if its page can change unseen: then it is compared before each use. */
+    const uint8_t *original;
+    uint16_t size;
+    bool dropped;
+} Block;
+
+void blocks_start(void);
+void blocks_end(void);
+
+/* Zeroed memory that lasts until blocks_discard. */
+void *blocks_alloc(size_t size);
+
+Block *blocks_find(CodeKey key);
+
+/* Call before reading a page's code. True if changes to it will not be seen. */
+bool blocks_prepare_page(GuestAddr page);
+/* Ties a block to its pages. Only a `findable` one is the answer for its key. */
+void blocks_add(Block *block, bool findable);
+void blocks_link(Block *target, Link *link);
+
+/* False, and the block is dropped, if its guest code is no longer `original`. */
+bool blocks_verify(Block *block);
+
+/* Dropped code stays in place, since it may be running. */
+void blocks_drop_at(GuestAddr address);
+void blocks_drop_all(void);
+void blocks_page_changed(GuestAddr page, bool written);
+void blocks_pages_changed(GuestAddr start, GuestAddr end);
+
+/* Frees every block, and has both generators start their buffers again. No code may be running. */
+void blocks_discard(void);
+
+/* A generator's part in dropping a block and in discarding them all. */
+typedef struct BlockOwner {
+    void (*dropped)(const Block *block);
+    void (*discarded)(void);
+} BlockOwner;
+
+void blocks_add_owner(const BlockOwner *owner);

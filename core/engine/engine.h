@@ -1,0 +1,113 @@
+/*
+ * Executes guest instructions, counted exactly. It reports what it sees through hooks and keeps
+ * no opinion of its own. There is one engine in a process.
+ */
+#pragma once
+
+#include "core/cpu/models.h"
+#include "core/engine/stop.h"
+#include "core/memory/memory.h"
+#include "core/stack/cursor.h"
+
+/* Code from here up is the kernel's, and may use ARMv6K on any 32-bit core. */
+#define KERNEL_CODE_START 0xffff0000U
+
+typedef enum UnalignedResult {
+    UNALIGNED_FAULTS,
+    UNALIGNED_WORKS,
+    UNALIGNED_DROPS_LOW_BITS, /* and a single word load rotates, as before ARMv6 */
+} UnalignedResult;
+
+/* A hook may use engine_pc, engine_executed and engine_sync, and may forget code. */
+typedef struct EngineHooks {
+    void *context;
+
+    /* Asked as an instruction is translated. Any bits returned are given to `attend`. */
+    uint32_t (*wants)(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
+    /* Before such an instruction, and again if it is retried. True stops the run there. */
+    bool (*attend)(void *context, GuestAddr pc, uint32_t wanted);
+
+    /*
+     * Before SP falls by a constant to below the cursor's mark, and before any other change that
+     * could be more than a function tidying its own frame. False makes it an overflow.
+     */
+    bool (*sp_falls)(void *context, int64_t sp);
+    bool (*sp_moves)(void *context, GuestAddr from, GuestAddr to);
+
+    /* Calls and returns that the cursor cannot settle. `certain` is false for a plain jump. */
+    void (*calls)(void *context, GuestAddr target, GuestAddr return_address, GuestAddr sp);
+    void (*returns)(void *context, GuestAddr target, GuestAddr sp, bool certain);
+    /* Every frame's `resume` must become engine_default_resume. */
+    void (*code_discarded)(void *context);
+
+    /* True carries on: a read gives 0 and a write is lost. */
+    bool (*bad_access)(void *context, const Fault *fault);
+    UnalignedResult (*unaligned)(void *context, const Fault *fault);
+
+    /* In portable mode, every access to a watched page is a checked access. */
+    bool (*watches)(void *context, GuestAddr page);
+    /* After each access that did not go straight to host memory. */
+    void (*accessed)(void *context, Access access, GuestAddr address, unsigned size);
+
+    /* The value of the system counter, which ticks at COUNTER_HZ. */
+    uint64_t (*counter)(void *context);
+} EngineHooks;
+
+enum {
+    COUNTER_HZ = 1000000000
+};
+
+typedef struct EngineConfig {
+    Arch arch;
+    const CpuModel *cpu;
+    GuestMemory *memory;
+    EngineHooks hooks;
+    bool portable;      /* never use our own code generator */
+    bool every_call;    /* tell `calls` of them all */
+    bool may_be_shared; /* other processes can see shared regions, so atomics there must be real */
+} EngineConfig;
+
+typedef struct ExclusiveMonitor {
+    GuestAddr address; /* MONITOR_CLEAR if none */
+    uint64_t value[2];
+} ExclusiveMonitor;
+
+#define MONITOR_CLEAR UINT64_MAX
+
+/* What a run reads and changes besides memory. */
+typedef struct EngineThread {
+    Registers *regs;
+    ExclusiveMonitor *monitor;
+    StackCursor *cursor; /* a hook may point this at another stack's */
+} EngineThread;
+
+void engine_start(const EngineConfig *config);
+void engine_end(void);
+
+Stop engine_run(EngineThread *thread, uint64_t budget);
+
+/* Safe in a signal handler. */
+void engine_interrupt(void);
+/* For `accessed`: ends the run with `kind` once this instruction is complete. */
+void engine_stop_after_instruction(StopKind kind);
+/* Makes that stop exact in portable code too, at some cost. */
+void engine_set_watching(bool watching);
+
+/* Instructions completed by this run, or the last. */
+uint64_t engine_executed(void);
+/* In a hook: the instruction in hand. */
+GuestAddr engine_pc(void);
+/* In a hook: brings the thread's registers up to date. Changes to them are not taken back. */
+void engine_sync(void);
+
+/* Has the code at an address, or all code, translated afresh, so that `wants` is asked again. */
+void engine_forget_code_at(GuestAddr address);
+void engine_forget_all_code(void);
+/* Has `watches` asked again. */
+void engine_forget_pages(void);
+
+/* The `resume` of a frame that generated code did not push. */
+uintptr_t engine_default_resume(void);
+
+/* In `sp_moves`: whether the code that leads here computes the new SP from the old. */
+bool engine_sp_is_derived(void);

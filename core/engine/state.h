@@ -1,0 +1,110 @@
+/* What the engine's dispatcher and its two code generators share. */
+#pragma once
+
+#include "core/engine/engine.h"
+
+#include <signal.h>
+
+/*
+ * Where an instruction is and how to decode it: its address with the Thumb bit, then the IT
+ * state. The bits above those tell the several translations of one place apart.
+ */
+typedef uint64_t CodeKey;
+
+enum {
+    KEY_IT_SHIFT = 40,
+    KEY_VECTOR_MODE_SHIFT = 48, /* FPSCR's bits 16 to 21 */
+};
+#define KEY_BIG_ENDIAN ((CodeKey)1 << 56)
+#define KEY_PORTABLE ((CodeKey)1 << 57)
+#define KEY_SINGLE ((CodeKey)1 << 58)
+
+static inline GuestAddr key_pc(CodeKey key)
+{
+    return key & (((CodeKey)1 << KEY_IT_SHIFT) - 2);
+}
+
+static inline uint8_t key_it_state(CodeKey key)
+{
+    return (uint8_t)(key >> KEY_IT_SHIFT);
+}
+
+enum {
+    CPSR_BIG_ENDIAN = 1 << 9,
+    MAX_BLOCK_INSTRUCTIONS = 128,
+};
+
+/* An instruction within a running block. */
+typedef struct Position {
+    CodeKey key;
+    unsigned unfinished; /* it and those after it, which the block has already counted */
+} Position;
+
+/* Why a code generator's run came back. The thread's registers are up to date in every case. */
+typedef enum Return {
+    RETURN_AGAIN,   /* only the dispatcher can say what is next */
+    RETURN_BUDGET,  /* the next block is longer than the budget */
+    RETURN_REFUSED, /* the next instruction needs the portable path */
+    RETURN_STOPPED, /* see `stop` */
+} Return;
+
+/* How hooks reach into whichever generator's code is running. */
+typedef struct Generator {
+    Position (*position)(void);
+    int64_t (*budget)(void);
+    void (*store_integer_registers)(void);
+} Generator;
+
+typedef struct Engine {
+    EngineConfig config;
+    EngineThread *thread;
+    const Generator *running; /* or NULL between blocks */
+    bool native;              /* our own code generator is in use */
+    bool real_atomics;
+    bool watching;
+
+    uint64_t executed; /* in earlier slices */
+    int64_t slice;     /* instructions granted to the generator */
+    int64_t budget;    /* what it left of them */
+
+    Stop stop;
+    bool stop_pending; /* after this instruction */
+    volatile sig_atomic_t interrupted;
+} Engine;
+
+extern Engine engine;
+
+static inline bool engine_is_64_bit(void)
+{
+    return engine.config.arch == ARCH_AARCH64;
+}
+
+static inline InstructionSet key_isa(CodeKey key)
+{
+    if (engine_is_64_bit())
+        return ISA_A64;
+    return key & 1 ? ISA_THUMB : ISA_ARM;
+}
+
+/* Our own code generator takes for granted that SP has none of these bits. */
+static inline uint64_t odd_sp_bits(void)
+{
+    return engine_is_64_bit() ? ~(((uint64_t)1 << ADDRESS_BITS_AARCH64) - 16) : 3;
+}
+
+/* Whether a jump to `target`, with its Thumb bit, can be used as a key as it is. */
+static inline bool target_is_key(GuestAddr target)
+{
+    if (engine_is_64_bit())
+        return (target & ~(((uint64_t)1 << ADDRESS_BITS_AARCH64) - 4)) == 0;
+    return (target & 3) != 2;
+}
+
+CodeKey key_of_registers(const Registers *regs);
+void registers_set_key(Registers *regs, CodeKey key);
+
+/* These fill in `stop` and return RETURN_STOPPED. */
+Return stop_with(StopKind kind, GuestAddr pc);
+Return stop_with_fault(const Fault *fault);
+/* `fault` has all but its kind, which depends on what lies at its address. */
+void classify_bad_access(Fault *fault);

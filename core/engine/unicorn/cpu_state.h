@@ -1,0 +1,29 @@
+/*
+ * Unicorn's CPU, and registers on their way into and out of it. The extended ones (vectors,
+ * FPSCR, the thread pointers) stay there for a whole run, for both code generators.
+ */
+#pragma once
+
+#include "core/engine/engine.h"
+
+void cpu_state_create(void);
+void cpu_state_destroy(void);
+
+void cpu_state_load_extended(const EngineThread *thread);
+void cpu_state_store_extended(EngineThread *thread);
+
+void cpu_state_load_integers(const Registers *regs);
+void cpu_state_store_integers(Registers *regs);
+
+/* These take in the exceptions that our own code generator has left in the host's register. */
+uint32_t cpu_state_fpscr(void);
+void cpu_state_set_fpscr(uint32_t value);
+
+enum {
+    FPSCR_VECTOR_MODE = 0x00370000, /* length and stride */
+    FPSCR_ROUNDING = 0x00c00000,
+    FPSCR_FLUSH_TO_ZERO = 0x01000000,
+};
+
+/* The bits of FPSCR that change how code is translated. */
+uint32_t cpu_state_fp_mode(void);

@@ -1,0 +1,288 @@
+#include "core/engine/unicorn/decode.h"
+
+#include "core/cpu/features.h"
+#include "core/cpu/system_registers.h"
+#include "core/engine/unicorn/cpu_state.h"
+
+enum {
+    LOOK_BEHIND = 4, /* for `mov lr, pc` */
+    ZERO_BLOCK_SIZE = 64,
+};
+
+static struct {
+    DecodedBlock block;
+    DecodePurpose purpose;
+    CodeKey key;
+    GuestAddr start;
+    size_t fetched; /* bytes from `start` on */
+    /* What the decoder reads: the guest's code, but with `udf` for whatever the core lacks. */
+    uint8_t code[MAX_BLOCK_INSTRUCTIONS * 4 + 4];
+    uint8_t original[LOOK_BEHIND + MAX_BLOCK_INSTRUCTIONS * 4 + 4];
+} decoder;
+
+uint64_t patched_fetch(uint64_t address, MemOp op)
+{
+    uint64_t offset = address - decoder.start;
+    if (offset > decoder.fetched)
+        return 0;
+    return memop_size(op) == 2 ? (uint32_t)lduw_le_p(decoder.code + offset)
+                               : (uint32_t)ldl_le_p(decoder.code + offset);
+}
+
+static bool has(Feature feature)
+{
+    return cpu_model_has(engine.config.cpu, feature);
+}
+
+/* Before Thumb-2 only the two halves of `bl` go together, and only within a page. */
+static unsigned instruction_size(InstructionSet isa, GuestAddr pc, const uint8_t *bytes)
+{
+    if (isa != ISA_THUMB)
+        return 4;
+    unsigned prefix = (unsigned)lduw_le_p(bytes) >> 11;
+    if (has(FEATURE_THUMB2))
+        return prefix >= 0x1d ? 4 : 2;
+    return prefix == 0x1e && (pc + 2) % GUEST_PAGE_SIZE != 0 ? 4 : 2;
+}
+
+/* Appends up to `size` bytes from one page. */
+static bool fetch(size_t size, Fault *fault)
+{
+    GuestMemory *memory = engine.config.memory;
+    GuestAddr address = decoder.start + decoder.fetched;
+    size = min_u64(size, GUEST_PAGE_SIZE - address % GUEST_PAGE_SIZE);
+    if (mem_accessible(memory, address, 1, ACCESS_FETCH)) {
+        if (decoder.purpose != DECODE_TO_READ)
+            decoder.block.compared |= blocks_prepare_page(align_down(address, GUEST_PAGE_SIZE));
+        if (mem_peek(memory, address, decoder.original + LOOK_BEHIND + decoder.fetched, size)) {
+            decoder.fetched += size;
+            return true;
+        }
+    }
+    *fault = (Fault){.pc = decoder.start, .address = address, .access = ACCESS_FETCH, .size = 2};
+    classify_bad_access(fault);
+    return false;
+}
+
+static bool fetch_block(InstructionSet isa, unsigned limit, Fault *fault)
+{
+    const uint8_t *bytes = decoder.block.bytes = decoder.original + LOOK_BEHIND;
+    decoder.fetched = 0;
+    if (!fetch((size_t)limit * 4, fault) ||
+        (instruction_size(isa, decoder.start, bytes) > decoder.fetched && !fetch(2, fault)))
+        return false;
+    memcpy(decoder.code, bytes, decoder.fetched);
+    if (isa != ISA_ARM ||
+        !mem_peek(engine.config.memory, decoder.start - LOOK_BEHIND, decoder.original, LOOK_BEHIND))
+        memset(decoder.original, 0, LOOK_BEHIND);
+    return true;
+}
+
+static uint32_t read_encoding(InstructionSet isa, const uint8_t *bytes, unsigned size)
+{
+    if (isa != ISA_THUMB)
+        return (uint32_t)ldl_le_p(bytes);
+    return size == 2 ? (uint32_t)lduw_le_p(bytes) : rol32((uint32_t)ldl_le_p(bytes), 16);
+}
+
+/* The decoder is more generous than real cores. A condition still applies to what it refuses. */
+static void refuse_what_the_core_lacks(const DecodedInstruction *instruction, FeatureSet features)
+{
+    InstructionSet isa = key_isa(instruction->key);
+    if (!(instruction_needs(isa, instruction->encoding) & ~features))
+        return;
+    uint8_t *code = decoder.code + (key_pc(instruction->key) - decoder.start);
+    uint32_t condition = (uint32_t)min_u64(instruction->encoding >> 28, 14);
+    if (isa == ISA_THUMB && !(instruction->size == 4 && has(FEATURE_THUMB2)))
+        stw_le_p(code, 0xde00);
+    else if (isa == ISA_THUMB)
+        stl_le_p(code, 0xa000f7f0);
+    else
+        stl_le_p(code, isa == ISA_ARM ? condition << 28 | 0x07f000f0 : 0);
+}
+
+/* As plain stores, which both generators know how to check. */
+static void zero_block(unsigned rt)
+{
+    TCGContext *tcg = unicorn.tcg;
+    TCGv_i64 zero = tcg_const_i64(tcg, 0);
+    TCGv_i64 address = tcg_temp_new_i64(tcg);
+    tcg_gen_andi_i64(tcg, address, rt == 31 ? zero : tcg->cpu_X[rt], -ZERO_BLOCK_SIZE);
+    for (unsigned i = 0; i < ZERO_BLOCK_SIZE / 8; i++) {
+        tcg_gen_qemu_st_i64(tcg, zero, address, 0, MO_LEQ);
+        tcg_gen_addi_i64(tcg, address, address, 8);
+    }
+    tcg_temp_free_i64(tcg, address);
+    tcg_temp_free_i64(tcg, zero);
+}
+
+/* What the kernel's code may use on top of the core's own features. */
+static FeatureSet admit_kernel_code(DisasContext *context)
+{
+    FeatureSet features = engine.config.cpu->features;
+    if (engine_is_64_bit() || decoder.start < KERNEL_CODE_START)
+        return features;
+    features |= FEATURE_BIT(FEATURE_V6) | FEATURE_BIT(FEATURE_V6K);
+    if (!unicorn.kernel_registers)
+        unicorn.kernel_registers = user_registers_create(features);
+    context->cp_regs = unicorn.kernel_registers;
+    context->features |= (uint64_t)1 << ARM_FEATURE_V6 | (uint64_t)1 << ARM_FEATURE_V6K;
+    return features;
+}
+
+/* Describes the instruction that comes next. False if it must start a block of its own. */
+static bool describe_next(const DisasContext *context, DecodedInstruction *instruction)
+{
+    const EngineHooks *hooks = &engine.config.hooks;
+    InstructionSet isa = key_isa(decoder.key);
+    GuestAddr pc = context->base.pc_next;
+    const uint8_t *bytes = decoder.block.bytes + (pc - decoder.start);
+    CodeKey it_state = (CodeKey)(context->condexec_cond << 4 | context->condexec_mask >> 1);
+
+    *instruction = (DecodedInstruction){.key = pc | (decoder.key & 1) | it_state << KEY_IT_SHIFT};
+    instruction->size = (uint8_t)instruction_size(isa, pc, bytes);
+    instruction->encoding = read_encoding(isa, bytes, instruction->size);
+    if (decoder.purpose == DECODE_TO_READ)
+        return true;
+    uint32_t wanted = hooks->wants(hooks->context, pc, isa, instruction->encoding);
+    if (decoder.block.count == 0)
+        decoder.block.wanted = wanted;
+    return decoder.block.count == 0 || !wanted;
+}
+
+static void finish_instruction(DisasContextBase *base, DecodedInstruction *instruction)
+{
+    const uint32_t dc_zva = 0xd50b7420;
+    InstructionSet isa = key_isa(instruction->key);
+    if (isa == ISA_A64 && (instruction->encoding & ~31U) == dc_zva)
+        zero_block(instruction->encoding & 31);
+    if (decoder.purpose == DECODE_TO_READ)
+        return;
+    bool odd_sp = instrument(instruction);
+    if (decoder.purpose != DECODE_PORTABLE || base->is_jmp != DISAS_NEXT)
+        return;
+    /* The dispatcher checks AArch64's SP; and the counter must see an exact count. */
+    if (odd_sp && isa == ISA_A64)
+        base->is_jmp = DISAS_UPDATE;
+    else if (system_access_decode(isa, instruction->encoding, &(SystemAccess){0}))
+        base->is_jmp = DISAS_TOO_MANY;
+}
+
+void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, CPUState *cpu,
+                             TranslationBlock *tb, int max_instructions)
+{
+    DisasContext *context = container_of(base, DisasContext, base);
+    DecodedBlock *block = &decoder.block;
+    *base = (DisasContextBase){
+        .tb = tb, .pc_first = tb->pc, .pc_next = tb->pc, .max_insns = max_instructions};
+    ops->init_disas_context(base, cpu);
+    FeatureSet features = admit_kernel_code(context);
+    ops->tb_start(base, cpu);
+
+    while (base->is_jmp == DISAS_NEXT) {
+        DecodedInstruction *instruction = &block->instructions[block->count];
+        if (base->num_insns == base->max_insns || tcg_op_buf_full(unicorn.tcg) ||
+            !describe_next(context, instruction)) {
+            base->is_jmp = DISAS_TOO_MANY;
+            break;
+        }
+        block->count = (unsigned)++base->num_insns;
+        refuse_what_the_core_lacks(instruction, features);
+        ops->insn_start(base, cpu);
+        instruction->start = tcg_last_op(unicorn.tcg);
+        ops->translate_insn(base, cpu);
+        finish_instruction(base, instruction);
+    }
+
+    const DecodedInstruction *last = &block->instructions[block->count - 1];
+    block->size = (unsigned)(key_pc(last->key) + last->size - decoder.start);
+    block->flow = FLOW_JUMP;
+    if (base->is_jmp == DISAS_JUMP || base->is_jmp == DISAS_NORETURN) {
+        uint32_t previous = (uint32_t)ldl_le_p(block->bytes + block->size - 8 + (4 - last->size));
+        block->flow = encoding_flow(key_isa(last->key), last->encoding, previous);
+    }
+    ops->tb_stop(base, cpu);
+}
+
+static uint32_t translation_flags(CodeKey key)
+{
+    uint32_t flags = (ARMMMUIdx_E10_0 & ARM_MMU_IDX_COREIDX_MASK) << R_TBFLAG_ANY_MMUIDX_SHIFT;
+    if (engine_is_64_bit())
+        return flags | R_TBFLAG_ANY_AARCH64_STATE_MASK;
+    uint32_t mode = cpu_state_fp_mode();
+    return flags | R_TBFLAG_A32_VFPEN_MASK | R_TBFLAG_A32_NS_MASK |
+           (key & KEY_BIG_ENDIAN ? R_TBFLAG_ANY_BE_DATA_MASK : 0) |
+           (key & 1 ? R_TBFLAG_AM32_THUMB_MASK : 0) |
+           (uint32_t)key_it_state(key) << R_TBFLAG_AM32_CONDEXEC_SHIFT |
+           (mode >> 16 & 7) << R_TBFLAG_A32_VECLEN_SHIFT |
+           (mode >> 20 & 3) << R_TBFLAG_A32_VECSTRIDE_SHIFT;
+}
+
+const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purpose,
+                                 TranslationBlock *tb, Fault *fault)
+{
+    decoder.purpose = purpose;
+    decoder.key = key;
+    decoder.start = key_pc(key);
+    decoder.block.count = 0;
+    decoder.block.compared = false;
+    if (!fetch_block(key_isa(key), limit, fault))
+        return NULL;
+    tb->pc = decoder.start;
+    tb->flags = translation_flags(key);
+    unicorn.tcg->tb_cflags = tb->cflags = engine.real_atomics ? CF_PARALLEL : 0;
+    tcg_func_start(unicorn.tcg);
+    gen_intermediate_code(unicorn.uc->cpu, tb, (int)limit);
+    return &decoder.block;
+}
+
+void decoded_block_describe(const DecodedBlock *decoded, CodeKey key, Block *block)
+{
+    block->key = key;
+    block->size = (uint16_t)decoded->size;
+    if (decoded->compared)
+        block->original = memcpy(blocks_alloc(decoded->size), decoded->bytes, decoded->size);
+}
+
+bool patched_flags(FlagsOperation operation, bool wide, TCGArg result, TCGArg left, TCGArg right)
+{
+    if (decoder.purpose != DECODE_NATIVE)
+        return false;
+    tcg_gen_op5(unicorn.tcg, (TCGOpcode)OP_FLAGS, result, left, right, operation, wide);
+    return true;
+}
+
+bool patched_condition(int condition, TCGCond *test, TCGv_i32 *value, bool *value_is_global)
+{
+    const int always = 14;
+    if (decoder.purpose != DECODE_NATIVE || condition >= always)
+        return false;
+    *test = TCG_COND_NE;
+    *value = tcg_temp_new_i32(unicorn.tcg);
+    *value_is_global = false;
+    tcg_gen_op2(unicorn.tcg, (TCGOpcode)OP_CONDITION, tcgv_i32_arg(unicorn.tcg, *value),
+                (TCGArg)condition);
+    return true;
+}
+
+unsigned op_result_count(const TCGOp *op)
+{
+    if (op->opc >= NB_OPS)
+        return (unsigned)op->opc >= OP_FLAGS;
+    return op->opc == INDEX_op_call ? TCGOP_CALLO(op) : unicorn.tcg->tcg_op_defs[op->opc].nb_oargs;
+}
+
+unsigned op_operand_count(const TCGOp *op)
+{
+    if (op->opc >= NB_OPS)
+        return (unsigned)op->opc == OP_FLAGS ? 2 : (unsigned)op->opc == OP_SP_MOVES;
+    return op->opc == INDEX_op_call ? TCGOP_CALLI(op) : unicorn.tcg->tcg_op_defs[op->opc].nb_iargs;
+}
+
+void move_ops_before(TCGOp *mark, TCGOp *place)
+{
+    for (TCGOp *op; (op = QTAILQ_NEXT(mark, link));) {
+        QTAILQ_REMOVE(&unicorn.tcg->ops, op, link);
+        QTAILQ_INSERT_BEFORE(place, op, link);
+    }
+}

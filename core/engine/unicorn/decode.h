@@ -1,0 +1,74 @@
+/* Guest code into TCG operations, by Unicorn's decoder, with what we know of each instruction. */
+#pragma once
+
+#include "core/engine/unicorn/internals.h"
+
+#include "core/engine/blocks.h"
+#include "core/engine/encoding.h"
+
+/* Operations of ours, numbered after TCG's. */
+enum {
+    /* The amount; it comes before anything that the instruction changes. */
+    OP_SP_FALLS = NB_OPS,
+    /* The new SP; it comes just before the write. */
+    OP_SP_MOVES,
+    /* For DECODE_NATIVE only. The result, two operands, a FlagsOperation, and whether it is wide.
+     */
+    OP_FLAGS,
+    /* For DECODE_NATIVE only. The result, 0 or 1, and an ARM condition code. */
+    OP_CONDITION,
+};
+
+typedef enum DecodePurpose {
+    DECODE_NATIVE,
+    DECODE_PORTABLE,
+    DECODE_TO_READ, /* nothing will run: no page is marked and no hook is asked */
+} DecodePurpose;
+
+typedef struct DecodedInstruction {
+    CodeKey key;
+    uint32_t encoding;
+    uint8_t size;
+    uint8_t loads;
+    AccessForm form;
+    TCGOp *start; /* its insn_start */
+} DecodedInstruction;
+
+typedef struct DecodedBlock {
+    DecodedInstruction instructions[MAX_BLOCK_INSTRUCTIONS];
+    unsigned count;
+    unsigned size;   /* in bytes */
+    Flow flow;       /* of the last instruction */
+    uint32_t wanted; /* of the first; one that is wanted always starts a block */
+    bool compared;   /* its page can change unseen */
+    const uint8_t *bytes;
+} DecodedBlock;
+
+/*
+ * Leaves the operations in unicorn.tcg. The result lasts until the next call, and is NULL, with
+ * `fault` filled in, if the first instruction cannot be fetched.
+ */
+const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purpose,
+                                 TranslationBlock *tb, Fault *fault);
+
+/* Fills in what the cache needs to know of a block. */
+void decoded_block_describe(const DecodedBlock *decoded, CodeKey key, Block *block);
+
+/* The address, with its Thumb bit, that follows an instruction. */
+static inline GuestAddr decoded_next_address(const DecodedInstruction *instruction)
+{
+    return (key_pc(instruction->key) + instruction->size) | (instruction->key & 1);
+}
+
+/* How many of an operation's arguments are results, and how many operands follow them. */
+unsigned op_result_count(const TCGOp *op);
+unsigned op_operand_count(const TCGOp *op);
+
+/* TCG emits only at the end. This moves what it emitted after `mark` to before `place`. */
+void move_ops_before(TCGOp *mark, TCGOp *place);
+
+/*
+ * Adds the checks of alignment and SP to the instruction just decoded. True if it may leave SP
+ * with any of odd_sp_bits.
+ */
+bool instrument(DecodedInstruction *instruction);

@@ -1,0 +1,237 @@
+#include "core/engine/unicorn/portable.h"
+
+#include "core/base/containers.h"
+#include "core/base/failure.h"
+#include "core/engine/unicorn/cpu_state.h"
+#include "core/engine/unicorn/portable_block.h"
+
+#include <sys/mman.h>
+
+enum {
+    BUFFER_SIZE = 64 << 20,
+    SMALLEST_BUFFER_SIZE = 2 << 20,
+    EXCEPTION_FAULT = EXCP_INTERRUPT, /* Unicorn's own never reaches us */
+};
+
+static struct {
+    uint8_t *buffer;
+    size_t buffer_size;
+    PortableBlock **blocks; /* in the order of their code */
+    uintptr_t caller;
+} portable;
+
+typedef struct Place {
+    const PortableBlock *block;
+    unsigned index;
+} Place;
+
+static Place place_of_caller(void)
+{
+    size_t low = 0;
+    size_t high = arrlenu(portable.blocks);
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *((uintptr_t)portable.blocks[middle]->base.entry < portable.caller ? &low : &high) = middle;
+    }
+    Place place = {portable.blocks[low], 0};
+    uintptr_t offset = portable.caller - GETPC_ADJ - (uintptr_t)place.block->base.entry;
+    while (place.index + 1 < place.block->count && offset >= place.block->steps[place.index].end)
+        place.index++;
+    return place;
+}
+
+static Position position(void)
+{
+    /* Unicorn's own helpers name no caller, but whatever calls one of them ends its block. */
+    if (!portable.caller)
+        return (Position){portable_counts.last->key, 1};
+    Place place = place_of_caller();
+    return (Position){place.block->steps[place.index].key, place.block->count - place.index};
+}
+
+static int64_t budget(void)
+{
+    return portable_counts.budget;
+}
+
+static void store_integer_registers(void)
+{
+    cpu_state_store_integers(engine.thread->regs);
+}
+
+static const Generator generator = {position, budget, store_integer_registers};
+
+void portable_called_from(uintptr_t caller)
+{
+    portable.caller = caller;
+}
+
+AccessForm portable_access_form(void)
+{
+    Place place = place_of_caller();
+    return place.block->steps[place.index].form;
+}
+
+void portable_raise(Fault *fault)
+{
+    fault->pc = engine_pc();
+    stop_with_fault(fault);
+    unicorn.uc->cpu->exception_index = EXCEPTION_FAULT;
+    cpu_loop_exit(unicorn.uc->cpu);
+}
+
+static void block_dropped(const Block *block)
+{
+    (void)block;
+}
+
+static void blocks_discarded(void)
+{
+    arrfree(portable.blocks);
+    unicorn.tcg->code_gen_ptr = unicorn.tcg->code_gen_buffer;
+}
+
+static void start(void)
+{
+    static const BlockOwner owner = {block_dropped, blocks_discarded};
+    /* Where address space is capped, a small buffer only means translating again more often. */
+    for (portable.buffer_size = BUFFER_SIZE;; portable.buffer_size /= 2) {
+        portable.buffer = mmap(NULL, portable.buffer_size, PROT_READ | PROT_WRITE | PROT_EXEC,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (portable.buffer != MAP_FAILED)
+            break;
+        if (portable.buffer_size == SMALLEST_BUFFER_SIZE)
+            fatal("cannot map memory for translated code: %s", strerror(errno));
+    }
+    unicorn.tcg->code_gen_buffer = portable.buffer;
+    unicorn.tcg->code_gen_buffer_size = portable.buffer_size;
+    if (unicorn.tcg->frame_temp)
+        unicorn.tcg->nb_globals--; /* an earlier engine's prologue added it */
+    unicorn.tcg->nb_temps = unicorn.tcg->nb_globals;
+    tcg_prologue_init(unicorn.tcg);
+    tlb_start();
+    blocks_add_owner(&owner);
+}
+
+void portable_end(void)
+{
+    if (!portable.buffer)
+        return;
+    tlb_end();
+    munmap(portable.buffer, portable.buffer_size);
+    arrfree(portable.blocks);
+    portable.buffer = NULL;
+}
+
+static CodeKey current_key(bool single)
+{
+    const CPUARMState *env = unicorn.env;
+    CodeKey kind = KEY_PORTABLE | (single ? KEY_SINGLE : 0);
+    if (engine_is_64_bit())
+        return env->pc | kind;
+    CodeKey vector_mode = (cpu_state_fp_mode() & FPSCR_VECTOR_MODE) >> 16;
+    return env->regs[15] | env->thumb | (CodeKey)env->condexec_bits << KEY_IT_SHIFT |
+           vector_mode << KEY_VECTOR_MODE_SHIFT | kind |
+           (env->uncached_cpsr & CPSR_E ? KEY_BIG_ENDIAN : 0);
+}
+
+/* Forgets `from` if its block had to go to make room. */
+static PortableBlock *find_or_translate(CodeKey key, PortableLink **from)
+{
+    Block *found = blocks_find(key);
+    if (found && (!found->original || blocks_verify(found)))
+        return container_of(found, PortableBlock, base);
+    if (portable_buffer_is_full()) {
+        blocks_discard();
+        *from = NULL;
+    }
+    Fault fault;
+    PortableBlock *block = portable_translate(key, &fault);
+    if (!block) {
+        stop_with_fault(&fault);
+        return NULL;
+    }
+    arrput(portable.blocks, block);
+    blocks_add(&block->base, true);
+    return block;
+}
+
+static bool wants_to_stop(const PortableBlock *block)
+{
+    const EngineHooks *hooks = &engine.config.hooks;
+    store_integer_registers();
+    engine.budget = portable_counts.budget;
+    return hooks->attend(hooks->context, key_pc(block->base.key), block->wanted);
+}
+
+static bool needs_dispatcher(void)
+{
+    const CPUARMState *env = unicorn.env;
+    if (engine_is_64_bit())
+        return !target_is_key(env->pc) || (env->xregs[31] & odd_sp_bits());
+    bool native_can_go_on = engine.native && !(env->uncached_cpsr & CPSR_E);
+    return native_can_go_on || !target_is_key(env->regs[15] | env->thumb);
+}
+
+static Return run_blocks(bool single)
+{
+    PortableLink *from = NULL;
+    do {
+        PortableBlock *block = find_or_translate(current_key(single), &from);
+        if (!block)
+            return RETURN_STOPPED;
+        if (portable_counts.budget < block->count)
+            return RETURN_BUDGET;
+        if (block->wanted && wants_to_stop(block))
+            return stop_with(STOP_BREAKPOINT, key_pc(block->base.key));
+        if (from && !block->wanted && !block->base.original && !block->base.dropped)
+            portable_link(from, block);
+
+        CPUARMState *env = unicorn.env;
+        engine.running = &generator;
+        from = portable_exit_link(tcg_qemu_tb_exec(env, block->tb.tc.ptr));
+        engine.running = NULL;
+    } while (!single && !needs_dispatcher());
+    return RETURN_AGAIN;
+}
+
+/* Ends a run that a helper left by longjmp. */
+static Return stop_for_exception(int exception)
+{
+    if (exception != EXCEPTION_FAULT)
+        portable.caller = 0;
+    Position at = position();
+    engine.running = NULL;
+    store_integer_registers();
+    GuestAddr pc = key_pc(at.key);
+
+    if (exception == EXCP_SWI) {
+        engine.stop.svc = encoding_svc_number(key_isa(at.key), portable_counts.last->encoding);
+        return stop_with(STOP_SVC, pc);
+    }
+    if (exception == EXCP_YIELD || exception == EXCP_HLT)
+        return stop_with(STOP_YIELD, pc);
+    portable_counts.budget += at.unfinished;
+    registers_set_key(engine.thread->regs, at.key);
+    if (exception == EXCEPTION_FAULT)
+        return RETURN_STOPPED;
+    return stop_with_fault(
+        &(Fault){exception == EXCP_BKPT ? FAULT_BREAKPOINT : FAULT_UNDEFINED, pc, .address = pc});
+}
+
+Return portable_run(bool single)
+{
+    if (!portable.buffer)
+        start();
+    cpu_state_load_integers(engine.thread->regs);
+    portable_counts.budget = engine.budget;
+    Return result;
+    if (sigsetjmp(unicorn.uc->jmp_bufs[0], 0) == 0) {
+        result = run_blocks(single);
+        store_integer_registers();
+    } else {
+        result = stop_for_exception(unicorn.uc->cpu->exception_index);
+    }
+    engine.budget = portable_counts.budget;
+    return result;
+}

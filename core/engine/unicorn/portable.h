@@ -1,0 +1,19 @@
+/* Unicorn's own code generator, with its TLB over our address space. It works on any host. */
+#pragma once
+
+#include "core/engine/state.h"
+
+/* Runs one instruction if `single`, and otherwise as far as it can. */
+Return portable_run(bool single);
+void portable_end(void);
+
+void portable_forget_pages(GuestAddr start, GuestAddr end);
+
+/* For code that a portable block has called, with its return address. */
+void portable_called_from(uintptr_t caller);
+AccessForm portable_access_form(void);
+/* Abandons the instruction in hand, and stops the run with this fault there. */
+_Noreturn void portable_raise(Fault *fault);
+
+void tlb_start(void);
+void tlb_end(void);

@@ -1,0 +1,43 @@
+/* A block for Unicorn's code generator: counted, checked, and with its calls tracked. */
+#pragma once
+
+#include "core/engine/unicorn/decode.h"
+
+typedef struct PortableStep {
+    CodeKey key;
+    uint32_t encoding;
+    uint16_t end; /* of its host code */
+    uint8_t form;
+} PortableStep;
+
+typedef struct PortableLink {
+    Link link;
+    TranslationBlock *tb;
+    int slot;
+} PortableLink;
+
+typedef struct PortableBlock {
+    Block base;
+    TranslationBlock tb;
+    PortableLink links[2];
+    uint32_t wanted;
+    unsigned count;
+    PortableStep steps[];
+} PortableBlock;
+
+/* Each block changes these as it starts. */
+typedef struct PortableCounts {
+    int64_t budget;
+    const PortableStep *last;
+} PortableCounts;
+
+extern PortableCounts portable_counts;
+
+bool portable_buffer_is_full(void);
+
+/* NULL, with `fault` filled in, if the code cannot be fetched. */
+PortableBlock *portable_translate(CodeKey key, Fault *fault);
+
+/* The jump that a block's result says it left by, or NULL if that cannot be linked. */
+PortableLink *portable_exit_link(uintptr_t result);
+void portable_link(PortableLink *from, PortableBlock *to);

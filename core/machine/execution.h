@@ -1,0 +1,74 @@
+/* The machine's own state, and its parts in the engine's hooks. */
+#pragma once
+
+#include "core/engine/engine.h"
+#include "core/machine/machine.h"
+#include "core/stack/tracking.h"
+
+typedef struct AddressRange {
+    GuestAddr start, end;
+} AddressRange;
+
+typedef struct ThreadTracking {
+    Stack *stack;        /* NULL until it first runs */
+    uint64_t generation; /* of the stacks, when `stack` was last confirmed */
+    GuestAddr sp, pc;    /* as it last left them, to see what the system has changed since */
+    uint64_t instructions;
+
+    /* Observers see an instruction once, however often it is started. */
+    GuestAddr attended_pc;
+    uint64_t attended_after;
+
+    uint64_t jumped_after; /* when SP last left frames behind, plus one */
+    StrayReturn stray;
+    bool has_strayed;
+    GuestAddr sp_misaligned_at;
+    AddressRange *blocks; /* for --trace tls */
+} ThreadTracking;
+
+typedef struct Execution {
+    GuestThread *thread; /* that runs, or ran last */
+    bool running;
+    EngineThread engine_thread;
+    ExclusiveMonitor monitor;
+    uint64_t instructions_before; /* this run */
+    uint32_t next_thread_id;
+
+    struct {
+        GuestAddr key;
+        unsigned value;
+    } * breakpoints;
+    const Observer *observers[31]; /* bit 31 of what is wanted stands for a breakpoint */
+    size_t observer_count;
+    Observer tracer;
+
+    struct {
+        GuestAddr key;
+        bool value;
+    } * derives_sp;           /* by PC */
+    uint64_t unaligned_after; /* the count at the latest unaligned access, plus one */
+} Execution;
+
+/* In a hook: brings the running thread's registers and the count up to date, and returns it. */
+GuestThread *machine_sync(Machine *machine);
+
+/* stack_hooks.c */
+void follow_system_changes(Machine *machine, GuestThread *thread);
+bool on_sp_falls(void *context, int64_t sp);
+bool on_sp_moves(void *context, GuestAddr from, GuestAddr to);
+void on_call(void *context, GuestAddr target, GuestAddr return_address, GuestAddr sp);
+void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain);
+
+/* observers.c */
+uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
+bool on_attention(void *context, GuestAddr pc, uint32_t wanted);
+
+/* access_hooks.c */
+bool on_bad_access(void *context, const Fault *fault);
+UnalignedResult on_unaligned(void *context, const Fault *fault);
+
+/* tracing.c */
+void tracing_start(Machine *machine);
+void trace_fault(Machine *machine, const GuestThread *thread, const Fault *fault);
+bool tracing_watches(void *context, GuestAddr page);
+void trace_access(void *context, Access access, GuestAddr address, unsigned size);

@@ -1,0 +1,138 @@
+#include "core/machine/execution.h"
+
+#include "core/base/containers.h"
+#include "core/report/findings.h"
+
+static void on_code_discarded(void *context)
+{
+    const Machine *machine = context;
+    stacks_reset_resumes(machine->stacks);
+}
+
+/* One tick an instruction, so that a replay reads the same values. */
+static uint64_t on_counter(void *context)
+{
+    const Machine *machine = context;
+    return machine->execution->instructions_before + engine_executed();
+}
+
+Machine *machine_create(const Target *target, const MachineOptions *options)
+{
+    Machine *machine = NEW(Machine);
+    machine->target = *target;
+    machine->options = *options;
+    machine->execution = NEW(Execution);
+    /* Only the portable path can watch a range for --trace tls. */
+    bool portable = options->portable || machine_traces(machine, EVENT_TLS);
+    machine->memory = mem_create_from(
+        target->lowest_address,
+        target->arch == ARCH_AARCH64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM, !portable);
+    machine->symbols = symbols_create();
+    machine->findings = findings_create();
+    engine_start(&(EngineConfig){
+        .arch = target->arch,
+        .cpu = target->cpu,
+        .memory = machine->memory,
+        .portable = portable,
+        .every_call = machine_traces(machine, EVENT_CALL),
+        .may_be_shared = target->system == SYSTEM_LINUX,
+        .hooks = {machine, on_translation, on_attention, on_sp_falls, on_sp_moves, on_call,
+                  on_return, on_code_discarded, on_bad_access, on_unaligned, tracing_watches,
+                  trace_access, on_counter},
+    });
+    machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
+    tracing_start(machine);
+    return machine;
+}
+
+void machine_destroy(Machine *machine)
+{
+    while (arrlenu(machine->threads))
+        machine_remove_thread(machine, arrlast(machine->threads));
+    arrfree(machine->threads);
+    stacks_destroy(machine->stacks);
+    findings_destroy(machine->findings);
+    symbols_destroy(machine->symbols);
+    mem_destroy(machine->memory);
+    engine_end();
+    hmfree(machine->execution->breakpoints);
+    hmfree(machine->execution->derives_sp);
+    free(machine->execution);
+    free(machine);
+}
+
+GuestThread *machine_add_thread(Machine *machine)
+{
+    GuestThread *thread = NEW(GuestThread);
+    thread->id = ++machine->execution->next_thread_id;
+    thread->tracking = NEW(ThreadTracking);
+    if (machine->target.arch == ARCH_ARM)
+        thread->regs.status = CPSR_USER_MODE;
+    arrput(machine->threads, thread);
+    return thread;
+}
+
+void machine_remove_thread(Machine *machine, GuestThread *thread)
+{
+    size_t index = arrlenu(machine->threads) - 1;
+    while (machine->threads[index] != thread)
+        index--;
+    arrdel(machine->threads, index);
+    if (machine->execution->thread == thread)
+        machine->execution->thread = NULL;
+    free(thread->tracking->stray.chain.frames);
+    arrfree(thread->tracking->blocks);
+    free(thread->tracking);
+    free(thread);
+}
+
+Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
+{
+    Execution *execution = machine->execution;
+    ThreadTracking *tracking = thread->tracking;
+    if (execution->thread != thread)
+        execution->monitor.address = MONITOR_CLEAR;
+    execution->thread = thread;
+    follow_system_changes(machine, thread);
+    execution->engine_thread =
+        (EngineThread){&thread->regs, &execution->monitor, stack_cursor(tracking->stack)};
+    execution->instructions_before = machine->instructions;
+
+    execution->running = true;
+    Stop stop = engine_run(&execution->engine_thread, budget);
+    execution->running = false;
+
+    machine->instructions = execution->instructions_before + engine_executed();
+    tracking->instructions += engine_executed();
+    tracking->sp = thread->regs.sp;
+    tracking->pc = thread->regs.pc;
+    if (stop.kind == STOP_SVC)
+        execution->monitor.address = MONITOR_CLEAR;
+    /* A data access was traced when it was judged. */
+    if (stop.kind == STOP_FAULT && !(stop.fault.access & (ACCESS_READ | ACCESS_WRITE)))
+        trace_fault(machine, thread, &stop.fault);
+    return stop;
+}
+
+GuestThread *machine_sync(Machine *machine)
+{
+    Execution *execution = machine->execution;
+    if (execution->running) {
+        engine_sync();
+        machine->instructions = execution->instructions_before + engine_executed();
+    }
+    return execution->thread;
+}
+
+uint64_t machine_thread_instructions(const Machine *machine, const GuestThread *thread)
+{
+    const Execution *execution = machine->execution;
+    bool running = execution->running && execution->thread == thread;
+    return thread->tracking->instructions + (running ? engine_executed() : 0);
+}
+
+void machine_interrupt(Machine *machine)
+{
+    (void)machine;
+    engine_interrupt();
+}

@@ -1,0 +1,89 @@
+/* Breakpoints and observers: the instructions that the engine calls out for. */
+#include "core/machine/execution.h"
+
+#include "core/base/containers.h"
+
+#define WANTED_BY_BREAKPOINT (1U << 31)
+
+uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding)
+{
+    const Machine *machine = context;
+    Execution *execution = machine->execution;
+    bool breaks = hmlenu(execution->breakpoints) && hmgeti(execution->breakpoints, pc) >= 0;
+    uint32_t wanted = breaks ? WANTED_BY_BREAKPOINT : 0;
+    for (size_t i = 0; i < execution->observer_count; i++) {
+        const Observer *observer = execution->observers[i];
+        if (observer && observer->wants(observer->context, pc, isa, encoding))
+            wanted |= 1U << i;
+    }
+    return wanted;
+}
+
+bool on_attention(void *context, GuestAddr pc, uint32_t wanted)
+{
+    Machine *machine = context;
+    GuestThread *thread = machine_sync(machine);
+    ThreadTracking *tracking = thread->tracking;
+    uint64_t after = machine_thread_instructions(machine, thread);
+    if (tracking->attended_pc == pc && tracking->attended_after == after)
+        return false;
+    tracking->attended_pc = pc;
+    tracking->attended_after = after;
+
+    bool stops = wanted & WANTED_BY_BREAKPOINT;
+    for (uint32_t left = wanted & ~WANTED_BY_BREAKPOINT; left; left &= left - 1) {
+        const Observer *observer = machine->execution->observers[__builtin_ctz(left)];
+        stops |= observer && observer->visit(observer->context, machine, thread);
+    }
+    return stops;
+}
+
+void machine_add_breakpoint(Machine *machine, GuestAddr address)
+{
+    Execution *execution = machine->execution;
+    unsigned owners = hmget(execution->breakpoints, address);
+    hmput(execution->breakpoints, address, owners + 1);
+    if (owners == 0)
+        engine_forget_code_at(address);
+}
+
+void machine_remove_breakpoint(Machine *machine, GuestAddr address)
+{
+    Execution *execution = machine->execution;
+    unsigned owners = hmget(execution->breakpoints, address);
+    if (owners > 1) {
+        hmput(execution->breakpoints, address, owners - 1);
+    } else {
+        (void)hmdel(execution->breakpoints, address);
+        engine_forget_code_at(address);
+    }
+}
+
+void machine_observe(Machine *machine, const Observer *observer)
+{
+    Execution *execution = machine->execution;
+    size_t slot = 0;
+    while (slot < execution->observer_count && execution->observers[slot])
+        slot++;
+    if (slot == COUNT_OF(execution->observers))
+        fatal("too many observers");
+    execution->observers[slot] = observer;
+    execution->observer_count = max_u64(execution->observer_count, slot + 1);
+    engine_forget_all_code();
+}
+
+void machine_stop_observing(Machine *machine, const Observer *observer)
+{
+    Execution *execution = machine->execution;
+    for (size_t i = 0; i < execution->observer_count; i++) {
+        if (execution->observers[i] == observer)
+            execution->observers[i] = NULL;
+    }
+    engine_forget_all_code();
+}
+
+void machine_reconsider(Machine *machine, GuestAddr address)
+{
+    (void)machine;
+    engine_forget_code_at(address);
+}

@@ -1,0 +1,201 @@
+/* Keeps each thread on the right stack, and turns what happens there into events and findings. */
+#include "core/machine/execution.h"
+
+#include "core/base/containers.h"
+#include "core/cpu/instruction.h"
+#include "core/report/diagnose.h"
+
+enum {
+    /* A return this soon after SP jumped is the end of a longjmp or a change of context. */
+    JUMP_TO_RETURN_INSTRUCTIONS = 64,
+    MAX_STRAY_CHAIN = 1024,
+    LARGEST_THUMB_SWITCH = 1 << 17,
+};
+
+static void move_to_stack(Machine *machine, GuestThread *thread, Stack *stack)
+{
+    thread->tracking->stack = stack;
+    if (machine->execution->running)
+        machine->execution->engine_thread.cursor = stack_cursor(stack);
+}
+
+/* False, with `overflow` filled in, if SP may not go there. */
+static bool grow(Machine *machine, GuestThread *thread, int64_t sp, GuestAddr pc, Fault *overflow)
+{
+    Growth growth = stack_grow(thread->tracking->stack, sp, pc);
+    move_to_stack(machine, thread, growth.stack);
+    GuestAddr address = machine->target.arch == ARCH_ARM ? (uint32_t)sp : (uint64_t)sp;
+    if (growth.new_peak) {
+        machine_emit(
+            machine, thread,
+            (Event){EVENT_STACK, .pc = pc, .address = address, .value = stack_peak(growth.stack)});
+    }
+    if (!growth.overflows)
+        return true;
+    *overflow = (Fault){FAULT_STACK_OVERFLOW, pc, address, .access = ACCESS_WRITE};
+    if (!machine->options.continue_on_fault)
+        return false;
+    machine_sync(machine);
+    if (!findings_repeat(machine, FINDING_STACK_OVERFLOW, pc))
+        findings_add(machine, diagnose_fault(machine, thread, overflow));
+    stack_tolerate(growth.stack, sp);
+    return true;
+}
+
+bool on_sp_falls(void *context, int64_t sp)
+{
+    Machine *machine = context;
+    Fault overflow;
+    return grow(machine, machine->execution->thread, sp, engine_pc(), &overflow);
+}
+
+static bool sp_is_derived(void *context)
+{
+    Execution *execution = context;
+    GuestAddr pc = engine_pc();
+    ptrdiff_t known = hmgeti(execution->derives_sp, pc);
+    if (known >= 0)
+        return execution->derives_sp[known].value;
+    bool derived = engine_sp_is_derived();
+    hmput(execution->derives_sp, pc, derived);
+    return derived;
+}
+
+bool on_sp_moves(void *context, GuestAddr from, GuestAddr to)
+{
+    Machine *machine = context;
+    GuestThread *thread = machine->execution->thread;
+    ThreadTracking *tracking = thread->tracking;
+    unsigned alignment = machine->target.arch == ARCH_AARCH64 ? 16 : 4;
+    if (to % alignment != 0 && from % alignment == 0)
+        tracking->sp_misaligned_at = engine_pc();
+
+    SpMove move = {from, to, thread->id, sp_is_derived, machine->execution, false};
+    move_to_stack(machine, thread, stacks_move(machine->stacks, tracking->stack, &move));
+    if (move.jumped)
+        tracking->jumped_after = machine_thread_instructions(machine, thread) + 1;
+
+    int64_t sp = (int64_t)to;
+    if (machine->target.arch == ARCH_ARM && !move.jumped)
+        sp = (int64_t)from + (int32_t)(to - from);
+    Fault overflow;
+    return sp >= (int64_t)machine->execution->engine_thread.cursor->low ||
+           grow(machine, thread, sp, engine_pc(), &overflow);
+}
+
+void on_call(void *context, GuestAddr target, GuestAddr return_address, GuestAddr sp)
+{
+    Machine *machine = context;
+    GuestThread *thread = machine->execution->thread;
+    stack_call(thread->tracking->stack, return_address, sp);
+    if (machine_traces(machine, EVENT_CALL)) {
+        machine_emit(machine, thread,
+                     (Event){EVENT_CALL, .pc = engine_pc(), .address = target & ~(GuestAddr)1,
+                             .value = stack_depth(thread->tracking->stack)});
+    }
+}
+
+/* Before Thumb-2, a `switch` calls a helper that returns past the table that follows the call. */
+static bool is_thumb_switch(Machine *machine, GuestAddr target, GuestAddr expected)
+{
+    const uint32_t bx_lr = 0x4770;
+    const uint32_t mov_pc_lr = 0x46f7;
+    Instruction instruction;
+    return machine->target.arch == ARCH_ARM && (expected & 1) &&
+           target - expected + LARGEST_THUMB_SWITCH < (GuestAddr)2 * LARGEST_THUMB_SWITCH &&
+           instruction_fetch(machine->memory, ISA_THUMB, engine_pc(), &instruction) &&
+           (instruction.encoding == bx_lr || instruction.encoding == mov_pc_lr);
+}
+
+void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain)
+{
+    Machine *machine = context;
+    GuestThread *thread = machine->execution->thread;
+    ThreadTracking *tracking = thread->tracking;
+    Stack *stack = tracking->stack;
+    bool matched = stack_return(&stack, target, sp, certain);
+    move_to_stack(machine, thread, stack);
+    if (matched || !certain)
+        return;
+
+    uint64_t now = machine_thread_instructions(machine, thread);
+    bool explained =
+        tracking->jumped_after && now < tracking->jumped_after + JUMP_TO_RETURN_INSTRUCTIONS;
+    tracking->jumped_after = 0;
+    const ShadowFrame *expected = stack_expected_return(stack, sp);
+    if (expected && !explained && !is_thumb_switch(machine, target, expected->return_address)) {
+        free(tracking->stray.chain.frames);
+        tracking->stray = (StrayReturn){engine_pc(), target, expected->return_address, now,
+                                        stack_chain(stack, engine_pc(), sp, MAX_STRAY_CHAIN)};
+        tracking->has_strayed = true;
+    }
+    stack_return_astray(stack, sp, explained);
+}
+
+void follow_system_changes(Machine *machine, GuestThread *thread)
+{
+    ThreadTracking *tracking = thread->tracking;
+    const Registers *regs = &thread->regs;
+    uint64_t generation = stacks_generation(machine->stacks);
+    if (tracking->stack && regs->sp == tracking->sp && generation == tracking->generation) {
+        /* A system that does a function's work itself returns from it by setting PC. */
+        GuestAddr thumb = registers_isa(regs, machine->target.arch) == ISA_THUMB;
+        if (regs->pc != tracking->pc)
+            stack_return(&tracking->stack, regs->pc | thumb, regs->sp, false);
+    } else {
+        bool sp_was_set = !tracking->stack || regs->sp != tracking->sp;
+        tracking->stack =
+            stacks_arrive(machine->stacks, tracking->stack, thread->id, regs->sp, sp_was_set);
+        tracking->generation = stacks_generation(machine->stacks);
+        if (regs->sp < stack_cursor(tracking->stack)->low)
+            tracking->stack = stack_grow(tracking->stack, (int64_t)regs->sp, regs->pc).stack;
+    }
+    tracking->sp = regs->sp;
+    tracking->pc = regs->pc;
+}
+
+bool machine_enter_handler(Machine *machine, GuestThread *thread, GuestAddr handler_sp,
+                           GuestAddr restorer, Fault *overflow)
+{
+    ThreadTracking *tracking = thread->tracking;
+    const Registers *regs = &thread->regs;
+    follow_system_changes(machine, thread);
+    machine->execution->monitor.address = MONITOR_CLEAR;
+    Stack *interrupted = tracking->stack;
+    tracking->stack =
+        stacks_handler_stack(machine->stacks, interrupted, thread->id, handler_sp, regs->sp);
+    stack_interrupt(interrupted, tracking->stack, regs->pc, regs->sp);
+    if (!grow(machine, thread, (int64_t)handler_sp, regs->pc, overflow)) {
+        stack_cursor(interrupted)->innermost++;
+        tracking->stack = interrupted;
+        return false;
+    }
+    stack_call(tracking->stack, restorer, handler_sp);
+    tracking->sp = handler_sp;
+    return true;
+}
+
+Stack *machine_thread_stack(Machine *machine, const GuestThread *thread)
+{
+    const Execution *execution = machine->execution;
+    /* Catching up changes nothing that the caller can see of the thread. */
+    if (!execution->running)
+        follow_system_changes(machine, (GuestThread *)thread);
+    return thread->tracking->stack;
+}
+
+CallChain machine_call_chain(Machine *machine, const GuestThread *thread)
+{
+    const Stack *stack = machine_thread_stack(machine, thread);
+    return stack ? stack_chain(stack, thread->regs.pc, thread->regs.sp, SIZE_MAX) : (CallChain){0};
+}
+
+const StrayReturn *machine_stray_return(const GuestThread *thread)
+{
+    return thread->tracking->has_strayed ? &thread->tracking->stray : NULL;
+}
+
+GuestAddr machine_sp_misaligned_at(const GuestThread *thread)
+{
+    return thread->tracking->sp_misaligned_at;
+}

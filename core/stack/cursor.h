@@ -1,0 +1,17 @@
+/* The part of a stack that generated code reads and changes without a call. */
+#pragma once
+
+#include "core/base/base.h"
+
+/* One open call. The layout is what `push; push; call` leaves on an x86-64 stack. */
+typedef struct ShadowFrame {
+    uintptr_t resume;         /* the host code that follows the call */
+    GuestAddr sp;             /* at the call; bit 0 says that the peak's record has this frame */
+    GuestAddr return_address; /* with the Thumb bit */
+} ShadowFrame;
+
+typedef struct StackCursor {
+    ShadowFrame *innermost; /* frames grow downwards */
+    ShadowFrame *full;      /* a call needs help once `innermost` has come down to this */
+    GuestAddr low;          /* SP needs help to go below this */
+} StackCursor;

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "core/stack/tracking.h"
+
+/* In a frame's `sp`. */
+#define FRAME_RECORDED ((GuestAddr)1)
+/* In a frame's `return_address`: it stands for a signal, and holds the interrupted PC. */
+#define FRAME_INTERRUPTED ((GuestAddr)1 << 63)
+
+struct Stack {
+    StackSpec spec;
+    Stacks *owner;
+    GuestAddr limit; /* 0 if there is none */
+
+    /* `base` is a frame that no return matches. They are NULL until the stack is first used. */
+    StackCursor cursor;
+    ShadowFrame *storage, *base;
+
+    uint64_t peak;
+    GuestAddr peak_pc;
+    ShadowFrame *peak_frames; /* outermost first; an stb_ds array */
+
+    Stack *came_from; /* what a signal interrupted, or the stack that first switched here */
+    /*
+     * SP rose into the middle of a frame of `outer`. Either a coroutine's stack lies there, or
+     * the frames below were abandoned, and this is still `outer`; its later moves tell which.
+     */
+    Stack *outer;
+    GuestAddr floor; /* of that frame */
+
+    bool retired, overflowed, inexact;
+};
+
+struct Stacks {
+    Arch arch;
+    GuestMemory *memory;
+    uintptr_t default_resume;
+    Stack **all;    /* oldest first */
+    Stack **by_top; /* those not retired */
+    Stack **spare;  /* left over, and free to use again */
+    size_t others;  /* how many are STACK_OTHER */
+    uint64_t generation;
+};
+
+static inline GuestAddr frame_sp(const ShadowFrame *frame)
+{
+    return frame->sp & ~FRAME_RECORDED;
+}
+
+/* The live stack that holds `sp`, or NULL. */
+Stack *stacks_find(const Stacks *stacks, GuestAddr sp);
+bool stack_holds(const Stack *stack, GuestAddr sp);
+Stack *stacks_add_other(Stacks *stacks, uint32_t thread, GuestAddr top);
+/* Takes a STACK_OTHER out of the list, as if it had never been. */
+void stacks_forget(Stacks *stacks, Stack *stack);
+void stacks_raise_top(Stacks *stacks, Stack *stack, GuestAddr top);
+
+void shadow_prepare(Stack *stack);
+void shadow_release(Stack *stack);
+/* The innermost frame whose SP is at least `sp`, or `base`. */
+ShadowFrame *shadow_frame_from(const Stack *stack, GuestAddr sp);
+bool shadow_has_frame_at(const Stack *stack, GuestAddr sp);
+void shadow_record_peak(Stack *stack);
