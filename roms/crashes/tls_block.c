@@ -40,9 +40,11 @@ static int step(void)
     return attempts;
 }
 
-int main(void)
+/* With an argument, it leaves its variables alone. */
+int main(int argc, char **argv)
 {
-    return step() != 2;
+    (void)argv;
+    return argc <= 1 && step() != 2;
 }
 
 #ifdef __3DS__
@@ -75,6 +77,6 @@ void _start(void)
     enum { EXIT = 93 };
     __asm__ volatile("msr tpidr_el0, %0" : : "r"(thread_pointer) : "memory");
 #endif
-    system_call(EXIT, main());
+    system_call(EXIT, main(1, 0));
 }
 #endif
