@@ -36,10 +36,8 @@ UnalignedResult on_unaligned(void *context, const Fault *fault)
     if (result == UNALIGNED_FAULTS || machine->execution->unaligned_after == after)
         return result;
     machine->execution->unaligned_after = after;
-    if (!findings_repeat(machine, FINDING_UNALIGNED_ACCESS, fault->pc)) {
-        Finding *finding = diagnose_fault(machine, machine_sync(machine), fault);
-        finding->severity = SEVERITY_WARNING;
-        findings_add(machine, finding);
-    }
+    if (!findings_repeat(machine, FINDING_UNALIGNED_ACCESS, fault->pc))
+        findings_add(machine, diagnose_survived_unaligned(machine, machine_sync(machine), fault,
+                                                          result == UNALIGNED_DROPS_LOW_BITS));
     return result;
 }

@@ -24,7 +24,16 @@ typedef struct ThreadTracking {
     bool has_strayed;
     GuestAddr sp_misaligned_at;
     AddressRange *blocks; /* for --trace tls */
+    AddressRange variables;
+    bool has_run, tls_checked;
 } ThreadTracking;
+
+typedef struct TlsWatch {
+    Observer observer;
+    unsigned checks_left, unchecked_threads;
+    GuestAddr last_checked;
+    struct ThreadLocals *locals; /* for --trace tls */
+} TlsWatch;
 
 typedef struct Execution {
     GuestThread *thread; /* that runs, or ran last */
@@ -41,6 +50,7 @@ typedef struct Execution {
     const Observer *observers[31]; /* bit 31 of what is wanted stands for a breakpoint */
     size_t observer_count;
     Observer tracer;
+    TlsWatch tls;
 
     struct {
         GuestAddr key;
@@ -66,6 +76,10 @@ bool on_attention(void *context, GuestAddr pc, uint32_t wanted);
 /* access_hooks.c */
 bool on_bad_access(void *context, const Fault *fault);
 UnalignedResult on_unaligned(void *context, const Fault *fault);
+
+/* tls_watch.c */
+void tls_watch_thread_starts(Machine *machine);
+void trace_variable(Machine *machine, const GuestThread *thread, Event event);
 
 /* tracing.c */
 void tracing_start(Machine *machine);

@@ -2,6 +2,7 @@
 
 #include "core/base/containers.h"
 #include "core/report/findings.h"
+#include "core/report/thread_locals.h"
 
 static void on_code_discarded(void *context)
 {
@@ -47,6 +48,8 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
 
 void machine_destroy(Machine *machine)
 {
+    machine->execution->tls.checks_left = 0;
+    thread_locals_destroy(machine->execution->tls.locals);
     while (arrlenu(machine->threads))
         machine_remove_thread(machine, arrlast(machine->threads));
     arrfree(machine->threads);
@@ -74,6 +77,7 @@ GuestThread *machine_add_thread(Machine *machine)
 
 void machine_remove_thread(Machine *machine, GuestThread *thread)
 {
+    machine_thread_ends(machine, thread);
     size_t index = arrlenu(machine->threads) - 1;
     while (machine->threads[index] != thread)
         index--;
@@ -93,6 +97,9 @@ Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
     if (execution->thread != thread)
         execution->monitor.address = MONITOR_CLEAR;
     execution->thread = thread;
+    if (!tracking->has_run)
+        tls_watch_thread_starts(machine);
+    tracking->has_run = true;
     follow_system_changes(machine, thread);
     execution->engine_thread =
         (EngineThread){&thread->regs, &execution->monitor, stack_cursor(tracking->stack)};

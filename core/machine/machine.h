@@ -90,6 +90,8 @@ void machine_destroy(Machine *machine);
 /* All of its registers start at zero. */
 GuestThread *machine_add_thread(Machine *machine);
 void machine_remove_thread(Machine *machine, GuestThread *thread);
+/* The last checks of a thread, which removing it includes. Call for those left at an exit. */
+void machine_thread_ends(Machine *machine, const GuestThread *thread);
 
 /*
  * Runs one thread for at most `budget` instructions. Under --on-fault continue, the faults that

@@ -152,14 +152,19 @@ void machine_set_thread_block(Machine *machine, GuestThread *thread, GuestAddr s
     engine_forget_pages();
 }
 
+static bool overlaps(AddressRange range, GuestAddr start, uint64_t size)
+{
+    return start < range.end && range.start < start + size;
+}
+
 static bool in_thread_block(const GuestThread *thread, GuestAddr start, uint64_t size)
 {
     const AddressRange *blocks = thread->tracking->blocks;
     for (size_t i = 0; i < arrlenu(blocks); i++) {
-        if (start < blocks[i].end && blocks[i].start < start + size)
+        if (overlaps(blocks[i], start, size))
             return true;
     }
-    return false;
+    return overlaps(thread->tracking->variables, start, size);
 }
 
 bool tracing_watches(void *context, GuestAddr page)
@@ -178,7 +183,10 @@ void trace_access(void *context, Access access, GuestAddr address, unsigned size
     if (!in_thread_block(machine->execution->thread, address, size))
         return;
     const GuestThread *thread = machine_sync(machine);
-    machine_emit(machine, thread,
-                 (Event){EVENT_TLS, .access = access, .size = size, .address = address,
-                         .value = thread->regs.tls, .text = "thread block"});
+    Event event = {EVENT_TLS,          .access = access,          .size = size,
+                   .address = address, .value = thread->regs.tls, .text = "thread block"};
+    if (overlaps(thread->tracking->variables, address, size))
+        trace_variable(machine, thread, event);
+    else
+        machine_emit(machine, thread, event);
 }

@@ -172,6 +172,15 @@ Backtrace backtrace_from_chain(Symbols *symbols, const CallChain *chain)
     return folder.backtrace;
 }
 
+const BacktraceFrame *backtrace_real_frame(const Backtrace *backtrace)
+{
+    for (size_t i = 0; i < arrlenu(backtrace->frames); i++) {
+        if (!backtrace->frames[i].place.inlined)
+            return &backtrace->frames[i];
+    }
+    return NULL;
+}
+
 uint64_t backtrace_bytes(const Backtrace *backtrace)
 {
     uint64_t bytes = 0;

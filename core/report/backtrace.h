@@ -29,6 +29,8 @@ void backtrace_free(Backtrace *backtrace);
 void backtrace_append(Backtrace *backtrace, BacktraceFrame frame);
 void backtrace_remove(Backtrace *backtrace, size_t index);
 
+/* The innermost row that is not inlined, or NULL. */
+const BacktraceFrame *backtrace_real_frame(const Backtrace *backtrace);
 uint64_t backtrace_bytes(const Backtrace *backtrace);
 
 /* Whether any row is in that function, named with or without its parameters. */

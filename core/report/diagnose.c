@@ -51,6 +51,12 @@ Phrase finding_function(const Finding *finding)
     return frames ? phrase_function(frames) : phrase_hex(finding->pc);
 }
 
+Phrase finding_real_function(const Finding *finding)
+{
+    const BacktraceFrame *frame = backtrace_real_frame(&finding->backtrace);
+    return frame ? phrase_function(frame) : phrase_hex(finding->pc);
+}
+
 bool scene_instruction(const Scene *scene, GuestAddr pc, Instruction *instruction)
 {
     InstructionSet isa = registers_isa(&scene->thread->regs, scene->machine->target.arch);
@@ -91,7 +97,7 @@ Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault
     }
     Finding *finding = diagnose_fault_along(machine, thread, fault, &chain);
     free(chain.frames);
-    return finding;
+    return blame_stray_return(machine, thread, finding);
 }
 
 static Finding *finding_here(Machine *machine, const GuestThread *thread, FindingKind kind)

@@ -7,6 +7,10 @@
 /* Explains a fault from the thread's state now, so call it before changing that state. */
 Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault *fault);
 
+/* A warning for an access that the core bends, or else that the kernel fixes up. */
+Finding *diagnose_survived_unaligned(Machine *machine, const GuestThread *thread,
+                                     const Fault *fault, bool drops_low_bits);
+
 /* A finding with the thread's place and call chain, and its kind's usual severity. */
 Finding *diagnose_here(Machine *machine, const GuestThread *thread, FindingKind kind,
                        const char *format, ...) PRINTF_LIKE(4, 5);

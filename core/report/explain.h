@@ -27,6 +27,12 @@ Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind 
 Finding *diagnose_fault_along(Machine *machine, const GuestThread *thread, const Fault *fault,
                               const CallChain *chain);
 
+/* Replaces a crash that a stray return has just led to by `return-corrupted`. */
+Finding *blame_stray_return(Machine *machine, const GuestThread *thread, Finding *crash);
+
+/* Words a fault at the PC itself as a call or a jump to `target`. */
+void explain_fetch(const Scene *scene, const char *target);
+
 /* Fills in the fault's address and instruction. */
 void finding_take_fault(const Scene *scene);
 
@@ -42,6 +48,8 @@ void note_if_text(Finding *finding, Arch arch, GuestAddr address);
 
 /* The function that the finding is in. */
 Phrase finding_function(const Finding *finding);
+/* The same, but passing over inlined ones: the owner of the innermost frame. */
+Phrase finding_real_function(const Finding *finding);
 
 /* "write of 4 bytes to". */
 Phrase phrase_access(const Fault *fault);

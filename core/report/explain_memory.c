@@ -37,8 +37,8 @@ static void note_operands(const Scene *scene)
         finding_note(scene->finding, "the address is %s", phrase_hex(fault->address).text);
 }
 
-/* How control got to the faulting PC: "call to", if the innermost call has only just begun. */
-static void explain_fetch(const Scene *scene, const char *target)
+/* It was a call if LR still points just past the innermost one. */
+void explain_fetch(const Scene *scene, const char *target)
 {
     Finding *finding = scene->finding;
     const BacktraceFrame *frames = finding->backtrace.frames;

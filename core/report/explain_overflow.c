@@ -48,15 +48,6 @@ const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *th
     return NULL;
 }
 
-/* The innermost row that is a real function, and so has a frame. */
-static size_t innermost_real(const Backtrace *backtrace)
-{
-    size_t index = 0;
-    while (index + 1 < arrlenu(backtrace->frames) && backtrace->frames[index].place.inlined)
-        index++;
-    return index;
-}
-
 /* The call that overflowed is one more of the recursion below it, if their frames are alike. */
 static void join_recursion(Finding *finding)
 {
@@ -122,8 +113,7 @@ void explain_overflow(const Scene *scene)
         signal_stack ? signal_stack : stack_spec(machine_thread_stack(machine, scene->thread));
     GuestAddr sp = scene->fault->address;
     GuestAddr limit = spec->top - spec->size;
-    const BacktraceFrame *frames = finding->backtrace.frames;
-    const BacktraceFrame *frame = frames ? &frames[innermost_real(&finding->backtrace)] : NULL;
+    const BacktraceFrame *frame = backtrace_real_frame(&finding->backtrace);
 
     finding_message(finding, "%s (%s) overflowed", phrase_stack(spec).text,
                     phrase_bytes(spec->size).text);

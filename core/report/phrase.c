@@ -1,5 +1,7 @@
 #include "core/report/phrase.h"
 
+#include "core/cpu/disassemble.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -56,6 +58,13 @@ Phrase phrase_code(Symbols *symbols, GuestAddr pc)
     if (!frame.place.function)
         return phrase_line(&frame);
     return phrase("%s (%s)", frame.place.function, phrase_line(&frame).text);
+}
+
+Phrase phrase_instruction(Machine *machine, InstructionSet isa, GuestAddr pc)
+{
+    Instruction instruction;
+    bool mapped = instruction_fetch(machine->memory, isa, pc, &instruction);
+    return phrase("%s", mapped ? disassemble(&instruction).text : "");
 }
 
 Phrase phrase_stack(const StackSpec *spec)

@@ -26,6 +26,9 @@ Phrase phrase_line(const BacktraceFrame *frame);
 /* "start_audio (audio.c:88)". */
 Phrase phrase_code(Symbols *symbols, GuestAddr pc);
 
+/* Disassembled; empty if it is not mapped. */
+Phrase phrase_instruction(Machine *machine, InstructionSet isa, GuestAddr pc);
+
 /* "the main stack", "the stack of thread 2". */
 Phrase phrase_stack(const StackSpec *spec);
 

@@ -30,6 +30,8 @@ Report report_of_run(Machine *machine)
 {
     if (machine->outcome.kind != OUTCOME_EXIT)
         findings_keep_latest(machine->findings);
+    for (size_t i = 0; machine->outcome.kind == OUTCOME_EXIT && i < arrlenu(machine->threads); i++)
+        machine_thread_ends(machine, machine->threads[i]);
     return (Report){
         .program = machine->target.program,
         .target = &machine->target,

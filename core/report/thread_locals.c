@@ -15,6 +15,7 @@ typedef struct ModuleBlock {
 
 struct ThreadLocals {
     Symbols *symbols;
+    size_t files;
     ModuleBlock *blocks; /* an stb_ds array, by offset */
 };
 
@@ -56,7 +57,7 @@ ThreadLocals *thread_locals_create(Machine *machine)
     ThreadLocals *locals = NEW(ThreadLocals);
     locals->symbols = machine->symbols;
     GuestAddr module = 0;
-    for (size_t i = 0; symbols_module_address(machine->symbols, i, &module); i++) {
+    for (; symbols_module_address(machine->symbols, locals->files, &module); locals->files++) {
         TlsLayout layout;
         if (!symbols_tls_sections(machine->symbols, module, &layout))
             continue;
@@ -72,6 +73,12 @@ void thread_locals_destroy(ThreadLocals *locals)
     if (locals)
         arrfree(locals->blocks);
     free(locals);
+}
+
+bool thread_locals_are_current(const ThreadLocals *locals)
+{
+    GuestAddr module = 0;
+    return !symbols_module_address(locals->symbols, locals->files, &module);
 }
 
 uint64_t thread_locals_start(const ThreadLocals *locals)

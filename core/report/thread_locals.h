@@ -26,6 +26,9 @@ typedef struct ThreadLocals ThreadLocals;
 ThreadLocals *thread_locals_create(Machine *machine);
 void thread_locals_destroy(ThreadLocals *locals);
 
+/* False once another file has been mapped. */
+bool thread_locals_are_current(const ThreadLocals *locals);
+
 /* They lie within [start, end) bytes of the thread pointer. */
 uint64_t thread_locals_start(const ThreadLocals *locals);
 uint64_t thread_locals_end(const ThreadLocals *locals);
