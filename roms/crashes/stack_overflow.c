@@ -13,7 +13,9 @@ typedef struct Branch {
     unsigned char first_bytes[256];
 } Branch;
 
-enum { MAX_BRANCHES = 12 };
+enum {
+    MAX_BRANCHES = 12
+};
 
 static const char *cursor;
 

@@ -17,11 +17,23 @@ static __thread volatile int attempts = 2;
 static __thread _Alignas(ALIGNMENT) volatile float scratch[16];
 
 #if defined(FIXED)
-enum { COPIED_TO = ALIGNMENT, SKEW = 0, ROOM = 256 };
+enum {
+    COPIED_TO = ALIGNMENT,
+    SKEW = 0,
+    ROOM = 256
+};
 #elif defined(PACKED)
-enum { COPIED_TO = ALIGNMENT, SKEW = 8, ROOM = SKEW + ALIGNMENT + sizeof attempts + sizeof scratch };
+enum {
+    COPIED_TO = ALIGNMENT,
+    SKEW = 8,
+    ROOM = SKEW + ALIGNMENT + sizeof attempts + sizeof scratch
+};
 #else
-enum { COPIED_TO = HEADER, SKEW = 0, ROOM = 256 };
+enum {
+    COPIED_TO = HEADER,
+    SKEW = 0,
+    ROOM = 256
+};
 #endif
 
 static _Alignas(ALIGNMENT) uint8_t block[ROOM];
@@ -61,9 +73,15 @@ extern const uint8_t __tdata_start[];
 static void system_call(long number, long argument)
 {
 #ifdef __arm__
-    __asm__ volatile("mov r0, %1\n mov r7, %0\n svc 0" : : "r"(number), "r"(argument) : "r0", "r7", "memory");
+    __asm__ volatile("mov r0, %1\n mov r7, %0\n svc 0"
+                     :
+                     : "r"(number), "r"(argument)
+                     : "r0", "r7", "memory");
 #else
-    __asm__ volatile("mov x0, %1\n mov x8, %0\n svc 0" : : "r"(number), "r"(argument) : "x0", "x8", "memory");
+    __asm__ volatile("mov x0, %1\n mov x8, %0\n svc 0"
+                     :
+                     : "r"(number), "r"(argument)
+                     : "x0", "x8", "memory");
 #endif
 }
 
@@ -71,10 +89,15 @@ void _start(void)
 {
     void *thread_pointer = install(__tdata_start, sizeof attempts);
 #ifdef __arm__
-    enum { SET_TLS = 0xf0005, EXIT = 1 };
+    enum {
+        SET_TLS = 0xf0005,
+        EXIT = 1
+    };
     system_call(SET_TLS, (long)thread_pointer);
 #else
-    enum { EXIT = 93 };
+    enum {
+        EXIT = 93
+    };
     __asm__ volatile("msr tpidr_el0, %0" : : "r"(thread_pointer) : "memory");
 #endif
     system_call(EXIT, main(1, 0));

@@ -9,7 +9,8 @@ static Finding *found(FindingKind kind, GuestAddr pc, const char *caller)
 {
     Finding *finding = finding_create(kind);
     finding->pc = pc;
-    backtrace_append(&finding->backtrace, (BacktraceFrame){pc, {.function = "memcpy"}, .repeat = 1});
+    backtrace_append(&finding->backtrace,
+                     (BacktraceFrame){pc, {.function = "memcpy"}, .repeat = 1});
     backtrace_append(&finding->backtrace, (BacktraceFrame){8, {.function = caller}, .repeat = 1});
     return finding;
 }

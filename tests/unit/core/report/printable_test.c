@@ -9,7 +9,7 @@ Test(printable, keeps_text_and_escapes_the_rest)
     static const char *const cases[][2] = {
         {"gr\xc3\xbc\xc3\x9f \xe2\x82\xac<&>", "gr\xc3\xbc\xc3\x9f \xe2\x82\xac<&>"},
         {"\033[2J\n\x7f", "\\x1b[2J\\x0a\\x7f"},
-        {"\xc2\x9b", "\\xc2\\x9b"},           /* a terminal's CSI */
+        {"\xc2\x9b", "\\xc2\\x9b"},          /* a terminal's CSI */
         {"\xe2\x80\xae", "\\xe2\\x80\\xae"}, /* right-to-left override */
         {"\xef\xbf\xbe", "\\xef\\xbf\\xbe"}, /* not allowed in XML */
         {"\xed\xa0\x80", "\\xed\\xa0\\x80"},
