@@ -6,8 +6,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.c)
 list(FILTER sources INCLUDE REGEX "${FAULTLINE_UNIT_FILTER}")
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE
-  $<TARGET_NAME_IF_EXISTS:faultline_frontend> $<TARGET_NAME_IF_EXISTS:faultline_hle> faultline_core
-  PkgConfig::CRITERION)
+  faultline_frontend faultline_hle faultline_core PkgConfig::CRITERION)
 target_compile_definitions(unit_tests PRIVATE "ROM_DIR=\"${PROJECT_BINARY_DIR}/roms\"")
 
 add_test(NAME unit COMMAND unit_tests)
