@@ -29,7 +29,7 @@ static void add_region(GuestMemory *memory, const Region *region, Elf64_Phdr **s
     uint32_t flags = PF_R | (region->permissions & ACCESS_WRITE ? PF_W : 0) |
                      (region->permissions & ACCESS_FETCH ? PF_X : 0);
     for (GuestAddr at = region->start; at < region->end; at += CHUNK) {
-        uint8_t chunk[CHUNK];
+        uint8_t chunk[CHUNK] = {0};
         size_t size = min_u64(CHUNK, region->end - at);
         read_chunk(memory, at, chunk, size);
         /* For a segment without contents, GDB would look in the program's file. */

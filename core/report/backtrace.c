@@ -62,6 +62,7 @@ void backtrace_free(Backtrace *backtrace)
     arrfree(backtrace->frames);
 }
 
+/* Sites are numbered as the map holds them, in the order first met. */
 static void find_sites(Folder *folder, size_t count)
 {
     struct {
@@ -71,14 +72,17 @@ static void find_sites(Folder *folder, size_t count)
     for (size_t i = 0; i < count; i++) {
         GuestAddr pc = folder->frames[i].pc;
         ptrdiff_t known = hmgeti(by_pc, pc);
-        size_t site = known < 0 ? arrlenu(folder->sites) : by_pc[known].value;
         if (known < 0) {
-            hmput(by_pc, pc, site);
-            arrput(folder->sites, (Site){0});
+            known = hmlen(by_pc);
+            hmput(by_pc, pc, i);
         }
-        folder->site_of[i] = site;
-        folder->sites[site].last = i;
+        by_pc[known].value = i;
+        folder->site_of[i] = (size_t)known;
     }
+    folder->sites = alloc_zeroed(hmlenu(by_pc), sizeof(Site));
+    for (size_t site = 0; site < hmlenu(by_pc); site++)
+        folder->sites[site].last = by_pc[site].value;
+
     hmfree(by_pc);
 }
 
@@ -167,7 +171,7 @@ Backtrace backtrace_from_chain(Symbols *symbols, const CallChain *chain)
     find_sites(&folder, chain->count);
     for (size_t start = 0; start < chain->count;)
         start = fold_stretch(&folder, start);
-    arrfree(folder.sites);
+    free(folder.sites);
     free(folder.site_of);
     return folder.backtrace;
 }

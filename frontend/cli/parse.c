@@ -192,7 +192,7 @@ static bool take_words(Parser *parser)
         parser->words && parser->words[0].option->field == offsetof(Settings, handover);
     if (prefix && prefix[0] && !handed_over) {
         Word sysroot = {option_for_code('L'), true, prefix};
-        if (command_takes(parser->settings->command, sysroot.option) &&
+        if (sysroot.option && command_takes(parser->settings->command, sysroot.option) &&
             !take_word(parser, &sysroot))
             return false;
     }
