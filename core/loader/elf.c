@@ -193,8 +193,8 @@ static bool copy_part(const ElfFile *file, const ElfSegment *segment, GuestMemor
         if (!mem_poke(memory, start, data + (start - segment->address), data_end - start))
             return false;
     }
-    /* Beyond that page, memory is fresh. */
-    uint64_t stale = min_u64(align_up(data_end, GUEST_PAGE_SIZE), end) - data_end;
+    /* The whole rest of that page, which glibc's loader allocates from. Beyond it, all is fresh. */
+    uint64_t stale = data_end < end ? align_up(data_end, GUEST_PAGE_SIZE) - data_end : 0;
     return stale == 0 || mem_poke(memory, data_end, zeros, stale);
 }
 
