@@ -1,0 +1,291 @@
+/* From registers to a handler and back. */
+#include "hle/linux/calls/table.h"
+#include "hle/linux/files/files.h"
+#include "hle/linux/process/process.h"
+#include "hle/linux/signals/signals.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+enum {
+    ARM_NUMBER_REGISTER = 7,
+    A64_NUMBER_REGISTER = 8,
+    KEPT_SCRATCH_SIZE = 1024,
+    /* The most that any call with ARG_BYTES uses: a message of a POSIX queue. */
+    MAX_COPIED_BYTES = 16 << 20,
+    NEVER_OPEN = INT_MAX,
+};
+
+typedef struct ScratchBlock {
+    struct ScratchBlock *next;
+    _Alignas(16) uint8_t bytes[];
+} ScratchBlock;
+
+void *call_scratch(Call *call, size_t size)
+{
+    Scratch *scratch = &call->scratch;
+    Arena *arena = call->process->arena;
+    if (!scratch->blocks)
+        scratch->blocks = arena_alloc(arena, sizeof(ScratchBlock) + KEPT_SCRATCH_SIZE);
+    size = align_up(size, 16);
+    if (size <= KEPT_SCRATCH_SIZE - scratch->used) {
+        void *piece = memset(scratch->blocks->bytes + scratch->used, 0, size);
+        scratch->used += size;
+        return piece;
+    }
+    ScratchBlock *block = arena_alloc(arena, sizeof *block + size);
+    block->next = scratch->blocks->next;
+    scratch->blocks->next = block;
+    return block->bytes;
+}
+
+static void clear_scratch(Call *call)
+{
+    ScratchBlock *kept = call->scratch.blocks;
+    call->scratch.used = 0;
+    while (kept && kept->next) {
+        ScratchBlock *block = kept->next;
+        kept->next = block->next;
+        arena_free(call->process->arena, block);
+    }
+}
+
+void call_release(Call *call)
+{
+    clear_scratch(call);
+    arena_free(call->process->arena, call->scratch.blocks);
+    call->scratch.blocks = NULL;
+}
+
+static void widen_arguments(Call *call)
+{
+    const bool wide = is_aarch64(call->process);
+    const uint64_t *registers = call->thread->regs->r;
+    for (unsigned i = 0, next = 0; i < MAX_ARGUMENTS; i++) {
+        const Argument *argument = &call->row->arguments[i];
+        int64_t value;
+        switch (argument->kind) {
+        case ARG_END:
+        case ARG_FIXED:
+            value = argument->value;
+            break;
+        case ARG_INT:
+        case ARG_DESCRIPTOR:
+        case ARG_PID:
+        case ARG_OPEN_FLAGS:
+            value = (int32_t)registers[next++];
+            break;
+        case ARG_UNSIGNED:
+        case ARG_MODE:
+            value = (uint32_t)registers[next++];
+            break;
+        case ARG_LONG:
+            value = wide ? (int64_t)registers[next] : (int32_t)registers[next];
+            next++;
+            break;
+        case ARG_INT64:
+            next = wide ? next : align_up(next, 2);
+            value = wide ? registers[next] : (uint32_t)registers[next] | registers[next + 1] << 32;
+            next += wide ? 1 : 2;
+            break;
+        default:
+            value = truncate_to_word(call->process, registers[next++]);
+        }
+        call->arg[i] = value;
+        call->host[i] = argument->kind >= ARG_STRING ? 0 : value;
+    }
+}
+
+static int copy_string(Call *call, unsigned index, ArgumentKind kind)
+{
+    char text[PATH_MAX];
+    const ssize_t length =
+        mem_read_string(call->process->memory, call->arg[index], text, sizeof text);
+    if (length < 0)
+        return length;
+    if (kind != ARG_STRING)
+        path_to_host(call->process, text,
+                     kind == ARG_PATH        ? PATH_FOLLOW
+                     : kind == ARG_LINK_PATH ? PATH_NO_FOLLOW
+                                             : PATH_ON_HOST);
+    const size_t size = strlen(text) + 1;
+    call->data[index] = memcpy(call_scratch(call, size), text, size);
+    return 0;
+}
+
+static int copy_structure(Call *call, unsigned index, const Argument *argument)
+{
+    Process *process = call->process;
+    const size_t size = argument->layout->guest_size[process->arch];
+    /* Checked first, so that a call does not take effect and then fail. */
+    if (argument->out &&
+        mem_accessible(process->memory, call->arg[index], size, ACCESS_WRITE) < size)
+        return -EFAULT;
+    call->data[index] = call_scratch(call, argument->layout->host_size);
+    return argument->in
+               ? layout_read(process, argument->layout, call->arg[index], call->data[index])
+               : 0;
+}
+
+static int copy_bytes(Call *call, unsigned index, const Argument *argument)
+{
+    int64_t *size = &call->arg[index + 1];
+    if (*size < 0 && call->row->arguments[index + 1].kind == ARG_INT)
+        return -EINVAL;
+    if (argument->in && (uint64_t)*size > MAX_COPIED_BYTES)
+        return -EINVAL;
+    const size_t copied = min_u64(*size, MAX_COPIED_BYTES);
+    call->host[index + 1] = copied;
+    if (copied == 0 && !call->arg[index])
+        return 0;
+    call->data[index] = call_scratch(call, copied);
+    return argument->in ? copy_in(call->process, call->arg[index], call->data[index], copied) : 0;
+}
+
+static int convert_argument(Call *call, unsigned index)
+{
+    const Argument *argument = &call->row->arguments[index];
+    const int64_t value = call->arg[index];
+    if (argument->optional && value == 0)
+        return 0;
+    switch (argument->kind) {
+    case ARG_DESCRIPTOR:
+        call->host[index] = host_descriptor_is_hidden(value) ? NEVER_OPEN : value;
+        return 0;
+    case ARG_PID:
+        call->host[index] = pid_to_host(call->process, value);
+        return 0;
+    case ARG_OPEN_FLAGS:
+        call->host[index] = open_flags_to_host(value);
+        return 0;
+    case ARG_STRING:
+    case ARG_PATH:
+    case ARG_LINK_PATH:
+    case ARG_HOST_PATH:
+        return copy_string(call, index, argument->kind);
+    case ARG_STRUCTURE:
+        return copy_structure(call, index, argument);
+    case ARG_BYTES:
+        return copy_bytes(call, index, argument);
+    default:
+        return 0;
+    }
+}
+
+int call_store(Call *call, unsigned index, const void *data)
+{
+    if (!call->arg[index])
+        return 0;
+    return layout_write(call->process, call->row->arguments[index].layout, call->arg[index], data);
+}
+
+static int64_t copy_results(Call *call, int64_t result)
+{
+    for (unsigned i = 0; i < MAX_ARGUMENTS; i++) {
+        const Argument *argument = &call->row->arguments[i];
+        if (!argument->out || !call->data[i])
+            continue;
+        const int error = argument->kind == ARG_STRUCTURE
+                              ? call_store(call, i, call->data[i])
+                              : copy_out(call->process, call->arg[i], call->data[i],
+                                         min_u64(result, call->host[i + 1]));
+        if (error)
+            return error;
+    }
+    return result;
+}
+
+static void conclude(Call *call, int64_t result)
+{
+    Thread *thread = call->thread;
+    if (result == RESULT_THREAD_GONE)
+        return;
+    if (result >= 0)
+        result = copy_results(call, result);
+    if (machine_traces(call->process->machine, EVENT_SYSCALL) &&
+        !(result == RESULT_PARKED && call->retried))
+        trace_call(call, result);
+    call->parked = result == RESULT_PARKED;
+    if (call->parked)
+        return;
+
+    clear_scratch(call);
+    call->restartable = result == RESULT_RESTARTABLE;
+    if (result == RESULT_REPEAT)
+        call_restart(thread);
+    else if (result != RESULT_NONE)
+        thread->regs->r[0] = truncate_to_word(call->process, call->restartable ? -EINTR : result);
+    signals_after_call(thread, call->restartable || result == -EINTR);
+    call->restartable = false;
+}
+
+static void refuse_unknown(Call *call, uint64_t number, const char *kind)
+{
+    static const Syscall unknown = {.name = "syscall", .arguments = {{.kind = ARG_SIZE}}};
+    call->row = &unknown;
+    call->arg[0] = number;
+    conclude(call,
+             CALL_UNIMPLEMENTED(call, ENOSYS, "the %ssystem call number %" PRIu64, kind, number));
+}
+
+void call_begin(Thread *thread, const Stop *stop)
+{
+    Call *call = &thread->call;
+    Process *process = thread->process;
+    const uint64_t *registers = thread->regs->r;
+    const uint32_t number =
+        registers[is_aarch64(process) ? A64_NUMBER_REGISTER : ARM_NUMBER_REGISTER];
+    call->row = syscall_numbered(process, number);
+    call->pc = stop->pc;
+    call->first_register = registers[0];
+    call->retried = call->on_helper = call->has_deadline = false;
+    call->awaits_signal = false;
+    call->progress = 0;
+    call->state = NULL;
+
+    const uint32_t old_abi_base = 0x900000;
+    if (stop->svc >= old_abi_base) {
+        refuse_unknown(call, stop->svc - old_abi_base, "OABI ");
+        return;
+    }
+    if (!call->row) {
+        refuse_unknown(call, number, "");
+        return;
+    }
+    widen_arguments(call);
+    int error = 0;
+    for (unsigned i = 0; i < MAX_ARGUMENTS && !error && call->row->arguments[i].kind != ARG_END;
+         i++)
+        error = convert_argument(call, i);
+    conclude(call, error ? error : call->row->handler(call));
+}
+
+void call_retry(Thread *thread)
+{
+    Call *call = &thread->call;
+    call->retried = true;
+    conclude(call, call->row->handler(call));
+}
+
+void call_restart(Thread *thread)
+{
+    thread->regs->r[0] = thread->call.first_register;
+    thread->regs->pc = thread->call.pc;
+}
+
+int64_t call_forward(Call *call)
+{
+    return host_call(call->process->host, call->row->host_number, call->host);
+}
+
+int64_t call_forward_waiting(Call *call)
+{
+    return call_host_waiting(call, call->row->host_number, call->host, RESULT_RESTARTABLE);
+}
+
+int64_t sys_no_effect(Call *call)
+{
+    (void)call;
+    return 0;
+}

@@ -1,0 +1,108 @@
+/*
+ * One system call in progress.
+ *
+ * A handler sees widened arguments and returns a result or a negative errno. One that must wait
+ * returns what a call_wait function gives it, and is called again each time its thread wakes.
+ */
+#pragma once
+
+#include "hle/linux/calls/layouts.h"
+#include "hle/sched/scheduler.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+
+typedef struct Process Process;
+typedef struct Thread Thread;
+
+enum {
+    MAX_ARGUMENTS = 6,
+    /* Results beyond the errnos. */
+    RESULT_PARKED = -5000,
+    RESULT_RESTARTABLE = -5001, /* EINTR, unless the signal's handler has SA_RESTART */
+    RESULT_NONE = -5002,        /* the handler has set the registers itself */
+    RESULT_THREAD_GONE = -5003,
+    RESULT_REPEAT = -5004, /* the call is made again, after any signal handler */
+};
+
+typedef struct Scratch {
+    struct ScratchBlock *blocks;
+    size_t used; /* of the oldest block, which outlives the call */
+} Scratch;
+
+typedef struct Call {
+    Process *process;
+    Thread *thread;
+    const struct Syscall *row;
+    GuestAddr pc;
+    int64_t arg[MAX_ARGUMENTS]; /* pointers are guest addresses */
+    union {
+        long host[MAX_ARGUMENTS];  /* as a host call takes them */
+        void *data[MAX_ARGUMENTS]; /* converted copies of paths and structures, or NULL */
+    };
+
+    /* What lasts from one try to the next. */
+    bool parked, retried, on_helper, has_deadline;
+    bool awaits_signal; /* by its own wish, so that it is never deadlocked */
+    uint64_t deadline;
+    uint64_t progress;
+    void *state;
+    Scratch scratch;
+
+    bool restartable; /* it was interrupted just now */
+    uint64_t first_register;
+} Call;
+
+typedef int64_t Handler(Call *call);
+
+#define CALL_HOST(call, name, ...) HOST_CALL((call)->process->host, SYS_##name, __VA_ARGS__)
+
+void call_begin(Thread *thread, const Stop *stop);
+void call_retry(Thread *thread);
+/* Makes the interrupted call run again when the thread next does. */
+void call_restart(Thread *thread);
+void call_release(Call *call);
+
+/* Zeroed memory that lasts until the call ends. */
+void *call_scratch(Call *call, size_t size) __attribute__((returns_nonnull));
+
+/* Writes `data` where the structure argument `index` points, unless that is NULL. */
+int call_store(Call *call, unsigned index, const void *data);
+
+/* Makes the host call that the row names, with `call->host`. */
+int64_t call_forward(Call *call);
+int64_t call_forward_waiting(Call *call);
+
+/* Names the missing feature once and gives -error. */
+#define CALL_UNIMPLEMENTED(call, error, ...)                                                       \
+    (findings_unimplemented((call)->process->machine, (call)->thread->task->thread, __VA_ARGS__),  \
+     (int64_t) - (error))
+
+/* Waiting. */
+
+/* The first try's deadline stands. */
+void call_set_deadline(Call *call, uint64_t deadline);
+void call_set_timeout(Call *call, uint64_t nanoseconds);
+uint64_t call_time_left(const Call *call);
+
+static inline bool call_timed_out(const Call *call)
+{
+    return call->has_deadline && call_time_left(call) == 0;
+}
+
+/* Parks until a descriptor, the deadline or a wake; or gives `interrupted` if a signal is due. */
+int64_t call_wait(Call *call, const struct pollfd *descriptors, size_t count, int64_t interrupted);
+/* After a host call gave EINTR: lets the scheduler see to its cause, then tries again. */
+int64_t call_try_again(Call *call, int64_t interrupted);
+void call_wake(Thread *thread);
+
+/* Whether nothing else needs the host thread, so that a host call may simply block. */
+bool call_may_block(const Call *call);
+int64_t call_block(Call *call, long number, const long arguments[MAX_ARGUMENTS]);
+
+/*
+ * A host call that may wait and cannot be polled. It must write only to call_scratch memory.
+ * A retry gives its result.
+ */
+int64_t call_host_waiting(Call *call, long number, const long arguments[MAX_ARGUMENTS],
+                          int64_t interrupted);

@@ -1,0 +1,66 @@
+/* The system calls of both widths, as syscalls.def lists them. */
+#pragma once
+
+#include "hle/linux/calls/names.h"
+#include "hle/linux/state.h"
+
+typedef enum ArgumentKind {
+    ARG_END,
+    ARG_FIXED, /* takes no register: what an older call implies of a newer one's arguments */
+    ARG_INT,
+    ARG_UNSIGNED,
+    ARG_MODE,
+    ARG_LONG,
+    ARG_SIZE,
+    ARG_INT64, /* on ARM, an even register and the next */
+    ARG_POINTER,
+    ARG_DESCRIPTOR,
+    ARG_PID,
+    ARG_OPEN_FLAGS,
+    ARG_STRING,
+    ARG_PATH,      /* of something to read, which the sysroot may have */
+    ARG_LINK_PATH, /* the same, where a last symbolic link is not followed */
+    ARG_HOST_PATH, /* of something to create, change or remove */
+    ARG_STRINGS,
+    ARG_STRUCTURE,
+    ARG_BYTES,  /* copied; the next argument is the size, and the result what was written */
+    ARG_BUFFER, /* the same, but the handler reaches it in place */
+} ArgumentKind;
+
+typedef struct Argument {
+    uint8_t kind;
+    bool in, out;
+    bool optional; /* a pointer that may be NULL */
+    int value;
+    const Layout *layout;
+    const Names *names;
+} Argument;
+
+enum {
+    NO_NUMBER = -1,
+    SYSCALL_NUMBERS = 470,
+    ARM_PRIVATE_BASE = 0xf0000,
+    ARM_PRIVATE_CALLS = 8
+};
+
+typedef struct Syscall {
+    const char *name;
+    int number[2];
+    Handler *handler;
+    long host_number;
+    Argument arguments[MAX_ARGUMENTS];
+} Syscall;
+
+void syscalls_index(Process *process);
+/* NULL for a number that no Linux has. */
+const Syscall *syscall_numbered(const Process *process, uint64_t number);
+
+/* Emits the call in strace's form. `result` may be RESULT_PARKED or RESULT_NONE. */
+void trace_call(Call *call, int64_t result);
+
+#define SYSCALL(name, arm, a64, handler, ...) Handler handler;
+#define FORWARD(...)
+#define WAITING(...)
+#define ABSENT(...)
+#define MISSING(...)
+#include "hle/linux/calls/syscalls.def"

@@ -1,0 +1,298 @@
+/* Opening, copying, closing and controlling descriptors. */
+#include "hle/linux/calls/table.h"
+#include "hle/linux/files/files.h"
+#include "hle/linux/process/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/close_range.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+
+enum {
+    ARM_F_GETLK64 = 12,
+    ARM_F_SETLK64,
+    ARM_F_SETLKW64
+};
+
+static void forget(Process *process, size_t fd)
+{
+    if (fd < process->descriptor_room) {
+        arena_free(process->arena, process->descriptors[fd].offsets);
+        process->descriptors[fd] = (Descriptor){0};
+    }
+}
+
+void descriptor_set(Process *process, int fd, DescriptorKind kind, uint64_t value)
+{
+    if ((size_t)fd >= process->descriptor_room) {
+        process->descriptor_room = 2 * (size_t)fd + 16;
+        process->descriptors = arena_resize(process->arena, process->descriptors,
+                                            process->descriptor_room * sizeof(Descriptor));
+    }
+    forget(process, fd);
+    process->descriptors[fd] = (Descriptor){.kind = kind, .value = value};
+    if (kind == DESCRIPTOR_SIGNALS)
+        process->signalfd_end = max_u64(process->signalfd_end, fd + 1);
+}
+
+static DescriptorKind kind_of(const Process *process, const struct stat *status)
+{
+    const unsigned memory_devices = 1, random_device = 8, urandom_device = 9;
+    if (S_ISSOCK(status->st_mode))
+        return DESCRIPTOR_SOCKET;
+    if (!S_ISCHR(status->st_mode))
+        return S_ISFIFO(status->st_mode) || !(status->st_mode & S_IFMT) ? DESCRIPTOR_STREAM
+                                                                        : DESCRIPTOR_FILE;
+    if (major(status->st_rdev) != memory_devices)
+        return DESCRIPTOR_DEVICE;
+    const bool random =
+        minor(status->st_rdev) == random_device || minor(status->st_rdev) == urandom_device;
+    return random && host_is_seeded(process->host) ? DESCRIPTOR_SEEDED_RANDOM : DESCRIPTOR_FILE;
+}
+
+/* Some kernels give eventfds and their like the mode of a regular file. */
+static bool is_on(Process *process, int fd, const struct stat *status, long file_system)
+{
+    struct statfs mounted;
+    return major(status->st_dev) == 0 && status->st_blocks == 0 &&
+           HOST_CALL(process->host, SYS_fstatfs, fd, &mounted) == 0 &&
+           mounted.f_type == file_system;
+}
+
+Descriptor *descriptor_get(Process *process, int fd)
+{
+    struct stat status;
+    if ((size_t)fd < process->descriptor_room && process->descriptors[fd].kind)
+        return &process->descriptors[fd];
+    if (HOST_CALL(process->host, SYS_fstat, fd, &status) != 0)
+        return NULL;
+    descriptor_set(process, fd,
+                   is_on(process, fd, &status, ANON_INODE_FS_MAGIC) ? DESCRIPTOR_STREAM
+                                                                    : kind_of(process, &status),
+                   0);
+    return &process->descriptors[fd];
+}
+
+bool descriptor_blocks(Process *process, int fd)
+{
+    return !(HOST_CALL(process->host, SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
+}
+
+bool descriptor_is_ready(Process *process, int fd, short events)
+{
+    struct pollfd wanted = {.fd = fd, .events = events};
+    return HOST_CALL(process->host, SYS_ppoll, &wanted, 1, &(struct timespec){0}) > 0;
+}
+
+bool descriptor_path(Process *process, int fd, char *path)
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    const long length =
+        HOST_CALL(process->host, SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
+    path[length > 0 ? length : 0] = '\0';
+    return length > 0 || HOST_CALL(process->host, SYS_fcntl, fd, F_GETFD) >= 0;
+}
+
+/* Opening a FIFO waits for its other end, which may be another of our threads. */
+static bool open_may_wait(Call *call, const char *path, int flags)
+{
+    struct stat status;
+    return !(flags & (O_NONBLOCK | O_DIRECTORY | O_PATH)) &&
+           CALL_HOST(call, newfstatat, call->host[0], path, &status, 0) == 0 &&
+           S_ISFIFO(status.st_mode);
+}
+
+/* The thread whose folder in /proc the guest's own path went through, or 0. */
+static int thread_in_path(Call *call)
+{
+    char path[PATH_MAX];
+    int tid = 0;
+    if (mem_read_string(call->process->memory, call->arg[1], path, sizeof path) > 0)
+        path_in_own_proc(call->process, path, &tid);
+    return tid;
+}
+
+int64_t sys_openat(Call *call)
+{
+    Process *process = call->process;
+    const int64_t fd =
+        call->on_helper || call_may_block(call) || open_may_wait(call, call->data[1], call->host[2])
+            ? call_host_waiting(call, SYS_openat, call->host, RESULT_RESTARTABLE)
+            : host_call(process->host, SYS_openat, call->host);
+    struct stat status;
+    if (fd < 0 || CALL_HOST(call, fstat, fd, &status) != 0)
+        return fd;
+    descriptor_set(process, fd, kind_of(process, &status), 0);
+    /* By what was opened and not by its path, so that no link leads to our own memory. */
+    if (is_on(process, fd, &status, PROC_SUPER_MAGIC) && !(call->host[2] & O_PATH))
+        return procfs_opened(call, fd, thread_in_path(call));
+    return fd;
+}
+
+int64_t sys_close(Call *call)
+{
+    forget(call->process, call->host[0]);
+    return CALL_HOST(call, close, call->host[0]);
+}
+
+int64_t sys_close_range(Call *call)
+{
+    /* Our own descriptors lie below this. */
+    const uint32_t searched = 1 << 16;
+    const uint32_t first = call->arg[0], last = call->arg[1];
+    const int flags = call->arg[2] & ~CLOSE_RANGE_UNSHARE;
+    if (flags || first > last)
+        return CALL_HOST(call, close_range, first, last, flags);
+    for (size_t fd = first; fd <= last && fd < call->process->descriptor_room; fd++)
+        forget(call->process, fd);
+    uint64_t start = first;
+    for (uint32_t fd = first; fd <= last && fd < searched; fd++) {
+        if (!host_descriptor_is_hidden(fd))
+            continue;
+        if (fd > start)
+            CALL_HOST(call, close_range, start, fd - 1, 0);
+        start = fd + 1;
+    }
+    return start <= last ? CALL_HOST(call, close_range, start, last, 0) : 0;
+}
+
+static int64_t copied(Call *call, int64_t copy)
+{
+    const Descriptor *original = copy >= 0 ? descriptor_get(call->process, call->host[0]) : NULL;
+    if (original)
+        descriptor_set(call->process, copy, original->kind, original->value);
+    return copy;
+}
+
+int64_t sys_dup(Call *call)
+{
+    return copied(call, CALL_HOST(call, dup, call->host[0]));
+}
+
+int64_t sys_dup3(Call *call)
+{
+    return copied(call, CALL_HOST(call, dup3, call->host[0], call->host[1], call->host[2]));
+}
+
+int64_t sys_dup2(Call *call)
+{
+    if (call->arg[0] != call->arg[1])
+        return sys_dup3(call);
+    return descriptor_get(call->process, call->host[0]) ? call->arg[0] : -EBADF;
+}
+
+static int64_t lock_record(Call *call, int command, const Layout *layout)
+{
+    Process *process = call->process;
+    if (!call->state && layout_read(process, layout, call->arg[2],
+                                    call->state = call_scratch(call, sizeof(struct flock))))
+        return -EFAULT;
+    const long *arguments = HOST_ARGUMENTS(call->host[0], command, call->state);
+    if (command == F_SETLKW || command == F_OFD_SETLKW)
+        return call_host_waiting(call, SYS_fcntl, arguments, RESULT_RESTARTABLE);
+    const int64_t result = host_call(process->host, SYS_fcntl, arguments);
+    if (result < 0 || (command != F_GETLK && command != F_OFD_GETLK))
+        return result;
+    struct flock *lock = call->state;
+    lock->l_pid = pid_from_host(process, lock->l_pid);
+    return layout_write(process, layout, call->arg[2], lock);
+}
+
+static int64_t exchange_owner(Call *call, int command)
+{
+    struct f_owner_ex owner = {0};
+    if (command == F_SETOWN_EX && copy_in(call->process, call->arg[2], &owner, sizeof owner) != 0)
+        return -EFAULT;
+    owner.pid = pid_to_host(call->process, owner.pid);
+    const int64_t result = CALL_HOST(call, fcntl, call->host[0], command, &owner);
+    owner.pid = pid_from_host(call->process, owner.pid);
+    if (result < 0 || command == F_SETOWN_EX)
+        return result;
+    return copy_out(call->process, call->arg[2], &owner, sizeof owner);
+}
+
+int64_t sys_fcntl(Call *call)
+{
+    const int fd = call->host[0], command = call->arg[1], value = call->arg[2];
+    int64_t result;
+    switch (command) {
+    case F_DUPFD:
+    case F_DUPFD_CLOEXEC:
+        return copied(call, CALL_HOST(call, fcntl, fd, command, value));
+    case F_GETFL:
+        result = CALL_HOST(call, fcntl, fd, command);
+        return result < 0 ? result : open_flags_from_host(result);
+    case F_SETFL:
+        return CALL_HOST(call, fcntl, fd, command, open_flags_to_host(value));
+    case F_GETLK:
+    case F_SETLK:
+    case F_SETLKW:
+        return lock_record(call, command, &layout_flock);
+    case ARM_F_GETLK64:
+    case ARM_F_SETLK64:
+    case ARM_F_SETLKW64:
+        if (is_aarch64(call->process))
+            return -EINVAL;
+        return lock_record(call, command - ARM_F_GETLK64 + F_GETLK, &layout_flock64);
+    case F_OFD_GETLK:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+        return lock_record(call, command, &layout_flock64);
+    case F_GETOWN_EX:
+    case F_SETOWN_EX:
+        return exchange_owner(call, command);
+    case F_SETOWN:
+        return CALL_HOST(call, fcntl, fd, command, pid_to_host(call->process, value));
+    case F_GETOWN:
+        return pid_from_host(call->process, CALL_HOST(call, fcntl, fd, command));
+    case F_GETFD:
+    case F_SETFD:
+    case F_GETSIG:
+    case F_SETSIG:
+    case F_GETLEASE:
+    case F_SETLEASE:
+    case F_NOTIFY:
+    case F_GETPIPE_SZ:
+    case F_SETPIPE_SZ:
+    case F_ADD_SEALS:
+    case F_GET_SEALS:
+        return CALL_HOST(call, fcntl, fd, command, value);
+    default:
+        return descriptor_get(call->process, fd) ? -EINVAL : -EBADF;
+    }
+}
+
+static int64_t seek(Call *call, int64_t offset, int whence)
+{
+    if (whence == SEEK_SET)
+        offset = directory_offset_to_host(call->process, call->host[0], offset);
+    return CALL_HOST(call, lseek, call->host[0], offset, whence);
+}
+
+int64_t sys_lseek(Call *call)
+{
+    const int64_t offset = seek(call, call->arg[1], call->arg[2]);
+    return offset > INT32_MAX && !is_aarch64(call->process) ? -EOVERFLOW : offset;
+}
+
+int64_t sys_llseek(Call *call)
+{
+    const int64_t offset = seek(call, (uint64_t)call->arg[1] << 32 | call->arg[2], call->arg[4]);
+    *(int64_t *)call->data[3] = offset;
+    return offset < 0 ? offset : 0;
+}
+
+int64_t sys_arm_fadvise(Call *call)
+{
+    return CALL_HOST(call, fadvise64, call->host[0], call->arg[2], call->arg[3], call->arg[1]);
+}
+
+int64_t sys_sync_file_range2(Call *call)
+{
+    return CALL_HOST(call, sync_file_range, call->host[0], call->arg[2], call->arg[3],
+                     call->arg[1]);
+}

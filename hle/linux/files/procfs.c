@@ -1,0 +1,242 @@
+/* The files of /proc that describe the process and its core. The others are the host's. */
+#include "hle/linux/files/files.h"
+#include "hle/linux/process/process.h"
+#include "hle/linux/signals/signals.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+enum {
+    HOST_FILE_SIZE = 8192
+};
+
+typedef struct Source {
+    Process *process;
+    const Thread *thread;
+    int fd; /* the host's version */
+    FILE *out;
+} Source;
+
+static void write_memory(const Source *source, GuestAddr start, GuestAddr end)
+{
+    char bytes[GUEST_PAGE_SIZE];
+    for (size_t size; start < end; start += size) {
+        size = min_u64(end - start, sizeof bytes);
+        if (!mem_read(source->process->memory, start, bytes, size))
+            return;
+        fwrite(bytes, 1, size, source->out);
+    }
+}
+
+static void write_arguments(const Source *source)
+{
+    write_memory(source, source->process->space.arguments, source->process->space.environment);
+}
+
+static void write_environment(const Source *source)
+{
+    write_memory(source, source->process->space.environment,
+                 source->process->space.environment_end);
+}
+
+static void write_auxv(const Source *source)
+{
+    const AddressSpace *space = &source->process->space;
+    write_memory(source, space->auxv, space->auxv + space->auxv_size);
+}
+
+static void write_name(const Source *source)
+{
+    fprintf(source->out, "%s\n", source->thread->name);
+}
+
+static void write_cpuinfo(const Source *source)
+{
+    cpu_write_info(source->process, source->out);
+}
+
+static void write_map_line(const Source *source, const Region *region)
+{
+    Process *process = source->process;
+    const bool is_file = region->name && region->name[0] == '/';
+    const bool bracketed = region->kind == REGION_STACK || region->kind == REGION_HEAP ||
+                           region->kind == REGION_SYSTEM;
+    struct stat file = {0};
+    if (is_file)
+        HOST_CALL(process->host, SYS_newfstatat, AT_FDCWD, region->name, &file, 0);
+    const int length = fprintf(
+        source->out, "%08" PRIx64 "-%08" PRIx64 " %c%c%c%c %08" PRIx64 " %02x:%02x %" PRIu64 " ",
+        region->start, region->end, region->permissions ? 'r' : '-',
+        region->permissions & ACCESS_WRITE ? 'w' : '-',
+        region->permissions & ACCESS_FETCH ? 'x' : '-', region->shared ? 's' : 'p',
+        is_file ? region->file_offset : 0, major(file.st_dev), minor(file.st_dev),
+        inode_for_guest(process, file.st_ino));
+    const int name_column = 25 + 6 * process->word_size;
+    if (is_file || bracketed)
+        fprintf(source->out, is_file ? "%*s%s" : "%*s[%s]",
+                length < name_column ? name_column - length : 1, "", region->name);
+    fputc('\n', source->out);
+}
+
+/* glibc takes the main stack to reach down to the line before it, so that ends at the limit. */
+static void write_maps(const Source *source)
+{
+    const AddressSpace *space = &source->process->space;
+    GuestMemory *memory = source->process->memory;
+    for (const Region *next = mem_region_at_or_after(memory, 0); next;
+         next = mem_region_at_or_after(memory, next->end)) {
+        Region region = *next;
+        if (region.kind == REGION_STACK && region.start <= space->stack_limit) {
+            region.start = min_u64(align_up(space->stack_limit, GUEST_PAGE_SIZE),
+                                   region.end - GUEST_PAGE_SIZE);
+            write_map_line(source, &(Region){.start = min_u64(space->guard_start,
+                                                              region.start - GUEST_PAGE_SIZE),
+                                             .end = region.start});
+        }
+        if (region.kind != REGION_GUARD)
+            write_map_line(source, &region);
+    }
+}
+
+static char *read_host_version(const Source *source, char text[HOST_FILE_SIZE])
+{
+    const long size =
+        HOST_CALL(source->process->host, SYS_pread64, source->fd, text, HOST_FILE_SIZE - 1, 0);
+    text[size > 0 ? size : 0] = '\0';
+    return text;
+}
+
+static void write_stat(const Source *source)
+{
+    enum {
+        FIRST_AFTER_NAME = 3,
+        THREAD_COUNT = 20,
+        STACK_START = 28
+    };
+    char text[HOST_FILE_SIZE];
+    char *rest = strrchr(read_host_version(source, text), ')');
+    fprintf(source->out, "%d (%s)", source->thread->tid, source->thread->name);
+    rest = rest && rest[1] ? rest + 2 : NULL;
+    for (unsigned field = FIRST_AFTER_NAME; rest; field++) {
+        const char *value = strsep(&rest, " ");
+        if (field == THREAD_COUNT)
+            fprintf(source->out, " %zu", source->process->thread_count);
+        else if (field == STACK_START)
+            fprintf(source->out, " %" PRIu64, source->process->space.stack_top);
+        else
+            fprintf(source->out, " %s", value);
+    }
+}
+
+static void write_status(const Source *source)
+{
+    const Process *process = source->process;
+    char text[HOST_FILE_SIZE];
+    char *rest = read_host_version(source, text);
+    SignalSet caught = 0, ignored = 0;
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
+        caught |= signal_is_handled(process, signal) ? SIGNAL_BIT(signal) : 0;
+        ignored |= process->actions[signal].handler == HANDLER_IGNORE ? SIGNAL_BIT(signal) : 0;
+    }
+    const struct {
+        const char *key;
+        uint64_t value;
+    } ours[] = {
+        {"Tgid:", process_id(process)},
+        {"Pid:", source->thread->tid},
+        {"Threads:", process->thread_count},
+        {"SigPnd:", source->thread->pending.set},
+        {"SigBlk:", source->thread->blocked},
+        {"SigIgn:", ignored},
+        {"SigCgt:", caught},
+    };
+    for (const char *line; (line = strsep(&rest, "\n")) && *line;) {
+        size_t i = 0;
+        while (i < COUNT_OF(ours) && strncmp(line, ours[i].key, strlen(ours[i].key)) != 0)
+            i++;
+        if (i < COUNT_OF(ours))
+            fprintf(source->out, line[0] == 'S' ? "%s\t%016" PRIx64 "\n" : "%s\t%" PRIu64 "\n",
+                    ours[i].key, ours[i].value);
+        else
+            fprintf(source->out, "%s\n", line);
+    }
+}
+
+typedef struct ProcFile {
+    const char *name; /* in the process's own folder, unless it starts with a slash */
+    void (*write)(const Source *source);
+    DescriptorKind kind;
+} ProcFile;
+
+static const ProcFile files[] = {
+    {"/proc/cpuinfo", write_cpuinfo, DESCRIPTOR_FILE},
+    {"maps", write_maps, DESCRIPTOR_FILE},
+    {"smaps", write_maps, DESCRIPTOR_FILE},
+    {"auxv", write_auxv, DESCRIPTOR_FILE},
+    {"cmdline", write_arguments, DESCRIPTOR_FILE},
+    {"environ", write_environment, DESCRIPTOR_FILE},
+    {"stat", write_stat, DESCRIPTOR_FILE},
+    {"status", write_status, DESCRIPTOR_FILE},
+    {"comm", write_name, DESCRIPTOR_THREAD_NAME},
+    {"mem", NULL, DESCRIPTOR_MEMORY},
+    {"fd", NULL, DESCRIPTOR_DESCRIPTOR_LIST},
+    {"fdinfo", NULL, DESCRIPTOR_DESCRIPTOR_LIST},
+    {"task", NULL, DESCRIPTOR_THREAD_LIST},
+};
+
+/* Puts a file in memory with that text in the place of the descriptor. */
+static int replace(Call *call, const ProcFile *file, Source *source)
+{
+    char *text = NULL;
+    size_t size = 0;
+    if (!(source->out = open_memstream(&text, &size)))
+        return -ENOMEM;
+    if (file->write)
+        file->write(source);
+    fclose(source->out);
+    int64_t result = CALL_HOST(call, memfd_create, file->name, MFD_CLOEXEC);
+    if (result >= 0) {
+        const int copy = result;
+        result = CALL_HOST(call, pwrite64, copy, text, size, 0);
+        if (result >= 0)
+            result = CALL_HOST(call, dup3, copy, source->fd, call->host[2] & O_CLOEXEC);
+        CALL_HOST(call, close, copy);
+    }
+    free(text);
+    return result < 0 ? result : 0;
+}
+
+int64_t procfs_opened(Call *call, int fd, int tid)
+{
+    Process *process = call->process;
+    char path[PATH_MAX];
+    int host_tid, error = 0;
+    descriptor_path(process, fd, path);
+    const char *name = path_in_own_proc(process, path, &host_tid);
+    const ProcFile *file = files;
+    while (file < files + COUNT_OF(files) && strcmp(file->name, name ? name : path) != 0)
+        file++;
+    const Thread *thread = thread_with_id(process, tid ? tid : process_id(process));
+    Source source = {process, thread ? thread : call->thread, fd, NULL};
+
+    if (file == files + COUNT_OF(files)) {
+        /* Another process's memory may be another faultline's, and a helper thread's is ours. */
+        if (!*path || strcmp(basename(path), "mem") == 0)
+            error = -EACCES;
+    } else {
+        if (file->write || file->kind == DESCRIPTOR_MEMORY)
+            error = replace(call, file, &source);
+        if (!error)
+            descriptor_set(process, fd, file->kind, source.thread->tid);
+    }
+    if (!error)
+        return fd;
+    descriptor_set(process, fd, DESCRIPTOR_UNKNOWN, 0);
+    CALL_HOST(call, close, fd);
+    return error;
+}

@@ -1,0 +1,348 @@
+/*
+ * Reads and writes, straight between guest memory and the host's descriptor. A lone thread blocks
+ * in the host; otherwise the transfer is tried without waiting, and its thread is parked.
+ */
+#include "hle/linux/calls/table.h"
+#include "hle/linux/files/files.h"
+#include "hle/linux/process/process.h"
+#include "hle/linux/signals/signals.h"
+#include "hle/linux/time/time.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+enum {
+    MAX_TRANSFER = 0x7ffff000
+};
+
+typedef struct Spans {
+    struct iovec host[MAX_VECTORS];
+    size_t count;
+    bool faulted; /* it ends early, at memory that the guest may not use */
+} Spans;
+
+GuestVector *vectors_read(Call *call, GuestAddr address, uint64_t count, int *error)
+{
+    Process *process = call->process;
+    if (count > MAX_VECTORS) {
+        *error = -EINVAL;
+        return NULL;
+    }
+    GuestVector *vectors = call_scratch(call, count * sizeof *vectors);
+    for (size_t i = 0; i < count; i++) {
+        int fault = layout_read(process, &layout_word_pair, address + 2 * i * process->word_size,
+                                &vectors[i]);
+        if (!fault && vectors[i].size >> (8 * process->word_size - 1))
+            fault = -EINVAL;
+        if (fault) {
+            *error = fault;
+            return NULL;
+        }
+    }
+    return vectors;
+}
+
+static uint64_t total_size(const Transfer *request)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < request->vector_count; i++)
+        total += min_u64(request->vectors[i].size, MAX_TRANSFER);
+    return min_u64(total, MAX_TRANSFER);
+}
+
+/* The part of vector `i` that lies within `*size` bytes from `*skip` on, which it uses up. */
+static GuestVector next_part(const Transfer *request, size_t i, uint64_t *skip, uint64_t *size)
+{
+    const GuestVector *vector = &request->vectors[i];
+    const uint64_t skipped = min_u64(*skip, vector->size);
+    const GuestVector part = {vector->address + skipped, min_u64(vector->size - skipped, *size)};
+    *skip -= skipped;
+    *size -= part.size;
+    return part;
+}
+
+static void gather(Process *process, const Transfer *request, uint64_t skip, uint64_t size,
+                   Spans *spans)
+{
+    spans->count = 0;
+    spans->faulted = false;
+    for (size_t i = 0; i < request->vector_count && !spans->faulted; i++) {
+        GuestVector part = next_part(request, i, &skip, &size);
+        const size_t end =
+            spans->count + mem_spans(process->memory, part.address, part.size,
+                                     request->writing ? ACCESS_READ : ACCESS_WRITE,
+                                     spans->host + spans->count, MAX_VECTORS - spans->count);
+        while (spans->count < end)
+            part.size -= spans->host[spans->count++].iov_len;
+        if (part.size && spans->count == MAX_VECTORS)
+            return;
+        spans->faulted = part.size != 0;
+    }
+}
+
+static void note_filled(Process *process, const Transfer *request, uint64_t skip, uint64_t size)
+{
+    for (size_t i = 0; i < request->vector_count && size; i++) {
+        const GuestVector part = next_part(request, i, &skip, &size);
+        if (part.size)
+            mem_wrote(process->memory, part.address, part.size);
+    }
+}
+
+/* The one place where guest bytes leave for a descriptor, or arrive from one. */
+static int64_t move(Call *call, const Transfer *request, uint64_t skip, Spans *spans, int flags,
+                    bool blocking)
+{
+    const bool writing = request->writing;
+    long number, arguments[MAX_ARGUMENTS] = {request->fd, (long)spans->host, spans->count};
+    if (request->message) {
+        request->message->msg_iov = spans->host;
+        request->message->msg_iovlen = spans->count;
+        number = writing ? SYS_sendmsg : SYS_recvmsg;
+        arguments[1] = (long)request->message;
+        arguments[2] = flags;
+    } else if (flags || request->positioned) {
+        number =
+            flags ? (writing ? SYS_pwritev2 : SYS_preadv2) : (writing ? SYS_pwritev : SYS_preadv);
+        arguments[3] = request->positioned ? request->offset : -1;
+        arguments[5] = flags;
+    } else if (spans->count <= 1) {
+        number = writing ? SYS_write : SYS_read;
+        arguments[1] = (long)(spans->count ? spans->host[0].iov_base : spans);
+        arguments[2] = spans->count ? spans->host[0].iov_len : 0;
+    } else {
+        number = writing ? SYS_writev : SYS_readv;
+    }
+    const int64_t result = blocking ? call_block(call, number, arguments)
+                                    : host_call(call->process->host, number, arguments);
+    if (result > 0 && !writing)
+        note_filled(call->process, request, skip, result);
+    return result;
+}
+
+static bool allows(Process *process, int fd, bool writing)
+{
+    const long mode = HOST_CALL(process->host, SYS_fcntl, fd, F_GETFL) & O_ACCMODE;
+    return mode != (writing ? O_RDONLY : O_WRONLY);
+}
+
+static int64_t move_now(Call *call, const Transfer *request, uint64_t size, Spans *spans)
+{
+    Process *process = call->process;
+    Descriptor *descriptor = descriptor_get(process, request->fd);
+    const bool writing = request->writing;
+    if (request->message)
+        return move(call, request, call->progress, spans, request->flags | MSG_DONTWAIT, false);
+    if (!descriptor->must_poll && descriptor->kind != DESCRIPTOR_DEVICE) {
+        const int64_t result =
+            move(call, request, call->progress, spans, request->flags | RWF_NOWAIT, false);
+        if (result != -EOPNOTSUPP && result != -ENOSYS)
+            return result;
+        descriptor->must_poll = true;
+    }
+    if (descriptor_blocks(process, request->fd) && allows(process, request->fd, writing)) {
+        if (!descriptor_is_ready(process, request->fd, writing ? POLLOUT : POLLIN))
+            return -EAGAIN;
+        if (writing && descriptor->kind != DESCRIPTOR_SOCKET)
+            gather(process, request, call->progress, min_u64(size, PIPE_BUF), spans);
+    }
+    return move(call, request, call->progress, spans, request->flags, false);
+}
+
+int64_t descriptor_wait(Call *call, int fd, bool writing)
+{
+    const DescriptorKind kind = descriptor_get(call->process, fd)->kind;
+    struct timeval limit;
+    struct termios modes;
+    uint64_t timeout;
+    if (kind == DESCRIPTOR_SOCKET &&
+        CALL_HOST(call, getsockopt, fd, SOL_SOCKET, writing ? SO_SNDTIMEO : SO_RCVTIMEO, &limit,
+                  &(socklen_t){sizeof limit}) == 0 &&
+        time_from_timeval(&limit, &timeout) && timeout)
+        call_set_timeout(call, timeout);
+    if (kind == DESCRIPTOR_DEVICE && !writing && CALL_HOST(call, ioctl, fd, TCGETS, &modes) == 0 &&
+        !(modes.c_lflag & ICANON) && modes.c_cc[VMIN] == 0)
+        call_set_timeout(call, 100 * MILLISECOND * modes.c_cc[VTIME]);
+    if (call_timed_out(call))
+        return kind == DESCRIPTOR_SOCKET ? -EAGAIN : 0;
+    const struct pollfd wanted = {.fd = fd, .events = writing ? POLLOUT : POLLIN};
+    return call_wait(call, &wanted, 1, call->has_deadline ? -EINTR : RESULT_RESTARTABLE);
+}
+
+static bool may_wait(Call *call, const Transfer *request)
+{
+    const int at_once = request->message
+                            ? MSG_DONTWAIT | MSG_ERRQUEUE | (request->writing ? 0 : MSG_OOB)
+                            : RWF_NOWAIT;
+    return !(request->flags & at_once) && descriptor_blocks(call->process, request->fd);
+}
+
+static bool wants_everything(Call *call, const Transfer *request)
+{
+    int type = 0;
+    if (request->writing)
+        return true;
+    return request->message && (request->flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+           CALL_HOST(call, getsockopt, request->fd, SOL_SOCKET, SO_TYPE, &type,
+                     &(socklen_t){sizeof type}) == 0 &&
+           type == SOCK_STREAM;
+}
+
+static int64_t transfer_stream(Call *call, const Transfer *request)
+{
+    const uint64_t total = total_size(request);
+    int64_t result;
+    do {
+        Spans spans;
+        const uint64_t left = total - min_u64(call->progress, total);
+        gather(call->process, request, call->progress, left, &spans);
+        if (spans.faulted && (request->writing || !spans.count))
+            return allows(call->process, request->fd, request->writing) ? -EFAULT : -EBADF;
+        if (call->progress && request->message && request->writing)
+            request->message->msg_controllen = 0;
+        const bool blocking = call_may_block(call) && !signals_due(call->thread);
+        result = blocking ? move(call, request, call->progress, &spans, request->flags, true)
+                          : move_now(call, request, left, &spans);
+        if (result == -EINTR)
+            result = call_try_again(call, RESULT_RESTARTABLE);
+        else if (result == -EAGAIN && !blocking && may_wait(call, request))
+            result = descriptor_wait(call, request->fd, request->writing);
+        call->progress += result > 0 ? result : 0;
+    } while (result > 0 && call->progress < total && wants_everything(call, request) &&
+             may_wait(call, request));
+    return result != RESULT_PARKED && call->progress ? (int64_t)call->progress : result;
+}
+
+static int64_t transfer_file(Call *call, const Transfer *request)
+{
+    Spans spans;
+    gather(call->process, request, 0, MAX_TRANSFER, &spans);
+    if (spans.faulted && !spans.count)
+        return allows(call->process, request->fd, request->writing) ? -EFAULT : -EBADF;
+    return move(call, request, 0, &spans, request->flags, false);
+}
+
+static int64_t rename_thread(Call *call, const Transfer *request, Thread *thread)
+{
+    char name[THREAD_NAME_SIZE] = {0};
+    const GuestVector *text = request->vectors;
+    if (!thread)
+        return -ESRCH;
+    if (copy_in(call->process, text->address, name, min_u64(text->size, sizeof name - 1)) != 0)
+        return -EFAULT;
+    thread_set_name(thread, name);
+    return total_size(request);
+}
+
+int64_t transfer(Call *call, const Transfer *request)
+{
+    const Descriptor *descriptor = descriptor_get(call->process, request->fd);
+    if (!descriptor)
+        return -EBADF;
+    if (request->message)
+        return descriptor->kind == DESCRIPTOR_SOCKET ? transfer_stream(call, request) : -ENOTSOCK;
+    if (request->positioned && request->offset < 0)
+        return -EINVAL;
+    if (descriptor->kind == DESCRIPTOR_FILE || total_size(request) == 0)
+        return transfer_file(call, request);
+    const GuestVector *first = request->vectors;
+    while (!first->size)
+        first++;
+    switch (descriptor->kind) {
+    case DESCRIPTOR_SIGNALS:
+        return request->writing ? -EINVAL
+                                : signalfd_read(call, request->fd, first->address, first->size);
+    case DESCRIPTOR_MEMORY:
+        return own_memory_transfer(call, request);
+    case DESCRIPTOR_THREAD_NAME:
+        if (request->writing)
+            return rename_thread(call, request, thread_with_id(call->process, descriptor->value));
+        return transfer_file(call, request);
+    case DESCRIPTOR_SEEDED_RANDOM:
+        if (!request->writing)
+            return fill_with_entropy(call->process, first->address, first->size);
+        return transfer_file(call, request);
+    default:
+        return request->positioned ? transfer_file(call, request) : transfer_stream(call, request);
+    }
+}
+
+static int64_t transfer_buffer(Call *call, bool writing, bool positioned)
+{
+    const GuestVector buffer = {call->arg[1], call->arg[2]};
+    return transfer(
+        call, &(Transfer){call->host[0], writing, &buffer, 1, positioned, call->arg[3], 0, NULL});
+}
+
+/* The offset comes as two words, and preadv2 takes -1 for none. */
+static int64_t transfer_vectors(Call *call, bool writing, bool positioned, bool offset_optional)
+{
+    int error = 0;
+    if (!call->state && !(call->state = vectors_read(call, call->arg[1], call->arg[2], &error)))
+        return error;
+    const int64_t offset = is_aarch64(call->process)
+                               ? call->arg[3]
+                               : (int64_t)(call->arg[3] | (uint64_t)call->arg[4] << 32);
+    return transfer(call, &(Transfer){call->host[0], writing, call->state, call->arg[2],
+                                      positioned && !(offset_optional && offset == -1), offset,
+                                      call->arg[5], NULL});
+}
+
+int64_t sys_read(Call *call)
+{
+    return transfer_buffer(call, false, false);
+}
+
+int64_t sys_write(Call *call)
+{
+    return transfer_buffer(call, true, false);
+}
+
+int64_t sys_pread(Call *call)
+{
+    return transfer_buffer(call, false, true);
+}
+
+int64_t sys_pwrite(Call *call)
+{
+    return transfer_buffer(call, true, true);
+}
+
+int64_t sys_readv(Call *call)
+{
+    return transfer_vectors(call, false, false, false);
+}
+
+int64_t sys_writev(Call *call)
+{
+    return transfer_vectors(call, true, false, false);
+}
+
+int64_t sys_preadv(Call *call)
+{
+    return transfer_vectors(call, false, true, false);
+}
+
+int64_t sys_pwritev(Call *call)
+{
+    return transfer_vectors(call, true, true, false);
+}
+
+int64_t sys_preadv2(Call *call)
+{
+    return transfer_vectors(call, false, true, true);
+}
+
+int64_t sys_pwritev2(Call *call)
+{
+    return transfer_vectors(call, true, true, true);
+}
+
+/* A copy in place of the loan of pages. */
+int64_t sys_vmsplice(Call *call)
+{
+    return transfer_vectors(call, allows(call->process, call->host[0], true), false, false);
+}

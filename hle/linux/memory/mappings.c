@@ -1,0 +1,348 @@
+/* brk, mmap and the calls that change or describe mappings. */
+#include "hle/linux/calls/table.h"
+#include "hle/linux/files/files.h"
+#include "hle/linux/memory/memory.h"
+#include "hle/linux/process/process.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    LOWEST_MAPPING = 0x10000,
+    GUEST_MAP_SHARED_VALIDATE = 3,
+    GUEST_PROT_SEM = 8,
+};
+
+/* Code goes here while there is room: below 2 GiB it makes for shorter translations. */
+static const GuestAddr code_window[] = {0x40000000, 0x80000000};
+
+static GuestAddr user_end(const Process *process)
+{
+    return is_aarch64(process) ? A64_USER_END : ARM_USER_END;
+}
+
+static bool is_user_range(const Process *process, GuestAddr start, uint64_t size)
+{
+    return start <= user_end(process) && size <= user_end(process) - start;
+}
+
+static bool is_free(const Process *process, GuestAddr start, uint64_t size)
+{
+    const Region *next = mem_region_at_or_after(process->memory, start);
+    return !next || next->start >= start + size;
+}
+
+static bool is_mapped(const Process *process, GuestAddr start, uint64_t size)
+{
+    for (GuestAddr at = start; at - start < size;) {
+        const Region *region = mem_region_at(process->memory, at);
+        if (!region || region->kind == REGION_GUARD)
+            return false;
+        at = region->end;
+    }
+    return true;
+}
+
+static uint64_t whole_pages(uint64_t size)
+{
+    return align_up(min_u64(size, UINT64_MAX / 2), GUEST_PAGE_SIZE);
+}
+
+GuestAddr mapping_find_room(const Process *process, uint64_t size, bool for_code)
+{
+    const GuestAddr ceiling = process->space.mapping_ceiling;
+    GuestAddr start = 0;
+    if (for_code && ceiling >= code_window[1])
+        start = mem_find_free(process->memory, size, code_window[0], code_window[1]);
+    return start ? start : mem_find_free(process->memory, size, LOWEST_MAPPING, ceiling);
+}
+
+static bool is_data(const Region *region)
+{
+    return (region->permissions & ACCESS_WRITE) && !region->shared && region->kind != REGION_STACK;
+}
+
+static bool within_limits(Process *process, uint64_t more, bool more_data)
+{
+    const Limits *limits = &process->limits;
+    if (!(limits->changed & (1U << RLIMIT_AS | 1U << RLIMIT_DATA)))
+        return true;
+    uint64_t all = more, data = more;
+    for (const Region *region = mem_region_at_or_after(process->memory, 0); region;
+         region = mem_region_at_or_after(process->memory, region->end)) {
+        if (region->kind != REGION_GUARD && region->kind != REGION_STACK)
+            all += region->end - region->start;
+        if (is_data(region))
+            data += region->end - region->start;
+    }
+    return all <= limit_get(process, RLIMIT_AS).soft &&
+           (!more_data || data <= limit_get(process, RLIMIT_DATA).soft);
+}
+
+/* glibc's loader marks its first mapping of a library, which may only reserve the room. */
+static bool will_hold_code(const Region *region, int flags)
+{
+    return (flags & MAP_DENYWRITE) ||
+           (region->kind == REGION_FILE && (region->permissions & ACCESS_FETCH));
+}
+
+int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t size, int flags)
+{
+    const bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
+    GuestAddr start = align_down(hint, GUEST_PAGE_SIZE);
+    if (fixed && start != hint)
+        return -EINVAL;
+    if (fixed && !is_user_range(process, start, size))
+        return -ENOMEM;
+    if (fixed && start == 0)
+        return -EPERM;
+    if ((flags & MAP_FIXED_NOREPLACE) && !is_free(process, start, size))
+        return -EEXIST;
+    if (!fixed && (start < LOWEST_MAPPING || !is_user_range(process, start, size) ||
+                   !is_free(process, start, size)))
+        start = mapping_find_room(process, size, will_hold_code(region, flags));
+    if (!start || (is_free(process, start, size) && !within_limits(process, size, is_data(region))))
+        return -ENOMEM;
+    region->start = start;
+    region->end = start + size;
+    return 0;
+}
+
+static Permissions permissions_of(int64_t protection)
+{
+    if (!(protection & (PROT_READ | PROT_WRITE | PROT_EXEC)))
+        return PERM_NONE;
+    return ACCESS_READ | (protection & PROT_WRITE ? ACCESS_WRITE : 0) |
+           (protection & PROT_EXEC ? ACCESS_FETCH : 0);
+}
+
+static void name_code(Process *process, const Region *region)
+{
+    if (region->kind == REGION_FILE && (region->permissions & ACCESS_FETCH))
+        symbols_add_mapping(process->machine->symbols, region->name, region->start, region->end,
+                            region->file_offset);
+}
+
+static int64_t map(Call *call, uint64_t offset)
+{
+    Process *process = call->process;
+    const uint64_t size = whole_pages(call->arg[1]);
+    const int flags = call->arg[3], type = flags & MAP_TYPE;
+    const int fd = flags & MAP_ANONYMOUS ? -1 : call->host[4];
+    char path[PATH_MAX];
+    if (offset % GUEST_PAGE_SIZE)
+        return -EINVAL;
+    if (!(flags & MAP_ANONYMOUS) && !descriptor_path(process, fd, path))
+        return -EBADF;
+    if (!size || type < MAP_SHARED || type > GUEST_MAP_SHARED_VALIDATE)
+        return -EINVAL;
+    if (flags & MAP_HUGETLB)
+        return -ENOMEM;
+
+    Region region = {
+        .permissions = permissions_of(call->arg[2]),
+        .kind = fd < 0 ? REGION_ANONYMOUS : REGION_FILE,
+        .name = fd < 0 ? "anonymous memory" : path,
+        .file_offset = fd < 0 ? 0 : offset,
+        .shared = type != MAP_PRIVATE,
+    };
+    int error = mapping_place(process, &region, call->arg[0], size, flags);
+    if (error || (error = mem_map(process->memory, &region, fd)))
+        return error;
+    name_code(process, &region);
+    return region.start;
+}
+
+int64_t sys_mmap(Call *call)
+{
+    return map(call, call->arg[5]);
+}
+
+int64_t sys_mmap2(Call *call)
+{
+    return map(call, call->arg[5] * GUEST_PAGE_SIZE);
+}
+
+int64_t sys_munmap(Call *call)
+{
+    const GuestAddr start = call->arg[0];
+    const uint64_t size = whole_pages(call->arg[1]);
+    if (start % GUEST_PAGE_SIZE || !size || !is_user_range(call->process, start, size))
+        return -EINVAL;
+    symbols_remove_range(call->process->machine->symbols, start, start + size);
+    return mem_unmap(call->process->memory, start, size);
+}
+
+int64_t sys_brk(Call *call)
+{
+    Process *process = call->process;
+    AddressSpace *space = &process->space;
+    const GuestAddr wanted = call->arg[0];
+    if (wanted < space->heap_start || wanted > space->mapping_ceiling)
+        return space->heap_end;
+    const GuestAddr old_end = whole_pages(space->heap_end), new_end = whole_pages(wanted);
+    const Region *last = mem_region_at(process->memory, old_end - 1);
+    int error = 0;
+    if (new_end < old_end) {
+        error = mem_unmap(process->memory, new_end, old_end - new_end);
+    } else if (new_end > old_end) {
+        const uint64_t more = new_end - old_end;
+        const Region heap = {.start = old_end,
+                             .end = new_end,
+                             .permissions = PERM_RW,
+                             .kind = REGION_HEAP,
+                             .name = "heap"};
+        if (!is_free(process, old_end, more + GUEST_PAGE_SIZE) ||
+            !within_limits(process, more, true))
+            error = -ENOMEM;
+        else if (last && last->kind == REGION_HEAP && last->permissions == PERM_RW)
+            error = mem_remap(process->memory, last->start, old_end - last->start, last->start,
+                              new_end - last->start);
+        else
+            error = mem_map(process->memory, &heap, -1);
+    }
+    if (!error)
+        space->heap_end = wanted;
+    return space->heap_end;
+}
+
+/* What the calls that work on mapped pages check first. */
+static int check_pages(const Call *call)
+{
+    const GuestAddr start = call->arg[0];
+    if (start % GUEST_PAGE_SIZE)
+        return -EINVAL;
+    return is_user_range(call->process, start, call->arg[1]) &&
+                   is_mapped(call->process, start, call->arg[1])
+               ? 0
+               : -ENOMEM;
+}
+
+int64_t sys_mprotect(Call *call)
+{
+    Process *process = call->process;
+    const int64_t protection = call->arg[2];
+    GuestAddr start = call->arg[0];
+    const GuestAddr end = start + whole_pages(call->arg[1]);
+    if (protection & ~(PROT_READ | PROT_WRITE | PROT_EXEC | GUEST_PROT_SEM | PROT_GROWSDOWN))
+        return -EINVAL;
+    int error = check_pages(call);
+    if (error || start == end)
+        return error;
+    if (protection & PROT_GROWSDOWN)
+        start = mem_region_at(process->memory, start)->start;
+    error = mem_protect(process->memory, start, end - start, permissions_of(protection));
+    if (!error && (protection & PROT_EXEC))
+        name_code(process, mem_region_at(process->memory, start));
+    return error;
+}
+
+int64_t sys_mremap(Call *call)
+{
+    Process *process = call->process;
+    const GuestAddr start = call->arg[0];
+    const uint64_t size = whole_pages(call->arg[1]), new_size = whole_pages(call->arg[2]);
+    const int flags = call->arg[3];
+    if (start % GUEST_PAGE_SIZE || !new_size || (flags & ~(MREMAP_MAYMOVE | MREMAP_FIXED)) ||
+        flags == MREMAP_FIXED)
+        return -EINVAL;
+    if (!is_user_range(process, start, size) ||
+        !is_mapped(process, start, max_u64(min_u64(size, new_size), 1)))
+        return -EFAULT;
+    Region region = *mem_region_at(process->memory, start);
+    if (new_size > size && !within_limits(process, new_size - size, is_data(&region)))
+        return -ENOMEM;
+
+    GuestAddr target = start;
+    if (flags & MREMAP_FIXED) {
+        target = call->arg[4];
+        if (target == start || !is_user_range(process, target, new_size))
+            return -EINVAL;
+    } else if (new_size > size && (!is_user_range(process, start, new_size) ||
+                                   !is_free(process, start + size, new_size - size))) {
+        target = flags & MREMAP_MAYMOVE ? mapping_find_room(process, new_size, false) : 0;
+        if (!target)
+            return -ENOMEM;
+    }
+    int error;
+    if (size == 0) {
+        region.start = target;
+        region.end = target + new_size;
+        error = region.shared ? mem_alias(process->memory, &region, start) : -EINVAL;
+    } else {
+        error = mem_remap(process->memory, start, size, target, new_size);
+    }
+    return error ? error : (int64_t)target;
+}
+
+int64_t sys_madvise(Call *call)
+{
+    Process *process = call->process;
+    const uint64_t size = whole_pages(call->arg[1]);
+    const int error = check_pages(call);
+    switch (call->arg[2]) {
+    case MADV_DONTNEED:
+        return error || !size ? error : mem_discard(process->memory, call->arg[0], size);
+    case MADV_REMOVE:
+        if (error || !size)
+            return error;
+        if (!mem_region_at(process->memory, call->arg[0])->shared)
+            return -EINVAL;
+        return mem_fill(process->memory, call->arg[0], 0, size) ? 0 : -EACCES;
+    case MADV_NORMAL:
+    case MADV_RANDOM:
+    case MADV_SEQUENTIAL:
+    case MADV_WILLNEED:
+    case MADV_FREE:
+    case MADV_DONTFORK:
+    case MADV_DOFORK:
+    case MADV_MERGEABLE:
+    case MADV_UNMERGEABLE:
+    case MADV_HUGEPAGE:
+    case MADV_NOHUGEPAGE:
+    case MADV_DONTDUMP:
+    case MADV_DODUMP:
+    case MADV_COLD:
+    case MADV_PAGEOUT:
+        return error;
+    default:
+        /* Those who ask for MADV_WIPEONFORK or MADV_POPULATE expect kernels without them. */
+        return -EINVAL;
+    }
+}
+
+int64_t sys_msync(Call *call)
+{
+    const int error = check_pages(call);
+    if (error || !call->arg[1])
+        return error;
+    return mem_sync(call->process->memory, call->arg[0], whole_pages(call->arg[1]), call->arg[2]);
+}
+
+int64_t sys_mincore(Call *call)
+{
+    const uint8_t resident = 1;
+    const int error = check_pages(call);
+    if (error)
+        return error;
+    const uint64_t pages = whole_pages(call->arg[1]) / GUEST_PAGE_SIZE;
+    return mem_fill(call->process->memory, call->arg[2], resident, pages) ? 0 : -EFAULT;
+}
+
+int64_t sys_mlock(Call *call)
+{
+    return is_user_range(call->process, call->arg[0], call->arg[1]) &&
+                   is_mapped(call->process, call->arg[0], call->arg[1])
+               ? 0
+               : -ENOMEM;
+}
+
+/* The engine notices changed code by itself. */
+int64_t sys_cacheflush(Call *call)
+{
+    const GuestAddr start = call->arg[0], end = call->arg[1];
+    if (end < start || call->arg[2])
+        return -EINVAL;
+    return is_mapped(call->process, start, end - start) ? 0 : -EFAULT;
+}

@@ -1,0 +1,223 @@
+/* Who the process is, and what it runs on. */
+#include "hle/linux/calls/table.h"
+#include "hle/linux/process/process.h"
+#include "hle/linux/time/time.h"
+
+#include <limits.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+int pid_from_host(const Process *process, int pid)
+{
+    return pid > 0 && pid == process->seeded_pid ? SEEDED_PID : pid;
+}
+
+int pid_to_host(Process *process, int pid)
+{
+    if (process->seeded_pid && (pid == SEEDED_PID || pid == -SEEDED_PID))
+        return pid < 0 ? -process->seeded_pid : process->seeded_pid;
+    if (process->seeded_pid == process->host_pid && pid == SEEDED_PARENT_PID)
+        return HOST_CALL(process->host, SYS_getppid, 0);
+    return pid >= PID_LIMIT && thread_with_id(process, pid) ? process->host_pid : pid;
+}
+
+int64_t sys_getpid(Call *call)
+{
+    return process_id(call->process);
+}
+
+int64_t sys_getppid(Call *call)
+{
+    if (call->process->seeded_pid == call->process->host_pid)
+        return SEEDED_PARENT_PID;
+    return pid_from_host(call->process, CALL_HOST(call, getppid, 0));
+}
+
+int64_t sys_getpgid(Call *call)
+{
+    return pid_from_host(call->process, CALL_HOST(call, getpgid, call->host[0]));
+}
+
+int64_t sys_getsid(Call *call)
+{
+    return pid_from_host(call->process, CALL_HOST(call, getsid, call->host[0]));
+}
+
+int64_t sys_setsid(Call *call)
+{
+    return pid_from_host(call->process, CALL_HOST(call, setsid, 0));
+}
+
+int64_t sys_getgroups(Call *call)
+{
+    if (call->arg[0] < 0)
+        return -EINVAL;
+    const size_t room = min_u64(call->arg[0], NGROUPS_MAX);
+    gid_t *groups = call_scratch(call, room * sizeof *groups);
+    const int64_t count = CALL_HOST(call, getgroups, room, groups);
+    if (count > 0 && room && copy_out(call->process, call->arg[1], groups, count * sizeof *groups))
+        return -EFAULT;
+    return count;
+}
+
+int64_t sys_setgroups(Call *call)
+{
+    if (call->arg[0] < 0 || call->arg[0] > NGROUPS_MAX)
+        return -EINVAL;
+    const size_t size = call->arg[0] * sizeof(gid_t);
+    gid_t *groups = call_scratch(call, size);
+    if (copy_in(call->process, call->arg[1], groups, size) != 0)
+        return -EFAULT;
+    return CALL_HOST(call, setgroups, call->arg[0], groups);
+}
+
+static int64_t exchange_capabilities(Call *call, bool setting)
+{
+    Process *process = call->process;
+    struct __user_cap_header_struct header;
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (copy_in(process, call->arg[0], &header, sizeof header) != 0)
+        return -EFAULT;
+    const uint32_t version = header.version;
+    const size_t size = version == _LINUX_CAPABILITY_VERSION_1 ? sizeof sets[0] : sizeof sets;
+    if (setting && copy_in(process, call->arg[1], sets, size) != 0)
+        return -EFAULT;
+    header.pid = pid_to_host(process, header.pid);
+    const int64_t result = HOST_CALL(process->host, setting ? SYS_capset : SYS_capget, &header,
+                                     call->arg[1] ? sets : NULL);
+    if (header.version != version)
+        try_copy_out(process, call->arg[0], &header.version, sizeof header.version);
+    return result == 0 && !setting && call->arg[1] ? copy_out(process, call->arg[1], sets, size)
+                                                   : result;
+}
+
+int64_t sys_capget(Call *call)
+{
+    return exchange_capabilities(call, false);
+}
+
+int64_t sys_capset(Call *call)
+{
+    return exchange_capabilities(call, true);
+}
+
+int64_t sys_uname(Call *call)
+{
+    struct utsname names = {0};
+    CALL_HOST(call, uname, &names);
+    strncpy(names.machine, cpu_machine_name(call->process), sizeof names.machine - 1);
+    return copy_out(call->process, call->arg[0], &names, sizeof names);
+}
+
+int64_t sys_sysinfo(Call *call)
+{
+    Process *process = call->process;
+    struct sysinfo *info = call->data[0];
+    const int64_t result = CALL_HOST(call, sysinfo, info);
+    if (host_is_seeded(process->host))
+        *info = (struct sysinfo){
+            .uptime = (process->monotonic_base + host_monotonic_ns(process->host)) / SECOND,
+            .totalram = info->totalram,
+            .freeram = info->totalram / 2,
+            .procs = 1,
+            .mem_unit = info->mem_unit,
+        };
+    unsigned long *amounts[] = {&info->totalram,  &info->freeram,   &info->sharedram,
+                                &info->bufferram, &info->totalswap, &info->freeswap,
+                                &info->totalhigh, &info->freehigh};
+    if (!is_aarch64(process) && info->mem_unit == 1) {
+        info->mem_unit = GUEST_PAGE_SIZE;
+        for (size_t i = 0; i < COUNT_OF(amounts); i++)
+            *amounts[i] /= GUEST_PAGE_SIZE;
+    }
+    return result;
+}
+
+int64_t fill_with_entropy(Process *process, GuestAddr address, uint64_t size)
+{
+    const uint64_t largest_request = (32 << 20) - 1;
+    size = min_u64(size, largest_request);
+    for (uint64_t done = 0, step; done < size; done += step) {
+        uint8_t bytes[GUEST_PAGE_SIZE];
+        step = min_u64(size - done, sizeof bytes);
+        host_entropy(process->host, bytes, step);
+        if (copy_out(process, address + done, bytes, step) != 0)
+            return done ? (int64_t)done : -EFAULT;
+    }
+    return size;
+}
+
+int64_t sys_getrandom(Call *call)
+{
+    if (call->arg[2] & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE))
+        return -EINVAL;
+    return fill_with_entropy(call->process, call->arg[0], call->arg[1]);
+}
+
+int64_t sys_getcpu(Call *call)
+{
+    if (host_is_seeded(call->process->host))
+        return 0;
+    return CALL_HOST(call, getcpu, call->data[0], call->data[1], NULL);
+}
+
+int64_t sys_personality(Call *call)
+{
+    const uint32_t earlier = call->process->personality;
+    if (call->arg[0] != UINT32_MAX)
+        call->process->personality = call->arg[0];
+    return earlier;
+}
+
+static int64_t name_thread(Call *call)
+{
+    char name[THREAD_NAME_SIZE] = {0};
+    for (size_t i = 0; i + 1 < sizeof name && (i == 0 || name[i - 1]); i++) {
+        if (copy_in(call->process, call->arg[1] + i, &name[i], 1) != 0)
+            return -EFAULT;
+    }
+    thread_set_name(call->thread, name);
+    return 0;
+}
+
+int64_t sys_prctl(Call *call)
+{
+    int value = 0;
+    switch (call->arg[0]) {
+    case PR_SET_NAME:
+        return name_thread(call);
+    case PR_GET_NAME:
+        return copy_out(call->process, call->arg[1], call->thread->name, THREAD_NAME_SIZE);
+    case PR_GET_TID_ADDRESS:
+        return write_word(call->process, call->arg[1], call->thread->clear_tid);
+    case PR_GET_PDEATHSIG:
+    case PR_GET_CHILD_SUBREAPER:
+        CALL_HOST(call, prctl, call->arg[0], &value);
+        return copy_out(call->process, call->arg[1], &value, sizeof value);
+    case PR_SET_PDEATHSIG:
+    case PR_SET_CHILD_SUBREAPER:
+    case PR_GET_DUMPABLE:
+    case PR_SET_DUMPABLE:
+    case PR_GET_KEEPCAPS:
+    case PR_SET_KEEPCAPS:
+    case PR_CAPBSET_READ:
+    case PR_CAPBSET_DROP:
+    case PR_CAP_AMBIENT:
+    case PR_GET_SECUREBITS:
+    case PR_SET_SECUREBITS:
+    case PR_GET_TIMERSLACK:
+    case PR_SET_TIMERSLACK:
+    case PR_GET_NO_NEW_PRIVS:
+    case PR_SET_NO_NEW_PRIVS:
+    case PR_GET_THP_DISABLE:
+    case PR_SET_THP_DISABLE:
+        return CALL_HOST(call, prctl, call->arg[0], call->arg[1], call->arg[2], call->arg[3],
+                         call->arg[4]);
+    default:
+        return -EINVAL; /* as from a kernel built without it: seccomp, SVE, tagged addresses */
+    }
+}

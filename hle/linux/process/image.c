@@ -1,0 +1,256 @@
+/* Lays a program out in memory, and builds its first stack. */
+#include "hle/linux/memory/memory.h"
+#include "hle/linux/process/process.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    DEFAULT_GUARD_SIZE = 1 << 20,
+    /* Left unmapped below the guard, for a program that runs on after an overflow. */
+    STACK_GAP = 64 << 20,
+    ARGUMENT_ROOM = 8 << 20,
+    /*
+     * The first SP is this far below a page boundary, whatever the arguments and the stack's size,
+     * so that peaks repeat. Libcs take that boundary for the end of the stack.
+     */
+    TOP_OFFSET = 2048,
+    RANDOM_BYTES = 16,
+    MAX_AUXV_WORDS = 48,
+    A64_MIN_SIGNAL_STACK = 4720,
+    /* Code below 2 GiB makes for shorter translations. */
+    MOVABLE_PROGRAM_BASE = 0x00400000,
+};
+
+static const GuestAddr stack_boundary[] = {
+    [ARCH_ARM] = ARM_USER_END - ARGUMENT_ROOM,
+    [ARCH_AARCH64] = A64_USER_END - 2 * ARGUMENT_ROOM,
+};
+/* Far from the program, so that a pointer cut to 32 bits faults as it does on hardware. */
+static const GuestAddr a64_movable_heap = 0x5500000000;
+
+static uint64_t load_alignment(const ElfFile *elf)
+{
+    const uint64_t largest_honoured = 1 << 22;
+    uint64_t alignment = GUEST_PAGE_SIZE;
+    for (size_t i = 0; i < elf->segment_count; i++) {
+        const uint64_t wanted = elf->segments[i].alignment;
+        if ((wanted & (wanted - 1)) == 0 && wanted <= largest_honoured)
+            alignment = max_u64(alignment, wanted);
+    }
+    return alignment;
+}
+
+static bool map_file(Process *process, const ElfFile *elf, GuestAddr bias, Failure *failure)
+{
+    const Region *taken = mem_region_at_or_after(process->memory, elf->start + bias);
+    if (taken && taken->start < elf->end + bias)
+        return fail(failure, STATUS_CANNOT_LOAD, "%s: its addresses overlap %s", elf->path,
+                    taken->name);
+    if (!elf_file_map(elf, process->memory, bias, failure))
+        return false;
+    for (size_t i = 0; i < elf->segment_count; i++) {
+        const ElfSegment *segment = &elf->segments[i];
+        const GuestAddr start = segment->address + bias;
+        if (segment->permissions & ACCESS_FETCH)
+            symbols_add_mapping(process->machine->symbols, elf->path, start,
+                                start + segment->memory_size, segment->file_offset);
+    }
+    return true;
+}
+
+static bool map_loader(Process *process, const ElfFile *loader, GuestAddr *bias, Failure *failure)
+{
+    const uint64_t alignment = load_alignment(loader);
+    *bias = 0;
+    if (loader->position_independent) {
+        const GuestAddr room =
+            mapping_find_room(process, loader->end - loader->start + alignment, true);
+        if (!room)
+            return fail(failure, STATUS_CANNOT_LOAD, "%s: there is no room for it", loader->path);
+        *bias = align_up(room, alignment) - loader->start;
+    }
+    return map_file(process, loader, *bias, failure);
+}
+
+static bool map_anonymous(Process *process, Region region)
+{
+    return region.start == region.end || mem_map(process->memory, &region, -1) == 0;
+}
+
+static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Failure *failure)
+{
+    Process *process = thread->process;
+    const RunOptions *options = process->run->options;
+    AddressSpace *space = &process->space;
+    const uint64_t size =
+        options->stack_size.given ? options->stack_size.value : DEFAULT_STACK_SIZE;
+    const uint64_t guard =
+        options->guard_size.given ? options->guard_size.value : DEFAULT_GUARD_SIZE;
+    const GuestAddr boundary = stack_boundary[process->arch];
+    space->stack_top = boundary - TOP_OFFSET;
+    /* A program that is linked above the stack is in nobody's way. */
+    floor = (floor > boundary ? 0 : floor) + 2ULL * STACK_GAP;
+    const uint64_t room = space->stack_top > floor ? space->stack_top - floor : 0;
+    if (size > room || guard > room - size)
+        return fail(failure, STATUS_OWN_FAILURE,
+                    "the stack and its guard must fit in %" PRIu64 " bytes", room);
+
+    space->stack_limit = space->stack_top - size;
+    const GuestAddr start = align_down(space->stack_limit, GUEST_PAGE_SIZE);
+    space->guard_start = start - align_up(guard, GUEST_PAGE_SIZE);
+    /* Any usual size leaves other mappings where they were. */
+    space->mapping_ceiling = min_u64(space->guard_start - STACK_GAP, boundary - 2ULL * STACK_GAP);
+    const Permissions permissions = elf->executable_stack ? PERM_RWX : PERM_RW;
+    if (!map_anonymous(process, (Region){.start = start,
+                                         .end = boundary,
+                                         .permissions = permissions,
+                                         .kind = REGION_STACK,
+                                         .name = "stack"}) ||
+        !map_anonymous(process, (Region){.start = space->guard_start,
+                                         .end = start,
+                                         .kind = REGION_GUARD,
+                                         .name = "stack guard"}))
+        return fail(failure, STATUS_OWN_FAILURE, "cannot map a stack of %" PRIu64 " bytes", size);
+
+    const StackSpec spec = {.kind = STACK_MAIN,
+                            .thread = thread->task->thread->id,
+                            .top = space->stack_top,
+                            .size = size,
+                            .setting = "ulimit -s"};
+    thread->stack = stacks_declare(process->machine->stacks, &spec);
+    return true;
+}
+
+/* Fills the stack upward: a table of words from the first SP, and the strings above that. */
+typedef struct StackWriter {
+    Process *process;
+    GuestAddr next_word, next_byte;
+} StackWriter;
+
+static void put_word(StackWriter *writer, uint64_t word)
+{
+    try_copy_out(writer->process, writer->next_word, &word, writer->process->word_size);
+    writer->next_word += writer->process->word_size;
+}
+
+static GuestAddr put_bytes(StackWriter *writer, const void *bytes, size_t size)
+{
+    try_copy_out(writer->process, writer->next_byte, bytes, size);
+    writer->next_byte += size;
+    return writer->next_byte - size;
+}
+
+static GuestAddr put_string(StackWriter *writer, const char *text)
+{
+    return put_bytes(writer, text, strlen(text) + 1);
+}
+
+static void put_strings(StackWriter *writer, char *const *strings)
+{
+    for (; *strings; strings++)
+        put_word(writer, put_string(writer, *strings));
+    put_word(writer, 0);
+}
+
+static void measure_strings(char *const *strings, uint64_t *words, uint64_t *bytes)
+{
+    for (; *strings; strings++, ++*words)
+        *bytes += strlen(*strings) + 1;
+    ++*words;
+}
+
+static void put_auxv(StackWriter *writer, const Program *program, const ElfFile *elf,
+                     GuestAddr bias, GuestAddr loader_bias)
+{
+    Process *process = writer->process;
+    uint8_t random[RANDOM_BYTES];
+    host_entropy(process->host, random, sizeof random);
+    const GuestAddr name = put_string(writer, program->name);
+    const GuestAddr platform = put_string(writer, cpu_platform(process));
+    const uint64_t entries[][2] = {
+        {AT_HWCAP, cpu_hwcap(process, 0)},
+        {AT_PAGESZ, GUEST_PAGE_SIZE},
+        {AT_CLKTCK, 100},
+        {AT_PHDR, elf->program_headers + bias},
+        {AT_PHENT, elf->program_header_size},
+        {AT_PHNUM, elf->program_header_count},
+        {AT_BASE, loader_bias},
+        {AT_FLAGS, 0},
+        {AT_ENTRY, elf->entry + bias},
+        {AT_UID, HOST_CALL(process->host, SYS_getuid, 0)},
+        {AT_EUID, HOST_CALL(process->host, SYS_geteuid, 0)},
+        {AT_GID, HOST_CALL(process->host, SYS_getgid, 0)},
+        {AT_EGID, HOST_CALL(process->host, SYS_getegid, 0)},
+        {AT_SECURE, 0},
+        {AT_RANDOM, put_bytes(writer, random, sizeof random)},
+        {AT_HWCAP2, cpu_hwcap(process, 1)},
+        {AT_EXECFN, name},
+        {AT_PLATFORM, platform},
+        {is_aarch64(process) ? AT_MINSIGSTKSZ : AT_NULL,
+         is_aarch64(process) ? A64_MIN_SIGNAL_STACK : 0},
+        {AT_NULL, 0},
+    };
+    _Static_assert(2 * COUNT_OF(entries) <= MAX_AUXV_WORDS, "the table has room");
+    process->space.auxv = writer->next_word;
+    for (size_t i = 0; i == 0 || entries[i - 1][0] != AT_NULL; i++) {
+        put_word(writer, entries[i][0]);
+        put_word(writer, entries[i][1]);
+    }
+    process->space.auxv_size = writer->next_word - process->space.auxv;
+}
+
+static bool put_arguments(StackWriter *writer, const Program *program, Failure *failure)
+{
+    Process *process = writer->process;
+    AddressSpace *space = &process->space;
+    char *const *environment = process->run->options->linux_options.environment;
+    const GuestAddr boundary = stack_boundary[process->arch];
+    uint64_t words = 1 + MAX_AUXV_WORDS, bytes = strlen(program->name) + 4ULL * RANDOM_BYTES;
+    measure_strings(program->argv, &words, &bytes);
+    measure_strings(environment, &words, &bytes);
+    writer->next_word = space->stack_top;
+    writer->next_byte = max_u64(boundary, space->stack_top + words * process->word_size);
+    const GuestAddr end = align_up(writer->next_byte + bytes, GUEST_PAGE_SIZE);
+    if (end - boundary > ARGUMENT_ROOM ||
+        !map_anonymous(
+            process,
+            (Region){.start = boundary, .end = end, .permissions = PERM_RW, .name = "arguments"}))
+        return fail(failure, STATUS_CANNOT_LOAD, "%s: %s", program->name, strerror(E2BIG));
+
+    put_word(writer, program->argc);
+    space->arguments = writer->next_byte;
+    put_strings(writer, program->argv);
+    space->environment = writer->next_byte;
+    put_strings(writer, environment);
+    space->environment_end = writer->next_byte;
+    return true;
+}
+
+bool image_load(Thread *thread, const Program *program, const ElfFile *elf, const ElfFile *loader,
+                Failure *failure)
+{
+    Process *process = thread->process;
+    AddressSpace *space = &process->space;
+    const GuestAddr bias = elf->position_independent ? MOVABLE_PROGRAM_BASE - elf->start : 0;
+    GuestAddr loader_bias = 0;
+    space->heap_start = space->heap_end =
+        elf->position_independent && is_aarch64(process) ? a64_movable_heap : elf->end + bias;
+
+    StackWriter writer = {.process = process};
+    if (!map_stack(thread, elf, space->heap_start, failure) ||
+        !put_arguments(&writer, program, failure) || !map_file(process, elf, bias, failure) ||
+        (loader && !map_loader(process, loader, &loader_bias, failure)))
+        return false;
+    if (!kernel_pages_map(process))
+        return fail(failure, STATUS_CANNOT_LOAD, "%s: it leaves no room for the kernel's pages",
+                    elf->path);
+    put_auxv(&writer, program, elf, bias, loader_bias);
+
+    thread->regs->sp = space->stack_top;
+    thread->regs->status = is_aarch64(process) ? 0 : CPSR_USER_MODE;
+    registers_jump(thread->regs, process->arch,
+                   loader ? loader->entry + loader_bias : elf->entry + bias);
+    return true;
+}

@@ -1,0 +1,116 @@
+/* clone gives only the top of a thread's stack. This works out where it ends, if it can. */
+#include "hle/linux/process/process.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* glibc and musl keep their record of a thread just below its thread pointer. */
+    RECORD_SIZE = 2048,
+    /* musl starts a thread a few words below the top that it records. */
+    MAX_START_ARGUMENTS = 256,
+    MAX_UNEXPLAINED_TOP = 64 << 10,
+    MAX_LIBC_FRAMES = 8,
+};
+
+typedef struct Extent {
+    GuestAddr limit; /* 0 if it is unknown */
+    uint64_t asked;  /* the size that the program asked for */
+} Extent;
+
+static bool is_writable(Process *process, GuestAddr limit, GuestAddr top)
+{
+    return limit < top &&
+           mem_accessible(process->memory, limit, top - limit, ACCESS_WRITE) == top - limit;
+}
+
+/* glibc records the block, its size and its guard's; the record is at the block's end. */
+static Extent as_glibc_block(const Registers *regs, const uint64_t words[3])
+{
+    const uint64_t block = words[0], size = words[1], guard = words[2];
+    const bool fits = block < regs->sp && guard < regs->sp - block &&
+                      guard % GUEST_PAGE_SIZE == 0 && regs->sp < regs->tls &&
+                      size > regs->tls - block;
+    return fits ? (Extent){block + guard, size - guard} : (Extent){0};
+}
+
+/* musl records the top and the size. */
+static Extent as_musl_stack(const Registers *regs, const uint64_t words[2])
+{
+    const uint64_t top = words[0], size = words[1];
+    const bool fits =
+        top - regs->sp <= MAX_START_ARGUMENTS && size > MAX_START_ARGUMENTS && size < top;
+    return fits ? (Extent){top - size, size} : (Extent){0};
+}
+
+/* The only way to learn of a stack from pthread_attr_setstack, which has no guard. */
+static Extent from_thread_record(Process *process, const Registers *regs)
+{
+    const unsigned word_size = process->word_size;
+    uint64_t words[3] = {0};
+    for (GuestAddr at = regs->tls - word_size; regs->tls - at <= RECORD_SIZE; at -= word_size) {
+        memmove(words + 1, words, 2 * sizeof words[0]);
+        if (!read_word(process, at, &words[0]))
+            break;
+        Extent extent = as_musl_stack(regs, words);
+        if (!extent.limit)
+            extent = as_glibc_block(regs, words);
+        if (extent.limit && is_writable(process, extent.limit, extent.limit + extent.asked))
+            return extent;
+    }
+    return (Extent){0};
+}
+
+/* A mapping that holds nothing but the stack, above an inaccessible one. */
+static Extent from_guard(Process *process, GuestAddr top)
+{
+    const Region *region = mem_region_at(process->memory, top - 1);
+    const Region *below = region ? mem_region_at(process->memory, region->start - 1) : NULL;
+    if (!below || below->permissions != PERM_NONE || region->kind != REGION_ANONYMOUS ||
+        region->end - top > MAX_UNEXPLAINED_TOP || region->end - top > top - region->start)
+        return (Extent){0};
+    return (Extent){region->start, region->end - region->start};
+}
+
+static GuestAddr creating_call(Thread *creator)
+{
+    Machine *machine = creator->process->machine;
+    CallChain chain = machine_call_chain(machine, creator->task->thread);
+    GuestAddr call = creator->call.pc;
+    for (size_t i = 0; i + 1 < min_u64(chain.count, MAX_LIBC_FRAMES); i++) {
+        Symbol symbol;
+        if (symbols_at(machine->symbols, chain.frames[i].pc, &symbol) &&
+            strstr(symbol.name, "pthread_create")) {
+            call = chain.frames[i + 1].pc;
+            break;
+        }
+    }
+    free(chain.frames);
+    return call;
+}
+
+void thread_stack_declare(Thread *thread, Thread *creator)
+{
+    Process *process = thread->process;
+    const Registers *regs = thread->regs;
+    if (regs->sp == creator->regs->sp)
+        return;
+    Extent extent =
+        regs->tls != creator->regs->tls ? from_thread_record(process, regs) : (Extent){0};
+    if (!extent.limit)
+        extent = from_guard(process, regs->sp);
+
+    StackSpec spec = {
+        .kind = STACK_THREAD,
+        .thread = thread->task->thread->id,
+        .top = regs->sp,
+        .size = extent.limit ? regs->sp - extent.limit : 0,
+        .created_at = creating_call(creator),
+        .setting = "pthread_attr_setstacksize",
+    };
+    spec.overhead = extent.asked - spec.size;
+    const Optional cap = process->run->options->thread_stack_size;
+    if (cap.given && cap.value < spec.top && (!spec.size || cap.value < spec.size))
+        spec.size = cap.value;
+    thread->stack = stacks_declare(process->machine->stacks, &spec);
+}

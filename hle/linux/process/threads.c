@@ -1,0 +1,229 @@
+/* Threads: their records, their birth in clone, and their end. */
+#include "hle/linux/calls/table.h"
+#include "hle/linux/process/process.h"
+#include "hle/linux/signals/signals.h"
+#include "hle/linux/time/time.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+enum {
+    MAX_THREADS = 30000,
+    /* Each process numbers its threads in a block of its own, as shared mutexes record them. */
+    IDS_PER_PROCESS = 1 << 15,
+    ID_BLOCKS = 8000,
+    THREAD_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD,
+    OPTIONAL_THREAD_FLAGS = CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID |
+                            CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_DETACHED |
+                            CLONE_PARENT | CLONE_UNTRACED | CSIGNAL,
+};
+
+Thread *thread_with_id(const Process *process, int64_t tid)
+{
+    Thread *thread = LIST_FIRST(&process->thread_buckets[(uint64_t)tid % THREAD_BUCKETS]);
+    while (thread && thread->tid != tid)
+        thread = LIST_NEXT(thread, bucket_link);
+    return thread;
+}
+
+void thread_change_id(Thread *thread, int tid)
+{
+    if (thread->tid)
+        LIST_REMOVE(thread, bucket_link);
+    thread->tid = tid;
+    LIST_INSERT_HEAD(&thread->process->thread_buckets[tid % THREAD_BUCKETS], thread, bucket_link);
+}
+
+void thread_set_name(Thread *thread, const char *name)
+{
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    memcpy(thread->task->thread->name, thread->name, sizeof thread->name);
+    if (thread->tid == process_id(thread->process))
+        HOST_CALL(thread->process->host, SYS_prctl, PR_SET_NAME, thread->name);
+}
+
+Thread *thread_create(Process *process, int tid)
+{
+    Thread *thread = ARENA_NEW(process->arena, Thread);
+    thread->process = thread->call.process = process;
+    thread->call.thread = thread;
+    thread->task = scheduler_spawn(process->scheduler, thread, 0);
+    thread->regs = &thread->task->thread->regs;
+    TAILQ_INIT(&thread->pending.queue);
+    TAILQ_INSERT_TAIL(&process->threads, thread, link);
+    thread_change_id(thread, tid);
+    process->thread_count++;
+    return thread;
+}
+
+void thread_forget(Thread *thread)
+{
+    Process *process = thread->process;
+    if (process->running == thread)
+        clocks_switch_to(process, NULL);
+    futex_cancel_wait(thread);
+    signals_discard(process, &thread->pending, ~0ULL);
+    signal_stack_retire(thread);
+    fault_forget(thread);
+    call_release(&thread->call);
+    TAILQ_REMOVE(&process->threads, thread, link);
+    LIST_REMOVE(thread, bucket_link);
+    process->thread_count--;
+    arena_free(process->arena, thread);
+}
+
+static int unused_id(Process *process)
+{
+    const int block = PID_LIMIT + (1 + process_id(process) % ID_BLOCKS) * IDS_PER_PROCESS;
+    int tid;
+    do
+        tid = block + process->next_thread++ % IDS_PER_PROCESS;
+    while (thread_with_id(process, tid));
+    return tid;
+}
+
+static void set_tls(Thread *thread, GuestAddr pointer)
+{
+    thread->regs->tls = pointer;
+    machine_emit(thread->process->machine, thread->task->thread,
+                 (Event){.kind = EVENT_TLS,
+                         .pc = thread->call.pc,
+                         .access = ACCESS_WRITE,
+                         .value = pointer,
+                         .text = "set_tls"});
+}
+
+void thread_apply_clone(Thread *thread, const Call *call)
+{
+    const int64_t flags = call->arg[0];
+    const GuestAddr sp = call->arg[1], tls = call->arg[3], child_tid = call->arg[4];
+    thread->regs->r[0] = 0;
+    if (sp)
+        thread->regs->sp = sp;
+    if (flags & CLONE_SETTLS)
+        thread->regs->tls = tls;
+    if (flags & CLONE_CHILD_SETTID)
+        try_copy_out(thread->process, child_tid, &thread->tid, sizeof thread->tid);
+    thread->clear_tid = flags & CLONE_CHILD_CLEARTID ? child_tid : 0;
+    thread->robust_list = 0;
+}
+
+int64_t sys_clone(Call *call)
+{
+    Process *process = call->process;
+    Thread *creator = call->thread;
+    const int64_t flags = call->arg[0];
+    if (((flags & CLONE_THREAD) && !(flags & CLONE_SIGHAND)) ||
+        ((flags & CLONE_SIGHAND) && !(flags & CLONE_VM)))
+        return -EINVAL;
+    if (!(flags & CLONE_THREAD))
+        return fork_process(call);
+    if ((flags & ~OPTIONAL_THREAD_FLAGS) != THREAD_FLAGS)
+        return CALL_UNIMPLEMENTED(call, EINVAL, "clone with the flags %#x", (unsigned)flags);
+    if (process->thread_count >= MAX_THREADS)
+        return -EAGAIN;
+
+    Thread *thread = thread_create(process, unused_id(process));
+    *thread->regs = *creator->regs;
+    thread->blocked = creator->blocked;
+    memcpy(thread->name, creator->name, sizeof thread->name);
+    thread_apply_clone(thread, call);
+    thread_stack_declare(thread, creator);
+    if (flags & CLONE_PARENT_SETTID)
+        try_copy_out(process, call->arg[2], &thread->tid, sizeof thread->tid);
+    return thread->tid;
+}
+
+int64_t sys_exit_group(Call *call)
+{
+    const int status = call->arg[0] & 0xff;
+    trace_call(call, RESULT_NONE);
+    if (status)
+        fault_report_unsurvived(call->thread);
+    scheduler_end(call->process->scheduler, OUTCOME_EXIT, status);
+    return RESULT_THREAD_GONE;
+}
+
+int64_t sys_exit(Call *call)
+{
+    Process *process = call->process;
+    Thread *thread = call->thread;
+    if (process->thread_count == 1)
+        return sys_exit_group(call);
+    trace_call(call, RESULT_NONE);
+    futex_release_robust(thread);
+    const int32_t no_id = 0;
+    if (thread->clear_tid && copy_out(process, thread->clear_tid, &no_id, sizeof no_id) == 0)
+        futex_wake_one(process, thread->clear_tid);
+
+    Task *task = thread->task;
+    Stack *stack = thread->stack;
+    thread_forget(thread);
+    scheduler_remove(process->scheduler, task);
+    if (stack)
+        stacks_retire(process->machine->stacks, stack);
+    signals_retarget(process, process->pending.set);
+    return RESULT_THREAD_GONE;
+}
+
+int64_t sys_set_tid_address(Call *call)
+{
+    call->thread->clear_tid = call->arg[0];
+    return call->thread->tid;
+}
+
+int64_t sys_set_tls(Call *call)
+{
+    set_tls(call->thread, call->arg[0]);
+    return 0;
+}
+
+int64_t sys_get_tls(Call *call)
+{
+    Thread *thread = call->thread;
+    machine_emit(call->process->machine, thread->task->thread,
+                 (Event){.kind = EVENT_TLS,
+                         .pc = call->pc,
+                         .access = ACCESS_READ,
+                         .value = thread->regs->tls,
+                         .text = "get_tls"});
+    return thread->regs->tls;
+}
+
+int64_t sys_gettid(Call *call)
+{
+    return call->thread->tid;
+}
+
+int64_t sys_sched_yield(Call *call)
+{
+    scheduler_yield(call->process->scheduler, call->thread->task);
+    return 0;
+}
+
+enum {
+    MAX_CORE_MASK_SIZE = 1024
+};
+
+int64_t sys_sched_getaffinity(Call *call)
+{
+    if (call->arg[1] % call->process->word_size)
+        return -EINVAL;
+    uint8_t mask[MAX_CORE_MASK_SIZE];
+    const size_t room = min_u64(call->arg[1], sizeof mask);
+    const int64_t size = CALL_HOST(call, sched_getaffinity, call->host[0], align_up(room, 8), mask);
+    if (size < 0)
+        return size;
+    const size_t copied = min_u64(size, room);
+    return copy_out(call->process, call->arg[2], mask, copied) ? -EFAULT : (int64_t)copied;
+}
+
+int64_t sys_sched_setaffinity(Call *call)
+{
+    uint8_t mask[MAX_CORE_MASK_SIZE];
+    const size_t size = min_u64(call->arg[1], sizeof mask);
+    if (copy_in(call->process, call->arg[2], mask, size) != 0)
+        return -EFAULT;
+    return CALL_HOST(call, sched_setaffinity, call->host[0], size, mask);
+}

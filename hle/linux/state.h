@@ -1,0 +1,194 @@
+/* What the emulated kernel knows about the guest process and its threads. */
+#pragma once
+
+#include "core/report/diagnose.h"
+#include "hle/linux/calls/call.h"
+#include "hle/run.h"
+
+#include <signal.h>
+#include <sys/queue.h>
+#include <sys/resource.h>
+
+enum {
+    SIGNAL_COUNT = 64,
+    THREAD_BUCKETS = 1024,
+    FUTEX_BUCKETS = 1024,
+    THREAD_NAME_SIZE = 16,
+    HANDLED_PLACES = 16,
+};
+
+/* Signal N is bit N - 1, as in the kernel. */
+typedef uint64_t SignalSet;
+
+typedef struct PendingSignals {
+    SignalSet set;
+    TAILQ_HEAD(, QueuedSignal) queue;
+} PendingSignals;
+
+/* The 64-bit kernel's struct sigaction. */
+typedef struct SignalAction {
+    GuestAddr handler;
+    uint64_t flags;
+    GuestAddr restorer;
+    SignalSet mask;
+} SignalAction;
+
+/* The 64-bit kernel's stack_t. */
+typedef struct SignalStack {
+    GuestAddr base;
+    uint32_t flags;
+    uint64_t size;
+} SignalStack;
+
+/* A fault that went to the guest's handler. It is reported only if the guest then dies of it. */
+typedef struct HandledFault {
+    Finding *finding;
+    GuestAddr pc, sp;
+    GuestAddr frame;    /* of the signal */
+    bool raised_again;  /* the handler returned with a fatal signal pending */
+    uint64_t raised_at; /* the instruction count when the handler turned it into a call */
+} HandledFault;
+
+typedef struct FutexWait {
+    TAILQ_ENTRY(Thread) link;
+    GuestAddr address;
+    uint32_t bitset;
+    bool queued, woken;
+} FutexWait;
+
+struct Thread {
+    Process *process;
+    Task *task;
+    Registers *regs;
+    int tid;
+    char name[THREAD_NAME_SIZE];
+    TAILQ_ENTRY(Thread) link;
+    LIST_ENTRY(Thread) bucket_link;
+    Call call;
+
+    GuestAddr clear_tid, robust_list;
+    FutexWait futex;
+    Stack *stack;
+    uint64_t cpu_ns;
+
+    SignalSet blocked;
+    SignalSet blocked_before_call; /* while `call_has_mask` */
+    bool call_has_mask;
+    SignalSet awaited;
+    PendingSignals pending;
+    SignalStack signal_stack;
+    GuestAddr signal_stack_set_at;
+    Stack *declared_signal_stack;
+    HandledFault fault;
+};
+
+typedef struct AddressSpace {
+    GuestAddr heap_start, heap_end; /* the break */
+    GuestAddr mapping_ceiling;
+    GuestAddr stack_top, stack_limit, guard_start;
+    GuestAddr signal_return; /* the page with the kernel's own sigreturn calls */
+    GuestAddr arguments, environment, environment_end, auxv;
+    uint64_t auxv_size;
+} AddressSpace;
+
+typedef struct Limit {
+    uint64_t soft, hard;
+} Limit;
+
+typedef struct Limits {
+    Limit guest[RLIM_NLIMITS];
+    Limit own[RLIM_NLIMITS]; /* the host's, before the guest changed them */
+    unsigned known, changed; /* bit sets */
+} Limits;
+
+typedef struct Timers {
+    struct GuestTimer **table; /* the three of setitimer, then those of timer_create */
+    size_t room, first_free, armed;
+} Timers;
+
+struct Process {
+    Run *run;
+    Arena *arena;
+    Host *host;
+    Machine *machine;
+    GuestMemory *memory;
+    Scheduler *scheduler;
+    Arch arch;
+    unsigned word_size;
+    const uint16_t *rows; /* by system call number */
+
+    int host_pid;
+    int seeded_pid; /* the host's id of the process whose id --seed fixes, or 0 */
+    char *executable;
+    const char *sysroot; /* or NULL */
+    bool sysroot_only_has_libraries;
+    uint32_t personality;
+    Limits limits;
+    AddressSpace space;
+
+    TAILQ_HEAD(, Thread) threads;
+    LIST_HEAD(, Thread) thread_buckets[THREAD_BUCKETS];
+    size_t thread_count;
+    unsigned next_thread;
+    TAILQ_HEAD(FutexQueue, Thread) futex_queues[FUTEX_BUCKETS];
+    struct VforkChild *vfork;
+
+    SignalAction actions[SIGNAL_COUNT + 1];
+    PendingSignals pending;
+    size_t queued_signals;
+    struct {
+        GuestAddr pc;
+        unsigned count;
+    } handled_places[HANDLED_PLACES];
+
+    struct Descriptor *descriptors;
+    size_t descriptor_room;
+    size_t signalfd_end; /* past the highest signalfd so far */
+
+    Timers timers;
+    uint64_t monotonic_base;
+    Thread *running;
+    bool times_threads; /* the guest has asked for a thread's CPU time */
+    uint64_t running_since;
+};
+
+static inline bool is_aarch64(const Process *process)
+{
+    return process->arch == ARCH_AARCH64;
+}
+
+static inline uint64_t truncate_to_word(const Process *process, uint64_t value)
+{
+    return is_aarch64(process) ? value : (uint32_t)value;
+}
+
+MUST_CHECK static inline bool read_word(Process *process, GuestAddr address, uint64_t *word)
+{
+    *word = 0;
+    return mem_read(process->memory, address, word, process->word_size);
+}
+
+/* These give 0 or -EFAULT, ready to be a call's result. */
+
+MUST_CHECK static inline int copy_in(Process *process, GuestAddr address, void *out, size_t size)
+{
+    return mem_read(process->memory, address, out, size) ? 0 : -EFAULT;
+}
+
+MUST_CHECK static inline int copy_out(Process *process, GuestAddr address, const void *data,
+                                      size_t size)
+{
+    return mem_write(process->memory, address, data, size) ? 0 : -EFAULT;
+}
+
+MUST_CHECK static inline int write_word(Process *process, GuestAddr address, uint64_t word)
+{
+    return copy_out(process, address, &word, process->word_size);
+}
+
+/* For a write whose failure the kernel ignores. */
+static inline void try_copy_out(Process *process, GuestAddr address, const void *data, size_t size)
+{
+    const bool written = mem_write(process->memory, address, data, size);
+    (void)written;
+}

@@ -1,0 +1,54 @@
+/* The guest's clocks and timers. Times are nanoseconds, and saturate at NO_DEADLINE. */
+#pragma once
+
+#include "hle/linux/state.h"
+
+#include <time.h>
+
+#define SECOND 1000000000ULL
+#define MILLISECOND 1000000ULL
+#define MICROSECOND 1000ULL
+
+static inline uint64_t time_add(uint64_t a, uint64_t b)
+{
+    return a + b < a ? NO_DEADLINE : a + b;
+}
+
+static inline uint64_t time_until(uint64_t then, uint64_t now)
+{
+    return then > now ? then - now : 0;
+}
+
+static inline struct timespec time_to_timespec(uint64_t time)
+{
+    return (struct timespec){time / SECOND, time % SECOND};
+}
+
+static inline struct timeval time_to_timeval(uint64_t time)
+{
+    return (struct timeval){time / SECOND, time % SECOND / MICROSECOND};
+}
+
+/* Each is false for a negative time or too large a fraction. */
+MUST_CHECK bool time_from_timespec(const struct timespec *given, uint64_t *time);
+MUST_CHECK bool time_from_timeval(const struct timeval *given, uint64_t *time);
+
+/* Gives the call this timeout, unless it is NULL. False if it is not valid. */
+MUST_CHECK bool call_set_timespec(Call *call, const struct timespec *timeout);
+
+void clocks_start(Process *process);
+/* Charges the CPU time so far to the thread that had it. `next` may be NULL. */
+void clocks_switch_to(Process *process, Thread *next);
+/* False if there is no such clock. */
+MUST_CHECK bool clock_read(Thread *thread, int clock, uint64_t *time);
+bool clock_counts_cpu(int clock);
+/* The id that means to every thread what `clock` means to this one. */
+int clock_for_any_thread(const Thread *thread, int clock);
+/* The scheduler's deadline for the moment when a real-time or monotonic clock reads `time`. */
+uint64_t clock_deadline(Thread *thread, int clock, uint64_t time);
+
+/* What is left of the alarm, which outlives an exec. */
+struct itimerval timers_alarm(Thread *thread);
+/* Takes over an alarm that was set on the host before our own exec. */
+void timers_start(Thread *first);
+void timers_delete_all(Process *process);
