@@ -21,7 +21,7 @@ typedef struct Report {
     struct json_t *extra; /* further keys for the JSON report, or NULL; the report owns it */
 } Report;
 
-/* Of a run that has ended. It borrows from the machine, and has no stacks yet. */
+/* Makes the last checks of a run that has ended. It borrows from the machine, and has no stacks. */
 Report report_of_run(Machine *machine);
 
 /* Naming the deepest calls reads the program's symbols, so only some formats ask for this. */

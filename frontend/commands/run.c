@@ -66,8 +66,7 @@ static void pass_findings_on(const Session *session, Machine *machine)
 {
     if (family_send(&session->family, machine))
         return;
-    Report report = report_of_run(machine);
-    print_report(&report);
+    print_report(&(Report){.outcome = machine->outcome, .findings = machine->findings});
     findings_clear(machine->findings);
 }
 

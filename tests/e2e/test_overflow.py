@@ -99,3 +99,12 @@ def test_a_thread_overflow_says_where_the_thread_was_created(port, compile_snipp
     assert "the thread was created in start_audio (snippet.c:5)" in finding["notes"]
     assert "pthread_attr_setstacksize" in finding["help"]
     faultline(program).assert_clean()
+
+
+@everywhere
+def test_a_budget_fails_a_run_that_went_to_its_end(port):
+    result = faultline("--stack-budget", "16K", rom(port, "unwritten_frame"), report=True)
+    assert (result.status, result.report["outcome"]) == (123, "exit")
+    assert functions(result.finding("stack-budget")["backtrace"])[:2] == ["receive", "main"]
+    peak = max(stack["peak"] for stack in result.report["stacks"])
+    faultline("--stack-budget", peak, rom(port, "unwritten_frame")).assert_clean()
