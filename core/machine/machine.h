@@ -63,7 +63,8 @@ typedef struct Outcome {
 } Outcome;
 
 typedef struct GuestThread {
-    uint32_t id; /* 1 for the first, in order of creation */
+    uint32_t id;        /* 1 for the first, in order of creation */
+    uint32_t system_id; /* what the guest knows it by, or 0 */
     char name[32];
     /* Free to read and change whenever machine_run is not running. A changed SP is a switch. */
     Registers regs;
@@ -163,6 +164,9 @@ static inline bool machine_traces(const Machine *machine, EventKind kind)
  * TLS events are moved from a helper such as __aeabi_read_tp to the code that called it.
  */
 void machine_emit(Machine *machine, const GuestThread *thread, Event event);
+
+/* Whether `pc` is in such a helper. */
+bool machine_is_tls_helper(Machine *machine, GuestAddr pc);
 
 /* Under --trace tls, traces this thread's accesses to the range. A thread may have several. */
 void machine_set_thread_block(Machine *machine, GuestThread *thread, GuestAddr start,

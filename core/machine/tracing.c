@@ -23,7 +23,7 @@ static bool looks_like_tls_helper(Machine *machine, GuestAddr pc)
            (next[0] == bx_lr || next[1] == bx_lr);
 }
 
-static bool is_tls_helper(Machine *machine, GuestAddr pc)
+bool machine_is_tls_helper(Machine *machine, GuestAddr pc)
 {
     Symbol symbol;
     if (machine->target.arch == ARCH_ARM && pc >= KERNEL_CODE_START)
@@ -42,13 +42,14 @@ static GuestAddr code_that_asked(Machine *machine, const GuestThread *thread, Gu
     enum {
         MOST_NESTED_HELPERS = 3
     };
-    const Stack *stack = is_tls_helper(machine, pc) ? machine_thread_stack(machine, thread) : NULL;
+    const Stack *stack =
+        machine_is_tls_helper(machine, pc) ? machine_thread_stack(machine, thread) : NULL;
     if (!stack)
         return pc;
     CallChain chain = stack_chain(stack, pc, thread->regs.sp, MOST_NESTED_HELPERS + 1);
     size_t frame = 0;
     while (frame + 1 < chain.count &&
-           (frame == 0 || is_tls_helper(machine, chain.frames[frame].pc)))
+           (frame == 0 || machine_is_tls_helper(machine, chain.frames[frame].pc)))
         frame++;
     pc = chain.frames[frame].pc;
     free(chain.frames);

@@ -40,6 +40,11 @@ static void add_note(uint8_t **notes, const char *owner, uint32_t type, const vo
     append_padded(notes, data, size);
 }
 
+static uint32_t thread_id(const GuestThread *thread)
+{
+    return thread->system_id ? thread->system_id : thread->id;
+}
+
 static void add_status(uint8_t **notes, const Machine *machine, const GuestThread *thread)
 {
     Arch arch = machine->target.arch;
@@ -47,7 +52,8 @@ static void add_status(uint8_t **notes, const Machine *machine, const GuestThrea
     const Registers *regs = &thread->regs;
     uint8_t status[LARGEST_STRUCTURE] = {(uint8_t)machine->outcome.code};
     status[STATUS_SIGNAL] = status[0];
-    memcpy(status + layout->status_pid, &thread->id, sizeof thread->id);
+    uint32_t id = thread_id(thread);
+    memcpy(status + layout->status_pid, &id, sizeof id);
 
     uint64_t values[34];
     memcpy(values, regs->r, sizeof regs->r);
@@ -83,7 +89,8 @@ static void add_process(uint8_t **notes, const Machine *machine)
 {
     const Layout *layout = &layouts[machine->target.arch];
     char info[LARGEST_STRUCTURE] = {0};
-    info[layout->info_pid] = 1;
+    uint32_t id = arrlenu(machine->threads) ? thread_id(machine->threads[0]) : 1;
+    memcpy(info + layout->info_pid, &id, sizeof id);
     strncpy(info + layout->info_name, basename(machine->target.program), NAME_SIZE - 1);
     strncpy(info + layout->info_name + NAME_SIZE, machine->target.program, ARGUMENTS_SIZE - 1);
     add_note(notes, "CORE", NT_PRPSINFO, info, layout->info_size);

@@ -18,7 +18,9 @@ Phrase phrase_access(const Fault *fault)
 void note_if_text(Finding *finding, Arch arch, GuestAddr address)
 {
     char text[9] = "";
-    for (unsigned i = 0; i < arch_word_size(arch); i++) {
+    /* AArch64 ignores the top byte of a data address. */
+    unsigned length = arch == ARCH_AARCH64 && address >> 56 == 0 ? 7 : arch_word_size(arch);
+    for (unsigned i = 0; i < length; i++) {
         text[i] = (char)(address >> (8 * i));
         if (!isalnum((unsigned char)text[i]) && text[i] != ' ')
             return;

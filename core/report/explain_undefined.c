@@ -101,8 +101,8 @@ static void explain_missing(const Scene *scene, FeatureSet missing, const System
     if (access && access->operation)
         finding_note(finding, "it is not available in user mode on %s", phrase_core(cpu).text);
     else
-        finding_note(finding, "%s has no %s: %s", phrase_core(cpu).text, info->name,
-                     info->description);
+        finding_note(finding, "%s brings %s; %s does not have it", info->name, info->description,
+                     phrase_core(cpu).text);
     note_core(scene);
     note_attributes(scene, missing);
 

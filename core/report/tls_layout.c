@@ -169,6 +169,16 @@ static void explain(const Inspection *inspection, Finding *finding)
                               "alignment of the whole TLS segment, padding included");
 }
 
+/* The finding belongs to the code that asked for the thread pointer. */
+static void leave_out_helper(Machine *machine, Finding *finding)
+{
+    Backtrace *backtrace = &finding->backtrace;
+    if (arrlenu(backtrace->frames) > 1 && machine_is_tls_helper(machine, finding->pc)) {
+        backtrace_remove(backtrace, 0);
+        finding->pc = backtrace->frames->pc;
+    }
+}
+
 void tls_layout_check(Machine *machine, const GuestThread *thread, bool read)
 {
     Inspection inspection = {.machine = machine, .pointer = thread_pointer(machine, thread)};
@@ -184,6 +194,7 @@ void tls_layout_check(Machine *machine, const GuestThread *thread, bool read)
 
     (void)symbols_tls_layout(machine->symbols, inspection.program, layout);
     Finding *finding = diagnose_here(machine, thread, FINDING_TLS_LAYOUT, "%s", "");
+    leave_out_helper(machine, finding);
     explain(&inspection, finding);
     arrfree(layout->variables);
     if (!read) {

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import struct
 from xml.etree import ElementTree
 
 import pytest
@@ -57,19 +56,20 @@ def test_a_missing_program_or_value_gets_one_line():
     assert_one_line(faultline("dupm", "x"), 127, "did you mean 'faultline dump'?")
 
 
-def test_a_file_that_cannot_run_gets_one_line(tmp_path):
+def test_a_file_that_cannot_run_gets_one_line(tmp_path, compile_snippet):
+    big_endian = ["-mbig-endian", "-nostdlib"]
     good = rom(*CLEAN).read_bytes()
     files = {
         "empty": b"",
         "text": b"hello\n",
         "header-only": good[:40],
         "truncated": good[:5000],
-        "big-endian": good[:5] + b"\x02" + good[6:16] + struct.pack(">HH", 2, 40) + good[20:],
+        "swapped": compile_snippet("armel", "void _start(void) {}", *big_endian).read_bytes(),
     }
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
         assert_one_line(faultline(tmp_path / name), 126, name)
-    assert "big-endian" in faultline(tmp_path / "big-endian").stderr.rpartition("big-endian:")[2]
+    assert "big-endian" in faultline(tmp_path / "swapped").stderr
     assert_one_line(faultline(tmp_path / "missing"), 127, "missing")
     assert_one_line(faultline(tmp_path), 126)
     if os.uname().machine == "x86_64":

@@ -57,7 +57,7 @@ def test_lse_on_a_pi_4():
     ("port", "cpu", "directives", "instruction", "feature"),
     [
         ("armel", "arm926", ".arch armv6", "rev r0, r0", "ARMv6"),
-        ("armel", "arm926", ".fpu vfp", "vadd.f32 s0, s0, s0", "VFPv2"),
+        ("armel", "arm926", ".fpu vfp", "vadd.f32 s0, s0, s0", "VFP"),
         ("armel", "arm1176", ".arch armv7-a", "dmb ish", "ARMv7"),
         ("armel", "cortex-a9", ".arch armv7ve", "sdiv r0, r0, r0", "hardware divide"),
         ("arm64", "pi4", ".arch armv8-a+crypto", "aese v0.16b, v0.16b", "AES"),

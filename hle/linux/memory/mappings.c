@@ -117,9 +117,11 @@ static Permissions permissions_of(int64_t protection)
            (protection & PROT_EXEC ? ACCESS_FETCH : 0);
 }
 
+/* Code, and the private data that a library has, so that reports can name its objects too. */
 static void name_code(Process *process, const Region *region)
 {
-    if (region->kind == REGION_FILE && (region->permissions & ACCESS_FETCH))
+    Permissions telling = ACCESS_FETCH | (region->shared ? 0 : ACCESS_WRITE);
+    if (region->kind == REGION_FILE && (region->permissions & telling))
         symbols_add_mapping(process->machine->symbols, region->name, region->start, region->end,
                             region->file_offset);
 }

@@ -53,9 +53,8 @@ static bool map_file(Process *process, const ElfFile *elf, GuestAddr bias, Failu
     for (size_t i = 0; i < elf->segment_count; i++) {
         const ElfSegment *segment = &elf->segments[i];
         const GuestAddr start = segment->address + bias;
-        if (segment->permissions & ACCESS_FETCH)
-            symbols_add_mapping(process->machine->symbols, elf->path, start,
-                                start + segment->memory_size, segment->file_offset);
+        symbols_add_mapping(process->machine->symbols, elf->path, start,
+                            start + segment->memory_size, segment->file_offset);
     }
     return true;
 }

@@ -32,6 +32,7 @@ void thread_change_id(Thread *thread, int tid)
     if (thread->tid)
         LIST_REMOVE(thread, bucket_link);
     thread->tid = tid;
+    thread->task->thread->system_id = (uint32_t)tid;
     LIST_INSERT_HEAD(&thread->process->thread_buckets[tid % THREAD_BUCKETS], thread, bucket_link);
 }
 
