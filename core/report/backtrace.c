@@ -2,6 +2,7 @@
 
 #include "core/base/containers.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 enum {
@@ -104,6 +105,12 @@ static void add_rows(Folder *folder, BacktraceFrame row)
     }
     SourcePlace places[MAX_INLINED];
     size_t count = symbols_locate(folder->symbols, row.pc, places, COUNT_OF(places));
+    /* Above an interrupted call lies what the kernel saved, named after the handler's way back. */
+    if (row.interrupted && folder->backtrace.frames && !arrlast(folder->backtrace.frames).cycle) {
+        SourcePlace *saved = &arrlast(folder->backtrace.frames).place;
+        free_strings(saved);
+        *saved = (SourcePlace){.function = alloc_string("<signal frame>")};
+    }
     for (size_t i = 0; i < count; i++) {
         BacktraceFrame named = row;
         named.place = places[i];
@@ -199,6 +206,19 @@ bool frame_is_in_function(const BacktraceFrame *frame, const char *name)
     size_t length = strlen(name);
     /* What may follow is a parameter list, or a compiler's suffix such as ".constprop.0". */
     return function && strncmp(function, name, length) == 0 && strchr("(.", function[length]);
+}
+
+bool frame_is_in_toolchain(const BacktraceFrame *frame)
+{
+    static const char *const patterns[] = {
+        "/usr/include/*",   "/usr/*-*/include/*", "/usr/lib/*",
+        "/opt/devkitpro/*", "/rustc/*",           "*/rustlib/*",
+    };
+    for (size_t i = 0; frame->place.path && i < COUNT_OF(patterns); i++) {
+        if (fnmatch(patterns[i], frame->place.path, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool backtrace_has_function(const Backtrace *backtrace, const char *name)

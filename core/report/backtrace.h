@@ -35,4 +35,6 @@ uint64_t backtrace_bytes(const Backtrace *backtrace);
 
 /* Whether any row is in that function, named with or without its parameters. */
 bool backtrace_has_function(const Backtrace *backtrace, const char *name);
+/* Whether its code comes from a system header or a standard library, by its source path. */
+bool frame_is_in_toolchain(const BacktraceFrame *frame);
 bool frame_is_in_function(const BacktraceFrame *frame, const char *name);

@@ -88,13 +88,10 @@ Finding *diagnose_fault_along(Machine *machine, const GuestThread *thread, const
 Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault *fault)
 {
     CallChain chain = machine_call_chain(machine, thread);
-    if (chain.count) {
-        CallFrame *innermost = chain.frames;
-        innermost->pc = fault->pc;
-        /* The frame is shown as it would have become. */
-        if (fault->kind == FAULT_STACK_OVERFLOW && !overflowed_signal_stack(machine, thread, fault))
-            innermost->bytes += innermost->sp - min_u64(innermost->sp, fault->address);
-    }
+    if (chain.count)
+        chain.frames[0].pc = fault->pc;
+    if (chain.count && fault->kind == FAULT_STACK_OVERFLOW)
+        size_overflowing_chain(machine, thread, fault, &chain);
     Finding *finding = diagnose_fault_along(machine, thread, fault, &chain);
     free(chain.frames);
     return blame_stray_return(machine, thread, finding);

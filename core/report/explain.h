@@ -36,9 +36,9 @@ void explain_fetch(const Scene *scene, const char *target);
 /* Fills in the fault's address and instruction. */
 void finding_take_fault(const Scene *scene);
 
-/* The signal stack that the kernel's own frame did not fit on, if the fault is that; or NULL. */
-const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *thread,
-                                         const Fault *fault);
+/* Leaves each frame with the bytes that it takes, or was about to, of the stack that overflowed. */
+void size_overflowing_chain(Machine *machine, const GuestThread *thread, const Fault *fault,
+                            CallChain *chain);
 
 /* Adds a note if the thread is running data, or code in the wrong state. */
 void note_stray_execution(const Scene *scene);

@@ -9,26 +9,35 @@ typedef struct AbortCause {
     const char *function;
     const char *message; /* followed by the function's caller */
     const char *help;
+    bool vague; /* it explains an abort only if nothing inside it does */
 } AbortCause;
 
-#define SMASHED "a local array of that function was overrun"
-#define HEAP "the damage came earlier: a double free, or a write outside a block"
+#define SMASHED                                                                                    \
+    "the stack protector found a smashed frame in",                                                \
+        .help = "a local array of that function was overrun"
+#define HEAP                                                                                       \
+    "the allocator gave up on the heap in",                                                        \
+        "the damage usually comes earlier: a double free, or a write outside a block", true
 
 /* The outermost match in a chain wins, as `abort` lies inside all of the others. */
 static const AbortCause causes[] = {
-    {"abort", "abort was called in", NULL},
-    {"svcBreak", "svcBreak was called in", NULL},
-    {"__assert_fail", "an assertion failed in", NULL},
-    {"__assert_func", "an assertion failed in", NULL},
-    {"__stack_chk_fail", "the stack protector found a smashed frame in", SMASHED},
-    {"__stack_chk_fail_local", "the stack protector found a smashed frame in", SMASHED},
-    {"__chk_fail", "_FORTIFY_SOURCE caught a buffer overflow in", NULL},
-    {"malloc_printerr", "the allocator found the heap corrupt in", HEAP},
-    {"std::terminate", "std::terminate was called in", NULL},
-    {"__cxa_throw", "nothing caught an exception thrown in", NULL},
-    {"__cxa_pure_virtual", "a pure virtual function was called in", NULL},
-    {"core::panicking::panic_fmt", "a Rust panic in", NULL},
-    {"std::panicking::begin_panic", "a Rust panic in", NULL},
+    {"abort", "abort was called in", .vague = true},
+    {"svcBreak", "svcBreak was called in", .vague = true},
+    {"__assert_fail", "an assertion failed in", .help = NULL},
+    {"__assert_func", "an assertion failed in", .help = NULL},
+    {"__stack_chk_fail", SMASHED},
+    {"__stack_chk_fail_local", SMASHED},
+    {"__chk_fail", "_FORTIFY_SOURCE caught a buffer overflow in", .help = NULL},
+    {"malloc", HEAP},
+    {"calloc", HEAP},
+    {"realloc", HEAP},
+    {"free", HEAP},
+    {"malloc_printerr", HEAP},
+    {"std::terminate", "std::terminate was called in", .help = NULL},
+    {"__cxa_throw", "nothing caught an exception thrown in", .help = NULL},
+    {"__cxa_pure_virtual", "a pure virtual function was called in", .help = NULL},
+    {"core::panicking::panic_fmt", "a Rust panic in", .help = NULL},
+    {"std::panicking::begin_panic", "a Rust panic in", .help = NULL},
 };
 
 /* Frames between the one that names the cause and the code that is to blame. */
@@ -56,7 +65,7 @@ static bool is_runtime(const BacktraceFrame *frame)
         if (strncmp(frame->place.function, runtime_prefixes[i], strlen(runtime_prefixes[i])) == 0)
             return true;
     }
-    return false;
+    return frame_is_in_toolchain(frame);
 }
 
 void explain_abort(Finding *finding)
@@ -65,9 +74,9 @@ void explain_abort(Finding *finding)
     size_t count = arrlenu(frames);
     const AbortCause *cause = NULL;
     size_t blamed = 0;
-    for (size_t i = 0; i + 1 < count; i++) {
+    for (size_t i = 0; i + 1 < count && !frames[i].interrupted; i++) {
         const AbortCause *named = cause_named_by(&frames[i]);
-        if (named) {
+        if (named && (!named->vague || !cause || cause->vague)) {
             cause = named;
             blamed = i + 1;
         }

@@ -31,8 +31,9 @@ static Phrase phrase_setting(const char *setting)
     return phrase("`%s`", setting);
 }
 
-const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *thread,
-                                         const Fault *fault)
+/* The signal stack that the kernel's own frame did not fit on, if the fault is that; or NULL. */
+static const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *thread,
+                                                const Fault *fault)
 {
     const Stack *current = machine_thread_stack(machine, thread);
     if (current && stack_spec(current)->kind == STACK_SIGNAL)
@@ -46,6 +47,19 @@ const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *th
                        : NULL;
     }
     return NULL;
+}
+
+void size_overflowing_chain(Machine *machine, const GuestThread *thread, const Fault *fault,
+                            CallChain *chain)
+{
+    const StackSpec *spec = stack_spec(machine_thread_stack(machine, thread));
+    bool elsewhere = overflowed_signal_stack(machine, thread, fault) != NULL;
+    chain->frames[0].bytes += chain->frames[0].sp - min_u64(chain->frames[0].sp, fault->address);
+    for (CallFrame *frame = chain->frames; frame < chain->frames + chain->count; frame++) {
+        elsewhere |= frame->interrupted && spec->top - frame->sp > spec->size;
+        if (elsewhere)
+            frame->bytes = 0;
+    }
 }
 
 /* The call that overflowed is one more of the recursion below it, if their frames are alike. */

@@ -9,6 +9,7 @@
 enum {
     NULL_REACH = 32 * 1024, /* the lowest address that Linux lets a program map */
     NEAR = 64 * 1024,
+    LONGEST_NAME = 48,
 };
 
 Phrase phrase(const char *format, ...)
@@ -32,6 +33,36 @@ Phrase phrase_bytes(uint64_t count)
     return phrase("%" PRIu64 " byte%s", count, count == 1 ? "" : "s");
 }
 
+/* Replaces what lies inside more than `kept` levels of brackets by "...". */
+static Phrase without_brackets(const char *name, unsigned kept)
+{
+    Phrase out = {""};
+    size_t length = 0;
+    unsigned depth = 0;
+    unsigned spared = name[0] == '<'; /* Rust's <Type as Trait>::method */
+    for (const char *at = name; *at && length + sizeof "<..." < sizeof out.text; at++) {
+        const char *sign = at > name && at[-1] == '<' ? at - 1 : at;
+        bool in_operator = sign - name >= 8 && strncmp(sign - 8, "operator", 8) == 0;
+        bool opens = (*at == '<' && !in_operator) || *at == '(';
+        bool closes = depth && (*at == ')' || (*at == '>' && at[-1] != '-'));
+        depth -= closes;
+        if (depth <= kept + spared)
+            out.text[length++] = *at;
+        if (opens && depth++ == kept + spared && at[1] != ')')
+            length = (size_t)(stpcpy(out.text + length, "...") - out.text);
+        spared = depth ? spared : 0;
+    }
+    return out;
+}
+
+Phrase phrase_name(const char *name)
+{
+    if (strlen(name) <= LONGEST_NAME)
+        return phrase("%s", name);
+    Phrase shorter = without_brackets(name, 1);
+    return strlen(shorter.text) <= LONGEST_NAME ? shorter : without_brackets(name, 0);
+}
+
 static Phrase phrase_nameless(const BacktraceFrame *frame)
 {
     const SourcePlace *place = &frame->place;
@@ -41,7 +72,7 @@ static Phrase phrase_nameless(const BacktraceFrame *frame)
 
 Phrase phrase_function(const BacktraceFrame *frame)
 {
-    return frame->place.function ? phrase("%s", frame->place.function) : phrase_nameless(frame);
+    return frame->place.function ? phrase_name(frame->place.function) : phrase_nameless(frame);
 }
 
 Phrase phrase_line(const BacktraceFrame *frame)
@@ -57,7 +88,7 @@ Phrase phrase_code(Symbols *symbols, GuestAddr pc)
     symbols_locate(symbols, pc, &frame.place, 1);
     if (!frame.place.function)
         return phrase_line(&frame);
-    return phrase("%s (%s)", frame.place.function, phrase_line(&frame).text);
+    return phrase("%s (%s)", phrase_function(&frame).text, phrase_line(&frame).text);
 }
 
 Phrase phrase_instruction(Machine *machine, InstructionSet isa, GuestAddr pc)

@@ -17,6 +17,9 @@ Phrase phrase_hex(uint64_t value);
 /* "1 byte", "4 bytes". */
 Phrase phrase_bytes(uint64_t count);
 
+/* A long name loses its innermost template arguments and parameters: "std::map<...>::at(...)". */
+Phrase phrase_name(const char *name);
+
 /* The function, or else "plugin.so+0x5a4", or else the address. */
 Phrase phrase_function(const BacktraceFrame *frame);
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    WIDEST_NAME = 44, /* a longer one pushes its own row along, not the column */
+    WIDEST_NAME = 48, /* a longer one pushes its own row along, not the column */
     WIDEST_LINE = 28,
     NOTABLE_SHARE = 5, /* a row with this percentage is never left out */
 };
@@ -37,9 +37,8 @@ static bool is_shown(const Table *table, size_t index)
 
 static Phrase line_column(const BacktraceFrame *frame)
 {
-    if (frame->place.function || frame->place.line)
-        return phrase_line(frame);
-    return frame->place.module ? phrase_hex(frame->pc) : (Phrase){""};
+    const SourcePlace *place = &frame->place;
+    return place->line || (place->function && place->module) ? phrase_line(frame) : (Phrase){""};
 }
 
 static Phrase remark(const BacktraceFrame *frame)
@@ -96,8 +95,6 @@ static void print_row(const Table *table, size_t index)
 {
     const TextOutput *out = table->out;
     const BacktraceFrame *frame = &table->frames[index];
-    if (frame->interrupted && index)
-        print_aside(table, "(a signal interrupted:)");
     if (frame->place.inlined)
         print_margin(table, STYLE_PLAIN, "", "");
     else

@@ -64,12 +64,12 @@ static void print_source_line(const TextOutput *out, const SourcePlace *place, c
     text_end_line(out);
 }
 
-/* A crash inside a library shows the innermost call whose source is at hand. */
+/* A crash inside a library shows the program's innermost call whose source is at hand. */
 static void print_source(const TextOutput *out, const Finding *finding)
 {
     const BacktraceFrame *frames = finding->backtrace.frames;
     for (size_t i = finding->blamed_frame; i < min_u64(arrlenu(frames), ERROR_ROWS); i++) {
-        char *line = source_line(&frames[i].place);
+        char *line = frame_is_in_toolchain(&frames[i]) ? NULL : source_line(&frames[i].place);
         if (!line)
             continue;
         if (i) {

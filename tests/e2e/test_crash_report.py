@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import PORTS, faultline, functions, on_ports, rom
+from harness import PORTS, cross_root, faultline, functions, on_ports, rom
 
 everywhere = on_ports(*PORTS, "3ds")
 
@@ -178,3 +178,24 @@ def test_only_source_files_are_quoted(tmp_path, compile_snippet):
         source = f'#line 1 "{path}"\nint main() {{ return *(volatile int *)8; }}'
         result = faultline(compile_snippet("armel", source))
         assert f"{path.name}:1" in result.stderr and "top secret" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("std::vector<int>().at(3);", "nothing caught an exception thrown in blamed()"),
+        ("void *volatile p = malloc(9); free(p); free(p);", "gave up on the heap in blamed()"),
+        ('char b[4]; const char *volatile s = "too long"; puts(strcpy(b, s));', "_FORTIFY_SOURCE"),
+        ("std::map<int, std::string> *volatile m = 0; (*m)[1] = 'a';", "in std::"),
+    ],
+)
+def test_a_fault_in_a_library_shows_the_programs_line(compile_snippet, statement, words):
+    headers = ("cstdio", "cstdlib", "cstring", "map", "string", "vector")
+    source = "".join(f"#include <{header}>\n" for header in headers)
+    source += f'__attribute__((noipa)) void blamed() {{\n{statement} asm("");\n}}\n'
+    source += "int main() { blamed(); }"
+    flags = ["-D_FORTIFY_SOURCE=2", "-w"]
+    program = compile_snippet("arm64", source, *flags, name="snippet.cpp", static=False)
+    stderr = faultline("--sysroot", cross_root("arm64"), program).stderr
+    assert words in stderr and f"8 | {statement}" in stderr
+    assert max(map(len, stderr.splitlines())) < 140
