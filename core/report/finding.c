@@ -22,6 +22,8 @@ const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
     [FINDING_DEADLOCK] = {"deadlock", SEVERITY_ERROR, FOLD_NEVER},
     [FINDING_LIMIT] = {"limit", SEVERITY_ERROR, FOLD_NEVER},
     [FINDING_UNIMPLEMENTED] = {"unimplemented", SEVERITY_WARNING, FOLD_BY_MESSAGE},
+    [FINDING_BAD_REQUEST] = {"bad-request", SEVERITY_WARNING, FOLD_BY_MESSAGE},
+    [FINDING_UNMET_EXPECT] = {"unmet-expect", SEVERITY_ERROR, FOLD_NEVER},
 };
 
 const char *const severity_names[SEVERITY_COUNT] = {"note", "warning", "error"};

@@ -11,6 +11,7 @@ typedef enum OutputKind {
     OUTPUT_JUNIT,
     OUTPUT_TRACE,
     OUTPUT_CORE,
+    OUTPUT_SCREENSHOT,
     OUTPUT_COUNT,
 } OutputKind;
 
@@ -27,6 +28,7 @@ struct Settings {
     FindingPolicy policy;
     OutputFile outputs[OUTPUT_COUNT];
     TraceFormat trace_format;
+    bool window;
     char **environment; /* once -E or -U has changed it; an stb_ds array that ends with NULL */
     Optional handover;  /* a descriptor from the faultline that this process was before an exec */
 };

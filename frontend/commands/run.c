@@ -5,6 +5,7 @@
 #include "frontend/cli/commands.h"
 #include "frontend/console.h"
 #include "frontend/family.h"
+#include "frontend/handheld.h"
 #include "frontend/output/deliver.h"
 
 #include <signal.h>
@@ -131,6 +132,8 @@ static int finish(Session *session, Machine *machine)
         output_failed(trace_file, trace_error, &failure);
         report.status = status_after_failure(report.status, &failure);
     }
+    if (!handheld_finish(&failure))
+        report.status = status_after_failure(report.status, &failure);
     return deliver(session, machine, &report);
 }
 
@@ -177,8 +180,9 @@ int command_run(Settings *settings)
     settings->run.machine.on_event = on_event;
     if (settings->handover.given && !family_take_over(&session.family, settings, &failure))
         return console_failure(&failure);
+    handheld_connect(settings);
     run = run_start(&settings->run, &failure);
-    if (!run || !start_trace(&session, &failure))
+    if (!run || !start_trace(&session, &failure) || !handheld_start(run->machine, &failure))
         return console_failure(&failure);
 
     Machine *machine = run->machine;

@@ -1,7 +1,74 @@
-/* What the user can set for a 3DS guest. */
+/* What the user can set for a 3DS guest, and what the frontend does for it. */
 #pragma once
 
 #include "core/base/base.h"
+
+enum {
+    PICTURE_WIDTH = 400,
+    PICTURE_HEIGHT = 480,
+    SCREEN_HEIGHT = 240,
+    BOTTOM_SCREEN_WIDTH = 320,
+    BOTTOM_SCREEN_LEFT = (PICTURE_WIDTH - BOTTOM_SCREEN_WIDTH) / 2,
+    CIRCLE_PAD_RANGE = 156,
+};
+
+/* Both screens, the bottom one centred under the top one. */
+typedef struct Picture {
+    uint8_t rgb[PICTURE_HEIGHT][PICTURE_WIDTH][3];
+} Picture;
+
+/* In the order of their bits. */
+typedef enum Button {
+    BUTTON_A,
+    BUTTON_B,
+    BUTTON_SELECT,
+    BUTTON_START,
+    BUTTON_RIGHT,
+    BUTTON_LEFT,
+    BUTTON_UP,
+    BUTTON_DOWN,
+    BUTTON_R,
+    BUTTON_L,
+    BUTTON_X,
+    BUTTON_Y,
+    BUTTON_COUNT,
+} Button;
+
+typedef struct Controls {
+    uint32_t buttons;
+    int16_t circle_x, circle_y; /* right and up are positive */
+    bool touching;
+    uint16_t touch_x, touch_y;
+} Controls;
+
+/* One frame's exchange with a window. */
+typedef struct WindowFrame {
+    const Picture *picture;
+    bool wants_text; /* the software keyboard is open */
+
+    Controls controls;
+    const char *text; /* once the user has confirmed it */
+    bool text_cancelled;
+    bool closed;
+} WindowFrame;
+
+typedef enum GuestStream {
+    GUEST_STDOUT,
+    GUEST_STDERR,
+    GUEST_MESSAGE, /* whole lines for the user: a debug string, or an error dialogue */
+} GuestStream;
+
+/* Any of the callbacks may be NULL. */
+typedef struct HorizonFrontend {
+    void *context;
+    bool stdout_is_terminal; /* so that console text keeps its escapes */
+    void (*write)(void *context, GuestStream stream, const char *text, size_t size);
+    /* Advice for the user that is no finding about the program. */
+    void (*hint)(void *context, const char *text);
+    void (*save_picture)(void *context, const char *path, const Picture *picture);
+    /* Called at every vertical blank, which it paces. */
+    void (*show_frame)(void *context, WindowFrame *frame);
+} HorizonFrontend;
 
 typedef struct HorizonOptions {
     uint64_t frames;      /* 0 for no limit */
@@ -9,4 +76,6 @@ typedef struct HorizonOptions {
     const char *script;
     const char *sdmc;
     const char *romfs;
+    const char *screenshot;
+    HorizonFrontend frontend;
 } HorizonOptions;

@@ -1,0 +1,246 @@
+#include "frontend/sdl/window.h"
+
+#include <SDL.h>
+#include <dlfcn.h>
+
+#define SDL_FUNCTIONS(X)                                                                           \
+    X(CreateRenderer)                                                                              \
+    X(CreateTexture) X(CreateWindow) X(Delay) X(GameControllerGetAxis) X(GameControllerGetButton)  \
+        X(GameControllerOpen) X(GetCurrentVideoDriver) X(GetError) X(GetTicks) X(Init)             \
+            X(InitSubSystem) X(PollEvent) X(Quit) X(RenderClear) X(RenderCopy) X(RenderPresent)    \
+                X(RenderSetLogicalSize) X(SetHint) X(SetWindowTitle) X(UpdateTexture)
+
+#define AS_MEMBER(name) __typeof__(SDL_##name) *name;
+#define AS_ROW(name) {"SDL_" #name, (void **)&sdl.name},
+
+static struct {
+    SDL_FUNCTIONS(AS_MEMBER)
+} sdl;
+
+enum {
+    FRAMES_PER_SECOND = 60,
+    MAX_LAG_MS = 100,
+    STICK_DEAD_ZONE = 6000
+};
+
+/* Keys go by their place on the keyboard, and a pad's buttons by theirs on a 3DS. */
+static const struct {
+    SDL_Scancode key;
+    SDL_GameControllerButton pad;
+} bindings[BUTTON_COUNT] = {
+    [BUTTON_A] = {SDL_SCANCODE_X, SDL_CONTROLLER_BUTTON_B},
+    [BUTTON_B] = {SDL_SCANCODE_Z, SDL_CONTROLLER_BUTTON_A},
+    [BUTTON_X] = {SDL_SCANCODE_S, SDL_CONTROLLER_BUTTON_Y},
+    [BUTTON_Y] = {SDL_SCANCODE_A, SDL_CONTROLLER_BUTTON_X},
+    [BUTTON_L] = {SDL_SCANCODE_Q, SDL_CONTROLLER_BUTTON_LEFTSHOULDER},
+    [BUTTON_R] = {SDL_SCANCODE_W, SDL_CONTROLLER_BUTTON_RIGHTSHOULDER},
+    [BUTTON_START] = {SDL_SCANCODE_RETURN, SDL_CONTROLLER_BUTTON_START},
+    [BUTTON_SELECT] = {SDL_SCANCODE_BACKSPACE, SDL_CONTROLLER_BUTTON_BACK},
+    [BUTTON_UP] = {SDL_SCANCODE_UP, SDL_CONTROLLER_BUTTON_DPAD_UP},
+    [BUTTON_DOWN] = {SDL_SCANCODE_DOWN, SDL_CONTROLLER_BUTTON_DPAD_DOWN},
+    [BUTTON_LEFT] = {SDL_SCANCODE_LEFT, SDL_CONTROLLER_BUTTON_DPAD_LEFT},
+    [BUTTON_RIGHT] = {SDL_SCANCODE_RIGHT, SDL_CONTROLLER_BUTTON_DPAD_RIGHT},
+};
+
+/* A tap that begins and ends between two frames still counts for one. */
+typedef struct Switch {
+    bool held, tapped;
+} Switch;
+
+static struct {
+    SDL_Window *handle;
+    SDL_Renderer *renderer;
+    SDL_Texture *texture;
+    SDL_GameController *pad;
+    const char *title;
+    uint32_t first_ms;
+    uint64_t frames; /* since then */
+
+    Switch keys[SDL_NUM_SCANCODES], mouse;
+    int mouse_x, mouse_y;
+    bool typing;
+    char typed[1024];
+} window;
+
+static bool load_sdl(Failure *failure)
+{
+    static const struct {
+        const char *name;
+        void **slot;
+    } functions[] = {SDL_FUNCTIONS(AS_ROW)};
+    void *library = dlopen("libSDL2-2.0.so.0", RTLD_LAZY);
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        if (!library || !(*functions[i].slot = dlsym(library, functions[i].name)))
+            return fail(failure, STATUS_OWN_FAILURE, "--window needs SDL2: %s", dlerror());
+    }
+    return true;
+}
+
+bool window_open(const char *title, Failure *failure)
+{
+    if (!load_sdl(failure))
+        return false;
+    sdl.SetHint(SDL_HINT_NO_SIGNAL_HANDLERS, "1");
+    bool has_video = sdl.Init(SDL_INIT_VIDEO) == 0;
+    /* With no display, SDL would go on with a window that nobody can see. */
+    if (has_video && !getenv("SDL_VIDEODRIVER") &&
+        strcmp(sdl.GetCurrentVideoDriver(), "offscreen") == 0)
+        return fail(failure, STATUS_OWN_FAILURE, "cannot open a window: there is no display");
+    if (!has_video ||
+        !(window.handle =
+              sdl.CreateWindow(title, SDL_WINDOWPOS_UNDEFINED, SDL_WINDOWPOS_UNDEFINED,
+                               2 * PICTURE_WIDTH, 2 * PICTURE_HEIGHT, SDL_WINDOW_RESIZABLE)) ||
+        !(window.renderer = sdl.CreateRenderer(window.handle, -1, 0)) ||
+        !(window.texture =
+              sdl.CreateTexture(window.renderer, SDL_PIXELFORMAT_RGB24, SDL_TEXTUREACCESS_STREAMING,
+                                PICTURE_WIDTH, PICTURE_HEIGHT)))
+        return fail(failure, STATUS_OWN_FAILURE, "cannot open a window: %s", sdl.GetError());
+    sdl.RenderSetLogicalSize(window.renderer, PICTURE_WIDTH, PICTURE_HEIGHT);
+    sdl.InitSubSystem(SDL_INIT_GAMECONTROLLER);
+    window.title = title;
+    window.first_ms = sdl.GetTicks();
+    return true;
+}
+
+void window_close(void)
+{
+    if (window.texture)
+        sdl.Quit();
+    window.texture = NULL;
+}
+
+/* The software keyboard is a line in the title bar. */
+
+static void show_title(void)
+{
+    char title[sizeof window.typed + 64];
+    (void)snprintf(title, sizeof title, "Type, then Enter or Esc: %s_", window.typed);
+    sdl.SetWindowTitle(window.handle, window.typing ? title : window.title);
+}
+
+static void edit_text(const SDL_Event *event, WindowFrame *frame)
+{
+    size_t length = strlen(window.typed);
+    SDL_Keycode key = event->type == SDL_KEYDOWN ? event->key.keysym.sym : SDLK_UNKNOWN;
+    if (event->type == SDL_TEXTINPUT && length + strlen(event->text.text) < sizeof window.typed)
+        memcpy(window.typed + length, event->text.text, strlen(event->text.text) + 1);
+    if (key == SDLK_BACKSPACE) {
+        while (length > 0 && (window.typed[--length] & 0xc0) == 0x80)
+            continue;
+        window.typed[length] = '\0';
+    }
+    if (key == SDLK_RETURN && !event->key.repeat)
+        frame->text = window.typed;
+    frame->text_cancelled |= key == SDLK_ESCAPE;
+    show_title();
+}
+
+/* Controls. */
+
+static void set_switch(Switch *state, bool down)
+{
+    state->held = down;
+    state->tapped |= down;
+}
+
+static bool take_switch(Switch *state)
+{
+    bool on = state->held || state->tapped;
+    state->tapped = false;
+    return on;
+}
+
+static void handle_event(const SDL_Event *event, WindowFrame *frame)
+{
+    if (window.typing && (event->type == SDL_KEYDOWN || event->type == SDL_TEXTINPUT)) {
+        edit_text(event, frame);
+        return;
+    }
+    switch (event->type) {
+    case SDL_QUIT:
+        frame->closed = true;
+        break;
+    case SDL_KEYDOWN:
+    case SDL_KEYUP:
+        if (!event->key.repeat)
+            set_switch(&window.keys[event->key.keysym.scancode], event->type == SDL_KEYDOWN);
+        break;
+    case SDL_MOUSEBUTTONDOWN:
+    case SDL_MOUSEBUTTONUP:
+        if (event->button.button == SDL_BUTTON_LEFT)
+            set_switch(&window.mouse, event->type == SDL_MOUSEBUTTONDOWN);
+        window.mouse_x = event->button.x;
+        window.mouse_y = event->button.y;
+        break;
+    case SDL_MOUSEMOTION:
+        window.mouse_x = event->motion.x;
+        window.mouse_y = event->motion.y;
+        break;
+    case SDL_CONTROLLERDEVICEADDED:
+        window.pad = sdl.GameControllerOpen(event->cdevice.which);
+        break;
+    default:
+        break;
+    }
+}
+
+/* SDL's axes grow to the right and down. */
+static int circle_axis(SDL_Scancode less, SDL_Scancode more, SDL_GameControllerAxis axis)
+{
+    int tilt = window.pad ? sdl.GameControllerGetAxis(window.pad, axis) : 0;
+    int keys = take_switch(&window.keys[more]) - take_switch(&window.keys[less]);
+    if (keys || abs(tilt) < STICK_DEAD_ZONE)
+        return keys * CIRCLE_PAD_RANGE;
+    return tilt * CIRCLE_PAD_RANGE / SDL_JOYSTICK_AXIS_MAX;
+}
+
+static Controls read_controls(void)
+{
+    Controls controls = {
+        .circle_x = circle_axis(SDL_SCANCODE_J, SDL_SCANCODE_L, SDL_CONTROLLER_AXIS_LEFTX),
+        .circle_y = -circle_axis(SDL_SCANCODE_I, SDL_SCANCODE_K, SDL_CONTROLLER_AXIS_LEFTY),
+    };
+    for (Button button = 0; button < BUTTON_COUNT; button++) {
+        if (take_switch(&window.keys[bindings[button].key]) ||
+            (window.pad && sdl.GameControllerGetButton(window.pad, bindings[button].pad)))
+            controls.buttons |= 1U << button;
+    }
+    unsigned x = (unsigned)window.mouse_x - BOTTOM_SCREEN_LEFT;
+    unsigned y = (unsigned)window.mouse_y - SCREEN_HEIGHT;
+    if (take_switch(&window.mouse) && x < BOTTOM_SCREEN_WIDTH && y < SCREEN_HEIGHT) {
+        controls.touching = true;
+        controls.touch_x = x;
+        controls.touch_y = y;
+    }
+    return controls;
+}
+
+/* A run that has fallen behind does not hurry to catch up. */
+static void wait_for_frame(void)
+{
+    uint32_t due = window.first_ms + (uint32_t)(++window.frames * 1000 / FRAMES_PER_SECOND);
+    int32_t early = (int32_t)(due - sdl.GetTicks());
+    if (early > 0)
+        sdl.Delay((uint32_t)early);
+    else if (early < -MAX_LAG_MS)
+        window.first_ms -= (uint32_t)early;
+}
+
+void window_exchange(WindowFrame *frame)
+{
+    if (!window.texture)
+        return;
+    sdl.UpdateTexture(window.texture, NULL, frame->picture->rgb, sizeof *frame->picture->rgb);
+    sdl.RenderClear(window.renderer);
+    sdl.RenderCopy(window.renderer, window.texture, NULL, NULL);
+    sdl.RenderPresent(window.renderer);
+    wait_for_frame();
+    if (frame->wants_text != window.typing) {
+        window.typing = frame->wants_text;
+        window.typed[0] = '\0';
+        show_title();
+    }
+    for (SDL_Event event; sdl.PollEvent(&event);)
+        handle_event(&event, frame);
+    frame->controls = read_controls();
+}

@@ -1,0 +1,12 @@
+/* The window of --window. SDL2 is loaded only when it opens. */
+#pragma once
+
+#include "core/base/failure.h"
+#include "hle/horizon/options.h"
+
+bool window_open(const char *title, Failure *failure);
+/* Does nothing unless it is open, as does the next. */
+void window_close(void);
+
+/* Shows the picture, waits until its frame is due, and fills in the user's input. */
+void window_exchange(WindowFrame *frame);

@@ -1,0 +1,37 @@
+/* The console's SD card and save data. */
+#pragma once
+
+#include "hle/horizon/files/volume.h"
+
+MUST_CHECK bool storage_attach(Horizon *h, Failure *failure);
+
+/* The folder of --sdmc, or else a card in memory. */
+Volume *storage_card(Horizon *h);
+
+/* Save data lives in memory. */
+typedef struct SaveData {
+    uint32_t archive;
+    uint64_t id;
+    Volume *volume;
+    bool exists;
+} SaveData;
+
+/* Those that have been asked for so far. */
+SaveData *storage_saves(Horizon *h, size_t *count);
+/* Good until the next call. NULL if there are too many. */
+SaveData *storage_save(Horizon *h, uint32_t archive, uint64_t id);
+
+/* Opens a file, creating it if asked to. */
+MUST_CHECK int storage_open(Volume *volume, const char *path, bool for_writing, bool create,
+                            Node **file);
+
+/* Opens a blank file that stands in for the DSP's firmware. */
+MUST_CHECK int storage_open_firmware(Horizon *h, Node **file);
+
+typedef int64_t ReadFunction(void *source, uint64_t offset, void *out, size_t size);
+
+/* Between a file and the program's memory. Each returns a count of bytes or a negative errno. */
+int64_t copy_to_guest(Horizon *h, ReadFunction *read, void *source, uint64_t offset,
+                      uint32_t address, uint32_t size);
+int64_t copy_from_guest(Horizon *h, Node *file, uint64_t offset, uint32_t address, uint32_t size);
+ReadFunction read_node;

@@ -1,0 +1,116 @@
+/* Horizon, the 3DS operating system: the state of its one process, shared by all of its parts. */
+#pragma once
+
+#include "core/report/diagnose.h"
+#include "hle/horizon/result.h"
+#include "hle/run.h"
+
+#include <sys/queue.h>
+
+/* The address space. */
+enum {
+    IMAGE_START = 0x00100000,
+    HEAP_START = 0x08000000,
+    HEAP_END = 0x10000000,
+    SHARED_END = 0x14000000,
+    LINEAR_START = 0x14000000,
+    LINEAR_END = 0x18000000,
+    SHARED_FONT_ADDRESS = 0x18000000,
+    VRAM_START = 0x1f000000,
+    VRAM_SIZE = 0x600000,
+    DSP_RAM_START = 0x1ff00000,
+    DSP_RAM_SIZE = 0x80000,
+    CONFIG_PAGE = 0x1ff80000,
+    STATUS_PAGE = 0x1ff81000,
+    THREAD_BLOCKS_START = 0x1ff82000,
+    APPLICATION_MEMORY = 64 << 20,
+};
+
+enum {
+    TICKS_PER_SECOND = 268111856,
+    TICKS_PER_FRAME = 4481136,
+    NS_PER_SECOND = 1000000000,
+    NS_PER_MS = 1000000,
+    PROCESS_ID = 40,
+};
+
+#define PROGRAM_ID UINT64_C(0x000400000ff3ff00)
+
+typedef struct Thread Thread;
+
+typedef struct Horizon {
+    Run *run;
+    Arena *arena;
+    Machine *machine;
+    GuestMemory *memory;
+    const HorizonOptions *options;
+
+    TAILQ_HEAD(, Thread) threads; /* the living ones, oldest first */
+    uint32_t committed;           /* bytes of APPLICATION_MEMORY in use */
+    uint64_t frame;               /* vertical blanks so far */
+    int exit_status;
+
+    /* Each part's own state, which STATE creates when it is first needed. */
+    struct Handles *handles;
+    struct Cores *cores;
+    struct RuntimeHooks *hooks;
+    struct Frames *frames;
+    struct Output *output;
+    struct Script *script;
+    struct Screens *screens;
+    struct Storage *storage;
+    struct RomFs *romfs;
+    struct Volumes *volumes;
+    struct DebuggerFiles *debugger_files;
+    struct Apt *apt;
+    struct Applet *applet;
+    struct Gsp *gsp;
+    struct Hid *hid;
+    struct Dsp *dsp;
+    struct Csnd *csnd;
+    struct Sockets *sockets;
+    struct Ndm *ndm;
+} Horizon;
+
+#define STATE(h, part)                                                                             \
+    ((h)->part ? (h)->part : ((h)->part = arena_alloc((h)->arena, sizeof *(h)->part)))
+
+static inline uint64_t ticks_to_ns(uint64_t ticks)
+{
+    return (uint64_t)((unsigned __int128)ticks * NS_PER_SECOND / TICKS_PER_SECOND);
+}
+
+static inline uint64_t now_ns(const Horizon *h)
+{
+    return host_monotonic_ns(h->run->host);
+}
+
+static inline uint64_t now_ticks(const Horizon *h)
+{
+    return (uint64_t)((unsigned __int128)now_ns(h) * TICKS_PER_SECOND / NS_PER_SECOND);
+}
+
+static inline uint64_t join_words(uint32_t low, uint32_t high)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+/*
+ * For devices and services, whose memory the program may have unmapped. As on a bus with nothing
+ * behind it, reads then give zeros and writes are lost.
+ */
+void device_read(Horizon *h, uint32_t address, void *out, size_t size);
+void device_write(Horizon *h, uint32_t address, const void *data, size_t size);
+uint32_t device_word(Horizon *h, uint32_t address);
+
+/* Makes room for one more element in an array that lives in the arena, and yields it. */
+#define ARENA_APPEND(arena, array, count)                                                          \
+    ((array) = arena_grow(arena, array, count, sizeof *(array)), &(array)[(count)++])
+
+static inline void *arena_grow(Arena *arena, void *array, size_t count, size_t element_size)
+{
+    if (!array)
+        return arena_alloc(arena, element_size);
+    bool full = count != 0 && (count & (count - 1)) == 0;
+    return full ? arena_resize(arena, array, 2 * count * element_size) : array;
+}

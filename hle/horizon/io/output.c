@@ -1,0 +1,136 @@
+#include "hle/horizon/io/output.h"
+
+#include "core/base/containers.h"
+#include "hle/horizon/frames.h"
+#include "hle/horizon/io/console.h"
+#include "hle/horizon/io/script.h"
+
+#include <string.h>
+
+enum {
+    CHUNK_SIZE = 4096,
+    KEPT_LINE_SIZE = 256
+};
+
+typedef struct Output {
+    Console console;
+    bool wrote_to_terminal;
+    struct {
+        char text[KEPT_LINE_SIZE];
+        size_t length;
+    } lines[2]; /* the start of each stream's unfinished line */
+    char panic_line[KEPT_LINE_SIZE];
+} Output;
+
+static void deliver(Horizon *h, GuestStream stream, const char *text, size_t size)
+{
+    const HorizonFrontend *frontend = &h->options->frontend;
+    if (size && frontend->write)
+        frontend->write(frontend->context, stream, text, size);
+}
+
+static void end_line(Output *output, GuestStream stream)
+{
+    char *line = output->lines[stream].text;
+    line[output->lines[stream].length] = '\0';
+    const char *start = strstr(line, "thread '");
+    if (!output->panic_line[0] && start && strstr(start, " panicked at "))
+        memcpy(output->panic_line, start, strlen(start) + 1);
+}
+
+static void observe(Horizon *h, GuestStream stream, const char *text, size_t size)
+{
+    Output *output = h->output;
+    size_t *length = &output->lines[stream].length;
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == '\n') {
+            end_line(output, stream);
+            *length = 0;
+        } else if (*length < KEPT_LINE_SIZE - 1) {
+            output->lines[stream].text[(*length)++] = text[i];
+        }
+    }
+    script_hear(h, text, size);
+    /* A line that grows by the same dot again and again is still progress. */
+    if (size)
+        frames_note_output(h, stbds_hash_bytes((void *)text, size, *length));
+}
+
+static void write_console(Horizon *h, const char *text, size_t size)
+{
+    bool terminal = h->options->frontend.stdout_is_terminal;
+    char plain[CHUNK_SIZE];
+    for (size_t done = 0; done < size; done += CHUNK_SIZE) {
+        size_t length = console_flatten(&h->output->console, text + done,
+                                        min_u64(size - done, CHUNK_SIZE), plain);
+        observe(h, GUEST_STDOUT, plain, length);
+        if (!terminal)
+            deliver(h, GUEST_STDOUT, plain, length);
+    }
+    if (terminal)
+        deliver(h, GUEST_STDOUT, text, size);
+    h->output->wrote_to_terminal |= terminal;
+}
+
+static void end_stderr_line(Horizon *h)
+{
+    if (h->output->lines[GUEST_STDERR].length > 0)
+        output_write(h, CHANNEL_STDERR, "\n", 1);
+}
+
+static void write_message(Horizon *h, const char *text, size_t size)
+{
+    /* Some programs count the terminator. */
+    size = strnlen(text, size);
+    end_stderr_line(h);
+    observe(h, GUEST_STDERR, text, size);
+    if (size && text[size - 1] != '\n')
+        observe(h, GUEST_STDERR, "\n", 1);
+    deliver(h, GUEST_MESSAGE, text, size);
+}
+
+void output_write(Horizon *h, Channel channel, const char *text, size_t size)
+{
+    GuestStream stream = channel == CHANNEL_STDOUT ? GUEST_STDOUT : GUEST_STDERR;
+    STATE(h, output);
+    if (channel == CHANNEL_CONSOLE) {
+        write_console(h, text, size);
+    } else if (channel == CHANNEL_DEBUG) {
+        write_message(h, text, size);
+    } else {
+        observe(h, stream, text, size);
+        deliver(h, stream, text, size);
+    }
+}
+
+bool output_from_guest(Horizon *h, Channel channel, uint32_t address, uint32_t size)
+{
+    if (mem_accessible(h->memory, address, size, ACCESS_READ) < size)
+        return false;
+    char *text = alloc_resize(NULL, (size_t)size + 1);
+    device_read(h, address, text, size);
+    output_write(h, channel, text, size);
+    free(text);
+    return true;
+}
+
+void output_finish(Horizon *h)
+{
+    static const char usual_colours[] = "\x1b[0m";
+    Output *output = STATE(h, output);
+    if (output->wrote_to_terminal)
+        deliver(h, GUEST_STDOUT, usual_colours, strlen(usual_colours));
+    if (output->console.line_open)
+        write_console(h, "\n", 1);
+    /* So that the report starts on a line of its own. */
+    if (h->machine->outcome.kind != OUTCOME_EXIT)
+        end_stderr_line(h);
+}
+
+const char *output_panic_line(Horizon *h)
+{
+    Output *output = STATE(h, output);
+    end_line(output, GUEST_STDOUT);
+    end_line(output, GUEST_STDERR);
+    return output->panic_line[0] ? output->panic_line : NULL;
+}

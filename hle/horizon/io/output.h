@@ -1,0 +1,19 @@
+/* The program's text, on its way to the frontend. */
+#pragma once
+
+#include "hle/horizon/horizon.h"
+
+typedef enum Channel {
+    CHANNEL_CONSOLE, /* drawn on a screen, with escape sequences; goes to stdout */
+    CHANNEL_STDOUT,
+    CHANNEL_STDERR,
+    CHANNEL_DEBUG, /* whole messages, each of which ends a line; goes to stderr */
+} Channel;
+
+void output_write(Horizon *h, Channel channel, const char *text, size_t size);
+/* False if the program cannot read that text itself. */
+bool output_from_guest(Horizon *h, Channel channel, uint32_t address, uint32_t size);
+void output_finish(Horizon *h);
+
+/* The first line in which Rust's runtime told of a panic, or NULL. */
+const char *output_panic_line(Horizon *h);

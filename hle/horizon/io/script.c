@@ -1,0 +1,280 @@
+#include "hle/horizon/io/script.h"
+
+#include "core/base/containers.h"
+#include "hle/horizon/files/host_file.h"
+#include "hle/horizon/io/steps.h"
+#include "hle/horizon/services/applet.h"
+#include "hle/horizon/services/hid.h"
+#include "hle/horizon/video/screens.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+enum {
+    MAX_SCRIPT_SIZE = 16 << 20,
+    TRANSCRIPT_SIZE = 2 << 20,
+    SETTLING_FRAMES = 60
+};
+
+/* The script and the presses run side by side. */
+enum {
+    LANE_SCRIPT,
+    LANE_PRESSES,
+    LANE_COUNT
+};
+
+typedef struct Lane {
+    Steps steps;
+    size_t next;
+    bool begun;
+    uint64_t until; /* a frame */
+    uint64_t reads; /* of the controls, when the step began */
+    Controls held, pressed, released;
+    uint64_t release_reads;
+    bool quit;
+} Lane;
+
+typedef struct Script {
+    Lane lanes[LANE_COUNT];
+    char *transcript; /* the latest output, if a step looks for text */
+    size_t length;
+    size_t searched; /* where the next wait-for starts to look */
+} Script;
+
+void controls_merge(Controls *controls, const Controls *more)
+{
+    controls->buttons |= more->buttons;
+    if (more->circle_x || more->circle_y) {
+        controls->circle_x = more->circle_x;
+        controls->circle_y = more->circle_y;
+    }
+    if (more->touching) {
+        controls->touching = true;
+        controls->touch_x = more->touch_x;
+        controls->touch_y = more->touch_y;
+    }
+}
+
+/* It may be a pipe. */
+static bool read_script(Horizon *h, Steps *steps, Failure *failure)
+{
+    const char *path = h->options->script;
+    HostFile file;
+    if (!host_file_open(h, path, &file, failure)) {
+        failure->status = STATUS_OWN_FAILURE;
+        return false;
+    }
+    char *text = NULL;
+    size_t size = 0;
+    long got = 1;
+    for (size_t room = 0; got > 0 && size <= MAX_SCRIPT_SIZE; size += got > 0 ? (size_t)got : 0) {
+        if (size == room) {
+            room = 2 * room + 4096;
+            text = arena_resize(h->arena, text, room + 1);
+        }
+        got = HOST_CALL(h->run->host, SYS_read, file.fd, text + size, room - size);
+    }
+    host_file_close(h, &file);
+    if (got != 0)
+        return fail(failure, STATUS_OWN_FAILURE, "cannot read %s: %s", path,
+                    got < 0 ? strerror((int)-got) : "a script may have 16 MiB at most");
+    return steps_parse_script(h->arena, path, text, size, steps, failure);
+}
+
+bool script_load(Horizon *h, Failure *failure)
+{
+    const HorizonOptions *options = h->options;
+    Script *script = STATE(h, script);
+    Steps *steps = &script->lanes[LANE_SCRIPT].steps;
+    if (!steps_parse_presses(h->arena, options->presses, arrlenu(options->presses),
+                             &script->lanes[LANE_PRESSES].steps, failure) ||
+        (options->script && !read_script(h, steps, failure)))
+        return false;
+    for (size_t i = 0; i < steps->count; i++) {
+        StepKind kind = steps->list[i].kind;
+        if (kind == STEP_SCREENSHOT)
+            screens_want_pictures(h);
+        if ((kind == STEP_EXPECT || kind == STEP_WAIT_FOR) && !script->transcript)
+            script->transcript = arena_alloc(h->arena, TRANSCRIPT_SIZE);
+    }
+    return true;
+}
+
+/* Text. */
+
+static void check_expectations(Script *script)
+{
+    Steps *steps = &script->lanes[LANE_SCRIPT].steps;
+    for (Step *step = steps->list; step != steps->list + steps->count; step++) {
+        if (step->kind == STEP_EXPECT && !step->met)
+            step->met = memmem(script->transcript, script->length, step->text, strlen(step->text));
+    }
+}
+
+static bool has_appeared(Script *script, Step *step)
+{
+    if (step->met)
+        return true;
+    size_t length = strlen(step->text);
+    const char *found = memmem(script->transcript + script->searched,
+                               script->length - script->searched, step->text, length);
+    if (found)
+        script->searched = (size_t)(found - script->transcript) + length;
+    else if (script->length - script->searched > length)
+        script->searched = script->length - length;
+    step->met = found;
+    return found;
+}
+
+/* Before old text is forgotten, every step that could want it has its look. */
+static void forget_older_half(Script *script)
+{
+    const size_t half = TRANSCRIPT_SIZE / 2;
+    Lane *lane = &script->lanes[LANE_SCRIPT];
+    check_expectations(script);
+    for (size_t i = lane->next; i < lane->steps.count && script->searched < half; i++) {
+        if (lane->steps.list[i].kind == STEP_WAIT_FOR &&
+            !has_appeared(script, &lane->steps.list[i]))
+            break;
+    }
+    memcpy(script->transcript, script->transcript + half, half);
+    script->length = half;
+    script->searched -= min_u64(script->searched, half);
+}
+
+void script_hear(Horizon *h, const char *text, size_t size)
+{
+    Script *script = h->script;
+    while (script->transcript && size > 0) {
+        if (script->length == TRANSCRIPT_SIZE)
+            forget_older_half(script);
+        size_t part = min_u64(size, TRANSCRIPT_SIZE - script->length);
+        memcpy(script->transcript + script->length, text, part);
+        script->length += part;
+        text += part;
+        size -= part;
+    }
+}
+
+/* Steps. */
+
+static void begin_step(Horizon *h, Lane *lane, uint64_t frames)
+{
+    lane->begun = true;
+    lane->until = h->frame + frames;
+    lane->reads = hid_read_count(h);
+}
+
+/* A program that is busy loading would miss a short press, so each change waits to be seen. */
+static bool was_seen(Horizon *h, const Lane *lane)
+{
+    if (hid_read_count(h) == lane->reads)
+        hid_watch(h);
+    return h->frame >= lane->until && hid_read_count(h) != lane->reads;
+}
+
+static bool press(Horizon *h, Lane *lane, const Step *step)
+{
+    if (!lane->begun) {
+        lane->pressed = step->controls;
+        begin_step(h, lane, step->frames);
+    }
+    if (was_seen(h, lane)) {
+        lane->pressed = (Controls){0};
+        lane->released = step->controls;
+        lane->release_reads = hid_read_count(h);
+        hid_watch(h);
+        return true;
+    }
+    return false;
+}
+
+/* Pressing again counts only if the program saw the release. */
+static bool must_see_release(Horizon *h, const Lane *lane, const Controls *controls)
+{
+    return !lane->begun && hid_read_count(h) == lane->release_reads &&
+           (lane->released.buttons & controls->buttons ||
+            (lane->released.touching && controls->touching));
+}
+
+/* True once the step is done. */
+static bool take_step(Horizon *h, Lane *lane, Step *step)
+{
+    switch (step->kind) {
+    case STEP_WAIT:
+    case STEP_AT:
+        if (!lane->begun)
+            begin_step(h, lane, step->frames);
+        if (step->kind == STEP_AT)
+            lane->until = step->frames;
+        return h->frame >= lane->until;
+    case STEP_WAIT_FOR:
+        return has_appeared(h->script, step);
+    case STEP_PRESS:
+        return !must_see_release(h, lane, &step->controls) && press(h, lane, step);
+    case STEP_HOLD:
+        lane->held.buttons |= step->controls.buttons;
+        return true;
+    case STEP_RELEASE:
+        lane->held.buttons &= ~step->controls.buttons;
+        return true;
+    case STEP_CIRCLE:
+        lane->held.circle_x = step->controls.circle_x;
+        lane->held.circle_y = step->controls.circle_y;
+        return true;
+    case STEP_KEYBOARD:
+        return applet_type(h, step->text);
+    case STEP_SCREENSHOT:
+        screens_save(h, step->text);
+        return true;
+    case STEP_QUIT:
+        lane->quit = true;
+        return false;
+    default:
+        return true;
+    }
+}
+
+bool script_step(Horizon *h, Controls *controls)
+{
+    for (Lane *lane = h->script->lanes; lane != h->script->lanes + LANE_COUNT; lane++) {
+        while (lane->next < lane->steps.count &&
+               take_step(h, lane, &lane->steps.list[lane->next])) {
+            lane->next++;
+            lane->begun = false;
+        }
+        controls_merge(controls, &lane->held);
+        controls_merge(controls, &lane->pressed);
+    }
+    return !h->script->lanes[LANE_SCRIPT].quit;
+}
+
+bool script_has_input_left(const Horizon *h)
+{
+    const Lane *lanes = h->script->lanes;
+    return h->frame < lanes[LANE_SCRIPT].until + SETTLING_FRAMES ||
+           h->frame < lanes[LANE_PRESSES].until + SETTLING_FRAMES;
+}
+
+void script_finish(Horizon *h)
+{
+    Script *script = h->script;
+    const Lane *lane = &script->lanes[LANE_SCRIPT];
+    check_expectations(script);
+    bool reached = !lane->quit;
+    for (size_t i = 0; i < lane->steps.count; i++) {
+        Step *step = &lane->steps.list[i];
+        reached &= step->kind != STEP_QUIT;
+        if (step->kind == STEP_SCREENSHOT && i >= lane->next && reached)
+            screens_save(h, step->text);
+        bool missed = step->kind == STEP_WAIT_FOR && reached && !has_appeared(script, step);
+        reached &= !missed;
+        if (missed || (step->kind == STEP_EXPECT && !step->met)) {
+            Finding *finding = finding_create(FINDING_UNMET_EXPECT);
+            finding_message(finding, "the program never wrote \"%s\"", step->text);
+            finding_note(finding, "%s:%u %s it", h->options->script, step->line,
+                         missed ? "waits for" : "expects");
+            findings_add(h->machine, finding);
+        }
+    }
+}

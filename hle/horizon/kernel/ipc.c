@@ -1,0 +1,308 @@
+#include "hle/horizon/kernel/ipc.h"
+
+#include "hle/horizon/kernel/svc.h"
+#include "hle/horizon/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MESSAGE_OFFSET = 0x80,
+    MESSAGE_WORDS = 64,
+    RECEIVING_BUFFERS_OFFSET = 0x180,
+    /* A request takes time, in which less urgent threads get to run. */
+    REPLY_NS = 20000,
+};
+
+enum {
+    DESCRIPTOR_TYPE = 0xf,
+    DESCRIPTOR_STATIC = 0x2,
+    DESCRIPTOR_MAPPED = 0x8,
+    DESCRIPTOR_MOVE = 0x10,
+    DESCRIPTOR_PID = 0x20,
+    STATIC_SIZE_SHIFT = 14,
+    MAPPED_SIZE_SHIFT = 4,
+    HANDLE_COUNT_SHIFT = 26,
+};
+
+typedef struct Message {
+    uint32_t words[MESSAGE_WORDS];
+    uint32_t length;
+} Message;
+
+static void session_destroy(Horizon *h, Object *object)
+{
+    Session *session = (Session *)object;
+    if (session->service->close)
+        session->service->close(h, session);
+}
+
+static const ObjectType session_type = {
+    .name = "a session", .size = sizeof(Session), .destroy = session_destroy};
+
+Session *session_create(Horizon *h, const Service *service, void *state)
+{
+    Session *session = object_create(h, &session_type);
+    session->service = service;
+    session->state = state;
+    return session;
+}
+
+size_t buffer_read(Horizon *h, const Value *buffer, void *out, size_t room)
+{
+    size_t size = min_u64(buffer->size, room);
+    return mem_read(h->memory, buffer->address, out, size) ? size : 0;
+}
+
+size_t buffer_write(Horizon *h, const Value *buffer, const void *data, size_t size)
+{
+    size = min_u64(buffer->size, size);
+    return mem_write(h->memory, buffer->address, data, size) ? size : 0;
+}
+
+static uint32_t plain_words(unsigned field)
+{
+    return field >= FIELD_WORDS ? field - FIELD_WORDS : field == U64 ? 2 : field == U32;
+}
+
+static uint32_t make_header(uint32_t id, uint32_t plain, uint32_t translated)
+{
+    return id << 16 | plain << 6 | translated;
+}
+
+static uint32_t expected_header(const Command *command)
+{
+    uint32_t plain = 0;
+    uint32_t translated = 0;
+    for (const uint8_t *field = command->in; *field; field++) {
+        plain += plain_words(*field);
+        translated += plain_words(*field) ? 0 : 2;
+    }
+    return make_header(command->id, plain, translated);
+}
+
+/* Returns what is wrong with the descriptor and the word after it, or NULL. */
+static const char *decode_descriptor(Thread *caller, unsigned field, const uint32_t *words,
+                                     Value *value)
+{
+    uint32_t descriptor = words[0];
+    if (field == PID)
+        return descriptor == DESCRIPTOR_PID ? NULL : "should ask for the process id";
+    if (field == HANDLE) {
+        value->number = words[1];
+        value->object = handle_object(caller, words[1], NULL);
+        return descriptor & ~DESCRIPTOR_MOVE ? "should pass one handle" : NULL;
+    }
+    if (field == STATIC && (descriptor & DESCRIPTOR_TYPE) != DESCRIPTOR_STATIC)
+        return "should be a static buffer";
+    if (field != STATIC && !(descriptor & DESCRIPTOR_MAPPED))
+        return "should be a mapped buffer";
+    value->number = descriptor;
+    value->address = words[1];
+    value->size = descriptor >> (field == STATIC ? STATIC_SIZE_SHIFT : MAPPED_SIZE_SHIFT);
+    Access access = field == BUFFER_W ? ACCESS_WRITE : ACCESS_READ;
+    if (mem_accessible(caller->horizon->memory, value->address, value->size, access) == value->size)
+        return NULL;
+    return field == BUFFER_W ? "is a buffer that the program cannot write"
+                             : "is a buffer that the program cannot read";
+}
+
+static Result decode(const Command *command, const Message *message, Request *request,
+                     Line *problem)
+{
+    if (message->words[0] != expected_header(command)) {
+        line_add(problem, "its header is 0x%08x, not 0x%08x", message->words[0],
+                 expected_header(command));
+        return RESULT_BAD_HEADER;
+    }
+    const uint32_t *words = message->words + 1;
+    for (size_t i = 0; command->in[i]; i++) {
+        unsigned field = command->in[i];
+        Value *value = &request->in[i];
+        if (plain_words(field)) {
+            value->data = words;
+            value->number = field == U64 ? join_words(words[0], words[1]) : words[0];
+            words += plain_words(field);
+            continue;
+        }
+        const char *fault = decode_descriptor(request->caller, field, words, value);
+        if (fault) {
+            line_add(problem, "word %td %s", words - message->words, fault);
+            return RESULT_BAD_DESCRIPTOR;
+        }
+        words += 2;
+    }
+    return RESULT_OK;
+}
+
+static void put(Message *message, uint32_t word)
+{
+    message->words[message->length++] = word;
+}
+
+static void put_static(Thread *caller, Message *reply, uint32_t index, const Value *value)
+{
+    Horizon *h = caller->horizon;
+    uint32_t receiving[2];
+    device_read(h, caller->block + RECEIVING_BUFFERS_OFFSET + index * sizeof receiving, receiving,
+                sizeof receiving);
+    uint32_t size = min_u64(value->size, receiving[0] >> STATIC_SIZE_SHIFT);
+    bool copied = value->data ? mem_write(h->memory, receiving[1], value->data, size)
+                              : mem_fill(h->memory, receiving[1], 0, size);
+    put(reply, (copied ? size : 0) << STATIC_SIZE_SHIFT | index << 10 | DESCRIPTOR_STATIC);
+    put(reply, receiving[1]);
+}
+
+static void put_plain(Message *reply, unsigned field, const Value *value)
+{
+    const void *source = field >= FIELD_WORDS ? value->data : &value->number;
+    if (source)
+        memcpy(&reply->words[reply->length], source, plain_words(field) * sizeof *reply->words);
+    reply->length += plain_words(field);
+}
+
+static void encode(const Command *command, const Request *request, Result result, Message *reply)
+{
+    uint32_t plain = 1;
+    uint32_t statics = 0;
+    uint32_t handle_descriptor = 0;
+    for (size_t i = 0; command->out[i]; i++) {
+        unsigned field = command->out[i];
+        const Value *value = &request->out[i];
+        plain += plain_words(field);
+        if (field == STATIC) {
+            put_static(request->caller, reply, statics++, value);
+        } else if (field == HANDLE) {
+            if (handle_descriptor)
+                reply->words[handle_descriptor] += 1U << HANDLE_COUNT_SHIFT;
+            else
+                handle_descriptor = reply->length++;
+            Handle handle = 0;
+            if (value->object &&
+                failed(handle_adopt(request->caller->horizon, value->object, &handle)))
+                result = RESULT_OUT_OF_HANDLES;
+            put(reply, handle);
+        } else {
+            put_plain(reply, field, value);
+        }
+    }
+    for (size_t i = 0; command->in[i]; i++) {
+        if (command->in[i] == BUFFER_R || command->in[i] == BUFFER_W) {
+            put(reply, (uint32_t)request->in[i].number);
+            put(reply, request->in[i].address);
+        }
+    }
+    reply->words[0] = make_header(command->id, plain, reply->length - 1 - plain);
+    reply->words[1] = result;
+}
+
+static void describe_fields(Line *line, const uint8_t *fields, const Value *values,
+                            const char *separator)
+{
+    for (size_t i = 0; fields[i]; i++, separator = ", ") {
+        const Object *object = values[i].object;
+        if (fields[i] == U32 || fields[i] == U64)
+            line_add(line, "%s%#" PRIx64, separator, values[i].number);
+        else if (fields[i] == PID)
+            line_add(line, "%sprocess id", separator);
+        else if (fields[i] == HANDLE)
+            line_add(line, "%s%s", separator, object ? object->type->name : "no handle");
+        else
+            line_add(line, "%s%u bytes", separator,
+                     fields[i] >= FIELD_WORDS ? 4 * plain_words(fields[i]) : values[i].size);
+    }
+}
+
+static void trace(const Request *request, const Line *line)
+{
+    machine_emit(request->caller->horizon->machine, request->caller->task->thread,
+                 (Event){.kind = EVENT_IPC, .text = line->text});
+}
+
+static void trace_command(const Command *command, const Request *request, Result result)
+{
+    Line line = {0};
+    line_add(&line, "%s %s(", request->session->service->name, command->name);
+    describe_fields(&line, command->in, request->in, "");
+    line_add(&line, ")%s%s = %#x", request->subject[0] ? " " : "", request->subject, result);
+    if (!failed(result))
+        describe_fields(&line, command->out, request->out, ", ");
+    trace(request, &line);
+}
+
+static void refuse(const Request *request, const Line *why, Result result, Message *reply)
+{
+    if (machine_traces(request->caller->horizon->machine, EVENT_IPC))
+        trace(request, why);
+    reply->words[0] = make_header(0, 1, 0);
+    reply->words[1] = result;
+}
+
+static const Command *find_command(const Service *service, uint32_t header)
+{
+    for (size_t i = 0; i < service->command_count; i++) {
+        if (service->commands[i].id == header >> 16)
+            return &service->commands[i];
+    }
+    return NULL;
+}
+
+static Result run_command(Horizon *h, const Command *command, Request *request)
+{
+    if (command->handler)
+        return command->handler(h, request);
+    for (size_t i = 0; i < COUNT_OF(command->answers); i++)
+        request->out[i].number = command->answers[i];
+    if (command->missing)
+        findings_unimplemented(h->machine, request->caller->task->thread, "%s %s is a stub: %s",
+                               request->session->service->name, command->name, command->missing);
+    return command->result;
+}
+
+static void serve(Horizon *h, Request *request, const Message *message, Message *reply)
+{
+    const GuestThread *thread = request->caller->task->thread;
+    const Service *service = request->session->service;
+    const Command *command = find_command(service, message->words[0]);
+    Line why;
+    why.length = 0;
+    if (!command) {
+        line_add(&why, "%s command 0x%08x is not implemented", service->name, message->words[0]);
+        findings_unimplemented(h->machine, thread, "%s", why.text);
+        refuse(request, &why, RESULT_BAD_HEADER, reply);
+        return;
+    }
+    Result result = decode(command, message, request, &why);
+    if (failed(result)) {
+        Line message_line = {0};
+        line_add(&message_line, "%s %s was refused: %s", service->name, command->name, why.text);
+        findings_add(h->machine, diagnose_here(h->machine, thread, FINDING_BAD_REQUEST, "%s",
+                                               message_line.text));
+        refuse(request, &message_line, result, reply);
+        return;
+    }
+    result = run_command(h, command, request);
+    if (machine_traces(h->machine, EVENT_IPC))
+        trace_command(command, request, result);
+    encode(command, request, result, reply);
+}
+
+Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
+{
+    Request request = {.caller = caller,
+                       .session = handle_object(caller, r[0], &session_type),
+                       .delay_ns = REPLY_NS,
+                       .awaited = "a service's reply"};
+    if (!request.session)
+        return RESULT_BAD_HANDLE;
+    Message message;
+    Message reply = {.length = 2};
+    device_read(h, caller->block + MESSAGE_OFFSET, message.words, sizeof message.words);
+    serve(h, &request, &message, &reply);
+    device_write(h, caller->block + MESSAGE_OFFSET, reply.words, reply.length * sizeof(uint32_t));
+    if (h->machine->outcome.kind == OUTCOME_RUNNING) {
+        caller->wait.reply = request.awaited;
+        thread_wait(caller, WAIT_SERVICE, request.delay_ns);
+    }
+    return RESULT_OK;
+}

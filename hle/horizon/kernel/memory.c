@@ -1,0 +1,369 @@
+#include "hle/horizon/kernel/memory.h"
+
+#include "hle/horizon/kernel/svc.h"
+#include "hle/horizon/video/screens.h"
+
+#include <string.h>
+
+enum {
+    OPERATION_FREE = 1,
+    OPERATION_ALLOCATE = 3,
+    OPERATION_MIRROR,
+    OPERATION_UNMIRROR,
+    OPERATION_PROTECT,
+    OPERATION_MASK = 0xff,
+    OPERATION_LINEAR = 0x10000,
+    PERMISSIONS_ANY = 0x10000000,
+    USER_SPACE_END = 0x40000000,
+};
+
+const Area thread_block_area = {"thread-local blocks", REGION_SYSTEM, MEMORY_LOCKED};
+static const Area heap_area = {"heap", REGION_HEAP, MEMORY_PRIVATE};
+static const Area linear_area = {"linear heap", REGION_HEAP, MEMORY_CONTINUOUS};
+static const Area mirror_area = {"mirror", REGION_ANONYMOUS, MEMORY_ALIAS};
+
+const ObjectType block_type = {.name = "a memory block", .size = sizeof(MemoryBlock)};
+
+void device_read(Horizon *h, uint32_t address, void *out, size_t size)
+{
+    if (!mem_peek(h->memory, address, out, size))
+        memset(out, 0, size);
+}
+
+void device_write(Horizon *h, uint32_t address, const void *data, size_t size)
+{
+    bool arrived = mem_poke(h->memory, address, data, size);
+    (void)arrived;
+}
+
+uint32_t device_word(Horizon *h, uint32_t address)
+{
+    uint32_t word;
+    device_read(h, address, &word, sizeof word);
+    return word;
+}
+
+static Region region_of(uint32_t start, uint32_t size, Permissions permissions, const Area *area)
+{
+    return (Region){.start = start,
+                    .end = (GuestAddr)start + size,
+                    .permissions = permissions,
+                    .kind = area->kind,
+                    .name = area->name,
+                    .tag = area->state};
+}
+
+bool memory_map(Horizon *h, uint32_t start, uint32_t size, Permissions permissions,
+                const Area *area)
+{
+    Region region = region_of(start, size, permissions, area);
+    return mem_map(h->memory, &region, -1) == 0;
+}
+
+static void write_system_facts(Horizon *h)
+{
+    const uint32_t kernel_version = 0x023a0000;
+    const uint64_t ms_from_1900_to_1970 = UINT64_C(2208988800000);
+    uint64_t date = ms_from_1900_to_1970 + host_realtime_ns(h->run->host) / NS_PER_MS;
+    const uint32_t config[GUEST_PAGE_SIZE / 4] = {
+        [0x00 / 4] = kernel_version,
+        [0x10 / 4] = 2, /* the usual firmware, not the safe-mode one */
+        [0x14 / 4] = 1, /* a retail console */
+        [0x40 / 4] = APPLICATION_MEMORY,
+        [0x44 / 4] = 44 << 20, /* the system's memory */
+        [0x48 / 4] = 20 << 20, /* the base's */
+        [0x60 / 4] = kernel_version,
+        [0x64 / 4] = 2,
+    };
+    const uint32_t status[GUEST_PAGE_SIZE / 4] = {
+        [0x04 / 4] = 1, /* production hardware */
+        [0x20 / 4] = (uint32_t)date,
+        [0x24 / 4] = (uint32_t)(date >> 32),
+        [0x30 / 4] = TICKS_PER_SECOND,
+        [0x64 / 4] = 7U << 24,          /* wireless is switched off */
+        [0x84 / 4] = (1 | 5 << 2) << 8, /* on the charger, and full */
+    };
+    device_write(h, CONFIG_PAGE, config, sizeof config);
+    device_write(h, STATUS_PAGE, status, sizeof status);
+}
+
+bool memory_map_system(Horizon *h)
+{
+    if (!memory_map(h, VRAM_START, VRAM_SIZE, PERM_RW, &(Area){"VRAM", REGION_SYSTEM, MEMORY_IO}) ||
+        !memory_map(h, DSP_RAM_START, DSP_RAM_SIZE, PERM_RW,
+                    &(Area){"DSP memory", REGION_SYSTEM, MEMORY_STATIC}) ||
+        !memory_map(h, CONFIG_PAGE, 2 * GUEST_PAGE_SIZE, PERM_R,
+                    &(Area){"system information", REGION_SYSTEM, MEMORY_SHARED}))
+        return false;
+    write_system_facts(h);
+    return true;
+}
+
+/* A guard is ours: to the program its pages are free. */
+static const Region *next_region(const Horizon *h, GuestAddr address)
+{
+    const Region *region = mem_region_at_or_after(h->memory, address);
+    return region && region->kind == REGION_GUARD ? next_region(h, region->end) : region;
+}
+
+static bool is_within(uint32_t start, uint32_t size, uint32_t low, uint32_t high)
+{
+    return start >= low && (uint64_t)start + size <= high;
+}
+
+static bool is_free(const Horizon *h, uint32_t start, uint32_t size)
+{
+    const Region *region = next_region(h, start);
+    return !region || region->start >= (GuestAddr)start + size;
+}
+
+/* Whether the range is mapped throughout, in the states whose bits are given. */
+static bool has_states(const Horizon *h, uint32_t start, uint32_t size, unsigned states)
+{
+    for (GuestAddr address = start; address < (GuestAddr)start + size;) {
+        const Region *region = mem_region_at(h->memory, address);
+        if (!region)
+            return false;
+        unsigned state = region->kind == REGION_IMAGE ? MEMORY_CODE : region->tag;
+        if (!(states >> state & 1))
+            return false;
+        address = region->end;
+    }
+    return true;
+}
+
+static bool is_own(const Horizon *h, uint32_t start, uint32_t size)
+{
+    return has_states(h, start, size,
+                      1 << MEMORY_CODE | 1 << MEMORY_PRIVATE | 1 << MEMORY_CONTINUOUS |
+                          1 << MEMORY_ALIAS);
+}
+
+static uint32_t lowest_free(const Horizon *h, uint32_t size, uint32_t low, uint32_t high)
+{
+    for (uint32_t start = low; is_within(start, size, low, high);) {
+        if (is_free(h, start, size))
+            return start;
+        start = (uint32_t)next_region(h, start)->end;
+    }
+    return 0;
+}
+
+static Result host_result(int error)
+{
+    return error ? RESULT_OUT_OF_MEMORY : RESULT_OK;
+}
+
+static Result allocate(Horizon *h, bool linear, uint32_t *address, uint32_t size,
+                       Permissions permissions)
+{
+    uint32_t low = linear ? LINEAR_START : HEAP_START;
+    uint32_t high = linear ? LINEAR_END : HEAP_END;
+    if (size > APPLICATION_MEMORY - h->committed)
+        return RESULT_OUT_OF_MEMORY;
+    if (linear && !*address)
+        *address = lowest_free(h, size, low, high);
+    if (!is_within(*address, size, low, high))
+        return RESULT_BAD_ADDRESS;
+    if (!is_free(h, *address, size))
+        return RESULT_BAD_ADDRESS_STATE;
+    if (size && !memory_map(h, *address, size, permissions, linear ? &linear_area : &heap_area))
+        return RESULT_OUT_OF_MEMORY;
+    h->committed += size;
+    return RESULT_OK;
+}
+
+static Result release(Horizon *h, uint32_t address, uint32_t size)
+{
+    if (!has_states(h, address, size, 1 << MEMORY_PRIVATE | 1 << MEMORY_CONTINUOUS))
+        return RESULT_BAD_ADDRESS_STATE;
+    screens_keep_picture(h);
+    h->committed -= size;
+    return host_result(mem_unmap(h->memory, address, size));
+}
+
+static Result mirror(Horizon *h, uint32_t address, uint32_t source, uint32_t size,
+                     Permissions permissions, const Area *area)
+{
+    if (!is_within(address, size, IMAGE_START, SHARED_END))
+        return RESULT_BAD_ADDRESS;
+    if (!is_free(h, address, size))
+        return RESULT_BAD_ADDRESS_STATE;
+    Region region = region_of(address, size, permissions, area);
+    return host_result(mem_alias(h->memory, &region, source));
+}
+
+static Result control(Horizon *h, uint32_t operation, uint32_t *address, uint32_t source,
+                      uint32_t size, Permissions permissions)
+{
+    uint32_t action = operation & OPERATION_MASK;
+    if (*address % GUEST_PAGE_SIZE || source % GUEST_PAGE_SIZE)
+        return RESULT_MISALIGNED_ADDRESS;
+    if (size % GUEST_PAGE_SIZE)
+        return RESULT_MISALIGNED_SIZE;
+    if (action == OPERATION_ALLOCATE)
+        return allocate(h, operation & OPERATION_LINEAR, address, size, permissions);
+    if (size == 0)
+        return RESULT_OK;
+    switch (action) {
+    case OPERATION_FREE:
+        return release(h, *address, size);
+    case OPERATION_MIRROR:
+        return is_own(h, source, size)
+                   ? mirror(h, *address, source, size, permissions, &mirror_area)
+                   : RESULT_BAD_ADDRESS_STATE;
+    case OPERATION_UNMIRROR:
+        return has_states(h, *address, size, 1 << MEMORY_ALIAS)
+                   ? host_result(mem_unmap(h->memory, *address, size))
+                   : RESULT_BAD_ADDRESS_STATE;
+    case OPERATION_PROTECT:
+        return is_own(h, *address, size)
+                   ? host_result(mem_protect(h->memory, *address, size, permissions))
+                   : RESULT_BAD_ADDRESS_STATE;
+    default:
+        return RESULT_BAD_COMBINATION;
+    }
+}
+
+/* Horizon's permission bits are ours. Only svcControlProcessMemory can grant execution. */
+Result svc_control_memory(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller;
+    return control(h, r[0], &r[1], r[2], r[3], r[4] & PERM_RW);
+}
+
+Result svc_control_process_memory(Horizon *h, Thread *caller, uint32_t *r)
+{
+    if (!handle_object(caller, r[0], &process_type))
+        return RESULT_BAD_HANDLE;
+    if (r[4] < OPERATION_MIRROR || r[4] > OPERATION_PROTECT)
+        return RESULT_BAD_COMBINATION;
+    return control(h, r[4], &r[1], r[2], r[3], r[5] & PERM_RWX);
+}
+
+Result svc_query_memory(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller;
+    uint32_t address = r[2];
+    if (address >= USER_SPACE_END)
+        return RESULT_BAD_ADDRESS;
+    GuestAddr start = 0;
+    const Region *region = next_region(h, 0);
+    for (; region && region->end <= address; region = next_region(h, start))
+        start = region->end;
+    if (region && region->start <= address) {
+        r[1] = (uint32_t)region->start;
+        r[2] = (uint32_t)(region->end - region->start);
+        r[3] = region->permissions;
+        r[4] = region->kind == REGION_IMAGE ? MEMORY_CODE : region->tag;
+    } else {
+        r[1] = (uint32_t)start;
+        r[2] = (uint32_t)((region ? region->start : USER_SPACE_END) - start);
+        r[3] = PERM_NONE;
+        r[4] = MEMORY_FREE;
+    }
+    r[5] = 0;
+    return RESULT_OK;
+}
+
+Result svc_query_process_memory(Horizon *h, Thread *caller, uint32_t *r)
+{
+    if (!handle_object(caller, r[2], &process_type))
+        return RESULT_BAD_HANDLE;
+    r[2] = r[3];
+    return svc_query_memory(h, caller, r);
+}
+
+/* There are no caches, and the engine notices changed code by itself. */
+Result svc_maintain_cache(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)h, (void)caller, (void)r;
+    return RESULT_OK;
+}
+
+/* Memory blocks. */
+
+MemoryBlock *block_create(Horizon *h, uint32_t size, const char *name)
+{
+    MemoryBlock *block = object_create(h, &block_type);
+    block->size = (uint32_t)align_up(size, GUEST_PAGE_SIZE);
+    block->object.purpose = name;
+    return block;
+}
+
+static bool block_holds(const MemoryBlock *block, uint32_t offset, size_t size)
+{
+    return block && block->address && offset + size <= block->size;
+}
+
+void block_read(Horizon *h, const MemoryBlock *block, uint32_t offset, void *out, size_t size)
+{
+    if (block_holds(block, offset, size))
+        device_read(h, block->address + offset, out, size);
+    else
+        memset(out, 0, size);
+}
+
+void block_write(Horizon *h, const MemoryBlock *block, uint32_t offset, const void *data,
+                 size_t size)
+{
+    if (block_holds(block, offset, size))
+        device_write(h, block->address + offset, data, size);
+}
+
+Result svc_create_block(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller;
+    uint32_t address = r[1];
+    uint32_t size = r[2];
+    if (address % GUEST_PAGE_SIZE)
+        return RESULT_MISALIGNED_ADDRESS;
+    if (size % GUEST_PAGE_SIZE || size == 0)
+        return RESULT_MISALIGNED_SIZE;
+    if (size > APPLICATION_MEMORY)
+        return RESULT_OUT_OF_MEMORY;
+    if (address && !is_own(h, address, size))
+        return RESULT_BAD_ADDRESS_STATE;
+    MemoryBlock *block = block_create(h, size, "shared memory");
+    block->address = address;
+    block->lent = address != 0;
+    return handle_adopt(h, block, &r[1]);
+}
+
+Result svc_map_block(Horizon *h, Thread *caller, uint32_t *r)
+{
+    MemoryBlock *block = handle_object(caller, r[0], &block_type);
+    if (!block)
+        return RESULT_BAD_HANDLE;
+    uint32_t address = r[1] ? r[1] : block->fixed_address;
+    Permissions permissions = r[2] == PERMISSIONS_ANY ? PERM_RW : r[2] & PERM_RW;
+    const Area area = {block->object.purpose, REGION_SYSTEM, MEMORY_SHARED};
+    if (address % GUEST_PAGE_SIZE)
+        return RESULT_MISALIGNED_ADDRESS;
+    if (!is_free(h, address, block->size))
+        return RESULT_BAD_ADDRESS_STATE;
+    if (block->address)
+        return mirror(h, address, block->address, block->size, permissions, &area);
+    if (!address || (address != block->fixed_address &&
+                     !is_within(address, block->size, HEAP_START, SHARED_END)))
+        return RESULT_BAD_ADDRESS;
+    if (!memory_map(h, address, block->size, permissions, &area))
+        return RESULT_OUT_OF_MEMORY;
+    block->address = address;
+    if (block->fill)
+        block->fill(h, block);
+    return RESULT_OK;
+}
+
+Result svc_unmap_block(Horizon *h, Thread *caller, uint32_t *r)
+{
+    MemoryBlock *block = handle_object(caller, r[0], &block_type);
+    if (!block)
+        return RESULT_BAD_HANDLE;
+    if (r[1] % GUEST_PAGE_SIZE || r[1] >= VRAM_START ||
+        !has_states(h, r[1], block->size, 1 << MEMORY_SHARED))
+        return RESULT_BAD_ADDRESS_STATE;
+    if (r[1] == block->address && !block->lent)
+        block->address = 0;
+    return host_result(mem_unmap(h->memory, r[1], block->size));
+}

@@ -1,0 +1,112 @@
+#include "hle/horizon/kernel/object.h"
+
+#include "hle/horizon/kernel/thread.h"
+
+/* A handle is a slot's index under a generation, so that a closed one stays invalid. */
+enum {
+    MAX_HANDLES = 4096,
+    INDEX_BITS = 15,
+    MAX_GENERATION = 0x7fff
+};
+
+typedef struct Slot {
+    Object *object;
+    Handle handle;
+    uint32_t next_free; /* an index plus one, or 0 */
+} Slot;
+
+typedef struct Handles {
+    Slot *slots;
+    uint32_t count, first_free, generation;
+    Object *process;
+} Handles;
+
+const ObjectType process_type = {.name = "the process", .size = sizeof(Object)};
+
+void *object_create(Horizon *h, const ObjectType *type)
+{
+    Object *object = arena_alloc(h->arena, type->size);
+    object->type = type;
+    object->references = 1;
+    return object;
+}
+
+void *object_retain(void *object)
+{
+    if (object)
+        ((Object *)object)->references++;
+    return object;
+}
+
+void object_release(Horizon *h, void *object)
+{
+    Object *counted = object;
+    if (!counted || --counted->references > 0)
+        return;
+    if (counted->type->destroy)
+        counted->type->destroy(h, counted);
+    arena_free(h->arena, counted);
+}
+
+void *object_as(void *object, const ObjectType *type)
+{
+    return object && ((Object *)object)->type == type ? object : NULL;
+}
+
+Result handle_adopt(Horizon *h, void *object, Handle *handle)
+{
+    Handles *table = STATE(h, handles);
+    Slot *slot = NULL;
+    if (table->first_free) {
+        slot = &table->slots[table->first_free - 1];
+        table->first_free = slot->next_free;
+    } else if (table->count < MAX_HANDLES) {
+        slot = ARENA_APPEND(h->arena, table->slots, table->count);
+    } else {
+        object_release(h, object);
+        *handle = 0;
+        return RESULT_OUT_OF_HANDLES;
+    }
+    table->generation = table->generation % MAX_GENERATION + 1;
+    *handle = table->generation << INDEX_BITS | (uint32_t)(slot - table->slots);
+    *slot = (Slot){object, *handle, 0};
+    return RESULT_OK;
+}
+
+static Slot *slot_of(Handles *table, Handle handle)
+{
+    uint32_t index = handle & ((1U << INDEX_BITS) - 1);
+    if (index >= table->count || !table->slots[index].object)
+        return NULL;
+    return table->slots[index].handle == handle ? &table->slots[index] : NULL;
+}
+
+Result handle_close(Horizon *h, Handle handle)
+{
+    Handles *table = STATE(h, handles);
+    Slot *slot = slot_of(table, handle);
+    if (!slot)
+        return RESULT_BAD_HANDLE;
+    Object *object = slot->object;
+    *slot = (Slot){.next_free = table->first_free};
+    table->first_free = (uint32_t)(slot - table->slots) + 1;
+    object_release(h, object);
+    return RESULT_OK;
+}
+
+void *handle_object(Thread *caller, Handle handle, const ObjectType *type)
+{
+    Handles *table = STATE(caller->horizon, handles);
+    Object *object = NULL;
+    if (handle == CURRENT_THREAD) {
+        object = &caller->object;
+    } else if (handle == CURRENT_PROCESS) {
+        if (!table->process)
+            table->process = object_create(caller->horizon, &process_type);
+        object = table->process;
+    } else {
+        const Slot *slot = slot_of(table, handle);
+        object = slot ? slot->object : NULL;
+    }
+    return type ? object_as(object, type) : object;
+}

@@ -1,0 +1,43 @@
+/* Counted kernel objects, and the handles by which the program knows them. */
+#pragma once
+
+#include "hle/horizon/horizon.h"
+
+#define CURRENT_THREAD 0xffff8000U
+#define CURRENT_PROCESS 0xffff8001U
+
+typedef uint32_t Handle;
+typedef struct Object Object;
+
+/* Any of the callbacks may be NULL. Without `is_ready`, nothing ends a wait for the object. */
+typedef struct ObjectType {
+    const char *name; /* "an event" */
+    size_t size;
+    bool (*is_ready)(const Object *object, const Thread *waiter);
+    void (*acquire)(Horizon *h, Object *object, Thread *waiter);
+    void (*destroy)(Horizon *h, Object *object);
+} ObjectType;
+
+/* The first member of every kernel object. */
+struct Object {
+    const ObjectType *type;
+    unsigned references;
+    const char *purpose; /* set by a service that uses it: "a graphics interrupt" */
+    bool periodic;       /* a device signals it whatever the program does */
+};
+
+/* The caller holds its one reference. */
+void *object_create(Horizon *h, const ObjectType *type);
+/* These three accept NULL. */
+void *object_retain(void *object);
+void object_release(Horizon *h, void *object);
+void *object_as(void *object, const ObjectType *type);
+
+/* Hands one of the caller's references to a new handle, or releases it on failure. */
+Result handle_adopt(Horizon *h, void *object, Handle *handle);
+Result handle_close(Horizon *h, Handle handle);
+
+/* NULL unless the handle is open and, if `type` is given, of that type. */
+void *handle_object(Thread *caller, Handle handle, const ObjectType *type);
+
+extern const ObjectType process_type;

@@ -1,0 +1,191 @@
+/* The calls about the process as a whole: its end, its handles, its limits and its clock. */
+#include "hle/horizon/io/debugger_files.h"
+#include "hle/horizon/io/output.h"
+#include "hle/horizon/kernel/svc.h"
+#include "hle/horizon/load/runtime.h"
+
+enum {
+    RESOURCE_COMMIT = 1,
+    RESOURCE_THREADS = 2
+};
+
+static const ObjectType limits_type = {.name = "resource limits", .size = sizeof(Object)};
+
+/* An application's priority, memory, threads, five kinds of object, arbiters and CPU time. */
+static const uint64_t resource_limits[] = {0x18, APPLICATION_MEMORY, 32, 32, 32, 8, 8, 16, 2, 0};
+
+static Result return_u64(uint32_t *r, uint64_t value)
+{
+    r[1] = (uint32_t)value;
+    r[2] = (uint32_t)(value >> 32);
+    return RESULT_OK;
+}
+
+Result svc_exit_process(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller, (void)r;
+    runtime_check_panic(h, false);
+    scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
+    return RESULT_OK;
+}
+
+Result svc_break(Horizon *h, Thread *caller, uint32_t *r)
+{
+    /* The two after these only tell a debugger that a module came or went. */
+    static const char *const reasons[] = {"panic", "assertion", "user"};
+    uint32_t reason = r[0] & 0xff;
+    if (reason < COUNT_OF(reasons))
+        runtime_abort(caller, "the program called svcBreak (%s)", reasons[reason]);
+    else if (reason > COUNT_OF(reasons) + 1)
+        runtime_abort(caller, "the program called svcBreak (reason %#x)", r[0]);
+    (void)h;
+    return RESULT_OK;
+}
+
+Result svc_debug_string(Horizon *h, Thread *caller, uint32_t *r)
+{
+    Channel channel = caller->writing_stream ? CHANNEL_STDERR : CHANNEL_DEBUG;
+    caller->writing_stream = false;
+    if (r[1] == 0)
+        debugger_files_serve(h, caller, r[0]);
+    else if (!output_from_guest(h, channel, r[0], r[1]))
+        return RESULT_BAD_POINTER;
+    return RESULT_OK;
+}
+
+Result svc_close_handle(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller;
+    return handle_close(h, r[0]);
+}
+
+Result svc_duplicate_handle(Horizon *h, Thread *caller, uint32_t *r)
+{
+    Object *object = handle_object(caller, r[1], NULL);
+    return object ? handle_adopt(h, object_retain(object), &r[1]) : RESULT_BAD_HANDLE;
+}
+
+Result svc_get_handle_info(Horizon *h, Thread *caller, uint32_t *r)
+{
+    enum {
+        CREATION_TICK,
+        REFERENCES
+    };
+    (void)h;
+    const Object *object = handle_object(caller, r[1], NULL);
+    if (!object)
+        return RESULT_BAD_HANDLE;
+    if (r[2] > REFERENCES)
+        return RESULT_BAD_ENUM;
+    return return_u64(r, r[2] == REFERENCES ? object->references : 0);
+}
+
+Result svc_get_tick(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller;
+    uint64_t ticks = now_ticks(h);
+    r[1] = (uint32_t)(ticks >> 32);
+    return (uint32_t)ticks;
+}
+
+/* The kernel answers 0 to what it does not know, such as the probes for Luma3DS and Citra. */
+Result svc_get_system_info(Horizon *h, Thread *caller, uint32_t *r)
+{
+    enum {
+        USED_MEMORY = 0,
+        KERNEL_PROCESSES = 26,
+        APPLICATION_REGION = 1
+    };
+    (void)caller;
+    if (r[1] == USED_MEMORY && r[2] <= APPLICATION_REGION)
+        return return_u64(r, h->committed);
+    return return_u64(r, r[1] == KERNEL_PROCESSES ? 5 : 0);
+}
+
+Result svc_get_process_info(Horizon *h, Thread *caller, uint32_t *r)
+{
+    enum {
+        USED_MEMORY = 0,
+        PRIVATE_MEMORY = 2,
+        REGION = 19,
+        LINEAR_TO_PHYSICAL = 20
+    };
+    const uint32_t physical_start = 0x20000000;
+    if (!handle_object(caller, r[1], &process_type))
+        return RESULT_BAD_HANDLE;
+    if (r[2] == USED_MEMORY || r[2] == PRIVATE_MEMORY)
+        return return_u64(r, h->committed);
+    if (r[2] == REGION)
+        return return_u64(r, 0x100);
+    if (r[2] == LINEAR_TO_PHYSICAL)
+        return return_u64(r, physical_start - LINEAR_START);
+    return RESULT_BAD_ENUM;
+}
+
+/* Takes the handle of the process or of one of its threads. */
+Result svc_get_process_id(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)h;
+    if (!handle_object(caller, r[1], &process_type) && !handle_object(caller, r[1], &thread_type))
+        return RESULT_BAD_HANDLE;
+    r[1] = PROCESS_ID;
+    return RESULT_OK;
+}
+
+Result svc_open_process(Horizon *h, Thread *caller, uint32_t *r)
+{
+    if (r[1] != PROCESS_ID)
+        return RESULT_NOT_FOUND;
+    r[1] = CURRENT_PROCESS;
+    return svc_duplicate_handle(h, caller, r);
+}
+
+Result svc_get_process_list(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller;
+    const uint32_t id = PROCESS_ID;
+    uint32_t count = r[2] > 0;
+    bool written = mem_write(h->memory, r[1], &id, count * sizeof id);
+    r[1] = count;
+    return written ? RESULT_OK : RESULT_BAD_POINTER;
+}
+
+Result svc_get_resource_limit(Horizon *h, Thread *caller, uint32_t *r)
+{
+    if (!handle_object(caller, r[1], &process_type))
+        return RESULT_BAD_HANDLE;
+    return handle_adopt(h, object_create(h, &limits_type), &r[1]);
+}
+
+static Result copy_resources(Horizon *h, Thread *caller, const uint32_t *r, const uint64_t *values)
+{
+    if (!handle_object(caller, r[1], &limits_type))
+        return RESULT_BAD_HANDLE;
+    if (r[3] > COUNT_OF(resource_limits))
+        return RESULT_OUT_OF_RANGE;
+    for (uint32_t i = 0; i < r[3]; i++) {
+        /* libctru passes one-byte enums, with anything in the rest of the word. */
+        uint8_t type;
+        if (!mem_read(h->memory, r[2] + 4 * i, &type, sizeof type))
+            return RESULT_BAD_POINTER;
+        if (type >= COUNT_OF(resource_limits))
+            return RESULT_BAD_ENUM;
+        if (!mem_write(h->memory, r[0] + 8 * i, &values[type], sizeof *values))
+            return RESULT_BAD_POINTER;
+    }
+    return RESULT_OK;
+}
+
+Result svc_get_limit_values(Horizon *h, Thread *caller, uint32_t *r)
+{
+    return copy_resources(h, caller, r, resource_limits);
+}
+
+Result svc_get_current_values(Horizon *h, Thread *caller, uint32_t *r)
+{
+    uint64_t used[COUNT_OF(resource_limits)] = {[RESOURCE_COMMIT] = h->committed};
+    const Thread *thread;
+    TAILQ_FOREACH(thread, &h->threads, link)
+    used[RESOURCE_THREADS]++;
+    return copy_resources(h, caller, r, used);
+}

@@ -1,0 +1,78 @@
+/* Threads, and what they wait for. */
+#pragma once
+
+#include "hle/horizon/kernel/object.h"
+
+enum {
+    MAX_THREADS = 256,
+    MAX_AWAITED = 256,
+    THREAD_BLOCK_SIZE = 0x200,
+    MAIN_PRIORITY = 0x30,
+    FOREVER = -1,
+};
+
+typedef enum WaitKind {
+    WAIT_NONE,
+    WAIT_SLEEP,
+    WAIT_OBJECTS,
+    WAIT_ADDRESS,
+    WAIT_SERVICE,
+} WaitKind;
+
+typedef struct ThreadWait {
+    WaitKind kind;
+    bool timed;
+    uint64_t began_frame;
+    uint64_t began_at; /* an instruction count, so that equals wake in order */
+
+    Object *objects[MAX_AWAITED]; /* each holds a reference */
+    uint32_t object_count;
+    bool all;
+    uint32_t address;
+    const char *reply; /* what the service is to deliver */
+} ThreadWait;
+
+struct Thread {
+    Object object;
+    Horizon *horizon;
+    TAILQ_ENTRY(Thread) link;
+    Task *task; /* NULL once it has exited */
+    uint32_t id;
+    int priority;
+    int inherited_priority; /* of the most urgent thread that waits for one of its mutexes */
+    int core;
+    uint32_t block; /* its thread-local block */
+    Stack *stack;
+    LIST_HEAD(, Mutex) mutexes;
+    bool panicking;               /* inside Rust's panic hook */
+    bool writing_stream;          /* its next debug string is a piece of stderr */
+    uint64_t served_device_frame; /* when it last waited for a periodic event, or 0 */
+    ThreadWait wait;
+};
+
+extern const ObjectType thread_type;
+
+/* NULL if there are too many. It belongs to the kernel until it exits. */
+Thread *thread_start(Horizon *h, uint32_t entry, uint32_t argument, uint32_t stack_top,
+                     int priority, int core);
+void thread_update_priority(Thread *thread);
+
+static inline Registers *thread_registers(const Thread *thread)
+{
+    return &thread->task->thread->regs;
+}
+
+static inline int thread_urgency(const Thread *thread)
+{
+    return thread->inherited_priority < thread->priority ? thread->inherited_priority
+                                                         : thread->priority;
+}
+
+/* A negative timeout means none. The registers that the thread has now are those of a timeout. */
+void thread_wait(Thread *thread, WaitKind kind, int64_t timeout_ns);
+/* Cleans up after a wait that the scheduler has ended. */
+void thread_wait_ended(Thread *thread);
+void thread_describe_wait(const Thread *thread, char *text, size_t room);
+
+/* Wakes the threads that `object` now satisfies, the most urgent first. */
+void wake_waiters(Horizon *h, Object *object);

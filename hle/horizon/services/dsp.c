@@ -1,0 +1,199 @@
+/*
+ * dsp::DSP, with the behaviour of the usual sound firmware whatever file is loaded. The program
+ * and the processor take turns on two copies of their shared tables.
+ */
+#include "hle/horizon/services/dsp.h"
+
+#include "hle/horizon/kernel/sync.h"
+#include "hle/horizon/services/dsp_voice.h"
+#include "hle/horizon/services/services.h"
+
+#include <string.h>
+
+enum {
+    TICKS_PER_SOUND_FRAME = SAMPLES_PER_SOUND_FRAME * 8192,
+    DATA_RAM = DSP_RAM_START + 0x40000,
+    /* These three count the processor's 16-bit words. */
+    FIRST_TABLE = 0x8000,
+    TABLE_SPACING = 0x900,
+    SECOND_COPY = 0x10000,
+    AUDIO_PIPE = 2,
+    PIPE_INTERRUPT = 2,
+};
+
+enum {
+    TABLE_FRAME_COUNTER,
+    TABLE_VOICE_CONFIGS,
+    TABLE_VOICE_STATUSES,
+    TABLE_COUNT = 15
+};
+enum {
+    AUDIO_START,
+    AUDIO_STOP,
+    AUDIO_RESUME,
+    AUDIO_SUSPEND
+};
+
+typedef struct Dsp {
+    KernelEvent *interrupt_event;
+    Timer timer;
+    bool running;
+    uint64_t next_tick;
+    uint16_t counter; /* of the last frame that the program wrote */
+    uint16_t pipe[1 + TABLE_COUNT];
+    uint32_t pipe_left; /* bytes at its end */
+    Voice voices[VOICE_COUNT];
+} Dsp;
+
+static uint32_t table_address(unsigned table, unsigned copy)
+{
+    return DATA_RAM + 2 * (FIRST_TABLE + table * TABLE_SPACING + copy * SECOND_COPY);
+}
+
+bool dsp_is_playing(const Horizon *h)
+{
+    for (size_t i = 0; h->dsp && h->dsp->running && i < VOICE_COUNT; i++) {
+        const Voice *voice = &h->dsp->voices[i];
+        if (voice->status.enabled && voice->queued > 0 && !voice->queue[0].looping)
+            return true;
+    }
+    return false;
+}
+
+static void schedule_sound_frame(Horizon *h)
+{
+    h->dsp->next_tick += TICKS_PER_SOUND_FRAME;
+    scheduler_start_timer(h->run->scheduler, &h->dsp->timer, ticks_to_ns(h->dsp->next_tick));
+}
+
+/* It reads the copy with the later counter, and answers in the other. */
+static void play_sound_frame(void *context)
+{
+    Horizon *h = context;
+    Dsp *dsp = h->dsp;
+    uint16_t counters[2];
+    for (unsigned copy = 0; copy < 2; copy++)
+        counters[copy] = (uint16_t)device_word(h, table_address(TABLE_FRAME_COUNTER, copy));
+    unsigned later = (int16_t)(counters[1] - counters[0]) > 0;
+    bool program_kept_up = counters[later] != dsp->counter;
+    dsp->counter = counters[later];
+
+    VoiceConfig configs[VOICE_COUNT];
+    VoiceStatus statuses[VOICE_COUNT];
+    device_read(h, table_address(TABLE_VOICE_CONFIGS, later), configs, sizeof configs);
+    for (size_t i = 0; i < VOICE_COUNT; i++) {
+        Voice *voice = &dsp->voices[i];
+        if (program_kept_up)
+            voice->status.buffer_changed = false;
+        voice_configure(voice, &configs[i]);
+        voice_play_frame(voice);
+        statuses[i] = voice->status;
+    }
+    device_write(h, table_address(TABLE_VOICE_CONFIGS, later), configs, sizeof configs);
+    device_write(h, table_address(TABLE_VOICE_STATUSES, !later), statuses, sizeof statuses);
+    event_signal(h, dsp->interrupt_event);
+    schedule_sound_frame(h);
+}
+
+static Result stop(Horizon *h, Request *request)
+{
+    (void)request;
+    if (STATE(h, dsp)->running)
+        scheduler_stop_timer(h->run->scheduler, &h->dsp->timer);
+    h->dsp->running = false;
+    return RESULT_OK;
+}
+
+/* The firmware answers with where its tables are. */
+static void start(Horizon *h, bool afresh)
+{
+    Dsp *dsp = h->dsp;
+    if (afresh)
+        memset(dsp->voices, 0, sizeof dsp->voices);
+    for (unsigned copy = 0; copy < 2; copy++)
+        device_write(h, table_address(TABLE_FRAME_COUNTER, copy), &(uint16_t){0}, sizeof(uint16_t));
+    dsp->pipe[0] = TABLE_COUNT;
+    for (unsigned table = 0; table < TABLE_COUNT; table++)
+        dsp->pipe[1 + table] = FIRST_TABLE + table * TABLE_SPACING;
+    dsp->pipe_left = sizeof dsp->pipe;
+    dsp->running = true;
+    dsp->next_tick = now_ticks(h);
+    dsp->timer.expired = play_sound_frame;
+    dsp->timer.context = h;
+    schedule_sound_frame(h);
+    event_signal(h, dsp->interrupt_event);
+}
+
+static Result write_pipe(Horizon *h, Request *request)
+{
+    uint8_t order = AUDIO_STOP;
+    if (request->in[0].number != AUDIO_PIPE) {
+        findings_unimplemented(h->machine, request->caller->task->thread,
+                               "the DSP's pipe %u is not implemented",
+                               (unsigned)request->in[0].number);
+        return RESULT_NOT_IMPLEMENTED;
+    }
+    buffer_read(h, &request->in[2], &order, sizeof order);
+    stop(h, request);
+    if (order == AUDIO_START || order == AUDIO_RESUME)
+        start(h, order == AUDIO_START);
+    return RESULT_OK;
+}
+
+static Result read_pipe(Horizon *h, Request *request)
+{
+    Dsp *dsp = STATE(h, dsp);
+    uint32_t size = request->in[0].number == AUDIO_PIPE
+                        ? min_u64((uint16_t)request->in[2].number, dsp->pipe_left)
+                        : 0;
+    request->out[0].number = request->out[1].size = size;
+    request->out[1].data = (const uint8_t *)dsp->pipe + sizeof dsp->pipe - dsp->pipe_left;
+    dsp->pipe_left -= size;
+    return RESULT_OK;
+}
+
+/* The first reply register tells whether the firmware has stopped. */
+static Result receive_data(Horizon *h, Request *request)
+{
+    request->out[0].number = !STATE(h, dsp)->running;
+    return RESULT_OK;
+}
+
+static Result convert_address(Horizon *h, Request *request)
+{
+    (void)h;
+    request->out[0].number = DATA_RAM + 2 * request->in[0].number;
+    return RESULT_OK;
+}
+
+static Result register_interrupt(Horizon *h, Request *request)
+{
+    if (request->in[0].number == PIPE_INTERRUPT && request->in[1].number == AUDIO_PIPE)
+        event_register(h, &STATE(h, dsp)->interrupt_event, request->in[2].object, "a sound frame");
+    return RESULT_OK;
+}
+
+static Result get_semaphore(Horizon *h, Request *request)
+{
+    request->out[0].object = event_create(h, RESET_ONE_SHOT, "the DSP's semaphore");
+    return RESULT_OK;
+}
+
+static const Command commands[] = {
+    COMMAND(0x01, RecvData, receive_data, IN(U32), OUT(U32)),
+    ANSWER(0x02, RecvDataIsReady, IN(U32), OUT(U32), true),
+    NO_EFFECT(0x07, SetSemaphore, IN(U32), "sound frames come by the clock"),
+    COMMAND(0x0c, ConvertProcessAddressFromDspDram, convert_address, IN(U32), OUT(U32)),
+    COMMAND(0x0d, WriteProcessPipe, write_pipe, IN(U32, U32, STATIC), OUT()),
+    COMMAND(0x10, ReadPipeIfPossible, read_pipe, IN(U32, U32, U32), OUT(U32, STATIC)),
+    ANSWER(0x11, LoadComponent, IN(U32, U32, U32, BUFFER_R), OUT(U32), true),
+    COMMAND(0x12, UnloadComponent, stop, IN(), OUT()),
+    NO_EFFECT(0x13, FlushDataCache, IN(U32, U32, HANDLE), "there is no cache"),
+    NO_EFFECT(0x14, InvalidateDataCache, IN(U32, U32, HANDLE), "there is no cache"),
+    COMMAND(0x15, RegisterInterruptEvents, register_interrupt, IN(U32, U32, HANDLE), OUT()),
+    COMMAND(0x16, GetSemaphoreHandle, get_semaphore, IN(), OUT(HANDLE)),
+    NO_EFFECT(0x17, SetSemaphoreMask, IN(U32), "sound frames come by the clock"),
+    ANSWER(0x1f, GetHeadphoneStatus, IN(), OUT(U32), false),
+};
+
+const Service dsp_service = {"dsp::DSP", COMMANDS(commands)};

@@ -1,0 +1,226 @@
+/* gsp::Gpu: framebuffers, the GX queue and graphics interrupts, all through one shared page. */
+#include "hle/horizon/services/gsp.h"
+
+#include "hle/horizon/kernel/memory.h"
+#include "hle/horizon/kernel/sync.h"
+#include "hle/horizon/services/services.h"
+#include "hle/horizon/video/gx.h"
+#include "hle/horizon/video/screens.h"
+
+#include <string.h>
+
+#define RESULT_BAD_REGISTER 0xe0e02a01U
+
+enum {
+    INTERRUPT_RING = 0,
+    INTERRUPT_SLOTS_OFFSET = 0xc,
+    INTERRUPT_SLOTS = 0x34,
+    FRAMEBUFFERS = 0x200,
+    FRAMEBUFFERS_STRIDE = 0x40,
+    GX_QUEUE = 0x800,
+    GX_SLOTS = 15,
+    GX_COMMAND_NS = 100000,
+    REGISTERS_START = 0x400000,
+    REGISTERS_SIZE = 0x2000,
+    REGISTERS_END = 0x420000,
+    MAX_REGISTER_BYTES = 0x80,
+};
+
+/* How each of the page's queues starts. */
+typedef struct Ring {
+    uint8_t first, count;
+} Ring;
+
+typedef struct Gsp {
+    MemoryBlock *block;
+    KernelEvent *interrupt_event;
+    Timer gx_timer;
+    uint8_t registers[REGISTERS_SIZE]; /* they only keep what is written */
+} Gsp;
+
+static void raise_interrupt(Horizon *h, Interrupt interrupt)
+{
+    const Gsp *gsp = h->gsp;
+    Ring ring;
+    block_read(h, gsp->block, INTERRUPT_RING, &ring, sizeof ring);
+    if (ring.count < INTERRUPT_SLOTS) {
+        uint32_t slot = (ring.first + ring.count++) % INTERRUPT_SLOTS;
+        block_write(h, gsp->block, INTERRUPT_SLOTS_OFFSET + slot, &(uint8_t){interrupt}, 1);
+        block_write(h, gsp->block, INTERRUPT_RING, &ring, sizeof ring);
+    }
+    event_signal(h, gsp->interrupt_event);
+}
+
+static void set_framebuffer(Horizon *h, unsigned screen, const void *words)
+{
+    Framebuffer framebuffer;
+    memcpy(&framebuffer, words, sizeof framebuffer);
+    screens_set_framebuffer(h, screen, &framebuffer);
+}
+
+void gsp_swap_buffers(Horizon *h)
+{
+    for (unsigned screen = 0; h->gsp && screen < SCREEN_COUNT; screen++) {
+        uint32_t offset = FRAMEBUFFERS + screen * FRAMEBUFFERS_STRIDE;
+        struct {
+            uint8_t newest, changed;
+            Framebuffer entries[2];
+        } presented;
+        block_read(h, h->gsp->block, offset, &presented, sizeof presented);
+        if (presented.changed) {
+            set_framebuffer(h, screen, &presented.entries[presented.newest & 1]);
+            block_write(h, h->gsp->block, offset + 1, &(uint8_t){0}, 1);
+        }
+    }
+}
+
+void gsp_vertical_blank(Horizon *h)
+{
+    if (!h->gsp || !h->gsp->interrupt_event)
+        return;
+    raise_interrupt(h, INTERRUPT_VBLANK_TOP);
+    raise_interrupt(h, INTERRUPT_VBLANK_BOTTOM);
+}
+
+/* Programs count on having the time to start waiting for a command's interrupt. */
+static void schedule_gx_command(Horizon *h)
+{
+    scheduler_start_timer(h->run->scheduler, &h->gsp->gx_timer, now_ns(h) + GX_COMMAND_NS);
+}
+
+static void finish_gx_command(void *context)
+{
+    Horizon *h = context;
+    const MemoryBlock *block = h->gsp->block;
+    uint32_t command[GX_COMMAND_WORDS];
+    Ring queue;
+    block_read(h, block, GX_QUEUE, &queue, sizeof queue);
+    if (queue.count == 0)
+        return;
+    block_read(h, block, GX_QUEUE + (1 + queue.first % GX_SLOTS) * sizeof command, command,
+               sizeof command);
+    queue = (Ring){(queue.first + 1) % GX_SLOTS, queue.count - 1};
+    block_write(h, block, GX_QUEUE, &queue, sizeof queue);
+    Interrupt interrupt = gx_execute(h, command);
+    if (interrupt != INTERRUPT_NONE)
+        raise_interrupt(h, interrupt);
+    if (queue.count > 0)
+        schedule_gx_command(h);
+}
+
+static Result run_queue(Horizon *h, Request *request)
+{
+    (void)request;
+    STATE(h, gsp)->gx_timer.expired = finish_gx_command;
+    h->gsp->gx_timer.context = h;
+    schedule_gx_command(h);
+    return RESULT_OK;
+}
+
+static Result register_interrupts(Horizon *h, Request *request)
+{
+    Gsp *gsp = STATE(h, gsp);
+    if (!gsp->block)
+        gsp->block = block_create(h, GUEST_PAGE_SIZE, "graphics queues");
+    event_register(h, &gsp->interrupt_event, request->in[1].object, "a graphics interrupt");
+    request->out[1].object = object_retain(gsp->block);
+    screens_set_blank(h, false);
+    return RESULT_OK;
+}
+
+static Result unregister_interrupts(Horizon *h, Request *request)
+{
+    (void)request;
+    event_register(h, &STATE(h, gsp)->interrupt_event, NULL, NULL);
+    screens_set_blank(h, true);
+    return RESULT_OK;
+}
+
+static Result set_buffer_swap(Horizon *h, Request *request)
+{
+    if (request->in[0].number >= SCREEN_COUNT)
+        return RESULT_BAD_ENUM;
+    set_framebuffer(h, (unsigned)request->in[0].number, request->in[1].data);
+    return RESULT_OK;
+}
+
+static Result set_force_black(Horizon *h, Request *request)
+{
+    screens_set_blank(h, (uint8_t)request->in[0].number != 0);
+    return RESULT_OK;
+}
+
+static Result import_capture_info(Horizon *h, Request *request)
+{
+    for (unsigned screen = 0; screen < SCREEN_COUNT; screen++) {
+        const Framebuffer *shown = screens_framebuffer(h, screen);
+        /* Programs copy from these addresses, so a screen that was never set has VRAM. */
+        const uint32_t info[] = {shown->left_eye ? shown->left_eye : VRAM_START,
+                                 shown->right_eye ? shown->right_eye : VRAM_START, shown->mode,
+                                 shown->stride};
+        memcpy(request->scratch + screen * COUNT_OF(info), info, sizeof info);
+    }
+    request->out[0].data = request->scratch;
+    return RESULT_OK;
+}
+
+/* Leaves `registers` NULL for a valid range in which nothing is kept. */
+static Result find_registers(Horizon *h, const Request *request, uint8_t **registers)
+{
+    uint64_t address = request->in[0].number;
+    uint64_t size = request->in[1].number;
+    if (address % 4 || size % 4 || address >= REGISTERS_END || size > MAX_REGISTER_BYTES)
+        return RESULT_BAD_REGISTER;
+    bool kept = address >= REGISTERS_START && address + size <= REGISTERS_START + REGISTERS_SIZE;
+    *registers = kept ? STATE(h, gsp)->registers + (address - REGISTERS_START) : NULL;
+    return RESULT_OK;
+}
+
+/* Serves the form with a mask too. */
+static Result write_registers(Horizon *h, Request *request)
+{
+    uint8_t *registers = NULL;
+    uint8_t data[MAX_REGISTER_BYTES] = {0};
+    uint8_t mask[MAX_REGISTER_BYTES];
+    Result result = find_registers(h, request, &registers);
+    memset(mask, 0xff, sizeof mask);
+    buffer_read(h, &request->in[2], data, sizeof data);
+    buffer_read(h, &request->in[3], mask, sizeof mask);
+    for (size_t i = 0; registers && i < request->in[1].number; i++)
+        registers[i] = (registers[i] & ~mask[i]) | (data[i] & mask[i]);
+    return result;
+}
+
+static Result read_registers(Horizon *h, Request *request)
+{
+    uint8_t *registers = NULL;
+    Result result = find_registers(h, request, &registers);
+    request->out[0].data = registers;
+    request->out[0].size = failed(result) ? 0 : (uint32_t)request->in[1].number;
+    return result;
+}
+
+static const Command commands[] = {
+    COMMAND(0x01, WriteHWRegs, write_registers, IN(U32, U32, STATIC), OUT()),
+    COMMAND(0x02, WriteHWRegsWithMask, write_registers, IN(U32, U32, STATIC, STATIC), OUT()),
+    COMMAND(0x04, ReadHWRegs, read_registers, IN(U32, U32), OUT(STATIC)),
+    COMMAND(0x05, SetBufferSwap, set_buffer_swap, IN(U32, WORDS(7)), OUT()),
+    NO_EFFECT(0x08, FlushDataCache, IN(U32, U32, HANDLE), "there is no cache"),
+    NO_EFFECT(0x09, InvalidateDataCache, IN(U32, U32, HANDLE), "there is no cache"),
+    COMMAND(0x0b, SetLcdForceBlack, set_force_black, IN(U32), OUT()),
+    COMMAND(0x0c, TriggerCmdReqQueue, run_queue, IN(), OUT()),
+    NO_EFFECT(0x10, SetAxiConfigQoSMode, IN(U32), "the bus is never busy"),
+    STUB(0x11, SetPerfLogMode, IN(U32), OUT(), "nothing is logged"),
+    COMMAND(0x13, RegisterInterruptRelayQueue, register_interrupts, IN(U32, HANDLE),
+            OUT(U32, HANDLE)),
+    COMMAND(0x14, UnregisterInterruptRelayQueue, unregister_interrupts, IN(), OUT()),
+    NO_EFFECT(0x16, AcquireRight, IN(U32, HANDLE), "no other program wants the GPU"),
+    NO_EFFECT(0x17, ReleaseRight, IN(), "no other program wants the GPU"),
+    COMMAND(0x18, ImportDisplayCaptureInfo, import_capture_info, IN(), OUT(WORDS(8))),
+    NO_EFFECT(0x19, SaveVramSysArea, IN(), "applets leave VRAM alone"),
+    NO_EFFECT(0x1a, RestoreVramSysArea, IN(), "applets leave VRAM alone"),
+    NO_EFFECT(0x1b, ResetGpuCore, IN(), "the GPU keeps no state"),
+    NO_EFFECT(0x1c, SetLedForceOff, IN(U32), "there is no LED"),
+};
+
+const Service gsp_service = {"gsp::Gpu", COMMANDS(commands)};

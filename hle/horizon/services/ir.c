@@ -1,0 +1,19 @@
+/* ir:rst, the C stick and the ZL and ZR buttons, which this console lacks. */
+#include "hle/horizon/kernel/memory.h"
+#include "hle/horizon/kernel/sync.h"
+#include "hle/horizon/services/services.h"
+
+static Result get_handles(Horizon *h, Request *request)
+{
+    request->out[0].object = block_create(h, GUEST_PAGE_SIZE, "C stick state");
+    request->out[1].object = event_create(h, RESET_ONE_SHOT, "the C stick");
+    return RESULT_OK;
+}
+
+static const Command commands[] = {
+    COMMAND(0x01, GetHandles, get_handles, IN(), OUT(HANDLE, HANDLE)),
+    NO_EFFECT(0x02, Initialize, IN(U32, U32), "there is nothing to sample"),
+    NO_EFFECT(0x03, Shutdown, IN(), "there is nothing to sample"),
+};
+
+const Service ir_service = {"ir:rst", COMMANDS(commands)};

@@ -1,0 +1,30 @@
+/* ptm, power and time: the console lies open on its charger, and has never been carried. */
+#include "hle/horizon/services/services.h"
+
+static Result get_step_history(Horizon *h, Request *request)
+{
+    const Value *steps = &request->in[2];
+    return mem_fill(h->memory, steps->address, 0, steps->size) ? RESULT_OK : RESULT_BAD_POINTER;
+}
+
+static Result get_time(Horizon *h, Request *request)
+{
+    request->out[0].number = host_realtime_ns(h->run->host) / NS_PER_MS - MS_FROM_1970_TO_2000;
+    return RESULT_OK;
+}
+
+static const Command commands[] = {
+    ANSWER(0x005, GetAdapterState, IN(), OUT(U32), true),
+    ANSWER(0x006, GetShellState, IN(), OUT(U32), true),
+    ANSWER(0x007, GetBatteryLevel, IN(), OUT(U32), 5),
+    ANSWER(0x008, GetBatteryChargeState, IN(), OUT(U32), false),
+    ANSWER(0x009, GetPedometerState, IN(), OUT(U32), false),
+    COMMAND(0x00b, GetStepHistory, get_step_history, IN(U32, U64, BUFFER_W), OUT()),
+    ANSWER(0x00c, GetTotalStepCount, IN(), OUT(U32), 0),
+    COMMAND(0x401, GetSystemTime, get_time, IN(), OUT(U64)),
+    ANSWER(0x40a, CheckNew3DS, IN(), OUT(U32), false),
+    COMMAND(0x816, GetRtcTime, get_time, IN(), OUT(U64)),
+    NO_EFFECT(0x818, ConfigureNew3DSCPU, IN(U32), "an original 3DS has one speed"),
+};
+
+const Service ptm_service = {"ptm", COMMANDS(commands)};

@@ -1,0 +1,17 @@
+/* The services and ports that a program can connect to. Each has its commands in its own file. */
+#pragma once
+
+#include "hle/horizon/kernel/ipc.h"
+
+extern const Service ac_service, am_service, apt_service, cfg_service, csnd_service, dsp_service,
+    errf_service, fs_service, gsp_service, hid_service, http_service, ir_service, lcd_service,
+    mcu_service, ndm_service, ps_service, ptm_service, soc_service, ssl_service;
+
+#define MS_FROM_1970_TO_2000 INT64_C(946684800000)
+
+/* Who the console is. */
+#define DEVICE_ID 0x0fa17100U
+#define FRIEND_CODE_SEED 0x0fa17101U
+
+/* For a command that takes a size and a buffer. */
+CommandHandler generate_random_bytes;

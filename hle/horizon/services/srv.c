@@ -1,0 +1,123 @@
+/* srv:, which connects a program to every other service. */
+#include "hle/horizon/kernel/svc.h"
+#include "hle/horizon/kernel/sync.h"
+#include "hle/horizon/services/services.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define RESULT_NO_SUCH_SERVICE 0xd0406401U
+
+typedef struct Entry {
+    const char *name;
+    const Service *service; /* NULL for those that an original 3DS lacks as well */
+} Entry;
+
+static const Entry directory[] = {
+    {"APT:A", &apt_service},
+    {"APT:S", &apt_service},
+    {"APT:U", &apt_service},
+    {"ac:i", &ac_service},
+    {"ac:u", &ac_service},
+    {"am:app", &am_service},
+    {"am:net", &am_service},
+    {"am:sys", &am_service},
+    {"am:u", &am_service},
+    {"cfg:i", &cfg_service},
+    {"cfg:s", &cfg_service},
+    {"cfg:u", &cfg_service},
+    {"csnd:SND", &csnd_service},
+    {"dsp::DSP", &dsp_service},
+    {"fs:USER", &fs_service},
+    {"gsp::Gpu", &gsp_service},
+    {"gsp::Lcd", &lcd_service},
+    {"hid:SPVR", &hid_service},
+    {"hid:USER", &hid_service},
+    {"http:C", &http_service},
+    {"ir:rst", &ir_service},
+    {"mcu::HWC", &mcu_service},
+    {"ndm:u", &ndm_service},
+    {"ps:ps", &ps_service},
+    {"ptm:gets", &ptm_service},
+    {"ptm:s", &ptm_service},
+    {"ptm:sysm", &ptm_service},
+    {"ptm:u", &ptm_service},
+    {"soc:U", &soc_service},
+    {"ssl:C", &ssl_service},
+    {"mvd:STD", NULL},
+    {"qtm:c", NULL},
+    {"qtm:s", NULL},
+    {"qtm:sp", NULL},
+    {"qtm:u", NULL},
+};
+
+/* A name is eight bytes, then its length. */
+static const Entry *look_up(Request *request)
+{
+    int length = (int)min_u64(request->in[1].number, 8);
+    (void)snprintf(request->subject, sizeof request->subject, "%.*s", length,
+                   (const char *)request->in[0].data);
+    for (size_t i = 0; i < COUNT_OF(directory); i++) {
+        if (strcmp(directory[i].name, request->subject) == 0)
+            return &directory[i];
+    }
+    return NULL;
+}
+
+static Result get_service(Horizon *h, Request *request)
+{
+    const Entry *entry = look_up(request);
+    if (!entry)
+        findings_unimplemented(h->machine, request->caller->task->thread,
+                               "the service %s is not implemented", request->subject);
+    if (!entry || !entry->service)
+        return RESULT_NO_SUCH_SERVICE;
+    request->out[0].object = session_create(h, entry->service, NULL);
+    return RESULT_OK;
+}
+
+static Result is_registered(Horizon *h, Request *request)
+{
+    (void)h;
+    const Entry *entry = look_up(request);
+    request->out[0].number = entry && entry->service;
+    return RESULT_OK;
+}
+
+static Result enable_notification(Horizon *h, Request *request)
+{
+    Object *semaphore = semaphore_create(h, 0, 16);
+    semaphore->purpose = "a notification from the system";
+    request->out[0].object = semaphore;
+    return RESULT_OK;
+}
+
+static const Command commands[] = {
+    NO_EFFECT(0x01, RegisterClient, IN(PID), "there is one client"),
+    COMMAND(0x02, EnableNotification, enable_notification, IN(), OUT(HANDLE)),
+    COMMAND(0x05, GetServiceHandle, get_service, IN(WORDS(2), U32, U32), OUT(HANDLE)),
+    NO_EFFECT(0x09, Subscribe, IN(U32), "the system sends no notifications"),
+    NO_EFFECT(0x0a, Unsubscribe, IN(U32), "the system sends no notifications"),
+    ANSWER(0x0b, ReceiveNotification, IN(), OUT(U32), 0),
+    STUB(0x0c, PublishToSubscriber, IN(U32, U32), OUT(), "nobody is notified"),
+    COMMAND(0x0e, IsServiceRegistered, is_registered, IN(WORDS(2), U32), OUT(U32)),
+};
+
+static const Service srv_service = {"srv:", COMMANDS(commands)};
+
+Result svc_connect_to_port(Horizon *h, Thread *caller, uint32_t *r)
+{
+    static const Service *const ports[] = {&srv_service, &errf_service};
+    (void)caller;
+    char name[12];
+    ssize_t length = mem_read_string(h->memory, r[1], name, sizeof name);
+    r[1] = 0;
+    if (length < 0)
+        return length == -EFAULT ? RESULT_BAD_POINTER : RESULT_NAME_TOO_LONG;
+    for (size_t i = 0; i < COUNT_OF(ports); i++) {
+        if (strcmp(name, ports[i]->name) == 0)
+            return handle_adopt(h, session_create(h, ports[i], NULL), &r[1]);
+    }
+    return RESULT_NOT_FOUND;
+}

@@ -1,0 +1,99 @@
+/* Horizon as a guest system: joins its parts to the scheduler. */
+#include "hle/horizon/files/romfs.h"
+#include "hle/horizon/files/storage.h"
+#include "hle/horizon/frames.h"
+#include "hle/horizon/io/output.h"
+#include "hle/horizon/io/script.h"
+#include "hle/horizon/kernel/svc.h"
+#include "hle/horizon/load/program.h"
+#include "hle/horizon/load/runtime.h"
+#include "hle/horizon/services/hid.h"
+#include "hle/horizon/video/screens.h"
+
+static void on_svc(void *system, Task *task, const Stop *stop)
+{
+    svc_dispatch(system, task->owner, stop);
+}
+
+static bool on_fault(void *system, Task *task, const Fault *fault)
+{
+    (void)task;
+    return hid_claims_fault(system, fault);
+}
+
+static void on_breakpoint(void *system, Task *task, GuestAddr address)
+{
+    runtime_breakpoint(system, task->owner, (uint32_t)address);
+}
+
+static void on_woken(void *system, Task *task, WakeReason reason)
+{
+    (void)system, (void)reason;
+    thread_wait_ended(task->owner);
+}
+
+static void describe_wait(void *system, const Task *task, char *text, size_t room)
+{
+    (void)system;
+    thread_describe_wait(task->owner, text, room);
+}
+
+static void finish(void *system)
+{
+    Horizon *h = system;
+    output_finish(h);
+    script_finish(h);
+    frames_finish(h);
+    if (h->options->screenshot)
+        screens_save(h, h->options->screenshot);
+}
+
+static void destroy(void *system)
+{
+    romfs_detach(system);
+    volumes_destroy(system);
+}
+
+static const SystemCalls calls = {
+    .svc = on_svc,
+    .fault = on_fault,
+    .breakpoint = on_breakpoint,
+    .woken = on_woken,
+    .describe_wait = describe_wait,
+    .finish = finish,
+    .destroy = destroy,
+    .instructions_per_second = TICKS_PER_SECOND,
+    /* Threads of one priority do not preempt each other, and programs count on that. */
+    .quantum = TICKS_PER_SECOND,
+};
+
+static bool recognises(const ElfFile *elf, const uint8_t *head, size_t head_size)
+{
+    return elf ? program_is_3ds_elf(elf) : image_is_3dsx(head, head_size);
+}
+
+static bool start(Run *run, const ElfFile *elf, Failure *failure)
+{
+    const RunOptions *options = run->options;
+    run_create_machine(run, &(Target){
+                                .system = SYSTEM_3DS,
+                                .arch = ARCH_ARM,
+                                .cpu = options->cpu ? options->cpu : cpu_model_named("3ds"),
+                                .cpu_reason = options->cpu ? "chosen with --cpu" : "the 3DS has it",
+                                .program = options->program,
+                            });
+    Horizon *h = ARENA_NEW(run->arena, Horizon);
+    h->run = run;
+    h->arena = run->arena;
+    h->machine = run->machine;
+    h->memory = run->machine->memory;
+    h->options = &options->horizon_options;
+    TAILQ_INIT(&h->threads);
+    scheduler_attach(run->scheduler, &calls, h);
+    if (!script_load(h, failure) || !storage_attach(h, failure) || !program_load(h, elf, failure))
+        return false;
+    frames_start(h);
+    return true;
+}
+
+const GuestSystem horizon_system = {.name = "3ds", .recognises = recognises, .start = start};
