@@ -176,7 +176,8 @@ const ShadowFrame *stack_expected_return(const Stack *stack, GuestAddr sp)
 void stack_return_astray(Stack *stack, GuestAddr sp, bool explained)
 {
     bool expected = stack_expected_return(stack, sp);
-    stack->inexact |= !explained && stack_depth(stack) == 0;
+    /* A declared stack was watched from its top, so only another can hold calls never seen. */
+    stack->inexact |= !explained && stack_depth(stack) == 0 && stack->spec.kind == STACK_OTHER;
     stack->cursor.innermost = shadow_frame_from(stack, sp) + expected;
 }
 

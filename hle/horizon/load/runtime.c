@@ -18,6 +18,8 @@ typedef enum HookKind {
     HOOK_DEBUG_WRITE,
     HOOK_WRITE,
     HOOK_ABORT,
+    HOOK_STACK_SMASHED,
+    HOOK_BUFFER_OVERRUN,
     HOOK_PANIC_BEGINS,
     HOOK_PANIC_UNWINDS,
     HOOK_COUNT,
@@ -121,6 +123,8 @@ static void find_by_symbols(Horizon *h, RuntimeHooks *hooks)
         {HOOK_EXIT, false, "__ctru_exit"},
         {HOOK_WRITE, false, "_write_r"},
         {HOOK_ABORT, false, "abort"},
+        {HOOK_STACK_SMASHED, false, "__stack_chk_fail"},
+        {HOOK_BUFFER_OVERRUN, false, "__chk_fail"},
         {HOOK_PANIC_BEGINS, true, "std::panicking::rust_panic_with_hook"},
         {HOOK_PANIC_BEGINS, true, "std::panicking::panic_with_hook"},
         {HOOK_PANIC_UNWINDS, true, "rust_panic"},
@@ -282,6 +286,12 @@ static void abort_called(Horizon *h, Thread *thread)
     runtime_abort(thread, "the program called abort");
 }
 
+static void check_failed(Horizon *h, Thread *thread)
+{
+    (void)h;
+    runtime_abort(thread, "newlib would now exit with status 127");
+}
+
 static void panic_begins(Horizon *h, Thread *thread)
 {
     (void)h;
@@ -300,6 +310,7 @@ void runtime_breakpoint(Horizon *h, Thread *thread, uint32_t address)
         [HOOK_STACK_READY] = stack_ready,     [HOOK_EXIT] = exit_begins,
         [HOOK_CONSOLE_WRITE] = console_write, [HOOK_DEBUG_WRITE] = debug_write,
         [HOOK_WRITE] = stream_write,          [HOOK_ABORT] = abort_called,
+        [HOOK_STACK_SMASHED] = check_failed,  [HOOK_BUFFER_OVERRUN] = check_failed,
         [HOOK_PANIC_BEGINS] = panic_begins,   [HOOK_PANIC_UNWINDS] = panic_unwinds,
     };
     for (size_t i = 0; i < HOOK_COUNT; i++) {
