@@ -40,6 +40,9 @@ void finding_take_fault(const Scene *scene);
 void size_overflowing_chain(Machine *machine, const GuestThread *thread, const Fault *fault,
                             CallChain *chain);
 
+/* Under --on-fault continue: whether it comes of running on with SP past the limit. */
+bool follows_overflow(Machine *machine, const GuestThread *thread, const Finding *finding);
+
 /* Adds a note if the thread is running data, or code in the wrong state. */
 void note_stray_execution(const Scene *scene);
 

@@ -59,15 +59,6 @@ void explain_fetch(const Scene *scene, const char *target)
                     target, phrase_function(&frames[caller]).text);
 }
 
-static bool follows_overflow(const Scene *scene)
-{
-    const Stack *stack = machine_thread_stack(scene->machine, scene->thread);
-    const StackSpec *spec = stack ? stack_spec(stack) : NULL;
-    return spec && spec->size && scene->fault->address < spec->top - spec->size &&
-           scene->fault->address + GUEST_PAGE_SIZE > scene->thread->regs.sp &&
-           findings_first_of(scene->machine->findings, FINDING_STACK_OVERFLOW);
-}
-
 static void note_if_at_sp(const Scene *scene)
 {
     GuestAddr sp = scene->thread->regs.sp;
@@ -101,9 +92,7 @@ void explain_unmapped(const Scene *scene)
         if (null)
             finding_help(finding, "look for a pointer that was never set, or a failed call whose "
                                   "null result went unchecked");
-        finding->consequence = follows_overflow(scene);
-        if (!finding->consequence)
-            note_if_at_sp(scene);
+        note_if_at_sp(scene);
         note_stray_execution(scene);
     }
     if (!placed)

@@ -62,7 +62,21 @@ void size_overflowing_chain(Machine *machine, const GuestThread *thread, const F
     }
 }
 
-/* The call that overflowed is one more of the recursion below it, if their frames are alike. */
+bool follows_overflow(Machine *machine, const GuestThread *thread, const Finding *finding)
+{
+    const Finding *overflow = findings_first_of(machine->findings, FINDING_STACK_OVERFLOW);
+    if (!overflow || overflow->thread != thread->id || finding->kind == FINDING_STACK_OVERFLOW)
+        return false;
+    const StackSpec *spec = stack_spec(machine_thread_stack(machine, thread));
+    GuestAddr limit = spec->top - spec->size;
+    /* A return address that was saved past the limit comes back as 0. */
+    if (finding->kind == FINDING_RETURN_CORRUPTED)
+        return finding->address == 0;
+    return spec->size && finding->has_address && finding->address < limit &&
+           finding->address + GUEST_PAGE_SIZE > thread->regs.sp;
+}
+
+/* The call that overflowed is one more of the recursion below it, if its frame is all but made. */
 static void join_recursion(Finding *finding)
 {
     Backtrace *backtrace = &finding->backtrace;
@@ -71,11 +85,13 @@ static void join_recursion(Finding *finding)
     BacktraceFrame *last = &backtrace->frames[0];
     const BacktraceFrame *rest = &backtrace->frames[1];
     if (last->place.inlined || rest->cycle || !last->place.function ||
-        last->frame_bytes != rest->frame_bytes || !frame_is_in_function(rest, last->place.function))
+        last->frame_bytes < rest->frame_bytes - rest->frame_bytes / 16 ||
+        !frame_is_in_function(rest, last->place.function))
         return;
     finding_note(finding, "%s calls itself at %s", phrase_function(rest).text,
                  phrase_line(rest).text);
     last->repeat += rest->repeat;
+    last->frame_bytes = max_u64(last->frame_bytes, rest->frame_bytes);
     last->total_bytes += rest->total_bytes;
     backtrace_remove(backtrace, 1);
 }

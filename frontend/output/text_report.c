@@ -13,6 +13,7 @@ enum {
     LONGEST_SOURCE_LINE = 160,
     /* After this many, findings get their first two lines; the last one is always in full. */
     FINDINGS_IN_FULL = 10,
+    CONSEQUENCES_SHOWN = 3,
 };
 
 static const Style severity_styles[SEVERITY_COUNT] = {STYLE_ADVICE, STYLE_WARNING, STYLE_ERROR};
@@ -44,15 +45,26 @@ static void print_place(const TextOutput *out, const Finding *finding)
     text_end_line(out);
 }
 
-/* Without its indentation, and with a mark under the column. */
-static void print_source_line(const TextOutput *out, const SourcePlace *place, char *line)
+static void print_numbered(const TextOutput *out, unsigned number, char *line, size_t indent)
 {
     for (char *tab = strchr(line, '\t'); tab; tab = strchr(tab, '\t'))
         *tab = ' ';
-    size_t indent = strspn(line, " ");
-    text_print(out, STYLE_FRAME, "  %5u | ", place->line);
-    text_print(out, STYLE_PLAIN, "%.*s", LONGEST_SOURCE_LINE, line + indent);
+    text_print(out, STYLE_FRAME, "  %5u | ", number);
+    text_print(out, STYLE_PLAIN, "%.*s", LONGEST_SOURCE_LINE,
+               line + min_u64(indent, strspn(line, " ")));
     text_end_line(out);
+}
+
+/* Without its indentation, and with a mark under the column. A lone brace gets the line before. */
+static void print_source_line(const TextOutput *out, const SourcePlace *place, char *line)
+{
+    size_t indent = strspn(line, " \t");
+    SourcePlace above = {.path = place->path, .line = place->line - 1};
+    char *context = line[strspn(line, " \t{}")] ? NULL : source_line(&above);
+    if (context)
+        print_numbered(out, above.line, context, indent);
+    free(context);
+    print_numbered(out, place->line, line, indent);
     if (place->column <= indent + 1 ||
         place->column > min_u64(strlen(line), indent + LONGEST_SOURCE_LINE))
         return;
@@ -117,12 +129,15 @@ static void print_findings(const TextOutput *out, const Report *report)
     Finding *const *list = findings_list(report->findings);
     size_t count = arrlenu(list);
     size_t in_full[SEVERITY_COUNT] = {0};
+    size_t consequences = 0;
     bool was_brief = true;
     for (size_t i = 0; i < count; i++) {
         const Finding *finding = list[i];
         bool ended_the_run = i + 1 == count && report->outcome.kind > OUTCOME_EXIT;
-        bool brief = !ended_the_run &&
-                     (finding->consequence || in_full[finding->severity]++ >= FINDINGS_IN_FULL);
+        if (finding->consequence && consequences++ >= CONSEQUENCES_SHOWN && !ended_the_run)
+            continue;
+        bool brief = finding->consequence ||
+                     (in_full[finding->severity]++ >= FINDINGS_IN_FULL && !ended_the_run);
         if (i && !(brief && was_brief))
             text_end_line(out);
         if (brief) {
@@ -132,6 +147,13 @@ static void print_findings(const TextOutput *out, const Report *report)
             text_finding(out, finding);
         }
         was_brief = brief;
+    }
+    if (consequences) {
+        text_end_line(out);
+        text_print(out, STYLE_FAINT, "%s of the findings follow from the overflow%s",
+                   grouped(consequences).text,
+                   consequences > CONSEQUENCES_SHOWN + 1 ? "; --report lists them all" : "");
+        text_end_line(out);
     }
     uint64_t omitted = findings_omitted(report->findings);
     if (omitted) {

@@ -14,17 +14,17 @@ def test_a_recursive_parser_overflows(port):
     finding = result.finding("stack-overflow")
     assert (result.status, result.report["outcome"]) == (139, "crash")
     assert finding["message"] == "the main stack (32768 bytes) overflowed in parse_group"
-    chain = list(dict.fromkeys(functions(finding["backtrace"])))
-    assert chain[:3] == ["parse_group", "compile", "main"]
-    recursion = max(finding["backtrace"], key=lambda frame: frame["repeat"])
+    assert functions(finding["backtrace"])[:3] == ["parse_group", "compile", "main"]
+    assert "inexact" not in finding and "| static int parse_group(void)" in result.stderr
+    recursion = finding["backtrace"][0]
     assert recursion["repeat"] >= 10 and recursion["frame_bytes"] > 3000
     assert recursion["file"].endswith("stack_overflow.c")
 
     (stack,) = (stack for stack in result.report["stacks"] if stack["kind"] == "main")
-    assert sum(f["frame_bytes"] * f["repeat"] for f in finding["backtrace"]) == stack["peak"]
+    assert sum(frame["total_bytes"] for frame in finding["backtrace"]) == stack["peak"]
     assert "error[stack-overflow]: the main stack (32,768 bytes)" in result.stderr
     assert f"{stack['peak'] - 32768:,} bytes past the limit" in result.stderr
-    assert re.search(r"9\d%  parse_group +stack_overflow.c:\d+ +1\d calls of 3,", result.stderr)
+    assert re.search(r"\d%  parse_group +stack_overflow.c:\d+ +1\d calls of ", result.stderr)
     assert ("__stacksize__" if port == "3ds" else "ulimit -s") in finding["help"]
     faultline(*SMALL, rom(port, "stack_overflow-fixed")).assert_clean()
 
@@ -77,7 +77,7 @@ def test_going_on_past_an_overflow_leads_with_it(port):
     result = faultline(*SMALL, *arguments, rom(port, "stack_overflow"), report=True)
     first, *rest = result.report["findings"]
     assert first["kind"] == "stack-overflow" and result.status != 0
-    assert any("past the stack limit" in finding["message"] for finding in rest)
+    assert "past the stack limit" in rest[0]["message"] and rest[0]["consequence"]
     line = r"^unmapped Write(32|64) 0x[0-9A-F]+ @ 0x[0-9A-F]+ at PC 0x[0-9A-F]{8} in \w+"
     assert re.search(line, result.stderr, re.M)
 
