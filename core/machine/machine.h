@@ -145,6 +145,7 @@ GuestAddr machine_sp_misaligned_at(const GuestThread *thread);
 /* The stack that the thread is on, and the calls open on it and on any that a signal left. */
 Stack *machine_thread_stack(Machine *machine, const GuestThread *thread);
 CallChain machine_call_chain(Machine *machine, const GuestThread *thread);
+StackOrigin machine_stack_origin(Machine *machine, const GuestThread *creator, unsigned wrappers);
 
 /*
  * Call before pointing the registers at a signal handler that will start with `handler_sp` and

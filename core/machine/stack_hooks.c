@@ -190,6 +190,18 @@ CallChain machine_call_chain(Machine *machine, const GuestThread *thread)
     return stack ? stack_chain(stack, thread->regs.pc, thread->regs.sp, SIZE_MAX) : (CallChain){0};
 }
 
+StackOrigin machine_stack_origin(Machine *machine, const GuestThread *creator, unsigned wrappers)
+{
+    StackOrigin origin = {.wrappers = wrappers};
+    const Stack *stack = machine_thread_stack(machine, creator);
+    CallChain chain =
+        stack_chain(stack, creator->regs.pc, creator->regs.sp, COUNT_OF(origin.calls));
+    for (size_t i = 0; i < chain.count; i++)
+        origin.calls[i] = chain.frames[i].pc;
+    free(chain.frames);
+    return origin;
+}
+
 const StrayReturn *machine_stray_return(const GuestThread *thread)
 {
     return thread->tracking->has_strayed ? &thread->tracking->stray : NULL;

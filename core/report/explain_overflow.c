@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -22,8 +23,14 @@ static const struct {
     {"sigaltstack", "`ss_size` in the call to `sigaltstack`"},
 };
 
-static Phrase phrase_setting(const char *setting)
+static Phrase phrase_setting(const StackSpec *spec, const Backtrace *backtrace)
 {
+    const char *setting = spec->setting;
+    for (size_t i = 0; spec->kind == STACK_THREAD && i < arrlenu(backtrace->frames); i++) {
+        const char *function = backtrace->frames[i].place.function;
+        if (function && fnmatch("std::sys::*thread_start*", function, 0) == 0)
+            return phrase("`std::thread::Builder::stack_size`");
+    }
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         if (strcmp(settings[i].setting, setting) == 0)
             return phrase("%s", settings[i].use);
@@ -130,8 +137,46 @@ static void advise(Finding *finding, const StackSpec *spec, uint64_t depth)
                        phrase_function(frame).text);
     finding_help(finding, "%sgive the stack more than %s%s%s%s", first.text,
                  phrase_bytes(depth + spec->overhead).text, spec->setting ? " with " : "",
-                 spec->setting ? phrase_setting(spec->setting).text : "",
+                 spec->setting ? phrase_setting(spec, &finding->backtrace).text : "",
                  spec->kind == STACK_MAIN ? "; `--stack-size` tries a size without a rebuild" : "");
+}
+
+static bool makes_stacks(const BacktraceFrame *frame)
+{
+    static const char *const patterns[] = {
+        "*pthread_create*", "svcCreateThread", "threadCreate", "__syscall_thread_create",
+        "thrd_create",      "std::thread::*",  "std::sys::*",  "*sigaltstack",
+    };
+    for (size_t i = 0; frame->place.function && i < COUNT_OF(patterns); i++) {
+        if (fnmatch(patterns[i], frame->place.function, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The place to name is the program's own call, outside every layer of the libraries. */
+static void note_origin(Machine *machine, const StackSpec *spec, Finding *finding)
+{
+    const StackOrigin *origin = &spec->origin;
+    CallFrame calls[COUNT_OF(origin->calls)] = {0};
+    CallChain chain = {.frames = calls};
+    for (; chain.count < COUNT_OF(calls) && origin->calls[chain.count]; chain.count++)
+        calls[chain.count].pc = origin->calls[chain.count];
+    Backtrace backtrace = backtrace_from_chain(machine->symbols, &chain);
+    const BacktraceFrame *frames = backtrace.frames;
+    size_t count = arrlenu(frames);
+    size_t own = 0;
+    while (own < count && !makes_stacks(&frames[own]))
+        own++;
+    if (own == count)
+        own = origin->wrappers;
+    while (own + 1 < count && (makes_stacks(&frames[own]) || frame_is_in_toolchain(&frames[own])))
+        own++;
+    if (own < count)
+        finding_note(finding, "the %s was created in %s",
+                     spec->kind == STACK_THREAD ? "thread" : "stack",
+                     phrase_frame(&frames[own]).text);
+    backtrace_free(&backtrace);
 }
 
 void explain_overflow(const Scene *scene)
@@ -160,10 +205,7 @@ void explain_overflow(const Scene *scene)
     finding_note(finding, "SP went to %s, %s past the limit, %s", phrase_hex(sp).text,
                  phrase_bytes(limit - sp).text, phrase_landing(machine, limit, sp).text);
     join_recursion(finding);
-    if (spec->kind != STACK_MAIN && spec->created_at)
-        finding_note(finding, "the %s was created in %s",
-                     spec->kind == STACK_THREAD ? "thread" : "stack",
-                     phrase_code(machine->symbols, spec->created_at).text);
+    note_origin(machine, spec, finding);
     if (spec->overhead)
         finding_note(finding, "the system takes another %s of the size that is asked for",
                      phrase_bytes(spec->overhead).text);

@@ -82,13 +82,18 @@ Phrase phrase_line(const BacktraceFrame *frame)
                                       : phrase_nameless(frame);
 }
 
+Phrase phrase_frame(const BacktraceFrame *frame)
+{
+    if (!frame->place.function)
+        return phrase_line(frame);
+    return phrase("%s (%s)", phrase_function(frame).text, phrase_line(frame).text);
+}
+
 Phrase phrase_code(Symbols *symbols, GuestAddr pc)
 {
     BacktraceFrame frame = {.pc = pc};
     symbols_locate(symbols, pc, &frame.place, 1);
-    if (!frame.place.function)
-        return phrase_line(&frame);
-    return phrase("%s (%s)", phrase_function(&frame).text, phrase_line(&frame).text);
+    return phrase_frame(&frame);
 }
 
 Phrase phrase_instruction(Machine *machine, InstructionSet isa, GuestAddr pc)

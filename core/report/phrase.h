@@ -27,6 +27,7 @@ Phrase phrase_function(const BacktraceFrame *frame);
 Phrase phrase_line(const BacktraceFrame *frame);
 
 /* "start_audio (audio.c:88)". */
+Phrase phrase_frame(const BacktraceFrame *frame);
 Phrase phrase_code(Symbols *symbols, GuestAddr pc);
 
 /* Disassembled; empty if it is not mapped. */

@@ -15,14 +15,20 @@ typedef enum StackKind {
     STACK_OTHER,
 } StackKind;
 
+/* The calls that were open when a stack was made. Only a report looks up their names. */
+typedef struct StackOrigin {
+    GuestAddr calls[12]; /* innermost first; 0 after the last */
+    unsigned wrappers;   /* how many of them are taken to be a library's, if names cannot tell */
+} StackOrigin;
+
 typedef struct StackSpec {
     StackKind kind;
     uint32_t thread;
-    GuestAddr top;        /* the initial SP; bytes are counted from here */
-    uint64_t size;        /* SP may reach top - size and no further; 0 if unknown */
-    uint64_t overhead;    /* what the system takes besides, out of the size that one asks for */
-    GuestAddr created_at; /* the call that made it, or 0 */
-    const char *setting;  /* a literal naming what sets the size, such as "__stacksize__" */
+    GuestAddr top;     /* the initial SP; bytes are counted from here */
+    uint64_t size;     /* SP may reach top - size and no further; 0 if unknown */
+    uint64_t overhead; /* what the system takes besides, out of the size that one asks for */
+    StackOrigin origin;
+    const char *setting; /* a literal naming what sets the size, such as "__stacksize__" */
 } StackSpec;
 
 typedef struct CallFrame {

@@ -216,6 +216,15 @@ static bool check_for_mistyped_command(const char *word, Failure *failure)
                 suggestion_phrase(&suggestion, "faultline ", "").text);
 }
 
+static bool prepare_output(const Settings *settings, OutputFile *output, Failure *failure)
+{
+    size_t inputs = settings->command->groups & FOR_GUEST ? 1 : settings->operand_count;
+    bool ok = output_prepare(output, settings->run.program, failure);
+    for (size_t i = 0; ok && i < inputs; i++)
+        ok = output_spares(output, settings->operands[i], failure);
+    return ok;
+}
+
 static bool settle(Settings *settings, Failure *failure)
 {
     const Command *command = settings->command;
@@ -238,7 +247,7 @@ static bool settle(Settings *settings, Failure *failure)
     settings->outputs[OUTPUT_CORE].is_private = true;
     for (size_t i = 0; i < OUTPUT_COUNT && !settings->handover.given; i++) {
         OutputFile *output = &settings->outputs[i];
-        if (output->pattern && !output_prepare(output, settings->run.program, failure))
+        if (output->pattern && !prepare_output(settings, output, failure))
             return false;
     }
     return true;

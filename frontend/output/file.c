@@ -122,8 +122,6 @@ bool output_prepare(OutputFile *output, const char *program, Failure *failure)
     if (stat(output->path, &file) != 0)
         return errno == ENOENT ? check_folder(output, failure)
                                : output_failed(output, errno, failure);
-    if (stat(program, &other) == 0 && same_file(&file, &other))
-        return fail(failure, STATUS_OWN_FAILURE, "will not write over the program, %s", program);
     /* A duplicate shares the position, so that what the guest writes there is kept. */
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fstat(fd, &other) == 0 && same_file(&file, &other))
@@ -136,6 +134,15 @@ bool output_prepare(OutputFile *output, const char *program, Failure *failure)
     output->path = real;
     return access(real, W_OK) == 0 ? check_folder(output, failure)
                                    : output_failed(output, errno, failure);
+}
+
+bool output_spares(const OutputFile *output, const char *input, Failure *failure)
+{
+    struct stat file;
+    struct stat other;
+    return stat(output->path, &file) != 0 || stat(input, &other) != 0 ||
+           !same_file(&file, &other) ||
+           fail(failure, STATUS_OWN_FAILURE, "will not write over the input %s", input);
 }
 
 bool output_open_stream(OutputFile *output, Failure *failure)

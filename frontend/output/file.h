@@ -16,6 +16,9 @@ typedef struct OutputFile {
 /* Works out the path and checks that it can be written. A regular file is not touched yet. */
 bool output_prepare(OutputFile *output, const char *program, Failure *failure);
 
+/* Fails if a prepared output is the file `input`. */
+bool output_spares(const OutputFile *output, const char *input, Failure *failure);
+
 /* Empties the file and keeps it open, for appending. */
 bool output_open_stream(OutputFile *output, Failure *failure);
 

@@ -8,6 +8,7 @@
 enum {
     WIDEST_NAME = 48, /* a longer one pushes its own row along, not the column */
     WIDEST_LINE = 28,
+    LONG_TAIL = 5,
     NOTABLE_SHARE = 5, /* a row with this percentage is never left out */
 };
 
@@ -15,6 +16,7 @@ typedef struct Table {
     const TextOutput *out;
     const BacktraceFrame *frames;
     size_t count, rows;
+    size_t wanted; /* the rows before a long tail of start-up code */
     uint64_t total;
     bool with_shares, with_cycles;
     int bytes_width, name_width, line_width;
@@ -30,9 +32,19 @@ static unsigned share(const Table *table, const BacktraceFrame *frame)
 static bool is_shown(const Table *table, size_t index)
 {
     size_t outer = table->rows / 4;
-    return table->count <= table->rows + 1 || index < table->rows - outer ||
-           index >= table->count - outer ||
-           (table->with_shares && share(table, &table->frames[index]) >= NOTABLE_SHARE);
+    if (table->with_shares && share(table, &table->frames[index]) >= NOTABLE_SHARE)
+        return true;
+    return index < table->wanted && (table->wanted <= table->rows + 1 ||
+                                     index < table->rows - outer || index >= table->wanted - outer);
+}
+
+static size_t without_start_up(const BacktraceFrame *frames, size_t count)
+{
+    size_t own = count;
+    while (own && (!frames[own - 1].place.line || frame_is_in_toolchain(&frames[own - 1])))
+        own--;
+    /* Nameless rows may well be the program's, so it takes known start-up code to cut here. */
+    return own && count - own > LONG_TAIL && frame_is_in_toolchain(&frames[own]) ? own : count;
 }
 
 static Phrase line_column(const BacktraceFrame *frame)
@@ -120,6 +132,7 @@ void text_backtrace(const TextOutput *out, const Backtrace *backtrace, bool with
         .frames = backtrace->frames,
         .count = arrlenu(backtrace->frames),
         .rows = rows,
+        .wanted = without_start_up(backtrace->frames, arrlenu(backtrace->frames)),
         .total = backtrace_bytes(backtrace),
         .with_shares = with_shares,
         .bytes_width = (int)strlen(" bytes"),

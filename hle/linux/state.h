@@ -77,7 +77,7 @@ struct Thread {
     SignalSet awaited;
     PendingSignals pending;
     SignalStack signal_stack;
-    GuestAddr signal_stack_set_at;
+    StackOrigin signal_stack_origin;
     Stack *declared_signal_stack;
     HandledFault fault;
 };

@@ -109,3 +109,15 @@ def test_a_budget_fails_a_run_that_went_to_its_end(port):
     assert functions(result.finding("stack-budget")["backtrace"])[:2] == ["receive", "main"]
     peak = max(stack["peak"] for stack in result.report["stacks"])
     faultline("--stack-budget", peak, rom(port, "unwritten_frame")).assert_clean()
+
+
+def test_a_cpp_thread_was_created_by_the_program_not_by_its_library(compile_snippet):
+    source = """
+        #include <thread>
+        __attribute__((noipa)) void start_worker() {
+            std::thread([] { volatile char b[100000]; b[0] = 1; }).join();
+        }
+        int main() { start_worker(); }"""
+    program = compile_snippet("armhf", source, name="snippet.cpp")
+    result = faultline("--thread-stack-size", "64K", program)
+    assert "the thread was created in start_worker() (snippet.cpp:4)" in result.stderr

@@ -337,33 +337,6 @@ static uint32_t bottom_after_record(Horizon *h, uint32_t record, uint32_t top)
     return 0;
 }
 
-static bool makes_threads(const char *function)
-{
-    static const char *const names[] = {"svcCreateThread", "threadCreate", "pthread_create",
-                                        "__syscall_thread_create"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(function, names[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* Without symbols, the innermost `wrappers` calls are taken to be the library's. */
-static GuestAddr creation_site(Horizon *h, const Thread *creator, size_t wrappers)
-{
-    CallChain chain = machine_call_chain(h->machine, creator->task->thread);
-    GuestAddr site = 0;
-    for (size_t i = 0; i < chain.count; i++) {
-        Symbol symbol;
-        site = chain.frames[i].pc;
-        if (symbols_at(h->machine->symbols, site, &symbol) ? !makes_threads(symbol.name)
-                                                           : i >= wrappers)
-            break;
-    }
-    free(chain.frames);
-    return site;
-}
-
 void runtime_declare_thread_stack(Horizon *h, Thread *thread, const Thread *creator)
 {
     GuestThread *guest = thread->task->thread;
@@ -375,7 +348,8 @@ void runtime_declare_thread_stack(Horizon *h, Thread *thread, const Thread *crea
                       .thread = thread->id,
                       .top = top,
                       .size = bottom ? top - bottom : 0,
-                      .created_at = creation_site(h, creator, bottom ? 2 : 1),
+                      .origin =
+                          machine_stack_origin(h->machine, creator->task->thread, bottom ? 2 : 1),
                       .setting = bottom ? "threadCreate" : "svcCreateThread"};
     Symbol symbol;
     if (!bottom && symbols_at(symbols, top - 1, &symbol) && !symbol.is_function)

@@ -10,7 +10,6 @@ enum {
     /* musl starts a thread a few words below the top that it records. */
     MAX_START_ARGUMENTS = 256,
     MAX_UNEXPLAINED_TOP = 64 << 10,
-    MAX_LIBC_FRAMES = 8,
 };
 
 typedef struct Extent {
@@ -72,23 +71,6 @@ static Extent from_guard(Process *process, GuestAddr top)
     return (Extent){region->start, region->end - region->start};
 }
 
-static GuestAddr creating_call(Thread *creator)
-{
-    Machine *machine = creator->process->machine;
-    CallChain chain = machine_call_chain(machine, creator->task->thread);
-    GuestAddr call = creator->call.pc;
-    for (size_t i = 0; i + 1 < min_u64(chain.count, MAX_LIBC_FRAMES); i++) {
-        Symbol symbol;
-        if (symbols_at(machine->symbols, chain.frames[i].pc, &symbol) &&
-            strstr(symbol.name, "pthread_create")) {
-            call = chain.frames[i + 1].pc;
-            break;
-        }
-    }
-    free(chain.frames);
-    return call;
-}
-
 void thread_stack_declare(Thread *thread, Thread *creator)
 {
     Process *process = thread->process;
@@ -105,7 +87,7 @@ void thread_stack_declare(Thread *thread, Thread *creator)
         .thread = thread->task->thread->id,
         .top = regs->sp,
         .size = extent.limit ? regs->sp - extent.limit : 0,
-        .created_at = creating_call(creator),
+        .origin = machine_stack_origin(process->machine, creator->task->thread, 1),
         .setting = "pthread_attr_setstacksize",
     };
     spec.overhead = extent.asked - spec.size;

@@ -63,7 +63,7 @@ GuestAddr signal_stack_enter(Thread *thread, const SignalAction *action)
         .thread = thread->task->thread->id,
         .top = stack->base + stack->size,
         .size = stack->size,
-        .created_at = thread->signal_stack_set_at,
+        .origin = thread->signal_stack_origin,
         .setting = "sigaltstack",
     };
     if (!thread->declared_signal_stack && spec.top > stack->base)
@@ -78,8 +78,7 @@ int64_t sys_sigaltstack(Call *call)
         *(SignalStack *)call->data[1] = signal_stack_state(thread);
     if (!call->data[0])
         return 0;
-    /* The call is made from a leaf in libc, so the link register is in its caller. */
-    const GuestAddr return_address = thread->regs->r[arch_link_register(call->process->arch)];
-    thread->signal_stack_set_at = (return_address & ~1ULL) - (return_address & 1 ? 2 : 4);
+    thread->signal_stack_origin =
+        machine_stack_origin(call->process->machine, thread->task->thread, 1);
     return signal_stack_set(thread, call->data[0]);
 }
