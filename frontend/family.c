@@ -99,16 +99,15 @@ static void read_letter(Machine *machine, const char *text)
     json_decref(letter);
 }
 
-void family_collect(const Family *family, Machine *machine, bool last)
+void family_collect(Family *family, Machine *machine)
 {
     if (!family->has_mailbox)
         return;
-    if (last)
-        (void)fcntl(family->mailbox, F_ADD_SEALS, F_SEAL_WRITE);
+    (void)fcntl(family->mailbox, F_ADD_SEALS, F_SEAL_WRITE);
     size_t size = 0;
     char *letters = read_whole(family->mailbox, &size);
-    if (!last)
-        (void)!ftruncate(family->mailbox, 0);
+    host_close_hidden(family->mailbox);
+    family->has_mailbox = false;
     for (char *letter = NULL; letters && (letter = argz_next(letters, size, letter));)
         read_letter(machine, letter);
     free(letters);

@@ -19,8 +19,8 @@ void family_open_mailbox(Family *family);
 /* Moves the findings to the first process. False, and they stay, if that one has ended. */
 bool family_send(const Family *family, Machine *machine);
 
-/* Takes in what was sent, a child's findings as warnings. Later ones are refused if `last`. */
-void family_collect(const Family *family, Machine *machine, bool last);
+/* Takes in what was sent, a child's findings as warnings. Later ones are refused. */
+void family_collect(Family *family, Machine *machine);
 
 /* Runs the command in a new faultline that carries on this one's outputs; or a negative errno. */
 int family_exec(const Family *family, const Settings *settings, const GuestCommand *command);

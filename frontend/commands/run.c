@@ -90,13 +90,13 @@ static int deliver(const Session *session, Machine *machine, Report *report)
 
 static void before_host_exec(Machine *machine)
 {
-    const Session *session = machine->options.context;
+    Session *session = machine->options.context;
     (void)flush_trace(session);
     if (session->family.is_child) {
         pass_findings_on(session, machine);
         return;
     }
-    family_collect(&session->family, machine, false);
+    family_collect(&session->family, machine);
     Report report = report_of_run(machine);
     report.extra = json_pack("{s:b}", "replaced_by_host_program", true);
     (void)deliver(session, machine, &report);
@@ -125,7 +125,7 @@ static int finish(Session *session, Machine *machine)
     if (core->pattern && machine->outcome.kind == OUTCOME_CRASH &&
         !output_replace(core, write_core, machine, &failure))
         (void)console_failure(&failure);
-    family_collect(&session->family, machine, true);
+    family_collect(&session->family, machine);
     report.status = report_status(machine->outcome, machine->findings);
     const OutputFile *trace_file = &session->settings->outputs[OUTPUT_TRACE];
     if (trace_error && trace_file->pattern) {

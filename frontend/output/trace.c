@@ -213,12 +213,12 @@ static void put_tls(TraceWriter *writer, const Event *event)
 {
     put_access_name(writer, event->access);
     put_event_text(writer, event);
-    FIELD(writer, "value", " = ");
-    put_address(writer, event->value);
     if (event->address) {
         FIELD(writer, "address", " @ ");
         put_address(writer, event->address);
     }
+    FIELD(writer, "value", ", thread pointer ");
+    put_address(writer, event->value);
 }
 
 static void put_call(TraceWriter *writer, const Event *event)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -225,3 +226,13 @@ def test_colour_on_a_terminal(env, coloured):
     finally:
         os.close(master)
         os.close(terminal)
+
+
+def test_a_3ds_run_that_is_terminated_says_where_it_was():
+    with subprocess.Popen(
+        [FAULTLINE, "--trace=ipc", rom("3ds", "spin")], stderr=subprocess.PIPE, text=True
+    ) as process:
+        process.stderr.readline()
+        process.terminate()
+        assert "error[limit]: the run was stopped by SIGTERM" in process.stderr.read()
+        assert process.wait() == -signal.SIGTERM

@@ -199,3 +199,42 @@ def test_a_fault_in_a_library_shows_the_programs_line(compile_snippet, statement
     stderr = faultline("--sysroot", cross_root("arm64"), program).stderr
     assert words in stderr and f"8 | {statement}" in stderr
     assert max(map(len, stderr.splitlines())) < 140
+
+
+def test_a_child_that_outlives_the_first_process_reports_for_itself(compile_snippet):
+    source = """
+        #include <unistd.h>
+        int main(int c, char **v) {
+            int parent = getpid();
+            if (fork()) return c > 1 ? execv(v[1], v + 1) : 0;
+            while (getppid() == parent) usleep(1000);
+            return *(volatile int *)8;
+        }"""
+    program = compile_snippet("arm64", source)
+    for arguments in ([], ["/bin/true"]):
+        result = faultline(program, *arguments)
+        assert result.status == 0 and "error[unmapped-read]" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "jump",
+    [
+        "try { dive(3, [] { throw 1; }); } catch (int) {}",
+        "static jmp_buf out; if (!setjmp(out)) dive(3, [] { longjmp(out, 1); });",
+        "static ucontext_t a, b; static char stack[65536]; getcontext(&b); b.uc_link = &a;"
+        "b.uc_stack = {stack, 0, sizeof stack}; makecontext(&b, [] {}, 0); swapcontext(&a, &b);",
+    ],
+    ids=["exception", "longjmp", "swapcontext"],
+)
+def test_a_proper_jump_is_not_blamed_for_the_crash_after_it(port, compile_snippet, jump):
+    source = f"""
+        #include <setjmp.h>
+        #include <ucontext.h>
+        int *volatile nowhere;
+        __attribute__((noipa)) void dive(int n, void f()) {{ n ? dive(n - 1, f) : f(); asm(""); }}
+        int main() {{ {jump} return *nowhere; }}"""
+    program = compile_snippet(port, source, name="snippet.cpp", static=False)
+    result = faultline("--sysroot", cross_root(port), program, report=True)
+    finding = result.finding("unmapped-read")
+    assert functions(finding["backtrace"])[0] == "main"
+    assert len(finding["notes"]) == 1 and "inexact" not in finding
