@@ -179,11 +179,22 @@ static void leave_out_helper(Machine *machine, Finding *finding)
     }
 }
 
+/* musl's dynamic loader starts on a makeshift block in its own data. */
+static bool belongs_to_loader(const Inspection *inspection)
+{
+    const GuestMemory *memory = inspection->machine->memory;
+    const Region *holder = mem_region_at(memory, inspection->pointer);
+    const Region *program = mem_region_at(memory, inspection->program);
+    return inspection->machine->target.system == SYSTEM_LINUX && holder && program &&
+           holder->kind == REGION_IMAGE && strcmp(holder->name, program->name) != 0;
+}
+
 void tls_layout_check(Machine *machine, const GuestThread *thread, bool read)
 {
     Inspection inspection = {.machine = machine, .pointer = thread_pointer(machine, thread)};
     TlsLayout *layout = &inspection.layout;
-    if (!inspection.pointer || !find_program_layout(machine, &inspection.program, layout))
+    if (!inspection.pointer || !find_program_layout(machine, &inspection.program, layout) ||
+        belongs_to_loader(&inspection))
         return;
     inspection.block = inspection.pointer + tls_block_offset(machine->target.arch, layout);
     inspection.misalignment = inspection.block % layout->alignment;
