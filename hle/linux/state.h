@@ -86,6 +86,7 @@ typedef struct AddressSpace {
     GuestAddr heap_start, heap_end; /* the break */
     GuestAddr mapping_ceiling;
     GuestAddr stack_top, stack_limit, guard_start;
+    GuestAddr loader_start, loader_end;
     GuestAddr signal_return; /* the page with the kernel's own sigreturn calls */
     GuestAddr arguments, environment, environment_end, auxv;
     uint64_t auxv_size;

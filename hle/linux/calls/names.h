@@ -18,8 +18,8 @@ typedef struct Names {
 } Names;
 
 extern const Names names_none, names_signal, names_clock, names_at, names_directory, names_open,
-    names_descriptor, names_fcntl, names_seek, names_family, names_protection, names_map,
-    names_clone, names_futex, names_limit, names_mask_change;
+    names_access, names_descriptor, names_fcntl, names_seek, names_family, names_protection,
+    names_map, names_clone, names_futex, names_limit, names_mask_change;
 
 void names_write(FILE *out, const Names *names, uint32_t value);
 /* "SIGSEGV", or NULL for a real-time signal. */

@@ -2,6 +2,7 @@
 #include "hle/linux/calls/table.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -159,6 +160,15 @@ static void write_result(FILE *out, const Call *call, int64_t result)
                 result);
 }
 
+static bool is_shown(const Call *call, unsigned index)
+{
+    const Argument *argument = &call->row->arguments[index];
+    const int creating = O_CREAT | (O_TMPFILE & ~O_DIRECTORY);
+    if (argument->kind == ARG_MODE && index > 0 && argument[-1].kind == ARG_OPEN_FLAGS)
+        return call->arg[index - 1] & creating;
+    return argument->kind != ARG_END && argument->kind != ARG_FIXED;
+}
+
 void trace_call(Call *call, int64_t result)
 {
     Machine *machine = call->process->machine;
@@ -169,7 +179,7 @@ void trace_call(Call *call, int64_t result)
         return;
     fprintf(out, "%s(", call->row->name);
     for (unsigned i = 0, shown = 0; i < MAX_ARGUMENTS; i++) {
-        if (call->row->arguments[i].kind == ARG_END || call->row->arguments[i].kind == ARG_FIXED)
+        if (!is_shown(call, i))
             continue;
         fputs(shown++ ? ", " : "", out);
         write_argument(out, call, i, result);

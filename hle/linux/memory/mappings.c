@@ -80,15 +80,21 @@ static bool within_limits(Process *process, uint64_t more, bool more_data)
            (!more_data || data <= limit_get(process, RLIMIT_DATA).soft);
 }
 
-/* glibc's loader marks its first mapping of a library, which may only reserve the room. */
-static bool will_hold_code(const Region *region, int flags)
+/* A dynamic loader may first only reserve the room for a library. */
+static bool will_hold_code(const Call *call, const Region *region)
 {
-    return (flags & MAP_DENYWRITE) ||
-           (region->kind == REGION_FILE && (region->permissions & ACCESS_FETCH));
+    const AddressSpace *space = &call->process->space;
+    const uint64_t largest_library = 256 << 20;
+    if (region->kind == REGION_FILE && (region->permissions & ACCESS_FETCH))
+        return true;
+    return call->pc >= space->loader_start && call->pc < space->loader_end &&
+           (region->kind == REGION_FILE || region->permissions == PERM_NONE) &&
+           (uint64_t)call->arg[1] <= largest_library;
 }
 
-int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t size, int flags)
+int mapping_place(const Call *call, Region *region, GuestAddr hint, uint64_t size, int flags)
 {
+    Process *process = call->process;
     const bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
     GuestAddr start = align_down(hint, GUEST_PAGE_SIZE);
     if (fixed && start != hint)
@@ -101,8 +107,10 @@ int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t siz
         return -EEXIST;
     if (!fixed && (start < LOWEST_MAPPING || !is_user_range(process, start, size) ||
                    !is_free(process, start, size)))
-        start = mapping_find_room(process, size, will_hold_code(region, flags));
-    if (!start || (is_free(process, start, size) && !within_limits(process, size, is_data(region))))
+        start = mapping_find_room(process, size, will_hold_code(call, region));
+    /* A data limit of 0 is the old way to switch off brk alone. */
+    const bool counts = is_data(region) && process->limits.guest[RLIMIT_DATA].soft != 0;
+    if (!start || (is_free(process, start, size) && !within_limits(process, size, counts)))
         return -ENOMEM;
     region->start = start;
     region->end = start + size;
@@ -149,7 +157,7 @@ static int64_t map(Call *call, uint64_t offset)
         .file_offset = fd < 0 ? 0 : offset,
         .shared = type != MAP_PRIVATE,
     };
-    int error = mapping_place(process, &region, call->arg[0], size, flags);
+    int error = mapping_place(call, &region, call->arg[0], size, flags);
     if (error || (error = mem_map(process->memory, &region, fd)))
         return error;
     name_code(process, &region);

@@ -14,4 +14,4 @@ enum {
 /* A free range, or 0. */
 GuestAddr mapping_find_room(const Process *process, uint64_t size, bool for_code);
 /* Gives `region` its start and end, as mmap does for these flags. 0 or a negative errno. */
-int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t size, int flags);
+int mapping_place(const Call *call, Region *region, GuestAddr hint, uint64_t size, int flags);

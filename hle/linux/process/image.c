@@ -70,6 +70,8 @@ static bool map_loader(Process *process, const ElfFile *loader, GuestAddr *bias,
             return fail(failure, STATUS_CANNOT_LOAD, "%s: there is no room for it", loader->path);
         *bias = align_up(room, alignment) - loader->start;
     }
+    process->space.loader_start = loader->start + *bias;
+    process->space.loader_end = loader->end + *bias;
     return map_file(process, loader, *bias, failure);
 }
 

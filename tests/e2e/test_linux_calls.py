@@ -1,0 +1,87 @@
+"""The system calls, through ROMs that check themselves."""
+
+import re
+import signal
+import subprocess
+
+import pytest
+from harness import FAULTLINE, faultline, on_ports, rom
+
+SUITES = ["files", "memory", "signals", "threads", "processes", "sockets", "clocks"]
+
+
+@pytest.mark.parametrize("libc", ["", "-musl"])
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_calls_behave_as_on_linux(port, suite, libc, tmp_path):
+    faultline(rom(port, suite + libc), cwd=tmp_path).assert_clean()
+
+
+@on_ports("armhf", "arm64")
+@pytest.mark.parametrize("suite", SUITES)
+def test_they_do_so_under_a_seed_too(port, suite, tmp_path):
+    faultline("--seed", 5, rom(port, suite), cwd=tmp_path).assert_clean()
+
+
+def test_a_bad_pointer_gives_efault(port, tmp_path):
+    faultline(rom(port, "bad_pointers"), cwd=tmp_path).assert_clean()
+
+
+def test_an_unknown_call_is_named_once_and_a_probe_is_not(port, compile_snippet):
+    source = """
+        #include <errno.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(void) {
+            long numbers[] = {9999, 9999, SYS_ptrace, SYS_ptrace, SYS_io_uring_setup, SYS_clone3};
+            for (int i = 0; i < 6; i++)
+                if (syscall(numbers[i], 0, 0) != -1 || errno != ENOSYS)
+                    return 1;
+        }"""
+    result = faultline(compile_snippet(port, source), report=True)
+    assert result.status == 0
+    first, second = result.report["findings"]
+    assert (first["kind"], first["severity"]) == ("unimplemented", "warning")
+    assert "9999" in first["message"] and "ptrace" in second["message"]
+
+
+def test_a_thousand_threads_and_twenty_thousand_mappings(port):
+    result = faultline(rom(port, "many"), 1000, 20000, report=True).assert_clean()
+    assert sum(stack["kind"] == "thread" for stack in result.report["stacks"]) == 1000
+
+
+def test_the_trace_reads_like_strace(port, tmp_path):
+    trace = faultline("--trace", "syscalls", rom(port, "files"), cwd=tmp_path).stderr
+    assert 'openat(AT_FDCWD, "a", O_RDWR|O_CREAT|O_EXCL, 0600) = 3' in trace
+    assert 'O_RDONLY|O_DIRECTORY) = -1 ENOTDIR (Not a directory)' in trace
+    assert re.search(r'read\(\d+, "world", 65535\) = 5', trace)
+    assert 'pwrite64(3, "x", 1, 5368709120) = 1' in trace
+    assert "exit_group(0) = ?" in trace
+
+
+def test_a_seed_repeats_a_threaded_run_and_another_changes_it(port):
+    first, again, other = (faultline("--seed", n, rom(port, "race")).stdout for n in (1, 1, 2))
+    assert first == again
+    assert first.split()[-1] != other.split()[-1]
+    assert faultline(rom(port, "race")).stdout != faultline(rom(port, "race")).stdout
+
+
+@pytest.mark.parametrize("waiting", ["pause()", "read(0, &stop, 1)", "(void)0"])
+def test_signals_from_outside_reach_the_guest(waiting, compile_snippet):
+    source = f"""
+        #include <signal.h>
+        #include <unistd.h>
+        char stop;
+        void on_signal(int number) {{ write(1, "caught\\n", 7); }}
+        int main(void) {{
+            signal(SIGUSR1, on_signal);
+            write(1, "ready\\n", 6);
+            for (;;) {waiting};
+        }}"""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [FAULTLINE, "--timeout", "60", compile_snippet("armhf", source, "-w")]
+    with subprocess.Popen(command, **pipes) as process:
+        assert process.stdout.readline() == b"ready\n"
+        process.send_signal(signal.SIGUSR1)
+        assert process.stdout.readline() == b"caught\n"
+        process.terminate()
+        assert (process.wait(), process.stderr.read()) == (-signal.SIGTERM, b"")
