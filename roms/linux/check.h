@@ -1,8 +1,6 @@
 /* For ROMs that check themselves: they print nothing and exit 0 unless a check fails. */
 #pragma once
 
-#define _GNU_SOURCE
-
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>

@@ -20,7 +20,7 @@ int main(int argc, char **argv)
     pthread_attr_setstacksize(&small, 128 << 10);
     pthread_barrier_init(&everyone, NULL, thread_count + 1);
     for (size_t i = 0; i < thread_count; i++)
-        CHECK(pthread_create(&threads[i], &small, meet, &threads[i]) == 0);
+        CHECK(pthread_create(&threads[i], &small, meet, &pages[i]) == 0);
     for (size_t i = 0; i < page_count; i++) {
         pages[i] = map_pages(1, PROT_READ | PROT_WRITE, MAP_PRIVATE);
         *pages[i] = i % 100;
@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     }
     meet(NULL);
     for (size_t i = 0; i < thread_count; i++)
-        CHECK(join(threads[i]) == &threads[i]);
+        CHECK(join(threads[i]) == &pages[i]);
     for (size_t i = 0; i < page_count; i++)
         CHECK(*pages[i] == (char)(i % 100) && munmap(pages[i], PAGE) == 0);
     return 0;

@@ -16,7 +16,7 @@
 #endif
 
 static volatile int calls, values;
-static siginfo_t last;
+static volatile siginfo_t last;
 static char *volatile handler_frame;
 static sigjmp_buf escape;
 static int ends[2];

@@ -17,7 +17,7 @@ static pthread_mutex_t mutex;
 static pthread_spinlock_t spin;
 static pthread_barrier_t barrier;
 static long under_mutex, under_spin;
-static atomic_llong atomic;
+static atomic_long atomic;
 static _Thread_local int own = 3;
 
 static void *count(void *unused)

@@ -28,7 +28,7 @@ def test_the_size_that_the_program_asks_for_is_the_limit(port, libc, supplied):
     program = rom(port, "thread_stack" + libc)
     result = faultline(program, 160 << 10, *supplied, report=True)
     assert result.finding("stack-overflow")["thread"] == 2
-    assert abs(stack_of_kind(result, "thread")["size"] - (160 << 10)) <= 4096
+    assert abs(stack_of_kind(result, "thread")["size"] - (160 << 10)) <= 8192  # less libc's own
     faultline(program, 256 << 10, *supplied).assert_clean()
 
 

@@ -106,7 +106,9 @@ DEBIAN = {
 def test_debian_programs_match_qemu(port, package):
     root = sysroot(port, package)
     program, *arguments = DEBIAN[package]
-    result = assert_same_as_qemu(port, "-L", root, root / program, *arguments, stdin=NUMBERS)
+    # fzf loads unaligned words, which an ARMv5 core rotates and faultline rightly warns of.
+    core = ["-cpu", "arm1176"] if (port, package) == ("armel", "fzf") else []
+    result = assert_same_as_qemu(port, *core, "-L", root, root / program, *arguments, stdin=NUMBERS)
     assert result.stdout
 
 
