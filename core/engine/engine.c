@@ -154,8 +154,6 @@ static void run_until_stop(uint64_t budget)
         engine.budget = engine.slice = 0;
         if (result == RETURN_STOPPED)
             return;
-        if (refused)
-            native_note_step();
         refused = result == RETURN_REFUSED;
         finishing |= result == RETURN_BUDGET && left <= SLICE_INSTRUCTIONS;
     }
@@ -164,6 +162,7 @@ static void run_until_stop(uint64_t budget)
 Stop engine_run(EngineThread *thread, uint64_t budget)
 {
     engine.thread = thread;
+    engine.runs++;
     engine.executed = 0;
     engine.stop_pending = false;
     cpu_state_load_extended(thread);
@@ -185,6 +184,8 @@ void engine_stop_after_instruction(StopKind kind)
 
 void engine_set_watching(bool watching)
 {
+    if (engine.watching != watching)
+        engine_forget_all_code();
     engine.watching = watching;
 }
 
@@ -216,6 +217,7 @@ void engine_forget_code_at(GuestAddr address)
 
 void engine_forget_all_code(void)
 {
+    native_forget_faults();
     blocks_drop_all();
 }
 

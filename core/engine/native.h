@@ -3,14 +3,14 @@
 
 #include "core/engine/state.h"
 
-#if 0
+#ifdef __x86_64__
 
 /* False if this host or this guest memory cannot use it. */
 bool native_start(void);
 void native_end(void);
 Return native_run(void);
-/* The portable path has executed the instruction that native_run refused. */
-void native_note_step(void);
+/* Gives instructions that have faulted too often another chance. */
+void native_forget_faults(void);
 uintptr_t native_default_resume(void);
 /* Takes the floating-point exceptions that the host has gathered, as FPSCR bits. */
 uint32_t native_take_fp_exceptions(void);
@@ -24,7 +24,7 @@ static inline bool native_start(void)
 
 #define native_end() ((void)0)
 #define native_run() RETURN_REFUSED
-#define native_note_step() ((void)0)
+#define native_forget_faults() ((void)0)
 #define native_default_resume() 0
 #define native_take_fp_exceptions() 0
 

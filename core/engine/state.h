@@ -62,6 +62,8 @@ typedef struct Engine {
     bool native;              /* our own code generator is in use */
     bool real_atomics;
     bool watching;
+    uint32_t fp_mode; /* cpu_state_fp_mode, where generated code can compare it */
+    uint64_t runs;
 
     uint64_t executed; /* in earlier slices */
     int64_t slice;     /* instructions granted to the generator */

@@ -175,6 +175,7 @@ void cpu_state_set_fpscr(uint32_t value)
         value &= ~(uint32_t)FPSCR_VECTOR_MODE;
     if (value != cpu_state_fpscr())
         vfp_set_fpscr(unicorn.env, value);
+    engine.fp_mode = cpu_state_fp_mode();
 }
 
 uint32_t cpu_state_fp_mode(void)
@@ -238,9 +239,21 @@ void cpu_state_load_integers(const Registers *regs)
     xpsr_write(env, regs->status, XPSR_NZCV | XPSR_Q | XPSR_GE);
 }
 
+void cpu_state_load_sticky_flags(uint32_t status)
+{
+    xpsr_write(unicorn.env, status, XPSR_Q | XPSR_GE);
+}
+
+uint32_t cpu_state_with_sticky_flags(uint32_t status)
+{
+    const uint32_t sticky = XPSR_Q | XPSR_GE;
+    return (status & ~sticky) | (xpsr_read(unicorn.env) & sticky);
+}
+
 void cpu_state_store_integers(Registers *regs)
 {
     CPUARMState *env = unicorn.env;
+    engine.fp_mode = cpu_state_fp_mode();
     if (engine_is_64_bit()) {
         memcpy(regs->r, env->xregs, sizeof regs->r);
         regs->sp = env->xregs[31];

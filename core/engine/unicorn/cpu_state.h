@@ -15,6 +15,10 @@ void cpu_state_store_extended(EngineThread *thread);
 void cpu_state_load_integers(const Registers *regs);
 void cpu_state_store_integers(Registers *regs);
 
+/* Q and GE, which Unicorn's helpers keep in its CPU under either generator. */
+void cpu_state_load_sticky_flags(uint32_t status);
+uint32_t cpu_state_with_sticky_flags(uint32_t status);
+
 /* These take in the exceptions that our own code generator has left in the host's register. */
 uint32_t cpu_state_fpscr(void);
 void cpu_state_set_fpscr(uint32_t value);

@@ -18,6 +18,7 @@ static struct {
     /* What the decoder reads: the guest's code, but with `udf` for whatever the core lacks. */
     uint8_t code[MAX_BLOCK_INSTRUCTIONS * 4 + 4];
     uint8_t original[LOOK_BEHIND + MAX_BLOCK_INSTRUCTIONS * 4 + 4];
+    sigjmp_buf start_again;
 } decoder;
 
 uint64_t patched_fetch(uint64_t address, MemOp op)
@@ -85,12 +86,10 @@ static uint32_t read_encoding(InstructionSet isa, const uint8_t *bytes, unsigned
     return size == 2 ? (uint32_t)lduw_le_p(bytes) : rol32((uint32_t)ldl_le_p(bytes), 16);
 }
 
-/* The decoder is more generous than real cores. A condition still applies to what it refuses. */
-static void refuse_what_the_core_lacks(const DecodedInstruction *instruction, FeatureSet features)
+/* Its condition still applies. */
+static void make_undefined(const DecodedInstruction *instruction)
 {
     InstructionSet isa = key_isa(instruction->key);
-    if (!(instruction_needs(isa, instruction->encoding) & ~features))
-        return;
     uint8_t *code = decoder.code + (key_pc(instruction->key) - decoder.start);
     uint32_t condition = (uint32_t)min_u64(instruction->encoding >> 28, 14);
     if (isa == ISA_THUMB && !(instruction->size == 4 && has(FEATURE_THUMB2)))
@@ -99,6 +98,12 @@ static void refuse_what_the_core_lacks(const DecodedInstruction *instruction, Fe
         stl_le_p(code, 0xa000f7f0);
     else
         stl_le_p(code, isa == ISA_ARM ? condition << 28 | 0x07f000f0 : 0);
+}
+
+void patched_give_up(void)
+{
+    make_undefined(&decoder.block.instructions[decoder.block.count - 1]);
+    siglongjmp(decoder.start_again, 1);
 }
 
 /* As plain stores, which both generators know how to check. */
@@ -159,6 +164,8 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
     if (decoder.purpose == DECODE_TO_READ)
         return;
     bool odd_sp = instrument(instruction);
+    if (base->is_jmp == DISAS_NEXT || base->is_jmp == DISAS_TOO_MANY)
+        instruction->end = tcg_last_op(unicorn.tcg);
     if (decoder.purpose != DECODE_PORTABLE || base->is_jmp != DISAS_NEXT)
         return;
     /* The dispatcher checks AArch64's SP; and the counter must see an exact count. */
@@ -187,7 +194,9 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
             break;
         }
         block->count = (unsigned)++base->num_insns;
-        refuse_what_the_core_lacks(instruction, features);
+        /* The decoder is more generous than real cores. */
+        if (instruction_needs(key_isa(instruction->key), instruction->encoding) & ~features)
+            make_undefined(instruction);
         ops->insn_start(base, cpu);
         instruction->start = tcg_last_op(unicorn.tcg);
         ops->translate_insn(base, cpu);
@@ -224,13 +233,14 @@ const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purp
     decoder.purpose = purpose;
     decoder.key = key;
     decoder.start = key_pc(key);
-    decoder.block.count = 0;
     decoder.block.compared = false;
     if (!fetch_block(key_isa(key), limit, fault))
         return NULL;
     tb->pc = decoder.start;
     tb->flags = translation_flags(key);
     unicorn.tcg->tb_cflags = tb->cflags = engine.real_atomics ? CF_PARALLEL : 0;
+    (void)sigsetjmp(decoder.start_again, 0);
+    decoder.block.count = 0;
     tcg_func_start(unicorn.tcg);
     gen_intermediate_code(unicorn.uc->cpu, tb, (int)limit);
     return &decoder.block;

@@ -32,6 +32,7 @@ typedef struct DecodedInstruction {
     uint8_t loads;
     AccessForm form;
     TCGOp *start; /* its insn_start */
+    TCGOp *end;   /* its last operation; NULL if it jumps or traps */
 } DecodedInstruction;
 
 typedef struct DecodedBlock {

@@ -7,6 +7,8 @@ struct TranslatorOps;
 void patched_translator_loop(const struct TranslatorOps *ops, struct DisasContextBase *base,
                              CPUState *cpu, TranslationBlock *tb, int max_instructions);
 
+_Noreturn void patched_give_up(void);
+
 uint64_t patched_fetch(uint64_t address, MemOp op);
 uint64_t patched_load(uint64_t address, TCGMemOpIdx info, uintptr_t caller, MemOp op);
 void patched_store(uint64_t address, uint64_t value, TCGMemOpIdx info, uintptr_t caller, MemOp op);

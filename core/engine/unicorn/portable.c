@@ -191,6 +191,9 @@ static Return run_blocks(bool single)
         engine.running = &generator;
         from = portable_exit_link(tcg_qemu_tb_exec(env, block->tb.tc.ptr));
         engine.running = NULL;
+        /* A jump from the middle of an IT block can leave Thumb with the block still open. */
+        if (!env->thumb)
+            env->condexec_bits = 0;
     } while (!single && !needs_dispatcher());
     return RETURN_AGAIN;
 }
@@ -209,7 +212,7 @@ static Return stop_for_exception(int exception)
         engine.stop.svc = encoding_svc_number(key_isa(at.key), portable_counts.last->encoding);
         return stop_with(STOP_SVC, pc);
     }
-    if (exception == EXCP_YIELD || exception == EXCP_HLT)
+    if (exception == EXCP_YIELD)
         return stop_with(STOP_YIELD, pc);
     portable_counts.budget += at.unfinished;
     registers_set_key(engine.thread->regs, at.key);

@@ -125,6 +125,9 @@ static void lower_operations(const DecodedBlock *decoded)
             call_with_constant_before(op, on_sp_falls, op->args[0]);
         } else if ((unsigned)op->opc == OP_SP_MOVES) {
             call_before(op, on_sp_moves, op->args[0]);
+        } else if (calls_helper(op, helper_wfi)) {
+            /* No interrupt will come, and a kernel lets the program go on. */
+            op->args[TCGOP_CALLI(op)] = (uintptr_t)helper_yield;
         } else if (op->opc == INDEX_op_goto_ptr) {
             op->opc = INDEX_op_exit_tb;
             op->args[0] = 0;

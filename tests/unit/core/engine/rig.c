@@ -2,7 +2,7 @@
 
 #include <criterion/criterion.h>
 
-static void map(Rig rig, GuestAddr start, uint64_t size, Permissions permissions)
+void rig_map(Rig rig, GuestAddr start, uint64_t size, Permissions permissions)
 {
     Region region = {
         .start = start, .end = start + size, .permissions = permissions, .name = "rig"};
@@ -16,9 +16,9 @@ Rig rig_start(InstructionSet isa, const char *cpu, bool portable)
                      .cpu = cpu_model_named(cpu),
                      .program = "rig"};
     Rig rig = {.machine = machine_create(&target, &(MachineOptions){.portable = portable})};
-    map(rig, RIG_CODE, RIG_CODE_SIZE, PERM_RWX);
-    map(rig, RIG_DATA, RIG_DATA_SIZE, PERM_RW);
-    map(rig, RIG_STACK_TOP - RIG_STACK_SIZE, RIG_STACK_SIZE, PERM_RW);
+    rig_map(rig, RIG_CODE, RIG_CODE_SIZE, PERM_RWX);
+    rig_map(rig, RIG_DATA, RIG_DATA_SIZE, PERM_RW);
+    rig_map(rig, RIG_STACK_TOP - RIG_STACK_SIZE, RIG_STACK_SIZE, PERM_RW);
     rig.thread = machine_add_thread(rig.machine);
     rig.regs = &rig.thread->regs;
     rig.regs->sp = RIG_STACK_TOP;

@@ -19,6 +19,7 @@ typedef struct Rig {
 } Rig;
 
 Rig rig_start(InstructionSet isa, const char *cpu, bool portable);
+void rig_map(Rig rig, GuestAddr start, uint64_t size, Permissions permissions);
 void rig_put(Rig rig, GuestAddr address, const void *bytes, size_t size);
 Stop rig_run(Rig rig, uint64_t budget);
 void rig_end(Rig rig);

@@ -1,0 +1,36 @@
+/* Floating-point operations that the host can do, with Unicorn's for the cases where it differs. */
+#pragma once
+
+#include "core/base/base.h"
+
+typedef enum FloatKind {
+    FLOAT_ADD,
+    FLOAT_SUBTRACT,
+    FLOAT_MULTIPLY,
+    FLOAT_DIVIDE,
+    FLOAT_SQUARE_ROOT,
+    FLOAT_MULTIPLY_ADD, /* a * b + c, rounded once */
+    FLOAT_COMPARE,      /* gives NZCV in bits 28 to 31 */
+    FLOAT_RESIZE,
+    FLOAT_FROM_INTEGER,
+    FLOAT_TO_INTEGER, /* towards zero */
+    FLOAT_KIND_COUNT,
+} FloatKind;
+
+typedef struct FloatOperation {
+    const void *helper; /* Unicorn's, for one lane */
+    FloatKind kind;
+    uint8_t operand_size, result_size;
+    bool is_unsigned; /* the integer of a conversion */
+    bool takes_scale; /* the helper has a count of fraction bits after its operand */
+    bool takes_cpu;   /* the helper takes the CPU in place of a status */
+} FloatOperation;
+
+/* Bits of an IR_FLOAT's `kind`. */
+enum {
+    FLOAT_STANDARD = 1, /* 32-bit NEON's fixed mode rather than FPSCR's */
+    FLOAT_FLUSHES = 2,  /* tiny numbers count as zero */
+};
+
+/* One lane, exactly as the guest's core would do it, exceptions included. */
+uint64_t float_exactly(const FloatOperation *operation, bool standard, const uint64_t operands[3]);

@@ -1,0 +1,200 @@
+/*
+ * One block, between TCG's operations and host code.
+ *
+ * No value outlives its guest instruction, so between instructions all guest state is in its
+ * home, and leaving the block there needs no repair. Every value is 64 bits wide; an operation
+ * that is not `wide` reads the low halves of its operands and zero-extends its result.
+ */
+#pragma once
+
+#include "core/engine/state.h"
+
+typedef uint16_t Ref; /* a node's index; 0 is none */
+
+typedef enum IrOp {
+    IR_NOTHING,
+
+    /* Pure: computed when first needed. */
+    IR_CONSTANT,
+    IR_SUM, /* a + (b << shift) + imm; b is optional */
+    IR_SUBTRACT,
+    IR_MULTIPLY,
+    IR_MULTIPLY_HIGH,
+    IR_DIVIDE, /* as ARM does it: by zero gives zero */
+    IR_AND,
+    IR_AND_NOT,
+    IR_OR,
+    IR_XOR,
+    IR_SHIFT_LEFT, /* counts are taken modulo the width */
+    IR_SHIFT_RIGHT,
+    IR_SHIFT_SIGNED,
+    IR_ROTATE_RIGHT,
+    IR_NOT,
+    IR_NEGATE,
+    IR_LEADING_ZEROS,
+    IR_SWAP_BYTES,
+    IR_EXTEND,          /* the sign of the low `size` bytes */
+    IR_COMPARE,         /* 1 if a and b stand in the Relation `kind` */
+    IR_CONDITION,       /* 1 if the ARM condition `kind` holds */
+    IR_SELECT,          /* a ? b : c */
+    IR_VECTOR,          /* the host instruction `imm`, with `shift` as its immediate */
+    IR_VECTOR_CONSTANT, /* ir.vector_constants[imm] */
+
+    /* Values that keep their place in the order. */
+    IR_GET,        /* guest register `kind` */
+    IR_READ,       /* `size` bytes at the host address `imm`: vectors and other CPU state */
+    IR_GET_FLAG,   /* the Flag `kind`, as 0 or 1 */
+    IR_LOAD,       /* `size` bytes of guest memory, at an address laid out as in IR_SUM */
+    IR_ARITHMETIC, /* the Arithmetic `kind`, setting all flags; to `imm` instead unless c holds */
+    IR_FLOAT,      /* the FloatOperation at `imm`, on `size` bytes of lanes */
+    IR_CALL,       /* the host function at `imm` */
+
+    /* Effects. */
+    IR_INSTRUCTION, /* starts the instruction with key `imm` */
+    IR_SET,
+    IR_WRITE,
+    IR_STORE,     /* of c */
+    IR_SET_FLAG,  /* to a, which is 0 or 1 */
+    IR_TEST,      /* sets the flags `kind`: N and Z from a, and C and V to 0 */
+    IR_SET_NZCV,  /* from bits 28 to 31 of a */
+    IR_ARGUMENT,  /* number `kind` of the next call */
+    IR_CHECK,     /* refuses the instruction if a has any bit of `imm` */
+    IR_CALL_ROOM, /* refuses it if the shadow stack is full */
+    IR_SP_FALLS,  /* by `imm` */
+    IR_SP_MOVES,  /* to a */
+    IR_BRANCH,    /* forward to the label `imm`, if a is not 0 or there is no a */
+    IR_LABEL,
+    IR_EXIT, /* the ExitKind `kind`, to the key a; `imm` is a return address or an svc's number */
+    IR_OP_COUNT,
+} IrOp;
+
+/* Numbered as x86 numbers its conditions, so that the lowest bit inverts one. */
+typedef enum Relation {
+    BELOW = 2,
+    NOT_BELOW,
+    EQUAL,
+    NOT_EQUAL,
+    NOT_ABOVE,
+    ABOVE,
+    LESS = 12,
+    NOT_LESS,
+    NOT_GREATER,
+    GREATER,
+} Relation;
+
+/* In the order of NZCV's bits. */
+typedef enum Flag {
+    FLAG_V,
+    FLAG_C,
+    FLAG_Z,
+    FLAG_N,
+    FLAG_COUNT,
+} Flag;
+
+typedef uint8_t FlagSet;
+enum {
+    SET_V = 1 << FLAG_V,
+    SET_C = 1 << FLAG_C,
+    SET_Z = 1 << FLAG_Z,
+    SET_N = 1 << FLAG_N,
+    SET_ALL = 15,
+};
+
+typedef enum Arithmetic {
+    ARITHMETIC_ADD,
+    ARITHMETIC_ADD_CARRY,
+    ARITHMETIC_SUBTRACT,
+    ARITHMETIC_SUBTRACT_CARRY,
+} Arithmetic;
+
+typedef enum ExitKind {
+    EXIT_JUMP,
+    EXIT_CALL,
+    EXIT_RETURN,
+    EXIT_SVC,
+} ExitKind;
+
+enum {
+    NO_TARGET = 0xff,
+    WRITE_LOW_HALF = 1, /* the `kind` of a 16-byte write whose upper half is to be zero */
+};
+
+typedef struct Node {
+    uint8_t op, kind;
+    /* Of an access or a vector. A value in a vector register is zero above its size. */
+    uint8_t size;
+    uint8_t shift;
+    bool wide;      /* of an access: its address */
+    bool is_signed; /* of a load, a division or a high multiply */
+    bool in_vector; /* a load whose value is wanted in a vector register */
+    uint8_t target; /* the guest register that this value may be computed straight into */
+    FlagSet reads;  /* by it, or by pure operands */
+    FlagSet live;   /* before it */
+    Ref a, b, c;
+    uint16_t uses;
+    int64_t imm;
+    uint64_t ones; /* the bits that its value can have */
+} Node;
+
+enum {
+    MAX_NODES = 8192,
+    MAX_LABELS = 2 * MAX_BLOCK_INSTRUCTIONS + 8,
+    GUEST_REGISTERS = 32,
+};
+
+typedef struct VectorConstant {
+    uint64_t low, high;
+} VectorConstant;
+
+typedef struct Ir {
+    Node nodes[MAX_NODES];
+    Ref count;
+    VectorConstant vector_constants[MAX_NODES];
+    unsigned instructions;
+    bool needs_fp_mode; /* it is right only for the FPSCR mode that it was translated in */
+    uint32_t wanted;
+} Ir;
+
+extern Ir ir;
+
+static inline Node *node(Ref ref)
+{
+    return &ir.nodes[ref];
+}
+
+static inline bool is_pure(const Node *n)
+{
+    return n->op <= IR_VECTOR_CONSTANT;
+}
+
+static inline bool is_constant(Ref ref)
+{
+    return node(ref)->op == IR_CONSTANT;
+}
+
+static inline uint64_t width_mask(bool wide)
+{
+    return wide ? UINT64_MAX : UINT32_MAX;
+}
+
+static inline uint64_t size_mask(unsigned bytes)
+{
+    return bytes >= 8 ? UINT64_MAX : ((uint64_t)1 << 8 * bytes) - 1;
+}
+
+static inline unsigned guest_sp_register(void)
+{
+    return engine_is_64_bit() ? 31 : 13;
+}
+
+/* Whether the instruction can be left here, with all guest state as it was at its start. */
+static inline bool can_refuse(const Node *n)
+{
+    return n->op == IR_LOAD || n->op == IR_STORE || (n->op >= IR_CHECK && n->op <= IR_SP_MOVES);
+}
+
+FlagSet condition_reads(unsigned condition);
+FlagSet flags_written(const Node *n);
+
+/* Counts uses, removes what nothing needs, and fills in `live`. */
+void ir_find_liveness(void);

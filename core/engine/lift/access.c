@@ -1,0 +1,227 @@
+/*
+ * Accesses to the CPU's state and to guest memory.
+ *
+ * A guest access is one host instruction. A 32-bit address cannot leave the reserved range. A
+ * 64-bit one is a base that has been tested in this block, plus terms that the margin can absorb.
+ */
+#include "core/engine/lift/lifter.h"
+
+#include "core/memory/direct.h"
+
+static bool is_vector_register(const void *field)
+{
+    return (uintptr_t)field - (uintptr_t)unicorn.env->vfp.zregs < sizeof unicorn.env->vfp.zregs;
+}
+
+Ref read_state(const void *field, unsigned size)
+{
+    return ir_add((Node){IR_READ, .size = (uint8_t)size, .wide = true, .imm = (intptr_t)field,
+                         .ones = size_mask(size)});
+}
+
+/* The latest node before `after` in this instruction that is neither pure nor of kind `skipped`. */
+static Node *effect_before(const Node *after, IrOp skipped)
+{
+    Node *n = node((Ref)(after - ir.nodes - 1));
+    while (is_pure(n) || n->op == skipped)
+        n--;
+    return n;
+}
+
+static bool is_upper_half(const Node *low, const Node *high)
+{
+    return low->op == high->op && low->size == 8 && high->size == 8 && low->a == high->a &&
+           low->b == high->b && low->shift == high->shift && low->imm + 8 == high->imm;
+}
+
+static bool has_one_user(Ref value)
+{
+    unsigned users = 0;
+    for (const Node *n = node(value); n < node(ir.count); n++)
+        users += (n->a == value) + (n->b == value) + (n->c == value);
+    return users == 1;
+}
+
+/*
+ * TCG moves a vector as two halves. A whole read of what was written in halves stalls the host,
+ * so the second half joins the first. True if it has.
+ */
+static bool join_write(const void *field, Ref value)
+{
+    Node *low = effect_before(node(ir.count), IR_LOAD);
+    if (low->op != IR_WRITE || low->size != 8 || low->imm + 8 != (intptr_t)field)
+        return false;
+    Node *low_value = node(low->a);
+    if (node(value)->op == IR_LOAD && is_upper_half(low_value, node(value)) &&
+        has_one_user(low->a)) {
+        low_value->size = 16;
+        node(value)->op = IR_NOTHING;
+    } else if (!is_constant(value) || node(value)->imm != 0 || !engine_is_64_bit()) {
+        return false;
+    } else if (low_value->size > 8) {
+        low->kind = WRITE_LOW_HALF;
+    }
+    low->size = 16;
+    return true;
+}
+
+void write_state(const void *field, unsigned size, Ref value)
+{
+    if (is_vector_register(field)) {
+        Node *n = node(value);
+        n->in_vector |= n->op == IR_LOAD && n->size >= 4 && size >= 4 && !n->is_signed;
+        if (size == 8 && join_write(field, value))
+            return;
+    }
+    ir_add((Node){IR_WRITE, .size = (uint8_t)size, .a = value, .imm = (intptr_t)field});
+}
+
+static void check_alignment(Ref address, Node *access, uint64_t mask)
+{
+    uint64_t rest = node(access->b)->ones << access->shift | (uint64_t)access->imm;
+    if (!(rest & mask)) {
+        if (access->a)
+            check_bits(access->a, mask);
+        return;
+    }
+    check_bits(address, mask);
+    *access = (Node){.a = address, .wide = access->wide};
+}
+
+static bool is_small_index(const Node *access)
+{
+    const Node *index = node(access->b);
+    return !access->b || index->ones <= UINT32_MAX || index->op == IR_EXTEND;
+}
+
+static Node guest_access(IrOp op, Ref address, MemOp memop)
+{
+    const Node *sum = node(address);
+    Node access = {.a = address, .wide = engine_is_64_bit()};
+    if (sum->op == IR_SUM && sum->wide == access.wide)
+        access = (Node){
+            .a = sum->a, .b = sum->b, .shift = sum->shift, .imm = sum->imm, .wide = sum->wide};
+    else if (is_constant(address) && (uint64_t)sum->imm <= (access.wide ? INT32_MAX : UINT32_MAX))
+        access = (Node){.imm = (int32_t)sum->imm, .wide = access.wide};
+
+    if (access.wide && !is_small_index(&access))
+        access = (Node){.a = address, .wide = true};
+    check_alignment(address, &access, ((uint64_t)1 << get_alignment_bits(memop)) - 1);
+    if (access.wide && access.a)
+        check_near(access.a);
+    lifter.sp_was_used |=
+        access.a && !access.b && access.a == lifter.registers[guest_sp_register()];
+    access.op = op;
+    access.size = (uint8_t)memop_size(memop);
+    return access;
+}
+
+/* A literal that lies beside the code, in memory that only a change of mapping could alter. */
+static bool read_literal(GuestAddr address, MemOp memop, uint64_t *value)
+{
+    GuestMemory *memory = engine.config.memory;
+    GuestAddr page = align_down(key_pc(lifter.instruction->key), GUEST_PAGE_SIZE);
+    unsigned size = memop_size(memop);
+    *value = 0;
+    return !lifter.block->compared && !engine.watching &&
+           align_down(address, GUEST_PAGE_SIZE) == page && address % size == 0 &&
+           !(memop & MO_SIGN) && lifter.instruction->loads == 1 &&
+           !mem_accessible(memory, address, 1, ACCESS_WRITE) &&
+           mem_peek(memory, address, value, size);
+}
+
+Ref load_guest(Ref address, MemOp memop)
+{
+    uint64_t literal = 0;
+    if (is_constant(address) && read_literal((GuestAddr)node(address)->imm, memop, &literal))
+        return ir_constant(literal);
+    Node load = guest_access(IR_LOAD, address, memop);
+    /* Trying the last word first leaves no way to fault once a register has changed. */
+    if (lifter.loads++ == 0 && lifter.instruction->form == FORM_MULTIPLE &&
+        lifter.instruction->loads > 1) {
+        Node probe = load;
+        probe.imm = (int32_t)(probe.imm + (int64_t)4 * (lifter.instruction->loads - 1));
+        ir_add(probe);
+    }
+    load.is_signed = memop & MO_SIGN;
+    load.ones = load.is_signed ? width_mask(load.wide) : size_mask(load.size);
+    return ir_add(load);
+}
+
+void store_guest(Ref address, MemOp memop, Ref value)
+{
+    Node store = guest_access(IR_STORE, address, memop);
+    Node *low = effect_before(node(ir.count), IR_READ);
+    if (is_upper_half(low, &store) && node(value)->op == IR_READ &&
+        is_upper_half(node(low->c), node(value)) && has_one_user(low->c)) {
+        low->size = node(low->c)->size = 16;
+        return;
+    }
+    store.c = store.size <= 4 ? ir_ignoring_high_half(value) : value;
+    ir_add(store);
+}
+
+typedef struct StateOp {
+    uint8_t size;
+    bool writes, is_signed, wide;
+} StateOp;
+
+static const StateOp state_ops[NB_OPS] = {
+    [INDEX_op_ld8u_i32] = {1},
+    [INDEX_op_ld8u_i64] = {1},
+    [INDEX_op_ld16u_i32] = {2},
+    [INDEX_op_ld16u_i64] = {2},
+    [INDEX_op_ld_i32] = {4},
+    [INDEX_op_ld32u_i64] = {4},
+    [INDEX_op_ld_i64] = {8},
+    [INDEX_op_ld8s_i32] = {1, .is_signed = true},
+    [INDEX_op_ld16s_i32] = {2, .is_signed = true},
+    [INDEX_op_ld8s_i64] = {1, .is_signed = true, .wide = true},
+    [INDEX_op_ld16s_i64] = {2, .is_signed = true, .wide = true},
+    [INDEX_op_ld32s_i64] = {4, .is_signed = true, .wide = true},
+    [INDEX_op_st8_i32] = {1, .writes = true},
+    [INDEX_op_st8_i64] = {1, .writes = true},
+    [INDEX_op_st16_i32] = {2, .writes = true},
+    [INDEX_op_st16_i64] = {2, .writes = true},
+    [INDEX_op_st_i32] = {4, .writes = true},
+    [INDEX_op_st32_i64] = {4, .writes = true},
+    [INDEX_op_st_i64] = {8, .writes = true},
+};
+
+const void *state_field(const TCGOp *op)
+{
+    Ref base = value_of(op->args[1]);
+    if (!is_constant(base))
+        lift_refuse();
+    return (const uint8_t *)(intptr_t)node(base)->imm + (intptr_t)op->args[2];
+}
+
+static void lift_state_write(const void *field, unsigned size, Ref value)
+{
+    if (field == &unicorn.env->thumb)
+        lifter.thumb = value;
+    else if (field == &unicorn.env->condexec_bits)
+        lifter.it_state = (uint8_t)node(value)->imm;
+    else
+        write_state(field, size, value);
+}
+
+bool lift_state_op(const TCGOp *op)
+{
+    const StateOp *row = &state_ops[op->opc];
+    if (op->opc == INDEX_op_qemu_ld_i32 || op->opc == INDEX_op_qemu_ld_i64) {
+        Ref value = load_guest(value_of(op->args[1]), get_memop((TCGMemOpIdx)op->args[2]));
+        assign(op->args[0], op->opc == INDEX_op_qemu_ld_i32 ? ir_low_half(value) : value);
+    } else if (op->opc == INDEX_op_qemu_st_i32 || op->opc == INDEX_op_qemu_st_i64) {
+        Ref value = value_of(op->args[0]);
+        store_guest(value_of(op->args[1]), get_memop((TCGMemOpIdx)op->args[2]), value);
+    } else if (row->writes) {
+        lift_state_write(state_field(op), row->size, value_of(op->args[0]));
+    } else if (row->size) {
+        Ref value = read_state(state_field(op), row->size);
+        assign(op->args[0], row->is_signed ? ir_extend(row->wide, value, row->size) : value);
+    } else {
+        return false;
+    }
+    return true;
+}

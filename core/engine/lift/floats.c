@@ -1,0 +1,139 @@
+/* Calls to Unicorn's floating-point helpers, as host instructions. */
+#include "core/engine/lift/lifter.h"
+
+#include "core/engine/ir/float.h"
+#include "core/engine/unicorn/cpu_state.h"
+#include "core/engine/x86/opcodes.h"
+
+#define BOTH_SIZES(name, kind, ...)                                                                \
+    {helper_vfp_##name##s, kind, 4, 4, __VA_ARGS__},                                               \
+    {                                                                                              \
+        helper_vfp_##name##d, kind, 8, 8, __VA_ARGS__                                              \
+    }
+
+static const FloatOperation operations[] = {
+    BOTH_SIZES(add, FLOAT_ADD, .takes_cpu = false),
+    BOTH_SIZES(sub, FLOAT_SUBTRACT, .takes_cpu = false),
+    BOTH_SIZES(mul, FLOAT_MULTIPLY, .takes_cpu = false),
+    BOTH_SIZES(div, FLOAT_DIVIDE, .takes_cpu = false),
+    BOTH_SIZES(muladd, FLOAT_MULTIPLY_ADD, .takes_cpu = false),
+    BOTH_SIZES(sqrt, FLOAT_SQUARE_ROOT, .takes_cpu = true),
+    {helper_vfp_cmps_a64, FLOAT_COMPARE, 4, 4, .takes_cpu = false},
+    {helper_vfp_cmpd_a64, FLOAT_COMPARE, 8, 4, .takes_cpu = false},
+    {helper_vfp_cmpes_a64, FLOAT_COMPARE, 4, 4, .takes_cpu = false},
+    {helper_vfp_cmped_a64, FLOAT_COMPARE, 8, 4, .takes_cpu = false},
+    {helper_vfp_fcvtds, FLOAT_RESIZE, 4, 8, .takes_cpu = true},
+    {helper_vfp_fcvtsd, FLOAT_RESIZE, 8, 4, .takes_cpu = true},
+    {helper_vfp_sitos, FLOAT_FROM_INTEGER, 4, 4, .is_unsigned = false},
+    {helper_vfp_sitod, FLOAT_FROM_INTEGER, 4, 8, .is_unsigned = false},
+    {helper_vfp_uitos, FLOAT_FROM_INTEGER, 4, 4, .is_unsigned = true},
+    {helper_vfp_uitod, FLOAT_FROM_INTEGER, 4, 8, .is_unsigned = true},
+    {helper_vfp_sqtos, FLOAT_FROM_INTEGER, 8, 4, .takes_scale = true},
+    {helper_vfp_sqtod, FLOAT_FROM_INTEGER, 8, 8, .takes_scale = true},
+    {helper_vfp_uqtos, FLOAT_FROM_INTEGER, 8, 4, .is_unsigned = true, .takes_scale = true},
+    {helper_vfp_uqtod, FLOAT_FROM_INTEGER, 8, 8, .is_unsigned = true, .takes_scale = true},
+    {helper_vfp_tosizs, FLOAT_TO_INTEGER, 4, 4, .is_unsigned = false},
+    {helper_vfp_tosizd, FLOAT_TO_INTEGER, 8, 4, .is_unsigned = false},
+    {helper_vfp_touizs, FLOAT_TO_INTEGER, 4, 4, .is_unsigned = true},
+    {helper_vfp_touizd, FLOAT_TO_INTEGER, 8, 4, .is_unsigned = true},
+};
+
+static unsigned operand_count(const FloatOperation *operation)
+{
+    if (operation->kind == FLOAT_MULTIPLY_ADD)
+        return 3;
+    return operation->kind <= FLOAT_DIVIDE || operation->kind == FLOAT_COMPARE ? 2 : 1;
+}
+
+uint64_t float_exactly(const FloatOperation *operation, bool standard, const uint64_t operands[3])
+{
+    CPUARMState *env = unicorn.env;
+    uint64_t arguments[4] = {operands[0], operands[1], operands[2]};
+    unsigned count = operand_count(operation);
+    if (operation->takes_scale)
+        arguments[count++] = 0;
+    arguments[count] = operation->takes_cpu ? (uintptr_t)env
+                       : standard           ? (uintptr_t)&env->vfp.standard_fp_status
+                                            : (uintptr_t)&env->vfp.fp_status;
+    /* Every helper takes and returns whole registers, which is how TCG calls them too. */
+    uint64_t (*helper)(uint64_t, uint64_t, uint64_t, uint64_t) = operation->helper;
+    return helper(arguments[0], arguments[1], arguments[2], arguments[3]);
+}
+
+static const FloatOperation *operation_of(const void *helper)
+{
+    for (size_t i = 0; i < COUNT_OF(operations); i++) {
+        if (operations[i].helper == helper)
+            return &operations[i];
+    }
+    return NULL;
+}
+
+/* 0 if the guest rounds in a way that the host is not set to. */
+static Ref lift_float(const FloatOperation *operation, bool standard, const Ref *operands)
+{
+    uint32_t mode = standard ? FPSCR_FLUSH_TO_ZERO : cpu_state_fp_mode();
+    ir.needs_fp_mode |= !standard;
+    if (mode & FPSCR_ROUNDING)
+        return 0;
+    unsigned count = operand_count(operation);
+    uint8_t kind =
+        (standard ? FLOAT_STANDARD : 0) | (mode & FPSCR_FLUSH_TO_ZERO ? FLOAT_FLUSHES : 0);
+    return ir_add((Node){IR_FLOAT, kind, operation->result_size, .wide = true, .a = operands[0],
+                         .b = count > 1 ? operands[1] : 0, .c = count > 2 ? operands[2] : 0,
+                         .imm = (intptr_t)operation, .ones = size_mask(operation->result_size)});
+}
+
+/* VFP's comparison is AArch64's, with the result going to FPSCR. */
+static bool lift_vfp_compare(const void *helper, const Ref *arguments)
+{
+    static const void *const twins[][2] = {
+        {helper_vfp_cmps, helper_vfp_cmps_a64},
+        {helper_vfp_cmpd, helper_vfp_cmpd_a64},
+        {helper_vfp_cmpes, helper_vfp_cmpes_a64},
+        {helper_vfp_cmped, helper_vfp_cmped_a64},
+    };
+    for (size_t i = 0; i < COUNT_OF(twins); i++) {
+        Ref flags =
+            twins[i][0] == helper ? lift_float(operation_of(twins[i][1]), false, arguments) : 0;
+        if (!flags)
+            continue;
+        const uint32_t *fpscr = &unicorn.env->vfp.xregs[ARM_VFP_FPSCR];
+        Ref rest = ir_with_constant(IR_AND, false, read_state(fpscr, 4), ~CPSR_NZCV);
+        write_state(fpscr, 4, ir_binary(IR_OR, false, rest, flags));
+        return true;
+    }
+    return false;
+}
+
+static Ref lift_sign_change(const void *helper, Ref value)
+{
+    bool single = helper == helper_vfp_negs || helper == helper_vfp_abss;
+    bool negates = helper == helper_vfp_negs || helper == helper_vfp_negd;
+    if (!single && !negates && helper != helper_vfp_absd)
+        return 0;
+    uint64_t sign = (uint64_t)1 << (single ? 31 : 63);
+    return ir_add((Node){IR_VECTOR, .size = single ? 4 : 8, .wide = !single, .a = value,
+                         .b = ir_vector_constant(negates ? sign : sign - 1, 0),
+                         .imm = negates ? VPXOR : VPAND});
+}
+
+bool lift_float_call(const void *helper, const Ref *arguments, Ref *result)
+{
+    *result = lift_sign_change(helper, arguments[0]);
+    if (*result || lift_vfp_compare(helper, arguments))
+        return true;
+    const FloatOperation *operation = operation_of(helper);
+    if (!operation)
+        return false;
+    unsigned count = operand_count(operation);
+    if (operation->takes_scale && (!is_constant(arguments[count]) || node(arguments[count++])->imm))
+        return false;
+    bool standard = node(arguments[count])->imm == (intptr_t)&unicorn.env->vfp.standard_fp_status;
+    *result = lift_float(operation, standard, arguments);
+    if (*result && operation->kind == FLOAT_COMPARE) {
+        ir_add((Node){IR_SET_NZCV, .a = *result});
+        lifter.flags_are_set = true;
+    }
+    return *result;
+}

@@ -1,0 +1,265 @@
+#include "core/engine/lift/lift.h"
+
+#include "core/engine/lift/lifter.h"
+
+#include "core/base/containers.h"
+
+enum {
+    /* More than any one TCG operation or shortcut needs. */
+    NODES_IN_RESERVE = 256
+};
+
+Lifter lifter;
+
+static struct {
+    GuestAddr key;
+    bool value;
+} * avoided;
+
+static RegisterFacts facts_at_labels[MAX_LABELS][GUEST_REGISTERS];
+static bool label_reached[MAX_LABELS];
+
+void lift_avoid(GuestAddr pc)
+{
+    hmput(avoided, pc, true);
+}
+
+void lift_avoid_nothing(void)
+{
+    hmfree(avoided);
+}
+
+Ref lift_refuse(void)
+{
+    lifter.refused = true;
+    return ir_constant(0);
+}
+
+static void reset_exit(void)
+{
+    lifter.pc = lifter.thumb = 0;
+    lifter.it_state = 0;
+}
+
+void lift_exit(ExitKind kind, int64_t detail)
+{
+    commit_flags();
+    if (!lifter.pc) {
+        lift_refuse();
+        return;
+    }
+    Ref key = lifter.pc;
+    if (!engine_is_64_bit())
+        key =
+            ir_binary(IR_OR, false, key, lifter.thumb ?: ir_constant(lifter.instruction->key & 1));
+    if (is_constant(key) ? !target_is_key((GuestAddr)node(key)->imm) : lifter.it_state != 0)
+        lift_refuse();
+    key = ir_with_constant(IR_OR, true, key, (CodeKey)lifter.it_state << KEY_IT_SHIFT);
+    ir_add((Node){IR_EXIT, kind, .a = key, .imm = detail});
+    lifter.exited = true;
+    reset_exit();
+}
+
+/* The first exit is the jump itself; a second is for when its condition fails. */
+static void lift_jump(void)
+{
+    Flow flow = lifter.exited ? FLOW_JUMP : lifter.block->flow;
+    if (flow == FLOW_CALL && engine.config.every_call)
+        lift_refuse();
+    lift_exit(flow == FLOW_CALL     ? EXIT_CALL
+              : flow == FLOW_RETURN ? EXIT_RETURN
+                                    : EXIT_JUMP,
+              (int64_t)decoded_next_address(lifter.instruction));
+}
+
+static void merge_facts(RegisterFacts *into, const RegisterFacts *other)
+{
+    for (size_t i = 0; i < GUEST_REGISTERS; i++) {
+        into[i].constant &= other[i].constant && into[i].ones == other[i].ones;
+        into[i].ones |= other[i].ones;
+        into[i].near &= other[i].near;
+    }
+}
+
+static unsigned label_number(TCGArg argument)
+{
+    unsigned number = arg_label(argument)->id;
+    return number < MAX_LABELS ? number : (lift_refuse(), 0);
+}
+
+static void lift_branch(Ref condition, TCGArg label)
+{
+    unsigned number = label_number(label);
+    commit_flags();
+    ir_add((Node){IR_BRANCH, .a = condition, .imm = number});
+    if (label_reached[number])
+        merge_facts(facts_at_labels[number], lifter.facts);
+    else
+        memcpy(facts_at_labels[number], lifter.facts, sizeof lifter.facts);
+    label_reached[number] = true;
+}
+
+static void lift_label(TCGArg label)
+{
+    unsigned number = label_number(label);
+    if (lifter.predicate) {
+        lifter.predicate = 0;
+        return;
+    }
+    commit_flags();
+    ir_add((Node){IR_LABEL, .imm = number});
+    if (label_reached[number])
+        merge_facts(lifter.facts, facts_at_labels[number]);
+    values_forget();
+}
+
+/* Whether all that a branch skips is arithmetic on plain registers, best done without a branch. */
+static bool skips_only_arithmetic(const TCGOp *branch)
+{
+    for (const TCGOp *op = QTAILQ_NEXT(branch, link); op; op = QTAILQ_NEXT(op, link)) {
+        if (op->opc == INDEX_op_set_label)
+            return op->args[0] == branch->args[3];
+        if (op->opc >= NB_OPS || op->opc == INDEX_op_call || op_result_count(op) == 0 ||
+            unicorn.tcg->tcg_op_defs[op->opc].flags & (TCG_OPF_SIDE_EFFECTS | TCG_OPF_VECTOR))
+            return false;
+        for (unsigned i = 0; i < op_result_count(op); i++) {
+            if (arg_temp(op->args[i])->temp_global && !is_plain_register(op->args[i]))
+                return false;
+        }
+    }
+    return false;
+}
+
+static void lift_conditional_branch(const TCGOp *op)
+{
+    Ref condition = lift_comparison(op->args[2], op->opc == INDEX_op_brcond_i64, op->args);
+    if (node(condition)->op == IR_CONDITION && skips_only_arithmetic(op))
+        lifter.predicate = ir_condition(node(condition)->kind ^ 1);
+    else
+        lift_branch(condition, op->args[3]);
+}
+
+static void lift_flags(const TCGOp *op)
+{
+    FlagsOperation operation = (FlagsOperation)op->args[3];
+    bool wide = op->args[4];
+    Ref left = value_of(op->args[1]);
+    Ref right = value_of(op->args[2]);
+    if (!wide) {
+        left = ir_ignoring_high_half(left);
+        right = ir_ignoring_high_half(right);
+    }
+    commit_flags();
+    if (operation == FLAGS_LOGIC) {
+        ir_add((Node){IR_TEST, SET_ALL, .wide = wide, .a = left});
+        return;
+    }
+    bool carries = operation == FLAGS_ADD_CARRY || operation == FLAGS_SUBTRACT_CARRY;
+    assign(op->args[0], ir_add((Node){IR_ARITHMETIC, (uint8_t)operation, .wide = wide, .a = left,
+                                      .b = right, .reads = carries ? SET_C : 0}));
+}
+
+static void lift_sp_move(Ref sp)
+{
+    require_restartable();
+    check_bits(sp, engine_is_64_bit() ? 15 : 3);
+    check_bits(sp, odd_sp_bits() & ~(uint64_t)15);
+    ir_add((Node){IR_SP_MOVES, .a = sp});
+    lifter.sp_was_used = true;
+}
+
+static void lift_op(const TCGOp *op)
+{
+    switch ((unsigned)op->opc) {
+    case INDEX_op_goto_tb:
+    case INDEX_op_discard:
+        return;
+    case INDEX_op_exit_tb:
+    case INDEX_op_goto_ptr:
+        return lift_jump();
+    case INDEX_op_br:
+        return lift_branch(0, op->args[0]);
+    case INDEX_op_brcond_i32:
+    case INDEX_op_brcond_i64:
+        return lift_conditional_branch(op);
+    case INDEX_op_set_label:
+        return lift_label(op->args[0]);
+    case INDEX_op_call:
+    case INDEX_op_mb:
+        return lift_call(op);
+    case OP_FLAGS:
+        return lift_flags(op);
+    case OP_CONDITION:
+        commit_flags();
+        return assign(op->args[0], ir_condition((unsigned)op->args[1]));
+    case OP_SP_FALLS:
+        require_restartable();
+        ir_add((Node){IR_SP_FALLS, .imm = (int64_t)op->args[0]});
+        lifter.sp_was_used = true;
+        return;
+    case OP_SP_MOVES:
+        return lift_sp_move(value_of(op->args[0]));
+    default:
+        if (!lift_integer_op(op) && !lift_state_op(op) && !lift_vector_op(op))
+            lift_refuse();
+    }
+}
+
+/* The operations that follow an instruction's own are the block's exit, if it is the last. */
+static bool ends_instruction(const TCGOp *op)
+{
+    return !op || op->opc == INDEX_op_insn_start;
+}
+
+static bool lift_instruction(const DecodedInstruction *instruction)
+{
+    bool last = instruction == &lifter.block->instructions[lifter.block->count - 1];
+    lifter.instruction = instruction;
+    lifter.loads = 0;
+    lifter.refused = hmlenu(avoided) && hmgeti(avoided, key_pc(instruction->key)) >= 0;
+    values_forget();
+    lifter.first_node = ir_add((Node){IR_INSTRUCTION, .imm = (int64_t)instruction->key});
+    if (last && lifter.block->flow == FLOW_CALL)
+        ir_add((Node){.op = IR_CALL_ROOM});
+
+    /* With short vectors on, a VFP instruction is several. */
+    ir.needs_fp_mode |= !engine_is_64_bit() && (instruction->encoding & 0x0f000e10) == 0x0e000a00;
+
+    const TCGOp *op = QTAILQ_NEXT(instruction->start, link);
+    if (!lifter.refused && lift_shortcut(instruction))
+        op = QTAILQ_NEXT(instruction->end, link);
+    for (; !ends_instruction(op) && !lifter.refused; op = QTAILQ_NEXT(op, link)) {
+        lift_op(op);
+        lifter.refused |= ir.count > MAX_NODES - 2 * NODES_IN_RESERVE;
+    }
+    commit_flags();
+    return !lifter.refused;
+}
+
+bool lift_block(CodeKey key, Block *block, Fault *fault)
+{
+    TranslationBlock tb = {0};
+    const DecodedBlock *decoded =
+        decode_block(key, MAX_BLOCK_INSTRUCTIONS, DECODE_NATIVE, &tb, fault);
+    if (!decoded)
+        return false;
+    decoded_block_describe(decoded, key, block);
+    ir_reset();
+    ir.wanted = decoded->wanted;
+    lifter.block = decoded;
+    lifter.exited = false;
+    lifter.predicate = 0;
+    reset_exit();
+    values_start_block();
+    memset(label_reached, 0, min_u64((uint64_t)unicorn.tcg->nb_labels, MAX_LABELS));
+
+    for (; ir.instructions < decoded->count; ir.instructions++) {
+        const DecodedInstruction *instruction = &decoded->instructions[ir.instructions];
+        if (!lift_instruction(instruction)) {
+            ir.count = lifter.first_node;
+            ir_add((Node){IR_EXIT, EXIT_JUMP, .a = ir_constant(instruction->key)});
+            break;
+        }
+    }
+    return true;
+}

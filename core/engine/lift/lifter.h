@@ -1,0 +1,82 @@
+/* What the parts of the lifter share. */
+#pragma once
+
+#include "core/engine/unicorn/decode.h"
+
+#include "core/engine/ir/build.h"
+#include "core/engine/x86/opcodes.h"
+
+/* What holds of a guest register from one instruction to the next. */
+typedef struct RegisterFacts {
+    uint64_t ones;
+    bool constant; /* then `ones` is its value */
+    bool near;     /* AArch64: it cannot reach past the margin around guest memory */
+} RegisterFacts;
+
+typedef struct Lifter {
+    const DecodedBlock *block;
+    const DecodedInstruction *instruction;
+    Ref first_node; /* of this instruction */
+    bool refused;
+    unsigned loads; /* so far in this instruction */
+
+    Ref temps[TCG_MAX_TEMPS];
+    Ref registers[GUEST_REGISTERS]; /* their values within this instruction */
+    uint32_t read;                  /* which of them it has read */
+    RegisterFacts facts[GUEST_REGISTERS];
+    Ref predicate; /* makes each register write a selection */
+    bool sp_was_used;
+
+    /* In TCG's form, until the instruction has written them all. */
+    Ref new_flags[FLAG_COUNT];
+    bool flags_are_set; /* so TCG's own writes are to be ignored */
+
+    /* What an exit will go to. None of these is stored. */
+    Ref pc, thumb;
+    uint8_t it_state;
+    bool exited;
+} Lifter;
+
+extern Lifter lifter;
+
+/* Gives up on the instruction, and returns a value that lets its lifting run on harmlessly. */
+Ref lift_refuse(void);
+
+/* values.c: TCG's temporaries, and the guest state behind its globals. */
+void values_start_block(void);
+void values_forget(void);
+Ref value_of(TCGArg argument);
+void assign(TCGArg argument, Ref value);
+Ref get_register(unsigned number);
+void set_register(unsigned number, Ref value);
+Ref get_flag(Flag flag);
+void commit_flags(void);
+/* Gives up on the instruction if it has already done something that cannot be done twice. */
+void require_restartable(void);
+/* Refuses the instruction at run time if `value` has any bit of `mask`. */
+void check_bits(Ref value, uint64_t mask);
+/* Makes sure, at run time if need be, that `value` is near guest memory. */
+void check_near(Ref value);
+bool is_plain_register(TCGArg argument);
+
+/* access.c: the CPU's other state, by host address, and guest memory. */
+const void *state_field(const TCGOp *op);
+Ref read_state(const void *field, unsigned size);
+void write_state(const void *field, unsigned size, Ref value);
+Ref load_guest(Ref address, MemOp memop);
+void store_guest(Ref address, MemOp memop, Ref value);
+
+/* Each is false for an operation that is not its own. */
+Ref lift_comparison(TCGArg condition, bool wide, const TCGArg *operands);
+bool lift_integer_op(const TCGOp *op);
+bool lift_state_op(const TCGOp *op);
+bool lift_vector_op(const TCGOp *op);
+/* One host instruction on whole vectors. `b` is 0 if it has one operand. */
+Ref lift_vector(Opcode opcode, Ref a, Ref b, unsigned immediate);
+void lift_call(const TCGOp *op);
+bool lift_float_call(const void *helper, const Ref *arguments, Ref *result);
+
+/* Lifts a whole instruction from its encoding, where TCG's operations for it are poor. */
+bool lift_shortcut(const DecodedInstruction *instruction);
+
+void lift_exit(ExitKind kind, int64_t detail);

@@ -1,0 +1,237 @@
+/* TCG's temporaries, and the guest registers and flags that its globals stand for. */
+#include "core/engine/lift/lifter.h"
+
+#define GUEST_RANGE (((uint64_t)1 << ADDRESS_BITS_AARCH64) - 1)
+
+enum {
+    /* Small enough that a whole block of such steps stays within the margin. */
+    NEAR_STEP = 1 << 24
+};
+
+typedef struct Global {
+    enum {
+        OTHER_STATE,
+        REGISTER,
+        PROGRAM_COUNTER,
+        FLAG,
+        CPU
+    } role;
+    unsigned number;
+} Global;
+
+static Global role_of(const TCGTemp *temp)
+{
+    static const size_t flag_offsets[FLAG_COUNT] = {
+        offsetof(CPUARMState, VF), offsetof(CPUARMState, CF), offsetof(CPUARMState, ZF),
+        offsetof(CPUARMState, NF)};
+    if (temp->fixed_reg)
+        return (Global){CPU, 0};
+    size_t offset = (size_t)temp->mem_offset;
+    if (offset == offsetof(CPUARMState, regs[15]) || offset == offsetof(CPUARMState, pc))
+        return (Global){PROGRAM_COUNTER, 0};
+    if (offset < offsetof(CPUARMState, xregs))
+        return (Global){REGISTER, (unsigned)(offset / 4)};
+    if (offset < offsetof(CPUARMState, pc))
+        return (Global){REGISTER, (unsigned)((offset - offsetof(CPUARMState, xregs)) / 8)};
+    for (unsigned flag = 0; flag < FLAG_COUNT; flag++) {
+        if (offset == flag_offsets[flag])
+            return (Global){FLAG, flag};
+    }
+    return (Global){OTHER_STATE, 0};
+}
+
+bool is_plain_register(TCGArg argument)
+{
+    Global global = role_of(arg_temp(argument));
+    return global.role == REGISTER && global.number != guest_sp_register();
+}
+
+void values_start_block(void)
+{
+    for (size_t i = 0; i < GUEST_REGISTERS; i++)
+        lifter.facts[i] = (RegisterFacts){.ones = width_mask(engine_is_64_bit())};
+    lifter.facts[guest_sp_register()].ones &= engine_is_64_bit() ? ~(uint64_t)15 : ~(uint64_t)3;
+    lifter.facts[guest_sp_register()].near = true;
+    lifter.sp_was_used = false;
+    memset(lifter.new_flags, 0, sizeof lifter.new_flags);
+}
+
+void values_forget(void)
+{
+    size_t globals = (size_t)unicorn.tcg->nb_globals;
+    memset(lifter.temps + globals, 0, ((size_t)unicorn.tcg->nb_temps - globals) * sizeof(Ref));
+    memset(lifter.registers, 0, sizeof lifter.registers);
+    lifter.read = 0;
+    lifter.flags_are_set = false;
+}
+
+Ref get_register(unsigned number)
+{
+    const RegisterFacts *facts = &lifter.facts[number];
+    lifter.read |= 1U << number;
+    if (!lifter.registers[number]) {
+        lifter.registers[number] =
+            facts->constant || !facts->ones
+                ? ir_constant(facts->ones)
+                : ir_add((Node){IR_GET, (uint8_t)number, engine_is_64_bit() ? 8 : 4,
+                                .wide = engine_is_64_bit(), .ones = facts->ones});
+    }
+    return lifter.registers[number];
+}
+
+static bool is_near(Ref value)
+{
+    const Node *n = node(value);
+    if (n->ones <= GUEST_RANGE)
+        return true;
+    if (n->op == IR_SUM)
+        return !n->b && llabs(n->imm) <= NEAR_STEP && is_near(n->a);
+    return n->op == IR_GET && lifter.registers[n->kind] == value && lifter.facts[n->kind].near;
+}
+
+void require_restartable(void)
+{
+    for (const Node *n = node(lifter.first_node); n < node(ir.count); n++) {
+        /* Loading a register that the instruction does not read can be done twice. */
+        bool reloads =
+            n->op == IR_SET && node(n->a)->op == IR_LOAD && !(lifter.read >> n->kind & 1);
+        if ((n->op == IR_SET && !reloads) || n->op == IR_STORE || flags_written(n))
+            lift_refuse();
+    }
+}
+
+void check_bits(Ref value, uint64_t mask)
+{
+    Node *n = node(value);
+    if (!(n->ones & mask))
+        return;
+    ir_add((Node){IR_CHECK, .a = value, .imm = (int64_t)mask});
+    if (is_constant(value))
+        return;
+    /* 0 would read as "any bits". */
+    n->ones = (n->ones & ~mask) ?: n->ones;
+    if (n->op == IR_GET && lifter.registers[n->kind] == value)
+        lifter.facts[n->kind].ones = n->ones;
+}
+
+void check_near(Ref value)
+{
+    if (!is_near(value))
+        check_bits(value, ~GUEST_RANGE);
+}
+
+/* Lets a load or a flag-setting operation write the register itself, if nothing could tell. */
+static void aim_at_register(Ref value, unsigned number)
+{
+    if (node(value)->op != IR_LOAD && node(value)->op != IR_ARITHMETIC)
+        return;
+    for (const Node *n = node(value) + 1; n < node(ir.count); n++) {
+        bool same_register = (n->op == IR_GET || n->op == IR_SET) && n->kind == number;
+        if (same_register || can_refuse(n) || n->op >= IR_BRANCH || n->target == number)
+            return;
+    }
+    if (node(value)->target == NO_TARGET)
+        node(value)->target = (uint8_t)number;
+}
+
+static void commit_flag(Flag flag, Ref value)
+{
+    ir_add((Node){IR_SET_FLAG, flag, .a = value});
+    lifter.new_flags[flag] = 0;
+}
+
+void set_register(unsigned number, Ref value)
+{
+    if (lifter.predicate)
+        value = ir_select(false, lifter.predicate, value, get_register(number));
+    /* A shift's carry comes from the register that it is about to overwrite. */
+    if (lifter.new_flags[FLAG_C])
+        commit_flag(FLAG_C, lifter.new_flags[FLAG_C]);
+    /*
+     * SP counts as near at the start of every block. A fall is checked, and an access shows that
+     * SP was in guest memory; but rises alone could walk it out, a block at a time.
+     */
+    if (engine_is_64_bit() && number == guest_sp_register() && !lifter.sp_was_used)
+        check_bits(value, ~GUEST_RANGE);
+    aim_at_register(value, number);
+    ir_add((Node){IR_SET, (uint8_t)number, engine_is_64_bit() ? 8 : 4, .a = value});
+    lifter.facts[number] = (RegisterFacts){node(value)->ones, is_constant(value), is_near(value)};
+    lifter.registers[number] = value;
+}
+
+Ref get_flag(Flag flag)
+{
+    return ir_add((Node){IR_GET_FLAG, flag, .reads = (FlagSet)(1 << flag), .ones = 1});
+}
+
+/* TCG keeps N and V in a word's top bit, and Z as a word that is zero when it is set. */
+static Ref flag_in_tcg_form(Flag flag)
+{
+    if (lifter.new_flags[flag])
+        return lifter.new_flags[flag];
+    Ref bit = get_flag(flag);
+    if (flag == FLAG_C)
+        return bit;
+    return flag == FLAG_Z ? ir_with_constant(IR_XOR, false, bit, 1)
+                          : ir_with_constant(IR_SHIFT_LEFT, false, bit, 31);
+}
+
+void commit_flags(void)
+{
+    const Ref *flags = lifter.new_flags;
+    if (flags[FLAG_C])
+        commit_flag(FLAG_C, flags[FLAG_C]);
+    if (flags[FLAG_V])
+        commit_flag(FLAG_V, ir_bit_field(false, flags[FLAG_V], 31, 1));
+    if (flags[FLAG_N] && flags[FLAG_N] == flags[FLAG_Z] && !is_constant(flags[FLAG_N])) {
+        ir_add((Node){IR_TEST, SET_N | SET_Z, .a = flags[FLAG_N]});
+        lifter.new_flags[FLAG_N] = lifter.new_flags[FLAG_Z] = 0;
+    }
+    if (flags[FLAG_N])
+        commit_flag(FLAG_N, ir_bit_field(false, flags[FLAG_N], 31, 1));
+    if (flags[FLAG_Z])
+        commit_flag(FLAG_Z, ir_compare(EQUAL, false, flags[FLAG_Z], ir_constant(0)));
+}
+
+static const void *state_of(const TCGTemp *temp)
+{
+    return (const uint8_t *)unicorn.env + temp->mem_offset;
+}
+
+Ref value_of(TCGArg argument)
+{
+    TCGTemp *temp = arg_temp(argument);
+    if (!temp->temp_global)
+        return lifter.temps[temp_idx(unicorn.tcg, temp)] ?: lift_refuse();
+    Global global = role_of(temp);
+    switch (global.role) {
+    case REGISTER:
+        return get_register(global.number);
+    case FLAG:
+        return flag_in_tcg_form(global.number);
+    case CPU:
+        return ir_constant((uintptr_t)unicorn.env);
+    case PROGRAM_COUNTER:
+        return lifter.pc ?: lift_refuse();
+    default:
+        return read_state(state_of(temp), 8);
+    }
+}
+
+void assign(TCGArg argument, Ref value)
+{
+    TCGTemp *temp = arg_temp(argument);
+    if (!temp->temp_global) {
+        lifter.temps[temp_idx(unicorn.tcg, temp)] = value;
+        return;
+    }
+    Global global = role_of(temp);
+    if (global.role == REGISTER)
+        set_register(global.number, value);
+    else if (global.role == PROGRAM_COUNTER)
+        lifter.pc = value;
+    else if (global.role == FLAG)
+        lifter.new_flags[global.number] = lifter.flags_are_set ? 0 : value;
+    else
+        write_state(state_of(temp), 8, value);
+}

@@ -1,0 +1,78 @@
+/* The memory that generated code lies in. */
+#include "core/engine/x86/runtime.h"
+
+#include "core/base/containers.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    HOT_SIZE = 128 << 20,
+    COLD_SIZE = 128 << 20,
+    /* No node needs this much code of either kind. */
+    MOST_BYTES_PER_NODE = 256,
+};
+
+CodeBuffer buffer;
+
+static struct {
+    VectorConstant key;
+    const uint8_t *value;
+} * constants;
+
+static uint8_t *after_thunks;
+
+bool buffer_create(void)
+{
+    uint8_t *start = mmap(NULL, HOT_SIZE + COLD_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return false;
+    buffer = (CodeBuffer){
+        .start = start,
+        .hot = start,
+        .hot_end = start + HOT_SIZE,
+        .cold = start + HOT_SIZE,
+        .cold_end = start + HOT_SIZE + COLD_SIZE,
+    };
+    after_thunks = NULL;
+    return true;
+}
+
+void buffer_reset(void)
+{
+    if (!after_thunks)
+        after_thunks = buffer.cold;
+    buffer.hot = buffer.start;
+    buffer.cold = after_thunks;
+    buffer.cold_end = buffer.start + HOT_SIZE + COLD_SIZE;
+    buffer.last_jump = NULL;
+    arrfree(buffer.sites);
+    arrfree(buffer.exits);
+    hmfree(constants);
+}
+
+void buffer_destroy(void)
+{
+    buffer_reset();
+    munmap(buffer.start, HOT_SIZE + COLD_SIZE);
+}
+
+bool buffer_is_full(void)
+{
+    const ptrdiff_t largest_block = (ptrdiff_t)MAX_NODES * MOST_BYTES_PER_NODE;
+    return buffer.hot_end - buffer.hot < largest_block ||
+           buffer.cold_end - buffer.cold < largest_block;
+}
+
+/* Constants are taken from the end of the cold part. */
+Operand buffer_constant(VectorConstant constant)
+{
+    const uint8_t *address = hmget(constants, constant);
+    if (!address) {
+        buffer.cold_end -= sizeof constant;
+        address = memcpy(buffer.cold_end, &constant, sizeof constant);
+        hmput(constants, constant, address);
+    }
+    return (Operand){NEAR_CODE, NO_REGISTER, NO_REGISTER, .value = (intptr_t)address};
+}

@@ -1,0 +1,178 @@
+/* A block's code: its guards and its count, and then each node in order. */
+#include "core/engine/x86/emitter.h"
+
+#include "core/base/containers.h"
+
+#include <string.h>
+
+Emitter emitter;
+
+static uint8_t *hot_while_cold;
+
+/* The stub of the latest site that only refuses, which its other checks can share. */
+static struct {
+    size_t site;
+    const uint8_t *stub;
+} refusal;
+
+uint8_t *start_cold(void)
+{
+    hot_while_cold = code;
+    return code = buffer.cold;
+}
+
+void end_cold(void)
+{
+    buffer.cold = code;
+    code = hot_while_cold;
+}
+
+size_t current_site(void)
+{
+    LazyFlags flags = flags_lazy();
+    Site site = {emitter.key,
+                 (uint32_t)(code - buffer.start),
+                 (uint8_t)emitter.unfinished,
+                 flags.in_host,
+                 flags.constant,
+                 flags.values,
+                 flags.borrow};
+    const Site *last = &arrlast(buffer.sites);
+    if (last->key != site.key || last->unfinished != site.unfinished ||
+        last->in_host != site.in_host || last->constant != site.constant ||
+        last->values != site.values || last->borrow != site.borrow)
+        arrput(buffer.sites, site);
+    return arrlenu(buffer.sites) - 1;
+}
+
+void leave_if(unsigned condition, Request request)
+{
+    size_t site = current_site();
+    const uint8_t *stub = refusal.stub;
+    if (request != REQUEST_REFUSE || !stub || refusal.site != site) {
+        stub = start_cold();
+        emit_request(request, site);
+        end_cold();
+    }
+    if (request == REQUEST_REFUSE) {
+        refusal.site = site;
+        refusal.stub = stub;
+    }
+    jump_if(condition, stub);
+}
+
+static void emit_instruction(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    emitter.unfinished -= emitter.first_node != 0;
+    emitter.key = (CodeKey)n->imm;
+    emitter.first_node = ref_of(n);
+}
+
+void emit_node(const Node *n, HostRegister wanted)
+{
+    static Emit *const emitters[IR_OP_COUNT] = {
+        [IR_SUM] = emit_sum,
+        [IR_SUBTRACT] = emit_binary,
+        [IR_MULTIPLY] = emit_multiply,
+        [IR_MULTIPLY_HIGH] = emit_multiply_high,
+        [IR_DIVIDE] = emit_divide,
+        [IR_AND] = emit_binary,
+        [IR_AND_NOT] = emit_and_not,
+        [IR_OR] = emit_binary,
+        [IR_XOR] = emit_binary,
+        [IR_SHIFT_LEFT] = emit_shift,
+        [IR_SHIFT_RIGHT] = emit_shift,
+        [IR_SHIFT_SIGNED] = emit_shift,
+        [IR_ROTATE_RIGHT] = emit_shift,
+        [IR_NOT] = emit_unary,
+        [IR_NEGATE] = emit_unary,
+        [IR_LEADING_ZEROS] = emit_unary,
+        [IR_SWAP_BYTES] = emit_unary,
+        [IR_EXTEND] = emit_extend,
+        [IR_COMPARE] = emit_boolean,
+        [IR_CONDITION] = emit_boolean,
+        [IR_SELECT] = emit_select,
+        [IR_VECTOR] = emit_vector,
+        [IR_GET] = emit_get,
+        [IR_READ] = emit_read,
+        [IR_GET_FLAG] = emit_get_flag,
+        [IR_LOAD] = emit_load,
+        [IR_ARITHMETIC] = emit_arithmetic,
+        [IR_FLOAT] = emit_float,
+        [IR_CALL] = emit_call,
+        [IR_INSTRUCTION] = emit_instruction,
+        [IR_SET] = emit_set,
+        [IR_WRITE] = emit_write,
+        [IR_STORE] = emit_store,
+        [IR_SET_FLAG] = emit_set_flag,
+        [IR_TEST] = emit_test,
+        [IR_SET_NZCV] = emit_set_nzcv,
+        [IR_ARGUMENT] = emit_argument,
+        [IR_CHECK] = emit_check,
+        [IR_CALL_ROOM] = emit_call_room,
+        [IR_SP_FALLS] = emit_sp_falls,
+        [IR_SP_MOVES] = emit_sp_moves,
+        [IR_BRANCH] = emit_branch,
+        [IR_LABEL] = emit_label,
+        [IR_EXIT] = emit_exit,
+    };
+    emitters[n->op](n, wanted);
+    unlock_registers();
+}
+
+/* For code on a page that can change unseen. The last word may overlap the one before. */
+static void compare_with_original(const Block *block)
+{
+    for (size_t offset = 0; offset < block->size; offset += 4) {
+        size_t size = min_u64(block->size, 4);
+        size_t start = min_u64(offset, block->size - size);
+        uint32_t expected = 0;
+        memcpy(&expected, block->original + start, size);
+        Operand word = at(RAX, 0);
+        word.through_gs = buffer.through_gs;
+        move(true, RAX, immediate((int64_t)(key_pc(block->key) + start)));
+        current_site();
+        load_bytes(RAX, word, (unsigned)size);
+        alu(ALU_CMP, false, in_register(RAX), immediate((int32_t)expected));
+        leave_if(NOT_EQUAL, REQUEST_STALE);
+    }
+}
+
+static void emit_entry(const Block *block)
+{
+    if (block->original)
+        compare_with_original(block);
+    if (ir.needs_fp_mode) {
+        alu(ALU_CMP, false, state_at(&engine.fp_mode), immediate(engine.fp_mode));
+        emit_exit_jump(block->key, NOT_EQUAL)->other_fp_mode = true;
+    }
+    emitter.unfinished = ir.instructions;
+    alu(ALU_SUB, true, in_register((HostRegister)BUDGET_REGISTER), immediate(ir.instructions));
+    leave_if(LESS, REQUEST_BUDGET);
+    if (ir.wanted) {
+        store_bytes(state_at(native.arguments), immediate((int32_t)ir.wanted), 4);
+        emit_request(REQUEST_ATTEND, current_site());
+    }
+}
+
+const uint8_t *emit_block(const Block *block)
+{
+    const uint8_t *entry = code = buffer.hot;
+    ir_find_liveness();
+    emitter = (Emitter){.key = block->key};
+    refusal.stub = NULL;
+    buffer.last_jump = NULL;
+    allocator_start();
+    flags_start();
+    flow_start();
+    emit_entry(block);
+    for (const Node *n = node(1); n < node(ir.count); n++) {
+        if (is_pure(n))
+            continue;
+        emitter.root = n;
+        emit_node(n, n->target == NO_TARGET ? NO_REGISTER : buffer.pinned[n->target]);
+    }
+    buffer.hot = code;
+    return entry;
+}

@@ -1,0 +1,104 @@
+/* Guest registers, the CPU's other state, guest memory, and calls to helpers. */
+#include "core/engine/x86/emitter.h"
+
+enum {
+    /* A 32-bit address this close to either end of memory still lands in the margin. */
+    SMALL_DISPLACEMENT = 1 << 16
+};
+
+void emit_get(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    bind_home(n, &native.registers[n->kind], buffer.pinned[n->kind]);
+}
+
+void emit_set(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    HostRegister host = buffer.pinned[n->kind];
+    prepare_into(n->a, host);
+    if (host == NO_REGISTER)
+        write_home(&native.registers[n->kind], n->size, n->a, false);
+    else
+        write_pinned(host, n->a);
+}
+
+void emit_read(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    bind_home(n, (const void *)(intptr_t)n->imm, NO_REGISTER);
+}
+
+void emit_write(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    prepare(n->a);
+    write_home((const void *)(intptr_t)n->imm, n->size, n->a, n->kind == WRITE_LOW_HALF);
+}
+
+static Operand use_address(const Node *n)
+{
+    bool stays_near = n->a && !n->b && node(n->a)->ones <= UINT32_MAX &&
+                      (uint64_t)(n->imm + SMALL_DISPLACEMENT) < (uint64_t)2 * SMALL_DISPLACEMENT;
+    Operand address = at(n->a ? use_register(n->a) : NO_REGISTER, n->imm);
+    if (n->b) {
+        address.index = (int8_t)use_register(n->b);
+        address.shift = n->shift;
+    }
+    address.address32 = !n->wide && !stays_near;
+    address.through_gs = buffer.through_gs;
+    return address;
+}
+
+void emit_load(const Node *n, HostRegister wanted)
+{
+    prepare(n->a);
+    prepare(n->b);
+    Operand address = use_address(n);
+    HostRegister result =
+        n->in_vector || n->size == 16 ? define_vector(n, 0) : define(n, wanted, 0);
+    current_site();
+    if (n->is_signed)
+        encode(sign_extension(n->size, n->wide), result, address);
+    else
+        load_bytes(result, address, n->size);
+}
+
+void emit_store(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    prepare(n->a);
+    prepare(n->b);
+    prepare(n->c);
+    Operand value = use_to_store(n->c, n->size);
+    Operand address = use_address(n);
+    current_site();
+    store_bytes(address, value, n->size);
+}
+
+void emit_check(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    prepare(n->a);
+    emit_test_bits(in_register(use_register(n->a)), (uint64_t)n->imm);
+    leave_if(NOT_EQUAL, REQUEST_REFUSE);
+}
+
+void emit_argument(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    prepare(n->a);
+    store_bytes(state_at(&native.arguments[n->kind]), use_to_store(n->a, 8), 8);
+}
+
+void emit_call(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    save_values();
+    flags_clobber();
+    move(true, RAX, immediate(n->imm));
+    call(buffer.thunks.call_helper);
+    if (n->uses && !n->wide)
+        load_bytes(RAX, in_register(RAX), 4);
+    define_in(n, RAX);
+}

@@ -1,0 +1,272 @@
+/* Branches within a block, the ways out of it, and the inline part of stack tracking. */
+#include "core/engine/x86/emitter.h"
+
+#include "core/base/containers.h"
+#include "core/base/failure.h"
+
+enum {
+    MAX_BRANCHES_TO_A_LABEL = 4
+};
+
+typedef struct Label {
+    uint8_t *branches[MAX_BRANCHES_TO_A_LABEL];
+    size_t count;
+    LazyFlags flags;
+    Copies copies;
+} Label;
+
+static struct {
+    Label labels[MAX_LABELS];
+    bool unreachable;
+    Exit *conditional; /* the latest exit, if it is a conditional jump */
+} flow;
+
+void flow_start(void)
+{
+    flow.unreachable = false;
+    flow.conditional = NULL;
+}
+
+static Operand guest_sp(void)
+{
+    return in_register(buffer.pinned[guest_sp_register()]);
+}
+
+static Operand innermost_frame(size_t field)
+{
+    return at(RSP, (int64_t)field);
+}
+
+void emit_call_room(const Node *n, HostRegister wanted)
+{
+    (void)n, (void)wanted;
+    flags_clobber();
+    alu(ALU_CMP, true, in_register(RSP), state_at(&native.full));
+    leave_if(NOT_ABOVE, REQUEST_REFUSE);
+}
+
+/* Emits the stub for the jumps just made, which tells C of a new SP and comes back. */
+static void tell_of_sp(Request request, HostRegister sp, uint8_t *const *jumps, size_t count)
+{
+    size_t site = current_site();
+    const uint8_t *done = code;
+    const uint8_t *stub = start_cold();
+    for (size_t i = 0; i < count; i++)
+        patch_jump(jumps[i], stub);
+    store_bytes(state_at(native.arguments), in_register(sp), 8);
+    emit_request(request, site);
+    jump(done);
+    end_cold();
+}
+
+void emit_sp_falls(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    HostRegister sp = temporary();
+    flags_clobber();
+    encode(LEA | WIDE, sp, at(guest_sp().base, -n->imm));
+    alu(ALU_CMP, true, in_register(sp), state_at(&native.low));
+    uint8_t *below = jump_if(LESS, NULL);
+    tell_of_sp(REQUEST_SP_FALLS, sp, &below, 1);
+}
+
+/* A move between the mark and the innermost call is a function's own business. */
+void emit_sp_moves(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    prepare(n->a);
+    HostRegister sp = use_register(n->a);
+    uint8_t *outside[2];
+    flags_clobber();
+    alu(ALU_CMP, true, in_register(sp), state_at(&native.low));
+    outside[0] = jump_if(BELOW, NULL);
+    alu(ALU_CMP, true, in_register(sp), innermost_frame(offsetof(ShadowFrame, sp)));
+    outside[1] = jump_if(ABOVE, NULL);
+    tell_of_sp(REQUEST_SP_MOVES, sp, outside, 2);
+}
+
+static Exit *add_exit(CodeKey key)
+{
+    Exit *exit = blocks_alloc(sizeof *exit);
+    exit->key = key;
+    arrput(buffer.exits, exit);
+    return exit;
+}
+
+Exit *emit_exit_jump(CodeKey key, int condition)
+{
+    Exit *exit = add_exit(key);
+    exit->stub = start_cold();
+    emit_request(REQUEST_LINK, arrlenu(buffer.exits) - 1);
+    end_cold();
+    exit->jump = condition == AS_CALL         ? call(exit->stub)
+                 : condition == UNCONDITIONAL ? jump(exit->stub)
+                                              : jump_if((unsigned)condition, exit->stub);
+    if (condition == UNCONDITIONAL)
+        buffer.last_jump = exit;
+    return exit;
+}
+
+static const Node *next_in_order(const Node *n)
+{
+    do
+        n++;
+    while (is_pure(n));
+    return n;
+}
+
+/* The exit to a fixed place that is all there is after a label, or NULL. */
+static Node *lone_exit_after(const Node *branch)
+{
+    const Node *n = branch + 1;
+    for (; n->op != IR_LABEL || n->imm != branch->imm; n++) {
+        if (n->op == IR_BRANCH && n->imm == branch->imm)
+            return NULL;
+    }
+    const Node *exit = next_in_order(n);
+    bool lone = exit->op == IR_EXIT && exit->kind == EXIT_JUMP && is_constant(exit->a);
+    while (is_pure(--n))
+        ;
+    return lone && n->op == IR_EXIT ? node(ref_of(exit)) : NULL;
+}
+
+static void keep_common_copies(Copies *copies, const Copies *other)
+{
+    copies->registers &= other->registers;
+    for (uint32_t left = copies->registers; left; left &= left - 1) {
+        const Copy *a = &copies->in[__builtin_ctz(left)];
+        const Copy *b = &other->in[__builtin_ctz(left)];
+        if (a->home != b->home || a->size != b->size || a->width != b->width)
+            copies->registers &= ~(left & -left);
+    }
+}
+
+void emit_branch(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    Label *label = &flow.labels[n->imm];
+    if (n->a)
+        prepare_condition(n->a);
+    flags_flush();
+    int condition = n->a ? (int)emit_condition(n->a) : UNCONDITIONAL;
+    flow.unreachable = !n->a;
+
+    Node *exit = n->a && !label->count ? lone_exit_after(n) : NULL;
+    if (exit) {
+        flow.conditional = emit_exit_jump((CodeKey)node(exit->a)->imm, condition);
+        exit->op = IR_NOTHING;
+        return;
+    }
+    if (label->count == MAX_BRANCHES_TO_A_LABEL)
+        fatal("an instruction has more branches than the code generator has room for");
+    if (label->count) {
+        label->flags.in_host = 0;
+        keep_common_copies(&label->copies, current_copies());
+    } else {
+        label->flags = flags_lazy();
+        label->copies = *current_copies();
+    }
+    label->branches[label->count++] = n->a ? jump_if((unsigned)condition, NULL) : jump(NULL);
+}
+
+void emit_label(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    Label *label = &flow.labels[n->imm];
+    if (!label->count)
+        return;
+    if (!flow.unreachable)
+        flags_flush();
+    flags_merge(label->flags);
+    keep_common_copies(current_copies(), &label->copies);
+    for (size_t i = 0; i < label->count; i++)
+        patch_jump(label->branches[i], code);
+    label->count = 0;
+    flow.unreachable = false;
+    buffer.last_jump = NULL;
+}
+
+/* Sets the host's zero flag if the jump cache knows RAX, and returns where its code is kept. */
+static Operand look_up_target(void)
+{
+    _Static_assert(sizeof(JumpCacheEntry) == 16, "an index of bits 2 and up is scaled by 4");
+    Operand entry = state_at(native.jump_cache);
+    entry.index = RCX;
+    entry.shift = 2;
+    move(false, RCX, in_register(RAX));
+    alu(ALU_AND, false, in_register(RCX), immediate((JUMP_CACHE_SIZE - 1) << 2));
+    alu(ALU_CMP, true, in_register(RAX), entry);
+    entry.value += offsetof(JumpCacheEntry, entry);
+    return entry;
+}
+
+static void push_frame(GuestAddr return_address)
+{
+    if (return_address <= INT32_MAX) {
+        put8(BYTE_PUSH_IMMEDIATE);
+        put32((uint32_t)return_address);
+    } else {
+        move(true, RDX, immediate((int64_t)return_address));
+        encode1(PUSH, in_register(RDX));
+    }
+    encode1(PUSH, guest_sp());
+}
+
+static void emit_direct_exit(const Node *n, CodeKey key)
+{
+    if (n->kind == EXIT_SVC) {
+        Exit *exit = add_exit(key);
+        exit->svc = (uint32_t)n->imm;
+        exit->svc_pc = key_pc(emitter.key);
+        emit_request(REQUEST_SVC, arrlenu(buffer.exits) - 1);
+    } else if (n->kind == EXIT_CALL) {
+        push_frame((GuestAddr)n->imm);
+        emit_exit_jump(key, AS_CALL);
+        emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
+    } else {
+        Exit *other = flow.conditional;
+        Exit *exit = emit_exit_jump(key, UNCONDITIONAL);
+        if (other && other->jump + 6 == exit->jump) {
+            exit->twin = other;
+            other->twin = exit;
+        }
+    }
+}
+
+static void emit_indirect_exit(const Node *n)
+{
+    prepare_into(n->a, RAX);
+    move(true, RAX, use(n->a, true));
+    flags_clobber();
+    if (n->kind == EXIT_CALL) {
+        push_frame((GuestAddr)n->imm);
+        move(true, RDX, look_up_target());
+        encode(CMOV | NOT_EQUAL | WIDE, RDX, state_at(&native.jump_stub));
+        encode1(CALL_INDIRECT, in_register(RDX));
+        emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
+        return;
+    }
+    alu(ALU_CMP, true, in_register(RAX), innermost_frame(offsetof(ShadowFrame, return_address)));
+    if (n->kind == EXIT_RETURN) {
+        leave_if(NOT_EQUAL, REQUEST_RETURN);
+        put8(BYTE_RET_AND_DROP);
+        put8(sizeof(ShadowFrame) - sizeof(uintptr_t));
+        put8(0);
+    } else {
+        leave_if(EQUAL, REQUEST_MAYBE_RETURN);
+        Operand entry = look_up_target();
+        jump_if(NOT_EQUAL, native.jump_stub);
+        encode1(JMP_INDIRECT, entry);
+    }
+}
+
+void emit_exit(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    flags_flush();
+    if (is_constant(n->a) && n->kind != EXIT_RETURN)
+        emit_direct_exit(n, (CodeKey)node(n->a)->imm);
+    else
+        emit_indirect_exit(n);
+    flow.unreachable = true;
+}

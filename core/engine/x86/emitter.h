@@ -1,0 +1,131 @@
+/* What the parts of the emitter share. */
+#pragma once
+
+#include "core/engine/x86/runtime.h"
+
+typedef struct Emitter {
+    const Node *root; /* the node in order that is being emitted */
+    CodeKey key;      /* of its instruction */
+    unsigned unfinished;
+    Ref first_node;
+} Emitter;
+
+extern Emitter emitter;
+
+static inline Ref ref_of(const Node *n)
+{
+    return (Ref)(n - ir.nodes);
+}
+
+/*
+ * allocator.c: where values are. An emitter first prepares its operands, which may emit anything;
+ * then uses each once; then defines its result. Registers that it is given stay its own until it
+ * ends.
+ */
+
+void allocator_start(void);
+/* Computes a pure value if that has not been done. `wanted` is a wish, or NO_REGISTER. */
+void prepare_into(Ref value, HostRegister wanted);
+static inline void prepare(Ref value)
+{
+    prepare_into(value, NO_REGISTER);
+}
+/* Whether its only user may do its work instead, and so take over its operands. */
+bool can_absorb(Ref value);
+bool is_computed(Ref value);
+void unlock_registers(void);
+
+Operand use(Ref value, bool wide);       /* an integer register, memory, or a 32-bit immediate */
+Operand use_place(Ref value, bool wide); /* not an immediate */
+HostRegister use_register(Ref value);
+HostRegister use_vector(Ref value);
+Operand use_vector_place(Ref value, unsigned size);
+/* For store_bytes: whichever kind of register is at hand, or an immediate. */
+Operand use_to_store(Ref value, unsigned size);
+
+/* The result may share a register with an operand that has no more uses, unless in `avoid`. */
+HostRegister define(const Node *n, HostRegister wanted, uint32_t avoid);
+HostRegister define_vector(const Node *n, uint32_t avoid);
+/* The same, by preference in the register of `first`, and holding a copy of it. */
+HostRegister define_from(const Node *n, HostRegister wanted, Operand first, uint32_t avoid);
+void define_in(const Node *n, HostRegister host);
+HostRegister temporary(void);
+HostRegister temporary_vector(void);
+void claim(HostRegister host);
+
+static inline uint32_t register_bit(HostRegister host)
+{
+    return host == NO_REGISTER ? 0 : 1U << host;
+}
+
+static inline uint32_t registers_of(Operand operand)
+{
+    return register_bit(operand.base) | register_bit(operand.index);
+}
+
+/* A value that is at `home`, or in `host`, without any code. */
+void bind_home(const Node *n, const void *home, HostRegister host);
+void write_home(const void *home, unsigned size, Ref value, bool low_half_only);
+void write_pinned(HostRegister host, Ref value);
+/* Before a call that may change any scratch register and any state. */
+void save_values(void);
+
+/* What scratch registers still hold a copy of, from earlier instructions. */
+typedef struct Copy {
+    const uint8_t *home;
+    uint8_t size;  /* that it matches */
+    uint8_t width; /* above which the register is zero */
+} Copy;
+
+typedef struct Copies {
+    uint32_t registers; /* that have one */
+    Copy in[HOST_REGISTERS];
+} Copies;
+
+Copies *current_copies(void);
+
+/* flags.c */
+void flags_start(void);
+LazyFlags flags_lazy(void);
+/* Call before any host instruction that changes the host's flags. */
+void flags_clobber(void);
+/* Brings the live flags home, without disturbing the host's. */
+void flags_flush(void);
+/* Where two paths meet, after both have flushed. */
+void flags_merge(LazyFlags other);
+/* The host's flags now tell the sign and zeroness of this value. */
+void flags_describe(const Node *n);
+void prepare_condition(Ref condition);
+/* Returns the host condition that holds if the value is not 0. */
+unsigned emit_condition(Ref condition);
+/* Sets the host's zero flag if the value has none of these bits. */
+void emit_test_bits(Operand value, uint64_t bits);
+
+/* emit.c */
+size_t current_site(void);
+/* Jumps, if the host condition holds, to a stub that makes this request for the current site. */
+void leave_if(unsigned condition, Request request);
+/* What is emitted between these goes to a stub; the first returns where that starts. */
+uint8_t *start_cold(void);
+void end_cold(void);
+
+typedef void Emit(const Node *n, HostRegister wanted);
+void emit_node(const Node *n, HostRegister wanted);
+
+Emit emit_sum, emit_binary, emit_multiply, emit_multiply_high, emit_divide, emit_and_not,
+    emit_shift, emit_unary, emit_extend, emit_boolean, emit_select;
+Emit emit_arithmetic, emit_get_flag, emit_set_flag, emit_test, emit_set_nzcv;
+Emit emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_check, emit_argument,
+    emit_call;
+Emit emit_vector, emit_float;
+Emit emit_call_room, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;
+
+Opcode sign_extension(unsigned size, bool wide);
+
+void flow_start(void);
+/* A jump, or with a host condition a conditional one, that is linked when first taken. */
+Exit *emit_exit_jump(CodeKey key, int condition);
+enum {
+    UNCONDITIONAL = -1,
+    AS_CALL = -2,
+};

@@ -1,0 +1,155 @@
+/*
+ * Blocks are translated in the order that they first run. When one follows straight on from the
+ * block that was translated last, the jump between them is overwritten, so the first path through
+ * any code is laid out as a straight line.
+ */
+#include "core/engine/x86/links.h"
+
+#include "core/base/containers.h"
+#include "core/engine/lift/lift.h"
+
+#include <string.h>
+
+enum {
+    JUMP_SIZE = 5,
+    CONDITIONAL_JUMP = 0x0f,
+};
+
+static JumpCacheEntry *cache_entry(CodeKey key)
+{
+    return &native.jump_cache[key >> 2 & (JUMP_CACHE_SIZE - 1)];
+}
+
+/* An empty entry must hold a key that belongs in another. Zero does, for all but the first. */
+static void clear_entry(JumpCacheEntry *entry)
+{
+    entry->key = entry == native.jump_cache ? 4 : 0;
+}
+
+static void block_dropped(const Block *block)
+{
+    if (cache_entry(block->key)->key == block->key)
+        clear_entry(cache_entry(block->key));
+}
+
+static void start_afresh(void)
+{
+    buffer_reset();
+    clear_entry(native.jump_cache);
+    /* Site 0 stands for code that belongs to no instruction. */
+    arrput(buffer.sites, (Site){0});
+}
+
+static void blocks_discarded(void)
+{
+    memset(native.jump_cache, 0, sizeof native.jump_cache);
+    start_afresh();
+}
+
+void links_start(void)
+{
+    static const BlockOwner owner = {block_dropped, blocks_discarded};
+    static bool cache_was_used;
+    if (cache_was_used)
+        memset(native.jump_cache, 0, sizeof native.jump_cache);
+    cache_was_used = true;
+    blocks_add_owner(&owner);
+    start_afresh();
+}
+
+static void aim(Exit *exit, const uint8_t *target)
+{
+    /* A jump that was overwritten by its target's code is put back over that code's start. */
+    if (exit->overwritten)
+        *exit->jump = BYTE_JMP;
+    exit->overwritten = false;
+    patch_jump(exit->jump, target);
+}
+
+static void unlink_exit(Link *link)
+{
+    Exit *exit = (Exit *)link;
+    aim(exit, exit->stub);
+}
+
+/* Turns a conditional branch round, if need be, so that `exit` leaves by the jump of its choice. */
+static void arrange(Exit *exit, bool by_conditional_jump)
+{
+    Exit *twin = exit->twin;
+    if (!twin)
+        return;
+    exit->twin = twin->twin = NULL;
+    if ((*exit->jump == CONDITIONAL_JUMP) == by_conditional_jump)
+        return;
+    uint8_t *jump = exit->jump;
+    exit->jump = twin->jump;
+    twin->jump = jump;
+    (by_conditional_jump ? exit : twin)->jump[1] ^= 1;
+    aim(exit, exit->stub);
+    aim(twin, twin->stub);
+    if (buffer.last_jump == exit || buffer.last_jump == twin)
+        buffer.last_jump = by_conditional_jump ? twin : exit;
+}
+
+static bool ends_the_code(const Exit *exit)
+{
+    return exit && exit == buffer.last_jump && exit->jump + JUMP_SIZE == buffer.hot;
+}
+
+static Block *translate(CodeKey key, Exit *from)
+{
+    Block *block = blocks_alloc(sizeof *block);
+    Fault fault;
+    if (!lift_block(key, block, &fault)) {
+        stop_with_fault(&fault);
+        return NULL;
+    }
+    if (from && ir.instructions) {
+        arrange(from, !ends_the_code(from) && !ends_the_code(from->twin));
+        from->overwritten = ends_the_code(from);
+        if (from->overwritten)
+            buffer.hot = from->jump;
+    }
+    block->entry = ir.instructions ? emit_block(block) : NULL;
+    blocks_add(block, !from || !from->other_fp_mode);
+    return block;
+}
+
+static Block *find_or_translate(CodeKey key)
+{
+    Block *block = blocks_find(key);
+    /* A refused block has no code in which to compare itself with the guest's. */
+    if (block && (block->entry || !block->original || blocks_verify(block)))
+        return block;
+    if (buffer_is_full())
+        blocks_discard();
+    return translate(key, NULL);
+}
+
+const Block *link_key(CodeKey key)
+{
+    const Block *block = find_or_translate(key);
+    if (block && block->entry && !key_it_state(key))
+        *cache_entry(key) = (JumpCacheEntry){key, block->entry};
+    return block;
+}
+
+const Block *link_exit(Exit *exit)
+{
+    if (buffer_is_full())
+        return link_key(exit->key);
+    Block *block = exit->other_fp_mode ? NULL : blocks_find(exit->key);
+    if (block && !block->entry)
+        return link_key(exit->key);
+    if (block)
+        arrange(exit, true);
+    else
+        block = translate(exit->key, exit);
+    if (!block || !block->entry)
+        return block;
+    if (!exit->overwritten)
+        aim(exit, block->entry);
+    exit->link.undo = unlink_exit;
+    blocks_link(block, &exit->link);
+    return block;
+}

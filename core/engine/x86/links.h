@@ -1,0 +1,10 @@
+/* Finds or makes the code for a key, and patches jumps to go straight there. */
+#pragma once
+
+#include "core/engine/x86/runtime.h"
+
+void links_start(void);
+
+/* Each is NULL, with the run's stop set, if the code cannot be fetched. */
+const Block *link_key(CodeKey key);
+const Block *link_exit(Exit *exit);

@@ -1,0 +1,377 @@
+/* Enters generated code, and serves what it asks for. */
+#include "core/engine/native.h"
+
+#include "core/base/containers.h"
+#include "core/engine/ir/float.h"
+#include "core/engine/lift/lift.h"
+#include "core/engine/unicorn/cpu_state.h"
+#include "core/engine/x86/links.h"
+#include "core/memory/direct.h"
+
+#include <asm/prctl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <xmmintrin.h>
+
+enum {
+    /* After this many host faults on one page in one run, the portable path is the cheaper. */
+    FAULTS_BEFORE_AVOIDING = 16,
+    MXCSR_EXCEPTIONS = 0x3f,
+    MXCSR_SHARED_EXCEPTIONS = 0x3c, /* division by zero, overflow, underflow, inexact */
+};
+
+NativeState native;
+
+typedef struct RepeatedFault {
+    GuestAddr pc;
+    uintptr_t page;
+    uint64_t run;
+    unsigned count;
+} RepeatedFault;
+
+static struct {
+    Return result;
+    bool inside;
+    const Site *site;
+    uint64_t host_flags;
+    uintptr_t fault_address;
+    RepeatedFault faults[64];
+} run;
+
+static void load_cursor(void)
+{
+    const StackCursor *cursor = engine.thread->cursor;
+    native.innermost = cursor->innermost;
+    native.full = cursor->full;
+    native.low = cursor->low;
+}
+
+static void load_registers(const Registers *regs)
+{
+    memcpy(native.registers, regs->r, sizeof regs->r);
+    for (size_t i = 0; !engine_is_64_bit() && i < 15; i++)
+        native.registers[i] = (uint32_t)regs->r[i];
+    native.registers[guest_sp_register()] = regs->sp;
+    for (Flag flag = 0; flag < FLAG_COUNT; flag++)
+        native.flags[flag] = regs->status >> (28 + flag) & 1;
+    cpu_state_load_sticky_flags(regs->status);
+}
+
+static unsigned flag_at_site(const Site *site, Flag flag)
+{
+    static const unsigned host_bits[] = {11, 0, 6, 7};
+    if (site->constant >> flag & 1)
+        return site->values >> flag & 1;
+    if (site->in_host >> flag & 1)
+        return (run.host_flags >> host_bits[flag] & 1) ^ (flag == FLAG_C && site->borrow);
+    return native.flags[flag];
+}
+
+static void store_registers(void)
+{
+    Registers *regs = engine.thread->regs;
+    if (engine_is_64_bit()) {
+        memcpy(regs->r, native.registers, sizeof regs->r);
+    } else {
+        memcpy(regs->r, native.registers, 13 * sizeof *regs->r);
+        regs->r[ARM_LR] = native.registers[ARM_LR];
+    }
+    regs->sp = native.registers[guest_sp_register()];
+    regs->status = cpu_state_with_sticky_flags(regs->status) & ~((uint32_t)SET_ALL << 28);
+    for (Flag flag = 0; flag < FLAG_COUNT; flag++)
+        regs->status |= flag_at_site(run.site, flag) << (28 + flag);
+}
+
+static Position position(void)
+{
+    return (Position){run.site->key, run.site->unfinished};
+}
+
+static int64_t budget(void)
+{
+    return native.budget;
+}
+
+static const Generator generator = {position, budget, store_registers};
+
+static void leave(Return result)
+{
+    store_registers();
+    run.result = result;
+    native.resume = buffer.thunks.leave;
+}
+
+static void leave_at(CodeKey key, Return result)
+{
+    leave(result);
+    registers_set_key(engine.thread->regs, key);
+}
+
+/* Leaves before the instruction in hand, and gives back what its block had counted. */
+static void leave_at_site(Return result)
+{
+    native.budget += run.site->unfinished;
+    leave_at(run.site->key, result);
+}
+
+/* Translating may move the sites, or free them all. */
+static void forget_site(void)
+{
+    static const Site between_blocks;
+    run.site = &between_blocks;
+}
+
+static void go_to_block(const Block *block, CodeKey key)
+{
+    if (block && block->entry)
+        native.resume = block->entry;
+    else
+        leave_at(key, block ? RETURN_REFUSED : RETURN_STOPPED);
+}
+
+static void go_to(GuestAddr target)
+{
+    forget_site();
+    if (target_is_key(target)) {
+        go_to_block(link_key(target), target);
+    } else {
+        leave(RETURN_AGAIN);
+        registers_jump(engine.thread->regs, engine.config.arch, target);
+    }
+}
+
+static void serve_link(size_t index)
+{
+    Exit *exit = buffer.exits[index];
+    CodeKey key = exit->key;
+    go_to_block(link_exit(exit), key);
+}
+
+static void serve_svc(size_t index)
+{
+    const Exit *exit = buffer.exits[index];
+    engine.stop.svc = exit->svc;
+    leave_at(exit->key, stop_with(STOP_SVC, exit->svc_pc));
+}
+
+static void serve_jump(size_t index)
+{
+    (void)index;
+    go_to(native.scratch[RAX]);
+}
+
+static void serve_return(size_t index)
+{
+    (void)index;
+    const EngineHooks *hooks = &engine.config.hooks;
+    bool certain = (native.request & ((1 << REQUEST_BITS) - 1)) == REQUEST_RETURN;
+    hooks->returns(hooks->context, native.scratch[RAX], native.registers[guest_sp_register()],
+                   certain);
+    go_to(native.scratch[RAX]);
+}
+
+static void serve_budget(size_t index)
+{
+    (void)index;
+    leave_at_site(RETURN_BUDGET);
+}
+
+static void serve_refusal(size_t index)
+{
+    (void)index;
+    leave_at_site(RETURN_REFUSED);
+}
+
+static void serve_host_fault(size_t index)
+{
+    GuestAddr pc = key_pc(run.site->key);
+    RepeatedFault fault = {pc, run.fault_address / GUEST_PAGE_SIZE, engine.runs, 1};
+    RepeatedFault *earlier = &run.faults[pc / 2 % COUNT_OF(run.faults)];
+    if (earlier->pc == fault.pc && earlier->page == fault.page && earlier->run == fault.run)
+        fault.count += earlier->count;
+    *earlier = fault;
+    if (fault.count == FAULTS_BEFORE_AVOIDING) {
+        lift_avoid(pc);
+        blocks_drop_at(pc);
+    }
+    serve_refusal(index);
+}
+
+static void serve_stale(size_t index)
+{
+    (void)index;
+    blocks_drop_at(key_pc(run.site->key));
+    leave_at_site(RETURN_AGAIN);
+}
+
+static void serve_attention(size_t index)
+{
+    (void)index;
+    const EngineHooks *hooks = &engine.config.hooks;
+    GuestAddr pc = key_pc(run.site->key);
+    if (hooks->attend(hooks->context, pc, (uint32_t)native.arguments[0]))
+        leave_at_site(stop_with(STOP_BREAKPOINT, pc));
+}
+
+static void overflow(GuestAddr sp)
+{
+    leave_at_site(
+        stop_with_fault(&(Fault){FAULT_STACK_OVERFLOW, key_pc(run.site->key),
+                                 sp & width_mask(engine_is_64_bit()), .access = ACCESS_WRITE}));
+}
+
+static void serve_sp_fall(size_t index)
+{
+    (void)index;
+    const EngineHooks *hooks = &engine.config.hooks;
+    if (!hooks->sp_falls(hooks->context, (int64_t)native.arguments[0]))
+        overflow(native.arguments[0]);
+}
+
+static void serve_sp_move(size_t index)
+{
+    (void)index;
+    const EngineHooks *hooks = &engine.config.hooks;
+    if (!hooks->sp_moves(hooks->context, native.registers[guest_sp_register()],
+                         native.arguments[0]))
+        overflow(native.arguments[0]);
+}
+
+/* `detail` is the size of all lanes together, and then whether the mode is the standard one. */
+static void serve_float(size_t detail)
+{
+    const FloatOperation *operation = (const FloatOperation *)native.arguments[0];
+    VectorConstant result = {0};
+    for (size_t lane = 0; lane < (detail >> 1) / operation->result_size; lane++) {
+        uint64_t operands[3] = {0};
+        for (size_t i = 0; i < COUNT_OF(operands); i++) {
+            memcpy(&operands[i],
+                   (uint8_t *)&native.float_operands[i] + lane * operation->operand_size,
+                   operation->operand_size);
+        }
+        uint64_t value = float_exactly(operation, detail & 1, operands);
+        memcpy((uint8_t *)&result + lane * operation->result_size, &value, operation->result_size);
+    }
+    native.float_operands[0] = result;
+}
+
+static void serve(void)
+{
+    static const struct {
+        void (*serve)(size_t index);
+        bool has_site;
+    } requests[REQUEST_COUNT] = {
+        [REQUEST_LINK] = {serve_link, false},
+        [REQUEST_SVC] = {serve_svc, false},
+        [REQUEST_JUMP] = {serve_jump, false},
+        [REQUEST_RETURN] = {serve_return, true},
+        [REQUEST_MAYBE_RETURN] = {serve_return, true},
+        [REQUEST_BUDGET] = {serve_budget, true},
+        [REQUEST_REFUSE] = {serve_refusal, true},
+        [REQUEST_HOST_FAULT] = {serve_host_fault, true},
+        [REQUEST_STALE] = {serve_stale, true},
+        [REQUEST_ATTEND] = {serve_attention, true},
+        [REQUEST_SP_FALLS] = {serve_sp_fall, true},
+        [REQUEST_SP_MOVES] = {serve_sp_move, true},
+        [REQUEST_FLOAT] = {serve_float, false},
+    };
+    Request request = native.request & ((1 << REQUEST_BITS) - 1);
+    size_t index = native.request >> REQUEST_BITS;
+    engine.thread->cursor->innermost = native.innermost;
+    if (requests[request].has_site)
+        run.site = &buffer.sites[index];
+    else
+        forget_site();
+    requests[request].serve(index);
+    load_cursor();
+}
+
+/* Turns a fault in a guest access into a request, as if the access had made it. */
+static bool on_host_fault(const siginfo_t *info, ucontext_t *context)
+{
+    greg_t *host = context->uc_mcontext.gregs;
+    uintptr_t offset = (uintptr_t)host[REG_RIP] - (uintptr_t)buffer.start;
+    if (!run.inside || offset >= (uintptr_t)(buffer.hot - buffer.start))
+        return false;
+    size_t low = 0;
+    size_t high = arrlenu(buffer.sites);
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *(buffer.sites[middle].offset <= offset ? &low : &high) = middle;
+    }
+    native.request = (uint32_t)(low << REQUEST_BITS | REQUEST_HOST_FAULT);
+    run.host_flags = (uint64_t)host[REG_EFL];
+    run.fault_address = (uintptr_t)info->si_addr;
+    host[REG_RIP] = (greg_t)buffer.thunks.request_from_fault;
+    return true;
+}
+
+static unsigned take_host_exceptions(void)
+{
+    unsigned mxcsr = _mm_getcsr();
+    if (mxcsr & MXCSR_SHARED_EXCEPTIONS)
+        _mm_setcsr(mxcsr & ~MXCSR_EXCEPTIONS);
+    return mxcsr & MXCSR_SHARED_EXCEPTIONS;
+}
+
+uint32_t native_take_fp_exceptions(void)
+{
+    /* FPSCR has the same four in the same order, one bit lower. */
+    return run.inside && buffer.has_floats ? take_host_exceptions() >> 1 : 0;
+}
+
+Return native_run(void)
+{
+    CodeKey key = key_of_registers(engine.thread->regs);
+    const Block *block = link_key(key);
+    if (!block || !block->entry)
+        return block ? RETURN_REFUSED : RETURN_STOPPED;
+    load_registers(engine.thread->regs);
+    load_cursor();
+    native.budget = engine.budget;
+    native.resume = block->entry;
+    take_host_exceptions();
+
+    engine.running = &generator;
+    run.inside = true;
+    buffer.thunks.enter();
+    if (buffer.has_floats)
+        (void)cpu_state_fpscr(); /* which takes in the host's exceptions */
+    run.inside = false;
+    engine.running = NULL;
+
+    engine.budget = native.budget;
+    return run.result;
+}
+
+bool native_start(void)
+{
+    uintptr_t base = 0;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") ||
+        !__builtin_cpu_supports("fma") || !mem_direct_base(engine.config.memory, &base) ||
+        (base && syscall(SYS_arch_prctl, ARCH_SET_GS, base) != 0) || !buffer_create())
+        return false;
+    buffer.through_gs = base != 0;
+    native.outside_bits = ~(((uint64_t)1 << ADDRESS_BITS_AARCH64) - 1);
+    thunks_generate(serve);
+    links_start();
+    host_fault_set_handler(on_host_fault);
+    return true;
+}
+
+void native_end(void)
+{
+    lift_avoid_nothing();
+    buffer_destroy();
+}
+
+void native_forget_faults(void)
+{
+    lift_avoid_nothing();
+}
+
+uintptr_t native_default_resume(void)
+{
+    return (uintptr_t)buffer.thunks.default_resume;
+}

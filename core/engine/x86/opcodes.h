@@ -1,0 +1,211 @@
+/* x86-64 instructions, each as one number that says how to encode it. */
+#pragma once
+
+#include <stdint.h>
+
+typedef uint32_t Opcode;
+
+enum {
+    /* The low byte is the opcode itself. */
+    MAP_0F = 1 << 8,
+    MAP_0F38 = 2 << 8,
+    MAP_0F3A = 3 << 8,
+    PREFIX_66 = 1 << 10,
+    PREFIX_F3 = 2 << 10,
+    PREFIX_F2 = 3 << 10,
+    WIDE = 1 << 12,
+    VEX = 1 << 13,
+    BYTE_REGISTERS = 1 << 14,
+    IMMEDIATE_BYTE = 1 << 15,
+    /* The register field holds more of the opcode, in the three bits above this one. */
+    GROUP = 1 << 16,
+    GROUP_SHIFT = 17,
+};
+
+#define IN_GROUP(number) (GROUP | (number) << GROUP_SHIFT)
+#define AVX_0F(opcode) (VEX | PREFIX_66 | MAP_0F | (opcode))
+#define AVX_0F38(opcode) (VEX | PREFIX_66 | MAP_0F38 | (opcode))
+#define AVX_0F3A(opcode) (VEX | PREFIX_66 | MAP_0F3A | IMMEDIATE_BYTE | (opcode))
+#define AVX_SHIFT(opcode, number) (AVX_0F(opcode) | IN_GROUP(number) | IMMEDIATE_BYTE)
+
+/* Integer instructions. Unless the name says STORE, the register is the destination. */
+enum {
+    MOV = 0x8b,
+    MOV_STORE = 0x89,
+    MOV_STORE8 = 0x88 | BYTE_REGISTERS,
+    MOV_IMMEDIATE = 0xc7 | IN_GROUP(0),
+    MOV_IMMEDIATE8 = 0xc6 | IN_GROUP(0),
+    MOVZX8 = MAP_0F | 0xb6 | BYTE_REGISTERS,
+    MOVZX16 = MAP_0F | 0xb7,
+    MOVSX8 = MAP_0F | 0xbe | BYTE_REGISTERS,
+    MOVSX16 = MAP_0F | 0xbf,
+    MOVSX32 = 0x63 | WIDE,
+    LEA = 0x8d,
+    CMOV = MAP_0F | 0x40,
+    SETCC = MAP_0F | 0x90 | IN_GROUP(0) | BYTE_REGISTERS,
+    TEST = 0x85,
+    TEST_IMMEDIATE = 0xf7 | IN_GROUP(0),
+    TEST_IMMEDIATE8 = 0xf6 | IN_GROUP(0) | BYTE_REGISTERS,
+    CMP8 = 0x3a | BYTE_REGISTERS,
+    XOR8 = 0x32 | BYTE_REGISTERS,
+    OR8 = 0x0a | BYTE_REGISTERS,
+    ADD_IMMEDIATE8 = 0x80 | IN_GROUP(0) | BYTE_REGISTERS,
+    CMP_IMMEDIATE8 = 0x80 | IN_GROUP(7) | BYTE_REGISTERS,
+    BT_IMMEDIATE = MAP_0F | 0xba | IN_GROUP(4),
+    NOT = 0xf7 | IN_GROUP(2),
+    NEG = 0xf7 | IN_GROUP(3),
+    MUL = 0xf7 | IN_GROUP(4),
+    IMUL_HIGH = 0xf7 | IN_GROUP(5),
+    DIV = 0xf7 | IN_GROUP(6),
+    IDIV = 0xf7 | IN_GROUP(7),
+    IMUL = MAP_0F | 0xaf,
+    IMUL_IMMEDIATE = 0x69,
+    LZCNT = PREFIX_F3 | MAP_0F | 0xbd,
+    SHL_IMMEDIATE = 0xc1 | IN_GROUP(4),
+    SHR_IMMEDIATE = 0xc1 | IN_GROUP(5),
+    SAR_IMMEDIATE = 0xc1 | IN_GROUP(7),
+    ROR_CL = 0xd3 | IN_GROUP(1),
+    SHLX = VEX | PREFIX_66 | MAP_0F38 | 0xf7,
+    SHRX = VEX | PREFIX_F2 | MAP_0F38 | 0xf7,
+    SARX = VEX | PREFIX_F3 | MAP_0F38 | 0xf7,
+    RORX = VEX | PREFIX_F2 | MAP_0F3A | 0xf0,
+    ANDN = VEX | MAP_0F38 | 0xf2,
+    PDEP = VEX | PREFIX_F2 | MAP_0F38 | 0xf5,
+    PUSH = 0xff | IN_GROUP(6),
+    POP = 0x8f | IN_GROUP(0),
+    CALL_INDIRECT = 0xff | IN_GROUP(2),
+    JMP_INDIRECT = 0xff | IN_GROUP(4),
+};
+
+/* Whole instructions of one byte, and the first bytes of others. */
+enum {
+    BYTE_PUSH_IMMEDIATE = 0x68,
+    BYTE_JCC_SHORT = 0x70,
+    BYTE_JCC = 0x80, /* after 0x0f */
+    BYTE_SIGN_TO_RDX = 0x99,
+    BYTE_SAHF = 0x9e,
+    BYTE_LAHF = 0x9f,
+    BYTE_RET_AND_DROP = 0xc2,
+    BYTE_RET = 0xc3,
+    BYTE_CALL = 0xe8,
+    BYTE_JMP = 0xe9,
+    BYTE_JMP_SHORT = 0xeb,
+    BYTE_CMC = 0xf5,
+};
+
+/* These share one family of encodings, in this order. */
+typedef enum Alu {
+    ALU_ADD,
+    ALU_OR,
+    ALU_ADC,
+    ALU_SBB,
+    ALU_AND,
+    ALU_SUB,
+    ALU_XOR,
+    ALU_CMP,
+} Alu;
+
+/* The conditions that are no Relation. */
+enum {
+    IF_OVERFLOW = 0,
+    IF_SIGN = 8,
+    IF_UNORDERED = 10,
+};
+
+enum {
+    VMOVDQU = VEX | PREFIX_F3 | MAP_0F | 0x6f,
+    VMOVDQU_STORE = VEX | PREFIX_F3 | MAP_0F | 0x7f,
+    VMOVQ = VEX | PREFIX_F3 | MAP_0F | 0x7e,
+    VMOVQ_STORE = AVX_0F(0xd6),
+    VMOVD = AVX_0F(0x6e), /* from memory or an integer register; WIDE for 8 bytes */
+    VMOVD_STORE = AVX_0F(0x7e),
+
+    VPAND = AVX_0F(0xdb),
+    VPANDN = AVX_0F(0xdf),
+    VPOR = AVX_0F(0xeb),
+    VPXOR = AVX_0F(0xef),
+    VPTEST = AVX_0F38(0x17),
+    VPBLENDVB = AVX_0F3A(0x4c),
+    VPADDB = AVX_0F(0xfc),
+    VPADDW = AVX_0F(0xfd),
+    VPADDD = AVX_0F(0xfe),
+    VPADDQ = AVX_0F(0xd4),
+    VPSUBB = AVX_0F(0xf8),
+    VPSUBW = AVX_0F(0xf9),
+    VPSUBD = AVX_0F(0xfa),
+    VPSUBQ = AVX_0F(0xfb),
+    VPMULLW = AVX_0F(0xd5),
+    VPMULLD = AVX_0F38(0x40),
+    VPADDSB = AVX_0F(0xec),
+    VPADDSW = AVX_0F(0xed),
+    VPADDUSB = AVX_0F(0xdc),
+    VPADDUSW = AVX_0F(0xdd),
+    VPSUBSB = AVX_0F(0xe8),
+    VPSUBSW = AVX_0F(0xe9),
+    VPSUBUSB = AVX_0F(0xd8),
+    VPSUBUSW = AVX_0F(0xd9),
+    VPMINSB = AVX_0F38(0x38),
+    VPMINSW = AVX_0F(0xea),
+    VPMINSD = AVX_0F38(0x39),
+    VPMINUB = AVX_0F(0xda),
+    VPMINUW = AVX_0F38(0x3a),
+    VPMINUD = AVX_0F38(0x3b),
+    VPMAXSB = AVX_0F38(0x3c),
+    VPMAXSW = AVX_0F(0xee),
+    VPMAXSD = AVX_0F38(0x3d),
+    VPMAXUB = AVX_0F(0xde),
+    VPMAXUW = AVX_0F38(0x3e),
+    VPMAXUD = AVX_0F38(0x3f),
+    VPABSB = AVX_0F38(0x1c),
+    VPABSW = AVX_0F38(0x1d),
+    VPABSD = AVX_0F38(0x1e),
+    VPCMPEQB = AVX_0F(0x74),
+    VPCMPEQW = AVX_0F(0x75),
+    VPCMPEQD = AVX_0F(0x76),
+    VPCMPEQQ = AVX_0F38(0x29),
+    VPCMPGTB = AVX_0F(0x64),
+    VPCMPGTW = AVX_0F(0x65),
+    VPCMPGTD = AVX_0F(0x66),
+    VPCMPGTQ = AVX_0F38(0x37),
+    VPSLLW_IMM = AVX_SHIFT(0x71, 6),
+    VPSLLD_IMM = AVX_SHIFT(0x72, 6),
+    VPSLLQ_IMM = AVX_SHIFT(0x73, 6),
+    VPSRLW_IMM = AVX_SHIFT(0x71, 2),
+    VPSRLD_IMM = AVX_SHIFT(0x72, 2),
+    VPSRLQ_IMM = AVX_SHIFT(0x73, 2),
+    VPSRAW_IMM = AVX_SHIFT(0x71, 4),
+    VPSRAD_IMM = AVX_SHIFT(0x72, 4),
+    VPSLLVD = AVX_0F38(0x47),
+    VPSLLVQ = AVX_0F38(0x47) | WIDE,
+    VPSRLVD = AVX_0F38(0x45),
+    VPSRLVQ = AVX_0F38(0x45) | WIDE,
+    VPSRAVD = AVX_0F38(0x46),
+    VPBROADCASTB = AVX_0F38(0x78),
+    VPBROADCASTW = AVX_0F38(0x79),
+    VPBROADCASTD = AVX_0F38(0x58),
+    VPBROADCASTQ = AVX_0F38(0x59),
+    VPUNPCKLBW = AVX_0F(0x60),
+    VPUNPCKLWD = AVX_0F(0x61),
+    VPUNPCKLDQ = AVX_0F(0x62),
+    VPUNPCKLQDQ = AVX_0F(0x6c),
+    VPUNPCKHBW = AVX_0F(0x68),
+    VPUNPCKHWD = AVX_0F(0x69),
+    VPUNPCKHDQ = AVX_0F(0x6a),
+    VPUNPCKHQDQ = AVX_0F(0x6d),
+    VPACKSSWB = AVX_0F(0x63),
+    VPACKSSDW = AVX_0F(0x6b),
+    VPACKUSWB = AVX_0F(0x67),
+    VPACKUSDW = AVX_0F38(0x2b),
+
+    /* Floating point. A prefix picks the size, and one lane or all. */
+    VADD = VEX | MAP_0F | 0x58,
+    VMUL = VEX | MAP_0F | 0x59,
+    VSUB = VEX | MAP_0F | 0x5c,
+    VDIV = VEX | MAP_0F | 0x5e,
+    VSQRT = VEX | MAP_0F | 0x51,
+    VCVT_RESIZE = VEX | MAP_0F | 0x5a,
+    VCVT_FROM_INTEGER = VEX | MAP_0F | 0x2a,
+    VCVT_TRUNCATE = VEX | MAP_0F | 0x2c,
+    VUCOMIS = VEX | MAP_0F | 0x2e,
+    VFMADD231S = AVX_0F38(0xb9),
+};

@@ -1,0 +1,141 @@
+/*
+ * What generated code runs with.
+ *
+ * The ten most used guest registers stay in host registers, in every block. RBP points into
+ * `native`, which holds the rest. R15 is the instruction budget. RSP is the current stack's shadow
+ * stack, so a guest call is a host call, which records it and lets the host predict its return.
+ * RAX, RCX and RDX are scratch.
+ */
+#pragma once
+
+#include "core/engine/blocks.h"
+#include "core/engine/ir/ir.h"
+#include "core/engine/x86/assembler.h"
+
+/* What generated code can ask of C. The bits above these hold the index of a Site or an Exit. */
+typedef enum Request {
+    REQUEST_LINK,         /* an Exit that is not linked yet */
+    REQUEST_SVC,          /* an Exit */
+    REQUEST_JUMP,         /* to RAX, which the jump cache does not know */
+    REQUEST_RETURN,       /* to RAX, which is not what the shadow stack says */
+    REQUEST_MAYBE_RETURN, /* a plain jump to RAX, which is */
+    REQUEST_BUDGET,
+    REQUEST_REFUSE,
+    REQUEST_HOST_FAULT,
+    REQUEST_STALE, /* the guest's code has changed */
+    REQUEST_ATTEND,
+    REQUEST_SP_FALLS, /* these three resume in the middle of an instruction */
+    REQUEST_SP_MOVES,
+    REQUEST_FLOAT,
+    REQUEST_COUNT,
+} Request;
+
+enum {
+    REQUEST_BITS = 4,
+    JUMP_CACHE_SIZE = 1 << 14,
+    SPILL_SLOTS = 64,
+    BUDGET_REGISTER = R15,
+    STATE_REGISTER = RBP,
+    STATE_BIAS = 168, /* brings the registers with no host register within a one-byte offset */
+};
+
+/* Where the flags are that are not yet in `native.flags`. */
+typedef struct LazyFlags {
+    FlagSet in_host;
+    FlagSet constant, values;
+    bool borrow; /* the host's carry is the inverse of C, as after a subtraction */
+} LazyFlags;
+
+/* A place where generated code can be left with the guest's state exact. */
+typedef struct Site {
+    CodeKey key;
+    uint32_t offset; /* of its code, in the buffer */
+    uint8_t unfinished;
+    uint8_t in_host : 4, constant : 4, values : 4, borrow : 1;
+} Site;
+
+typedef struct Exit {
+    Link link;
+    CodeKey key;
+    uint8_t *jump; /* the instruction that linking patches */
+    uint8_t *stub;
+    struct Exit *twin; /* the other way out of a conditional branch, until either is linked */
+    GuestAddr svc_pc;
+    uint32_t svc;
+    bool other_fp_mode; /* it leads to the same code, translated for another FPSCR */
+    bool overwritten;   /* its target starts where its jump was */
+} Exit;
+
+typedef struct JumpCacheEntry {
+    CodeKey key;
+    const uint8_t *entry;
+} JumpCacheEntry;
+
+typedef struct NativeState {
+    uint64_t registers[GUEST_REGISTERS];
+    uint8_t flags[FLAG_COUNT];
+    uint32_t request;
+    GuestAddr low; /* copies of the cursor's */
+    const ShadowFrame *full;
+    uint64_t outside_bits; /* of a 64-bit address */
+
+    uint64_t arguments[6];
+    uint64_t scratch[3];
+    int64_t budget;
+    ShadowFrame *innermost;
+    const uint8_t *resume;
+    void *host_stack;
+    const uint8_t *jump_stub;
+    VectorConstant vectors[16];
+    VectorConstant float_operands[3];
+    VectorConstant spills[SPILL_SLOTS];
+    JumpCacheEntry jump_cache[JUMP_CACHE_SIZE];
+} NativeState;
+
+extern NativeState native;
+
+/* Any static variable of ours, or of Unicorn's CPU. */
+static inline Operand state_at(const void *field)
+{
+    return at((HostRegister)STATE_REGISTER, (intptr_t)field - ((intptr_t)&native + STATE_BIAS));
+}
+
+typedef struct Thunks {
+    void (*enter)(void); /* goes to `native.resume` */
+    const uint8_t *leave;
+    const uint8_t *request;       /* called; returns to `native.resume` */
+    const uint8_t *request_whole; /* the same, keeping the vector registers too */
+    const uint8_t *request_from_fault;
+    const uint8_t *call_helper; /* the function in RAX, with `native.arguments` */
+    const uint8_t *default_resume;
+} Thunks;
+
+/* Hot code is contiguous; stubs and constants lie apart from it. */
+typedef struct CodeBuffer {
+    uint8_t *start;
+    uint8_t *hot, *hot_end;
+    uint8_t *cold, *cold_end;
+    Site *sites;     /* in the order of their code; an stb_ds array */
+    Exit **exits;    /* likewise */
+    Exit *last_jump; /* if the hot code ends with it */
+    Thunks thunks;
+    int8_t pinned[GUEST_REGISTERS]; /* each one's HostRegister */
+    bool through_gs;
+    bool has_floats;
+} CodeBuffer;
+
+extern CodeBuffer buffer;
+
+/* buffer.c */
+bool buffer_create(void);
+void buffer_destroy(void);
+void buffer_reset(void);
+bool buffer_is_full(void);
+Operand buffer_constant(VectorConstant constant);
+
+/* thunks.c */
+void thunks_generate(void (*serve)(void));
+void emit_request(Request request, size_t index);
+
+/* emit.c: the code for `ir`. */
+const uint8_t *emit_block(const Block *block);

@@ -1,0 +1,132 @@
+/* The ways between generated code and C. */
+#include "core/engine/x86/runtime.h"
+
+#include <string.h>
+
+/* Those that C functions preserve come first. */
+static const HostRegister pinnable[] = {RBX, R12, R13, R14, RSI, RDI, R8, R9, R10, R11};
+static const HostRegister preserved[] = {RBX, RBP, R12, R13, R14, R15};
+static const HostRegister argument_registers[] = {RDI, RSI, RDX, RCX, R8, R9};
+
+enum {
+    PRESERVED_PINS = 4
+};
+
+/* By how often compiled code uses them. */
+static const uint8_t most_used[][COUNT_OF(pinnable)] = {
+    [ARCH_ARM] = {3, 13, 4, 5, 0, 2, 1, 6, 7, 12},
+    [ARCH_AARCH64] = {0, 31, 19, 20, 1, 2, 3, 4, 21, 5},
+};
+
+static void transfer(HostRegister host, const void *field, unsigned size, bool saving)
+{
+    if (saving)
+        store_bytes(state_at(field), in_register(host), size);
+    else
+        load_bytes(host, state_at(field), size);
+}
+
+static void transfer_pinned(size_t first, bool saving)
+{
+    for (size_t i = first; i < COUNT_OF(pinnable); i++)
+        transfer(pinnable[i], &native.registers[most_used[engine.config.arch][i]], 8, saving);
+}
+
+static void transfer_all(bool saving)
+{
+    transfer_pinned(0, saving);
+    for (HostRegister host = RAX; host <= RDX; host++)
+        transfer(host, &native.scratch[host], 8, saving);
+    transfer((HostRegister)BUDGET_REGISTER, &native.budget, 8, saving);
+    transfer(RSP, &native.innermost, 8, saving);
+}
+
+static void transfer_vectors(bool saving)
+{
+    for (size_t i = 0; i < COUNT_OF(native.vectors); i++)
+        transfer((HostRegister)(XMM0 + i), &native.vectors[i], 16, saving);
+}
+
+/* Returns the place to jump to when `native.resume` needs no setting. */
+static const uint8_t *emit_request_thunk(void (*serve)(void), bool whole)
+{
+    encode1(POP, state_at(&native.resume));
+    const uint8_t *popped = code;
+    transfer_all(true);
+    if (whole)
+        transfer_vectors(true);
+    move(true, RSP, state_at(&native.host_stack));
+    move(true, RAX, immediate((intptr_t)serve));
+    encode1(CALL_INDIRECT, in_register(RAX));
+    if (whole)
+        transfer_vectors(false);
+    transfer_all(false);
+    /* A return, not a jump, keeps the host's prediction of returns in step. */
+    encode1(PUSH, state_at(&native.resume));
+    put8(BYTE_RET);
+    return popped;
+}
+
+static void emit_enter_and_leave(void)
+{
+    buffer.thunks.enter = (void (*)(void))code;
+    for (size_t i = 0; i < COUNT_OF(preserved); i++)
+        encode1(PUSH, in_register(preserved[i]));
+    encode1(PUSH, in_register(RAX)); /* aligns the stack */
+    move(true, (HostRegister)STATE_REGISTER, immediate((intptr_t)&native + STATE_BIAS));
+    store_bytes(state_at(&native.host_stack), in_register(RSP), 8);
+    transfer_all(false);
+    encode1(JMP_INDIRECT, state_at(&native.resume));
+
+    buffer.thunks.leave = code;
+    move(true, RSP, state_at(&native.host_stack));
+    encode1(POP, in_register(RAX));
+    for (size_t i = COUNT_OF(preserved); i-- > 0;)
+        encode1(POP, in_register(preserved[i]));
+    put8(BYTE_RET);
+}
+
+static void emit_helper_call(void)
+{
+    buffer.thunks.call_helper = code;
+    transfer_pinned(PRESERVED_PINS, true);
+    for (size_t i = 0; i < COUNT_OF(argument_registers); i++)
+        transfer(argument_registers[i], &native.arguments[i], 8, false);
+    transfer(RSP, &native.innermost, 8, true);
+    move(true, RSP, state_at(&native.host_stack));
+    encode1(CALL_INDIRECT, in_register(RAX));
+    transfer(RSP, &native.innermost, 8, false);
+    transfer_pinned(PRESERVED_PINS, false);
+    put8(BYTE_RET);
+}
+
+void emit_request(Request request, size_t index)
+{
+    store_bytes(state_at(&native.request), immediate((int64_t)(index << REQUEST_BITS | request)),
+                4);
+    call(request >= REQUEST_SP_FALLS ? buffer.thunks.request_whole : buffer.thunks.request);
+}
+
+void thunks_generate(void (*serve)(void))
+{
+    memset(buffer.pinned, NO_REGISTER, sizeof buffer.pinned);
+    for (size_t i = 0; i < COUNT_OF(pinnable); i++)
+        buffer.pinned[most_used[engine.config.arch][i]] = (int8_t)pinnable[i];
+
+    code = buffer.cold;
+    emit_enter_and_leave();
+    emit_helper_call();
+    buffer.thunks.request = code;
+    buffer.thunks.request_from_fault = emit_request_thunk(serve, false);
+    buffer.thunks.request_whole = code;
+    emit_request_thunk(serve, true);
+    native.jump_stub = code;
+    emit_request(REQUEST_JUMP, 0);
+
+    /* A return has popped a frame that has no code of its own. Put it back, and let C do it. */
+    buffer.thunks.default_resume = code;
+    encode(LEA | WIDE, RSP, at(RSP, -(int)sizeof(ShadowFrame)));
+    move(true, RAX, at(RSP, offsetof(ShadowFrame, return_address)));
+    emit_request(REQUEST_RETURN, 0);
+    buffer.cold = code;
+}

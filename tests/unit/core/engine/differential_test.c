@@ -1,0 +1,302 @@
+/*
+ * Random instructions through both code generators, which must agree on every register, flag and
+ * byte. The portable one is Unicorn's own. FAULTLINE_ROUNDS and FAULTLINE_SEED make a longer
+ * search.
+ */
+#include "tests/unit/core/engine/rig.h"
+
+#include "core/base/alloc.h"
+#include "core/base/random.h"
+#include "core/cpu/disassemble.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    INSTRUCTIONS = 24,
+    STEPS = 40,
+    DEFAULT_ROUNDS = 4000,
+};
+
+/* Encodings with these bits, and any others. */
+typedef struct Family {
+    uint32_t mask, bits;
+} Family;
+
+static const Family a64_families[] = {
+    {0x1c000000, 0x10000000}, /* data processing with an immediate */
+    {0x1f800000, 0x13000000}, /* bit fields */
+    {0x1e000000, 0x0a000000}, /* with shifted registers */
+    {0x1fe0f800, 0x0b204800}, /* with extended registers */
+    {0x1fe0fc00, 0x1a000000}, /* with carry */
+    {0x3fe00410, 0x3a400000}, /* conditional compare */
+    {0x3fe00800, 0x1a800000}, /* conditional select */
+    {0x7fe0d000, 0x1ac00000}, /* divide and shift */
+    {0x7fffe000, 0x5ac00000}, /* reverse and count */
+    {0x7f000000, 0x1b000000}, /* multiply */
+    {0x3b3f0000, 0x39000000}, /* load and store */
+    {0x3b200000, 0x38000000}, {0x3b200c00, 0x38200800},
+    {0x3a000000, 0x28000000}, /* pairs */
+    {0x3f000000, 0x08000000}, /* exclusive */
+    {0x3f200c00, 0x38200000}, /* atomic */
+    {0xbe200000, 0x0c000000}, /* vector structures */
+    {0xff200000, 0x1e200000}, /* floating point */
+    {0xffa00c00, 0x1e200800}, {0xffa0fc07, 0x1e202000},
+    {0x7fa0fc00, 0x1e200000}, {0xff800000, 0x1f000000},
+    {0x9e000000, 0x0e000000}, /* vectors */
+    {0x9f200400, 0x0e200400}, {0x9f3e0c00, 0x0e200800},
+    {0xde000000, 0x5e000000}, {0xffffff90, 0x54000000}, /* short branches */
+    {0x7effff80, 0x34000000}, {0x7e07ff80, 0x36000000},
+    {0xffdfffc0, 0xd51b4400}, /* FPCR and FPSR */
+};
+
+static const Family arm_families[] = {
+    {0x0c000000, 0x00000000}, /* data processing */
+    {0x0e000010, 0x00000000}, {0x0e000090, 0x00000010}, {0x0f0000f0, 0x00000090}, /* multiply */
+    {0x0f900090, 0x01000080}, {0x0e000010, 0x06000010},                           /* media */
+    {0x0e000f03, 0x04000000}, /* load and store */
+    {0x0c000000, 0x04000000}, {0x0e400f90, 0x00400090}, {0x0e408000, 0x08000000},
+    {0x0f800ff0, 0x01800f90}, /* exclusive */
+    {0x0f000e10, 0x0e000a00}, /* VFP */
+    {0x0fb00e50, 0x0eb00a40}, {0x0f000e10, 0x0e000a10}, {0x0fef0fff, 0x0ee10a10},
+    {0x0e000ef0, 0x0c000a00}, {0xfe000000, 0xf2000000}, /* NEON */
+    {0xfe811001, 0xf2000000}, {0xffb00810, 0xf3b00000}, {0xff100000, 0xf4000000},
+    {0x0efffffc, 0x0a000000}, /* short branches */
+};
+
+/* The high half is emitted first, if it is not zero. */
+static const Family thumb_families[] = {
+    {0xffffc000, 0x00000000}, /* 16-bit data processing */
+    {0xfffffc00, 0x00004000}, {0xffff8000, 0x00000000}, {0xffffe000, 0x00008000},
+    {0xfffff000, 0x0000b000}, {0xffffff00, 0x0000bf00}, /* IT */
+    {0xfffff0fc, 0x0000d000},                           /* short branches */
+    {0xfa008000, 0xf0000000},                           /* 32-bit data processing */
+    {0xfa008000, 0xf2000000}, {0xfe008000, 0xea000000}, {0xfe00f000, 0xfa00f000},
+    {0xff000000, 0xfb000000}, {0xfe000000, 0xf8000000}, /* load and store */
+    {0xfe000000, 0xe8000000}, {0xff000e00, 0xee000a00}, /* VFP */
+    {0xef000000, 0xef000000},                           /* NEON */
+};
+
+typedef struct Subject {
+    InstructionSet isa;
+    const char *cpu;
+    const Family *families;
+    size_t family_count;
+} Subject;
+
+typedef struct Result {
+    Registers regs;
+    uint64_t instructions, stops, memory;
+} Result;
+
+static uint64_t pick(uint64_t *seed, const uint64_t *choices, size_t count)
+{
+    return choices[random_next(seed) % count];
+}
+
+static uint64_t random_integer(uint64_t *seed)
+{
+    static const uint64_t edges[] = {0,          1,         31,         32,
+                                     33,         64,        0x7fffffff, 0x80000000,
+                                     0xffffffff, INT64_MAX, 1ULL << 63, UINT64_MAX};
+    uint64_t bits = random_next(seed);
+    const uint64_t choices[] = {bits,
+                                bits % 64,
+                                pick(seed, edges, COUNT_OF(edges)),
+                                RIG_DATA + (bits & 0x3ff0),
+                                RIG_DATA + 0x2000 + (bits & 0xff0),
+                                RIG_DATA + bits % RIG_DATA_SIZE};
+    return pick(seed, choices, COUNT_OF(choices));
+}
+
+/* With the exponents and fractions where rounding, flushing and conversion have their edges. */
+static uint64_t random_float(uint64_t *seed, unsigned fraction_bits, unsigned exponent_bits)
+{
+    uint64_t top = (1U << exponent_bits) - 1;
+    uint64_t full = (1ULL << fraction_bits) - 1;
+    uint64_t one = top / 2;
+    const uint64_t exponents[] = {0,
+                                  0,
+                                  1,
+                                  2,
+                                  one / 2,
+                                  one / 2 + 1,
+                                  one - 1,
+                                  one,
+                                  one,
+                                  one + 1,
+                                  one + 7,
+                                  one + 31,
+                                  one + 32,
+                                  one + 63,
+                                  top - 1,
+                                  top,
+                                  one - 126,
+                                  one - 127,
+                                  random_next(seed) & top};
+    const uint64_t fractions[] = {
+        0, 0, 1, full, full - 1, full / 2 + 1, random_next(seed) & full, random_next(seed) & full};
+    return (random_next(seed) & 1) << (fraction_bits + exponent_bits) |
+           pick(seed, exponents, COUNT_OF(exponents)) << fraction_bits |
+           pick(seed, fractions, COUNT_OF(fractions));
+}
+
+static void randomise_registers(Registers *regs, const Subject *subject, uint64_t *seed)
+{
+    static const uint64_t modes[] = {0,          0,          0,          0,         0x10,
+                                     0x01000000, 0x03000000, 0x00400000, 0x00010000};
+    bool wide = subject->isa == ISA_A64;
+    *regs = (Registers){.sp = RIG_DATA + 0x2000};
+    for (size_t i = 0; i < (wide ? 31 : 15); i++)
+        regs->r[i] = wide ? random_integer(seed) : i == 13 ? 0 : (uint32_t)random_integer(seed);
+    for (size_t i = 0; i < (wide ? 64 : 32); i++) {
+        const uint64_t choices[] = {random_next(seed), random_float(seed, 52, 11),
+                                    random_float(seed, 52, 11),
+                                    random_float(seed, 23, 8) << 32 | random_float(seed, 23, 8),
+                                    random_float(seed, 23, 8) << 32 | random_float(seed, 23, 8)};
+        regs->vector[i] = pick(seed, choices, COUNT_OF(choices));
+    }
+    regs->status = ((uint32_t)random_next(seed) & 0xf0000000) | (wide ? 0 : CPSR_USER_MODE);
+    regs->fpscr = (uint32_t)pick(seed, modes, COUNT_OF(modes));
+    registers_jump(regs, wide ? ARCH_AARCH64 : ARCH_ARM, RIG_CODE | (subject->isa == ISA_THUMB));
+}
+
+static size_t random_code(const Subject *subject, uint64_t *seed, uint8_t *code)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < INSTRUCTIONS; i++) {
+        const Family *family = &subject->families[random_next(seed) % subject->family_count];
+        uint32_t encoding = ((uint32_t)random_next(seed) & ~family->mask) | family->bits;
+        if (subject->isa == ISA_ARM && !(family->mask >> 28) && random_next(seed) % 3)
+            encoding = 0xe0000000 | (encoding & 0x0fffffff);
+        /* Few registers, so that one instruction's result is the next one's operand. */
+        if (subject->isa == ISA_A64 && random_next(seed) % 2)
+            encoding &= ~(0x00180318 & ~family->mask);
+        size_t length = subject->isa == ISA_THUMB && encoding <= UINT16_MAX ? 2 : 4;
+        if (subject->isa == ISA_THUMB && length == 4)
+            encoding = encoding << 16 | encoding >> 16;
+        memcpy(code + size, &encoding, length);
+        size += length;
+    }
+    return size;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    return (hash ^ value) * 0x100000001b3 + (hash >> 40);
+}
+
+/* Steps over whatever faults, so that one bad instruction does not end the round. */
+static Result run_round(Rig rig, const Subject *subject, uint64_t seed, uint64_t steps)
+{
+    static uint64_t data[RIG_DATA_SIZE / 8];
+    uint8_t code[INSTRUCTIONS * 4] = {0};
+    size_t size = random_code(subject, &seed, code);
+    cr_assert_eq(mem_unmap(rig.machine->memory, RIG_CODE, RIG_CODE_SIZE), 0);
+    rig_map(rig, RIG_CODE, RIG_CODE_SIZE, PERM_RX);
+    rig_put(rig, RIG_CODE, code, size);
+    for (size_t i = 0; i < COUNT_OF(data); i++)
+        data[i] = i % 4 ? mix(seed, i) * 0x9e3779b97f4a7c15 : RIG_DATA + i * 8;
+    rig_put(rig, RIG_DATA, data, sizeof data);
+    randomise_registers(rig.regs, subject, &seed);
+
+    Result result = {.instructions = rig.machine->instructions};
+    for (uint64_t faults = 0; rig.regs->pc - RIG_CODE < size;) {
+        uint64_t done = rig.machine->instructions - result.instructions + faults;
+        Stop stop = done < steps ? rig_run(rig, steps - done) : (Stop){0};
+        if (stop.kind == STOP_BUDGET)
+            break;
+        result.stops = mix(mix(result.stops, stop.kind), stop.pc);
+        if (stop.kind != STOP_FAULT)
+            continue;
+        result.stops = mix(mix(result.stops, stop.fault.address), rig.regs->status);
+        Instruction faulting = {.size = 4};
+        (void)instruction_fetch(rig.machine->memory, subject->isa, rig.regs->pc, &faulting);
+        rig.regs->pc += faulting.size;
+        faults++;
+    }
+    result.instructions = rig.machine->instructions - result.instructions;
+    result.regs = *rig.regs;
+    cr_assert(mem_peek(rig.machine->memory, RIG_DATA, data, sizeof data));
+    for (size_t i = 0; i < COUNT_OF(data); i++)
+        result.memory = mix(result.memory, data[i]);
+    return result;
+}
+
+static Rig start_rig(const Subject *subject, bool portable)
+{
+    Rig rig = rig_start(subject->isa, subject->cpu, portable);
+    /* Random code sends SP anywhere, and what that means depends on earlier rounds. */
+    stacks_retire(rig.machine->stacks, machine_thread_stack(rig.machine, rig.thread));
+    return rig;
+}
+
+static void explain(const Subject *subject, uint64_t seed, const Result *ours, const Result *theirs)
+{
+    uint8_t code[INSTRUCTIONS * 4] = {0};
+    uint64_t code_seed = seed;
+    size_t size = random_code(subject, &code_seed, code);
+    Instruction instruction;
+    for (size_t at = 0;
+         instruction_from_bytes(subject->isa, RIG_CODE + at, code + at, size - at, &instruction);
+         at += instruction.size)
+        cr_log_error("%5zx  %08x  %s", RIG_CODE + at, instruction.encoding,
+                     disassemble(&instruction).text);
+    uint64_t words[2][sizeof(Result) / 8];
+    memcpy(words[0], ours, sizeof *ours);
+    memcpy(words[1], theirs, sizeof *theirs);
+    for (size_t i = 0; i < COUNT_OF(words[0]); i++) {
+        if (words[0][i] != words[1][i])
+            cr_log_error("word %zu of Result: %lx, not %lx", i, words[0][i], words[1][i]);
+    }
+    cr_assert_fail("the generators differ with FAULTLINE_SEED=%lu", seed);
+}
+
+static uint64_t setting(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 0) : otherwise;
+}
+
+static void compare_generators(const Subject *subject)
+{
+    uint64_t rounds = setting("FAULTLINE_ROUNDS", DEFAULT_ROUNDS);
+    uint64_t first = setting("FAULTLINE_SEED", 1);
+    /* A run ends on the portable path, so ours needs room for more than its longest block. */
+    uint64_t steps = STEPS + 256;
+    Result *expected = alloc_zeroed(rounds, sizeof *expected);
+    Rig rig = start_rig(subject, true);
+    for (uint64_t i = 0; i < rounds; i++)
+        expected[i] = run_round(rig, subject, first + i, steps);
+    rig_end(rig);
+    rig = start_rig(subject, false);
+    for (uint64_t i = 0; i < rounds; i++) {
+        Result result = run_round(rig, subject, first + i, steps);
+        if (memcmp(&result, &expected[i], sizeof result) != 0)
+            explain(subject, first + i, &result, &expected[i]);
+    }
+    rig_end(rig);
+    free(expected);
+}
+
+Test(differential, aarch64)
+{
+    compare_generators(&(Subject){ISA_A64, "max", a64_families, COUNT_OF(a64_families)});
+}
+
+Test(differential, arm)
+{
+    compare_generators(&(Subject){ISA_ARM, "max", arm_families, COUNT_OF(arm_families)});
+}
+
+Test(differential, armv5)
+{
+    compare_generators(&(Subject){ISA_ARM, "arm926", arm_families, 10});
+}
+
+Test(differential, thumb)
+{
+    compare_generators(
+        &(Subject){ISA_THUMB, "cortex-a7", thumb_families, COUNT_OF(thumb_families)});
+}
