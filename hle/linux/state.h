@@ -144,6 +144,7 @@ struct Process {
 
     struct Descriptor *descriptors;
     size_t descriptor_room;
+    uint64_t complained_at; /* the instruction count at the last write to stderr */
     size_t signalfd_end; /* past the highest signalfd so far */
 
     Timers timers;

@@ -14,6 +14,7 @@ static __attribute__((noipa)) void store(int *where)
 
 static __attribute__((noipa)) void panic(void)
 {
+    fputs("panic\n", stderr);
     _exit(2);
 }
 

@@ -57,8 +57,8 @@ static DescriptorKind kind_of(const Process *process, const struct stat *status)
 static bool is_on(Process *process, int fd, const struct stat *status, long file_system)
 {
     struct statfs mounted;
-    return major(status->st_dev) == 0 && status->st_blocks == 0 &&
-           HOST_CALL(process->host, SYS_fstatfs, fd, &mounted) == 0 &&
+    return (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) && major(status->st_dev) == 0 &&
+           status->st_blocks == 0 && HOST_CALL(process->host, SYS_fstatfs, fd, &mounted) == 0 &&
            mounted.f_type == file_system;
 }
 

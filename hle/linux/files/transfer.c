@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
+#include <unistd.h>
 
 enum {
     MAX_TRANSFER = 0x7ffff000
@@ -118,6 +119,8 @@ static int64_t move(Call *call, const Transfer *request, uint64_t skip, Spans *s
     }
     const int64_t result = blocking ? call_block(call, number, arguments)
                                     : host_call(call->process->host, number, arguments);
+    if (writing && request->fd == STDERR_FILENO)
+        call->process->complained_at = call->process->machine->instructions;
     if (result > 0 && !writing)
         note_filled(call->process, request, skip, result);
     return result;

@@ -73,12 +73,16 @@ static bool handler_is_running(Thread *thread)
     return found;
 }
 
-/* The call that the handler made up has saved its return address, and nothing has run over it. */
+/*
+ * The call that the handler made up was recent, nothing has run over the return address that it
+ * saved, and the program has said something on stderr since.
+ */
 static bool panic_is_running(Thread *thread)
 {
     Process *process = thread->process;
     const HandledFault *fault = &thread->fault;
-    if (process->machine->instructions - fault->raised_at > PANIC_INSTRUCTIONS)
+    if (process->machine->instructions - fault->raised_at > PANIC_INSTRUCTIONS ||
+        process->complained_at < fault->raised_at)
         return false;
     for (unsigned below = 0; below < PANIC_SEARCH_BYTES; below += process->word_size) {
         uint64_t word;
