@@ -6,7 +6,7 @@ find_file(SHARED_FONT_FILE DejaVuSans.ttf REQUIRED
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 
 add_executable(make_shared_font "${PROJECT_SOURCE_DIR}/tools/make_shared_font.c")
-target_link_libraries(make_shared_font PRIVATE faultline_flags PkgConfig::STB)
+target_link_libraries(make_shared_font PRIVATE faultline_flags PkgConfig::STB m)
 
 set(SHARED_FONT_SOURCE "${CMAKE_CURRENT_BINARY_DIR}/shared_font.c")
 add_custom_command(OUTPUT "${SHARED_FONT_SOURCE}"

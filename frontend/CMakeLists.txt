@@ -6,13 +6,16 @@ target_include_directories(faultline_frontend SYSTEM PRIVATE ${IBERTY_INCLUDE_DI
 target_link_libraries(faultline_frontend PUBLIC faultline_hle faultline_core PRIVATE ${IBERTY_LIBRARY})
 
 # SDL2 is loaded when a window opens, so only its headers are needed here.
+option(FAULTLINE_WINDOW "Offer --window, if SDL2's headers are there" ON)
 pkg_check_modules(SDL2 sdl2)
-if(SDL2_FOUND)
+add_library(faultline_no_window OBJECT sdl/no_window.c)
+target_link_libraries(faultline_no_window PRIVATE faultline_flags)
+if(FAULTLINE_WINDOW AND SDL2_FOUND)
   target_sources(faultline_frontend PRIVATE sdl/window.c)
   target_include_directories(faultline_frontend SYSTEM PRIVATE ${SDL2_INCLUDE_DIRS})
   target_link_libraries(faultline_frontend PRIVATE ${CMAKE_DL_LIBS})
 else()
-  target_sources(faultline_frontend PRIVATE sdl/no_window.c)
+  target_sources(faultline_frontend PRIVATE $<TARGET_OBJECTS:faultline_no_window>)
 endif()
 
 add_executable(faultline main.c)

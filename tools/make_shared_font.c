@@ -10,6 +10,7 @@
 #include "hle/horizon/services/shared_font.h"
 #include "hle/horizon/video/pixels.h"
 
+#include <math.h>
 #include <stb/stb_truetype.h>
 #include <stdio.h>
 
@@ -75,7 +76,7 @@ static void add_glyph(const stbtt_fontinfo *font, unsigned code, unsigned index)
         }
     }
     stbtt_FreeBitmap(coverage, NULL);
-    PUT(uint8_t, left, min_u64(width, CELL_WIDTH), (int)((float)advance * scale + 0.5F));
+    PUT(uint8_t, left, min_u64(width, CELL_WIDTH), lroundf((float)advance * scale));
 }
 
 static void build(const stbtt_fontinfo *font)

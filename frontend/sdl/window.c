@@ -3,12 +3,13 @@
 #include <SDL.h>
 #include <dlfcn.h>
 
+/* clang-format off */
 #define SDL_FUNCTIONS(X)                                                                           \
-    X(CreateRenderer)                                                                              \
-    X(CreateTexture) X(CreateWindow) X(Delay) X(GameControllerGetAxis) X(GameControllerGetButton)  \
-        X(GameControllerOpen) X(GetCurrentVideoDriver) X(GetError) X(GetTicks) X(Init)             \
-            X(InitSubSystem) X(PollEvent) X(Quit) X(RenderClear) X(RenderCopy) X(RenderPresent)    \
-                X(RenderSetLogicalSize) X(SetHint) X(SetWindowTitle) X(UpdateTexture)
+    X(CreateRenderer) X(CreateTexture) X(CreateWindow) X(Delay) X(GameControllerGetAxis)           \
+    X(GameControllerGetButton) X(GameControllerOpen) X(GetCurrentVideoDriver) X(GetError)          \
+    X(GetTicks) X(Init) X(InitSubSystem) X(PollEvent) X(Quit) X(RenderClear) X(RenderCopy)         \
+    X(RenderPresent) X(RenderSetLogicalSize) X(SetHint) X(SetWindowTitle) X(UpdateTexture)
+/* clang-format on */
 
 #define AS_MEMBER(name) __typeof__(SDL_##name) *name;
 #define AS_ROW(name) {"SDL_" #name, (void **)&sdl.name},

@@ -77,8 +77,7 @@ static bool is_deadlocked(Horizon *h, uint64_t patience)
     uint64_t moved = 0;
     bool has_relays = false;
     const Thread *thread;
-    TAILQ_FOREACH(thread, &h->threads, link)
-    {
+    TAILQ_FOREACH (thread, &h->threads, link) {
         const ThreadWait *wait = &thread->wait;
         bool stuck =
             wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE && !will_wake_by_itself(wait);

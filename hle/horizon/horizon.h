@@ -70,6 +70,7 @@ typedef struct Horizon {
     struct Csnd *csnd;
     struct Sockets *sockets;
     struct Ndm *ndm;
+    struct Mic *mic;
 } Horizon;
 
 #define STATE(h, part)                                                                             \

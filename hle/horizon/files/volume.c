@@ -61,10 +61,10 @@ void volumes_destroy(Horizon *h)
     const Volumes *volumes = STATE(h, volumes);
     const Node *file;
     const Volume *volume;
-    LIST_FOREACH(file, &volumes->open_files, open_link)
-    CALL(file->volume, SYS_close, file->fd);
-    SLIST_FOREACH(volume, &volumes->on_host, link)
-    CALL(volume, SYS_close, volume->fd);
+    LIST_FOREACH (file, &volumes->open_files, open_link)
+        CALL(file->volume, SYS_close, file->fd);
+    SLIST_FOREACH (volume, &volumes->on_host, link)
+        CALL(volume, SYS_close, volume->fd);
 }
 
 static bool is_on_host(const Node *node)

@@ -114,14 +114,19 @@ bool output_from_guest(Horizon *h, Channel channel, uint32_t address, uint32_t s
     return true;
 }
 
+void output_change_console(Horizon *h)
+{
+    if (STATE(h, output)->console.line_open)
+        write_console(h, "\n", 1);
+}
+
 void output_finish(Horizon *h)
 {
     static const char usual_colours[] = "\x1b[0m";
     Output *output = STATE(h, output);
     if (output->wrote_to_terminal)
         deliver(h, GUEST_STDOUT, usual_colours, strlen(usual_colours));
-    if (output->console.line_open)
-        write_console(h, "\n", 1);
+    output_change_console(h);
     /* So that the report starts on a line of its own. */
     if (h->machine->outcome.kind != OUTCOME_EXIT)
         end_stderr_line(h);

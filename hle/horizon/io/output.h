@@ -13,6 +13,8 @@ typedef enum Channel {
 void output_write(Horizon *h, Channel channel, const char *text, size_t size);
 /* False if the program cannot read that text itself. */
 bool output_from_guest(Horizon *h, Channel channel, uint32_t address, uint32_t size);
+/* What follows is drawn somewhere else, such as on the other screen. */
+void output_change_console(Horizon *h);
 void output_finish(Horizon *h);
 
 /* The first line in which Rust's runtime told of a panic, or NULL. */

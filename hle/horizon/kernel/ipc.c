@@ -215,8 +215,10 @@ static void describe_fields(Line *line, const uint8_t *fields, const Value *valu
 
 static void trace(const Request *request, const Line *line)
 {
+    const Registers *regs = thread_registers(request->caller);
+    GuestAddr svc = regs->pc - (regs->status & CPSR_THUMB ? 2 : 4);
     machine_emit(request->caller->horizon->machine, request->caller->task->thread,
-                 (Event){.kind = EVENT_IPC, .text = line->text});
+                 (Event){.kind = EVENT_IPC, .pc = svc, .text = line->text});
 }
 
 static void trace_command(const Command *command, const Request *request, Result result)

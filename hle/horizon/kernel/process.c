@@ -185,7 +185,7 @@ Result svc_get_current_values(Horizon *h, Thread *caller, uint32_t *r)
 {
     uint64_t used[COUNT_OF(resource_limits)] = {[RESOURCE_COMMIT] = h->committed};
     const Thread *thread;
-    TAILQ_FOREACH(thread, &h->threads, link)
-    used[RESOURCE_THREADS]++;
+    TAILQ_FOREACH (thread, &h->threads, link)
+        used[RESOURCE_THREADS]++;
     return copy_resources(h, caller, r, used);
 }

@@ -249,8 +249,7 @@ static void mutex_unlock(Horizon *h, Mutex *mutex)
     former->inherited_priority = INT_MAX;
     thread_update_priority(former);
     const Thread *thread;
-    TAILQ_FOREACH(thread, &h->threads, link)
-    {
+    TAILQ_FOREACH (thread, &h->threads, link) {
         for (uint32_t i = 0; i < thread->wait.object_count; i++)
             mutex_lend_priority(thread->wait.objects[i], thread);
     }

@@ -48,13 +48,13 @@ static void favour_next_core(void *context)
     Cores *cores = h->cores;
     unsigned used = 0;
     Thread *thread;
-    TAILQ_FOREACH(thread, &h->threads, link)
-    used |= 1U << thread->core;
+    TAILQ_FOREACH (thread, &h->threads, link)
+        used |= 1U << thread->core;
     do
         cores->favoured = (cores->favoured + 1) % CORE_COUNT;
     while (cores->favoured != 0 && !(used >> cores->favoured & 1));
-    TAILQ_FOREACH(thread, &h->threads, link)
-    thread_update_priority(thread);
+    TAILQ_FOREACH (thread, &h->threads, link)
+        thread_update_priority(thread);
     if (used > 1)
         scheduler_start_timer(h->run->scheduler, &cores->timer, now_ns(h) + CORE_TURN_NS);
 }
@@ -147,8 +147,9 @@ Result svc_exit_thread(Horizon *h, Thread *caller, uint32_t *r)
 Result svc_sleep_thread(Horizon *h, Thread *caller, uint32_t *r)
 {
     (void)h;
+    /* Frame limiters pass a negative time when they run late. */
     int64_t duration = (int64_t)join_words(r[0], r[1]);
-    thread_wait(caller, WAIT_SLEEP, duration == 0 ? YIELD_NS : duration);
+    thread_wait(caller, WAIT_SLEEP, duration <= 0 ? YIELD_NS : duration);
     return RESULT_OK;
 }
 
@@ -215,8 +216,7 @@ Result svc_open_thread(Horizon *h, Thread *caller, uint32_t *r)
 {
     (void)caller;
     Thread *thread;
-    TAILQ_FOREACH(thread, &h->threads, link)
-    {
+    TAILQ_FOREACH (thread, &h->threads, link) {
         if (thread->id == r[2])
             return handle_adopt(h, object_retain(thread), &r[1]);
     }
@@ -229,8 +229,7 @@ Result svc_get_thread_list(Horizon *h, Thread *caller, uint32_t *r)
     uint32_t ids[MAX_THREADS];
     uint32_t count = 0;
     const Thread *thread;
-    TAILQ_FOREACH(thread, &h->threads, link)
-    {
+    TAILQ_FOREACH (thread, &h->threads, link) {
         if (count < r[2])
             ids[count++] = thread->id;
     }

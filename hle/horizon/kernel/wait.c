@@ -85,8 +85,7 @@ void wake_waiters(Horizon *h, Object *object)
     while (is_ready(object, NULL)) {
         Thread *next = NULL;
         Thread *thread;
-        TAILQ_FOREACH(thread, &h->threads, link)
-        {
+        TAILQ_FOREACH (thread, &h->threads, link) {
             if (thread->wait.kind == WAIT_OBJECTS && ready_index(thread) >= 0 &&
                 wakes_before(thread, next))
                 next = thread;
@@ -154,8 +153,7 @@ static void wake_at_address(Horizon *h, const Object *arbiter, uint32_t address,
     for (int32_t woken = 0; count < 0 || woken < count; woken++) {
         Thread *next = NULL;
         Thread *thread;
-        TAILQ_FOREACH(thread, &h->threads, link)
-        {
+        TAILQ_FOREACH (thread, &h->threads, link) {
             const ThreadWait *wait = &thread->wait;
             if (wait->kind == WAIT_ADDRESS && wait->address == address &&
                 wait->objects[0] == arbiter && wakes_before(thread, next))
@@ -221,7 +219,7 @@ void thread_describe_wait(const Thread *thread, char *text, size_t room)
         if (symbols_at(thread->horizon->machine->symbols, wait->address, &symbol))
             line_add(&line, " (%s)", symbol.name);
     } else if (wait->object_count == 0) {
-        line_add(&line, "the end of %s", wait->timed ? "its sleep" : "an endless sleep");
+        line_add(&line, "the end of its sleep");
     } else {
         for (uint32_t i = 0; i < wait->object_count; i++) {
             line_add(&line, "%s", i == 0 ? "" : wait->all ? " and " : " or ");

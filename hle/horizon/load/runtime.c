@@ -9,8 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define BX_LR 0xe12fff1eU
-
 typedef enum HookKind {
     HOOK_STACK_READY,
     HOOK_EXIT,
@@ -26,9 +24,9 @@ typedef enum HookKind {
 } HookKind;
 
 typedef struct RuntimeHooks {
-    uint32_t addresses[HOOK_COUNT]; /* 0 where the program has no such function */
-    uint32_t return_instruction;
-    uint32_t devices, descriptors; /* newlib's tables */
+    uint32_t addresses[HOOK_COUNT];    /* 0 where the program has no such function */
+    uint32_t devices, descriptors;     /* newlib's tables */
+    uint32_t console_pointer, console; /* libctru's currentConsole, and its last value */
     bool exiting;
 } RuntimeHooks;
 
@@ -154,7 +152,6 @@ void runtime_attach(Horizon *h, const Image *image)
     if (stack_size_variable && stack_size.given)
         device_write(h, stack_size_variable, &(uint32_t){(uint32_t)stack_size.value}, 4);
     hooks->addresses[HOOK_EXIT] = find_exit(image, hooks->addresses[HOOK_STACK_READY]);
-    hooks->return_instruction = find_code(image, image->start, &(uint32_t){BX_LR}, 1);
     find_devices(hooks, image);
     find_by_symbols(h, hooks);
     for (size_t i = 0; i < HOOK_COUNT; i++) {
@@ -194,8 +191,7 @@ void runtime_check_panic(Horizon *h, bool cut_short)
     if (h->machine->outcome.kind != OUTCOME_RUNNING || h->exit_status != 0)
         return;
     Thread *thread;
-    TAILQ_FOREACH(thread, &h->threads, link)
-    {
+    TAILQ_FOREACH (thread, &h->threads, link) {
         if (thread->panicking)
             break;
     }
@@ -237,8 +233,32 @@ static void exit_begins(Horizon *h, Thread *thread)
     runtime_check_panic(h, false);
 }
 
+/* Among the first things that con_write loads is a pointer to a console, which starts with its
+ * font. */
+static uint32_t find_console_pointer(Horizon *h)
+{
+    const uint32_t characters_0_to_255 = 256 << 16;
+    uint32_t start = h->hooks->addresses[HOOK_CONSOLE_WRITE];
+    for (uint32_t at = start; at < start + 512; at += 4) {
+        uint32_t instruction = device_word(h, at);
+        if ((instruction & 0x0fff0000) != 0x059f0000) /* ldr rN, [pc, #offset] */
+            continue;
+        uint32_t variable = device_word(h, at + 8 + (instruction & 0xfff));
+        if (device_word(h, device_word(h, variable) + 4) == characters_0_to_255)
+            return variable;
+    }
+    return 0;
+}
+
 static void console_write(Horizon *h, Thread *thread)
 {
+    RuntimeHooks *hooks = h->hooks;
+    if (!hooks->console)
+        hooks->console_pointer = find_console_pointer(h);
+    uint32_t console = device_word(h, hooks->console_pointer) | 1;
+    if (console != hooks->console)
+        output_change_console(h);
+    hooks->console = console;
     const Registers *regs = thread_registers(thread);
     output_from_guest(h, CHANNEL_CONSOLE, (uint32_t)regs->r[2], (uint32_t)regs->r[3]);
 }
@@ -273,10 +293,9 @@ static void stream_write(Horizon *h, Thread *thread)
     if ((fd != STDOUT_FILENO && fd != STDERR_FILENO) || !is_discarded(h, fd))
         return;
     if (output_from_guest(h, fd == STDOUT_FILENO ? CHANNEL_STDOUT : CHANNEL_STDERR,
-                          (uint32_t)regs->r[2], (uint32_t)regs->r[3]) &&
-        h->hooks->return_instruction) {
+                          (uint32_t)regs->r[2], (uint32_t)regs->r[3])) {
         regs->r[0] = regs->r[3];
-        registers_jump(regs, ARCH_ARM, h->hooks->return_instruction);
+        registers_jump(regs, ARCH_ARM, regs->r[ARM_LR]);
     }
 }
 

@@ -23,6 +23,7 @@ enum {
     ARCHIVE_SYSTEM_SAVE_DATA,
     ARCHIVE_SD_CARD,
     ARCHIVE_SD_CARD_WRITE_ONLY,
+    ARCHIVE_TITLE = 0x2345678a,
 };
 
 enum {
@@ -44,9 +45,11 @@ enum {
     FREE_CLUSTERS = CLUSTERS / 2
 };
 
-/* An archive's handle is the card's, or else counts on from there through the saves. */
+/* An archive's handle is the card's or the RomFS's, or else counts on from there through the saves.
+ */
 enum {
     CARD_HANDLE = 1,
+    ROMFS_HANDLE,
     FIRST_SAVE_HANDLE
 };
 
@@ -94,13 +97,30 @@ static bool is_save(uint64_t archive)
            (archive >= ARCHIVE_EXTRA_DATA && archive <= ARCHIVE_SYSTEM_SAVE_DATA);
 }
 
+/* No title is installed and no game card is in. A console would have the system's own. */
+static Result find_title(Horizon *h, const Request *request, const Value *path)
+{
+    uint32_t words[3] = {0};
+    buffer_read(h, path, words, sizeof words);
+    if ((uint8_t)words[2] == MEDIA_NAND)
+        findings_unimplemented(h->machine, request->caller->task->thread,
+                               "the system title %08x%08x is Nintendo's, and is not here", words[1],
+                               words[0]);
+    return RESULT_FS_NOT_FOUND;
+}
+
 static Result find_archive(Horizon *h, const Request *request, uint64_t archive, const Value *path,
                            uint64_t *handle)
 {
     *handle = CARD_HANDLE;
     if (archive == ARCHIVE_SD_CARD || archive == ARCHIVE_SD_CARD_WRITE_ONLY)
         return RESULT_OK;
+    *handle = ROMFS_HANDLE;
+    if (archive == ARCHIVE_ROMFS)
+        return romfs_find(h) ? RESULT_OK : RESULT_FS_NO_MEDIUM;
     *handle = 0;
+    if (archive == ARCHIVE_TITLE)
+        return find_title(h, request, path);
     if (!is_save(archive)) {
         findings_unimplemented(h->machine, request->caller->task->thread,
                                "the fs archive 0x%x is not implemented", (uint32_t)archive);
@@ -126,7 +146,8 @@ static Result open_archive(Horizon *h, Request *request)
 
 static Result close_archive(Horizon *h, Request *request)
 {
-    return volume_of(h, request->in[0].number) ? RESULT_OK : RESULT_FS_NO_ARCHIVE;
+    uint64_t handle = request->in[0].number;
+    return handle == ROMFS_HANDLE || volume_of(h, handle) ? RESULT_OK : RESULT_FS_NO_ARCHIVE;
 }
 
 static Result wipe_save(SaveData *save, bool exists)
@@ -249,8 +270,18 @@ static Result open_at(Horizon *h, Request *request, Place *place, uint32_t flags
     return fs_result(error);
 }
 
+/* The program gets the whole image as one file. */
+static Result open_romfs(Horizon *h, Request *request)
+{
+    uint64_t size = romfs_find(h);
+    request->out[0].object = size ? romfs_session(h, size) : NULL;
+    return size ? RESULT_OK : RESULT_FS_NO_MEDIUM;
+}
+
 static Result open_file(Horizon *h, Request *request)
 {
+    if (request->in[1].number == ROMFS_HANDLE)
+        return open_romfs(h, request);
     Place place;
     Result result = locate_usual(h, request, 6, &place);
     return failed(result) ? result : open_at(h, request, &place, (uint32_t)request->in[4].number);
@@ -258,11 +289,8 @@ static Result open_file(Horizon *h, Request *request)
 
 static Result open_file_directly(Horizon *h, Request *request)
 {
-    if (request->in[1].number == ARCHIVE_ROMFS) {
-        uint64_t size = romfs_find(h);
-        request->out[0].object = size ? romfs_session(h, size) : NULL;
-        return size ? RESULT_OK : RESULT_FS_NO_MEDIUM;
-    }
+    if (request->in[1].number == ARCHIVE_ROMFS)
+        return open_romfs(h, request);
     uint64_t archive;
     Place place;
     Result result = find_archive(h, request, request->in[1].number, &request->in[8], &archive);

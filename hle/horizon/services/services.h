@@ -4,8 +4,9 @@
 #include "hle/horizon/kernel/ipc.h"
 
 extern const Service ac_service, am_service, apt_service, cfg_service, csnd_service, dsp_service,
-    errf_service, fs_service, gsp_service, hid_service, http_service, ir_service, lcd_service,
+    errf_service, fs_service, gsp_service, hid_service, http_service, irrst_service, lcd_service,
     mcu_service, ndm_service, ps_service, ptm_service, soc_service, ssl_service;
+extern const Service iru_service, mic_service, nor_service, nwm_service;
 
 #define MS_FROM_1970_TO_2000 INT64_C(946684800000)
 

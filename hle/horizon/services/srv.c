@@ -11,77 +11,73 @@
 
 typedef struct Entry {
     const char *name;
-    const Service *service; /* NULL for those that an original 3DS lacks as well */
+    const Service *service;
 } Entry;
 
 static const Entry directory[] = {
-    {"APT:A", &apt_service},
-    {"APT:S", &apt_service},
-    {"APT:U", &apt_service},
-    {"ac:i", &ac_service},
-    {"ac:u", &ac_service},
-    {"am:app", &am_service},
-    {"am:net", &am_service},
-    {"am:sys", &am_service},
-    {"am:u", &am_service},
-    {"cfg:i", &cfg_service},
-    {"cfg:s", &cfg_service},
-    {"cfg:u", &cfg_service},
-    {"csnd:SND", &csnd_service},
-    {"dsp::DSP", &dsp_service},
-    {"fs:USER", &fs_service},
-    {"gsp::Gpu", &gsp_service},
-    {"gsp::Lcd", &lcd_service},
-    {"hid:SPVR", &hid_service},
-    {"hid:USER", &hid_service},
-    {"http:C", &http_service},
-    {"ir:rst", &ir_service},
-    {"mcu::HWC", &mcu_service},
-    {"ndm:u", &ndm_service},
-    {"ps:ps", &ps_service},
-    {"ptm:gets", &ptm_service},
-    {"ptm:s", &ptm_service},
-    {"ptm:sysm", &ptm_service},
-    {"ptm:u", &ptm_service},
-    {"soc:U", &soc_service},
+    {"APT:A", &apt_service},     {"APT:S", &apt_service},    {"APT:U", &apt_service},
+    {"ac:i", &ac_service},       {"ac:u", &ac_service},      {"am:app", &am_service},
+    {"am:net", &am_service},     {"am:sys", &am_service},    {"am:u", &am_service},
+    {"cfg:i", &cfg_service},     {"cfg:s", &cfg_service},    {"cfg:u", &cfg_service},
+    {"cfg:nor", &nor_service},   {"ir:u", &iru_service},     {"mic:u", &mic_service},
+    {"csnd:SND", &csnd_service}, {"dsp::DSP", &dsp_service}, {"fs:USER", &fs_service},
+    {"gsp::Gpu", &gsp_service},  {"gsp::Lcd", &lcd_service}, {"hid:SPVR", &hid_service},
+    {"hid:USER", &hid_service},  {"http:C", &http_service},  {"ir:rst", &irrst_service},
+    {"mcu::HWC", &mcu_service},  {"ndm:u", &ndm_service},    {"nwm::EXT", &nwm_service},
+    {"ps:ps", &ps_service},      {"ptm:gets", &ptm_service}, {"ptm:s", &ptm_service},
+    {"ptm:sysm", &ptm_service},  {"ptm:u", &ptm_service},    {"soc:U", &soc_service},
     {"ssl:C", &ssl_service},
-    {"mvd:STD", NULL},
-    {"qtm:c", NULL},
-    {"qtm:s", NULL},
-    {"qtm:sp", NULL},
-    {"qtm:u", NULL},
+};
+
+/* The rest of an original 3DS's. Programs open many that they never use; each command fails by
+ * name. */
+#define BARE(text)                                                                                 \
+    {                                                                                              \
+        .name = text                                                                               \
+    }
+static const Service bare_services[] = {
+    BARE("act:a"),    BARE("act:u"),    BARE("boss:M"),   BARE("boss:P"),   BARE("boss:U"),
+    BARE("cam:c"),    BARE("cam:q"),    BARE("cam:s"),    BARE("cam:u"),    BARE("cdc:CHK"),
+    BARE("cecd:ndm"), BARE("cecd:s"),   BARE("cecd:u"),   BARE("dlp:CLNT"), BARE("dlp:FKCL"),
+    BARE("dlp:SRVR"), BARE("frd:a"),    BARE("frd:n"),    BARE("frd:u"),    BARE("fs:LDR"),
+    BARE("fs:REG"),   BARE("hid:NFC"),  BARE("ir:USER"),  BARE("ldr:ro"),   BARE("Loader"),
+    BARE("news:s"),   BARE("news:u"),   BARE("nfc:m"),    BARE("nfc:u"),    BARE("nim:aoc"),
+    BARE("nim:s"),    BARE("nim:u"),    BARE("ns:c"),     BARE("ns:p"),     BARE("ns:s"),
+    BARE("nwm::INF"), BARE("nwm::SOC"), BARE("nwm::UDS"), BARE("pm:app"),   BARE("pm:dbg"),
+    BARE("ptm:play"), BARE("ptm:sets"), BARE("pxi:am9"),  BARE("pxi:dev"),  BARE("soc:P"),
+    BARE("y2r:u"),
 };
 
 /* A name is eight bytes, then its length. */
-static const Entry *look_up(Request *request)
+static const Service *look_up(Request *request)
 {
     int length = (int)min_u64(request->in[1].number, 8);
     (void)snprintf(request->subject, sizeof request->subject, "%.*s", length,
                    (const char *)request->in[0].data);
     for (size_t i = 0; i < COUNT_OF(directory); i++) {
         if (strcmp(directory[i].name, request->subject) == 0)
-            return &directory[i];
+            return directory[i].service;
+    }
+    for (size_t i = 0; i < COUNT_OF(bare_services); i++) {
+        if (strcmp(bare_services[i].name, request->subject) == 0)
+            return &bare_services[i];
     }
     return NULL;
 }
 
 static Result get_service(Horizon *h, Request *request)
 {
-    const Entry *entry = look_up(request);
-    if (!entry)
-        findings_unimplemented(h->machine, request->caller->task->thread,
-                               "the service %s is not implemented", request->subject);
-    if (!entry || !entry->service)
+    const Service *service = look_up(request);
+    if (!service)
         return RESULT_NO_SUCH_SERVICE;
-    request->out[0].object = session_create(h, entry->service, NULL);
+    request->out[0].object = session_create(h, service, NULL);
     return RESULT_OK;
 }
 
 static Result is_registered(Horizon *h, Request *request)
 {
     (void)h;
-    const Entry *entry = look_up(request);
-    request->out[0].number = entry && entry->service;
+    request->out[0].number = look_up(request) != NULL;
     return RESULT_OK;
 }
 

@@ -16,4 +16,4 @@ static const Command commands[] = {
     NO_EFFECT(0x03, Shutdown, IN(), "there is nothing to sample"),
 };
 
-const Service ir_service = {"ir:rst", COMMANDS(commands)};
+const Service irrst_service = {"ir:rst", COMMANDS(commands)};
