@@ -126,9 +126,14 @@ static int place(GuestMemory *memory, Area *area)
     if (error && backing_clear(memory, start, end))
         return error;
     remove_areas(memory, start, end);
-    if (!error)
-        area_insert(memory, area);
-    return error;
+    if (error)
+        return error;
+    bool shared = area->region.shared;
+    area_insert(memory, area);
+    /* The engine looks for shared regions, whose atomics must be the host's. */
+    if (shared && memory->listener.pages_changed)
+        memory->listener.pages_changed(memory->listener.context, start, end);
+    return 0;
 }
 
 static int map_area(GuestMemory *memory, Area *area, int fd)

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 
 enum {
-    INCREMENTS = 100000
+    INCREMENTS = 1000000
 };
 
 static int spawn(char *path, char *first, char *second)
