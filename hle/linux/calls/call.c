@@ -58,43 +58,46 @@ void call_release(Call *call)
     call->scratch.blocks = NULL;
 }
 
-static void widen_arguments(Call *call)
+#define KIND(name) (1U << ARG_##name)
+
+/* Sets of kinds and not a switch: after a host call, every indirect jump is mispredicted. */
+enum {
+    WITHOUT_REGISTER = KIND(END) | KIND(FIXED),
+    SIGNED_32_BITS = KIND(INT) | KIND(DESCRIPTOR) | KIND(PID) | KIND(OPEN_FLAGS),
+    UNSIGNED_32_BITS = KIND(UNSIGNED) | KIND(MODE),
+    TEXT = KIND(STRING) | KIND(PATH) | KIND(LINK_PATH) | KIND(HOST_PATH),
+    COPIED = TEXT | KIND(STRUCTURE) | KIND(BYTES),
+    RENUMBERED = KIND(DESCRIPTOR) | KIND(PID) | KIND(OPEN_FLAGS),
+};
+
+/* Gives the set of the arguments that need converting. */
+static unsigned widen_arguments(Call *call)
 {
     const bool wide = is_aarch64(call->process);
     const uint64_t *registers = call->thread->regs->r;
+    unsigned to_convert = 0;
     for (unsigned i = 0, next = 0; i < MAX_ARGUMENTS; i++) {
         const Argument *argument = &call->row->arguments[i];
+        const unsigned kind = 1U << argument->kind;
         int64_t value;
-        switch (argument->kind) {
-        case ARG_END:
-        case ARG_FIXED:
+        if (kind & WITHOUT_REGISTER) {
             value = argument->value;
-            break;
-        case ARG_INT:
-        case ARG_DESCRIPTOR:
-        case ARG_PID:
-        case ARG_OPEN_FLAGS:
+        } else if (kind == KIND(INT64) && !wide) {
+            next = align_up(next, 2) + 2;
+            value = (uint32_t)registers[next - 2] | registers[next - 1] << 32;
+        } else if ((kind & SIGNED_32_BITS) || (kind == KIND(LONG) && !wide)) {
             value = (int32_t)registers[next++];
-            break;
-        case ARG_UNSIGNED:
-        case ARG_MODE:
+        } else if ((kind & UNSIGNED_32_BITS) || !wide) {
             value = (uint32_t)registers[next++];
-            break;
-        case ARG_LONG:
-            value = wide ? (int64_t)registers[next] : (int32_t)registers[next];
-            next++;
-            break;
-        case ARG_INT64:
-            next = wide ? next : align_up(next, 2);
-            value = wide ? registers[next] : (uint32_t)registers[next] | registers[next + 1] << 32;
-            next += wide ? 1 : 2;
-            break;
-        default:
-            value = truncate_to_word(call->process, registers[next++]);
+        } else {
+            value = registers[next++];
         }
         call->arg[i] = value;
-        call->host[i] = argument->kind >= ARG_STRING ? 0 : value;
+        /* No guest address may pass for a host one. */
+        call->host[i] = kind & (COPIED | KIND(POINTER) | KIND(STRINGS) | KIND(BUFFER)) ? 0 : value;
+        to_convert |= (kind & (COPIED | RENUMBERED) ? 1U : 0) << i;
     }
+    return to_convert;
 }
 
 static int copy_string(Call *call, unsigned index, ArgumentKind kind)
@@ -149,28 +152,19 @@ static int convert_argument(Call *call, unsigned index)
     const int64_t value = call->arg[index];
     if (argument->optional && value == 0)
         return 0;
-    switch (argument->kind) {
-    case ARG_DESCRIPTOR:
-        call->host[index] = host_descriptor_is_hidden(value) ? NEVER_OPEN : value;
-        return 0;
-    case ARG_PID:
-        call->host[index] = pid_to_host(call->process, value);
-        return 0;
-    case ARG_OPEN_FLAGS:
-        call->host[index] = open_flags_to_host(value);
-        return 0;
-    case ARG_STRING:
-    case ARG_PATH:
-    case ARG_LINK_PATH:
-    case ARG_HOST_PATH:
+    const unsigned kind = 1U << argument->kind;
+    if (kind & TEXT)
         return copy_string(call, index, argument->kind);
-    case ARG_STRUCTURE:
-        return copy_structure(call, index, argument);
-    case ARG_BYTES:
-        return copy_bytes(call, index, argument);
-    default:
-        return 0;
+    if (kind & COPIED) {
+        call->outputs |= argument->out << index;
+        return (kind == KIND(BYTES) ? copy_bytes : copy_structure)(call, index, argument);
     }
+    if (kind == KIND(DESCRIPTOR))
+        call->host[index] = host_descriptor_is_hidden(value) ? NEVER_OPEN : value;
+    else
+        call->host[index] =
+            kind == KIND(PID) ? pid_to_host(call->process, value) : open_flags_to_host(value);
+    return 0;
 }
 
 int call_store(Call *call, unsigned index, const void *data)
@@ -182,10 +176,9 @@ int call_store(Call *call, unsigned index, const void *data)
 
 static int64_t copy_results(Call *call, int64_t result)
 {
-    for (unsigned i = 0; i < MAX_ARGUMENTS; i++) {
+    for (unsigned left = call->outputs; left; left &= left - 1) {
+        const unsigned i = __builtin_ctz(left);
         const Argument *argument = &call->row->arguments[i];
-        if (!argument->out || !call->data[i])
-            continue;
         const int error = argument->kind == ARG_STRUCTURE
                               ? call_store(call, i, call->data[i])
                               : copy_out(call->process, call->arg[i], call->data[i],
@@ -241,6 +234,7 @@ void call_begin(Thread *thread, const Stop *stop)
     call->first_register = registers[0];
     call->retried = call->on_helper = call->has_deadline = false;
     call->awaits_signal = false;
+    call->outputs = 0;
     call->progress = 0;
     call->state = NULL;
 
@@ -253,11 +247,9 @@ void call_begin(Thread *thread, const Stop *stop)
         refuse_unknown(call, number, "");
         return;
     }
-    widen_arguments(call);
     int error = 0;
-    for (unsigned i = 0; i < MAX_ARGUMENTS && !error && call->row->arguments[i].kind != ARG_END;
-         i++)
-        error = convert_argument(call, i);
+    for (unsigned left = widen_arguments(call); left && !error; left &= left - 1)
+        error = convert_argument(call, __builtin_ctz(left));
     conclude(call, error ? error : call->row->handler(call));
 }
 

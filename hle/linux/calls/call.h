@@ -40,6 +40,7 @@ typedef struct Call {
         long host[MAX_ARGUMENTS];  /* as a host call takes them */
         void *data[MAX_ARGUMENTS]; /* converted copies of paths and structures, or NULL */
     };
+    unsigned outputs; /* the set of those to copy back */
 
     /* What lasts from one try to the next. */
     bool parked, retried, on_helper, has_deadline;

@@ -94,8 +94,8 @@ static void note_filled(Process *process, const Transfer *request, uint64_t skip
 }
 
 /* The one place where guest bytes leave for a descriptor, or arrive from one. */
-static int64_t move(Call *call, const Transfer *request, uint64_t skip, Spans *spans, int flags,
-                    bool blocking)
+static inline __attribute__((always_inline)) int64_t
+move(Call *call, const Transfer *request, uint64_t skip, Spans *spans, int flags, bool blocking)
 {
     const bool writing = request->writing;
     long number, arguments[MAX_ARGUMENTS] = {request->fd, (long)spans->host, spans->count};

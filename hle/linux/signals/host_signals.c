@@ -22,7 +22,7 @@ enum {
 static Scheduler *volatile listener;
 static siginfo_t inbox[INBOX_SIZE];
 static atomic_uint arrived, collected;
-static atomic_bool blocking;
+static volatile sig_atomic_t blocking;
 static bool has_nudge_timer;
 static timer_t nudge_timer;
 
