@@ -73,6 +73,12 @@ static bool transfer_in_area(GuestMemory *memory, Area *area, GuestAddr address,
     return copy(area, area_host(memory, area, address), transfer, size);
 }
 
+static void observe_write(const GuestMemory *memory, GuestAddr address, uint64_t size)
+{
+    if (memory->observer.changed)
+        observe(memory, (MemoryChange){CHANGE_WRITE, .region = {address, address + size}});
+}
+
 /* Changes nothing unless the whole range allows `access`. */
 static bool transfer_range(GuestMemory *memory, GuestAddr address, size_t size, Access access,
                            Transfer transfer)
@@ -86,6 +92,8 @@ static bool transfer_range(GuestMemory *memory, GuestAddr address, size_t size, 
             return false;
         if (transfer.out)
             transfer.out += step;
+        else
+            observe_write(memory, address, step);
         if (transfer.in)
             transfer.in += step;
         address += step;
@@ -94,14 +102,15 @@ static bool transfer_range(GuestMemory *memory, GuestAddr address, size_t size, 
     return true;
 }
 
-/* The usual case: within one page that is neither marked nor a file's. */
+/* The usual case: within one page that is not a file's, and of which nobody needs to hear. */
 static inline uint8_t *plain_bytes(GuestMemory *memory, GuestAddr address, size_t size,
                                    Access access)
 {
     const Area *area = area_at(memory, address);
     if (!area || !(area->region.permissions & access) || area->file_backed ||
         size > GUEST_PAGE_SIZE - address % GUEST_PAGE_SIZE ||
-        (access == ACCESS_WRITE && page_marks(memory, address)))
+        (access == ACCESS_WRITE &&
+ !(page_protection(memory, area, page_marks(memory, address)) & PROT_WRITE)))
         return NULL;
     return area_host(memory, area, address);
 }
@@ -121,6 +130,7 @@ bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t 
     if (!host || !size)
         return transfer_range(memory, address, size, ACCESS_WRITE, (Transfer){.in = data});
     memmove(host, data, size);
+    observe_write(memory, address, size);
     return true;
 }
 
@@ -186,6 +196,7 @@ void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size)
         Area *area = area_at(memory, address);
         GuestAddr stop = min_u64(end, area->region.end);
         pages_before_write(memory, area, address, stop);
+        observe_write(memory, address, stop - address);
         address = stop;
     }
 }

@@ -16,6 +16,11 @@ enum {
     HIGHEST_USUAL_FLOOR = 1 << 16, /* of vm.mmap_min_addr */
 };
 
+void out_of_host_mappings(void)
+{
+    fatal("the host allows no more memory mappings (see vm.max_map_count)");
+}
+
 static uint64_t host_page_size(void)
 {
     return (uint64_t)getpagesize();
@@ -159,7 +164,7 @@ int backing_clear(GuestMemory *memory, GuestAddr start, GuestAddr end)
 static void fill_hole(GuestMemory *memory, const Region *region)
 {
     if (backing_clear(memory, region->start, region->end))
-        fatal("the host allows no more memory mappings (see vm.max_map_count)");
+        out_of_host_mappings();
 }
 
 int backing_install(GuestMemory *memory, Area *area)
@@ -188,7 +193,7 @@ int backing_evict(GuestMemory *memory, Area *area)
     if (error)
         return error;
     if (move_pages(from, area->backing->host, size))
-        fatal("the host allows no more memory mappings (see vm.max_map_count)");
+        out_of_host_mappings();
     fill_hole(memory, &area->region);
     return 0;
 }
@@ -219,7 +224,7 @@ int backing_extend(GuestMemory *memory, const Area *area, Area *tail)
         if (grown == MAP_FAILED)
             return -errno;
         if (move_pages(grown, last, GUEST_PAGE_SIZE))
-            fatal("the host allows no more memory mappings (see vm.max_map_count)");
+            out_of_host_mappings();
         return adopt(tail, grown + GUEST_PAGE_SIZE, size, 0);
     }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "core/memory/direct.h"
+#include "core/memory/observer.h"
 
 #include <bsd/sys/tree.h>
+#include <sys/mman.h>
 
 /* A host mapping outside the reserved range, used by one or more areas. */
 typedef struct Backing {
@@ -19,6 +21,7 @@ typedef struct Area {
     Backing *backing;
     uint64_t backing_offset;
     uint64_t origin;  /* the same in all pieces of one mapping, which may join again */
+    uint64_t born; /* the serial of the latest snapshot when it was mapped */
     bool file_backed; /* an access may raise SIGBUS */
     bool read_only;   /* a shared view of a file that is not open for writing */
 
@@ -29,6 +32,7 @@ typedef struct Area {
 
 typedef enum PageMark {
     MARK_CODE = 1,
+    MARK_SAVED = 2, /* the latest snapshot holds it */
 } PageMark;
 
 enum {
@@ -49,7 +53,23 @@ struct GuestMemory {
     struct InternedName *names;
     uint8_t **marks; /* a set of PageMark for each page, in leaves made on demand */
     PageListener listener;
+    MemoryObserver observer;
+
+    struct MemorySnapshot *snapshot; /* the latest, or NULL */
+    uint64_t serial, serials;        /* its number, or 0; and the highest so far */
 };
+
+static inline void observe(const GuestMemory *memory, MemoryChange change)
+{
+    if (memory->observer.changed)
+        memory->observer.changed(memory->observer.context, &change);
+}
+
+/* Whether the latest snapshot knows the area, and so must hear of changes to it. */
+static inline bool area_is_tracked(const GuestMemory *memory, const Area *area)
+{
+    return area->born < memory->serial;
+}
 
 static inline uint64_t area_size(const Area *area)
 {
@@ -90,6 +110,7 @@ static inline Area *area_at(GuestMemory *memory, GuestAddr address)
 
 /* backing.c: host memory. Results are 0 or a negative errno. */
 
+_Noreturn void out_of_host_mappings(void);
 void backing_reserve(GuestMemory *memory, GuestAddr lowest);
 /* Gives the area host memory outside the reserved range. */
 int backing_create(Area *area, int fd);
@@ -123,13 +144,37 @@ void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks);
 GuestAddr page_next_marked(const GuestMemory *memory, GuestAddr start, GuestAddr end,
                            unsigned marks);
 /* What may be done to a page of `area` with nobody hearing of it: PROT_READ and PROT_WRITE. */
-int page_protection(const GuestMemory *memory, const Area *area, unsigned marks);
+static inline int page_protection(const GuestMemory *memory, const Area *area, unsigned marks)
+{
+    if (area->region.permissions == PERM_NONE)
+        return PROT_NONE;
+    if (!(area->region.permissions & ACCESS_WRITE) || marks & MARK_CODE ||
+        (area_is_tracked(memory, area) && !(marks & MARK_SAVED)))
+        return PROT_READ;
+    return PROT_READ | PROT_WRITE;
+}
+
+/* Sets the marks, and the host's protection with them. */
+void page_change_marks(GuestMemory *memory, GuestAddr page, unsigned marks);
 /* Brings the host's protection of part of an area, and the listener, up to date. */
 int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 /* Call before the contents of part of an area change. */
 void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end);
 /* Call before the mapping of a range changes. */
 void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end);
+
+/* layout.c */
+
+int layout_unmap(GuestMemory *memory, GuestAddr start, GuestAddr end);
+
+/* snapshot.c: each does nothing unless a snapshot needs it. */
+
+void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
+void snapshot_note_new(GuestMemory *memory, Area *area);
+void snapshot_before_protect(GuestMemory *memory, const Area *area);
+void snapshot_before_move(GuestMemory *memory, const Area *area);
+/* Takes the areas that it knows out of a range that is about to be emptied. */
+void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end);
 
 /* host_fault.c */
 

@@ -2,6 +2,7 @@
 #include "core/memory/internal.h"
 
 #include "core/base/containers.h"
+#include "core/memory/snapshot.h"
 
 #include <errno.h>
 #include <string.h>
@@ -44,6 +45,8 @@ void mem_destroy(GuestMemory *memory)
 {
     if (!memory)
         return;
+    while (memory->snapshot)
+        mem_drop_snapshot(memory, memory->snapshot);
     while (RB_ROOT(&memory->areas)) {
         Area area = area_extract(memory, RB_ROOT(&memory->areas));
         backing_release(&area);
@@ -122,6 +125,8 @@ static int place(GuestMemory *memory, Area *area)
     GuestAddr start = area->region.start;
     GuestAddr end = area->region.end;
     pages_before_remap(memory, start, end);
+    snapshot_take_areas(memory, start, end);
+    snapshot_note_new(memory, area);
     int error = memory->direct ? backing_install(memory, area) : 0;
     if (error && backing_clear(memory, start, end))
         return error;
@@ -154,14 +159,18 @@ int mem_map(GuestMemory *memory, const Region *region, int fd)
     if (fd != -1 && region->file_offset % GUEST_PAGE_SIZE)
         return -EINVAL;
     Area area = new_area(memory, region);
-    return map_area(memory, &area, fd);
+    error = map_area(memory, &area, fd);
+    if (!error)
+        observe(memory, (MemoryChange){CHANGE_MAP, *region, .fd = fd});
+    return error;
 }
 
-static int unmap(GuestMemory *memory, GuestAddr start, GuestAddr end)
+int layout_unmap(GuestMemory *memory, GuestAddr start, GuestAddr end)
 {
     if (!area_first(memory, start, end))
         return 0;
     pages_before_remap(memory, start, end);
+    snapshot_take_areas(memory, start, end);
     int error = memory->direct ? backing_clear(memory, max_u64(start, memory->floor), end) : 0;
     if (!error)
         remove_areas(memory, start, end);
@@ -172,7 +181,10 @@ int mem_unmap(GuestMemory *memory, GuestAddr start, uint64_t size)
 {
     if (size == 0 || check_range(memory, start, size))
         return -EINVAL;
-    return unmap(memory, start, start + size);
+    int error = layout_unmap(memory, start, start + size);
+    if (!error)
+        observe(memory, (MemoryChange){CHANGE_UNMAP, .region = {start, start + size}});
+    return error;
 }
 
 static int protect_area(GuestMemory *memory, Area *area, Permissions permissions)
@@ -187,11 +199,14 @@ static int protect_area(GuestMemory *memory, Area *area, Permissions permissions
     if (error)
         return error;
     pages_before_remap(memory, region->start, region->end);
+    snapshot_before_protect(memory, area);
     region->permissions = permissions;
     error = pages_protect(memory, area, region->start, region->end);
     if (error) {
         region->permissions = before;
         pages_protect(memory, area, region->start, region->end);
+    } else {
+        observe(memory, (MemoryChange){CHANGE_PROTECT, .region = *region});
     }
     return error;
 }
@@ -216,6 +231,7 @@ static int move_areas(GuestMemory *memory, GuestAddr start, GuestAddr end, Guest
     areas_isolate(memory, start, end);
     int error = 0;
     for (Area *area; !error && (area = area_first(memory, start, end));) {
+        snapshot_before_move(memory, area);
         if (memory->direct && (error = backing_evict(memory, area)))
             break;
         Area moved = area_extract(memory, area);
@@ -257,12 +273,15 @@ int mem_remap(GuestMemory *memory, GuestAddr start, uint64_t size, GuestAddr new
         return -ENOMEM;
 
     if (new_size < size)
-        error = unmap(memory, start + new_size, start + size);
+        error = layout_unmap(memory, start + new_size, start + size);
     else if (new_size > size)
         error = map_tail(memory, start + size, new_start + size, new_size - size);
     if (!error && moves)
         error = move_areas(memory, start, start + min_u64(size, new_size), new_start);
     areas_join(memory, new_start, new_start + new_size);
+    if (!error)
+        observe(memory, (MemoryChange){CHANGE_REMAP, {new_start, new_start + new_size}, .source = start, .source_size = size,
+                                       .from_file = area_at(memory, new_start + new_size - 1)->file_backed});
     return error;
 }
 
@@ -304,6 +323,8 @@ int mem_alias(GuestMemory *memory, const Region *region, GuestAddr source)
             return -EACCES;
         if (!area->region.shared && (error = make_shared(memory, from, from + step)))
             break;
+        /* A snapshot does not hear of writes through the new view. */
+        snapshot_save_pages(memory, area_at(memory, from), from, from + step);
         Area view = whole;
         view.region.shared = true;
         view.region.start += done;
@@ -315,6 +336,8 @@ int mem_alias(GuestMemory *memory, const Region *region, GuestAddr source)
             error = place(memory, &view);
         done += step;
     }
+    if (!error)
+        observe(memory, (MemoryChange){CHANGE_ALIAS, *region, .source = source});
     return error;
 }
 
@@ -332,6 +355,7 @@ int mem_discard(GuestMemory *memory, GuestAddr start, uint64_t size)
         pages_before_write(memory, area, from, to);
         if ((error = backing_discard(memory, area, from, to)))
             return error;
+        observe(memory, (MemoryChange){CHANGE_DISCARD, .region = {from, to}});
     }
     return check_mapped(memory, start, size);
 }

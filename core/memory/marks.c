@@ -2,7 +2,6 @@
 #include "core/memory/internal.h"
 
 #include "core/base/alloc.h"
-#include "core/base/failure.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -26,16 +25,6 @@ GuestAddr page_next_marked(const GuestMemory *memory, GuestAddr start, GuestAddr
         page = align_up(page + 1, memory->marks[page / leaf_span] ? GUEST_PAGE_SIZE : leaf_span);
     }
     return end;
-}
-
-int page_protection(const GuestMemory *memory, const Area *area, unsigned marks)
-{
-    (void)memory;
-    if (area->region.permissions == PERM_NONE)
-        return PROT_NONE;
-    if (!(area->region.permissions & ACCESS_WRITE) || marks & MARK_CODE)
-        return PROT_READ;
-    return PROT_READ | PROT_WRITE;
 }
 
 static void tell_pages_changed(GuestMemory *memory, GuestAddr start, GuestAddr end)
@@ -64,20 +53,21 @@ int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestA
     return 0;
 }
 
-static void change_marks(GuestMemory *memory, const Area *area, GuestAddr page, unsigned marks)
+void page_change_marks(GuestMemory *memory, GuestAddr page, unsigned marks)
 {
-    int before = page_protection(memory, area, page_marks(memory, page));
+    const Area *area = area_at(memory, page);
+    unsigned before = page_marks(memory, page);
     page_set_marks(memory, page, marks);
-    if (page_protection(memory, area, marks) != before &&
+    if (area && page_protection(memory, area, marks) != page_protection(memory, area, before) &&
         pages_protect(memory, area, page, page + GUEST_PAGE_SIZE))
-        fatal("the host allows no more memory mappings (see vm.max_map_count)");
+        out_of_host_mappings();
 }
 
 static void clear_code(GuestMemory *memory, GuestAddr start, GuestAddr end, bool written)
 {
     for (GuestAddr page = start; (page = page_next_marked(memory, page, end, MARK_CODE)) < end;
          page += GUEST_PAGE_SIZE) {
-        change_marks(memory, area_at(memory, page), page, page_marks(memory, page) & ~MARK_CODE);
+        page_change_marks(memory, page, page_marks(memory, page) & ~MARK_CODE);
         if (memory->listener.code_changed)
             memory->listener.code_changed(memory->listener.context, page, written);
     }
@@ -85,7 +75,7 @@ static void clear_code(GuestMemory *memory, GuestAddr start, GuestAddr end, bool
 
 void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end)
 {
-    (void)area;
+    snapshot_save_pages(memory, area, start, end);
     clear_code(memory, start, end, true);
 }
 
@@ -97,9 +87,8 @@ void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end)
 
 void mem_mark_code(GuestMemory *memory, GuestAddr page)
 {
-    const Area *area = area_at(memory, page);
-    if (area)
-        change_marks(memory, area, align_down(page, GUEST_PAGE_SIZE),
+    if (area_at(memory, page))
+        page_change_marks(memory, align_down(page, GUEST_PAGE_SIZE),
                      page_marks(memory, page) | MARK_CODE);
 }
 
@@ -117,4 +106,11 @@ uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access)
 void mem_set_listener(GuestMemory *memory, PageListener listener)
 {
     memory->listener = listener;
+}
+
+MemoryObserver mem_set_observer(GuestMemory *memory, MemoryObserver observer)
+{
+    MemoryObserver before = memory->observer;
+    memory->observer = observer;
+    return before;
 }

@@ -1,6 +1,7 @@
 /* Random changes and accesses, compared with a table of pages. */
 #include "core/base/random.h"
 #include "core/memory/direct.h"
+#include "core/memory/snapshot.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -12,7 +13,8 @@ enum {
     BASE = 0x100000,
     PAGES = 48,
     FRAMES = 8 * PAGES,
-    STEPS = 1500,
+    STEPS = 4000,
+    SNAPSHOTS = 4,
 };
 
 typedef struct Page {
@@ -27,6 +29,11 @@ typedef struct Model {
 } Model;
 
 static Model model;
+static struct {
+    MemorySnapshot *snapshot;
+    Model model;
+} saved[SNAPSHOTS];
+static unsigned saved_count;
 static GuestMemory *memory;
 static uint64_t random_state;
 static int probe[2];
@@ -173,6 +180,26 @@ static void do_find_free(unsigned first, unsigned count)
                  expected);
 }
 
+static void do_snapshot(unsigned first, unsigned count)
+{
+    (void)first;
+    (void)count;
+    unsigned index = pick(SNAPSHOTS);
+    if (index >= saved_count) {
+        saved[saved_count].snapshot = mem_snapshot(memory);
+        saved[saved_count++].model = model;
+    } else if (pick(2)) {
+        /* Sometimes often enough that idle pages are let go. */
+        for (unsigned times = pick(8) ? 1 : 600; times > 0; times--)
+            mem_restore(memory, saved[index].snapshot);
+        model = saved[index].model;
+        saved_count = index + 1;
+    } else {
+        mem_drop_snapshot(memory, saved[index].snapshot);
+        memmove(&saved[index], &saved[index + 1], (--saved_count - index) * sizeof saved[0]);
+    }
+}
+
 /* The kernel tells what the host's protection allows without raising a signal. */
 static bool host_protection_is(uint8_t *host, bool readable, bool writable)
 {
@@ -209,7 +236,7 @@ static void run_steps(unsigned address_bits, bool direct)
 {
     static void (*const operations[])(unsigned first, unsigned count) = {
         do_map,   do_map,   do_unmap, do_protect, do_discard,   do_remap,     do_remap,
-        do_alias, do_write, do_write, do_write,   do_mark_code, do_find_free,
+        do_alias, do_write, do_write, do_write,   do_mark_code, do_find_free, do_snapshot,
     };
     cr_assert_eq(pipe(probe), 0);
     random_state = address_bits + direct;

@@ -1,0 +1,154 @@
+/*
+ * The debugger engine behind the console and the GDB stub. It moves a machine forwards and
+ * backwards, in a live run or in a recording.
+ *
+ * A moment is an instruction count: machine->instructions are done, the guest system has had its
+ * say, and a thread is about to run the next. Between calls, read the Machine as usual (threads,
+ * mem_peek, machine_call_chain), but change it only through this file. Keep thread ids, not
+ * pointers, across a move.
+ */
+#pragma once
+
+#include "core/journal/replay.h"
+
+typedef struct Debugger Debugger;
+
+/* How the debugger drives a guest system. run_live_system (hle/run.h) makes one. */
+typedef struct LiveSystem {
+    void *context;
+    Stop (*run)(void *context, RunUntil until);
+    GuestThread *(*current)(void *context); /* or NULL */
+    void (*pause)(void *context);           /* safe in a signal handler */
+} LiveSystem;
+
+/* Each starts before the first instruction. The caller destroys the run or replay afterwards. */
+Debugger *debugger_for_live(Machine *machine, LiveSystem system);
+Debugger *debugger_for_replay(Replay *replay);
+void debugger_destroy(Debugger *debugger);
+
+Machine *debugger_machine(const Debugger *debugger);
+/* The thread about to run, or that ran last; NULL if none is left. */
+GuestThread *debugger_current_thread(const Debugger *debugger);
+/* NULL if no such thread is alive at this moment. */
+GuestThread *debugger_thread(const Debugger *debugger, uint32_t id);
+
+/* Breakpoints and watchpoints. */
+
+typedef enum PointKind {
+    POINT_ADDRESS,  /* `address`, with or without the Thumb bit */
+    POINT_FUNCTION, /* `name`: after its prologue */
+    POINT_LINE,     /* `name` is the file; `line` */
+    POINT_WATCH,    /* `size` bytes at `address`; `accesses`. Writes by the system count too */
+} PointKind;
+
+typedef struct PointSpec {
+    PointKind kind;
+    const char *name; /* copied */
+    unsigned line;
+    GuestAddr address;
+    uint64_t size;
+    unsigned accesses; /* ACCESS_READ, ACCESS_WRITE or both */
+    uint32_t thread;   /* 0 for any */
+    /*
+     * Optional. Asked at each hit (for a watchpoint, after the access), also while the past is
+     * searched, so it must change nothing.
+     */
+    bool (*condition)(void *context, Machine *machine, const GuestThread *thread);
+    void *context;
+} PointSpec;
+
+typedef struct Point {
+    unsigned id; /* from 1, never reused */
+    PointSpec spec;
+    bool enabled;
+    uint64_t hits; /* stops that it caused */
+    /* An stb_ds array. While it is empty, each library that loads is searched. */
+    GuestAddr *addresses;
+    unsigned found_line; /* the first from spec.line on that has code */
+} Point;
+
+/* A point lasts until it is deleted. Its `thread`, `condition` and `context` may be changed. */
+Point *debugger_add_point(Debugger *debugger, const PointSpec *spec);
+void debugger_enable_point(Debugger *debugger, Point *point, bool enabled);
+void debugger_delete_point(Debugger *debugger, Point *point);
+/* Oldest first; an stb_ds array. */
+Point *const *debugger_points(const Debugger *debugger);
+
+/* Moving. */
+
+typedef enum Direction {
+    FORWARD,
+    BACKWARD,
+} Direction;
+
+typedef enum MoveKind {
+    MOVE_CONTINUE,
+    MOVE_INSTRUCTION,      /* stepi */
+    MOVE_OVER_INSTRUCTION, /* nexti: a call is one step */
+    MOVE_LINE,             /* step: enters functions that have lines, and passes over the others */
+    MOVE_OVER_LINE,        /* next */
+    MOVE_OUT,              /* finish; backward, to the call */
+} MoveKind;
+
+typedef struct Move {
+    MoveKind kind;
+    Direction direction;
+    uint32_t thread; /* that steps; 0 for the current one. The others run as they are scheduled */
+    size_t frame;    /* for MOVE_OUT: the index in machine_call_chain of the frame to leave */
+} Move;
+
+typedef enum DebugStopKind {
+    DEBUG_STEPPED,
+    DEBUG_BREAKPOINT,
+    DEBUG_WATCHPOINT, /* forward, after the access; backward, at the instruction that makes it */
+    DEBUG_INTERRUPTED,
+    /*
+     * The machine has its outcome and findings. After a crash the thread is at the faulting
+     * instruction. Moving backward takes the outcome away again.
+     */
+    DEBUG_ENDED,
+    DEBUG_HISTORY_START,
+    DEBUG_HISTORY_END, /* of a recording that stops before the program did; see `message` */
+    DEBUG_FAILED,      /* see `message`: a move that makes no sense, or a replay that diverged */
+    /* This process is the child of a guest's fork, and has run to its end: finish as `run` does. */
+    DEBUG_CHILD_ENDED,
+} DebugStopKind;
+
+typedef struct DebugStop {
+    DebugStopKind kind;
+    uint32_t thread; /* that it is about; 0 if none is left */
+    Point *point;    /* that was hit; NULL for debugger_last_write */
+    /* Of a watchpoint: */
+    Access access;
+    GuestAddr address; /* the first watched byte that was accessed */
+    bool by_system;    /* such as read(), rather than an instruction */
+    uint8_t before[8], after[8]; /* the watched range's first bytes, in the order of time */
+    const char *message;         /* good until the next move */
+} DebugStop;
+
+/* A breakpoint at the starting moment is passed. Faults that the guest handles do not stop it. */
+DebugStop debugger_move(Debugger *debugger, Move move);
+
+/*
+ * Goes back to the instruction that last wrote any of the bytes, past all other points. If none
+ * did, it stays where it is and gives DEBUG_HISTORY_START.
+ */
+DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t size);
+
+/* Goes to a moment in either direction, past all points. */
+DebugStop debugger_go_to(Debugger *debugger, uint64_t instructions);
+
+/* Ends the move in progress with DEBUG_INTERRUPTED. Safe in a signal handler. */
+void debugger_interrupt(Debugger *debugger);
+
+/* Changing the guest. */
+
+/* Only the present of a live run can be changed: not its past, nor a recording. */
+bool debugger_can_change(const Debugger *debugger);
+/* False if it cannot be changed, or the memory is not mapped. Permissions do not matter. */
+MUST_CHECK bool debugger_write_memory(Debugger *debugger, GuestAddr address, const void *data,
+                                      size_t size);
+MUST_CHECK bool debugger_set_registers(Debugger *debugger, uint32_t thread, const Registers *regs);
+
+/* Call before the host process forks. */
+void debugger_before_fork(Debugger *debugger);

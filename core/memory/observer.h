@@ -1,0 +1,32 @@
+/* Hearing of each change to guest memory that goes through memory.h, once it is made. */
+#pragma once
+
+#include "core/memory/memory.h"
+
+typedef enum ChangeKind {
+    CHANGE_WRITE,
+    CHANGE_MAP,
+    CHANGE_UNMAP,
+    CHANGE_PROTECT,
+    CHANGE_REMAP,
+    CHANGE_ALIAS,
+    CHANGE_DISCARD,
+} ChangeKind;
+
+typedef struct MemoryChange {
+    ChangeKind kind;
+    Region region; /* the range that changed, and whatever else the call was given */
+    int fd;        /* of a map */
+    /* Of a remap or an alias: */
+    GuestAddr source;
+    uint64_t source_size;
+    bool from_file; /* what a remap added is more of a file */
+} MemoryChange;
+
+typedef struct MemoryObserver {
+    void (*changed)(void *context, const MemoryChange *change); /* or NULL */
+    void *context;
+} MemoryObserver;
+
+/* Returns the one before, for the new one to call in turn. */
+MemoryObserver mem_set_observer(GuestMemory *memory, MemoryObserver observer);

@@ -1,0 +1,302 @@
+#include "core/memory/snapshot.h"
+
+#include "core/base/containers.h"
+#include "core/base/failure.h"
+#include "core/memory/internal.h"
+
+#include <string.h>
+
+enum {
+    /* Past this many pages, neighbours are saved too: fewer faults, and fewer host mappings. */
+    CLUSTER_THRESHOLD = 512,
+    CLUSTER_SIZE = 16 * GUEST_PAGE_SIZE,
+    /* A saved page stays writable, as comparing it is far cheaper than a fault, until it idles. */
+    RESTORES_PER_SWEEP = 256,
+};
+
+typedef struct SavedPage {
+    GuestAddr key;
+    uint8_t *bytes; /* NULL for zeroes */
+    uint64_t born;  /* of its area */
+    bool busy;      /* changed since the last sweep */
+} SavedPage;
+
+/* An area as it was before it was removed (it then has its memory with it) or protected. */
+typedef struct FormerArea {
+    Area area;
+    bool removed;
+} FormerArea;
+
+/* What it takes to go back to this snapshot from the next. */
+struct MemorySnapshot {
+    uint64_t serial;
+    MemorySnapshot *earlier, *later;
+    SavedPage *pages; /* oldest first, which matters between two views of one page */
+    FormerArea *former;
+    GuestAddr new_start, new_end; /* around the areas that were mapped since */
+    unsigned restores;
+};
+
+static const uint8_t zeroes[GUEST_PAGE_SIZE];
+
+static void must(int error)
+{
+    if (error)
+        fatal("cannot keep a snapshot of guest memory: %s", strerror(-error));
+}
+
+/* A page past the end of its file has no contents, and counts as zeroes. */
+static const uint8_t *contents(GuestMemory *memory, const Area *area, GuestAddr page,
+                               uint8_t buffer[GUEST_PAGE_SIZE])
+{
+    if (area->region.permissions && !area->file_backed)
+        return area_host(memory, area, page);
+    return mem_peek(memory, page, buffer, GUEST_PAGE_SIZE) ? buffer : zeroes;
+}
+
+static bool differs(GuestMemory *memory, const Area *area, const SavedPage *saved)
+{
+    uint8_t buffer[GUEST_PAGE_SIZE];
+    return memcmp(contents(memory, area, saved->key, buffer), saved->bytes ? saved->bytes : zeroes,
+                  GUEST_PAGE_SIZE) != 0;
+}
+
+static void save_page(GuestMemory *memory, const Area *area, GuestAddr page)
+{
+    MemorySnapshot *snapshot = memory->snapshot;
+    if (hmgeti(snapshot->pages, page) >= 0)
+        return;
+    uint8_t buffer[GUEST_PAGE_SIZE];
+    const uint8_t *bytes = contents(memory, area, page, buffer);
+    SavedPage saved = {.key = page, .born = area->born};
+    if (memcmp(bytes, zeroes, GUEST_PAGE_SIZE) != 0)
+        saved.bytes = memcpy(alloc_resize(NULL, GUEST_PAGE_SIZE), bytes, GUEST_PAGE_SIZE);
+    hmputs(snapshot->pages, saved);
+}
+
+void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
+{
+    if (!area_is_tracked(memory, area))
+        return;
+    start = align_down(start, GUEST_PAGE_SIZE);
+    while (start < end && page_marks(memory, start) & MARK_SAVED)
+        start += GUEST_PAGE_SIZE;
+    if (start >= end)
+        return;
+    uint64_t unit =
+        hmlenu(memory->snapshot->pages) < CLUSTER_THRESHOLD ? GUEST_PAGE_SIZE : CLUSTER_SIZE;
+    start = max_u64(align_down(start, unit), area->region.start);
+    end = min_u64(align_up(end, unit), area->region.end);
+    for (GuestAddr page = start; page < end; page += GUEST_PAGE_SIZE)
+        save_page(memory, area, page);
+    for (GuestAddr page = start; page < end; page += GUEST_PAGE_SIZE)
+        page_set_marks(memory, page, page_marks(memory, page) | MARK_SAVED);
+    must(pages_protect(memory, area, start, end));
+}
+
+static void include_new(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)
+{
+    snapshot->new_start = min_u64(snapshot->new_start, start);
+    snapshot->new_end = max_u64(snapshot->new_end, end);
+}
+
+void snapshot_note_new(GuestMemory *memory, Area *area)
+{
+    area->born = memory->serial;
+    if (memory->snapshot)
+        include_new(memory->snapshot, area->region.start, area->region.end);
+}
+
+void snapshot_before_protect(GuestMemory *memory, const Area *area)
+{
+    if (area_is_tracked(memory, area))
+        arrput(memory->snapshot->former, ((FormerArea){*area, .removed = false}));
+}
+
+void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end)
+{
+    if (!memory->snapshot)
+        return;
+    for (Area *area = areas_isolate(memory, start, end), *next; area; area = next) {
+        next = area_next(area, end);
+        if (!area_is_tracked(memory, area))
+            continue;
+        if (memory->direct)
+            must(backing_evict(memory, area));
+        arrput(memory->snapshot->former, ((FormerArea){area_extract(memory, area), true}));
+    }
+}
+
+void snapshot_before_move(GuestMemory *memory, const Area *area)
+{
+    if (!area_is_tracked(memory, area))
+        return;
+    snapshot_save_pages(memory, area, area->region.start, area->region.end);
+    Area stand_in = *area;
+    stand_in.backing = NULL;
+    stand_in.file_backed = false;
+    if (area->region.shared)
+        must(backing_share(memory, area, area->region.start, &stand_in));
+    else if (!memory->direct)
+        must(backing_create(&stand_in, -1));
+    arrput(memory->snapshot->former, ((FormerArea){stand_in, true}));
+}
+
+static void unmark(GuestMemory *memory, GuestAddr page)
+{
+    page_change_marks(memory, page, page_marks(memory, page) & ~MARK_SAVED);
+}
+
+static void set_latest(GuestMemory *memory, MemorySnapshot *snapshot)
+{
+    uint64_t serial = snapshot ? snapshot->serial : 0;
+    uint64_t affected_from = min_u64(memory->serial, serial);
+    memory->snapshot = snapshot;
+    memory->serial = serial;
+    for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX))
+        if (area->born >= affected_from && area->region.permissions & ACCESS_WRITE)
+            must(pages_protect(memory, area, area->region.start, area->region.end));
+}
+
+MemorySnapshot *mem_snapshot(GuestMemory *memory)
+{
+    MemorySnapshot *earlier = memory->snapshot;
+    MemorySnapshot *snapshot = NEW(MemorySnapshot);
+    *snapshot = (MemorySnapshot){++memory->serials, earlier, .new_start = UINT64_MAX};
+    set_latest(memory, snapshot);
+    if (!earlier)
+        return snapshot;
+    earlier->later = snapshot;
+    /* A page that has just been changed will probably be changed again. */
+    for (size_t i = 0; i < hmlenu(earlier->pages); i++) {
+        const SavedPage *saved = &earlier->pages[i];
+        const Area *area = area_at(memory, saved->key);
+        if (area && differs(memory, area, saved))
+            save_page(memory, area, saved->key);
+        else
+            unmark(memory, saved->key);
+    }
+    return snapshot;
+}
+
+void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
+{
+    /* The earlier snapshot inherits what concerns the areas that it knew. */
+    MemorySnapshot *heir = snapshot->earlier;
+    uint64_t serial = heir ? heir->serial : 0;
+    if (snapshot->later)
+        snapshot->later->earlier = heir;
+    else
+        set_latest(memory, heir);
+    if (heir) {
+        heir->later = snapshot->later;
+        include_new(heir, snapshot->new_start, snapshot->new_end);
+    }
+
+    for (size_t i = 0; i < hmlenu(snapshot->pages); i++) {
+        SavedPage saved = snapshot->pages[i];
+        bool known = heir && saved.born < serial;
+        if (known && hmgeti(heir->pages, saved.key) < 0)
+            hmputs(heir->pages, saved);
+        else
+            free(saved.bytes);
+        if (!known && !snapshot->later)
+            unmark(memory, saved.key);
+    }
+    for (size_t i = 0; i < arrlenu(snapshot->former); i++) {
+        FormerArea *former = &snapshot->former[i];
+        if (heir && former->area.born < serial)
+            arrput(heir->former, *former);
+        else if (former->removed)
+            backing_release(&former->area);
+    }
+    hmfree(snapshot->pages);
+    arrfree(snapshot->former);
+    free(snapshot);
+}
+
+static void restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
+{
+    GuestAddr end = snapshot->new_end;
+    for (Area *area = area_first(memory, snapshot->new_start, end), *next; area; area = next) {
+        next = area_next(area, end);
+        if (!area_is_tracked(memory, area))
+            must(layout_unmap(memory, area->region.start, area->region.end));
+    }
+    snapshot->new_start = UINT64_MAX;
+    snapshot->new_end = 0;
+
+    for (size_t i = arrlenu(snapshot->former); i-- > 0;) {
+        FormerArea former = snapshot->former[i];
+        const Region *region = &former.area.region;
+        if (former.removed) {
+            must(memory->direct ? backing_install(memory, &former.area) : 0);
+            area_insert(memory, &former.area);
+            areas_join(memory, region->start, region->end);
+        } else {
+            must(mem_protect(memory, region->start, area_size(&former.area), region->permissions));
+        }
+    }
+    arrfree(snapshot->former);
+}
+
+static void sweep_idle_pages(GuestMemory *memory, MemorySnapshot *snapshot)
+{
+    SavedPage *kept = NULL;
+    for (size_t i = 0; i < hmlenu(snapshot->pages); i++) {
+        SavedPage saved = snapshot->pages[i];
+        if (saved.busy || area_at(memory, saved.key)->region.shared) {
+            saved.busy = false;
+            hmputs(kept, saved);
+        } else {
+            unmark(memory, saved.key);
+            free(saved.bytes);
+        }
+    }
+    hmfree(snapshot->pages);
+    snapshot->pages = kept;
+}
+
+void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot)
+{
+    MemoryObserver observer = mem_set_observer(memory, (MemoryObserver){0});
+    while (snapshot->later)
+        mem_drop_snapshot(memory, snapshot->later);
+    restore_layout(memory, snapshot);
+    for (size_t i = hmlenu(snapshot->pages); i-- > 0;) {
+        SavedPage saved = snapshot->pages[i];
+        if (!differs(memory, area_at(memory, saved.key), &saved))
+            continue;
+        snapshot->pages[i].busy = true;
+        /* It fails only if a file has shrunk, which is not ours to undo. */
+        bool written =
+            mem_poke(memory, saved.key, saved.bytes ? saved.bytes : zeroes, GUEST_PAGE_SIZE);
+        (void)written;
+    }
+    if (++snapshot->restores % RESTORES_PER_SWEEP == 0)
+        sweep_idle_pages(memory, snapshot);
+    mem_set_observer(memory, observer);
+}
+
+size_t mem_snapshot_pages(const MemorySnapshot *snapshot)
+{
+    return hmlenu(snapshot->pages);
+}
+
+bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)
+{
+    if (start < snapshot->new_end && snapshot->new_start < end)
+        return true;
+    for (size_t i = 0; i < hmlenu(snapshot->pages); i++)
+        if (snapshot->pages[i].key < end && start < snapshot->pages[i].key + GUEST_PAGE_SIZE)
+            return true;
+    return false;
+}
+
+const Region *mem_shared_with_host(const GuestMemory *memory, bool forked)
+{
+    for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX))
+        if (area->region.shared && !area->read_only && (forked || area->file_backed))
+            return &area->region;
+    return NULL;
+}

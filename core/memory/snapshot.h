@@ -1,0 +1,30 @@
+/*
+ * Earlier states of guest memory. A snapshot starts empty and keeps each page as it is first
+ * written, so taking or restoring one costs in proportion to the pages written in between.
+ * Translated code stays unless its bytes change.
+ */
+#pragma once
+
+#include "core/memory/memory.h"
+
+typedef struct MemorySnapshot MemorySnapshot;
+
+MemorySnapshot *mem_snapshot(GuestMemory *memory);
+
+/* Puts back contents and layout. The snapshot stays, and all later ones are dropped. */
+void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot);
+
+/* Any snapshot can be dropped without harm to the others. */
+void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot);
+
+/* How many pages it holds. */
+size_t mem_snapshot_pages(const MemorySnapshot *snapshot);
+
+/* False if nothing wrote to the range, or mapped it, between this snapshot and the next. */
+bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);
+
+/*
+ * A region that the guest may write and that a file or, if `forked`, another process shares; or
+ * NULL. Restoring would change it for them too.
+ */
+const Region *mem_shared_with_host(const GuestMemory *memory, bool forked);
