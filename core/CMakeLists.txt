@@ -6,11 +6,8 @@ find_library(ELF_LIBRARY NAMES libelf.a elf HINTS ${ELFUTILS_LIBRARY_DIRS} REQUI
 find_library(Z_LIBRARY NAMES libz.a z REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
-set(elf_libraries ${DW_LIBRARY} ${ELF_LIBRARY} ${Z_LIBRARY})
-if("zstd" IN_LIST ELFUTILS_STATIC_LIBRARIES)
-  find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
-  list(APPEND elf_libraries ${ZSTD_LIBRARY})
-endif()
+find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
+set(elf_libraries ${DW_LIBRARY} ${ELF_LIBRARY} ${Z_LIBRARY} ${ZSTD_LIBRARY})
 
 pkg_check_modules(CAPSTONE REQUIRED capstone>=4)
 string(REGEX MATCH "^[0-9]+" capstone_major "${CAPSTONE_VERSION}")

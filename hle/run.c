@@ -1,6 +1,10 @@
 #include "hle/run.h"
 
 #include "core/base/alloc.h"
+#include "core/journal/recorder.h"
+#include "core/machine/snapshot.h"
+#include "core/memory/snapshot.h"
+#include "core/report/findings.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -90,6 +94,10 @@ void run_create_machine(Run *run, const Target *target)
     uint64_t seed = options->seed.given ? options->seed.value : 0;
     bool seeded = options->seed.given || target->system == SYSTEM_3DS;
     run->host = host_create(run->arena, &run->machine->instructions, seeded ? &seed : NULL);
+    if (options->journal) {
+        recorder_start(run->machine, options->journal, true);
+        host_record_output(run->host, run->machine->recorder);
+    }
     run->scheduler = scheduler_create(run->arena, run->host, run->machine,
                                       &(SchedulerOptions){
                                           .vary_quanta = options->seed.given,
@@ -102,8 +110,55 @@ void run_create_machine(Run *run, const Target *target)
 void run_to_end(Run *run)
 {
     do
-        scheduler_run(run->scheduler, UINT64_MAX);
+        scheduler_run(run->scheduler, (RunUntil){.instructions = UINT64_MAX});
     while (run->machine->outcome.kind == OUTCOME_RUNNING);
+}
+
+static Stop run_until(void *scheduler, RunUntil until)
+{
+    return scheduler_run(scheduler, until);
+}
+
+static GuestThread *current_thread(void *scheduler)
+{
+    const Task *task = scheduler_current(scheduler);
+    return task ? task->thread : NULL;
+}
+
+static void pause_run(void *scheduler)
+{
+    scheduler_pause(scheduler);
+}
+
+LiveSystem run_live_system(Run *run)
+{
+    return (LiveSystem){run->scheduler, run_until, current_thread, pause_run};
+}
+
+static void drop_saved(Run *run)
+{
+    if (!run->saved_machine)
+        return;
+    machine_drop_snapshot(run->saved_machine);
+    mem_drop_snapshot(run->machine->memory, run->saved_memory);
+}
+
+void run_save(Run *run)
+{
+    drop_saved(run);
+    run->saved_machine = machine_snapshot(run->machine);
+    run->saved_memory = mem_snapshot(run->machine->memory);
+    arena_save(run->arena);
+}
+
+void run_reset(Run *run)
+{
+    scheduler_cancel_host_calls(run->scheduler);
+    scheduler_restart_timeout(run->scheduler);
+    arena_restore(run->arena);
+    mem_restore(run->machine->memory, run->saved_memory);
+    machine_restore(run->machine, run->saved_machine);
+    findings_clear(run->machine->findings);
 }
 
 void run_destroy(Run *run)
@@ -112,6 +167,7 @@ void run_destroy(Run *run)
         return;
     scheduler_destroy(run->scheduler);
     host_destroy(run->host);
+    drop_saved(run);
     if (run->machine)
         machine_destroy(run->machine);
     arena_destroy(run->arena);

@@ -1,6 +1,7 @@
 /* One run of one program: what the frontend starts, and what a guest system is given. */
 #pragma once
 
+#include "core/debug/debugger.h"
 #include "core/loader/elf.h"
 #include "hle/horizon/options.h"
 #include "hle/linux/options.h"
@@ -24,6 +25,7 @@ typedef struct RunOptions {
     HorizonOptions horizon_options;
     const ProcessHooks *process_hooks; /* or NULL */
     const char *inherited_state;       /* from the GuestCommand that began this run, or NULL */
+    Journal *journal;                  /* to record the run in, or NULL */
 } RunOptions;
 
 typedef struct Run {
@@ -33,6 +35,8 @@ typedef struct Run {
     Machine *machine;
     Scheduler *scheduler;
     GuestAddr lowest_address; /* of a program that cannot move, or 0 */
+    struct MachineSnapshot *saved_machine;
+    struct MemorySnapshot *saved_memory;
 } Run;
 
 /* Loads the program, ready for its first instruction. `options` must outlive the run. */
@@ -41,6 +45,17 @@ Run *run_start(const RunOptions *options, Failure *failure);
 /* Runs until the machine has an outcome. */
 void run_to_end(Run *run);
 void run_destroy(Run *run);
+
+/* For debugger_for_live. */
+LiveSystem run_live_system(Run *run);
+
+/*
+ * Remembers this moment, which must be outside scheduler_run and with no host call under way. A
+ * reset puts back memory, machine and arena, forgets the findings and keeps translated code. What
+ * the run did to the host, such as opening or reading a descriptor, is not undone.
+ */
+void run_save(Run *run);
+void run_reset(Run *run);
 
 /* For a guest system, once it knows its target: creates the machine, host and scheduler. */
 void run_create_machine(Run *run, const Target *target);

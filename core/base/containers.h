@@ -8,3 +8,11 @@
 #define STBDS_REALLOC(context, block, size) alloc_resize(block, size)
 #define STBDS_FREE(context, block) free(block)
 #include <stb/stb_ds.h>
+
+/* Gives the array `to` the elements of the array `from`. */
+#define ARRAY_ASSIGN(to, from)                                                                     \
+    do {                                                                                           \
+        arrsetlen(to, arrlenu(from));                                                              \
+        if (arrlenu(from))                                                                         \
+            memcpy(to, from, arrlenu(from) * sizeof *(to));                                        \
+    } while (0)

@@ -120,8 +120,8 @@ typedef struct DebugStop {
     Point *point;    /* that was hit; NULL for debugger_last_write */
     /* Of a watchpoint: */
     Access access;
-    GuestAddr address; /* the first watched byte that was accessed */
-    bool by_system;    /* such as read(), rather than an instruction */
+    GuestAddr address;           /* the first watched byte that was accessed */
+    bool by_system;              /* such as read(), rather than an instruction */
     uint8_t before[8], after[8]; /* the watched range's first bytes, in the order of time */
     const char *message;         /* good until the next move */
 } DebugStop;
@@ -149,6 +149,3 @@ bool debugger_can_change(const Debugger *debugger);
 MUST_CHECK bool debugger_write_memory(Debugger *debugger, GuestAddr address, const void *data,
                                       size_t size);
 MUST_CHECK bool debugger_set_registers(Debugger *debugger, uint32_t thread, const Registers *regs);
-
-/* Call before the host process forks. */
-void debugger_before_fork(Debugger *debugger);

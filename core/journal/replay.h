@@ -1,6 +1,8 @@
-/* Repeats a run from its journal: the machine executes, and the journal stands in for the system. */
+/* Repeats a run from its journal: the machine executes, and the journal stands in for the system.
+ */
 #pragma once
 
+#include "core/journal/journal.h"
 #include "core/machine/machine.h"
 
 typedef struct Replay Replay;
@@ -30,3 +32,33 @@ Stop replay_run(Replay *replay, RunUntil until);
 ReplayState replay_state(const Replay *replay);
 /* Why it is exhausted or has failed, and where. */
 const char *replay_problem(const Replay *replay);
+
+/* Makes replay_run return soon. Safe in a signal handler. */
+void replay_pause(Replay *replay);
+/* The thread about to run, or that ran last; or NULL. */
+GuestThread *replay_current(const Replay *replay);
+
+/* For going back in time: the rest serves the debugger. */
+
+/* Repeats what a recorder has written for this same machine. The caller keeps both. */
+Replay *replay_of_machine(Machine *machine, Journal *journal);
+
+typedef struct ReplayPosition {
+    JournalCursor cursor;
+    /* The run in hand: */
+    uint32_t thread, hash;
+    uint64_t left;
+    RunEnding ending;
+    bool in_run;
+} ReplayPosition;
+
+ReplayPosition replay_position(const Replay *replay);
+/* The caller has put the machine back to the same moment. */
+void replay_set_position(Replay *replay, const ReplayPosition *position);
+
+/*
+ * Without running anything: the count after the last instruction of `thread` between `position`,
+ * where the count is `instructions`, and `limit`. 0 if it has none there.
+ */
+uint64_t replay_last_ran(Replay *replay, ReplayPosition position, uint64_t instructions,
+                         uint32_t thread, uint64_t limit);

@@ -25,6 +25,7 @@ typedef struct ThreadTracking {
     GuestAddr sp_misaligned_at;
     AddressRange *blocks; /* for --trace tls */
     AddressRange variables;
+    unsigned keepers; /* the machine, and each snapshot that has the thread */
     bool has_run, tls_checked;
 } ThreadTracking;
 
@@ -50,6 +51,7 @@ typedef struct Execution {
     const Observer *observers[31]; /* bit 31 of what is wanted stands for a breakpoint */
     size_t observer_count;
     Observer tracer;
+    const Watcher *watcher;
     TlsWatch tls;
 
     struct {
@@ -61,6 +63,12 @@ typedef struct Execution {
 
 /* In a hook: brings the running thread's registers and the count up to date, and returns it. */
 GuestThread *machine_sync(Machine *machine);
+
+void thread_release(GuestThread *thread);
+
+/* watch.c */
+bool on_page_lookup(void *context, GuestAddr page);
+void on_access(void *context, Access access, GuestAddr address, unsigned size);
 
 /* stack_hooks.c */
 void follow_system_changes(Machine *machine, GuestThread *thread);

@@ -1,6 +1,7 @@
 #include "core/machine/execution.h"
 
 #include "core/base/containers.h"
+#include "core/journal/recorder.h"
 #include "core/report/findings.h"
 #include "core/report/thread_locals.h"
 
@@ -38,8 +39,8 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         .every_call = machine_traces(machine, EVENT_CALL),
         .may_be_shared = target->system == SYSTEM_LINUX,
         .hooks = {machine, on_translation, on_attention, on_sp_falls, on_sp_moves, on_call,
-                  on_return, on_code_discarded, on_bad_access, on_unaligned, tracing_watches,
-                  trace_access, on_counter},
+                  on_return, on_code_discarded, on_bad_access, on_unaligned, on_page_lookup,
+                  on_access, on_counter},
     });
     machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
     tracing_start(machine);
@@ -48,6 +49,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
 
 void machine_destroy(Machine *machine)
 {
+    recorder_stop(machine);
     machine->execution->tls.checks_left = 0;
     thread_locals_destroy(machine->execution->tls.locals);
     while (arrlenu(machine->threads))
@@ -71,19 +73,45 @@ GuestThread *machine_add_thread(Machine *machine)
     thread->tracking = NEW(ThreadTracking);
     if (machine->target.arch == ARCH_ARM)
         thread->regs.status = CPSR_USER_MODE;
+    thread->tracking->keepers = 1;
     arrput(machine->threads, thread);
+    if (machine->recorder)
+        recorder_thread_added(machine->recorder, thread);
     return thread;
+}
+
+GuestThread *machine_thread_with_id(const Machine *machine, uint64_t id)
+{
+    for (size_t low = 0, high = arrlenu(machine->threads); low < high;) {
+        size_t middle = (low + high) / 2;
+        if (machine->threads[middle]->id == id)
+            return machine->threads[middle];
+        if (machine->threads[middle]->id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
 }
 
 void machine_remove_thread(Machine *machine, GuestThread *thread)
 {
     machine_thread_ends(machine, thread);
+    if (machine->recorder)
+        recorder_thread_removed(machine->recorder, thread);
     size_t index = arrlenu(machine->threads) - 1;
     while (machine->threads[index] != thread)
         index--;
     arrdel(machine->threads, index);
     if (machine->execution->thread == thread)
         machine->execution->thread = NULL;
+    thread_release(thread);
+}
+
+void thread_release(GuestThread *thread)
+{
+    if (--thread->tracking->keepers)
+        return;
     free(thread->tracking->stray.chain.frames);
     arrfree(thread->tracking->blocks);
     free(thread->tracking);
@@ -94,6 +122,8 @@ Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
 {
     Execution *execution = machine->execution;
     ThreadTracking *tracking = thread->tracking;
+    if (machine->recorder)
+        budget = recorder_before_run(machine->recorder, thread, budget);
     if (execution->thread != thread)
         execution->monitor.address = MONITOR_CLEAR;
     execution->thread = thread;
@@ -118,6 +148,8 @@ Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
     /* A data access was traced when it was judged. */
     if (stop.kind == STOP_FAULT && !(stop.fault.access & (ACCESS_READ | ACCESS_WRITE)))
         trace_fault(machine, thread, &stop.fault);
+    if (machine->recorder)
+        recorder_after_run(machine->recorder, thread, stop.kind);
     return stop;
 }
 

@@ -82,6 +82,7 @@ struct Machine {
     uint64_t instructions; /* completed by all threads; exact */
     Outcome outcome;
     struct Execution *execution;
+    struct Recorder *recorder; /* or NULL */
 };
 
 /* One machine can run at a time in a process. */
@@ -90,6 +91,8 @@ void machine_destroy(Machine *machine);
 
 /* All of its registers start at zero. */
 GuestThread *machine_add_thread(Machine *machine);
+/* NULL if no such thread is alive. */
+GuestThread *machine_thread_with_id(const Machine *machine, uint64_t id);
 void machine_remove_thread(Machine *machine, GuestThread *thread);
 /* The last checks of a thread, which removing it includes. Call for those left at an exit. */
 void machine_thread_ends(Machine *machine, const GuestThread *thread);
@@ -100,6 +103,16 @@ void machine_thread_ends(Machine *machine, const GuestThread *thread);
  * clears the exclusive monitor.
  */
 Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget);
+
+/* Where a scheduler or a replay is to stop: as soon as a thread is about to run and either holds.
+ */
+typedef struct RunUntil {
+    uint64_t instructions; /* are done */
+    uint32_t thread;       /* is that thread; 0 for none */
+} RunUntil;
+
+/* True in a hook. */
+bool machine_is_running(const Machine *machine);
 
 /* Makes machine_run return within about a millisecond. Safe in a signal handler. */
 void machine_interrupt(Machine *machine);
@@ -125,6 +138,20 @@ void machine_observe(Machine *machine, const Observer *observer);
 void machine_stop_observing(Machine *machine, const Observer *observer);
 /* Has `wants` asked again about one address. */
 void machine_reconsider(Machine *machine, GuestAddr address);
+
+/* Sees the guest's accesses to chosen pages, and some others. */
+typedef struct Watcher {
+    void *context;
+    bool (*watches)(void *context, GuestAddr page);
+    /* After the access. True stops the run with STOP_WATCHPOINT once the instruction is done. */
+    bool (*accessed)(void *context, Access access, GuestAddr address, unsigned size);
+    /* All that it needs to see is of these kinds, and within this range. */
+    unsigned accesses;
+    GuestAddr start, end;
+} Watcher;
+
+/* NULL for none. Call again whenever its pages change. */
+void machine_watch(Machine *machine, const Watcher *watcher);
 
 /* A return that went somewhere other than its caller, and was no longjmp or change of stack. */
 typedef struct StrayReturn {

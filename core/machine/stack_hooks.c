@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/cpu/instruction.h"
+#include "core/journal/recorder.h"
 #include "core/report/diagnose.h"
 
 enum {
@@ -159,6 +160,8 @@ bool machine_enter_handler(Machine *machine, GuestThread *thread, GuestAddr hand
 {
     ThreadTracking *tracking = thread->tracking;
     const Registers *regs = &thread->regs;
+    if (machine->recorder)
+        recorder_handler_entered(machine->recorder, thread, handler_sp, restorer);
     follow_system_changes(machine, thread);
     machine->execution->monitor.address = MONITOR_CLEAR;
     Stack *interrupted = tracking->stack;

@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/cpu/instruction.h"
 #include "core/cpu/system_registers.h"
+#include "core/journal/recorder.h"
 
 #include <string.h>
 
@@ -147,6 +148,8 @@ void tracing_start(Machine *machine)
 
 void machine_set_thread_block(Machine *machine, GuestThread *thread, GuestAddr start, uint64_t size)
 {
+    if (machine->recorder)
+        recorder_thread_block(machine->recorder, thread, start, size);
     if (!machine_traces(machine, EVENT_TLS))
         return;
     arrput(thread->tracking->blocks, ((AddressRange){start, start + size}));

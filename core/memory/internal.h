@@ -21,7 +21,7 @@ typedef struct Area {
     Backing *backing;
     uint64_t backing_offset;
     uint64_t origin;  /* the same in all pieces of one mapping, which may join again */
-    uint64_t born; /* the serial of the latest snapshot when it was mapped */
+    uint64_t born;    /* the serial of the latest snapshot when it was mapped */
     bool file_backed; /* an access may raise SIGBUS */
     bool read_only;   /* a shared view of a file that is not open for writing */
 

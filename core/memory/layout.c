@@ -280,8 +280,12 @@ int mem_remap(GuestMemory *memory, GuestAddr start, uint64_t size, GuestAddr new
         error = move_areas(memory, start, start + min_u64(size, new_size), new_start);
     areas_join(memory, new_start, new_start + new_size);
     if (!error)
-        observe(memory, (MemoryChange){CHANGE_REMAP, {new_start, new_start + new_size}, .source = start, .source_size = size,
-                                       .from_file = area_at(memory, new_start + new_size - 1)->file_backed});
+        observe(memory, (MemoryChange){CHANGE_REMAP,
+                                       {.start = new_start, .end = new_start + new_size},
+                                       .source = start,
+                                       .source_size = size,
+                                       .from_file =
+                                           area_at(memory, new_start + new_size - 1)->file_backed});
     return error;
 }
 

@@ -89,7 +89,7 @@ void mem_mark_code(GuestMemory *memory, GuestAddr page)
 {
     if (area_at(memory, page))
         page_change_marks(memory, align_down(page, GUEST_PAGE_SIZE),
-                     page_marks(memory, page) | MARK_CODE);
+                          page_marks(memory, page) | MARK_CODE);
 }
 
 uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access)

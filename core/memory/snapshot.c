@@ -231,7 +231,8 @@ static void restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
         const Region *region = &former.area.region;
         if (former.removed) {
             must(memory->direct ? backing_install(memory, &former.area) : 0);
-            area_insert(memory, &former.area);
+            must(pages_protect(memory, area_insert(memory, &former.area), region->start,
+                               region->end));
             areas_join(memory, region->start, region->end);
         } else {
             must(mem_protect(memory, region->start, area_size(&former.area), region->permissions));

@@ -28,6 +28,7 @@ struct Stack {
     Stack *outer;
     GuestAddr floor; /* of that frame */
 
+    unsigned keepers; /* the list, and each snapshot that has it */
     bool retired, overflowed, inexact;
 };
 
@@ -40,6 +41,8 @@ struct Stacks {
     Stack **spare;  /* left over, and free to use again */
     size_t others;  /* how many are STACK_OTHER */
     uint64_t generation;
+    StacksObserver *observer;
+    void *observer_context;
 };
 
 static inline GuestAddr frame_sp(const ShadowFrame *frame)
@@ -55,6 +58,10 @@ Stack *stacks_add_other(Stacks *stacks, uint32_t thread, GuestAddr top);
 void stacks_forget(Stacks *stacks, Stack *stack);
 void stacks_raise_top(Stacks *stacks, Stack *stack, GuestAddr top);
 
+void stacks_release_each(Stack *const *list);
+
+/* Empties it, and gives it room for `capacity` calls. */
+void shadow_reset(Stack *stack, size_t capacity);
 void shadow_prepare(Stack *stack);
 void shadow_release(Stack *stack);
 /* The innermost frame whose SP is at least `sp`, or `base`. */

@@ -44,6 +44,24 @@ void shadow_prepare(Stack *stack)
         resize(stack, FIRST_CAPACITY, 0);
 }
 
+void shadow_reset(Stack *stack, size_t capacity)
+{
+    if (!stack->storage || (size_t)(stack->base - stack->cursor.full) != capacity)
+        resize(stack, capacity, 0);
+    stack->base->sp = stack->spec.top;
+    stack->cursor.innermost = stack->base;
+}
+
+size_t stack_calls_open_at(const Stack *stack, GuestAddr sp)
+{
+    return (size_t)(stack->base - shadow_frame_from(stack, sp));
+}
+
+GuestAddr stack_return_address(const Stack *stack, size_t call)
+{
+    return (stack->base - call - 1)->return_address & ~(FRAME_INTERRUPTED | 1);
+}
+
 void shadow_release(Stack *stack)
 {
     free(stack->storage);

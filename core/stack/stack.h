@@ -62,3 +62,11 @@ const StackSpec *stack_spec(const Stack *stack);
 uint64_t stack_peak(const Stack *stack);
 /* The calls that were open at the peak. */
 CallChain stack_deepest(const Stack *stack);
+
+/* How many calls are open with SP there, and where each returns to. The outermost is call 0. */
+size_t stack_calls_open_at(const Stack *stack, GuestAddr sp);
+GuestAddr stack_return_address(const Stack *stack, size_t call);
+
+/* Hears of each stack that is declared or retired. */
+typedef void StacksObserver(void *context, const StackSpec *spec, bool declared);
+void stacks_set_observer(Stacks *stacks, StacksObserver *observer, void *context);

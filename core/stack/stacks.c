@@ -15,20 +15,29 @@ Stacks *stacks_create(Arch arch, GuestMemory *memory, uintptr_t default_resume)
     return stacks;
 }
 
-static void free_stacks(Stack **list)
+void stacks_release_each(Stack *const *list)
 {
     for (size_t i = 0; i < arrlenu(list); i++) {
+        if (--list[i]->keepers)
+            continue;
         shadow_release(list[i]);
         arrfree(list[i]->peak_frames);
         free(list[i]);
     }
-    arrfree(list);
+}
+
+void stacks_set_observer(Stacks *stacks, StacksObserver *observer, void *context)
+{
+    stacks->observer = observer;
+    stacks->observer_context = context;
 }
 
 void stacks_destroy(Stacks *stacks)
 {
-    free_stacks(stacks->all);
-    free_stacks(stacks->spare);
+    stacks_release_each(stacks->all);
+    stacks_release_each(stacks->spare);
+    arrfree(stacks->all);
+    arrfree(stacks->spare);
     arrfree(stacks->by_top);
     free(stacks);
 }
@@ -73,6 +82,7 @@ static Stack *add_stack(Stacks *stacks, const StackSpec *spec)
         .cursor = {stack->base, stack->cursor.full, spec->top},
         .storage = stack->storage,
         .base = stack->base,
+        .keepers = stack->keepers ? stack->keepers : 1,
     };
     if (stack->base)
         stack->base->sp = spec->top;
@@ -115,6 +125,8 @@ void stacks_retire(Stacks *stacks, Stack *stack)
     stack->retired = true;
     shadow_release(stack);
     stacks->generation++;
+    if (stacks->observer)
+        stacks->observer(stacks->observer_context, &stack->spec, false);
 }
 
 Stack *stacks_declare(Stacks *stacks, const StackSpec *spec)
@@ -132,6 +144,8 @@ Stack *stacks_declare(Stacks *stacks, const StackSpec *spec)
     }
     stacks->generation++;
     stacks->others += spec->kind == STACK_OTHER;
+    if (stacks->observer)
+        stacks->observer(stacks->observer_context, spec, true);
     return add_stack(stacks, spec);
 }
 

@@ -13,6 +13,8 @@ typedef struct File {
     char *path; /* absolute */
     struct stat identity;
     bool opened;
+    bool provided; /* it is read from `fd`, never from its path */
+    int fd;
     Module *module; /* NULL if it is no ELF, or has been replaced since */
 } File;
 
@@ -32,6 +34,11 @@ struct Symbols {
         File *value;
     } * newest_by_path;
     Mapping *mappings; /* in address order */
+    SymbolsObserver observer;
+};
+
+struct SymbolsSnapshot {
+    Mapping *mappings;
 };
 
 Symbols *symbols_create(void)
@@ -69,11 +76,29 @@ static struct stat identity_of(const char *path)
 
 static bool is_unchanged(const File *file)
 {
+    if (file->provided)
+        return true;
     struct stat now = identity_of(file->path);
     const struct stat *then = &file->identity;
     return now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
            now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
            now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+static File *add_file(Symbols *symbols, File description)
+{
+    File *file = NEW(File);
+    *file = description;
+    arrput(symbols->files, file);
+    shput(symbols->newest_by_path, file->path, file);
+    return file;
+}
+
+void symbols_provide_file(Symbols *symbols, const char *path, int fd)
+{
+    const File *file = shget(symbols->newest_by_path, path);
+    if (!file || !file->provided || file->fd != fd)
+        add_file(symbols, (File){.path = alloc_string(path), .provided = true, .fd = fd});
 }
 
 static File *file_at_path(Symbols *symbols, const char *path)
@@ -86,11 +111,7 @@ static File *file_at_path(Symbols *symbols, const char *path)
         free(absolute);
         return file;
     }
-    file = NEW(File);
-    *file = (File){.path = absolute, .identity = identity_of(absolute)};
-    arrput(symbols->files, file);
-    shput(symbols->newest_by_path, absolute, file);
-    return file;
+    return add_file(symbols, (File){.path = absolute, .identity = identity_of(absolute)});
 }
 
 static Module *module_of(const Symbols *symbols, File *file)
@@ -98,7 +119,10 @@ static Module *module_of(const Symbols *symbols, File *file)
     if (!file->opened) {
         file->opened = true;
         Failure ignored;
-        Elf *elf = is_unchanged(file) ? elf_open(file->path, NULL, &ignored) : NULL;
+        char *source =
+            file->provided ? alloc_printf("/proc/self/fd/%d", file->fd) : alloc_string(file->path);
+        Elf *elf = is_unchanged(file) ? elf_open(source, NULL, &ignored) : NULL;
+        free(source);
         if (elf_kind(elf) == ELF_K_ELF)
             file->module = module_create(elf, file->path, symbols->sysroot);
         else
@@ -134,14 +158,25 @@ static size_t split_at(Symbols *symbols, GuestAddr address)
     return index;
 }
 
-void symbols_remove_range(Symbols *symbols, GuestAddr start, GuestAddr end)
+static void observe(const Symbols *symbols, SymbolsChange change)
 {
-    if (start >= end)
-        return;
+    if (symbols->observer.changed)
+        symbols->observer.changed(symbols->observer.context, &change);
+}
+
+static bool remove_range(Symbols *symbols, GuestAddr start, GuestAddr end)
+{
     size_t first = split_at(symbols, start);
     size_t count = split_at(symbols, end) - first;
     if (count)
         arrdeln(symbols->mappings, first, count);
+    return count > 0;
+}
+
+void symbols_remove_range(Symbols *symbols, GuestAddr start, GuestAddr end)
+{
+    if (start < end && remove_range(symbols, start, end))
+        observe(symbols, (SymbolsChange){.start = start, .end = end});
 }
 
 static void add(Symbols *symbols, const char *path, Mapping mapping)
@@ -149,9 +184,37 @@ static void add(Symbols *symbols, const char *path, Mapping mapping)
     if (mapping.start >= mapping.end)
         return;
     mapping.file = file_at_path(symbols, path);
-    symbols_remove_range(symbols, mapping.start, mapping.end);
+    remove_range(symbols, mapping.start, mapping.end);
     size_t index = first_above(symbols, mapping.start);
     arrins(symbols->mappings, index, mapping);
+    observe(symbols, (SymbolsChange){mapping.file->path, mapping.start, mapping.end,
+                                     mapping.has_bias ? mapping.bias : mapping.file_offset,
+                                     mapping.has_bias});
+}
+
+SymbolsObserver symbols_set_observer(Symbols *symbols, SymbolsObserver observer)
+{
+    SymbolsObserver before = symbols->observer;
+    symbols->observer = observer;
+    return before;
+}
+
+SymbolsSnapshot *symbols_snapshot(const Symbols *symbols)
+{
+    SymbolsSnapshot *snapshot = NEW(SymbolsSnapshot);
+    ARRAY_ASSIGN(snapshot->mappings, symbols->mappings);
+    return snapshot;
+}
+
+void symbols_restore(Symbols *symbols, const SymbolsSnapshot *snapshot)
+{
+    ARRAY_ASSIGN(symbols->mappings, snapshot->mappings);
+}
+
+void symbols_drop_snapshot(SymbolsSnapshot *snapshot)
+{
+    arrfree(snapshot->mappings);
+    free(snapshot);
 }
 
 void symbols_add_mapping(Symbols *symbols, const char *path, GuestAddr start, GuestAddr end,

@@ -29,6 +29,30 @@ void symbols_add_image(Symbols *symbols, const char *path, GuestAddr start, Gues
                        GuestAddr bias);
 void symbols_remove_range(Symbols *symbols, GuestAddr start, GuestAddr end);
 
+/* From now on the absolute `path` is read from `fd`, which stays open; or not at all with -1. */
+void symbols_provide_file(Symbols *symbols, const char *path, int fd);
+
+typedef struct SymbolsChange {
+    const char *path; /* absolute, or NULL if the range was removed */
+    GuestAddr start, end;
+    uint64_t offset_or_bias;
+    bool is_image;
+} SymbolsChange;
+
+typedef struct SymbolsObserver {
+    void (*changed)(void *context, const SymbolsChange *change); /* afterwards; or NULL */
+    void *context;
+} SymbolsObserver;
+
+/* Returns the one before, for the new one to call in turn. */
+SymbolsObserver symbols_set_observer(Symbols *symbols, SymbolsObserver observer);
+
+/* What is mapped where. */
+typedef struct SymbolsSnapshot SymbolsSnapshot;
+SymbolsSnapshot *symbols_snapshot(const Symbols *symbols);
+void symbols_restore(Symbols *symbols, const SymbolsSnapshot *snapshot);
+void symbols_drop_snapshot(SymbolsSnapshot *snapshot);
+
 /* Each string is NULL when unknown. */
 typedef struct SourcePlace {
     const char *function; /* demangled */

@@ -4,9 +4,11 @@
 
 const Command commands[] = {
     {"run", "PROGRAM [ARGS]", 1, SIZE_MAX,
-     FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_CHECKS | FOR_FINDINGS, command_run,
+     FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_CHECKS | FOR_FINDINGS | FOR_RECORDING, command_run,
      "Run an ARM program for Linux or 3DS, and explain how it crashes",
      "faultline --stack-size 32K --report crash.json ./parser input.txt"},
+    {"replay", "FILE", 1, 1, FOR_TRACING | FOR_CHECKS | FOR_FINDINGS, command_replay,
+     "Repeat a run that --record kept", "faultline replay --trace calls crash.rec"},
     {"dump", "FILE.dmp [PROGRAM]", 1, 2, 0, command_dump, "Explain a Luma3DS crash dump",
      "faultline dump crash_dump_00000000.dmp game.elf"},
 };

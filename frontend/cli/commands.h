@@ -25,4 +25,5 @@ static inline bool command_takes(const Command *command, const Option *option)
 }
 
 int command_run(Settings *settings);
+int command_replay(Settings *settings);
 int command_dump(Settings *settings);

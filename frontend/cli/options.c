@@ -52,6 +52,8 @@ const Option options[] = {
      .help = "the report as JUnit XML"},
     {"core", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_CORE]),
      .help = "on a crash, an ELF core file for GDB"},
+    {"record", "FILE", FOR_RECORDING, take_output, FIELD(outputs[OUTPUT_RECORDING]),
+     .help = "keep the run, and all that it read, for `replay`"},
 
     {"timeout", "SECONDS", FOR_GUEST, take_seconds, FIELD(run.timeout_ns),
      .help = "stop then, and say where each thread was"},

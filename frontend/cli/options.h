@@ -11,6 +11,7 @@ typedef enum OptionGroup {
     FOR_FINDINGS = 1 << 3,
     FOR_GUEST = 1 << 4, /* any command that runs a program */
     FOR_TRACING = 1 << 5,
+    FOR_RECORDING = 1 << 6,
 } OptionGroup;
 
 /* One value that an option can take. A list of them ends with a NULL name. */

@@ -245,6 +245,7 @@ static bool settle(Settings *settings, Failure *failure)
     settings->run.linux_options.environment =
         settings->environment ? settings->environment : environ;
     settings->outputs[OUTPUT_CORE].is_private = true;
+    settings->outputs[OUTPUT_RECORDING].is_private = true;
     for (size_t i = 0; i < OUTPUT_COUNT && !settings->handover.given; i++) {
         OutputFile *output = &settings->outputs[i];
         if (output->pattern && !prepare_output(settings, output, failure))

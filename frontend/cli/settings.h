@@ -11,6 +11,7 @@ typedef enum OutputKind {
     OUTPUT_JUNIT,
     OUTPUT_TRACE,
     OUTPUT_CORE,
+    OUTPUT_RECORDING,
     OUTPUT_SCREENSHOT,
     OUTPUT_COUNT,
 } OutputKind;

@@ -1,12 +1,14 @@
-/* faultline run: start the program, trace it, report, and end as it ended. */
+/* faultline run and replay: start the program, trace it, report, and end as it ended. */
 #include "core/base/containers.h"
 #include "core/postmortem/core_file.h"
+#include "core/report/diagnose.h"
 #include "core/report/json.h"
 #include "frontend/cli/commands.h"
 #include "frontend/console.h"
 #include "frontend/family.h"
 #include "frontend/handheld.h"
 #include "frontend/output/deliver.h"
+#include "frontend/recording.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -71,9 +73,21 @@ static void pass_findings_on(const Session *session, Machine *machine)
     findings_clear(machine->findings);
 }
 
+static void end_recording_at_exec(const Session *session, Machine *machine)
+{
+    Failure failure;
+    if (!session->settings->run.journal || !machine->recorder)
+        return;
+    if (!recording_end(session->settings, machine,
+                       "the recording ends where the program called execve", &failure))
+        (void)console_failure(&failure);
+    findings_unimplemented(machine, machine->threads[0], "recording past execve");
+}
+
 static int exec_guest(Machine *machine, const GuestCommand *command)
 {
     Session *session = machine->options.context;
+    end_recording_at_exec(session, machine);
     before_fork(machine);
     pass_findings_on(session, machine);
     return family_exec(&session->family, session->settings, command);
@@ -91,6 +105,7 @@ static int deliver(const Session *session, Machine *machine, Report *report)
 static void before_host_exec(Machine *machine)
 {
     Session *session = machine->options.context;
+    end_recording_at_exec(session, machine);
     (void)flush_trace(session);
     if (session->family.is_child) {
         pass_findings_on(session, machine);
@@ -114,6 +129,8 @@ static void write_core(FILE *stream, const void *context)
 static int finish(Session *session, Machine *machine)
 {
     int trace_error = flush_trace(session);
+    Failure recording_failure;
+    bool recorded = recording_end(session->settings, machine, "", &recording_failure);
     Report report = report_of_run(machine);
     if (session->family.is_child) {
         /* Its findings are the first process's to judge, so its parent sees what it would have. */
@@ -132,6 +149,8 @@ static int finish(Session *session, Machine *machine)
         output_failed(trace_file, trace_error, &failure);
         report.status = status_after_failure(report.status, &failure);
     }
+    if (!recorded)
+        report.status = status_after_failure(report.status, &recording_failure);
     if (!handheld_finish(&failure))
         report.status = status_after_failure(report.status, &failure);
     return deliver(session, machine, &report);
@@ -181,8 +200,10 @@ int command_run(Settings *settings)
     if (settings->handover.given && !family_take_over(&session.family, settings, &failure))
         return console_failure(&failure);
     handheld_connect(settings);
+    recording_prepare(settings);
     run = run_start(&settings->run, &failure);
-    if (!run || !start_trace(&session, &failure) || !handheld_start(run->machine, &failure))
+    if (!run || !recording_begin(settings, &failure) || !start_trace(&session, &failure) ||
+        !handheld_start(run->machine, &failure))
         return console_failure(&failure);
 
     Machine *machine = run->machine;
@@ -197,4 +218,41 @@ int command_run(Settings *settings)
         (outcome.kind == OUTCOME_LIMIT || (outcome.kind == OUTCOME_CRASH && is_linux)))
         die_of(outcome.code);
     return status;
+}
+
+static void repeat_output(void *context, int descriptor, const void *data, size_t size)
+{
+    (void)flush_trace(context);
+    (void)write_whole(descriptor, data, size);
+}
+
+int command_replay(Settings *settings)
+{
+    static Session session;
+    static Replay *replay;
+    Failure failure;
+    session.settings = settings;
+    settings->run.machine.context = &session;
+    settings->run.machine.on_event = on_event;
+    replay = replay_open(settings->operands[0], &settings->run.machine, repeat_output, &failure);
+    if (!replay || !start_trace(&session, &failure))
+        return console_failure(&failure);
+    while (replay_state(replay) == REPLAY_GOING)
+        replay_run(replay, (RunUntil){.instructions = UINT64_MAX});
+
+    Machine *machine = replay_machine(replay);
+    if (replay_state(replay) == REPLAY_FAILED) {
+        (void)flush_trace(&session);
+        fail(&failure, STATUS_OWN_FAILURE, "%s: %s", settings->operands[0], replay_problem(replay));
+        return console_failure(&failure);
+    }
+    if (replay_state(replay) == REPLAY_EXHAUSTED) {
+        const GuestThread *thread = replay_current(replay);
+        Finding *finding = thread ? diagnose_here(machine, thread, FINDING_LIMIT, "%s", "")
+                                  : finding_create(FINDING_LIMIT);
+        finding_message(finding, "%s", replay_problem(replay));
+        findings_add(machine, finding);
+        machine->outcome.kind = OUTCOME_LIMIT;
+    }
+    return finish(&session, machine);
 }

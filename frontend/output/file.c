@@ -148,7 +148,14 @@ bool output_spares(const OutputFile *output, const char *input, Failure *failure
 bool output_open_stream(OutputFile *output, Failure *failure)
 {
     const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC;
-    return output->is_open || keep_open(output, open(output->path, flags, FILE_MODE), failure);
+    if (output->is_open)
+        return true;
+    /* A new file, since someone may already have the old one open. */
+    if (output->is_private)
+        (void)unlink(output->path);
+    int fd = output->is_private ? open(output->path, flags | O_EXCL, S_IRUSR | S_IWUSR)
+                                : open(output->path, flags, FILE_MODE);
+    return keep_open(output, fd, failure);
 }
 
 typedef struct Sink {

@@ -40,12 +40,24 @@ void host_destroy(Host *host)
     if (!host)
         return;
     host_stop_waiting(host);
+    host_record_output(host, NULL);
     free(host);
 }
 
 long host_call(Host *host, long number, const long arguments[6])
 {
-    (void)host;
+    if (!host->recorder)
+        return host_raw_call(number, arguments);
+    /* Many kinds of file give this answer, so programs fall back on read and write. */
+    if (output_bypasses_us(host, number, arguments))
+        return -EINVAL;
+    long result = host_raw_call(number, arguments);
+    output_note_call(host, number, arguments, result);
+    return result;
+}
+
+long host_raw_call(long number, const long arguments[6])
+{
     long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
                           arguments[4], arguments[5]);
     return result == -1 ? -errno : result;

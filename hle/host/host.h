@@ -17,6 +17,10 @@ typedef struct Host Host;
 Host *host_create(Arena *arena, const uint64_t *instructions, const uint64_t *seed);
 void host_destroy(Host *host);
 
+/* Tells `recorder`, or with NULL nobody, what host calls write to stdout and stderr. */
+struct Recorder;
+void host_record_output(Host *host, struct Recorder *recorder);
+
 /*
  * A host system call by its SYS_ number: the result, or a negative errno. Use only numbers that
  * both x86-64 and arm64 hosts have (openat, ppoll, ...). Pointers are host pointers.

@@ -20,6 +20,12 @@ struct Host {
     uint64_t instructions_per_second;
     uint64_t started_ns;
 
+    struct Recorder *recorder; /* or NULL */
+    struct {
+        long key;
+        int value;
+    } * streams; /* what each descriptor was at the start: 1, 2, or 0 for neither */
+
     int bell; /* an eventfd that ends host_sleep, or -1 until the first one */
     atomic_bool roused, sleeping;
 
@@ -32,3 +38,10 @@ struct Host {
 uint64_t host_clock_ns(clockid_t clock);
 /* Releases the bell and the alarm. */
 void host_stop_waiting(Host *host);
+
+/* Safe on a helper thread. */
+long host_raw_call(long number, const long arguments[6]);
+
+/* output.c, while recording. Whether the call would copy to a stream inside the kernel. */
+bool output_bypasses_us(Host *host, long number, const long arguments[6]);
+void output_note_call(Host *host, long number, const long arguments[6], long result);

@@ -121,6 +121,7 @@ void host_stop_waiting(Host *host)
 
 void host_forked(Host *host)
 {
+    host_record_output(host, NULL);
     close_bell(host);
     if (host->alarm)
         start_alarm(host);
@@ -137,7 +138,7 @@ struct HelperCall {
 static void *make_call(void *argument)
 {
     HelperCall *call = argument;
-    call->result = host_call(call->host, call->number, call->arguments);
+    call->result = host_raw_call(call->number, call->arguments);
     call->done = true;
     host_rouse(call->host);
     return NULL;
@@ -158,10 +159,11 @@ HelperCall *helper_call_start(Host *host, long number, const long arguments[6])
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, HELPER_STACK_SIZE);
     pthread_attr_setsigmask_np(&attributes, &others);
-    call->started = pthread_create(&call->thread, &attributes, make_call, call) == 0;
+    bool refused = host->recorder && output_bypasses_us(host, number, arguments);
+    call->started = !refused && pthread_create(&call->thread, &attributes, make_call, call) == 0;
     pthread_attr_destroy(&attributes);
     if (!call->started) {
-        call->result = -ENOMEM;
+        call->result = refused ? -EINVAL : -ENOMEM;
         call->done = true;
         host_rouse(host);
     }
@@ -182,6 +184,8 @@ long helper_call_end(HelperCall *call)
     if (call->started)
         pthread_join(call->thread, NULL);
     long result = call->result;
+    if (call->host->recorder)
+        output_note_call(call->host, call->number, call->arguments, result);
     free(call);
     return result;
 }

@@ -264,7 +264,7 @@ static Stop run_slice(Scheduler *scheduler, uint64_t until)
     return stop;
 }
 
-Stop scheduler_run(Scheduler *scheduler, uint64_t until)
+Stop scheduler_run(Scheduler *scheduler, RunUntil until)
 {
     while (!has_ended(scheduler)) {
         if (scheduler->requests) {
@@ -272,11 +272,13 @@ Stop scheduler_run(Scheduler *scheduler, uint64_t until)
                 return (Stop){.kind = STOP_INTERRUPT};
         } else if (!scheduler->in_slice) {
             prepare_slice(scheduler);
-        } else if (scheduler->machine->instructions >= until) {
+        } else if (scheduler->machine->instructions >= until.instructions ||
+                   scheduler->running->task.thread->id == until.thread) {
             return (Stop){.kind = STOP_BUDGET};
         } else {
-            Stop stop = run_slice(scheduler, until);
-            if (stop.kind == STOP_BREAKPOINT && !has_ended(scheduler))
+            Stop stop = run_slice(scheduler, until.instructions);
+            if ((stop.kind == STOP_BREAKPOINT || stop.kind == STOP_WATCHPOINT) &&
+                !has_ended(scheduler))
                 return stop;
         }
     }

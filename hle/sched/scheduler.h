@@ -64,11 +64,11 @@ Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
 void scheduler_destroy(Scheduler *scheduler);
 
 /*
- * Runs until the machine has an outcome, or else until a breakpoint, scheduler_pause
- * (STOP_INTERRUPT), or a task is about to run with `until` instructions done (STOP_BUDGET).
+ * Runs until the machine has an outcome, or else until a breakpoint or watchpoint,
+ * scheduler_pause (STOP_INTERRUPT), or `until` (STOP_BUDGET).
  * Stopping and going on has no effect on the schedule.
  */
-Stop scheduler_run(Scheduler *scheduler, uint64_t until);
+Stop scheduler_run(Scheduler *scheduler, RunUntil until);
 /* The task that is about to run, or that ran last. NULL if that one is gone. */
 Task *scheduler_current(const Scheduler *scheduler);
 

@@ -2,6 +2,7 @@
 #include "hle/sched/internal.h"
 
 #include "core/base/random.h"
+#include "core/journal/recorder.h"
 
 #include <limits.h>
 
@@ -78,6 +79,7 @@ Task *scheduler_current(const Scheduler *scheduler)
 
 void scheduler_forked(Scheduler *scheduler, Task *survivor)
 {
+    recorder_stop(scheduler->machine); /* a recording follows the first process */
     host_forked(scheduler->host);
     for (TaskSchedule *task = TAILQ_FIRST(&scheduler->tasks), *next; task; task = next) {
         next = TAILQ_NEXT(task, link);

@@ -1,4 +1,5 @@
 /* Child processes. Each is a host fork of faultline, which goes on tracing it. */
+#include "core/journal/recorder.h"
 #include "hle/linux/calls/table.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
@@ -123,6 +124,8 @@ static int64_t fork_host(Process *process)
     const ProcessHooks *hooks = process->run->options->process_hooks;
     if (hooks)
         hooks->before_fork(process->machine);
+    if (process->machine->recorder)
+        recorder_before_fork(process->machine->recorder);
     host_signals_before_fork();
     /* Through libc, which must put its own locks and threads in order. */
     const pid_t pid = fork();

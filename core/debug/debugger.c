@@ -1,0 +1,280 @@
+/* The engine's entry points, and running to the next or the last hit. */
+#include "core/debug/internal.h"
+
+#include "core/base/containers.h"
+#include "core/journal/recorder.h"
+
+#include <stdio.h>
+
+static Debugger *start(Debugger description)
+{
+    Debugger *debugger = NEW(Debugger);
+    *debugger = description;
+    timeline_start(debugger);
+    points_start(debugger);
+    return debugger;
+}
+
+Debugger *debugger_for_live(Machine *machine, LiveSystem system)
+{
+    Journal *journal = journal_create(NULL, NULL);
+    return start((Debugger){machine, replay_of_machine(machine, journal), .live = system,
+                            .journal = journal});
+}
+
+Debugger *debugger_for_replay(Replay *replay)
+{
+    return start((Debugger){replay_machine(replay), .replay = replay});
+}
+
+void debugger_destroy(Debugger *debugger)
+{
+    points_end(debugger);
+    timeline_end(debugger);
+    if (debugger->journal) {
+        replay_close(debugger->replay);
+        journal_destroy(debugger->journal);
+    }
+    free(debugger);
+}
+
+Machine *debugger_machine(const Debugger *debugger)
+{
+    return debugger->machine;
+}
+
+bool debugger_can_change(const Debugger *debugger)
+{
+    return debugger->journal && !debugger->present;
+}
+
+GuestThread *debugger_current_thread(const Debugger *debugger)
+{
+    return debugger_can_change(debugger) ? debugger->live.current(debugger->live.context)
+                                         : replay_current(debugger->replay);
+}
+
+GuestThread *debugger_thread(const Debugger *debugger, uint32_t id)
+{
+    return machine_thread_with_id(debugger->machine, id);
+}
+
+DebugStop stop_of_kind(Debugger *debugger, DebugStopKind kind)
+{
+    const GuestThread *thread = debugger_current_thread(debugger);
+    return (DebugStop){kind, .thread = thread ? thread->id : 0};
+}
+
+DebugStop stop_failed(Debugger *debugger, const char *message)
+{
+    if (message != debugger->message)
+        (void)snprintf(debugger->message, sizeof debugger->message, "%s", message);
+    DebugStop stop = stop_of_kind(debugger, DEBUG_FAILED);
+    stop.message = debugger->message;
+    return stop;
+}
+
+Level level_of(Debugger *debugger, const GuestThread *thread)
+{
+    const Stack *stack = machine_thread_stack(debugger->machine, thread);
+    return (Level){stack_spec(stack)->top, stack_calls_open_at(stack, thread->regs.sp)};
+}
+
+static void set_goal(Debugger *debugger, const Goal *goal, bool on)
+{
+    if (goal) {
+        set_breakpoints(debugger, goal->addresses, on);
+        set_breakpoints(debugger, goal->escapes, on);
+    }
+}
+
+static bool is_at_goal(Debugger *debugger, const Goal *goal)
+{
+    const GuestThread *thread = debugger_current_thread(debugger);
+    if (!goal || thread->id != goal->thread)
+        return false;
+    Level level = level_of(debugger, thread);
+    bool far_enough = level.stack == goal->level.stack && level.calls <= goal->level.calls;
+    return (far_enough && is_among(goal->addresses, thread->regs.pc)) ||
+           is_among(goal->escapes, thread->regs.pc);
+}
+
+/* False, with DEBUG_STEPPED or the reason in `stop`, if it reached `until` or ran out instead. */
+static bool run_to_hit(Debugger *debugger, RunUntil until, const Goal *goal, DebugStop *stop)
+{
+    for (;;) {
+        Ran ran = timeline_run(debugger, until);
+        if (ran == RAN_OUT || ran == RAN_TO_LIMIT) {
+            *stop =
+                ran == RAN_OUT ? timeline_stop(debugger) : stop_of_kind(debugger, DEBUG_STEPPED);
+            return false;
+        }
+        bool breaks = ran == RAN_INTO_BREAKPOINT;
+        bool at_origin = breaks && debugger->machine->instructions == debugger->origin &&
+                         debugger_current_thread(debugger)->regs.pc == debugger->origin_pc;
+        if (!at_origin && points_hit(debugger, ran, stop))
+            return true;
+        if (breaks && is_at_goal(debugger, goal)) {
+            *stop = stop_of_kind(debugger, DEBUG_STEPPED);
+            return true;
+        }
+    }
+}
+
+DebugStop run_forward(Debugger *debugger, RunUntil until, const Goal *goal)
+{
+    DebugStop stop;
+    set_goal(debugger, goal, true);
+    run_to_hit(debugger, until, goal, &stop);
+    set_goal(debugger, goal, false);
+    return stop;
+}
+
+typedef struct Search {
+    const Goal *goal;
+    uint64_t floor;
+    bool found;
+    uint64_t moment;
+    DebugStop stop; /* the hit, or else why the search was given up */
+} Search;
+
+/* Runs from a checkpoint to `limit` and keeps the last hit. False if it could not get there. */
+static bool search_from(Debugger *debugger, const Checkpoint *checkpoint, uint64_t limit,
+                        Search *search)
+{
+    const Machine *machine = debugger->machine;
+    timeline_restore(debugger, checkpoint);
+    DebugStop stop;
+    while (run_to_hit(debugger, (RunUntil){.instructions = limit}, search->goal, &stop)) {
+        uint64_t moment = machine->instructions - (stop.kind == DEBUG_WATCHPOINT);
+        if (moment >= search->floor && moment < limit)
+            *search = (Search){search->goal, search->floor, true, moment, stop};
+        if (machine->instructions == limit && debugger_can_change(debugger))
+            return true; /* back in the present, which must not run on */
+    }
+    if (machine->instructions >= limit)
+        return true;
+    search->stop = stop;
+    return false;
+}
+
+/* Leaves the machine anywhere. False if it was given up. */
+static bool search_back(Debugger *debugger, uint64_t limit, Search *search)
+{
+    bool whole = true;
+    set_goal(debugger, search->goal, true);
+    while (whole && !search->found && limit > search->floor) {
+        const Checkpoint *checkpoint = timeline_checkpoint_at(debugger, limit - 1);
+        uint64_t start = checkpoint->instructions;
+        if (search->goal || points_may_hit(debugger, checkpoint))
+            whole = search_from(debugger, checkpoint, limit, search);
+        limit = start;
+    }
+    set_goal(debugger, search->goal, false);
+    return whole;
+}
+
+static DebugStop arrive(Debugger *debugger, uint64_t moment, DebugStop stop)
+{
+    if (!timeline_seek(debugger, moment))
+        return timeline_stop(debugger);
+    stop.thread = stop_of_kind(debugger, stop.kind).thread;
+    return stop;
+}
+
+DebugStop run_backward(Debugger *debugger, uint64_t floor, uint64_t limit, const Goal *goal)
+{
+    Search search = {goal, floor, .moment = floor, .stop.kind = DEBUG_HISTORY_START};
+    return search_back(debugger, limit, &search) ? arrive(debugger, search.moment, search.stop)
+                                                 : search.stop;
+}
+
+static bool begin_move(Debugger *debugger, Direction direction)
+{
+    const GuestThread *thread = debugger_current_thread(debugger);
+    debugger->interrupted = false;
+    debugger->origin = debugger->machine->instructions;
+    debugger->origin_pc = thread ? thread->regs.pc : 0;
+    points_refresh(debugger);
+    return direction == FORWARD || timeline_can_go_back(debugger);
+}
+
+static DebugStop make_move(Debugger *debugger, Move move)
+{
+    if (!begin_move(debugger, move.direction))
+        return stop_failed(debugger, debugger->message);
+    if (move.kind == MOVE_CONTINUE && move.direction == FORWARD)
+        return run_forward(debugger, (RunUntil){.instructions = UINT64_MAX}, NULL);
+    if (move.kind == MOVE_CONTINUE)
+        return run_backward(debugger, timeline_first(debugger), debugger->origin, NULL);
+
+    if (!move.thread)
+        move.thread = stop_of_kind(debugger, DEBUG_STEPPED).thread;
+    const GuestThread *thread = debugger_thread(debugger, move.thread);
+    if (!thread)
+        return stop_failed(debugger, "there is no such thread at this moment");
+    if (move.kind == MOVE_OUT && move.frame >= level_of(debugger, thread).calls)
+        return stop_failed(debugger, "that frame is the outermost on its stack");
+    return (move.direction == FORWARD ? step_forward : step_backward)(debugger, &move);
+}
+
+DebugStop debugger_move(Debugger *debugger, Move move)
+{
+    DebugStop stop = make_move(debugger, move);
+    if (stop.point)
+        stop.point->hits++;
+    return stop;
+}
+
+DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t size)
+{
+    if (!begin_move(debugger, BACKWARD))
+        return stop_failed(debugger, debugger->message);
+    bool had_ended = debugger->machine->outcome.kind != OUTCOME_RUNNING;
+    debugger->only =
+        debugger_add_point(debugger, &(PointSpec){POINT_WATCH, .address = address, .size = size,
+                                                  .accesses = ACCESS_WRITE});
+    Search search = {NULL, timeline_first(debugger), .moment = debugger->origin,
+                     .stop.kind = DEBUG_HISTORY_START};
+    bool whole = search_back(debugger, debugger->origin, &search);
+    debugger_delete_point(debugger, debugger->only);
+    debugger->only = NULL;
+    debugger->last_id--;
+    search.stop.point = NULL;
+    if (!whole)
+        return search.stop;
+    if (search.found || !had_ended)
+        return arrive(debugger, search.moment, search.stop);
+    /* An outcome comes after the last moment. */
+    timeline_seek(debugger, debugger->origin + 1);
+    return stop_of_kind(debugger, DEBUG_HISTORY_START);
+}
+
+DebugStop debugger_go_to(Debugger *debugger, uint64_t instructions)
+{
+    if (!begin_move(debugger, instructions < debugger->machine->instructions ? BACKWARD : FORWARD))
+        return stop_failed(debugger, debugger->message);
+    uint64_t first = timeline_first(debugger);
+    return arrive(debugger, max_u64(instructions, first),
+                  (DebugStop){.kind = instructions < first ? DEBUG_HISTORY_START : DEBUG_STEPPED});
+}
+
+void debugger_interrupt(Debugger *debugger)
+{
+    debugger->interrupted = true;
+    timeline_pause(debugger);
+}
+
+bool debugger_write_memory(Debugger *debugger, GuestAddr address, const void *data, size_t size)
+{
+    return debugger_can_change(debugger) &&
+           mem_poke(debugger->machine->memory, address, data, size);
+}
+
+bool debugger_set_registers(Debugger *debugger, uint32_t thread, const Registers *regs)
+{
+    GuestThread *changed = debugger_can_change(debugger) ? debugger_thread(debugger, thread) : NULL;
+    if (changed)
+        changed->regs = *regs;
+    return changed != NULL;
+}

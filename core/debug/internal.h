@@ -1,0 +1,146 @@
+/* What the files of core/debug share. */
+#pragma once
+
+#include "core/debug/debugger.h"
+#include "core/machine/snapshot.h"
+#include "core/memory/observer.h"
+#include "core/memory/snapshot.h"
+
+#include <signal.h>
+
+/* A moment to which the machine can be put back. */
+typedef struct Checkpoint {
+    uint64_t instructions;
+    MachineSnapshot *machine;
+    MemorySnapshot *memory;
+    ReplayPosition position;
+} Checkpoint;
+
+typedef struct PointState {
+    Point point;
+    /* Of a watchpoint: */
+    uint8_t value[8]; /* as last seen */
+    bool accessed, by_system;
+    Access access;
+    GuestAddr address;
+} PointState;
+
+struct Debugger {
+    Machine *machine;
+    Replay *replay;
+    volatile sig_atomic_t interrupted;
+    char message[512];
+
+    /* A live run keeps its journal in memory, and replays that while it is in the past. */
+    LiveSystem live;
+    Journal *journal;         /* NULL for a recording */
+    MachineSnapshot *present; /* while in the past */
+    Findings *present_findings;
+
+    Checkpoint *checkpoints; /* oldest first; none is later than the machine */
+    uint64_t next_checkpoint;
+
+    Point **points; /* each is a PointState */
+    unsigned last_id;
+    Point *only;              /* if set, all other points are passed */
+    bool passing;             /* all points are */
+    bool searches_everywhere; /* not only where a watched page was written */
+    bool accessed;
+    Watcher watcher;
+    MemoryObserver next_memory_observer;
+    SymbolsObserver next_symbols_observer;
+
+    /* Where the move in progress began. */
+    uint64_t origin;
+    GuestAddr origin_pc;
+};
+
+/* timeline.c: time, with no regard to why it stops. */
+
+typedef enum Ran {
+    RAN_TO_LIMIT,
+    RAN_INTO_BREAKPOINT,
+    RAN_INTO_ACCESS,
+    RAN_OUT, /* timeline_stop says why */
+} Ran;
+
+void timeline_start(Debugger *debugger);
+void timeline_end(Debugger *debugger);
+Ran timeline_run(Debugger *debugger, RunUntil until);
+DebugStop timeline_stop(Debugger *debugger);
+void timeline_pause(Debugger *debugger);
+/* False, with a message, if going back would disturb the host. */
+bool timeline_can_go_back(Debugger *debugger);
+/* The latest checkpoint at or before a moment, which must not be before the first. */
+Checkpoint *timeline_checkpoint_at(const Debugger *debugger, uint64_t instructions);
+void timeline_restore(Debugger *debugger, const Checkpoint *checkpoint);
+/* Passes all points. False if it ran out. */
+bool timeline_seek(Debugger *debugger, uint64_t instructions);
+/* The moment just after the thread's last instruction up to `limit`, or 0. */
+uint64_t timeline_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit);
+
+static inline uint64_t timeline_first(const Debugger *debugger)
+{
+    return debugger->checkpoints[0].instructions;
+}
+
+/* points.c */
+
+/* `addresses` is an stb_ds array. */
+void set_breakpoints(Debugger *debugger, const GuestAddr *addresses, bool on);
+bool is_among(const GuestAddr *addresses, GuestAddr address);
+
+void points_start(Debugger *debugger);
+void points_end(Debugger *debugger);
+/* Forgets accesses, and reads watched values anew. Call whenever time has jumped. */
+void points_refresh(Debugger *debugger);
+/* Whether a point that counts was hit where timeline_run has stopped. */
+bool points_hit(Debugger *debugger, Ran ran, DebugStop *stop);
+/* False if it is certain that none is hit between this checkpoint and the next. */
+bool points_may_hit(const Debugger *debugger, const Checkpoint *checkpoint);
+
+/* places.c */
+
+/* Where a point is to stop: an stb_ds array. */
+GuestAddr *places_of_point(Symbols *symbols, Point *point);
+GuestAddr place_after_prologue(Symbols *symbols, const Symbol *function);
+
+typedef struct Line {
+    const char *file;
+    unsigned number; /* 0 if the code has none */
+    size_t inlined;  /* how many inlined calls deep it is */
+} Line;
+
+/* The line at `pc`, as seen from no more than `inlined` inlined calls deep. */
+Line line_at(Symbols *symbols, GuestAddr pc, size_t inlined);
+bool lines_equal(Line a, Line b);
+
+/* debugger.c: running to points. */
+
+/* How deep in calls a thread is. */
+typedef struct Level {
+    GuestAddr stack; /* its top */
+    size_t calls;
+} Level;
+
+Level level_of(Debugger *debugger, const GuestThread *thread);
+
+/* Reached when the thread is at one of the addresses, at the level or further out. */
+typedef struct Goal {
+    uint32_t thread;
+    GuestAddr *addresses; /* an stb_ds array */
+    Level level;
+    GuestAddr *escapes; /* these are reached at any level */
+} Goal;
+
+DebugStop stop_of_kind(Debugger *debugger, DebugStopKind kind);
+DebugStop stop_failed(Debugger *debugger, const char *message);
+/* Each gives DEBUG_STEPPED at the limit or the goal, which may be NULL. */
+DebugStop run_forward(Debugger *debugger, RunUntil until, const Goal *goal);
+/* Goes to the last hit in [floor, limit), or else to `floor` with DEBUG_HISTORY_START. */
+DebugStop run_backward(Debugger *debugger, uint64_t floor, uint64_t limit, const Goal *goal);
+
+/* step_forward.c and step_backward.c: every move but MOVE_CONTINUE. */
+
+DebugStop step_forward(Debugger *debugger, const Move *move);
+DebugStop step_backward(Debugger *debugger, const Move *move);

@@ -1,0 +1,259 @@
+/* Breakpoints and watchpoints: setting them in the machine, and judging a hit. */
+#include "core/debug/internal.h"
+
+#include "core/base/containers.h"
+
+#include <string.h>
+
+void set_breakpoints(Debugger *debugger, const GuestAddr *addresses, bool on)
+{
+    for (size_t i = 0; i < arrlenu(addresses); i++)
+        (on ? machine_add_breakpoint : machine_remove_breakpoint)(debugger->machine, addresses[i]);
+}
+
+bool is_among(const GuestAddr *addresses, GuestAddr address)
+{
+    for (size_t i = 0; i < arrlenu(addresses); i++)
+        if (addresses[i] == address)
+            return true;
+    return false;
+}
+
+static PointState *state_of(Point *point)
+{
+    return (PointState *)point;
+}
+
+static bool counts(const Debugger *debugger, const Point *point)
+{
+    return point->enabled && !debugger->passing && (!debugger->only || debugger->only == point);
+}
+
+static bool is_active_watch(const Point *point)
+{
+    return point->enabled && point->spec.kind == POINT_WATCH;
+}
+
+static GuestAddr watch_end(const PointSpec *spec)
+{
+    return spec->address + min_u64(spec->size, UINT64_MAX - spec->address);
+}
+
+static bool watch_overlaps(const Point *point, GuestAddr start, uint64_t size)
+{
+    const PointSpec *spec = &point->spec;
+    return is_active_watch(point) && start < watch_end(spec) && spec->address < start + size;
+}
+
+static bool watches_page(void *context, GuestAddr page)
+{
+    const Debugger *debugger = context;
+    for (size_t i = 0; i < arrlenu(debugger->points); i++)
+        if (watch_overlaps(debugger->points[i], page, GUEST_PAGE_SIZE))
+            return true;
+    return false;
+}
+
+static bool note_access(Debugger *debugger, Access access, GuestAddr address, uint64_t size,
+                        bool by_system)
+{
+    for (size_t i = 0; i < arrlenu(debugger->points); i++) {
+        Point *point = debugger->points[i];
+        PointState *state = state_of(point);
+        if (!(point->spec.accesses & access) || !watch_overlaps(point, address, size) ||
+            !counts(debugger, point) || (state->accessed && state->access == ACCESS_WRITE))
+            continue;
+        debugger->accessed = state->accessed = true;
+        state->by_system = by_system;
+        state->access = access;
+        state->address = max_u64(address, point->spec.address);
+    }
+    return debugger->accessed;
+}
+
+static bool on_guest_access(void *context, Access access, GuestAddr address, unsigned size)
+{
+    return note_access(context, access, address, size, false);
+}
+
+static void on_memory_change(void *context, const MemoryChange *change)
+{
+    Debugger *debugger = context;
+    const Region *range = &change->region;
+    if (debugger->next_memory_observer.changed)
+        debugger->next_memory_observer.changed(debugger->next_memory_observer.context, change);
+    if ((change->kind == CHANGE_WRITE || change->kind == CHANGE_DISCARD) &&
+        !machine_is_running(debugger->machine) &&
+        note_access(debugger, ACCESS_WRITE, range->start, range->end - range->start, true))
+        timeline_pause(debugger);
+}
+
+static void read_value(Debugger *debugger, PointState *state)
+{
+    const PointSpec *spec = &state->point.spec;
+    if (!mem_peek(debugger->machine->memory, spec->address, state->value,
+                  min_u64(spec->size, sizeof state->value)))
+        memset(state->value, 0, sizeof state->value);
+}
+
+void points_refresh(Debugger *debugger)
+{
+    debugger->accessed = false;
+    for (size_t i = 0; i < arrlenu(debugger->points); i++) {
+        state_of(debugger->points[i])->accessed = false;
+        if (is_active_watch(debugger->points[i]))
+            read_value(debugger, state_of(debugger->points[i]));
+    }
+}
+
+static void update_watcher(Debugger *debugger)
+{
+    Watcher *watcher = &debugger->watcher;
+    *watcher = (Watcher){debugger, watches_page, on_guest_access, .start = UINT64_MAX};
+    for (size_t i = 0; i < arrlenu(debugger->points); i++) {
+        const PointSpec *spec = &debugger->points[i]->spec;
+        if (is_active_watch(debugger->points[i])) {
+            watcher->accesses |= spec->accesses;
+            watcher->start = min_u64(watcher->start, spec->address);
+            watcher->end = max_u64(watcher->end, watch_end(spec));
+        }
+    }
+    machine_watch(debugger->machine, watcher->accesses ? watcher : NULL);
+}
+
+void debugger_enable_point(Debugger *debugger, Point *point, bool enabled)
+{
+    if (point->enabled == enabled)
+        return;
+    point->enabled = enabled;
+    set_breakpoints(debugger, point->addresses, enabled);
+    if (point->spec.kind == POINT_WATCH)
+        update_watcher(debugger);
+}
+
+static void place_point(Debugger *debugger, Point *point, bool enabled)
+{
+    debugger_enable_point(debugger, point, false);
+    arrfree(point->addresses);
+    point->addresses = places_of_point(debugger->machine->symbols, point);
+    debugger_enable_point(debugger, point, enabled);
+}
+
+static void on_symbols_change(void *context, const SymbolsChange *change)
+{
+    Debugger *debugger = context;
+    if (debugger->next_symbols_observer.changed)
+        debugger->next_symbols_observer.changed(debugger->next_symbols_observer.context, change);
+    for (size_t i = 0; change->path && i < arrlenu(debugger->points); i++) {
+        Point *point = debugger->points[i];
+        bool stale = arrlenu(point->addresses) == 0;
+        for (size_t j = 0; j < arrlenu(point->addresses); j++)
+            stale |= point->addresses[j] - change->start < change->end - change->start;
+        if (stale && point->spec.name)
+            place_point(debugger, point, point->enabled);
+    }
+}
+
+Point *debugger_add_point(Debugger *debugger, const PointSpec *spec)
+{
+    Point *point = &NEW(PointState)->point;
+    point->id = ++debugger->last_id;
+    point->spec = *spec;
+    point->spec.name = spec->name ? alloc_string(spec->name) : NULL;
+    arrput(debugger->points, point);
+    place_point(debugger, point, true);
+    return point;
+}
+
+void debugger_delete_point(Debugger *debugger, Point *point)
+{
+    debugger_enable_point(debugger, point, false);
+    size_t index = arrlenu(debugger->points) - 1;
+    while (debugger->points[index] != point)
+        index--;
+    arrdel(debugger->points, index);
+    arrfree(point->addresses);
+    free((char *)point->spec.name);
+    free(state_of(point));
+}
+
+Point *const *debugger_points(const Debugger *debugger)
+{
+    return debugger->points;
+}
+
+void points_start(Debugger *debugger)
+{
+    Machine *machine = debugger->machine;
+    debugger->next_memory_observer =
+        mem_set_observer(machine->memory, (MemoryObserver){on_memory_change, debugger});
+    debugger->next_symbols_observer =
+        symbols_set_observer(machine->symbols, (SymbolsObserver){on_symbols_change, debugger});
+}
+
+void points_end(Debugger *debugger)
+{
+    while (arrlenu(debugger->points))
+        debugger_delete_point(debugger, arrlast(debugger->points));
+    arrfree(debugger->points);
+    mem_set_observer(debugger->machine->memory, (MemoryObserver){0});
+    symbols_set_observer(debugger->machine->symbols, (SymbolsObserver){0});
+}
+
+static bool accepts(Debugger *debugger, const Point *point, const GuestThread *thread)
+{
+    const PointSpec *spec = &point->spec;
+    if (!thread || (spec->thread && spec->thread != thread->id))
+        return !thread && !spec->thread && !spec->condition;
+    return !spec->condition || spec->condition(spec->context, debugger->machine, thread);
+}
+
+static bool watch_hit(Debugger *debugger, const GuestThread *thread, DebugStop *stop)
+{
+    bool hit = false;
+    for (size_t i = 0; !hit && i < arrlenu(debugger->points); i++) {
+        PointState *state = state_of(debugger->points[i]);
+        if (!(hit = state->accessed && accepts(debugger, &state->point, thread)))
+            continue;
+        *stop = stop_of_kind(debugger, DEBUG_WATCHPOINT);
+        stop->point = &state->point;
+        stop->access = state->access;
+        stop->address = state->address;
+        stop->by_system = state->by_system;
+        memcpy(stop->before, state->value, sizeof stop->before);
+        read_value(debugger, state);
+        memcpy(stop->after, state->value, sizeof stop->after);
+    }
+    points_refresh(debugger);
+    return hit;
+}
+
+bool points_hit(Debugger *debugger, Ran ran, DebugStop *stop)
+{
+    const GuestThread *thread = debugger_current_thread(debugger);
+    if (ran == RAN_INTO_ACCESS)
+        return watch_hit(debugger, thread, stop);
+    for (size_t i = 0; i < arrlenu(debugger->points); i++) {
+        Point *point = debugger->points[i];
+        if (counts(debugger, point) && is_among(point->addresses, thread->regs.pc) &&
+            accepts(debugger, point, thread)) {
+            *stop = stop_of_kind(debugger, DEBUG_BREAKPOINT);
+            stop->point = point;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool points_may_hit(const Debugger *debugger, const Checkpoint *checkpoint)
+{
+    for (size_t i = 0; i < arrlenu(debugger->points); i++) {
+        const PointSpec *spec = &debugger->points[i]->spec;
+        if (counts(debugger, debugger->points[i]) &&
+            (spec->kind != POINT_WATCH || spec->accesses & ACCESS_READ ||
+             debugger->searches_everywhere ||
+             mem_snapshot_may_have_written(checkpoint->memory, spec->address, watch_end(spec))))
+            return true;
+    }
+    return false;
+}

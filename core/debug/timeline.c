@@ -1,0 +1,277 @@
+/* Going back means restoring a checkpoint and running forward from it on the journal. */
+#include "core/debug/internal.h"
+
+#include "core/base/containers.h"
+#include "core/journal/recorder.h"
+#include "core/report/findings.h"
+
+#include <stdio.h>
+
+enum {
+    /* A step back runs at most one interval. It grows with what a checkpoint costs to take. */
+    SHORTEST_INTERVAL = 1 << 23,
+    LONGEST_INTERVAL = 1 << 26,
+    INSTRUCTIONS_PER_PAGE = 1 << 14,
+    /* After a long way to a moment, a checkpoint this close before it makes the next steps quick.
+     */
+    APPROACH = 1 << 16,
+    MAX_CHECKPOINTS = 96,
+    MAX_SAVED_PAGES = (512 << 20) / GUEST_PAGE_SIZE,
+};
+
+static bool is_live(const Debugger *debugger)
+{
+    return debugger->journal && !debugger->present;
+}
+
+static void drop_checkpoint(Debugger *debugger, size_t index)
+{
+    machine_drop_snapshot(debugger->checkpoints[index].machine);
+    mem_drop_snapshot(debugger->machine->memory, debugger->checkpoints[index].memory);
+    arrdel(debugger->checkpoints, index);
+}
+
+static void drop_checkpoints_from(Debugger *debugger, size_t index)
+{
+    while (arrlenu(debugger->checkpoints) > index)
+        drop_checkpoint(debugger, arrlenu(debugger->checkpoints) - 1);
+}
+
+static bool keeps_too_much(const Debugger *debugger)
+{
+    size_t pages = 0;
+    for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++)
+        pages += mem_snapshot_pages(debugger->checkpoints[i].memory);
+    return pages > MAX_SAVED_PAGES || arrlenu(debugger->checkpoints) > MAX_CHECKPOINTS;
+}
+
+/* Leaves gaps that grow in proportion to their distance from the present. */
+static void thin_out(Debugger *debugger)
+{
+    while (arrlenu(debugger->checkpoints) > 2 && keeps_too_much(debugger)) {
+        const Checkpoint *all = debugger->checkpoints;
+        size_t best = 1;
+        double least = 2;
+        for (size_t i = 1; i + 1 < arrlenu(all); i++) {
+            uint64_t from = all[i - 1].instructions;
+            double gap = (double)(all[i + 1].instructions - from) /
+                         (double)(debugger->machine->instructions - from);
+            if (gap < least) {
+                least = gap;
+                best = i;
+            }
+        }
+        drop_checkpoint(debugger, best);
+    }
+}
+
+static void take_checkpoint(Debugger *debugger)
+{
+    Machine *machine = debugger->machine;
+    Checkpoint checkpoint = {machine->instructions, machine_snapshot(machine),
+                             mem_snapshot(machine->memory), replay_position(debugger->replay)};
+    if (is_live(debugger)) {
+        recorder_sync(machine->recorder);
+        const GuestThread *current = debugger_current_thread(debugger);
+        checkpoint.position =
+            (ReplayPosition){journal_end(debugger->journal), .thread = current ? current->id : 0};
+    }
+    arrput(debugger->checkpoints, checkpoint);
+    uint64_t interval = (uint64_t)mem_snapshot_pages(checkpoint.memory) * INSTRUCTIONS_PER_PAGE;
+    debugger->next_checkpoint =
+        machine->instructions + min_u64(max_u64(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL);
+    thin_out(debugger);
+}
+
+static Stop run_source(Debugger *debugger, RunUntil until)
+{
+    return is_live(debugger) ? debugger->live.run(debugger->live.context, until)
+                             : replay_run(debugger->replay, until);
+}
+
+void timeline_pause(Debugger *debugger)
+{
+    if (is_live(debugger))
+        debugger->live.pause(debugger->live.context);
+    else
+        replay_pause(debugger->replay);
+}
+
+void timeline_start(Debugger *debugger)
+{
+    if (debugger->journal)
+        recorder_start(debugger->machine, debugger->journal, false);
+    run_source(debugger, (RunUntil){.instructions = debugger->machine->instructions});
+    take_checkpoint(debugger);
+}
+
+static void leave_present(Debugger *debugger)
+{
+    Machine *machine = debugger->machine;
+    recorder_sync(machine->recorder);
+    recorder_mute(machine->recorder, true);
+    debugger->present = machine_snapshot(machine);
+    debugger->present_findings = machine->findings;
+    machine->findings = findings_create();
+}
+
+/* The replay has made memory what it was; the system needs its own threads and stacks back too. */
+static void return_to_present(Debugger *debugger)
+{
+    Machine *machine = debugger->machine;
+    machine_restore(machine, debugger->present);
+    machine_drop_snapshot(debugger->present);
+    debugger->present = NULL;
+    findings_destroy(machine->findings);
+    machine->findings = debugger->present_findings;
+    recorder_mute(machine->recorder, false);
+}
+
+void timeline_end(Debugger *debugger)
+{
+    if (debugger->present)
+        return_to_present(debugger);
+    drop_checkpoints_from(debugger, 0);
+    arrfree(debugger->checkpoints);
+    recorder_stop(debugger->machine);
+}
+
+static bool has_run_out(const Debugger *debugger)
+{
+    return debugger->machine->outcome.kind != OUTCOME_RUNNING ||
+           (!is_live(debugger) && replay_state(debugger->replay) != REPLAY_GOING);
+}
+
+static bool is_forked_child(const Debugger *debugger)
+{
+    return debugger->journal && !debugger->machine->recorder;
+}
+
+Ran timeline_run(Debugger *debugger, RunUntil until)
+{
+    Machine *machine = debugger->machine;
+    while (!debugger->interrupted && !has_run_out(debugger)) {
+        Stop stop =
+            run_source(debugger, (RunUntil){min_u64(until.instructions, debugger->next_checkpoint),
+                                            until.thread});
+        if (is_forked_child(debugger)) {
+            while (!has_run_out(debugger))
+                run_source(debugger, (RunUntil){.instructions = UINT64_MAX});
+            break;
+        }
+        bool returns = debugger->present && replay_state(debugger->replay) == REPLAY_EXHAUSTED;
+        if (returns)
+            return_to_present(debugger);
+        if (debugger->accessed)
+            return RAN_INTO_ACCESS;
+        if (stop.kind == STOP_BREAKPOINT && !has_run_out(debugger))
+            return RAN_INTO_BREAKPOINT;
+        if (has_run_out(debugger) || (stop.kind != STOP_BUDGET && !returns))
+            continue;
+        if (!returns && machine->instructions >= debugger->next_checkpoint)
+            take_checkpoint(debugger);
+        if (machine->instructions >= until.instructions ||
+            (!returns && debugger_current_thread(debugger)->id == until.thread))
+            return RAN_TO_LIMIT;
+    }
+    return RAN_OUT;
+}
+
+DebugStop timeline_stop(Debugger *debugger)
+{
+    if (is_forked_child(debugger))
+        return stop_of_kind(debugger, DEBUG_CHILD_ENDED);
+    if (debugger->machine->outcome.kind != OUTCOME_RUNNING)
+        return stop_of_kind(debugger, DEBUG_ENDED);
+    if (!has_run_out(debugger))
+        return stop_of_kind(debugger, DEBUG_INTERRUPTED);
+    DebugStop stop = stop_failed(debugger, replay_problem(debugger->replay));
+    if (replay_state(debugger->replay) == REPLAY_EXHAUSTED)
+        stop.kind = DEBUG_HISTORY_END;
+    return stop;
+}
+
+bool timeline_can_go_back(Debugger *debugger)
+{
+    if (!is_live(debugger))
+        return true;
+    Recorder *recorder = debugger->machine->recorder;
+    const Region *shared = recorder_shared_region(recorder);
+    if (shared) {
+        (void)snprintf(debugger->message, sizeof debugger->message,
+                       "going back would also change %s, which is shared with a file or another "
+                       "process; a replay of a recording can go back",
+                       shared->name ? shared->name : "anonymous memory");
+        return false;
+    }
+    /* The same goes for memory that was shared at some time: history starts again. */
+    if (recorder_saw_sharing(recorder, true)) {
+        drop_checkpoints_from(debugger, 0);
+        take_checkpoint(debugger);
+    }
+    return true;
+}
+
+Checkpoint *timeline_checkpoint_at(const Debugger *debugger, uint64_t instructions)
+{
+    Checkpoint *checkpoint = &arrlast(debugger->checkpoints);
+    while (checkpoint->instructions > instructions)
+        checkpoint--;
+    return checkpoint;
+}
+
+void timeline_restore(Debugger *debugger, const Checkpoint *checkpoint)
+{
+    Machine *machine = debugger->machine;
+    if (is_live(debugger))
+        leave_present(debugger);
+    drop_checkpoints_from(debugger, (size_t)(checkpoint - debugger->checkpoints) + 1);
+    mem_restore(machine->memory, checkpoint->memory);
+    machine_restore(machine, checkpoint->machine);
+    machine_rearm_breakpoints(machine);
+    findings_clear(machine->findings);
+    replay_set_position(debugger->replay, &checkpoint->position);
+    debugger->next_checkpoint = checkpoint->instructions + LONGEST_INTERVAL / 4;
+    points_refresh(debugger);
+}
+
+static bool pass_to(Debugger *debugger, uint64_t instructions)
+{
+    Ran ran;
+    do
+        ran = timeline_run(debugger, (RunUntil){.instructions = instructions});
+    while (ran == RAN_INTO_BREAKPOINT);
+    return ran == RAN_TO_LIMIT;
+}
+
+bool timeline_seek(Debugger *debugger, uint64_t instructions)
+{
+    const Machine *machine = debugger->machine;
+    if (instructions < machine->instructions)
+        timeline_restore(debugger, timeline_checkpoint_at(debugger, instructions));
+    if (instructions == machine->instructions)
+        return true;
+    bool was_passing = debugger->passing;
+    debugger->passing = true;
+    debugger->accessed = false;
+    bool arrived = true;
+    if (instructions - machine->instructions > 4 * (uint64_t)APPROACH &&
+        (arrived = pass_to(debugger, instructions - APPROACH)))
+        debugger->next_checkpoint = 0;
+    arrived = arrived && pass_to(debugger, instructions);
+    debugger->passing = was_passing;
+    points_refresh(debugger);
+    return arrived;
+}
+
+uint64_t timeline_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit)
+{
+    uint64_t last = 0;
+    while (!last && limit > timeline_first(debugger)) {
+        const Checkpoint *checkpoint = timeline_checkpoint_at(debugger, limit - 1);
+        last = replay_last_ran(debugger->replay, checkpoint->position, checkpoint->instructions,
+                               thread, limit);
+        limit = checkpoint->instructions;
+    }
+    return last;
+}

@@ -1,0 +1,18 @@
+/*
+ * A machine as it once was: threads, stacks, symbols, count and outcome. Memory has snapshots of
+ * its own; findings, breakpoints and observers are left as they are. Restoring gives each thread
+ * and stack its old address again, so a guest system's pointers to them still hold.
+ */
+#pragma once
+
+#include "core/machine/machine.h"
+
+typedef struct MachineSnapshot MachineSnapshot;
+
+MachineSnapshot *machine_snapshot(Machine *machine);
+void machine_restore(Machine *machine, const MachineSnapshot *snapshot);
+/* Call before the machine is destroyed. */
+void machine_drop_snapshot(MachineSnapshot *snapshot);
+
+/* Has a thread that stands at a breakpoint stop there again. */
+void machine_rearm_breakpoints(Machine *machine);

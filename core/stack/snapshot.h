@@ -1,0 +1,10 @@
+/* Every stack as it once was. Restoring gives each Stack its old address again. */
+#pragma once
+
+#include "core/stack/stack.h"
+
+typedef struct StacksSnapshot StacksSnapshot;
+
+StacksSnapshot *stacks_snapshot(const Stacks *stacks);
+void stacks_restore(Stacks *stacks, const StacksSnapshot *snapshot);
+void stacks_drop_snapshot(StacksSnapshot *snapshot);

@@ -1,0 +1,79 @@
+/* For a recording: which bytes reach the guest's first stdout and stderr, under any descriptor. */
+#include "hle/host/internal.h"
+
+#include "core/base/containers.h"
+#include "core/journal/recorder.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void host_record_output(Host *host, Recorder *recorder)
+{
+    host->recorder = recorder;
+    hmfree(host->streams);
+    for (long fd = STDOUT_FILENO; recorder && fd <= STDERR_FILENO; fd++)
+        hmput(host->streams, fd, (int)fd);
+}
+
+/* 1, 2, or 0 for any other file. */
+static int stream_of(Host *host, long fd)
+{
+    return hmget(host->streams, fd);
+}
+
+static void set_stream(Host *host, long fd, int stream)
+{
+    if (stream != stream_of(host, fd))
+        hmput(host->streams, fd, stream);
+}
+
+bool output_bypasses_us(Host *host, long number, const long arguments[6])
+{
+    if (number == SYS_sendfile)
+        return stream_of(host, arguments[0]);
+    if (number == SYS_tee)
+        return stream_of(host, arguments[1]);
+    return (number == SYS_splice || number == SYS_copy_file_range) && stream_of(host, arguments[2]);
+}
+
+static void note_written(Host *host, long fd, const struct iovec *parts, size_t size)
+{
+    int stream = stream_of(host, fd);
+    for (; stream && size; parts++) {
+        size_t step = min_u64(size, parts->iov_len);
+        recorder_output(host->recorder, stream, parts->iov_base, step);
+        size -= step;
+    }
+}
+
+static int stream_at_path(Host *host, const char *path)
+{
+    if (strcmp(path, "/dev/stdout") == 0)
+        return stream_of(host, STDOUT_FILENO);
+    return strcmp(path, "/dev/stderr") == 0 ? stream_of(host, STDERR_FILENO) : 0;
+}
+
+void output_note_call(Host *host, long number, const long arguments[6], long result)
+{
+    long fd = arguments[0];
+    bool duplicates =
+        number == SYS_dup || number == SYS_dup3 ||
+        (number == SYS_fcntl && (arguments[1] == F_DUPFD || arguments[1] == F_DUPFD_CLOEXEC));
+    if (result < 0)
+        return;
+    if (number == SYS_write)
+        note_written(host, fd, &(struct iovec){(void *)arguments[1], result}, result);
+    else if (number == SYS_writev || number == SYS_pwritev2)
+        note_written(host, fd, (const struct iovec *)arguments[1], result);
+    else if (number == SYS_sendmsg)
+        note_written(host, fd, ((const struct msghdr *)arguments[1])->msg_iov, result);
+    else if (number == SYS_close)
+        set_stream(host, fd, 0);
+    else if (number == SYS_openat)
+        set_stream(host, result, stream_at_path(host, (const char *)arguments[1]));
+    else if (duplicates)
+        set_stream(host, result, stream_of(host, fd));
+}
