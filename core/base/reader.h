@@ -45,7 +45,8 @@ static inline uint64_t read_unsigned(Reader *reader, unsigned size)
 /* `bits` is from 1 to 64. */
 static inline int64_t sign_extend(uint64_t value, unsigned bits)
 {
-    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+    unsigned spare = -bits & 63;
+    return (int64_t)(value << spare) >> spare;
 }
 
 static inline uint64_t read_leb128(Reader *reader, bool is_signed)

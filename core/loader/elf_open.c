@@ -159,3 +159,56 @@ Bytes elf_bytes_at(Elf *elf, GuestAddr address)
     }
     return (Bytes){0};
 }
+
+bool elf_symbols_open(Elf *elf, unsigned type, ElfSymbols *symbols)
+{
+    GElf_Ehdr file;
+    GElf_Shdr header;
+    Elf_Scn *section = elf_section_of_type(elf, type);
+    *symbols = (ElfSymbols){.elf = elf};
+    if (!gelf_getshdr(section, &header) || !gelf_getehdr(elf, &file))
+        return false;
+    symbols->entries = elf_getdata(section, NULL);
+    symbols->names = header.sh_link;
+    symbols->in_object = file.e_type == ET_REL;
+    if (symbols->in_object)
+        symbols->large_indices = elf_getdata(elf_section_of_type(elf, SHT_SYMTAB_SHNDX), NULL);
+    return true;
+}
+
+bool elf_symbols_get(const ElfSymbols *symbols, size_t index, GElf_Sym *symbol, const char **name)
+{
+    Elf32_Word section = 0;
+    if (!gelf_getsymshndx(symbols->entries, symbols->large_indices, (int)index, symbol, &section))
+        return false;
+    if (symbol->st_shndx < SHN_LORESERVE)
+        section = symbol->st_shndx;
+    GElf_Shdr header;
+    if (symbols->in_object && gelf_getshdr(elf_getscn(symbols->elf, section), &header))
+        symbol->st_value += header.sh_addr;
+    const char *found = name ? elf_strptr(symbols->elf, symbols->names, symbol->st_name) : NULL;
+    if (name)
+        *name = found ? found : "";
+    return true;
+}
+
+bool elf_relocation_get(Elf_Data *data, size_t index, GElf_Rela *relocation)
+{
+    if (data && data->d_type == ELF_T_RELA)
+        return gelf_getrela(data, (int)index, relocation);
+    GElf_Rel plain;
+    if (!gelf_getrel(data, (int)index, &plain))
+        return false;
+    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    return true;
+}
+
+Elf_Scn *elf_relocation_target(Elf *elf, Elf_Scn *section, GElf_Shdr *target)
+{
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header) ||
+        (header.sh_type != SHT_REL && header.sh_type != SHT_RELA))
+        return NULL;
+    Elf_Scn *found = elf_getscn(elf, header.sh_info);
+    return gelf_getshdr(found, target) ? found : NULL;
+}

@@ -31,3 +31,22 @@ Bytes elf_section_bytes(Elf_Scn *section);
 
 /* What is loaded from `address` to the end of its segment's part of the file. */
 Bytes elf_bytes_at(Elf *elf, GuestAddr address);
+
+typedef struct ElfSymbols {
+    Elf *elf;
+    Elf_Data *entries, *large_indices;
+    size_t names;
+    bool in_object;
+} ElfSymbols;
+
+/* `type` is SHT_SYMTAB or SHT_DYNSYM. False, and an empty table, if there is none. */
+bool elf_symbols_open(Elf *elf, unsigned type, ElfSymbols *symbols);
+
+/* In an object file, the value includes its section's address. `name` may be NULL. */
+bool elf_symbols_get(const ElfSymbols *symbols, size_t index, GElf_Sym *symbol, const char **name);
+
+/* From a section of either kind. The addend of a REL entry, which is in its place, reads as 0. */
+bool elf_relocation_get(Elf_Data *data, size_t index, GElf_Rela *relocation);
+
+/* The section that `section` relocates, with its header; NULL if it holds no relocations. */
+Elf_Scn *elf_relocation_target(Elf *elf, Elf_Scn *section, GElf_Shdr *target);

@@ -2,6 +2,7 @@
 
 #include "core/base/alloc.h"
 #include "core/symbols/debug_file.h"
+#include "core/unwind/tables.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@ struct Module {
     char *path, *sysroot;
     Elf *elf, *debug;
     SymbolTable *symbols;
+    UnwindTables *unwind_tables;
     bool dwarf_tried;
     Dwarf *dwarf;
     Dwarf *supplement; /* what dwz moved into a file that several share */
@@ -30,6 +32,7 @@ void module_destroy(Module *module)
 {
     if (!module)
         return;
+    unwind_tables_destroy(module->unwind_tables);
     source_map_destroy(module->sources);
     symbol_table_destroy(module->symbols);
     Elf *supplement = dwarf_getelf(module->supplement);
@@ -71,6 +74,13 @@ SymbolTable *module_symbols(Module *module)
             symbol_table_create(module->elf, is_stripped ? module_debug_elf(module) : NULL);
     }
     return module->symbols;
+}
+
+UnwindTables *module_unwind_tables(Module *module)
+{
+    if (!module->unwind_tables)
+        module->unwind_tables = unwind_tables_create(module->elf, module_debug_elf(module));
+    return module->unwind_tables;
 }
 
 static void attach_supplement(Module *module)

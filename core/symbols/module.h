@@ -5,6 +5,7 @@
 #include "core/symbols/symbol_table.h"
 
 typedef struct Module Module;
+typedef struct UnwindTables UnwindTables;
 
 /* Takes `elf`, which was opened from `path`. `sysroot` may be NULL. */
 Module *module_create(Elf *elf, const char *path, const char *sysroot);
@@ -16,6 +17,7 @@ const char *module_name(const Module *module);
 /* The file that holds its debug info: a separate one, or else its own. */
 Elf *module_debug_elf(Module *module);
 SymbolTable *module_symbols(Module *module);
+UnwindTables *module_unwind_tables(Module *module);
 
 /* Each is NULL without debug info. */
 Dwarf *module_dwarf(Module *module);

@@ -8,36 +8,39 @@ typedef struct Slot {
     PltEntry value;
 } Slot;
 
-static void read_relocations(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, Slot **slots)
+static void read_relocations(const ElfSymbols *symbols, Elf_Data *data, Slot **slots)
 {
-    Elf_Data *data = elf_getdata(section, NULL);
-    Elf_Scn *symbols = elf_getscn(elf, header->sh_link);
-    GElf_Shdr symbols_header = {0};
-    gelf_getshdr(symbols, &symbols_header);
     GElf_Rela entry;
-    GElf_Rel plain;
-    for (int i = 0; header->sh_type == SHT_RELA ? !!gelf_getrela(data, i, &entry)
-                                                : !!gelf_getrel(data, i, &plain);
-         i++) {
-        if (header->sh_type == SHT_REL)
-            entry = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    for (size_t i = 0; elf_relocation_get(data, i, &entry); i++) {
         PltEntry target = {0};
         GElf_Sym symbol;
         uint64_t type = GELF_R_TYPE(entry.r_info);
         if (type == R_AARCH64_IRELATIVE) {
             target.resolver = (GuestAddr)entry.r_addend;
         } else if (type == R_ARM_IRELATIVE) {
-            Bytes slot = elf_bytes_at(elf, entry.r_offset);
+            Bytes slot = elf_bytes_at(symbols->elf, entry.r_offset);
             Reader reader = reader_of(slot.data, slot.size);
             target.resolver = read_unsigned(&reader, 4) & ~(GuestAddr)1;
-        } else if ((type == R_ARM_JUMP_SLOT || type == R_AARCH64_JUMP_SLOT) &&
-                   gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entry.r_info),
-                               &symbol)) {
-            target.name = elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
+        } else if (type == R_ARM_JUMP_SLOT || type == R_AARCH64_JUMP_SLOT) {
+            elf_symbols_get(symbols, GELF_R_SYM(entry.r_info), &symbol, &target.name);
         }
         if (target.name || target.resolver)
             hmput(*slots, entry.r_offset, target);
     }
+}
+
+static Slot *read_slots(Elf *elf)
+{
+    Slot *slots = NULL;
+    ElfSymbols symbols;
+    elf_symbols_open(elf, SHT_DYNSYM, &symbols);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
+            (header.sh_type == SHT_REL || header.sh_type == SHT_RELA))
+            read_relocations(&symbols, elf_getdata(section, NULL), &slots);
+    }
+    return slots;
 }
 
 /* `add ip, pc, #a`, any number of `add ip, ip, #b`, then `ldr pc, [ip, #c]!`. */
@@ -91,13 +94,8 @@ static void read_stubs(Bytes bytes, GuestAddr base, bool is_a64, Slot *slots, Pl
 
 PltEntry *plt_entries(Elf *elf)
 {
-    Slot *slots = NULL;
+    Slot *slots = read_slots(elf);
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
-            (header.sh_type == SHT_REL || header.sh_type == SHT_RELA))
-            read_relocations(elf, section, &header, &slots);
-    }
     PltEntry *entries = NULL;
     static const char *const names[] = {".plt", ".iplt"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -109,4 +107,24 @@ PltEntry *plt_entries(Elf *elf)
     }
     hmfree(slots);
     return entries;
+}
+
+GuestAddr *ifunc_resolvers(Elf *elf)
+{
+    GuestAddr *resolvers = NULL;
+    Slot *slots = read_slots(elf);
+    for (size_t i = 0; i < hmlenu(slots); i++) {
+        if (slots[i].value.resolver)
+            arrput(resolvers, slots[i].value.resolver);
+    }
+    hmfree(slots);
+    ElfSymbols symbols;
+    GElf_Sym symbol;
+    const char *name;
+    elf_symbols_open(elf, SHT_DYNSYM, &symbols);
+    for (size_t i = 1; elf_symbols_get(&symbols, i, &symbol, &name); i++) {
+        if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC && symbol.st_shndx != SHN_UNDEF)
+            arrput(resolvers, symbol.st_value & ~(GuestAddr)1);
+    }
+    return resolvers;
 }

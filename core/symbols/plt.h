@@ -9,5 +9,6 @@ typedef struct PltEntry {
     GuestAddr resolver; /* of that ifunc */
 } PltEntry;
 
-/* An stb_ds array. */
+/* Each gives an stb_ds array. */
 PltEntry *plt_entries(Elf *elf);
+GuestAddr *ifunc_resolvers(Elf *elf);

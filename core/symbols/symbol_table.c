@@ -21,7 +21,7 @@ struct SymbolTable {
     Elf *elf;
     bool is_arm;
     Entry *entries;
-    Span *sections; /* those in memory; the value says whether it holds code */
+    Span *sections; /* those in memory; the value is twice the index, plus one if it holds code */
     Span *marks;    /* from mapping symbols; the value is a Content */
     bool indexed;
     Span *by_address, *by_tls_offset; /* the value is an index into `entries` */
@@ -45,22 +45,19 @@ static bool is_function_type(unsigned type)
 static bool is_in_code(const SymbolTable *table, GuestAddr address)
 {
     const Span *section = spans_find(table->sections, address);
-    return section && section->value;
+    return section && section->value & 1;
 }
 
 static bool read_symbols(SymbolTable *table, Elf *elf, unsigned section_type)
 {
-    GElf_Shdr header;
-    Elf_Scn *section = elf ? elf_section_of_type(elf, section_type) : NULL;
-    if (!gelf_getshdr(section, &header))
+    ElfSymbols symbols;
+    if (!elf || !elf_symbols_open(elf, section_type, &symbols))
         return false;
-    Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym symbol;
-    for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
+    const char *name;
+    for (size_t i = 1; elf_symbols_get(&symbols, i, &symbol, &name); i++) {
         uint8_t type = GELF_ST_TYPE(symbol.st_info);
-        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-        if (!name || !*name || symbol.st_shndx == SHN_UNDEF || type == STT_SECTION ||
-            type == STT_FILE)
+        if (!*name || symbol.st_shndx == SHN_UNDEF || type == STT_SECTION || type == STT_FILE)
             continue;
         Content mark = mark_of(name);
         if (mark) {
@@ -93,7 +90,7 @@ SymbolTable *symbol_table_create(Elf *elf, Elf *debug)
             (header.sh_flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC) {
             Span span = {.start = header.sh_addr,
                          .end = header.sh_addr + header.sh_size,
-                         .value = header.sh_flags & SHF_EXECINSTR};
+                         .value = 2 * elf_ndxscn(section) + !!(header.sh_flags & SHF_EXECINSTR)};
             arrput(table->sections, span);
         }
     }
@@ -344,7 +341,7 @@ Content symbol_table_content(SymbolTable *table, GuestAddr address, GuestAddr *e
     }
     const Span *section = spans_find(table->sections, address);
     *end = section ? section->end : address + 1;
-    if (!section || !section->value)
+    if (!section || !(section->value & 1))
         return section ? CONTENT_DATA : CONTENT_UNKNOWN;
 
     const Span *lists[] = {table->marks, table->by_address};
@@ -369,4 +366,29 @@ Content symbol_table_content(SymbolTable *table, GuestAddr address, GuestAddr *e
 bool symbol_table_marks_data(SymbolTable *table)
 {
     return table->marks != NULL;
+}
+
+const Span *symbol_table_sections(const SymbolTable *table)
+{
+    return table->sections;
+}
+
+Bytes symbol_table_bytes(const SymbolTable *table, GuestAddr address)
+{
+    const Span *section = spans_find(table->sections, address);
+    if (!section)
+        return elf_bytes_at(table->elf, address);
+    /* Raw, since libelf would convert tables such as .init_array to the host's byte order. */
+    const Elf_Data *data = elf_rawdata(elf_getscn(table->elf, section->value / 2), NULL);
+    uint64_t into = address - section->start;
+    if (!data || !data->d_buf || into >= data->d_size)
+        return (Bytes){0};
+    return (Bytes){(const uint8_t *)data->d_buf + into, data->d_size - into};
+}
+
+const char *symbol_table_linker_name(SymbolTable *table, GuestAddr address)
+{
+    build_index(table);
+    const Entry *entry = entry_of(table, spans_find(table->by_address, address));
+    return entry ? entry->name : NULL;
 }

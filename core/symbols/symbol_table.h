@@ -1,7 +1,8 @@
-/* The symbols of one linked file, at the file's own addresses. Each index is built on first use. */
+/* The symbols of one file, at the file's own addresses. Each index is built on first use. */
 #pragma once
 
 #include "core/loader/elf_open.h"
+#include "core/symbols/spans.h"
 #include "core/symbols/symbols.h"
 
 typedef struct SymbolTable SymbolTable;
@@ -11,6 +12,8 @@ SymbolTable *symbol_table_create(Elf *elf, Elf *debug);
 void symbol_table_destroy(SymbolTable *table);
 
 bool symbol_table_at(SymbolTable *table, GuestAddr address, Symbol *symbol);
+/* The same symbol's name without the cost of demangling, or NULL. */
+const char *symbol_table_linker_name(SymbolTable *table, GuestAddr address);
 bool symbol_table_tls_at(SymbolTable *table, uint64_t offset, Symbol *symbol);
 bool symbol_table_tls_layout(SymbolTable *table, TlsLayout *layout);
 /* All of the layout but its variables. */
@@ -25,3 +28,9 @@ bool symbol_table_next_function(SymbolTable *table, GuestAddr address, Symbol *s
 /* By mapping symbols, else functions, else sections. The answer holds up to `*end`. */
 Content symbol_table_content(SymbolTable *table, GuestAddr address, GuestAddr *end);
 bool symbol_table_marks_data(SymbolTable *table);
+
+/* The sections in memory, as an stb_ds array. Bit 0 of a value says that it holds code. */
+const Span *symbol_table_sections(const SymbolTable *table);
+
+/* The file's contents from `address` to the end of its section. */
+Bytes symbol_table_bytes(const SymbolTable *table, GuestAddr address);

@@ -386,11 +386,13 @@ bool symbols_module_address(const Symbols *symbols, size_t index, GuestAddr *add
 static Mapping *list_images(Symbols *symbols)
 {
     Mapping *images = NULL;
+    const Mapping *last = NULL;
     for (size_t i = 0; i < arrlenu(symbols->mappings); i++) {
         const Mapping *mapping = &symbols->mappings[i];
-        if (!resolve(symbols, i) || (i && mapping[-1].file == mapping->file &&
-                                     mapping[-1].has_bias && mapping[-1].bias == mapping->bias))
+        if (!resolve(symbols, i) ||
+            (last && last->file == mapping->file && last->bias == mapping->bias))
             continue;
+        last = mapping;
         size_t place = mapping->file == symbols->files[0] ? 0 : arrlenu(images);
         arrins(images, place, *mapping);
     }
