@@ -25,12 +25,17 @@ int console_descriptor(void)
     return console;
 }
 
-bool console_has_colour(void)
+bool descriptor_has_colour(int fd)
 {
     const char *refusal = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
     return !(refusal && refusal[0]) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-           isatty(console);
+           isatty(fd);
+}
+
+bool console_has_colour(void)
+{
+    return descriptor_has_colour(console);
 }
 
 void console_write(const char *text, size_t size)

@@ -11,6 +11,7 @@ int console_descriptor(void);
 
 /* On a terminal, unless NO_COLOR is set. */
 bool console_has_colour(void);
+bool descriptor_has_colour(int fd);
 
 void console_write(const char *text, size_t size);
 

@@ -52,6 +52,7 @@ typedef struct Execution {
     size_t observer_count;
     Observer tracer;
     const Watcher *watcher;
+    struct Checks *checks; /* or NULL */
     TlsWatch tls;
 
     struct {

@@ -1,6 +1,7 @@
 #include "core/machine/execution.h"
 
 #include "core/base/containers.h"
+#include "core/check/checks.h"
 #include "core/journal/recorder.h"
 #include "core/report/findings.h"
 #include "core/report/thread_locals.h"
@@ -44,6 +45,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
     });
     machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
     tracing_start(machine);
+    machine->execution->checks = checks_start(machine);
     return machine;
 }
 
@@ -56,6 +58,7 @@ void machine_destroy(Machine *machine)
         machine_remove_thread(machine, arrlast(machine->threads));
     arrfree(machine->threads);
     stacks_destroy(machine->stacks);
+    checks_destroy(machine->execution->checks);
     findings_destroy(machine->findings);
     symbols_destroy(machine->symbols);
     mem_destroy(machine->memory);

@@ -39,13 +39,18 @@ Findings *findings_create(void)
     return NEW(Findings);
 }
 
+void findings_forget_places(Findings *findings)
+{
+    for (size_t kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        hmfree(findings->by_pc[kind]);
+}
+
 void findings_clear(Findings *findings)
 {
     for (size_t i = 0; i < arrlenu(findings->list); i++)
         finding_free(findings->list[i]);
     arrfree(findings->list);
-    for (size_t kind = 0; kind < FINDING_KIND_COUNT; kind++)
-        hmfree(findings->by_pc[kind]);
+    findings_forget_places(findings);
     shfree(findings->by_message);
     finding_free(findings->latest_unlisted);
     *findings = (Findings){0};

@@ -27,6 +27,9 @@ void findings_clear(Findings *findings);
 /* Takes the finding over. `policy` may be NULL. */
 void findings_record(Findings *findings, const FindingPolicy *policy, Finding *finding);
 
+/* For when addresses start to mean something else, as in the next file of a scan. */
+void findings_forget_places(Findings *findings);
+
 /* Counts one more and returns true if a finding of this kind at `pc` would add nothing new. */
 bool findings_count_repeat(Findings *findings, FindingKind kind, GuestAddr pc);
 bool findings_count_repeated_text(Findings *findings, FindingKind kind, const char *message);

@@ -102,3 +102,12 @@ CallChain stack_deepest(const Stack *stack)
     builder.chain.inexact = stack->inexact;
     return builder.chain;
 }
+
+bool stack_open_call(const Stack *stack, GuestAddr sp, size_t depth, OpenCall *call)
+{
+    const ShadowFrame *frame = stack && stack->base ? shadow_frame_from(stack, sp) : NULL;
+    if (!frame || depth >= (size_t)(stack->base - frame))
+        return false;
+    *call = (OpenCall){frame[depth].return_address, frame_sp(&frame[depth])};
+    return !(call->return_address & FRAME_INTERRUPTED);
+}

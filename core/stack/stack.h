@@ -70,3 +70,11 @@ GuestAddr stack_return_address(const Stack *stack, size_t call);
 /* Hears of each stack that is declared or retired. */
 typedef void StacksObserver(void *context, const StackSpec *spec, bool declared);
 void stacks_set_observer(Stacks *stacks, StacksObserver *observer, void *context);
+
+typedef struct OpenCall {
+    GuestAddr return_address; /* with the Thumb bit */
+    GuestAddr sp;             /* at the call */
+} OpenCall;
+
+/* The call `depth` out from the innermost, seen from `sp`. False if there is none, or a signal. */
+bool stack_open_call(const Stack *stack, GuestAddr sp, size_t depth, OpenCall *call);

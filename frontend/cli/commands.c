@@ -9,6 +9,12 @@ const Command commands[] = {
      "faultline --stack-size 32K --report crash.json ./parser input.txt"},
     {"replay", "FILE", 1, 1, FOR_TRACING | FOR_CHECKS | FOR_FINDINGS, command_replay,
      "Repeat a run that --record kept", "faultline replay --trace calls crash.rec"},
+    {"scan", "PROGRAM", 1, 1, FOR_CPU | FOR_CHECKS | FOR_FINDINGS | FOR_SCAN, command_scan,
+     "Without running: the instructions that a core lacks, and the largest frames",
+     "faultline scan --cpu pi-zero ./player"},
+    {"diff", "OLD NEW", 2, 2, 0, command_diff,
+     "Compare two builds by function: code, frame sizes and debug info",
+     "faultline diff old/libparser.a new/libparser.a"},
     {"dump", "FILE.dmp [PROGRAM]", 1, 2, 0, command_dump, "Explain a Luma3DS crash dump",
      "faultline dump crash_dump_00000000.dmp game.elf"},
 };

@@ -41,6 +41,8 @@ const Option options[] = {
      .help = "text or jsonl", .choices = trace_formats},
     {"check", "LIST", FOR_CHECKS, take_choice_set, MACHINE(checks),
      .help = "costlier checks: cfi, frame-pointer", .choices = checks},
+    {"function", "NAME", FOR_SCAN, take_text, MACHINE(function),
+     .help = "only this function"},
 
     {"allow", "KIND[:FUNCTION]", FOR_FINDINGS, take_allowance, FIELD(policy),
      .help = "accept a finding"},
@@ -62,7 +64,7 @@ const Option options[] = {
     {"seed", "N", FOR_GUEST, take_optional_count, FIELD(run.seed),
      .help = "fix the clock, randomness and thread schedule"},
 
-    {"sysroot", "DIR", FOR_GUEST, take_path, LINUX(sysroot),
+    {"sysroot", "DIR", FOR_GUEST | FOR_SCAN, take_path, LINUX(sysroot),
      .help = "Linux: where the loader and libraries live", .letter = 'L'},
     {"frames", "N", FOR_GUEST, take_positive_count, HORIZON(frames),
      .help = "3DS: end with status 0 after N frames"},

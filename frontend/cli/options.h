@@ -12,6 +12,7 @@ typedef enum OptionGroup {
     FOR_GUEST = 1 << 4, /* any command that runs a program */
     FOR_TRACING = 1 << 5,
     FOR_RECORDING = 1 << 6,
+    FOR_SCAN = 1 << 7,
 } OptionGroup;
 
 /* One value that an option can take. A list of them ends with a NULL name. */

@@ -1,0 +1,125 @@
+#include "core/check/internal.h"
+
+#include "core/base/containers.h"
+#include "core/cpu/disassemble.h"
+#include "core/report/diagnose.h"
+
+/*
+ * A frame's shape at an instruction is the same each time, so its first executions tell all, and
+ * then it runs at full speed. When one instruction's turn is over, so is that of any with half as
+ * many, which lets a block be translated again once rather than once for each instruction.
+ */
+enum {
+    VISITS = 32
+};
+
+typedef struct Site {
+    GuestAddr key;
+    Module *module;
+    GuestAddr bias;
+    unsigned visits;
+    bool is_call;
+} Site;
+
+struct Checks {
+    Machine *machine;
+    Observer observer;
+    Site *sites;
+    CfiCheck *cfi;
+    FramePointerCheck *frame_pointer;
+};
+
+static bool wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding)
+{
+    Checks *checks = context;
+    Site site = {.key = pc};
+    site.module = symbols_module_at(checks->machine->symbols, pc, &site.bias);
+    if (!site.module)
+        return false;
+    const Site *known = hmgetp_null(checks->sites, pc);
+    if (known && known->module == site.module && known->bias == site.bias)
+        return known->visits < VISITS / 2;
+    Effect effect = instruction_effect(&(Instruction){isa, pc, encoding, 4});
+    uint32_t callee;
+    site.is_call = effect.control == CONTROL_CALL &&
+                   !(mem_peek(checks->machine->memory, effect.target & ~(GuestAddr)1, &callee,
+                              sizeof callee) &&
+                     starts_inline_helper(callee));
+    hmputs(checks->sites, site);
+    return true;
+}
+
+static bool visit(void *context, Machine *machine, GuestThread *thread)
+{
+    Checks *checks = context;
+    Site *site = hmgetp_null(checks->sites, thread->regs.pc);
+    if (!site || site->visits >= VISITS)
+        return false;
+    if (++site->visits == VISITS)
+        machine_reconsider(machine, site->key);
+    Moment moment = {machine, thread, site->module, site->bias, site->is_call, {0}};
+    if (!stack_open_call(machine_thread_stack(machine, thread), thread->regs.sp, 0, &moment.call))
+        return false;
+    if (checks->cfi)
+        cfi_check_visit(checks->cfi, &moment);
+    if (checks->frame_pointer)
+        frame_pointer_check_visit(checks->frame_pointer, &moment);
+    return false;
+}
+
+Checks *checks_start(Machine *machine)
+{
+    unsigned wanted = machine->options.checks;
+    if (!wanted)
+        return NULL;
+    Checks *checks = NEW(Checks);
+    checks->machine = machine;
+    checks->observer = (Observer){checks, wants, visit};
+    checks->cfi = wanted & CHECK_CFI ? cfi_check_create() : NULL;
+    checks->frame_pointer = wanted & CHECK_FRAME_POINTER ? frame_pointer_check_create() : NULL;
+    machine_observe(machine, &checks->observer);
+    return checks;
+}
+
+void checks_destroy(Checks *checks)
+{
+    if (!checks)
+        return;
+    cfi_check_destroy(checks->cfi);
+    frame_pointer_check_destroy(checks->frame_pointer);
+    hmfree(checks->sites);
+    free(checks);
+}
+
+static bool fetch(const Moment *moment, GuestAddr address, Instruction *instruction)
+{
+    InstructionSet isa = registers_isa(&moment->thread->regs, moment->machine->target.arch);
+    return instruction_fetch(moment->machine->memory, isa, address, instruction);
+}
+
+bool moment_next_effect(const Moment *moment, GuestAddr *address, GuestAddr end, Effect *effect)
+{
+    Instruction instruction;
+    if (*address >= end || !fetch(moment, *address, &instruction))
+        return false;
+    *address += instruction.size;
+    *effect = instruction_effect(&instruction);
+    return true;
+}
+
+bool moment_finds_return_address(const Moment *moment, GuestAddr address)
+{
+    uint64_t word = 0;
+    return mem_peek(moment->machine->memory, address, &word,
+                    arch_word_size(moment->machine->target.arch)) &&
+           word == moment->call.return_address;
+}
+
+Finding *moment_finding(const Moment *moment, FindingKind kind)
+{
+    Finding *finding = diagnose_here(moment->machine, moment->thread, kind, "%s", "");
+    Instruction instruction;
+    if (!finding->instruction && fetch(moment, moment->thread->regs.pc, &instruction))
+        finding->instruction = alloc_string(disassemble(&instruction).text);
+    return finding;
+}

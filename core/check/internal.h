@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/check/checks.h"
+#include "core/code/effect.h"
+#include "core/report/finding.h"
+#include "core/symbols/module.h"
+
+/* A thread that is about to execute an instruction of some module. */
+typedef struct Moment {
+    Machine *machine;
+    const GuestThread *thread;
+    Module *module;
+    GuestAddr bias;
+    bool at_call;
+    OpenCall call; /* the truth: how the function in hand was called */
+} Moment;
+
+/* Reads guest code from `address` on. False at `end`, or where it is not mapped. */
+bool moment_next_effect(const Moment *moment, GuestAddr *address, GuestAddr end, Effect *effect);
+
+/* Whether the word at `address` is the true return address. */
+bool moment_finds_return_address(const Moment *moment, GuestAddr address);
+
+/* A finding with the moment's call chain and instruction. */
+Finding *moment_finding(const Moment *moment, FindingKind kind);
+
+typedef struct CfiCheck CfiCheck;
+CfiCheck *cfi_check_create(void);
+void cfi_check_destroy(CfiCheck *check);
+void cfi_check_visit(CfiCheck *check, const Moment *moment);
+
+typedef struct FramePointerCheck FramePointerCheck;
+FramePointerCheck *frame_pointer_check_create(void);
+void frame_pointer_check_destroy(FramePointerCheck *check);
+void frame_pointer_check_visit(FramePointerCheck *check, const Moment *moment);
+
+/* Whether the frame pointer leads to the true return address. */
+bool has_frame_record(const Moment *moment);

@@ -1,0 +1,290 @@
+/* faultline scan: findings go to stderr as in a run, and the overview to stdout. */
+#include "core/scan/scan.h"
+#include "core/base/containers.h"
+#include "core/cpu/features.h"
+#include "core/report/json.h"
+#include "core/symbols/demangle.h"
+#include "frontend/cli/commands.h"
+#include "frontend/console.h"
+#include "frontend/output/deliver.h"
+#include "frontend/output/function.h"
+
+#include <string.h>
+
+enum {
+    FINDINGS_PER_FEATURE = 20, /* of one file, so that one cause cannot crowd out the others */
+    FRAMES_SHOWN = 10,
+    FRAMES_REPORTED = 1000,
+};
+
+typedef struct Scan {
+    Settings *settings;
+    Target target;
+    TextOutput out;
+    Report report;
+    Finding **notes;
+    uint64_t unwind_entries;
+    bool function_found;
+} Scan;
+
+typedef struct Tally {
+    uint64_t functions, instructions;
+} Tally;
+
+static char *name_of(const ScannedFile *file, const Function *function)
+{
+    return function->name ? demangle(function->name)
+                          : alloc_printf("%s+0x%llx", module_name(file->listing->module),
+                                         (unsigned long long)function->start);
+}
+
+static void append_row(const Scan *scan, const char *list, const ScannedFile *file,
+                       const Function *function, GuestAddr pc, json_t *row)
+{
+    char *name = name_of(file, function);
+    json_object_set_new(row, "function", json_printable(name));
+    json_object_set_new(row, "module", json_printable(module_name(file->listing->module)));
+    json_object_set_new(row, "pc", json_address(pc));
+    json_array_append_new(json_object_get(scan->report.extra, list), row);
+    free(name);
+}
+
+static void record(Scan *scan, Finding *finding)
+{
+    /* Each file has its own addresses, which findings_record would take for repeats. */
+    findings_forget_places(scan->report.findings);
+    findings_record(scan->report.findings, &scan->settings->policy, finding);
+}
+
+static bool is_allowed(const Scan *scan, const Lack *lack)
+{
+    const Allowance *allowed = scan->settings->policy.allowed;
+    for (size_t i = 0; i < arrlenu(allowed); i++) {
+        if (allowed[i].kind == FINDING_UNDEFINED_INSTRUCTION &&
+            (!allowed[i].function ||
+             (lack->function->name && demangles_to(lack->function->name, allowed[i].function))))
+            return true;
+    }
+    return false;
+}
+
+static void report_lacks(Scan *scan, const ScannedFile *file, const Function *only)
+{
+    Tally tallies[2][FEATURE_COUNT] = {0};
+    bool wants_json = scan->settings->outputs[OUTPUT_REPORT].pattern;
+    for (const Lack *lack = file->lacks; lack && lack < file->lacks + arrlenu(file->lacks);
+         lack++) {
+        if ((only && lack->function != only) || is_allowed(scan, lack))
+            continue;
+        Tally *tally = &tallies[lack->guarded][lack->feature];
+        tally->instructions += lack->count;
+        bool is_listed = ++tally->functions <= FINDINGS_PER_FEATURE;
+        if (is_listed && !lack->guarded)
+            record(scan, scan_lack_finding(file, lack, scan->target.cpu));
+        else if (is_listed && wants_json)
+            arrput(scan->notes, scan_lack_finding(file, lack, scan->target.cpu));
+        if (wants_json) {
+            append_row(scan, "missing", file, lack->function, lack->first.address,
+                       json_pack("{s:s,s:I,s:b}", "feature", feature_info(lack->feature)->name,
+                                 "count", (json_int_t)lack->count, "guarded", lack->guarded));
+        }
+    }
+    for (size_t guarded = 0; guarded < 2; guarded++) {
+        for (Feature feature = 0; feature < FEATURE_COUNT; feature++) {
+            const Tally *tally = &tallies[guarded][feature];
+            if (!tally->functions)
+                continue;
+            text_print(&scan->out, STYLE_PLAIN, "  %s %s: %s instruction%s in %s function%s%s",
+                       guarded ? "note: uses" : "needs", feature_info(feature)->name,
+                       grouped(tally->instructions).text, tally->instructions == 1 ? "" : "s",
+                       grouped(tally->functions).text, tally->functions == 1 ? "" : "s",
+                       guarded ? ", behind a run-time check" : "");
+            text_end_line(&scan->out);
+        }
+    }
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const Frame *a = *(const Frame *const *)left;
+    const Frame *b = *(const Frame *const *)right;
+    return a->bytes != b->bytes ? compare_u64(b->bytes, a->bytes) : (a > b) - (a < b);
+}
+
+static void report_frames(const Scan *scan, const ScannedFile *file)
+{
+    const Frame **order = NULL;
+    for (size_t i = 0; i < arrlenu(file->frames); i++) {
+        if (file->frames[i].bytes)
+            arrput(order, &file->frames[i]);
+    }
+    if (!order)
+        return;
+    qsort(order, arrlenu(order), sizeof *order, largest_first);
+    text_end_line(&scan->out);
+    text_print(&scan->out, STYLE_FAINT, "%10s  largest frames", "bytes");
+    text_end_line(&scan->out);
+    for (size_t i = 0; i < min_u64(arrlenu(order), FRAMES_REPORTED); i++) {
+        const Function *function = &file->listing->functions[order[i] - file->frames];
+        append_row(scan, "frames", file, function, function->start,
+                   json_pack("{s:I,s:b}", "frame_bytes", (json_int_t)order[i]->bytes, "variable",
+                             order[i]->variable));
+        if (i >= FRAMES_SHOWN)
+            continue;
+        char *name = name_of(file, function);
+        text_print(&scan->out, STYLE_PLAIN, "%10s%c %s", grouped(order[i]->bytes).text,
+                   order[i]->variable ? '+' : ' ', phrase("%s", name).text);
+        text_end_line(&scan->out);
+        free(name);
+    }
+    arrfree(order);
+}
+
+static void check_tables(Scan *scan, const ScannedFile *file, const Function *only)
+{
+    uint64_t entries = 0;
+    Finding **findings = scan_unwind_tables(file, &entries);
+    for (size_t i = 0; i < arrlenu(findings); i++) {
+        if (!only || listing_function_at(file->listing, findings[i]->pc) == only)
+            record(scan, findings[i]);
+        else
+            finding_free(findings[i]);
+    }
+    scan->unwind_entries += entries;
+    text_print(&scan->out, STYLE_PLAIN, "  %s unwind entries checked, %s wrong",
+               grouped(entries).text, grouped(arrlenu(findings)).text);
+    text_end_line(&scan->out);
+    arrfree(findings);
+}
+
+static void scan_file(Scan *scan, ScannedFile *file, bool is_program)
+{
+    const MachineOptions *options = &scan->settings->run.machine;
+    const Listing *listing = file->listing;
+    Symbol symbol;
+    const Function *only =
+        options->function && symbols_find(file->symbols, options->function, &symbol)
+            ? listing_function_at(listing, symbol.address)
+            : NULL;
+    if (options->function && !only)
+        return;
+    scan_instructions(file, scan->target.cpu);
+    text_print(&scan->out, STYLE_STRONG, "%s", module_name(listing->module));
+    text_print(&scan->out, STYLE_PLAIN, ": %s instructions, read for %s",
+               grouped(file->instructions).text, phrase_core(scan->target.cpu).text);
+    text_end_line(&scan->out);
+    if (listing->unexplored) {
+        text_print(&scan->out, STYLE_FAINT,
+                   "  it is stripped: %s bytes that no branch leads to were not read",
+                   grouped(listing->unexplored).text);
+        text_end_line(&scan->out);
+    }
+    report_lacks(scan, file, only);
+    /* The system's libraries are not the user's to mend. */
+    if (options->checks & CHECK_CFI && (is_program || only))
+        check_tables(scan, file, only);
+    if (only) {
+        scan->function_found = true;
+        text_end_line(&scan->out);
+        text_print(&scan->out, STYLE_STRONG, "%s", symbol.name);
+        text_end_line(&scan->out);
+        text_function(&scan->out, listing, only);
+    }
+}
+
+static void scan_each_library(Scan *scan)
+{
+    const RunOptions *options = &scan->settings->run;
+    Library *libraries = scan_libraries(options->program, options->linux_options.sysroot);
+    for (size_t i = 0; i < arrlenu(libraries) && !scan->function_found; i++) {
+        ScannedFile file;
+        Failure ignored;
+        if (libraries[i].path &&
+            scan_open(&file, libraries[i].path, options->linux_options.sysroot, &ignored)) {
+            scan_file(scan, &file, false);
+            scan_close(&file);
+            continue;
+        }
+        json_array_append_new(json_object_get(scan->report.extra, "libraries_not_found"),
+                              json_printable(libraries[i].name));
+        text_print(&scan->out, STYLE_WARNING,
+                   "%s: not found, so not read; --sysroot says where to look", libraries[i].name);
+        text_end_line(&scan->out);
+    }
+    scan_libraries_free(libraries);
+}
+
+static bool choose_target(const RunOptions *options, Target *target, Failure *failure)
+{
+    ElfFile *elf = elf_file_open(options->program, failure);
+    if (!elf)
+        return false;
+    *target = (Target){.system = SYSTEM_LINUX,
+                       .arch = elf->arch,
+                       .cpu = options->cpu,
+                       .cpu_reason = "--cpu asks for it",
+                       .program = options->program};
+    if (horizon_system.recognises(elf, (const uint8_t *)ELFMAG, SELFMAG))
+        target->system = SYSTEM_3DS;
+    if (!target->cpu && target->system == SYSTEM_3DS) {
+        target->cpu = cpu_model_named("3ds");
+        target->cpu_reason = "it is a 3DS program";
+    } else if (!target->cpu) {
+        target->cpu = elf_file_default_cpu(elf, &target->cpu_reason);
+    }
+    elf_file_close(elf);
+    if (target->arch == ARCH_AARCH64 && !cpu_model_has(target->cpu, FEATURE_AARCH64))
+        return fail(failure, STATUS_OWN_FAILURE, "%s is an AArch64 program, and %s has no AArch64",
+                    options->program, target->cpu->name);
+    return true;
+}
+
+static bool scan_program(Scan *scan, Failure *failure)
+{
+    const RunOptions *options = &scan->settings->run;
+    if (options->machine.checks & CHECK_FRAME_POINTER)
+        return fail(failure, STATUS_OWN_FAILURE,
+                    "--check frame-pointer needs a run: use `faultline run`");
+    ScannedFile file;
+    if (!choose_target(options, &scan->target, failure) ||
+        !scan_open(&file, options->program, options->linux_options.sysroot, failure))
+        return false;
+    scan_file(scan, &file, true);
+    scan_each_library(scan);
+    report_frames(scan, &file);
+    scan_close(&file);
+    if (options->machine.function && !scan->function_found)
+        return fail(failure, STATUS_OWN_FAILURE, "%s has no function named %s", options->program,
+                    options->machine.function);
+    return true;
+}
+
+int command_scan(Settings *settings)
+{
+    Scan scan = {.settings = settings, .out = {stdout, descriptor_has_colour(fileno(stdout))}};
+    Report *report = &scan.report;
+    *report = (Report){
+        .program = settings->run.program,
+        .target = &scan.target,
+        .findings = findings_create(),
+        .extra = json_pack("{s:[],s:[],s:[]}", "missing", "frames", "libraries_not_found")};
+    Failure failure;
+    int status;
+    if (scan_program(&scan, &failure)) {
+        json_object_set_new(report->extra, "unwind_entries",
+                            json_integer((json_int_t)scan.unwind_entries));
+        (void)fflush(stdout);
+        /* The overview has told of the notes, so they are only for the files. */
+        print_report(report);
+        report->status = report_status(report->outcome, report->findings);
+        for (size_t i = 0; i < arrlenu(scan.notes); i++)
+            record(&scan, scan.notes[i]);
+        status = deliver_report_files(settings, report);
+    } else {
+        status = console_failure(&failure);
+    }
+    arrfree(scan.notes);
+    findings_destroy(report->findings);
+    report_free(report);
+    return status;
+}
