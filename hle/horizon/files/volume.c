@@ -1,4 +1,4 @@
-#include "hle/horizon/files/volume.h"
+#include "hle/horizon/files/volume_internal.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define MAX_FILE_SIZE UINT32_MAX /* as on FAT32 */
-
 enum {
     MAX_DEPTH = 128,
     MAX_LINKS = 16,
@@ -20,22 +18,6 @@ enum {
     MEMORY_LIMIT = 1 << 30, /* for all volumes together */
     NODE_COST = 512,
 };
-
-struct Volume {
-    Horizon *horizon;
-    Node root;
-    int fd; /* of the host folder, or -1 */
-    bool trusted;
-    SLIST_ENTRY(Volume) link;
-};
-
-typedef struct Volumes {
-    SLIST_HEAD(, Volume) on_host;
-    LIST_HEAD(, Node) open_files;
-    uint64_t memory_used;
-} Volumes;
-
-#define CALL(volume, ...) HOST_CALL((volume)->horizon->run->host, __VA_ARGS__)
 
 Volume *volume_in_memory(Horizon *h)
 {
@@ -67,12 +49,7 @@ void volumes_destroy(Horizon *h)
         CALL(volume, SYS_close, volume->fd);
 }
 
-static bool is_on_host(const Node *node)
-{
-    return node->volume->fd >= 0;
-}
-
-static bool charge(const Volume *volume, int64_t bytes)
+bool volume_charge(const Volume *volume, int64_t bytes)
 {
     uint64_t *used = &volume->horizon->volumes->memory_used;
     if (bytes > 0 && *used + (uint64_t)bytes > MEMORY_LIMIT)
@@ -81,20 +58,20 @@ static bool charge(const Volume *volume, int64_t bytes)
     return true;
 }
 
-static void touch(Node *node)
+void node_touch(Node *node)
 {
     node->modified = (int64_t)(host_realtime_ns(node->volume->horizon->run->host) / NS_PER_SECOND);
 }
 
 /* The host's side. It is only ever given one name at a time, and never follows a link. */
 
-static int open_on_host(const Node *node, int flags)
+int node_open_on_host(const Node *node, int flags)
 {
     const Volume *volume = node->volume;
     flags |= O_CLOEXEC | O_NONBLOCK | (volume->trusted ? 0 : O_NOFOLLOW);
     if (node == &volume->root)
         return (int)CALL(volume, SYS_openat, volume->fd, ".", flags);
-    int folder = node->parent ? open_on_host(node->parent, O_RDONLY | O_DIRECTORY) : -ENOENT;
+    int folder = node->parent ? node_open_on_host(node->parent, O_RDONLY | O_DIRECTORY) : -ENOENT;
     if (folder < 0)
         return folder;
     int fd = (int)CALL(volume, SYS_openat, folder, node->name, flags, 0666);
@@ -107,7 +84,7 @@ static int call_in_folder(const Node *folder, long number, const char *name, lon
 {
     if (!is_on_host(folder))
         return 0;
-    int fd = open_on_host(folder, O_RDONLY | O_DIRECTORY);
+    int fd = node_open_on_host(folder, O_RDONLY | O_DIRECTORY);
     if (fd < 0)
         return fd;
     int result = (int)CALL(folder->volume, number, fd, name, argument, 0666);
@@ -119,10 +96,10 @@ static int rename_on_host(const Node *node, const Node *folder, const char *name
 {
     if (!is_on_host(node))
         return 0;
-    int from = open_on_host(node->parent, O_RDONLY | O_DIRECTORY);
+    int from = node_open_on_host(node->parent, O_RDONLY | O_DIRECTORY);
     if (from < 0)
         return from;
-    int to = open_on_host(folder, O_RDONLY | O_DIRECTORY);
+    int to = node_open_on_host(folder, O_RDONLY | O_DIRECTORY);
     int result = to < 0 ? to : (int)CALL(node->volume, SYS_renameat, from, node->name, to, name);
     CALL(node->volume, SYS_close, from);
     if (to >= 0)
@@ -187,10 +164,10 @@ static Node *node_new(Node *folder, const char *name, NodeKind kind)
     return node;
 }
 
-static void node_free(Node *node)
+void node_free(Node *node)
 {
     Arena *arena = node->volume->horizon->arena;
-    charge(node->volume, -(int64_t)(node->capacity + NODE_COST));
+    volume_charge(node->volume, -(int64_t)(node->capacity + NODE_COST));
     arena_free(arena, node->name);
     arena_free(arena, node->data);
     arena_free(arena, node->children);
@@ -250,7 +227,7 @@ int node_list(Node *folder)
         return -ENOTDIR;
     if (folder->listed)
         return 0;
-    int fd = open_on_host(folder, O_RDONLY | O_DIRECTORY);
+    int fd = node_open_on_host(folder, O_RDONLY | O_DIRECTORY);
     if (fd < 0)
         return fd;
     _Alignas(struct dirent64) char entries[8192];
@@ -364,20 +341,20 @@ int volume_create(Volume *volume, const char *path, NodeKind kind, Node **node)
     int error = find_vacancy(volume, path, NULL, &folder, name);
     if (error)
         return error;
-    if (!charge(volume, NODE_COST))
+    if (!volume_charge(volume, NODE_COST))
         return -ENOSPC;
     int result = kind == NODE_FOLDER
                      ? call_in_folder(folder, SYS_mkdirat, name, 0777)
                      : call_in_folder(folder, SYS_openat, name, O_WRONLY | O_CREAT | O_EXCL);
     if (result < 0) {
-        charge(volume, -NODE_COST);
+        volume_charge(volume, -NODE_COST);
         return result;
     }
     if (kind == NODE_FILE && is_on_host(folder))
         CALL(volume, SYS_close, result);
     *node = node_new(folder, name, kind);
     (*node)->listed = true;
-    touch(*node);
+    node_touch(*node);
     attach(folder, *node);
     return 0;
 }
@@ -440,93 +417,4 @@ int node_empty(Node *folder)
             error = node_remove(child);
     }
     return error;
-}
-
-/* Contents. */
-
-static void close_on_host(Node *file)
-{
-    if (file->fd < 0 || file->kind != NODE_FILE)
-        return;
-    CALL(file->volume, SYS_close, file->fd);
-    LIST_REMOVE(file, open_link);
-    file->fd = -1;
-}
-
-int node_open(Node *node, bool for_writing)
-{
-    if (is_on_host(node) && node->kind == NODE_FILE &&
-        (node->fd < 0 || for_writing > node->writable)) {
-        int fd = open_on_host(node, for_writing ? O_RDWR : O_RDONLY);
-        if (fd < 0)
-            return fd;
-        close_on_host(node);
-        node->fd = fd;
-        node->writable = for_writing;
-        LIST_INSERT_HEAD(&node->volume->horizon->volumes->open_files, node, open_link);
-    }
-    node->opens++;
-    return 0;
-}
-
-void node_close(Node *node)
-{
-    if (--node->opens > 0)
-        return;
-    close_on_host(node);
-    if (!node->parent && node != &node->volume->root)
-        node_free(node);
-}
-
-int64_t node_read(Node *file, uint64_t offset, void *out, size_t size)
-{
-    if (offset >= file->size)
-        return 0;
-    size = min_u64(size, file->size - offset);
-    if (is_on_host(file))
-        return CALL(file->volume, SYS_pread64, file->fd, out, size, offset);
-    memcpy(out, file->data + offset, size);
-    return (int64_t)size;
-}
-
-int node_resize(Node *file, uint64_t size)
-{
-    if (size > MAX_FILE_SIZE)
-        return -ENOSPC;
-    if (is_on_host(file)) {
-        int error = (int)CALL(file->volume, SYS_ftruncate, file->fd, size);
-        if (error)
-            return error;
-    } else if (size > file->capacity) {
-        uint64_t capacity = max_u64(size, file->capacity + file->capacity / 4);
-        if (!charge(file->volume, (int64_t)(capacity - file->capacity)))
-            return -ENOSPC;
-        file->data = arena_resize(file->volume->horizon->arena, file->data, capacity);
-        file->capacity = capacity;
-    } else if (size < file->size) {
-        memset(file->data + size, 0, file->size - size);
-    }
-    file->size = size;
-    touch(file);
-    return 0;
-}
-
-int64_t node_write(Node *file, uint64_t offset, const void *data, size_t size)
-{
-    if (offset > MAX_FILE_SIZE || offset + size > MAX_FILE_SIZE)
-        return -ENOSPC;
-    if (size == 0)
-        return 0;
-    if (is_on_host(file)) {
-        int64_t written = CALL(file->volume, SYS_pwrite64, file->fd, data, size, offset);
-        if (written > 0)
-            file->size = max_u64(file->size, offset + (uint64_t)written);
-        touch(file);
-        return written;
-    }
-    int error = node_resize(file, max_u64(file->size, offset + size));
-    if (error)
-        return error;
-    memcpy(file->data + offset, data, size);
-    return (int64_t)size;
 }

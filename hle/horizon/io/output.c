@@ -1,11 +1,13 @@
 #include "hle/horizon/io/output.h"
 
-#include "core/base/containers.h"
+#include "core/base/alloc.h"
 #include "hle/horizon/frames.h"
 #include "hle/horizon/io/console.h"
 #include "hle/horizon/io/script.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 enum {
     CHUNK_SIZE = 4096,
@@ -53,7 +55,7 @@ static void observe(Horizon *h, GuestStream stream, const char *text, size_t siz
     script_hear(h, text, size);
     /* A line that grows by the same dot again and again is still progress. */
     if (size)
-        frames_note_output(h, stbds_hash_bytes((void *)text, size, *length));
+        frames_note_output(h, crc32_z(*length, (const Bytef *)text, size));
 }
 
 static void write_console(Horizon *h, const char *text, size_t size)

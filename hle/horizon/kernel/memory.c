@@ -1,6 +1,7 @@
 #include "hle/horizon/kernel/memory.h"
 
 #include "hle/horizon/kernel/svc.h"
+#include "hle/horizon/load/runtime.h"
 #include "hle/horizon/video/screens.h"
 
 #include <string.h>
@@ -228,7 +229,14 @@ static Result control(Horizon *h, uint32_t operation, uint32_t *address, uint32_
 /* Horizon's permission bits are ours. Only svcControlProcessMemory can grant execution. */
 Result svc_control_memory(Horizon *h, Thread *caller, uint32_t *r)
 {
-    (void)caller;
+    /*
+     * On its way out, libctru frees the heap with other threads' stacks in it. Whether one of those
+     * wakes before the process ends is luck, and must not decide the outcome.
+     */
+    if (r[0] == OPERATION_FREE && r[1] == HEAP_START && runtime_is_exiting(h)) {
+        caller->runs_alone = true;
+        thread_update_priority(caller);
+    }
     return control(h, r[0], &r[1], r[2], r[3], r[4] & PERM_RW);
 }
 

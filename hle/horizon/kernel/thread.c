@@ -38,6 +38,8 @@ void thread_update_priority(Thread *thread)
 {
     Horizon *h = thread->horizon;
     int handicap = thread->core == h->cores->favoured ? 0 : LOWEST_PRIORITY + 1;
+    if (thread->runs_alone)
+        handicap = -LOWEST_PRIORITY;
     if (thread->task)
         scheduler_set_priority(h->run->scheduler, thread->task, thread_urgency(thread) + handicap);
 }

@@ -41,7 +41,8 @@ struct Thread {
     int priority;
     int inherited_priority; /* of the most urgent thread that waits for one of its mutexes */
     int core;
-    uint32_t block; /* its thread-local block */
+    bool runs_alone; /* no other thread runs unless this one waits for it */
+    uint32_t block;  /* its thread-local block */
     Stack *stack;
     LIST_HEAD(, Mutex) mutexes;
     bool panicking;               /* inside Rust's panic hook */

@@ -185,6 +185,11 @@ void runtime_abort(Thread *thread, const char *format, ...)
     free(message);
 }
 
+bool runtime_is_exiting(const Horizon *h)
+{
+    return h->hooks->exiting;
+}
+
 void runtime_check_panic(Horizon *h, bool cut_short)
 {
     const char *message = output_panic_line(h);
@@ -243,9 +248,12 @@ static uint32_t find_console_pointer(Horizon *h)
         uint32_t instruction = device_word(h, at);
         if ((instruction & 0x0fff0000) != 0x059f0000) /* ldr rN, [pc, #offset] */
             continue;
-        uint32_t variable = device_word(h, at + 8 + (instruction & 0xfff));
-        if (device_word(h, device_word(h, variable) + 4) == characters_0_to_255)
-            return variable;
+        /* The compiler may reach several variables from one address. */
+        uint32_t base = device_word(h, at + 8 + (instruction & 0xfff));
+        for (uint32_t variable = base; variable - base < 256; variable += 4) {
+            if (device_word(h, device_word(h, variable) + 4) == characters_0_to_255)
+                return variable;
+        }
     }
     return 0;
 }

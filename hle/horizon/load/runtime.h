@@ -12,6 +12,8 @@ void runtime_attach(Horizon *h, const Image *image);
 /* If not, the stack that the program starts on is its main stack. */
 bool runtime_makes_main_stack(const Horizon *h);
 
+bool runtime_is_exiting(const Horizon *h);
+
 void runtime_breakpoint(Horizon *h, Thread *thread, uint32_t address);
 void runtime_declare_thread_stack(Horizon *h, Thread *thread, const Thread *creator);
 

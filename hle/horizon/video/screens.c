@@ -1,7 +1,8 @@
 #include "hle/horizon/video/screens.h"
 
-#include "core/base/containers.h"
 #include "hle/horizon/video/pixels.h"
+
+#include <zlib.h>
 
 enum {
     MODE_FORMAT = 7,
@@ -129,7 +130,7 @@ uint64_t screens_hash(Horizon *h)
         uint8_t column[MAX_COLUMN_SIZE];
         for (unsigned x = 0; x < column_count(screen, framebuffer); x++) {
             if (read_column(h, framebuffer, x, column))
-                hash = stbds_hash_bytes(column, size, hash);
+                hash = crc32_z(hash, column, size);
         }
     }
     return hash;

@@ -106,5 +106,6 @@ void runtime_exit(void)
     SVC(SVC_CONTROL_MEMORY, MEMORY_FREE, (u32)linear_start, 0, LINEAR_SIZE);
     SVC(SVC_CONTROL_MEMORY, MEMORY_FREE, HEAP_START, 0, (u32)heap_end - HEAP_START);
     SVC(SVC_CLOSE_HANDLE, arbiter);
+    request(apt_session, 0x27, WORDS(0), WORDS(SHARED_HANDLE(0), STATIC_BUFFER(0, 0)));
     SVC(SVC_EXIT_PROCESS, 0);
 }

@@ -103,6 +103,5 @@ void services_init(void)
 void services_exit(void)
 {
     request(apt_session, 0x22, WORDS(1), WORDS());
-    SVC(SVC_CLOSE_HANDLE, apt_session);
     SVC(SVC_CLOSE_HANDLE, manager);
 }
