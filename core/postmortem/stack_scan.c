@@ -1,53 +1,40 @@
 #include "core/postmortem/stack_scan.h"
 
 #include "core/base/containers.h"
-#include "core/cpu/instruction.h"
+#include "core/code/effect.h"
+#include "core/unwind/unwind.h"
 
 /* A word that points just past a call. It may be left over from a call that has returned. */
 typedef struct Candidate {
-    GuestAddr call;
+    GuestAddr call, return_address;
     GuestAddr target; /* 0 if the call goes through a register */
     GuestAddr caller_sp;
 } Candidate;
 
-static int32_t sign_extend(uint32_t value, unsigned bits)
+/* Whether a call ends at `address`, which has the Thumb bit. */
+static bool follows_call(Machine *machine, GuestAddr address, Candidate *candidate)
 {
-    return (int32_t)(value << (32 - bits)) >> (32 - bits);
-}
-
-static bool decode_arm_call(uint32_t encoding, Candidate *candidate)
-{
-    bool blx_immediate = (encoding & 0xfe000000) == 0xfa000000;
-    if (blx_immediate || (encoding & 0x0f000000) == 0x0b000000) {
-        uint32_t halfword = blx_immediate ? (encoding >> 23) & 2 : 0;
-        candidate->target =
-            (uint32_t)(candidate->call + 8 + halfword) + (uint32_t)sign_extend(encoding << 2, 26);
-        return true;
+    InstructionSet isa = address & 1 ? ISA_THUMB : ISA_ARM;
+    for (unsigned size = 4; size >= (isa == ISA_THUMB ? 2 : 4) && address % 4 != 2; size -= 2) {
+        GuestAddr call = align_down(address, 2) - size;
+        Instruction instruction;
+        if (mem_accessible(machine->memory, call, size, ACCESS_FETCH) != size ||
+            !instruction_fetch(machine->memory, isa, call, &instruction) ||
+            instruction.size != size)
+            continue;
+        Effect effect = instruction_effect(&instruction);
+        candidate->call = call;
+        candidate->target = align_down(effect.target, 2);
+        if (effect.control == CONTROL_CALL)
+            return true;
     }
-    return (encoding & 0x0ffffff0) == 0x012fff30;
-}
-
-static bool decode_thumb_call(uint32_t halfwords, Candidate *candidate)
-{
-    uint32_t first = halfwords & 0xffff;
-    uint32_t second = halfwords >> 16;
-    if ((first & 0xf800) == 0xf000 && (second & 0xe800) == 0xe800) {
-        uint32_t offset = (uint32_t)sign_extend((first & 0x7ff) << 12 | (second & 0x7ff) << 1, 23);
-        uint32_t target = (uint32_t)candidate->call + 4 + offset;
-        candidate->target = second & 0x1000 ? target : align_down(target, 4);
-        return true;
-    }
-    candidate->call += 2;
-    return (second & 0xff87) == 0x4780;
+    return false;
 }
 
 static void consider(Machine *machine, uint32_t word, GuestAddr caller_sp, Candidate **candidates)
 {
-    Candidate candidate = {.call = align_down(word, 2) - 4, .caller_sp = caller_sp};
-    uint32_t before = 0;
-    if (word % 4 != 2 && mem_accessible(machine->memory, candidate.call, 4, ACCESS_FETCH) == 4 &&
-        mem_peek(machine->memory, candidate.call, &before, sizeof before) &&
-        (word & 1 ? decode_thumb_call(before, &candidate) : decode_arm_call(before, &candidate)))
+    Candidate candidate = {.return_address = word, .caller_sp = caller_sp};
+    if (follows_call(machine, word, &candidate))
         arrput(*candidates, candidate);
 }
 
@@ -76,13 +63,24 @@ static size_t find_caller(Machine *machine, const Candidate *candidates, size_t 
     return found < count ? found : from;
 }
 
-static bool in_same_function(Machine *machine, GuestAddr a, GuestAddr b)
+/* Without symbols, that is so if the code runs from `other` to the PC and never leaves. */
+static bool in_same_function(Machine *machine, const Registers *regs, GuestAddr other)
 {
     Symbol function;
-    return symbols_at(machine->symbols, a, &function) && b - function.address < function.size;
+    if (symbols_at(machine->symbols, regs->pc, &function))
+        return other - function.address < function.size;
+    Instruction instruction;
+    while (other != regs->pc && regs->pc - other < GUEST_PAGE_SIZE &&
+           instruction_fetch(machine->memory, registers_isa(regs, ARCH_ARM), other, &instruction)) {
+        Effect effect = instruction_effect(&instruction);
+        if (effect_ends_block(&effect))
+            break;
+        other += instruction.size;
+    }
+    return other == regs->pc;
 }
 
-CallChain stack_scan(Machine *machine, const Registers *regs, uint64_t size)
+static Candidate *find_candidates(Machine *machine, const Registers *regs, uint64_t size)
 {
     Candidate *candidates = NULL;
     uint32_t link = (uint32_t)regs->r[ARM_LR];
@@ -96,20 +94,56 @@ CallChain stack_scan(Machine *machine, const Registers *regs, uint64_t size)
     consider(machine, link, regs->sp, &in_link);
     size_t saved = find_direct(machine, candidates, 0, regs->pc);
     if (in_link && !(saved < arrlenu(candidates) && candidates[saved].call == in_link->call) &&
-        (!in_same_function(machine, regs->pc, in_link->call) ||
-         in_same_function(machine, regs->pc, in_link->target)))
+        (!in_same_function(machine, regs, in_link->call) ||
+         in_same_function(machine, regs, in_link->target)))
         arrins(candidates, 0, *in_link);
     arrfree(in_link);
+    return candidates;
+}
 
+/* The tables are believed only where they lead to a call. */
+static bool unwind(Machine *machine, UnwindFrame *frame, Candidate *caller)
+{
+    UnwindFrame next = *frame;
+    if (!unwind_step(machine->symbols, machine->memory, ARCH_ARM, &next) ||
+        next.regs.sp < frame->regs.sp + !frame->interrupted)
+        return false;
+    GuestAddr thumb = registers_isa(&next.regs, ARCH_ARM) == ISA_THUMB;
+    caller->caller_sp = next.regs.sp;
+    if (!follows_call(machine, next.regs.pc | thumb, caller))
+        return false;
+    *frame = next;
+    return true;
+}
+
+CallChain stack_scan(Machine *machine, const Registers *regs, uint64_t size)
+{
+    Candidate *candidates = find_candidates(machine, regs, size);
     size_t count = arrlenu(candidates);
-    CallChain chain = {alloc_zeroed(count + 1, sizeof(CallFrame)), 1, true};
+    size_t room = count + 2;
+    CallChain chain = {alloc_zeroed(room, sizeof(CallFrame)), 1, true};
     chain.frames[0] = (CallFrame){.pc = regs->pc, .sp = regs->sp};
-    for (size_t next = 0; next < count; next++) {
+    UnwindFrame frame = {*regs, true};
+    bool has_tables = false;
+    for (size_t next = 0; chain.count < room;) {
         CallFrame *callee = &chain.frames[chain.count - 1];
-        next = find_caller(machine, candidates, next, callee->pc);
-        callee->bytes = candidates[next].caller_sp - callee->sp;
-        chain.frames[chain.count++] =
-            (CallFrame){.pc = candidates[next].call, .sp = candidates[next].caller_sp};
+        Candidate caller = {0};
+        if (unwind(machine, &frame, &caller)) {
+            has_tables = true;
+        } else {
+            /* Where good tables end, so may the stack, and a guess would only add stale calls. */
+            next = (has_tables ? find_direct : find_caller)(machine, candidates, next, callee->pc);
+            if (next >= count)
+                break;
+            caller = candidates[next];
+            frame.regs.sp = caller.caller_sp;
+            frame.interrupted = false;
+            registers_jump(&frame.regs, ARCH_ARM, caller.return_address);
+        }
+        while (next < count && candidates[next].caller_sp <= caller.caller_sp)
+            next++;
+        callee->bytes = caller.caller_sp - callee->sp;
+        chain.frames[chain.count++] = (CallFrame){.pc = caller.call, .sp = caller.caller_sp};
     }
     arrfree(candidates);
     return chain;

@@ -3,5 +3,5 @@
 
 #include "core/machine/machine.h"
 
-/* Looks at LR and at `size` bytes from SP up. The chain is marked inexact. */
+/* By unwind tables, or else by LR and the `size` bytes from SP up. The chain is marked inexact. */
 CallChain stack_scan(Machine *machine, const Registers *regs, uint64_t size);

@@ -2,6 +2,7 @@
 #include "core/report/explain.h"
 
 #include "core/base/containers.h"
+#include "core/code/effect.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 enum {
     LARGEST_SIGNAL_FRAME = 8192,
     LONG_RECURSION = 1000,
+    LONGEST_PROLOGUE = 16,
 };
 
 /* How to write each StackSpec.setting. */
@@ -103,6 +105,25 @@ static void join_recursion(Finding *finding)
     backtrace_remove(backtrace, 1);
 }
 
+/* A large frame is made in several steps. These are the bytes of those after the fault. */
+static uint64_t rest_of_frame(const Scene *scene)
+{
+    uint64_t bytes = 0;
+    GuestAddr pc = scene->fault->pc;
+    Instruction instruction;
+    for (int i = 0; i < LONGEST_PROLOGUE && scene_instruction(scene, pc, &instruction); i++) {
+        Effect effect = instruction_effect(&instruction);
+        bool adds = effect.operation == OP_ADD && effect.rd == REG_SP && effect.rn == REG_SP &&
+                    effect.rm == REG_NONE;
+        int64_t change = effect.sp_change + (adds ? (int32_t)effect.immediate : 0);
+        if (effect.control != CONTROL_NEXT || effect.conditional || change > 0)
+            break;
+        bytes += i ? (uint64_t)-change : 0;
+        pc += instruction.size;
+    }
+    return bytes;
+}
+
 static Phrase phrase_landing(Machine *machine, GuestAddr limit, GuestAddr sp)
 {
     const Region *region = mem_region_at(machine->memory, sp);
@@ -190,15 +211,17 @@ void explain_overflow(const Scene *scene)
     GuestAddr limit = spec->top - spec->size;
     const BacktraceFrame *frame = backtrace_real_frame(&finding->backtrace);
 
+    uint64_t rest = signal_stack ? 0 : rest_of_frame(scene);
+
     finding_message(finding, "%s (%s) overflowed", phrase_stack(spec).text,
                     phrase_bytes(spec->size).text);
     if (signal_stack)
         finding_message(finding, "%s: the kernel's signal frame alone takes %s", finding->message,
                         phrase_bytes(spec->top - sp).text);
-    else if (frame && frame->frame_bytes > spec->size)
+    else if (frame && frame->frame_bytes + rest > spec->size)
         finding_message(finding, "%s in %s: this one frame (%s) exceeds the whole stack",
                         finding->message, phrase_function(frame).text,
-                        phrase_bytes(frame->frame_bytes).text);
+                        phrase_bytes(frame->frame_bytes + rest).text);
     else if (frame)
         finding_message(finding, "%s in %s", finding->message, phrase_function(frame).text);
 
@@ -209,5 +232,5 @@ void explain_overflow(const Scene *scene)
     if (spec->overhead)
         finding_note(finding, "the system takes another %s of the size that is asked for",
                      phrase_bytes(spec->overhead).text);
-    advise(finding, spec, spec->top - sp);
+    advise(finding, spec, spec->top - sp + rest);
 }

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import PORTS, cross_root, faultline, functions, on_ports, rom
+from harness import PORTS, ROOT, cross_root, faultline, functions, on_ports, rom
 
 everywhere = on_ports(*PORTS, "3ds")
 
@@ -238,3 +238,9 @@ def test_a_proper_jump_is_not_blamed_for_the_crash_after_it(port, compile_snippe
     finding = result.finding("unmapped-read")
     assert functions(finding["backtrace"])[0] == "main"
     assert len(finding["notes"]) == 1 and "inexact" not in finding
+
+
+def test_every_kind_of_finding_is_documented():
+    kinds = re.findall(r'= {"([a-z-]+)", SEVERITY', (ROOT / "core/report/finding.c").read_text())
+    headings = re.findall(r"^## (.*)", (ROOT / "docs/findings.md").read_text(), re.M)
+    assert sorted(kinds) == sorted(", ".join(headings).split(", "))

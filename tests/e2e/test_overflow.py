@@ -47,7 +47,7 @@ def test_the_peak_is_the_exact_limit(port):
 def test_one_frame_larger_than_the_stack(port):
     result = faultline(*SMALL, "--guard-size", "4K", rom(port, "huge_frame"), report=True)
     message = result.finding("stack-overflow")["message"]
-    assert re.search(r"run_engine: this one frame \(2\d{5} bytes\) exceeds the whole", message)
+    assert re.search(r"run_engine: this one frame \(2400\d\d bytes\) exceeds the whole", message)
     faultline(*SMALL, rom(port, "huge_frame-fixed")).assert_clean()
 
 

@@ -108,6 +108,15 @@ def test_a_dump_of_a_trap(tmp_path):
     assert functions(finding["backtrace"])[:2] == ["check_invariant", "main"]
 
 
+def test_a_dump_of_a_stripped_program_still_gets_callers(tmp_path):
+    program = rom("3ds", "null_write-stripped")
+    run = faultline(program, report=True).finding("unmapped-write")
+    registers, code, stack = crashed_state(tmp_path, program)
+    dump = luma_dump(DATA_ABORT, registers, TRANSLATION | WRITE, 8, code, stack)
+    found = explain(tmp_path, dump, program).finding("unmapped-write")
+    assert [f["pc"] for f in found["backtrace"][:2]] == [f["pc"] for f in run["backtrace"][:2]]
+
+
 def registers_with(sp, pc=0x100100):
     return [0] * 13 + [sp, 0, pc, 0x10]
 
