@@ -29,8 +29,7 @@ bool descriptor_has_colour(int fd)
 {
     const char *refusal = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    return !(refusal && refusal[0]) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-           isatty(fd);
+    return !(refusal && refusal[0]) && !(terminal && strcmp(terminal, "dumb") == 0) && isatty(fd);
 }
 
 bool console_has_colour(void)

@@ -227,6 +227,9 @@ void explain_overflow(const Scene *scene)
 
     finding_note(finding, "SP went to %s, %s past the limit, %s", phrase_hex(sp).text,
                  phrase_bytes(limit - sp).text, phrase_landing(machine, limit, sp).text);
+    if (rest)
+        finding_note(finding, "the next instructions would have taken another %s",
+                     phrase_bytes(rest).text);
     join_recursion(finding);
     note_origin(machine, spec, finding);
     if (spec->overhead)
