@@ -10,7 +10,7 @@
 enum {
     /* A step back runs at most one interval. It grows with what a checkpoint costs to take. */
     SHORTEST_INTERVAL = 1 << 23,
-    LONGEST_INTERVAL = 1 << 26,
+    LONGEST_INTERVAL = 1 << 25,
     INSTRUCTIONS_PER_PAGE = 1 << 14,
     /* After a long way to a moment, a checkpoint this close before it makes the next steps quick.
      */
@@ -231,7 +231,7 @@ void timeline_restore(Debugger *debugger, const Checkpoint *checkpoint)
     machine_rearm_breakpoints(machine);
     findings_clear(machine->findings);
     replay_set_position(debugger->replay, &checkpoint->position);
-    debugger->next_checkpoint = checkpoint->instructions + LONGEST_INTERVAL / 4;
+    debugger->next_checkpoint = checkpoint->instructions + SHORTEST_INTERVAL;
     points_refresh(debugger);
 }
 

@@ -198,14 +198,14 @@ static bool give_output(Replay *replay, const Record *record)
 {
     JournalCursor at = replay->position.cursor;
     JournalCursor given = replay->output_end;
-    if (record->numbers[0] != STDOUT_FILENO && record->numbers[0] != STDERR_FILENO)
+    if (record->numbers[0] < STREAM_STDOUT || record->numbers[0] > STREAM_MESSAGE)
         return false;
     if (!replay->output || at.frame < given.frame ||
         (at.frame == given.frame && at.offset <= given.offset))
         return true;
     replay->output_end = at;
-    replay->output(replay->machine->options.context, (int)record->numbers[0], record->bytes,
-                   record->size);
+    replay->output(replay->machine->options.context, (RecordedStream)record->numbers[0],
+                   record->bytes, record->size);
     return true;
 }
 

@@ -44,6 +44,13 @@ uint32_t registers_hash(const Registers *regs)
     return (uint32_t)(hash ^ hash >> 32);
 }
 
+RunEnding run_ending_of(const Stop *stop)
+{
+    if (stop->kind == STOP_FAULT)
+        return RUN_FAULTED;
+    return stop->kind == STOP_SVC ? RUN_CALLED_SYSTEM : RUN_PAUSED;
+}
+
 static void sync_thread(Recorder *recorder, const GuestThread *thread)
 {
     GuestThread *known = recorder->known[thread->id];
@@ -133,16 +140,19 @@ uint64_t recorder_before_run(Recorder *recorder, GuestThread *thread, uint64_t b
     return min_u64(budget, LONGEST_RUN);
 }
 
-void recorder_after_run(Recorder *recorder, const GuestThread *thread, StopKind kind)
+void recorder_after_run(Recorder *recorder, const GuestThread *thread, const Stop *stop)
 {
     if (recorder->muted)
         return;
     recorder->running = false;
     recorder->known[thread->id]->regs = thread->regs;
-    RunEnding ending = kind == STOP_SVC ? RUN_CALLED_SYSTEM : RUN_PAUSED;
+    RunEnding ending = run_ending_of(stop);
+    /* A file's length can change unrecorded, so a replay is not asked to find its end. */
+    if (ending == RUN_FAULTED && stop->fault.kind == FAULT_PAST_FILE_END)
+        ending = RUN_PAUSED;
     JOURNAL_ADD(recorder->journal, RECORD_RUN, 0, thread->id,
-                recorder->machine->instructions - recorder->run_start,
-                kind == STOP_FAULT ? RUN_FAULTED : ending, registers_hash(&thread->regs));
+                recorder->machine->instructions - recorder->run_start, ending,
+                registers_hash(&thread->regs));
     if (recorder->files.keeps_programs)
         flush_if_due(recorder);
 }
@@ -163,11 +173,11 @@ void recorder_thread_block(Recorder *recorder, const GuestThread *thread, GuestA
         JOURNAL_ADD(recorder->journal, RECORD_THREAD_BLOCK, 0, thread->id, start, size);
 }
 
-void recorder_output(Recorder *recorder, int descriptor, const void *data, size_t size)
+void recorder_output(Recorder *recorder, RecordedStream stream, const void *data, size_t size)
 {
     for (size_t done = 0, step; recorder->files.keeps_programs && done < size; done += step) {
         step = min_u64(size - done, MAX_RECORD_BYTES);
-        memcpy(JOURNAL_ADD(recorder->journal, RECORD_OUTPUT, step, descriptor),
+        memcpy(JOURNAL_ADD(recorder->journal, RECORD_OUTPUT, step, stream),
                (const uint8_t *)data + done, step);
     }
 }

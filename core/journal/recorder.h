@@ -21,8 +21,7 @@ void recorder_sync(Recorder *recorder);
 /* While the machine is repeating its past. */
 void recorder_mute(Recorder *recorder, bool muted);
 
-/* Bytes that reached the descriptor that the guest was given as 1 or 2. */
-void recorder_output(Recorder *recorder, int descriptor, const void *data, size_t size);
+void recorder_output(Recorder *recorder, RecordedStream stream, const void *data, size_t size);
 /* Warns of memory that the child will share, since its writes are not recorded. */
 void recorder_before_fork(Recorder *recorder);
 
@@ -32,7 +31,7 @@ const Region *recorder_shared_region(const Recorder *recorder);
 
 /* The machine's own calls. */
 uint64_t recorder_before_run(Recorder *recorder, GuestThread *thread, uint64_t budget);
-void recorder_after_run(Recorder *recorder, const GuestThread *thread, StopKind kind);
+void recorder_after_run(Recorder *recorder, const GuestThread *thread, const Stop *stop);
 void recorder_thread_added(Recorder *recorder, const GuestThread *thread);
 void recorder_thread_removed(Recorder *recorder, const GuestThread *thread);
 void recorder_handler_entered(Recorder *recorder, const GuestThread *thread, GuestAddr handler_sp,
@@ -49,3 +48,4 @@ _Static_assert(sizeof((StackOrigin){0}.calls) == 96, "and on the size of an orig
 
 /* What a replay compares after each run. */
 uint32_t registers_hash(const Registers *regs);
+RunEnding run_ending_of(const Stop *stop);

@@ -140,9 +140,7 @@ static Stop run_part(Replay *replay, uint64_t budget)
     bool overran = executed > position->left;
     position->left -= min_u64(executed, position->left);
 
-    RunEnding ending = stop.kind == STOP_SVC ? RUN_CALLED_SYSTEM : RUN_PAUSED;
-    if (stop.kind == STOP_FAULT)
-        ending = RUN_FAULTED;
+    RunEnding ending = run_ending_of(&stop);
     if (ending == RUN_PAUSED && !overran && attempts_left(position))
         return stop;
     position->in_run = false;

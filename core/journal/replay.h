@@ -7,8 +7,8 @@
 
 typedef struct Replay Replay;
 
-/* Where the bytes go that the guest wrote to descriptor 1 or 2. Each is given once. */
-typedef void GuestOutput(void *context, int descriptor, const void *data, size_t size);
+/* Takes what the guest printed. Each byte is given once, however often it is replayed. */
+typedef void GuestOutput(void *context, RecordedStream stream, const void *data, size_t size);
 
 /*
  * Opens a recording and creates its machine. Of `options`, what changes how a guest runs comes

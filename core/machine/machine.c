@@ -152,7 +152,7 @@ Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
     if (stop.kind == STOP_FAULT && !(stop.fault.access & (ACCESS_READ | ACCESS_WRITE)))
         trace_fault(machine, thread, &stop.fault);
     if (machine->recorder)
-        recorder_after_run(machine->recorder, thread, stop.kind);
+        recorder_after_run(machine->recorder, thread, &stop);
     return stop;
 }
 

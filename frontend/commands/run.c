@@ -220,10 +220,13 @@ int command_run(Settings *settings)
     return status;
 }
 
-static void repeat_output(void *context, int descriptor, const void *data, size_t size)
+static void repeat_output(void *context, RecordedStream stream, const void *data, size_t size)
 {
     (void)flush_trace(context);
-    (void)write_whole(descriptor, data, size);
+    if (stream == STREAM_MESSAGE)
+        console_guest_text(data, size);
+    else
+        (void)write_whole((int)stream, data, size);
 }
 
 int command_replay(Settings *settings)

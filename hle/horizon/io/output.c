@@ -1,6 +1,7 @@
 #include "hle/horizon/io/output.h"
 
 #include "core/base/alloc.h"
+#include "core/journal/recorder.h"
 #include "hle/horizon/frames.h"
 #include "hle/horizon/io/console.h"
 #include "hle/horizon/io/script.h"
@@ -27,6 +28,11 @@ typedef struct Output {
 static void deliver(Horizon *h, GuestStream stream, const char *text, size_t size)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
+    static const RecordedStream recorded[] = {[GUEST_STDOUT] = STREAM_STDOUT,
+                                              [GUEST_STDERR] = STREAM_STDERR,
+                                              [GUEST_MESSAGE] = STREAM_MESSAGE};
+    if (h->machine->recorder)
+        recorder_output(h->machine->recorder, recorded[stream], text, size);
     if (size && frontend->write)
         frontend->write(frontend->context, stream, text, size);
 }
