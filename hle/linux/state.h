@@ -75,6 +75,7 @@ struct Thread {
     SignalSet blocked_before_call; /* while `call_has_mask` */
     bool call_has_mask;
     SignalSet awaited;
+    SignalSet offered; /* those of the process's pending signals that are meant for it */
     PendingSignals pending;
     SignalStack signal_stack;
     StackOrigin signal_stack_origin;
@@ -145,7 +146,7 @@ struct Process {
     struct Descriptor *descriptors;
     size_t descriptor_room;
     uint64_t complained_at; /* the instruction count at the last write to stderr */
-    size_t signalfd_end; /* past the highest signalfd so far */
+    size_t signalfd_end;    /* past the highest signalfd so far */
 
     Timers timers;
     uint64_t monotonic_base;

@@ -176,6 +176,7 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
     limits_impose(process, false);
     host_signals_start(first);
     timers_start(first);
+    descriptors_start(process);
     return true;
 }
 

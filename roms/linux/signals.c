@@ -213,6 +213,24 @@ static void cancellation(void)
     CHECK(pthread_cancel(thread) == 0 && join(thread) == PTHREAD_CANCELED && cleaned);
 }
 
+static volatile int finished;
+
+static void *signal_process(void *unused)
+{
+    while (!finished)
+        CHECK(usleep(1000) == 0 && kill(getpid(), SIGUSR1) == 0);
+    return unused;
+}
+
+static void first_thread_is_preferred(void)
+{
+    handle(SIGUSR1, note, 0);
+    const pthread_t sender = start_thread(signal_process, NULL);
+    FAILS(poll(NULL, 0, 20000), EINTR);
+    finished = 1;
+    join(sender);
+}
+
 int main(void)
 {
     masks_and_queues();
@@ -221,5 +239,6 @@ int main(void)
     registers_survive();
     survived_faults();
     cancellation();
+    first_thread_is_preferred();
     return 0;
 }

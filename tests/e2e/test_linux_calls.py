@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import FAULTLINE, faultline, on_ports, rom
+from harness import FAULTLINE, ROOT, TRIPLETS, execute, faultline, on_ports, rom
 
 SUITES = ["files", "memory", "signals", "threads", "processes", "sockets", "clocks"]
 
@@ -85,3 +85,17 @@ def test_signals_from_outside_reach_the_guest(waiting, compile_snippet):
         assert process.stdout.readline() == b"caught\n"
         process.terminate()
         assert (process.wait(), process.stderr.read()) == (-signal.SIGTERM, b"")
+
+
+@on_ports("armel", "arm64")
+def test_the_table_has_every_number_of_the_kernel_headers(port):
+    table = (ROOT / "hle/linux/calls/syscalls.def").read_text()
+    rows = re.findall(r"^[A-Z]+\((\w+), +(\w+), *(\w+)", table, re.MULTILINE)
+    ours = {name: numbers[port == "arm64"] for name, *numbers in rows}
+    compiler = [f"{TRIPLETS[port]}-gcc", "-E", "-P", "-include", "asm/unistd.h", "-"]
+    names = set(re.findall(r"#define __NR_(\w+) ", execute(*compiler, "-dM").stdout))
+    names -= {"syscalls", "arch_specific_syscall", "arm_sync_file_range"}
+    checks = [f'_Static_assert(__NR_{n} == {ours[n]}, "{n}");' for n in names if not n.isupper()]
+    assert len(checks) > 300
+    compiler[1:3] = ["-fsyntax-only", "-xc"]
+    execute(*compiler, stdin="\n".join(checks)).assert_clean()

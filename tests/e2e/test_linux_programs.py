@@ -83,6 +83,12 @@ def test_the_guest_sees_the_chosen_stack(port, libc, size):
     assert int(facts["limit"]) == max(size, 8 << 20)
 
 
+def test_a_raised_ulimit_gives_a_larger_stack():
+    script = 'ulimit -s 20480 && exec "$@"'
+    output = execute("sh", "-c", script, "sh", FAULTLINE, rom("armhf", "machine")).stdout
+    assert f"stack: {20 << 20}\n" in output
+
+
 NUMBERS = "".join(f"{n * 7919 % 10007}\n" for n in range(20000))
 DEBIAN = {
     "bash": ["bin/bash", "-c", "trap 'echo t' USR1; kill -USR1 $$; read a < <(echo b); exit 3"],

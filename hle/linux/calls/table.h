@@ -57,6 +57,7 @@ const Syscall *syscall_numbered(const Process *process, uint64_t number);
 
 /* Emits the call in strace's form. `result` may be RESULT_PARKED or RESULT_NONE. */
 void trace_call(Call *call, int64_t result);
+void trace_signal(Thread *thread, const siginfo_t *info);
 
 #define SYSCALL(name, arm, a64, handler, ...) Handler handler;
 #define FORWARD(...)

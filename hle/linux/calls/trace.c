@@ -190,3 +190,15 @@ void trace_call(Call *call, int64_t result)
                  (Event){.kind = EVENT_SYSCALL, .pc = call->pc, .text = text});
     free(text);
 }
+
+void trace_signal(Thread *thread, const siginfo_t *info)
+{
+    Machine *machine = thread->process->machine;
+    char text[64], number[24];
+    if (!machine_traces(machine, EVENT_SYSCALL))
+        return;
+    snprintf(number, sizeof number, "SIGRT_%d", info->si_signo - SIGSYS - 1);
+    snprintf(text, sizeof text, "--- %s {si_code=%d} ---",
+             signal_name(info->si_signo) ? signal_name(info->si_signo) : number, info->si_code);
+    machine_emit(machine, thread->task->thread, (Event){.kind = EVENT_SYSCALL, .text = text});
+}

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 enum {
     ARM_F_GETLK64 = 12,
@@ -74,6 +75,15 @@ Descriptor *descriptor_get(Process *process, int fd)
                                                                     : kind_of(process, &status),
                    0);
     return &process->descriptors[fd];
+}
+
+void descriptors_start(Process *process)
+{
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && host_is_seeded(process->host); fd++) {
+        Descriptor *output = descriptor_get(process, fd);
+        if (output)
+            output->never_parks = true;
+    }
 }
 
 bool descriptor_blocks(Process *process, int fd)

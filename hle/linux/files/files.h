@@ -24,7 +24,8 @@ typedef enum DescriptorKind {
 typedef struct Descriptor {
     DescriptorKind kind;
     uint64_t value;
-    bool must_poll; /* the host cannot try a transfer on it without waiting */
+    bool never_parks; /* under --seed, how fast our own output is read must not matter */
+    bool must_poll;   /* the host cannot try a transfer on it without waiting */
     /* A directory's offsets that are too wide for a 32-bit guest, which gets their indexes. */
     int64_t *offsets;
     size_t offset_count;
@@ -32,6 +33,7 @@ typedef struct Descriptor {
 
 /* descriptors.c */
 
+void descriptors_start(Process *process);
 /* NULL if it is not open. Good until the next call of this or descriptor_set. */
 Descriptor *descriptor_get(Process *process, int fd);
 void descriptor_set(Process *process, int fd, DescriptorKind kind, uint64_t value);

@@ -11,7 +11,7 @@
 
 enum {
     MAX_POLLED = 1 << 20,
-    MAX_EPOLL_EVENTS = 1024,
+    FEW_EVENTS = 1024,
     SELECT_SETS = 3
 };
 
@@ -222,14 +222,17 @@ int64_t sys_epoll_create(Call *call)
 static int64_t wait_for_events(Call *call)
 {
     Process *process = call->process;
-    struct epoll_event events[MAX_EPOLL_EVENTS];
+    struct epoll_event few[FEW_EVENTS];
     const size_t size = layout_epoll_event.guest_size[process->arch];
     if (call->arg[2] <= 0 || signals_mask_for_call(call, call->data[4], call->arg[5]))
         return -EINVAL;
-    const size_t wanted = min_u64(call->arg[2], COUNT_OF(events)) * size;
+    const size_t wanted = min_u64(call->arg[2], MAX_POLLED) * size;
     const size_t room = mem_accessible(process->memory, call->arg[1], wanted, ACCESS_WRITE) / size;
     if (!room)
         return -EFAULT;
+    if (room > FEW_EVENTS && !call->state)
+        call->state = call_scratch(call, min_u64(call->arg[2], MAX_POLLED) * sizeof few[0]);
+    struct epoll_event *events = room > FEW_EVENTS ? call->state : few;
     for (;;) {
         signalfds_update(process, call->thread);
         const int64_t count = CALL_HOST(call, epoll_pwait, call->host[0], events, room, 0);

@@ -206,7 +206,10 @@ static int64_t transfer_stream(Call *call, const Transfer *request)
             return allows(call->process, request->fd, request->writing) ? -EFAULT : -EBADF;
         if (call->progress && request->message && request->writing)
             request->message->msg_controllen = 0;
-        const bool blocking = call_may_block(call) && !signals_due(call->thread);
+        const bool blocking =
+            (call_may_block(call) ||
+             (request->writing && descriptor_get(call->process, request->fd)->never_parks)) &&
+            !signals_due(call->thread);
         result = blocking ? move(call, request, call->progress, &spans, request->flags, true)
                           : move_now(call, request, left, &spans);
         if (result == -EINTR)

@@ -14,8 +14,11 @@ enum {
     GUEST_PROT_SEM = 8,
 };
 
-/* Code goes here while there is room: below 2 GiB it makes for shorter translations. */
-static const GuestAddr code_window[] = {0x40000000, 0x80000000};
+/*
+ * Code goes here while there is room: below 2 GiB it makes for shorter translations. The top is
+ * away from the round addresses that programs like to claim with MAP_FIXED.
+ */
+static const GuestAddr code_window[] = {0x40000000, 0x6f000000};
 
 static GuestAddr user_end(const Process *process)
 {

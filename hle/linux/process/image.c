@@ -85,8 +85,7 @@ static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Failu
     Process *process = thread->process;
     const RunOptions *options = process->run->options;
     AddressSpace *space = &process->space;
-    const uint64_t size =
-        options->stack_size.given ? options->stack_size.value : DEFAULT_STACK_SIZE;
+    const uint64_t size = limit_main_stack_size(process);
     const uint64_t guard =
         options->guard_size.given ? options->guard_size.value : DEFAULT_GUARD_SIZE;
     const GuestAddr boundary = stack_boundary[process->arch];

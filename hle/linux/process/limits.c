@@ -7,6 +7,9 @@
 
 #include <unistd.h>
 
+/* What `ulimit -s` can ask for; more takes --stack-size. */
+static const uint64_t largest_stack_limit = 1 << 30;
+
 static bool is_emulated(int resource)
 {
     return resource == RLIMIT_AS || resource == RLIMIT_DATA || resource == RLIMIT_STACK;
@@ -21,12 +24,22 @@ Limit limit_get(Process *process, int resource)
     limits->known |= 1U << resource;
     HOST_CALL(process->host, SYS_prlimit64, 0, resource, NULL, &limits->own[resource]);
     *limit = limits->own[resource];
+    if (resource != RLIMIT_STACK)
+        return *limit;
     /* glibc sizes its threads' stacks by this, so a small main stack must not show here. */
-    const Optional stack_size = process->run->options->stack_size;
-    if (resource == RLIMIT_STACK)
-        *limit = (Limit){max_u64(DEFAULT_STACK_SIZE, stack_size.given ? stack_size.value : 0),
-                         UNLIMITED};
-    return *limit;
+    const Optional given = process->run->options->stack_size;
+    const uint64_t size = given.given                          ? given.value
+                          : limit->soft <= largest_stack_limit ? limit->soft
+                                                               : 0;
+    return *limit = (Limit){max_u64(DEFAULT_STACK_SIZE, size), UNLIMITED};
+}
+
+uint64_t limit_main_stack_size(Process *process)
+{
+    const Optional given = process->run->options->stack_size;
+    if (given.given)
+        return given.value;
+    return min_u64(limit_get(process, RLIMIT_STACK).soft, largest_stack_limit);
 }
 
 static long set_on_host(Process *process, int resource, Limit limit)

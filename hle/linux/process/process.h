@@ -97,6 +97,7 @@ static inline int process_id(const Process *process)
 /* limits.c */
 
 Limit limit_get(Process *process, int resource);
+uint64_t limit_main_stack_size(Process *process);
 /* Gives the host process its own limits back, so that we can read symbols and write reports. */
 void limits_lift(Process *process);
 /* Puts the guest's limits on the host process; for a host program, `all` of them. */

@@ -21,8 +21,7 @@ bool signals_interrupt(Thread *thread)
     Process *process = thread->process;
     host_signals_collect(process, thread);
     while (signals_due(thread)) {
-        const SignalSet due = (thread->pending.set | process->pending.set) & ~thread->blocked;
-        const int signal = __builtin_ctzll(due) + 1;
+        const int signal = __builtin_ctzll(signals_due(thread)) + 1;
         siginfo_t info;
         if (!pass_over(process, signal))
             return true;
@@ -143,7 +142,8 @@ void signals_deliver(Thread *thread)
     Process *process = thread->process;
     siginfo_t info;
     while (process->machine->outcome.kind == OUTCOME_RUNNING &&
-           signal_take(thread, ~thread->blocked, &info)) {
+           signal_take(thread, signals_due(thread), &info)) {
+        trace_signal(thread, &info);
         if (pass_over(process, info.si_signo))
             continue;
         if (signal_is_handled(process, info.si_signo))

@@ -2,6 +2,7 @@
  * Faults that the guest handles. One that it survives is no error. One that it dies of, as
  * Rust's and Go's runtimes do after their own message, is explained from where it happened.
  */
+#include "hle/linux/calls/table.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 
@@ -149,6 +150,7 @@ bool fault_offer(Thread *thread, const Fault *fault)
         if (!is_routine(process, fault->pc))
             thread->fault.finding = diagnose_fault(process->machine, thread->task->thread, fault);
     }
+    trace_signal(thread, &info);
     signal_enter_handler(thread, &info, fault);
     return true;
 }

@@ -26,6 +26,7 @@ void signals_retarget(Process *process, SignalSet signals)
 {
     for (Thread *thread = TAILQ_FIRST(&process->threads); thread && signals;
          thread = TAILQ_NEXT(thread, link)) {
+        thread->offered |= signals & accepted_by(thread);
         if (signals & accepted_by(thread))
             call_wake(thread);
         signals &= ~accepted_by(thread);
@@ -92,6 +93,7 @@ bool signal_take(Thread *thread, SignalSet wanted, siginfo_t *info)
     if (!take_from(process, &thread->pending, wanted, info) &&
         !take_from(process, &process->pending, wanted, info))
         return false;
+    thread->offered &= process->pending.set;
     signalfds_update(process, thread);
     return true;
 }
@@ -120,6 +122,7 @@ void signals_discard(Process *process, PendingSignals *pending, SignalSet unwant
 void signals_set_mask(Thread *thread, SignalSet blocked)
 {
     const SignalSet given_up = blocked & ~thread->blocked & thread->process->pending.set;
+    thread->offered |= thread->blocked & ~blocked & thread->process->pending.set;
     thread->blocked = blocked & ~UNBLOCKABLE_SIGNALS;
     signals_retarget(thread->process, given_up);
 }

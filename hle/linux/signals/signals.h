@@ -27,10 +27,11 @@ static inline bool signal_is_handled(const Process *process, int signal)
     return process->actions[signal].handler > HANDLER_IGNORE;
 }
 
-/* Whether a signal waits that the thread does not block. */
-static inline bool signals_due(const Thread *thread)
+/* The signals that wait for this thread and that it does not block. */
+static inline SignalSet signals_due(const Thread *thread)
 {
-    return ((thread->pending.set | thread->process->pending.set) & ~thread->blocked) != 0;
+    return (thread->pending.set | (thread->process->pending.set & thread->offered)) &
+           ~thread->blocked;
 }
 
 /* queue.c */
@@ -44,7 +45,7 @@ siginfo_t *signal_find_timer(Process *process, Thread *thread, int timer);
 void signals_discard(Process *process, PendingSignals *pending, SignalSet unwanted);
 bool signal_is_ignored(const Process *process, int signal);
 void signals_set_mask(Thread *thread, SignalSet blocked);
-/* Wakes threads for the process's signals, as the one that was meant will not take them. */
+/* Offers each of the process's signals to the oldest thread that accepts it, as Linux does. */
 void signals_retarget(Process *process, SignalSet signals);
 const Layout *siginfo_layout(const siginfo_t *info);
 
