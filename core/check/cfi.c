@@ -13,7 +13,8 @@
 enum {
     MOST_RANGES = 8,        /* that one finding lists */
     SEARCHED_WORDS = 64,    /* at each end of a frame, for the return address */
-    LONGEST_PROLOGUE = 256, /* bytes */
+    LONGEST_ROW = 4096, /* bytes that are read to find how far a fault reaches */
+ LONGEST_PROLOGUE = 256, /* bytes */
 };
 
 typedef struct Range {
@@ -213,27 +214,49 @@ static Phrase describe(const Moment *moment, const Claim *claim)
                   home.text[0] ? "in " : "not there", home.text);
 }
 
-static void extend_ranges(Entry *entry, Finding *finding, GuestAddr pc, const Phrase *claim)
+/* The instructions around this one, within its row, that see the same frame. */
+static Range stretch_here(const Moment *moment, const Span *row, Phrase claim)
+{
+    GuestAddr pc = moment->thread->regs.pc;
+    InstructionSet isa = registers_isa(&moment->thread->regs, moment->machine->target.arch);
+    Range range = {pc, pc, claim};
+    GuestAddr start = row->start + moment->bias;
+    if (moment->at_call || row->end - row->start > LONGEST_ROW)
+        return range;
+    Effect effect;
+    for (GuestAddr at = start, next = at; moment_next_effect(moment, &next, row->end + moment->bias, &effect); at = next) {
+        if (at >= pc)
+            range = (Range){min_u64(start, pc), at, claim};
+        if (effect_changes_frame(&effect, isa) || effect.control == CONTROL_CALL || effect_ends_block(&effect)) {
+            if (at >= pc)
+                break;
+            start = next;
+        }
+    }
+    return range;
+}
+
+static void extend_ranges(Entry *entry, Finding *finding, const Range *added)
 {
     size_t i = 0;
     while (i < arrlenu(entry->ranges) &&
-           (strcmp(entry->ranges[i].claim.text, claim->text) != 0 ||
-            pc + 4 < entry->ranges[i].first || pc > entry->ranges[i].last + 4))
+           (strcmp(entry->ranges[i].claim.text, added->claim.text) != 0 ||
+            added->last + 4 < entry->ranges[i].first || added->first > entry->ranges[i].last + 4))
         i++;
     if (i == arrlenu(entry->ranges)) {
         if (i == MOST_RANGES)
             return;
-        arrput(entry->ranges, ((Range){pc, pc, *claim}));
+        arrput(entry->ranges, *added);
         arrins(finding->notes, i, NULL);
     }
     Range *range = &entry->ranges[i];
-    range->first = min_u64(range->first, pc);
-    range->last = max_u64(range->last, pc);
+    range->first = min_u64(range->first, added->first);
+    range->last = max_u64(range->last, added->last);
     free(finding->notes[i]);
     finding->notes[i] = range->first == range->last
-                            ? alloc_printf("at %s %s", phrase_hex(pc).text, claim->text)
+                            ? alloc_printf("at %s %s", phrase_hex(range->first).text, range->claim.text)
                             : alloc_printf("from %s to %s %s", phrase_hex(range->first).text,
-                                           phrase_hex(range->last).text, claim->text);
+                                           phrase_hex(range->last).text, range->claim.text);
 }
 
 static bool is_listed(const Machine *machine, const Finding *finding)
@@ -258,8 +281,8 @@ static Phrase headline(const Moment *moment, const Entry *entry)
 static void report(const Moment *moment, Entry *entry, const Claim *claim)
 {
     Machine *machine = moment->machine;
-    GuestAddr pc = moment->thread->regs.pc;
-    Phrase text = describe(moment, claim);
+    const Span *row = &entry->outline.spans[claim->row - entry->outline.rows];
+ Range range = stretch_here(moment, row, describe(moment, claim));
     bool is_new = !entry->finding;
     if (is_new) {
         entry->finding = moment_finding(moment, FINDING_BAD_CFI);
@@ -277,7 +300,7 @@ static void report(const Moment *moment, Entry *entry, const Claim *claim)
         finding_message(finding, "%s", headline(moment, entry).text);
     if (moment->at_call)
         finding->severity = SEVERITY_ERROR;
-    extend_ranges(entry, finding, pc, &text);
+    extend_ranges(entry, finding, &range);
     if (is_new)
         findings_add(machine, finding);
 }

@@ -25,13 +25,30 @@ struct Checks {
     Machine *machine;
     Observer observer;
     Site *sites;
+    GuestAddr after_change; /* follows the latest instruction seen that changes the frame */
     CfiCheck *cfi;
     FramePointerCheck *frame_pointer;
 };
 
+bool effect_changes_frame(const Effect *effect, InstructionSet isa)
+{
+    unsigned link = isa == ISA_A64 ? A64_LR : ARM_LR;
+    return effect->sp_change || effect->saves_link || effect->rd == REG_SP || effect->rd == link ||
+           (effect->operation == OP_ADD && effect->rn == REG_SP && effect->rd == frame_pointer_of(isa));
+}
+
+/* Calls, returns and either side of a change to the frame. In between, nothing is different. */
 static bool wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding)
 {
     Checks *checks = context;
+    Instruction instruction = {isa, pc, encoding, isa == ISA_THUMB && !(encoding >> 16) ? 2 : 4};
+    Effect effect = instruction_effect(&instruction);
+    bool follows_change = pc == checks->after_change;
+    if (effect_changes_frame(&effect, isa))
+        checks->after_change = pc + instruction.size;
+    else if (!follows_change && effect.control != CONTROL_CALL && effect.control != CONTROL_RETURN)
+        return false;
+
     Site site = {.key = pc};
     site.module = symbols_module_at(checks->machine->symbols, pc, &site.bias);
     if (!site.module)
@@ -39,7 +56,7 @@ static bool wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t enco
     const Site *known = hmgetp_null(checks->sites, pc);
     if (known && known->module == site.module && known->bias == site.bias)
         return known->visits < VISITS / 2;
-    Effect effect = instruction_effect(&(Instruction){isa, pc, encoding, 4});
+    
     uint32_t callee;
     site.is_call = effect.control == CONTROL_CALL &&
                    !(mem_peek(checks->machine->memory, effect.target & ~(GuestAddr)1, &callee,

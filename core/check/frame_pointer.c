@@ -7,13 +7,6 @@
 
 #include <string.h>
 
-enum {
-    THUMB_FP = 7,
-    ARM_FP = 11,
-    ARM_IP = 12,
-    A64_FP = 29
-};
-
 typedef struct Judged {
     GuestAddr key; /* where the function starts */
     bool settled;  /* reported, or not the user's concern */
@@ -23,6 +16,7 @@ struct FramePointerCheck {
     Judged *functions;
     bool has_looked, has_started, main_has_lines;
     GuestAddr main;
+    uint64_t main_size;
 };
 
 FramePointerCheck *frame_pointer_check_create(void)
@@ -67,10 +61,11 @@ static bool has_started(FramePointerCheck *check, const Moment *moment)
     Symbol main;
     if (!check->has_looked && symbols_find(moment->machine->symbols, "main", &main)) {
         check->main = main.address;
+ check->main_size = main.size ? main.size : UINT64_MAX;
         check->main_has_lines = has_lines(moment->machine->symbols, main.address);
     }
     check->has_looked = true;
-    check->has_started |= !check->main || moment->thread->regs.pc == check->main;
+    check->has_started |= !check->main || moment->thread->regs.pc - check->main < check->main_size;
     return check->has_started;
 }
 

@@ -15,6 +15,15 @@ typedef struct Moment {
     OpenCall call; /* the truth: how the function in hand was called */
 } Moment;
 
+enum { THUMB_FP = 7, ARM_FP = 11, ARM_IP = 12, A64_FP = 29 };
+
+static inline unsigned frame_pointer_of(InstructionSet isa)
+{
+    return isa == ISA_A64 ? A64_FP : isa == ISA_THUMB ? THUMB_FP : ARM_FP;
+}
+
+bool effect_changes_frame(const Effect *effect, InstructionSet isa);
+
 /* Reads guest code from `address` on. False at `end`, or where it is not mapped. */
 bool moment_next_effect(const Moment *moment, GuestAddr *address, GuestAddr end, Effect *effect);
 

@@ -34,6 +34,22 @@ def test_a_table_that_fails_at_a_call_is_an_error(port, name, words):
     assert words in result.stderr
 
 
+LEAF = r"""
+__asm__(".balign 4\n.type leaf, %function\nleaf: .cfi_startproc\n"
+        "sub sp, sp, #32\nnop\nnop\nnop\nadd sp, sp, #32\nret\n.cfi_endproc\n.size leaf, . - leaf\n");
+void leaf(void);
+int main(void) { leaf(); }
+"""
+
+
+def test_the_whole_range_of_a_fault_is_given(compile_snippet):
+    result = faultline("--check", "cfi", compile_snippet("arm64", LEAF), report=True)
+    finding = result.finding("bad-cfi")
+    first = int(finding["pc"], 16)
+    claim = "the table puts the CFA at sp, but it is at sp+32"
+    assert finding["notes"] == [f"from {first:#010x} to {first + 12:#010x} {claim}"]
+
+
 EXIDX = r"""
 __asm__(".arm\n.balign 4\n.type wrapper, %function\nwrapper: .fnstart\n"
         "push {r4, lr}\n.save {r4, lr}\nsub sp, #16\n.pad #" PAD "\nbl getpid\n"
