@@ -136,11 +136,14 @@ static bool is_assembly(const Moment *moment)
     return extension && strcasecmp(extension, ".s") == 0;
 }
 
-/* The loader's lazy-binding stub is among these, and in glibc for AArch64 its table is wrong. */
+/*
+ * The loader's lazy-binding stub is among these, and in glibc for AArch64 its table is wrong. So
+ * is all of Go, which moves its stacks and unwinds by tables of its own.
+ */
 static bool changes_context(const Moment *moment)
 {
     Symbol function;
-    if (strncmp(module_name(moment->module), "ld-linux", strlen("ld-linux")) == 0)
+    if (strncmp(module_name(moment->module), "ld-linux", strlen("ld-linux")) == 0 || elf_section_named(module_elf(moment->module), ".gopclntab"))
         return true;
     return symbols_at(moment->machine->symbols, moment->thread->regs.pc, &function) &&
            function_changes_context(function.name);
