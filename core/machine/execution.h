@@ -36,6 +36,12 @@ typedef struct TlsWatch {
     struct ThreadLocals *locals; /* for --trace tls */
 } TlsWatch;
 
+typedef struct FunctionWatch {
+    Observer observer;
+    size_t modules; /* that have been searched for it */
+    GuestAddr address;
+} FunctionWatch;
+
 typedef struct Execution {
     GuestThread *thread; /* that runs, or ran last */
     bool running;
@@ -54,6 +60,7 @@ typedef struct Execution {
     const Watcher *watcher;
     struct Checks *checks; /* or NULL */
     TlsWatch tls;
+    FunctionWatch function;
 
     struct {
         GuestAddr key;
@@ -89,6 +96,9 @@ UnalignedResult on_unaligned(void *context, const Fault *fault);
 /* tls_watch.c */
 void tls_watch_thread_starts(Machine *machine);
 void trace_variable(Machine *machine, const GuestThread *thread, Event event);
+
+/* function.c */
+void function_watch_start(Machine *machine);
 
 /* tracing.c */
 void tracing_start(Machine *machine);

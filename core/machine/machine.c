@@ -45,6 +45,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
     });
     machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
     tracing_start(machine);
+    function_watch_start(machine);
     machine->execution->checks = checks_start(machine);
     return machine;
 }

@@ -27,6 +27,8 @@ typedef struct MachineOptions {
     bool continue_on_fault; /* --on-fault continue */
     bool portable;          /* use Unicorn's code generator and TLB even where ours would work */
     uint64_t stack_budget;  /* 0 for none */
+    uint64_t stack_room;    /* enlarges each stack to this, or 0: see enlarge.h */
+    bool exact_main_stack;  /* all but that one */
     const char *function;   /* --function, or NULL */
     const struct FindingPolicy *policy; /* --allow and --deny, or NULL */
 

@@ -200,12 +200,16 @@ uint64_t backtrace_bytes(const Backtrace *backtrace)
     return bytes;
 }
 
-bool frame_is_in_function(const BacktraceFrame *frame, const char *name)
+bool name_is_function(const char *function, const char *name)
 {
-    const char *function = frame->place.function;
     size_t length = strlen(name);
     /* What may follow is a parameter list, or a compiler's suffix such as ".constprop.0". */
     return function && strncmp(function, name, length) == 0 && strchr("(.", function[length]);
+}
+
+bool frame_is_in_function(const BacktraceFrame *frame, const char *name)
+{
+    return name_is_function(frame->place.function, name);
 }
 
 bool frame_is_in_toolchain(const BacktraceFrame *frame)

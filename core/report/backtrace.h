@@ -38,3 +38,4 @@ bool backtrace_has_function(const Backtrace *backtrace, const char *name);
 /* Whether its code comes from a system header or a standard library, by its source path. */
 bool frame_is_in_toolchain(const BacktraceFrame *frame);
 bool frame_is_in_function(const BacktraceFrame *frame, const char *name);
+bool name_is_function(const char *function, const char *name);

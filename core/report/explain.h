@@ -58,3 +58,7 @@ Phrase finding_real_function(const Finding *finding);
 Phrase phrase_access(const Fault *fault);
 
 bool scene_instruction(const Scene *scene, GuestAddr pc, Instruction *instruction);
+
+/* "the thread was created in start_audio (audio.c:88)", or empty. */
+Phrase phrase_stack_origin(Machine *machine, const StackSpec *spec);
+bool is_rust_thread(const StackSpec *spec, const Backtrace *backtrace);

@@ -12,6 +12,7 @@ enum {
     LARGEST_SIGNAL_FRAME = 8192,
     LONG_RECURSION = 1000,
     LONGEST_PROLOGUE = 16,
+    RUNAWAY_RECURSION = 100,
 };
 
 /* How to write each StackSpec.setting. */
@@ -25,14 +26,21 @@ static const struct {
     {"sigaltstack", "`ss_size` in the call to `sigaltstack`"},
 };
 
-static Phrase phrase_setting(const StackSpec *spec, const Backtrace *backtrace)
+bool is_rust_thread(const StackSpec *spec, const Backtrace *backtrace)
 {
-    const char *setting = spec->setting;
     for (size_t i = 0; spec->kind == STACK_THREAD && i < arrlenu(backtrace->frames); i++) {
         const char *function = backtrace->frames[i].place.function;
         if (function && fnmatch("std::sys::*thread_start*", function, 0) == 0)
-            return phrase("`std::thread::Builder::stack_size`");
+            return true;
     }
+    return false;
+}
+
+static Phrase phrase_setting(const StackSpec *spec, const Backtrace *backtrace)
+{
+    const char *setting = spec->setting;
+    if (is_rust_thread(spec, backtrace))
+        return phrase("`std::thread::Builder::stack_size`");
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         if (strcmp(settings[i].setting, setting) == 0)
             return phrase("%s", settings[i].use);
@@ -176,7 +184,7 @@ static bool makes_stacks(const BacktraceFrame *frame)
 }
 
 /* The place to name is the program's own call, outside every layer of the libraries. */
-static void note_origin(Machine *machine, const StackSpec *spec, Finding *finding)
+Phrase phrase_stack_origin(Machine *machine, const StackSpec *spec)
 {
     const StackOrigin *origin = &spec->origin;
     CallFrame calls[COUNT_OF(origin->calls)] = {0};
@@ -193,11 +201,46 @@ static void note_origin(Machine *machine, const StackSpec *spec, Finding *findin
         own = origin->wrappers;
     while (own + 1 < count && (makes_stacks(&frames[own]) || frame_is_in_toolchain(&frames[own])))
         own++;
+    Phrase result = {""};
     if (own < count)
-        finding_note(finding, "the %s was created in %s",
-                     spec->kind == STACK_THREAD ? "thread" : "stack",
-                     phrase_frame(&frames[own]).text);
+        result = phrase("the %s was created in %s", spec->kind == STACK_THREAD ? "thread" : "stack",
+                        phrase_frame(&frames[own]).text);
     backtrace_free(&backtrace);
+    return result;
+}
+
+/* "a -> b -> a", callers first. */
+static Phrase phrase_cycle(const Backtrace *backtrace, const BacktraceFrame *member)
+{
+    Phrase first = {""};
+    Phrase cycle = {""};
+    for (const BacktraceFrame *frame = backtrace->frames + arrlenu(backtrace->frames);
+         frame-- != backtrace->frames;) {
+        if (member->cycle ? frame->cycle != member->cycle : frame->pc != member->pc)
+            continue;
+        if (!first.text[0])
+            first = phrase_function(frame);
+        cycle = phrase("%s%s -> ", cycle.text, phrase_function(frame).text);
+    }
+    return phrase("%s%s", cycle.text, first.text);
+}
+
+/* No size would be enough, so the report is about the calls that repeat. */
+static void explain_runaway(Finding *finding, const StackSpec *spec, uint64_t depth)
+{
+    join_recursion(finding);
+    const BacktraceFrame *most = heaviest(&finding->backtrace);
+    if (!most || most->repeat < RUNAWAY_RECURSION) {
+        finding_note(finding, "the stack was enlarged to %s, and that was not enough",
+                     phrase_bytes(spec->room).text);
+        return;
+    }
+    finding_message(finding, "endless recursion on %s: %s", phrase_stack(spec).text,
+                    phrase_cycle(&finding->backtrace, most).text);
+    finding_note(finding, "it had not turned back after %" PRIu64 " calls and %s", most->repeat,
+                 phrase_bytes(depth).text);
+    finding_help(finding, "check the condition that should end the recursion in %s",
+                 phrase_frame(most).text);
 }
 
 void explain_overflow(const Scene *scene)
@@ -225,13 +268,19 @@ void explain_overflow(const Scene *scene)
     else if (frame)
         finding_message(finding, "%s in %s", finding->message, phrase_function(frame).text);
 
+    if (spec->room) {
+        explain_runaway(finding, spec, spec->top - sp);
+        return;
+    }
     finding_note(finding, "SP went to %s, %s past the limit, %s", phrase_hex(sp).text,
                  phrase_bytes(limit - sp).text, phrase_landing(machine, limit, sp).text);
     if (rest)
         finding_note(finding, "the next instructions would have taken another %s",
                      phrase_bytes(rest).text);
     join_recursion(finding);
-    note_origin(machine, spec, finding);
+    Phrase origin = phrase_stack_origin(machine, spec);
+    if (origin.text[0])
+        finding_note(finding, "%s", origin.text);
     if (spec->overhead)
         finding_note(finding, "the system takes another %s of the size that is asked for",
                      phrase_bytes(spec->overhead).text);

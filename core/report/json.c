@@ -3,6 +3,7 @@
 #include "core/base/containers.h"
 #include "core/report/phrase.h"
 #include "core/report/printable.h"
+#include "core/report/stack_needs.h"
 
 static const char *const system_names[] = {[SYSTEM_LINUX] = "linux", [SYSTEM_3DS] = "3ds"};
 
@@ -123,8 +124,34 @@ static json_t *stack_to_json(const StackReport *stack)
     put(object, "top", json_address(stack->spec.top));
     put(object, "size", number(stack->spec.size));
     put(object, "peak", number(stack->peak));
+    if (stack->spec.size)
+        put(object, "headroom", json_integer((json_int_t)(stack->spec.size - stack->reach)));
     put_backtrace(object, "deepest", &stack->deepest);
     return object;
+}
+
+static void put_needs(json_t *object, const StackNeeds *needs)
+{
+    json_t *settings = json_array();
+    for (size_t i = 0; i < arrlenu(needs->list); i++) {
+        const StackNeed *need = &needs->list[i];
+        if (!need->value)
+            continue;
+        json_t *setting = json_object();
+        put(setting, "thread", number(need->stack.spec.thread));
+        put(setting, "kind", json_string(stack_kind_names[need->stack.spec.kind]));
+        put(setting, "stacks", number(need->count));
+        put(setting, "name", json_string(need->stack.spec.setting));
+        put(setting, "value", number(need->value));
+        put(setting, "text", json_string(need->setting.text));
+        json_array_append_new(settings, setting);
+    }
+    put(object, "function", json_printable(needs->function));
+    put(object, "minimum_stack", or_null(nonzero(needs->minimum_stack)));
+    put(object, "minimum_stack_confirmed", json_boolean(needs->confirmed));
+    put(object, "minimum_stack_note",
+        needs->verdict.text[0] ? json_printable(needs->verdict.text) : NULL);
+    put(object, "settings", settings);
 }
 
 json_t *report_to_json(const Report *report)
@@ -151,6 +178,8 @@ json_t *report_to_json(const Report *report)
     put(object, "findings", findings);
     put(object, "omitted_findings", nonzero(findings_omitted(report->findings)));
     put(object, "stacks", stacks);
+    if (report->needs)
+        put_needs(object, report->needs);
     if (report->extra)
         json_object_update(object, report->extra);
     return object;

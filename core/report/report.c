@@ -2,7 +2,8 @@
 
 #include "core/base/containers.h"
 #include "core/report/diagnose.h"
-#include "core/report/phrase.h"
+#include "core/report/stack_checks.h"
+#include "core/report/stack_needs.h"
 
 #include <jansson.h>
 
@@ -28,37 +29,11 @@ int report_status(Outcome outcome, const Findings *findings)
     return 0;
 }
 
-static Backtrace deepest_calls(Machine *machine, const Stack *stack)
-{
-    CallChain chain = stack_deepest(stack);
-    Backtrace backtrace = backtrace_from_chain(machine->symbols, &chain);
-    free(chain.frames);
-    return backtrace;
-}
-
-static void check_budget(Machine *machine, const Stack *stack)
-{
-    uint64_t budget = machine->options.stack_budget;
-    uint64_t peak = stack_peak(stack);
-    if (peak <= budget)
-        return;
-    Finding *finding = finding_create(FINDING_STACK_BUDGET);
-    finding->thread = stack_spec(stack)->thread;
-    finding->backtrace = deepest_calls(machine, stack);
-    finding->pc = finding->backtrace.frames ? finding->backtrace.frames->pc : 0;
-    finding_message(finding, "%s peaked at %s, over its budget of %s",
-                    phrase_stack(stack_spec(stack)).text, phrase_bytes(peak).text,
-                    phrase_bytes(budget).text);
-    findings_add(machine, finding);
-}
-
 /* What can be judged only once the program has ended by itself. */
 static void check_at_exit(Machine *machine)
 {
     for (size_t i = 0; i < arrlenu(machine->threads); i++)
         machine_thread_ends(machine, machine->threads[i]);
-    for (size_t i = 0; machine->options.stack_budget && i < stacks_count(machine->stacks); i++)
-        check_budget(machine, stacks_at(machine->stacks, i));
 }
 
 Report report_of_run(Machine *machine)
@@ -67,6 +42,7 @@ Report report_of_run(Machine *machine)
         check_at_exit(machine);
     else if (machine->outcome.kind != OUTCOME_RUNNING)
         findings_keep_latest(machine->findings);
+    check_stacks(machine);
     return (Report){
         .program = machine->target.program,
         .target = &machine->target,
@@ -81,7 +57,7 @@ void report_add_stacks(Report *report, Machine *machine)
 {
     for (size_t i = 0; i < stacks_count(machine->stacks); i++) {
         const Stack *stack = stacks_at(machine->stacks, i);
-        StackReport entry = {.spec = *stack_spec(stack), .peak = stack_peak(stack)};
+        StackReport entry = {*stack_spec(stack), stack_peak(stack), .reach = stack_reach(stack)};
         if (i < MAX_STACKS_WITH_CALLS)
             entry.deepest = deepest_calls(machine, stack);
         arrput(report->stacks, entry);
@@ -93,5 +69,6 @@ void report_free(Report *report)
     for (size_t i = 0; i < arrlenu(report->stacks); i++)
         backtrace_free(&report->stacks[i].deepest);
     arrfree(report->stacks);
+    stack_needs_free(report->needs);
     json_decref(report->extra);
 }

@@ -6,7 +6,7 @@
 
 typedef struct StackReport {
     StackSpec spec;
-    uint64_t peak;
+    uint64_t peak, reach;
     Backtrace deepest;
 } StackReport;
 
@@ -17,8 +17,9 @@ typedef struct Report {
     int status;
     uint64_t instructions;
     Findings *findings;
-    StackReport *stacks;  /* an stb_ds array */
-    struct json_t *extra; /* further keys for the JSON report, or NULL; the report owns it */
+    StackReport *stacks;      /* an stb_ds array */
+    struct StackNeeds *needs; /* or NULL; the report owns it */
+    struct json_t *extra;     /* further keys for the JSON report, or NULL; the report owns it */
 } Report;
 
 /* Makes the last checks of a run that has ended. It borrows from the machine, and has no stacks. */

@@ -65,7 +65,7 @@ static const Stack *stack_behind(const Stack *stack)
     if (!behind || behind->retired || stack_depth(behind) == 0)
         return NULL;
     bool interrupted = behind->cursor.innermost->return_address & FRAME_INTERRUPTED;
-    return interrupted || (stack->peak == 0 && stack_depth(stack) == 0) ? behind : NULL;
+    return interrupted || (stack->reach == 0 && stack_depth(stack) == 0) ? behind : NULL;
 }
 
 CallChain stack_chain(const Stack *stack, GuestAddr pc, GuestAddr sp, size_t most)
@@ -90,13 +90,13 @@ CallChain stack_deepest(const Stack *stack)
     Builder builder = {stack->owner, .most = SIZE_MAX};
     if (stack->peak == 0)
         return builder.chain;
-    builder.open = (CallFrame){.pc = stack->peak_pc, .sp = stack->spec.top - stack->peak};
-    for (size_t i = arrlenu(stack->peak_frames); i-- > 0;)
+    builder.open = (CallFrame){.pc = stack->peak_pc, .sp = stack->peak_top - stack->peak};
+    for (size_t i = arrlenu(stack->peak_frames); i-- > stack->peak_outer_calls;)
         add_caller(&builder, &stack->peak_frames[i]);
-    close_frame(&builder, stack->spec.top);
+    close_frame(&builder, stack->peak_top);
     /* A 32-bit SP that went below zero. */
-    if (stack->peak > stack->spec.top) {
-        GuestAddr end = builder.chain.count > 1 ? builder.chain.frames[1].sp : stack->spec.top;
+    if (stack->peak > stack->peak_top) {
+        GuestAddr end = builder.chain.count > 1 ? builder.chain.frames[1].sp : stack->peak_top;
         builder.chain.frames[0].bytes = end - builder.chain.frames[0].sp;
     }
     builder.chain.inexact = stack->inexact;

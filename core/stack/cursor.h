@@ -6,7 +6,7 @@
 /* One open call. The layout is what `push; push; call` leaves on an x86-64 stack. */
 typedef struct ShadowFrame {
     uintptr_t resume;         /* the host code that follows the call */
-    GuestAddr sp;             /* at the call; bit 0 says that the peak's record has this frame */
+    GuestAddr sp;             /* at the call; the two low bits are marks, which a push clears */
     GuestAddr return_address; /* with the Thumb bit */
 } ShadowFrame;
 

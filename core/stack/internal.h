@@ -4,8 +4,16 @@
 
 /* In a frame's `sp`. */
 #define FRAME_RECORDED ((GuestAddr)1)
+#define FRAME_ENTERED ((GuestAddr)2) /* this call led into the measured function */
 /* In a frame's `return_address`: it stands for a signal, and holds the interrupted PC. */
 #define FRAME_INTERRUPTED ((GuestAddr)1 << 63)
+
+/* The outermost open call of the measured function. It may have returned since. */
+typedef struct FunctionEntry {
+    GuestAddr sp; /* 0 if there is none */
+    GuestAddr call_sp;
+    bool is_outermost; /* no call led there, so no return ends it */
+} FunctionEntry;
 
 struct Stack {
     StackSpec spec;
@@ -16,8 +24,14 @@ struct Stack {
     StackCursor cursor;
     ShadowFrame *storage, *base;
 
+    GuestAddr lowest; /* that SP has been allowed to go */
+    uint64_t reach;
+    uint64_t recent; /* the reach in this period */
+    FunctionEntry entry;
+
     uint64_t peak;
-    GuestAddr peak_pc;
+    GuestAddr peak_top, peak_pc;
+    size_t peak_outer_calls;  /* those of `peak_frames` that lie above `peak_top` */
     ShadowFrame *peak_frames; /* outermost first; an stb_ds array */
 
     Stack *came_from; /* what a signal interrupted, or the stack that first switched here */
@@ -29,7 +43,7 @@ struct Stack {
     GuestAddr floor; /* of that frame */
 
     unsigned keepers; /* the list, and each snapshot that has it */
-    bool retired, overflowed, inexact;
+    bool retired, overflowed, inexact, passed_room, ran_function;
 };
 
 struct Stacks {
@@ -41,13 +55,14 @@ struct Stacks {
     Stack **spare;  /* left over, and free to use again */
     size_t others;  /* how many are STACK_OTHER */
     uint64_t generation;
+    bool below_function, in_periods;
     StacksObserver *observer;
     void *observer_context;
 };
 
 static inline GuestAddr frame_sp(const ShadowFrame *frame)
 {
-    return frame->sp & ~FRAME_RECORDED;
+    return frame->sp & ~(FRAME_RECORDED | FRAME_ENTERED);
 }
 
 /* The live stack that holds `sp`, or NULL. */
@@ -68,3 +83,8 @@ void shadow_release(Stack *stack);
 ShadowFrame *shadow_frame_from(const Stack *stack, GuestAddr sp);
 bool shadow_has_frame_at(const Stack *stack, GuestAddr sp);
 void shadow_record_peak(Stack *stack);
+
+/* Whether it is a new peak. */
+bool stack_note_depth(Stack *stack, int64_t sp, GuestAddr pc);
+/* Has generated code call out for the next SP that would be news. */
+void stack_set_mark(Stack *stack);

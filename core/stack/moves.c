@@ -8,7 +8,9 @@
 
 enum {
     /* Start-up code may step over some of the arguments that lie above the first SP. */
-    ABOVE_TOP = 256
+    ABOVE_TOP = 256,
+    /* Bounds our own memory when an enlarged stack fills with small frames. */
+    MAX_ENLARGED_CALLS = 4000000,
 };
 
 static void unwind(Stack *stack, GuestAddr sp)
@@ -45,22 +47,25 @@ Growth stack_grow(Stack *stack, int64_t sp, GuestAddr pc)
     Growth growth = {stack, false, false};
     if (sp >= (int64_t)stack->cursor.low)
         return growth;
-    uint64_t depth = stack->spec.top - (uint64_t)sp;
-    if (depth > stack->peak) {
-        growth.new_peak = true;
-        stack->peak = depth;
-        stack->peak_pc = pc;
-        shadow_record_peak(stack);
-    }
-    growth.overflows = stack->limit && sp < (int64_t)stack->limit && !stack->overflowed;
-    stack->cursor.low = growth.overflows ? stack->limit : (GuestAddr)(sp < 0 ? 0 : sp);
+    growth.new_peak = stack_note_depth(stack, sp, pc);
+    bool runaway =
+        stack->spec.room && stack_depth(stack) > MAX_ENLARGED_CALLS && stack_outgrown(stack);
+    bool past_limit = stack->limit && sp < (int64_t)stack->limit;
+    growth.overflows = (past_limit || runaway) && !stack->overflowed;
+    stack->passed_room |= growth.overflows && stack->spec.room;
+    if (!growth.overflows)
+        stack->lowest = min_u64(stack->lowest, (GuestAddr)(sp < 0 ? 0 : sp));
+    else if (past_limit)
+        stack->lowest = stack->limit;
+    stack_set_mark(stack);
     return growth;
 }
 
 void stack_tolerate(Stack *stack, int64_t sp)
 {
     stack->overflowed = true;
-    stack->cursor.low = (GuestAddr)(sp < 0 ? 0 : sp);
+    stack->lowest = (GuestAddr)(sp < 0 ? 0 : sp);
+    stack_set_mark(stack);
 }
 
 /* A stack of unknown extent is as large as it has been seen to be, and is nothing if unused. */
@@ -68,7 +73,7 @@ static void leave(Stacks *stacks, Stack *stack, GuestAddr sp)
 {
     if (stack->retired || stack->spec.kind != STACK_OTHER)
         return;
-    if (stack->peak == 0 && stack_depth(stack) == 0)
+    if (stack->reach == 0 && stack_depth(stack) == 0)
         stacks_forget(stacks, stack);
     else if (sp > stack->spec.top && !stack->outer)
         stacks_raise_top(stacks, stack, sp);

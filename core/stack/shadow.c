@@ -101,7 +101,7 @@ static void make_room(Stack *stack)
         moved = stack->inexact = true;
     }
     for (ShadowFrame *frame = stack->cursor.innermost; moved && frame != stack->base; frame++)
-        frame->sp = frame_sp(frame);
+        frame->sp &= ~FRAME_RECORDED;
 }
 
 void stack_call(Stack *stack, GuestAddr return_address, GuestAddr sp)

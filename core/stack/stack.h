@@ -24,9 +24,13 @@ typedef struct StackOrigin {
 typedef struct StackSpec {
     StackKind kind;
     uint32_t thread;
-    GuestAddr top;     /* the initial SP; bytes are counted from here */
-    uint64_t size;     /* SP may reach top - size and no further; 0 if unknown */
-    uint64_t overhead; /* what the system takes besides, out of the size that one asks for */
+    GuestAddr top;          /* the initial SP; bytes are counted from here */
+    uint64_t size;          /* SP may reach top - size and no further; 0 if unknown */
+    uint64_t overhead;      /* what the system takes besides, out of the size that one asks for */
+    uint64_t start_up_data; /* the same for a main stack: arguments and environment */
+    uint64_t least;         /* that one can ask for */
+    uint64_t room;          /* if it is enlarged, SP may go this far in place of `size`; else 0 */
+    GuestAddr moved_from;   /* the program's own top, if enlarging moved it; else 0 */
     StackOrigin origin;
     const char *setting; /* a literal naming what sets the size, such as "__stacksize__" */
 } StackSpec;
@@ -59,7 +63,18 @@ size_t stacks_count(const Stacks *stacks);
 const Stack *stacks_at(const Stacks *stacks, size_t index);
 
 const StackSpec *stack_spec(const Stack *stack);
+/* The most bytes that were ever in use. */
+uint64_t stack_reach(const Stack *stack);
+/* Whether that is more than its real size, and whether enlarging it was not enough. */
+bool stack_outgrown(const Stack *stack);
+bool stack_passed_its_room(const Stack *stack);
+
+/* The reach, but only below the entry of --function, and only since stacks_measure_afresh. */
 uint64_t stack_peak(const Stack *stack);
+void stacks_measure_afresh(Stacks *stacks);
+/* False if --function never ran on it. */
+bool stack_is_measured(const Stack *stack);
+bool stack_peak_is_deepest(const Stack *stack);
 /* The calls that were open at the peak. */
 CallChain stack_deepest(const Stack *stack);
 

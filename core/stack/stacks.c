@@ -74,11 +74,13 @@ static void unindex_stack(Stacks *stacks, const Stack *stack)
 static Stack *add_stack(Stacks *stacks, const StackSpec *spec)
 {
     Stack *stack = arrlenu(stacks->spare) ? arrpop(stacks->spare) : NEW(Stack);
+    uint64_t room = max_u64(spec->size, spec->room);
     arrfree(stack->peak_frames);
     *stack = (Stack){
         .spec = *spec,
         .owner = stacks,
-        .limit = spec->size && spec->size < spec->top ? spec->top - spec->size : 0,
+        .limit = room && room < spec->top ? spec->top - room : 0,
+        .lowest = spec->top,
         .cursor = {stack->base, stack->cursor.full, spec->top},
         .storage = stack->storage,
         .base = stack->base,
@@ -135,7 +137,7 @@ Stack *stacks_declare(Stacks *stacks, const StackSpec *spec)
     size_t index = first_with_top_from(stacks, spec->top - min_u64(spec->size, spec->top));
     while (index < arrlenu(stacks->by_top) && stacks->by_top[index]->spec.top <= spec->top) {
         Stack *old = stacks->by_top[index];
-        if (old->spec.kind == STACK_OTHER && old->peak == 0)
+        if (old->spec.kind == STACK_OTHER && old->reach == 0)
             stacks_forget(stacks, old);
         else if (old->spec.kind == STACK_OTHER || old->spec.top == spec->top)
             stacks_retire(stacks, old);
@@ -158,8 +160,7 @@ void stacks_raise_top(Stacks *stacks, Stack *stack, GuestAddr top)
 
 bool stack_holds(const Stack *stack, GuestAddr sp)
 {
-    return sp <= stack->spec.top &&
-           (sp >= stack->cursor.low || (stack->limit && sp >= stack->limit));
+    return sp <= stack->spec.top && (sp >= stack->lowest || (stack->limit && sp >= stack->limit));
 }
 
 Stack *stacks_find(const Stacks *stacks, GuestAddr sp)
@@ -211,9 +212,4 @@ const Stack *stacks_at(const Stacks *stacks, size_t index)
 const StackSpec *stack_spec(const Stack *stack)
 {
     return &stack->spec;
-}
-
-uint64_t stack_peak(const Stack *stack)
-{
-    return stack->peak;
 }

@@ -45,6 +45,13 @@ Growth stack_grow(Stack *stack, int64_t sp, GuestAddr pc);
 /* Lets SP go there after all, and further, without another overflow. */
 void stack_tolerate(Stack *stack, int64_t sp);
 
+/* Peaks then count only what lies below the entries that stack_enter_function is told of. */
+void stacks_measure_below_function(Stacks *stacks);
+void stack_enter_function(Stack *stack, GuestAddr sp);
+
+/* The reach since the last call. `sp` is where its thread is now. */
+uint64_t stack_end_period(Stack *stack, GuestAddr sp);
+
 void stack_call(Stack *stack, GuestAddr return_address, GuestAddr sp);
 size_t stack_depth(const Stack *stack);
 

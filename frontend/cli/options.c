@@ -30,6 +30,8 @@ const Option options[] = {
      .help = "guard pages below the main stack"},
     {"stack-budget", "N", FOR_GUEST, take_positive_size, MACHINE(stack_budget),
      .help = "an error if any stack's peak passes N"},
+    {"function", "NAME", FOR_GUEST, take_text, MACHINE(function),
+     .help = "count only the stack below this function's entry"},
 
     {"on-fault", "ACTION", FOR_TRACING, take_choice_bool, MACHINE(continue_on_fault),
      .help = "stop, or continue past bad accesses and overflows", .choices = fault_actions},

@@ -1,11 +1,11 @@
 #include "frontend/output/deliver.h"
 
-#include "core/base/containers.h"
 #include "core/report/json.h"
 #include "frontend/console.h"
 #include "frontend/output/junit.h"
 #include "frontend/output/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void write_json(FILE *stream, const void *report)
@@ -34,8 +34,6 @@ int status_after_failure(int status, const Failure *failure)
 
 void print_report(const Report *report)
 {
-    if (!arrlenu(findings_list(report->findings)))
-        return;
     char *text = text_report(report, console_has_colour());
     console_write(text, strlen(text));
     free(text);

@@ -64,7 +64,7 @@ void junit_report(FILE *stream, const Report *report)
     (void)fputs(" classname=\"faultline\">\n", stream);
     if (failures) {
         put_failure(stream, report);
-    } else if (arrlenu(findings_list(report->findings))) {
+    } else if (arrlenu(findings_list(report->findings)) || report->needs) {
         (void)fputs("      <system-err", stream);
         put_text_report(stream, report, "system-err");
     }

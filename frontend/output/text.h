@@ -37,5 +37,9 @@ void text_backtrace(const TextOutput *out, const Backtrace *backtrace, bool with
 
 void text_finding(const TextOutput *out, const Finding *finding);
 
-/* To be freed. Empty if there is no finding. */
+/* "main", "thread 2". */
+Phrase stack_label(const StackSpec *spec);
+void text_stack_needs(const TextOutput *out, const Report *report);
+
+/* To be freed. Empty if there is nothing to tell. */
 char *text_report(const Report *report, bool colour);

@@ -164,13 +164,22 @@ static void print_findings(const TextOutput *out, const Report *report)
     }
 }
 
+static void print_sections(const TextOutput *out, const Report *report)
+{
+    print_findings(out, report);
+    if (report->needs && arrlenu(findings_list(report->findings)))
+        text_end_line(out);
+    if (report->needs)
+        text_stack_needs(out, report);
+}
+
 char *text_report(const Report *report, bool colour)
 {
     char *text = NULL;
     size_t size = 0;
     TextOutput out = {open_memstream(&text, &size), colour};
     if (out.stream)
-        print_findings(&out, report);
+        print_sections(&out, report);
     if (!out.stream || fclose(out.stream) != 0)
         fatal("out of memory");
     return text;

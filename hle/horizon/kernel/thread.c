@@ -1,3 +1,4 @@
+#include "core/machine/enlarge.h"
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/kernel/svc.h"
 #include "hle/horizon/kernel/sync.h"
@@ -133,8 +134,10 @@ Result svc_exit_thread(Horizon *h, Thread *caller, uint32_t *r)
 {
     (void)r;
     mutexes_abandon(h, caller);
-    if (caller->stack)
+    if (caller->stack) {
         stacks_retire(h->machine->stacks, caller->stack);
+        machine_unmap_moved_stack(h->machine, caller->stack);
+    }
     h->cores->block_taken[(caller->block - THREAD_BLOCKS_START) / THREAD_BLOCK_SIZE] = false;
     TAILQ_REMOVE(&h->threads, caller, link);
     if (TAILQ_EMPTY(&h->threads))

@@ -1,6 +1,7 @@
 #include "hle/horizon/load/program.h"
 
 #include "core/base/alloc.h"
+#include "core/machine/enlarge.h"
 #include "hle/horizon/files/romfs.h"
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/load/runtime.h"
@@ -152,12 +153,16 @@ static bool start_main_thread(Horizon *h, const Image *image, uint32_t image_end
     Thread *thread = thread_start(h, image->entry, 0, HEAP_END, MAIN_PRIORITY, 0);
     if (!thread)
         return out_of_memory(failure);
-    if (stays)
-        thread->stack = stacks_declare(h->machine->stacks, &(StackSpec){.kind = STACK_MAIN,
-                                                                        .thread = thread->id,
-                                                                        .top = HEAP_END,
-                                                                        .size = size,
-                                                                        .setting = "--stack-size"});
+    if (!stays)
+        return true;
+    StackSpec spec = {.kind = STACK_MAIN,
+                      .thread = thread->id,
+                      .top = HEAP_END,
+                      .size = size,
+                      .setting = "--stack-size"};
+    machine_move_stack(h->machine, &spec);
+    thread_registers(thread)->sp = spec.top;
+    thread->stack = stacks_declare(h->machine->stacks, &spec);
     return true;
 }
 

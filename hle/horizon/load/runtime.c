@@ -1,6 +1,7 @@
 #include "hle/horizon/load/runtime.h"
 
 #include "core/base/alloc.h"
+#include "core/machine/enlarge.h"
 #include "hle/horizon/io/output.h"
 
 #include <signal.h>
@@ -8,6 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    /* Holds the arguments, and keeps an enlarged stack well clear of the data. */
+    ROOM_ABOVE_IMAGE = 16 << 20
+};
 
 typedef enum HookKind {
     HOOK_STACK_READY,
@@ -24,7 +30,8 @@ typedef enum HookKind {
 } HookKind;
 
 typedef struct RuntimeHooks {
-    uint32_t addresses[HOOK_COUNT];    /* 0 where the program has no such function */
+    uint32_t addresses[HOOK_COUNT]; /* 0 where the program has no such function */
+    uint32_t image_end;
     uint32_t devices, descriptors;     /* newlib's tables */
     uint32_t console_pointer, console; /* libctru's currentConsole, and its last value */
     bool exiting;
@@ -152,6 +159,7 @@ void runtime_attach(Horizon *h, const Image *image)
     if (stack_size_variable && stack_size.given)
         device_write(h, stack_size_variable, &(uint32_t){(uint32_t)stack_size.value}, 4);
     hooks->addresses[HOOK_EXIT] = find_exit(image, hooks->addresses[HOOK_STACK_READY]);
+    hooks->image_end = image->start + image->memory_size;
     find_devices(hooks, image);
     find_by_symbols(h, hooks);
     for (size_t i = 0; i < HOOK_COUNT; i++) {
@@ -220,11 +228,13 @@ static void stack_ready(Horizon *h, Thread *thread)
         crash(h, finding, SIGSEGV);
         return;
     }
-    thread->stack = stacks_declare(h->machine->stacks, &(StackSpec){.kind = STACK_MAIN,
-                                                                    .thread = thread->id,
-                                                                    .top = regs->sp,
-                                                                    .size = max_u64(size, 1),
-                                                                    .setting = "__stacksize__"});
+    StackSpec spec = {.kind = STACK_MAIN,
+                      .thread = thread->id,
+                      .top = regs->sp,
+                      .size = max_u64(size, 1),
+                      .setting = "__stacksize__"};
+    machine_extend_stack(h->machine, &spec, h->hooks->image_end + ROOM_ABOVE_IMAGE);
+    thread->stack = stacks_declare(h->machine->stacks, &spec);
 }
 
 static void exit_begins(Horizon *h, Thread *thread)
@@ -386,6 +396,8 @@ void runtime_declare_thread_stack(Horizon *h, Thread *thread, const Thread *crea
         spec.size = max_u64(min_u64(limit.value, top), 1);
         spec.setting = "--thread-stack-size";
     }
+    machine_move_stack(h->machine, &spec);
+    guest->regs.sp = spec.top;
     thread->stack = stacks_declare(h->machine->stacks, &spec);
 
     if (symbols_at(symbols, bottom ? device_word(h, record + 4) & ~1U : guest->regs.pc, &symbol))

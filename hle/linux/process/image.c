@@ -1,4 +1,5 @@
 /* Lays a program out in memory, and builds its first stack. */
+#include "core/machine/enlarge.h"
 #include "hle/linux/memory/memory.h"
 #include "hle/linux/process/process.h"
 
@@ -18,6 +19,7 @@ enum {
     TOP_OFFSET = 2048,
     RANDOM_BYTES = 16,
     MAX_AUXV_WORDS = 48,
+    KERNEL_PADDING = 128, /* alignment, and the auxiliary vector of a newer kernel */
     A64_MIN_SIGNAL_STACK = 4720,
     /* Code below 2 GiB makes for shorter translations. */
     MOVABLE_PROGRAM_BASE = 0x00400000,
@@ -80,7 +82,8 @@ static bool map_anonymous(Process *process, Region region)
     return region.start == region.end || mem_map(process->memory, &region, -1) == 0;
 }
 
-static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Failure *failure)
+static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, StackSpec *spec,
+                      Failure *failure)
 {
     Process *process = thread->process;
     const RunOptions *options = process->run->options;
@@ -97,7 +100,9 @@ static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Failu
         return fail(failure, STATUS_OWN_FAILURE,
                     "the stack and its guard must fit in %" PRIu64 " bytes", room);
 
-    space->stack_limit = space->stack_top - size;
+    const uint64_t enlarged =
+        min_u64(machine_room_for(process->machine, STACK_MAIN, size), (room - guard) / 2);
+    space->stack_limit = space->stack_top - max_u64(size, enlarged);
     const GuestAddr start = align_down(space->stack_limit, GUEST_PAGE_SIZE);
     space->guard_start = start - align_up(guard, GUEST_PAGE_SIZE);
     /* Any usual size leaves other mappings where they were. */
@@ -114,12 +119,12 @@ static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Failu
                                          .name = "stack guard"}))
         return fail(failure, STATUS_OWN_FAILURE, "cannot map a stack of %" PRIu64 " bytes", size);
 
-    const StackSpec spec = {.kind = STACK_MAIN,
-                            .thread = thread->task->thread->id,
-                            .top = space->stack_top,
-                            .size = size,
-                            .setting = "ulimit -s"};
-    thread->stack = stacks_declare(process->machine->stacks, &spec);
+    *spec = (StackSpec){.kind = STACK_MAIN,
+                        .thread = thread->task->thread->id,
+                        .top = space->stack_top,
+                        .size = size,
+                        .room = enlarged > size ? enlarged : 0,
+                        .setting = "ulimit -s"};
     return true;
 }
 
@@ -239,7 +244,8 @@ bool image_load(Thread *thread, const Program *program, const ElfFile *elf, cons
         elf->position_independent && is_aarch64(process) ? a64_movable_heap : elf->end + bias;
 
     StackWriter writer = {.process = process};
-    if (!map_stack(thread, elf, space->heap_start, failure) ||
+    StackSpec stack;
+    if (!map_stack(thread, elf, space->heap_start, &stack, failure) ||
         !put_arguments(&writer, program, failure) || !map_file(process, elf, bias, failure) ||
         (loader && !map_loader(process, loader, &loader_bias, failure)))
         return false;
@@ -247,6 +253,11 @@ bool image_load(Thread *thread, const Program *program, const ElfFile *elf, cons
         return fail(failure, STATUS_CANNOT_LOAD, "%s: it leaves no room for the kernel's pages",
                     elf->path);
     put_auxv(&writer, program, elf, bias, loader_bias);
+    /* A real kernel packs these together, and on AArch64 puts up to a page between them. */
+    stack.start_up_data = (writer.next_word - space->stack_top) +
+                          (writer.next_byte - space->arguments) +
+                          GUEST_PAGE_SIZE * is_aarch64(process) + KERNEL_PADDING;
+    thread->stack = stacks_declare(process->machine->stacks, &stack);
 
     thread->regs->sp = space->stack_top;
     thread->regs->status = is_aarch64(process) ? 0 : CPSR_USER_MODE;

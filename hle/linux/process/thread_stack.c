@@ -1,4 +1,5 @@
 /* clone gives only the top of a thread's stack. This works out where it ends, if it can. */
+#include "core/machine/enlarge.h"
 #include "hle/linux/process/process.h"
 
 #include <stdlib.h>
@@ -12,9 +13,14 @@ enum {
     MAX_UNEXPLAINED_TOP = 64 << 10,
 };
 
+/* PTHREAD_STACK_MIN */
+static const uint64_t least_in_glibc[] = {[ARCH_ARM] = 16384, [ARCH_AARCH64] = 131072};
+static const uint64_t least_in_musl = 2048;
+
 typedef struct Extent {
     GuestAddr limit; /* 0 if it is unknown */
     uint64_t asked;  /* the size that the program asked for */
+    bool is_musl;
 } Extent;
 
 static bool is_writable(Process *process, GuestAddr limit, GuestAddr top)
@@ -30,7 +36,7 @@ static Extent as_glibc_block(const Registers *regs, const uint64_t words[3])
     const bool fits = block < regs->sp && guard < regs->sp - block &&
                       guard % GUEST_PAGE_SIZE == 0 && regs->sp < regs->tls &&
                       size > regs->tls - block;
-    return fits ? (Extent){block + guard, size - guard} : (Extent){0};
+    return fits ? (Extent){block + guard, size - guard, false} : (Extent){0};
 }
 
 /* musl records the top and the size. */
@@ -39,7 +45,7 @@ static Extent as_musl_stack(const Registers *regs, const uint64_t words[2])
     const uint64_t top = words[0], size = words[1];
     const bool fits =
         top - regs->sp <= MAX_START_ARGUMENTS && size > MAX_START_ARGUMENTS && size < top;
-    return fits ? (Extent){top - size, size} : (Extent){0};
+    return fits ? (Extent){top - size, size, true} : (Extent){0};
 }
 
 /* The only way to learn of a stack from pthread_attr_setstack, which has no guard. */
@@ -68,7 +74,7 @@ static Extent from_guard(Process *process, GuestAddr top)
     if (!below || below->permissions != PERM_NONE || region->kind != REGION_ANONYMOUS ||
         region->end - top > MAX_UNEXPLAINED_TOP || region->end - top > top - region->start)
         return (Extent){0};
-    return (Extent){region->start, region->end - region->start};
+    return (Extent){region->start, region->end - region->start, false};
 }
 
 void thread_stack_declare(Thread *thread, Thread *creator)
@@ -87,6 +93,7 @@ void thread_stack_declare(Thread *thread, Thread *creator)
         .thread = thread->task->thread->id,
         .top = regs->sp,
         .size = extent.limit ? regs->sp - extent.limit : 0,
+        .least = extent.is_musl ? least_in_musl : least_in_glibc[process->arch],
         .origin = machine_stack_origin(process->machine, creator->task->thread, 1),
         .setting = "pthread_attr_setstacksize",
     };
@@ -94,5 +101,7 @@ void thread_stack_declare(Thread *thread, Thread *creator)
     const Optional cap = process->run->options->thread_stack_size;
     if (cap.given && cap.value < spec.top && (!spec.size || cap.value < spec.size))
         spec.size = cap.value;
+    machine_move_stack(process->machine, &spec);
+    thread->regs->sp = spec.top;
     thread->stack = stacks_declare(process->machine->stacks, &spec);
 }

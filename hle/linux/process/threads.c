@@ -1,4 +1,5 @@
 /* Threads: their records, their birth in clone, and their end. */
+#include "core/machine/enlarge.h"
 #include "hle/linux/calls/table.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
@@ -162,8 +163,10 @@ int64_t sys_exit(Call *call)
     Stack *stack = thread->stack;
     thread_forget(thread);
     scheduler_remove(process->scheduler, task);
-    if (stack)
+    if (stack) {
         stacks_retire(process->machine->stacks, stack);
+        machine_unmap_moved_stack(process->machine, stack);
+    }
     signals_retarget(process, process->pending.set);
     return RESULT_THREAD_GONE;
 }

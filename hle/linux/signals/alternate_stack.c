@@ -1,14 +1,23 @@
 /* sigaltstack. */
+#include "core/machine/enlarge.h"
 #include "hle/linux/calls/table.h"
 #include "hle/linux/signals/signals.h"
 
 static const uint64_t minimum_size[] = {[ARCH_ARM] = 2048, [ARCH_AARCH64] = 5120};
 
+static bool is_on_moved_stack(const Thread *thread, GuestAddr sp)
+{
+    const Stack *declared = thread->declared_signal_stack;
+    return declared && stack_spec(declared)->moved_from &&
+           stack_spec(declared)->top - sp < stack_spec(declared)->room;
+}
+
 bool signal_stack_holds(const Thread *thread, GuestAddr sp)
 {
     const SignalStack *stack = &thread->signal_stack;
-    return !(stack->flags & GUEST_SS_AUTODISARM) && sp > stack->base &&
-           sp - stack->base <= stack->size;
+    return !(stack->flags & GUEST_SS_AUTODISARM) &&
+           ((sp > stack->base && sp - stack->base <= stack->size) ||
+            (stack->size && is_on_moved_stack(thread, sp)));
 }
 
 SignalStack signal_stack_state(const Thread *thread)
@@ -18,21 +27,30 @@ SignalStack signal_stack_state(const Thread *thread)
         state.flags |= SS_DISABLE;
     else if (signal_stack_holds(thread, thread->regs->sp))
         state.flags |= SS_ONSTACK;
+    /* A handler may check that it is where it is told, as Go's does. */
+    if ((state.flags & SS_ONSTACK) && is_on_moved_stack(thread, thread->regs->sp)) {
+        state.size = stack_spec(thread->declared_signal_stack)->room;
+        state.base = stack_spec(thread->declared_signal_stack)->top - state.size;
+    }
     return state;
 }
 
 void signal_stack_retire(Thread *thread)
 {
-    if (thread->declared_signal_stack)
-        stacks_retire(thread->process->machine->stacks, thread->declared_signal_stack);
+    if (!thread->declared_signal_stack)
+        return;
+    stacks_retire(thread->process->machine->stacks, thread->declared_signal_stack);
+    if (!is_on_moved_stack(thread, thread->regs->sp))
+        machine_unmap_moved_stack(thread->process->machine, thread->declared_signal_stack);
     thread->declared_signal_stack = NULL;
 }
 
 static bool is_declared(const Thread *thread, const SignalStack *stack)
 {
     const Stack *declared = thread->declared_signal_stack;
-    return declared && stack_spec(declared)->top == stack->base + stack->size &&
-           stack_spec(declared)->size == stack->size;
+    const StackSpec *spec = declared ? stack_spec(declared) : NULL;
+    return spec && (spec->moved_from ? spec->moved_from : spec->top) == stack->base + stack->size &&
+           spec->size == stack->size;
 }
 
 int signal_stack_set(Thread *thread, const SignalStack *stack)
@@ -58,17 +76,21 @@ GuestAddr signal_stack_enter(Thread *thread, const SignalAction *action)
     if (!(action->flags & SA_ONSTACK) || !stack->size ||
         signal_stack_holds(thread, thread->regs->sp))
         return thread->regs->sp;
-    const StackSpec spec = {
+    StackSpec spec = {
         .kind = STACK_SIGNAL,
         .thread = thread->task->thread->id,
         .top = stack->base + stack->size,
         .size = stack->size,
+        .least = minimum_size[thread->process->arch],
         .origin = thread->signal_stack_origin,
         .setting = "sigaltstack",
     };
-    if (!thread->declared_signal_stack && spec.top > stack->base)
+    if (!thread->declared_signal_stack && spec.top > stack->base) {
+        machine_move_stack(thread->process->machine, &spec);
         thread->declared_signal_stack = stacks_declare(thread->process->machine->stacks, &spec);
-    return spec.top;
+    }
+    return thread->declared_signal_stack ? stack_spec(thread->declared_signal_stack)->top
+                                         : spec.top;
 }
 
 int64_t sys_sigaltstack(Call *call)

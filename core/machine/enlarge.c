@@ -1,0 +1,92 @@
+#include "core/machine/enlarge.h"
+
+enum {
+    LEAST_GROWTH = 4,
+    /* A thread's first instructions may pop what its creator put above the top. */
+    BYTES_ABOVE_TOP = 256,
+    /* One stack takes at most this fraction of a free range, so that more can follow. */
+    SHARE_OF_FREE_RANGE = 16,
+};
+
+/* On 3DS, above all that the system maps. On Linux, between the heap and other mappings. */
+static const struct {
+    GuestAddr low, high;
+} places[][2] = {
+    [SYSTEM_3DS][ARCH_ARM] = {0x40000000, 0xf0000000},
+    [SYSTEM_LINUX][ARCH_ARM] = {0x20000000, 0x90000000},
+    [SYSTEM_LINUX][ARCH_AARCH64] = {0x100000000, 0x5000000000},
+};
+
+uint64_t machine_room_for(const Machine *machine, StackKind kind, uint64_t size)
+{
+    if (kind == STACK_MAIN && machine->options.exact_main_stack)
+        return 0;
+    uint64_t room = machine->options.stack_room;
+    return room ? max_u64(room, min_u64(size, room) * LEAST_GROWTH) : 0;
+}
+
+static bool map_room(Machine *machine, GuestAddr start, GuestAddr end, Permissions permissions)
+{
+    Region region = {start, end, permissions, REGION_STACK, .name = "enlarged stack"};
+    return mem_map(machine->memory, &region, -1) == 0;
+}
+
+void machine_extend_stack(Machine *machine, StackSpec *spec, GuestAddr floor)
+{
+    uint64_t room = min_u64(machine_room_for(machine, spec->kind, spec->size), spec->top - floor);
+    if (room <= spec->size)
+        return;
+    GuestAddr start = align_up(spec->top - room, GUEST_PAGE_SIZE);
+    GuestAddr end = align_down(spec->top - spec->size, GUEST_PAGE_SIZE);
+    const Region *below = mem_region_at_or_after(machine->memory, start);
+    if (below && below->kind == REGION_GUARD)
+        below = mem_region_at_or_after(machine->memory, below->end);
+    if (below && below->start == end && start < end && map_room(machine, start, end, PERM_RW))
+        spec->room = spec->top - start;
+}
+
+/* Between two pages that stay unmapped, with the top where it was within its page. */
+static uint64_t mapping_size(uint64_t room)
+{
+    return room + 4ULL * GUEST_PAGE_SIZE;
+}
+
+void machine_move_stack(Machine *machine, StackSpec *spec)
+{
+    GuestMemory *memory = machine->memory;
+    const Region *old = mem_region_at(memory, spec->top - 1);
+    if (!old || !spec->size || !(old->permissions & ACCESS_WRITE))
+        return;
+    Permissions permissions = old->permissions;
+    GuestAddr low = places[machine->target.system][machine->target.arch].low;
+    GuestAddr high = places[machine->target.system][machine->target.arch].high;
+    uint64_t room = align_down(machine_room_for(machine, spec->kind, spec->size), GUEST_PAGE_SIZE);
+    while (room > spec->size &&
+           !mem_find_free(memory, mapping_size(room) * SHARE_OF_FREE_RANGE, low, high))
+        room = align_down(room / 2, GUEST_PAGE_SIZE);
+    if (room <= spec->size)
+        return;
+
+    GuestAddr start = mem_find_free(memory, mapping_size(room), low, high) + GUEST_PAGE_SIZE;
+    GuestAddr top = start + room + spec->top % GUEST_PAGE_SIZE;
+    uint8_t above[BYTES_ABOVE_TOP];
+    size_t size = mem_accessible(memory, spec->top, sizeof above, ACCESS_READ);
+    if (!mem_peek(memory, spec->top, above, size) ||
+        !map_room(machine, start, start + room + 2ULL * GUEST_PAGE_SIZE, permissions) ||
+        !mem_poke(memory, top, above, size))
+        return;
+    spec->moved_from = spec->top;
+    spec->top = top;
+    spec->room = room;
+}
+
+void machine_unmap_moved_stack(Machine *machine, const Stack *stack)
+{
+    const StackSpec *spec = stack_spec(stack);
+    GuestAddr start = align_down(spec->top, GUEST_PAGE_SIZE) - spec->room;
+    /* If this fails, the memory only stays mapped. */
+    int error = spec->moved_from
+                    ? mem_unmap(machine->memory, start, spec->room + 2ULL * GUEST_PAGE_SIZE)
+                    : 0;
+    (void)error;
+}
