@@ -25,10 +25,9 @@ typedef struct Part {
     void (*run)(char **arguments);
 } Part;
 
-#define PART(function)                                                                             \
-    {                                                                                              \
-#function, function                                                                        \
-    }
+/* clang-format off */
+#define PART(function) {#function, function}
+/* clang-format on */
 
 /* A main function that runs the part which its first argument names, and passes on the rest. */
 #define RUN_PARTS(...)                                                                             \

@@ -20,14 +20,10 @@ typedef enum Field {
 } Field;
 
 #define WORDS(count) (FIELD_WORDS + (count))
-#define IN(...)                                                                                    \
-    {                                                                                              \
-        __VA_ARGS__                                                                                \
-    }
-#define OUT(...)                                                                                   \
-    {                                                                                              \
-        __VA_ARGS__                                                                                \
-    }
+/* clang-format off */
+#define IN(...) {__VA_ARGS__}
+#define OUT(...) {__VA_ARGS__}
+/* clang-format on */
 
 enum {
     MAX_FIELDS = 12,
@@ -66,30 +62,17 @@ typedef struct Command {
     const char *missing; /* what a stub leaves out; it is reported once */
 } Command;
 
-#define COMMAND(id, name, function, in, out)                                                       \
-    {                                                                                              \
-        id, #name, in, out, .handler = function                                                    \
-    }
+/* clang-format off */
+#define COMMAND(id, name, function, in, out) {id, #name, in, out, .handler = function}
 /* A fact about the console. */
-#define ANSWER(id, name, in, out, ...)                                                             \
-    {                                                                                              \
-        id, #name, in, out, .answers = { __VA_ARGS__ }                                             \
-    }
+#define ANSWER(id, name, in, out, ...) {id, #name, in, out, .answers = {__VA_ARGS__}}
 /* Complete as it is, for the reason given: what it changes, no program can observe here. */
-#define NO_EFFECT(id, name, in, reason)                                                            \
-    {                                                                                              \
-        id, #name, in, OUT(), .result = RESULT_OK                                                  \
-    }
+#define NO_EFFECT(id, name, in, reason) {id, #name, in, OUT(), .result = RESULT_OK}
 /* Fails as it would on a console in this one's state. */
-#define REFUSE(id, name, in, code)                                                                 \
-    {                                                                                              \
-        id, #name, in, OUT(), .result = code                                                       \
-    }
+#define REFUSE(id, name, in, code) {id, #name, in, OUT(), .result = code}
 /* Lets the program go on, with a warning. */
-#define STUB(id, name, in, out, reason)                                                            \
-    {                                                                                              \
-        id, #name, in, out, .missing = reason                                                      \
-    }
+#define STUB(id, name, in, out, reason) {id, #name, in, out, .missing = reason}
+/* clang-format on */
 
 typedef struct Service {
     const char *name;

@@ -20,13 +20,10 @@ static const struct {
     const void *start; /* the rest is zeros */
     uint32_t start_size;
 } settings[] = {
-#define SETTING(id, size, Type, ...)                                                               \
-    {                                                                                              \
-        id, size, (const Type[]){__VA_ARGS__}, sizeof(Type[])                                      \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
-    }
+/* clang-format off */
+#define SETTING(id, size, Type, ...) \
+    {id, size, (const Type[]){__VA_ARGS__}, sizeof(Type[]){__VA_ARGS__}}
+    /* clang-format on */
     SETTING(0x00030001, 8, uint8_t, 0),    /* the clock's offset */
     SETTING(0x00050001, 2, uint8_t, 0, 5), /* power saving, and brightness */
     SETTING(0x00050005, 32, float, 62, 289, 76.8F, 46.08F, 10, 5, 55.58F, 21.57F), /* stereo */

@@ -433,15 +433,10 @@ static Result control_archive(Horizon *h, Request *request)
 
 #define ENTRY IN(U32, U64, U32, U32, STATIC)
 #define TWO_ENTRIES IN(U32, U64, U32, U32, U64, U32, U32, STATIC, STATIC)
-#define CAPACITY(id, name, in)                                                                     \
-    {                                                                                              \
-        id, #name, in, OUT(U32, U32, U32, U32), .answers = {                                       \
-            SECTOR_SIZE,                                                                           \
-            CLUSTER_SIZE,                                                                          \
-            CLUSTERS,                                                                              \
-            FREE_CLUSTERS                                                                          \
-        }                                                                                          \
-    }
+/* clang-format off */
+#define CAPACITY(id, name, in) \
+    {id, #name, in, OUT(U32, U32, U32, U32), .answers = {SECTOR_SIZE, CLUSTER_SIZE, CLUSTERS, FREE_CLUSTERS}}
+/* clang-format on */
 
 static const Command commands[] = {
     NO_EFFECT(0x801, Initialize, IN(PID), "there is one client"),

@@ -29,12 +29,10 @@ static const Entry directory[] = {
     {"ssl:C", &ssl_service},
 };
 
-/* The rest of an original 3DS's. Programs open many that they never use; each command fails by
- * name. */
-#define BARE(text)                                                                                 \
-    {                                                                                              \
-        .name = text                                                                               \
-    }
+/* An original 3DS's other services, which programs often open and never use. Commands fail. */
+/* clang-format off */
+#define BARE(text) {.name = text}
+/* clang-format on */
 static const Service bare_services[] = {
     BARE("act:a"),    BARE("act:u"),    BARE("boss:M"),   BARE("boss:P"),   BARE("boss:U"),
     BARE("cam:c"),    BARE("cam:q"),    BARE("cam:s"),    BARE("cam:u"),    BARE("cdc:CHK"),
