@@ -52,7 +52,7 @@ def test_a_thousand_threads_and_twenty_thousand_mappings(port):
 def test_the_trace_reads_like_strace(port, tmp_path):
     trace = faultline("--trace", "syscalls", rom(port, "files"), cwd=tmp_path).stderr
     assert 'openat(AT_FDCWD, "a", O_RDWR|O_CREAT|O_EXCL, 0600) = 3' in trace
-    assert 'O_RDONLY|O_DIRECTORY) = -1 ENOTDIR (Not a directory)' in trace
+    assert "O_RDONLY|O_DIRECTORY) = -1 ENOTDIR (Not a directory)" in trace
     assert re.search(r'read\(\d+, "world", 65535\) = 5', trace)
     assert 'pwrite64(3, "x", 1, 5368709120) = 1' in trace
     assert "exit_group(0) = ?" in trace
@@ -91,7 +91,8 @@ def test_signals_from_outside_reach_the_guest(waiting, compile_snippet):
 def test_the_table_has_every_number_of_the_kernel_headers(port):
     table = (ROOT / "hle/linux/calls/syscalls.def").read_text()
     rows = re.findall(r"^[A-Z]+\((\w+), +(\w+), *(\w+)", table, re.MULTILINE)
-    ours = {name: numbers[port == "arm64"] for name, *numbers in rows}
+    column = 2 if port == "arm64" else 1
+    ours = {row[0]: row[column] for row in rows if row[column] != "NONE"}
     compiler = [f"{TRIPLETS[port]}-gcc", "-E", "-P", "-include", "asm/unistd.h", "-"]
     names = set(re.findall(r"#define __NR_(\w+) ", execute(*compiler, "-dM").stdout))
     names -= {"syscalls", "arch_specific_syscall", "arm_sync_file_range"}

@@ -63,12 +63,15 @@ static void write_cpuinfo(const Source *source)
 static void write_map_line(const Source *source, const Region *region)
 {
     Process *process = source->process;
-    const bool is_file = region->name && region->name[0] == '/';
+    char resolved[PATH_MAX];
+    const char *name =
+        region->kind == REGION_IMAGE && realpath(region->name, resolved) ? resolved : region->name;
+    const bool is_file = name && name[0] == '/';
     const bool bracketed = region->kind == REGION_STACK || region->kind == REGION_HEAP ||
                            region->kind == REGION_SYSTEM;
     struct stat file = {0};
     if (is_file)
-        HOST_CALL(process->host, SYS_newfstatat, AT_FDCWD, region->name, &file, 0);
+        HOST_CALL(process->host, SYS_newfstatat, AT_FDCWD, name, &file, 0);
     const int length = fprintf(
         source->out, "%08" PRIx64 "-%08" PRIx64 " %c%c%c%c %08" PRIx64 " %02x:%02x %" PRIu64 " ",
         region->start, region->end, region->permissions ? 'r' : '-',
@@ -79,7 +82,7 @@ static void write_map_line(const Source *source, const Region *region)
     const int name_column = 25 + 6 * process->word_size;
     if (is_file || bracketed)
         fprintf(source->out, is_file ? "%*s%s" : "%*s[%s]",
-                length < name_column ? name_column - length : 1, "", region->name);
+                length < name_column ? name_column - length : 1, "", name);
     fputc('\n', source->out);
 }
 

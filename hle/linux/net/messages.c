@@ -63,7 +63,7 @@ static int control_to_host(Process *process, const MessageHeader *guest, struct 
 {
     const size_t head_size = process->word_size + sizeof(ControlKind);
     message->msg_controllen = 0;
-    for (uint64_t at = 0, length; at + head_size <= guest->control_size;
+    for (uint64_t at = 0, length; message->msg_control && at + head_size <= guest->control_size;
          at += align_up(length, process->word_size)) {
         struct cmsghdr *header =
             (void *)((uint8_t *)message->msg_control + message->msg_controllen);
