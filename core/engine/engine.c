@@ -82,12 +82,22 @@ static void code_changed(void *context, GuestAddr page, bool written)
     blocks_page_changed(page, written);
 }
 
+static bool on_host_fault(const siginfo_t *info, ucontext_t *context)
+{
+    if (native_takes_host_fault(info, context))
+        return true;
+    if (info->si_signo == SIGBUS)
+        portable_take_host_fault(context);
+    return false;
+}
+
 void engine_start(const EngineConfig *config)
 {
     engine = (Engine){.config = *config};
     cpu_state_create();
     blocks_start();
     engine.native = !config->portable && native_start();
+    host_fault_set_handler(on_host_fault);
     mem_set_listener(config->memory, (PageListener){NULL, code_changed, pages_changed});
 }
 
@@ -133,7 +143,7 @@ static Return run_generator(bool single)
     if (single || (regs->sp & odd_sp_bits()))
         return portable_run(true);
     bool big_endian = !engine_is_64_bit() && (regs->status & CPSR_BIG_ENDIAN);
-    return engine.native && !big_endian ? native_run() : portable_run(engine.watching);
+    return engine.native && !big_endian ? native_run() : portable_run(engine.watch.accesses != 0);
 }
 
 static void run_until_stop(uint64_t budget)
@@ -182,11 +192,20 @@ void engine_stop_after_instruction(StopKind kind)
     engine.stop_pending = true;
 }
 
-void engine_set_watching(bool watching)
+void engine_watch(GuestAddr start, GuestAddr end, unsigned accesses)
 {
-    if (engine.watching != watching)
-        engine_forget_all_code();
-    engine.watching = watching;
+    if (engine.watch.start == start && engine.watch.end == end && engine.watch.accesses == accesses)
+        return;
+    engine.watch = (Watch){start, end, accesses};
+    engine_forget_all_code();
+    engine_forget_pages();
+}
+
+void engine_set_coverage(uint8_t *map, size_t size)
+{
+    engine.coverage = map;
+    engine.coverage_size = size;
+    engine_forget_all_code();
 }
 
 uint64_t engine_executed(void)

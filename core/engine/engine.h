@@ -90,8 +90,14 @@ Stop engine_run(EngineThread *thread, uint64_t budget);
 void engine_interrupt(void);
 /* For `accessed`: ends the run with `kind` once this instruction is complete. */
 void engine_stop_after_instruction(StopKind kind);
-/* Makes that stop exact in portable code too, at some cost. */
-void engine_set_watching(bool watching);
+/*
+ * Sees to it that `accessed` hears of these accesses to [start, end), where `watches` must agree.
+ * Other accesses pay one comparison. With no `accesses` it watches nothing.
+ */
+void engine_watch(GuestAddr start, GuestAddr end, unsigned accesses);
+
+/* See machine_set_coverage. */
+void engine_set_coverage(uint8_t *map, size_t size);
 
 /* Instructions completed by this run, or the last. */
 uint64_t engine_executed(void);

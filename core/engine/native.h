@@ -3,6 +3,8 @@
 
 #include "core/engine/state.h"
 
+#include <ucontext.h>
+
 #ifdef __x86_64__
 
 /* False if this host or this guest memory cannot use it. */
@@ -11,6 +13,7 @@ void native_end(void);
 Return native_run(void);
 /* Gives instructions that have faulted too often another chance. */
 void native_forget_faults(void);
+bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context);
 uintptr_t native_default_resume(void);
 /* Takes the floating-point exceptions that the host has gathered, as FPSCR bits. */
 uint32_t native_take_fp_exceptions(void);
@@ -25,6 +28,7 @@ static inline bool native_start(void)
 #define native_end() ((void)0)
 #define native_run() RETURN_REFUSED
 #define native_forget_faults() ((void)0)
+#define native_takes_host_fault(info, context) false
 #define native_default_resume() 0
 #define native_take_fp_exceptions() 0
 

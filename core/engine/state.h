@@ -55,13 +55,20 @@ typedef struct Generator {
     void (*store_integer_registers)(void);
 } Generator;
 
+typedef struct Watch {
+    GuestAddr start, end;
+    unsigned accesses;
+} Watch;
+
 typedef struct Engine {
     EngineConfig config;
     EngineThread *thread;
     const Generator *running; /* or NULL between blocks */
     bool native;              /* our own code generator is in use */
     bool real_atomics;
-    bool watching;
+    Watch watch;
+    uint8_t *coverage;
+    size_t coverage_size;
     uint32_t fp_mode; /* cpu_state_fp_mode, where generated code can compare it */
     uint64_t runs;
 

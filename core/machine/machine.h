@@ -155,6 +155,12 @@ typedef struct Watcher {
 /* NULL for none. Call again whenever its pages change. */
 void machine_watch(Machine *machine, const Watcher *watcher);
 
+/*
+ * From now on counts, in `map`, each way that a conditional or indirect branch goes, and marks for
+ * each comparison how many of its bytes differ. `size` is a power of two. NULL ends it.
+ */
+void machine_set_coverage(Machine *machine, uint8_t *map, size_t size);
+
 /* A return that went somewhere other than its caller, and was no longjmp or change of stack. */
 typedef struct StrayReturn {
     GuestAddr pc;     /* 0 if it is not known */

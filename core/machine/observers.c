@@ -87,3 +87,9 @@ void machine_reconsider(Machine *machine, GuestAddr address)
     (void)machine;
     engine_forget_code_at(address);
 }
+
+void machine_set_coverage(Machine *machine, uint8_t *map, size_t size)
+{
+    (void)machine;
+    engine_set_coverage(map, size);
+}

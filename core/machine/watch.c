@@ -4,7 +4,10 @@
 void machine_watch(Machine *machine, const Watcher *watcher)
 {
     machine->execution->watcher = watcher;
-    engine_set_watching(watcher != NULL);
+    if (watcher)
+        engine_watch(watcher->start, watcher->end, watcher->accesses);
+    else
+        engine_watch(0, 0, 0);
     engine_forget_pages();
 }
 

@@ -15,8 +15,8 @@ bool mem_direct_base(const GuestMemory *memory, uintptr_t *base);
 
 /*
  * The host address of the page at `page`, if the guest may access it in that way and nothing
- * needs to hear of it: no code mark for a write, and no file that may have shrunk. Otherwise
- * NULL, and mem_read or mem_write does the access.
+ * needs to hear of it: no code mark for a write. Otherwise NULL, and mem_read or mem_write does
+ * the access. If the page's file shrinks, using the address is a host fault.
  */
 uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access);
 

@@ -95,7 +95,7 @@ void mem_mark_code(GuestMemory *memory, GuestAddr page)
 uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access)
 {
     const Area *area = area_at(memory, page);
-    if (!area || area->file_backed || (area->region.permissions & access) != access)
+    if (!area || (area->region.permissions & access) != access)
         return NULL;
     int needed = access & ACCESS_WRITE ? PROT_WRITE : PROT_READ;
     if (!(page_protection(memory, area, page_marks(memory, page)) & needed))

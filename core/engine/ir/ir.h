@@ -116,6 +116,7 @@ typedef enum ExitKind {
 
 enum {
     NO_TARGET = 0xff,
+    HOST_MEMORY = 1,    /* the `kind` of a load or store that is not the guest's */
     WRITE_LOW_HALF = 1, /* the `kind` of a 16-byte write whose upper half is to be zero */
 };
 
@@ -190,7 +191,9 @@ static inline unsigned guest_sp_register(void)
 /* Whether the instruction can be left here, with all guest state as it was at its start. */
 static inline bool can_refuse(const Node *n)
 {
-    return n->op == IR_LOAD || n->op == IR_STORE || (n->op >= IR_CHECK && n->op <= IR_SP_MOVES);
+    if (n->op == IR_LOAD || n->op == IR_STORE)
+        return n->kind != HOST_MEMORY;
+    return n->op >= IR_CHECK && n->op <= IR_SP_MOVES;
 }
 
 FlagSet condition_reads(unsigned condition);

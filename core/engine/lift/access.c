@@ -94,6 +94,18 @@ static bool is_small_index(const Node *access)
     return !access->b || index->ones <= UINT32_MAX || index->op == IR_EXTEND;
 }
 
+static void check_watch(Access access, Ref address, unsigned size)
+{
+    const Watch *watch = &engine.watch;
+    if (!(watch->accesses & access))
+        return;
+    bool wide = engine_is_64_bit();
+    uint64_t before = size - 1;
+    Ref offset = ir_sum(wide, address, ir_constant(before - watch->start));
+    uint64_t span = min_u64(watch->end - watch->start + before, width_mask(wide));
+    check_bits(ir_compare(BELOW, wide, offset, ir_constant(span)), 1);
+}
+
 static Node guest_access(IrOp op, Ref address, MemOp memop)
 {
     const Node *sum = node(address);
@@ -123,7 +135,7 @@ static bool read_literal(GuestAddr address, MemOp memop, uint64_t *value)
     GuestAddr page = align_down(key_pc(lifter.instruction->key), GUEST_PAGE_SIZE);
     unsigned size = memop_size(memop);
     *value = 0;
-    return !lifter.block->compared && !engine.watching &&
+    return !lifter.block->compared && !(engine.watch.accesses & ACCESS_READ) &&
            align_down(address, GUEST_PAGE_SIZE) == page && address % size == 0 &&
            !(memop & MO_SIGN) && lifter.instruction->loads == 1 &&
            !mem_accessible(memory, address, 1, ACCESS_WRITE) &&
@@ -135,6 +147,9 @@ Ref load_guest(Ref address, MemOp memop)
     uint64_t literal = 0;
     if (is_constant(address) && read_literal((GuestAddr)node(address)->imm, memop, &literal))
         return ir_constant(literal);
+    /* Once a register has changed, it is too late to leave. */
+    if (lifter.loads == 0)
+        check_watch(ACCESS_READ, address, lifter.instruction->loads * memop_size(memop));
     Node load = guest_access(IR_LOAD, address, memop);
     /* Trying the last word first leaves no way to fault once a register has changed. */
     if (lifter.loads++ == 0 && lifter.instruction->form == FORM_MULTIPLE &&
@@ -150,6 +165,7 @@ Ref load_guest(Ref address, MemOp memop)
 
 void store_guest(Ref address, MemOp memop, Ref value)
 {
+    check_watch(ACCESS_WRITE, address, memop_size(memop));
     Node store = guest_access(IR_STORE, address, memop);
     Node *low = effect_before(node(ir.count), IR_READ);
     if (is_upper_half(low, &store) && node(value)->op == IR_READ &&
@@ -188,10 +204,31 @@ static const StateOp state_ops[NB_OPS] = {
     [INDEX_op_st_i64] = {8, .writes = true},
 };
 
+static bool is_in_cpu(Ref address)
+{
+    return is_constant(address) &&
+           (uintptr_t)node(address)->imm - (uintptr_t)unicorn.cpu < sizeof *unicorn.cpu;
+}
+
+/* Only the coverage map lies outside the CPU, and its entries are bytes. */
+static void lift_host_access(const TCGOp *op, bool writes)
+{
+    Node access = {writes ? IR_STORE : IR_LOAD,
+                   HOST_MEMORY,
+                   1,
+                   .wide = true,
+                   .a = value_of(op->args[1]),
+                   .c = writes ? value_of(op->args[0]) : 0,
+                   .ones = UINT8_MAX};
+    Ref value = ir_add(access);
+    if (!writes)
+        assign(op->args[0], value);
+}
+
 const void *state_field(const TCGOp *op)
 {
     Ref base = value_of(op->args[1]);
-    if (!is_constant(base))
+    if (!is_in_cpu(base))
         lift_refuse();
     return (const uint8_t *)(intptr_t)node(base)->imm + (intptr_t)op->args[2];
 }
@@ -215,6 +252,8 @@ bool lift_state_op(const TCGOp *op)
     } else if (op->opc == INDEX_op_qemu_st_i32 || op->opc == INDEX_op_qemu_st_i64) {
         Ref value = value_of(op->args[0]);
         store_guest(value_of(op->args[1]), get_memop((TCGMemOpIdx)op->args[2]), value);
+    } else if (row->size == 1 && !is_in_cpu(value_of(op->args[1]))) {
+        lift_host_access(op, row->writes);
     } else if (row->writes) {
         lift_state_write(state_field(op), row->size, value_of(op->args[0]));
     } else if (row->size) {

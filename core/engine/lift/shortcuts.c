@@ -36,7 +36,8 @@ static const struct {
 bool lift_shortcut(const DecodedInstruction *instruction)
 {
     InstructionSet isa = key_isa(instruction->key);
-    if (!instruction->end || key_it_state(instruction->key))
+    /* A fuzzer's feedback is among the decoder's operations. */
+    if (!instruction->end || key_it_state(instruction->key) || engine.coverage)
         return false;
     for (size_t i = 0; i < COUNT_OF(shortcuts); i++) {
         if ((instruction->encoding & shortcuts[i].mask) == shortcuts[i].bits &&

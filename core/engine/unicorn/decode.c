@@ -211,6 +211,8 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
         block->flow = encoding_flow(key_isa(last->key), last->encoding, previous);
     }
     ops->tb_stop(base, cpu);
+    if (engine.coverage && decoder.purpose != DECODE_TO_READ)
+        cover_branch(block);
 }
 
 static uint32_t translation_flags(CodeKey key)
@@ -256,6 +258,11 @@ void decoded_block_describe(const DecodedBlock *decoded, CodeKey key, Block *blo
 
 bool patched_flags(FlagsOperation operation, bool wide, TCGArg result, TCGArg left, TCGArg right)
 {
+    bool compares = operation == FLAGS_ADD || operation == FLAGS_SUBTRACT;
+    if (engine.coverage && compares && decoder.purpose != DECODE_TO_READ) {
+        GuestAddr pc = key_pc(decoder.block.instructions[decoder.block.count - 1].key);
+        cover_comparison(pc, operation == FLAGS_ADD, wide, left, right);
+    }
     if (decoder.purpose != DECODE_NATIVE)
         return false;
     tcg_gen_op5(unicorn.tcg, (TCGOpcode)OP_FLAGS, result, left, right, operation, wide);
@@ -287,6 +294,12 @@ unsigned op_operand_count(const TCGOp *op)
     if (op->opc >= NB_OPS)
         return (unsigned)op->opc == OP_FLAGS ? 2 : (unsigned)op->opc == OP_SP_MOVES;
     return op->opc == INDEX_op_call ? TCGOP_CALLI(op) : unicorn.tcg->tcg_op_defs[op->opc].nb_iargs;
+}
+
+bool op_calls(const TCGOp *op, const void *helper)
+{
+    return op->opc == INDEX_op_call &&
+           op->args[TCGOP_CALLO(op) + TCGOP_CALLI(op)] == (uintptr_t)helper;
 }
 
 void move_ops_before(TCGOp *mark, TCGOp *place)

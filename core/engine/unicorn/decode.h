@@ -64,6 +64,7 @@ static inline GuestAddr decoded_next_address(const DecodedInstruction *instructi
 /* How many of an operation's arguments are results, and how many operands follow them. */
 unsigned op_result_count(const TCGOp *op);
 unsigned op_operand_count(const TCGOp *op);
+bool op_calls(const TCGOp *op, const void *helper);
 
 /* TCG emits only at the end. This moves what it emitted after `mark` to before `place`. */
 void move_ops_before(TCGOp *mark, TCGOp *place);
@@ -73,3 +74,8 @@ void move_ops_before(TCGOp *mark, TCGOp *place);
  * with any of odd_sp_bits.
  */
 bool instrument(DecodedInstruction *instruction);
+
+/* Counts, in the coverage map, which way the block's last instruction goes. */
+void cover_branch(const DecodedBlock *block);
+/* Marks there how many bytes of two operands differ. */
+void cover_comparison(GuestAddr pc, bool negated, bool wide, TCGArg left, TCGArg right);

@@ -10,7 +10,8 @@
 enum {
     BUFFER_SIZE = 64 << 20,
     SMALLEST_BUFFER_SIZE = 2 << 20,
-    EXCEPTION_FAULT = EXCP_INTERRUPT, /* Unicorn's own never reaches us */
+    EXCEPTION_FAULT = EXCP_INTERRUPT, /* Unicorn's own two never reach us */
+    EXCEPTION_RETRY = EXCP_DEBUG,
 };
 
 static struct {
@@ -77,6 +78,23 @@ void portable_raise(Fault *fault)
     fault->pc = engine_pc();
     stop_with_fault(fault);
     unicorn.uc->cpu->exception_index = EXCEPTION_FAULT;
+    cpu_loop_exit(unicorn.uc->cpu);
+}
+
+void portable_take_host_fault(const ucontext_t *context)
+{
+#ifdef __x86_64__
+    uintptr_t host_pc = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#else
+    uintptr_t host_pc = context->uc_mcontext.pc;
+#endif
+    if (engine.running != &generator ||
+        host_pc - (uintptr_t)portable.buffer >= portable.buffer_size)
+        return;
+    portable_called_from(host_pc + GETPC_ADJ);
+    /* Trying the instruction again without the TLB tells which access it was. */
+    portable_forget_pages(0, UINT64_MAX);
+    unicorn.uc->cpu->exception_index = EXCEPTION_RETRY;
     cpu_loop_exit(unicorn.uc->cpu);
 }
 
@@ -201,7 +219,7 @@ static Return run_blocks(bool single)
 /* Ends a run that a helper left by longjmp. */
 static Return stop_for_exception(int exception)
 {
-    if (exception != EXCEPTION_FAULT)
+    if (exception != EXCEPTION_FAULT && exception != EXCEPTION_RETRY)
         portable.caller = 0;
     Position at = position();
     engine.running = NULL;
@@ -216,6 +234,8 @@ static Return stop_for_exception(int exception)
         return stop_with(STOP_YIELD, pc);
     portable_counts.budget += at.unfinished;
     registers_set_key(engine.thread->regs, at.key);
+    if (exception == EXCEPTION_RETRY)
+        return RETURN_AGAIN;
     if (exception == EXCEPTION_FAULT)
         return RETURN_STOPPED;
     return stop_with_fault(

@@ -3,9 +3,14 @@
 
 #include "core/engine/state.h"
 
+#include <ucontext.h>
+
 /* Runs one instruction if `single`, and otherwise as far as it can. */
 Return portable_run(bool single);
 void portable_end(void);
+
+/* Does not return if a portable block has touched a page that is past the end of its file. */
+void portable_take_host_fault(const ucontext_t *context);
 
 void portable_forget_pages(GuestAddr start, GuestAddr end);
 

@@ -84,12 +84,6 @@ static void call_with_constant_before(TCGOp *place, void (*function)(uint64_t), 
     tcg_temp_free_i64(unicorn.tcg, constant);
 }
 
-static bool calls_helper(const TCGOp *op, const void *helper)
-{
-    return op->opc == INDEX_op_call &&
-           op->args[TCGOP_CALLO(op) + TCGOP_CALLI(op)] == (uintptr_t)helper;
-}
-
 /* Tracks the last instruction's jump at its first exit, the one taken if its condition holds. */
 static void track_exit(TCGOp *exit, const DecodedBlock *decoded)
 {
@@ -116,7 +110,7 @@ static void lower_operations(const DecodedBlock *decoded)
     TCGOp *next;
     QTAILQ_FOREACH_SAFE(op, &unicorn.tcg->ops, link, next)
     {
-        bool looks_up = calls_helper(op, helper_lookup_tb_ptr);
+        bool looks_up = op_calls(op, helper_lookup_tb_ptr);
         if ((looks_up || op->opc == INDEX_op_goto_tb) && !exit_seen) {
             track_exit(op, decoded);
             exit_seen = true;
@@ -125,7 +119,7 @@ static void lower_operations(const DecodedBlock *decoded)
             call_with_constant_before(op, on_sp_falls, op->args[0]);
         } else if ((unsigned)op->opc == OP_SP_MOVES) {
             call_before(op, on_sp_moves, op->args[0]);
-        } else if (calls_helper(op, helper_wfi)) {
+        } else if (op_calls(op, helper_wfi)) {
             /* No interrupt will come, and a kernel lets the program go on. */
             op->args[TCGOP_CALLI(op)] = (uintptr_t)helper_yield;
         } else if (op->opc == INDEX_op_goto_ptr) {

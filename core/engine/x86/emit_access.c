@@ -46,7 +46,7 @@ static Operand use_address(const Node *n)
         address.shift = n->shift;
     }
     address.address32 = !n->wide && !stays_near;
-    address.through_gs = buffer.through_gs;
+    address.through_gs = buffer.through_gs && n->kind != HOST_MEMORY;
     return address;
 }
 

@@ -288,7 +288,7 @@ static void serve(void)
 }
 
 /* Turns a fault in a guest access into a request, as if the access had made it. */
-static bool on_host_fault(const siginfo_t *info, ucontext_t *context)
+bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
 {
     greg_t *host = context->uc_mcontext.gregs;
     uintptr_t offset = (uintptr_t)host[REG_RIP] - (uintptr_t)buffer.start;
@@ -356,7 +356,6 @@ bool native_start(void)
     native.outside_bits = ~(((uint64_t)1 << ADDRESS_BITS_AARCH64) - 1);
     thunks_generate(serve);
     links_start();
-    host_fault_set_handler(on_host_fault);
     return true;
 }
 

@@ -2,6 +2,8 @@
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* Each test runs on both code generators. */
 #define FOR_BOTH(rig, isa, cpu, code)                                                              \
@@ -164,5 +166,46 @@ Test(engine, a_breakpoint_stops_once_each_time_round)
         }
         machine_remove_breakpoint(rig.machine, RIG_CODE + 4);
         cr_assert_eq(rig_run(rig, 3000).kind, STOP_BUDGET);
+    }
+}
+
+Test(engine, coverage_tells_branches_and_near_misses_apart)
+{
+    const uint32_t code[] = {
+        0x6b01001f, /* cmp w0, w1 */
+        0x54000040, /* b.eq .+8 */
+        0xd503201f, /* nop */
+        0xd4000001, /* svc 0 */
+    };
+    const uint32_t guesses[] = {0, 0x44, 0x11000044, 0x11223344};
+    static uint8_t maps[2][COUNT_OF(guesses)][4096];
+    FOR_BOTH(rig, ISA_A64, "cortex-a53", code)
+    {
+        for (size_t i = 0; i < COUNT_OF(guesses); i++) {
+            machine_set_coverage(rig.machine, maps[portable][i], sizeof maps[0][0]);
+            *rig.regs = (Registers){{guesses[i], 0x11223344}, RIG_STACK_TOP, .pc = RIG_CODE};
+            cr_assert_eq(rig_run(rig, 1000).kind, STOP_SVC);
+            for (size_t earlier = 0; earlier < i; earlier++)
+                cr_assert_arr_neq(maps[portable][i], maps[portable][earlier], sizeof maps[0][0]);
+        }
+    }
+    cr_assert_arr_eq(maps[0], maps[1], sizeof maps[0]);
+}
+
+Test(engine, a_file_that_shrinks_is_the_guests_fault)
+{
+    const uint32_t code[] = {0xe5901000, 0xef000000}; /* ldr r1, [r0]; svc 0 */
+    FOR_BOTH(rig, ISA_ARM, "arm926", code)
+    {
+        int fd = memfd_create("shrinks", 0);
+        Region region = {RIG_DATA, RIG_DATA + GUEST_PAGE_SIZE, PERM_R, REGION_FILE, .name = "file"};
+        cr_assert_eq(ftruncate(fd, GUEST_PAGE_SIZE), 0);
+        cr_assert_eq(mem_map(rig.machine->memory, &region, fd), 0);
+        rig.regs->r[0] = RIG_DATA;
+        cr_assert_eq(rig_run(rig, 1000).kind, STOP_SVC);
+        cr_assert_eq(ftruncate(fd, 0), 0);
+        rig.regs->pc = RIG_CODE;
+        expect_fault(rig_run(rig, 1000), FAULT_PAST_FILE_END, RIG_CODE, RIG_DATA);
+        close(fd);
     }
 }
