@@ -52,6 +52,14 @@ static const Pattern forms[] = {
     {ISA_THUMB, 0xff100000, 0xf9000000, FORM_NEON},     /* vld1 to vst4 */
 };
 
+static const Pattern unallocated[] = {
+    {ISA_ARM, 0xffb00000, 0xf3b00000, false},   /* not in the next group */
+    {ISA_ARM, 0xff800f50, 0xf3800d00, true},    /* an unsigned vqdmull */
+    {ISA_ARM, 0xffa00f10, 0xf3200d10, true},    /* next to vmul.f32 */
+    {ISA_THUMB, 0xffb00000, 0xffb00000, false}, /* the same three */
+    {ISA_THUMB, 0xff800f50, 0xff800d00, true},  {ISA_THUMB, 0xffa00f10, 0xff200d10, true},
+};
+
 /* The meaning of the first pattern that fits, or 0. */
 static int look_up(const Pattern *patterns, size_t count, InstructionSet isa, uint32_t encoding)
 {
@@ -89,6 +97,11 @@ AlignmentRule encoding_alignment(InstructionSet isa, uint32_t encoding, bool bef
     if (form == FORM_ATOMIC)
         return (AlignmentRule){FORM_ATOMIC, 0, 8};
     return (AlignmentRule){(AccessForm)form, 0, form != FORM_SINGLE || before_v6 ? 4 : 1};
+}
+
+bool encoding_is_unallocated(InstructionSet isa, uint32_t encoding)
+{
+    return encoding >> 28 == 15 && look_up(unallocated, COUNT_OF(unallocated), isa, encoding);
 }
 
 bool a64_accesses_through_sp(uint32_t encoding)

@@ -23,6 +23,9 @@ typedef struct AlignmentRule {
 /* For an instruction that accesses memory. Before ARMv6, every access has a rule. */
 AlignmentRule encoding_alignment(InstructionSet isa, uint32_t encoding, bool before_v6);
 
+/* Those that no core has, but Unicorn's decoder accepts. */
+bool encoding_is_unallocated(InstructionSet isa, uint32_t encoding);
+
 bool a64_accesses_through_sp(uint32_t encoding);
 
 /* The immediate of an `svc`. */

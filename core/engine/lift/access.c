@@ -13,8 +13,19 @@ static bool is_vector_register(const void *field)
     return (uintptr_t)field - (uintptr_t)unicorn.env->vfp.zregs < sizeof unicorn.env->vfp.zregs;
 }
 
+static uint32_t vector_register_bit(const void *field)
+{
+    size_t offset = (uintptr_t)field - (uintptr_t)unicorn.env->vfp.zregs;
+    return is_vector_register(field) ? 1U << offset / sizeof(ARMVectorReg) : 0;
+}
+
 Ref read_state(const void *field, unsigned size)
 {
+    /* The host stalls on a read that spans two recent writes. */
+    if (size == 16 && (lifter.written_in_parts & vector_register_bit(field))) {
+        Ref low = read_state(field, 8);
+        return vector_op(VPUNPCKLQDQ, low, read_state((const uint8_t *)field + 8, 8), 0);
+    }
     return ir_add((Node){IR_READ, .size = (uint8_t)size, .wide = true, .imm = (intptr_t)field,
                          .ones = size_mask(size)});
 }
@@ -70,8 +81,11 @@ void write_state(const void *field, unsigned size, Ref value)
     if (is_vector_register(field)) {
         Node *n = node(value);
         n->in_vector |= n->op == IR_LOAD && n->size >= 4 && size >= 4 && !n->is_signed;
-        if (size == 8 && join_write(field, value))
+        bool joined = size == 8 && join_write(field, value);
+        lifter.written_in_parts &= ~vector_register_bit(field);
+        if (joined)
             return;
+        lifter.written_in_parts |= size < 16 ? vector_register_bit(field) : 0;
     }
     ir_add((Node){IR_WRITE, .size = (uint8_t)size, .a = value, .imm = (intptr_t)field});
 }
@@ -106,7 +120,7 @@ static void check_watch(Access access, Ref address, unsigned size)
     check_bits(ir_compare(BELOW, wide, offset, ir_constant(span)), 1);
 }
 
-static Node guest_access(IrOp op, Ref address, MemOp memop)
+static Node guest_access(IrOp op, Ref address, unsigned size, unsigned alignment)
 {
     const Node *sum = node(address);
     Node access = {.a = address, .wide = engine_is_64_bit()};
@@ -118,13 +132,13 @@ static Node guest_access(IrOp op, Ref address, MemOp memop)
 
     if (access.wide && !is_small_index(&access))
         access = (Node){.a = address, .wide = true};
-    check_alignment(address, &access, ((uint64_t)1 << get_alignment_bits(memop)) - 1);
+    check_alignment(address, &access, alignment - 1);
     if (access.wide && access.a)
         check_near(access.a);
     lifter.sp_was_used |=
         access.a && !access.b && access.a == lifter.registers[guest_sp_register()];
     access.op = op;
-    access.size = (uint8_t)memop_size(memop);
+    access.size = (uint8_t)size;
     return access;
 }
 
@@ -150,7 +164,7 @@ Ref load_guest(Ref address, MemOp memop)
     /* Once a register has changed, it is too late to leave. */
     if (lifter.loads == 0)
         check_watch(ACCESS_READ, address, lifter.instruction->loads * memop_size(memop));
-    Node load = guest_access(IR_LOAD, address, memop);
+    Node load = guest_access(IR_LOAD, address, memop_size(memop), 1U << get_alignment_bits(memop));
     /* Trying the last word first leaves no way to fault once a register has changed. */
     if (lifter.loads++ == 0 && lifter.instruction->form == FORM_MULTIPLE &&
         lifter.instruction->loads > 1) {
@@ -166,7 +180,8 @@ Ref load_guest(Ref address, MemOp memop)
 void store_guest(Ref address, MemOp memop, Ref value)
 {
     check_watch(ACCESS_WRITE, address, memop_size(memop));
-    Node store = guest_access(IR_STORE, address, memop);
+    Node store =
+        guest_access(IR_STORE, address, memop_size(memop), 1U << get_alignment_bits(memop));
     Node *low = effect_before(node(ir.count), IR_READ);
     if (is_upper_half(low, &store) && node(value)->op == IR_READ &&
         is_upper_half(node(low->c), node(value)) && has_one_user(low->c)) {
@@ -174,6 +189,23 @@ void store_guest(Ref address, MemOp memop, Ref value)
         return;
     }
     store.c = store.size <= 4 ? ir_ignoring_high_half(value) : value;
+    ir_add(store);
+}
+
+Ref load_vector(Ref address, unsigned size, unsigned alignment)
+{
+    check_watch(ACCESS_READ, address, size);
+    Node load = guest_access(IR_LOAD, address, size, alignment);
+    load.in_vector = true;
+    load.ones = UINT64_MAX;
+    return ir_add(load);
+}
+
+void store_vector(Ref address, unsigned size, unsigned alignment, Ref value)
+{
+    check_watch(ACCESS_WRITE, address, size);
+    Node store = guest_access(IR_STORE, address, size, alignment);
+    store.c = value;
     ir_add(store);
 }
 

@@ -76,6 +76,44 @@ static Ref shift_with_carry(const Ref *arguments, unsigned op)
                 : ir_with_constant(IR_SHIFT_RIGHT, true, shifted, 32);
 }
 
+static const uint32_t each_byte = 0x01010101;
+
+static Ref masked(Ref value, uint32_t mask)
+{
+    return ir_with_constant(IR_AND, false, value, mask);
+}
+
+/* `uadd8` and `sel` are the heart of ARMv7's string functions. */
+static Ref add_bytes(const Ref *arguments, unsigned detail)
+{
+    (void)detail;
+    const uint32_t tops = each_byte << 7;
+    Ref a = arguments[0];
+    Ref b = arguments[1];
+    Ref differ = ir_binary(IR_XOR, false, a, b);
+    Ref low = ir_sum(false, masked(a, ~tops), masked(b, ~tops));
+    Ref carries = ir_binary(IR_OR, false, ir_binary(IR_AND, false, a, b),
+                            ir_binary(IR_AND, false, differ, low));
+    Ref gathered = ir_with_constant(IR_MULTIPLY, false, masked(carries, tops), 0x00204081);
+    write_state(&unicorn.env->GE, 4, ir_with_constant(IR_SHIFT_RIGHT, false, gathered, 28));
+    return ir_binary(IR_XOR, false, low, masked(differ, tops));
+}
+
+static Ref select_bytes(const Ref *arguments, unsigned detail)
+{
+    (void)detail;
+    Ref spread = masked(ir_with_constant(IR_MULTIPLY, false, arguments[0], 0x00204081), each_byte);
+    Ref mask = ir_with_constant(IR_MULTIPLY, false, spread, 0xff);
+    Ref differ = ir_binary(IR_XOR, false, arguments[1], arguments[2]);
+    return ir_binary(IR_XOR, false, arguments[2], ir_binary(IR_AND, false, differ, mask));
+}
+
+static Ref even_bytes(const Ref *arguments, unsigned detail)
+{
+    (void)detail;
+    return masked(arguments[0], 0x00ff00ff);
+}
+
 static Ref write_status(const Ref *arguments, unsigned detail)
 {
     (void)detail;
@@ -123,6 +161,9 @@ static const Intrinsic intrinsics[] = {
     {helper_shl_cc, shift_with_carry, IR_SHIFT_LEFT},
     {helper_shr_cc, shift_with_carry, IR_SHIFT_RIGHT},
     {helper_sar_cc, shift_with_carry, IR_SHIFT_SIGNED},
+    {helper_uadd8, add_bytes, 0},
+    {helper_sel_flags, select_bytes, 0},
+    {helper_uxtb16, even_bytes, 0},
     {helper_cpsr_write, write_status, 0},
     {helper_vfp_get_fpscr, get_fpscr, 0},
     {helper_vfp_set_fpscr, set_fpscr, 0},

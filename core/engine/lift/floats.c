@@ -1,15 +1,28 @@
 /* Calls to Unicorn's floating-point helpers, as host instructions. */
 #include "core/engine/lift/lifter.h"
 
-#include "core/engine/ir/float.h"
 #include "core/engine/unicorn/cpu_state.h"
-#include "core/engine/x86/opcodes.h"
 
 #define BOTH_SIZES(name, kind, ...)                                                                \
     {helper_vfp_##name##s, kind, 4, 4, __VA_ARGS__},                                               \
     {                                                                                              \
         helper_vfp_##name##d, kind, 8, 8, __VA_ARGS__                                              \
     }
+
+/* Unicorn does these by changing the rounding mode around another helper. */
+#define TRUNCATION(name, Float, convert)                                                           \
+    static uint64_t name(Float value, float_status *status)                                        \
+    {                                                                                              \
+        if (!Float##_is_any_nan(value))                                                            \
+            return (uint64_t)convert(value, status);                                               \
+        float_raise(float_flag_invalid, status);                                                   \
+        return 0;                                                                                  \
+    }
+
+TRUNCATION(single_to_signed, float32, float32_to_int64_round_to_zero)
+TRUNCATION(double_to_signed, float64, float64_to_int64_round_to_zero)
+TRUNCATION(single_to_unsigned, float32, float32_to_uint64_round_to_zero)
+TRUNCATION(double_to_unsigned, float64, float64_to_uint64_round_to_zero)
 
 static const FloatOperation operations[] = {
     BOTH_SIZES(add, FLOAT_ADD, .takes_cpu = false),
@@ -32,6 +45,12 @@ static const FloatOperation operations[] = {
     {helper_vfp_sqtod, FLOAT_FROM_INTEGER, 8, 8, .takes_scale = true},
     {helper_vfp_uqtos, FLOAT_FROM_INTEGER, 8, 4, .is_unsigned = true, .takes_scale = true},
     {helper_vfp_uqtod, FLOAT_FROM_INTEGER, 8, 8, .is_unsigned = true, .takes_scale = true},
+    {helper_vfp_sltos, FLOAT_FROM_INTEGER, 4, 4, .takes_scale = true},
+    {helper_vfp_ultos, FLOAT_FROM_INTEGER, 4, 4, .is_unsigned = true, .takes_scale = true},
+    {single_to_signed, FLOAT_TO_INTEGER, 4, 8, .is_unsigned = false},
+    {double_to_signed, FLOAT_TO_INTEGER, 8, 8, .is_unsigned = false},
+    {single_to_unsigned, FLOAT_TO_INTEGER, 4, 8, .is_unsigned = true},
+    {double_to_unsigned, FLOAT_TO_INTEGER, 8, 8, .is_unsigned = true},
     {helper_vfp_tosizs, FLOAT_TO_INTEGER, 4, 4, .is_unsigned = false},
     {helper_vfp_tosizd, FLOAT_TO_INTEGER, 8, 4, .is_unsigned = false},
     {helper_vfp_touizs, FLOAT_TO_INTEGER, 4, 4, .is_unsigned = true},
@@ -82,6 +101,40 @@ static Ref lift_float(const FloatOperation *operation, bool standard, const Ref 
     return ir_add((Node){IR_FLOAT, kind, operation->result_size, .wide = true, .a = operands[0],
                          .b = count > 1 ? operands[1] : 0, .c = count > 2 ? operands[2] : 0,
                          .imm = (intptr_t)operation, .ones = size_mask(operation->result_size)});
+}
+
+static const FloatOperation *operation_like(FloatOperation wanted)
+{
+    const FloatOperation *row = operations;
+    while (row->kind != wanted.kind || row->operand_size != wanted.operand_size ||
+           row->result_size != wanted.result_size || row->is_unsigned != wanted.is_unsigned)
+        row++;
+    return row;
+}
+
+bool float_lanes_are_possible(void)
+{
+    ir.needs_fp_mode |= engine_is_64_bit();
+    return !engine_is_64_bit() || !(cpu_state_fp_mode() & FPSCR_ROUNDING);
+}
+
+Ref lift_float_lanes(FloatKind kind, unsigned lane_size, unsigned size, const Ref operands[3])
+{
+    FloatOperation wanted = {
+        .kind = kind, .operand_size = (uint8_t)lane_size, .result_size = (uint8_t)lane_size};
+    Ref result = lift_float(operation_like(wanted), !engine_is_64_bit(), operands);
+    node(result)->size = (uint8_t)size;
+    node(result)->ones = UINT64_MAX;
+    return result;
+}
+
+Ref lift_truncation(unsigned float_size, unsigned integer_size, bool is_unsigned, Ref value)
+{
+    FloatOperation wanted = {.kind = FLOAT_TO_INTEGER,
+                             .operand_size = (uint8_t)float_size,
+                             .result_size = (uint8_t)integer_size,
+                             .is_unsigned = is_unsigned};
+    return lift_float(operation_like(wanted), false, (const Ref[3]){value});
 }
 
 /* VFP's comparison is AArch64's, with the result going to FPSCR. */

@@ -3,8 +3,8 @@
 
 #include "core/engine/unicorn/decode.h"
 
-#include "core/engine/ir/build.h"
-#include "core/engine/x86/opcodes.h"
+#include "core/engine/ir/float.h"
+#include "core/engine/lift/lanes.h"
 
 /* What holds of a guest register from one instruction to the next. */
 typedef struct RegisterFacts {
@@ -26,6 +26,7 @@ typedef struct Lifter {
     RegisterFacts facts[GUEST_REGISTERS];
     Ref predicate; /* makes each register write a selection */
     bool sp_was_used;
+    uint32_t written_in_parts; /* a bit for each vector register, within this block */
 
     /* In TCG's form, until the instruction has written them all. */
     Ref new_flags[FLAG_COUNT];
@@ -65,16 +66,22 @@ Ref read_state(const void *field, unsigned size);
 void write_state(const void *field, unsigned size, Ref value);
 Ref load_guest(Ref address, MemOp memop);
 void store_guest(Ref address, MemOp memop, Ref value);
+Ref load_vector(Ref address, unsigned size, unsigned alignment);
+void store_vector(Ref address, unsigned size, unsigned alignment, Ref value);
 
 /* Each is false for an operation that is not its own. */
 Ref lift_comparison(TCGArg condition, bool wide, const TCGArg *operands);
 bool lift_integer_op(const TCGOp *op);
 bool lift_state_op(const TCGOp *op);
 bool lift_vector_op(const TCGOp *op);
-/* One host instruction on whole vectors. `b` is 0 if it has one operand. */
-Ref lift_vector(Opcode opcode, Ref a, Ref b, unsigned immediate);
 void lift_call(const TCGOp *op);
 bool lift_float_call(const void *helper, const Ref *arguments, Ref *result);
+
+/* floats.c. 32-bit NEON has a fixed mode; AArch64 must round as the host does. */
+bool float_lanes_are_possible(void);
+Ref lift_float_lanes(FloatKind kind, unsigned lane_size, unsigned size, const Ref operands[3]);
+/* 0 if it cannot be done inline. */
+Ref lift_truncation(unsigned float_size, unsigned integer_size, bool is_unsigned, Ref value);
 
 /* Lifts a whole instruction from its encoding, where TCG's operations for it are poor. */
 bool lift_shortcut(const DecodedInstruction *instruction);

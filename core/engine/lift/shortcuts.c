@@ -1,5 +1,5 @@
 /* Instructions that are lifted from their encoding. The decoder has already accepted them. */
-#include "core/engine/lift/lifter.h"
+#include "core/engine/lift/simd.h"
 
 enum {
     ZERO_REGISTER = 31,
@@ -25,26 +25,16 @@ static void conditional_compare(uint32_t encoding)
                   .imm = encoding & SET_ALL});
 }
 
-static const struct {
-    InstructionSet isa;
-    uint32_t mask, bits;
-    void (*lift)(uint32_t encoding);
-} shortcuts[] = {
-    {ISA_A64, 0x3fe00410, 0x3a400000, conditional_compare},
-};
-
 bool lift_shortcut(const DecodedInstruction *instruction)
 {
     InstructionSet isa = key_isa(instruction->key);
-    /* A fuzzer's feedback is among the decoder's operations. */
-    if (!instruction->end || key_it_state(instruction->key) || engine.coverage)
+    if (!instruction->end || key_it_state(instruction->key))
         return false;
-    for (size_t i = 0; i < COUNT_OF(shortcuts); i++) {
-        if ((instruction->encoding & shortcuts[i].mask) == shortcuts[i].bits &&
-            shortcuts[i].isa == isa) {
-            shortcuts[i].lift(instruction->encoding);
-            return true;
-        }
-    }
-    return false;
+    if (isa != ISA_A64)
+        return lift_neon(isa, instruction->encoding);
+    /* A fuzzer's feedback on a comparison is among the decoder's operations. */
+    if ((instruction->encoding & 0x3fe00410) != 0x3a400000 || engine.coverage)
+        return lift_a64_simd(instruction->encoding);
+    conditional_compare(instruction->encoding);
+    return true;
 }

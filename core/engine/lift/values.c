@@ -53,6 +53,7 @@ void values_start_block(void)
     lifter.facts[guest_sp_register()].ones &= engine_is_64_bit() ? ~(uint64_t)15 : ~(uint64_t)3;
     lifter.facts[guest_sp_register()].near = true;
     lifter.sp_was_used = false;
+    lifter.written_in_parts = 0;
     memset(lifter.new_flags, 0, sizeof lifter.new_flags);
 }
 

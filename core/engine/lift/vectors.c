@@ -1,8 +1,6 @@
 /* TCG's vector operations, which on this host are each one AVX instruction. */
 #include "core/engine/lift/lifter.h"
 
-#include "core/engine/x86/opcodes.h"
-
 typedef struct VectorOp {
     Opcode by_lane_size[4];
     bool swapped;
@@ -11,8 +9,6 @@ typedef struct VectorOp {
 #define ANY_LANES(opcode) .by_lane_size = {opcode, opcode, opcode, opcode}
 
 static const VectorOp vector_ops[NB_OPS] = {
-    [INDEX_op_add_vec] = {.by_lane_size = {VPADDB, VPADDW, VPADDD, VPADDQ}},
-    [INDEX_op_sub_vec] = {.by_lane_size = {VPSUBB, VPSUBW, VPSUBD, VPSUBQ}},
     [INDEX_op_mul_vec] = {.by_lane_size = {0, VPMULLW, VPMULLD}},
     [INDEX_op_ssadd_vec] = {.by_lane_size = {VPADDSB, VPADDSW}},
     [INDEX_op_usadd_vec] = {.by_lane_size = {VPADDUSB, VPADDUSW}},
@@ -33,8 +29,6 @@ static const VectorOp vector_ops[NB_OPS] = {
     [INDEX_op_shlv_vec] = {.by_lane_size = {0, 0, VPSLLVD, VPSLLVQ}},
     [INDEX_op_shrv_vec] = {.by_lane_size = {0, 0, VPSRLVD, VPSRLVQ}},
     [INDEX_op_sarv_vec] = {.by_lane_size = {0, 0, VPSRAVD}},
-    [INDEX_op_dup_vec] = {.by_lane_size = {VPBROADCASTB, VPBROADCASTW, VPBROADCASTD, VPBROADCASTQ}},
-    [INDEX_op_cmp_vec] = {.by_lane_size = {VPCMPEQB, VPCMPEQW, VPCMPEQD, VPCMPEQQ}},
     [INDEX_op_x86_punpckl_vec] = {.by_lane_size = {VPUNPCKLBW, VPUNPCKLWD, VPUNPCKLDQ,
                                                    VPUNPCKLQDQ}},
     [INDEX_op_x86_punpckh_vec] = {.by_lane_size = {VPUNPCKHBW, VPUNPCKHWD, VPUNPCKHDQ,
@@ -44,28 +38,31 @@ static const VectorOp vector_ops[NB_OPS] = {
     [INDEX_op_x86_vpblendvb_vec] = {ANY_LANES(VPBLENDVB)},
 };
 
-static const Opcode greater[] = {VPCMPGTB, VPCMPGTW, VPCMPGTD, VPCMPGTQ};
-
-Ref lift_vector(Opcode opcode, Ref a, Ref b, unsigned immediate)
+static LaneOperation *lane_operation_of(const TCGOp *op)
 {
-    return ir_add((Node){IR_VECTOR, .size = 16, .shift = (uint8_t)immediate, .wide = true, .a = a,
-                         .b = b, .imm = opcode});
+    if (op->opc == INDEX_op_cmp_vec)
+        return op->args[3] == TCG_COND_GT ? lanes_greater : lanes_equal;
+    return op->opc == INDEX_op_add_vec   ? lanes_add
+           : op->opc == INDEX_op_sub_vec ? lanes_subtract
+                                         : NULL;
 }
 
 static Ref lift_lanes(const TCGOp *op)
 {
     const VectorOp *row = &vector_ops[op->opc];
-    Opcode opcode = row->by_lane_size[TCGOP_VECE(op)];
-    unsigned count = op_operand_count(op);
-    if (op->opc == INDEX_op_cmp_vec && op->args[3] == TCG_COND_GT)
-        opcode = greater[TCGOP_VECE(op)];
-    if (!opcode)
-        return lift_refuse();
+    Lanes lanes = {TCGOP_VECE(op), true};
+    unsigned count = (unsigned)min_u64(op_operand_count(op), 3);
     Ref operands[3] = {0};
     for (unsigned i = 0; i < count; i++)
         operands[i] = value_of(op->args[1 + i]);
-    Ref result = lift_vector(opcode, operands[row->swapped], operands[!row->swapped],
-                             count == 1 ? (unsigned)op->args[2] : 0);
+    if (op->opc == INDEX_op_dup_vec)
+        return lanes_broadcast(lanes, operands[0]);
+    if (lane_operation_of(op))
+        return lane_operation_of(op)(lanes, operands[0], operands[1]);
+    if (!row->by_lane_size[lanes.size])
+        return lift_refuse();
+    Ref result = vector_op(row->by_lane_size[lanes.size], operands[row->swapped],
+                           operands[!row->swapped], count == 1 ? (unsigned)op->args[2] : 0);
     node(result)->c = operands[2];
     return result;
 }
@@ -86,8 +83,8 @@ bool lift_vector_op(const TCGOp *op)
         assign(op->args[0],
                op->args[1] ? ir_vector_constant(op->args[1], op->args[1]) : ir_constant(0));
     } else if (op->opc == INDEX_op_dupm_vec) {
-        assign(op->args[0], lift_vector(vector_ops[INDEX_op_dup_vec].by_lane_size[lane_size],
-                                        read_state(state_field(op), 1U << lane_size), 0, 0));
+        assign(op->args[0], lanes_broadcast((Lanes){lane_size, false},
+                                            read_state(state_field(op), 1U << lane_size)));
     } else {
         assign(op->args[0], lift_lanes(op));
     }

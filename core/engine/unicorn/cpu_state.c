@@ -185,19 +185,19 @@ uint32_t cpu_state_fp_mode(void)
            (uint32_t)env->vfp.vec_len << 16 | (uint32_t)env->vfp.vec_stride << 20;
 }
 
-static size_t vector_count(void)
+static size_t vector_bytes(void)
 {
-    if (engine_is_64_bit())
-        return 32;
-    return cpu_model_has(engine.config.cpu, FEATURE_VFP2) ? 16 : 0;
+    _Static_assert(sizeof unicorn.env->vfp.zregs == sizeof engine.thread->regs->vector, "no SVE");
+    if (!cpu_model_has(engine.config.cpu, FEATURE_VFP2))
+        return 0;
+    return sizeof unicorn.env->vfp.zregs / (engine_is_64_bit() ? 1 : 2);
 }
 
 void cpu_state_load_extended(const EngineThread *thread)
 {
     CPUARMState *env = unicorn.env;
     const Registers *regs = thread->regs;
-    for (size_t i = 0, count = vector_count(); i < count; i++)
-        memcpy(env->vfp.zregs[i].d, &regs->vector[2 * i], 16);
+    memcpy(env->vfp.zregs, regs->vector, vector_bytes());
     cpu_state_set_fpscr(regs->fpscr);
     env->cp15.tpidrro_el[0] = regs->tls;
     env->cp15.tpidr_el[0] = engine_is_64_bit() ? regs->tls : regs->tls_user;
@@ -210,8 +210,7 @@ void cpu_state_store_extended(EngineThread *thread)
 {
     const CPUARMState *env = unicorn.env;
     Registers *regs = thread->regs;
-    for (size_t i = 0, count = vector_count(); i < count; i++)
-        memcpy(&regs->vector[2 * i], env->vfp.zregs[i].d, 16);
+    memcpy(regs->vector, env->vfp.zregs, vector_bytes());
     regs->fpscr = cpu_state_fpscr();
     *(engine_is_64_bit() ? &regs->tls : &regs->tls_user) = env->cp15.tpidr_el[0];
     *thread->monitor =

@@ -18,6 +18,7 @@ static struct {
     /* What the decoder reads: the guest's code, but with `udf` for whatever the core lacks. */
     uint8_t code[MAX_BLOCK_INSTRUCTIONS * 4 + 4];
     uint8_t original[LOOK_BEHIND + MAX_BLOCK_INSTRUCTIONS * 4 + 4];
+    TCGv_i32 saved_rounding;
     sigjmp_buf start_again;
 } decoder;
 
@@ -195,7 +196,9 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
         }
         block->count = (unsigned)++base->num_insns;
         /* The decoder is more generous than real cores. */
-        if (instruction_needs(key_isa(instruction->key), instruction->encoding) & ~features)
+        InstructionSet isa = key_isa(instruction->key);
+        if ((instruction_needs(isa, instruction->encoding) & ~features) ||
+            encoding_is_unallocated(isa, instruction->encoding))
             make_undefined(instruction);
         ops->insn_start(base, cpu);
         instruction->start = tcg_last_op(unicorn.tcg);
@@ -280,6 +283,21 @@ bool patched_condition(int condition, TCGCond *test, TCGv_i32 *value, bool *valu
     tcg_gen_op2(unicorn.tcg, (TCGOpcode)OP_CONDITION, tcgv_i32_arg(unicorn.tcg, *value),
                 (TCGArg)condition);
     return true;
+}
+
+void patched_round_to_nearest(bool needed, TCGv_ptr status)
+{
+    decoder.saved_rounding = needed ? tcg_const_i32(unicorn.tcg, float_round_nearest_even) : NULL;
+    if (needed)
+        gen_helper_set_rmode(unicorn.tcg, decoder.saved_rounding, decoder.saved_rounding, status);
+}
+
+void patched_restore_rounding(TCGv_ptr status)
+{
+    if (!decoder.saved_rounding)
+        return;
+    gen_helper_set_rmode(unicorn.tcg, decoder.saved_rounding, decoder.saved_rounding, status);
+    tcg_temp_free_i32(unicorn.tcg, decoder.saved_rounding);
 }
 
 unsigned op_result_count(const TCGOp *op)

@@ -17,6 +17,8 @@
 #include <exec/helper-proto.h>
 #include <translate.h>
 
+#include <exec/helper-gen.h>
+
 #include "core/engine/state.h"
 
 typedef struct Unicorn {

@@ -14,6 +14,10 @@ uint64_t patched_load(uint64_t address, TCGMemOpIdx info, uintptr_t caller, MemO
 void patched_store(uint64_t address, uint64_t value, TCGMemOpIdx info, uintptr_t caller, MemOp op);
 void *patched_atomic_address(uint64_t address, TCGMemOpIdx info, uintptr_t caller);
 
+/* The second undoes the first. */
+void patched_round_to_nearest(bool needed, TCGv_ptr status);
+void patched_restore_rounding(TCGv_ptr status);
+
 typedef enum FlagsOperation {
     FLAGS_ADD,
     FLAGS_ADD_CARRY,

@@ -29,6 +29,7 @@ static struct {
     unsigned last_used[HOST_REGISTERS], clock;
     uint32_t locked;
     uint64_t used_slots;
+    uint64_t spent_slots; /* an operand may still name these until the registers are unlocked */
 } state;
 
 void allocator_start(void)
@@ -38,7 +39,7 @@ void allocator_start(void)
     memset(state.holder, 0, sizeof state.holder);
     state.copies.registers = 0;
     state.locked = 0;
-    state.used_slots = 0;
+    state.used_slots = state.spent_slots = 0;
 }
 
 Copies *current_copies(void)
@@ -48,6 +49,8 @@ Copies *current_copies(void)
 
 void unlock_registers(void)
 {
+    state.used_slots &= ~state.spent_slots;
+    state.spent_slots = 0;
     state.locked = 0;
 }
 
@@ -105,7 +108,7 @@ static bool is_spilled(const Value *v)
 static void forget_home(Value *v)
 {
     if (is_spilled(v))
-        state.used_slots &= ~((uint64_t)1 << ((const VectorConstant *)v->home - native.spills));
+        state.spent_slots |= (uint64_t)1 << ((const VectorConstant *)v->home - native.spills);
     v->home = NULL;
 }
 

@@ -35,6 +35,7 @@ typedef struct Floating {
     const Node *n;
     const FloatOperation *operation;
     bool is_double; /* the floating-point operand, or else the result */
+    bool packed;    /* it has several lanes */
     HostRegister operands[3];
     size_t operand_count;
     uint32_t operand_set;
@@ -53,9 +54,22 @@ static Opcode one_lane(Opcode opcode, bool is_double)
     return opcode | (is_double ? PREFIX_F2 : PREFIX_F3);
 }
 
+static Opcode all_lanes(Opcode opcode, bool is_double)
+{
+    return opcode | (is_double ? PREFIX_66 : 0);
+}
+
+/* Goes to the exact path if the first spare register has any bit in the lanes that there are. */
+static void exact_if_any(Floating *f)
+{
+    encode(VPTEST, f->spare[0],
+           buffer_constant((VectorConstant){UINT64_MAX, f->n->size == 16 ? UINT64_MAX : 0}));
+    exact_if(f, NOT_EQUAL);
+}
+
 static void compare_lane(const Floating *f, HostRegister left, Operand right)
 {
-    encode(VUCOMIS | (f->is_double ? PREFIX_66 : 0), left, right);
+    encode(all_lanes(VUCOMIS, f->is_double), left, right);
 }
 
 static Operand in_each_lane(const Floating *f, uint64_t bits)
@@ -133,13 +147,20 @@ static void leave_tiny_operands(Floating *f)
 /* A NaN; or the least normal number, which ARM, judging before it rounds, may call an underflow. */
 static void leave_odd_result(Floating *f, bool can_underflow)
 {
-    if (can_underflow) {
-        compare_lane(f, magnitude(f, f->result),
-                     in_each_lane(f, power_of_two(f, least_exponent(f))));
-        exact_if(f, EQUAL);
+    enum {
+        UNORDERED = 3,
+        EQUAL_OR_UNORDERED = 8
+    };
+    HostRegister left = can_underflow ? magnitude(f, f->result) : f->result;
+    Operand right =
+        can_underflow ? in_each_lane(f, power_of_two(f, least_exponent(f))) : in_register(left);
+    if (f->packed) {
+        encode3(all_lanes(VCMP, f->is_double), f->spare[0], left, right);
+        put8(can_underflow ? EQUAL_OR_UNORDERED : UNORDERED);
+        exact_if_any(f);
     } else {
-        compare_lane(f, f->result, in_register(f->result));
-        exact_if(f, IF_UNORDERED);
+        compare_lane(f, left, right);
+        exact_if(f, can_underflow ? EQUAL : IF_UNORDERED);
     }
 }
 
@@ -153,15 +174,18 @@ static void emit_basic(Floating *f)
 {
     static const Opcode opcodes[] = {VADD, VSUB, VMUL, VDIV, VSQRT};
     FloatKind kind = f->operation->kind;
-    encode3(one_lane(opcodes[kind], f->is_double), f->result, f->operands[0],
+    encode3((f->packed ? all_lanes : one_lane)(opcodes[kind], f->is_double), f->result,
+            f->packed && f->operand_count == 1 ? NO_REGISTER : f->operands[0],
             in_register(f->operands[f->operand_count - 1]));
+    if (f->packed && f->n->size == 8 && kind == FLOAT_DIVIDE)
+        load_bytes(f->result, in_register(f->result), 8); /* the rest is 0 / 0 */
     leave_odd_result(f, kind == FLOAT_MULTIPLY || kind == FLOAT_DIVIDE);
 }
 
 static void emit_multiply_add(Floating *f)
 {
     load_bytes(f->result, in_register(f->operands[2]), 16);
-    encode3(VFMADD231S | width(f->is_double), f->result, f->operands[0],
+    encode3((f->packed ? VFMADD231P : VFMADD231S) | width(f->is_double), f->result, f->operands[0],
             in_register(f->operands[1]));
     leave_odd_result(f, true);
 }
@@ -212,6 +236,18 @@ static void emit_to_integer(Floating *f)
     encode(one_lane(VCVT_TRUNCATE, f->is_double) | width(bits > 31), f->result, in_register(value));
 }
 
+/* Only signed 32-bit lanes. */
+static void emit_packed_conversion(Floating *f)
+{
+    bool to_integer = f->operation->kind == FLOAT_TO_INTEGER;
+    if (to_integer) {
+        encode3(VPCMPGTD, f->spare[0], magnitude(f, f->operands[0]),
+                in_each_lane(f, power_of_two(f, 31) - 1));
+        exact_if_any(f);
+    }
+    encode(to_integer ? VCVTTPS2DQ : VCVTDQ2PS, f->result, in_register(f->operands[0]));
+}
+
 static void emit_exact_path(const Floating *f)
 {
     const uint8_t *done = code;
@@ -242,26 +278,31 @@ void emit_float(const Node *n, HostRegister wanted)
     Floating f = {n, (const FloatOperation *)(intptr_t)n->imm, .operand_count = 0};
     bool from_integer = f.operation->kind == FLOAT_FROM_INTEGER;
     f.is_double = f.operation->operand_size == 8;
+    f.packed = n->size > f.operation->result_size;
     const Ref operands[] = {n->a, n->b, n->c};
     for (size_t i = 0; i < COUNT_OF(operands); i++)
         prepare(operands[i]);
     for (; f.operand_count < COUNT_OF(operands) && operands[f.operand_count]; f.operand_count++) {
         Ref operand = operands[f.operand_count];
-        f.operands[f.operand_count] = from_integer ? use_register(operand) : use_vector(operand);
+        f.operands[f.operand_count] =
+            from_integer && !f.packed ? use_register(operand) : use_vector(operand);
         f.operand_set |= register_bit(f.operands[f.operand_count]);
     }
     buffer.has_floats = true;
     flags_clobber();
     /* Every register must be settled before the first jump to the exact path. */
     bool integer_result =
-        f.operation->kind == FLOAT_COMPARE || f.operation->kind == FLOAT_TO_INTEGER;
+        f.operation->kind == FLOAT_COMPARE || (f.operation->kind == FLOAT_TO_INTEGER && !f.packed);
     f.result = integer_result ? define(n, NO_REGISTER, 0) : define_vector(n, f.operand_set);
     f.spare[0] = temporary_vector();
     if (n->kind & FLOAT_FLUSHES)
         f.spare[1] = temporary_vector();
     if ((n->kind & FLOAT_FLUSHES) && !from_integer)
         leave_tiny_operands(&f);
-    emitters[f.operation->kind](&f);
+    if (f.packed && f.operation->kind >= FLOAT_FROM_INTEGER)
+        emit_packed_conversion(&f);
+    else
+        emitters[f.operation->kind](&f);
     if (f.exact_count)
         emit_exact_path(&f);
 }
