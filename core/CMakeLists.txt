@@ -29,3 +29,6 @@ find_library(JANSSON_LIBRARY NAMES libjansson.a jansson HINTS ${JANSSON_LIBRARY_
 target_include_directories(faultline_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIRS})
 target_link_libraries(faultline_core PUBLIC ${JANSSON_LIBRARY})
 target_link_libraries(faultline_core PRIVATE $<LINK_ONLY:unicorn_internals>)
+
+# stb_ds's hashes shift bytes into the sign bit, which GCC and Clang define but UBSan reports.
+set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)

@@ -12,6 +12,7 @@ enum {
     LARGEST_SIGNAL_FRAME = 8192,
     LONG_RECURSION = 1000,
     LONGEST_PROLOGUE = 16,
+    NOTABLE_REST = 64,
     RUNAWAY_RECURSION = 100,
 };
 
@@ -274,7 +275,7 @@ void explain_overflow(const Scene *scene)
     }
     finding_note(finding, "SP went to %s, %s past the limit, %s", phrase_hex(sp).text,
                  phrase_bytes(limit - sp).text, phrase_landing(machine, limit, sp).text);
-    if (rest)
+    if (rest >= NOTABLE_REST)
         finding_note(finding, "the next instructions would have taken another %s",
                      phrase_bytes(rest).text);
     join_recursion(finding);
