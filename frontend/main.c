@@ -1,6 +1,7 @@
 #include "frontend/cli/commands.h"
 #include "frontend/cli/parse.h"
 #include "frontend/console.h"
+#include "frontend/throwaway.h"
 
 #include <unistd.h>
 
@@ -15,7 +16,8 @@ int main(int argc, char **argv)
     static Settings settings;
     Failure failure;
     fatal_set_handler(end_with_failure);
-    if (!parse_command_line(argc, argv, &settings, &failure))
+    if (!parse_command_line(argc, argv, &settings, &failure) ||
+        !throwaway_from_options(&settings, &failure))
         return console_failure(&failure);
     if (!settings.handover.given)
         console_open();

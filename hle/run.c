@@ -94,6 +94,7 @@ void run_create_machine(Run *run, const Target *target)
     uint64_t seed = options->seed.given ? options->seed.value : 0;
     bool seeded = options->seed.given || target->system == SYSTEM_3DS;
     run->host = host_create(run->arena, &run->machine->instructions, seeded ? &seed : NULL);
+    sandbox_start(run->host, run->arena, &options->sandbox);
     if (options->journal) {
         recorder_start(run->machine, options->journal, true);
         host_record_output(run->host, run->machine->recorder);
@@ -148,6 +149,7 @@ void run_save(Run *run)
     drop_saved(run);
     run->saved_machine = machine_snapshot(run->machine);
     run->saved_memory = mem_snapshot(run->machine->memory);
+    sandbox_save(run->host);
     arena_save(run->arena);
 }
 
@@ -156,6 +158,7 @@ void run_reset(Run *run)
     scheduler_cancel_host_calls(run->scheduler);
     scheduler_restart_timeout(run->scheduler);
     arena_restore(run->arena);
+    sandbox_reset(run->host);
     mem_restore(run->machine->memory, run->saved_memory);
     machine_restore(run->machine, run->saved_machine);
     findings_clear(run->machine->findings);

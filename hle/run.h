@@ -4,6 +4,7 @@
 #include "core/debug/debugger.h"
 #include "core/loader/elf.h"
 #include "hle/horizon/options.h"
+#include "hle/host/sandbox.h"
 #include "hle/linux/options.h"
 #include "hle/process_hooks.h"
 #include "hle/sched/scheduler.h"
@@ -23,6 +24,7 @@ typedef struct RunOptions {
     MachineOptions machine;
     LinuxOptions linux_options;
     HorizonOptions horizon_options;
+    SandboxOptions sandbox;
     const ProcessHooks *process_hooks; /* or NULL */
     const char *inherited_state;       /* from the GuestCommand that began this run, or NULL */
     Journal *journal;                  /* to record the run in, or NULL */
@@ -52,7 +54,7 @@ LiveSystem run_live_system(Run *run);
 /*
  * Remembers this moment, which must be outside scheduler_run and with no host call under way. A
  * reset puts back memory, machine and arena, forgets the findings and keeps translated code. What
- * the run did to the host, such as opening or reading a descriptor, is not undone.
+ * the run did to the host, such as opening or reading a descriptor, is undone only in a sandbox.
  */
 void run_save(Run *run);
 void run_reset(Run *run);

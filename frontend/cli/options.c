@@ -65,6 +65,10 @@ const Option options[] = {
      .help = "the same, after exactly N instructions"},
     {"seed", "N", FOR_GUEST, take_optional_count, FIELD(run.seed),
      .help = "fix the clock, randomness and thread schedule"},
+    {"throwaway", NULL, FOR_GUEST, take_flag, FIELD(run.sandbox.enabled),
+     .help = "leave the host untouched: what it writes is discarded"},
+    {"input-at", "PATH", FOR_GUEST, take_text, FIELD(input_at),
+     .help = "the same, with the input as that file, or sdmc:/PATH"},
 
     {"sysroot", "DIR", FOR_GUEST | FOR_SCAN, take_path, LINUX(sysroot),
      .help = "Linux: where the loader and libraries live", .letter = 'L'},

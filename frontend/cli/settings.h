@@ -30,6 +30,7 @@ struct Settings {
     OutputFile outputs[OUTPUT_COUNT];
     TraceFormat trace_format;
     bool window;
+    const char *input_at;
     char **environment; /* once -E or -U has changed it; an stb_ds array that ends with NULL */
     Optional handover;  /* a descriptor from the faultline that this process was before an exec */
 };

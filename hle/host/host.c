@@ -41,11 +41,16 @@ void host_destroy(Host *host)
         return;
     host_stop_waiting(host);
     host_record_output(host, NULL);
+    sandbox_stop(host);
     free(host);
 }
 
 long host_call(Host *host, long number, const long arguments[6])
 {
+    if (host->sandbox)
+        return sandbox_call(host, number, arguments);
+    if (host->keeper)
+        return keeper_call(host, number, arguments);
     if (!host->recorder)
         return host_raw_call(number, arguments);
     /* Many kinds of file give this answer, so programs fall back on read and write. */

@@ -20,6 +20,8 @@ struct Host {
     uint64_t instructions_per_second;
     uint64_t started_ns;
 
+    struct Sandbox *sandbox;   /* or NULL */
+    struct Keeper *keeper;     /* of the originals, or NULL */
     struct Recorder *recorder; /* or NULL */
     struct {
         long key;
@@ -35,12 +37,24 @@ struct Host {
     timer_t alarm_timer;
 };
 
+static inline struct timespec timespec_of(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+}
+
 uint64_t host_clock_ns(clockid_t clock);
 /* Releases the bell and the alarm. */
 void host_stop_waiting(Host *host);
 
 /* Safe on a helper thread. */
 long host_raw_call(long number, const long arguments[6]);
+
+/* sandbox/. Of the descriptors to poll, the first `guests` are the guest's. */
+long sandbox_call(Host *host, long number, const long arguments[6]);
+long keeper_call(Host *host, long number, const long arguments[6]);
+int sandbox_poll(Host *host, struct pollfd *descriptors, size_t count, size_t guests,
+                 const struct timespec *limit);
+void sandbox_stop(Host *host);
 
 /* output.c, while recording. Whether the call would copy to a stream inside the kernel. */
 bool output_bypasses_us(Host *host, long number, const long arguments[6]);

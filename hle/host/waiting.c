@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -18,9 +19,11 @@ enum {
     HELPER_STACK_SIZE = 256 << 10,
 };
 
-static struct timespec timespec_of(uint64_t ns)
+static int poll_all(Host *host, struct pollfd *descriptors, size_t count, size_t guests,
+                    struct timespec limit)
 {
-    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    return host->sandbox ? sandbox_poll(host, descriptors, count, guests, &limit)
+                         : ppoll(descriptors, count, &limit, NULL);
 }
 
 static void open_bell(Host *host)
@@ -34,15 +37,15 @@ static void open_bell(Host *host)
 bool host_sleep(Host *host, struct pollfd *descriptors, size_t count, uint64_t timeout_ns)
 {
     if (timeout_ns == 0)
-        return poll(descriptors, count, 0) == 0;
+        return poll_all(host, descriptors, count, count, timespec_of(0)) == 0;
 
     open_bell(host);
     /* If the guest has used up all descriptors, look for a missed ring now and then. */
     uint64_t limit_ns = host->bell < 0 ? min_u64(timeout_ns, ALARM_REPEAT_NS) : timeout_ns;
     descriptors[count] = (struct pollfd){.fd = host->bell, .events = POLLIN};
     host->sleeping = true;
-    struct timespec limit = timespec_of(host->roused ? 0 : limit_ns);
-    int ready = ppoll(descriptors, count + 1, &limit, NULL);
+    int ready =
+        poll_all(host, descriptors, count + 1, count, timespec_of(host->roused ? 0 : limit_ns));
     host->sleeping = false;
     eventfd_t rings;
     if (descriptors[count].revents)
@@ -149,6 +152,12 @@ HelperCall *helper_call_start(Host *host, long number, const long arguments[6])
     HelperCall *call = NEW(HelperCall);
     *call = (HelperCall){.host = host, .number = number};
     memcpy(call->arguments, arguments, sizeof call->arguments);
+    if (host->sandbox && number != SYS_futex) { /* which is the only one that waits there */
+        call->result = sandbox_call(host, number, arguments);
+        call->done = true;
+        host_rouse(host);
+        return call;
+    }
     handle_own_signal();
     open_bell(host); /* growing the descriptor table is slow once there are threads */
 

@@ -146,6 +146,9 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
     Target target;
     if (!choose_target(run->options, elf, loader, &target, failure))
         return false;
+    char executable[PATH_MAX];
+    process->executable = arena_string(
+        run->arena, descriptor_path(process, elf->fd, executable) ? executable : program->path);
     run->lowest_address = elf->position_independent ? 0 : elf->start;
     run_create_machine(run, &target);
     process->host = run->host;
@@ -160,9 +163,6 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
     if (process->sysroot)
         symbols_set_sysroot(run->machine->symbols, process->sysroot);
 
-    char executable[PATH_MAX];
-    process->executable = arena_string(
-        run->arena, descriptor_path(process, elf->fd, executable) ? executable : program->path);
     if (run->options->inherited_state)
         exec_inherit(process, run->options->inherited_state, program);
     else if (host_is_seeded(run->host))

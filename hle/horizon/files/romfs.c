@@ -117,7 +117,7 @@ static bool use_sibling(Horizon *h, const char *path, Failure *why)
     if (found) {
         elf = elf_file_open(h->run->options->program, why);
         found =
-            elf && image_from_elf(h, elf, &linked, why) &&
+            elf && image_from_elf(elf, &linked, why) &&
             (images_match(&packed, &linked) ||
              fail(why, STATUS_CANNOT_LOAD,
                   "the program wants its RomFS, but %s is from another build: %s", path, advice));

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct Header {
     char magic[4];
@@ -158,7 +159,7 @@ bool image_from_3dsx(Horizon *h, const char *path, Image *image, Failure *failur
            fail(failure, STATUS_CANNOT_LOAD, "%s is a damaged 3DSX file: %s", path, problem);
 }
 
-bool image_from_elf(Horizon *h, const ElfFile *elf, Image *image, Failure *failure)
+bool image_from_elf(const ElfFile *elf, Image *image, Failure *failure)
 {
     *image = (Image){.start = (uint32_t)elf->start, .entry = (uint32_t)elf->entry};
     if (elf->arch != ARCH_ARM || elf->start < IMAGE_START || elf->end >= HEAP_START ||
@@ -169,13 +170,13 @@ bool image_from_elf(Horizon *h, const ElfFile *elf, Image *image, Failure *failu
                     elf->path, IMAGE_START, HEAP_START);
     image->memory_size = (uint32_t)(elf->end - elf->start);
     image->bytes = alloc_zeroed(1, image->memory_size);
-    const HostFile file = {.fd = elf->fd};
     for (size_t i = 0; i < elf->segment_count; i++) {
         const ElfSegment *segment = &elf->segments[i];
         uint64_t offset = segment->address - elf->start;
         uint64_t end = offset + segment->file_size;
-        if (end > image->memory_size || !host_file_read(h, &file, segment->file_offset,
-                                                        image->bytes + offset, segment->file_size))
+        if (end > image->memory_size ||
+            pread(elf->fd, image->bytes + offset, segment->file_size,
+                  (off_t)segment->file_offset) != (ssize_t)segment->file_size)
             return fail(failure, STATUS_CANNOT_LOAD, "cannot read the segments of %s", elf->path);
         image->size = max_u64(image->size, end);
         if (segment->permissions & ACCESS_FETCH)

@@ -24,7 +24,7 @@ typedef struct Image {
 
 bool image_is_3dsx(const uint8_t *head, size_t size);
 MUST_CHECK bool image_from_3dsx(Horizon *h, const char *path, Image *image, Failure *failure);
-MUST_CHECK bool image_from_elf(Horizon *h, const ElfFile *elf, Image *image, Failure *failure);
+MUST_CHECK bool image_from_elf(const ElfFile *elf, Image *image, Failure *failure);
 
 /* Whether a 3DSX was made from an ELF file. */
 bool images_match(const Image *from_3dsx, const Image *from_elf);

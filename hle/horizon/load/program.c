@@ -64,7 +64,7 @@ static void add_3dsx_symbols(Horizon *h, const Image *image)
     Failure ignored;
     Image linked = {0};
     ElfFile *elf = elf_file_open(path, &ignored);
-    if (elf && image_from_elf(h, elf, &linked, &ignored) && images_match(image, &linked))
+    if (elf && image_from_elf(elf, &linked, &ignored) && images_match(image, &linked))
         symbols_add_image(h->machine->symbols, path, image->start, end, 0);
     else
         symbols_add_mapping(h->machine->symbols, program, image->start, end, 0);
@@ -78,7 +78,7 @@ static bool load_image(Horizon *h, const ElfFile *elf, Image *image, Failure *fa
 {
     const char *program = h->run->options->program;
     if (elf) {
-        if (!image_from_elf(h, elf, image, failure) || !elf_file_map(elf, h->memory, 0, failure))
+        if (!image_from_elf(elf, image, failure) || !elf_file_map(elf, h->memory, 0, failure))
             return false;
         symbols_add_image(h->machine->symbols, program, elf->start, elf->end, 0);
     } else {

@@ -161,7 +161,8 @@ static int64_t map(Call *call, uint64_t offset)
         .shared = type != MAP_PRIVATE,
     };
     int error = mapping_place(call, &region, call->arg[0], size, flags);
-    if (error || (error = mem_map(process->memory, &region, fd)))
+    const int mapped = host_descriptor_to_map(process->host, fd, region.shared);
+    if (error || (error = mem_map(process->memory, &region, mapped)))
         return error;
     name_code(process, &region);
     return region.start;

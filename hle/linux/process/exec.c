@@ -113,6 +113,8 @@ static int replace_process(Call *call, const Program *program, char *const *envi
 {
     Process *process = call->process;
     const ProcessHooks *hooks = process->run->options->process_hooks;
+    if (sandbox_refuses(process->host, "starting another program"))
+        return -EPERM;
     if (!hooks)
         return CALL_UNIMPLEMENTED(call, ENOSYS, "execve under this command");
     trace_call(call, RESULT_NONE);

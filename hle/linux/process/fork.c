@@ -150,6 +150,8 @@ int64_t fork_process(Call *call)
         return await_vfork_child(call);
     if ((flags & ~FORK_FLAGS) || (flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
         return CALL_UNIMPLEMENTED(call, EINVAL, "clone with the flags %#x", (unsigned)flags);
+    if (sandbox_refuses(process->host, "starting another process"))
+        return -EPERM;
     int ends[2] = {-1, -1};
     if ((flags & CLONE_VFORK) && open_vfork_pipe(call, ends) != 0)
         return -EAGAIN;

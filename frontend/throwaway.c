@@ -1,0 +1,60 @@
+#include "frontend/throwaway.h"
+
+#include "core/base/containers.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_SIZE = 64 << 10,
+    MAX_INPUT_SIZE = 1 << 30,
+};
+
+static const char card_prefix[] = "sdmc:";
+
+void throwaway_configure(Settings *settings)
+{
+    SandboxOptions *sandbox = &settings->run.sandbox;
+    const char **card = &settings->run.horizon_options.sdmc;
+    const char *path = settings->input_at;
+    sandbox->enabled = true;
+    sandbox->input_path = path;
+    if (!path || strncasecmp(path, card_prefix, strlen(card_prefix)) != 0)
+        return;
+    if (!*card)
+        *card = "/faultline/sdmc"; /* it exists only in the throwaway layer */
+    sandbox->input_path = alloc_printf("%s/%s", *card, path + strlen(card_prefix));
+}
+
+int read_bytes(int fd, size_t limit, uint8_t **bytes)
+{
+    for (ssize_t got = 1; got != 0 && limit > 0;) {
+        const size_t size = arrlenu(*bytes), wanted = min_u64(limit, CHUNK_SIZE);
+        arrsetcap(*bytes, size + wanted);
+        if ((got = read(fd, *bytes + size, wanted)) < 0 && errno != EINTR)
+            return errno;
+        if (got > 0) {
+            arrsetlen(*bytes, size + got);
+            limit -= got;
+        }
+    }
+    return 0;
+}
+
+bool throwaway_from_options(Settings *settings, Failure *failure)
+{
+    static uint8_t *input; /* the settings point to it */
+    SandboxOptions *sandbox = &settings->run.sandbox;
+    if (!sandbox->enabled && !settings->input_at)
+        return true;
+    throwaway_configure(settings);
+    const int error = isatty(STDIN_FILENO) ? 0 : read_bytes(STDIN_FILENO, MAX_INPUT_SIZE, &input);
+    if (error || arrlenu(input) == MAX_INPUT_SIZE)
+        return fail(failure, STATUS_OWN_FAILURE, "cannot take stdin as the input: %s",
+                    error ? strerror(error) : "it has 1 GiB or more");
+    sandbox->input = input;
+    sandbox->input_size = arrlenu(input);
+    sandbox->show_output = true;
+    return true;
+}

@@ -1,0 +1,279 @@
+/* The layer's life: its start, the input, and putting the host's descriptors back as they were. */
+#include "hle/host/sandbox/internal.h"
+
+#include "core/base/containers.h"
+#include "core/base/failure.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define MAX_BYTES (2ULL << 30)
+
+enum {
+    USUAL_DESCRIPTOR_LIMIT = 1024,
+    LARGEST_COPY = 1 << 30,
+    BLOCK_SIZE = 512,
+};
+
+typedef enum Tenure {
+    NOT_HELD,
+    UNTIL_RESET,
+    FOR_GOOD,
+} Tenure;
+
+typedef struct SavedFile {
+    int fd, flags;
+    long offset;
+} SavedFile;
+
+typedef struct Backup {
+    int fd, copy;
+} Backup;
+
+int hold(Sandbox *box, long fd)
+{
+    struct rlimit limit;
+    /* Each file in memory takes one, besides those that the guest has open. */
+    if (fd == USUAL_DESCRIPTOR_LIMIT / 2 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    while (fd >= arrlen(box->tenures))
+        arrput(box->tenures, NOT_HELD);
+    if (fd >= 0)
+        box->tenures[fd] = UNTIL_RESET;
+    return (int)fd;
+}
+
+void release(Sandbox *box, int fd)
+{
+    if (box->tenures[fd] == UNTIL_RESET) {
+        close(fd);
+        box->tenures[fd] = NOT_HELD;
+    }
+}
+
+int copy_content(int to, int from)
+{
+    long result;
+    off_t offset = 0;
+    RAW(ftruncate, to, 0);
+    RAW(lseek, to, 0, SEEK_SET);
+    do
+        result = RAW(sendfile, to, from, &offset, LARGEST_COPY);
+    while (result > 0 || result == -EINTR);
+    return (int)result;
+}
+
+void note_access(Sandbox *box, const Inode *inode, bool reads)
+{
+    World *world = box->world;
+    if (inode != world->input)
+        return;
+    world->input_seen_at = min_u64(world->input_seen_at, *box->host->instructions);
+    if (!reads || world->input_read)
+        return;
+    world->input_read = true;
+    if (box->options->on_first_read)
+        box->options->on_first_read(box->options->context);
+}
+
+static uint64_t bytes_in(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * BLOCK_SIZE : 0;
+}
+
+bool charge(Sandbox *box, uint64_t bytes)
+{
+    World *world = box->world;
+    bytes = min_u64(bytes, MAX_BYTES + 1);
+    if (world->bytes_written + bytes > MAX_BYTES) { /* some of it may be gone or overwritten */
+        world->bytes_written = 0;
+        for (Inode *inode = LIST_FIRST(&world->contents); inode;
+             inode = LIST_NEXT(inode, with_content))
+            world->bytes_written += bytes_in(inode->content);
+    }
+    if (world->bytes_written + bytes > MAX_BYTES) {
+        refuse(box, "writing more than 2 GiB", ENOSPC);
+        return false;
+    }
+    world->bytes_written += bytes;
+    return true;
+}
+
+long refuse(Sandbox *box, const char *what, int error)
+{
+    if (!box->world->refusal)
+        box->world->refusal = what;
+    return -error;
+}
+
+static long open_standard_files(Sandbox *box)
+{
+    const SandboxOptions *options = box->options;
+    long result = options->input_path
+                      ? file_install(box, RAW(openat, AT_FDCWD, "/dev/null", O_RDONLY | O_CLOEXEC),
+                                     FILE_DEVICE, NULL, false)
+                      : file_open(box, box->world->input, O_RDONLY);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && result >= 0; fd++) {
+        const long own = options->show_output ? RAW(fcntl, fd, F_DUPFD_CLOEXEC, 0) : -1;
+        result = own >= 0
+                     ? file_install(box, own, FILE_OUTPUT, NULL, false)
+                     : file_install(box, RAW(openat, AT_FDCWD, "/dev/null", O_WRONLY | O_CLOEXEC),
+                                    FILE_DISCARD, NULL, false);
+    }
+    return result;
+}
+
+static int create_input(Sandbox *box)
+{
+    const char *path = box->options->input_path;
+    Place place = {0};
+    int error = path ? tree_make_way(box, path, &place) : 0;
+    if (error)
+        return error;
+    Inode *input = box->world->input = tree_create(box, &place, S_IFREG | 0644);
+    input->opens++; /* it outlasts its name */
+    error = file_take_over(box, input, false);
+    box->input = input->content;
+    return error;
+}
+
+void sandbox_start(Host *host, Arena *arena, const SandboxOptions *options)
+{
+    if (!options->enabled) {
+        if (options->originals)
+            keeper_start(host, options->originals);
+        return;
+    }
+    Sandbox *box = host->sandbox = NEW(Sandbox);
+    *box = (Sandbox){.host = host, .arena = arena, .options = options};
+    World *world = box->world = ARENA_NEW(arena, World);
+    world->input_seen_at = UINT64_MAX;
+    world->umask = umask(0);
+    umask(world->umask);
+    tree_start(box);
+    long result = create_input(box);
+    if (result < 0 || (result = open_standard_files(box)) < 0)
+        fatal("cannot give the program its input as %s: %s",
+              options->input_path ? options->input_path : "stdin", strerror((int)-result));
+    sandbox_set_input(host, options->input, options->input_size);
+    if (options->originals)
+        originals_restore(box, options->originals);
+}
+
+static void drop_backups(Sandbox *box)
+{
+    for (size_t i = 0; i < arrlenu(box->backups); i++)
+        close(box->backups[i].copy);
+    arrfree(box->backups);
+    arrfree(box->saved_files);
+}
+
+void sandbox_stop(Host *host)
+{
+    Sandbox *box = host->sandbox;
+    keeper_stop(host);
+    if (!box)
+        return;
+    drop_backups(box);
+    for (int fd = 0; fd < arrlen(box->tenures); fd++) {
+        if (box->tenures[fd] != NOT_HELD)
+            close(fd);
+    }
+    arrfree(box->tenures);
+    free(box);
+}
+
+void sandbox_set_input(Host *host, const void *input, size_t size)
+{
+    const int fd = host->sandbox->input;
+    ssize_t written = ftruncate(fd, (off_t)size);
+    for (size_t done = 0; written >= 0 && done < size; done += written)
+        written = pwrite(fd, (const char *)input + done, size - done, (off_t)done);
+    if (written < 0)
+        fatal("cannot keep the program's input in memory: %s", strerror(errno));
+}
+
+uint64_t sandbox_input_seen_at(const Host *host)
+{
+    return host->sandbox->world->input_seen_at;
+}
+
+bool sandbox_input_was_read(const Host *host)
+{
+    return host->sandbox->world->input_read;
+}
+
+const char *sandbox_refusal(const Host *host)
+{
+    return host->sandbox ? host->sandbox->world->refusal : NULL;
+}
+
+bool sandbox_can_save(const Host *host)
+{
+    const World *world = host->sandbox->world;
+    for (size_t i = 0; i < world->slot_count; i++) {
+        if (world->slots[i].file && world->slots[i].file->kind == FILE_STREAM)
+            return false;
+    }
+    return !world->has_shared_mapping;
+}
+
+void sandbox_save(Host *host)
+{
+    Sandbox *box = host->sandbox;
+    if (!box)
+        return;
+    const World *world = box->world;
+    drop_backups(box);
+    box->changed = false;
+    for (size_t fd = 0; fd < arrlenu(box->tenures); fd++)
+        box->tenures[fd] = box->tenures[fd] == NOT_HELD ? NOT_HELD : FOR_GOOD;
+    for (size_t i = 0; i < world->slot_count; i++) {
+        const OpenFile *file = world->slots[i].file;
+        if (file && (file->kind == FILE_ON_HOST || file->kind == FILE_IN_MEMORY))
+            arrput(box->saved_files,
+                   ((SavedFile){file->fd, fcntl(file->fd, F_GETFL), lseek(file->fd, 0, SEEK_CUR)}));
+    }
+    for (Inode *inode = LIST_FIRST(&world->contents); inode;
+         inode = LIST_NEXT(inode, with_content)) {
+        const Backup backup = {inode->content, memfd_create("saved", MFD_CLOEXEC)};
+        if (backup.copy < 0 || copy_content(backup.copy, backup.fd) < 0)
+            fatal("cannot keep the program's files in memory: %s", strerror(errno));
+        arrput(box->backups, backup);
+    }
+}
+
+void sandbox_reset(Host *host)
+{
+    Sandbox *box = host->sandbox;
+    if (!box)
+        return;
+    for (int fd = 0; fd < arrlen(box->tenures); fd++)
+        release(box, fd);
+    for (size_t i = 0; i < arrlenu(box->saved_files); i++) {
+        const SavedFile *file = &box->saved_files[i];
+        RAW(lseek, file->fd, file->offset, SEEK_SET);
+        if (box->changed)
+            RAW(fcntl, file->fd, F_SETFL, file->flags);
+    }
+    for (size_t i = 0; box->changed && i < arrlenu(box->backups); i++)
+        copy_content(box->backups[i].fd, box->backups[i].copy);
+    box->changed = false;
+}
+
+int host_descriptor_to_map(Host *host, int fd, bool shared)
+{
+    Sandbox *box = host->sandbox;
+    if (!box || fd < 0)
+        return fd;
+    const OpenFile *file = file_at(box, fd);
+    if (!file || file->kind == FILE_OUTPUT)
+        return INT_MAX;
+    note_access(box, file->inode, true);
+    if (shared && file->kind == FILE_IN_MEMORY)
+        box->world->has_shared_mapping = box->changed = true;
+    return file->fd;
+}
