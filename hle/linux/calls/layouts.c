@@ -149,10 +149,21 @@ LAYOUT(msqid_ds, sizeof(Msqid), 88, 120, IPC_PERMISSIONS,
        ARM_FIELD(Msqid, msg_cbytes, 60, 4, .repeats = 2),
        ARM_FIELD(Msqid, msg_lspid, 72, 4, .repeats = 1));
 
+/* The usual sizes without a call. */
+static void copy_slot(void *to, const void *from, size_t size)
+{
+    if (size == sizeof(uint64_t))
+        memcpy(to, from, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(to, from, sizeof(uint32_t));
+    else
+        memcpy(to, from, size);
+}
+
 static int64_t load_number(const uint8_t *from, unsigned size, bool is_signed)
 {
     uint64_t value = 0;
-    memcpy(&value, from, size);
+    copy_slot(&value, from, size);
     const unsigned spare = 64 - 8 * size;
     return is_signed ? (int64_t)(value << spare) >> spare : (int64_t)value;
 }
@@ -162,13 +173,13 @@ static bool convert(const Field *field, const uint8_t *from, Slot source, uint8_
     from += source.offset;
     to += target.offset;
     if (source.size == target.size) {
-        memcpy(to, from, source.size * (field->repeats + 1UL));
+        copy_slot(to, from, source.size * (field->repeats + 1UL));
         return true;
     }
     bool fits = true;
     for (unsigned i = 0; i <= field->repeats; i++, from += source.size, to += target.size) {
         const int64_t value = load_number(from, source.size, field->is_signed);
-        memcpy(to, &value, target.size);
+        copy_slot(to, &value, target.size);
         fits &= !field->exact || load_number(to, target.size, field->is_signed) == value;
     }
     return fits;

@@ -21,6 +21,10 @@ static const char *stat_path(Call *call, int64_t flags)
 
 int64_t sys_fstatat(Call *call)
 {
+    /* glibc's fstat, for which the host need not look at a path. */
+    if (call->arg[3] == AT_EMPTY_PATH && call->arg[0] >= 0 && !*(const char *)call->data[1])
+        return with_guest_inode(call, call->data[2],
+                                CALL_HOST(call, fstat, call->host[0], call->data[2]));
     return with_guest_inode(call, call->data[2],
                             CALL_HOST(call, newfstatat, call->host[0],
                                       stat_path(call, call->arg[3]), call->data[2], call->arg[3]));
