@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 enum {
-    /* Higher numbers would make the kernel's table, and with it every fork, larger. */
-    HIGHEST_FIRST_NUMBER = 1024,
+    /* Not round, as a guest's own choice would be. Higher would make every fork copy more. */
+    HIGHEST_FIRST_NUMBER = 2011,
     ROOM = 32,
 };
 
