@@ -24,6 +24,8 @@ endif()
 # What all of our own source is compiled with.
 add_library(faultline_flags INTERFACE)
 target_include_directories(faultline_flags INTERFACE "${PROJECT_SOURCE_DIR}")
+# Nothing of ours is interposed, and saying so lets the compiler inline and call directly.
+target_compile_options(faultline_flags INTERFACE -fvisibility=hidden)
 target_compile_definitions(faultline_flags INTERFACE _GNU_SOURCE)
 target_compile_options(faultline_flags INTERFACE -Wall -Wextra $<$<BOOL:${FAULTLINE_WERROR}>:-Werror>)
 if(FAULTLINE_SANITIZE)

@@ -14,25 +14,6 @@ void ir_reset(void)
     ir.needs_fp_mode = false;
 }
 
-Ref ir_add(Node n)
-{
-    if (!n.ones && n.op != IR_CONSTANT)
-        n.ones = width_mask(n.wide);
-    n.target = NO_TARGET;
-    const Ref operands[] = {n.a, n.b, n.c};
-    for (size_t i = 0; i < COUNT_OF(operands); i++) {
-        if (is_pure(node(operands[i])))
-            n.reads |= node(operands[i])->reads;
-    }
-    ir.nodes[ir.count] = n;
-    return ir.count++;
-}
-
-Ref ir_constant(uint64_t value)
-{
-    return ir_add((Node){IR_CONSTANT, .wide = true, .imm = (int64_t)value, .ones = value});
-}
-
 Ref ir_vector_constant(uint64_t low, uint64_t high)
 {
     ir.vector_constants[ir.count] = (VectorConstant){low, high};
@@ -73,7 +54,7 @@ static Ref operand(Ref a, bool wide)
 /* `a` as the result of an operation of this width. */
 static Ref result(Ref a, bool wide)
 {
-    return wide || node(a)->ones <= UINT32_MAX ? a : ir_low_half(a);
+    return wide ? a : ir_low_half(a);
 }
 
 static uint64_t ones_of_sum(const Node *sum)

@@ -5,10 +5,31 @@
 
 void ir_reset(void);
 
-/* Appends a node as it is. `ones` of 0 stands for any bits that its width allows. */
-Ref ir_add(Node n);
+/* The flags that computing this operand will read, which is done only when it is needed. */
+static inline FlagSet lazy_reads(Ref operand)
+{
+    return operand && is_pure(node(operand)) ? node(operand)->reads : 0;
+}
 
-Ref ir_constant(uint64_t value);
+/* Appends a node as it is. `ones` of 0 stands for any bits that its width allows. */
+static inline __attribute__((always_inline)) Ref ir_add(Node n)
+{
+    /* Inline, so that the node is built in place: a copy would stall on its many small fields. */
+    Ref ref = ir.count++;
+    Node *added = node(ref);
+    *added = n;
+    added->target = NO_TARGET;
+    if (!n.ones && n.op != IR_CONSTANT)
+        added->ones = width_mask(n.wide);
+    added->reads |= lazy_reads(n.a) | lazy_reads(n.b) | lazy_reads(n.c);
+    return ref;
+}
+
+static inline Ref ir_constant(uint64_t value)
+{
+    return ir_add((Node){IR_CONSTANT, .wide = true, .imm = (int64_t)value, .ones = value});
+}
+
 Ref ir_vector_constant(uint64_t low, uint64_t high);
 Ref ir_sum(bool wide, Ref a, Ref b);
 Ref ir_binary(IrOp op, bool wide, Ref a, Ref b);
@@ -29,7 +50,7 @@ static inline Ref ir_with_constant(IrOp op, bool wide, Ref a, uint64_t value)
 
 static inline Ref ir_low_half(Ref a)
 {
-    return ir_with_constant(IR_AND, true, a, UINT32_MAX);
+    return node(a)->ones <= UINT32_MAX ? a : ir_with_constant(IR_AND, true, a, UINT32_MAX);
 }
 
 static inline Ref ir_bit_field(bool wide, Ref a, unsigned position, unsigned length)

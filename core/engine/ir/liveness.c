@@ -32,11 +32,11 @@ static bool is_needed(const Node *n, Live live)
 {
     if (n->uses)
         return true;
+    if (n->op < IR_LOAD)
+        return false;
     if (n->op == IR_SET)
         return live.registers >> n->kind & 1;
-    if (flags_written(n))
-        return flags_written(n) & live.flags;
-    return n->op >= IR_LOAD;
+    return !flags_written(n) || (flags_written(n) & live.flags);
 }
 
 static Live live_before(const Node *n, Live live, Live *at_labels)
@@ -57,6 +57,12 @@ static Live live_before(const Node *n, Live live, Live *at_labels)
     return live;
 }
 
+static void count_use(Ref operand)
+{
+    if (operand)
+        node(operand)->uses++;
+}
+
 void ir_find_liveness(void)
 {
     Live at_labels[MAX_LABELS];
@@ -66,9 +72,9 @@ void ir_find_liveness(void)
             n->op = IR_NOTHING;
             continue;
         }
-        node(n->a)->uses++;
-        node(n->b)->uses++;
-        node(n->c)->uses++;
+        count_use(n->a);
+        count_use(n->b);
+        count_use(n->c);
         if (!is_pure(n)) {
             live = live_before(n, live, at_labels);
             n->live = live.flags;

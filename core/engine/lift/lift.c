@@ -16,9 +16,6 @@ static struct {
     bool value;
 } * avoided;
 
-static RegisterFacts facts_at_labels[MAX_LABELS][GUEST_REGISTERS];
-static bool label_reached[MAX_LABELS];
-
 void lift_avoid(GuestAddr pc)
 {
     hmput(avoided, pc, true);
@@ -54,7 +51,8 @@ void lift_exit(ExitKind kind, int64_t detail)
             ir_binary(IR_OR, false, key, lifter.thumb ?: ir_constant(lifter.instruction->key & 1));
     if (is_constant(key) ? !target_is_key((GuestAddr)node(key)->imm) : lifter.it_state != 0)
         lift_refuse();
-    key = ir_with_constant(IR_OR, true, key, (CodeKey)lifter.it_state << KEY_IT_SHIFT);
+    if (lifter.it_state)
+        key = ir_with_constant(IR_OR, true, key, (CodeKey)lifter.it_state << KEY_IT_SHIFT);
     ir_add((Node){IR_EXIT, kind, .a = key, .imm = detail});
     lifter.exited = true;
     reset_exit();
@@ -72,15 +70,6 @@ static void lift_jump(void)
               (int64_t)decoded_next_address(lifter.instruction));
 }
 
-static void merge_facts(RegisterFacts *into, const RegisterFacts *other)
-{
-    for (size_t i = 0; i < GUEST_REGISTERS; i++) {
-        into[i].constant &= other[i].constant && into[i].ones == other[i].ones;
-        into[i].ones |= other[i].ones;
-        into[i].near &= other[i].near;
-    }
-}
-
 static unsigned label_number(TCGArg argument)
 {
     unsigned number = arg_label(argument)->id;
@@ -92,11 +81,7 @@ static void lift_branch(Ref condition, TCGArg label)
     unsigned number = label_number(label);
     commit_flags();
     ir_add((Node){IR_BRANCH, .a = condition, .imm = number});
-    if (label_reached[number])
-        merge_facts(facts_at_labels[number], lifter.facts);
-    else
-        memcpy(facts_at_labels[number], lifter.facts, sizeof lifter.facts);
-    label_reached[number] = true;
+    lifter.after_branch = true;
 }
 
 static void lift_label(TCGArg label)
@@ -108,8 +93,6 @@ static void lift_label(TCGArg label)
     }
     commit_flags();
     ir_add((Node){IR_LABEL, .imm = number});
-    if (label_reached[number])
-        merge_facts(lifter.facts, facts_at_labels[number]);
     values_forget();
 }
 
@@ -216,6 +199,7 @@ static bool lift_instruction(const DecodedInstruction *instruction)
     bool last = instruction == &lifter.block->instructions[lifter.block->count - 1];
     lifter.instruction = instruction;
     lifter.loads = 0;
+    lifter.after_branch = false;
     lifter.refused = hmlenu(avoided) && hmgeti(avoided, key_pc(instruction->key)) >= 0;
     values_forget();
     lifter.first_node = ir_add((Node){IR_INSTRUCTION, .imm = (int64_t)instruction->key});
@@ -251,7 +235,6 @@ bool lift_block(CodeKey key, Block *block, Fault *fault)
     lifter.predicate = 0;
     reset_exit();
     values_start_block();
-    memset(label_reached, 0, min_u64((uint64_t)unicorn.tcg->nb_labels, MAX_LABELS));
 
     for (; ir.instructions < decoded->count; ir.instructions++) {
         const DecodedInstruction *instruction = &decoded->instructions[ir.instructions];

@@ -6,12 +6,14 @@
 #include "core/engine/ir/float.h"
 #include "core/engine/lift/lanes.h"
 
-/* What holds of a guest register from one instruction to the next. */
-typedef struct RegisterFacts {
-    uint64_t ones;
-    bool constant; /* then `ones` is its value */
-    bool near;     /* AArch64: it cannot reach past the margin around guest memory */
-} RegisterFacts;
+/* What holds of the guest registers from one instruction to the next. */
+typedef struct Facts {
+    /* Each has a bit for each register. */
+    uint32_t known;    /* its entry in `ones` holds */
+    uint32_t constant; /* and is its value */
+    uint32_t near;     /* AArch64: it cannot reach past the margin around guest memory */
+    uint64_t ones[GUEST_REGISTERS];
+} Facts;
 
 typedef struct Lifter {
     const DecodedBlock *block;
@@ -23,8 +25,9 @@ typedef struct Lifter {
     Ref temps[TCG_MAX_TEMPS];
     Ref registers[GUEST_REGISTERS]; /* their values within this instruction */
     uint32_t read;                  /* which of them it has read */
-    RegisterFacts facts[GUEST_REGISTERS];
-    Ref predicate; /* makes each register write a selection */
+    Facts facts;
+    bool after_branch; /* what is learnt now may not hold at the label */
+    Ref predicate;     /* makes each register write a selection */
     bool sp_was_used;
     uint32_t written_in_parts; /* a bit for each vector register, within this block */
 

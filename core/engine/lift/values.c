@@ -46,12 +46,26 @@ bool is_plain_register(TCGArg argument)
     return global.role == REGISTER && global.number != guest_sp_register();
 }
 
+static void learn(unsigned number, uint64_t ones, bool constant, bool near)
+{
+    Facts *facts = &lifter.facts;
+    uint32_t bit = 1U << number;
+    facts->known |= bit;
+    facts->ones[number] = ones;
+    facts->constant = (facts->constant & ~bit) | (constant ? bit : 0);
+    facts->near = (facts->near & ~bit) | (near ? bit : 0);
+}
+
+static uint64_t ones_of_register(unsigned number)
+{
+    return lifter.facts.known >> number & 1 ? lifter.facts.ones[number]
+                                            : width_mask(engine_is_64_bit());
+}
+
 void values_start_block(void)
 {
-    for (size_t i = 0; i < GUEST_REGISTERS; i++)
-        lifter.facts[i] = (RegisterFacts){.ones = width_mask(engine_is_64_bit())};
-    lifter.facts[guest_sp_register()].ones &= engine_is_64_bit() ? ~(uint64_t)15 : ~(uint64_t)3;
-    lifter.facts[guest_sp_register()].near = true;
+    lifter.facts.known = lifter.facts.constant = lifter.facts.near = 0;
+    learn(guest_sp_register(), engine_is_64_bit() ? ~(uint64_t)15 : UINT32_MAX - 3, false, true);
     lifter.sp_was_used = false;
     lifter.written_in_parts = 0;
     memset(lifter.new_flags, 0, sizeof lifter.new_flags);
@@ -68,14 +82,14 @@ void values_forget(void)
 
 Ref get_register(unsigned number)
 {
-    const RegisterFacts *facts = &lifter.facts[number];
+    uint64_t ones = ones_of_register(number);
     lifter.read |= 1U << number;
     if (!lifter.registers[number]) {
         lifter.registers[number] =
-            facts->constant || !facts->ones
-                ? ir_constant(facts->ones)
+            (lifter.facts.constant >> number & 1) || !ones
+                ? ir_constant(ones)
                 : ir_add((Node){IR_GET, (uint8_t)number, engine_is_64_bit() ? 8 : 4,
-                                .wide = engine_is_64_bit(), .ones = facts->ones});
+                                .wide = engine_is_64_bit(), .ones = ones});
     }
     return lifter.registers[number];
 }
@@ -87,7 +101,8 @@ static bool is_near(Ref value)
         return true;
     if (n->op == IR_SUM)
         return !n->b && llabs(n->imm) <= NEAR_STEP && is_near(n->a);
-    return n->op == IR_GET && lifter.registers[n->kind] == value && lifter.facts[n->kind].near;
+    return n->op == IR_GET && lifter.registers[n->kind] == value &&
+           (lifter.facts.near >> n->kind & 1);
 }
 
 void require_restartable(void)
@@ -111,8 +126,8 @@ void check_bits(Ref value, uint64_t mask)
         return;
     /* 0 would read as "any bits". */
     n->ones = (n->ones & ~mask) ?: n->ones;
-    if (n->op == IR_GET && lifter.registers[n->kind] == value)
-        lifter.facts[n->kind].ones = n->ones;
+    if (n->op == IR_GET && lifter.registers[n->kind] == value && !lifter.after_branch)
+        learn(n->kind, n->ones, false, is_near(value));
 }
 
 void check_near(Ref value)
@@ -156,7 +171,10 @@ void set_register(unsigned number, Ref value)
         check_bits(value, ~GUEST_RANGE);
     aim_at_register(value, number);
     ir_add((Node){IR_SET, (uint8_t)number, engine_is_64_bit() ? 8 : 4, .a = value});
-    lifter.facts[number] = (RegisterFacts){node(value)->ones, is_constant(value), is_near(value)};
+    if (lifter.after_branch)
+        learn(number, node(value)->ones | ones_of_register(number), false, false);
+    else
+        learn(number, node(value)->ones, is_constant(value), is_near(value));
     lifter.registers[number] = value;
 }
 

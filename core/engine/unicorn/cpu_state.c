@@ -185,19 +185,25 @@ uint32_t cpu_state_fp_mode(void)
            (uint32_t)env->vfp.vec_len << 16 | (uint32_t)env->vfp.vec_stride << 20;
 }
 
-static size_t vector_bytes(void)
+/* In pieces of a fixed size, which compile to plain moves: this is done at every system call. */
+static void copy_vectors(void *to, const void *from)
 {
+    enum {
+        PIECE = 128
+    };
     _Static_assert(sizeof unicorn.env->vfp.zregs == sizeof engine.thread->regs->vector, "no SVE");
-    if (!cpu_model_has(engine.config.cpu, FEATURE_VFP2))
-        return 0;
-    return sizeof unicorn.env->vfp.zregs / (engine_is_64_bit() ? 1 : 2);
+    size_t size = engine_is_64_bit() ? 512 : cpu_model_has(engine.config.cpu, FEATURE_VFP2) * 256;
+    for (size_t offset = 0; offset < size; offset += PIECE) {
+        memcpy((uint8_t *)to + offset, (const uint8_t *)from + offset, PIECE);
+        barrier(); /* or GCC makes one slow `rep movs` of it */
+    }
 }
 
 void cpu_state_load_extended(const EngineThread *thread)
 {
     CPUARMState *env = unicorn.env;
     const Registers *regs = thread->regs;
-    memcpy(env->vfp.zregs, regs->vector, vector_bytes());
+    copy_vectors(env->vfp.zregs, regs->vector);
     cpu_state_set_fpscr(regs->fpscr);
     env->cp15.tpidrro_el[0] = regs->tls;
     env->cp15.tpidr_el[0] = engine_is_64_bit() ? regs->tls : regs->tls_user;
@@ -210,7 +216,7 @@ void cpu_state_store_extended(EngineThread *thread)
 {
     const CPUARMState *env = unicorn.env;
     Registers *regs = thread->regs;
-    memcpy(regs->vector, env->vfp.zregs, vector_bytes());
+    copy_vectors(regs->vector, env->vfp.zregs);
     regs->fpscr = cpu_state_fpscr();
     *(engine_is_64_bit() ? &regs->tls : &regs->tls_user) = env->cp15.tpidr_el[0];
     *thread->monitor =
