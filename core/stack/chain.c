@@ -2,6 +2,8 @@
 #include "core/stack/internal.h"
 
 #include "core/base/containers.h"
+#include "core/cpu/instruction.h"
+#include "core/engine/encoding.h"
 
 enum {
     /* Signal stacks can name each other as what they interrupted. */
@@ -24,6 +26,16 @@ static GuestAddr call_before(const Stacks *stacks, GuestAddr return_address)
         (last & 0xff87) == blx_register)
         return return_address - 3;
     return (return_address & ~(GuestAddr)1) - 4;
+}
+
+bool follows_a_call(const Stacks *stacks, GuestAddr return_address)
+{
+    InstructionSet isa = stacks->arch == ARCH_AARCH64 ? ISA_A64
+                         : return_address & 1         ? ISA_THUMB
+                                                      : ISA_ARM;
+    Instruction before;
+    return instruction_fetch(stacks->memory, isa, call_before(stacks, return_address), &before) &&
+           encoding_flow(isa, before.encoding, 0) == FLOW_CALL;
 }
 
 static void close_frame(Builder *builder, GuestAddr end)

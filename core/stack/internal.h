@@ -77,6 +77,8 @@ void stacks_release_each(Stack *const *list);
 
 /* Empties it, and gives it room for `capacity` calls. */
 void shadow_reset(Stack *stack, size_t capacity);
+bool follows_a_call(const Stacks *stacks, GuestAddr return_address);
+
 void shadow_prepare(Stack *stack);
 void shadow_release(Stack *stack);
 /* The innermost frame whose SP is at least `sp`, or `base`. */

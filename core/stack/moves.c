@@ -114,8 +114,7 @@ static Stack *move_up(Stacks *stacks, Stack *stack, SpMove *move)
     Stack *found = shadow_has_frame_at(stack, move->to) ? stack : stacks_find(stacks, move->to);
     if (!found && move->to <= max_u64(stack->spec.top, move->from) + ABOVE_TOP)
         found = stack;
-    if (found != stack || move->to >= stack->spec.top || shadow_has_frame_at(stack, move->to) ||
-        move->is_derived(move->context))
+    if (found != stack || move->to >= stack->spec.top || move->is_derived(move->context))
         return switch_to(stacks, stack, found, move);
 
     Stack *nested = switch_to(stacks, stack, NULL, move);
@@ -154,11 +153,23 @@ Stack *stacks_arrive(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr sp
     return stack;
 }
 
+/*
+ * A longjmp or an exception goes on at once to return, to where a call was made or with the SP of
+ * one. A coroutine starts at a function, and never returns into the frame that holds its stack.
+ */
+static bool returns_into_outer(const Stack *stack, GuestAddr target, GuestAddr sp)
+{
+    if (!has_outer(stack) || stack_depth(stack) > 0 || sp < stack->spec.top)
+        return false;
+    if (stack->lowest == stack->spec.top && shadow_has_frame_at(stack->outer, sp))
+        return true;
+    return follows_a_call(stack->owner, target);
+}
+
 bool stack_return(Stack **current, GuestAddr target, GuestAddr sp, bool certain)
 {
     Stack *stack = *current;
-    if (certain && has_outer(stack) && stack_depth(stack) == 0 && sp >= stack->spec.top &&
-        shadow_has_frame_at(stack->outer, sp))
+    if (certain && returns_into_outer(stack, target, sp))
         stack = *current = merge_into_outer(stack);
     for (ShadowFrame *frame = stack->cursor.innermost; frame != stack->base; frame++) {
         if (frame->return_address == target && (certain || frame_sp(frame) == sp)) {
