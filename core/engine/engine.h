@@ -35,8 +35,10 @@ typedef struct EngineHooks {
     bool (*sp_moves)(void *context, GuestAddr from, GuestAddr to);
 
     /* Calls and returns that the cursor cannot settle. `certain` is false for a plain jump. */
-    void (*calls)(void *context, GuestAddr target, GuestAddr return_address, GuestAddr sp);
+    void (*calls)(void *context, GuestAddr return_address, GuestAddr sp);
     void (*returns)(void *context, GuestAddr target, GuestAddr sp, bool certain);
+    /* Before each call, if the configuration asks for it. */
+    void (*announces_call)(void *context, GuestAddr target);
     /* Every frame's `resume` must become engine_default_resume. */
     void (*code_discarded)(void *context);
 
@@ -63,7 +65,7 @@ typedef struct EngineConfig {
     GuestMemory *memory;
     EngineHooks hooks;
     bool portable;      /* never use our own code generator */
-    bool every_call;    /* tell `calls` of them all */
+    bool every_call;    /* is announced */
     bool may_be_shared; /* other processes can see shared regions, so atomics there must be real */
 } EngineConfig;
 

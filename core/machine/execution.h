@@ -82,7 +82,7 @@ void on_access(void *context, Access access, GuestAddr address, unsigned size);
 void follow_system_changes(Machine *machine, GuestThread *thread);
 bool on_sp_falls(void *context, int64_t sp);
 bool on_sp_moves(void *context, GuestAddr from, GuestAddr to);
-void on_call(void *context, GuestAddr target, GuestAddr return_address, GuestAddr sp);
+void on_call(void *context, GuestAddr return_address, GuestAddr sp);
 void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain);
 
 /* observers.c */
@@ -102,6 +102,7 @@ void function_watch_start(Machine *machine);
 
 /* tracing.c */
 void tracing_start(Machine *machine);
+void trace_call(void *context, GuestAddr target);
 void trace_fault(Machine *machine, const GuestThread *thread, const Fault *fault);
 bool tracing_watches(void *context, GuestAddr page);
 void trace_access(void *context, Access access, GuestAddr address, unsigned size);

@@ -84,16 +84,10 @@ bool on_sp_moves(void *context, GuestAddr from, GuestAddr to)
            grow(machine, thread, sp, engine_pc(), &overflow);
 }
 
-void on_call(void *context, GuestAddr target, GuestAddr return_address, GuestAddr sp)
+void on_call(void *context, GuestAddr return_address, GuestAddr sp)
 {
-    Machine *machine = context;
-    GuestThread *thread = machine->execution->thread;
-    stack_call(thread->tracking->stack, return_address, sp);
-    if (machine_traces(machine, EVENT_CALL)) {
-        machine_emit(machine, thread,
-                     (Event){EVENT_CALL, .pc = engine_pc(), .address = target & ~(GuestAddr)1,
-                             .value = stack_depth(thread->tracking->stack)});
-    }
+    const Machine *machine = context;
+    stack_call(machine->execution->thread->tracking->stack, return_address, sp);
 }
 
 /* Before Thumb-2, a `switch` calls a helper that returns past the table that follows the call. */

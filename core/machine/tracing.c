@@ -82,6 +82,15 @@ void trace_fault(Machine *machine, const GuestThread *thread, const Fault *fault
     }
 }
 
+void trace_call(void *context, GuestAddr target)
+{
+    Machine *machine = context;
+    const GuestThread *thread = machine->execution->thread;
+    machine_emit(machine, thread,
+                 (Event){EVENT_CALL, .pc = engine_pc(), .address = target & ~(GuestAddr)1,
+                         .value = stack_depth(thread->tracking->stack) + 1});
+}
+
 static bool is_thread_register(const SystemAccess *access)
 {
     return strncmp(access->name, "TPIDR", strlen("TPIDR")) == 0 && access->user == USER_ALLOWED;

@@ -62,8 +62,6 @@ void lift_exit(ExitKind kind, int64_t detail)
 static void lift_jump(void)
 {
     Flow flow = lifter.exited ? FLOW_JUMP : lifter.block->flow;
-    if (flow == FLOW_CALL && engine.config.every_call)
-        lift_refuse();
     lift_exit(flow == FLOW_CALL     ? EXIT_CALL
               : flow == FLOW_RETURN ? EXIT_RETURN
                                     : EXIT_JUMP,

@@ -49,7 +49,9 @@ static void on_call(uint64_t return_address)
 {
     const EngineHooks *hooks = &engine.config.hooks;
     portable_called_from(CALLER);
-    hooks->calls(hooks->context, current_target(), return_address, current_sp());
+    if (engine.config.every_call)
+        hooks->announces_call(hooks->context, current_target());
+    hooks->calls(hooks->context, return_address, current_sp());
 }
 
 static void on_indirect_jump(uint64_t is_return)

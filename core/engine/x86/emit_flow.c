@@ -200,8 +200,13 @@ static Operand look_up_target(void)
     return entry;
 }
 
-static void push_frame(GuestAddr return_address)
+static void push_frame(Operand target, GuestAddr return_address)
 {
+    if (engine.config.every_call) {
+        flags_clobber();
+        move(true, RAX, target);
+        emit_request(REQUEST_ANNOUNCE, current_site());
+    }
     if (return_address <= INT32_MAX) {
         put8(BYTE_PUSH_IMMEDIATE);
         put32((uint32_t)return_address);
@@ -220,7 +225,7 @@ static void emit_direct_exit(const Node *n, CodeKey key)
         exit->svc_pc = key_pc(emitter.key);
         emit_request(REQUEST_SVC, arrlenu(buffer.exits) - 1);
     } else if (n->kind == EXIT_CALL) {
-        push_frame((GuestAddr)n->imm);
+        push_frame(immediate((int64_t)key), (GuestAddr)n->imm);
         emit_exit_jump(key, AS_CALL);
         emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
     } else {
@@ -239,7 +244,7 @@ static void emit_indirect_exit(const Node *n)
     move(true, RAX, use(n->a, true));
     flags_clobber();
     if (n->kind == EXIT_CALL) {
-        push_frame((GuestAddr)n->imm);
+        push_frame(in_register(RAX), (GuestAddr)n->imm);
         move(true, RDX, look_up_target());
         encode(CMOV | NOT_EQUAL | WIDE, RDX, state_at(&native.jump_stub));
         encode1(CALL_INDIRECT, in_register(RDX));

@@ -214,6 +214,12 @@ static void serve_attention(size_t index)
         leave_at_site(stop_with(STOP_BREAKPOINT, pc));
 }
 
+static void serve_announcement(size_t index)
+{
+    (void)index;
+    engine.config.hooks.announces_call(engine.config.hooks.context, native.scratch[RAX]);
+}
+
 static void overflow(GuestAddr sp)
 {
     leave_at_site(
@@ -272,6 +278,7 @@ static void serve(void)
         [REQUEST_HOST_FAULT] = {serve_host_fault, true},
         [REQUEST_STALE] = {serve_stale, true},
         [REQUEST_ATTEND] = {serve_attention, true},
+        [REQUEST_ANNOUNCE] = {serve_announcement, true},
         [REQUEST_SP_FALLS] = {serve_sp_fall, true},
         [REQUEST_SP_MOVES] = {serve_sp_move, true},
         [REQUEST_FLOAT] = {serve_float, false},

@@ -24,6 +24,7 @@ typedef enum Request {
     REQUEST_HOST_FAULT,
     REQUEST_STALE, /* the guest's code has changed */
     REQUEST_ATTEND,
+    REQUEST_ANNOUNCE, /* a call to RAX */
     REQUEST_SP_FALLS, /* these three resume in the middle of an instruction */
     REQUEST_SP_MOVES,
     REQUEST_FLOAT,
