@@ -5,6 +5,13 @@ target_compile_definitions(faultline_frontend PRIVATE FAULTLINE_VERSION="${PROJE
 target_include_directories(faultline_frontend SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 target_link_libraries(faultline_frontend PUBLIC faultline_hle faultline_core PRIVATE ${IBERTY_LIBRARY})
 
+# So that no other run pays for it, libedit is loaded when the debugger's console opens.
+pkg_check_modules(EDIT REQUIRED libedit)
+execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${pkgcfg_lib_EDIT_edit} OUTPUT_VARIABLE edit_headers)
+string(REGEX MATCH "libedit\\.so[.0-9]+" edit_name "${edit_headers}")
+set_source_files_properties(debugger/editor.c PROPERTIES COMPILE_DEFINITIONS
+  "EDIT_LIBRARY=\"${edit_name}\"")
+
 # SDL2 is loaded when a window opens, so only its headers are needed here.
 option(FAULTLINE_WINDOW "Offer --window, if SDL2's headers are there" ON)
 pkg_check_modules(SDL2 sdl2)

@@ -189,6 +189,14 @@ StackOrigin machine_stack_origin(Machine *machine, const GuestThread *creator, u
 MUST_CHECK bool machine_enter_handler(Machine *machine, GuestThread *thread, GuestAddr handler_sp,
                                       GuestAddr restorer, Fault *overflow);
 
+/* A pointer or a long in guest memory; 0 where nothing is mapped. */
+static inline uint64_t machine_word_at(Machine *machine, GuestAddr address)
+{
+    uint64_t word = 0;
+    return mem_peek(machine->memory, address, &word, arch_word_size(machine->target.arch)) ? word
+                                                                                           : 0;
+}
+
 /* Test this before spending time on an event's text. */
 static inline bool machine_traces(const Machine *machine, EventKind kind)
 {

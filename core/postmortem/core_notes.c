@@ -2,6 +2,7 @@
 #include "core/postmortem/core_notes.h"
 
 #include "core/base/containers.h"
+#include "core/cpu/register_names.h"
 
 #include <elf.h>
 #include <string.h>
@@ -22,7 +23,6 @@ enum {
     NAME_SIZE = 16,
     ARGUMENTS_SIZE = 80,
     MAX_AUXV_WORDS = 128,
-    FPSR_BITS = 0x0800009f,
 };
 
 static void append_padded(uint8_t **notes, const void *data, size_t size)
@@ -96,16 +96,8 @@ static void add_process(uint8_t **notes, const Machine *machine)
     add_note(notes, "CORE", NT_PRPSINFO, info, layout->info_size);
 }
 
-/* 0 where nothing is mapped. */
-static uint64_t word_at(Machine *machine, GuestAddr address)
-{
-    uint64_t value = 0;
-    return mem_peek(machine->memory, address, &value, arch_word_size(machine->target.arch)) ? value
-                                                                                            : 0;
-}
-
 /* GDB finds a relocated program and its libraries through this. It lies above the first SP. */
-static void add_auxiliary_vector(uint8_t **notes, Machine *machine)
+uint8_t *core_auxiliary_vector(Machine *machine)
 {
     GuestAddr at = 0;
     for (size_t i = 0; !at && i < stacks_count(machine->stacks); i++) {
@@ -115,15 +107,17 @@ static void add_auxiliary_vector(uint8_t **notes, Machine *machine)
     unsigned word = arch_word_size(machine->target.arch);
     /* Past argc and the pointers of argv and envp. A program may have zeroed some of those. */
     for (at += word; mem_accessible(machine->memory, at, word, ACCESS_READ); at += word) {
-        if (word_at(machine, at) - 1 < GUEST_PAGE_SIZE)
+        if (machine_word_at(machine, at) - 1 < GUEST_PAGE_SIZE)
             break;
     }
-    uint8_t vector[MAX_AUXV_WORDS * sizeof(uint64_t)];
+    uint8_t *vector = NULL;
     size_t words = 2;
-    while (words < MAX_AUXV_WORDS && word_at(machine, at + (words - 2) * word) != AT_NULL)
+    while (words < MAX_AUXV_WORDS && machine_word_at(machine, at + (words - 2) * word) != AT_NULL)
         words += 2;
-    if (mem_peek(machine->memory, at, vector, words * word))
-        add_note(notes, "CORE", NT_AUXV, vector, words * word);
+    size_t size = words * word;
+    if (!mem_peek(machine->memory, at, arraddnptr(vector, size), size))
+        arrfree(vector);
+    return vector;
 }
 
 uint8_t *core_notes(Machine *machine, uint32_t crashed)
@@ -136,7 +130,10 @@ uint8_t *core_notes(Machine *machine, uint32_t crashed)
         }
     }
     add_process(&notes, machine);
-    if (machine->target.system == SYSTEM_LINUX)
-        add_auxiliary_vector(&notes, machine);
+    uint8_t *vector =
+        machine->target.system == SYSTEM_LINUX ? core_auxiliary_vector(machine) : NULL;
+    if (vector)
+        add_note(&notes, "CORE", NT_AUXV, vector, arrlenu(vector));
+    arrfree(vector);
     return notes;
 }

@@ -52,6 +52,11 @@ Elf *module_elf(const Module *module)
     return module->elf;
 }
 
+const char *module_path(const Module *module)
+{
+    return module->path;
+}
+
 const char *module_name(const Module *module)
 {
     return basename(module->path);

@@ -12,6 +12,7 @@ Module *module_create(Elf *elf, const char *path, const char *sysroot);
 void module_destroy(Module *module);
 
 Elf *module_elf(const Module *module);
+const char *module_path(const Module *module);
 const char *module_name(const Module *module);
 
 /* The file that holds its debug info: a separate one, or else its own. */

@@ -125,8 +125,8 @@ static bool enter_scope(Dwarf_Die *scope, GuestAddr pc)
     return false;
 }
 
-/* The function at `pc`, then each call that was inlined into it there. */
-static size_t calls_at(Unit *unit, GuestAddr pc, Dwarf_Die calls[DEEPEST_SCOPE])
+/* The function at `pc`, then each call that was inlined into it there, and each block if asked. */
+static size_t scopes_at(Unit *unit, GuestAddr pc, bool with_blocks, Dwarf_Die *calls, size_t room)
 {
     if (!unit->indexed) {
         unit->indexed = true;
@@ -140,11 +140,17 @@ static size_t calls_at(Unit *unit, GuestAddr pc, Dwarf_Die calls[DEEPEST_SCOPE])
         return 0;
     Dwarf_Die scope = calls[0] = unit->functions[span->value];
     size_t count = 1;
-    while (count < DEEPEST_SCOPE && enter_scope(&scope, pc)) {
-        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
+    while (count < room && enter_scope(&scope, pc)) {
+        if (with_blocks || dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
             calls[count++] = scope;
     }
     return count;
+}
+
+size_t source_map_scopes(SourceMap *map, GuestAddr pc, Dwarf_Die *scopes, size_t room)
+{
+    const Span *span = spans_find(map->unit_spans, pc);
+    return span ? scopes_at(&map->units[span->value], pc, true, scopes, room) : 0;
 }
 
 static const char *function_name(SourceMap *map, Dwarf_Die *die)
@@ -215,7 +221,7 @@ size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size
     }
 
     Dwarf_Die calls[DEEPEST_SCOPE];
-    size_t depth = calls_at(unit, pc, calls);
+    size_t depth = scopes_at(unit, pc, false, calls, DEEPEST_SCOPE);
     size_t count = min_u64(depth, room);
     for (size_t i = 0; i < count; i++) {
         /* Short of room, the last place is still the real function. */
@@ -277,7 +283,7 @@ static void search_unit(SourceMap *map, Unit *unit, GuestAddr bias, LineSearch *
         }
         /* Rows are in address order, so this keeps the first of each copy. */
         Dwarf_Die calls[DEEPEST_SCOPE];
-        size_t depth = calls_at(unit, address, calls);
+        size_t depth = scopes_at(unit, address, false, calls, DEEPEST_SCOPE);
         __typeof__(*scopes_seen) scope = {depth ? calls[depth - 1].addr : unit};
         if (hmgeti(scopes_seen, scope.key) < 0) {
             hmputs(scopes_seen, scope);

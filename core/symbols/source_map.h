@@ -14,6 +14,9 @@ void source_map_destroy(SourceMap *map);
 /* As symbols_locate, without the module. The places must come zeroed; `room` is at least 1. */
 size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size_t room);
 
+/* The function at `pc`, then the blocks and inlined calls that hold it, innermost last. */
+size_t source_map_scopes(SourceMap *map, GuestAddr pc, Dwarf_Die *scopes, size_t room);
+
 typedef struct LineSearch {
     const char *file;
     unsigned wanted;

@@ -4,11 +4,14 @@
 
 const Command commands[] = {
     {"run", "PROGRAM [ARGS]", 1, SIZE_MAX,
-     FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_CHECKS | FOR_FINDINGS | FOR_RECORDING, command_run,
-     "Run an ARM program for Linux or 3DS, and explain how it crashes",
+     FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_CHECKS | FOR_FINDINGS | FOR_RECORDING | FOR_GDB,
+     command_run, "Run an ARM program for Linux or 3DS, and explain how it crashes",
      "faultline --stack-size 32K --report crash.json ./parser input.txt"},
-    {"replay", "FILE", 1, 1, FOR_TRACING | FOR_CHECKS | FOR_FINDINGS, command_replay,
-     "Repeat a run that --record kept", "faultline replay --trace calls crash.rec"},
+    {"debug", "PROGRAM [ARGS]", 1, SIZE_MAX,
+     FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_CHECKS | FOR_FINDINGS, command_debug,
+     "Step through a program, forwards and backwards", "faultline debug ./parser input.txt"},
+    {"replay", "FILE", 1, 1, FOR_TRACING | FOR_CHECKS | FOR_FINDINGS | FOR_GDB | FOR_REPLAY,
+     command_replay, "Repeat a run that --record kept", "faultline replay --trace calls crash.rec"},
     {"scan", "PROGRAM", 1, 1, FOR_CPU | FOR_CHECKS | FOR_FINDINGS | FOR_SCAN, command_scan,
      "Without running: the instructions that a core lacks, and the largest frames",
      "faultline scan --cpu pi-zero ./player"},

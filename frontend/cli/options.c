@@ -58,6 +58,10 @@ const Option options[] = {
      .help = "on a crash, an ELF core file for GDB"},
     {"record", "FILE", FOR_RECORDING, take_output, FIELD(outputs[OUTPUT_RECORDING]),
      .help = "keep the run, and all that it read, for `replay`"},
+    {"gdb", "PORT", FOR_GDB, take_port, FIELD(gdb_port),
+     .help = "wait for GDB on 127.0.0.1; 0 takes any free port", .letter = 'g'},
+    {"debug", NULL, FOR_REPLAY, take_flag, FIELD(debug),
+     .help = "step through it in the debugger"},
 
     {"timeout", "SECONDS", FOR_GUEST, take_seconds, FIELD(run.timeout_ns),
      .help = "stop then, and say where each thread was"},

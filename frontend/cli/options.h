@@ -13,6 +13,8 @@ typedef enum OptionGroup {
     FOR_TRACING = 1 << 5,
     FOR_RECORDING = 1 << 6,
     FOR_SCAN = 1 << 7,
+    FOR_GDB = 1 << 12,
+    FOR_REPLAY = 1 << 13,
 } OptionGroup;
 
 /* One value that an option can take. A list of them ends with a NULL name. */

@@ -31,6 +31,8 @@ struct Settings {
     TraceFormat trace_format;
     bool window;
     const char *input_at;
+    bool debug;
+    Optional gdb_port;
     char **environment; /* once -E or -U has changed it; an stb_ds array that ends with NULL */
     Optional handover;  /* a descriptor from the faultline that this process was before an exec */
 };

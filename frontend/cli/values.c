@@ -65,6 +65,13 @@ bool take_optional_count(const OptionUse *use)
     return parse_count(use->value, given(use)) || refuse(use, "a whole number");
 }
 
+bool take_port(const OptionUse *use)
+{
+    uint64_t *port = given(use);
+    return (parse_count(use->value, port) && *port <= UINT16_MAX) ||
+           refuse(use, "a port from 0 to 65535");
+}
+
 bool take_seconds(const OptionUse *use)
 {
     return parse_seconds(use->value, given(use)) ||

@@ -10,6 +10,7 @@ bool take_another(const OptionUse *use);        /* an stb_ds array of const char
 bool take_output(const OptionUse *use);         /* OutputFile */
 bool take_optional_size(const OptionUse *use);  /* Optional */
 bool take_optional_count(const OptionUse *use); /* Optional */
+bool take_port(const OptionUse *use);           /* Optional */
 bool take_seconds(const OptionUse *use);        /* Optional, in nanoseconds */
 bool take_positive_size(const OptionUse *use);  /* uint64_t */
 bool take_positive_count(const OptionUse *use); /* uint64_t */

@@ -1,10 +1,11 @@
-/* faultline run and replay: start the program, trace it, report, and end as it ended. */
+/* faultline run, debug and replay: start the program, trace it, report, and end as it ended. */
 #include "core/base/containers.h"
 #include "core/postmortem/core_file.h"
 #include "core/report/diagnose.h"
 #include "core/report/json.h"
 #include "frontend/cli/commands.h"
 #include "frontend/console.h"
+#include "frontend/debugger/session.h"
 #include "frontend/family.h"
 #include "frontend/handheld.h"
 #include "frontend/output/deliver.h"
@@ -20,6 +21,7 @@ typedef struct Session {
     Settings *settings;
     TraceWriter *trace; /* or NULL */
     Family family;
+    Debugger *debugger; /* or NULL */
 } Session;
 
 static void on_event(void *context, Machine *machine, const Event *event)
@@ -73,9 +75,12 @@ static void pass_findings_on(const Session *session, Machine *machine)
     findings_clear(machine->findings);
 }
 
-static void end_recording_at_exec(const Session *session, Machine *machine)
+static void end_history_at_exec(const Session *session, Machine *machine)
 {
+    static const char parting[] = "faultline: the debugger cannot follow the program past execve\n";
     Failure failure;
+    if (session->debugger && !session->family.is_child)
+        console_write(parting, sizeof parting - 1);
     if (!session->settings->run.journal || !machine->recorder)
         return;
     if (!recording_end(session->settings, machine,
@@ -87,7 +92,7 @@ static void end_recording_at_exec(const Session *session, Machine *machine)
 static int exec_guest(Machine *machine, const GuestCommand *command)
 {
     Session *session = machine->options.context;
-    end_recording_at_exec(session, machine);
+    end_history_at_exec(session, machine);
     before_fork(machine);
     pass_findings_on(session, machine);
     return family_exec(&session->family, session->settings, command);
@@ -97,7 +102,9 @@ static int deliver(const Session *session, Machine *machine, Report *report)
 {
     if (session->settings->outputs[OUTPUT_REPORT].pattern)
         report_add_stacks(report, machine);
-    int status = deliver_report(session->settings, report);
+    /* The debugger's console has shown it already. */
+    int status = (session->settings->debug ? deliver_report_files
+                                           : deliver_report)(session->settings, report);
     report_free(report);
     return status;
 }
@@ -105,7 +112,7 @@ static int deliver(const Session *session, Machine *machine, Report *report)
 static void before_host_exec(Machine *machine)
 {
     Session *session = machine->options.context;
-    end_recording_at_exec(session, machine);
+    end_history_at_exec(session, machine);
     (void)flush_trace(session);
     if (session->family.is_child) {
         pass_findings_on(session, machine);
@@ -199,6 +206,11 @@ int command_run(Settings *settings)
     settings->run.machine.on_event = on_event;
     if (settings->handover.given && !family_take_over(&session.family, settings, &failure))
         return console_failure(&failure);
+    if (debug_is_wanted(settings) && settings->outputs[OUTPUT_RECORDING].pattern) {
+        fail(&failure, STATUS_OWN_FAILURE,
+             "record the run first, then use `faultline replay --gdb`");
+        return console_failure(&failure);
+    }
     handheld_connect(settings);
     recording_prepare(settings);
     run = run_start(&settings->run, &failure);
@@ -210,7 +222,15 @@ int command_run(Settings *settings)
     bool is_linux = machine->target.system == SYSTEM_LINUX;
     if (!is_linux) /* a Linux guest gets the signals itself */
         catch_termination();
-    run_to_end(run);
+    if (debug_is_wanted(settings)) {
+        session.debugger = debugger_for_live(machine, run_live_system(run));
+        if (!debug_session(settings, session.debugger, &failure))
+            return console_failure(&failure);
+        if (!session.family.is_child)
+            return finish(&session, machine);
+    } else {
+        run_to_end(run);
+    }
 
     int status = finish(&session, machine);
     Outcome outcome = machine->outcome;
@@ -218,6 +238,12 @@ int command_run(Settings *settings)
         (outcome.kind == OUTCOME_LIMIT || (outcome.kind == OUTCOME_CRASH && is_linux)))
         die_of(outcome.code);
     return status;
+}
+
+int command_debug(Settings *settings)
+{
+    settings->debug = true;
+    return command_run(settings);
 }
 
 static void repeat_output(void *context, RecordedStream stream, const void *data, size_t size)
@@ -240,6 +266,13 @@ int command_replay(Settings *settings)
     replay = replay_open(settings->operands[0], &settings->run.machine, repeat_output, &failure);
     if (!replay || !start_trace(&session, &failure))
         return console_failure(&failure);
+    if (debug_is_wanted(settings)) {
+        session.debugger = debugger_for_replay(replay);
+        if (!debug_session(settings, session.debugger, &failure))
+            return console_failure(&failure);
+        if (replay_state(replay) != REPLAY_FAILED)
+            return finish(&session, replay_machine(replay));
+    }
     while (replay_state(replay) == REPLAY_GOING)
         replay_run(replay, (RunUntil){.instructions = UINT64_MAX});
 

@@ -1,0 +1,103 @@
+/* The shadow stack says which calls are open; the unwind tables only add their registers. */
+#include "core/inspect/frames.h"
+
+#include "core/symbols/module.h"
+#include "core/unwind/tables.h"
+#include "core/unwind/unwind.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_INLINED = 64,
+    SHORTEST_CALL = 2,
+    LONGEST_CALL = 4,
+};
+
+static void locate(FrameWalk *walk)
+{
+    SourcePlace places[MOST_INLINED];
+    Frame *frame = &walk->frame;
+    size_t count =
+        symbols_locate(walk->machine->symbols, frame_address(frame), places, COUNT_OF(places));
+    frame->place = places[min_u64(frame->level, count - 1)];
+}
+
+Frame frame_of_thread(const GuestThread *thread)
+{
+    return (Frame){.regs = thread->regs};
+}
+
+FrameWalk frames_begin(Machine *machine, const GuestThread *thread)
+{
+    FrameWalk walk = {machine, machine_call_chain(machine, thread), frame_of_thread(thread), 0};
+    locate(&walk);
+    return walk;
+}
+
+void frames_end(FrameWalk *walk)
+{
+    free(walk->chain.frames);
+}
+
+bool frame_unwind(Machine *machine, const Frame *frame, Frame *caller)
+{
+    UnwindFrame step = {frame->regs, !frame->is_caller};
+    if (frame->recovery == RECOVERED_SP_AND_PC ||
+        !unwind_step(machine->symbols, machine->memory, machine->target.arch, &step))
+        return false;
+    *caller = (Frame){.regs = step.regs,
+                      .recovery = RECOVERED_PRESERVED,
+                      .is_caller = !step.interrupted,
+                      .call = frame->call + 1};
+    return true;
+}
+
+static Frame caller_of(Machine *machine, const Frame *frame, const CallFrame *call)
+{
+    Frame caller = *frame;
+    bool unwound = frame_unwind(machine, frame, &caller);
+    /* The tables have a frame for the code that a signal handler returns to. */
+    if (unwound && call->interrupted && caller.regs.sp != call->sp)
+        unwound = frame_unwind(machine, &caller, &caller);
+    caller.recovery =
+        unwound && caller.regs.sp == call->sp ? RECOVERED_PRESERVED : RECOVERED_SP_AND_PC;
+    caller.is_caller = !call->interrupted;
+    caller.call = frame->call + 1;
+    caller.level = 0;
+    caller.regs.sp = call->sp;
+    if (call->interrupted)
+        caller.regs.pc = call->pc;
+    else if (caller.regs.pc - call->pc - 1 >= LONGEST_CALL) /* the saved one may be smashed */
+        caller.regs.pc = call->pc + (symbols_content_at(machine->symbols, call->pc) == CONTENT_THUMB
+                                         ? SHORTEST_CALL
+                                         : LONGEST_CALL);
+    return caller;
+}
+
+bool frames_next(FrameWalk *walk)
+{
+    Frame *frame = &walk->frame;
+    if (frame->place.inlined)
+        frame->level++;
+    else if (frame->call + 1 < walk->chain.count)
+        *frame = caller_of(walk->machine, frame, &walk->chain.frames[frame->call + 1]);
+    else
+        return false;
+    walk->number++;
+    locate(walk);
+    return true;
+}
+
+bool frame_cfa(Machine *machine, const Frame *frame, GuestAddr *cfa)
+{
+    Arch arch = machine->target.arch;
+    GuestAddr pc = frame_address(frame);
+    GuestAddr bias;
+    Module *module = symbols_module_at(machine->symbols, pc, &bias);
+    UnwindRow row;
+    if (!module || !unwind_row_at(module_unwind_tables(module), pc - bias, &row))
+        return false;
+    bool from_sp = row.cfa.kind == RULE_IN_REGISTER && row.cfa.column == sp_column(arch);
+    return (from_sp || frame->recovery != RECOVERED_SP_AND_PC) &&
+           rule_cfa(&(UnwindScope){arch, machine->memory, &frame->regs}, &row.cfa, cfa);
+}

@@ -1,0 +1,47 @@
+/* A thread's open calls, each with the registers that can be recovered for it. */
+#pragma once
+
+#include "core/machine/machine.h"
+
+typedef enum Recovery {
+    RECOVERED_ALL,
+    RECOVERED_PRESERVED, /* those that a call preserves */
+    RECOVERED_SP_AND_PC,
+} Recovery;
+
+typedef struct Frame {
+    Registers regs;
+    Recovery recovery;
+    bool is_caller; /* its PC is a return address */
+    size_t call;    /* its index in the thread's call chain */
+    unsigned level; /* how many calls that were inlined into it are open */
+    SourcePlace place;
+} Frame;
+
+/* An address within the instruction that the frame is at. */
+static inline GuestAddr frame_address(const Frame *frame)
+{
+    return frame->regs.pc - frame->is_caller;
+}
+
+/* Goes from the innermost frame outward. An inlined call is a frame of its own. */
+typedef struct FrameWalk {
+    Machine *machine;
+    CallChain chain;
+    Frame frame;
+    size_t number;
+} FrameWalk;
+
+FrameWalk frames_begin(Machine *machine, const GuestThread *thread);
+/* False, and the walk stays where it is, at the outermost frame. */
+bool frames_next(FrameWalk *walk);
+void frames_end(FrameWalk *walk);
+
+/* The innermost frame without its place, at no cost. */
+Frame frame_of_thread(const GuestThread *thread);
+
+/* The real caller by the unwind tables alone, without its place. */
+bool frame_unwind(Machine *machine, const Frame *frame, Frame *caller);
+
+/* What SP was at the call. */
+bool frame_cfa(Machine *machine, const Frame *frame, GuestAddr *cfa);

@@ -1,0 +1,332 @@
+/* Breakpoints and watchpoints. */
+#include "frontend/debugger/commands.h"
+
+#include "core/base/containers.h"
+#include "core/inspect/expression.h"
+#include "core/inspect/operators.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* The console's side of a point: its spec's context. */
+typedef struct PointNotes {
+    NameIndex *names;
+    char *text;      /* as it was typed */
+    char *condition; /* or NULL */
+    char *problem;   /* why the condition could not be tested, or NULL */
+    bool is_temporary;
+    Scope scope; /* keeps the type of `watched` */
+    Value watched;
+} PointNotes;
+
+/* One that cannot be tested counts as true, so that the guest stops and we can say why. */
+static bool condition_holds(void *context, Machine *machine, const GuestThread *thread)
+{
+    PointNotes *notes = context;
+    Scope scope = scope_open(machine, notes->names, thread, NULL);
+    bool holds = value_is_true(&scope, expression_value(&scope, notes->condition));
+    free(notes->problem);
+    notes->problem = scope.failed ? alloc_string(scope.error) : NULL;
+    scope_close(&scope);
+    return holds || scope.failed;
+}
+
+static bool set_condition(Shell *shell, Point *point, const char *condition)
+{
+    PointNotes *notes = point->spec.context;
+    if (*condition && (point->spec.kind == POINT_WATCH || arrlenu(point->addresses))) {
+        Scope scope = shell_scope(shell);
+        if (point->spec.kind != POINT_WATCH)
+            scope.frame = (Frame){.regs.pc = point->addresses[0]};
+        scope.unevaluated++;
+        value_is_true(&scope, expression_value(&scope, condition));
+        if (!shell_close_scope(shell, &scope))
+            return false;
+    }
+    free(notes->condition);
+    notes->condition = *condition ? alloc_string(condition) : NULL;
+    point->spec.condition = *condition ? condition_holds : NULL;
+    return true;
+}
+
+static void delete_point(Shell *shell, Point *point)
+{
+    PointNotes *notes = point->spec.context;
+    debugger_delete_point(shell->debugger, point);
+    scope_close(&notes->scope);
+    free(notes->text);
+    free(notes->condition);
+    free(notes->problem);
+    free(notes);
+}
+
+static const char *kind_name(const Point *point)
+{
+    const PointNotes *notes = point->spec.context;
+    if (point->spec.kind != POINT_WATCH)
+        return notes->is_temporary ? "Temporary breakpoint" : "Breakpoint";
+    return point->spec.accesses == ACCESS_WRITE  ? "Watchpoint"
+           : point->spec.accesses == ACCESS_READ ? "Read watchpoint"
+                                                 : "Access watchpoint";
+}
+
+static Phrase whereabouts(Shell *shell, const Point *point)
+{
+    const PointNotes *notes = point->spec.context;
+    size_t count = arrlenu(point->addresses);
+    if (point->spec.kind == POINT_WATCH)
+        return phrase("on %s: %s at %s", notes->text, phrase_bytes(point->spec.size).text,
+                      phrase_hex(point->spec.address).text);
+    if (!count)
+        return phrase("waits for a library that has %s", notes->text);
+    return phrase("at %s in %s%s", phrase_hex(point->addresses[0]).text,
+                  phrase_code(shell->machine->symbols, point->addresses[0]).text,
+                  count > 1 ? phrase(" and %zu more", count - 1).text : "");
+}
+
+static void show_point(Shell *shell, const Point *point)
+{
+    const PointNotes *notes = point->spec.context;
+    shell_say(shell, point->enabled ? STYLE_PLAIN : STYLE_FAINT, "%s %u %s%s%s%s%s%s",
+              kind_name(point), point->id, whereabouts(shell, point).text,
+              point->spec.thread ? phrase(", thread %" PRIu32, point->spec.thread).text : "",
+              notes->condition ? ", if " : "", notes->condition ? notes->condition : "",
+              point->hits ? phrase(", hits: %" PRIu64, point->hits).text : "",
+              point->enabled ? "" : ", disabled");
+}
+
+/* Cuts `text` at a keyword, and returns what follows that; or an empty string. */
+static const char *split_at(char *text, const char *keyword)
+{
+    size_t length = strlen(keyword);
+    for (char *at = text; (at = strstr(at, keyword)); at++) {
+        if ((at > text && at[-1] != ' ') || (at[length] != ' ' && at[length] != '('))
+            continue;
+        const char *rest = at + length + strspn(at + length, " ");
+        while (at > text && at[-1] == ' ')
+            at--;
+        *at = '\0';
+        return rest;
+    }
+    return "";
+}
+
+static bool can_load_libraries(const Machine *machine)
+{
+    GuestAddr loader;
+    return machine->target.system == SYSTEM_LINUX &&
+           symbols_module_address(machine->symbols, 1, &loader);
+}
+
+typedef PointSpec SpecReader(PointNotes *notes, const ShellCommand *command);
+
+static void add_point(Shell *shell, const ShellCommand *command, const char *arguments,
+                      SpecReader *read_spec)
+{
+    PointNotes notes = {shell->names, alloc_string(arguments), .scope = shell_scope(shell)};
+    Scope *scope = &notes.scope;
+    const char *condition = split_at(notes.text, "if");
+    const char *thread = split_at(notes.text, "thread");
+    PointSpec spec = read_spec(&notes, command);
+    if (*thread)
+        spec.thread = value_integer(scope, expression_value(scope, thread));
+    if (scope->failed) {
+        shell_close_scope(shell, scope);
+        free(notes.text);
+        return;
+    }
+    scope->thread = NULL;
+    spec.context = memcpy(NEW(PointNotes), &notes, sizeof notes);
+    Point *point = debugger_add_point(shell->debugger, &spec);
+    bool is_lost = (spec.kind == POINT_FUNCTION || spec.kind == POINT_LINE) &&
+                   !arrlenu(point->addresses) && !can_load_libraries(shell->machine);
+    if (is_lost)
+        shell_error(shell, "the program has no %s %s",
+                    spec.kind == POINT_LINE ? "code at" : "function", notes.text);
+    if (is_lost || !set_condition(shell, point, condition))
+        delete_point(shell, point);
+    else
+        show_point(shell, point);
+}
+
+/* Before the program's own code runs, a bare line number is in the file that has main. */
+static const char *default_file(Scope *scope)
+{
+    Symbol main;
+    SourcePlace place = scope->frame.place;
+    if ((!place.path || !scope->machine->instructions) &&
+        symbols_find(scope->machine->symbols, "main", &main))
+        symbols_locate(scope->machine->symbols, main.address, &place, 1);
+    if (!place.path)
+        scope_fail(scope, "there is no source file here; give FILE:LINE");
+    return place.path;
+}
+
+PointSpec parse_place(Scope *scope, const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    const char *digits = colon ? colon + 1 : text;
+    if (!*text)
+        return (PointSpec){.kind = POINT_ADDRESS, .address = scope->frame.regs.pc};
+    if (*text == '*' || strncasecmp(text, "0x", 2) == 0)
+        return (PointSpec){
+            .kind = POINT_ADDRESS,
+            .address = value_integer(scope, expression_value(scope, text + (*text == '*')))};
+    if (!*digits || digits[strspn(digits, "0123456789")])
+        return (PointSpec){.kind = POINT_FUNCTION, .name = text};
+    return (PointSpec){
+        .kind = POINT_LINE,
+        .name =
+            colon ? scope_printf(scope, "%.*s", (int)(colon - text), text) : default_file(scope),
+        .line = min_u64(strtoull(digits, NULL, 10), INT32_MAX),
+    };
+}
+
+static PointSpec read_breakpoint(PointNotes *notes, const ShellCommand *command)
+{
+    notes->is_temporary = command->variant;
+    return parse_place(&notes->scope, notes->text);
+}
+
+void do_break(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    add_point(shell, command, arguments, read_breakpoint);
+}
+
+Value watched_value(Scope *scope, const char **text)
+{
+    bool is_register = **text == '$';
+    Value value = expression_prefix(scope, text);
+    if (value.type->kind == TYPE_REFERENCE)
+        value = value_follow(scope, value);
+    if (!value.in_memory && !is_register && (value.home || value.missing || value.is_bit_field))
+        value_address(scope, value);
+    if (!value.in_memory) {
+        const Type *target =
+            value.type->kind == TYPE_POINTER ? type_target(scope, value.type) : NULL;
+        value = value_at(target && target->kind != TYPE_VOID
+                             ? target
+                             : type_of_size(scope, scope_word_size(scope)),
+                         value_integer(scope, value));
+    }
+    if (isdigit((unsigned char)**text))
+        value.type = type_of_size(scope, value_integer(scope, expression_prefix(scope, text)));
+    if (!value.type->size || value.address + value.type->size < value.address)
+        scope_fail(scope, "give the number of bytes after the address");
+    return value;
+}
+
+static PointSpec read_watchpoint(PointNotes *notes, const ShellCommand *command)
+{
+    const char *rest = notes->text;
+    /* GDB's option for what a watchpoint here always does. */
+    if (strncmp(rest, "-l", 2) == 0)
+        rest += strcspn(rest, " ");
+    rest += strspn(rest, " ");
+    notes->watched = watched_value(&notes->scope, &rest);
+    if (*rest)
+        scope_fail(&notes->scope, "unexpected '%s'", rest);
+    return (PointSpec){.kind = POINT_WATCH,
+                       .address = notes->watched.address,
+                       .size = notes->watched.type->size,
+                       .accesses = command->variant};
+}
+
+void do_watch(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    add_point(shell, command, arguments, read_watchpoint);
+}
+
+void show_access(Shell *shell, Scope *scope, const Value *watched, const DebugStop *stop)
+{
+    const Type *type = watched->type;
+    if (stop->by_system)
+        shell_say(shell, STYLE_PLAIN, "  by the system, on the program's behalf");
+    if (type->size > sizeof stop->before) {
+        shell_say(shell, STYLE_PLAIN, "  %s at offset %" PRIu64 " (%s)",
+                  stop->access == ACCESS_READ ? "read" : "written",
+                  stop->address - watched->address, phrase_hex(stop->address).text);
+        return;
+    }
+    const char *before = format_value(scope, &(Value){type, .bytes = stop->before}, (Format){0});
+    const char *after = format_value(scope, &(Value){type, .bytes = stop->after}, (Format){0});
+    if (stop->access == ACCESS_READ) {
+        shell_say(shell, STYLE_PLAIN, "  read:   %s", after);
+        return;
+    }
+    shell_say(shell, STYLE_PLAIN, "  before: %s", before);
+    shell_say(shell, STYLE_PLAIN, "  after:  %s", after);
+}
+
+void show_point_hit(Shell *shell, const DebugStop *stop)
+{
+    Point *point = stop->point;
+    PointNotes *notes = point->spec.context;
+    bool is_watch = point->spec.kind == POINT_WATCH;
+    shell_say(shell, STYLE_STRONG, "%s %u%s%s", kind_name(point), point->id, is_watch ? ": " : "",
+              is_watch ? notes->text : "");
+    if (is_watch) {
+        Scope scope = shell_scope(shell);
+        show_access(shell, &scope, &notes->watched, stop);
+        scope_close(&scope);
+    }
+    if (notes->condition && notes->problem)
+        shell_error(shell, "its condition cannot be tested: %s", notes->problem);
+    if (notes->is_temporary)
+        delete_point(shell, point);
+}
+
+/* Takes a number off `*text`. NULL after printing an error. */
+static Point *take_point(Shell *shell, const char **text)
+{
+    char *end;
+    unsigned long id = strtoul(*text, &end, 10);
+    Point *const *points = debugger_points(shell->debugger);
+    for (size_t i = 0; (!*end || *end == ' ') && i < arrlenu(points); i++) {
+        if (points[i]->id == id) {
+            *text = end + strspn(end, " ");
+            return points[i];
+        }
+    }
+    shell_error(shell, "there is no breakpoint or watchpoint %.*s", (int)strcspn(*text, " "),
+                *text);
+    return NULL;
+}
+
+void do_condition(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    (void)command;
+    Point *point = take_point(shell, &arguments);
+    if (point && set_condition(shell, point, arguments))
+        show_point(shell, point);
+}
+
+void do_delete(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    (void)command;
+    for (Point *const *all; !*arguments && arrlenu(all = debugger_points(shell->debugger));)
+        delete_point(shell, arrlast(all));
+    for (Point *point; *arguments && (point = take_point(shell, &arguments));)
+        delete_point(shell, point);
+}
+
+void do_enable(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    Point *const *all = debugger_points(shell->debugger);
+    for (size_t i = 0; !*arguments && i < arrlenu(all); i++)
+        debugger_enable_point(shell->debugger, all[i], command->variant);
+    for (Point *point; *arguments && (point = take_point(shell, &arguments));)
+        debugger_enable_point(shell->debugger, point, command->variant);
+}
+
+void do_info_points(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    (void)command;
+    (void)arguments;
+    Point *const *all = debugger_points(shell->debugger);
+    for (size_t i = 0; i < arrlenu(all); i++)
+        show_point(shell, all[i]);
+    if (!arrlenu(all))
+        shell_say(shell, STYLE_PLAIN, "There are no breakpoints or watchpoints.");
+}

@@ -1,0 +1,246 @@
+/* Requests that move the guest, their stop replies, and the points that stop it. */
+#include "frontend/gdb/stub.h"
+
+#include "core/base/containers.h"
+#include "frontend/debugger/interrupts.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+/* The protocol has GDB's own numbers, which differ from Linux's in these. */
+static int gdb_signal(int signal)
+{
+    enum {
+        UNKNOWN = 143,
+        REALTIME_32 = 77,
+        REALTIME_33 = 45,
+        REALTIME_64 = 78
+    };
+    static const uint8_t different[] = {
+        [SIGBUS] = 10,  [SIGUSR1] = 30, [SIGUSR2] = 31,     [SIGSTKFLT] = UNKNOWN, [SIGCHLD] = 20,
+        [SIGCONT] = 19, [SIGSTOP] = 17, [SIGTSTP] = 18,     [SIGURG] = 16,         [SIGIO] = 23,
+        [SIGPWR] = 32,  [SIGSYS] = 12,  [32] = REALTIME_32,
+    };
+    if (signal >= (int)COUNT_OF(different))
+        return signal == 64 ? REALTIME_64 : signal - 33 + REALTIME_33;
+    return signal > 0 && different[signal] ? different[signal] : signal;
+}
+
+static int signal_of_outcome(Outcome outcome)
+{
+    return gdb_signal(outcome.kind == OUTCOME_CRASH   ? outcome.code
+                      : outcome.kind == OUTCOME_LIMIT ? SIGXCPU
+                                                      : SIGSTOP);
+}
+
+static Phrase stopped(int signal, uint32_t thread, const char *reason)
+{
+    return thread ? phrase("T%02xthread:%" PRIx32 ";%s", signal, thread, reason)
+                  : phrase("T%02x%s", signal, reason);
+}
+
+/* As with a real process, a crash first stops it, and going on from there ends it. */
+static Phrase reply_to_end(Stub *stub, uint32_t thread, bool was_at_end)
+{
+    Outcome outcome = stub->machine->outcome;
+    if (!was_at_end)
+        stub_print(stub, shell_report(stub->shell));
+    if (outcome.kind != OUTCOME_EXIT && !was_at_end && thread)
+        return stopped(signal_of_outcome(outcome), thread, "");
+    stub->state = STUB_OVER;
+    return outcome.kind == OUTCOME_EXIT ? phrase("W%02x", outcome.code & 0xff)
+                                        : phrase("X%02x", signal_of_outcome(outcome));
+}
+
+static Phrase reply_to_stop(Stub *stub, const DebugStop *stop, bool was_at_end)
+{
+    static const char *const watches[] = {[ACCESS_WRITE] = "watch",
+                                          [ACCESS_READ] = "rwatch",
+                                          [ACCESS_READ | ACCESS_WRITE] = "awatch"};
+    switch (stop->kind) {
+    case DEBUG_BREAKPOINT:
+        return stopped(SIGTRAP, stop->thread,
+                       !stub->takes_stop_reasons   ? ""
+                       : stop->point->spec.context ? "hwbreak:;"
+                                                   : "swbreak:;");
+    case DEBUG_WATCHPOINT:
+        return stopped(
+            SIGTRAP, stop->thread,
+            phrase("%s:%" PRIx64 ";", watches[stop->point->spec.accesses], stop->address).text);
+    case DEBUG_INTERRUPTED:
+        return stopped(SIGINT, stop->thread, "");
+    case DEBUG_ENDED:
+        return reply_to_end(stub, stop->thread, was_at_end);
+    case DEBUG_HISTORY_START:
+        return stopped(SIGTRAP, stop->thread, "replaylog:begin;");
+    case DEBUG_HISTORY_END:
+    case DEBUG_FAILED:
+        stub_print(stub, phrase("faultline: %s\n", stop->message).text);
+        return stopped(SIGTRAP, stop->thread,
+                       stub->direction == FORWARD ? "replaylog:end;" : "replaylog:begin;");
+    default:
+        return stopped(SIGTRAP, stop->thread, "");
+    }
+}
+
+/* `alone` says that GDB believes the other threads stand still, so they must cause no stop. */
+static DebugStop run_guest(Stub *stub, Move move, bool alone)
+{
+    DebugStop stop;
+    (void)interrupts_take();
+    do {
+        stop = interrupts_begin_move() && !stub->is_interrupted
+                   ? debugger_move(stub->debugger, move)
+                   : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = move.thread};
+        interrupts_end_move();
+    } while (alone && stop.point && stop.thread != move.thread);
+    return stop;
+}
+
+/*
+ * ARM hardware reports a watchpoint before the access, so GDB steps once more before it looks at
+ * the value. We stop with the access made, or undone, so that one step has nothing left to do.
+ */
+static void resume(Stub *stub, Move move, bool alone)
+{
+    const GuestThread *selected = stub_thread(stub);
+    if (!debugger_thread(stub->debugger, move.thread))
+        move.thread = selected ? selected->id : 0;
+    bool was_at_end = stub->machine->outcome.kind != OUTCOME_RUNNING;
+    bool is_owed =
+        stub->owes_step && move.kind == MOVE_INSTRUCTION && move.direction == stub->direction;
+    DebugStop stop = is_owed ? (DebugStop){.kind = DEBUG_STEPPED, .thread = move.thread}
+                             : run_guest(stub, move, alone);
+    if (stop.kind == DEBUG_CHILD_ENDED) {
+        stub->state = STUB_IN_CHILD;
+        return;
+    }
+    stub->owes_step = stop.kind == DEBUG_WATCHPOINT;
+    stub->direction = move.direction;
+    stub->thread = stop.thread;
+    stub->stop_reply = reply_to_stop(stub, &stop, was_at_end);
+    packet_put(&stub->reply, "%s", stub->stop_reply.text);
+}
+
+/* The guest system delivers its own signals, and GDB passes back the one of a crash. */
+static void take_signal(Stub *stub, Reader *request)
+{
+    if (packet_number(request) && stub->machine->outcome.kind == OUTCOME_RUNNING)
+        stub_print(stub, "faultline: GDB cannot send the program a signal; use `shell kill`\n");
+}
+
+/* These may name an address to go on from, which GDB has long done by writing the PC. */
+static void resume_plainly(Stub *stub, Reader *request, MoveKind kind, Direction direction)
+{
+    if (request_is_whole(request))
+        resume(stub, (Move){kind, direction, stub->stepping_thread, 0},
+               kind == MOVE_INSTRUCTION && stub->stepping_thread);
+}
+
+void serve_continue(Stub *stub, Reader *request)
+{
+    resume_plainly(stub, request, MOVE_CONTINUE, FORWARD);
+}
+
+void serve_step(Stub *stub, Reader *request)
+{
+    resume_plainly(stub, request, MOVE_INSTRUCTION, FORWARD);
+}
+
+void serve_continue_with_signal(Stub *stub, Reader *request)
+{
+    take_signal(stub, request);
+    serve_continue(stub, request);
+}
+
+void serve_step_with_signal(Stub *stub, Reader *request)
+{
+    take_signal(stub, request);
+    serve_step(stub, request);
+}
+
+void serve_continue_back(Stub *stub, Reader *request)
+{
+    resume_plainly(stub, request, MOVE_CONTINUE, BACKWARD);
+}
+
+void serve_step_back(Stub *stub, Reader *request)
+{
+    resume_plainly(stub, request, MOVE_INSTRUCTION, BACKWARD);
+}
+
+/* Threads run as they are scheduled, so all that matters is which one steps or is waited for. */
+void serve_actions(Stub *stub, Reader *request)
+{
+    Move move = {.kind = MOVE_CONTINUE, .direction = FORWARD};
+    size_t actions = 0;
+    do {
+        int action = (int)read_unsigned(request, 1);
+        request->overrun |= !action || !strchr("cCsS", action);
+        if (action == 'C' || action == 'S')
+            take_signal(stub, request);
+        uint32_t thread = packet_accept(request, ":") ? packet_thread(request) : 0;
+        bool steps = action == 's' || action == 'S';
+        if (!actions++ || (steps && move.kind == MOVE_CONTINUE))
+            move = (Move){steps ? MOVE_INSTRUCTION : MOVE_CONTINUE, FORWARD, thread, 0};
+    } while (packet_accept(request, ";"));
+    if (request_is_whole(request))
+        resume(stub, move, actions == 1 && move.thread);
+}
+
+/* False for a type that the protocol may gain later. */
+static bool read_point(Stub *stub, Reader *request, PointSpec *spec)
+{
+    enum {
+        HARDWARE_BREAKPOINT = 1
+    };
+    static const unsigned accesses[] = {0, 0, ACCESS_WRITE, ACCESS_READ,
+                                        ACCESS_READ | ACCESS_WRITE};
+    uint64_t type = packet_number(request);
+    packet_expect(request, ',');
+    GuestAddr address = packet_number(request);
+    packet_expect(request, ',');
+    uint64_t size = packet_number(request);
+    if (!request_is_whole(request) || type >= COUNT_OF(accesses))
+        return false;
+    *spec = (PointSpec){
+        .kind = accesses[type] ? POINT_WATCH : POINT_ADDRESS,
+        .address = address,
+        .size = accesses[type] ? size : 0,
+        .accesses = accesses[type],
+        .context = type == HARDWARE_BREAKPOINT ? stub : NULL, /* only to tell the two apart */
+    };
+    request->overrun |= accesses[type] && address + size <= address;
+    return !request->overrun;
+}
+
+static Point *find_point(const Stub *stub, const PointSpec *spec)
+{
+    Point *const *points = debugger_points(stub->debugger);
+    for (size_t i = 0; i < arrlenu(points); i++) {
+        const PointSpec *other = &points[i]->spec;
+        if (other->address == spec->address && other->size == spec->size &&
+            other->accesses == spec->accesses && other->context == spec->context)
+            return points[i];
+    }
+    return NULL;
+}
+
+/* The protocol has both be idempotent. */
+void serve_insert_point(Stub *stub, Reader *request)
+{
+    PointSpec spec;
+    if (read_point(stub, request, &spec))
+        reply_status(stub, find_point(stub, &spec) || debugger_add_point(stub->debugger, &spec));
+}
+
+void serve_remove_point(Stub *stub, Reader *request)
+{
+    PointSpec spec;
+    if (!read_point(stub, request, &spec))
+        return;
+    Point *point = find_point(stub, &spec);
+    if (point)
+        debugger_delete_point(stub->debugger, point);
+    reply_status(stub, true);
+}
