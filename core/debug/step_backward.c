@@ -122,6 +122,8 @@ static void back_line(Walker *walker, bool over)
             walker->at = start;
             return;
         }
+        if (leaves && !now.number)
+            return; /* code without lines is left one function at a time */
         if (now.number) {
             line = now;
             start = walker->at;

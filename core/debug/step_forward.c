@@ -124,7 +124,7 @@ static void step_line(Stepper *stepper, bool over)
         bool returned = stepper->level.stack == level.stack && stepper->level.calls < level.calls;
         Line now = line_at(symbols, stepper->pc, over && !returned ? line.inlined : SIZE_MAX);
         level = stepper->level;
-        if (returned && !now.number && line.number)
+        if (returned && !now.number)
             return;
         /* A return lands within the line of the call, which has yet to finish. */
         if (returned)

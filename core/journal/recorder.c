@@ -7,6 +7,7 @@
 #include "core/report/diagnose.h"
 #include "core/report/json.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <time.h>
 
@@ -218,7 +219,8 @@ static void add_map(Recorder *recorder, const MemoryChange *change)
     bool has_file =
         change->fd != -1 && stored_files_add_mapped(&recorder->files, change->fd, region, &file);
     add_layout(recorder, RECORD_MAP, region, has_file, file);
-    if (region->shared && recorder_shared_region(recorder))
+    if (region->shared && (change->fd == -1 ? recorder->forked
+                                            : (fcntl(change->fd, F_GETFL) & O_ACCMODE) != O_RDONLY))
         note_sharing(recorder, region);
 }
 

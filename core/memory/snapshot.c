@@ -261,8 +261,10 @@ static void sweep_idle_pages(GuestMemory *memory, MemorySnapshot *snapshot)
 void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot)
 {
     MemoryObserver observer = mem_set_observer(memory, (MemoryObserver){0});
-    while (snapshot->later)
-        mem_drop_snapshot(memory, snapshot->later);
+    for (MemorySnapshot *later = snapshot->later, *next; later; later = next) {
+        next = later->later;
+        mem_drop_snapshot(memory, later);
+    }
     restore_layout(memory, snapshot);
     for (size_t i = hmlenu(snapshot->pages); i-- > 0;) {
         SavedPage saved = snapshot->pages[i];

@@ -47,7 +47,9 @@ def test_a_crash_replays_with_its_program_gone(port, tmp_path):
 
 
 @on_ports("arm64")
-def test_a_replay_leaves_the_host_alone_and_repeats_only_real_output(port, compile_snippet, tmp_path):
+def test_a_replay_leaves_the_host_alone_and_repeats_only_real_output(
+    port, compile_snippet, tmp_path
+):
     source = r"""
         #include <fcntl.h>
         #include <sys/wait.h>

@@ -9,6 +9,7 @@
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -208,6 +209,45 @@ Test(debugger, conditions_hold_in_both_directions_and_the_present_can_change,
         cr_assert_eq(machine->outcome.kind, OUTCOME_EXIT);
         cr_assert_eq(move(MOVE_CONTINUE, BACKWARD).kind, DEBUG_HISTORY_START);
     }
+    end_debugger();
+}
+
+static void next_passes_longjmp_and_exceptions(bool recorded)
+{
+    start_debugger("arm64", "escapes", recorded);
+    debugger_add_point(debugger, &(PointSpec){POINT_FUNCTION, .name = "main"});
+    cr_assert_eq(move(MOVE_CONTINUE, FORWARD).kind, DEBUG_BREAKPOINT);
+    uint64_t lines = 0;
+    while (move(MOVE_OVER_LINE, FORWARD).kind == DEBUG_STEPPED &&
+           strcmp(place().function, "main") == 0)
+        lines |= 1ULL << place().line;
+    /* Each line that calls `caught`. */
+    cr_assert(lines >> 33 & 1 && lines >> 37 & 1, "lines %llx", (unsigned long long)lines);
+    end_debugger();
+}
+
+Test(debugger, next_passes_longjmp_and_exceptions)
+{
+    next_passes_longjmp_and_exceptions(false);
+    next_passes_longjmp_and_exceptions(true);
+}
+
+Test(debugger, a_point_waits_for_its_library_and_the_system_s_writes_count)
+{
+    start_debugger("armhf", "escapes-dynamic", false);
+    const Point *point =
+        debugger_add_point(debugger, &(PointSpec){POINT_FUNCTION, .name = "getrandom"});
+    cr_assert_eq(arrlenu(point->addresses), 0);
+    cr_assert_eq(move(MOVE_CONTINUE, FORWARD).kind, DEBUG_BREAKPOINT);
+    GuestAddr buffer = debugger_current_thread(debugger)->regs.r[0];
+    debugger_add_point(debugger, &(PointSpec){POINT_WATCH, .address = buffer, .size = 4,
+                                              .accesses = ACCESS_WRITE});
+    DebugStop stop = move(MOVE_CONTINUE, FORWARD);
+    cr_assert(stop.kind == DEBUG_WATCHPOINT && stop.by_system && stop.address == buffer);
+    uint64_t after = machine->instructions;
+    stop = move(MOVE_CONTINUE, BACKWARD);
+    cr_assert(stop.kind == DEBUG_WATCHPOINT && stop.by_system &&
+              machine->instructions == after - 1);
     end_debugger();
 }
 
