@@ -13,8 +13,8 @@
 enum {
     MOST_RANGES = 8,        /* that one finding lists */
     SEARCHED_WORDS = 64,    /* at each end of a frame, for the return address */
-    LONGEST_ROW = 4096, /* bytes that are read to find how far a fault reaches */
- LONGEST_PROLOGUE = 256, /* bytes */
+    LONGEST_ROW = 4096,     /* bytes that are read to find how far a fault reaches */
+    LONGEST_PROLOGUE = 256, /* bytes */
 };
 
 typedef struct Range {
@@ -143,7 +143,8 @@ static bool is_assembly(const Moment *moment)
 static bool changes_context(const Moment *moment)
 {
     Symbol function;
-    if (strncmp(module_name(moment->module), "ld-linux", strlen("ld-linux")) == 0 || elf_section_named(module_elf(moment->module), ".gopclntab"))
+    if (strncmp(module_name(moment->module), "ld-linux", strlen("ld-linux")) == 0 ||
+        elf_section_named(module_elf(moment->module), ".gopclntab"))
         return true;
     return symbols_at(moment->machine->symbols, moment->thread->regs.pc, &function) &&
            function_changes_context(function.name);
@@ -227,10 +228,12 @@ static Range stretch_here(const Moment *moment, const Span *row, Phrase claim)
     if (moment->at_call || row->end - row->start > LONGEST_ROW)
         return range;
     Effect effect;
-    for (GuestAddr at = start, next = at; moment_next_effect(moment, &next, row->end + moment->bias, &effect); at = next) {
+    for (GuestAddr at = start, next = at;
+         moment_next_effect(moment, &next, row->end + moment->bias, &effect); at = next) {
         if (at >= pc)
             range = (Range){min_u64(start, pc), at, claim};
-        if (effect_changes_frame(&effect, isa) || effect.control == CONTROL_CALL || effect_ends_block(&effect)) {
+        if (effect_changes_frame(&effect, isa) || effect.control == CONTROL_CALL ||
+            effect_ends_block(&effect)) {
             if (at >= pc)
                 break;
             start = next;
@@ -256,10 +259,11 @@ static void extend_ranges(Entry *entry, Finding *finding, const Range *added)
     range->first = min_u64(range->first, added->first);
     range->last = max_u64(range->last, added->last);
     free(finding->notes[i]);
-    finding->notes[i] = range->first == range->last
-                            ? alloc_printf("at %s %s", phrase_hex(range->first).text, range->claim.text)
-                            : alloc_printf("from %s to %s %s", phrase_hex(range->first).text,
-                                           phrase_hex(range->last).text, range->claim.text);
+    finding->notes[i] =
+        range->first == range->last
+            ? alloc_printf("at %s %s", phrase_hex(range->first).text, range->claim.text)
+            : alloc_printf("from %s to %s %s", phrase_hex(range->first).text,
+                           phrase_hex(range->last).text, range->claim.text);
 }
 
 static bool is_listed(const Machine *machine, const Finding *finding)
@@ -285,7 +289,7 @@ static void report(const Moment *moment, Entry *entry, const Claim *claim)
 {
     Machine *machine = moment->machine;
     const Span *row = &entry->outline.spans[claim->row - entry->outline.rows];
- Range range = stretch_here(moment, row, describe(moment, claim));
+    Range range = stretch_here(moment, row, describe(moment, claim));
     bool is_new = !entry->finding;
     if (is_new) {
         entry->finding = moment_finding(moment, FINDING_BAD_CFI);

@@ -34,7 +34,8 @@ bool effect_changes_frame(const Effect *effect, InstructionSet isa)
 {
     unsigned link = isa == ISA_A64 ? A64_LR : ARM_LR;
     return effect->sp_change || effect->saves_link || effect->rd == REG_SP || effect->rd == link ||
-           (effect->operation == OP_ADD && effect->rn == REG_SP && effect->rd == frame_pointer_of(isa));
+           (effect->operation == OP_ADD && effect->rn == REG_SP &&
+            effect->rd == frame_pointer_of(isa));
 }
 
 /* Calls, returns and either side of a change to the frame. In between, nothing is different. */
@@ -56,7 +57,7 @@ static bool wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t enco
     const Site *known = hmgetp_null(checks->sites, pc);
     if (known && known->module == site.module && known->bias == site.bias)
         return known->visits < VISITS / 2;
-    
+
     uint32_t callee;
     site.is_call = effect.control == CONTROL_CALL &&
                    !(mem_peek(checks->machine->memory, effect.target & ~(GuestAddr)1, &callee,

@@ -61,7 +61,7 @@ static bool has_started(FramePointerCheck *check, const Moment *moment)
     Symbol main;
     if (!check->has_looked && symbols_find(moment->machine->symbols, "main", &main)) {
         check->main = main.address;
- check->main_size = main.size ? main.size : UINT64_MAX;
+        check->main_size = main.size ? main.size : UINT64_MAX;
         check->main_has_lines = has_lines(moment->machine->symbols, main.address);
     }
     check->has_looked = true;

@@ -15,7 +15,12 @@ typedef struct Moment {
     OpenCall call; /* the truth: how the function in hand was called */
 } Moment;
 
-enum { THUMB_FP = 7, ARM_FP = 11, ARM_IP = 12, A64_FP = 29 };
+enum {
+    THUMB_FP = 7,
+    ARM_FP = 11,
+    ARM_IP = 12,
+    A64_FP = 29
+};
 
 static inline unsigned frame_pointer_of(InstructionSet isa)
 {

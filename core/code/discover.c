@@ -176,6 +176,9 @@ static void follow(Explorer *explorer, GuestAddr start)
         Effect effect = instruction_effect(&instruction);
         effect.conditional |= conditional_left > 0;
         conditional_left = conditional_left ? conditional_left - 1 : effect.it_length;
+        /* `mov lr, pc` makes the next jump a call, so that execution goes on after it. */
+        if (isa == ISA_ARM && instruction.encoding == 0xe1a0e00f)
+            conditional_left = 1;
         note_successors(explorer, &instruction, &effect);
         if (effect.control == CONTROL_CALL && !effect.conditional) {
             if (!is_switch_helper(explorer, effect.target) &&

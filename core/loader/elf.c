@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -266,9 +265,17 @@ const CpuModel *elf_file_default_cpu(const ElfFile *file, const char **reason)
         *reason = "the default for a file without attributes";
         return cpu_model_named("cortex-a7");
     }
-    static char text[128];
-    (void)snprintf(text, sizeof text, "the file's attributes ask for %s", file->attributes);
-    *reason = text;
+    /* There are only so many reasons, and a run keeps its own after the file is closed. */
+    static char **reasons;
+    char *text = alloc_printf("the file's attributes ask for %s", file->attributes);
+    size_t known = 0;
+    while (known < arrlenu(reasons) && strcmp(reasons[known], text) != 0)
+        known++;
+    if (known == arrlenu(reasons))
+        arrput(reasons, text);
+    else
+        free(text);
+    *reason = reasons[known];
     const CpuModel *model = cpu_model_oldest_with(file->needed_features);
     return model ? model : cpu_model_named("max");
 }

@@ -42,6 +42,6 @@ MUST_CHECK bool elf_file_map(const ElfFile *file, GuestMemory *memory, GuestAddr
 
 /*
  * The default for --cpu. `reason` reads as "the file's attributes ask for ARMv5TE"; it outlives
- * the file, until the next call.
+ * the file.
  */
 const CpuModel *elf_file_default_cpu(const ElfFile *file, const char **reason);

@@ -1,6 +1,8 @@
 #include "core/symbols/source_map.h"
 
 #include "core/base/containers.h"
+#include "core/base/reader.h"
+#include "core/loader/elf_open.h"
 #include "core/symbols/demangle.h"
 #include "core/symbols/spans.h"
 
@@ -14,7 +16,7 @@ enum {
 
 typedef struct Unit {
     Dwarf_Die die;
-    bool indexed;
+    bool indexed, lines_cleaned;
     Dwarf_Die *functions;
     Span *function_spans; /* the value is an index into `functions` */
 } Unit;
@@ -26,6 +28,7 @@ typedef struct Derived {
 } Derived;
 
 struct SourceMap {
+    Bytes line_section;
     Unit *units;
     Span *unit_spans; /* from the units themselves, since .debug_aranges is often partial */
     Derived *names, *paths;
@@ -48,6 +51,7 @@ static bool add_ranges(Dwarf_Die *die, uint64_t value, Span **spans)
 SourceMap *source_map_create(Dwarf *dwarf)
 {
     SourceMap *map = NEW(SourceMap);
+    map->line_section = elf_section_bytes(elf_section_named(dwarf_getelf(dwarf), ".debug_line"));
     Unit unit = {0};
     uint8_t type;
     for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit.die, NULL) == 0;) {
@@ -195,6 +199,34 @@ static unsigned number_of(Dwarf_Die *die, unsigned name)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? (unsigned)value : 0;
 }
 
+/*
+ * The lines of discarded code start at address 0, from where they can reach real code in a
+ * position-independent file, and libdw sorts them in among its lines. So before libdw reads a
+ * unit's program, they are moved far up, in our private mapping of the file.
+ */
+static void move_discarded_lines(const SourceMap *map, Unit *unit)
+{
+    uint8_t address_size;
+    uint8_t offset_size;
+    Dwarf_Die root;
+    if (unit->lines_cleaned || !dwarf_hasattr(&unit->die, DW_AT_stmt_list) ||
+        !dwarf_diecu(&unit->die, &root, &address_size, &offset_size) || address_size > 8)
+        return;
+    unit->lines_cleaned = true;
+    Reader section = reader_of(map->line_section.data, map->line_section.size);
+    read_part(&section, number_of(&unit->die, DW_AT_stmt_list) + (offset_size == 8 ? 4U : 0));
+    Reader program = read_part(&section, read_unsigned(&section, offset_size));
+    read_part(&program, read_unsigned(&program, 2) >= 5 ? 2 : 0);
+    read_part(&program, read_unsigned(&program, offset_size));
+
+    const uint8_t set_to_zero[3 + 8] = {0, 1 + address_size, DW_LNE_set_address};
+    size_t size = 3U + address_size;
+    for (uint8_t *at; reader_left(&program) &&
+                      (at = memmem(program.at, reader_left(&program), set_to_zero, size));
+         program.at = at + size)
+        at[size - 1] = 0xe0;
+}
+
 static void set_call_site(SourceMap *map, Unit *unit, Dwarf_Die *call, SourcePlace *place)
 {
     Dwarf_Files *files;
@@ -211,6 +243,7 @@ size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size
     if (!span)
         return 1;
     Unit *unit = &map->units[span->value];
+    move_discarded_lines(map, unit);
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, pc);
     int line = 0;
     int column = 0;
@@ -254,6 +287,7 @@ static void search_unit(SourceMap *map, Unit *unit, GuestAddr bias, LineSearch *
 {
     Dwarf_Lines *rows;
     size_t count;
+    move_discarded_lines(map, unit);
     if (dwarf_getsrclines(&unit->die, &rows, &count) != 0)
         return;
     struct {

@@ -171,3 +171,16 @@ def test_debug_info_in_a_separate_file(place, tmp_path):
     frame = result.report["findings"][0]["backtrace"][0]
     expected = (None, False) if place == "stale" else ("fast_path", True)
     assert (frame.get("function"), bool(frame.get("line"))) == expected
+
+
+def test_lines_of_discarded_code_are_ignored(tmp_path):
+    unused = "volatile int s;\nvoid unused(void) {\n" + "s += 3;\n" * 900 + "}\n"
+    calls = "".join(
+        f'void f{i}(void) {{ s = 1; __asm__(".inst 0xb8e10040"); }}\n' for i in range(8)
+    )
+    main = "int main(void) { f0(); f1(); f2(); f3(); f4(); f5(); f6(); f7(); }"
+    (tmp_path / "gc.c").write_text(unused + calls + main)
+    flags = ["-g", "-pie", "-ffunction-sections", "-Wl,--gc-sections", "gc.c", "-o", "gc"]
+    execute("aarch64-linux-gnu-gcc", *flags, cwd=tmp_path).assert_clean()
+    result = faultline("scan", "--cpu", "pi4", tmp_path / "gc", report=True)
+    assert [finding["backtrace"][0]["line"] for finding in errors(result)] == list(range(904, 912))

@@ -2,7 +2,10 @@
 
 #include <criterion/criterion.h>
 
-enum { STACK = 0x70000000, SAVED = 0x1234 };
+enum {
+    STACK = 0x70000000,
+    SAVED = 0x1234
+};
 
 /* `stub` has pushed two registers, keeps its return address in the first, and is in a call. */
 static void check_step(const char *program, Arch arch, unsigned keeper)
