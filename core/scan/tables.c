@@ -31,6 +31,9 @@ static Finding *add_finding(Checker *checker, GuestAddr pc)
 static Finding *add_call_finding(Checker *checker)
 {
     Finding *finding = add_finding(checker, checker->walk.instruction.address);
+    /* In a stripped file, what was read as a call at this depth may be neither. */
+    if (!symbol_table_marks_data(checker->file->listing->symbols))
+        finding->severity = SEVERITY_WARNING;
     finding->instruction = alloc_string(disassemble(&checker->walk.instruction).text);
     finding_message(finding, "%s is wrong at a call in %s", table_names[checker->kind],
                     phrase_function(finding->backtrace.frames).text);

@@ -36,7 +36,8 @@ def test_a_table_that_fails_at_a_call_is_an_error(port, name, words):
 
 LEAF = r"""
 __asm__(".balign 4\n.type leaf, %function\nleaf: .cfi_startproc\n"
-        "sub sp, sp, #32\nnop\nnop\nnop\nadd sp, sp, #32\nret\n.cfi_endproc\n.size leaf, . - leaf\n");
+        "sub sp, sp, #32\nnop\nnop\nnop\nadd sp, sp, #32\nret\n"
+        ".cfi_endproc\n.size leaf, . - leaf\n");
 void leaf(void);
 int main(void) { leaf(); }
 """
