@@ -102,7 +102,7 @@ void function_watch_start(Machine *machine);
 
 /* tracing.c */
 void tracing_start(Machine *machine);
-void trace_call(void *context, GuestAddr target);
+void trace_guest_call(void *context, GuestAddr target);
 void trace_fault(Machine *machine, const GuestThread *thread, const Fault *fault);
 bool tracing_watches(void *context, GuestAddr page);
 void trace_access(void *context, Access access, GuestAddr address, unsigned size);

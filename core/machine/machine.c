@@ -40,7 +40,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         .every_call = machine_traces(machine, EVENT_CALL),
         .may_be_shared = target->system == SYSTEM_LINUX,
         .hooks = {machine, on_translation, on_attention, on_sp_falls, on_sp_moves, on_call,
-                  on_return, trace_call, on_code_discarded, on_bad_access, on_unaligned,
+                  on_return, trace_guest_call, on_code_discarded, on_bad_access, on_unaligned,
                   on_page_lookup, on_access, on_counter},
     });
     machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());

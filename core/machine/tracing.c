@@ -82,7 +82,7 @@ void trace_fault(Machine *machine, const GuestThread *thread, const Fault *fault
     }
 }
 
-void trace_call(void *context, GuestAddr target)
+void trace_guest_call(void *context, GuestAddr target)
 {
     Machine *machine = context;
     const GuestThread *thread = machine->execution->thread;
