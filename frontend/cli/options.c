@@ -30,8 +30,8 @@ const Option options[] = {
      .help = "guard pages below the main stack"},
     {"stack-budget", "N", FOR_GUEST, take_positive_size, MACHINE(stack_budget),
      .help = "an error if any stack's peak passes N"},
-    {"function", "NAME", FOR_GUEST, take_text, MACHINE(function),
-     .help = "count only the stack below this function's entry"},
+    {"function", "NAME", FOR_GUEST | FOR_SCAN, take_text, MACHINE(function),
+     .help = "count only the stack below this function;\nfor scan, show only this function"},
 
     {"on-fault", "ACTION", FOR_TRACING, take_choice_bool, MACHINE(continue_on_fault),
      .help = "stop, or continue past bad accesses and overflows", .choices = fault_actions},
@@ -43,8 +43,6 @@ const Option options[] = {
      .help = "text or jsonl", .choices = trace_formats},
     {"check", "LIST", FOR_CHECKS, take_choice_set, MACHINE(checks),
      .help = "costlier checks: cfi, frame-pointer", .choices = checks},
-    {"function", "NAME", FOR_SCAN, take_text, MACHINE(function),
-     .help = "only this function"},
 
     {"allow", "KIND[:FUNCTION]", FOR_FINDINGS, take_allowance, FIELD(policy),
      .help = "accept a finding"},
