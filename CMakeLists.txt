@@ -34,9 +34,11 @@ if(FAULTLINE_SANITIZE)
   target_link_options(faultline_flags INTERFACE -fsanitize=${FAULTLINE_SANITIZE})
 endif()
 
+include(cmake/LoadedLibraries.cmake)
 add_subdirectory(core)
 add_subdirectory(hle)
 add_subdirectory(frontend)
+add_subdirectory(packaging)
 
 if(FAULTLINE_TESTS)
   enable_testing()

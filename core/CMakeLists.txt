@@ -10,9 +10,7 @@ find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 set(elf_libraries ${DW_LIBRARY} ${ELF_LIBRARY} ${Z_LIBRARY} ${ZSTD_LIBRARY})
 
 pkg_check_modules(CAPSTONE REQUIRED capstone>=4)
-string(REGEX MATCH "^[0-9]+" capstone_major "${CAPSTONE_VERSION}")
-set_source_files_properties(cpu/disassemble.c PROPERTIES COMPILE_DEFINITIONS
-  "CAPSTONE_LIBRARY=\"${CAPSTONE_LINK_LIBRARIES}.${capstone_major}\"")
+load_on_first_use("${CAPSTONE_LINK_LIBRARIES}" cpu/disassemble.c CAPSTONE_LIBRARY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/core/engine/")

@@ -7,10 +7,7 @@ target_link_libraries(faultline_frontend PUBLIC faultline_hle faultline_core PRI
 
 # So that no other run pays for it, libedit is loaded when the debugger's console opens.
 pkg_check_modules(EDIT REQUIRED libedit)
-execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${pkgcfg_lib_EDIT_edit} OUTPUT_VARIABLE edit_headers)
-string(REGEX MATCH "libedit\\.so[.0-9]+" edit_name "${edit_headers}")
-set_source_files_properties(debugger/editor.c PROPERTIES COMPILE_DEFINITIONS
-  "EDIT_LIBRARY=\"${edit_name}\"")
+load_on_first_use("${pkgcfg_lib_EDIT_edit}" debugger/editor.c EDIT_LIBRARY)
 
 # SDL2 is loaded when a window opens, so only its headers are needed here.
 option(FAULTLINE_WINDOW "Offer --window, if SDL2's headers are there" ON)
@@ -28,4 +25,4 @@ endif()
 add_executable(faultline main.c)
 target_link_libraries(faultline PRIVATE faultline_frontend)
 # Most of Unicorn is never called.
-target_link_options(faultline PRIVATE LINKER:--gc-sections)
+target_link_options(faultline_frontend INTERFACE LINKER:--gc-sections)

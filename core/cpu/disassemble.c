@@ -1,7 +1,5 @@
 #include "core/cpu/disassemble.h"
 
-#include "core/base/failure.h"
-
 #include <capstone/capstone.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -14,14 +12,17 @@ typedef struct Capstone {
     __typeof__(cs_free) *free;
 } Capstone;
 
+/* NULL if it is not installed, which must not cost the user the rest of a crash report. */
 static const Capstone *load_capstone(void)
 {
     static Capstone capstone;
-    if (capstone.open)
-        return &capstone;
+    static bool tried;
+    if (tried)
+        return capstone.open ? &capstone : NULL;
+    tried = true;
     void *library = dlopen(CAPSTONE_LIBRARY, RTLD_LAZY);
     if (!library)
-        fatal("cannot load the disassembler: %s", dlerror());
+        return NULL;
     capstone = (Capstone){dlsym(library, "cs_open"), dlsym(library, "cs_close"),
                           dlsym(library, "cs_disasm"), dlsym(library, "cs_free")};
     return &capstone;
@@ -37,7 +38,7 @@ static bool decode(cs_arch arch, cs_mode mode, const Instruction *instruction, D
     /* A handle remembers an IT instruction and applies it to what comes next, so use a new one. */
     const Capstone *capstone = load_capstone();
     csh handle;
-    if (capstone->open(arch, mode, &handle) != CS_ERR_OK)
+    if (!capstone || capstone->open(arch, mode, &handle) != CS_ERR_OK)
         return false;
     cs_insn *decoded;
     if (capstone->disasm(handle, bytes, instruction->size, instruction->address, 1, &decoded)) {
@@ -59,8 +60,9 @@ Disassembly disassemble(const Instruction *instruction)
                        : decode(CS_ARCH_ARM, mode, instruction, &out) ||
                              decode(CS_ARCH_ARM, mode | CS_MODE_V8, instruction, &out);
     if (!decoded) {
-        (void)snprintf(out.text, sizeof out.text, ".inst 0x%0*x", (int)instruction->size * 2,
-                       instruction->encoding);
+        (void)snprintf(out.text, sizeof out.text, ".inst 0x%0*x%s", (int)instruction->size * 2,
+                       instruction->encoding,
+                       load_capstone() ? "" : " (" CAPSTONE_LIBRARY " is missing)");
     }
     return out;
 }
