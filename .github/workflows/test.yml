@@ -21,3 +21,11 @@ jobs:
         with:
           args: --version
       - run: .ci/run
+
+  hosts:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: scripts/test-hosts
