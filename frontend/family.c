@@ -4,6 +4,7 @@
 #include "core/report/diagnose.h"
 #include "core/report/json.h"
 #include "core/report/phrase.h"
+#include "frontend/cli/commands.h"
 #include "frontend/console.h"
 
 #include <argz.h>
@@ -147,6 +148,7 @@ static int exec_self(int handover_fd, const Settings *settings, const GuestComma
     Phrase handover_option = phrase("--handover=%d", handover_fd);
     const char **argv = NULL;
     arrput(argv, "faultline");
+    arrput(argv, settings->command->name);
     arrput(argv, handover_option.text);
     for (size_t i = 0; i < arrlenu(settings->given); i++)
         arrput(argv, settings->given[i]);

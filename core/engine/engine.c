@@ -6,6 +6,7 @@
 #include "core/engine/blocks.h"
 #include "core/engine/encoding.h"
 #include "core/engine/native.h"
+#include "core/engine/tally_state.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/portable.h"
 #include "core/memory/direct.h"
@@ -68,6 +69,8 @@ static void pages_changed(void *context, GuestAddr start, GuestAddr end)
     (void)context;
     portable_forget_pages(start, end);
     blocks_pages_changed(start, end);
+    if (is_tallying() && mem_accessible(engine.config.memory, start, 1, ACCESS_FETCH))
+        tallies.cache_is_stale = true; /* other functions may now be at these addresses */
     if (engine.config.may_be_shared && !engine.real_atomics) {
         const Region *region = mem_region_at(engine.config.memory, start);
         engine.real_atomics = region && region->shared && (region->permissions & ACCESS_WRITE);
@@ -96,6 +99,7 @@ void engine_start(const EngineConfig *config)
     engine = (Engine){.config = *config};
     cpu_state_create();
     blocks_start();
+    tally_start();
     engine.native = !config->portable && native_start();
     host_fault_set_handler(on_host_fault);
     mem_set_listener(config->memory, (PageListener){NULL, code_changed, pages_changed});
@@ -146,6 +150,15 @@ static Return run_generator(bool single)
     return engine.native && !big_endian ? native_run() : portable_run(engine.watch.accesses != 0);
 }
 
+static Return run_tallied(bool single)
+{
+    tallies.settled_at = engine.budget;
+    tally_reach_block(engine.thread->regs->pc, engine.budget);
+    Return result = run_generator(single);
+    tally_settle(true);
+    return result;
+}
+
 static void run_until_stop(uint64_t budget)
 {
     bool refused = false;
@@ -159,7 +172,8 @@ static void run_until_stop(uint64_t budget)
             return;
         }
         engine.budget = engine.slice = (int64_t)min_u64(left, SLICE_INSTRUCTIONS);
-        Return result = run_generator(refused || finishing);
+        Return result =
+            is_tallying() ? run_tallied(refused || finishing) : run_generator(refused || finishing);
         engine.executed += (uint64_t)(engine.slice - engine.budget);
         engine.budget = engine.slice = 0;
         if (result == RETURN_STOPPED)

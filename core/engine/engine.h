@@ -6,8 +6,8 @@
 
 #include "core/cpu/models.h"
 #include "core/engine/stop.h"
+#include "core/engine/tally.h"
 #include "core/memory/memory.h"
-#include "core/stack/cursor.h"
 
 /* Code from here up is the kernel's, and may use ARMv6K on any 32-bit core. */
 #define KERNEL_CODE_START 0xffff0000U
@@ -64,6 +64,7 @@ typedef struct EngineConfig {
     const CpuModel *cpu;
     GuestMemory *memory;
     EngineHooks hooks;
+    TallyHooks tally;
     bool portable;      /* never use our own code generator */
     bool every_call;    /* is announced */
     bool may_be_shared; /* other processes can see shared regions, so atomics there must be real */

@@ -3,6 +3,8 @@
 #include "core/base/containers.h"
 #include "core/check/checks.h"
 #include "core/journal/recorder.h"
+#include "core/profile/profile.h"
+#include "core/profile/timeline.h"
 #include "core/report/findings.h"
 #include "core/report/thread_locals.h"
 
@@ -32,6 +34,8 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         target->arch == ARCH_AARCH64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM, !portable);
     machine->symbols = symbols_create();
     machine->findings = findings_create();
+    machine->profile = options->profile ? profile_create(machine->symbols) : NULL;
+    machine->timeline = options->timeline ? timeline_create() : NULL;
     engine_start(&(EngineConfig){
         .arch = target->arch,
         .cpu = target->cpu,
@@ -39,11 +43,14 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         .portable = portable,
         .every_call = machine_traces(machine, EVENT_CALL),
         .may_be_shared = target->system == SYSTEM_LINUX,
+        .tally = machine->profile ? profile_hooks(machine->profile) : (TallyHooks){0},
         .hooks = {machine, on_translation, on_attention, on_sp_falls, on_sp_moves, on_call,
                   on_return, trace_guest_call, on_code_discarded, on_bad_access, on_unaligned,
                   on_page_lookup, on_access, on_counter},
     });
     machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
+    if (machine->profile)
+        stacks_keep_tallies(machine->stacks);
     tracing_start(machine);
     function_watch_start(machine);
     machine->execution->checks = checks_start(machine);
@@ -58,6 +65,8 @@ void machine_destroy(Machine *machine)
     while (arrlenu(machine->threads))
         machine_remove_thread(machine, arrlast(machine->threads));
     arrfree(machine->threads);
+    profile_destroy(machine->profile);
+    timeline_destroy(machine->timeline);
     stacks_destroy(machine->stacks);
     checks_destroy(machine->execution->checks);
     findings_destroy(machine->findings);
@@ -122,7 +131,7 @@ void thread_release(GuestThread *thread)
     free(thread);
 }
 
-Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
+static Stop run_thread(Machine *machine, GuestThread *thread, uint64_t budget)
 {
     Execution *execution = machine->execution;
     ThreadTracking *tracking = thread->tracking;
@@ -155,6 +164,28 @@ Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
     if (machine->recorder)
         recorder_after_run(machine->recorder, thread, &stop);
     return stop;
+}
+
+/* Stops at the end of each period, which the caller does not notice. */
+static Stop run_in_periods(Machine *machine, GuestThread *thread, uint64_t budget)
+{
+    for (;;) {
+        uint64_t before = machine->instructions;
+        uint64_t end = timeline_period_end(machine->timeline);
+        Stop stop = run_thread(machine, thread, min_u64(budget, end - before));
+        if (machine->instructions < end)
+            return stop;
+        timeline_end_period(machine->timeline, machine);
+        budget -= end - before;
+        if (stop.kind != STOP_BUDGET || !budget)
+            return stop;
+    }
+}
+
+Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
+{
+    return machine->timeline ? run_in_periods(machine, thread, budget)
+                             : run_thread(machine, thread, budget);
 }
 
 GuestThread *machine_sync(Machine *machine)

@@ -29,6 +29,9 @@ typedef struct MachineOptions {
     uint64_t stack_budget;  /* 0 for none */
     uint64_t stack_room;    /* enlarges each stack to this, or 0: see enlarge.h */
     bool exact_main_stack;  /* all but that one */
+    bool is_child;          /* of a guest, so it need not ever call --function */
+    bool profile;           /* count instructions by call stack */
+    bool timeline;          /* keep stack depth over time */
     const char *function;   /* --function, or NULL */
     const struct FindingPolicy *policy; /* --allow and --deny, or NULL */
 
@@ -84,6 +87,8 @@ struct Machine {
     uint64_t instructions; /* completed by all threads; exact */
     Outcome outcome;
     struct Execution *execution;
+    struct Profile *profile; /* these two are NULL unless the options ask */
+    struct Timeline *timeline;
     struct Recorder *recorder; /* or NULL */
 };
 

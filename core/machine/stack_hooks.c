@@ -20,6 +20,29 @@ static void move_to_stack(Machine *machine, GuestThread *thread, Stack *stack)
         machine->execution->engine_thread.cursor = stack_cursor(stack);
 }
 
+/* A profile must hear before a hook changes the frames, and of what runs on them afterwards. */
+static void settle_profile(const Machine *machine, bool with_this_instruction)
+{
+    if (machine->profile)
+        tally_settle(with_this_instruction);
+}
+
+static void resume_profile(const Machine *machine, GuestAddr target)
+{
+    if (machine->profile)
+        tally_transfer(machine->execution->engine_thread.cursor, target, TRANSFER_JUMP);
+}
+
+/* The handler, whichever it turns out to be, counts as called by the code that it interrupted. */
+static void profile_handler(Stack *interrupted, Stack *stack)
+{
+    const StackCursor *from = stack_cursor(interrupted);
+    const StackCursor *cursor = stack_cursor(stack);
+    *tally_slot(cursor, cursor->innermost) = *tally_slot(from, from->innermost);
+    tally_transfer(cursor, 0, TRANSFER_CALL);
+    *tally_slot(cursor, cursor->innermost + 1) = *tally_slot(cursor, cursor->innermost);
+}
+
 /* False, with `overflow` filled in, if SP may not go there. */
 static bool grow(Machine *machine, GuestThread *thread, int64_t sp, GuestAddr pc, Fault *overflow)
 {
@@ -47,7 +70,11 @@ bool on_sp_falls(void *context, int64_t sp)
 {
     Machine *machine = context;
     Fault overflow;
-    return grow(machine, machine->execution->thread, sp, engine_pc(), &overflow);
+    GuestAddr pc = engine_pc();
+    settle_profile(machine, false);
+    bool fits = grow(machine, machine->execution->thread, sp, pc, &overflow);
+    resume_profile(machine, pc);
+    return fits;
 }
 
 static bool sp_is_derived(void *context)
@@ -71,6 +98,7 @@ bool on_sp_moves(void *context, GuestAddr from, GuestAddr to)
     if (to % alignment != 0 && from % alignment == 0)
         tracking->sp_misaligned_at = engine_pc();
 
+    settle_profile(machine, false);
     SpMove move = {from, to, thread->id, sp_is_derived, machine->execution, false};
     move_to_stack(machine, thread, stacks_move(machine->stacks, tracking->stack, &move));
     if (move.jumped)
@@ -80,8 +108,11 @@ bool on_sp_moves(void *context, GuestAddr from, GuestAddr to)
     if (machine->target.arch == ARCH_ARM && !move.jumped)
         sp = (int64_t)from + (int32_t)(to - from);
     Fault overflow;
-    return sp >= (int64_t)machine->execution->engine_thread.cursor->low ||
-           grow(machine, thread, sp, engine_pc(), &overflow);
+    bool fits = sp >= (int64_t)machine->execution->engine_thread.cursor->low ||
+                grow(machine, thread, sp, engine_pc(), &overflow);
+    if (machine->profile)
+        resume_profile(machine, engine_pc());
+    return fits;
 }
 
 void on_call(void *context, GuestAddr return_address, GuestAddr sp)
@@ -102,9 +133,8 @@ static bool is_thumb_switch(Machine *machine, GuestAddr target, GuestAddr expect
            (instruction.encoding == bx_lr || instruction.encoding == mov_pc_lr);
 }
 
-void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain)
+static void follow_return(Machine *machine, GuestAddr target, GuestAddr sp, bool certain)
 {
-    Machine *machine = context;
     GuestThread *thread = machine->execution->thread;
     ThreadTracking *tracking = thread->tracking;
     Stack *stack = tracking->stack;
@@ -125,6 +155,13 @@ void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain)
         tracking->has_strayed = true;
     }
     stack_return_astray(stack, sp, explained);
+}
+
+void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain)
+{
+    settle_profile(context, true);
+    follow_return(context, target, sp, certain);
+    resume_profile(context, target);
 }
 
 void follow_system_changes(Machine *machine, GuestThread *thread)
@@ -168,6 +205,8 @@ bool machine_enter_handler(Machine *machine, GuestThread *thread, GuestAddr hand
         return false;
     }
     stack_call(tracking->stack, restorer, handler_sp);
+    if (machine->profile)
+        profile_handler(interrupted, tracking->stack);
     tracking->sp = handler_sp;
     return true;
 }

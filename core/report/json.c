@@ -154,6 +154,21 @@ static void put_needs(json_t *object, const StackNeeds *needs)
     put(object, "settings", settings);
 }
 
+static json_t *profile_to_json(const CallNode *tree)
+{
+    json_t *functions = json_array();
+    FunctionShare *shares = call_tree_functions(tree);
+    for (size_t i = 0; i < arrlenu(shares); i++) {
+        json_t *function = json_object();
+        put(function, "function", json_printable(shares[i].name));
+        put(function, "own", number(shares[i].own));
+        put(function, "with_callees", number(shares[i].total));
+        json_array_append_new(functions, function);
+    }
+    arrfree(shares);
+    return functions;
+}
+
 json_t *report_to_json(const Report *report)
 {
     json_t *findings = json_array();
@@ -178,6 +193,7 @@ json_t *report_to_json(const Report *report)
     put(object, "findings", findings);
     put(object, "omitted_findings", nonzero(findings_omitted(report->findings)));
     put(object, "stacks", stacks);
+    put(object, "profile", report->lists_functions ? profile_to_json(report->profile) : NULL);
     if (report->needs)
         put_needs(object, report->needs);
     if (report->extra)

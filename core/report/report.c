@@ -1,6 +1,7 @@
 #include "core/report/report.h"
 
 #include "core/base/containers.h"
+#include "core/profile/profile.h"
 #include "core/report/diagnose.h"
 #include "core/report/stack_checks.h"
 #include "core/report/stack_needs.h"
@@ -43,6 +44,8 @@ Report report_of_run(Machine *machine)
     else if (machine->outcome.kind != OUTCOME_RUNNING)
         findings_keep_latest(machine->findings);
     check_stacks(machine);
+    if (machine->timeline)
+        timeline_end_period(machine->timeline, machine);
     return (Report){
         .program = machine->target.program,
         .target = &machine->target,
@@ -50,6 +53,9 @@ Report report_of_run(Machine *machine)
         .status = report_status(machine->outcome, machine->findings),
         .instructions = machine->instructions,
         .findings = machine->findings,
+        .stack_budget = machine->options.stack_budget,
+        .timeline = machine->timeline,
+        .profile = machine->profile ? profile_tree(machine->profile) : NULL,
     };
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "core/machine/machine.h"
+#include "core/profile/call_tree.h"
+#include "core/profile/timeline.h"
 #include "core/report/findings.h"
 
 typedef struct StackReport {
@@ -17,7 +19,11 @@ typedef struct Report {
     int status;
     uint64_t instructions;
     Findings *findings;
-    StackReport *stacks;      /* an stb_ds array */
+    StackReport *stacks; /* an stb_ds array */
+    uint64_t stack_budget;
+    const Timeline *timeline; /* or NULL */
+    const CallNode *profile;  /* or NULL */
+    bool lists_functions;     /* the profile's, in every format */
     struct StackNeeds *needs; /* or NULL; the report owns it */
     struct json_t *extra;     /* further keys for the JSON report, or NULL; the report owns it */
 } Report;

@@ -74,7 +74,7 @@ static void report_missing_function(Machine *machine)
 void check_stacks(Machine *machine)
 {
     bool crashed = machine->outcome.kind == OUTCOME_CRASH;
-    bool measured = !machine->options.function;
+    bool measured = !machine->options.function || machine->options.is_child;
     for (size_t i = 0; i < stacks_count(machine->stacks); i++) {
         const Stack *stack = stacks_at(machine->stacks, i);
         measured |= stack_is_measured(stack);

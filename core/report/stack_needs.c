@@ -70,14 +70,17 @@ static double fullness(const Stack *stack)
     return spec->size ? (double)stack_reach(stack) / (double)spec->size : 0;
 }
 
-static int compare_groups(const void *left, const void *right)
+int stack_compare_fullness(const Stack *a, const Stack *b)
 {
-    const Stack *a = ((const Group *)left)->deepest;
-    const Stack *b = ((const Group *)right)->deepest;
     int order = (stack_spec(b)->kind == STACK_MAIN) - (stack_spec(a)->kind == STACK_MAIN);
     if (!order)
         order = (fullness(b) > fullness(a)) - (fullness(b) < fullness(a));
     return order ? order : compare_u64(stack_spec(a)->thread, stack_spec(b)->thread);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    return stack_compare_fullness(((const Group *)left)->deepest, ((const Group *)right)->deepest);
 }
 
 /* The loader's stack, which libctru leaves during start-up, is not the program's to size. */

@@ -30,3 +30,5 @@ void stack_needs_free(StackNeeds *needs);
 
 /* NULL if the program ended before it had one. */
 const Stack *main_stack(const Machine *machine);
+/* For qsort: the main stack, then the fullest first. */
+int stack_compare_fullness(const Stack *a, const Stack *b);

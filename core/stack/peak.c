@@ -27,10 +27,7 @@ void stack_set_mark(Stack *stack)
 {
     GuestAddr from = counted_from(stack);
     GuestAddr mark = max_u64(stack->lowest, from - min_u64(from, stack->peak));
-    stack->cursor.low =
-        stack->owner->in_periods
-            ? max_u64(mark, stack->spec.top - min_u64(stack->spec.top, stack->recent))
-            : mark;
+    stack->cursor.low = max_u64(mark, stack->spec.top - min_u64(stack->spec.top, stack->recent));
 }
 
 bool stack_note_depth(Stack *stack, int64_t sp, GuestAddr pc)
@@ -85,9 +82,10 @@ void stacks_measure_afresh(Stacks *stacks)
 
 uint64_t stack_end_period(Stack *stack, GuestAddr sp)
 {
+    if (!sp)
+        sp = stack_depth(stack) ? frame_sp(stack->cursor.innermost) : stack->spec.top;
     uint64_t now = stack->spec.top - min_u64(sp, stack->spec.top);
     uint64_t deepest = max_u64(stack->recent, now);
-    stack->owner->in_periods = true;
     stack->recent = now;
     stack_set_mark(stack);
     return deepest;

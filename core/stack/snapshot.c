@@ -57,6 +57,7 @@ static void restore_stack(const SavedStack *saved)
     stack->storage = now.storage;
     stack->base = stack->cursor.innermost = now.base;
     stack->cursor.full = now.cursor.full;
+    stack->cursor.tally_offset = now.cursor.tally_offset;
     if (!saved->state.storage) {
         shadow_release(stack);
         return;

@@ -15,6 +15,9 @@ uint64_t stacks_generation(const Stacks *stacks);
 /* Points every frame away from host code that no longer exists. */
 void stacks_reset_resumes(Stacks *stacks);
 
+/* Gives every frame a tally slot. Call before any stack is used. */
+void stacks_keep_tallies(Stacks *stacks);
+
 StackCursor *stack_cursor(Stack *stack);
 
 /*
@@ -49,7 +52,7 @@ void stack_tolerate(Stack *stack, int64_t sp);
 void stacks_measure_below_function(Stacks *stacks);
 void stack_enter_function(Stack *stack, GuestAddr sp);
 
-/* The reach since the last call. `sp` is where its thread is now. */
+/* The reach since the last call. `sp` is 0 if no thread is on it now. */
 uint64_t stack_end_period(Stack *stack, GuestAddr sp);
 
 void stack_call(Stack *stack, GuestAddr return_address, GuestAddr sp);

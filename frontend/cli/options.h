@@ -15,6 +15,7 @@ typedef enum OptionGroup {
     FOR_SCAN = 1 << 7,
     FOR_GDB = 1 << 12,
     FOR_REPLAY = 1 << 13,
+    FOR_PROFILE = 1 << 14,
 } OptionGroup;
 
 /* One value that an option can take. A list of them ends with a NULL name. */

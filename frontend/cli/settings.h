@@ -9,6 +9,8 @@
 typedef enum OutputKind {
     OUTPUT_REPORT,
     OUTPUT_JUNIT,
+    OUTPUT_HTML,
+    OUTPUT_FOLDED,
     OUTPUT_TRACE,
     OUTPUT_CORE,
     OUTPUT_RECORDING,

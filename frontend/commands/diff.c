@@ -172,7 +172,7 @@ int command_diff(Settings *settings)
     Failure failure;
     if (!diff_open(&diff, settings->operands[0], settings->operands[1], &failure))
         return console_failure(&failure);
-    TextOutput out = {stdout, descriptor_has_colour(fileno(stdout))};
+    TextOutput out = {stdout, .colour = descriptor_has_colour(fileno(stdout))};
     print_diff(&out, &diff);
     (void)fflush(stdout);
     bool is_same =

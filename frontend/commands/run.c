@@ -1,4 +1,6 @@
 /* faultline run, debug and replay: start the program, trace it, report, and end as it ended. */
+#include "frontend/commands/run.h"
+
 #include "core/base/containers.h"
 #include "core/postmortem/core_file.h"
 #include "core/report/diagnose.h"
@@ -22,6 +24,7 @@ typedef struct Session {
     TraceWriter *trace; /* or NULL */
     Family family;
     Debugger *debugger; /* or NULL */
+    RunExtras extras;
 } Session;
 
 static void on_event(void *context, Machine *machine, const Event *event)
@@ -61,7 +64,7 @@ static void before_fork(Machine *machine)
 static void in_child(Machine *machine)
 {
     Session *session = machine->options.context;
-    session->family.is_child = true;
+    session->family.is_child = machine->options.is_child = true;
     findings_clear(machine->findings);
     if (session->trace)
         trace_set_process(session->trace, getpid());
@@ -100,8 +103,11 @@ static int exec_guest(Machine *machine, const GuestCommand *command)
 
 static int deliver(const Session *session, Machine *machine, Report *report)
 {
-    if (session->settings->outputs[OUTPUT_REPORT].pattern)
+    const OutputFile *outputs = session->settings->outputs;
+    if (outputs[OUTPUT_REPORT].pattern || outputs[OUTPUT_HTML].pattern)
         report_add_stacks(report, machine);
+    if (session->extras.add_to_report)
+        session->extras.add_to_report(machine, report);
     /* The debugger's console has shown it already. */
     int status = (session->settings->debug ? deliver_report_files
                                            : deliver_report)(session->settings, report);
@@ -196,11 +202,12 @@ static void catch_termination(void)
     }
 }
 
-int command_run(Settings *settings)
+int run_program(Settings *settings, const RunExtras *extras)
 {
     static Session session;
     Failure failure;
     session.settings = settings;
+    session.extras = *extras;
     settings->run.process_hooks = &process_hooks;
     settings->run.machine.context = &session;
     settings->run.machine.on_event = on_event;
@@ -211,6 +218,11 @@ int command_run(Settings *settings)
              "record the run first, then use `faultline replay --gdb`");
         return console_failure(&failure);
     }
+    settings->run.machine.is_child = session.family.is_child;
+    if (extras->before_start && !session.family.is_child)
+        extras->before_start(settings);
+    if (!debug_is_wanted(settings))
+        prepare_for_report(settings);
     handheld_connect(settings);
     recording_prepare(settings);
     run = run_start(&settings->run, &failure);
@@ -234,10 +246,15 @@ int command_run(Settings *settings)
 
     int status = finish(&session, machine);
     Outcome outcome = machine->outcome;
-    if (outcome.code &&
+    if (outcome.code && status == STATUS_SIGNAL_BASE + outcome.code &&
         (outcome.kind == OUTCOME_LIMIT || (outcome.kind == OUTCOME_CRASH && is_linux)))
         die_of(outcome.code);
     return status;
+}
+
+int command_run(Settings *settings)
+{
+    return run_program(settings, &(RunExtras){0});
 }
 
 int command_debug(Settings *settings)
@@ -263,6 +280,8 @@ int command_replay(Settings *settings)
     session.settings = settings;
     settings->run.machine.context = &session;
     settings->run.machine.on_event = on_event;
+    if (!debug_is_wanted(settings))
+        prepare_for_report(settings);
     replay = replay_open(settings->operands[0], &settings->run.machine, repeat_output, &failure);
     if (!replay || !start_trace(&session, &failure))
         return console_failure(&failure);

@@ -2,6 +2,8 @@
 
 #include "core/report/json.h"
 #include "frontend/console.h"
+#include "frontend/output/folded.h"
+#include "frontend/output/html.h"
 #include "frontend/output/junit.h"
 #include "frontend/output/text.h"
 
@@ -21,10 +23,29 @@ static void write_junit(FILE *stream, const void *report)
     junit_report(stream, report);
 }
 
+static void write_html(FILE *stream, const void *report)
+{
+    html_report(stream, report);
+}
+
+static void write_folded(FILE *stream, const void *report)
+{
+    folded_write(stream, ((const Report *)report)->profile);
+}
+
 static OutputWriter *const report_writers[OUTPUT_COUNT] = {
     [OUTPUT_REPORT] = write_json,
     [OUTPUT_JUNIT] = write_junit,
+    [OUTPUT_HTML] = write_html,
+    [OUTPUT_FOLDED] = write_folded,
 };
+
+void prepare_for_report(Settings *settings)
+{
+    MachineOptions *options = &settings->run.machine;
+    options->timeline = settings->outputs[OUTPUT_HTML].pattern != NULL;
+    options->profile |= options->timeline;
+}
 
 int status_after_failure(int status, const Failure *failure)
 {

@@ -4,6 +4,9 @@
 #include "core/report/report.h"
 #include "frontend/cli/settings.h"
 
+/* Before the run: has the machine gather what the files that were asked for will show. */
+void prepare_for_report(Settings *settings);
+
 /* Each returns the exit status: the report's, unless that is 0 and a file could not be written. */
 int deliver_report(const Settings *settings, const Report *report);
 int deliver_report_files(const Settings *settings, const Report *report);

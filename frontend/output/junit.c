@@ -1,30 +1,16 @@
 #include "frontend/output/junit.h"
 
 #include "core/base/containers.h"
-#include "core/report/printable.h"
+#include "frontend/output/markup.h"
 #include "frontend/output/text.h"
 
-#include <limits.h>
 #include <string.h>
-
-/* `text` is printable already, line breaks aside. */
-static void put_escaped(FILE *stream, const char *text)
-{
-    static const char *const entities[UCHAR_MAX + 1] = {
-        ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;"};
-    for (; *text; text++) {
-        const char *entity = entities[(unsigned char)*text];
-        (void)(entity ? fputs(entity, stream) : fputc(*text, stream));
-    }
-}
 
 static void put_attribute(FILE *stream, const char *name, const char *value)
 {
-    char *safe = printable(value);
     (void)fprintf(stream, " %s=\"", name);
-    put_escaped(stream, safe);
+    markup_text(stream, value);
     (void)fputc('"', stream);
-    free(safe);
 }
 
 /* Ends an opening tag, and fills the element with the text report. */
@@ -32,7 +18,7 @@ static void put_text_report(FILE *stream, const Report *report, const char *elem
 {
     char *text = text_report(report, false);
     (void)fputc('>', stream);
-    put_escaped(stream, text);
+    markup_escape(stream, text);
     (void)fprintf(stream, "</%s>\n", element);
     free(text);
 }

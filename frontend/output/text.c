@@ -3,6 +3,7 @@
 
 #include "core/base/alloc.h"
 #include "core/report/printable.h"
+#include "frontend/output/markup.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,6 +14,20 @@ static const char *const style_codes[] = {
     [STYLE_ERROR] = "1;31", [STYLE_WARNING] = "1;33", [STYLE_ADVICE] = "1;36",
 };
 
+static const char *const style_classes[] = {
+    [STYLE_STRONG] = "strong", [STYLE_FAINT] = "faint",     [STYLE_FRAME] = "frame",
+    [STYLE_ERROR] = "error",   [STYLE_WARNING] = "warning", [STYLE_ADVICE] = "advice",
+};
+
+static void print_html(FILE *stream, Style style, const char *safe)
+{
+    bool styled = style != STYLE_PLAIN && safe[0];
+    if (styled)
+        (void)fprintf(stream, "<span class=\"%s\">", style_classes[style]);
+    markup_escape(stream, safe);
+    (void)fputs(styled ? "</span>" : "", stream);
+}
+
 void text_print(const TextOutput *out, Style style, const char *format, ...)
 {
     va_list arguments;
@@ -20,7 +35,9 @@ void text_print(const TextOutput *out, Style style, const char *format, ...)
     char *text = alloc_vprintf(format, arguments);
     va_end(arguments);
     char *safe = printable(text);
-    if (out->colour && style != STYLE_PLAIN && safe[0])
+    if (out->html)
+        print_html(out->stream, style, safe);
+    else if (out->colour && style != STYLE_PLAIN && safe[0])
         (void)fprintf(out->stream, "\033[%sm%s\033[0m", style_codes[style], safe);
     else
         (void)fputs(safe, out->stream);

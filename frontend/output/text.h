@@ -9,6 +9,7 @@
 typedef struct TextOutput {
     FILE *stream;
     bool colour;
+    bool html; /* for a <pre> element */
 } TextOutput;
 
 typedef enum Style {
@@ -36,6 +37,12 @@ void text_backtrace(const TextOutput *out, const Backtrace *backtrace, bool with
                     size_t rows);
 
 void text_finding(const TextOutput *out, const Finding *finding);
+
+void text_findings(const TextOutput *out, const Report *report);
+
+/* "12.5%". */
+Phrase percentage(uint64_t part, uint64_t whole);
+void text_profile(const TextOutput *out, const Report *report);
 
 /* "main", "thread 2". */
 Phrase stack_label(const StackSpec *spec);

@@ -124,7 +124,7 @@ void text_finding(const TextOutput *out, const Finding *finding)
     }
 }
 
-static void print_findings(const TextOutput *out, const Report *report)
+void text_findings(const TextOutput *out, const Report *report)
 {
     Finding *const *list = findings_list(report->findings);
     size_t count = arrlenu(list);
@@ -166,18 +166,20 @@ static void print_findings(const TextOutput *out, const Report *report)
 
 static void print_sections(const TextOutput *out, const Report *report)
 {
-    print_findings(out, report);
-    if (report->needs && arrlenu(findings_list(report->findings)))
+    text_findings(out, report);
+    if ((report->needs || report->lists_functions) && arrlenu(findings_list(report->findings)))
         text_end_line(out);
     if (report->needs)
         text_stack_needs(out, report);
+    if (report->lists_functions)
+        text_profile(out, report);
 }
 
 char *text_report(const Report *report, bool colour)
 {
     char *text = NULL;
     size_t size = 0;
-    TextOutput out = {open_memstream(&text, &size), colour};
+    TextOutput out = {open_memstream(&text, &size), .colour = colour};
     if (out.stream)
         print_sections(&out, report);
     if (!out.stream || fclose(out.stream) != 0)

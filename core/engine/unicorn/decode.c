@@ -2,6 +2,7 @@
 
 #include "core/cpu/features.h"
 #include "core/cpu/system_registers.h"
+#include "core/engine/tally_state.h"
 #include "core/engine/unicorn/cpu_state.h"
 
 enum {
@@ -153,7 +154,7 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     uint32_t wanted = hooks->wants(hooks->context, pc, isa, instruction->encoding);
     if (decoder.block.count == 0)
         decoder.block.wanted = wanted;
-    return decoder.block.count == 0 || !wanted;
+    return decoder.block.count == 0 || (!wanted && !tally_crosses(decoder.start, pc));
 }
 
 static void finish_instruction(DisasContextBase *base, DecodedInstruction *instruction)

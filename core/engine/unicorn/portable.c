@@ -2,6 +2,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/failure.h"
+#include "core/engine/tally_state.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/portable_block.h"
 
@@ -202,7 +203,10 @@ static Return run_blocks(bool single)
             return RETURN_BUDGET;
         if (block->wanted && wants_to_stop(block))
             return stop_with(STOP_BREAKPOINT, key_pc(block->base.key));
-        if (from && !block->wanted && !block->base.original && !block->base.dropped)
+        if (is_tallying())
+            tally_reach_block(key_pc(block->base.key), portable_counts.budget);
+        if (from && !block->wanted && !block->base.original && !block->base.dropped &&
+            !tally_crosses(from->tb->pc, key_pc(block->base.key)))
             portable_link(from, block);
 
         CPUARMState *env = unicorn.env;

@@ -1,5 +1,6 @@
 #include "core/engine/unicorn/portable_block.h"
 
+#include "core/engine/tally_state.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/portable.h"
 
@@ -51,7 +52,11 @@ static void on_call(uint64_t return_address)
     portable_called_from(CALLER);
     if (engine.config.every_call)
         hooks->announces_call(hooks->context, current_target());
+    if (is_tallying())
+        tally_settle(true);
     hooks->calls(hooks->context, return_address, current_sp());
+    if (is_tallying())
+        tally_transfer(engine.thread->cursor, current_target(), TRANSFER_CALL);
 }
 
 static void on_indirect_jump(uint64_t is_return)

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/failure.h"
+#include "core/engine/tally_state.h"
 
 enum {
     MAX_BRANCHES_TO_A_LABEL = 4
@@ -124,7 +125,8 @@ static Node *lone_exit_after(const Node *branch)
             return NULL;
     }
     const Node *exit = next_in_order(n);
-    bool lone = exit->op == IR_EXIT && exit->kind == EXIT_JUMP && is_constant(exit->a);
+    bool lone = exit->op == IR_EXIT && exit->kind == EXIT_JUMP && is_constant(exit->a) &&
+                !tally_crosses(key_pc(emitter.key), key_pc((CodeKey)node(exit->a)->imm));
     while (is_pure(--n))
         ;
     return lone && n->op == IR_EXIT ? node(ref_of(exit)) : NULL;
@@ -225,10 +227,13 @@ static void emit_direct_exit(const Node *n, CodeKey key)
         exit->svc_pc = key_pc(emitter.key);
         emit_request(REQUEST_SVC, arrlenu(buffer.exits) - 1);
     } else if (n->kind == EXIT_CALL) {
+        emit_tally_direct(key, TRANSFER_CALL);
         push_frame(immediate((int64_t)key), (GuestAddr)n->imm);
         emit_exit_jump(key, AS_CALL);
+        emit_tally_direct((CodeKey)n->imm, TRANSFER_JUMP);
         emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
     } else {
+        emit_tally_direct(key, TRANSFER_JUMP);
         Exit *other = flow.conditional;
         Exit *exit = emit_exit_jump(key, UNCONDITIONAL);
         if (other && other->jump + 6 == exit->jump) {
@@ -244,21 +249,25 @@ static void emit_indirect_exit(const Node *n)
     move(true, RAX, use(n->a, true));
     flags_clobber();
     if (n->kind == EXIT_CALL) {
+        emit_tally_indirect(TRANSFER_CALL);
         push_frame(in_register(RAX), (GuestAddr)n->imm);
         move(true, RDX, look_up_target());
         encode(CMOV | NOT_EQUAL | WIDE, RDX, state_at(&native.jump_stub));
         encode1(CALL_INDIRECT, in_register(RDX));
+        emit_tally_direct((CodeKey)n->imm, TRANSFER_JUMP);
         emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
         return;
     }
     alu(ALU_CMP, true, in_register(RAX), innermost_frame(offsetof(ShadowFrame, return_address)));
     if (n->kind == EXIT_RETURN) {
         leave_if(NOT_EQUAL, REQUEST_RETURN);
+        emit_tally_settle();
         put8(BYTE_RET_AND_DROP);
         put8(sizeof(ShadowFrame) - sizeof(uintptr_t));
         put8(0);
     } else {
         leave_if(EQUAL, REQUEST_MAYBE_RETURN);
+        emit_tally_indirect(TRANSFER_JUMP);
         Operand entry = look_up_target();
         jump_if(NOT_EQUAL, native.jump_stub);
         encode1(JMP_INDIRECT, entry);

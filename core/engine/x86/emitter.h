@@ -120,6 +120,11 @@ Emit emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_chec
 Emit emit_vector, emit_float;
 Emit emit_call_room, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;
 
+/* emit_tally.c: before a return, before an exit to a known place, and before one to RAX. */
+void emit_tally_settle(void);
+void emit_tally_direct(CodeKey target, Transfer transfer);
+void emit_tally_indirect(Transfer transfer);
+
 Opcode sign_extension(unsigned size, bool wide);
 
 void flow_start(void);

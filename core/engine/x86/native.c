@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/engine/ir/float.h"
 #include "core/engine/lift/lift.h"
+#include "core/engine/tally_state.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/x86/links.h"
 #include "core/memory/direct.h"
@@ -45,6 +46,7 @@ static void load_cursor(void)
     native.innermost = cursor->innermost;
     native.full = cursor->full;
     native.low = cursor->low;
+    native.tally_offset = cursor->tally_offset;
 }
 
 static void load_registers(const Registers *regs)
@@ -220,6 +222,11 @@ static void serve_announcement(size_t index)
     engine.config.hooks.announces_call(engine.config.hooks.context, native.scratch[RAX]);
 }
 
+static void serve_tally(size_t transfer)
+{
+    tally_next((TallyId)native.scratch[RCX], native.scratch[RAX], (Transfer)transfer);
+}
+
 static void overflow(GuestAddr sp)
 {
     leave_at_site(
@@ -279,6 +286,7 @@ static void serve(void)
         [REQUEST_STALE] = {serve_stale, true},
         [REQUEST_ATTEND] = {serve_attention, true},
         [REQUEST_ANNOUNCE] = {serve_announcement, true},
+        [REQUEST_TALLY] = {serve_tally, false},
         [REQUEST_SP_FALLS] = {serve_sp_fall, true},
         [REQUEST_SP_MOVES] = {serve_sp_move, true},
         [REQUEST_FLOAT] = {serve_float, false},

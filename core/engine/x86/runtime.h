@@ -25,6 +25,7 @@ typedef enum Request {
     REQUEST_STALE, /* the guest's code has changed */
     REQUEST_ATTEND,
     REQUEST_ANNOUNCE, /* a call to RAX */
+    REQUEST_TALLY,    /* a Transfer to RAX, which the tallies' cache does not know */
     REQUEST_SP_FALLS, /* these three resume in the middle of an instruction */
     REQUEST_SP_MOVES,
     REQUEST_FLOAT,
@@ -78,6 +79,7 @@ typedef struct NativeState {
     uint32_t request;
     GuestAddr low; /* copies of the cursor's */
     const ShadowFrame *full;
+    ptrdiff_t tally_offset;
     uint64_t outside_bits; /* of a 64-bit address */
 
     uint64_t arguments[6];

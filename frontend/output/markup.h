@@ -1,0 +1,9 @@
+/* Text within XML or HTML. */
+#pragma once
+
+#include <stdio.h>
+
+/* For text that is printable already, line breaks aside. */
+void markup_escape(FILE *stream, const char *text);
+/* For any bytes. Good in an element, and in an attribute with double quotes. */
+void markup_text(FILE *stream, const char *text);
