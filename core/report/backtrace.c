@@ -8,6 +8,7 @@
 enum {
     MAX_ROWS = 1000,
     MAX_INLINED = 32,
+    NEARBY_CALLS = 8,
     /* A recursion through several places is listed call by call until it is this long. */
     MIN_FOLDED_CALLS = 6,
 };
@@ -50,6 +51,12 @@ static void free_strings(const SourcePlace *place)
     free((void *)place->module);
 }
 
+void frame_name_as_signal(BacktraceFrame *frame)
+{
+    free_strings(&frame->place);
+    frame->place = (SourcePlace){.function = alloc_string("<signal frame>")};
+}
+
 void backtrace_remove(Backtrace *backtrace, size_t index)
 {
     free_strings(&backtrace->frames[index].place);
@@ -72,7 +79,12 @@ static void find_sites(Folder *folder, size_t count)
     } *by_pc = NULL;
     for (size_t i = 0; i < count; i++) {
         GuestAddr pc = folder->frames[i].pc;
-        ptrdiff_t known = hmgeti(by_pc, pc);
+        /* A recursion comes back to a place within a few calls, and hashing costs far more. */
+        size_t back = 1;
+        while (back <= min_u64(i, NEARBY_CALLS) && folder->frames[i - back].pc != pc)
+            back++;
+        ptrdiff_t known = back <= min_u64(i, NEARBY_CALLS) ? (ptrdiff_t)folder->site_of[i - back]
+                                                           : hmgeti(by_pc, pc);
         if (known < 0) {
             known = hmlen(by_pc);
             hmput(by_pc, pc, i);
@@ -106,11 +118,8 @@ static void add_rows(Folder *folder, BacktraceFrame row)
     SourcePlace places[MAX_INLINED];
     size_t count = symbols_locate(folder->symbols, row.pc, places, COUNT_OF(places));
     /* Above an interrupted call lies what the kernel saved, named after the handler's way back. */
-    if (row.interrupted && folder->backtrace.frames && !arrlast(folder->backtrace.frames).cycle) {
-        SourcePlace *saved = &arrlast(folder->backtrace.frames).place;
-        free_strings(saved);
-        *saved = (SourcePlace){.function = alloc_string("<signal frame>")};
-    }
+    if (row.interrupted && folder->backtrace.frames && !arrlast(folder->backtrace.frames).cycle)
+        frame_name_as_signal(&arrlast(folder->backtrace.frames));
     for (size_t i = 0; i < count; i++) {
         BacktraceFrame named = row;
         named.place = places[i];

@@ -27,6 +27,8 @@ void backtrace_free(Backtrace *backtrace);
 
 /* Adds an outer row, with copies of its strings. */
 void backtrace_append(Backtrace *backtrace, BacktraceFrame frame);
+/* For the row that holds what the kernel saved for a handler. */
+void frame_name_as_signal(BacktraceFrame *frame);
 void backtrace_remove(Backtrace *backtrace, size_t index);
 
 /* The innermost row that is not inlined, or NULL. */

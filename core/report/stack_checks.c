@@ -1,16 +1,18 @@
 #include "core/report/stack_checks.h"
 
+#include "core/base/containers.h"
 #include "core/report/diagnose.h"
 #include "core/report/explain.h"
 #include "core/report/stack_needs.h"
-
-#include <stdlib.h>
 
 Backtrace deepest_calls(Machine *machine, const Stack *stack)
 {
     CallChain chain = stack_deepest(stack);
     Backtrace backtrace = backtrace_from_chain(machine->symbols, &chain);
     free(chain.frames);
+    bool is_whole = !backtrace.omitted && !machine->options.function;
+    if (stack_spec(stack)->kind == STACK_SIGNAL && backtrace.frames && is_whole)
+        frame_name_as_signal(&arrlast(backtrace.frames));
     return backtrace;
 }
 
@@ -50,7 +52,7 @@ static void check_size(Machine *machine, const Stack *stack)
     if (!spec->room || !stack_outgrown(stack) || stack_passed_its_room(stack))
         return;
     Finding *finding = finding_at_peak(machine, stack, FINDING_STACK_OVERFLOW);
-    finding_message(finding, "%s (%s) would overflow: it needs %s", phrase_stack(spec).text,
+    finding_message(finding, "%s (%s) would overflow: it reached %s", phrase_stack(spec).text,
                     phrase_bytes(spec->size).text, phrase_bytes(stack_reach(stack)).text);
     findings_add(machine, finding);
 }

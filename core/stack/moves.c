@@ -52,7 +52,7 @@ Growth stack_grow(Stack *stack, int64_t sp, GuestAddr pc)
         stack->spec.room && stack_depth(stack) > MAX_ENLARGED_CALLS && stack_outgrown(stack);
     bool past_limit = stack->limit && sp < (int64_t)stack->limit;
     growth.overflows = (past_limit || runaway) && !stack->overflowed;
-    stack->passed_room |= growth.overflows && stack->spec.room;
+    stack->passed_room |= growth.overflows;
     if (!growth.overflows)
         stack->lowest = min_u64(stack->lowest, (GuestAddr)(sp < 0 ? 0 : sp));
     else if (past_limit)

@@ -65,7 +65,7 @@ const Stack *stacks_at(const Stacks *stacks, size_t index);
 const StackSpec *stack_spec(const Stack *stack);
 /* The most bytes that were ever in use. */
 uint64_t stack_reach(const Stack *stack);
-/* Whether that is more than its real size, and whether enlarging it was not enough. */
+/* Whether that is more than its real size, and whether it overflowed what room it had. */
 bool stack_outgrown(const Stack *stack);
 bool stack_passed_its_room(const Stack *stack);
 

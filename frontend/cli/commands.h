@@ -26,6 +26,7 @@ static inline bool command_takes(const Command *command, const Option *option)
 
 int command_run(Settings *settings);
 int command_debug(Settings *settings);
+int command_stack(Settings *settings);
 int command_profile(Settings *settings);
 int command_replay(Settings *settings);
 int command_scan(Settings *settings);

@@ -45,7 +45,7 @@ static bool run_console(Shell *shell, Failure *failure)
     /* A forked child that exits must find nothing of ours to write, or to give back. */
     (void)setvbuf(input, NULL, _IONBF, 0);
     (void)setvbuf(output, NULL, _IOLBF, 0);
-    shell->out = (TextOutput){output, console_has_colour()};
+    shell->out = (TextOutput){output, .colour = console_has_colour()};
     shell->is_interactive = isatty(fileno(input));
     if (shell->is_interactive ? !editor_open(shell, input, output, failure)
                               : !shell_redirect_input("/dev/null", failure))

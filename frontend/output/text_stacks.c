@@ -62,9 +62,9 @@ static void print_need(const TextOutput *out, const Report *report, const StackN
     const StackReport *stack = &need->stack;
     Phrase name = phrase_stack(&stack->spec);
     bool endless = !need->bytes && stack->reach;
-    Phrase headline = endless ? phrase("%s has no size that is enough", name.text)
-                      : needs->function
-                          ? phrase("%s needs %s of %s", needs->function,
+    Phrase headline =
+        endless           ? phrase("%s ran out of room, so what it needs is not known", name.text)
+        : needs->function ? phrase("%s needs %s of %s", needs->function,
                                    phrase_bytes(stack->peak).text, name.text)
                           : phrase("%s needs %s", name.text, phrase_bytes(need->bytes).text);
     text_end_line(out);

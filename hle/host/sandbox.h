@@ -15,6 +15,7 @@ typedef struct SandboxOptions {
      */
     const char *input_path;
     bool show_output; /* a Linux guest's stdout and stderr are ours; otherwise they are discarded */
+    bool is_repeat;   /* discarded streams seem to be of the same kind as ours */
     /*
      * From originals_create, or 0. A run that is not `enabled` notes there what it changes, and
      * one that is starts from the files and the stdin that the first one had.

@@ -68,6 +68,11 @@ struct Thread {
 
     GuestAddr clear_tid, robust_list;
     FutexWait futex;
+    struct {
+        GuestAddr address;
+        uint64_t words[2];
+        bool is_needed_again; /* to free the stack by */
+    } moved_record;           /* what libc had noted of a stack that enlarging has moved */
     Stack *stack;
     uint64_t cpu_ns;
 

@@ -134,6 +134,8 @@ static long box_ioctl(Sandbox *box, const long *arguments)
     switch (arguments[1]) {
     case TCGETS:
     case TIOCGWINSZ:
+        if (file->looks_like)
+            return RAW(ioctl, file->looks_like, arguments[1], arguments[2]);
         return file->kind == FILE_OUTPUT ? pass(SYS_ioctl, file, arguments) : -ENOTTY;
     case FIONREAD:
         note_access(box, file->inode, false);

@@ -60,6 +60,7 @@ typedef enum FileKind {
 typedef struct OpenFile {
     FileKind kind;
     int fd;
+    int looks_like; /* for a discarded stream, the one of ours that answers questions; else 0 */
     unsigned users;
     Inode *inode;    /* or NULL */
     Entry **listing; /* of a folder, from the first getdents on */

@@ -21,7 +21,7 @@ long box_fstatat(Sandbox *box, const long *arguments)
     Place place;
     const int error = find(box, arguments, arguments[3], &place);
     if (error || !place.inode)
-        return error ? error : RAW(fstat, place.file->fd, status);
+        return error ? error : RAW(fstat, place.file->looks_like ?: place.file->fd, status);
     note_access(box, place.inode, false);
     *status = place.inode->status;
     if (place.inode->content >= 0 && fstat(place.inode->content, &content) == 0) {

@@ -122,6 +122,9 @@ static long open_standard_files(Sandbox *box)
                      ? file_install(box, own, FILE_OUTPUT, NULL, false)
                      : file_install(box, RAW(openat, AT_FDCWD, "/dev/null", O_WRONLY | O_CLOEXEC),
                                     FILE_DISCARD, NULL, false);
+        /* A program buffers for a terminal in another way, and so takes other paths. */
+        if (own < 0 && result >= 0 && options->is_repeat)
+            file_at(box, result)->looks_like = fd;
     }
     return result;
 }

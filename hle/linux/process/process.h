@@ -73,6 +73,8 @@ void thread_apply_clone(Thread *thread, const Call *call);
 
 /* Declares the stack that `creator` has just given to `thread`. */
 void thread_stack_declare(Thread *thread, Thread *creator);
+/* Before other threads can learn that it has ended. */
+void thread_stack_end(Thread *thread);
 
 /* futex.c */
 

@@ -18,8 +18,9 @@ static const uint64_t least_in_glibc[] = {[ARCH_ARM] = 16384, [ARCH_AARCH64] = 1
 static const uint64_t least_in_musl = 2048;
 
 typedef struct Extent {
-    GuestAddr limit; /* 0 if it is unknown */
-    uint64_t asked;  /* the size that the program asked for */
+    GuestAddr limit;  /* 0 if it is unknown */
+    uint64_t asked;   /* the size that the program asked for */
+    GuestAddr record; /* of the two words in which libc says where it is, or 0 */
     bool is_musl;
 } Extent;
 
@@ -36,7 +37,7 @@ static Extent as_glibc_block(const Registers *regs, const uint64_t words[3])
     const bool fits = block < regs->sp && guard < regs->sp - block &&
                       guard % GUEST_PAGE_SIZE == 0 && regs->sp < regs->tls &&
                       size > regs->tls - block;
-    return fits ? (Extent){block + guard, size - guard, false} : (Extent){0};
+    return fits ? (Extent){block + guard, size - guard, .is_musl = false} : (Extent){0};
 }
 
 /* musl records the top and the size. */
@@ -45,7 +46,7 @@ static Extent as_musl_stack(const Registers *regs, const uint64_t words[2])
     const uint64_t top = words[0], size = words[1];
     const bool fits =
         top - regs->sp <= MAX_START_ARGUMENTS && size > MAX_START_ARGUMENTS && size < top;
-    return fits ? (Extent){top - size, size, true} : (Extent){0};
+    return fits ? (Extent){top - size, size, .is_musl = true} : (Extent){0};
 }
 
 /* The only way to learn of a stack from pthread_attr_setstack, which has no guard. */
@@ -60,6 +61,7 @@ static Extent from_thread_record(Process *process, const Registers *regs)
         Extent extent = as_musl_stack(regs, words);
         if (!extent.limit)
             extent = as_glibc_block(regs, words);
+        extent.record = at;
         if (extent.limit && is_writable(process, extent.limit, extent.limit + extent.asked))
             return extent;
     }
@@ -74,7 +76,37 @@ static Extent from_guard(Process *process, GuestAddr top)
     if (!below || below->permissions != PERM_NONE || region->kind != REGION_ANONYMOUS ||
         region->end - top > MAX_UNEXPLAINED_TOP || region->end - top > top - region->start)
         return (Extent){0};
-    return (Extent){region->start, region->end - region->start, false};
+    return (Extent){region->start, region->end - region->start, .record = 0};
+}
+
+static void write_record(Thread *thread, const uint64_t words[2])
+{
+    const unsigned word_size = thread->process->word_size;
+    for (size_t i = 0; i < 2; i++)
+        try_copy_out(thread->process, thread->moved_record.address + i * word_size, &words[i],
+                     word_size);
+}
+
+/* pthread_getattr_np reads libc's record, and glibc asserts at a thread's end that SP agrees. */
+static void record_move(Thread *thread, const Extent *extent, const StackSpec *spec)
+{
+    Process *process = thread->process;
+    uint64_t *original = thread->moved_record.words;
+    if (!extent->record || !read_word(process, extent->record, &original[0]) ||
+        !read_word(process, extent->record + process->word_size, &original[1]))
+        return;
+    thread->moved_record.address = extent->record;
+    thread->moved_record.is_needed_again = !extent->is_musl;
+    const GuestAddr start = align_down(spec->top, GUEST_PAGE_SIZE) - spec->room;
+    const uint64_t size = spec->room + GUEST_PAGE_SIZE;
+    write_record(thread, (uint64_t[]){extent->is_musl ? start + size : start, size});
+}
+
+void thread_stack_end(Thread *thread)
+{
+    /* A detached musl thread has unmapped its record by now, and the place may be another's. */
+    if (thread->moved_record.is_needed_again)
+        write_record(thread, thread->moved_record.words);
 }
 
 void thread_stack_declare(Thread *thread, Thread *creator)
@@ -102,6 +134,8 @@ void thread_stack_declare(Thread *thread, Thread *creator)
     if (cap.given && cap.value < spec.top && (!spec.size || cap.value < spec.size))
         spec.size = cap.value;
     machine_move_stack(process->machine, &spec);
+    if (spec.moved_from)
+        record_move(thread, &extent, &spec);
     thread->regs->sp = spec.top;
     thread->stack = stacks_declare(process->machine->stacks, &spec);
 }

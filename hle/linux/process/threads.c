@@ -154,6 +154,7 @@ int64_t sys_exit(Call *call)
     if (process->thread_count == 1)
         return sys_exit_group(call);
     trace_call(call, RESULT_NONE);
+    thread_stack_end(thread);
     futex_release_robust(thread);
     const int32_t no_id = 0;
     if (thread->clear_tid && copy_out(process, thread->clear_tid, &no_id, sizeof no_id) == 0)
