@@ -46,7 +46,7 @@ static const char *end(Printer *p)
     return p->text;
 }
 
-static void put_escaped(Printer *p, uint8_t byte, char quote)
+static void put_escaped(Printer *p, uint8_t byte, uint8_t quote)
 {
     static const char controls[] = "\n\t\r\\";
     const char *control = byte ? strchr(controls, byte) : NULL;

@@ -1,6 +1,7 @@
 /* The shadow stack says which calls are open; the unwind tables only add their registers. */
 #include "core/inspect/frames.h"
 
+#include "core/cpu/instruction.h"
 #include "core/symbols/module.h"
 #include "core/unwind/tables.h"
 #include "core/unwind/unwind.h"
@@ -9,7 +10,6 @@
 
 enum {
     MOST_INLINED = 64,
-    SHORTEST_CALL = 2,
     LONGEST_CALL = 4,
 };
 
@@ -20,6 +20,9 @@ static void locate(FrameWalk *walk)
     size_t count =
         symbols_locate(walk->machine->symbols, frame_address(frame), places, COUNT_OF(places));
     frame->place = places[min_u64(frame->level, count - 1)];
+    frame->place.module_offset += frame->is_caller;
+    frame->ends_handler =
+        frame->call + 1 < walk->chain.count && walk->chain.frames[frame->call + 1].interrupted;
 }
 
 Frame frame_of_thread(const GuestThread *thread)
@@ -52,6 +55,14 @@ bool frame_unwind(Machine *machine, const Frame *frame, Frame *caller)
     return true;
 }
 
+static GuestAddr address_after(Machine *machine, GuestAddr call)
+{
+    Instruction instruction;
+    bool is_thumb = symbols_content_at(machine->symbols, call) == CONTENT_THUMB &&
+                    instruction_fetch(machine->memory, ISA_THUMB, call, &instruction);
+    return call + (is_thumb ? instruction.size : LONGEST_CALL);
+}
+
 static Frame caller_of(Machine *machine, const Frame *frame, const CallFrame *call)
 {
     Frame caller = *frame;
@@ -68,9 +79,7 @@ static Frame caller_of(Machine *machine, const Frame *frame, const CallFrame *ca
     if (call->interrupted)
         caller.regs.pc = call->pc;
     else if (caller.regs.pc - call->pc - 1 >= LONGEST_CALL) /* the saved one may be smashed */
-        caller.regs.pc = call->pc + (symbols_content_at(machine->symbols, call->pc) == CONTENT_THUMB
-                                         ? SHORTEST_CALL
-                                         : LONGEST_CALL);
+        caller.regs.pc = address_after(machine, call->pc);
     return caller;
 }
 

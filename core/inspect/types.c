@@ -137,7 +137,7 @@ const Type *type_from_die(Scope *scope, Dwarf_Die *die)
         type.die = definition.die;
     if (!type.name)
         type.name = own_name;
-    if (type.name == own_name && own_name && dwarf_tag(&type.die) == DW_TAG_structure_type)
+    if (own_name && dwarf_tag(die) == DW_TAG_structure_type)
         type.name = scope_printf(scope, "struct %s", own_name);
     type.size = die_number(&type.die, DW_AT_byte_size, 0);
     describe(scope, &type);

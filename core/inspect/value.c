@@ -72,7 +72,7 @@ bool value_read(const Scope *scope, const Value *value, void *out, size_t size)
 {
     if (value->in_memory)
         return mem_peek(scope->machine->memory, value->address, out, size);
-    if (!value_is_kept(value) || size > value->type->size)
+    if (!value->bytes || !value_is_kept(value) || size > value->type->size)
         return false;
     memcpy(out, value->bytes, size);
     return true;
@@ -235,6 +235,7 @@ static Value member_at(Scope *scope, const Value *whole, Dwarf_Die *die)
     __extension__ unsigned __int128 raw = 0;
     if (!value_read(scope, &holder, &raw, span->size)) {
         holder.type = type;
+        holder.is_bit_field = true;
         return holder.in_memory ? holder : (Value){.type = type};
     }
     uint64_t number = (uint64_t)(raw >> first % 8) & UINT64_MAX >> (64 - bits);

@@ -74,7 +74,8 @@ void do_list(Shell *shell, const ShellCommand *command, const char *arguments)
     }
     if (!next->path)
         scope_fail(&scope, "no source is known for %s", *arguments ? arguments : "this code");
-    for (unsigned shown = 0; !scope.failed && shown < LISTED_LINES; shown++, next->line++) {
+    for (unsigned shown = 0; next->path && !scope.failed && shown < LISTED_LINES;
+         shown++, next->line++) {
         bool is_current =
             here->path && next->line == here->line && strcmp(here->path, next->path) == 0;
         if (show_source_line(shell, next, is_current))

@@ -71,7 +71,7 @@ const ShellCommand shell_commands[] = {
      "As in `print *node->next`, `print/x $r0` or `print ((short *)buffer)[0]@4`.\n"
      "FORMAT: x hex, z padded hex, d signed, u unsigned, o octal, t binary, c character,\n"
      "a address, f float."},
-    {"whatis", "", "EXPRESSION", do_whatis, 0, 0, "its type and size"},
+    {"whatis", "ptype ", "EXPRESSION", do_whatis, 0, 0, "its type, size and members"},
     {"set", "", "[var] PLACE = EXPRESSION", do_set, 0, 0, "change a variable or a register\n"
      "The past cannot be changed, nor can a recording."},
     {"x", "", "[/COUNT FORMAT SIZE] ADDRESS", do_examine, 0, CARRIES_ON, "examine memory\n"

@@ -54,6 +54,20 @@ void do_print(Shell *shell, const ShellCommand *command, const char *arguments)
     shell_close_scope(shell, &scope);
 }
 
+typedef struct Layout {
+    Shell *shell;
+    Scope *scope;
+} Layout;
+
+static bool show_member(void *context, const char *name, const Value *member)
+{
+    const Layout *layout = context;
+    shell_say(layout->shell, STYLE_PLAIN, "  %6s  %s: %s",
+              member->is_bit_field ? "bits" : phrase("+%" PRIu64, member->address).text,
+              name ? name : "(part)", type_name(layout->scope, member->type));
+    return true;
+}
+
 void do_whatis(Shell *shell, const ShellCommand *command, const char *arguments)
 {
     (void)command;
@@ -63,6 +77,8 @@ void do_whatis(Shell *shell, const ShellCommand *command, const char *arguments)
     if (!scope.failed)
         shell_say(shell, STYLE_PLAIN, "%s, %s", type_name(&scope, type),
                   phrase_bytes(type->size).text);
+    Value at_zero = value_at(type, 0);
+    value_visit_members(&scope, &at_zero, show_member, &(Layout){shell, &scope});
     shell_close_scope(shell, &scope);
 }
 

@@ -43,6 +43,10 @@ static void print_call(Shell *shell, Scope *scope)
 {
     const TextOutput *out = &shell->out;
     const BacktraceFrame row = {.pc = scope->frame.regs.pc, .place = scope->frame.place};
+    if (scope->frame.ends_handler) {
+        shell_say(shell, STYLE_FAINT, "<signal handler called>");
+        return;
+    }
     if (!row.place.line && row.place.function)
         text_print(out, STYLE_PLAIN, "%s in ", phrase_hex(row.pc).text);
     text_print(out, STYLE_STRONG, "%s", phrase_function(&row).text);

@@ -51,6 +51,8 @@ static void show_stop(Shell *shell, const DebugStop *stop, bool with_heading, bo
         shell->is_done = true;
         return;
     }
+    if (stop->kind == DEBUG_INTERRUPTED && shell->is_interactive)
+        text_end_line(&shell->out); /* after the terminal's ^C */
     if (stop->thread && stop->thread != (shell->thread ? shell->thread : 1))
         shell_say(shell, STYLE_FAINT, "[thread %" PRIu32 "]", stop->thread);
     shell->thread = stop->thread;

@@ -25,11 +25,15 @@ static void reply_with_part(Stub *stub, Reader *request, uint8_t *object)
     arrfree(object);
 }
 
-/* The lanes of an AArch64 vector register, under the names that GDB's own description has. */
-static void put_vector_type(uint8_t **xml)
+/*
+ * The lanes of a vector register, under the names in GDB's own descriptions: $q0.u32 on ARM, and
+ * $v0.s.u on AArch64.
+ */
+static void put_vector_type(uint8_t **xml, Arch arch)
 {
     static const char *const reals[] = {NULL, "ieee_half", "ieee_single", "ieee_double", NULL};
     static const char lanes[] = "bhsdq";
+    uint8_t *fields = NULL;
     for (int i = 0; lanes[i]; i++) {
         const Phrase types[] = {phrase("uint%d", 8 << i), phrase("int%d", 8 << i),
                                 phrase("%s", reals[i] ? reals[i] : "")};
@@ -38,14 +42,18 @@ static void put_vector_type(uint8_t **xml)
             packet_put(xml, "<vector id='v%c%c' type='%s' count='%d'/>", lanes[i], "usf"[j],
                        types[j].text, 16 >> i);
         packet_put(xml, "<union id='vn%c'>", lanes[i]);
-        for (int j = 0; j < count; j++)
+        for (int j = 0; j < count; j++) {
             packet_put(xml, "<field name='%c' type='v%c%c'/>", "usf"[j], lanes[i], "usf"[j]);
+            if (arch == ARCH_ARM && "usf"[j] != 's' && lanes[i] != 'q')
+                packet_put(&fields, "<field name='%c%d' type='v%c%c'/>", "usf"[j], 8 << i, lanes[i],
+                           "usf"[j]);
+        }
         packet_put(xml, "</union>");
+        if (arch == ARCH_AARCH64)
+            packet_put(&fields, "<field name='%c' type='vn%c'/>", lanes[i], lanes[i]);
     }
-    packet_put(xml, "<union id='aarch64v'>");
-    for (int i = 0; lanes[i]; i++)
-        packet_put(xml, "<field name='%c' type='vn%c'/>", lanes[i], lanes[i]);
-    packet_put(xml, "</union>");
+    packet_put(xml, "<union id='lanes'>%.*s</union>", (int)arrlen(fields), (const char *)fields);
+    arrfree(fields);
 }
 
 static const char *register_type(const RegisterInfo *info)
@@ -53,15 +61,15 @@ static const char *register_type(const RegisterInfo *info)
     static const char *const types[] = {
         [REGISTER_INTEGER] = "int",           [REGISTER_DATA_POINTER] = "data_ptr",
         [REGISTER_CODE_POINTER] = "code_ptr", [REGISTER_FLOAT] = "ieee_double",
-        [REGISTER_VECTOR] = "aarch64v",
+        [REGISTER_VECTOR] = "lanes",
     };
     return types[info->kind];
 }
 
 static uint8_t *target_description(const Stub *stub)
 {
-    static const char *const features[][REGISTERS_ALIAS] = {
-        [ARCH_ARM] = {"arm.core", "arm.vfp", "arm.tls"},
+    static const char *const features[][REGISTERS_ALIAS + 1] = {
+        [ARCH_ARM] = {"arm.core", "arm.vfp", "arm.tls", "arm.neon"},
         [ARCH_AARCH64] = {"aarch64.core", "aarch64.fpu", "aarch64.tls"},
     };
     const Target *target = &stub->machine->target;
@@ -78,15 +86,14 @@ static uint8_t *target_description(const Stub *stub)
             packet_put(&xml, "%s<feature name='org.gnu.gdb.%s'>", i ? "</feature>" : "",
                        features[target->arch][info->group]);
         if (is_first && info->kind == REGISTER_VECTOR)
-            put_vector_type(&xml);
+            put_vector_type(&xml, target->arch);
         packet_put(&xml, "<reg name='%s' bitsize='%u' type='%s'%s/>", info->name, 8 * info->size,
-                   register_type(info), info->group == REGISTERS_FLOAT ? " group='float'" : "");
+                   register_type(info),
+                   info->kind == REGISTER_VECTOR    ? " group='vector'"
+                   : info->group == REGISTERS_FLOAT ? " group='float'"
+                                                    : "");
     }
-    /* GDB makes the s and q registers out of the d registers itself. */
-    packet_put(&xml, "</feature>%s</target>",
-               target->arch == ARCH_ARM && cpu_model_has(target->cpu, FEATURE_NEON)
-                   ? "<feature name='org.gnu.gdb.arm.neon'/>"
-                   : "");
+    packet_put(&xml, "</feature></target>");
     return xml;
 }
 

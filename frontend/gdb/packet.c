@@ -14,7 +14,8 @@ static const char digits[] = "0123456789abcdef";
 /* -1 if it is no digit. */
 static int digit_value(uint8_t byte)
 {
-    const char *at = memchr(digits, byte >= 'A' && byte <= 'F' ? byte + 'a' - 'A' : byte, 16);
+    const char *at =
+        byte ? strchr(digits, byte >= 'A' && byte <= 'F' ? byte + 'a' - 'A' : byte) : NULL;
     return at ? (int)(at - digits) : -1;
 }
 

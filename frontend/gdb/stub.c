@@ -10,15 +10,25 @@ Stub stub_create(Shell *shell, PacketSender *send, void *context)
 {
     const GuestThread *first = debugger_current_thread(shell->debugger);
     shell->is_monitor = true;
-    return (Stub){
+    const Target *target = &shell->machine->target;
+    Stub stub = {
         .shell = shell,
         .debugger = shell->debugger,
         .machine = shell->machine,
         .send = send,
         .context = context,
-        .registers = registers_of(shell->machine->target.arch, shell->machine->target.cpu),
+        .registers = registers_of(target->arch, target->cpu),
         .stop_reply = phrase("T05thread:%" PRIx32 ";", first ? first->id : 1),
     };
+    stub.distinct_registers = arrlenu(stub.registers);
+    /* GDB should make these out of the d registers, but version 13 does not. */
+    RegisterInfo quad;
+    while (target->arch == ARCH_ARM && cpu_model_has(target->cpu, FEATURE_NEON) &&
+           register_named(ARCH_ARM,
+                          phrase("q%zu", arrlenu(stub.registers) - stub.distinct_registers).text,
+                          &quad))
+        arrput(stub.registers, quad);
+    return stub;
 }
 
 void stub_finish(Stub *stub)
@@ -170,7 +180,7 @@ static void write_registers(Stub *stub, Reader *request, uint64_t first, size_t 
 static void serve_read_registers(Stub *stub, Reader *request)
 {
     if (request_is_whole(request))
-        read_registers(stub, 0, arrlenu(stub->registers));
+        read_registers(stub, 0, stub->distinct_registers);
 }
 
 static void serve_read_register(Stub *stub, Reader *request)
@@ -182,7 +192,7 @@ static void serve_read_register(Stub *stub, Reader *request)
 
 static void serve_write_registers(Stub *stub, Reader *request)
 {
-    write_registers(stub, request, 0, arrlenu(stub->registers));
+    write_registers(stub, request, 0, stub->distinct_registers);
 }
 
 static void serve_write_register(Stub *stub, Reader *request)

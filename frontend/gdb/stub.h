@@ -27,6 +27,7 @@ typedef struct Stub {
     RegisterInfo *registers; /* in GDB's numbering; these three are stb_ds arrays */
     uint8_t *reply;
     uint8_t *bytes;                   /* that a request carries */
+    size_t distinct_registers;        /* the rest overlap these, and are left out of `g` */
     uint32_t thread, stepping_thread; /* 0 for the current one */
     Phrase stop_reply;
     bool owes_step; /* see resume.c */

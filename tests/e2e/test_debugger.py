@@ -1,0 +1,311 @@
+"""`faultline debug` and `faultline replay --debug`."""
+
+import os
+import pty
+import re
+import select
+import shutil
+import signal
+import subprocess
+
+import pytest
+from harness import FAULTLINE, PORTS, ROOT, faultline, on_ports, rom
+
+everywhere = on_ports(*PORTS, "3ds")
+
+
+def debug(program, *commands, arguments=()):
+    """What the console says to these commands."""
+    return faultline("debug", program, *arguments, stdin="\n".join(commands)).stderr
+
+
+def line_with(source, text):
+    lines = (ROOT / "roms" / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+@everywhere
+def test_a_watchpoint_leads_back_to_the_store(port):
+    said = debug(rom(port, "corrupted_pointer"), "run", "watch table.target", "rc", "p i", "bt")
+    crash, after = said.split("Watchpoint 1: table.target\n")
+    assert "error[unmapped-write]" in crash
+    assert re.match(r"  before: 0x\w+ <result>\n  after:  0x00000008\n#0  reset_counts \(", after)
+    assert "counts[i] = 8;\ni = 4\n" in after
+    assert "#1  main ()" in after
+
+
+@everywhere
+def test_a_recording_needs_nothing_else(port, tmp_path):
+    program = shutil.copy(rom(port, "corrupted_pointer"), tmp_path)
+    assert faultline("--record", tmp_path / "crash.rec", program).status == 139
+    os.remove(program)
+    commands = "run\nlast-write table.target\nprint i\nset var i = 0\nwhy\n"
+    said = faultline("replay", "--debug", tmp_path / "crash.rec", stdin=commands).stderr
+    assert int(re.search(r"was ([\d,]+) instructions ago", said)[1].replace(",", "")) > 1_000_000
+    assert "\ni = 4\nerror: only the present of a live run can be changed\n" in said
+    assert said.count("error[unmapped-write]") == 2
+
+
+def test_a_damaged_recording_says_so(tmp_path):
+    path = tmp_path / "crash.rec"
+    faultline("--record", path, rom("armel", "corrupted_pointer"))
+    data = bytearray(path.read_bytes())
+    data[-20] ^= 0xFF
+    path.write_bytes(data)
+    result = faultline("replay", "--debug", path, stdin="run\n")
+    assert result.status in (125, 126)
+    assert "damaged" in result.stderr
+
+
+VALUES = {
+    "shape->name": '"square"',
+    "*shape->next->corners": "{x = 1, y = 2}",
+    "triangle.colour": "BLUE",
+    "triangle.layer": "-3",
+    "shape->scale": "0.1",
+    "middle": "{x = 12, y = 16}",
+    "lengths": "{0, 2, 4, 6, 8, 10}",
+    "calls": "41",
+    "per_thread": "16",
+    "grid": "{{1, 2, 3}, {4, 5, 6}}",
+    "zeros": "{0 <repeats 100 times>}",
+    "large": "18446744073709551615",
+    "ready": "true",
+    "ratio / 2": "0.125",
+    "*greeting@6": r'"hi\n\033[3"',
+    "((short *)grid)[1]@3": "{2, 3, 4}",
+    "sizeof(Point) + sizeof grid": "20",
+    "((struct Shape *)&square)->next == &triangle": "1",
+    "&grid[1][2] - &grid[0][0]": "5",
+}
+
+
+@pytest.mark.parametrize(
+    ("port", "name"),
+    [(port, name) for port in (*PORTS, "3ds") for name in ("variables", "variables-plain")]
+    + [("armhf", "variables-clang"), ("arm64", "variables-clang"), ("armel", "variables-dwarf3")],
+)
+def test_variables_are_read_through_dwarf(port, name):
+    prints = [f"print {expression}" for expression in VALUES]
+    said = debug(rom(port, name), "run", "up", *prints, "frame 3", "info locals")
+    for expression, value in VALUES.items():
+        assert f"\n{expression} = {value}\n" in said
+    assert re.search(r"#0  store \(.*amount=12.*inlined", said)
+    assert said.endswith("\nkept = 6\n")
+
+
+def test_an_argument_that_is_gone_comes_from_its_call():
+    said = debug(rom("arm64", "variables"), "run", "frame 2", "print forgotten")
+    assert said.endswith("forgotten = 6\n")
+
+
+def test_expressions_follow_c():
+    values = {
+        "1 + 2 * 3 - (4 - 1)": "4",
+        "-7 / 2": "-3",
+        "-7 % 2": "-1",
+        "-1 < 1u": "0",
+        "1 << 4 | 1 == 1": "17",
+        "-8 >> 1": "-4",
+        "0xffffffff + 1": "0",
+        "(char)0x141": "65 'A'",
+        "'\\n' + 010 + 0b11": "21",
+        "~0u": "4294967295",
+        "!3 || 2 && 1": "1",
+        "nowhere && *nowhere": "0",
+        "seed > 5 ? 1.5 : 1 / 0": "1.5",
+        "(unsigned long long)-1": "18446744073709551615",
+        "$pc == _start": "1",
+    }
+    said = debug(rom("armel", "variables"), *(f"p {text}" for text in values), "p/x -2", "p/t 5")
+    expected = [f"{text} = {value}" for text, value in values.items()]
+    assert said.splitlines() == [*expected, "-2 = 0xfffffffe", "5 = 101"]
+
+
+@pytest.mark.parametrize(
+    ("command", "error"),
+    [
+        ("contineu", "did you mean 'continue'"),
+        ("rev", "that could be: reverse-continue"),
+        ("print", "expected a value"),
+        ("print 1 +", "expected a value at the end"),
+        ("print 1 / 0", "division by zero"),
+        ("print *nowhere", "cannot read memory at 0x00000000"),
+        ("print square.size", "struct Shape has no member 'size'"),
+        ("print r0", "the register is $r0"),
+        ("print twice(2)", "cannot call a function"),
+        ("print " + "(" * 5000, "nested more than"),
+        ("print square + 1", "is no number"),
+        ("break nothing", "no function nothing"),
+        ("break variables.c:9999", "no code at"),
+        ("break twice if numbre", "there is no 'numbre'"),
+        ("watch square.layer", "bit-field"),
+        ("delete 7", "no breakpoint or watchpoint 7"),
+        ("x/4q $sp", "'q' is no format"),
+        ("x/99999999999x $sp", "shows from 1 to"),
+        ("frame 9", "outermost"),
+        ("thread 9", "no thread 9"),
+        ("run a b", "command line"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_mistake_gets_one_line(command, error):
+    first, second = debug(rom("armel", "variables"), command, "print 1").splitlines()
+    assert first.startswith("error: ")
+    assert error in first
+    assert second == "1 = 1"
+
+
+@everywhere
+def test_a_condition_holds_in_both_directions(port):
+    commands = ["break twice if number == 3 || number == 5", "run", "c", "rc", "finish"]
+    said = debug(rom(port, "variables"), *commands, "info breakpoints")
+    assert re.findall(r"#0  twice \(number=(\d)\)", said) == ["3", "5", "3"]
+    assert "It returned 6." in said
+    assert "hits: 3" in said
+
+
+@everywhere
+def test_steps_go_both_ways(port):
+    commands = ["start", "next", "next", "step", "finish", "reverse-step", "reverse-finish"]
+    said = debug(rom(port, "corrupted_pointer"), *commands, "when", "si 5", "rsi 5", "when")
+    visited = re.findall(r"^#0  (\w+)", said, re.MULTILINE)
+    assert visited[:3] == ["main", "reset_counts", "main"]
+    first, second = re.findall(r"(\d+) instructions have run", said)
+    assert first == second
+
+
+def test_a_line_breakpoint_and_a_change():
+    line = line_with("crashes/corrupted_pointer.c", "*table.target = sum")
+    commands = f"break {line}\nrun\nlist\nset var table.target = &result\nc\n"
+    result = faultline("debug", rom("armhf", "corrupted_pointer"), stdin=commands)
+    assert f"=>{line:4} |     *table.target = sum;" in result.stderr
+    assert "exited with status 0" in result.stderr
+    assert (result.status, result.stdout) == (0, "resetting\n")
+
+
+def test_a_library_is_waited_for(port):
+    commands = ["break plugin_store", "run", "bt 2"]
+    said = debug(rom(port, "plugin_host"), *commands, arguments=[rom(port, "plugin.so")])
+    assert "waits for a library" in said
+    assert re.search(r"#0  plugin_store \(where=0x\w+\) at plugin.c:\d+\n#1  main \(argc=2", said)
+
+
+def test_a_thread_that_left_its_stack():
+    commands = ["run", "info threads", "stack", "map $sp", "thread 1", "bt"]
+    said = debug(rom("3ds", "thread_overflow"), *commands).split("The program crashed")[1]
+    assert re.search(r'\* 2 +"audio_thread" +mix_samples', said)
+    assert re.search(r"the stack of thread 2, .* of 4,096 bytes", said)
+    assert re.search(r"#\d+ +play_sound", said)
+
+
+@on_ports("armel", "3ds")
+def test_tls_shows_a_misplaced_variable(port):
+    commands = ["break step", "run", "tls"]
+    assert "attempts = 0  (starts as 2)" in debug(rom(port, "tls_block"), *commands)
+    assert "attempts = 2  (starts as 2)" in debug(rom(port, "tls_block-fixed"), *commands)
+
+
+def test_a_literal_pool_is_data():
+    assert ".word" in debug(rom("3ds", "tls_block"), "disassemble step")
+
+
+def test_the_guest_reads_a_file_and_never_the_commands(compile_snippet, tmp_path):
+    source = "#include <unistd.h>\nchar c[4]; int main(void) { return read(0, c, 4) + c[0]; }"
+    program = compile_snippet("armel", source, "-g")
+    (tmp_path / "input").write_text("A")
+    assert "exited with status 0" in debug(program, "run", "# more")
+    said = debug(program, f"run < {tmp_path}/input", "last-write c")
+    assert "exited with status 66" in said
+    assert 'by the system, on the program\'s behalf\n  before: ""\n  after:  "A"' in said
+
+
+def test_children_run_undisturbed():
+    program = rom("armel", "processes")
+    result = faultline("debug", program, stdin="break fork\nrun\ndelete\ncontinue\nprint 5\n")
+    assert (result.status, result.stdout) == (0, faultline(program).stdout)
+    assert result.stderr.count("5 = 5") == 1
+
+
+def test_a_script_may_come_from_any_editor():
+    program = rom("armel", "variables")
+    script = "\ufeff  BREAK twice \r\n\r\n# a comment\r\nRun\r\nprint\tnumber\r\n"
+    clean = debug(program, "break twice", "run", "print number")
+    assert faultline("debug", program, stdin=script).stderr == clean
+
+
+def test_every_command_has_help():
+    program = rom("armel", "variables")
+    names = re.findall(r"^  ([a-z-]+(?: [a-z]+)?)", debug(program, "help"), re.MULTILINE)
+    assert len(names) > 40
+    assert "error" not in debug(program, *(f"help {name}" for name in names))
+    manual = (ROOT / "docs/debugging.md").read_text()
+    assert [name for name in names if f"`{name}" not in manual] == []
+
+
+class Terminal:
+    def __init__(self, program):
+        self.screen, line = pty.openpty()
+        self.process = subprocess.Popen(
+            [FAULTLINE, "debug", program],
+            stdin=line,
+            stdout=line,
+            stderr=line,
+            env={"TERM": "xterm", "NO_COLOR": "1"},
+            start_new_session=True,
+        )
+        os.close(line)
+
+    def type(self, keys, then):
+        os.write(self.screen, keys.encode())
+        seen = ""
+        while not re.search(then, seen, re.DOTALL):
+            assert select.select([self.screen], [], [], 60)[0], seen
+            seen += os.read(self.screen, 4096).decode()
+
+
+@pytest.mark.parametrize("waiting", ["for (;;) {}", "char c; read(0, &c, 1);"])
+def test_a_terminal_completes_recalls_and_interrupts(compile_snippet, waiting):
+    source = f'#include <unistd.h>\nint answer = 42; int main() {{ write(1, "go", 2); {waiting} }}'
+    terminal = Terminal(compile_snippet("armhf", source, "-g", "-w"))
+    prompt = r".*\(faultline\) "
+    try:
+        terminal.type("", then=prompt)
+        terminal.type("pri\tansw\t\n", then="answer = 42" + prompt)
+        terminal.type("\x1b[A+ 1\n", then="= 43" + prompt)
+        terminal.type("run\n", then="go")
+        terminal.process.send_signal(signal.SIGINT)
+        terminal.type("", then="Interrupted" + prompt)
+        terminal.type("bt\n", then="main" + prompt)
+        terminal.type("\x04", then="")
+        assert terminal.process.wait(60) == 0
+    finally:
+        terminal.process.kill()
+        os.close(terminal.screen)
+
+
+@on_ports("armhf", "arm64")
+def test_cpp_names_and_a_signal_frame(port, compile_snippet):
+    source = """
+        #include <csignal>
+        namespace config { extern int level; enum class Mode { Fast, Slow } mode = Mode::Slow; }
+        int config::level = 9;
+        struct Base { int id = 4; };
+        struct Thing : Base { int poke(int &amount) { return raise(SIGUSR1) + amount + id; } };
+        extern "C" void handler(int) {}
+        int main() { int five = 5; signal(SIGUSR1, handler); return Thing().poke(five); }
+    """
+    program = compile_snippet(port, source, "-g", "-O0", name="snippet.cpp")
+    commands = ["break Thing::poke", "break handler", "run", "p id + amount + config::level"]
+    said = debug(program, *commands, "p config::mode == config::Mode::Slow", "c", "bt")
+    assert "config::level = 18\nconfig::mode == config::Mode::Slow = 1\n" in said
+    assert re.search(r"#1  <signal handler called>\n(.*\n)+.*Thing::poke.*amount=@0x\w+: 5", said)
+
+
+def test_a_smashed_return_address_hides_no_caller():
+    said = debug(rom("armhf", "smashed_return"), "run", "reverse-stepi", "bt 3")
+    assert re.findall(r"^#\d  (\w+)", said, re.MULTILINE)[-3:] == [
+        "read_name",
+        "load_profile",
+        "main",
+    ]
