@@ -215,6 +215,12 @@ static DebugStop make_move(Debugger *debugger, Move move)
         return stop_failed(debugger, "there is no such thread at this moment");
     if (move.kind == MOVE_OUT && move.frame >= level_of(debugger, thread).calls)
         return stop_failed(debugger, "that frame is the outermost on its stack");
+    /* Without a line to step through, leave the function at full speed, as GDB does. */
+    if ((move.kind == MOVE_LINE || move.kind == MOVE_OVER_LINE) &&
+        !line_at(debugger->machine->symbols, thread->regs.pc, 0).number) {
+        move.kind = level_of(debugger, thread).calls ? MOVE_OUT : MOVE_INSTRUCTION;
+        move.frame = 0;
+    }
     return (move.direction == FORWARD ? step_forward : step_backward)(debugger, &move);
 }
 
