@@ -1,6 +1,7 @@
 #include "frontend/throwaway.h"
 
 #include "core/base/containers.h"
+#include "frontend/cli/commands.h"
 
 #include <errno.h>
 #include <string.h>
@@ -46,7 +47,7 @@ bool throwaway_from_options(Settings *settings, Failure *failure)
 {
     static uint8_t *input; /* the settings point to it */
     SandboxOptions *sandbox = &settings->run.sandbox;
-    if (!sandbox->enabled && !settings->input_at)
+    if ((settings->command->groups & FOR_FUZZ) || (!sandbox->enabled && !settings->input_at))
         return true;
     throwaway_configure(settings);
     const int error = isatty(STDIN_FILENO) ? 0 : read_bytes(STDIN_FILENO, MAX_INPUT_SIZE, &input);

@@ -12,6 +12,8 @@ enum {
     CLUSTER_SIZE = 16 * GUEST_PAGE_SIZE,
     /* A saved page stays writable, as comparing it is far cheaper than a fault, until it idles. */
     RESTORES_PER_SWEEP = 256,
+    /* The many pages of one unusual run must not slow hundreds of later ones. */
+    PAGES_PER_RESTORE = 32,
 };
 
 typedef struct SavedPage {
@@ -266,18 +268,23 @@ void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot)
         mem_drop_snapshot(memory, later);
     }
     restore_layout(memory, snapshot);
+    size_t idle = hmlenu(snapshot->pages);
     for (size_t i = hmlenu(snapshot->pages); i-- > 0;) {
         SavedPage saved = snapshot->pages[i];
         if (!differs(memory, area_at(memory, saved.key), &saved))
             continue;
         snapshot->pages[i].busy = true;
+        idle--;
         /* It fails only if a file has shrunk, which is not ours to undo. */
         bool written =
             mem_poke(memory, saved.key, saved.bytes ? saved.bytes : zeroes, GUEST_PAGE_SIZE);
         (void)written;
     }
-    if (++snapshot->restores % RESTORES_PER_SWEEP == 0)
+    snapshot->restores += 1 + min_u64(idle / PAGES_PER_RESTORE, RESTORES_PER_SWEEP / 4);
+    if (snapshot->restores >= RESTORES_PER_SWEEP) {
+        snapshot->restores = 0;
         sweep_idle_pages(memory, snapshot);
+    }
     mem_set_observer(memory, observer);
 }
 

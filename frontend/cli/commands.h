@@ -31,4 +31,5 @@ int command_profile(Settings *settings);
 int command_replay(Settings *settings);
 int command_scan(Settings *settings);
 int command_diff(Settings *settings);
+int command_fuzz(Settings *settings);
 int command_dump(Settings *settings);

@@ -5,6 +5,7 @@
 #define FIELD(member) offsetof(Settings, member)
 #define MACHINE(member) FIELD(run.machine.member)
 #define LINUX(member) FIELD(run.linux_options.member)
+#define FUZZ(member) FIELD(fuzz.member)
 #define HORIZON(member) FIELD(run.horizon_options.member)
 
 static const Choice systems[] = {{"linux", 0}, {"3ds", 0}, {0}};
@@ -15,6 +16,24 @@ static const Choice checks[] = {{"cfi", CHECK_CFI}, {"frame-pointer", CHECK_FRAM
 
 /* clang-format off */
 const Option options[] = {
+    {"input", "DIR", FOR_FUZZ, take_text, FUZZ(input),
+     .help = "inputs to start from: a folder, or one file"},
+    {"output", "DIR", FOR_FUZZ, take_text, FUZZ(output),
+     .help = "where to keep what it finds; it resumes from there"},
+    {"seconds", "N", FOR_FUZZ, take_seconds, FUZZ(duration_ns),
+     .help = "stop then; 60 unless --runs is given"},
+    {"runs", "N", FOR_FUZZ, take_positive_count, FUZZ(runs),
+     .help = "stop after that many runs"},
+    {"jobs", "N", FOR_FUZZ, take_positive_count, FUZZ(jobs),
+     .help = "use N cores"},
+    {"max-length", "N", FOR_FUZZ, take_positive_size, FUZZ(max_length),
+     .help = "the longest input to try; 1M at most, and by default"},
+    {"dictionary", "FILE", FOR_FUZZ, take_path, FUZZ(dictionary),
+     .help = "the format's keywords, as AFL++ takes them"},
+    {"sync", "DIR", FOR_FUZZ, take_path, FUZZ(sync),
+     .help = "a folder in which several machines share their queues"},
+    {"worker", "FD", FOR_FUZZ, take_optional_count, FUZZ(worker), .help = NULL},
+
     {"cpu", "NAME", FOR_CPU, take_cpu, FIELD(run.cpu),
      .help = "the core or board; `--cpu help` lists them"},
     {"os", "NAME", FOR_GUEST, take_choice_name, FIELD(run.system),

@@ -16,6 +16,7 @@ typedef enum OptionGroup {
     FOR_GDB = 1 << 12,
     FOR_REPLAY = 1 << 13,
     FOR_PROFILE = 1 << 14,
+    FOR_FUZZ = 1 << 15,
 } OptionGroup;
 
 /* One value that an option can take. A list of them ends with a NULL name. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/report/findings.h"
+#include "frontend/fuzz/options.h"
 #include "frontend/output/file.h"
 #include "frontend/output/trace.h"
 #include "hle/run.h"
@@ -28,6 +29,7 @@ struct Settings {
     char **given; /* each option as one word that means the same in any folder; an stb_ds array */
 
     RunOptions run;
+    FuzzOptions fuzz;
     FindingPolicy policy;
     OutputFile outputs[OUTPUT_COUNT];
     TraceFormat trace_format;

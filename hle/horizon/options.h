@@ -77,5 +77,6 @@ typedef struct HorizonOptions {
     const char *sdmc;
     const char *romfs;
     const char *screenshot;
+    bool keeps_heaps_at_exit; /* as putting them back would be most of a reset's work */
     HorizonFrontend frontend;
 } HorizonOptions;

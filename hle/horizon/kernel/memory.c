@@ -178,6 +178,8 @@ static Result release(Horizon *h, uint32_t address, uint32_t size)
 {
     if (!has_states(h, address, size, 1 << MEMORY_PRIVATE | 1 << MEMORY_CONTINUOUS))
         return RESULT_BAD_ADDRESS_STATE;
+    if (h->options->keeps_heaps_at_exit && runtime_is_exiting(h))
+        return RESULT_OK;
     screens_keep_picture(h);
     h->committed -= size;
     return host_result(mem_unmap(h->memory, address, size));

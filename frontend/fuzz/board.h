@@ -1,0 +1,56 @@
+/* What the processes of one campaign share: its counts, and the best input found for each thing. */
+#pragma once
+
+#include "core/base/failure.h"
+
+#include <stdatomic.h>
+
+#define HANG_NAME "hang" /* the result of a run that was cut short */
+
+enum {
+    MAX_STACK_RECORDS = 32,
+    MAX_RECORDS = 256,
+    RECORD_NAME_SIZE = 64,
+};
+
+/* What one run showed about one stack, or one crash. */
+typedef struct FuzzResult {
+    char name[RECORD_NAME_SIZE]; /* of the file that keeps the best such input: "stacks/main" */
+    uint64_t peak, size;         /* both are 0 for a crash */
+    bool is_stack, outgrown;
+} FuzzResult;
+
+typedef struct FuzzRecord {
+    FuzzResult best;
+    uint64_t length; /* of that input */
+    uint64_t least;  /* the lowest peak of any run */
+} FuzzRecord;
+
+typedef struct Board {
+    atomic_uint_fast64_t runs, cut_short;
+    atomic_bool stop, crowded; /* the second: some result had no room here */
+    atomic_uint record_count;
+    FuzzRecord records[MAX_RECORDS];
+    Failure failure; /* a worker's; the status is 0 if there is none */
+    size_t environment_size;
+    char environment[]; /* the guest's, as AFL++ changes that of the workers */
+} Board;
+
+typedef struct Ledger {
+    Board *board;
+    int fd;
+    const char *folder;
+} Ledger;
+
+bool ledger_create(Ledger *ledger, const char *folder, char *const *environment, Failure *failure);
+bool ledger_join(Ledger *ledger, const char *folder, int fd, Failure *failure);
+
+/* NULL if there is none yet. */
+const FuzzRecord *ledger_find(const Ledger *ledger, const char *name);
+/* That of the stack which is worst off, or else which inputs deepen most. NULL if there is none. */
+const FuzzRecord *ledger_deepest(const Ledger *ledger);
+
+/* Saves the input if it goes deeper than the record, or as deep and is shorter. True if it did. */
+bool ledger_offer(Ledger *ledger, const FuzzResult *result, const uint8_t *input, size_t length);
+/* A record's input, as an stb_ds array. */
+uint8_t *ledger_load(const Ledger *ledger, const FuzzRecord *record);

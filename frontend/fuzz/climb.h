@@ -1,0 +1,42 @@
+/*
+ * AFL++ finds the ways down, but lengthens them only by chance. This search takes what goes deep
+ * and repeats, cuts and joins its pieces, keeping whatever sets a record.
+ */
+#pragma once
+
+#include "frontend/fuzz/subject.h"
+
+enum {
+    DONOR_COUNT = 512,
+    LONGEST_DONOR = 64 << 10,
+};
+
+typedef struct Climber {
+    Subject *subject;
+    size_t max_length;
+    uint64_t random;
+    int64_t credit;    /* instructions that it may spend */
+    unsigned failures; /* tries since the last that went deeper */
+    /* The latest inputs that AFL++ has kept, each for a new way that it takes. stb_ds arrays. */
+
+    uint8_t *donors[DONOR_COUNT];
+    size_t donors_seen;
+    /* The present climb: whose record it is after, and how far it has come. */
+    const FuzzRecord *goal;
+    uint8_t *best, *trial;
+    uint64_t peak;
+    unsigned tries_left, climbs;
+} Climber;
+
+void climber_learn(Climber *climber, const uint8_t *input, size_t length);
+/* Gives it its share of the time that the subject's latest run took. */
+void climber_earn(Climber *climber);
+bool climber_is_due(const Climber *climber);
+/* Spends that share, unless the campaign must stop first. */
+void climber_climb(Climber *climber, uint64_t run_limit);
+void climber_free(Climber *climber);
+
+/* Cuts from a record's input what it does not need, within a bounded effort. */
+void shrink_input(Subject *subject, const FuzzRecord *record);
+/* Whether an input longer than `max_length` would go deeper than the record. */
+bool grows_past(Subject *subject, const FuzzRecord *record, size_t max_length);

@@ -1,0 +1,36 @@
+/*
+ * A campaign's output folder. Each file is written whole under another name and then renamed, so
+ * that a kill at any moment loses nothing. AFL++ is never pointed at a folder that it has used.
+ */
+#pragma once
+
+#include "core/base/failure.h"
+
+#define DEEPEST_NAME "deepest"
+
+typedef struct Folder {
+    const char *path;
+    char *sync;   /* where the AFL++ instances keep their queues */
+    char *corpus; /* what they start from */
+    uint32_t id;  /* starts the names of this folder's instances */
+} Folder;
+
+/* Creates or resumes it, and locks it while this process lives. `sync` may be NULL. */
+bool folder_open(Folder *folder, const char *path, const char *sync, Failure *failure);
+
+/* Adds to an stb_ds array the inputs in a file, or in a folder and below. Returns 0 or an errno. */
+int load_inputs(const char *path, uint8_t ***inputs);
+/* An stb_ds array, empty if the file cannot be read. */
+uint8_t *load_input(const char *path);
+void free_inputs(uint8_t **inputs);
+
+/* The inputs that earlier campaigns reported. A copy of each is kept, as better ones replace them.
+ */
+uint8_t **folder_take_earlier(const Folder *folder);
+void folder_add_seed(const Folder *folder, const uint8_t *input, size_t length);
+/* Moves the queues of this folder's earlier instances into the corpus. */
+void folder_gather_queues(const Folder *folder);
+
+/* Failing to save is fatal. */
+void folder_write(const char *folder, const char *name, const void *bytes, size_t size);
+void folder_copy(const char *folder, const char *name, const char *second_name);

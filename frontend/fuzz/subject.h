@@ -1,0 +1,45 @@
+/* The program under test, kept ready at the moment before it first looks at its input. */
+#pragma once
+
+#include "frontend/cli/settings.h"
+#include "frontend/fuzz/board.h"
+
+#define SECOND_NS 1000000000ULL
+
+typedef struct Subject {
+    RunOptions options;
+    Run *run;
+    Ledger *ledger;
+    bool replays;
+    uint64_t timeout_ns; /* --timeout, or 0 */
+    uint64_t start_up;   /* the instructions before the saved moment */
+    uint64_t usual;      /* and those that the first input took after it */
+
+    /* Of the latest run. */
+    FuzzResult *results; /* an stb_ds array */
+    uint64_t cost;       /* in instructions, with the reset */
+    bool cut_short;
+} Subject;
+
+/* Fails, saying why, if the program does not read `input` and then end. */
+bool subject_start(Subject *subject, const Settings *settings, const uint8_t *input, size_t length,
+                   Failure *failure);
+void subject_stop(Subject *subject);
+
+/* Runs it, and offers the results to the ledger unless that is NULL. */
+void subject_run(Subject *subject, const uint8_t *input, size_t length);
+/* The latest run's result of that name, or NULL. */
+const FuzzResult *subject_result(const Subject *subject, const char *name);
+
+/* A whole run, with more room on its stacks, for a report. The caller stops it. */
+void subject_replay(Subject *subject, const Settings *settings, const uint8_t *input,
+                    size_t length);
+
+FuzzResult result_of_stack(const StackSpec *spec);
+/* False if the finding is no crash of its own. */
+bool result_of_finding(const Finding *finding, FuzzResult *result);
+
+/* Whether Ctrl-C or a like signal has come. Once a subject has started, the clock ticks by signal.
+ */
+bool was_interrupted(void);
+uint64_t clock_ns(void);

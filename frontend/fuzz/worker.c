@@ -1,0 +1,188 @@
+/*
+ * AFL++'s fork server protocol, as in its include/types.h and src/afl-forkserver.c. We judge
+ * crashes and hangs ourselves, so to AFL++ every run ends well, and it has no cause to kill us.
+ */
+#include "frontend/fuzz/worker.h"
+
+#include "core/base/containers.h"
+#include "core/base/random.h"
+#include "frontend/console.h"
+#include "frontend/fuzz/climb.h"
+#include "frontend/fuzz/folder.h"
+
+#include <argz.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+#define OPTIONS_ENABLED 0x80000001U
+#define OPTION_MAP_SIZE 0x40000000U
+#define OPTION_SHARED_INPUT 0x01000000U
+
+enum {
+    CONTROL_FD = 198,
+    STATUS_FD,
+    STEPS_PER_DOUBLING = 4,
+    REPEATS_WHEN_KEPT = 2,
+};
+
+typedef struct SharedInput {
+    uint32_t length;
+    uint8_t bytes[MAX_INPUT_LENGTH];
+} SharedInput;
+
+typedef struct Worker {
+    Ledger ledger;
+    Subject subject;
+    Climber climber;
+    uint8_t *map;
+    const SharedInput *input;
+    uint64_t deepest[MAX_RECORDS]; /* by record: of the inputs that AFL++ has made */
+    size_t last_hash;
+    unsigned repeats; /* of the input with that hash */
+} Worker;
+
+static Worker worker;
+
+/* AFL++ discards our stderr. */
+static void leave_failure(const Failure *failure)
+{
+    worker.ledger.board->failure = *failure;
+    _exit(failure->status);
+}
+
+static void *attach(const char *variable, size_t size)
+{
+    const char *text = getenv(variable);
+    const int id = text ? (int)strtol(text, NULL, 10) : -1;
+    struct shmid_ds segment;
+    void *memory = shmat(id, NULL, 0);
+    if ((intptr_t)memory == -1 || shmctl(id, IPC_STAT, &segment) != 0 || segment.shm_segsz < size)
+        fatal("this AFL++ does not share its memory as version 4 does");
+    (void)shmctl(id, IPC_RMID, NULL); /* so that it goes with us, even if both are killed */
+    return memory;
+}
+
+/* False once AFL++ has gone. */
+static bool receive(void)
+{
+    uint32_t word;
+    ssize_t size;
+    do
+        size = read(CONTROL_FD, &word, sizeof word);
+    while (size < 0 && errno == EINTR);
+    return size == sizeof word;
+}
+
+static void mark(uint64_t key)
+{
+    /* AFL++ tells eight classes of count apart in each byte. */
+    static const uint8_t counts[] = {1, 2, 3, 4, 8, 16, 32, 128};
+    const uint64_t hash = random_next(&key);
+    worker.map[EDGE_MAP_SIZE + hash % DEPTH_MAP_SIZE] = counts[(hash >> 32) % COUNT_OF(counts)];
+}
+
+/*
+ * AFL++'s own counts tell few depths apart. So each run marks its rough depth, and one that is as
+ * deep as any before marks its exact depth. Past the stack's size, AFL++ has better things to do.
+ */
+static void mark_depths(void)
+{
+    for (size_t i = 0; i < arrlenu(worker.subject.results); i++) {
+        const FuzzResult *result = &worker.subject.results[i];
+        const FuzzRecord *record = ledger_find(&worker.ledger, result->name);
+        if (!record || !result->peak || record->best.outgrown)
+            continue;
+        const uint64_t index = record - worker.ledger.board->records, peak = result->peak;
+        const uint64_t step =
+            max_u64((1ULL << (63 - __builtin_clzll(peak))) / STEPS_PER_DOUBLING, 1);
+        mark(index << 56 | 1ULL << 55 | align_down(peak, step));
+        if (peak >= worker.deepest[index]) {
+            worker.deepest[index] = peak;
+            mark(index << 56 | peak);
+        }
+    }
+}
+
+/* AFL++ runs an input several times over when it keeps it, to time it. */
+static bool is_repeat(size_t length)
+{
+    const uint8_t *bytes = worker.input->bytes;
+    const size_t hash = stbds_hash_bytes((void *)bytes, min_u64(length, LONGEST_DONOR), length);
+    worker.repeats = hash == worker.last_hash ? worker.repeats + 1 : 0;
+    worker.last_hash = hash;
+    if (worker.repeats == REPEATS_WHEN_KEPT && length <= LONGEST_DONOR)
+        climber_learn(&worker.climber, bytes, length);
+    return worker.repeats > 0;
+}
+
+static void serve_one(uint64_t run_limit)
+{
+    Board *board = worker.ledger.board;
+    const size_t length = min_u64(worker.input->length, worker.climber.max_length);
+    if (!is_repeat(length) && climber_is_due(&worker.climber)) {
+        climber_climb(&worker.climber, run_limit);
+        memset(worker.map, 0, MAP_SIZE);
+    }
+    if (board->runs >= run_limit)
+        board->stop = true;
+    while (board->stop) /* until we are killed */
+        pause();
+    subject_run(&worker.subject, worker.input->bytes, length);
+    climber_earn(&worker.climber);
+    if (worker.subject.cut_short)
+        memset(worker.map, 0, MAP_SIZE); /* so that AFL++ breeds no more of them */
+    else
+        mark_depths();
+    worker.map[EDGE_MAP_SIZE] |= 1; /* it takes an empty map for a broken target */
+}
+
+static void start(Settings *settings)
+{
+    const FuzzOptions *options = &settings->fuzz;
+    const Board *board = worker.ledger.board;
+    arrsetlen(settings->environment, argz_count(board->environment, board->environment_size) + 1);
+    argz_extract(board->environment, board->environment_size, settings->environment);
+    settings->run.linux_options.environment = settings->environment;
+
+    Failure failure;
+    char *path = alloc_printf("%s/" FIRST_INPUT_NAME, options->output);
+    uint8_t *first = load_input(path);
+    if (!subject_start(&worker.subject, settings, first, arrlenu(first), &failure))
+        leave_failure(&failure);
+    arrfree(first);
+    free(path);
+    /* After the guest has its addresses. */
+    worker.map = attach("__AFL_SHM_ID", MAP_SIZE);
+    worker.input = attach("__AFL_SHM_FUZZ_ID", sizeof(SharedInput));
+    worker.subject.ledger = &worker.ledger;
+    worker.climber = (Climber){
+        .subject = &worker.subject, .max_length = options->max_length, .random = arc4random()};
+    machine_set_coverage(worker.subject.run->machine, worker.map, EDGE_MAP_SIZE);
+}
+
+int serve_afl(Settings *settings)
+{
+    const FuzzOptions *options = &settings->fuzz;
+    Failure failure;
+    if (!ledger_join(&worker.ledger, options->output, (int)options->worker.value, &failure))
+        return console_failure(&failure);
+    fatal_set_handler(leave_failure);
+    (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+    start(settings);
+
+    const uint32_t hello =
+        OPTIONS_ENABLED | OPTION_SHARED_INPUT | OPTION_MAP_SIZE | (MAP_SIZE - 1) << 1;
+    if (write(STATUS_FD, &hello, sizeof hello) != sizeof hello || !receive())
+        fatal("AFL++ did not answer");
+    /* The child's id and its status, in one write, as AFL++ then wakes only once. */
+    const int32_t reply[] = {getpid(), 0};
+    while (receive()) {
+        serve_one(options->runs ? options->runs : UINT64_MAX);
+        if (write(STATUS_FD, reply, sizeof reply) != sizeof reply)
+            break;
+    }
+    return 0;
+}
