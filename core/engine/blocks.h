@@ -28,7 +28,7 @@ void *blocks_alloc(size_t size);
 Block *blocks_find(CodeKey key);
 
 /* Call before reading a page's code. True if changes to it will not be seen. */
-bool blocks_prepare_page(GuestAddr page);
+bool blocks_prepare_page(GuestAddr start);
 /* Ties a block to its pages. Only a `findable` one is the answer for its key. */
 void blocks_add(Block *block, bool findable);
 void blocks_link(Block *target, Link *link);
@@ -39,7 +39,7 @@ bool blocks_verify(Block *block);
 /* Dropped code stays in place, since it may be running. */
 void blocks_drop_at(GuestAddr address);
 void blocks_drop_all(void);
-void blocks_page_changed(GuestAddr page, bool written);
+void blocks_page_changed(GuestAddr start, bool written);
 void blocks_pages_changed(GuestAddr start, GuestAddr end);
 
 /* Frees every block, and has both generators start their buffers again. No code may be running. */

@@ -75,7 +75,7 @@ static void table(Simd *simd)
 static void copy(Simd *simd)
 {
     three(simd);
-    simd->lanes.size = (unsigned)ctz32(simd->m);
+    simd->lanes.size = (unsigned)ctz32(simd->m | 8);
     simd->count = simd->m >> (simd->lanes.size + 1);
 }
 

@@ -152,9 +152,8 @@ bool instrument(DecodedInstruction *instruction)
     {
         accesses |= is_access(op);
         /* A 32-bit operation on AArch64's SP writes it twice; the first is not a value of SP. */
-        if (arg_temp(op->args[0]) == unicorn.sp && op_result_count(op) > 0)
-            sp_write = op;
-        else if (arg_temp(op->args[1]) == unicorn.sp && op_result_count(op) > 1)
+        if ((arg_temp(op->args[0]) == unicorn.sp && op_result_count(op) > 0) ||
+            (arg_temp(op->args[1]) == unicorn.sp && op_result_count(op) > 1))
             sp_write = op;
     }
     if (accesses)

@@ -18,7 +18,7 @@
 typedef struct Value {
     const uint8_t *home; /* or NULL */
     uint8_t home_size;
-    int8_t host;
+    HostRegister host : 8;
     bool computed;
 } Value;
 
@@ -88,7 +88,7 @@ static void hold(HostRegister host, Ref value)
     Value *v = &state.values[value];
     if (v->host != NO_REGISTER)
         state.holder[v->host] = 0;
-    v->host = (int8_t)host;
+    v->host = host;
     state.holder[host] = value;
 }
 
@@ -367,7 +367,7 @@ HostRegister define_from(const Node *n, HostRegister wanted, Operand first, uint
 {
     if (first.kind == IN_REGISTER)
         avoid &= ~registers_of(first);
-    if (!is_free(wanted, avoid) && first.kind == IN_REGISTER && (SCRATCH >> first.base & 1))
+    if (!is_free(wanted, avoid) && first.kind == IN_REGISTER && (SCRATCH & registers_of(first)))
         wanted = first.base;
     HostRegister host = define(n, wanted, avoid);
     move(n->wide, host, first);

@@ -33,7 +33,7 @@ typedef struct Operand {
         NEAR_CODE,
         IMMEDIATE
     } kind : 8;
-    int8_t base, index; /* HostRegister; `base` is the register itself for IN_REGISTER */
+    HostRegister base : 8, index : 8; /* `base` is the register itself for IN_REGISTER */
     uint8_t shift;
     bool address32, through_gs;
     int64_t value; /* the displacement, the address or the immediate */
@@ -41,12 +41,12 @@ typedef struct Operand {
 
 static inline Operand in_register(HostRegister host)
 {
-    return (Operand){IN_REGISTER, (int8_t)host, NO_REGISTER, .value = 0};
+    return (Operand){IN_REGISTER, host, NO_REGISTER, .value = 0};
 }
 
 static inline Operand at(HostRegister base, int64_t displacement)
 {
-    return (Operand){IN_MEMORY, (int8_t)base, NO_REGISTER, .value = displacement};
+    return (Operand){IN_MEMORY, base, NO_REGISTER, .value = displacement};
 }
 
 static inline Operand immediate(int64_t value)

@@ -42,7 +42,7 @@ static Operand use_address(const Node *n)
                       (uint64_t)(n->imm + SMALL_DISPLACEMENT) < (uint64_t)2 * SMALL_DISPLACEMENT;
     Operand address = at(n->a ? use_register(n->a) : NO_REGISTER, n->imm);
     if (n->b) {
-        address.index = (int8_t)use_register(n->b);
+        address.index = use_register(n->b);
         address.shift = n->shift;
     }
     address.address32 = !n->wide && !stays_near;

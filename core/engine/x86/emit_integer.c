@@ -12,7 +12,7 @@ void emit_sum(const Node *n, HostRegister wanted)
     prepare_operands(n);
     Operand sum = at(use_register(n->a), n->imm);
     if (n->b) {
-        sum.index = (int8_t)use_register(n->b);
+        sum.index = use_register(n->b);
         sum.shift = n->shift;
     }
     encode(LEA | width(n->wide), define(n, wanted, 0), sum);

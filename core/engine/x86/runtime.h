@@ -122,7 +122,7 @@ typedef struct CodeBuffer {
     Exit **exits;    /* likewise */
     Exit *last_jump; /* if the hot code ends with it */
     Thunks thunks;
-    int8_t pinned[GUEST_REGISTERS]; /* each one's HostRegister */
+    HostRegister pinned[GUEST_REGISTERS];
     bool through_gs;
     bool has_floats;
 } CodeBuffer;

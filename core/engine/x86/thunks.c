@@ -1,8 +1,6 @@
 /* The ways between generated code and C. */
 #include "core/engine/x86/runtime.h"
 
-#include <string.h>
-
 /* Those that C functions preserve come first. */
 static const HostRegister pinnable[] = {RBX, R12, R13, R14, RSI, RDI, R8, R9, R10, R11};
 static const HostRegister preserved[] = {RBX, RBP, R12, R13, R14, R15};
@@ -109,9 +107,10 @@ void emit_request(Request request, size_t index)
 
 void thunks_generate(void (*serve)(void))
 {
-    memset(buffer.pinned, NO_REGISTER, sizeof buffer.pinned);
+    for (size_t i = 0; i < GUEST_REGISTERS; i++)
+        buffer.pinned[i] = NO_REGISTER;
     for (size_t i = 0; i < COUNT_OF(pinnable); i++)
-        buffer.pinned[most_used[engine.config.arch][i]] = (int8_t)pinnable[i];
+        buffer.pinned[most_used[engine.config.arch][i]] = pinnable[i];
 
     code = buffer.cold;
     emit_enter_and_leave();

@@ -3,6 +3,7 @@
 #include "core/base/containers.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Each letter is a call site, whose frame takes as many bytes as the letter's code. */
