@@ -2,6 +2,7 @@
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
+#include "core/inspect/copies.h"
 #include "core/symbols/module.h"
 
 #include <string.h>
@@ -39,19 +40,42 @@ GuestAddr place_after_prologue(Symbols *symbols, const Symbol *function)
     return second;
 }
 
+static GuestAddr *places_of_function(Symbols *symbols, const char *name)
+{
+    FunctionCopy *copies = function_copies(symbols, name);
+    Symbol symbol;
+    if (symbols_find(symbols, name, &symbol) && symbol.is_function)
+        arrput(copies, ((FunctionCopy){.entry = symbol.address}));
+    struct {
+        GuestAddr key;
+    } *seen = NULL;
+    GuestAddr *addresses = NULL;
+    for (size_t i = 0; i < arrlenu(copies); i++) {
+        __typeof__(*seen) place = {copies[i].entry};
+        if (!copies[i].is_inlined && symbols_at(symbols, place.key, &symbol) &&
+            symbol.address == place.key)
+            place.key = place_after_prologue(symbols, &symbol);
+        if (hmgeti(seen, place.key) < 0) {
+            hmputs(seen, place);
+            arrput(addresses, place.key);
+        }
+    }
+    hmfree(seen);
+    arrfree(copies);
+    return addresses;
+}
+
 GuestAddr *places_of_point(Symbols *symbols, Point *point)
 {
     const PointSpec *spec = &point->spec;
     GuestAddr *addresses = NULL;
-    Symbol symbol;
     if (spec->kind == POINT_ADDRESS) {
         arrput(addresses, spec->address & ~(GuestAddr)1);
     } else if (spec->kind == POINT_LINE) {
         point->found_line = spec->line;
         addresses = symbols_line_addresses(symbols, spec->name, &point->found_line);
-    } else if (spec->kind == POINT_FUNCTION && symbols_find(symbols, spec->name, &symbol) &&
-               symbol.is_function) {
-        arrput(addresses, place_after_prologue(symbols, &symbol));
+    } else if (spec->kind == POINT_FUNCTION) {
+        addresses = places_of_function(symbols, spec->name);
     }
     return addresses;
 }

@@ -122,11 +122,8 @@ static Name *names_of(NameIndex *index, Module *module)
         Name *names = NULL;
         sh_new_arena(names);
         Dwarf_Die unit;
-        Dwarf_Die split;
-        uint8_t type;
-        for (Dwarf_CU *cu = NULL;
-             dwarf && dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit, &split) == 0;)
-            index_children(&names, type == DW_UT_skeleton && split.addr ? &split : &unit, "", 0);
+        for (Dwarf_CU *cu = NULL; next_unit(dwarf, &cu, &unit);)
+            index_children(&names, &unit, "", 0);
         hmput(index->files, key, names);
     }
     return hmget(index->files, key);

@@ -3,6 +3,7 @@
 #include "core/base/containers.h"
 #include "core/symbols/module.h"
 
+#include <dwarf.h>
 #include <stdio.h>
 
 Scope scope_open(Machine *machine, NameIndex *names, const GuestThread *thread, const Frame *frame)
@@ -71,6 +72,17 @@ void blocks_of_frame(Machine *machine, const Frame *frame, Blocks *blocks)
     SourceMap *sources = module ? module_sources(module) : NULL;
     blocks->count =
         sources ? source_map_scopes(sources, pc - blocks->bias, blocks->dies, DEEPEST_NESTING) : 0;
+}
+
+bool next_unit(Dwarf *dwarf, Dwarf_CU **cu, Dwarf_Die *unit)
+{
+    Dwarf_Die split;
+    uint8_t type;
+    if (!dwarf || dwarf_get_units(dwarf, *cu, cu, NULL, &type, unit, &split) != 0)
+        return false;
+    if (type == DW_UT_skeleton && split.addr)
+        *unit = split;
+    return true;
 }
 
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise)

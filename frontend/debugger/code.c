@@ -6,8 +6,10 @@
 #include "core/inspect/expression.h"
 #include "frontend/output/source.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     LISTED_LINES = 10,
@@ -17,9 +19,35 @@ enum {
     MOST_DISASSEMBLED = 1 << 20,
 };
 
+/* A program from another machine has that one's paths, so ever shorter ends of them are tried. */
+static char *find_source_line(const Shell *shell, const SourcePlace *place)
+{
+    if (!place->path || !*place->path || access(place->path, F_OK) == 0)
+        return source_line(place);
+    char *line = NULL;
+    for (const char *end = place->path; end && !line; end = strchr(end + 1, '/')) {
+        for (size_t i = arrlenu(shell->source_folders); !line && i-- > 0;) {
+            char *path = alloc_printf("%s/%s", shell->source_folders[i], end);
+            line = source_line(&(SourcePlace){.path = path, .line = place->line});
+            free(path);
+        }
+    }
+    return line;
+}
+
+void do_directory(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    (void)command;
+    char *folder = realpath(arguments, NULL);
+    if (folder)
+        arrput(shell->source_folders, folder);
+    else
+        shell_error(shell, "%s: %s", arguments, strerror(errno));
+}
+
 bool show_source_line(Shell *shell, const SourcePlace *place, bool is_current)
 {
-    char *line = source_line(place);
+    char *line = find_source_line(shell, place);
     if (!line)
         return false;
     text_print(&shell->out, STYLE_FRAME, "%s%4u | ", is_current ? "=>" : "  ", place->line);
@@ -81,7 +109,8 @@ void do_list(Shell *shell, const ShellCommand *command, const char *arguments)
         if (show_source_line(shell, next, is_current))
             continue;
         if (!shown)
-            scope_fail(&scope, "cannot read line %u of %s", next->line, next->path);
+            scope_fail(&scope, "cannot read line %u of %s; `directory` adds a place to look",
+                       next->line, next->path);
         break;
     }
     shell_close_scope(shell, &scope);

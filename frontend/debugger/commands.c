@@ -78,6 +78,7 @@ const ShellCommand shell_commands[] = {
      "As in `x/8xw $sp`. FORMAT is as for `print`, or s string, or i instruction.\n"
      "SIZE: b, h, w or g for 1, 2, 4 or 8 bytes."},
     {"list", "l ", "[FUNCTION | [FILE:]LINE]", do_list, 0, CARRIES_ON, "source lines"},
+    {"directory", "dir ", "FOLDER", do_directory, 0, 0, "look there for sources that have moved"},
     {"disassemble", "disas ", "[ADDRESS[, END | , +BYTES]]", do_disassemble, 0, 0,
      "a function's instructions"},
 

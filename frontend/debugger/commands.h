@@ -56,7 +56,7 @@ void show_frame(Shell *shell, bool with_heading, bool with_instruction);
 CommandFunction do_print, do_whatis, do_set, do_examine, do_info_registers;
 
 /* code.c */
-CommandFunction do_list, do_disassemble;
+CommandFunction do_list, do_directory, do_disassemble;
 
 /* False if the source cannot be read. */
 bool show_source_line(Shell *shell, const SourcePlace *place, bool is_current);

@@ -71,7 +71,7 @@ void show_frame(Shell *shell, bool with_heading, bool with_instruction)
     }
     bool has_source = show_source_line(shell, place, false);
     if (!has_source && !with_heading && place->line)
-        shell_say(shell, STYLE_PLAIN, "%s:%u", place->file, place->line);
+        shell_say(shell, STYLE_PLAIN, "  %4u | in %s", place->line, basename(place->file));
     if (with_instruction || !place->line)
         show_instruction(shell, &scope, scope.frame.regs.pc);
     shell->list_next = (SourcePlace){0};

@@ -157,8 +157,11 @@ void do_run(Shell *shell, const ShellCommand *command, const char *arguments)
         shell_say(shell, STYLE_FAINT, "Repeating the same run from its start.");
         go_to(shell, 0);
     }
+    size_t points = arrlenu(debugger_points(shell->debugger));
     if (command->variant)
         do_break(shell, command, "main");
+    if (command->variant && arrlenu(debugger_points(shell->debugger)) == points)
+        return;
     DebugStop stop = move(shell, MOVE_CONTINUE, FORWARD, 0);
     show_stop(shell, &stop, true, false);
 }

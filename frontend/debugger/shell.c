@@ -4,6 +4,7 @@
 #include "core/inspect/expression.h"
 #include "frontend/cli/suggest.h"
 #include "frontend/debugger/interrupts.h"
+#include "frontend/output/file.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -20,6 +21,7 @@ void shell_init(Shell *shell, Debugger *debugger)
         .examine_letter = 'x',
         .examine_size = sizeof(uint32_t),
     };
+    arrput(shell->source_folders, absolute_path("."));
 }
 
 static void say(Shell *shell, Style style, const char *format, va_list arguments)

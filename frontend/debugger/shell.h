@@ -18,6 +18,7 @@ typedef struct Shell {
     char *repeat; /* what an empty line does, or NULL */
     char *report; /* see shell_report */
     size_t findings_told;
+    char **source_folders; /* an stb_ds array */
 
     /* Where `x` and `list` carry on. */
     GuestAddr examine_next;

@@ -330,7 +330,8 @@ bool stub_serve(Stub *stub, Reader request)
         arrfree(stub->reply);
         packet_put(&stub->reply, "E%02x", EINVAL);
     }
-    if (stub->state != STUB_IN_CHILD)
+    bool is_kill = row < requests + COUNT_OF(requests) && strcmp(row->start, "k") == 0;
+    if (stub->state != STUB_IN_CHILD && !is_kill) /* which has no reply */
         stub->send(stub->context, stub->reply, arrlenu(stub->reply));
     return !request.overrun;
 }

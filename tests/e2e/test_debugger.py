@@ -309,3 +309,18 @@ def test_a_smashed_return_address_hides_no_caller():
         "load_profile",
         "main",
     ]
+
+
+@everywhere
+def test_a_function_that_exists_only_inlined(port):
+    said = debug(rom(port, "variables"), "break store", "run")
+    assert re.search(r"Breakpoint 1\n#0  store \(.*inlined", said)
+
+
+def test_sources_that_have_moved(compile_snippet, tmp_path):
+    source = "int main(void)\n{\n    return 7;\n}\n"
+    program = compile_snippet("armel", source, "-g", f"-fdebug-prefix-map={tmp_path}=/elsewhere")
+    said = debug(program, "list main", f"directory {tmp_path}", "list main")
+    assert re.match(
+        r"error: cannot read line 1 of /elsewhere/.*\n.*\n.*\n +3 \|     return 7;", said
+    )
