@@ -24,5 +24,6 @@ endif()
 
 add_executable(faultline main.c)
 target_link_libraries(faultline PRIVATE faultline_frontend)
-# Most of Unicorn is never called.
-target_link_options(faultline_frontend INTERFACE LINKER:--gc-sections)
+# Most of Unicorn is never called. Nor are Criterion's tests, which would be dropped with it.
+target_link_options(faultline_frontend INTERFACE
+  $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,unit_tests>>:LINKER:--gc-sections>)
