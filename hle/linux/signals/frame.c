@@ -7,8 +7,8 @@
 enum {
     SIGINFO_SIZE = 128,
     VFP_MAGIC = 0x56465001,
-    FPSIMD_MAGIC = 0x46508001,
-    ESR_MAGIC = 0x45535201,
+    A64_FPSIMD_MAGIC = 0x46508001,
+    A64_ESR_MAGIC = 0x45535201,
     ARM_PLAIN_FRAME_FLAGS = 0x5ac3c35a,
     ARM_TRAP_UNDEFINED = 6,
     ARM_TRAP_ABORT = 14,
@@ -153,7 +153,7 @@ static bool push_a64(Thread *thread, const SignalFrame *frame, GuestAddr context
         .sp = regs->sp,
         .pc = regs->pc,
         .pstate = regs->status,
-        .fpsimd = {{FPSIMD_MAGIC, sizeof saved.fpsimd},
+        .fpsimd = {{A64_FPSIMD_MAGIC, sizeof saved.fpsimd},
                    regs->fpscr & FPSR_BITS,
                    regs->fpscr & ~FPSR_BITS,
                    {0}},
@@ -166,7 +166,7 @@ static bool push_a64(Thread *thread, const SignalFrame *frame, GuestAddr context
     if (is_abort(frame->fault)) {
         const uint32_t instruction_abort = 0x82000000, data_abort = 0x92000000;
         saved.fault_address = (uintptr_t)frame->info->si_addr;
-        saved.esr_head = (A64Record){ESR_MAGIC, sizeof saved.esr_head + sizeof saved.esr};
+        saved.esr_head = (A64Record){A64_ESR_MAGIC, sizeof saved.esr_head + sizeof saved.esr};
         saved.esr = (frame->fault->access == ACCESS_FETCH ? instruction_abort : data_abort) |
                     is_write(frame->fault) << 6 | fault_status(frame->fault, 0x21);
     }
@@ -227,7 +227,7 @@ static bool pop_a64(Thread *thread, GuestAddr context, SignalStack *stack)
     A64Frame saved;
     if (context % 16 ||
         copy_in(thread->process, context, &saved, offsetof(A64Frame, esr_head)) != 0 ||
-        saved.fpsimd.head.magic != FPSIMD_MAGIC)
+        saved.fpsimd.head.magic != A64_FPSIMD_MAGIC)
         return false;
     memcpy(regs->r, saved.x, sizeof saved.x);
     memcpy(regs->vector, saved.fpsimd.v, sizeof saved.fpsimd.v);
