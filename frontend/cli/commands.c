@@ -13,7 +13,7 @@ const Command commands[] = {
     {"profile", "PROGRAM [ARGS]", 1, SIZE_MAX,
      FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_FINDINGS | FOR_PROFILE, command_profile,
      "Count instructions by function and by call stack",
-     "faultline profile --folded stacks.txt --html profile.html ./parser input.txt"},
+     "faultline profile --folded stacks.txt --html profile.html ./parser"},
     {"debug", "PROGRAM [ARGS]", 1, SIZE_MAX,
      FOR_GUEST | FOR_CPU | FOR_TRACING | FOR_CHECKS | FOR_FINDINGS, command_debug,
      "Step through a program, forwards and backwards", "faultline debug ./parser input.txt"},

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    LEFT_COLUMN = 25
+    LEFT_COLUMN = 25,
+    WIDTH = 80
 };
 
 static int finish(void)
@@ -26,9 +27,30 @@ static void print_row(const char *left, const char *right)
     }
 }
 
-int print_help(Settings *settings)
+static bool needs_row(const Command *command, const Option *option)
 {
-    const Command *command = settings->command;
+    return !option->is_rare || !(command->groups & FOR_GUEST) ||
+           strstr(command->example, phrase(" --%s ", option->name).text);
+}
+
+static void print_other_names(const Command *command)
+{
+    size_t column = 0;
+    for (const Option *option = options; option < options + option_count; option++) {
+        if (!option->help || !command_takes(command, option) || needs_row(command, option))
+            continue;
+        if (!column)
+            column = (size_t)printf("\nAlso, as --help-all explains:");
+        if (column + strlen(" --") + strlen(option->name) > WIDTH)
+            column = (size_t)printf("\n ");
+        column += (size_t)printf(" --%s", option->name);
+    }
+    if (column)
+        printf("\n");
+}
+
+static int print_command(const Command *command, bool whole)
+{
     bool is_default = command == commands;
     printf("%s.\n\n", command->summary);
     printf(is_default ? "Usage: faultline [%s] [OPTIONS] %s\n"
@@ -39,15 +61,27 @@ int print_help(Settings *settings)
                i + 1 == command_count ? " --help\n" : "");
     printf("\n");
     for (const Option *option = options; option < options + option_count; option++) {
-        if (option->help && command_takes(command, option))
+        if (option->help && command_takes(command, option) && (whole || needs_row(command, option)))
             print_row(phrase("--%s %s", option->name, option->value ? option->value : "").text,
                       option->help);
     }
+    if (!whole)
+        print_other_names(command);
     if (is_default)
         printf("\nqemu-user's -L, -cpu, -s, -E, -U, -0 and -strace work too.\n"
                "FAULTLINE_OPTIONS holds default options.\n");
     printf("\nExample: %s\n", command->example);
     return finish();
+}
+
+int print_help(Settings *settings)
+{
+    return print_command(settings->command, false);
+}
+
+int print_whole_help(Settings *settings)
+{
+    return print_command(settings->command, true);
 }
 
 int print_version(Settings *settings)

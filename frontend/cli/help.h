@@ -4,5 +4,6 @@
 #include "frontend/cli/settings.h"
 
 int print_help(Settings *settings);
+int print_whole_help(Settings *settings);
 int print_version(Settings *settings);
 int print_cpus(Settings *settings);

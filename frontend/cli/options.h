@@ -1,4 +1,4 @@
-/* Every option, as one table that serves the parser and --help. */
+/* Every option, as one table that serves the parser, --help, the man page and completion. */
 #pragma once
 
 #include "frontend/cli/settings.h"
@@ -45,6 +45,7 @@ struct Option {
     const char *help; /* NULL keeps it out of --help */
     const Choice *choices;
     char letter;
+    bool is_rare; /* where --help is short of room, it gives only the name */
 };
 
 extern const Option options[];

@@ -277,6 +277,12 @@ bool take_help(const OptionUse *use)
     return true;
 }
 
+bool take_whole_help(const OptionUse *use)
+{
+    use->settings->action = print_whole_help;
+    return true;
+}
+
 bool take_version(const OptionUse *use)
 {
     use->settings->action = print_version;

@@ -28,4 +28,5 @@ bool take_denial(const OptionUse *use);
 bool take_variables(const OptionUse *use);
 bool take_unset_variables(const OptionUse *use);
 bool take_help(const OptionUse *use);
+bool take_whole_help(const OptionUse *use);
 bool take_version(const OptionUse *use);

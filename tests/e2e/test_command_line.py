@@ -81,7 +81,10 @@ def test_help_fits_a_screen_and_ends_with_an_example():
     others = re.search(r"^ +faultline (\S+) --help$", faultline("--help").stdout, re.M)[1]
     for command in ["run", *others.split("|")]:
         lines = faultline(command, "--help").assert_clean().stdout.splitlines()
-        assert len(lines) <= 50
+        assert len(lines) <= 40
+        whole = faultline(command, "--help-all").assert_clean().stdout
+        rows = set(re.findall(r"^  (--[a-z-]+)", whole, re.M))
+        assert rows and rows <= set(" ".join(lines).split())
         assert max(map(len, lines)) <= 80
         assert lines[-1].startswith("Example: faultline")
 
