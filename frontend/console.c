@@ -4,11 +4,14 @@
 #include "core/report/printable.h"
 #include "frontend/output/file.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static int console = STDERR_FILENO;
+static FILE *output_stream;
+static int output_error;
 
 void console_open(void)
 {
@@ -58,6 +61,36 @@ void console_guest_text(const char *text, size_t size)
     for (char *rest = copy; rest && *rest;)
         write_line("", strsep(&rest, "\n"));
     free(copy);
+}
+
+void console_output(const void *data, size_t size)
+{
+    if (!output_error)
+        output_error = write_whole(STDOUT_FILENO, data, size);
+}
+
+static ssize_t write_output(void *cookie, const char *data, size_t size)
+{
+    (void)cookie;
+    console_output(data, size);
+    return (ssize_t)size;
+}
+
+FILE *console_output_stream(void)
+{
+    if (!output_stream)
+        output_stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_output});
+    if (!output_stream)
+        fatal("out of memory");
+    return output_stream;
+}
+
+bool console_output_arrived(Failure *failure)
+{
+    if (output_stream)
+        (void)fflush(output_stream);
+    return !output_error || output_error == EPIPE ||
+           fail(failure, STATUS_OWN_FAILURE, "cannot write to stdout: %s", strerror(output_error));
 }
 
 int console_failure(const Failure *failure)

@@ -5,7 +5,6 @@
 #include "frontend/output/png.h"
 #include "frontend/sdl/window.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,17 +18,13 @@ static Handheld handheld;
 
 static void write_text(void *context, GuestStream stream, const char *text, size_t size)
 {
-    Failure *failure = &((Handheld *)context)->failure;
-    int error = 0;
+    (void)context;
     if (stream == GUEST_MESSAGE)
         console_guest_text(text, size);
     else if (stream == GUEST_STDERR)
         console_write(text, size);
     else
-        error = write_whole(STDOUT_FILENO, text, size);
-    /* A reader such as `head` may leave early. */
-    if (error && error != EPIPE && !failure->status)
-        fail(failure, STATUS_OWN_FAILURE, "cannot write the program's output: %s", strerror(error));
+        console_output(text, size);
 }
 
 static void write_hint(void *context, const char *text)

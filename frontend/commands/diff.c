@@ -172,9 +172,9 @@ int command_diff(Settings *settings)
     Failure failure;
     if (!diff_open(&diff, settings->operands[0], settings->operands[1], &failure))
         return console_failure(&failure);
-    TextOutput out = {stdout, .colour = descriptor_has_colour(fileno(stdout))};
+    TextOutput out = {console_output_stream(), .colour = descriptor_has_colour(fileno(stdout))};
     print_diff(&out, &diff);
-    (void)fflush(stdout);
+    (void)fflush(console_output_stream());
     bool is_same =
         diff.code_identical && diff.data_identical && diff.debug_identical && !diff.functions;
     Report report = {.program = settings->operands[0],

@@ -12,8 +12,10 @@
 #include "frontend/handheld.h"
 #include "frontend/output/deliver.h"
 #include "frontend/recording.h"
+#include "frontend/termination.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -185,21 +187,9 @@ static void die_of(int signal_number)
 /* Never taken apart, as the process ends with it and that would only cost time. */
 static Run *run;
 
-static void on_termination(int signal_number)
+static void stop_run(void *scheduler, int signal_number)
 {
-    scheduler_terminate(run->scheduler, signal_number);
-}
-
-/* So that Ctrl-C, or a CI job that is cancelled, still says where the program was. */
-static void catch_termination(void)
-{
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction action = {.sa_handler = on_termination, .sa_flags = SA_ONSTACK | SA_RESETHAND};
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        struct sigaction before;
-        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
-            (void)sigaction(signals[i], &action, NULL);
-    }
+    scheduler_terminate(scheduler, signal_number);
 }
 
 int run_program(Settings *settings, const RunExtras *extras)
@@ -233,7 +223,7 @@ int run_program(Settings *settings, const RunExtras *extras)
     Machine *machine = run->machine;
     bool is_linux = machine->target.system == SYSTEM_LINUX;
     if (!is_linux) /* a Linux guest gets the signals itself */
-        catch_termination();
+        termination_catch(stop_run, run->scheduler);
     if (debug_is_wanted(settings)) {
         session.debugger = debugger_for_live(machine, run_live_system(run));
         if (!debug_session(settings, session.debugger, &failure))
@@ -268,8 +258,16 @@ static void repeat_output(void *context, RecordedStream stream, const void *data
     (void)flush_trace(context);
     if (stream == STREAM_MESSAGE)
         console_guest_text(data, size);
+    else if (stream == STREAM_STDOUT)
+        console_output(data, size);
     else
-        (void)write_whole((int)stream, data, size);
+        console_write(data, size);
+}
+
+static void stop_replay(void *replay, int signal_number)
+{
+    (void)signal_number;
+    replay_pause(replay);
 }
 
 int command_replay(Settings *settings)
@@ -292,7 +290,8 @@ int command_replay(Settings *settings)
         if (replay_state(replay) != REPLAY_FAILED)
             return finish(&session, replay_machine(replay));
     }
-    while (replay_state(replay) == REPLAY_GOING)
+    termination_catch(stop_replay, replay);
+    while (replay_state(replay) == REPLAY_GOING && !termination_signal())
         replay_run(replay, (RunUntil){.instructions = UINT64_MAX});
 
     Machine *machine = replay_machine(replay);
@@ -301,13 +300,21 @@ int command_replay(Settings *settings)
         fail(&failure, STATUS_OWN_FAILURE, "%s: %s", settings->operands[0], replay_problem(replay));
         return console_failure(&failure);
     }
-    if (replay_state(replay) == REPLAY_EXHAUSTED) {
+    const int stopped_by = replay_state(replay) == REPLAY_GOING ? termination_signal() : 0;
+    if (stopped_by || replay_state(replay) == REPLAY_EXHAUSTED) {
         const GuestThread *thread = replay_current(replay);
         Finding *finding = thread ? diagnose_here(machine, thread, FINDING_LIMIT, "%s", "")
                                   : finding_create(FINDING_LIMIT);
-        finding_message(finding, "%s", replay_problem(replay));
+        if (stopped_by)
+            finding_message(finding, "the replay was stopped by SIG%s", sigabbrev_np(stopped_by));
+        else
+            finding_message(finding, "%s", replay_problem(replay));
         findings_add(machine, finding);
         machine->outcome.kind = OUTCOME_LIMIT;
+        machine->outcome.code = stopped_by;
     }
-    return finish(&session, machine);
+    const int status = finish(&session, machine);
+    if (stopped_by)
+        die_of(stopped_by);
+    return status;
 }

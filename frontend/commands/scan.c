@@ -261,7 +261,8 @@ static bool scan_program(Scan *scan, Failure *failure)
 
 int command_scan(Settings *settings)
 {
-    Scan scan = {.settings = settings, .out = {stdout, descriptor_has_colour(fileno(stdout))}};
+    Scan scan = {.settings = settings,
+                 .out = {console_output_stream(), descriptor_has_colour(fileno(stdout))}};
     Report *report = &scan.report;
     *report = (Report){
         .program = settings->run.program,
@@ -273,7 +274,7 @@ int command_scan(Settings *settings)
     if (scan_program(&scan, &failure)) {
         json_object_set_new(report->extra, "unwind_entries",
                             json_integer((json_int_t)scan.unwind_entries));
-        (void)fflush(stdout);
+        (void)fflush(console_output_stream());
         /* The overview has told of the notes, so they are only for the files. */
         print_report(report);
         report->status = report_status(report->outcome, report->findings);

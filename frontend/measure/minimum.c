@@ -2,6 +2,7 @@
 
 #include "core/report/stack_needs.h"
 #include "frontend/measure/repeater.h"
+#include "frontend/termination.h"
 
 #include <time.h>
 
@@ -40,6 +41,7 @@ void minimum_prepare(Settings *settings)
     settings->run.machine.stack_room = STACK_ROOM;
     first_run.stack_size = settings->run.stack_size;
     first_run.started = time(NULL);
+    termination_prepare();
     first_run.repeater = repeater_start(&settings->run);
 }
 
@@ -123,7 +125,8 @@ static Result confirm(const Machine *machine, const Stack *stack)
     Outcome outcome = machine->outcome;
     Search search = search_after(machine);
     uint64_t reach = stack_reach(stack);
-    if (outcome.kind == OUTCOME_RUNNING || (outcome.kind == OUTCOME_LIMIT && outcome.code))
+    if (outcome.kind == OUTCOME_RUNNING ||
+        (outcome.kind != OUTCOME_EXIT && termination_is_by(outcome.code)))
         return unconfirmed(0, phrase("the run did not get to its end"));
     if (stack_passed_its_room(stack))
         return stack_spec(stack)->room ? (Result){0}
@@ -149,9 +152,19 @@ static Result confirm(const Machine *machine, const Stack *stack)
                            outcome.kind == OUTCOME_EXIT ? "" : ", as far as the program got")};
 }
 
+static void stop_repeating(void *context, int signal_number)
+{
+    (void)signal_number;
+    const Repeater *repeater = context;
+    if (repeater->pid)
+        (void)kill(repeater->pid, SIGKILL);
+}
+
 void minimum_add_to_report(Machine *machine, Report *report)
 {
     const Stack *stack = main_stack(machine);
+    if (machine->outcome.kind != OUTCOME_RUNNING)
+        termination_catch(stop_repeating, &first_run.repeater);
     Result result = stack && stack_reach(stack) ? confirm(machine, stack) : (Result){0};
     repeater_stop(&first_run.repeater);
     report_add_needs(report, machine, result.minimum);
@@ -161,4 +174,9 @@ void minimum_add_to_report(Machine *machine, Report *report)
     bool is_clean = report_status((Outcome){OUTCOME_EXIT, 0}, report->findings) == 0;
     if (!is_clean && machine->outcome.kind <= OUTCOME_CRASH)
         report->status = STATUS_ERROR_FINDING;
+    if (termination_signal()) {
+        report->status = STATUS_SIGNAL_BASE + termination_signal();
+        if (!result.confirmed)
+            report->needs->verdict = unconfirmed(0, phrase("a signal stopped it")).verdict;
+    }
 }

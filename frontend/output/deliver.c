@@ -62,15 +62,18 @@ void print_report(const Report *report)
 
 int deliver_report_files(const Settings *settings, const Report *report)
 {
-    int status = report->status;
-    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+    Report final = *report;
+    Failure failure;
+    if (!console_output_arrived(&failure))
+        final.status = status_after_failure(final.status, &failure);
+    /* The JSON report comes last, so that its status tells of any file that failed. */
+    for (size_t i = OUTPUT_COUNT; i-- > 0;) {
         const OutputFile *output = &settings->outputs[i];
-        Failure failure;
         if (report_writers[i] && output->pattern &&
-            !output_replace(output, report_writers[i], report, &failure))
-            status = status_after_failure(status, &failure);
+            !output_replace(output, report_writers[i], &final, &failure))
+            final.status = status_after_failure(final.status, &failure);
     }
-    return status;
+    return final.status;
 }
 
 int deliver_report(const Settings *settings, const Report *report)

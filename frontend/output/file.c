@@ -1,6 +1,7 @@
 #include "frontend/output/file.h"
 
 #include "core/base/alloc.h"
+#include "frontend/termination.h"
 #include "hle/host/host.h"
 
 #include <errno.h>
@@ -185,6 +186,7 @@ static int write_through(int fd, OutputWriter *writer, const void *context)
 static int write_and_rename(const OutputFile *output, OutputWriter *writer, const void *context)
 {
     char *draft = alloc_printf("%s.%d.tmp", output->path, (int)getpid());
+    const sigset_t mask = termination_hold(); /* so that no draft is left behind */
     (void)unlink(draft);
     int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                   output->is_private ? S_IRUSR | S_IWUSR : FILE_MODE);
@@ -201,6 +203,7 @@ static int write_and_rename(const OutputFile *output, OutputWriter *writer, cons
         if (error)
             (void)unlink(draft);
     }
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
     free(draft);
     return error;
 }
