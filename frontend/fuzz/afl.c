@@ -121,9 +121,7 @@ static const char **command_line(const Settings *settings, const Folder *folder,
     add(&argv, "-o", folder->sync);
     /* A main instance gathers what all others find, but fuzzes less well on its own. */
     const bool is_main = job == 0 && (options->sync || options->jobs > 1);
-    /* A new name each time, since other instances remember how far they have read a queue. */
-    add(&argv, is_main ? "-M" : "-S",
-        alloc_printf("%08" PRIx32 "-%08" PRIx32 "-%u", folder->id, arc4random(), job));
+    add(&argv, is_main ? "-M" : "-S", folder_name_instance(folder, job));
     add(&argv, "-t", "3600000"); /* the worker ends a run long before */
     add(&argv, "-G", alloc_printf("%" PRIu64, options->max_length));
     add(&argv, "-x", options->dictionary);
@@ -156,6 +154,7 @@ pid_t afl_start(const Settings *settings, const Folder *folder, int board_fd, un
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         _exit(NOT_FOUND);
     set_environment();
+    setenv(OWN_QUEUE_VARIABLE, folder_make_queue(folder, job), true);
     become_afl(command_line(settings, folder, board_fd, job),
                open(log_path(folder, job), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE));
 }

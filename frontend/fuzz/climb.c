@@ -7,9 +7,7 @@
 
 enum {
     USUAL_PIECE = 16,
-    /* In instructions. A turn comes seldom, as AFL++ would take its time for a slow input's. */
-    TURN_COST = 4 * 1000 * 1000,
-    END_EFFORT = 400 * 1000 * 1000,
+    END_EFFORT = 400 * 1000 * 1000, /* in instructions */
     /* It gets as much time as AFL++ while it gains, and this part of that when it does not. */
     IDLE_SHARE = 8,
     PATIENCE = 4000,

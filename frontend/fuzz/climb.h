@@ -9,6 +9,8 @@
 enum {
     DONOR_COUNT = 512,
     LONGEST_DONOR = 64 << 10,
+    /* In instructions. A turn comes seldom, as AFL++ would take its time for a slow input's. */
+    TURN_COST = 4 * 1000 * 1000,
 };
 
 typedef struct Climber {

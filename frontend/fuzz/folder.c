@@ -215,6 +215,20 @@ uint8_t **folder_take_earlier(const Folder *folder)
     return inputs;
 }
 
+char *folder_name_instance(const Folder *folder, unsigned job)
+{
+    return alloc_printf("%08" PRIx32 "-%08" PRIx32 "-%u", folder->id, arc4random(), job);
+}
+
+char *folder_make_queue(const Folder *folder, unsigned job)
+{
+    char *name = folder_name_instance(folder, job);
+    char *path = alloc_printf("%s/%s-sweep/queue", folder->sync, name);
+    (void)make_folders(path); /* or the first write says why not */
+    free(name);
+    return path;
+}
+
 static void remove_tree(char *path)
 {
     FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);

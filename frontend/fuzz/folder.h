@@ -28,6 +28,10 @@ void free_inputs(uint8_t **inputs);
  */
 uint8_t **folder_take_earlier(const Folder *folder);
 void folder_add_seed(const Folder *folder, const uint8_t *input, size_t length);
+/* A new name each time, since other instances remember how far they have read a queue. */
+char *folder_name_instance(const Folder *folder, unsigned job);
+/* The path of an empty queue that AFL++ takes for another instance's. Both are to be freed. */
+char *folder_make_queue(const Folder *folder, unsigned job);
 /* Moves the queues of this folder's earlier instances into the corpus. */
 void folder_gather_queues(const Folder *folder);
 

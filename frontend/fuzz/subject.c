@@ -240,7 +240,8 @@ static void add_stack(Subject *subject, const Stack *stack)
     /* All that run out of room are equally deep, so that the shortest is kept. */
     result.peak =
         stack_passed_its_room(stack) ? max_u64(spec->room, spec->size) : stack_peak(stack);
-    result.outgrown = stack_outgrown(stack) || stack_passed_its_room(stack);
+    result.out_of_room = stack_passed_its_room(stack);
+    result.outgrown = stack_outgrown(stack) || result.out_of_room;
     FuzzResult *alike = (FuzzResult *)subject_result(subject, result.name);
     if (!alike)
         arrput(subject->results, result);

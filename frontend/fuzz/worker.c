@@ -7,7 +7,6 @@
 #include "core/base/containers.h"
 #include "core/base/random.h"
 #include "frontend/console.h"
-#include "frontend/fuzz/climb.h"
 #include "frontend/fuzz/folder.h"
 
 #include <argz.h>
@@ -37,6 +36,7 @@ typedef struct Worker {
     Ledger ledger;
     Subject subject;
     Climber climber;
+    Sweeper sweeper;
     uint8_t *map;
     const SharedInput *input;
     uint64_t deepest[MAX_RECORDS]; /* by record: of the inputs that AFL++ has made */
@@ -122,7 +122,9 @@ static void serve_one(uint64_t run_limit)
 {
     Board *board = worker.ledger.board;
     const size_t length = min_u64(worker.input->length, worker.climber.max_length);
-    if (!is_repeat(length) && climber_is_due(&worker.climber)) {
+    if (!is_repeat(length) &&
+        (sweeper_is_due(&worker.sweeper) || climber_is_due(&worker.climber))) {
+        sweeper_sweep(&worker.sweeper, run_limit);
         climber_climb(&worker.climber, run_limit);
         memset(worker.map, 0, MAP_SIZE);
     }
@@ -132,6 +134,9 @@ static void serve_one(uint64_t run_limit)
         pause();
     subject_run(&worker.subject, worker.input->bytes, length);
     climber_earn(&worker.climber);
+    sweeper_earn(&worker.sweeper);
+    if (worker.repeats == REPEATS_WHEN_KEPT)
+        sweeper_consider(&worker.sweeper, worker.input->bytes, length);
     if (worker.subject.cut_short)
         memset(worker.map, 0, MAP_SIZE); /* so that AFL++ breeds no more of them */
     else
@@ -160,6 +165,9 @@ static void start(Settings *settings)
     worker.subject.ledger = &worker.ledger;
     worker.climber = (Climber){
         .subject = &worker.subject, .max_length = options->max_length, .random = arc4random()};
+    worker.sweeper.climber = &worker.climber;
+    worker.sweeper.map = worker.map;
+    worker.sweeper.queue = getenv(OWN_QUEUE_VARIABLE);
     machine_set_coverage(worker.subject.run->machine, worker.map, EDGE_MAP_SIZE);
 }
 

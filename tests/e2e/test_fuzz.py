@@ -86,7 +86,7 @@ def test_it_reaches_the_true_maximum_of_a_limited_parser(port, levels, tmp_path)
     worst = faultline(*program, stdin=b"NEST" + b"{a:" * levels + b'"', report=True)
     peak = main_stack(worst)["peak"]
     result = fuzz_until(
-        lambda it: it.report["minimum_stack"] >= peak, tmp_path, *program, runs=8000
+        lambda it: it.report["minimum_stack"] >= peak, tmp_path, *program, runs=20000
     )
     assert (result.status, kinds(result), result.report["minimum_stack"]) == (0, [], peak)
     assert "keeps growing" not in result.stderr
@@ -100,7 +100,7 @@ def test_it_reaches_the_true_maximum_of_a_limited_parser(port, levels, tmp_path)
 
 def test_it_gets_past_a_magic_number(tmp_path):
     words = ["--stack-size=32K", "--max-length=16K", rom("arm64", "nested")]
-    result = fuzz_until(kinds, tmp_path, *words, seed=b"NEzz[", runs=20000)
+    result = fuzz_until(kinds, tmp_path, *words, seed=b"x", runs=25000)
     assert kinds(result) == ["stack-overflow"]
     assert (tmp_path / "out/deepest").read_bytes().startswith(b"NEST")
 

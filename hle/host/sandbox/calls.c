@@ -50,9 +50,9 @@ static long write_bytes(Sandbox *box, long number, const OpenFile *file, const l
     if (file->kind != FILE_IN_MEMORY)
         return pass(number, file, arguments);
     box->changed = true;
-    note_access(box, file->inode, false);
+    box_note_access(box, file->inode, USE_CHANGES);
     const long written = pass(number, file, arguments);
-    return written <= 0 || charge(box, written) ? written : -ENOSPC;
+    return written <= 0 || box_charge(box, written) ? written : -ENOSPC;
 }
 
 static long on_file(Sandbox *box, Treatment treatment, long number, const long *arguments)
@@ -66,17 +66,17 @@ static long on_file(Sandbox *box, Treatment treatment, long number, const long *
     case READS:
         if (file->kind == FILE_OUTPUT)
             return -EBADF;
-        note_access(box, file->inode, true);
+        box_note_access(box, file->inode, USE_READS);
         break;
     case WRITES:
         return write_bytes(box, number, file, arguments);
     case RESIZES:
         if (file->kind != FILE_IN_MEMORY)
             return -EINVAL;
-        if (number == SYS_fallocate && !charge(box, arguments[3]))
+        if (number == SYS_fallocate && !box_charge(box, arguments[3]))
             return -ENOSPC;
         box->changed = true;
-        note_access(box, file->inode, false);
+        box_note_access(box, file->inode, USE_CHANGES);
         break;
     case ON_STREAM:
         if (file->kind != FILE_STREAM)
@@ -109,7 +109,7 @@ static long box_sendmsg(Sandbox *box, const long *arguments)
 {
     const struct msghdr *message = pointer(arguments[1]);
     if (message->msg_namelen || message->msg_controllen)
-        return refuse(box, "sending to an address, or with control data", EACCES);
+        return box_refuse(box, "sending to an address, or with control data", EACCES);
     return on_file(box, ON_STREAM, SYS_sendmsg, arguments);
 }
 
@@ -121,7 +121,7 @@ static long box_sendfile(Sandbox *box, const long *arguments)
     /* These could block all threads. Programs then read and write for themselves. */
     if (to->kind == FILE_STREAM || (from->kind != FILE_ON_HOST && from->kind != FILE_IN_MEMORY))
         return -EINVAL;
-    note_access(box, from->inode, true);
+    box_note_access(box, from->inode, USE_READS);
     return write_bytes(box, SYS_sendfile, to,
                        HOST_ARGUMENTS(0, from->fd, arguments[2], arguments[3]));
 }
@@ -138,7 +138,7 @@ static long box_ioctl(Sandbox *box, const long *arguments)
             return RAW(ioctl, file->looks_like, arguments[1], arguments[2]);
         return file->kind == FILE_OUTPUT ? pass(SYS_ioctl, file, arguments) : -ENOTTY;
     case FIONREAD:
-        note_access(box, file->inode, false);
+        box_note_access(box, file->inode, USE_LOOKS);
         return pass(SYS_ioctl, file, arguments);
     case FIONBIO:
         return file->kind == FILE_STREAM ? pass(SYS_ioctl, file, arguments) : 0;
@@ -187,7 +187,7 @@ static long box_ppoll(Sandbox *box, const long *arguments)
 static long box_prlimit(Sandbox *box, const long *arguments)
 {
     if (arguments[0] && arguments[2])
-        return refuse(box, "changing another process", EPERM);
+        return box_refuse(box, "changing another process", EPERM);
     return RAW(prlimit64, arguments[0], arguments[1], NULL, arguments[3]);
 }
 
@@ -207,7 +207,7 @@ static long box_prctl(Sandbox *box, const long *arguments)
     case PR_SET_TIMERSLACK:
         return 0;
     default:
-        return refuse(box, "prctl", EINVAL);
+        return box_refuse(box, "prctl", EINVAL);
     }
 }
 
@@ -272,13 +272,13 @@ long sandbox_call(Host *host, long number, const long arguments[6])
     const Rule *rule = (size_t)number < COUNT_OF(rules) ? &rules[number] : &(Rule){0};
     switch (rule->treatment) {
     case UNKNOWN:
-        return refuse(box, "a system call that reaches outside the process", EPERM);
+        return box_refuse(box, "a system call that reaches outside the process", EPERM);
     case HARMLESS:
         return host_raw_call(number, arguments);
     case SKIPPED:
         return 0;
     case FAILS:
-        return refuse(box, rule->refused, rule->error);
+        return box_refuse(box, rule->refused, rule->error);
     case HANDLED:
         return rule->handler(box, arguments);
     case MAKES_STREAM: /* the flags come last, and all their CLOEXEC bits are O_CLOEXEC */
@@ -293,5 +293,5 @@ long sandbox_call(Host *host, long number, const long arguments[6])
 
 bool sandbox_refuses(Host *host, const char *what)
 {
-    return host->sandbox && refuse(host->sandbox, what, EPERM);
+    return host->sandbox && box_refuse(host->sandbox, what, EPERM);
 }

@@ -20,7 +20,7 @@ static void drop(Sandbox *box, OpenFile *file)
 {
     if (--file->users > 0)
         return;
-    release(box, file->fd);
+    box_release(box, file->fd);
     if (file->inode) {
         file->inode->opens--;
         inode_collect(box, file->inode);
@@ -57,7 +57,7 @@ long file_install(Sandbox *box, long fd, FileKind kind, Inode *inode, bool close
     if (fd < 0)
         return fd;
     OpenFile *file = ARENA_NEW(box->arena, OpenFile);
-    *file = (OpenFile){.kind = kind, .fd = hold(box, fd), .users = 1, .inode = inode};
+    *file = (OpenFile){.kind = kind, .fd = box_hold(box, fd), .users = 1, .inode = inode};
     if (inode)
         inode->opens++;
     const long result = put_from(box, 0, file, close_on_exec);
@@ -80,12 +80,12 @@ static long open_on_host(const char *path)
 
 static int copy_from_host(Sandbox *box, const Inode *inode, int content)
 {
-    if (!charge(box, inode->status.st_size))
+    if (!box_charge(box, inode->status.st_size))
         return -ENOSPC;
     const long original = open_on_host(inode->host_path);
     if (original < 0)
         return (int)original;
-    const int error = inode->status.st_size ? copy_content(content, (int)original) : 0;
+    const int error = inode->status.st_size ? box_copy_content(content, (int)original) : 0;
     close((int)original);
     return error;
 }
@@ -97,11 +97,11 @@ static void move_readers(Sandbox *box, const Inode *inode)
         OpenFile *file = box->world->slots[i].file;
         if (!file || file->inode != inode || file->kind != FILE_ON_HOST)
             continue;
-        const int fd = hold(box, reopen(inode->content, O_RDONLY));
+        const int fd = box_hold(box, reopen(inode->content, O_RDONLY));
         if (fd < 0)
             continue;
         lseek(fd, lseek(file->fd, 0, SEEK_CUR), SEEK_SET);
-        release(box, file->fd);
+        box_release(box, file->fd);
         file->fd = fd;
         file->kind = FILE_IN_MEMORY;
     }
@@ -111,15 +111,15 @@ int file_take_over(Sandbox *box, Inode *inode, bool keep_bytes)
 {
     box->changed = true;
     if (inode->content >= 0) {
-        note_access(box, inode, false);
+        box_note_access(box, inode, USE_CHANGES);
         return keep_bytes ? 0 : (int)RAW(ftruncate, inode->content, 0);
     }
-    const int content = hold(box, RAW(memfd_create, "throwaway", MFD_CLOEXEC));
+    const int content = box_hold(box, RAW(memfd_create, "throwaway", MFD_CLOEXEC));
     if (content < 0)
         return content;
     const int error = keep_bytes && inode->host_path ? copy_from_host(box, inode, content) : 0;
     if (error) {
-        release(box, content);
+        box_release(box, content);
         return error;
     }
     inode->content = content;
@@ -155,7 +155,7 @@ long file_open(Sandbox *box, Inode *inode, int flags)
             RAW(openat, AT_FDCWD, inode->host_path, (flags & KEPT_FLAGS) | O_CLOEXEC | O_NOFOLLOW),
             FILE_DEVICE, inode, close_on_exec);
     if (!S_ISREG(mode))
-        return S_ISLNK(mode) ? -ELOOP : refuse(box, "opening a device or a named pipe", ENXIO);
+        return S_ISLNK(mode) ? -ELOOP : box_refuse(box, "opening a device or a named pipe", ENXIO);
     if (!writes && inode->content < 0 && inode->host_path)
         return file_install(box, open_on_host(inode->host_path), FILE_ON_HOST, inode,
                             close_on_exec);
@@ -286,7 +286,7 @@ long box_fcntl(Sandbox *box, const long *arguments)
     case F_OFD_SETLKW:
         return 0;
     default:
-        return refuse(box, "fcntl for signals, leases or seals", EINVAL);
+        return box_refuse(box, "fcntl for signals, leases or seals", EINVAL);
     }
 }
 
@@ -297,7 +297,7 @@ long box_lseek(Sandbox *box, const long *arguments)
         return file ? -ESPIPE : -EBADF;
     if (file->kind != FILE_FOLDER) {
         if (arguments[2] != SEEK_SET && arguments[2] != SEEK_CUR)
-            note_access(box, file->inode, false);
+            box_note_access(box, file->inode, USE_LOOKS);
         return RAW(lseek, file->fd, arguments[1], arguments[2]);
     }
     const long position = arguments[1] + (arguments[2] == SEEK_CUR ? (long)file->position : 0);

@@ -80,7 +80,7 @@ typedef struct World {
     LIST_HEAD(, Inode) contents;
     uint64_t inodes_made, bytes_written, input_seen_at;
     mode_t umask;
-    bool input_read, has_shared_mapping;
+    bool input_read, input_as_given, has_shared_mapping;
     const char *refusal;
 } World;
 
@@ -89,7 +89,8 @@ typedef struct Sandbox {
     Arena *arena;
     const SandboxOptions *options;
     World *world;
-    int input;                     /* its memfd */
+    int input; /* its memfd */
+    size_t input_size;
     uint8_t *tenures;              /* by host descriptor; an stb_ds array */
     struct SavedFile *saved_files; /* stb_ds arrays too */
     struct Backup *backups;
@@ -106,14 +107,20 @@ static inline void *pointer(long argument)
 
 /* sandbox.c */
 
+typedef enum Use {
+    USE_LOOKS,
+    USE_READS,
+    USE_CHANGES,
+} Use;
+
 /* Takes over a new host descriptor; passes an error on. One that a reset will need stays open. */
-int hold(Sandbox *box, long fd);
-void release(Sandbox *box, int fd);
-int copy_content(int to, int from);
-void note_access(Sandbox *box, const Inode *inode, bool reads);
+int box_hold(Sandbox *box, long fd);
+void box_release(Sandbox *box, int fd);
+int box_copy_content(int to, int from);
+void box_note_access(Sandbox *box, const Inode *inode, Use use);
 /* False once the guest's files would take too much memory. */
-bool charge(Sandbox *box, uint64_t bytes);
-long refuse(Sandbox *box, const char *what, int error);
+bool box_charge(Sandbox *box, uint64_t bytes);
+long box_refuse(Sandbox *box, const char *what, int error);
 
 /* tree.c */
 

@@ -22,7 +22,7 @@ long box_fstatat(Sandbox *box, const long *arguments)
     const int error = find(box, arguments, arguments[3], &place);
     if (error || !place.inode)
         return error ? error : RAW(fstat, place.file->looks_like ?: place.file->fd, status);
-    note_access(box, place.inode, false);
+    box_note_access(box, place.inode, USE_LOOKS);
     *status = place.inode->status;
     if (place.inode->content >= 0 && fstat(place.inode->content, &content) == 0) {
         status->st_size = content.st_size;
@@ -176,7 +176,7 @@ long box_mkdirat(Sandbox *box, const long *arguments)
 long box_mknodat(Sandbox *box, const long *arguments)
 {
     if ((arguments[2] & S_IFMT) && !S_ISREG(arguments[2]))
-        return refuse(box, "making a device or a named pipe", EPERM);
+        return box_refuse(box, "making a device or a named pipe", EPERM);
     return make(box, arguments, S_IFREG);
 }
 

@@ -253,7 +253,7 @@ static void give_stdin(Sandbox *box, const Note *note, const char *bytes)
     if (note->kind == NOTE_STDIN_BYTES) {
         RAW(write, box->input, bytes, note->size);
         box->world->input->status.st_mode = S_IFIFO | S_IRUSR;
-    } else if (copy_content(box->input, STDIN_FILENO) == 0) {
+    } else if (box_copy_content(box->input, STDIN_FILENO) == 0) {
         box_lseek(box, HOST_ARGUMENTS(STDIN_FILENO, note->detail, SEEK_SET));
     }
 }
@@ -268,7 +268,7 @@ void originals_restore(Sandbox *box, int originals)
     for (size_t at = 0; at + sizeof(Note) <= size;) {
         const Note *note = (const void *)(notes + at);
         if ((at += length_of(note)) > size || note->kind == NOTE_TOO_MUCH)
-            refuse(box, "repeating a run that changed or read over 1 GiB", 0);
+            box_refuse(box, "repeating a run that changed or read over 1 GiB", 0);
         else if (note->kind == NOTE_STDIN_BYTES || note->kind == NOTE_STDIN_FILE)
             give_stdin(box, note, (const char *)(note + 1) + note->path_size);
         else

@@ -32,7 +32,7 @@ typedef struct Backup {
     int fd, copy;
 } Backup;
 
-int hold(Sandbox *box, long fd)
+int box_hold(Sandbox *box, long fd)
 {
     struct rlimit limit;
     /* Each file in memory takes one, besides those that the guest has open. */
@@ -45,7 +45,7 @@ int hold(Sandbox *box, long fd)
     return (int)fd;
 }
 
-void release(Sandbox *box, int fd)
+void box_release(Sandbox *box, int fd)
 {
     if (box->tenures[fd] == UNTIL_RESET) {
         close(fd);
@@ -53,7 +53,7 @@ void release(Sandbox *box, int fd)
     }
 }
 
-int copy_content(int to, int from)
+int box_copy_content(int to, int from)
 {
     long result;
     off_t offset = 0;
@@ -65,13 +65,14 @@ int copy_content(int to, int from)
     return (int)result;
 }
 
-void note_access(Sandbox *box, const Inode *inode, bool reads)
+void box_note_access(Sandbox *box, const Inode *inode, Use use)
 {
     World *world = box->world;
     if (inode != world->input)
         return;
+    world->input_as_given &= use != USE_CHANGES;
     world->input_seen_at = min_u64(world->input_seen_at, *box->host->instructions);
-    if (!reads || world->input_read)
+    if (use != USE_READS || world->input_read)
         return;
     world->input_read = true;
     if (box->options->on_first_read)
@@ -84,7 +85,7 @@ static uint64_t bytes_in(int fd)
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * BLOCK_SIZE : 0;
 }
 
-bool charge(Sandbox *box, uint64_t bytes)
+bool box_charge(Sandbox *box, uint64_t bytes)
 {
     World *world = box->world;
     bytes = min_u64(bytes, MAX_BYTES + 1);
@@ -95,14 +96,14 @@ bool charge(Sandbox *box, uint64_t bytes)
             world->bytes_written += bytes_in(inode->content);
     }
     if (world->bytes_written + bytes > MAX_BYTES) {
-        refuse(box, "writing more than 2 GiB", ENOSPC);
+        box_refuse(box, "writing more than 2 GiB", ENOSPC);
         return false;
     }
     world->bytes_written += bytes;
     return true;
 }
 
-long refuse(Sandbox *box, const char *what, int error)
+long box_refuse(Sandbox *box, const char *what, int error)
 {
     if (!box->world->refusal)
         box->world->refusal = what;
@@ -192,6 +193,8 @@ void sandbox_stop(Host *host)
 void sandbox_set_input(Host *host, const void *input, size_t size)
 {
     const int fd = host->sandbox->input;
+    host->sandbox->input_size = size;
+    host->sandbox->world->input_as_given = !host->sandbox->options->originals;
     ssize_t written = ftruncate(fd, (off_t)size);
     for (size_t done = 0; written >= 0 && done < size; done += written)
         written = pwrite(fd, (const char *)input + done, size - done, (off_t)done);
@@ -243,7 +246,7 @@ void sandbox_save(Host *host)
     for (Inode *inode = LIST_FIRST(&world->contents); inode;
          inode = LIST_NEXT(inode, with_content)) {
         const Backup backup = {inode->content, memfd_create("saved", MFD_CLOEXEC)};
-        if (backup.copy < 0 || copy_content(backup.copy, backup.fd) < 0)
+        if (backup.copy < 0 || box_copy_content(backup.copy, backup.fd) < 0)
             fatal("cannot keep the program's files in memory: %s", strerror(errno));
         arrput(box->backups, backup);
     }
@@ -255,7 +258,7 @@ void sandbox_reset(Host *host)
     if (!box)
         return;
     for (int fd = 0; fd < arrlen(box->tenures); fd++)
-        release(box, fd);
+        box_release(box, fd);
     for (size_t i = 0; i < arrlenu(box->saved_files); i++) {
         const SavedFile *file = &box->saved_files[i];
         RAW(lseek, file->fd, file->offset, SEEK_SET);
@@ -263,8 +266,17 @@ void sandbox_reset(Host *host)
             RAW(fcntl, file->fd, F_SETFL, file->flags);
     }
     for (size_t i = 0; box->changed && i < arrlenu(box->backups); i++)
-        copy_content(box->backups[i].fd, box->backups[i].copy);
+        box_copy_content(box->backups[i].fd, box->backups[i].copy);
     box->changed = false;
+}
+
+uint64_t host_most_to_read(const Host *host, int fd)
+{
+    const Sandbox *box = host->sandbox;
+    const OpenFile *file = box ? file_at(box, fd) : NULL;
+    return file && file->inode == box->world->input && box->world->input_as_given
+               ? box->input_size + 1
+               : UINT64_MAX;
 }
 
 int host_descriptor_to_map(Host *host, int fd, bool shared)
@@ -275,7 +287,7 @@ int host_descriptor_to_map(Host *host, int fd, bool shared)
     const OpenFile *file = file_at(box, fd);
     if (!file || file->kind == FILE_OUTPUT)
         return INT_MAX;
-    note_access(box, file->inode, true);
+    box_note_access(box, file->inode, USE_READS);
     if (shared && file->kind == FILE_IN_MEMORY)
         box->world->has_shared_mapping = box->changed = true;
     return file->fd;

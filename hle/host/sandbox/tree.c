@@ -225,7 +225,7 @@ void inode_collect(Sandbox *box, Inode *inode)
 {
     if (inode->content < 0 || inode->opens || inode->status.st_nlink)
         return;
-    release(box, inode->content);
+    box_release(box, inode->content);
     inode->content = -1;
     LIST_REMOVE(inode, with_content);
 }

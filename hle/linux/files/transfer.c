@@ -225,7 +225,9 @@ static int64_t transfer_stream(Call *call, const Transfer *request)
 static int64_t transfer_file(Call *call, const Transfer *request)
 {
     Spans spans;
-    gather(call->process, request, 0, MAX_TRANSFER, &spans);
+    const uint64_t most =
+        request->writing ? MAX_TRANSFER : host_most_to_read(call->process->host, request->fd);
+    gather(call->process, request, 0, min_u64(most, MAX_TRANSFER), &spans);
     if (spans.faulted && !spans.count)
         return allows(call->process, request->fd, request->writing) ? -EFAULT : -EBADF;
     return move(call, request, 0, &spans, request->flags, false);

@@ -1,0 +1,96 @@
+#include "frontend/fuzz/sweep.h"
+
+#include "core/base/containers.h"
+#include "core/report/phrase.h"
+#include "frontend/fuzz/folder.h"
+
+#include <string.h>
+
+enum {
+    VALUES = 256,
+    MOST_PLACES = 64, /* of a longer input, only its header */
+    MOST_PENDING = 1024,
+};
+
+typedef struct Sweep {
+    uint8_t *input; /* an stb_ds array, with room for one more byte */
+    size_t steps_left;
+} Sweep;
+
+static bool note_new_ways(Sweeper *sweeper)
+{
+    enum {
+        STRIDE = 64
+    };
+    bool any = false;
+    for (size_t block = 0; block < EDGE_MAP_SIZE; block += STRIDE) {
+        uint64_t bits = 0;
+        for (size_t i = 0; i < STRIDE; i += sizeof bits) {
+            uint64_t word;
+            memcpy(&word, sweeper->map + block + i, sizeof word);
+            bits |= word;
+        }
+        for (size_t i = block; bits && i < block + STRIDE; i++) {
+            any |= sweeper->map[i] && !sweeper->seen[i];
+            sweeper->seen[i] |= sweeper->map[i];
+        }
+    }
+    return any;
+}
+
+bool sweeper_consider(Sweeper *sweeper, const uint8_t *input, size_t length)
+{
+    if (sweeper->climber->subject->cut_short || !note_new_ways(sweeper))
+        return false;
+    const size_t places = min_u64(min_u64(length + 1, MOST_PLACES), sweeper->climber->max_length);
+    if (arrlenu(sweeper->pending) == MOST_PENDING || length > LONGEST_DONOR)
+        return true;
+    Sweep sweep = {.steps_left = places * VALUES};
+    memcpy(arraddnptr(sweep.input, length + 1), input, length);
+    arrsetlen(sweep.input, length);
+    size_t at = arrlenu(sweeper->pending); /* the shortest comes first, and of those the newest */
+    while (at > 0 && arrlenu(sweeper->pending[at - 1].input) < length)
+        at--;
+    arrins(sweeper->pending, at, sweep);
+    return true;
+}
+
+void sweeper_earn(Sweeper *sweeper)
+{
+    if (arrlenu(sweeper->pending))
+        sweeper->credit += (int64_t)sweeper->climber->subject->cost;
+}
+
+bool sweeper_is_due(const Sweeper *sweeper)
+{
+    return sweeper->credit >= TURN_COST && arrlenu(sweeper->pending);
+}
+
+/* From the end backwards, as that is where a parser has stopped. */
+static void take_step(Sweeper *sweeper)
+{
+    Subject *subject = sweeper->climber->subject;
+    const size_t step = --arrlast(sweeper->pending).steps_left, place = step / VALUES;
+    uint8_t *input = step ? arrlast(sweeper->pending).input : arrpop(sweeper->pending).input;
+    const size_t length = max_u64(arrlenu(input), place + 1);
+    const uint8_t before = input[place];
+    input[place] = step % VALUES;
+    memset(sweeper->map, 0, EDGE_MAP_SIZE);
+    subject_run(subject, input, length);
+    sweeper->credit -= (int64_t)subject->cost;
+    if (sweeper_consider(sweeper, input, length)) {
+        climber_learn(sweeper->climber, input, length);
+        folder_write(sweeper->queue, phrase("id:%06u", sweeper->queued++).text, input, length);
+    }
+    input[place] = before;
+    if (!step)
+        arrfree(input);
+}
+
+void sweeper_sweep(Sweeper *sweeper, uint64_t run_limit)
+{
+    const Board *board = sweeper->climber->subject->ledger->board;
+    while (sweeper->credit > 0 && arrlenu(sweeper->pending) && !board->stop &&
+           board->runs < run_limit)
+        take_step(sweeper);
+}
