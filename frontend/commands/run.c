@@ -152,6 +152,8 @@ static int finish(Session *session, Machine *machine)
         pass_findings_on(session, machine);
         return report_status(machine->outcome, machine->findings);
     }
+    if (machine->outcome.kind == OUTCOME_RUNNING)
+        report.extra = json_pack("{s:b}", "left_in_debugger", true);
     Failure failure;
     const OutputFile *core = &session->settings->outputs[OUTPUT_CORE];
     if (core->pattern && machine->outcome.kind == OUTCOME_CRASH &&

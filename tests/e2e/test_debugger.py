@@ -220,10 +220,11 @@ def test_the_guest_reads_a_file_and_never_the_commands(compile_snippet, tmp_path
     assert 'by the system, on the program\'s behalf\n  before: ""\n  after:  "A"' in said
 
 
-def test_children_run_undisturbed():
+def test_children_run_undisturbed(tmp_path):
     program = rom("armel", "processes")
-    result = faultline("debug", program, stdin="break fork\nrun\ndelete\ncontinue\nprint 5\n")
-    assert (result.status, result.stdout) == (0, faultline(program).stdout)
+    commands = "break fork\nrun\ndelete\ncontinue\nprint 5\n"
+    result = faultline("debug", program, stdin=commands, cwd=tmp_path)
+    assert (result.status, result.stdout) == (0, faultline(program, cwd=tmp_path).stdout)
     assert result.stderr.count("5 = 5") == 1
 
 
@@ -324,3 +325,9 @@ def test_sources_that_have_moved(compile_snippet, tmp_path):
     assert re.match(
         r"error: cannot read line 1 of /elsewhere/.*\n.*\n.*\n +3 \|     return 7;", said
     )
+
+
+def test_a_report_says_when_the_run_was_left_early():
+    program = rom("armel", "variables")
+    assert faultline("debug", program, stdin="start\n", report=True).report["left_in_debugger"]
+    assert "left_in_debugger" not in faultline("debug", program, stdin="run\n", report=True).report
