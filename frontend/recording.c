@@ -8,7 +8,7 @@ static int write_frame(void *context, const void *data, size_t size)
 {
     OutputFile *file = context;
     Failure ignored;
-    return output_open_stream(file, &ignored) ? write_whole(file->fd, data, size) : errno;
+    return output_open_stream(file, &ignored) ? write_growing(file->fd, data, size) : errno;
 }
 
 void recording_prepare(Settings *settings)

@@ -9,7 +9,7 @@
 static void *checked(void *block)
 {
     if (!block)
-        fatal("out of memory");
+        fatal("out of memory: the host, or ulimit -v, allows no more");
     return block;
 }
 

@@ -8,6 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    MAX_FILE_GIB = 16
+};
+
 static bool check_length(Elf *elf, const char *path, uint64_t size, Failure *failure)
 {
     GElf_Ehdr header;
@@ -39,6 +43,9 @@ static bool check_kind(int fd, const char *path, uint64_t *size, Failure *failur
     *size = (uint64_t)status.st_size;
     if (*size == 0)
         return fail(failure, STATUS_CANNOT_LOAD, "%s: the file is empty", path);
+    if (*size > (uint64_t)MAX_FILE_GIB << 30)
+        return fail(failure, STATUS_CANNOT_LOAD, "%s: larger than the limit of %d GiB", path,
+                    MAX_FILE_GIB);
 
     char head[EI_NIDENT] = {0};
     if (pread(fd, head, sizeof head, 0) < 0)

@@ -89,6 +89,8 @@ const Option options[] = {
      .help = "stop then, and say where each thread was"},
     {"max-instructions", "N", FOR_GUEST, take_optional_count, FIELD(run.max_instructions),
      .help = "stop after exactly N instructions", .is_rare = true},
+    {"max-file-size", "N", FOR_TRACING, take_positive_size, FIELD(max_file_size),
+     .help = "stop before a trace or recording passes N bytes", .is_rare = true},
     {"seed", "N", FOR_GUEST, take_optional_count, FIELD(run.seed),
      .help = "fix the clock, randomness and thread schedule"},
     {"throwaway", NULL, FOR_GUEST, take_flag, FIELD(run.sandbox.enabled),

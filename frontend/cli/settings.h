@@ -33,6 +33,7 @@ struct Settings {
     FindingPolicy policy;
     OutputFile outputs[OUTPUT_COUNT];
     TraceFormat trace_format;
+    uint64_t max_file_size; /* or 0 */
     bool window;
     const char *input_at;
     bool debug;

@@ -194,6 +194,12 @@ static void stop_run(void *scheduler, int signal_number)
     scheduler_terminate(scheduler, signal_number);
 }
 
+static void on_full_output(void)
+{
+    if (run)
+        stop_run(run->scheduler, 0);
+}
+
 int run_program(Settings *settings, const RunExtras *extras)
 {
     static Session session;
@@ -216,6 +222,7 @@ int run_program(Settings *settings, const RunExtras *extras)
     if (!debug_is_wanted(settings))
         prepare_for_report(settings);
     handheld_connect(settings);
+    output_limit_growth(settings->max_file_size, on_full_output);
     recording_prepare(settings);
     run = run_start(&settings->run, &failure);
     if (!run || !recording_begin(settings, &failure) || !start_trace(&session, &failure) ||
@@ -282,6 +289,7 @@ int command_replay(Settings *settings)
     settings->run.machine.on_event = on_event;
     if (!debug_is_wanted(settings))
         prepare_for_report(settings);
+    output_limit_growth(settings->max_file_size, NULL);
     replay = replay_open(settings->operands[0], &settings->run.machine, repeat_output, &failure);
     if (!replay || !start_trace(&session, &failure))
         return console_failure(&failure);

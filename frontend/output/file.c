@@ -1,6 +1,7 @@
 #include "frontend/output/file.h"
 
 #include "core/base/alloc.h"
+#include "core/report/phrase.h"
 #include "frontend/termination.h"
 #include "hle/host/host.h"
 
@@ -15,8 +16,12 @@
 #include <unistd.h>
 
 enum {
-    FILE_MODE = 0666
+    FILE_MODE = 0666,
+    PAST_GROWTH_LIMIT = -1, /* in place of an errno */
 };
+
+static uint64_t growth_limit = 16ULL << 30;
+static void (*growth_limit_reached)(void);
 
 int hidden_copy(int fd)
 {
@@ -55,6 +60,24 @@ int write_whole(int fd, const void *data, size_t size)
     return error;
 }
 
+void output_limit_growth(uint64_t limit, void (*reached)(void))
+{
+    if (limit)
+        growth_limit = limit;
+    growth_limit_reached = reached;
+}
+
+int write_growing(int fd, const void *data, size_t size)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size + size <= growth_limit)
+        return write_whole(fd, data, size);
+    if (growth_limit_reached)
+        growth_limit_reached();
+    return PAST_GROWTH_LIMIT;
+}
+
 char *absolute_path(const char *path)
 {
     char *directory = path[0] == '/' ? NULL : getcwd(NULL, 0);
@@ -65,6 +88,10 @@ char *absolute_path(const char *path)
 
 bool output_failed(const OutputFile *output, int error, Failure *failure)
 {
+    if (error == PAST_GROWTH_LIMIT)
+        return fail(failure, STATUS_OWN_FAILURE,
+                    "%s ends early, as it would pass %s; --max-file-size allows more", output->path,
+                    phrase_bytes(growth_limit).text);
     return fail(failure, STATUS_OWN_FAILURE, "cannot write %s: %s", output->path, strerror(error));
 }
 

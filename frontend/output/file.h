@@ -33,6 +33,11 @@ bool output_failed(const OutputFile *output, int error, Failure *failure);
 /* Returns 0 or an errno. A closed pipe or a size limit raises no signal. */
 int write_whole(int fd, const void *data, size_t size);
 
+/* A trace or a recording grows as long as the run lasts. `limit` is 0 for the usual one. */
+void output_limit_growth(uint64_t limit, void (*reached)(void));
+/* As write_whole, for those. It writes nothing that would take a file past the limit. */
+int write_growing(int fd, const void *data, size_t size);
+
 /* A duplicate that the guest cannot see, or -1. */
 int hidden_copy(int fd);
 

@@ -35,6 +35,7 @@ typedef struct CachedInstruction {
 
 struct TraceWriter {
     int fd;
+    int (*write)(int fd, const void *data, size_t size);
     bool json;
     EventSet flushing; /* the kinds that go out at once */
     int process;
@@ -256,6 +257,7 @@ TraceWriter *trace_writer_create(int fd, TraceFormat format, bool shared)
     const EventSet calls = EVENT_BIT(EVENT_SYSCALL) | EVENT_BIT(EVENT_IPC);
     TraceWriter *writer = NEW(TraceWriter);
     writer->fd = fd;
+    writer->write = shared ? write_whole : write_growing;
     writer->json = format == TRACE_JSONL;
     writer->flushing = isatty(fd) ? ~0U : shared ? calls : 0;
     writer->end = writer->buffer;
@@ -279,8 +281,7 @@ void trace_set_process(TraceWriter *writer, int process)
 int trace_flush(TraceWriter *writer)
 {
     if (!writer->error && writer->end != writer->buffer)
-        writer->error =
-            write_whole(writer->fd, writer->buffer, (size_t)(writer->end - writer->buffer));
+        writer->error = writer->write(writer->fd, writer->buffer, writer->end - writer->buffer);
     writer->end = writer->buffer;
     return writer->error;
 }

@@ -148,7 +148,9 @@ static void end_at_limit(Scheduler *scheduler, unsigned requests)
 {
     char message[128];
     bool terminated = requests & REQUEST_TERMINATE;
-    if (terminated)
+    if (terminated && !scheduler->terminating_signal)
+        (void)snprintf(message, sizeof message, "the run was stopped because an output is full");
+    else if (terminated)
         (void)snprintf(message, sizeof message, "the run was stopped by SIG%s",
                        sigabbrev_np(scheduler->terminating_signal));
     else if (requests & REQUEST_TIMEOUT)

@@ -72,7 +72,8 @@ Stop scheduler_run(Scheduler *scheduler, RunUntil until);
 /* The task that is about to run, or that ran last. NULL if that one is gone. */
 Task *scheduler_current(const Scheduler *scheduler);
 
-/* These two are safe in a signal handler. The second ends the run as a limit, with that code. */
+/* Both are safe in a signal handler. The second ends the run as a limit; 0 says an output is full.
+ */
 void scheduler_pause(Scheduler *scheduler);
 void scheduler_terminate(Scheduler *scheduler, int signal);
 

@@ -23,6 +23,9 @@ TRIPLETS = {
 PORTS = tuple(TRIPLETS)
 COMMANDS = {"run", "stack", "fuzz", "profile", "debug", "replay", "scan", "diff", "dump"}
 
+SANITIZED = "FAULTLINE_SANITIZE:STRING=address" in (BUILD / "CMakeCache.txt").read_text()
+needs_plain_build = pytest.mark.skipif(SANITIZED, reason="ASan reserves terabytes of addresses")
+
 # Settings of the developer's own that would change what a test sees.
 AMBIENT = ("FAULTLINE_OPTIONS", "QEMU_LD_PREFIX", "QEMU_CPU", "NO_COLOR")
 

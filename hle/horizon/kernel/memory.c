@@ -4,6 +4,7 @@
 #include "hle/horizon/load/runtime.h"
 #include "hle/horizon/video/screens.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum {
@@ -54,11 +55,19 @@ static Region region_of(uint32_t start, uint32_t size, Permissions permissions, 
                     .tag = area->state};
 }
 
+/* The program would take the host's shortage for the console's, and be blamed for what follows. */
+static int unless_host_is_short(int error, const Region *region)
+{
+    if (error == -ENOMEM && region->end <= 1ULL << ADDRESS_BITS_ARM)
+        fatal("the host has no room for the console's memory (see ulimit -v)");
+    return error;
+}
+
 bool memory_map(Horizon *h, uint32_t start, uint32_t size, Permissions permissions,
                 const Area *area)
 {
     Region region = region_of(start, size, permissions, area);
-    return mem_map(h->memory, &region, -1) == 0;
+    return unless_host_is_short(mem_map(h->memory, &region, -1), &region) == 0;
 }
 
 static void write_system_facts(Horizon *h)
