@@ -3,8 +3,10 @@
 import functools
 import os
 import platform
+import resource
 import shlex
 import subprocess
+import sys
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,3 +108,16 @@ class Workload:
 def load() -> list[Workload]:
     table = tomllib.loads((BENCH / "workloads.toml").read_text())
     return [Workload(name, **fields) for name, fields in table.items()]
+
+
+def cpu_seconds(*arguments: str | Path) -> float:
+    """The lowest of three runs. Findings and differences are expected; failures are not."""
+    times = []
+    for _ in range(3):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        result = subprocess.run([BUILD / "faultline", *arguments], capture_output=True, check=False)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        if result.returncode not in (0, 123):
+            sys.exit(f"status {result.returncode}: {result.stderr.decode(errors='replace')}")
+        times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    return min(times)
