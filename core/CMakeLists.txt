@@ -28,5 +28,9 @@ target_include_directories(faultline_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIRS})
 target_link_libraries(faultline_core PUBLIC ${JANSSON_LIBRARY})
 target_link_libraries(faultline_core PRIVATE $<LINK_ONLY:unicorn_internals>)
 
-# stb_ds's hashes shift bytes into the sign bit, which GCC and Clang define but UBSan reports.
-set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)
+# stb_ds shifts bytes into the sign bit and indexes past a struct's last array, which GCC and Clang
+# define but UBSan reports.
+set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift,bounds)
+if(FAULTLINE_SANITIZE)
+  set_source_files_properties(base/arena.c PROPERTIES COMPILE_DEFINITIONS FAULTLINE_SANITIZED)
+endif()

@@ -21,6 +21,14 @@ lock_cache() {
     flock 9
 }
 
+# Builds targets with ASan, UBSan and libFuzzer's coverage, around the plain build's Unicorn and ROMs.
+sanitized=$build/sanitized
+build_sanitized() {
+    FAULTLINE_BUILD=$sanitized "$root/scripts/build" -DCMAKE_C_COMPILER=clang \
+        -DCMAKE_BUILD_TYPE=None "-DCMAKE_C_FLAGS=-O1 -gline-tables-only" -DFAULTLINE_TESTS=ON \
+        -DFAULTLINE_SANITIZE=address,undefined,fuzzer-no-link "-DFAULTLINE_PLAIN_BUILD=$build" "$@"
+}
+
 # Installs what is missing from the named sections of packages.txt.
 install_packages() {
     local wanted missing as_root=()

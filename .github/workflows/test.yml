@@ -22,6 +22,18 @@ jobs:
           args: --version
       - run: .ci/run
 
+  sanitize:
+    runs-on: ubuntu-latest
+    container:
+      image: debian:12
+      # The fuzz targets run only in namespaces of their own.
+      options: --cap-add SYS_ADMIN --security-opt apparmor=unconfined
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: scripts/sanitize
+      - run: scripts/fuzz
+
   hosts:
     runs-on: ubuntu-latest
     container: debian:12

@@ -6,9 +6,15 @@
 #include <string.h>
 #include <sys/queue.h>
 
+/* AddressSanitizer sees a block's end, and that it was freed, only if it has a chunk to itself. */
+#ifdef FAULTLINE_SANITIZED
+#define LARGEST_SHARED_CLASS 0
+#else
+#define LARGEST_SHARED_CLASS 16
+#endif
+
 enum {
     SMALLEST_CLASS = 4, /* a block of class N has room for 2^N bytes */
-    LARGEST_SHARED_CLASS = 16,
     CHUNK_SIZE = 256 << 10,
 };
 

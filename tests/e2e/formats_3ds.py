@@ -1,4 +1,4 @@
-"""Writes 3DSX files and reads RomFS images, as the console's tools and libctru do."""
+"""Writes 3DSX files and dumps, and reads RomFS images, as the console's tools and libctru do."""
 
 import itertools
 import struct
@@ -73,3 +73,12 @@ def romfs_file(image, path):
     _, words = romfs_entry(image, True, parent, name)
     start = struct.unpack_from("<I", image, 36)[0] + words[2]
     return image[start : start + words[4]]
+
+
+def luma_dump(exception, registers, status=0, address=0, code=b"", stack=b"", processor=11):
+    """`registers` is r0-r15 and CPSR."""
+    saved = struct.pack("<23I", *registers, status, status, address, 0x40000000, 0, 0)
+    parts = [saved, code, stack, b"3dsx_app" + struct.pack("<Q", 0x000400000D921E00)]
+    sizes = [len(part) for part in parts]
+    header = struct.pack("<2I4H", 0xDEADC0DE, 0xDEADCAFE, 3, 1, processor, 0)
+    return header + struct.pack("<6I", exception, 40 + sum(sizes), *sizes) + b"".join(parts)

@@ -5,6 +5,7 @@ import re
 import struct
 
 import pytest
+from formats_3ds import luma_dump
 from harness import PORTS, cross_root, execute, faultline, functions, on_ports, rom
 
 UNDEFINED, PREFETCH_ABORT, DATA_ABORT = 1, 2, 3
@@ -17,15 +18,6 @@ def gdb(program, core, *commands, before=()):
     result = execute("gdb-multiarch", "-nx", "-batch", *setup, *script, program, core)
     assert result.status == 0, result.stderr
     return result.stdout
-
-
-def luma_dump(exception, registers, status=0, address=0, code=b"", stack=b"", processor=11):
-    """`registers` is r0-r15 and CPSR."""
-    saved = struct.pack("<23I", *registers, status, status, address, 0x40000000, 0, 0)
-    parts = [saved, code, stack, b"3dsx_app" + struct.pack("<Q", 0x000400000D921E00)]
-    sizes = [len(part) for part in parts]
-    header = struct.pack("<2I4H", 0xDEADC0DE, 0xDEADCAFE, 3, 1, processor, 0)
-    return header + struct.pack("<6I", exception, 40 + sum(sizes), *sizes) + b"".join(parts)
 
 
 def crashed_state(tmp_path, program, *arguments):

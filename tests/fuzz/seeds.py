@@ -1,0 +1,124 @@
+"""Writes the fuzz targets' guests and seeds into a folder, from the built ROMs."""
+
+import random
+import shutil
+import struct
+import sys
+from pathlib import Path
+
+from formats_3ds import luma_dump, make_3dsx
+from harness import PORTS, execute, faultline, rom
+
+RECORDING_HEADER_SIZE = 18
+
+SCRIPT = b"""\xef\xbb\xbf# every step\r
+wait 3\nat 0x10\nwait-for Press A\npress A+B 2\ntouch 10 20 3\nhold L\nrelease L\ncircle -156 20
+keyboard Ada\nkeyboard-cancel\nexpect Hello\nscreenshot a.png\nquit
+"""
+
+# `%x` stands for the program's entry point.
+GDB_SESSIONS = [
+    "qSupported:swbreak+;hwbreak+ QStartNoAckMode ? Hg0 Hc-1 qC T1 qAttached qfThreadInfo qOffsets",
+    "qXfer:features:read:target.xml:0,fff qXfer:threads:read::0,80 qXfer:auxv:read::8,10",
+    "qXfer:exec-file:read::0,80 qGetTLSAddr:1,0,0 g p0 P1=01000000 P1=0100000000000000 G00 k",
+    "m%x,40 M%x,2:0000 X%x,2:}]a s S05 vCont? vCont;s:1;c bs bc C0b D",
+    "Z0,%x,4 Z2,%x,4 Z3,%x,4000 Z4,%x,1 c z0,%x,4 c bc z2,%x,4 c c vKill;1",
+    "vFile:open:2f6465762f6e756c6c,0,0 vFile:pread:0,10,0 vFile:fstat:0 vFile:close:0",
+    "$qC#b4+-\x03$m0,4#fd",
+]
+MONITOR_SESSIONS = [
+    "break descend;condition 1 depth == 1;continue;backtrace;up;frame 0;print *node;finish;why",
+    "print first.next->name[1] + (3 << 2) / -1;print/x &first;whatis last;set first.weight = 7",
+    "x/4i $pc;x/8xw $sp;x/s first.name;list descend;disassemble;map;tls;stack;thread 1;help x",
+    "watch first.next;tbreak bare.c:38;step;next;stepi 3;reverse-step;when;goto 9;delete 1",
+    "continue;last-write $sp;reverse-finish;reverse-continue;print per_thread;print sizeof(Node)",
+]
+
+
+def object_archive(work):
+    members = [shutil.copy(rom(port, "bare-object"), work / f"{port}.o") for port in PORTS[:2]]
+    execute("ar", "rcS", work / "objects.a", *members).assert_clean()
+    return (work / "objects.a").read_bytes()
+
+
+def romfs_image(work):
+    for name in "a.txt", "b/c/héros", "b/d":
+        path = work / "romfs" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(name)
+    return faultline("--romfs", work / "romfs", rom("3ds", "files"), "dump_romfs").stdout_bytes
+
+
+def recordings(work, program):
+    """As it is written, and with its records unpacked."""
+    faultline("--record", work / "recording", program)
+    packed = (work / "recording").read_bytes()
+    return [
+        packed,
+        packed[:RECORDING_HEADER_SIZE] + execute("zstd", "-d", stdin=packed).stdout_bytes,
+    ]
+
+
+def dumps():
+    (entry,) = struct.unpack_from("<I", rom("3ds", "hello").read_bytes(), 24)
+    stack = struct.pack("<64I", *range(entry, entry + 64 * 36, 36))
+    registers = [*range(13), 0x8007F00, entry + 8, entry + 0x100, 0x10]
+    return [luma_dump(kind, registers, 0x805, 4, bytes(96), stack) for kind in range(4)]
+
+
+def gdb_sessions():
+    sessions = ["monitor " + text.replace(";", "\nmonitor ") for text in MONITOR_SESSIONS]
+    for port in "armhf", "arm64":
+        (entry,) = struct.unpack_from("<I", rom(port, "bare").read_bytes(), 24)
+        sessions += [s.replace(" ", "\n").replace("%x", f"{entry & ~1:x}") for s in GDB_SESSIONS]
+    # The length chooses the guest.
+    return [(text + end).encode() for text in sessions for end in ("", "\n")]
+
+
+def seeds(work):
+    bare = [rom(port, "bare") for port in PORTS]
+    programs = [*bare, rom("armhf", "bare-clang"), rom("arm64", "bare-clang")]
+    programs = [path.read_bytes() for path in programs]
+    objects = [rom(port, "bare-object").read_bytes() for port in PORTS]
+    execute("llvm-strip", "-o", work / "stripped", rom("armhf", "bare")).assert_clean()
+    execute("llvm-strip", "-g", "-o", work / "3ds", rom("3ds", "hello")).assert_clean()
+    others = [work / "stripped", work / "3ds", rom("armhf", "plugin.so")]
+    others = [path.read_bytes() for path in others]
+    image = romfs_image(work)
+    noise = random.Random(1)
+    calls = [noise.randbytes(600) for _ in range(200)]
+    return {
+        "elf": programs + others,
+        "scan": programs + others,
+        "diff": [*programs, *objects, object_archive(work)],
+        "3dsx": [make_3dsx("hello"), make_3dsx("hello", image)],
+        "romfs": [image],
+        "dump": dumps(),
+        "recording": [data for program in bare for data in recordings(work, program)],
+        "script": [SCRIPT, b"START@30"],
+        "gdb": gdb_sessions(),
+        "arm-calls": calls,
+        "arm64-calls": calls,
+        "3ds-calls": calls,
+    }
+
+
+def main(folder):
+    guests = {
+        "armhf": rom("armhf", "bare"),
+        "arm64": rom("arm64", "bare"),
+        "object": rom("armhf", "bare-object"),
+        "3ds": rom("3ds", "hello"),
+    }
+    for name in "guests", "work":
+        (folder / name).mkdir()
+    for name, path in guests.items():
+        shutil.copy(path, folder / "guests" / name)
+    for target, inputs in seeds(folder / "work").items():
+        (folder / "seeds" / target).mkdir(parents=True)
+        for number, data in enumerate(inputs):
+            (folder / "seeds" / target / str(number)).write_bytes(data)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
