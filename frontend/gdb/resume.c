@@ -83,6 +83,13 @@ static Phrase reply_to_stop(Stub *stub, const DebugStop *stop, bool was_at_end)
     }
 }
 
+static bool stays_in_range(const Stub *stub, const DebugStop *stop)
+{
+    const GuestThread *thread = debugger_thread(stub->debugger, stop->thread);
+    return stop->kind == DEBUG_STEPPED && thread &&
+           thread->regs.pc - stub->range_start < stub->range_size;
+}
+
 /* `alone` says that GDB believes the other threads stand still, so they must cause no stop. */
 static DebugStop run_guest(Stub *stub, Move move, bool alone)
 {
@@ -93,7 +100,7 @@ static DebugStop run_guest(Stub *stub, Move move, bool alone)
                    ? debugger_move(stub->debugger, move)
                    : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = move.thread};
         interrupts_end_move();
-    } while (alone && stop.point && stop.thread != move.thread);
+    } while (stays_in_range(stub, &stop) || (alone && stop.point && stop.thread != move.thread));
     return stop;
 }
 
@@ -176,16 +183,23 @@ void serve_actions(Stub *stub, Reader *request)
     size_t actions = 0;
     do {
         int action = (int)read_unsigned(request, 1);
-        request->overrun |= !action || !strchr("cCsS", action);
+        request->overrun |= !action || !strchr("cCsSr", action);
         if (action == 'C' || action == 'S')
             take_signal(stub, request);
+        if (action == 'r') {
+            stub->range_start = packet_number(request);
+            packet_expect(request, ',');
+            stub->range_size =
+                max_u64(packet_number(request), stub->range_start) - stub->range_start;
+        }
         uint32_t thread = packet_accept(request, ":") ? packet_thread(request) : 0;
-        bool steps = action == 's' || action == 'S';
+        bool steps = action != 'c' && action != 'C';
         if (!actions++ || (steps && move.kind == MOVE_CONTINUE))
             move = (Move){steps ? MOVE_INSTRUCTION : MOVE_CONTINUE, FORWARD, thread, 0};
     } while (packet_accept(request, ";"));
     if (request_is_whole(request))
         resume(stub, move, actions == 1 && move.thread);
+    stub->range_size = 0;
 }
 
 /* False for a type that the protocol may gain later. */

@@ -303,7 +303,7 @@ static const Request requests[] = {
     {"s", serve_step, NULL},
     {"S", serve_step_with_signal, NULL},
     {"T", serve_is_alive, NULL},
-    {"vCont?", NULL, "vCont;c;C;s;S"},
+    {"vCont?", NULL, "vCont;c;C;s;S;r"},
     {"vCont;", serve_actions, NULL},
     {"vFile:close:", serve_close, NULL},
     {"vFile:fstat:", serve_status, NULL},

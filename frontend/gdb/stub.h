@@ -32,6 +32,7 @@ typedef struct Stub {
     Phrase stop_reply;
     bool owes_step; /* see resume.c */
     Direction direction;
+    GuestAddr range_start, range_size; /* a step is repeated while the PC stays in there */
 } Stub;
 
 Stub stub_create(Shell *shell, PacketSender *send, void *context);

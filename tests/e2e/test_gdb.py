@@ -198,3 +198,13 @@ def test_it_listens_on_loopback_and_names_a_port_in_use():
     assert second.status == 125
     assert f"cannot listen on 127.0.0.1:{target.port}" in second.stderr
     assert faultline("--gdb", "70000", rom("armel", "hello")).status == 125
+
+
+def test_a_long_line_takes_few_packets_and_still_stops_at_points(compile_snippet):
+    source = "volatile int n;\nint main(void) {\nwhile (++n < 20000) {}\nreturn 0;\n}"
+    with stub(compile_snippet("armhf", source, "-g", "-O0")) as target:
+        start = ["break main", "continue", "watch n", "next", "delete"]
+        said = target.gdb(*start, "set debug remote 1", "next", "set debug remote 0", "print n")
+    assert "Old value = 0\nNew value = 1\n" in said
+    assert "$1 = 20000\n" in said
+    assert said.count("Sending packet: $vCont") < 20
