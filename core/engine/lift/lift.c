@@ -149,7 +149,7 @@ static void lift_sp_move(Ref sp)
     lifter.sp_was_used = true;
 }
 
-static void lift_op(const TCGOp *op)
+void lift_op(const TCGOp *op)
 {
     switch ((unsigned)op->opc) {
     case INDEX_op_goto_tb:

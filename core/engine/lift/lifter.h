@@ -88,5 +88,6 @@ Ref lift_truncation(unsigned float_size, unsigned integer_size, bool is_unsigned
 
 /* Lifts a whole instruction from its encoding, where TCG's operations for it are poor. */
 bool lift_shortcut(const DecodedInstruction *instruction);
+void lift_op(const TCGOp *op);
 
 void lift_exit(ExitKind kind, int64_t detail);

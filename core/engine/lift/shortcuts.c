@@ -32,9 +32,12 @@ bool lift_shortcut(const DecodedInstruction *instruction)
         return false;
     if (isa != ISA_A64)
         return lift_neon(isa, instruction->encoding);
-    /* A fuzzer's feedback on a comparison is among the decoder's operations. */
-    if ((instruction->encoding & 0x3fe00410) != 0x3a400000 || engine.coverage)
+    if ((instruction->encoding & 0x3fe00410) != 0x3a400000)
         return lift_a64_simd(instruction->encoding);
+    /* A fuzzer's feedback is among the decoder's operations, before they touch the flags. */
+    for (const TCGOp *op = QTAILQ_NEXT(instruction->start, link);
+         engine.coverage && op->opc != (TCGOpcode)OP_FLAGS; op = QTAILQ_NEXT(op, link))
+        lift_op(op);
     conditional_compare(instruction->encoding);
     return true;
 }
