@@ -146,9 +146,12 @@ static void replay(Draft *draft, const FuzzRecord *record)
         report_add_needs(&run, machine, 0);
     }
     Finding *const *findings = findings_list(run.findings);
+    bool reproduced = record->best.is_stack;
     for (size_t i = 0; i < arrlenu(findings); i++) {
-        if (speaks_of(draft, record, &run, findings[i]))
-            take_finding(draft, findings[i], name);
+        if (!speaks_of(draft, record, &run, findings[i]))
+            continue;
+        take_finding(draft, findings[i], name);
+        reproduced = true;
     }
     if (record->best.is_stack)
         take_stacks(draft, record, &run);
@@ -160,6 +163,8 @@ static void replay(Draft *draft, const FuzzRecord *record)
     }
     if (is_deepest || !record->best.is_stack || record->best.peak > record->least)
         list_input(draft, record, name);
+    if (!reproduced)
+        say(draft, STYLE_WARNING, "    it crashed during the search, but not in a fresh run");
     report_free(&run);
     subject_stop(&subject);
     arrfree(input);

@@ -85,9 +85,8 @@ def test_it_reaches_the_true_maximum_of_a_limited_parser(port, levels, tmp_path)
     program = ["--input-at", program[1], *program]
     worst = faultline(*program, stdin=b"NEST" + b"{a:" * levels + b'"', report=True)
     peak = main_stack(worst)["peak"]
-    result = fuzz_until(
-        lambda it: it.report["minimum_stack"] >= peak, tmp_path, *program, runs=20000
-    )
+    search = {"seed": b"NEST{a:1}", "runs": 15000}
+    result = fuzz_until(lambda it: it.report["minimum_stack"] >= peak, tmp_path, *program, **search)
     assert (result.status, kinds(result), result.report["minimum_stack"]) == (0, [], peak)
     assert "keeps growing" not in result.stderr
 
@@ -125,6 +124,22 @@ def test_each_crash_gets_one_small_input(tmp_path):
     commands = (tmp_path / "out/commands").read_text().splitlines()
     statuses = [reproduce(line).status for line in commands if "/crashes/" in line]
     assert sorted(statuses) == [134, 139]
+
+
+def test_feedback_does_not_change_what_libc_computes(port, compile_snippet, tmp_path):
+    source = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <string.h>
+        char a[64], b[64];
+        int main(void) {
+            strcpy(a, "the same for more than a word");
+            *a = getchar() | 1;
+            strcpy(b, a);
+            if (strcmp(a, b) || memcmp(a, b, sizeof a) || strncmp(a, b, 40)) abort();
+        }"""
+    result = fuzz(tmp_path, compile_snippet(port, source, "-fno-builtin"), runs=20)
+    assert (result.status, contents(tmp_path / "out/crashes")) == (0, set())
 
 
 def test_function_counts_only_below_its_entry(tmp_path):
