@@ -11,6 +11,7 @@ enum {
     MAX_STACKS_DRAWN = 8,
     /* Of one stack's calls. The rest go into one box. */
     MAX_CALLS_DRAWN = 60,
+    MAX_REPEATS_DRAWN = 12,
 };
 
 static const char head[] =
@@ -129,9 +130,13 @@ static void add_deepest_calls(CallNode **tree, const StackReport *stack)
         if (frame->place.inlined || (*tree)[node].depth > MAX_CALLS_DRAWN)
             continue;
         Phrase name = phrase_function(frame);
-        if (frame->repeat > 1)
+        bool alike = frame->frame_bytes * frame->repeat == frame->total_bytes;
+        uint64_t boxes =
+            alike && !frame->cycle && frame->repeat <= MAX_REPEATS_DRAWN ? frame->repeat : 1;
+        if (frame->repeat > boxes)
             name = phrase("%s, %s calls", name.text, grouped(frame->repeat).text);
-        node = add_box(tree, node, name, frame->total_bytes);
+        for (uint64_t box = 0; box < boxes; box++)
+            node = add_box(tree, node, name, frame->total_bytes / boxes);
         left -= min_u64(left, frame->total_bytes);
     }
     if (left)
