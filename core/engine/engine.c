@@ -69,8 +69,8 @@ static void pages_changed(void *context, GuestAddr start, GuestAddr end)
     (void)context;
     portable_forget_pages(start, end);
     blocks_pages_changed(start, end);
-    if (is_tallying() && mem_accessible(engine.config.memory, start, 1, ACCESS_FETCH))
-        tallies.cache_is_stale = true; /* other functions may now be at these addresses */
+    if (tallies.code_has_gone)
+        tally_pages_changed(start);
     if (engine.config.may_be_shared && !engine.real_atomics) {
         const Region *region = mem_region_at(engine.config.memory, start);
         engine.real_atomics = region && region->shared && (region->permissions & ACCESS_WRITE);
@@ -83,6 +83,8 @@ static void code_changed(void *context, GuestAddr page, bool written)
 {
     (void)context;
     blocks_page_changed(page, written);
+    if (is_tallying() && !written)
+        tallies.code_has_gone = true;
 }
 
 static bool on_host_fault(const siginfo_t *info, ucontext_t *context)

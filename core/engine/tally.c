@@ -1,6 +1,7 @@
 #include "core/engine/tally_state.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 Tallies tallies;
 
@@ -8,8 +9,21 @@ void tally_start(void)
 {
     if (tallies.were_used)
         memset(&tallies, 0, sizeof tallies);
-    if (is_tallying())
-        tallies.were_used = true;
+    if (!is_tallying())
+        return;
+    tallies.were_used = true;
+    /* Each call reads the cache at a place of its own, which small pages make a TLB miss. */
+    (void)madvise((void *)align_down((uintptr_t)tallies.cache, GUEST_PAGE_SIZE),
+                  sizeof tallies.cache, MADV_HUGEPAGE);
+}
+
+void tally_pages_changed(GuestAddr start)
+{
+    const Region *region = mem_region_at(engine.config.memory, start);
+    if (region && region->kind != REGION_ANONYMOUS && (region->permissions & ACCESS_FETCH)) {
+        tallies.cache_is_stale = true;
+        tallies.code_has_gone = false;
+    }
 }
 
 CodeRange tally_function_at(GuestAddr pc)

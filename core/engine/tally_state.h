@@ -4,7 +4,7 @@
 #include "core/engine/state.h"
 
 enum {
-    TALLY_CACHE_SIZE = 1 << 16,
+    TALLY_CACHE_SIZE = 1 << 18,
     TALLY_HASH_FACTOR = 40506, /* twice an odd number, as targets are even */
     TALLY_HASH_MASK = (TALLY_CACHE_SIZE - 1) << 1,
 };
@@ -16,7 +16,7 @@ typedef struct TallyStep {
 
 typedef struct Tallies {
     int64_t settled_at; /* the budget */
-    bool cache_is_stale, were_used;
+    bool code_has_gone, cache_is_stale, were_used;
     TallyStep cache[2][TALLY_CACHE_SIZE]; /* by Transfer */
     uint64_t counts[MAX_TALLIES];
 } Tallies;
@@ -29,6 +29,8 @@ static inline bool is_tallying(void)
 }
 
 void tally_start(void);
+/* Once code has gone, a file that is mapped may put other functions at its addresses. */
+void tally_pages_changed(GuestAddr start);
 /* Leaves the answer in the cache. */
 TallyId tally_next(TallyId from, GuestAddr target, Transfer transfer);
 /* Counts up to `budget`, and goes on at the block at `pc`. */

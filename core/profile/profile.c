@@ -16,35 +16,55 @@ enum {
     MAX_NODES_WITH_CALLERS = MAX_TALLIES / 2,
 };
 
-typedef struct ChildKey {
-    const char *name;
-    uint64_t parent;
-} ChildKey;
+/* An index of Profile.names. */
+typedef uint32_t NameId;
+
+enum {
+    /* Stands in until the next jump says what runs: a signal handler, or a new stack's code. */
+    NOT_YET_KNOWN,
+    LOST_CALLERS,
+};
 
 struct Profile {
     Symbols *symbols;
-    CallNode *tree; /* by TallyId */
+    CallNode *tree;  /* by TallyId */
+    NameId *name_of; /* likewise */
     uint64_t weight;
     struct {
         char *key;
-        bool value; /* it is a symbol, not the address of code without one */
+        bool value; /* it is the address of code that has no symbol */
     } * names;
     struct {
-        ChildKey key;
+        const char *key; /* a symbol's own pointer, which is quicker to hash than its text */
+        NameId value;
+    } * by_symbol;
+    struct {
+        uint64_t key; /* child_key */
         TallyId value;
     } * children;
 };
 
-/* Stands in until the next jump says what runs: a signal handler, or a new stack's first code. */
-static const char not_yet_known[] = "[unknown]";
-static const char lost_callers[] = "[other callers]";
+static NameId intern(Profile *profile, const char *name, bool is_address)
+{
+    if (shgeti(profile->names, name) < 0)
+        shput(profile->names, name, is_address);
+    return (NameId)shgeti(profile->names, name);
+}
+
+static TallyId add_node(Profile *profile, TallyId parent, NameId name)
+{
+    arrput(profile->name_of, name);
+    return call_tree_add(&profile->tree, parent, profile->names[name].key);
+}
 
 Profile *profile_create(Symbols *symbols)
 {
     Profile *profile = NEW(Profile);
     profile->symbols = symbols;
     sh_new_arena(profile->names);
-    call_tree_add(&profile->tree, 0, not_yet_known);
+    intern(profile, "[unknown]", false);
+    intern(profile, "[other callers]", false);
+    add_node(profile, 0, NOT_YET_KNOWN);
     return profile;
 }
 
@@ -53,7 +73,9 @@ void profile_destroy(Profile *profile)
     if (!profile)
         return;
     arrfree(profile->tree);
+    arrfree(profile->name_of);
     shfree(profile->names);
+    hmfree(profile->by_symbol);
     hmfree(profile->children);
     free(profile);
 }
@@ -66,69 +88,72 @@ static CodeRange function_at(void *context, GuestAddr pc)
                                                      : (CodeRange){0};
 }
 
-static const char *intern(Profile *profile, const char *name, bool is_symbol)
+static NameId name_by_symbol(Profile *profile, const char *text)
 {
-    if (shgeti(profile->names, name) < 0)
-        shput(profile->names, name, is_symbol);
-    return shgetp(profile->names, name)->key;
+    NameId name = hmget(profile->by_symbol, text);
+    if (!name) {
+        name = intern(profile, text, false);
+        hmput(profile->by_symbol, text, name);
+    }
+    return name;
 }
 
-static const char *name_by_address(Profile *profile, GuestAddr pc)
+static NameId name_by_address(Profile *profile, GuestAddr pc)
 {
     BacktraceFrame frame = {.pc = pc};
     symbols_locate(profile->symbols, pc, &frame.place, 1);
     frame.place.function = NULL;
-    return intern(profile, phrase_function(&frame).text, false);
+    return intern(profile, phrase_function(&frame).text, true);
 }
 
-static TallyId open_call_of(const Profile *profile, TallyId node, const char *name)
+static TallyId open_call_of(const Profile *profile, TallyId node, NameId name)
 {
-    while (node && profile->tree[node].name != name)
+    while (node && profile->name_of[node] != name)
         node = profile->tree[node].parent;
     return node;
 }
 
-static TallyId plain_child(Profile *profile, TallyId parent, const char *name)
+static uint64_t child_key(TallyId parent, NameId name)
 {
-    ChildKey key = {name, parent};
+    return (uint64_t)parent << 32 | name;
+}
+
+static TallyId plain_child(Profile *profile, TallyId parent, NameId name)
+{
+    uint64_t key = child_key(parent, name);
     TallyId child = hmget(profile->children, key);
     if (child || arrlenu(profile->tree) == MAX_TALLIES)
         return child ? child : parent;
-    child = call_tree_add(&profile->tree, parent, name);
+    child = add_node(profile, parent, name);
     profile->weight += profile->tree[child].depth;
     hmput(profile->children, key, child);
     return child;
 }
 
-static TallyId child_of(Profile *profile, TallyId parent, const char *name)
+static TallyId child_of(Profile *profile, TallyId parent, NameId name)
 {
-    ChildKey key = {name, parent};
+    bool folds = profile->tree[parent].depth >= FOLDING_DEPTH || profile->weight > FOLDING_WEIGHT;
+    if (!folds)
+        return plain_child(profile, parent, name);
+    uint64_t key = child_key(parent, name);
     TallyId child = hmget(profile->children, key);
-    if (!child &&
-        (profile->tree[parent].depth >= FOLDING_DEPTH || profile->weight > FOLDING_WEIGHT))
-        child = open_call_of(profile, parent, name);
-    if (child)
+    if (child || (child = open_call_of(profile, parent, name)))
         return child;
     if (profile->weight > MAX_WEIGHT || arrlenu(profile->tree) > MAX_NODES_WITH_CALLERS)
-        parent = plain_child(profile, 0, lost_callers);
+        parent = plain_child(profile, 0, LOST_CALLERS);
     return plain_child(profile, parent, name);
-}
-
-static bool is_named_by_address(Profile *profile, const char *name)
-{
-    return name != not_yet_known && !shget(profile->names, name);
 }
 
 /* A jump takes the place of the function that made it, as it does on the guest's stack. */
 static TallyId next(void *context, TallyId from, GuestAddr target, Transfer transfer)
 {
     Profile *profile = context;
-    const char *present = profile->tree[from].name;
+    NameId present = profile->name_of[from];
+    NameId name = NOT_YET_KNOWN;
     Symbol symbol;
-    const char *name = not_yet_known;
     if (target && symbols_at(profile->symbols, target, &symbol))
-        name = intern(profile, symbol.name, true);
-    else if (transfer == TRANSFER_JUMP && is_named_by_address(profile, present))
+        name = name_by_symbol(profile, symbol.name);
+    else if (transfer == TRANSFER_JUMP && profile->names[present].value)
         name = present;
     else if (target)
         name = name_by_address(profile, target);

@@ -95,3 +95,29 @@ def test_a_crash_keeps_its_report_its_status_and_its_profile(port, tmp_path):
     assert result.status == 139
     assert "error[stack-overflow]" in result.stderr
     assert "main;compile;parse_group;parse_group" in from_main(stacks)
+
+
+def test_a_library_that_takes_the_place_of_another_has_its_own_names(compile_snippet, tmp_path):
+    libraries = [
+        compile_snippet(
+            "arm64",
+            f"""volatile int sink;
+                __attribute__((noipa)) static void {name}(void) {{ sink++; }}
+                void entry(void) {{ {name}(); sink++; }}""",
+            *("-shared", "-fPIC"),
+            name=f"{name}.c",
+            static=False,
+        )
+        for name in ("one", "two")
+    ]
+    source = """
+        #include <dlfcn.h>
+        int main(int argc, char **argv) {
+            for (int i = 1; i < argc; i++) {
+                void *library = dlopen(argv[i], RTLD_NOW);
+                ((void (*)(void))dlsym(library, "entry"))();
+                dlclose(library);
+            }
+        }"""
+    _, stacks = profile(tmp_path, compile_snippet("arm64", source, static=False), *libraries)
+    assert from_main(stacks)["main;entry;one"] == from_main(stacks)["main;entry;two"]
