@@ -46,7 +46,7 @@ FunctionShare *call_tree_functions(const CallNode *tree)
         const char *name = tree[i].name;
         if (!tree[i].total)
             continue;
-        if (hmgeti(by_name, name) < 0) {
+        if (!shares || hmgeti(by_name, name) < 0) {
             hmput(by_name, name, arrlenu(shares));
             arrput(shares, (FunctionShare){.name = name});
         }

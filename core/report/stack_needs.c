@@ -28,6 +28,7 @@ static const SettingForm forms[] = {
     {"__stacksize__", "u32 __stacksize__ = ", ";", 8, 1, NULL},
     {"threadCreate", "threadCreate(entry, argument, ", ", ...)", 8, 1, NULL},
     {"svcCreateThread", "u8 stack[", "]", 8, 1, NULL},
+    {"--thread-stack-size", "--thread-stack-size ", "", 8, 1, NULL},
     {"--stack-size", "--stack-size ", "", 8, 1, NULL},
 };
 

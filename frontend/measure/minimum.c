@@ -120,6 +120,12 @@ static Search search_after(const Machine *machine)
     };
 }
 
+/* On Linux the top stays where it is. On 3DS it moves with the size, and aligned frames with it. */
+static bool should_try_smaller(const Machine *machine)
+{
+    return machine->target.system == SYSTEM_3DS && machine->instructions < SHORT_RUN_INSTRUCTIONS;
+}
+
 static Result confirm(const Machine *machine, const Stack *stack)
 {
     Outcome outcome = machine->outcome;
@@ -142,8 +148,8 @@ static Result confirm(const Machine *machine, const Stack *stack)
                                      search.last.refusal.text));
     if (repeated != reach)
         return explain_difference(&search, reach, repeated);
-    if (machine->instructions < SHORT_RUN_INSTRUCTIONS && reach > search.step &&
-        fits(&search, reach - search.step) && !is_stuck(&search))
+    if (should_try_smaller(machine) && reach > search.step && fits(&search, reach - search.step) &&
+        !is_stuck(&search))
         return explain_difference(&search, reach, reach);
     if (!ended_alike)
         return unconfirmed(0, phrase("a run with that size did not overflow, but ended otherwise"));

@@ -101,12 +101,44 @@ def test_threads_from_one_place_are_one_row():
     assert len(result.stderr.splitlines()) < 60
 
 
+def test_moved_stacks_are_given_back_as_threads_come_and_go(port, compile_snippet):
+    source = """
+        #include <pthread.h>
+        #include <semaphore.h>
+        #include <stdio.h>
+        static sem_t done;
+        static void *work(void *size) {
+            volatile char bytes[(long)size];
+            bytes[0] = sem_post(&done);
+            return 0;
+        }
+        int main(void) {
+            pthread_attr_t small;
+            pthread_attr_init(&small);
+            pthread_attr_setstacksize(&small, 1 << 17);
+            sem_init(&done, 0, 0);
+            for (long i = 0; i <= 1000; i++) {
+                pthread_t thread;
+                if (pthread_create(&thread, &small, work, (void *)(i == 1000 ? 8L << 20 : 8)) ||
+                    (i % 2 ? pthread_detach(thread) : pthread_join(thread, 0)) || sem_wait(&done))
+                    return 1;
+            }
+            puts("done");
+        }"""
+    result = measure(compile_snippet(port, source))
+    assert result.stdout == "done\n"
+    assert "would overflow" in result.finding("stack-overflow")["message"]
+    assert setting_for(result, "thread")["value"] > 8 << 20
+
+
 @on_ports("armhf", "3ds")
 def test_endless_recursion_is_named_with_its_cycle(port):
     result = measure(rom(port, "deep_stacks"), "endless")
     assert result.status == 123
     message = result.finding("stack-overflow")["message"]
-    assert re.fullmatch(r"endless recursion on the main stack: (read_\w+) -> read_\w+ -> \1", message)
+    assert re.fullmatch(
+        r"endless recursion on the main stack: (read_\w+) -> read_\w+ -> \1", message
+    )
     assert result.report["minimum_stack"] is None
     assert not result.report["settings"]
 

@@ -12,10 +12,10 @@ static Operand slot(Transfer transfer)
     return place;
 }
 
-static Operand element(const void *array, HostRegister index)
+static Operand element(const void *array, int8_t index)
 {
     Operand place = state_at(array);
-    place.index = (int8_t)index;
+    place.index = index;
     place.shift = 3;
     return place;
 }
