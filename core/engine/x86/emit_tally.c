@@ -12,7 +12,7 @@ static Operand slot(Transfer transfer)
     return place;
 }
 
-static Operand element(const void *array, int8_t index)
+static Operand element(const void *array, HostRegister index)
 {
     Operand place = state_at(array);
     place.index = index;
