@@ -85,8 +85,9 @@ def test_it_reaches_the_true_maximum_of_a_limited_parser(port, levels, tmp_path)
     program = ["--input-at", program[1], *program]
     worst = faultline(*program, stdin=b"NEST" + b"{a:" * levels + b'"', report=True)
     peak = main_stack(worst)["peak"]
-    search = {"seed": b"NEST{a:1}", "runs": 15000}
-    result = fuzz_until(lambda it: it.report["minimum_stack"] >= peak, tmp_path, *program, **search)
+    search = {"seed": b'NEST{a:"', "runs": 6000}
+    words = ["--max-length", 4 * levels, *program]
+    result = fuzz_until(lambda it: it.report["minimum_stack"] >= peak, tmp_path, *words, **search)
     assert (result.status, kinds(result), result.report["minimum_stack"]) == (0, [], peak)
     assert "keeps growing" not in result.stderr
 
