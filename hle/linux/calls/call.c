@@ -191,9 +191,9 @@ static int64_t copy_results(Call *call, int64_t result)
 
 static void conclude(Call *call, int64_t result)
 {
-    Thread *thread = call->thread;
-    if (result == RESULT_THREAD_GONE)
+    if (result == RESULT_THREAD_GONE) /* and `call` with it */
         return;
+    Thread *thread = call->thread;
     if (result >= 0)
         result = copy_results(call, result);
     if (machine_traces(call->process->machine, EVENT_SYSCALL) &&
