@@ -164,7 +164,7 @@ Ref load_guest(Ref address, MemOp memop)
     /* Once a register has changed, it is too late to leave. */
     if (lifter.loads == 0)
         check_watch(ACCESS_READ, address, lifter.instruction->loads * memop_size(memop));
-    Node load = guest_access(IR_LOAD, address, memop_size(memop), 1U << get_alignment_bits(memop));
+    Node load = guest_access(IR_LOAD, address, memop_size(memop), memop_alignment(memop));
     /* Trying the last word first leaves no way to fault once a register has changed. */
     if (lifter.loads++ == 0 && lifter.instruction->form == FORM_MULTIPLE &&
         lifter.instruction->loads > 1) {
@@ -180,8 +180,7 @@ Ref load_guest(Ref address, MemOp memop)
 void store_guest(Ref address, MemOp memop, Ref value)
 {
     check_watch(ACCESS_WRITE, address, memop_size(memop));
-    Node store =
-        guest_access(IR_STORE, address, memop_size(memop), 1U << get_alignment_bits(memop));
+    Node store = guest_access(IR_STORE, address, memop_size(memop), memop_alignment(memop));
     Node *low = effect_before(node(ir.count), IR_READ);
     if (is_upper_half(low, &store) && node(value)->op == IR_READ &&
         is_upper_half(node(low->c), node(value)) && has_one_user(low->c)) {

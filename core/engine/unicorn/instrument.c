@@ -18,7 +18,7 @@ static void require_alignment(TCGOp *access, unsigned alignment)
 {
     MemOp memop = get_memop((TCGMemOpIdx)access->args[2]);
     unsigned bits = (unsigned)ctz32(alignment);
-    if (bits > get_alignment_bits(memop))
+    if (alignment > memop_alignment(memop))
         access->args[2] = make_memop_idx((memop & ~MO_AMASK) | bits << MO_ASHIFT, 0);
 }
 

@@ -32,5 +32,12 @@ typedef struct Unicorn {
 
 extern Unicorn unicorn;
 
+/* In bytes. Unicorn's get_alignment_bits is undefined for the 32 that NEON can ask for. */
+static inline unsigned memop_alignment(MemOp memop)
+{
+    unsigned field = memop & MO_AMASK;
+    return 1U << (field == MO_UNALN ? 0 : field == MO_ALIGN ? memop & MO_SIZE : field >> MO_ASHIFT);
+}
+
 /* The system registers that user code may touch on a core with these features. */
 GHashTable *user_registers_create(FeatureSet features);

@@ -83,7 +83,7 @@ static unsigned align_access(Fault *access, unsigned alignment)
 
 static unsigned alignment_of(TCGMemOpIdx info)
 {
-    return 1U << get_alignment_bits(get_memop(info));
+    return memop_alignment(get_memop(info));
 }
 
 /* Returns only if the run carries on. */
