@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Each has a folder of seeds, which seeds.py writes. */
@@ -60,7 +61,7 @@ RunOptions throwaway_options(const char *program)
 
 Run *start_guest(const RunOptions *options)
 {
-    static const int signals[] = {SIGABRT, SIGALRM, SIGFPE, SIGILL, SIGINT, SIGTERM};
+    static const int signals[] = {SIGABRT, SIGALRM, SIGFPE, SIGILL, SIGINT, SIGTERM, SIGUSR1};
     struct sigaction actions[COUNT_OF(signals)];
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         sigaction(signals[i], NULL, &actions[i]);
@@ -112,6 +113,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     chosen(data, size);
     require_untouched_host();
+    /* libFuzzer's own limit is on the time that passes, which says little on a busy machine. */
+    const char *seconds = getenv("FUZZ_CPU_SECONDS");
+    if (seconds && *seconds && clock() / CLOCKS_PER_SEC >= strtol(seconds, NULL, 10))
+        (void)raise(SIGUSR1);
     return 0;
 }
 // NOLINTEND(readability-identifier-naming, readability-non-const-parameter)
