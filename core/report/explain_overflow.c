@@ -168,7 +168,7 @@ static void advise(Finding *finding, const StackSpec *spec, uint64_t depth)
     finding_help(finding, "%sgive the stack more than %s%s%s%s", first.text,
                  phrase_bytes(depth + spec->overhead).text, spec->setting ? " with " : "",
                  spec->setting ? phrase_setting(spec, &finding->backtrace).text : "",
-                 spec->kind == STACK_MAIN ? "; `--stack-size` tries a size without a rebuild" : "");
+                 spec->kind == STACK_MAIN ? "; `faultline stack` measures what it needs" : "");
 }
 
 static bool makes_stacks(const BacktraceFrame *frame)
