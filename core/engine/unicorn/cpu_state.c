@@ -117,6 +117,9 @@ static void enter_user_mode(CPUARMState *env)
 }
 
 /* Unicorn has no way to free a translator, so the one that it makes serves every engine. */
+/* Unicorn keeps it in pieces, which are slow to gather. */
+static int64_t fpscr_between_runs;
+
 static void create_translator(void)
 {
     static TargetPageBits pages = {.decided = true, .bits = 12, .mask = -GUEST_PAGE_SIZE};
@@ -137,6 +140,7 @@ void cpu_state_create(void)
     static ARMCPU cpu;
     if (!unicorn.uc)
         create_translator();
+    fpscr_between_runs = -1;
     unicorn.cpu = &cpu;
     unicorn.env = &cpu.env;
     unicorn.uc->cpu = &cpu.parent_obj;
@@ -159,13 +163,16 @@ void cpu_state_destroy(void)
     memset(unicorn.cpu, 0, sizeof *unicorn.cpu);
 }
 
+void cpu_state_raise(uint32_t exceptions)
+{
+    if (exceptions && (exceptions & ~vfp_get_fpscr(unicorn.env)))
+        vfp_set_fpscr(unicorn.env, vfp_get_fpscr(unicorn.env) | exceptions);
+}
+
 uint32_t cpu_state_fpscr(void)
 {
-    uint32_t value = vfp_get_fpscr(unicorn.env);
-    uint32_t raised = engine.native ? native_take_fp_exceptions() : 0;
-    if (raised & ~value)
-        vfp_set_fpscr(unicorn.env, value | raised);
-    return value | raised;
+    cpu_state_raise(engine.native ? native_take_fp_exceptions() : 0);
+    return vfp_get_fpscr(unicorn.env);
 }
 
 void cpu_state_set_fpscr(uint32_t value)
@@ -204,7 +211,8 @@ void cpu_state_load_extended(const EngineThread *thread)
     CPUARMState *env = unicorn.env;
     const Registers *regs = thread->regs;
     copy_vectors(env->vfp.zregs, regs->vector);
-    cpu_state_set_fpscr(regs->fpscr);
+    if (regs->fpscr != fpscr_between_runs)
+        cpu_state_set_fpscr(regs->fpscr);
     env->cp15.tpidrro_el[0] = regs->tls;
     env->cp15.tpidr_el[0] = engine_is_64_bit() ? regs->tls : regs->tls_user;
     env->exclusive_addr = thread->monitor->address;
@@ -217,7 +225,7 @@ void cpu_state_store_extended(EngineThread *thread)
     const CPUARMState *env = unicorn.env;
     Registers *regs = thread->regs;
     copy_vectors(regs->vector, env->vfp.zregs);
-    regs->fpscr = cpu_state_fpscr();
+    fpscr_between_runs = regs->fpscr = cpu_state_fpscr();
     *(engine_is_64_bit() ? &regs->tls : &regs->tls_user) = env->cp15.tpidr_el[0];
     *thread->monitor =
         (ExclusiveMonitor){env->exclusive_addr, {env->exclusive_val, env->exclusive_high}};

@@ -21,6 +21,7 @@ uint32_t cpu_state_with_sticky_flags(uint32_t status);
 
 /* These take in the exceptions that our own code generator has left in the host's register. */
 uint32_t cpu_state_fpscr(void);
+void cpu_state_raise(uint32_t exceptions);
 void cpu_state_set_fpscr(uint32_t value);
 
 enum {

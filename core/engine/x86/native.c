@@ -351,8 +351,7 @@ Return native_run(void)
     engine.running = &generator;
     run.inside = true;
     buffer.thunks.enter();
-    if (buffer.has_floats)
-        (void)cpu_state_fpscr(); /* which takes in the host's exceptions */
+    cpu_state_raise(native_take_fp_exceptions());
     run.inside = false;
     engine.running = NULL;
 
