@@ -20,7 +20,7 @@ outputs:
     description: faultline's exit status
     value: ${{ steps.run.outputs.status }}
   folder:
-    description: The folder with report.json, junit.xml and stderr.txt
+    description: The folder with report.json, report.html, junit.xml and stderr.txt
     value: ${{ steps.run.outputs.folder }}
 
 # Inputs reach the shell through the environment alone, so they are never read as code.
