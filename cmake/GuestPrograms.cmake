@@ -22,19 +22,20 @@ set(ROM_native_CXX c++)
 # Sets `flags_var` to what builds against Debian's musl, and `depends_var` to the rule that gets it.
 function(use_musl port flags_var depends_var)
   set(root "${CMAKE_CURRENT_BINARY_DIR}/musl-${port}")
-  if(NOT TARGET musl-${port})
+  # Not a target of its own, which every ROM would then wait for, the demo's too.
+  get_source_file_property(has_rule "${root}.stamp" GENERATED)
+  if(NOT has_rule)
     add_custom_command(OUTPUT "${root}.stamp"
       COMMAND "${PROJECT_SOURCE_DIR}/scripts/sysroot" --link "${root}" ${port} musl-dev
       COMMAND touch "${root}.stamp"
       VERBATIM)
-    add_custom_target(musl-${port} DEPENDS "${root}.stamp")
   endif()
   list(GET ROM_${port}_MUSL 0 triplet)
   list(GET ROM_${port}_MUSL 1 loader)
   set(${flags_var} -nostdinc -isystem "${root}/usr/include/${triplet}" -iwithprefix include
     -idirafter "/usr/${ROM_${port}_TRIPLET}/include" "-B${root}/usr/lib/${triplet}"
     "-L${root}/usr/lib/${triplet}" -static-libgcc -Wl,--dynamic-linker=/lib/${loader} PARENT_SCOPE)
-  set(${depends_var} musl-${port} PARENT_SCOPE)
+  set(${depends_var} "${root}.stamp" PARENT_SCOPE)
 endfunction()
 
 # Records how clang-tidy should read `source`: only the flags that Clang shares with GCC.
@@ -99,9 +100,9 @@ function(add_guest_program source name port)
       list(APPEND libraries "${folder}/${CMAKE_MATCH_1}.so")
       list(APPEND depends "${folder}/${CMAKE_MATCH_1}.so")
     elseif(word STREQUAL "musl")
-      use_musl(${port} musl_flags musl_target)
+      use_musl(${port} musl_flags musl_stamp)
       list(APPEND flags ${musl_flags})
-      list(APPEND depends ${musl_target})
+      list(APPEND depends ${musl_stamp})
     elseif(word STREQUAL "clang")
       set(compiler ${clang} --target=${ROM_${port}_TRIPLET})
     elseif(word MATCHES "^-l")
