@@ -214,13 +214,13 @@ typedef struct StateOp {
 } StateOp;
 
 static const StateOp state_ops[NB_OPS] = {
-    [INDEX_op_ld8u_i32] = {1},
-    [INDEX_op_ld8u_i64] = {1},
-    [INDEX_op_ld16u_i32] = {2},
-    [INDEX_op_ld16u_i64] = {2},
-    [INDEX_op_ld_i32] = {4},
-    [INDEX_op_ld32u_i64] = {4},
-    [INDEX_op_ld_i64] = {8},
+    [INDEX_op_ld8u_i32] = {.size = 1},
+    [INDEX_op_ld8u_i64] = {.size = 1},
+    [INDEX_op_ld16u_i32] = {.size = 2},
+    [INDEX_op_ld16u_i64] = {.size = 2},
+    [INDEX_op_ld_i32] = {.size = 4},
+    [INDEX_op_ld32u_i64] = {.size = 4},
+    [INDEX_op_ld_i64] = {.size = 8},
     [INDEX_op_ld8s_i32] = {1, .is_signed = true},
     [INDEX_op_ld16s_i32] = {2, .is_signed = true},
     [INDEX_op_ld8s_i64] = {1, .is_signed = true, .wide = true},
