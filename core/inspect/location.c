@@ -319,7 +319,7 @@ static bool apply(Evaluation *e, const Dwarf_Op *op)
         case DW_OP_drop:        pop(e); break;
         case DW_OP_neg:         push(e, -pop(e)); break;
         case DW_OP_not:         push(e, ~pop(e)); break;
-        case DW_OP_abs:         if (as_signed(e, peek(e, 0)) < 0) push(e, -pop(e)); break;
+        case DW_OP_abs:         if (as_signed(e, peek(e, 0)) < 0) { push(e, -pop(e)); } break;
         case DW_OP_plus_uconst: push(e, pop(e) + op->number); break;
         case DW_OP_bra:         if (pop(e)) jump(e, op); break;
         case DW_OP_skip:        jump(e, op); break;

@@ -76,7 +76,7 @@ static bool transfer_in_area(GuestMemory *memory, Area *area, GuestAddr address,
 static void observe_write(const GuestMemory *memory, GuestAddr address, uint64_t size)
 {
     if (memory->observer.changed)
-        observe(memory, (MemoryChange){CHANGE_WRITE, .region = {address, address + size}});
+        observe(memory, (MemoryChange){CHANGE_WRITE, .region = {address, .end = address + size}});
 }
 
 /* Changes nothing unless the whole range allows `access`. */

@@ -183,7 +183,7 @@ int mem_unmap(GuestMemory *memory, GuestAddr start, uint64_t size)
         return -EINVAL;
     int error = layout_unmap(memory, start, start + size);
     if (!error)
-        observe(memory, (MemoryChange){CHANGE_UNMAP, .region = {start, start + size}});
+        observe(memory, (MemoryChange){CHANGE_UNMAP, .region = {start, .end = start + size}});
     return error;
 }
 
@@ -359,7 +359,7 @@ int mem_discard(GuestMemory *memory, GuestAddr start, uint64_t size)
         pages_before_write(memory, area, from, to);
         if ((error = backing_discard(memory, area, from, to)))
             return error;
-        observe(memory, (MemoryChange){CHANGE_DISCARD, .region = {from, to}});
+        observe(memory, (MemoryChange){CHANGE_DISCARD, .region = {from, .end = to}});
     }
     return check_mapped(memory, start, size);
 }

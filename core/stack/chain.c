@@ -82,7 +82,7 @@ static const Stack *stack_behind(const Stack *stack)
 
 CallChain stack_chain(const Stack *stack, GuestAddr pc, GuestAddr sp, size_t most)
 {
-    Builder builder = {stack->owner, .most = most, .open = {pc, sp}};
+    Builder builder = {stack->owner, .most = most, .open = {.pc = pc, .sp = sp}};
     const ShadowFrame *frame = shadow_frame_from(stack, sp);
     for (int linked = 1;; linked++) {
         builder.chain.inexact |= stack->inexact;

@@ -262,7 +262,7 @@ static bool scan_program(Scan *scan, Failure *failure)
 int command_scan(Settings *settings)
 {
     Scan scan = {.settings = settings,
-                 .out = {console_output_stream(), descriptor_has_colour(fileno(stdout))}};
+                 .out = {console_output_stream(), .colour = descriptor_has_colour(fileno(stdout))}};
     Report *report = &scan.report;
     *report = (Report){
         .program = settings->run.program,

@@ -227,12 +227,12 @@ int deliver_summary(const Summary *summary)
     Draft draft = {
         .summary = summary,
         .report = {.program = settings->run.program,
-                   .outcome = {OUTCOME_EXIT},
+                   .outcome.kind = OUTCOME_EXIT,
                    .findings = findings_create(),
                    .needs = NEW(StackNeeds)},
         .inputs = json_array(),
         .commands = open_memstream(&commands, &commands_size),
-        .epilogue = {open_memstream(&epilogue, &epilogue_size), console_has_colour()},
+        .epilogue = {open_memstream(&epilogue, &epilogue_size), .colour = console_has_colour()},
     };
     if (!draft.commands || !draft.epilogue.stream)
         fatal("out of memory");
