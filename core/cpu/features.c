@@ -11,6 +11,7 @@ static const FeatureInfo features[FEATURE_COUNT] = {
     [FEATURE_V7] = {"ARMv7", "barrier instructions", "ARMv7"},
     [FEATURE_V7MP] = {"ARMv7 MP", "the multiprocessing extensions", "ARMv7"},
     [FEATURE_DIVIDE] = {"hardware divide", "sdiv and udiv", "ARMv7VE"},
+    [FEATURE_GENERIC_TIMER] = {"the generic timer", "a counter that user code can read", "ARMv7VE"},
     [FEATURE_VFP2] = {"VFP", "hardware floating point", "ARMv5TE"},
     [FEATURE_VFP3] = {"VFPv3", "floating-point constants and fixed-point conversions", "ARMv7"},
     [FEATURE_VFP_D32] = {"VFPv3-D32", "registers d16 to d31", "ARMv7"},
@@ -50,12 +51,19 @@ static const FeatureInfo features[FEATURE_COUNT] = {
     [FEATURE_I8MM] = {"I8MM", "8-bit matrix multiplication", "ARMv8.6"},
     [FEATURE_MTE] = {"MTE", "memory tagging", "ARMv8.5"},
     [FEATURE_MOPS] = {"MOPS", "memory copy and set instructions", "ARMv8.8"},
+    [FEATURE_DIT] = {"DIT", "data-independent timing", "ARMv8.4"},
     [FEATURE_RNG] = {"RNG", "the random number registers", "ARMv8.5"},
 };
 
 const FeatureInfo *feature_info(Feature feature)
 {
     return &features[feature];
+}
+
+FeatureSet features_unimplemented(InstructionSet isa, FeatureSet set)
+{
+    FeatureSet implemented = cpu_model_named("max")->features;
+    return set & ~(isa == ISA_A64 ? implemented : implemented & ~FEATURE_BIT(FEATURE_FP16));
 }
 
 Feature feature_most_telling(FeatureSet set)

@@ -7,7 +7,7 @@
 #define ARM11 (HAS(V5TE) | HAS(V6) | HAS(V6K) | HAS(VFP2))
 #define CORTEX_A8 (ARM11 | HAS(THUMB2) | HAS(V7) | HAS(VFP3) | HAS(VFP_D32) | HAS(NEON))
 #define CORTEX_A9 (CORTEX_A8 | HAS(V7MP) | HAS(VFP_HALF))
-#define CORTEX_A7 (CORTEX_A9 | HAS(DIVIDE) | HAS(VFP4))
+#define CORTEX_A7 (CORTEX_A9 | HAS(DIVIDE) | HAS(GENERIC_TIMER) | HAS(VFP4))
 #define ARMV8 (CORTEX_A7 | HAS(V8) | HAS(AARCH64) | HAS(CRC))
 #define ARMV8_CRYPTO (ARMV8 | HAS(AES) | HAS(PMULL) | HAS(SHA1) | HAS(SHA2))
 #define CORTEX_A76                                                                                 \

@@ -12,6 +12,7 @@ typedef enum Feature {
     FEATURE_V7,
     FEATURE_V7MP,
     FEATURE_DIVIDE,
+    FEATURE_GENERIC_TIMER,
     FEATURE_VFP2,
     FEATURE_VFP3,
     FEATURE_VFP_D32,
@@ -53,6 +54,7 @@ typedef enum Feature {
     FEATURE_MTE,
     FEATURE_MOPS,
     FEATURE_RNG,
+    FEATURE_DIT,
     FEATURE_COUNT,
 } Feature;
 

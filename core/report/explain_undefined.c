@@ -1,4 +1,4 @@
-/* An instruction that will not run, and which of the five usual reasons is behind it. */
+/* An instruction that will not run, and which of the usual reasons is behind it. */
 #include "core/report/explain.h"
 
 #include "core/base/alloc.h"
@@ -106,8 +106,13 @@ static void explain_missing(const Scene *scene, FeatureSet missing, const System
     note_core(scene);
     note_attributes(scene, missing);
 
+    InstructionSet isa = registers_isa(&scene->thread->regs, scene->machine->target.arch);
     const CpuModel *able =
-        cpu_model_oldest_with(missing | (cpu->features & FEATURE_BIT(FEATURE_AARCH64)));
+        features_unimplemented(isa, missing)
+            ? NULL
+            : cpu_model_oldest_with(missing | (cpu->features & FEATURE_BIT(FEATURE_AARCH64)));
+    if (!able)
+        finding_note(finding, "no other `--cpu` would run it, as faultline does not implement it");
     const char *cure = "build it, and every library and start file in it, for this core, or check "
                        "for the feature at run time";
     if (access && strncmp(access->name, "TPIDR", strlen("TPIDR")) == 0)
@@ -117,6 +122,40 @@ static void explain_missing(const Scene *scene, FeatureSet missing, const System
         cure = "use the compiler's barriers, such as `__sync_synchronize()`, which suit each core";
     finding_help(finding, "%s%s", cure,
                  able ? phrase("; `--cpu %s` runs it as it is", able->name).text : "");
+}
+
+/* The program is right and the core would run it, so neither is to blame. */
+static void explain_unimplemented(const Scene *scene, FeatureSet needs, const SystemAccess *access)
+{
+    Finding *finding = scene->finding;
+    const Target *target = &scene->machine->target;
+    finding->kind = FINDING_UNIMPLEMENTED;
+    if (access) {
+        finding->feature = alloc_string(access->name);
+        finding_message(finding, "%s %s, which faultline does not implement",
+                        finding_function(finding).text, phrase_system_access(access).text);
+    } else {
+        const FeatureInfo *info = feature_info(feature_most_telling(needs));
+        finding->feature = alloc_string(info->name);
+        finding_message(
+            finding, "%s uses %s (%s), which faultline does not implement%s",
+            finding_function(finding).text, info->name, info->description,
+            needs & target->cpu->features & FEATURE_BIT(FEATURE_FP16) ? " in 32-bit code" : "");
+    }
+    finding_help(finding,
+                 "this is a limit of faultline, and no fault in the program; to run it "
+                 "here, build it without %s",
+                 finding->feature);
+}
+
+/* `max` stands for a core that has everything, though its model holds only what can run. */
+static bool is_unimplemented(const Scene *scene, const Instruction *instruction, FeatureSet needs,
+                             const SystemAccess *access)
+{
+    const CpuModel *cpu = scene->machine->target.cpu;
+    if (needs & ~cpu->features)
+        return cpu == cpu_model_named("max");
+    return access || features_unimplemented(instruction->isa, needs);
 }
 
 static void explain_privileged(const Scene *scene, const SystemAccess *access)
@@ -147,6 +186,12 @@ static bool lies_inside_function(const Scene *scene)
     return symbols_at(scene->machine->symbols, scene->fault->pc, &symbol) && symbol.is_function;
 }
 
+static bool is_denied(const CpuModel *cpu, const SystemAccess *access)
+{
+    return access->user == USER_DENIED ||
+           (strcmp(access->name, "FPSID") == 0 && cpu_model_has(cpu, FEATURE_VFP3));
+}
+
 void explain_undefined(const Scene *scene)
 {
     Finding *finding = scene->finding;
@@ -159,9 +204,13 @@ void explain_undefined(const Scene *scene)
     FeatureSet needs =
         instruction_needs(instruction.isa, instruction.encoding) | (access ? access->needs : 0);
     FeatureSet missing = needs & ~scene->machine->target.cpu->features;
-    bool denied = access ? access->user != USER_ALLOWED : kind == INSTRUCTION_PRIVILEGED;
+    bool denied =
+        access ? is_denied(scene->machine->target.cpu, access) : kind == INSTRUCTION_PRIVILEGED;
     bool trap = kind == INSTRUCTION_TRAP && instruction.encoding != 0;
-    bool senseless = !trap && !denied && (!missing || kind == INSTRUCTION_INVALID);
+    bool unimplemented = kind == INSTRUCTION_ORDINARY && !denied &&
+                         is_unimplemented(scene, &instruction, needs, access);
+    bool senseless =
+        !trap && !denied && !unimplemented && (!missing || kind == INSTRUCTION_INVALID);
     /* Assemblers mark `.word` as data, and it is also how people write what theirs lacks. */
     bool data = content_at_pc(scene) == CONTENT_DATA && !trap &&
                 (senseless || !lies_inside_function(scene));
@@ -184,6 +233,8 @@ void explain_undefined(const Scene *scene)
                         instruction.encoding, finding_function(finding).text,
                         phrase_core(scene->machine->target.cpu).text);
         note_core(scene);
+    } else if (unimplemented) {
+        explain_unimplemented(scene, needs, access);
     } else if (denied) {
         explain_privileged(scene, access);
     } else {

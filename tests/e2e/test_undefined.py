@@ -1,4 +1,4 @@
-"""The five reasons why an instruction does not run."""
+"""The reasons why an instruction does not run."""
 
 import pytest
 from harness import PORTS, cross_root, faultline, functions, on_ports, rom
@@ -8,6 +8,11 @@ def undefined(*arguments, status=132):
     result = faultline(*arguments, report=True)
     assert result.status == status, result.stderr
     return result.finding("undefined-instruction")
+
+
+def assemble(compile_snippet, port, code):
+    source = f".global _start\n.type _start, %function\n_start: {code}\n"
+    return compile_snippet(port, source, "-nostdlib", name="snippet.S")
 
 
 def test_the_thread_register_needs_armv6k():
@@ -66,8 +71,7 @@ def test_lse_on_a_pi_4():
     ],
 )
 def test_a_missing_feature_is_named(compile_snippet, port, cpu, directives, instruction, feature):
-    source = f"{directives}\n.global _start\n.type _start, %function\n_start: {instruction}\n"
-    program = compile_snippet(port, source, "-nostdlib", name="snippet.S")
+    program = assemble(compile_snippet, port, f"{directives}; {instruction}")
     assert undefined("--cpu", cpu, program)["feature"].lower() == feature.lower()
 
 
@@ -83,3 +87,36 @@ def test_the_other_reasons_are_told_apart(port):
     if port != "arm64":
         state = undefined(program, "state")["message"]
         assert state == "Thumb code in thumb_routine is being run in ARM state"
+
+
+def test_the_generic_timer_came_after_the_cortex_a9(compile_snippet):
+    code = "mrrc p15, 1, r0, r1, c14; mov r0, #0; mov r7, #1; svc 0"
+    program = assemble(compile_snippet, "armel", code)
+    assert undefined("--cpu", "cortex-a9", program)["feature"] == "the generic timer"
+    for cpu in ("cortex-a7", "cortex-a15", "cortex-a53"):
+        faultline("--cpu", cpu, program).assert_clean()
+
+
+HALF_ADD = ".inst 0xee300900"
+
+
+@pytest.mark.parametrize(
+    ("port", "cpu", "code", "feature"),
+    [
+        ("armel", "cortex-a76", HALF_ADD, "FP16"),
+        ("armel", "max", ".inst 0xf2100d00", "FP16"),
+        ("armel", "cortex-a7", "mrc p15, 0, r0, c9, c14, 0", "PMUSERENR"),
+        ("arm64", "cortex-a76", "mrs x0, s3_3_c4_c2_6", "SSBS"),
+        ("arm64", "max", ".arch armv8.2-a+sve; ptrue p0.b", "SVE"),
+    ],
+)
+def test_what_the_core_has_and_the_engine_lacks(compile_snippet, port, cpu, code, feature):
+    result = faultline("--cpu", cpu, assemble(compile_snippet, port, code), report=True)
+    finding = result.finding("unimplemented")
+    assert (result.status, finding["severity"], finding["feature"]) == (132, "error", feature)
+    assert "faultline does not implement" in finding["message"]
+
+
+def test_no_core_is_offered_that_could_not_run_it(compile_snippet):
+    finding = undefined("--cpu", "cortex-a53", assemble(compile_snippet, "armel", HALF_ADD))
+    assert finding["feature"] == "FP16" and "--cpu" not in finding["help"]

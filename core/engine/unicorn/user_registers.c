@@ -53,9 +53,8 @@ static const struct {
     {CP15(0, 7, 10, 5), FEATURE_V6, {"CP15DMB", NO_EFFECT}},
     {CP15(0, 13, 0, 2), FEATURE_V6K, {"TPIDRURW", STORED(PL0_RW, tpidr_el[0])}},
     {CP15(0, 13, 0, 3), FEATURE_V6K, {"TPIDRURO", STORED(PL0_R, tpidrro_el[0])}},
-    /* The generic timer came with the same cores as hardware divide. */
-    {CP15(0, 14, 0, 0), FEATURE_DIVIDE, {"CNTFRQ", CONSTANT(COUNTER_HZ)}},
-    {CP15_WIDE(1, 14), FEATURE_DIVIDE, {"CNTVCT", COUNTER}},
+    {CP15(0, 14, 0, 0), FEATURE_GENERIC_TIMER, {"CNTFRQ", CONSTANT(COUNTER_HZ)}},
+    {CP15_WIDE(1, 14), FEATURE_GENERIC_TIMER, {"CNTVCT", COUNTER}},
 
     {SYSTEM(3, 3, 0, 0, 1), FEATURE_AARCH64, {"CTR_EL0", CONSTANT(CACHE_TYPE | 1U << 31)}},
     {SYSTEM(3, 3, 0, 0, 7), FEATURE_AARCH64, {"DCZID_EL0", CONSTANT(ZERO_BLOCK_LOG2_WORDS)}},
