@@ -31,7 +31,12 @@ typedef struct ThreadTracking {
 
 typedef struct TlsWatch {
     Observer observer;
-    unsigned checks_left, unchecked_threads;
+    bool at_risk;
+    unsigned unchecked_threads;
+    struct {
+        GuestAddr key;
+        bool value;
+    } * unwatched; /* reads of the thread pointer that were translated with no check due */
     GuestAddr last_checked;
     struct ThreadLocals *locals; /* for --trace tls */
 } TlsWatch;
@@ -94,7 +99,9 @@ bool on_bad_access(void *context, const Fault *fault);
 UnalignedResult on_unaligned(void *context, const Fault *fault);
 
 /* tls_watch.c */
-void tls_watch_thread_starts(Machine *machine);
+void tls_watch_thread_starts(Machine *machine, const GuestThread *thread);
+/* Watches again, if a thread has yet to be checked. */
+void tls_watch_resume(Machine *machine);
 void trace_variable(Machine *machine, const GuestThread *thread, Event event);
 
 /* function.c */

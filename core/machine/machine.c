@@ -60,7 +60,8 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
 void machine_destroy(Machine *machine)
 {
     recorder_stop(machine);
-    machine->execution->tls.checks_left = 0;
+    machine->execution->tls.at_risk = false;
+    hmfree(machine->execution->tls.unwatched);
     thread_locals_destroy(machine->execution->tls.locals);
     while (arrlenu(machine->threads))
         machine_remove_thread(machine, arrlast(machine->threads));
@@ -141,7 +142,7 @@ static Stop run_thread(Machine *machine, GuestThread *thread, uint64_t budget)
         execution->monitor.address = MONITOR_CLEAR;
     execution->thread = thread;
     if (!tracking->has_run)
-        tls_watch_thread_starts(machine);
+        tls_watch_thread_starts(machine, thread);
     tracking->has_run = true;
     follow_system_changes(machine, thread);
     execution->engine_thread =

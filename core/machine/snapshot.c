@@ -77,8 +77,7 @@ void machine_restore(Machine *machine, const MachineSnapshot *snapshot)
     execution->unaligned_after = then->unaligned_after;
     execution->tls.unchecked_threads = then->tls.unchecked_threads;
     execution->tls.last_checked = then->tls.last_checked;
-    if (then->tls.observer.wants)
-        execution->tls.checks_left = then->tls.checks_left;
+    tls_watch_resume(machine);
 }
 
 void machine_drop_snapshot(MachineSnapshot *snapshot)

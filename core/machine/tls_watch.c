@@ -1,42 +1,39 @@
 /* Looks at a thread's variables as it fetches its thread pointer: to check them, and to trace. */
 #include "core/machine/execution.h"
 
+#include "core/base/containers.h"
 #include "core/cpu/system_registers.h"
 #include "core/report/thread_locals.h"
 
 #include <string.h>
 
-/* A runtime sets up its first thread one way and the rest another, so a few tell all. */
-enum {
-    THREADS_TO_CHECK = 3
-};
-
 static bool check_is_due(const Machine *machine)
 {
-    const TlsWatch *watch = &machine->execution->tls;
-    return watch->checks_left && watch->unchecked_threads;
+    return machine->execution->tls.unchecked_threads > 0;
 }
 
 static bool watch_wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding)
 {
     Machine *machine = context;
-    if (!check_is_due(machine) && !machine_traces(machine, EVENT_TLS))
-        return false;
     SystemAccess access;
-    return system_access_decode(isa, encoding, &access) && !access.write &&
-           (strcmp(access.name, "TPIDRURO") == 0 || strcmp(access.name, "TPIDR_EL0") == 0) &&
-           reads_thread_pointer(machine, pc);
+    if (!system_access_decode(isa, encoding, &access) || access.write ||
+        (strcmp(access.name, "TPIDRURO") != 0 && strcmp(access.name, "TPIDR_EL0") != 0) ||
+        !reads_thread_pointer(machine, pc))
+        return false;
+    bool wanted = check_is_due(machine) || machine_traces(machine, EVENT_TLS);
+    if (!wanted)
+        hmput(machine->execution->tls.unwatched, pc, true);
+    return wanted;
 }
 
 static void check(Machine *machine, const GuestThread *thread, bool read)
 {
     TlsWatch *watch = &machine->execution->tls;
     GuestAddr pointer = thread_pointer(machine, thread);
-    if (!watch->checks_left || thread->tracking->tls_checked || (read && !pointer))
+    if (!watch->at_risk || thread->tracking->tls_checked || (read && !pointer))
         return;
     thread->tracking->tls_checked = true;
     watch->unchecked_threads--;
-    watch->checks_left -= read;
     /* A thread that shares its creator's block finds it in use. */
     if (pointer != watch->last_checked)
         tls_layout_check(machine, thread, read);
@@ -72,20 +69,33 @@ static bool watch_visit(void *context, Machine *machine, GuestThread *thread)
     return false;
 }
 
-void tls_watch_thread_starts(Machine *machine)
+void tls_watch_resume(Machine *machine)
 {
     TlsWatch *watch = &machine->execution->tls;
-    bool was_due = check_is_due(machine);
-    watch->unchecked_threads++;
-    if (watch->observer.wants) {
-        if (!was_due && check_is_due(machine))
-            engine_forget_all_code();
+    if (!check_is_due(machine))
         return;
+    for (size_t i = 0; i < hmlenu(watch->unwatched); i++)
+        machine_reconsider(machine, watch->unwatched[i].key);
+    hmfree(watch->unwatched);
+}
+
+void tls_watch_thread_starts(Machine *machine, const GuestThread *thread)
+{
+    TlsWatch *watch = &machine->execution->tls;
+    if (!watch->observer.wants) {
+        watch->observer = (Observer){machine, watch_wants, watch_visit};
+        watch->at_risk = tls_layout_is_at_risk(machine);
+        if (watch->at_risk || machine_traces(machine, EVENT_TLS))
+            machine_observe(machine, &watch->observer);
     }
-    watch->observer = (Observer){machine, watch_wants, watch_visit};
-    watch->checks_left = tls_layout_is_at_risk(machine) ? THREADS_TO_CHECK : 0;
-    if (watch->checks_left || machine_traces(machine, EVENT_TLS))
-        machine_observe(machine, &watch->observer);
+    /* A Linux thread comes with its block, so a sound one needs no watching. */
+    bool inherited = thread->regs.tls == watch->last_checked;
+    thread->tracking->tls_checked =
+        !watch->at_risk || (!inherited && tls_layout_is_sound(machine, thread));
+    if (thread->tracking->tls_checked)
+        return;
+    watch->unchecked_threads++;
+    tls_watch_resume(machine);
 }
 
 void machine_thread_ends(Machine *machine, const GuestThread *thread)

@@ -15,6 +15,9 @@ uint64_t tls_block_offset(Arch arch, const TlsLayout *layout);
 /* Whether the program's layout is one that a runtime can get wrong. Reads no symbols on Linux. */
 bool tls_layout_is_at_risk(Machine *machine);
 
+/* Whether the thread has a block already, and nothing is wrong with it. */
+bool tls_layout_is_sound(Machine *machine, const GuestThread *thread);
+
 /*
  * Adds a `tls-layout` finding if the thread's block is not as the linker laid it out. Call it once
  * for a thread: as it first reads its thread pointer, or at its end if it never `read` it.

@@ -73,16 +73,24 @@ static void find_shortfall(Inspection *inspection)
 {
     Machine *machine = inspection->machine;
     const Region *region = mem_region_at(machine->memory, inspection->block);
-    Symbol room;
     if (!region || region->kind != REGION_IMAGE)
         return;
-    if (symbols_at(machine->symbols, inspection->block, &room) && room.size)
-        room.address += room.size;
-    else if (!symbols_find(machine->symbols, "__tls_end", &room))
+    /* A wide alignment can put the whole block beyond the room that was meant for it. */
+    GuestAddr meant = inspection->pointer + 2 * (uint64_t)arch_word_size(machine->target.arch);
+    Symbol room;
+    GuestAddr end;
+    Symbol start;
+    if (symbols_find(machine->symbols, "__tls_start", &start) &&
+        symbols_find(machine->symbols, "__tls_end", &room) &&
+        (meant == start.address ||
+         (inspection->block >= start.address && inspection->block <= room.address)))
+        end = room.address;
+    else if (symbols_at(machine->symbols, inspection->block, &room) && room.size)
+        end = room.address + room.size;
+    else
         return;
-    uint64_t inside = room.address - inspection->block;
-    if (inside < inspection->layout.size)
-        inspection->shortfall = inspection->layout.size - inside;
+    GuestAddr needed = inspection->block + inspection->layout.size;
+    inspection->shortfall = needed - min_u64(needed, end);
 }
 
 /* Symbols record no alignment, so it is read from the padding before a variable and its offset. */
@@ -189,18 +197,32 @@ static bool belongs_to_loader(const Inspection *inspection)
            holder->kind == REGION_IMAGE && strcmp(holder->name, program->name) != 0;
 }
 
+/* True if it finds a fault. */
+static bool inspect(Inspection *inspection)
+{
+    Machine *machine = inspection->machine;
+    TlsLayout *layout = &inspection->layout;
+    if (!inspection->pointer || !find_program_layout(machine, &inspection->program, layout) ||
+        belongs_to_loader(inspection))
+        return false;
+    inspection->block = inspection->pointer + tls_block_offset(machine->target.arch, layout);
+    inspection->misalignment = inspection->block % layout->alignment;
+    find_shift(inspection);
+    find_shortfall(inspection);
+    return inspection->shift || inspection->misalignment || inspection->shortfall;
+}
+
+bool tls_layout_is_sound(Machine *machine, const GuestThread *thread)
+{
+    Inspection inspection = {.machine = machine, .pointer = thread_pointer(machine, thread)};
+    return machine->target.system == SYSTEM_LINUX && inspection.pointer && !inspect(&inspection);
+}
+
 void tls_layout_check(Machine *machine, const GuestThread *thread, bool read)
 {
     Inspection inspection = {.machine = machine, .pointer = thread_pointer(machine, thread)};
     TlsLayout *layout = &inspection.layout;
-    if (!inspection.pointer || !find_program_layout(machine, &inspection.program, layout) ||
-        belongs_to_loader(&inspection))
-        return;
-    inspection.block = inspection.pointer + tls_block_offset(machine->target.arch, layout);
-    inspection.misalignment = inspection.block % layout->alignment;
-    find_shift(&inspection);
-    find_shortfall(&inspection);
-    if (!inspection.shift && !inspection.misalignment && !inspection.shortfall)
+    if (!inspect(&inspection))
         return;
 
     (void)symbols_tls_layout(machine->symbols, inspection.program, layout);

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import PORTS, cross_root, faultline, on_ports, rom
+from harness import PORTS, cross_root, faultline, functions, on_ports, rom
 
 everywhere = on_ports(*PORTS, "3ds")
 
@@ -112,6 +112,13 @@ def test_a_block_without_its_padding(port):
     message = result.finding("tls-layout")["message"]
     assert result.status == 123
     assert "`scratch` is misaligned by 8 bytes" in message and "28 bytes too short" in message
+
+
+def test_a_late_thread_with_a_wrong_block():
+    finding = faultline(rom("3ds", "tls_threads"), report=True).finding("tls-layout")
+    assert (finding["thread"], functions(finding["backtrace"])[0]) == (7, "work")
+    assert "`attempts` is read 16 bytes past its initial value" in finding["message"]
+    faultline(rom("3ds", "tls_threads-fixed")).assert_clean()
 
 
 def test_a_wrong_block_that_is_never_read_is_a_warning():
