@@ -3,14 +3,18 @@
 #include "core/base/containers.h"
 #include "core/cpu/disassemble.h"
 #include "core/report/diagnose.h"
+#include "core/unwind/tables.h"
 
 /*
- * A frame's shape at an instruction is the same each time, so its first executions tell all, and
- * then it runs at full speed. When one instruction's turn is over, so is that of any with half as
- * many, which lets a block be translated again once rather than once for each instruction.
+ * A frame's shape at an instruction depends only on the path there, so its first executions tell
+ * all, and then it runs at full speed. When one instruction's turn is over, so is that of any with
+ * half as many, which lets a block be translated again once rather than once for each instruction.
+ * A change to the frame that runs for the first time is a new path, and gives the function's calls
+ * another turn.
  */
 enum {
-    VISITS = 32
+    VISITS = 32,
+    MOST_TURNS = 16,
 };
 
 typedef struct Site {
@@ -21,10 +25,19 @@ typedef struct Site {
     bool is_call;
 } Site;
 
+/* The calls of one unwind entry whose turn is over. */
+typedef struct RestingCalls {
+    const void *key;
+    GuestAddr *calls;
+    unsigned turns;
+} RestingCalls;
+
 struct Checks {
     Machine *machine;
     Observer observer;
     Site *sites;
+    RestingCalls *resting;
+    GuestAddr *woken;       /* calls whose translations have yet to be dropped */
     GuestAddr after_change; /* follows the latest instruction seen that changes the frame */
     CfiCheck *cfi;
     FramePointerCheck *frame_pointer;
@@ -38,6 +51,31 @@ bool effect_changes_frame(const Effect *effect, InstructionSet isa)
             effect->rd == frame_pointer_of(isa));
 }
 
+/* NULL where no table describes the site. */
+static RestingCalls *resting_calls_around(Checks *checks, const Site *site)
+{
+    const void *entry = NULL;
+    for (TableKind kind = 0; kind < TABLE_KIND_COUNT && !entry; kind++)
+        entry = spans_find(unwind_entries(module_unwind_tables(site->module), kind),
+                           site->key - site->bias);
+    if (entry && hmgeti(checks->resting, entry) < 0)
+        hmputs(checks->resting, ((RestingCalls){.key = entry}));
+    return entry ? hmgetp(checks->resting, entry) : NULL;
+}
+
+/* While translating, so that a call in the same block is seen; old code goes at the next visit. */
+static void wake_calls(Checks *checks, const Site *change)
+{
+    RestingCalls *resting = hmlenu(checks->resting) ? resting_calls_around(checks, change) : NULL;
+    if (!resting || !resting->calls || resting->turns++ >= MOST_TURNS)
+        return;
+    for (size_t i = 0; i < arrlenu(resting->calls); i++) {
+        hmgetp(checks->sites, resting->calls[i])->visits = 0;
+        arrput(checks->woken, resting->calls[i]);
+    }
+    arrfree(resting->calls);
+}
+
 /* Calls, returns and either side of a change to the frame. In between, nothing is different. */
 static bool wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding)
 {
@@ -45,9 +83,12 @@ static bool wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t enco
     Instruction instruction = {isa, pc, encoding, isa == ISA_THUMB && !(encoding >> 16) ? 2 : 4};
     Effect effect = instruction_effect(&instruction);
     bool follows_change = pc == checks->after_change;
+    bool moves_frame = effect.control == CONTROL_NEXT && (effect.sp_change || effect.rd == REG_SP ||
+                                                          effect.rd == frame_pointer_of(isa));
     if (effect_changes_frame(&effect, isa))
         checks->after_change = pc + instruction.size;
-    else if (!follows_change && effect.control != CONTROL_CALL && effect.control != CONTROL_RETURN)
+    else if (!follows_change && !moves_frame && effect.control != CONTROL_CALL &&
+             effect.control != CONTROL_RETURN)
         return false;
 
     Site site = {.key = pc};
@@ -64,7 +105,21 @@ static bool wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t enco
                               sizeof callee) &&
                      starts_inline_helper(callee));
     hmputs(checks->sites, site);
+    if (moves_frame && checks->cfi)
+        wake_calls(checks, &site);
     return true;
+}
+
+static void take_turns(Checks *checks, Site *site)
+{
+    if (++site->visits == VISITS)
+        machine_reconsider(checks->machine, site->key);
+    RestingCalls *resting =
+        site->is_call && site->visits == VISITS / 2 ? resting_calls_around(checks, site) : NULL;
+    if (resting)
+        arrput(resting->calls, site->key);
+    while (arrlenu(checks->woken))
+        machine_reconsider(checks->machine, arrpop(checks->woken));
 }
 
 static bool visit(void *context, Machine *machine, GuestThread *thread)
@@ -73,8 +128,7 @@ static bool visit(void *context, Machine *machine, GuestThread *thread)
     Site *site = hmgetp_null(checks->sites, thread->regs.pc);
     if (!site || site->visits >= VISITS)
         return false;
-    if (++site->visits == VISITS)
-        machine_reconsider(machine, site->key);
+    take_turns(checks, site);
     Moment moment = {machine, thread, site->module, site->bias, site->is_call, {0}};
     if (!stack_open_call(machine_thread_stack(machine, thread), thread->regs.sp, 0, &moment.call))
         return false;
@@ -105,6 +159,10 @@ void checks_destroy(Checks *checks)
         return;
     cfi_check_destroy(checks->cfi);
     frame_pointer_check_destroy(checks->frame_pointer);
+    for (size_t i = 0; i < hmlenu(checks->resting); i++)
+        arrfree(checks->resting[i].calls);
+    hmfree(checks->resting);
+    arrfree(checks->woken);
     hmfree(checks->sites);
     free(checks);
 }

@@ -51,6 +51,26 @@ def test_the_whole_range_of_a_fault_is_given(compile_snippet):
     assert finding["notes"] == [f"from {first:#010x} to {first + 12:#010x} {claim}"]
 
 
+RARE_PATH = r"""
+__asm__(".balign 4\n.type wrapper, %function\nwrapper: .cfi_startproc\n"
+        "stp x29, x30, [sp, #-16]!\n.cfi_def_cfa_offset 16\n.cfi_offset 30, -8\n"
+        "mov x29, sp\n" RULE "\ncmp w0, #500\nb.ne 1f\nsub sp, sp, #32\n"
+        "1: bl getpid\nmov sp, x29\nldp x29, x30, [sp], #16\n"
+        ".cfi_def_cfa sp, 0\n.cfi_restore 30\nret\n.cfi_endproc\n.size wrapper, . - wrapper\n");
+void wrapper(int);
+int main(void) { for (int i = 0; i < 1000; i++) wrapper(i); }
+"""
+
+
+def test_a_call_that_is_wrong_only_after_a_late_and_rare_path(compile_snippet):
+    wrong = compile_snippet("arm64", RARE_PATH, '-DRULE=""')
+    result = faultline("--check", "cfi", wrong, report=True)
+    assert (result.status, result.finding("bad-cfi")["severity"]) == (123, "error")
+    assert "sp+16, but it is at sp+48" in result.stderr
+    right = compile_snippet("arm64", RARE_PATH, '-DRULE=".cfi_def_cfa_register 29"')
+    faultline("--check", "cfi", right).assert_clean()
+
+
 EXIDX = r"""
 __asm__(".arm\n.balign 4\n.type wrapper, %function\nwrapper: .fnstart\n"
         "push {r4, lr}\n.save {r4, lr}\nsub sp, #16\n.pad #" PAD "\nbl getpid\n"
