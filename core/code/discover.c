@@ -219,6 +219,24 @@ static void add_extent(Explorer *explorer, GuestAddr start, GuestAddr end)
     }
 }
 
+/* In position-independent code, relocations show the functions that tables of pointers lead to. */
+static void add_relocated_pointers(Explorer *explorer, Elf *elf)
+{
+    GElf_Shdr target;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        Elf_Data *data =
+            elf_relocation_target(elf, section, &target) ? elf_getdata(section, NULL) : NULL;
+        GElf_Rela entry;
+        for (size_t i = 0; elf_relocation_get(data, i, &entry); i++) {
+            if (GELF_R_TYPE(entry.r_info) == R_ARM_RELATIVE &&
+                !place_of(explorer, entry.r_offset).map)
+                add_function(explorer, number_at(symbol_table_bytes(explorer->listing->symbols,
+                                                                    entry.r_offset),
+                                                 0, 4));
+        }
+    }
+}
+
 static void add_known_functions(Explorer *explorer)
 {
     const Listing *listing = explorer->listing;
@@ -240,6 +258,8 @@ static void add_known_functions(Explorer *explorer)
         if (symbol.address + symbol.size < symbol.address)
             break;
     }
+    if (listing->arch == ARCH_ARM)
+        add_relocated_pointers(explorer, elf);
     UnwindTables *tables = module_unwind_tables(listing->module);
     for (TableKind kind = 0; kind < TABLE_KIND_COUNT; kind++) {
         const Span *entries = unwind_entries(tables, kind);

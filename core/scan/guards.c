@@ -7,6 +7,8 @@
 
 #include "core/base/containers.h"
 #include "core/cpu/features.h"
+#include "core/cpu/system_registers.h"
+#include "core/loader/attributes.h"
 #include "core/symbols/plt.h"
 
 #include <string.h>
@@ -33,14 +35,16 @@ typedef struct Node {
     size_t first_use, end_use;
     GuestAddr checks_at; /* 0 if it does not check */
     GuestAddr last_condition;
+    Guard guard;
     bool asks_system, uses_extensions;
-    bool referenced, chosen_by_check, unguarded;
+    bool referenced, chosen_by_check;
 } Node;
 
 typedef struct Graph {
     const Listing *listing;
     Node *nodes; /* in step with the functions */
     Use *uses;
+    bool exports_ifuncs;
     bool dispatches; /* some function asks the system, and does more than note one flag */
     struct {
         GuestAddr key;
@@ -65,6 +69,17 @@ static bool asks_for_capabilities(const Walk *walk, const Function *callee)
     const Value *argument = &walk->first_argument;
     return callee->name && strstr(callee->name, "getauxval") && argument->kind == VALUE_CONSTANT &&
            (argument->number == AT_HWCAP || argument->number == AT_HWCAP2);
+}
+
+static bool names_capability_file(const Listing *listing, GuestAddr address)
+{
+    static const char *const paths[] = {"/proc/cpuinfo", "/proc/self/auxv"};
+    Bytes text = symbol_table_bytes(listing->symbols, address);
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (text.size >= strlen(paths[i]) && memcmp(text.data, paths[i], strlen(paths[i])) == 0)
+            return true;
+    }
+    return false;
 }
 
 static void note_check(Node *node, GuestAddr pc)
@@ -92,6 +107,11 @@ static void read_instruction(Graph *graph, const Walk *walk, const Function *fun
             node->asks_system = true;
             note_check(node, pc);
         }
+    }
+    if (result->kind == VALUE_CONSTANT && effect->rd != REG_NONE && !other &&
+        names_capability_file(listing, result->number)) {
+        node->asks_system = true;
+        note_check(node, pc);
     }
     if (walk->has_operand && effect->operation >= OP_LOAD && !effect_loads_literal(effect))
         arrput(graph->uses,
@@ -185,8 +205,11 @@ static void find_checks(Graph *graph)
     GuestAddr *resolvers = ifunc_resolvers(module_elf(graph->listing->module));
     for (size_t i = 0; i < arrlenu(resolvers); i++) {
         const Function *resolver = listing_function_at(graph->listing, resolvers[i]);
-        if (resolver)
-            note_check(&graph->nodes[resolver - functions], resolver->start);
+        if (!resolver)
+            continue;
+        note_check(&graph->nodes[resolver - functions], resolver->start);
+        graph->exports_ifuncs |=
+            resolver->name && !symbol_table_marks_data(graph->listing->symbols);
     }
     arrfree(resolvers);
 }
@@ -202,11 +225,34 @@ static bool is_guarded_use(const Node *node, const Use *use)
     return use->kind == USE_ADDRESS ? node->checks_at != 0 : is_behind_check(node, use->pc);
 }
 
+/* Passes a function's guard on to what it uses without a check, where that had a better one. */
+static void spread_guard(Graph *graph, size_t first, Guard guard)
+{
+    Node *nodes = graph->nodes;
+    size_t *pending = NULL;
+    nodes[first].guard = guard;
+    arrput(pending, first);
+    while (arrlenu(pending)) {
+        const Node *node = &nodes[arrpop(pending)];
+        for (const Use *use = graph->uses + node->first_use; use < graph->uses + node->end_use;
+             use++) {
+            if (use->kind > USE_ADDRESS || nodes[use->what].guard <= guard ||
+                is_guarded_use(node, use) ||
+                (use->kind == USE_ADDRESS && nodes[use->what].chosen_by_check))
+                continue;
+            nodes[use->what].guard = guard;
+            arrput(pending, use->what);
+        }
+    }
+    arrfree(pending);
+}
+
 static void find_unguarded(Graph *graph)
 {
     size_t count = arrlenu(graph->listing->functions);
     Node *nodes = graph->nodes;
-    for (const Node *node = nodes; node < nodes + count; node++) {
+    for (Node *node = nodes; node < nodes + count; node++) {
+        node->guard = GUARD_SEEN;
         for (const Use *use = graph->uses + node->first_use; use < graph->uses + node->end_use;
              use++) {
             if (use->kind <= USE_ADDRESS) {
@@ -215,26 +261,48 @@ static void find_unguarded(Graph *graph)
             }
         }
     }
-    size_t *pending = NULL;
     for (size_t i = 0; i < count; i++) {
         const char *name = graph->listing->functions[i].name;
-        nodes[i].unguarded = !nodes[i].referenced || (name && strcmp(name, "main") == 0);
-        if (nodes[i].unguarded)
-            arrput(pending, i);
+        /* A variant that no resolver of this build chooses is left with no name and no user. */
+        if (!nodes[i].referenced || (name && strcmp(name, "main") == 0))
+            spread_guard(graph, i, !name && graph->exports_ifuncs ? GUARD_UNSURE : GUARD_NONE);
     }
-    while (arrlenu(pending)) {
-        const Node *node = &nodes[arrpop(pending)];
-        for (const Use *use = graph->uses + node->first_use; use < graph->uses + node->end_use;
-             use++) {
-            if (use->kind > USE_ADDRESS || nodes[use->what].unguarded ||
-                is_guarded_use(node, use) ||
-                (use->kind == USE_ADDRESS && nodes[use->what].chosen_by_check))
-                continue;
-            nodes[use->what].unguarded = true;
-            arrput(pending, use->what);
-        }
-    }
-    arrfree(pending);
+}
+
+/*
+ * A compiler records what it uses in the file's attributes. Anything beyond them is data that was
+ * taken for code, or assembly whose author hid it because it is optional.
+ */
+static FeatureSet declared_features(Elf *elf, Arch arch)
+{
+    const FeatureSet after_v8 = ~(FEATURE_BIT(FEATURE_V8) - 1);
+    ArmAttributes attributes;
+    if (arch != ARCH_ARM ||
+        !arm_attributes_parse(elf_section_bytes(elf_section_of_type(elf, SHT_ARM_ATTRIBUTES)),
+                              &attributes))
+        return ~(FeatureSet)0;
+    return attributes.features | (attributes.features & after_v8 ? after_v8 : 0);
+}
+
+static Guard guard_of(const Graph *graph, const Lack *lack, FeatureSet declared)
+{
+    const Listing *listing = graph->listing;
+    const Node *node = &graph->nodes[lack->function - listing->functions];
+    /* A check that is itself written in Thumb-2 protects nothing on a core without it. */
+    bool can_be_guarded = lack->feature != FEATURE_THUMB2 || lack->first.isa == ISA_ARM;
+    if (can_be_guarded && (node->guard == GUARD_SEEN || is_behind_check(node, lack->first.address)))
+        return GUARD_SEEN;
+    if (symbol_table_marks_data(listing->symbols))
+        return GUARD_NONE;
+    /* Assemblers take any coprocessor register, so the attributes say nothing of those. */
+    SystemAccess access;
+    bool is_register = system_access_decode(lack->first.isa, lack->first.encoding, &access) &&
+                       access.coprocessor == 15;
+    if (!(declared & FEATURE_BIT(lack->feature)) && !is_register)
+        return GUARD_UNSURE;
+    /* Without names, tables of pointers hide which code a check selects. */
+    return can_be_guarded && (graph->dispatches || node->guard == GUARD_UNSURE) ? GUARD_UNSURE
+                                                                                : GUARD_NONE;
 }
 
 void scan_find_guards(ScannedFile *file)
@@ -247,15 +315,13 @@ void scan_find_guards(ScannedFile *file)
     read_functions(&graph);
     find_checks(&graph);
     find_unguarded(&graph);
-    for (size_t i = 0; i < arrlenu(file->lacks); i++) {
-        Lack *lack = &file->lacks[i];
-        const Node *node = &graph.nodes[lack->function - listing->functions];
-        /* A check that is itself written in Thumb-2 protects nothing on a core without it. */
-        bool can_be_guarded = lack->feature != FEATURE_THUMB2 || lack->first.isa == ISA_ARM;
-        /* Without names, tables of pointers hide which code a check selects. */
-        bool may_be_selected = graph.dispatches && !symbol_table_marks_data(listing->symbols);
-        lack->guarded |= can_be_guarded && (!node->unguarded || may_be_selected ||
-                                            is_behind_check(node, lack->first.address));
+    Elf *elf = module_elf(listing->module);
+    /* Go's runtime reads the capabilities from its first stack frame. */
+    graph.dispatches |= elf_section_named(elf, ".gopclntab") != NULL;
+    FeatureSet declared = declared_features(elf, listing->arch);
+    for (Lack *lack = file->lacks; lack < file->lacks + arrlenu(file->lacks); lack++) {
+        if (lack->guard == GUARD_NONE)
+            lack->guard = guard_of(&graph, lack, declared);
     }
     free(graph.nodes);
     arrfree(graph.uses);

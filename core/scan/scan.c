@@ -8,6 +8,12 @@
 
 #include <inttypes.h>
 
+const char *const guard_phrases[GUARD_COUNT] = {
+    [GUARD_NONE] = "",
+    [GUARD_UNSURE] = "; in a stripped file, scan cannot tell whether this ever runs",
+    [GUARD_SEEN] = ", behind a run-time check",
+};
+
 bool scan_open(ScannedFile *file, const char *path, const char *sysroot, Failure *failure)
 {
     *file = (ScannedFile){.symbols = symbols_create()};
@@ -59,9 +65,10 @@ static void add_lack(ScannedFile *file, size_t first_of_function, Lack lack)
         Lack *known = &file->lacks[i];
         if (known->feature != lack.feature)
             continue;
-        if (known->guarded && !lack.guarded)
+        if (lack.guard < known->guard) {
             known->first = lack.first;
-        known->guarded &= lack.guarded;
+            known->guard = lack.guard;
+        }
         known->count++;
         return;
     }
@@ -87,7 +94,8 @@ static void scan_function(ScannedFile *file, Walk *walk, const Function *functio
         Feature feature = feature_most_telling(missing);
         bool guarded =
             instruction->address < guarded_until || is_always_guarded(instruction, feature);
-        add_lack(file, first, (Lack){function, feature, *instruction, 1, guarded});
+        add_lack(file, first,
+                 (Lack){function, feature, *instruction, 1, guarded ? GUARD_SEEN : GUARD_NONE});
     }
     arrput(file->frames, walk->frame);
 }
@@ -99,7 +107,7 @@ void scan_instructions(ScannedFile *file, const CpuModel *cpu)
         scan_function(file, &walk, &file->listing->functions[i], cpu->features);
     walk_release(&walk);
     for (size_t i = 0; i < arrlenu(file->lacks); i++) {
-        if (!file->lacks[i].guarded) {
+        if (file->lacks[i].guard == GUARD_NONE) {
             scan_find_guards(file);
             break;
         }
@@ -120,14 +128,13 @@ Finding *scan_lack_finding(const ScannedFile *file, const Lack *lack, const CpuM
 {
     Finding *finding = scan_finding_at(file, FINDING_UNDEFINED_INSTRUCTION, lack->first.address);
     const FeatureInfo *info = feature_info(lack->feature);
-    finding->severity = lack->guarded ? SEVERITY_NOTE : SEVERITY_ERROR;
+    finding->severity = lack->guard ? SEVERITY_NOTE : SEVERITY_ERROR;
     finding->feature = alloc_string(info->name);
     finding->instruction = alloc_string(disassemble(&lack->first).text);
-    finding_message(finding, "%s has %" PRIu64 " %s %s%s, which %s lacks",
+    finding_message(finding, "%s has %" PRIu64 " %s %s, which %s lacks%s",
                     phrase_function(finding->backtrace.frames).text, lack->count,
                     lack->count == 1 ? "instruction that needs" : "instructions that need",
-                    info->name, lack->guarded ? " behind a run-time check" : "",
-                    phrase_core(cpu).text);
+                    info->name, phrase_core(cpu).text, guard_phrases[lack->guard]);
     SystemAccess access;
     if (system_access_decode(lack->first.isa, lack->first.encoding, &access) && access.purpose)
         finding_note(finding, "this is %s, %s", access.name, access.purpose);

@@ -5,13 +5,24 @@
 #include "core/cpu/models.h"
 #include "core/report/finding.h"
 
+/* Whether an instruction will run on a core that lacks it. All but the first are notes. */
+typedef enum Guard {
+    GUARD_NONE,
+    GUARD_UNSURE, /* something suggests a check, or that these bytes are no code */
+    GUARD_SEEN,   /* a run-time check, to all appearances */
+    GUARD_COUNT,
+} Guard;
+
+/* What follows a mention of such instructions. */
+extern const char *const guard_phrases[GUARD_COUNT];
+
 /* The instructions of one function that need one feature that the core lacks. */
 typedef struct Lack {
     const Function *function;
     Feature feature;
     Instruction first;
     uint64_t count;
-    bool guarded; /* by a run-time check, to all appearances */
+    Guard guard;
 } Lack;
 
 /* Addresses are the file's own. The arrays are stb_ds arrays. */

@@ -70,35 +70,36 @@ static bool is_allowed(const Scan *scan, const Lack *lack)
 
 static void report_lacks(Scan *scan, const ScannedFile *file, const Function *only)
 {
-    Tally tallies[2][FEATURE_COUNT] = {0};
+    Tally tallies[GUARD_COUNT][FEATURE_COUNT] = {0};
     bool wants_json = scan->settings->outputs[OUTPUT_REPORT].pattern;
     for (const Lack *lack = file->lacks; lack && lack < file->lacks + arrlenu(file->lacks);
          lack++) {
         if ((only && lack->function != only) || is_allowed(scan, lack))
             continue;
-        Tally *tally = &tallies[lack->guarded][lack->feature];
+        Tally *tally = &tallies[lack->guard][lack->feature];
         tally->instructions += lack->count;
         bool is_listed = ++tally->functions <= FINDINGS_PER_FEATURE;
-        if (is_listed && !lack->guarded)
+        if (is_listed && lack->guard == GUARD_NONE)
             record(scan, scan_lack_finding(file, lack, scan->target.cpu));
         else if (is_listed && wants_json)
             arrput(scan->notes, scan_lack_finding(file, lack, scan->target.cpu));
         if (wants_json) {
             append_row(scan, "missing", file, lack->function, lack->first.address,
-                       json_pack("{s:s,s:I,s:b}", "feature", feature_info(lack->feature)->name,
-                                 "count", (json_int_t)lack->count, "guarded", lack->guarded));
+                       json_pack("{s:s,s:I,s:b,s:b}", "feature", feature_info(lack->feature)->name,
+                                 "count", (json_int_t)lack->count, "guarded",
+                                 lack->guard == GUARD_SEEN, "unsure", lack->guard == GUARD_UNSURE));
         }
     }
-    for (size_t guarded = 0; guarded < 2; guarded++) {
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++) {
         for (Feature feature = 0; feature < FEATURE_COUNT; feature++) {
-            const Tally *tally = &tallies[guarded][feature];
+            const Tally *tally = &tallies[guard][feature];
             if (!tally->functions)
                 continue;
             text_print(&scan->out, STYLE_PLAIN, "  %s %s: %s instruction%s in %s function%s%s",
-                       guarded ? "note: uses" : "needs", feature_info(feature)->name,
+                       guard ? "note: uses" : "needs", feature_info(feature)->name,
                        grouped(tally->instructions).text, tally->instructions == 1 ? "" : "s",
                        grouped(tally->functions).text, tally->functions == 1 ? "" : "s",
-                       guarded ? ", behind a run-time check" : "");
+                       guard_phrases[guard]);
             text_end_line(&scan->out);
         }
     }

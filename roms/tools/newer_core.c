@@ -8,7 +8,7 @@
 #define NEWER_INSTRUCTION ".inst 0xb8e10040" /* ldaddal w1, w0, [x2] */
 #else
 #define CAPABILITY (1 << 12)
-#define NEWER_INSTRUCTION ".inst 0xf2200840" /* vadd.i32 q0, q0, q0 */
+#define NEWER_INSTRUCTION ".fpu neon\n vadd.i32 q0, q0, q0"
 #endif
 
 __attribute__((noinline)) static void fast_path(void)

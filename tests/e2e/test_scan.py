@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import ROOT, TRIPLETS, execute, faultline, functions, on_ports, rom
+from harness import ROOT, TRIPLETS, cross_root, execute, faultline, functions, on_ports, rom
 
 OLD_CORE = {"armel": "pi-zero", "arm64": "pi4"}
 FEATURE = {"armel": "NEON", "arm64": "LSE"}
@@ -57,7 +57,7 @@ def test_stock_programs_and_their_libraries_scan_clean(port, tmp_path):
 
 
 def test_a_library_is_named(compile_snippet, tmp_path):
-    neon = 'void mix(void) { __asm__(".inst 0xf2200840"); }'
+    neon = 'void mix(void) { __asm__(".fpu neon; vadd.i32 q0, q0, q0"); }'
     library = compile_snippet("armel", neon, "-shared", "-fPIC", "-Wl,-soname,libmix.so", "-s")
     library = library.rename(tmp_path / "libmix.so")
     source = tmp_path / "main.c"
@@ -71,6 +71,62 @@ def test_a_library_is_named(compile_snippet, tmp_path):
 
     library.unlink()
     assert faultline("scan", program, report=True).report["libraries_not_found"] == ["libmix.so"]
+
+
+NEON = '__asm__(".fpu neon; vadd.i32 q0, q0, q0")'
+DOUBTFUL = {
+    "undeclared": 'void mix(void) { __asm__(".inst 0xf2200840"); }',
+    "cpuinfo": f"""
+        #include <stdio.h>
+        #include <string.h>
+        static void plain(void) {{}}
+        void mix_neon(void) {{ {NEON}; }}
+        void (*mix)(void) = plain;
+        __attribute__((constructor)) static void choose(void) {{
+            char line[200];
+            FILE *file = fopen("/proc/cpuinfo", "r");
+            while (fgets(line, sizeof line, file))
+                if (strstr(line, "neon")) mix = mix_neon;
+        }}""",
+    "unchosen": f"""
+        #include <unistd.h>
+        static void plain(void) {{}}
+        __attribute__((used)) static int variant(int n) {{ n *= n + 5; {NEON}; return dup(n) * n; }}
+        static void *choose(void) {{ return plain; }}
+        void mix(void) __attribute__((ifunc("choose")));""",
+}
+
+
+@pytest.mark.parametrize("case", DOUBTFUL)
+def test_what_a_stripped_file_leaves_in_doubt_is_a_note(case, compile_snippet):
+    flags = ["-shared", "-fPIC", "-s", "-funwind-tables"]
+    library = compile_snippet("armel", DOUBTFUL[case], *flags, static=False)
+    result = faultline("scan", "--cpu", "pi-zero", library, report=True).assert_clean()
+    [use] = [use for use in result.report["missing"] if use["module"] == library.name]
+    assert (use["feature"], use["unsure"]) == ("NEON", True)
+    assert "scan cannot tell" in result.stdout
+
+
+@pytest.mark.parametrize("state", ["-marm", "-mthumb"])
+def test_a_stripped_plugin_is_read_through_its_table(state, compile_snippet):
+    source = f"static void mix(void) {{ {NEON}; }} void (*const plugin[])(void) = {{mix}};"
+    library = compile_snippet("armhf", source, state, "-shared", "-fPIC", "-s", static=False)
+    result = faultline("scan", "--cpu", "pi-zero", library, report=True)
+    assert "NEON" in [
+        use["feature"] for use in result.report["missing"] if use["module"] == "snippet"
+    ]
+
+
+def test_a_stripped_file_that_reads_the_thread_register_is_an_error(compile_snippet):
+    source = 'int f(void) { int p; __asm__("mrc p15, 0, %0, c13, c0, 3" : "=r"(p)); return p; }'
+    library = compile_snippet("armel", source, "-shared", "-s", static=False)
+    [finding] = errors(faultline("scan", "--cpu", "arm926", library, report=True))
+    assert finding["feature"] == "ARMv6K"
+
+
+def test_debians_atomics_library_scans_clean(port):
+    library = cross_root(port) / "lib/libatomic.so.1"
+    faultline("scan", "--cpu", OLD_CORE.get(port, "cortex-a8"), library).assert_clean()
 
 
 def test_thumb2_start_files_are_found():
