@@ -1,6 +1,7 @@
 #include "core/report/backtrace.h"
 
 #include "core/base/containers.h"
+#include "core/report/call_sites.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -176,19 +177,36 @@ static size_t fold_stretch(Folder *folder, size_t start)
     return end;
 }
 
+/* What an ifunc chose, such as `strlen`, has no symbol in a stripped library; its caller has. */
+static void name_imported_functions(Symbols *symbols, Backtrace *backtrace)
+{
+    BacktraceFrame *rows = backtrace->frames;
+    for (size_t i = 0; i + 1 < arrlenu(rows); i++) {
+        const BacktraceFrame *caller = &rows[i + 1];
+        if (!rows[i].place.function && rows[i].place.module && caller->place.module &&
+            strcmp(rows[i].place.module, caller->place.module) != 0 && !caller->interrupted &&
+            !caller->cycle)
+            rows[i].place.function = import_called_at(symbols, caller->pc);
+    }
+}
+
 Backtrace backtrace_from_chain(Symbols *symbols, const CallChain *chain)
 {
+    CallFrame *frames = calls_without_far_jumps(symbols, chain);
+    size_t count = arrlenu(frames);
     Folder folder = {
         .symbols = symbols,
-        .frames = chain->frames,
-        .site_of = alloc_zeroed(chain->count, sizeof(size_t)),
+        .frames = frames,
+        .site_of = alloc_zeroed(count, sizeof(size_t)),
         .backtrace = {.inexact = chain->inexact},
     };
-    find_sites(&folder, chain->count);
-    for (size_t start = 0; start < chain->count;)
+    find_sites(&folder, count);
+    for (size_t start = 0; start < count;)
         start = fold_stretch(&folder, start);
     free(folder.sites);
     free(folder.site_of);
+    arrfree(frames);
+    name_imported_functions(symbols, &folder.backtrace);
     return folder.backtrace;
 }
 

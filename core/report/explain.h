@@ -5,6 +5,8 @@
 #include "core/report/diagnose.h"
 #include "core/report/phrase.h"
 
+#define HEAP_DAMAGE "the damage usually comes earlier: a double free, or a write outside a block"
+
 typedef struct Scene {
     Machine *machine;
     const GuestThread *thread;

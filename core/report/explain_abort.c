@@ -15,9 +15,11 @@ typedef struct AbortCause {
 #define SMASHED                                                                                    \
     "the stack protector found a smashed frame in",                                                \
         .help = "a local array of that function was overrun"
-#define HEAP                                                                                       \
-    "the allocator gave up on the heap in",                                                        \
-        "the damage usually comes earlier: a double free, or a write outside a block", true
+#define DIVISION "an integer was divided by zero in", .help = NULL
+#define STOPPED                                                                                    \
+    "an exception was stopped while unwinding",                                                    \
+        .help = "look for `noexcept`, or a destructor that throws"
+#define HEAP "the allocator found the heap corrupt, in a call from", HEAP_DAMAGE, true
 
 /* The outermost match in a chain wins, as `abort` lies inside all of the others. */
 static const AbortCause causes[] = {
@@ -33,6 +35,9 @@ static const AbortCause causes[] = {
     {"realloc", HEAP},
     {"free", HEAP},
     {"malloc_printerr", HEAP},
+    {"__aeabi_idiv0", DIVISION},
+    {"__aeabi_ldiv0", DIVISION},
+    {"_Unwind_Resume", STOPPED},
     {"std::terminate", "std::terminate was called in", .help = NULL},
     {"__cxa_throw", "nothing caught an exception thrown in", .help = NULL},
     {"__cxa_pure_virtual", "a pure virtual function was called in", .help = NULL},

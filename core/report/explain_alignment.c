@@ -56,9 +56,10 @@ static void explain_dropped_bits(const Scene *scene)
         mem_peek(memory, aligned, &word, sizeof word)) {
         unsigned rotation = 8 * (fault->address % sizeof word);
         uint32_t rotated = (uint32_t)(((uint64_t)word << 32 | word) >> rotation);
-        finding_message(finding, "unaligned load in %s gives the rotated word %s, not %s",
+        finding_message(finding, "unaligned load in %s gives the rotated word %s, %s",
                         finding_function(finding).text, phrase_hex(rotated).text,
-                        phrase_hex(meant).text);
+                        rotated == meant ? "which is right only by chance"
+                                         : phrase("not %s", phrase_hex(meant).text).text);
     } else {
         finding_message(finding, "%s goes to %s instead", finding->message,
                         phrase_hex(aligned).text);

@@ -69,6 +69,19 @@ static void note_if_at_sp(const Scene *scene)
                      phrase_hex(sp).text);
 }
 
+static bool is_in_allocator(const Backtrace *backtrace)
+{
+    static const char *const names[] = {
+        "malloc",      "calloc",      "realloc",  "free",
+        "_malloc_r",   "_realloc_r",  "_free_r",  "__libc_malloc_impl",
+        "__libc_free", "_int_malloc", "_int_free"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (backtrace_has_function(backtrace, names[i]))
+            return true;
+    }
+    return false;
+}
+
 void explain_unmapped(const Scene *scene)
 {
     Finding *finding = scene->finding;
@@ -89,9 +102,15 @@ void explain_unmapped(const Scene *scene)
                         placed && !null ? near.text : "");
         if (null || fault->access == ACCESS_WRITE)
             note_operands(scene);
-        if (null)
+        if (is_in_allocator(&finding->backtrace))
+            finding_help(finding,
+                         "the allocator met a corrupt heap or a bad pointer; " HEAP_DAMAGE);
+        else if (null)
             finding_help(finding, "look for a pointer that was never set, or a failed call whose "
                                   "null result went unchecked");
+        else if (!placed)
+            finding_help(finding, "look for a pointer to memory that was freed or unmapped, or an "
+                                  "index out of range");
         note_if_at_sp(scene);
         note_stray_execution(scene);
     }

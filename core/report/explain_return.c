@@ -32,7 +32,9 @@ static Finding *explain_stray(Machine *machine, const GuestThread *thread, const
     finding_message(finding, "the return address of %s was overwritten: it returned to %s",
                     finding_real_function(finding).text, phrase_hex(stray->target).text);
     finding_note(finding, "it should have returned to %s, in %s", phrase_hex(expected).text,
-                 phrase_code(machine->symbols, expected - 1).text);
+                 phrase_code(machine->symbols,
+                             stray->chain.count > 1 ? stray->chain.frames[1].pc : expected - 1)
+                     .text);
     if (mem_region_at(machine->memory, target))
         finding_note(finding, "%s is in %s", phrase_hex(target).text,
                      phrase_mapped(machine, target).text);
@@ -57,7 +59,8 @@ Finding *blame_stray_return(Machine *machine, const GuestThread *thread, Finding
         return crash;
     }
     Finding *finding = explain_stray(machine, thread, stray);
-    if (crash->pc != without_thumb_bit(machine, stray->target))
+    /* AArch64 drops the top byte of an address. */
+    if ((crash->pc ^ without_thumb_bit(machine, stray->target)) << 8)
         finding_note(finding, "the program ran on from there, until: %s", crash->message);
     finding_free(crash);
     return finding;

@@ -176,8 +176,11 @@ json_t *report_to_json(const Report *report)
     for (size_t i = 0; i < arrlenu(list); i++)
         json_array_append_new(findings, finding_to_json(list[i]));
     json_t *stacks = json_array();
-    for (size_t i = 0; i < arrlenu(report->stacks); i++)
-        json_array_append_new(stacks, stack_to_json(&report->stacks[i]));
+    for (size_t i = 0; i < arrlenu(report->stacks); i++) {
+        /* The main stack comes first, though a 3DS program starts on another. */
+        bool is_main = report->stacks[i].spec.kind == STACK_MAIN;
+        json_array_insert_new(stacks, is_main ? 0 : i, stack_to_json(&report->stacks[i]));
+    }
 
     json_t *object = json_object();
     put(object, "schema", number(REPORT_SCHEMA));

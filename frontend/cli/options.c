@@ -41,9 +41,9 @@ const Option options[] = {
     {"engine", "NAME", FOR_GUEST, take_choice_bool, MACHINE(portable),
      .help = "native, or the slower portable", .choices = engines, .is_rare = true},
 
-    {"stack-size", "N", FOR_GUEST, take_optional_size, FIELD(run.stack_size),
+    {"stack-size", "N", FOR_GUEST, take_optional_positive_size, FIELD(run.stack_size),
      .help = "the main stack, exactly: 32768, 0x8000, 32K, 2M", .letter = 's'},
-    {"thread-stack-size", "N", FOR_GUEST, take_optional_size, FIELD(run.thread_stack_size),
+    {"thread-stack-size", "N", FOR_GUEST, take_optional_positive_size, FIELD(run.thread_stack_size),
      .help = "a limit on every other thread's stack", .is_rare = true},
     {"guard-size", "N", FOR_GUEST, take_optional_size, FIELD(run.guard_size),
      .help = "guard pages below the main stack", .is_rare = true},

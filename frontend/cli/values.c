@@ -78,11 +78,20 @@ bool take_seconds(const OptionUse *use)
            refuse(use, "a number of seconds above 0, such as 30 or 0.5");
 }
 
-bool take_positive_size(const OptionUse *use)
+static bool parse_positive_size(const OptionUse *use, uint64_t *size)
 {
-    uint64_t *size = use->field;
     return (parse_size(use->value, size) && *size) ||
            refuse(use, "a size above 0, such as 32768, 0x8000 or 32K");
+}
+
+bool take_positive_size(const OptionUse *use)
+{
+    return parse_positive_size(use, use->field);
+}
+
+bool take_optional_positive_size(const OptionUse *use)
+{
+    return parse_positive_size(use, given(use));
 }
 
 bool take_positive_count(const OptionUse *use)

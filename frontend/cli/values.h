@@ -3,17 +3,18 @@
 
 #include "frontend/cli/options.h"
 
-bool take_flag(const OptionUse *use);           /* bool */
-bool take_text(const OptionUse *use);           /* const char * */
-bool take_path(const OptionUse *use);           /* const char *, made absolute */
-bool take_another(const OptionUse *use);        /* an stb_ds array of const char * */
-bool take_output(const OptionUse *use);         /* OutputFile */
-bool take_optional_size(const OptionUse *use);  /* Optional */
-bool take_optional_count(const OptionUse *use); /* Optional */
-bool take_port(const OptionUse *use);           /* Optional */
-bool take_seconds(const OptionUse *use);        /* Optional, in nanoseconds */
-bool take_positive_size(const OptionUse *use);  /* uint64_t */
-bool take_positive_count(const OptionUse *use); /* uint64_t */
+bool take_flag(const OptionUse *use);                   /* bool */
+bool take_text(const OptionUse *use);                   /* const char * */
+bool take_path(const OptionUse *use);                   /* const char *, made absolute */
+bool take_another(const OptionUse *use);                /* an stb_ds array of const char * */
+bool take_output(const OptionUse *use);                 /* OutputFile */
+bool take_optional_size(const OptionUse *use);          /* Optional */
+bool take_optional_positive_size(const OptionUse *use); /* Optional */
+bool take_optional_count(const OptionUse *use);         /* Optional */
+bool take_port(const OptionUse *use);                   /* Optional */
+bool take_seconds(const OptionUse *use);                /* Optional, in nanoseconds */
+bool take_positive_size(const OptionUse *use);          /* uint64_t */
+bool take_positive_count(const OptionUse *use);         /* uint64_t */
 
 bool take_choice(const OptionUse *use);      /* an enum */
 bool take_choice_bool(const OptionUse *use); /* bool */

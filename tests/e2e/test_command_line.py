@@ -30,6 +30,7 @@ def assert_one_line(result, status, *words):
         (["-z"], "unknown option '-z'"),
         (["--stack-size", "lots"], "takes a size"),
         (["--stack-size", "-1"], "takes a size"),
+        (["--stack-size", "0"], "takes a size above 0"),
         (["--stack-size", "99999999999999G"], "takes a size"),
         (["--timeout", "0"], "above 0"),
         (["--timeout", "nan"], "above 0"),

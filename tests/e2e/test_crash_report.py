@@ -184,7 +184,10 @@ def test_only_source_files_are_quoted(tmp_path, compile_snippet):
     ("statement", "words"),
     [
         ("std::vector<int>().at(3);", "nothing caught an exception thrown in blamed()"),
-        ("void *volatile p = malloc(9); free(p); free(p);", "gave up on the heap in blamed()"),
+        (
+            "void *volatile p = malloc(9); free(p); free(p);",
+            "heap corrupt, in a call from blamed()",
+        ),
         ('char b[4]; const char *volatile s = "too long"; puts(strcpy(b, s));', "_FORTIFY_SOURCE"),
         ("std::map<int, std::string> *volatile m = 0; (*m)[1] = 'a';", "in std::"),
     ],
@@ -244,3 +247,41 @@ def test_every_kind_of_finding_is_documented():
     kinds = re.findall(r'= {"([a-z-]+)", SEVERITY', (ROOT / "core/report/finding.c").read_text())
     headings = re.findall(r"^## (.*)", (ROOT / "docs/findings.md").read_text(), re.M)
     assert sorted(kinds) == sorted(", ".join(headings).split(", "))
+
+
+FAR_JUMP = r"""
+#define TEN(x) x x x x x x x x x x
+volatile int total, *volatile target;
+__attribute__((noinline)) void store(void) { *target = 1; }
+__attribute__((noinline)) void large(int n) {
+    for (int i = 0; i < n; i++) { TEN(TEN(TEN(total += i;))) }
+    store();
+    total = 0;
+}
+int main(int argc, char **argv) { large(argc + 3); return total; }
+"""
+
+
+def test_a_far_jump_in_thumb_1_is_no_call(compile_snippet):
+    chains = [
+        faultline(compile_snippet("armel", FAR_JUMP, "-mthumb", *strip), report=True).finding(
+            "unmapped-write"
+        )["backtrace"]
+        for strip in ([], ["-s"])
+    ]
+    assert functions(chains[0])[:3] == ["store", "large", "main"]
+    assert [frame["frame_bytes"] for frame in chains[1]] == [f["frame_bytes"] for f in chains[0]]
+
+
+def test_a_nameless_library_function_is_named_as_it_was_called(port, compile_snippet):
+    source = "#include <string.h>\nchar *volatile p; int main(void) { return strlen(p) + 1; }"
+    program = compile_snippet(port, source, static=False)
+    result = faultline("--sysroot", cross_root(port), program, report=True)
+    assert functions(result.finding("unmapped-read")["backtrace"])[:2] == ["strlen", "main"]
+
+
+def test_a_division_by_zero_is_named(compile_snippet):
+    program = compile_snippet("armel", "int main(int n, char **v) { return 7 / (n - 1) + 1; }")
+    result = faultline(program, report=True)
+    assert result.status == 136
+    assert result.finding("abort")["message"] == "an integer was divided by zero in main"
