@@ -117,6 +117,12 @@ static bool read_tags(Reader section, uint64_t values[TAG_LIMIT])
     return false;
 }
 
+static bool was_linked_by_lld(Elf *elf)
+{
+    Bytes comments = elf_section_bytes(elf_section_named(elf, ".comment"));
+    return comments.size && memmem(comments.data, comments.size, " LLD ", strlen(" LLD "));
+}
+
 bool arm_attributes_parse(Bytes section, ArmAttributes *attributes)
 {
     uint64_t values[TAG_LIMIT] = {0};
@@ -141,4 +147,11 @@ bool arm_attributes_parse(Bytes section, ArmAttributes *attributes)
                    architecture->name, fp->name ? " with " : "", fp->name ? fp->name : "",
                    neon->name ? " and " : "", neon->name ? neon->name : "");
     return true;
+}
+
+bool arm_attributes_read(Elf *elf, ArmAttributes *attributes)
+{
+    attributes->partial = was_linked_by_lld(elf);
+    return arm_attributes_parse(elf_section_bytes(elf_section_of_type(elf, SHT_ARM_ATTRIBUTES)),
+                                attributes);
 }

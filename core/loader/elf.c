@@ -118,10 +118,10 @@ static bool lay_out(ElfFile *file, const GElf_Ehdr *header, Failure *failure)
 static void read_attributes(ElfFile *file)
 {
     ArmAttributes attributes;
-    Bytes section = elf_section_bytes(elf_section_of_type(file->elf, SHT_ARM_ATTRIBUTES));
-    file->has_attributes = arm_attributes_parse(section, &attributes);
+    file->has_attributes = arm_attributes_read(file->elf, &attributes);
     if (file->has_attributes) {
         file->needed_features = attributes.features;
+        file->partial_attributes = attributes.partial;
         file->attributes = alloc_string(attributes.summary);
     }
 }
@@ -265,9 +265,17 @@ const CpuModel *elf_file_default_cpu(const ElfFile *file, const char **reason)
         *reason = "the default for a file without attributes";
         return cpu_model_named("cortex-a7");
     }
+    const CpuModel *last_of_v7 = cpu_model_named("cortex-a7");
+    if (file->partial_attributes && file->needed_features & FEATURE_BIT(FEATURE_V7) &&
+        !(file->needed_features & ~last_of_v7->features)) {
+        *reason = "the file's attributes ask for ARMv7, and LLD leaves out what more it needs";
+        return last_of_v7;
+    }
     /* There are only so many reasons, and a run keeps its own after the file is closed. */
     static char **reasons;
-    char *text = alloc_printf("the file's attributes ask for %s", file->attributes);
+    char *text = alloc_printf(
+        "the file's attributes ask for %s%s", file->attributes,
+        file->partial_attributes ? ", though LLD records only those of its first object" : "");
     size_t known = 0;
     while (known < arrlenu(reasons) && strcmp(reasons[known], text) != 0)
         known++;

@@ -27,7 +27,7 @@ typedef struct ElfFile {
     unsigned program_header_size, program_header_count;
     char *interpreter; /* or NULL */
     bool executable_stack;
-    bool has_attributes;
+    bool has_attributes, partial_attributes;
     FeatureSet needed_features; /* from .ARM.attributes */
     char *attributes;           /* the same in words, "ARMv7 with VFPv3-D16", or NULL */
 } ElfFile;

@@ -277,9 +277,7 @@ static FeatureSet declared_features(Elf *elf, Arch arch)
 {
     const FeatureSet after_v8 = ~(FEATURE_BIT(FEATURE_V8) - 1);
     ArmAttributes attributes;
-    if (arch != ARCH_ARM ||
-        !arm_attributes_parse(elf_section_bytes(elf_section_of_type(elf, SHT_ARM_ATTRIBUTES)),
-                              &attributes))
+    if (arch != ARCH_ARM || !arm_attributes_read(elf, &attributes) || attributes.partial)
         return ~(FeatureSet)0;
     return attributes.features | (attributes.features & after_v8 ? after_v8 : 0);
 }
