@@ -48,8 +48,10 @@ void note_stray_execution(const Scene *scene)
 static void note_core(const Scene *scene)
 {
     const Target *target = &scene->machine->target;
+    /* Whoever chose the core needs no reason for it. */
+    bool by_default = target->cpu_reason && !strstr(target->cpu_reason, "--cpu");
     finding_note(scene->finding, "this ran as `--cpu %s`%s%s", target->cpu->name,
-                 target->cpu_reason ? ": " : "", target->cpu_reason ? target->cpu_reason : "");
+                 by_default ? ": " : "", by_default ? target->cpu_reason : "");
 }
 
 /* The linker records the newest architecture of any object, so this shows a stray one. */

@@ -350,24 +350,25 @@ bool symbols_tls_at(Symbols *symbols, GuestAddr module_address, uint64_t offset,
     return module && symbol_table_tls_at(module_symbols(module), offset, symbol);
 }
 
-bool symbols_tls_layout(Symbols *symbols, GuestAddr module_address, TlsLayout *layout)
+static bool read_tls(Symbols *symbols, GuestAddr module_address, bool variables, TlsLayout *layout)
 {
     GuestAddr bias;
     Module *module = symbols_module_at(symbols, module_address, &bias);
-    if (!module || !symbol_table_tls_layout(module_symbols(module), layout))
+    if (!module || !(variables ? symbol_table_tls_layout(module_symbols(module), layout)
+                               : tls_sections(module_elf(module), layout)))
         return false;
     layout->image += bias;
     return true;
 }
 
+bool symbols_tls_layout(Symbols *symbols, GuestAddr module_address, TlsLayout *layout)
+{
+    return read_tls(symbols, module_address, true, layout);
+}
+
 bool symbols_tls_sections(Symbols *symbols, GuestAddr module_address, TlsLayout *layout)
 {
-    GuestAddr bias;
-    Module *module = symbols_module_at(symbols, module_address, &bias);
-    if (!module || !tls_sections(module_elf(module), layout))
-        return false;
-    layout->image += bias;
-    return true;
+    return read_tls(symbols, module_address, false, layout);
 }
 
 bool symbols_module_address(const Symbols *symbols, size_t index, GuestAddr *address)

@@ -1,7 +1,7 @@
 """The reasons why an instruction does not run."""
 
 import pytest
-from harness import PORTS, cross_root, faultline, functions, on_ports, rom
+from harness import PORTS, cross_root, execute, faultline, functions, on_ports, rom
 
 
 def undefined(*arguments, status=132):
@@ -53,7 +53,7 @@ def test_lse_on_a_pi_4():
     finding = undefined("--cpu", "pi4", rom("arm64", "atomics-lse"))
     assert finding["feature"] == "LSE"
     assert "retain needs LSE (ARMv8.1); this core is ARMv8.0" in finding["message"]
-    assert "--cpu cortex-a76" in finding["help"]
+    assert "--cpu cortex-a76" in finding["help"] and finding["instruction"].startswith("ldadd")
     faultline("--cpu", "pi4", rom("arm64", "atomics")).assert_clean()
     faultline(rom("arm64", "atomics-lse")).assert_clean()
 
@@ -120,3 +120,20 @@ def test_what_the_core_has_and_the_engine_lacks(compile_snippet, port, cpu, code
 def test_no_core_is_offered_that_could_not_run_it(compile_snippet):
     finding = undefined("--cpu", "cortex-a53", assemble(compile_snippet, "armel", HALF_ADD))
     assert finding["feature"] == "FP16" and "--cpu" not in finding["help"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["ldaddal w1, w0, [x2]", "swpah w3, wzr, [x30]", "casl x0, x1, [sp]", "ldumin x9, x8, [x7]"],
+)
+def test_atomics_are_disassembled(compile_snippet, code):
+    program = assemble(compile_snippet, "arm64", f".arch armv8.1-a; {code}")
+    assert undefined("--cpu", "pi4", program)["instruction"] == code
+
+
+def test_lld_does_not_record_all_that_a_program_needs(tmp_path):
+    (tmp_path / "divide.c").write_text("int main(int n, char **v) { return 7 / (n + 9); }")
+    flags = ["--target=arm-linux-gnueabihf", "-mcpu=cortex-a15", "-fuse-ld=lld", "-static"]
+    execute("clang", *flags, "divide.c", "-o", "divide", cwd=tmp_path).assert_clean()
+    faultline(tmp_path / "divide").assert_clean()
+    assert undefined("--cpu", "cortex-a9", tmp_path / "divide")["feature"] == "hardware divide"
