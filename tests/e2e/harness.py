@@ -107,7 +107,7 @@ def assert_same_as_qemu(port, *arguments, **options):
 
 def rom(port, name):
     """The path of a built ROM, such as rom("armel", "hello") or rom("3ds", "null_write-fixed")."""
-    path = BUILD / "roms" / port / name
+    path = (BUILD / "roms").resolve() / port / name
     assert path.exists(), f"{path} is not built: run `scripts/build roms`"
     return path
 
