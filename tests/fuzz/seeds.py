@@ -1,5 +1,6 @@
 """Writes the fuzz targets' guests and seeds into a folder, from the built ROMs."""
 
+import io
 import random
 import shutil
 import struct
@@ -59,6 +60,41 @@ def recordings(work, program):
     ]
 
 
+def uleb(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + uleb(number >> 7)
+
+
+def records_of(data):
+    """Each as its kind, its numbers and its bytes."""
+    stream = io.BytesIO(data)
+
+    def number():
+        (byte,) = stream.read(1)
+        return byte if byte < 0x80 else byte & 0x7F | number() << 7
+
+    while stream.tell() < len(data):
+        yield number(), [number() for _ in range(number())], stream.read(number() + 1)[:-1]
+
+
+def odd_recordings(unpacked, noise):
+    """Numbers vary in length, so a fuzzer seldom makes one extreme, or adds a kind of record."""
+    for _ in range(150):
+        records = list(records_of(unpacked[RECORDING_HEADER_SIZE:]))
+        place = noise.randrange(len(records))
+        numbers = records[place][1]
+        usual = [number for _, others, _ in records for number in others]
+        extreme = noise.choice([1 << 32, 1 << 38, 1 << 63, 1 << 64]) - noise.choice([1, 4096])
+        if numbers and noise.randrange(2):
+            numbers[noise.randrange(len(numbers))] = extreme
+        else:
+            numbers = [*numbers, *noise.choices(usual, k=9)][:9]
+            records.insert(place + 1, (noise.randrange(1, 22), numbers, records[place][2][:200]))
+        yield unpacked[:RECORDING_HEADER_SIZE] + b"".join(
+            b"".join(map(uleb, [kind, len(numbers), *numbers, len(data)])) + data + b"\0"
+            for kind, numbers, data in records
+        )
+
+
 def dumps():
     (entry,) = struct.unpack_from("<I", rom("3ds", "hello").read_bytes(), 24)
     stack = struct.pack("<64I", *range(entry, entry + 64 * 36, 36))
@@ -75,6 +111,32 @@ def gdb_sessions():
     return [(text + end).encode() for text in sessions for end in ("", "\n")]
 
 
+def linux_calls(width, noise):
+    """Each begins by making things for random calls to act on, in the encoding of caller.c."""
+    zero, one, page, last_page, cwd = b"\0", b"\x10", b"\x88", b"\xf8", b"\6\0"
+    start = [
+        ((322, 56), cwd, b"\x0b\4", b"\6\1", b"\x15\xff\1"),  # openat
+        ((4, 64), b"\x30", page, b"\x1a"),  # write
+        ((323, 34), cwd, b"\x0b\5", b"\x15\xff\1"),  # mkdirat
+        ((359, 59), page),  # pipe2
+        ((288, 199), one, b"\x15\1\x08", zero, page),  # socketpair
+        ((357, 20),),  # epoll_create1
+        ((174, 134), b"\xa0", b"\x1e\x09", zero, b"\x80"),  # rt_sigaction
+        ((120, 220), b"\6\2", last_page),  # clone
+        ((192, 222), zero, b"\x4a", b"\x30", b"\6\4"),  # mmap
+    ]
+    made = b"".join(
+        struct.pack("<H", numbers[width]) + b"".join(arguments) + zero * (6 - len(arguments))
+        for numbers, *arguments in start
+    )
+    # Mostly small numbers and good pointers, so that a call gets past its first checks.
+    likely = [*range(0, 0x90, 0x10), 0x07, 0x17, 0x88, 0x88, 0x98, 0x1A]
+    return [
+        made + struct.pack("<H", number) + bytes(noise.choices(likely, k=6)) + noise.randbytes(200)
+        for number in range(453)
+    ]
+
+
 def seeds(work):
     bare = [rom(port, "bare") for port in PORTS]
     programs = [*bare, rom("armhf", "bare-clang"), rom("arm64", "bare-clang")]
@@ -86,7 +148,10 @@ def seeds(work):
     others = [path.read_bytes() for path in others]
     image = romfs_image(work)
     noise = random.Random(1)
-    calls = [noise.randbytes(600) for _ in range(200)]
+    recorded = []
+    for program in bare:
+        packed, unpacked = recordings(work, program)
+        recorded += [packed, unpacked, *odd_recordings(unpacked, noise)]
     return {
         "elf": programs + others,
         "scan": programs + others,
@@ -94,12 +159,12 @@ def seeds(work):
         "3dsx": [make_3dsx("hello"), make_3dsx("hello", image)],
         "romfs": [image],
         "dump": dumps(),
-        "recording": [data for program in bare for data in recordings(work, program)],
+        "recording": recorded,
         "script": [SCRIPT, b"START@30"],
         "gdb": gdb_sessions(),
-        "arm-calls": calls,
-        "arm64-calls": calls,
-        "3ds-calls": calls,
+        "arm-calls": linux_calls(0, noise),
+        "arm64-calls": linux_calls(1, noise),
+        "3ds-calls": [noise.randbytes(600) for _ in range(400)],
     }
 
 

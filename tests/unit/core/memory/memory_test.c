@@ -175,7 +175,7 @@ IN_BOTH_MODES(many_mappings_and_huge_reservations)
     cr_assert_null(mem_region_at_or_after(memory, 0));
 }
 
-#ifndef __SANITIZE_ADDRESS__ /* whose own reservation is past any limit */
+#ifndef FAULTLINE_SANITIZED /* ASan's own reservation is past any limit */
 Test(memory, works_under_an_address_space_limit)
 {
     uintptr_t base;
