@@ -1,6 +1,6 @@
 /* Built in, because a guest's execve starts faultline again with the guest's own environment. */
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-identifier-naming)
+// NOLINTNEXTLINE: ASan chooses the name
 const char *__asan_default_options(void)
 {
     /* Commands leave their memory to the end of the process, so leaks are not looked for. */

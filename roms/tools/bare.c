@@ -41,9 +41,8 @@ __attribute__((noinline)) unsigned descend(volatile Node *node, int depth)
     return depth < 0 ? 0 : descend(&copy, depth - 1) + copy.weight;
 }
 
-/* The unwind tables name these. */
-// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp,
-// readability-identifier-naming)
+/* The unwind tables and the linker choose these names. */
+// NOLINTBEGIN
 void __aeabi_unwind_cpp_pr0(void)
 {
 }
@@ -57,5 +56,4 @@ void _start(void)
     print(first.name, 3);
     descend(&first, 3);
 }
-// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp,
-// readability-identifier-naming)
+// NOLINTEND

@@ -95,7 +95,7 @@ void caller_remember(Caller *caller, uint64_t result)
 
 static GuestAddr place_word(Caller *caller, bool is_wide)
 {
-    size_t count = 0;
+    size_t count = 1;
     while (caller->words[count])
         count++;
     const char *word = caller->words[caller_byte(caller) % count];
