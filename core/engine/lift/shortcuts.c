@@ -12,6 +12,10 @@ static Ref operand_register(unsigned number, bool wide)
     return wide ? value : ir_ignoring_high_half(value);
 }
 
+/*
+ * The decoder's operations would be wrong here: they use a condition after replacing the flags,
+ * as no other instruction's do, and an IR_CONDITION is evaluated where it is used.
+ */
 static void conditional_compare(uint32_t encoding)
 {
     bool wide = encoding >> 31;

@@ -281,6 +281,10 @@ static void compare_generators(const Subject *subject)
     rig_end(rig);
     rig = start_rig(subject, false);
     for (uint64_t i = 0; i < rounds; i++) {
+        /* A fuzzer's feedback adds code, which must change no result. */
+        static uint8_t coverage[1 << 16];
+        if (i == rounds * 3 / 4)
+            machine_set_coverage(rig.machine, coverage, sizeof coverage);
         Result result = run_round(rig, subject, first + i, steps);
         if (memcmp(&result, &expected[i], sizeof result) != 0)
             explain(subject, first + i, &result, &expected[i]);
