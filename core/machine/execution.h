@@ -90,6 +90,9 @@ bool on_sp_moves(void *context, GuestAddr from, GuestAddr to);
 void on_call(void *context, GuestAddr return_address, GuestAddr sp);
 void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain);
 
+/* coroutines.c: the stack that SP has just jumped to, with its limit if that can be known. */
+Stack *coroutine_stack(Machine *machine, Stack *stack, GuestAddr sp);
+
 /* observers.c */
 uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
 bool on_attention(void *context, GuestAddr pc, uint32_t wanted);

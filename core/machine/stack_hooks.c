@@ -101,8 +101,10 @@ bool on_sp_moves(void *context, GuestAddr from, GuestAddr to)
     settle_profile(machine, false);
     SpMove move = {from, to, thread->id, sp_is_derived, machine->execution, false};
     move_to_stack(machine, thread, stacks_move(machine->stacks, tracking->stack, &move));
-    if (move.jumped)
+    if (move.jumped) {
         tracking->jumped_after = machine_thread_instructions(machine, thread) + 1;
+        move_to_stack(machine, thread, coroutine_stack(machine, tracking->stack, to));
+    }
 
     int64_t sp = (int64_t)to;
     if (machine->target.arch == ARCH_ARM && !move.jumped)

@@ -113,7 +113,8 @@ Phrase phrase_stack(const StackSpec *spec)
     case STACK_SIGNAL:
         return phrase("the signal stack of thread %" PRIu32, spec->thread);
     default:
-        return phrase("the stack at %s", phrase_hex(spec->top).text);
+        return phrase("the %sstack at %s", spec->size ? "coroutine " : "",
+                      phrase_hex(spec->top).text);
     }
 }
 

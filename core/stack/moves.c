@@ -42,7 +42,7 @@ static bool has_outer(const Stack *stack)
 
 Growth stack_grow(Stack *stack, int64_t sp, GuestAddr pc)
 {
-    if (has_outer(stack) && sp < (int64_t)stack->floor)
+    if (has_outer(stack) && !stack->limit && sp < (int64_t)stack->floor)
         stack = merge_into_outer(stack);
     Growth growth = {stack, false, false};
     if (sp >= (int64_t)stack->cursor.low)
@@ -84,6 +84,9 @@ static Stack *switch_to(Stacks *stacks, Stack *from, Stack *to, SpMove *move)
     move->jumped = true;
     if (to) {
         shadow_prepare(to);
+        /* Unless this resumes a call, the memory may now be some other stack. */
+        if (to->spec.kind == STACK_OTHER && !shadow_has_frame_at(to, move->to))
+            to->limit = to->spec.size = 0;
         unwind(to, move->to);
     } else {
         to = stacks_add_other(stacks, move->thread, move->to);
@@ -93,6 +96,23 @@ static Stack *switch_to(Stacks *stacks, Stack *from, Stack *to, SpMove *move)
     if (from && from != to)
         leave(stacks, from, move->from);
     return to;
+}
+
+Stack *stack_set_extent(Stack *stack, const StackSpec *spec)
+{
+    if (stack->spec.top != spec->top) {
+        Stacks *stacks = stack->owner;
+        stacks_forget(stacks, stack);
+        stack = stacks_add_other(stacks, spec->thread, spec->top);
+        shadow_prepare(stack);
+    }
+    stack->spec = *spec;
+    stack->limit = spec->top - spec->size;
+    stack->lowest = max_u64(stack->lowest, stack->limit);
+    stack->reach = min_u64(stack->reach, spec->size);
+    stack->peak = min_u64(stack->peak, spec->size);
+    stack_set_mark(stack);
+    return stack;
 }
 
 static Stack *move_down(Stacks *stacks, Stack *stack, SpMove *move)
@@ -193,7 +213,8 @@ void stack_return_astray(Stack *stack, GuestAddr sp, bool explained)
 {
     bool expected = stack_expected_return(stack, sp);
     /* A declared stack was watched from its top, so only another can hold calls never seen. */
-    stack->inexact |= !explained && stack_depth(stack) == 0 && stack->spec.kind == STACK_OTHER;
+    stack->inexact |= !explained && stack_depth(stack) == 0 && stack->spec.kind == STACK_OTHER &&
+                      !stack->spec.size;
     stack->cursor.innermost = shadow_frame_from(stack, sp) + expected;
 }
 

@@ -2,7 +2,7 @@
  * Stacks as named ranges, each with its exact peak and a shadow stack of the calls made on it.
  *
  * SP growing past a limit is an overflow. SP moving elsewhere is a switch: to the declared stack
- * that holds it, or else to a new one of kind STACK_OTHER, which has no limit.
+ * that holds it, or else to a new one of kind STACK_OTHER, which has no limit at first.
  */
 #pragma once
 

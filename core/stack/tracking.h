@@ -37,6 +37,9 @@ typedef struct SpMove {
 /* The stack that an instruction takes SP to. SP may then lie below that stack's mark. */
 Stack *stacks_move(Stacks *stacks, Stack *stack, SpMove *move);
 
+/* For a STACK_OTHER with no call open. It gives way to a new one if its top is not that one. */
+Stack *stack_set_extent(Stack *stack, const StackSpec *spec);
+
 typedef struct Growth {
     Stack *stack;
     bool new_peak;

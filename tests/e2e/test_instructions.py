@@ -23,4 +23,4 @@ def test_random_instructions_give_what_qemu_gives(port, name, cpu, engine):
     lines = ours.stdout.splitlines()
     assert len(lines) == len(theirs) == int(ROUNDS)
     assert sum("undefined" not in line for line in lines) > int(ROUNDS) // 4
-    assert [pair for pair in zip(lines, theirs) if pair[0] != pair[1]] == []
+    assert [pair for pair in zip(lines, theirs, strict=True) if pair[0] != pair[1]] == []

@@ -59,3 +59,13 @@ def test_a_variable_frame_overflows_where_sp_moves(port, variant):
         "--stack-size=8K", rom(port, "control_flow" + variant), "variable_frames", report=True
     )
     assert "variable_frames" in functions(result.finding("stack-overflow")["backtrace"])[:2]
+
+
+@pytest.mark.parametrize("place", ["heap", "frame"])
+@pytest.mark.parametrize("earlier", [[], ["4096"], ["6144"]])
+def test_a_coroutine_has_the_limit_that_makecontext_was_given(port, place, earlier):
+    result = faultline(rom(port, "coroutine_overflow"), place, *earlier, report=True)
+    assert functions(result.finding("stack-overflow")["backtrace"])[0] == "descend"
+    assert "uc_stack.ss_size" in result.stderr
+    assert 16384 - 32 <= result.report["stacks"][-1]["size"] <= 16384
+    faultline(rom(port, "coroutine_overflow-fixed"), place, *earlier).assert_clean()
