@@ -26,6 +26,9 @@ static void own_files(const char *self)
 {
     char path[4096] = "";
     CHECK(readlink("/proc/self/exe", path, sizeof path - 1) > 0 && strcmp(path, self) == 0);
+    memset(path, 0, sizeof path);
+    CHECK(readlinkat(open("/proc/self", O_RDONLY), "exe", path, sizeof path - 1) > 0 &&
+          strcmp(path, self) == 0);
     CHECK(strcmp(file_text("/proc/self/cmdline"), self) == 0);
     CHECK(strcmp((const char *)getauxval(AT_EXECFN), self) == 0);
     CHECK(strstr(file_text("/proc/self/maps"), self) &&

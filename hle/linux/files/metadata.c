@@ -72,6 +72,10 @@ static bool own_link(Call *call, char *target)
     int tid;
     if (mem_read_string(process->memory, call->arg[1], path, sizeof path) < 0)
         return false;
+    /* Libraries that read /proc open the process's folder first. */
+    char folder[PATH_MAX];
+    if (strcmp(path, "exe") == 0 && descriptor_path(process, call->host[0], folder))
+        snprintf(path, sizeof path, "%.*s/exe", PATH_MAX - (int)sizeof "/exe", folder);
     const char *rest = path_in_own_proc(process, path, &tid);
     if (rest && strcmp(rest, "exe") == 0)
         return snprintf(target, PATH_MAX, "%s", process->executable) > 0;
