@@ -139,6 +139,11 @@ struct Process {
     unsigned next_thread;
     TAILQ_HEAD(FutexQueue, Thread) futex_queues[FUTEX_BUCKETS];
     struct VforkChild *vfork;
+    bool has_relatives; /* it has forked, or another guest process started it */
+    struct {
+        Timer timer;
+        uint64_t instructions; /* the count when the timer started */
+    } reprieve;                /* a relative's time to kill a process that is stuck */
 
     SignalAction actions[SIGNAL_COUNT + 1];
     PendingSignals pending;

@@ -47,12 +47,32 @@ static void on_notified(void *system)
     host_signals_collect(system, NULL);
 }
 
+static void end_reprieve(void *unused)
+{
+    (void)unused;
+}
+
+/* Tests block a process on purpose and then kill it, so its relatives get some time to do that. */
+static bool is_reprieved(Process *process)
+{
+    const uint64_t patience = 5ULL * SECOND;
+    const uint64_t now = host_monotonic_ns(process->host);
+    Timer *timer = &process->reprieve.timer;
+    if (process->reprieve.instructions == process->machine->instructions)
+        return now < timer->deadline;
+    process->reprieve.instructions = process->machine->instructions;
+    timer->expired = end_reprieve;
+    timer->background = true;
+    scheduler_start_timer(process->scheduler, timer, now + patience);
+    return true;
+}
+
 static bool expects_outside_event(void *system)
 {
     /* Programs and libcs send these to themselves. */
     const SignalSet inward = FAULT_SIGNALS | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGPIPE) |
                              SIGNAL_BIT(32) | SIGNAL_BIT(33) | SIGNAL_BIT(34);
-    const Process *process = system;
+    Process *process = system;
     SignalSet handled = 0;
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
         handled |= signal_is_handled(process, signal) ? SIGNAL_BIT(signal) : 0;
@@ -61,7 +81,7 @@ static bool expects_outside_event(void *system)
         if (!thread->futex.queued || (handled & ~inward & ~thread->blocked))
             return true;
     }
-    return false;
+    return process->has_relatives && is_reprieved(process);
 }
 
 static void describe_wait(void *system, const Task *task, char *text, size_t room)

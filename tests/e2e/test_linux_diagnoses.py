@@ -59,6 +59,33 @@ def test_a_deadlock_says_who_waits_for_whom(port):
     faultline(rom(port, "deadlock"), "with an alarm").assert_clean()
 
 
+STUCK_CHILD = """
+    #include <semaphore.h>
+    #include <signal.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(int argc, char **argv) {
+        sem_t never;
+        int status, child = fork();
+        sem_init(&never, 0, 0);
+        if (child == 0)
+            return sem_wait(&never);
+        if (argc > 1) {
+            usleep(200000);
+            kill(child, SIGKILL);
+        }
+        wait(&status);
+        return WIFSIGNALED(status) ? 0 : WEXITSTATUS(status);
+    }"""
+
+
+def test_a_stuck_child_is_a_deadlock_only_if_its_parent_leaves_it(compile_snippet):
+    program = compile_snippet("arm64", STUCK_CHILD)
+    faultline(program, "and kill it").assert_clean()
+    result = faultline(program)
+    assert result.status == 124 and "warning[deadlock]: in a child process" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("reaction", "status"),
     [("abort", 134), ("exit", 3), ("raise", 139), ("return", 139), ("panic", 2)],

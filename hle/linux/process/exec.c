@@ -73,7 +73,8 @@ static char *describe_state(Process *process, const Program *program)
     FILE *out = open_memstream(&state, &size);
     if (!out)
         fatal("out of memory");
-    fprintf(out, "%d %u %u ", process->seeded_pid, process->personality, process->limits.changed);
+    fprintf(out, "%d %d %u %u ", process->has_relatives, process->seeded_pid, process->personality,
+            process->limits.changed);
     for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
         const Limit *limit = &process->limits.guest[resource];
         if (process->limits.changed >> resource & 1)
@@ -94,6 +95,7 @@ static uint64_t next_number(const char **state)
 
 void exec_inherit(Process *process, const char *state, Program *program)
 {
+    process->has_relatives = next_number(&state);
     process->seeded_pid = next_number(&state);
     process->personality = next_number(&state);
     const unsigned changed = next_number(&state);

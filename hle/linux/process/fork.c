@@ -156,6 +156,7 @@ int64_t fork_process(Call *call)
     if ((flags & CLONE_VFORK) && open_vfork_pipe(call, ends) != 0)
         return -EAGAIN;
 
+    process->has_relatives = true;
     const int64_t pid = fork_host(process);
     if (pid == 0)
         become_child(call, ends[1]);
