@@ -75,3 +75,22 @@ void simd_transfer_structures(const Simd *simd, bool loads, Ref address, unsigne
 bool simd_lift(const SimdRow *rows, size_t count, uint32_t encoding);
 bool lift_a64_simd(uint32_t encoding);
 bool lift_neon(InstructionSet isa, uint32_t encoding);
+
+/* Both instruction sets number these alike. Each defines its own DIFFERENT and U. */
+// clang-format off
+#define MIXED_WIDTH_ROWS \
+    {DIFFERENT(0x0), simd_long, .operation = lanes_add}, \
+    {DIFFERENT(0x1), simd_wide, .operation = lanes_add}, \
+    {DIFFERENT(0x2), simd_long, .operation = lanes_subtract}, \
+    {DIFFERENT(0x3), simd_wide, .operation = lanes_subtract}, \
+    {U(0, DIFFERENT(0x4)), simd_high_narrow, .operation = lanes_add, .shift = lanes_shift_right}, \
+    {U(1, DIFFERENT(0x4)), simd_high_narrow, .operation = lanes_add, \
+     .shift = lanes_rounding_shift_right}, \
+    {U(0, DIFFERENT(0x6)), simd_high_narrow, .operation = lanes_subtract, \
+     .shift = lanes_shift_right}, \
+    {DIFFERENT(0x5), simd_long, .operation = lanes_distance, .accumulate = lanes_add}, \
+    {DIFFERENT(0x7), simd_long, .operation = lanes_distance}, \
+    {DIFFERENT(0x8), simd_long, .operation = lanes_multiply_widened, .accumulate = lanes_add}, \
+    {DIFFERENT(0xa), simd_long, .operation = lanes_multiply_widened, .accumulate = lanes_subtract}, \
+    {DIFFERENT(0xc), simd_long, .operation = lanes_multiply_widened}
+// clang-format on

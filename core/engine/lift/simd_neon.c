@@ -187,20 +187,7 @@ static const SimdRow rows[] = {
 
     /* What looks like the next two groups with the largest size is one of those above. */
     {0xfeb00010, 0xf2b00000, three, .form = NULL},
-    {DIFFERENT(0x0), simd_long, .operation = lanes_add},
-    {DIFFERENT(0x1), simd_wide, .operation = lanes_add},
-    {DIFFERENT(0x2), simd_long, .operation = lanes_subtract},
-    {DIFFERENT(0x3), simd_wide, .operation = lanes_subtract},
-    {U(0, DIFFERENT(0x4)), simd_high_narrow, .operation = lanes_add, .shift = lanes_shift_right},
-    {U(1, DIFFERENT(0x4)), simd_high_narrow, .operation = lanes_add,
-     .shift = lanes_rounding_shift_right},
-    {U(0, DIFFERENT(0x6)), simd_high_narrow, .operation = lanes_subtract,
-     .shift = lanes_shift_right},
-    {DIFFERENT(0x5), simd_long, .operation = lanes_distance, .accumulate = lanes_add},
-    {DIFFERENT(0x7), simd_long, .operation = lanes_distance},
-    {DIFFERENT(0x8), simd_long, .operation = lanes_multiply_widened, .accumulate = lanes_add},
-    {DIFFERENT(0xa), simd_long, .operation = lanes_multiply_widened, .accumulate = lanes_subtract},
-    {DIFFERENT(0xc), simd_long, .operation = lanes_multiply_widened},
+    MIXED_WIDTH_ROWS,
     {0xffb00f50, 0xf2a00e00, three, .form = simd_multiply_polynomial},
 
     {ELEMENT(0x0), simd_same, .operation = lanes_multiply, .accumulate = lanes_add},
