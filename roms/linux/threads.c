@@ -130,6 +130,29 @@ static void blocking_calls(void)
     join(waiter);
 }
 
+static void *read_old_file(void *fd)
+{
+    char byte = 0;
+    stage = 3;
+    CHECK(read(*(int *)fd, &byte, 1) == 1 && byte == 'o');
+    return NULL;
+}
+
+static void closed_under_a_reader(void)
+{
+    int old[2], new[2];
+    CHECK(pipe(old) == 0);
+    const pthread_t reader = start_thread(read_old_file, old);
+    while (stage != 3)
+        sched_yield();
+    usleep(20000);
+    CHECK(close(old[0]) == 0 && pipe(new) == 0 && new[0] == old[0]);
+    CHECK(write(new[1], "n", 1) == 1 && write(old[1], "o", 1) == 1);
+    join(reader);
+    CHECK(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+    FAILS(write(old[1], "o", 1), EPIPE);
+}
+
 static void *outlive_main(void *main_thread)
 {
     join(*(pthread_t *)main_thread);
@@ -143,6 +166,7 @@ int main(void)
     contention(PTHREAD_PRIO_INHERIT);
     abandoned_mutex();
     blocking_calls();
+    closed_under_a_reader();
     self = pthread_self();
     start_thread(outlive_main, &self);
     pthread_exit(NULL);

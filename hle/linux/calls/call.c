@@ -53,6 +53,8 @@ static void clear_scratch(Call *call)
 
 void call_release(Call *call)
 {
+    if (call->has_own_copy)
+        descriptor_drop_own_copy(call);
     clear_scratch(call);
     arena_free(call->process->arena, call->scratch.blocks);
     call->scratch.blocks = NULL;
@@ -203,6 +205,8 @@ static void conclude(Call *call, int64_t result)
     if (call->parked)
         return;
 
+    if (call->has_own_copy)
+        descriptor_drop_own_copy(call);
     clear_scratch(call);
     call->restartable = result == RESULT_RESTARTABLE;
     if (result == RESULT_REPEAT)

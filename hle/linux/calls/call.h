@@ -45,6 +45,7 @@ typedef struct Call {
     /* What lasts from one try to the next. */
     bool parked, retried, on_helper, has_deadline;
     bool awaits_signal; /* by its own wish, so that it is never deadlocked */
+    bool has_own_copy;  /* of its descriptor, in host[0]: another thread closed the original */
     uint64_t deadline;
     uint64_t progress;
     void *state;

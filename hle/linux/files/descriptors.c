@@ -143,8 +143,38 @@ int64_t sys_openat(Call *call)
     return fd;
 }
 
+/* As on Linux, a waiting call keeps its file, and never turns to the next with that number. */
+static void copy_for_waiters(Process *process, size_t fd)
+{
+    if (fd >= process->descriptor_room || !process->descriptors[fd].awaited)
+        return;
+    const Descriptor original = process->descriptors[fd];
+    for (Thread *thread = TAILQ_FIRST(&process->threads); thread;
+         thread = TAILQ_NEXT(thread, link)) {
+        Call *waiter = &thread->call;
+        if (!waiter->parked || waiter->on_helper || waiter->host[0] != (long)fd ||
+            waiter->row->arguments[0].kind != ARG_DESCRIPTOR)
+            continue;
+        int copy = HOST_CALL(process->host, SYS_dup, fd);
+        if (copy < 0 || (copy = host_hide_descriptor(copy)) < 0)
+            return;
+        descriptor_set(process, copy, original.kind, original.value);
+        waiter->host[0] = copy;
+        waiter->has_own_copy = true;
+        call_wake(thread);
+    }
+}
+
+void descriptor_drop_own_copy(Call *call)
+{
+    forget(call->process, call->host[0]);
+    host_close_hidden(call->host[0]);
+    call->has_own_copy = false;
+}
+
 int64_t sys_close(Call *call)
 {
+    copy_for_waiters(call->process, call->host[0]);
     forget(call->process, call->host[0]);
     return CALL_HOST(call, close, call->host[0]);
 }
@@ -157,8 +187,12 @@ int64_t sys_close_range(Call *call)
     const int flags = call->arg[2] & ~CLOSE_RANGE_UNSHARE;
     if (flags || first > last)
         return CALL_HOST(call, close_range, first, last, flags);
-    for (size_t fd = first; fd <= last && fd < call->process->descriptor_room; fd++)
+    for (size_t fd = first; fd <= last && fd < call->process->descriptor_room; fd++) {
+        if (host_descriptor_is_hidden(fd))
+            continue;
+        copy_for_waiters(call->process, fd);
         forget(call->process, fd);
+    }
     uint64_t start = first;
     for (uint32_t fd = first; fd <= last && fd < searched; fd++) {
         if (!host_descriptor_is_hidden(fd))
@@ -185,6 +219,7 @@ int64_t sys_dup(Call *call)
 
 int64_t sys_dup3(Call *call)
 {
+    copy_for_waiters(call->process, call->host[1]);
     return copied(call, CALL_HOST(call, dup3, call->host[0], call->host[1], call->host[2]));
 }
 

@@ -26,6 +26,7 @@ typedef struct Descriptor {
     uint64_t value;
     bool never_parks; /* under --seed, how fast our own output is read must not matter */
     bool must_poll;   /* the host cannot try a transfer on it without waiting */
+    bool awaited;     /* a thread has been parked on it */
     /* A directory's offsets that are too wide for a 32-bit guest, which gets their indexes. */
     int64_t *offsets;
     size_t offset_count;
@@ -37,6 +38,7 @@ void descriptors_start(Process *process);
 /* NULL if it is not open. Good until the next call of this or descriptor_set. */
 Descriptor *descriptor_get(Process *process, int fd);
 void descriptor_set(Process *process, int fd, DescriptorKind kind, uint64_t value);
+void descriptor_drop_own_copy(Call *call);
 bool descriptor_blocks(Process *process, int fd);
 bool descriptor_is_ready(Process *process, int fd, short events);
 /* `path` has room for PATH_MAX. False if the descriptor is not open. */

@@ -171,6 +171,7 @@ int64_t descriptor_wait(Call *call, int fd, bool writing)
         call_set_timeout(call, 100 * MILLISECOND * modes.c_cc[VTIME]);
     if (call_timed_out(call))
         return kind == DESCRIPTOR_SOCKET ? -EAGAIN : 0;
+    descriptor_get(call->process, fd)->awaited = true;
     const struct pollfd wanted = {.fd = fd, .events = writing ? POLLOUT : POLLIN};
     return call_wait(call, &wanted, 1, call->has_deadline ? -EINTR : RESULT_RESTARTABLE);
 }
