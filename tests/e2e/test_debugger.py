@@ -7,6 +7,8 @@ import select
 import shutil
 import signal
 import subprocess
+import termios
+import time
 
 import pytest
 from harness import FAULTLINE, PORTS, ROOT, faultline, on_ports, rom
@@ -258,6 +260,11 @@ class Terminal:
         os.close(line)
 
     def type(self, keys, then):
+        # The prompt shows just before the editor takes the terminal, which until then eats Ctrl-D.
+        deadline = time.monotonic() + 60
+        while keys and termios.tcgetattr(self.screen)[3] & termios.ICANON:
+            assert time.monotonic() < deadline
+            time.sleep(0.005)
         os.write(self.screen, keys.encode())
         seen = ""
         while not re.search(then, seen, re.DOTALL):
