@@ -227,6 +227,12 @@ def test_the_software_keyboard_takes_scripted_text(script, shown, play):
     assert play(script, "keyboard").assert_clean().stdout == shown
 
 
+def test_a_keyboard_step_that_is_never_asked_for_fails(play):
+    result = play("keyboard ok\nkeyboard more", "keyboard")
+    assert result.status == 123
+    assert "did not open the software keyboard" in result.stderr
+
+
 def test_the_error_dialogue_goes_to_stderr_as_text():
     result = faultline(rom("3ds", "input"), "error_dialogue")
     assert result.status == 0

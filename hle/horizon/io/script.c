@@ -268,10 +268,14 @@ void script_finish(Horizon *h)
         if (step->kind == STEP_SCREENSHOT && i >= lane->next && reached)
             screens_save(h, step->text);
         bool missed = step->kind == STEP_WAIT_FOR && reached && !has_appeared(script, step);
+        missed |= step->kind == STEP_KEYBOARD && reached && i >= lane->next;
         reached &= !missed;
         if (missed || (step->kind == STEP_EXPECT && !step->met)) {
             Finding *finding = finding_create(FINDING_UNMET_EXPECT);
-            finding_message(finding, "the program never wrote \"%s\"", step->text);
+            if (step->kind == STEP_KEYBOARD)
+                finding_message(finding, "the program did not open the software keyboard");
+            else
+                finding_message(finding, "the program never wrote \"%s\"", step->text);
             finding_note(finding, "%s:%u %s it", h->options->script, step->line,
                          missed ? "waits for" : "expects");
             findings_add(h->machine, finding);
