@@ -21,8 +21,10 @@ static void locate(FrameWalk *walk)
         symbols_locate(walk->machine->symbols, frame_address(frame), places, COUNT_OF(places));
     frame->place = places[min_u64(frame->level, count - 1)];
     frame->place.module_offset += frame->is_caller;
-    frame->ends_handler =
-        frame->call + 1 < walk->chain.count && walk->chain.frames[frame->call + 1].interrupted;
+    const CallFrame *call =
+        frame->call + 1 < walk->chain.count ? &walk->chain.frames[frame->call + 1] : NULL;
+    frame->ends_handler = call && call->interrupted;
+    frame->entry_sp = call && !call->interrupted && !walk->chain.inexact ? call->sp : 0;
 }
 
 Frame frame_of_thread(const GuestThread *thread)
@@ -97,7 +99,7 @@ bool frames_next(FrameWalk *walk)
     return true;
 }
 
-bool frame_cfa(Machine *machine, const Frame *frame, GuestAddr *cfa)
+static bool cfa_by_tables(Machine *machine, const Frame *frame, GuestAddr *cfa)
 {
     Arch arch = machine->target.arch;
     GuestAddr pc = frame_address(frame);
@@ -109,4 +111,13 @@ bool frame_cfa(Machine *machine, const Frame *frame, GuestAddr *cfa)
     bool from_sp = row.cfa.kind == RULE_IN_REGISTER && row.cfa.column == sp_column(arch);
     return (from_sp || frame->recovery != RECOVERED_SP_AND_PC) &&
            rule_cfa(&(UnwindScope){arch, machine->memory, &frame->regs}, &row.cfa, cfa);
+}
+
+/* The frame pointer is lost above code without tables, which is most of a 32-bit C library. */
+bool frame_cfa(Machine *machine, const Frame *frame, GuestAddr *cfa)
+{
+    if (cfa_by_tables(machine, frame, cfa))
+        return true;
+    *cfa = frame->entry_sp;
+    return *cfa != 0;
 }

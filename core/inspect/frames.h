@@ -12,10 +12,11 @@ typedef enum Recovery {
 typedef struct Frame {
     Registers regs;
     Recovery recovery;
-    bool is_caller;    /* its PC is a return address */
-    bool ends_handler; /* it only returns from a signal handler */
-    size_t call;       /* its index in the thread's call chain */
-    unsigned level;    /* how many calls that were inlined into it are open */
+    bool is_caller;     /* its PC is a return address */
+    bool ends_handler;  /* it only returns from a signal handler */
+    size_t call;        /* its index in the thread's call chain */
+    unsigned level;     /* how many calls that were inlined into it are open */
+    GuestAddr entry_sp; /* by the shadow stack, or 0 */
     SourcePlace place;
 } Frame;
 

@@ -48,6 +48,13 @@ def test_a_recording_needs_nothing_else(port, tmp_path):
     assert said.count("error[unmapped-write]") == 2
 
 
+def test_locals_are_found_above_code_without_unwind_tables():
+    inside = ["break strlen", "continue", "frame 2", "print &sum"]
+    said = debug(rom("armhf", "corrupted_pointer"), "start", "print &sum", *inside)
+    in_main, from_below = re.findall(r"&sum = (0x\w+)", said)
+    assert from_below == in_main
+
+
 def test_a_damaged_recording_says_so(tmp_path):
     path = tmp_path / "crash.rec"
     faultline("--record", path, rom("armel", "corrupted_pointer"))
