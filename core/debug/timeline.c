@@ -120,6 +120,7 @@ static void return_to_present(Debugger *debugger)
 {
     Machine *machine = debugger->machine;
     machine_restore(machine, debugger->present);
+    machine_rearm_breakpoints(machine); /* the one that it stopped at is met anew */
     machine_drop_snapshot(debugger->present);
     debugger->present = NULL;
     findings_destroy(machine->findings);

@@ -55,6 +55,16 @@ def test_locals_are_found_above_code_without_unwind_tables():
     assert from_below == in_main
 
 
+@everywhere
+@pytest.mark.parametrize("move", ["continue", "finish"])
+def test_a_move_from_the_past_can_stop_at_the_present(port, move):
+    there = ["break square", "run", move, "when"]
+    back_and_there = ["reverse-continue", move, "when"]
+    said = debug(rom(port, "corrupted_pointer"), *there, *back_and_there, *back_and_there)
+    first, *again = re.findall(r"(\S+) instructions have run", said)
+    assert again == [first, first]
+
+
 def test_a_damaged_recording_says_so(tmp_path):
     path = tmp_path / "crash.rec"
     faultline("--record", path, rom("armel", "corrupted_pointer"))
