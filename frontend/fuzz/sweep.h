@@ -16,13 +16,13 @@ typedef struct Sweeper {
     uint8_t *map;     /* of edges, which the subject's runs fill in */
     const char *queue;
     unsigned queued;
-    int64_t credit;        /* instructions that it may spend */
-    struct Sweep *pending; /* an stb_ds array, the next one last */
-    uint8_t seen[EDGE_MAP_SIZE];
+    int64_t credit;              /* instructions that it may spend */
+    struct Sweep *pending;       /* an stb_ds array, the next one last */
+    uint8_t seen[EDGE_MAP_SIZE]; /* the highest count of each */
 } Sweeper;
 
 /* Takes the input of the latest run on, if that took a way not seen before. */
-bool sweeper_consider(Sweeper *sweeper, const uint8_t *input, size_t length);
+void sweeper_consider(Sweeper *sweeper, const uint8_t *input, size_t length);
 /* Gives it as much time as the latest run took. */
 void sweeper_earn(Sweeper *sweeper);
 bool sweeper_is_due(const Sweeper *sweeper);

@@ -3,6 +3,7 @@
 // rom buggy: -DMAX_LEVELS=20 -DBUGS
 // rom threaded: -DON_THREAD=0x40000
 // rom dynamic: dynamic -DMAX_LEVELS=20
+// rom bytewise: armhf -fno-builtin -DMAX_LEVELS=20
 #include "roms/linux/nested.h"
 
 #include <pthread.h>

@@ -105,6 +105,11 @@ def test_it_gets_past_a_magic_number(tmp_path):
     assert (tmp_path / "out/deepest").read_bytes().startswith(b"NEST")
 
 
+def test_it_gets_past_a_magic_number_that_a_loop_compares(tmp_path):
+    fuzz(tmp_path, "--max-length=8", rom("armhf", "nested-bytewise"), seed=b"Nxxx", runs=12000)
+    assert any(found.startswith(b"NEST") for found in contents(tmp_path / "out"))
+
+
 def test_a_thread_is_judged_by_its_own_size(tmp_path):
     words = ["--max-length=32K", rom("arm64", "nested-threaded")]
     result = fuzz_until(kinds, tmp_path, *words, runs=1000)
