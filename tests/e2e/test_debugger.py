@@ -302,6 +302,10 @@ def test_a_terminal_completes_recalls_and_interrupts(compile_snippet, waiting):
         terminal.process.send_signal(signal.SIGINT)
         terminal.type("", then="Interrupted" + prompt)
         terminal.type("bt\n", then="main" + prompt)
+        # libedit prompts before it leaves line mode, and the switch turns a waiting Ctrl-D to NUL.
+        for _ in range(6000):
+            if termios.tcgetattr(terminal.screen)[3] & termios.ICANON:
+                time.sleep(0.01)
         terminal.type("\x04", then="")
         assert terminal.process.wait(60) == 0
     finally:
