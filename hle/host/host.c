@@ -63,9 +63,22 @@ long host_call(Host *host, long number, const long arguments[6])
 
 long host_raw_call(long number, const long arguments[6])
 {
+#ifdef __x86_64__
+    /* The processor mispredicts every return that follows a system call; this has one less. */
+    register long r10 __asm__("r10") = arguments[3];
+    register long r8 __asm__("r8") = arguments[4];
+    register long r9 __asm__("r9") = arguments[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8),
+                       "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
     long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
                           arguments[4], arguments[5]);
     return result == -1 ? -errno : result;
+#endif
 }
 
 bool host_is_seeded(const Host *host)

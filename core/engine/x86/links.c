@@ -126,6 +126,11 @@ static Block *find_or_translate(CodeKey key)
     return translate(key, NULL);
 }
 
+const uint8_t *link_cached(CodeKey key)
+{
+    return cache_entry(key)->key == key ? cache_entry(key)->entry : NULL;
+}
+
 const Block *link_key(CodeKey key)
 {
     const Block *block = find_or_translate(key);

@@ -5,6 +5,9 @@
 
 void links_start(void);
 
+/* The code for a key if it was linked lately, or NULL. */
+const uint8_t *link_cached(CodeKey key);
+
 /* Each is NULL, with the run's stop set, if the code cannot be fetched. */
 const Block *link_key(CodeKey key);
 const Block *link_exit(Exit *exit);

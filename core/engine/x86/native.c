@@ -57,7 +57,8 @@ static void load_registers(const Registers *regs)
     native.registers[guest_sp_register()] = regs->sp;
     for (Flag flag = 0; flag < FLAG_COUNT; flag++)
         native.flags[flag] = regs->status >> (28 + flag) & 1;
-    cpu_state_load_sticky_flags(regs->status);
+    if (!engine_is_64_bit())
+        cpu_state_load_sticky_flags(regs->status);
 }
 
 static unsigned flag_at_site(const Site *site, Flag flag)
@@ -78,11 +79,13 @@ static void store_registers(void)
     } else {
         memcpy(regs->r, native.registers, 13 * sizeof *regs->r);
         regs->r[ARM_LR] = native.registers[ARM_LR];
+        regs->status = cpu_state_with_sticky_flags(regs->status);
     }
     regs->sp = native.registers[guest_sp_register()];
-    regs->status = cpu_state_with_sticky_flags(regs->status) & ~((uint32_t)SET_ALL << 28);
+    uint32_t status = regs->status & ~((uint32_t)SET_ALL << 28);
     for (Flag flag = 0; flag < FLAG_COUNT; flag++)
-        regs->status |= flag_at_site(run.site, flag) << (28 + flag);
+        status |= flag_at_site(run.site, flag) << (28 + flag);
+    regs->status = status;
 }
 
 static Position position(void)
@@ -339,13 +342,16 @@ uint32_t native_take_fp_exceptions(void)
 Return native_run(void)
 {
     CodeKey key = key_of_registers(engine.thread->regs);
-    const Block *block = link_key(key);
-    if (!block || !block->entry)
-        return block ? RETURN_REFUSED : RETURN_STOPPED;
+    native.resume = link_cached(key);
+    if (!native.resume) {
+        const Block *block = link_key(key);
+        if (!block || !block->entry)
+            return block ? RETURN_REFUSED : RETURN_STOPPED;
+        native.resume = block->entry;
+    }
     load_registers(engine.thread->regs);
     load_cursor();
     native.budget = engine.budget;
-    native.resume = block->entry;
     take_host_exceptions();
 
     engine.running = &generator;
