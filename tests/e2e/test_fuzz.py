@@ -106,12 +106,16 @@ def test_it_gets_past_a_magic_number(tmp_path):
 
 
 def test_it_gets_past_a_magic_number_that_a_loop_compares(tmp_path):
-    fuzz(tmp_path, "--max-length=8", rom("armhf", "nested-bytewise"), seed=b"Nxxx", runs=12000)
-    assert any(found.startswith(b"NEST") for found in contents(tmp_path / "out"))
+    def got_past(_):
+        return any(found.startswith(b"NEST") for found in contents(tmp_path / "out"))
+
+    words = ["--max-length=8", rom("armhf", "nested-bytewise")]
+    assert fuzz_until(got_past, tmp_path, *words, seed=b"Nxxx", runs=12000).status == 0
 
 
 def test_a_thread_is_judged_by_its_own_size(tmp_path):
-    words = ["--max-length=32K", rom("arm64", "nested-threaded")]
+    # Long enough for the most wasteful nesting, which a short campaign may settle on.
+    words = ["--max-length=256K", rom("arm64", "nested-threaded")]
     result = fuzz_until(kinds, tmp_path, *words, runs=1000)
     assert kinds(result) == ["stack-overflow"]
     assert result.finding("stack-overflow")["thread"] == 2
