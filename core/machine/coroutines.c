@@ -8,21 +8,14 @@ enum {
 
 /* glibc's setcontext loads SP through `base_register`, which is `bias` bytes into the record. */
 typedef struct ContextLayout {
-    unsigned word, base_register, bias;
+    unsigned base_register, bias;
     unsigned ss_sp, ss_size, saved_sp;
 } ContextLayout;
 
 static const ContextLayout layouts[] = {
-    [ARCH_ARM] = {4, ARM_LR, 32, 8, 16, 84},
-    [ARCH_AARCH64] = {8, 0, 0, 16, 32, 432},
+    [ARCH_ARM] = {ARM_LR, 32, 8, 16, 84},
+    [ARCH_AARCH64] = {0, 0, 16, 32, 432},
 };
-
-static uint64_t field(Machine *machine, GuestAddr context, unsigned offset)
-{
-    uint64_t value = 0;
-    size_t size = layouts[machine->target.arch].word;
-    return mem_peek(machine->memory, context + offset, &value, size) ? value : 0;
-}
 
 Stack *coroutine_stack(Machine *machine, Stack *stack, GuestAddr sp)
 {
@@ -32,10 +25,10 @@ Stack *coroutine_stack(Machine *machine, Stack *stack, GuestAddr sp)
     const ContextLayout *layout = &layouts[machine->target.arch];
     const GuestThread *thread = machine_sync(machine);
     GuestAddr context = thread->regs.r[layout->base_register] - layout->bias;
-    if (field(machine, context, layout->saved_sp) != sp)
+    if (machine_word_at(machine, context + layout->saved_sp) != sp)
         return stack;
-    GuestAddr bottom = field(machine, context, layout->ss_sp);
-    uint64_t size = field(machine, context, layout->ss_size);
+    GuestAddr bottom = machine_word_at(machine, context + layout->ss_sp);
+    uint64_t size = machine_word_at(machine, context + layout->ss_size);
     if (bottom == 0 || bottom >= sp || size - (sp - bottom) > MOST_ABOVE_FIRST_SP)
         return stack;
     return stack_set_extent(stack, &(StackSpec){.kind = STACK_OTHER,
