@@ -29,12 +29,13 @@ void require_confinement(void)
 
 void require_untouched_host(void)
 {
-    struct dirent entries[4];
-    int folder = open(".", O_RDONLY | O_DIRECTORY);
-    ssize_t size = getdents64(folder, entries, sizeof entries);
-    close(folder);
-    /* "." and ".." take the same room. */
-    REQUIRE(size > 0 && size == 2 * (ssize_t)entries[0].d_reclen);
+    DIR *folder = opendir(".");
+    REQUIRE(folder);
+    size_t entries = 0;
+    while (readdir(folder))
+        entries++;
+    closedir(folder);
+    REQUIRE(entries == 2); /* "." and ".." */
 }
 
 void require_throwaway(const Run *run)
