@@ -8,6 +8,10 @@
 #include "core/report/findings.h"
 #include "core/report/thread_locals.h"
 
+enum {
+    INSTRUCTIONS_BETWEEN_STOPS = 1 << 24
+};
+
 static void on_code_discarded(void *context)
 {
     const Machine *machine = context;
@@ -185,8 +189,14 @@ static Stop run_in_periods(Machine *machine, GuestThread *thread, uint64_t budge
 
 Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
 {
-    return machine->timeline ? run_in_periods(machine, thread, budget)
-                             : run_thread(machine, thread, budget);
+    const MachineOptions *options = &machine->options;
+    if (options->on_stop)
+        budget = min_u64(budget, INSTRUCTIONS_BETWEEN_STOPS);
+    Stop stop = machine->timeline ? run_in_periods(machine, thread, budget)
+                                  : run_thread(machine, thread, budget);
+    if (options->on_stop)
+        options->on_stop(options->context);
+    return stop;
 }
 
 GuestThread *machine_sync(Machine *machine)

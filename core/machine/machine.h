@@ -37,6 +37,8 @@ typedef struct MachineOptions {
 
     void *context;
     void (*on_event)(void *context, Machine *machine, const Event *event);
+    /* Or NULL. Called before each system call, and every few milliseconds between them. */
+    void (*on_stop)(void *context);
 } MachineOptions;
 
 typedef enum SystemKind {
