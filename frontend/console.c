@@ -2,7 +2,7 @@
 
 #include "core/base/alloc.h"
 #include "core/report/printable.h"
-#include "frontend/output/file.h"
+#include "frontend/descriptor.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -79,9 +79,8 @@ static ssize_t write_output(void *cookie, const char *data, size_t size)
 FILE *console_output_stream(void)
 {
     if (!output_stream)
-        output_stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_output});
-    if (!output_stream)
-        fatal("out of memory");
+        output_stream =
+            alloc_checked(fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_output}));
     return output_stream;
 }
 

@@ -6,6 +6,7 @@
 #include "core/report/phrase.h"
 #include "frontend/cli/commands.h"
 #include "frontend/console.h"
+#include "frontend/descriptor.h"
 
 #include <argz.h>
 #include <errno.h>
@@ -24,6 +25,7 @@ typedef struct Handover {
     Family family;
     int console;
     int outputs[OUTPUT_COUNT]; /* -1 where none is open */
+    bool has_earlier[OUTPUT_COUNT];
 } Handover;
 
 void family_open_mailbox(Family *family)
@@ -168,8 +170,10 @@ static int exec_self(int handover_fd, const Settings *settings, const GuestComma
 int family_exec(const Family *family, const Settings *settings, const GuestCommand *command)
 {
     Handover handover = {.family = *family, .console = console_descriptor()};
-    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         handover.outputs[i] = settings->outputs[i].is_open ? settings->outputs[i].fd : -1;
+        handover.has_earlier[i] = settings->outputs[i].has_earlier;
+    }
     int fd = memfd_create("faultline-handover", 0);
     if (fd < 0)
         return -errno;
@@ -212,6 +216,7 @@ bool family_take_over(Family *family, Settings *settings, Failure *failure)
         settings->outputs[i].path = next;
         settings->outputs[i].fd = hide_again(handover.outputs[i]);
         settings->outputs[i].is_open = handover.outputs[i] >= 0;
+        settings->outputs[i].has_earlier = handover.has_earlier[i];
     }
     settings->run.inherited_state = next;
     while ((next = argz_next(strings, size, next)))

@@ -1,6 +1,7 @@
 #include "frontend/recording.h"
 
 #include "core/journal/recorder.h"
+#include "frontend/output/growing.h"
 
 #include <errno.h>
 
@@ -8,7 +9,7 @@ static int write_frame(void *context, const void *data, size_t size)
 {
     OutputFile *file = context;
     Failure ignored;
-    return output_open_stream(file, &ignored) ? write_growing(file->fd, data, size) : errno;
+    return growing_open(file, &ignored) ? growing_write(file->fd, data, size) : errno;
 }
 
 void recording_prepare(Settings *settings)
@@ -18,18 +19,15 @@ void recording_prepare(Settings *settings)
         settings->run.journal = journal_create(write_frame, file);
 }
 
-static bool check(Settings *settings, int error, Failure *failure)
-{
-    return !error || output_failed(&settings->outputs[OUTPUT_RECORDING], error, failure);
-}
-
 bool recording_begin(Settings *settings, Failure *failure)
 {
-    return !settings->run.journal || check(settings, journal_flush(settings->run.journal), failure);
+    const int error = settings->run.journal ? journal_flush(settings->run.journal) : 0;
+    return !error || growing_end(&settings->outputs[OUTPUT_RECORDING], error, failure);
 }
 
 bool recording_end(Settings *settings, Machine *machine, const char *reason, Failure *failure)
 {
     return !settings->run.journal || !machine->recorder ||
-           check(settings, recorder_write_end(machine, reason), failure);
+           growing_end(&settings->outputs[OUTPUT_RECORDING], recorder_write_end(machine, reason),
+                       failure);
 }

@@ -1,12 +1,8 @@
 #include "frontend/termination.h"
 
-#include "core/base/failure.h"
+#include "core/base/clock.h"
 
-#include <time.h>
-
-enum {
-    SAME_REQUEST_MS = 2000
-};
+#define SAME_REQUEST_NS (2 * SECOND_NS)
 
 static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -26,15 +22,13 @@ static sigset_t signal_set(void)
 
 static void on_signal(int signal_number)
 {
-    static int64_t first_ms;
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    const int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    static uint64_t first_ns;
+    const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (!received) {
         received = signal_number;
-        first_ms = now_ms;
+        first_ns = now_ns;
         stopper(stopper_context, signal_number);
-    } else if (now_ms - first_ms > SAME_REQUEST_MS) {
+    } else if (now_ns - first_ns > SAME_REQUEST_NS) {
         (void)signal(signal_number, SIG_DFL);
         (void)raise(signal_number);
     }

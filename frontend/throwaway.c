@@ -2,14 +2,13 @@
 
 #include "core/base/containers.h"
 #include "frontend/cli/commands.h"
+#include "frontend/descriptor.h"
 
-#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    CHUNK_SIZE = 64 << 10,
-    MAX_INPUT_SIZE = 1 << 30,
+    MAX_INPUT_SIZE = 1 << 30
 };
 
 static const char card_prefix[] = "sdmc:";
@@ -26,21 +25,6 @@ void throwaway_configure(Settings *settings)
     if (!*card)
         *card = "/faultline/sdmc"; /* it exists only in the throwaway layer */
     sandbox->input_path = alloc_printf("%s/%s", *card, path + strlen(card_prefix));
-}
-
-int read_bytes(int fd, size_t limit, uint8_t **bytes)
-{
-    for (ssize_t got = 1; got != 0 && limit > 0;) {
-        const size_t size = arrlenu(*bytes), wanted = min_u64(limit, CHUNK_SIZE);
-        arrsetcap(*bytes, size + wanted);
-        if ((got = read(fd, *bytes + size, wanted)) < 0 && errno != EINTR)
-            return errno;
-        if (got > 0) {
-            arrsetlen(*bytes, size + got);
-            limit -= got;
-        }
-    }
-    return 0;
 }
 
 bool throwaway_from_options(Settings *settings, Failure *failure)

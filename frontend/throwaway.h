@@ -8,6 +8,3 @@ void throwaway_configure(Settings *settings);
 
 /* If either option was given: the same, with our stdin as the input and the output shown. */
 bool throwaway_from_options(Settings *settings, Failure *failure);
-
-/* Appends up to `limit` bytes to an stb_ds array. Returns 0 or an errno. */
-int read_bytes(int fd, size_t limit, uint8_t **bytes);

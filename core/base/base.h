@@ -8,6 +8,11 @@
 /* Wide enough for every guest; 32-bit addresses are zero-extended. */
 typedef uint64_t GuestAddr;
 
+typedef struct Bytes {
+    const uint8_t *data;
+    size_t size;
+} Bytes;
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_index, first_index)                                                     \

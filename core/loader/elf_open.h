@@ -14,11 +14,6 @@ Elf *elf_open(const char *path, int *fd, Failure *failure);
 /* "x86-64", or NULL for a machine that we have no name for. */
 const char *elf_machine_name(unsigned machine);
 
-typedef struct Bytes {
-    const uint8_t *data;
-    size_t size;
-} Bytes;
-
 /* Never NULL. */
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
 

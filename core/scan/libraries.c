@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    MOST_LIBRARIES = 1024
+    MOST_LIBRARIES = 1024,
+    LONGEST_RUN_PATH = 64 << 10,
 };
 
 typedef struct Search {
@@ -62,27 +63,27 @@ static void add_library(Search *search, const char *own_folders, const char *nam
     free(folders);
 }
 
-/* Takes `text`. */
-static char *with_origin(char *text, const char *path)
+/* A run path with each $ORIGIN as the folder of the file at `path`. */
+static char *with_origin(const char *run_path, const char *path)
 {
     static const char *const spellings[] = {"$ORIGIN", "${ORIGIN}"};
     char *real = realpath(path, NULL);
     const char *origin = real ? dirname(real) : ".";
-    char *result = alloc_string("");
-    char *rest = text;
-    for (const char *folder; (folder = strsep(&rest, ":")) && strlen(result) < 65536;) {
+    char *folders = NULL;
+    size_t size = 0;
+    FILE *out = alloc_stream(&folders, &size);
+    for (const char *at = run_path; *at && ftell(out) < LONGEST_RUN_PATH;) {
         size_t skip = 0;
         for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-            if (strncmp(folder, spellings[i], strlen(spellings[i])) == 0)
+            if (strncmp(at, spellings[i], strlen(spellings[i])) == 0)
                 skip = strlen(spellings[i]);
         }
-        char *longer = alloc_printf("%s:%s%s", result, skip ? origin : "", folder + skip);
-        free(result);
-        result = longer;
+        (void)(skip ? fputs(origin, out) : fputc(*at, out));
+        at += max_u64(skip, 1);
     }
+    alloc_stream_end(out);
     free(real);
-    free(text);
-    return result;
+    return folders;
 }
 
 static void add_needs_of(Search *search, Elf *elf, const char *path)
@@ -97,7 +98,7 @@ static void add_needs_of(Search *search, Elf *elf, const char *path)
         if (entry.d_tag == DT_RUNPATH || (entry.d_tag == DT_RPATH && !run_path))
             run_path = elf_strptr(elf, header.sh_link, entry.d_un.d_val);
     }
-    char *folders = with_origin(alloc_string(run_path ? run_path : ""), path);
+    char *folders = with_origin(run_path ? run_path : "", path);
     if (!search->program_folders)
         search->program_folders = alloc_string(folders);
     for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {

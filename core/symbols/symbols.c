@@ -1,12 +1,12 @@
 #include "core/symbols/symbols.h"
 
 #include "core/base/containers.h"
+#include "core/base/path.h"
 #include "core/memory/memory.h"
 #include "core/symbols/module.h"
 
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* A file as it was when the guest mapped it. */
 typedef struct File {
@@ -103,9 +103,7 @@ void symbols_provide_file(Symbols *symbols, const char *path, int fd)
 
 static File *file_at_path(Symbols *symbols, const char *path)
 {
-    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    char *absolute = folder ? alloc_printf("%s/%s", folder, path) : alloc_string(path);
-    free(folder);
+    char *absolute = absolute_path(path);
     File *file = shget(symbols->newest_by_path, absolute);
     if (file && is_unchanged(file)) {
         free(absolute);

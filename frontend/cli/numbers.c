@@ -1,5 +1,7 @@
 #include "frontend/cli/numbers.h"
 
+#include "core/base/clock.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -8,7 +10,6 @@
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
-#define SECOND UINT64_C(1000000000)
 
 typedef struct Unit {
     const char *suffix;
@@ -23,8 +24,8 @@ static const Unit size_units[] = {
 };
 
 static const Unit time_units[] = {
-    {"", SECOND},       {"s", SECOND},        {"ms", SECOND / 1000},
-    {"m", 60 * SECOND}, {"h", 3600 * SECOND}, {0},
+    {"", SECOND_NS},       {"s", SECOND_NS},        {"ms", SECOND_NS / 1000},
+    {"m", 60 * SECOND_NS}, {"h", 3600 * SECOND_NS}, {0},
 };
 
 /* 0 for an unknown unit. */

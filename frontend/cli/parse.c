@@ -222,6 +222,8 @@ static bool prepare_output(const Settings *settings, OutputFile *output, Failure
     bool ok = output_prepare(output, settings->run.program, failure);
     for (size_t i = 0; ok && i < inputs; i++)
         ok = output_spares(output, settings->operands[i], failure);
+    for (const OutputFile *other = settings->outputs; ok && other < output; other++)
+        ok = output_is_apart(output, other, failure);
     return ok;
 }
 

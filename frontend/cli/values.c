@@ -1,6 +1,7 @@
 #include "frontend/cli/values.h"
 
 #include "core/base/containers.h"
+#include "core/base/path.h"
 #include "frontend/cli/help.h"
 #include "frontend/cli/numbers.h"
 #include "frontend/cli/suggest.h"

@@ -1,4 +1,5 @@
 /* faultline fuzz: check the program, set AFL++ on it, watch, and report what it found. */
+#include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "frontend/cli/commands.h"
 #include "frontend/console.h"
@@ -7,6 +8,7 @@
 #include "frontend/fuzz/summary.h"
 #include "frontend/fuzz/worker.h"
 #include "frontend/output/text.h"
+#include "frontend/termination.h"
 #include "frontend/throwaway.h"
 
 #include <errno.h>
@@ -167,18 +169,18 @@ static bool search(Campaign *campaign, Failure *failure)
     Board *board = campaign->ledger.board;
     const bool on_terminal = isatty(console_descriptor());
     const uint64_t period = on_terminal ? SECOND_NS / 4 : SECONDS_BETWEEN_LINES * SECOND_NS;
-    const uint64_t started = clock_ns();
+    const uint64_t started = clock_ns(CLOCK_MONOTONIC);
     pid_t jobs[MAX_JOBS] = {0};
     for (unsigned job = 0; job < options->jobs; job++)
         jobs[job] = afl_start(campaign->settings, &campaign->folder, campaign->ledger.fd, job);
 
     bool healthy = true;
     uint64_t elapsed = 0;
-    for (uint64_t shown = 0;
-         healthy && !board->stop && !was_interrupted() && elapsed < options->duration_ns.value;) {
+    for (uint64_t shown = 0; healthy && !board->stop && !termination_signal() &&
+                             elapsed < options->duration_ns.value;) {
         pause(); /* until the next tick */
         healthy = check_jobs(campaign, jobs, failure);
-        elapsed = clock_ns() - started;
+        elapsed = clock_ns(CLOCK_MONOTONIC) - started;
         if (elapsed - shown >= period) {
             show_progress(campaign, elapsed, on_terminal);
             shown += period;
@@ -214,6 +216,7 @@ int command_fuzz(Settings *settings)
     static Campaign campaign; /* the process ends with it */
     Failure failure;
     campaign.settings = settings;
+    termination_prepare();
     if (!settle_options(settings, &failure))
         return console_failure(&failure);
     if (settings->fuzz.worker.given) {

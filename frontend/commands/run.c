@@ -11,6 +11,7 @@
 #include "frontend/family.h"
 #include "frontend/handheld.h"
 #include "frontend/output/deliver.h"
+#include "frontend/output/growing.h"
 #include "frontend/recording.h"
 #include "frontend/termination.h"
 
@@ -42,7 +43,7 @@ static bool start_trace(Session *session, Failure *failure)
     OutputFile *file = &settings->outputs[OUTPUT_TRACE];
     if (!settings->run.machine.traces)
         return true;
-    if (file->pattern && !output_open_stream(file, failure))
+    if (file->pattern && !growing_open(file, failure))
         return false;
     session->trace = trace_writer_create(file->pattern ? file->fd : console_descriptor(),
                                          settings->trace_format, !file->pattern);
@@ -54,6 +55,38 @@ static bool start_trace(Session *session, Failure *failure)
 static int flush_trace(const Session *session)
 {
     return session->trace ? trace_flush(session->trace) : 0;
+}
+
+static void on_stop(void *context)
+{
+    (void)flush_trace(context);
+}
+
+static void connect_trace(Session *session)
+{
+    MachineOptions *options = &session->settings->run.machine;
+    options->context = session;
+    options->on_event = on_event;
+    options->on_stop = options->traces ? on_stop : NULL;
+}
+
+/* False if its file could not be written. */
+static bool end_trace(const Session *session, Failure *failure)
+{
+    OutputFile *file = &session->settings->outputs[OUTPUT_TRACE];
+    const int error = flush_trace(session);
+    return !file->pattern || session->family.is_child || growing_end(file, error, failure);
+}
+
+/* Ends without a report. The earlier trace and recording come back, unless the program has run. */
+static int give_up(const Session *session, bool has_run, const Failure *failure)
+{
+    Failure trace_failure;
+    if (has_run && !end_trace(session, &trace_failure))
+        (void)console_failure(&trace_failure);
+    for (size_t i = 0; i < OUTPUT_COUNT && !has_run; i++)
+        growing_cancel(&session->settings->outputs[i]);
+    return console_failure(failure);
 }
 
 static void before_fork(Machine *machine)
@@ -121,7 +154,9 @@ static void before_host_exec(Machine *machine)
 {
     Session *session = machine->options.context;
     end_history_at_exec(session, machine);
-    (void)flush_trace(session);
+    Failure failure;
+    if (!end_trace(session, &failure))
+        (void)console_failure(&failure);
     if (session->family.is_child) {
         pass_findings_on(session, machine);
         return;
@@ -143,8 +178,8 @@ static void write_core(FILE *stream, const void *context)
 
 static int finish(Session *session, Machine *machine)
 {
-    int trace_error = flush_trace(session);
-    Failure recording_failure;
+    Failure trace_failure, recording_failure;
+    bool traced = end_trace(session, &trace_failure);
     bool recorded = recording_end(session->settings, machine, "", &recording_failure);
     Report report = report_of_run(machine);
     if (session->family.is_child) {
@@ -161,11 +196,8 @@ static int finish(Session *session, Machine *machine)
         (void)console_failure(&failure);
     family_collect(&session->family, machine);
     report.status = report_status(machine->outcome, machine->findings);
-    const OutputFile *trace_file = &session->settings->outputs[OUTPUT_TRACE];
-    if (trace_error && trace_file->pattern) {
-        output_failed(trace_file, trace_error, &failure);
-        report.status = status_after_failure(report.status, &failure);
-    }
+    if (!traced)
+        report.status = status_after_failure(report.status, &trace_failure);
     if (!recorded)
         report.status = status_after_failure(report.status, &recording_failure);
     if (!handheld_finish(&failure))
@@ -207,8 +239,7 @@ int run_program(Settings *settings, const RunExtras *extras)
     session.settings = settings;
     session.extras = *extras;
     settings->run.process_hooks = &process_hooks;
-    settings->run.machine.context = &session;
-    settings->run.machine.on_event = on_event;
+    connect_trace(&session);
     if (settings->handover.given && !family_take_over(&session.family, settings, &failure))
         return console_failure(&failure);
     if (debug_is_wanted(settings) && settings->outputs[OUTPUT_RECORDING].pattern) {
@@ -222,12 +253,12 @@ int run_program(Settings *settings, const RunExtras *extras)
     if (!debug_is_wanted(settings))
         prepare_for_report(settings);
     handheld_connect(settings);
-    output_limit_growth(settings->max_file_size, on_full_output);
+    growing_set_limit(settings->max_file_size, on_full_output);
     recording_prepare(settings);
     run = run_start(&settings->run, &failure);
     if (!run || !recording_begin(settings, &failure) || !start_trace(&session, &failure) ||
         !handheld_start(run->machine, &failure))
-        return console_failure(&failure);
+        return give_up(&session, settings->handover.given, &failure);
 
     Machine *machine = run->machine;
     bool is_linux = machine->target.system == SYSTEM_LINUX;
@@ -236,7 +267,7 @@ int run_program(Settings *settings, const RunExtras *extras)
     if (debug_is_wanted(settings)) {
         session.debugger = debugger_for_live(machine, run_live_system(run));
         if (!debug_session(settings, session.debugger, &failure))
-            return console_failure(&failure);
+            return give_up(&session, machine->instructions > 0, &failure);
         if (!session.family.is_child)
             return finish(&session, machine);
     } else {
@@ -285,18 +316,17 @@ int command_replay(Settings *settings)
     static Replay *replay;
     Failure failure;
     session.settings = settings;
-    settings->run.machine.context = &session;
-    settings->run.machine.on_event = on_event;
+    connect_trace(&session);
     if (!debug_is_wanted(settings))
         prepare_for_report(settings);
-    output_limit_growth(settings->max_file_size, NULL);
+    growing_set_limit(settings->max_file_size, NULL);
     replay = replay_open(settings->operands[0], &settings->run.machine, repeat_output, &failure);
     if (!replay || !start_trace(&session, &failure))
         return console_failure(&failure);
     if (debug_is_wanted(settings)) {
         session.debugger = debugger_for_replay(replay);
         if (!debug_session(settings, session.debugger, &failure))
-            return console_failure(&failure);
+            return give_up(&session, replay_machine(replay)->instructions > 0, &failure);
         if (replay_state(replay) != REPLAY_FAILED)
             return finish(&session, replay_machine(replay));
     }
@@ -306,9 +336,8 @@ int command_replay(Settings *settings)
 
     Machine *machine = replay_machine(replay);
     if (replay_state(replay) == REPLAY_FAILED) {
-        (void)flush_trace(&session);
         fail(&failure, STATUS_OWN_FAILURE, "%s: %s", settings->operands[0], replay_problem(replay));
-        return console_failure(&failure);
+        return give_up(&session, true, &failure);
     }
     const int stopped_by = replay_state(replay) == REPLAY_GOING ? termination_signal() : 0;
     if (stopped_by || replay_state(replay) == REPLAY_EXHAUSTED) {

@@ -3,6 +3,7 @@
 #include "frontend/console.h"
 #include "frontend/debugger/editor.h"
 #include "frontend/debugger/interrupts.h"
+#include "frontend/descriptor.h"
 #include "frontend/gdb/server.h"
 
 #include <errno.h>

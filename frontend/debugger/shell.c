@@ -1,10 +1,10 @@
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
+#include "core/base/path.h"
 #include "core/inspect/expression.h"
 #include "frontend/cli/suggest.h"
 #include "frontend/debugger/interrupts.h"
-#include "frontend/output/file.h"
 
 #include <ctype.h>
 #include <errno.h>

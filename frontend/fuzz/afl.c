@@ -2,8 +2,8 @@
 
 #include "core/base/containers.h"
 #include "core/report/phrase.h"
+#include "frontend/descriptor.h"
 #include "frontend/fuzz/worker.h"
-#include "frontend/throwaway.h"
 
 #include <errno.h>
 #include <fcntl.h>

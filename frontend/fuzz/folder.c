@@ -1,9 +1,9 @@
 #include "frontend/fuzz/folder.h"
 
 #include "core/base/containers.h"
+#include "frontend/descriptor.h"
 #include "frontend/fuzz/options.h"
 #include "frontend/output/file.h"
-#include "frontend/throwaway.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -147,34 +147,20 @@ void free_inputs(uint8_t **inputs)
     arrfree(inputs);
 }
 
-static void put_in_place(const char *draft, const char *folder, const char *name, int error)
+static void write_bytes(FILE *stream, const void *context)
 {
-    char *path = alloc_printf("%s/%s", folder, name);
-    if (!error && rename(draft, path) != 0)
-        error = errno;
-    if (error)
-        (void)unlink(draft);
-    if (error)
-        fatal("cannot save %s: %s", path, strerror(error));
-    free(path);
-}
-
-static char *draft_in(const char *folder)
-{
-    char *draft = alloc_printf("%s/.draft-%d", folder, (int)getpid());
-    (void)unlink(draft);
-    return draft;
+    const Bytes *bytes = context;
+    if (bytes->size)
+        (void)fwrite(bytes->data, 1, bytes->size, stream);
 }
 
 void folder_write(const char *folder, const char *name, const void *bytes, size_t size)
 {
-    char *draft = draft_in(folder);
-    const int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
-    int error = fd < 0 ? errno : write_whole(fd, bytes, size);
-    if (fd >= 0 && close(fd) != 0 && !error)
-        error = errno;
-    put_in_place(draft, folder, name, error);
-    free(draft);
+    const OutputFile file = {.path = alloc_printf("%s/%s", folder, name)};
+    Failure failure;
+    if (!output_replace(&file, write_bytes, &(Bytes){bytes, size}, &failure))
+        fatal("%s", failure.message);
+    free(file.path);
 }
 
 void folder_copy(const char *folder, const char *name, const char *second_name)

@@ -68,9 +68,7 @@ char *reproducing_command(const Settings *settings, const char *command, const c
 {
     char *text = NULL, *path = alloc_printf("%s/%s", settings->fuzz.output, name);
     size_t size = 0;
-    FILE *line = open_memstream(&text, &size);
-    if (!line)
-        fatal("out of memory");
+    FILE *line = alloc_stream(&text, &size);
     (void)fprintf(line, "faultline %s", command);
     put(line, settings->input_at ? "--input-at " : "",
         settings->input_at ? settings->input_at : "--throwaway");
@@ -82,7 +80,7 @@ char *reproducing_command(const Settings *settings, const char *command, const c
     for (char *const *argument = settings->run.arguments; *argument; argument++)
         put(line, "", *argument);
     put(line, "< ", path);
-    (void)fclose(line);
+    alloc_stream_end(line);
     free(path);
     return text;
 }

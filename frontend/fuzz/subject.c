@@ -1,13 +1,14 @@
 #include "frontend/fuzz/subject.h"
 
+#include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "frontend/console.h"
 #include "frontend/output/deliver.h"
+#include "frontend/termination.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/time.h>
-#include <time.h>
 
 enum {
     SEARCH_ROOM = 32 << 20,
@@ -29,7 +30,6 @@ enum {
 /* For the signal handlers. */
 static Scheduler *volatile running;
 static volatile uint64_t ticks_left;
-static volatile sig_atomic_t interrupted;
 
 static void on_tick(int number)
 {
@@ -38,43 +38,23 @@ static void on_tick(int number)
         scheduler_pause(running);
 }
 
-static void on_interrupt(int number)
+static void end_run_soon(void *context, int signal_number)
 {
-    if (interrupted) { /* the user will not wait for the report */
-        (void)signal(number, SIG_DFL);
-        (void)raise(number);
-    }
-    interrupted = true;
+    (void)context;
+    (void)signal_number;
     ticks_left = 0;
 }
 
 /* A Linux guest takes over all signals as it starts. These are meant for us. */
 static void take_signals_back(void)
 {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     static const int usual[] = {SIGCHLD, SIGTSTP, SIGCONT, SIGWINCH, SIGQUIT};
-    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_ONSTACK}, before;
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            (void)sigaction(endings[i], &action, NULL);
-    }
+    termination_catch(end_run_soon, NULL);
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         (void)signal(usual[i], SIG_DFL);
-    action.sa_handler = on_tick;
-    (void)sigaction(SIGALRM, &action, NULL);
+    (void)sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_ONSTACK},
+                    NULL);
     (void)setitimer(ITIMER_REAL, &(struct itimerval){{0, TICK_US}, {0, TICK_US}}, NULL);
-}
-
-bool was_interrupted(void)
-{
-    return interrupted;
-}
-
-uint64_t clock_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }
 
 /* False if it was stopped before it ended. */
@@ -123,8 +103,9 @@ static bool explain_idleness(const Subject *subject, bool ended, Failure *failur
     const char *program = subject->options.program, *path = subject->options.sandbox.input_path;
     const char *refusal = sandbox_refusal(subject->run->host);
     const bool is_3ds = machine->target.system == SYSTEM_3DS;
-    if (interrupted)
-        return fail(failure, STATUS_SIGNAL_BASE + SIGINT, "interrupted before the search began");
+    if (termination_signal())
+        return fail(failure, STATUS_SIGNAL_BASE + termination_signal(),
+                    "interrupted before the search began");
     if (sandbox_input_was_read(subject->run->host))
         return fail(failure, STATUS_OWN_FAILURE, "%s read its first input but did not end; %s",
                     program,
@@ -260,7 +241,7 @@ static void collect_results(Subject *subject)
         if (result_of_finding(findings[i], &crash))
             arrput(subject->results, crash);
     }
-    if (subject->cut_short && !interrupted)
+    if (subject->cut_short && !termination_signal())
         arrput(subject->results, (FuzzResult){.name = HANG_NAME});
 }
 
@@ -285,7 +266,7 @@ void subject_run(Subject *subject, const uint8_t *input, size_t length)
     if (!subject->ledger)
         return;
     subject->ledger->board->runs++;
-    subject->ledger->board->cut_short += subject->cut_short && !interrupted;
+    subject->ledger->board->cut_short += subject->cut_short && !termination_signal();
     for (size_t i = 0; i < arrlenu(subject->results); i++)
         ledger_offer(subject->ledger, &subject->results[i], input, length);
 }

@@ -4,8 +4,6 @@
 #include "frontend/cli/settings.h"
 #include "frontend/fuzz/board.h"
 
-#define SECOND_NS 1000000000ULL
-
 typedef struct Subject {
     RunOptions options;
     Run *run;
@@ -21,7 +19,10 @@ typedef struct Subject {
     bool cut_short;
 } Subject;
 
-/* Fails, saying why, if the program does not read `input` and then end. */
+/*
+ * Fails, saying why, if the program does not read `input` and then end. From then on SIGALRM ticks,
+ * and termination_signal tells of Ctrl-C.
+ */
 bool subject_start(Subject *subject, const Settings *settings, const uint8_t *input, size_t length,
                    Failure *failure);
 void subject_stop(Subject *subject);
@@ -38,8 +39,3 @@ void subject_replay(Subject *subject, const Settings *settings, const uint8_t *i
 FuzzResult result_of_stack(const StackSpec *spec);
 /* False if the finding is no crash of its own. */
 bool result_of_finding(const Finding *finding, FuzzResult *result);
-
-/* Whether Ctrl-C or a like signal has come. Once a subject has started, the clock ticks by signal.
- */
-bool was_interrupted(void);
-uint64_t clock_ns(void);

@@ -231,16 +231,14 @@ int deliver_summary(const Summary *summary)
                    .findings = findings_create(),
                    .needs = NEW(StackNeeds)},
         .inputs = json_array(),
-        .commands = open_memstream(&commands, &commands_size),
-        .epilogue = {open_memstream(&epilogue, &epilogue_size), .colour = console_has_colour()},
+        .commands = alloc_stream(&commands, &commands_size),
+        .epilogue = {alloc_stream(&epilogue, &epilogue_size), .colour = console_has_colour()},
     };
-    if (!draft.commands || !draft.epilogue.stream)
-        fatal("out of memory");
     char *folder = shell_word(here ? here : ".");
     (void)fprintf(draft.commands, "cd %s\n", folder);
     write_epilogue(&draft);
-    (void)fclose(draft.commands);
-    (void)fclose(draft.epilogue.stream);
+    alloc_stream_end(draft.commands);
+    alloc_stream_end(draft.epilogue.stream);
     folder_write(settings->fuzz.output, "commands", commands, commands_size);
 
     Report *report = &draft.report;

@@ -3,8 +3,8 @@
 #include "core/base/containers.h"
 #include "frontend/console.h"
 #include "frontend/debugger/interrupts.h"
+#include "frontend/descriptor.h"
 #include "frontend/gdb/stub.h"
-#include "frontend/output/file.h"
 #include "hle/host/host.h"
 
 #include <arpa/inet.h>

@@ -1,10 +1,9 @@
 #include "frontend/measure/minimum.h"
 
+#include "core/base/clock.h"
 #include "core/report/stack_needs.h"
 #include "frontend/measure/repeater.h"
 #include "frontend/termination.h"
-
-#include <time.h>
 
 enum {
     STACK_ROOM = 256 << 20,
@@ -14,13 +13,12 @@ enum {
     PATIENCE = 4,
     EXTRA_INSTRUCTIONS = 100 * 1000 * 1000,
     EXTRA_SECONDS = 10,
-    NS_PER_SECOND = 1000000000,
 };
 
 static struct {
     Repeater repeater;
     Optional stack_size;
-    time_t started;
+    uint64_t started_ns;
 } first_run;
 
 typedef struct Search {
@@ -40,7 +38,7 @@ void minimum_prepare(Settings *settings)
 {
     settings->run.machine.stack_room = STACK_ROOM;
     first_run.stack_size = settings->run.stack_size;
-    first_run.started = time(NULL);
+    first_run.started_ns = clock_ns(CLOCK_MONOTONIC);
     termination_prepare();
     first_run.repeater = repeater_start(&settings->run);
 }
@@ -110,12 +108,12 @@ static Result explain_difference(Search *search, uint64_t reach, uint64_t repeat
 static Search search_after(const Machine *machine)
 {
     bool was_cut_short = machine->outcome.kind == OUTCOME_LIMIT;
-    uint64_t seconds = (uint64_t)(time(NULL) - first_run.started) * PATIENCE + EXTRA_SECONDS;
+    uint64_t taken_ns = clock_ns(CLOCK_MONOTONIC) - first_run.started_ns;
     return (Search){
         .order.max_instructions = was_cut_short
                                       ? machine->instructions
                                       : machine->instructions * PATIENCE + EXTRA_INSTRUCTIONS,
-        .order.timeout_ns = seconds * NS_PER_SECOND,
+        .order.timeout_ns = taken_ns * PATIENCE + EXTRA_SECONDS * SECOND_NS,
         .step = machine->target.arch == ARCH_AARCH64 ? 16 : 4,
     };
 }

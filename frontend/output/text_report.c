@@ -179,10 +179,8 @@ char *text_report(const Report *report, bool colour)
 {
     char *text = NULL;
     size_t size = 0;
-    TextOutput out = {open_memstream(&text, &size), .colour = colour};
-    if (out.stream)
-        print_sections(&out, report);
-    if (!out.stream || fclose(out.stream) != 0)
-        fatal("out of memory");
+    TextOutput out = {alloc_stream(&text, &size), .colour = colour};
+    print_sections(&out, report);
+    alloc_stream_end(out.stream);
     return text;
 }

@@ -5,7 +5,8 @@
 #include "core/cpu/disassemble.h"
 #include "core/report/json.h"
 #include "core/report/printable.h"
-#include "frontend/output/file.h"
+#include "frontend/descriptor.h"
+#include "frontend/output/growing.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -98,14 +99,12 @@ static Text escape(const TraceWriter *writer, const char *raw)
     char *bytes = NULL;
     if (writer->json) {
         json_t *string = json_printable(cut);
-        bytes = json_dumps(string, JSON_ENCODE_ANY);
+        bytes = alloc_checked(json_dumps(string, JSON_ENCODE_ANY));
         json_decref(string);
     } else {
         bytes = printable(cut);
     }
     free(cut);
-    if (!bytes)
-        fatal("out of memory");
     return (Text){bytes, strlen(bytes)};
 }
 
@@ -257,7 +256,7 @@ TraceWriter *trace_writer_create(int fd, TraceFormat format, bool shared)
     const EventSet calls = EVENT_BIT(EVENT_SYSCALL) | EVENT_BIT(EVENT_IPC);
     TraceWriter *writer = NEW(TraceWriter);
     writer->fd = fd;
-    writer->write = shared ? write_whole : write_growing;
+    writer->write = shared ? write_whole : growing_write;
     writer->json = format == TRACE_JSONL;
     writer->flushing = isatty(fd) ? ~0U : shared ? calls : 0;
     writer->end = writer->buffer;

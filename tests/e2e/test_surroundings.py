@@ -5,12 +5,15 @@ import os
 import resource
 import signal
 import subprocess
+import time
 from xml.etree import ElementTree
 
 import pytest
 from harness import FAULTLINE, faultline, on_ports, rom
 
 FILE_OPTIONS = ["--report", "--junit", "--html", "--screenshot"]
+TRACE = ["--trace=calls", "--trace-file"]
+GROWING = pytest.mark.parametrize("option", [["--record"], TRACE], ids=["record", "trace"])
 
 
 def run(*arguments, **options):
@@ -48,6 +51,101 @@ def test_a_file_that_does_not_fit_leaves_the_earlier_one(option, tmp_path):
     assert result.returncode == 139
     assert "error[unmapped-write]" in result.stderr and f"cannot write {path}" in result.stderr
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "whole")
+
+
+@GROWING
+@pytest.mark.parametrize("share", [0, 0.5, 0.999])
+def test_so_does_a_trace_or_a_recording(option, share, tmp_path):
+    path, program = tmp_path / "earlier", rom("3ds", "null_write-fixed")
+    faultline(*option, path, program).assert_clean()
+    limit = int(share * path.stat().st_size)
+    path.write_text("whole")
+    result = run(
+        *option,
+        path,
+        program,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+    )
+    assert result.returncode == 125 and "left as it was" in result.stderr
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "whole")
+
+
+@GROWING
+@pytest.mark.parametrize("then", ["exit", "an ARM program", "a host program"])
+def test_a_good_trace_or_recording_takes_its_place(option, then, compile_snippet, tmp_path):
+    source = "#include <unistd.h>\nint main(int n, char **v) { if (n > 1) execv(v[1], v + 1); }"
+    follower = {"an ARM program": [rom("arm64", "hello")], "a host program": ["/bin/true"]}
+    path = tmp_path / "out/earlier"
+    path.parent.mkdir()
+    path.write_text("whole")
+    path.chmod(0o640)
+    result = faultline(*option, path, compile_snippet("arm64", source), *follower.get(then, []))
+    assert result.status == 0
+    assert list(path.parent.iterdir()) == [path] and path.stat().st_size > 1000
+    assert path.stat().st_mode & 0o777 == (0o640 if option == TRACE else 0o600)
+
+
+def wait_until(holds, process):
+    while not holds():
+        assert process.poll() is None
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize(
+    ("option", "waiting"),
+    [
+        (["--record"], "for (;;);"),
+        (TRACE, "for (;;);"),
+        (TRACE, "read(0, &n, 1);"),
+    ],
+)
+def test_a_killed_run_leaves_both_files(option, waiting, compile_snippet, tmp_path):
+    source = f"""
+        #include <unistd.h>
+        __attribute__((noipa)) void last_call(void) {{}}
+        int main(int n) {{ usleep(100000); write(1, "ready", 5); last_call(); {waiting} }}"""
+    path, program = tmp_path / "out", compile_snippet("arm64", source)
+    path.write_text("whole")
+
+    def is_up_to_date():
+        if option == TRACE:
+            return path.exists() and "last_call" in path.read_text()
+        return faultline("replay", path).stdout == "ready"
+
+    command = ["timeout", "-s", "KILL", "60", FAULTLINE, *option, path, program]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
+        try:
+            wait_until(is_up_to_date, process)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+    assert is_up_to_date()
+    assert (tmp_path / "out.faultline-earlier").read_text() == "whole"
+
+    faultline(*option, path, rom("arm64", "hello")).assert_clean()
+    assert list(tmp_path.glob("out*")) == [path]
+
+
+def test_a_run_that_fails_after_loading_leaves_earlier_files(tmp_path):
+    files = [tmp_path / "recording", tmp_path / "trace"]
+    for path in files:
+        path.write_text("whole")
+    words = ["--record", files[0], *TRACE, files[1], "--window", rom("3ds", "hello")]
+    assert faultline(*words, env={"SDL_VIDEODRIVER": "none"}).status == 125
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["whole", "whole"]
+
+
+def test_two_outputs_cannot_be_one_file(tmp_path):
+    words = ["--record", "out", "--report", "./out", rom("3ds", "hello")]
+    result = faultline(*words, cwd=tmp_path)
+    assert (result.status, "two outputs" in result.stderr) == (125, True)
+    assert faultline("--junit=-", "--report=-", rom("arm64", "hello")).status == 0
+
+
+def test_a_core_file_is_private_whatever_it_replaces(tmp_path):
+    path = tmp_path / ("c" * 255)
+    path.touch(0o644)
+    assert faultline("--core", path, rom("3ds", "null_write")).status == 139
+    assert path.stat().st_size and path.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("option", [*FILE_OPTIONS[1:], "--record", "--trace-file"])

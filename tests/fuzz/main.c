@@ -2,6 +2,7 @@
 #include "tests/fuzz/targets.h"
 
 #include "core/report/json.h"
+#include "frontend/descriptor.h"
 #include "frontend/output/junit.h"
 #include "frontend/output/text.h"
 
