@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-    CHUNK_SIZE = 128 << 10
+    CHUNK_SIZE = 64 << 10
 };
 
 typedef struct StoredProgram {

@@ -1,5 +1,6 @@
 #include "core/journal/journal.h"
 
+#include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 
@@ -13,10 +14,15 @@
 
 enum {
     FORMAT_VERSION = 1,
-    FRAME_SIZE = 256 << 10, /* a frame ends with the record that passes this */
-    MAX_FRAME_SIZE = FRAME_SIZE + 2 * MAX_RECORD_BYTES,
+    FRAME_SIZE = 64 << 10, /* a frame ends with the record that passes this */
+    MAX_FRAME_SIZE = 3 * MAX_RECORD_BYTES,
     MAX_NUMBER_BYTES = 10,
-    COMPRESSION_LEVEL = -1,
+
+    /* A file gets the usual level for as long as that takes no more than its share of the time. */
+    USUAL_LEVEL = -1,
+    HURRIED_LEVEL = -200,
+    TIME_SHARES = 32,
+    BYTES_WRITTEN_PER_NS = 2,
 };
 
 /* A skippable frame, so that zstd's own tools take the file. Its last byte is the version. */
@@ -35,6 +41,8 @@ struct Journal {
     void *context;
     int error;
     ZSTD_CCtx *compressor;
+    uint8_t *packed;
+    uint64_t hurry_until_ns;
 
     Frame file;
     bool damaged; /* after the last of `frames`, as opposed to cut short */
@@ -48,6 +56,8 @@ Journal *journal_create(JournalSink *sink, void *context)
     Journal *journal = NEW(Journal);
     journal->sink = sink;
     journal->context = context;
+    journal->hurry_until_ns = clock_ns(CLOCK_MONOTONIC);
+    arrsetcap(journal->tail, 4 * (size_t)FRAME_SIZE);
     return journal;
 }
 
@@ -100,38 +110,53 @@ void journal_destroy(Journal *journal)
         free(journal->frames[i].bytes);
     arrfree(journal->frames);
     arrfree(journal->tail);
+    arrfree(journal->packed);
     arrfree(journal->unpacked);
     ZSTD_freeCCtx(journal->compressor);
     ZSTD_freeDCtx(journal->decompressor);
     free(journal);
 }
 
+/* Moves the tail into `packed`, and returns its size there. */
+static size_t pack(Journal *journal)
+{
+    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    bool hurried = journal->sink && start_ns < journal->hurry_until_ns;
+    ZSTD_CCtx_setParameter(journal->compressor, ZSTD_c_compressionLevel,
+                           hurried ? HURRIED_LEVEL : USUAL_LEVEL);
+    size_t size = arrlenu(journal->tail);
+    arrsetlen(journal->packed, ZSTD_compressBound(size));
+    size_t packed_size = ZSTD_compress2(journal->compressor, journal->packed,
+                                        arrlenu(journal->packed), journal->tail, size);
+    if (ZSTD_isError(packed_size))
+        fatal("cannot compress the recording: %s", ZSTD_getErrorName(packed_size));
+    arrdeln(journal->tail, 0, size);
+
+    /* Writing less saves time too, so what packs very well is never hurried. */
+    uint64_t spent_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+    uint64_t saved_ns = (size - min_u64(size, packed_size)) / BYTES_WRITTEN_PER_NS;
+    if (!hurried && spent_ns > saved_ns)
+        journal->hurry_until_ns += (spent_ns - saved_ns) * TIME_SHARES;
+    return packed_size;
+}
+
 int journal_flush(Journal *journal)
 {
-    size_t size = arrlenu(journal->tail);
-    if (size == 0)
+    if (arrlenu(journal->tail) == 0)
         return journal->error;
     if (!journal->compressor) {
         if (journal->sink)
             journal->error = journal->sink(journal->context, header, sizeof header);
         if (!(journal->compressor = ZSTD_createCCtx()))
             fatal("out of memory");
-        ZSTD_CCtx_setParameter(journal->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
         ZSTD_CCtx_setParameter(journal->compressor, ZSTD_c_checksumFlag, 1);
     }
-    size_t room = ZSTD_compressBound(size);
-    uint8_t *packed = alloc_resize(NULL, room);
-    size = ZSTD_compress2(journal->compressor, packed, room, journal->tail, size);
-    if (ZSTD_isError(size))
-        fatal("cannot compress the recording: %s", ZSTD_getErrorName(size));
-    arrdeln(journal->tail, 0, arrlenu(journal->tail));
-    if (!journal->sink) {
-        arrput(journal->frames, ((Frame){alloc_resize(packed, size), size}));
-        return 0;
-    }
-    if (!journal->error)
-        journal->error = journal->sink(journal->context, packed, size);
-    free(packed);
+    size_t size = pack(journal);
+    if (!journal->sink)
+        arrput(journal->frames,
+               ((Frame){memcpy(alloc_resize(NULL, size), journal->packed, size), size}));
+    else if (!journal->error)
+        journal->error = journal->sink(journal->context, journal->packed, size);
     return journal->error;
 }
 

@@ -9,13 +9,13 @@
 /* Each comment lists the record's numbers, then after a semicolon its bytes. */
 typedef enum RecordKind {
     RECORD_MACHINE = 1, /* system, arch, lowest address, continue on fault; cpu, reason, program */
-    RECORD_RUN,         /* thread, instructions, RunEnding, hash of the registers afterwards */
-    RECORD_REGISTERS,   /* thread; for each changed word, its index and its eight bytes */
-    RECORD_THREAD,      /* thread, system id; name. The first for a thread creates it */
-    RECORD_THREAD_END,  /* thread */
-    RECORD_WRITE,       /* address; data */
-    RECORD_FILE,        /* file, size. File 0 serves the next mapping only */
-    RECORD_FILE_DATA,   /* file, offset; data */
+    RECORD_RUN,       /* thread, instructions, RunEnding, hash, r0's bits to flip first, is brief */
+    RECORD_REGISTERS, /* thread; for each changed word, its index and its eight bytes */
+    RECORD_THREAD,    /* thread, system id; name. The first for a thread creates it */
+    RECORD_THREAD_END, /* thread */
+    RECORD_WRITE,      /* address; data */
+    RECORD_FILE,       /* file, size. File 0 serves the next mapping only */
+    RECORD_FILE_DATA,  /* file, offset; data */
     /* These six: start, end, permissions, kind, offset, shared, tag, and two more; name. */
     RECORD_MAP, /* whether it has a file, file */
     RECORD_UNMAP,

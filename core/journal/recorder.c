@@ -1,5 +1,6 @@
 #include "core/journal/recorder.h"
 
+#include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "core/journal/files.h"
 #include "core/memory/observer.h"
@@ -9,12 +10,14 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     /* These bound what a killed process loses. */
     LONGEST_RUN = 1 << 25,
     FLUSH_INTERVAL_NS = 50 * 1000 * 1000,
+    /* Of system calls that come faster than this, most get only their first arguments hashed. */
+    WHOLE_HASH_INTERVAL = 1 << 13,
+    BRIEF_REGISTERS = 3,
 };
 
 struct Recorder {
@@ -22,7 +25,8 @@ struct Recorder {
     Journal *journal;
     StoredFiles files;
     bool muted, running, forked, saw_sharing;
-    uint64_t run_start, flushed_ns;
+    uint64_t run_start, r0_change, whole_hash_due, flushed_ns;
+    size_t registers_size;      /* less the vectors that ARM lacks */
     GuestThread **known;        /* by id: each thread as the journal has it */
     const GuestThread **unseen; /* new ones, whose first registers are not noted yet */
 };
@@ -37,11 +41,12 @@ static bool is_listening(const Recorder *recorder)
     memcpy(JOURNAL_ADD((recorder)->journal, kind, strlen(text), __VA_ARGS__), text,                \
            strlen(text) + 1)
 
-uint32_t registers_hash(const Registers *regs)
+uint32_t registers_hash(const Registers *regs, bool brief)
 {
-    uint64_t hash = regs->pc + 3 * regs->sp + 5 * (uint64_t)regs->status;
-    for (size_t i = 0; i < COUNT_OF(regs->r); i++)
-        hash += regs->r[i] * (0x9e3779b97f4a7c15 * (2 * i + 1));
+    uint64_t sum = 0;
+    for (size_t i = 0; i < (brief ? BRIEF_REGISTERS : COUNT_OF(regs->r)); i++)
+        sum += regs->r[i] * (2 * i + 1);
+    uint64_t hash = sum * 0x9e3779b97f4a7c15 + regs->pc + 3 * regs->sp + 5 * (uint64_t)regs->status;
     return (uint32_t)(hash ^ hash >> 32);
 }
 
@@ -52,22 +57,13 @@ RunEnding run_ending_of(const Stop *stop)
     return stop->kind == STOP_SVC ? RUN_CALLED_SYSTEM : RUN_PAUSED;
 }
 
-static void sync_thread(Recorder *recorder, const GuestThread *thread)
+static void sync_registers(Recorder *recorder, const GuestThread *thread)
 {
-    GuestThread *known = recorder->known[thread->id];
-    if (known->system_id != thread->system_id || strcmp(known->name, thread->name) != 0) {
-        ADD_TEXT(recorder, RECORD_THREAD, thread->name, thread->id, thread->system_id);
-        known->system_id = thread->system_id;
-        memcpy(known->name, thread->name, sizeof known->name);
-    }
     const size_t word = sizeof(uint64_t);
-    bool vectors_differ =
-        memcmp(known->regs.vector, thread->regs.vector, sizeof known->regs.vector);
-    size_t count = vectors_differ ? REGISTER_WORDS : offsetof(Registers, vector) / word;
     uint8_t changes[REGISTER_WORDS * (1 + sizeof(uint64_t))];
     size_t size = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint8_t *old = (uint8_t *)&known->regs + i * word;
+    for (size_t i = 0; i < recorder->registers_size / word; i++) {
+        uint8_t *old = (uint8_t *)&recorder->known[thread->id]->regs + i * word;
         const uint8_t *new = (const uint8_t *)&thread->regs + i *word;
         if (memcmp(old, new, word) == 0)
             continue;
@@ -78,6 +74,23 @@ static void sync_thread(Recorder *recorder, const GuestThread *thread)
     }
     if (size)
         memcpy(JOURNAL_ADD(recorder->journal, RECORD_REGISTERS, size, thread->id), changes, size);
+}
+
+static inline void sync_identity(Recorder *recorder, const GuestThread *thread)
+{
+    GuestThread *known = recorder->known[thread->id];
+    if (known->system_id != thread->system_id ||
+        memcmp(known->name, thread->name, sizeof known->name) != 0) {
+        ADD_TEXT(recorder, RECORD_THREAD, thread->name, thread->id, thread->system_id);
+        known->system_id = thread->system_id;
+        memcpy(known->name, thread->name, sizeof known->name);
+    }
+}
+
+static void sync_thread(Recorder *recorder, const GuestThread *thread)
+{
+    sync_identity(recorder, thread);
+    sync_registers(recorder, thread);
 }
 
 void recorder_sync(Recorder *recorder)
@@ -121,9 +134,7 @@ void recorder_thread_removed(Recorder *recorder, const GuestThread *thread)
 
 static void flush_if_due(Recorder *recorder)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    uint64_t ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    uint64_t ns = clock_ns(CLOCK_MONOTONIC_COARSE);
     if (ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS) {
         journal_flush(recorder->journal);
         recorder->flushed_ns = ns;
@@ -135,7 +146,13 @@ uint64_t recorder_before_run(Recorder *recorder, GuestThread *thread, uint64_t b
     if (recorder->muted)
         return budget;
     sync_new_threads(recorder);
-    sync_thread(recorder, thread);
+    sync_identity(recorder, thread);
+    /* Most often nothing has changed but r0, to a call's result, and the run's record holds that.
+     */
+    const Registers *known = &recorder->known[thread->id]->regs;
+    if (memcmp(&known->r[1], &thread->regs.r[1], recorder->registers_size - sizeof *known->r) != 0)
+        sync_registers(recorder, thread);
+    recorder->r0_change = known->r[0] ^ thread->regs.r[0];
     recorder->running = true;
     recorder->run_start = recorder->machine->instructions;
     return min_u64(budget, LONGEST_RUN);
@@ -146,16 +163,19 @@ void recorder_after_run(Recorder *recorder, const GuestThread *thread, const Sto
     if (recorder->muted)
         return;
     recorder->running = false;
-    recorder->known[thread->id]->regs = thread->regs;
     RunEnding ending = run_ending_of(stop);
     /* A file's length can change unrecorded, so a replay is not asked to find its end. */
     if (ending == RUN_FAULTED && stop->fault.kind == FAULT_PAST_FILE_END)
         ending = RUN_PAUSED;
-    JOURNAL_ADD(recorder->journal, RECORD_RUN, 0, thread->id,
-                recorder->machine->instructions - recorder->run_start, ending,
-                registers_hash(&thread->regs));
+    uint64_t now = recorder->machine->instructions;
+    bool brief = ending == RUN_CALLED_SYSTEM && now < recorder->whole_hash_due;
+    if (!brief)
+        recorder->whole_hash_due = now + WHOLE_HASH_INTERVAL;
+    JOURNAL_ADD(recorder->journal, RECORD_RUN, 0, thread->id, now - recorder->run_start, ending,
+                registers_hash(&thread->regs, brief), recorder->r0_change, brief);
     if (recorder->files.keeps_programs)
         flush_if_due(recorder);
+    memcpy(&recorder->known[thread->id]->regs, &thread->regs, recorder->registers_size);
 }
 
 void recorder_handler_entered(Recorder *recorder, const GuestThread *thread, GuestAddr handler_sp,
@@ -306,6 +326,8 @@ void recorder_start(Machine *machine, Journal *journal, bool whole)
 {
     Recorder *recorder = machine->recorder = NEW(Recorder);
     *recorder = (Recorder){machine, journal, .files = {journal, .keeps_programs = whole}};
+    recorder->registers_size =
+        machine->target.arch == ARCH_ARM ? offsetof(Registers, vector[32]) : sizeof(Registers);
     if (whole)
         add_machine(recorder);
     for (size_t i = 0; i < arrlenu(machine->threads); i++)

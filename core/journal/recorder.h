@@ -47,5 +47,5 @@ _Static_assert(REGISTER_WORDS == 100, "recordings depend on the layout of Regist
 _Static_assert(sizeof((StackOrigin){0}.calls) == 96, "and on the size of an origin");
 
 /* What a replay compares after each run. */
-uint32_t registers_hash(const Registers *regs);
+uint32_t registers_hash(const Registers *regs, bool brief);
 RunEnding run_ending_of(const Stop *stop);

@@ -49,7 +49,7 @@ typedef struct ReplayPosition {
     uint32_t thread, hash;
     uint64_t left;
     RunEnding ending;
-    bool in_run;
+    bool is_brief, in_run;
 } ReplayPosition;
 
 ReplayPosition replay_position(const Replay *replay);

@@ -23,10 +23,7 @@ struct Host {
     struct Sandbox *sandbox;   /* or NULL */
     struct Keeper *keeper;     /* of the originals, or NULL */
     struct Recorder *recorder; /* or NULL */
-    struct {
-        long key;
-        int value;
-    } * streams; /* what each descriptor was at the start: 1, 2, or 0 for neither */
+    uint8_t *streams;          /* by descriptor: 1 or 2 if it leads to the first stdout or stderr */
 
     int bell; /* an eventfd that ends host_sleep, or -1 until the first one */
     atomic_bool roused, sleeping;

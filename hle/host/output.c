@@ -10,24 +10,27 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void host_record_output(Host *host, Recorder *recorder)
-{
-    host->recorder = recorder;
-    hmfree(host->streams);
-    for (long fd = STDOUT_FILENO; recorder && fd <= STDERR_FILENO; fd++)
-        hmput(host->streams, fd, (int)fd);
-}
-
 /* 1, 2, or 0 for any other file. */
-static int stream_of(Host *host, long fd)
+static int stream_of(const Host *host, long fd)
 {
-    return hmget(host->streams, fd);
+    return (uint32_t)fd < arrlenu(host->streams) ? host->streams[(uint32_t)fd] : 0;
 }
 
 static void set_stream(Host *host, long fd, int stream)
 {
-    if (stream != stream_of(host, fd))
-        hmput(host->streams, fd, stream);
+    if (stream == stream_of(host, fd))
+        return;
+    while (arrlenu(host->streams) <= (uint32_t)fd)
+        arrput(host->streams, 0);
+    host->streams[(uint32_t)fd] = (uint8_t)stream;
+}
+
+void host_record_output(Host *host, Recorder *recorder)
+{
+    host->recorder = recorder;
+    arrfree(host->streams);
+    for (int fd = STDOUT_FILENO; recorder && fd <= STDERR_FILENO; fd++)
+        set_stream(host, fd, fd);
 }
 
 bool output_bypasses_us(Host *host, long number, const long arguments[6])

@@ -257,7 +257,8 @@ static uint64_t fingerprint(void)
     const GuestThread *thread = debugger_current_thread(debugger);
     CallChain chain = machine_call_chain(machine, thread);
     free(chain.frames);
-    return registers_hash(&thread->regs) + (chain.count << 32) + (arrlenu(machine->threads) << 48);
+    return registers_hash(&thread->regs, false) + (chain.count << 32) +
+           (arrlenu(machine->threads) << 48);
 }
 
 static void revisit_moments(const char *rom)
