@@ -271,15 +271,20 @@ void debugger_interrupt(Debugger *debugger)
     timeline_pause(debugger);
 }
 
+/* A run that has ended cannot go on from a change, which would only falsify its report. */
+static bool takes_changes(const Debugger *debugger)
+{
+    return debugger_can_change(debugger) && debugger->machine->outcome.kind == OUTCOME_RUNNING;
+}
+
 bool debugger_write_memory(Debugger *debugger, GuestAddr address, const void *data, size_t size)
 {
-    return debugger_can_change(debugger) &&
-           mem_poke(debugger->machine->memory, address, data, size);
+    return takes_changes(debugger) && mem_poke(debugger->machine->memory, address, data, size);
 }
 
 bool debugger_set_registers(Debugger *debugger, uint32_t thread, const Registers *regs)
 {
-    GuestThread *changed = debugger_can_change(debugger) ? debugger_thread(debugger, thread) : NULL;
+    GuestThread *changed = takes_changes(debugger) ? debugger_thread(debugger, thread) : NULL;
     if (changed)
         changed->regs = *regs;
     return changed != NULL;

@@ -95,6 +95,8 @@ typedef struct Move {
     Direction direction;
     uint32_t thread; /* that steps; 0 for the current one. The others run as they are scheduled */
     size_t frame;    /* for MOVE_OUT: the index in machine_call_chain of the frame to leave */
+    /* A step of one instruction does not wait for the thread's next turn, if it ends this one. */
+    bool stops_at_switch;
 } Move;
 
 typedef enum DebugStopKind {
@@ -145,7 +147,7 @@ void debugger_interrupt(Debugger *debugger);
 
 /* Only the present of a live run can be changed: not its past, nor a recording. */
 bool debugger_can_change(const Debugger *debugger);
-/* False if it cannot be changed, or the memory is not mapped. Permissions do not matter. */
+/* False if it cannot be changed, has ended, or the memory is not mapped; whatever its rights. */
 MUST_CHECK bool debugger_write_memory(Debugger *debugger, GuestAddr address, const void *data,
                                       size_t size);
 MUST_CHECK bool debugger_set_registers(Debugger *debugger, uint32_t thread, const Registers *regs);

@@ -47,12 +47,16 @@ static bool await_turn(Stepper *stepper)
            run(stepper, (RunUntil){UINT64_MAX, stepper->id}, NULL);
 }
 
-static bool step_one(Stepper *stepper)
+static bool execute_one(Stepper *stepper)
 {
     return await_turn(stepper) &&
            run(stepper, (RunUntil){.instructions = stepper->debugger->machine->instructions + 1},
-               NULL) &&
-           await_turn(stepper);
+               NULL);
+}
+
+static bool step_one(Stepper *stepper)
+{
+    return execute_one(stepper) && await_turn(stepper);
 }
 
 static bool is_deeper(const Stepper *stepper, Level level)
@@ -143,6 +147,8 @@ DebugStop step_forward(Debugger *debugger, const Move *move)
         step_line(&stepper, move->kind == MOVE_OVER_LINE);
     else if (move->kind == MOVE_OUT)
         run_out(&stepper, (Level){level.stack, level.calls - move->frame - 1});
+    else if (move->kind == MOVE_INSTRUCTION && move->stops_at_switch)
+        stepper.stop.thread = execute_one(&stepper) ? move->thread : stepper.stop.thread;
     else if (step_one(&stepper) && move->kind == MOVE_OVER_INSTRUCTION)
         run_out(&stepper, level);
     return stepper.stop;

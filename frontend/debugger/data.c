@@ -105,6 +105,8 @@ void do_set(Shell *shell, const ShellCommand *command, const char *arguments)
     value = value_convert(&scope, value, target.type);
     if (!debugger_can_change(shell->debugger))
         scope_fail(&scope, "only the present of a live run can be changed");
+    if (shell->machine->outcome.kind != OUTCOME_RUNNING)
+        scope_fail(&scope, "the program has ended, so it cannot be changed");
     if ((!target.in_memory && !target.home) || target.type->size > sizeof(uint64_t))
         scope_fail(&scope, "that is not in a place where it can be changed");
     /* A register gets a narrow integer extended, as compiled code expects. */

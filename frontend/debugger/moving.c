@@ -79,9 +79,10 @@ static DebugStop move(Shell *shell, MoveKind kind, Direction direction, size_t c
     const GuestThread *thread = shell_thread(shell);
     uint32_t id = thread ? thread->id : 0;
     shell->has_moved = true;
-    DebugStop stop = interrupts_begin_move()
-                         ? debugger_move(shell->debugger, (Move){kind, direction, id, call})
-                         : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = id};
+    DebugStop stop =
+        interrupts_begin_move()
+            ? debugger_move(shell->debugger, (Move){kind, direction, id, .frame = call})
+            : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = id};
     interrupts_end_move();
     return stop;
 }

@@ -56,14 +56,21 @@ static void put_vector_type(uint8_t **xml, Arch arch)
     arrfree(fields);
 }
 
-static const char *register_type(const RegisterInfo *info)
+static const char status_type[] =
+    "<flags id='status' size='4'><field name='V' start='28' end='28'/>"
+    "<field name='C' start='29' end='29'/><field name='Z' start='30' end='30'/>"
+    "<field name='N' start='31' end='31'/></flags>";
+
+static const char *register_type(const RegisterInfo *info, Arch arch)
 {
     static const char *const types[] = {
         [REGISTER_INTEGER] = "int",           [REGISTER_DATA_POINTER] = "data_ptr",
         [REGISTER_CODE_POINTER] = "code_ptr", [REGISTER_FLOAT] = "ieee_double",
         [REGISTER_VECTOR] = "lanes",
     };
-    return types[info->kind];
+    if (arch == ARCH_AARCH64 && info->offset == offsetof(Registers, status))
+        return "status";
+    return info->name[0] == 'r' ? "uint32" : types[info->kind];
 }
 
 static uint8_t *target_description(const Stub *stub)
@@ -85,10 +92,12 @@ static uint8_t *target_description(const Stub *stub)
         if (is_first)
             packet_put(&xml, "%s<feature name='org.gnu.gdb.%s'>", i ? "</feature>" : "",
                        features[target->arch][info->group]);
+        if (!i && target->arch == ARCH_AARCH64)
+            packet_put(&xml, "%s", status_type);
         if (is_first && info->kind == REGISTER_VECTOR)
             put_vector_type(&xml, target->arch);
         packet_put(&xml, "<reg name='%s' bitsize='%u' type='%s'%s/>", info->name, 8 * info->size,
-                   register_type(info),
+                   register_type(info, target->arch),
                    info->kind == REGISTER_VECTOR    ? " group='vector'"
                    : info->group == REGISTERS_FLOAT ? " group='float'"
                                                     : "");
@@ -232,6 +241,8 @@ void serve_open(Stub *stub, Reader *request)
     arrput(stub->bytes, '\0');
     packet_expect(request, ',');
     bool writes = packet_number(request) != 0;
+    packet_expect(request, ',');
+    packet_number(request); /* the mode */
     const char *path = (const char *)stub->bytes;
     GuestAddr address;
     for (size_t i = 0; !writes && symbols_module_address(stub->machine->symbols, i, &address);
@@ -297,6 +308,7 @@ void serve_status(Stub *stub, Reader *request)
 
 void serve_close(Stub *stub, Reader *request)
 {
-    packet_number(request);
-    packet_put(&stub->reply, "F0");
+    size_t size;
+    if (take_file(stub, request, &size))
+        packet_put(&stub->reply, "F0");
 }

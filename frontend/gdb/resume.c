@@ -90,10 +90,27 @@ static bool stays_in_range(const Stub *stub, const DebugStop *stop)
            thread->regs.pc - stub->range_start < stub->range_size;
 }
 
+static Point *breakpoint_at(const Stub *stub, GuestAddr address)
+{
+    Point *const *points = debugger_points(stub->debugger);
+    for (size_t i = 0; i < arrlenu(points); i++) {
+        if (points[i]->spec.kind == POINT_ADDRESS && points[i]->addresses[0] == address)
+            return points[i];
+    }
+    return NULL;
+}
+
 /* `alone` says that GDB believes the other threads stand still, so they must cause no stop. */
 static DebugStop run_guest(Stub *stub, Move move, bool alone)
 {
-    DebugStop stop;
+    /* GDB takes out a breakpoint that it wants to pass. One that is left, as by `jump`, is hit. */
+    const GuestThread *next = debugger_current_thread(stub->debugger);
+    DebugStop stop = {DEBUG_BREAKPOINT, .thread = next ? next->id : 0,
+                      .point = next ? breakpoint_at(stub, next->regs.pc) : NULL};
+    if (stop.point && move.direction == FORWARD && (!alone || stop.thread == move.thread) &&
+        stub->machine->outcome.kind == OUTCOME_RUNNING)
+        return stop;
+    move.stops_at_switch = alone;
     (void)interrupts_take();
     do {
         stop = interrupts_begin_move() && !stub->is_interrupted
@@ -101,6 +118,8 @@ static DebugStop run_guest(Stub *stub, Move move, bool alone)
                    : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = move.thread};
         interrupts_end_move();
     } while (stays_in_range(stub, &stop) || (alone && stop.point && stop.thread != move.thread));
+    stub->is_interrupted = false;
+    stub->told_interrupt = stop.kind == DEBUG_INTERRUPTED;
     return stop;
 }
 
@@ -126,7 +145,9 @@ static void resume(Stub *stub, Move move, bool alone)
     stub->direction = move.direction;
     stub->thread = stop.thread;
     stub->stop_reply = reply_to_stop(stub, &stop, was_at_end);
-    packet_put(&stub->reply, "%s", stub->stop_reply.text);
+    bool has_exited = alone && stop.kind == DEBUG_STEPPED && stop.thread != move.thread;
+    packet_put(&stub->reply, "%s",
+               has_exited && stub->takes_no_resumed ? "N" : stub->stop_reply.text);
 }
 
 /* The guest system delivers its own signals, and GDB passes back the one of a crash. */
@@ -136,11 +157,17 @@ static void take_signal(Stub *stub, Reader *request)
         stub_print(stub, "faultline: GDB cannot send the program a signal; use `shell kill`\n");
 }
 
-/* These may name an address to go on from, which GDB has long done by writing the PC. */
+/* Forwards, these may name an address to go on from. */
 static void resume_plainly(Stub *stub, Reader *request, MoveKind kind, Direction direction)
 {
-    if (request_is_whole(request))
-        resume(stub, (Move){kind, direction, stub->stepping_thread, 0},
+    const GuestThread *thread = stub->stepping_thread
+                                    ? debugger_thread(stub->debugger, stub->stepping_thread)
+                                    : stub_thread(stub);
+    bool jumps = thread && direction == FORWARD && reader_left(request);
+    Registers regs = jumps ? thread->regs : (Registers){0};
+    regs.pc = jumps ? packet_number(request) : 0;
+    if (request_is_whole(request) && (!jumps || stub_set_registers(stub, thread, regs)))
+        resume(stub, (Move){kind, direction, .thread = stub->stepping_thread},
                kind == MOVE_INSTRUCTION && stub->stepping_thread);
 }
 
@@ -157,12 +184,14 @@ void serve_step(Stub *stub, Reader *request)
 void serve_continue_with_signal(Stub *stub, Reader *request)
 {
     take_signal(stub, request);
+    packet_accept(request, ";");
     serve_continue(stub, request);
 }
 
 void serve_step_with_signal(Stub *stub, Reader *request)
 {
     take_signal(stub, request);
+    packet_accept(request, ";");
     serve_step(stub, request);
 }
 
@@ -195,7 +224,7 @@ void serve_actions(Stub *stub, Reader *request)
         uint32_t thread = packet_accept(request, ":") ? packet_thread(request) : 0;
         bool steps = action != 'c' && action != 'C';
         if (!actions++ || (steps && move.kind == MOVE_CONTINUE))
-            move = (Move){steps ? MOVE_INSTRUCTION : MOVE_CONTINUE, FORWARD, thread, 0};
+            move = (Move){steps ? MOVE_INSTRUCTION : MOVE_CONTINUE, FORWARD, .thread = thread};
     } while (packet_accept(request, ";"));
     if (request_is_whole(request))
         resume(stub, move, actions == 1 && move.thread);

@@ -15,7 +15,7 @@
 
 enum {
     READ_SIZE = 2 * LARGEST_PACKET,
-    LAST_ACK_MS = 1000,
+    HANG_UP_MS = 1000,
 };
 
 typedef struct Connection {
@@ -120,10 +120,13 @@ static bool converse(Stub *stub, Connection *connection, Failure *failure)
             if (!stub->skips_acks)
                 (void)write_whole(connection->socket, connection->sent, arrlenu(connection->sent));
             break;
+        case PACKET_INTERRUPT: /* a move that it has ended left it unread */
+            stub->is_interrupted = !stub->told_interrupt;
+            break;
         case PACKET_DATA:
             if (!stub->skips_acks)
                 (void)write_whole(connection->socket, "+", 1);
-            stub->is_interrupted =
+            stub->is_interrupted |=
                 connection->taken < arrlenu(connection->input) &&
                 packet_parse(connection->input + connection->taken, 1).kind == PACKET_INTERRUPT;
             if (!stub_serve(stub, packet.data))
@@ -134,6 +137,18 @@ static bool converse(Stub *stub, Connection *connection, Failure *failure)
         }
     }
     return true;
+}
+
+/*
+ * Closing before GDB's last acknowledgement is read would reset the connection under it. And an
+ * editor that started us takes our exit for a failure until GDB has told it of the program's.
+ */
+static void await_hang_up(int socket)
+{
+    char unread[64];
+    while (poll(&(struct pollfd){socket, POLLIN, 0}, 1, HANG_UP_MS) > 0 &&
+           read(socket, unread, sizeof unread) == 1)
+        continue;
 }
 
 bool gdb_serve(Shell *shell, uint16_t port, Failure *failure)
@@ -153,10 +168,7 @@ bool gdb_serve(Shell *shell, uint16_t port, Failure *failure)
     bool ok = converse(&stub, &connection, failure);
     if (stub.state != STUB_IN_CHILD) {
         interrupts_release();
-        /* Closing before its acknowledgement is read would reset the connection under GDB. */
-        if (!stub.skips_acks &&
-            poll(&(struct pollfd){connection.socket, POLLIN, 0}, 1, LAST_ACK_MS))
-            receive(&connection);
+        await_hang_up(connection.socket);
         (void)shutdown(connection.socket, SHUT_RDWR);
     }
     host_close_hidden(connection.socket);

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -69,12 +70,17 @@ void stub_print(Stub *stub, const char *text)
     }
 }
 
+static bool offers(const Reader *request, const char *feature)
+{
+    return memmem(request->at, reader_left(request), feature, strlen(feature)) != NULL;
+}
+
 static void serve_supported(Stub *stub, Reader *request)
 {
-    stub->takes_stop_reasons =
-        memmem(request->at, reader_left(request), "swbreak+", strlen("swbreak+")) != NULL;
+    stub->takes_stop_reasons = offers(request, "swbreak+");
+    stub->takes_no_resumed = offers(request, "no-resumed+");
     packet_put(&stub->reply,
-               "PacketSize=%x;QStartNoAckMode+;vContSupported+;swbreak+;hwbreak+;"
+               "PacketSize=%x;QStartNoAckMode+;vContSupported+;swbreak+;hwbreak+;no-resumed+;"
                "ReverseContinue+;ReverseStep+;qXfer:features:read+;qXfer:threads:read+;"
                "qXfer:exec-file:read+%s",
                LARGEST_PACKET,
@@ -93,18 +99,23 @@ static void serve_stop_reason(Stub *stub, Reader *request)
     packet_put(&stub->reply, "%s", stub->stop_reply.text);
 }
 
+static void end_session(Stub *stub, Reader *request, StubState state)
+{
+    if (packet_accept(request, ";"))
+        packet_number(request); /* the process */
+    if (request_is_whole(request))
+        stub->state = state;
+    reply_status(stub, true);
+}
+
 static void serve_detach(Stub *stub, Reader *request)
 {
-    (void)request;
-    stub->state = STUB_DETACHED;
-    reply_status(stub, true);
+    end_session(stub, request, STUB_DETACHED);
 }
 
 static void serve_kill(Stub *stub, Reader *request)
 {
-    (void)request;
-    stub->state = STUB_OVER;
-    reply_status(stub, true);
+    end_session(stub, request, STUB_OVER);
 }
 
 static void serve_select_thread(Stub *stub, Reader *request)
@@ -154,6 +165,17 @@ static void read_registers(Stub *stub, uint64_t first, size_t count)
     }
 }
 
+bool stub_set_registers(Stub *stub, const GuestThread *thread, Registers regs)
+{
+    /* GDB sets the Thumb bit in the CPSR, and may leave it in the PC as well. */
+    if (stub->machine->target.arch == ARCH_ARM)
+        regs.pc &= ~(GuestAddr)1;
+    bool ok = debugger_set_registers(stub->debugger, thread->id, &regs);
+    if (!ok)
+        packet_put(&stub->reply, "E.only the present of a running program can be changed");
+    return ok;
+}
+
 static void write_registers(Stub *stub, Reader *request, uint64_t first, size_t count)
 {
     const GuestThread *thread = stub_thread(stub);
@@ -169,12 +191,9 @@ static void write_registers(Stub *stub, Reader *request, uint64_t first, size_t 
         if (!value.overrun)
             register_write(&regs, info, value.at);
     }
-    /* GDB sets the Thumb bit in the CPSR, and may leave it in the PC as well. */
-    if (stub->machine->target.arch == ARCH_ARM)
-        regs.pc &= ~(GuestAddr)1;
     request->overrun |= !request_is_whole(&values);
-    if (request_is_whole(request))
-        reply_status(stub, debugger_set_registers(stub->debugger, thread->id, &regs));
+    if (request_is_whole(request) && stub_set_registers(stub, thread, regs))
+        reply_status(stub, true);
 }
 
 static void serve_read_registers(Stub *stub, Reader *request)
@@ -287,7 +306,6 @@ static const Request requests[] = {
     {"p", serve_read_register, NULL},
     {"P", serve_write_register, NULL},
     {"qAttached", NULL, "0"},
-    {"qCRC:", NULL, ""},
     {"qC", serve_current_thread, NULL},
     {"qfThreadInfo", serve_thread_ids, NULL},
     {"qGetTLSAddr:", serve_tls_address, NULL},
@@ -309,19 +327,31 @@ static const Request requests[] = {
     {"vFile:fstat:", serve_status, NULL},
     {"vFile:open:", serve_open, NULL},
     {"vFile:pread:", serve_read, NULL},
-    {"vKill;", serve_kill, NULL},
+    {"vKill", serve_kill, NULL},
     {"X", serve_write_binary, NULL},
     {"z", serve_remove_point, NULL},
     {"Z", serve_insert_point, NULL},
 };
 
+/* One name of several letters may be the start of another, as qC is of qCRC. */
+static bool accept_name(Reader *request, const char *name)
+{
+    Reader rest = *request;
+    if (!packet_accept(&rest, name) || (strchr("qQv", *name) && isalpha(rest.at[-1]) &&
+                                        reader_left(&rest) && !strchr(":;,", *rest.at)))
+        return false;
+    *request = rest;
+    return true;
+}
+
 bool stub_serve(Stub *stub, Reader request)
 {
     const Request *row = requests;
-    while (row < requests + COUNT_OF(requests) && !packet_accept(&request, row->start))
+    while (row < requests + COUNT_OF(requests) && !accept_name(&request, row->start))
         row++;
     arrfree(stub->reply);
     arrfree(stub->bytes);
+    stub->told_interrupt = false;
     if (row < requests + COUNT_OF(requests) && row->handler)
         row->handler(stub, &request);
     else if (row < requests + COUNT_OF(requests))
@@ -330,7 +360,8 @@ bool stub_serve(Stub *stub, Reader request)
         arrfree(stub->reply);
         packet_put(&stub->reply, "E%02x", EINVAL);
     }
-    bool is_kill = row < requests + COUNT_OF(requests) && strcmp(row->start, "k") == 0;
+    bool is_kill = stub->state == STUB_OVER && row < requests + COUNT_OF(requests) &&
+                   strcmp(row->start, "k") == 0;
     if (stub->state != STUB_IN_CHILD && !is_kill) /* which has no reply */
         stub->send(stub->context, stub->reply, arrlenu(stub->reply));
     return !request.overrun;

@@ -21,8 +21,9 @@ typedef struct Stub {
     void *context;
     StubState state;
     bool skips_acks;
-    bool is_interrupted; /* Ctrl-C came right behind the request in hand */
-    bool takes_stop_reasons;
+    bool is_interrupted; /* Ctrl-C has come, and ends the next move */
+    bool told_interrupt; /* in the last reply */
+    bool takes_stop_reasons, takes_no_resumed;
 
     RegisterInfo *registers; /* in GDB's numbering; these three are stb_ds arrays */
     uint8_t *reply;
@@ -53,6 +54,8 @@ bool request_is_whole(Reader *request);
 void reply_status(Stub *stub, bool ok);
 /* The thread that GDB has selected, or NULL. */
 const GuestThread *stub_thread(const Stub *stub);
+/* False after replying with an error. */
+bool stub_set_registers(Stub *stub, const GuestThread *thread, Registers regs);
 /* Shows text on GDB's console. */
 void stub_print(Stub *stub, const char *text);
 

@@ -1,14 +1,16 @@
 """--gdb, with GDB itself and with packets that GDB would never send."""
 
 import contextlib
+import json
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
 
 import pytest
-from harness import FAULTLINE, PORTS, execute, faultline, on_ports, rom
+from harness import FAULTLINE, PORTS, ROOT, execute, faultline, on_ports, rom
 
 
 class Stub:
@@ -147,13 +149,15 @@ def test_an_interrupt_and_then_a_dropped_connection(compile_snippet, waiting):
 
 def test_malformed_packets_are_refused():
     malformed = [b"m10", b"mzz,4", b"M10,2:ff", b"X10,9:a", b"G00", b"P0=1", b"Z2,10,0", b"Z0"]
+    malformed += [b"kx", b"Dx", b"vKill;", b"cx", b"bc10", b"vFile:open:41,0"]
     malformed += [b"vCont;x", b"qRcmd,6", b"Hx1", b"m1ffffffffffffffff,1", b"qXfer:threads:read::"]
     with stub(rom("armel", "hello")) as target:
         with target.connect() as connection:
             connection.sendall(b"$g#00")
             assert connection.recv(1) == b"-"
             assert {ask(connection, data) for data in malformed} == {b"E16"}
-            assert ask(connection, b"qNoSuchThing") == b""
+            unknown = [b"", b"qNoSuchThing", b"qCRC:0,4", b"qCustom", b"vKillAll", b"Z9,10,4"]
+            assert {ask(connection, data) for data in unknown} == {b""}
             assert {ask(connection, data) for data in (b"m0,4", b"pffff", b"Hg9")} == {b"E01"}
             assert ask(connection, b"?") == b"T05thread:1;"
             with contextlib.suppress(ConnectionError):
@@ -180,6 +184,7 @@ def test_only_loaded_programs_can_be_read(tmp_path):
                 == answer
             )
         assert ask(connection, b"vFile:pread:1,4,0") == b"F4;\x7fELF"
+        assert [ask(connection, b"vFile:close:%d" % fd) for fd in (1, 7)] == [b"F0", b"F-1,9"]
 
 
 def test_what_is_no_debugger_is_turned_away():
@@ -208,3 +213,140 @@ def test_a_long_line_takes_few_packets_and_still_stops_at_points(compile_snippet
     assert "Old value = 0\nNew value = 1\n" in said
     assert "$1 = 20000\n" in said
     assert said.count("Sending packet: $vCont") < 20
+
+
+def test_a_jump_stops_at_a_breakpoint_and_a_crash_cannot_be_changed(compile_snippet, port):
+    source = "int n;\nint one(void) { return 1; }\nint main(void) {\nn++;\nreturn *(int *)0;\n}"
+    with stub(compile_snippet(port, source, "-O0")) as target:
+        start = ["break main", "continue", "tbreak 5", "jump 5", "continue"]
+        said = target.gdb(*start, "print one()", "set var n = 2", "print n")
+    assert "Temporary breakpoint 2, main" in said
+    assert "$1 = 0\n" in said
+    assert "only the present of a running program can be changed" in said
+
+
+def test_no_hit_is_lost_while_gdb_steps_over_a_breakpoint(compile_snippet):
+    source = """#include <pthread.h>
+    void *work(void *unused) {
+        for (int i = 0; i < 10; i++)
+            __asm__ volatile("mov x8, 124; .globl yields; yields: svc 0" ::: "x0", "x8");
+        return unused;
+    }
+    int main(void) {
+        pthread_t other;
+        pthread_create(&other, 0, work, 0);
+        work(0);
+        return pthread_join(other, 0);
+    }"""
+    with stub(compile_snippet("arm64", source, "-fno-inline")) as target:
+        said = target.gdb("break *yields", "ignore 1 99", "continue", "info breakpoints")
+    assert "already hit 20 times" in said
+
+
+def test_an_interrupt_between_moves_ends_the_next_one():
+    with stub(rom("armel", "hello")) as target, target.connect() as connection:
+        connection.sendall(b"\x03")
+        before = ask(connection, b"pf")
+        assert ask(connection, b"c").startswith(b"T02")
+        connection.sendall(frame(b"c") + b"\x03")
+        assert reply(connection).startswith(b"T02")
+        assert ask(connection, b"s").startswith(b"T05")
+        after = ask(connection, b"pf")
+        start = int.from_bytes(bytes.fromhex(before.decode()), "little")
+        for request in (b"s%x", b"S00;%x"):
+            assert ask(connection, request % start).startswith(b"T05")
+            assert ask(connection, b"pf") == after
+
+
+def test_registers_have_the_types_that_gdb_documents():
+    with stub(rom("armel", "hello")) as target:
+        assert "$1 = 4294967295\n" in target.gdb("set $r0 = -1", "print $r0")
+    with stub(rom("arm64", "variables")) as target:
+        assert "$1 = [ C Z ]\n" in target.gdb("set $cpsr = 0x60000000", "print $cpsr")
+
+
+def test_gdb_moves_more_than_a_packet_holds(compile_snippet, tmp_path):
+    data = b"$#}*\x03" * 40_000
+    (tmp_path / "in").write_bytes(data)
+    with stub(compile_snippet("armhf", "char room[200000]; int main(void) {}")) as target:
+        dump = f"dump binary memory {tmp_path}/out &room[0] &room[{len(data)}]"
+        target.gdb(f"restore {tmp_path}/in binary (long)room", dump)
+    assert (tmp_path / "out").read_bytes() == data
+
+
+@on_ports("armel", "3ds")
+@pytest.mark.parametrize("last", [b"$m0,", frame(b"vFile:pread:1,7000,0") * 200])
+def test_a_connection_is_dropped_in_mid_packet_or_with_replies_unread(port, last):
+    with stub(rom(port, "variables")) as target:
+        with target.connect() as connection:
+            assert ask(connection, b"q" * 0x10000) == b""
+            connection.sendall(last)
+        status, said = target.end()
+    assert status == 125
+    assert "the connection to GDB was lost" in said
+
+
+def test_the_launch_file_for_vs_code(compile_snippet, tmp_path):
+    """As MIEngine would: the server starts in GDB's folder, and then these commands are sent."""
+    source = """#include <stdio.h>
+    int *target;
+    int main(int argc, char **argv) {
+        int first = fgetc(fopen(argv[1], "r"));
+        while (first == 'x') {}
+        return *target;
+    }"""
+    folder = tmp_path / "my project"
+    (folder / "build").mkdir(parents=True)
+    (folder / "input.txt").write_text("x")
+    shutil.copy(compile_snippet("armhf", source, "-O0", static=False), folder / "build/parser")
+    text = re.search(r"```json\n(.*?)```", (ROOT / "docs/debugging.md").read_text(), re.DOTALL)[1]
+    text = text.replace("${workspaceFolder}", str(folder)).replace("--gdb 1234", "--gdb 0")
+    launch = json.loads(text)["configurations"][0]
+    assert launch["filterStdout"], "or the program's output is taken for GDB's"
+    debugger = shutil.which(launch["miDebuggerPath"])
+    with contextlib.ExitStack() as stack:
+
+        def start(*words):
+            pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+            env = os.environ | {"PATH": f"{FAULTLINE.parent}:{os.environ['PATH']}"}
+            where = os.path.dirname(debugger)
+            process = subprocess.Popen(words, **pipes, cwd=where, env=env, text=True)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        def send(command, until=r"\^done"):
+            print(command, file=gdb.stdin, flush=True)
+            said = ""
+            while not re.search(until, said):
+                line = gdb.stdout.readline()
+                said += line
+                assert line, said
+                assert not line.startswith("^error"), said
+            return said
+
+        server = start(launch["debugServerPath"], *shlex.split(launch["debugServerArgs"]))
+        greeting = server.stderr.readline()
+        assert launch["filterStderr"]
+        assert re.search(launch["serverStarted"], greeting)
+        gdb = start("timeout", "60", debugger, "-nx", "--interpreter=mi")
+        send("-gdb-set mi-async on")
+        send("-gdb-set auto-solib-add on")
+        send(f"-gdb-set solib-search-path {folder}/build:")
+        send(f'-environment-cd "{launch["cwd"]}"')
+        send(f'-file-exec-and-symbols "{launch["program"]}"')
+        assert "arm" in send('-interpreter-exec console "show architecture"')
+        send("-break-insert -f main")
+        assert "*stopped" in send(f"-target-select remote {greeting.split()[-1]}", r"\^connected")
+        stopped = r"\*stopped.*\n"
+        assert 'func="main"' in send("-exec-continue", stopped)
+        assert 'line="5"' in send("-exec-next --thread 1 --frame 0", stopped)
+        assert 'value="120"' in send('-var-create --thread 1 --frame 0 - * "first"')
+        send("-exec-continue", r"\*running")
+        assert "SIGINT" in send("-exec-interrupt", stopped)
+        send('-data-evaluate-expression "first = 0"')
+        assert "SIGSEGV" in send("-exec-continue", stopped)
+        assert "error[unmapped-read]" in send('-interpreter-exec console "monitor why"')
+        assert 'line="4"' in send('-interpreter-exec console "reverse-continue"', stopped)
+        send("kill")
+        assert server.wait(60) == 0
