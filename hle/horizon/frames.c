@@ -19,6 +19,7 @@ enum {
     LONG_PATIENCE_FRAMES = 36000,
     /* A run that --frames ends must not pass for the lack of the full patience. */
     SHORT_PATIENCE_FRAMES = 30,
+    CLOSING_FRAMES = 300,
     /* Below this many instructions a frame, a program is doing no work. */
     IDLE_INSTRUCTIONS = TICKS_PER_FRAME / 100,
 };
@@ -29,6 +30,7 @@ typedef struct Frames {
     uint64_t output_frame; /* of the last new output */
     uint64_t polling_since, idle_since;
     uint64_t sampled_instructions;
+    uint64_t closing_frame;  /* when the system stops the program, or 0 */
     Awaited polled, awaited; /* in this sample so far, and in the last one */
 } Frames;
 
@@ -55,6 +57,12 @@ void frames_note_output(Horizon *h, uint64_t hash)
     if (*slot != hash)
         frames->output_frame = frames->polling_since = frames->idle_since = h->frame;
     *slot = hash;
+}
+
+void frames_end_soon(Horizon *h)
+{
+    if (!h->frames->closing_frame)
+        h->frames->closing_frame = h->frame + CLOSING_FRAMES;
 }
 
 /* Deadlocks. */
@@ -90,7 +98,7 @@ static bool is_deadlocked(Horizon *h, uint64_t patience)
         if (!stuck && wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE)
             h->frames->idle_since = h->frame;
     }
-    if (applet_is_open(h) || dsp_is_playing(h))
+    if (h->frames->closing_frame || keyboard_is_open(h) || dsp_is_playing(h))
         return false;
     if (has_relays)
         return h->frame - max_u64(moved, h->frames->output_frame) >= patience;
@@ -133,7 +141,8 @@ static uint64_t frames_in_vain(const Horizon *h)
 static void watch(Horizon *h)
 {
     const RunOptions *options = h->run->options;
-    if (h->frame % SAMPLE_FRAMES != 0 || h->options->frames || h->options->frontend.show_frame)
+    if (h->frame % SAMPLE_FRAMES != 0 || h->options->frames || h->options->frontend.show_frame ||
+        h->frames->closing_frame)
         return;
     sample(h);
     if (options->timeout_ns.given || options->max_instructions.given || !frames_in_vain(h))
@@ -190,7 +199,7 @@ static void begin_frame(void *context)
 
     gsp_swap_buffers(h);
     Controls controls = {0};
-    last |= !script_step(h, &controls);
+    last |= !script_step(h, &controls) || h->frame == h->frames->closing_frame;
     if (h->options->frontend.show_frame)
         last |= !exchange_with_window(h, &controls);
     if (last) {

@@ -13,6 +13,8 @@ typedef enum Awaited {
 
 void frames_start(Horizon *h);
 void frames_finish(Horizon *h);
+/* Gives the program a few seconds to exit, and then ends the run for it. */
+void frames_end_soon(Horizon *h);
 
 void frames_note_polling(Horizon *h, Awaited awaited);
 /* The hash of some output. It counts as progress unless it has been seen lately. */

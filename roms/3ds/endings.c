@@ -30,6 +30,27 @@ DEFINE_PART(streams)
     fputs("pieces\n", stderr);
 }
 
+DEFINE_PART(redraws)
+{
+    consoleInit();
+    for (int score = 1; score <= 2; score++) {
+        consoleClear();
+        fputs("score ", stdout);
+        printf("%d", score);
+    }
+}
+
+/* The arguments are a service, a command, and how many words it takes. */
+DEFINE_PART(switches_off)
+{
+    const u32 zeros[8] = {0};
+    OK(request(service_open(arguments[0]), strtoul(arguments[1], NULL, 0), zeros,
+               strtoul(arguments[2], NULL, 0), WORDS()));
+    puts("closing");
+    svcSleepThread(FOREVER);
+    exit(1);
+}
+
 DEFINE_PART(broken)
 {
     svcBreak(strtoul(arguments[0], NULL, 0));
@@ -85,4 +106,4 @@ DEFINE_PART(panics)
 }
 
 RUN_PARTS(PART(status), PART(leaves_a_thread), PART(streams), PART(broken), PART(fatal_error),
-          PART(panics))
+          PART(panics), PART(redraws), PART(switches_off))

@@ -3,6 +3,8 @@
 
 #define NOT_FOUND 0xc8804478
 #define EXISTS 0xc82044be
+#define DESCRIPTION(result) ((result)&0x3ff)
+#define ALREADY_EXISTS 1020
 #define PATH_WORDS(path) 3, strlen(path) + 1
 #define PATH(path) STATIC_BUFFER(path, strlen(path) + 1)
 
@@ -107,7 +109,7 @@ DEFINE_PART(operations)
     CHECK(write_at(reader, 0, "x", 1) < 0);
 
     Handle doomed = open_file("/Game/b", CREATE);
-    EQUAL(move(RENAME_FILE, "/Game/save", "/Game/B"), EXISTS);
+    EQUAL(DESCRIPTION(move(RENAME_FILE, "/Game/save", "/Game/B")), ALREADY_EXISTS);
     OK(delete (DELETE_FILE, "/Game/B"));
     OK(write_at(doomed, 0, "x", 1));
     OK(SVC_RESULT(SVC_CLOSE_HANDLE, doomed));
@@ -120,6 +122,7 @@ DEFINE_PART(operations)
     OK(make_folder("/Junk"));
     OK(make_folder("/Junk/more"));
     CHECK(open_file("/Junk/more/file", CREATE));
+    EQUAL(DESCRIPTION(move(RENAME_FOLDER, "/Kept", "/Junk")), ALREADY_EXISTS);
     OK(delete (DELETE_TREE, "/junk"));
     print_listing("/");
     print_listing("/kept");
@@ -153,9 +156,24 @@ DEFINE_PART(dump_romfs)
 {
     if (open_archive(ROMFS) < 0)
         exit(3);
+    const char icon[12] = "\2\0\0\0icon";
+    EQUAL(request(fs, 0x802, WORDS(0, archive, 0, 2, sizeof icon, READ, 0),
+                  WORDS(STATIC_BUFFER(icon, sizeof icon))),
+          NOT_FOUND);
     Handle image = open_file("", READ);
     for (u32 offset = 0, size; (size = read_at(image, offset)); offset += size)
         fwrite(data, 1, size, stdout);
+}
+
+/* The argument is the low half of a system title's id. */
+DEFINE_PART(dump_title)
+{
+    const u32 title[4] = {strtoul(arguments[0], NULL, 0), 0x000400db}, part[5] = {0};
+    if (request(service_open("fs:USER"), 0x803,
+                WORDS(0, 0x2345678a, 2, sizeof title, 2, sizeof part, READ, 0),
+                WORDS(STATIC_BUFFER(title, sizeof title), STATIC_BUFFER(part, sizeof part))) < 0)
+        exit(3);
+    fwrite(data, 1, read_at(reply_word(3), 0), stdout);
 }
 
 static int error;
@@ -197,4 +215,5 @@ DEFINE_PART(debugger)
     CHECK(file_io("system", (u32) "true", 0, 0) == -1 && error == 1);
 }
 
-RUN_PARTS(PART(operations), PART(show), PART(change), PART(dump_romfs), PART(debugger))
+RUN_PARTS(PART(operations), PART(show), PART(change), PART(dump_romfs), PART(dump_title),
+          PART(debugger))

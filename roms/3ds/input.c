@@ -65,4 +65,25 @@ DEFINE_PART(error_dialogue)
     OK(state.result);
 }
 
-RUN_PARTS(PART(controls), PART(keyboard), PART(error_dialogue))
+/* In libctru's order: the applet starts, then gets the screens, and then the program waits. */
+DEFINE_PART(system_applet)
+{
+    const u32 browser = 0x114, application = 0x300, screens[8] = {0};
+    OK(request(apt_session, 0x1f, WORDS(browser, 0),
+               WORDS(SHARED_HANDLE(0), STATIC_BUFFER(NULL, 0))));
+    OK(request(apt_session, 0x0c, WORDS(application, browser, 16, sizeof screens),
+               WORDS(SHARED_HANDLE(0), STATIC_BUFFER(screens, sizeof screens))));
+    OK(request(apt_session, 0x0d, WORDS(application, 0), WORDS()));
+    EQUAL(reply_word(3), 3);
+    OK(request(apt_session, 0x43, WORDS(application), WORDS()));
+    OK(request(apt_session, 0x0d, WORDS(application, 0), WORDS()));
+    EQUAL(reply_word(3), 10);
+}
+
+DEFINE_PART(stick)
+{
+    OK(request(service_open("ir:rst"), 1, WORDS(), WORDS()));
+    OK(svcWaitSynchronization(reply_word(4), 20 * MILLISECOND));
+}
+
+RUN_PARTS(PART(controls), PART(keyboard), PART(error_dialogue), PART(system_applet), PART(stick))

@@ -17,6 +17,25 @@ DEFINE_PART(facts)
     printf("%08lx%08lx\n", (unsigned long)random[0], (unsigned long)random[1]);
 }
 
+DEFINE_PART(more_facts)
+{
+    static u16 names[16][64];
+    u8 battery[4];
+    OK(request(service_open("cfg:u"), 1, WORDS(sizeof names, 0xb0001),
+               WORDS(OUTPUT_BUFFER(names, sizeof names))));
+    CHECK(memcmp(names[1], u"United States", 28) == 0);
+    OK(request(service_open("mcu::HWC"), 1, WORDS(0x0a, 4), WORDS(OUTPUT_BUFFER(battery, 4))));
+    EQUAL(battery[1], 100);
+    Handle am = service_open("am:u");
+    OK(request(am, 0x0b, WORDS(1), WORDS()));
+    OK(request(am, 0x0c, WORDS(0, 1), WORDS(OUTPUT_BUFFER(names, 0))));
+    OK(request(am, 0x23, WORDS(1, 3), WORDS()));
+    Handle mic = service_open("mic:u");
+    OK(request(mic, 0x0d, WORDS(true), WORDS()));
+    OK(request(mic, 0x0e, WORDS(), WORDS()));
+    EQUAL(reply_word(2), true);
+}
+
 DEFINE_PART(unknown)
 {
     for (int i = 0; i < 2; i++)
@@ -144,4 +163,5 @@ DEFINE_PART(call_noise)
         in_a_thread(call_one);
 }
 
-RUN_PARTS(PART(facts), PART(unknown), PART(malformed), PART(noise), PART(call_noise))
+RUN_PARTS(PART(facts), PART(more_facts), PART(unknown), PART(malformed), PART(noise),
+          PART(call_noise))

@@ -38,8 +38,22 @@ DEFINE_PART(dsp)
         EQUAL(status[5], id);
     }
     EQUAL(status[0] & 0xff, false);
+
+    /* Suspending it brings one last interrupt. */
+    const u32 suspend = 3;
+    OK(request(session, 0x0d, WORDS(2, 4), WORDS(STATIC_BUFFER(&suspend, 4))));
+    OK(svcWaitSynchronization(frame, 10 * MILLISECOND));
+    EQUAL(svcWaitSynchronization(frame, 10 * MILLISECOND), TIMED_OUT);
 }
 
+static void set_playing(Handle session, u32 *memory, bool playing)
+{
+    const u32 command[] = {0x0001ffff, 0, 8, playing};
+    memcpy(memory + 16, command, sizeof command);
+    OK(request(session, 3, WORDS(64), WORDS()));
+}
+
+/* With an argument, it pauses for half a second on the way. */
 DEFINE_PART(csnd)
 {
     const u32 rate = 0x3fec3fc / 22050;
@@ -53,9 +67,15 @@ DEFINE_PART(csnd)
     for (u32 offset = 0; offset == 0 || memory[0x2008 / 4]; offset = 32) {
         OK(request(session, 3, WORDS(offset), WORDS()));
         EQUAL(memory[offset / 4 + 1], true);
+        if (offset == 0 && *arguments) {
+            svcSleepThread(250 * MILLISECOND);
+            set_playing(session, memory, false);
+            svcSleepThread(500 * MILLISECOND);
+            set_playing(session, memory, true);
+        }
         svcSleepThread(MILLISECOND);
     }
-    EQUAL(milliseconds_since(began) / 10, 100);
+    EQUAL(milliseconds_since(began) / 10, *arguments ? 150 : 100);
 }
 
 RUN_PARTS(PART(dsp), PART(csnd))

@@ -33,6 +33,12 @@ DEFINE_PART(long_join)
     threadJoin(threadCreate(sleep_long, NULL, 4096, 0x20, -2, false), FOREVER);
 }
 
+/* Only one negative time means for ever. */
+DEFINE_PART(sleeps)
+{
+    svcSleepThread(strtoll(arguments[0], NULL, 0));
+}
+
 /* Redraws one prompt while it polls. With an argument, it counts instead, and ends. */
 DEFINE_PART(prompt)
 {
@@ -73,4 +79,4 @@ DEFINE_PART(server)
 }
 
 RUN_PARTS(PART(deadlock), PART(long_join), PART(prompt), PART(animation), PART(frames),
-          PART(server))
+          PART(server), PART(sleeps))

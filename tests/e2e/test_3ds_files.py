@@ -99,6 +99,15 @@ def test_a_folder_becomes_a_romfs(image):
     assert {name: romfs_file(image, name) for name in ASSETS} == ASSETS
 
 
+def test_only_the_titles_that_hold_the_version_are_there():
+    for title, version in (0x17302, b"\0\x11\x0b\0U"), (0x16302, b"\0\0\x32\0U"):
+        image = files("dump_title", title).assert_clean().stdout_bytes
+        assert romfs_file(image, "version.bin") == version.ljust(8, b"\0")
+    result = files("dump_title", 0x10302)
+    assert result.status == 3
+    assert "000400db00010302 is Nintendo's" in result.stderr
+
+
 def test_a_romfs_comes_from_an_image_or_a_3dsx(image, tmp_path):
     packed = make_3dsx("files", image)
     for data in image, b"IVFC".ljust(0x1000, b"\0") + image, packed:

@@ -62,6 +62,27 @@ def test_streams_arrive_once_each(stripped):
     assert (result.stdout, result.stderr) == ("on the console\n", "a message\nin pieces\n")
 
 
+def test_clearing_the_console_ends_the_line(stripped):
+    for program in rom("3ds", "endings"), stripped("endings"):
+        assert faultline(program, "redraws").assert_clean().stdout == "score 1\nscore 2\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("ptm:sysm", 0x407, 3), ("ptm:sysm", 0x409, 2), ("APT:U", 0x4E, 0), ("ns:s", 0x16, 0)],
+)
+def test_switching_the_console_off_ends_the_run(command):
+    result = faultline(rom("3ds", "endings"), "switches_off", *command)
+    assert result.assert_clean().stdout == "closing\n"
+
+
+def test_a_sleep_of_minus_one_is_endless():
+    faultline(rom("3ds", "stuck"), "sleeps", -2).assert_clean()
+    result = faultline(rom("3ds", "stuck"), "sleeps", -1)
+    assert result.status == 124
+    assert "an endless sleep" in result.stderr
+
+
 @pytest.mark.parametrize(("given", "status"), [(0, 0), (101, 101), (-1, 255), (256, 1)])
 def test_the_status_is_the_programs_own(given, status):
     assert faultline(rom("3ds", "endings"), "status", given).status == status

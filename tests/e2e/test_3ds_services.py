@@ -22,6 +22,15 @@ def test_ordinary_requests_are_answered_quietly_and_traced():
     assert "svcControlMemory(operation=0x3, address=0x8000000," in trace
 
 
+def test_settings_sensors_and_titles_are_there_as_libctru_asks():
+    faultline(rom("3ds", "requests"), "more_facts").assert_clean()
+
+
+@pytest.mark.parametrize("part", ["closing", "state", "names"])
+def test_sockets_do_what_needs_no_network(part):
+    faultline(rom("3ds", "sockets"), part).assert_clean()
+
+
 def test_what_is_not_implemented_fails_by_name_once():
     result = faultline(rom("3ds", "requests"), "unknown", report=True)
     assert result.status == 0
@@ -112,9 +121,9 @@ def test_the_shared_font_has_upright_letters(letter):
     assert inked[0] > 4 * inked[-1]
 
 
-@pytest.mark.parametrize("part", ["dsp", "csnd"])
+@pytest.mark.parametrize("part", ["dsp", "csnd", "csnd paused"])
 def test_sound_keeps_time(part):
-    faultline(rom("3ds", "sound"), part).assert_clean()
+    faultline(rom("3ds", "sound"), *part.split()).assert_clean()
 
 
 @pytest.fixture
@@ -237,6 +246,16 @@ def test_the_error_dialogue_goes_to_stderr_as_text():
     result = faultline(rom("3ds", "input"), "error_dialogue")
     assert result.status == 0
     assert re.fullmatch("Café [^\x1b]*closed\n", result.stderr)
+
+
+def test_a_system_applet_returns_once_the_program_waits():
+    result = faultline(rom("3ds", "input"), "system_applet", report=True)
+    assert result.status == 0
+    assert "applet 0x114" in result.finding("unimplemented")["message"]
+
+
+def test_the_missing_c_stick_is_sampled_all_the_same():
+    faultline(rom("3ds", "input"), "stick").assert_clean()
 
 
 @pytest.fixture

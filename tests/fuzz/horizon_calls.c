@@ -16,7 +16,7 @@ static const Service *const services[] = {
     &ac_service,  &am_service,   &apt_service,   &cfg_service, &csnd_service, &dsp_service,
     &fs_service,  &errf_service, &gsp_service,   &hid_service, &http_service, &iru_service,
     &lcd_service, &mcu_service,  &irrst_service, &mic_service, &ndm_service,  &nor_service,
-    &nwm_service, &ps_service,   &ptm_service,   &soc_service, &ssl_service,
+    &nwm_service, &ps_service,   &ptm_service,   &soc_service, &ssl_service,  &ns_service,
 };
 
 static const char *const words[] = {"",        "/",     "/file", "/folder", "/folder/file",

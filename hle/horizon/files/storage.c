@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct Storage {
-    Volume *card, *firmware;
+    Volume *card, *stand_ins;
     SaveData *saves;
     size_t save_count;
 } Storage;
@@ -69,12 +69,17 @@ int storage_open(Volume *volume, const char *path, bool for_writing, bool create
     return (*file)->kind == NODE_FILE ? node_open(*file, for_writing) : -EISDIR;
 }
 
-int storage_open_firmware(Horizon *h, Node **file)
+Volume *storage_stand_ins(Horizon *h)
 {
     Storage *storage = STATE(h, storage);
-    if (!storage->firmware)
-        storage->firmware = volume_in_memory(h);
-    int error = storage_open(storage->firmware, "blank", false, true, file);
+    if (!storage->stand_ins)
+        storage->stand_ins = volume_in_memory(h);
+    return storage->stand_ins;
+}
+
+int storage_open_firmware(Horizon *h, Node **file)
+{
+    int error = storage_open(storage_stand_ins(h), "blank", false, true, file);
     if (!error && (error = node_resize(*file, FIRMWARE_SIZE)))
         node_close(*file);
     return error;

@@ -25,6 +25,8 @@ SaveData *storage_save(Horizon *h, uint32_t archive, uint64_t id);
 MUST_CHECK int storage_open(Volume *volume, const char *path, bool for_writing, bool create,
                             Node **file);
 
+/* Holds the files that take the place of Nintendo's. No path of the program's leads there. */
+Volume *storage_stand_ins(Horizon *h);
 /* Opens a blank file that stands in for the DSP's firmware. */
 MUST_CHECK int storage_open_firmware(Horizon *h, Node **file);
 

@@ -304,6 +304,7 @@ Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
     device_write(h, caller->block + MESSAGE_OFFSET, reply.words, reply.length * sizeof(uint32_t));
     if (h->machine->outcome.kind == OUTCOME_RUNNING && !caller->runs_alone) {
         caller->wait.reply = request.awaited;
+        caller->wait.sockets = request.sockets;
         thread_wait(caller, WAIT_SERVICE, request.delay_ns);
     }
     return RESULT_OK;

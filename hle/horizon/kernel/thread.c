@@ -152,9 +152,9 @@ Result svc_exit_thread(Horizon *h, Thread *caller, uint32_t *r)
 Result svc_sleep_thread(Horizon *h, Thread *caller, uint32_t *r)
 {
     (void)h;
-    /* Frame limiters pass a negative time when they run late. */
+    /* Frame limiters pass other negative times when they run late. */
     int64_t duration = (int64_t)join_words(r[0], r[1]);
-    thread_wait(caller, WAIT_SLEEP, duration <= 0 ? YIELD_NS : duration);
+    thread_wait(caller, WAIT_SLEEP, duration > 0 || duration == FOREVER ? duration : YIELD_NS);
     return RESULT_OK;
 }
 

@@ -30,6 +30,7 @@ typedef struct ThreadWait {
     bool all;
     uint32_t address;
     const char *reply; /* what the service is to deliver */
+    uint64_t sockets;  /* a bit for each one that the reply is about */
 } ThreadWait;
 
 struct Thread {
@@ -77,3 +78,5 @@ void thread_describe_wait(const Thread *thread, char *text, size_t room);
 
 /* Wakes the threads that `object` now satisfies, the most urgent first. */
 void wake_waiters(Horizon *h, Object *object);
+/* Delivers the replies that are held back for any of these sockets. */
+void wake_service_waiters(Horizon *h, uint64_t sockets);

@@ -97,6 +97,15 @@ void wake_waiters(Horizon *h, Object *object)
     }
 }
 
+void wake_service_waiters(Horizon *h, uint64_t sockets)
+{
+    Thread *thread;
+    TAILQ_FOREACH (thread, &h->threads, link) {
+        if (thread->wait.kind == WAIT_SERVICE && thread->wait.sockets & sockets)
+            wake(thread);
+    }
+}
+
 static Result wait_for_handles(Thread *caller, const Handle *handles, uint32_t count,
                                int64_t timeout_ns, uint32_t *index)
 {
@@ -219,7 +228,7 @@ void thread_describe_wait(const Thread *thread, char *text, size_t room)
         if (symbols_at(thread->horizon->machine->symbols, wait->address, &symbol))
             line_add(&line, " (%s)", symbol.name);
     } else if (wait->object_count == 0) {
-        line_add(&line, "the end of its sleep");
+        line_add(&line, "the end of %s sleep", wait->timed ? "its" : "an endless");
     } else {
         for (uint32_t i = 0; i < wait->object_count; i++) {
             line_add(&line, "%s", i == 0 ? "" : wait->all ? " and " : " or ");

@@ -34,6 +34,7 @@ typedef struct RuntimeHooks {
     uint32_t image_end;
     uint32_t devices, descriptors;     /* newlib's tables */
     uint32_t console_pointer, console; /* libctru's currentConsole, and its last value */
+    uint64_t first_cursor;
     bool exiting;
 } RuntimeHooks;
 
@@ -268,13 +269,34 @@ static uint32_t find_console_pointer(Horizon *h)
     return 0;
 }
 
+/* Its column and row follow the font and the framebuffer. */
+static uint64_t console_cursor(Horizon *h)
+{
+    uint64_t cursor;
+    device_read(h, device_word(h, h->hooks->console_pointer) + 12, &cursor, sizeof cursor);
+    return cursor;
+}
+
+/*
+ * consoleClear writes nothing, and shows only in that the cursor is back where it began. That is
+ * 0,0 or 1,1, by libctru's version.
+ */
+static bool cursor_is_home(Horizon *h)
+{
+    uint64_t home = h->hooks->first_cursor;
+    return h->hooks->console_pointer && (home == 0 || home == join_words(1, 1)) &&
+           console_cursor(h) == home;
+}
+
 static void console_write(Horizon *h, Thread *thread)
 {
     RuntimeHooks *hooks = h->hooks;
-    if (!hooks->console)
+    if (!hooks->console) {
         hooks->console_pointer = find_console_pointer(h);
+        hooks->first_cursor = console_cursor(h);
+    }
     uint32_t console = device_word(h, hooks->console_pointer) | 1;
-    if (console != hooks->console)
+    if (console != hooks->console || cursor_is_home(h))
         output_change_console(h);
     hooks->console = console;
     const Registers *regs = thread_registers(thread);

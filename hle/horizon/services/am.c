@@ -13,10 +13,12 @@ static const Command commands[] = {
     ANSWER(0x08, GetTicketCount, IN(), OUT(U32), 0),
     ANSWER(0x09, GetTicketList, IN(U32, U32, BUFFER_W), OUT(U32), 0),
     ANSWER(0x0a, GetDeviceId, IN(), OUT(U32, U32), 0, DEVICE_ID),
-    ANSWER(0x0b, GetPendingTitleCount, IN(U32, U32), OUT(U32), 0),
-    ANSWER(0x0c, GetPendingTitleList, IN(U32, U32, U32, BUFFER_W), OUT(U32), 0),
+    ANSWER(0x0b, GetNumPendingTitles, IN(U32), OUT(U32), 0),
+    ANSWER(0x0c, GetPendingTitleList, IN(U32, U32, BUFFER_W), OUT(U32), 0),
     NO_EFFECT(0x18, InitializeExternalTitleDatabase, IN(U32, U32), "it is there, and empty"),
     ANSWER(0x19, QueryAvailableExternalTitleDatabase, IN(U32), OUT(U32), true),
+    ANSWER(0x23, GetNumImportTitleContexts, IN(U32, U32), OUT(U32), 0),
+    ANSWER(0x24, GetImportTitleContextList, IN(U32, U32, U32, BUFFER_W), OUT(U32), 0),
 };
 
 const Service am_service = {"am", COMMANDS(commands)};

@@ -83,26 +83,29 @@ void applet_start(Horizon *h, const Thread *caller, uint32_t id, const Value *st
     object_release(h, applet->memory);
     *applet = (Applet){.id = id, .memory = object_retain(memory)};
     applet->size = (uint32_t)buffer_read(h, state, &applet->state, sizeof applet->state);
-    if (id == APPLET_KEYBOARD)
-        return;
     if (id == APPLET_ERROR)
         show_error(h, &applet->state.error);
     else if (id == APPLET_MII_SELECTOR)
         applet->state.no_mii_selected = true;
-    else
+    else if (id != APPLET_KEYBOARD)
         findings_unimplemented(h->machine, caller->task->thread,
                                "applet 0x%x is not implemented, and closes at once", id);
-    close_applet(h, applet);
 }
 
-bool applet_is_open(const Horizon *h)
+void applet_take_turn(Horizon *h)
 {
-    return h->applet && h->applet->id;
+    if (h->applet && h->applet->id && h->applet->id != APPLET_KEYBOARD)
+        close_applet(h, h->applet);
+}
+
+bool keyboard_is_open(const Horizon *h)
+{
+    return h->applet && h->applet->id == APPLET_KEYBOARD;
 }
 
 bool applet_wants_text(const Horizon *h)
 {
-    return applet_is_open(h) && !h->applet->filtering;
+    return keyboard_is_open(h) && !h->applet->filtering;
 }
 
 bool applet_type(Horizon *h, const char *text)

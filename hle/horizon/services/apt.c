@@ -1,6 +1,7 @@
 /* APT, the applet manager: starting and closing, library applets, and the shared font. */
 #include "hle/horizon/services/apt.h"
 
+#include "hle/horizon/frames.h"
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/applet.h"
@@ -153,11 +154,25 @@ static Result send_parameter(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result start_applet(Horizon *h, Request *request)
+/* The program sends it the screens afterwards, so it answers only once the program waits. */
+static Result start_system_applet(Horizon *h, Request *request)
 {
     applet_start(h, request->caller, (uint32_t)request->in[0].number, &request->in[3],
                  object_as(request->in[2].object, &block_type));
     return RESULT_OK;
+}
+
+static Result give_way(Horizon *h, Request *request)
+{
+    (void)request;
+    applet_take_turn(h);
+    return RESULT_OK;
+}
+
+static Result start_library_applet(Horizon *h, Request *request)
+{
+    start_system_applet(h, request);
+    return give_way(h, request);
 }
 
 /* As if the user went straight back. */
@@ -168,10 +183,10 @@ static Result jump_to_home_menu(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-/* The system tells the program to make way. The run ends with it. */
-static Result jump_to_application(Horizon *h, Request *request)
+Result order_to_close(Horizon *h, Request *request)
 {
     (void)request;
+    frames_end_soon(h);
     apt_of(h)->notification = SIGNAL_ORDER_TO_CLOSE;
     event_signal(h, h->apt->notification_event);
     return RESULT_OK;
@@ -240,21 +255,22 @@ static const Command commands[] = {
     NO_EFFECT(0x17, FinishPreloadingLibraryApplet, IN(U32), "applets are always ready"),
     NO_EFFECT(0x18, PrepareToStartLibraryApplet, IN(U32), "applets are always ready"),
     NO_EFFECT(0x19, PrepareToStartSystemApplet, IN(U32), "applets are always ready"),
-    COMMAND(0x1e, StartLibraryApplet, start_applet, IN(U32, U32, HANDLE, STATIC), OUT()),
-    COMMAND(0x1f, StartSystemApplet, start_applet, IN(U32, U32, HANDLE, STATIC), OUT()),
+    COMMAND(0x1e, StartLibraryApplet, start_library_applet, IN(U32, U32, HANDLE, STATIC), OUT()),
+    COMMAND(0x1f, StartSystemApplet, start_system_applet, IN(U32, U32, HANDLE, STATIC), OUT()),
     NO_EFFECT(0x22, PrepareToCloseApplication, IN(U32), "the program exits by itself"),
     NO_EFFECT(0x27, CloseApplication, IN(U32, HANDLE, STATIC), "the program exits by itself"),
     NO_EFFECT(0x2b, PrepareToJumpToHomeMenu, IN(), "the menu is always ready"),
     COMMAND(0x2c, JumpToHomeMenu, jump_to_home_menu, IN(U32, HANDLE, STATIC), OUT()),
     NO_EFFECT(0x31, PrepareToDoApplicationJump, IN(U32, U64, U32), "the run ends at the jump"),
-    COMMAND(0x32, DoApplicationJump, jump_to_application, IN(U32, U32, STATIC, STATIC), OUT()),
+    COMMAND(0x32, DoApplicationJump, order_to_close, IN(U32, U32, STATIC, STATIC), OUT()),
     ANSWER(0x35, ReceiveDeliverArg, IN(U32, U32), OUT(U64, U32, STATIC, STATIC), 0, false),
     NO_EFFECT(0x3e, ReplySleepQuery, IN(U32, U32), "the console never sleeps"),
     NO_EFFECT(0x3f, ReplySleepNotificationComplete, IN(U32), "the console never sleeps"),
     NO_EFFECT(0x40, SendCaptureBufferInfo, IN(U32, STATIC), "applets draw nothing"),
-    NO_EFFECT(0x43, NotifyToWait, IN(U32), "no other program waits its turn"),
+    COMMAND(0x43, NotifyToWait, give_way, IN(U32), OUT()),
     COMMAND(0x44, GetSharedFont, get_shared_font, IN(), OUT(U32, HANDLE)),
     COMMAND(0x4b, AppletUtility, applet_utility, IN(U32, U32, U32, STATIC), OUT(U32, STATIC)),
+    COMMAND(0x4e, HardwareResetAsync, order_to_close, IN(), OUT()),
     COMMAND(0x4f, SetAppCpuTimeLimit, set_cpu_time_limit, IN(U32, U32), OUT()),
     COMMAND(0x50, GetAppCpuTimeLimit, get_cpu_time_limit, IN(U32), OUT(U32)),
     NO_EFFECT(0x55, SetScreenCapturePostPermission, IN(U32), "there is nowhere to post"),

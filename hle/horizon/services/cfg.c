@@ -12,7 +12,9 @@ enum {
     ENGLISH = 1,
     STEREO = 1,
     COUNTRY_USA = 49,
-    CODE_USA = 'U' | 'S' << 8
+    CODE_USA = 'U' | 'S' << 8,
+    NAME_SIZE = 0x80,
+    NAMES_SIZE = 16 * NAME_SIZE, /* a place has a name for each language */
 };
 
 static const struct {
@@ -28,12 +30,19 @@ static const struct {
     SETTING(0x00050001, 2, uint8_t, 0, 5), /* power saving, and brightness */
     SETTING(0x00050005, 32, float, 62, 289, 76.8F, 46.08F, 10, 5, 55.58F, 21.57F), /* stereo */
     SETTING(0x00070001, 1, uint8_t, STEREO),
+    SETTING(0x00090000, 8, uint32_t, DEVICE_ID),
     SETTING(0x00090001, 8, uint32_t, DEVICE_ID),
+    SETTING(0x00090002, 4, uint16_t, (uint16_t)DEVICE_ID),
     SETTING(0x000a0000, 28, uint16_t, u"faultline"), /* the user's name */
     SETTING(0x000a0001, 2, uint8_t, 1, 1),           /* birthday */
     SETTING(0x000a0002, 1, uint8_t, ENGLISH),
     SETTING(0x000b0000, 4, uint8_t, 0, 0, 0, COUNTRY_USA),
-    SETTING(0x000c0000, 192, uint8_t, 0),        /* parental controls */
+    SETTING(0x000b0001, NAMES_SIZE, uint16_t, u"United States"),
+    SETTING(0x000b0002, NAMES_SIZE, uint16_t, 0), /* the state, which is not set */
+    SETTING(0x000b0003, 4, uint8_t, 0),           /* latitude and longitude */
+    SETTING(0x000c0000, 192, uint8_t, 0),         /* parental controls */
+    SETTING(0x000c0001, 20, uint8_t, 0),
+    SETTING(0x000c0002, 512, uint8_t, 0),
     SETTING(0x000d0000, 4, uint8_t, 0x7f, 0x7f), /* the accepted agreement */
     SETTING(0x000f0004, 4, uint8_t, MODEL_3DS),
     SETTING(0x00130000, 4, uint8_t, 0), /* debug mode */
@@ -45,10 +54,12 @@ static Result get_setting(Horizon *h, Request *request)
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         if (settings[i].id != id)
             continue;
-        uint8_t value[256] = {0};
+        uint8_t value[NAMES_SIZE] = {0};
         if (request->in[0].number != settings[i].size)
             return RESULT_WRONG_SIZE;
-        memcpy(value, settings[i].start, settings[i].start_size);
+        size_t step = settings[i].size == NAMES_SIZE ? NAME_SIZE : sizeof value;
+        for (size_t at = 0; at < sizeof value; at += step)
+            memcpy(value + at, settings[i].start, settings[i].start_size);
         buffer_write(h, &request->in[2], value, settings[i].size);
         return RESULT_OK;
     }

@@ -37,6 +37,7 @@ typedef struct SoundCommand {
 typedef struct SoundChannel {
     uint32_t encoding, looping, period, size;
     uint64_t end_tick;
+    uint64_t paused_tick; /* 0 unless it was paused while it played */
 } SoundChannel;
 
 typedef struct Csnd {
@@ -48,6 +49,7 @@ typedef struct Csnd {
 static void set_playing(Horizon *h, SoundChannel *channel, bool playing)
 {
     static const unsigned bits_per_sample[] = {8, 16, 4};
+    channel->paused_tick = 0;
     if (!playing)
         channel->end_tick = 0;
     else if (channel->looping != LOOP_ONCE || channel->encoding == ENCODING_TONE)
@@ -58,11 +60,30 @@ static void set_playing(Horizon *h, SoundChannel *channel, bool playing)
                                                channel->period * TICKS_PER_PERIOD;
 }
 
+static bool is_playing(const Horizon *h, const SoundChannel *channel)
+{
+    return !channel->paused_tick && now_ticks(h) < channel->end_tick;
+}
+
+static void set_paused(Horizon *h, SoundChannel *channel, bool paused)
+{
+    if (paused) {
+        if (is_playing(h, channel))
+            channel->paused_tick = now_ticks(h);
+    } else if (channel->paused_tick) {
+        if (channel->end_tick != UINT64_MAX)
+            channel->end_tick += now_ticks(h) - channel->paused_tick;
+        channel->paused_tick = 0;
+    } else if (!is_playing(h, channel)) {
+        set_playing(h, channel, true);
+    }
+}
+
 static void update_info(Horizon *h)
 {
     const Csnd *csnd = h->csnd;
     for (uint32_t i = FIRST_FREE_CHANNEL; i < CHANNEL_COUNT; i++) {
-        uint8_t active = now_ticks(h) < csnd->channels[i].end_tick;
+        uint8_t active = is_playing(h, &csnd->channels[i]);
         block_write(h, csnd->block,
                     csnd->info_offset + (i - FIRST_FREE_CHANNEL) * CHANNEL_INFO_SIZE, &active,
                     sizeof active);
@@ -76,8 +97,10 @@ static void apply(Horizon *h, const SoundCommand *command)
     SoundChannel *channel = &h->csnd->channels[words[0] % CHANNEL_COUNT];
     switch (command->id) {
     case SET_PLAYING_AND_RESET:
-    case SET_PLAYING:
         set_playing(h, channel, words[1]);
+        break;
+    case SET_PLAYING:
+        set_paused(h, channel, !words[1]);
         break;
     case SET_ENCODING:
         channel->encoding = words[1] & 3;
@@ -95,7 +118,7 @@ static void apply(Horizon *h, const SoundCommand *command)
     case SET_TONE_REGISTERS:
     case SET_NOISE_REGISTERS:
         *channel = (SoundChannel){command->id == SET_REGISTERS ? words[0] >> 12 & 3 : ENCODING_TONE,
-                                  words[0] >> 10 & 3, words[0] >> 16, words[5], 0};
+                                  words[0] >> 10 & 3, words[0] >> 16, .size = words[5]};
         set_playing(h, channel, words[0] & REGISTER_ENABLE);
         break;
     case UPDATE_INFO:

@@ -137,6 +137,9 @@ static Result write_pipe(Horizon *h, Request *request)
     stop(h, request);
     if (order == AUDIO_START || order == AUDIO_RESUME)
         start(h, order == AUDIO_START);
+    /* The program's sound thread waits for this answer with a lock held. */
+    if (order == AUDIO_SUSPEND)
+        event_signal(h, h->dsp->interrupt_event);
     return RESULT_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "hle/horizon/services/fs.h"
 
 #include "hle/horizon/files/romfs.h"
+#include "hle/horizon/files/version.h"
 #include "hle/horizon/services/services.h"
 #include "hle/horizon/text.h"
 
@@ -14,6 +15,8 @@
 #define RESULT_FS_NO_ARCHIVE 0xc8804465U
 #define RESULT_FS_NO_MEDIUM 0xc8804464U
 #define RESULT_FS_NO_SAVE 0xc8a04478U
+/* By this one, libctru's rename knows to delete the target and try again. */
+#define RESULT_FS_TARGET_EXISTS 0xc82047fcU
 
 enum {
     ARCHIVE_ROMFS = 3,
@@ -270,9 +273,12 @@ static Result open_at(Horizon *h, Request *request, Place *place, uint32_t flags
     return fs_result(error);
 }
 
-/* The program gets the whole image as one file. */
-static Result open_romfs(Horizon *h, Request *request)
+/* The program gets the whole image as one file. Other paths name parts that only a title has. */
+static Result open_romfs(Horizon *h, Request *request, const Value *path)
 {
+    uint32_t part = 0;
+    if (buffer_read(h, path, &part, sizeof part) == sizeof part && part != 0)
+        return RESULT_FS_NOT_FOUND;
     uint64_t size = romfs_find(h);
     request->out[0].object = size ? romfs_session(h, size) : NULL;
     return size ? RESULT_OK : RESULT_FS_NO_MEDIUM;
@@ -281,16 +287,29 @@ static Result open_romfs(Horizon *h, Request *request)
 static Result open_file(Horizon *h, Request *request)
 {
     if (request->in[1].number == ROMFS_HANDLE)
-        return open_romfs(h, request);
+        return open_romfs(h, request, &request->in[6]);
     Place place;
     Result result = locate_usual(h, request, 6, &place);
     return failed(result) ? result : open_at(h, request, &place, (uint32_t)request->in[4].number);
 }
 
+static bool open_version_title(Horizon *h, Request *request)
+{
+    uint64_t title = 0;
+    Node *image;
+    buffer_read(h, &request->in[8], &title, sizeof title);
+    if (version_open_title(h, title, &image))
+        return false;
+    request->out[0].object = file_session(h, image, OPEN_READ);
+    return true;
+}
+
 static Result open_file_directly(Horizon *h, Request *request)
 {
+    if (request->in[1].number == ARCHIVE_TITLE && open_version_title(h, request))
+        return RESULT_OK;
     if (request->in[1].number == ARCHIVE_ROMFS)
-        return open_romfs(h, request);
+        return open_romfs(h, request, &request->in[9]);
     uint64_t archive;
     Place place;
     Result result = find_archive(h, request, request->in[1].number, &request->in[8], &archive);
@@ -392,7 +411,8 @@ static Result move_entry(Horizon *h, Request *request, NodeKind kind)
             locate(h, request, request->in[4].number, request->in[5].number, &request->in[8], &to);
     if (failed(result))
         return result;
-    return fs_result(to.volume == entry->volume ? node_move(entry, to.path) : -EINVAL);
+    int error = to.volume == entry->volume ? node_move(entry, to.path) : -EINVAL;
+    return error == -EEXIST ? RESULT_FS_TARGET_EXISTS : fs_result(error);
 }
 
 static Result rename_file(Horizon *h, Request *request)

@@ -2,7 +2,6 @@
 
 #include "hle/horizon/frames.h"
 #include "hle/horizon/kernel/memory.h"
-#include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/services.h"
 
 enum {
@@ -43,7 +42,7 @@ _Static_assert(offsetof(SharedPage, acceleration_header) == 0x108, "as libctru r
 
 typedef struct Hid {
     MemoryBlock *block;
-    KernelEvent *events[EVENT_COUNT];
+    KernelEvent *events[EVENT_COUNT], *stick_event;
     Controls controls;
     uint32_t held_before;
     bool watched;
@@ -98,6 +97,15 @@ void hid_update(Horizon *h, const Controls *controls)
     }
     for (size_t i = 0; i < SENSOR_EVENTS_END; i++)
         event_signal(h, hid->events[i]);
+    event_signal(h, hid->stick_event);
+}
+
+KernelEvent *hid_stick_event(Horizon *h)
+{
+    Hid *hid = STATE(h, hid);
+    if (!hid->stick_event)
+        hid->stick_event = event_create(h, RESET_ONE_SHOT, "a sample of the C stick");
+    return object_retain(hid->stick_event);
 }
 
 void hid_watch(Horizon *h)

@@ -1,10 +1,12 @@
 /* Buttons, circle pad and touch screen, which a program reads from a shared page. */
 #pragma once
 
-#include "hle/horizon/horizon.h"
+#include "hle/horizon/kernel/sync.h"
 
 /* Call once a frame. */
 void hid_update(Horizon *h, const Controls *controls);
+/* Signalled with each sample, as the pad's are. The caller gets a reference. */
+KernelEvent *hid_stick_event(Horizon *h);
 
 /*
  * Reading the page takes no system call. To notice the next read, hid_watch takes the page's

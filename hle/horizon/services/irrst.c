@@ -1,12 +1,12 @@
 /* ir:rst, the C stick and the ZL and ZR buttons, which this console lacks. */
 #include "hle/horizon/kernel/memory.h"
-#include "hle/horizon/kernel/sync.h"
+#include "hle/horizon/services/hid.h"
 #include "hle/horizon/services/services.h"
 
 static Result get_handles(Horizon *h, Request *request)
 {
     request->out[0].object = block_create(h, GUEST_PAGE_SIZE, "C stick state");
-    request->out[1].object = event_create(h, RESET_ONE_SHOT, "the C stick");
+    request->out[1].object = hid_stick_event(h);
     return RESULT_OK;
 }
 

@@ -3,7 +3,7 @@
 #include "hle/horizon/services/services.h"
 
 typedef struct Mic {
-    uint8_t gain, power;
+    uint8_t gain, power, clamp;
 } Mic;
 
 static Result set_gain(Horizon *h, Request *request)
@@ -30,6 +30,18 @@ static Result get_power(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
+static Result set_clamp(Horizon *h, Request *request)
+{
+    STATE(h, mic)->clamp = (uint8_t)request->in[0].number;
+    return RESULT_OK;
+}
+
+static Result get_clamp(Horizon *h, Request *request)
+{
+    request->out[0].number = STATE(h, mic)->clamp;
+    return RESULT_OK;
+}
+
 static Result get_event(Horizon *h, Request *request)
 {
     request->out[0].object = event_create(h, RESET_ONE_SHOT, "samples from the microphone");
@@ -50,7 +62,8 @@ static const Command commands[] = {
     COMMAND(0x09, GetGain, get_gain, IN(), OUT(U32)),
     COMMAND(0x0a, SetPower, set_power, IN(U32), OUT()),
     COMMAND(0x0b, GetPower, get_power, IN(), OUT(U32)),
-    NO_EFFECT(0x0d, SetClamp, IN(U32), SILENT),
+    COMMAND(0x0d, SetClamp, set_clamp, IN(U32), OUT()),
+    COMMAND(0x0e, GetClamp, get_clamp, IN(), OUT(U32)),
     NO_EFFECT(0x0f, SetAllowShellClosed, IN(U32), "the console stays open"),
 };
 

@@ -22,6 +22,8 @@ static const Command commands[] = {
     COMMAND(0x00b, GetStepHistory, get_step_history, IN(U32, U64, BUFFER_W), OUT()),
     ANSWER(0x00c, GetTotalStepCount, IN(), OUT(U32), 0),
     COMMAND(0x401, GetSystemTime, get_time, IN(), OUT(U64)),
+    COMMAND(0x407, ShutdownAsync, order_to_close, IN(U32, U64), OUT()),
+    COMMAND(0x409, RebootAsync, order_to_close, IN(U64), OUT()),
     ANSWER(0x40a, CheckNew3DS, IN(), OUT(U32), false),
     COMMAND(0x816, GetRtcTime, get_time, IN(), OUT(U64)),
     NO_EFFECT(0x818, ConfigureNew3DSCPU, IN(U32), "an original 3DS has one speed"),

@@ -6,7 +6,7 @@
 extern const Service ac_service, am_service, apt_service, cfg_service, csnd_service, dsp_service,
     errf_service, fs_service, gsp_service, hid_service, http_service, irrst_service, lcd_service,
     mcu_service, ndm_service, ps_service, ptm_service, soc_service, ssl_service;
-extern const Service iru_service, mic_service, nor_service, nwm_service;
+extern const Service iru_service, mic_service, nor_service, ns_service, nwm_service;
 
 #define MS_FROM_1970_TO_2000 INT64_C(946684800000)
 
@@ -16,3 +16,5 @@ extern const Service iru_service, mic_service, nor_service, nwm_service;
 
 /* For a command that takes a size and a buffer. */
 CommandHandler generate_random_bytes;
+/* For one that leaves for another title or switches the console off. The run ends with it. */
+CommandHandler order_to_close;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define RESULT_NO_SUCH_SERVICE 0xd0406401U
+#define RESULT_NO_SUCH_PORT 0xd8801bfaU
 
 typedef struct Entry {
     const char *name;
@@ -26,7 +27,7 @@ static const Entry directory[] = {
     {"mcu::HWC", &mcu_service},  {"ndm:u", &ndm_service},    {"nwm::EXT", &nwm_service},
     {"ps:ps", &ps_service},      {"ptm:gets", &ptm_service}, {"ptm:s", &ptm_service},
     {"ptm:sysm", &ptm_service},  {"ptm:u", &ptm_service},    {"soc:U", &soc_service},
-    {"ssl:C", &ssl_service},
+    {"ssl:C", &ssl_service},     {"ns:s", &ns_service},
 };
 
 /* An original 3DS's other services, which programs often open and never use. Commands fail. */
@@ -34,16 +35,15 @@ static const Entry directory[] = {
 #define BARE(text) {.name = text}
 /* clang-format on */
 static const Service bare_services[] = {
-    BARE("act:a"),    BARE("act:u"),    BARE("boss:M"),   BARE("boss:P"),   BARE("boss:U"),
-    BARE("cam:c"),    BARE("cam:q"),    BARE("cam:s"),    BARE("cam:u"),    BARE("cdc:CHK"),
-    BARE("cecd:ndm"), BARE("cecd:s"),   BARE("cecd:u"),   BARE("dlp:CLNT"), BARE("dlp:FKCL"),
-    BARE("dlp:SRVR"), BARE("frd:a"),    BARE("frd:n"),    BARE("frd:u"),    BARE("fs:LDR"),
-    BARE("fs:REG"),   BARE("hid:NFC"),  BARE("ir:USER"),  BARE("ldr:ro"),   BARE("Loader"),
-    BARE("news:s"),   BARE("news:u"),   BARE("nfc:m"),    BARE("nfc:u"),    BARE("nim:aoc"),
-    BARE("nim:s"),    BARE("nim:u"),    BARE("ns:c"),     BARE("ns:p"),     BARE("ns:s"),
-    BARE("nwm::INF"), BARE("nwm::SOC"), BARE("nwm::UDS"), BARE("pm:app"),   BARE("pm:dbg"),
-    BARE("ptm:play"), BARE("ptm:sets"), BARE("pxi:am9"),  BARE("pxi:dev"),  BARE("soc:P"),
-    BARE("y2r:u"),
+    BARE("act:a"),    BARE("act:u"),    BARE("boss:M"),  BARE("boss:P"),   BARE("boss:U"),
+    BARE("cam:c"),    BARE("cam:q"),    BARE("cam:s"),   BARE("cam:u"),    BARE("cdc:CHK"),
+    BARE("cecd:ndm"), BARE("cecd:s"),   BARE("cecd:u"),  BARE("dlp:CLNT"), BARE("dlp:FKCL"),
+    BARE("dlp:SRVR"), BARE("frd:a"),    BARE("frd:n"),   BARE("frd:u"),    BARE("fs:LDR"),
+    BARE("fs:REG"),   BARE("hid:NFC"),  BARE("ir:USER"), BARE("ldr:ro"),   BARE("Loader"),
+    BARE("news:s"),   BARE("news:u"),   BARE("nfc:m"),   BARE("nfc:u"),    BARE("nim:aoc"),
+    BARE("nim:s"),    BARE("nim:u"),    BARE("ns:c"),    BARE("ns:p"),     BARE("nwm::INF"),
+    BARE("nwm::SOC"), BARE("nwm::UDS"), BARE("pm:app"),  BARE("pm:dbg"),   BARE("ptm:play"),
+    BARE("ptm:sets"), BARE("pxi:am9"),  BARE("pxi:dev"), BARE("soc:P"),    BARE("y2r:u"),
 };
 
 /* A name is eight bytes, then its length. */
@@ -91,6 +91,7 @@ static const Command commands[] = {
     NO_EFFECT(0x01, RegisterClient, IN(PID), "there is one client"),
     COMMAND(0x02, EnableNotification, enable_notification, IN(), OUT(HANDLE)),
     COMMAND(0x05, GetServiceHandle, get_service, IN(WORDS(2), U32, U32), OUT(HANDLE)),
+    REFUSE(0x08, GetPort, IN(WORDS(2), U32, U32), RESULT_NO_SUCH_PORT),
     NO_EFFECT(0x09, Subscribe, IN(U32), "the system sends no notifications"),
     NO_EFFECT(0x0a, Unsubscribe, IN(U32), "the system sends no notifications"),
     ANSWER(0x0b, ReceiveNotification, IN(), OUT(U32), 0),

@@ -201,5 +201,6 @@ Pad pad_scan(void);
 
 /* Sends stdout and stderr to the console, which keeps text and draws nothing. */
 void consoleInit(void);
+void consoleClear(void);
 /* Sends stderr to svcOutputDebugString. */
 void consoleDebugInit(void);

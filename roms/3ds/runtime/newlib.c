@@ -18,6 +18,16 @@ _Noreturn void __ctru_exit(int status);
 static char console_text[2048];
 static size_t console_length;
 
+typedef struct Console {
+    const void *font;
+    u16 first_character, character_count;
+    void *pixels;
+    int column, row;
+} Console;
+
+static Console default_console = {.character_count = 256, .column = 1, .row = 1};
+Console *currentConsole = &default_console;
+
 static ssize_t null_write(struct _reent *context, void *file, const char *text, size_t length)
 {
     (void)context, (void)file, (void)text;
@@ -29,6 +39,7 @@ static ssize_t con_write(struct _reent *context, void *file, const char *text, s
     (void)context, (void)file;
     for (size_t i = 0; i < length; i++)
         ((volatile char *)console_text)[console_length++ % sizeof console_text] = text[i];
+    currentConsole->column += (int)length;
     return length;
 }
 
@@ -49,6 +60,11 @@ void consoleInit(void)
 {
     devoptab_list[STDOUT_FILENO] = devoptab_list[STDERR_FILENO] = &console_device;
     setvbuf(stdout, NULL, _IONBF, 0);
+}
+
+void consoleClear(void)
+{
+    currentConsole->column = 1;
 }
 
 void consoleDebugInit(void)
