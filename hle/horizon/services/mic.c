@@ -6,41 +6,22 @@ typedef struct Mic {
     uint8_t gain, power, clamp;
 } Mic;
 
-static Result set_gain(Horizon *h, Request *request)
-{
-    STATE(h, mic)->gain = (uint8_t)request->in[0].number;
-    return RESULT_OK;
-}
+/* Defines the commands that set and get one. */
+#define SETTING(name)                                                                              \
+    static Result set_##name(Horizon *h, Request *request)                                         \
+    {                                                                                              \
+        STATE(h, mic)->name = (uint8_t)request->in[0].number;                                      \
+        return RESULT_OK;                                                                          \
+    }                                                                                              \
+    static Result get_##name(Horizon *h, Request *request)                                         \
+    {                                                                                              \
+        request->out[0].number = STATE(h, mic)->name;                                              \
+        return RESULT_OK;                                                                          \
+    }
 
-static Result get_gain(Horizon *h, Request *request)
-{
-    request->out[0].number = STATE(h, mic)->gain;
-    return RESULT_OK;
-}
-
-static Result set_power(Horizon *h, Request *request)
-{
-    STATE(h, mic)->power = (uint8_t)request->in[0].number;
-    return RESULT_OK;
-}
-
-static Result get_power(Horizon *h, Request *request)
-{
-    request->out[0].number = STATE(h, mic)->power;
-    return RESULT_OK;
-}
-
-static Result set_clamp(Horizon *h, Request *request)
-{
-    STATE(h, mic)->clamp = (uint8_t)request->in[0].number;
-    return RESULT_OK;
-}
-
-static Result get_clamp(Horizon *h, Request *request)
-{
-    request->out[0].number = STATE(h, mic)->clamp;
-    return RESULT_OK;
-}
+SETTING(gain)
+SETTING(power)
+SETTING(clamp)
 
 static Result get_event(Horizon *h, Request *request)
 {
