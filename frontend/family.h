@@ -11,6 +11,9 @@ typedef struct Family {
     bool is_child;
     bool has_mailbox;
     int mailbox;
+    /* Of a recording, at the latest exec: */
+    RecordedStreams streams;
+    int recording_error;
 } Family;
 
 /* Call before the first fork or exec. */

@@ -5,17 +5,22 @@
 
 #include <errno.h>
 
+static int earlier_error; /* after a frame that was lost, no other may follow */
+
 static int write_frame(void *context, const void *data, size_t size)
 {
     OutputFile *file = context;
     Failure ignored;
+    if (earlier_error)
+        return earlier_error;
     return growing_open(file, &ignored) ? growing_write(file->fd, data, size) : errno;
 }
 
-void recording_prepare(Settings *settings)
+void recording_prepare(Settings *settings, int error_before_exec)
 {
+    earlier_error = error_before_exec;
     OutputFile *file = &settings->outputs[OUTPUT_RECORDING];
-    if (file->pattern && !settings->handover.given)
+    if (file->pattern && !settings->run.machine.is_child)
         settings->run.journal = journal_create(write_frame, file);
 }
 

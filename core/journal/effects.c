@@ -225,6 +225,27 @@ static bool keep_finding(Replay *replay, const Record *record)
     return finding != NULL;
 }
 
+static void adopt_findings(Replay *replay)
+{
+    Findings *findings = replay->machine->findings;
+    findings_clear(findings);
+    for (size_t i = 0; i < arrlenu(replay->findings); i++) {
+        findings_record(findings, NULL, replay->findings[i]);
+        findings_keep_latest(findings);
+    }
+    arrfree(replay->findings);
+}
+
+static bool end_program(Replay *replay, const Record *record)
+{
+    if (!replay_note_target(replay, record))
+        return false;
+    adopt_findings(replay);
+    replay->state = REPLAY_REPLACED;
+    (void)snprintf(replay->problem, sizeof replay->problem, "the program calls execve here");
+    return true;
+}
+
 static bool end_run(Replay *replay, const Record *record)
 {
     Machine *machine = replay->machine;
@@ -232,12 +253,7 @@ static bool end_run(Replay *replay, const Record *record)
     int code = (int)record->numbers[1];
     if (kind > OUTCOME_DEADLOCK || (kind != OUTCOME_EXIT && (code < 0 || code >= NSIG)))
         return false;
-    findings_clear(machine->findings);
-    for (size_t i = 0; i < arrlenu(replay->findings); i++) {
-        findings_record(machine->findings, NULL, replay->findings[i]);
-        findings_keep_latest(machine->findings);
-    }
-    arrfree(replay->findings);
+    adopt_findings(replay);
     machine->outcome = (Outcome){(OutcomeKind)kind, code};
     replay->state = kind == OUTCOME_RUNNING ? REPLAY_EXHAUSTED : REPLAY_ENDED;
     (void)snprintf(replay->problem, sizeof replay->problem, "%s", (const char *)record->bytes);
@@ -247,6 +263,7 @@ static bool end_run(Replay *replay, const Record *record)
 bool replay_apply(Replay *replay, const Record *record)
 {
     static bool (*const effects[RECORD_KIND_COUNT])(Replay *, const Record *) = {
+        [RECORD_MACHINE] = end_program,
         [RECORD_REGISTERS] = set_registers,
         [RECORD_THREAD] = describe_thread,
         [RECORD_THREAD_END] = end_thread,

@@ -45,7 +45,8 @@ struct Journal {
     uint64_t hurry_until_ns;
 
     Frame file;
-    bool damaged; /* after the last of `frames`, as opposed to cut short */
+    size_t last_part; /* the frame after its last header */
+    bool damaged;     /* after the last of `frames`, as opposed to cut short */
     ZSTD_DCtx *decompressor;
     uint8_t *unpacked;
     size_t unpacked_frame; /* plus one */
@@ -91,13 +92,18 @@ Journal *journal_open(const char *path, Failure *failure)
         return NULL;
     }
     const Frame *file = &journal->file;
+    bool follows_header = false;
     for (size_t at = sizeof header, size; at < file->size; at += size) {
         size = ZSTD_findFrameCompressedSize(file->bytes + at, file->size - at);
         if (ZSTD_isError(size)) {
             journal->damaged = ZSTD_getErrorCode(size) != ZSTD_error_srcSize_wrong;
             break;
         }
-        arrput(journal->frames, ((Frame){file->bytes + at, size}));
+        if (follows_header)
+            journal->last_part = arrlenu(journal->frames);
+        follows_header = size == sizeof header && memcmp(file->bytes + at, header, size) == 0;
+        if (!follows_header)
+            arrput(journal->frames, ((Frame){file->bytes + at, size}));
     }
     return journal;
 }
@@ -236,4 +242,9 @@ JournalRead journal_read(Journal *journal, JournalCursor *cursor, Record *record
 JournalCursor journal_end(const Journal *journal)
 {
     return (JournalCursor){arrlenu(journal->frames), arrlenu(journal->tail)};
+}
+
+JournalCursor journal_last_part(const Journal *journal)
+{
+    return (JournalCursor){journal->last_part, 0};
 }

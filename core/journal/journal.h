@@ -30,8 +30,8 @@ typedef enum RecordKind {
     RECORD_SYMBOLS,      /* start, end, offset or bias, is image, file; path, or none to remove */
     RECORD_OUTPUT,       /* RecordedStream; data */
     RECORD_SHARED,       /* ; name of memory that others can change unseen */
-    RECORD_FINDING,      /* ; JSON. Those before RECORD_END replace what the replay has found */
-    RECORD_END,          /* outcome, code; why it stops, if the outcome is none */
+    RECORD_FINDING, /* ; JSON. Those before a program's end replace what the replay has found */
+    RECORD_END,     /* outcome, code; why it stops, if the outcome is none */
     RECORD_KIND_COUNT,
 } RecordKind;
 
@@ -92,3 +92,5 @@ typedef enum JournalRead {
 
 JournalRead journal_read(Journal *journal, JournalCursor *cursor, Record *record);
 JournalCursor journal_end(const Journal *journal);
+/* After an exec, a file goes on with a header and a RECORD_MACHINE of the new program's. */
+JournalCursor journal_last_part(const Journal *journal);

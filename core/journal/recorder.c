@@ -15,6 +15,8 @@ enum {
     /* These bound what a killed process loses. */
     LONGEST_RUN = 1 << 25,
     FLUSH_INTERVAL_NS = 50 * 1000 * 1000,
+    WAIT_FLUSH_INTERVAL_NS = 1000 * 1000, /* on average, after a burst of so many: */
+    WAIT_FLUSH_BURST = 32,
     /* Of system calls that come faster than this, most get only their first arguments hashed. */
     WHOLE_HASH_INTERVAL = 1 << 13,
     BRIEF_REGISTERS = 3,
@@ -25,7 +27,8 @@ struct Recorder {
     Journal *journal;
     StoredFiles files;
     bool muted, running, forked, saw_sharing;
-    uint64_t run_start, r0_change, whole_hash_due, flushed_ns;
+    uint64_t run_start, r0_change, whole_hash_due;
+    uint64_t stopped_ns, flushed_ns, wait_flush_due_ns;
     size_t registers_size;      /* less the vectors that ARM lacks */
     GuestThread **known;        /* by id: each thread as the journal has it */
     const GuestThread **unseen; /* new ones, whose first registers are not noted yet */
@@ -132,13 +135,26 @@ void recorder_thread_removed(Recorder *recorder, const GuestThread *thread)
     recorder->known[thread->id] = NULL;
 }
 
+static void flush(Recorder *recorder)
+{
+    journal_flush(recorder->journal);
+    recorder->flushed_ns = recorder->stopped_ns;
+}
+
 static void flush_if_due(Recorder *recorder)
 {
-    uint64_t ns = clock_ns(CLOCK_MONOTONIC_COARSE);
-    if (ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS) {
-        journal_flush(recorder->journal);
-        recorder->flushed_ns = ns;
-    }
+    recorder->stopped_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (recorder->stopped_ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
+        flush(recorder);
+}
+
+void recorder_before_wait(Recorder *recorder)
+{
+    uint64_t due_ns = max_u64(recorder->wait_flush_due_ns, recorder->stopped_ns);
+    if (due_ns - recorder->stopped_ns >= (uint64_t)WAIT_FLUSH_BURST * WAIT_FLUSH_INTERVAL_NS)
+        return;
+    flush(recorder);
+    recorder->wait_flush_due_ns = due_ns + WAIT_FLUSH_INTERVAL_NS;
 }
 
 uint64_t recorder_before_run(Recorder *recorder, GuestThread *thread, uint64_t budget)
@@ -337,11 +353,9 @@ void recorder_start(Machine *machine, Journal *journal, bool whole)
     stacks_set_observer(machine->stacks, on_stack_change, recorder);
 }
 
-int recorder_write_end(Machine *machine, const char *reason)
+static void add_findings(Recorder *recorder)
 {
-    Recorder *recorder = machine->recorder;
-    recorder_sync(recorder);
-    Finding *const *findings = findings_list(machine->findings);
+    Finding *const *findings = findings_list(recorder->machine->findings);
     for (size_t i = 0; i < arrlenu(findings); i++) {
         json_t *object = finding_to_json(findings[i]);
         char *text = json_dumps(object, JSON_COMPACT);
@@ -350,6 +364,19 @@ int recorder_write_end(Machine *machine, const char *reason)
         free(text);
         json_decref(object);
     }
+}
+
+int recorder_before_exec(Machine *machine)
+{
+    add_findings(machine->recorder);
+    return journal_flush(machine->recorder->journal);
+}
+
+int recorder_write_end(Machine *machine, const char *reason)
+{
+    Recorder *recorder = machine->recorder;
+    recorder_sync(recorder);
+    add_findings(recorder);
     ADD_TEXT(recorder, RECORD_END, reason, machine->outcome.kind, (uint32_t)machine->outcome.code);
     return journal_flush(recorder->journal);
 }

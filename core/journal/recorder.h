@@ -13,6 +13,8 @@ typedef struct Recorder Recorder;
 void recorder_start(Machine *machine, Journal *journal, bool whole);
 /* Adds the findings and the outcome, or else `reason`, and flushes. Returns 0 or an errno. */
 int recorder_write_end(Machine *machine, const char *reason);
+/* The same without the outcome. The next program's journal may follow in the same file. */
+int recorder_before_exec(Machine *machine);
 /* Adds nothing more to the journal, which the caller still owns. Does nothing if none is on. */
 void recorder_stop(Machine *machine);
 
@@ -22,6 +24,8 @@ void recorder_sync(Recorder *recorder);
 void recorder_mute(Recorder *recorder, bool muted);
 
 void recorder_output(Recorder *recorder, RecordedStream stream, const void *data, size_t size);
+/* The wait may never end, so the file is brought up to date, unless waits come thick and fast. */
+void recorder_before_wait(Recorder *recorder);
 /* Warns of memory that the child will share, since its writes are not recorded. */
 void recorder_before_fork(Recorder *recorder);
 

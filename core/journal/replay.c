@@ -19,25 +19,59 @@ Replay *replay_of_machine(Machine *machine, Journal *journal)
     return replay;
 }
 
-static bool create_machine(Replay *replay, MachineOptions options)
+bool replay_note_target(Replay *replay, const Record *record)
 {
-    Record record;
-    if (journal_read(replay->journal, &replay->position.cursor, &record) != JOURNAL_RECORD ||
-        record.kind != RECORD_MACHINE || record.numbers[0] > SYSTEM_3DS ||
-        record.numbers[1] > ARCH_AARCH64)
+    const uint64_t *n = record->numbers;
+    if (record->kind != RECORD_MACHINE || n[0] > SYSTEM_3DS || n[1] > ARCH_AARCH64)
         return false;
-    char *texts = alloc_string((const char *)record.bytes);
+    char *texts = alloc_string((const char *)record->bytes);
     char *rest = texts;
-    Target target = {(SystemKind)record.numbers[0], (Arch)record.numbers[1],
-                     cpu_model_named(strsep(&rest, "\n")), .lowest_address = record.numbers[2]};
+    Target target = {(SystemKind)n[0], (Arch)n[1], cpu_model_named(strsep(&rest, "\n")),
+                     .lowest_address = n[2]};
     target.cpu_reason = replay_keep_text(replay, rest ? strsep(&rest, "\n") : "");
     target.program = replay_keep_text(replay, rest ? rest : "");
     free(texts);
-    if (!target.cpu || (target.arch == ARCH_AARCH64 && !cpu_model_has(target.cpu, FEATURE_AARCH64)))
+    replay->target = target;
+    replay->options.continue_on_fault = n[3];
+    return target.cpu &&
+           (target.arch != ARCH_AARCH64 || cpu_model_has(target.cpu, FEATURE_AARCH64));
+}
+
+static void end_machine(Replay *replay)
+{
+    if (replay->from_file && replay->machine)
+        machine_destroy(replay->machine);
+    while (arrlenu(replay->files)) {
+        int fd = arrpop(replay->files);
+        if (fd >= 0)
+            close(fd);
+    }
+}
+
+void replay_next_program(Replay *replay)
+{
+    end_machine(replay);
+    arrput(replay->files, -1);
+    replay->machine = machine_create(&replay->target, &replay->options);
+    replay->shared = NULL;
+    replay_set_position(replay, &(ReplayPosition){.cursor = replay->position.cursor});
+}
+
+static bool start_program_at(Replay *replay, JournalCursor cursor)
+{
+    Record record;
+    if (journal_read(replay->journal, &cursor, &record) != JOURNAL_RECORD ||
+        !replay_note_target(replay, &record))
         return false;
-    options.continue_on_fault = record.numbers[3];
-    replay->machine = machine_create(&target, &options);
+    replay->position.cursor = cursor;
+    replay_next_program(replay);
     return true;
+}
+
+bool replay_skip_to_last_program(Replay *replay)
+{
+    JournalCursor last = journal_last_part(replay->journal);
+    return last.frame > 0 && start_program_at(replay, last);
 }
 
 Replay *replay_open(const char *path, const MachineOptions *options, GuestOutput *output,
@@ -49,7 +83,8 @@ Replay *replay_open(const char *path, const MachineOptions *options, GuestOutput
     Replay *replay = replay_of_machine(NULL, journal);
     replay->from_file = true;
     replay->output = output;
-    if (create_machine(replay, *options))
+    replay->options = *options;
+    if (start_program_at(replay, (JournalCursor){0}))
         return replay;
     fail(failure, STATUS_CANNOT_LOAD, "%s: the recording is damaged or cut short at its very start",
          path);
@@ -66,13 +101,9 @@ static void drop_findings(Replay *replay)
 
 void replay_close(Replay *replay)
 {
-    if (replay->from_file && replay->machine)
-        machine_destroy(replay->machine);
+    end_machine(replay);
     if (replay->from_file)
         journal_destroy(replay->journal);
-    for (size_t i = 0; i < arrlenu(replay->files); i++)
-        if (replay->files[i] >= 0)
-            close(replay->files[i]);
     arrfree(replay->files);
     shfree(replay->texts);
     drop_findings(replay);

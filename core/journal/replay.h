@@ -23,6 +23,7 @@ Machine *replay_machine(const Replay *replay);
 typedef enum ReplayState {
     REPLAY_GOING,
     REPLAY_ENDED,     /* the machine has the run's outcome and findings */
+    REPLAY_REPLACED,  /* the program has called execve; the machine has its findings */
     REPLAY_EXHAUSTED, /* the journal stops before the run did */
     REPLAY_FAILED,    /* it is damaged, or the machine did something else than it says */
 } ReplayState;
@@ -32,6 +33,11 @@ Stop replay_run(Replay *replay, RunUntil until);
 ReplayState replay_state(const Replay *replay);
 /* Why it is exhausted or has failed, and where. */
 const char *replay_problem(const Replay *replay);
+
+/* After REPLAY_REPLACED: destroys the machine, and goes on with a new one. */
+void replay_next_program(Replay *replay);
+/* Before the first run: the same for the last execve. False if there was none. */
+bool replay_skip_to_last_program(Replay *replay);
 
 /* Makes replay_run return soon. Safe in a signal handler. */
 void replay_pause(Replay *replay);

@@ -7,6 +7,8 @@
 
 struct Replay {
     Machine *machine;
+    Target target; /* of the latest RECORD_MACHINE, and with it: */
+    MachineOptions options;
     Journal *journal;
     bool from_file;
     ReplayPosition position;
@@ -26,5 +28,7 @@ struct Replay {
 };
 
 const char *replay_keep_text(Replay *replay, const char *text);
+/* False if it is no good RECORD_MACHINE. */
+bool replay_note_target(Replay *replay, const Record *record);
 /* Does what any record but a run says. False if that cannot be done. */
 bool replay_apply(Replay *replay, const Record *record);

@@ -2,6 +2,7 @@
 #include "frontend/commands/run.h"
 
 #include "core/base/containers.h"
+#include "core/journal/recorder.h"
 #include "core/postmortem/core_file.h"
 #include "core/report/diagnose.h"
 #include "core/report/json.h"
@@ -29,6 +30,9 @@ typedef struct Session {
     Debugger *debugger; /* or NULL */
     RunExtras extras;
 } Session;
+
+/* Never taken apart, as the process ends with it and that would only cost time. */
+static Run *run;
 
 static void on_event(void *context, Machine *machine, const Event *event)
 {
@@ -113,24 +117,26 @@ static void pass_findings_on(const Session *session, Machine *machine)
     findings_clear(machine->findings);
 }
 
-static void end_history_at_exec(const Session *session, Machine *machine)
+static void leave_debugger_at_exec(const Session *session)
 {
     static const char parting[] = "faultline: the debugger cannot follow the program past execve\n";
-    Failure failure;
     if (session->debugger && !session->family.is_child)
         console_write(parting, sizeof parting - 1);
-    if (!session->settings->run.journal || !machine->recorder)
-        return;
-    if (!recording_end(session->settings, machine,
-                       "the recording ends where the program called execve", &failure))
-        (void)console_failure(&failure);
-    findings_unimplemented(machine, machine->threads[0], "recording past execve");
+}
+
+static bool is_recording(const Session *session, const Machine *machine)
+{
+    return session->settings->run.journal && machine->recorder;
 }
 
 static int exec_guest(Machine *machine, const GuestCommand *command)
 {
     Session *session = machine->options.context;
-    end_history_at_exec(session, machine);
+    leave_debugger_at_exec(session);
+    if (is_recording(session, machine)) {
+        session->family.recording_error = recorder_before_exec(machine);
+        session->family.streams = host_streams_for_exec(run->host);
+    }
     before_fork(machine);
     pass_findings_on(session, machine);
     return family_exec(&session->family, session->settings, command);
@@ -153,8 +159,13 @@ static int deliver(const Session *session, Machine *machine, Report *report)
 static void before_host_exec(Machine *machine)
 {
     Session *session = machine->options.context;
-    end_history_at_exec(session, machine);
     Failure failure;
+    leave_debugger_at_exec(session);
+    if (!recording_end(session->settings, machine,
+                       "the recording ends where the program started one of the host's", &failure))
+        (void)console_failure(&failure);
+    if (is_recording(session, machine))
+        findings_unimplemented(machine, machine->threads[0], "recording a program of the host");
     if (!end_trace(session, &failure))
         (void)console_failure(&failure);
     if (session->family.is_child) {
@@ -218,9 +229,6 @@ static void die_of(int signal_number)
     (void)raise(signal_number);
 }
 
-/* Never taken apart, as the process ends with it and that would only cost time. */
-static Run *run;
-
 static void stop_run(void *scheduler, int signal_number)
 {
     scheduler_terminate(scheduler, signal_number);
@@ -254,13 +262,15 @@ int run_program(Settings *settings, const RunExtras *extras)
         prepare_for_report(settings);
     handheld_connect(settings);
     growing_set_limit(settings->max_file_size, on_full_output);
-    recording_prepare(settings);
+    recording_prepare(settings, session.family.recording_error);
     run = run_start(&settings->run, &failure);
     if (!run || !recording_begin(settings, &failure) || !start_trace(&session, &failure) ||
         !handheld_start(run->machine, &failure))
         return give_up(&session, settings->handover.given, &failure);
 
     Machine *machine = run->machine;
+    if (settings->handover.given && is_recording(&session, machine))
+        host_inherit_streams(run->host, &session.family.streams);
     bool is_linux = machine->target.system == SYSTEM_LINUX;
     if (!is_linux) /* a Linux guest gets the signals itself */
         termination_catch(stop_run, run->scheduler);
@@ -310,6 +320,15 @@ static void stop_replay(void *replay, int signal_number)
     replay_pause(replay);
 }
 
+static void follow_exec(Session *session, Replay *replay)
+{
+    before_fork(replay_machine(replay));
+    pass_findings_on(session, replay_machine(replay));
+    if (session->trace)
+        trace_forget_machine(session->trace);
+    replay_next_program(replay);
+}
+
 int command_replay(Settings *settings)
 {
     static Session session;
@@ -324,6 +343,9 @@ int command_replay(Settings *settings)
     if (!replay || !start_trace(&session, &failure))
         return console_failure(&failure);
     if (debug_is_wanted(settings)) {
+        static const char skipping[] = "faultline: history starts at the run's last execve\n";
+        if (replay_skip_to_last_program(replay))
+            console_write(skipping, sizeof skipping - 1);
         session.debugger = debugger_for_replay(replay);
         if (!debug_session(settings, session.debugger, &failure))
             return give_up(&session, replay_machine(replay)->instructions > 0, &failure);
@@ -331,8 +353,11 @@ int command_replay(Settings *settings)
             return finish(&session, replay_machine(replay));
     }
     termination_catch(stop_replay, replay);
-    while (replay_state(replay) == REPLAY_GOING && !termination_signal())
+    while (replay_state(replay) == REPLAY_GOING && !termination_signal()) {
         replay_run(replay, (RunUntil){.instructions = UINT64_MAX});
+        if (replay_state(replay) == REPLAY_REPLACED)
+            follow_exec(&session, replay);
+    }
 
     Machine *machine = replay_machine(replay);
     if (replay_state(replay) == REPLAY_FAILED) {

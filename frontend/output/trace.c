@@ -285,6 +285,12 @@ int trace_flush(TraceWriter *writer)
     return writer->error;
 }
 
+void trace_forget_machine(TraceWriter *writer)
+{
+    for (size_t i = 0; i < CACHE_SIZE; i++)
+        writer->names[i].name = NULL;
+}
+
 void trace_write(TraceWriter *writer, Machine *machine, const Event *event)
 {
     writer->machine = machine;

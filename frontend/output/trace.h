@@ -20,6 +20,9 @@ void trace_writer_destroy(TraceWriter *writer);
 /* From now on each line names this process. */
 void trace_set_process(TraceWriter *writer, int process);
 
+/* Call before the machine that it has traced is destroyed, if another follows. */
+void trace_forget_machine(TraceWriter *writer);
+
 void trace_write(TraceWriter *writer, Machine *machine, const Event *event);
 
 /* Returns 0, or the errno of the first write that failed. Only whole lines are ever written. */

@@ -20,6 +20,16 @@ void host_destroy(Host *host);
 /* Tells `recorder`, or with NULL nobody, what host calls write to stdout and stderr. */
 struct Recorder;
 void host_record_output(Host *host, struct Recorder *recorder);
+/* Call before a host call that may wait for ever, so that the recording is up to date. */
+void host_may_wait(Host *host);
+
+/* Which of the descriptors that outlive an exec lead to the first stdout (1) or stderr (2). */
+typedef struct RecordedStreams {
+    uint8_t of_descriptor[256];
+} RecordedStreams;
+
+RecordedStreams host_streams_for_exec(const Host *host);
+void host_inherit_streams(Host *host, const RecordedStreams *streams);
 
 /*
  * A host system call by its SYS_ number: the result, or a negative errno. Use only numbers that

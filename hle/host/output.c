@@ -33,6 +33,27 @@ void host_record_output(Host *host, Recorder *recorder)
         set_stream(host, fd, fd);
 }
 
+RecordedStreams host_streams_for_exec(const Host *host)
+{
+    RecordedStreams streams = {0};
+    for (int fd = 0; fd < (int)COUNT_OF(streams.of_descriptor); fd++)
+        if (stream_of(host, fd) && fcntl(fd, F_GETFD) == 0)
+            streams.of_descriptor[fd] = host->streams[fd];
+    return streams;
+}
+
+void host_inherit_streams(Host *host, const RecordedStreams *streams)
+{
+    for (int fd = 0; fd < (int)COUNT_OF(streams->of_descriptor); fd++)
+        set_stream(host, fd, streams->of_descriptor[fd]);
+}
+
+void host_may_wait(Host *host)
+{
+    if (host->recorder)
+        recorder_before_wait(host->recorder);
+}
+
 bool output_bypasses_us(Host *host, long number, const long arguments[6])
 {
     if (number == SYS_sendfile)

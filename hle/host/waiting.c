@@ -39,6 +39,7 @@ bool host_sleep(Host *host, struct pollfd *descriptors, size_t count, uint64_t t
     if (timeout_ns == 0)
         return poll_all(host, descriptors, count, count, timespec_of(0)) == 0;
 
+    host_may_wait(host);
     open_bell(host);
     /* If the guest has used up all descriptors, look for a missed ring now and then. */
     uint64_t limit_ns = host->bell < 0 ? min_u64(timeout_ns, ALARM_REPEAT_NS) : timeout_ns;

@@ -93,6 +93,41 @@ def test_writes_of_another_process_are_named_as_the_cause_of_divergence(
     assert "diverged" in replay.stderr and "shared memory" in replay.stderr
 
 
+LAUNCHER = r"""
+    #include <fcntl.h>
+    #include <unistd.h>
+    int main(int argc, char **argv) {
+        write(1, "launching\n", 10);
+        syscall(444444);
+        if (argv[1][0] == '>')
+            dup2(open(*++argv + 1, O_WRONLY | O_CREAT, 0600), 1);
+        execv(argv[1], argv + 1);
+    }"""
+
+
+@on_ports("arm64")
+def test_a_recording_follows_execve(port, compile_snippet, tmp_path):
+    launcher = compile_snippet(port, LAUNCHER)
+    assert_replays(tmp_path, launcher, launcher, rom("armel", "corrupted_pointer"))
+    replay = faultline("replay", "--trace", "calls", "run.rec", cwd=tmp_path, report=True)
+    assert (replay.status, replay.stdout.count("launching")) == (139, 2)
+    assert replay.finding("unimplemented") and "execv" in replay.stderr
+    session = faultline("replay", "--debug", "run.rec", cwd=tmp_path, stdin="continue\nbt\n")
+    assert "last execve" in session.stderr and "corrupted_pointer.c" in session.stderr
+
+    run = assert_replays(tmp_path, launcher, ">redirected", rom("armhf", "hello"))
+    assert run.stdout == "launching\n" and (tmp_path / "redirected").read_text()
+
+
+@on_ports("arm64")
+def test_a_recording_ends_at_a_program_of_the_host(port, compile_snippet, tmp_path):
+    path = tmp_path / "run.rec"
+    run = faultline("--record", path, compile_snippet(port, LAUNCHER), "/bin/true")
+    assert run.status == 0 and "recording a program of the host" in run.stderr
+    replay = faultline("replay", path)
+    assert (replay.status, replay.stdout) == (124, "launching\n")
+
+
 @pytest.fixture
 def recording(tmp_path):
     path = tmp_path / "run.rec"

@@ -95,6 +95,8 @@ def wait_until(holds, process):
     ("option", "waiting"),
     [
         (["--record"], "for (;;);"),
+        (["--record"], "read(0, &n, 1);"),
+        (["--record"], "sleep(100);"),
         (TRACE, "for (;;);"),
         (TRACE, "read(0, &n, 1);"),
     ],

@@ -57,6 +57,10 @@ static void replay_file(const char *path)
     if (!replay)
         return;
     replay_run(replay, (RunUntil){.instructions = INSTRUCTION_LIMIT});
+    if (replay_state(replay) == REPLAY_REPLACED) {
+        replay_next_program(replay);
+        replay_run(replay, (RunUntil){.instructions = INSTRUCTION_LIMIT});
+    }
     if (replay_state(replay) == REPLAY_ENDED)
         render_report(replay_machine(replay));
     replay_close(replay);

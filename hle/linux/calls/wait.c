@@ -52,6 +52,7 @@ bool call_may_block(const Call *call)
 
 int64_t call_block(Call *call, long number, const long arguments[MAX_ARGUMENTS])
 {
+    host_may_wait(call->process->host);
     return host_signals_block_in(call->process->host, number, arguments);
 }
 
