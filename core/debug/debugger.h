@@ -94,7 +94,11 @@ typedef struct Move {
     MoveKind kind;
     Direction direction;
     uint32_t thread; /* that steps; 0 for the current one. The others run as they are scheduled */
-    size_t frame;    /* for MOVE_OUT: the index in machine_call_chain of the frame to leave */
+    /*
+     * For MOVE_OUT, the index in machine_call_chain of the frame to leave. For a line, how many of
+     * the innermost inlined calls count as not entered.
+     */
+    size_t frame;
     /* A step of one instruction does not wait for the thread's next turn, if it ends this one. */
     bool stops_at_switch;
 } Move;
@@ -118,8 +122,9 @@ typedef enum DebugStopKind {
 
 typedef struct DebugStop {
     DebugStopKind kind;
-    uint32_t thread; /* that it is about; 0 if none is left */
-    Point *point;    /* that was hit; NULL for debugger_last_write */
+    uint32_t thread;  /* that it is about; 0 if none is left */
+    Point *point;     /* that was hit; NULL for debugger_last_write */
+    size_t unentered; /* inlined calls that MOVE_OVER_LINE has stopped in, but is to pass over */
     /* Of a watchpoint: */
     Access access;
     GuestAddr address;           /* the first watched byte that was accessed */

@@ -113,7 +113,13 @@ typedef struct Line {
 
 /* The line at `pc`, as seen from no more than `inlined` inlined calls deep. */
 Line line_at(Symbols *symbols, GuestAddr pc, size_t inlined);
+/* How many inlined calls deeper than `inlined` the code at `pc` is. */
+size_t inlined_below(Symbols *symbols, GuestAddr pc, size_t inlined);
+/* The line that a step from `pc` is to leave. */
+Line line_of_move(Symbols *symbols, GuestAddr pc, const Move *move);
 bool lines_equal(Line a, Line b);
+/* Whether a step by lines may stop there. */
+bool begins_statement(Symbols *symbols, GuestAddr pc);
 
 /* debugger.c: running to points. */
 

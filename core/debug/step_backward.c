@@ -105,10 +105,11 @@ static bool back_out(Walker *walker, Level level)
 }
 
 /* Goes to the start of the line that the previous instruction belongs to. */
-static void back_line(Walker *walker, bool over)
+static void back_line(Walker *walker, const Move *move)
 {
     Symbols *symbols = walker->debugger->machine->symbols;
-    size_t inlined = over ? line_at(symbols, walker->at.pc, SIZE_MAX).inlined : SIZE_MAX;
+    const bool over = move->kind == MOVE_OVER_LINE;
+    size_t inlined = over ? line_of_move(symbols, walker->at.pc, move).inlined : SIZE_MAX;
     Line line = {0};
     Footprint start = walker->at;
     for (Level level = start.level; back_one(walker); level = walker->at.level) {
@@ -120,11 +121,14 @@ static void back_line(Walker *walker, bool over)
         bool leaves = walker->at.level.stack != level.stack || walker->at.level.calls < level.calls;
         if (line.number && !enters && (leaves || (now.number && !lines_equal(now, line)))) {
             walker->at = start;
+            walker->stop.unentered = inlined_below(symbols, start.pc, inlined);
             return;
         }
         if (leaves && !now.number)
             return; /* code without lines is left one function at a time */
-        if (now.number) {
+        if (enters)
+            line = (Line){0};
+        if (now.number && begins_statement(symbols, walker->at.pc)) {
             line = now;
             start = walker->at;
         }
@@ -139,7 +143,7 @@ DebugStop step_backward(Debugger *debugger, const Move *move)
     Level level = walker.at.level;
     debugger->passing = true;
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
-        back_line(&walker, move->kind == MOVE_OVER_LINE);
+        back_line(&walker, move);
     else if (move->kind == MOVE_OUT)
         back_out(&walker, (Level){level.stack, level.calls - move->frame - 1});
     else if (back_one(&walker) && move->kind == MOVE_OVER_INSTRUCTION)
@@ -153,7 +157,9 @@ DebugStop step_backward(Debugger *debugger, const Move *move)
     debugger->searches_everywhere = true;
     DebugStop stop = run_backward(debugger, walker.at.moment, debugger->origin, NULL);
     debugger->searches_everywhere = false;
-    if (stop.kind == DEBUG_HISTORY_START)
+    if (stop.kind == DEBUG_HISTORY_START) {
         stop.kind = walker.stop.kind;
+        stop.unentered = walker.stop.unentered;
+    }
     return stop;
 }

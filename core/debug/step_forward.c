@@ -116,25 +116,30 @@ static bool enter(Stepper *stepper, Level caller)
     return true;
 }
 
-static void step_line(Stepper *stepper, bool over)
+static void step_line(Stepper *stepper, const Move *move)
 {
     Symbols *symbols = stepper->debugger->machine->symbols;
-    Line line = line_at(symbols, stepper->pc, SIZE_MAX);
+    const bool over = move->kind == MOVE_OVER_LINE;
+    Line line = line_of_move(symbols, stepper->pc, move);
     Level level = stepper->level;
     while (step_one(stepper)) {
         if (is_deeper(stepper, level) &&
             ((!over && enter(stepper, level)) || !look(stepper) || !run_out(stepper, level)))
             return;
         bool returned = stepper->level.stack == level.stack && stepper->level.calls < level.calls;
-        Line now = line_at(symbols, stepper->pc, over && !returned ? line.inlined : SIZE_MAX);
         level = stepper->level;
-        if (returned && !now.number)
-            return;
         /* A return lands within the line of the call, which has yet to finish. */
         if (returned)
             line = line_at(symbols, stepper->pc - 1, SIZE_MAX);
-        if (now.number && !lines_equal(now, line))
+        if (returned && !line.number)
             return;
+        if (!begins_statement(symbols, stepper->pc))
+            continue;
+        Line now = line_at(symbols, stepper->pc, over ? line.inlined : SIZE_MAX);
+        if (now.number && !lines_equal(now, line)) {
+            stepper->stop.unentered = inlined_below(symbols, stepper->pc, now.inlined);
+            return;
+        }
     }
 }
 
@@ -144,7 +149,7 @@ DebugStop step_forward(Debugger *debugger, const Move *move)
     look(&stepper);
     Level level = stepper.level;
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
-        step_line(&stepper, move->kind == MOVE_OVER_LINE);
+        step_line(&stepper, move);
     else if (move->kind == MOVE_OUT)
         run_out(&stepper, (Level){level.stack, level.calls - move->frame - 1});
     else if (move->kind == MOVE_INSTRUCTION && move->stops_at_switch)

@@ -8,5 +8,8 @@ typedef struct FunctionCopy {
     bool is_inlined;
 } FunctionCopy;
 
-/* An stb_ds array for the caller to free. */
+/*
+ * `name` may follow FILE: and may leave out its first scopes, its template arguments and its
+ * parameters. The result is an stb_ds array for the caller to free.
+ */
 FunctionCopy *function_copies(Symbols *symbols, const char *name);

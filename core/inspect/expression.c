@@ -250,6 +250,9 @@ static Value element(Parser *p, Value whole)
     Scope *scope = p->scope;
     Value index = conditional(p);
     expect(p, "]");
+    if (whole.type->kind == TYPE_REFERENCE)
+        whole = value_follow(scope, whole);
+    value_contents(scope, &whole, &whole);
     if (whole.type->kind == TYPE_ARRAY)
         return value_part(scope, &whole, whole.type->target,
                           value_integer(scope, index) * whole.type->target->size);
@@ -266,7 +269,7 @@ static Value postfix(Parser *p)
         else if (accept(p, "["))
             value = element(p, value);
         else if (accept(p, "("))
-            scope_fail(p->scope, "an expression cannot call a function");
+            scope_fail(p->scope, "an expression cannot call a function; GDB can, through --gdb");
         else
             return value;
     }
@@ -409,6 +412,15 @@ Value expression_value(Scope *scope, const char *text)
     else if (*text)
         expected(&(Parser){scope, text}, "an operator");
     return value;
+}
+
+const Type *expression_type(Scope *scope, const char *text)
+{
+    scope->unevaluated++;
+    const Type *type = type_in_parentheses(&(Parser){scope, scope_printf(scope, "(%s)", text)});
+    type = type ? type : expression_value(scope, text).type;
+    scope->unevaluated--;
+    return type;
 }
 
 // NOLINTEND(misc-no-recursion)

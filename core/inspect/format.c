@@ -33,15 +33,12 @@ typedef struct Printer {
 static void begin(Printer *p, Scope *scope, Format format)
 {
     *p = (Printer){.scope = scope, .format = format};
-    p->out = open_memstream(&p->text, &p->size);
-    if (!p->out)
-        fatal("out of memory");
+    p->out = alloc_stream(&p->text, &p->size);
 }
 
 static const char *end(Printer *p)
 {
-    if (fclose(p->out) != 0)
-        fatal("out of memory");
+    alloc_stream_end(p->out);
     arrput(p->scope->owned, p->text);
     return p->text;
 }
@@ -217,10 +214,6 @@ static uint64_t count_repeats(Printer *p, const Value *array, uint64_t first)
 static void put_array(Printer *p, const Value *array)
 {
     const Type *type = array->type;
-    if (!type->count && array->in_memory) {
-        put_pointer(p, array, array->address);
-        return;
-    }
     if (type->target->kind == TYPE_CHARACTER && (!p->format.letter || p->format.letter == 's')) {
         /* The zeros that fill the rest of a buffer are left out. */
         uint64_t used = min_u64(type->count, MOST_ELEMENTS + 1);
@@ -283,6 +276,8 @@ static bool put_rust_string(Printer *p, const Value *value)
 static void put_value(Printer *p, const Value *value)
 {
     TypeKind kind = value->type->kind;
+    Dwarf_Die die = value->type->die;
+    Value contents;
     if (!scope_enter(p->scope))
         return;
     p->values++;
@@ -298,8 +293,14 @@ static void put_value(Printer *p, const Value *value)
         /* That was all of it. */
     } else if (p->format.brief) {
         PUT(p, "...");
+    } else if (kind == TYPE_ARRAY && !value->type->count && value->in_memory) {
+        put_pointer(p, value, value->address);
     } else if (kind == TYPE_ARRAY) {
         put_array(p, value);
+    } else if (die.addr && dwarf_hasattr(&die, DW_AT_declaration)) {
+        PUT(p, "<incomplete type>");
+    } else if (value_contents(p->scope, value, &contents)) {
+        put_array(p, &contents);
     } else {
         PUT(p, "{");
         p->separator = "";

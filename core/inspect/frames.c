@@ -13,6 +13,26 @@ enum {
     LONGEST_CALL = 4,
 };
 
+static bool row_of(Machine *machine, const Frame *frame, UnwindRow *row)
+{
+    GuestAddr pc = frame_address(frame);
+    GuestAddr bias;
+    Module *module = symbols_module_at(machine->symbols, pc, &bias);
+    return module && unwind_row_at(module_unwind_tables(module), pc - bias, row);
+}
+
+/* Clang finds locals by the frame pointer. The tables say how far that is from the entry's SP. */
+static void recover_pointer(Machine *machine, Frame *frame)
+{
+    UnwindRow row;
+    frame->pointer = 0;
+    if (frame->recovery == RECOVERED_SP_AND_PC && frame->entry_sp && row_of(machine, frame, &row) &&
+        row.cfa.kind == RULE_IN_REGISTER && row.cfa.column < sp_column(machine->target.arch)) {
+        frame->pointer = row.cfa.column;
+        frame->regs.r[frame->pointer] = frame->entry_sp - row.cfa.offset;
+    }
+}
+
 static void locate(FrameWalk *walk)
 {
     SourcePlace places[MOST_INLINED];
@@ -25,6 +45,7 @@ static void locate(FrameWalk *walk)
         frame->call + 1 < walk->chain.count ? &walk->chain.frames[frame->call + 1] : NULL;
     frame->ends_handler = call && call->interrupted;
     frame->entry_sp = call && !call->interrupted && !walk->chain.inexact ? call->sp : 0;
+    recover_pointer(walk->machine, frame);
 }
 
 Frame frame_of_thread(const GuestThread *thread)
@@ -102,11 +123,8 @@ bool frames_next(FrameWalk *walk)
 static bool cfa_by_tables(Machine *machine, const Frame *frame, GuestAddr *cfa)
 {
     Arch arch = machine->target.arch;
-    GuestAddr pc = frame_address(frame);
-    GuestAddr bias;
-    Module *module = symbols_module_at(machine->symbols, pc, &bias);
     UnwindRow row;
-    if (!module || !unwind_row_at(module_unwind_tables(module), pc - bias, &row))
+    if (!row_of(machine, frame, &row))
         return false;
     bool from_sp = row.cfa.kind == RULE_IN_REGISTER && row.cfa.column == sp_column(arch);
     return (from_sp || frame->recovery != RECOVERED_SP_AND_PC) &&

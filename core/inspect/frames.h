@@ -17,6 +17,7 @@ typedef struct Frame {
     size_t call;        /* its index in the thread's call chain */
     unsigned level;     /* how many calls that were inlined into it are open */
     GuestAddr entry_sp; /* by the shadow stack, or 0 */
+    unsigned pointer;   /* with RECOVERED_SP_AND_PC, the frame pointer if it is known too; or 0 */
     SourcePlace place;
 } Frame;
 

@@ -267,7 +267,17 @@ size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size
     return max_u64(count, 1);
 }
 
-static bool path_ends_with(const char *path, const char *tail)
+Dwarf_Lines *source_map_rows(SourceMap *map, GuestAddr pc, size_t *count)
+{
+    const Span *span = spans_find(map->unit_spans, pc);
+    Dwarf_Lines *rows;
+    if (!span)
+        return NULL;
+    move_discarded_lines(map, &map->units[span->value]);
+    return dwarf_getsrclines(&map->units[span->value].die, &rows, count) == 0 ? rows : NULL;
+}
+
+bool path_ends_with(const char *path, const char *tail)
 {
     size_t length = path ? strlen(path) : 0;
     size_t tail_length = strlen(tail);

@@ -17,6 +17,12 @@ size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size
 /* The function at `pc`, then the blocks and inlined calls that hold it, innermost last. */
 size_t source_map_scopes(SourceMap *map, GuestAddr pc, Dwarf_Die *scopes, size_t room);
 
+/* The line table of the unit at `pc`, in address order; or NULL. */
+Dwarf_Lines *source_map_rows(SourceMap *map, GuestAddr pc, size_t *count);
+
+/* Whether `tail` is `path`, which may be NULL, or its last parts. */
+bool path_ends_with(const char *path, const char *tail);
+
 typedef struct LineSearch {
     const char *file;
     unsigned wanted;

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/cpu/disassemble.h"
+#include "core/inspect/copies.h"
 #include "core/inspect/expression.h"
 #include "frontend/output/source.h"
 
@@ -69,6 +70,11 @@ static SourcePlace place_named(Scope *scope, const char *text)
     Symbol symbol;
     if (spec.kind == POINT_FUNCTION && symbols_find(symbols, spec.name, &symbol))
         spec.address = symbol.address;
+    FunctionCopy *copies =
+        spec.kind == POINT_FUNCTION && !spec.address ? function_copies(symbols, spec.name) : NULL;
+    if (copies)
+        spec.address = copies->entry;
+    arrfree(copies);
     if (spec.kind != POINT_LINE) {
         symbols_locate(symbols, spec.address, &place, 1);
         return place;
@@ -93,16 +99,31 @@ void do_list(Shell *shell, const ShellCommand *command, const char *arguments)
     Scope scope = shell_scope(shell);
     const SourcePlace *here = &scope.frame.place;
     SourcePlace *next = &shell->list_next;
+    const char *comma = strchr(arguments, '(') ? NULL : strchr(arguments, ',');
+    const bool goes_back = strcmp(arguments, "-") == 0;
+    arguments = scope_printf(&scope, "%.*s",
+                             comma       ? (int)(comma - arguments)
+                             : goes_back ? 0
+                                         : -1,
+                             arguments);
     if (*arguments || !next->path) {
         *next = *arguments                     ? place_named(&scope, arguments)
                 : shell->machine->instructions ? *here
                                                : place_named(&scope, "main");
-        next->line -= min_u64(next->line, LISTED_LINES / 2);
-        next->line += !next->line;
+        next->line -= comma ? 0 : min_u64(next->line, LISTED_LINES / 2);
+        shell->list_first = next->line;
     }
+    if (goes_back)
+        next->line = shell->list_first - min_u64(shell->list_first, LISTED_LINES);
+    next->line += !next->line;
+    shell->list_first = next->line;
+    uint64_t last =
+        comma && comma[1] ? strtoull(comma + 1, NULL, 10) : next->line + LISTED_LINES - 1;
+    if (last < next->line)
+        scope_fail(&scope, "after the comma comes the number of a later line");
     if (!next->path)
         scope_fail(&scope, "no source is known for %s", *arguments ? arguments : "this code");
-    for (unsigned shown = 0; next->path && !scope.failed && shown < LISTED_LINES;
+    for (unsigned shown = 0; next->path && !scope.failed && next->line <= last;
          shown++, next->line++) {
         bool is_current =
             here->path && next->line == here->line && strcmp(here->path, next->path) == 0;
@@ -178,8 +199,11 @@ unsigned show_instruction(Shell *shell, Scope *scope, GuestAddr address)
 
 void do_disassemble(Shell *shell, const ShellCommand *command, const char *arguments)
 {
-    (void)command;
     Scope scope = shell_scope(shell);
+    const bool with_source = *arguments == '/';
+    if (with_source && strspn(arguments + 1, "sm") != strcspn(arguments + 1, " "))
+        scope_fail(&scope, "usage: %s %s", command->name, command->usage);
+    arguments += with_source ? strcspn(arguments, " ") : 0;
     GuestAddr place = *arguments ? value_integer(&scope, expression_prefix(&scope, &arguments))
                                  : scope.frame.regs.pc;
     place &= ~(GuestAddr)1;
@@ -204,8 +228,16 @@ void do_disassemble(Shell *shell, const ShellCommand *command, const char *argum
     }
     if (end - start > MOST_DISASSEMBLED)
         scope_fail(&scope, "the end must lie within %d bytes after the start", MOST_DISASSEMBLED);
+    SourcePlace line = {0};
     for (GuestAddr at = start; at < end && !scope.failed; scope_close(&scope)) {
         const char *text;
+        const unsigned before = line.line;
+        SourcePlace places[2];
+        if (with_source && at >= first_shown &&
+            symbols_locate(shell->machine->symbols, at, places, COUNT_OF(places)))
+            line = places[0];
+        if (line.line != before)
+            show_source_line(shell, &line, false);
         at += at < first_shown ? max_u64(decode(&scope, at, &text), 2)
                                : show_instruction(shell, &scope, at);
     }

@@ -24,6 +24,9 @@ const ShellCommand shell_commands[] = {
     {"stepi", "si ", "[N]", do_move, MOVE_INSTRUCTION, REPEATS, "one instruction"},
     {"nexti", "ni ", "[N]", do_move, MOVE_OVER_INSTRUCTION, REPEATS, "one instruction or call"},
     {"finish", "fin ", "", do_finish, 0, REPEATS, "until the selected frame returns"},
+    {"until", "u ", "[PLACE]", do_until, true, REPEATS, "like `next`, but out of a loop\n"
+     "With a place, like `advance`, but not in the frame's calls."},
+    {"advance", "", "PLACE", do_until, false, 0, "to a place, or until the selected frame returns"},
 
     {.help = "Going back"},
     {"reverse-continue", "rc ", "[N]", do_move, MOVE_CONTINUE, BACK,
@@ -41,9 +44,11 @@ const ShellCommand shell_commands[] = {
     {"goto", "", "COUNT", do_goto, 0, 0, "to the moment that `when` gave"},
 
     {.help = "Stopping"},
-    {"break", "b br ", BREAK_USAGE, do_break, false, 0, "stop at FUNCTION, [FILE:]LINE or *ADDRESS\n"
-     "As in `break parse.c:41 if depth > 8`. Without a place, here."},
+    {"break", "b br ", BREAK_USAGE, do_break, false, 0, "stop at FUNCTION, LINE or *ADDRESS\n"
+     "As in `break parse.c:41 if depth > 8`, `break parse.c:next` or `break +2`.\n"
+     "Without a place, here."},
     {"tbreak", "tb ", BREAK_USAGE, do_break, true, 0, "the same, once"},
+    {"catch", "", "throw | catch", do_catch, 0, 0, "stop at a C++ exception"},
     {"watch", "", WATCH_USAGE, do_watch, ACCESS_WRITE, 0,
      "stop when a variable or an address is written\n"
      "As in `watch list->head` or `watch 0x2001c 4`. It watches the bytes that the\n"
@@ -58,12 +63,13 @@ const ShellCommand shell_commands[] = {
 
     {.help = "Looking"},
     {"backtrace", "bt where ", "[full] [N]", do_backtrace, 0, IN_MONITOR,
-     "the open calls, innermost first\nWith `full`, their locals too."},
+     "the open calls, innermost first\nWith `full`, their locals too. With -N, the outermost N."},
     {"frame", "f ", "[N]", do_frame, 0, 0, "select one"},
     {"up", "", "[N]", do_frame, 1, REPEATS, "select its caller"},
     {"down", "", "[N]", do_frame, -1, REPEATS, "select what it called"},
     {"thread", "t ", "[N]", do_thread, 0, 0, "select a thread"},
     {"info threads", "", "", do_info_threads, 0, 0, "list the threads"},
+    {"info frame", "", "", do_info_frame, 0, 0, "where the frame lies, and its caller"},
     {"info registers", "", "[all | NAME...]", do_info_registers, 0, 0, "the frame's registers"},
     {"info locals", "", "", do_info_locals, false, 0, "its variables"},
     {"info args", "", "", do_info_locals, true, 0, "its arguments"},
@@ -71,16 +77,19 @@ const ShellCommand shell_commands[] = {
      "As in `print *node->next`, `print/x $r0` or `print ((short *)buffer)[0]@4`.\n"
      "FORMAT: x hex, z padded hex, d signed, u unsigned, o octal, t binary, c character,\n"
      "a address, f float."},
-    {"whatis", "ptype ", "EXPRESSION", do_whatis, 0, 0, "its type, size and members"},
+    {"display", "disp ", "[[/FORMAT] EXPRESSION]", do_display, 0, 0, "print it at every stop\n"
+     "`display/i $pc` shows the next instruction."},
+    {"undisplay", "", "[N]", do_undisplay, 0, 0, "no longer print that one, or any"},
+    {"whatis", "ptype ", "EXPRESSION | TYPE", do_whatis, 0, 0, "its type, size and members"},
     {"set", "", "[var] PLACE = EXPRESSION", do_set, 0, 0, "change a variable or a register\n"
      "The past cannot be changed, nor can a recording."},
     {"x", "", "[/COUNT FORMAT SIZE] ADDRESS", do_examine, 0, CARRIES_ON, "examine memory\n"
      "As in `x/8xw $sp`. FORMAT is as for `print`, or s string, or i instruction.\n"
      "SIZE: b, h, w or g for 1, 2, 4 or 8 bytes."},
-    {"list", "l ", "[FUNCTION | [FILE:]LINE]", do_list, 0, CARRIES_ON, "source lines"},
+    {"list", "l ", "[PLACE[, LAST] | -]", do_list, 0, CARRIES_ON, "source lines"},
     {"directory", "dir ", "FOLDER", do_directory, 0, 0, "look there for sources that have moved"},
-    {"disassemble", "disas ", "[ADDRESS[, END | , +BYTES]]", do_disassemble, 0, 0,
-     "a function's instructions"},
+    {"disassemble", "disas ", "[/s] [ADDRESS[, END | , +BYTES]]", do_disassemble, 0, 0,
+     "a function's instructions\nWith /s, among their source lines."},
 
     {.help = "Explaining"},
     {"why", "", "", do_why, 0, IN_MONITOR, "the report: what went wrong"},

@@ -32,10 +32,10 @@ extern const size_t shell_command_count;
 const ShellCommand *shell_find_command(Shell *shell, const char **line);
 
 /* moving.c */
-CommandFunction do_run, do_move, do_finish, do_last_write, do_when, do_goto;
+CommandFunction do_run, do_move, do_finish, do_until, do_last_write, do_when, do_goto;
 
 /* points.c */
-CommandFunction do_break, do_watch, do_condition, do_delete, do_enable, do_info_points;
+CommandFunction do_break, do_catch, do_watch, do_condition, do_delete, do_enable, do_info_points;
 
 /* The bytes that `*text` starts by naming, as `watch` and `last-write` take them. */
 Value watched_value(Scope *scope, const char **text);
@@ -43,17 +43,21 @@ Value watched_value(Scope *scope, const char **text);
 void show_access(Shell *shell, Scope *scope, const Value *watched, const DebugStop *stop);
 /* Says which point it was, and deletes a temporary one. */
 void show_point_hit(Shell *shell, const DebugStop *stop);
-/* Reads FUNCTION, LINE or FILE:LINE. The name lasts as long as the scope. */
+/* Reads [FILE:]FUNCTION, [FILE:]LINE, +LINES or *ADDRESS. The name lasts as long as the scope. */
 PointSpec parse_place(Scope *scope, const char *text);
 
 /* frames.c */
-CommandFunction do_backtrace, do_frame, do_thread, do_info_threads, do_info_locals;
+CommandFunction do_backtrace, do_frame, do_thread, do_info_threads, do_info_frame, do_info_locals;
 
 /* The selected frame with its source line, or without a line its instruction. */
 void show_frame(Shell *shell, bool with_heading, bool with_instruction);
 
 /* data.c */
-CommandFunction do_print, do_whatis, do_set, do_examine, do_info_registers;
+CommandFunction do_print, do_display, do_undisplay, do_whatis, do_set, do_examine,
+    do_info_registers;
+
+/* Those that have a value here. */
+void show_displays(Shell *shell);
 
 /* code.c */
 CommandFunction do_list, do_directory, do_disassemble;

@@ -39,19 +39,76 @@ static Modifiers take_modifiers(Scope *scope, const char **text, const char *let
     return modifiers;
 }
 
+/* `text` is [/FORMAT] EXPRESSION. */
+static void print_value(Shell *shell, Scope *scope, const char *label, const char *text)
+{
+    Format format = {.letter = take_modifiers(scope, &text, FORMAT_LETTERS "i").letter};
+    Value value = expression_value(scope, text);
+    uint8_t first;
+    if (format.letter == 'i') {
+        GuestAddr address = value_integer(scope, value) & ~(GuestAddr)1;
+        if (!scope->failed)
+            show_instruction(shell, scope, address);
+        return;
+    }
+    if (value.in_memory && value.type->size && !value_read(scope, &value, &first, 1))
+        scope_fail(scope, "cannot read memory at %s", phrase_hex(value.address).text);
+    const char *result = format_value(scope, &value, format);
+    if (!scope->failed)
+        shell_say(shell, STYLE_PLAIN, "%s%s = %s", label, text, result);
+}
+
 void do_print(Shell *shell, const ShellCommand *command, const char *arguments)
 {
     (void)command;
     Scope scope = shell_scope(shell);
-    Format format = {.letter = take_modifiers(&scope, &arguments, FORMAT_LETTERS).letter};
-    Value value = expression_value(&scope, arguments);
-    uint8_t first;
-    if (value.in_memory && value.type->size && !value_read(&scope, &value, &first, 1))
-        scope_fail(&scope, "cannot read memory at %s", phrase_hex(value.address).text);
-    const char *text = format_value(&scope, &value, format);
-    if (!scope.failed)
-        shell_say(shell, STYLE_PLAIN, "%s = %s", arguments, text);
+    print_value(shell, &scope, "", arguments);
     shell_close_scope(shell, &scope);
+}
+
+void show_displays(Shell *shell)
+{
+    for (size_t i = 0; i < arrlenu(shell->displays); i++) {
+        if (!shell->displays[i])
+            continue;
+        Scope scope = shell_scope(shell);
+        print_value(shell, &scope, phrase("%zu: ", i + 1).text, shell->displays[i]);
+        scope_close(&scope);
+    }
+}
+
+void do_display(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    (void)command;
+    if (!*arguments) {
+        show_displays(shell);
+        return;
+    }
+    Scope scope = shell_scope(shell);
+    const char *expression = arguments;
+    take_modifiers(&scope, &expression, FORMAT_LETTERS "i");
+    expression_type(&scope, expression);
+    if (!scope.failed) {
+        arrput(shell->displays, alloc_string(arguments));
+        print_value(shell, &scope, phrase("%zu: ", arrlenu(shell->displays)).text, arguments);
+    }
+    shell_close_scope(shell, &scope);
+}
+
+void do_undisplay(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    (void)command;
+    uint64_t number = 0;
+    if (!shell_number(shell, arguments, &number))
+        return;
+    if (*arguments && (number - 1 >= arrlenu(shell->displays) || !shell->displays[number - 1]))
+        shell_error(shell, "there is no display %s", arguments);
+    for (size_t i = 0; i < arrlenu(shell->displays); i++) {
+        if (!*arguments || i + 1 == number) {
+            free(shell->displays[i]);
+            shell->displays[i] = NULL;
+        }
+    }
 }
 
 typedef struct Layout {
@@ -73,11 +130,12 @@ void do_whatis(Shell *shell, const ShellCommand *command, const char *arguments)
     (void)command;
     Scope scope = shell_scope(shell);
     scope.unevaluated++;
-    const Type *type = expression_value(&scope, arguments).type;
+    const Type *type = expression_type(&scope, arguments);
     if (!scope.failed)
         shell_say(shell, STYLE_PLAIN, "%s, %s", type_name(&scope, type),
                   phrase_bytes(type->size).text);
-    Value at_zero = value_at(type, 0);
+    bool points = type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
+    Value at_zero = value_at(points ? type_target(&scope, type) : type, 0);
     value_visit_members(&scope, &at_zero, show_member, &(Layout){shell, &scope});
     shell_close_scope(shell, &scope);
 }

@@ -87,6 +87,13 @@ void do_backtrace(Shell *shell, const ShellCommand *command, const char *argumen
     if (!thread || !shell_number(shell, arguments + (is_full ? strlen("full") : 0), &most))
         return;
     FrameWalk walk = frames_begin(shell->machine, thread);
+    if ((int64_t)most < 0) {
+        FrameWalk ahead = walk;
+        while (frames_next(&ahead)) {
+            if (ahead.number >= -most)
+                frames_next(&walk);
+        }
+    }
     bool has_more = true;
     for (; has_more && walk.number < most; has_more = frames_next(&walk)) {
         Scope scope = scope_open(shell->machine, shell->names, thread, &walk.frame);
@@ -127,6 +134,31 @@ void do_frame(Shell *shell, const ShellCommand *command, const char *arguments)
     show_frame(shell, true, false);
 }
 
+void do_info_frame(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    (void)command;
+    (void)arguments;
+    if (!shell_need_thread(shell))
+        return;
+    Scope scope = shell_scope(shell);
+    const Frame *frame = &scope.frame;
+    GuestAddr top;
+    text_print(&shell->out, STYLE_FRAME, "#%-2zu ", shell->frame);
+    print_call(shell, &scope);
+    shell_say(shell, STYLE_PLAIN, "  pc %s", format_address(&scope, frame->regs.pc));
+    if (frame_cfa(shell->machine, frame, &top))
+        shell_say(shell, STYLE_PLAIN, "  sp %s, %s below where it was at the call, %s",
+                  phrase_hex(frame->regs.sp).text, phrase_bytes(top - frame->regs.sp).text,
+                  phrase_hex(top).text);
+    CallChain chain = machine_call_chain(shell->machine, scope.thread);
+    if (frame->call + 1 < chain.count)
+        shell_say(shell, STYLE_PLAIN, "  called at %s in %s",
+                  phrase_hex(chain.frames[frame->call + 1].pc).text,
+                  phrase_code(shell->machine->symbols, chain.frames[frame->call + 1].pc).text);
+    free(chain.frames);
+    scope_close(&scope);
+}
+
 void do_thread(Shell *shell, const ShellCommand *command, const char *arguments)
 {
     (void)command;
@@ -139,7 +171,7 @@ void do_thread(Shell *shell, const ShellCommand *command, const char *arguments)
         return;
     }
     shell->thread = id;
-    shell->frame = 0;
+    shell->frame = shell->unentered = 0;
     shell_say(shell, STYLE_FAINT, "[thread %" PRIu64 "]", id);
     show_frame(shell, true, false);
 }

@@ -2,9 +2,11 @@
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
+#include "core/symbols/module.h"
 #include "frontend/debugger/interrupts.h"
 
 #include <dwarf.h>
+#include <gelf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -45,6 +47,24 @@ static void show_new_findings(Shell *shell)
     shell->findings_told = max_u64(shell->findings_told, count);
 }
 
+/* A function or a line may begin with inlined calls, which its breakpoint is not about. */
+static size_t unentered_at(Shell *shell, const DebugStop *stop)
+{
+    if (stop->kind != DEBUG_BREAKPOINT || stop->point->spec.kind == POINT_ADDRESS)
+        return stop->unentered;
+    const Point *point = stop->point;
+    SourcePlace places[DEEPEST_NESTING];
+    size_t count = symbols_locate(shell->machine->symbols, shell_thread(shell)->regs.pc, places,
+                                  COUNT_OF(places));
+    for (size_t i = count; i-- > 0;) {
+        if (point->spec.kind == POINT_LINE
+                ? places[i].line == point->found_line
+                : places[i].function && strcmp(places[i].function, point->spec.name) == 0)
+            return i;
+    }
+    return 0;
+}
+
 static void show_stop(Shell *shell, const DebugStop *stop, bool with_heading, bool with_instruction)
 {
     if (stop->kind == DEBUG_CHILD_ENDED) {
@@ -56,7 +76,7 @@ static void show_stop(Shell *shell, const DebugStop *stop, bool with_heading, bo
     if (stop->thread && stop->thread != (shell->thread ? shell->thread : 1))
         shell_say(shell, STYLE_FAINT, "[thread %" PRIu32 "]", stop->thread);
     shell->thread = stop->thread;
-    shell->frame = 0;
+    shell->frame = shell->unentered = unentered_at(shell, stop);
     if (stop->kind == DEBUG_ENDED)
         show_end(shell);
     show_new_findings(shell);
@@ -70,8 +90,10 @@ static void show_stop(Shell *shell, const DebugStop *stop, bool with_heading, bo
         shell_say(shell, STYLE_STRONG, "No further: %s.", stop->message);
     else if (stop->kind == DEBUG_FAILED)
         shell_error(shell, "%s", stop->message);
-    if (shell_thread(shell) && shell->machine->outcome.kind != OUTCOME_EXIT)
+    if (shell_thread(shell) && shell->machine->outcome.kind != OUTCOME_EXIT) {
         show_frame(shell, with_heading || stop->kind != DEBUG_STEPPED, with_instruction);
+        show_displays(shell);
+    }
 }
 
 static DebugStop move(Shell *shell, MoveKind kind, Direction direction, size_t call)
@@ -84,7 +106,16 @@ static DebugStop move(Shell *shell, MoveKind kind, Direction direction, size_t c
             ? debugger_move(shell->debugger, (Move){kind, direction, id, .frame = call})
             : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = id};
     interrupts_end_move();
+    shell->unentered = stop.unentered;
     return stop;
+}
+
+static DebugStop step(Shell *shell, MoveKind kind, Direction direction)
+{
+    /* To step into an inlined call that `next` has stopped in takes no instruction. */
+    if (kind == MOVE_LINE && direction == FORWARD && shell->unentered)
+        return (DebugStop){DEBUG_STEPPED, shell->thread, .unentered = --shell->unentered};
+    return move(shell, kind, direction, shell->unentered);
 }
 
 static DebugStop go_to(Shell *shell, uint64_t instructions)
@@ -112,9 +143,10 @@ static CallMark mark_call(Shell *shell)
     CallMark mark = {0};
     if (thread) {
         Frame frame = frame_of_thread(thread);
-        SourcePlace places[2];
-        symbols_locate(shell->machine->symbols, frame.regs.pc, places, COUNT_OF(places));
-        mark.function = places->function;
+        SourcePlace places[DEEPEST_NESTING];
+        size_t count =
+            symbols_locate(shell->machine->symbols, frame.regs.pc, places, COUNT_OF(places));
+        mark.function = places[min_u64(shell->unentered, count - 1)].function;
         (void)frame_cfa(shell->machine, &frame, &mark.cfa);
     }
     return mark;
@@ -129,7 +161,7 @@ void do_move(Shell *shell, const ShellCommand *command, const char *arguments)
     CallMark before = mark_call(shell);
     DebugStop stop;
     do
-        stop = move(shell, kind, direction_of(command), 0);
+        stop = step(shell, kind, direction_of(command));
     while (count-- > 1 &&
            (kind == MOVE_CONTINUE ? stop.point != NULL : stop.kind == DEBUG_STEPPED));
     CallMark after = mark_call(shell);
@@ -137,9 +169,64 @@ void do_move(Shell *shell, const ShellCommand *command, const char *arguments)
               kind == MOVE_INSTRUCTION || kind == MOVE_OVER_INSTRUCTION);
 }
 
+static size_t open_calls(Shell *shell)
+{
+    CallChain chain = machine_call_chain(shell->machine, shell_thread(shell));
+    free(chain.frames);
+    return chain.count - 1;
+}
+
+/* Like `next`, but a jump back does not count. */
+static DebugStop leave_loop(Shell *shell)
+{
+    const GuestAddr start = shell_thread(shell)->regs.pc;
+    const size_t calls = open_calls(shell);
+    DebugStop stop;
+    do
+        stop = step(shell, MOVE_OVER_LINE, FORWARD);
+    while (stop.kind == DEBUG_STEPPED && shell_thread(shell) &&
+           shell_thread(shell)->regs.pc <= start && open_calls(shell) == calls);
+    return stop;
+}
+
+/* Runs to the point, or until the frame at index `call` returns. */
+static DebugStop advance(Shell *shell, const Point *point, size_t call, bool passes_calls)
+{
+    const size_t calls = open_calls(shell) - call;
+    DebugStop stop;
+    do
+        stop = move(shell, calls ? MOVE_OUT : MOVE_CONTINUE, FORWARD, open_calls(shell) - calls);
+    while (stop.point == point && passes_calls && open_calls(shell) > calls);
+    return stop.point == point ? (DebugStop){DEBUG_STEPPED, .thread = stop.thread} : stop;
+}
+
+void do_until(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    if (!shell_need_thread(shell))
+        return;
+    Scope scope = shell_scope(shell);
+    PointSpec spec = parse_place(&scope, arguments);
+    spec.thread = scope.thread->id;
+    Point *point = *arguments && !scope.failed ? debugger_add_point(shell->debugger, &spec) : NULL;
+    if (point && !arrlenu(point->addresses))
+        scope_fail(&scope, "the program has no code at %s", arguments);
+    DebugStop stop = {0};
+    if (!scope.failed)
+        stop =
+            point ? advance(shell, point, scope.frame.call, command->variant) : leave_loop(shell);
+    if (point)
+        debugger_delete_point(shell->debugger, point);
+    if (shell_close_scope(shell, &scope))
+        show_stop(shell, &stop, true, false);
+}
+
 void do_run(Shell *shell, const ShellCommand *command, const char *arguments)
 {
     Failure failure;
+    if (command->variant && !symbols_find(shell->machine->symbols, "main", &(Symbol){0})) {
+        shell_error(shell, "the program has no symbol main; `break` and `run` need none");
+        return;
+    }
     if (*arguments && *arguments != '<') {
         shell_error(shell, "the program's arguments go on the command line: "
                            "faultline debug PROGRAM ARGS");
@@ -158,11 +245,8 @@ void do_run(Shell *shell, const ShellCommand *command, const char *arguments)
         shell_say(shell, STYLE_FAINT, "Repeating the same run from its start.");
         go_to(shell, 0);
     }
-    size_t points = arrlenu(debugger_points(shell->debugger));
     if (command->variant)
         do_break(shell, command, "main");
-    if (command->variant && arrlenu(debugger_points(shell->debugger)) == points)
-        return;
     DebugStop stop = move(shell, MOVE_CONTINUE, FORWARD, 0);
     show_stop(shell, &stop, true, false);
 }
@@ -202,15 +286,26 @@ static DebugStop leave_inlined(Shell *shell, const Frame *frame, const Dwarf_Die
     return stop;
 }
 
-/* Integers and pointers come back in the first registers under every ARM calling convention. */
+static bool returns_reals_apart(const Scope *scope)
+{
+    GuestAddr bias;
+    const Module *module = symbols_module_at(scope->machine->symbols, scope->frame.regs.pc, &bias);
+    GElf_Ehdr header;
+    return scope_word_size(scope) == 8 || (module && gelf_getehdr(module_elf(module), &header) &&
+                                           header.e_flags & EF_ARM_ABI_FLOAT_HARD);
+}
+
+/* Numbers and pointers come back in the first registers under every ARM calling convention. */
 static void show_result(Shell *shell, Dwarf_Die *function)
 {
     Scope scope = shell_scope(shell);
     const Type *type = type_of_die(&scope, function);
     const uint64_t *r = scope.frame.regs.r;
-    if (type_is_scalar(type) && type->kind != TYPE_FLOAT && type->size <= sizeof *r) {
-        Value value = value_of_integer(
-            &scope, type, scope_word_size(&scope) == 8 ? r[0] : r[1] << 32 | (uint32_t)r[0]);
+    uint64_t bits = scope_word_size(&scope) == 8 ? r[0] : r[1] << 32 | (uint32_t)r[0];
+    if (type->kind == TYPE_FLOAT && returns_reals_apart(&scope))
+        memcpy(&bits, scope.frame.regs.vector, sizeof bits);
+    if (type_is_scalar(type) && type->size <= sizeof bits) {
+        Value value = {type, .bytes = (const uint8_t *)&bits};
         shell_say(shell, STYLE_PLAIN, "It returned %s.", format_value(&scope, &value, (Format){0}));
     }
     scope_close(&scope);

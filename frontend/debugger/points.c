@@ -173,6 +173,10 @@ PointSpec parse_place(Scope *scope, const char *text)
         return (PointSpec){
             .kind = POINT_ADDRESS,
             .address = value_integer(scope, expression_value(scope, text + (*text == '*')))};
+    if (strchr("+-", *text) && isdigit((unsigned char)text[1]))
+        return (PointSpec){.kind = POINT_LINE,
+                           .name = default_file(scope),
+                           .line = scope->frame.place.line + strtol(text, NULL, 10)};
     if (!*digits || digits[strspn(digits, "0123456789")])
         return (PointSpec){.kind = POINT_FUNCTION, .name = text};
     return (PointSpec){
@@ -192,6 +196,15 @@ static PointSpec read_breakpoint(PointNotes *notes, const ShellCommand *command)
 void do_break(Shell *shell, const ShellCommand *command, const char *arguments)
 {
     add_point(shell, command, arguments, read_breakpoint);
+}
+
+void do_catch(Shell *shell, const ShellCommand *command, const char *arguments)
+{
+    bool is_throw = strcmp(arguments, "throw") == 0;
+    if (is_throw || strcmp(arguments, "catch") == 0)
+        do_break(shell, command, is_throw ? "__cxa_throw" : "__cxa_begin_catch");
+    else
+        shell_error(shell, "usage: %s %s", command->name, command->usage);
 }
 
 Value watched_value(Scope *scope, const char **text)

@@ -152,8 +152,11 @@ void serve_program_name(Stub *stub, Reader *request)
         packet_number(request);
         packet_expect(request, ':');
     }
-    if (program)
-        packet_put(&name, "%s", module_path(program));
+    if (!program) { /* as with a 3DSX that has no ELF beside it */
+        reply_status(stub, false);
+        return;
+    }
+    packet_put(&name, "%s", module_path(program));
     reply_with_part(stub, request, name);
 }
 

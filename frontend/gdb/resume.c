@@ -124,11 +124,31 @@ static DebugStop run_guest(Stub *stub, Move move, bool alone)
 }
 
 /*
+ * GDB 13 cannot take a thread's exit while it steps that thread over a breakpoint: it fails an
+ * assertion at another thread's stop, and hangs after `N`. So the thread is shown once more, just
+ * past its system call.
+ */
+static DebugStop run_or_depart(Stub *stub, Move move, bool alone)
+{
+    const GuestThread *thread = debugger_thread(stub->debugger, move.thread);
+    const GuestThread before = thread ? *thread : (GuestThread){0};
+    DebugStop stop = run_guest(stub, move, alone);
+    if (alone && stop.kind == DEBUG_STEPPED && !debugger_thread(stub->debugger, before.id)) {
+        stub->departed = before;
+        stub->departed.regs.pc +=
+            registers_isa(&before.regs, stub->machine->target.arch) == ISA_THUMB ? 2 : 4;
+        stop.thread = before.id;
+    }
+    return stop;
+}
+
+/*
  * ARM hardware reports a watchpoint before the access, so GDB steps once more before it looks at
  * the value. We stop with the access made, or undone, so that one step has nothing left to do.
  */
 static void resume(Stub *stub, Move move, bool alone)
 {
+    stub->departed.id = 0;
     const GuestThread *selected = stub_thread(stub);
     if (!debugger_thread(stub->debugger, move.thread))
         move.thread = selected ? selected->id : 0;
@@ -136,7 +156,7 @@ static void resume(Stub *stub, Move move, bool alone)
     bool is_owed =
         stub->owes_step && move.kind == MOVE_INSTRUCTION && move.direction == stub->direction;
     DebugStop stop = is_owed ? (DebugStop){.kind = DEBUG_STEPPED, .thread = move.thread}
-                             : run_guest(stub, move, alone);
+                             : run_or_depart(stub, move, alone);
     if (stop.kind == DEBUG_CHILD_ENDED) {
         stub->state = STUB_IN_CHILD;
         return;
@@ -145,9 +165,7 @@ static void resume(Stub *stub, Move move, bool alone)
     stub->direction = move.direction;
     stub->thread = stop.thread;
     stub->stop_reply = reply_to_stop(stub, &stop, was_at_end);
-    bool has_exited = alone && stop.kind == DEBUG_STEPPED && stop.thread != move.thread;
-    packet_put(&stub->reply, "%s",
-               has_exited && stub->takes_no_resumed ? "N" : stub->stop_reply.text);
+    packet_put(&stub->reply, "%s", stub->stop_reply.text);
 }
 
 /* The guest system delivers its own signals, and GDB passes back the one of a crash. */

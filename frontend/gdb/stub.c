@@ -54,6 +54,8 @@ void reply_status(Stub *stub, bool ok)
 
 const GuestThread *stub_thread(const Stub *stub)
 {
+    if (stub->thread && stub->thread == stub->departed.id)
+        return &stub->departed;
     return stub->thread ? debugger_thread(stub->debugger, stub->thread)
                         : debugger_current_thread(stub->debugger);
 }
@@ -70,17 +72,12 @@ void stub_print(Stub *stub, const char *text)
     }
 }
 
-static bool offers(const Reader *request, const char *feature)
-{
-    return memmem(request->at, reader_left(request), feature, strlen(feature)) != NULL;
-}
-
 static void serve_supported(Stub *stub, Reader *request)
 {
-    stub->takes_stop_reasons = offers(request, "swbreak+");
-    stub->takes_no_resumed = offers(request, "no-resumed+");
+    stub->takes_stop_reasons =
+        memmem(request->at, reader_left(request), "swbreak+", strlen("swbreak+")) != NULL;
     packet_put(&stub->reply,
-               "PacketSize=%x;QStartNoAckMode+;vContSupported+;swbreak+;hwbreak+;no-resumed+;"
+               "PacketSize=%x;QStartNoAckMode+;vContSupported+;swbreak+;hwbreak+;"
                "ReverseContinue+;ReverseStep+;qXfer:features:read+;qXfer:threads:read+;"
                "qXfer:exec-file:read+%s",
                LARGEST_PACKET,
@@ -272,13 +269,11 @@ static void serve_monitor(Stub *stub, Reader *request)
     char *text = NULL;
     size_t size;
     Shell *shell = stub->shell;
-    shell->out.stream = open_memstream(&text, &size);
-    if (!shell->out.stream)
-        fatal("out of memory");
+    shell->out.stream = alloc_stream(&text, &size);
     shell->thread = stub->thread;
     shell_execute(shell, *stub->bytes ? (const char *)stub->bytes : "help");
-    if (fclose(shell->out.stream) == 0)
-        stub_print(stub, text);
+    alloc_stream_end(shell->out.stream);
+    stub_print(stub, text);
     free(text);
     reply_status(stub, true);
 }

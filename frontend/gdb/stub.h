@@ -23,13 +23,14 @@ typedef struct Stub {
     bool skips_acks;
     bool is_interrupted; /* Ctrl-C has come, and ends the next move */
     bool told_interrupt; /* in the last reply */
-    bool takes_stop_reasons, takes_no_resumed;
+    bool takes_stop_reasons;
 
     RegisterInfo *registers; /* in GDB's numbering; these three are stb_ds arrays */
     uint8_t *reply;
     uint8_t *bytes;                   /* that a request carries */
     size_t distinct_registers;        /* the rest overlap these, and are left out of `g` */
     uint32_t thread, stepping_thread; /* 0 for the current one */
+    GuestThread departed;             /* see resume.c; its id is 0 if there is none */
     Phrase stop_reply;
     bool owes_step; /* see resume.c */
     Direction direction;

@@ -11,7 +11,7 @@ import termios
 import time
 
 import pytest
-from harness import FAULTLINE, PORTS, ROOT, faultline, on_ports, rom
+from harness import FAULTLINE, PORTS, ROOT, TRIPLETS, execute, faultline, on_ports, rom
 
 everywhere = on_ports(*PORTS, "3ds")
 
@@ -359,3 +359,89 @@ def test_a_report_says_when_the_run_was_left_early():
     program = rom("armel", "variables")
     assert faultline("debug", program, stdin="start\n", report=True).report["left_in_debugger"]
     assert "left_in_debugger" not in faultline("debug", program, stdin="run\n", report=True).report
+
+
+WALK = """#include <stdlib.h>
+volatile int total;
+static inline __attribute__((always_inline)) void count(int v) {
+    total += v;
+    total *= 3;
+}
+__attribute__((noinline)) double half(int whole)
+{
+    if (whole > 99)
+        abort();
+    return whole / 2.0;
+}
+int main(int argc, char **argv)
+{
+    int kept = 41 + argc;
+    for (int i = 0; i < 3; i++)
+        total += i;
+    count(argc);
+    total += half(argc + 2);
+    total += half(total + 100);
+    return kept;
+}
+"""
+
+
+def lines_shown(said):
+    return [int(number) for number in re.findall(r"^ +(\d+) \| ", said, re.MULTILINE)]
+
+
+@pytest.mark.parametrize("mode", ["-marm", "-mthumb"])
+def test_clang_code_has_its_arguments_and_locals(mode, tmp_path):
+    (tmp_path / "walk.c").write_text(WALK)
+    words = ["clang", f"--target={TRIPLETS['armhf']}", mode, "-g", "walk.c", "-o", "walk"]
+    assert execute(*words, cwd=tmp_path).status == 0
+    points = ["break other.c:half", "break walk.c:half", "tbreak 8"]
+    said = debug(tmp_path / "walk", *points, "run", "delete", "continue", "bt full")
+    assert "waits for a library that has other.c:half" in said
+    assert len(re.findall(r"reakpoint \d at .* \(walk.c:9\)", said)) == 2
+    assert "#0  half (whole=3) at walk.c:9\n" in said
+    assert re.search(r"main \(argc=1, .*\n +kept = 42\n", said)
+
+
+def test_next_passes_over_inlined_code(compile_snippet, port):
+    program = compile_snippet(port, WALK)
+    said = debug(program, "break 18", "run", "next", "reverse-next", "delete", "next", "next")
+    assert lines_shown(said) == [18, 19, 18, 19, 20]
+    assert lines_shown(debug(program, "break 18", "run", "step", "next", "next")) == [18, 4, 5, 19]
+
+
+def test_until_advance_and_display(compile_snippet, port):
+    program = compile_snippet(port, WALK, "-O0")
+    moves = ["until", "until", "advance half", "undisplay 1", "advance 10", "until 10"]
+    said = debug(program, "tbreak 17", "run", "display/x total", *moves)
+    assert lines_shown(said)[:5] == [17, 16, 18, 9, 19]
+    assert re.findall(r"1: total = (\w+)", said) == ["0x0", "0x0", "0x3", "0xc"]
+    assert "error[abort]" in said
+    said = debug(program, "break half", "run", "info frame", "bt -1", "finish", "list 2,4", "b +1")
+    assert re.search(r"  called at \w+ in main \(snippet.c:19\)\n#\d+ .* _start ", said)
+    assert "It returned 1.5." in said
+    assert lines_shown(said)[-3:] == [2, 3, 4]
+    assert "(snippet.c:20)" in said
+
+
+def test_cpp_places_and_containers(compile_snippet):
+    source = """#include <string>
+    #include <vector>
+    namespace geo {
+    struct Box { int w; int area() { return w * w; } };
+    template <class T> T twice(T v) { return v + v; }
+    }
+    int main() {
+        std::vector<std::string> words{"one", ""}, none;
+        geo::Box box{geo::twice(1) + (int)geo::twice(1.5)};
+        throw box.area();
+    }"""
+    program = compile_snippet("armhf", source, "-O0", name="snippet.cpp")
+    points = ["break ox::area", "break twice", "delete", "break Box::area", "catch throw"]
+    looks = ["up", "p words", "p none", "p words[0][1]", "ptype geo::Box"]
+    said = debug(program, *points, "run", *looks, "continue")
+    assert "error: the program has no function ox::area" in said
+    assert re.search(r"geo::twice<.* and 1 more\n", said)
+    assert """words = {"one", ""}\nnone = {}\nwords[0][1] = 110 'n'\n""" in said
+    assert "+0  w: int" in said
+    assert "in __cxa_throw from" in said

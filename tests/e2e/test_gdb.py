@@ -230,17 +230,21 @@ def test_no_hit_is_lost_while_gdb_steps_over_a_breakpoint(compile_snippet):
     void *work(void *unused) {
         for (int i = 0; i < 10; i++)
             __asm__ volatile("mov x8, 124; .globl yields; yields: svc 0" ::: "x0", "x8");
+        if (unused)
+            __asm__ volatile("mov x8, 93; .globl leaves; leaves: svc 0" ::: "x8");
         return unused;
     }
     int main(void) {
         pthread_t other;
-        pthread_create(&other, 0, work, 0);
+        pthread_create(&other, 0, work, &other);
         work(0);
         return pthread_join(other, 0);
     }"""
     with stub(compile_snippet("arm64", source, "-fno-inline")) as target:
-        said = target.gdb("break *yields", "ignore 1 99", "continue", "info breakpoints")
+        points = ["break *yields", "ignore 1 99", "break *leaves"]
+        said = target.gdb(*points, "continue", "continue", "info breakpoints")
     assert "already hit 20 times" in said
+    assert "exited normally" in said
 
 
 def test_an_interrupt_between_moves_ends_the_next_one():
