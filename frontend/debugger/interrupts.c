@@ -6,7 +6,12 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
+
+enum {
+    REPEAT_NS = 10 * 1000 * 1000
+};
 
 static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGIO};
 
@@ -16,6 +21,8 @@ static pid_t owner;
 static bool stays_at_interrupt;
 static int listened = -1;
 static volatile sig_atomic_t moving, interrupted;
+static timer_t repeater;
+static bool has_repeater;
 
 static void act_by_default(int signal)
 {
@@ -50,11 +57,21 @@ static bool socket_has_news(void)
                     : !size || strspn(waiting, "+-") < (size_t)size;
 }
 
+/* A signal that comes just before a host call blocks is lost on it, so a timer repeats it. */
+static void repeat_every(long nanoseconds)
+{
+    const struct timespec period = {.tv_nsec = nanoseconds};
+    if (has_repeater && getpid() == owner)
+        (void)timer_settime(repeater, 0, &(struct itimerspec){period, period}, NULL);
+}
+
 static void interrupt(void)
 {
     interrupted = true;
-    if (moving)
+    if (moving) {
         debugger_interrupt(target);
+        repeat_every(REPEAT_NS);
+    }
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)
@@ -62,7 +79,11 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     const int saved_errno = errno;
     const bool is_guests =
         getpid() != owner || (moving && info->si_code <= SI_USER && info->si_pid == owner);
-    if (!is_guests && signal == SIGIO && info->si_code > SI_USER && info->si_fd == listened) {
+    if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &repeater) {
+        if (moving)
+            debugger_interrupt(target);
+    } else if (!is_guests && signal == SIGIO && info->si_code > SI_USER &&
+               info->si_fd == listened) {
         if (moving && socket_has_news())
             interrupt();
     } else if (!is_guests && signal == SIGINT && (moving || stays_at_interrupt)) {
@@ -84,6 +105,10 @@ void interrupts_catch(Debugger *debugger, bool has_prompt)
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < COUNT_OF(caught); i++)
         sigaction(caught[i], &action, &earlier[caught[i]]);
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGIO, .sigev_value.sival_ptr = &repeater};
+    event._sigev_un._tid = gettid();
+    has_repeater = timer_create(CLOCK_MONOTONIC, &event, &repeater) == 0;
 }
 
 void interrupts_listen(int socket)
@@ -112,6 +137,8 @@ bool interrupts_begin_move(void)
 void interrupts_end_move(void)
 {
     moving = false;
+    if (interrupted)
+        repeat_every(0);
 }
 
 bool interrupts_take(void)
