@@ -69,11 +69,6 @@ static inline uint64_t read_uleb(Reader *reader)
     return read_leb128(reader, false);
 }
 
-static inline int64_t read_sleb(Reader *reader)
-{
-    return (int64_t)read_leb128(reader, true);
-}
-
 /* Empty if it has no terminator. */
 static inline const char *read_string(Reader *reader)
 {

@@ -99,11 +99,8 @@ static void add_process(uint8_t **notes, const Machine *machine)
 /* GDB finds a relocated program and its libraries through this. It lies above the first SP. */
 uint8_t *core_auxiliary_vector(Machine *machine)
 {
-    GuestAddr at = 0;
-    for (size_t i = 0; !at && i < stacks_count(machine->stacks); i++) {
-        const StackSpec *spec = stack_spec(stacks_at(machine->stacks, i));
-        at = spec->kind == STACK_MAIN ? spec->top : 0;
-    }
+    const Stack *stack = stacks_main(machine->stacks);
+    GuestAddr at = stack ? stack_spec(stack)->top : 0;
     unsigned word = arch_word_size(machine->target.arch);
     /* Past argc and the pointers of argv and envp. A program may have zeroed some of those. */
     for (at += word; mem_accessible(machine->memory, at, word, ACCESS_READ); at += word) {

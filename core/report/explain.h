@@ -56,11 +56,7 @@ Phrase finding_function(const Finding *finding);
 /* The same, but passing over inlined ones: the owner of the innermost frame. */
 Phrase finding_real_function(const Finding *finding);
 
-/* "write of 4 bytes to". */
-Phrase phrase_access(const Fault *fault);
-
 bool scene_instruction(const Scene *scene, GuestAddr pc, Instruction *instruction);
 
 /* "the thread was created in start_audio (audio.c:88)", or empty. */
 Phrase phrase_stack_origin(Machine *machine, const StackSpec *spec);
-bool is_rust_thread(const StackSpec *spec, const Backtrace *backtrace);

@@ -6,7 +6,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-Phrase phrase_access(const Fault *fault)
+/* "write of 4 bytes to". */
+static Phrase phrase_access(const Fault *fault)
 {
     bool write = fault->access == ACCESS_WRITE;
     if (!fault->size)

@@ -3,51 +3,17 @@
 
 #include "core/base/containers.h"
 #include "core/code/effect.h"
+#include "core/report/stack_settings.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <string.h>
 
 enum {
-    LARGEST_SIGNAL_FRAME = 8192,
     LONG_RECURSION = 1000,
     LONGEST_PROLOGUE = 16,
     NOTABLE_REST = 64,
     RUNAWAY_RECURSION = 100,
 };
-
-/* How to write each StackSpec.setting. */
-static const struct {
-    const char *setting;
-    const char *use;
-} settings[] = {
-    {"__stacksize__", "`u32 __stacksize__ = ...;`"},
-    {"threadCreate", "the stack size passed to `threadCreate`"},
-    {"pthread_attr_setstacksize", "`pthread_attr_setstacksize`"},
-    {"sigaltstack", "`ss_size` in the call to `sigaltstack`"},
-};
-
-bool is_rust_thread(const StackSpec *spec, const Backtrace *backtrace)
-{
-    for (size_t i = 0; spec->kind == STACK_THREAD && i < arrlenu(backtrace->frames); i++) {
-        const char *function = backtrace->frames[i].place.function;
-        if (function && fnmatch("std::sys::*thread_start*", function, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
-static Phrase phrase_setting(const StackSpec *spec, const Backtrace *backtrace)
-{
-    const char *setting = spec->setting;
-    if (is_rust_thread(spec, backtrace))
-        return phrase("`std::thread::Builder::stack_size`");
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        if (strcmp(settings[i].setting, setting) == 0)
-            return phrase("%s", settings[i].use);
-    }
-    return phrase("`%s`", setting);
-}
 
 /* The signal stack that the kernel's own frame did not fit on, if the fault is that; or NULL. */
 static const StackSpec *overflowed_signal_stack(Machine *machine, const GuestThread *thread,
@@ -165,9 +131,11 @@ static void advise(Finding *finding, const StackSpec *spec, uint64_t depth)
     else if (frame && frame->frame_bytes > spec->size / 2)
         first = phrase("move the large locals of %s to the heap, or else ",
                        phrase_function(frame).text);
+    StackSetting setting;
+    const bool has_setting = stack_setting(spec, &finding->backtrace, &setting);
     finding_help(finding, "%sgive the stack more than %s%s%s%s", first.text,
-                 phrase_bytes(depth + spec->overhead).text, spec->setting ? " with " : "",
-                 spec->setting ? phrase_setting(spec, &finding->backtrace).text : "",
+                 phrase_bytes(depth + spec->overhead).text, has_setting ? " with " : "",
+                 has_setting ? setting.mention : "",
                  spec->kind == STACK_MAIN ? "; `faultline stack` measures what it needs" : "");
 }
 

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
-    [FINDING_STACK_OVERFLOW] = {"stack-overflow", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_STACK_OVERFLOW] = {"stack-overflow", SEVERITY_ERROR, FOLD_BY_MESSAGE},
     [FINDING_STACK_BUDGET] = {"stack-budget", SEVERITY_ERROR, FOLD_BY_MESSAGE},
     [FINDING_UNMAPPED_READ] = {"unmapped-read", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_UNMAPPED_WRITE] = {"unmapped-write", SEVERITY_ERROR, FOLD_BY_PC},

@@ -3,7 +3,7 @@
 #include "core/base/containers.h"
 #include "core/report/diagnose.h"
 #include "core/report/explain.h"
-#include "core/report/stack_needs.h"
+#include "core/report/stack_groups.h"
 
 Backtrace deepest_calls(Machine *machine, const Stack *stack)
 {
@@ -45,16 +45,29 @@ static void check_budget(Machine *machine, const Stack *stack)
     findings_add(machine, finding);
 }
 
-/* One that passed even its enlarged room has its finding already. */
-static void check_size(Machine *machine, const Stack *stack)
+static void report_outgrown(Machine *machine, const StackGroup *group)
 {
-    const StackSpec *spec = stack_spec(stack);
-    if (!spec->room || !stack_outgrown(stack) || stack_passed_its_room(stack))
-        return;
-    Finding *finding = finding_at_peak(machine, stack, FINDING_STACK_OVERFLOW);
+    const StackSpec *spec = stack_spec(group->deepest);
+    Finding *finding = finding_at_peak(machine, group->deepest, FINDING_STACK_OVERFLOW);
     finding_message(finding, "%s (%s) would overflow: it reached %s", phrase_stack(spec).text,
-                    phrase_bytes(spec->size).text, phrase_bytes(stack_reach(stack)).text);
+                    phrase_bytes(spec->size).text, phrase_bytes(stack_reach(group->deepest)).text);
+    finding->count = group->count;
     findings_add(machine, finding);
+}
+
+/* One that passed even its enlarged room has its finding already. */
+static void check_sizes(Machine *machine)
+{
+    const Stack **outgrown = NULL;
+    for (size_t i = 0; i < stacks_count(machine->stacks); i++) {
+        const Stack *stack = stacks_at(machine->stacks, i);
+        if (stack_spec(stack)->room && stack_outgrown(stack) && !stack_passed_its_room(stack))
+            arrput(outgrown, stack);
+    }
+    StackGroup *groups = group_stacks(outgrown, stack_reach);
+    for (size_t i = 0; i < arrlenu(groups); i++)
+        report_outgrown(machine, &groups[i]);
+    arrfree(groups);
 }
 
 /* A gate that measured nothing must not pass. */
@@ -77,10 +90,10 @@ void check_stacks(Machine *machine)
 {
     bool crashed = machine->outcome.kind == OUTCOME_CRASH;
     bool measured = !machine->options.function || machine->options.is_child;
+    check_sizes(machine);
     for (size_t i = 0; i < stacks_count(machine->stacks); i++) {
         const Stack *stack = stacks_at(machine->stacks, i);
         measured |= stack_is_measured(stack);
-        check_size(machine, stack);
         if (!crashed)
             check_budget(machine, stack);
     }

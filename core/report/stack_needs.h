@@ -27,8 +27,3 @@ typedef struct StackNeeds {
 /* Gives the report its `needs`. `minimum_stack` is 0, or a better figure than the run's own. */
 void report_add_needs(Report *report, Machine *machine, uint64_t minimum_stack);
 void stack_needs_free(StackNeeds *needs);
-
-/* NULL if the program ended before it had one. */
-const Stack *main_stack(const Machine *machine);
-/* For qsort: the main stack, then the fullest first. */
-int stack_compare_fullness(const Stack *a, const Stack *b);

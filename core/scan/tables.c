@@ -75,7 +75,6 @@ static void check_calls(Checker *checker, const Outline *outline, const Function
     bool has_frame = false;
     walk_start(walk, listing, function);
     while (walk_next(walk)) {
-
         has_frame |= walk->effect.saves_link;
         const OutlineRow *row =
             is_real_call(walk) ? outline_at(outline, walk->instruction.address) : NULL;

@@ -222,15 +222,12 @@ Stack *stacks_handler_stack(Stacks *stacks, Stack *stack, uint32_t thread, Guest
                             GuestAddr sp)
 {
     /* The kernel's frame may not fit, and then its SP lies below the stack that it is meant for. */
-    enum {
-        LARGEST_KERNEL_FRAME = 8192
-    };
     Stack *found = stacks_find(stacks, handler_sp);
     if (found && found->spec.kind == STACK_SIGNAL)
         return found;
-    if (sp - handler_sp <= LARGEST_KERNEL_FRAME)
+    if (sp - handler_sp <= LARGEST_SIGNAL_FRAME)
         return stack;
-    for (GuestAddr above = 0; above <= LARGEST_KERNEL_FRAME; above += ABOVE_TOP) {
+    for (GuestAddr above = 0; above <= LARGEST_SIGNAL_FRAME; above += ABOVE_TOP) {
         Stack *near = stacks_find(stacks, handler_sp + above);
         if (near && near->spec.kind == STACK_SIGNAL)
             return near;

@@ -8,6 +8,10 @@
 
 #include "core/base/base.h"
 
+enum {
+    LARGEST_SIGNAL_FRAME = 8192 /* of what the kernel saves before a handler */
+};
+
 typedef enum StackKind {
     STACK_MAIN,
     STACK_THREAD,
@@ -61,6 +65,8 @@ void stacks_retire(Stacks *stacks, Stack *stack);
 /* Every stack so far, oldest first. */
 size_t stacks_count(const Stacks *stacks);
 const Stack *stacks_at(const Stacks *stacks, size_t index);
+/* NULL if the program has none yet. */
+const Stack *stacks_main(const Stacks *stacks);
 
 const StackSpec *stack_spec(const Stack *stack);
 /* The most bytes that were ever in use. */

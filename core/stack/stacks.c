@@ -211,6 +211,15 @@ const Stack *stacks_at(const Stacks *stacks, size_t index)
     return stacks->all[index];
 }
 
+const Stack *stacks_main(const Stacks *stacks)
+{
+    for (size_t i = 0; i < arrlenu(stacks->all); i++) {
+        if (stacks->all[i]->spec.kind == STACK_MAIN)
+            return stacks->all[i];
+    }
+    return NULL;
+}
+
 const StackSpec *stack_spec(const Stack *stack)
 {
     return &stack->spec;

@@ -13,10 +13,10 @@ typedef enum OptionGroup {
     FOR_TRACING = 1 << 5,
     FOR_RECORDING = 1 << 6,
     FOR_SCAN = 1 << 7,
-    FOR_GDB = 1 << 12,
-    FOR_REPLAY = 1 << 13,
-    FOR_PROFILE = 1 << 14,
-    FOR_FUZZ = 1 << 15,
+    FOR_GDB = 1 << 8,
+    FOR_REPLAY = 1 << 9,
+    FOR_PROFILE = 1 << 10,
+    FOR_FUZZ = 1 << 11,
 } OptionGroup;
 
 /* One value that an option can take. A list of them ends with a NULL name. */

@@ -197,6 +197,8 @@ bool take_cpu(const OptionUse *use)
     return known;
 }
 
+_Static_assert(FINDING_KIND_COUNT <= 32, "a set of kinds is one word");
+
 static bool choose_kinds(const OptionUse *use, const char *list, unsigned *kinds)
 {
     Choice choices[FINDING_KIND_COUNT + 1] = {0};

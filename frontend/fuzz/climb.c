@@ -231,7 +231,7 @@ void climber_climb(Climber *climber, uint64_t run_limit)
     }
 }
 
-void climber_free(Climber *climber)
+static void climber_free(Climber *climber)
 {
     for (size_t i = 0; i < DONOR_COUNT; i++)
         arrfree(climber->donors[i]);

@@ -20,7 +20,6 @@ typedef struct Climber {
     int64_t credit;    /* instructions that it may spend */
     unsigned failures; /* tries since the last that went deeper */
     /* The latest inputs that AFL++ has kept, each for a new way that it takes. stb_ds arrays. */
-
     uint8_t *donors[DONOR_COUNT];
     size_t donors_seen;
     /* The present climb: whose record it is after, and how far it has come. */
@@ -36,7 +35,6 @@ void climber_earn(Climber *climber);
 bool climber_is_due(const Climber *climber);
 /* Spends that share, unless the campaign must stop first. */
 void climber_climb(Climber *climber, uint64_t run_limit);
-void climber_free(Climber *climber);
 
 /* Cuts from a record's input what it does not need, within a bounded effort. */
 void shrink_input(Subject *subject, const FuzzRecord *record);

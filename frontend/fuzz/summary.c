@@ -35,6 +35,8 @@ static void take_finding(Draft *draft, const Finding *original, const char *name
         settings, finding->kind == FINDING_STACK_BUDGET ? "stack" : "run", name);
     finding_note(finding, "to see it again: %s", command);
     free(command);
+    /* Crashes in one library function, called from different places, have one PC. */
+    findings_forget_places(draft->report.findings);
     findings_record(draft->report.findings, NULL, finding);
 }
 

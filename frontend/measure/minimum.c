@@ -166,7 +166,7 @@ static void stop_repeating(void *context, int signal_number)
 
 void minimum_add_to_report(Machine *machine, Report *report)
 {
-    const Stack *stack = main_stack(machine);
+    const Stack *stack = stacks_main(machine->stacks);
     if (machine->outcome.kind != OUTCOME_RUNNING)
         termination_catch(stop_repeating, &first_run.repeater);
     Result result = stack && stack_reach(stack) ? confirm(machine, stack) : (Result){0};

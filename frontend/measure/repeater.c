@@ -1,7 +1,5 @@
 #include "frontend/measure/repeater.h"
 
-#include "core/report/stack_needs.h"
-
 #include <errno.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -29,7 +27,7 @@ static Trial run_trial(const RunOptions *first, const TrialOrder *order)
     if (!run)
         return (Trial){.problem = phrase("%.200s", failure.message)};
     run_to_end(run);
-    const Stack *stack = main_stack(run->machine);
+    const Stack *stack = stacks_main(run->machine->stacks);
     if (!stack)
         return (Trial){.problem = {"the program cannot start with a stack of that size"}};
     const char *refusal = sandbox_refusal(run->host);

@@ -1,6 +1,7 @@
 #include "frontend/output/html.h"
 
 #include "core/base/containers.h"
+#include "core/report/stack_groups.h"
 #include "core/report/stack_needs.h"
 #include "frontend/output/markup.h"
 #include "frontend/output/text.h"

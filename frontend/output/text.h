@@ -36,8 +36,6 @@ Phrase grouped(uint64_t number);
 void text_backtrace(const TextOutput *out, const Backtrace *backtrace, bool with_shares,
                     size_t rows);
 
-void text_finding(const TextOutput *out, const Finding *finding);
-
 void text_findings(const TextOutput *out, const Report *report);
 
 /* "12.5%". */

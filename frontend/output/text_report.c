@@ -96,7 +96,7 @@ static void print_source(const TextOutput *out, const Finding *finding)
     }
 }
 
-void text_finding(const TextOutput *out, const Finding *finding)
+static void print_finding(const TextOutput *out, const Finding *finding)
 {
     print_headline(out, finding);
     print_place(out, finding);
@@ -144,7 +144,7 @@ void text_findings(const TextOutput *out, const Report *report)
             print_headline(out, finding);
             print_place(out, finding);
         } else {
-            text_finding(out, finding);
+            print_finding(out, finding);
         }
         was_brief = brief;
     }

@@ -263,15 +263,6 @@ TraceWriter *trace_writer_create(int fd, TraceFormat format, bool shared)
     return writer;
 }
 
-void trace_writer_destroy(TraceWriter *writer)
-{
-    for (size_t i = 0; i < CACHE_SIZE; i++) {
-        free(writer->names[i].text.bytes);
-        free(writer->instructions[i].text.bytes);
-    }
-    free(writer);
-}
-
 void trace_set_process(TraceWriter *writer, int process)
 {
     writer->process = process;

@@ -15,7 +15,6 @@ const char *trace_name(EventKind kind);
 
 /* `shared` says that the guest may write to the same stream, so that order matters. */
 TraceWriter *trace_writer_create(int fd, TraceFormat format, bool shared);
-void trace_writer_destroy(TraceWriter *writer);
 
 /* From now on each line names this process. */
 void trace_set_process(TraceWriter *writer, int process);

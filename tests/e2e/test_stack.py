@@ -101,6 +101,34 @@ def test_threads_from_one_place_are_one_row():
     assert len(result.stderr.splitlines()) < 60
 
 
+@pytest.mark.parametrize("options", [[], ["--function=fill"]])
+def test_each_kind_of_stack_that_overflows_at_one_place_has_its_finding(options, compile_snippet):
+    source = """
+        #include <pthread.h>
+        __attribute__((noipa)) void *fill(void *size) {
+            volatile char bytes[(long)size];
+            return (void *)(long)(bytes[0] = 0);
+        }
+        static void on_thread(long stack, long use) {
+            pthread_attr_t attributes;
+            pthread_t thread;
+            pthread_attr_init(&attributes);
+            pthread_attr_setstacksize(&attributes, stack);
+            pthread_create(&thread, &attributes, fill, (void *)use);
+            pthread_join(thread, 0);
+        }
+        int main(void) {
+            for (volatile long i = 1; i <= 3; i++)
+                on_thread(1 << 17, i << 18);
+            on_thread(1 << 20, 2 << 20);
+            on_thread(4 << 20, 2 << 20);
+            fill((void *)100000);
+        }"""
+    result = measure("--stack-size=64K", *options, compile_snippet("arm64", source))
+    found = {(it["kind"], it["thread"], it["count"]) for it in result.report["findings"]}
+    assert found == {("stack-overflow", *each) for each in [(1, 1), (4, 3), (5, 1)]}
+
+
 def test_moved_stacks_are_given_back_as_threads_come_and_go(port, compile_snippet):
     source = """
         #include <pthread.h>
