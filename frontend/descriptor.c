@@ -7,11 +7,14 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
     CHUNK_SIZE = 64 << 10
 };
+
+static int spare = -1;
 
 static int write_until_done(int fd, const char *data, size_t size)
 {
@@ -63,4 +66,30 @@ int hidden_copy(int fd)
 {
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     return copy < 0 ? -1 : host_hide_descriptor(copy);
+}
+
+static int open_placeholder(void)
+{
+    return open("/", O_PATH | O_CLOEXEC);
+}
+
+void keep_spare_descriptor(void)
+{
+    const int fd = open_placeholder();
+    spare = fd < 0 ? -1 : host_hide_descriptor(fd);
+}
+
+void ensure_free_descriptor(void)
+{
+    const int fd = open_placeholder();
+    if (fd >= 0) {
+        close(fd);
+        return;
+    }
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (spare >= 0)
+        host_close_hidden(spare);
+    spare = -1;
 }

@@ -11,3 +11,10 @@ int read_bytes(int fd, size_t limit, uint8_t **bytes);
 
 /* A duplicate that the guest cannot see, or -1. */
 int hidden_copy(int fd);
+
+/*
+ * A guest that leaks descriptors would leave none for reading symbols or writing its report. The
+ * second frees the one that the first keeps back, and lifts the soft limit, if none is left.
+ */
+void keep_spare_descriptor(void);
+void ensure_free_descriptor(void);

@@ -39,6 +39,7 @@ typedef struct MachineOptions {
     void (*on_event)(void *context, Machine *machine, const Event *event);
     /* Or NULL. Called before each system call, and every few milliseconds between them. */
     void (*on_stop)(void *context);
+    void (*before_diagnosis)(void); /* which will open files; or NULL */
 } MachineOptions;
 
 typedef enum SystemKind {

@@ -38,6 +38,8 @@ FindingKind fault_finding_kind(const Fault *fault)
 Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind kind,
                        const CallChain *chain)
 {
+    if (machine->options.before_diagnosis)
+        machine->options.before_diagnosis();
     Finding *finding = finding_create(kind);
     finding->thread = thread->id;
     finding->pc = chain->count ? chain->frames[0].pc : thread->regs.pc;

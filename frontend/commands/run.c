@@ -9,6 +9,7 @@
 #include "frontend/cli/commands.h"
 #include "frontend/console.h"
 #include "frontend/debugger/session.h"
+#include "frontend/descriptor.h"
 #include "frontend/family.h"
 #include "frontend/handheld.h"
 #include "frontend/output/deliver.h"
@@ -189,6 +190,7 @@ static void write_core(FILE *stream, const void *context)
 
 static int finish(Session *session, Machine *machine)
 {
+    ensure_free_descriptor();
     Failure trace_failure, recording_failure;
     bool traced = end_trace(session, &trace_failure);
     bool recorded = recording_end(session->settings, machine, "", &recording_failure);
@@ -247,6 +249,7 @@ int run_program(Settings *settings, const RunExtras *extras)
     session.settings = settings;
     session.extras = *extras;
     settings->run.process_hooks = &process_hooks;
+    settings->run.machine.before_diagnosis = ensure_free_descriptor;
     connect_trace(&session);
     if (settings->handover.given && !family_take_over(&session.family, settings, &failure))
         return console_failure(&failure);
@@ -272,7 +275,9 @@ int run_program(Settings *settings, const RunExtras *extras)
     if (settings->handover.given && is_recording(&session, machine))
         host_inherit_streams(run->host, &session.family.streams);
     bool is_linux = machine->target.system == SYSTEM_LINUX;
-    if (!is_linux) /* a Linux guest gets the signals itself */
+    if (is_linux)
+        keep_spare_descriptor();
+    else /* a Linux guest gets the signals itself */
         termination_catch(stop_run, run->scheduler);
     if (debug_is_wanted(settings)) {
         session.debugger = debugger_for_live(machine, run_live_system(run));
