@@ -1,32 +1,32 @@
 /*
- * Times the debugger engine and the in-process reset.
+ * Times the debugger engine and the in-process reset, by the wall clock.
  * usage: time_travel INSTRUCTIONS PROGRAM [ARGS]
- * The program must run for at least that many instructions. The figures go to stderr.
+ * It works at that instruction, or near the end of a shorter run. The figures go to stderr.
  */
+#include "core/base/clock.h"
 #include "hle/run.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
-    JUMPS = 40,
-    JUMP_LENGTH = 1000000,
+    PLACES = 12,
+    PLACES_APART = 3000017,
+    SHORT_WAY = 200003, /* a longer one leaves a checkpoint just before its end */
     RESETS = 20000,
     INSTRUCTIONS_PER_RESET = 5000,
 };
 
-/* Milliseconds of CPU time since the last call. */
+/* Milliseconds since the last call. */
 static double lap(void)
 {
-    static double before;
-    struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    double elapsed = (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6 - before;
+    static uint64_t before;
+    uint64_t elapsed = clock_ns(CLOCK_MONOTONIC) - before;
     before += elapsed;
-    return elapsed;
+    return (double)elapsed / 1e6;
 }
 
 static void show(const char *what, double milliseconds)
@@ -46,70 +46,81 @@ static Run *start(const RunOptions *options)
     return run;
 }
 
-static void expect(DebugStop stop, DebugStopKind kind, const char *what)
+static double expect(DebugStop stop, DebugStopKind kind, const char *what)
 {
     if (stop.kind != kind) {
         (void)fprintf(stderr, "%s: unexpected stop %d\n", what, stop.kind);
         exit(1);
     }
-    show(what, lap());
+    return lap();
 }
 
-static void time_resets(Run *run)
+static void time_move(DebugStop stop, DebugStopKind kind, const char *what)
 {
-    RunUntil until = {.instructions = run->machine->instructions + INSTRUCTIONS_PER_RESET};
+    show(what, expect(stop, kind, what));
+}
+
+static uint64_t count_within_run(const RunOptions *options, uint64_t count)
+{
+    Run *run = start(options);
+    scheduler_run(run->scheduler, (RunUntil){.instructions = count + count / 16});
+    count = min_u64(count, run->machine->instructions / 17 * 16);
+    run_destroy(run);
+    return count;
+}
+
+static void time_plain_run(const RunOptions *options, uint64_t count)
+{
+    Run *run = start(options);
+    scheduler_run(run->scheduler, (RunUntil){.instructions = count});
+    show("plain run", lap());
     run_save(run);
     for (int i = 0; i < RESETS; i++) {
-        scheduler_run(run->scheduler, until);
+        scheduler_run(run->scheduler, (RunUntil){.instructions = count + INSTRUCTIONS_PER_RESET});
         run_reset(run);
     }
     (void)fprintf(stderr, "runs of %d instructions, each with a reset: %.0f a second\n",
                   INSTRUCTIONS_PER_RESET, RESETS / lap() * 1e3);
+    run_destroy(run);
 }
 
-/* A first step back costs as much, which depends on how far away the latest checkpoint is. */
-static void time_jumps(Debugger *debugger)
+/* Each is a first move back, as after a crash, with the latest checkpoint as far as it may be. */
+static void time_steps(Debugger *debugger, uint64_t count, MoveKind kind, const char *what)
 {
-    const Machine *machine = debugger_machine(debugger);
     double slowest = 0;
-    for (int i = 0; i < JUMPS; i++) {
-        debugger_go_to(debugger, machine->instructions - JUMP_LENGTH);
-        double elapsed = lap();
+    for (uint64_t i = 0; i < PLACES && i * PLACES_APART < count / 2; i++) {
+        for (uint64_t at = count / 2; at < count - i * PLACES_APART; at += SHORT_WAY)
+            debugger_go_to(debugger, at);
+        lap();
+        DebugStop stop = debugger_move(debugger, (Move){kind, .direction = BACKWARD});
+        double elapsed = expect(stop, DEBUG_STEPPED, what);
         slowest = elapsed > slowest ? elapsed : slowest;
     }
-    show("slowest of many short jumps back", slowest);
+    show(what, slowest);
 }
 
 int main(int argc, char **argv)
 {
     if (argc < 3)
         return STATUS_OWN_FAILURE;
-    uint64_t count = strtoull(argv[1], NULL, 0);
     RunOptions options = {argv[2], argv + 3, .seed = {true, 1},
                           .linux_options.environment = environ};
-    Run *run = start(&options);
-    scheduler_run(run->scheduler, (RunUntil){.instructions = count});
-    show("plain run", lap());
-    time_resets(run);
-    run_destroy(run);
+    const uint64_t count = count_within_run(&options, strtoull(argv[1], NULL, 0));
+    (void)fprintf(stderr, "%" PRIu64 " instructions\n", count);
+    time_plain_run(&options, count);
 
-    run = start(&options);
+    Run *run = start(&options);
     Debugger *debugger = debugger_for_live(run->machine, run_live_system(run));
-    /* The argument count is written before the first instruction, on a page that is busy later. */
-    GuestAddr never_written = debugger_current_thread(debugger)->regs.sp;
-    expect(debugger_go_to(debugger, count), DEBUG_STEPPED, "the same under the debugger");
-    Move back = {MOVE_INSTRUCTION, .direction = BACKWARD};
-    expect(debugger_move(debugger, back), DEBUG_STEPPED, "reverse-stepi");
-    time_jumps(debugger);
-    back.kind = MOVE_LINE;
-    expect(debugger_move(debugger, back), DEBUG_STEPPED, "reverse-step");
-    expect(debugger_last_write(debugger, never_written, 4), DEBUG_HISTORY_START,
-           "last-write that finds nothing, and returns");
-    debugger_add_point(debugger, &(PointSpec){POINT_WATCH, .address = never_written, .size = 4,
-                                              .accesses = ACCESS_WRITE});
-    back.kind = MOVE_CONTINUE;
-    expect(debugger_move(debugger, back), DEBUG_HISTORY_START,
-           "search for a write through all of history");
+    /* The arguments are written before the first instruction, on a page that is busy later. */
+    const GuestAddr never_written = debugger_current_thread(debugger)->regs.sp + 8;
+    time_move(debugger_go_to(debugger, count), DEBUG_STEPPED, "the same under the debugger");
+    time_move(debugger_last_write(debugger, never_written, 4), DEBUG_HISTORY_START,
+              "last-write that searches all of history");
+    time_steps(debugger, count, MOVE_INSTRUCTION, "slowest reverse-stepi");
+    time_steps(debugger, count, MOVE_LINE, "slowest reverse-step");
+    time_steps(debugger, count, MOVE_OVER_LINE, "slowest reverse-next");
+    time_steps(debugger, count, MOVE_OUT, "slowest reverse-finish");
+
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     (void)fprintf(stderr, "peak memory: %ld MB\n", usage.ru_maxrss / 1024);

@@ -1,4 +1,4 @@
-/* The engine's entry points, and running to the next or the last hit. */
+/* The engine's entry points, and running to the next hit. */
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
@@ -80,7 +80,7 @@ Level level_of(Debugger *debugger, const GuestThread *thread)
     return (Level){stack_spec(stack)->top, stack_calls_open_at(stack, thread->regs.sp)};
 }
 
-static void set_goal(Debugger *debugger, const Goal *goal, bool on)
+void set_goal(Debugger *debugger, const Goal *goal, bool on)
 {
     if (goal) {
         set_breakpoints(debugger, goal->addresses, on);
@@ -99,8 +99,7 @@ static bool is_at_goal(Debugger *debugger, const Goal *goal)
            is_among(goal->escapes, thread->regs.pc);
 }
 
-/* False, with DEBUG_STEPPED or the reason in `stop`, if it reached `until` or ran out instead. */
-static bool run_to_hit(Debugger *debugger, RunUntil until, const Goal *goal, DebugStop *stop)
+bool run_to_hit(Debugger *debugger, RunUntil until, const Goal *goal, DebugStop *stop)
 {
     for (;;) {
         Ran ran = timeline_run(debugger, until);
@@ -130,63 +129,12 @@ DebugStop run_forward(Debugger *debugger, RunUntil until, const Goal *goal)
     return stop;
 }
 
-typedef struct Search {
-    const Goal *goal;
-    uint64_t floor;
-    bool found;
-    uint64_t moment;
-    DebugStop stop; /* the hit, or else why the search was given up */
-} Search;
-
-/* Runs from a checkpoint to `limit` and keeps the last hit. False if it could not get there. */
-static bool search_from(Debugger *debugger, const Checkpoint *checkpoint, uint64_t limit,
-                        Search *search)
-{
-    const Machine *machine = debugger->machine;
-    timeline_restore(debugger, checkpoint);
-    DebugStop stop;
-    while (run_to_hit(debugger, (RunUntil){.instructions = limit}, search->goal, &stop)) {
-        uint64_t moment = machine->instructions - (stop.kind == DEBUG_WATCHPOINT);
-        if (moment >= search->floor && moment < limit)
-            *search = (Search){search->goal, search->floor, true, moment, stop};
-        if (machine->instructions == limit && debugger_can_change(debugger))
-            return true; /* back in the present, which must not run on */
-    }
-    if (machine->instructions >= limit)
-        return true;
-    search->stop = stop;
-    return false;
-}
-
-/* Leaves the machine anywhere. False if it was given up. */
-static bool search_back(Debugger *debugger, uint64_t limit, Search *search)
-{
-    bool whole = true;
-    set_goal(debugger, search->goal, true);
-    while (whole && !search->found && limit > search->floor) {
-        const Checkpoint *checkpoint = timeline_checkpoint_at(debugger, limit - 1);
-        uint64_t start = checkpoint->instructions;
-        if (search->goal || points_may_hit(debugger, checkpoint))
-            whole = search_from(debugger, checkpoint, limit, search);
-        limit = start;
-    }
-    set_goal(debugger, search->goal, false);
-    return whole;
-}
-
-static DebugStop arrive(Debugger *debugger, uint64_t moment, DebugStop stop)
+DebugStop arrive(Debugger *debugger, uint64_t moment, DebugStop stop)
 {
     if (!timeline_seek(debugger, moment))
         return timeline_stop(debugger);
     stop.thread = stop_of_kind(debugger, stop.kind).thread;
     return stop;
-}
-
-DebugStop run_backward(Debugger *debugger, uint64_t floor, uint64_t limit, const Goal *goal)
-{
-    Search search = {goal, floor, .moment = floor, .stop.kind = DEBUG_HISTORY_START};
-    return search_back(debugger, limit, &search) ? arrive(debugger, search.moment, search.stop)
-                                                 : search.stop;
 }
 
 static bool begin_move(Debugger *debugger, Direction direction)

@@ -8,12 +8,19 @@
 
 #include <signal.h>
 
+/* For each stack, by its top: how many calls stayed open through some time. An stb_ds map. */
+typedef struct LastingCalls {
+    GuestAddr key;
+    size_t value;
+} LastingCalls;
+
 /* A moment to which the machine can be put back. */
 typedef struct Checkpoint {
     uint64_t instructions;
     MachineSnapshot *machine;
     MemorySnapshot *memory;
     ReplayPosition position;
+    LastingCalls *lasting; /* since the checkpoint before */
 } Checkpoint;
 
 typedef struct PointState {
@@ -39,6 +46,8 @@ struct Debugger {
 
     Checkpoint *checkpoints; /* oldest first; none is later than the machine */
     uint64_t next_checkpoint;
+    LastingCalls *lasting; /* since the latest, of the stacks that were looked at */
+    bool is_scout;         /* a copy of the process that only searches, and keeps nothing */
 
     Point **points; /* each is a PointState */
     unsigned last_id;
@@ -140,11 +149,40 @@ typedef struct Goal {
 } Goal;
 
 DebugStop stop_of_kind(Debugger *debugger, DebugStopKind kind);
+void set_goal(Debugger *debugger, const Goal *goal, bool on);
+/* False, with DEBUG_STEPPED or the reason in `stop`, if it reached `until` or ran out instead. */
+bool run_to_hit(Debugger *debugger, RunUntil until, const Goal *goal, DebugStop *stop);
+DebugStop arrive(Debugger *debugger, uint64_t moment, DebugStop stop);
 DebugStop stop_failed(Debugger *debugger, const char *message);
-/* Each gives DEBUG_STEPPED at the limit or the goal, which may be NULL. */
+/* Gives DEBUG_STEPPED at the limit or the goal, which may be NULL. */
 DebugStop run_forward(Debugger *debugger, RunUntil until, const Goal *goal);
-/* Goes to the last hit in [floor, limit), or else to `floor` with DEBUG_HISTORY_START. */
+
+/* search.c: finding the last hit. */
+
+typedef struct Search {
+    const Goal *goal;
+    uint64_t floor;
+    bool found;
+    uint64_t moment;
+    DebugStop stop; /* the hit, or else why the search was given up */
+} Search;
+
+/* Searches [floor, limit), and leaves the machine anywhere. False if it was given up. */
+bool search_back(Debugger *debugger, uint64_t limit, Search *search);
+/* Goes to the last hit, or else to `floor` with DEBUG_HISTORY_START. */
 DebugStop run_backward(Debugger *debugger, uint64_t floor, uint64_t limit, const Goal *goal);
+
+/* lasting.c: which calls were open all through a time, so that no search for them need run it. */
+
+/* What has lasted since the latest checkpoint. The caller keeps it, and a new time begins. */
+LastingCalls *lasting_take(Debugger *debugger);
+/* Makes `later` cover the time of `earlier` too, which it frees. */
+void lasting_join(LastingCalls *earlier, LastingCalls *later);
+/*
+ * Goes back to shortly after the call that left `level`, which is open at present. False if it
+ * ran out on the way.
+ */
+bool lasting_approach_call(Debugger *debugger, Level level);
 
 /* step_forward.c and step_backward.c: every move but MOVE_CONTINUE. */
 

@@ -87,7 +87,10 @@ static bool leap_to_call(Walker *walker, Level level)
     free(chain.frames);
     if (!goal.addresses)
         return back_one(walker);
-    walker->stop = run_backward(debugger, timeline_first(debugger), walker->at.moment, &goal);
+    walker->stop = lasting_approach_call(debugger, level)
+                       ? run_backward(debugger, timeline_first(debugger),
+                                      debugger->machine->instructions, &goal)
+                       : timeline_stop(debugger);
     arrfree(goal.addresses);
     walker->at.moment = debugger->machine->instructions;
     walker->length = FIRST_TRAIL;

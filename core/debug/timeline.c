@@ -28,6 +28,9 @@ static void drop_checkpoint(Debugger *debugger, size_t index)
 {
     machine_drop_snapshot(debugger->checkpoints[index].machine);
     mem_drop_snapshot(debugger->machine->memory, debugger->checkpoints[index].memory);
+    bool is_latest = index + 1 == arrlenu(debugger->checkpoints);
+    lasting_join(debugger->checkpoints[index].lasting,
+                 is_latest ? NULL : debugger->checkpoints[index + 1].lasting);
     arrdel(debugger->checkpoints, index);
 }
 
@@ -69,7 +72,8 @@ static void take_checkpoint(Debugger *debugger)
 {
     Machine *machine = debugger->machine;
     Checkpoint checkpoint = {machine->instructions, machine_snapshot(machine),
-                             mem_snapshot(machine->memory), replay_position(debugger->replay)};
+                             mem_snapshot(machine->memory), replay_position(debugger->replay),
+                             lasting_take(debugger)};
     if (is_live(debugger)) {
         recorder_sync(machine->recorder);
         const GuestThread *current = debugger_current_thread(debugger);
@@ -134,6 +138,7 @@ void timeline_end(Debugger *debugger)
         return_to_present(debugger);
     drop_checkpoints_from(debugger, 0);
     arrfree(debugger->checkpoints);
+    hmfree(debugger->lasting);
     recorder_stop(debugger->machine);
 }
 
@@ -232,7 +237,9 @@ void timeline_restore(Debugger *debugger, const Checkpoint *checkpoint)
     machine_rearm_breakpoints(machine);
     findings_clear(machine->findings);
     replay_set_position(debugger->replay, &checkpoint->position);
-    debugger->next_checkpoint = checkpoint->instructions + SHORTEST_INTERVAL;
+    lasting_join(lasting_take(debugger), NULL);
+    debugger->next_checkpoint =
+        debugger->is_scout ? UINT64_MAX : checkpoint->instructions + SHORTEST_INTERVAL;
     points_refresh(debugger);
 }
 

@@ -115,7 +115,7 @@ void engine_forget_all_code(void);
 /* Has `watches` asked again. */
 void engine_forget_pages(void);
 
-/* The `resume` of a frame that generated code did not push. */
+/* The `resume` of a frame that generated code did not push. One more than it serves as well. */
 uintptr_t engine_default_resume(void);
 
 /* In `sp_moves`: whether the code that leads here computes the new SP from the old. */

@@ -43,6 +43,7 @@ enum {
 struct GuestMemory {
     GuestAddr floor, limit; /* what can be mapped */
     bool direct;
+    bool has_shared; /* a writable shared area, at any time */
     uintptr_t base;
     void *reservation;
     size_t reservation_size;

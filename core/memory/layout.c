@@ -134,6 +134,7 @@ static int place(GuestMemory *memory, Area *area)
     if (error)
         return error;
     bool shared = area->region.shared;
+    memory->has_shared |= shared && !area->read_only;
     area_insert(memory, area);
     /* The engine looks for shared regions, whose atomics must be the host's. */
     if (shared && memory->listener.pages_changed)

@@ -310,3 +310,8 @@ const Region *mem_shared_with_host(const GuestMemory *memory, bool forked)
             return &area->region;
     return NULL;
 }
+
+bool mem_has_ever_shared(const GuestMemory *memory)
+{
+    return memory->has_shared;
+}

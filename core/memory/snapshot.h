@@ -28,3 +28,6 @@ bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, Gu
  * NULL. Restoring would change it for them too.
  */
 const Region *mem_shared_with_host(const GuestMemory *memory, bool forked);
+
+/* If so, a forked process that restores a snapshot might write into this one's memory. */
+bool mem_has_ever_shared(const GuestMemory *memory);

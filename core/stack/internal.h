@@ -65,6 +65,12 @@ static inline GuestAddr frame_sp(const ShadowFrame *frame)
     return frame->sp & ~(FRAME_RECORDED | FRAME_ENTERED);
 }
 
+/* The `resume` of a frame that stack_stamp_calls has seen. A push overwrites it. */
+static inline uintptr_t stamped_resume(const Stacks *stacks)
+{
+    return stacks->default_resume + 1;
+}
+
 /* The live stack that holds `sp`, or NULL. */
 Stack *stacks_find(const Stacks *stacks, GuestAddr sp);
 bool stack_holds(const Stack *stack, GuestAddr sp);

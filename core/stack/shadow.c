@@ -81,6 +81,15 @@ GuestAddr stack_return_address(const Stack *stack, size_t call)
     return (stack->base - call - 1)->return_address & ~(FRAME_INTERRUPTED | 1);
 }
 
+size_t stack_stamp_calls(const Stack *stack)
+{
+    const uintptr_t stamp = stamped_resume(stack->owner);
+    ShadowFrame *frame = stack->cursor.innermost;
+    for (; frame != stack->base && frame->resume != stamp; frame++)
+        frame->resume = stamp;
+    return (size_t)(stack->base - frame);
+}
+
 void shadow_release(Stack *stack)
 {
     free(stack->storage);

@@ -67,6 +67,8 @@ size_t stacks_count(const Stacks *stacks);
 const Stack *stacks_at(const Stacks *stacks, size_t index);
 /* NULL if the program has none yet. */
 const Stack *stacks_main(const Stacks *stacks);
+/* Those that are not retired; an stb_ds array. */
+Stack *const *stacks_live(const Stacks *stacks);
 
 const StackSpec *stack_spec(const Stack *stack);
 /* The most bytes that were ever in use. */
@@ -87,6 +89,9 @@ CallChain stack_deepest(const Stack *stack);
 /* How many calls are open with SP there, and where each returns to. The outermost is call 0. */
 size_t stack_calls_open_at(const Stack *stack, GuestAddr sp);
 GuestAddr stack_return_address(const Stack *stack, size_t call);
+
+/* So many of the outermost calls have stayed open since the last time that this was asked. */
+size_t stack_stamp_calls(const Stack *stack);
 
 /* Hears of each stack that is declared or retired. */
 typedef void StacksObserver(void *context, const StackSpec *spec, bool declared);

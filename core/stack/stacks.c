@@ -192,7 +192,8 @@ void stacks_reset_resumes(Stacks *stacks)
     for (size_t i = 0; i < arrlenu(stacks->by_top); i++) {
         const Stack *stack = stacks->by_top[i];
         for (ShadowFrame *frame = stack->cursor.innermost; frame != stack->base; frame++)
-            frame->resume = stacks->default_resume;
+            if (frame->resume != stamped_resume(stacks))
+                frame->resume = stacks->default_resume;
     }
 }
 
@@ -218,6 +219,11 @@ const Stack *stacks_main(const Stacks *stacks)
             return stacks->all[i];
     }
     return NULL;
+}
+
+Stack *const *stacks_live(const Stacks *stacks)
+{
+    return stacks->by_top;
 }
 
 const StackSpec *stack_spec(const Stack *stack)

@@ -179,7 +179,11 @@ Ref load_guest(Ref address, MemOp memop)
 
 void store_guest(Ref address, MemOp memop, Ref value)
 {
-    check_watch(ACCESS_WRITE, address, memop_size(memop));
+    /* An instruction's stores rise from its first without a gap, but for NEON's. */
+    if (lifter.instruction->form == FORM_VECTOR)
+        check_watch(ACCESS_WRITE, address, memop_size(memop));
+    else if (lifter.stores++ == 0)
+        check_watch(ACCESS_WRITE, address, lifter.instruction->stores * memop_size(memop));
     Node store = guest_access(IR_STORE, address, memop_size(memop), memop_alignment(memop));
     Node *low = effect_before(node(ir.count), IR_READ);
     if (is_upper_half(low, &store) && node(value)->op == IR_READ &&

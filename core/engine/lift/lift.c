@@ -196,7 +196,7 @@ static bool lift_instruction(const DecodedInstruction *instruction)
 {
     bool last = instruction == &lifter.block->instructions[lifter.block->count - 1];
     lifter.instruction = instruction;
-    lifter.loads = 0;
+    lifter.loads = lifter.stores = 0;
     lifter.after_branch = false;
     lifter.refused = hmlenu(avoided) && hmgeti(avoided, key_pc(instruction->key)) >= 0;
     values_forget();

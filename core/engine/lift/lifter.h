@@ -20,7 +20,7 @@ typedef struct Lifter {
     const DecodedInstruction *instruction;
     Ref first_node; /* of this instruction */
     bool refused;
-    unsigned loads; /* so far in this instruction */
+    unsigned loads, stores; /* so far in this instruction */
 
     Ref temps[TCG_MAX_TEMPS];
     Ref registers[GUEST_REGISTERS]; /* their values within this instruction */

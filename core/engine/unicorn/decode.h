@@ -29,7 +29,7 @@ typedef struct DecodedInstruction {
     CodeKey key;
     uint32_t encoding;
     uint8_t size;
-    uint8_t loads;
+    uint8_t loads, stores;
     AccessForm form;
     TCGOp *start; /* its insn_start */
     TCGOp *end;   /* its last operation; NULL if it jumps or traps */

@@ -35,6 +35,7 @@ static void mark_alignment(DecodedInstruction *instruction)
         require_alignment(op, rule.first ? rule.first : (unsigned)min_u64(rule.each, size));
         rule.first = 0;
         instruction->loads += is_load(op);
+        instruction->stores += !is_load(op);
     }
 }
 

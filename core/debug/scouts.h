@@ -1,0 +1,16 @@
+/* Tries things in copies of this process, one for each core, and so without changing it. */
+#pragma once
+
+#include "core/base/base.h"
+
+#include <signal.h>
+
+/* Runs in a copy, which is asked about rising indexes. It must not touch what processes share. */
+typedef bool ScoutTest(void *context, size_t index);
+
+/*
+ * The first index below `count` that passes the test or could not be tried, or else `count`.
+ * It returns soon after a signal handler sets `interrupted`.
+ */
+size_t scouts_find_first(size_t count, ScoutTest *test, void *context,
+                         const volatile sig_atomic_t *interrupted);

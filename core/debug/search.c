@@ -1,0 +1,105 @@
+/* The last hit is found by running the intervals between checkpoints again, newest first. */
+#include "core/debug/internal.h"
+
+#include "core/base/containers.h"
+#include "core/debug/scouts.h"
+
+enum {
+    /* A search that goes back over fewer checkpoints is not worth a copy of the process. */
+    SCOUTED_DISTANCE = 3
+};
+
+typedef struct Interval {
+    uint64_t start, end;
+} Interval;
+
+typedef struct Survey {
+    Debugger *debugger;
+    Search *search;
+    Interval *intervals; /* those that may have a hit, newest first */
+} Survey;
+
+/* Runs an interval and keeps its last hit. False if it could not get to the end. */
+static bool search_interval(Debugger *debugger, Interval interval, Search *search)
+{
+    const Machine *machine = debugger->machine;
+    timeline_restore(debugger, timeline_checkpoint_at(debugger, interval.start));
+    DebugStop stop;
+    while (run_to_hit(debugger, (RunUntil){.instructions = interval.end}, search->goal, &stop)) {
+        uint64_t moment = machine->instructions - (stop.kind == DEBUG_WATCHPOINT);
+        if (moment >= search->floor && moment < interval.end)
+            *search = (Search){search->goal, search->floor, true, moment, stop};
+        if (search->found && debugger->is_scout)
+            return true;
+        if (machine->instructions == interval.end && debugger_can_change(debugger))
+            return true; /* back in the present, which must not run on */
+    }
+    if (machine->instructions >= interval.end)
+        return true;
+    search->stop = stop;
+    return false;
+}
+
+static Interval *intervals_to_search(const Debugger *debugger, uint64_t limit, const Search *search)
+{
+    Interval *intervals = NULL;
+    while (limit > search->floor) {
+        const Checkpoint *checkpoint = timeline_checkpoint_at(debugger, limit - 1);
+        if (search->goal || points_may_hit(debugger, checkpoint))
+            arrput(intervals, ((Interval){checkpoint->instructions, limit}));
+        limit = checkpoint->instructions;
+    }
+    return intervals;
+}
+
+static void ignore_event(void *context, Machine *machine, const Event *event)
+{
+    (void)context, (void)machine, (void)event;
+}
+
+static bool scout_interval(void *context, size_t index)
+{
+    const Survey *survey = context;
+    Debugger *debugger = survey->debugger;
+    debugger->is_scout = true;
+    debugger->machine->options.on_event = ignore_event;
+    debugger->machine->options.on_stop = NULL;
+    return !search_interval(debugger, survey->intervals[index], survey->search) ||
+           survey->search->found;
+}
+
+/* How many of the intervals certainly have no hit. Finding that out leaves the machine as it is. */
+static size_t rule_out(Survey *survey)
+{
+    const Debugger *debugger = survey->debugger;
+    if (!survey->intervals || survey->search->goal ||
+        mem_has_ever_shared(debugger->machine->memory))
+        return 0;
+    const Checkpoint *oldest = timeline_checkpoint_at(debugger, arrlast(survey->intervals).start);
+    if (&arrlast(debugger->checkpoints) - oldest < SCOUTED_DISTANCE)
+        return 0;
+    return scouts_find_first(arrlenu(survey->intervals), scout_interval, survey,
+                             &debugger->interrupted);
+}
+
+bool search_back(Debugger *debugger, uint64_t limit, Search *search)
+{
+    Survey survey = {debugger, search, intervals_to_search(debugger, limit, search)};
+    size_t next = rule_out(&survey);
+    bool whole = !debugger->interrupted;
+    if (!whole)
+        search->stop = stop_of_kind(debugger, DEBUG_INTERRUPTED);
+    set_goal(debugger, search->goal, true);
+    while (whole && !search->found && next < arrlenu(survey.intervals))
+        whole = search_interval(debugger, survey.intervals[next++], search);
+    set_goal(debugger, search->goal, false);
+    arrfree(survey.intervals);
+    return whole;
+}
+
+DebugStop run_backward(Debugger *debugger, uint64_t floor, uint64_t limit, const Goal *goal)
+{
+    Search search = {goal, floor, .moment = floor, .stop.kind = DEBUG_HISTORY_START};
+    return search_back(debugger, limit, &search) ? arrive(debugger, search.moment, search.stop)
+                                                 : search.stop;
+}
