@@ -46,8 +46,9 @@ struct Debugger {
 
     Checkpoint *checkpoints; /* oldest first; none is later than the machine */
     uint64_t next_checkpoint;
-    LastingCalls *lasting; /* since the latest, of the stacks that were looked at */
-    bool is_scout;         /* a copy of the process that only searches, and keeps nothing */
+    uint64_t changed_bytes; /* by the system, since the latest */
+    LastingCalls *lasting;  /* since the latest, of the stacks that were looked at */
+    bool is_scout;          /* a copy of the process that only searches, and keeps nothing */
 
     Point **points; /* each is a PointState */
     unsigned last_id;
@@ -78,6 +79,7 @@ void timeline_end(Debugger *debugger);
 Ran timeline_run(Debugger *debugger, RunUntil until);
 DebugStop timeline_stop(Debugger *debugger);
 void timeline_pause(Debugger *debugger);
+void timeline_note_change(Debugger *debugger, const MemoryChange *change);
 /* False, with a message, if going back would disturb the host. */
 bool timeline_can_go_back(Debugger *debugger);
 /* The latest checkpoint at or before a moment, which must not be before the first. */

@@ -82,8 +82,10 @@ static void on_memory_change(void *context, const MemoryChange *change)
     const Region *range = &change->region;
     if (debugger->next_memory_observer.changed)
         debugger->next_memory_observer.changed(debugger->next_memory_observer.context, change);
+    if (machine_is_running(debugger->machine))
+        return;
+    timeline_note_change(debugger, change);
     if ((change->kind == CHANGE_WRITE || change->kind == CHANGE_DISCARD) &&
-        !machine_is_running(debugger->machine) &&
         note_access(debugger, ACCESS_WRITE, range->start, range->end - range->start, true))
         timeline_pause(debugger);
 }

@@ -15,7 +15,11 @@ enum {
     /* After a long way to a moment, a checkpoint this close before it makes the next steps quick.
      */
     APPROACH = 1 << 16,
+    /* The system's changes cost a replay time too, and may end an interval early. */
+    CHANGED_BYTES_PER_INTERVAL = 32 << 20,
+    LEAST_BYTES_PER_CHANGE = 512,
     MAX_CHECKPOINTS = 96,
+    MAX_JOURNAL_BYTES = 256 << 20,
     MAX_SAVED_PAGES = (512 << 20) / GUEST_PAGE_SIZE,
 };
 
@@ -68,6 +72,15 @@ static void thin_out(Debugger *debugger)
     }
 }
 
+static void forget_distant_past(Debugger *debugger)
+{
+    while (arrlenu(debugger->checkpoints) > 1 &&
+           journal_bytes_in_memory(debugger->journal) > MAX_JOURNAL_BYTES) {
+        drop_checkpoint(debugger, 0);
+        journal_forget_before(debugger->journal, debugger->checkpoints[0].position.cursor);
+    }
+}
+
 static void take_checkpoint(Debugger *debugger)
 {
     Machine *machine = debugger->machine;
@@ -84,6 +97,9 @@ static void take_checkpoint(Debugger *debugger)
     uint64_t interval = (uint64_t)mem_snapshot_pages(checkpoint.memory) * INSTRUCTIONS_PER_PAGE;
     debugger->next_checkpoint =
         machine->instructions + min_u64(max_u64(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL);
+    debugger->changed_bytes = 0;
+    if (is_live(debugger))
+        forget_distant_past(debugger);
     thin_out(debugger);
 }
 
@@ -99,6 +115,18 @@ void timeline_pause(Debugger *debugger)
         debugger->live.pause(debugger->live.context);
     else
         replay_pause(debugger->replay);
+}
+
+void timeline_note_change(Debugger *debugger, const MemoryChange *change)
+{
+    bool has_data =
+        change->kind == CHANGE_WRITE || (change->kind == CHANGE_MAP && change->fd != -1);
+    uint64_t size = has_data ? change->region.end - change->region.start : 0;
+    debugger->changed_bytes += max_u64(size, LEAST_BYTES_PER_CHANGE);
+    if (debugger->changed_bytes >= CHANGED_BYTES_PER_INTERVAL && !debugger->is_scout) {
+        debugger->next_checkpoint = 0;
+        timeline_pause(debugger);
+    }
 }
 
 void timeline_start(Debugger *debugger)
@@ -238,6 +266,7 @@ void timeline_restore(Debugger *debugger, const Checkpoint *checkpoint)
     findings_clear(machine->findings);
     replay_set_position(debugger->replay, &checkpoint->position);
     lasting_join(lasting_take(debugger), NULL);
+    debugger->changed_bytes = 0;
     debugger->next_checkpoint =
         debugger->is_scout ? UINT64_MAX : checkpoint->instructions + SHORTEST_INTERVAL;
     points_refresh(debugger);

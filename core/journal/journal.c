@@ -36,7 +36,8 @@ typedef struct Frame {
 
 struct Journal {
     Frame *frames;
-    uint8_t *tail; /* records that are in no frame yet */
+    size_t kept_bytes, forgotten_frames; /* of those in memory */
+    uint8_t *tail;                       /* records that are in no frame yet */
     JournalSink *sink;
     void *context;
     int error;
@@ -153,16 +154,17 @@ int journal_flush(Journal *journal)
     if (!journal->compressor) {
         if (journal->sink)
             journal->error = journal->sink(journal->context, header, sizeof header);
-        if (!(journal->compressor = ZSTD_createCCtx()))
-            fatal("out of memory");
+        journal->compressor = alloc_checked(ZSTD_createCCtx());
         ZSTD_CCtx_setParameter(journal->compressor, ZSTD_c_checksumFlag, 1);
     }
     size_t size = pack(journal);
-    if (!journal->sink)
+    if (!journal->sink) {
         arrput(journal->frames,
                ((Frame){memcpy(alloc_resize(NULL, size), journal->packed, size), size}));
-    else if (!journal->error)
+        journal->kept_bytes += size;
+    } else if (!journal->error) {
         journal->error = journal->sink(journal->context, journal->packed, size);
+    }
     return journal->error;
 }
 
@@ -197,8 +199,8 @@ static bool unpack(Journal *journal, size_t index)
     unsigned long long size = ZSTD_getFrameContentSize(frame->bytes, frame->size);
     if (size > MAX_FRAME_SIZE)
         return false;
-    if (!journal->decompressor && !(journal->decompressor = ZSTD_createDCtx()))
-        fatal("out of memory");
+    if (!journal->decompressor)
+        journal->decompressor = alloc_checked(ZSTD_createDCtx());
     arrsetlen(journal->unpacked, size);
     bool whole = ZSTD_decompressDCtx(journal->decompressor, journal->unpacked, size, frame->bytes,
                                      frame->size) == size;
@@ -247,4 +249,19 @@ JournalCursor journal_end(const Journal *journal)
 JournalCursor journal_last_part(const Journal *journal)
 {
     return (JournalCursor){journal->last_part, 0};
+}
+
+size_t journal_bytes_in_memory(const Journal *journal)
+{
+    return journal->kept_bytes;
+}
+
+void journal_forget_before(Journal *journal, JournalCursor cursor)
+{
+    for (; journal->forgotten_frames < cursor.frame; journal->forgotten_frames++) {
+        Frame *frame = &journal->frames[journal->forgotten_frames];
+        journal->kept_bytes -= frame->size;
+        free(frame->bytes);
+        *frame = (Frame){0};
+    }
 }

@@ -94,3 +94,7 @@ JournalRead journal_read(Journal *journal, JournalCursor *cursor, Record *record
 JournalCursor journal_end(const Journal *journal);
 /* After an exec, a file goes on with a header and a RECORD_MACHINE of the new program's. */
 JournalCursor journal_last_part(const Journal *journal);
+
+/* These two are for one that has no sink. */
+size_t journal_bytes_in_memory(const Journal *journal);
+void journal_forget_before(Journal *journal, JournalCursor cursor);

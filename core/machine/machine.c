@@ -33,7 +33,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
     machine->execution = NEW(Execution);
     /* Only the portable path can watch a range for --trace tls. */
     bool portable = options->portable || machine_traces(machine, EVENT_TLS);
-    machine->memory = mem_create_from(
+    machine->memory = mem_create(
         target->lowest_address,
         target->arch == ARCH_AARCH64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM, !portable);
     machine->symbols = symbols_create();

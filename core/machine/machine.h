@@ -143,9 +143,8 @@ typedef struct Observer {
     bool (*visit)(void *context, Machine *machine, GuestThread *thread);
 } Observer;
 
-/* `observer` must stay until it is removed. These two have all code translated again. */
+/* `observer` must last as long as the machine. All code is translated again. */
 void machine_observe(Machine *machine, const Observer *observer);
-void machine_stop_observing(Machine *machine, const Observer *observer);
 /* Has `wants` asked again about one address. */
 void machine_reconsider(Machine *machine, GuestAddr address);
 

@@ -13,7 +13,7 @@ uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_
     uint32_t wanted = breaks ? WANTED_BY_BREAKPOINT : 0;
     for (size_t i = 0; i < execution->observer_count; i++) {
         const Observer *observer = execution->observers[i];
-        if (observer && observer->wants(observer->context, pc, isa, encoding))
+        if (observer->wants(observer->context, pc, isa, encoding))
             wanted |= 1U << i;
     }
     return wanted;
@@ -33,7 +33,7 @@ bool on_attention(void *context, GuestAddr pc, uint32_t wanted)
     bool stops = wanted & WANTED_BY_BREAKPOINT;
     for (uint32_t left = wanted & ~WANTED_BY_BREAKPOINT; left; left &= left - 1) {
         const Observer *observer = machine->execution->observers[__builtin_ctz(left)];
-        stops |= observer && observer->visit(observer->context, machine, thread);
+        stops |= observer->visit(observer->context, machine, thread);
     }
     return stops;
 }
@@ -62,23 +62,9 @@ void machine_remove_breakpoint(Machine *machine, GuestAddr address)
 void machine_observe(Machine *machine, const Observer *observer)
 {
     Execution *execution = machine->execution;
-    size_t slot = 0;
-    while (slot < execution->observer_count && execution->observers[slot])
-        slot++;
-    if (slot == COUNT_OF(execution->observers))
+    if (execution->observer_count == COUNT_OF(execution->observers))
         fatal("too many observers");
-    execution->observers[slot] = observer;
-    execution->observer_count = max_u64(execution->observer_count, slot + 1);
-    engine_forget_all_code();
-}
-
-void machine_stop_observing(Machine *machine, const Observer *observer)
-{
-    Execution *execution = machine->execution;
-    for (size_t i = 0; i < execution->observer_count; i++) {
-        if (execution->observers[i] == observer)
-            execution->observers[i] = NULL;
-    }
+    execution->observers[execution->observer_count++] = observer;
     engine_forget_all_code();
 }
 

@@ -141,9 +141,6 @@ static inline unsigned page_marks(const GuestMemory *memory, GuestAddr address)
 }
 
 void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks);
-/* The first page in [start, end) with any of `marks`, or `end`. */
-GuestAddr page_next_marked(const GuestMemory *memory, GuestAddr start, GuestAddr end,
-                           unsigned marks);
 /* What may be done to a page of `area` with nobody hearing of it: PROT_READ and PROT_WRITE. */
 static inline int page_protection(const GuestMemory *memory, const Area *area, unsigned marks)
 {

@@ -23,7 +23,7 @@ static size_t leaf_count(const GuestMemory *memory)
     return memory->limit / GUEST_PAGE_SIZE / MARKS_PER_LEAF + 1;
 }
 
-GuestMemory *mem_create_from(GuestAddr lowest, unsigned address_bits, bool allow_direct)
+GuestMemory *mem_create(GuestAddr lowest, unsigned address_bits, bool allow_direct)
 {
     GuestMemory *memory = NEW(GuestMemory);
     memory->floor = GUEST_PAGE_SIZE;
@@ -34,11 +34,6 @@ GuestMemory *mem_create_from(GuestAddr lowest, unsigned address_bits, bool allow
         backing_reserve(memory, lowest ? lowest : UINT64_MAX);
     host_fault_install();
     return memory;
-}
-
-GuestMemory *mem_create(unsigned address_bits, bool allow_direct)
-{
-    return mem_create_from(0, address_bits, allow_direct);
 }
 
 void mem_destroy(GuestMemory *memory)

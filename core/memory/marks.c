@@ -15,8 +15,9 @@ void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks)
     (*leaf)[number % MARKS_PER_LEAF] = (uint8_t)marks;
 }
 
-GuestAddr page_next_marked(const GuestMemory *memory, GuestAddr start, GuestAddr end,
-                           unsigned marks)
+/* The first page in [start, end) with any of `marks`, or `end`. */
+static GuestAddr page_next_marked(const GuestMemory *memory, GuestAddr start, GuestAddr end,
+                                  unsigned marks)
 {
     const uint64_t leaf_span = (uint64_t)MARKS_PER_LEAF * GUEST_PAGE_SIZE;
     for (GuestAddr page = align_down(start, GUEST_PAGE_SIZE); page < end;) {

@@ -52,9 +52,8 @@ typedef struct Region {
 
 typedef struct GuestMemory GuestMemory;
 
-GuestMemory *mem_create(unsigned address_bits, bool allow_direct);
 /* For a program linked at `lowest` (0 if unknown), which may be below vm.mmap_min_addr. */
-GuestMemory *mem_create_from(GuestAddr lowest, unsigned address_bits, bool allow_direct);
+GuestMemory *mem_create(GuestAddr lowest, unsigned address_bits, bool allow_direct);
 void mem_destroy(GuestMemory *memory);
 
 /*

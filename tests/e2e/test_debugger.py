@@ -445,3 +445,73 @@ def test_cpp_places_and_containers(compile_snippet):
     assert """words = {"one", ""}\nnone = {}\nwords[0][1] = 110 'n'\n""" in said
     assert "+0  w: int" in said
     assert "in __cxa_throw from" in said
+
+
+LONG_RUN = r"""
+    volatile struct { int busy, same, never; } page;
+    __attribute__((noipa)) void spin(int turns) { while (turns--) page.busy++; }
+    __attribute__((noipa)) void store(int round) { page.same = 0; }
+    __attribute__((noipa)) int nest(int depth, int round) {
+        spin(1000000);
+        return depth ? nest(depth - 1, round) + 1 : round == 5 ? *(volatile int *)0 : 0;
+    }
+    int main(void) {
+        for (int round = 0;; round++) {
+            if (round < 3)
+                store(round);
+            nest(3, round);
+        }
+    }"""
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_searches_of_a_long_past(port, recorded, compile_snippet, tmp_path):
+    """It spans many checkpoints, the stores change no value, and every round calls alike."""
+    words = ["debug", compile_snippet(port, LONG_RUN, "-O0")]
+    if recorded:
+        faultline("--record", tmp_path / "run.rec", words[1])
+        words = ["replay", "--debug", tmp_path / "run.rec"]
+    commands = ["run", "when", "last-write page.never", "when"]
+    commands += ["reverse-finish", "print page.busy"] * 4 + ["reverse-next"] * 8
+    commands += ["print page.busy", "last-write page.same", "print round", "continue", "when"]
+    said = faultline(*words, stdin="\n".join(commands)).stderr
+    assert len(set(re.findall(r"(\S+) instructions have run", said))) == 1
+    millions = [int(busy) / 1e6 for busy in re.findall(r"page.busy = (\d+)", said)]
+    assert millions == [23, 22, 21, 20, 12]
+    assert "\nround = 2\n" in said
+
+
+@on_ports(*PORTS)
+def test_a_watchpoint_sees_the_last_word_of_a_wide_store(port, compile_snippet):
+    store = (
+        "mov x2, #7; mov x3, #7; stp x2, x3, [%0, #16]"
+        if port == "arm64"
+        else "mov r2, #7; mov r3, #7; mov r4, #7; mov r5, #7; stm %0, {r2-r5}"
+    )
+    clobbers = '"x2", "x3"' if port == "arm64" else '"r2", "r3", "r4", "r5"'
+    source = f"""
+        long words[5];
+        int main(void) {{ __asm__ volatile("{store}" : : "r"(words) : {clobbers}, "memory"); }}"""
+    program = compile_snippet(port, source)
+    assert "after:  7" in debug(program, "start", "watch words[3]", "continue")
+    assert "after:" not in debug(program, "start", "watch words[4]", "continue")
+
+
+@on_ports("arm64")
+def test_a_live_run_that_reads_without_end_keeps_its_recent_past(port, compile_snippet):
+    source = r"""
+        #include <fcntl.h>
+        #include <unistd.h>
+        char block[1 << 20];
+        volatile int blocks;
+        int main(void) {
+            for (int fd = open("noise", O_RDONLY); blocks < 400; blocks++)
+                pread(fd, block, sizeof block, 0);
+            return *(volatile int *)0;
+        }"""
+    program = compile_snippet(port, source)
+    (program.parent / "noise").write_bytes(os.urandom(1 << 20))
+    commands = "run\nreverse-continue\nprint blocks\ncontinue\nprint blocks\n"
+    said = faultline("debug", program, stdin=commands, cwd=program.parent).stderr
+    earliest, last = map(int, re.findall(r"blocks = (\d+)", said))
+    assert 100 < earliest < 200 and last == 400

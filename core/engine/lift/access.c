@@ -156,7 +156,7 @@ static bool read_literal(GuestAddr address, MemOp memop, uint64_t *value)
            mem_peek(memory, address, value, size);
 }
 
-Ref load_guest(Ref address, MemOp memop)
+static Ref load_guest(Ref address, MemOp memop)
 {
     uint64_t literal = 0;
     if (is_constant(address) && read_literal((GuestAddr)node(address)->imm, memop, &literal))
@@ -177,7 +177,7 @@ Ref load_guest(Ref address, MemOp memop)
     return ir_add(load);
 }
 
-void store_guest(Ref address, MemOp memop, Ref value)
+static void store_guest(Ref address, MemOp memop, Ref value)
 {
     /* An instruction's stores rise from its first without a gap, but for NEON's. */
     if (lifter.instruction->form == FORM_VECTOR)

@@ -67,8 +67,6 @@ bool is_plain_register(TCGArg argument);
 const void *state_field(const TCGOp *op);
 Ref read_state(const void *field, unsigned size);
 void write_state(const void *field, unsigned size, Ref value);
-Ref load_guest(Ref address, MemOp memop);
-void store_guest(Ref address, MemOp memop, Ref value);
 Ref load_vector(Ref address, unsigned size, unsigned alignment);
 void store_vector(Ref address, unsigned size, unsigned alignment, Ref value);
 

@@ -80,7 +80,6 @@ enum {
 /* Whole instructions of one byte, and the first bytes of others. */
 enum {
     BYTE_PUSH_IMMEDIATE = 0x68,
-    BYTE_JCC_SHORT = 0x70,
     BYTE_JCC = 0x80, /* after 0x0f */
     BYTE_SIGN_TO_RDX = 0x99,
     BYTE_SAHF = 0x9e,
@@ -89,7 +88,7 @@ enum {
     BYTE_RET = 0xc3,
     BYTE_CALL = 0xe8,
     BYTE_JMP = 0xe9,
-    BYTE_JMP_SHORT = 0xeb,
+    BYTE_NOP = 0x90,
     BYTE_CMC = 0xf5,
 };
 

@@ -124,7 +124,7 @@ void thunks_generate(void (*serve)(void))
 
     /* A return has popped a frame that has no code of its own. Put it back, and let C do it. */
     buffer.thunks.default_resume = code;
-    *code++ = 0x90; /* nop, so that the next address serves too */
+    *code++ = BYTE_NOP; /* so that the next address serves too */
     encode(LEA | WIDE, RSP, at(RSP, -(int)sizeof(ShadowFrame)));
     move(true, RAX, at(RSP, offsetof(ShadowFrame, return_address)));
     emit_request(REQUEST_RETURN, 0);

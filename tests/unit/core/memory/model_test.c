@@ -240,7 +240,7 @@ static void run_steps(unsigned address_bits, bool direct)
     };
     cr_assert_eq(pipe(probe), 0);
     random_state = address_bits + direct;
-    memory = mem_create(address_bits, direct);
+    memory = mem_create(0, address_bits, direct);
     for (unsigned step = 0; step < STEPS; step++) {
         unsigned count = 1 + pick(pick(2) ? 2 : 8);
         unsigned operation = pick(COUNT_OF(operations));
