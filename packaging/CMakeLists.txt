@@ -65,7 +65,9 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_PROJECT_CONFIG_FILE "${CMAKE_CURRENT_SOURCE_DIR}/PerGenerator.cmake")
 set(CPACK_PRE_BUILD_SCRIPTS "${CMAKE_CURRENT_SOURCE_DIR}/CompressManual.cmake")
 set(CPACK_PACKAGE_FILE_NAME faultline-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
-set(CPACK_PACKAGE_CONTACT "The faultline maintainers")
+# dpkg wants an address, and the project has none: .invalid is reserved for saying so.
+set(CPACK_PACKAGE_CONTACT "faultline maintainers <maintainers@faultline.invalid>"
+  CACHE STRING "The .deb's Maintainer, as NAME <ADDRESS>")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "ARM emulator that explains crashes")
 set(CPACK_PACKAGE_DESCRIPTION "Runs ARM programs for Linux and Nintendo 3DS homebrew with an exact stack
 size, and reports each crash with its cause, source line and call chain.")

@@ -61,6 +61,8 @@ def test_the_deb_asks_for_every_library_that_the_program_names(tmp_path):
     program = tmp_path / "root/usr/bin/faultline"
     explain_a_crash(program)
     assert (tmp_path / "root/usr/share/man/man1/faultline.1.gz").exists()
+    maintainer = succeed("dpkg-deb", "--field", deb, "Maintainer")
+    assert re.fullmatch(r"[^<>]+ <[^@ ]+@[^@ ]+>\n", maintainer)
     wanted = re.split(r"[\s,]+", succeed("dpkg-deb", "--field", deb, "Depends", "Recommends"))
     libraries = re.findall(rb"\0(lib[\w.-]+\.so\.\d+)(?=\0)", program.read_bytes())
     assert len(libraries) >= 3
