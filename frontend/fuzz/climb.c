@@ -14,6 +14,12 @@ enum {
     TRIES_PER_DONOR = 200,
     TRIES_PER_CLIMB = 500, /* without a gain */
     GROWTH_TRIES = 200,
+
+    PROBE_SHARE = 3, /* they get this part of the time */
+    PROBE_RUNS = 3,
+    PROBED_COPIES = 4,
+    PROBED_LENGTH = 1024,      /* of an input's start, at most */
+    FAILED_PROBE_COST = 10000, /* for one that made no run */
 };
 
 static size_t below(Climber *climber, size_t bound)
@@ -61,22 +67,42 @@ static Piece pick_piece(Climber *climber, size_t from, size_t length, bool right
 }
 
 /* A second piece, further on, stands for the closing brackets that some parsers insist on. */
-static void repeat_pieces(Climber *climber, const uint8_t *base, size_t length, bool cuts)
+typedef struct Pattern {
+    Bytes base;
+    Piece pieces[2];
+    size_t size; /* of both */
+    size_t most; /* further copies of them that there is room for */
+} Pattern;
+
+static Pattern pick_pattern(Climber *climber, const uint8_t *base, size_t length)
 {
     const Piece first = pick_piece(climber, 0, length, false);
-    const size_t from = first.start + first.size;
-    const Piece pieces[] = {first, below(climber, 2) ? (Piece){length, 0}
-                                                     : pick_piece(climber, from, length, false)};
+    const Piece second = below(climber, 2)
+                             ? (Piece){length, 0}
+                             : pick_piece(climber, first.start + first.size, length, false);
+    const size_t size = max_u64(first.size + second.size, 1);
     const size_t room = climber->max_length - min_u64(length, climber->max_length);
-    const size_t most = room / max_u64(pieces[0].size + pieces[1].size, 1);
-    const size_t copies = cuts ? 0 : 1 + (below(climber, 16) ? any_scale(climber, most) : most);
+    return (Pattern){{base, length}, {first, second}, size, room / size};
+}
+
+static void write_pattern(Climber *climber, const Pattern *pattern, size_t copies)
+{
+    const uint8_t *base = pattern->base.data;
     size_t done = 0;
-    for (size_t i = 0; i < COUNT_OF(pieces); i++) {
-        append(&climber->trial, base + done, pieces[i].start - done);
-        append_copies(&climber->trial, base + pieces[i].start, pieces[i].size, copies);
-        done = pieces[i].start + pieces[i].size;
+    arrsetlen(climber->trial, 0);
+    for (const Piece *piece = pattern->pieces; piece < pattern->pieces + 2; piece++) {
+        append(&climber->trial, base + done, piece->start - done);
+        append_copies(&climber->trial, base + piece->start, piece->size, copies);
+        done = piece->start + piece->size;
     }
-    append(&climber->trial, base + done, length - done);
+    append(&climber->trial, base + done, pattern->base.size - done);
+}
+
+static void repeat_pieces(Climber *climber, const uint8_t *base, size_t length, bool cuts)
+{
+    const Pattern pattern = pick_pattern(climber, base, length);
+    const size_t more = below(climber, 16) ? any_scale(climber, pattern.most) : pattern.most;
+    write_pattern(climber, &pattern, cuts ? 0 : 1 + more);
 }
 
 /* A shrunk input is deepest near its end, where another's innermost value may need more. */
@@ -194,40 +220,82 @@ static void begin_climb(Climber *climber)
     }
 }
 
-static void judge_trial(Climber *climber)
+static void judge_trial(Climber *climber, uint64_t peak)
 {
-    const FuzzResult *result = subject_result(climber->subject, climber->goal->best.name);
     climber->tries_left--;
-    if (!result || result->peak < climber->peak ||
-        (result->peak == climber->peak && arrlenu(climber->trial) >= arrlenu(climber->best)))
+    if (peak < climber->peak ||
+        (peak == climber->peak && arrlenu(climber->trial) >= arrlenu(climber->best)))
         return;
-    if (result->peak > climber->peak)
+    if (peak > climber->peak)
         climber->tries_left = TRIES_PER_CLIMB;
-    climber->peak = result->peak;
+    climber->peak = peak;
     arrsetlen(climber->best, 0);
     append(&climber->best, climber->trial, arrlenu(climber->trial));
 }
 
-void climber_climb(Climber *climber, uint64_t run_limit)
+/* Returns the peak of the stack that the climb is after. */
+static uint64_t run_trial(Climber *climber)
 {
     Subject *subject = climber->subject;
-    const Board *board = subject->ledger->board;
+    const FuzzRecord *record = climber->goal;
+    const uint64_t before = record->best.peak;
+    subject_run(subject, climber->trial, arrlenu(climber->trial));
+    climber->failures = record->best.peak > before ? 0 : climber->failures + 1;
+    /* A leap is free: there can only be a few, and each calls for another try. */
+    if (record->best.peak <= before + before / 4)
+        climber->credit -= (int64_t)subject->cost;
+    const FuzzResult *result = subject_result(subject, record->best.name);
+    return result ? result->peak : 0;
+}
+
+/*
+ * Two short runs tell how much stack each copy of a pattern takes. Long runs are dear, so the input
+ * is filled with it only if that should set a record, and once for each such rate.
+ */
+static void probe_pattern(Climber *climber)
+{
+    const uint8_t *base = below(climber, 4) ? pick_donor(climber) : climber->best;
+    const Pattern pattern = pick_pattern(
+        climber, base, min_u64(arrlenu(base), piece_length(climber, PROBED_LENGTH) + USUAL_PIECE));
+    if (pattern.most < 2 * (size_t)PROBED_COPIES)
+        return;
+    write_pattern(climber, &pattern, PROBED_COPIES);
+    const uint64_t few = run_trial(climber);
+    write_pattern(climber, &pattern, 2 * (size_t)PROBED_COPIES);
+    const uint64_t more = few > climber->goal->least ? run_trial(climber) : 0;
+    const uint64_t rate = (more - min_u64(few, more)) / PROBED_COPIES;
+    const Rate key = {(uintptr_t)climber->goal, rate, pattern.size};
+    if (!rate || few + rate * pattern.most <= climber->goal->best.peak ||
+        hmgeti(climber->filled, key) >= 0)
+        return;
+    hmput(climber->filled, key, true);
+    write_pattern(climber, &pattern, 1 + pattern.most);
+    judge_trial(climber, run_trial(climber));
+}
+
+/* By cost and not by count, or the long runs from a record would crowd the probes out. */
+static bool is_probes_turn(const Climber *climber)
+{
+    return climber->probing_cost * PROBE_SHARE <= climber->probing_cost + climber->other_cost;
+}
+
+void climber_climb(Climber *climber, uint64_t run_limit)
+{
+    const Board *board = climber->subject->ledger->board;
     while (climber->credit > 0 && !board->stop && board->runs < run_limit) {
         if (climber->tries_left == 0)
             begin_climb(climber);
-        const FuzzRecord *record = climber->goal;
-        if (!record) {
+        if (!climber->goal) {
             climber->credit = 0;
-            return;
+        } else if (is_probes_turn(climber) && board->runs + PROBE_RUNS <= run_limit) {
+            const int64_t before = climber->credit;
+            probe_pattern(climber);
+            climber->probing_cost += max_u64(before - climber->credit, FAILED_PROBE_COST);
+        } else {
+            make_trial(climber);
+            judge_trial(climber, run_trial(climber));
+            climber->other_cost += climber->subject->cost;
         }
-        make_trial(climber);
-        const uint64_t before = record->best.peak;
-        subject_run(subject, climber->trial, arrlenu(climber->trial));
-        judge_trial(climber);
-        climber->failures = record->best.peak > before ? 0 : climber->failures + 1;
-        /* A leap is free: there can only be a few, and each calls for another try. */
-        if (record->best.peak <= before + before / 4)
-            climber->credit -= (int64_t)subject->cost;
     }
 }
 
@@ -237,6 +305,7 @@ static void climber_free(Climber *climber)
         arrfree(climber->donors[i]);
     arrfree(climber->best);
     arrfree(climber->trial);
+    hmfree(climber->filled);
 }
 
 void shrink_input(Subject *subject, const FuzzRecord *record)

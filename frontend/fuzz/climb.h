@@ -13,6 +13,11 @@ enum {
     TURN_COST = 4 * 1000 * 1000,
 };
 
+/* How much of one stack each copy of a pattern takes. */
+typedef struct Rate {
+    uint64_t goal, bytes, pattern_size;
+} Rate;
+
 typedef struct Climber {
     Subject *subject;
     size_t max_length;
@@ -27,6 +32,12 @@ typedef struct Climber {
     uint8_t *best, *trial;
     uint64_t peak;
     unsigned tries_left, climbs;
+
+    uint64_t probing_cost, other_cost;
+    struct {
+        Rate key;
+        bool value;
+    } * filled;
 } Climber;
 
 void climber_learn(Climber *climber, const uint8_t *input, size_t length);

@@ -1,6 +1,7 @@
 """faultline fuzz, with the real AFL++. Campaigns end by their count of runs, never by the clock."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -28,11 +29,13 @@ def fuzz(tmp_path, *words, cwd=None, **options):
 
 
 def fuzz_until(is_done, tmp_path, *words, **options):
-    """The search is random, so an unlucky campaign is resumed."""
-    for _ in range(20):
-        result = fuzz(tmp_path, *words, **options)
-        if is_done(result):
-            return result
+    """The search is random, so an unlucky campaign is resumed, and in the end begun afresh."""
+    for _ in range(6):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        for _ in range(4):
+            result = fuzz(tmp_path, *words, **options)
+            if is_done(result):
+                return result
     pytest.fail(result.stderr)
 
 
@@ -114,9 +117,11 @@ def test_it_gets_past_a_magic_number_that_a_loop_compares(tmp_path):
 
 
 def test_a_thread_is_judged_by_its_own_size(tmp_path):
-    # Long enough for the most wasteful nesting, which a short campaign may settle on.
-    words = ["--max-length=256K", rom("arm64", "nested-threaded")]
-    result = fuzz_until(kinds, tmp_path, *words, runs=1000)
+    # The deepest seed wastes the whole length, so the search has to leave it.
+    (tmp_path / "seeds").mkdir()
+    (tmp_path / "seeds/poor").write_bytes(b"NEST" + (b"{" + bytes(range(64, 110)) + b":") * 400)
+    words = ["--max-length=16K", rom("arm64", "nested-threaded")]
+    result = fuzz_until(kinds, tmp_path, *words, runs=1500)
     assert kinds(result) == ["stack-overflow"]
     assert result.finding("stack-overflow")["thread"] == 2
     assert result.report["minimum_stack"] < 16 << 10
@@ -221,6 +226,8 @@ def test_an_interrupted_campaign_loses_nothing(ending, tmp_path):
             second = faultline(*arguments(tmp_path, program))
         finally:
             run.send_signal(ending)
+        time.sleep(0.02)
+        run.send_signal(ending)  # timeout(1) sends two
         said = run.communicate()[1]
     assert "another campaign is running" in second.stderr
     if ending == signal.SIGINT:
