@@ -120,7 +120,8 @@ static bool change_layout(Replay *replay, const Record *record)
     case RECORD_UNMAP:
         return mem_unmap(memory, region.start, size) == 0;
     case RECORD_PROTECT:
-        return mem_protect(memory, region.start, size, region.permissions) == 0;
+        return mem_protect(memory, region.start, size, region.permissions) == 0 &&
+               mem_change_tag(memory, region.start, size, ~0U, region.tag) == 0;
     case RECORD_REMAP:
         return mem_remap(memory, n[7], n[8], region.start, size) == 0;
     case RECORD_ALIAS:

@@ -220,6 +220,25 @@ int mem_protect(GuestMemory *memory, GuestAddr start, uint64_t size, Permissions
     return error;
 }
 
+int mem_change_tag(GuestMemory *memory, GuestAddr start, uint64_t size, uint32_t cleared,
+                   uint32_t set)
+{
+    int error = check_mapped(memory, start, size);
+    if (error || size == 0)
+        return error;
+    GuestAddr end = start + size;
+    for (Area *area = areas_isolate(memory, start, end); area; area = area_next(area, end)) {
+        uint32_t tag = (area->region.tag & ~cleared) | set;
+        if (tag == area->region.tag)
+            continue;
+        snapshot_before_protect(memory, area);
+        area->region.tag = tag;
+        observe(memory, (MemoryChange){CHANGE_PROTECT, .region = area->region});
+    }
+    areas_join(memory, start, end);
+    return 0;
+}
+
 /* The two ranges do not overlap. */
 static int move_areas(GuestMemory *memory, GuestAddr start, GuestAddr end, GuestAddr to)
 {

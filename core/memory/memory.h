@@ -47,8 +47,10 @@ typedef struct Region {
     const char *name; /* "heap", or a file's path */
     uint64_t file_offset;
     bool shared;  /* also visible at another address, or to another process */
-    uint32_t tag; /* the guest system's own */
+    uint32_t tag; /* the guest system's own, but for TAG_NOT_DUMPED */
 } Region;
+
+#define TAG_NOT_DUMPED (1U << 31) /* core files leave it out */
 
 typedef struct GuestMemory GuestMemory;
 
@@ -66,6 +68,9 @@ MUST_CHECK int mem_map(GuestMemory *memory, const Region *region, int fd);
 MUST_CHECK int mem_unmap(GuestMemory *memory, GuestAddr start, uint64_t size);
 MUST_CHECK int mem_protect(GuestMemory *memory, GuestAddr start, uint64_t size,
                            Permissions permissions);
+/* Clears some bits of the tag, and then sets some. */
+MUST_CHECK int mem_change_tag(GuestMemory *memory, GuestAddr start, uint64_t size, uint32_t cleared,
+                              uint32_t set);
 /* Moves or resizes a range, keeping its contents. A move replaces what was there. */
 MUST_CHECK int mem_remap(GuestMemory *memory, GuestAddr start, uint64_t size, GuestAddr new_start,
                          uint64_t new_size);

@@ -7,7 +7,7 @@ typedef enum ChangeKind {
     CHANGE_WRITE,
     CHANGE_MAP,
     CHANGE_UNMAP,
-    CHANGE_PROTECT,
+    CHANGE_PROTECT, /* or a new tag */
     CHANGE_REMAP,
     CHANGE_ALIAS,
     CHANGE_DISCARD,

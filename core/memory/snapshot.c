@@ -238,6 +238,7 @@ static void restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
             areas_join(memory, region->start, region->end);
         } else {
             must(mem_protect(memory, region->start, area_size(&former.area), region->permissions));
+            must(mem_change_tag(memory, region->start, area_size(&former.area), ~0U, region->tag));
         }
     }
     arrfree(snapshot->former);

@@ -106,7 +106,7 @@ void core_file_write(FILE *stream, Machine *machine, uint32_t crashed)
     for (const Region *region = mem_region_at_or_after(memory, 0); region;
          region = mem_region_at_or_after(memory, region->end)) {
         if (region->kind != REGION_GUARD && region->permissions != PERM_NONE &&
-            region->end - region->start <= LARGEST_REGION)
+            !(region->tag & TAG_NOT_DUMPED) && region->end - region->start <= LARGEST_REGION)
             add_region(memory, region, &segments);
     }
 

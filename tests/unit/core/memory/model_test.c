@@ -21,6 +21,7 @@ typedef struct Page {
     unsigned frame; /* 0 if it is unmapped */
     Permissions permissions;
     bool shared;
+    uint32_t tag;
 } Page;
 
 typedef struct Model {
@@ -80,7 +81,7 @@ static void do_map(unsigned first, unsigned count)
                      .permissions = pick_permissions(), .shared = pick(5) == 0};
     cr_assert_eq(mem_map(memory, &region, -1), 0);
     for (unsigned i = first; i < first + count; i++)
-        model.pages[i] = (Page){new_frame(), region.permissions, region.shared};
+        model.pages[i] = (Page){new_frame(), region.permissions, region.shared, 0};
 }
 
 static void do_unmap(unsigned first, unsigned count)
@@ -97,6 +98,16 @@ static void do_protect(unsigned first, unsigned count)
                  whole ? 0 : -ENOMEM);
     for (unsigned i = first; whole && i < first + count; i++)
         model.pages[i].permissions = permissions;
+}
+
+static void do_change_tag(unsigned first, unsigned count)
+{
+    uint32_t cleared = pick(4), set = pick(4);
+    bool whole = mapped_among(first, count) == count;
+    cr_assert_eq(mem_change_tag(memory, address_of(first), count * PAGE, cleared, set),
+                 whole ? 0 : -ENOMEM);
+    for (unsigned i = first; whole && i < first + count; i++)
+        model.pages[i].tag = (model.pages[i].tag & ~cleared) | set;
 }
 
 static void do_discard(unsigned first, unsigned count)
@@ -129,7 +140,8 @@ static void do_remap(unsigned first, unsigned count)
     memcpy(old, &model.pages[first], count * sizeof(Page));
     memset(&model.pages[first], 0, count * sizeof(Page));
     for (unsigned i = 0; i < new_count; i++)
-        model.pages[to + i] = i < count ? old[i] : (Page){new_frame(), last.permissions, false};
+        model.pages[to + i] =
+            i < count ? old[i] : (Page){new_frame(), last.permissions, false, last.tag};
 }
 
 static void do_alias(unsigned first, unsigned count)
@@ -142,7 +154,7 @@ static void do_alias(unsigned first, unsigned count)
     cr_assert_eq(mem_alias(memory, &view, address_of(first)), expected);
     for (unsigned i = 0; !expected && i < count; i++) {
         model.pages[first + i].shared = true;
-        model.pages[to + i] = (Page){model.pages[first + i].frame, view.permissions, true};
+        model.pages[to + i] = (Page){model.pages[first + i].frame, view.permissions, true, 0};
     }
 }
 
@@ -227,6 +239,7 @@ static bool page_agrees(unsigned index)
     if (!page->frame)
         return !region && !mem_peek(memory, address, bytes, 1);
     return region && region->permissions == page->permissions && region->shared == page->shared &&
+           region->tag == page->tag &&
            mem_read(memory, address, bytes, PAGE) == (page->permissions != PERM_NONE) &&
            mem_peek(memory, address, bytes, PAGE) &&
            memcmp(bytes, model.frames[page->frame], PAGE) == 0;
@@ -235,8 +248,9 @@ static bool page_agrees(unsigned index)
 static void run_steps(unsigned address_bits, bool direct)
 {
     static void (*const operations[])(unsigned first, unsigned count) = {
-        do_map,   do_map,   do_unmap, do_protect, do_discard,   do_remap,     do_remap,
-        do_alias, do_write, do_write, do_write,   do_mark_code, do_find_free, do_snapshot,
+        do_map,     do_map,   do_unmap,     do_protect,   do_change_tag,
+        do_discard, do_remap, do_remap,     do_alias,     do_write,
+        do_write,   do_write, do_mark_code, do_find_free, do_snapshot,
     };
     cr_assert_eq(pipe(probe), 0);
     random_state = address_bits + direct;
