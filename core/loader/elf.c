@@ -77,6 +77,7 @@ static bool read_program_header(ElfFile *file, const GElf_Phdr *header, Failure 
         file->tls = segment_from(header);
     } else if (header->p_type == PT_GNU_STACK) {
         file->executable_stack = header->p_flags & PF_X;
+        file->executable_data = false;
     } else if (header->p_type == PT_INTERP && header->p_filesz && !file->interpreter) {
         if (header->p_filesz > PATH_MAX || bytes[header->p_offset + header->p_filesz - 1] != '\0')
             return damaged(file, "bad interpreter path", failure);
@@ -139,8 +140,8 @@ static bool read_headers(ElfFile *file, Failure *failure)
     file->entry = header.e_entry;
     file->program_header_size = header.e_phentsize;
     file->program_header_count = header.e_phnum;
-    /* Without PT_GNU_STACK, Linux gives only 32-bit programs an executable stack. */
-    file->executable_stack = file->arch == ARCH_ARM;
+    /* Without PT_GNU_STACK, Linux lets a 32-bit program execute all that it can read. */
+    file->executable_stack = file->executable_data = file->arch == ARCH_ARM;
     file->segments = alloc_zeroed(header.e_phnum + 1U, sizeof *file->segments);
     for (int i = 0; i < header.e_phnum; i++) {
         GElf_Phdr program_header;

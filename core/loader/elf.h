@@ -26,7 +26,7 @@ typedef struct ElfFile {
     GuestAddr program_headers;
     unsigned program_header_size, program_header_count;
     char *interpreter; /* or NULL */
-    bool executable_stack;
+    bool executable_stack, executable_data;
     bool has_attributes, partial_attributes;
     FeatureSet needed_features; /* from .ARM.attributes */
     char *attributes;           /* the same in words, "ARMv7 with VFPv3-D16", or NULL */

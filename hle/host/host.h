@@ -7,11 +7,14 @@
 #include "core/base/arena.h"
 
 #include <signal.h>
+#include <time.h>
 
 typedef struct Host Host;
 
-/* Ends blocked host calls for us. A guest system must not block, ignore, handle or send it. */
+/* Ends blocked host calls for us. While it runs, a guest system must not block or handle it. */
 #define HOST_OWN_SIGNAL SIGRTMAX
+/* One that another process sends goes to `handler`, in signal context; with NULL, nowhere. */
+void host_share_own_signal(void (*handler)(const siginfo_t *info));
 
 /* With a `seed`, entropy comes from it and the clock follows `instructions`. */
 Host *host_create(Arena *arena, const uint64_t *instructions, const uint64_t *seed);
@@ -49,6 +52,8 @@ void host_entropy(Host *host, void *out, size_t size);
 /* Nanoseconds since the run began, and since 1970. Deadlines are on the first. */
 uint64_t host_monotonic_ns(Host *host);
 uint64_t host_realtime_ns(Host *host);
+/* One of the host's own clocks, which no seed fixes. */
+uint64_t host_clock_ns(clockid_t clock);
 
 /*
  * Moves one of our own descriptors out of the guest's way and returns its new number. It is

@@ -39,7 +39,6 @@ static inline struct timespec timespec_of(uint64_t ns)
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
 }
 
-uint64_t host_clock_ns(clockid_t clock);
 /* Releases the bell and the alarm. */
 void host_stop_waiting(Host *host);
 

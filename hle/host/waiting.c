@@ -64,14 +64,27 @@ void host_rouse(Host *host)
     }
 }
 
+/* The signal's handler belongs to the process, so these are global. */
+static const Host *volatile alarmed;
+static void (*volatile sent_handler)(const siginfo_t *info);
+
 static void on_own_signal(int number, siginfo_t *info, void *context)
 {
-    (void)number;
     (void)context;
-    if (info->si_code == SI_TIMER) {
+    const int saved_errno = errno;
+    const pid_t pid = getpid();
+    if (info->si_code == SI_TIMER && alarmed && info->si_value.sival_ptr == alarmed) {
         const Host *host = info->si_value.sival_ptr;
         host->alarm(host->alarm_context);
+    } else if (sent_handler && !(info->si_code == SI_TKILL && info->si_pid == pid)) {
+        if (gettid() == pid) {
+            sent_handler(info);
+        } else { /* a helper thread got it */
+            info->si_code = SI_QUEUE;
+            syscall(SYS_rt_tgsigqueueinfo, pid, pid, number, info);
+        }
     }
+    errno = saved_errno;
 }
 
 /* Without SA_RESTART: ending a blocked call is what the signal is for. */
@@ -79,6 +92,7 @@ static void handle_own_signal(void)
 {
     host_fault_install();
     struct sigaction action = {.sa_sigaction = on_own_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    sigfillset(&action.sa_mask);
     sigaction(HOST_OWN_SIGNAL, &action, NULL);
     sigset_t own;
     sigemptyset(&own);
@@ -86,8 +100,16 @@ static void handle_own_signal(void)
     pthread_sigmask(SIG_UNBLOCK, &own, NULL);
 }
 
+void host_share_own_signal(void (*handler)(const siginfo_t *info))
+{
+    sent_handler = handler;
+    if (handler)
+        handle_own_signal();
+}
+
 static void start_alarm(Host *host)
 {
+    alarmed = host;
     handle_own_signal();
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = HOST_OWN_SIGNAL,

@@ -5,4 +5,5 @@ typedef struct LinuxOptions {
     char *const *environment; /* ends with NULL */
     const char *argv0;        /* or NULL for the program's path */
     const char *sysroot;      /* or NULL */
+    const char *release;      /* of the kernel, or NULL for the host's */
 } LinuxOptions;

@@ -74,7 +74,8 @@ struct Thread {
         bool is_needed_again; /* to free the stack by */
     } moved_record;           /* what libc had noted of a stack that enlarging has moved */
     Stack *stack;
-    uint64_t cpu_ns;
+    uint64_t cpu_time; /* in nanoseconds once `times_threads`, and until then in instructions */
+    uint8_t *cores;    /* its own affinity mask, or NULL for the host's */
 
     SignalSet blocked;
     SignalSet blocked_before_call; /* while `call_has_mask` */
@@ -97,6 +98,12 @@ typedef struct AddressSpace {
     GuestAddr arguments, environment, environment_end, auxv;
     uint64_t auxv_size;
 } AddressSpace;
+
+typedef struct MemoryLocks {
+    bool any;    /* the guest has asked for one */
+    bool future; /* MCL_FUTURE */
+    int future_flags;
+} MemoryLocks;
 
 typedef struct Limit {
     uint64_t soft, hard;
@@ -132,6 +139,7 @@ struct Process {
     uint32_t personality;
     Limits limits;
     AddressSpace space;
+    MemoryLocks locks;
 
     TAILQ_HEAD(, Thread) threads;
     LIST_HEAD(, Thread) thread_buckets[THREAD_BUCKETS];
@@ -163,6 +171,7 @@ struct Process {
     Thread *running;
     bool times_threads; /* the guest has asked for a thread's CPU time */
     uint64_t running_since;
+    uint64_t forked_at; /* the instruction count */
 };
 
 static inline bool is_aarch64(const Process *process)

@@ -170,6 +170,7 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
     process->executable = arena_string(
         run->arena, descriptor_path(process, elf->fd, executable) ? executable : program->path);
     run->lowest_address = elf->position_independent ? 0 : elf->start;
+    const SignalSet blocked = host_signals_inherit(process);
     run_create_machine(run, &target);
     process->host = run->host;
     process->machine = run->machine;
@@ -189,13 +190,14 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
         process->seeded_pid = process->host_pid;
 
     Thread *first = thread_create(process, process_id(process));
+    first->blocked = blocked;
     thread_set_name(first, basename(program->name));
     first->task->thread->name[0] = '\0'; /* reports show only a name that the program chose */
     if (!image_load(first, program, elf, loader, failure))
         return false;
     limits_impose(process, false);
     host_signals_start(first);
-    timers_start(first);
+    timers_take_from_host(process);
     descriptors_start(process);
     return true;
 }

@@ -59,6 +59,8 @@ struct Scheduler {
     /* The instruction count at which to look at timers and descriptors again. */
     uint64_t next_check;
     unsigned stops_since_check;
+    /* Under a seed, the real time spent so far in waiting for one deadline. */
+    uint64_t awaited_deadline, waited_ns;
 
     atomic_uint requests;
     volatile int terminating_signal;

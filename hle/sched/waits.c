@@ -218,6 +218,18 @@ static bool something_could_happen(const Scheduler *scheduler)
            scheduler->calls.expects_outside_event(scheduler->system);
 }
 
+/* As poll_outside, but polls that signals cut short add up, or many would stop the clock. */
+static bool poll_outside_for(Scheduler *scheduler, uint64_t deadline, uint64_t timeout_ns)
+{
+    if (scheduler->awaited_deadline != deadline)
+        scheduler->waited_ns = 0;
+    scheduler->awaited_deadline = deadline;
+    uint64_t started = host_clock_ns(CLOCK_MONOTONIC);
+    bool quiet = poll_outside(scheduler, timeout_ns - min_u64(timeout_ns, scheduler->waited_ns));
+    scheduler->waited_ns += host_clock_ns(CLOCK_MONOTONIC) - started;
+    return quiet;
+}
+
 bool waits_idle(Scheduler *scheduler)
 {
     if (!something_could_happen(scheduler))
@@ -228,9 +240,9 @@ bool waits_idle(Scheduler *scheduler)
     uint64_t timeout_ns =
         timer ? deadline - min_u64(deadline, host_monotonic_ns(host)) : UINT64_MAX;
     /* Time is skipped only if the world outside has had that long to answer, or is not asked. */
-    bool skips = timer && host_is_seeded(host);
-    bool quiet = (skips && TAILQ_EMPTY(&scheduler->outside)) || poll_outside(scheduler, timeout_ns);
-    if (skips && quiet)
+    if (!timer || !host_is_seeded(host))
+        poll_outside(scheduler, timeout_ns);
+    else if (TAILQ_EMPTY(&scheduler->outside) || poll_outside_for(scheduler, deadline, timeout_ns))
         host_skip_to(host, deadline);
     expire_timers(scheduler);
     return true;

@@ -3,6 +3,8 @@
 // rom musl: musl
 #include "check.h"
 
+#include <mqueue.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -35,6 +37,39 @@ static void sleeps(void)
     FAILS(clock_gettime(99, &(struct timespec){0}), EINVAL);
 }
 
+/* time() reads the coarse clock, and a file must not seem older than a reading taken before it. */
+static void coarse_clock(void)
+{
+    struct timespec step;
+    struct stat status;
+    const int64_t before = now(CLOCK_REALTIME_COARSE);
+    CHECK(fstat(memfd_create("", 0), &status) == 0 &&
+          clock_getres(CLOCK_REALTIME_COARSE, &step) == 0);
+    CHECK(status.st_mtim.tv_sec * 1000000000LL + status.st_mtim.tv_nsec >= before);
+    CHECK(clock_nanosleep(CLOCK_MONOTONIC_COARSE, 0, &step, NULL) == ENOTSUP);
+}
+
+static void *send_soon(void *queue)
+{
+    CHECK(usleep(2000) == 0 && mq_send(*(mqd_t *)queue, "m", 1, 0) == 0);
+    return NULL;
+}
+
+static void queue_deadline(void)
+{
+    char name[32], text[8];
+    struct stat folder;
+    CHECK(stat(".", &folder) == 0); /* a seed gives every run the same id */
+    snprintf(name, sizeof name, "/clocks-%d-%u", getpid(), (unsigned)folder.st_ino);
+    mqd_t queue = mq_open(name, O_RDWR | O_CREAT, 0600,
+                          &(struct mq_attr){.mq_maxmsg = 1, .mq_msgsize = sizeof text});
+    CHECK(queue != -1 && mq_unlink(name) == 0);
+    const pthread_t sender = start_thread(send_soon, &queue);
+    CHECK(mq_timedreceive(queue, text, sizeof text, NULL,
+                          &(struct timespec){time(NULL) + 1000, 0}) == 1);
+    join(sender);
+}
+
 static void timers(clockid_t clock)
 {
     timer_t timer;
@@ -57,6 +92,8 @@ static void timers(clockid_t clock)
 int main(void)
 {
     sleeps();
+    coarse_clock();
+    queue_deadline();
     handle(SIGUSR1, expired, 0);
     timers(CLOCK_MONOTONIC);
     timers(CLOCK_PROCESS_CPUTIME_ID);

@@ -256,7 +256,8 @@ static const Rule rules[] = {
     AS(ioprio_get, HARMLESS), AS(sched_getaffinity, HARMLESS), AS(sched_getparam, HARMLESS),
     AS(sched_getscheduler, HARMLESS), AS(sched_get_priority_max, HARMLESS),
     AS(sched_get_priority_min, HARMLESS), AS(sched_rr_get_interval, HARMLESS),
-    AS(membarrier, HARMLESS), AS(futex, HARMLESS),
+    AS(membarrier, HARMLESS), AS(futex, HARMLESS), AS(mincore, HARMLESS), AS(clock_getres, HARMLESS),
+    AS(mlock2, SKIPPED), AS(munlock, SKIPPED), AS(munlockall, SKIPPED), AS(msync, SKIPPED),
     BY(prlimit64, box_prlimit), OWN(prctl), AS(setitimer, SKIPPED), AS(setpriority, SKIPPED),
     AS(sched_setaffinity, SKIPPED), AS(sched_setparam, SKIPPED), AS(sched_setscheduler, SKIPPED),
 

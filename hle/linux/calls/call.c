@@ -67,7 +67,7 @@ enum {
     WITHOUT_REGISTER = KIND(END) | KIND(FIXED),
     SIGNED_32_BITS = KIND(INT) | KIND(DESCRIPTOR) | KIND(PID) | KIND(OPEN_FLAGS),
     UNSIGNED_32_BITS = KIND(UNSIGNED) | KIND(MODE),
-    TEXT = KIND(STRING) | KIND(PATH) | KIND(LINK_PATH) | KIND(HOST_PATH),
+    TEXT = KIND(STRING) | KIND(PATH),
     COPIED = TEXT | KIND(STRUCTURE) | KIND(BYTES),
     RENUMBERED = KIND(DESCRIPTOR) | KIND(PID) | KIND(OPEN_FLAGS),
 };
@@ -102,18 +102,15 @@ static unsigned widen_arguments(Call *call)
     return to_convert;
 }
 
-static int copy_string(Call *call, unsigned index, ArgumentKind kind)
+static int copy_string(Call *call, unsigned index, const Argument *argument)
 {
     char text[PATH_MAX];
     const ssize_t length =
         mem_read_string(call->process->memory, call->arg[index], text, sizeof text);
     if (length < 0)
         return length;
-    if (kind != ARG_STRING)
-        path_to_host(call->process, text,
-                     kind == ARG_PATH        ? PATH_FOLLOW
-                     : kind == ARG_LINK_PATH ? PATH_NO_FOLLOW
-                                             : PATH_ON_HOST);
+    if (argument->kind == ARG_PATH)
+        path_to_host(call->process, text, argument->value);
     const size_t size = strlen(text) + 1;
     call->data[index] = memcpy(call_scratch(call, size), text, size);
     return 0;
@@ -156,7 +153,7 @@ static int convert_argument(Call *call, unsigned index)
         return 0;
     const unsigned kind = 1U << argument->kind;
     if (kind & TEXT)
-        return copy_string(call, index, argument->kind);
+        return copy_string(call, index, argument);
     if (kind & COPIED) {
         call->outputs |= argument->out << index;
         return (kind == KIND(BYTES) ? copy_bytes : copy_structure)(call, index, argument);
@@ -198,6 +195,9 @@ static void conclude(Call *call, int64_t result)
     Thread *thread = call->thread;
     if (result >= 0)
         result = copy_results(call, result);
+    /* We catch even the signals that the guest ignores or blocks, and those end host calls too. */
+    else if (result == -EINTR && call->row->handler != sys_close && !signals_interrupt(thread))
+        result = RESULT_REPEAT;
     if (machine_traces(call->process->machine, EVENT_SYSCALL) &&
         !(result == RESULT_PARKED && call->retried))
         trace_call(call, result);
@@ -278,10 +278,4 @@ int64_t call_forward(Call *call)
 int64_t call_forward_waiting(Call *call)
 {
     return call_host_waiting(call, call->row->host_number, call->host, RESULT_RESTARTABLE);
-}
-
-int64_t sys_no_effect(Call *call)
-{
-    (void)call;
-    return 0;
 }

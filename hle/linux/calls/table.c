@@ -1,5 +1,7 @@
 #include "hle/linux/calls/table.h"
 
+#include "hle/linux/files/files.h"
+
 #include <fcntl.h>
 #include <sched.h>
 #include <time.h>
@@ -32,10 +34,13 @@
 #define CREATE_FLAGS ARGUMENT(OPEN_FLAGS, .names = &names_descriptor)
 #define STRING ARGUMENT(STRING)
 #define STRINGS ARGUMENT(STRINGS)
-#define PATH ARGUMENT(PATH)
-#define LINK_PATH ARGUMENT(LINK_PATH)
-#define HOST_PATH ARGUMENT(HOST_PATH)
-#define OPT_PATH ARGUMENT(HOST_PATH, .optional = true)
+/* Of something to read, which the sysroot may have; the second does not follow a last link. */
+#define PATH ARGUMENT(PATH, .value = PATH_FOLLOW)
+#define LINK_PATH ARGUMENT(PATH, .value = PATH_NO_FOLLOW)
+/* Of something to create or change, and of a name to remove or move. */
+#define HOST_PATH ARGUMENT(PATH, .value = PATH_ON_HOST)
+#define ENTRY_PATH ARGUMENT(PATH, .value = PATH_OF_ENTRY)
+#define OPT_PATH ARGUMENT(PATH, .value = PATH_ON_HOST, .optional = true)
 #define STRUCTURE(name, ...) ARGUMENT(STRUCTURE, .layout = &layout_##name, __VA_ARGS__)
 #define IN(name) STRUCTURE(name, .in = true)
 #define OUT(name) STRUCTURE(name, .out = true)

@@ -18,9 +18,7 @@ typedef enum ArgumentKind {
     ARG_PID,
     ARG_OPEN_FLAGS,
     ARG_STRING,
-    ARG_PATH,      /* of something to read, which the sysroot may have */
-    ARG_LINK_PATH, /* the same, where a last symbolic link is not followed */
-    ARG_HOST_PATH, /* of something to create, change or remove */
+    ARG_PATH, /* `value` is its PathUse */
     ARG_STRINGS,
     ARG_STRUCTURE,
     ARG_BYTES,  /* copied; the next argument is the size, and the result what was written */

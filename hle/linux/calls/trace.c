@@ -112,8 +112,6 @@ static void write_argument(FILE *out, Call *call, unsigned index, int64_t result
         return;
     case ARG_STRING:
     case ARG_PATH:
-    case ARG_LINK_PATH:
-    case ARG_HOST_PATH:
         write_string(out, call->process, value);
         return;
     case ARG_STRINGS:

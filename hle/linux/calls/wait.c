@@ -1,4 +1,5 @@
 /* How a call waits without holding up other threads, timers or signals. */
+#include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
 
@@ -61,6 +62,9 @@ int64_t call_host_waiting(Call *call, long number, const long arguments[MAX_ARGU
 {
     int64_t result = call->on_helper ? task_host_result(call->thread->task) : -EINTR;
     call->on_helper = false;
+    if (result == -EPIPE) /* the signal went to the helper thread */
+        signal_send(call->process, call->thread,
+                    &(siginfo_t){.si_signo = SIGPIPE, .si_pid = process_id(call->process)});
     if (result != -EINTR)
         return result;
     if (call_may_block(call) && !signals_due(call->thread)) {

@@ -44,18 +44,24 @@ int64_t directory_offset_to_host(Process *process, int fd, int64_t offset)
     return index < directory->offset_count ? directory->offsets[index] : offset;
 }
 
-/* The host descriptor's offset counts the threads that have been listed. */
+/* The host descriptor's offset counts the entries that have been listed. */
 static int64_t list_threads(Call *call)
 {
+    static const char *const dots[] = {".", ".."};
     const int64_t listed = CALL_HOST(call, lseek, call->host[0], 0, SEEK_CUR);
     const size_t size = align_up(NAME_OFFSET + sizeof "4294967295", 8);
     int64_t used = 0, index = 0;
     const Thread *thread = TAILQ_FIRST(&call->process->threads);
-    for (; thread && used + size <= (size_t)call->host[2]; thread = TAILQ_NEXT(thread, link)) {
+    while (thread && used + size <= (size_t)call->host[2]) {
+        struct dirent64 entry = {thread->tid, index + 1, size, DT_DIR, ""};
+        if (index < (int64_t)COUNT_OF(dots)) {
+            snprintf(entry.d_name, sizeof entry.d_name, "%s", dots[index]);
+        } else {
+            snprintf(entry.d_name, sizeof entry.d_name, "%d", thread->tid);
+            thread = TAILQ_NEXT(thread, link);
+        }
         if (index++ < listed)
             continue;
-        struct dirent64 entry = {thread->tid, index, size, DT_DIR, ""};
-        snprintf(entry.d_name, sizeof entry.d_name, "%d", thread->tid);
         memcpy((char *)call->data[1] + used, &entry, size);
         used += size;
     }

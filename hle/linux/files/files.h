@@ -18,6 +18,7 @@ typedef enum DescriptorKind {
     DESCRIPTOR_SIGNALS,     /* `value` is the set */
     DESCRIPTOR_MEMORY,      /* /proc/self/mem */
     DESCRIPTOR_THREAD_NAME, /* `value` is the thread's id */
+    DESCRIPTOR_LIVE_TEXT,   /* the same, below the number of a file of /proc that changes */
     DESCRIPTOR_SEEDED_RANDOM,
 } DescriptorKind;
 
@@ -27,6 +28,7 @@ typedef struct Descriptor {
     bool never_parks; /* under --seed, how fast our own output is read must not matter */
     bool must_poll;   /* the host cannot try a transfer on it without waiting */
     bool awaited;     /* a thread has been parked on it */
+    bool was_read;    /* for DESCRIPTOR_LIVE_TEXT */
     /* A directory's offsets that are too wide for a 32-bit guest, which gets their indexes. */
     int64_t *offsets;
     size_t offset_count;
@@ -47,23 +49,19 @@ bool descriptor_path(Process *process, int fd, char *path);
 /* paths.c */
 
 typedef enum PathUse {
-    PATH_FOLLOW,
-    PATH_NO_FOLLOW,
-    PATH_ON_HOST, /* never in the sysroot */
+    PATH_FOLLOW = 0,
+    PATH_NO_FOLLOW = 1,
+    PATH_ON_HOST = 2, /* never in the sysroot */
+    PATH_OF_ENTRY = PATH_ON_HOST | PATH_NO_FOLLOW,
 } PathUse;
 
 /* Rewrites a guest's path, in a buffer of PATH_MAX, as the host's. */
 void path_to_host(Process *process, char *path, PathUse use);
-/* For an argument of kind ARG_LINK_PATH, where the call's flags ask to follow the link. */
+/* For an argument of kind LINK_PATH, where the call's flags ask to follow the link. */
 const char *path_followed(Call *call, unsigned index);
 /* What comes after the guest's own folder in /proc, or NULL. `*tid` is 0 unless it is a thread's.
  */
 const char *path_in_own_proc(const Process *process, const char *path, int *tid);
-
-/* procfs.c */
-
-/* Given a newly opened file of the host's /proc, puts the guest's version in its place. */
-int64_t procfs_opened(Call *call, int fd, int tid);
 
 /* transfer.c */
 
@@ -91,8 +89,17 @@ typedef struct Transfer {
 int64_t transfer(Call *call, const Transfer *request);
 /* An array of guest iovecs, or NULL with `*error` set. */
 GuestVector *vectors_read(Call *call, GuestAddr address, uint64_t count, int *error);
+/* Gives the call its socket's timeout, and returns what the call then comes to if interrupted. */
+int64_t descriptor_start_timeout(Call *call, int fd, bool writing);
 /* Parks until the descriptor is ready, or gives -EAGAIN once a socket's timeout is over. */
 int64_t descriptor_wait(Call *call, int fd, bool writing);
+
+/* procfs.c */
+
+/* Given a newly opened file of the host's /proc, puts the guest's version in its place. */
+int64_t procfs_opened(Call *call, int fd, int tid);
+/* Before a read of DESCRIPTOR_LIVE_TEXT: each new pass from the start gets new text. */
+MUST_CHECK int procfs_refresh(Call *call, const Transfer *request);
 
 /* own_memory.c */
 

@@ -6,6 +6,7 @@
 
 #include <asm/termbits.h>
 #include <linux/fs.h>
+#include <linux/random.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <string.h>
@@ -53,6 +54,7 @@ static const Request requests[] = {
     {TIOCCBRK, 0, JOB_CONTROL},
     {TIOCEXCL, 0, 0},
     {TIOCNXCL, 0, 0},
+    {TIOCGEXCL, INT, OUT},
     {TIOCSCTTY, 0, 0},
     {TIOCNOTTY, 0, 0},
     {TIOCGPGRP, INT, OUT | PROCESS_ID},
@@ -88,6 +90,7 @@ static const Request requests[] = {
     {FS_IOC_FSGETXATTR, sizeof(struct fsxattr), OUT},
     {BLKGETSIZE64, sizeof(uint64_t), OUT | LONG_SIZED},
     {BLKSSZGET, INT, OUT},
+    {RNDGETENTCNT, INT, OUT},
     {SIOCATMARK, INT, OUT},
     {SIOCOUTQNSD, INT, OUT},
     {SIOCGIFNAME, INTERFACE_SIZE, IN | OUT},

@@ -57,7 +57,7 @@ const char *path_in_own_proc(const Process *process, const char *path, int *tid)
     return rest;
 }
 
-static bool rewrite_own_proc(Process *process, char *path)
+static bool rewrite_own_proc(Process *process, char *path, PathUse use)
 {
     int tid;
     long fd;
@@ -68,7 +68,7 @@ static bool rewrite_own_proc(Process *process, char *path)
         in_descriptors = within(rest, "fdinfo");
     if (in_descriptors && after_number(in_descriptors, &fd) && host_descriptor_is_hidden(fd))
         snprintf(rewritten, sizeof rewritten, "/proc/self/fd/closed");
-    else if (rest && strcmp(rest, "exe") == 0)
+    else if (rest && strcmp(rest, "exe") == 0 && !(use & PATH_NO_FOLLOW))
         snprintf(rewritten, sizeof rewritten, "%s", process->executable);
     else if (rest && (*rest || tid || process->seeded_pid))
         snprintf(rewritten, sizeof rewritten, "/proc/self%s%s", *rest || tid ? "/" : "", rest);
@@ -118,8 +118,8 @@ void path_to_host(Process *process, char *path, PathUse use)
 {
     char inside[PATH_MAX];
     struct stat status;
-    if (path[0] != '/' || (process->executable && rewrite_own_proc(process, path)) ||
-        use == PATH_ON_HOST || !may_be_in_sysroot(process, path) ||
+    if (path[0] != '/' || (process->executable && rewrite_own_proc(process, path, use)) ||
+        (use & PATH_ON_HOST) || !may_be_in_sysroot(process, path) ||
         snprintf(inside, sizeof inside, "%s%s", process->sysroot, path) >= PATH_MAX ||
         HOST_CALL(process->host, SYS_newfstatat, AT_FDCWD, inside, &status, AT_SYMLINK_NOFOLLOW) !=
             0)
@@ -132,6 +132,8 @@ void path_to_host(Process *process, char *path, PathUse use)
 const char *path_followed(Call *call, unsigned index)
 {
     const char *path = call->data[index], *sysroot = call->process->sysroot;
+    if (strcmp(path, "/proc/self/exe") == 0)
+        return call->process->executable;
     if (!sysroot || !within(path, sysroot))
         return path;
     char *followed = memcpy(call_scratch(call, PATH_MAX), path, strlen(path) + 1);

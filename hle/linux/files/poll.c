@@ -77,10 +77,10 @@ static int64_t poll_array(Call *call)
             polled[i].fd = INT_MAX;
     }
     const int64_t ready = poll_descriptors(call, polled, count);
-    if (ready < 0)
+    if (ready < 0 && ready != -EINTR)
         return ready;
     for (size_t i = 0; i < count; i++)
-        given[i].revents = polled[i].revents;
+        given[i].revents = ready > 0 ? polled[i].revents : 0;
     return copy_out(call->process, call->arg[0], given, size) ? -EFAULT : ready;
 }
 

@@ -18,7 +18,6 @@ enum {
 typedef struct Source {
     Process *process;
     const Thread *thread;
-    int fd; /* the host's version */
     FILE *out;
 } Source;
 
@@ -58,6 +57,12 @@ static void write_name(const Source *source)
 static void write_cpuinfo(const Source *source)
 {
     cpu_write_info(source->process, source->out);
+}
+
+static void write_release(const Source *source)
+{
+    const struct utsname names = system_names(source->process);
+    fprintf(source->out, "%s\n", names.release);
 }
 
 static void write_map_line(const Source *source, const Region *region)
@@ -106,10 +111,12 @@ static void write_maps(const Source *source)
     }
 }
 
-static char *read_host_version(const Source *source, char text[HOST_FILE_SIZE])
+static char *read_host_version(const Source *source, const char *path, char text[HOST_FILE_SIZE])
 {
-    const long size =
-        HOST_CALL(source->process->host, SYS_pread64, source->fd, text, HOST_FILE_SIZE - 1, 0);
+    Host *host = source->process->host;
+    const long fd = HOST_CALL(host, SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    const long size = HOST_CALL(host, SYS_pread64, fd, text, HOST_FILE_SIZE - 1, 0);
+    HOST_CALL(host, SYS_close, fd);
     text[size > 0 ? size : 0] = '\0';
     return text;
 }
@@ -122,7 +129,7 @@ static void write_stat(const Source *source)
         STACK_START = 28
     };
     char text[HOST_FILE_SIZE];
-    char *rest = strrchr(read_host_version(source, text), ')');
+    char *rest = strrchr(read_host_version(source, "/proc/self/stat", text), ')');
     fprintf(source->out, "%d (%s)", source->thread->tid, source->thread->name);
     rest = rest && rest[1] ? rest + 2 : NULL;
     for (unsigned field = FIRST_AFTER_NAME; rest; field++) {
@@ -140,7 +147,7 @@ static void write_status(const Source *source)
 {
     const Process *process = source->process;
     char text[HOST_FILE_SIZE];
-    char *rest = read_host_version(source, text);
+    char *rest = read_host_version(source, "/proc/self/status", text);
     SignalSet caught = 0, ignored = 0;
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
         caught |= signal_is_handled(process, signal) ? SIGNAL_BIT(signal) : 0;
@@ -154,6 +161,7 @@ static void write_status(const Source *source)
         {"Pid:", source->thread->tid},
         {"Threads:", process->thread_count},
         {"SigPnd:", source->thread->pending.set},
+        {"ShdPnd:", process->pending.set},
         {"SigBlk:", source->thread->blocked},
         {"SigIgn:", ignored},
         {"SigCgt:", caught},
@@ -178,13 +186,14 @@ typedef struct ProcFile {
 
 static const ProcFile files[] = {
     {"/proc/cpuinfo", write_cpuinfo, DESCRIPTOR_FILE},
-    {"maps", write_maps, DESCRIPTOR_FILE},
-    {"smaps", write_maps, DESCRIPTOR_FILE},
+    {"/proc/sys/kernel/osrelease", write_release, DESCRIPTOR_FILE},
+    {"maps", write_maps, DESCRIPTOR_LIVE_TEXT},
+    {"smaps", write_maps, DESCRIPTOR_LIVE_TEXT},
     {"auxv", write_auxv, DESCRIPTOR_FILE},
     {"cmdline", write_arguments, DESCRIPTOR_FILE},
     {"environ", write_environment, DESCRIPTOR_FILE},
-    {"stat", write_stat, DESCRIPTOR_FILE},
-    {"status", write_status, DESCRIPTOR_FILE},
+    {"stat", write_stat, DESCRIPTOR_LIVE_TEXT},
+    {"status", write_status, DESCRIPTOR_LIVE_TEXT},
     {"comm", write_name, DESCRIPTOR_THREAD_NAME},
     {"mem", NULL, DESCRIPTOR_MEMORY},
     {"fd", NULL, DESCRIPTOR_DESCRIPTOR_LIST},
@@ -192,26 +201,45 @@ static const ProcFile files[] = {
     {"task", NULL, DESCRIPTOR_THREAD_LIST},
 };
 
-/* Puts a file in memory with that text in the place of the descriptor. */
-static int replace(Call *call, const ProcFile *file, Source *source)
+/* Gives a file in memory the text as it is now. */
+static int fill(Call *call, int fd, const ProcFile *file, int tid)
 {
+    const Thread *thread = thread_with_id(call->process, tid);
     char *text = NULL;
     size_t size = 0;
-    if (!(source->out = open_memstream(&text, &size)))
+    const Source source = {call->process, thread ? thread : call->thread,
+                           open_memstream(&text, &size)};
+    if (!source.out)
         return -ENOMEM;
     if (file->write)
-        file->write(source);
-    fclose(source->out);
-    int64_t result = CALL_HOST(call, memfd_create, file->name, MFD_CLOEXEC);
-    if (result >= 0) {
-        const int copy = result;
-        result = CALL_HOST(call, pwrite64, copy, text, size, 0);
-        if (result >= 0)
-            result = CALL_HOST(call, dup3, copy, source->fd, call->host[2] & O_CLOEXEC);
-        CALL_HOST(call, close, copy);
-    }
+        file->write(&source);
+    fclose(source.out);
+    const int64_t written = CALL_HOST(call, pwrite64, fd, text, size, 0);
     free(text);
-    return result < 0 ? result : 0;
+    return written < 0 ? written : CALL_HOST(call, ftruncate, fd, size);
+}
+
+/* Puts such a file in the place of the descriptor. */
+static int replace(Call *call, int fd, const ProcFile *file, int tid)
+{
+    const int copy = CALL_HOST(call, memfd_create, file->name, MFD_CLOEXEC);
+    if (copy < 0)
+        return copy;
+    const int result = CALL_HOST(call, dup3, copy, fd, call->host[2] & O_CLOEXEC);
+    CALL_HOST(call, close, copy);
+    return result < 0 ? result : fill(call, fd, file, tid);
+}
+
+int procfs_refresh(Call *call, const Transfer *request)
+{
+    Descriptor *descriptor = descriptor_get(call->process, request->fd);
+    const uint64_t value = descriptor->value;
+    const bool was_read = descriptor->was_read;
+    descriptor->was_read = true;
+    if (!was_read ||
+        (request->positioned ? request->offset : CALL_HOST(call, lseek, request->fd, 0, SEEK_CUR)))
+        return 0;
+    return fill(call, request->fd, &files[value >> 32], (int32_t)value);
 }
 
 int64_t procfs_opened(Call *call, int fd, int tid)
@@ -225,7 +253,7 @@ int64_t procfs_opened(Call *call, int fd, int tid)
     while (file < files + COUNT_OF(files) && strcmp(file->name, name ? name : path) != 0)
         file++;
     const Thread *thread = thread_with_id(process, tid ? tid : process_id(process));
-    Source source = {process, thread ? thread : call->thread, fd, NULL};
+    tid = thread ? thread->tid : call->thread->tid;
 
     if (file == files + COUNT_OF(files)) {
         /* Another process's memory may be another faultline's, and a helper thread's is ours. */
@@ -233,9 +261,11 @@ int64_t procfs_opened(Call *call, int fd, int tid)
             error = -EACCES;
     } else {
         if (file->write || file->kind == DESCRIPTOR_MEMORY)
-            error = replace(call, file, &source);
+            error = replace(call, fd, file, tid);
         if (!error)
-            descriptor_set(process, fd, file->kind, source.thread->tid);
+            descriptor_set(
+                process, fd, file->kind,
+                (file->kind == DESCRIPTOR_LIVE_TEXT ? (uint64_t)(file - files) << 32 : 0) | tid);
     }
     if (!error)
         return fd;

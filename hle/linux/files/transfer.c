@@ -155,17 +155,24 @@ static int64_t move_now(Call *call, const Transfer *request, uint64_t size, Span
     return move(call, request, call->progress, spans, request->flags, false);
 }
 
-int64_t descriptor_wait(Call *call, int fd, bool writing)
+int64_t descriptor_start_timeout(Call *call, int fd, bool writing)
 {
-    const DescriptorKind kind = descriptor_get(call->process, fd)->kind;
+    const Descriptor *descriptor = descriptor_get(call->process, fd);
     struct timeval limit;
-    struct termios modes;
     uint64_t timeout;
-    if (kind == DESCRIPTOR_SOCKET &&
+    if (descriptor && descriptor->kind == DESCRIPTOR_SOCKET &&
         CALL_HOST(call, getsockopt, fd, SOL_SOCKET, writing ? SO_SNDTIMEO : SO_RCVTIMEO, &limit,
                   &(socklen_t){sizeof limit}) == 0 &&
         time_from_timeval(&limit, &timeout) && timeout)
         call_set_timeout(call, timeout);
+    return call->has_deadline ? -EINTR : RESULT_RESTARTABLE;
+}
+
+int64_t descriptor_wait(Call *call, int fd, bool writing)
+{
+    const DescriptorKind kind = descriptor_get(call->process, fd)->kind;
+    const int64_t interrupted = descriptor_start_timeout(call, fd, writing);
+    struct termios modes;
     if (kind == DESCRIPTOR_DEVICE && !writing && CALL_HOST(call, ioctl, fd, TCGETS, &modes) == 0 &&
         !(modes.c_lflag & ICANON) && modes.c_cc[VMIN] == 0)
         call_set_timeout(call, 100 * MILLISECOND * modes.c_cc[VTIME]);
@@ -173,7 +180,8 @@ int64_t descriptor_wait(Call *call, int fd, bool writing)
         return kind == DESCRIPTOR_SOCKET ? -EAGAIN : 0;
     descriptor_get(call->process, fd)->awaited = true;
     const struct pollfd wanted = {.fd = fd, .events = writing ? POLLOUT : POLLIN};
-    return call_wait(call, &wanted, 1, call->has_deadline ? -EINTR : RESULT_RESTARTABLE);
+    return call_wait(call, &wanted, 1,
+                     kind == DESCRIPTOR_SOCKET ? interrupted : RESULT_RESTARTABLE);
 }
 
 static bool may_wait(Call *call, const Transfer *request)
@@ -210,17 +218,31 @@ static int64_t transfer_stream(Call *call, const Transfer *request)
         const bool blocking =
             (call_may_block(call) ||
              (request->writing && descriptor_get(call->process, request->fd)->never_parks)) &&
-            !signals_due(call->thread);
+            !call->has_deadline && !signals_due(call->thread);
         result = blocking ? move(call, request, call->progress, &spans, request->flags, true)
                           : move_now(call, request, left, &spans);
         if (result == -EINTR)
-            result = call_try_again(call, RESULT_RESTARTABLE);
+            result =
+                call_try_again(call, descriptor_start_timeout(call, request->fd, request->writing));
         else if (result == -EAGAIN && !blocking && may_wait(call, request))
             result = descriptor_wait(call, request->fd, request->writing);
         call->progress += result > 0 ? result : 0;
     } while (result > 0 && call->progress < total && wants_everything(call, request) &&
              may_wait(call, request));
     return result != RESULT_PARKED && call->progress ? (int64_t)call->progress : result;
+}
+
+/* A terminal does not signal a background process that blocks the signal. */
+static int64_t transfer_device(Call *call, const Transfer *request)
+{
+    const SignalSet blocked =
+        call->thread->blocked & SIGNAL_BIT(request->writing ? SIGTTOU : SIGTTIN);
+    if (blocked)
+        host_signals_set_mask(blocked);
+    const int64_t result = transfer_stream(call, request);
+    if (blocked)
+        host_signals_set_mask(0);
+    return result;
 }
 
 static int64_t transfer_file(Call *call, const Transfer *request)
@@ -270,10 +292,16 @@ int64_t transfer(Call *call, const Transfer *request)
         if (request->writing)
             return rename_thread(call, request, thread_with_id(call->process, descriptor->value));
         return transfer_file(call, request);
+    case DESCRIPTOR_LIVE_TEXT: {
+        const int error = request->writing ? -EBADF : procfs_refresh(call, request);
+        return error ? error : transfer_file(call, request);
+    }
     case DESCRIPTOR_SEEDED_RANDOM:
         if (!request->writing)
             return fill_with_entropy(call->process, first->address, first->size);
         return transfer_file(call, request);
+    case DESCRIPTOR_DEVICE:
+        return request->positioned ? transfer_file(call, request) : transfer_device(call, request);
     default:
         return request->positioned ? transfer_file(call, request) : transfer_stream(call, request);
     }
@@ -353,5 +381,14 @@ int64_t sys_pwritev2(Call *call)
 /* A copy in place of the loan of pages. */
 int64_t sys_vmsplice(Call *call)
 {
-    return transfer_vectors(call, allows(call->process, call->host[0], true), false, false);
+    struct stat status;
+    if (CALL_HOST(call, fstat, call->host[0], &status) != 0 || !S_ISFIFO(status.st_mode))
+        return -EBADF;
+    const bool writing = allows(call->process, call->host[0], true);
+    if (call->arg[3] & SPLICE_F_NONBLOCK) {
+        if (!descriptor_is_ready(call->process, call->host[0], writing ? POLLOUT : POLLIN))
+            return -EAGAIN;
+        call_set_timeout(call, 0);
+    }
+    return transfer_vectors(call, writing, false, false);
 }

@@ -1,6 +1,7 @@
-/* System V shared memory, semaphores and messages: the host's, in the guest's layouts. */
+/* Shared segments, semaphores and message queues: the host's, in the guest's layouts. */
 #include "hle/linux/calls/table.h"
 #include "hle/linux/memory/memory.h"
+#include "hle/linux/time/time.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -21,13 +22,17 @@ int64_t sys_shmat(Call *call)
     const int id = call->arg[0], flags = call->arg[2];
     const GuestAddr hint =
         flags & SHM_RND ? align_down(call->arg[1], GUEST_PAGE_SIZE) : (GuestAddr)call->arg[1];
+    const int protection =
+        PROT_READ | (flags & SHM_RDONLY ? 0 : PROT_WRITE) | (flags & SHM_EXEC ? PROT_EXEC : 0);
+    if (!hint && (flags & SHM_REMAP))
+        return -EINVAL;
     struct shmid_ds segment;
     int64_t result = CALL_HOST(call, shmctl, id, IPC_STAT, &segment);
     if (result < 0)
         return result;
     char name[32];
     snprintf(name, sizeof name, "/SYSV%08x", id);
-    Region region = {.permissions = flags & SHM_RDONLY ? PERM_R : PERM_RW,
+    Region region = {.permissions = mapping_permissions(process, protection),
                      .name = name,
                      .shared = true,
                      .tag = TAG_SYSTEM_V};
@@ -40,17 +45,21 @@ int64_t sys_shmat(Call *call)
     result = CALL_HOST(call, shmat, id, mem_shared_address(process->memory, region.start),
                        (flags & SHM_RDONLY) | SHM_REMAP);
     if (result >= 0)
-        return region.start;
+        return lock_new_pages(process, region.start, size, false) ? -EAGAIN : (int64_t)region.start;
     const int error = mem_unmap(process->memory, region.start, size);
     return error ? error : result;
 }
 
+/* mprotect and madvise may have cut the attachment into pieces. */
 int64_t sys_shmdt(Call *call)
 {
-    const Region *region = mem_region_at(call->process->memory, call->arg[0]);
-    if (!region || region->tag != TAG_SYSTEM_V || region->start != (GuestAddr)call->arg[0])
-        return -EINVAL;
-    return mem_unmap(call->process->memory, region->start, region->end - region->start);
+    const GuestAddr start = call->arg[0];
+    GuestAddr end = start;
+    for (const Region *piece; (piece = mem_region_at(call->process->memory, end)) &&
+                              (piece->tag & TAG_SYSTEM_V) &&
+                              piece->start - piece->file_offset == start;)
+        end = piece->end;
+    return mem_unmap(call->process->memory, start, end - start);
 }
 
 /* The commands that all three kinds have. `address` is the guest's last argument. */
@@ -124,6 +133,17 @@ int64_t sys_semtimedop(Call *call)
     if (!call->state &&
         copy_in(call->process, call->arg[1], call->state = call_scratch(call, size), size))
         return -EFAULT;
+    /* The host does the timing, and a second try gets only what the first has left. */
+    struct timespec *timeout = call->data[3];
+    if (timeout && !call->on_helper) {
+        const uint64_t now = host_clock_ns(CLOCK_MONOTONIC);
+        uint64_t time;
+        if (!time_from_timespec(timeout, &time))
+            return -EINVAL;
+        if (!call->retried)
+            call->progress = time_add(now, time);
+        *timeout = time_to_timespec(time_until(call->progress, now));
+    }
     return call_host_waiting(call, SYS_semtimedop,
                              HOST_ARGUMENTS(call->arg[0], call->state, call->arg[2], call->data[3]),
                              -EINTR);
@@ -167,4 +187,26 @@ int64_t sys_msgrcv(Call *call)
          copy_out(process, call->arg[1] + process->word_size, message->text, size) != 0))
         return -EFAULT;
     return size;
+}
+
+/* The deadline is a time of day, and the host knows nothing of the seeded one. */
+static int64_t wait_for_queue(Call *call, long number)
+{
+    Host *host = call->process->host;
+    struct timespec *deadline = call->data[4];
+    uint64_t time;
+    if (deadline && !call->retried && host_is_seeded(host) && time_from_timespec(deadline, &time))
+        *deadline = time_to_timespec(
+            time_add(host_clock_ns(CLOCK_REALTIME), time_until(time, host_realtime_ns(host))));
+    return call_host_waiting(call, number, call->host, RESULT_RESTARTABLE);
+}
+
+int64_t sys_mq_timedsend(Call *call)
+{
+    return wait_for_queue(call, SYS_mq_timedsend);
+}
+
+int64_t sys_mq_timedreceive(Call *call)
+{
+    return wait_for_queue(call, SYS_mq_timedreceive);
 }

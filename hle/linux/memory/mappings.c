@@ -1,4 +1,4 @@
-/* brk, mmap and the calls that change or describe mappings. */
+/* brk, mmap and the calls that change mappings. */
 #include "hle/linux/calls/table.h"
 #include "hle/linux/files/files.h"
 #include "hle/linux/memory/memory.h"
@@ -7,11 +7,16 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/personality.h>
 
 enum {
     LOWEST_MAPPING = 0x10000,
     GUEST_MAP_SHARED_VALIDATE = 3,
     GUEST_PROT_SEM = 8,
+    /* MAP_SYNC is not among them, as only persistent memory has it. */
+    KNOWN_MAP_FLAGS = MAP_TYPE | MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_GROWSDOWN | MAP_DENYWRITE |
+                      MAP_EXECUTABLE | MAP_LOCKED | MAP_NORESERVE | MAP_POPULATE | MAP_NONBLOCK |
+                      MAP_STACK,
 };
 
 /*
@@ -38,18 +43,28 @@ static bool is_free(const Process *process, GuestAddr start, uint64_t size)
 
 static bool is_mapped(const Process *process, GuestAddr start, uint64_t size)
 {
-    for (GuestAddr at = start; at - start < size;) {
-        const Region *region = mem_region_at(process->memory, at);
-        if (!region || region->kind == REGION_GUARD)
-            return false;
-        at = region->end;
-    }
-    return true;
+    return mem_accessible(process->memory, start, size, 0) == size;
 }
 
-static uint64_t whole_pages(uint64_t size)
+int mapping_check_pages(const Process *process, GuestAddr start, uint64_t size)
 {
-    return align_up(min_u64(size, UINT64_MAX / 2), GUEST_PAGE_SIZE);
+    if (start % GUEST_PAGE_SIZE)
+        return -EINVAL;
+    return is_user_range(process, start, size) && is_mapped(process, start, size) ? 0 : -ENOMEM;
+}
+
+bool mapping_next_part(const Process *process, GuestAddr from, GuestAddr end, Region *part)
+{
+    const Region *region = mem_region_at_or_after(process->memory, from);
+    while (region && region->kind == REGION_GUARD)
+        region = mem_region_at_or_after(process->memory, region->end);
+    if (!region || max_u64(from, region->start) >= end)
+        return false;
+    *part = *region;
+    part->start = max_u64(from, region->start);
+    part->end = min_u64(end, region->end);
+    part->file_offset += part->start - region->start;
+    return true;
 }
 
 GuestAddr mapping_find_room(const Process *process, uint64_t size, bool for_code)
@@ -120,8 +135,10 @@ int mapping_place(const Call *call, Region *region, GuestAddr hint, uint64_t siz
     return 0;
 }
 
-static Permissions permissions_of(int64_t protection)
+Permissions mapping_permissions(const Process *process, int64_t protection)
 {
+    if ((protection & PROT_READ) && (process->personality & READ_IMPLIES_EXEC))
+        protection |= PROT_EXEC;
     if (!(protection & (PROT_READ | PROT_WRITE | PROT_EXEC)))
         return PERM_NONE;
     return ACCESS_READ | (protection & PROT_WRITE ? ACCESS_WRITE : 0) |
@@ -151,10 +168,12 @@ static int64_t map(Call *call, uint64_t offset)
     if (!size || type < MAP_SHARED || type > GUEST_MAP_SHARED_VALIDATE)
         return -EINVAL;
     if (flags & MAP_HUGETLB)
-        return -ENOMEM;
+        return fd < 0 ? -ENOMEM : -EINVAL;
+    if (type == GUEST_MAP_SHARED_VALIDATE && (flags & ~KNOWN_MAP_FLAGS))
+        return fd < 0 ? -EINVAL : -EOPNOTSUPP;
 
     Region region = {
-        .permissions = permissions_of(call->arg[2]),
+        .permissions = mapping_permissions(process, call->arg[2]),
         .kind = fd < 0 ? REGION_ANONYMOUS : REGION_FILE,
         .name = fd < 0 ? "anonymous memory" : path,
         .file_offset = fd < 0 ? 0 : offset,
@@ -162,7 +181,8 @@ static int64_t map(Call *call, uint64_t offset)
     };
     int error = mapping_place(call, &region, call->arg[0], size, flags);
     const int mapped = host_descriptor_to_map(process->host, fd, region.shared);
-    if (error || (error = mem_map(process->memory, &region, mapped)))
+    if (error || (error = mem_map(process->memory, &region, mapped)) ||
+        (error = lock_new_pages(process, region.start, size, flags & MAP_LOCKED)))
         return error;
     name_code(process, &region);
     return region.start;
@@ -204,33 +224,24 @@ int64_t sys_brk(Call *call)
         const uint64_t more = new_end - old_end;
         const Region heap = {.start = old_end,
                              .end = new_end,
-                             .permissions = PERM_RW,
+                             .permissions = mapping_permissions(process, PROT_READ | PROT_WRITE),
                              .kind = REGION_HEAP,
                              .name = "heap"};
         if (!is_free(process, old_end, more + GUEST_PAGE_SIZE) ||
             !within_limits(process, more, true))
             error = -ENOMEM;
-        else if (last && last->kind == REGION_HEAP && last->permissions == PERM_RW)
+        else if (last && last->kind == REGION_HEAP && last->permissions == heap.permissions &&
+                 !last->tag)
             error = mem_remap(process->memory, last->start, old_end - last->start, last->start,
                               new_end - last->start);
         else
             error = mem_map(process->memory, &heap, -1);
+        if (!error)
+            error = lock_new_pages(process, old_end, more, false);
     }
     if (!error)
         space->heap_end = wanted;
     return space->heap_end;
-}
-
-/* What the calls that work on mapped pages check first. */
-static int check_pages(const Call *call)
-{
-    const GuestAddr start = call->arg[0];
-    if (start % GUEST_PAGE_SIZE)
-        return -EINVAL;
-    return is_user_range(call->process, start, call->arg[1]) &&
-                   is_mapped(call->process, start, call->arg[1])
-               ? 0
-               : -ENOMEM;
 }
 
 int64_t sys_mprotect(Call *call)
@@ -241,12 +252,16 @@ int64_t sys_mprotect(Call *call)
     const GuestAddr end = start + whole_pages(call->arg[1]);
     if (protection & ~(PROT_READ | PROT_WRITE | PROT_EXEC | GUEST_PROT_SEM | PROT_GROWSDOWN))
         return -EINVAL;
-    int error = check_pages(call);
+    int error = mapping_check_pages(process, start, call->arg[1]);
     if (error || start == end)
         return error;
     if (protection & PROT_GROWSDOWN)
         start = mem_region_at(process->memory, start)->start;
-    error = mem_protect(process->memory, start, end - start, permissions_of(protection));
+    const bool was_reserved = !mem_accessible(process->memory, start, 1, ACCESS_READ);
+    error =
+        mem_protect(process->memory, start, end - start, mapping_permissions(process, protection));
+    if (!error && was_reserved)
+        error = lock_if_all_are(process, start, end - start);
     if (!error && (protection & PROT_EXEC))
         name_code(process, mem_region_at(process->memory, start));
     return error;
@@ -286,70 +301,11 @@ int64_t sys_mremap(Call *call)
         error = region.shared ? mem_alias(process->memory, &region, start) : -EINVAL;
     } else {
         error = mem_remap(process->memory, start, size, target, new_size);
+        if (!error && new_size > size &&
+            lock_as_page_before(process, target + size, new_size - size) != 0)
+            return mem_remap(process->memory, target, new_size, start, size) ? -ENOMEM : -EAGAIN;
     }
     return error ? error : (int64_t)target;
-}
-
-int64_t sys_madvise(Call *call)
-{
-    Process *process = call->process;
-    const uint64_t size = whole_pages(call->arg[1]);
-    const int error = check_pages(call);
-    switch (call->arg[2]) {
-    case MADV_DONTNEED:
-        return error || !size ? error : mem_discard(process->memory, call->arg[0], size);
-    case MADV_REMOVE:
-        if (error || !size)
-            return error;
-        if (!mem_region_at(process->memory, call->arg[0])->shared)
-            return -EINVAL;
-        return mem_fill(process->memory, call->arg[0], 0, size) ? 0 : -EACCES;
-    case MADV_NORMAL:
-    case MADV_RANDOM:
-    case MADV_SEQUENTIAL:
-    case MADV_WILLNEED:
-    case MADV_FREE:
-    case MADV_DONTFORK:
-    case MADV_DOFORK:
-    case MADV_MERGEABLE:
-    case MADV_UNMERGEABLE:
-    case MADV_HUGEPAGE:
-    case MADV_NOHUGEPAGE:
-    case MADV_DONTDUMP:
-    case MADV_DODUMP:
-    case MADV_COLD:
-    case MADV_PAGEOUT:
-        return error;
-    default:
-        /* Those who ask for MADV_WIPEONFORK or MADV_POPULATE expect kernels without them. */
-        return -EINVAL;
-    }
-}
-
-int64_t sys_msync(Call *call)
-{
-    const int error = check_pages(call);
-    if (error || !call->arg[1])
-        return error;
-    return mem_sync(call->process->memory, call->arg[0], whole_pages(call->arg[1]), call->arg[2]);
-}
-
-int64_t sys_mincore(Call *call)
-{
-    const uint8_t resident = 1;
-    const int error = check_pages(call);
-    if (error)
-        return error;
-    const uint64_t pages = whole_pages(call->arg[1]) / GUEST_PAGE_SIZE;
-    return mem_fill(call->process->memory, call->arg[2], resident, pages) ? 0 : -EFAULT;
-}
-
-int64_t sys_mlock(Call *call)
-{
-    return is_user_range(call->process, call->arg[0], call->arg[1]) &&
-                   is_mapped(call->process, call->arg[0], call->arg[1])
-               ? 0
-               : -ENOMEM;
 }
 
 /* The engine notices changed code by itself. */

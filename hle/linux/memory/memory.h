@@ -1,4 +1,4 @@
-/* Where mappings go in a Linux guest's address space. */
+/* A Linux guest's address space. */
 #pragma once
 
 #include "hle/linux/state.h"
@@ -9,9 +9,39 @@
 /* Region.tag */
 enum {
     TAG_SYSTEM_V = 1,
+    TAG_NOT_FORKED = 2,
+    TAG_WIPED_ON_FORK = 4,
 };
+
+static inline uint64_t whole_pages(uint64_t size)
+{
+    return align_up(min_u64(size, UINT64_MAX / 2), GUEST_PAGE_SIZE);
+}
+
+/* mappings.c */
 
 /* A free range, or 0. */
 GuestAddr mapping_find_room(const Process *process, uint64_t size, bool for_code);
 /* Gives `region` its start and end, as mmap does for these flags. 0 or a negative errno. */
 int mapping_place(const Call *call, Region *region, GuestAddr hint, uint64_t size, int flags);
+Permissions mapping_permissions(const Process *process, int64_t protection);
+/* What the calls that work on mapped pages check first: 0, -EINVAL or -ENOMEM. */
+int mapping_check_pages(const Process *process, GuestAddr start, uint64_t size);
+/* What the first mapping in the range has of it. False if there is none. */
+bool mapping_next_part(const Process *process, GuestAddr from, GuestAddr end, Region *part);
+
+/* advice.c */
+
+/* In the child of a fork: drops and wipes what was marked for that. */
+void advice_apply_in_child(Process *process);
+
+/* locks.c */
+
+/* Locks a new mapping if `asked`, or after MCL_FUTURE. If it cannot, unmaps it and gives -EAGAIN.
+ */
+MUST_CHECK int lock_new_pages(Process *process, GuestAddr start, uint64_t size, bool asked);
+/* After MCL_FUTURE, locks what has become accessible. */
+MUST_CHECK int lock_if_all_are(Process *process, GuestAddr start, uint64_t size);
+/* For what a mapping has grown by. */
+MUST_CHECK int lock_as_page_before(Process *process, GuestAddr start, uint64_t size);
+bool is_locked(Process *process, GuestAddr start, uint64_t size);

@@ -106,12 +106,16 @@ static int control_to_guest(Process *process, struct msghdr *message, MessageHea
          header = CMSG_NXTHDR(message, header)) {
         const size_t size = narrow_times(process, header, header->cmsg_len - CMSG_LEN(0));
         const bool rights = header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS;
+        int *numbers = (int *)(void *)CMSG_DATA(header);
+        if (header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_CREDENTIALS &&
+            size >= sizeof *numbers)
+            numbers[0] = pid_from_host(process, numbers[0]);
         const bool head_fits = room - used >= head_size;
         size_t kept = head_fits ? min_u64(size, room - used - head_size) : 0;
         if (rights)
             kept = align_down(kept, sizeof(int));
         for (size_t lost = kept; rights && lost < size; lost += sizeof(int))
-            HOST_CALL(process->host, SYS_close, *(int *)(void *)(CMSG_DATA(header) + lost));
+            HOST_CALL(process->host, SYS_close, numbers[lost / sizeof(int)]);
         if (kept < size || !head_fits)
             guest->flags |= MSG_CTRUNC;
         if (!head_fits || (rights && !kept))
@@ -166,7 +170,8 @@ static int64_t exchange_message(Call *call, GuestAddr address, bool sending, int
     if (guest.name &&
         copy_out(process, guest.name, &name, min_u64(guest.name_size, message.msg_namelen)))
         return -EFAULT;
-    guest.name_size = message.msg_namelen;
+    if (guest.name)
+        guest.name_size = message.msg_namelen;
     guest.flags = message.msg_flags;
     if (control_to_guest(process, &message, &guest) ||
         layout_write(process, &layout_msghdr, address, &guest))

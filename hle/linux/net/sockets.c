@@ -2,6 +2,7 @@
 #include "hle/linux/net/sockets.h"
 
 #include "hle/linux/calls/table.h"
+#include "hle/linux/process/process.h"
 
 #include <linux/filter.h>
 #include <netinet/in.h>
@@ -52,6 +53,8 @@ int64_t sys_connect(Call *call)
     if (!call->on_helper && !descriptor_blocks(call->process, call->host[0]))
         return host_call(call->process->host, SYS_connect, call->host);
     const int64_t result = call_host_waiting(call, SYS_connect, call->host, RESULT_RESTARTABLE);
+    if (result == RESULT_RESTARTABLE)
+        return descriptor_start_timeout(call, call->host[0], true);
     call->progress += result == RESULT_PARKED;
     /* An earlier try of ours began it. */
     return result == -EISCONN && call->progress > 1 ? 0 : result;
@@ -69,18 +72,29 @@ int64_t sys_accept4(Call *call)
 {
     Process *process = call->process;
     const int listener = call->host[0];
-    if (descriptor_blocks(process, listener) && is_listening(call) &&
+    const bool blocks = descriptor_blocks(process, listener);
+    if (call->host[3] & ~(SOCK_NONBLOCK | SOCK_CLOEXEC))
+        return -EINVAL;
+    if (!call->on_helper && blocks && is_listening(call) &&
         !descriptor_is_ready(process, listener, POLLIN))
         return descriptor_wait(call, listener, false);
-    struct sockaddr_storage name;
-    socklen_t size = sizeof name;
-    const int64_t fd =
-        call_block(call, SYS_accept4, HOST_ARGUMENTS(listener, &name, &size, call->host[3]));
+    struct {
+        struct sockaddr_storage name;
+        socklen_t size;
+    } *peer = call->state ? call->state : (call->state = call_scratch(call, sizeof *peer));
+    if (!call->on_helper)
+        peer->size = sizeof peer->name;
+    const long *arguments = HOST_ARGUMENTS(listener, &peer->name, &peer->size, call->host[3]);
+    /* Another process may take the connection first. */
+    const int64_t fd = call->on_helper || (blocks && process->has_relatives)
+                           ? call_host_waiting(call, SYS_accept4, arguments, RESULT_RESTARTABLE)
+                           : call_block(call, SYS_accept4, arguments);
     if (fd == -EINTR)
         return call_try_again(call, RESULT_RESTARTABLE);
-    const int error = fd >= 0 && call->arg[1]
-                          ? socket_return_value(process, call->arg[1], call->arg[2], &name, size)
-                          : 0;
+    const int error =
+        fd >= 0 && call->arg[1]
+            ? socket_return_value(process, call->arg[1], call->arg[2], &peer->name, peer->size)
+            : 0;
     if (error)
         CALL_HOST(call, close, fd);
     return error ? error : fd;
@@ -190,6 +204,8 @@ int64_t sys_getsockopt(Call *call)
         CALL_HOST(call, getsockopt, call->host[0], call->arg[1], call->arg[2], value, &size);
     if (result < 0)
         return result;
+    if (call->arg[1] == SOL_SOCKET && call->arg[2] == SO_PEERCRED && size >= sizeof(pid_t))
+        *(pid_t *)(void *)value = pid_from_host(process, *(pid_t *)(void *)value);
     if (is_narrow_timeout(call)) {
         const struct timeval timeout = *(struct timeval *)(void *)value;
         layout_encode(&layout_timeval, ARCH_ARM, &timeout, value);

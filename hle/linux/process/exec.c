@@ -80,7 +80,13 @@ static char *describe_state(Process *process, const Program *program)
         if (process->limits.changed >> resource & 1)
             fprintf(out, "%" PRIu64 " %" PRIu64 " ", limit->soft, limit->hard);
     }
-    fputs(program->name, out);
+    for (size_t fd = 0; fd < process->signalfd_end; fd++) {
+        const Descriptor *descriptor = &process->descriptors[fd];
+        if (descriptor->kind == DESCRIPTOR_SIGNALS &&
+            HOST_CALL(process->host, SYS_fcntl, fd, F_GETFD) == 0)
+            fprintf(out, "1 %zu %" PRIu64 " ", fd, descriptor->value);
+    }
+    fprintf(out, "0 %s", program->name);
     fclose(out);
     return state;
 }
@@ -107,6 +113,12 @@ void exec_inherit(Process *process, const char *state, Program *program)
         process->limits.guest[resource].hard = next_number(&state);
         process->limits.changed |= 1U << resource;
     }
+    while (next_number(&state)) {
+        const int fd = next_number(&state);
+        const SignalSet signals = next_number(&state);
+        if (descriptor_get(process, fd))
+            descriptor_set(process, fd, DESCRIPTOR_SIGNALS, signals);
+    }
     arena_free(process->arena, program->name);
     program->name = arena_string(process->arena, state);
 }
@@ -124,9 +136,9 @@ static int replace_process(Call *call, const Program *program, char *const *envi
         hooks->before_host_exec(process->machine);
     for (Thread *thread = TAILQ_FIRST(&process->threads); thread; thread = TAILQ_NEXT(thread, link))
         futex_release_robust(thread);
-    const struct itimerval alarm = timers_alarm(call->thread), no_alarm = {0};
+    cores_impose(call->thread);
     host_signals_before_exec(call->thread);
-    CALL_HOST(call, setitimer, ITIMER_REAL, &alarm, NULL);
+    timers_give_to_host(process);
 
     int error;
     if (program->is_guest) {
@@ -138,8 +150,8 @@ static int replace_process(Call *call, const Program *program, char *const *envi
         limits_impose(process, true);
         error = CALL_HOST(call, execve, program->path, program->argv, environment);
     }
-    CALL_HOST(call, setitimer, ITIMER_REAL, &no_alarm, NULL);
-    host_signals_after_failed_exec(process);
+    timers_take_from_host(process);
+    host_signals_after_failed_exec();
     return error;
 }
 
@@ -149,8 +161,13 @@ static int locate(Call *call, Program *program)
     Process *process = call->process;
     const char *given = call->data[1];
     char name[PATH_MAX], folder[PATH_MAX];
+    if (call->arg[4] & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
+        return -EINVAL;
     if (!*given && !(call->arg[4] & AT_EMPTY_PATH))
         return -ENOENT;
+    if ((call->arg[4] & AT_SYMLINK_NOFOLLOW) &&
+        CALL_HOST(call, readlinkat, call->host[0], given, name, 1) > 0)
+        return -ELOOP;
     if (mem_read_string(process->memory, call->arg[1], name, sizeof name) < 0)
         return -EFAULT;
     char *path = NULL;

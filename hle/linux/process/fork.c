@@ -1,6 +1,7 @@
 /* Child processes. Each is a host fork of faultline, which goes on tracing it. */
 #include "core/journal/recorder.h"
 #include "hle/linux/calls/table.h"
+#include "hle/linux/memory/memory.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
@@ -102,7 +103,12 @@ static void become_child(Call *call, int vfork_pipe)
     timers_delete_all(process);
     signals_discard(process, &process->pending, ~0ULL);
     signals_discard(process, &survivor->pending, ~0ULL);
-    survivor->cpu_ns = 0;
+    signalfds_renew(process);
+    clocks_restart_cpu_time(survivor);
+    cores_impose(survivor);
+    process->locks = (MemoryLocks){0};
+    if (!(call->arg[0] & CLONE_VM))
+        advice_apply_in_child(process);
     if (hooks)
         hooks->in_child(process->machine);
 
@@ -194,10 +200,10 @@ static int64_t wait_on_host(Call *call, long number, const long arguments[], int
 
 int64_t sys_wait4(Call *call)
 {
-    const int64_t pid = wait_on_host(
-        call, SYS_wait4,
-        HOST_ARGUMENTS(call->arg[0], call->data[1], host_wait_options(call->arg[2]), call->data[3]),
-        call->arg[2]);
+    const int64_t pid = wait_on_host(call, SYS_wait4,
+                                     HOST_ARGUMENTS(call->host[0], call->data[1],
+                                                    host_wait_options(call->arg[2]), call->data[3]),
+                                     call->arg[2]);
     if (pid > 0 && (call_store(call, 1, call->data[1]) || call_store(call, 3, call->data[3])))
         return -EFAULT;
     return pid;
@@ -207,7 +213,7 @@ int64_t sys_waitid(Call *call)
 {
     const int64_t result =
         wait_on_host(call, SYS_waitid,
-                     HOST_ARGUMENTS(call->arg[0], call->arg[1], call->data[2],
+                     HOST_ARGUMENTS(call->arg[0], call->host[1], call->data[2],
                                     host_wait_options(call->arg[3]), call->data[4]),
                      call->arg[3]);
     return result == 0 ? call_store(call, 2, call->data[2]) : result;

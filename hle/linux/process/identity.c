@@ -6,10 +6,10 @@
 #include <limits.h>
 #include <linux/capability.h>
 #include <string.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/sysinfo.h>
-#include <sys/utsname.h>
 
 int pid_from_host(const Process *process, int pid)
 {
@@ -105,11 +105,22 @@ int64_t sys_capset(Call *call)
     return exchange_capabilities(call, true);
 }
 
+struct utsname system_names(Process *process)
+{
+    const char *release = process->run->options->linux_options.release;
+    const bool narrowed = is_aarch64(process) && (process->personality & PER_MASK) == PER_LINUX32;
+    struct utsname names = {0};
+    HOST_CALL(process->host, SYS_uname, &names);
+    strncpy(names.machine, narrowed ? "armv8l" : cpu_machine_name(process),
+            sizeof names.machine - 1);
+    if (release)
+        strncpy(names.release, release, sizeof names.release - 1);
+    return names;
+}
+
 int64_t sys_uname(Call *call)
 {
-    struct utsname names = {0};
-    CALL_HOST(call, uname, &names);
-    strncpy(names.machine, cpu_machine_name(call->process), sizeof names.machine - 1);
+    const struct utsname names = system_names(call->process);
     return copy_out(call->process, call->arg[0], &names, sizeof names);
 }
 
@@ -153,16 +164,10 @@ int64_t fill_with_entropy(Process *process, GuestAddr address, uint64_t size)
 
 int64_t sys_getrandom(Call *call)
 {
-    if (call->arg[2] & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE))
+    const int64_t source = call->arg[2] & ~GRND_NONBLOCK;
+    if (source && source != GRND_RANDOM && source != GRND_INSECURE)
         return -EINVAL;
     return fill_with_entropy(call->process, call->arg[0], call->arg[1]);
-}
-
-int64_t sys_getcpu(Call *call)
-{
-    if (host_is_seeded(call->process->host))
-        return 0;
-    return CALL_HOST(call, getcpu, call->data[0], call->data[1], NULL);
 }
 
 int64_t sys_personality(Call *call)

@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/personality.h>
 
 enum {
     DEFAULT_GUARD_SIZE = 1 << 20,
@@ -57,6 +58,14 @@ static bool map_file(Process *process, const ElfFile *elf, GuestAddr bias, Failu
         const GuestAddr start = segment->address + bias;
         symbols_add_mapping(process->machine->symbols, elf->path, start,
                             start + segment->memory_size, segment->file_offset);
+    }
+    for (Region part = {.end = elf->start + bias};
+         (process->personality & READ_IMPLIES_EXEC) &&
+         mapping_next_part(process, part.end, elf->end + bias, &part);) {
+        if (part.permissions && mem_protect(process->memory, part.start, part.end - part.start,
+                                            part.permissions | ACCESS_FETCH) != 0)
+            return fail(failure, STATUS_CANNOT_LOAD, "%s: cannot make its data executable",
+                        elf->path);
     }
     return true;
 }
@@ -240,6 +249,10 @@ bool image_load(Thread *thread, const Program *program, const ElfFile *elf, cons
     AddressSpace *space = &process->space;
     const GuestAddr bias = elf->position_independent ? MOVABLE_PROGRAM_BASE - elf->start : 0;
     GuestAddr loader_bias = 0;
+    if (elf->executable_data)
+        process->personality |= READ_IMPLIES_EXEC;
+    else if (is_aarch64(process))
+        process->personality &= ~READ_IMPLIES_EXEC;
     space->heap_start = space->heap_end =
         elf->position_independent && is_aarch64(process) ? a64_movable_heap : elf->end + bias;
 

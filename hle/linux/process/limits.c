@@ -51,7 +51,8 @@ static long impose(Process *process, int resource, Limit limit)
 {
     if (is_emulated(resource))
         return 0;
-    limit.hard = max_u64(limit.hard, process->limits.own[resource].hard);
+    if (resource != RLIMIT_CPU) /* whose hard limit is the one that kills */
+        limit.hard = max_u64(limit.hard, process->limits.own[resource].hard);
     return set_on_host(process, resource, limit);
 }
 

@@ -4,6 +4,7 @@
 #include "hle/linux/state.h"
 
 #include <stdio.h>
+#include <sys/utsname.h>
 
 enum {
     /* Linux's ids are all below this, so those that we make up name no other process. */
@@ -69,6 +70,13 @@ Thread *thread_with_id(const Process *process, int64_t tid);
 /* Gives a new thread or process what clone's arguments ask for. */
 void thread_apply_clone(Thread *thread, const Call *call);
 
+/* cores.c */
+
+/* Copies the mask. With NULL the thread has the host's. */
+void cores_set(Thread *thread, const uint8_t *mask);
+/* For the thread that is left after a fork or an exec. */
+void cores_impose(const Thread *thread);
+
 /* thread_stack.c */
 
 /* Declares the stack that `creator` has just given to `thread`. */
@@ -88,6 +96,7 @@ void futex_describe_wait(const Thread *thread, char *text, size_t room);
 
 int pid_to_host(Process *process, int pid);
 int pid_from_host(const Process *process, int pid);
+struct utsname system_names(Process *process);
 /* How many random bytes it wrote, or -EFAULT. */
 int64_t fill_with_entropy(Process *process, GuestAddr address, uint64_t size);
 

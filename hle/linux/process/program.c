@@ -45,6 +45,7 @@ void program_free(Process *process, Program *program)
     arena_free(process->arena, program->name);
 }
 
+/* How many bytes it read, or a negative errno. */
 static int read_head(Process *process, const char *path, char head[HEAD_SIZE])
 {
     const long fd =
@@ -53,7 +54,7 @@ static int read_head(Process *process, const char *path, char head[HEAD_SIZE])
         return fd;
     const long size = HOST_CALL(process->host, SYS_pread64, fd, head, HEAD_SIZE - 1, 0);
     HOST_CALL(process->host, SYS_close, fd);
-    return size < 0 ? -EACCES : 0;
+    return size < 0 ? -EACCES : size;
 }
 
 static bool is_arm_elf(const char head[HEAD_SIZE])
@@ -99,15 +100,15 @@ int program_resolve(Process *process, Program *program)
 {
     for (unsigned depth = 0; depth < MAX_SCRIPT_DEPTH; depth++) {
         char head[HEAD_SIZE] = {0};
-        int error = read_head(process, program->path, head);
-        if (error == -EACCES)
-            return 0; /* the host may still be able to run it */
-        if (!error && memcmp(head, "#!", 2) != 0) {
+        const int size = read_head(process, program->path, head);
+        if (size < 0)
+            return size == -EACCES ? 0 : size; /* the host may still be able to run it */
+        if (memcmp(head, "#!", 2) != 0) {
             program->is_guest = is_arm_elf(head);
-            return 0;
+            /* Shells try text first. We could not undo all that an attempt on the host takes. */
+            return memchr(head, '\0', size) ? 0 : -ENOEXEC;
         }
-        if (!error)
-            error = follow_script(process, program, head + 2, depth ? NULL : program->name);
+        const int error = follow_script(process, program, head + 2, depth ? NULL : program->name);
         if (error)
             return error;
     }

@@ -69,6 +69,7 @@ void thread_forget(Thread *thread)
     signal_stack_retire(thread);
     fault_forget(thread);
     call_release(&thread->call);
+    arena_free(process->arena, thread->cores);
     TAILQ_REMOVE(&process->threads, thread, link);
     LIST_REMOVE(thread, bucket_link);
     process->thread_count--;
@@ -130,6 +131,7 @@ int64_t sys_clone(Call *call)
     *thread->regs = *creator->regs;
     thread->blocked = creator->blocked;
     memcpy(thread->name, creator->name, sizeof thread->name);
+    cores_set(thread, creator->cores);
     thread_apply_clone(thread, call);
     thread_stack_declare(thread, creator);
     if (flags & CLONE_PARENT_SETTID)
@@ -207,28 +209,24 @@ int64_t sys_sched_yield(Call *call)
     return 0;
 }
 
-enum {
-    MAX_CORE_MASK_SIZE = 1024
-};
-
-int64_t sys_sched_getaffinity(Call *call)
+/* On the host, every thread would move with the one that asks. */
+static int64_t part_from_others(Call *call, long number, bool changes)
 {
-    if (call->arg[1] % call->process->word_size)
-        return -EINVAL;
-    uint8_t mask[MAX_CORE_MASK_SIZE];
-    const size_t room = min_u64(call->arg[1], sizeof mask);
-    const int64_t size = CALL_HOST(call, sched_getaffinity, call->host[0], align_up(room, 8), mask);
-    if (size < 0)
-        return size;
-    const size_t copied = min_u64(size, room);
-    return copy_out(call->process, call->arg[2], mask, copied) ? -EFAULT : (int64_t)copied;
+    if (changes && call->process->thread_count > 1)
+        return CALL_UNIMPLEMENTED(call, EINVAL, "%s in one of several threads", call->row->name);
+    return host_call(call->process->host, number, call->host);
 }
 
-int64_t sys_sched_setaffinity(Call *call)
+int64_t sys_unshare(Call *call)
 {
-    uint8_t mask[MAX_CORE_MASK_SIZE];
-    const size_t size = min_u64(call->arg[1], sizeof mask);
-    if (copy_in(call->process, call->arg[2], mask, size) != 0)
-        return -EFAULT;
-    return CALL_HOST(call, sched_setaffinity, call->host[0], size, mask);
+    /* Linux itself refuses these to a process with threads. */
+    const int alone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_NEWUSER;
+    if ((call->arg[0] & alone) && call->process->thread_count > 1)
+        return -EINVAL;
+    return part_from_others(call, SYS_unshare, call->arg[0] != 0);
+}
+
+int64_t sys_setns(Call *call)
+{
+    return part_from_others(call, SYS_setns, true);
 }

@@ -4,6 +4,10 @@
 #include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
 
+/* Others do not read back, which is how a program learns what its kernel has. */
+static const uint64_t known_flags = SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK |
+                                    SA_RESTART | SA_NODEFER | SA_RESETHAND | GUEST_SA_RESTORER;
+
 int64_t sys_rt_sigaction(Call *call)
 {
     Process *process = call->process;
@@ -18,15 +22,11 @@ int64_t sys_rt_sigaction(Call *call)
     if (!wanted)
         return 0;
     *action = *wanted;
-    action->flags = (uint32_t)action->flags;
+    action->flags &= known_flags;
     action->mask &= ~UNBLOCKABLE_SIGNALS;
     host_signals_follow_action(process, signal);
-    if (signal_is_ignored(process, signal) && process->queued_signals) {
-        signals_discard(process, &process->pending, SIGNAL_BIT(signal));
-        for (Thread *thread = TAILQ_FIRST(&process->threads); thread;
-             thread = TAILQ_NEXT(thread, link))
-            signals_discard(process, &thread->pending, SIGNAL_BIT(signal));
-    }
+    if (signal_is_ignored(process, signal))
+        signals_discard_everywhere(process, SIGNAL_BIT(signal));
     return 0;
 }
 

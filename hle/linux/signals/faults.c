@@ -27,7 +27,9 @@ static siginfo_t describe(Thread *thread, const Fault *fault)
         const StackSpec *stack =
             stack_spec(machine_thread_stack(process->machine, thread->task->thread));
         address = stack->top - stack->size - process->word_size;
-        info.si_code = SEGV_MAPERR;
+        const Region *guard = mem_region_at(process->memory, address);
+        info.si_code =
+            guard && guard->kind != REGION_GUARD && !guard->permissions ? SEGV_ACCERR : SEGV_MAPERR;
         break;
     }
     case FAULT_UNMAPPED:

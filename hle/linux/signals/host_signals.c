@@ -19,12 +19,16 @@ enum {
 /* The host kernel itself acts differently when these are ignored. */
 #define IGNORED_ON_HOST (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
 
+/* faultline has handlers of its own for these, which pass on the ones that a process sent. */
+#define SHARED_WITH_US (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(HOST_OWN_SIGNAL))
+
 static Scheduler *volatile listener;
 static siginfo_t inbox[INBOX_SIZE];
 static atomic_uint arrived, collected;
 static volatile sig_atomic_t blocking;
 static bool has_nudge_timer;
 static timer_t nudge_timer;
+static struct sigaction before_exec[SIGNAL_COUNT + 1];
 
 /* The signal may have come just before the host call began, which would then sleep through it. */
 static void nudge_later(void)
@@ -67,10 +71,10 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     }
 }
 
-static bool is_ours_to_catch(int signal)
+/* Our libc keeps the first real-time signals for itself. */
+static bool can_be_caught(int signal)
 {
-    const SignalSet others = UNBLOCKABLE_SIGNALS | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS);
-    return !(SIGNAL_BIT(signal) & others) && signal != HOST_OWN_SIGNAL &&
+    return !(SIGNAL_BIT(signal) & UNBLOCKABLE_SIGNALS) &&
            (signal < FIRST_REALTIME_SIGNAL || signal >= SIGRTMIN);
 }
 
@@ -105,14 +109,32 @@ void host_signals_set_mask(SignalSet blocked)
     swap_mask(blocked);
 }
 
+SignalSet host_signals_inherit(Process *process)
+{
+    SignalSet blocked = 0;
+    siginfo_t info;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+    const SignalSet shared = SHARED_WITH_US, held = blocked & shared;
+    for (SignalSet left = shared; left; left &= left - 1) {
+        const int signal = __builtin_ctzll(left) + 1;
+        struct sigaction action;
+        if (sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            process->actions[signal].handler = HANDLER_IGNORE;
+    }
+    collected = arrived;
+    while (held && arrived - collected < INBOX_SIZE &&
+           syscall(SYS_rt_sigtimedwait, &held, &info, &(struct timespec){0}, sizeof held) > 0)
+        inbox[arrived++ % INBOX_SIZE] = info;
+    return blocked;
+}
+
 void host_signals_start(Thread *first)
 {
     Process *process = first->process;
     listener = process->scheduler;
-    collected = arrived;
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
         struct sigaction earlier;
-        if (!is_ours_to_catch(signal))
+        if (!can_be_caught(signal) || (SIGNAL_BIT(signal) & SHARED_WITH_US))
             continue;
         catch_signal(signal, 0, &earlier);
         if (earlier.sa_handler == SIG_IGN) {
@@ -121,7 +143,9 @@ void host_signals_start(Thread *first)
         }
     }
     host_fault_set_sent_handler(receive);
-    first->blocked = swap_mask(0) & ~UNBLOCKABLE_SIGNALS;
+    host_share_own_signal(receive);
+    swap_mask(0);
+    host_signals_collect(process, first);
 }
 
 /* From here on a signal has its default effect. */
@@ -129,6 +153,7 @@ void host_signals_stop(void)
 {
     listener = NULL;
     host_fault_set_sent_handler(NULL);
+    host_share_own_signal(NULL);
     if (has_nudge_timer)
         timer_delete(nudge_timer);
     has_nudge_timer = false;
@@ -168,24 +193,25 @@ void host_signals_before_exec(Thread *thread)
     swap_mask(thread->blocked);
     host_signals_collect(process, thread);
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
-        if (!is_ours_to_catch(signal))
+        const bool ignored = process->actions[signal].handler == HANDLER_IGNORE;
+        if (!can_be_caught(signal))
             continue;
+        sigaction(signal, NULL, &before_exec[signal]);
         /* One that arrives from now on must not be lost in our inbox. */
-        set_host_action(signal,
-                        process->actions[signal].handler == HANDLER_IGNORE ? SIG_IGN : SIG_DFL);
+        if (ignored || !(SIGNAL_BIT(signal) & SHARED_WITH_US))
+            set_host_action(signal, ignored ? SIG_IGN : SIG_DFL);
     }
     host_signals_collect(process, thread);
     siginfo_t info;
-    while (signal_take(thread, ~SIGNAL_BIT(HOST_OWN_SIGNAL), &info))
+    while (signal_take(thread, ~SIGNAL_BIT(HOST_OWN_SIGNAL) | thread->blocked, &info))
         HOST_CALL(process->host, SYS_rt_sigqueueinfo, process->host_pid, info.si_signo, &info);
 }
 
-void host_signals_after_failed_exec(Process *process)
+void host_signals_after_failed_exec(void)
 {
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
-        if (is_ours_to_catch(signal))
-            catch_signal(signal, 0, NULL);
-        host_signals_follow_action(process, signal);
+        if (can_be_caught(signal))
+            sigaction(signal, &before_exec[signal], NULL);
     }
     swap_mask(0);
 }

@@ -38,6 +38,9 @@ int signal_send(Process *process, Thread *thread, const siginfo_t *info)
     const SignalSet bit = SIGNAL_BIT(info->si_signo);
     const Thread *receiver = thread ? thread : TAILQ_FIRST(&process->threads);
     PendingSignals *pending = thread ? &thread->pending : &process->pending;
+    if (bit & (STOP_SIGNALS | SIGNAL_BIT(SIGCONT)))
+        signals_discard_everywhere(process,
+                                   bit & STOP_SIGNALS ? SIGNAL_BIT(SIGCONT) : STOP_SIGNALS);
     if (!receiver || (signal_is_ignored(process, info->si_signo) && !(receiver->blocked & bit)))
         return 0;
     if (info->si_signo < FIRST_REALTIME_SIGNAL && (pending->set & bit))
@@ -117,6 +120,14 @@ void signals_discard(Process *process, PendingSignals *pending, SignalSet unwant
         if (SIGNAL_BIT(queued->info.si_signo) & unwanted)
             remove_queued(process, pending, queued);
     }
+}
+
+void signals_discard_everywhere(Process *process, SignalSet unwanted)
+{
+    signals_discard(process, &process->pending, unwanted);
+    for (Thread *thread = TAILQ_FIRST(&process->threads); thread && process->queued_signals;
+         thread = TAILQ_NEXT(thread, link))
+        signals_discard(process, &thread->pending, unwanted);
 }
 
 void signals_set_mask(Thread *thread, SignalSet blocked)

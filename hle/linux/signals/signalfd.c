@@ -21,6 +21,19 @@ void signalfds_update(Process *process, const Thread *thread)
     }
 }
 
+void signalfds_renew(Process *process)
+{
+    Host *host = process->host;
+    for (size_t fd = 0; fd < process->signalfd_end; fd++) {
+        if (process->descriptors[fd].kind != DESCRIPTOR_SIGNALS)
+            continue;
+        const int own =
+            HOST_CALL(host, SYS_eventfd2, 0, descriptor_blocks(process, fd) ? 0 : O_NONBLOCK);
+        HOST_CALL(host, SYS_dup3, own, fd, HOST_CALL(host, SYS_fcntl, fd, F_GETFD) ? O_CLOEXEC : 0);
+        HOST_CALL(host, SYS_close, own);
+    }
+}
+
 int64_t sys_signalfd4(Call *call)
 {
     Process *process = call->process;

@@ -43,6 +43,7 @@ bool signal_take(Thread *thread, SignalSet wanted, siginfo_t *info);
 /* The queued signal of a POSIX timer, or NULL. */
 siginfo_t *signal_find_timer(Process *process, Thread *thread, int timer);
 void signals_discard(Process *process, PendingSignals *pending, SignalSet unwanted);
+void signals_discard_everywhere(Process *process, SignalSet unwanted);
 bool signal_is_ignored(const Process *process, int signal);
 void signals_set_mask(Thread *thread, SignalSet blocked);
 /* Offers each of the process's signals to the oldest thread that accepts it, as Linux does. */
@@ -108,10 +109,14 @@ void fault_forget(Thread *thread);
 int64_t signalfd_read(Call *call, int fd, GuestAddr buffer, uint64_t size);
 /* Makes each signalfd readable or not, after the pending signals have changed. */
 void signalfds_update(Process *process, const Thread *thread);
+/* In the child of a fork, whose signals are not its parent's. */
+void signalfds_renew(Process *process);
 
 /* host_signals.c */
 
-/* Catches the host's signals, and takes over the ignored and blocked ones that we inherited. */
+/* Before the machine exists, as that takes some signals over. Gives the mask that we inherited. */
+SignalSet host_signals_inherit(Process *process);
+/* Catches the host's signals. The guest ignores those that we were started ignoring. */
 void host_signals_start(Thread *first);
 void host_signals_stop(void);
 void host_signals_follow_action(Process *process, int signal);
@@ -122,7 +127,7 @@ void host_signals_before_fork(void);
 void host_signals_after_fork(bool in_child);
 /* Around an exec: gives the host the guest's mask, and its ignored and pending signals. */
 void host_signals_before_exec(Thread *thread);
-void host_signals_after_failed_exec(Process *process);
+void host_signals_after_failed_exec(void);
 /* Stops the host process until it is continued. */
 void host_signals_suspend(Process *process, int signal);
 /* Blocks these on the host, where the terminal looks at the mask. */

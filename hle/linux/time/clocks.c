@@ -62,32 +62,52 @@ void clocks_start(Process *process)
         process->monotonic_base = now - host_monotonic_ns(process->host);
 }
 
+static uint64_t own_instructions(const Process *process)
+{
+    return process->machine->instructions - process->forked_at;
+}
+
 static uint64_t process_cpu_time(Process *process)
 {
     uint64_t time;
     if (host_is_seeded(process->host) || !read_host_clock(process, CLOCK_PROCESS_CPUTIME_ID, &time))
-        return process->machine->instructions;
+        return own_instructions(process);
     return time;
 }
 
 void clocks_switch_to(Process *process, Thread *next)
 {
-    if (process->times_threads) {
-        const uint64_t now = process_cpu_time(process);
-        if (process->running)
-            process->running->cpu_ns += time_until(now, process->running_since);
-        process->running_since = now;
-    }
+    const uint64_t now =
+        process->times_threads ? process_cpu_time(process) : own_instructions(process);
+    if (process->running)
+        process->running->cpu_time += time_until(now, process->running_since);
+    process->running_since = now;
     process->running = next;
 }
 
-/* Timing threads costs a host call at each switch, so it starts with the first question. */
+void clocks_restart_cpu_time(Thread *survivor)
+{
+    Process *process = survivor->process;
+    process->forked_at = process->machine->instructions;
+    process->running_since = survivor->cpu_time = 0;
+}
+
+/*
+ * Timing threads costs a host call at each switch, so it starts with the first question. The time
+ * until then is shared out by instructions.
+ */
 static uint64_t thread_cpu_time(Thread *thread)
 {
     Process *process = thread->process;
-    process->times_threads = true;
     clocks_switch_to(process, process->running);
-    return thread->cpu_ns;
+    if (!process->times_threads) {
+        process->times_threads = true;
+        process->running_since = process_cpu_time(process);
+        for (Thread *each = TAILQ_FIRST(&process->threads); each; each = TAILQ_NEXT(each, link))
+            each->cpu_time = (unsigned __int128)each->cpu_time * process->running_since /
+                             max_u64(own_instructions(process), 1);
+    }
+    return thread->cpu_time;
 }
 
 static bool read_cpu_clock(Thread *thread, int clock, uint64_t *time)
@@ -110,6 +130,16 @@ bool clock_counts_cpu(int clock)
     return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
 }
 
+static bool is_coarse(int clock)
+{
+    return clock == CLOCK_REALTIME_COARSE || clock == CLOCK_MONOTONIC_COARSE;
+}
+
+bool clock_has_timers(int clock)
+{
+    return clock != CLOCK_MONOTONIC_RAW && !is_coarse(clock);
+}
+
 int clock_for_any_thread(const Thread *thread, int clock)
 {
     const int own_by_id = -2;
@@ -121,6 +151,13 @@ int clock_for_any_thread(const Thread *thread, int clock)
 bool clock_read(Thread *thread, int clock, uint64_t *time)
 {
     Process *process = thread->process;
+    /* File times, timerfds and other processes go by the host's versions of these. */
+    if ((is_coarse(clock) || clock == CLOCK_MONOTONIC_RAW || clock == CLOCK_BOOTTIME ||
+         clock == CLOCK_TAI) &&
+        !host_is_seeded(process->host)) {
+        *time = host_clock_ns(clock);
+        return true;
+    }
     switch (clock) {
     case CLOCK_REALTIME:
     case CLOCK_REALTIME_COARSE:
@@ -168,6 +205,8 @@ int64_t sys_clock_getres(Call *call)
     uint64_t now;
     if (!clock_read(call->thread, call->arg[0], &now))
         return -EINVAL;
+    if (is_coarse(call->arg[0]) && !host_is_seeded(call->process->host))
+        return CALL_HOST(call, clock_getres, call->arg[0], call->data[1]);
     if (call->data[1])
         *(struct timespec *)call->data[1] = time_to_timespec(1);
     return 0;
@@ -217,6 +256,8 @@ int64_t sys_clock_nanosleep(Call *call)
     if (!time_from_timespec(call->data[2], &wanted) || clock == CLOCK_THREAD_CPUTIME_ID ||
         !clock_read(call->thread, clock, &now))
         return -EINVAL;
+    if (!clock_has_timers(clock))
+        return -EOPNOTSUPP;
     uint64_t *end = &call->progress;
     if (!call->retried)
         *end = absolute ? wanted : time_add(now, wanted);

@@ -39,16 +39,18 @@ MUST_CHECK bool call_set_timespec(Call *call, const struct timespec *timeout);
 void clocks_start(Process *process);
 /* Charges the CPU time so far to the thread that had it. `next` may be NULL. */
 void clocks_switch_to(Process *process, Thread *next);
+/* In the child of a fork. */
+void clocks_restart_cpu_time(Thread *survivor);
 /* False if there is no such clock. */
 MUST_CHECK bool clock_read(Thread *thread, int clock, uint64_t *time);
 bool clock_counts_cpu(int clock);
+bool clock_has_timers(int clock);
 /* The id that means to every thread what `clock` means to this one. */
 int clock_for_any_thread(const Thread *thread, int clock);
 /* The scheduler's deadline for the moment when a real-time or monotonic clock reads `time`. */
 uint64_t clock_deadline(Thread *thread, int clock, uint64_t time);
 
-/* What is left of the alarm, which outlives an exec. */
-struct itimerval timers_alarm(Thread *thread);
-/* Takes over an alarm that was set on the host before our own exec. */
-void timers_start(Thread *first);
+/* setitimer's timers outlive an exec, so the host has them during one. */
+void timers_give_to_host(Process *process);
+void timers_take_from_host(Process *process);
 void timers_delete_all(Process *process);

@@ -131,6 +131,7 @@ static void set(GuestTimer *timer, uint64_t value, uint64_t interval, bool absol
 {
     const uint64_t now = timer_now(timer);
     timer->interval = value ? interval : 0;
+    timer->overruns = 0;
     arm(timer, absolute || !value ? value : time_add(now, value), now);
 }
 
@@ -161,17 +162,23 @@ static bool set_itimerval(GuestTimer *timer, const struct itimerval *setting)
     return true;
 }
 
-struct itimerval timers_alarm(Thread *thread)
+void timers_give_to_host(Process *process)
 {
-    return as_itimerval(interval_timer(thread->process, ITIMER_REAL));
+    for (int which = 0; which < INTERVAL_TIMERS; which++) {
+        const struct itimerval setting = as_itimerval(interval_timer(process, which));
+        if (timerisset(&setting.it_value))
+            HOST_CALL(process->host, SYS_setitimer, which, &setting, NULL);
+    }
 }
 
-void timers_start(Thread *first)
+void timers_take_from_host(Process *process)
 {
-    struct itimerval none = {0}, inherited = {0};
-    HOST_CALL(first->process->host, SYS_setitimer, ITIMER_REAL, &none, &inherited);
-    if (timerisset(&inherited.it_value))
-        set_itimerval(interval_timer(first->process, ITIMER_REAL), &inherited);
+    for (int which = 0; which < INTERVAL_TIMERS; which++) {
+        struct itimerval none = {0}, setting = {0};
+        HOST_CALL(process->host, SYS_setitimer, which, &none, &setting);
+        if (timerisset(&setting.it_value))
+            set_itimerval(interval_timer(process, which), &setting);
+    }
 }
 
 int64_t sys_getitimer(Call *call)
@@ -214,6 +221,8 @@ int64_t sys_timer_create(Call *call)
     const TimerEvent *event = call->data[1] ? call->data[1] : &usual;
     if (!clock_read(call->thread, clock, &now) || !is_valid_event(process, event))
         return -EINVAL;
+    if (!clock_has_timers(clock))
+        return -EOPNOTSUPP;
     if (index >= MAX_TIMERS)
         return -EAGAIN;
     process->timers.first_free = index + 1;
