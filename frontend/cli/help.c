@@ -68,7 +68,7 @@ static int print_command(const Command *command, bool whole)
     if (!whole)
         print_other_names(command);
     if (is_default)
-        printf("\nqemu-user's -L, -cpu, -s, -E, -U, -0 and -strace work too.\n"
+        printf("\nqemu-user's -L, -cpu, -s, -E, -U, -0, -r and -strace work too.\n"
                "FAULTLINE_OPTIONS holds default options.\n");
     printf("\nExample: %s\n", command->example);
     return finish();

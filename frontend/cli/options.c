@@ -119,6 +119,7 @@ const Option options[] = {
     {NULL, "VAR=VALUE", FOR_GUEST, take_variables, FIELD(environment), .letter = 'E'},
     {NULL, "VAR", FOR_GUEST, take_unset_variables, FIELD(environment), .letter = 'U'},
     {NULL, "ARGV0", FOR_GUEST, take_text, LINUX(argv0), .letter = '0'},
+    {"kernel-release", "RELEASE", FOR_GUEST, take_text, LINUX(release), .letter = 'r'},
     {"strace", NULL, FOR_TRACING, take_strace, MACHINE(traces), .help = NULL},
 
     {"help", NULL, FOR_ALL, take_help, FIELD(action), .letter = 'h'},

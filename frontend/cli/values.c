@@ -6,6 +6,7 @@
 #include "frontend/cli/numbers.h"
 #include "frontend/cli/suggest.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -179,6 +180,35 @@ bool take_strace(const OptionUse *use)
     return true;
 }
 
+/* qemu-user's NAME=on and NAME=off. They can only confirm what the core has or lacks. */
+static bool check_cpu_property(const OptionUse *use, const CpuModel *cpu, const char *property)
+{
+    static const struct {
+        const char *pattern;
+        Feature feature; /* FEATURE_COUNT for what no program can tell */
+    } known[] = {
+        {"pauth-*", FEATURE_COUNT}, {"pmu", FEATURE_COUNT}, {"lpa2", FEATURE_COUNT},
+        {"pauth", FEATURE_PAUTH},   {"sve*", FEATURE_SVE},  {"sme*", FEATURE_SME},
+        {"neon", FEATURE_NEON},     {"vfp", FEATURE_VFP2},  {"aarch64", FEATURE_AARCH64},
+    };
+    const size_t length = strcspn(property, "=");
+    const Phrase name = phrase("%.*s", (int)length, property);
+    const char *value = property[length] ? property + length + 1 : "on";
+    const bool off =
+        !strcasecmp(value, "off") || !strcasecmp(value, "false") || !strcasecmp(value, "no");
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (fnmatch(known[i].pattern, name.text, FNM_CASEFOLD) != 0)
+            continue;
+        if (known[i].feature == FEATURE_COUNT || cpu_model_has(cpu, known[i].feature) != off)
+            return true;
+        return fail(use->failure, STATUS_OWN_FAILURE, "%s cannot provide '%s': here %s %s %s",
+                    use->spelling, property, cpu->name, off ? "always has" : "runs without",
+                    name.text);
+    }
+    return fail(use->failure, STATUS_OWN_FAILURE, "%s does not know the property '%s'",
+                use->spelling, property);
+}
+
 bool take_cpu(const OptionUse *use)
 {
     if (strcmp(use->value, "help") == 0) {
@@ -188,11 +218,16 @@ bool take_cpu(const OptionUse *use)
     Choice *choices = alloc_zeroed(cpu_model_count + 1, sizeof *choices);
     for (size_t i = 0; i < cpu_model_count; i++)
         choices[i] = (Choice){cpu_models[i].name, (unsigned)i};
+    char *words = alloc_string(use->value), *rest = words;
+    const char *name = strsep(&rest, ",");
     /* "any" is qemu-user's name for it. */
-    const Choice *choice = choose(use, choices, strcmp(use->value, "any") ? use->value : "max");
+    const Choice *choice = choose(use, choices, strcmp(name, "any") ? name : "max");
     if (choice)
         *(const CpuModel **)use->field = &cpu_models[choice->value];
     bool known = choice != NULL;
+    while (known && rest)
+        known = check_cpu_property(use, &cpu_models[choice->value], strsep(&rest, ","));
+    free(words);
     free(choices);
     return known;
 }

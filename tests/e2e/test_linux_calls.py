@@ -8,6 +8,7 @@ import pytest
 from harness import FAULTLINE, ROOT, TRIPLETS, execute, faultline, on_ports, rom
 
 SUITES = ["files", "memory", "signals", "threads", "processes", "sockets", "clocks"]
+SUITES += ["advice", "inheritance", "interruptions", "self"]
 
 
 @pytest.mark.parametrize("libc", ["", "-musl"])
@@ -42,6 +43,101 @@ def test_an_unknown_call_is_named_once_and_a_probe_is_not(port, compile_snippet)
     first, second = result.report["findings"]
     assert (first["kind"], first["severity"]) == ("unimplemented", "warning")
     assert "9999" in first["message"] and "ptrace" in second["message"]
+
+
+def test_one_thread_cannot_take_the_others_into_a_folder_of_its_own(compile_snippet):
+    source = """
+        #define _GNU_SOURCE
+        #include <pthread.h>
+        #include <sched.h>
+        void *part(void *unused) { return (void *)(long)unshare(CLONE_FS); }
+        int main(void) {
+            pthread_t thread;
+            void *result;
+            pthread_create(&thread, 0, part, 0);
+            pthread_join(thread, &result);
+            return !result || part(0);
+        }"""
+    result = faultline(compile_snippet("arm64", source, "-w"), report=True)
+    (finding,) = result.report["findings"]
+    assert result.status == 0 and "unshare in one of several threads" in finding["message"]
+
+
+def test_a_core_file_leaves_out_what_the_program_keeps_from_it(compile_snippet, tmp_path):
+    source = """
+        #include <string.h>
+        #include <sys/mman.h>
+        int main(void) {
+            char *pages = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            memset(pages, 'p', 4096);
+            memset(pages + 4096, 's', 4096);
+            madvise(pages + 4096, 4096, MADV_DONTDUMP);
+            __builtin_trap();
+        }"""
+    program, core, recording = compile_snippet("armhf", source), tmp_path / "core", tmp_path / "run"
+    for command in ["--record", recording, program], ["replay", recording]:
+        faultline("--core", core, *command)
+        assert b"p" * 4096 in core.read_bytes() and b"s" * 4096 not in core.read_bytes()
+        core.unlink()
+
+
+@pytest.mark.parametrize(("note", "status"), [("", 7), ('.section .note.GNU-stack, ""', 139)])
+def test_a_32_bit_program_with_no_stack_note_may_run_its_data(note, status, compile_snippet):
+    source = f"""
+        .arm
+        .globl _start
+        _start: ldr pc, =leave
+        .data
+        leave: mov r0, #7
+        mov r7, #1
+        svc 0
+        {note}
+        """
+    assert faultline(compile_snippet("armhf", source, "-nostdlib", name="data.S")).status == status
+
+
+def test_a_hard_limit_on_cpu_time_kills(compile_snippet):
+    source = """
+        #include <signal.h>
+        #include <sys/resource.h>
+        int main(void) {
+            signal(SIGXCPU, SIG_IGN);
+            setrlimit(RLIMIT_CPU, &(struct rlimit){0, 0});
+            for (;;) {}
+        }"""
+    assert faultline(compile_snippet("armhf", source)).status == 128 + signal.SIGKILL
+
+
+def test_the_kernel_release_can_be_chosen_and_outlives_an_exec(compile_snippet):
+    source = """
+        #include <stdio.h>
+        #include <sys/utsname.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            struct utsname names;
+            char line[80];
+            if (argc == 1)
+                execl(argv[0], argv[0], "again", NULL);
+            uname(&names);
+            fgets(line, sizeof line, fopen("/proc/sys/kernel/osrelease", "r"));
+            printf("%s %s", names.release, line);
+        }"""
+    result = faultline("-r", "4.19.0-pi", compile_snippet("arm64", source, "-w"))
+    assert result.stdout == "4.19.0-pi 4.19.0-pi\n"
+
+
+@pytest.mark.parametrize(
+    "cpu", ["max,sve=off", "max,pauth-impdef=on,sme=off", "neoverse-n1", "cortex-a57,neon=on"]
+)
+def test_qemu_users_names_for_cores_are_taken(cpu):
+    result = faultline("-cpu", cpu, rom("arm64", "clocks"), report=True).assert_clean()
+    assert result.report["cpu"] == cpu.split(",")[0]
+
+
+@pytest.mark.parametrize("wish", ["sve=on", "sve-max-vq=2", "pauth", "neon=off", "colour=off"])
+def test_a_property_that_cannot_be_had_is_refused_by_name(wish):
+    result = faultline("-cpu", f"max,{wish}", rom("arm64", "clocks"))
+    assert result.status == 125 and f"'{wish}'" in result.stderr
 
 
 def test_a_thousand_threads_and_twenty_thousand_mappings(port):
