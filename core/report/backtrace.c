@@ -241,15 +241,14 @@ bool frame_is_in_function(const BacktraceFrame *frame, const char *name)
 
 bool frame_is_in_toolchain(const BacktraceFrame *frame)
 {
-    static const char *const patterns[] = {
-        "/usr/include/*",   "/usr/*-*/include/*", "/usr/lib/*",
-        "/opt/devkitpro/*", "/rustc/*",           "*/rustlib/*",
-    };
-    for (size_t i = 0; frame->place.path && i < COUNT_OF(patterns); i++) {
-        if (fnmatch(patterns[i], frame->place.path, 0) == 0)
+    static const char *const folders[] = {"/usr/include", "/usr/*-*/include", "/usr/lib",
+                                          "/opt/devkitpro", "/rustc"};
+    const char *path = frame->place.path;
+    for (size_t i = 0; path && i < COUNT_OF(folders); i++) {
+        if (fnmatch(folders[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
             return true;
     }
-    return false;
+    return path && strstr(path, "/rustlib/");
 }
 
 bool backtrace_has_function(const Backtrace *backtrace, const char *name)

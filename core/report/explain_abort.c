@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 typedef struct AbortCause {
@@ -46,9 +47,22 @@ static const AbortCause causes[] = {
 };
 
 /* Frames between the one that names the cause and the code that is to blame. */
-static const char *const runtime_prefixes[] = {
-    "__",     "_int_",   "core::", "std::", "alloc::",      "malloc",
-    "calloc", "realloc", "free",   "cfree", "munmap_chunk", "operator ",
+static const char *const runtime_patterns[] = {
+    "__*",
+    "_int_*",
+    "core::*",
+    "std::*",
+    "alloc::*",
+    "operator *",
+    "malloc",
+    "calloc",
+    "realloc",
+    "free",
+    "cfree",
+    "malloc_printerr",
+    "malloc_consolidate",
+    "munmap_chunk",
+    "mremap_chunk",
 };
 
 static const AbortCause *cause_named_by(const BacktraceFrame *frame)
@@ -66,8 +80,8 @@ static const AbortCause *cause_named_by(const BacktraceFrame *frame)
 
 static bool is_runtime(const BacktraceFrame *frame)
 {
-    for (size_t i = 0; frame->place.function && i < COUNT_OF(runtime_prefixes); i++) {
-        if (strncmp(frame->place.function, runtime_prefixes[i], strlen(runtime_prefixes[i])) == 0)
+    for (size_t i = 0; frame->place.function && i < COUNT_OF(runtime_patterns); i++) {
+        if (fnmatch(runtime_patterns[i], frame->place.function, 0) == 0)
             return true;
     }
     return frame_is_in_toolchain(frame);

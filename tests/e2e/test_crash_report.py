@@ -80,6 +80,17 @@ def test_an_abort_names_its_cause(port, way, message):
     assert "main" in functions(finding["backtrace"])
 
 
+@pytest.mark.parametrize("static", [True, False])
+def test_a_double_free_is_blamed_on_the_caller_whatever_its_name(static, compile_snippet):
+    source = """
+        #include <stdlib.h>
+        void free_list(void *list) { free(list); }
+        int main(void) { void *list = malloc(8); free_list(list); free_list(list); }"""
+    program = compile_snippet("arm64", source, "-O0", static=static)
+    message = faultline(program, report=True).finding("abort")["message"]
+    assert message.endswith("the heap corrupt, in a call from free_list")
+
+
 @everywhere
 def test_a_smashed_return_keeps_the_true_chain(port):
     result = faultline(rom(port, "smashed_return"), report=True)

@@ -64,3 +64,17 @@ Test(backtrace, loses_no_call_and_no_byte)
         backtrace_free(&backtrace);
     }
 }
+
+static bool is_toolchain(const char *path)
+{
+    return frame_is_in_toolchain(&(BacktraceFrame){.place.path = path});
+}
+
+Test(backtrace, a_project_under_usr_is_not_the_toolchain)
+{
+    cr_expect(is_toolchain("/usr/include/c++/12/bits/stl_vector.h"));
+    cr_expect(is_toolchain("/usr/arm-linux-gnueabi/include/bits/string_fortified.h"));
+    cr_expect(is_toolchain("/home/a/.rustup/lib/rustlib/src/panic.rs"));
+    cr_expect_not(is_toolchain("/usr/src/my-game/include/level.h"));
+    cr_expect_not(is_toolchain(NULL));
+}
