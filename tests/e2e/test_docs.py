@@ -168,3 +168,15 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+def test_the_manual_has_each_command_option_and_kind_of_finding():
+    usage = (ROOT / "docs/usage.md").read_text()
+    manual = "".join(page.read_text() for page in PAGES)
+    for command in commands():
+        assert f"| `{command} " in usage
+        for option in re.findall(r"^  (--[a-z-]+)", faultline(command, "--help-all").stdout, re.M):
+            assert re.search(rf"`{option}[ `]", usage if command == "run" else manual), option
+    kinds = re.findall(r'\] = {"([a-z-]+)", SEV', (ROOT / "core/report/finding.c").read_text())
+    headings = re.findall(r"^## (.*)", (ROOT / "docs/findings.md").read_text(), re.M)
+    assert sorted(kinds) == sorted(", ".join(headings).split(", "))
