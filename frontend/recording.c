@@ -27,7 +27,10 @@ void recording_prepare(Settings *settings, int error_before_exec)
 bool recording_begin(Settings *settings, Failure *failure)
 {
     const int error = settings->run.journal ? journal_flush(settings->run.journal) : 0;
-    return !error || growing_end(&settings->outputs[OUTPUT_RECORDING], error, failure);
+    OutputFile *file = &settings->outputs[OUTPUT_RECORDING];
+    if (error && !settings->handover.given)
+        growing_cancel(file);
+    return !error || growing_end(file, error, failure);
 }
 
 bool recording_end(Settings *settings, Machine *machine, const char *reason, Failure *failure)

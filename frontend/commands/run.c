@@ -16,17 +16,16 @@
 #include "frontend/output/growing.h"
 #include "frontend/recording.h"
 #include "frontend/termination.h"
+#include "frontend/tracing.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 /* The context of the machine's options. */
 typedef struct Session {
     Settings *settings;
-    TraceWriter *trace; /* or NULL */
     Family family;
     Debugger *debugger; /* or NULL */
     RunExtras extras;
@@ -35,59 +34,11 @@ typedef struct Session {
 /* Never taken apart, as the process ends with it and that would only cost time. */
 static Run *run;
 
-static void on_event(void *context, Machine *machine, const Event *event)
-{
-    const Session *session = context;
-    if (session->trace)
-        trace_write(session->trace, machine, event);
-}
-
-static bool start_trace(Session *session, Failure *failure)
-{
-    Settings *settings = session->settings;
-    OutputFile *file = &settings->outputs[OUTPUT_TRACE];
-    if (!settings->run.machine.traces)
-        return true;
-    if (file->pattern && !growing_open(file, failure))
-        return false;
-    session->trace = trace_writer_create(file->pattern ? file->fd : console_descriptor(),
-                                         settings->trace_format, !file->pattern);
-    if (session->family.is_child)
-        trace_set_process(session->trace, getpid());
-    return true;
-}
-
-static int flush_trace(const Session *session)
-{
-    return session->trace ? trace_flush(session->trace) : 0;
-}
-
-static void on_stop(void *context)
-{
-    (void)flush_trace(context);
-}
-
-static void connect_trace(Session *session)
-{
-    MachineOptions *options = &session->settings->run.machine;
-    options->context = session;
-    options->on_event = on_event;
-    options->on_stop = options->traces ? on_stop : NULL;
-}
-
-/* False if its file could not be written. */
-static bool end_trace(const Session *session, Failure *failure)
-{
-    OutputFile *file = &session->settings->outputs[OUTPUT_TRACE];
-    const int error = flush_trace(session);
-    return !file->pattern || session->family.is_child || growing_end(file, error, failure);
-}
-
 /* Ends without a report. The earlier trace and recording come back, unless the program has run. */
 static int give_up(const Session *session, bool has_run, const Failure *failure)
 {
     Failure trace_failure;
-    if (has_run && !end_trace(session, &trace_failure))
+    if (has_run && !tracing_end(session->settings, &trace_failure))
         (void)console_failure(&trace_failure);
     for (size_t i = 0; i < OUTPUT_COUNT && !has_run; i++)
         growing_cancel(&session->settings->outputs[i]);
@@ -97,7 +48,7 @@ static int give_up(const Session *session, bool has_run, const Failure *failure)
 static void before_fork(Machine *machine)
 {
     Session *session = machine->options.context;
-    (void)flush_trace(session);
+    tracing_flush();
     family_open_mailbox(&session->family);
 }
 
@@ -106,8 +57,7 @@ static void in_child(Machine *machine)
     Session *session = machine->options.context;
     session->family.is_child = machine->options.is_child = true;
     findings_clear(machine->findings);
-    if (session->trace)
-        trace_set_process(session->trace, getpid());
+    tracing_in_child();
 }
 
 static void pass_findings_on(const Session *session, Machine *machine)
@@ -167,7 +117,7 @@ static void before_host_exec(Machine *machine)
         (void)console_failure(&failure);
     if (is_recording(session, machine))
         findings_unimplemented(machine, machine->threads[0], "recording a program of the host");
-    if (!end_trace(session, &failure))
+    if (!tracing_end(session->settings, &failure))
         (void)console_failure(&failure);
     if (session->family.is_child) {
         pass_findings_on(session, machine);
@@ -192,7 +142,7 @@ static int finish(Session *session, Machine *machine)
 {
     ensure_free_descriptor();
     Failure trace_failure, recording_failure;
-    bool traced = end_trace(session, &trace_failure);
+    bool traced = tracing_end(session->settings, &trace_failure);
     bool recorded = recording_end(session->settings, machine, "", &recording_failure);
     Report report = report_of_run(machine);
     if (session->family.is_child) {
@@ -250,7 +200,8 @@ int run_program(Settings *settings, const RunExtras *extras)
     session.extras = *extras;
     settings->run.process_hooks = &process_hooks;
     settings->run.machine.before_diagnosis = ensure_free_descriptor;
-    connect_trace(&session);
+    settings->run.machine.context = &session;
+    tracing_prepare(settings);
     if (settings->handover.given && !family_take_over(&session.family, settings, &failure))
         return console_failure(&failure);
     if (debug_is_wanted(settings) && settings->outputs[OUTPUT_RECORDING].pattern) {
@@ -259,6 +210,8 @@ int run_program(Settings *settings, const RunExtras *extras)
         return console_failure(&failure);
     }
     settings->run.machine.is_child = session.family.is_child;
+    if (session.family.is_child)
+        tracing_in_child();
     if (extras->before_start && !session.family.is_child)
         extras->before_start(settings);
     if (!debug_is_wanted(settings))
@@ -267,7 +220,7 @@ int run_program(Settings *settings, const RunExtras *extras)
     growing_set_limit(settings->max_file_size, on_full_output);
     recording_prepare(settings, session.family.recording_error);
     run = run_start(&settings->run, &failure);
-    if (!run || !recording_begin(settings, &failure) || !start_trace(&session, &failure) ||
+    if (!run || !recording_begin(settings, &failure) || !tracing_begin(settings, &failure) ||
         !handheld_start(run->machine, &failure))
         return give_up(&session, settings->handover.given, &failure);
 
@@ -310,7 +263,8 @@ int command_debug(Settings *settings)
 
 static void repeat_output(void *context, RecordedStream stream, const void *data, size_t size)
 {
-    (void)flush_trace(context);
+    (void)context;
+    tracing_flush();
     if (stream == STREAM_MESSAGE)
         console_guest_text(data, size);
     else if (stream == STREAM_STDOUT)
@@ -329,8 +283,7 @@ static void follow_exec(Session *session, Replay *replay)
 {
     before_fork(replay_machine(replay));
     pass_findings_on(session, replay_machine(replay));
-    if (session->trace)
-        trace_forget_machine(session->trace);
+    tracing_forget_machine();
     replay_next_program(replay);
 }
 
@@ -340,12 +293,13 @@ int command_replay(Settings *settings)
     static Replay *replay;
     Failure failure;
     session.settings = settings;
-    connect_trace(&session);
+    settings->run.machine.context = &session;
+    tracing_prepare(settings);
     if (!debug_is_wanted(settings))
         prepare_for_report(settings);
     growing_set_limit(settings->max_file_size, NULL);
     replay = replay_open(settings->operands[0], &settings->run.machine, repeat_output, &failure);
-    if (!replay || !start_trace(&session, &failure))
+    if (!replay || !tracing_begin(settings, &failure))
         return console_failure(&failure);
     if (debug_is_wanted(settings)) {
         static const char skipping[] = "faultline: history starts at the run's last execve\n";

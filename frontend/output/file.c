@@ -9,11 +9,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    MAX_LINKS = 40 /* as in Linux */
+};
 
 bool output_failed(const OutputFile *output, int error, Failure *failure)
 {
@@ -71,6 +76,21 @@ static bool check_folder(OutputFile *output, Failure *failure)
     return usable || output_failed(output, error, failure);
 }
 
+/* The file that a link names need not exist yet, and the link is not ours to replace. */
+static void follow_dangling_links(OutputFile *output)
+{
+    char target[PATH_MAX];
+    ssize_t length;
+    for (int links = 0;
+         links < MAX_LINKS && (length = readlink(output->path, target, sizeof target)) > 0;
+         links++) {
+        char *link = output->path;
+        const int kept = target[0] == '/' ? 0 : (int)(strrchr(link, '/') + 1 - link);
+        output->path = alloc_printf("%.*s%.*s", kept, link, (int)length, target);
+        free(link);
+    }
+}
+
 bool output_prepare(OutputFile *output, const char *program, Failure *failure)
 {
     char *expanded = expand(output->pattern, program);
@@ -79,10 +99,13 @@ bool output_prepare(OutputFile *output, const char *program, Failure *failure)
 
     struct stat file;
     struct stat other;
-    if (stat(output->path, &file) != 0) /* a last slash asks for a folder */
-        return errno == ENOENT && strrchr(output->path, '/')[1]
-                   ? check_folder(output, failure)
-                   : output_failed(output, errno, failure);
+    if (stat(output->path, &file) != 0) {
+        if (errno != ENOENT)
+            return output_failed(output, errno, failure);
+        follow_dangling_links(output);
+        return strrchr(output->path, '/')[1] ? check_folder(output, failure)
+                                             : output_failed(output, EISDIR, failure);
+    }
     /* A duplicate shares the position, so that what the guest writes there is kept. */
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fstat(fd, &other) == 0 && same_file(&file, &other))

@@ -66,7 +66,7 @@ def test_so_does_a_trace_or_a_recording(option, share, tmp_path):
         program,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
-    assert result.returncode == 125 and "left as it was" in result.stderr
+    assert result.returncode == 125 and f"cannot write {path}" in result.stderr
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "whole")
 
 
@@ -127,13 +127,24 @@ def test_a_killed_run_leaves_both_files(option, waiting, compile_snippet, tmp_pa
     assert list(tmp_path.glob("out*")) == [path]
 
 
-def test_a_run_that_fails_after_loading_leaves_earlier_files(tmp_path):
+@pytest.mark.parametrize("obstacle", ["--window", "--max-file-size=100"])
+def test_a_run_that_fails_after_loading_leaves_earlier_files(obstacle, tmp_path):
     files = [tmp_path / "recording", tmp_path / "trace"]
     for path in files:
         path.write_text("whole")
-    words = ["--record", files[0], *TRACE, files[1], "--window", rom("3ds", "hello")]
+    words = ["--record", files[0], *TRACE, files[1], obstacle, rom("3ds", "hello")]
     assert faultline(*words, env={"SDL_VIDEODRIVER": "none"}).status == 125
     assert [path.read_text() for path in tmp_path.iterdir()] == ["whole", "whole"]
+
+
+@pytest.mark.parametrize("option", ["--report", "--record"])
+def test_a_link_to_a_file_that_is_not_there_yet_stays_a_link(option, tmp_path):
+    link, target = tmp_path / "link", tmp_path / "folder/file"
+    link.symlink_to("folder/file")
+    assert faultline(option, link, rom("arm64", "hello")).status == 125
+    target.parent.mkdir()
+    faultline(option, link, rom("arm64", "hello")).assert_clean()
+    assert link.is_symlink() and target.stat().st_size
 
 
 def test_two_outputs_cannot_be_one_file(tmp_path):
@@ -160,7 +171,7 @@ def test_one_full_file_fails_a_clean_run_and_spares_the_report(option):
 
 
 @pytest.mark.parametrize("option", [*FILE_OPTIONS, "--core", "--record"])
-@pytest.mark.parametrize("path", ["missing/file", "."])
+@pytest.mark.parametrize("path", ["missing/file", "missing/", "."])
 def test_an_unwritable_path_is_refused_before_the_run(option, path, tmp_path):
     result = faultline(option, path, rom("3ds", "null_write-fixed"), cwd=tmp_path)
     assert (result.status, result.stdout) == (125, "")
