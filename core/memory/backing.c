@@ -9,13 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
     EMPTY = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
     HIGHEST_USUAL_FLOOR = 1 << 16, /* of vm.mmap_min_addr */
-    OWN_ROOM = 128 << 20,
 };
 
 void out_of_host_mappings(void)
@@ -78,19 +76,6 @@ static int adopt(Area *area, void *host, uint64_t size, uint64_t offset)
     return 0;
 }
 
-/* Where address space is capped, a guest that took the last of it would leave none for a report. */
-static bool leaves_us_room(uint64_t size)
-{
-    static struct rlimit limit;
-    if (!limit.rlim_cur)
-        getrlimit(RLIMIT_AS, &limit);
-    if (limit.rlim_cur == RLIM_INFINITY)
-        return true;
-    size += min_u64(limit.rlim_cur / 16, OWN_ROOM);
-    void *range = mmap(NULL, size, PROT_NONE, EMPTY, -1, 0);
-    return range != MAP_FAILED && munmap(range, size) == 0;
-}
-
 int backing_create(Area *area, int fd)
 {
     const Region *region = &area->region;
@@ -105,7 +90,7 @@ int backing_create(Area *area, int fd)
     }
     uint64_t lead = offset % host_page_size();
     uint64_t size = lead + area_size(area);
-    if (!leaves_us_room(size))
+    if (!room_for_addresses(size))
         return -ENOMEM;
     bool writable = region->permissions & ACCESS_WRITE;
     int protection = PROT_READ | (writable || !area->read_only ? PROT_WRITE : 0);

@@ -131,6 +131,10 @@ int backing_extend(GuestMemory *memory, const Area *area, Area *tail);
 int backing_discard(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 int backing_sync(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end, int flags);
 
+/* room.c */
+
+bool room_for_addresses(uint64_t size);
+
 /* marks.c: what is known of single pages, and the host protection that follows. */
 
 static inline unsigned page_marks(const GuestMemory *memory, GuestAddr address)

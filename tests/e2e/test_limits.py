@@ -3,12 +3,15 @@
 import os
 import shutil
 import struct
+from pathlib import Path
 
 import pytest
 from formats_3ds import make_3dsx
 from harness import FAULTLINE, PORTS, execute, faultline, needs_plain_build, on_ports, rom
 
 PLENTY = 10**9
+MAP_LIMIT = Path("/proc/sys/vm/max_map_count")
+PROTECT = "mprotect(range + 8192 * i, 4096, PROT_READ) == 0"
 
 pytestmark = needs_plain_build
 
@@ -154,3 +157,17 @@ def test_an_endless_recording_ends_the_run_and_still_replays(compile_snippet, tm
     assert result.status == 124 and "--max-file-size" in result.stderr
     assert 1 << 20 < path.stat().st_size <= 2 << 20
     assert "cut short" in capped("replay", path).stderr
+
+
+@pytest.mark.skipif(int(MAP_LIMIT.read_text()) > 300000, reason="this host allows too many")
+@pytest.mark.parametrize("take", ["mmap(0, 4096, i % 2, 0x22, -1, 0) != MAP_FAILED", PROTECT])
+def test_a_guest_that_takes_every_mapping_still_gets_its_report(take, compile_snippet):
+    source = f"""
+        #include <sys/mman.h>
+        int main(void) {{
+            char *range = mmap(0, 1L << 32, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            for (long i = 0; {take}; i++);
+            return *(volatile int *)0;
+        }}"""
+    result = faultline(compile_snippet("arm64", source), report=True)
+    assert result.status == 139 and result.finding("unmapped-read")
