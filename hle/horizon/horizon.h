@@ -29,7 +29,6 @@ enum {
 enum {
     TICKS_PER_SECOND = 268111856,
     TICKS_PER_FRAME = 4481136,
-    NS_PER_SECOND = 1000000000,
     NS_PER_MS = 1000000,
     PROCESS_ID = 40,
 };
@@ -78,7 +77,7 @@ typedef struct Horizon {
 
 static inline uint64_t ticks_to_ns(uint64_t ticks)
 {
-    return (uint64_t)((unsigned __int128)ticks * NS_PER_SECOND / TICKS_PER_SECOND);
+    return (uint64_t)((unsigned __int128)ticks * SECOND_NS / TICKS_PER_SECOND);
 }
 
 static inline uint64_t now_ns(const Horizon *h)
@@ -88,7 +87,7 @@ static inline uint64_t now_ns(const Horizon *h)
 
 static inline uint64_t now_ticks(const Horizon *h)
 {
-    return (uint64_t)((unsigned __int128)now_ns(h) * TICKS_PER_SECOND / NS_PER_SECOND);
+    return (uint64_t)((unsigned __int128)now_ns(h) * TICKS_PER_SECOND / SECOND_NS);
 }
 
 static inline uint64_t join_words(uint32_t low, uint32_t high)

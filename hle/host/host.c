@@ -12,21 +12,14 @@
 #include <unistd.h>
 
 /* 2025-01-01 00:00 UTC, where the seeded clock starts. */
-static const uint64_t seeded_epoch_ns = 1735689600 * NS_PER_SECOND;
-
-uint64_t host_clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
+static const uint64_t seeded_epoch_ns = 1735689600 * SECOND_NS;
 
 Host *host_create(Arena *arena, const uint64_t *instructions, const uint64_t *seed)
 {
     Host *host = NEW(Host);
     host->instructions = instructions;
-    host->instructions_per_second = NS_PER_SECOND;
-    host->started_ns = host_clock_ns(CLOCK_MONOTONIC);
+    host->instructions_per_second = SECOND_NS;
+    host->started_ns = clock_ns(CLOCK_MONOTONIC);
     host->bell = -1;
     if (seed) {
         host->seeded = ARENA_NEW(arena, SeededState);
@@ -106,16 +99,15 @@ void host_entropy(Host *host, void *out, size_t size)
 uint64_t host_monotonic_ns(Host *host)
 {
     if (!host->seeded)
-        return host_clock_ns(CLOCK_MONOTONIC) - host->started_ns;
+        return clock_ns(CLOCK_MONOTONIC) - host->started_ns;
     uint64_t count = *host->instructions;
     uint64_t rate = host->instructions_per_second;
-    return host->seeded->skipped_ns + count / rate * NS_PER_SECOND +
-           count % rate * NS_PER_SECOND / rate;
+    return host->seeded->skipped_ns + count / rate * SECOND_NS + count % rate * SECOND_NS / rate;
 }
 
 uint64_t host_realtime_ns(Host *host)
 {
-    return host->seeded ? seeded_epoch_ns + host_monotonic_ns(host) : host_clock_ns(CLOCK_REALTIME);
+    return host->seeded ? seeded_epoch_ns + host_monotonic_ns(host) : clock_ns(CLOCK_REALTIME);
 }
 
 void host_set_clock_rate(Host *host, uint64_t instructions_per_second)
@@ -127,8 +119,7 @@ uint64_t host_instructions_at(const Host *host, uint64_t deadline)
 {
     uint64_t skipped = host->seeded->skipped_ns;
     unsigned __int128 work_ns = deadline > skipped ? deadline - skipped : 0;
-    unsigned __int128 count =
-        (work_ns * host->instructions_per_second + NS_PER_SECOND - 1) / NS_PER_SECOND;
+    unsigned __int128 count = (work_ns * host->instructions_per_second + SECOND_NS - 1) / SECOND_NS;
     return count > UINT64_MAX ? UINT64_MAX : (uint64_t)count;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/base/clock.h"
 
 #include <signal.h>
 #include <time.h>
@@ -52,8 +53,6 @@ void host_entropy(Host *host, void *out, size_t size);
 /* Nanoseconds since the run began, and since 1970. Deadlines are on the first. */
 uint64_t host_monotonic_ns(Host *host);
 uint64_t host_realtime_ns(Host *host);
-/* One of the host's own clocks, which no seed fixes. */
-uint64_t host_clock_ns(clockid_t clock);
 
 /*
  * Moves one of our own descriptors out of the guest's way and returns its new number. It is

@@ -6,8 +6,6 @@
 #include <stdatomic.h>
 #include <time.h>
 
-#define NS_PER_SECOND 1000000000ULL
-
 /* In the arena, so that a reset run gets the same time and entropy again. */
 typedef struct SeededState {
     uint64_t random;
@@ -36,7 +34,7 @@ struct Host {
 
 static inline struct timespec timespec_of(uint64_t ns)
 {
-    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    return (struct timespec){(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)};
 }
 
 /* Releases the bell and the alarm. */

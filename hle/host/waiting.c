@@ -127,7 +127,7 @@ void host_set_alarm(Host *host, uint64_t delay_ns, void (*ring)(void *context), 
         timer_delete(host->alarm_timer);
     host->alarm = ring;
     host->alarm_context = context;
-    host->alarm_ns = host_clock_ns(CLOCK_MONOTONIC) + min_u64(delay_ns, INT64_MAX / 2);
+    host->alarm_ns = clock_ns(CLOCK_MONOTONIC) + min_u64(delay_ns, INT64_MAX / 2);
     if (ring)
         start_alarm(host);
 }

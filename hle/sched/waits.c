@@ -224,9 +224,9 @@ static bool poll_outside_for(Scheduler *scheduler, uint64_t deadline, uint64_t t
     if (scheduler->awaited_deadline != deadline)
         scheduler->waited_ns = 0;
     scheduler->awaited_deadline = deadline;
-    uint64_t started = host_clock_ns(CLOCK_MONOTONIC);
+    uint64_t started = clock_ns(CLOCK_MONOTONIC);
     bool quiet = poll_outside(scheduler, timeout_ns - min_u64(timeout_ns, scheduler->waited_ns));
-    scheduler->waited_ns += host_clock_ns(CLOCK_MONOTONIC) - started;
+    scheduler->waited_ns += clock_ns(CLOCK_MONOTONIC) - started;
     return quiet;
 }
 

@@ -60,7 +60,7 @@ bool volume_charge(const Volume *volume, int64_t bytes)
 
 void node_touch(Node *node)
 {
-    node->modified = (int64_t)(host_realtime_ns(node->volume->horizon->run->host) / NS_PER_SECOND);
+    node->modified = (int64_t)(host_realtime_ns(node->volume->horizon->run->host) / SECOND_NS);
 }
 
 /* The host's side. It is only ever given one name at a time, and never follows a link. */

@@ -211,7 +211,7 @@ static int64_t call_fstat(Call *call)
 static int64_t call_gettimeofday(Call *call)
 {
     uint64_t now = host_realtime_ns(call->horizon->run->host);
-    uint32_t time[] = {(uint32_t)(now / NS_PER_SECOND), 0, 0, now % NS_PER_SECOND / 1000};
+    uint32_t time[] = {(uint32_t)(now / SECOND_NS), 0, 0, now % SECOND_NS / 1000};
     return reply_big_endian(call, call->arguments[0], time, COUNT_OF(time));
 }
 

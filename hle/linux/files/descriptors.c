@@ -185,6 +185,8 @@ int64_t sys_close_range(Call *call)
     const uint32_t searched = 1 << 16;
     const uint32_t first = call->arg[0], last = call->arg[1];
     const int flags = call->arg[2] & ~CLOSE_RANGE_UNSHARE;
+    if ((call->arg[2] & CLOSE_RANGE_UNSHARE) && call->process->thread_count > 1)
+        return CALL_UNIMPLEMENTED(call, EINVAL, "CLOSE_RANGE_UNSHARE in one of several threads");
     if (flags || first > last)
         return CALL_HOST(call, close_range, first, last, flags);
     for (size_t fd = first; fd <= last && fd < call->process->descriptor_room; fd++) {

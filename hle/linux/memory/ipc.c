@@ -136,7 +136,7 @@ int64_t sys_semtimedop(Call *call)
     /* The host does the timing, and a second try gets only what the first has left. */
     struct timespec *timeout = call->data[3];
     if (timeout && !call->on_helper) {
-        const uint64_t now = host_clock_ns(CLOCK_MONOTONIC);
+        const uint64_t now = clock_ns(CLOCK_MONOTONIC);
         uint64_t time;
         if (!time_from_timespec(timeout, &time))
             return -EINVAL;
@@ -197,7 +197,7 @@ static int64_t wait_for_queue(Call *call, long number)
     uint64_t time;
     if (deadline && !call->retried && host_is_seeded(host) && time_from_timespec(deadline, &time))
         *deadline = time_to_timespec(
-            time_add(host_clock_ns(CLOCK_REALTIME), time_until(time, host_realtime_ns(host))));
+            time_add(clock_ns(CLOCK_REALTIME), time_until(time, host_realtime_ns(host))));
     return call_host_waiting(call, number, call->host, RESULT_RESTARTABLE);
 }
 

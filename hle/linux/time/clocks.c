@@ -155,7 +155,7 @@ bool clock_read(Thread *thread, int clock, uint64_t *time)
     if ((is_coarse(clock) || clock == CLOCK_MONOTONIC_RAW || clock == CLOCK_BOOTTIME ||
          clock == CLOCK_TAI) &&
         !host_is_seeded(process->host)) {
-        *time = host_clock_ns(clock);
+        *time = clock_ns(clock);
         return true;
     }
     switch (clock) {
