@@ -16,10 +16,11 @@ enum {
     GROWTH_TRIES = 200,
 
     PROBE_SHARE = 3, /* they get this part of the time */
-    PROBE_RUNS = 3,
-    PROBED_COPIES = 4,
-    PROBED_LENGTH = 1024,      /* of an input's start, at most */
-    FAILED_PROBE_COST = 10000, /* for one that made no run */
+    STEPS_AT_LIMIT = 8,
+    PROBE_RUNS = 3 + STEPS_AT_LIMIT, /* at most */
+    FEW_COPIES = 4,
+    MANY_COPIES = 48,
+    PROBED_LENGTH = 1024, /* of an input's start, at most */
 };
 
 static size_t below(Climber *climber, size_t bound)
@@ -222,7 +223,7 @@ static void begin_climb(Climber *climber)
 
 static void judge_trial(Climber *climber, uint64_t peak)
 {
-    climber->tries_left--;
+    climber->tries_left -= climber->tries_left > 0;
     if (peak < climber->peak ||
         (peak == climber->peak && arrlenu(climber->trial) >= arrlenu(climber->best)))
         return;
@@ -248,6 +249,14 @@ static uint64_t run_trial(Climber *climber)
     return result ? result->peak : 0;
 }
 
+static uint64_t try_copies(Climber *climber, const Pattern *pattern, size_t copies)
+{
+    write_pattern(climber, pattern, copies);
+    const uint64_t peak = run_trial(climber);
+    judge_trial(climber, peak);
+    return peak;
+}
+
 /*
  * Two short runs tell how much stack each copy of a pattern takes. Long runs are dear, so the input
  * is filled with it only if that should set a record, and once for each such rate.
@@ -255,22 +264,35 @@ static uint64_t run_trial(Climber *climber)
 static void probe_pattern(Climber *climber)
 {
     const uint8_t *base = below(climber, 4) ? pick_donor(climber) : climber->best;
-    const Pattern pattern = pick_pattern(
-        climber, base, min_u64(arrlenu(base), piece_length(climber, PROBED_LENGTH) + USUAL_PIECE));
-    if (pattern.most < 2 * (size_t)PROBED_COPIES)
+    const size_t length =
+        min_u64(arrlenu(base), USUAL_PIECE + piece_length(climber, PROBED_LENGTH));
+    const Pattern pattern = pick_pattern(climber, base, length);
+    /* Many, to go deeper than the rest of the program; or few, to stay within a limit on nesting.
+     */
+    const size_t copies = min_u64(below(climber, 4) ? MANY_COPIES : FEW_COPIES, pattern.most / 2);
+    write_pattern(climber, &pattern, copies);
+    const uint64_t first = run_trial(climber);
+    if (!copies || first <= climber->goal->least)
         return;
-    write_pattern(climber, &pattern, PROBED_COPIES);
-    const uint64_t few = run_trial(climber);
-    write_pattern(climber, &pattern, 2 * (size_t)PROBED_COPIES);
-    const uint64_t more = few > climber->goal->least ? run_trial(climber) : 0;
-    const uint64_t rate = (more - min_u64(few, more)) / PROBED_COPIES;
-    const Rate key = {(uintptr_t)climber->goal, rate, pattern.size};
-    if (!rate || few + rate * pattern.most <= climber->goal->best.peak ||
-        hmgeti(climber->filled, key) >= 0)
+    write_pattern(climber, &pattern, 2 * copies);
+    const uint64_t second = run_trial(climber), rate = (second - min_u64(first, second)) / copies;
+    if (!rate)
+        return;
+    const uint64_t expected = first + rate * (pattern.most - copies);
+    const Rate key = {(uintptr_t)climber->goal, rate, pattern.size, second % rate};
+    if (expected <= climber->goal->best.peak || hmgeti(climber->filled, key) >= 0)
         return;
     hmput(climber->filled, key, true);
-    write_pattern(climber, &pattern, 1 + pattern.most);
-    judge_trial(climber, run_trial(climber));
+    const uint64_t reached = try_copies(climber, &pattern, 1 + pattern.most);
+    if (reached >= expected || reached <= second)
+        return;
+    /* The program has a limit. What follows the copies counts only if they end right there. */
+    size_t enough = copies + (reached - first) / rate;
+    for (uint64_t step = 0, peak = 0, before = 0;
+         step < STEPS_AT_LIMIT && peak >= before && enough <= pattern.most; step++) {
+        before = peak + 1;
+        peak = try_copies(climber, &pattern, enough++);
+    }
 }
 
 /* By cost and not by count, or the long runs from a record would crowd the probes out. */
@@ -290,7 +312,7 @@ void climber_climb(Climber *climber, uint64_t run_limit)
         } else if (is_probes_turn(climber) && board->runs + PROBE_RUNS <= run_limit) {
             const int64_t before = climber->credit;
             probe_pattern(climber);
-            climber->probing_cost += max_u64(before - climber->credit, FAILED_PROBE_COST);
+            climber->probing_cost += before - climber->credit;
         } else {
             make_trial(climber);
             judge_trial(climber, run_trial(climber));

@@ -16,6 +16,7 @@ enum {
 /* How much of one stack each copy of a pattern takes. */
 typedef struct Rate {
     uint64_t goal, bytes, pattern_size;
+    uint64_t remainder; /* of the peak, which tells what else the input does */
 } Rate;
 
 typedef struct Climber {
