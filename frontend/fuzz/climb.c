@@ -91,6 +91,8 @@ static void write_pattern(Climber *climber, const Pattern *pattern, size_t copie
     const uint8_t *base = pattern->base.data;
     size_t done = 0;
     arrsetlen(climber->trial, 0);
+    if (!base)
+        return;
     for (const Piece *piece = pattern->pieces; piece < pattern->pieces + 2; piece++) {
         append(&climber->trial, base + done, piece->start - done);
         append_copies(&climber->trial, base + piece->start, piece->size, copies);
@@ -263,9 +265,12 @@ static uint64_t try_copies(Climber *climber, const Pattern *pattern, size_t copi
  */
 static void probe_pattern(Climber *climber)
 {
-    const uint8_t *base = below(climber, 4) ? pick_donor(climber) : climber->best;
+    const uint8_t *input = below(climber, 4) ? pick_donor(climber) : climber->best;
+    uint8_t base[USUAL_PIECE + PROBED_LENGTH]; /* a copy, as a gain replaces the best */
     const size_t length =
-        min_u64(arrlenu(base), USUAL_PIECE + piece_length(climber, PROBED_LENGTH));
+        min_u64(arrlenu(input), USUAL_PIECE + piece_length(climber, PROBED_LENGTH));
+    if (length)
+        memcpy(base, input, length);
     const Pattern pattern = pick_pattern(climber, base, length);
     /* Many, to go deeper than the rest of the program; or few, to stay within a limit on nesting.
      */
