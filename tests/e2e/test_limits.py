@@ -61,6 +61,14 @@ def test_the_guest_is_refused_and_goes_on(port, kind, least, most):
     assert least <= taken(port, kind) <= most
 
 
+@pytest.mark.parametrize(
+    ("kind", "least", "most"),
+    [("entries", 65535, 65536), ("levels", 127, 128), ("megabytes", 900, 1024)],
+)
+def test_the_sd_card_fills_up(kind, least, most):
+    assert least <= int(capped(rom("3ds", "clutter"), kind).assert_clean().stdout) <= most
+
+
 def test_a_host_short_of_memory_is_not_blamed_on_the_program():
     result = capped(rom("3ds", "hello"), kilobytes=100000)
     assert_refused(result, 125, "ulimit -v")
