@@ -5,6 +5,7 @@
 #include "core/journal/recorder.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -75,9 +76,19 @@ static void note_written(Host *host, long fd, const struct iovec *parts, size_t 
 
 static int stream_at_path(Host *host, const char *path)
 {
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+            return stream_of(host, strtol(path + strlen(folders[i]), NULL, 10));
     if (strcmp(path, "/dev/stdout") == 0)
         return stream_of(host, STDOUT_FILENO);
     return strcmp(path, "/dev/stderr") == 0 ? stream_of(host, STDERR_FILENO) : 0;
+}
+
+static void note_closed(Host *host, uint32_t first, uint32_t last)
+{
+    for (size_t fd = first; fd <= last && fd < arrlenu(host->streams); fd++)
+        host->streams[fd] = 0;
 }
 
 void output_note_call(Host *host, long number, const long arguments[6], long result)
@@ -96,6 +107,8 @@ void output_note_call(Host *host, long number, const long arguments[6], long res
         note_written(host, fd, ((const struct msghdr *)arguments[1])->msg_iov, result);
     else if (number == SYS_close)
         set_stream(host, fd, 0);
+    else if (number == SYS_close_range && !(arguments[2] & CLOSE_RANGE_CLOEXEC))
+        note_closed(host, (uint32_t)fd, (uint32_t)arguments[1]);
     else if (number == SYS_openat)
         set_stream(host, result, stream_at_path(host, (const char *)arguments[1]));
     else if (duplicates)

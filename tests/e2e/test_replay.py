@@ -93,6 +93,23 @@ def test_writes_of_another_process_are_named_as_the_cause_of_divergence(
     assert "diverged" in replay.stderr and "shared memory" in replay.stderr
 
 
+@on_ports("armhf")
+def test_output_is_known_under_any_name_until_it_is_closed(port, compile_snippet, tmp_path):
+    source = r"""
+        #define _GNU_SOURCE
+        #include <fcntl.h>
+        #include <unistd.h>
+        int main(void) {
+            int ends[2], first = open("/dev/fd/1", O_WRONLY);
+            write(first, "a", 1);
+            write(open("/proc/self/fd/1", O_WRONLY), "b", 1);
+            close_range(first, first + 1, 0);
+            pipe(ends);
+            return write(ends[1], "c", 1) != 1;
+        }"""
+    assert assert_replays(tmp_path, compile_snippet(port, source)).assert_clean().stdout == "ab"
+
+
 LAUNCHER = r"""
     #include <fcntl.h>
     #include <unistd.h>
