@@ -204,6 +204,11 @@ DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t si
     return stop_of_kind(debugger, DEBUG_HISTORY_START);
 }
 
+uint64_t debugger_history_start(const Debugger *debugger)
+{
+    return timeline_first(debugger);
+}
+
 DebugStop debugger_go_to(Debugger *debugger, uint64_t instructions)
 {
     if (!begin_move(debugger, instructions < debugger->machine->instructions ? BACKWARD : FORWARD))

@@ -142,6 +142,9 @@ DebugStop debugger_move(Debugger *debugger, Move move);
  */
 DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t size);
 
+/* The earliest moment that can be reached: 0, unless a live run has lost its distant past. */
+uint64_t debugger_history_start(const Debugger *debugger);
+
 /* Goes to a moment in either direction, past all points. */
 DebugStop debugger_go_to(Debugger *debugger, uint64_t instructions);
 

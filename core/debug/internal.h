@@ -8,6 +8,12 @@
 
 #include <signal.h>
 
+/* How deep in calls a thread is. */
+typedef struct Level {
+    GuestAddr stack; /* its top */
+    size_t calls;
+} Level;
+
 /* For each stack, by its top: how many calls stayed open through some time. An stb_ds map. */
 typedef struct LastingCalls {
     GuestAddr key;
@@ -48,6 +54,8 @@ struct Debugger {
     uint64_t next_checkpoint;
     uint64_t changed_bytes; /* by the system, since the latest */
     LastingCalls *lasting;  /* since the latest, of the stacks that were looked at */
+    Level sought;           /* the call that leaves it is being looked for */
+    bool sought_is_new;     /* some look since the last stride has found that it did not last */
     bool is_scout;          /* a copy of the process that only searches, and keeps nothing */
 
     Point **points; /* each is a PointState */
@@ -134,12 +142,6 @@ bool begins_statement(Symbols *symbols, GuestAddr pc);
 
 /* debugger.c: running to points. */
 
-/* How deep in calls a thread is. */
-typedef struct Level {
-    GuestAddr stack; /* its top */
-    size_t calls;
-} Level;
-
 Level level_of(Debugger *debugger, const GuestThread *thread);
 
 /* Reached when the thread is at one of the addresses, at the level or further out. */
@@ -178,6 +180,8 @@ DebugStop run_backward(Debugger *debugger, uint64_t floor, uint64_t limit, const
 
 /* What has lasted since the latest checkpoint. The caller keeps it, and a new time begins. */
 LastingCalls *lasting_take(Debugger *debugger);
+/* A plain machine_restore would make every open call look new. */
+void lasting_restore_same_moment(Debugger *debugger, const MachineSnapshot *snapshot);
 /* Makes `later` cover the time of `earlier` too, which it frees. */
 void lasting_join(LastingCalls *earlier, LastingCalls *later);
 /*

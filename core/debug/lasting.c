@@ -7,21 +7,36 @@ enum {
     STRIDE = 1 << 14
 };
 
-static size_t look_at(Debugger *debugger, const Stack *stack)
+/* A checkpoint looks too, and may fall within a stride, so every look must count for the search. */
+static void look_at(Debugger *debugger, const Stack *stack)
 {
     const GuestAddr top = stack_spec(stack)->top;
     const size_t calls = stack_stamp_calls(stack);
     const LastingCalls *before = hmgetp_null(debugger->lasting, top);
     if (!before || calls < before->value)
         hmput(debugger->lasting, top, calls);
-    return calls;
+    debugger->sought_is_new |= top == debugger->sought.stack && calls <= debugger->sought.calls;
 }
 
-LastingCalls *lasting_take(Debugger *debugger)
+static void look_at_all(Debugger *debugger)
 {
     Stack *const *stacks = stacks_live(debugger->machine->stacks);
     for (size_t i = 0; i < arrlenu(stacks); i++)
         look_at(debugger, stacks[i]);
+}
+
+void lasting_restore_same_moment(Debugger *debugger, const MachineSnapshot *snapshot)
+{
+    look_at_all(debugger);
+    machine_restore(debugger->machine, snapshot);
+    Stack *const *stacks = stacks_live(debugger->machine->stacks);
+    for (size_t i = 0; i < arrlenu(stacks); i++)
+        stack_stamp_calls(stacks[i]);
+}
+
+LastingCalls *lasting_take(Debugger *debugger)
+{
+    look_at_all(debugger);
     LastingCalls *lasting = debugger->lasting;
     debugger->lasting = NULL;
     return lasting;
@@ -34,12 +49,14 @@ void lasting_join(LastingCalls *earlier, LastingCalls *later)
     hmfree(earlier);
 }
 
-static bool has_lasted(Debugger *debugger, Level level)
+static bool sought_has_lasted(Debugger *debugger)
 {
     Stack *const *stacks = stacks_live(debugger->machine->stacks);
     for (size_t i = 0; i < arrlenu(stacks); i++)
-        if (stack_spec(stacks[i])->top == level.stack)
-            return look_at(debugger, stacks[i]) > level.calls;
+        if (stack_spec(stacks[i])->top == debugger->sought.stack) {
+            look_at(debugger, stacks[i]);
+            return !debugger->sought_is_new;
+        }
     return false;
 }
 
@@ -48,6 +65,7 @@ bool lasting_approach_call(Debugger *debugger, Level level)
     const Machine *machine = debugger->machine;
     uint64_t after_call = 0;
     uint64_t limit = machine->instructions;
+    debugger->sought = level;
     /* Most calls are recent, and this leaves a checkpoint close by. */
     if (limit > timeline_first(debugger) && !timeline_seek(debugger, limit - 1))
         return false;
@@ -60,9 +78,10 @@ bool lasting_approach_call(Debugger *debugger, Level level)
             hmget(checkpoint[1].lasting, level.stack) <= level.calls) {
             timeline_restore(debugger, checkpoint);
             while (machine->instructions < limit) {
+                debugger->sought_is_new = false;
                 if (!timeline_seek(debugger, min_u64(machine->instructions + STRIDE, limit)))
                     return false;
-                if (!has_lasted(debugger, level))
+                if (!sought_has_lasted(debugger))
                     after_call = machine->instructions;
             }
         }

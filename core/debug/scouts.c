@@ -82,13 +82,14 @@ static bool reports_failure(Scout scout, const volatile sig_atomic_t *interrupte
     return false;
 }
 
-size_t scouts_find_first(size_t count, ScoutTest *test, void *context,
+size_t scouts_find_first(size_t count, size_t most_scouts, ScoutTest *test, void *context,
                          const volatile sig_atomic_t *interrupted)
 {
     cpu_set_t allowed;
     const size_t cores =
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_SCOUTS;
-    const Mission mission = {count, min_u64(count, min_u64(cores, MOST_SCOUTS)), test, context};
+    most_scouts = min_u64(most_scouts, min_u64(cores, MOST_SCOUTS));
+    const Mission mission = {count, min_u64(count, most_scouts), test, context};
     if (mission.scouts == 0)
         return 0;
     Scout scouts[MOST_SCOUTS];

@@ -12,5 +12,5 @@ typedef bool ScoutTest(void *context, size_t index);
  * The first index below `count` that passes the test or could not be tried, or else `count`.
  * It returns soon after a signal handler sets `interrupted`.
  */
-size_t scouts_find_first(size_t count, ScoutTest *test, void *context,
+size_t scouts_find_first(size_t count, size_t most_scouts, ScoutTest *test, void *context,
                          const volatile sig_atomic_t *interrupted);

@@ -3,10 +3,14 @@
 
 #include "core/base/containers.h"
 #include "core/debug/scouts.h"
+#include "core/journal/recorder.h"
+
+#include <sys/single_threaded.h>
 
 enum {
     /* A search that goes back over fewer checkpoints is not worth a copy of the process. */
-    SCOUTED_DISTANCE = 3
+    SCOUTED_DISTANCE = 3,
+    SCOUTS_PAGES = (256 << 20) / GUEST_PAGE_SIZE, /* for all of them together */
 };
 
 typedef struct Interval {
@@ -62,24 +66,40 @@ static bool scout_interval(void *context, size_t index)
     const Survey *survey = context;
     Debugger *debugger = survey->debugger;
     debugger->is_scout = true;
+    mem_mark_passing_copy(debugger->machine->memory);
     debugger->machine->options.on_event = ignore_event;
     debugger->machine->options.on_stop = NULL;
     return !search_interval(debugger, survey->intervals[index], survey->search) ||
            survey->search->found;
 }
 
+/* Each comes to have its own copy of the pages that the guest writes. */
+static size_t affordable_scouts(const Debugger *debugger)
+{
+    size_t pages = 1;
+    for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++)
+        pages = max_u64(pages, mem_snapshot_pages(debugger->checkpoints[i].memory));
+    return max_u64(SCOUTS_PAGES / pages, 1);
+}
+
+/* By writing memory that it shares, or by ending a wait for any child that a host thread is in. */
+static bool scout_may_disturb(const Machine *machine)
+{
+    return mem_has_ever_shared(machine->memory) ||
+           (machine->recorder && recorder_has_forked(machine->recorder) && !__libc_single_threaded);
+}
+
 /* How many of the intervals certainly have no hit. Finding that out leaves the machine as it is. */
 static size_t rule_out(Survey *survey)
 {
     const Debugger *debugger = survey->debugger;
-    if (!survey->intervals || survey->search->goal ||
-        mem_has_ever_shared(debugger->machine->memory))
+    if (!survey->intervals || survey->search->goal || scout_may_disturb(debugger->machine))
         return 0;
     const Checkpoint *oldest = timeline_checkpoint_at(debugger, arrlast(survey->intervals).start);
     if (&arrlast(debugger->checkpoints) - oldest < SCOUTED_DISTANCE)
         return 0;
-    return scouts_find_first(arrlenu(survey->intervals), scout_interval, survey,
-                             &debugger->interrupted);
+    return scouts_find_first(arrlenu(survey->intervals), affordable_scouts(debugger),
+                             scout_interval, survey, &debugger->interrupted);
 }
 
 bool search_back(Debugger *debugger, uint64_t limit, Search *search)

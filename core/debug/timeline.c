@@ -47,8 +47,12 @@ static void drop_checkpoints_from(Debugger *debugger, size_t index)
 static bool keeps_too_much(const Debugger *debugger)
 {
     size_t pages = 0;
-    for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++)
-        pages += mem_snapshot_pages(debugger->checkpoints[i].memory);
+    for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++) {
+        const Checkpoint *checkpoint = &debugger->checkpoints[i];
+        pages += mem_snapshot_pages(checkpoint->memory) +
+                 mem_snapshot_unmapped_pages(checkpoint->memory) +
+                 machine_snapshot_bytes(checkpoint->machine) / GUEST_PAGE_SIZE;
+    }
     return pages > MAX_SAVED_PAGES || arrlenu(debugger->checkpoints) > MAX_CHECKPOINTS;
 }
 
@@ -151,7 +155,7 @@ static void leave_present(Debugger *debugger)
 static void return_to_present(Debugger *debugger)
 {
     Machine *machine = debugger->machine;
-    machine_restore(machine, debugger->present);
+    lasting_restore_same_moment(debugger, debugger->present);
     machine_rearm_breakpoints(machine); /* the one that it stopped at is met anew */
     machine_drop_snapshot(debugger->present);
     debugger->present = NULL;

@@ -421,6 +421,11 @@ void recorder_before_fork(Recorder *recorder)
                                region->name ? region->name : "anonymous");
 }
 
+bool recorder_has_forked(const Recorder *recorder)
+{
+    return recorder->forked;
+}
+
 bool recorder_saw_sharing(Recorder *recorder, bool forget)
 {
     bool saw = recorder->saw_sharing;

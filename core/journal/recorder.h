@@ -28,6 +28,7 @@ void recorder_output(Recorder *recorder, RecordedStream stream, const void *data
 void recorder_before_wait(Recorder *recorder);
 /* Warns of memory that the child will share, since its writes are not recorded. */
 void recorder_before_fork(Recorder *recorder);
+bool recorder_has_forked(const Recorder *recorder);
 
 /* A region that was or is shared with a file or another process. `forget` starts watching anew. */
 bool recorder_saw_sharing(Recorder *recorder, bool forget);

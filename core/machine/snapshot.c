@@ -53,6 +53,11 @@ MachineSnapshot *machine_snapshot(Machine *machine)
     return snapshot;
 }
 
+size_t machine_snapshot_bytes(const MachineSnapshot *snapshot)
+{
+    return stacks_snapshot_bytes(snapshot->stacks);
+}
+
 void machine_restore(Machine *machine, const MachineSnapshot *snapshot)
 {
     while (arrlenu(machine->threads))

@@ -10,6 +10,8 @@
 typedef struct MachineSnapshot MachineSnapshot;
 
 MachineSnapshot *machine_snapshot(Machine *machine);
+/* Of the part that can grow large. */
+size_t machine_snapshot_bytes(const MachineSnapshot *snapshot);
 void machine_restore(Machine *machine, const MachineSnapshot *snapshot);
 /* Call before the machine is destroyed. */
 void machine_drop_snapshot(MachineSnapshot *snapshot);

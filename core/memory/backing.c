@@ -133,6 +133,24 @@ void backing_release(Area *area)
     area->backing = NULL;
 }
 
+size_t backing_resident_pages(const Area *area)
+{
+    if (!area->backing)
+        return 0;
+    uint8_t *host = area->backing->host + area->backing_offset;
+    uint8_t states[4096];
+    size_t resident = 0;
+    size_t left = whole_host_pages(&host, area_size(area)) / host_page_size();
+    for (size_t step; left; left -= step, host += step * host_page_size()) {
+        step = min_u64(left, sizeof states);
+        if (mincore(host, step * host_page_size(), states) != 0)
+            break;
+        for (size_t i = 0; i < step; i++)
+            resident += states[i] & 1;
+    }
+    return resident * (host_page_size() / GUEST_PAGE_SIZE);
+}
+
 /* mremap takes one host mapping at a time, and page marks may have split ours into several. */
 static int move_pages(uint8_t *from, uint8_t *to, uint64_t size)
 {

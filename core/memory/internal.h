@@ -44,6 +44,7 @@ struct GuestMemory {
     GuestAddr floor, limit; /* what can be mapped */
     bool direct;
     bool has_shared; /* a writable shared area, at any time */
+    bool is_passing_copy;
     uintptr_t base;
     void *reservation;
     size_t reservation_size;
@@ -128,6 +129,7 @@ int backing_clear(GuestMemory *memory, GuestAddr start, GuestAddr end);
 int backing_share(GuestMemory *memory, const Area *source, GuestAddr address, Area *view);
 /* Gives `tail` what follows `area` in its file or shared object. */
 int backing_extend(GuestMemory *memory, const Area *area, Area *tail);
+size_t backing_resident_pages(const Area *area);
 int backing_discard(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 int backing_sync(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end, int flags);
 

@@ -26,7 +26,8 @@ typedef struct SavedPage {
 /* An area as it was before it was removed (it then has its memory with it) or protected. */
 typedef struct FormerArea {
     Area area;
-    bool removed;
+    bool removed, counted;
+    size_t resident_pages; /* once counted */
 } FormerArea;
 
 /* What it takes to go back to this snapshot from the next. */
@@ -125,7 +126,8 @@ void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end)
             continue;
         if (memory->direct)
             must(backing_evict(memory, area));
-        arrput(memory->snapshot->former, ((FormerArea){area_extract(memory, area), true}));
+        arrput(memory->snapshot->former,
+               ((FormerArea){area_extract(memory, area), .removed = true}));
     }
 }
 
@@ -141,7 +143,7 @@ void snapshot_before_move(GuestMemory *memory, const Area *area)
         must(backing_share(memory, area, area->region.start, &stand_in));
     else if (!memory->direct)
         must(backing_create(&stand_in, -1));
-    arrput(memory->snapshot->former, ((FormerArea){stand_in, true}));
+    arrput(memory->snapshot->former, ((FormerArea){stand_in, .removed = true}));
 }
 
 static void unmark(GuestMemory *memory, GuestAddr page)
@@ -200,7 +202,7 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
         bool known = heir && saved.born < serial;
         if (known && hmgeti(heir->pages, saved.key) < 0)
             hmputs(heir->pages, saved);
-        else
+        else if (!memory->is_passing_copy)
             free(saved.bytes);
         if (!known && !snapshot->later)
             unmark(memory, saved.key);
@@ -292,6 +294,24 @@ void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot)
 size_t mem_snapshot_pages(const MemorySnapshot *snapshot)
 {
     return hmlenu(snapshot->pages);
+}
+
+size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot)
+{
+    size_t pages = 0;
+    for (size_t i = 0; i < arrlenu(snapshot->former); i++) {
+        FormerArea *former = &snapshot->former[i];
+        if (former->removed && !former->counted)
+            former->resident_pages = backing_resident_pages(&former->area);
+        former->counted = true;
+        pages += former->resident_pages;
+    }
+    return pages;
+}
+
+void mem_mark_passing_copy(GuestMemory *memory)
+{
+    memory->is_passing_copy = true;
 }
 
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)

@@ -19,6 +19,11 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot);
 
 /* How many pages it holds. */
 size_t mem_snapshot_pages(const MemorySnapshot *snapshot);
+/* How many more it keeps alive, of memory that the guest has unmapped. */
+size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot);
+
+/* For a forked process that ends soon: saved pages are never freed, as that would copy them. */
+void mem_mark_passing_copy(GuestMemory *memory);
 
 /* False if nothing wrote to the range, or mapped it, between this snapshot and the next. */
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);

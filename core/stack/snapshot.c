@@ -46,6 +46,15 @@ StacksSnapshot *stacks_snapshot(const Stacks *stacks)
     return snapshot;
 }
 
+size_t stacks_snapshot_bytes(const StacksSnapshot *snapshot)
+{
+    size_t frames = 0;
+    for (size_t i = 0; i < arrlenu(snapshot->saved); i++)
+        frames +=
+            arrlenu(snapshot->saved[i].frames) + arrlenu(snapshot->saved[i].state.peak_frames);
+    return frames * sizeof(ShadowFrame);
+}
+
 static void restore_stack(const SavedStack *saved)
 {
     Stack *stack = saved->stack;

@@ -6,5 +6,6 @@
 typedef struct StacksSnapshot StacksSnapshot;
 
 StacksSnapshot *stacks_snapshot(const Stacks *stacks);
+size_t stacks_snapshot_bytes(const StacksSnapshot *snapshot); /* of its frames */
 void stacks_restore(Stacks *stacks, const StacksSnapshot *snapshot);
 void stacks_drop_snapshot(StacksSnapshot *snapshot);

@@ -84,6 +84,8 @@ static void show_stop(Shell *shell, const DebugStop *stop, bool with_heading, bo
         show_point_hit(shell, stop);
     else if (stop->kind == DEBUG_INTERRUPTED)
         shell_say(shell, STYLE_STRONG, "Interrupted.");
+    else if (stop->kind == DEBUG_HISTORY_START && debugger_history_start(shell->debugger))
+        shell_say(shell, STYLE_STRONG, "History starts here; a recording keeps what came before.");
     else if (stop->kind == DEBUG_HISTORY_START)
         shell_say(shell, STYLE_STRONG, "This is the start of the program.");
     else if (stop->kind == DEBUG_HISTORY_END)
@@ -360,7 +362,13 @@ void do_last_write(Shell *shell, const ShellCommand *command, const char *argume
                       grouped(now - shell->machine->instructions).text);
             show_access(shell, &scope, &watched, &stop);
         }
-        if (stop.kind == DEBUG_HISTORY_START)
+        const uint64_t start = debugger_history_start(shell->debugger);
+        if (stop.kind == DEBUG_HISTORY_START && start)
+            shell_say(shell, STYLE_PLAIN,
+                      "Nothing has written the %s in the last %s instructions. "
+                      "A recording keeps what came before.",
+                      bytes.text, grouped(now - start).text);
+        else if (stop.kind == DEBUG_HISTORY_START)
             shell_say(shell, STYLE_PLAIN, "Nothing has written the %s so far.", bytes.text);
         else
             show_stop(shell, &stop, true, true);

@@ -511,7 +511,8 @@ def test_a_live_run_that_reads_without_end_keeps_its_recent_past(port, compile_s
         }"""
     program = compile_snippet(port, source)
     (program.parent / "noise").write_bytes(os.urandom(1 << 20))
-    commands = "run\nreverse-continue\nprint blocks\ncontinue\nprint blocks\n"
+    commands = "run\nlw environ 8\nreverse-continue\nprint blocks\ncontinue\nprint blocks\n"
     said = faultline("debug", program, stdin=commands, cwd=program.parent).stderr
     earliest, last = map(int, re.findall(r"blocks = (\d+)", said))
     assert 100 < earliest < 200 and last == 400
+    assert "in the last" in said and "History starts here" in said
