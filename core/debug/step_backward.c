@@ -73,7 +73,17 @@ static bool is_deeper(const Walker *walker, Level level)
     return walker->at.level.stack == level.stack && walker->at.level.calls > level.calls;
 }
 
-/* Goes at full speed to the call that left `level`. A signal handler has none, and is walked. */
+/* A signal adds two frames that made no call: the one it interrupted, and its way back. */
+static bool is_call(const CallChain *chain, size_t index)
+{
+    return index < chain->count && !chain->frames[index].interrupted &&
+           !(index + 1 < chain->count && chain->frames[index + 1].interrupted);
+}
+
+/*
+ * Goes at full speed to the call that left `level`. A signal handler has none, so its own code is
+ * walked, and only the calls that it makes are leapt.
+ */
 static bool leap_to_call(Walker *walker, Level level)
 {
     Debugger *debugger = walker->debugger;
@@ -81,8 +91,10 @@ static bool leap_to_call(Walker *walker, Level level)
         return false;
     CallChain chain = machine_call_chain(debugger->machine, debugger_thread(debugger, walker->id));
     size_t index = walker->at.level.calls - level.calls;
+    for (; index && !is_call(&chain, index); index--)
+        level.calls++;
     Goal goal = {walker->id, .level = level};
-    if (index < chain.count && !chain.frames[index].interrupted)
+    if (index)
         arrput(goal.addresses, chain.frames[index].pc);
     free(chain.frames);
     if (!goal.addresses)

@@ -54,6 +54,27 @@ def test_a_busy_call_is_found_from_the_present_of_a_live_run(port, compile_snipp
     assert f"\ncalls = {1 + (4**13 - 1) // 3}\n" in said
 
 
+@pytest.mark.parametrize("flags", ["0", "SA_ONSTACK"])
+def test_going_back_out_of_a_signal_handler(port, flags, compile_snippet):
+    source = f"""
+        #include <signal.h>
+        volatile int turn, sink;
+        char room[65536];
+        void spin(int turns) {{ while (turns--) sink++; }}
+        void here(void) {{}}
+        void handle(int number) {{ spin(100000); here(); }}
+        int main(void) {{
+            sigaltstack(&(stack_t){{.ss_sp = room, .ss_size = sizeof room}}, 0);
+            sigaction(SIGUSR1, &(struct sigaction){{.sa_handler = handle, .sa_flags = {flags}}}, 0);
+            for (;; turn++)
+                raise(SIGUSR1);
+        }}"""
+    commands = "break here if turn == 3\nrun\ndelete\nup\nreverse-finish\nprint sink\nbt\n"
+    said = faultline("debug", compile_snippet(port, source, "-O0"), stdin=commands).stderr
+    calls = said.split("\nsink = 300000\n")[1]
+    assert "main ()" in calls and "handle" not in calls
+
+
 @on_ports("arm64")
 def test_a_search_does_not_end_a_wait_for_any_child(port, compile_snippet):
     source = r"""
