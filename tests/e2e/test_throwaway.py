@@ -49,6 +49,12 @@ def test_nothing_reaches_the_host(port, tmp_path):
     assert victim.returncode == 0
 
 
+@pytest.mark.parametrize("options", [[], ["--throwaway"]], ids=["plain", "throwaway"])
+def test_files_keep_the_rules_of_linux(port, options, tmp_path):
+    faultline(*options, rom(port, "file_rules"), cwd=tmp_path).assert_clean()
+    assert any(tmp_path.iterdir()) != bool(options)
+
+
 def test_the_sd_card_is_spared(tmp_path):
     operations = [rom("3ds", "files"), "operations", 9]
     plain = faultline(*operations)
@@ -74,3 +80,17 @@ def test_the_input_can_be_any_file(port, where, compile_snippet, tmp_path):
     with untouched(tmp_path / "here") as here:
         result = faultline(*option, program, where, stdin="given", cwd=here)
     assert result.assert_clean().stdout == "given"
+
+
+@pytest.mark.parametrize("way", ['open("/dev/stdin", O_RDONLY)', "dup(0)"])
+def test_a_repeat_gets_the_pipe_by_any_descriptor(way, compile_snippet):
+    source = """
+        #include <fcntl.h>
+        #include <unistd.h>
+        int main(void) {
+            char byte = 0;
+            return read(WAY, &byte, 1) != 1 || byte != 'k';
+        }"""
+    result = faultline("stack", compile_snippet("arm64", source, f"-DWAY={way}"), stdin="k")
+    assert result.status == 0
+    assert "  confirmed by a run" in result.stderr

@@ -52,7 +52,23 @@ static long write_bytes(Sandbox *box, long number, const OpenFile *file, const l
     box->changed = true;
     box_note_access(box, file->inode, USE_CHANGES);
     const long written = pass(number, file, arguments);
+    if (written > 0)
+        inode_touch(box, file->inode);
     return written <= 0 || box_charge(box, written) ? written : -ENOSPC;
+}
+
+static long resize(Sandbox *box, long number, const OpenFile *file, const long *arguments)
+{
+    if (file->kind != FILE_IN_MEMORY)
+        return -EINVAL;
+    if (number == SYS_fallocate && !box_charge(box, arguments[3]))
+        return -ENOSPC;
+    box->changed = true;
+    box_note_access(box, file->inode, USE_CHANGES);
+    const long error = pass(number, file, arguments);
+    if (!error)
+        inode_touch(box, file->inode);
+    return error;
 }
 
 static long on_file(Sandbox *box, Treatment treatment, long number, const long *arguments)
@@ -71,13 +87,7 @@ static long on_file(Sandbox *box, Treatment treatment, long number, const long *
     case WRITES:
         return write_bytes(box, number, file, arguments);
     case RESIZES:
-        if (file->kind != FILE_IN_MEMORY)
-            return -EINVAL;
-        if (number == SYS_fallocate && !box_charge(box, arguments[3]))
-            return -ENOSPC;
-        box->changed = true;
-        box_note_access(box, file->inode, USE_CHANGES);
-        break;
+        return resize(box, number, file, arguments);
     case ON_STREAM:
         if (file->kind != FILE_STREAM)
             return -ENOTSOCK;

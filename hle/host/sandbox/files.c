@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define KEPT_FLAGS (O_ACCMODE | O_APPEND | O_NONBLOCK)
+/* All that O_PATH does not ignore. */
+#define PATH_FLAGS (O_PATH | O_CLOEXEC | O_DIRECTORY | O_NOFOLLOW)
 
 OpenFile *file_at(const Sandbox *box, long fd)
 {
@@ -141,10 +143,13 @@ long file_open(Sandbox *box, Inode *inode, int flags)
     const mode_t mode = inode->status.st_mode;
     const bool close_on_exec = flags & O_CLOEXEC;
     if (flags & O_PATH)
-        flags = O_RDONLY;
+        return file_install(box,
+                            RAW(openat, AT_FDCWD, inode->host_path ? inode->host_path : "/",
+                                O_PATH | O_CLOEXEC | O_NOFOLLOW),
+                            FILE_PATH, inode, close_on_exec);
     const bool writes = flags & (O_ACCMODE | O_TRUNC);
     if (S_ISDIR(mode)) {
-        if (writes)
+        if (writes || (flags & O_CREAT))
             return -EISDIR;
         return file_install(box, open_on_host(inode->host_path ? inode->host_path : "/"),
                             FILE_FOLDER, inode, close_on_exec);
@@ -161,14 +166,25 @@ long file_open(Sandbox *box, Inode *inode, int flags)
                             close_on_exec);
     const int error =
         writes || inode->content < 0 ? file_take_over(box, inode, !(flags & O_TRUNC)) : 0;
-    return error ? error
-                 : file_install(box, reopen(inode->content, flags), FILE_IN_MEMORY, inode,
-                                close_on_exec);
+    if (error)
+        return error;
+    if (flags & O_TRUNC)
+        inode_touch(box, inode);
+    return file_install(box, reopen(inode->content, flags), FILE_IN_MEMORY, inode, close_on_exec);
+}
+
+static int access_needed(int flags)
+{
+    return ((flags & O_ACCMODE) != O_WRONLY ? R_OK : 0) |
+           (flags & (O_ACCMODE | O_TRUNC) ? W_OK : 0);
 }
 
 long box_openat(Sandbox *box, const long *arguments)
 {
-    const int flags = (int)arguments[2];
+    const int flags = (int)arguments[2] & (arguments[2] & O_PATH ? PATH_FLAGS : ~0);
+    const bool nameless = (flags & O_TMPFILE) == O_TMPFILE;
+    if (nameless && (flags & O_ACCMODE) == O_RDONLY)
+        return -EINVAL;
     const bool exclusive = (flags & O_CREAT) && (flags & O_EXCL);
     Place place;
     int error = tree_find(box, (int)arguments[0], pointer(arguments[1]),
@@ -177,16 +193,18 @@ long box_openat(Sandbox *box, const long *arguments)
                           &place);
     if (error)
         return error;
-    if (place.file && !place.inode)
+    /* A stream has one position, however it is reached. A repeat's stdin may stand for one. */
+    if (place.file && (!place.inode || S_ISFIFO(place.inode->status.st_mode)))
         return put_from(box, 0, place.file, flags & O_CLOEXEC);
     if (place.inode && exclusive)
         return -EEXIST;
     if (place.inode && (flags & O_DIRECTORY) && !S_ISDIR(place.inode->status.st_mode))
         return -ENOTDIR;
 
-    const bool nameless = (flags & O_TMPFILE) == O_TMPFILE;
+    if (!place.inode && ends_in_slash(pointer(arguments[1])))
+        return -EISDIR;
     if (place.inode && !nameless) {
-        error = flags & (O_ACCMODE | O_TRUNC) ? inode_allows(place.inode, W_OK) : 0;
+        error = flags & O_PATH ? 0 : inode_allows(place.inode, access_needed(flags));
         return error ? error : file_open(box, place.inode, flags);
     }
     if ((error = inode_allows(place.inode ? place.inode : place.folder, W_OK)))
@@ -209,9 +227,12 @@ long box_truncate(Sandbox *box, const long *arguments)
         return error;
     if (!place.inode || !S_ISREG(place.inode->status.st_mode))
         return place.inode && S_ISDIR(place.inode->status.st_mode) ? -EISDIR : -EINVAL;
+    if (arguments[1] < 0)
+        return -EINVAL;
     if ((error = inode_allows(place.inode, W_OK)) ||
         (error = file_take_over(box, place.inode, arguments[1] != 0)))
         return error;
+    inode_touch(box, place.inode);
     return RAW(ftruncate, place.inode->content, arguments[1]);
 }
 
@@ -242,7 +263,7 @@ long box_dup(Sandbox *box, const long *arguments)
 long box_dup3(Sandbox *box, const long *arguments)
 {
     OpenFile *file = file_at(box, arguments[0]);
-    if (arguments[0] == arguments[1])
+    if (arguments[0] == arguments[1] || (arguments[2] & ~O_CLOEXEC))
         return -EINVAL;
     if (!file || (size_t)arguments[1] >= MAX_DESCRIPTORS)
         return -EBADF;

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -51,6 +52,7 @@ typedef enum FileKind {
     FILE_ON_HOST, /* opened for reading only */
     FILE_IN_MEMORY,
     FILE_FOLDER, /* `fd` is a stand-in */
+    FILE_PATH,   /* opened with O_PATH, and `fd` too */
     FILE_DEVICE, /* one without any state, such as /dev/zero */
     FILE_DISCARD,
     FILE_OUTPUT, /* our own stdout or stderr */
@@ -105,6 +107,12 @@ static inline void *pointer(long argument)
     return (void *)argument; // NOLINT(performance-no-int-to-ptr)
 }
 
+/* Such a path can only name a folder. */
+static inline bool ends_in_slash(const char *path)
+{
+    return *path && path[strlen(path) - 1] == '/';
+}
+
 /* sandbox.c */
 
 typedef enum Use {
@@ -143,9 +151,12 @@ int tree_find(Sandbox *box, int from, const char *path, unsigned lookup, Place *
 int tree_make_way(Sandbox *box, const char *path, Place *place);
 int tree_list(Sandbox *box, Inode *folder);
 Inode *tree_create(Sandbox *box, const Place *place, mode_t mode);
-void tree_link(const Place *place, Inode *inode);
+/* Gives the name to `inode`, or with NULL to nothing, and brings its folder up to date. */
+void tree_link(Sandbox *box, const Place *place, Inode *inode);
 /* `path` has room for PATH_MAX. */
 int tree_path(const Inode *inode, char *path);
+/* Call when its bytes or its entries have changed. */
+void inode_touch(Sandbox *box, Inode *inode);
 /* `access` is a set of R_OK, W_OK and X_OK. */
 int inode_allows(const Inode *inode, int access);
 /* Frees its content if nothing leads to it any more. */

@@ -81,6 +81,8 @@ long box_statfs(Sandbox *box, const long *arguments)
 
 long box_faccessat2(Sandbox *box, const long *arguments)
 {
+    if (arguments[2] & ~(R_OK | W_OK | X_OK))
+        return -EINVAL;
     Place place;
     const int error = find(box, arguments, arguments[3], &place);
     return error || !place.inode ? error : inode_allows(place.inode, (int)arguments[2]);
@@ -113,7 +115,8 @@ long box_readlinkat(Sandbox *box, const long *arguments)
 long box_getcwd(Sandbox *box, const long *arguments)
 {
     char path[PATH_MAX];
-    const int error = tree_path(box->world->current, path);
+    const Inode *current = box->world->current;
+    const int error = current->status.st_nlink ? tree_path(current, path) : -ENOENT;
     if (error || strlen(path) >= (size_t)arguments[1])
         return error ? error : -ERANGE;
     return (long)strlen(memcpy(pointer(arguments[0]), path, strlen(path) + 1)) + 1;
@@ -125,8 +128,10 @@ static long enter(Sandbox *box, const long *arguments, long flags)
     const int error = find(box, arguments, flags, &place);
     if (error || !place.inode || !S_ISDIR(place.inode->status.st_mode))
         return error ? error : -ENOTDIR;
-    box->world->current = place.inode;
-    return 0;
+    const int refusal = inode_allows(place.inode, X_OK);
+    if (!refusal)
+        box->world->current = place.inode;
+    return refusal;
 }
 
 long box_chdir(Sandbox *box, const long *arguments)
@@ -146,23 +151,45 @@ long box_umask(Sandbox *box, const long *arguments)
     return earlier;
 }
 
-/* A name that the guest may give or take away. */
+/* The last name of a path, itself: a link is not followed even where slashes come after it. */
 static int find_name(Sandbox *box, const long *arguments, unsigned lookup, Place *place)
 {
-    const int error = tree_find(box, (int)arguments[0], pointer(arguments[1]), lookup, place);
-    return error ? error : place->entry ? inode_allows(place->folder, W_OK) : -EBUSY;
+    const char *given = pointer(arguments[1]);
+    char path[PATH_MAX];
+    *place = (Place){0};
+    if (!given)
+        return -EFAULT;
+    int length = snprintf(path, sizeof path, "%s", given);
+    if (length >= PATH_MAX)
+        return -ENAMETOOLONG;
+    while (length > 1 && path[length - 1] == '/')
+        path[--length] = '\0';
+    return tree_find(box, (int)arguments[0], path, lookup, place);
 }
 
-static int find_vacancy(Sandbox *box, const long *arguments, Place *place)
+/* Whether the guest may give the name, or take it away. "." and ".." are not its to change. */
+static int may_change(const Place *place)
+{
+    return place->entry ? inode_allows(place->folder, W_OK) : -EBUSY;
+}
+
+static bool fits_path(mode_t type, long path)
+{
+    return S_ISDIR(type) || !ends_in_slash(pointer(path));
+}
+
+static int find_vacancy(Sandbox *box, const long *arguments, mode_t type, Place *place)
 {
     const int error = find_name(box, arguments, LOOKUP_MISSING, place);
-    return place->inode && error != -ENOTDIR && error != -ENAMETOOLONG ? -EEXIST : error;
+    if (error || place->inode || place->file)
+        return error ? error : -EEXIST;
+    return fits_path(type, arguments[1]) ? may_change(place) : -ENOENT;
 }
 
 static long make(Sandbox *box, const long *arguments, mode_t type)
 {
     Place place;
-    const int error = find_vacancy(box, arguments, &place);
+    const int error = find_vacancy(box, arguments, type, &place);
     if (!error)
         tree_create(box, &place, type | (arguments[2] & ALLPERMS & ~box->world->umask));
     return error;
@@ -184,7 +211,7 @@ long box_symlinkat(Sandbox *box, const long *arguments)
 {
     const char *target = pointer(arguments[0]);
     Place place;
-    const int error = *target ? find_vacancy(box, arguments + 1, &place) : -ENOENT;
+    const int error = *target ? find_vacancy(box, arguments + 1, S_IFLNK, &place) : -ENOENT;
     if (error)
         return error;
     Inode *link = tree_create(box, &place, S_IFLNK | ACCESSPERMS);
@@ -196,15 +223,17 @@ long box_symlinkat(Sandbox *box, const long *arguments)
 long box_linkat(Sandbox *box, const long *arguments)
 {
     const long flags = arguments[4];
+    if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
+        return -EINVAL;
     Place from, to;
     int error =
         find(box, arguments, flags | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW), &from);
-    if (error || (error = find_vacancy(box, arguments + 2, &to)))
+    if (error || (error = find_vacancy(box, arguments + 2, S_IFREG, &to)))
         return error;
     if (!from.inode || S_ISDIR(from.inode->status.st_mode))
         return -EPERM;
     from.inode->status.st_nlink++;
-    tree_link(&to, from.inode);
+    tree_link(box, &to, from.inode);
     return 0;
 }
 
@@ -221,7 +250,7 @@ static int remove_name(Sandbox *box, const Place *place, bool as_folder)
         if (entry->inode)
             return -ENOTEMPTY;
     }
-    place->entry->inode = NULL;
+    tree_link(box, place, NULL);
     inode->status.st_nlink = as_folder ? 0 : inode->status.st_nlink - 1;
     inode_collect(box, inode);
     return 0;
@@ -229,9 +258,18 @@ static int remove_name(Sandbox *box, const Place *place, bool as_folder)
 
 long box_unlinkat(Sandbox *box, const long *arguments)
 {
+    const bool as_folder = arguments[2] == AT_REMOVEDIR;
     Place place;
-    const int error = find_name(box, arguments, 0, &place);
-    return error ? error : remove_name(box, &place, arguments[2] & AT_REMOVEDIR);
+    int error = arguments[2] && !as_folder ? -EINVAL : find_name(box, arguments, 0, &place);
+    if (error)
+        return error;
+    if (!place.entry && !place.file) /* "." or ".." */
+        return !as_folder ? -EISDIR : place.inode == place.folder ? -EINVAL : -ENOTEMPTY;
+    if ((error = may_change(&place)))
+        return error;
+    return fits_path(place.inode->status.st_mode, arguments[1])
+               ? remove_name(box, &place, as_folder)
+               : -ENOTDIR;
 }
 
 static bool is_within(const Inode *inode, const Inode *folder)
@@ -245,24 +283,27 @@ long box_renameat2(Sandbox *box, const long *arguments)
 {
     const long flags = arguments[4];
     const bool exchanges = flags & RENAME_EXCHANGE;
+    if (flags && flags != RENAME_EXCHANGE && flags != RENAME_NOREPLACE)
+        return -EINVAL;
     Place from, to;
     int error = find_name(box, arguments, 0, &from);
-    if (error || (error = find_name(box, arguments + 2, exchanges ? 0 : LOOKUP_MISSING, &to)))
+    if (error || (error = find_name(box, arguments + 2, exchanges ? 0 : LOOKUP_MISSING, &to)) ||
+        (error = may_change(&from)) || (error = may_change(&to)))
         return error;
+    if (!fits_path(from.inode->status.st_mode, arguments[1]) ||
+        !fits_path((exchanges ? to.inode : from.inode)->status.st_mode, arguments[3]))
+        return -ENOTDIR;
     if (to.inode && (flags & RENAME_NOREPLACE))
         return -EEXIST;
     if (from.inode == to.inode)
         return 0;
-    if ((flags & ~(RENAME_EXCHANGE | RENAME_NOREPLACE)) || is_within(to.folder, from.inode) ||
-        (exchanges && is_within(from.folder, to.inode)))
+    if (is_within(to.folder, from.inode) || (exchanges && is_within(from.folder, to.inode)))
         return -EINVAL;
     if (to.inode && !exchanges &&
         (error = remove_name(box, &to, S_ISDIR(from.inode->status.st_mode))))
         return error;
-    from.entry->inode = NULL;
-    if (exchanges && to.inode)
-        tree_link(&from, to.inode);
-    tree_link(&to, from.inode);
+    tree_link(box, &from, exchanges ? to.inode : NULL);
+    tree_link(box, &to, from.inode);
     return 0;
 }
 
@@ -311,9 +352,17 @@ long box_fchown(Sandbox *box, const long *arguments)
         box, HOST_ARGUMENTS(arguments[0], "", arguments[1], arguments[2], AT_EMPTY_PATH));
 }
 
+static bool is_time(struct timespec time)
+{
+    return (uint64_t)time.tv_nsec < SECOND_NS || time.tv_nsec == UTIME_NOW ||
+           time.tv_nsec == UTIME_OMIT;
+}
+
 long box_utimensat(Sandbox *box, const long *arguments)
 {
     const struct timespec *given = pointer(arguments[2]);
+    if (given && !(is_time(given[0]) && is_time(given[1])))
+        return -EINVAL;
     Place place;
     const int error = arguments[1]
                           ? find(box, arguments, arguments[3], &place)

@@ -42,6 +42,7 @@ typedef struct Keeper {
     int notes;
     uint64_t size;
     bool stdin_is_stream;
+    FileId stdin_id;
     struct {
         FileId key;
     } * known; /* files whose first bytes need no further note */
@@ -148,6 +149,14 @@ static long rename_file(Keeper *keeper, long number, const long *arguments)
     return result;
 }
 
+/* By whichever descriptor: a copy, or one from opening /dev/stdin. */
+static bool is_stdin_stream(const Keeper *keeper, long fd)
+{
+    struct stat status;
+    return keeper->stdin_is_stream && fstat((int)fd, &status) == 0 &&
+           status.st_dev == keeper->stdin_id.device && status.st_ino == keeper->stdin_id.inode;
+}
+
 static long read_stdin(Keeper *keeper, long number, const long *arguments)
 {
     const long result = host_raw_call(number, arguments);
@@ -164,7 +173,6 @@ static long read_stdin(Keeper *keeper, long number, const long *arguments)
 long keeper_call(Host *host, long number, const long arguments[6])
 {
     Keeper *keeper = host->keeper;
-    const bool on_stdin = keeper->stdin_is_stream && arguments[0] == STDIN_FILENO;
     switch (number) {
     case SYS_openat:
         return open_file(keeper, arguments);
@@ -174,14 +182,11 @@ long keeper_call(Host *host, long number, const long arguments[6])
     case SYS_read:
     case SYS_readv:
     case SYS_preadv2:
-        return on_stdin ? read_stdin(keeper, number, arguments) : host_raw_call(number, arguments);
+        return is_stdin_stream(keeper, arguments[0]) ? read_stdin(keeper, number, arguments)
+                                                     : host_raw_call(number, arguments);
     case SYS_splice: /* the program then reads for itself */
     case SYS_tee:
-        return on_stdin ? -EINVAL : host_raw_call(number, arguments);
-    case SYS_close:
-    case SYS_dup3:
-        keeper->stdin_is_stream &= arguments[number == SYS_dup3] != STDIN_FILENO;
-        break;
+        return is_stdin_stream(keeper, arguments[0]) ? -EINVAL : host_raw_call(number, arguments);
     case SYS_truncate:
         note_state(keeper, HOST_ARGUMENTS(AT_FDCWD, arguments[0]), LOOKUP_FOLLOW, true);
         break;
@@ -216,6 +221,7 @@ void keeper_start(Host *host, int originals)
     Note note = {.kind = NOTE_STDIN_FILE, .detail = lseek(STDIN_FILENO, 0, SEEK_CUR)};
     keeper->notes = originals;
     keeper->stdin_is_stream = fstat(STDIN_FILENO, &note.status) || !S_ISREG(note.status.st_mode);
+    keeper->stdin_id = (FileId){note.status.st_dev, note.status.st_ino};
     if (!keeper->stdin_is_stream)
         add_note(keeper, note, "", NULL);
 }
@@ -234,7 +240,7 @@ static void restore(Sandbox *box, const Note *note, const char *path, const char
     if (tree_find(box, AT_FDCWD, path, note->detail | LOOKUP_MISSING, &place) || !place.entry)
         return;
     if (note->kind == NOTE_ABSENT) {
-        place.entry->inode = NULL;
+        tree_link(box, &place, NULL);
         return;
     }
     Inode *inode = place.inode;

@@ -9,6 +9,7 @@
 
 enum {
     MAX_LINKS = 40,
+    EMPTY_FOLDER_LINKS = 2,
     MADE_DEVICE = 0xfa17,
     MADE_BLOCK_SIZE = 4096,
 };
@@ -36,11 +37,30 @@ static Inode *inode_on_host(Sandbox *box, const char *path, int *error)
     return inode;
 }
 
-void tree_link(const Place *place, Inode *inode)
+static void put_entry(Inode *folder, Entry *entry, Inode *inode)
 {
-    place->entry->inode = inode;
-    inode->parent = place->folder;
-    inode->name = place->entry->name;
+    entry->inode = inode;
+    if (inode) {
+        inode->parent = folder;
+        inode->name = entry->name;
+    }
+}
+
+static bool is_folder(const Inode *inode)
+{
+    return inode && S_ISDIR(inode->status.st_mode);
+}
+
+void tree_link(Sandbox *box, const Place *place, Inode *inode)
+{
+    /* Each subfolder's ".." is a link, on the file systems that count them at all. */
+    struct stat *folder = &place->folder->status;
+    if (folder->st_nlink >= EMPTY_FOLDER_LINKS)
+        folder->st_nlink =
+            max_u64(folder->st_nlink + is_folder(inode) - is_folder(place->entry->inode),
+                    EMPTY_FOLDER_LINKS);
+    inode_touch(box, place->folder);
+    put_entry(place->folder, place->entry, inode);
 }
 
 static int look_up(Sandbox *box, Inode *folder, const char *name, Entry **entry)
@@ -60,8 +80,7 @@ static int look_up(Sandbox *box, Inode *folder, const char *name, Entry **entry)
     *entry = ARENA_NEW(box->arena, Entry);
     (*entry)->name = arena_string(box->arena, name);
     RB_INSERT(Entries, &folder->entries, *entry);
-    if (inode)
-        tree_link(&(Place){.folder = folder, .entry = *entry}, inode);
+    put_entry(folder, *entry, inode);
     return 0;
 }
 
@@ -165,7 +184,7 @@ int tree_make_way(Sandbox *box, const char *path, Place *place)
             tree_create(box, place, S_IFDIR | 0755);
     }
     const int error = tree_find(box, AT_FDCWD, path, LOOKUP_MISSING, place);
-    if (!error && (!place->entry || (place->inode && S_ISDIR(place->inode->status.st_mode))))
+    if (!error && (!place->entry || is_folder(place->inode)))
         return -EISDIR;
     return error;
 }
@@ -188,7 +207,7 @@ Inode *tree_create(Sandbox *box, const Place *place, mode_t mode)
         .st_ctim = time,
     };
     if (place->entry)
-        tree_link(place, inode);
+        tree_link(box, place, inode);
     return inode;
 }
 
@@ -208,6 +227,11 @@ int tree_path(const Inode *inode, char *path)
         memcpy(path + length + 1, inode->name, size); // NOLINT(bugprone-not-null-terminated-result)
     }
     return 0;
+}
+
+void inode_touch(Sandbox *box, Inode *inode)
+{
+    inode->status.st_mtim = inode->status.st_ctim = timespec_of(host_realtime_ns(box->host));
 }
 
 int inode_allows(const Inode *inode, int access)
