@@ -9,6 +9,9 @@ uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_
 {
     const Machine *machine = context;
     Execution *execution = machine->execution;
+    /* The code there may be new. */
+    if (hmlenu(execution->derives_sp))
+        (void)hmdel(execution->derives_sp, pc);
     bool breaks = hmlenu(execution->breakpoints) && hmgeti(execution->breakpoints, pc) >= 0;
     uint32_t wanted = breaks ? WANTED_BY_BREAKPOINT : 0;
     for (size_t i = 0; i < execution->observer_count; i++) {

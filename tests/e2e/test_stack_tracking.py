@@ -69,3 +69,29 @@ def test_a_coroutine_has_the_limit_that_makecontext_was_given(port, place, earli
     assert "uc_stack.ss_size" in result.stderr
     assert 16384 - 32 <= result.report["stacks"][-1]["size"] <= 16384
     faultline(rom(port, "coroutine_overflow-fixed"), place, *earlier).assert_clean()
+
+
+@pytest.mark.parametrize(("size", "status"), [(4096, 0), (64 << 20, 139)])
+def test_rewritten_code_is_judged_afresh(size, status, compile_snippet):
+    """The same address first switches stacks, and then grows one."""
+    source = """
+        #include <stdlib.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        static _Alignas(16) char other[4096];
+        static void run(char *page, unsigned x1_from_x0, long argument) {
+            /* mov x9, sp; ...; mov sp, x1; mov sp, x9; ret */
+            unsigned code[] = {0x910003e9, x1_from_x0, 0x9100003f, 0x9100013f, 0xd65f03c0};
+            memcpy(page, code, sizeof code);
+            __builtin___clear_cache(page, page + sizeof code);
+            ((void (*)(long))page)(argument);
+        }
+        int main(int argc, char **argv) {
+            char *page = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            run(page, 0xaa0003e1, (long)(other + sizeof other)); /* mov x1, x0 */
+            run(page, 0xcb000121, atol(argv[1]));                /* sub x1, x9, x0 */
+        }"""
+    result = faultline("--stack-size=1M", compile_snippet("arm64", source), size)
+    assert result.status == status
+    assert ("error[stack-overflow]" in result.stderr) == bool(status)
