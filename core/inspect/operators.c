@@ -30,16 +30,22 @@ static Value compare(Scope *scope, const char *symbol, bool less, bool equal, bo
                                                         (equal && symbol[1] == '='));
 }
 
+/* So that a float equals the literal that it prints as. A double variable keeps its digits. */
+static bool rounds_to_single(Value value, Value other)
+{
+    bool is_variable = value.in_memory || value.home || value.missing;
+    return !is_variable && other.type->kind == TYPE_FLOAT && other.type->size == sizeof(float);
+}
+
 static Value operate_on_reals(Scope *scope, const char *symbol, Value left, Value right)
 {
     double a = value_real(scope, left);
     double b = value_real(scope, right);
-    /* So that a float equals the literal that it prints as. */
-    if ((left.type->kind == TYPE_FLOAT && left.type->size == sizeof(float)) &&
-        is_comparison(symbol))
-        b = (float)b;
-    if (is_comparison(symbol))
-        return compare(scope, symbol, a<b, a == b, a> b);
+    if (is_comparison(symbol)) {
+        a = rounds_to_single(left, right) ? (float)a : a;
+        b = rounds_to_single(right, left) ? (float)b : b;
+        return compare(scope, symbol, (a < b), a == b, (a > b));
+    }
     if (!strchr("+-*/", symbol[0]))
         scope_fail(scope, "'%s' needs integers", symbol);
     bool is_double = (left.type->kind == TYPE_FLOAT && left.type->size > sizeof(float)) ||

@@ -140,7 +140,9 @@ uint64_t value_integer(Scope *scope, Value value)
     if (value.type->kind != TYPE_FLOAT)
         return raw_integer(scope, &value);
     double real = value_real(scope, value);
-    return fabs(real) < 0x1p63 ? (uint64_t)(int64_t)real : 0;
+    if (real >= 0x1p63 && real < 0x1p64)
+        return (uint64_t)real;
+    return real >= -0x1p63 && real < 0x1p63 ? (uint64_t)(int64_t)real : 0;
 }
 
 Value value_convert(Scope *scope, Value value, const Type *type)

@@ -134,6 +134,8 @@ def test_expressions_follow_c():
         "nowhere && *nowhere": "0",
         "seed > 5 ? 1.5 : 1 / 0": "1.5",
         "(unsigned long long)-1": "18446744073709551615",
+        "0.1f == 0.1 && 0.1 == 0.1f": "1",
+        "(unsigned long long)1e19": "10000000000000000000",
         "$pc == _start": "1",
     }
     said = debug(rom("armel", "variables"), *(f"p {text}" for text in values), "p/x -2", "p/t 5")
