@@ -15,6 +15,9 @@ enum {
     KEY_IT_SHIFT = 40,
     KEY_VECTOR_MODE_SHIFT = 48, /* FPSCR's bits 16 to 21 */
 };
+/* The bits that an address in a 64-bit guest can have. */
+#define GUEST_RANGE (((uint64_t)1 << ADDRESS_BITS_AARCH64) - 1)
+
 #define KEY_BIG_ENDIAN ((CodeKey)1 << 56)
 #define KEY_PORTABLE ((CodeKey)1 << 57)
 #define KEY_SINGLE ((CodeKey)1 << 58)
@@ -98,14 +101,14 @@ static inline InstructionSet key_isa(CodeKey key)
 /* Our own code generator takes for granted that SP has none of these bits. */
 static inline uint64_t odd_sp_bits(void)
 {
-    return engine_is_64_bit() ? ~(((uint64_t)1 << ADDRESS_BITS_AARCH64) - 16) : 3;
+    return engine_is_64_bit() ? ~GUEST_RANGE | 15 : 3;
 }
 
 /* Whether a jump to `target`, with its Thumb bit, can be used as a key as it is. */
 static inline bool target_is_key(GuestAddr target)
 {
     if (engine_is_64_bit())
-        return (target & ~(((uint64_t)1 << ADDRESS_BITS_AARCH64) - 4)) == 0;
+        return (target & (~GUEST_RANGE | 3)) == 0;
     return (target & 3) != 2;
 }
 

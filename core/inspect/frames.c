@@ -120,6 +120,12 @@ bool frames_next(FrameWalk *walk)
     return true;
 }
 
+void frames_skip_to(FrameWalk *walk, size_t number)
+{
+    while (walk->number < number && frames_next(walk))
+        continue;
+}
+
 static bool cfa_by_tables(Machine *machine, const Frame *frame, GuestAddr *cfa)
 {
     Arch arch = machine->target.arch;

@@ -38,6 +38,8 @@ typedef struct FrameWalk {
 FrameWalk frames_begin(Machine *machine, const GuestThread *thread);
 /* False, and the walk stays where it is, at the outermost frame. */
 bool frames_next(FrameWalk *walk);
+/* On to the frame with this number, or else the outermost. */
+void frames_skip_to(FrameWalk *walk, size_t number);
 void frames_end(FrameWalk *walk);
 
 /* The innermost frame without its place, at no cost. */

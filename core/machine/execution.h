@@ -114,5 +114,5 @@ void function_watch_start(Machine *machine);
 void tracing_start(Machine *machine);
 void trace_guest_call(void *context, GuestAddr target);
 void trace_fault(Machine *machine, const GuestThread *thread, const Fault *fault);
-bool tracing_watches(void *context, GuestAddr page);
-void trace_access(void *context, Access access, GuestAddr address, unsigned size);
+bool tracing_watches(const Machine *machine, GuestAddr page);
+void trace_access(Machine *machine, Access access, GuestAddr address, unsigned size);

@@ -216,6 +216,11 @@ uint64_t machine_thread_instructions(const Machine *machine, const GuestThread *
     return thread->tracking->instructions + (running ? engine_executed() : 0);
 }
 
+bool machine_is_running(const Machine *machine)
+{
+    return machine->execution->running;
+}
+
 void machine_interrupt(Machine *machine)
 {
     (void)machine;

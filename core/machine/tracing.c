@@ -180,9 +180,8 @@ static bool in_thread_block(const GuestThread *thread, GuestAddr start, uint64_t
     return overlaps(thread->tracking->variables, start, size);
 }
 
-bool tracing_watches(void *context, GuestAddr page)
+bool tracing_watches(const Machine *machine, GuestAddr page)
 {
-    const Machine *machine = context;
     for (size_t i = 0; machine_traces(machine, EVENT_TLS) && i < arrlenu(machine->threads); i++) {
         if (in_thread_block(machine->threads[i], page, GUEST_PAGE_SIZE))
             return true;
@@ -190,9 +189,8 @@ bool tracing_watches(void *context, GuestAddr page)
     return false;
 }
 
-void trace_access(void *context, Access access, GuestAddr address, unsigned size)
+void trace_access(Machine *machine, Access access, GuestAddr address, unsigned size)
 {
-    Machine *machine = context;
     if (!in_thread_block(machine->execution->thread, address, size))
         return;
     const GuestThread *thread = machine_sync(machine);

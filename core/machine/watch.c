@@ -11,21 +11,18 @@ void machine_watch(Machine *machine, const Watcher *watcher)
     engine_forget_pages();
 }
 
-bool machine_is_running(const Machine *machine)
-{
-    return machine->execution->running;
-}
-
 bool on_page_lookup(void *context, GuestAddr page)
 {
-    const Watcher *watcher = ((const Machine *)context)->execution->watcher;
-    return (watcher && watcher->watches(watcher->context, page)) || tracing_watches(context, page);
+    const Machine *machine = context;
+    const Watcher *watcher = machine->execution->watcher;
+    return (watcher && watcher->watches(watcher->context, page)) || tracing_watches(machine, page);
 }
 
 void on_access(void *context, Access access, GuestAddr address, unsigned size)
 {
-    const Watcher *watcher = ((const Machine *)context)->execution->watcher;
-    trace_access(context, access, address, size);
+    Machine *machine = context;
+    const Watcher *watcher = machine->execution->watcher;
+    trace_access(machine, access, address, size);
     if (watcher && watcher->accessed(watcher->context, access, address, size))
         engine_stop_after_instruction(STOP_WATCHPOINT);
 }

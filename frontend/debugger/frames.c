@@ -122,8 +122,7 @@ void do_frame(Shell *shell, const ShellCommand *command, const char *arguments)
         number = command->variant > 0 ? shell->frame + number
                                       : shell->frame - min_u64(number, shell->frame);
     FrameWalk walk = frames_begin(shell->machine, thread);
-    while (walk.number < number && frames_next(&walk))
-        continue;
+    frames_skip_to(&walk, number);
     frames_end(&walk);
     if (command->variant ? walk.number == shell->frame : walk.number != number) {
         shell_error(shell, "frame %zu is the %s", walk.number,

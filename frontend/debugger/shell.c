@@ -70,8 +70,7 @@ Scope shell_scope(Shell *shell)
     if (!thread)
         return scope_open(shell->machine, shell->names, NULL, NULL);
     FrameWalk walk = frames_begin(shell->machine, thread);
-    while (walk.number < shell->frame && frames_next(&walk))
-        continue;
+    frames_skip_to(&walk, shell->frame);
     frames_end(&walk);
     return scope_open(shell->machine, shell->names, thread, &walk.frame);
 }

@@ -281,10 +281,10 @@ static void lift_state_write(const void *field, unsigned size, Ref value)
 bool lift_state_op(const TCGOp *op)
 {
     const StateOp *row = &state_ops[op->opc];
-    if (op->opc == INDEX_op_qemu_ld_i32 || op->opc == INDEX_op_qemu_ld_i64) {
+    if (op_loads(op)) {
         Ref value = load_guest(value_of(op->args[1]), get_memop((TCGMemOpIdx)op->args[2]));
         assign(op->args[0], op->opc == INDEX_op_qemu_ld_i32 ? ir_low_half(value) : value);
-    } else if (op->opc == INDEX_op_qemu_st_i32 || op->opc == INDEX_op_qemu_st_i64) {
+    } else if (op_stores(op)) {
         Ref value = value_of(op->args[0]);
         store_guest(value_of(op->args[1]), get_memop((TCGMemOpIdx)op->args[2]), value);
     } else if (row->size == 1 && !is_in_cpu(value_of(op->args[1]))) {

@@ -120,6 +120,8 @@ static void lift_conditional_branch(const TCGOp *op)
         lift_branch(condition, op->args[3]);
 }
 
+_Static_assert((int)FLAGS_SUBTRACT_CARRY == ARITHMETIC_SUBTRACT_CARRY, "they are numbered alike");
+
 static void lift_flags(const TCGOp *op)
 {
     FlagsOperation operation = (FlagsOperation)op->args[3];

@@ -70,12 +70,12 @@ void write_state(const void *field, unsigned size, Ref value);
 Ref load_vector(Ref address, unsigned size, unsigned alignment);
 void store_vector(Ref address, unsigned size, unsigned alignment, Ref value);
 
-/* Each is false for an operation that is not its own. */
 Ref lift_comparison(TCGArg condition, bool wide, const TCGArg *operands);
+void lift_call(const TCGOp *op);
+/* Each is false for an operation that is not its own. */
 bool lift_integer_op(const TCGOp *op);
 bool lift_state_op(const TCGOp *op);
 bool lift_vector_op(const TCGOp *op);
-void lift_call(const TCGOp *op);
 bool lift_float_call(const void *helper, const Ref *arguments, Ref *result);
 
 /* floats.c. 32-bit NEON has a fixed mode; AArch64 must round as the host does. */

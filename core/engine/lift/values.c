@@ -1,8 +1,6 @@
 /* TCG's temporaries, and the guest registers and flags that its globals stand for. */
 #include "core/engine/lift/lifter.h"
 
-#define GUEST_RANGE (((uint64_t)1 << ADDRESS_BITS_AARCH64) - 1)
-
 enum {
     /* Small enough that a whole block of such steps stays within the margin. */
     NEAR_STEP = 1 << 24

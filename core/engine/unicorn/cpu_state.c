@@ -116,10 +116,10 @@ static void enter_user_mode(CPUARMState *env)
     set_float_detect_tininess(float_tininess_before_rounding, &env->vfp.fp_status_f16);
 }
 
-/* Unicorn has no way to free a translator, so the one that it makes serves every engine. */
 /* Unicorn keeps it in pieces, which are slow to gather. */
 static int64_t fpscr_between_runs;
 
+/* Unicorn has no way to free a translator, so the one that it makes serves every engine. */
 static void create_translator(void)
 {
     static TargetPageBits pages = {.decided = true, .bits = 12, .mask = -GUEST_PAGE_SIZE};

@@ -61,6 +61,16 @@ static inline GuestAddr decoded_next_address(const DecodedInstruction *instructi
     return (key_pc(instruction->key) + instruction->size) | (instruction->key & 1);
 }
 
+static inline bool op_loads(const TCGOp *op)
+{
+    return op->opc == INDEX_op_qemu_ld_i32 || op->opc == INDEX_op_qemu_ld_i64;
+}
+
+static inline bool op_stores(const TCGOp *op)
+{
+    return op->opc == INDEX_op_qemu_st_i32 || op->opc == INDEX_op_qemu_st_i64;
+}
+
 /* How many of an operation's arguments are results, and how many operands follow them. */
 unsigned op_result_count(const TCGOp *op);
 unsigned op_operand_count(const TCGOp *op);

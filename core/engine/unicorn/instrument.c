@@ -4,14 +4,9 @@
 #define FOR_EACH_OP(op, instruction)                                                               \
     for (TCGOp *op = QTAILQ_NEXT((instruction)->start, link); op; op = QTAILQ_NEXT(op, link))
 
-static bool is_load(const TCGOp *op)
-{
-    return op->opc == INDEX_op_qemu_ld_i32 || op->opc == INDEX_op_qemu_ld_i64;
-}
-
 static bool is_access(const TCGOp *op)
 {
-    return is_load(op) || op->opc == INDEX_op_qemu_st_i32 || op->opc == INDEX_op_qemu_st_i64;
+    return op_loads(op) || op_stores(op);
 }
 
 static void require_alignment(TCGOp *access, unsigned alignment)
@@ -34,8 +29,8 @@ static void mark_alignment(DecodedInstruction *instruction)
         unsigned size = memop_size(get_memop((TCGMemOpIdx)op->args[2]));
         require_alignment(op, rule.first ? rule.first : (unsigned)min_u64(rule.each, size));
         rule.first = 0;
-        instruction->loads += is_load(op);
-        instruction->stores += !is_load(op);
+        instruction->loads += op_loads(op);
+        instruction->stores += !op_loads(op);
     }
 }
 

@@ -148,7 +148,7 @@ static void defer_register_writes(const DecodedInstruction *instruction)
     TCGOp *op = instruction->start;
     for (unsigned loads = 0; loads < instruction->loads;) {
         op = QTAILQ_NEXT(op, link);
-        loads += op->opc == INDEX_op_qemu_ld_i32 || op->opc == INDEX_op_qemu_ld_i64;
+        loads += op_loads(op);
         if (op->opc == INDEX_op_mov_i32 && arg_temp(op->args[0])->temp_global) {
             targets[count] = op->args[0];
             held[count] = tcg_temp_local_new_i32(tcg);

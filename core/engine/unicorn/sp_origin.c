@@ -22,9 +22,8 @@ static bool *flag_of(Derived *derived, TCGArg argument)
 static void follow_op(Derived *derived, const TCGOp *op)
 {
     unsigned results = op_result_count(op);
-    bool loads = op->opc == INDEX_op_qemu_ld_i32 || op->opc == INDEX_op_qemu_ld_i64;
     bool from_sp = false;
-    for (unsigned i = 0; i < op_operand_count(op) && !loads; i++) {
+    for (unsigned i = 0; i < op_operand_count(op) && !op_loads(op); i++) {
         TCGArg operand = op->args[results + i];
         from_sp |= arg_temp(operand) == unicorn.sp || *flag_of(derived, operand);
     }

@@ -121,7 +121,7 @@ void emit_divide(const Node *n, HostRegister wanted)
     uint8_t *special = jump_if(NOT_ABOVE, NULL);
     if (n->is_signed) {
         if (n->wide)
-            put8(0x48);
+            put8(BYTE_REX_WIDE);
         put8(BYTE_SIGN_TO_RDX);
     } else {
         move(false, RDX, immediate(0));

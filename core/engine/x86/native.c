@@ -373,7 +373,7 @@ bool native_start(void)
         (base && syscall(SYS_arch_prctl, ARCH_SET_GS, base) != 0) || !buffer_create())
         return false;
     buffer.through_gs = base != 0;
-    native.outside_bits = ~(((uint64_t)1 << ADDRESS_BITS_AARCH64) - 1);
+    native.outside_bits = ~GUEST_RANGE;
     thunks_generate(serve);
     links_start();
     return true;

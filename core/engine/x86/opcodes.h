@@ -79,6 +79,7 @@ enum {
 
 /* Whole instructions of one byte, and the first bytes of others. */
 enum {
+    BYTE_REX_WIDE = 0x48,
     BYTE_PUSH_IMMEDIATE = 0x68,
     BYTE_JCC = 0x80, /* after 0x0f */
     BYTE_SIGN_TO_RDX = 0x99,
