@@ -55,7 +55,7 @@ static void end_reprieve(void *unused)
 /* Tests block a process on purpose and then kill it, so its relatives get some time to do that. */
 static bool is_reprieved(Process *process)
 {
-    const uint64_t patience = 5ULL * SECOND;
+    const uint64_t patience = 5ULL * SECOND_NS;
     const uint64_t now = host_monotonic_ns(process->host);
     Timer *timer = &process->reprieve.timer;
     if (process->reprieve.instructions == process->machine->instructions)
@@ -131,7 +131,7 @@ static const SystemCalls linux_calls = {
     .describe_wait = describe_wait,
     .finish = on_finish,
     .destroy = on_destroy,
-    .instructions_per_second = SECOND,
+    .instructions_per_second = SECOND_NS,
 };
 
 static bool choose_target(const RunOptions *options, const ElfFile *elf, const ElfFile *loader,

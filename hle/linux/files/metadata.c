@@ -110,7 +110,7 @@ int64_t sys_futimesat(Call *call)
 {
     struct timespec *times = call->data[2];
     for (int i = 0; times && i < 2; i++) {
-        if ((uint64_t)times[i].tv_nsec >= SECOND / MICROSECOND)
+        if ((uint64_t)times[i].tv_nsec >= SECOND_NS / MICROSECOND)
             return -EINVAL;
         times[i].tv_nsec *= MICROSECOND;
     }

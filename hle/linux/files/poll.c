@@ -189,7 +189,7 @@ static int64_t select_sets(Call *call)
 int64_t sys_select(Call *call)
 {
     const struct timeval *given = call->data[4];
-    const int64_t per_second = SECOND / MICROSECOND;
+    const int64_t per_second = SECOND_NS / MICROSECOND;
     uint64_t timeout;
     if (given) {
         const struct timeval whole = {given->tv_sec + given->tv_usec / per_second,

@@ -131,7 +131,7 @@ int64_t sys_sysinfo(Call *call)
     const int64_t result = CALL_HOST(call, sysinfo, info);
     if (host_is_seeded(process->host))
         *info = (struct sysinfo){
-            .uptime = (process->monotonic_base + host_monotonic_ns(process->host)) / SECOND,
+            .uptime = (process->monotonic_base + host_monotonic_ns(process->host)) / SECOND_NS,
             .totalram = info->totalram,
             .freeram = info->totalram / 2,
             .procs = 1,

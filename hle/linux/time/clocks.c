@@ -14,14 +14,14 @@ enum {
     CPU_CLOCK_KIND_BITS = 3,
 };
 
-static const uint64_t seeded_uptime = 1000 * SECOND;
+static const uint64_t seeded_uptime = 1000 * SECOND_NS;
 
 static bool time_from_parts(int64_t seconds, int64_t fraction, uint64_t unit, uint64_t *time)
 {
-    if (seconds < 0 || (uint64_t)fraction >= SECOND / unit)
+    if (seconds < 0 || (uint64_t)fraction >= SECOND_NS / unit)
         return false;
-    *time =
-        (uint64_t)seconds < NO_DEADLINE / SECOND ? seconds * SECOND + fraction * unit : NO_DEADLINE;
+    *time = (uint64_t)seconds < NO_DEADLINE / SECOND_NS ? seconds * SECOND_NS + fraction * unit
+                                                        : NO_DEADLINE;
     return true;
 }
 
@@ -222,7 +222,7 @@ int64_t sys_gettimeofday(Call *call)
 int64_t sys_times(Call *call)
 {
     Process *process = call->process;
-    const uint64_t tick = SECOND / TICKS_PER_SECOND;
+    const uint64_t tick = SECOND_NS / TICKS_PER_SECOND;
     struct tms *times = call->data[0];
     if (times && host_is_seeded(process->host))
         times->tms_utime = process_cpu_time(process) / tick;

@@ -1,11 +1,11 @@
 /* The guest's clocks and timers. Times are nanoseconds, and saturate at NO_DEADLINE. */
 #pragma once
 
+#include "core/base/clock.h"
 #include "hle/linux/state.h"
 
 #include <time.h>
 
-#define SECOND 1000000000ULL
 #define MILLISECOND 1000000ULL
 #define MICROSECOND 1000ULL
 
@@ -21,12 +21,12 @@ static inline uint64_t time_until(uint64_t then, uint64_t now)
 
 static inline struct timespec time_to_timespec(uint64_t time)
 {
-    return (struct timespec){time / SECOND, time % SECOND};
+    return (struct timespec){time / SECOND_NS, time % SECOND_NS};
 }
 
 static inline struct timeval time_to_timeval(uint64_t time)
 {
-    return (struct timeval){time / SECOND, time % SECOND / MICROSECOND};
+    return (struct timeval){time / SECOND_NS, time % SECOND_NS / MICROSECOND};
 }
 
 /* Each is false for a negative time or too large a fraction. */
