@@ -2,20 +2,14 @@
  *
  * Runs COMMAND and writes its CPU seconds, wall seconds and peak KiB to FILE. A process's peak
  * memory starts from its parent's, so the parent must be as small as this one. */
+#include "core/base/clock.h"
+
 #include <err.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec / 1e9;
-}
 
 static double seconds(struct timeval time)
 {
@@ -30,11 +24,11 @@ int main(int argc, char **argv)
     pid_t child;
     int status;
     struct rusage usage;
-    double start = now();
+    uint64_t start = clock_ns(CLOCK_MONOTONIC);
     if (posix_spawnp(&child, argv[2], NULL, NULL, argv + 2, environ) != 0 ||
         wait4(child, &status, 0, &usage) < 0)
         errx(125, "cannot run %s", argv[2]);
-    double wall = now() - start;
+    double wall = (double)(clock_ns(CLOCK_MONOTONIC) - start) / SECOND_NS;
 
     FILE *file = fopen(argv[1], "w");
     if (!file)

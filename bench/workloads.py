@@ -40,6 +40,12 @@ HOST = platform.machine()
 NATIVE = Port("native", "amd64" if HOST == "x86_64" else "arm64", f"{HOST}-linux-gnu")
 
 
+def build(*targets: str) -> None:
+    """Ends the script if that fails. Stdout is left to the figures."""
+    if subprocess.call([ROOT / "scripts/build", *targets], stdout=sys.stderr):
+        sys.exit(1)
+
+
 @functools.cache
 def sysroot(port: Port, package: str) -> Path:
     script = [str(ROOT / "scripts/sysroot"), port.debian, package]
