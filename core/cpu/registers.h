@@ -18,6 +18,8 @@ enum {
     ARM_LR = 14,
     A64_LR = 30,
     CPSR_THUMB = 1 << 5,
+    CPSR_BIG_ENDIAN = 1 << 9,
+    FPSCR_VECTOR_MODE = 0x00370000, /* length and stride */
     CPSR_USER_MODE = 0x10,
 };
 

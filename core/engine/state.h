@@ -33,7 +33,6 @@ static inline uint8_t key_it_state(CodeKey key)
 }
 
 enum {
-    CPSR_BIG_ENDIAN = 1 << 9,
     MAX_BLOCK_INSTRUCTIONS = 128,
 };
 

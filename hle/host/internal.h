@@ -32,11 +32,6 @@ struct Host {
     timer_t alarm_timer;
 };
 
-static inline struct timespec timespec_of(uint64_t ns)
-{
-    return (struct timespec){(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)};
-}
-
 /* Releases the bell and the alarm. */
 void host_stop_waiting(Host *host);
 

@@ -25,7 +25,6 @@ void cpu_state_raise(uint32_t exceptions);
 void cpu_state_set_fpscr(uint32_t value);
 
 enum {
-    FPSCR_VECTOR_MODE = 0x00370000, /* length and stride */
     FPSCR_ROUNDING = 0x00c00000,
     FPSCR_FLUSH_TO_ZERO = 0x01000000,
 };

@@ -26,7 +26,7 @@ static bool waits_in_host(const Call *call)
 static int64_t poll_descriptors(Call *call, struct pollfd *descriptors, size_t count)
 {
     const bool blocking = waits_in_host(call);
-    struct timespec left = time_to_timespec(blocking ? call_time_left(call) : 0);
+    struct timespec left = timespec_of(blocking ? call_time_left(call) : 0);
     const long *arguments =
         HOST_ARGUMENTS(descriptors, count, blocking && !call->has_deadline ? NULL : &left);
     signalfds_update(call->process, call->thread);
@@ -53,7 +53,7 @@ static int64_t with_time_left(Call *call, unsigned index, int64_t result)
 {
     if (result == RESULT_PARKED)
         return result;
-    const struct timespec left = time_to_timespec(call_time_left(call));
+    const struct timespec left = timespec_of(call_time_left(call));
     const struct timeval coarse = time_to_timeval(call_time_left(call));
     call_store(call, index,
                call->row->arguments[index].layout == &layout_timeval ? (const void *)&coarse

@@ -142,7 +142,7 @@ int64_t sys_semtimedop(Call *call)
             return -EINVAL;
         if (!call->retried)
             call->progress = time_add(now, time);
-        *timeout = time_to_timespec(time_until(call->progress, now));
+        *timeout = timespec_of(time_until(call->progress, now));
     }
     return call_host_waiting(call, SYS_semtimedop,
                              HOST_ARGUMENTS(call->arg[0], call->state, call->arg[2], call->data[3]),
@@ -196,7 +196,7 @@ static int64_t wait_for_queue(Call *call, long number)
     struct timespec *deadline = call->data[4];
     uint64_t time;
     if (deadline && !call->retried && host_is_seeded(host) && time_from_timespec(deadline, &time))
-        *deadline = time_to_timespec(
+        *deadline = timespec_of(
             time_add(clock_ns(CLOCK_REALTIME), time_until(time, host_realtime_ns(host))));
     return call_host_waiting(call, number, call->host, RESULT_RESTARTABLE);
 }

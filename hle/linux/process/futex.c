@@ -101,7 +101,7 @@ static int64_t wait_shared(Call *call, const Futex *futex, uint32_t expected, ui
         if (CALL_HOST(call, clock_gettime, CLOCK_MONOTONIC, until) != 0 ||
             !time_from_timespec(until, &now))
             return -EINVAL;
-        *until = time_to_timespec(time_add(now, call_time_left(call)));
+        *until = timespec_of(time_add(now, call_time_left(call)));
     }
     return call_host_waiting(
         call, SYS_futex,

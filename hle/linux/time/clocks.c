@@ -196,7 +196,7 @@ int64_t sys_clock_gettime(Call *call)
     uint64_t now;
     if (!clock_read(call->thread, call->arg[0], &now))
         return -EINVAL;
-    *(struct timespec *)call->data[1] = time_to_timespec(now);
+    *(struct timespec *)call->data[1] = timespec_of(now);
     return 0;
 }
 
@@ -208,7 +208,7 @@ int64_t sys_clock_getres(Call *call)
     if (is_coarse(call->arg[0]) && !host_is_seeded(call->process->host))
         return CALL_HOST(call, clock_getres, call->arg[0], call->data[1]);
     if (call->data[1])
-        *(struct timespec *)call->data[1] = time_to_timespec(1);
+        *(struct timespec *)call->data[1] = timespec_of(1);
     return 0;
 }
 
@@ -269,7 +269,7 @@ int64_t sys_clock_nanosleep(Call *call)
     call->awaits_signal = true;
     call_set_timeout(call, *end == NO_DEADLINE ? NO_DEADLINE : *end - now);
     const int64_t result = call_wait(call, NULL, 0, -EINTR);
-    const struct timespec left = time_to_timespec(*end - now);
+    const struct timespec left = timespec_of(*end - now);
     if (result == -EINTR && !absolute && call_store(call, 3, &left) != 0)
         return -EFAULT;
     return result;
@@ -293,7 +293,7 @@ int64_t sys_timerfd_settime(Call *call)
     if (descriptor && host_is_seeded(call->process->host) && (flags & TFD_TIMER_ABSTIME) &&
         time_from_timespec(&setting->it_value, &when) && when &&
         clock_read(call->thread, descriptor->value, &now)) {
-        setting->it_value = time_to_timespec(max_u64(time_until(when, now), 1));
+        setting->it_value = timespec_of(max_u64(time_until(when, now), 1));
         flags = 0;
     }
     return CALL_HOST(call, timerfd_settime, call->host[0], flags, setting, call->data[3]);

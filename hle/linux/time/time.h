@@ -19,11 +19,6 @@ static inline uint64_t time_until(uint64_t then, uint64_t now)
     return then > now ? then - now : 0;
 }
 
-static inline struct timespec time_to_timespec(uint64_t time)
-{
-    return (struct timespec){time / SECOND_NS, time % SECOND_NS};
-}
-
 static inline struct timeval time_to_timeval(uint64_t time)
 {
     return (struct timeval){time / SECOND_NS, time % SECOND_NS / MICROSECOND};

@@ -238,8 +238,7 @@ static GuestTimer *posix_timer(const Call *call)
 static void store_itimerspec(const GuestTimer *timer, struct itimerspec *out)
 {
     if (out)
-        *out = (struct itimerspec){time_to_timespec(timer->interval),
-                                   time_to_timespec(time_left(timer, 1))};
+        *out = (struct itimerspec){timespec_of(timer->interval), timespec_of(time_left(timer, 1))};
 }
 
 int64_t sys_timer_delete(Call *call)
