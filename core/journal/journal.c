@@ -22,6 +22,7 @@ enum {
     USUAL_LEVEL = -1,
     HURRIED_LEVEL = -200,
     TIME_SHARES = 32,
+    USUAL_FRAME_NS = 100000, /* the first has to be earned too */
     BYTES_WRITTEN_PER_NS = 2,
 };
 
@@ -58,7 +59,7 @@ Journal *journal_create(JournalSink *sink, void *context)
     Journal *journal = NEW(Journal);
     journal->sink = sink;
     journal->context = context;
-    journal->hurry_until_ns = clock_ns(CLOCK_MONOTONIC);
+    journal->hurry_until_ns = clock_ns(CLOCK_MONOTONIC) + (uint64_t)USUAL_FRAME_NS * TIME_SHARES;
     arrsetcap(journal->tail, 4 * (size_t)FRAME_SIZE);
     return journal;
 }
@@ -176,19 +177,33 @@ static uint8_t *put_uleb(uint8_t *at, uint64_t number)
     return at;
 }
 
-uint8_t *journal_add(Journal *journal, RecordKind kind, const uint64_t *numbers, size_t count,
-                     size_t size)
+static inline __attribute__((always_inline)) uint8_t *
+add(Journal *journal, RecordKind kind, const uint64_t *numbers, size_t count, size_t size)
 {
     if (arrlenu(journal->tail) >= FRAME_SIZE)
         journal_flush(journal);
     uint8_t *at = arraddnptr(journal->tail, (count + 3) * MAX_NUMBER_BYTES + size + 1);
     at = put_uleb(put_uleb(at, kind), count);
+#pragma GCC unroll 6
     for (size_t i = 0; i < count; i++)
         at = put_uleb(at, numbers[i]);
     at = put_uleb(at, size);
     at[size] = 0;
     stbds_header(journal->tail)->length = (size_t)(at - journal->tail) + size + 1;
     return at;
+}
+
+uint8_t *journal_add(Journal *journal, RecordKind kind, const uint64_t *numbers, size_t count,
+                     size_t size)
+{
+    return add(journal, kind, numbers, count, size);
+}
+
+void journal_add_run(Journal *journal, uint32_t thread, uint64_t instructions, RunEnding ending,
+                     uint32_t hash, uint64_t r0_change, bool brief)
+{
+    const uint64_t numbers[] = {thread, instructions, ending, hash, r0_change, brief};
+    add(journal, RECORD_RUN, numbers, COUNT_OF(numbers), 0);
 }
 
 static bool unpack(Journal *journal, size_t index)

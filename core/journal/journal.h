@@ -77,6 +77,10 @@ uint8_t *journal_add(Journal *journal, RecordKind kind, const uint64_t *numbers,
     journal_add(journal, kind, (const uint64_t[]){__VA_ARGS__},                                    \
                 COUNT_OF(((const uint64_t[]){__VA_ARGS__})), size)
 
+/* The same for RECORD_RUN, which every system call adds, and faster. */
+void journal_add_run(Journal *journal, uint32_t thread, uint64_t instructions, RunEnding ending,
+                     uint32_t hash, uint64_t r0_change, bool brief);
+
 /* Hands the records so far to the sink. Returns the first error that it has ever given, or 0. */
 int journal_flush(Journal *journal);
 

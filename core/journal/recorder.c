@@ -28,7 +28,7 @@ struct Recorder {
     StoredFiles files;
     bool muted, running, forked, saw_sharing;
     uint64_t run_start, r0_change, whole_hash_due;
-    uint64_t stopped_ns, flushed_ns, wait_flush_due_ns;
+    uint64_t flushed_ns, wait_flush_due_ns;
     size_t registers_size;      /* less the vectors that ARM lacks */
     GuestThread **known;        /* by id: each thread as the journal has it */
     const GuestThread **unseen; /* new ones, whose first registers are not noted yet */
@@ -44,13 +44,18 @@ static bool is_listening(const Recorder *recorder)
     memcpy(JOURNAL_ADD((recorder)->journal, kind, strlen(text), __VA_ARGS__), text,                \
            strlen(text) + 1)
 
-uint32_t registers_hash(const Registers *regs, bool brief)
+static inline uint32_t hash_of_first(const Registers *regs, size_t count)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < (brief ? BRIEF_REGISTERS : COUNT_OF(regs->r)); i++)
+    for (size_t i = 0; i < count; i++)
         sum += regs->r[i] * (2 * i + 1);
     uint64_t hash = sum * 0x9e3779b97f4a7c15 + regs->pc + 3 * regs->sp + 5 * (uint64_t)regs->status;
     return (uint32_t)(hash ^ hash >> 32);
+}
+
+inline uint32_t registers_hash(const Registers *regs, bool brief)
+{
+    return brief ? hash_of_first(regs, BRIEF_REGISTERS) : hash_of_first(regs, COUNT_OF(regs->r));
 }
 
 RunEnding run_ending_of(const Stop *stop)
@@ -119,7 +124,7 @@ void recorder_thread_added(Recorder *recorder, const GuestThread *thread)
     JOURNAL_ADD(recorder->journal, RECORD_THREAD, 0, thread->id);
 }
 
-static void sync_new_threads(Recorder *recorder)
+static inline void sync_new_threads(Recorder *recorder)
 {
     while (arrlenu(recorder->unseen))
         sync_thread(recorder, arrpop(recorder->unseen));
@@ -135,25 +140,26 @@ void recorder_thread_removed(Recorder *recorder, const GuestThread *thread)
     recorder->known[thread->id] = NULL;
 }
 
-static void flush(Recorder *recorder)
+static void flush(Recorder *recorder, uint64_t now_ns)
 {
     journal_flush(recorder->journal);
-    recorder->flushed_ns = recorder->stopped_ns;
+    recorder->flushed_ns = now_ns;
 }
 
 static void flush_if_due(Recorder *recorder)
 {
-    recorder->stopped_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
-    if (recorder->stopped_ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
-        flush(recorder);
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (now_ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
+        flush(recorder, now_ns);
 }
 
 void recorder_before_wait(Recorder *recorder)
 {
-    uint64_t due_ns = max_u64(recorder->wait_flush_due_ns, recorder->stopped_ns);
-    if (due_ns - recorder->stopped_ns >= (uint64_t)WAIT_FLUSH_BURST * WAIT_FLUSH_INTERVAL_NS)
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    uint64_t due_ns = max_u64(recorder->wait_flush_due_ns, now_ns);
+    if (due_ns - now_ns >= (uint64_t)WAIT_FLUSH_BURST * WAIT_FLUSH_INTERVAL_NS)
         return;
-    flush(recorder);
+    flush(recorder, now_ns);
     recorder->wait_flush_due_ns = due_ns + WAIT_FLUSH_INTERVAL_NS;
 }
 
@@ -187,9 +193,9 @@ void recorder_after_run(Recorder *recorder, const GuestThread *thread, const Sto
     bool brief = ending == RUN_CALLED_SYSTEM && now < recorder->whole_hash_due;
     if (!brief)
         recorder->whole_hash_due = now + WHOLE_HASH_INTERVAL;
-    JOURNAL_ADD(recorder->journal, RECORD_RUN, 0, thread->id, now - recorder->run_start, ending,
-                registers_hash(&thread->regs, brief), recorder->r0_change, brief);
-    if (recorder->files.keeps_programs)
+    journal_add_run(recorder->journal, thread->id, now - recorder->run_start, ending,
+                    registers_hash(&thread->regs, brief), recorder->r0_change, brief);
+    if (!brief && recorder->files.keeps_programs)
         flush_if_due(recorder);
     memcpy(&recorder->known[thread->id]->regs, &thread->regs, recorder->registers_size);
 }
