@@ -1,5 +1,6 @@
 """The system calls, through ROMs that check themselves."""
 
+import os
 import re
 import signal
 import subprocess
@@ -9,18 +10,20 @@ from harness import FAULTLINE, ROOT, TRIPLETS, execute, faultline, on_ports, rom
 
 SUITES = ["files", "memory", "signals", "threads", "processes", "sockets", "clocks"]
 SUITES += ["advice", "inheritance", "interruptions", "self"]
+# ASan's own handlers would replace an ignored SIGSEGV that a program inherits.
+INHERITING = {"ASAN_OPTIONS": os.getenv("ASAN_OPTIONS", "") + ":handle_segv=0:handle_sigbus=0"}
 
 
 @pytest.mark.parametrize("libc", ["", "-musl"])
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_calls_behave_as_on_linux(port, suite, libc, tmp_path):
-    faultline(rom(port, suite + libc), cwd=tmp_path).assert_clean()
+    faultline(rom(port, suite + libc), cwd=tmp_path, env=INHERITING).assert_clean()
 
 
 @on_ports("armhf", "arm64")
 @pytest.mark.parametrize("suite", SUITES)
 def test_they_do_so_under_a_seed_too(port, suite, tmp_path):
-    faultline("--seed", 5, rom(port, suite), cwd=tmp_path).assert_clean()
+    faultline("--seed", 5, rom(port, suite), cwd=tmp_path, env=INHERITING).assert_clean()
 
 
 def test_a_bad_pointer_gives_efault(port, tmp_path):
