@@ -1,6 +1,7 @@
 """Fixtures that every end-to-end test can ask for."""
 
 import resource
+import signal
 
 import pytest
 
@@ -10,6 +11,11 @@ from harness import PORTS, TRIPLETS, execute  # noqa: E402
 
 # Many guests crash on purpose.
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+# A background job and nohup ignore these, and so would every faultline that a test sends one to.
+for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, signal.SIG_DFL)
 
 
 @pytest.fixture(params=PORTS)

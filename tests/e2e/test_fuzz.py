@@ -228,7 +228,10 @@ def test_an_interrupted_campaign_loses_nothing(ending, tmp_path):
             run.send_signal(ending)
         time.sleep(0.02)
         run.send_signal(ending)  # timeout(1) sends two
-        said = run.communicate()[1]
+        try:
+            said = run.communicate(timeout=120)[1]
+        finally:
+            run.kill()
     assert "another campaign is running" in second.stderr
     if ending == signal.SIGINT:
         assert (run.returncode, b"not a proven maximum" in said) == (0, True)
