@@ -10,7 +10,7 @@ find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 set(elf_libraries ${DW_LIBRARY} ${ELF_LIBRARY} ${Z_LIBRARY} ${ZSTD_LIBRARY})
 
 pkg_check_modules(CAPSTONE REQUIRED capstone>=4)
-load_on_first_use("${CAPSTONE_LINK_LIBRARIES}" cpu/disassemble.c CAPSTONE_LIBRARY)
+load_on_first_use("${CAPSTONE_LINK_LIBRARIES}" arch/disassemble.c CAPSTONE_LIBRARY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/core/engine/")

@@ -1,7 +1,7 @@
 #include "frontend/cli/commands.h"
 #include "frontend/cli/parse.h"
-#include "frontend/console.h"
-#include "frontend/throwaway.h"
+#include "frontend/process/console.h"
+#include "frontend/session/throwaway.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
-#include "core/journal/recorder.h"
+#include "core/tools/recorder/recorder.h"
 
 #include <stdio.h>
 

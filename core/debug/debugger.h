@@ -9,11 +9,11 @@
  */
 #pragma once
 
-#include "core/journal/replay.h"
+#include "core/debug/replay/replay.h"
 
 typedef struct Debugger Debugger;
 
-/* How the debugger drives a guest system. run_live_system (hle/run.h) makes one. */
+/* How the debugger drives a guest system. run_live_system (hle/run/run.h) makes one. */
 typedef struct LiveSystem {
     void *context;
     Stop (*run)(void *context, RunUntil until);

@@ -2,8 +2,8 @@
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
-#include "core/inspect/copies.h"
-#include "core/symbols/module.h"
+#include "core/explain/inspect/copies.h"
+#include "core/program/symbols/module.h"
 
 #include <string.h>
 

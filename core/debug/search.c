@@ -3,7 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/scouts.h"
-#include "core/journal/recorder.h"
+#include "core/tools/recorder/recorder.h"
 
 #include <sys/single_threaded.h>
 

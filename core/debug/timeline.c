@@ -2,8 +2,8 @@
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
-#include "core/journal/recorder.h"
-#include "core/report/findings.h"
+#include "core/machine/findings/findings.h"
+#include "core/tools/recorder/recorder.h"
 
 #include <stdio.h>
 

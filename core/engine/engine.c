@@ -3,8 +3,8 @@
  * the instruction has changed anything, and the portable path executes that one instruction with
  * every check. So faults, alignment and rewritten code are each handled in one place.
  */
+#include "core/arch/classify.h"
 #include "core/engine/blocks.h"
-#include "core/engine/encoding.h"
 #include "core/engine/native.h"
 #include "core/engine/tally_state.h"
 #include "core/engine/unicorn/cpu_state.h"

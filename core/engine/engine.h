@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/cpu/models.h"
+#include "core/arch/models.h"
 #include "core/engine/stop.h"
 #include "core/engine/tally.h"
 #include "core/memory/memory.h"

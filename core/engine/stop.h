@@ -1,7 +1,7 @@
 /* Why a run of instructions ended. */
 #pragma once
 
-#include "core/cpu/fault.h"
+#include "core/arch/fault.h"
 
 typedef enum StopKind {
     STOP_BUDGET,     /* it ran exactly the instructions asked for */

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "core/stack/cursor.h"
+#include "core/engine/stack_cursor.h"
 
 enum {
     MAX_TALLIES = 1 << 20

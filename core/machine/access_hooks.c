@@ -1,7 +1,7 @@
 /* What becomes of an access that is unmapped, forbidden or unaligned. */
 #include "core/machine/execution.h"
 
-#include "core/report/diagnose.h"
+#include "core/explain/diagnose/diagnose.h"
 
 bool on_bad_access(void *context, const Fault *fault)
 {

@@ -3,7 +3,7 @@
 
 #include "core/engine/engine.h"
 #include "core/machine/machine.h"
-#include "core/stack/tracking.h"
+#include "core/machine/stack/tracking.h"
 
 typedef struct AddressRange {
     GuestAddr start, end;

@@ -1,7 +1,7 @@
 /* --function: watches for the entries of one function, in whichever module and copy. */
 #include "core/machine/execution.h"
 
-#include "core/report/backtrace.h"
+#include "core/machine/findings/backtrace.h"
 
 /* An address has one name, so an alias is found only by asking for it. */
 static bool is_alias(Machine *machine, GuestAddr pc)

@@ -1,12 +1,12 @@
 #include "core/machine/execution.h"
 
 #include "core/base/containers.h"
-#include "core/check/checks.h"
-#include "core/journal/recorder.h"
-#include "core/profile/profile.h"
-#include "core/profile/timeline.h"
-#include "core/report/findings.h"
-#include "core/report/thread_locals.h"
+#include "core/explain/diagnose/thread_locals.h"
+#include "core/machine/findings/findings.h"
+#include "core/tools/profile/profile.h"
+#include "core/tools/profile/timeline.h"
+#include "core/tools/recorder/recorder.h"
+#include "core/tools/unwinding/checks.h"
 
 enum {
     INSTRUCTIONS_BETWEEN_STOPS = 1 << 24

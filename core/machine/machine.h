@@ -4,13 +4,13 @@
  */
 #pragma once
 
+#include "core/arch/models.h"
 #include "core/base/failure.h"
-#include "core/cpu/models.h"
 #include "core/engine/stop.h"
+#include "core/machine/event.h"
+#include "core/machine/stack/stack.h"
 #include "core/memory/memory.h"
-#include "core/stack/stack.h"
-#include "core/symbols/symbols.h"
-#include "core/trace/event.h"
+#include "core/program/symbols/symbols.h"
 
 typedef struct Machine Machine;
 typedef struct Findings Findings;

@@ -2,7 +2,7 @@
 
 #include "core/base/containers.h"
 #include "core/machine/execution.h"
-#include "core/stack/snapshot.h"
+#include "core/machine/stack/snapshot.h"
 
 #include <string.h>
 

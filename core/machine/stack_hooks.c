@@ -1,10 +1,11 @@
 /* Keeps each thread on the right stack, and turns what happens there into events and findings. */
 #include "core/machine/execution.h"
 
+#include "core/arch/instruction.h"
 #include "core/base/containers.h"
-#include "core/cpu/instruction.h"
-#include "core/journal/recorder.h"
-#include "core/report/diagnose.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/memory/fetch.h"
+#include "core/tools/recorder/recorder.h"
 
 enum {
     /* A return this soon after SP jumped is the end of a longjmp or a change of context. */

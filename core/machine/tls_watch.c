@@ -1,9 +1,9 @@
 /* Looks at a thread's variables as it fetches its thread pointer: to check them, and to trace. */
 #include "core/machine/execution.h"
 
+#include "core/arch/system_registers.h"
 #include "core/base/containers.h"
-#include "core/cpu/system_registers.h"
-#include "core/report/thread_locals.h"
+#include "core/explain/diagnose/thread_locals.h"
 
 #include <string.h>
 

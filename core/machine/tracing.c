@@ -1,10 +1,11 @@
 /* The trace events that the machine sees for itself. */
 #include "core/machine/execution.h"
 
+#include "core/arch/instruction.h"
+#include "core/arch/system_registers.h"
 #include "core/base/containers.h"
-#include "core/cpu/instruction.h"
-#include "core/cpu/system_registers.h"
-#include "core/journal/recorder.h"
+#include "core/memory/fetch.h"
+#include "core/tools/recorder/recorder.h"
 
 #include <string.h>
 

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "core/cpu/fault.h"
+#include "core/arch/fault.h"
 
 #include <sys/types.h>
 #include <sys/uio.h>

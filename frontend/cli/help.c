@@ -1,6 +1,6 @@
 #include "frontend/cli/help.h"
 
-#include "core/report/phrase.h"
+#include "core/explain/diagnose/phrase.h"
 #include "frontend/cli/commands.h"
 
 #include <stdio.h>

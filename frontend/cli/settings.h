@@ -1,11 +1,11 @@
 /* What the command line asked for. */
 #pragma once
 
-#include "core/report/findings.h"
-#include "frontend/fuzz/options.h"
+#include "core/machine/findings/findings.h"
+#include "frontend/cli/fuzz_options.h"
 #include "frontend/output/file.h"
 #include "frontend/output/trace.h"
-#include "hle/run.h"
+#include "hle/run/run.h"
 
 typedef enum OutputKind {
     OUTPUT_REPORT,

@@ -1,7 +1,7 @@
 /* Finds the name that a mistyped word was meant to be. */
 #pragma once
 
-#include "core/report/phrase.h"
+#include "core/explain/diagnose/phrase.h"
 
 typedef struct Suggestion {
     const char *typed;

@@ -1,12 +1,12 @@
 /* faultline diff: is the code the same, and which frame grew? */
-#include "core/diff/diff.h"
+#include "core/explain/diff/diff.h"
 #include "core/base/containers.h"
-#include "core/report/json.h"
-#include "core/symbols/demangle.h"
+#include "core/explain/report/json.h"
+#include "core/program/symbols/demangle.h"
 #include "frontend/cli/commands.h"
-#include "frontend/console.h"
-#include "frontend/output/deliver.h"
 #include "frontend/output/text.h"
+#include "frontend/process/console.h"
+#include "frontend/session/deliver.h"
 
 enum {
     FUNCTIONS_SHOWN = 50,

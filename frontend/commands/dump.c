@@ -1,9 +1,9 @@
 /* faultline dump: explain a crash that happened on a console. */
-#include "core/postmortem/luma_dump.h"
-#include "core/report/diagnose.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/explain/postmortem/luma_dump.h"
 #include "frontend/cli/commands.h"
-#include "frontend/console.h"
-#include "frontend/output/deliver.h"
+#include "frontend/process/console.h"
+#include "frontend/session/deliver.h"
 
 static int explain(const Settings *settings, const LumaDump *dump, Machine *machine)
 {

@@ -2,14 +2,14 @@
 #include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "frontend/cli/commands.h"
-#include "frontend/console.h"
 #include "frontend/fuzz/afl.h"
 #include "frontend/fuzz/climb.h"
 #include "frontend/fuzz/summary.h"
 #include "frontend/fuzz/worker.h"
 #include "frontend/output/text.h"
-#include "frontend/termination.h"
-#include "frontend/throwaway.h"
+#include "frontend/process/console.h"
+#include "frontend/process/termination.h"
+#include "frontend/session/throwaway.h"
 
 #include <errno.h>
 #include <inttypes.h>

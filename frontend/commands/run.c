@@ -2,21 +2,21 @@
 #include "frontend/commands/run.h"
 
 #include "core/base/containers.h"
-#include "core/journal/recorder.h"
-#include "core/postmortem/core_file.h"
-#include "core/report/diagnose.h"
-#include "core/report/json.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/explain/postmortem/core_file.h"
+#include "core/explain/report/json.h"
+#include "core/tools/recorder/recorder.h"
 #include "frontend/cli/commands.h"
-#include "frontend/console.h"
-#include "frontend/debugger/session.h"
-#include "frontend/descriptor.h"
-#include "frontend/family.h"
-#include "frontend/handheld.h"
-#include "frontend/output/deliver.h"
-#include "frontend/output/growing.h"
-#include "frontend/recording.h"
-#include "frontend/termination.h"
-#include "frontend/tracing.h"
+#include "frontend/commands/debug.h"
+#include "frontend/output/streamed_file.h"
+#include "frontend/process/console.h"
+#include "frontend/process/descriptor.h"
+#include "frontend/process/termination.h"
+#include "frontend/session/children.h"
+#include "frontend/session/deliver.h"
+#include "frontend/session/devices_3ds.h"
+#include "frontend/session/recording.h"
+#include "frontend/session/tracing.h"
 
 #include <signal.h>
 #include <string.h>
@@ -26,7 +26,7 @@
 /* The context of the machine's options. */
 typedef struct Session {
     Settings *settings;
-    Family family;
+    Children children;
     Debugger *debugger; /* or NULL */
     RunExtras extras;
 } Session;
@@ -41,7 +41,7 @@ static int give_up(const Session *session, bool has_run, const Failure *failure)
     if (has_run && !tracing_end(session->settings, &trace_failure))
         (void)console_failure(&trace_failure);
     for (size_t i = 0; i < OUTPUT_COUNT && !has_run; i++)
-        growing_cancel(&session->settings->outputs[i]);
+        streamed_file_cancel(&session->settings->outputs[i]);
     return console_failure(failure);
 }
 
@@ -49,20 +49,20 @@ static void before_fork(Machine *machine)
 {
     Session *session = machine->options.context;
     tracing_flush();
-    family_open_mailbox(&session->family);
+    children_open_mailbox(&session->children);
 }
 
 static void in_child(Machine *machine)
 {
     Session *session = machine->options.context;
-    session->family.is_child = machine->options.is_child = true;
+    session->children.is_child = machine->options.is_child = true;
     findings_clear(machine->findings);
     tracing_in_child();
 }
 
 static void pass_findings_on(const Session *session, Machine *machine)
 {
-    if (family_send(&session->family, machine))
+    if (children_send(&session->children, machine))
         return;
     print_report(&(Report){.outcome = machine->outcome, .findings = machine->findings});
     findings_clear(machine->findings);
@@ -71,7 +71,7 @@ static void pass_findings_on(const Session *session, Machine *machine)
 static void leave_debugger_at_exec(const Session *session)
 {
     static const char parting[] = "faultline: the debugger cannot follow the program past execve\n";
-    if (session->debugger && !session->family.is_child)
+    if (session->debugger && !session->children.is_child)
         console_write(parting, sizeof parting - 1);
 }
 
@@ -85,12 +85,12 @@ static int exec_guest(Machine *machine, const GuestCommand *command)
     Session *session = machine->options.context;
     leave_debugger_at_exec(session);
     if (is_recording(session, machine)) {
-        session->family.recording_error = recorder_before_exec(machine);
-        session->family.streams = host_streams_for_exec(run->host);
+        session->children.recording_error = recorder_before_exec(machine);
+        session->children.streams = host_streams_for_exec(run->host);
     }
     before_fork(machine);
     pass_findings_on(session, machine);
-    return family_exec(&session->family, session->settings, command);
+    return children_exec(&session->children, session->settings, command);
 }
 
 static int deliver(const Session *session, Machine *machine, Report *report)
@@ -119,11 +119,11 @@ static void before_host_exec(Machine *machine)
         findings_unimplemented(machine, machine->threads[0], "recording a program of the host");
     if (!tracing_end(session->settings, &failure))
         (void)console_failure(&failure);
-    if (session->family.is_child) {
+    if (session->children.is_child) {
         pass_findings_on(session, machine);
         return;
     }
-    family_collect(&session->family, machine);
+    children_collect(&session->children, machine);
     Report report = report_of_run(machine);
     report.extra = json_pack("{s:b}", "replaced_by_host_program", true);
     (void)deliver(session, machine, &report);
@@ -145,7 +145,7 @@ static int finish(Session *session, Machine *machine)
     bool traced = tracing_end(session->settings, &trace_failure);
     bool recorded = recording_end(session->settings, machine, "", &recording_failure);
     Report report = report_of_run(machine);
-    if (session->family.is_child) {
+    if (session->children.is_child) {
         /* Its findings are the first process's to judge, so its parent sees what it would have. */
         pass_findings_on(session, machine);
         return report_status(machine->outcome, machine->findings);
@@ -157,13 +157,13 @@ static int finish(Session *session, Machine *machine)
     if (core->pattern && machine->outcome.kind == OUTCOME_CRASH &&
         !output_replace(core, write_core, machine, &failure))
         (void)console_failure(&failure);
-    family_collect(&session->family, machine);
+    children_collect(&session->children, machine);
     report.status = report_status(machine->outcome, machine->findings);
     if (!traced)
         report.status = status_after_failure(report.status, &trace_failure);
     if (!recorded)
         report.status = status_after_failure(report.status, &recording_failure);
-    if (!handheld_finish(&failure))
+    if (!devices_3ds_finish(&failure))
         report.status = status_after_failure(report.status, &failure);
     return deliver(session, machine, &report);
 }
@@ -202,31 +202,31 @@ int run_program(Settings *settings, const RunExtras *extras)
     settings->run.machine.before_diagnosis = ensure_free_descriptor;
     settings->run.machine.context = &session;
     tracing_prepare(settings);
-    if (settings->handover.given && !family_take_over(&session.family, settings, &failure))
+    if (settings->handover.given && !children_take_over(&session.children, settings, &failure))
         return console_failure(&failure);
     if (debug_is_wanted(settings) && settings->outputs[OUTPUT_RECORDING].pattern) {
         fail(&failure, STATUS_OWN_FAILURE,
              "record the run first, then use `faultline replay --gdb`");
         return console_failure(&failure);
     }
-    settings->run.machine.is_child = session.family.is_child;
-    if (session.family.is_child)
+    settings->run.machine.is_child = session.children.is_child;
+    if (session.children.is_child)
         tracing_in_child();
-    if (extras->before_start && !session.family.is_child)
+    if (extras->before_start && !session.children.is_child)
         extras->before_start(settings);
     if (!debug_is_wanted(settings))
         prepare_for_report(settings);
-    handheld_connect(settings);
-    growing_set_limit(settings->max_file_size, on_full_output);
-    recording_prepare(settings, session.family.recording_error);
+    devices_3ds_connect(settings);
+    streamed_file_set_limit(settings->max_file_size, on_full_output);
+    recording_prepare(settings, session.children.recording_error);
     run = run_start(&settings->run, &failure);
     if (!run || !recording_begin(settings, &failure) || !tracing_begin(settings, &failure) ||
-        !handheld_start(run->machine, &failure))
+        !devices_3ds_start(run->machine, &failure))
         return give_up(&session, settings->handover.given, &failure);
 
     Machine *machine = run->machine;
     if (settings->handover.given && is_recording(&session, machine))
-        host_inherit_streams(run->host, &session.family.streams);
+        host_inherit_streams(run->host, &session.children.streams);
     bool is_linux = machine->target.system == SYSTEM_LINUX;
     if (is_linux)
         keep_spare_descriptor();
@@ -236,7 +236,7 @@ int run_program(Settings *settings, const RunExtras *extras)
         session.debugger = debugger_for_live(machine, run_live_system(run));
         if (!debug_session(settings, session.debugger, &failure))
             return give_up(&session, machine->instructions > 0, &failure);
-        if (!session.family.is_child)
+        if (!session.children.is_child)
             return finish(&session, machine);
     } else {
         run_to_end(run);
@@ -297,7 +297,7 @@ int command_replay(Settings *settings)
     tracing_prepare(settings);
     if (!debug_is_wanted(settings))
         prepare_for_report(settings);
-    growing_set_limit(settings->max_file_size, NULL);
+    streamed_file_set_limit(settings->max_file_size, NULL);
     replay = replay_open(settings->operands[0], &settings->run.machine, repeat_output, &failure);
     if (!replay || !tracing_begin(settings, &failure))
         return console_failure(&failure);

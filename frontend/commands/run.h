@@ -1,7 +1,7 @@
 /* For the commands that are a plain run with more to tell at its end. */
 #pragma once
 
-#include "core/report/report.h"
+#include "core/explain/report/report.h"
 #include "frontend/cli/settings.h"
 
 /* Either may be NULL. Neither is called in a guest's child process. */

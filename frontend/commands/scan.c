@@ -1,13 +1,13 @@
 /* faultline scan: findings go to stderr as in a run, and the overview to stdout. */
-#include "core/scan/scan.h"
+#include "core/explain/scan/scan.h"
+#include "core/arch/features.h"
 #include "core/base/containers.h"
-#include "core/cpu/features.h"
-#include "core/report/json.h"
-#include "core/symbols/demangle.h"
+#include "core/explain/report/json.h"
+#include "core/program/symbols/demangle.h"
 #include "frontend/cli/commands.h"
-#include "frontend/console.h"
-#include "frontend/output/deliver.h"
 #include "frontend/output/function.h"
+#include "frontend/process/console.h"
+#include "frontend/session/deliver.h"
 
 #include <string.h>
 

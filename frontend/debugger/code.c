@@ -1,10 +1,11 @@
 /* Source lines and instructions. */
 #include "frontend/debugger/commands.h"
 
+#include "core/arch/disassemble.h"
 #include "core/base/containers.h"
-#include "core/cpu/disassemble.h"
-#include "core/inspect/copies.h"
-#include "core/inspect/expression.h"
+#include "core/explain/inspect/copies.h"
+#include "core/explain/inspect/expression.h"
+#include "core/memory/fetch.h"
 #include "frontend/output/source.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
-#include "core/inspect/expression.h"
+#include "core/explain/inspect/expression.h"
 
 #include <ctype.h>
 #include <inttypes.h>

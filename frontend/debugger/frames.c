@@ -2,7 +2,7 @@
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
-#include "core/inspect/names.h"
+#include "core/explain/inspect/names.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
-#include "core/inspect/names.h"
-#include "core/report/printable.h"
+#include "core/base/printable.h"
+#include "core/explain/inspect/names.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
-#include "core/symbols/module.h"
+#include "core/program/symbols/module.h"
 #include "frontend/debugger/interrupts.h"
 
 #include <dwarf.h>

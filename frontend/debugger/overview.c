@@ -2,10 +2,10 @@
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
-#include "core/inspect/names.h"
-#include "core/inspect/thread_block.h"
-#include "core/report/thread_locals.h"
-#include "core/symbols/module.h"
+#include "core/explain/diagnose/thread_locals.h"
+#include "core/explain/inspect/names.h"
+#include "core/explain/inspect/thread_block.h"
+#include "core/program/symbols/module.h"
 
 #include <inttypes.h>
 

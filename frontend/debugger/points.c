@@ -2,8 +2,8 @@
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
-#include "core/inspect/expression.h"
-#include "core/inspect/operators.h"
+#include "core/explain/inspect/expression.h"
+#include "core/explain/inspect/operators.h"
 
 #include <ctype.h>
 #include <inttypes.h>

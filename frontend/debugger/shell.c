@@ -2,7 +2,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/path.h"
-#include "core/inspect/expression.h"
+#include "core/explain/inspect/expression.h"
 #include "frontend/cli/suggest.h"
 #include "frontend/debugger/interrupts.h"
 

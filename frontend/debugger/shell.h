@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/debug/debugger.h"
-#include "core/inspect/format.h"
+#include "core/explain/inspect/format.h"
 #include "frontend/output/text.h"
 
 typedef struct Shell {

@@ -1,9 +1,9 @@
 #include "frontend/fuzz/afl.h"
 
 #include "core/base/containers.h"
-#include "core/report/phrase.h"
-#include "frontend/descriptor.h"
+#include "core/explain/diagnose/phrase.h"
 #include "frontend/fuzz/worker.h"
+#include "frontend/process/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>

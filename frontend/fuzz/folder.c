@@ -1,9 +1,9 @@
 #include "frontend/fuzz/folder.h"
 
 #include "core/base/containers.h"
-#include "frontend/descriptor.h"
-#include "frontend/fuzz/options.h"
+#include "frontend/cli/fuzz_options.h"
 #include "frontend/output/file.h"
+#include "frontend/process/descriptor.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,9 +2,9 @@
 
 #include "core/base/clock.h"
 #include "core/base/containers.h"
-#include "frontend/console.h"
-#include "frontend/output/deliver.h"
-#include "frontend/termination.h"
+#include "frontend/process/console.h"
+#include "frontend/process/termination.h"
+#include "frontend/session/deliver.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,14 +1,14 @@
 #include "frontend/fuzz/summary.h"
 
 #include "core/base/containers.h"
-#include "core/report/json.h"
-#include "core/report/stack_needs.h"
-#include "frontend/console.h"
+#include "core/explain/report/json.h"
+#include "core/explain/report/stack_needs.h"
 #include "frontend/fuzz/folder.h"
 #include "frontend/fuzz/reproduce.h"
 #include "frontend/fuzz/subject.h"
-#include "frontend/output/deliver.h"
 #include "frontend/output/text.h"
+#include "frontend/process/console.h"
+#include "frontend/session/deliver.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "frontend/fuzz/sweep.h"
 
 #include "core/base/containers.h"
-#include "core/report/phrase.h"
+#include "core/explain/diagnose/phrase.h"
 #include "frontend/fuzz/folder.h"
 
 #include <string.h>

@@ -6,8 +6,8 @@
 
 #include "core/base/containers.h"
 #include "core/base/random.h"
-#include "frontend/console.h"
 #include "frontend/fuzz/folder.h"
+#include "frontend/process/console.h"
 
 #include <argz.h>
 #include <errno.h>

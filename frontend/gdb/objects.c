@@ -2,9 +2,9 @@
 #include "frontend/gdb/stub.h"
 
 #include "core/base/containers.h"
-#include "core/inspect/thread_block.h"
-#include "core/postmortem/core_notes.h"
-#include "core/symbols/module.h"
+#include "core/explain/inspect/thread_block.h"
+#include "core/explain/postmortem/core_notes.h"
+#include "core/program/symbols/module.h"
 
 #include <endian.h>
 #include <gelf.h>

@@ -1,10 +1,10 @@
 #include "frontend/gdb/server.h"
 
 #include "core/base/containers.h"
-#include "frontend/console.h"
 #include "frontend/debugger/interrupts.h"
-#include "frontend/descriptor.h"
 #include "frontend/gdb/stub.h"
+#include "frontend/process/console.h"
+#include "frontend/process/descriptor.h"
 #include "hle/host/host.h"
 
 #include <arpa/inet.h>

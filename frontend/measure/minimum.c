@@ -1,9 +1,9 @@
 #include "frontend/measure/minimum.h"
 
 #include "core/base/clock.h"
-#include "core/report/stack_needs.h"
+#include "core/explain/report/stack_needs.h"
 #include "frontend/measure/repeater.h"
-#include "frontend/termination.h"
+#include "frontend/process/termination.h"
 
 enum {
     STACK_ROOM = 256 << 20,

@@ -1,7 +1,7 @@
 /* The work of `faultline stack`: a run with enlarged stacks, whose result repeat runs then test. */
 #pragma once
 
-#include "core/report/report.h"
+#include "core/explain/report/report.h"
 #include "frontend/cli/settings.h"
 
 /* Call before the run starts, with no other machine in the process. */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "core/report/phrase.h"
-#include "hle/run.h"
+#include "core/explain/diagnose/phrase.h"
+#include "hle/run/run.h"
 
 typedef struct Repeater {
     pid_t pid; /* 0 if there is none */

@@ -2,8 +2,8 @@
 
 #include "core/base/alloc.h"
 #include "core/base/path.h"
-#include "frontend/descriptor.h"
-#include "frontend/termination.h"
+#include "frontend/process/descriptor.h"
+#include "frontend/process/termination.h"
 #include "hle/host/host.h"
 
 #include <errno.h>

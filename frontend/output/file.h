@@ -11,7 +11,7 @@ typedef struct OutputFile {
     bool is_open;        /* a device, a pipe, or a file that is written as the run goes */
     int fd;
     bool is_private;  /* it holds guest memory, so it is for its owner alone */
-    bool has_earlier; /* which growing.h has set aside */
+    bool has_earlier; /* which streamed_file.h has set aside */
 } OutputFile;
 
 /* Works out the path and checks that it can be written. A regular file is not touched yet. */

@@ -1,8 +1,8 @@
 #include "frontend/output/folded.h"
 
 #include "core/base/containers.h"
-#include "core/report/phrase.h"
-#include "core/report/printable.h"
+#include "core/base/printable.h"
+#include "core/explain/diagnose/phrase.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A profile as folded stacks, "main;parse;next_token 1234", for flamegraph.pl and speedscope. */
 #pragma once
 
-#include "core/profile/call_tree.h"
+#include "core/explain/report/call_tree.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 #include "frontend/output/function.h"
 
+#include "core/arch/disassemble.h"
 #include "core/base/containers.h"
 #include "core/base/reader.h"
-#include "core/code/walk.h"
-#include "core/cpu/disassemble.h"
-#include "core/unwind/tables.h"
+#include "core/program/code/walk.h"
+#include "core/program/unwind/tables.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "frontend/output/html.h"
 
 #include "core/base/containers.h"
-#include "core/report/stack_groups.h"
-#include "core/report/stack_needs.h"
+#include "core/explain/diagnose/stack_groups.h"
+#include "core/explain/report/stack_needs.h"
 #include "frontend/output/markup.h"
 #include "frontend/output/text.h"
 

@@ -1,7 +1,7 @@
 /* The report as one page, with no script and nothing to fetch. */
 #pragma once
 
-#include "core/report/report.h"
+#include "core/explain/report/report.h"
 
 #include <stdio.h>
 

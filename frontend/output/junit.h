@@ -1,7 +1,7 @@
 /* The report as JUnit XML: one test case for the program, which fails unless its status is 0. */
 #pragma once
 
-#include "core/report/report.h"
+#include "core/explain/report/report.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "frontend/output/markup.h"
 
-#include "core/report/printable.h"
+#include "core/base/printable.h"
 
 #include <limits.h>
 #include <stdlib.h>

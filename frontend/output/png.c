@@ -1,6 +1,6 @@
 #include "frontend/output/png.h"
 
-#include "hle/horizon/options.h"
+#include "hle/run/horizon_options.h"
 
 /* Compiled in, since a shared library would be loaded at every start. */
 #define STB_IMAGE_WRITE_IMPLEMENTATION

@@ -2,7 +2,7 @@
 #include "frontend/output/text.h"
 
 #include "core/base/alloc.h"
-#include "core/report/printable.h"
+#include "core/base/printable.h"
 #include "frontend/output/markup.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Reports for people to read. */
 #pragma once
 
-#include "core/report/phrase.h"
-#include "core/report/report.h"
+#include "core/explain/diagnose/phrase.h"
+#include "core/explain/report/report.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #include "frontend/output/text.h"
 
 #include "core/base/containers.h"
-#include "core/report/stack_needs.h"
+#include "core/explain/report/stack_needs.h"
 
 #include <inttypes.h>
 

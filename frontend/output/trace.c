@@ -1,12 +1,13 @@
 /* Lines are put together by hand, from cached names: printf would be five times too slow. */
 #include "frontend/output/trace.h"
 
+#include "core/arch/disassemble.h"
 #include "core/base/alloc.h"
-#include "core/cpu/disassemble.h"
-#include "core/report/json.h"
-#include "core/report/printable.h"
-#include "frontend/descriptor.h"
-#include "frontend/output/growing.h"
+#include "core/base/printable.h"
+#include "core/explain/report/json.h"
+#include "core/memory/fetch.h"
+#include "frontend/output/streamed_file.h"
+#include "frontend/process/descriptor.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -70,7 +71,7 @@ static void put_decimal(TraceWriter *writer, uint64_t value)
         *--digit = (char)('0' + value % 10);
 }
 
-/* Text has the capitals that other 3DS emulators log, and JSON the quotes and small letters. */
+/* Text has the capitals that other 3DS emulators log, and JSON the quotes and small messages. */
 static void put_hex(TraceWriter *writer, uint64_t value, unsigned bytes)
 {
     const char *digits = writer->json ? "0123456789abcdef" : "0123456789ABCDEF";
@@ -256,7 +257,7 @@ TraceWriter *trace_writer_create(int fd, TraceFormat format, bool shared)
     const EventSet calls = EVENT_BIT(EVENT_SYSCALL) | EVENT_BIT(EVENT_IPC);
     TraceWriter *writer = NEW(TraceWriter);
     writer->fd = fd;
-    writer->write = shared ? write_whole : growing_write;
+    writer->write = shared ? write_whole : streamed_file_write;
     writer->json = format == TRACE_JSONL;
     writer->flushing = isatty(fd) ? ~0U : shared ? calls : 0;
     writer->end = writer->buffer;

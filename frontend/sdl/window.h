@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/failure.h"
-#include "hle/horizon/options.h"
+#include "hle/run/horizon_options.h"
 
 bool window_open(const char *title, Failure *failure);
 /* Does nothing unless it is open, as does the next. */

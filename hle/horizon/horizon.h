@@ -1,9 +1,9 @@
 /* Horizon, the 3DS operating system: the state of its one process, shared by all of its parts. */
 #pragma once
 
-#include "core/report/diagnose.h"
+#include "core/explain/diagnose/diagnose.h"
 #include "hle/horizon/result.h"
-#include "hle/run.h"
+#include "hle/run/run.h"
 
 #include <sys/queue.h>
 

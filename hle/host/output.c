@@ -2,7 +2,7 @@
 #include "hle/host/internal.h"
 
 #include "core/base/containers.h"
-#include "core/journal/recorder.h"
+#include "core/tools/recorder/recorder.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

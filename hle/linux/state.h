@@ -1,9 +1,9 @@
 /* What the emulated kernel knows about the guest process and its threads. */
 #pragma once
 
-#include "core/report/diagnose.h"
+#include "core/explain/diagnose/diagnose.h"
 #include "hle/linux/calls/call.h"
-#include "hle/run.h"
+#include "hle/run/run.h"
 
 #include <signal.h>
 #include <sys/queue.h>

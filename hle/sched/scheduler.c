@@ -1,7 +1,7 @@
 /* The loop that runs tasks, and the ways in which a run ends. */
 #include "hle/sched/internal.h"
 
-#include "core/report/diagnose.h"
+#include "core/explain/diagnose/diagnose.h"
 
 #include <inttypes.h>
 #include <stdio.h>

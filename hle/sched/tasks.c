@@ -2,7 +2,7 @@
 #include "hle/sched/internal.h"
 
 #include "core/base/random.h"
-#include "core/journal/recorder.h"
+#include "core/tools/recorder/recorder.h"
 
 #include <limits.h>
 

@@ -177,6 +177,6 @@ def test_the_manual_has_each_command_option_and_kind_of_finding():
         assert f"| `{command} " in usage
         for option in re.findall(r"^  (--[a-z-]+)", faultline(command, "--help-all").stdout, re.M):
             assert re.search(rf"`{option}[ `]", usage if command == "run" else manual), option
-    kinds = re.findall(r'\] = {"([a-z-]+)", SEV', (ROOT / "core/report/finding.c").read_text())
+    kinds = re.findall(r'\] = {"([a-z-]+)", SEV', (ROOT / "core/machine/findings/finding.c").read_text())
     headings = re.findall(r"^## (.*)", (ROOT / "docs/findings.md").read_text(), re.M)
     assert sorted(kinds) == sorted(", ".join(headings).split(", "))

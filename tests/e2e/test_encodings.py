@@ -47,7 +47,7 @@ class Core(ctypes.Structure):
 @pytest.fixture(scope="module")
 def tables(tmp_path_factory):
     library = tmp_path_factory.mktemp("tables") / "tables.so"
-    sources = [ROOT / "core/cpu" / name for name in SOURCES]
+    sources = [ROOT / "core/arch" / name for name in SOURCES]
     execute("cc", "-shared", "-fPIC", f"-I{ROOT}", *sources, "-o", library).assert_clean()
     loaded = ctypes.CDLL(str(library))
     loaded.instruction_needs.restype = ctypes.c_uint64
@@ -59,7 +59,7 @@ def sample(isa):
     """Random words, and words in and next to each row, which chance alone would seldom hit."""
     rng = random.Random(isa)
     text = (
-        ROOT / "core/cpu" / ("encodings_a64.c" if isa == A64 else "encodings_arm.c")
+        ROOT / "core/arch" / ("encodings_a64.c" if isa == A64 else "encodings_arm.c")
     ).read_text()
     words = {rng.getrandbits(32) for _ in range(6000)}
     for row in re.findall(r"\{(0x\w{8}), (0x\w{8}),", text):

@@ -13,7 +13,7 @@ from harness import FAULTLINE, faultline, on_ports, rom
 
 FILE_OPTIONS = ["--report", "--junit", "--html", "--screenshot"]
 TRACE = ["--trace=calls", "--trace-file"]
-GROWING = pytest.mark.parametrize("option", [["--record"], TRACE], ids=["record", "trace"])
+STREAMED = pytest.mark.parametrize("option", [["--record"], TRACE], ids=["record", "trace"])
 
 
 def run(*arguments, **options):
@@ -53,7 +53,7 @@ def test_a_file_that_does_not_fit_leaves_the_earlier_one(option, tmp_path):
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "whole")
 
 
-@GROWING
+@STREAMED
 @pytest.mark.parametrize("share", [0, 0.5, 0.999])
 def test_so_does_a_trace_or_a_recording(option, share, tmp_path):
     path, program = tmp_path / "earlier", rom("3ds", "null_write-fixed")
@@ -70,7 +70,7 @@ def test_so_does_a_trace_or_a_recording(option, share, tmp_path):
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "whole")
 
 
-@GROWING
+@STREAMED
 @pytest.mark.parametrize("then", ["exit", "an ARM program", "a host program"])
 def test_a_good_trace_or_recording_takes_its_place(option, then, compile_snippet, tmp_path):
     source = "#include <unistd.h>\nint main(int n, char **v) { if (n > 1) execv(v[1], v + 1); }"

@@ -2,8 +2,8 @@
 #include "tests/fuzz/targets.h"
 
 #include "core/base/alloc.h"
-#include "core/journal/replay.h"
-#include "core/postmortem/luma_dump.h"
+#include "core/debug/replay/replay.h"
+#include "core/explain/postmortem/luma_dump.h"
 #include "hle/horizon/files/romfs_format.h"
 #include "hle/horizon/io/steps.h"
 

@@ -1,10 +1,10 @@
 /* One libFuzzer program for all the targets. The variable FUZZ_TARGET chooses. */
 #include "tests/fuzz/targets.h"
 
-#include "core/report/json.h"
-#include "frontend/descriptor.h"
+#include "core/explain/report/json.h"
 #include "frontend/output/junit.h"
 #include "frontend/output/text.h"
+#include "frontend/process/descriptor.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

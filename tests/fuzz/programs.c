@@ -2,8 +2,8 @@
 #include "tests/fuzz/targets.h"
 
 #include "core/base/containers.h"
-#include "core/symbols/module.h"
-#include "core/unwind/unwind.h"
+#include "core/program/code/unwind.h"
+#include "core/program/symbols/module.h"
 #include "frontend/cli/commands.h"
 
 enum {

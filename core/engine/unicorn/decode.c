@@ -1,7 +1,7 @@
 #include "core/engine/unicorn/decode.h"
 
-#include "core/cpu/features.h"
-#include "core/cpu/system_registers.h"
+#include "core/arch/features.h"
+#include "core/arch/system_registers.h"
 #include "core/engine/tally_state.h"
 #include "core/engine/unicorn/cpu_state.h"
 

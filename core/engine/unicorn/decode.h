@@ -3,8 +3,8 @@
 
 #include "core/engine/unicorn/internals.h"
 
+#include "core/arch/classify.h"
 #include "core/engine/blocks.h"
-#include "core/engine/encoding.h"
 
 /* Operations of ours, numbered after TCG's. */
 enum {

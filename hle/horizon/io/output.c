@@ -1,7 +1,7 @@
 #include "hle/horizon/io/output.h"
 
 #include "core/base/alloc.h"
-#include "core/journal/recorder.h"
+#include "core/tools/recorder/recorder.h"
 #include "hle/horizon/frames.h"
 #include "hle/horizon/io/console.h"
 #include "hle/horizon/io/script.h"

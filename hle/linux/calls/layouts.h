@@ -1,7 +1,7 @@
 /* The kernel's structures in each guest ABI, and their conversion to and from the host's. */
 #pragma once
 
-#include "core/cpu/registers.h"
+#include "core/arch/registers.h"
 
 #include <sys/time.h>
 

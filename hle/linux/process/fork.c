@@ -1,5 +1,5 @@
 /* Child processes. Each is a host fork of faultline, which goes on tracing it. */
-#include "core/journal/recorder.h"
+#include "core/tools/recorder/recorder.h"
 #include "hle/linux/calls/table.h"
 #include "hle/linux/memory/memory.h"
 #include "hle/linux/process/process.h"

@@ -2,9 +2,9 @@
 
 #include "core/base/containers.h"
 #include "core/base/random.h"
-#include "core/journal/recorder.h"
-#include "core/report/findings.h"
-#include "hle/run.h"
+#include "core/machine/findings/findings.h"
+#include "core/tools/recorder/recorder.h"
+#include "hle/run/run.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>

@@ -5,9 +5,10 @@
  */
 #include "tests/unit/core/engine/rig.h"
 
+#include "core/arch/disassemble.h"
 #include "core/base/alloc.h"
 #include "core/base/random.h"
-#include "core/cpu/disassemble.h"
+#include "core/memory/fetch.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "hle/sched/scheduler.h"
 
 #include "core/base/containers.h"
-#include "core/report/findings.h"
+#include "core/machine/findings/findings.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,0 +1,85 @@
+/* The cores and boards of --cpu, and what each can execute. */
+#pragma once
+
+#include "core/arch/registers.h"
+
+/* Bit numbers in a FeatureSet. */
+typedef enum Feature {
+    FEATURE_V5TE,
+    FEATURE_V6,
+    FEATURE_V6K,
+    FEATURE_THUMB2,
+    FEATURE_V7,
+    FEATURE_V7MP,
+    FEATURE_DIVIDE,
+    FEATURE_GENERIC_TIMER,
+    FEATURE_VFP2,
+    FEATURE_VFP3,
+    FEATURE_VFP_D32,
+    FEATURE_VFP_HALF, /* conversions to and from half precision */
+    FEATURE_VFP4,
+    FEATURE_NEON,
+    FEATURE_V8,
+    FEATURE_AARCH64,
+    FEATURE_CRC,
+    FEATURE_AES,
+    FEATURE_PMULL,
+    FEATURE_SHA1,
+    FEATURE_SHA2,
+    FEATURE_LSE,
+    FEATURE_RDM,
+    FEATURE_FP16,
+    FEATURE_DOTPROD,
+    FEATURE_RCPC,
+    FEATURE_DCPOP,
+    FEATURE_RCPC2,
+    FEATURE_JSCVT,
+    FEATURE_FCMA,
+    FEATURE_FHM,
+    FEATURE_SHA3,
+    FEATURE_SHA512,
+    FEATURE_SM3,
+    FEATURE_SM4,
+    FEATURE_FLAGM,
+    FEATURE_FLAGM2,
+    FEATURE_FRINTTS,
+    FEATURE_SB,
+    /* No model has the rest; they are here to be named. */
+    FEATURE_PAUTH,
+    FEATURE_SVE,
+    FEATURE_SVE2,
+    FEATURE_SME,
+    FEATURE_BF16,
+    FEATURE_I8MM,
+    FEATURE_MTE,
+    FEATURE_MOPS,
+    FEATURE_RNG,
+    FEATURE_DIT,
+    FEATURE_COUNT,
+} Feature;
+
+typedef uint64_t FeatureSet;
+#define FEATURE_BIT(feature) ((FeatureSet)1 << (feature))
+
+typedef struct CpuModel {
+    const char *name;         /* as --cpu takes it */
+    const char *core;         /* "ARM926EJ-S" */
+    const char *architecture; /* "ARMv5TEJ" */
+    uint32_t midr;
+    FeatureSet features;
+} CpuModel;
+
+/* Cores from oldest to newest, then boards. */
+extern const CpuModel cpu_models[];
+extern const size_t cpu_model_count;
+
+/* Ignores letter case. NULL if there is none. */
+const CpuModel *cpu_model_named(const char *name);
+
+/* The first core that has all of `needed`, or NULL. */
+const CpuModel *cpu_model_oldest_with(FeatureSet needed);
+
+static inline bool cpu_model_has(const CpuModel *model, Feature feature)
+{
+    return (model->features & FEATURE_BIT(feature)) != 0;
+}

@@ -1,7 +1,0 @@
-/* Makes an object file readable like a linked one. Only its private mapping changes. */
-#pragma once
-
-#include "core/loader/elf_open.h"
-
-/* Gives each section an address, and applies the relocations of the debug sections. */
-void object_lay_out(Elf *elf);

@@ -1,0 +1,62 @@
+/* The parts of a diagnosis: one function for each kind of fault, and what they share. */
+#pragma once
+
+#include "core/arch/instruction.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/explain/diagnose/phrase.h"
+
+#define HEAP_DAMAGE "the damage usually comes earlier: a double free, or a write outside a block"
+
+typedef struct Scene {
+    Machine *machine;
+    const GuestThread *thread;
+    const Fault *fault;
+    Finding *finding; /* has its place, instruction and call chain; needs the words */
+} Scene;
+
+void explain_unmapped(const Scene *scene);
+void explain_protection(const Scene *scene);
+void explain_past_file_end(const Scene *scene);
+void explain_unaligned(const Scene *scene);
+void explain_sp_alignment(const Scene *scene);
+void explain_overflow(const Scene *scene);
+void explain_undefined(const Scene *scene);
+void explain_abort(Finding *finding);
+
+/* For a call chain that comes from elsewhere than the machine's tracking. */
+Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind kind,
+                       const CallChain *chain);
+Finding *diagnose_fault_along(Machine *machine, const GuestThread *thread, const Fault *fault,
+                              const CallChain *chain);
+
+/* Replaces a crash that a stray return has just led to by `return-corrupted`. */
+Finding *blame_stray_return(Machine *machine, const GuestThread *thread, Finding *crash);
+
+/* Words a fault at the PC itself as a call or a jump to `target`. */
+void explain_fetch(const Scene *scene, const char *target);
+
+/* Fills in the fault's address and instruction. */
+void finding_take_fault(const Scene *scene);
+
+/* Leaves each frame with the bytes that it takes, or was about to, of the stack that overflowed. */
+void size_overflowing_chain(Machine *machine, const GuestThread *thread, const Fault *fault,
+                            CallChain *chain);
+
+/* Under --on-fault continue: whether it comes of running on with SP past the limit. */
+bool follows_overflow(Machine *machine, const GuestThread *thread, const Finding *finding);
+
+/* Adds a note if the thread is running data, or code in the wrong state. */
+void note_stray_execution(const Scene *scene);
+
+/* Adds a note if the bytes of an address spell text. */
+void note_if_text(Finding *finding, Arch arch, GuestAddr address);
+
+/* The function that the finding is in. */
+Phrase finding_function(const Finding *finding);
+/* The same, but passing over inlined ones: the owner of the innermost frame. */
+Phrase finding_real_function(const Finding *finding);
+
+bool scene_instruction(const Scene *scene, GuestAddr pc, Instruction *instruction);
+
+/* "the thread was created in start_audio (audio.c:88)", or empty. */
+Phrase phrase_stack_origin(Machine *machine, const StackSpec *spec);

@@ -1,0 +1,105 @@
+/* Accesses that the core refuses, or gets wrong, because of their alignment. */
+#include "core/explain/diagnose/explain.h"
+
+#include <inttypes.h>
+
+#define COPY_IT "copy the bytes with `memcpy`, or give the type `packed` or the data more alignment"
+
+static const char *const form_names[] = {
+    [FORM_SINGLE] = "access",
+    [FORM_MULTIPLE] = "multi-word access",
+    [FORM_VECTOR] = "floating-point or vector access",
+    [FORM_ATOMIC] = "atomic access",
+};
+
+static void describe_access(const Scene *scene)
+{
+    Finding *finding = scene->finding;
+    const Fault *fault = scene->fault;
+    finding_message(finding, "unaligned %s in %s", form_names[fault->form],
+                    finding_function(finding).text);
+    finding_note(
+        finding, "it %s %s, in %s%s", fault->access == ACCESS_WRITE ? "writes to" : "reads from",
+        phrase_hex(fault->address).text, phrase_mapped(scene->machine, fault->address).text,
+        fault->alignment ? phrase(", and needs a multiple of %u", fault->alignment).text : "");
+    finding_help(finding, fault->form == FORM_ATOMIC
+                              ? "an atomic object must keep its natural alignment: take it out of "
+                                "the packed structure or byte buffer"
+                              : COPY_IT);
+}
+
+void explain_unaligned(const Scene *scene)
+{
+    const Target *target = &scene->machine->target;
+    if (scene->fault->access == ACCESS_FETCH) {
+        explain_fetch(scene,
+                      phrase("unaligned address %s", phrase_hex(scene->fault->address).text).text);
+        note_if_text(scene->finding, target->arch, scene->fault->address);
+        return;
+    }
+    describe_access(scene);
+    finding_note(scene->finding, "%s refuses it, and %s", phrase_core(target->cpu).text,
+                 target->system == SYSTEM_3DS ? "a 3DS stops with a data abort"
+                                              : "Linux answers with SIGBUS");
+}
+
+static void explain_dropped_bits(const Scene *scene)
+{
+    Finding *finding = scene->finding;
+    const Fault *fault = scene->fault;
+    GuestMemory *memory = scene->machine->memory;
+    GuestAddr aligned = align_down(fault->address, fault->alignment ? fault->alignment : 1);
+    uint32_t meant = 0;
+    uint32_t word = 0;
+    if (fault->access == ACCESS_READ && fault->form == FORM_SINGLE && fault->size == sizeof word &&
+        mem_peek(memory, fault->address, &meant, sizeof meant) &&
+        mem_peek(memory, aligned, &word, sizeof word)) {
+        unsigned rotation = 8 * (fault->address % sizeof word);
+        uint32_t rotated = (uint32_t)(((uint64_t)word << 32 | word) >> rotation);
+        finding_message(finding, "unaligned load in %s gives the rotated word %s, %s",
+                        finding_function(finding).text, phrase_hex(rotated).text,
+                        rotated == meant ? "which is right only by chance"
+                                         : phrase("not %s", phrase_hex(meant).text).text);
+    } else {
+        finding_message(finding, "%s goes to %s instead", finding->message,
+                        phrase_hex(aligned).text);
+    }
+    finding_note(finding,
+                 "%s ignores the low bits of the address, so the program runs on with wrong data",
+                 phrase_core(scene->machine->target.cpu).text);
+}
+
+Finding *diagnose_survived_unaligned(Machine *machine, const GuestThread *thread,
+                                     const Fault *fault, bool drops_low_bits)
+{
+    Scene scene = {machine, thread, fault,
+                   diagnose_here(machine, thread, FINDING_UNALIGNED_ACCESS, "%s", "")};
+    scene.finding->severity = SEVERITY_WARNING;
+    finding_take_fault(&scene);
+    describe_access(&scene);
+    if (drops_low_bits) {
+        explain_dropped_bits(&scene);
+    } else {
+        finding_message(scene.finding, "%s works only because Linux fixes it up",
+                        scene.finding->message);
+        finding_note(scene.finding,
+                     "each one traps to the kernel, which is slow; on a 3DS it is a crash");
+    }
+    return scene.finding;
+}
+
+void explain_sp_alignment(const Scene *scene)
+{
+    Finding *finding = scene->finding;
+    GuestAddr sp = scene->thread->regs.sp;
+    GuestAddr culprit = machine_sp_misaligned_at(scene->thread);
+    finding_message(finding, "SP is %s off its 16-byte alignment when %s uses it",
+                    phrase_bytes(sp % 16).text, finding_function(finding).text);
+    finding_note(finding, "SP is %s, and AArch64 checks it at every access through it",
+                 phrase_hex(sp).text);
+    if (culprit)
+        finding_note(finding, "it was misaligned in %s, at %s: %s",
+                     phrase_code(scene->machine->symbols, culprit).text, phrase_hex(culprit).text,
+                     phrase_instruction(scene->machine, ISA_A64, culprit).text);
+    finding_help(finding, "move SP by multiples of 16, even to save one register");
+}

@@ -1,0 +1,153 @@
+/* Accesses to memory that is not there, or that forbids them. */
+#include "core/explain/diagnose/explain.h"
+
+#include "core/base/containers.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+/* "write of 4 bytes to". */
+static Phrase phrase_access(const Fault *fault)
+{
+    bool write = fault->access == ACCESS_WRITE;
+    if (!fault->size)
+        return phrase("%s", write ? "write to" : "read from");
+    return phrase(write ? "write of %s to" : "read of %s from", phrase_bytes(fault->size).text);
+}
+
+/* A pointer whose every byte is a character was most likely overwritten by a string. */
+void note_if_text(Finding *finding, Arch arch, GuestAddr address)
+{
+    char text[9] = "";
+    /* AArch64 ignores the top byte of a data address. */
+    unsigned length = arch == ARCH_AARCH64 && address >> 56 == 0 ? 7 : arch_word_size(arch);
+    for (unsigned i = 0; i < length; i++) {
+        text[i] = (char)(address >> (8 * i));
+        if (!isalnum((unsigned char)text[i]) && text[i] != ' ')
+            return;
+    }
+    finding_note(finding, "as text, %s is \"%s\": a string may have overwritten it",
+                 phrase_hex(address).text, text);
+}
+
+static void note_operands(const Scene *scene)
+{
+    const Fault *fault = scene->fault;
+    if (fault->access == ACCESS_WRITE && fault->size)
+        finding_note(scene->finding, "the address is %s and the value 0x%" PRIx64,
+                     phrase_hex(fault->address).text, fault->value);
+    else
+        finding_note(scene->finding, "the address is %s", phrase_hex(fault->address).text);
+}
+
+/* It was a call if LR still points just past the innermost one. */
+void explain_fetch(const Scene *scene, const char *target)
+{
+    Finding *finding = scene->finding;
+    const BacktraceFrame *frames = finding->backtrace.frames;
+    if (arrlenu(frames) < 2) {
+        finding_message(finding, "jump to %s", target);
+        return;
+    }
+    size_t caller = 1;
+    while (frames[caller - 1].place.inlined && caller + 1 < arrlenu(frames))
+        caller++;
+    const Registers *regs = &scene->thread->regs;
+    uint64_t after_call =
+        regs->r[arch_link_register(scene->machine->target.arch)] - frames[caller].pc;
+    bool just_called = after_call <= 5 && frames[caller - 1].total_bytes == 0;
+    finding_message(finding, just_called ? "call to %s from %s" : "jump to %s, in a call from %s",
+                    target, phrase_function(&frames[caller]).text);
+}
+
+static void note_if_at_sp(const Scene *scene)
+{
+    GuestAddr sp = scene->thread->regs.sp;
+    GuestAddr address = scene->fault->address;
+    if (max_u64(sp, address) - min_u64(sp, address) < GUEST_PAGE_SIZE &&
+        !mem_accessible(scene->machine->memory, sp - 2 * sizeof(uint64_t), 1, ACCESS_WRITE))
+        finding_note(scene->finding, "SP is %s: this stack has run out, or SP is corrupt",
+                     phrase_hex(sp).text);
+}
+
+static bool is_in_allocator(const Backtrace *backtrace)
+{
+    static const char *const names[] = {
+        "malloc",      "calloc",      "realloc",  "free",
+        "_malloc_r",   "_realloc_r",  "_free_r",  "__libc_malloc_impl",
+        "__libc_free", "_int_malloc", "_int_free"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (backtrace_has_function(backtrace, names[i]))
+            return true;
+    }
+    return false;
+}
+
+void explain_unmapped(const Scene *scene)
+{
+    Finding *finding = scene->finding;
+    const Fault *fault = scene->fault;
+    Arch arch = scene->machine->target.arch;
+    bool null = address_is_near_null(arch, fault->address);
+    Phrase near;
+    bool placed = phrase_unmapped(scene->machine, scene->thread, fault->address, &near);
+    Phrase target = null ? near : phrase("unmapped address %s", phrase_hex(fault->address).text);
+
+    if (fault->access == ACCESS_FETCH) {
+        explain_fetch(scene, target.text);
+        if (null)
+            finding_help(finding, "a function pointer or virtual table was never set");
+    } else {
+        finding_message(finding, "%s %s in %s%s%s", phrase_access(fault).text, target.text,
+                        finding_function(finding).text, placed && !null ? ", " : "",
+                        placed && !null ? near.text : "");
+        if (null || fault->access == ACCESS_WRITE)
+            note_operands(scene);
+        if (is_in_allocator(&finding->backtrace))
+            finding_help(finding,
+                         "the allocator met a corrupt heap or a bad pointer; " HEAP_DAMAGE);
+        else if (null)
+            finding_help(finding, "look for a pointer that was never set, or a failed call whose "
+                                  "null result went unchecked");
+        else if (!placed)
+            finding_help(finding, "look for a pointer to memory that was freed or unmapped, or an "
+                                  "index out of range");
+        note_if_at_sp(scene);
+        note_stray_execution(scene);
+    }
+    if (!placed)
+        note_if_text(finding, arch, fault->address);
+}
+
+void explain_protection(const Scene *scene)
+{
+    Finding *finding = scene->finding;
+    const Fault *fault = scene->fault;
+    const Region *region = mem_region_at(scene->machine->memory, fault->address);
+    Phrase target = phrase_mapped(scene->machine, fault->address);
+    if (fault->access == ACCESS_FETCH) {
+        explain_fetch(scene, phrase("%s, which is not executable,", target.text).text);
+        finding_help(finding, "a function pointer holds the address of data; code that a program "
+                              "generates must first be made executable");
+        return;
+    }
+    bool readable = region && region->permissions != PERM_NONE;
+    finding_message(finding, "%s %s, which is %s, in %s", phrase_access(fault).text, target.text,
+                    readable ? "read-only" : "closed to all access",
+                    finding_function(finding).text);
+    note_operands(scene);
+    note_if_at_sp(scene);
+    note_stray_execution(scene);
+    if (readable && region->kind == REGION_IMAGE)
+        finding_help(finding, "string literals and `const` objects cannot change; copy it first");
+}
+
+void explain_past_file_end(const Scene *scene)
+{
+    Finding *finding = scene->finding;
+    finding_message(
+        finding, "%s %s, past the end of the file, in %s", phrase_access(scene->fault).text,
+        phrase_mapped(scene->machine, scene->fault->address).text, finding_function(finding).text);
+    note_operands(scene);
+    finding_help(finding, "the file is shorter than its mapping; extend it with `ftruncate` first");
+}

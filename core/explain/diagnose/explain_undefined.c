@@ -1,0 +1,245 @@
+/* An instruction that will not run, and which of the usual reasons is behind it. */
+#include "core/explain/diagnose/explain.h"
+
+#include "core/arch/features.h"
+#include "core/arch/system_registers.h"
+#include "core/base/alloc.h"
+#include "core/program/elf/elf.h"
+
+#include <string.h>
+
+static const char *const isa_names[] = {
+    [ISA_ARM] = "ARM", [ISA_THUMB] = "Thumb", [ISA_A64] = "A64"};
+
+static Content content_at_pc(const Scene *scene)
+{
+    return symbols_content_at(scene->machine->symbols, scene->fault->pc);
+}
+
+static bool in_wrong_state(const Scene *scene)
+{
+    InstructionSet isa = registers_isa(&scene->thread->regs, scene->machine->target.arch);
+    Content content = content_at_pc(scene);
+    return (isa == ISA_ARM && content == CONTENT_THUMB) ||
+           (isa == ISA_THUMB && content == CONTENT_ARM);
+}
+
+static Phrase phrase_wrong_state(const Scene *scene)
+{
+    bool thumb = registers_isa(&scene->thread->regs, ARCH_ARM) == ISA_THUMB;
+    return phrase("%s code in %s is being run in %s state", isa_names[thumb ? ISA_ARM : ISA_THUMB],
+                  finding_function(scene->finding).text, isa_names[thumb ? ISA_THUMB : ISA_ARM]);
+}
+
+static Phrase phrase_data_as_code(const Scene *scene)
+{
+    return phrase("data at %s is being run as code",
+                  phrase_mapped(scene->machine, scene->fault->pc).text);
+}
+
+void note_stray_execution(const Scene *scene)
+{
+    if (in_wrong_state(scene))
+        finding_note(scene->finding, "%s", phrase_wrong_state(scene).text);
+    else if (content_at_pc(scene) == CONTENT_DATA)
+        finding_note(scene->finding, "%s", phrase_data_as_code(scene).text);
+}
+
+static void note_core(const Scene *scene)
+{
+    const Target *target = &scene->machine->target;
+    /* Whoever chose the core needs no reason for it. */
+    bool by_default = target->cpu_reason && !strstr(target->cpu_reason, "--cpu");
+    finding_note(scene->finding, "this ran as `--cpu %s`%s%s", target->cpu->name,
+                 by_default ? ": " : "", by_default ? target->cpu_reason : "");
+}
+
+/* The linker records the newest architecture of any object, so this shows a stray one. */
+static void note_attributes(const Scene *scene, FeatureSet missing)
+{
+    const Region *region = mem_region_at(scene->machine->memory, scene->fault->pc);
+    Failure ignored;
+    ElfFile *file = region && region->name && region->name[0] && region->kind != REGION_ANONYMOUS
+                        ? elf_file_open(region->name, &ignored)
+                        : NULL;
+    if (!file)
+        return;
+    const char *reason = NULL;
+    if (file->has_attributes && (file->needed_features & missing) &&
+        elf_file_default_cpu(file, &reason))
+        finding_note(scene->finding, "in %s, %s", basename(region->name), reason);
+    elf_file_close(file);
+}
+
+static Phrase phrase_feature(const FeatureInfo *info)
+{
+    if (strcmp(info->name, info->architecture) == 0)
+        return phrase("%s", info->name);
+    return phrase("%s (%s)", info->name, info->architecture);
+}
+
+static Phrase phrase_system_access(const SystemAccess *access)
+{
+    const char *verb = access->operation ? "uses" : access->write ? "writes" : "reads";
+    if (!access->purpose)
+        return phrase("%s %s", verb, access->name);
+    return phrase("%s %s (%s)", verb, access->name, access->purpose);
+}
+
+static void explain_missing(const Scene *scene, FeatureSet missing, const SystemAccess *access)
+{
+    Finding *finding = scene->finding;
+    const CpuModel *cpu = scene->machine->target.cpu;
+    const FeatureInfo *info = feature_info(feature_most_telling(missing));
+    finding->feature = alloc_string(info->name);
+    if (access)
+        finding_message(finding, "%s %s, which needs %s; this core is %s",
+                        finding_function(finding).text, phrase_system_access(access).text,
+                        phrase_feature(info).text, cpu->architecture);
+    else
+        finding_message(finding, "an instruction in %s needs %s; this core is %s and lacks it",
+                        finding_function(finding).text, phrase_feature(info).text,
+                        cpu->architecture);
+    if (access && access->operation)
+        finding_note(finding, "it is not available in user mode on %s", phrase_core(cpu).text);
+    else
+        finding_note(finding, "%s brings %s; %s does not have it", info->name, info->description,
+                     phrase_core(cpu).text);
+    note_core(scene);
+    note_attributes(scene, missing);
+
+    InstructionSet isa = registers_isa(&scene->thread->regs, scene->machine->target.arch);
+    const CpuModel *able =
+        features_unimplemented(isa, missing)
+            ? NULL
+            : cpu_model_oldest_with(missing | (cpu->features & FEATURE_BIT(FEATURE_AARCH64)));
+    if (!able)
+        finding_note(finding, "no other `--cpu` would run it, as faultline does not implement it");
+    const char *cure = "build it, and every library and start file in it, for this core, or check "
+                       "for the feature at run time";
+    if (access && strncmp(access->name, "TPIDR", strlen("TPIDR")) == 0)
+        cure = "use the compiler's thread pointer, `__builtin_thread_pointer()`, which calls "
+               "`__aeabi_read_tp` on this core";
+    else if (access && access->operation)
+        cure = "use the compiler's barriers, such as `__sync_synchronize()`, which suit each core";
+    finding_help(finding, "%s%s", cure,
+                 able ? phrase("; `--cpu %s` runs it as it is", able->name).text : "");
+}
+
+/* The program is right and the core would run it, so neither is to blame. */
+static void explain_unimplemented(const Scene *scene, FeatureSet needs, const SystemAccess *access)
+{
+    Finding *finding = scene->finding;
+    const Target *target = &scene->machine->target;
+    finding->kind = FINDING_UNIMPLEMENTED;
+    if (access) {
+        finding->feature = alloc_string(access->name);
+        finding_message(finding, "%s %s, which faultline does not implement",
+                        finding_function(finding).text, phrase_system_access(access).text);
+    } else {
+        const FeatureInfo *info = feature_info(feature_most_telling(needs));
+        finding->feature = alloc_string(info->name);
+        finding_message(
+            finding, "%s uses %s (%s), which faultline does not implement%s",
+            finding_function(finding).text, info->name, info->description,
+            needs & target->cpu->features & FEATURE_BIT(FEATURE_FP16) ? " in 32-bit code" : "");
+    }
+    finding_help(finding,
+                 "this is a limit of faultline, and no fault in the program; to run it "
+                 "here, build it without %s",
+                 finding->feature);
+}
+
+/* `max` stands for a core that has everything, though its model holds only what can run. */
+static bool is_unimplemented(const Scene *scene, const Instruction *instruction, FeatureSet needs,
+                             const SystemAccess *access)
+{
+    const CpuModel *cpu = scene->machine->target.cpu;
+    if (needs & ~cpu->features)
+        return cpu == cpu_model_named("max");
+    return access || features_unimplemented(instruction->isa, needs);
+}
+
+static void explain_privileged(const Scene *scene, const SystemAccess *access)
+{
+    Finding *finding = scene->finding;
+    finding->feature = alloc_string(access ? access->name : "privileged mode");
+    if (access)
+        finding_message(finding, "%s %s, which is not available in user mode on this core",
+                        finding_function(finding).text, phrase_system_access(access).text);
+    else
+        finding_message(finding, "an instruction in %s is not available in user mode",
+                        finding_function(finding).text);
+    note_core(scene);
+    finding_help(finding, "only the kernel may do this; ask the system through a call instead");
+}
+
+/* Compilers emit code into files, so bad bytes anywhere else are most likely not code. */
+static bool lies_outside_files(const Scene *scene)
+{
+    const Region *region = mem_region_at(scene->machine->memory, scene->fault->pc);
+    return region && ((region->permissions & ACCESS_WRITE) ||
+                      (region->kind != REGION_IMAGE && region->kind != REGION_FILE));
+}
+
+static bool lies_inside_function(const Scene *scene)
+{
+    Symbol symbol;
+    return symbols_at(scene->machine->symbols, scene->fault->pc, &symbol) && symbol.is_function;
+}
+
+static bool is_denied(const CpuModel *cpu, const SystemAccess *access)
+{
+    return access->user == USER_DENIED ||
+           (strcmp(access->name, "FPSID") == 0 && cpu_model_has(cpu, FEATURE_VFP3));
+}
+
+void explain_undefined(const Scene *scene)
+{
+    Finding *finding = scene->finding;
+    Instruction instruction = {0};
+    (void)scene_instruction(scene, scene->fault->pc, &instruction);
+    InstructionKind kind = instruction_kind(instruction.isa, instruction.encoding);
+    SystemAccess decoded;
+    const SystemAccess *access =
+        system_access_decode(instruction.isa, instruction.encoding, &decoded) ? &decoded : NULL;
+    FeatureSet needs =
+        instruction_needs(instruction.isa, instruction.encoding) | (access ? access->needs : 0);
+    FeatureSet missing = needs & ~scene->machine->target.cpu->features;
+    bool denied =
+        access ? is_denied(scene->machine->target.cpu, access) : kind == INSTRUCTION_PRIVILEGED;
+    bool trap = kind == INSTRUCTION_TRAP && instruction.encoding != 0;
+    bool unimplemented = kind == INSTRUCTION_ORDINARY && !denied &&
+                         is_unimplemented(scene, &instruction, needs, access);
+    bool senseless =
+        !trap && !denied && !unimplemented && (!missing || kind == INSTRUCTION_INVALID);
+    /* Assemblers mark `.word` as data, and it is also how people write what theirs lacks. */
+    bool data = content_at_pc(scene) == CONTENT_DATA && !trap &&
+                (senseless || !lies_inside_function(scene));
+
+    if (in_wrong_state(scene)) {
+        finding_message(finding, "%s", phrase_wrong_state(scene).text);
+        finding_help(finding,
+                     "bit 0 of a code address selects Thumb: keep it in function pointers, "
+                     "and give assembly functions `.type NAME, %%function`");
+    } else if (data || (senseless && lies_outside_files(scene))) {
+        finding_message(finding, "%s", phrase_data_as_code(scene).text);
+        finding_help(finding,
+                     "look for a bad function pointer, or a function that runs off its end");
+    } else if (kind == INSTRUCTION_TRAP) {
+        finding_message(finding, "a deliberate trap in %s", finding_function(finding).text);
+        finding_help(finding, "compilers place one for `__builtin_trap`, for a failed sanitizer "
+                              "check, and on a path with undefined behaviour");
+    } else if (senseless) {
+        finding_message(finding, "0x%0*x in %s is no instruction on %s", (int)instruction.size * 2,
+                        instruction.encoding, finding_function(finding).text,
+                        phrase_core(scene->machine->target.cpu).text);
+        note_core(scene);
+    } else if (unimplemented) {
+        explain_unimplemented(scene, needs, access);
+    } else if (denied) {
+        explain_privileged(scene, access);
+    } else {
+        explain_missing(scene, missing, access);
+    }
+}

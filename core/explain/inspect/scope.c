@@ -1,0 +1,100 @@
+#include "core/explain/inspect/scope.h"
+
+#include "core/base/containers.h"
+#include "core/program/symbols/module.h"
+
+#include <dwarf.h>
+#include <stdio.h>
+
+Scope scope_open(Machine *machine, NameIndex *names, const GuestThread *thread, const Frame *frame)
+{
+    Scope scope = {.machine = machine, .names = names, .thread = thread};
+    if (thread)
+        scope.frame = frame ? *frame : frame_of_thread(thread);
+    return scope;
+}
+
+void scope_close(Scope *scope)
+{
+    for (size_t i = 0; i < arrlenu(scope->owned); i++)
+        free(scope->owned[i]);
+    arrfree(scope->owned);
+}
+
+void scope_fail(Scope *scope, const char *format, ...)
+{
+    if (scope->failed)
+        return;
+    scope->failed = true;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(scope->error, sizeof scope->error, format, arguments);
+    va_end(arguments);
+}
+
+void *scope_alloc(Scope *scope, size_t size)
+{
+    void *block = alloc_zeroed(1, max_u64(size, 1));
+    arrput(scope->owned, block);
+    return block;
+}
+
+const char *scope_printf(Scope *scope, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = alloc_vprintf(format, arguments);
+    va_end(arguments);
+    arrput(scope->owned, text);
+    return text;
+}
+
+bool scope_enter(Scope *scope)
+{
+    if (scope->depth == DEEPEST_NESTING)
+        scope_fail(scope, "that is nested more than %d deep", DEEPEST_NESTING);
+    if (scope->failed)
+        return false;
+    scope->depth++;
+    return true;
+}
+
+void scope_leave(Scope *scope)
+{
+    scope->depth--;
+}
+
+void blocks_of_frame(Machine *machine, const Frame *frame, Blocks *blocks)
+{
+    GuestAddr pc = frame_address(frame);
+    blocks->bias = 0;
+    Module *module = symbols_module_at(machine->symbols, pc, &blocks->bias);
+    SourceMap *sources = module ? module_sources(module) : NULL;
+    blocks->count =
+        sources ? source_map_scopes(sources, pc - blocks->bias, blocks->dies, DEEPEST_NESTING) : 0;
+}
+
+bool next_unit(Dwarf *dwarf, Dwarf_CU **cu, Dwarf_Die *unit)
+{
+    Dwarf_Die split;
+    uint8_t type;
+    if (!dwarf || dwarf_get_units(dwarf, *cu, cu, NULL, &type, unit, &split) != 0)
+        return false;
+    if (type == DW_UT_skeleton && split.addr)
+        *unit = split;
+    return true;
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise)
+{
+    Dwarf_Attribute found;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &value) == 0 ? value
+                                                                                      : otherwise;
+}
+
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
+{
+    Dwarf_Attribute found;
+    return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target) != NULL;
+}

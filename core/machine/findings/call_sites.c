@@ -1,0 +1,73 @@
+#include "core/machine/findings/call_sites.h"
+
+#include "core/base/containers.h"
+#include "core/program/code/effect.h"
+#include "core/program/symbols/module.h"
+
+#include <string.h>
+
+enum {
+    CLOSELY_READ_CALLS = 1000
+};
+
+/* Where the direct call at `pc` goes, with the Thumb bit; 0 if it is none in that instruction set.
+ */
+static GuestAddr call_target(Symbols *symbols, InstructionSet isa, GuestAddr pc)
+{
+    GuestAddr bias;
+    Module *module = symbols_module_at(symbols, pc, &bias);
+    GElf_Ehdr header;
+    if (!module || !gelf_getehdr(module_elf(module), &header) ||
+        (header.e_machine == EM_AARCH64) != (isa == ISA_A64))
+        return 0;
+    Bytes bytes = symbol_table_bytes(module_symbols(module), pc - bias);
+    Instruction instruction;
+    if (!instruction_from_bytes(isa, pc, bytes.data, bytes.size, &instruction))
+        return 0;
+    Effect effect = instruction_effect(&instruction);
+    return effect.control == CONTROL_CALL ? effect.target : 0;
+}
+
+static bool is_far_jump(Symbols *symbols, const CallFrame *inner, const CallFrame *outer,
+                        bool is_innermost)
+{
+    GuestAddr target = outer->interrupted ? 0 : call_target(symbols, ISA_THUMB, outer->pc);
+    if (!(target & 1))
+        return false;
+    Symbol function;
+    if (symbols_at(symbols, outer->pc, &function))
+        return function.is_thumb && target - 1 > function.address &&
+               target - function.address < function.size &&
+               inner->pc - function.address < function.size;
+    /* Without names: a function that goes on to make a call would have had to save LR. */
+    return !is_innermost && !inner->interrupted && inner->sp == outer->sp &&
+           !symbols_at(symbols, inner->pc, &function);
+}
+
+CallFrame *calls_without_far_jumps(Symbols *symbols, const CallChain *chain)
+{
+    CallFrame *kept = NULL;
+    for (size_t i = 0; i < chain->count; i++) {
+        const CallFrame *frame = &chain->frames[i];
+        /* A jump leaves SP alone, and what follows seldom moves it; real calls nearly always do. */
+        bool may_be_jump = i > 0 && (frame[-1].sp == frame->sp || i < CLOSELY_READ_CALLS);
+        if (may_be_jump && is_far_jump(symbols, frame - 1, frame, i == 1))
+            arrlast(kept).bytes += frame->bytes;
+        else
+            arrput(kept, *frame);
+    }
+    return kept;
+}
+
+char *import_called_at(Symbols *symbols, GuestAddr pc)
+{
+    for (InstructionSet isa = ISA_ARM; isa <= ISA_A64; isa++) {
+        GuestAddr target = call_target(symbols, isa, pc) & ~(GuestAddr)1;
+        Symbol stub;
+        const char *suffix =
+            target && symbols_at(symbols, target, &stub) ? strstr(stub.name, "@plt") : NULL;
+        if (suffix)
+            return alloc_printf("%.*s", (int)(suffix - stub.name), stub.name);
+    }
+    return NULL;
+}

@@ -1,0 +1,210 @@
+#include "core/machine/findings/findings.h"
+
+#include "core/base/containers.h"
+
+#include <inttypes.h>
+
+/* Past this many remembered, a guest cannot make the maps grow further. */
+enum {
+    MAX_REMEMBERED = 1 << 16
+};
+
+/* What became of an earlier finding, for its repeats to join. */
+typedef struct Fate {
+    Finding *listed; /* NULL if it was allowed or over the bound */
+} Fate;
+
+typedef struct FateByPc {
+    GuestAddr key;
+    Fate value;
+} FateByPc;
+
+typedef struct FateByText {
+    char *key;
+    Fate value;
+} FateByText;
+
+struct Findings {
+    Finding **list;
+    FateByPc *by_pc[FINDING_KIND_COUNT];
+    FateByText *by_message;
+    unsigned listed[FINDING_KIND_COUNT][SEVERITY_COUNT];
+    uint64_t omitted;
+    Finding *latest_unlisted;
+    bool latest_was_omitted;
+};
+
+Findings *findings_create(void)
+{
+    return NEW(Findings);
+}
+
+void findings_forget_places(Findings *findings)
+{
+    for (size_t kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        hmfree(findings->by_pc[kind]);
+}
+
+void findings_clear(Findings *findings)
+{
+    for (size_t i = 0; i < arrlenu(findings->list); i++)
+        finding_free(findings->list[i]);
+    arrfree(findings->list);
+    findings_forget_places(findings);
+    shfree(findings->by_message);
+    finding_free(findings->latest_unlisted);
+    *findings = (Findings){0};
+}
+
+void findings_destroy(Findings *findings)
+{
+    if (findings)
+        findings_clear(findings);
+    free(findings);
+}
+
+static Fate *fate_by_pc(Findings *findings, const Finding *finding)
+{
+    FateByPc **map = &findings->by_pc[finding->kind];
+    if (hmgeti(*map, finding->pc) < 0) {
+        if (hmlenu(*map) >= MAX_REMEMBERED)
+            return NULL;
+        hmput(*map, finding->pc, (Fate){0});
+    }
+    return &hmgetp(*map, finding->pc)->value;
+}
+
+static char *message_key(Findings *findings, FindingKind kind, GuestAddr pc, const char *message)
+{
+    if (!findings->by_message)
+        sh_new_strdup(findings->by_message);
+    if (finding_kinds[kind].folding == FOLD_BY_MESSAGE)
+        pc = 0;
+    return alloc_printf("%d %" PRIx64 " %s", kind, pc, message);
+}
+
+static Fate *fate_by_message(Findings *findings, const Finding *finding)
+{
+    char *key = message_key(findings, finding->kind, finding->pc, finding->message);
+    if (shgeti(findings->by_message, key) < 0 && shlenu(findings->by_message) < MAX_REMEMBERED)
+        shput(findings->by_message, key, (Fate){0});
+    FateByText *entry = shgetp_null(findings->by_message, key);
+    free(key);
+    return entry ? &entry->value : NULL;
+}
+
+/* NULL if repeats of it are not looked for. Another process's PC alone says nothing. */
+static Fate *fate_of(Findings *findings, const Finding *finding)
+{
+    Folding folding = finding_kinds[finding->kind].folding;
+    if (finding->process || folding == FOLD_BY_MESSAGE)
+        return fate_by_message(findings, finding);
+    return folding == FOLD_BY_PC ? fate_by_pc(findings, finding) : NULL;
+}
+
+typedef enum Verdict {
+    NOT_ALLOWED,
+    ALLOWED,
+    ALLOWED_UNDER_CALLER,
+} Verdict;
+
+static Verdict judge(const FindingPolicy *policy, const Finding *finding)
+{
+    const Backtrace *backtrace = &finding->backtrace;
+    Verdict verdict = NOT_ALLOWED;
+    for (size_t i = 0; policy && i < arrlenu(policy->allowed); i++) {
+        const char *function = policy->allowed[i].function;
+        if (policy->allowed[i].kind != finding->kind)
+            continue;
+        if (!function || (backtrace->frames && frame_is_in_function(backtrace->frames, function)))
+            return ALLOWED;
+        if (backtrace_has_function(backtrace, function))
+            verdict = ALLOWED_UNDER_CALLER;
+    }
+    return verdict;
+}
+
+static void set_latest_unlisted(Findings *findings, Finding *finding, bool omitted)
+{
+    finding_free(findings->latest_unlisted);
+    findings->latest_unlisted = finding;
+    findings->latest_was_omitted = omitted;
+    findings->omitted += omitted;
+}
+
+void findings_record(Findings *findings, const FindingPolicy *policy, Finding *finding)
+{
+    if (policy && policy->denied[finding->kind])
+        finding->severity = SEVERITY_ERROR;
+    set_latest_unlisted(findings, NULL, false);
+
+    /* What is allowed only under one caller must be looked at again under the next. */
+    Verdict verdict = judge(policy, finding);
+    Fate *fate = verdict == ALLOWED_UNDER_CALLER ? NULL : fate_of(findings, finding);
+    if (verdict != NOT_ALLOWED) {
+        set_latest_unlisted(findings, finding, false);
+    } else if (fate && fate->listed && fate->listed->severity >= finding->severity) {
+        fate->listed->count += finding->count;
+        finding_free(finding);
+    } else if (findings->listed[finding->kind][finding->severity] >= MAX_FINDINGS_ALIKE) {
+        set_latest_unlisted(findings, finding, true);
+    } else {
+        findings->listed[finding->kind][finding->severity]++;
+        arrput(findings->list, finding);
+        if (fate)
+            fate->listed = finding;
+    }
+}
+
+bool findings_count_repeat(Findings *findings, FindingKind kind, GuestAddr pc)
+{
+    const FateByPc *entry = hmgetp_null(findings->by_pc[kind], pc);
+    if (entry && entry->value.listed)
+        entry->value.listed->count++;
+    if (entry)
+        return true;
+    if (findings->listed[kind][SEVERITY_ERROR] < MAX_FINDINGS_ALIKE)
+        return false;
+    /* Remembered, so that each place counts once among those left out. */
+    if (fate_by_pc(findings, &(Finding){.kind = kind, .pc = pc}))
+        findings->omitted++;
+    return true;
+}
+
+bool findings_count_repeated_text(Findings *findings, FindingKind kind, const char *message)
+{
+    char *key = message_key(findings, kind, 0, message);
+    const FateByText *entry = shgetp_null(findings->by_message, key);
+    free(key);
+    if (entry && entry->value.listed)
+        entry->value.listed->count++;
+    return entry != NULL;
+}
+
+void findings_keep_latest(Findings *findings)
+{
+    if (!findings->latest_unlisted)
+        return;
+    arrput(findings->list, findings->latest_unlisted);
+    findings->omitted -= findings->latest_was_omitted;
+    findings->latest_unlisted = NULL;
+}
+
+Finding *const *findings_list(const Findings *findings)
+{
+    return findings->list;
+}
+
+const Finding *findings_first_of(const Findings *findings, FindingKind kind)
+{
+    for (size_t i = 0; i < arrlenu(findings->list); i++) {
+        if (findings->list[i]->kind == kind)
+            return findings->list[i];
+    }
+    return NULL;
+}
+
+uint64_t findings_omitted(const Findings *findings)
+{
+    return findings->omitted;
+}

@@ -1,0 +1,104 @@
+#include "core/machine/stack/snapshot.h"
+
+#include "core/base/containers.h"
+#include "core/machine/stack/internal.h"
+
+typedef struct SavedStack {
+    Stack *stack;
+    Stack state; /* with a `peak_frames` of its own */
+    ShadowFrame *frames;
+} SavedStack;
+
+struct StacksSnapshot {
+    Stacks state; /* with lists of its own */
+    SavedStack *saved;
+};
+
+static void copy_lists(Stacks *to, const Stacks *from)
+{
+    ARRAY_ASSIGN(to->all, from->all);
+    ARRAY_ASSIGN(to->by_top, from->by_top);
+    ARRAY_ASSIGN(to->spare, from->spare);
+    to->others = from->others;
+    to->generation = from->generation;
+}
+
+static void save_each(StacksSnapshot *snapshot, Stack *const *list)
+{
+    for (size_t i = 0; i < arrlenu(list); i++) {
+        Stack *stack = list[i];
+        SavedStack saved = {stack, *stack, NULL};
+        saved.state.peak_frames = NULL;
+        ARRAY_ASSIGN(saved.state.peak_frames, stack->peak_frames);
+        for (size_t depth = 1; depth <= stack_depth(stack); depth++)
+            arrput(saved.frames, *(stack->base - depth));
+        stack->keepers++;
+        arrput(snapshot->saved, saved);
+    }
+}
+
+StacksSnapshot *stacks_snapshot(const Stacks *stacks)
+{
+    StacksSnapshot *snapshot = NEW(StacksSnapshot);
+    copy_lists(&snapshot->state, stacks);
+    save_each(snapshot, stacks->all);
+    save_each(snapshot, stacks->spare);
+    return snapshot;
+}
+
+size_t stacks_snapshot_bytes(const StacksSnapshot *snapshot)
+{
+    size_t frames = 0;
+    for (size_t i = 0; i < arrlenu(snapshot->saved); i++)
+        frames +=
+            arrlenu(snapshot->saved[i].frames) + arrlenu(snapshot->saved[i].state.peak_frames);
+    return frames * sizeof(ShadowFrame);
+}
+
+static void restore_stack(const SavedStack *saved)
+{
+    Stack *stack = saved->stack;
+    Stack now = *stack;
+    *stack = saved->state;
+    stack->keepers = now.keepers + 1;
+    stack->peak_frames = now.peak_frames;
+    ARRAY_ASSIGN(stack->peak_frames, saved->state.peak_frames);
+    stack->storage = now.storage;
+    stack->base = stack->cursor.innermost = now.base;
+    stack->cursor.full = now.cursor.full;
+    stack->cursor.tally_offset = now.cursor.tally_offset;
+    if (!saved->state.storage) {
+        shadow_release(stack);
+        return;
+    }
+    /* The same room as then, since running out of it thins the frames. */
+    shadow_reset(stack, (size_t)(saved->state.base - saved->state.cursor.full));
+    for (size_t i = 0; i < arrlenu(saved->frames); i++) {
+        *--stack->cursor.innermost = saved->frames[i];
+        stack->cursor.innermost->resume = stack->owner->default_resume;
+    }
+}
+
+void stacks_restore(Stacks *stacks, const StacksSnapshot *snapshot)
+{
+    stacks_release_each(stacks->all);
+    stacks_release_each(stacks->spare);
+    copy_lists(stacks, &snapshot->state);
+    for (size_t i = 0; i < arrlenu(snapshot->saved); i++)
+        restore_stack(&snapshot->saved[i]);
+}
+
+void stacks_drop_snapshot(StacksSnapshot *snapshot)
+{
+    for (size_t i = 0; i < arrlenu(snapshot->saved); i++) {
+        arrfree(snapshot->saved[i].state.peak_frames);
+        arrfree(snapshot->saved[i].frames);
+    }
+    stacks_release_each(snapshot->state.all);
+    stacks_release_each(snapshot->state.spare);
+    arrfree(snapshot->state.all);
+    arrfree(snapshot->state.by_top);
+    arrfree(snapshot->state.spare);
+    arrfree(snapshot->saved);
+    free(snapshot);
+}

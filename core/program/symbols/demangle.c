@@ -1,0 +1,101 @@
+#include "core/program/symbols/demangle.h"
+
+#include "core/base/alloc.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <demangle.h>
+
+typedef int Demangler(const char *name, int options, demangle_callbackref emit, void *context);
+
+/* Back-references let a short name expand without bound, so the output has one. */
+typedef struct Output {
+    char text[16384];
+    size_t length;
+    jmp_buf too_long;
+} Output;
+
+static void append(const char *part, size_t length, void *context)
+{
+    Output *output = context;
+    if (length >= sizeof output->text - output->length)
+        longjmp(output->too_long, 1);
+    memcpy(output->text + output->length, part, length);
+    output->length += length;
+}
+
+static char *run(Demangler *demangler, const char *name, int options)
+{
+    Output output;
+    output.length = 0;
+    if (setjmp(output.too_long) || !demangler(name, options, append, &output))
+        return NULL;
+    return alloc_printf("%.*s", (int)output.length, output.text);
+}
+
+static bool is_mangled(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+static char *demangle_with(const char *name, int options)
+{
+    const char *version = strchr(name, '@');
+    bool is_plt = version && strcmp(version, "@plt") == 0;
+    char *bare = alloc_printf("%.*s", (int)strcspn(name, "@"), name);
+
+    /* Old Rust names are valid C++ ones, and have dots of their own. Go's have them too. */
+    char *text = is_mangled(bare) ? run(rust_demangle_callback, bare, options) : NULL;
+    static const char *const suffixes[] = {".constprop.", ".isra.", ".part.",      ".cold",
+                                           ".lto_priv.",  ".llvm.", ".localalias", ".__uniq."};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char *suffix = strstr(bare, suffixes[i]);
+        if (suffix && suffix != bare && !isalpha((unsigned char)suffix[strlen(suffixes[i])]))
+            *suffix = '\0';
+    }
+    if (!text && is_mangled(bare))
+        text = run(cplus_demangle_v3_callback, bare, options);
+
+    char *result = alloc_printf("%s%s", text ? text : bare, is_plt ? "@plt" : "");
+    free(text);
+    free(bare);
+    return result;
+}
+
+char *demangle(const char *name)
+{
+    return demangle_with(name, DMGL_PARAMS | DMGL_ANSI);
+}
+
+/* Demangling every symbol would be slow. An identifier of the name appears in the mangled form. */
+static bool could_match(const char *name, const char *wanted)
+{
+    if (!is_mangled(name))
+        return strncmp(name, wanted, strlen(wanted)) == 0;
+    size_t end = strcspn(wanted, "(<[ ");
+    size_t start = end;
+    while (start > 0 && (isalnum((unsigned char)wanted[start - 1]) || wanted[start - 1] == '_'))
+        start--;
+    bool is_abbreviated = strstr(wanted, "std::") || strstr(wanted, "operator") ||
+                          (wanted[end] == ' ' && !memchr(wanted, ':', end));
+    return is_abbreviated || memmem(name, strlen(name), wanted + start, end - start);
+}
+
+bool demangles_to(const char *name, const char *wanted)
+{
+    if (!could_match(name, wanted))
+        return false;
+    char *text = demangle_with(name, strchr(wanted, '(') ? DMGL_PARAMS | DMGL_ANSI : DMGL_ANSI);
+    bool same = strcmp(text, wanted) == 0;
+    free(text);
+    if (!same && strstr(wanted, "(anonymous")) {
+        text = demangle_with(name, DMGL_ANSI);
+        same = strcmp(text, wanted) == 0;
+        free(text);
+    }
+    return same;
+}

@@ -1,0 +1,16 @@
+/* The call stacks that the engine's tallies stand for. */
+#pragma once
+
+#include "core/engine/tally.h"
+#include "core/explain/report/call_tree.h"
+#include "core/program/symbols/symbols.h"
+
+typedef struct Profile Profile;
+
+Profile *profile_create(Symbols *symbols);
+void profile_destroy(Profile *profile);
+
+TallyHooks profile_hooks(Profile *profile);
+
+/* With the counts so far. It stays the profile's. */
+const CallNode *profile_tree(Profile *profile);

@@ -1,0 +1,17 @@
+/* The contents of mapped files, on their way into a journal. */
+#pragma once
+
+#include "core/memory/memory.h"
+#include "core/tools/recorder/journal.h"
+
+typedef struct StoredFiles {
+    Journal *journal;
+    bool keeps_programs; /* ELF files are stored whole and once, for their symbols too */
+    struct StoredProgram *programs;
+} StoredFiles;
+
+/* Stores what `region` shows of `fd`, and gives the number of that file. False for a device. */
+bool stored_files_add_mapped(StoredFiles *files, int fd, const Region *region, uint64_t *file);
+/* The number of the ELF file at `path`, or 0 if it is not stored. */
+uint64_t stored_files_add_program(StoredFiles *files, const char *path);
+void stored_files_free(StoredFiles *files);

@@ -1,0 +1,440 @@
+#include "core/tools/recorder/recorder.h"
+
+#include "core/base/clock.h"
+#include "core/base/containers.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/explain/report/json.h"
+#include "core/memory/observer.h"
+#include "core/memory/snapshot.h"
+#include "core/tools/recorder/files.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    /* These bound what a killed process loses. */
+    LONGEST_RUN = 1 << 25,
+    FLUSH_INTERVAL_NS = 50 * 1000 * 1000,
+    WAIT_FLUSH_INTERVAL_NS = 1000 * 1000, /* on average, after a burst of so many: */
+    WAIT_FLUSH_BURST = 32,
+    /* Of system calls that come faster than this, most get only their first arguments hashed. */
+    WHOLE_HASH_INTERVAL = 1 << 13,
+    BRIEF_REGISTERS = 3,
+};
+
+struct Recorder {
+    Machine *machine;
+    Journal *journal;
+    StoredFiles files;
+    bool muted, running, forked, saw_sharing;
+    uint64_t run_start, r0_change, whole_hash_due;
+    uint64_t flushed_ns, wait_flush_due_ns;
+    size_t registers_size;      /* less the vectors that ARM lacks */
+    GuestThread **known;        /* by id: each thread as the journal has it */
+    const GuestThread **unseen; /* new ones, whose first registers are not noted yet */
+};
+
+/* What happens while the machine runs happens again in a replay. */
+static bool is_listening(const Recorder *recorder)
+{
+    return !recorder->muted && !recorder->running;
+}
+
+#define ADD_TEXT(recorder, kind, text, ...)                                                        \
+    memcpy(JOURNAL_ADD((recorder)->journal, kind, strlen(text), __VA_ARGS__), text,                \
+           strlen(text) + 1)
+
+static inline uint32_t hash_of_first(const Registers *regs, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += regs->r[i] * (2 * i + 1);
+    uint64_t hash = sum * 0x9e3779b97f4a7c15 + regs->pc + 3 * regs->sp + 5 * (uint64_t)regs->status;
+    return (uint32_t)(hash ^ hash >> 32);
+}
+
+inline uint32_t registers_hash(const Registers *regs, bool brief)
+{
+    return brief ? hash_of_first(regs, BRIEF_REGISTERS) : hash_of_first(regs, COUNT_OF(regs->r));
+}
+
+RunEnding run_ending_of(const Stop *stop)
+{
+    if (stop->kind == STOP_FAULT)
+        return RUN_FAULTED;
+    return stop->kind == STOP_SVC ? RUN_CALLED_SYSTEM : RUN_PAUSED;
+}
+
+static void sync_registers(Recorder *recorder, const GuestThread *thread)
+{
+    const size_t word = sizeof(uint64_t);
+    uint8_t changes[REGISTER_WORDS * (1 + sizeof(uint64_t))];
+    size_t size = 0;
+    for (size_t i = 0; i < recorder->registers_size / word; i++) {
+        uint8_t *old = (uint8_t *)&recorder->known[thread->id]->regs + i * word;
+        const uint8_t *new = (const uint8_t *)&thread->regs + i *word;
+        if (memcmp(old, new, word) == 0)
+            continue;
+        memcpy(old, new, word);
+        changes[size] = (uint8_t)i;
+        memcpy(changes + size + 1, new, word);
+        size += 1 + word;
+    }
+    if (size)
+        memcpy(JOURNAL_ADD(recorder->journal, RECORD_REGISTERS, size, thread->id), changes, size);
+}
+
+static inline void sync_identity(Recorder *recorder, const GuestThread *thread)
+{
+    GuestThread *known = recorder->known[thread->id];
+    if (known->system_id != thread->system_id ||
+        memcmp(known->name, thread->name, sizeof known->name) != 0) {
+        ADD_TEXT(recorder, RECORD_THREAD, thread->name, thread->id, thread->system_id);
+        known->system_id = thread->system_id;
+        memcpy(known->name, thread->name, sizeof known->name);
+    }
+}
+
+static void sync_thread(Recorder *recorder, const GuestThread *thread)
+{
+    sync_identity(recorder, thread);
+    sync_registers(recorder, thread);
+}
+
+void recorder_sync(Recorder *recorder)
+{
+    for (size_t i = 0; i < arrlenu(recorder->machine->threads); i++)
+        sync_thread(recorder, recorder->machine->threads[i]);
+}
+
+static void remember_thread(Recorder *recorder, const GuestThread *thread)
+{
+    while (arrlenu(recorder->known) <= thread->id)
+        arrput(recorder->known, NULL);
+    recorder->known[thread->id] = NEW(GuestThread);
+    *recorder->known[thread->id] = *thread;
+}
+
+void recorder_thread_added(Recorder *recorder, const GuestThread *thread)
+{
+    if (!is_listening(recorder))
+        return;
+    remember_thread(recorder, thread);
+    arrput(recorder->unseen, thread);
+    JOURNAL_ADD(recorder->journal, RECORD_THREAD, 0, thread->id);
+}
+
+static inline void sync_new_threads(Recorder *recorder)
+{
+    while (arrlenu(recorder->unseen))
+        sync_thread(recorder, arrpop(recorder->unseen));
+}
+
+void recorder_thread_removed(Recorder *recorder, const GuestThread *thread)
+{
+    if (!is_listening(recorder))
+        return;
+    sync_new_threads(recorder);
+    JOURNAL_ADD(recorder->journal, RECORD_THREAD_END, 0, thread->id);
+    free(recorder->known[thread->id]);
+    recorder->known[thread->id] = NULL;
+}
+
+static void flush(Recorder *recorder, uint64_t now_ns)
+{
+    journal_flush(recorder->journal);
+    recorder->flushed_ns = now_ns;
+}
+
+static void flush_if_due(Recorder *recorder)
+{
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (now_ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
+        flush(recorder, now_ns);
+}
+
+void recorder_before_wait(Recorder *recorder)
+{
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    uint64_t due_ns = max_u64(recorder->wait_flush_due_ns, now_ns);
+    if (due_ns - now_ns >= (uint64_t)WAIT_FLUSH_BURST * WAIT_FLUSH_INTERVAL_NS)
+        return;
+    flush(recorder, now_ns);
+    recorder->wait_flush_due_ns = due_ns + WAIT_FLUSH_INTERVAL_NS;
+}
+
+uint64_t recorder_before_run(Recorder *recorder, GuestThread *thread, uint64_t budget)
+{
+    if (recorder->muted)
+        return budget;
+    sync_new_threads(recorder);
+    sync_identity(recorder, thread);
+    /* Most often nothing has changed but r0, to a call's result, and the run's record holds that.
+     */
+    const Registers *known = &recorder->known[thread->id]->regs;
+    if (memcmp(&known->r[1], &thread->regs.r[1], recorder->registers_size - sizeof *known->r) != 0)
+        sync_registers(recorder, thread);
+    recorder->r0_change = known->r[0] ^ thread->regs.r[0];
+    recorder->running = true;
+    recorder->run_start = recorder->machine->instructions;
+    return min_u64(budget, LONGEST_RUN);
+}
+
+void recorder_after_run(Recorder *recorder, const GuestThread *thread, const Stop *stop)
+{
+    if (recorder->muted)
+        return;
+    recorder->running = false;
+    RunEnding ending = run_ending_of(stop);
+    /* A file's length can change unrecorded, so a replay is not asked to find its end. */
+    if (ending == RUN_FAULTED && stop->fault.kind == FAULT_PAST_FILE_END)
+        ending = RUN_PAUSED;
+    uint64_t now = recorder->machine->instructions;
+    bool brief = ending == RUN_CALLED_SYSTEM && now < recorder->whole_hash_due;
+    if (!brief)
+        recorder->whole_hash_due = now + WHOLE_HASH_INTERVAL;
+    journal_add_run(recorder->journal, thread->id, now - recorder->run_start, ending,
+                    registers_hash(&thread->regs, brief), recorder->r0_change, brief);
+    if (!brief && recorder->files.keeps_programs)
+        flush_if_due(recorder);
+    memcpy(&recorder->known[thread->id]->regs, &thread->regs, recorder->registers_size);
+}
+
+void recorder_handler_entered(Recorder *recorder, const GuestThread *thread, GuestAddr handler_sp,
+                              GuestAddr restorer)
+{
+    if (!is_listening(recorder))
+        return;
+    sync_thread(recorder, thread);
+    JOURNAL_ADD(recorder->journal, RECORD_HANDLER, 0, thread->id, handler_sp, restorer);
+}
+
+void recorder_thread_block(Recorder *recorder, const GuestThread *thread, GuestAddr start,
+                           uint64_t size)
+{
+    if (is_listening(recorder))
+        JOURNAL_ADD(recorder->journal, RECORD_THREAD_BLOCK, 0, thread->id, start, size);
+}
+
+void recorder_output(Recorder *recorder, RecordedStream stream, const void *data, size_t size)
+{
+    for (size_t done = 0, step; recorder->files.keeps_programs && done < size; done += step) {
+        step = min_u64(size - done, MAX_RECORD_BYTES);
+        memcpy(JOURNAL_ADD(recorder->journal, RECORD_OUTPUT, step, stream),
+               (const uint8_t *)data + done, step);
+    }
+}
+
+/* False if the range runs past the end of a mapped file. */
+static bool add_contents(Recorder *recorder, GuestAddr start, GuestAddr end)
+{
+    for (size_t step; start < end; start += step) {
+        step = min_u64(end - start, MAX_RECORD_BYTES);
+        uint8_t *room = JOURNAL_ADD(recorder->journal, RECORD_WRITE, step, start);
+        if (!mem_peek(recorder->machine->memory, start, room, step)) {
+            memset(room, 0, step);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void add_layout(Recorder *recorder, RecordKind kind, const Region *region, uint64_t first,
+                       uint64_t second)
+{
+    const char *name = region->name ? region->name : "";
+    ADD_TEXT(recorder, kind, name, region->start, region->end, region->permissions, region->kind,
+             region->file_offset, region->shared, region->tag, first, second);
+}
+
+static void note_sharing(Recorder *recorder, const Region *region)
+{
+    const char *name = region->name ? region->name : "anonymous memory";
+    ADD_TEXT(recorder, RECORD_SHARED, name, 0);
+    recorder->saw_sharing = true;
+}
+
+static void add_map(Recorder *recorder, const MemoryChange *change)
+{
+    const Region *region = &change->region;
+    uint64_t file = 0;
+    bool has_file =
+        change->fd != -1 && stored_files_add_mapped(&recorder->files, change->fd, region, &file);
+    add_layout(recorder, RECORD_MAP, region, has_file, file);
+    if (region->shared && (change->fd == -1 ? recorder->forked
+                                            : (fcntl(change->fd, F_GETFL) & O_ACCMODE) != O_RDONLY))
+        note_sharing(recorder, region);
+}
+
+/* The journal may not have the part of a file that a mapping grows into. */
+static void add_remap(Recorder *recorder, const MemoryChange *change)
+{
+    Region moved = change->region;
+    if (change->from_file)
+        moved.end = min_u64(moved.end, moved.start + change->source_size);
+    add_layout(recorder, RECORD_REMAP, &moved, change->source, change->source_size);
+    if (moved.end == change->region.end)
+        return;
+    Region tail = *mem_region_at(recorder->machine->memory, moved.end);
+    tail.file_offset += moved.end - tail.start;
+    tail.start = moved.end;
+    tail.end = change->region.end;
+    add_layout(recorder, RECORD_MAP, &tail, false, 0);
+    GuestAddr page = tail.start;
+    while (page < tail.end && add_contents(recorder, page, page + GUEST_PAGE_SIZE))
+        page += GUEST_PAGE_SIZE;
+}
+
+static void on_memory_change(void *context, const MemoryChange *change)
+{
+    static const RecordKind kinds[] = {
+        [CHANGE_UNMAP] = RECORD_UNMAP,
+        [CHANGE_PROTECT] = RECORD_PROTECT,
+        [CHANGE_ALIAS] = RECORD_ALIAS,
+        [CHANGE_DISCARD] = RECORD_DISCARD,
+    };
+    Recorder *recorder = context;
+    if (!is_listening(recorder))
+        return;
+    if (change->kind == CHANGE_WRITE)
+        add_contents(recorder, change->region.start, change->region.end);
+    else if (change->kind == CHANGE_MAP)
+        add_map(recorder, change);
+    else if (change->kind == CHANGE_REMAP)
+        add_remap(recorder, change);
+    else
+        add_layout(recorder, kinds[change->kind], &change->region, change->source, 0);
+}
+
+static void on_symbols_change(void *context, const SymbolsChange *change)
+{
+    Recorder *recorder = context;
+    if (!is_listening(recorder))
+        return;
+    const char *path = change->path ? change->path : "";
+    uint64_t file = change->path ? stored_files_add_program(&recorder->files, path) : 0;
+    ADD_TEXT(recorder, RECORD_SYMBOLS, path, change->start, change->end, change->offset_or_bias,
+             change->is_image, file);
+}
+
+static void on_stack_change(void *context, const StackSpec *spec, bool declared)
+{
+    Recorder *recorder = context;
+    const char *setting = spec->setting ? spec->setting : "";
+    const StackOrigin *origin = &spec->origin;
+    if (is_listening(recorder) && declared) {
+        uint8_t *room = JOURNAL_ADD(
+            recorder->journal, RECORD_STACK, sizeof origin->calls + strlen(setting), spec->kind,
+            spec->thread, spec->top, spec->size, spec->overhead, origin->wrappers);
+        memcpy(mempcpy(room, origin->calls, sizeof origin->calls), setting, strlen(setting) + 1);
+    } else if (is_listening(recorder) && spec->kind != STACK_OTHER) {
+        JOURNAL_ADD(recorder->journal, RECORD_STACK_END, 0, spec->kind, spec->top);
+    }
+}
+
+static void add_machine(Recorder *recorder)
+{
+    const Machine *machine = recorder->machine;
+    const Target *target = &machine->target;
+    char *texts =
+        alloc_printf("%s\n%s\n%s", target->cpu->name, target->cpu_reason ? target->cpu_reason : "",
+                     target->program ? target->program : "");
+    ADD_TEXT(recorder, RECORD_MACHINE, texts, target->system, target->arch, target->lowest_address,
+             machine->options.continue_on_fault);
+    free(texts);
+}
+
+void recorder_start(Machine *machine, Journal *journal, bool whole)
+{
+    Recorder *recorder = machine->recorder = NEW(Recorder);
+    *recorder = (Recorder){machine, journal, .files = {journal, .keeps_programs = whole}};
+    recorder->registers_size =
+        machine->target.arch == ARCH_ARM ? offsetof(Registers, vector[32]) : sizeof(Registers);
+    if (whole)
+        add_machine(recorder);
+    for (size_t i = 0; i < arrlenu(machine->threads); i++)
+        remember_thread(recorder, machine->threads[i]);
+    mem_set_observer(machine->memory, (MemoryObserver){on_memory_change, recorder});
+    symbols_set_observer(machine->symbols, (SymbolsObserver){on_symbols_change, recorder});
+    stacks_set_observer(machine->stacks, on_stack_change, recorder);
+}
+
+static void add_findings(Recorder *recorder)
+{
+    Finding *const *findings = findings_list(recorder->machine->findings);
+    for (size_t i = 0; i < arrlenu(findings); i++) {
+        json_t *object = finding_to_json(findings[i]);
+        char *text = json_dumps(object, JSON_COMPACT);
+        if (text && strlen(text) <= MAX_RECORD_BYTES)
+            ADD_TEXT(recorder, RECORD_FINDING, text, 0);
+        free(text);
+        json_decref(object);
+    }
+}
+
+int recorder_before_exec(Machine *machine)
+{
+    add_findings(machine->recorder);
+    return journal_flush(machine->recorder->journal);
+}
+
+int recorder_write_end(Machine *machine, const char *reason)
+{
+    Recorder *recorder = machine->recorder;
+    recorder_sync(recorder);
+    add_findings(recorder);
+    ADD_TEXT(recorder, RECORD_END, reason, machine->outcome.kind, (uint32_t)machine->outcome.code);
+    return journal_flush(recorder->journal);
+}
+
+void recorder_stop(Machine *machine)
+{
+    Recorder *recorder = machine->recorder;
+    if (!recorder)
+        return;
+    mem_set_observer(machine->memory, (MemoryObserver){0});
+    symbols_set_observer(machine->symbols, (SymbolsObserver){0});
+    stacks_set_observer(machine->stacks, NULL, NULL);
+    for (size_t i = 0; i < arrlenu(recorder->known); i++)
+        free(recorder->known[i]);
+    arrfree(recorder->known);
+    arrfree(recorder->unseen);
+    stored_files_free(&recorder->files);
+    free(recorder);
+    machine->recorder = NULL;
+}
+
+void recorder_mute(Recorder *recorder, bool muted)
+{
+    recorder->muted = muted;
+}
+
+const Region *recorder_shared_region(const Recorder *recorder)
+{
+    return mem_shared_with_host(recorder->machine->memory, recorder->forked);
+}
+
+void recorder_before_fork(Recorder *recorder)
+{
+    recorder->forked = true;
+    const Region *region = recorder_shared_region(recorder);
+    if (!region)
+        return;
+    note_sharing(recorder, region);
+    if (recorder->files.keeps_programs)
+        findings_unimplemented(recorder->machine, recorder->machine->threads[0],
+                               "recording what a child process writes to shared memory (%s)",
+                               region->name ? region->name : "anonymous");
+}
+
+bool recorder_has_forked(const Recorder *recorder)
+{
+    return recorder->forked;
+}
+
+bool recorder_saw_sharing(Recorder *recorder, bool forget)
+{
+    bool saw = recorder->saw_sharing;
+    recorder->saw_sharing &= !forget;
+    return saw;
+}

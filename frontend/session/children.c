@@ -1,0 +1,227 @@
+#include "frontend/session/children.h"
+
+#include "core/base/containers.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/explain/diagnose/phrase.h"
+#include "core/explain/report/json.h"
+#include "frontend/cli/commands.h"
+#include "frontend/process/console.h"
+#include "frontend/process/descriptor.h"
+
+#include <argz.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAILBOX_LIMIT = 32 << 20
+};
+
+/* What outlives an exec. Strings follow: each output's path, the state, then the environment. */
+typedef struct Handover {
+    Children children;
+    int console;
+    int outputs[OUTPUT_COUNT]; /* -1 where none is open */
+    bool has_earlier[OUTPUT_COUNT];
+} Handover;
+
+void children_open_mailbox(Children *children)
+{
+    if (children->has_mailbox)
+        return;
+    int fd = memfd_create("faultline-findings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return; /* each process then prints its own */
+    (void)fcntl(fd, F_SETFL, O_APPEND);
+    children->mailbox = host_hide_descriptor(fd);
+    children->has_mailbox = true;
+}
+
+static size_t size_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+}
+
+/* With a terminator after it; NULL if it cannot be read. */
+static char *read_whole(int fd, size_t *size)
+{
+    *size = size_of(fd);
+    char *data = alloc_zeroed(*size + 1, 1);
+    if (pread(fd, data, *size, 0) == (ssize_t)*size)
+        return data;
+    free(data);
+    return NULL;
+}
+
+bool children_send(const Children *children, Machine *machine)
+{
+    Finding *const *list = findings_list(machine->findings);
+    if (!arrlenu(list))
+        return true;
+    if (!children->has_mailbox || size_of(children->mailbox) > MAILBOX_LIMIT)
+        return false;
+    json_t *findings = json_array();
+    for (size_t i = 0; i < arrlenu(list); i++)
+        json_array_append_new(findings, finding_to_json(list[i]));
+    json_t *letter =
+        json_pack("{s:i, s:o, s:o}", "process", children->is_child ? (int)getpid() : 0, "program",
+                  json_printable(basename(machine->target.program)), "findings", findings);
+    char *text = json_dumps(letter, JSON_COMPACT);
+    json_decref(letter);
+    /* In one write, with its terminator, so that messages never mix. */
+    bool sent = text && write_whole(children->mailbox, text, strlen(text) + 1) == 0;
+    free(text);
+    if (sent)
+        findings_clear(machine->findings);
+    return sent;
+}
+
+static void read_letter(Machine *machine, const char *text)
+{
+    json_t *letter = json_loads(text, 0, NULL);
+    int process = 0;
+    const char *program = NULL;
+    json_t *findings = NULL;
+    (void)json_unpack(letter, "{s:i, s:s, s:o}", "process", &process, "program", &program,
+                      "findings", &findings);
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        Finding *finding = finding_from_json(json_array_get(findings, i));
+        if (!finding)
+            continue;
+        if (process) {
+            finding->process = (uint32_t)process;
+            finding->severity = min_u64(finding->severity, SEVERITY_WARNING);
+            finding_message(finding, "in a child process (%s): %s", program, finding->message);
+        }
+        findings_add(machine, finding);
+    }
+    json_decref(letter);
+}
+
+void children_collect(Children *children, Machine *machine)
+{
+    if (!children->has_mailbox)
+        return;
+    (void)fcntl(children->mailbox, F_ADD_SEALS, F_SEAL_WRITE);
+    size_t size = 0;
+    char *messages = read_whole(children->mailbox, &size);
+    host_close_hidden(children->mailbox);
+    children->has_mailbox = false;
+    for (char *letter = NULL; messages && (letter = argz_next(messages, size, letter));)
+        read_letter(machine, letter);
+    free(messages);
+}
+
+static void set_close_on_exec(const Handover *handover, bool closing)
+{
+    int flags = closing ? FD_CLOEXEC : 0;
+    (void)fcntl(handover->console, F_SETFD, flags);
+    if (handover->children.has_mailbox)
+        (void)fcntl(handover->children.mailbox, F_SETFD, flags);
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        (void)fcntl(handover->outputs[i], F_SETFD, flags);
+}
+
+/* Returns 0 or an errno. */
+static int write_handover(int fd, const Handover *handover, const Settings *settings,
+                          const GuestCommand *command)
+{
+    char *strings = NULL;
+    size_t size = 0;
+    int error = 0;
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        error |=
+            argz_add(&strings, &size, settings->outputs[i].path ? settings->outputs[i].path : "");
+    error |= argz_add(&strings, &size, command->state ? command->state : "");
+    for (char *const *variable = command->environment; *variable; variable++)
+        error |= argz_add(&strings, &size, *variable);
+    error = error ? error : write_whole(fd, handover, sizeof *handover);
+    error = error ? error : write_whole(fd, strings, size);
+    free(strings);
+    return error;
+}
+
+static int exec_self(int handover_fd, const Settings *settings, const GuestCommand *command)
+{
+    Phrase handover_option = phrase("--handover=%d", handover_fd);
+    const char **argv = NULL;
+    arrput(argv, "faultline");
+    arrput(argv, settings->command->name);
+    arrput(argv, handover_option.text);
+    for (size_t i = 0; i < arrlenu(settings->given); i++)
+        arrput(argv, settings->given[i]);
+    arrput(argv, "-0");
+    arrput(argv, command->argv[0] ? command->argv[0] : "");
+    arrput(argv, "--");
+    arrput(argv, command->program);
+    for (size_t i = 0; command->argv[i]; i++)
+        arrput(argv, command->argv[i + 1]);
+    arrput(argv, NULL);
+    execv("/proc/self/exe", (char *const *)argv);
+    int error = errno;
+    arrfree(argv);
+    return error;
+}
+
+int children_exec(const Children *children, const Settings *settings, const GuestCommand *command)
+{
+    Handover handover = {.children = *children, .console = console_descriptor()};
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+        handover.outputs[i] = settings->outputs[i].is_open ? settings->outputs[i].fd : -1;
+        handover.has_earlier[i] = settings->outputs[i].has_earlier;
+    }
+    int fd = memfd_create("faultline-handover", 0);
+    if (fd < 0)
+        return -errno;
+    int error = write_handover(fd, &handover, settings, command);
+    if (!error) {
+        set_close_on_exec(&handover, false);
+        error = exec_self(fd, settings, command);
+        set_close_on_exec(&handover, true);
+    }
+    close(fd);
+    return -error;
+}
+
+static int hide_again(int fd)
+{
+    return fd < 0 ? fd : host_hide_descriptor(fd);
+}
+
+bool children_take_over(Children *children, Settings *settings, Failure *failure)
+{
+    static char *data; /* the settings point into it */
+    int fd = (int)settings->handover.value;
+    size_t size = 0;
+    data = read_whole(fd, &size);
+    close(fd);
+    Handover handover;
+    if (!data || size <= sizeof handover ||
+        argz_count(data + sizeof handover, size - sizeof handover) <= OUTPUT_COUNT)
+        return fail(failure, STATUS_OWN_FAILURE, "--handover is for faultline's own use");
+    memcpy(&handover, data, sizeof handover);
+    char *strings = data + sizeof handover;
+    size -= sizeof handover;
+
+    console_adopt(hide_again(handover.console));
+    *children = handover.children;
+    if (children->has_mailbox)
+        children->mailbox = hide_again(children->mailbox);
+    char *next = strings;
+    for (size_t i = 0; i < OUTPUT_COUNT; i++, next = argz_next(strings, size, next)) {
+        settings->outputs[i].path = next;
+        settings->outputs[i].fd = hide_again(handover.outputs[i]);
+        settings->outputs[i].is_open = handover.outputs[i] >= 0;
+        settings->outputs[i].has_earlier = handover.has_earlier[i];
+    }
+    settings->run.inherited_state = next;
+    while ((next = argz_next(strings, size, next)))
+        arrput(settings->environment, next);
+    arrput(settings->environment, NULL);
+    settings->run.linux_options.environment = settings->environment;
+    return true;
+}

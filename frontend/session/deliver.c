@@ -1,0 +1,83 @@
+#include "frontend/session/deliver.h"
+
+#include "core/explain/report/json.h"
+#include "frontend/output/folded.h"
+#include "frontend/output/html.h"
+#include "frontend/output/junit.h"
+#include "frontend/output/text.h"
+#include "frontend/process/console.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void write_json(FILE *stream, const void *report)
+{
+    json_t *object = report_to_json(report);
+    (void)json_dumpf(object, stream, JSON_INDENT(2));
+    (void)fputc('\n', stream);
+    json_decref(object);
+}
+
+static void write_junit(FILE *stream, const void *report)
+{
+    junit_report(stream, report);
+}
+
+static void write_html(FILE *stream, const void *report)
+{
+    html_report(stream, report);
+}
+
+static void write_folded(FILE *stream, const void *report)
+{
+    folded_write(stream, ((const Report *)report)->profile);
+}
+
+static OutputWriter *const report_writers[OUTPUT_COUNT] = {
+    [OUTPUT_REPORT] = write_json,
+    [OUTPUT_JUNIT] = write_junit,
+    [OUTPUT_HTML] = write_html,
+    [OUTPUT_FOLDED] = write_folded,
+};
+
+void prepare_for_report(Settings *settings)
+{
+    MachineOptions *options = &settings->run.machine;
+    options->timeline = settings->outputs[OUTPUT_HTML].pattern != NULL;
+    options->profile |= options->timeline;
+}
+
+int status_after_failure(int status, const Failure *failure)
+{
+    int own = console_failure(failure);
+    return status ? status : own;
+}
+
+void print_report(const Report *report)
+{
+    char *text = text_report(report, console_has_colour());
+    console_write(text, strlen(text));
+    free(text);
+}
+
+int deliver_report_files(const Settings *settings, const Report *report)
+{
+    Report final = *report;
+    Failure failure;
+    if (!console_output_arrived(&failure))
+        final.status = status_after_failure(final.status, &failure);
+    /* The JSON report comes last, so that its status tells of any file that failed. */
+    for (size_t i = OUTPUT_COUNT; i-- > 0;) {
+        const OutputFile *output = &settings->outputs[i];
+        if (report_writers[i] && output->pattern &&
+            !output_replace(output, report_writers[i], &final, &failure))
+            final.status = status_after_failure(final.status, &failure);
+    }
+    return final.status;
+}
+
+int deliver_report(const Settings *settings, const Report *report)
+{
+    print_report(report);
+    return deliver_report_files(settings, report);
+}

@@ -1,0 +1,85 @@
+#include "frontend/session/devices_3ds.h"
+
+#include "core/base/alloc.h"
+#include "frontend/output/png.h"
+#include "frontend/process/console.h"
+#include "frontend/sdl/window.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct Devices {
+    const Settings *settings;
+    Failure failure; /* the first; its status is 0 while there is none */
+} Devices;
+
+static Devices devices;
+
+static void write_text(void *context, GuestStream stream, const char *text, size_t size)
+{
+    (void)context;
+    if (stream == GUEST_MESSAGE)
+        console_guest_text(text, size);
+    else if (stream == GUEST_STDERR)
+        console_write(text, size);
+    else
+        console_output(text, size);
+}
+
+static void write_hint(void *context, const char *text)
+{
+    (void)context;
+    char *line = alloc_printf("faultline: hint: %s\n", text);
+    console_guest_text(line, strlen(line));
+    free(line);
+}
+
+static void save_picture(void *context, const char *path, const Picture *picture)
+{
+    Devices *self = context;
+    OutputFile file = {.pattern = path};
+    const OutputFile *at_end = &self->settings->outputs[OUTPUT_SCREENSHOT];
+    Failure failure;
+    bool saved =
+        (path == at_end->pattern || output_prepare(&file, self->settings->run.program, &failure)) &&
+        output_replace(path == at_end->pattern ? at_end : &file, png_write, picture, &failure);
+    if (!saved && !self->failure.status)
+        self->failure = failure;
+    free(file.path);
+}
+
+static void show_frame(void *context, WindowFrame *frame)
+{
+    (void)context;
+    window_exchange(frame);
+}
+
+void devices_3ds_connect(Settings *settings)
+{
+    HorizonOptions *options = &settings->run.horizon_options;
+    devices = (Devices){.settings = settings};
+    options->screenshot = settings->outputs[OUTPUT_SCREENSHOT].pattern;
+    options->frontend = (HorizonFrontend){
+        .context = &devices,
+        .stdout_is_terminal = isatty(STDOUT_FILENO),
+        .write = write_text,
+        .hint = write_hint,
+        .save_picture = save_picture,
+        .show_frame = settings->window ? show_frame : NULL,
+    };
+}
+
+bool devices_3ds_start(const Machine *machine, Failure *failure)
+{
+    const Settings *settings = devices.settings;
+    return !settings->window || machine->target.system != SYSTEM_3DS ||
+           window_open(basename(settings->run.program), failure);
+}
+
+bool devices_3ds_finish(Failure *failure)
+{
+    window_close();
+    *failure = devices.failure;
+    return !failure->status;
+}

@@ -1,0 +1,56 @@
+#include "frontend/session/throwaway.h"
+
+#include "core/base/containers.h"
+#include "frontend/cli/commands.h"
+#include "frontend/process/descriptor.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_INPUT_SIZE = 1 << 30
+};
+
+static const char card_prefix[] = "sdmc:";
+
+void throwaway_configure(Settings *settings)
+{
+    SandboxOptions *sandbox = &settings->run.sandbox;
+    const char **card = &settings->run.horizon_options.sdmc;
+    const char *path = settings->input_at;
+    sandbox->enabled = true;
+    sandbox->input_path = path;
+    if (!path || strncasecmp(path, card_prefix, strlen(card_prefix)) != 0)
+        return;
+    if (!*card)
+        *card = "/faultline/sdmc"; /* it exists only in the throwaway layer */
+    sandbox->input_path = alloc_printf("%s/%s", *card, path + strlen(card_prefix));
+}
+
+static bool read_input(uint8_t **input, Failure *failure)
+{
+    struct stat status;
+    const bool is_huge = fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode) &&
+                         status.st_size - lseek(STDIN_FILENO, 0, SEEK_CUR) >= MAX_INPUT_SIZE;
+    const int error = is_huge ? 0 : read_bytes(STDIN_FILENO, MAX_INPUT_SIZE, input);
+    if (is_huge || error || arrlenu(*input) == MAX_INPUT_SIZE)
+        return fail(failure, STATUS_OWN_FAILURE, "cannot take stdin as the input: %s",
+                    error ? strerror(error) : "it has 1 GiB or more");
+    return true;
+}
+
+bool throwaway_from_options(Settings *settings, Failure *failure)
+{
+    static uint8_t *input; /* the settings point to it */
+    SandboxOptions *sandbox = &settings->run.sandbox;
+    if ((settings->command->groups & FOR_FUZZ) || (!sandbox->enabled && !settings->input_at))
+        return true;
+    throwaway_configure(settings);
+    if (!isatty(STDIN_FILENO) && !read_input(&input, failure))
+        return false;
+    sandbox->input = input;
+    sandbox->input_size = arrlenu(input);
+    sandbox->show_output = true;
+    return true;
+}
