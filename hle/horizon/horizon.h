@@ -1,4 +1,18 @@
-/* Horizon, the 3DS operating system: the state of its one process, shared by all of its parts. */
+/*
+ * Horizon, the 3DS operating system: the state of its one process, shared by all of its parts.
+ * Each part uses only those that are listed after it, and all use the files beside this one.
+ *
+ *   system/    joins the parts to the scheduler: supervisor calls, frames and the watchdog
+ *   script/    plays --script and --press
+ *   load/      makes a process of a program file
+ *   services/  what a program reaches by IPC, one file for each service
+ *   libctru/   what the program's runtime library does without telling the kernel
+ *   video/     the GPU and the screens
+ *   files/     the SD card, save data and the RomFS
+ *   formats/   reads program files
+ *   output/    the program's text
+ *   kernel/    memory, threads, synchronisation, handles and IPC
+ */
 #pragma once
 
 #include "core/explain/diagnose/diagnose.h"
@@ -47,6 +61,8 @@ typedef struct Horizon {
     TAILQ_HEAD(, Thread) threads; /* the living ones, oldest first */
     uint32_t committed;           /* bytes of APPLICATION_MEMORY in use */
     uint64_t frame;               /* vertical blanks so far */
+    uint64_t closing_frame;       /* when the system will stop the program, or 0 */
+    bool exiting;                 /* the program has called exit, and is cleaning up */
     int exit_status;
 
     /* Each part's own state, which STATE creates when it is first needed. */
@@ -54,6 +70,8 @@ typedef struct Horizon {
     struct Cores *cores;
     struct RuntimeHooks *hooks;
     struct Frames *frames;
+    struct Progress *progress;
+    struct Watchdog *watchdog;
     struct Output *output;
     struct Script *script;
     struct Screens *screens;

@@ -1,3 +1,4 @@
+/* Builds lines of text, and converts between UTF-8 and UTF-16. */
 #include "hle/horizon/text.h"
 
 #include "core/base/failure.h"

@@ -5,7 +5,7 @@
 #include "core/debug/replay/replay.h"
 #include "core/explain/postmortem/luma_dump.h"
 #include "hle/horizon/files/romfs_format.h"
-#include "hle/horizon/io/steps.h"
+#include "hle/horizon/script/steps.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,9 @@
+/* Finds the program's RomFS and reads from it. */
 #include "hle/horizon/files/romfs.h"
 
 #include "core/base/alloc.h"
-#include "hle/horizon/files/host_file.h"
 #include "hle/horizon/files/romfs_format.h"
+#include "hle/horizon/host_file.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hle/horizon/files/storage.h"
-#include "hle/horizon/load/image.h"
+#include "hle/horizon/formats/image.h"
 
 /* From --romfs, or else from the program's own 3DSX, if it was loaded from one. */
 MUST_CHECK bool romfs_attach(Horizon *h, const Image *from_3dsx, Failure *failure);

@@ -1,3 +1,4 @@
+/* Checks a RomFS image, or builds one from a folder. */
 #include "hle/horizon/files/romfs_format.h"
 
 #include "core/base/containers.h"

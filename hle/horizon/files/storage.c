@@ -1,6 +1,7 @@
+/* Keeps the volumes of the SD card and of save data. */
 #include "hle/horizon/files/storage.h"
 
-#include "hle/horizon/files/host_file.h"
+#include "hle/horizon/host_file.h"
 
 #include <errno.h>
 

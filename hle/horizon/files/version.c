@@ -1,3 +1,4 @@
+/* Builds the RomFS images that hold the console's version. */
 #include "hle/horizon/files/version.h"
 
 #include "hle/horizon/files/romfs_format.h"

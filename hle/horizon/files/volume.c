@@ -1,3 +1,4 @@
+/* Looks up, creates, moves and removes the nodes of a volume's tree. */
 #include "hle/horizon/files/volume_internal.h"
 
 #include <dirent.h>

@@ -1,3 +1,4 @@
+/* Decodes a request by its command's row, runs the handler and encodes the reply. */
 #include "hle/horizon/kernel/ipc.h"
 
 #include "hle/horizon/kernel/svc.h"
@@ -107,7 +108,7 @@ static const char *decode_descriptor(Thread *caller, unsigned field, const uint3
                              : "is a buffer that the program cannot read";
 }
 
-static Result decode(const Command *command, const Message *message, Request *request,
+static Result decode(const Command *command, const Message *message, IpcRequest *request,
                      Line *problem)
 {
     if (message->words[0] != expected_header(command)) {
@@ -161,7 +162,7 @@ static void put_plain(Message *reply, unsigned field, const Value *value)
     reply->length += plain_words(field);
 }
 
-static void encode(const Command *command, const Request *request, Result result, Message *reply)
+static void encode(const Command *command, const IpcRequest *request, Result result, Message *reply)
 {
     uint32_t plain = 1;
     uint32_t statics = 0;
@@ -213,7 +214,7 @@ static void describe_fields(Line *line, const uint8_t *fields, const Value *valu
     }
 }
 
-static void trace(const Request *request, const Line *line)
+static void trace(const IpcRequest *request, const Line *line)
 {
     const Registers *regs = thread_registers(request->caller);
     GuestAddr svc = regs->pc - (regs->status & CPSR_THUMB ? 2 : 4);
@@ -221,18 +222,18 @@ static void trace(const Request *request, const Line *line)
                  (Event){.kind = EVENT_IPC, .pc = svc, .text = line->text});
 }
 
-static void trace_command(const Command *command, const Request *request, Result result)
+static void trace_command(const Command *command, const IpcRequest *request, Result result)
 {
     Line line = {0};
     line_add(&line, "%s %s(", request->session->service->name, command->name);
     describe_fields(&line, command->in, request->in, "");
-    line_add(&line, ")%s%s = %#x", request->subject[0] ? " " : "", request->subject, result);
+    line_add(&line, ")%s%s = %#x", request->detail[0] ? " " : "", request->detail, result);
     if (!failed(result))
         describe_fields(&line, command->out, request->out, ", ");
     trace(request, &line);
 }
 
-static void refuse(const Request *request, const Line *why, Result result, Message *reply)
+static void refuse(const IpcRequest *request, const Line *why, Result result, Message *reply)
 {
     if (machine_traces(request->caller->horizon->machine, EVENT_IPC))
         trace(request, why);
@@ -249,7 +250,7 @@ static const Command *find_command(const Service *service, uint32_t header)
     return NULL;
 }
 
-static Result run_command(Horizon *h, const Command *command, Request *request)
+static Result run_command(Horizon *h, const Command *command, IpcRequest *request)
 {
     if (command->handler)
         return command->handler(h, request);
@@ -261,7 +262,7 @@ static Result run_command(Horizon *h, const Command *command, Request *request)
     return command->result;
 }
 
-static void serve(Horizon *h, Request *request, const Message *message, Message *reply)
+static void serve(Horizon *h, IpcRequest *request, const Message *message, Message *reply)
 {
     const GuestThread *thread = request->caller->task->thread;
     const Service *service = request->session->service;
@@ -291,10 +292,10 @@ static void serve(Horizon *h, Request *request, const Message *message, Message 
 
 Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
 {
-    Request request = {.caller = caller,
-                       .session = handle_object(caller, r[0], &session_type),
-                       .delay_ns = REPLY_NS,
-                       .awaited = "a service's reply"};
+    IpcRequest request = {.caller = caller,
+                          .session = handle_object(caller, r[0], &session_type),
+                          .delay_ns = REPLY_NS,
+                          .awaited = "a service's reply"};
     if (!request.session)
         return RESULT_BAD_HANDLE;
     Message message;

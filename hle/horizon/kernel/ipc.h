@@ -39,18 +39,18 @@ typedef struct Value {
 
 typedef struct Session Session;
 
-typedef struct Request {
+typedef struct IpcRequest {
     Thread *caller;
     Session *session;
     Value in[MAX_FIELDS], out[MAX_FIELDS];
     int64_t delay_ns;    /* until the reply arrives; a handler may raise it, even to FOREVER */
     const char *awaited; /* finishes "thread 1 waits for ..." */
     uint64_t sockets;    /* for wake_service_waiters */
-    char subject[128];   /* for the trace, such as a path */
+    char detail[128];    /* for the trace, such as a path */
     uint32_t scratch[MAX_SCRATCH_WORDS]; /* for a reply's `data` */
-} Request;
+} IpcRequest;
 
-typedef Result CommandHandler(Horizon *h, Request *request);
+typedef Result CommandHandler(Horizon *h, IpcRequest *request);
 
 typedef struct Command {
     uint16_t id;

@@ -1,20 +1,12 @@
+/* The calls that allocate, mirror, protect and share memory. */
 #include "hle/horizon/kernel/memory.h"
 
 #include "hle/horizon/kernel/svc.h"
-#include "hle/horizon/load/runtime.h"
-#include "hle/horizon/video/screens.h"
 
 #include <errno.h>
 #include <string.h>
 
 enum {
-    OPERATION_FREE = 1,
-    OPERATION_ALLOCATE = 3,
-    OPERATION_MIRROR,
-    OPERATION_UNMIRROR,
-    OPERATION_PROTECT,
-    OPERATION_MASK = 0xff,
-    OPERATION_LINEAR = 0x10000,
     PERMISSIONS_ANY = 0x10000000,
     USER_SPACE_END = 0x40000000,
 };
@@ -25,25 +17,6 @@ static const Area linear_area = {"linear heap", REGION_HEAP, MEMORY_CONTINUOUS};
 static const Area mirror_area = {"mirror", REGION_ANONYMOUS, MEMORY_ALIAS};
 
 const ObjectType block_type = {.name = "a memory block", .size = sizeof(MemoryBlock)};
-
-void device_read(Horizon *h, uint32_t address, void *out, size_t size)
-{
-    if (!mem_peek(h->memory, address, out, size))
-        memset(out, 0, size);
-}
-
-void device_write(Horizon *h, uint32_t address, const void *data, size_t size)
-{
-    bool arrived = mem_poke(h->memory, address, data, size);
-    (void)arrived;
-}
-
-uint32_t device_word(Horizon *h, uint32_t address)
-{
-    uint32_t word;
-    device_read(h, address, &word, sizeof word);
-    return word;
-}
 
 static Region region_of(uint32_t start, uint32_t size, Permissions permissions, const Area *area)
 {
@@ -187,9 +160,8 @@ static Result release(Horizon *h, uint32_t address, uint32_t size)
 {
     if (!has_states(h, address, size, 1 << MEMORY_PRIVATE | 1 << MEMORY_CONTINUOUS))
         return RESULT_BAD_ADDRESS_STATE;
-    if (h->options->keeps_heaps_at_exit && runtime_is_exiting(h))
+    if (h->options->keeps_heaps_at_exit && h->exiting)
         return RESULT_OK;
-    screens_keep_picture(h);
     h->committed -= size;
     return host_result(mem_unmap(h->memory, address, size));
 }
@@ -240,14 +212,7 @@ static Result control(Horizon *h, uint32_t operation, uint32_t *address, uint32_
 /* Horizon's permission bits are ours. Only svcControlProcessMemory can grant execution. */
 Result svc_control_memory(Horizon *h, Thread *caller, uint32_t *r)
 {
-    /*
-     * On its way out, libctru frees the heap with other threads' stacks in it. Whether one of those
-     * wakes before the process ends is luck, and must not decide the outcome.
-     */
-    if (r[0] == OPERATION_FREE && r[1] == HEAP_START && runtime_is_exiting(h)) {
-        caller->runs_alone = true;
-        thread_update_priority(caller);
-    }
+    (void)caller;
     return control(h, r[0], &r[1], r[2], r[3], r[4] & PERM_RW);
 }
 

@@ -16,6 +16,17 @@ typedef enum MemoryState {
     MEMORY_LOCKED = 11,
 } MemoryState;
 
+/* What svcControlMemory can do. */
+enum {
+    OPERATION_FREE = 1,
+    OPERATION_ALLOCATE = 3,
+    OPERATION_MIRROR,
+    OPERATION_UNMIRROR,
+    OPERATION_PROTECT,
+    OPERATION_MASK = 0xff,
+    OPERATION_LINEAR = 0x10000,
+};
+
 typedef struct Area {
     const char *name;
     RegionKind kind;

@@ -1,3 +1,4 @@
+/* Reference counts and the handle table. */
 #include "hle/horizon/kernel/object.h"
 
 #include "hle/horizon/kernel/thread.h"

@@ -1,8 +1,5 @@
-/* The calls about the process as a whole: its end, its handles, its limits and its clock. */
-#include "hle/horizon/io/debugger_files.h"
-#include "hle/horizon/io/output.h"
+/* The calls about the process as a whole: its handles, its limits and its clock. */
 #include "hle/horizon/kernel/svc.h"
-#include "hle/horizon/load/runtime.h"
 
 enum {
     RESOURCE_COMMIT = 1,
@@ -18,38 +15,6 @@ static Result return_u64(uint32_t *r, uint64_t value)
 {
     r[1] = (uint32_t)value;
     r[2] = (uint32_t)(value >> 32);
-    return RESULT_OK;
-}
-
-Result svc_exit_process(Horizon *h, Thread *caller, uint32_t *r)
-{
-    (void)caller, (void)r;
-    runtime_check_panic(h, false);
-    scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
-    return RESULT_OK;
-}
-
-Result svc_break(Horizon *h, Thread *caller, uint32_t *r)
-{
-    /* The two after these only tell a debugger that a module came or went. */
-    static const char *const reasons[] = {"panic", "assertion", "user"};
-    uint32_t reason = r[0] & 0xff;
-    if (reason < COUNT_OF(reasons))
-        runtime_abort(caller, "the program called svcBreak (%s)", reasons[reason]);
-    else if (reason > COUNT_OF(reasons) + 1)
-        runtime_abort(caller, "the program called svcBreak (reason %#x)", r[0]);
-    (void)h;
-    return RESULT_OK;
-}
-
-Result svc_debug_string(Horizon *h, Thread *caller, uint32_t *r)
-{
-    Channel channel = caller->writing_stream ? CHANNEL_STDERR : CHANNEL_DEBUG;
-    caller->writing_stream = false;
-    if (r[1] == 0)
-        debugger_files_serve(h, caller, r[0]);
-    else if (!output_from_guest(h, channel, r[0], r[1]))
-        return RESULT_BAD_POINTER;
     return RESULT_OK;
 }
 

@@ -1,3 +1,4 @@
+/* The calls on events, timers, mutexes and semaphores. */
 #include "hle/horizon/kernel/sync.h"
 
 #include "hle/horizon/kernel/svc.h"
@@ -231,8 +232,9 @@ const Thread *mutex_holder(Object *object)
 void mutex_lend_priority(Object *object, const Thread *waiter)
 {
     Mutex *mutex = object_as(object, &mutex_type);
-    if (mutex && mutex->holder && thread_urgency(waiter) < mutex->holder->inherited_priority) {
-        mutex->holder->inherited_priority = thread_urgency(waiter);
+    if (mutex && mutex->holder &&
+        thread_effective_priority(waiter) < mutex->holder->inherited_priority) {
+        mutex->holder->inherited_priority = thread_effective_priority(waiter);
         thread_update_priority(mutex->holder);
     }
 }

@@ -1,8 +1,8 @@
+/* Creates and ends threads, and shares the host thread between the cores. */
 #include "core/machine/enlarge.h"
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/kernel/svc.h"
 #include "hle/horizon/kernel/sync.h"
-#include "hle/horizon/load/runtime.h"
 
 #include <limits.h>
 
@@ -38,11 +38,12 @@ const ObjectType thread_type = {.name = "a thread", .size = sizeof(Thread), .is_
 void thread_update_priority(Thread *thread)
 {
     Horizon *h = thread->horizon;
-    int handicap = thread->core == h->cores->favoured ? 0 : LOWEST_PRIORITY + 1;
+    int offset = thread->core == h->cores->favoured ? 0 : LOWEST_PRIORITY + 1;
     if (thread->runs_alone)
-        handicap = -LOWEST_PRIORITY;
+        offset = -LOWEST_PRIORITY;
     if (thread->task)
-        scheduler_set_priority(h->run->scheduler, thread->task, thread_urgency(thread) + handicap);
+        scheduler_set_priority(h->run->scheduler, thread->task,
+                               thread_effective_priority(thread) + offset);
 }
 
 static void favour_next_core(void *context)
@@ -120,13 +121,13 @@ static bool is_allowed_priority(uint32_t priority)
 
 Result svc_create_thread(Horizon *h, Thread *caller, uint32_t *r)
 {
+    (void)caller;
     int core = (int32_t)r[4];
     if (!is_allowed_priority(r[0]) || core < DEFAULT_CORE || core >= CORE_COUNT)
         return RESULT_OUT_OF_RANGE;
     Thread *thread = thread_start(h, r[1], r[2], r[3], (int)r[0], core < 0 ? 0 : core);
     if (!thread)
         return RESULT_OUT_OF_THREADS;
-    runtime_declare_thread_stack(h, thread, caller);
     return handle_adopt(h, object_retain(thread), &r[1]);
 }
 

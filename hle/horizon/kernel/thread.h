@@ -46,9 +46,9 @@ struct Thread {
     uint32_t block;  /* its thread-local block */
     Stack *stack;
     LIST_HEAD(, Mutex) mutexes;
-    bool panicking;               /* inside Rust's panic hook */
-    bool writing_stream;          /* its next debug string is a piece of stderr */
-    uint64_t served_device_frame; /* when it last waited for a periodic event, or 0 */
+    bool panicking;                /* inside Rust's panic hook */
+    bool writing_stream;           /* its next debug string is a piece of stderr */
+    uint64_t interrupt_wait_frame; /* when it last waited for a periodic event, or 0 */
     ThreadWait wait;
 };
 
@@ -64,7 +64,7 @@ static inline Registers *thread_registers(const Thread *thread)
     return &thread->task->thread->regs;
 }
 
-static inline int thread_urgency(const Thread *thread)
+static inline int thread_effective_priority(const Thread *thread)
 {
     return thread->inherited_priority < thread->priority ? thread->inherited_priority
                                                          : thread->priority;

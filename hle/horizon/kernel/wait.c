@@ -47,8 +47,8 @@ static void wake(Thread *thread)
 
 static bool wakes_before(const Thread *a, const Thread *b)
 {
-    if (!b || thread_urgency(a) != thread_urgency(b))
-        return !b || thread_urgency(a) < thread_urgency(b);
+    if (!b || thread_effective_priority(a) != thread_effective_priority(b))
+        return !b || thread_effective_priority(a) < thread_effective_priority(b);
     return a->wait.began_at < b->wait.began_at;
 }
 
@@ -118,7 +118,7 @@ static Result wait_for_handles(Thread *caller, const Handle *handles, uint32_t c
         }
         wait->objects[wait->object_count++] = object_retain(object);
         if (object->periodic)
-            caller->served_device_frame = caller->horizon->frame + 1;
+            caller->interrupt_wait_frame = caller->horizon->frame + 1;
     }
     bool ready = ready_index(caller) >= 0;
     *index = ready ? acquire_ready(caller->horizon, caller) : UINT32_MAX;

@@ -1,10 +1,11 @@
+/* Maps a program's image, arguments and first stack, and starts its main thread. */
 #include "hle/horizon/load/program.h"
 
 #include "core/base/alloc.h"
 #include "core/machine/enlarge.h"
 #include "hle/horizon/files/romfs.h"
 #include "hle/horizon/kernel/memory.h"
-#include "hle/horizon/load/runtime.h"
+#include "hle/horizon/libctru/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>

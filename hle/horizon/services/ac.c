@@ -1,6 +1,6 @@
 /* ac, the wireless connection, of which this console has none. */
-#include "hle/horizon/frames.h"
 #include "hle/horizon/kernel/sync.h"
+#include "hle/horizon/progress.h"
 #include "hle/horizon/services/services.h"
 
 #define RESULT_NOT_CONNECTED 0xe0a09d2eU
@@ -11,28 +11,28 @@ enum {
 };
 
 /* Programs ask in a tight loop until there is a connection. */
-static Result get_wifi_status(Horizon *h, Request *request)
+static Result get_wifi_status(Horizon *h, IpcRequest *request)
 {
-    frames_note_polling(h, AWAITED_NETWORK);
+    progress_note_polling(h, AWAITED_NETWORK);
     request->delay_ns = NS_PER_MS;
     return RESULT_OK;
 }
 
-static Result get_status(Horizon *h, Request *request)
+static Result get_status(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = STATUS_DISCONNECTED;
     return get_wifi_status(h, request);
 }
 
 /* Its contents are the service's secret, and no setting leads to a connection. */
-static Result make_config(Horizon *h, Request *request)
+static Result make_config(Horizon *h, IpcRequest *request)
 {
     (void)h;
     request->out[0].size = CONFIG_SIZE;
     return RESULT_OK;
 }
 
-static Result end_at_once(Horizon *h, Request *request)
+static Result end_at_once(Horizon *h, IpcRequest *request)
 {
     event_signal(h, object_as(request->in[1].object, &event_type));
     return RESULT_OK;

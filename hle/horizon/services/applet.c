@@ -1,7 +1,8 @@
+/* Plays the part of the keyboard, the error dialogue and other applets. */
 #include "hle/horizon/services/applet.h"
 
 #include "core/base/alloc.h"
-#include "hle/horizon/io/output.h"
+#include "hle/horizon/output/output.h"
 #include "hle/horizon/services/apt.h"
 #include "hle/horizon/text.h"
 

@@ -1,7 +1,6 @@
 /* APT, the applet manager: starting and closing, library applets, and the shared font. */
 #include "hle/horizon/services/apt.h"
 
-#include "hle/horizon/frames.h"
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/applet.h"
@@ -16,7 +15,9 @@ enum {
     HOME_MENU = 0x101,
     APPLICATION = 0x300,
     SIGNAL_ORDER_TO_CLOSE = 11,
-    MEDIA_SD = 1
+    MEDIA_SD = 1,
+    /* How long a program has to exit once it is told to. */
+    CLOSING_FRAMES = 300,
 };
 
 typedef struct Apt {
@@ -64,28 +65,28 @@ void apt_post(Horizon *h, uint32_t sender, AptMessage message, const void *data,
     event_signal(h, apt->parameter_event);
 }
 
-static Result get_lock(Horizon *h, Request *request)
+static Result get_lock(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = request->in[0].number;
     request->out[2].object = object_retain(apt_of(h)->lock);
     return RESULT_OK;
 }
 
-static Result initialize(Horizon *h, Request *request)
+static Result initialize(Horizon *h, IpcRequest *request)
 {
     request->out[0].object = object_retain(apt_of(h)->notification_event);
     request->out[1].object = object_retain(apt_of(h)->parameter_event);
     return RESULT_OK;
 }
 
-static Result enable(Horizon *h, Request *request)
+static Result enable(Horizon *h, IpcRequest *request)
 {
     (void)request;
     apt_post(h, HOME_MENU, APT_WAKE_UP, NULL, 0, NULL);
     return RESULT_OK;
 }
 
-static Result get_applet_info(Horizon *h, Request *request)
+static Result get_applet_info(Horizon *h, IpcRequest *request)
 {
     (void)h;
     request->out[0].number = PROGRAM_ID;
@@ -94,21 +95,21 @@ static Result get_applet_info(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result get_program_id(Horizon *h, Request *request)
+static Result get_program_id(Horizon *h, IpcRequest *request)
 {
     (void)h;
     request->out[0].number = PROGRAM_ID;
     return RESULT_OK;
 }
 
-static Result inquire_notification(Horizon *h, Request *request)
+static Result inquire_notification(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = apt_of(h)->notification;
     apt_of(h)->notification = 0;
     return RESULT_OK;
 }
 
-static Result glance_parameter(Horizon *h, Request *request)
+static Result glance_parameter(Horizon *h, IpcRequest *request)
 {
     const Apt *apt = apt_of(h);
     if (!apt->has_parameter)
@@ -120,7 +121,7 @@ static Result glance_parameter(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result receive_parameter(Horizon *h, Request *request)
+static Result receive_parameter(Horizon *h, IpcRequest *request)
 {
     Result result = glance_parameter(h, request);
     request->out[3].object = object_retain(h->apt->object);
@@ -128,7 +129,7 @@ static Result receive_parameter(Horizon *h, Request *request)
     return result;
 }
 
-static Result cancel_parameter(Horizon *h, Request *request)
+static Result cancel_parameter(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = apt_of(h)->has_parameter;
     drop_parameter(h, h->apt);
@@ -136,7 +137,7 @@ static Result cancel_parameter(Horizon *h, Request *request)
 }
 
 /* Before an applet starts, the program asks it for memory to leave a copy of the screens in. */
-static Result send_parameter(Horizon *h, Request *request)
+static Result send_parameter(Horizon *h, IpcRequest *request)
 {
     const uint32_t largest_capture = 4 << 20;
     uint32_t applet = (uint32_t)request->in[1].number;
@@ -155,38 +156,39 @@ static Result send_parameter(Horizon *h, Request *request)
 }
 
 /* The program sends it the screens afterwards, so it answers only once the program waits. */
-static Result start_system_applet(Horizon *h, Request *request)
+static Result start_system_applet(Horizon *h, IpcRequest *request)
 {
     applet_start(h, request->caller, (uint32_t)request->in[0].number, &request->in[3],
                  object_as(request->in[2].object, &block_type));
     return RESULT_OK;
 }
 
-static Result give_way(Horizon *h, Request *request)
+static Result let_applet_run(Horizon *h, IpcRequest *request)
 {
     (void)request;
     applet_take_turn(h);
     return RESULT_OK;
 }
 
-static Result start_library_applet(Horizon *h, Request *request)
+static Result start_library_applet(Horizon *h, IpcRequest *request)
 {
     start_system_applet(h, request);
-    return give_way(h, request);
+    return let_applet_run(h, request);
 }
 
 /* As if the user went straight back. */
-static Result jump_to_home_menu(Horizon *h, Request *request)
+static Result jump_to_home_menu(Horizon *h, IpcRequest *request)
 {
     (void)request;
     apt_post(h, HOME_MENU, APT_WAKE_UP_AFTER_PAUSE, NULL, 0, NULL);
     return RESULT_OK;
 }
 
-Result order_to_close(Horizon *h, Request *request)
+Result order_to_close(Horizon *h, IpcRequest *request)
 {
     (void)request;
-    frames_end_soon(h);
+    if (!h->closing_frame)
+        h->closing_frame = h->frame + CLOSING_FRAMES;
     apt_of(h)->notification = SIGNAL_ORDER_TO_CLOSE;
     event_signal(h, h->apt->notification_event);
     return RESULT_OK;
@@ -197,7 +199,7 @@ static void fill_font(Horizon *h, MemoryBlock *block)
     block_write(h, block, 0, shared_font, shared_font_size);
 }
 
-static Result get_shared_font(Horizon *h, Request *request)
+static Result get_shared_font(Horizon *h, IpcRequest *request)
 {
     Apt *apt = apt_of(h);
     if (!apt->font) {
@@ -211,7 +213,7 @@ static Result get_shared_font(Horizon *h, Request *request)
 }
 
 /* The utilities are about sleep and the HOME button, neither of which happens. */
-static Result applet_utility(Horizon *h, Request *request)
+static Result applet_utility(Horizon *h, IpcRequest *request)
 {
     enum {
         TRY_LOCK_TRANSITION = 6
@@ -223,13 +225,13 @@ static Result applet_utility(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result set_cpu_time_limit(Horizon *h, Request *request)
+static Result set_cpu_time_limit(Horizon *h, IpcRequest *request)
 {
     apt_of(h)->cpu_time_limit = (uint32_t)request->in[1].number;
     return RESULT_OK;
 }
 
-static Result get_cpu_time_limit(Horizon *h, Request *request)
+static Result get_cpu_time_limit(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = apt_of(h)->cpu_time_limit;
     return RESULT_OK;
@@ -267,7 +269,7 @@ static const Command commands[] = {
     NO_EFFECT(0x3e, ReplySleepQuery, IN(U32, U32), "the console never sleeps"),
     NO_EFFECT(0x3f, ReplySleepNotificationComplete, IN(U32), "the console never sleeps"),
     NO_EFFECT(0x40, SendCaptureBufferInfo, IN(U32, STATIC), "applets draw nothing"),
-    COMMAND(0x43, NotifyToWait, give_way, IN(U32), OUT()),
+    COMMAND(0x43, NotifyToWait, let_applet_run, IN(U32), OUT()),
     COMMAND(0x44, GetSharedFont, get_shared_font, IN(), OUT(U32, HANDLE)),
     COMMAND(0x4b, AppletUtility, applet_utility, IN(U32, U32, U32, STATIC), OUT(U32, STATIC)),
     COMMAND(0x4e, HardwareResetAsync, order_to_close, IN(), OUT()),

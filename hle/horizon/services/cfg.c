@@ -48,7 +48,7 @@ static const struct {
     SETTING(0x00130000, 4, uint8_t, 0), /* debug mode */
 };
 
-static Result get_setting(Horizon *h, Request *request)
+static Result get_setting(Horizon *h, IpcRequest *request)
 {
     uint32_t id = (uint32_t)request->in[1].number;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
@@ -68,7 +68,7 @@ static Result get_setting(Horizon *h, Request *request)
     return RESULT_NO_SUCH_SETTING;
 }
 
-static Result get_unique_hash(Horizon *h, Request *request)
+static Result get_unique_hash(Horizon *h, IpcRequest *request)
 {
     (void)h;
     request->out[0].number =
@@ -77,7 +77,7 @@ static Result get_unique_hash(Horizon *h, Request *request)
 }
 
 /* The console's own country is the only one known. */
-static Result convert_country(Horizon *h, Request *request, uint16_t from, uint16_t to)
+static Result convert_country(Horizon *h, IpcRequest *request, uint16_t from, uint16_t to)
 {
     request->out[0].number = to;
     if ((uint16_t)request->in[0].number == from)
@@ -87,17 +87,17 @@ static Result convert_country(Horizon *h, Request *request, uint16_t from, uint1
     return RESULT_NO_SUCH_SETTING;
 }
 
-static Result get_country_code(Horizon *h, Request *request)
+static Result get_country_code(Horizon *h, IpcRequest *request)
 {
     return convert_country(h, request, COUNTRY_USA, CODE_USA);
 }
 
-static Result get_country_id(Horizon *h, Request *request)
+static Result get_country_id(Horizon *h, IpcRequest *request)
 {
     return convert_country(h, request, CODE_USA, COUNTRY_USA);
 }
 
-static Result get_serial_number(Horizon *h, Request *request)
+static Result get_serial_number(Horizon *h, IpcRequest *request)
 {
     static const char serial[15] = "CW00000000";
     buffer_write(h, &request->in[1], serial, sizeof serial);

@@ -129,7 +129,7 @@ static void apply(Horizon *h, const SoundCommand *command)
     }
 }
 
-static Result execute(Horizon *h, Request *request)
+static Result execute(Horizon *h, IpcRequest *request)
 {
     const MemoryBlock *block = STATE(h, csnd)->block;
     uint32_t first = (uint32_t)request->in[0].number;
@@ -145,7 +145,7 @@ static Result execute(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result initialize(Horizon *h, Request *request)
+static Result initialize(Horizon *h, IpcRequest *request)
 {
     Csnd *csnd = STATE(h, csnd);
     if (request->in[0].number == 0 || request->in[0].number > MAX_BLOCK_SIZE)
@@ -158,7 +158,7 @@ static Result initialize(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result stop_all(Horizon *h, Request *request)
+static Result stop_all(Horizon *h, IpcRequest *request)
 {
     (void)request;
     for (size_t i = 0; i < CHANNEL_COUNT; i++)

@@ -95,7 +95,7 @@ static void play_sound_frame(void *context)
     schedule_sound_frame(h);
 }
 
-static Result stop(Horizon *h, Request *request)
+static Result stop(Horizon *h, IpcRequest *request)
 {
     (void)request;
     if (STATE(h, dsp)->running)
@@ -124,7 +124,7 @@ static void start(Horizon *h, bool afresh)
     event_signal(h, dsp->interrupt_event);
 }
 
-static Result write_pipe(Horizon *h, Request *request)
+static Result write_pipe(Horizon *h, IpcRequest *request)
 {
     uint8_t order = AUDIO_STOP;
     if (request->in[0].number != AUDIO_PIPE) {
@@ -143,7 +143,7 @@ static Result write_pipe(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result read_pipe(Horizon *h, Request *request)
+static Result read_pipe(Horizon *h, IpcRequest *request)
 {
     Dsp *dsp = STATE(h, dsp);
     uint32_t size = request->in[0].number == AUDIO_PIPE
@@ -156,27 +156,27 @@ static Result read_pipe(Horizon *h, Request *request)
 }
 
 /* The first reply register tells whether the firmware has stopped. */
-static Result receive_data(Horizon *h, Request *request)
+static Result receive_data(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = !STATE(h, dsp)->running;
     return RESULT_OK;
 }
 
-static Result convert_address(Horizon *h, Request *request)
+static Result convert_address(Horizon *h, IpcRequest *request)
 {
     (void)h;
     request->out[0].number = DATA_RAM + 2 * request->in[0].number;
     return RESULT_OK;
 }
 
-static Result register_interrupt(Horizon *h, Request *request)
+static Result register_interrupt(Horizon *h, IpcRequest *request)
 {
     if (request->in[0].number == PIPE_INTERRUPT && request->in[1].number == AUDIO_PIPE)
         event_register(h, &STATE(h, dsp)->interrupt_event, request->in[2].object, "a sound frame");
     return RESULT_OK;
 }
 
-static Result get_semaphore(Horizon *h, Request *request)
+static Result get_semaphore(Horizon *h, IpcRequest *request)
 {
     request->out[0].object = event_create(h, RESET_ONE_SHOT, "the DSP's semaphore");
     return RESULT_OK;

@@ -1,3 +1,4 @@
+/* Moves a voice through its queue of buffers. */
 #include "hle/horizon/services/dsp_voice.h"
 
 #include <string.h>

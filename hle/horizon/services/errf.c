@@ -1,6 +1,6 @@
 /* err:f, the screen for fatal errors. A console never comes back from it. */
-#include "hle/horizon/io/output.h"
-#include "hle/horizon/load/runtime.h"
+#include "hle/horizon/libctru/runtime.h"
+#include "hle/horizon/output/output.h"
 #include "hle/horizon/services/services.h"
 #include "hle/horizon/text.h"
 
@@ -18,7 +18,7 @@ typedef struct FatalError {
     char message[0x60];
 } FatalError;
 
-static Result throw_error(Horizon *h, Request *request)
+static Result throw_error(Horizon *h, IpcRequest *request)
 {
     FatalError error;
     memcpy(&error, request->in[0].data, sizeof error);
@@ -36,7 +36,7 @@ static Result throw_error(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result set_user_string(Horizon *h, Request *request)
+static Result set_user_string(Horizon *h, IpcRequest *request)
 {
     output_from_guest(h, CHANNEL_DEBUG, request->in[1].address, request->in[1].size);
     return RESULT_OK;

@@ -57,10 +57,10 @@ enum {
 };
 
 /* A path in an open archive. */
-typedef struct Place {
+typedef struct ArchivePath {
     Volume *volume;
     char path[PATH_MAX];
-} Place;
+} ArchivePath;
 
 /* Archives. */
 
@@ -101,7 +101,7 @@ static bool is_save(uint64_t archive)
 }
 
 /* No title is installed and no game card is in. A console would have the system's own. */
-static Result find_title(Horizon *h, const Request *request, const Value *path)
+static Result find_title(Horizon *h, const IpcRequest *request, const Value *path)
 {
     uint32_t words[3] = {0};
     buffer_read(h, path, words, sizeof words);
@@ -112,8 +112,8 @@ static Result find_title(Horizon *h, const Request *request, const Value *path)
     return RESULT_FS_NOT_FOUND;
 }
 
-static Result find_archive(Horizon *h, const Request *request, uint64_t archive, const Value *path,
-                           uint64_t *handle)
+static Result find_archive(Horizon *h, const IpcRequest *request, uint64_t archive,
+                           const Value *path, uint64_t *handle)
 {
     *handle = CARD_HANDLE;
     if (archive == ARCHIVE_SD_CARD || archive == ARCHIVE_SD_CARD_WRITE_ONLY)
@@ -141,13 +141,13 @@ static Result find_archive(Horizon *h, const Request *request, uint64_t archive,
     return RESULT_OK;
 }
 
-static Result open_archive(Horizon *h, Request *request)
+static Result open_archive(Horizon *h, IpcRequest *request)
 {
     return find_archive(h, request, request->in[0].number, &request->in[3],
                         &request->out[0].number);
 }
 
-static Result close_archive(Horizon *h, Request *request)
+static Result close_archive(Horizon *h, IpcRequest *request)
 {
     uint64_t handle = request->in[0].number;
     return handle == ROMFS_HANDLE || volume_of(h, handle) ? RESULT_OK : RESULT_FS_NO_ARCHIVE;
@@ -165,7 +165,7 @@ static Result wipe_save(SaveData *save, bool exists)
     return fs_result(error ? error : node_empty(root));
 }
 
-static Result format_save(Horizon *h, Request *request)
+static Result format_save(Horizon *h, IpcRequest *request)
 {
     if (!is_save(request->in[0].number))
         return fs_result(-EINVAL);
@@ -173,25 +173,25 @@ static Result format_save(Horizon *h, Request *request)
 }
 
 /* The first two arguments are the medium and the id. */
-static SaveData *extra_data_of(Horizon *h, const Request *request)
+static SaveData *extra_data_of(Horizon *h, const IpcRequest *request)
 {
     bool shared = (uint8_t)request->in[0].number == MEDIA_NAND;
     return storage_save(h, shared ? ARCHIVE_SHARED_EXTRA_DATA : ARCHIVE_EXTRA_DATA,
                         (uint32_t)request->in[1].number);
 }
 
-static Result create_extra_data(Horizon *h, Request *request)
+static Result create_extra_data(Horizon *h, IpcRequest *request)
 {
     SaveData *save = extra_data_of(h, request);
     return save && save->exists ? fs_result(-EEXIST) : wipe_save(save, true);
 }
 
-static Result delete_extra_data(Horizon *h, Request *request)
+static Result delete_extra_data(Horizon *h, IpcRequest *request)
 {
     return wipe_save(extra_data_of(h, request), false);
 }
 
-static Result list_extra_data(Horizon *h, Request *request)
+static Result list_extra_data(Horizon *h, IpcRequest *request)
 {
     uint32_t archive =
         (uint8_t)request->in[3].number ? ARCHIVE_SHARED_EXTRA_DATA : ARCHIVE_EXTRA_DATA;
@@ -208,17 +208,17 @@ static Result list_extra_data(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result create_system_save(Horizon *h, Request *request)
+static Result create_system_save(Horizon *h, IpcRequest *request)
 {
     return wipe_save(storage_save(h, ARCHIVE_SYSTEM_SAVE_DATA, request->in[1].number), true);
 }
 
-static Result delete_system_save(Horizon *h, Request *request)
+static Result delete_system_save(Horizon *h, IpcRequest *request)
 {
     return wipe_save(storage_save(h, ARCHIVE_SYSTEM_SAVE_DATA, request->in[1].number), false);
 }
 
-static Result get_free_bytes(Horizon *h, Request *request)
+static Result get_free_bytes(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = (uint64_t)FREE_CLUSTERS * CLUSTER_SIZE;
     return close_archive(h, request);
@@ -226,8 +226,8 @@ static Result get_free_bytes(Horizon *h, Request *request)
 
 /* Paths. */
 
-static Result locate(Horizon *h, Request *request, uint64_t archive, uint64_t type,
-                     const Value *path, Place *place)
+static Result locate(Horizon *h, IpcRequest *request, uint64_t archive, uint64_t type,
+                     const Value *path, ArchivePath *place)
 {
     uint16_t raw[PATH_MAX / 2] = {0};
     place->volume = volume_of(h, archive);
@@ -241,25 +241,25 @@ static Result locate(Horizon *h, Request *request, uint64_t archive, uint64_t ty
         memcpy(place->path, raw, sizeof place->path);
     else if (utf16_to_utf8(raw, COUNT_OF(raw), place->path, sizeof place->path) < 0)
         return fs_result(-EINVAL);
-    (void)snprintf(request->subject, sizeof request->subject, "%.*s",
-                   (int)sizeof request->subject - 1, place->path);
+    (void)snprintf(request->detail, sizeof request->detail, "%.*s", (int)sizeof request->detail - 1,
+                   place->path);
     return RESULT_OK;
 }
 
 /* Most commands start with an unused word, the archive and the path's type. */
-static Result locate_usual(Horizon *h, Request *request, size_t path_index, Place *place)
+static Result locate_usual(Horizon *h, IpcRequest *request, size_t path_index, ArchivePath *place)
 {
     return locate(h, request, request->in[1].number, request->in[2].number,
                   &request->in[path_index], place);
 }
 
 /* libctru wants to pass this file on to the DSP, which here needs none. */
-static bool is_firmware(Horizon *h, const Place *place)
+static bool is_firmware(Horizon *h, const ArchivePath *place)
 {
     return place->volume == storage_card(h) && strcasecmp(place->path, "/3ds/dspfirm.cdc") == 0;
 }
 
-static Result open_at(Horizon *h, Request *request, Place *place, uint32_t flags)
+static Result open_at(Horizon *h, IpcRequest *request, ArchivePath *place, uint32_t flags)
 {
     Node *file;
     if (!(flags & (OPEN_READ | OPEN_WRITE)))
@@ -274,7 +274,7 @@ static Result open_at(Horizon *h, Request *request, Place *place, uint32_t flags
 }
 
 /* The program gets the whole image as one file. Other paths name parts that only a title has. */
-static Result open_romfs(Horizon *h, Request *request, const Value *path)
+static Result open_romfs(Horizon *h, IpcRequest *request, const Value *path)
 {
     uint32_t part = 0;
     if (buffer_read(h, path, &part, sizeof part) == sizeof part && part != 0)
@@ -284,16 +284,16 @@ static Result open_romfs(Horizon *h, Request *request, const Value *path)
     return size ? RESULT_OK : RESULT_FS_NO_MEDIUM;
 }
 
-static Result open_file(Horizon *h, Request *request)
+static Result open_file(Horizon *h, IpcRequest *request)
 {
     if (request->in[1].number == ROMFS_HANDLE)
         return open_romfs(h, request, &request->in[6]);
-    Place place;
+    ArchivePath place;
     Result result = locate_usual(h, request, 6, &place);
     return failed(result) ? result : open_at(h, request, &place, (uint32_t)request->in[4].number);
 }
 
-static bool open_version_title(Horizon *h, Request *request)
+static bool open_version_title(Horizon *h, IpcRequest *request)
 {
     uint64_t title = 0;
     Node *image;
@@ -304,23 +304,23 @@ static bool open_version_title(Horizon *h, Request *request)
     return true;
 }
 
-static Result open_file_directly(Horizon *h, Request *request)
+static Result open_file_directly(Horizon *h, IpcRequest *request)
 {
     if (request->in[1].number == ARCHIVE_TITLE && open_version_title(h, request))
         return RESULT_OK;
     if (request->in[1].number == ARCHIVE_ROMFS)
         return open_romfs(h, request, &request->in[9]);
     uint64_t archive;
-    Place place;
+    ArchivePath place;
     Result result = find_archive(h, request, request->in[1].number, &request->in[8], &archive);
     if (!failed(result))
         result = locate(h, request, archive, request->in[4].number, &request->in[9], &place);
     return failed(result) ? result : open_at(h, request, &place, (uint32_t)request->in[6].number);
 }
 
-static Result open_folder(Horizon *h, Request *request)
+static Result open_folder(Horizon *h, IpcRequest *request)
 {
-    Place place;
+    ArchivePath place;
     Node *folder;
     Result result =
         locate(h, request, request->in[0].number, request->in[1].number, &request->in[3], &place);
@@ -334,9 +334,9 @@ static Result open_folder(Horizon *h, Request *request)
     return fs_result(error);
 }
 
-static Result create_file(Horizon *h, Request *request)
+static Result create_file(Horizon *h, IpcRequest *request)
 {
-    Place place;
+    ArchivePath place;
     Node *file;
     Result result = locate_usual(h, request, 6, &place);
     if (failed(result))
@@ -350,9 +350,9 @@ static Result create_file(Horizon *h, Request *request)
     return fs_result(removal_error ? removal_error : error);
 }
 
-static Result create_folder(Horizon *h, Request *request)
+static Result create_folder(Horizon *h, IpcRequest *request)
 {
-    Place place;
+    ArchivePath place;
     Node *folder;
     Result result = locate_usual(h, request, 5, &place);
     return failed(result)
@@ -361,10 +361,10 @@ static Result create_folder(Horizon *h, Request *request)
 }
 
 /* A link counts as what it leads to, but it is the link that gets removed or moved. */
-static Result find_entry(Horizon *h, Request *request, size_t path_index, NodeKind kind,
+static Result find_entry(Horizon *h, IpcRequest *request, size_t path_index, NodeKind kind,
                          Node **entry)
 {
-    Place place;
+    ArchivePath place;
     Node *target;
     Result result = locate_usual(h, request, path_index, &place);
     if (failed(result))
@@ -375,7 +375,7 @@ static Result find_entry(Horizon *h, Request *request, size_t path_index, NodeKi
     return fs_result(error || target->kind == kind ? error : -EISDIR);
 }
 
-static Result remove_entry(Horizon *h, Request *request, NodeKind kind, bool with_contents)
+static Result remove_entry(Horizon *h, IpcRequest *request, NodeKind kind, bool with_contents)
 {
     Node *entry;
     Result result = find_entry(h, request, 4, kind, &entry);
@@ -386,25 +386,25 @@ static Result remove_entry(Horizon *h, Request *request, NodeKind kind, bool wit
     return fs_result(error ? error : node_remove(entry));
 }
 
-static Result delete_file(Horizon *h, Request *request)
+static Result delete_file(Horizon *h, IpcRequest *request)
 {
     return remove_entry(h, request, NODE_FILE, false);
 }
 
-static Result delete_folder(Horizon *h, Request *request)
+static Result delete_folder(Horizon *h, IpcRequest *request)
 {
     return remove_entry(h, request, NODE_FOLDER, false);
 }
 
-static Result delete_tree(Horizon *h, Request *request)
+static Result delete_tree(Horizon *h, IpcRequest *request)
 {
     return remove_entry(h, request, NODE_FOLDER, true);
 }
 
-static Result move_entry(Horizon *h, Request *request, NodeKind kind)
+static Result move_entry(Horizon *h, IpcRequest *request, NodeKind kind)
 {
     Node *entry;
-    Place to;
+    ArchivePath to;
     Result result = find_entry(h, request, 7, kind, &entry);
     if (!failed(result))
         result =
@@ -415,17 +415,17 @@ static Result move_entry(Horizon *h, Request *request, NodeKind kind)
     return error == -EEXIST ? RESULT_FS_TARGET_EXISTS : fs_result(error);
 }
 
-static Result rename_file(Horizon *h, Request *request)
+static Result rename_file(Horizon *h, IpcRequest *request)
 {
     return move_entry(h, request, NODE_FILE);
 }
 
-static Result rename_folder(Horizon *h, Request *request)
+static Result rename_folder(Horizon *h, IpcRequest *request)
 {
     return move_entry(h, request, NODE_FOLDER);
 }
 
-static Result control_archive(Horizon *h, Request *request)
+static Result control_archive(Horizon *h, IpcRequest *request)
 {
     enum {
         COMMIT,
@@ -440,7 +440,7 @@ static Result control_archive(Horizon *h, Request *request)
                                (uint32_t)action);
         return RESULT_NOT_IMPLEMENTED;
     }
-    Place place;
+    ArchivePath place;
     Node *node;
     Result result = locate(h, request, request->in[0].number, PATH_UTF16, &request->in[4], &place);
     if (failed(result) || failed(result = fs_result(volume_find(place.volume, place.path, &node))))

@@ -88,7 +88,7 @@ static void close_session(Horizon *h, Session *session)
 }
 
 /* Older programs keep the handle, but the host's file need not stay open for that. */
-static Result close_node(Horizon *h, Request *request)
+static Result close_node(Horizon *h, IpcRequest *request)
 {
     (void)h;
     OpenNode *opened = request->session->state;
@@ -107,13 +107,13 @@ static uint64_t visible_size(const OpenNode *file)
     return min_u64(file->limit, file->node->size - min_u64(file->start, file->node->size));
 }
 
-static Result reply_with_count(Request *request, int64_t count)
+static Result reply_with_count(IpcRequest *request, int64_t count)
 {
     request->out[0].number = count < 0 ? 0 : (uint64_t)count;
     return fs_result(count);
 }
 
-static Result file_read(Horizon *h, Request *request)
+static Result file_read(Horizon *h, IpcRequest *request)
 {
     const OpenNode *file = request->session->state;
     const Value *buffer = &request->in[2];
@@ -127,7 +127,7 @@ static Result file_read(Horizon *h, Request *request)
                                                    file->start + offset, buffer->address, size));
 }
 
-static Result file_write(Horizon *h, Request *request)
+static Result file_write(Horizon *h, IpcRequest *request)
 {
     const OpenNode *file = request->session->state;
     const Value *buffer = &request->in[3];
@@ -138,14 +138,14 @@ static Result file_write(Horizon *h, Request *request)
                                             min_u64(request->in[1].number, buffer->size)));
 }
 
-static Result file_get_size(Horizon *h, Request *request)
+static Result file_get_size(Horizon *h, IpcRequest *request)
 {
     (void)h;
     request->out[0].number = visible_size(request->session->state);
     return RESULT_OK;
 }
 
-static Result file_set_size(Horizon *h, Request *request)
+static Result file_set_size(Horizon *h, IpcRequest *request)
 {
     (void)h;
     const OpenNode *file = request->session->state;
@@ -153,7 +153,7 @@ static Result file_set_size(Horizon *h, Request *request)
                                     : RESULT_FS_BAD_OPEN_FLAGS;
 }
 
-static Result open_again(Horizon *h, Request *request, OpenNode file)
+static Result open_again(Horizon *h, IpcRequest *request, OpenNode file)
 {
     int error = file.node ? node_open(file.node, false) : 0;
     if (!error)
@@ -161,12 +161,12 @@ static Result open_again(Horizon *h, Request *request, OpenNode file)
     return fs_result(error);
 }
 
-static Result file_open_link(Horizon *h, Request *request)
+static Result file_open_link(Horizon *h, IpcRequest *request)
 {
     return open_again(h, request, *(const OpenNode *)request->session->state);
 }
 
-static Result file_open_part(Horizon *h, Request *request)
+static Result file_open_part(Horizon *h, IpcRequest *request)
 {
     const OpenNode *file = request->session->state;
     uint64_t offset = request->in[0].number;
@@ -220,7 +220,7 @@ static bool describe_entry(Node *child, FolderEntry *entry)
     return true;
 }
 
-static Result folder_read(Horizon *h, Request *request)
+static Result folder_read(Horizon *h, IpcRequest *request)
 {
     OpenNode *folder = request->session->state;
     const Value *buffer = &request->in[1];

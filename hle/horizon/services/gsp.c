@@ -108,7 +108,7 @@ static void finish_gx_command(void *context)
         schedule_gx_command(h);
 }
 
-static Result run_queue(Horizon *h, Request *request)
+static Result run_queue(Horizon *h, IpcRequest *request)
 {
     (void)request;
     STATE(h, gsp)->gx_timer.expired = finish_gx_command;
@@ -117,7 +117,7 @@ static Result run_queue(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result register_interrupts(Horizon *h, Request *request)
+static Result register_interrupts(Horizon *h, IpcRequest *request)
 {
     Gsp *gsp = STATE(h, gsp);
     if (!gsp->block)
@@ -128,7 +128,7 @@ static Result register_interrupts(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result unregister_interrupts(Horizon *h, Request *request)
+static Result unregister_interrupts(Horizon *h, IpcRequest *request)
 {
     (void)request;
     event_register(h, &STATE(h, gsp)->interrupt_event, NULL, NULL);
@@ -136,7 +136,7 @@ static Result unregister_interrupts(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result set_buffer_swap(Horizon *h, Request *request)
+static Result set_buffer_swap(Horizon *h, IpcRequest *request)
 {
     if (request->in[0].number >= SCREEN_COUNT)
         return RESULT_BAD_ENUM;
@@ -144,13 +144,13 @@ static Result set_buffer_swap(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result set_force_black(Horizon *h, Request *request)
+static Result set_force_black(Horizon *h, IpcRequest *request)
 {
     screens_set_blank(h, (uint8_t)request->in[0].number != 0);
     return RESULT_OK;
 }
 
-static Result import_capture_info(Horizon *h, Request *request)
+static Result import_capture_info(Horizon *h, IpcRequest *request)
 {
     for (unsigned screen = 0; screen < SCREEN_COUNT; screen++) {
         const Framebuffer *shown = screens_framebuffer(h, screen);
@@ -165,7 +165,7 @@ static Result import_capture_info(Horizon *h, Request *request)
 }
 
 /* Leaves `registers` NULL for a valid range in which nothing is kept. */
-static Result find_registers(Horizon *h, const Request *request, uint8_t **registers)
+static Result find_registers(Horizon *h, const IpcRequest *request, uint8_t **registers)
 {
     uint64_t address = request->in[0].number;
     uint64_t size = request->in[1].number;
@@ -177,7 +177,7 @@ static Result find_registers(Horizon *h, const Request *request, uint8_t **regis
 }
 
 /* Serves the form with a mask too. */
-static Result write_registers(Horizon *h, Request *request)
+static Result write_registers(Horizon *h, IpcRequest *request)
 {
     uint8_t *registers = NULL;
     uint8_t data[MAX_REGISTER_BYTES] = {0};
@@ -191,7 +191,7 @@ static Result write_registers(Horizon *h, Request *request)
     return result;
 }
 
-static Result read_registers(Horizon *h, Request *request)
+static Result read_registers(Horizon *h, IpcRequest *request)
 {
     uint8_t *registers = NULL;
     Result result = find_registers(h, request, &registers);

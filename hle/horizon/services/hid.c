@@ -1,7 +1,8 @@
+/* hid, which writes the state of the controls to a shared page. */
 #include "hle/horizon/services/hid.h"
 
-#include "hle/horizon/frames.h"
 #include "hle/horizon/kernel/memory.h"
+#include "hle/horizon/progress.h"
 #include "hle/horizon/services/services.h"
 
 enum {
@@ -128,7 +129,7 @@ bool hid_claims_fault(Horizon *h, const Fault *fault)
         return false;
     hid->watched = false;
     hid->reads++;
-    frames_note_polling(h, AWAITED_KEY);
+    progress_note_polling(h, AWAITED_KEY);
     return mem_protect(h->memory, hid->block->address, hid->block->size, hid->permissions) == 0;
 }
 
@@ -145,7 +146,7 @@ static void fill_page(Horizon *h, MemoryBlock *block)
     hid_watch(h);
 }
 
-static Result get_handles(Horizon *h, Request *request)
+static Result get_handles(Horizon *h, IpcRequest *request)
 {
     Hid *hid = STATE(h, hid);
     if (!hid->block) {

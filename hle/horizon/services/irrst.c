@@ -3,7 +3,7 @@
 #include "hle/horizon/services/hid.h"
 #include "hle/horizon/services/services.h"
 
-static Result get_handles(Horizon *h, Request *request)
+static Result get_handles(Horizon *h, IpcRequest *request)
 {
     request->out[0].object = block_create(h, GUEST_PAGE_SIZE, "C stick state");
     request->out[1].object = hid_stick_event(h);

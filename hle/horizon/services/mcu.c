@@ -9,7 +9,7 @@ enum {
     FIRST_SENSOR = 8
 };
 
-static Result read_registers(Horizon *h, Request *request)
+static Result read_registers(Horizon *h, IpcRequest *request)
 {
     /* The 3D slider comes first, and the charge has a fraction. */
     static const uint8_t sensors[] = {0, VOLUME, DEGREES, CHARGE, 0, VOLTAGE};

@@ -8,12 +8,12 @@ typedef struct Mic {
 
 /* Defines the commands that set and get one. */
 #define SETTING(name)                                                                              \
-    static Result set_##name(Horizon *h, Request *request)                                         \
+    static Result set_##name(Horizon *h, IpcRequest *request)                                      \
     {                                                                                              \
         STATE(h, mic)->name = (uint8_t)request->in[0].number;                                      \
         return RESULT_OK;                                                                          \
     }                                                                                              \
-    static Result get_##name(Horizon *h, Request *request)                                         \
+    static Result get_##name(Horizon *h, IpcRequest *request)                                      \
     {                                                                                              \
         request->out[0].number = STATE(h, mic)->name;                                              \
         return RESULT_OK;                                                                          \
@@ -23,7 +23,7 @@ SETTING(gain)
 SETTING(power)
 SETTING(clamp)
 
-static Result get_event(Horizon *h, Request *request)
+static Result get_event(Horizon *h, IpcRequest *request)
 {
     request->out[0].object = event_create(h, RESET_ONE_SHOT, "samples from the microphone");
     return RESULT_OK;

@@ -11,32 +11,32 @@ typedef struct Ndm {
     uint32_t exclusive_state, scan_interval;
 } Ndm;
 
-static Result enter_exclusive_state(Horizon *h, Request *request)
+static Result enter_exclusive_state(Horizon *h, IpcRequest *request)
 {
     STATE(h, ndm)->exclusive_state = (uint8_t)request->in[0].number;
     return RESULT_OK;
 }
 
-static Result leave_exclusive_state(Horizon *h, Request *request)
+static Result leave_exclusive_state(Horizon *h, IpcRequest *request)
 {
     (void)request;
     STATE(h, ndm)->exclusive_state = 0;
     return RESULT_OK;
 }
 
-static Result get_exclusive_state(Horizon *h, Request *request)
+static Result get_exclusive_state(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = STATE(h, ndm)->exclusive_state;
     return RESULT_OK;
 }
 
-static Result set_scan_interval(Horizon *h, Request *request)
+static Result set_scan_interval(Horizon *h, IpcRequest *request)
 {
     STATE(h, ndm)->scan_interval = (uint32_t)request->in[0].number;
     return RESULT_OK;
 }
 
-static Result get_scan_interval(Horizon *h, Request *request)
+static Result get_scan_interval(Horizon *h, IpcRequest *request)
 {
     uint32_t interval = STATE(h, ndm)->scan_interval;
     request->out[0].number = interval ? interval : INTERVAL_SECONDS;

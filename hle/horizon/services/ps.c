@@ -1,7 +1,7 @@
 /* ps:ps, the console's identity and its random numbers. Its ciphers need keys that we lack. */
 #include "hle/horizon/services/services.h"
 
-Result generate_random_bytes(Horizon *h, Request *request)
+Result generate_random_bytes(Horizon *h, IpcRequest *request)
 {
     const Value *buffer = &request->in[1];
     uint8_t chunk[4096];

@@ -1,13 +1,13 @@
 /* ptm, power and time: the console lies open on its charger, and has never been carried. */
 #include "hle/horizon/services/services.h"
 
-static Result get_step_history(Horizon *h, Request *request)
+static Result get_step_history(Horizon *h, IpcRequest *request)
 {
     const Value *steps = &request->in[2];
     return mem_fill(h->memory, steps->address, 0, steps->size) ? RESULT_OK : RESULT_BAD_POINTER;
 }
 
-static Result get_time(Horizon *h, Request *request)
+static Result get_time(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = host_realtime_ns(h->run->host) / NS_PER_MS - MS_FROM_1970_TO_2000;
     return RESULT_OK;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hle/horizon/kernel/ipc.h"
+#include "hle/horizon/kernel/svc.h"
 
 extern const Service ac_service, am_service, apt_service, cfg_service, csnd_service, dsp_service,
     errf_service, fs_service, gsp_service, hid_service, http_service, irrst_service, lcd_service,
@@ -13,6 +14,8 @@ extern const Service iru_service, mic_service, nor_service, ns_service, nwm_serv
 /* Who the console is. */
 #define DEVICE_ID 0x0fa17100U
 #define FRIEND_CODE_SEED 0x0fa17101U
+
+SvcHandler svc_connect_to_port;
 
 /* For a command that takes a size and a buffer. */
 CommandHandler generate_random_bytes;

@@ -2,7 +2,7 @@
  * soc:U on a console with no connection. Sockets open, bind and listen, but nothing arrives and
  * nothing can be reached. No host socket is involved.
  */
-#include "hle/horizon/frames.h"
+#include "hle/horizon/progress.h"
 #include "hle/horizon/services/services.h"
 
 #include <arpa/inet.h>
@@ -82,7 +82,7 @@ typedef struct Sockets {
     } reply;
 } Sockets;
 
-static Result answer(Request *request, int value)
+static Result answer(IpcRequest *request, int value)
 {
     request->out[0].number = (uint32_t)value;
     return RESULT_OK;
@@ -94,7 +94,7 @@ static Socket *socket_with_id(Horizon *h, uint64_t id)
 }
 
 /* The one that the first argument names, or NULL. */
-static Socket *socket_of(Horizon *h, const Request *request)
+static Socket *socket_of(Horizon *h, const IpcRequest *request)
 {
     return socket_with_id(h, request->in[0].number);
 }
@@ -104,7 +104,7 @@ static uint64_t socket_bit(const Horizon *h, const Socket *socket)
     return UINT64_C(1) << (socket - h->sockets->all);
 }
 
-static Result open_socket(Horizon *h, Request *request)
+static Result open_socket(Horizon *h, IpcRequest *request)
 {
     Socket *all = STATE(h, sockets)->all;
     if (request->in[0].number != FAMILY_INET)
@@ -121,7 +121,7 @@ static Result open_socket(Horizon *h, Request *request)
     return answer(request, -SOC_EMFILE);
 }
 
-static Result close_socket(Horizon *h, Request *request)
+static Result close_socket(Horizon *h, IpcRequest *request)
 {
     Socket *socket = socket_of(h, request);
     if (!socket)
@@ -131,7 +131,7 @@ static Result close_socket(Horizon *h, Request *request)
     return answer(request, 0);
 }
 
-static Result close_all(Horizon *h, Request *request)
+static Result close_all(Horizon *h, IpcRequest *request)
 {
     (void)request;
     *STATE(h, sockets) = (Sockets){0};
@@ -139,7 +139,7 @@ static Result close_all(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result bind_socket(Horizon *h, Request *request)
+static Result bind_socket(Horizon *h, IpcRequest *request)
 {
     Socket *socket = socket_of(h, request);
     if (!socket)
@@ -150,14 +150,14 @@ static Result bind_socket(Horizon *h, Request *request)
     return answer(request, 0);
 }
 
-static Result get_name(Horizon *h, Request *request)
+static Result get_name(Horizon *h, IpcRequest *request)
 {
     const Socket *socket = socket_of(h, request);
     request->out[1] = (Value){.data = socket ? &socket->address : NULL, .size = sizeof(Address)};
     return answer(request, socket ? 0 : -SOC_EBADF);
 }
 
-static Result listen_on(Horizon *h, Request *request)
+static Result listen_on(Horizon *h, IpcRequest *request)
 {
     Socket *socket = socket_of(h, request);
     if (socket)
@@ -166,10 +166,10 @@ static Result listen_on(Horizon *h, Request *request)
 }
 
 /* A wait with no timeout ends only when another thread closes one of the sockets. */
-static Result wait_in_vain(Horizon *h, Request *request, uint64_t sockets, int64_t timeout_ns,
+static Result wait_offline(Horizon *h, IpcRequest *request, uint64_t sockets, int64_t timeout_ns,
                            int value)
 {
-    frames_note_polling(h, AWAITED_NETWORK);
+    progress_note_polling(h, AWAITED_NETWORK);
     if (timeout_ns != 0)
         request->delay_ns = timeout_ns;
     request->awaited = "the network";
@@ -177,36 +177,36 @@ static Result wait_in_vain(Horizon *h, Request *request, uint64_t sockets, int64
     return answer(request, timeout_ns < 0 ? -SOC_EBADF : value);
 }
 
-static Result accept_on(Horizon *h, Request *request)
+static Result accept_on(Horizon *h, IpcRequest *request)
 {
     const Socket *socket = socket_of(h, request);
     if (!socket || !socket->listening)
         return answer(request, socket ? -SOC_EINVAL : -SOC_EBADF);
-    return wait_in_vain(h, request, socket_bit(h, socket),
+    return wait_offline(h, request, socket_bit(h, socket),
                         socket->flags & FLAG_NONBLOCK ? 0 : FOREVER, -SOC_EAGAIN);
 }
 
-static Result receive(Horizon *h, Request *request)
+static Result receive(Horizon *h, IpcRequest *request)
 {
     const Socket *socket = socket_of(h, request);
     if (!socket || socket->stream)
         return answer(request, socket ? -SOC_ENOTCONN : -SOC_EBADF);
     bool waits = !(socket->flags & FLAG_NONBLOCK) && !(request->in[2].number & MESSAGE_DONTWAIT);
-    return wait_in_vain(h, request, socket_bit(h, socket), waits ? FOREVER : 0, -SOC_EAGAIN);
+    return wait_offline(h, request, socket_bit(h, socket), waits ? FOREVER : 0, -SOC_EAGAIN);
 }
 
-static Result reach_out(Horizon *h, Request *request)
+static Result refuse_unreachable(Horizon *h, IpcRequest *request)
 {
     return answer(request, socket_of(h, request) ? -SOC_ENETUNREACH : -SOC_EBADF);
 }
 
-static Result need_peer(Horizon *h, Request *request)
+static Result need_peer(Horizon *h, IpcRequest *request)
 {
     return answer(request, socket_of(h, request) ? -SOC_ENOTCONN : -SOC_EBADF);
 }
 
 /* The one that the request names, or else a vacant one, or NULL. */
-static Option *find_option(Socket *socket, const Request *request)
+static Option *find_option(Socket *socket, const IpcRequest *request)
 {
     for (Option *option = socket->options; option != socket->options + MAX_OPTIONS; option++) {
         if (!option->size ||
@@ -217,7 +217,7 @@ static Option *find_option(Socket *socket, const Request *request)
 }
 
 /* Options shape traffic, of which there is none. They read as they were set, or as 0. */
-static Result get_option(Horizon *h, Request *request)
+static Result get_option(Horizon *h, IpcRequest *request)
 {
     Socket *socket = socket_of(h, request);
     if (!socket)
@@ -230,7 +230,7 @@ static Result get_option(Horizon *h, Request *request)
     return answer(request, 0);
 }
 
-static Result set_option(Horizon *h, Request *request)
+static Result set_option(Horizon *h, IpcRequest *request)
 {
     Socket *socket = socket_of(h, request);
     Option *option = socket ? find_option(socket, request) : NULL;
@@ -244,7 +244,7 @@ static Result set_option(Horizon *h, Request *request)
     return answer(request, 0);
 }
 
-static Result control(Horizon *h, Request *request)
+static Result control(Horizon *h, IpcRequest *request)
 {
     enum {
         GET_FLAGS = 3,
@@ -262,7 +262,7 @@ static Result control(Horizon *h, Request *request)
 }
 
 /* Nothing is ever there to read, but a datagram can always be sent, and then fails. */
-static Result poll_sockets(Horizon *h, Request *request)
+static Result poll_sockets(Horizon *h, IpcRequest *request)
 {
     enum {
         WRITABLE = 0x10,
@@ -286,12 +286,12 @@ static Result poll_sockets(Horizon *h, Request *request)
         ready += polled[i].events != 0;
     }
     int64_t timeout_ns = (int64_t)(int32_t)request->in[1].number * NS_PER_MS;
-    return wait_in_vain(h, request, sockets, ready ? 0 : timeout_ns, ready);
+    return wait_offline(h, request, sockets, ready ? 0 : timeout_ns, ready);
 }
 
 /* Names. With no server to ask, only numbers resolve. */
 
-static Result get_host(Horizon *h, Request *request)
+static Result get_host(Horizon *h, IpcRequest *request)
 {
     HostEntry *entry = &STATE(h, sockets)->reply.host;
     *entry = (HostEntry){FAMILY_INET, sizeof(uint32_t), .address_count = 1};
@@ -302,7 +302,7 @@ static Result get_host(Horizon *h, Request *request)
     return answer(request, 0);
 }
 
-static Result get_address_info(Horizon *h, Request *request)
+static Result get_address_info(Horizon *h, IpcRequest *request)
 {
     const uint32_t passive = 1;
     AddressInfo *info = &STATE(h, sockets)->reply.info;
@@ -332,12 +332,14 @@ static const Command commands[] = {
     COMMAND(0x03, Listen, listen_on, IN(U32, U32, PID), OUT(U32)),
     COMMAND(0x04, Accept, accept_on, IN(U32, U32, PID), OUT(U32, STATIC)),
     COMMAND(0x05, Bind, bind_socket, IN(U32, U32, PID, STATIC), OUT(U32)),
-    COMMAND(0x06, Connect, reach_out, IN(U32, U32, PID, STATIC), OUT(U32)),
+    COMMAND(0x06, Connect, refuse_unreachable, IN(U32, U32, PID, STATIC), OUT(U32)),
     COMMAND(0x07, RecvFromOther, receive, IN(U32, U32, U32, U32, PID, BUFFER_W),
             OUT(U32, U32, STATIC)),
     COMMAND(0x08, RecvFrom, receive, IN(U32, U32, U32, U32, PID), OUT(U32, U32, STATIC, STATIC)),
-    COMMAND(0x09, SendToOther, reach_out, IN(U32, U32, U32, U32, PID, STATIC, BUFFER_R), OUT(U32)),
-    COMMAND(0x0a, SendTo, reach_out, IN(U32, U32, U32, U32, PID, STATIC, STATIC), OUT(U32)),
+    COMMAND(0x09, SendToOther, refuse_unreachable, IN(U32, U32, U32, U32, PID, STATIC, BUFFER_R),
+            OUT(U32)),
+    COMMAND(0x0a, SendTo, refuse_unreachable, IN(U32, U32, U32, U32, PID, STATIC, STATIC),
+            OUT(U32)),
     COMMAND(0x0b, Close, close_socket, IN(U32, PID), OUT(U32)),
     COMMAND(0x0c, Shutdown, need_peer, IN(U32, U32, PID), OUT(U32)),
     COMMAND(0x0d, GetHostByName, get_host, IN(U32, U32, STATIC), OUT(U32, STATIC)),

@@ -47,23 +47,23 @@ static const Service bare_services[] = {
 };
 
 /* A name is eight bytes, then its length. */
-static const Service *look_up(Request *request)
+static const Service *look_up(IpcRequest *request)
 {
     int length = (int)min_u64(request->in[1].number, 8);
-    (void)snprintf(request->subject, sizeof request->subject, "%.*s", length,
+    (void)snprintf(request->detail, sizeof request->detail, "%.*s", length,
                    (const char *)request->in[0].data);
     for (size_t i = 0; i < COUNT_OF(directory); i++) {
-        if (strcmp(directory[i].name, request->subject) == 0)
+        if (strcmp(directory[i].name, request->detail) == 0)
             return directory[i].service;
     }
     for (size_t i = 0; i < COUNT_OF(bare_services); i++) {
-        if (strcmp(bare_services[i].name, request->subject) == 0)
+        if (strcmp(bare_services[i].name, request->detail) == 0)
             return &bare_services[i];
     }
     return NULL;
 }
 
-static Result get_service(Horizon *h, Request *request)
+static Result get_service(Horizon *h, IpcRequest *request)
 {
     const Service *service = look_up(request);
     if (!service)
@@ -72,14 +72,14 @@ static Result get_service(Horizon *h, Request *request)
     return RESULT_OK;
 }
 
-static Result is_registered(Horizon *h, Request *request)
+static Result is_registered(Horizon *h, IpcRequest *request)
 {
     (void)h;
     request->out[0].number = look_up(request) != NULL;
     return RESULT_OK;
 }
 
-static Result enable_notification(Horizon *h, Request *request)
+static Result enable_notification(Horizon *h, IpcRequest *request)
 {
     Object *semaphore = semaphore_create(h, 0, 16);
     semaphore->purpose = "a notification from the system";

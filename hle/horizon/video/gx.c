@@ -1,3 +1,4 @@
+/* Carries out GX commands. */
 #include "hle/horizon/video/gx.h"
 
 #include "core/base/alloc.h"

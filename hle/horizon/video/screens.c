@@ -1,3 +1,4 @@
+/* Turns the framebuffers into pictures. */
 #include "hle/horizon/video/screens.h"
 
 #include "hle/horizon/video/pixels.h"

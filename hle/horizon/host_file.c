@@ -1,4 +1,5 @@
-#include "hle/horizon/files/host_file.h"
+/* Opens and reads the files that the user named. */
+#include "hle/horizon/host_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,12 +1,14 @@
-#include "hle/horizon/io/script.h"
+/* Runs the steps of a script, frame by frame. */
+#include "hle/horizon/script/script.h"
 
 #include "core/base/containers.h"
-#include "hle/horizon/files/host_file.h"
-#include "hle/horizon/io/steps.h"
+#include "hle/horizon/host_file.h"
+#include "hle/horizon/script/steps.h"
 #include "hle/horizon/services/applet.h"
 #include "hle/horizon/services/hid.h"
 #include "hle/horizon/video/screens.h"
 
+#include "hle/horizon/output/output.h"
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -81,25 +83,6 @@ static bool read_script(Horizon *h, Steps *steps, Failure *failure)
     return steps_parse_script(h->arena, path, text, size, steps, failure);
 }
 
-bool script_load(Horizon *h, Failure *failure)
-{
-    const HorizonOptions *options = h->options;
-    Script *script = STATE(h, script);
-    Steps *steps = &script->lanes[LANE_SCRIPT].steps;
-    if (!steps_parse_presses(h->arena, options->presses, arrlenu(options->presses),
-                             &script->lanes[LANE_PRESSES].steps, failure) ||
-        (options->script && !read_script(h, steps, failure)))
-        return false;
-    for (size_t i = 0; i < steps->count; i++) {
-        StepKind kind = steps->list[i].kind;
-        if (kind == STEP_SCREENSHOT)
-            screens_want_pictures(h);
-        if ((kind == STEP_EXPECT || kind == STEP_WAIT_FOR) && !script->transcript)
-            script->transcript = arena_alloc(h->arena, TRANSCRIPT_SIZE);
-    }
-    return true;
-}
-
 /* Text. */
 
 static void check_expectations(Script *script)
@@ -142,7 +125,7 @@ static void forget_older_half(Script *script)
     script->searched -= min_u64(script->searched, half);
 }
 
-void script_hear(Horizon *h, const char *text, size_t size)
+static void add_to_transcript(Horizon *h, const char *text, size_t size)
 {
     Script *script = h->script;
     while (script->transcript && size > 0) {
@@ -154,6 +137,26 @@ void script_hear(Horizon *h, const char *text, size_t size)
         text += part;
         size -= part;
     }
+}
+
+bool script_load(Horizon *h, Failure *failure)
+{
+    const HorizonOptions *options = h->options;
+    Script *script = STATE(h, script);
+    Steps *steps = &script->lanes[LANE_SCRIPT].steps;
+    if (!steps_parse_presses(h->arena, options->presses, arrlenu(options->presses),
+                             &script->lanes[LANE_PRESSES].steps, failure) ||
+        (options->script && !read_script(h, steps, failure)))
+        return false;
+    for (size_t i = 0; i < steps->count; i++) {
+        StepKind kind = steps->list[i].kind;
+        if (kind == STEP_SCREENSHOT)
+            screens_want_pictures(h);
+        if ((kind == STEP_EXPECT || kind == STEP_WAIT_FOR) && !script->transcript)
+            script->transcript = arena_alloc(h->arena, TRANSCRIPT_SIZE);
+    }
+    output_listen(h, add_to_transcript);
+    return true;
 }
 
 /* Steps. */

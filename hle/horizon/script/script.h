@@ -7,8 +7,6 @@ MUST_CHECK bool script_load(Horizon *h, Failure *failure);
 
 /* Takes this frame's steps and adds what they hold to `controls`. False once one says to quit. */
 bool script_step(Horizon *h, Controls *controls);
-/* Plain text that the program has written. */
-void script_hear(Horizon *h, const char *text, size_t size);
 /* Whether a step is to come whatever the program does. */
 bool script_has_input_left(const Horizon *h);
 

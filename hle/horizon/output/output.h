@@ -10,6 +10,10 @@ typedef enum Channel {
     CHANNEL_DEBUG, /* whole messages, each of which ends a line; goes to stderr */
 } Channel;
 
+/* The listener gets all later text, without escape sequences. */
+typedef void OutputListener(Horizon *h, const char *text, size_t size);
+void output_listen(Horizon *h, OutputListener *listener);
+
 void output_write(Horizon *h, Channel channel, const char *text, size_t size);
 /* False if the program cannot read that text itself. */
 bool output_from_guest(Horizon *h, Channel channel, uint32_t address, uint32_t size);

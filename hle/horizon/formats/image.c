@@ -1,7 +1,8 @@
-#include "hle/horizon/load/image.h"
+/* Reads and relocates a 3DSX, or reads the segments of an ELF file. */
+#include "hle/horizon/formats/image.h"
 
 #include "core/base/alloc.h"
-#include "hle/horizon/files/host_file.h"
+#include "hle/horizon/host_file.h"
 
 #include <stdlib.h>
 #include <string.h>

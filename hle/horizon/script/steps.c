@@ -1,4 +1,5 @@
-#include "hle/horizon/io/steps.h"
+/* Parses scripts and --press. */
+#include "hle/horizon/script/steps.h"
 
 #include <errno.h>
 #include <stdlib.h>

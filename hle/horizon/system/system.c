@@ -1,13 +1,14 @@
 /* Horizon as a guest system: joins its parts to the scheduler. */
 #include "hle/horizon/files/romfs.h"
 #include "hle/horizon/files/storage.h"
-#include "hle/horizon/frames.h"
-#include "hle/horizon/io/output.h"
-#include "hle/horizon/io/script.h"
-#include "hle/horizon/kernel/svc.h"
+#include "hle/horizon/libctru/runtime.h"
 #include "hle/horizon/load/program.h"
-#include "hle/horizon/load/runtime.h"
+#include "hle/horizon/output/output.h"
+#include "hle/horizon/script/script.h"
 #include "hle/horizon/services/hid.h"
+#include "hle/horizon/system/frames.h"
+#include "hle/horizon/system/svc.h"
+#include "hle/horizon/system/watchdog.h"
 #include "hle/horizon/video/screens.h"
 
 static void on_svc(void *system, Task *task, const Stop *stop)
@@ -43,7 +44,7 @@ static void finish(void *system)
     Horizon *h = system;
     output_finish(h);
     script_finish(h);
-    frames_finish(h);
+    watchdog_finish(h);
     if (h->options->screenshot)
         screens_save(h, h->options->screenshot);
 }
@@ -92,6 +93,7 @@ static bool start(Run *run, const ElfFile *elf, Failure *failure)
     scheduler_attach(run->scheduler, &calls, h);
     if (!script_load(h, failure) || !storage_attach(h, failure) || !program_load(h, elf, failure))
         return false;
+    watchdog_start(h);
     frames_start(h);
     return true;
 }

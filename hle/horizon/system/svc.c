@@ -1,8 +1,75 @@
-#include "hle/horizon/kernel/svc.h"
+/* Dispatches and traces supervisor calls. */
+#include "hle/horizon/system/svc.h"
 
+#include "hle/horizon/kernel/svc.h"
 #include "hle/horizon/text.h"
 
+#include "hle/horizon/kernel/memory.h"
+#include "hle/horizon/libctru/debugger_files.h"
+#include "hle/horizon/libctru/runtime.h"
+#include "hle/horizon/output/output.h"
+#include "hle/horizon/services/services.h"
+#include "hle/horizon/video/screens.h"
 #include <string.h>
+
+/* The calls that concern more than the kernel. */
+
+static Result exit_process(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller, (void)r;
+    runtime_check_panic(h, false);
+    scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
+    return RESULT_OK;
+}
+
+static Result break_process(Horizon *h, Thread *caller, uint32_t *r)
+{
+    /* The two after these only tell a debugger that a module came or went. */
+    static const char *const reasons[] = {"panic", "assertion", "user"};
+    uint32_t reason = r[0] & 0xff;
+    if (reason < COUNT_OF(reasons))
+        runtime_abort(caller, "the program called svcBreak (%s)", reasons[reason]);
+    else if (reason > COUNT_OF(reasons) + 1)
+        runtime_abort(caller, "the program called svcBreak (reason %#x)", r[0]);
+    (void)h;
+    return RESULT_OK;
+}
+
+static Result debug_string(Horizon *h, Thread *caller, uint32_t *r)
+{
+    Channel channel = caller->writing_stream ? CHANNEL_STDERR : CHANNEL_DEBUG;
+    caller->writing_stream = false;
+    if (r[1] == 0)
+        debugger_files_serve(h, caller, r[0]);
+    else if (!output_from_guest(h, channel, r[0], r[1]))
+        return RESULT_BAD_POINTER;
+    return RESULT_OK;
+}
+
+static Result control_memory(Horizon *h, Thread *caller, uint32_t *r)
+{
+    if ((r[0] & OPERATION_MASK) == OPERATION_FREE)
+        screens_keep_picture(h);
+    /*
+     * On its way out, libctru frees the heap with other threads' stacks in it. Whether one of those
+     * wakes before the process ends is luck, and must not decide the outcome.
+     */
+    if (r[0] == OPERATION_FREE && r[1] == HEAP_START && h->exiting) {
+        caller->runs_alone = true;
+        thread_update_priority(caller);
+    }
+    return svc_control_memory(h, caller, r);
+}
+
+static Result create_thread(Horizon *h, Thread *caller, uint32_t *r)
+{
+    Result result = svc_create_thread(h, caller, r);
+    if (!failed(result))
+        runtime_declare_thread_stack(h, handle_object(caller, r[1], &thread_type), caller);
+    return result;
+}
+
+/* Dispatch. */
 
 typedef struct Svc {
     const char *name;
@@ -13,7 +80,7 @@ typedef struct Svc {
 static const Svc calls[] = {
 #define SVC(number, name, handler, inputs, outputs) [number] = {#name, handler, inputs, outputs},
 #define MISSING(number, name) [number] = {#name, NULL, "", ""},
-#include "hle/horizon/kernel/svc.def"
+#include "hle/horizon/system/svc.def"
 };
 
 static void describe_registers(Line *line, const char *names, const uint32_t *r, const char *first)
@@ -63,7 +130,7 @@ void svc_dispatch(Horizon *h, Thread *caller, const Stop *stop)
     for (size_t i = 0; i < SVC_REGISTERS; i++)
         in[i] = r[i] = (uint32_t)regs->r[i];
     bool traced = machine_traces(h->machine, EVENT_SYSCALL);
-    bool returns = call->handler != svc_exit_thread && call->handler != svc_exit_process;
+    bool returns = call->handler != svc_exit_thread && call->handler != exit_process;
     if (traced && !returns)
         trace(caller, stop, call, in, NULL);
     r[0] = call->handler(h, caller, r);

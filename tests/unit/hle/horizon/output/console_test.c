@@ -1,4 +1,4 @@
-#include "hle/horizon/io/console.h"
+#include "hle/horizon/output/console.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

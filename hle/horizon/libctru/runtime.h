@@ -4,15 +4,13 @@
  */
 #pragma once
 
+#include "hle/horizon/formats/image.h"
 #include "hle/horizon/kernel/thread.h"
-#include "hle/horizon/load/image.h"
 
 /* Call once the image is mapped and has its symbols. Applies --stack-size. */
 void runtime_attach(Horizon *h, const Image *image);
 /* If not, the stack that the program starts on is its main stack. */
 bool runtime_makes_main_stack(const Horizon *h);
-
-bool runtime_is_exiting(const Horizon *h);
 
 void runtime_breakpoint(Horizon *h, Thread *thread, uint32_t address);
 void runtime_declare_thread_stack(Horizon *h, Thread *thread, const Thread *creator);

@@ -1,8 +1,9 @@
-#include "hle/horizon/load/runtime.h"
+/* Finds libctru's functions in a program, and acts when they are called. */
+#include "hle/horizon/libctru/runtime.h"
 
 #include "core/base/alloc.h"
 #include "core/machine/enlarge.h"
-#include "hle/horizon/io/output.h"
+#include "hle/horizon/output/output.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -35,7 +36,6 @@ typedef struct RuntimeHooks {
     uint32_t devices, descriptors;     /* newlib's tables */
     uint32_t console_pointer, console; /* libctru's currentConsole, and its last value */
     uint64_t first_cursor;
-    bool exiting;
 } RuntimeHooks;
 
 /* Finding the functions. */
@@ -194,11 +194,6 @@ void runtime_abort(Thread *thread, const char *format, ...)
     free(message);
 }
 
-bool runtime_is_exiting(const Horizon *h)
-{
-    return h->hooks->exiting;
-}
-
 void runtime_check_panic(Horizon *h, bool cut_short)
 {
     const char *message = output_panic_line(h);
@@ -209,7 +204,7 @@ void runtime_check_panic(Horizon *h, bool cut_short)
         if (thread->panicking)
             break;
     }
-    if (!thread && message && cut_short && !h->hooks->exiting)
+    if (!thread && message && cut_short && !h->exiting)
         thread = TAILQ_FIRST(&h->threads);
     if (thread)
         runtime_abort(thread, "the program panicked%s%s", message ? ": " : "",
@@ -240,12 +235,12 @@ static void stack_ready(Horizon *h, Thread *thread)
 
 static void exit_begins(Horizon *h, Thread *thread)
 {
-    if (h->hooks->exiting)
+    if (h->exiting)
         return;
     /* A shell would see only the low byte, which must not turn a failure into success. */
     uint32_t status = (uint32_t)thread_registers(thread)->r[0];
     h->exit_status = status != 0 && (status & 0xff) == 0 ? 1 : (int)(status & 0xff);
-    h->hooks->exiting = true;
+    h->exiting = true;
     runtime_check_panic(h, false);
 }
 

@@ -1,10 +1,10 @@
-#include "hle/horizon/io/output.h"
+/* Routes the program's text to the frontend, the recording and the script. */
+#include "hle/horizon/output/output.h"
 
 #include "core/base/alloc.h"
 #include "core/tools/recorder/recorder.h"
-#include "hle/horizon/frames.h"
-#include "hle/horizon/io/console.h"
-#include "hle/horizon/io/script.h"
+#include "hle/horizon/output/console.h"
+#include "hle/horizon/progress.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +17,7 @@ enum {
 
 typedef struct Output {
     Console console;
+    OutputListener *listener;
     bool wrote_to_terminal;
     struct {
         char text[KEPT_LINE_SIZE];
@@ -58,10 +59,11 @@ static void observe(Horizon *h, GuestStream stream, const char *text, size_t siz
             output->lines[stream].text[(*length)++] = text[i];
         }
     }
-    script_hear(h, text, size);
+    if (output->listener)
+        output->listener(h, text, size);
     /* A line that grows by the same dot again and again is still progress. */
     if (size)
-        frames_note_output(h, crc32_z(*length, (const Bytef *)text, size));
+        progress_note_output(h, crc32_z(*length, (const Bytef *)text, size));
 }
 
 static void write_console(Horizon *h, const char *text, size_t size)
@@ -95,6 +97,11 @@ static void write_message(Horizon *h, const char *text, size_t size)
     if (size && text[size - 1] != '\n')
         observe(h, GUEST_STDERR, "\n", 1);
     deliver(h, GUEST_MESSAGE, text, size);
+}
+
+void output_listen(Horizon *h, OutputListener *listener)
+{
+    STATE(h, output)->listener = listener;
 }
 
 void output_write(Horizon *h, Channel channel, const char *text, size_t size)

@@ -1,4 +1,5 @@
-#include "hle/horizon/io/console.h"
+/* Follows the console's escape sequences to tell where lines end. */
+#include "hle/horizon/output/console.h"
 
 enum {
     ESCAPE = 0x1b,

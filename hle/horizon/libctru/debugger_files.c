@@ -1,7 +1,8 @@
-#include "hle/horizon/io/debugger_files.h"
+/* Serves each of GDB's File-I/O calls. */
+#include "hle/horizon/libctru/debugger_files.h"
 
 #include "hle/horizon/files/storage.h"
-#include "hle/horizon/io/output.h"
+#include "hle/horizon/output/output.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,0 +1,65 @@
+/* What happens at each vertical blank. */
+#include "hle/horizon/system/frames.h"
+
+#include "hle/horizon/libctru/runtime.h"
+#include "hle/horizon/progress.h"
+#include "hle/horizon/script/script.h"
+#include "hle/horizon/services/applet.h"
+#include "hle/horizon/services/gsp.h"
+#include "hle/horizon/services/hid.h"
+#include "hle/horizon/system/watchdog.h"
+#include "hle/horizon/video/screens.h"
+
+typedef struct Frames {
+    Timer timer;
+} Frames;
+
+/* False once the user has closed it. */
+static bool exchange_with_window(Horizon *h, Controls *controls)
+{
+    const HorizonFrontend *frontend = &h->options->frontend;
+    WindowFrame frame = {.picture = screens_picture(h), .wants_text = applet_wants_text(h)};
+    frontend->show_frame(frontend->context, &frame);
+    controls_merge(controls, &frame.controls);
+    if (frame.text || frame.text_cancelled)
+        applet_type(h, frame.text);
+    return !frame.closed;
+}
+
+static void schedule_frame(Horizon *h)
+{
+    scheduler_start_timer(h->run->scheduler, &h->frames->timer,
+                          ticks_to_ns((h->frame + 1) * TICKS_PER_FRAME));
+}
+
+static void begin_frame(void *context)
+{
+    Horizon *h = context;
+    bool last = ++h->frame == h->options->frames;
+    if (watchdog_check_deadlock(h, last))
+        return;
+
+    gsp_swap_buffers(h);
+    Controls controls = {0};
+    last |= !script_step(h, &controls) || h->frame == h->closing_frame;
+    if (h->options->frontend.show_frame)
+        last |= !exchange_with_window(h, &controls);
+    if (last) {
+        runtime_check_panic(h, true);
+        scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
+        return;
+    }
+    if (applet_wants_text(h))
+        progress_note_polling(h, AWAITED_TEXT);
+    hid_update(h, &controls);
+    watchdog_check_stall(h);
+    if (h->machine->outcome.kind == OUTCOME_RUNNING)
+        gsp_vertical_blank(h);
+    schedule_frame(h);
+}
+
+void frames_start(Horizon *h)
+{
+    STATE(h, frames)->timer = (Timer){.expired = begin_frame, .context = h};
+    schedule_frame(h);
+}
