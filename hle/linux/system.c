@@ -1,11 +1,33 @@
-/* Linux as a guest system: starts the process, and serves the scheduler's calls. */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/files/files.h"
+/*
+ * Linux as a guest system: starts the process, and serves the scheduler's calls.
+ *
+ * Each folder here uses only those below it in this list.
+ *
+ *   dispatch   the table of system calls, and the way from registers to a handler
+ *   lifecycle  clone, fork, execve and exit
+ *   loader     finds a program and lays it out in memory
+ *   ipc, net   futexes, System V objects and message queues; sockets
+ *   memory     mmap and the other calls on the address space
+ *   files      descriptors, paths and /proc
+ *   process    identity, limits and cores
+ *   time       clocks and timers
+ *   signals    signals, and the waits that they interrupt
+ *   base       the records of the process, its threads and a call in progress
+ */
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/base/limits.h"
+#include "hle/linux/base/syscall.h"
+#include "hle/linux/dispatch/dispatch.h"
+#include "hle/linux/ipc/ipc.h"
+#include "hle/linux/lifecycle/lifecycle.h"
+#include "hle/linux/loader/loader.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,9 +42,9 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
 {
     Process *process = system;
     Thread *thread = task->owner;
-    limits_lift(process);
+    limits_restore_host(process);
     if (fault_offer(thread, fault)) {
-        limits_impose(process, false);
+        limits_apply_to_host(process, false);
         return true;
     }
     if (fault_report_unsurvived(thread))
@@ -47,41 +69,42 @@ static void on_notified(void *system)
     host_signals_collect(system, NULL);
 }
 
-static void end_reprieve(void *unused)
+static void end_grace_period(void *unused)
 {
     (void)unused;
 }
 
-/* Tests block a process on purpose and then kill it, so its relatives get some time to do that. */
-static bool is_reprieved(Process *process)
+/* Tests block a process on purpose and then kill it, so other processes get some time to do that.
+ */
+static bool is_in_grace_period(Process *process)
 {
-    const uint64_t patience = 5ULL * SECOND_NS;
+    const uint64_t duration = 5ULL * SECOND_NS;
     const uint64_t now = host_monotonic_ns(process->host);
-    Timer *timer = &process->reprieve.timer;
-    if (process->reprieve.instructions == process->machine->instructions)
+    Timer *timer = &process->grace_period.timer;
+    if (process->grace_period.instructions == process->machine->instructions)
         return now < timer->deadline;
-    process->reprieve.instructions = process->machine->instructions;
-    timer->expired = end_reprieve;
+    process->grace_period.instructions = process->machine->instructions;
+    timer->expired = end_grace_period;
     timer->background = true;
-    scheduler_start_timer(process->scheduler, timer, now + patience);
+    scheduler_start_timer(process->scheduler, timer, now + duration);
     return true;
 }
 
 static bool expects_outside_event(void *system)
 {
     /* Programs and libcs send these to themselves. */
-    const SignalSet inward = FAULT_SIGNALS | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGPIPE) |
-                             SIGNAL_BIT(32) | SIGNAL_BIT(33) | SIGNAL_BIT(34);
+    const SignalSet self_sent = FAULT_SIGNALS | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGPIPE) |
+                                SIGNAL_BIT(32) | SIGNAL_BIT(33) | SIGNAL_BIT(34);
     Process *process = system;
     SignalSet handled = 0;
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
         handled |= signal_is_handled(process, signal) ? SIGNAL_BIT(signal) : 0;
     for (const Thread *thread = TAILQ_FIRST(&process->threads); thread;
          thread = TAILQ_NEXT(thread, link)) {
-        if (!thread->futex.queued || (handled & ~inward & ~thread->blocked))
+        if (!thread->futex.queued || (handled & ~self_sent & ~thread->blocked))
             return true;
     }
-    return process->has_relatives && is_reprieved(process);
+    return process->has_other_processes && is_in_grace_period(process);
 }
 
 static void describe_wait(void *system, const Task *task, char *text, size_t room)
@@ -107,7 +130,7 @@ static void describe_wait(void *system, const Task *task, char *text, size_t roo
 static void on_finish(void *system)
 {
     Process *process = system;
-    limits_lift(process);
+    limits_restore_host(process);
     for (Thread *thread = TAILQ_FIRST(&process->threads); thread;
          thread = TAILQ_NEXT(thread, link)) {
         futex_release_robust(thread);
@@ -195,7 +218,7 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
     first->task->thread->name[0] = '\0'; /* reports show only a name that the program chose */
     if (!image_load(first, program, elf, loader, failure))
         return false;
-    limits_impose(process, false);
+    limits_apply_to_host(process, false);
     host_signals_start(first);
     timers_take_from_host(process);
     descriptors_start(process);

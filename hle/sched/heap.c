@@ -1,3 +1,4 @@
+/* The priority queue behind the ready tasks and the timers. */
 #include "hle/sched/heap.h"
 
 static bool precedes(const HeapEntry *a, const HeapEntry *b)

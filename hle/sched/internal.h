@@ -26,13 +26,13 @@ typedef struct TaskSchedule {
     bool wait_is_over;
 } TaskSchedule;
 
-/* Set in signal handlers. */
-typedef enum Request {
+/* What a signal handler can ask of the scheduler. */
+typedef enum AsyncRequest {
     REQUEST_NOTIFY = 1,
     REQUEST_PAUSE = 2,
     REQUEST_TIMEOUT = 4,
     REQUEST_TERMINATE = 8,
-} Request;
+} AsyncRequest;
 
 struct Scheduler {
     Arena *arena;

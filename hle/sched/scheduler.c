@@ -12,7 +12,7 @@ enum {
     STOPS_PER_CHECK = 128
 };
 
-static void request(Scheduler *scheduler, Request what)
+static void request(Scheduler *scheduler, AsyncRequest what)
 {
     scheduler->requests |= what;
     machine_interrupt(scheduler->machine);

@@ -188,7 +188,7 @@ def test_signals_from_outside_reach_the_guest(waiting, compile_snippet):
 
 @on_ports("armel", "arm64")
 def test_the_table_has_every_number_of_the_kernel_headers(port):
-    table = (ROOT / "hle/linux/calls/syscalls.def").read_text()
+    table = (ROOT / "hle/linux/dispatch/syscalls.def").read_text()
     rows = re.findall(r"^[A-Z]+\((\w+), +(\w+), *(\w+)", table, re.MULTILINE)
     column = 2 if port == "arm64" else 1
     ours = {row[0]: row[column] for row in rows if row[column] != "NONE"}

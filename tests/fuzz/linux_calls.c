@@ -1,7 +1,7 @@
 /* A Linux guest that makes random system calls. */
 #include "tests/fuzz/caller.h"
 
-#include "hle/linux/calls/table.h"
+#include "hle/linux/dispatch/dispatch.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>

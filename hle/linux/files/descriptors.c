@@ -1,15 +1,15 @@
 /* Opening, copying, closing and controlling descriptors. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/base/syscall.h"
 #include "hle/linux/files/files.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/signals/signals.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/close_range.h>
 #include <linux/magic.h>
 #include <string.h>
-#include <sys/statfs.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum {
@@ -17,95 +17,6 @@ enum {
     ARM_F_SETLK64,
     ARM_F_SETLKW64
 };
-
-static void forget(Process *process, size_t fd)
-{
-    if (fd < process->descriptor_room) {
-        arena_free(process->arena, process->descriptors[fd].offsets);
-        process->descriptors[fd] = (Descriptor){0};
-    }
-}
-
-void descriptor_set(Process *process, int fd, DescriptorKind kind, uint64_t value)
-{
-    if ((size_t)fd >= process->descriptor_room) {
-        process->descriptor_room = 2 * (size_t)fd + 16;
-        process->descriptors = arena_resize(process->arena, process->descriptors,
-                                            process->descriptor_room * sizeof(Descriptor));
-    }
-    forget(process, fd);
-    process->descriptors[fd] = (Descriptor){.kind = kind, .value = value};
-    if (kind == DESCRIPTOR_SIGNALS)
-        process->signalfd_end = max_u64(process->signalfd_end, fd + 1);
-}
-
-static DescriptorKind kind_of(const Process *process, const struct stat *status)
-{
-    const unsigned memory_devices = 1, random_device = 8, urandom_device = 9;
-    if (S_ISSOCK(status->st_mode))
-        return DESCRIPTOR_SOCKET;
-    if (!S_ISCHR(status->st_mode))
-        return S_ISFIFO(status->st_mode) || !(status->st_mode & S_IFMT) ? DESCRIPTOR_STREAM
-                                                                        : DESCRIPTOR_FILE;
-    if (major(status->st_rdev) != memory_devices)
-        return DESCRIPTOR_DEVICE;
-    const bool random =
-        minor(status->st_rdev) == random_device || minor(status->st_rdev) == urandom_device;
-    return random && host_is_seeded(process->host) ? DESCRIPTOR_SEEDED_RANDOM : DESCRIPTOR_FILE;
-}
-
-/* Some kernels give eventfds and their like the mode of a regular file. */
-static bool is_on(Process *process, int fd, const struct stat *status, long file_system)
-{
-    struct statfs mounted;
-    return (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) && major(status->st_dev) == 0 &&
-           status->st_blocks == 0 && HOST_CALL(process->host, SYS_fstatfs, fd, &mounted) == 0 &&
-           mounted.f_type == file_system;
-}
-
-Descriptor *descriptor_get(Process *process, int fd)
-{
-    struct stat status;
-    if ((size_t)fd < process->descriptor_room && process->descriptors[fd].kind)
-        return &process->descriptors[fd];
-    if (HOST_CALL(process->host, SYS_fstat, fd, &status) != 0)
-        return NULL;
-    descriptor_set(process, fd,
-                   is_on(process, fd, &status, ANON_INODE_FS_MAGIC) ? DESCRIPTOR_STREAM
-                                                                    : kind_of(process, &status),
-                   0);
-    return &process->descriptors[fd];
-}
-
-void descriptors_start(Process *process)
-{
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && host_is_seeded(process->host); fd++) {
-        Descriptor *output = descriptor_get(process, fd);
-        if (output)
-            output->never_parks = true;
-    }
-}
-
-bool descriptor_blocks(Process *process, int fd)
-{
-    return !(HOST_CALL(process->host, SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
-}
-
-bool descriptor_is_ready(Process *process, int fd, short events)
-{
-    struct pollfd wanted = {.fd = fd, .events = events};
-    return HOST_CALL(process->host, SYS_ppoll, &wanted, 1, &(struct timespec){0}) > 0;
-}
-
-bool descriptor_path(Process *process, int fd, char *path)
-{
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    const long length =
-        HOST_CALL(process->host, SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
-    path[length > 0 ? length : 0] = '\0';
-    return length > 0 || HOST_CALL(process->host, SYS_fcntl, fd, F_GETFD) >= 0;
-}
 
 /* Opening a FIFO waits for its other end, which may be another of our threads. */
 static bool open_may_wait(Call *call, const char *path, int flags)
@@ -136,9 +47,9 @@ int64_t sys_openat(Call *call)
     struct stat status;
     if (fd < 0 || CALL_HOST(call, fstat, fd, &status) != 0)
         return fd;
-    descriptor_set(process, fd, kind_of(process, &status), 0);
+    descriptor_set(process, fd, descriptor_kind_of(process, &status), 0);
     /* By what was opened and not by its path, so that no link leads to our own memory. */
-    if (is_on(process, fd, &status, PROC_SUPER_MAGIC) && !(call->host[2] & O_PATH))
+    if (descriptor_is_on(process, fd, &status, PROC_SUPER_MAGIC) && !(call->host[2] & O_PATH))
         return procfs_opened(call, fd, thread_in_path(call));
     return fd;
 }
@@ -165,17 +76,10 @@ static void copy_for_waiters(Process *process, size_t fd)
     }
 }
 
-void descriptor_drop_own_copy(Call *call)
-{
-    forget(call->process, call->host[0]);
-    host_close_hidden(call->host[0]);
-    call->has_own_copy = false;
-}
-
 int64_t sys_close(Call *call)
 {
     copy_for_waiters(call->process, call->host[0]);
-    forget(call->process, call->host[0]);
+    descriptor_forget(call->process, call->host[0]);
     return CALL_HOST(call, close, call->host[0]);
 }
 
@@ -193,7 +97,7 @@ int64_t sys_close_range(Call *call)
         if (host_descriptor_is_hidden(fd))
             continue;
         copy_for_waiters(call->process, fd);
-        forget(call->process, fd);
+        descriptor_forget(call->process, fd);
     }
     uint64_t start = first;
     for (uint32_t fd = first; fd <= last && fd < searched; fd++) {

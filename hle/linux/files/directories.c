@@ -1,8 +1,9 @@
 /* Reading directories. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/descriptors.h"
 #include "hle/linux/files/files.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,50 +1,10 @@
-/* Descriptors and paths. A guest's descriptor is the host's, with the same number. */
+/* Files, paths and /proc. */
 #pragma once
 
-#include "hle/linux/state.h"
+#include "hle/linux/base/descriptors.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>
-
-typedef enum DescriptorKind {
-    DESCRIPTOR_UNKNOWN, /* not looked at since it was opened */
-    DESCRIPTOR_FILE,    /* never waits */
-    DESCRIPTOR_STREAM,  /* a pipe, an eventfd, a timerfd (`value` is its clock) */
-    DESCRIPTOR_DEVICE,
-    DESCRIPTOR_SOCKET,
-    DESCRIPTOR_DESCRIPTOR_LIST, /* /proc/self/fd */
-    DESCRIPTOR_THREAD_LIST,     /* /proc/self/task */
-    /* We serve reads and writes of the rest. */
-    DESCRIPTOR_SIGNALS,     /* `value` is the set */
-    DESCRIPTOR_MEMORY,      /* /proc/self/mem */
-    DESCRIPTOR_THREAD_NAME, /* `value` is the thread's id */
-    DESCRIPTOR_LIVE_TEXT,   /* the same, below the number of a file of /proc that changes */
-    DESCRIPTOR_SEEDED_RANDOM,
-} DescriptorKind;
-
-typedef struct Descriptor {
-    DescriptorKind kind;
-    uint64_t value;
-    bool never_parks; /* under --seed, how fast our own output is read must not matter */
-    bool must_poll;   /* the host cannot try a transfer on it without waiting */
-    bool awaited;     /* a thread has been parked on it */
-    bool was_read;    /* for DESCRIPTOR_LIVE_TEXT */
-    /* A directory's offsets that are too wide for a 32-bit guest, which gets their indexes. */
-    int64_t *offsets;
-    size_t offset_count;
-} Descriptor;
-
-/* descriptors.c */
-
-void descriptors_start(Process *process);
-/* NULL if it is not open. Good until the next call of this or descriptor_set. */
-Descriptor *descriptor_get(Process *process, int fd);
-void descriptor_set(Process *process, int fd, DescriptorKind kind, uint64_t value);
-void descriptor_drop_own_copy(Call *call);
-bool descriptor_blocks(Process *process, int fd);
-bool descriptor_is_ready(Process *process, int fd, short events);
-/* `path` has room for PATH_MAX. False if the descriptor is not open. */
-bool descriptor_path(Process *process, int fd, char *path);
 
 /* paths.c */
 
@@ -111,3 +71,17 @@ int64_t own_memory_transfer(Call *call, const Transfer *request);
 int64_t directory_offset_to_host(Process *process, int fd, int64_t offset);
 /* Some 32-bit programs refuse a number that needs more bits, so it is folded as NFS's are. */
 uint64_t inode_for_guest(const Process *process, uint64_t inode);
+
+/* System calls */
+
+Handler sys_openat, sys_close, sys_close_range, sys_dup, sys_dup3, sys_dup2, sys_fcntl, sys_lseek,
+    sys_llseek, sys_arm_fadvise, sys_sync_file_range2;
+Handler sys_getdents64, sys_getdents;
+Handler sys_ioctl;
+Handler sys_fstatat, sys_fstat, sys_statx, sys_statfs64, sys_fstatfs64, sys_readlinkat, sys_chdir,
+    sys_futimesat;
+Handler sys_process_vm_readv, sys_process_vm_writev;
+Handler sys_poll, sys_ppoll, sys_select, sys_pselect, sys_epoll_create, sys_epoll_pwait,
+    sys_epoll_pwait2;
+Handler sys_read, sys_write, sys_pread, sys_pwrite, sys_readv, sys_writev, sys_preadv, sys_pwritev,
+    sys_preadv2, sys_pwritev2, sys_vmsplice;

@@ -1,7 +1,7 @@
 /* The ioctls of terminals, files and network interfaces. Only those listed reach the host. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/files/files.h"
-#include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 
 #include <asm/termbits.h>
@@ -27,17 +27,17 @@ enum {
 };
 
 /* With no size, the argument is a number. */
-typedef struct Request {
+typedef struct Ioctl {
     uint32_t number;
     uint16_t size;
     uint8_t traits;
-} Request;
+} Ioctl;
 
 #define TERMIOS sizeof(struct termios)
 #define TERMIOS2 sizeof(struct termios2)
 #define INT sizeof(int)
 
-static const Request requests[] = {
+static const Ioctl ioctls[] = {
     {TCGETS, TERMIOS, OUT},
     {TCSETS, TERMIOS, IN | JOB_CONTROL},
     {TCSETSW, TERMIOS, IN | JOB_CONTROL},
@@ -106,9 +106,9 @@ static const Request requests[] = {
     {SIOCGIFTXQLEN, INTERFACE_SIZE, IN | OUT},
 };
 
-static const Request *request_numbered(const Process *process, uint32_t number)
+static const Ioctl *request_numbered(const Process *process, uint32_t number)
 {
-    for (const Request *request = requests; request < requests + COUNT_OF(requests); request++) {
+    for (const Ioctl *request = ioctls; request < ioctls + COUNT_OF(ioctls); request++) {
         const uint32_t for_guest = request->traits & LONG_SIZED
                                        ? (request->number & ~IOCSIZE_MASK) | process->word_size
                                                                                  << IOCSIZE_SHIFT
@@ -140,7 +140,7 @@ static int64_t list_interfaces(Call *call)
     return copy_out(process, call->arg[2], &(int32_t){count * size}, sizeof(int32_t));
 }
 
-static int64_t make_request(Call *call, const Request *request, long argument)
+static int64_t make_request(Call *call, const Ioctl *request, long argument)
 {
     const SignalSet blocked =
         request->traits & JOB_CONTROL ? call->thread->blocked & SIGNAL_BIT(SIGTTOU) : 0;
@@ -156,7 +156,7 @@ int64_t sys_ioctl(Call *call)
 {
     Process *process = call->process;
     const uint32_t number = call->arg[1];
-    const Request *request = request_numbered(process, number);
+    const Ioctl *request = request_numbered(process, number);
     if (number == SIOCGIFCONF)
         return list_interfaces(call);
     if (!request) {

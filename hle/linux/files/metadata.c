@@ -1,11 +1,12 @@
 /* The calls about names and their files that need more than forwarding. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/durations.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/files/files.h"
-#include "hle/linux/process/process.h"
-#include "hle/linux/time/time.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 static int64_t with_guest_inode(Call *call, struct stat *status, int64_t result)

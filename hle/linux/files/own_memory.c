@@ -1,5 +1,5 @@
 /* A process's access to its own memory through the kernel, which the host would apply to ours. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/syscall.h"
 #include "hle/linux/files/files.h"
 
 #include <unistd.h>

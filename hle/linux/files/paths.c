@@ -1,10 +1,11 @@
 /* A guest's path is the host's, unless the sysroot has that file or it names the process itself. */
+#include "hle/linux/base/ids.h"
 #include "hle/linux/files/files.h"
-#include "hle/linux/process/process.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* poll, select and epoll. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/durations.h"
+#include "hle/linux/base/syscall.h"
 #include "hle/linux/files/files.h"
-#include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
-#include "hle/linux/time/time.h"
 
 #include <limits.h>
 #include <string.h>

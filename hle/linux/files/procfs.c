@@ -1,4 +1,6 @@
 /* The files of /proc that describe the process and its core. The others are the host's. */
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/files/files.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
@@ -6,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

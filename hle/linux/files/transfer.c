@@ -2,11 +2,12 @@
  * Reads and writes, straight between guest memory and the host's descriptor. A lone thread blocks
  * in the host; otherwise the transfer is tried without waiting, and its thread is parked.
  */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/durations.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/files/files.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
-#include "hle/linux/time/time.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -120,7 +121,7 @@ move(Call *call, const Transfer *request, uint64_t skip, Spans *spans, int flags
     const int64_t result = blocking ? call_block(call, number, arguments)
                                     : host_call(call->process->host, number, arguments);
     if (writing && request->fd == STDERR_FILENO)
-        call->process->complained_at = call->process->machine->instructions;
+        call->process->last_stderr_write = call->process->machine->instructions;
     if (result > 0 && !writing)
         note_filled(call->process, request, skip, result);
     return result;

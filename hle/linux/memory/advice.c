@@ -1,6 +1,5 @@
 /* madvise, msync and mincore. */
 #include "core/base/failure.h"
-#include "hle/linux/calls/table.h"
 #include "hle/linux/memory/memory.h"
 
 #include <string.h>

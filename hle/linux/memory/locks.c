@@ -1,7 +1,6 @@
 /* mlock and its kin. The host locks the memory behind the guest's pages, and keeps the account. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/limits.h"
 #include "hle/linux/memory/memory.h"
-#include "hle/linux/process/process.h"
 
 #include <linux/capability.h>
 #include <sys/mman.h>

@@ -1,8 +1,7 @@
 /* brk, mmap and the calls that change mappings. */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/files/files.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/limits.h"
 #include "hle/linux/memory/memory.h"
-#include "hle/linux/process/process.h"
 
 #include <limits.h>
 #include <string.h>
@@ -146,10 +145,10 @@ Permissions mapping_permissions(const Process *process, int64_t protection)
 }
 
 /* Code, and the private data that a library has, so that reports can name its objects too. */
-static void name_code(Process *process, const Region *region)
+static void add_symbols(Process *process, const Region *region)
 {
-    Permissions telling = ACCESS_FETCH | (region->shared ? 0 : ACCESS_WRITE);
-    if (region->kind == REGION_FILE && (region->permissions & telling))
+    Permissions named = ACCESS_FETCH | (region->shared ? 0 : ACCESS_WRITE);
+    if (region->kind == REGION_FILE && (region->permissions & named))
         symbols_add_mapping(process->machine->symbols, region->name, region->start, region->end,
                             region->file_offset);
 }
@@ -184,7 +183,7 @@ static int64_t map(Call *call, uint64_t offset)
     if (error || (error = mem_map(process->memory, &region, mapped)) ||
         (error = lock_new_pages(process, region.start, size, flags & MAP_LOCKED)))
         return error;
-    name_code(process, &region);
+    add_symbols(process, &region);
     return region.start;
 }
 
@@ -265,7 +264,7 @@ int64_t sys_mprotect(Call *call)
     if (!error && was_reserved)
         error = lock_if_all_are(process, start, end - start);
     if (!error && (protection & PROT_EXEC))
-        name_code(process, mem_region_at(process->memory, start));
+        add_symbols(process, mem_region_at(process->memory, start));
     return error;
 }
 

@@ -1,7 +1,7 @@
 /* A Linux guest's address space. */
 #pragma once
 
-#include "hle/linux/state.h"
+#include "hle/linux/base/state.h"
 
 #define ARM_USER_END 0xbf000000ULL
 #define A64_USER_END (1ULL << ADDRESS_BITS_AARCH64)
@@ -45,3 +45,9 @@ MUST_CHECK int lock_if_all_are(Process *process, GuestAddr start, uint64_t size)
 /* For what a mapping has grown by. */
 MUST_CHECK int lock_as_page_before(Process *process, GuestAddr start, uint64_t size);
 bool is_locked(Process *process, GuestAddr start, uint64_t size);
+
+/* System calls */
+
+Handler sys_madvise, sys_msync, sys_mincore;
+Handler sys_mlock, sys_munlock, sys_mlockall, sys_munlockall;
+Handler sys_mmap, sys_mmap2, sys_munmap, sys_brk, sys_mprotect, sys_mremap, sys_cacheflush;

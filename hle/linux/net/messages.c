@@ -1,8 +1,7 @@
 /* Sending and receiving, with addresses and control messages. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/files/files.h"
 #include "hle/linux/net/sockets.h"
-#include "hle/linux/process/process.h"
-#include "hle/linux/time/time.h"
 
 #include <string.h>
 

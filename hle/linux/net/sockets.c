@@ -1,8 +1,9 @@
 /* Connections, names and options. */
 #include "hle/linux/net/sockets.h"
-
-#include "hle/linux/calls/table.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/files/files.h"
+#include "hle/linux/signals/signals.h"
 
 #include <linux/filter.h>
 #include <netinet/in.h>
@@ -86,7 +87,7 @@ int64_t sys_accept4(Call *call)
         peer->size = sizeof peer->name;
     const long *arguments = HOST_ARGUMENTS(listener, &peer->name, &peer->size, call->host[3]);
     /* Another process may take the connection first. */
-    const int64_t fd = call->on_helper || (blocks && process->has_relatives)
+    const int64_t fd = call->on_helper || (blocks && process->has_other_processes)
                            ? call_host_waiting(call, SYS_accept4, arguments, RESULT_RESTARTABLE)
                            : call_block(call, SYS_accept4, arguments);
     if (fd == -EINTR)

@@ -1,6 +1,6 @@
 /* The cores that a thread may run on. Threads share one of the host's, but each has its own mask.
  */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/process/process.h"
 
 #include <limits.h>
@@ -17,7 +17,7 @@ void cores_set(Thread *thread, const uint8_t *mask)
     thread->cores = mask ? memcpy(arena_alloc(arena, MASK_SIZE), mask, MASK_SIZE) : NULL;
 }
 
-void cores_impose(const Thread *thread)
+void cores_apply_to_host(const Thread *thread)
 {
     if (thread->cores)
         HOST_CALL(thread->process->host, SYS_sched_setaffinity, 0, MASK_SIZE, thread->cores);
@@ -50,19 +50,19 @@ int64_t sys_sched_setaffinity(Call *call)
 {
     uint8_t mask[MASK_SIZE] = {0}, shared[MASK_SIZE] = {0};
     Thread *thread = thread_meant(call);
-    const bool has_company = thread && call->process->thread_count > 1;
+    const bool has_other_threads = thread && call->process->thread_count > 1;
     if (copy_in(call->process, call->arg[2], mask, min_u64(call->arg[1], sizeof mask)) != 0)
         return -EFAULT;
-    if (has_company)
+    if (has_other_threads)
         CALL_HOST(call, sched_getaffinity, 0, sizeof shared, shared);
     const int64_t error = CALL_HOST(call, sched_setaffinity, call->host[0], sizeof mask, mask);
     if (error || !thread)
         return error;
-    if (has_company) { /* the host has only been asked which of these cores it allows */
+    if (has_other_threads) { /* the host has only been asked which of these cores it allows */
         CALL_HOST(call, sched_getaffinity, 0, sizeof mask, mask);
         CALL_HOST(call, sched_setaffinity, 0, sizeof shared, shared);
     }
-    cores_set(thread, has_company ? mask : NULL);
+    cores_set(thread, has_other_threads ? mask : NULL);
     return 0;
 }
 

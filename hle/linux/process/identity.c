@@ -1,29 +1,15 @@
 /* Who the process is, and what it runs on. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/process/process.h"
-#include "hle/linux/time/time.h"
 
 #include <limits.h>
 #include <linux/capability.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/sysinfo.h>
-
-int pid_from_host(const Process *process, int pid)
-{
-    return pid > 0 && pid == process->seeded_pid ? SEEDED_PID : pid;
-}
-
-int pid_to_host(Process *process, int pid)
-{
-    if (process->seeded_pid && (pid == SEEDED_PID || pid == -SEEDED_PID))
-        return pid < 0 ? -process->seeded_pid : process->seeded_pid;
-    if (process->seeded_pid == process->host_pid && pid == SEEDED_PARENT_PID)
-        return HOST_CALL(process->host, SYS_getppid, 0);
-    return pid >= PID_LIMIT && thread_with_id(process, pid) ? process->host_pid : pid;
-}
 
 int64_t sys_getpid(Call *call)
 {
@@ -176,6 +162,14 @@ int64_t sys_personality(Call *call)
     if (call->arg[0] != UINT32_MAX)
         call->process->personality = call->arg[0];
     return earlier;
+}
+
+void thread_set_name(Thread *thread, const char *name)
+{
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    memcpy(thread->task->thread->name, thread->name, sizeof thread->name);
+    if (thread->tid == process_id(thread->process))
+        HOST_CALL(thread->process->host, SYS_prctl, PR_SET_NAME, thread->name);
 }
 
 static int64_t name_thread(Call *call)

@@ -1,6 +1,5 @@
 /* sigaltstack. */
 #include "core/machine/enlarge.h"
-#include "hle/linux/calls/table.h"
 #include "hle/linux/signals/signals.h"
 
 static const uint64_t minimum_size[] = {[ARCH_ARM] = 2048, [ARCH_AARCH64] = 5120};

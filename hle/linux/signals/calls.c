@@ -1,8 +1,6 @@
 /* The system calls that set up, send and wait for signals. */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/signals/signals.h"
-#include "hle/linux/time/time.h"
 
 /* Others do not read back, which is how a program learns what its kernel has. */
 static const uint64_t known_flags = SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK |

@@ -1,12 +1,13 @@
 /* What a pending signal does to the thread that takes it. */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/base/limits.h"
+#include "hle/linux/base/syscall.h"
 #include "hle/linux/signals/signals.h"
 
 #include <inttypes.h>
 
 /* Does what needs no handler and ends nothing. False if the signal is not of that sort. */
-static bool pass_over(Process *process, int signal)
+static bool apply_if_harmless(Process *process, int signal)
 {
     if (signal_is_ignored(process, signal))
         return true;
@@ -23,7 +24,7 @@ bool signals_interrupt(Thread *thread)
     while (signals_due(thread)) {
         const int signal = __builtin_ctzll(signals_due(thread)) + 1;
         siginfo_t info;
-        if (!pass_over(process, signal))
+        if (!apply_if_harmless(process, signal))
             return true;
         signal_take(thread, SIGNAL_BIT(signal), &info);
     }
@@ -79,7 +80,7 @@ static void take_fatal_signal(Thread *thread, const siginfo_t *info)
     const int signal = info->si_signo;
     Finding *finding = NULL;
     if (SIGNAL_BIT(signal) & (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT))) {
-        limits_lift(process);
+        limits_restore_host(process);
         finding = diagnose_abort(process->machine, thread->task->thread, "the program %s %s",
                                  info->si_pid == process_id(process) ? "raised" : "was sent",
                                  signal_name(signal));
@@ -92,7 +93,7 @@ static void fail_to_deliver(Thread *thread, const siginfo_t *info, const Fault *
     Process *process = thread->process;
     if (info->si_signo != SIGSEGV && fault_offer(thread, why))
         return;
-    limits_lift(process);
+    limits_restore_host(process);
     Finding *finding = diagnose_fault(process->machine, thread->task->thread, why);
     finding_note(finding, "the kernel had no room for the frame of a handler for signal %d",
                  info->si_signo);
@@ -144,7 +145,7 @@ void signals_deliver(Thread *thread)
     while (process->machine->outcome.kind == OUTCOME_RUNNING &&
            signal_take(thread, signals_due(thread), &info)) {
         trace_signal(thread, &info);
-        if (pass_over(process, info.si_signo))
+        if (apply_if_harmless(process, info.si_signo))
             continue;
         if (signal_is_handled(process, info.si_signo))
             signal_enter_handler(thread, &info, NULL);

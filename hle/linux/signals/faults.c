@@ -2,8 +2,7 @@
  * Faults that the guest handles. One that it survives is no error. One that it dies of, as
  * Rust's and Go's runtimes do after their own message, is explained from where it happened.
  */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/base/syscall.h"
 #include "hle/linux/signals/signals.h"
 
 #include <stdlib.h>
@@ -85,7 +84,7 @@ static bool panic_is_running(Thread *thread)
     Process *process = thread->process;
     const HandledFault *fault = &thread->fault;
     if (process->machine->instructions - fault->raised_at > PANIC_INSTRUCTIONS ||
-        process->complained_at < fault->raised_at)
+        process->last_stderr_write < fault->raised_at)
         return false;
     for (unsigned below = 0; below < PANIC_SEARCH_BYTES; below += process->word_size) {
         uint64_t word;

@@ -1,5 +1,4 @@
 /* The kernel's signal frames, byte for byte. */
-#include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 
 #include <string.h>
@@ -77,7 +76,8 @@ GuestAddr frame_restorer(const Process *process, const SignalAction *action)
 {
     if (action->flags & GUEST_SA_RESTORER)
         return action->restorer;
-    return kernel_signal_return(process, has_siginfo(process, action));
+    return has_siginfo(process, action) ? process->space.rt_signal_return
+                                        : process->space.signal_return;
 }
 
 /* The fault status code, which the two widths number alike but for alignment. */

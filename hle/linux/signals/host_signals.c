@@ -3,7 +3,7 @@
  * then decide. Handlers belong to the host process, so this state is global.
  */
 #include "core/memory/direct.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/signals/signals.h"
 
 #include <stdatomic.h>
@@ -12,8 +12,8 @@
 
 enum {
     INBOX_SIZE = 1024,
-    NUDGE_SIGNAL = SIGURG,
-    NUDGE_NS = 2 * 1000 * 1000
+    WAKEUP_SIGNAL = SIGURG,
+    WAKEUP_NS = 2 * 1000 * 1000
 };
 
 /* The host kernel itself acts differently when these are ignored. */
@@ -26,31 +26,31 @@ static Scheduler *volatile listener;
 static siginfo_t inbox[INBOX_SIZE];
 static atomic_uint arrived, collected;
 static volatile sig_atomic_t blocking;
-static bool has_nudge_timer;
-static timer_t nudge_timer;
+static bool has_wakeup_timer;
+static timer_t wakeup_timer;
 static struct sigaction before_exec[SIGNAL_COUNT + 1];
 
 /* The signal may have come just before the host call began, which would then sleep through it. */
-static void nudge_later(void)
+static void interrupt_call_later(void)
 {
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = NUDGE_SIGNAL};
-    if (!has_nudge_timer)
-        has_nudge_timer = timer_create(CLOCK_MONOTONIC, &event, &nudge_timer) == 0;
-    if (has_nudge_timer)
-        timer_settime(nudge_timer, 0, &(struct itimerspec){.it_value.tv_nsec = NUDGE_NS}, NULL);
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = WAKEUP_SIGNAL};
+    if (!has_wakeup_timer)
+        has_wakeup_timer = timer_create(CLOCK_MONOTONIC, &event, &wakeup_timer) == 0;
+    if (has_wakeup_timer)
+        timer_settime(wakeup_timer, 0, &(struct itimerspec){.it_value.tv_nsec = WAKEUP_NS}, NULL);
 }
 
 static void receive(const siginfo_t *info)
 {
     const int saved_errno = errno;
-    const bool is_nudge = info->si_signo == NUDGE_SIGNAL && info->si_code == SI_TIMER;
-    if (!is_nudge && listener && arrived - collected < INBOX_SIZE) {
+    const bool is_wakeup = info->si_signo == WAKEUP_SIGNAL && info->si_code == SI_TIMER;
+    if (!is_wakeup && listener && arrived - collected < INBOX_SIZE) {
         inbox[arrived % INBOX_SIZE] = *info;
         arrived++;
         scheduler_notify(listener);
     }
     if (blocking && arrived != collected)
-        nudge_later();
+        interrupt_call_later();
     errno = saved_errno;
 }
 
@@ -154,9 +154,9 @@ void host_signals_stop(void)
     listener = NULL;
     host_fault_set_sent_handler(NULL);
     host_share_own_signal(NULL);
-    if (has_nudge_timer)
-        timer_delete(nudge_timer);
-    has_nudge_timer = false;
+    if (has_wakeup_timer)
+        timer_delete(wakeup_timer);
+    has_wakeup_timer = false;
     set_host_action(SIGCHLD, SIG_DFL);
 }
 
@@ -182,7 +182,7 @@ void host_signals_after_fork(bool in_child)
 {
     if (in_child) {
         collected = arrived;
-        has_nudge_timer = false;
+        has_wakeup_timer = false;
     }
     swap_mask(0);
 }

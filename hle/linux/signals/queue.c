@@ -22,7 +22,7 @@ static SignalSet accepted_by(const Thread *thread)
     return ~thread->blocked | thread->awaited;
 }
 
-void signals_retarget(Process *process, SignalSet signals)
+void signals_choose_threads(Process *process, SignalSet signals)
 {
     for (Thread *thread = TAILQ_FIRST(&process->threads); thread && signals;
          thread = TAILQ_NEXT(thread, link)) {
@@ -54,7 +54,7 @@ int signal_send(Process *process, Thread *thread, const siginfo_t *info)
     pending->set |= bit;
     process->queued_signals++;
     if (!thread)
-        signals_retarget(process, bit);
+        signals_choose_threads(process, bit);
     else if (bit & accepted_by(thread))
         call_wake(thread);
     signalfds_update(process, thread);
@@ -135,7 +135,7 @@ void signals_set_mask(Thread *thread, SignalSet blocked)
     const SignalSet given_up = blocked & ~thread->blocked & thread->process->pending.set;
     thread->offered |= thread->blocked & ~blocked & thread->process->pending.set;
     thread->blocked = blocked & ~UNBLOCKABLE_SIGNALS;
-    signals_retarget(thread->process, given_up);
+    signals_choose_threads(thread->process, given_up);
 }
 
 const Layout *siginfo_layout(const siginfo_t *info)

@@ -1,6 +1,5 @@
 /* A signalfd is a host eventfd that we keep readable while one of its signals is pending. */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/files/files.h"
+#include "hle/linux/base/descriptors.h"
 #include "hle/linux/signals/signals.h"
 
 #include <fcntl.h>

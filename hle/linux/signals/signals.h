@@ -1,7 +1,7 @@
 /* Signals: sending, delivery to handlers, faults, and those that come from the host. */
 #pragma once
 
-#include "hle/linux/state.h"
+#include "hle/linux/base/state.h"
 
 #define SIGNAL_BIT(signal) ((SignalSet)1 << ((signal)-1))
 
@@ -47,7 +47,7 @@ void signals_discard_everywhere(Process *process, SignalSet unwanted);
 bool signal_is_ignored(const Process *process, int signal);
 void signals_set_mask(Thread *thread, SignalSet blocked);
 /* Offers each of the process's signals to the oldest thread that accepts it, as Linux does. */
-void signals_retarget(Process *process, SignalSet signals);
+void signals_choose_threads(Process *process, SignalSet signals);
 const Layout *siginfo_layout(const siginfo_t *info);
 
 /* deliver.c */
@@ -134,3 +134,30 @@ void host_signals_suspend(Process *process, int signal);
 void host_signals_set_mask(SignalSet blocked);
 /* A host call that gives -EINTR for any signal not yet collected, however early it came. */
 long host_signals_block_in(Host *host, long number, const long arguments[MAX_ARGUMENTS]);
+
+/* wait.c */
+
+/* Parks until a descriptor, the deadline or a wake; or gives `interrupted` if a signal is due. */
+int64_t call_wait(Call *call, const struct pollfd *descriptors, size_t count, int64_t interrupted);
+/* After a host call gave EINTR: lets the scheduler see to its cause, then tries again. */
+int64_t call_try_again(Call *call, int64_t interrupted);
+
+/* Whether nothing else needs the host thread, so that a host call may simply block. */
+bool call_may_block(const Call *call);
+int64_t call_block(Call *call, long number, const long arguments[MAX_ARGUMENTS]);
+
+/*
+ * A host call that may wait and cannot be polled. It must write only to call_scratch memory.
+ * A retry gives its result.
+ */
+int64_t call_host_waiting(Call *call, long number, const long arguments[MAX_ARGUMENTS],
+                          int64_t interrupted);
+
+/* System calls */
+
+Handler sys_sigaltstack;
+Handler sys_rt_sigaction, sys_rt_sigprocmask, sys_rt_sigpending, sys_pause, sys_rt_sigsuspend,
+    sys_rt_sigtimedwait, sys_kill, sys_tkill, sys_tgkill, sys_rt_sigqueueinfo,
+    sys_rt_tgsigqueueinfo;
+Handler sys_rt_sigreturn, sys_sigreturn;
+Handler sys_signalfd4;

@@ -1,7 +1,8 @@
 /* Reading the clocks, and sleeping by them. */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/files/files.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/durations.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
 
 #include <sys/timerfd.h>
@@ -15,36 +16,6 @@ enum {
 };
 
 static const uint64_t seeded_uptime = 1000 * SECOND_NS;
-
-static bool time_from_parts(int64_t seconds, int64_t fraction, uint64_t unit, uint64_t *time)
-{
-    if (seconds < 0 || (uint64_t)fraction >= SECOND_NS / unit)
-        return false;
-    *time = (uint64_t)seconds < NO_DEADLINE / SECOND_NS ? seconds * SECOND_NS + fraction * unit
-                                                        : NO_DEADLINE;
-    return true;
-}
-
-bool time_from_timespec(const struct timespec *given, uint64_t *time)
-{
-    return time_from_parts(given->tv_sec, given->tv_nsec, 1, time);
-}
-
-bool time_from_timeval(const struct timeval *given, uint64_t *time)
-{
-    return time_from_parts(given->tv_sec, given->tv_usec, MICROSECOND, time);
-}
-
-bool call_set_timespec(Call *call, const struct timespec *timeout)
-{
-    uint64_t time;
-    if (!timeout)
-        return true;
-    if (!time_from_timespec(timeout, &time))
-        return false;
-    call_set_timeout(call, time);
-    return true;
-}
 
 static bool read_host_clock(Process *process, int clock, uint64_t *time)
 {

@@ -1,35 +1,10 @@
-/* The guest's clocks and timers. Times are nanoseconds, and saturate at NO_DEADLINE. */
+/* The guest's clocks and timers. */
 #pragma once
 
-#include "core/base/clock.h"
-#include "hle/linux/state.h"
+#include "hle/linux/base/durations.h"
+#include "hle/linux/base/state.h"
 
 #include <time.h>
-
-#define MILLISECOND 1000000ULL
-#define MICROSECOND 1000ULL
-
-static inline uint64_t time_add(uint64_t a, uint64_t b)
-{
-    return a + b < a ? NO_DEADLINE : a + b;
-}
-
-static inline uint64_t time_until(uint64_t then, uint64_t now)
-{
-    return then > now ? then - now : 0;
-}
-
-static inline struct timeval time_to_timeval(uint64_t time)
-{
-    return (struct timeval){time / SECOND_NS, time % SECOND_NS / MICROSECOND};
-}
-
-/* Each is false for a negative time or too large a fraction. */
-MUST_CHECK bool time_from_timespec(const struct timespec *given, uint64_t *time);
-MUST_CHECK bool time_from_timeval(const struct timeval *given, uint64_t *time);
-
-/* Gives the call this timeout, unless it is NULL. False if it is not valid. */
-MUST_CHECK bool call_set_timespec(Call *call, const struct timespec *timeout);
 
 void clocks_start(Process *process);
 /* Charges the CPU time so far to the thread that had it. `next` may be NULL. */
@@ -49,3 +24,10 @@ uint64_t clock_deadline(Thread *thread, int clock, uint64_t time);
 void timers_give_to_host(Process *process);
 void timers_take_from_host(Process *process);
 void timers_delete_all(Process *process);
+
+/* System calls */
+
+Handler sys_clock_gettime, sys_clock_getres, sys_gettimeofday, sys_times, sys_getrusage,
+    sys_clock_nanosleep, sys_timerfd_create, sys_timerfd_settime;
+Handler sys_getitimer, sys_setitimer, sys_timer_create, sys_timer_delete, sys_timer_getoverrun,
+    sys_timer_gettime, sys_timer_settime;

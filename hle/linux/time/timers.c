@@ -1,6 +1,6 @@
 /* setitimer and the POSIX timers, on the scheduler's timers. */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/base/durations.h"
+#include "hle/linux/base/ids.h"
 #include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
 

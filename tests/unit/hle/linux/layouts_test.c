@@ -1,4 +1,4 @@
-#include "hle/linux/calls/layouts.h"
+#include "hle/linux/base/layouts.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>

@@ -2,13 +2,16 @@
  * Futexes. Waiters on private memory are queued here; those on shared memory wait in the host,
  * where other processes can wake them.
  */
-#include "hle/linux/calls/table.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/base/durations.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/ipc/ipc.h"
+#include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <stdio.h>
 
 enum {
     MAX_ROBUST_ENTRIES = 2048,

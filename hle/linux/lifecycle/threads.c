@@ -1,13 +1,15 @@
 /* Threads: their records, their birth in clone, and their end. */
 #include "core/machine/enlarge.h"
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/base/syscall.h"
+#include "hle/linux/ipc/ipc.h"
+#include "hle/linux/lifecycle/lifecycle.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
 
 #include <sched.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 enum {
     MAX_THREADS = 30000,
@@ -19,31 +21,6 @@ enum {
                             CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_DETACHED |
                             CLONE_PARENT | CLONE_UNTRACED | CSIGNAL,
 };
-
-Thread *thread_with_id(const Process *process, int64_t tid)
-{
-    Thread *thread = LIST_FIRST(&process->thread_buckets[(uint64_t)tid % THREAD_BUCKETS]);
-    while (thread && thread->tid != tid)
-        thread = LIST_NEXT(thread, bucket_link);
-    return thread;
-}
-
-void thread_change_id(Thread *thread, int tid)
-{
-    if (thread->tid)
-        LIST_REMOVE(thread, bucket_link);
-    thread->tid = tid;
-    thread->task->thread->system_id = (uint32_t)tid;
-    LIST_INSERT_HEAD(&thread->process->thread_buckets[tid % THREAD_BUCKETS], thread, bucket_link);
-}
-
-void thread_set_name(Thread *thread, const char *name)
-{
-    snprintf(thread->name, sizeof thread->name, "%s", name);
-    memcpy(thread->task->thread->name, thread->name, sizeof thread->name);
-    if (thread->tid == process_id(thread->process))
-        HOST_CALL(thread->process->host, SYS_prctl, PR_SET_NAME, thread->name);
-}
 
 Thread *thread_create(Process *process, int tid)
 {
@@ -59,7 +36,7 @@ Thread *thread_create(Process *process, int tid)
     return thread;
 }
 
-void thread_forget(Thread *thread)
+void thread_free(Thread *thread)
 {
     Process *process = thread->process;
     if (process->running == thread)
@@ -164,13 +141,13 @@ int64_t sys_exit(Call *call)
 
     Task *task = thread->task;
     Stack *stack = thread->stack;
-    thread_forget(thread);
+    thread_free(thread);
     scheduler_remove(process->scheduler, task);
     if (stack) {
         stacks_retire(process->machine->stacks, stack);
         machine_unmap_moved_stack(process->machine, stack);
     }
-    signals_retarget(process, process->pending.set);
+    signals_choose_threads(process, process->pending.set);
     return RESULT_THREAD_GONE;
 }
 
@@ -210,7 +187,7 @@ int64_t sys_sched_yield(Call *call)
 }
 
 /* On the host, every thread would move with the one that asks. */
-static int64_t part_from_others(Call *call, long number, bool changes)
+static int64_t change_namespaces(Call *call, long number, bool changes)
 {
     if (changes && call->process->thread_count > 1)
         return CALL_UNIMPLEMENTED(call, EINVAL, "%s in one of several threads", call->row->name);
@@ -223,10 +200,10 @@ int64_t sys_unshare(Call *call)
     const int alone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_NEWUSER;
     if ((call->arg[0] & alone) && call->process->thread_count > 1)
         return -EINVAL;
-    return part_from_others(call, SYS_unshare, call->arg[0] != 0);
+    return change_namespaces(call, SYS_unshare, call->arg[0] != 0);
 }
 
 int64_t sys_setns(Call *call)
 {
-    return part_from_others(call, SYS_setns, true);
+    return change_namespaces(call, SYS_setns, true);
 }

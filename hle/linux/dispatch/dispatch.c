@@ -1,7 +1,9 @@
 /* From registers to a handler and back. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/dispatch/dispatch.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/base/syscall.h"
 #include "hle/linux/files/files.h"
-#include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 
 #include <inttypes.h>
@@ -11,54 +13,10 @@
 enum {
     ARM_NUMBER_REGISTER = 7,
     A64_NUMBER_REGISTER = 8,
-    KEPT_SCRATCH_SIZE = 1024,
     /* The most that any call with ARG_BYTES uses: a message of a POSIX queue. */
     MAX_COPIED_BYTES = 16 << 20,
     NEVER_OPEN = INT_MAX,
 };
-
-typedef struct ScratchBlock {
-    struct ScratchBlock *next;
-    _Alignas(16) uint8_t bytes[];
-} ScratchBlock;
-
-void *call_scratch(Call *call, size_t size)
-{
-    Scratch *scratch = &call->scratch;
-    Arena *arena = call->process->arena;
-    if (!scratch->blocks)
-        scratch->blocks = arena_alloc(arena, sizeof(ScratchBlock) + KEPT_SCRATCH_SIZE);
-    size = align_up(size, 16);
-    if (size <= KEPT_SCRATCH_SIZE - scratch->used) {
-        void *piece = memset(scratch->blocks->bytes + scratch->used, 0, size);
-        scratch->used += size;
-        return piece;
-    }
-    ScratchBlock *block = arena_alloc(arena, sizeof *block + size);
-    block->next = scratch->blocks->next;
-    scratch->blocks->next = block;
-    return block->bytes;
-}
-
-static void clear_scratch(Call *call)
-{
-    ScratchBlock *kept = call->scratch.blocks;
-    call->scratch.used = 0;
-    while (kept && kept->next) {
-        ScratchBlock *block = kept->next;
-        kept->next = block->next;
-        arena_free(call->process->arena, block);
-    }
-}
-
-void call_release(Call *call)
-{
-    if (call->has_own_copy)
-        descriptor_drop_own_copy(call);
-    clear_scratch(call);
-    arena_free(call->process->arena, call->scratch.blocks);
-    call->scratch.blocks = NULL;
-}
 
 #define KIND(name) (1U << ARG_##name)
 
@@ -166,13 +124,6 @@ static int convert_argument(Call *call, unsigned index)
     return 0;
 }
 
-int call_store(Call *call, unsigned index, const void *data)
-{
-    if (!call->arg[index])
-        return 0;
-    return layout_write(call->process, call->row->arguments[index].layout, call->arg[index], data);
-}
-
 static int64_t copy_results(Call *call, int64_t result)
 {
     for (unsigned left = call->outputs; left; left &= left - 1) {
@@ -207,7 +158,7 @@ static void conclude(Call *call, int64_t result)
 
     if (call->has_own_copy)
         descriptor_drop_own_copy(call);
-    clear_scratch(call);
+    call_clear_scratch(call);
     call->restartable = result == RESULT_RESTARTABLE;
     if (result == RESULT_REPEAT)
         call_restart(thread);
@@ -262,12 +213,6 @@ void call_retry(Thread *thread)
     Call *call = &thread->call;
     call->retried = true;
     conclude(call, call->row->handler(call));
-}
-
-void call_restart(Thread *thread)
-{
-    thread->regs->r[0] = thread->call.first_register;
-    thread->regs->pc = thread->call.pc;
 }
 
 int64_t call_forward(Call *call)

@@ -1,10 +1,11 @@
 /* From a path to the program that runs: scripts, host programs and dynamic loaders. */
 #include "hle/linux/files/files.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/loader/loader.h"
 
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 

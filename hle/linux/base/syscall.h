@@ -1,8 +1,8 @@
-/* The system calls of both widths, as syscalls.def lists them. */
+/* The description of one system call and its arguments, which drives conversion and tracing. */
 #pragma once
 
-#include "hle/linux/calls/names.h"
-#include "hle/linux/state.h"
+#include "hle/linux/base/names.h"
+#include "hle/linux/base/state.h"
 
 typedef enum ArgumentKind {
     ARG_END,
@@ -46,20 +46,10 @@ typedef struct Syscall {
     int number[2];
     Handler *handler;
     long host_number;
+    bool returns_address;
     Argument arguments[MAX_ARGUMENTS];
 } Syscall;
-
-void syscalls_index(Process *process);
-/* NULL for a number that no Linux has. */
-const Syscall *syscall_numbered(const Process *process, uint64_t number);
 
 /* Emits the call in strace's form. `result` may be RESULT_PARKED or RESULT_NONE. */
 void trace_call(Call *call, int64_t result);
 void trace_signal(Thread *thread, const siginfo_t *info);
-
-#define SYSCALL(name, arm, a64, handler, ...) Handler handler;
-#define FORWARD(...)
-#define WAITING(...)
-#define ABSENT(...)
-#define MISSING(...)
-#include "hle/linux/calls/syscalls.def"

@@ -1,27 +1,6 @@
-/* How a call waits without holding up other threads, timers or signals. */
-#include "hle/linux/process/process.h"
+/* How a call waits so that a signal can interrupt it, and other threads and timers go on. */
+#include "hle/linux/base/ids.h"
 #include "hle/linux/signals/signals.h"
-#include "hle/linux/time/time.h"
-
-void call_set_deadline(Call *call, uint64_t deadline)
-{
-    if (!call->has_deadline)
-        call->deadline = deadline;
-    call->has_deadline = true;
-}
-
-void call_set_timeout(Call *call, uint64_t nanoseconds)
-{
-    if (!call->has_deadline)
-        call_set_deadline(call, time_add(host_monotonic_ns(call->process->host), nanoseconds));
-}
-
-uint64_t call_time_left(const Call *call)
-{
-    if (!call->has_deadline)
-        return NO_DEADLINE;
-    return time_until(call->deadline, host_monotonic_ns(call->process->host));
-}
 
 int64_t call_wait(Call *call, const struct pollfd *descriptors, size_t count, int64_t interrupted)
 {
@@ -30,12 +9,6 @@ int64_t call_wait(Call *call, const struct pollfd *descriptors, size_t count, in
     const Wait wait = {call->has_deadline ? call->deadline : NO_DEADLINE, descriptors, count};
     scheduler_wait(call->process->scheduler, call->thread->task, &wait);
     return RESULT_PARKED;
-}
-
-void call_wake(Thread *thread)
-{
-    if (task_is_waiting(thread->task))
-        scheduler_wake(thread->process->scheduler, thread->task);
 }
 
 int64_t call_try_again(Call *call, int64_t interrupted)

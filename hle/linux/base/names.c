@@ -1,11 +1,13 @@
-#include "hle/linux/calls/names.h"
+/* The tables of names, and how a value is spelled with one. */
+#include "hle/linux/base/names.h"
 
-#include "hle/linux/calls/layouts.h"
+#include "hle/linux/base/layouts.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 /* The code that the kernel maps into every process. */
+#include "hle/linux/loader/loader.h"
 #include "hle/linux/memory/memory.h"
-#include "hle/linux/process/process.h"
 
 #define HELPER_PAGE 0xffff0000U
 
@@ -54,7 +54,6 @@ static const struct {
 
 /* Unwinders know a signal frame by these very instructions. */
 enum {
-    RETURN_SIZE = 8,
     FIRST_RETURN = 16
 };
 static const uint32_t signal_returns[][4] = {
@@ -78,6 +77,7 @@ bool kernel_pages_map(Process *process)
 {
     const GuestAddr page = mapping_find_room(process, GUEST_PAGE_SIZE, true);
     process->space.signal_return = page + FIRST_RETURN;
+    process->space.rt_signal_return = page + FIRST_RETURN + sizeof signal_returns[0] / 2;
     bool mapped = map_page(process, page, "sigpage") &&
                   mem_poke(process->memory, page + FIRST_RETURN, signal_returns[process->arch],
                            sizeof signal_returns[0]);
@@ -87,9 +87,4 @@ bool kernel_pages_map(Process *process)
     for (size_t i = 0; mapped && i < COUNT_OF(helpers); i++)
         mapped = mem_poke(process->memory, helpers[i].address, helpers[i].code, helpers[i].size);
     return mapped;
-}
-
-GuestAddr kernel_signal_return(const Process *process, bool has_siginfo)
-{
-    return process->space.signal_return + (has_siginfo ? RETURN_SIZE : 0);
 }

@@ -1,7 +1,11 @@
 /* execve: of an ARM program, by a new faultline; of anything else, by the host. */
 #include "core/base/alloc.h"
-#include "hle/linux/calls/table.h"
-#include "hle/linux/files/files.h"
+#include "hle/linux/base/descriptors.h"
+#include "hle/linux/base/limits.h"
+#include "hle/linux/base/syscall.h"
+#include "hle/linux/ipc/ipc.h"
+#include "hle/linux/lifecycle/lifecycle.h"
+#include "hle/linux/loader/loader.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
@@ -9,6 +13,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -73,8 +78,8 @@ static char *describe_state(Process *process, const Program *program)
     FILE *out = open_memstream(&state, &size);
     if (!out)
         fatal("out of memory");
-    fprintf(out, "%d %d %u %u ", process->has_relatives, process->seeded_pid, process->personality,
-            process->limits.changed);
+    fprintf(out, "%d %d %u %u ", process->has_other_processes, process->seeded_pid,
+            process->personality, process->limits.changed);
     for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
         const Limit *limit = &process->limits.guest[resource];
         if (process->limits.changed >> resource & 1)
@@ -101,7 +106,7 @@ static uint64_t next_number(const char **state)
 
 void exec_inherit(Process *process, const char *state, Program *program)
 {
-    process->has_relatives = next_number(&state);
+    process->has_other_processes = next_number(&state);
     process->seeded_pid = next_number(&state);
     process->personality = next_number(&state);
     const unsigned changed = next_number(&state);
@@ -136,7 +141,7 @@ static int replace_process(Call *call, const Program *program, char *const *envi
         hooks->before_host_exec(process->machine);
     for (Thread *thread = TAILQ_FIRST(&process->threads); thread; thread = TAILQ_NEXT(thread, link))
         futex_release_robust(thread);
-    cores_impose(call->thread);
+    cores_apply_to_host(call->thread);
     host_signals_before_exec(call->thread);
     timers_give_to_host(process);
 
@@ -147,7 +152,7 @@ static int replace_process(Call *call, const Program *program, char *const *envi
             process->machine, &(GuestCommand){program->path, program->argv, environment, state});
         free(state);
     } else {
-        limits_impose(process, true);
+        limits_apply_to_host(process, true);
         error = CALL_HOST(call, execve, program->path, program->argv, environment);
     }
     timers_take_from_host(process);
@@ -193,7 +198,7 @@ int64_t sys_execveat(Call *call)
     Process *process = call->process;
     Program program = {0}, environment = {0};
     int64_t room = MAX_ARGUMENT_BYTES;
-    limits_lift(process);
+    limits_restore_host(process);
     int error = locate(call, &program);
     error = error ? error : check_executable(process, program.path);
     error = error ? error : read_strings(call, call->arg[2], &program, &room);
@@ -207,7 +212,7 @@ int64_t sys_execveat(Call *call)
     if (!error)
         error =
             replace_process(call, &program, environment.argv ? environment.argv : (char *[]){NULL});
-    limits_impose(process, false);
+    limits_apply_to_host(process, false);
     program_free(process, &program);
     program_free(process, &environment);
     return error;

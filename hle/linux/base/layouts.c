@@ -1,6 +1,7 @@
-#include "hle/linux/calls/layouts.h"
+/* The fields of each structure, and the code that converts by them. */
+#include "hle/linux/base/layouts.h"
 
-#include "hle/linux/state.h"
+#include "hle/linux/base/state.h"
 
 #include <fcntl.h>
 #include <string.h>

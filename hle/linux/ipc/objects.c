@@ -1,8 +1,11 @@
 /* Shared segments, semaphores and message queues: the host's, in the guest's layouts. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/durations.h"
+#include "hle/linux/base/syscall.h"
+#include "hle/linux/ipc/ipc.h"
 #include "hle/linux/memory/memory.h"
-#include "hle/linux/time/time.h"
+#include "hle/linux/signals/signals.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/msg.h>

@@ -1,6 +1,8 @@
 /* Child processes. Each is a host fork of faultline, which goes on tracing it. */
 #include "core/tools/recorder/recorder.h"
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/ids.h"
+#include "hle/linux/base/limits.h"
+#include "hle/linux/lifecycle/lifecycle.h"
 #include "hle/linux/memory/memory.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
@@ -96,7 +98,7 @@ static void become_child(Call *call, int vfork_pipe)
         /* glibc gives these stacks to the child's own threads. */
         if (thread->stack && stack_spec(thread->stack)->kind == STACK_THREAD)
             stacks_retire(process->machine->stacks, thread->stack);
-        thread_forget(thread);
+        thread_free(thread);
     }
     scheduler_forked(process->scheduler, survivor->task);
     thread_change_id(survivor, process->host_pid);
@@ -105,7 +107,7 @@ static void become_child(Call *call, int vfork_pipe)
     signals_discard(process, &survivor->pending, ~0ULL);
     signalfds_renew(process);
     clocks_restart_cpu_time(survivor);
-    cores_impose(survivor);
+    cores_apply_to_host(survivor);
     process->locks = (MemoryLocks){0};
     if (!(call->arg[0] & CLONE_VM))
         advice_apply_in_child(process);
@@ -140,11 +142,11 @@ static int64_t fork_host(Process *process)
 
 static int open_vfork_pipe(Call *call, int ends[2])
 {
-    limits_lift(call->process);
+    limits_restore_host(call->process);
     const int error = CALL_HOST(call, pipe2, ends, O_CLOEXEC | O_NONBLOCK);
     for (int i = 0; i < 2 && !error; i++)
         ends[i] = host_hide_descriptor(ends[i]);
-    limits_impose(call->process, false);
+    limits_apply_to_host(call->process, false);
     return error ? -EAGAIN : 0;
 }
 
@@ -162,7 +164,7 @@ int64_t fork_process(Call *call)
     if ((flags & CLONE_VFORK) && open_vfork_pipe(call, ends) != 0)
         return -EAGAIN;
 
-    process->has_relatives = true;
+    process->has_other_processes = true;
     const int64_t pid = fork_host(process);
     if (pid == 0)
         become_child(call, ends[1]);

@@ -1,6 +1,14 @@
-#include "hle/linux/calls/table.h"
-
+/* Expands syscalls.def into the table of system calls. */
+#include "hle/linux/base/syscall.h"
+#include "hle/linux/dispatch/dispatch.h"
 #include "hle/linux/files/files.h"
+#include "hle/linux/ipc/ipc.h"
+#include "hle/linux/lifecycle/lifecycle.h"
+#include "hle/linux/memory/memory.h"
+#include "hle/linux/net/sockets.h"
+#include "hle/linux/process/process.h"
+#include "hle/linux/signals/signals.h"
+#include "hle/linux/time/time.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -64,19 +72,21 @@ static int64_t missing(Call *call)
     return CALL_UNIMPLEMENTED(call, ENOSYS, "the system call %s", call->row->name);
 }
 
-#define ROW(name, arm, a64, handler, host_number, ...)                                             \
-    {name, {[ARCH_ARM] = arm, [ARCH_AARCH64] = a64}, handler, host_number, {__VA_ARGS__}},
+#define ROW(name, arm, a64, handler, host_number, is_address, ...)                                 \
+    {name,         {[ARCH_ARM] = arm, [ARCH_AARCH64] = a64}, handler, host_number, is_address,     \
+     {__VA_ARGS__}},
 
 static const Syscall syscalls[] = {
     {0},
-#define SYSCALL(name, arm, a64, handler, ...) ROW(#name, arm, a64, handler, 0, __VA_ARGS__)
+#define SYSCALL(name, arm, a64, handler, ...) ROW(#name, arm, a64, handler, 0, false, __VA_ARGS__)
+#define ADDRESS(name, arm, a64, handler, ...) ROW(#name, arm, a64, handler, 0, true, __VA_ARGS__)
 #define FORWARD(name, arm, a64, host, ...)                                                         \
-    ROW(#name, arm, a64, call_forward, SYS_##host, __VA_ARGS__)
+    ROW(#name, arm, a64, call_forward, SYS_##host, false, __VA_ARGS__)
 #define WAITING(name, arm, a64, host, ...)                                                         \
-    ROW(#name, arm, a64, call_forward_waiting, SYS_##host, __VA_ARGS__)
-#define ABSENT(name, arm, a64) ROW(#name, arm, a64, absent, 0, PTR, PTR, PTR)
-#define MISSING(name, arm, a64) ROW(#name, arm, a64, missing, 0, PTR, PTR, PTR)
-#include "hle/linux/calls/syscalls.def"
+    ROW(#name, arm, a64, call_forward_waiting, SYS_##host, false, __VA_ARGS__)
+#define ABSENT(name, arm, a64) ROW(#name, arm, a64, absent, 0, false, PTR, PTR, PTR)
+#define MISSING(name, arm, a64) ROW(#name, arm, a64, missing, 0, false, PTR, PTR, PTR)
+#include "hle/linux/dispatch/syscalls.def"
 };
 
 /* ARM's private calls take the places after the others. */

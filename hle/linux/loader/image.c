@@ -1,5 +1,7 @@
 /* Lays a program out in memory, and builds its first stack. */
 #include "core/machine/enlarge.h"
+#include "hle/linux/base/limits.h"
+#include "hle/linux/loader/loader.h"
 #include "hle/linux/memory/memory.h"
 #include "hle/linux/process/process.h"
 

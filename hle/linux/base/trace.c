@@ -1,10 +1,11 @@
 /* --trace syscalls, in strace's form. */
-#include "hle/linux/calls/table.h"
+#include "hle/linux/base/syscall.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -137,12 +138,6 @@ static void write_argument(FILE *out, Call *call, unsigned index, int64_t result
     write_pointer(out, value);
 }
 
-static bool returns_address(Handler *handler)
-{
-    return handler == sys_brk || handler == sys_mmap || handler == sys_mmap2 ||
-           handler == sys_mremap || handler == sys_shmat || handler == sys_get_tls;
-}
-
 static void write_result(FILE *out, const Call *call, int64_t result)
 {
     if (result == RESULT_PARKED)
@@ -154,8 +149,7 @@ static void write_result(FILE *out, const Call *call, int64_t result)
     else if (result < 0 && strerrorname_np(-result))
         fprintf(out, ") = -1 %s (%s)", strerrorname_np(-result), strerrordesc_np(-result));
     else
-        fprintf(out, returns_address(call->row->handler) ? ") = %#" PRIx64 : ") = %" PRId64,
-                result);
+        fprintf(out, call->row->returns_address ? ") = %#" PRIx64 : ") = %" PRId64, result);
 }
 
 static bool is_shown(const Call *call, unsigned index)

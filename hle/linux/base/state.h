@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/explain/diagnose/diagnose.h"
-#include "hle/linux/calls/call.h"
+#include "hle/linux/base/call.h"
 #include "hle/run/run.h"
 
 #include <signal.h>
@@ -94,7 +94,7 @@ typedef struct AddressSpace {
     GuestAddr mapping_ceiling;
     GuestAddr stack_top, stack_limit, guard_start;
     GuestAddr loader_start, loader_end;
-    GuestAddr signal_return; /* the page with the kernel's own sigreturn calls */
+    GuestAddr signal_return, rt_signal_return; /* the kernel's own code that makes these calls */
     GuestAddr arguments, environment, environment_end, auxv;
     uint64_t auxv_size;
 } AddressSpace;
@@ -147,11 +147,11 @@ struct Process {
     unsigned next_thread;
     TAILQ_HEAD(FutexQueue, Thread) futex_queues[FUTEX_BUCKETS];
     struct VforkChild *vfork;
-    bool has_relatives; /* it has forked, or another guest process started it */
+    bool has_other_processes; /* it has forked, or another guest process started it */
     struct {
         Timer timer;
         uint64_t instructions; /* the count when the timer started */
-    } reprieve;                /* a relative's time to kill a process that is stuck */
+    } grace_period; /* the time that another process gets to kill this one when it is stuck */
 
     SignalAction actions[SIGNAL_COUNT + 1];
     PendingSignals pending;
@@ -163,8 +163,8 @@ struct Process {
 
     struct Descriptor *descriptors;
     size_t descriptor_room;
-    uint64_t complained_at; /* the instruction count at the last write to stderr */
-    size_t signalfd_end;    /* past the highest signalfd so far */
+    uint64_t last_stderr_write; /* the instruction count at the last write to stderr */
+    size_t signalfd_end;        /* past the highest signalfd so far */
 
     Timers timers;
     uint64_t monotonic_base;

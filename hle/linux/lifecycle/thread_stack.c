@@ -1,6 +1,6 @@
 /* clone gives only the top of a thread's stack. This works out where it ends, if it can. */
 #include "core/machine/enlarge.h"
-#include "hle/linux/process/process.h"
+#include "hle/linux/lifecycle/lifecycle.h"
 
 #include <stdlib.h>
 #include <string.h>

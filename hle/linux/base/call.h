@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "hle/linux/calls/layouts.h"
+#include "hle/linux/base/layouts.h"
 #include "hle/sched/scheduler.h"
 
 #include <errno.h>
@@ -59,32 +59,29 @@ typedef int64_t Handler(Call *call);
 
 #define CALL_HOST(call, name, ...) HOST_CALL((call)->process->host, SYS_##name, __VA_ARGS__)
 
-void call_begin(Thread *thread, const Stop *stop);
-void call_retry(Thread *thread);
 /* Makes the interrupted call run again when the thread next does. */
 void call_restart(Thread *thread);
 void call_release(Call *call);
 
 /* Zeroed memory that lasts until the call ends. */
 void *call_scratch(Call *call, size_t size) __attribute__((returns_nonnull));
+void call_clear_scratch(Call *call);
 
 /* Writes `data` where the structure argument `index` points, unless that is NULL. */
 int call_store(Call *call, unsigned index, const void *data);
-
-/* Makes the host call that the row names, with `call->host`. */
-int64_t call_forward(Call *call);
-int64_t call_forward_waiting(Call *call);
 
 /* Names the missing feature once and gives -error. */
 #define CALL_UNIMPLEMENTED(call, error, ...)                                                       \
     (findings_unimplemented((call)->process->machine, (call)->thread->task->thread, __VA_ARGS__),  \
      (int64_t) - (error))
 
-/* Waiting. */
+/* Deadlines. The waiting itself is in signals/signals.h, because a signal can end any wait. */
 
 /* The first try's deadline stands. */
 void call_set_deadline(Call *call, uint64_t deadline);
 void call_set_timeout(Call *call, uint64_t nanoseconds);
+/* Gives the call this timeout, unless it is NULL. False if it is not valid. */
+MUST_CHECK bool call_set_timespec(Call *call, const struct timespec *timeout);
 uint64_t call_time_left(const Call *call);
 
 static inline bool call_timed_out(const Call *call)
@@ -92,19 +89,5 @@ static inline bool call_timed_out(const Call *call)
     return call->has_deadline && call_time_left(call) == 0;
 }
 
-/* Parks until a descriptor, the deadline or a wake; or gives `interrupted` if a signal is due. */
-int64_t call_wait(Call *call, const struct pollfd *descriptors, size_t count, int64_t interrupted);
-/* After a host call gave EINTR: lets the scheduler see to its cause, then tries again. */
-int64_t call_try_again(Call *call, int64_t interrupted);
+/* Has a parked call tried again. */
 void call_wake(Thread *thread);
-
-/* Whether nothing else needs the host thread, so that a host call may simply block. */
-bool call_may_block(const Call *call);
-int64_t call_block(Call *call, long number, const long arguments[MAX_ARGUMENTS]);
-
-/*
- * A host call that may wait and cannot be polled. It must write only to call_scratch memory.
- * A retry gives its result.
- */
-int64_t call_host_waiting(Call *call, long number, const long arguments[MAX_ARGUMENTS],
-                          int64_t interrupted);

@@ -1,0 +1,18 @@
+/* Finds the row of a system call, converts its arguments and calls its handler. */
+#pragma once
+
+#include "hle/linux/base/syscall.h"
+
+/* table.c */
+
+void syscalls_index(Process *process);
+/* NULL for a number that no Linux has. */
+const Syscall *syscall_numbered(const Process *process, uint64_t number);
+
+/* dispatch.c */
+
+void call_begin(Thread *thread, const Stop *stop);
+/* Calls the handler of a parked call again. */
+void call_retry(Thread *thread);
+/* These make the host call that the row names, with `call->host`. */
+Handler call_forward, call_forward_waiting;

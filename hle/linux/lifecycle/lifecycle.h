@@ -1,0 +1,37 @@
+/* How threads and processes begin and end: clone, fork, execve and exit. */
+#pragma once
+
+#include "hle/linux/loader/loader.h"
+
+/* exec.c */
+
+/* Reads what the process kept across an exec of ours. */
+void exec_inherit(Process *process, const char *state, Program *program);
+
+/* fork.c */
+
+/* At the end of a vfork child that did not exec: lets its parent go on. */
+void vfork_release_parent(Process *process);
+int64_t fork_process(Call *call);
+
+/* threads.c */
+
+Thread *thread_create(Process *process, int tid);
+/* Frees our record of it, but leaves its task to the scheduler. */
+void thread_free(Thread *thread);
+/* Gives a new thread or process what clone's arguments ask for. */
+void thread_apply_clone(Thread *thread, const Call *call);
+
+/* thread_stack.c */
+
+/* Declares the stack that `creator` has just given to `thread`. */
+void thread_stack_declare(Thread *thread, Thread *creator);
+/* Before other threads can learn that it has ended. */
+void thread_stack_end(Thread *thread);
+
+/* System calls */
+
+Handler sys_execveat;
+Handler sys_wait4, sys_waitid;
+Handler sys_clone, sys_exit_group, sys_exit, sys_set_tid_address, sys_set_tls, sys_get_tls,
+    sys_gettid, sys_sched_yield, sys_unshare, sys_setns;
