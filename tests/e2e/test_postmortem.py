@@ -20,14 +20,14 @@ def gdb(program, core, *commands, before=()):
     return result.stdout
 
 
-def crashed_state(tmp_path, program, *arguments):
+def crashed_state(tmp_path, program, *arguments, centred=False):
     """The registers, code and stack that Luma3DS would save, taken from a core file."""
     core, code, stack = tmp_path / "core", tmp_path / "code", tmp_path / "stack"
     faultline("--core", core, program, *arguments)
     output = gdb(
         program,
         core,
-        f"dump memory {code} $pc-92 $pc+4",
+        f"dump memory {code} $pc-44 $pc+52" if centred else f"dump memory {code} $pc-92 $pc+4",
         f"dump memory {stack} $sp ((unsigned)$sp|4095)+1",
         "info registers",
     )
@@ -98,6 +98,31 @@ def test_a_dump_of_a_trap(tmp_path):
     finding = result.finding("undefined-instruction")
     assert finding["message"] == "a deliberate trap in check_invariant"
     assert functions(finding["backtrace"])[:2] == ["check_invariant", "main"]
+
+
+@pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.parametrize(
+    ("name", "arguments", "exception"),
+    [("null_write", [], DATA_ABORT), ("undefined", ["trap"], UNDEFINED)],
+)
+def test_both_layouts_of_format_1_3_give_the_instruction(
+    tmp_path, name, arguments, exception, centred
+):
+    """Luma3DS v13.0 and v13.0.1 centred the code on PC, and their header does not say so."""
+    program = rom("3ds", name)
+    expected = faultline(program, *arguments, report=True).report["findings"][-1]
+    registers, code, stack = crashed_state(tmp_path, program, *arguments, centred=centred)
+    dump = luma_dump(exception, registers, TRANSLATION | WRITE, 8, code, stack)
+    for given in ([program], []):
+        result = explain(tmp_path, dump, *given)
+        assert result.finding(expected["kind"])["instruction"] == expected["instruction"]
+        assert "not this program's" not in result.stderr and "v13.0" not in result.stderr
+
+
+def test_a_dump_that_fits_both_layouts_says_so(tmp_path):
+    code = struct.pack("<I", 0xE5801008) * 12 + struct.pack("<I", 0xE5802008) * 12
+    dump = luma_dump(DATA_ABORT, registers_with(0x08007F00), TRANSLATION | WRITE, 8, code)
+    assert "v13.0.1" in explain(tmp_path, dump).stderr
 
 
 def test_a_dump_of_a_stripped_program_still_gets_callers(tmp_path):

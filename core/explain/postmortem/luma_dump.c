@@ -1,3 +1,4 @@
+/* Reads and checks a Luma3DS dump. */
 #include "core/explain/postmortem/luma_dump.h"
 
 #include <errno.h>
@@ -59,6 +60,20 @@ static void take_registers(const uint8_t *data, LumaDump *dump)
     dump->fpexc = saved.fpexc;
 }
 
+/*
+ * The code ends with the faulting instruction. The plugin loader's fork doubled its length and put
+ * that instruction in the middle, as did v13.0 and v13.0.1, which merged the fork. v13.0.2 moved it
+ * back to the end, but kept both the length and the format's version, 1.3.
+ */
+static void locate_code(const Header *header, LumaDump *dump)
+{
+    const GuestAddr next = dump->regs.pc + (dump->regs.status & CPSR_THUMB ? 2 : 4);
+    const uint32_t ending = next - header->code_size, centred = next - LONG_CODE / 2;
+    const bool is_long = header->code_size == LONG_CODE;
+    dump->code_address = is_long && header->minor == 2 ? centred : ending;
+    dump->other_code_address = is_long && header->minor <= 3 ? centred : ending;
+}
+
 bool luma_dump_parse(const uint8_t *data, size_t size, const char *name, LumaDump *dump,
                      Failure *failure)
 {
@@ -81,10 +96,7 @@ bool luma_dump_parse(const uint8_t *data, size_t size, const char *name, LumaDum
         memcpy(dump->process, data += header.stack_size, NAME_SIZE);
         memcpy(&dump->title_id, data + NAME_SIZE, sizeof dump->title_id);
     }
-    /* The code ends with the faulting instruction, but long ones of 1.2 have it in the middle. */
-    bool centred = header.minor == 2 && header.code_size == LONG_CODE;
-    GuestAddr next = dump->regs.pc + (dump->regs.status & CPSR_THUMB ? 2 : 4);
-    dump->code_address = (uint32_t)(next - (centred ? LONG_CODE / 2 : header.code_size));
+    locate_code(&header, dump);
     return true;
 }
 

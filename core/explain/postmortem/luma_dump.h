@@ -23,7 +23,8 @@ typedef struct LumaDump {
     Registers regs;
     uint32_t data_status, fetch_status, data_address; /* DFSR, IFSR and FAR */
     uint32_t fpexc;
-    GuestAddr code_address;
+    /* Where `code` starts. The two differ if the header does not tell which Luma3DS wrote it. */
+    GuestAddr code_address, other_code_address;
     size_t code_size, stack_size;
     uint8_t code[LUMA_MAX_CODE];
     uint8_t stack[LUMA_MAX_STACK]; /* from SP up; empty if SP was not mapped */

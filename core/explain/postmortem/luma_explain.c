@@ -24,6 +24,7 @@ enum {
     SVC_BREAK = 0x3c,
 };
 
+#define FLAGS_MASK UINT32_C(0xf0000000)
 #define FPEXC_PENDING (UINT32_C(1) << 31)
 
 /* Maps the pages that the program left out. */
@@ -40,11 +41,17 @@ static void place(Machine *machine, GuestAddr address, const uint8_t *bytes, siz
     (void)!mem_poke(machine->memory, address, bytes, size);
 }
 
-static bool code_differs(const LumaDump *dump, Machine *machine)
+static void place_code(const LumaDump *dump, Machine *machine, GuestAddr address)
+{
+    place(machine, address, dump->code, dump->code_size,
+          (Region){.permissions = PERM_RX, .kind = REGION_IMAGE, .name = "the program"});
+}
+
+static bool program_has_code_at(const LumaDump *dump, Machine *machine, GuestAddr address)
 {
     uint8_t loaded[LUMA_MAX_CODE];
-    return mem_peek(machine->memory, dump->code_address, loaded, dump->code_size) &&
-           memcmp(loaded, dump->code, dump->code_size) != 0;
+    return mem_peek(machine->memory, address, loaded, dump->code_size) &&
+           memcmp(loaded, dump->code, dump->code_size) == 0;
 }
 
 static Fault fault_of(const LumaDump *dump)
@@ -74,6 +81,46 @@ static bool is_break_call(const Instruction *instruction)
 {
     return instruction->encoding ==
            (instruction->isa == ISA_THUMB ? 0xdf00U : 0xef000000U) + SVC_BREAK;
+}
+
+/* Puts the code at `address` and executes one instruction, to see if it ends as the console's did.
+ */
+static bool repeats_exception(const LumaDump *dump, Machine *machine, GuestThread *thread,
+                              GuestAddr address)
+{
+    place_code(dump, machine, address);
+    thread->regs = dump->regs;
+    thread->regs.status = (dump->regs.status & (FLAGS_MASK | CPSR_THUMB)) | CPSR_USER_MODE;
+    const Stop stop = machine_run(machine, thread, 1);
+    const Fault dumped = fault_of(dump);
+    machine->instructions = 0;
+    if (stop.kind == STOP_SVC)
+        return dump->exception == LUMA_PREFETCH_ABORT && stop.svc == SVC_BREAK;
+    if (stop.kind != STOP_FAULT)
+        return false;
+    if (dump->exception != LUMA_DATA_ABORT)
+        return stop.fault.kind == dumped.kind;
+    /* An instruction that transfers several registers may have failed at any of them. */
+    return stop.fault.access == dumped.access && dumped.address - stop.fault.address < LARGEST_PUSH;
+}
+
+/* Which of its two possible places the code has. False if nothing tells. */
+static bool choose_code_address(const LumaDump *dump, Machine *machine, GuestThread *thread,
+                                GuestAddr *address)
+{
+    const GuestAddr usual = dump->code_address, other = dump->other_code_address;
+    *address = usual;
+    if (usual == other || program_has_code_at(dump, machine, usual))
+        return true;
+    if (program_has_code_at(dump, machine, other)) {
+        *address = other;
+        return true;
+    }
+    const bool other_fits = repeats_exception(dump, machine, thread, other);
+    const bool usual_fits = repeats_exception(dump, machine, thread, usual);
+    if (other_fits && !usual_fits)
+        *address = other;
+    return other_fits != usual_fits;
 }
 
 /* A push that failed just below SP, or any access to a frame whose SP is unmapped already. */
@@ -168,12 +215,15 @@ static void note_registers(Finding *finding, const Registers *regs)
 Finding *luma_dump_explain(const LumaDump *dump, Machine *machine)
 {
     bool has_program = mem_region_at_or_after(machine->memory, 0) != NULL;
-    bool mismatch = code_differs(dump, machine);
-    place(machine, dump->code_address, dump->code, dump->code_size,
-          (Region){.permissions = PERM_RX, .kind = REGION_IMAGE, .name = "the program"});
+    bool mismatch = mem_region_at(machine->memory, dump->regs.pc) &&
+                    !program_has_code_at(dump, machine, dump->code_address) &&
+                    !program_has_code_at(dump, machine, dump->other_code_address);
+    GuestThread *thread = machine_add_thread(machine);
+    GuestAddr code_address;
+    const bool code_is_located = choose_code_address(dump, machine, thread, &code_address);
+    place_code(dump, machine, code_address);
     place(machine, dump->regs.sp, dump->stack, dump->stack_size,
           (Region){.permissions = PERM_RW, .kind = REGION_STACK, .name = "stack"});
-    GuestThread *thread = machine_add_thread(machine);
     thread->regs = dump->regs;
 
     CallChain chain = stack_scan(machine, &dump->regs, dump->stack_size);
@@ -183,6 +233,9 @@ Finding *luma_dump_explain(const LumaDump *dump, Machine *machine)
     if (mismatch)
         finding_note(finding, "the code in the dump is not this program's, so the names here are "
                               "likely wrong: give the very build that crashed");
+    if (!code_is_located)
+        finding_note(finding, "if Luma3DS v13.0 or v13.0.1 wrote this dump, the instruction shown "
+                              "is the wrong one; the ELF that crashed would settle it");
     if (!has_program)
         finding_note(finding, "give the program's ELF after the dump, for names and callers");
     if ((dump->regs.status & MODE_MASK) != CPSR_USER_MODE)
