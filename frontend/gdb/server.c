@@ -1,7 +1,9 @@
+/* Accepts one GDB on the loopback address, and carries packets between it and the stub. */
 #include "frontend/gdb/server.h"
 
 #include "core/base/containers.h"
 #include "frontend/debugger/interrupts.h"
+#include "frontend/gdb/peer.h"
 #include "frontend/gdb/stub.h"
 #include "frontend/process/console.h"
 #include "frontend/process/descriptor.h"
@@ -77,9 +79,25 @@ static void send_packet(void *context, const uint8_t *data, size_t size)
     (void)write_whole(connection->socket, connection->sent, arrlenu(connection->sent));
 }
 
+/* A debugger can make the guest do anything that we may do, so no other user gets to be one. */
+static bool is_trusted(int connection)
+{
+    uid_t user;
+    const int error = peer_user(connection, &user);
+    if (error) {
+        if (error != ENOTCONN)
+            say("refused a connection, as /proc/net/tcp does not tell whose it is");
+        return false;
+    }
+    if (user == 0 || user == geteuid())
+        return true;
+    say(phrase("refused a connection from user %u: only you and root may debug", user).text);
+    return false;
+}
+
 /*
- * Passes over what is no debugger: a script that tests whether the port is open, or a browser that
- * a web page has pointed at it with packets in the body of its request.
+ * Passes over other users, and over what is no debugger: a script that tests whether the port is
+ * open, or a browser that a web page has pointed at it with packets in the body of its request.
  */
 static int accept_debugger(int listener)
 {
@@ -88,7 +106,7 @@ static int accept_debugger(int listener)
         uint8_t first;
         if (fd < 0)
             return -1;
-        if (TEMP_FAILURE_RETRY(recv(fd, &first, 1, MSG_PEEK)) == 1) {
+        if (is_trusted(fd) && TEMP_FAILURE_RETRY(recv(fd, &first, 1, MSG_PEEK)) == 1) {
             if (packet_parse(&first, 1).kind != PACKET_STRAY_BYTE)
                 return host_hide_descriptor(fd);
             say("closed a connection that does not speak GDB's protocol");

@@ -192,8 +192,29 @@ def test_what_is_no_debugger_is_turned_away():
         target.connect().close()
         with target.connect() as connection:
             connection.sendall(b"POST / HTTP/1.1\r\n\r\n" + frame(b"k"))
-        assert "exited normally" in target.gdb("continue")
+            assert "exited normally" in target.gdb("continue")
         assert "does not speak GDB's protocol" in target.end()[1]
+
+
+def socket_of(user):
+    """A socket belongs to whoever made it."""
+    os.seteuid(user)
+    try:
+        return socket.socket()
+    finally:
+        os.seteuid(0)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
+def test_another_user_is_turned_away():
+    with stub(rom("armel", "hello")) as target, socket_of(65534) as patient:
+        patient.connect(("127.0.0.1", target.port))
+        patient.sendall(frame(b"k"))
+        with socket_of(65534) as hasty:
+            hasty.connect(("127.0.0.1", target.port))
+            hasty.sendall(frame(b"k"))
+        assert "exited normally" in target.gdb("continue")
+        assert "refused a connection from user 65534" in target.end()[1]
 
 
 def test_it_listens_on_loopback_and_names_a_port_in_use():
