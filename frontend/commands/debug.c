@@ -1,5 +1,6 @@
 #include "frontend/commands/debug.h"
 
+#include "core/base/typed_text.h"
 #include "frontend/debugger/editor.h"
 #include "frontend/debugger/interrupts.h"
 #include "frontend/gdb/server.h"
@@ -18,23 +19,36 @@ static FILE *open_hidden(int fd, const char *mode)
     return copy < 0 ? NULL : fdopen(copy, mode);
 }
 
-/* The next line, to be freed; NULL at the end. */
-static char *read_script_line(FILE *input, bool is_first)
+static bool run_script_line(Shell *shell, char *line, size_t size, Failure *failure)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (!check_is_text(line, size, "the debugger's command file", failure))
+        return false;
+    char *rest = after_byte_order_mark(line);
+    const char *command = take_line(&rest);
+    if (rest[strspn(rest, " \t\r\n")])
+        return fail(failure, STATUS_OWN_FAILURE,
+                    "the debugger's command file has CR line ends; save it with LF or CRLF");
+    shell_execute(shell, command ? command : "");
+    return true;
+}
+
+static bool run_script(Shell *shell, FILE *input, Failure *failure)
+{
     char *line = NULL;
     size_t room = 0;
-    /* The signals that are caught for a Linux guest interrupt us as well. */
-    while (getline(&line, &room, input) < 0) {
-        if (feof(input) || errno != EINTR) {
-            free(line);
-            return NULL;
-        }
-        clearerr(input);
+    bool ok = true;
+    while (ok && !shell->is_done && !feof(input)) {
+        const ssize_t size = getline(&line, &room, input);
+        if (size >= 0)
+            ok = run_script_line(shell, line, size, failure);
+        else if (!feof(input) && errno == EINTR) /* by a signal that is caught for a Linux guest */
+            clearerr(input);
+        else if (!feof(input))
+            ok = fail(failure, STATUS_OWN_FAILURE, "cannot read the debugger's commands: %s",
+                      strerror(errno));
     }
-    if (is_first && strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
-        memset(line, ' ', strlen(byte_order_mark));
-    return line;
+    free(line);
+    return ok;
 }
 
 static bool run_console(Shell *shell, Failure *failure)
@@ -52,16 +66,12 @@ static bool run_console(Shell *shell, Failure *failure)
                               : !shell_redirect_input("/dev/null", failure))
         return false;
     interrupts_catch(shell->debugger, shell->is_interactive);
-    if (shell->is_interactive)
-        shell_say(shell, STYLE_FAINT, "%s is ready. `run` starts it; `help` lists the commands.",
-                  basename(shell->machine->target.program));
-    for (bool is_first = true; !shell->is_done; is_first = false) {
-        char *line = shell->is_interactive ? editor_read() : read_script_line(input, is_first);
-        if (!line)
-            break;
+    if (!shell->is_interactive)
+        return run_script(shell, input, failure);
+    shell_say(shell, STYLE_FAINT, "%s is ready. `run` starts it; `help` lists the commands.",
+              basename(shell->machine->target.program));
+    for (char *line; !shell->is_done && (line = editor_read()); free(line))
         shell_execute(shell, line);
-        free(line);
-    }
     return true;
 }
 

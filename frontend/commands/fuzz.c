@@ -4,6 +4,7 @@
 #include "frontend/cli/commands.h"
 #include "frontend/fuzz/afl.h"
 #include "frontend/fuzz/climb.h"
+#include "frontend/fuzz/dictionary.h"
 #include "frontend/fuzz/summary.h"
 #include "frontend/fuzz/worker.h"
 #include "frontend/output/text.h"
@@ -50,9 +51,6 @@ static bool settle_options(Settings *settings, Failure *failure)
         return fail(failure, STATUS_OWN_FAILURE, "--max-length is at most 1M, as in AFL++");
     if (options->jobs > MAX_JOBS)
         return fail(failure, STATUS_OWN_FAILURE, "--jobs is at most %d", MAX_JOBS);
-    if (options->dictionary && access(options->dictionary, R_OK) != 0)
-        return fail(failure, STATUS_OWN_FAILURE, "cannot read %s: %s", options->dictionary,
-                    strerror(errno));
     return true;
 }
 
@@ -108,7 +106,9 @@ static bool prepare(Campaign *campaign, Failure *failure)
 {
     Settings *settings = campaign->settings;
     const FuzzOptions *options = &settings->fuzz;
-    if (!load_seeds(campaign, failure) || !afl_check(failure) ||
+    static char *keywords; /* kept to the end, like the campaign */
+    if (!load_seeds(campaign, failure) ||
+        !dictionary_load(options->dictionary, &keywords, failure) || !afl_check(failure) ||
         !fill_placeholders(settings, failure))
         return false;
     throwaway_configure(settings);
@@ -120,6 +120,10 @@ static bool prepare(Campaign *campaign, Failure *failure)
         return false;
     campaign->subject.ledger = &campaign->ledger;
     folder_write(options->output, FIRST_INPUT_NAME, first, arrlenu(first));
+    if (keywords) {
+        folder_write(options->output, DICTIONARY_NAME, keywords, strlen(keywords));
+        settings->fuzz.dictionary = alloc_printf("%s/" DICTIONARY_NAME, options->output);
+    }
     folder_gather_queues(&campaign->folder);
     for (size_t i = 0; i < arrlenu(campaign->seeds); i++)
         folder_add_seed(&campaign->folder, campaign->seeds[i], arrlenu(campaign->seeds[i]));

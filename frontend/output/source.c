@@ -1,5 +1,7 @@
 #include "frontend/output/source.h"
 
+#include "core/base/typed_text.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,7 +56,6 @@ char *source_line(const SourcePlace *place)
         return NULL;
     }
     line[strcspn(line, "\r\n")] = '\0';
-    const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t skipped = strncmp(line, byte_order_mark, 3) == 0 ? 3 : 0;
-    return memmove(line, line + skipped, strlen(line + skipped) + 1);
+    const char *text = after_byte_order_mark(line);
+    return memmove(line, text, strlen(text) + 1);
 }

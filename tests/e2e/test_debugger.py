@@ -256,6 +256,20 @@ def test_a_script_may_come_from_any_editor():
     assert faultline("debug", program, stdin=script).stderr == clean
 
 
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        (b"break twice\rrun\r", "CR line ends"),
+        (b"# a comment\rrun\r", "CR line ends"),
+        ("run\r\n".encode("utf-16"), "UTF-16"),
+        ("run\n".encode("utf-16-be"), "UTF-16"),
+    ],
+)
+def test_a_script_that_cannot_be_read_fails_and_says_why(script, reason):
+    result = faultline("debug", rom("armel", "variables"), stdin=script)
+    assert result.status == 125 and reason in result.stderr
+
+
 def test_every_command_has_help():
     program = rom("armel", "variables")
     names = re.findall(r"^  ([a-z-]+(?: [a-z]+)?)", debug(program, "help"), re.MULTILINE)

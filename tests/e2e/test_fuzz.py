@@ -252,3 +252,16 @@ def test_two_instances_share_their_finds(tmp_path):
     second = fuzz(tmp_path, *words, seed=b"x", output="second", runs=300)
     assert "abort" in kinds(second)
     assert list(shared.glob("*/queue/*sync:*"))
+
+
+def test_a_dictionary_may_come_from_any_editor(tmp_path):
+    path = tmp_path / "words"
+    words = ["--dictionary", path, rom("armhf", "nested-limited")]
+    path.write_bytes('\ufeffmagic="NEST"\r# a comment\r"[{"\r\nunquoted\n'.encode())
+    result = fuzz(tmp_path, *words, runs=50)
+    assert f"{path}:4: not a keyword" in result.stderr and result.stderr.count("keyword in") == 1
+    assert b"Loaded 2 extra tokens" in (tmp_path / "out/afl/.log-0").read_bytes()
+
+    path.write_bytes('"NEST"\n'.encode("utf-16"))
+    result = faultline(*arguments(tmp_path, *words))
+    assert result.status == 125 and "UTF-16" in result.stderr

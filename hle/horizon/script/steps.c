@@ -1,6 +1,8 @@
 /* Parses scripts and --press. */
 #include "hle/horizon/script/steps.h"
 
+#include "core/base/typed_text.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -181,16 +183,11 @@ static bool parse_line(const char *name, const char *command, char *rest, Step *
 bool steps_parse_script(Arena *arena, const char *name, char *text, size_t size, Steps *steps,
                         Failure *failure)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (strlen(text) != size)
-        return fail(failure, STATUS_OWN_FAILURE, "%s is binary or UTF-16; save it as UTF-8", name);
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
-    for (unsigned number = 1; *text; number++) {
-        char *rest = text;
-        char *end = text + strcspn(text, "\r\n");
-        text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-        *end = '\0';
+    if (!check_is_text(text, size, name, failure))
+        return false;
+    text = after_byte_order_mark(text);
+    char *rest;
+    for (unsigned number = 1; (rest = take_line(&text)); number++) {
         const char *command = next_word(&rest);
         Step step = {.line = number};
         if (!command)
