@@ -5,8 +5,8 @@
 #pragma once
 
 #include "core/arch/models.h"
+#include "core/engine/profile_counters.h"
 #include "core/engine/stop.h"
-#include "core/engine/tally.h"
 #include "core/memory/memory.h"
 
 /* Code from here up is the kernel's, and may use ARMv6K on any 32-bit core. */
@@ -18,14 +18,15 @@ typedef enum UnalignedResult {
     UNALIGNED_DROPS_LOW_BITS, /* and a single word load rotates, as before ARMv6 */
 } UnalignedResult;
 
-/* A hook may use engine_pc, engine_executed and engine_sync, and may forget code. */
+/* A hook may use engine_pc, engine_executed and engine_sync, and may have code retranslated. */
 typedef struct EngineHooks {
     void *context;
 
-    /* Asked as an instruction is translated. Any bits returned are given to `attend`. */
+    /* Asked as an instruction is translated. Any bits returned are given to `before_instruction`.
+     */
     uint32_t (*wants)(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
     /* Before such an instruction, and again if it is retried. True stops the run there. */
-    bool (*attend)(void *context, GuestAddr pc, uint32_t wanted);
+    bool (*before_instruction)(void *context, GuestAddr pc, uint32_t wanted);
 
     /*
      * Before SP falls by a constant to below the cursor's mark, and before any other change that
@@ -38,9 +39,9 @@ typedef struct EngineHooks {
     void (*calls)(void *context, GuestAddr return_address, GuestAddr sp);
     void (*returns)(void *context, GuestAddr target, GuestAddr sp, bool certain);
     /* Before each call, if the configuration asks for it. */
-    void (*announces_call)(void *context, GuestAddr target);
+    void (*before_call)(void *context, GuestAddr target);
     /* Every frame's `resume` must become engine_default_resume. */
-    void (*code_discarded)(void *context);
+    void (*code_freed)(void *context);
 
     /* True carries on: a read gives 0 and a write is lost. */
     bool (*bad_access)(void *context, const Fault *fault);
@@ -52,7 +53,7 @@ typedef struct EngineHooks {
     void (*accessed)(void *context, Access access, GuestAddr address, unsigned size);
 
     /* The value of the system counter, which ticks at COUNTER_HZ. */
-    uint64_t (*counter)(void *context);
+    uint64_t (*system_counter)(void *context);
 } EngineHooks;
 
 enum {
@@ -64,7 +65,7 @@ typedef struct EngineConfig {
     const CpuModel *cpu;
     GuestMemory *memory;
     EngineHooks hooks;
-    TallyHooks tally;
+    ProfileHooks profile;
     bool portable;      /* never use our own code generator */
     bool every_call;    /* is announced */
     bool may_be_shared; /* other processes can see shared regions, so atomics there must be real */
@@ -110,8 +111,8 @@ GuestAddr engine_pc(void);
 void engine_sync(void);
 
 /* Has the code at an address, or all code, translated afresh, so that `wants` is asked again. */
-void engine_forget_code_at(GuestAddr address);
-void engine_forget_all_code(void);
+void engine_retranslate_at(GuestAddr address);
+void engine_retranslate_all(void);
 /* Has `watches` asked again. */
 void engine_forget_pages(void);
 

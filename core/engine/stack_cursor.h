@@ -10,16 +10,17 @@ typedef struct ShadowFrame {
     GuestAddr return_address; /* with the Thumb bit */
 } ShadowFrame;
 
-typedef uint32_t TallyId;
+typedef uint32_t CounterId;
 
 typedef struct StackCursor {
     ShadowFrame *innermost; /* frames grow downwards */
     ShadowFrame *full;      /* a call needs help once `innermost` has come down to this */
     GuestAddr low;          /* SP needs help to go below this */
-    ptrdiff_t tally_offset; /* from each frame to its slot for core/engine/tally.h, or 0 */
+    ptrdiff_t
+        counter_offset; /* from each frame to its slot for core/engine/profile_counters.h, or 0 */
 } StackCursor;
 
-static inline TallyId *tally_slot(const StackCursor *cursor, ShadowFrame *frame)
+static inline CounterId *counter_slot(const StackCursor *cursor, ShadowFrame *frame)
 {
-    return (TallyId *)((char *)frame + cursor->tally_offset);
+    return (CounterId *)((char *)frame + cursor->counter_offset);
 }

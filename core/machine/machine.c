@@ -12,7 +12,7 @@ enum {
     INSTRUCTIONS_BETWEEN_STOPS = 1 << 24
 };
 
-static void on_code_discarded(void *context)
+static void on_code_freed(void *context)
 {
     const Machine *machine = context;
     stacks_reset_resumes(machine->stacks);
@@ -47,14 +47,14 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         .portable = portable,
         .every_call = machine_traces(machine, EVENT_CALL),
         .may_be_shared = target->system == SYSTEM_LINUX,
-        .tally = machine->profile ? profile_hooks(machine->profile) : (TallyHooks){0},
+        .profile = machine->profile ? profile_hooks(machine->profile) : (ProfileHooks){0},
         .hooks = {machine, on_translation, on_attention, on_sp_falls, on_sp_moves, on_call,
-                  on_return, trace_guest_call, on_code_discarded, on_bad_access, on_unaligned,
+                  on_return, trace_guest_call, on_code_freed, on_bad_access, on_unaligned,
                   on_page_lookup, on_access, on_counter},
     });
     machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
     if (machine->profile)
-        stacks_keep_tallies(machine->stacks);
+        stacks_keep_counters(machine->stacks);
     tracing_start(machine);
     function_watch_start(machine);
     machine->execution->checks = checks_start(machine);

@@ -47,7 +47,7 @@ void machine_add_breakpoint(Machine *machine, GuestAddr address)
     unsigned owners = hmget(execution->breakpoints, address);
     hmput(execution->breakpoints, address, owners + 1);
     if (owners == 0)
-        engine_forget_code_at(address);
+        engine_retranslate_at(address);
 }
 
 void machine_remove_breakpoint(Machine *machine, GuestAddr address)
@@ -58,7 +58,7 @@ void machine_remove_breakpoint(Machine *machine, GuestAddr address)
         hmput(execution->breakpoints, address, owners - 1);
     } else {
         (void)hmdel(execution->breakpoints, address);
-        engine_forget_code_at(address);
+        engine_retranslate_at(address);
     }
 }
 
@@ -68,13 +68,13 @@ void machine_observe(Machine *machine, const Observer *observer)
     if (execution->observer_count == COUNT_OF(execution->observers))
         fatal("too many observers");
     execution->observers[execution->observer_count++] = observer;
-    engine_forget_all_code();
+    engine_retranslate_all();
 }
 
 void machine_reconsider(Machine *machine, GuestAddr address)
 {
     (void)machine;
-    engine_forget_code_at(address);
+    engine_retranslate_at(address);
 }
 
 void machine_set_coverage(Machine *machine, uint8_t *map, size_t size)

@@ -25,13 +25,13 @@ static void move_to_stack(Machine *machine, GuestThread *thread, Stack *stack)
 static void settle_profile(const Machine *machine, bool with_this_instruction)
 {
     if (machine->profile)
-        tally_settle(with_this_instruction);
+        profile_counters_charge(with_this_instruction);
 }
 
 static void resume_profile(const Machine *machine, GuestAddr target)
 {
     if (machine->profile)
-        tally_transfer(machine->execution->engine_thread.cursor, target, TRANSFER_JUMP);
+        profile_counters_transfer(machine->execution->engine_thread.cursor, target, TRANSFER_JUMP);
 }
 
 /* The handler, whichever it turns out to be, counts as called by the code that it interrupted. */
@@ -39,9 +39,9 @@ static void profile_handler(Stack *interrupted, Stack *stack)
 {
     const StackCursor *from = stack_cursor(interrupted);
     const StackCursor *cursor = stack_cursor(stack);
-    *tally_slot(cursor, cursor->innermost) = *tally_slot(from, from->innermost);
-    tally_transfer(cursor, 0, TRANSFER_CALL);
-    *tally_slot(cursor, cursor->innermost + 1) = *tally_slot(cursor, cursor->innermost);
+    *counter_slot(cursor, cursor->innermost) = *counter_slot(from, from->innermost);
+    profile_counters_transfer(cursor, 0, TRANSFER_CALL);
+    *counter_slot(cursor, cursor->innermost + 1) = *counter_slot(cursor, cursor->innermost);
 }
 
 /* False, with `overflow` filled in, if SP may not go there. */

@@ -7,7 +7,8 @@
  */
 #pragma once
 
-#include "core/engine/state.h"
+#include "core/engine/ir/vector.h"
+#include "core/engine/shared/state.h"
 
 typedef uint16_t Ref; /* a node's index; 0 is none */
 
@@ -37,7 +38,7 @@ typedef enum IrOp {
     IR_COMPARE,         /* 1 if a and b stand in the Relation `kind` */
     IR_CONDITION,       /* 1 if the ARM condition `kind` holds */
     IR_SELECT,          /* a ? b : c */
-    IR_VECTOR,          /* the host instruction `imm`, with `shift` as its immediate */
+    IR_VECTOR,          /* the VectorOp `imm` on the lanes `kind`, with `shift` as its immediate */
     IR_VECTOR_CONSTANT, /* ir.vector_constants[imm] */
 
     /* Values that keep their place in the order. */
@@ -68,15 +69,15 @@ typedef enum IrOp {
     IR_OP_COUNT,
 } IrOp;
 
-/* Numbered as x86 numbers its conditions, so that the lowest bit inverts one. */
+/* The lowest bit inverts one. The signed ones come last. */
 typedef enum Relation {
-    BELOW = 2,
+    BELOW,
     NOT_BELOW,
     EQUAL,
     NOT_EQUAL,
     NOT_ABOVE,
     ABOVE,
-    LESS = 12,
+    LESS,
     NOT_LESS,
     NOT_GREATER,
     GREATER,

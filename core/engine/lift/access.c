@@ -24,7 +24,7 @@ Ref read_state(const void *field, unsigned size)
     /* The host stalls on a read that spans two recent writes. */
     if (size == 16 && (lifter.written_in_parts & vector_register_bit(field))) {
         Ref low = read_state(field, 8);
-        return vector_op(VPUNPCKLQDQ, low, read_state((const uint8_t *)field + 8, 8), 0);
+        return vector_join_halves(low, read_state((const uint8_t *)field + 8, 8));
     }
     return ir_add((Node){IR_READ, .size = (uint8_t)size, .wide = true, .imm = (intptr_t)field,
                          .ones = size_mask(size)});

@@ -168,7 +168,7 @@ static Ref lift_sign_change(const void *helper, Ref value)
     uint64_t sign = (uint64_t)1 << (single ? 31 : 63);
     return ir_add((Node){IR_VECTOR, .size = single ? 4 : 8, .wide = !single, .a = value,
                          .b = ir_vector_constant(negates ? sign : sign - 1, 0),
-                         .imm = negates ? VPXOR : VPAND});
+                         .imm = negates ? VECTOR_XOR : VECTOR_AND});
 }
 
 bool lift_float_call(const void *helper, const Ref *arguments, Ref *result)

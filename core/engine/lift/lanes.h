@@ -1,13 +1,7 @@
-/* Operations on all lanes of a vector, built from the host instructions that there are. */
+/* Operations on all lanes of a vector, built from those that the IR has. */
 #pragma once
 
 #include "core/engine/ir/build.h"
-#include "core/engine/x86/opcodes.h"
-
-typedef struct Lanes {
-    unsigned size; /* each has 1 << size bytes */
-    bool is_signed;
-} Lanes;
 
 static inline unsigned lane_bits(Lanes lanes)
 {
@@ -19,13 +13,18 @@ static inline Lanes wider(Lanes lanes)
     return (Lanes){lanes.size + 1, lanes.is_signed};
 }
 
-/* One host instruction on whole vectors. `b` is 0 if it has one operand. */
-Ref vector_op(Opcode opcode, Ref a, Ref b, unsigned immediate);
+/* One node. `b` is 0 if the operation has one operand. */
+Ref lanes_op(VectorOp op, Lanes lanes, Ref a, Ref b, unsigned immediate);
+/* The same, on unsigned bytes or where lanes do not matter. */
+Ref vector_op(VectorOp op, Ref a, Ref b, unsigned immediate);
+/* The low eight bytes of `a` and then of `b`; and the high eight of `a`, twice. */
+Ref vector_join_halves(Ref a, Ref b);
+Ref vector_high_half(Ref a);
 
 Ref lanes_constant(Lanes lanes, uint64_t value);
 Ref lanes_broadcast(Lanes lanes, Ref value);
 
-/* Those with one operand ignore `b`. The host has no 64-bit multiply, minimum or maximum. */
+/* Those with one operand ignore `b`. There is no 64-bit multiply, minimum or maximum. */
 typedef Ref LaneOperation(Lanes lanes, Ref a, Ref b);
 LaneOperation lanes_add, lanes_subtract, lanes_multiply, lanes_minimum, lanes_maximum,
     lanes_distance, lanes_halving_add, lanes_rounding_halving_add, lanes_equal, lanes_greater,

@@ -1,3 +1,4 @@
+/* Walks a block's TCG operations, an instruction at a time, and lifts its control flow. */
 #include "core/engine/lift/lift.h"
 
 #include "core/engine/lift/lifter.h"
@@ -91,7 +92,7 @@ static void lift_label(TCGArg label)
     }
     commit_flags();
     ir_add((Node){IR_LABEL, .imm = number});
-    values_forget();
+    values_clear();
 }
 
 /* Whether all that a branch skips is arithmetic on plain registers, best done without a branch. */
@@ -201,7 +202,7 @@ static bool lift_instruction(const DecodedInstruction *instruction)
     lifter.loads = lifter.stores = 0;
     lifter.after_branch = false;
     lifter.refused = hmlenu(avoided) && hmgeti(avoided, key_pc(instruction->key)) >= 0;
-    values_forget();
+    values_clear();
     lifter.first_node = ir_add((Node){IR_INSTRUCTION, .imm = (int64_t)instruction->key});
     if (last && lifter.block->flow == FLOW_CALL)
         ir_add((Node){.op = IR_CALL_ROOM});

@@ -1,7 +1,7 @@
 /* Guest code into our IR, by way of Unicorn's decoder. */
 #pragma once
 
-#include "core/engine/blocks.h"
+#include "core/engine/shared/blocks.h"
 
 /*
  * Fills in `ir` and `block`. The IR ends before any instruction that only the portable path can

@@ -48,7 +48,7 @@ Ref lift_refuse(void);
 
 /* values.c: TCG's temporaries, and the guest state behind its globals. */
 void values_start_block(void);
-void values_forget(void);
+void values_clear(void);
 Ref value_of(TCGArg argument);
 void assign(TCGArg argument, Ref value);
 Ref get_register(unsigned number);

@@ -1,3 +1,4 @@
+/* What NEON instructions do, for both instruction sets. */
 #include "core/engine/lift/simd.h"
 
 static const void *register_field(unsigned number)
@@ -28,13 +29,13 @@ void simd_write(unsigned number, unsigned bytes, Ref value)
 static Ref read_narrow(const Simd *simd, unsigned number)
 {
     Ref value = simd_read(number, 8);
-    return engine_is_64_bit() && simd->q ? vector_op(VPUNPCKHQDQ, value, value, 0) : value;
+    return engine_is_64_bit() && simd->q ? vector_high_half(value) : value;
 }
 
 static void write_narrow(const Simd *simd, Ref value)
 {
     if (engine_is_64_bit() && simd->q)
-        simd_write(simd->d, 16, vector_op(VPUNPCKLQDQ, simd_read(simd->d, 8), value, 0));
+        simd_write(simd->d, 16, vector_join_halves(simd_read(simd->d, 8), value));
     else
         simd_write(simd->d, 8, value);
 }
@@ -140,7 +141,8 @@ static Ref saturate(Lanes narrow, Saturation saturation, Ref value)
         clamped = lanes_maximum(lanes, clamped, lanes_constant(lanes, to_signed ? ~most : 0));
     const void *saturated = unicorn.env->vfp.qc;
     write_state(saturated, 16,
-                vector_op(VPOR, read_state(saturated, 16), vector_op(VPXOR, clamped, value, 0), 0));
+                vector_op(VECTOR_OR, read_state(saturated, 16),
+                          vector_op(VECTOR_XOR, clamped, value, 0), 0));
     return clamped;
 }
 
@@ -176,7 +178,7 @@ bool simd_shift_long(const Simd *simd)
 static Ref fold_lanes(LaneOperation *operation, Lanes lanes, unsigned bytes, Ref value)
 {
     for (bytes /= 2; bytes >= 1U << lanes.size; bytes /= 2)
-        value = operation(lanes, value, vector_op(VPSRLDQ_IMM, value, 0, bytes));
+        value = operation(lanes, value, vector_op(VECTOR_BYTES_FROM, value, 0, bytes));
     return lanes_pick(lanes, &value, 16, (const uint8_t[]){0}, 1);
 }
 
@@ -211,18 +213,17 @@ bool simd_extract(const Simd *simd)
     Ref sources[2] = {simd_read(simd->n, simd_bytes(simd))};
     sources[1] = read_second(simd);
     simd_write(simd->d, simd_bytes(simd),
-               simd->q ? vector_op(VPALIGNR, sources[1], sources[0], simd->count)
+               simd->q ? vector_op(VECTOR_EXTRACT, sources[1], sources[0], simd->count)
                        : lanes_pick_every((Lanes){0, false}, sources, 8, simd->count, 1));
     return true;
 }
 
 Ref simd_permuted(const Simd *simd, Permutation permutation, const Ref sources[2], bool second)
 {
-    static const Opcode zips[2][4] = {{VPUNPCKLBW, VPUNPCKLWD, VPUNPCKLDQ, VPUNPCKLQDQ},
-                                      {VPUNPCKHBW, VPUNPCKHWD, VPUNPCKHDQ, VPUNPCKHQDQ}};
     unsigned count = simd_bytes(simd) >> simd->lanes.size;
     if (simd->q && (permutation == ZIP || count == 2))
-        return vector_op(zips[second][simd->lanes.size], sources[0], sources[1], 0);
+        return lanes_op(second ? VECTOR_ZIP_HIGH : VECTOR_ZIP_LOW, simd->lanes, sources[0],
+                        sources[1], 0);
     uint8_t picks[16];
     for (unsigned i = 0; i < count; i++) {
         unsigned from_source = i % 2 * count;
@@ -244,18 +245,19 @@ bool simd_table(const Simd *simd)
         /* The host clears a lane whose index has its top bit set, and ignores bits 4 to 6. */
         Ref within =
             i ? lanes_subtract(bytes, indexes, lanes_constant(bytes, (uint64_t)i * each)) : indexes;
-        Ref control = vector_op(VPADDUSB, within, lanes_constant(bytes, 0x80 - each), 0);
+        Ref control =
+            vector_op(VECTOR_ADD_SATURATING, within, lanes_constant(bytes, 0x80 - each), 0);
         Ref table = simd_read(simd->n + i, each);
-        Ref part = vector_op(VPSHUFB, each == 8 ? vector_op(VPUNPCKLQDQ, table, table, 0) : table,
-                             control, 0);
-        result = result ? vector_op(VPOR, result, part, 0) : part;
+        Ref part = vector_op(VECTOR_LOOK_UP_BYTES,
+                             each == 8 ? vector_join_halves(table, table) : table, control, 0);
+        result = result ? vector_op(VECTOR_OR, result, part, 0) : part;
     }
     if (simd->row->detail) {
         Ref past =
             lanes_maximum(bytes, indexes, lanes_constant(bytes, (uint64_t)simd->count * each));
-        Ref kept = vector_op(VPAND, lanes_equal(bytes, past, indexes),
+        Ref kept = vector_op(VECTOR_AND, lanes_equal(bytes, past, indexes),
                              simd_read(simd->d, simd_bytes(simd)), 0);
-        result = vector_op(VPOR, result, kept, 0);
+        result = vector_op(VECTOR_OR, result, kept, 0);
     }
     return finish(simd, bytes, simd_bytes(simd), result);
 }
@@ -279,12 +281,14 @@ bool simd_aes(const Simd *simd)
     Ref zero = ir_constant(0);
     Ref value = simd_read(simd->m, 16);
     if (step < 2) {
-        Ref keyed = vector_op(VPXOR, simd_read(simd->d, 16), value, 0);
-        value = vector_op(step ? VAESDECLAST : VAESENCLAST, keyed, zero, 0);
+        Ref keyed = vector_op(VECTOR_XOR, simd_read(simd->d, 16), value, 0);
+        value =
+            vector_op(step ? VECTOR_AES_INVERSE_LAST_ROUND : VECTOR_AES_LAST_ROUND, keyed, zero, 0);
     } else if (step == 2) {
-        value = vector_op(VAESENC, vector_op(VAESDECLAST, value, zero, 0), zero, 0);
+        value = vector_op(VECTOR_AES_ROUND,
+                          vector_op(VECTOR_AES_INVERSE_LAST_ROUND, value, zero, 0), zero, 0);
     } else {
-        value = vector_op(VAESIMC, value, 0, 0);
+        value = vector_op(VECTOR_AES_INVERSE_MIX, value, 0, 0);
     }
     simd_write(simd->d, 16, value);
     return true;
@@ -296,7 +300,7 @@ bool simd_multiply_polynomial(const Simd *simd)
         return false;
     Ref first = simd_read(simd->n, 8);
     simd_write(simd->d, 16,
-               vector_op(VPCLMULQDQ, first, simd_read(simd->m, 8),
+               vector_op(VECTOR_MULTIPLY_POLYNOMIAL, first, simd_read(simd->m, 8),
                          engine_is_64_bit() && simd->q ? 0x11 : 0));
     return true;
 }
@@ -315,7 +319,7 @@ static Ref float_lanes(const Simd *simd, FloatKind kind, Ref a, Ref b, Ref c)
 static Ref negated(const Simd *simd, Ref value)
 {
     uint64_t sign = simd->lanes.size == 3 ? (uint64_t)1 << 63 : 0x8000000080000000;
-    Ref result = vector_op(VPXOR, value, ir_vector_constant(sign, simd->q ? sign : 0), 0);
+    Ref result = vector_op(VECTOR_XOR, value, ir_vector_constant(sign, simd->q ? sign : 0), 0);
     node(result)->size = (uint8_t)simd_bytes(simd);
     return result;
 }

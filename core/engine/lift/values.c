@@ -69,7 +69,7 @@ void values_start_block(void)
     memset(lifter.new_flags, 0, sizeof lifter.new_flags);
 }
 
-void values_forget(void)
+void values_clear(void)
 {
     size_t globals = (size_t)unicorn.tcg->nb_globals;
     memset(lifter.temps + globals, 0, ((size_t)unicorn.tcg->nb_temps - globals) * sizeof(Ref));

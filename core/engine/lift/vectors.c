@@ -1,41 +1,37 @@
-/* TCG's vector operations, which on this host are each one AVX instruction. */
+/* TCG's vector operations, each of which is one node. */
 #include "core/engine/lift/lifter.h"
 
-typedef struct VectorOp {
-    Opcode by_lane_size[4];
-    bool swapped;
-} VectorOp;
+typedef struct VectorRow {
+    VectorOp op;
+    bool is_signed, swapped;
+} VectorRow;
 
-#define ANY_LANES(opcode) .by_lane_size = {opcode, opcode, opcode, opcode}
-
-static const VectorOp vector_ops[NB_OPS] = {
-    [INDEX_op_mul_vec] = {.by_lane_size = {0, VPMULLW, VPMULLD}},
-    [INDEX_op_ssadd_vec] = {.by_lane_size = {VPADDSB, VPADDSW}},
-    [INDEX_op_usadd_vec] = {.by_lane_size = {VPADDUSB, VPADDUSW}},
-    [INDEX_op_sssub_vec] = {.by_lane_size = {VPSUBSB, VPSUBSW}},
-    [INDEX_op_ussub_vec] = {.by_lane_size = {VPSUBUSB, VPSUBUSW}},
-    [INDEX_op_smin_vec] = {.by_lane_size = {VPMINSB, VPMINSW, VPMINSD}},
-    [INDEX_op_umin_vec] = {.by_lane_size = {VPMINUB, VPMINUW, VPMINUD}},
-    [INDEX_op_smax_vec] = {.by_lane_size = {VPMAXSB, VPMAXSW, VPMAXSD}},
-    [INDEX_op_umax_vec] = {.by_lane_size = {VPMAXUB, VPMAXUW, VPMAXUD}},
-    [INDEX_op_abs_vec] = {.by_lane_size = {VPABSB, VPABSW, VPABSD}},
-    [INDEX_op_and_vec] = {ANY_LANES(VPAND)},
-    [INDEX_op_or_vec] = {ANY_LANES(VPOR)},
-    [INDEX_op_xor_vec] = {ANY_LANES(VPXOR)},
-    [INDEX_op_andc_vec] = {ANY_LANES(VPANDN), .swapped = true},
-    [INDEX_op_shli_vec] = {.by_lane_size = {0, VPSLLW_IMM, VPSLLD_IMM, VPSLLQ_IMM}},
-    [INDEX_op_shri_vec] = {.by_lane_size = {0, VPSRLW_IMM, VPSRLD_IMM, VPSRLQ_IMM}},
-    [INDEX_op_sari_vec] = {.by_lane_size = {0, VPSRAW_IMM, VPSRAD_IMM}},
-    [INDEX_op_shlv_vec] = {.by_lane_size = {0, 0, VPSLLVD, VPSLLVQ}},
-    [INDEX_op_shrv_vec] = {.by_lane_size = {0, 0, VPSRLVD, VPSRLVQ}},
-    [INDEX_op_sarv_vec] = {.by_lane_size = {0, 0, VPSRAVD}},
-    [INDEX_op_x86_punpckl_vec] = {.by_lane_size = {VPUNPCKLBW, VPUNPCKLWD, VPUNPCKLDQ,
-                                                   VPUNPCKLQDQ}},
-    [INDEX_op_x86_punpckh_vec] = {.by_lane_size = {VPUNPCKHBW, VPUNPCKHWD, VPUNPCKHDQ,
-                                                   VPUNPCKHQDQ}},
-    [INDEX_op_x86_packss_vec] = {.by_lane_size = {VPACKSSWB, VPACKSSDW}},
-    [INDEX_op_x86_packus_vec] = {.by_lane_size = {VPACKUSWB, VPACKUSDW}},
-    [INDEX_op_x86_vpblendvb_vec] = {ANY_LANES(VPBLENDVB)},
+static const VectorRow vector_ops[NB_OPS] = {
+    [INDEX_op_mul_vec] = {VECTOR_MULTIPLY, .is_signed = false},
+    [INDEX_op_ssadd_vec] = {VECTOR_ADD_SATURATING, .is_signed = true},
+    [INDEX_op_usadd_vec] = {VECTOR_ADD_SATURATING, .is_signed = false},
+    [INDEX_op_sssub_vec] = {VECTOR_SUBTRACT_SATURATING, .is_signed = true},
+    [INDEX_op_ussub_vec] = {VECTOR_SUBTRACT_SATURATING, .is_signed = false},
+    [INDEX_op_smin_vec] = {VECTOR_MINIMUM, .is_signed = true},
+    [INDEX_op_umin_vec] = {VECTOR_MINIMUM, .is_signed = false},
+    [INDEX_op_smax_vec] = {VECTOR_MAXIMUM, .is_signed = true},
+    [INDEX_op_umax_vec] = {VECTOR_MAXIMUM, .is_signed = false},
+    [INDEX_op_abs_vec] = {VECTOR_ABSOLUTE, .is_signed = true},
+    [INDEX_op_and_vec] = {VECTOR_AND, .is_signed = false},
+    [INDEX_op_or_vec] = {VECTOR_OR, .is_signed = false},
+    [INDEX_op_xor_vec] = {VECTOR_XOR, .is_signed = false},
+    [INDEX_op_andc_vec] = {VECTOR_NOT_AND, .swapped = true},
+    [INDEX_op_shli_vec] = {VECTOR_SHIFT_LEFT, .is_signed = false},
+    [INDEX_op_shri_vec] = {VECTOR_SHIFT_RIGHT, .is_signed = false},
+    [INDEX_op_sari_vec] = {VECTOR_SHIFT_RIGHT, .is_signed = true},
+    [INDEX_op_shlv_vec] = {VECTOR_SHIFT_LEFT_EACH, .is_signed = false},
+    [INDEX_op_shrv_vec] = {VECTOR_SHIFT_RIGHT_EACH, .is_signed = false},
+    [INDEX_op_sarv_vec] = {VECTOR_SHIFT_RIGHT_EACH, .is_signed = true},
+    [INDEX_op_x86_punpckl_vec] = {VECTOR_ZIP_LOW, .is_signed = false},
+    [INDEX_op_x86_punpckh_vec] = {VECTOR_ZIP_HIGH, .is_signed = false},
+    [INDEX_op_x86_packss_vec] = {VECTOR_NARROW_SATURATING, .is_signed = true},
+    [INDEX_op_x86_packus_vec] = {VECTOR_NARROW_SATURATING, .is_signed = false},
+    [INDEX_op_x86_vpblendvb_vec] = {VECTOR_SELECT_BYTES, .is_signed = false},
 };
 
 static LaneOperation *lane_operation_of(const TCGOp *op)
@@ -49,8 +45,8 @@ static LaneOperation *lane_operation_of(const TCGOp *op)
 
 static Ref lift_lanes(const TCGOp *op)
 {
-    const VectorOp *row = &vector_ops[op->opc];
-    Lanes lanes = {TCGOP_VECE(op), true};
+    const VectorRow *row = &vector_ops[op->opc];
+    Lanes lanes = {TCGOP_VECE(op), row->is_signed};
     unsigned count = (unsigned)min_u64(op_operand_count(op), 3);
     Ref operands[3] = {0};
     for (unsigned i = 0; i < count; i++)
@@ -59,10 +55,10 @@ static Ref lift_lanes(const TCGOp *op)
         return lanes_broadcast(lanes, operands[0]);
     if (lane_operation_of(op))
         return lane_operation_of(op)(lanes, operands[0], operands[1]);
-    if (!row->by_lane_size[lanes.size])
+    if (!vector_op_exists(row->op, lanes))
         return lift_refuse();
-    Ref result = vector_op(row->by_lane_size[lanes.size], operands[row->swapped],
-                           operands[!row->swapped], count == 1 ? (unsigned)op->args[2] : 0);
+    Ref result = lanes_op(row->op, lanes, operands[row->swapped], operands[!row->swapped],
+                          count == 1 ? (unsigned)op->args[2] : 0);
     node(result)->c = operands[2];
     return result;
 }

@@ -5,7 +5,6 @@
 #include "core/engine/unicorn/internals.h"
 
 #include "core/base/alloc.h"
-#include "core/engine/native.h"
 #include "core/engine/unicorn/cpu_state.h"
 
 Unicorn unicorn;
@@ -171,7 +170,8 @@ void cpu_state_raise(uint32_t exceptions)
 
 uint32_t cpu_state_fpscr(void)
 {
-    cpu_state_raise(engine.native ? native_take_fp_exceptions() : 0);
+    if (vcpu.running && vcpu.running->take_fp_exceptions)
+        cpu_state_raise(vcpu.running->take_fp_exceptions());
     return vfp_get_fpscr(unicorn.env);
 }
 
@@ -182,7 +182,7 @@ void cpu_state_set_fpscr(uint32_t value)
         value &= ~(uint32_t)FPSCR_VECTOR_MODE;
     if (value != cpu_state_fpscr())
         vfp_set_fpscr(unicorn.env, value);
-    engine.fp_mode = cpu_state_fp_mode();
+    vcpu.fp_mode = cpu_state_fp_mode();
 }
 
 uint32_t cpu_state_fp_mode(void)
@@ -198,7 +198,7 @@ static void copy_vectors(void *to, const void *from)
     enum {
         PIECE = 128
     };
-    _Static_assert(sizeof unicorn.env->vfp.zregs == sizeof engine.thread->regs->vector, "no SVE");
+    _Static_assert(sizeof unicorn.env->vfp.zregs == sizeof vcpu.thread->regs->vector, "no SVE");
     size_t size = engine_is_64_bit() ? 512 : cpu_model_has(engine.config.cpu, FEATURE_VFP2) * 256;
     for (size_t offset = 0; offset < size; offset += PIECE) {
         memcpy((uint8_t *)to + offset, (const uint8_t *)from + offset, PIECE);
@@ -266,7 +266,7 @@ uint32_t cpu_state_with_sticky_flags(uint32_t status)
 void cpu_state_store_integers(Registers *regs)
 {
     CPUARMState *env = unicorn.env;
-    engine.fp_mode = cpu_state_fp_mode();
+    vcpu.fp_mode = cpu_state_fp_mode();
     if (engine_is_64_bit()) {
         memcpy(regs->r, env->xregs, sizeof regs->r);
         regs->sp = env->xregs[31];

@@ -1,8 +1,9 @@
+/* Fetches a block's bytes and drives Unicorn's decoder over them, an instruction at a time. */
 #include "core/engine/unicorn/decode.h"
 
 #include "core/arch/features.h"
 #include "core/arch/system_registers.h"
-#include "core/engine/tally_state.h"
+#include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
 
 enum {
@@ -154,7 +155,7 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     uint32_t wanted = hooks->wants(hooks->context, pc, isa, instruction->encoding);
     if (decoder.block.count == 0)
         decoder.block.wanted = wanted;
-    return decoder.block.count == 0 || (!wanted && !tally_crosses(decoder.start, pc));
+    return decoder.block.count == 0 || (!wanted && !profiling_crosses(decoder.start, pc));
 }
 
 static void finish_instruction(DisasContextBase *base, DecodedInstruction *instruction)

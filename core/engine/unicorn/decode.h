@@ -4,7 +4,7 @@
 #include "core/engine/unicorn/internals.h"
 
 #include "core/arch/classify.h"
-#include "core/engine/blocks.h"
+#include "core/engine/shared/blocks.h"
 
 /* Operations of ours, numbered after TCG's. */
 enum {

@@ -19,7 +19,7 @@
 
 #include <exec/helper-gen.h>
 
-#include "core/engine/state.h"
+#include "core/engine/shared/state.h"
 
 typedef struct Unicorn {
     struct uc_struct *uc;

@@ -1,8 +1,9 @@
+/* The run loop of the portable generator, and the place in the guest of code that it has called. */
 #include "core/engine/unicorn/portable.h"
 
 #include "core/base/containers.h"
 #include "core/base/failure.h"
-#include "core/engine/tally_state.h"
+#include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/portable_block.h"
 
@@ -46,22 +47,22 @@ static Position position(void)
 {
     /* Unicorn's own helpers name no caller, but whatever calls one of them ends its block. */
     if (!portable.caller)
-        return (Position){portable_counts.last->key, 1};
+        return (Position){vcpu.portable_step->key, 1};
     Place place = place_of_caller();
     return (Position){place.block->steps[place.index].key, place.block->count - place.index};
 }
 
 static int64_t budget(void)
 {
-    return portable_counts.budget;
+    return vcpu.budget;
 }
 
 static void store_integer_registers(void)
 {
-    cpu_state_store_integers(engine.thread->regs);
+    cpu_state_store_integers(vcpu.thread->regs);
 }
 
-static const Generator generator = {position, budget, store_integer_registers};
+static const Generator generator = {position, budget, store_integer_registers, NULL};
 
 void portable_called_from(uintptr_t caller)
 {
@@ -89,22 +90,21 @@ void portable_take_host_fault(const ucontext_t *context)
 #else
     uintptr_t host_pc = context->uc_mcontext.pc;
 #endif
-    if (engine.running != &generator ||
-        host_pc - (uintptr_t)portable.buffer >= portable.buffer_size)
+    if (vcpu.running != &generator || host_pc - (uintptr_t)portable.buffer >= portable.buffer_size)
         return;
     portable_called_from(host_pc + GETPC_ADJ);
     /* Trying the instruction again without the TLB tells which access it was. */
-    portable_forget_pages(0, UINT64_MAX);
+    portable_flush_tlb(0, UINT64_MAX);
     unicorn.uc->cpu->exception_index = EXCEPTION_RETRY;
     cpu_loop_exit(unicorn.uc->cpu);
 }
 
-static void block_dropped(const Block *block)
+static void block_invalidated(const Block *block)
 {
     (void)block;
 }
 
-static void blocks_discarded(void)
+static void blocks_freed(void)
 {
     arrfree(portable.blocks);
     unicorn.tcg->code_gen_ptr = unicorn.tcg->code_gen_buffer;
@@ -112,7 +112,7 @@ static void blocks_discarded(void)
 
 static void start(void)
 {
-    static const BlockOwner owner = {block_dropped, blocks_discarded};
+    static const BlockOwner owner = {block_invalidated, blocks_freed};
     /* Where address space is capped, a small buffer only means translating again more often. */
     for (portable.buffer_size = BUFFER_SIZE;; portable.buffer_size /= 2) {
         portable.buffer = mmap(NULL, portable.buffer_size, PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -154,14 +154,14 @@ static CodeKey current_key(bool single)
            (env->uncached_cpsr & CPSR_E ? KEY_BIG_ENDIAN : 0);
 }
 
-/* Forgets `from` if its block had to go to make room. */
+/* Clears `from` if its block had to go to make room. */
 static PortableBlock *find_or_translate(CodeKey key, PortableLink **from)
 {
     Block *found = blocks_find(key);
     if (found && (!found->original || blocks_verify(found)))
         return container_of(found, PortableBlock, base);
     if (portable_buffer_is_full()) {
-        blocks_discard();
+        blocks_free_all();
         *from = NULL;
     }
     Fault fault;
@@ -179,8 +179,7 @@ static bool wants_to_stop(const PortableBlock *block)
 {
     const EngineHooks *hooks = &engine.config.hooks;
     store_integer_registers();
-    engine.budget = portable_counts.budget;
-    return hooks->attend(hooks->context, key_pc(block->base.key), block->wanted);
+    return hooks->before_instruction(hooks->context, key_pc(block->base.key), block->wanted);
 }
 
 static bool needs_dispatcher(void)
@@ -192,73 +191,71 @@ static bool needs_dispatcher(void)
     return native_can_go_on || !target_is_key(env->regs[15] | env->thumb);
 }
 
-static Return run_blocks(bool single)
+static RunResult run_blocks(bool single)
 {
     PortableLink *from = NULL;
     do {
         PortableBlock *block = find_or_translate(current_key(single), &from);
         if (!block)
-            return RETURN_STOPPED;
-        if (portable_counts.budget < block->count)
-            return RETURN_BUDGET;
+            return RUN_STOPPED;
+        if (vcpu.budget < block->count)
+            return RUN_BUDGET;
         if (block->wanted && wants_to_stop(block))
             return stop_with(STOP_BREAKPOINT, key_pc(block->base.key));
-        if (is_tallying())
-            tally_reach_block(key_pc(block->base.key), portable_counts.budget);
-        if (from && !block->wanted && !block->base.original && !block->base.dropped &&
-            !tally_crosses(from->tb->pc, key_pc(block->base.key)))
+        if (is_profiling())
+            profiling_reach_block(key_pc(block->base.key), vcpu.budget);
+        if (from && !block->wanted && !block->base.original && !block->base.invalid &&
+            !profiling_crosses(from->tb->pc, key_pc(block->base.key)))
             portable_link(from, block);
 
         CPUARMState *env = unicorn.env;
-        engine.running = &generator;
+        vcpu.running = &generator;
         from = portable_exit_link(tcg_qemu_tb_exec(env, block->tb.tc.ptr));
-        engine.running = NULL;
+        vcpu.running = NULL;
         /* A jump from the middle of an IT block can leave Thumb with the block still open. */
         if (!env->thumb)
             env->condexec_bits = 0;
     } while (!single && !needs_dispatcher());
-    return RETURN_AGAIN;
+    return RUN_AGAIN;
 }
 
 /* Ends a run that a helper left by longjmp. */
-static Return stop_for_exception(int exception)
+static RunResult stop_for_exception(int exception)
 {
     if (exception != EXCEPTION_FAULT && exception != EXCEPTION_RETRY)
         portable.caller = 0;
     Position at = position();
-    engine.running = NULL;
+    vcpu.running = NULL;
     store_integer_registers();
     GuestAddr pc = key_pc(at.key);
 
     if (exception == EXCP_SWI) {
-        engine.stop.svc = encoding_svc_number(key_isa(at.key), portable_counts.last->encoding);
+        vcpu.stop.svc = encoding_svc_number(key_isa(at.key), vcpu.portable_step->encoding);
         return stop_with(STOP_SVC, pc);
     }
     if (exception == EXCP_YIELD)
         return stop_with(STOP_YIELD, pc);
-    portable_counts.budget += at.unfinished;
-    registers_set_key(engine.thread->regs, at.key);
+    vcpu.budget += at.unfinished;
+    registers_set_key(vcpu.thread->regs, at.key);
     if (exception == EXCEPTION_RETRY)
-        return RETURN_AGAIN;
+        return RUN_AGAIN;
     if (exception == EXCEPTION_FAULT)
-        return RETURN_STOPPED;
+        return RUN_STOPPED;
     return stop_with_fault(
         &(Fault){exception == EXCP_BKPT ? FAULT_BREAKPOINT : FAULT_UNDEFINED, pc, .address = pc});
 }
 
-Return portable_run(bool single)
+RunResult portable_run(bool single)
 {
     if (!portable.buffer)
         start();
-    cpu_state_load_integers(engine.thread->regs);
-    portable_counts.budget = engine.budget;
-    Return result;
+    cpu_state_load_integers(vcpu.thread->regs);
+    RunResult result;
     if (sigsetjmp(unicorn.uc->jmp_bufs[0], 0) == 0) {
         result = run_blocks(single);
         store_integer_registers();
     } else {
         result = stop_for_exception(unicorn.uc->cpu->exception_index);
     }
-    engine.budget = portable_counts.budget;
     return result;
 }

@@ -1,18 +1,18 @@
 /* Unicorn's own code generator, with its TLB over our address space. It works on any host. */
 #pragma once
 
-#include "core/engine/state.h"
+#include "core/engine/shared/state.h"
 
 #include <ucontext.h>
 
 /* Runs one instruction if `single`, and otherwise as far as it can. */
-Return portable_run(bool single);
+RunResult portable_run(bool single);
 void portable_end(void);
 
 /* Does not return if a portable block has touched a page that is past the end of its file. */
 void portable_take_host_fault(const ucontext_t *context);
 
-void portable_forget_pages(GuestAddr start, GuestAddr end);
+void portable_flush_tlb(GuestAddr start, GuestAddr end);
 
 /* For code that a portable block has called, with its return address. */
 void portable_called_from(uintptr_t caller);

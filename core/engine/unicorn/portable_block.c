@@ -1,6 +1,7 @@
+/* Lowers our own operations to TCG's, and has TCG generate the block. */
 #include "core/engine/unicorn/portable_block.h"
 
-#include "core/engine/tally_state.h"
+#include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/portable.h"
 
@@ -8,8 +9,6 @@ enum {
     /* TCG gives up on a block of more code than this. */
     LARGEST_BLOCK = UINT16_MAX + 4096
 };
-
-PortableCounts portable_counts;
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 
@@ -33,7 +32,7 @@ static void on_sp_falls(uint64_t amount)
     const EngineHooks *hooks = &engine.config.hooks;
     int64_t sp = (int64_t)(current_sp() - amount);
     portable_called_from(CALLER);
-    if (sp < (int64_t)engine.thread->cursor->low && !hooks->sp_falls(hooks->context, sp))
+    if (sp < (int64_t)vcpu.thread->cursor->low && !hooks->sp_falls(hooks->context, sp))
         overflow(engine_is_64_bit() ? (uint64_t)sp : (uint32_t)sp);
 }
 
@@ -51,18 +50,18 @@ static void on_call(uint64_t return_address)
     const EngineHooks *hooks = &engine.config.hooks;
     portable_called_from(CALLER);
     if (engine.config.every_call)
-        hooks->announces_call(hooks->context, current_target());
-    if (is_tallying())
-        tally_settle(true);
+        hooks->before_call(hooks->context, current_target());
+    if (is_profiling())
+        profile_counters_charge(true);
     hooks->calls(hooks->context, return_address, current_sp());
-    if (is_tallying())
-        tally_transfer(engine.thread->cursor, current_target(), TRANSFER_CALL);
+    if (is_profiling())
+        profile_counters_transfer(vcpu.thread->cursor, current_target(), TRANSFER_CALL);
 }
 
 static void on_indirect_jump(uint64_t is_return)
 {
     const EngineHooks *hooks = &engine.config.hooks;
-    StackCursor *cursor = engine.thread->cursor;
+    StackCursor *cursor = vcpu.thread->cursor;
     GuestAddr target = current_target();
     portable_called_from(CALLER);
     if (is_return || target == cursor->innermost->return_address)
@@ -178,15 +177,15 @@ static void count_instructions(PortableBlock *block)
 
     TCGOp *mark = tcg_last_op(tcg);
     TCGv_i64 value = tcg_temp_new_i64(tcg);
-    TCGv_ptr counts = tcg_const_ptr(tcg, &portable_counts);
-    tcg_gen_ld_i64(tcg, value, counts, offsetof(PortableCounts, budget));
+    TCGv_ptr counts = tcg_const_ptr(tcg, &vcpu);
+    tcg_gen_ld_i64(tcg, value, counts, offsetof(Vcpu, budget));
     tcg_gen_brcondi_i64(tcg, TCG_COND_LT, value, block->count, too_long);
-    counts = tcg_const_ptr(tcg, &portable_counts);
-    tcg_gen_ld_i64(tcg, value, counts, offsetof(PortableCounts, budget));
+    counts = tcg_const_ptr(tcg, &vcpu);
+    tcg_gen_ld_i64(tcg, value, counts, offsetof(Vcpu, budget));
     tcg_gen_subi_i64(tcg, value, value, block->count);
-    tcg_gen_st_i64(tcg, value, counts, offsetof(PortableCounts, budget));
+    tcg_gen_st_i64(tcg, value, counts, offsetof(Vcpu, budget));
     tcg_gen_movi_i64(tcg, value, (intptr_t)&block->steps[block->count - 1]);
-    tcg_gen_st_i64(tcg, value, counts, offsetof(PortableCounts, last));
+    tcg_gen_st_i64(tcg, value, counts, offsetof(Vcpu, portable_step));
     move_ops_before(mark, QTAILQ_FIRST(&tcg->ops));
 }
 

@@ -25,14 +25,6 @@ typedef struct PortableBlock {
     PortableStep steps[];
 } PortableBlock;
 
-/* Each block changes these as it starts. */
-typedef struct PortableCounts {
-    int64_t budget;
-    const PortableStep *last;
-} PortableCounts;
-
-extern PortableCounts portable_counts;
-
 bool portable_buffer_is_full(void);
 
 /* NULL, with `fault` filled in, if the code cannot be fetched. */

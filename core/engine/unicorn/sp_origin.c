@@ -69,7 +69,7 @@ static bool follow_code(Derived *derived, CodeKey key, GuestAddr target)
 
 bool engine_sp_is_derived(void)
 {
-    CodeKey key = engine.running->position().key;
+    CodeKey key = vcpu.running->position().key;
     GuestAddr pc = key_pc(key);
     unsigned step = key & 1 ? 2 : 4;
     Derived derived;

@@ -14,7 +14,7 @@ static CPUTLBEntry *tlb;
 void tlb_start(void)
 {
     tlb = alloc_resize(NULL, TLB_ENTRIES * sizeof *tlb);
-    portable_forget_pages(0, UINT64_MAX);
+    portable_flush_tlb(0, UINT64_MAX);
     for (size_t i = 0; i < NB_MMU_MODES; i++)
         env_tlb(unicorn.env)->f[i] = (CPUTLBDescFast){(TLB_ENTRIES - 1) * sizeof *tlb, tlb};
 }
@@ -30,7 +30,7 @@ static CPUTLBEntry *entry_of(GuestAddr address)
     return &tlb[address / GUEST_PAGE_SIZE % TLB_ENTRIES];
 }
 
-void portable_forget_pages(GuestAddr start, GuestAddr end)
+void portable_flush_tlb(GuestAddr start, GuestAddr end)
 {
     uint64_t pages = tlb ? min_u64((end - start) / GUEST_PAGE_SIZE, TLB_ENTRIES) : 0;
     for (uint64_t i = 0; i < pages; i++)

@@ -14,7 +14,7 @@ enum {
 static uint64_t read_counter(CPUARMState *env, const ARMCPRegInfo *info)
 {
     (void)env, (void)info;
-    return engine.config.hooks.counter(engine.config.hooks.context);
+    return engine.config.hooks.system_counter(engine.config.hooks.context);
 }
 
 /* FPCR and FPSR are the two parts of FPSCR; `resetvalue` holds the mask of each. */

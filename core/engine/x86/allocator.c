@@ -105,7 +105,7 @@ static bool is_spilled(const Value *v)
     return (uintptr_t)v->home - (uintptr_t)native.spills < sizeof native.spills;
 }
 
-static void forget_home(Value *v)
+static void release_home(Value *v)
 {
     if (is_spilled(v))
         state.spent_slots |= (uint64_t)1 << ((const VectorConstant *)v->home - native.spills);
@@ -209,7 +209,7 @@ static Operand consume(Ref value, Operand operand)
         lock(operand.base);
     if (--node(value)->uses == 0) {
         let_go(value);
-        forget_home(&state.values[value]);
+        release_home(&state.values[value]);
     }
     return operand;
 }
@@ -398,7 +398,7 @@ static void vacate(const uint8_t *start, unsigned size)
         if (v->host == NO_REGISTER)
             bring(value, v->home_size == 16 || (node(value)->op == IR_READ && v->home_size >= 4));
         state.locked = locked;
-        forget_home(v);
+        release_home(v);
     }
 }
 

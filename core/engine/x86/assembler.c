@@ -1,3 +1,4 @@
+/* The encoding of x86-64 instructions. */
 #include "core/engine/x86/assembler.h"
 
 #include <string.h>

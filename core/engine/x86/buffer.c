@@ -28,13 +28,11 @@ bool buffer_create(void)
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED)
         return false;
-    buffer = (CodeBuffer){
-        .start = start,
-        .hot = start,
-        .hot_end = start + HOT_SIZE,
-        .cold = start + HOT_SIZE,
-        .cold_end = start + HOT_SIZE + COLD_SIZE,
-    };
+    /* Field by field, since clearing the jump cache would touch all of its pages. */
+    buffer.start = buffer.hot = start;
+    buffer.hot_end = buffer.cold = start + HOT_SIZE;
+    buffer.cold_end = start + HOT_SIZE + COLD_SIZE;
+    buffer.has_floats = false;
     after_thunks = NULL;
     return true;
 }

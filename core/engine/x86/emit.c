@@ -45,7 +45,7 @@ size_t current_site(void)
     return arrlenu(buffer.sites) - 1;
 }
 
-void leave_if(unsigned condition, Request request)
+void leave_if(unsigned condition, NativeRequest request)
 {
     size_t site = current_site();
     const uint8_t *stub = refusal.stub;
@@ -135,7 +135,7 @@ static void compare_with_original(const Block *block)
         current_site();
         load_bytes(RAX, word, (unsigned)size);
         alu(ALU_CMP, false, in_register(RAX), immediate((int32_t)expected));
-        leave_if(NOT_EQUAL, REQUEST_STALE);
+        leave_if(IF_NOT_EQUAL, REQUEST_STALE);
     }
 }
 
@@ -144,15 +144,15 @@ static void emit_entry(const Block *block)
     if (block->original)
         compare_with_original(block);
     if (ir.needs_fp_mode) {
-        alu(ALU_CMP, false, state_at(&engine.fp_mode), immediate(engine.fp_mode));
-        emit_exit_jump(block->key, NOT_EQUAL)->other_fp_mode = true;
+        alu(ALU_CMP, false, state_at(&vcpu.fp_mode), immediate(vcpu.fp_mode));
+        emit_exit_jump(block->key, IF_NOT_EQUAL)->other_fp_mode = true;
     }
     emitter.unfinished = ir.instructions;
     alu(ALU_SUB, true, in_register((HostRegister)BUDGET_REGISTER), immediate(ir.instructions));
-    leave_if(LESS, REQUEST_BUDGET);
+    leave_if(IF_LESS, REQUEST_BUDGET);
     if (ir.wanted) {
         store_bytes(state_at(native.arguments), immediate((int32_t)ir.wanted), 4);
-        emit_request(REQUEST_ATTEND, current_site());
+        emit_request(REQUEST_CALLBACK, current_site());
     }
 }
 

@@ -81,7 +81,7 @@ void emit_check(const Node *n, HostRegister wanted)
     (void)wanted;
     prepare(n->a);
     emit_test_bits(in_register(use_register(n->a)), (uint64_t)n->imm);
-    leave_if(NOT_EQUAL, REQUEST_REFUSE);
+    leave_if(IF_NOT_EQUAL, REQUEST_REFUSE);
 }
 
 void emit_argument(const Node *n, HostRegister wanted)

@@ -3,7 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/failure.h"
-#include "core/engine/tally_state.h"
+#include "core/engine/shared/profile.h"
 
 enum {
     MAX_BRANCHES_TO_A_LABEL = 4
@@ -43,11 +43,11 @@ void emit_call_room(const Node *n, HostRegister wanted)
     (void)n, (void)wanted;
     flags_clobber();
     alu(ALU_CMP, true, in_register(RSP), state_at(&native.full));
-    leave_if(NOT_ABOVE, REQUEST_REFUSE);
+    leave_if(IF_NOT_ABOVE, REQUEST_REFUSE);
 }
 
 /* Emits the stub for the jumps just made, which tells C of a new SP and comes back. */
-static void tell_of_sp(Request request, HostRegister sp, uint8_t *const *jumps, size_t count)
+static void tell_of_sp(NativeRequest request, HostRegister sp, uint8_t *const *jumps, size_t count)
 {
     size_t site = current_site();
     const uint8_t *done = code;
@@ -67,7 +67,7 @@ void emit_sp_falls(const Node *n, HostRegister wanted)
     flags_clobber();
     encode(LEA | WIDE, sp, at(guest_sp().base, -n->imm));
     alu(ALU_CMP, true, in_register(sp), state_at(&native.low));
-    uint8_t *below = jump_if(LESS, NULL);
+    uint8_t *below = jump_if(IF_LESS, NULL);
     tell_of_sp(REQUEST_SP_FALLS, sp, &below, 1);
 }
 
@@ -80,9 +80,9 @@ void emit_sp_moves(const Node *n, HostRegister wanted)
     uint8_t *outside[2];
     flags_clobber();
     alu(ALU_CMP, true, in_register(sp), state_at(&native.low));
-    outside[0] = jump_if(BELOW, NULL);
+    outside[0] = jump_if(IF_BELOW, NULL);
     alu(ALU_CMP, true, in_register(sp), innermost_frame(offsetof(ShadowFrame, sp)));
-    outside[1] = jump_if(ABOVE, NULL);
+    outside[1] = jump_if(IF_ABOVE, NULL);
     tell_of_sp(REQUEST_SP_MOVES, sp, outside, 2);
 }
 
@@ -126,7 +126,7 @@ static Node *lone_exit_after(const Node *branch)
     }
     const Node *exit = next_in_order(n);
     bool lone = exit->op == IR_EXIT && exit->kind == EXIT_JUMP && is_constant(exit->a) &&
-                !tally_crosses(key_pc(emitter.key), key_pc((CodeKey)node(exit->a)->imm));
+                !profiling_crosses(key_pc(emitter.key), key_pc((CodeKey)node(exit->a)->imm));
     while (is_pure(--n))
         ;
     return lone && n->op == IR_EXIT ? node(ref_of(exit)) : NULL;
@@ -192,7 +192,7 @@ void emit_label(const Node *n, HostRegister wanted)
 static Operand look_up_target(void)
 {
     _Static_assert(sizeof(JumpCacheEntry) == 16, "an index of bits 2 and up is scaled by 4");
-    Operand entry = state_at(native.jump_cache);
+    Operand entry = state_at(buffer.jump_cache);
     entry.index = RCX;
     entry.shift = 2;
     move(false, RCX, in_register(RAX));
@@ -207,7 +207,7 @@ static void push_frame(Operand target, GuestAddr return_address)
     if (engine.config.every_call) {
         flags_clobber();
         move(true, RAX, target);
-        emit_request(REQUEST_ANNOUNCE, current_site());
+        emit_request(REQUEST_BEFORE_CALL, current_site());
     }
     if (return_address <= INT32_MAX) {
         put8(BYTE_PUSH_IMMEDIATE);
@@ -227,13 +227,13 @@ static void emit_direct_exit(const Node *n, CodeKey key)
         exit->svc_pc = key_pc(emitter.key);
         emit_request(REQUEST_SVC, arrlenu(buffer.exits) - 1);
     } else if (n->kind == EXIT_CALL) {
-        emit_tally_direct(key, TRANSFER_CALL);
+        emit_profile_direct(key, TRANSFER_CALL);
         push_frame(immediate((int64_t)key), (GuestAddr)n->imm);
         emit_exit_jump(key, AS_CALL);
-        emit_tally_direct((CodeKey)n->imm, TRANSFER_JUMP);
+        emit_profile_direct((CodeKey)n->imm, TRANSFER_JUMP);
         emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
     } else {
-        emit_tally_direct(key, TRANSFER_JUMP);
+        emit_profile_direct(key, TRANSFER_JUMP);
         Exit *other = flow.conditional;
         Exit *exit = emit_exit_jump(key, UNCONDITIONAL);
         if (other && other->jump + 6 == exit->jump) {
@@ -249,27 +249,27 @@ static void emit_indirect_exit(const Node *n)
     move(true, RAX, use(n->a, true));
     flags_clobber();
     if (n->kind == EXIT_CALL) {
-        emit_tally_indirect(TRANSFER_CALL);
+        emit_profile_indirect(TRANSFER_CALL);
         push_frame(in_register(RAX), (GuestAddr)n->imm);
         move(true, RDX, look_up_target());
-        encode(CMOV | NOT_EQUAL | WIDE, RDX, state_at(&native.jump_stub));
+        encode(CMOV | IF_NOT_EQUAL | WIDE, RDX, state_at(&buffer.thunks.unknown_target));
         encode1(CALL_INDIRECT, in_register(RDX));
-        emit_tally_direct((CodeKey)n->imm, TRANSFER_JUMP);
+        emit_profile_direct((CodeKey)n->imm, TRANSFER_JUMP);
         emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
         return;
     }
     alu(ALU_CMP, true, in_register(RAX), innermost_frame(offsetof(ShadowFrame, return_address)));
     if (n->kind == EXIT_RETURN) {
-        leave_if(NOT_EQUAL, REQUEST_RETURN);
-        emit_tally_settle();
+        leave_if(IF_NOT_EQUAL, REQUEST_RETURN);
+        emit_profile_charge();
         put8(BYTE_RET_AND_DROP);
         put8(sizeof(ShadowFrame) - sizeof(uintptr_t));
         put8(0);
     } else {
-        leave_if(EQUAL, REQUEST_MAYBE_RETURN);
-        emit_tally_indirect(TRANSFER_JUMP);
+        leave_if(IF_EQUAL, REQUEST_MAYBE_RETURN);
+        emit_profile_indirect(TRANSFER_JUMP);
         Operand entry = look_up_target();
-        jump_if(NOT_EQUAL, native.jump_stub);
+        jump_if(IF_NOT_EQUAL, buffer.thunks.unknown_target);
         encode1(JMP_INDIRECT, entry);
     }
 }

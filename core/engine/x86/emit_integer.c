@@ -118,7 +118,7 @@ void emit_divide(const Node *n, HostRegister wanted)
     Operand divisor = in_register(use_accumulator(n));
     encode(LEA | width(n->wide), RDX, at(divisor.base, n->is_signed));
     alu(ALU_CMP, n->wide, in_register(RDX), immediate(n->is_signed));
-    uint8_t *special = jump_if(NOT_ABOVE, NULL);
+    uint8_t *special = jump_if(IF_NOT_ABOVE, NULL);
     if (n->is_signed) {
         if (n->wide)
             put8(BYTE_REX_WIDE);

@@ -104,7 +104,7 @@ void emit_test_bits(Operand value, uint64_t bits);
 /* emit.c */
 size_t current_site(void);
 /* Jumps, if the host condition holds, to a stub that makes this request for the current site. */
-void leave_if(unsigned condition, Request request);
+void leave_if(unsigned condition, NativeRequest request);
 /* What is emitted between these goes to a stub; the first returns where that starts. */
 uint8_t *start_cold(void);
 void end_cold(void);
@@ -120,10 +120,10 @@ Emit emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_chec
 Emit emit_vector, emit_float;
 Emit emit_call_room, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;
 
-/* emit_tally.c: before a return, before an exit to a known place, and before one to RAX. */
-void emit_tally_settle(void);
-void emit_tally_direct(CodeKey target, Transfer transfer);
-void emit_tally_indirect(Transfer transfer);
+/* emit_profile.c: before a return, before an exit to a known place, and before one to RAX. */
+void emit_profile_charge(void);
+void emit_profile_direct(CodeKey target, Transfer transfer);
+void emit_profile_indirect(Transfer transfer);
 
 Opcode sign_extension(unsigned size, bool wide);
 

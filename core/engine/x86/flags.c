@@ -30,7 +30,7 @@ static Operand home_of(Flag flag)
 
 static unsigned host_condition_of(Flag flag)
 {
-    static const unsigned conditions[] = {IF_OVERFLOW, BELOW, EQUAL, IF_SIGN};
+    static const unsigned conditions[] = {IF_OVERFLOW, IF_BELOW, IF_EQUAL, IF_SIGN};
     return conditions[flag] ^ (flag == FLAG_C && flags.lazy.borrow);
 }
 
@@ -116,24 +116,24 @@ static unsigned test_stored_flags(unsigned pair)
     if (pair < COUNT_OF(single)) {
         encode1(CMP_IMMEDIATE8, home_of(single[pair]));
         put8(0);
-        return NOT_EQUAL;
+        return IF_NOT_EQUAL;
     }
     HostRegister flag = temporary();
     load_bytes(flag, home_of(pair == HIGHER ? FLAG_C : FLAG_N), 1);
     if (pair == HIGHER) {
         encode(CMP8, flag, home_of(FLAG_Z));
-        return ABOVE;
+        return IF_ABOVE;
     }
     encode(XOR8, flag, home_of(FLAG_V));
     if (pair != GREATER_OR_EQUAL)
         encode(OR8, flag, home_of(FLAG_Z));
-    return EQUAL;
+    return IF_EQUAL;
 }
 
 static unsigned test_arm_condition(unsigned condition)
 {
-    static const unsigned after_subtraction[] = {EQUAL, NOT_BELOW, IF_SIGN, IF_OVERFLOW,
-                                                 ABOVE, NOT_LESS,  GREATER};
+    static const unsigned after_subtraction[] = {IF_EQUAL, IF_NOT_BELOW, IF_SIGN,   IF_OVERFLOW,
+                                                 IF_ABOVE, IF_NOT_LESS,  IF_GREATER};
     FlagSet needed = condition_reads(condition);
     if (needed & ~flags.lazy.in_host) {
         store(needed);
@@ -253,13 +253,13 @@ static unsigned emit_compare(const Node *n)
         test_value(n->a, n->wide);
     else
         compare(n->a, n->b, n->wide);
-    return n->kind;
+    return n->kind < LESS ? IF_BELOW + (n->kind - BELOW) : IF_LESS + (n->kind - LESS);
 }
 
 unsigned emit_condition(Ref condition)
 {
     const Node *n = node(condition);
-    unsigned holds = NOT_EQUAL;
+    unsigned holds = IF_NOT_EQUAL;
     /* A condition is tested afresh for each user, unless one has needed it as a number. */
     if (n->op == IR_CONDITION && !is_computed(condition))
         holds = test_arm_condition(n->kind);
@@ -329,7 +329,7 @@ void emit_set_flag(const Node *n, HostRegister wanted)
         flags_clobber();
         encode1(BT_IMMEDIATE, in_register(host));
         put8(number);
-        encode1(SETCC | BELOW, home_of(n->kind));
+        encode1(SETCC | IF_BELOW, home_of(n->kind));
     } else if (is_absorbed_compare(n->a)) {
         prepare_condition(n->a);
         encode1(SETCC | emit_condition(n->a), home_of(n->kind));
@@ -391,7 +391,7 @@ static void emit_conditional_compare(const Node *n, bool borrow)
     encode1(SETCC | IF_OVERFLOW, in_register(RAX));
     encode1(TEST_IMMEDIATE8, in_register(held));
     put8(1);
-    encode(CMOV | EQUAL, RAX, buffer_constant((VectorConstant){fixed, 0}));
+    encode(CMOV | IF_EQUAL, RAX, buffer_constant((VectorConstant){fixed, 0}));
     encode1(ADD_IMMEDIATE8, in_register(RAX));
     put8(INT8_MAX);
     put8(BYTE_SAHF);

@@ -17,16 +17,16 @@ enum {
 
 static JumpCacheEntry *cache_entry(CodeKey key)
 {
-    return &native.jump_cache[key >> 2 & (JUMP_CACHE_SIZE - 1)];
+    return &buffer.jump_cache[key >> 2 & (JUMP_CACHE_SIZE - 1)];
 }
 
 /* An empty entry must hold a key that belongs in another. Zero does, for all but the first. */
 static void clear_entry(JumpCacheEntry *entry)
 {
-    entry->key = entry == native.jump_cache ? 4 : 0;
+    entry->key = entry == buffer.jump_cache ? 4 : 0;
 }
 
-static void block_dropped(const Block *block)
+static void block_invalidated(const Block *block)
 {
     if (cache_entry(block->key)->key == block->key)
         clear_entry(cache_entry(block->key));
@@ -35,23 +35,23 @@ static void block_dropped(const Block *block)
 static void start_afresh(void)
 {
     buffer_reset();
-    clear_entry(native.jump_cache);
+    clear_entry(buffer.jump_cache);
     /* Site 0 stands for code that belongs to no instruction. */
     arrput(buffer.sites, (Site){0});
 }
 
-static void blocks_discarded(void)
+static void blocks_freed(void)
 {
-    memset(native.jump_cache, 0, sizeof native.jump_cache);
+    memset(buffer.jump_cache, 0, sizeof buffer.jump_cache);
     start_afresh();
 }
 
 void links_start(void)
 {
-    static const BlockOwner owner = {block_dropped, blocks_discarded};
+    static const BlockOwner owner = {block_invalidated, blocks_freed};
     static bool cache_was_used;
     if (cache_was_used)
-        memset(native.jump_cache, 0, sizeof native.jump_cache);
+        memset(buffer.jump_cache, 0, sizeof buffer.jump_cache);
     cache_was_used = true;
     blocks_add_owner(&owner);
     start_afresh();
@@ -122,7 +122,7 @@ static Block *find_or_translate(CodeKey key)
     if (block && (block->entry || !block->original || blocks_verify(block)))
         return block;
     if (buffer_is_full())
-        blocks_discard();
+        blocks_free_all();
     return translate(key, NULL);
 }
 

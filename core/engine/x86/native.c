@@ -1,10 +1,10 @@
 /* Enters generated code, and serves what it asks for. */
-#include "core/engine/native.h"
+#include "core/engine/x86/native.h"
 
 #include "core/base/containers.h"
 #include "core/engine/ir/float.h"
 #include "core/engine/lift/lift.h"
-#include "core/engine/tally_state.h"
+#include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/x86/links.h"
 #include "core/memory/direct.h"
@@ -32,8 +32,7 @@ typedef struct RepeatedFault {
 } RepeatedFault;
 
 static struct {
-    Return result;
-    bool inside;
+    RunResult result;
     const Site *site;
     uint64_t host_flags;
     uintptr_t fault_address;
@@ -42,11 +41,11 @@ static struct {
 
 static void load_cursor(void)
 {
-    const StackCursor *cursor = engine.thread->cursor;
+    const StackCursor *cursor = vcpu.thread->cursor;
     native.innermost = cursor->innermost;
     native.full = cursor->full;
     native.low = cursor->low;
-    native.tally_offset = cursor->tally_offset;
+    native.counter_offset = cursor->counter_offset;
 }
 
 static void load_registers(const Registers *regs)
@@ -73,7 +72,7 @@ static unsigned flag_at_site(const Site *site, Flag flag)
 
 static void store_registers(void)
 {
-    Registers *regs = engine.thread->regs;
+    Registers *regs = vcpu.thread->regs;
     if (engine_is_64_bit()) {
         memcpy(regs->r, native.registers, sizeof regs->r);
     } else {
@@ -98,30 +97,44 @@ static int64_t budget(void)
     return native.budget;
 }
 
-static const Generator generator = {position, budget, store_registers};
+static unsigned take_host_exceptions(void)
+{
+    unsigned mxcsr = _mm_getcsr();
+    if (mxcsr & MXCSR_SHARED_EXCEPTIONS)
+        _mm_setcsr(mxcsr & ~MXCSR_EXCEPTIONS);
+    return mxcsr & MXCSR_SHARED_EXCEPTIONS;
+}
 
-static void leave(Return result)
+static uint32_t take_fp_exceptions(void)
+{
+    /* FPSCR has the same four in the same order, one bit lower. */
+    return buffer.has_floats ? take_host_exceptions() >> 1 : 0;
+}
+
+static const Generator generator = {position, budget, store_registers, take_fp_exceptions};
+
+static void leave(RunResult result)
 {
     store_registers();
     run.result = result;
     native.resume = buffer.thunks.leave;
 }
 
-static void leave_at(CodeKey key, Return result)
+static void leave_at(CodeKey key, RunResult result)
 {
     leave(result);
-    registers_set_key(engine.thread->regs, key);
+    registers_set_key(vcpu.thread->regs, key);
 }
 
 /* Leaves before the instruction in hand, and gives back what its block had counted. */
-static void leave_at_site(Return result)
+static void leave_at_site(RunResult result)
 {
     native.budget += run.site->unfinished;
     leave_at(run.site->key, result);
 }
 
 /* Translating may move the sites, or free them all. */
-static void forget_site(void)
+static void clear_site(void)
 {
     static const Site between_blocks;
     run.site = &between_blocks;
@@ -132,17 +145,17 @@ static void go_to_block(const Block *block, CodeKey key)
     if (block && block->entry)
         native.resume = block->entry;
     else
-        leave_at(key, block ? RETURN_REFUSED : RETURN_STOPPED);
+        leave_at(key, block ? RUN_REFUSED : RUN_STOPPED);
 }
 
 static void go_to(GuestAddr target)
 {
-    forget_site();
+    clear_site();
     if (target_is_key(target)) {
         go_to_block(link_key(target), target);
     } else {
-        leave(RETURN_AGAIN);
-        registers_jump(engine.thread->regs, engine.config.arch, target);
+        leave(RUN_AGAIN);
+        registers_jump(vcpu.thread->regs, engine.config.arch, target);
     }
 }
 
@@ -156,7 +169,7 @@ static void serve_link(size_t index)
 static void serve_svc(size_t index)
 {
     const Exit *exit = buffer.exits[index];
-    engine.stop.svc = exit->svc;
+    vcpu.stop.svc = exit->svc;
     leave_at(exit->key, stop_with(STOP_SVC, exit->svc_pc));
 }
 
@@ -179,26 +192,26 @@ static void serve_return(size_t index)
 static void serve_budget(size_t index)
 {
     (void)index;
-    leave_at_site(RETURN_BUDGET);
+    leave_at_site(RUN_BUDGET);
 }
 
 static void serve_refusal(size_t index)
 {
     (void)index;
-    leave_at_site(RETURN_REFUSED);
+    leave_at_site(RUN_REFUSED);
 }
 
 static void serve_host_fault(size_t index)
 {
     GuestAddr pc = key_pc(run.site->key);
-    RepeatedFault fault = {pc, run.fault_address / GUEST_PAGE_SIZE, engine.runs, 1};
+    RepeatedFault fault = {pc, run.fault_address / GUEST_PAGE_SIZE, vcpu.runs, 1};
     RepeatedFault *earlier = &run.faults[pc / 2 % COUNT_OF(run.faults)];
     if (earlier->pc == fault.pc && earlier->page == fault.page && earlier->run == fault.run)
         fault.count += earlier->count;
     *earlier = fault;
     if (fault.count == FAULTS_BEFORE_AVOIDING) {
         lift_avoid(pc);
-        blocks_drop_at(pc);
+        blocks_invalidate_at(pc);
     }
     serve_refusal(index);
 }
@@ -206,28 +219,28 @@ static void serve_host_fault(size_t index)
 static void serve_stale(size_t index)
 {
     (void)index;
-    blocks_drop_at(key_pc(run.site->key));
-    leave_at_site(RETURN_AGAIN);
+    blocks_invalidate_at(key_pc(run.site->key));
+    leave_at_site(RUN_AGAIN);
 }
 
-static void serve_attention(size_t index)
+static void serve_callback(size_t index)
 {
     (void)index;
     const EngineHooks *hooks = &engine.config.hooks;
     GuestAddr pc = key_pc(run.site->key);
-    if (hooks->attend(hooks->context, pc, (uint32_t)native.arguments[0]))
+    if (hooks->before_instruction(hooks->context, pc, (uint32_t)native.arguments[0]))
         leave_at_site(stop_with(STOP_BREAKPOINT, pc));
 }
 
-static void serve_announcement(size_t index)
+static void serve_before_call(size_t index)
 {
     (void)index;
-    engine.config.hooks.announces_call(engine.config.hooks.context, native.scratch[RAX]);
+    engine.config.hooks.before_call(engine.config.hooks.context, native.scratch[RAX]);
 }
 
-static void serve_tally(size_t transfer)
+static void serve_profile(size_t transfer)
 {
-    tally_next((TallyId)native.scratch[RCX], native.scratch[RAX], (Transfer)transfer);
+    profiling_next((CounterId)native.scratch[RCX], native.scratch[RAX], (Transfer)transfer);
 }
 
 static void overflow(GuestAddr sp)
@@ -287,20 +300,20 @@ static void serve(void)
         [REQUEST_REFUSE] = {serve_refusal, true},
         [REQUEST_HOST_FAULT] = {serve_host_fault, true},
         [REQUEST_STALE] = {serve_stale, true},
-        [REQUEST_ATTEND] = {serve_attention, true},
-        [REQUEST_ANNOUNCE] = {serve_announcement, true},
-        [REQUEST_TALLY] = {serve_tally, false},
+        [REQUEST_CALLBACK] = {serve_callback, true},
+        [REQUEST_BEFORE_CALL] = {serve_before_call, true},
+        [REQUEST_PROFILE] = {serve_profile, false},
         [REQUEST_SP_FALLS] = {serve_sp_fall, true},
         [REQUEST_SP_MOVES] = {serve_sp_move, true},
         [REQUEST_FLOAT] = {serve_float, false},
     };
-    Request request = native.request & ((1 << REQUEST_BITS) - 1);
+    NativeRequest request = native.request & ((1 << REQUEST_BITS) - 1);
     size_t index = native.request >> REQUEST_BITS;
-    engine.thread->cursor->innermost = native.innermost;
+    vcpu.thread->cursor->innermost = native.innermost;
     if (requests[request].has_site)
         run.site = &buffer.sites[index];
     else
-        forget_site();
+        clear_site();
     requests[request].serve(index);
     load_cursor();
 }
@@ -310,7 +323,7 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
 {
     greg_t *host = context->uc_mcontext.gregs;
     uintptr_t offset = (uintptr_t)host[REG_RIP] - (uintptr_t)buffer.start;
-    if (!run.inside || offset >= (uintptr_t)(buffer.hot - buffer.start))
+    if (vcpu.running != &generator || offset >= (uintptr_t)(buffer.hot - buffer.start))
         return false;
     size_t low = 0;
     size_t high = arrlenu(buffer.sites);
@@ -325,43 +338,27 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
     return true;
 }
 
-static unsigned take_host_exceptions(void)
+RunResult native_run(void)
 {
-    unsigned mxcsr = _mm_getcsr();
-    if (mxcsr & MXCSR_SHARED_EXCEPTIONS)
-        _mm_setcsr(mxcsr & ~MXCSR_EXCEPTIONS);
-    return mxcsr & MXCSR_SHARED_EXCEPTIONS;
-}
-
-uint32_t native_take_fp_exceptions(void)
-{
-    /* FPSCR has the same four in the same order, one bit lower. */
-    return run.inside && buffer.has_floats ? take_host_exceptions() >> 1 : 0;
-}
-
-Return native_run(void)
-{
-    CodeKey key = key_of_registers(engine.thread->regs);
+    CodeKey key = key_of_registers(vcpu.thread->regs);
     native.resume = link_cached(key);
     if (!native.resume) {
         const Block *block = link_key(key);
         if (!block || !block->entry)
-            return block ? RETURN_REFUSED : RETURN_STOPPED;
+            return block ? RUN_REFUSED : RUN_STOPPED;
         native.resume = block->entry;
     }
-    load_registers(engine.thread->regs);
+    load_registers(vcpu.thread->regs);
     load_cursor();
-    native.budget = engine.budget;
+    native.budget = vcpu.budget;
     take_host_exceptions();
 
-    engine.running = &generator;
-    run.inside = true;
+    vcpu.running = &generator;
     buffer.thunks.enter();
-    cpu_state_raise(native_take_fp_exceptions());
-    run.inside = false;
-    engine.running = NULL;
+    cpu_state_raise(take_fp_exceptions());
+    vcpu.running = NULL;
 
-    engine.budget = native.budget;
+    vcpu.budget = native.budget;
     return run.result;
 }
 
@@ -385,7 +382,7 @@ void native_end(void)
     buffer_destroy();
 }
 
-void native_forget_faults(void)
+void native_clear_fault_history(void)
 {
     lift_avoid_nothing();
 }

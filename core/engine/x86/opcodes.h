@@ -105,11 +105,21 @@ typedef enum Alu {
     ALU_CMP,
 } Alu;
 
-/* The conditions that are no Relation. */
+/* The lowest bit inverts a condition. */
 enum {
     IF_OVERFLOW = 0,
-    IF_SIGN = 8,
+    IF_BELOW = 2,
+    IF_NOT_BELOW,
+    IF_EQUAL,
+    IF_NOT_EQUAL,
+    IF_NOT_ABOVE,
+    IF_ABOVE,
+    IF_SIGN,
     IF_UNORDERED = 10,
+    IF_LESS = 12,
+    IF_NOT_LESS,
+    IF_NOT_GREATER,
+    IF_GREATER,
 };
 
 enum {

@@ -8,12 +8,12 @@
  */
 #pragma once
 
-#include "core/engine/blocks.h"
 #include "core/engine/ir/ir.h"
+#include "core/engine/shared/blocks.h"
 #include "core/engine/x86/assembler.h"
 
 /* What generated code can ask of C. The bits above these hold the index of a Site or an Exit. */
-typedef enum Request {
+typedef enum NativeRequest {
     REQUEST_LINK,         /* an Exit that is not linked yet */
     REQUEST_SVC,          /* an Exit */
     REQUEST_JUMP,         /* to RAX, which the jump cache does not know */
@@ -23,14 +23,14 @@ typedef enum Request {
     REQUEST_REFUSE,
     REQUEST_HOST_FAULT,
     REQUEST_STALE, /* the guest's code has changed */
-    REQUEST_ATTEND,
-    REQUEST_ANNOUNCE, /* a call to RAX */
-    REQUEST_TALLY,    /* a Transfer to RAX, which the tallies' cache does not know */
-    REQUEST_SP_FALLS, /* these three resume in the middle of an instruction */
+    REQUEST_CALLBACK,
+    REQUEST_BEFORE_CALL, /* a call to RAX */
+    REQUEST_PROFILE,     /* a Transfer to RAX, which the profiling' cache does not know */
+    REQUEST_SP_FALLS,    /* these three resume in the middle of an instruction */
     REQUEST_SP_MOVES,
     REQUEST_FLOAT,
     REQUEST_COUNT,
-} Request;
+} NativeRequest;
 
 enum {
     REQUEST_BITS = 4,
@@ -73,13 +73,14 @@ typedef struct JumpCacheEntry {
     const uint8_t *entry;
 } JumpCacheEntry;
 
+/* The virtual CPU's state while native code runs. */
 typedef struct NativeState {
     uint64_t registers[GUEST_REGISTERS];
     uint8_t flags[FLAG_COUNT];
     uint32_t request;
     GuestAddr low; /* copies of the cursor's */
     const ShadowFrame *full;
-    ptrdiff_t tally_offset;
+    ptrdiff_t counter_offset;
     uint64_t outside_bits; /* of a 64-bit address */
 
     uint64_t arguments[6];
@@ -88,11 +89,9 @@ typedef struct NativeState {
     ShadowFrame *innermost;
     const uint8_t *resume;
     void *host_stack;
-    const uint8_t *jump_stub;
     VectorConstant vectors[16];
     VectorConstant float_operands[3];
     VectorConstant spills[SPILL_SLOTS];
-    JumpCacheEntry jump_cache[JUMP_CACHE_SIZE];
 } NativeState;
 
 extern NativeState native;
@@ -111,9 +110,10 @@ typedef struct Thunks {
     const uint8_t *request_from_fault;
     const uint8_t *call_helper; /* the function in RAX, with `native.arguments` */
     const uint8_t *default_resume;
+    const uint8_t *unknown_target; /* for a jump to RAX that the jump cache does not know */
 } Thunks;
 
-/* Hot code is contiguous; stubs and constants lie apart from it. */
+/* The process's translated code. Hot code is contiguous; stubs and constants lie apart from it. */
 typedef struct CodeBuffer {
     uint8_t *start;
     uint8_t *hot, *hot_end;
@@ -125,6 +125,7 @@ typedef struct CodeBuffer {
     HostRegister pinned[GUEST_REGISTERS];
     bool through_gs;
     bool has_floats;
+    JumpCacheEntry jump_cache[JUMP_CACHE_SIZE];
 } CodeBuffer;
 
 extern CodeBuffer buffer;
@@ -138,7 +139,7 @@ Operand buffer_constant(VectorConstant constant);
 
 /* thunks.c */
 void thunks_generate(void (*serve)(void));
-void emit_request(Request request, size_t index);
+void emit_request(NativeRequest request, size_t index);
 
 /* emit.c: the code for `ir`. */
 const uint8_t *emit_block(const Block *block);

@@ -98,7 +98,7 @@ static void emit_helper_call(void)
     put8(BYTE_RET);
 }
 
-void emit_request(Request request, size_t index)
+void emit_request(NativeRequest request, size_t index)
 {
     store_bytes(state_at(&native.request), immediate((int64_t)(index << REQUEST_BITS | request)),
                 4);
@@ -119,7 +119,7 @@ void thunks_generate(void (*serve)(void))
     buffer.thunks.request_from_fault = emit_request_thunk(serve, false);
     buffer.thunks.request_whole = code;
     emit_request_thunk(serve, true);
-    native.jump_stub = code;
+    buffer.thunks.unknown_target = code;
     emit_request(REQUEST_JUMP, 0);
 
     /* A return has popped a frame that has no code of its own. Put it back, and let C do it. */

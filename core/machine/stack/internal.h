@@ -55,7 +55,7 @@ struct Stacks {
     Stack **spare;  /* left over, and free to use again */
     size_t others;  /* how many are STACK_OTHER */
     uint64_t generation;
-    bool below_function, tallied;
+    bool below_function, has_counters;
     StacksObserver *observer;
     void *observer_context;
 };

@@ -27,34 +27,34 @@ size_t stack_depth(const Stack *stack)
 static void resize(Stack *stack, size_t capacity, size_t kept)
 {
     size_t frames = SPARE_FRAMES + capacity + 1;
-    size_t slots = stack->owner->tallied ? capacity + 1 : 0;
+    size_t slots = stack->owner->has_counters ? capacity + 1 : 0;
     ShadowFrame *storage = alloc_resize(NULL, (frames + slots) * sizeof *storage);
     ShadowFrame *base = storage + SPARE_FRAMES + capacity;
     *base = (ShadowFrame){stack->owner->default_resume, stack->spec.top, UINT64_MAX};
     if (kept)
         memcpy(base - kept, stack->cursor.innermost, kept * sizeof *storage);
     if (slots && stack->storage)
-        memcpy(base + slots - kept, tally_slot(&stack->cursor, stack->cursor.innermost),
+        memcpy(base + slots - kept, counter_slot(&stack->cursor, stack->cursor.innermost),
                (kept + 1) * sizeof *storage);
     else if (slots)
         base[slots] = (ShadowFrame){0};
     free(stack->storage);
-    stack->cursor.tally_offset = (ptrdiff_t)(slots * sizeof *storage);
+    stack->cursor.counter_offset = (ptrdiff_t)(slots * sizeof *storage);
     stack->storage = storage;
     stack->base = base;
     stack->cursor.innermost = base - kept;
     stack->cursor.full = base - capacity;
 }
 
-void stacks_keep_tallies(Stacks *stacks)
+void stacks_keep_counters(Stacks *stacks)
 {
-    stacks->tallied = true;
+    stacks->has_counters = true;
 }
 
-static void copy_tally(const Stack *stack, ShadowFrame *to, ShadowFrame *from)
+static void copy_counter(const Stack *stack, ShadowFrame *to, ShadowFrame *from)
 {
-    if (stack->cursor.tally_offset)
-        *tally_slot(&stack->cursor, to) = *tally_slot(&stack->cursor, from);
+    if (stack->cursor.counter_offset)
+        *counter_slot(&stack->cursor, to) = *counter_slot(&stack->cursor, from);
 }
 
 void shadow_prepare(Stack *stack)
@@ -111,7 +111,7 @@ static bool thin_out(Stack *stack)
         run = frame_sp(frame) == frame_sp(kept) ? run + 1 : 0;
         kept -= run < MAX_CALLS_AT_ONE_SP;
         *kept = *frame;
-        copy_tally(stack, kept, frame);
+        copy_counter(stack, kept, frame);
     }
     bool thinned = kept != stack->cursor.innermost;
     stack->cursor.innermost = kept;
@@ -139,7 +139,7 @@ void stack_call(Stack *stack, GuestAddr return_address, GuestAddr sp)
     if (stack->cursor.innermost <= stack->cursor.full)
         make_room(stack);
     *--stack->cursor.innermost = (ShadowFrame){stack->owner->default_resume, sp, return_address};
-    copy_tally(stack, stack->cursor.innermost, stack->cursor.innermost + 1);
+    copy_counter(stack, stack->cursor.innermost, stack->cursor.innermost + 1);
 }
 
 ShadowFrame *shadow_frame_from(const Stack *stack, GuestAddr sp)

@@ -66,7 +66,7 @@ static void restore_stack(const SavedStack *saved)
     stack->storage = now.storage;
     stack->base = stack->cursor.innermost = now.base;
     stack->cursor.full = now.cursor.full;
-    stack->cursor.tally_offset = now.cursor.tally_offset;
+    stack->cursor.counter_offset = now.cursor.counter_offset;
     if (!saved->state.storage) {
         shadow_release(stack);
         return;

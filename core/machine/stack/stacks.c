@@ -81,15 +81,15 @@ static Stack *add_stack(Stacks *stacks, const StackSpec *spec)
         .owner = stacks,
         .limit = room && room < spec->top ? spec->top - room : 0,
         .lowest = spec->top,
-        .cursor = {stack->base, stack->cursor.full, spec->top, stack->cursor.tally_offset},
+        .cursor = {stack->base, stack->cursor.full, spec->top, stack->cursor.counter_offset},
         .storage = stack->storage,
         .base = stack->base,
         .keepers = stack->keepers ? stack->keepers : 1,
     };
     if (stack->base)
         stack->base->sp = spec->top;
-    if (stack->base && stacks->tallied)
-        *tally_slot(&stack->cursor, stack->base) = 0;
+    if (stack->base && stacks->has_counters)
+        *counter_slot(&stack->cursor, stack->base) = 0;
     arrput(stacks->all, stack);
     index_stack(stacks, stack);
     return stack;

@@ -15,8 +15,8 @@ uint64_t stacks_generation(const Stacks *stacks);
 /* Points every frame away from host code that no longer exists. */
 void stacks_reset_resumes(Stacks *stacks);
 
-/* Gives every frame a tally slot. Call before any stack is used. */
-void stacks_keep_tallies(Stacks *stacks);
+/* Gives every frame a slot for its profile counter. Call before any stack is used. */
+void stacks_keep_counters(Stacks *stacks);
 
 StackCursor *stack_cursor(Stack *stack);
 

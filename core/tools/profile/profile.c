@@ -13,7 +13,7 @@ enum {
     FOLDING_WEIGHT = 1 << 21,
     /* Past either, new stacks lose their callers. */
     MAX_WEIGHT = 1 << 24,
-    MAX_NODES_WITH_CALLERS = MAX_TALLIES / 2,
+    MAX_NODES_WITH_CALLERS = MAX_PROFILE_COUNTERS / 2,
 };
 
 /* An index of Profile.names. */
@@ -27,7 +27,7 @@ enum {
 
 struct Profile {
     Symbols *symbols;
-    CallNode *tree;  /* by TallyId */
+    CallNode *tree;  /* by CounterId */
     NameId *name_of; /* likewise */
     uint64_t weight;
     struct {
@@ -40,7 +40,7 @@ struct Profile {
     } * by_symbol;
     struct {
         uint64_t key; /* child_key */
-        TallyId value;
+        CounterId value;
     } * children;
 };
 
@@ -51,7 +51,7 @@ static NameId intern(Profile *profile, const char *name, bool is_address)
     return (NameId)shgeti(profile->names, name);
 }
 
-static TallyId add_node(Profile *profile, TallyId parent, NameId name)
+static CounterId add_node(Profile *profile, CounterId parent, NameId name)
 {
     arrput(profile->name_of, name);
     return call_tree_add(&profile->tree, parent, profile->names[name].key);
@@ -106,23 +106,23 @@ static NameId name_by_address(Profile *profile, GuestAddr pc)
     return intern(profile, phrase_function(&frame).text, true);
 }
 
-static TallyId open_call_of(const Profile *profile, TallyId node, NameId name)
+static CounterId open_call_of(const Profile *profile, CounterId node, NameId name)
 {
     while (node && profile->name_of[node] != name)
         node = profile->tree[node].parent;
     return node;
 }
 
-static uint64_t child_key(TallyId parent, NameId name)
+static uint64_t child_key(CounterId parent, NameId name)
 {
     return (uint64_t)parent << 32 | name;
 }
 
-static TallyId plain_child(Profile *profile, TallyId parent, NameId name)
+static CounterId plain_child(Profile *profile, CounterId parent, NameId name)
 {
     uint64_t key = child_key(parent, name);
-    TallyId child = hmget(profile->children, key);
-    if (child || arrlenu(profile->tree) == MAX_TALLIES)
+    CounterId child = hmget(profile->children, key);
+    if (child || arrlenu(profile->tree) == MAX_PROFILE_COUNTERS)
         return child ? child : parent;
     child = add_node(profile, parent, name);
     profile->weight += profile->tree[child].depth;
@@ -130,13 +130,13 @@ static TallyId plain_child(Profile *profile, TallyId parent, NameId name)
     return child;
 }
 
-static TallyId child_of(Profile *profile, TallyId parent, NameId name)
+static CounterId child_of(Profile *profile, CounterId parent, NameId name)
 {
     bool folds = profile->tree[parent].depth >= FOLDING_DEPTH || profile->weight > FOLDING_WEIGHT;
     if (!folds)
         return plain_child(profile, parent, name);
     uint64_t key = child_key(parent, name);
-    TallyId child = hmget(profile->children, key);
+    CounterId child = hmget(profile->children, key);
     if (child || (child = open_call_of(profile, parent, name)))
         return child;
     if (profile->weight > MAX_WEIGHT || arrlenu(profile->tree) > MAX_NODES_WITH_CALLERS)
@@ -145,7 +145,7 @@ static TallyId child_of(Profile *profile, TallyId parent, NameId name)
 }
 
 /* A jump takes the place of the function that made it, as it does on the guest's stack. */
-static TallyId next(void *context, TallyId from, GuestAddr target, Transfer transfer)
+static CounterId next(void *context, CounterId from, GuestAddr target, Transfer transfer)
 {
     Profile *profile = context;
     NameId present = profile->name_of[from];
@@ -163,15 +163,15 @@ static TallyId next(void *context, TallyId from, GuestAddr target, Transfer tran
     return name == present ? from : child_of(profile, profile->tree[from].parent, name);
 }
 
-TallyHooks profile_hooks(Profile *profile)
+ProfileHooks profile_hooks(Profile *profile)
 {
-    return (TallyHooks){profile, function_at, next};
+    return (ProfileHooks){profile, function_at, next};
 }
 
 const CallNode *profile_tree(Profile *profile)
 {
     for (size_t i = 0; i < arrlenu(profile->tree); i++)
-        profile->tree[i].own = tally_counts()[i];
+        profile->tree[i].own = profile_counters()[i];
     call_tree_add_up(profile->tree);
     return profile->tree;
 }

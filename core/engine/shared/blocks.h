@@ -1,7 +1,7 @@
 /* Translated blocks by their key, the jumps between them, and their end when code changes. */
 #pragma once
 
-#include "core/engine/state.h"
+#include "core/engine/shared/state.h"
 
 /* A jump patched to go straight to a block. */
 typedef struct Link {
@@ -16,13 +16,13 @@ typedef struct Block {
     /* The guest code, if its page can change unseen: then it is compared before each use. */
     const uint8_t *original;
     uint16_t size;
-    bool dropped;
+    bool invalid;
 } Block;
 
 void blocks_start(void);
 void blocks_end(void);
 
-/* Zeroed memory that lasts until blocks_discard. */
+/* Zeroed memory that lasts until blocks_free_all. */
 void *blocks_alloc(size_t size);
 
 Block *blocks_find(CodeKey key);
@@ -33,22 +33,22 @@ bool blocks_prepare_page(GuestAddr start);
 void blocks_add(Block *block, bool findable);
 void blocks_link(Block *target, Link *link);
 
-/* False, and the block is dropped, if its guest code is no longer `original`. */
+/* False, and the block is invalidated, if its guest code is no longer `original`. */
 bool blocks_verify(Block *block);
 
-/* Dropped code stays in place, since it may be running. */
-void blocks_drop_at(GuestAddr address);
-void blocks_drop_all(void);
+/* An invalid block can no longer be reached. Its code stays in place, since it may be running. */
+void blocks_invalidate_at(GuestAddr address);
+void blocks_invalidate_all(void);
 void blocks_page_changed(GuestAddr start, bool written);
 void blocks_pages_changed(GuestAddr start, GuestAddr end);
 
 /* Frees every block, and has both generators start their buffers again. No code may be running. */
-void blocks_discard(void);
+void blocks_free_all(void);
 
-/* A generator's part in dropping a block and in discarding them all. */
+/* A generator's part in invalidating a block and in freeing them all. */
 typedef struct BlockOwner {
-    void (*dropped)(const Block *block);
-    void (*discarded)(void);
+    void (*invalidated)(const Block *block);
+    void (*freed)(void);
 } BlockOwner;
 
 void blocks_add_owner(const BlockOwner *owner);

@@ -1,4 +1,5 @@
-#include "core/engine/blocks.h"
+/* The block cache: a table by key, and a list of blocks for each page of guest code. */
+#include "core/engine/shared/blocks.h"
 
 #include "core/base/containers.h"
 #include "core/memory/direct.h"
@@ -85,12 +86,12 @@ void blocks_end(void)
     memset(&cache, 0, sizeof cache);
 }
 
-void blocks_discard(void)
+void blocks_free_all(void)
 {
     free_blocks();
     for (size_t i = 0; i < arrlenu(cache.owners); i++)
-        cache.owners[i]->discarded();
-    engine.config.hooks.code_discarded(engine.config.hooks.context);
+        cache.owners[i]->freed();
+    engine.config.hooks.code_freed(engine.config.hooks.context);
 }
 
 void blocks_add_owner(const BlockOwner *owner)
@@ -112,7 +113,7 @@ void *blocks_alloc(size_t size)
 Block *blocks_find(CodeKey key)
 {
     Block *block = slot_of(key)->block;
-    return block && !block->dropped ? block : NULL;
+    return block && !block->invalid ? block : NULL;
 }
 
 static CodePage *page_at(GuestAddr address)
@@ -164,32 +165,32 @@ void blocks_link(Block *target, Link *link)
     target->incoming = link;
 }
 
-static void drop(Block *block)
+static void invalidate(Block *block)
 {
-    if (block->dropped)
+    if (block->invalid)
         return;
-    block->dropped = true;
+    block->invalid = true;
     for (Link *link = block->incoming; link; link = link->next)
         link->undo(link);
     for (size_t i = 0; i < arrlenu(cache.owners); i++)
-        cache.owners[i]->dropped(block);
+        cache.owners[i]->invalidated(block);
 }
 
-static void drop_page(CodePage *page)
+static void invalidate_page(CodePage *page)
 {
     for (size_t i = 0; i < arrlenu(page->blocks); i++)
-        drop(page->blocks[i]);
+        invalidate(page->blocks[i]);
     arrfree(page->blocks);
 }
 
-/* Drops the blocks of a page that cover any of [start, end). */
-static void drop_range(CodePage *page, GuestAddr start, GuestAddr end)
+/* Invalidates the blocks of a page that cover any of [start, end). */
+static void invalidate_range(CodePage *page, GuestAddr start, GuestAddr end)
 {
     for (size_t i = arrlenu(page->blocks); i-- > 0;) {
         Block *block = page->blocks[i];
         GuestAddr pc = key_pc(block->key);
         if (pc < end && start < pc + block->size) {
-            drop(block);
+            invalidate(block);
             arrdelswap(page->blocks, i);
         }
     }
@@ -202,26 +203,26 @@ bool blocks_verify(Block *block)
     if (mem_peek(engine.config.memory, pc, now, block->size) &&
         memcmp(now, block->original, block->size) == 0)
         return true;
-    drop_range(page_at(pc), pc, pc + 1);
+    invalidate_range(page_at(pc), pc, pc + 1);
     return false;
 }
 
-void blocks_drop_at(GuestAddr address)
+void blocks_invalidate_at(GuestAddr address)
 {
-    drop_range(page_at(address), address, address + 1);
+    invalidate_range(page_at(address), address, address + 1);
 }
 
-void blocks_drop_all(void)
+void blocks_invalidate_all(void)
 {
     for (size_t i = 0; i < hmlenu(cache.pages); i++)
-        drop_page(&cache.pages[i]);
+        invalidate_page(&cache.pages[i]);
 }
 
 void blocks_page_changed(GuestAddr start, bool written)
 {
     CodePage *page = page_at(start);
     page->writes = written ? page->writes + 1 : 0;
-    drop_page(page);
+    invalidate_page(page);
 }
 
 void blocks_pages_changed(GuestAddr start, GuestAddr end)
@@ -232,7 +233,7 @@ void blocks_pages_changed(GuestAddr start, GuestAddr end)
         if (address < start || address >= end)
             continue;
         CodePage *page = page_at(address);
-        drop_page(page);
+        invalidate_page(page);
         page->compared = false;
         arrdelswap(cache.compared_pages, i);
     }

@@ -43,18 +43,20 @@ typedef struct Position {
 } Position;
 
 /* Why a code generator's run came back. The thread's registers are up to date in every case. */
-typedef enum Return {
-    RETURN_AGAIN,   /* only the dispatcher can say what is next */
-    RETURN_BUDGET,  /* the next block is longer than the budget */
-    RETURN_REFUSED, /* the next instruction needs the portable path */
-    RETURN_STOPPED, /* see `stop` */
-} Return;
+typedef enum RunResult {
+    RUN_AGAIN,   /* only the dispatcher can say what is next */
+    RUN_BUDGET,  /* the next block is longer than the budget */
+    RUN_REFUSED, /* the next instruction needs the portable path */
+    RUN_STOPPED, /* see `stop` */
+} RunResult;
 
 /* How hooks reach into whichever generator's code is running. */
 typedef struct Generator {
     Position (*position)(void);
     int64_t (*budget)(void);
     void (*store_integer_registers)(void);
+    /* Takes the floating-point exceptions that the host has gathered, as FPSCR bits. Optional. */
+    uint32_t (*take_fp_exceptions)(void);
 } Generator;
 
 typedef struct Watch {
@@ -62,28 +64,38 @@ typedef struct Watch {
     unsigned accesses;
 } Watch;
 
+/* What belongs to the guest process, and lasts from engine_start to engine_end. */
 typedef struct Engine {
     EngineConfig config;
-    EngineThread *thread;
-    const Generator *running; /* or NULL between blocks */
-    bool native;              /* our own code generator is in use */
+    bool native; /* our own code generator is in use */
     bool real_atomics;
     Watch watch;
     uint8_t *coverage;
     size_t coverage_size;
-    uint32_t fp_mode; /* cpu_state_fp_mode, where generated code can compare it */
+} Engine;
+
+/*
+ * What belongs to the virtual CPU, on which the guest's threads take turns. During a run their
+ * registers are in the running generator's own part of it: `native` or `unicorn.env`.
+ */
+typedef struct Vcpu {
+    EngineThread *thread;
+    const Generator *running; /* or NULL between blocks */
+    uint32_t fp_mode;         /* cpu_state_fp_mode, where generated code can compare it */
     uint64_t runs;
 
     uint64_t executed; /* in earlier slices */
     int64_t slice;     /* instructions granted to the generator */
-    int64_t budget;    /* what it left of them */
+    int64_t budget;    /* what is left of them; native code keeps it in a host register */
+    const struct PortableStep *portable_step; /* the last of the latest portable block */
 
     Stop stop;
     bool stop_pending; /* after this instruction */
     volatile sig_atomic_t interrupted;
-} Engine;
+} Vcpu;
 
 extern Engine engine;
+extern Vcpu vcpu;
 
 static inline bool engine_is_64_bit(void)
 {
@@ -114,8 +126,8 @@ static inline bool target_is_key(GuestAddr target)
 CodeKey key_of_registers(const Registers *regs);
 void registers_set_key(Registers *regs, CodeKey key);
 
-/* These fill in `stop` and return RETURN_STOPPED. */
-Return stop_with(StopKind kind, GuestAddr pc);
-Return stop_with_fault(const Fault *fault);
+/* These fill in `stop` and return RUN_STOPPED. */
+RunResult stop_with(StopKind kind, GuestAddr pc);
+RunResult stop_with_fault(const Fault *fault);
 /* `fault` has all but its kind, which depends on what lies at its address. */
 void classify_bad_access(Fault *fault);

@@ -1,7 +1,7 @@
 /* Our own code generator, on the hosts that have one. */
 #pragma once
 
-#include "core/engine/state.h"
+#include "core/engine/shared/state.h"
 
 #include <ucontext.h>
 
@@ -10,13 +10,11 @@
 /* False if this host or this guest memory cannot use it. */
 bool native_start(void);
 void native_end(void);
-Return native_run(void);
+RunResult native_run(void);
 /* Gives instructions that have faulted too often another chance. */
-void native_forget_faults(void);
+void native_clear_fault_history(void);
 bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context);
 uintptr_t native_default_resume(void);
-/* Takes the floating-point exceptions that the host has gathered, as FPSCR bits. */
-uint32_t native_take_fp_exceptions(void);
 
 #else
 
@@ -26,10 +24,9 @@ static inline bool native_start(void)
 }
 
 #define native_end() ((void)0)
-#define native_run() RETURN_REFUSED
-#define native_forget_faults() ((void)0)
+#define native_run() RUN_REFUSED
+#define native_clear_fault_history() ((void)0)
 #define native_takes_host_fault(info, context) false
 #define native_default_resume() 0
-#define native_take_fp_exceptions() 0
 
 #endif
