@@ -1,13 +1,8 @@
 # Every shared library costs each start 0.1 to 0.6 ms, though few runs need debug info. So these
 # are linked from their archives where the system has them, and capstone is loaded on first use.
-pkg_check_modules(ELFUTILS REQUIRED libdw libelf)
-find_library(DW_LIBRARY NAMES libdw.a dw HINTS ${ELFUTILS_LIBRARY_DIRS} REQUIRED)
-find_library(ELF_LIBRARY NAMES libelf.a elf HINTS ${ELFUTILS_LIBRARY_DIRS} REQUIRED)
-find_library(Z_LIBRARY NAMES libz.a z REQUIRED)
+include(../cmake/Elfutils.cmake)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
-find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
-set(elf_libraries ${DW_LIBRARY} ${ELF_LIBRARY} ${Z_LIBRARY} ${ZSTD_LIBRARY})
 
 pkg_check_modules(CAPSTONE REQUIRED capstone>=4)
 load_on_first_use("${CAPSTONE_LINK_LIBRARIES}" arch/disassemble.c CAPSTONE_LIBRARY)

@@ -4,6 +4,10 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+#if CS_API_MAJOR < 6
+#define CS_ARCH_AARCH64 CS_ARCH_ARM64
+#endif
+
 /* Relocating capstone's tables takes milliseconds, which a clean run should not pay. */
 typedef struct Capstone {
     __typeof__(cs_open) *open;
@@ -87,7 +91,7 @@ Disassembly disassemble(const Instruction *instruction)
     cs_mode mode = instruction->isa == ISA_THUMB ? CS_MODE_THUMB : CS_MODE_ARM;
     bool decoded = instruction->isa == ISA_A64
                        ? decode_atomic(instruction->encoding, &out) ||
-                             decode(CS_ARCH_ARM64, mode, instruction, &out)
+                             decode(CS_ARCH_AARCH64, mode, instruction, &out)
                        : decode(CS_ARCH_ARM, mode, instruction, &out) ||
                              decode(CS_ARCH_ARM, mode | CS_MODE_V8, instruction, &out);
     if (!decoded) {
