@@ -1,3 +1,4 @@
+/* Tables of bit patterns that classify instructions. */
 #include "core/arch/classify.h"
 
 /* A 16-bit Thumb encoding has a high half of zero, so Thumb masks cover that half too. */

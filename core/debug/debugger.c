@@ -10,7 +10,8 @@ static Debugger *start(Debugger description)
 {
     Debugger *debugger = NEW(Debugger);
     *debugger = description;
-    timeline_start(debugger);
+    debugger->names = name_index_create();
+    history_open(debugger);
     points_start(debugger);
     return debugger;
 }
@@ -30,17 +31,23 @@ Debugger *debugger_for_replay(Replay *replay)
 void debugger_destroy(Debugger *debugger)
 {
     points_end(debugger);
-    timeline_end(debugger);
+    history_close(debugger);
     if (debugger->journal) {
         replay_close(debugger->replay);
         journal_destroy(debugger->journal);
     }
+    name_index_destroy(debugger->names);
     free(debugger);
 }
 
 Machine *debugger_machine(const Debugger *debugger)
 {
     return debugger->machine;
+}
+
+NameIndex *debugger_names(const Debugger *debugger)
+{
+    return debugger->names;
 }
 
 bool debugger_can_change(const Debugger *debugger)
@@ -74,10 +81,10 @@ DebugStop stop_failed(Debugger *debugger, const char *message)
     return stop;
 }
 
-Level level_of(Debugger *debugger, const GuestThread *thread)
+CallDepth call_depth_of(Debugger *debugger, const GuestThread *thread)
 {
     const Stack *stack = machine_thread_stack(debugger->machine, thread);
-    return (Level){stack_spec(stack)->top, stack_calls_open_at(stack, thread->regs.sp)};
+    return (CallDepth){stack_spec(stack)->top, stack_calls_open_at(stack, thread->regs.sp)};
 }
 
 void set_goal(Debugger *debugger, const Goal *goal, bool on)
@@ -93,7 +100,7 @@ static bool is_at_goal(Debugger *debugger, const Goal *goal)
     const GuestThread *thread = debugger_current_thread(debugger);
     if (!goal || thread->id != goal->thread)
         return false;
-    Level level = level_of(debugger, thread);
+    CallDepth level = call_depth_of(debugger, thread);
     bool far_enough = level.stack == goal->level.stack && level.calls <= goal->level.calls;
     return (far_enough && is_among(goal->addresses, thread->regs.pc)) ||
            is_among(goal->escapes, thread->regs.pc);
@@ -102,16 +109,16 @@ static bool is_at_goal(Debugger *debugger, const Goal *goal)
 bool run_to_hit(Debugger *debugger, RunUntil until, const Goal *goal, DebugStop *stop)
 {
     for (;;) {
-        Ran ran = timeline_run(debugger, until);
+        RunResult ran = history_run(debugger, until);
         if (ran == RAN_OUT || ran == RAN_TO_LIMIT) {
-            *stop =
-                ran == RAN_OUT ? timeline_stop(debugger) : stop_of_kind(debugger, DEBUG_STEPPED);
+            *stop = ran == RAN_OUT ? history_stop_reason(debugger)
+                                   : stop_of_kind(debugger, DEBUG_STEPPED);
             return false;
         }
         bool breaks = ran == RAN_INTO_BREAKPOINT;
-        bool at_origin = breaks && debugger->machine->instructions == debugger->origin &&
-                         debugger_current_thread(debugger)->regs.pc == debugger->origin_pc;
-        if (!at_origin && points_hit(debugger, ran, stop))
+        bool at_move_start = breaks && debugger->machine->instructions == debugger->move_start &&
+                             debugger_current_thread(debugger)->regs.pc == debugger->move_start_pc;
+        if (!at_move_start && points_hit(debugger, ran, stop))
             return true;
         if (breaks && is_at_goal(debugger, goal)) {
             *stop = stop_of_kind(debugger, DEBUG_STEPPED);
@@ -131,8 +138,8 @@ DebugStop run_forward(Debugger *debugger, RunUntil until, const Goal *goal)
 
 DebugStop arrive(Debugger *debugger, uint64_t moment, DebugStop stop)
 {
-    if (!timeline_seek(debugger, moment))
-        return timeline_stop(debugger);
+    if (!history_seek(debugger, moment))
+        return history_stop_reason(debugger);
     stop.thread = stop_of_kind(debugger, stop.kind).thread;
     return stop;
 }
@@ -141,10 +148,10 @@ static bool begin_move(Debugger *debugger, Direction direction)
 {
     const GuestThread *thread = debugger_current_thread(debugger);
     debugger->interrupted = false;
-    debugger->origin = debugger->machine->instructions;
-    debugger->origin_pc = thread ? thread->regs.pc : 0;
+    debugger->move_start = debugger->machine->instructions;
+    debugger->move_start_pc = thread ? thread->regs.pc : 0;
     points_refresh(debugger);
-    return direction == FORWARD || timeline_can_go_back(debugger);
+    return direction == FORWARD || history_can_go_back(debugger);
 }
 
 static DebugStop make_move(Debugger *debugger, Move move)
@@ -154,19 +161,19 @@ static DebugStop make_move(Debugger *debugger, Move move)
     if (move.kind == MOVE_CONTINUE && move.direction == FORWARD)
         return run_forward(debugger, (RunUntil){.instructions = UINT64_MAX}, NULL);
     if (move.kind == MOVE_CONTINUE)
-        return run_backward(debugger, timeline_first(debugger), debugger->origin, NULL);
+        return run_backward(debugger, history_first(debugger), debugger->move_start, NULL);
 
     if (!move.thread)
         move.thread = stop_of_kind(debugger, DEBUG_STEPPED).thread;
     const GuestThread *thread = debugger_thread(debugger, move.thread);
     if (!thread)
         return stop_failed(debugger, "there is no such thread at this moment");
-    if (move.kind == MOVE_OUT && move.frame >= level_of(debugger, thread).calls)
+    if (move.kind == MOVE_OUT && move.frame >= call_depth_of(debugger, thread).calls)
         return stop_failed(debugger, "that frame is the outermost on its stack");
     /* Without a line to step through, leave the function at full speed, as GDB does. */
     if ((move.kind == MOVE_LINE || move.kind == MOVE_OVER_LINE) &&
         !line_at(debugger->machine->symbols, thread->regs.pc, 0).number) {
-        move.kind = level_of(debugger, thread).calls ? MOVE_OUT : MOVE_INSTRUCTION;
+        move.kind = call_depth_of(debugger, thread).calls ? MOVE_OUT : MOVE_INSTRUCTION;
         move.frame = 0;
     }
     return (move.direction == FORWARD ? step_forward : step_backward)(debugger, &move);
@@ -188,9 +195,9 @@ DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t si
     debugger->only =
         debugger_add_point(debugger, &(PointSpec){POINT_WATCH, .address = address, .size = size,
                                                   .accesses = ACCESS_WRITE});
-    Search search = {NULL, timeline_first(debugger), .moment = debugger->origin,
+    Search search = {NULL, history_first(debugger), .moment = debugger->move_start,
                      .stop.kind = DEBUG_HISTORY_START};
-    bool whole = search_back(debugger, debugger->origin, &search);
+    bool whole = search_back(debugger, debugger->move_start, &search);
     debugger_delete_point(debugger, debugger->only);
     debugger->only = NULL;
     debugger->last_id--;
@@ -200,20 +207,20 @@ DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t si
     if (search.found || !had_ended)
         return arrive(debugger, search.moment, search.stop);
     /* An outcome comes after the last moment. */
-    timeline_seek(debugger, debugger->origin + 1);
+    history_seek(debugger, debugger->move_start + 1);
     return stop_of_kind(debugger, DEBUG_HISTORY_START);
 }
 
 uint64_t debugger_history_start(const Debugger *debugger)
 {
-    return timeline_first(debugger);
+    return history_first(debugger);
 }
 
 DebugStop debugger_go_to(Debugger *debugger, uint64_t instructions)
 {
     if (!begin_move(debugger, instructions < debugger->machine->instructions ? BACKWARD : FORWARD))
         return stop_failed(debugger, debugger->message);
-    uint64_t first = timeline_first(debugger);
+    uint64_t first = history_first(debugger);
     return arrive(debugger, max_u64(instructions, first),
                   (DebugStop){.kind = instructions < first ? DEBUG_HISTORY_START : DEBUG_STEPPED});
 }
@@ -221,7 +228,7 @@ DebugStop debugger_go_to(Debugger *debugger, uint64_t instructions)
 void debugger_interrupt(Debugger *debugger)
 {
     debugger->interrupted = true;
-    timeline_pause(debugger);
+    history_pause(debugger);
 }
 
 /* A run that has ended cannot go on from a change, which would only falsify its report. */

@@ -12,6 +12,8 @@
 #include "core/debug/replay/replay.h"
 
 typedef struct Debugger Debugger;
+typedef struct NameIndex NameIndex; /* both of core/explain/inspect/scope.h */
+typedef struct Scope Scope;
 
 /* How the debugger drives a guest system. run_live_system (hle/run/run.h) makes one. */
 typedef struct LiveSystem {
@@ -27,6 +29,8 @@ Debugger *debugger_for_replay(Replay *replay);
 void debugger_destroy(Debugger *debugger);
 
 Machine *debugger_machine(const Debugger *debugger);
+/* For scope_open. */
+NameIndex *debugger_names(const Debugger *debugger);
 /* The thread about to run, or that ran last; NULL if none is left. */
 GuestThread *debugger_current_thread(const Debugger *debugger);
 /* NULL if no such thread is alive at this moment. */
@@ -49,12 +53,7 @@ typedef struct PointSpec {
     uint64_t size;
     unsigned accesses; /* ACCESS_READ, ACCESS_WRITE or both */
     uint32_t thread;   /* 0 for any */
-    /*
-     * Optional. Asked at each hit (for a watchpoint, after the access), also while the past is
-     * searched, so it must change nothing.
-     */
-    bool (*condition)(void *context, Machine *machine, const GuestThread *thread);
-    void *context;
+    void *context;     /* for the caller */
 } PointSpec;
 
 typedef struct Point {
@@ -65,11 +64,19 @@ typedef struct Point {
     /* An stb_ds array. While it is empty, each library that loads is searched. */
     GuestAddr *addresses;
     unsigned found_line; /* the first from spec.line on that has code */
+    char *condition;     /* an expression, or NULL */
+    char *problem;       /* why the condition could not be evaluated last time, or NULL */
 } Point;
 
-/* A point lasts until it is deleted. Its `thread`, `condition` and `context` may be changed. */
+/* A point lasts until it is deleted. Its `thread` and `context` may be changed. */
 Point *debugger_add_point(Debugger *debugger, const PointSpec *spec);
 void debugger_enable_point(Debugger *debugger, Point *point, bool enabled);
+/*
+ * The point then stops only where the expression is true or cannot be evaluated. A watchpoint's is
+ * evaluated after the access. An empty text removes the condition. If the expression makes no sense
+ * at the point, which for a watchpoint means in `scope`, that scope fails and nothing changes.
+ */
+void debugger_set_condition(Point *point, const char *text, Scope *scope);
 void debugger_delete_point(Debugger *debugger, Point *point);
 /* Oldest first; an stb_ds array. */
 Point *const *debugger_points(const Debugger *debugger);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/debug/debugger.h"
+#include "core/explain/inspect/scope.h"
 #include "core/machine/snapshot.h"
 #include "core/memory/observer.h"
 #include "core/memory/snapshot.h"
@@ -9,16 +10,16 @@
 #include <signal.h>
 
 /* How deep in calls a thread is. */
-typedef struct Level {
+typedef struct CallDepth {
     GuestAddr stack; /* its top */
     size_t calls;
-} Level;
+} CallDepth;
 
-/* For each stack, by its top: how many calls stayed open through some time. An stb_ds map. */
-typedef struct LastingCalls {
+/* An stb_ds map from a stack's top to the fewest calls that were open on it during an interval. */
+typedef struct MinDepth {
     GuestAddr key;
     size_t value;
-} LastingCalls;
+} MinDepth;
 
 /* A moment to which the machine can be put back. */
 typedef struct Checkpoint {
@@ -26,7 +27,7 @@ typedef struct Checkpoint {
     MachineSnapshot *machine;
     MemorySnapshot *memory;
     ReplayPosition position;
-    LastingCalls *lasting; /* since the checkpoint before */
+    MinDepth *min_depths; /* since the checkpoint before */
 } Checkpoint;
 
 typedef struct PointState {
@@ -41,6 +42,7 @@ typedef struct PointState {
 struct Debugger {
     Machine *machine;
     Replay *replay;
+    NameIndex *names;
     volatile sig_atomic_t interrupted;
     char message[512];
 
@@ -53,15 +55,15 @@ struct Debugger {
     Checkpoint *checkpoints; /* oldest first; none is later than the machine */
     uint64_t next_checkpoint;
     uint64_t changed_bytes; /* by the system, since the latest */
-    LastingCalls *lasting;  /* since the latest, of the stacks that were looked at */
-    Level sought;           /* the call that leaves it is being looked for */
-    bool sought_is_new;     /* some look since the last stride has found that it did not last */
-    bool is_scout;          /* a copy of the process that only searches, and keeps nothing */
+    MinDepth *min_depths;   /* since the latest, of the stacks that were sampled */
+    CallDepth target_call;  /* approach_call is looking for the call made at this depth */
+    bool target_was_closed; /* at some sample in the current stride */
+    bool is_worker;         /* a copy of the process that only searches, and keeps nothing */
 
     Point **points; /* each is a PointState */
     unsigned last_id;
-    Point *only;              /* if set, all other points are passed */
-    bool passing;             /* all points are */
+    Point *only;              /* if set, all other points are ignored */
+    bool ignores_points;      /* all of them */
     bool searches_everywhere; /* not only where a watched page was written */
     bool accessed;
     Watcher watcher;
@@ -69,36 +71,36 @@ struct Debugger {
     SymbolsObserver next_symbols_observer;
 
     /* Where the move in progress began. */
-    uint64_t origin;
-    GuestAddr origin_pc;
+    uint64_t move_start;
+    GuestAddr move_start_pc;
 };
 
-/* timeline.c: time, with no regard to why it stops. */
+/* history.c: running, checkpoints and seeking. It does not judge breakpoints or watchpoints. */
 
-typedef enum Ran {
+typedef enum RunResult {
     RAN_TO_LIMIT,
     RAN_INTO_BREAKPOINT,
     RAN_INTO_ACCESS,
-    RAN_OUT, /* timeline_stop says why */
-} Ran;
+    RAN_OUT, /* history_stop_reason says why */
+} RunResult;
 
-void timeline_start(Debugger *debugger);
-void timeline_end(Debugger *debugger);
-Ran timeline_run(Debugger *debugger, RunUntil until);
-DebugStop timeline_stop(Debugger *debugger);
-void timeline_pause(Debugger *debugger);
-void timeline_note_change(Debugger *debugger, const MemoryChange *change);
+void history_open(Debugger *debugger);
+void history_close(Debugger *debugger);
+RunResult history_run(Debugger *debugger, RunUntil until);
+DebugStop history_stop_reason(Debugger *debugger);
+void history_pause(Debugger *debugger);
+void history_note_change(Debugger *debugger, const MemoryChange *change);
 /* False, with a message, if going back would disturb the host. */
-bool timeline_can_go_back(Debugger *debugger);
+bool history_can_go_back(Debugger *debugger);
 /* The latest checkpoint at or before a moment, which must not be before the first. */
-Checkpoint *timeline_checkpoint_at(const Debugger *debugger, uint64_t instructions);
-void timeline_restore(Debugger *debugger, const Checkpoint *checkpoint);
+Checkpoint *history_checkpoint_at(const Debugger *debugger, uint64_t instructions);
+void history_restore(Debugger *debugger, const Checkpoint *checkpoint);
 /* Passes all points. False if it ran out. */
-bool timeline_seek(Debugger *debugger, uint64_t instructions);
+bool history_seek(Debugger *debugger, uint64_t instructions);
 /* The moment just after the thread's last instruction up to `limit`, or 0. */
-uint64_t timeline_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit);
+uint64_t history_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit);
 
-static inline uint64_t timeline_first(const Debugger *debugger)
+static inline uint64_t history_first(const Debugger *debugger)
 {
     return debugger->checkpoints[0].instructions;
 }
@@ -113,8 +115,8 @@ void points_start(Debugger *debugger);
 void points_end(Debugger *debugger);
 /* Forgets accesses, and reads watched values anew. Call whenever time has jumped. */
 void points_refresh(Debugger *debugger);
-/* Whether a point that counts was hit where timeline_run has stopped. */
-bool points_hit(Debugger *debugger, Ran ran, DebugStop *stop);
+/* Whether a point that counts was hit where history_run has stopped. */
+bool points_hit(Debugger *debugger, RunResult ran, DebugStop *stop);
 /* False if it is certain that none is hit between this checkpoint and the next. */
 bool points_may_hit(const Debugger *debugger, const Checkpoint *checkpoint);
 
@@ -142,13 +144,13 @@ bool begins_statement(Symbols *symbols, GuestAddr pc);
 
 /* debugger.c: running to points. */
 
-Level level_of(Debugger *debugger, const GuestThread *thread);
+CallDepth call_depth_of(Debugger *debugger, const GuestThread *thread);
 
 /* Reached when the thread is at one of the addresses, at the level or further out. */
 typedef struct Goal {
     uint32_t thread;
     GuestAddr *addresses; /* an stb_ds array */
-    Level level;
+    CallDepth level;
     GuestAddr *escapes; /* these are reached at any level */
 } Goal;
 
@@ -176,19 +178,19 @@ bool search_back(Debugger *debugger, uint64_t limit, Search *search);
 /* Goes to the last hit, or else to `floor` with DEBUG_HISTORY_START. */
 DebugStop run_backward(Debugger *debugger, uint64_t floor, uint64_t limit, const Goal *goal);
 
-/* lasting.c: which calls were open all through a time, so that no search for them need run it. */
+/* call_search.c: finds when an open call was made, and skips the intervals that it spans. */
 
-/* What has lasted since the latest checkpoint. The caller keeps it, and a new time begins. */
-LastingCalls *lasting_take(Debugger *debugger);
+/* Ends the interval since the latest checkpoint and returns its depths, which the caller owns. */
+MinDepth *min_depths_take(Debugger *debugger);
 /* A plain machine_restore would make every open call look new. */
-void lasting_restore_same_moment(Debugger *debugger, const MachineSnapshot *snapshot);
-/* Makes `later` cover the time of `earlier` too, which it frees. */
-void lasting_join(LastingCalls *earlier, LastingCalls *later);
+void min_depths_restore_same_moment(Debugger *debugger, const MachineSnapshot *snapshot);
+/* Makes `later` cover the interval of `earlier` too, which it frees. */
+void min_depths_join(MinDepth *earlier, MinDepth *later);
 /*
  * Goes back to shortly after the call that left `level`, which is open at present. False if it
  * ran out on the way.
  */
-bool lasting_approach_call(Debugger *debugger, Level level);
+bool approach_call(Debugger *debugger, CallDepth level);
 
 /* step_forward.c and step_backward.c: every move but MOVE_CONTINUE. */
 

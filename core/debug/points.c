@@ -2,6 +2,8 @@
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
+#include "core/explain/inspect/expression.h"
+#include "core/explain/inspect/operators.h"
 
 #include <string.h>
 
@@ -26,7 +28,8 @@ static PointState *state_of(Point *point)
 
 static bool counts(const Debugger *debugger, const Point *point)
 {
-    return point->enabled && !debugger->passing && (!debugger->only || debugger->only == point);
+    return point->enabled && !debugger->ignores_points &&
+           (!debugger->only || debugger->only == point);
 }
 
 static bool is_active_watch(const Point *point)
@@ -84,10 +87,10 @@ static void on_memory_change(void *context, const MemoryChange *change)
         debugger->next_memory_observer.changed(debugger->next_memory_observer.context, change);
     if (machine_is_running(debugger->machine))
         return;
-    timeline_note_change(debugger, change);
+    history_note_change(debugger, change);
     if ((change->kind == CHANGE_WRITE || change->kind == CHANGE_DISCARD) &&
         note_access(debugger, ACCESS_WRITE, range->start, range->end - range->start, true))
-        timeline_pause(debugger);
+        history_pause(debugger);
 }
 
 static void read_value(Debugger *debugger, PointState *state)
@@ -176,6 +179,8 @@ void debugger_delete_point(Debugger *debugger, Point *point)
     arrdel(debugger->points, index);
     arrfree(point->addresses);
     free((char *)point->spec.name);
+    free(point->condition);
+    free(point->problem);
     free(state_of(point));
 }
 
@@ -202,12 +207,38 @@ void points_end(Debugger *debugger)
     symbols_set_observer(debugger->machine->symbols, (SymbolsObserver){0});
 }
 
-static bool accepts(Debugger *debugger, const Point *point, const GuestThread *thread)
+void debugger_set_condition(Point *point, const char *text, Scope *scope)
+{
+    if (*text && (point->spec.kind == POINT_WATCH || arrlenu(point->addresses))) {
+        if (point->spec.kind != POINT_WATCH)
+            scope->frame = (Frame){.regs.pc = point->addresses[0]};
+        scope->unevaluated++;
+        value_is_true(scope, expression_value(scope, text));
+        scope->unevaluated--;
+        if (scope->failed)
+            return;
+    }
+    free(point->condition);
+    point->condition = *text ? alloc_string(text) : NULL;
+}
+
+/* One that cannot be evaluated counts as true, so that the guest stops and the user hears why. */
+static bool condition_holds(Debugger *debugger, Point *point, const GuestThread *thread)
+{
+    Scope scope = scope_open(debugger->machine, debugger->names, thread, NULL);
+    bool holds = value_is_true(&scope, expression_value(&scope, point->condition));
+    free(point->problem);
+    point->problem = scope.failed ? alloc_string(scope.error) : NULL;
+    scope_close(&scope);
+    return holds || scope.failed;
+}
+
+static bool accepts(Debugger *debugger, Point *point, const GuestThread *thread)
 {
     const PointSpec *spec = &point->spec;
     if (!thread || (spec->thread && spec->thread != thread->id))
-        return !thread && !spec->thread && !spec->condition;
-    return !spec->condition || spec->condition(spec->context, debugger->machine, thread);
+        return !thread && !spec->thread && !point->condition;
+    return !point->condition || condition_holds(debugger, point, thread);
 }
 
 static bool watch_hit(Debugger *debugger, const GuestThread *thread, DebugStop *stop)
@@ -230,7 +261,7 @@ static bool watch_hit(Debugger *debugger, const GuestThread *thread, DebugStop *
     return hit;
 }
 
-bool points_hit(Debugger *debugger, Ran ran, DebugStop *stop)
+bool points_hit(Debugger *debugger, RunResult ran, DebugStop *stop)
 {
     const GuestThread *thread = debugger_current_thread(debugger);
     if (ran == RAN_INTO_ACCESS)

@@ -2,38 +2,38 @@
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
-#include "core/debug/scouts.h"
+#include "core/debug/workers.h"
 #include "core/tools/recorder/recorder.h"
 
 #include <sys/single_threaded.h>
 
 enum {
     /* A search that goes back over fewer checkpoints is not worth a copy of the process. */
-    SCOUTED_DISTANCE = 3,
-    SCOUTS_PAGES = (256 << 20) / GUEST_PAGE_SIZE, /* for all of them together */
+    LEAST_CHECKPOINTS_FOR_WORKERS = 3,
+    ALL_WORKERS_PAGES = (256 << 20) / GUEST_PAGE_SIZE, /* for all of them together */
 };
 
 typedef struct Interval {
     uint64_t start, end;
 } Interval;
 
-typedef struct Survey {
+typedef struct SearchPlan {
     Debugger *debugger;
     Search *search;
     Interval *intervals; /* those that may have a hit, newest first */
-} Survey;
+} SearchPlan;
 
 /* Runs an interval and keeps its last hit. False if it could not get to the end. */
 static bool search_interval(Debugger *debugger, Interval interval, Search *search)
 {
     const Machine *machine = debugger->machine;
-    timeline_restore(debugger, timeline_checkpoint_at(debugger, interval.start));
+    history_restore(debugger, history_checkpoint_at(debugger, interval.start));
     DebugStop stop;
     while (run_to_hit(debugger, (RunUntil){.instructions = interval.end}, search->goal, &stop)) {
         uint64_t moment = machine->instructions - (stop.kind == DEBUG_WATCHPOINT);
         if (moment >= search->floor && moment < interval.end)
             *search = (Search){search->goal, search->floor, true, moment, stop};
-        if (search->found && debugger->is_scout)
+        if (search->found && debugger->is_worker)
             return true;
         if (machine->instructions == interval.end && debugger_can_change(debugger))
             return true; /* back in the present, which must not run on */
@@ -48,7 +48,7 @@ static Interval *intervals_to_search(const Debugger *debugger, uint64_t limit, c
 {
     Interval *intervals = NULL;
     while (limit > search->floor) {
-        const Checkpoint *checkpoint = timeline_checkpoint_at(debugger, limit - 1);
+        const Checkpoint *checkpoint = history_checkpoint_at(debugger, limit - 1);
         if (search->goal || points_may_hit(debugger, checkpoint))
             arrput(intervals, ((Interval){checkpoint->instructions, limit}));
         limit = checkpoint->instructions;
@@ -61,59 +61,58 @@ static void ignore_event(void *context, Machine *machine, const Event *event)
     (void)context, (void)machine, (void)event;
 }
 
-static bool scout_interval(void *context, size_t index)
+static bool worker_finds_hit(void *context, size_t index)
 {
-    const Survey *survey = context;
-    Debugger *debugger = survey->debugger;
-    debugger->is_scout = true;
+    const SearchPlan *plan = context;
+    Debugger *debugger = plan->debugger;
+    debugger->is_worker = true;
     mem_mark_passing_copy(debugger->machine->memory);
     debugger->machine->options.on_event = ignore_event;
     debugger->machine->options.on_stop = NULL;
-    return !search_interval(debugger, survey->intervals[index], survey->search) ||
-           survey->search->found;
+    return !search_interval(debugger, plan->intervals[index], plan->search) || plan->search->found;
 }
 
 /* Each comes to have its own copy of the pages that the guest writes. */
-static size_t affordable_scouts(const Debugger *debugger)
+static size_t affordable_workers(const Debugger *debugger)
 {
     size_t pages = 1;
     for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++)
         pages = max_u64(pages, mem_snapshot_pages(debugger->checkpoints[i].memory));
-    return max_u64(SCOUTS_PAGES / pages, 1);
+    return max_u64(ALL_WORKERS_PAGES / pages, 1);
 }
 
 /* By writing memory that it shares, or by ending a wait for any child that a host thread is in. */
-static bool scout_may_disturb(const Machine *machine)
+static bool worker_may_disturb(const Machine *machine)
 {
     return mem_has_ever_shared(machine->memory) ||
            (machine->recorder && recorder_has_forked(machine->recorder) && !__libc_single_threaded);
 }
 
 /* How many of the intervals certainly have no hit. Finding that out leaves the machine as it is. */
-static size_t rule_out(Survey *survey)
+static size_t rule_out(SearchPlan *plan)
 {
-    const Debugger *debugger = survey->debugger;
-    if (!survey->intervals || survey->search->goal || scout_may_disturb(debugger->machine))
+    const Debugger *debugger = plan->debugger;
+    if (!plan->intervals || plan->search->goal || worker_may_disturb(debugger->machine))
         return 0;
-    const Checkpoint *oldest = timeline_checkpoint_at(debugger, arrlast(survey->intervals).start);
-    if (&arrlast(debugger->checkpoints) - oldest < SCOUTED_DISTANCE)
+    const Checkpoint *oldest = history_checkpoint_at(debugger, arrlast(plan->intervals).start);
+    if (&arrlast(debugger->checkpoints) - oldest < LEAST_CHECKPOINTS_FOR_WORKERS)
         return 0;
-    return scouts_find_first(arrlenu(survey->intervals), affordable_scouts(debugger),
-                             scout_interval, survey, &debugger->interrupted);
+    return workers_find_first(arrlenu(plan->intervals), affordable_workers(debugger),
+                              worker_finds_hit, plan, &debugger->interrupted);
 }
 
 bool search_back(Debugger *debugger, uint64_t limit, Search *search)
 {
-    Survey survey = {debugger, search, intervals_to_search(debugger, limit, search)};
-    size_t next = rule_out(&survey);
+    SearchPlan plan = {debugger, search, intervals_to_search(debugger, limit, search)};
+    size_t next = rule_out(&plan);
     bool whole = !debugger->interrupted;
     if (!whole)
         search->stop = stop_of_kind(debugger, DEBUG_INTERRUPTED);
     set_goal(debugger, search->goal, true);
-    while (whole && !search->found && next < arrlenu(survey.intervals))
-        whole = search_interval(debugger, survey.intervals[next++], search);
+    while (whole && !search->found && next < arrlenu(plan.intervals))
+        whole = search_interval(debugger, plan.intervals[next++], search);
     set_goal(debugger, search->goal, false);
-    arrfree(survey.intervals);
+    arrfree(plan.intervals);
     return whole;
 }
 

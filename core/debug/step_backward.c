@@ -1,5 +1,5 @@
 /*
- * A step back first finds its moment, by reading backwards through a trail of the thread's recent
+ * A step back first finds its moment, by reading backwards through a list of the thread's recent
  * instructions. It then looks for points on the way there.
  */
 #include "core/debug/internal.h"
@@ -7,68 +7,68 @@
 #include "core/base/containers.h"
 
 enum {
-    FIRST_TRAIL = 64,
-    LONGEST_TRAIL = 1 << 16,
+    FIRST_BATCH = 64,
+    LARGEST_BATCH = 1 << 16,
 };
 
 /* The thread about to execute an instruction. */
-typedef struct Footprint {
+typedef struct Position {
     uint64_t moment;
     GuestAddr pc;
-    Level level;
-} Footprint;
+    CallDepth level;
+} Position;
 
 typedef struct Walker {
     Debugger *debugger;
     uint32_t id;
-    Footprint at;
-    Footprint *trail; /* what came before, oldest first */
+    Position at;
+    Position *earlier; /* what came before, oldest first */
     uint64_t length;
     DebugStop stop; /* DEBUG_STEPPED unless the walk was cut short */
 } Walker;
 
-static Footprint footprint_of(Debugger *debugger, const GuestThread *thread)
+static Position position_of(Debugger *debugger, const GuestThread *thread)
 {
-    return (Footprint){debugger->machine->instructions, thread->regs.pc,
-                       level_of(debugger, thread)};
+    return (Position){debugger->machine->instructions, thread->regs.pc,
+                      call_depth_of(debugger, thread)};
 }
 
 static bool seek(Walker *walker, uint64_t moment)
 {
-    if (!timeline_seek(walker->debugger, moment))
-        walker->stop = timeline_stop(walker->debugger);
+    if (!history_seek(walker->debugger, moment))
+        walker->stop = history_stop_reason(walker->debugger);
     return walker->stop.kind == DEBUG_STEPPED;
 }
 
-static bool lay_trail(Walker *walker)
+static bool collect_positions(Walker *walker)
 {
     Debugger *debugger = walker->debugger;
-    uint64_t end = timeline_last_ran(debugger, walker->id, walker->at.moment);
+    uint64_t end = history_last_ran(debugger, walker->id, walker->at.moment);
     if (!end) {
         walker->stop.kind = DEBUG_HISTORY_START;
         return false;
     }
-    for (uint64_t moment = end - min_u64(walker->length, end - timeline_first(debugger));
+    for (uint64_t moment = end - min_u64(walker->length, end - history_first(debugger));
          moment < end; moment++) {
         if (!seek(walker, moment))
             return false;
         const GuestThread *thread = debugger_current_thread(debugger);
         if (thread->id == walker->id)
-            arrput(walker->trail, footprint_of(debugger, thread));
+            arrput(walker->earlier, position_of(debugger, thread));
     }
-    walker->length = min_u64(4 * walker->length, LONGEST_TRAIL);
-    return arrlenu(walker->trail) > 0;
+    walker->length = min_u64(4 * walker->length, LARGEST_BATCH);
+    return arrlenu(walker->earlier) > 0;
 }
 
 static bool back_one(Walker *walker)
 {
-    if (arrlenu(walker->trail) == 0 && !lay_trail(walker))
+    if (arrlenu(walker->earlier) == 0 && !collect_positions(walker))
         return false;
-    walker->at = arrpop(walker->trail);
+    walker->at = arrpop(walker->earlier);
     return true;
 }
 
-static bool is_deeper(const Walker *walker, Level level)
+static bool is_deeper(const Walker *walker, CallDepth level)
 {
     return walker->at.level.stack == level.stack && walker->at.level.calls > level.calls;
 }
@@ -82,9 +82,9 @@ static bool is_call(const CallChain *chain, size_t index)
 
 /*
  * Goes at full speed to the call that left `level`. A signal handler has none, so its own code is
- * walked, and only the calls that it makes are leapt.
+ * walked, and only the calls that it makes are skipped.
  */
-static bool leap_to_call(Walker *walker, Level level)
+static bool skip_to_call(Walker *walker, CallDepth level)
 {
     Debugger *debugger = walker->debugger;
     if (!seek(walker, walker->at.moment))
@@ -99,22 +99,22 @@ static bool leap_to_call(Walker *walker, Level level)
     free(chain.frames);
     if (!goal.addresses)
         return back_one(walker);
-    walker->stop = lasting_approach_call(debugger, level)
-                       ? run_backward(debugger, timeline_first(debugger),
+    walker->stop = approach_call(debugger, level)
+                       ? run_backward(debugger, history_first(debugger),
                                       debugger->machine->instructions, &goal)
-                       : timeline_stop(debugger);
+                       : history_stop_reason(debugger);
     arrfree(goal.addresses);
     walker->at.moment = debugger->machine->instructions;
-    walker->length = FIRST_TRAIL;
+    walker->length = FIRST_BATCH;
     if (walker->stop.kind == DEBUG_STEPPED)
-        walker->at = footprint_of(debugger, debugger_current_thread(debugger));
+        walker->at = position_of(debugger, debugger_current_thread(debugger));
     return walker->stop.kind == DEBUG_STEPPED;
 }
 
-static bool back_out(Walker *walker, Level level)
+static bool back_out(Walker *walker, CallDepth level)
 {
     while (is_deeper(walker, level))
-        if (!(arrlenu(walker->trail) ? back_one(walker) : leap_to_call(walker, level)))
+        if (!(arrlenu(walker->earlier) ? back_one(walker) : skip_to_call(walker, level)))
             return false;
     return true;
 }
@@ -126,8 +126,8 @@ static void back_line(Walker *walker, const Move *move)
     const bool over = move->kind == MOVE_OVER_LINE;
     size_t inlined = over ? line_of_move(symbols, walker->at.pc, move).inlined : SIZE_MAX;
     Line line = {0};
-    Footprint start = walker->at;
-    for (Level level = start.level; back_one(walker); level = walker->at.level) {
+    Position start = walker->at;
+    for (CallDepth level = start.level; back_one(walker); level = walker->at.level) {
         bool enters =
             is_deeper(walker, level) && !over && line_at(symbols, walker->at.pc, 0).number;
         if (!enters && !back_out(walker, level))
@@ -153,24 +153,24 @@ static void back_line(Walker *walker, const Move *move)
 DebugStop step_backward(Debugger *debugger, const Move *move)
 {
     Walker walker = {
-        debugger, move->thread, footprint_of(debugger, debugger_thread(debugger, move->thread)),
-        .length = move->kind == MOVE_INSTRUCTION ? 1 : FIRST_TRAIL, .stop.kind = DEBUG_STEPPED};
-    Level level = walker.at.level;
-    debugger->passing = true;
+        debugger, move->thread, position_of(debugger, debugger_thread(debugger, move->thread)),
+        .length = move->kind == MOVE_INSTRUCTION ? 1 : FIRST_BATCH, .stop.kind = DEBUG_STEPPED};
+    CallDepth level = walker.at.level;
+    debugger->ignores_points = true;
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
         back_line(&walker, move);
     else if (move->kind == MOVE_OUT)
-        back_out(&walker, (Level){level.stack, level.calls - move->frame - 1});
+        back_out(&walker, (CallDepth){level.stack, level.calls - move->frame - 1});
     else if (back_one(&walker) && move->kind == MOVE_OVER_INSTRUCTION)
         back_out(&walker, level);
-    debugger->passing = false;
-    arrfree(walker.trail);
+    debugger->ignores_points = false;
+    arrfree(walker.earlier);
     if (walker.stop.kind != DEBUG_STEPPED && walker.stop.kind != DEBUG_HISTORY_START)
         return walker.stop;
 
     /* The checkpoints after here are gone, and with them the record of which pages were written. */
     debugger->searches_everywhere = true;
-    DebugStop stop = run_backward(debugger, walker.at.moment, debugger->origin, NULL);
+    DebugStop stop = run_backward(debugger, walker.at.moment, debugger->move_start, NULL);
     debugger->searches_everywhere = false;
     if (stop.kind == DEBUG_HISTORY_START) {
         stop.kind = walker.stop.kind;

@@ -21,7 +21,7 @@ typedef struct Stepper {
     DebugStop stop;
     /* Where the thread is, while `stop` is DEBUG_STEPPED. */
     GuestAddr pc;
-    Level level;
+    CallDepth level;
 } Stepper;
 
 static bool look(Stepper *stepper)
@@ -30,7 +30,7 @@ static bool look(Stepper *stepper)
     if (stepper->stop.kind != DEBUG_STEPPED || !thread)
         return false;
     stepper->pc = thread->regs.pc;
-    stepper->level = level_of(stepper->debugger, thread);
+    stepper->level = call_depth_of(stepper->debugger, thread);
     return true;
 }
 
@@ -59,7 +59,7 @@ static bool step_one(Stepper *stepper)
     return execute_one(stepper) && await_turn(stepper);
 }
 
-static bool is_deeper(const Stepper *stepper, Level level)
+static bool is_deeper(const Stepper *stepper, CallDepth level)
 {
     return stepper->level.stack == level.stack && stepper->level.calls > level.calls;
 }
@@ -83,13 +83,13 @@ static bool run_to_return(Stepper *stepper, size_t calls)
 }
 
 /* Runs until the thread is no deeper than `level`. */
-static bool run_out(Stepper *stepper, Level level)
+static bool run_out(Stepper *stepper, CallDepth level)
 {
     while (is_deeper(stepper, level)) {
         if (!run_to_return(stepper, level.calls))
             return false;
         /* If it is still deeper, it is at an escape: follow that to where it leads. */
-        Level inside = {level.stack, stepper->level.calls - 1};
+        CallDepth inside = {level.stack, stepper->level.calls - 1};
         for (int i = 0; i < LONGEST_JUMP && is_deeper(stepper, level) && is_deeper(stepper, inside);
              i++)
             if (!step_one(stepper))
@@ -99,7 +99,7 @@ static bool run_out(Stepper *stepper, Level level)
 }
 
 /* Just after a call. True if the function has lines; the thread is then past its prologue. */
-static bool enter(Stepper *stepper, Level caller)
+static bool enter(Stepper *stepper, CallDepth caller)
 {
     Symbols *symbols = stepper->debugger->machine->symbols;
     for (int i = 0; !line_at(symbols, stepper->pc, 0).number; i++) /* through a PLT entry */
@@ -121,7 +121,7 @@ static void step_line(Stepper *stepper, const Move *move)
     Symbols *symbols = stepper->debugger->machine->symbols;
     const bool over = move->kind == MOVE_OVER_LINE;
     Line line = line_of_move(symbols, stepper->pc, move);
-    Level level = stepper->level;
+    CallDepth level = stepper->level;
     while (step_one(stepper)) {
         if (is_deeper(stepper, level) &&
             ((!over && enter(stepper, level)) || !look(stepper) || !run_out(stepper, level)))
@@ -147,11 +147,11 @@ DebugStop step_forward(Debugger *debugger, const Move *move)
 {
     Stepper stepper = {debugger, move->thread, .stop = stop_of_kind(debugger, DEBUG_STEPPED)};
     look(&stepper);
-    Level level = stepper.level;
+    CallDepth level = stepper.level;
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
         step_line(&stepper, move);
     else if (move->kind == MOVE_OUT)
-        run_out(&stepper, (Level){level.stack, level.calls - move->frame - 1});
+        run_out(&stepper, (CallDepth){level.stack, level.calls - move->frame - 1});
     else if (move->kind == MOVE_INSTRUCTION && move->stops_at_switch)
         stepper.stop.thread = execute_one(&stepper) ? move->thread : stepper.stop.thread;
     else if (step_one(&stepper) && move->kind == MOVE_OVER_INSTRUCTION)

@@ -1,3 +1,4 @@
+/* The table of the debugger's commands. */
 #include "frontend/debugger/commands.h"
 
 static void do_quit(Shell *shell, const ShellCommand *command, const char *arguments)

@@ -1,6 +1,7 @@
 /* Every command, as one table that serves dispatch, help and completion. */
 #pragma once
 
+#include "core/debug/parse.h"
 #include "frontend/debugger/shell.h"
 
 typedef struct ShellCommand ShellCommand;
@@ -37,14 +38,10 @@ CommandFunction do_run, do_move, do_finish, do_until, do_last_write, do_when, do
 /* points.c */
 CommandFunction do_break, do_catch, do_watch, do_condition, do_delete, do_enable, do_info_points;
 
-/* The bytes that `*text` starts by naming, as `watch` and `last-write` take them. */
-Value watched_value(Scope *scope, const char **text);
-/* What the guest did to them. */
+/* What the guest did to the watched bytes. */
 void show_access(Shell *shell, Scope *scope, const Value *watched, const DebugStop *stop);
 /* Says which point it was, and deletes a temporary one. */
 void show_point_hit(Shell *shell, const DebugStop *stop);
-/* Reads [FILE:]FUNCTION, [FILE:]LINE, +LINES or *ADDRESS. The name lasts as long as the scope. */
-PointSpec parse_place(Scope *scope, const char *text);
 
 /* frames.c */
 CommandFunction do_backtrace, do_frame, do_thread, do_info_threads, do_info_frame, do_info_locals;

@@ -1,3 +1,4 @@
+/* Reads the console's input lines, with editing, history and completion. */
 #include "frontend/debugger/editor.h"
 
 #include "core/base/containers.h"

@@ -344,7 +344,7 @@ void do_last_write(Shell *shell, const ShellCommand *command, const char *argume
 {
     (void)command;
     Scope scope = shell_scope(shell);
-    Value watched = watched_value(&scope, &arguments);
+    Value watched = parse_watched(&scope, &arguments);
     if (*arguments)
         scope_fail(&scope, "unexpected '%s'", arguments);
     if (!scope.failed) {

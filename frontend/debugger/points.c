@@ -3,51 +3,23 @@
 
 #include "core/base/containers.h"
 #include "core/explain/inspect/expression.h"
-#include "core/explain/inspect/operators.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 /* The console's side of a point: its spec's context. */
 typedef struct PointNotes {
-    NameIndex *names;
-    char *text;      /* as it was typed */
-    char *condition; /* or NULL */
-    char *problem;   /* why the condition could not be tested, or NULL */
+    char *text; /* as it was typed */
     bool is_temporary;
     Scope scope; /* keeps the type of `watched` */
     Value watched;
 } PointNotes;
 
-/* One that cannot be tested counts as true, so that the guest stops and we can say why. */
-static bool condition_holds(void *context, Machine *machine, const GuestThread *thread)
-{
-    PointNotes *notes = context;
-    Scope scope = scope_open(machine, notes->names, thread, NULL);
-    bool holds = value_is_true(&scope, expression_value(&scope, notes->condition));
-    free(notes->problem);
-    notes->problem = scope.failed ? alloc_string(scope.error) : NULL;
-    scope_close(&scope);
-    return holds || scope.failed;
-}
-
 static bool set_condition(Shell *shell, Point *point, const char *condition)
 {
-    PointNotes *notes = point->spec.context;
-    if (*condition && (point->spec.kind == POINT_WATCH || arrlenu(point->addresses))) {
-        Scope scope = shell_scope(shell);
-        if (point->spec.kind != POINT_WATCH)
-            scope.frame = (Frame){.regs.pc = point->addresses[0]};
-        scope.unevaluated++;
-        value_is_true(&scope, expression_value(&scope, condition));
-        if (!shell_close_scope(shell, &scope))
-            return false;
-    }
-    free(notes->condition);
-    notes->condition = *condition ? alloc_string(condition) : NULL;
-    point->spec.condition = *condition ? condition_holds : NULL;
-    return true;
+    Scope scope = shell_scope(shell);
+    debugger_set_condition(point, condition, &scope);
+    return shell_close_scope(shell, &scope);
 }
 
 static void delete_point(Shell *shell, Point *point)
@@ -56,8 +28,6 @@ static void delete_point(Shell *shell, Point *point)
     debugger_delete_point(shell->debugger, point);
     scope_close(&notes->scope);
     free(notes->text);
-    free(notes->condition);
-    free(notes->problem);
     free(notes);
 }
 
@@ -87,11 +57,10 @@ static Phrase whereabouts(Shell *shell, const Point *point)
 
 static void show_point(Shell *shell, const Point *point)
 {
-    const PointNotes *notes = point->spec.context;
     shell_say(shell, point->enabled ? STYLE_PLAIN : STYLE_FAINT, "%s %u %s%s%s%s%s%s",
               kind_name(point), point->id, whereabouts(shell, point).text,
               point->spec.thread ? phrase(", thread %" PRIu32, point->spec.thread).text : "",
-              notes->condition ? ", if " : "", notes->condition ? notes->condition : "",
+              point->condition ? ", if " : "", point->condition ? point->condition : "",
               point->hits ? phrase(", hits: %" PRIu64, point->hits).text : "",
               point->enabled ? "" : ", disabled");
 }
@@ -124,7 +93,7 @@ typedef PointSpec SpecReader(PointNotes *notes, const ShellCommand *command);
 static void add_point(Shell *shell, const ShellCommand *command, const char *arguments,
                       SpecReader *read_spec)
 {
-    PointNotes notes = {shell->names, alloc_string(arguments), .scope = shell_scope(shell)};
+    PointNotes notes = {alloc_string(arguments), .scope = shell_scope(shell)};
     Scope *scope = &notes.scope;
     const char *condition = split_at(notes.text, "if");
     const char *thread = split_at(notes.text, "thread");
@@ -150,43 +119,6 @@ static void add_point(Shell *shell, const ShellCommand *command, const char *arg
         show_point(shell, point);
 }
 
-/* Before the program's own code runs, a bare line number is in the file that has main. */
-static const char *default_file(Scope *scope)
-{
-    Symbol main;
-    SourcePlace place = scope->frame.place;
-    if ((!place.path || !scope->machine->instructions) &&
-        symbols_find(scope->machine->symbols, "main", &main))
-        symbols_locate(scope->machine->symbols, main.address, &place, 1);
-    if (!place.path)
-        scope_fail(scope, "there is no source file here; give FILE:LINE");
-    return place.path;
-}
-
-PointSpec parse_place(Scope *scope, const char *text)
-{
-    const char *colon = strrchr(text, ':');
-    const char *digits = colon ? colon + 1 : text;
-    if (!*text)
-        return (PointSpec){.kind = POINT_ADDRESS, .address = scope->frame.regs.pc};
-    if (*text == '*' || strncasecmp(text, "0x", 2) == 0)
-        return (PointSpec){
-            .kind = POINT_ADDRESS,
-            .address = value_integer(scope, expression_value(scope, text + (*text == '*')))};
-    if (strchr("+-", *text) && isdigit((unsigned char)text[1]))
-        return (PointSpec){.kind = POINT_LINE,
-                           .name = default_file(scope),
-                           .line = scope->frame.place.line + strtol(text, NULL, 10)};
-    if (!*digits || digits[strspn(digits, "0123456789")])
-        return (PointSpec){.kind = POINT_FUNCTION, .name = text};
-    return (PointSpec){
-        .kind = POINT_LINE,
-        .name =
-            colon ? scope_printf(scope, "%.*s", (int)(colon - text), text) : default_file(scope),
-        .line = min_u64(strtoull(digits, NULL, 10), INT32_MAX),
-    };
-}
-
 static PointSpec read_breakpoint(PointNotes *notes, const ShellCommand *command)
 {
     notes->is_temporary = command->variant;
@@ -207,29 +139,6 @@ void do_catch(Shell *shell, const ShellCommand *command, const char *arguments)
         shell_error(shell, "usage: %s %s", command->name, command->usage);
 }
 
-Value watched_value(Scope *scope, const char **text)
-{
-    bool is_register = **text == '$';
-    Value value = expression_prefix(scope, text);
-    if (value.type->kind == TYPE_REFERENCE)
-        value = value_follow(scope, value);
-    if (!value.in_memory && !is_register && (value.home || value.missing || value.is_bit_field))
-        value_address(scope, value);
-    if (!value.in_memory) {
-        const Type *target =
-            value.type->kind == TYPE_POINTER ? type_target(scope, value.type) : NULL;
-        value = value_at(target && target->kind != TYPE_VOID
-                             ? target
-                             : type_of_size(scope, scope_word_size(scope)),
-                         value_integer(scope, value));
-    }
-    if (isdigit((unsigned char)**text))
-        value.type = type_of_size(scope, value_integer(scope, expression_prefix(scope, text)));
-    if (!value.type->size || value.address + value.type->size < value.address)
-        scope_fail(scope, "give the number of bytes after the address");
-    return value;
-}
-
 static PointSpec read_watchpoint(PointNotes *notes, const ShellCommand *command)
 {
     const char *rest = notes->text;
@@ -237,7 +146,7 @@ static PointSpec read_watchpoint(PointNotes *notes, const ShellCommand *command)
     if (strncmp(rest, "-l", 2) == 0)
         rest += strcspn(rest, " ");
     rest += strspn(rest, " ");
-    notes->watched = watched_value(&notes->scope, &rest);
+    notes->watched = parse_watched(&notes->scope, &rest);
     if (*rest)
         scope_fail(&notes->scope, "unexpected '%s'", rest);
     return (PointSpec){.kind = POINT_WATCH,
@@ -284,8 +193,8 @@ void show_point_hit(Shell *shell, const DebugStop *stop)
         show_access(shell, &scope, &notes->watched, stop);
         scope_close(&scope);
     }
-    if (notes->condition && notes->problem)
-        shell_error(shell, "its condition cannot be tested: %s", notes->problem);
+    if (point->condition && point->problem)
+        shell_error(shell, "its condition cannot be tested: %s", point->problem);
     if (notes->is_temporary)
         delete_point(shell, point);
 }

@@ -1,3 +1,4 @@
+/* Finds and runs a command, and holds the helpers that all commands use. */
 #include "frontend/debugger/commands.h"
 
 #include "core/base/containers.h"
@@ -17,7 +18,7 @@ void shell_init(Shell *shell, Debugger *debugger)
     *shell = (Shell){
         .debugger = debugger,
         .machine = debugger_machine(debugger),
-        .names = name_index_create(),
+        .names = debugger_names(debugger),
         .examine_letter = 'x',
         .examine_size = sizeof(uint32_t),
     };

@@ -1,3 +1,4 @@
+/* Framing, checksums and escapes of GDB's remote protocol. */
 #include "frontend/gdb/packet.h"
 
 #include "core/base/containers.h"

@@ -278,14 +278,14 @@ static void serve_monitor(Stub *stub, Reader *request)
     reply_status(stub, true);
 }
 
-typedef struct Request {
+typedef struct PacketType {
     const char *start;
     Handler *handler;
     const char *reply; /* without a handler */
-} Request;
+} PacketType;
 
 /* Any other gets the empty reply, which means that it is not supported. */
-static const Request requests[] = {
+static const PacketType packet_types[] = {
     {"?", serve_stop_reason, NULL},
     {"bc", serve_continue_back, NULL},
     {"bs", serve_step_back, NULL},
@@ -341,21 +341,21 @@ static bool accept_name(Reader *request, const char *name)
 
 bool stub_serve(Stub *stub, Reader request)
 {
-    const Request *row = requests;
-    while (row < requests + COUNT_OF(requests) && !accept_name(&request, row->start))
+    const PacketType *row = packet_types;
+    while (row < packet_types + COUNT_OF(packet_types) && !accept_name(&request, row->start))
         row++;
     arrfree(stub->reply);
     arrfree(stub->bytes);
     stub->told_interrupt = false;
-    if (row < requests + COUNT_OF(requests) && row->handler)
+    if (row < packet_types + COUNT_OF(packet_types) && row->handler)
         row->handler(stub, &request);
-    else if (row < requests + COUNT_OF(requests))
+    else if (row < packet_types + COUNT_OF(packet_types))
         packet_put(&stub->reply, "%s", row->reply);
     if (request.overrun) {
         arrfree(stub->reply);
         packet_put(&stub->reply, "E%02x", EINVAL);
     }
-    bool is_kill = stub->state == STUB_OVER && row < requests + COUNT_OF(requests) &&
+    bool is_kill = stub->state == STUB_OVER && row < packet_types + COUNT_OF(packet_types) &&
                    strcmp(row->start, "k") == 0;
     if (stub->state != STUB_IN_CHILD && !is_kill) /* which has no reply */
         stub->send(stub->context, stub->reply, arrlenu(stub->reply));

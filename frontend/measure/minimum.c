@@ -1,3 +1,4 @@
+/* Searches for the smallest main stack on which a program still runs as it should. */
 #include "frontend/measure/minimum.h"
 
 #include "core/base/clock.h"

@@ -1,3 +1,4 @@
+/* Runs a program again and again with the same input. */
 #include "frontend/measure/repeater.h"
 
 #include <errno.h>

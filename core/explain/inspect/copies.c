@@ -1,3 +1,4 @@
+/* Searches the debug info for every function and inlined call that matches a name. */
 #include "core/explain/inspect/copies.h"
 
 #include "core/base/containers.h"

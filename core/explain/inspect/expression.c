@@ -1,3 +1,4 @@
+/* Parses an expression and evaluates it in the same pass. */
 #include "core/explain/inspect/expression.h"
 
 #include "core/explain/inspect/names.h"

@@ -1,3 +1,4 @@
+/* Prints scalars, strings, arrays and structures as GDB does. */
 #include "core/explain/inspect/format.h"
 
 #include "core/base/containers.h"

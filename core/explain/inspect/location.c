@@ -1,3 +1,4 @@
+/* Evaluates a variable's DWARF location in a frame, and assembles its value from the pieces. */
 #include "core/explain/inspect/location.h"
 
 #include "core/base/reader.h"

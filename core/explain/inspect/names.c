@@ -1,3 +1,4 @@
+/* Looks names up among a frame's locals and in an index of each file's globals. */
 #include "core/explain/inspect/names.h"
 
 #include "core/base/containers.h"
@@ -34,6 +35,18 @@ struct NameIndex {
 NameIndex *name_index_create(void)
 {
     return NEW(NameIndex);
+}
+
+void name_index_destroy(NameIndex *index)
+{
+    for (size_t i = 0; i < hmlenu(index->files); i++) {
+        Name *names = index->files[i].value;
+        for (size_t j = 0; j < shlenu(names); j++)
+            arrfree(names[j].value);
+        shfree(names);
+    }
+    hmfree(index->files);
+    free(index);
 }
 
 static void define(Name **names, int kind, const char *prefix, const char *name, Definition found)

@@ -1,3 +1,4 @@
+/* Applies C's arithmetic conversions and binary operators to values. */
 #include "core/explain/inspect/operators.h"
 
 #include <string.h>

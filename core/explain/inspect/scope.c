@@ -1,3 +1,4 @@
+/* A scope's memory and errors, and helpers for reading DWARF entries. */
 #include "core/explain/inspect/scope.h"
 
 #include "core/base/containers.h"

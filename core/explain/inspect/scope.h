@@ -12,6 +12,7 @@
 /* Remembers each file's global names. It must not outlive the machine. */
 typedef struct NameIndex NameIndex;
 NameIndex *name_index_create(void);
+void name_index_destroy(NameIndex *index);
 
 typedef struct Scope {
     Machine *machine;

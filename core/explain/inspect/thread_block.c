@@ -1,3 +1,4 @@
+/* Finds a thread's blocks of thread-local variables from its thread pointer. */
 #include "core/explain/inspect/thread_block.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Builds types from DWARF entries, and spells their names. */
 #include "core/explain/inspect/types.h"
 
 #include "core/explain/inspect/location.h"

@@ -1,3 +1,4 @@
+/* Reads and converts values, and finds their members. */
 #include "core/explain/inspect/value.h"
 
 #include "core/base/reader.h"

@@ -1,3 +1,4 @@
+/* Names the frames of a call chain, and folds its recursions. */
 #include "core/machine/findings/backtrace.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Decodes the call instructions of a chain from the program's files. */
 #include "core/machine/findings/call_sites.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* The state that the files of this folder share. */
 #pragma once
 
 #include "core/machine/stack/tracking.h"

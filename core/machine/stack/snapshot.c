@@ -1,3 +1,4 @@
+/* Copies every stack with its open calls, and puts the copies back. */
 #include "core/machine/stack/snapshot.h"
 
 #include "core/base/containers.h"

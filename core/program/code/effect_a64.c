@@ -1,3 +1,4 @@
+/* What an AArch64 instruction does to control flow, SP and the saved registers. */
 #include "core/program/code/effect.h"
 
 #include "core/base/reader.h"

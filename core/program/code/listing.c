@@ -1,3 +1,4 @@
+/* Reads instructions from a file's code without running it. */
 #include "core/program/code/listing.h"
 
 #include "core/base/containers.h"

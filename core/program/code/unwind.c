@@ -1,3 +1,4 @@
+/* Applies a row of an unwind table to registers and memory, to get the caller's registers. */
 #include "core/program/code/unwind.h"
 
 #include "core/base/reader.h"

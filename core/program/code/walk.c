@@ -1,3 +1,4 @@
+/* Follows the paths through a function's code without running it. */
 #include "core/program/code/walk.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Finds the separate file that holds a stripped program's debug info. */
 #include "core/program/symbols/debug_file.h"
 
 #include "core/base/alloc.h"

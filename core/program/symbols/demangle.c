@@ -1,3 +1,4 @@
+/* Turns C++ and Rust symbols into readable names, with libiberty. */
 #include "core/program/symbols/demangle.h"
 
 #include "core/base/alloc.h"

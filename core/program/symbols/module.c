@@ -1,3 +1,4 @@
+/* One ELF file, whose symbols, lines and unwind tables are each read on first use. */
 #include "core/program/symbols/module.h"
 
 #include "core/base/alloc.h"

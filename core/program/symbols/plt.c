@@ -1,3 +1,4 @@
+/* Names the stubs in a procedure linkage table after the functions that they reach. */
 #include "core/program/symbols/plt.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Maps addresses to source lines and inlined calls, and lines to addresses, from DWARF. */
 #include "core/program/symbols/source_map.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Indexes one file's symbols by address and by name, and tells its code from its data. */
 #include "core/program/symbols/symbol_table.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Tracks which file is loaded where, and passes each question to the right one. */
 #include "core/program/symbols/symbols.h"
 
 #include "core/base/containers.h"

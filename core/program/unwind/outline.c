@@ -1,3 +1,4 @@
+/* Summarises a function's frame from its unwind rules. */
 #include "core/program/unwind/outline.h"
 
 #include "core/base/containers.h"

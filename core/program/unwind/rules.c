@@ -1,3 +1,4 @@
+/* Spells unwind rules and register columns for messages. */
 #include "core/program/unwind/rules.h"
 
 #include <inttypes.h>

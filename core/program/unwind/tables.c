@@ -1,3 +1,4 @@
+/* Finds a file's unwind tables, and the entry and row that cover an address. */
 #include "core/program/unwind/formats.h"
 
 #include "core/base/containers.h"

@@ -1,4 +1,5 @@
 #include "core/debug/debugger.h"
+#include "core/explain/inspect/scope.h"
 
 #include "core/base/containers.h"
 #include "core/base/random.h"
@@ -179,22 +180,24 @@ static void step_around(void)
 ON_EVERY_PORT(find_the_store)
 ON_EVERY_PORT(step_around)
 
-static bool argument_is(void *value, Machine *unused, const GuestThread *thread)
+static void set_condition(Point *point, const char *text)
 {
-    (void)unused;
-    return thread->regs.r[0] == *(uint64_t *)value;
+    Scope scope = scope_open(debugger_machine(debugger), debugger_names(debugger),
+                             debugger_current_thread(debugger), NULL);
+    debugger_set_condition(point, text, &scope);
+    cr_assert_not(scope.failed, "%s", scope.error);
+    scope_close(&scope);
 }
 
 Test(debugger, conditions_hold_in_both_directions_and_the_present_can_change,
      .init = cr_redirect_stdout)
 {
-    uint64_t wanted = 700;
     start_debugger("arm64", "corrupted_pointer", false);
-    Point *point =
-        debugger_add_point(debugger, &(PointSpec){POINT_LINE, "corrupted_pointer.c", LINE_SQUARE,
-                                                  .condition = argument_is, .context = &wanted});
+    Point *point = debugger_add_point(
+        debugger, &(PointSpec){POINT_LINE, "corrupted_pointer.c", .line = LINE_SQUARE});
+    set_condition(point, "$x0 == 700");
     EXPECT_STOP(move(MOVE_CONTINUE, FORWARD), DEBUG_BREAKPOINT, LINE_SQUARE);
-    wanted = 3;
+    set_condition(point, "$x0 == 3");
     EXPECT_STOP(move(MOVE_CONTINUE, BACKWARD), DEBUG_BREAKPOINT, LINE_SQUARE);
     cr_assert_eq(debugger_current_thread(debugger)->regs.r[0], 3);
     cr_assert_not(debugger_can_change(debugger));

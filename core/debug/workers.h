@@ -1,4 +1,4 @@
-/* Tries things in copies of this process, one for each core, and so without changing it. */
+/* Search workers: copies of this process, one for each core, that test without changing it. */
 #pragma once
 
 #include "core/base/base.h"
@@ -6,11 +6,11 @@
 #include <signal.h>
 
 /* Runs in a copy, which is asked about rising indexes. It must not touch what processes share. */
-typedef bool ScoutTest(void *context, size_t index);
+typedef bool WorkerTest(void *context, size_t index);
 
 /*
  * The first index below `count` that passes the test or could not be tried, or else `count`.
  * It returns soon after a signal handler sets `interrupted`.
  */
-size_t scouts_find_first(size_t count, size_t most_scouts, ScoutTest *test, void *context,
-                         const volatile sig_atomic_t *interrupted);
+size_t workers_find_first(size_t count, size_t most_workers, WorkerTest *test, void *context,
+                          const volatile sig_atomic_t *interrupted);

@@ -33,8 +33,8 @@ static void drop_checkpoint(Debugger *debugger, size_t index)
     machine_drop_snapshot(debugger->checkpoints[index].machine);
     mem_drop_snapshot(debugger->machine->memory, debugger->checkpoints[index].memory);
     bool is_latest = index + 1 == arrlenu(debugger->checkpoints);
-    lasting_join(debugger->checkpoints[index].lasting,
-                 is_latest ? NULL : debugger->checkpoints[index + 1].lasting);
+    min_depths_join(debugger->checkpoints[index].min_depths,
+                    is_latest ? NULL : debugger->checkpoints[index + 1].min_depths);
     arrdel(debugger->checkpoints, index);
 }
 
@@ -90,7 +90,7 @@ static void take_checkpoint(Debugger *debugger)
     Machine *machine = debugger->machine;
     Checkpoint checkpoint = {machine->instructions, machine_snapshot(machine),
                              mem_snapshot(machine->memory), replay_position(debugger->replay),
-                             lasting_take(debugger)};
+                             min_depths_take(debugger)};
     if (is_live(debugger)) {
         recorder_sync(machine->recorder);
         const GuestThread *current = debugger_current_thread(debugger);
@@ -113,7 +113,7 @@ static Stop run_source(Debugger *debugger, RunUntil until)
                              : replay_run(debugger->replay, until);
 }
 
-void timeline_pause(Debugger *debugger)
+void history_pause(Debugger *debugger)
 {
     if (is_live(debugger))
         debugger->live.pause(debugger->live.context);
@@ -121,19 +121,19 @@ void timeline_pause(Debugger *debugger)
         replay_pause(debugger->replay);
 }
 
-void timeline_note_change(Debugger *debugger, const MemoryChange *change)
+void history_note_change(Debugger *debugger, const MemoryChange *change)
 {
     bool has_data =
         change->kind == CHANGE_WRITE || (change->kind == CHANGE_MAP && change->fd != -1);
     uint64_t size = has_data ? change->region.end - change->region.start : 0;
     debugger->changed_bytes += max_u64(size, LEAST_BYTES_PER_CHANGE);
-    if (debugger->changed_bytes >= CHANGED_BYTES_PER_INTERVAL && !debugger->is_scout) {
+    if (debugger->changed_bytes >= CHANGED_BYTES_PER_INTERVAL && !debugger->is_worker) {
         debugger->next_checkpoint = 0;
-        timeline_pause(debugger);
+        history_pause(debugger);
     }
 }
 
-void timeline_start(Debugger *debugger)
+void history_open(Debugger *debugger)
 {
     if (debugger->journal)
         recorder_start(debugger->machine, debugger->journal, false);
@@ -155,7 +155,7 @@ static void leave_present(Debugger *debugger)
 static void return_to_present(Debugger *debugger)
 {
     Machine *machine = debugger->machine;
-    lasting_restore_same_moment(debugger, debugger->present);
+    min_depths_restore_same_moment(debugger, debugger->present);
     machine_rearm_breakpoints(machine); /* the one that it stopped at is met anew */
     machine_drop_snapshot(debugger->present);
     debugger->present = NULL;
@@ -164,13 +164,13 @@ static void return_to_present(Debugger *debugger)
     recorder_mute(machine->recorder, false);
 }
 
-void timeline_end(Debugger *debugger)
+void history_close(Debugger *debugger)
 {
     if (debugger->present)
         return_to_present(debugger);
     drop_checkpoints_from(debugger, 0);
     arrfree(debugger->checkpoints);
-    hmfree(debugger->lasting);
+    hmfree(debugger->min_depths);
     recorder_stop(debugger->machine);
 }
 
@@ -185,7 +185,7 @@ static bool is_forked_child(const Debugger *debugger)
     return debugger->journal && !debugger->machine->recorder;
 }
 
-Ran timeline_run(Debugger *debugger, RunUntil until)
+RunResult history_run(Debugger *debugger, RunUntil until)
 {
     Machine *machine = debugger->machine;
     while (!debugger->interrupted && !has_run_out(debugger)) {
@@ -215,7 +215,7 @@ Ran timeline_run(Debugger *debugger, RunUntil until)
     return RAN_OUT;
 }
 
-DebugStop timeline_stop(Debugger *debugger)
+DebugStop history_stop_reason(Debugger *debugger)
 {
     if (is_forked_child(debugger))
         return stop_of_kind(debugger, DEBUG_CHILD_ENDED);
@@ -229,7 +229,7 @@ DebugStop timeline_stop(Debugger *debugger)
     return stop;
 }
 
-bool timeline_can_go_back(Debugger *debugger)
+bool history_can_go_back(Debugger *debugger)
 {
     if (!is_live(debugger))
         return true;
@@ -250,7 +250,7 @@ bool timeline_can_go_back(Debugger *debugger)
     return true;
 }
 
-Checkpoint *timeline_checkpoint_at(const Debugger *debugger, uint64_t instructions)
+Checkpoint *history_checkpoint_at(const Debugger *debugger, uint64_t instructions)
 {
     Checkpoint *checkpoint = &arrlast(debugger->checkpoints);
     while (checkpoint->instructions > instructions)
@@ -258,7 +258,7 @@ Checkpoint *timeline_checkpoint_at(const Debugger *debugger, uint64_t instructio
     return checkpoint;
 }
 
-void timeline_restore(Debugger *debugger, const Checkpoint *checkpoint)
+void history_restore(Debugger *debugger, const Checkpoint *checkpoint)
 {
     Machine *machine = debugger->machine;
     if (is_live(debugger))
@@ -269,47 +269,47 @@ void timeline_restore(Debugger *debugger, const Checkpoint *checkpoint)
     machine_rearm_breakpoints(machine);
     findings_clear(machine->findings);
     replay_set_position(debugger->replay, &checkpoint->position);
-    lasting_join(lasting_take(debugger), NULL);
+    min_depths_join(min_depths_take(debugger), NULL);
     debugger->changed_bytes = 0;
     debugger->next_checkpoint =
-        debugger->is_scout ? UINT64_MAX : checkpoint->instructions + SHORTEST_INTERVAL;
+        debugger->is_worker ? UINT64_MAX : checkpoint->instructions + SHORTEST_INTERVAL;
     points_refresh(debugger);
 }
 
 static bool pass_to(Debugger *debugger, uint64_t instructions)
 {
-    Ran ran;
+    RunResult ran;
     do
-        ran = timeline_run(debugger, (RunUntil){.instructions = instructions});
+        ran = history_run(debugger, (RunUntil){.instructions = instructions});
     while (ran == RAN_INTO_BREAKPOINT);
     return ran == RAN_TO_LIMIT;
 }
 
-bool timeline_seek(Debugger *debugger, uint64_t instructions)
+bool history_seek(Debugger *debugger, uint64_t instructions)
 {
     const Machine *machine = debugger->machine;
     if (instructions < machine->instructions)
-        timeline_restore(debugger, timeline_checkpoint_at(debugger, instructions));
+        history_restore(debugger, history_checkpoint_at(debugger, instructions));
     if (instructions == machine->instructions)
         return true;
-    bool was_passing = debugger->passing;
-    debugger->passing = true;
+    bool ignored_points = debugger->ignores_points;
+    debugger->ignores_points = true;
     debugger->accessed = false;
     bool arrived = true;
     if (instructions - machine->instructions > 4 * (uint64_t)APPROACH &&
         (arrived = pass_to(debugger, instructions - APPROACH)))
         debugger->next_checkpoint = 0;
     arrived = arrived && pass_to(debugger, instructions);
-    debugger->passing = was_passing;
+    debugger->ignores_points = ignored_points;
     points_refresh(debugger);
     return arrived;
 }
 
-uint64_t timeline_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit)
+uint64_t history_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit)
 {
     uint64_t last = 0;
-    while (!last && limit > timeline_first(debugger)) {
-        const Checkpoint *checkpoint = timeline_checkpoint_at(debugger, limit - 1);
+    while (!last && limit > history_first(debugger)) {
+        const Checkpoint *checkpoint = history_checkpoint_at(debugger, limit - 1);
         last = replay_last_ran(debugger->replay, checkpoint->position, checkpoint->instructions,
                                thread, limit);
         limit = checkpoint->instructions;
