@@ -27,9 +27,6 @@ enum {
     HEAP_START = 0x08000000,
     HEAP_END = 0x10000000,
     SHARED_END = 0x14000000,
-    LINEAR_START = 0x14000000,
-    LINEAR_END = 0x18000000,
-    SHARED_FONT_ADDRESS = 0x18000000,
     VRAM_START = 0x1f000000,
     VRAM_SIZE = 0x600000,
     DSP_RAM_START = 0x1ff00000,
@@ -37,6 +34,10 @@ enum {
     CONFIG_PAGE = 0x1ff80000,
     STATUS_PAGE = 0x1ff81000,
     THREAD_BLOCKS_START = 0x1ff82000,
+    /* Physical memory from 0x20000000 on: the program's linear heap, and then the system's part. */
+    LINEAR_START = 0x30000000,
+    LINEAR_END = 0x37c00000,
+    SHARED_FONT_ADDRESS = LINEAR_END,
     APPLICATION_MEMORY = 64 << 20,
 };
 

@@ -24,6 +24,9 @@ const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
     [FINDING_UNIMPLEMENTED] = {"unimplemented", SEVERITY_WARNING, FOLD_BY_MESSAGE},
     [FINDING_BAD_REQUEST] = {"bad-request", SEVERITY_WARNING, FOLD_BY_MESSAGE},
     [FINDING_UNMET_EXPECT] = {"unmet-expect", SEVERITY_ERROR, FOLD_NEVER},
+    [FINDING_CONSOLE_LIMIT] = {"console-limit", SEVERITY_WARNING, FOLD_BY_MESSAGE},
+    [FINDING_FAILED_TEST] = {"failed-test", SEVERITY_ERROR, FOLD_BY_MESSAGE},
+    [FINDING_FRAME_BUDGET] = {"frame-budget", SEVERITY_ERROR, FOLD_NEVER},
 };
 
 const char *const severity_names[SEVERITY_COUNT] = {"note", "warning", "error"};

@@ -344,7 +344,7 @@ Result svc_unmap_block(Horizon *h, Thread *caller, uint32_t *r)
     MemoryBlock *block = handle_object(caller, r[0], &block_type);
     if (!block)
         return RESULT_BAD_HANDLE;
-    if (r[1] % GUEST_PAGE_SIZE || r[1] >= VRAM_START ||
+    if (r[1] % GUEST_PAGE_SIZE || (r[1] >= VRAM_START && r[1] < LINEAR_START) ||
         !has_states(h, r[1], block->size, 1 << MEMORY_SHARED))
         return RESULT_BAD_ADDRESS_STATE;
     if (r[1] == block->address && !block->lent)

@@ -83,7 +83,7 @@ Result svc_get_process_info(Horizon *h, Thread *caller, uint32_t *r)
     if (r[2] == REGION)
         return return_u64(r, 0x100);
     if (r[2] == LINEAR_TO_PHYSICAL)
-        return return_u64(r, physical_start - LINEAR_START);
+        return return_u64(r, (uint32_t)(physical_start - LINEAR_START));
     return RESULT_BAD_ENUM;
 }
 
