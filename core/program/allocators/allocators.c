@@ -1,0 +1,191 @@
+/* The table of allocators' functions, and the search for them by name. */
+#include "core/program/allocators/allocators.h"
+
+#include "core/base/containers.h"
+#include "core/program/allocators/stripped.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+enum {
+    LARGEST_SEARCHED_CODE = 64 << 20
+};
+
+/* clang-format off */
+#define C(name, arguments, zeroes) {#name, #name, FAMILY_MALLOC, arguments, zeroes}
+#define NEWLIB(name, arguments, zeroes) {"_" #name "_r", #name, FAMILY_MALLOC, "-" arguments, zeroes}
+#define RUST(name, arguments, zeroes)                                                              \
+    {"__rust_" #name, "__rust_" #name, FAMILY_RUST, arguments, zeroes},                            \
+    {"_R*___rust_" #name, "__rust_" #name, FAMILY_RUST, arguments, zeroes}
+#define LIBCTRU(name, family, arguments) {#name, #name, family, arguments, false}
+
+/* The first row that fits a symbol counts. */
+static const AllocatorFunction functions[] = {
+    C(malloc, "s", false), C(calloc, "ns", true), C(realloc, "ps", false), C(free, "p", false),
+    C(reallocarray, "pns", false), C(memalign, "as", false), C(aligned_alloc, "as", false),
+    C(posix_memalign, "oas", false), C(valloc, "s", false), C(pvalloc, "s", false),
+    /* The C libraries' own calls go straight to these. */
+    {"_mid_memalign*", "memalign", FAMILY_MALLOC, "as", false},
+    {"__libc_malloc_impl", "malloc", FAMILY_MALLOC, "s", false},
+    {"__libc_calloc", "calloc", FAMILY_MALLOC, "ns", true},
+    {"__libc_realloc", "realloc", FAMILY_MALLOC, "ps", false},
+    {"__libc_free", "free", FAMILY_MALLOC, "p", false},
+    NEWLIB(malloc, "s", false), NEWLIB(calloc, "ns", true), NEWLIB(realloc, "ps", false),
+    NEWLIB(free, "p", false), NEWLIB(memalign, "as", false),
+    /* The forms that place an object in given memory allocate nothing, and are left out. */
+    {"_Znw[jm]", "operator new", FAMILY_NEW, "s", false},
+    {"_Znw[jm]RKSt9nothrow_t", "operator new", FAMILY_NEW, "s", false},
+    {"_Znw[jm]St11align_val_t*", "operator new", FAMILY_NEW, "sa", false},
+    {"_Zna[jm]", "operator new[]", FAMILY_NEW_ARRAY, "s", false},
+    {"_Zna[jm]RKSt9nothrow_t", "operator new[]", FAMILY_NEW_ARRAY, "s", false},
+    {"_Zna[jm]St11align_val_t*", "operator new[]", FAMILY_NEW_ARRAY, "sa", false},
+    {"_ZdlPv", "operator delete", FAMILY_NEW, "p", false},
+    {"_ZdlPv[jm]", "operator delete", FAMILY_NEW, "p", false},
+    {"_ZdlPv*St[19]*_t", "operator delete", FAMILY_NEW, "p", false},
+    {"_ZdaPv", "operator delete[]", FAMILY_NEW_ARRAY, "p", false},
+    {"_ZdaPv[jm]", "operator delete[]", FAMILY_NEW_ARRAY, "p", false},
+    {"_ZdaPv*St[19]*_t", "operator delete[]", FAMILY_NEW_ARRAY, "p", false},
+    RUST(alloc, "sa", false), RUST(alloc_zeroed, "sa", true), RUST(realloc, "p-as", false),
+    RUST(dealloc, "p", false),
+    LIBCTRU(linearAlloc, FAMILY_LINEAR, "s"), LIBCTRU(linearMemAlign, FAMILY_LINEAR, "sa"),
+    LIBCTRU(linearFree, FAMILY_LINEAR, "p"),
+    LIBCTRU(vramAlloc, FAMILY_VRAM, "s"), LIBCTRU(vramAllocAt, FAMILY_VRAM, "s"),
+    LIBCTRU(vramMemAlign, FAMILY_VRAM, "sa"), LIBCTRU(vramMemAlignAt, FAMILY_VRAM, "sa"),
+    LIBCTRU(vramFree, FAMILY_VRAM, "p"),
+};
+/* clang-format on */
+
+const char *allocator_family_releaser(AllocatorFamily family)
+{
+    static const char *const names[] = {
+        [FAMILY_MALLOC] = "free",
+        [FAMILY_NEW] = "operator delete",
+        [FAMILY_NEW_ARRAY] = "operator delete[]",
+        [FAMILY_RUST] = "__rust_dealloc",
+        [FAMILY_LINEAR] = "linearFree",
+        [FAMILY_VRAM] = "vramFree",
+    };
+    return names[family];
+}
+
+static uint64_t argument(const AllocatorFunction *function, const Registers *regs, char letter,
+                         uint64_t otherwise)
+{
+    const char *found = strchr(function->arguments, letter);
+    return found ? regs->r[found - function->arguments] : otherwise;
+}
+
+AllocatorRequest allocator_request(const AllocatorFunction *function, const Registers *regs)
+{
+    AllocatorRequest request = {
+        .allocates = strchr(function->arguments, 's') != NULL,
+        .frees = strchr(function->arguments, 'p') != NULL,
+        .alignment = argument(function, regs, 'a', 0),
+        .block = argument(function, regs, 'p', 0),
+        .result_place = argument(function, regs, 'o', 0),
+    };
+    if (__builtin_mul_overflow(argument(function, regs, 's', 0), argument(function, regs, 'n', 1),
+                               &request.size))
+        request.size = UINT64_MAX;
+    return request;
+}
+
+static const AllocatorFunction *function_named(const char *symbol)
+{
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        const char *pattern = functions[i].symbol;
+        /* Comparing the plain start first keeps a large symbol table cheap. */
+        if (pattern[0] == symbol[0] && pattern[1] == symbol[1] &&
+            strncmp(pattern, symbol, strcspn(pattern, "*[")) == 0 &&
+            fnmatch(pattern, symbol, 0) == 0)
+            return &functions[i];
+    }
+    return NULL;
+}
+
+/* Of two names for one address, the earlier row's is kept. */
+static void add_entry(AllocatorEntry **entries, GuestAddr address, const char *symbol)
+{
+    const AllocatorFunction *function = function_named(symbol);
+    if (!function)
+        return;
+    for (size_t i = 0; i < arrlenu(*entries); i++) {
+        AllocatorEntry *entry = &(*entries)[i];
+        if (entry->address == address) {
+            entry->function = function < entry->function ? function : entry->function;
+            return;
+        }
+    }
+    arrput(*entries, ((AllocatorEntry){address, function}));
+}
+
+/* False if the file has no such table. */
+static bool add_named(AllocatorEntry **entries, Elf *elf, unsigned table, GuestAddr bias)
+{
+    ElfSymbols symbols;
+    GElf_Sym symbol;
+    const char *name;
+    bool has_table = elf_symbols_open(elf, table, &symbols);
+    for (size_t i = 0; elf_symbols_get(&symbols, i, &symbol, &name); i++) {
+        if (name && name[0] && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+            symbol.st_shndx != SHN_UNDEF)
+            add_entry(entries, align_down(symbol.st_value, 2) + bias, name);
+    }
+    return has_table;
+}
+
+static void add_recognised(AllocatorEntry **entries, RecognisedFunction *found, GuestAddr bias)
+{
+    for (size_t i = 0; i < arrlenu(found); i++)
+        add_entry(entries, found[i].address + bias, found[i].symbol);
+    arrfree(found);
+}
+
+static void add_newlib(AllocatorEntry **entries, GuestMemory *memory)
+{
+    for (const Region *region = mem_region_at_or_after(memory, 0); region && !*entries;
+         region = mem_region_at_or_after(memory, region->end)) {
+        size_t size = region->end - region->start;
+        if (region->kind != REGION_IMAGE || !(region->permissions & ACCESS_FETCH) ||
+            size > LARGEST_SEARCHED_CODE)
+            continue;
+        uint8_t *code = alloc_resize(NULL, size);
+        if (mem_peek(memory, region->start, code, size))
+            add_recognised(entries, recognise_newlib((Bytes){code, size}, region->start), 0);
+        free(code);
+    }
+}
+
+static bool is_dynamic(Elf *elf)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_INTERP)
+            return true;
+    }
+    return false;
+}
+
+AllocatorEntry *allocators_find(Symbols *symbols, GuestMemory *memory, Arch arch)
+{
+    AllocatorEntry *entries = NULL;
+    bool has_names = false;
+    GuestAddr address;
+    GuestAddr bias;
+    for (size_t i = 0; symbols_module_address(symbols, i, &address); i++) {
+        Module *module = address ? symbols_module_at(symbols, address, &bias) : NULL;
+        if (!module)
+            continue;
+        if (add_named(&entries, module_debug_elf(module), SHT_SYMTAB, bias)) {
+            has_names = true;
+            continue;
+        }
+        add_named(&entries, module_elf(module), SHT_DYNSYM, bias);
+        has_names |= is_dynamic(module_elf(module));
+        if (i == 0 && !has_names && !entries)
+            add_recognised(&entries, recognise_glibc_or_musl(module), bias);
+    }
+    if (!has_names && arch == ARCH_ARM)
+        add_newlib(&entries, memory);
+    return entries;
+}

@@ -1,0 +1,57 @@
+/*
+ * Finds the functions through which a program allocates and frees memory: by name, or by their code
+ * where a static program has been stripped. They call one another, as `operator new` calls
+ * `malloc`, so whoever watches them counts only a thread's outermost call.
+ */
+#pragma once
+
+#include "core/memory/memory.h"
+#include "core/program/symbols/symbols.h"
+
+/* A block must go back to the family that it came from. */
+typedef enum AllocatorFamily {
+    FAMILY_MALLOC,
+    FAMILY_NEW,
+    FAMILY_NEW_ARRAY,
+    FAMILY_RUST,
+    FAMILY_LINEAR, /* libctru's heap for the GPU and the DSP */
+    FAMILY_VRAM,
+} AllocatorFamily;
+
+typedef struct AllocatorFunction {
+    const char *symbol; /* as the linker knows it; it may hold shell wildcards */
+    const char *name;   /* as a programmer does */
+    AllocatorFamily family;
+    /*
+     * A letter for each argument: `s` the size, `n` a count that multiplies it, `a` the alignment,
+     * `p` the block to free or resize, `o` where the result goes, and `-` anything else.
+     */
+    const char *arguments;
+    bool zeroes; /* a new block */
+} AllocatorFunction;
+
+typedef struct AllocatorEntry {
+    GuestAddr address; /* without the Thumb bit */
+    const AllocatorFunction *function;
+} AllocatorEntry;
+
+/*
+ * Those of the program and of every library that is loaded now, each address once. The result is an
+ * stb_ds array for the caller to free. It is empty if no allocator is recognised.
+ */
+AllocatorEntry *allocators_find(Symbols *symbols, GuestMemory *memory, Arch arch);
+
+/* What a call asks for. An argument that the function lacks is 0. */
+typedef struct AllocatorRequest {
+    bool allocates, frees; /* `realloc` does both */
+    uint64_t size;         /* UINT64_MAX if the count makes it overflow */
+    uint64_t alignment;
+    GuestAddr block;
+    GuestAddr result_place;
+} AllocatorRequest;
+
+/* From the registers at the function's entry. */
+AllocatorRequest allocator_request(const AllocatorFunction *function, const Registers *regs);
+
+/* "free", "operator delete[]". */
+const char *allocator_family_releaser(AllocatorFamily family);

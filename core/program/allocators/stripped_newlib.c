@@ -1,0 +1,126 @@
+/*
+ * newlib's allocator in ARM code that has no names, as in most 3DS homebrew. Every devkitARM since
+ * 2015 compiles the first instructions of its functions alike: a request is rounded by adding 11
+ * and comparing with 22, the heap is locked, and a block's size is read from 4 bytes before it.
+ */
+#include "core/program/allocators/stripped.h"
+
+#include "core/base/containers.h"
+#include "core/program/code/effect.h"
+
+#include <string.h>
+
+enum {
+    OPENING_INSTRUCTIONS = 20,
+    ALWAYS = 14,
+};
+
+/* What the first instructions of a function do. Each number counts from 1, and is 0 for never. */
+typedef struct Opening {
+    GuestAddr start;
+    unsigned rounds_at, compares_22_at, compares_8_at, reads_size_at, calls_at;
+    unsigned rounded_register;
+    GuestAddr first_callee;
+} Opening;
+
+static Effect effect_at(Bytes code, GuestAddr base, size_t index, uint32_t *word)
+{
+    memcpy(word, code.data + 4 * index, sizeof *word);
+    return arm_effect(*word, base + 4 * index);
+}
+
+static void note(unsigned *when, bool happens, unsigned now)
+{
+    if (happens && !*when)
+        *when = now;
+}
+
+static Opening opening_at(Bytes code, GuestAddr base, size_t first)
+{
+    Opening opening = {.start = base + 4 * first};
+    for (unsigned now = 1; now <= OPENING_INSTRUCTIONS && first + now <= code.size / 4; now++) {
+        uint32_t word;
+        const Effect effect = effect_at(code, base, first + now - 1, &word);
+        if (effect_ends_block(&effect))
+            break;
+        const bool compares = effect.operation == OP_COMPARE && effect.rm == REG_NONE;
+        note(&opening.rounds_at, effect.operation == OP_ADD && effect.immediate == 11, now);
+        note(&opening.compares_22_at, compares && effect.immediate == 22, now);
+        note(&opening.compares_8_at, compares && effect.immediate == 8 && effect.rn == 1, now);
+        note(&opening.reads_size_at, effect.operation == OP_LOAD && effect.immediate == -4, now);
+        note(&opening.calls_at, effect.control == CONTROL_CALL, now);
+        if (opening.rounds_at == now)
+            opening.rounded_register = effect.rn;
+        if (opening.calls_at == now)
+            opening.first_callee = effect.target;
+    }
+    return opening;
+}
+
+/* A function is whatever is called, or jumped to without a condition, and saves LR soon. */
+static Opening *openings_of(Bytes code, GuestAddr base)
+{
+    const size_t count = code.size / 4;
+    bool *is_target = alloc_zeroed(count + 1, sizeof(bool));
+    uint32_t word;
+    for (size_t i = 0; i < count; i++) {
+        memcpy(&word, code.data + 4 * i, sizeof word);
+        if (word >> 28 == ALWAYS && (word & 0x0e000000) == 0x0a000000)
+            is_target[min_u64((effect_at(code, base, i, &word).target - base) / 4, count)] = true;
+    }
+    Opening *openings = NULL;
+    const size_t saves_within = 8;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = i; is_target[i] && j < min_u64(i + saves_within, count); j++) {
+            const Effect effect = effect_at(code, base, j, &word);
+            if (effect.saves_link)
+                arrput(openings, opening_at(code, base, i));
+            if (effect.saves_link || effect_ends_block(&effect) || is_target[j + 1])
+                break;
+        }
+    }
+    free(is_target);
+    return openings;
+}
+
+static bool is_malloc(const Opening *opening)
+{
+    return opening->rounds_at && opening->rounded_register == 1 && opening->calls_at &&
+           opening->compares_22_at > opening->rounds_at;
+}
+
+static const char *symbol_of(const Opening *opening, const Opening *allocator)
+{
+    const bool locks = opening->first_callee == allocator->first_callee;
+    const bool then_reads_size = opening->reads_size_at > opening->calls_at;
+    if (opening == allocator)
+        return "_malloc_r";
+    if (opening->compares_8_at && opening->rounds_at && opening->compares_22_at)
+        return "_memalign_r";
+    if (locks && opening->rounds_at)
+        return "_realloc_r";
+    if (locks && then_reads_size)
+        return "_free_r";
+    return opening->first_callee == allocator->start && then_reads_size ? "_calloc_r" : NULL;
+}
+
+RecognisedFunction *recognise_newlib(Bytes code, GuestAddr address)
+{
+    Opening *openings = openings_of(code, address);
+    RecognisedFunction *found = NULL;
+    /* `malloc` is only believed if a `free` takes the same lock. */
+    bool has_free = false;
+    for (size_t i = 0; i < arrlenu(openings) && !has_free; i++) {
+        arrfree(found);
+        for (size_t j = 0; is_malloc(&openings[i]) && j < arrlenu(openings); j++) {
+            const char *symbol = symbol_of(&openings[j], &openings[i]);
+            if (symbol)
+                arrput(found, ((RecognisedFunction){openings[j].start, symbol}));
+            has_free |= symbol && strcmp(symbol, "_free_r") == 0;
+        }
+    }
+    if (!has_free)
+        arrfree(found);
+    arrfree(openings);
+    return found;
+}
