@@ -148,7 +148,10 @@ static const char *musl_symbol(const Outline *all, const Outline *function, size
         return NULL;
     if (is_among(function->callees, malloc_index))
         return function->clues & BIT(CLUE_MUSL_THRESHOLD) ? "realloc" : "aligned_alloc";
-    return shares_callee_with_recursive_callee(all, function) ? "free" : NULL;
+    bool takes_same_lock = false;
+    for (size_t i = 0; i < arrlenu(function->callees); i++)
+        takes_same_lock |= is_among(allocator->callees, function->callees[i]);
+    return takes_same_lock && shares_callee_with_recursive_callee(all, function) ? "free" : NULL;
 }
 
 static size_t find_musl_malloc(const Outline *all)

@@ -53,8 +53,8 @@ Test(allocators, code_is_recognised_where_its_name_is)
     check_program("armel/hello", ARCH_ARM, false);
     check_program("armhf/hello", ARCH_ARM, false);
     check_program("arm64/hello", ARCH_AARCH64, false);
-    check_program("armhf/threads-musl", ARCH_ARM, false);
-    check_program("arm64/threads-musl", ARCH_AARCH64, false);
+    check_program("armhf/deep_stacks-musl", ARCH_ARM, false);
+    check_program("arm64/deep_stacks-musl", ARCH_AARCH64, false);
     check_program("3ds/hello", ARCH_ARM, true);
 }
 
