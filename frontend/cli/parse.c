@@ -5,6 +5,8 @@
 #include "frontend/cli/help.h"
 #include "frontend/cli/suggest.h"
 #include "frontend/cli/values.h"
+#include "frontend/output/inputs.h"
+#include "frontend/output/streamed_file.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -216,14 +218,38 @@ static bool check_for_mistyped_command(const char *word, Failure *failure)
                 suggestion_phrase(&suggestion, "faultline ", "").text);
 }
 
-static bool prepare_output(const Settings *settings, OutputFile *output, Failure *failure)
+/* What the command line names is known before the run; the rest shows as the run opens it. */
+static void watch_inputs(Settings *settings)
 {
-    size_t inputs = settings->command->groups & FOR_GUEST ? 1 : settings->operand_count;
-    bool ok = output_prepare(output, settings->run.program, failure);
-    for (size_t i = 0; ok && i < inputs; i++)
-        ok = output_spares(output, settings->operands[i], failure);
-    for (const OutputFile *other = settings->outputs; ok && other < output; other++)
-        ok = output_is_apart(output, other, failure);
+    inputs_start(-1);
+    streamed_files_watch_opens(settings->outputs, OUTPUT_COUNT);
+    for (size_t i = 0; i < settings->operand_count; i++) {
+        const char *word = settings->operands[i], *equals = strchr(word, '=');
+        inputs_add(word);
+        if (equals)
+            inputs_add(equals + 1);
+    }
+    for (const Option *option = options; option < options + option_count; option++) {
+        char *const *path = (void *)((char *)settings + option->field);
+        if (option->take == take_path && *path)
+            inputs_add(*path);
+    }
+}
+
+static bool prepare_outputs(Settings *settings, Failure *failure)
+{
+    bool writes_files = settings->run.horizon_options.script != NULL; /* it may take screenshots */
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        writes_files |= settings->outputs[i].pattern != NULL;
+    if (writes_files)
+        watch_inputs(settings);
+    bool ok = true;
+    for (size_t i = 0; ok && i < OUTPUT_COUNT; i++) {
+        OutputFile *output = &settings->outputs[i];
+        ok = !output->pattern || output_prepare(output, settings->run.program, failure);
+        for (size_t other = 0; ok && output->pattern && other < i; other++)
+            ok = output_is_apart(output, &settings->outputs[other], failure);
+    }
     return ok;
 }
 
@@ -248,12 +274,7 @@ static bool settle(Settings *settings, Failure *failure)
         settings->environment ? settings->environment : environ;
     settings->outputs[OUTPUT_CORE].is_private = true;
     settings->outputs[OUTPUT_RECORDING].is_private = true;
-    for (size_t i = 0; i < OUTPUT_COUNT && !settings->handover.given; i++) {
-        OutputFile *output = &settings->outputs[i];
-        if (output->pattern && !prepare_output(settings, output, failure))
-            return false;
-    }
-    return true;
+    return settings->handover.given || prepare_outputs(settings, failure);
 }
 
 bool parse_command_line(int argc, char **argv, Settings *settings, Failure *failure)

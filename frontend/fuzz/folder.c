@@ -3,6 +3,7 @@
 #include "core/base/containers.h"
 #include "frontend/cli/fuzz_options.h"
 #include "frontend/output/file.h"
+#include "frontend/output/inputs.h"
 #include "frontend/process/descriptor.h"
 
 #include <dirent.h>
@@ -102,6 +103,7 @@ static int read_input(const char *path, uint8_t **input)
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return errno;
+    inputs_add_open(fd);
     const int error = read_bytes(fd, MAX_INPUT_LENGTH, input);
     close(fd);
     return error;

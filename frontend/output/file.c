@@ -1,11 +1,15 @@
+/* Settles an output's path, checks what is there, and replaces it in one step. */
 #include "frontend/output/file.h"
 
 #include "core/base/alloc.h"
 #include "core/base/path.h"
+#include "frontend/output/inputs.h"
 #include "frontend/process/descriptor.h"
 #include "frontend/process/termination.h"
 #include "hle/host/host.h"
 
+#include <ar.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -20,9 +24,20 @@ enum {
     MAX_LINKS = 40 /* as in Linux */
 };
 
+bool output_disk_is_full(int error)
+{
+    return error == ENOSPC || error == EDQUOT;
+}
+
 bool output_failed(const OutputFile *output, int error, Failure *failure)
 {
-    return fail(failure, STATUS_OWN_FAILURE, "cannot write %s: %s", output->path, strerror(error));
+    if (error == OUTPUT_IS_INPUT || error == OUTPUT_IS_PROGRAM)
+        fail(failure, STATUS_OWN_FAILURE, "will not write over %s, which %s", output->path,
+             error == OUTPUT_IS_INPUT ? "the run uses" : "is a program");
+    else
+        fail(failure, STATUS_OWN_FAILURE, "cannot write %s: %s", output->path, strerror(error));
+    errno = error;
+    return false;
 }
 
 static char *expand(const char *pattern, const char *program)
@@ -117,6 +132,8 @@ bool output_prepare(OutputFile *output, const char *program, Failure *failure)
                                 failure);
     free(output->path);
     output->path = real;
+    if (!output_may_replace(output, failure))
+        return false;
     return access(real, W_OK) == 0 ? check_folder(output, failure)
                                    : output_failed(output, errno, failure);
 }
@@ -127,13 +144,28 @@ bool output_is_apart(const OutputFile *output, const OutputFile *other, Failure 
            fail(failure, STATUS_OWN_FAILURE, "two outputs would both be %s", output->path);
 }
 
-bool output_spares(const OutputFile *output, const char *input, Failure *failure)
+/* Judged by its contents, since on some file systems every file is executable. */
+static bool is_program(const char *path)
 {
-    struct stat file;
-    struct stat other;
-    return stat(output->path, &file) != 0 || stat(input, &other) != 0 ||
-           !same_file(&file, &other) ||
-           fail(failure, STATUS_OWN_FAILURE, "will not write over the input %s", input);
+    static const char *const signatures[] = {ELFMAG, ARMAG, "3DSX", "#!"};
+    Elf32_Ehdr head = {0}; /* e_type is at the same place in a 64-bit file */
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    (void)!pread(fd, &head, sizeof head, 0);
+    close(fd);
+    for (size_t i = 0; i < COUNT_OF(signatures); i++) {
+        if (memcmp(&head, signatures[i], strlen(signatures[i])) == 0)
+            return head.e_ident[EI_MAG0] != ELFMAG0 || head.e_type != ET_CORE;
+    }
+    return false;
+}
+
+bool output_may_replace(const OutputFile *output, Failure *failure)
+{
+    if (is_program(output->path))
+        return output_failed(output, OUTPUT_IS_PROGRAM, failure);
+    return !inputs_include(output->path) || output_failed(output, OUTPUT_IS_INPUT, failure);
 }
 
 int output_create(const OutputFile *output, const char *path, int flags, const char *earlier)
@@ -198,6 +230,9 @@ static int write_and_rename(const OutputFile *output, OutputWriter *writer, cons
 bool output_replace(const OutputFile *output, OutputWriter *writer, const void *context,
                     Failure *failure)
 {
+    /* With no pattern the name is of our own choosing, as in a campaign's folder. */
+    if (output->pattern && !output->is_open && !output_may_replace(output, failure))
+        return false;
     int error = output->is_open ? write_through(output->fd, writer, context)
                                 : write_and_rename(output, writer, context);
     return !error || output_failed(output, error, failure);

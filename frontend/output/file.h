@@ -5,20 +5,39 @@
 
 #include <stdio.h>
 
+/* Where the earlier file waits while a trace or a recording grows. */
+typedef enum Aside {
+    ASIDE_NONE,
+    ASIDE_EARLIER,
+    ASIDE_KILLED,
+} Aside;
+
+/* What streamed_file.h knows of a file that it has created. It is all zero for any other. */
+typedef struct StreamState {
+    uint64_t device, inode;
+    Aside aside;
+} StreamState;
+
+/* Reasons that stand in for an errno. */
+enum {
+    OUTPUT_IS_INPUT = -2,
+    OUTPUT_IS_PROGRAM = -3,
+};
+
 typedef struct OutputFile {
     const char *pattern; /* as given, with %n and %p; NULL if the file was not asked for */
     char *path;          /* absolute, with links followed */
     bool is_open;        /* a device, a pipe, or a file that is written as the run goes */
     int fd;
-    bool is_private;  /* it holds guest memory, so it is for its owner alone */
-    bool has_earlier; /* which streamed_file.h has set aside */
+    bool is_private; /* it holds guest memory, so it is for its owner alone */
+    StreamState stream;
 } OutputFile;
 
 /* Works out the path and checks that it can be written. A regular file is not touched yet. */
 bool output_prepare(OutputFile *output, const char *program, Failure *failure);
 
-/* Fails if a prepared output is the file `input`. */
-bool output_spares(const OutputFile *output, const char *input, Failure *failure);
+/* Fails if the file now at a prepared output's path is a program, or one that the run reads. */
+bool output_may_replace(const OutputFile *output, Failure *failure);
 
 /* Fails if two prepared outputs would replace each other. */
 bool output_is_apart(const OutputFile *output, const OutputFile *other, Failure *failure);
@@ -29,10 +48,13 @@ int output_create(const OutputFile *output, const char *path, int flags, const c
 /* Hides `fd` from the guest, or fails with errno if it is -1. */
 bool output_keep_open(OutputFile *output, int fd, Failure *failure);
 
-/* Readers see the earlier file or the whole new one, never a part. */
+/* Readers see the earlier file or the whole new one, never a part. A failure sets errno. */
 typedef void OutputWriter(FILE *stream, const void *context);
 bool output_replace(const OutputFile *output, OutputWriter *writer, const void *context,
                     Failure *failure);
 
-/* Always false, like fail(). */
+/* Whether an errno means that there is no room. */
+bool output_disk_is_full(int error);
+
+/* Always false, like fail(). It leaves `error` in errno. */
 bool output_failed(const OutputFile *output, int error, Failure *failure);

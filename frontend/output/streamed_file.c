@@ -1,42 +1,146 @@
+/* Sets the earlier file aside, limits the new one, and decides at the end which of them stays. */
 #include "frontend/output/streamed_file.h"
 
-#include "core/base/alloc.h"
+#include "core/base/containers.h"
 #include "core/explain/diagnose/phrase.h"
+#include "frontend/output/inputs.h"
 #include "frontend/process/descriptor.h"
+#include "hle/host/host.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    PAST_LIMIT = -1 /* in place of an errno */
+    PAST_LIMIT = -1, /* in place of an errno */
+    LEAST_CUT = 64 << 10,
+    CUT_DIVISOR = 16,
 };
 
 static uint64_t size_limit = 16ULL << 30;
 static void (*limit_reached)(void);
+static OutputFile *watched;
+static size_t watched_count;
+static int *disk_fillers; /* descriptors; an stb_ds array */
 
-/* One name for each path, so that killed runs leave no more than one such file. */
-static char *earlier_path(const OutputFile *output)
+static char *aside_path(const OutputFile *output, Aside aside)
 {
-    return alloc_printf("%s.faultline-earlier", output->path);
+    return alloc_printf("%s.faultline-%s", output->path,
+                        aside == ASIDE_EARLIER ? "earlier" : "killed");
+}
+
+/* If the first name is taken, a killed run left both files, and that is the last whole one. */
+static Aside set_aside(const OutputFile *output)
+{
+    char *first = aside_path(output, ASIDE_EARLIER);
+    const Aside aside = access(first, F_OK) == 0 ? ASIDE_KILLED : ASIDE_EARLIER;
+    char *path = aside_path(output, aside);
+    const bool moved = rename(output->path, path) == 0;
+    free(path);
+    free(first);
+    return moved ? aside : ASIDE_NONE;
+}
+
+/* Whether there was an earlier file, and it is back. */
+static bool restore_earlier(OutputFile *output)
+{
+    if (output->stream.aside == ASIDE_NONE)
+        return false;
+    char *path = aside_path(output, output->stream.aside);
+    const bool restored = rename(path, output->path) == 0;
+    free(path);
+    output->stream.aside = ASIDE_NONE;
+    return restored;
+}
+
+static void remove_earlier(OutputFile *output)
+{
+    for (Aside aside = ASIDE_EARLIER; aside <= ASIDE_KILLED; aside++) {
+        char *path = aside_path(output, aside);
+        if (!inputs_include(path))
+            (void)unlink(path);
+        free(path);
+    }
+    output->stream.aside = ASIDE_NONE;
 }
 
 bool streamed_file_open(OutputFile *output, Failure *failure)
 {
     if (output->is_open)
         return true;
-    char *earlier = earlier_path(output);
+    if (!output_may_replace(output, failure))
+        return false;
     /* One that cannot be moved, such as a container's mount, is emptied where it is. */
-    output->has_earlier = rename(output->path, earlier) == 0;
-    const bool opened = output_keep_open(
-        output, output_create(output, output->path, O_TRUNC | O_APPEND, earlier), failure);
+    output->stream.aside = set_aside(output);
+    char *earlier = aside_path(output, output->stream.aside);
+    const int fd = output_create(output, output->path, O_TRUNC | O_APPEND, earlier);
+    const int error = errno;
     free(earlier);
-    if (!opened)
+    if (fd < 0) {
         streamed_file_cancel(output);
-    return opened;
+        return output_failed(output, error, failure);
+    }
+    struct stat status = {0};
+    (void)fstat(fd, &status);
+    output->stream.device = status.st_dev;
+    output->stream.inode = status.st_ino;
+    return output_keep_open(output, fd, failure);
+}
+
+static bool is_streamed_to(const OutputFile *output, const struct stat *status)
+{
+    return output->stream.inode == status->st_ino && output->stream.device == status->st_dev &&
+           S_ISREG(status->st_mode);
+}
+
+/* A program that read its own recording would never come to the end of it. */
+static void show_as_empty(int fd, int flags)
+{
+    const int empty = memfd_create("empty", MFD_CLOEXEC);
+    (void)dup3(empty, fd, flags & O_CLOEXEC);
+    close(empty);
+}
+
+static void give_way(OutputFile *output)
+{
+    struct stat status;
+    inputs_add_open(output->fd); /* which tells the first process, at its end */
+    if (stat(output->path, &status) != 0 || !is_streamed_to(output, &status))
+        return;
+    if (output->stream.aside == ASIDE_NONE)
+        (void)unlink(output->path);
+    else
+        restore_earlier(output);
+}
+
+static bool on_open(int fd, int flags)
+{
+    const int mode = flags & O_ACCMODE;
+    struct stat status = {0};
+    for (OutputFile *output = watched; output < watched + watched_count; output++) {
+        if (!output->stream.inode || (!status.st_ino && fstat(fd, &status) != 0) ||
+            !is_streamed_to(output, &status) || (mode == O_WRONLY && flags & O_APPEND))
+            continue;
+        if (mode == O_RDONLY && output->stream.aside == ASIDE_NONE) {
+            show_as_empty(fd, flags);
+            return false;
+        }
+        give_way(output);
+        return true;
+    }
+    if (mode != O_WRONLY)
+        inputs_add_open(fd);
+    return false;
+}
+
+void streamed_files_watch_opens(OutputFile *outputs, size_t count)
+{
+    watched = outputs;
+    watched_count = count;
+    host_watch_opens(on_open);
 }
 
 void streamed_file_set_limit(uint64_t limit, void (*reached)(void))
@@ -56,31 +160,41 @@ int streamed_file_write(int fd, const void *data, size_t size)
     return PAST_LIMIT;
 }
 
-/* Whether there was one, and it is back. */
-static bool settle_earlier(OutputFile *output, bool restore)
+bool streamed_files_make_room(void)
 {
-    if (!output->has_earlier)
-        return false;
-    output->has_earlier = false;
-    char *earlier = earlier_path(output);
-    const bool done = (restore ? rename(earlier, output->path) : unlink(earlier)) == 0;
-    free(earlier);
-    return restore && done;
+    bool gave = false;
+    for (size_t i = 0; i < arrlenu(disk_fillers); i++) {
+        const off_t size = lseek(disk_fillers[i], 0, SEEK_END);
+        const off_t cut = (off_t)min_u64(size, max_u64(size / CUT_DIVISOR, LEAST_CUT));
+        gave |= size > 0 && ftruncate(disk_fillers[i], size - cut) == 0;
+    }
+    return gave;
 }
 
 bool streamed_file_end(OutputFile *output, int error, Failure *failure)
 {
-    if (settle_earlier(output, error && error != PAST_LIMIT))
+    const bool is_ours = output->stream.inode != 0;
+    if (is_ours && inputs_include_open(output->fd))
+        return output_failed(output, OUTPUT_IS_INPUT, failure);
+    if (error && error != PAST_LIMIT && restore_earlier(output)) {
+        (void)!ftruncate(output->fd, 0); /* it has no name now, but would keep its room */
         return fail(failure, STATUS_OWN_FAILURE, "cannot write %s: %s; it is left as it was",
                     output->path, strerror(error));
-    if (error == PAST_LIMIT)
-        return fail(failure, STATUS_OWN_FAILURE,
-                    "%s ends early, as it would pass %s; --max-file-size allows more", output->path,
-                    phrase_bytes(size_limit).text);
-    return !error || output_failed(output, error, failure);
+    }
+    if (is_ours && output_disk_is_full(error)) {
+        arrput(disk_fillers, output->fd);
+        (void)streamed_files_make_room(); /* for our stderr, which may be a file there */
+    }
+    if (error && error != PAST_LIMIT)
+        return output_failed(output, error, failure);
+    if (is_ours)
+        remove_earlier(output);
+    return !error || fail(failure, STATUS_OWN_FAILURE,
+                          "%s ends early, as it would pass %s; --max-file-size allows more",
+                          output->path, phrase_bytes(size_limit).text);
 }
 
 void streamed_file_cancel(OutputFile *output)
 {
-    settle_earlier(output, true);
+    restore_earlier(output);
 }

@@ -6,7 +6,14 @@
 
 #include "frontend/output/file.h"
 
-/* Keeps a new, empty file open for appending, unless the output is open already. */
+/*
+ * From now on, notes each file that the run opens for reading as an input. If that is at the path
+ * of one of `outputs` which is being streamed, the output gives way and the earlier file comes
+ * back.
+ */
+void streamed_files_watch_opens(OutputFile *outputs, size_t count);
+
+/* Keeps a new, empty file open for appending, unless the output is open already. Sets errno. */
 bool streamed_file_open(OutputFile *output, Failure *failure);
 
 /* `limit` is 0 for the usual one. `reached` may be NULL. */
@@ -23,3 +30,6 @@ bool streamed_file_end(OutputFile *output, int error, Failure *failure);
 
 /* For a run that did not start after all: the earlier file comes back. */
 void streamed_file_cancel(OutputFile *output);
+
+/* Shortens the files that have filled their disk. False if they have nothing left to give. */
+bool streamed_files_make_room(void);

@@ -5,6 +5,8 @@
 #include "core/explain/diagnose/phrase.h"
 #include "core/explain/report/json.h"
 #include "frontend/cli/commands.h"
+#include "frontend/output/inputs.h"
+#include "frontend/output/streamed_file.h"
 #include "frontend/process/console.h"
 #include "frontend/process/descriptor.h"
 
@@ -25,7 +27,8 @@ typedef struct Handover {
     Children children;
     int console;
     int outputs[OUTPUT_COUNT]; /* -1 where none is open */
-    bool has_earlier[OUTPUT_COUNT];
+    StreamState streams[OUTPUT_COUNT];
+    int inputs_log; /* or -1 */
 } Handover;
 
 void children_open_mailbox(Children *children)
@@ -120,6 +123,7 @@ static void set_close_on_exec(const Handover *handover, bool closing)
 {
     int flags = closing ? FD_CLOEXEC : 0;
     (void)fcntl(handover->console, F_SETFD, flags);
+    (void)fcntl(handover->inputs_log, F_SETFD, flags);
     if (handover->children.has_mailbox)
         (void)fcntl(handover->children.mailbox, F_SETFD, flags);
     for (size_t i = 0; i < OUTPUT_COUNT; i++)
@@ -169,10 +173,11 @@ static int exec_self(int handover_fd, const Settings *settings, const GuestComma
 
 int children_exec(const Children *children, const Settings *settings, const GuestCommand *command)
 {
-    Handover handover = {.children = *children, .console = console_descriptor()};
+    Handover handover = {
+        .children = *children, .console = console_descriptor(), .inputs_log = inputs_log()};
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         handover.outputs[i] = settings->outputs[i].is_open ? settings->outputs[i].fd : -1;
-        handover.has_earlier[i] = settings->outputs[i].has_earlier;
+        handover.streams[i] = settings->outputs[i].stream;
     }
     int fd = memfd_create("faultline-handover", 0);
     if (fd < 0)
@@ -216,7 +221,11 @@ bool children_take_over(Children *children, Settings *settings, Failure *failure
         settings->outputs[i].path = next;
         settings->outputs[i].fd = hide_again(handover.outputs[i]);
         settings->outputs[i].is_open = handover.outputs[i] >= 0;
-        settings->outputs[i].has_earlier = handover.has_earlier[i];
+        settings->outputs[i].stream = handover.streams[i];
+    }
+    if (handover.inputs_log >= 0) {
+        inputs_start(handover.inputs_log);
+        streamed_files_watch_opens(settings->outputs, OUTPUT_COUNT);
     }
     settings->run.inherited_state = next;
     while ((next = argz_next(strings, size, next)))

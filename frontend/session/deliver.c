@@ -4,9 +4,11 @@
 #include "frontend/output/folded.h"
 #include "frontend/output/html.h"
 #include "frontend/output/junit.h"
+#include "frontend/output/streamed_file.h"
 #include "frontend/output/text.h"
 #include "frontend/process/console.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,6 +62,17 @@ void print_report(const Report *report)
     free(text);
 }
 
+/* A report is worth more than the end of a trace or a recording that has filled the disk. */
+static bool write_report_file(const OutputFile *output, OutputWriter *writer, const Report *report,
+                              Failure *failure)
+{
+    while (!output_replace(output, writer, report, failure)) {
+        if (output->is_open || !output_disk_is_full(errno) || !streamed_files_make_room())
+            return false;
+    }
+    return true;
+}
+
 int deliver_report_files(const Settings *settings, const Report *report)
 {
     Report final = *report;
@@ -70,7 +83,7 @@ int deliver_report_files(const Settings *settings, const Report *report)
     for (size_t i = OUTPUT_COUNT; i-- > 0;) {
         const OutputFile *output = &settings->outputs[i];
         if (report_writers[i] && output->pattern &&
-            !output_replace(output, report_writers[i], &final, &failure))
+            !write_report_file(output, report_writers[i], &final, &failure))
             final.status = status_after_failure(final.status, &failure);
     }
     return final.status;

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* 2025-01-01 00:00 UTC, where the seeded clock starts. */
@@ -55,6 +56,12 @@ long host_call(Host *host, long number, const long arguments[6])
 }
 
 long host_raw_call(long number, const long arguments[6])
+{
+    const long result = host_system_call(number, arguments);
+    return number == SYS_openat ? opens_note(result, arguments) : result;
+}
+
+inline long host_system_call(long number, const long arguments[6])
 {
 #ifdef __x86_64__
     /* The processor mispredicts every return that follows a system call; this has one less. */

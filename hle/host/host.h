@@ -46,6 +46,15 @@ void host_inherit_streams(Host *host, const RecordedStreams *streams);
     ((const long[6]){(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)})
 long host_call(Host *host, long number, const long arguments[6]);
 
+/*
+ * Called with each descriptor that openat has given to a guest system, and the call's flags. True
+ * means that another file is at the path now, so that it is opened once more.
+ */
+typedef bool OpenWatcher(int fd, int flags);
+void host_watch_opens(OpenWatcher *watcher);
+/* A host program's opens cannot be seen, so this counts the files that it is given as read. */
+void host_note_arguments(char *const *arguments);
+
 /* True under --seed, and always on 3DS: the clock then follows the instruction count. */
 bool host_is_seeded(const Host *host);
 void host_entropy(Host *host, void *out, size_t size);

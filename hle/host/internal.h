@@ -35,8 +35,11 @@ struct Host {
 /* Releases the bell and the alarm. */
 void host_stop_waiting(Host *host);
 
-/* Safe on a helper thread. */
+/* Both are safe on a helper thread. The first also shows an openat to the OpenWatcher. */
 long host_raw_call(long number, const long arguments[6]);
+long host_system_call(long number, const long arguments[6]);
+/* Takes an openat's result, and returns the one that stands. */
+long opens_note(long fd, const long arguments[6]);
 
 /* sandbox/. Of the descriptors to poll, the first `guests` are the guest's. */
 long sandbox_call(Host *host, long number, const long arguments[6]);

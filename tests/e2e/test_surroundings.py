@@ -1,5 +1,6 @@
 """Full disks, closed pipes, bad paths and signals: the status is right and nothing is lost."""
 
+import functools
 import json
 import os
 import resource
@@ -58,14 +59,13 @@ def test_a_file_that_does_not_fit_leaves_the_earlier_one(option, tmp_path):
 def test_so_does_a_trace_or_a_recording(option, share, tmp_path):
     path, program = tmp_path / "earlier", rom("3ds", "null_write-fixed")
     faultline(*option, path, program).assert_clean()
-    limit = int(share * path.stat().st_size)
-    path.write_text("whole")
-    result = run(
-        *option,
-        path,
-        program,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
-    )
+    # How well a recording is compressed depends on the time at hand, so the next may be shorter.
+    for _ in range(20):
+        limits = (int(share * path.stat().st_size),) * 2
+        path.write_text("whole")
+        restrict = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        if (result := run(*option, path, program, preexec_fn=restrict)).returncode:
+            break
     assert result.returncode == 125 and f"cannot write {path}" in result.stderr
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "whole")
 
@@ -115,13 +115,15 @@ def test_a_killed_run_leaves_both_files(option, waiting, compile_snippet, tmp_pa
         return faultline("replay", path).stdout == "ready"
 
     command = ["timeout", "-s", "KILL", "60", FAULTLINE, *option, path, program]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
-        try:
-            wait_until(is_up_to_date, process)
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
-    assert is_up_to_date()
-    assert (tmp_path / "out.faultline-earlier").read_text() == "whole"
+    for aside in ("earlier", "killed"):
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
+            try:
+                wait_until((tmp_path / f"out.faultline-{aside}").exists, process)
+                wait_until(is_up_to_date, process)
+            finally:
+                os.killpg(process.pid, signal.SIGKILL)
+        assert is_up_to_date()
+        assert (tmp_path / "out.faultline-earlier").read_text() == "whole"
 
     faultline(*option, path, rom("arm64", "hello")).assert_clean()
     assert list(tmp_path.glob("out*")) == [path]

@@ -72,7 +72,8 @@ static long reopen(int fd, int flags)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return RAW(openat, AT_FDCWD, path, (flags & KEPT_FLAGS) | O_CLOEXEC);
+    return host_system_call(SYS_openat,
+                            HOST_ARGUMENTS(AT_FDCWD, path, (flags & KEPT_FLAGS) | O_CLOEXEC));
 }
 
 static long open_on_host(const char *path)

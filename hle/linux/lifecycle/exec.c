@@ -137,8 +137,10 @@ static int replace_process(Call *call, const Program *program, char *const *envi
     if (!hooks)
         return CALL_UNIMPLEMENTED(call, ENOSYS, "execve under this command");
     trace_call(call, RESULT_NONE);
-    if (!program->is_guest)
+    if (!program->is_guest) {
+        host_note_arguments(program->argv);
         hooks->before_host_exec(process->machine);
+    }
     for (Thread *thread = TAILQ_FIRST(&process->threads); thread; thread = TAILQ_NEXT(thread, link))
         futex_release_robust(thread);
     cores_apply_to_host(call->thread);
