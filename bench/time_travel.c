@@ -4,7 +4,7 @@
  * It works at that instruction, or near the end of a shorter run. The figures go to stderr.
  */
 #include "core/base/clock.h"
-#include "hle/run/run.h"
+#include "hle/systems.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -92,7 +92,7 @@ static void take_checkpoint(Debugger *debugger)
                              mem_snapshot(machine->memory), replay_position(debugger->replay),
                              min_depths_take(debugger)};
     if (is_live(debugger)) {
-        recorder_sync(machine->recorder);
+        recorder_sync(debugger->recorder);
         const GuestThread *current = debugger_current_thread(debugger);
         checkpoint.position =
             (ReplayPosition){journal_end(debugger->journal), .thread = current ? current->id : 0};
@@ -136,7 +136,7 @@ void history_note_change(Debugger *debugger, const MemoryChange *change)
 void history_open(Debugger *debugger)
 {
     if (debugger->journal)
-        recorder_start(debugger->machine, debugger->journal, false);
+        debugger->recorder = recorder_start(debugger->machine, debugger->journal, false);
     run_source(debugger, (RunUntil){.instructions = debugger->machine->instructions});
     take_checkpoint(debugger);
 }
@@ -144,8 +144,8 @@ void history_open(Debugger *debugger)
 static void leave_present(Debugger *debugger)
 {
     Machine *machine = debugger->machine;
-    recorder_sync(machine->recorder);
-    recorder_mute(machine->recorder, true);
+    recorder_sync(debugger->recorder);
+    recorder_mute(debugger->recorder, true);
     debugger->present = machine_snapshot(machine);
     debugger->present_findings = machine->findings;
     machine->findings = findings_create();
@@ -161,7 +161,7 @@ static void return_to_present(Debugger *debugger)
     debugger->present = NULL;
     findings_destroy(machine->findings);
     machine->findings = debugger->present_findings;
-    recorder_mute(machine->recorder, false);
+    recorder_mute(debugger->recorder, false);
 }
 
 void history_close(Debugger *debugger)
@@ -171,7 +171,8 @@ void history_close(Debugger *debugger)
     drop_checkpoints_from(debugger, 0);
     arrfree(debugger->checkpoints);
     hmfree(debugger->min_depths);
-    recorder_stop(debugger->machine);
+    if (debugger->recorder)
+        recorder_stop(debugger->recorder);
 }
 
 static bool has_run_out(const Debugger *debugger)
@@ -182,7 +183,7 @@ static bool has_run_out(const Debugger *debugger)
 
 static bool is_forked_child(const Debugger *debugger)
 {
-    return debugger->journal && !debugger->machine->recorder;
+    return debugger->journal && !recorder_is_on(debugger->recorder);
 }
 
 RunResult history_run(Debugger *debugger, RunUntil until)
@@ -233,7 +234,7 @@ bool history_can_go_back(Debugger *debugger)
 {
     if (!is_live(debugger))
         return true;
-    Recorder *recorder = debugger->machine->recorder;
+    Recorder *recorder = debugger->recorder;
     const Region *shared = recorder_shared_region(recorder);
     if (shared) {
         (void)snprintf(debugger->message, sizeof debugger->message,

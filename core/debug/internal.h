@@ -4,7 +4,7 @@
 #include "core/debug/debugger.h"
 #include "core/explain/inspect/scope.h"
 #include "core/machine/snapshot.h"
-#include "core/memory/observer.h"
+#include "core/machine/tool.h"
 #include "core/memory/snapshot.h"
 
 #include <signal.h>
@@ -48,7 +48,8 @@ struct Debugger {
 
     /* A live run keeps its journal in memory, and replays that while it is in the past. */
     LiveSystem live;
-    Journal *journal;         /* NULL for a recording */
+    Journal *journal; /* NULL for a recording */
+    struct Recorder *recorder;
     MachineSnapshot *present; /* while in the past */
     Findings *present_findings;
 
@@ -66,9 +67,7 @@ struct Debugger {
     bool ignores_points;      /* all of them */
     bool searches_everywhere; /* not only where a watched page was written */
     bool accessed;
-    Watcher watcher;
-    MemoryObserver next_memory_observer;
-    SymbolsObserver next_symbols_observer;
+    Tool *tool; /* through which the points hear of accesses and of new files */
 
     /* Where the move in progress began. */
     uint64_t move_start;

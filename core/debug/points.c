@@ -48,15 +48,6 @@ static bool watch_overlaps(const Point *point, GuestAddr start, uint64_t size)
     return is_active_watch(point) && start < watch_end(spec) && spec->address < start + size;
 }
 
-static bool watches_page(void *context, GuestAddr page)
-{
-    const Debugger *debugger = context;
-    for (size_t i = 0; i < arrlenu(debugger->points); i++)
-        if (watch_overlaps(debugger->points[i], page, GUEST_PAGE_SIZE))
-            return true;
-    return false;
-}
-
 static bool note_access(Debugger *debugger, Access access, GuestAddr address, uint64_t size,
                         bool by_system)
 {
@@ -74,17 +65,20 @@ static bool note_access(Debugger *debugger, Access access, GuestAddr address, ui
     return debugger->accessed;
 }
 
-static bool on_guest_access(void *context, Access access, GuestAddr address, unsigned size)
+static Debugger *debugger_of(const Tool *tool)
 {
-    return note_access(context, access, address, size, false);
+    return (Debugger *)tool->argument;
 }
 
-static void on_memory_change(void *context, const MemoryChange *change)
+static bool on_guest_access(Tool *tool, Access access, GuestAddr address, unsigned size)
 {
-    Debugger *debugger = context;
+    return note_access(debugger_of(tool), access, address, size, false);
+}
+
+static void on_memory_change(Tool *tool, const MemoryChange *change)
+{
+    Debugger *debugger = debugger_of(tool);
     const Region *range = &change->region;
-    if (debugger->next_memory_observer.changed)
-        debugger->next_memory_observer.changed(debugger->next_memory_observer.context, change);
     if (machine_is_running(debugger->machine))
         return;
     history_note_change(debugger, change);
@@ -111,19 +105,16 @@ void points_refresh(Debugger *debugger)
     }
 }
 
-static void update_watcher(Debugger *debugger)
+static void update_watched_ranges(Debugger *debugger)
 {
-    Watcher *watcher = &debugger->watcher;
-    *watcher = (Watcher){debugger, watches_page, on_guest_access, .start = UINT64_MAX};
+    WatchedRange *ranges = NULL;
     for (size_t i = 0; i < arrlenu(debugger->points); i++) {
         const PointSpec *spec = &debugger->points[i]->spec;
-        if (is_active_watch(debugger->points[i])) {
-            watcher->accesses |= spec->accesses;
-            watcher->start = min_u64(watcher->start, spec->address);
-            watcher->end = max_u64(watcher->end, watch_end(spec));
-        }
+        if (is_active_watch(debugger->points[i]))
+            arrput(ranges, ((WatchedRange){spec->address, watch_end(spec), spec->accesses}));
     }
-    machine_watch(debugger->machine, watcher->accesses ? watcher : NULL);
+    tool_watch(debugger->tool, ranges, arrlenu(ranges));
+    arrfree(ranges);
 }
 
 void debugger_enable_point(Debugger *debugger, Point *point, bool enabled)
@@ -133,7 +124,7 @@ void debugger_enable_point(Debugger *debugger, Point *point, bool enabled)
     point->enabled = enabled;
     set_breakpoints(debugger, point->addresses, enabled);
     if (point->spec.kind == POINT_WATCH)
-        update_watcher(debugger);
+        update_watched_ranges(debugger);
 }
 
 static void place_point(Debugger *debugger, Point *point, bool enabled)
@@ -144,11 +135,9 @@ static void place_point(Debugger *debugger, Point *point, bool enabled)
     debugger_enable_point(debugger, point, enabled);
 }
 
-static void on_symbols_change(void *context, const SymbolsChange *change)
+static void on_symbols_change(Tool *tool, const SymbolsChange *change)
 {
-    Debugger *debugger = context;
-    if (debugger->next_symbols_observer.changed)
-        debugger->next_symbols_observer.changed(debugger->next_symbols_observer.context, change);
+    Debugger *debugger = debugger_of(tool);
     for (size_t i = 0; change->path && i < arrlenu(debugger->points); i++) {
         Point *point = debugger->points[i];
         bool stale = arrlenu(point->addresses) == 0;
@@ -189,13 +178,16 @@ Point *const *debugger_points(const Debugger *debugger)
     return debugger->points;
 }
 
+static const ToolType points_tool = {
+    "watchpoints",
+    .events = {.accessed = on_guest_access,
+               .memory_changed = on_memory_change,
+               .symbols_changed = on_symbols_change},
+};
+
 void points_start(Debugger *debugger)
 {
-    Machine *machine = debugger->machine;
-    debugger->next_memory_observer =
-        mem_set_observer(machine->memory, (MemoryObserver){on_memory_change, debugger});
-    debugger->next_symbols_observer =
-        symbols_set_observer(machine->symbols, (SymbolsObserver){on_symbols_change, debugger});
+    debugger->tool = machine_attach(debugger->machine, &points_tool, debugger);
 }
 
 void points_end(Debugger *debugger)
@@ -203,8 +195,7 @@ void points_end(Debugger *debugger)
     while (arrlenu(debugger->points))
         debugger_delete_point(debugger, arrlast(debugger->points));
     arrfree(debugger->points);
-    mem_set_observer(debugger->machine->memory, (MemoryObserver){0});
-    symbols_set_observer(debugger->machine->symbols, (SymbolsObserver){0});
+    machine_detach(debugger->tool);
 }
 
 void debugger_set_condition(Point *point, const char *text, Scope *scope)

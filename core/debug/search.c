@@ -3,7 +3,6 @@
 
 #include "core/base/containers.h"
 #include "core/debug/workers.h"
-#include "core/tools/recorder/recorder.h"
 
 #include <sys/single_threaded.h>
 
@@ -56,19 +55,13 @@ static Interval *intervals_to_search(const Debugger *debugger, uint64_t limit, c
     return intervals;
 }
 
-static void ignore_event(void *context, Machine *machine, const Event *event)
-{
-    (void)context, (void)machine, (void)event;
-}
-
 static bool worker_finds_hit(void *context, size_t index)
 {
     const SearchPlan *plan = context;
     Debugger *debugger = plan->debugger;
     debugger->is_worker = true;
     mem_mark_passing_copy(debugger->machine->memory);
-    debugger->machine->options.on_event = ignore_event;
-    debugger->machine->options.on_stop = NULL;
+    debugger->machine->options.traces = 0;
     return !search_interval(debugger, plan->intervals[index], plan->search) || plan->search->found;
 }
 
@@ -84,8 +77,7 @@ static size_t affordable_workers(const Debugger *debugger)
 /* By writing memory that it shares, or by ending a wait for any child that a host thread is in. */
 static bool worker_may_disturb(const Machine *machine)
 {
-    return mem_has_ever_shared(machine->memory) ||
-           (machine->recorder && recorder_has_forked(machine->recorder) && !__libc_single_threaded);
+    return mem_has_ever_shared(machine->memory) || (machine->has_forked && !__libc_single_threaded);
 }
 
 /* How many of the intervals certainly have no hit. Finding that out leaves the machine as it is. */

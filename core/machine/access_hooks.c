@@ -1,30 +1,24 @@
 /* What becomes of an access that is unmapped, forbidden or unaligned. */
 #include "core/machine/execution.h"
 
-#include "core/explain/diagnose/diagnose.h"
-
 bool on_bad_access(void *context, const Fault *fault)
 {
     Machine *machine = context;
-    const GuestThread *thread = machine_sync(machine);
+    const GuestThread *thread = machine_current_thread(machine);
     trace_fault(machine, thread, fault);
     if (!machine->options.continue_on_fault || fault->kind != FAULT_UNMAPPED)
         return false;
-    if (!findings_repeat(machine, fault_finding_kind(fault), fault->pc))
-        findings_add(machine, diagnose_fault(machine, thread, fault));
+    NOTIFY(machine, fault_survived, machine->execution->thread, fault, SURVIVES_BY_OPTION);
     return true;
 }
 
-/*
- * Before ARMv6, Linux lets the core have its way, which is to ignore the low address bits. From
- * then on it repeats a multiple access piece by piece, and gives up on any other. A 3DS mends none.
- */
+/* Before ARMv6 the core ignores the low address bits. Later ones trap, and the kernel may help. */
 static UnalignedResult unaligned_result(const Target *target, AccessForm form)
 {
     if (!cpu_model_has(target->cpu, FEATURE_V6))
         return UNALIGNED_DROPS_LOW_BITS;
-    return target->system == SYSTEM_LINUX && form == FORM_MULTIPLE ? UNALIGNED_WORKS
-                                                                   : UNALIGNED_FAULTS;
+    return target->platform->fixes_unaligned_multiples && form == FORM_MULTIPLE ? UNALIGNED_WORKS
+                                                                                : UNALIGNED_FAULTS;
 }
 
 UnalignedResult on_unaligned(void *context, const Fault *fault)
@@ -36,8 +30,7 @@ UnalignedResult on_unaligned(void *context, const Fault *fault)
     if (result == UNALIGNED_FAULTS || machine->execution->unaligned_after == after)
         return result;
     machine->execution->unaligned_after = after;
-    if (!findings_repeat(machine, FINDING_UNALIGNED_ACCESS, fault->pc))
-        findings_add(machine, diagnose_survived_unaligned(machine, machine_sync(machine), fault,
-                                                          result == UNALIGNED_DROPS_LOW_BITS));
+    NOTIFY(machine, fault_survived, machine->execution->thread, fault,
+           result == UNALIGNED_WORKS ? SURVIVES_BY_KERNEL_FIXUP : SURVIVES_BY_TRUNCATION);
     return result;
 }

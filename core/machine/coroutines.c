@@ -6,24 +6,13 @@ enum {
     MOST_ABOVE_FIRST_SP = 256
 };
 
-/* glibc's setcontext loads SP through `base_register`, which is `bias` bytes into the record. */
-typedef struct ContextLayout {
-    unsigned base_register, bias;
-    unsigned ss_sp, ss_size, saved_sp;
-} ContextLayout;
-
-static const ContextLayout layouts[] = {
-    [ARCH_ARM] = {ARM_LR, 32, 8, 16, 84},
-    [ARCH_AARCH64] = {0, 0, 16, 32, 432},
-};
-
 Stack *coroutine_stack(Machine *machine, Stack *stack, GuestAddr sp)
 {
-    if (machine->target.system != SYSTEM_LINUX || stack_spec(stack)->kind != STACK_OTHER ||
-        stack_depth(stack) > 0)
+    const ContextLayout *layouts = machine->target.platform->context_layouts;
+    if (!layouts || stack_spec(stack)->kind != STACK_OTHER || stack_depth(stack) > 0)
         return stack;
     const ContextLayout *layout = &layouts[machine->target.arch];
-    const GuestThread *thread = machine_sync(machine);
+    const GuestThread *thread = machine_current_thread(machine);
     GuestAddr context = thread->regs.r[layout->base_register] - layout->bias;
     if (machine_word_at(machine, context + layout->saved_sp) != sp)
         return stack;

@@ -11,15 +11,6 @@ enum {
     SHARE_OF_FREE_RANGE = 16,
 };
 
-/* On 3DS, above all that the system maps. On Linux, between the heap and other mappings. */
-static const struct {
-    GuestAddr low, high;
-} places[][2] = {
-    [SYSTEM_3DS][ARCH_ARM] = {0x40000000, 0xf0000000},
-    [SYSTEM_LINUX][ARCH_ARM] = {0x20000000, 0x90000000},
-    [SYSTEM_LINUX][ARCH_AARCH64] = {0x100000000, 0x5000000000},
-};
-
 uint64_t machine_room_for(const Machine *machine, StackKind kind, uint64_t size)
 {
     if (kind == STACK_MAIN && machine->options.exact_main_stack)
@@ -62,8 +53,8 @@ void machine_move_stack(Machine *machine, StackSpec *spec)
     if (!old || !spec->size || !(old->permissions & ACCESS_WRITE))
         return;
     Permissions permissions = old->permissions;
-    GuestAddr low = places[machine->target.system][machine->target.arch].low;
-    GuestAddr high = places[machine->target.system][machine->target.arch].high;
+    GuestAddr low = machine->target.platform->spare_addresses[machine->target.arch].start;
+    GuestAddr high = machine->target.platform->spare_addresses[machine->target.arch].end;
     uint64_t room = align_down(machine_room_for(machine, spec->kind, spec->size), GUEST_PAGE_SIZE);
     while (room > spec->size &&
            !mem_find_free(memory, mapping_size(room) * SHARE_OF_FREE_RANGE, low, high))

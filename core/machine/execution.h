@@ -1,13 +1,21 @@
-/* The machine's own state, and its parts in the engine's hooks. */
+/* The machine's own state, and what the files of core/machine share. Tools do not include this. */
 #pragma once
 
 #include "core/engine/engine.h"
-#include "core/machine/machine.h"
 #include "core/machine/stack/tracking.h"
+#include "core/machine/tool.h"
 
-typedef struct AddressRange {
-    GuestAddr start, end;
-} AddressRange;
+/* A bit for each tool's slot. A probe's callback bits are such a set, and two more. */
+typedef uint32_t ToolSet;
+#define PROBED_BY_FUNCTION_HOOK (1U << MAX_TOOLS)
+#define PROBED_BY_BREAKPOINT (2U << MAX_TOOLS)
+
+/* A call whose return some tools are waiting for. */
+typedef struct AwaitedCall {
+    FunctionCall call;
+    ToolSet tools;
+    const Stack *stack;
+} AwaitedCall;
 
 typedef struct ThreadTracking {
     Stack *stack;        /* NULL until it first runs */
@@ -15,37 +23,43 @@ typedef struct ThreadTracking {
     GuestAddr sp, pc;    /* as it last left them, to see what the system has changed since */
     uint64_t instructions;
 
-    /* Observers see an instruction once, however often it is started. */
-    GuestAddr attended_pc;
-    uint64_t attended_after;
+    /* Tools see an instruction once, however often it is started. */
+    GuestAddr probed_pc;
+    uint64_t probed_after;
 
     uint64_t jumped_after; /* when SP last left frames behind, plus one */
     StrayReturn stray;
     bool has_strayed;
     GuestAddr sp_misaligned_at;
-    AddressRange *blocks; /* for --trace tls */
-    AddressRange variables;
-    unsigned keepers; /* the machine, and each snapshot that has the thread */
-    bool has_run, tls_checked;
+
+    uint8_t *tool_states; /* each tool's part of it, one after another; an stb_ds array */
+    AwaitedCall *awaited; /* outermost first; an stb_ds array */
+    unsigned references;  /* by the machine, and by each snapshot that has the thread */
+    bool has_run;
 } ThreadTracking;
 
-typedef struct TlsWatch {
-    Observer observer;
-    bool at_risk;
-    unsigned unchecked_threads;
-    struct {
-        GuestAddr key;
-        bool value;
-    } * unwatched; /* reads of the thread pointer that were translated with no check due */
-    GuestAddr last_checked;
-    struct ThreadLocals *locals; /* for --trace tls */
-} TlsWatch;
+typedef struct ToolSlot {
+    Tool *tool;      /* NULL if the slot is free */
+    uint64_t serial; /* tells a snapshot whether the slot still holds the same tool */
+    size_t thread_state_offset;
+    WatchedRange *watched; /* an stb_ds array */
+} ToolSlot;
 
-typedef struct FunctionWatch {
-    Observer observer;
-    size_t modules; /* that have been searched for it */
-    GuestAddr address;
-} FunctionWatch;
+#define EVENT_INDEX(event) (offsetof(ToolEvents, event) / sizeof(void (*)(void)))
+
+typedef struct Tools {
+    ToolSlot slots[MAX_TOOLS];
+    ToolSet listeners[sizeof(ToolEvents) / sizeof(void (*)(void))]; /* by EVENT_INDEX */
+    uint64_t last_serial;
+    size_t thread_states_size;
+} Tools;
+
+/* What function_hooks.c knows of one address. */
+typedef struct HookSite {
+    GuestAddr key;
+    ToolSet entry_of; /* the tools that want the function that starts here */
+    bool is_return_address;
+} HookSite;
 
 typedef struct Execution {
     GuestThread *thread; /* that runs, or ran last */
@@ -55,17 +69,13 @@ typedef struct Execution {
     uint64_t instructions_before; /* this run */
     uint32_t next_thread_id;
 
+    Tools tools;
+    bool counts_by_stack;
+    HookSite *hook_sites; /* an stb_ds map */
     struct {
         GuestAddr key;
         unsigned value;
     } * breakpoints;
-    const Observer *observers[31]; /* bit 31 of what is wanted stands for a breakpoint */
-    size_t observer_count;
-    Observer tracer;
-    const Watcher *watcher;
-    struct Checks *checks; /* or NULL */
-    TlsWatch tls;
-    FunctionWatch function;
 
     struct {
         GuestAddr key;
@@ -74,10 +84,44 @@ typedef struct Execution {
     uint64_t unaligned_after; /* the count at the latest unaligned access, plus one */
 } Execution;
 
-/* In a hook: brings the running thread's registers and the count up to date, and returns it. */
-GuestThread *machine_sync(Machine *machine);
+#define LISTENERS(machine, event) ((machine)->execution->tools.listeners[EVENT_INDEX(event)])
+
+/* Takes the first tool out of `*set`. NULL once the set is empty. */
+static inline Tool *next_tool(const Machine *machine, ToolSet *set)
+{
+    Tool *tool = NULL;
+    /* A tool that was told of the event first may have detached a later one. */
+    for (; *set && !tool; *set &= *set - 1)
+        tool = machine->execution->tools.slots[__builtin_ctz(*set)].tool;
+    return tool;
+}
+
+/* Raises an event for those of the tools in `set` that want it, or for all that do. */
+#define NOTIFY_AMONG(set, machine, event, ...)                                                     \
+    do {                                                                                           \
+        ToolSet left_ = LISTENERS(machine, event) & (set);                                         \
+        for (Tool * tool_; (tool_ = next_tool(machine, &left_));)                                  \
+            tool_->type->events.event(tool_, ##__VA_ARGS__);                                       \
+    } while (0)
+#define NOTIFY(machine, event, ...) NOTIFY_AMONG(~0U, machine, event, ##__VA_ARGS__)
 
 void thread_release(GuestThread *thread);
+
+/* tools.c */
+Tool *tools_add(Machine *machine, const ToolType *type, const void *argument);
+void tools_start(Tool *tool);
+typedef struct SavedTool SavedTool;
+SavedTool *tools_save(Machine *machine);
+void tools_restore(Machine *machine, const SavedTool *saved);
+void tools_drop_saved(SavedTool *saved);
+
+/* probes.c */
+uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
+bool on_probe(void *context, GuestAddr pc, uint32_t callbacks);
+
+/* function_hooks.c */
+bool function_hooks_want(Machine *machine, GuestAddr pc);
+void function_hooks_visit(Machine *machine, GuestThread *thread);
 
 /* watch.c */
 bool on_page_lookup(void *context, GuestAddr page);
@@ -93,26 +137,11 @@ void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain);
 /* coroutines.c: the stack that SP has just jumped to, with its limit if that can be known. */
 Stack *coroutine_stack(Machine *machine, Stack *stack, GuestAddr sp);
 
-/* observers.c */
-uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
-bool on_attention(void *context, GuestAddr pc, uint32_t wanted);
-
 /* access_hooks.c */
 bool on_bad_access(void *context, const Fault *fault);
 UnalignedResult on_unaligned(void *context, const Fault *fault);
 
-/* tls_watch.c */
-void tls_watch_thread_starts(Machine *machine, const GuestThread *thread);
-/* Watches again, if a thread has yet to be checked. */
-void tls_watch_resume(Machine *machine);
-void trace_variable(Machine *machine, const GuestThread *thread, Event event);
-
-/* function.c */
-void function_watch_start(Machine *machine);
-
-/* tracing.c */
-void tracing_start(Machine *machine);
-void trace_guest_call(void *context, GuestAddr target);
+/* events.c */
+void events_start(Machine *machine);
+void on_any_call(void *context, GuestAddr target);
 void trace_fault(Machine *machine, const GuestThread *thread, const Fault *fault);
-bool tracing_watches(const Machine *machine, GuestAddr page);
-void trace_access(Machine *machine, Access access, GuestAddr address, unsigned size);

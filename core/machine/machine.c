@@ -1,15 +1,11 @@
+/* Creates a machine, keeps its threads, and runs one of them at a time on the engine. */
 #include "core/machine/execution.h"
 
 #include "core/base/containers.h"
-#include "core/explain/diagnose/thread_locals.h"
 #include "core/machine/findings/findings.h"
-#include "core/tools/profile/profile.h"
-#include "core/tools/profile/timeline.h"
-#include "core/tools/recorder/recorder.h"
-#include "core/tools/unwinding/checks.h"
 
 enum {
-    INSTRUCTIONS_BETWEEN_STOPS = 1 << 24
+    INSTRUCTIONS_BETWEEN_FLUSHES = 1 << 24
 };
 
 static void on_code_freed(void *context)
@@ -25,6 +21,17 @@ static uint64_t on_counter(void *context)
     return machine->execution->instructions_before + engine_executed();
 }
 
+/* Some of what a tool can ask for changes all generated code, so the engine must know at once. */
+static void configure_for_tool(EngineConfig *config, Tool *tool)
+{
+    config->every_call |= tool->type->events.calling != NULL;
+    if (tool->type->counts_by_stack) {
+        config->profile = *tool->type->counts_by_stack;
+        config->profile.context = tool;
+        tool->machine->execution->counts_by_stack = true;
+    }
+}
+
 Machine *machine_create(const Target *target, const MachineOptions *options)
 {
     Machine *machine = NEW(Machine);
@@ -38,49 +45,50 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         target->arch == ARCH_AARCH64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM, !portable);
     machine->symbols = symbols_create();
     machine->findings = findings_create();
-    machine->profile = options->profile ? profile_create(machine->symbols) : NULL;
-    machine->timeline = options->timeline ? timeline_create() : NULL;
-    engine_start(&(EngineConfig){
+    EngineConfig config = {
         .arch = target->arch,
         .cpu = target->cpu,
         .memory = machine->memory,
         .portable = portable,
-        .every_call = machine_traces(machine, EVENT_CALL),
-        .may_be_shared = target->system == SYSTEM_LINUX,
-        .profile = machine->profile ? profile_hooks(machine->profile) : (ProfileHooks){0},
-        .hooks = {machine, on_translation, on_attention, on_sp_falls, on_sp_moves, on_call,
-                  on_return, trace_guest_call, on_code_freed, on_bad_access, on_unaligned,
-                  on_page_lookup, on_access, on_counter},
-    });
+        .may_be_shared = target->platform->has_processes,
+        .hooks = {machine, on_translation, on_probe, on_sp_falls, on_sp_moves, on_call, on_return,
+                  on_any_call, on_code_freed, on_bad_access, on_unaligned, on_page_lookup,
+                  on_access, on_counter},
+    };
+    Tool *tools[MAX_TOOLS];
+    for (size_t i = 0; i < options->tool_count; i++) {
+        tools[i] = tools_add(machine, options->tools[i].type, options->tools[i].argument);
+        configure_for_tool(&config, tools[i]);
+    }
+    engine_start(&config);
     machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
-    if (machine->profile)
+    if (machine->execution->counts_by_stack)
         stacks_keep_counters(machine->stacks);
-    tracing_start(machine);
-    function_watch_start(machine);
-    machine->execution->checks = checks_start(machine);
+    events_start(machine);
+    for (size_t i = 0; i < options->tool_count; i++)
+        tools_start(tools[i]);
     return machine;
 }
 
 void machine_destroy(Machine *machine)
 {
-    recorder_stop(machine);
-    machine->execution->tls.at_risk = false;
-    hmfree(machine->execution->tls.unwatched);
-    thread_locals_destroy(machine->execution->tls.locals);
+    Execution *execution = machine->execution;
+    for (size_t i = MAX_TOOLS; i-- > 0;) {
+        if (execution->tools.slots[i].tool)
+            machine_detach(execution->tools.slots[i].tool);
+    }
     while (arrlenu(machine->threads))
         machine_remove_thread(machine, arrlast(machine->threads));
     arrfree(machine->threads);
-    profile_destroy(machine->profile);
-    timeline_destroy(machine->timeline);
     stacks_destroy(machine->stacks);
-    checks_destroy(machine->execution->checks);
     findings_destroy(machine->findings);
     symbols_destroy(machine->symbols);
     mem_destroy(machine->memory);
     engine_end();
-    hmfree(machine->execution->breakpoints);
-    hmfree(machine->execution->derives_sp);
-    free(machine->execution);
+    hmfree(execution->hook_sites);
+    hmfree(execution->breakpoints);
+    hmfree(execution->derives_sp);
+    free(execution);
     free(machine);
 }
 
@@ -91,10 +99,9 @@ GuestThread *machine_add_thread(Machine *machine)
     thread->tracking = NEW(ThreadTracking);
     if (machine->target.arch == ARCH_ARM)
         thread->regs.status = CPSR_USER_MODE;
-    thread->tracking->keepers = 1;
+    thread->tracking->references = 1;
     arrput(machine->threads, thread);
-    if (machine->recorder)
-        recorder_thread_added(machine->recorder, thread);
+    NOTIFY(machine, thread_created, thread);
     return thread;
 }
 
@@ -114,9 +121,8 @@ GuestThread *machine_thread_with_id(const Machine *machine, uint64_t id)
 
 void machine_remove_thread(Machine *machine, GuestThread *thread)
 {
-    machine_thread_ends(machine, thread);
-    if (machine->recorder)
-        recorder_thread_removed(machine->recorder, thread);
+    NOTIFY(machine, thread_ended, thread);
+    NOTIFY(machine, thread_removed, thread);
     size_t index = arrlenu(machine->threads) - 1;
     while (machine->threads[index] != thread)
         index--;
@@ -128,10 +134,11 @@ void machine_remove_thread(Machine *machine, GuestThread *thread)
 
 void thread_release(GuestThread *thread)
 {
-    if (--thread->tracking->keepers)
+    if (--thread->tracking->references)
         return;
     free(thread->tracking->stray.chain.frames);
-    arrfree(thread->tracking->blocks);
+    arrfree(thread->tracking->tool_states);
+    arrfree(thread->tracking->awaited);
     free(thread->tracking);
     free(thread);
 }
@@ -140,13 +147,12 @@ static Stop run_thread(Machine *machine, GuestThread *thread, uint64_t budget)
 {
     Execution *execution = machine->execution;
     ThreadTracking *tracking = thread->tracking;
-    if (machine->recorder)
-        budget = recorder_before_run(machine->recorder, thread, budget);
+    NOTIFY(machine, before_run, thread, &budget);
     if (execution->thread != thread)
         execution->monitor.address = MONITOR_CLEAR;
     execution->thread = thread;
     if (!tracking->has_run)
-        tls_watch_thread_starts(machine, thread);
+        NOTIFY(machine, thread_starting, thread);
     tracking->has_run = true;
     follow_system_changes(machine, thread);
     execution->engine_thread =
@@ -166,40 +172,24 @@ static Stop run_thread(Machine *machine, GuestThread *thread, uint64_t budget)
     /* A data access was traced when it was judged. */
     if (stop.kind == STOP_FAULT && !(stop.fault.access & (ACCESS_READ | ACCESS_WRITE)))
         trace_fault(machine, thread, &stop.fault);
-    if (machine->recorder)
-        recorder_after_run(machine->recorder, thread, &stop);
+    NOTIFY(machine, after_run, thread, &stop);
+    NOTIFY(machine, flush, FLUSH_AT_STOP);
     return stop;
 }
 
-/* Stops at the end of each period, which the caller does not notice. */
-static Stop run_in_periods(Machine *machine, GuestThread *thread, uint64_t budget)
+Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
 {
+    uint64_t longest = LISTENERS(machine, flush) ? INSTRUCTIONS_BETWEEN_FLUSHES : UINT64_MAX;
     for (;;) {
         uint64_t before = machine->instructions;
-        uint64_t end = timeline_period_end(machine->timeline);
-        Stop stop = run_thread(machine, thread, min_u64(budget, end - before));
-        if (machine->instructions < end)
-            return stop;
-        timeline_end_period(machine->timeline, machine);
-        budget -= end - before;
+        Stop stop = run_thread(machine, thread, min_u64(budget, longest));
+        budget -= machine->instructions - before;
         if (stop.kind != STOP_BUDGET || !budget)
             return stop;
     }
 }
 
-Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget)
-{
-    const MachineOptions *options = &machine->options;
-    if (options->on_stop)
-        budget = min_u64(budget, INSTRUCTIONS_BETWEEN_STOPS);
-    Stop stop = machine->timeline ? run_in_periods(machine, thread, budget)
-                                  : run_thread(machine, thread, budget);
-    if (options->on_stop)
-        options->on_stop(options->context);
-    return stop;
-}
-
-GuestThread *machine_sync(Machine *machine)
+GuestThread *machine_current_thread(Machine *machine)
 {
     Execution *execution = machine->execution;
     if (execution->running) {

@@ -8,6 +8,7 @@
 #include "core/base/failure.h"
 #include "core/engine/stop.h"
 #include "core/machine/event.h"
+#include "core/machine/platform.h"
 #include "core/machine/stack/stack.h"
 #include "core/memory/memory.h"
 #include "core/program/symbols/symbols.h"
@@ -15,41 +16,43 @@
 typedef struct Machine Machine;
 typedef struct Findings Findings;
 
-typedef enum Check {
-    CHECK_CFI = 1,
-    CHECK_FRAME_POINTER = 2,
-} Check;
+typedef struct Tool Tool;
+typedef struct ToolType ToolType;
+
+enum {
+    MAX_TOOLS = 30
+};
+
+typedef struct ToolUse {
+    const ToolType *type;
+    const void *argument;
+} ToolUse;
 
 /* What the user asks of any machine. */
 typedef struct MachineOptions {
+    ToolUse tools[MAX_TOOLS]; /* see tool.h */
+    size_t tool_count;
     EventSet traces;
-    unsigned checks;        /* a set of Check */
     bool continue_on_fault; /* --on-fault continue */
     bool portable;          /* use Unicorn's code generator and TLB even where ours would work */
     uint64_t stack_budget;  /* 0 for none */
     uint64_t stack_room;    /* enlarges each stack to this, or 0: see enlarge.h */
     bool exact_main_stack;  /* all but that one */
     bool is_child;          /* of a guest, so it need not ever call --function */
-    bool profile;           /* count instructions by call stack */
-    bool timeline;          /* keep stack depth over time */
     const char *function;   /* --function, or NULL */
     const struct FindingPolicy *policy; /* --allow and --deny, or NULL */
 
-    void *context;
-    void (*on_event)(void *context, Machine *machine, const Event *event);
-    /* Or NULL. Called before each system call, and every few milliseconds between them. */
-    void (*on_stop)(void *context);
+    void *context;                  /* for whoever runs the machine */
     void (*before_diagnosis)(void); /* which will open files; or NULL */
 } MachineOptions;
 
-typedef enum SystemKind {
-    SYSTEM_LINUX,
-    SYSTEM_3DS,
-} SystemKind;
+/* Asking for a type twice gives one tool. */
+void machine_options_add_tool(MachineOptions *options, const ToolType *type, const void *argument);
+bool machine_options_have_tool(const MachineOptions *options, const ToolType *type);
 
 /* What the program turned out to need. */
 typedef struct Target {
-    SystemKind system;
+    const Platform *platform;
     Arch arch;
     const CpuModel *cpu;
     const char *cpu_reason;
@@ -89,13 +92,11 @@ struct Machine {
     GuestThread **threads; /* the living ones; an stb_ds array */
     uint64_t instructions; /* completed by all threads; exact */
     Outcome outcome;
+    bool has_forked;
     struct Execution *execution;
-    struct Profile *profile; /* these two are NULL unless the options ask */
-    struct Timeline *timeline;
-    struct Recorder *recorder; /* or NULL */
 };
 
-/* One machine can run at a time in a process. */
+/* It has only the tools that `options` lists. One machine can run at a time in a process. */
 Machine *machine_create(const Target *target, const MachineOptions *options);
 void machine_destroy(Machine *machine);
 
@@ -104,18 +105,15 @@ GuestThread *machine_add_thread(Machine *machine);
 /* NULL if no such thread is alive. */
 GuestThread *machine_thread_with_id(const Machine *machine, uint64_t id);
 void machine_remove_thread(Machine *machine, GuestThread *thread);
-/* The last checks of a thread, which removing it includes. Call for those left at an exit. */
-void machine_thread_ends(Machine *machine, const GuestThread *thread);
 
 /*
  * Runs one thread for at most `budget` instructions. Under --on-fault continue, the faults that
- * can be passed become findings here and do not stop it. Running another thread than last time
+ * can be passed are told to the tools and do not stop it. Running another thread than last time
  * clears the exclusive monitor.
  */
 Stop machine_run(Machine *machine, GuestThread *thread, uint64_t budget);
 
-/* Where a scheduler or a replay is to stop: as soon as a thread is about to run and either holds.
- */
+/* A scheduler or a replay stops as soon as a thread is about to run and either of these holds. */
 typedef struct RunUntil {
     uint64_t instructions; /* are done */
     uint32_t thread;       /* is that thread; 0 for none */
@@ -130,37 +128,6 @@ void machine_interrupt(Machine *machine);
 /* Counted, so that several owners can share an address. Guest memory does not change. */
 void machine_add_breakpoint(Machine *machine, GuestAddr address);
 void machine_remove_breakpoint(Machine *machine, GuestAddr address);
-
-/* Sees chosen instructions, each once, before it executes. Other code runs at full speed. */
-typedef struct Observer {
-    void *context;
-    /* Asked when an instruction is translated, so the answer is remembered. */
-    bool (*wants)(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
-    /*
-     * The thread's registers and the machine's count are up to date, but not to be changed. True
-     * stops the run with STOP_BREAKPOINT.
-     */
-    bool (*visit)(void *context, Machine *machine, GuestThread *thread);
-} Observer;
-
-/* `observer` must last as long as the machine. All code is translated again. */
-void machine_observe(Machine *machine, const Observer *observer);
-/* Has `wants` asked again about one address. */
-void machine_reconsider(Machine *machine, GuestAddr address);
-
-/* Sees the guest's accesses to chosen pages, and some others. */
-typedef struct Watcher {
-    void *context;
-    bool (*watches)(void *context, GuestAddr page);
-    /* After the access. True stops the run with STOP_WATCHPOINT once the instruction is done. */
-    bool (*accessed)(void *context, Access access, GuestAddr address, unsigned size);
-    /* All that it needs to see is of these kinds, and within this range. */
-    unsigned accesses;
-    GuestAddr start, end;
-} Watcher;
-
-/* NULL for none. Call again whenever its pages change. */
-void machine_watch(Machine *machine, const Watcher *watcher);
 
 /*
  * From now on counts, in `map`, each way that a conditional or indirect branch goes, and marks for
@@ -210,15 +177,23 @@ static inline bool machine_traces(const Machine *machine, EventKind kind)
     return (machine->options.traces & EVENT_BIT(kind)) != 0;
 }
 
-/*
- * Emits `event` for `thread` if its kind is traced. A `pc` of 0 stands for the thread's own.
- * TLS events are moved from a helper such as __aeabi_read_tp to the code that called it.
- */
+/* Emits `event` for `thread` if its kind is traced. A `pc` of 0 stands for the thread's own. */
 void machine_emit(Machine *machine, const GuestThread *thread, Event event);
 
-/* Whether `pc` is in such a helper. */
-bool machine_is_tls_helper(Machine *machine, GuestAddr pc);
+typedef enum OutputStream {
+    STREAM_STDOUT = 1, /* these two are their descriptors */
+    STREAM_STDERR,
+    STREAM_MESSAGE, /* lines that faultline shows for the guest, such as 3DS debug strings */
+} OutputStream;
 
-/* Under --trace tls, traces this thread's accesses to the range. A thread may have several. */
+/* What whoever runs the machine tells its tools. tool.h says what each event means. */
 void machine_set_thread_block(Machine *machine, GuestThread *thread, GuestAddr start,
                               uint64_t size);
+void machine_note_wake(Machine *machine, GuestThread *waker, GuestThread *woken);
+void machine_note_output(Machine *machine, OutputStream stream, const void *data, size_t size);
+void machine_before_wait(Machine *machine);
+void machine_before_fork(Machine *machine);
+void machine_in_child(Machine *machine);
+void machine_finish(Machine *machine);
+struct Report;
+void machine_add_to_report(Machine *machine, struct Report *report);

@@ -1,3 +1,4 @@
+/* Saves and restores a machine's threads, stacks, symbols and tools. */
 #include "core/machine/snapshot.h"
 
 #include "core/base/containers.h"
@@ -18,16 +19,22 @@ struct MachineSnapshot {
     SymbolsSnapshot *symbols;
     uint64_t instructions;
     Outcome outcome;
-    Execution execution; /* of which only the plain numbers are used */
+    SavedTool *tools;
+    GuestThread *current;
+    ExclusiveMonitor monitor;
+    uint32_t next_thread_id;
+    uint64_t unaligned_after;
 };
 
 static void copy_tracking(ThreadTracking *to, const ThreadTracking *from)
 {
     ThreadTracking before = *to;
     *to = *from;
-    to->keepers = before.keepers;
-    to->blocks = before.blocks;
-    ARRAY_ASSIGN(to->blocks, from->blocks);
+    to->references = before.references;
+    to->tool_states = before.tool_states;
+    ARRAY_ASSIGN(to->tool_states, from->tool_states);
+    to->awaited = before.awaited;
+    ARRAY_ASSIGN(to->awaited, from->awaited);
     free(before.stray.chain.frames);
     size_t size = from->stray.chain.count * sizeof(CallFrame);
     to->stray.chain.frames =
@@ -36,18 +43,23 @@ static void copy_tracking(ThreadTracking *to, const ThreadTracking *from)
 
 MachineSnapshot *machine_snapshot(Machine *machine)
 {
+    const Execution *execution = machine->execution;
     MachineSnapshot *snapshot = NEW(MachineSnapshot);
     *snapshot = (MachineSnapshot){NULL,
                                   stacks_snapshot(machine->stacks),
                                   symbols_snapshot(machine->symbols),
                                   machine->instructions,
                                   machine->outcome,
-                                  *machine->execution};
+                                  tools_save(machine),
+                                  execution->thread,
+                                  execution->monitor,
+                                  execution->next_thread_id,
+                                  execution->unaligned_after};
     for (size_t i = 0; i < arrlenu(machine->threads); i++) {
         GuestThread *thread = machine->threads[i];
         SavedThread saved = {thread, .state = *thread};
         copy_tracking(&saved.tracking, thread->tracking);
-        thread->tracking->keepers++;
+        thread->tracking->references++;
         arrput(snapshot->threads, saved);
     }
     return snapshot;
@@ -66,7 +78,7 @@ void machine_restore(Machine *machine, const MachineSnapshot *snapshot)
         const SavedThread *saved = &snapshot->threads[i];
         *saved->thread = saved->state;
         copy_tracking(saved->thread->tracking, &saved->tracking);
-        saved->thread->tracking->keepers++;
+        saved->thread->tracking->references++;
         arrput(machine->threads, saved->thread);
     }
     stacks_restore(machine->stacks, snapshot->stacks);
@@ -75,14 +87,11 @@ void machine_restore(Machine *machine, const MachineSnapshot *snapshot)
     machine->outcome = snapshot->outcome;
 
     Execution *execution = machine->execution;
-    const Execution *then = &snapshot->execution;
-    execution->thread = then->thread;
-    execution->monitor = then->monitor;
-    execution->next_thread_id = then->next_thread_id;
-    execution->unaligned_after = then->unaligned_after;
-    execution->tls.unchecked_threads = then->tls.unchecked_threads;
-    execution->tls.last_checked = then->tls.last_checked;
-    tls_watch_resume(machine);
+    execution->thread = snapshot->current;
+    execution->monitor = snapshot->monitor;
+    execution->next_thread_id = snapshot->next_thread_id;
+    execution->unaligned_after = snapshot->unaligned_after;
+    tools_restore(machine, snapshot->tools);
 }
 
 void machine_drop_snapshot(MachineSnapshot *snapshot)
@@ -90,10 +99,12 @@ void machine_drop_snapshot(MachineSnapshot *snapshot)
     for (size_t i = 0; i < arrlenu(snapshot->threads); i++) {
         SavedThread *saved = &snapshot->threads[i];
         free(saved->tracking.stray.chain.frames);
-        arrfree(saved->tracking.blocks);
+        arrfree(saved->tracking.tool_states);
+        arrfree(saved->tracking.awaited);
         thread_release(saved->thread);
     }
     arrfree(snapshot->threads);
+    tools_drop_saved(snapshot->tools);
     stacks_drop_snapshot(snapshot->stacks);
     symbols_drop_snapshot(snapshot->symbols);
     free(snapshot);
@@ -102,5 +113,5 @@ void machine_drop_snapshot(MachineSnapshot *snapshot)
 void machine_rearm_breakpoints(Machine *machine)
 {
     for (size_t i = 0; i < arrlenu(machine->threads); i++)
-        machine->threads[i]->tracking->attended_pc = 0;
+        machine->threads[i]->tracking->probed_pc = 0;
 }

@@ -1,7 +1,7 @@
 /*
- * A machine as it once was: threads, stacks, symbols, count and outcome. Memory has snapshots of
- * its own; findings, breakpoints and observers are left as they are. Restoring gives each thread
- * and stack its old address again, so a guest system's pointers to them still hold.
+ * A machine as it once was: threads, stacks, symbols, count, outcome and the tools' state. Memory
+ * has snapshots of its own; findings and breakpoints are left as they are. Restoring gives each
+ * thread and stack its old address again, so a guest system's pointers to them still hold.
  */
 #pragma once
 

@@ -3,9 +3,7 @@
 
 #include "core/arch/instruction.h"
 #include "core/base/containers.h"
-#include "core/explain/diagnose/diagnose.h"
 #include "core/memory/fetch.h"
-#include "core/tools/recorder/recorder.h"
 
 enum {
     /* A return this soon after SP jumped is the end of a longjmp or a change of context. */
@@ -24,13 +22,13 @@ static void move_to_stack(Machine *machine, GuestThread *thread, Stack *stack)
 /* A profile must hear before a hook changes the frames, and of what runs on them afterwards. */
 static void settle_profile(const Machine *machine, bool with_this_instruction)
 {
-    if (machine->profile)
+    if (machine->execution->counts_by_stack)
         profile_counters_charge(with_this_instruction);
 }
 
 static void resume_profile(const Machine *machine, GuestAddr target)
 {
-    if (machine->profile)
+    if (machine->execution->counts_by_stack)
         profile_counters_transfer(machine->execution->engine_thread.cursor, target, TRANSFER_JUMP);
 }
 
@@ -60,9 +58,7 @@ static bool grow(Machine *machine, GuestThread *thread, int64_t sp, GuestAddr pc
     *overflow = (Fault){FAULT_STACK_OVERFLOW, pc, address, .access = ACCESS_WRITE};
     if (!machine->options.continue_on_fault)
         return false;
-    machine_sync(machine);
-    if (!findings_repeat(machine, FINDING_STACK_OVERFLOW, pc))
-        findings_add(machine, diagnose_fault(machine, thread, overflow));
+    NOTIFY(machine, fault_survived, thread, overflow, SURVIVES_BY_OPTION);
     stack_tolerate(growth.stack, sp);
     return true;
 }
@@ -113,7 +109,7 @@ bool on_sp_moves(void *context, GuestAddr from, GuestAddr to)
     Fault overflow;
     bool fits = sp >= (int64_t)machine->execution->engine_thread.cursor->low ||
                 grow(machine, thread, sp, engine_pc(), &overflow);
-    if (machine->profile)
+    if (machine->execution->counts_by_stack)
         resume_profile(machine, engine_pc());
     return fits;
 }
@@ -194,8 +190,7 @@ bool machine_enter_handler(Machine *machine, GuestThread *thread, GuestAddr hand
 {
     ThreadTracking *tracking = thread->tracking;
     const Registers *regs = &thread->regs;
-    if (machine->recorder)
-        recorder_handler_entered(machine->recorder, thread, handler_sp, restorer);
+    NOTIFY(machine, entering_handler, thread, handler_sp, restorer);
     follow_system_changes(machine, thread);
     machine->execution->monitor.address = MONITOR_CLEAR;
     Stack *interrupted = tracking->stack;
@@ -208,7 +203,7 @@ bool machine_enter_handler(Machine *machine, GuestThread *thread, GuestAddr hand
         return false;
     }
     stack_call(tracking->stack, restorer, handler_sp);
-    if (machine->profile)
+    if (machine->execution->counts_by_stack)
         profile_handler(interrupted, tracking->stack);
     tracking->sp = handler_sp;
     return true;

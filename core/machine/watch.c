@@ -1,28 +1,58 @@
-/* Accesses that someone wants to hear of: a watcher, and --trace tls. */
+/* Passes the guest's accesses to the tools that watch those addresses. */
 #include "core/machine/execution.h"
 
-void machine_watch(Machine *machine, const Watcher *watcher)
+#include "core/base/containers.h"
+
+#include <string.h>
+
+void tool_watch(Tool *tool, const WatchedRange *ranges, size_t count)
 {
-    machine->execution->watcher = watcher;
-    if (watcher)
-        engine_watch(watcher->start, watcher->end, watcher->accesses);
-    else
-        engine_watch(0, 0, 0);
+    ToolSlot *slots = tool->machine->execution->tools.slots;
+    arrsetlen(slots[tool->slot].watched, count);
+    if (count)
+        memcpy(slots[tool->slot].watched, ranges, count * sizeof *ranges);
+
+    WatchedRange all = {.start = UINT64_MAX};
+    for (size_t slot = 0; slot < MAX_TOOLS; slot++) {
+        for (size_t i = 0; i < arrlenu(slots[slot].watched); i++) {
+            const WatchedRange *range = &slots[slot].watched[i];
+            all = (WatchedRange){min_u64(all.start, range->start), max_u64(all.end, range->end),
+                                 all.accesses | range->accesses};
+        }
+    }
+    engine_watch(all.accesses ? all.start : 0, all.end, all.accesses);
     engine_forget_pages();
+}
+
+static bool is_watching(const Tool *tool, unsigned accesses, GuestAddr start, uint64_t size)
+{
+    const WatchedRange *ranges = tool->machine->execution->tools.slots[tool->slot].watched;
+    for (size_t i = 0; i < arrlenu(ranges); i++) {
+        if (ranges[i].accesses & accesses && start < ranges[i].end &&
+            ranges[i].start < start + size)
+            return true;
+    }
+    return false;
 }
 
 bool on_page_lookup(void *context, GuestAddr page)
 {
     const Machine *machine = context;
-    const Watcher *watcher = machine->execution->watcher;
-    return (watcher && watcher->watches(watcher->context, page)) || tracing_watches(machine, page);
+    ToolSet left = LISTENERS(machine, accessed);
+    for (Tool *tool; (tool = next_tool(machine, &left));) {
+        if (is_watching(tool, ~0U, page, GUEST_PAGE_SIZE))
+            return true;
+    }
+    return false;
 }
 
 void on_access(void *context, Access access, GuestAddr address, unsigned size)
 {
-    Machine *machine = context;
-    const Watcher *watcher = machine->execution->watcher;
-    trace_access(machine, access, address, size);
-    if (watcher && watcher->accessed(watcher->context, access, address, size))
-        engine_stop_after_instruction(STOP_WATCHPOINT);
+    const Machine *machine = context;
+    ToolSet left = LISTENERS(machine, accessed);
+    for (Tool *tool; (tool = next_tool(machine, &left));) {
+        if (is_watching(tool, access, address, size) &&
+            tool->type->events.accessed(tool, access, address, size))
+            engine_stop_after_instruction(STOP_WATCHPOINT);
+    }
 }

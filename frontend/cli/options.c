@@ -1,5 +1,7 @@
+/* The table of options. */
 #include "frontend/cli/options.h"
 
+#include "core/tools/unwinding/unwinding.h"
 #include "frontend/cli/values.h"
 
 #define FIELD(member) offsetof(Settings, member)
@@ -8,11 +10,17 @@
 #define FUZZ(member) FIELD(fuzz.member)
 #define HORIZON(member) FIELD(run.horizon_options.member)
 
-static const Choice systems[] = {{"linux", 0}, {"3ds", 0}, {0}};
-static const Choice engines[] = {{"native", false}, {"portable", true}, {0}};
-static const Choice fault_actions[] = {{"stop", false}, {"continue", true}, {0}};
-static const Choice trace_formats[] = {{"text", TRACE_TEXT}, {"jsonl", TRACE_JSONL}, {0}};
-static const Choice checks[] = {{"cfi", CHECK_CFI}, {"frame-pointer", CHECK_FRAME_POINTER}, {0}};
+static const Choice systems[] = {{"linux", .value = 0}, {"3ds", .value = 0}, {0}};
+static const Choice engines[] = {{"native", .value = false}, {"portable", .value = true}, {0}};
+static const Choice fault_actions[] = {{"stop", .value = false}, {"continue", .value = true}, {0}};
+static const Choice trace_formats[] = {
+    {"text", .value = TRACE_TEXT}, {"jsonl", .value = TRACE_JSONL}, {0}};
+static const Choice checks[] = {
+    {"cfi", .tool = &cfi_tool},
+    {"frame-pointer", .tool = &frame_pointer_tool},
+    {"all", .tool = NULL}, /* each one whose value is FINDS_BUGS */
+    {0},
+};
 
 /* clang-format off */
 const Option options[] = {
@@ -61,7 +69,7 @@ const Option options[] = {
      .help = "write the trace there, not to stderr", .is_rare = true},
     {"trace-format", "NAME", FOR_TRACING, take_choice, FIELD(trace_format),
      .help = "text or jsonl", .choices = trace_formats, .is_rare = true},
-    {"check", "LIST", FOR_CHECKS, take_choice_set, MACHINE(checks),
+    {"check", "LIST", FOR_CHECKS, take_checks,
      .help = "costlier checks: cfi, frame-pointer", .choices = checks},
 
     {"allow", "KIND[:FUNCTION]", FOR_FINDINGS, take_allowance, FIELD(policy),

@@ -23,6 +23,7 @@ typedef enum OptionGroup {
 typedef struct Choice {
     const char *name;
     unsigned value;
+    const ToolType *tool; /* for --check */
 } Choice;
 
 typedef struct Option Option;
@@ -44,6 +45,7 @@ struct Option {
     size_t field;
     const char *help; /* NULL keeps it out of --help */
     const Choice *choices;
+    const ToolType *tool; /* for take_tool and take_tool_output */
     char letter;
     bool is_rare; /* where --help is short of room, it gives only the name */
 };

@@ -5,7 +5,7 @@
 #include "frontend/cli/fuzz_options.h"
 #include "frontend/output/file.h"
 #include "frontend/output/trace.h"
-#include "hle/run/run.h"
+#include "hle/systems.h"
 
 typedef enum OutputKind {
     OUTPUT_REPORT,
@@ -16,7 +16,8 @@ typedef enum OutputKind {
     OUTPUT_CORE,
     OUTPUT_RECORDING,
     OUTPUT_SCREENSHOT,
-    OUTPUT_COUNT,
+    OUTPUT_FIRST_TOOL, /* and a few more, given out to the options of tools that write a file */
+    OUTPUT_COUNT = OUTPUT_FIRST_TOOL + 4,
 } OutputKind;
 
 typedef struct Settings Settings;
@@ -32,6 +33,7 @@ struct Settings {
     FuzzOptions fuzz;
     FindingPolicy policy;
     OutputFile outputs[OUTPUT_COUNT];
+    const ToolType *output_tools[OUTPUT_COUNT]; /* which tool writes each, or NULL */
     TraceFormat trace_format;
     uint64_t max_file_size; /* or 0 */
     bool window;

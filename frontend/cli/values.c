@@ -142,16 +142,16 @@ bool take_choice_name(const OptionUse *use)
     return choice != NULL;
 }
 
-/* Adds the value of each choice in `list` to `*set`. */
+/* Sets a bit in `*chosen` for the position of each choice in `list`, which has commas. */
 static bool choose_several(const OptionUse *use, const Choice *choices, const char *list,
-                           unsigned *set)
+                           uint64_t *chosen)
 {
     char *copy = alloc_string(list);
     char *rest = NULL;
     char *word = strtok_r(copy, ", ", &rest);
     const Choice *choice = choose(use, choices, word ? word : "");
     while (choice) {
-        *set |= choice->value;
+        *chosen |= 1ULL << (choice - choices);
         word = strtok_r(NULL, ", ", &rest);
         if (!word)
             break;
@@ -161,17 +161,52 @@ static bool choose_several(const OptionUse *use, const Choice *choices, const ch
     return choice != NULL;
 }
 
-bool take_choice_set(const OptionUse *use)
+bool take_tool(const OptionUse *use)
 {
-    return choose_several(use, use->option->choices, use->value, use->field);
+    machine_options_add_tool(&use->settings->run.machine, use->option->tool, use->value);
+    return true;
+}
+
+bool take_tool_output(const OptionUse *use)
+{
+    Settings *settings = use->settings;
+    size_t kind = OUTPUT_FIRST_TOOL;
+    while (kind < OUTPUT_COUNT && settings->output_tools[kind] &&
+           settings->output_tools[kind] != use->option->tool)
+        kind++;
+    if (kind == OUTPUT_COUNT)
+        return fail(use->failure, STATUS_OWN_FAILURE, "%s: too many tools write files in one run",
+                    use->spelling);
+    settings->output_tools[kind] = use->option->tool;
+    OptionUse output = *use;
+    output.field = &settings->outputs[kind];
+    return take_output(&output) && take_tool(use);
+}
+
+bool take_checks(const OptionUse *use)
+{
+    const Choice *checks = use->option->choices;
+    uint64_t chosen = 0;
+    bool known = choose_several(use, checks, use->value, &chosen);
+    bool wants_all = false;
+    for (size_t i = 0; checks[i].name; i++)
+        wants_all |= chosen >> i & 1 && !checks[i].tool;
+    for (size_t i = 0; checks[i].name; i++) {
+        if (checks[i].tool && (chosen >> i & 1 || (wants_all && checks[i].value == FINDS_BUGS)))
+            machine_options_add_tool(&use->settings->run.machine, checks[i].tool, NULL);
+    }
+    return known;
 }
 
 bool take_traces(const OptionUse *use)
 {
     Choice choices[EVENT_KIND_COUNT + 1] = {0};
     for (EventKind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        choices[kind] = (Choice){trace_name(kind), EVENT_BIT(kind)};
-    return choose_several(use, choices, use->value, use->field);
+        choices[kind].name = trace_name(kind);
+    uint64_t chosen = 0;
+    bool known = choose_several(use, choices, use->value, &chosen);
+    *(EventSet *)use->field |= (EventSet)chosen;
+    return known;
 }
 
 bool take_strace(const OptionUse *use)
@@ -217,7 +252,7 @@ bool take_cpu(const OptionUse *use)
     }
     Choice *choices = alloc_zeroed(cpu_model_count + 1, sizeof *choices);
     for (size_t i = 0; i < cpu_model_count; i++)
-        choices[i] = (Choice){cpu_models[i].name, (unsigned)i};
+        choices[i] = (Choice){cpu_models[i].name, .value = (unsigned)i};
     char *words = alloc_string(use->value), *rest = words;
     const char *name = strsep(&rest, ",");
     /* "any" is qemu-user's name for it. */
@@ -232,13 +267,13 @@ bool take_cpu(const OptionUse *use)
     return known;
 }
 
-_Static_assert(FINDING_KIND_COUNT <= 32, "a set of kinds is one word");
+_Static_assert(FINDING_KIND_COUNT <= 64, "a set of kinds is one word");
 
-static bool choose_kinds(const OptionUse *use, const char *list, unsigned *kinds)
+static bool choose_kinds(const OptionUse *use, const char *list, uint64_t *kinds)
 {
     Choice choices[FINDING_KIND_COUNT + 1] = {0};
     for (FindingKind kind = 0; kind < FINDING_KIND_COUNT; kind++)
-        choices[kind] = (Choice){finding_kinds[kind].name, 1U << kind};
+        choices[kind].name = finding_kinds[kind].name;
     return choose_several(use, choices, list, kinds);
 }
 
@@ -249,11 +284,11 @@ bool take_allowance(const OptionUse *use)
     if (colon[0] && !colon[1])
         return refuse(use, "KIND or KIND:FUNCTION");
     char *list = alloc_printf("%.*s", (int)(colon - use->value), use->value);
-    unsigned kinds = 0;
+    uint64_t kinds = 0;
     bool known = choose_kinds(use, list, &kinds);
     free(list);
     for (FindingKind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
-        if (kinds & 1U << kind)
+        if ((kinds >> kind) & 1)
             arrput(policy->allowed, ((Allowance){kind, colon[0] ? colon + 1 : NULL}));
     }
     return known;
@@ -262,7 +297,7 @@ bool take_allowance(const OptionUse *use)
 bool take_denial(const OptionUse *use)
 {
     FindingPolicy *policy = use->field;
-    unsigned kinds = 0;
+    uint64_t kinds = 0;
     bool known = choose_kinds(use, use->value, &kinds);
     for (FindingKind kind = 0; kind < FINDING_KIND_COUNT; kind++)
         policy->denied[kind] |= (kinds >> kind) & 1;

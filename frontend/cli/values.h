@@ -19,7 +19,15 @@ bool take_positive_count(const OptionUse *use);         /* uint64_t */
 bool take_choice(const OptionUse *use);      /* an enum */
 bool take_choice_bool(const OptionUse *use); /* bool */
 bool take_choice_name(const OptionUse *use); /* const char * */
-bool take_choice_set(const OptionUse *use);  /* unsigned, from a list with commas */
+
+/* These need no field. They add the row's tool, or the chosen ones, to the machine's options. */
+bool take_tool(const OptionUse *use);        /* its argument is the value, if there is one */
+bool take_tool_output(const OptionUse *use); /* the value names the file that it writes */
+bool take_checks(const OptionUse *use);
+/* The value of a check that `--check all` includes. */
+enum {
+    FINDS_BUGS = 1
+};
 
 bool take_cpu(const OptionUse *use);
 bool take_traces(const OptionUse *use);

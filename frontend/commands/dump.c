@@ -21,7 +21,7 @@ int command_dump(Settings *settings)
         return console_failure(&failure);
 
     if (settings->operand_count == 1) {
-        Target target = {.system = SYSTEM_3DS,
+        Target target = {.platform = &horizon_platform,
                          .arch = ARCH_ARM,
                          .cpu = cpu_model_named("3ds"),
                          .cpu_reason = "the dump is from a 3DS",
@@ -35,7 +35,7 @@ int command_dump(Settings *settings)
     /* Loaded as for a run, for its code and symbols. Nothing of it is executed. */
     settings->run.program = settings->operands[1];
     settings->run.arguments = settings->operands + 2;
-    settings->run.system = horizon_system.name;
+    settings->run.system = horizon_platform.name;
     Run *run = run_start(&settings->run, &failure);
     if (!run)
         return console_failure(&failure);

@@ -61,7 +61,7 @@ static bool choose_input_path(Settings *settings, Failure *failure)
     Run *run = run_start(&options, failure);
     if (!run)
         return false;
-    const bool is_3ds = run->machine->target.system == SYSTEM_3DS;
+    const bool is_3ds = run->machine->target.platform == &horizon_platform;
     settings->input_at = is_3ds ? "sdmc:/input" : "/faultline/input";
     run_destroy(run);
     return true;

@@ -1,4 +1,5 @@
 /* faultline profile: a run that counts instructions by call stack. */
+#include "core/tools/profile/profile.h"
 #include "frontend/cli/commands.h"
 #include "frontend/commands/run.h"
 
@@ -10,6 +11,6 @@ static void list_functions(Machine *machine, Report *report)
 
 int command_profile(Settings *settings)
 {
-    settings->run.machine.profile = true;
+    machine_options_add_tool(&settings->run.machine, &profile_tool, NULL);
     return run_program(settings, &(RunExtras){.add_to_report = list_functions});
 }

@@ -16,6 +16,7 @@
 #include "frontend/session/deliver.h"
 #include "frontend/session/devices_3ds.h"
 #include "frontend/session/recording.h"
+#include "frontend/session/tool_outputs.h"
 #include "frontend/session/tracing.h"
 
 #include <signal.h>
@@ -55,14 +56,14 @@ static void before_fork(Machine *machine)
 static void in_child(Machine *machine)
 {
     Session *session = machine->options.context;
-    session->children.is_child = machine->options.is_child = true;
+    session->children.is_child = true;
     findings_clear(machine->findings);
-    tracing_in_child();
+    tool_outputs_clear(session->settings, machine);
 }
 
 static void pass_findings_on(const Session *session, Machine *machine)
 {
-    if (children_send(&session->children, machine))
+    if (children_send(&session->children, session->settings, machine))
         return;
     print_report(&(Report){.outcome = machine->outcome, .findings = machine->findings});
     findings_clear(machine->findings);
@@ -75,17 +76,18 @@ static void leave_debugger_at_exec(const Session *session)
         console_write(parting, sizeof parting - 1);
 }
 
-static bool is_recording(const Session *session, const Machine *machine)
+/* NULL for a replay too. */
+static Recorder *recorder(void)
 {
-    return session->settings->run.journal && machine->recorder;
+    return run && recorder_is_on(run->recorder) ? run->recorder : NULL;
 }
 
 static int exec_guest(Machine *machine, const GuestCommand *command)
 {
     Session *session = machine->options.context;
     leave_debugger_at_exec(session);
-    if (is_recording(session, machine)) {
-        session->children.recording_error = recorder_before_exec(machine);
+    if (recorder()) {
+        session->children.recording_error = recorder_before_exec(recorder());
         session->children.streams = host_streams_for_exec(run->host);
     }
     before_fork(machine);
@@ -96,6 +98,9 @@ static int exec_guest(Machine *machine, const GuestCommand *command)
 static int deliver(const Session *session, Machine *machine, Report *report)
 {
     const OutputFile *outputs = session->settings->outputs;
+    Failure failure;
+    if (!tool_outputs_write(session->settings, machine, &failure))
+        report->status = status_after_failure(report->status, &failure);
     if (outputs[OUTPUT_REPORT].pattern || outputs[OUTPUT_HTML].pattern)
         report_add_stacks(report, machine);
     if (session->extras.add_to_report)
@@ -112,10 +117,10 @@ static void before_host_exec(Machine *machine)
     Session *session = machine->options.context;
     Failure failure;
     leave_debugger_at_exec(session);
-    if (!recording_end(session->settings, machine,
+    if (!recording_end(session->settings, recorder(),
                        "the recording ends where the program started one of the host's", &failure))
         (void)console_failure(&failure);
-    if (is_recording(session, machine))
+    if (recorder())
         findings_unimplemented(machine, machine->threads[0], "recording a program of the host");
     if (!tracing_end(session->settings, &failure))
         (void)console_failure(&failure);
@@ -123,7 +128,7 @@ static void before_host_exec(Machine *machine)
         pass_findings_on(session, machine);
         return;
     }
-    children_collect(&session->children, machine);
+    children_collect(&session->children, session->settings, machine);
     Report report = report_of_run(machine);
     report.extra = json_pack("{s:b}", "replaced_by_host_program", true);
     (void)deliver(session, machine, &report);
@@ -143,7 +148,7 @@ static int finish(Session *session, Machine *machine)
     ensure_free_descriptor();
     Failure trace_failure, recording_failure;
     bool traced = tracing_end(session->settings, &trace_failure);
-    bool recorded = recording_end(session->settings, machine, "", &recording_failure);
+    bool recorded = recording_end(session->settings, recorder(), "", &recording_failure);
     Report report = report_of_run(machine);
     if (session->children.is_child) {
         /* Its findings are the first process's to judge, so its parent sees what it would have. */
@@ -157,7 +162,7 @@ static int finish(Session *session, Machine *machine)
     if (core->pattern && machine->outcome.kind == OUTCOME_CRASH &&
         !output_replace(core, write_core, machine, &failure))
         (void)console_failure(&failure);
-    children_collect(&session->children, machine);
+    children_collect(&session->children, session->settings, machine);
     report.status = report_status(machine->outcome, machine->findings);
     if (!traced)
         report.status = status_after_failure(report.status, &trace_failure);
@@ -225,10 +230,10 @@ int run_program(Settings *settings, const RunExtras *extras)
         return give_up(&session, settings->handover.given, &failure);
 
     Machine *machine = run->machine;
-    if (settings->handover.given && is_recording(&session, machine))
+    if (settings->handover.given && recorder())
         host_inherit_streams(run->host, &session.children.streams);
-    bool is_linux = machine->target.system == SYSTEM_LINUX;
-    if (is_linux)
+    bool has_signals = machine->target.platform->has_signals;
+    if (has_signals)
         keep_spare_descriptor();
     else /* a Linux guest gets the signals itself */
         termination_catch(stop_run, run->scheduler);
@@ -245,7 +250,7 @@ int run_program(Settings *settings, const RunExtras *extras)
     int status = finish(&session, machine);
     Outcome outcome = machine->outcome;
     if (outcome.code && status == STATUS_SIGNAL_BASE + outcome.code &&
-        (outcome.kind == OUTCOME_LIMIT || (outcome.kind == OUTCOME_CRASH && is_linux)))
+        (outcome.kind == OUTCOME_LIMIT || (outcome.kind == OUTCOME_CRASH && has_signals)))
         die_of(outcome.code);
     return status;
 }
@@ -261,7 +266,7 @@ int command_debug(Settings *settings)
     return command_run(settings);
 }
 
-static void repeat_output(void *context, RecordedStream stream, const void *data, size_t size)
+static void repeat_output(void *context, OutputStream stream, const void *data, size_t size)
 {
     (void)context;
     tracing_flush();
@@ -298,7 +303,8 @@ int command_replay(Settings *settings)
     if (!debug_is_wanted(settings))
         prepare_for_report(settings);
     streamed_file_set_limit(settings->max_file_size, NULL);
-    replay = replay_open(settings->operands[0], &settings->run.machine, repeat_output, &failure);
+    replay = replay_open(settings->operands[0], platforms, &settings->run.machine, repeat_output,
+                         &failure);
     if (!replay || !tracing_begin(settings, &failure))
         return console_failure(&failure);
     if (debug_is_wanted(settings)) {

@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/explain/report/json.h"
 #include "core/program/symbols/demangle.h"
+#include "core/tools/unwinding/unwinding.h"
 #include "frontend/cli/commands.h"
 #include "frontend/output/function.h"
 #include "frontend/process/console.h"
@@ -182,7 +183,7 @@ static void scan_file(Scan *scan, ScannedFile *file, bool is_program)
     }
     report_lacks(scan, file, only);
     /* The system's libraries are not the user's to mend. */
-    if (options->checks & CHECK_CFI && (is_program || only))
+    if (machine_options_have_tool(options, &cfi_tool) && (is_program || only))
         check_tables(scan, file, only);
     if (only) {
         scan->function_found = true;
@@ -220,14 +221,14 @@ static bool choose_target(const RunOptions *options, Target *target, Failure *fa
     ElfFile *elf = elf_file_open(options->program, failure);
     if (!elf)
         return false;
-    *target = (Target){.system = SYSTEM_LINUX,
+    *target = (Target){.platform = &linux_platform,
                        .arch = elf->arch,
                        .cpu = options->cpu,
                        .cpu_reason = "--cpu asks for it",
                        .program = options->program};
     if (horizon_system.recognises(elf, (const uint8_t *)ELFMAG, SELFMAG))
-        target->system = SYSTEM_3DS;
-    if (!target->cpu && target->system == SYSTEM_3DS) {
+        target->platform = &horizon_platform;
+    if (!target->cpu && target->platform == &horizon_platform) {
         target->cpu = cpu_model_named("3ds");
         target->cpu_reason = "it is a 3DS program";
     } else if (!target->cpu) {
@@ -243,9 +244,11 @@ static bool choose_target(const RunOptions *options, Target *target, Failure *fa
 static bool scan_program(Scan *scan, Failure *failure)
 {
     const RunOptions *options = &scan->settings->run;
-    if (options->machine.checks & CHECK_FRAME_POINTER)
-        return fail(failure, STATUS_OWN_FAILURE,
-                    "--check frame-pointer needs a run: use `faultline run`");
+    for (size_t i = 0; i < options->machine.tool_count; i++) {
+        if (options->machine.tools[i].type != &cfi_tool)
+            return fail(failure, STATUS_OWN_FAILURE, "--check %s needs a run: use `faultline run`",
+                        options->machine.tools[i].type->name);
+    }
     ScannedFile file;
     if (!choose_target(options, &scan->target, failure) ||
         !scan_open(&file, options->program, options->linux_options.sysroot, failure))

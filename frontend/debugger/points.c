@@ -84,7 +84,7 @@ static const char *split_at(char *text, const char *keyword)
 static bool can_load_libraries(const Machine *machine)
 {
     GuestAddr loader;
-    return machine->target.system == SYSTEM_LINUX &&
+    return machine->target.platform->has_dynamic_loader &&
            symbols_module_address(machine->symbols, 1, &loader);
 }
 

@@ -102,7 +102,7 @@ static bool explain_idleness(const Subject *subject, bool ended, Failure *failur
     Machine *machine = subject->run->machine;
     const char *program = subject->options.program, *path = subject->options.sandbox.input_path;
     const char *refusal = sandbox_refusal(subject->run->host);
-    const bool is_3ds = machine->target.system == SYSTEM_3DS;
+    const bool is_3ds = machine->target.platform == &horizon_platform;
     if (termination_signal())
         return fail(failure, STATUS_SIGNAL_BASE + termination_signal(),
                     "interrupted before the search began");

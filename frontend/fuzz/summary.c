@@ -206,7 +206,7 @@ static int write_files(const Summary *summary, Report *report)
     Settings settings = *summary->settings;
     const FuzzRecord *deepest = ledger_deepest(summary->ledger);
     prepare_for_report(&settings);
-    if (!settings.run.machine.timeline || !deepest)
+    if (!settings.outputs[OUTPUT_HTML].pattern || !deepest)
         return deliver_report_files(&settings, report);
     uint8_t *input = ledger_load(summary->ledger, deepest);
     Subject subject;

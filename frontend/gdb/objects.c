@@ -84,8 +84,7 @@ static uint8_t *target_description(const Stub *stub)
     packet_put(&xml,
                "<?xml version='1.0'?><!DOCTYPE target SYSTEM 'gdb-target.dtd'><target>"
                "<architecture>%s</architecture><osabi>%s</osabi>",
-               target->arch == ARCH_ARM ? "arm" : "aarch64",
-               target->system == SYSTEM_LINUX ? "GNU/Linux" : "none");
+               target->arch == ARCH_ARM ? "arm" : "aarch64", target->platform->gdb_osabi);
     for (size_t i = 0; i < arrlenu(stub->registers); i++) {
         const RegisterInfo *info = &stub->registers[i];
         bool is_first = !i || info[-1].group != info->group;
@@ -165,7 +164,7 @@ void serve_offsets(Stub *stub, Reader *request)
 {
     (void)request;
     GuestAddr bias;
-    if (stub->machine->target.system != SYSTEM_LINUX && module_numbered(stub, 0, &bias))
+    if (!stub->machine->target.platform->has_dynamic_loader && module_numbered(stub, 0, &bias))
         packet_put(&stub->reply, "Text=%" PRIx64 ";Data=%" PRIx64 ";Bss=%" PRIx64, bias, bias,
                    bias);
 }

@@ -81,7 +81,7 @@ static void serve_supported(Stub *stub, Reader *request)
                "ReverseContinue+;ReverseStep+;qXfer:features:read+;qXfer:threads:read+;"
                "qXfer:exec-file:read+%s",
                LARGEST_PACKET,
-               stub->machine->target.system == SYSTEM_LINUX ? ";qXfer:auxv:read+" : "");
+               stub->machine->target.platform->has_dynamic_loader ? ";qXfer:auxv:read+" : "");
 }
 
 static void serve_no_acks(Stub *stub, Reader *request)

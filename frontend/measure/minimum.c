@@ -122,7 +122,8 @@ static Search search_after(const Machine *machine)
 /* On Linux the top stays where it is. On 3DS it moves with the size, and aligned frames with it. */
 static bool should_try_smaller(const Machine *machine)
 {
-    return machine->target.system == SYSTEM_3DS && machine->instructions < SHORT_RUN_INSTRUCTIONS;
+    return machine->target.platform == &horizon_platform &&
+           machine->instructions < SHORT_RUN_INSTRUCTIONS;
 }
 
 static Result confirm(const Machine *machine, const Stack *stack)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/explain/diagnose/phrase.h"
-#include "hle/run/run.h"
+#include "hle/systems.h"
 
 typedef struct Repeater {
     pid_t pid; /* 0 if there is none */

@@ -81,7 +81,7 @@ static void put_heading(FILE *stream, const Report *report)
     if (report->target && report->instructions)
         (void)fprintf(stream, " <span class=\"faint\">after %s instructions on %s, under %s</span>",
                       grouped(report->instructions).text, phrase_core(report->target->cpu).text,
-                      report->target->system == SYSTEM_3DS ? "the 3DS's system" : "Linux");
+                      report->target->platform->title);
     (void)fputs("</p>\n", stream);
 }
 

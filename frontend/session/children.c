@@ -9,6 +9,7 @@
 #include "frontend/output/streamed_file.h"
 #include "frontend/process/console.h"
 #include "frontend/process/descriptor.h"
+#include "frontend/session/tool_outputs.h"
 
 #include <argz.h>
 #include <errno.h>
@@ -19,7 +20,7 @@
 #include <unistd.h>
 
 enum {
-    MAILBOX_LIMIT = 32 << 20
+    MAILBOX_LIMIT = 1 << 30
 };
 
 /* What outlives an exec. Strings follow: each output's path, the state, then the environment. */
@@ -60,36 +61,53 @@ static char *read_whole(int fd, size_t *size)
     return NULL;
 }
 
-bool children_send(const Children *children, Machine *machine)
+/* In one write, with its terminator, so that messages never mix. It frees the text. */
+static bool send_message(const Children *children, char *text)
 {
+    bool sent = text && children->has_mailbox && size_of(children->mailbox) <= MAILBOX_LIMIT &&
+                write_whole(children->mailbox, text, strlen(text) + 1) == 0;
+    free(text);
+    return sent;
+}
+
+static void send_tool_outputs(const Children *children, const Settings *settings, Machine *machine)
+{
+    for (OutputKind kind = OUTPUT_FIRST_TOOL; kind < OUTPUT_COUNT; kind++) {
+        char *text = tool_output_message(settings, machine, kind);
+        if (text && !send_message(children, text))
+            findings_unimplemented(machine, NULL,
+                                   "adding to %s after the first process has ended, or past 1 GiB",
+                                   settings->outputs[kind].pattern);
+    }
+    tool_outputs_clear(settings, machine);
+}
+
+bool children_send(const Children *children, const Settings *settings, Machine *machine)
+{
+    send_tool_outputs(children, settings, machine);
     Finding *const *list = findings_list(machine->findings);
     if (!arrlenu(list))
         return true;
-    if (!children->has_mailbox || size_of(children->mailbox) > MAILBOX_LIMIT)
-        return false;
     json_t *findings = json_array();
     for (size_t i = 0; i < arrlenu(list); i++)
         json_array_append_new(findings, finding_to_json(list[i]));
-    json_t *letter =
+    json_t *message =
         json_pack("{s:i, s:o, s:o}", "process", children->is_child ? (int)getpid() : 0, "program",
                   json_printable(basename(machine->target.program)), "findings", findings);
-    char *text = json_dumps(letter, JSON_COMPACT);
-    json_decref(letter);
-    /* In one write, with its terminator, so that messages never mix. */
-    bool sent = text && write_whole(children->mailbox, text, strlen(text) + 1) == 0;
-    free(text);
+    bool sent = send_message(children, json_dumps(message, JSON_COMPACT));
+    json_decref(message);
     if (sent)
         findings_clear(machine->findings);
     return sent;
 }
 
-static void read_letter(Machine *machine, const char *text)
+static void read_findings(Machine *machine, const char *text)
 {
-    json_t *letter = json_loads(text, 0, NULL);
+    json_t *message = json_loads(text, 0, NULL);
     int process = 0;
     const char *program = NULL;
     json_t *findings = NULL;
-    (void)json_unpack(letter, "{s:i, s:s, s:o}", "process", &process, "program", &program,
+    (void)json_unpack(message, "{s:i, s:s, s:o}", "process", &process, "program", &program,
                       "findings", &findings);
     for (size_t i = 0; i < json_array_size(findings); i++) {
         Finding *finding = finding_from_json(json_array_get(findings, i));
@@ -102,10 +120,10 @@ static void read_letter(Machine *machine, const char *text)
         }
         findings_add(machine, finding);
     }
-    json_decref(letter);
+    json_decref(message);
 }
 
-void children_collect(Children *children, Machine *machine)
+void children_collect(Children *children, const Settings *settings, Machine *machine)
 {
     if (!children->has_mailbox)
         return;
@@ -114,8 +132,9 @@ void children_collect(Children *children, Machine *machine)
     char *messages = read_whole(children->mailbox, &size);
     host_close_hidden(children->mailbox);
     children->has_mailbox = false;
-    for (char *letter = NULL; messages && (letter = argz_next(messages, size, letter));)
-        read_letter(machine, letter);
+    for (char *message = NULL; messages && (message = argz_next(messages, size, message));)
+        if (!tool_output_merge(settings, machine, message))
+            read_findings(machine, message);
     free(messages);
 }
 

@@ -1,6 +1,7 @@
 /*
  * One report for a guest and all of its descendants. Each is a host process of its own, and
- * appends its findings to a file in memory that the first process reads at its end.
+ * appends its findings and its tools' results to a file in memory that the first process reads at
+ * its end.
  */
 #pragma once
 
@@ -20,10 +21,10 @@ typedef struct Children {
 void children_open_mailbox(Children *children);
 
 /* Moves the findings to the first process. False, and they stay, if that one has ended. */
-bool children_send(const Children *children, Machine *machine);
+bool children_send(const Children *children, const Settings *settings, Machine *machine);
 
 /* Takes in what was sent, a child's findings as warnings. Later ones are refused. */
-void children_collect(Children *children, Machine *machine);
+void children_collect(Children *children, const Settings *settings, Machine *machine);
 
 /* Runs the command in a new faultline that carries on this one's outputs; or a negative errno. */
 int children_exec(const Children *children, const Settings *settings, const GuestCommand *command);

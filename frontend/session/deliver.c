@@ -1,6 +1,8 @@
 #include "frontend/session/deliver.h"
 
 #include "core/explain/report/json.h"
+#include "core/tools/profile/profile.h"
+#include "core/tools/stack_timeline/stack_timeline.h"
 #include "frontend/output/folded.h"
 #include "frontend/output/html.h"
 #include "frontend/output/junit.h"
@@ -44,9 +46,10 @@ static OutputWriter *const report_writers[OUTPUT_COUNT] = {
 
 void prepare_for_report(Settings *settings)
 {
-    MachineOptions *options = &settings->run.machine;
-    options->timeline = settings->outputs[OUTPUT_HTML].pattern != NULL;
-    options->profile |= options->timeline;
+    if (!settings->outputs[OUTPUT_HTML].pattern)
+        return;
+    machine_options_add_tool(&settings->run.machine, &stack_timeline_tool, NULL);
+    machine_options_add_tool(&settings->run.machine, &profile_tool, NULL);
 }
 
 int status_after_failure(int status, const Failure *failure)

@@ -73,7 +73,7 @@ void devices_3ds_connect(Settings *settings)
 bool devices_3ds_start(const Machine *machine, Failure *failure)
 {
     const Settings *settings = devices.settings;
-    return !settings->window || machine->target.system != SYSTEM_3DS ||
+    return !settings->window || machine->target.platform != &horizon_platform ||
            window_open(basename(settings->run.program), failure);
 }
 

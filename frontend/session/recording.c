@@ -33,9 +33,10 @@ bool recording_begin(Settings *settings, Failure *failure)
     return !error || streamed_file_end(file, error, failure);
 }
 
-bool recording_end(Settings *settings, Machine *machine, const char *reason, Failure *failure)
+bool recording_end(Settings *settings, struct Recorder *recorder, const char *reason,
+                   Failure *failure)
 {
-    return !settings->run.journal || !machine->recorder ||
+    return !recorder_is_on(recorder) ||
            streamed_file_end(&settings->outputs[OUTPUT_RECORDING],
-                             recorder_write_end(machine, reason), failure);
+                             recorder_write_end(recorder, reason), failure);
 }

@@ -8,4 +8,5 @@ void recording_prepare(Settings *settings, int error_before_exec);
 /* Once the program has loaded, writes the start of the file. */
 bool recording_begin(Settings *settings, Failure *failure);
 /* `reason` says why it stops if the run has no outcome. Does nothing in a child process. */
-bool recording_end(Settings *settings, Machine *machine, const char *reason, Failure *failure);
+bool recording_end(Settings *settings, struct Recorder *recorder, const char *reason,
+                   Failure *failure);

@@ -1,5 +1,7 @@
+/* The tool that writes trace events out, and the life of its file. */
 #include "frontend/session/tracing.h"
 
+#include "core/machine/tool.h"
 #include "frontend/output/streamed_file.h"
 #include "frontend/process/console.h"
 
@@ -8,24 +10,32 @@
 static TraceWriter *writer; /* or NULL */
 static bool is_child;
 
-static void on_event(void *context, Machine *machine, const Event *event)
+static void traced(Tool *tool, const Event *event)
 {
-    (void)context;
     if (writer)
-        trace_write(writer, machine, event);
+        trace_write(writer, tool->machine, event);
 }
 
-static void on_stop(void *context)
+/* At every stop, so that lines keep their order with the guest's own output and survive a kill. */
+static void flush(Tool *tool, FlushCause cause)
 {
-    (void)context;
+    (void)tool, (void)cause;
     tracing_flush();
 }
 
+static void forked(Tool *tool)
+{
+    (void)tool;
+    tracing_in_child();
+}
+
+static const ToolType trace_writer_tool = {
+    "trace-writer", .events = {.traced = traced, .flush = flush, .forked = forked}};
+
 void tracing_prepare(Settings *settings)
 {
-    MachineOptions *options = &settings->run.machine;
-    options->on_event = on_event;
-    options->on_stop = options->traces ? on_stop : NULL;
+    if (settings->run.machine.traces)
+        machine_options_add_tool(&settings->run.machine, &trace_writer_tool, NULL);
 }
 
 bool tracing_begin(Settings *settings, Failure *failure)

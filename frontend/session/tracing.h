@@ -3,7 +3,7 @@
 
 #include "frontend/cli/settings.h"
 
-/* Fills in the machine's callbacks. The file is not touched yet. */
+/* Adds the tool that writes the events. The file is not touched yet. */
 void tracing_prepare(Settings *settings);
 /* Call once the program has loaded. */
 bool tracing_begin(Settings *settings, Failure *failure);

@@ -34,7 +34,7 @@ void host_destroy(Host *host)
     if (!host)
         return;
     host_stop_waiting(host);
-    host_record_output(host, NULL);
+    host_follow_output(host, NULL);
     sandbox_stop(host);
     free(host);
 }
@@ -45,7 +45,7 @@ long host_call(Host *host, long number, const long arguments[6])
         return sandbox_call(host, number, arguments);
     if (host->keeper)
         return keeper_call(host, number, arguments);
-    if (!host->recorder)
+    if (!host->listener)
         return host_raw_call(number, arguments);
     /* Many kinds of file give this answer, so programs fall back on read and write. */
     if (output_bypasses_us(host, number, arguments))

@@ -21,9 +21,9 @@ void host_share_own_signal(void (*handler)(const siginfo_t *info));
 Host *host_create(Arena *arena, const uint64_t *instructions, const uint64_t *seed);
 void host_destroy(Host *host);
 
-/* Tells `recorder`, or with NULL nobody, what host calls write to stdout and stderr. */
-struct Recorder;
-void host_record_output(Host *host, struct Recorder *recorder);
+/* Tells the tools of `machine`, or with NULL nobody, what host calls write to stdout and stderr. */
+struct Machine;
+void host_follow_output(Host *host, struct Machine *machine);
 /* Call before a host call that may wait for ever, so that the recording is up to date. */
 void host_may_wait(Host *host);
 

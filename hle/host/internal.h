@@ -18,10 +18,10 @@ struct Host {
     uint64_t instructions_per_second;
     uint64_t started_ns;
 
-    struct Sandbox *sandbox;   /* or NULL */
-    struct Keeper *keeper;     /* of the originals, or NULL */
-    struct Recorder *recorder; /* or NULL */
-    uint8_t *streams;          /* by descriptor: 1 or 2 if it leads to the first stdout or stderr */
+    struct Sandbox *sandbox;  /* or NULL */
+    struct Keeper *keeper;    /* of the originals, or NULL */
+    struct Machine *listener; /* that is told of output and waits, or NULL */
+    uint8_t *streams;         /* by descriptor: 1 or 2 if it leads to the first stdout or stderr */
 
     int bell; /* an eventfd that ends host_sleep, or -1 until the first one */
     atomic_bool roused, sleeping;

@@ -2,7 +2,7 @@
 #include "hle/host/internal.h"
 
 #include "core/base/containers.h"
-#include "core/tools/recorder/recorder.h"
+#include "core/machine/machine.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -26,11 +26,11 @@ static void set_stream(Host *host, long fd, int stream)
     host->streams[(uint32_t)fd] = (uint8_t)stream;
 }
 
-void host_record_output(Host *host, Recorder *recorder)
+void host_follow_output(Host *host, Machine *machine)
 {
-    host->recorder = recorder;
+    host->listener = machine;
     arrfree(host->streams);
-    for (int fd = STDOUT_FILENO; recorder && fd <= STDERR_FILENO; fd++)
+    for (int fd = STDOUT_FILENO; machine && fd <= STDERR_FILENO; fd++)
         set_stream(host, fd, fd);
 }
 
@@ -51,8 +51,8 @@ void host_inherit_streams(Host *host, const RecordedStreams *streams)
 
 void host_may_wait(Host *host)
 {
-    if (host->recorder)
-        recorder_before_wait(host->recorder);
+    if (host->listener)
+        machine_before_wait(host->listener);
 }
 
 bool output_bypasses_us(Host *host, long number, const long arguments[6])
@@ -69,7 +69,7 @@ static void note_written(Host *host, long fd, const struct iovec *parts, size_t 
     int stream = stream_of(host, fd);
     for (; stream && size; parts++) {
         size_t step = min_u64(size, parts->iov_len);
-        recorder_output(host->recorder, stream, parts->iov_base, step);
+        machine_note_output(host->listener, stream, parts->iov_base, step);
         size -= step;
     }
 }

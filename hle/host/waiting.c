@@ -147,7 +147,7 @@ void host_stop_waiting(Host *host)
 
 void host_forked(Host *host)
 {
-    host_record_output(host, NULL);
+    host_follow_output(host, NULL);
     close_bell(host);
     if (host->alarm)
         start_alarm(host);
@@ -191,7 +191,7 @@ HelperCall *helper_call_start(Host *host, long number, const long arguments[6])
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, HELPER_STACK_SIZE);
     pthread_attr_setsigmask_np(&attributes, &others);
-    bool refused = host->recorder && output_bypasses_us(host, number, arguments);
+    bool refused = host->listener && output_bypasses_us(host, number, arguments);
     call->started = !refused && pthread_create(&call->thread, &attributes, make_call, call) == 0;
     pthread_attr_destroy(&attributes);
     if (!call->started) {
@@ -216,7 +216,7 @@ long helper_call_end(HelperCall *call)
     if (call->started)
         pthread_join(call->thread, NULL);
     long result = call->result;
-    if (call->host->recorder)
+    if (call->host->listener)
         output_note_call(call->host, call->number, call->arguments, result);
     free(call);
     return result;

@@ -14,6 +14,7 @@
  *   signals    signals, and the waits that they interrupt
  *   base       the records of the process, its threads and a call in progress
  */
+#include "hle/linux/system.h"
 #include "hle/linux/base/descriptors.h"
 #include "hle/linux/base/ids.h"
 #include "hle/linux/base/limits.h"
@@ -160,7 +161,7 @@ static const SystemCalls linux_calls = {
 static bool choose_target(const RunOptions *options, const ElfFile *elf, const ElfFile *loader,
                           Target *target, Failure *failure)
 {
-    *target = (Target){.system = SYSTEM_LINUX,
+    *target = (Target){.platform = &linux_platform,
                        .arch = elf->arch,
                        .program = options->program,
                        .cpu = options->cpu,
@@ -294,4 +295,4 @@ static bool recognises(const ElfFile *elf, const uint8_t *head, size_t head_size
     return elf || (head_size >= 2 && memcmp(head, "#!", 2) == 0);
 }
 
-const GuestSystem linux_system = {"linux", recognises, start};
+const GuestSystem linux_system = {&linux_platform, recognises, start};

@@ -36,13 +36,11 @@ typedef struct Run {
     Host *host;
     Machine *machine;
     Scheduler *scheduler;
-    GuestAddr lowest_address; /* of a program that cannot move, or 0 */
+    struct Recorder *recorder; /* under --record, or NULL */
+    GuestAddr lowest_address;  /* of a program that cannot move, or 0 */
     struct MachineSnapshot *saved_machine;
     struct MemorySnapshot *saved_memory;
 } Run;
-
-/* Loads the program, ready for its first instruction. `options` must outlive the run. */
-Run *run_start(const RunOptions *options, Failure *failure);
 
 /* Runs until the machine has an outcome. */
 void run_to_end(Run *run);
@@ -63,12 +61,9 @@ void run_reset(Run *run);
 void run_create_machine(Run *run, const Target *target);
 
 typedef struct GuestSystem {
-    const char *name; /* as --os takes it */
+    const Platform *platform;
     /* `elf` is NULL unless the file is an ELF; `head` holds its first bytes. */
     bool (*recognises)(const ElfFile *elf, const uint8_t *head, size_t head_size);
     /* Creates the machine, loads the program, attaches itself and spawns the first task. */
     bool (*start)(Run *run, const ElfFile *elf, Failure *failure);
 } GuestSystem;
-
-extern const GuestSystem horizon_system;
-extern const GuestSystem linux_system;

@@ -53,6 +53,7 @@ struct Scheduler {
      * breakpoints, which is why those cannot change the schedule.
      */
     TaskSchedule *running;
+    bool serves_call; /* the guest system is at work on the running task's call */
     bool in_slice, contended;
     uint64_t slice_end;
 

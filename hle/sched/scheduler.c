@@ -246,7 +246,9 @@ static Stop run_slice(Scheduler *scheduler, uint64_t until)
     case STOP_SVC:
         scheduler->in_slice = false;
         scheduler->stops_since_check++;
+        scheduler->serves_call = true;
         scheduler->calls.svc(scheduler->system, task, &stop);
+        scheduler->serves_call = false;
         break;
     case STOP_YIELD:
         scheduler->stops_since_check++;

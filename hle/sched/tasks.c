@@ -2,7 +2,6 @@
 #include "hle/sched/internal.h"
 
 #include "core/base/random.h"
-#include "core/tools/recorder/recorder.h"
 
 #include <limits.h>
 
@@ -79,7 +78,7 @@ Task *scheduler_current(const Scheduler *scheduler)
 
 void scheduler_forked(Scheduler *scheduler, Task *survivor)
 {
-    recorder_stop(scheduler->machine); /* a recording follows the first process */
+    machine_in_child(scheduler->machine);
     host_forked(scheduler->host);
     for (TaskSchedule *task = TAILQ_FIRST(&scheduler->tasks), *next; task; task = next) {
         next = TAILQ_NEXT(task, link);

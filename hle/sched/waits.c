@@ -66,6 +66,9 @@ void scheduler_wake(Scheduler *scheduler, Task *task)
 {
     if (!task_is_waiting(task))
         return;
+    const Task *waker = scheduler->serves_call ? scheduler_current(scheduler) : NULL;
+    if (waker && waker != task)
+        machine_note_wake(scheduler->machine, waker->thread, task->thread);
     task_cancel_wait(scheduler, task->schedule);
     task_make_ready(scheduler, task->schedule);
 }

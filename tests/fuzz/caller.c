@@ -20,16 +20,10 @@ static void map(GuestMemory *memory, GuestAddr start, GuestAddr end, Permissions
 }
 
 /* Describing a call reads its arguments too. */
-static void ignore_event(void *context, Machine *machine, const Event *event)
-{
-    (void)context, (void)machine, (void)event;
-}
-
 static void start(Caller *caller, const char *program)
 {
     caller->options = throwaway_options(program);
     caller->options.machine.traces = EVENT_BIT(EVENT_SYSCALL) | EVENT_BIT(EVENT_IPC);
-    caller->options.machine.on_event = ignore_event;
     REQUIRE(caller->run = start_guest(&caller->options));
     Machine *machine = caller->run->machine;
     map(machine->memory, CODE, CODE + GUEST_PAGE_SIZE, PERM_RX);

@@ -53,7 +53,7 @@ void fuzz_dump(const uint8_t *data, size_t size)
 static void replay_file(const char *path)
 {
     Failure failure;
-    Replay *replay = replay_open(path, &(MachineOptions){0}, NULL, &failure);
+    Replay *replay = replay_open(path, platforms, &(MachineOptions){0}, NULL, &failure);
     if (!replay)
         return;
     replay_run(replay, (RunUntil){.instructions = INSTRUCTION_LIMIT});

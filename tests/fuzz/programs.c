@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/program/code/unwind.h"
 #include "core/program/symbols/module.h"
+#include "core/tools/unwinding/unwinding.h"
 #include "frontend/cli/commands.h"
 
 enum {
@@ -36,7 +37,10 @@ static void ask_about(Machine *machine, GuestAddr address)
 void fuzz_program(const uint8_t *data, size_t size)
 {
     RunOptions options = throwaway_options(file_holding(data, size));
-    options.machine.checks = size % 2 ? CHECK_CFI | CHECK_FRAME_POINTER : 0;
+    if (size % 2) {
+        machine_options_add_tool(&options.machine, &cfi_tool, NULL);
+        machine_options_add_tool(&options.machine, &frame_pointer_tool, NULL);
+    }
     Run *run = start_guest(&options);
     if (!run)
         return;
@@ -55,7 +59,7 @@ void fuzz_program(const uint8_t *data, size_t size)
 void fuzz_scan(const uint8_t *data, size_t size)
 {
     Settings settings = {.run = throwaway_options(file_holding(data, size))};
-    settings.run.machine.checks = CHECK_CFI;
+    machine_options_add_tool(&settings.run.machine, &cfi_tool, NULL);
     command_scan(&settings);
     settings.run.machine.function = "descend";
     settings.run.cpu = cpu_model_named("arm926");

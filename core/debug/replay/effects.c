@@ -205,7 +205,7 @@ static bool give_output(Replay *replay, const Record *record)
         (at.frame == given.frame && at.offset <= given.offset))
         return true;
     replay->output_end = at;
-    replay->output(replay->machine->options.context, (RecordedStream)record->numbers[0],
+    replay->output(replay->machine->options.context, (OutputStream)record->numbers[0],
                    record->bytes, record->size);
     return true;
 }

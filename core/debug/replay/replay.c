@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/machine/findings/findings.h"
+#include "core/tools/default_tools.h"
 #include "core/tools/recorder/recorder.h"
 
 #include <inttypes.h>
@@ -19,14 +20,24 @@ Replay *replay_of_machine(Machine *machine, Journal *journal)
     return replay;
 }
 
+static const Platform *platform_numbered(const Replay *replay, uint64_t number)
+{
+    for (const Platform *const *each = replay->platforms; each && *each; each++) {
+        if ((*each)->number == number)
+            return *each;
+    }
+    return NULL;
+}
+
 bool replay_note_target(Replay *replay, const Record *record)
 {
     const uint64_t *n = record->numbers;
-    if (record->kind != RECORD_MACHINE || n[0] > SYSTEM_3DS || n[1] > ARCH_AARCH64)
+    const Platform *platform = platform_numbered(replay, n[0]);
+    if (record->kind != RECORD_MACHINE || !platform || n[1] > ARCH_AARCH64)
         return false;
     char *texts = alloc_string((const char *)record->bytes);
     char *rest = texts;
-    Target target = {(SystemKind)n[0], (Arch)n[1], cpu_model_named(strsep(&rest, "\n")),
+    Target target = {platform, (Arch)n[1], cpu_model_named(strsep(&rest, "\n")),
                      .lowest_address = n[2]};
     target.cpu_reason = replay_keep_text(replay, rest ? strsep(&rest, "\n") : "");
     target.program = replay_keep_text(replay, rest ? rest : "");
@@ -52,7 +63,7 @@ void replay_next_program(Replay *replay)
 {
     end_machine(replay);
     arrput(replay->files, -1);
-    replay->machine = machine_create(&replay->target, &replay->options);
+    replay->machine = machine_create_with_default_tools(&replay->target, &replay->options);
     replay->shared = NULL;
     replay_set_position(replay, &(ReplayPosition){.cursor = replay->position.cursor});
 }
@@ -74,14 +85,15 @@ bool replay_skip_to_last_program(Replay *replay)
     return last.frame > 0 && start_program_at(replay, last);
 }
 
-Replay *replay_open(const char *path, const MachineOptions *options, GuestOutput *output,
-                    Failure *failure)
+Replay *replay_open(const char *path, const Platform *const *platforms,
+                    const MachineOptions *options, GuestOutput *output, Failure *failure)
 {
     Journal *journal = journal_open(path, failure);
     if (!journal)
         return NULL;
     Replay *replay = replay_of_machine(NULL, journal);
     replay->from_file = true;
+    replay->platforms = platforms;
     replay->output = output;
     replay->options = *options;
     if (start_program_at(replay, (JournalCursor){0}))

@@ -1,5 +1,4 @@
-/* Repeats a run from its journal: the machine executes, and the journal stands in for the system.
- */
+/* Repeats a run: the machine executes, and the run's journal stands in for the system. */
 #pragma once
 
 #include "core/machine/machine.h"
@@ -8,14 +7,15 @@
 typedef struct Replay Replay;
 
 /* Takes what the guest printed. Each byte is given once, however often it is replayed. */
-typedef void GuestOutput(void *context, RecordedStream stream, const void *data, size_t size);
+typedef void GuestOutput(void *context, OutputStream stream, const void *data, size_t size);
 
 /*
- * Opens a recording and creates its machine. Of `options`, what changes how a guest runs comes
- * from the recording instead. `output` may be NULL, and gets the options' context.
+ * Opens a recording and creates its machine. `platforms` lists the systems that it may be of, and
+ * ends with NULL. Of `options`, what changes how a guest runs comes from the recording instead.
+ * `output` may be NULL, and gets the options' context.
  */
-Replay *replay_open(const char *path, const MachineOptions *options, GuestOutput *output,
-                    Failure *failure);
+Replay *replay_open(const char *path, const Platform *const *platforms,
+                    const MachineOptions *options, GuestOutput *output, Failure *failure);
 void replay_close(Replay *replay);
 
 Machine *replay_machine(const Replay *replay);

@@ -7,6 +7,7 @@
 
 struct Replay {
     Machine *machine;
+    const Platform *const *platforms;
     Target target; /* of the latest RECORD_MACHINE, and with it: */
     MachineOptions options;
     Journal *journal;

@@ -39,8 +39,7 @@ void explain_unaligned(const Scene *scene)
     }
     describe_access(scene);
     finding_note(scene->finding, "%s refuses it, and %s", phrase_core(target->cpu).text,
-                 target->system == SYSTEM_3DS ? "a 3DS stops with a data abort"
-                                              : "Linux answers with SIGBUS");
+                 target->platform->unaligned_consequence);
 }
 
 static void explain_dropped_bits(const Scene *scene)
@@ -80,8 +79,8 @@ Finding *diagnose_survived_unaligned(Machine *machine, const GuestThread *thread
     if (drops_low_bits) {
         explain_dropped_bits(&scene);
     } else {
-        finding_message(scene.finding, "%s works only because Linux fixes it up",
-                        scene.finding->message);
+        finding_message(scene.finding, "%s works only because %s fixes it up",
+                        scene.finding->message, machine->target.platform->title);
         finding_note(scene.finding,
                      "each one traps to the kernel, which is slow; on a 3DS it is a crash");
     }

@@ -1,12 +1,12 @@
+/* Finds a thread's pointer, the code that fetches it, and the variables that it leads to. */
 #include "core/explain/diagnose/thread_locals.h"
 
+#include "core/arch/system_registers.h"
 #include "core/base/containers.h"
+#include "core/engine/engine.h"
 
 #include <inttypes.h>
-
-enum {
-    POINTER_IN_3DS_BLOCK = 0x0c,
-};
+#include <string.h>
 
 typedef struct ModuleBlock {
     GuestAddr module;
@@ -21,24 +21,63 @@ struct ThreadLocals {
 
 GuestAddr thread_pointer(Machine *machine, const GuestThread *thread)
 {
-    uint32_t pointer = 0;
-    if (machine->target.system == SYSTEM_LINUX)
-        return thread->regs.tls;
-    return mem_peek(machine->memory, thread->regs.tls + POINTER_IN_3DS_BLOCK, &pointer,
-                    sizeof pointer)
-               ? pointer
-               : 0;
+    unsigned offset = machine->target.platform->thread_pointer_offset;
+    return offset ? machine_word_at(machine, thread->regs.tls + offset) : thread->regs.tls;
 }
 
 /* libctru reads the register for every system request, but loads that word only for variables. */
-bool reads_thread_pointer(Machine *machine, GuestAddr pc)
+static bool goes_on_to_load(Machine *machine, GuestAddr pc, unsigned offset)
 {
-    const uint32_t load_from_block = 0xe5900000 | POINTER_IN_3DS_BLOCK;
+    const uint32_t load_with_offset = 0xe5900000;
     const uint32_t registers = 0x000ff000;
     uint32_t next = 0;
-    return machine->target.system == SYSTEM_LINUX ||
-           (mem_peek(machine->memory, pc + 4, &next, sizeof next) &&
-            (next & ~registers) == load_from_block);
+    return mem_peek(machine->memory, pc + 4, &next, sizeof next) &&
+           (next & ~registers) == (load_with_offset | offset);
+}
+
+bool reads_thread_pointer(Machine *machine, const Instruction *instruction)
+{
+    unsigned offset = machine->target.platform->thread_pointer_offset;
+    SystemAccess access;
+    return system_access_decode(instruction->isa, instruction->encoding, &access) &&
+           !access.write &&
+           (strcmp(access.name, "TPIDRURO") == 0 || strcmp(access.name, "TPIDR_EL0") == 0) &&
+           (!offset || goes_on_to_load(machine, instruction->address, offset));
+}
+
+bool is_kernel_helper(const Machine *machine, GuestAddr pc)
+{
+    return machine->target.arch == ARCH_ARM && pc >= KERNEL_CODE_START;
+}
+
+/* Functions that only fetch a thread pointer, or an address near it, for their caller. */
+static const char *const tls_helpers[] = {
+    "__aeabi_read_tp",        "__tls_get_addr",         "getThreadLocalStorage",
+    "getThreadCommandBuffer", "getThreadStaticBuffers", "getThreadVars",
+};
+
+/* Without a name to go by: a few ARM instructions that have no frame and then return. */
+static bool looks_like_tls_helper(Machine *machine, GuestAddr pc)
+{
+    const uint32_t bx_lr = 0xe12fff1e;
+    uint32_t next[2] = {0};
+    return machine->target.arch == ARCH_ARM &&
+           mem_peek(machine->memory, pc + 4, next, sizeof next) &&
+           (next[0] == bx_lr || next[1] == bx_lr);
+}
+
+bool is_tls_helper(Machine *machine, GuestAddr pc)
+{
+    Symbol symbol;
+    if (is_kernel_helper(machine, pc))
+        return true;
+    if (!symbols_at(machine->symbols, pc, &symbol))
+        return looks_like_tls_helper(machine, pc);
+    for (size_t i = 0; i < COUNT_OF(tls_helpers); i++) {
+        if (strcmp(symbol.name, tls_helpers[i]) == 0)
+            return true;
+    }
+    return false;
 }
 
 static uint64_t round_up_to(uint64_t value, uint64_t alignment)

@@ -1,18 +1,25 @@
 /* Thread-local variables: where the linker expects them, and whether they are there. */
 #pragma once
 
+#include "core/arch/instruction.h"
 #include "core/explain/diagnose/phrase.h"
 
-/* The ELF thread pointer: a register on Linux, a word of the thread's block on 3DS. Or 0. */
+/* The ELF thread pointer: a register, or a word of the thread's block. 0 if there is none yet. */
 GuestAddr thread_pointer(Machine *machine, const GuestThread *thread);
 
-/* Whether the instruction at `pc`, which reads the thread register, is after that pointer. */
-bool reads_thread_pointer(Machine *machine, GuestAddr pc);
+/* Whether the instruction reads the thread register in order to get that pointer. */
+bool reads_thread_pointer(Machine *machine, const Instruction *instruction);
+
+/* Whether `pc` is in the page of helper routines that a 32-bit kernel gives every program. */
+bool is_kernel_helper(const Machine *machine, GuestAddr pc);
+/* Whether it is in a function that only fetches the pointer for its caller: __aeabi_read_tp, say.
+ */
+bool is_tls_helper(Machine *machine, GuestAddr pc);
 
 /* The distance from the thread pointer to the first variable of a program's block. */
 uint64_t tls_block_offset(Arch arch, const TlsLayout *layout);
 
-/* Whether the program's layout is one that a runtime can get wrong. Reads no symbols on Linux. */
+/* Whether the program's layout is one that a runtime can get wrong. It reads no symbols. */
 bool tls_layout_is_at_risk(Machine *machine);
 
 /* Whether the thread has a block already, and nothing is wrong with it. */

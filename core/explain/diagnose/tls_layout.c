@@ -181,7 +181,7 @@ static void explain(const Inspection *inspection, Finding *finding)
 static void leave_out_helper(Machine *machine, Finding *finding)
 {
     Backtrace *backtrace = &finding->backtrace;
-    if (arrlenu(backtrace->frames) > 1 && machine_is_tls_helper(machine, finding->pc)) {
+    if (arrlenu(backtrace->frames) > 1 && is_tls_helper(machine, finding->pc)) {
         backtrace_remove(backtrace, 0);
         finding->pc = backtrace->frames->pc;
     }
@@ -193,7 +193,7 @@ static bool belongs_to_loader(const Inspection *inspection)
     const GuestMemory *memory = inspection->machine->memory;
     const Region *holder = mem_region_at(memory, inspection->pointer);
     const Region *program = mem_region_at(memory, inspection->program);
-    return inspection->machine->target.system == SYSTEM_LINUX && holder && program &&
+    return inspection->machine->target.platform->has_dynamic_loader && holder && program &&
            holder->kind == REGION_IMAGE && strcmp(holder->name, program->name) != 0;
 }
 
@@ -215,7 +215,8 @@ static bool inspect(Inspection *inspection)
 bool tls_layout_is_sound(Machine *machine, const GuestThread *thread)
 {
     Inspection inspection = {.machine = machine, .pointer = thread_pointer(machine, thread)};
-    return machine->target.system == SYSTEM_LINUX && inspection.pointer && !inspect(&inspection);
+    return !machine->target.platform->thread_pointer_offset && inspection.pointer &&
+           !inspect(&inspection);
 }
 
 void tls_layout_check(Machine *machine, const GuestThread *thread, bool read)

@@ -128,7 +128,7 @@ uint8_t *core_notes(Machine *machine, uint32_t crashed)
     }
     add_process(&notes, machine);
     uint8_t *vector =
-        machine->target.system == SYSTEM_LINUX ? core_auxiliary_vector(machine) : NULL;
+        machine->target.platform->has_dynamic_loader ? core_auxiliary_vector(machine) : NULL;
     if (vector)
         add_note(&notes, "CORE", NT_AUXV, vector, arrlenu(vector));
     arrfree(vector);

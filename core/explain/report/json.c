@@ -5,8 +5,6 @@
 #include "core/explain/diagnose/phrase.h"
 #include "core/explain/report/stack_needs.h"
 
-static const char *const system_names[] = {[SYSTEM_LINUX] = "linux", [SYSTEM_3DS] = "3ds"};
-
 static const char *const outcome_names[] = {
     [OUTCOME_RUNNING] = "exit", [OUTCOME_EXIT] = "exit",         [OUTCOME_CRASH] = "crash",
     [OUTCOME_LIMIT] = "limit",  [OUTCOME_DEADLOCK] = "deadlock",
@@ -186,7 +184,7 @@ json_t *report_to_json(const Report *report)
     put(object, "schema", number(REPORT_SCHEMA));
     put(object, "program", json_printable(report->program));
     if (report->target) {
-        put(object, "os", json_string(system_names[report->target->system]));
+        put(object, "os", json_string(report->target->platform->name));
         put(object, "cpu", json_string(report->target->cpu->name));
         put(object, "cpu_reason", json_printable(report->target->cpu_reason));
     }

@@ -1,10 +1,10 @@
+/* Gathers the report of a run that has ended, and works out its exit status. */
 #include "core/explain/report/report.h"
 
 #include "core/base/containers.h"
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/diagnose/stack_checks.h"
 #include "core/explain/report/stack_needs.h"
-#include "core/tools/profile/profile.h"
 
 #include <jansson.h>
 
@@ -30,23 +30,13 @@ int report_status(Outcome outcome, const Findings *findings)
     return 0;
 }
 
-/* What can be judged only once the program has ended by itself. */
-static void check_at_exit(Machine *machine)
-{
-    for (size_t i = 0; i < arrlenu(machine->threads); i++)
-        machine_thread_ends(machine, machine->threads[i]);
-}
-
 Report report_of_run(Machine *machine)
 {
-    if (machine->outcome.kind == OUTCOME_EXIT)
-        check_at_exit(machine);
-    else if (machine->outcome.kind != OUTCOME_RUNNING)
+    if (machine->outcome.kind != OUTCOME_EXIT && machine->outcome.kind != OUTCOME_RUNNING)
         findings_keep_latest(machine->findings);
+    machine_finish(machine);
     check_stacks(machine);
-    if (machine->timeline)
-        timeline_end_period(machine->timeline, machine);
-    return (Report){
+    Report report = {
         .program = machine->target.program,
         .target = &machine->target,
         .outcome = machine->outcome,
@@ -54,9 +44,9 @@ Report report_of_run(Machine *machine)
         .instructions = machine->instructions,
         .findings = machine->findings,
         .stack_budget = machine->options.stack_budget,
-        .timeline = machine->timeline,
-        .profile = machine->profile ? profile_tree(machine->profile) : NULL,
     };
+    machine_add_to_report(machine, &report);
+    return report;
 }
 
 void report_add_stacks(Report *report, Machine *machine)

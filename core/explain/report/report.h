@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/explain/report/call_tree.h"
+#include "core/explain/report/timeline.h"
 #include "core/machine/findings/findings.h"
 #include "core/machine/machine.h"
-#include "core/tools/profile/timeline.h"
 
 typedef struct StackReport {
     StackSpec spec;

@@ -34,7 +34,7 @@ static void advise(StackNeed *need)
 /* The loader's stack, which libctru leaves during start-up, is not the program's to size. */
 static bool is_worth_listing(const Machine *machine, const Stack *stack, bool before_main)
 {
-    bool loaders = machine->target.system == SYSTEM_3DS && before_main;
+    bool loaders = machine->target.platform->starts_on_loader_stack && before_main;
     return stack_is_measured(stack) &&
            (stack_spec(stack)->kind != STACK_OTHER || (stack_peak(stack) && !loaders));
 }

@@ -1,7 +1,9 @@
+/* Names the call stacks that the engine's counters stand for, and keeps their tree in bounds. */
 #include "core/tools/profile/profile.h"
 
 #include "core/base/containers.h"
 #include "core/explain/diagnose/phrase.h"
+#include "core/explain/report/report.h"
 
 /*
  * Irregular recursion has a new stack for almost every call, so the tree needs bounds. Its weight
@@ -25,7 +27,7 @@ enum {
     LOST_CALLERS,
 };
 
-struct Profile {
+typedef struct Profile {
     Symbols *symbols;
     CallNode *tree;  /* by CounterId */
     NameId *name_of; /* likewise */
@@ -42,7 +44,7 @@ struct Profile {
         uint64_t key; /* child_key */
         CounterId value;
     } * children;
-};
+} Profile;
 
 static NameId intern(Profile *profile, const char *name, bool is_address)
 {
@@ -57,32 +59,29 @@ static CounterId add_node(Profile *profile, CounterId parent, NameId name)
     return call_tree_add(&profile->tree, parent, profile->names[name].key);
 }
 
-Profile *profile_create(Symbols *symbols)
+static void start(Tool *tool)
 {
-    Profile *profile = NEW(Profile);
-    profile->symbols = symbols;
+    Profile *profile = tool->data;
+    profile->symbols = tool->machine->symbols;
     sh_new_arena(profile->names);
     intern(profile, "[unknown]", false);
     intern(profile, "[other callers]", false);
     add_node(profile, 0, NOT_YET_KNOWN);
-    return profile;
 }
 
-void profile_destroy(Profile *profile)
+static void stop(Tool *tool)
 {
-    if (!profile)
-        return;
+    Profile *profile = tool->data;
     arrfree(profile->tree);
     arrfree(profile->name_of);
     shfree(profile->names);
     hmfree(profile->by_symbol);
     hmfree(profile->children);
-    free(profile);
 }
 
 static CodeRange function_at(void *context, GuestAddr pc)
 {
-    const Profile *profile = context;
+    const Profile *profile = ((Tool *)context)->data;
     Symbol symbol;
     return symbols_at(profile->symbols, pc, &symbol) ? (CodeRange){symbol.address, symbol.size}
                                                      : (CodeRange){0};
@@ -147,7 +146,7 @@ static CounterId child_of(Profile *profile, CounterId parent, NameId name)
 /* A jump takes the place of the function that made it, as it does on the guest's stack. */
 static CounterId next(void *context, CounterId from, GuestAddr target, Transfer transfer)
 {
-    Profile *profile = context;
+    Profile *profile = ((Tool *)context)->data;
     NameId present = profile->name_of[from];
     NameId name = NOT_YET_KNOWN;
     Symbol symbol;
@@ -163,15 +162,18 @@ static CounterId next(void *context, CounterId from, GuestAddr target, Transfer 
     return name == present ? from : child_of(profile, profile->tree[from].parent, name);
 }
 
-ProfileHooks profile_hooks(Profile *profile)
+static void add_to_report(Tool *tool, Report *report)
 {
-    return (ProfileHooks){profile, function_at, next};
-}
-
-const CallNode *profile_tree(Profile *profile)
-{
+    Profile *profile = tool->data;
     for (size_t i = 0; i < arrlenu(profile->tree); i++)
         profile->tree[i].own = profile_counters()[i];
     call_tree_add_up(profile->tree);
-    return profile->tree;
+    report->profile = profile->tree;
 }
+
+const ToolType profile_tool = {
+    "profile",
+    .data_size = sizeof(Profile),
+    .events = {.start = start, .stop = stop, .add_to_report = add_to_report},
+    .counts_by_stack = &(const ProfileHooks){NULL, function_at, next},
+};

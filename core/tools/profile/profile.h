@@ -1,16 +1,6 @@
-/* The call stacks that the engine's counters stand for. */
+/* Counts instructions by call stack, for `faultline profile` and the flame graph. */
 #pragma once
 
-#include "core/engine/profile_counters.h"
-#include "core/explain/report/call_tree.h"
-#include "core/program/symbols/symbols.h"
+#include "core/machine/tool.h"
 
-typedef struct Profile Profile;
-
-Profile *profile_create(Symbols *symbols);
-void profile_destroy(Profile *profile);
-
-ProfileHooks profile_hooks(Profile *profile);
-
-/* With the counts so far. It stays the profile's. */
-const CallNode *profile_tree(Profile *profile);
+extern const ToolType profile_tool;

@@ -28,18 +28,12 @@ typedef enum RecordKind {
     RECORD_HANDLER,      /* thread, SP, restorer */
     RECORD_THREAD_BLOCK, /* thread, start, size */
     RECORD_SYMBOLS,      /* start, end, offset or bias, is image, file; path, or none to remove */
-    RECORD_OUTPUT,       /* RecordedStream; data */
+    RECORD_OUTPUT,       /* OutputStream; data */
     RECORD_SHARED,       /* ; name of memory that others can change unseen */
     RECORD_FINDING, /* ; JSON. Those before a program's end replace what the replay has found */
     RECORD_END,     /* outcome, code; why it stops, if the outcome is none */
     RECORD_KIND_COUNT,
 } RecordKind;
-
-typedef enum RecordedStream {
-    STREAM_STDOUT = 1, /* these two are their descriptors */
-    STREAM_STDERR,
-    STREAM_MESSAGE, /* lines that faultline shows for the guest, such as 3DS debug strings */
-} RecordedStream;
 
 typedef enum RunEnding {
     RUN_PAUSED,

@@ -1,10 +1,10 @@
+/* Follows a machine's events, and writes each as a record that a replay can act on. */
 #include "core/tools/recorder/recorder.h"
 
 #include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/report/json.h"
-#include "core/memory/observer.h"
 #include "core/memory/snapshot.h"
 #include "core/tools/recorder/files.h"
 
@@ -23,10 +23,11 @@ enum {
 };
 
 struct Recorder {
+    Tool *tool;
     Machine *machine;
     Journal *journal;
     StoredFiles files;
-    bool muted, running, forked, saw_sharing;
+    bool running, in_child, saw_sharing;
     uint64_t run_start, r0_change, whole_hash_due;
     uint64_t flushed_ns, wait_flush_due_ns;
     size_t registers_size;      /* less the vectors that ARM lacks */
@@ -37,7 +38,7 @@ struct Recorder {
 /* What happens while the machine runs happens again in a replay. */
 static bool is_listening(const Recorder *recorder)
 {
-    return !recorder->muted && !recorder->running;
+    return !recorder->running;
 }
 
 #define ADD_TEXT(recorder, kind, text, ...)                                                        \
@@ -115,8 +116,9 @@ static void remember_thread(Recorder *recorder, const GuestThread *thread)
     *recorder->known[thread->id] = *thread;
 }
 
-void recorder_thread_added(Recorder *recorder, const GuestThread *thread)
+static void thread_created(Tool *tool, GuestThread *thread)
 {
+    Recorder *recorder = tool->data;
     if (!is_listening(recorder))
         return;
     remember_thread(recorder, thread);
@@ -130,8 +132,9 @@ static inline void sync_new_threads(Recorder *recorder)
         sync_thread(recorder, arrpop(recorder->unseen));
 }
 
-void recorder_thread_removed(Recorder *recorder, const GuestThread *thread)
+static void thread_removed(Tool *tool, GuestThread *thread)
 {
+    Recorder *recorder = tool->data;
     if (!is_listening(recorder))
         return;
     sync_new_threads(recorder);
@@ -140,50 +143,39 @@ void recorder_thread_removed(Recorder *recorder, const GuestThread *thread)
     recorder->known[thread->id] = NULL;
 }
 
-static void flush(Recorder *recorder, uint64_t now_ns)
+/* Each write ends a compressed frame, so they are kept apart, even before a wait. */
+static void flush(Tool *tool, FlushCause cause)
 {
+    Recorder *recorder = tool->data;
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    uint64_t due_ns = max_u64(recorder->wait_flush_due_ns, now_ns);
+    if (cause == FLUSH_BEFORE_WAIT &&
+        due_ns - now_ns < (uint64_t)WAIT_FLUSH_BURST * WAIT_FLUSH_INTERVAL_NS)
+        recorder->wait_flush_due_ns = due_ns + WAIT_FLUSH_INTERVAL_NS;
+    else if (now_ns - recorder->flushed_ns < FLUSH_INTERVAL_NS)
+        return;
     journal_flush(recorder->journal);
     recorder->flushed_ns = now_ns;
 }
 
-static void flush_if_due(Recorder *recorder)
+static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
 {
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
-    if (now_ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
-        flush(recorder, now_ns);
-}
-
-void recorder_before_wait(Recorder *recorder)
-{
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
-    uint64_t due_ns = max_u64(recorder->wait_flush_due_ns, now_ns);
-    if (due_ns - now_ns >= (uint64_t)WAIT_FLUSH_BURST * WAIT_FLUSH_INTERVAL_NS)
-        return;
-    flush(recorder, now_ns);
-    recorder->wait_flush_due_ns = due_ns + WAIT_FLUSH_INTERVAL_NS;
-}
-
-uint64_t recorder_before_run(Recorder *recorder, GuestThread *thread, uint64_t budget)
-{
-    if (recorder->muted)
-        return budget;
+    Recorder *recorder = tool->data;
     sync_new_threads(recorder);
     sync_identity(recorder, thread);
-    /* Most often nothing has changed but r0, to a call's result, and the run's record holds that.
-     */
+    /* Most often only r0 has changed, to a call's result, and the run's record holds that. */
     const Registers *known = &recorder->known[thread->id]->regs;
     if (memcmp(&known->r[1], &thread->regs.r[1], recorder->registers_size - sizeof *known->r) != 0)
         sync_registers(recorder, thread);
     recorder->r0_change = known->r[0] ^ thread->regs.r[0];
     recorder->running = true;
     recorder->run_start = recorder->machine->instructions;
-    return min_u64(budget, LONGEST_RUN);
+    *budget = min_u64(*budget, LONGEST_RUN);
 }
 
-void recorder_after_run(Recorder *recorder, const GuestThread *thread, const Stop *stop)
+static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
 {
-    if (recorder->muted)
-        return;
+    Recorder *recorder = tool->data;
     recorder->running = false;
     RunEnding ending = run_ending_of(stop);
     /* A file's length can change unrecorded, so a replay is not asked to find its end. */
@@ -195,30 +187,31 @@ void recorder_after_run(Recorder *recorder, const GuestThread *thread, const Sto
         recorder->whole_hash_due = now + WHOLE_HASH_INTERVAL;
     journal_add_run(recorder->journal, thread->id, now - recorder->run_start, ending,
                     registers_hash(&thread->regs, brief), recorder->r0_change, brief);
-    if (!brief && recorder->files.keeps_programs)
-        flush_if_due(recorder);
     memcpy(&recorder->known[thread->id]->regs, &thread->regs, recorder->registers_size);
 }
 
-void recorder_handler_entered(Recorder *recorder, const GuestThread *thread, GuestAddr handler_sp,
-                              GuestAddr restorer)
+static void entering_handler(Tool *tool, GuestThread *thread, GuestAddr handler_sp,
+                             GuestAddr restorer)
 {
+    Recorder *recorder = tool->data;
     if (!is_listening(recorder))
         return;
     sync_thread(recorder, thread);
     JOURNAL_ADD(recorder->journal, RECORD_HANDLER, 0, thread->id, handler_sp, restorer);
 }
 
-void recorder_thread_block(Recorder *recorder, const GuestThread *thread, GuestAddr start,
-                           uint64_t size)
+static void thread_block_set(Tool *tool, GuestThread *thread, AddressRange block)
 {
+    Recorder *recorder = tool->data;
     if (is_listening(recorder))
-        JOURNAL_ADD(recorder->journal, RECORD_THREAD_BLOCK, 0, thread->id, start, size);
+        JOURNAL_ADD(recorder->journal, RECORD_THREAD_BLOCK, 0, thread->id, block.start,
+                    block.end - block.start);
 }
 
-void recorder_output(Recorder *recorder, RecordedStream stream, const void *data, size_t size)
+static void printed(Tool *tool, OutputStream stream, const void *data, size_t size)
 {
-    for (size_t done = 0, step; recorder->files.keeps_programs && done < size; done += step) {
+    Recorder *recorder = tool->data;
+    for (size_t done = 0, step; done < size; done += step) {
         step = min_u64(size - done, MAX_RECORD_BYTES);
         memcpy(JOURNAL_ADD(recorder->journal, RECORD_OUTPUT, step, stream),
                (const uint8_t *)data + done, step);
@@ -261,7 +254,7 @@ static void add_map(Recorder *recorder, const MemoryChange *change)
     bool has_file =
         change->fd != -1 && stored_files_add_mapped(&recorder->files, change->fd, region, &file);
     add_layout(recorder, RECORD_MAP, region, has_file, file);
-    if (region->shared && (change->fd == -1 ? recorder->forked
+    if (region->shared && (change->fd == -1 ? recorder->machine->has_forked
                                             : (fcntl(change->fd, F_GETFL) & O_ACCMODE) != O_RDONLY))
         note_sharing(recorder, region);
 }
@@ -285,7 +278,7 @@ static void add_remap(Recorder *recorder, const MemoryChange *change)
         page += GUEST_PAGE_SIZE;
 }
 
-static void on_memory_change(void *context, const MemoryChange *change)
+static void memory_changed(Tool *tool, const MemoryChange *change)
 {
     static const RecordKind kinds[] = {
         [CHANGE_UNMAP] = RECORD_UNMAP,
@@ -293,7 +286,7 @@ static void on_memory_change(void *context, const MemoryChange *change)
         [CHANGE_ALIAS] = RECORD_ALIAS,
         [CHANGE_DISCARD] = RECORD_DISCARD,
     };
-    Recorder *recorder = context;
+    Recorder *recorder = tool->data;
     if (!is_listening(recorder))
         return;
     if (change->kind == CHANGE_WRITE)
@@ -306,9 +299,9 @@ static void on_memory_change(void *context, const MemoryChange *change)
         add_layout(recorder, kinds[change->kind], &change->region, change->source, 0);
 }
 
-static void on_symbols_change(void *context, const SymbolsChange *change)
+static void symbols_changed(Tool *tool, const SymbolsChange *change)
 {
-    Recorder *recorder = context;
+    Recorder *recorder = tool->data;
     if (!is_listening(recorder))
         return;
     const char *path = change->path ? change->path : "";
@@ -317,9 +310,9 @@ static void on_symbols_change(void *context, const SymbolsChange *change)
              change->is_image, file);
 }
 
-static void on_stack_change(void *context, const StackSpec *spec, bool declared)
+static void stack_changed(Tool *tool, const StackSpec *spec, bool declared)
 {
-    Recorder *recorder = context;
+    Recorder *recorder = tool->data;
     const char *setting = spec->setting ? spec->setting : "";
     const StackOrigin *origin = &spec->origin;
     if (is_listening(recorder) && declared) {
@@ -339,24 +332,71 @@ static void add_machine(Recorder *recorder)
     char *texts =
         alloc_printf("%s\n%s\n%s", target->cpu->name, target->cpu_reason ? target->cpu_reason : "",
                      target->program ? target->program : "");
-    ADD_TEXT(recorder, RECORD_MACHINE, texts, target->system, target->arch, target->lowest_address,
-             machine->options.continue_on_fault);
+    ADD_TEXT(recorder, RECORD_MACHINE, texts, target->platform->number, target->arch,
+             target->lowest_address, machine->options.continue_on_fault);
     free(texts);
 }
 
-void recorder_start(Machine *machine, Journal *journal, bool whole)
+const Region *recorder_shared_region(const Recorder *recorder)
 {
-    Recorder *recorder = machine->recorder = NEW(Recorder);
-    *recorder = (Recorder){machine, journal, .files = {journal, .keeps_programs = whole}};
+    return mem_shared_with_host(recorder->machine->memory, recorder->machine->has_forked);
+}
+
+/* What the child writes to memory that it shares will not be recorded. */
+static void forking(Tool *tool)
+{
+    Recorder *recorder = tool->data;
+    const Region *region = recorder_shared_region(recorder);
+    if (!region)
+        return;
+    note_sharing(recorder, region);
+    if (recorder->files.keeps_programs)
+        findings_unimplemented(recorder->machine, recorder->machine->threads[0],
+                               "recording what a child process writes to shared memory (%s)",
+                               region->name ? region->name : "anonymous");
+}
+
+/* A journal follows the first process. */
+static void forked(Tool *tool)
+{
+    ((Recorder *)tool->data)->in_child = true;
+    tool_mute(tool, true);
+}
+
+static void stop(Tool *tool)
+{
+    Recorder *recorder = tool->data;
+    for (size_t i = 0; i < arrlenu(recorder->known); i++)
+        free(recorder->known[i]);
+    arrfree(recorder->known);
+    arrfree(recorder->unseen);
+    stored_files_free(&recorder->files);
+}
+
+#define RECORDED_EVENTS                                                                            \
+    .stop = stop, .thread_created = thread_created, .thread_removed = thread_removed,              \
+    .thread_block_set = thread_block_set, .entering_handler = entering_handler,                    \
+    .before_run = before_run, .after_run = after_run, .memory_changed = memory_changed,            \
+    .symbols_changed = symbols_changed, .stack_changed = stack_changed, .forking = forking,        \
+    .forked = forked
+
+static const ToolType history_tool = {"history", sizeof(Recorder), .events = {RECORDED_EVENTS}};
+
+static const ToolType recording_tool = {
+    "recording", sizeof(Recorder), .events = {RECORDED_EVENTS, .printed = printed, .flush = flush}};
+
+Recorder *recorder_start(Machine *machine, Journal *journal, bool whole)
+{
+    Tool *tool = machine_attach(machine, whole ? &recording_tool : &history_tool, NULL);
+    Recorder *recorder = tool->data;
+    *recorder = (Recorder){tool, machine, journal, .files = {journal, .keeps_programs = whole}};
     recorder->registers_size =
         machine->target.arch == ARCH_ARM ? offsetof(Registers, vector[32]) : sizeof(Registers);
     if (whole)
         add_machine(recorder);
     for (size_t i = 0; i < arrlenu(machine->threads); i++)
         remember_thread(recorder, machine->threads[i]);
-    mem_set_observer(machine->memory, (MemoryObserver){on_memory_change, recorder});
-    symbols_set_observer(machine->symbols, (SymbolsObserver){on_symbols_change, recorder});
-    stacks_set_observer(machine->stacks, on_stack_change, recorder);
+    return recorder;
 }
 
 static void add_findings(Recorder *recorder)
@@ -372,64 +412,34 @@ static void add_findings(Recorder *recorder)
     }
 }
 
-int recorder_before_exec(Machine *machine)
+int recorder_before_exec(Recorder *recorder)
 {
-    add_findings(machine->recorder);
-    return journal_flush(machine->recorder->journal);
+    add_findings(recorder);
+    return journal_flush(recorder->journal);
 }
 
-int recorder_write_end(Machine *machine, const char *reason)
+int recorder_write_end(Recorder *recorder, const char *reason)
 {
-    Recorder *recorder = machine->recorder;
+    const Machine *machine = recorder->machine;
     recorder_sync(recorder);
     add_findings(recorder);
     ADD_TEXT(recorder, RECORD_END, reason, machine->outcome.kind, (uint32_t)machine->outcome.code);
     return journal_flush(recorder->journal);
 }
 
-void recorder_stop(Machine *machine)
+void recorder_stop(Recorder *recorder)
 {
-    Recorder *recorder = machine->recorder;
-    if (!recorder)
-        return;
-    mem_set_observer(machine->memory, (MemoryObserver){0});
-    symbols_set_observer(machine->symbols, (SymbolsObserver){0});
-    stacks_set_observer(machine->stacks, NULL, NULL);
-    for (size_t i = 0; i < arrlenu(recorder->known); i++)
-        free(recorder->known[i]);
-    arrfree(recorder->known);
-    arrfree(recorder->unseen);
-    stored_files_free(&recorder->files);
-    free(recorder);
-    machine->recorder = NULL;
+    machine_detach(recorder->tool);
+}
+
+bool recorder_is_on(const Recorder *recorder)
+{
+    return recorder && !recorder->in_child;
 }
 
 void recorder_mute(Recorder *recorder, bool muted)
 {
-    recorder->muted = muted;
-}
-
-const Region *recorder_shared_region(const Recorder *recorder)
-{
-    return mem_shared_with_host(recorder->machine->memory, recorder->forked);
-}
-
-void recorder_before_fork(Recorder *recorder)
-{
-    recorder->forked = true;
-    const Region *region = recorder_shared_region(recorder);
-    if (!region)
-        return;
-    note_sharing(recorder, region);
-    if (recorder->files.keeps_programs)
-        findings_unimplemented(recorder->machine, recorder->machine->threads[0],
-                               "recording what a child process writes to shared memory (%s)",
-                               region->name ? region->name : "anonymous");
-}
-
-bool recorder_has_forked(const Recorder *recorder)
-{
-    return recorder->forked;
+    tool_mute(recorder->tool, muted || recorder->in_child);
 }
 
 bool recorder_saw_sharing(Recorder *recorder, bool forget)

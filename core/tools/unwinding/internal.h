@@ -1,9 +1,10 @@
+/* What the two checks of unwinding share. */
 #pragma once
 
 #include "core/machine/findings/finding.h"
 #include "core/program/code/effect.h"
 #include "core/program/symbols/module.h"
-#include "core/tools/unwinding/checks.h"
+#include "core/tools/unwinding/unwinding.h"
 
 /* A thread that is about to execute an instruction of some module. */
 typedef struct Moment {

@@ -2,7 +2,6 @@
 #include "hle/horizon/output/output.h"
 
 #include "core/base/alloc.h"
-#include "core/tools/recorder/recorder.h"
 #include "hle/horizon/output/console.h"
 #include "hle/horizon/progress.h"
 
@@ -29,11 +28,10 @@ typedef struct Output {
 static void deliver(Horizon *h, GuestStream stream, const char *text, size_t size)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
-    static const RecordedStream recorded[] = {[GUEST_STDOUT] = STREAM_STDOUT,
-                                              [GUEST_STDERR] = STREAM_STDERR,
-                                              [GUEST_MESSAGE] = STREAM_MESSAGE};
-    if (h->machine->recorder)
-        recorder_output(h->machine->recorder, recorded[stream], text, size);
+    static const OutputStream recorded[] = {[GUEST_STDOUT] = STREAM_STDOUT,
+                                            [GUEST_STDERR] = STREAM_STDERR,
+                                            [GUEST_MESSAGE] = STREAM_MESSAGE};
+    machine_note_output(h->machine, recorded[stream], text, size);
     if (size && frontend->write)
         frontend->write(frontend->context, stream, text, size);
 }

@@ -1,4 +1,5 @@
 /* Horizon as a guest system: joins its parts to the scheduler. */
+#include "hle/horizon/system/system.h"
 #include "hle/horizon/files/romfs.h"
 #include "hle/horizon/files/storage.h"
 #include "hle/horizon/libctru/runtime.h"
@@ -77,7 +78,7 @@ static bool start(Run *run, const ElfFile *elf, Failure *failure)
 {
     const RunOptions *options = run->options;
     run_create_machine(run, &(Target){
-                                .system = SYSTEM_3DS,
+                                .platform = &horizon_platform,
                                 .arch = ARCH_ARM,
                                 .cpu = options->cpu ? options->cpu : cpu_model_named("3ds"),
                                 .cpu_reason = options->cpu ? "chosen with --cpu" : "the 3DS has it",
@@ -98,4 +99,5 @@ static bool start(Run *run, const ElfFile *elf, Failure *failure)
     return true;
 }
 
-const GuestSystem horizon_system = {.name = "3ds", .recognises = recognises, .start = start};
+const GuestSystem horizon_system = {
+    .platform = &horizon_platform, .recognises = recognises, .start = start};

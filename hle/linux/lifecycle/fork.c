@@ -1,5 +1,4 @@
 /* Child processes. Each is a host fork of faultline, which goes on tracing it. */
-#include "core/tools/recorder/recorder.h"
 #include "hle/linux/base/ids.h"
 #include "hle/linux/base/limits.h"
 #include "hle/linux/lifecycle/lifecycle.h"
@@ -132,8 +131,7 @@ static int64_t fork_host(Process *process)
     const ProcessHooks *hooks = process->run->options->process_hooks;
     if (hooks)
         hooks->before_fork(process->machine);
-    if (process->machine->recorder)
-        recorder_before_fork(process->machine->recorder);
+    machine_before_fork(process->machine);
     host_signals_before_fork();
     /* Through libc, which must put its own locks and threads in order. */
     const pid_t pid = fork();

@@ -5,7 +5,7 @@
 #include "core/base/random.h"
 #include "core/machine/findings/findings.h"
 #include "core/tools/recorder/recorder.h"
-#include "hle/run/run.h"
+#include "hle/systems.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
@@ -49,7 +49,7 @@ static void start_debugger(const char *port, const char *rom, bool recorded)
     Journal *journal = journal_create(write_to, &fd);
     start_run(port, rom, journal);
     run_to_end(run);
-    cr_assert_eq(recorder_write_end(machine, ""), 0);
+    cr_assert_eq(recorder_write_end(run->recorder, ""), 0);
     run_destroy(run);
     journal_destroy(journal);
     run = NULL;
@@ -57,7 +57,7 @@ static void start_debugger(const char *port, const char *rom, bool recorded)
     char path[32];
     Failure failure;
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    replay = replay_open(path, &(MachineOptions){0}, NULL, &failure);
+    replay = replay_open(path, platforms, &(MachineOptions){0}, NULL, &failure);
     cr_assert(replay, "%s", failure.message);
     machine = replay_machine(replay);
     debugger = debugger_for_replay(replay);

@@ -1,5 +1,8 @@
 #include "tests/unit/core/engine/rig.h"
 
+#include "core/tools/default_tools.h"
+#include "hle/linux/system.h"
+
 #include <criterion/criterion.h>
 
 void rig_map(Rig rig, GuestAddr start, uint64_t size, Permissions permissions)
@@ -11,11 +14,12 @@ void rig_map(Rig rig, GuestAddr start, uint64_t size, Permissions permissions)
 
 Rig rig_start(InstructionSet isa, const char *cpu, bool portable)
 {
-    Target target = {.system = SYSTEM_LINUX,
+    Target target = {.platform = &linux_platform,
                      .arch = isa == ISA_A64 ? ARCH_AARCH64 : ARCH_ARM,
                      .cpu = cpu_model_named(cpu),
                      .program = "rig"};
-    Rig rig = {.machine = machine_create(&target, &(MachineOptions){.portable = portable})};
+    Rig rig = {.machine = machine_create_with_default_tools(
+                   &target, &(MachineOptions){.portable = portable})};
     rig_map(rig, RIG_CODE, RIG_CODE_SIZE, PERM_RWX);
     rig_map(rig, RIG_DATA, RIG_DATA_SIZE, PERM_RW);
     rig_map(rig, RIG_STACK_TOP - RIG_STACK_SIZE, RIG_STACK_SIZE, PERM_RW);

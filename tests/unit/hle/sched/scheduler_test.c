@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/machine/findings/findings.h"
+#include "hle/linux/system.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -58,9 +59,9 @@ static void start(const uint64_t *seed, uint64_t max_instructions, uint64_t time
     static const SystemCalls calls = {svc, .woken = note_woken, .describe_wait = describe_wait};
     history = 0;
     arena = arena_create();
-    machine = machine_create(
-        &(Target){SYSTEM_LINUX, ARCH_AARCH64, cpu_model_named("cortex-a76"), "", .program = "test"},
-        &(MachineOptions){0});
+    machine = machine_create(&(Target){&linux_platform, ARCH_AARCH64, cpu_model_named("cortex-a76"),
+                                       "", .program = "test"},
+                             &(MachineOptions){0});
     cr_assert_eq(mem_map(machine->memory,
                          &(Region){CODE, CODE + GUEST_PAGE_SIZE, .permissions = PERM_RX}, -1),
                  0);
@@ -79,7 +80,7 @@ static Task *spawn(int priority)
     return task;
 }
 
-static void run_to_end(void)
+static void run_all_tasks(void)
 {
     while (machine->outcome.kind == OUTCOME_RUNNING)
         scheduler_run(scheduler, (RunUntil){.instructions = UINT64_MAX});
@@ -105,7 +106,7 @@ static uint64_t history_of(uint64_t seed, uint64_t pause_every)
         scheduler_run(scheduler, (RunUntil){.instructions = machine->instructions + pause_every});
         machine_interrupt(machine);
     }
-    run_to_end();
+    run_all_tasks();
     cr_assert(machine->outcome.kind == OUTCOME_LIMIT && machine->instructions == limit);
     stop();
     return history;
@@ -123,7 +124,7 @@ Test(scheduler, equal_priorities_share_and_lower_ones_wait)
 {
     start(NULL, 4000000, UINT64_MAX);
     const Task *tasks[] = {spawn(1), spawn(-1), spawn(-1)};
-    run_to_end();
+    run_all_tasks();
     cr_assert_eq(machine_thread_instructions(machine, tasks[0]->thread), 0);
     cr_assert_gt(machine_thread_instructions(machine, tasks[1]->thread), 1500000);
     cr_assert_gt(machine_thread_instructions(machine, tasks[2]->thread), 1500000);
@@ -144,7 +145,7 @@ Test(scheduler, a_thousand_sleepers_wake_in_order_and_idle_time_is_skipped)
     on_call = sleep_once;
     for (int i = 0; i < 1000; i++)
         spawn(0);
-    run_to_end();
+    run_all_tasks();
     cr_assert(machine->outcome.kind == OUTCOME_EXIT && arrlenu(woken) == 1000);
     for (uint32_t i = 0; i < 1000; i++)
         cr_assert_eq(woken[i], 1000 - i);
@@ -165,7 +166,7 @@ Test(scheduler, a_deadlock_names_each_thread_despite_a_background_timer)
     on_call = wait_for_ever;
     spawn(0);
     spawn(0);
-    run_to_end();
+    run_all_tasks();
     Finding *const *findings = findings_list(machine->findings);
     cr_assert(machine->outcome.kind == OUTCOME_DEADLOCK && arrlenu(findings) == 2);
     cr_assert_str_eq(findings[0]->notes[0], "thread 1 waits for a test");
@@ -183,7 +184,7 @@ Test(scheduler, a_busy_thread_does_not_starve_a_descriptor)
     scheduler_run(scheduler, (RunUntil){.instructions = 1000000});
     cr_assert_eq(machine->outcome.kind, OUTCOME_RUNNING);
     cr_assert_eq(write(channel[1], "x", 1), 1);
-    run_to_end();
+    run_all_tasks();
     cr_assert(machine->outcome.kind == OUTCOME_EXIT && machine->outcome.code == 99);
     stop();
 }
@@ -199,7 +200,7 @@ Test(scheduler, a_helper_call_can_be_interrupted_or_complete)
     cr_assert_eq(task_host_result(task), -EINTR);
     scheduler_wait_for_host_call(scheduler, task, SYS_read, HOST_ARGUMENTS(channel[0], text, 8));
     cr_assert_eq(write(channel[1], "abc", 3), 3);
-    run_to_end();
+    run_all_tasks();
     cr_assert(machine->outcome.kind == OUTCOME_EXIT && machine->outcome.code == 3);
     stop();
 }
@@ -217,7 +218,7 @@ Test(scheduler, the_time_limit_ends_a_blocked_host_call)
     start(NULL, UINT64_MAX, 20 * 1000 * 1000);
     on_call = block_in_the_host;
     spawn(0);
-    run_to_end();
+    run_all_tasks();
     cr_assert_eq(machine->outcome.kind, OUTCOME_LIMIT);
     cr_assert_str_eq(findings_list(machine->findings)[0]->message,
                      "the time limit of 0.02 s ran out");

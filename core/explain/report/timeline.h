@@ -21,13 +21,3 @@ typedef struct Timeline {
     size_t count;        /* of periods that are over */
     DepthSeries *series; /* of the first stacks that were declared; an stb_ds array */
 } Timeline;
-
-struct Machine;
-
-Timeline *timeline_create(void);
-void timeline_destroy(Timeline *timeline);
-
-/* The instruction count at which the present period is over. */
-uint64_t timeline_period_end(const Timeline *timeline);
-/* Call then, and at the end of the run. */
-void timeline_end_period(Timeline *timeline, const struct Machine *machine);

@@ -1,3 +1,4 @@
+/* Chooses the moments at which a check compares the unwinder with the real calls. */
 #include "core/tools/unwinding/internal.h"
 
 #include "core/arch/disassemble.h"
@@ -33,16 +34,15 @@ typedef struct RestingCalls {
     unsigned turns;
 } RestingCalls;
 
-struct Checks {
+typedef struct Sampler {
     Machine *machine;
-    Observer observer;
     Site *sites;
     RestingCalls *resting;
     GuestAddr *woken;       /* calls whose translations have yet to be dropped */
     GuestAddr after_change; /* follows the latest instruction seen that changes the frame */
-    CfiCheck *cfi;
+    CfiCheck *cfi;          /* each tool has one of these two */
     FramePointerCheck *frame_pointer;
-};
+} Sampler;
 
 bool effect_changes_frame(const Effect *effect, InstructionSet isa)
 {
@@ -53,120 +53,133 @@ bool effect_changes_frame(const Effect *effect, InstructionSet isa)
 }
 
 /* NULL where no table describes the site. */
-static RestingCalls *resting_calls_around(Checks *checks, const Site *site)
+static RestingCalls *resting_calls_around(Sampler *sampler, const Site *site)
 {
     const void *entry = NULL;
     for (TableKind kind = 0; kind < TABLE_KIND_COUNT && !entry; kind++)
         entry = spans_find(unwind_entries(module_unwind_tables(site->module), kind),
                            site->key - site->bias);
-    if (entry && hmgeti(checks->resting, entry) < 0)
-        hmputs(checks->resting, ((RestingCalls){.key = entry}));
-    return entry ? hmgetp(checks->resting, entry) : NULL;
+    if (entry && hmgeti(sampler->resting, entry) < 0)
+        hmputs(sampler->resting, ((RestingCalls){.key = entry}));
+    return entry ? hmgetp(sampler->resting, entry) : NULL;
 }
 
 /* While translating, so that a call in the same block is seen; old code goes at the next visit. */
-static void wake_calls(Checks *checks, const Site *change)
+static void wake_calls(Sampler *sampler, const Site *change)
 {
-    RestingCalls *resting = hmlenu(checks->resting) ? resting_calls_around(checks, change) : NULL;
+    RestingCalls *resting = hmlenu(sampler->resting) ? resting_calls_around(sampler, change) : NULL;
     if (!resting || !resting->calls || resting->turns++ >= MOST_TURNS)
         return;
     for (size_t i = 0; i < arrlenu(resting->calls); i++) {
-        hmgetp(checks->sites, resting->calls[i])->visits = 0;
-        arrput(checks->woken, resting->calls[i]);
+        hmgetp(sampler->sites, resting->calls[i])->visits = 0;
+        arrput(sampler->woken, resting->calls[i]);
     }
     arrfree(resting->calls);
 }
 
 /* Calls, returns and either side of a change to the frame. In between, nothing is different. */
-static bool wants(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding)
+static bool is_worth_a_visit(Sampler *sampler, const Instruction *instruction)
 {
-    Checks *checks = context;
-    Instruction instruction = {isa, pc, encoding, isa == ISA_THUMB && !(encoding >> 16) ? 2 : 4};
-    Effect effect = instruction_effect(&instruction);
-    bool follows_change = pc == checks->after_change;
+    GuestAddr pc = instruction->address;
+    InstructionSet isa = instruction->isa;
+    Effect effect = instruction_effect(instruction);
+    bool follows_change = pc == sampler->after_change;
     bool moves_frame = effect.control == CONTROL_NEXT && (effect.sp_change || effect.rd == REG_SP ||
                                                           effect.rd == frame_pointer_of(isa));
     if (effect_changes_frame(&effect, isa))
-        checks->after_change = pc + instruction.size;
+        sampler->after_change = pc + instruction->size;
     else if (!follows_change && !moves_frame && effect.control != CONTROL_CALL &&
              effect.control != CONTROL_RETURN)
         return false;
 
     Site site = {.key = pc};
-    site.module = symbols_module_at(checks->machine->symbols, pc, &site.bias);
+    site.module = symbols_module_at(sampler->machine->symbols, pc, &site.bias);
     if (!site.module)
         return false;
-    const Site *known = hmgetp_null(checks->sites, pc);
+    const Site *known = hmgetp_null(sampler->sites, pc);
     if (known && known->module == site.module && known->bias == site.bias)
         return known->visits < VISITS / 2;
 
     uint32_t callee;
     site.is_call = effect.control == CONTROL_CALL &&
-                   !(mem_peek(checks->machine->memory, effect.target & ~(GuestAddr)1, &callee,
+                   !(mem_peek(sampler->machine->memory, effect.target & ~(GuestAddr)1, &callee,
                               sizeof callee) &&
                      starts_inline_helper(callee));
-    hmputs(checks->sites, site);
-    if (moves_frame && checks->cfi)
-        wake_calls(checks, &site);
+    hmputs(sampler->sites, site);
+    if (moves_frame && sampler->cfi)
+        wake_calls(sampler, &site);
     return true;
 }
 
-static void take_turns(Checks *checks, Site *site)
+static void take_turns(Sampler *sampler, Site *site)
 {
     if (++site->visits == VISITS)
-        machine_reconsider(checks->machine, site->key);
+        machine_retranslate(sampler->machine, site->key);
     RestingCalls *resting =
-        site->is_call && site->visits == VISITS / 2 ? resting_calls_around(checks, site) : NULL;
+        site->is_call && site->visits == VISITS / 2 ? resting_calls_around(sampler, site) : NULL;
     if (resting)
         arrput(resting->calls, site->key);
-    while (arrlenu(checks->woken))
-        machine_reconsider(checks->machine, arrpop(checks->woken));
+    while (arrlenu(sampler->woken))
+        machine_retranslate(sampler->machine, arrpop(sampler->woken));
 }
 
-static bool visit(void *context, Machine *machine, GuestThread *thread)
+static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
-    Checks *checks = context;
-    Site *site = hmgetp_null(checks->sites, thread->regs.pc);
+    if (is_worth_a_visit(tool->data, instruction))
+        tool_probe_instruction(tool, probes);
+}
+
+static void visit(Tool *tool, GuestThread *thread)
+{
+    Sampler *sampler = tool->data;
+    Machine *machine = tool->machine;
+    Site *site = hmgetp_null(sampler->sites, thread->regs.pc);
     if (!site || site->visits >= VISITS)
-        return false;
-    take_turns(checks, site);
+        return;
+    take_turns(sampler, site);
     Moment moment = {machine, thread, site->module, site->bias, site->is_call, {0}};
     if (!stack_open_call(machine_thread_stack(machine, thread), thread->regs.sp, 0, &moment.call))
-        return false;
-    if (checks->cfi)
-        cfi_check_visit(checks->cfi, &moment);
-    if (checks->frame_pointer)
-        frame_pointer_check_visit(checks->frame_pointer, &moment);
-    return false;
-}
-
-Checks *checks_start(Machine *machine)
-{
-    unsigned wanted = machine->options.checks;
-    if (!wanted)
-        return NULL;
-    Checks *checks = NEW(Checks);
-    checks->machine = machine;
-    checks->observer = (Observer){checks, wants, visit};
-    checks->cfi = wanted & CHECK_CFI ? cfi_check_create() : NULL;
-    checks->frame_pointer = wanted & CHECK_FRAME_POINTER ? frame_pointer_check_create() : NULL;
-    machine_observe(machine, &checks->observer);
-    return checks;
-}
-
-void checks_destroy(Checks *checks)
-{
-    if (!checks)
         return;
-    cfi_check_destroy(checks->cfi);
-    frame_pointer_check_destroy(checks->frame_pointer);
-    for (size_t i = 0; i < hmlenu(checks->resting); i++)
-        arrfree(checks->resting[i].calls);
-    hmfree(checks->resting);
-    arrfree(checks->woken);
-    hmfree(checks->sites);
-    free(checks);
+    if (sampler->cfi)
+        cfi_check_visit(sampler->cfi, &moment);
+    if (sampler->frame_pointer)
+        frame_pointer_check_visit(sampler->frame_pointer, &moment);
 }
+
+static void start_cfi(Tool *tool)
+{
+    *(Sampler *)tool->data = (Sampler){tool->machine, .cfi = cfi_check_create()};
+}
+
+static void start_frame_pointer(Tool *tool)
+{
+    *(Sampler *)tool->data =
+        (Sampler){tool->machine, .frame_pointer = frame_pointer_check_create()};
+}
+
+static void stop(Tool *tool)
+{
+    Sampler *sampler = tool->data;
+    cfi_check_destroy(sampler->cfi);
+    frame_pointer_check_destroy(sampler->frame_pointer);
+    for (size_t i = 0; i < hmlenu(sampler->resting); i++)
+        arrfree(sampler->resting[i].calls);
+    hmfree(sampler->resting);
+    arrfree(sampler->woken);
+    hmfree(sampler->sites);
+}
+
+const ToolType cfi_tool = {
+    "cfi",
+    .data_size = sizeof(Sampler),
+    .events = {start_cfi, stop, .translating = translating, .before_instruction = visit},
+};
+
+const ToolType frame_pointer_tool = {
+    "frame-pointer",
+    .data_size = sizeof(Sampler),
+    .events = {start_frame_pointer, stop, .translating = translating, .before_instruction = visit},
+};
 
 static bool fetch(const Moment *moment, GuestAddr address, Instruction *instruction)
 {

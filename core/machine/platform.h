@@ -1,0 +1,51 @@
+/*
+ * What differs between guest systems, as far as core needs to know. Each guest system supplies one
+ * of these, and core never asks which system it is.
+ */
+#pragma once
+
+#include "core/arch/registers.h"
+
+typedef struct AddressRange {
+    GuestAddr start, end;
+} AddressRange;
+
+/* Where libc's setcontext finds a coroutine's stack, as byte offsets into its ucontext_t. */
+typedef struct ContextLayout {
+    unsigned base_register; /* it loads SP through this register, */
+    unsigned bias;          /* which points this far into the record */
+    unsigned ss_sp, ss_size, saved_sp;
+} ContextLayout;
+
+typedef struct Platform {
+    const char *name;  /* as --os and the JSON report spell it */
+    const char *title; /* as it stands in a sentence */
+    unsigned number;   /* recordings store this, so it never changes */
+
+    /* A program can fork, so memory can be shared with other processes. */
+    bool has_processes;
+    /* Programs receive the host's signals, and a crash ends faultline by the same signal. */
+    bool has_signals;
+    /* Programs start with an auxiliary vector, and a dynamic loader may add libraries later. */
+    bool has_dynamic_loader;
+    /* Programs start on a stack of the loader's, which they leave before main. */
+    bool starts_on_loader_stack;
+    /* The clock and randomness follow a seed even when the user gives none. */
+    bool is_always_seeded;
+
+    /* The kernel repeats an unaligned LDM, STM, LDRD or STRD piece by piece. */
+    bool fixes_unaligned_multiples;
+    /* What it does about other unaligned accesses, as in "Linux answers with SIGBUS". */
+    const char *unaligned_consequence;
+
+    /*
+     * If this is 0, the thread register holds the ELF thread pointer, and a thread starts with its
+     * variables in place. Otherwise the register points to a block of the kernel's, and the thread
+     * itself stores the pointer at this offset in it.
+     */
+    unsigned thread_pointer_offset;
+
+    const ContextLayout *context_layouts; /* by Arch; NULL if there is no setcontext */
+    AddressRange spare_addresses[2];      /* by Arch: where enlarged stacks may be mapped */
+    const char *gdb_osabi;
+} Platform;

@@ -1,0 +1,187 @@
+/*
+ * The interface between the machine and its analyses. An analysis is a tool: a ToolType that names
+ * the events it wants. The machine knows no tool by name, and an event that no tool wants costs
+ * nothing. Several tools can run together, on a live run or on a replay.
+ *
+ * While a guest is running, a tool may read the machine but must not change its registers.
+ * docs/architecture.md shows a whole tool.
+ */
+#pragma once
+
+#include "core/arch/instruction.h"
+#include "core/engine/probes.h"
+#include "core/engine/profile_counters.h"
+#include "core/machine/machine.h"
+#include "core/memory/observer.h"
+
+#include <stdio.h>
+
+struct Report;
+
+/* One tool on one machine. The machine allocates and frees it, and both of its blocks. */
+struct Tool {
+    const ToolType *type;
+    Machine *machine;
+    const void *argument; /* from whoever asked for the tool */
+    void *data;           /* `data_size` bytes, at first zero. Snapshots leave them alone. */
+    void *state;          /* `state_size` bytes, at first zero. They go back with a snapshot. */
+    unsigned slot;        /* the machine's own number for it */
+};
+
+/* One call of a function that a tool has asked for. */
+typedef struct FunctionCall {
+    GuestAddr function;
+    GuestAddr return_address; /* with the Thumb bit */
+    GuestAddr sp;             /* at the entry */
+    uint64_t arguments[4];    /* the first argument registers, as they were at the entry */
+} FunctionCall;
+
+/* How the run goes on after a fault. */
+typedef enum Survival {
+    SURVIVES_BY_OPTION,       /* --on-fault continue */
+    SURVIVES_BY_KERNEL_FIXUP, /* the kernel repeats an unaligned access piece by piece */
+    SURVIVES_BY_TRUNCATION,   /* a core before ARMv6 ignores the low bits of the address */
+} Survival;
+
+typedef enum FlushCause {
+    FLUSH_AT_STOP,     /* before each system call, and every few milliseconds between them */
+    FLUSH_BEFORE_WAIT, /* the host is about to wait, perhaps for ever */
+} FlushCause;
+
+/* Any of these may be NULL. Tools hear of an event in the order in which they were attached. */
+typedef struct ToolEvents {
+    /* The tool has been attached, or is about to be freed. */
+    void (*start)(Tool *tool);
+    void (*stop)(Tool *tool);
+
+    /*
+     * An instruction is being translated, which happens before its first execution and may happen
+     * again. The tool chooses its probes here, so that all other code runs at full speed.
+     */
+    void (*translating)(Tool *tool, const Instruction *instruction, Probes *probes);
+    /* The thread is about to execute an instruction that was given tool_probe_instruction. */
+    void (*before_instruction)(Tool *tool, GuestThread *thread);
+
+    /*
+     * The guest has accessed a range that was given to tool_watch. Return true to stop the run with
+     * STOP_WATCHPOINT once the instruction is complete.
+     */
+    bool (*accessed)(Tool *tool, Access access, GuestAddr address, unsigned size);
+
+    /* Asked at translation: whether a function that the tool wants to hear of starts here. */
+    bool (*wants_function)(Tool *tool, GuestAddr pc);
+    /* The thread is about to execute the first instruction of such a function. */
+    void (*function_entered)(Tool *tool, GuestThread *thread, const FunctionCall *call);
+    /* It is back in the caller. A call that longjmp or an exception ends never gets here. */
+    void (*function_returned)(Tool *tool, GuestThread *thread, const FunctionCall *call);
+    /* Any call is about to be made. Only tools that the machine was created with hear of this. */
+    void (*calling)(Tool *tool, GuestThread *thread, GuestAddr pc, GuestAddr target);
+
+    /* A thread has been added. Its registers are not set yet. */
+    void (*thread_created)(Tool *tool, GuestThread *thread);
+    /* It is about to run for the first time. */
+    void (*thread_starting)(Tool *tool, GuestThread *thread);
+    /* It has ended, or the program has exited with the thread still alive. */
+    void (*thread_ended)(Tool *tool, GuestThread *thread);
+    /* It is about to leave the machine's list. */
+    void (*thread_removed)(Tool *tool, GuestThread *thread);
+    /* The system has set a block of memory aside for the thread. */
+    void (*thread_block_set)(Tool *tool, GuestThread *thread, AddressRange block);
+    /* One thread has ended another's wait, so what it did before comes first. Not on a replay. */
+    void (*synchronised)(Tool *tool, GuestThread *waker, GuestThread *woken);
+    /* The thread is about to enter a signal handler. Its registers are still the old ones. */
+    void (*entering_handler)(Tool *tool, GuestThread *thread, GuestAddr handler_sp,
+                             GuestAddr restorer);
+
+    /* The thread is about to run. The tool may lower the budget, which the caller will not see. */
+    void (*before_run)(Tool *tool, GuestThread *thread, uint64_t *budget);
+    /* It has stopped: for a system call, at a fault, or because the budget is spent. */
+    void (*after_run)(Tool *tool, GuestThread *thread, const Stop *stop);
+    /* The thread has faulted and goes on. Its registers are stale until machine_current_thread. */
+    void (*fault_survived)(Tool *tool, GuestThread *thread, const Fault *fault, Survival survival);
+
+    /* The system has written to memory or changed the map. The guest's own stores do not count. */
+    void (*memory_changed)(Tool *tool, const MemoryChange *change);
+    /* A file has been mapped or unmapped, so addresses have other names. */
+    void (*symbols_changed)(Tool *tool, const SymbolsChange *change);
+    /* A stack has been declared, or else retired. */
+    void (*stack_changed)(Tool *tool, const StackSpec *spec, bool declared);
+
+    /* Something that --trace asks for has happened. */
+    void (*traced)(Tool *tool, const Event *event);
+    /* The guest has printed something. A Linux guest's output is followed only under --record. */
+    void (*printed)(Tool *tool, OutputStream stream, const void *data, size_t size);
+    /* This is a good moment to bring a file that grows during the run up to date. */
+    void (*flush)(Tool *tool, FlushCause cause);
+    /* The process is about to fork, and then this one is the child. */
+    void (*forking)(Tool *tool);
+    void (*forked)(Tool *tool);
+
+    /*
+     * For state that is more than plain bytes. What `save` returns is given to `restore` each time
+     * that the snapshot is restored, and at last to `drop_saved`. With no `save`, `restore` gets
+     * NULL, and only says that time has jumped.
+     */
+    void *(*save)(Tool *tool);
+    void (*restore)(Tool *tool, const void *saved);
+    void (*drop_saved)(void *saved);
+
+    /* The run has ended, so make the last checks. Under the debugger it can end more than once. */
+    void (*finished)(Tool *tool);
+    /* After every tool's last checks: fill in the tool's part of the report. */
+    void (*add_to_report)(Tool *tool, struct Report *report);
+} ToolEvents;
+
+/*
+ * For a tool whose option names a file. Each of a guest's processes runs the tool on its own, and
+ * the first one writes the file when the run ends.
+ */
+typedef struct ToolOutput {
+    /* Writes the results so far, as text. */
+    void (*write)(Tool *tool, FILE *stream);
+    /* Adds what `write` gave in another process. With none, the file has only this one's part. */
+    void (*merge)(Tool *tool, char *text);
+    /* Forgets the results so far, because another process has them. Needed with `merge`. */
+    void (*clear)(Tool *tool);
+} ToolOutput;
+
+struct ToolType {
+    const char *name;
+    size_t data_size, state_size;
+    size_t thread_state_size; /* see tool_thread_state */
+    ToolEvents events;
+    ToolOutput output;
+    /*
+     * Has instructions counted by call stack, with the Tool as the context. One tool at most may
+     * ask for this, and the machine must be created with it.
+     */
+    const ProfileHooks *counts_by_stack;
+};
+
+/* Starts a tool on a machine that exists already. MachineOptions.tools does so at its creation. */
+Tool *machine_attach(Machine *machine, const ToolType *type, const void *argument);
+void machine_detach(Tool *tool);
+/* The first tool of this type, or NULL. */
+Tool *machine_tool(const Machine *machine, const ToolType *type);
+
+/* A muted tool hears of no event but `stop` and those of snapshots. */
+void tool_mute(Tool *tool, bool muted);
+
+/* The thread's own `thread_state_size` bytes, at first zero. They go back with a snapshot. */
+void *tool_thread_state(const Tool *tool, const GuestThread *thread);
+
+/* In `translating`: asks for `before_instruction` each time that the instruction is reached. */
+void tool_probe_instruction(const Tool *tool, Probes *probes);
+/* Has the code at an address translated again, so that the tools can choose other probes. */
+void machine_retranslate(Machine *machine, GuestAddr address);
+
+typedef struct WatchedRange {
+    GuestAddr start, end;
+    unsigned accesses; /* a set of Access */
+} WatchedRange;
+
+/* Asks for `accessed` within these ranges, in place of any that the tool gave before. */
+void tool_watch(Tool *tool, const WatchedRange *ranges, size_t count);
+
+/* The thread that is running, or ran last, with its registers and the machine's count current. */
+GuestThread *machine_current_thread(Machine *machine);
