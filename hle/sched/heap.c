@@ -40,6 +40,13 @@ void heap_put(Heap *heap, Arena *arena, void *member, size_t *slot, uint64_t key
     settle(heap, *slot, (HeapEntry){key, heap->arrivals++, member, slot});
 }
 
+void heap_move_ahead(Heap *heap, size_t slot)
+{
+    HeapEntry entry = heap->entries[slot];
+    entry.arrival = -++heap->arrivals;
+    settle(heap, slot, entry);
+}
+
 void heap_remove(Heap *heap, size_t *slot)
 {
     size_t index = *slot;

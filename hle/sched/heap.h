@@ -5,7 +5,7 @@
 
 typedef struct HeapEntry {
     uint64_t key;
-    uint64_t arrival; /* equal keys come out in the order that they went in */
+    int64_t arrival; /* equal keys come out in the order that they went in */
     void *member;
     size_t *slot; /* in the member: its index, or 0 when it is not in the heap */
 } HeapEntry;
@@ -13,11 +13,13 @@ typedef struct HeapEntry {
 typedef struct Heap {
     HeapEntry *entries; /* from index 1 */
     size_t count, room;
-    uint64_t arrivals;
+    int64_t arrivals;
 } Heap;
 
 /* Adds the member, or moves it: in both cases behind all others with that key. */
 void heap_put(Heap *heap, Arena *arena, void *member, size_t *slot, uint64_t key);
+/* Moves a member of the heap ahead of all others with its key. */
+void heap_move_ahead(Heap *heap, size_t slot);
 /* Does nothing if the member is not in the heap. */
 void heap_remove(Heap *heap, size_t *slot);
 

@@ -89,6 +89,8 @@ void scheduler_remove(Scheduler *scheduler, Task *task);
 void scheduler_set_priority(Scheduler *scheduler, Task *task, int priority);
 /* Ends the task's turn. */
 void scheduler_yield(Scheduler *scheduler, Task *task);
+/* Lets a ready task run before the others of its priority, the running one included. */
+void scheduler_hand_over(Scheduler *scheduler, Task *task);
 
 typedef struct Wait {
     uint64_t deadline;                /* on host_monotonic_ns, or NO_DEADLINE */

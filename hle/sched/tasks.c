@@ -10,12 +10,16 @@ enum {
     QUANTUM_OCTAVES = 8,
 };
 
-/* Seeded turns range from very short, which brings out races, to about twice the usual. */
+/*
+ * No two turns are alike, or a loop whose length divides the quantum would always be stopped at the
+ * same place, such as inside its lock. Without a seed, every run draws the same lengths. Seeded
+ * turns range from very short, which brings out races, to about twice the usual.
+ */
 static uint64_t next_quantum(Scheduler *scheduler)
 {
     uint64_t quantum = scheduler->calls.quantum ? scheduler->calls.quantum : DEFAULT_QUANTUM;
     if (!scheduler->options.vary_quanta)
-        return quantum;
+        return quantum - random_below(&scheduler->random, quantum / 4 + 1);
     uint64_t least = max_u64(quantum >> random_below(&scheduler->random, QUANTUM_OCTAVES), 1);
     return least + random_below(&scheduler->random, least);
 }
@@ -64,6 +68,12 @@ void scheduler_yield(Scheduler *scheduler, Task *task)
 {
     if (!task_is_waiting(task))
         task_make_ready(scheduler, task->schedule);
+}
+
+void scheduler_hand_over(Scheduler *scheduler, Task *task)
+{
+    heap_move_ahead(&scheduler->ready, task->schedule->ready_slot);
+    scheduler->in_slice = false;
 }
 
 bool task_is_waiting(const Task *task)

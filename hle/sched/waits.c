@@ -2,12 +2,15 @@
 #include "hle/sched/internal.h"
 
 #include "core/base/containers.h"
+#include "core/base/random.h"
 
 #include <string.h>
 
-/* Instructions between looks at the real clock and descriptors: about a tenth of a millisecond. */
 enum {
-    CHECK_INTERVAL = 1 << 18
+    /* Instructions between looks at the real clock and descriptors: about a tenth of a millisecond.
+     */
+    CHECK_INTERVAL = 1 << 18,
+    MAX_TIMER_LATENCY = 64, /* in instructions */
 };
 
 static void check_by(Scheduler *scheduler, uint64_t count)
@@ -23,12 +26,20 @@ static void check_soon(Scheduler *scheduler)
     check_by(scheduler, scheduler->machine->instructions + CHECK_INTERVAL);
 }
 
+/*
+ * A seeded timer interrupts a running thread a few instructions late, by an amount that follows
+ * from its deadline. An exact period would find a loop at the same place every time.
+ */
 static void check_at_deadline(Scheduler *scheduler, uint64_t deadline)
 {
-    if (host_is_seeded(scheduler->host))
-        check_by(scheduler, host_instructions_at(scheduler->host, deadline));
-    else
+    if (!host_is_seeded(scheduler->host)) {
         check_soon(scheduler);
+        return;
+    }
+    const uint64_t due = host_instructions_at(scheduler->host, deadline);
+    const uint64_t latency =
+        due > scheduler->machine->instructions ? random_below(&deadline, MAX_TIMER_LATENCY) : 0;
+    check_by(scheduler, max_u64(due, due + latency));
 }
 
 void scheduler_start_timer(Scheduler *scheduler, Timer *timer, uint64_t deadline)

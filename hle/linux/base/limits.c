@@ -6,8 +6,9 @@
 
 #include <unistd.h>
 
-/* What `ulimit -s` can ask for; more takes --stack-size. */
-static const uint64_t largest_stack_limit = 1 << 30;
+/* What `ulimit -s unlimited` gives. It ends, so that endless recursion is still explained. */
+static const uint64_t unlimited_stack_size[] = {
+    [ARCH_ARM] = 1ULL << 30, [ARCH_AARCH64] = 4ULL << 30};
 
 static bool is_emulated(int resource)
 {
@@ -27,9 +28,7 @@ Limit limit_get(Process *process, int resource)
         return *limit;
     /* glibc sizes its threads' stacks by this, so a small main stack must not show here. */
     const Optional given = process->run->options->stack_size;
-    const uint64_t size = given.given                          ? given.value
-                          : limit->soft <= largest_stack_limit ? limit->soft
-                                                               : 0;
+    const uint64_t size = given.given ? given.value : limit->soft;
     return *limit = (Limit){max_u64(DEFAULT_STACK_SIZE, size), UNLIMITED};
 }
 
@@ -38,7 +37,14 @@ uint64_t limit_main_stack_size(Process *process)
     const Optional given = process->run->options->stack_size;
     if (given.given)
         return given.value;
-    return min_u64(limit_get(process, RLIMIT_STACK).soft, largest_stack_limit);
+    const uint64_t soft = limit_get(process, RLIMIT_STACK).soft;
+    if (soft <= DEFAULT_STACK_SIZE)
+        return soft;
+    /* The whole stack is mapped at once, so it must leave addresses for everything else. */
+    const uint64_t addresses =
+        min_u64(limit_get(process, RLIMIT_AS).soft / 4, process->space.end / 2);
+    const uint64_t most = max_u64(align_down(addresses, GUEST_PAGE_SIZE), DEFAULT_STACK_SIZE);
+    return min_u64(soft == UNLIMITED ? unlimited_stack_size[process->arch] : soft, most);
 }
 
 static long set_on_host(Process *process, int resource, Limit limit)

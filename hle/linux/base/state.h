@@ -52,8 +52,10 @@ typedef struct HandledFault {
 typedef struct FutexWait {
     TAILQ_ENTRY(Thread) link;
     GuestAddr address;
-    uint32_t bitset;
+    uint32_t bitset, expected;
     bool queued, woken;
+    uint64_t resumed_at; /* the instruction count when its last wait ended in a wake, or 0 */
+    bool is_starved;     /* it was woken, found the lock taken again, and went back to waiting */
 } FutexWait;
 
 struct Thread {
@@ -90,10 +92,10 @@ struct Thread {
 };
 
 typedef struct AddressSpace {
+    GuestAddr end;                  /* of the addresses that a program can use */
     GuestAddr heap_start, heap_end; /* the break */
-    GuestAddr mapping_ceiling;
+    GuestAddr mapping_ceiling;      /* mmap searches downward from here */
     GuestAddr stack_top, stack_limit, guard_start;
-    GuestAddr loader_start, loader_end;
     GuestAddr signal_return, rt_signal_return; /* the kernel's own code that makes these calls */
     GuestAddr arguments, environment, environment_end, auxv;
     uint64_t auxv_size;

@@ -15,7 +15,9 @@
 
 enum {
     MAX_ROBUST_ENTRIES = 2048,
-    COMMAND_LOCK_PI2 = 13
+    COMMAND_LOCK_PI2 = 13,
+    /* The mutexes of glibc, musl, Rust and Go spin for less than this before they wait again. */
+    RETRY_INSTRUCTIONS = 4000,
 };
 
 typedef struct Futex {
@@ -69,6 +71,9 @@ static int64_t wake_private(const Futex *futex, int64_t count, uint32_t bitset, 
             futex_cancel_wait(thread);
             thread->futex.woken = true;
             call_wake(thread);
+            /* The lock is free now, and may not be when the waker's turn ends by itself. */
+            if (thread->futex.is_starved)
+                scheduler_hand_over(futex->process->scheduler, thread->task);
         } else if (target != futex->address) {
             futex_cancel_wait(thread);
             enqueue(thread, target);
@@ -112,12 +117,21 @@ static int64_t wait_shared(Call *call, const Futex *futex, uint32_t expected, ui
         interrupted);
 }
 
+/* Whether the thread has done nothing since its last wake but find the same futex as it was. */
+static bool is_futile_retry(const Thread *thread, GuestAddr address, uint32_t expected)
+{
+    const FutexWait *last = &thread->futex;
+    return last->resumed_at && last->address == address && last->expected == expected &&
+           thread->process->machine->instructions - last->resumed_at < RETRY_INSTRUCTIONS;
+}
+
 static int64_t wait_on(Call *call, const Futex *futex, uint32_t expected, uint32_t bitset)
 {
     Thread *thread = call->thread;
     const int64_t interrupted = call->has_deadline ? -EINTR : RESULT_RESTARTABLE;
     if (thread->futex.woken) {
         thread->futex.woken = false;
+        thread->futex.resumed_at = call->process->machine->instructions;
         return 0;
     }
     if (call->on_helper || (futex->shared && !thread->futex.queued))
@@ -128,6 +142,8 @@ static int64_t wait_on(Call *call, const Futex *futex, uint32_t expected, uint32
             return -EFAULT;
         if (value != expected)
             return -EAGAIN;
+        thread->futex.is_starved = is_futile_retry(thread, futex->address, expected);
+        thread->futex.expected = expected;
         thread->futex.bitset = bitset;
         enqueue(thread, futex->address);
     }

@@ -41,7 +41,7 @@ int64_t sys_shmat(Call *call)
                      .tag = TAG_SYSTEM_V};
     const uint64_t size = align_up(segment.shm_segsz, GUEST_PAGE_SIZE);
     const int placing = !hint ? 0 : flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
-    result = mapping_place(call, &region, hint, size, placing);
+    result = mapping_place(process, &region, hint, size, placing);
     if (result || (result = mem_map(process->memory, &region, -1)))
         return result == -EEXIST ? -EINVAL : result;
     /* The segment takes the place of the host memory behind the new region. */

@@ -24,16 +24,25 @@ enum {
     MAX_AUXV_WORDS = 48,
     KERNEL_PADDING = 128, /* alignment, and the auxiliary vector of a newer kernel */
     A64_MIN_SIGNAL_STACK = 4720,
-    /* Code below 2 GiB makes for shorter translations. */
-    MOVABLE_PROGRAM_BASE = 0x00400000,
 };
 
-static const GuestAddr stack_boundary[] = {
-    [ARCH_ARM] = ARM_USER_END - ARGUMENT_ROOM,
-    [ARCH_AARCH64] = A64_USER_END - 2 * ARGUMENT_ROOM,
-};
-/* Far from the program, so that a pointer cut to 32 bits faults as it does on hardware. */
-static const GuestAddr a64_movable_heap = 0x5500000000;
+/* TASK_SIZE. A 32-bit kernel keeps the top gigabyte, and 16 MiB below that for its modules. */
+static GuestAddr user_end(const Process *process)
+{
+    return is_aarch64(process) ? 1ULL << ADDRESS_BITS_AARCH64 : 0xbf000000;
+}
+
+/* ELF_ET_DYN_BASE, where a position-independent program goes. */
+static GuestAddr movable_program_base(const Process *process)
+{
+    return is_aarch64(process) ? align_down(process->space.end / 3 * 2, GUEST_PAGE_SIZE) : 0x400000;
+}
+
+/* The stack lies below this, and the arguments above. */
+static GuestAddr stack_boundary(const Process *process)
+{
+    return process->space.end - (is_aarch64(process) ? 2 : 1) * (uint64_t)ARGUMENT_ROOM;
+}
 
 static uint64_t load_alignment(const ElfFile *elf)
 {
@@ -72,20 +81,18 @@ static bool map_file(Process *process, const ElfFile *elf, GuestAddr bias, Failu
     return true;
 }
 
-static bool map_loader(Process *process, const ElfFile *loader, GuestAddr *bias, Failure *failure)
+/* Maps a file among the other mappings, unless it has addresses of its own. */
+static bool map_anywhere(Process *process, const ElfFile *elf, GuestAddr *bias, Failure *failure)
 {
-    const uint64_t alignment = load_alignment(loader);
+    const uint64_t alignment = load_alignment(elf);
     *bias = 0;
-    if (loader->position_independent) {
-        const GuestAddr room =
-            mapping_find_room(process, loader->end - loader->start + alignment, true);
+    if (elf->position_independent) {
+        const GuestAddr room = mapping_find_room(process, elf->end - elf->start + alignment);
         if (!room)
-            return fail(failure, STATUS_CANNOT_LOAD, "%s: there is no room for it", loader->path);
-        *bias = align_up(room, alignment) - loader->start;
+            return fail(failure, STATUS_CANNOT_LOAD, "%s: there is no room for it", elf->path);
+        *bias = align_up(room, alignment) - elf->start;
     }
-    process->space.loader_start = loader->start + *bias;
-    process->space.loader_end = loader->end + *bias;
-    return map_file(process, loader, *bias, failure);
+    return map_file(process, elf, *bias, failure);
 }
 
 static bool map_anonymous(Process *process, Region region)
@@ -102,7 +109,7 @@ static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Stack
     const uint64_t size = limit_main_stack_size(process);
     const uint64_t guard =
         options->guard_size.given ? options->guard_size.value : DEFAULT_GUARD_SIZE;
-    const GuestAddr boundary = stack_boundary[process->arch];
+    const GuestAddr boundary = stack_boundary(process);
     space->stack_top = boundary - TOP_OFFSET;
     /* A program that is linked above the stack is in nobody's way. */
     floor = (floor > boundary ? 0 : floor) + 2ULL * STACK_GAP;
@@ -117,7 +124,7 @@ static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Stack
     const GuestAddr start = align_down(space->stack_limit, GUEST_PAGE_SIZE);
     space->guard_start = start - align_up(guard, GUEST_PAGE_SIZE);
     /* Any usual size leaves other mappings where they were. */
-    space->mapping_ceiling = min_u64(space->guard_start - STACK_GAP, boundary - 2ULL * STACK_GAP);
+    space->mapping_ceiling = min_u64(space->guard_start - STACK_GAP, space->end - 2ULL * STACK_GAP);
     const Permissions permissions = elf->executable_stack ? PERM_RWX : PERM_RW;
     if (!map_anonymous(process, (Region){.start = start,
                                          .end = boundary,
@@ -222,7 +229,7 @@ static bool put_arguments(StackWriter *writer, const Program *program, Failure *
     Process *process = writer->process;
     AddressSpace *space = &process->space;
     char *const *environment = process->run->options->linux_options.environment;
-    const GuestAddr boundary = stack_boundary[process->arch];
+    const GuestAddr boundary = stack_boundary(process);
     uint64_t words = 1 + MAX_AUXV_WORDS, bytes = strlen(program->name) + 4ULL * RANDOM_BYTES;
     measure_strings(program->argv, &words, &bytes);
     measure_strings(environment, &words, &bytes);
@@ -249,20 +256,27 @@ bool image_load(Thread *thread, const Program *program, const ElfFile *elf, cons
 {
     Process *process = thread->process;
     AddressSpace *space = &process->space;
-    const GuestAddr bias = elf->position_independent ? MOVABLE_PROGRAM_BASE - elf->start : 0;
+    space->end = user_end(process);
+    const GuestAddr base = movable_program_base(process);
+    /* Linux takes a movable program without a loader for a loader, and keeps `base` for its heap.
+     */
+    const bool among_mappings = elf->position_independent && !loader;
+    GuestAddr bias =
+        elf->position_independent ? align_down(base, load_alignment(elf)) - elf->start : 0;
     GuestAddr loader_bias = 0;
     if (elf->executable_data)
         process->personality |= READ_IMPLIES_EXEC;
     else if (is_aarch64(process))
         process->personality &= ~READ_IMPLIES_EXEC;
-    space->heap_start = space->heap_end =
-        elf->position_independent && is_aarch64(process) ? a64_movable_heap : elf->end + bias;
+    space->heap_start = space->heap_end = among_mappings ? base : elf->end + bias;
 
     StackWriter writer = {.process = process};
     StackSpec stack;
     if (!map_stack(thread, elf, space->heap_start, &stack, failure) ||
-        !put_arguments(&writer, program, failure) || !map_file(process, elf, bias, failure) ||
-        (loader && !map_loader(process, loader, &loader_bias, failure)))
+        !put_arguments(&writer, program, failure) ||
+        !(among_mappings ? map_anywhere(process, elf, &bias, failure)
+                         : map_file(process, elf, bias, failure)) ||
+        (loader && !map_anywhere(process, loader, &loader_bias, failure)))
         return false;
     if (!kernel_pages_map(process))
         return fail(failure, STATUS_CANNOT_LOAD, "%s: it leaves no room for the kernel's pages",

@@ -18,20 +18,9 @@ enum {
                       MAP_STACK,
 };
 
-/*
- * Code goes here while there is room: below 2 GiB it makes for shorter translations. The top is
- * away from the round addresses that programs like to claim with MAP_FIXED.
- */
-static const GuestAddr code_window[] = {0x40000000, 0x6f000000};
-
-static GuestAddr user_end(const Process *process)
-{
-    return is_aarch64(process) ? A64_USER_END : ARM_USER_END;
-}
-
 static bool is_user_range(const Process *process, GuestAddr start, uint64_t size)
 {
-    return start <= user_end(process) && size <= user_end(process) - start;
+    return start <= process->space.end && size <= process->space.end - start;
 }
 
 static bool is_free(const Process *process, GuestAddr start, uint64_t size)
@@ -66,13 +55,9 @@ bool mapping_next_part(const Process *process, GuestAddr from, GuestAddr end, Re
     return true;
 }
 
-GuestAddr mapping_find_room(const Process *process, uint64_t size, bool for_code)
+GuestAddr mapping_find_room(const Process *process, uint64_t size)
 {
-    const GuestAddr ceiling = process->space.mapping_ceiling;
-    GuestAddr start = 0;
-    if (for_code && ceiling >= code_window[1])
-        start = mem_find_free(process->memory, size, code_window[0], code_window[1]);
-    return start ? start : mem_find_free(process->memory, size, LOWEST_MAPPING, ceiling);
+    return mem_find_free(process->memory, size, LOWEST_MAPPING, process->space.mapping_ceiling);
 }
 
 static bool is_data(const Region *region)
@@ -97,21 +82,8 @@ static bool within_limits(Process *process, uint64_t more, bool more_data)
            (!more_data || data <= limit_get(process, RLIMIT_DATA).soft);
 }
 
-/* A dynamic loader may first only reserve the room for a library. */
-static bool will_hold_code(const Call *call, const Region *region)
+int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t size, int flags)
 {
-    const AddressSpace *space = &call->process->space;
-    const uint64_t largest_library = 256 << 20;
-    if (region->kind == REGION_FILE && (region->permissions & ACCESS_FETCH))
-        return true;
-    return call->pc >= space->loader_start && call->pc < space->loader_end &&
-           (region->kind == REGION_FILE || region->permissions == PERM_NONE) &&
-           (uint64_t)call->arg[1] <= largest_library;
-}
-
-int mapping_place(const Call *call, Region *region, GuestAddr hint, uint64_t size, int flags)
-{
-    Process *process = call->process;
     const bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
     GuestAddr start = align_down(hint, GUEST_PAGE_SIZE);
     if (fixed && start != hint)
@@ -124,7 +96,7 @@ int mapping_place(const Call *call, Region *region, GuestAddr hint, uint64_t siz
         return -EEXIST;
     if (!fixed && (start < LOWEST_MAPPING || !is_user_range(process, start, size) ||
                    !is_free(process, start, size)))
-        start = mapping_find_room(process, size, will_hold_code(call, region));
+        start = mapping_find_room(process, size);
     /* A data limit of 0 is the old way to switch off brk alone. */
     const bool counts = is_data(region) && process->limits.guest[RLIMIT_DATA].soft != 0;
     if (!start || (is_free(process, start, size) && !within_limits(process, size, counts)))
@@ -178,7 +150,7 @@ static int64_t map(Call *call, uint64_t offset)
         .file_offset = fd < 0 ? 0 : offset,
         .shared = type != MAP_PRIVATE,
     };
-    int error = mapping_place(call, &region, call->arg[0], size, flags);
+    int error = mapping_place(process, &region, call->arg[0], size, flags);
     const int mapped = host_descriptor_to_map(process->host, fd, region.shared);
     if (error || (error = mem_map(process->memory, &region, mapped)) ||
         (error = lock_new_pages(process, region.start, size, flags & MAP_LOCKED)))
@@ -291,7 +263,7 @@ int64_t sys_mremap(Call *call)
             return -EINVAL;
     } else if (new_size > size && (!is_user_range(process, start, new_size) ||
                                    !is_free(process, start + size, new_size - size))) {
-        target = flags & MREMAP_MAYMOVE ? mapping_find_room(process, new_size, false) : 0;
+        target = flags & MREMAP_MAYMOVE ? mapping_find_room(process, new_size) : 0;
         if (!target)
             return -ENOMEM;
     }

@@ -3,9 +3,6 @@
 
 #include "hle/linux/base/state.h"
 
-#define ARM_USER_END 0xbf000000ULL
-#define A64_USER_END (1ULL << ADDRESS_BITS_AARCH64)
-
 /* Region.tag */
 enum {
     TAG_SYSTEM_V = 1,
@@ -21,9 +18,9 @@ static inline uint64_t whole_pages(uint64_t size)
 /* mappings.c */
 
 /* A free range, or 0. */
-GuestAddr mapping_find_room(const Process *process, uint64_t size, bool for_code);
+GuestAddr mapping_find_room(const Process *process, uint64_t size);
 /* Gives `region` its start and end, as mmap does for these flags. 0 or a negative errno. */
-int mapping_place(const Call *call, Region *region, GuestAddr hint, uint64_t size, int flags);
+int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t size, int flags);
 Permissions mapping_permissions(const Process *process, int64_t protection);
 /* What the calls that work on mapped pages check first: 0, -EINVAL or -ENOMEM. */
 int mapping_check_pages(const Process *process, GuestAddr start, uint64_t size);
