@@ -1,3 +1,4 @@
+/* Takes a 3DS guest's text and pictures to the terminal, to files and to the window. */
 #include "frontend/session/devices_3ds.h"
 
 #include "core/base/alloc.h"
@@ -7,21 +8,36 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct Devices {
     const Settings *settings;
+    bool stdout_is_swallowed;
     Failure failure; /* the first; its status is 0 while there is none */
 } Devices;
 
 static Devices devices;
 
+/*
+ * cargo-3ds reads Cargo's stdout for build messages and drops every other line, the output of the
+ * program included. It gives itself away by ending RUSTFLAGS with the library that it links.
+ */
+static bool runs_under_cargo_3ds(void)
+{
+    const char *flags = getenv("RUSTFLAGS");
+    const char *last = flags ? strrchr(flags, ' ') : NULL;
+    struct stat status;
+    return last && (strcmp(last, " -lctru") == 0 || strcmp(last, " -lctrud") == 0) &&
+           getenv("CARGO") && fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 static void write_text(void *context, GuestStream stream, const char *text, size_t size)
 {
-    (void)context;
+    const Devices *self = context;
     if (stream == GUEST_MESSAGE)
         console_guest_text(text, size);
-    else if (stream == GUEST_STDERR)
+    else if (stream == GUEST_STDERR || self->stdout_is_swallowed)
         console_write(text, size);
     else
         console_output(text, size);
@@ -58,7 +74,7 @@ static void show_frame(void *context, WindowFrame *frame)
 void devices_3ds_connect(Settings *settings)
 {
     HorizonOptions *options = &settings->run.horizon_options;
-    devices = (Devices){.settings = settings};
+    devices = (Devices){.settings = settings, .stdout_is_swallowed = runs_under_cargo_3ds()};
     options->screenshot = settings->outputs[OUTPUT_SCREENSHOT].pattern;
     options->frontend = (HorizonFrontend){
         .context = &devices,

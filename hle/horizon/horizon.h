@@ -48,7 +48,8 @@ enum {
     PROCESS_ID = 40,
 };
 
-#define PROGRAM_ID UINT64_C(0x000400000ff3ff00)
+/* What a 3DSX or ELF file runs as. */
+#define HOMEBREW_PROGRAM_ID UINT64_C(0x000400000ff3ff00)
 
 typedef struct Thread Thread;
 
@@ -59,6 +60,7 @@ typedef struct Horizon {
     GuestMemory *memory;
     const HorizonOptions *options;
 
+    uint64_t program_id;
     TAILQ_HEAD(, Thread) threads; /* the living ones, oldest first */
     uint32_t committed;           /* bytes of APPLICATION_MEMORY in use */
     uint64_t frame;               /* vertical blanks so far */
@@ -73,10 +75,12 @@ typedef struct Horizon {
     struct Frames *frames;
     struct Progress *progress;
     struct Watchdog *watchdog;
+    struct Spinners *spinners;
     struct Output *output;
     struct Script *script;
     struct Screens *screens;
     struct Storage *storage;
+    struct Archives *archives;
     struct RomFs *romfs;
     struct Volumes *volumes;
     struct DebuggerFiles *debugger_files;

@@ -30,6 +30,14 @@ DEFINE_PART(streams)
     fputs("pieces\n", stderr);
 }
 
+/* Prints its arguments as lines, as a test runner would, and returns 0 whatever they say. */
+DEFINE_PART(prints)
+{
+    consoleInit();
+    for (; *arguments; arguments++)
+        puts(*arguments);
+}
+
 DEFINE_PART(redraws)
 {
     consoleInit();
@@ -105,5 +113,5 @@ DEFINE_PART(panics)
     exit(101);
 }
 
-RUN_PARTS(PART(status), PART(leaves_a_thread), PART(streams), PART(broken), PART(fatal_error),
-          PART(panics), PART(redraws), PART(switches_off))
+RUN_PARTS(PART(prints), PART(status), PART(leaves_a_thread), PART(streams), PART(broken),
+          PART(fatal_error), PART(panics), PART(redraws), PART(switches_off))

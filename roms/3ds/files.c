@@ -6,6 +6,7 @@
 #define DESCRIPTION(result) ((result)&0x3ff)
 #define ALREADY_EXISTS 1020
 #define PATH_WORDS(path) 3, strlen(path) + 1
+#define ARCHIVE archive[0], archive[1]
 #define PATH(path) STATIC_BUFFER(path, strlen(path) + 1)
 
 enum {
@@ -14,6 +15,7 @@ enum {
     EXTRA_DATA = 6,
     SD_CARD = 9,
     READ = 1,
+    WRITE,
     CREATE = 7
 };
 enum {
@@ -25,7 +27,7 @@ enum {
 };
 
 static Handle fs;
-static u32 archive;
+static u32 archive[2];
 static char data[70000];
 
 static Result open_archive(u32 id)
@@ -34,14 +36,15 @@ static Result open_archive(u32 id)
     fs = fs ? fs : service_open("fs:USER");
     Result result =
         request(fs, 0x80c, WORDS(id, 2, sizeof path), WORDS(STATIC_BUFFER(path, sizeof path)));
-    archive = reply_word(2);
+    archive[0] = reply_word(2);
+    archive[1] = reply_word(3);
     return result;
 }
 
 /* 0 on failure. */
 static Handle open_file(const char *path, u32 flags)
 {
-    request(fs, 0x802, WORDS(0, archive, 0, PATH_WORDS(path), flags, 0), WORDS(PATH(path)));
+    request(fs, 0x802, WORDS(0, ARCHIVE, PATH_WORDS(path), flags, 0), WORDS(PATH(path)));
     return reply_word(3);
 }
 
@@ -59,24 +62,24 @@ static Result write_at(Handle file, u32 offset, const char *text, u32 size)
 
 static Result make_folder(const char *path)
 {
-    return request(fs, 0x809, WORDS(0, archive, 0, PATH_WORDS(path), 0), WORDS(PATH(path)));
+    return request(fs, 0x809, WORDS(0, ARCHIVE, PATH_WORDS(path), 0), WORDS(PATH(path)));
 }
 
 static Result delete (u32 command, const char *path)
 {
-    return request(fs, command, WORDS(0, archive, 0, PATH_WORDS(path)), WORDS(PATH(path)));
+    return request(fs, command, WORDS(0, ARCHIVE, PATH_WORDS(path)), WORDS(PATH(path)));
 }
 
 static Result move(u32 command, const char *from, const char *to)
 {
-    return request(fs, command, WORDS(0, archive, 0, PATH_WORDS(from), archive, 0, PATH_WORDS(to)),
+    return request(fs, command, WORDS(0, ARCHIVE, PATH_WORDS(from), ARCHIVE, PATH_WORDS(to)),
                    WORDS(PATH(from), PATH(to)));
 }
 
 static void print_listing(const char *path)
 {
     u16 entry[0x114];
-    OK(request(fs, 0x80b, WORDS(archive, 0, PATH_WORDS(path)), WORDS(PATH(path))));
+    OK(request(fs, 0x80b, WORDS(ARCHIVE, PATH_WORDS(path)), WORDS(PATH(path))));
     Handle folder = reply_word(3);
     while (request(folder, 0x801, WORDS(1), WORDS(OUTPUT_BUFFER(entry, sizeof entry))) == 0 &&
            reply_word(2)) {
@@ -86,15 +89,71 @@ static void print_listing(const char *path)
     }
 }
 
-/* In the archive whose id is the argument. */
-DEFINE_PART(operations)
+static void open_or_create(u32 id)
 {
-    u32 id = strtoul(arguments[0], NULL, 0);
     if (open_archive(id) < 0) {
         EQUAL(id, EXTRA_DATA);
         OK(request(fs, 0x851, WORDS(1, 0x1234, 0, 0, 8, 8, 0, 0, 0), WORDS(INPUT_BUFFER(data, 0))));
         OK(open_archive(id));
     }
+}
+
+static Result create_file(const char *path, u32 size)
+{
+    return request(fs, 0x808, WORDS(0, ARCHIVE, PATH_WORDS(path), 0, size, 0), WORDS(PATH(path)));
+}
+
+/* Counts its runs in a file. The arguments are an archive's id and the file's path. */
+DEFINE_PART(counts_runs)
+{
+    open_or_create(strtoul(arguments[0], NULL, 0));
+    create_file(arguments[1], 1);
+    Handle file = open_file(arguments[1], READ | WRITE);
+    EQUAL(read_at(file, 0), 1);
+    data[0]++;
+    OK(write_at(file, 0, data, 1));
+    printf("%d\n", data[0]);
+}
+
+DEFINE_PART(stays_in_save)
+{
+    open_or_create(SAVE_DATA);
+    CHECK(create_file("/../out", 1) < 0 && create_file("/a/../../out", 1) < 0);
+    CHECK(delete (DELETE_TREE, "/") < 0 && move(RENAME_FOLDER, "/.", "/a") < 0);
+}
+
+DEFINE_PART(grows_extdata)
+{
+    open_or_create(EXTRA_DATA);
+    CHECK(!open_file("/new", CREATE) && create_file("/empty", 0) < 0);
+    OK(create_file("/four", 4));
+    Handle file = open_file("/four", READ);
+    OK(write_at(file, 2, "hello", 5));
+    EQUAL(reply_word(2), 2);
+    CHECK(write_at(file, 5, "!", 1) < 0 && request(file, 0x805, WORDS(9, 0), WORDS()) < 0);
+    EQUAL(read_at(file, 0), 4);
+}
+
+DEFINE_PART(priorities)
+{
+    OK(open_archive(SD_CARD));
+    OK(request(fs, 0x862, WORDS(7), WORDS()));
+    OK(request(fs, 0x85a, WORDS(ARCHIVE, 5), WORDS()));
+    OK(request(fs, 0x863, WORDS(), WORDS()));
+    EQUAL(reply_word(2), 7);
+    OK(request(fs, 0x85b, WORDS(ARCHIVE), WORDS()));
+    EQUAL(reply_word(2), 5);
+}
+
+DEFINE_PART(own_path)
+{
+    puts(arguments[-2]);
+}
+
+/* In the archive whose id is the argument. */
+DEFINE_PART(operations)
+{
+    open_or_create(strtoul(arguments[0], NULL, 0));
     OK(make_folder("/Game"));
     EQUAL(make_folder("/GAME/"), EXISTS);
     EQUAL(make_folder("/no/such"), NOT_FOUND);
@@ -157,7 +216,7 @@ DEFINE_PART(dump_romfs)
     if (open_archive(ROMFS) < 0)
         exit(3);
     const char icon[12] = "\2\0\0\0icon";
-    EQUAL(request(fs, 0x802, WORDS(0, archive, 0, 2, sizeof icon, READ, 0),
+    EQUAL(request(fs, 0x802, WORDS(0, ARCHIVE, 2, sizeof icon, READ, 0),
                   WORDS(STATIC_BUFFER(icon, sizeof icon))),
           NOT_FOUND);
     Handle image = open_file("", READ);
@@ -215,5 +274,6 @@ DEFINE_PART(debugger)
     CHECK(file_io("system", (u32) "true", 0, 0) == -1 && error == 1);
 }
 
-RUN_PARTS(PART(operations), PART(show), PART(change), PART(dump_romfs), PART(dump_title),
-          PART(debugger))
+RUN_PARTS(PART(counts_runs), PART(stays_in_save), PART(grows_extdata), PART(priorities),
+          PART(own_path), PART(operations), PART(show), PART(change), PART(dump_romfs),
+          PART(dump_title), PART(debugger))

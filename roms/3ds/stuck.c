@@ -78,5 +78,52 @@ DEFINE_PART(server)
     exit(1);
 }
 
-RUN_PARTS(PART(deadlock), PART(long_join), PART(prompt), PART(animation), PART(frames),
+static volatile bool released;
+
+static void release_later(void *unused)
+{
+    (void)unused;
+    svcSleepThread(200 * MILLISECOND);
+    released = true;
+}
+
+/* Gives up as programs do that have no better way. With an argument, it has started its screens. */
+DEFINE_PART(gives_up)
+{
+    if (*arguments)
+        gfxInitDefault();
+    for (;;)
+        continue;
+}
+
+/* The argument is the priority of the thread that is to end the loop. */
+DEFINE_PART(spins_on_flag)
+{
+    gfxInitDefault();
+    Thread thread =
+        threadCreate(release_later, NULL, 4096, strtol(arguments[0], NULL, 0), -2, false);
+    while (!released)
+        continue;
+    threadJoin(thread, FOREVER);
+}
+
+DEFINE_PART(spins_on_keys)
+{
+    gfxInitDefault();
+    while (!pad_scan().held)
+        continue;
+}
+
+/* Its registers are the same at the end of each lap, and only memory moves on. */
+DEFINE_PART(counts_in_memory)
+{
+    static u32 counter;
+    __asm__ volatile("1: ldr r0, [%0]; add r0, #1; str r0, [%0]; mov r0, #0; b 1b"
+                     :
+                     : "r"(&counter)
+                     : "r0", "memory");
+}
+
+RUN_PARTS(PART(gives_up), PART(spins_on_flag), PART(spins_on_keys), PART(counts_in_memory),
+          PART(deadlock), PART(long_join), PART(prompt), PART(animation), PART(frames),
           PART(server), PART(sleeps))

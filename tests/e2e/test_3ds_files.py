@@ -26,16 +26,60 @@ def tree(folder):
     return {str(p.relative_to(folder)): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
 
 
-@pytest.mark.parametrize("archive", [9, 4, 6], ids=["card", "save data", "extra data"])
+@pytest.mark.parametrize("archive", [9, 4], ids=["card", "save data"])
 def test_archives_start_empty_and_leave_nothing_behind(archive, tmp_path):
     result = files("operations", archive, cwd=tmp_path, env={"TMPDIR": tmp_path})
-    assert result.assert_clean().stdout == LISTING
+    assert result.assert_clean().stdout == "3ds/\n" * (archive == 9) + LISTING
     assert not tree(tmp_path)
 
 
 def test_a_folder_serves_as_the_card(tmp_path):
-    assert files("operations", 9, options=["--sdmc", tmp_path]).assert_clean().stdout == LISTING
+    result = files("operations", 9, options=["--sdmc", tmp_path])
+    assert result.assert_clean().stdout == "3ds/\n" + LISTING
     assert tree(tmp_path) == {"Kept": False, "Kept/a": False, "Kept/Z": b"he\0\0!"}
+
+
+@pytest.mark.parametrize(
+    ("archive", "path", "kept"),
+    [
+        (4, "/runs", "faultline/savedata/files/runs"),
+        (6, "/runs", "faultline/extdata/00001234/runs"),
+        (7, "/runs", "faultline/shared-extdata/00001234/runs"),
+        (9, "/3ds/runs", "3ds/runs"),
+    ],
+)
+def test_saves_are_kept_on_the_card(archive, path, kept, tmp_path):
+    for expected in "1\n", "2\n":
+        result = files("counts_runs", archive, path, options=["--sdmc", tmp_path])
+        assert result.assert_clean().stdout == expected
+    assert (tmp_path / kept).read_bytes() == b"\2"
+    assert files("counts_runs", archive, path).assert_clean().stdout == "1\n"
+
+
+def test_programs_do_not_share_their_save_data(tmp_path):
+    for name in "one", "two:2":
+        program = shutil.copy(rom("3ds", "files"), tmp_path / f"{name}.elf")
+        assert faultline("--sdmc", tmp_path, program, "counts_runs", 4, "/runs").stdout == "1\n"
+
+
+@pytest.mark.parametrize("part", ["stays_in_save", "priorities"])
+def test_archives_behave_as_a_consoles_do(part):
+    files(part).assert_clean()
+
+
+def test_files_in_extdata_keep_their_size():
+    result = files("grows_extdata", report=True)
+    assert result.status == 0
+    assert [found["kind"] for found in result.report["findings"]] == ["console-limit"] * 4
+
+
+def test_a_program_on_the_card_knows_its_path(tmp_path):
+    (tmp_path / "card/3ds/game").mkdir(parents=True)
+    (tmp_path / "cardboard").mkdir()
+    for folder, path in ("card/3ds/game", "/3ds/game"), ("card", ""), ("cardboard", ""):
+        shutil.copy(rom("3ds", "files"), tmp_path / folder / "a.elf")
+        result = faultline("--sdmc", "card", f"{folder}/a.elf", "own_path", cwd=tmp_path)
+        assert result.assert_clean().stdout == f"sdmc:{path}/a.elf\n"
 
 
 def test_the_dsp_firmware_is_there_without_being_on_the_card(tmp_path):

@@ -181,7 +181,7 @@ def test_a_deadlock_names_each_thread_and_its_wait(options, arguments):
         ("input", ["keyboard"], "keyboard TEXT"),
     ],
 )
-def test_a_program_that_waits_in_vain_is_stopped_with_advice(name, arguments, advice):
+def test_a_program_that_waits_for_input_that_never_comes_is_stopped_with_advice(name, arguments, advice):
     result = faultline(rom("3ds", name), *arguments)
     assert result.status == 124
     assert advice in result.stderr
@@ -191,6 +191,50 @@ def test_a_program_that_waits_in_vain_is_stopped_with_advice(name, arguments, ad
 @pytest.mark.parametrize("arguments", ["long_join", "prompt counts", "animation", "frames ends"])
 def test_a_program_that_takes_its_time_is_left_alone(arguments):
     faultline(rom("3ds", "stuck"), *arguments.split()).assert_clean()
+
+
+@pytest.mark.parametrize("arguments", [[], ["graphics"]])
+@pytest.mark.parametrize("options", [["--frames", 8], []])
+def test_a_loop_with_no_way_out_is_a_deadlock(options, arguments):
+    result = faultline(*options, rom("3ds", "stuck"), "gives_up", *arguments, report=True)
+    assert result.status == 124
+    assert "thread 1 spins in a loop that has no way out" in result.stderr
+    assert "gives_up" in functions(result.report["findings"][0]["backtrace"])
+
+
+def test_a_spin_that_starves_the_thread_which_would_end_it_is_a_deadlock():
+    result = faultline("--frames", 40, rom("3ds", "stuck"), "spins_on_flag", 0x3F)
+    assert result.status == 124
+    assert "no other thread can run to end it" in result.stderr
+    faultline("--frames", 40, rom("3ds", "stuck"), "spins_on_flag", 0x20).assert_clean()
+
+
+@pytest.mark.parametrize("part", ["spins_on_keys", "counts_in_memory"])
+def test_a_busy_loop_is_no_deadlock(part):
+    faultline("--frames", 40, rom("3ds", "stuck"), part).assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed"),
+    [
+        ("test result: FAILED. 0 passed; 1 failed", "test result: ok. 1 passed; 0 failed"),
+        ("test a::b ... \x1b[31mFAILED\x1b[0m", "test a::FAILED ... ok"),
+        ("[  FAILED  ] Suite.Case (0 ms)", "[       OK ] Suite.Case (0 ms)"),
+        ("not ok 2 - adds", "not ok 2 - adds # TODO"),
+    ],
+)
+def test_a_failed_test_fails_the_run_though_the_program_returns_0(failed, passed):
+    result = faultline(rom("3ds", "endings"), "prints", failed, report=True)
+    assert result.status == 123
+    assert "a test failed" in result.finding("failed-test")["message"]
+    faultline(rom("3ds", "endings"), "prints", passed, "not ok at all").assert_clean()
+
+
+def test_stdout_goes_to_stderr_where_cargo_3ds_would_swallow_it():
+    command = rom("3ds", "endings"), "prints", "running 1 test"
+    result = faultline(*command, env={"CARGO": "cargo", "RUSTFLAGS": " -lctrud"})
+    assert (result.stdout, result.stderr) == ("", "running 1 test\n")
+    assert faultline(*command, env={"CARGO": "cargo"}).stdout == "running 1 test\n"
 
 
 def test_input_that_is_still_to_come_keeps_the_run_going():

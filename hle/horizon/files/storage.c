@@ -1,20 +1,23 @@
-/* Keeps the volumes of the SD card and of save data. */
+/* Keeps the volume of the SD card, and copies between files and guest memory. */
 #include "hle/horizon/files/storage.h"
 
+#include "core/base/alloc.h"
 #include "hle/horizon/host_file.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
-    MAX_SAVES = 256,
     FIRMWARE_SIZE = 0x1000,
     CHUNK_SIZE = 64 << 10
 };
 
 typedef struct Storage {
     Volume *card, *stand_ins;
-    SaveData *saves;
-    size_t save_count;
+    bool has_homebrew_folder;
 } Storage;
 
 bool storage_attach(Horizon *h, Failure *failure)
@@ -37,27 +40,27 @@ Volume *storage_card(Horizon *h)
     Storage *storage = STATE(h, storage);
     if (!storage->card)
         storage->card = volume_in_memory(h);
+    /* Every card that runs homebrew has this folder, and programs save in it without making it. */
+    if (!storage->has_homebrew_folder)
+        volume_imply_folder(storage->card, "3ds");
+    storage->has_homebrew_folder = true;
     return storage->card;
 }
 
-SaveData *storage_saves(Horizon *h, size_t *count)
+/* A program from elsewhere seems to lie in the card's root. */
+void storage_program_path(const Horizon *h, char *path)
 {
-    *count = STATE(h, storage)->save_count;
-    return h->storage->saves;
-}
-
-SaveData *storage_save(Horizon *h, uint32_t archive, uint64_t id)
-{
-    Storage *storage = STATE(h, storage);
-    for (size_t i = 0; i < storage->save_count; i++) {
-        if (storage->saves[i].archive == archive && storage->saves[i].id == id)
-            return &storage->saves[i];
-    }
-    if (storage->save_count == MAX_SAVES)
-        return NULL;
-    SaveData *save = ARENA_APPEND(h->arena, storage->saves, storage->save_count);
-    *save = (SaveData){archive, id, volume_in_memory(h), false};
-    return save;
+    const char *program = h->run->options->program;
+    const char *name = basename(program);
+    char *given_folder = alloc_printf("%.*s.", (int)(name - program), program);
+    char *folder = h->options->sdmc ? realpath(given_folder, NULL) : NULL;
+    char *card = folder ? realpath(h->options->sdmc, NULL) : NULL;
+    size_t length = card && card[1] ? strlen(card) : 0;
+    bool inside = card && strncmp(folder, card, length) == 0 && folder[length] == '/' && folder[1];
+    (void)snprintf(path, PATH_MAX, "%s/%s", inside ? folder + length : "", name);
+    free(card);
+    free(folder);
+    free(given_folder);
 }
 
 int storage_open(Volume *volume, const char *path, bool for_writing, bool create, Node **file)

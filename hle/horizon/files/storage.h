@@ -1,4 +1,4 @@
-/* The console's SD card and save data. */
+/* The console's SD card. */
 #pragma once
 
 #include "hle/horizon/files/volume.h"
@@ -8,18 +8,8 @@ MUST_CHECK bool storage_attach(Horizon *h, Failure *failure);
 /* The folder of --sdmc, or else a card in memory. */
 Volume *storage_card(Horizon *h);
 
-/* Save data lives in memory. */
-typedef struct SaveData {
-    uint32_t archive;
-    uint64_t id;
-    Volume *volume;
-    bool exists;
-} SaveData;
-
-/* Those that have been asked for so far. */
-SaveData *storage_saves(Horizon *h, size_t *count);
-/* Good until the next call. NULL if there are too many. */
-SaveData *storage_save(Horizon *h, uint32_t archive, uint64_t id);
+/* Where the program's file is on the card, as in "/3ds/game.3dsx". `path` has room for PATH_MAX. */
+void storage_program_path(const Horizon *h, char *path);
 
 /* Opens a file, creating it if asked to. */
 MUST_CHECK int storage_open(Volume *volume, const char *path, bool for_writing, bool create,

@@ -305,6 +305,30 @@ static unsigned depth_of(const Node *node)
     return node->parent ? 1 + depth_of(node->parent) : 0;
 }
 
+bool volume_allows_in_name(char c)
+{
+    return (unsigned char)c >= ' ' && !strchr("\"*:<>?\\|", c);
+}
+
+void volume_imply_folder(Volume *volume, const char *name)
+{
+    if (node_list(&volume->root) || child_named(&volume->root, name) ||
+        !volume_charge(volume, NODE_COST))
+        return;
+    Node *node = node_new(&volume->root, name, NODE_FOLDER);
+    node->listed = node->implied = true;
+    node_touch(node);
+    attach(&volume->root, node);
+}
+
+/* Call before the host is asked to change the node or what it holds. */
+static int make_real(Node *node)
+{
+    int error = node->implied ? call_in_folder(node->parent, SYS_mkdirat, node->name, 0777) : 0;
+    node->implied = error && error != -EEXIST;
+    return node->implied ? error : 0;
+}
+
 /* Finds the folder in which `path` could come to be. `name` has room for NAME_MAX. */
 static int find_vacancy(Volume *volume, const char *path, const Node *mover, Node **folder,
                         char *name)
@@ -327,12 +351,12 @@ static int find_vacancy(Volume *volume, const char *path, const Node *mover, Nod
         (present && present != mover))
         return -EEXIST;
     for (const char *c = name; *c; c++) {
-        if ((unsigned char)*c < ' ' || strchr("\"*:<>?\\|", *c))
+        if (!volume_allows_in_name(*c))
             return -EINVAL;
     }
     if (depth_of(*folder) >= MAX_DEPTH)
         return -ENAMETOOLONG;
-    return (*folder)->child_count < MAX_CHILDREN ? 0 : -ENOSPC;
+    return (*folder)->child_count < MAX_CHILDREN ? make_real(*folder) : -ENOSPC;
 }
 
 int volume_create(Volume *volume, const char *path, NodeKind kind, Node **node)
@@ -381,8 +405,7 @@ int node_move(Node *node, const char *path)
     }
     if (depth_of(folder) + height_of(node) >= MAX_DEPTH)
         return -ENAMETOOLONG;
-    error = rename_on_host(node, folder, name);
-    if (error)
+    if ((error = make_real(node)) || (error = rename_on_host(node, folder, name)))
         return error;
     detach(node);
     arena_free(node->volume->horizon->arena, node->name);
@@ -399,7 +422,9 @@ int node_remove(Node *node)
     int error = is_folder ? node_list(node) : 0;
     if (error || node->child_count > 0)
         return error ? error : -ENOTEMPTY;
-    error = call_in_folder(node->parent, SYS_unlinkat, node->name, is_folder ? AT_REMOVEDIR : 0);
+    if (!node->implied)
+        error =
+            call_in_folder(node->parent, SYS_unlinkat, node->name, is_folder ? AT_REMOVEDIR : 0);
     if (error)
         return error;
     detach(node);

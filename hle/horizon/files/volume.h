@@ -28,6 +28,7 @@ typedef struct Node {
     struct Node **children; /* sorted; call node_list first */
     size_t child_count;
     bool listed;
+    bool implied; /* a folder that the host will get only once something is put in it */
 
     uint8_t *data; /* a file's in memory; a link's target */
     uint64_t capacity;
@@ -46,6 +47,9 @@ MUST_CHECK int volume_find(Volume *volume, const char *path, Node **node);
 /* The same, but a link at the end of the path is the result: for removing and moving. */
 MUST_CHECK int volume_find_entry(Volume *volume, const char *path, Node **node);
 MUST_CHECK int volume_create(Volume *volume, const char *path, NodeKind kind, Node **node);
+/* Makes the root seem to hold this folder, unless it has something of that name. */
+void volume_imply_folder(Volume *volume, const char *name);
+bool volume_allows_in_name(char c);
 
 MUST_CHECK int node_list(Node *folder);
 /* In a listed folder: the first child if `name` is NULL, and NULL after the last. */

@@ -87,7 +87,8 @@ typedef struct Service {
 struct Session {
     Object object;
     const Service *service;
-    void *state; /* the service's own */
+    void *state;       /* the service's own */
+    uint32_t priority; /* fs lets a program set and get one, though requests never queue here */
 };
 
 Session *session_create(Horizon *h, const Service *service, void *state);

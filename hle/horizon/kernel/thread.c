@@ -9,7 +9,6 @@
 enum {
     HIGHEST_PRIORITY = 0x18,
     LOWEST_PRIORITY = 0x3f,
-    CORE_COUNT = 4,
     DEFAULT_CORE = -2,
     CORE_TURN_NS = 2 * NS_PER_MS,
     YIELD_NS = 1000,

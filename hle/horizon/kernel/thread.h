@@ -5,6 +5,7 @@
 
 enum {
     MAX_THREADS = 256,
+    CORE_COUNT = 4,
     MAX_AWAITED = 256,
     THREAD_BLOCK_SIZE = 0x200,
     MAIN_PRIORITY = 0x30,
@@ -49,6 +50,7 @@ struct Thread {
     bool panicking;                /* inside Rust's panic hook */
     bool writing_stream;           /* its next debug string is a piece of stderr */
     uint64_t interrupt_wait_frame; /* when it last waited for a periodic event, or 0 */
+    uint64_t svc_count;
     ThreadWait wait;
 };
 

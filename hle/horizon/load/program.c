@@ -7,6 +7,7 @@
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/libctru/runtime.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -91,15 +92,16 @@ static bool load_image(Horizon *h, const ElfFile *elf, Image *image, Failure *fa
     return true;
 }
 
-/* A count and then the strings, after the image. The program seems to lie in the SD card's root. */
+/* A count and then the strings, after the image. */
 static bool pass_arguments(Horizon *h, const Image *image, uint32_t *end, Failure *failure)
 {
     const uint8_t *magic = image_at(image, image->entry + PARAMETERS_MAGIC_OFFSET, 4);
     if (!magic || memcmp(magic, parameters_magic, sizeof parameters_magic) != 0)
         return true;
     char *const *arguments = h->run->options->arguments;
-    const char *name = basename(h->run->options->program);
-    static const char card[] = "sdmc:/";
+    char name[PATH_MAX];
+    storage_program_path(h, name);
+    static const char card[] = "sdmc:";
     uint32_t count = 1;
     size_t size = sizeof count + sizeof card + strlen(name);
     for (; arguments[count - 1]; count++)

@@ -5,6 +5,7 @@
 #include "hle/horizon/output/console.h"
 #include "hle/horizon/progress.h"
 
+#include "core/tools/tests/lines.h"
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -23,6 +24,7 @@ typedef struct Output {
         size_t length;
     } lines[2]; /* the start of each stream's unfinished line */
     char panic_line[KEPT_LINE_SIZE];
+    char failed_test_line[KEPT_LINE_SIZE]; /* the first */
 } Output;
 
 static void deliver(Horizon *h, GuestStream stream, const char *text, size_t size)
@@ -38,11 +40,18 @@ static void deliver(Horizon *h, GuestStream stream, const char *text, size_t siz
 
 static void end_line(Output *output, GuestStream stream)
 {
-    char *line = output->lines[stream].text;
-    line[output->lines[stream].length] = '\0';
+    char line[KEPT_LINE_SIZE];
+    *(char *)mempcpy(line, output->lines[stream].text, output->lines[stream].length) = '\0';
     const char *start = strstr(line, "thread '");
     if (!output->panic_line[0] && start && strstr(start, " panicked at "))
         memcpy(output->panic_line, start, strlen(start) + 1);
+    TestLineKind kind = test_line_parse(line).kind;
+    if (!output->failed_test_line[0] &&
+        (kind == TEST_LINE_FAILED || kind == TEST_LINE_SUITE_FAILED))
+        memcpy(output->failed_test_line, line, strlen(line) + 1);
+    /* The harness has judged every panic so far, and some tests are meant to have one. */
+    if (kind == TEST_LINE_SUITE_PASSED || kind == TEST_LINE_SUITE_FAILED)
+        output->panic_line[0] = '\0';
 }
 
 static void observe(Horizon *h, GuestStream stream, const char *text, size_t size)
@@ -133,6 +142,19 @@ void output_change_console(Horizon *h)
         write_console(h, "\n", 1);
 }
 
+/* A console has no exit status, so its test runners need not set one. */
+static void report_failed_test(Horizon *h)
+{
+    Output *output = h->output;
+    end_line(output, GUEST_STDOUT);
+    end_line(output, GUEST_STDERR);
+    if (!output->failed_test_line[0] || h->exit_status != 0)
+        return;
+    Finding *finding = finding_create(FINDING_FAILED_TEST);
+    finding_message(finding, "the program says that a test failed: %s", output->failed_test_line);
+    findings_add(h->machine, finding);
+}
+
 void output_finish(Horizon *h)
 {
     static const char usual_colours[] = "\x1b[0m";
@@ -140,6 +162,8 @@ void output_finish(Horizon *h)
     if (output->wrote_to_terminal)
         deliver(h, GUEST_STDOUT, usual_colours, strlen(usual_colours));
     output_change_console(h);
+    if (h->machine->outcome.kind != OUTCOME_CRASH)
+        report_failed_test(h);
     /* So that the report starts on a line of its own. */
     if (h->machine->outcome.kind != OUTCOME_EXIT)
         end_stderr_line(h);

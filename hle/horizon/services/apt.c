@@ -88,8 +88,7 @@ static Result enable(Horizon *h, IpcRequest *request)
 
 static Result get_applet_info(Horizon *h, IpcRequest *request)
 {
-    (void)h;
-    request->out[0].number = PROGRAM_ID;
+    request->out[0].number = h->program_id;
     request->out[1].number = MEDIA_SD;
     request->out[2].number = request->out[3].number = true; /* registered, and loaded */
     return RESULT_OK;
@@ -97,8 +96,7 @@ static Result get_applet_info(Horizon *h, IpcRequest *request)
 
 static Result get_program_id(Horizon *h, IpcRequest *request)
 {
-    (void)h;
-    request->out[0].number = PROGRAM_ID;
+    request->out[0].number = h->program_id;
     return RESULT_OK;
 }
 

@@ -2,7 +2,9 @@
 #include "hle/horizon/services/fs.h"
 
 #include "hle/horizon/files/romfs.h"
+#include "hle/horizon/files/saves.h"
 #include "hle/horizon/files/version.h"
+#include "hle/horizon/kernel/limits.h"
 #include "hle/horizon/services/services.h"
 #include "hle/horizon/text.h"
 
@@ -48,56 +50,41 @@ enum {
     FREE_CLUSTERS = CLUSTERS / 2
 };
 
-/* An archive's handle is the card's or the RomFS's, or else counts on from there through the saves.
- */
+/* Archives. */
+
+/* An archive's handle is the card's or the RomFS's, or else names a save: its kind, then its id. */
 enum {
     CARD_HANDLE = 1,
     ROMFS_HANDLE,
     FIRST_SAVE_HANDLE
 };
 
-/* A path in an open archive. */
-typedef struct ArchivePath {
-    Volume *volume;
-    char path[PATH_MAX];
-} ArchivePath;
-
-/* Archives. */
-
-static Volume *volume_of(Horizon *h, uint64_t handle)
+static uint64_t handle_of_save(Save save)
 {
-    size_t count;
-    const SaveData *saves = storage_saves(h, &count);
-    if (handle == CARD_HANDLE)
-        return storage_card(h);
-    return handle - FIRST_SAVE_HANDLE < count ? saves[handle - FIRST_SAVE_HANDLE].volume : NULL;
+    return join_words(FIRST_SAVE_HANDLE + save.kind, save.id);
 }
 
-/* The HOME menu keeps its count of Play Coins where any program can reach it. */
-static int add_system_files(const SaveData *save)
+static bool save_of_handle(uint64_t handle, Save *save)
 {
-    const uint32_t coins_archive = 0xf000000b;
-    static const uint32_t coins[5] = {0x4f00};
-    Node *file;
-    if (save->archive != ARCHIVE_SHARED_EXTRA_DATA || save->id != coins_archive)
-        return 0;
-    int error = volume_create(save->volume, "/gamecoin.dat", NODE_FILE, &file);
-    return error ? error : (int)node_write(file, 0, coins, sizeof coins);
+    *save = (Save){(uint32_t)handle - FIRST_SAVE_HANDLE, (uint32_t)(handle >> 32)};
+    return (uint32_t)handle - FIRST_SAVE_HANDLE <= SAVE_SYSTEM;
 }
 
-/* The path of a save is its medium, then its id. */
-static SaveData *save_at(Horizon *h, uint64_t archive, const Value *path)
+/* False unless the archive is a kind of save. Its path is its medium, then its id. */
+static bool save_at(Horizon *h, uint64_t archive, const Value *path, Save *save)
 {
     uint32_t words[2] = {0};
-    if (archive != ARCHIVE_SAVE_DATA)
-        buffer_read(h, path, words, sizeof words);
-    return storage_save(h, (uint32_t)archive, words[1]);
-}
-
-static bool is_save(uint64_t archive)
-{
+    buffer_read(h, path, words, sizeof words);
+    *save = archive == ARCHIVE_SAVE_DATA
+                ? (Save){SAVE_OWN, 0}
+                : (Save){SAVE_EXTDATA + archive - ARCHIVE_EXTRA_DATA, words[1]};
     return archive == ARCHIVE_SAVE_DATA ||
            (archive >= ARCHIVE_EXTRA_DATA && archive <= ARCHIVE_SYSTEM_SAVE_DATA);
+}
+
+static Result save_result(int error)
+{
+    return error == -ENOENT ? RESULT_FS_NO_SAVE : fs_result(error);
 }
 
 /* No title is installed and no game card is in. A console would have the system's own. */
@@ -124,21 +111,15 @@ static Result find_archive(Horizon *h, const IpcRequest *request, uint64_t archi
     *handle = 0;
     if (archive == ARCHIVE_TITLE)
         return find_title(h, request, path);
-    if (!is_save(archive)) {
+    Save save;
+    if (!save_at(h, archive, path, &save)) {
         findings_unimplemented(h->machine, request->caller->task->thread,
                                "the fs archive 0x%x is not implemented", (uint32_t)archive);
         return RESULT_FS_NOT_FOUND;
     }
-    SaveData *save = save_at(h, archive, path);
-    if (save && !save->exists &&
-        (archive == ARCHIVE_SAVE_DATA || archive == ARCHIVE_SHARED_EXTRA_DATA)) {
-        save->exists = add_system_files(save) >= 0;
-    }
-    if (!save || !save->exists)
-        return RESULT_FS_NO_SAVE;
-    size_t count;
-    *handle = FIRST_SAVE_HANDLE + (uint64_t)(save - storage_saves(h, &count));
-    return RESULT_OK;
+    Result result = save_result(save_open(h, save));
+    *handle = failed(result) ? 0 : handle_of_save(save);
+    return result;
 }
 
 static Result open_archive(Horizon *h, IpcRequest *request)
@@ -147,102 +128,154 @@ static Result open_archive(Horizon *h, IpcRequest *request)
                         &request->out[0].number);
 }
 
-static Result close_archive(Horizon *h, IpcRequest *request)
+static Result check_archive(Horizon *h, IpcRequest *request)
 {
+    (void)h;
+    Save save;
     uint64_t handle = request->in[0].number;
-    return handle == ROMFS_HANDLE || volume_of(h, handle) ? RESULT_OK : RESULT_FS_NO_ARCHIVE;
-}
-
-static Result wipe_save(SaveData *save, bool exists)
-{
-    Node *root;
-    if (!save)
-        return fs_result(-ENOSPC);
-    if (!save->exists && !exists)
-        return RESULT_FS_NO_SAVE;
-    save->exists = exists;
-    int error = volume_find(save->volume, "/", &root);
-    return fs_result(error ? error : node_empty(root));
+    return handle == CARD_HANDLE || handle == ROMFS_HANDLE || save_of_handle(handle, &save)
+               ? RESULT_OK
+               : RESULT_FS_NO_ARCHIVE;
 }
 
 static Result format_save(Horizon *h, IpcRequest *request)
 {
-    if (!is_save(request->in[0].number))
-        return fs_result(-EINVAL);
-    return wipe_save(save_at(h, request->in[0].number, &request->in[4]), true);
+    Save save;
+    bool is_save = save_at(h, request->in[0].number, &request->in[4], &save);
+    return fs_result(is_save ? save_format(h, save) : -EINVAL);
 }
 
 /* The first two arguments are the medium and the id. */
-static SaveData *extra_data_of(Horizon *h, const IpcRequest *request)
+static Save extdata_of(const IpcRequest *request)
 {
     bool shared = (uint8_t)request->in[0].number == MEDIA_NAND;
-    return storage_save(h, shared ? ARCHIVE_SHARED_EXTRA_DATA : ARCHIVE_EXTRA_DATA,
-                        (uint32_t)request->in[1].number);
+    return (Save){shared ? SAVE_SHARED_EXTDATA : SAVE_EXTDATA, (uint32_t)request->in[1].number};
 }
 
 static Result create_extra_data(Horizon *h, IpcRequest *request)
 {
-    SaveData *save = extra_data_of(h, request);
-    return save && save->exists ? fs_result(-EEXIST) : wipe_save(save, true);
+    return fs_result(save_create(h, extdata_of(request)));
 }
 
 static Result delete_extra_data(Horizon *h, IpcRequest *request)
 {
-    return wipe_save(extra_data_of(h, request), false);
+    return save_result(save_delete(h, extdata_of(request)));
 }
 
 static Result list_extra_data(Horizon *h, IpcRequest *request)
 {
-    uint32_t archive =
-        (uint8_t)request->in[3].number ? ARCHIVE_SHARED_EXTRA_DATA : ARCHIVE_EXTRA_DATA;
+    SaveKind kind = (uint8_t)request->in[3].number ? SAVE_SHARED_EXTDATA : SAVE_EXTDATA;
     uint32_t id_size =
         request->in[2].number == sizeof(uint32_t) ? sizeof(uint32_t) : sizeof(uint64_t);
-    const Value *ids = &request->in[4];
-    uint64_t *listed = &request->out[0].number;
-    size_t count;
-    const SaveData *saves = storage_saves(h, &count);
-    for (size_t i = 0; i < count && *listed < ids->size / id_size; i++) {
-        if (saves[i].exists && saves[i].archive == archive)
-            device_write(h, ids->address + (*listed)++ * id_size, &saves[i].id, id_size);
-    }
+    const Value *out = &request->in[4];
+    uint32_t ids[1024];
+    size_t count = save_list(h, kind, ids, min_u64(COUNT_OF(ids), out->size / id_size));
+    for (size_t i = 0; i < count; i++)
+        device_write(h, out->address + i * id_size, &(uint64_t){ids[i]}, id_size);
+    request->out[0].number = count;
     return RESULT_OK;
 }
 
 static Result create_system_save(Horizon *h, IpcRequest *request)
 {
-    return wipe_save(storage_save(h, ARCHIVE_SYSTEM_SAVE_DATA, request->in[1].number), true);
+    return fs_result(save_create(h, (Save){SAVE_SYSTEM, (uint32_t)request->in[1].number}));
 }
 
 static Result delete_system_save(Horizon *h, IpcRequest *request)
 {
-    return wipe_save(storage_save(h, ARCHIVE_SYSTEM_SAVE_DATA, request->in[1].number), false);
+    return save_result(save_delete(h, (Save){SAVE_SYSTEM, (uint32_t)request->in[1].number}));
+}
+
+/* Saves of one kind share theirs. */
+typedef struct Archives {
+    uint32_t priorities[FIRST_SAVE_HANDLE + SAVE_SYSTEM + 1];
+} Archives;
+
+static Result set_archive_priority(Horizon *h, IpcRequest *request)
+{
+    Result result = check_archive(h, request);
+    if (!failed(result))
+        STATE(h, archives)->priorities[(uint32_t)request->in[0].number] =
+            (uint32_t)request->in[1].number;
+    return result;
+}
+
+static Result get_archive_priority(Horizon *h, IpcRequest *request)
+{
+    Result result = check_archive(h, request);
+    if (!failed(result))
+        request->out[0].number = STATE(h, archives)->priorities[(uint32_t)request->in[0].number];
+    return result;
+}
+
+static Result get_launch_info(Horizon *h, IpcRequest *request)
+{
+    request->out[0].number = h->program_id;
+    request->out[1].number = MEDIA_SD;
+    return RESULT_OK;
 }
 
 static Result get_free_bytes(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = (uint64_t)FREE_CLUSTERS * CLUSTER_SIZE;
-    return close_archive(h, request);
+    return check_archive(h, request);
 }
 
 /* Paths. */
+
+/* A path in an open archive, as a path on the card. */
+typedef struct ArchivePath {
+    Volume *volume;
+    bool is_root; /* of a save */
+    bool is_extdata;
+    char path[PATH_MAX];
+} ArchivePath;
+
+/* Appends `path` to the save's folder. A `..` cannot lead out of that. */
+static int locate_in_save(Horizon *h, Save save, char *path, ArchivePath *place)
+{
+    const size_t root = save_path(h, save, place->path);
+    size_t length = root;
+    for (const char *name; (name = strsep(&path, "/"));) {
+        if (strcmp(name, "..") == 0) {
+            if (length == root)
+                return -EINVAL;
+            length = (size_t)((char *)memrchr(place->path, '/', length) - place->path);
+        } else if (name[0] && strcmp(name, ".") != 0) {
+            if (length + 1 + strlen(name) >= sizeof place->path)
+                return -ENAMETOOLONG;
+            length += (size_t)sprintf(place->path + length, "/%s", name);
+        }
+    }
+    place->path[length] = '\0';
+    place->is_root = length == root;
+    place->is_extdata = save.kind == SAVE_EXTDATA || save.kind == SAVE_SHARED_EXTDATA;
+    return 0;
+}
 
 static Result locate(Horizon *h, IpcRequest *request, uint64_t archive, uint64_t type,
                      const Value *path, ArchivePath *place)
 {
     uint16_t raw[PATH_MAX / 2] = {0};
-    place->volume = volume_of(h, archive);
-    if (!place->volume)
+    char text[PATH_MAX];
+    Save save;
+    if (!save_of_handle(archive, &save) && archive != CARD_HANDLE)
         return RESULT_FS_NO_ARCHIVE;
     if (type != PATH_EMPTY && type != PATH_ASCII && type != PATH_UTF16)
         return fs_result(-EINVAL);
     if (type != PATH_EMPTY && buffer_read(h, path, raw, sizeof raw - 2) < path->size)
         return fs_result(-ENAMETOOLONG);
     if (type != PATH_UTF16)
-        memcpy(place->path, raw, sizeof place->path);
-    else if (utf16_to_utf8(raw, COUNT_OF(raw), place->path, sizeof place->path) < 0)
+        memcpy(text, raw, sizeof text);
+    else if (utf16_to_utf8(raw, COUNT_OF(raw), text, sizeof text) < 0)
         return fs_result(-EINVAL);
     (void)snprintf(request->detail, sizeof request->detail, "%.*s", (int)sizeof request->detail - 1,
-                   place->path);
+                   text);
+    place->volume = storage_card(h);
+    place->is_root = place->is_extdata = false;
+    if (archive != CARD_HANDLE)
+        return fs_result(locate_in_save(h, save, text, place));
+    memcpy(place->path, text, strlen(text) + 1);
     return RESULT_OK;
 }
 
@@ -254,9 +287,9 @@ static Result locate_usual(Horizon *h, IpcRequest *request, size_t path_index, A
 }
 
 /* libctru wants to pass this file on to the DSP, which here needs none. */
-static bool is_firmware(Horizon *h, const ArchivePath *place)
+static bool is_firmware(const ArchivePath *place)
 {
-    return place->volume == storage_card(h) && strcasecmp(place->path, "/3ds/dspfirm.cdc") == 0;
+    return strcasecmp(place->path, "/3ds/dspfirm.cdc") == 0;
 }
 
 static Result open_at(Horizon *h, IpcRequest *request, ArchivePath *place, uint32_t flags)
@@ -264,9 +297,19 @@ static Result open_at(Horizon *h, IpcRequest *request, ArchivePath *place, uint3
     Node *file;
     if (!(flags & (OPEN_READ | OPEN_WRITE)))
         return RESULT_FS_BAD_OPEN_FLAGS;
+    if (place->is_extdata && flags & OPEN_CREATE) {
+        console_refuses(request->caller, FIXED_SIZE_HELP,
+                        "opening a file in extdata with the create flag fails");
+        return RESULT_FS_UNSUPPORTED_FLAGS;
+    }
+    /* Whatever the flags say. */
+    if (place->is_extdata)
+        flags = OPEN_READ | OPEN_WRITE | OPEN_FIXED_SIZE;
+    else
+        flags &= ~OPEN_FIXED_SIZE;
     int error =
         storage_open(place->volume, place->path, flags & OPEN_WRITE, flags & OPEN_CREATE, &file);
-    if (error == -ENOENT && flags == OPEN_READ && is_firmware(h, place))
+    if (error == -ENOENT && flags == OPEN_READ && is_firmware(place))
         error = storage_open_firmware(h, &file);
     if (!error)
         request->out[0].object = file_session(h, file, flags);
@@ -341,6 +384,11 @@ static Result create_file(Horizon *h, IpcRequest *request)
     Result result = locate_usual(h, request, 6, &place);
     if (failed(result))
         return result;
+    if (place.is_extdata && request->in[5].number == 0) {
+        console_refuses(request->caller, FIXED_SIZE_HELP,
+                        "creating an empty file in extdata fails");
+        return RESULT_FS_UNSUPPORTED_FLAGS;
+    }
     int error = volume_create(place.volume, place.path, NODE_FILE, &file);
     if (error || (error = node_open(file, true)))
         return fs_result(error);
@@ -369,7 +417,7 @@ static Result find_entry(Horizon *h, IpcRequest *request, size_t path_index, Nod
     Result result = locate_usual(h, request, path_index, &place);
     if (failed(result))
         return result;
-    int error = volume_find_entry(place.volume, place.path, entry);
+    int error = place.is_root ? -EINVAL : volume_find_entry(place.volume, place.path, entry);
     if (!error)
         error = node_resolve(*entry, &target);
     return fs_result(error || target->kind == kind ? error : -EISDIR);
@@ -411,7 +459,8 @@ static Result move_entry(Horizon *h, IpcRequest *request, NodeKind kind)
             locate(h, request, request->in[4].number, request->in[5].number, &request->in[8], &to);
     if (failed(result))
         return result;
-    int error = to.volume == entry->volume ? node_move(entry, to.path) : -EINVAL;
+    bool same_archive = request->in[1].number == request->in[4].number;
+    int error = same_archive ? node_move(entry, to.path) : -EINVAL;
     return error == -EEXIST ? RESULT_FS_TARGET_EXISTS : fs_result(error);
 }
 
@@ -433,7 +482,7 @@ static Result control_archive(Horizon *h, IpcRequest *request)
     };
     uint64_t action = request->in[1].number;
     if (action == COMMIT)
-        return close_archive(h, request);
+        return check_archive(h, request);
     if (action != GET_TIMESTAMP) {
         findings_unimplemented(h->machine, request->caller->task->thread,
                                "fs ControlArchive action 0x%x is not implemented",
@@ -474,7 +523,7 @@ static const Command commands[] = {
     COMMAND(0x80c, OpenArchive, open_archive, IN(U32, U32, U32, STATIC), OUT(U64)),
     COMMAND(0x80d, ControlArchive, control_archive, IN(U64, U32, U32, U32, BUFFER_R, BUFFER_W),
             OUT()),
-    COMMAND(0x80e, CloseArchive, close_archive, IN(U64), OUT()),
+    COMMAND(0x80e, CloseArchive, check_archive, IN(U64), OUT()),
     COMMAND(0x812, GetFreeBytes, get_free_bytes, IN(U64), OUT(U64)),
     REFUSE(0x813, GetCardType, IN(), RESULT_FS_NO_MEDIUM),
     CAPACITY(0x814, GetSdmcArchiveResource, IN()),
@@ -483,8 +532,7 @@ static const Command commands[] = {
     ANSWER(0x817, IsSdmcDetected, IN(), OUT(U32), true),
     ANSWER(0x818, IsSdmcWritable, IN(), OUT(U32), true),
     ANSWER(0x821, CardSlotIsInserted, IN(), OUT(U32), false),
-    ANSWER(0x82f, GetProgramLaunchInfo, IN(U32), OUT(U32, U32, U32, U32), (uint32_t)PROGRAM_ID,
-           PROGRAM_ID >> 32, MEDIA_SD),
+    COMMAND(0x82f, GetProgramLaunchInfo, get_launch_info, IN(U32), OUT(U64, U32, U32)),
     CAPACITY(0x849, GetArchiveResource, IN(U32)),
     COMMAND(0x84c, FormatSaveData, format_save, IN(U32, U32, U32, WORDS(6), STATIC), OUT()),
     COMMAND(0x851, CreateExtSaveData, create_extra_data, IN(U32, U64, WORDS(6), BUFFER_R), OUT()),
@@ -493,11 +541,11 @@ static const Command commands[] = {
             OUT(U32)),
     COMMAND(0x856, CreateSystemSaveData, create_system_save, IN(U32, U32, WORDS(7)), OUT()),
     COMMAND(0x857, DeleteSystemSaveData, delete_system_save, IN(U32, U32), OUT()),
-    NO_EFFECT(0x85a, SetArchivePriority, IN(U64, U32), "requests never queue"),
-    ANSWER(0x85b, GetArchivePriority, IN(U64), OUT(U32), 0),
+    COMMAND(0x85a, SetArchivePriority, set_archive_priority, IN(U64, U32), OUT()),
+    COMMAND(0x85b, GetArchivePriority, get_archive_priority, IN(U64), OUT(U32)),
     NO_EFFECT(0x861, InitializeWithSdkVersion, IN(U32, PID), "there is one client"),
-    NO_EFFECT(0x862, SetPriority, IN(U32), "requests never queue"),
-    ANSWER(0x863, GetPriority, IN(), OUT(U32), 0),
+    COMMAND(0x862, SetPriority, fs_set_priority, IN(U32), OUT()),
+    COMMAND(0x863, GetPriority, fs_get_priority, IN(), OUT(U32)),
     ANSWER(0x868, GetMediaType, IN(), OUT(U32), MEDIA_SD),
 };
 

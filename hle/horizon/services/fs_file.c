@@ -2,6 +2,7 @@
 #include "hle/horizon/services/fs.h"
 
 #include "hle/horizon/files/romfs.h"
+#include "hle/horizon/kernel/limits.h"
 #include "hle/horizon/text.h"
 
 #include <ctype.h>
@@ -54,6 +55,20 @@ Result fs_result(int64_t error)
     default:
         return 0xd9004587; /* access denied */
     }
+}
+
+Result fs_set_priority(Horizon *h, IpcRequest *request)
+{
+    (void)h;
+    request->session->priority = (uint32_t)request->in[0].number;
+    return RESULT_OK;
+}
+
+Result fs_get_priority(Horizon *h, IpcRequest *request)
+{
+    (void)h;
+    request->out[0].number = request->session->priority;
+    return RESULT_OK;
 }
 
 static Session *open_session(Horizon *h, const Service *service, OpenNode opened)
@@ -133,9 +148,17 @@ static Result file_write(Horizon *h, IpcRequest *request)
     const Value *buffer = &request->in[3];
     if (!(file->flags & OPEN_WRITE))
         return RESULT_FS_BAD_OPEN_FLAGS;
-    return reply_with_count(request,
-                            copy_from_guest(h, file->node, request->in[0].number, buffer->address,
-                                            min_u64(request->in[1].number, buffer->size)));
+    uint64_t offset = request->in[0].number;
+    uint32_t size = min_u64(request->in[1].number, buffer->size);
+    if (file->flags & OPEN_FIXED_SIZE &&
+        (offset > file->node->size || size > file->node->size - offset)) {
+        console_refuses(request->caller, FIXED_SIZE_HELP,
+                        "what is written past the end of a file in extdata is lost");
+        if (offset > file->node->size)
+            return RESULT_FS_BEYOND_END;
+        size = (uint32_t)(file->node->size - offset);
+    }
+    return reply_with_count(request, copy_from_guest(h, file->node, offset, buffer->address, size));
 }
 
 static Result file_get_size(Horizon *h, IpcRequest *request)
@@ -149,6 +172,10 @@ static Result file_set_size(Horizon *h, IpcRequest *request)
 {
     (void)h;
     const OpenNode *file = request->session->state;
+    if (file->flags & OPEN_FIXED_SIZE) {
+        console_refuses(request->caller, FIXED_SIZE_HELP, "resizing a file in extdata fails");
+        return RESULT_FS_UNSUPPORTED_FLAGS;
+    }
     return file->flags & OPEN_WRITE ? fs_result(node_resize(file->node, request->in[0].number))
                                     : RESULT_FS_BAD_OPEN_FLAGS;
 }
@@ -188,8 +215,8 @@ static const Command file_commands[] = {
     STUB(0x807, SetAttributes, IN(U32), OUT(), "files keep no attributes"),
     COMMAND(0x808, Close, close_node, IN(), OUT()),
     NO_EFFECT(0x809, Flush, IN(), "writes are not held back"),
-    NO_EFFECT(0x80a, SetPriority, IN(U32), "requests never queue"),
-    ANSWER(0x80b, GetPriority, IN(), OUT(U32), 0),
+    COMMAND(0x80a, SetPriority, fs_set_priority, IN(U32), OUT()),
+    COMMAND(0x80b, GetPriority, fs_get_priority, IN(), OUT(U32)),
     COMMAND(0x80c, OpenLinkFile, file_open_link, IN(), OUT(HANDLE)),
 };
 
@@ -241,8 +268,8 @@ static Result folder_read(Horizon *h, IpcRequest *request)
 static const Command folder_commands[] = {
     COMMAND(0x801, Read, folder_read, IN(U32, BUFFER_W), OUT(U32)),
     COMMAND(0x802, Close, close_node, IN(), OUT()),
-    NO_EFFECT(0x803, SetPriority, IN(U32), "requests never queue"),
-    ANSWER(0x804, GetPriority, IN(), OUT(U32), 0),
+    COMMAND(0x803, SetPriority, fs_set_priority, IN(U32), OUT()),
+    COMMAND(0x804, GetPriority, fs_get_priority, IN(), OUT(U32)),
 };
 
 static const Service folder_service = {"fs folder", COMMANDS(folder_commands), close_session};

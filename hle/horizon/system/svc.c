@@ -116,6 +116,7 @@ void svc_dispatch(Horizon *h, Thread *caller, const Stop *stop)
 {
     Registers *regs = thread_registers(caller);
     uint32_t number = stop->svc & 0xff;
+    caller->svc_count++;
     const Svc *call = number < COUNT_OF(calls) && calls[number].name ? &calls[number] : NULL;
     if (!call || !call->handler) {
         findings_unimplemented(h->machine, caller->task->thread,

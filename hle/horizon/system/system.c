@@ -90,6 +90,7 @@ static bool start(Run *run, const ElfFile *elf, Failure *failure)
     h->machine = run->machine;
     h->memory = run->machine->memory;
     h->options = &options->horizon_options;
+    h->program_id = HOMEBREW_PROGRAM_ID;
     TAILQ_INIT(&h->threads);
     scheduler_attach(run->scheduler, &calls, h);
     if (!script_load(h, failure) || !storage_attach(h, failure) || !program_load(h, elf, failure))

@@ -11,6 +11,7 @@
 #include "hle/horizon/text.h"
 #include "hle/horizon/video/screens.h"
 
+#include "hle/horizon/system/spin.h"
 #include <inttypes.h>
 
 enum {
@@ -51,33 +52,74 @@ static bool will_wake_by_itself(const ThreadWait *wait)
     return wait->timed;
 }
 
+static const Thread *find_spinner(const Horizon *h)
+{
+    const Thread *thread;
+    TAILQ_FOREACH (thread, &h->threads, link) {
+        if (spin_of(thread))
+            break;
+    }
+    return thread;
+}
+
+/* The spinning thread that keeps this one from its core, which may be itself, or NULL. */
+static const Thread *spinner_blocking(const Thread *thread)
+{
+    const Thread *other;
+    TAILQ_FOREACH (other, &thread->horizon->threads, link) {
+        bool comes_first = other->core == thread->core &&
+                           thread_effective_priority(other) < thread_effective_priority(thread);
+        if ((other == thread || comes_first) && spin_of(other))
+            return other;
+    }
+    return NULL;
+}
+
+/* The last frame in which the thread did anything, or the present one if it still can. */
+static uint64_t last_active_frame(const Thread *thread)
+{
+    const ThreadWait *wait = &thread->wait;
+    const Thread *spinner = spinner_blocking(thread);
+    if (spinner)
+        return spin_of(spinner)->began_frame;
+    bool stuck =
+        wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE && !will_wake_by_itself(wait);
+    return stuck ? wait->began_frame : thread->horizon->frame;
+}
+
 /*
  * The threads that pass on graphics and sound interrupts run for ever, and could in time wake
  * another. So a deadlock among the rest is certain at once only if there are none.
  */
-static bool is_deadlocked(Horizon *h, uint64_t limit)
+static bool is_deadlocked(Horizon *h, bool last_frame)
 {
-    uint64_t moved = 0;
+    uint64_t active = 0;
     bool has_relays = false;
     const Thread *thread;
     TAILQ_FOREACH (thread, &h->threads, link) {
         const ThreadWait *wait = &thread->wait;
-        bool stuck =
-            wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE && !will_wake_by_itself(wait);
+        uint64_t own = last_active_frame(thread);
         if (wait->kind == WAIT_SERVICE && !wait->timed)
             progress_note_polling(h, AWAITED_NETWORK);
         if (thread->interrupt_wait_frame >= h->frame && thread != TAILQ_FIRST(&h->threads))
             has_relays = true;
         else
-            moved = max_u64(moved, stuck ? wait->began_frame : h->frame);
-        if (!stuck && wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE)
+            active = max_u64(active, own);
+        if (own == h->frame && wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE)
             h->watchdog->idle_since = h->frame;
     }
-    if (h->closing_frame || keyboard_is_open(h) || dsp_is_playing(h))
+    if (h->closing_frame || keyboard_is_open(h))
         return false;
-    if (has_relays)
-        return h->frame - max_u64(moved, h->progress->output_frame) >= limit;
-    return h->frame - moved > 2;
+    const Spin *main_spin = spin_of(TAILQ_FIRST(&h->threads));
+    if (main_spin && main_spin->is_unconditional && (last_frame || !dsp_is_playing(h)))
+        return h->frame - active >= (last_frame ? 1 : FINAL_LIMIT_FRAMES);
+    if (dsp_is_playing(h))
+        return false;
+    /* A device can end a spin too, as the GPU does by filling memory. */
+    if (has_relays || find_spinner(h))
+        return h->frame - max_u64(active, h->progress->output_frame) >=
+               (last_frame ? FINAL_LIMIT_FRAMES : STALL_LIMIT_FRAMES);
+    return h->frame - active > 2;
 }
 
 static void end_stuck(Horizon *h, OutcomeKind kind, const char *message, const char *help)
@@ -86,13 +128,37 @@ static void end_stuck(Horizon *h, OutcomeKind kind, const char *message, const c
     scheduler_end_stuck(h->run->scheduler, kind, message, help);
 }
 
+/* Its other threads are alive, so this may be what the program means to do. */
+static void warn_of_main_spin(Horizon *h)
+{
+    const Thread *main = TAILQ_FIRST(&h->threads);
+    if (!spin_of(main) || !spin_of(main)->is_unconditional)
+        return;
+    Finding *finding = diagnose_here(h->machine, main->task->thread, FINDING_DEADLOCK,
+                                     "thread %u spins in a loop that has no way out", main->id);
+    finding->severity = SEVERITY_WARNING;
+    findings_add(h->machine, finding);
+}
+
 bool watchdog_check_deadlock(Horizon *h, bool last_frame)
 {
-    bool deadlocked = is_deadlocked(h, last_frame ? FINAL_LIMIT_FRAMES : STALL_LIMIT_FRAMES);
-    if (deadlocked)
-        end_stuck(h, OUTCOME_DEADLOCK, "every thread is waiting, and nothing is left to wake one",
-                  NULL);
-    return deadlocked;
+    spin_look(h);
+    if (!is_deadlocked(h, last_frame)) {
+        if (last_frame)
+            warn_of_main_spin(h);
+        return false;
+    }
+    const Thread *spinner = find_spinner(h);
+    Line message = {0};
+    if (!spinner)
+        line_add(&message, "every thread is waiting, and nothing is left to wake one");
+    else if (spin_of(spinner)->is_unconditional)
+        line_add(&message, "thread %u spins in a loop that has no way out", spinner->id);
+    else
+        line_add(&message, "thread %u spins in a loop, and no other thread can run to end it",
+                 spinner->id);
+    end_stuck(h, OUTCOME_DEADLOCK, message.text, NULL);
+    return true;
 }
 
 /* Waiting for what will not come. */
