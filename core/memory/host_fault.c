@@ -27,6 +27,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
         siglongjmp(*copy_in_progress, 1);
     if (!sent && fault_handler && fault_handler(info, context))
         return;
+    if (number == SIGBUS && info->si_code == BUS_ADRERR)
+        fail_if_in_mapped_file(info->si_addr);
 
     const struct sigaction *earlier = number == SIGSEGV ? &earlier_segv : &earlier_bus;
     if (sent && earlier->sa_handler == SIG_IGN)

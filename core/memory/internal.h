@@ -180,6 +180,10 @@ void snapshot_before_move(GuestMemory *memory, const Area *area);
 /* Takes the areas that it knows out of a range that is about to be emptied. */
 void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end);
 
+/* mapped_file.c: for a SIGBUS that nothing else explains. It returns if no file is there. */
+
+void fail_if_in_mapped_file(const void *address);
+
 /* host_fault.c */
 
 /* False if the host faulted. A NULL `from` fills with `byte`. */

@@ -1,5 +1,6 @@
 /* Copies to stdout the file that argv[1] or else $FILE names, by the way that $WAY names. */
 // rom: arm64
+// rom dynamic: dynamic
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>

@@ -44,6 +44,12 @@ Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind 
     Finding *finding = finding_create(kind);
     finding->thread = thread->id;
     finding->pc = chain->count ? chain->frames[0].pc : thread->regs.pc;
+    const char *overwritten = symbols_overwritten_file(machine->symbols);
+    if (overwritten)
+        finding_note(finding,
+                     "%s was written to during the run, which changes the code and data that "
+                     "were loaded from it",
+                     overwritten);
     finding->backtrace = backtrace_from_chain(machine->symbols, chain);
     return finding;
 }

@@ -14,6 +14,7 @@ typedef struct File {
     char *path; /* absolute */
     struct stat identity;
     bool opened;
+    bool is_cut;   /* shorter than when the module mapped it, so that reading it could fault */
     bool provided; /* it is read from `fd`, never from its path */
     int fd;
     Module *module; /* NULL if it is no ELF, or has been replaced since */
@@ -127,7 +128,24 @@ static Module *module_of(const Symbols *symbols, File *file)
         else
             elf_end(elf);
     }
-    return file->module;
+    return file->is_cut ? NULL : file->module;
+}
+
+const char *symbols_overwritten_file(Symbols *symbols)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < arrlenu(symbols->mappings); i++) {
+        File *file = symbols->mappings[i].file;
+        if (is_unchanged(file))
+            continue;
+        /* A file that was deleted, or replaced by a rename, lives on in its mappings. */
+        const struct stat now = identity_of(file->path);
+        if (now.st_dev != file->identity.st_dev || now.st_ino != file->identity.st_ino)
+            continue;
+        file->is_cut |= now.st_size < file->identity.st_size;
+        found = file->path;
+    }
+    return found;
 }
 
 /* The index of the first mapping that ends above `address`. */

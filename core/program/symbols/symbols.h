@@ -29,6 +29,12 @@ void symbols_add_image(Symbols *symbols, const char *path, GuestAddr start, Gues
                        GuestAddr bias);
 void symbols_remove_range(Symbols *symbols, GuestAddr start, GuestAddr end);
 
+/*
+ * The path of a file that has been written to since it was mapped, or NULL. It asks the host about
+ * each mapping. No more names are read from a file that has become shorter.
+ */
+const char *symbols_overwritten_file(Symbols *symbols);
+
 /* From now on the absolute `path` is read from `fd`, which stays open; or not at all with -1. */
 void symbols_provide_file(Symbols *symbols, const char *path, int fd);
 
