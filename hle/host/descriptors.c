@@ -8,26 +8,32 @@
 #include <unistd.h>
 
 enum {
-    /* Not round, as a guest's own choice would be. Higher would make every fork copy more. */
-    HIGHEST_FIRST_NUMBER = 2011,
-    ROOM = 32,
+    /* Past this, the host's table of descriptors would grow enough to slow start-up and forks. */
+    HIGHEST_FIRST_NUMBER = 1 << 15,
+    /* For use below a higher limit. It is not round, as a guest's own choice would be. */
+    NUMBER_AMONG_GUESTS = 2011,
+    ROOM_STEP = 6,
 };
 
 static int *hidden;
 
-/* Just past the usual limit a guest never gets the number, and keeps all that it would have. */
+/*
+ * Past the soft limit a guest never gets the number, so it can use all that its limit promises.
+ * Where the hard limit leaves no room there, the soft limit comes down by a few.
+ */
 static int duplicate_high(int fd)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    rlim_t first = min_u64(limit.rlim_cur, HIGHEST_FIRST_NUMBER);
-    if (first + ROOM > limit.rlim_max)
-        first = limit.rlim_max > 2 * ROOM ? limit.rlim_max - ROOM : limit.rlim_max / 2;
-    bool raised = first + ROOM > limit.rlim_cur &&
-                  setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)first);
-    if (raised)
-        setrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_cur > HIGHEST_FIRST_NUMBER)
+        return fcntl(fd, F_DUPFD_CLOEXEC, NUMBER_AMONG_GUESTS);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur);
+    if (moved < 0 && limit.rlim_cur > 2 * ROOM_STEP) {
+        moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur - ROOM_STEP);
+        limit.rlim_cur -= moved < 0 ? 0 : ROOM_STEP;
+    }
+    setrlimit(RLIMIT_NOFILE, &limit);
     return moved;
 }
 

@@ -23,6 +23,7 @@
 #include "hle/linux/ipc/ipc.h"
 #include "hle/linux/lifecycle/lifecycle.h"
 #include "hle/linux/loader/loader.h"
+#include "hle/linux/memory/memory.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
 #include "hle/linux/time/time.h"
@@ -43,6 +44,8 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
 {
     Process *process = system;
     Thread *thread = task->owner;
+    if (fault->kind == FAULT_UNMAPPED && mapping_grow_down(process, fault->address))
+        return true;
     limits_restore_host(process);
     if (fault_offer(thread, fault)) {
         limits_apply_to_host(process, false);
@@ -193,6 +196,7 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
     char executable[PATH_MAX];
     process->executable = arena_string(
         run->arena, descriptor_path(process, elf->fd, executable) ? executable : program->path);
+    HOST_CALL(process->host, SYS_fstat, elf->fd, &process->executable_status);
     run->lowest_address = elf->position_independent ? 0 : elf->start;
     const SignalSet blocked = host_signals_inherit(process);
     run_create_machine(run, &target);

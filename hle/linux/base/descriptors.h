@@ -24,10 +24,11 @@ typedef enum DescriptorKind {
 typedef struct Descriptor {
     DescriptorKind kind;
     uint64_t value;
-    bool never_parks; /* under --seed, how fast our own output is read must not matter */
-    bool must_poll;   /* the host cannot try a transfer on it without waiting */
-    bool awaited;     /* a thread has been parked on it */
-    bool was_read;    /* for DESCRIPTOR_LIVE_TEXT */
+    bool never_parks;  /* under --seed, how fast our own output is read must not matter */
+    bool must_poll;    /* the host cannot try a transfer on it without waiting */
+    bool awaited;      /* a thread has been parked on it */
+    bool is_exclusive; /* an epoll descriptor that has had an entry with EPOLLEXCLUSIVE */
+    bool was_read;     /* for DESCRIPTOR_LIVE_TEXT */
     /* A directory's offsets that are too wide for a 32-bit guest, which gets their indexes. */
     int64_t *offsets;
     size_t offset_count;

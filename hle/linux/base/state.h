@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 enum {
     SIGNAL_COUNT = 64,
@@ -91,6 +92,15 @@ struct Thread {
     HandledFault fault;
 };
 
+/* Region.tag */
+enum {
+    TAG_SYSTEM_V = 1,
+    TAG_NOT_FORKED = 2,
+    TAG_WIPED_ON_FORK = 4,
+    TAG_NOT_READABLE = 8, /* as the guest asked for it; ARM lets it read all the same */
+    TAG_GROWS_DOWN = 16,
+};
+
 typedef struct AddressSpace {
     GuestAddr end;                  /* of the addresses that a program can use */
     GuestAddr heap_start, heap_end; /* the break */
@@ -136,6 +146,7 @@ struct Process {
     int host_pid;
     int seeded_pid; /* the host's id of the process whose id --seed fixes, or 0 */
     char *executable;
+    struct stat executable_status;
     const char *sysroot; /* or NULL */
     bool sysroot_only_has_libraries;
     uint32_t personality;

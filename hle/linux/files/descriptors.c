@@ -1,6 +1,7 @@
 /* Opening, copying, closing and controlling descriptors. */
 #include "hle/linux/base/descriptors.h"
 #include "hle/linux/base/ids.h"
+#include "hle/linux/base/limits.h"
 #include "hle/linux/base/syscall.h"
 #include "hle/linux/files/files.h"
 #include "hle/linux/signals/signals.h"
@@ -37,9 +38,54 @@ static int thread_in_path(Call *call)
     return tid;
 }
 
+/* The time tells the program from a new file that has been given its inode number. */
+static bool is_running_program(const Process *process, const struct stat *file)
+{
+    const struct stat *program = &process->executable_status;
+    return file->st_ino == program->st_ino && file->st_dev == program->st_dev &&
+           file->st_mtim.tv_sec == program->st_mtim.tv_sec &&
+           file->st_mtim.tv_nsec == program->st_mtim.tv_nsec;
+}
+
+/* What Linux would refuse, and the host has no reason to. 0 or a negative errno. */
+static int check_open(const Call *call, const struct stat *file)
+{
+    const int flags = call->arg[2];
+    if (!S_ISREG(file->st_mode) || (flags & O_PATH))
+        return 0;
+    if ((flags & (O_ACCMODE | O_TRUNC)) && is_running_program(call->process, file))
+        return -ETXTBSY;
+    return !is_aarch64(call->process) && !(flags & ARM_O_LARGEFILE) && file->st_size > INT32_MAX
+               ? -EOVERFLOW
+               : 0;
+}
+
+/* As check_open, for a call that would empty the file before it could be looked at. */
+static int check_before_truncating(Call *call)
+{
+    struct stat file;
+    const int flags = call->host[2], how = flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0;
+    if (!(flags & O_TRUNC) || (flags & O_EXCL) || call->retried ||
+        CALL_HOST(call, newfstatat, call->host[0], call->data[1], &file, how) != 0)
+        return 0;
+    return check_open(call, &file);
+}
+
+int64_t sys_truncate(Call *call)
+{
+    struct stat file;
+    if (CALL_HOST(call, newfstatat, AT_FDCWD, call->data[0], &file, 0) == 0 &&
+        is_running_program(call->process, &file))
+        return -ETXTBSY;
+    return host_call(call->process->host, SYS_truncate, call->host);
+}
+
 int64_t sys_openat(Call *call)
 {
     Process *process = call->process;
+    int error = check_before_truncating(call);
+    if (error)
+        return error;
     const int64_t fd =
         call->on_helper || call_may_block(call) || open_may_wait(call, call->data[1], call->host[2])
             ? call_host_waiting(call, SYS_openat, call->host, RESULT_RESTARTABLE)
@@ -47,6 +93,10 @@ int64_t sys_openat(Call *call)
     struct stat status;
     if (fd < 0 || CALL_HOST(call, fstat, fd, &status) != 0)
         return fd;
+    if ((error = check_open(call, &status))) {
+        CALL_HOST(call, close, fd);
+        return error;
+    }
     descriptor_set(process, fd, descriptor_kind_of(process, &status), 0);
     /* By what was opened and not by its path, so that no link leads to our own memory. */
     if (descriptor_is_on(process, fd, &status, PROC_SUPER_MAGIC) && !(call->host[2] & O_PATH))
@@ -125,6 +175,10 @@ int64_t sys_dup(Call *call)
 
 int64_t sys_dup3(Call *call)
 {
+    if (host_descriptor_is_hidden(call->arg[1]) &&
+        (uint64_t)call->arg[1] < limit_get(call->process, RLIMIT_NOFILE).soft)
+        return CALL_UNIMPLEMENTED(call, EBADF, "the use of descriptor %d, which faultline holds,",
+                                  (int)call->arg[1]);
     copy_for_waiters(call->process, call->host[1]);
     return copied(call, CALL_HOST(call, dup3, call->host[0], call->host[1], call->host[2]));
 }

@@ -74,14 +74,14 @@ uint64_t inode_for_guest(const Process *process, uint64_t inode);
 
 /* System calls */
 
-Handler sys_openat, sys_close, sys_close_range, sys_dup, sys_dup3, sys_dup2, sys_fcntl, sys_lseek,
-    sys_llseek, sys_arm_fadvise, sys_sync_file_range2;
+Handler sys_truncate, sys_openat, sys_close, sys_close_range, sys_dup, sys_dup3, sys_dup2,
+    sys_fcntl, sys_lseek, sys_llseek, sys_arm_fadvise, sys_sync_file_range2;
 Handler sys_getdents64, sys_getdents;
 Handler sys_ioctl;
 Handler sys_fstatat, sys_fstat, sys_statx, sys_statfs64, sys_fstatfs64, sys_readlinkat, sys_chdir,
     sys_futimesat;
 Handler sys_process_vm_readv, sys_process_vm_writev;
-Handler sys_poll, sys_ppoll, sys_select, sys_pselect, sys_epoll_create, sys_epoll_pwait,
-    sys_epoll_pwait2;
+Handler sys_poll, sys_ppoll, sys_select, sys_pselect, sys_epoll_create, sys_epoll_ctl,
+    sys_epoll_pwait, sys_epoll_pwait2;
 Handler sys_read, sys_write, sys_pread, sys_pwrite, sys_readv, sys_writev, sys_preadv, sys_pwritev,
     sys_preadv2, sys_pwritev2, sys_vmsplice;

@@ -219,6 +219,31 @@ int64_t sys_epoll_create(Call *call)
     return call->arg[0] > 0 ? CALL_HOST(call, epoll_create1, 0) : -EINVAL;
 }
 
+int64_t sys_epoll_ctl(Call *call)
+{
+    const struct epoll_event *event = call->data[3];
+    const int64_t result = host_call(call->process->host, SYS_epoll_ctl, call->host);
+    if (result == 0 && event && call->arg[1] == EPOLL_CTL_ADD && (event->events & EPOLLEXCLUSIVE))
+        descriptor_get(call->process, call->host[0])->is_exclusive = true;
+    return result;
+}
+
+/* The host wakes only one of several exclusive waiters if they are in epoll_wait, and not in poll.
+ */
+static bool must_wait_in_epoll(Call *call)
+{
+    const Descriptor *descriptor = descriptor_get(call->process, call->host[0]);
+    return descriptor && descriptor->is_exclusive && !host_is_seeded(call->process->host);
+}
+
+static int64_t wait_in_epoll(Call *call, struct epoll_event *events, size_t room)
+{
+    const int timeout =
+        call->has_deadline ? (int)min_u64(call_time_left(call) / MILLISECOND + 1, INT_MAX) : -1;
+    return call_host_waiting(call, SYS_epoll_pwait,
+                             HOST_ARGUMENTS(call->host[0], events, room, timeout), -EINTR);
+}
+
 static int64_t wait_for_events(Call *call)
 {
     Process *process = call->process;
@@ -230,12 +255,16 @@ static int64_t wait_for_events(Call *call)
     const size_t room = mem_accessible(process->memory, call->arg[1], wanted, ACCESS_WRITE) / size;
     if (!room)
         return -EFAULT;
-    if (room > FEW_EVENTS && !call->state)
+    const bool in_epoll = call->on_helper || must_wait_in_epoll(call);
+    if ((room > FEW_EVENTS || in_epoll) && !call->state)
         call->state = call_scratch(call, min_u64(call->arg[2], MAX_POLLED) * sizeof few[0]);
-    struct epoll_event *events = room > FEW_EVENTS ? call->state : few;
+    struct epoll_event *events = call->state ? call->state : few;
     for (;;) {
         signalfds_update(process, call->thread);
-        const int64_t count = CALL_HOST(call, epoll_pwait, call->host[0], events, room, 0);
+        int64_t count =
+            call->on_helper ? 0 : CALL_HOST(call, epoll_pwait, call->host[0], events, room, 0);
+        if (count == 0 && in_epoll && (call->on_helper || !call_timed_out(call)))
+            count = wait_in_epoll(call, events, room);
         for (int64_t i = 0; i < count; i++) {
             if (layout_write(process, &layout_epoll_event, call->arg[1] + i * size, &events[i]) !=
                 0)

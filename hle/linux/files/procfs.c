@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 enum {
     HOST_FILE_SIZE = 8192
@@ -82,7 +83,8 @@ static void write_map_line(const Source *source, const Region *region)
         HOST_CALL(process->host, SYS_newfstatat, AT_FDCWD, name, &file, 0);
     const int length = fprintf(
         source->out, "%08" PRIx64 "-%08" PRIx64 " %c%c%c%c %08" PRIx64 " %02x:%02x %" PRIu64 " ",
-        region->start, region->end, region->permissions ? 'r' : '-',
+        region->start, region->end,
+        region->permissions && !(region->tag & TAG_NOT_READABLE) ? 'r' : '-',
         region->permissions & ACCESS_WRITE ? 'w' : '-',
         region->permissions & ACCESS_FETCH ? 'x' : '-', region->shared ? 's' : 'p',
         is_file ? region->file_offset : 0, major(file.st_dev), minor(file.st_dev),
@@ -124,11 +126,55 @@ static char *read_host_version(const Source *source, const char *path, char text
     return text;
 }
 
+/* In bytes. The host's figures would count the whole range that we reserve for the guest. */
+typedef struct MemorySizes {
+    uint64_t all, data, stack, code;
+} MemorySizes;
+
+static MemorySizes measure_memory(const Process *process)
+{
+    /* Linux maps this much of the main stack at first, and the rest as it is used. */
+    const uint64_t first_stack = 132 << 10;
+    const Stack *main_stack = stacks_main(process->machine->stacks);
+    MemorySizes sizes = {0};
+    sizes.all = sizes.stack =
+        max_u64(main_stack ? align_up(stack_reach(main_stack), GUEST_PAGE_SIZE) : 0, first_stack);
+    for (const Region *region = mem_region_at_or_after(process->memory, 0); region;
+         region = mem_region_at_or_after(process->memory, region->end)) {
+        const uint64_t size = region->end - region->start;
+        if (region->kind == REGION_GUARD || region->kind == REGION_STACK)
+            continue;
+        sizes.all += size;
+        if (region->permissions & ACCESS_WRITE)
+            sizes.data += region->shared ? 0 : size;
+        else if (region->permissions & ACCESS_FETCH)
+            sizes.code += size;
+    }
+    return sizes;
+}
+
+/* The pages in all, resident, shared, of code, of libraries (unused), of data and dirty (unused).
+ */
+static void write_statm(const Source *source)
+{
+    char text[HOST_FILE_SIZE];
+    char *rest = read_host_version(source, "/proc/self/statm", text);
+    const MemorySizes sizes = measure_memory(source->process);
+    const uint64_t all = sizes.all / GUEST_PAGE_SIZE, scale = getpagesize() / GUEST_PAGE_SIZE;
+    strtoull(rest, &rest, 10);
+    const uint64_t resident = min_u64(strtoull(rest, &rest, 10) * scale, all);
+    const uint64_t shared = min_u64(strtoull(rest, &rest, 10) * scale, resident);
+    fprintf(source->out, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 %" PRIu64 " 0\n", all,
+            resident, shared, sizes.code / GUEST_PAGE_SIZE,
+            (sizes.data + sizes.stack) / GUEST_PAGE_SIZE);
+}
+
 static void write_stat(const Source *source)
 {
     enum {
         FIRST_AFTER_NAME = 3,
         THREAD_COUNT = 20,
+        MEMORY_SIZE = 23,
         STACK_START = 28
     };
     char text[HOST_FILE_SIZE];
@@ -139,6 +185,8 @@ static void write_stat(const Source *source)
         const char *value = strsep(&rest, " ");
         if (field == THREAD_COUNT)
             fprintf(source->out, " %zu", source->process->thread_count);
+        else if (field == MEMORY_SIZE)
+            fprintf(source->out, " %" PRIu64, measure_memory(source->process).all);
         else if (field == STACK_START)
             fprintf(source->out, " %" PRIu64, source->process->space.stack_top);
         else
@@ -156,6 +204,7 @@ static void write_status(const Source *source)
         caught |= signal_is_handled(process, signal) ? SIGNAL_BIT(signal) : 0;
         ignored |= process->actions[signal].handler == HANDLER_IGNORE ? SIGNAL_BIT(signal) : 0;
     }
+    const MemorySizes sizes = measure_memory(process);
     const struct {
         const char *key;
         uint64_t value;
@@ -163,6 +212,10 @@ static void write_status(const Source *source)
         {"Tgid:", process_id(process)},
         {"Pid:", source->thread->tid},
         {"Threads:", process->thread_count},
+        {"VmPeak:", sizes.all >> 10},
+        {"VmSize:", sizes.all >> 10},
+        {"VmData:", sizes.data >> 10},
+        {"VmStk:", sizes.stack >> 10},
         {"SigPnd:", source->thread->pending.set},
         {"ShdPnd:", process->pending.set},
         {"SigBlk:", source->thread->blocked},
@@ -174,7 +227,10 @@ static void write_status(const Source *source)
         while (i < COUNT_OF(ours) && strncmp(line, ours[i].key, strlen(ours[i].key)) != 0)
             i++;
         if (i < COUNT_OF(ours))
-            fprintf(source->out, line[0] == 'S' ? "%s\t%016" PRIx64 "\n" : "%s\t%" PRIu64 "\n",
+            fprintf(source->out,
+                    line[0] == 'S'   ? "%s\t%016" PRIx64 "\n"
+                    : line[0] == 'V' ? "%s\t%8" PRIu64 " kB\n"
+                                     : "%s\t%" PRIu64 "\n",
                     ours[i].key, ours[i].value);
         else
             fprintf(source->out, "%s\n", line);
@@ -196,6 +252,7 @@ static const ProcFile files[] = {
     {"cmdline", write_arguments, DESCRIPTOR_FILE},
     {"environ", write_environment, DESCRIPTOR_FILE},
     {"stat", write_stat, DESCRIPTOR_LIVE_TEXT},
+    {"statm", write_statm, DESCRIPTOR_LIVE_TEXT},
     {"status", write_status, DESCRIPTOR_LIVE_TEXT},
     {"comm", write_name, DESCRIPTOR_THREAD_NAME},
     {"mem", NULL, DESCRIPTOR_MEMORY},

@@ -193,15 +193,36 @@ static bool may_wait(Call *call, const Transfer *request)
     return !(request->flags & at_once) && descriptor_blocks(call->process, request->fd);
 }
 
-static bool wants_everything(Call *call, const Transfer *request)
+static bool waits_for_all(Call *call, const Transfer *request)
 {
     int type = 0;
-    if (request->writing)
-        return true;
-    return request->message && (request->flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+    return request->message && (request->flags & MSG_WAITALL) &&
            CALL_HOST(call, getsockopt, request->fd, SOL_SOCKET, SO_TYPE, &type,
                      &(socklen_t){sizeof type}) == 0 &&
            type == SOCK_STREAM;
+}
+
+static bool wants_everything(Call *call, const Transfer *request)
+{
+    return request->writing || (!(request->flags & MSG_PEEK) && waits_for_all(call, request));
+}
+
+/* After a short MSG_PEEK. The socket stays readable, so no poll can tell when more has come. */
+static int64_t peek_again_later(Call *call, const Transfer *request, int64_t peeked)
+{
+    int domain = 0;
+    CALL_HOST(call, getsockopt, request->fd, SOL_SOCKET, SO_DOMAIN, &domain,
+              &(socklen_t){sizeof domain});
+    /* Linux itself does not wait on a local socket. */
+    if (domain == AF_UNIX || !waits_for_all(call, request) || !may_wait(call, request))
+        return peeked;
+    descriptor_start_timeout(call, request->fd, false);
+    if (call_timed_out(call) || signals_interrupt(call->thread) ||
+        descriptor_is_ready(call->process, request->fd, POLLRDHUP))
+        return peeked;
+    const uint64_t soon = host_monotonic_ns(call->process->host) + MILLISECOND;
+    scheduler_wait(call->process->scheduler, call->thread->task, &(Wait){.deadline = soon});
+    return RESULT_PARKED;
 }
 
 static int64_t transfer_stream(Call *call, const Transfer *request)
@@ -227,6 +248,9 @@ static int64_t transfer_stream(Call *call, const Transfer *request)
                 call_try_again(call, descriptor_start_timeout(call, request->fd, request->writing));
         else if (result == -EAGAIN && !blocking && may_wait(call, request))
             result = descriptor_wait(call, request->fd, request->writing);
+        else if (result > 0 && (uint64_t)result < total && !blocking && request->message &&
+                 !request->writing && (request->flags & MSG_PEEK))
+            result = peek_again_later(call, request, result);
         call->progress += result > 0 ? result : 0;
     } while (result > 0 && call->progress < total && wants_everything(call, request) &&
              may_wait(call, request));

@@ -10,6 +10,7 @@
 
 enum {
     LOWEST_MAPPING = 0x10000,
+    STACK_GUARD_GAP = 1 << 20,
     GUEST_MAP_SHARED_VALIDATE = 3,
     GUEST_PROT_SEM = 8,
     /* MAP_SYNC is not among them, as only persistent memory has it. */
@@ -116,6 +117,12 @@ Permissions mapping_permissions(const Process *process, int64_t protection)
            (protection & PROT_EXEC ? ACCESS_FETCH : 0);
 }
 
+static uint32_t readability_tag(int64_t protection)
+{
+    return (protection & (PROT_WRITE | PROT_EXEC)) && !(protection & PROT_READ) ? TAG_NOT_READABLE
+                                                                                : 0;
+}
+
 /* Code, and the private data that a library has, so that reports can name its objects too. */
 static void add_symbols(Process *process, const Region *region)
 {
@@ -138,6 +145,8 @@ static int64_t map(Call *call, uint64_t offset)
         return -EBADF;
     if (!size || type < MAP_SHARED || type > GUEST_MAP_SHARED_VALIDATE)
         return -EINVAL;
+    if ((flags & MAP_GROWSDOWN) && (fd >= 0 || type != MAP_PRIVATE))
+        return -EINVAL;
     if (flags & MAP_HUGETLB)
         return fd < 0 ? -ENOMEM : -EINVAL;
     if (type == GUEST_MAP_SHARED_VALIDATE && (flags & ~KNOWN_MAP_FLAGS))
@@ -149,6 +158,7 @@ static int64_t map(Call *call, uint64_t offset)
         .name = fd < 0 ? "anonymous memory" : path,
         .file_offset = fd < 0 ? 0 : offset,
         .shared = type != MAP_PRIVATE,
+        .tag = readability_tag(call->arg[2]) | (flags & MAP_GROWSDOWN ? TAG_GROWS_DOWN : 0),
     };
     int error = mapping_place(process, &region, call->arg[0], size, flags);
     const int mapped = host_descriptor_to_map(process->host, fd, region.shared);
@@ -157,6 +167,30 @@ static int64_t map(Call *call, uint64_t offset)
         return error;
     add_symbols(process, &region);
     return region.start;
+}
+
+bool mapping_grow_down(Process *process, GuestAddr address)
+{
+    const GuestAddr start = align_down(address, GUEST_PAGE_SIZE);
+    const Region *above = mem_region_at_or_after(process->memory, start);
+    if (!above || !(above->tag & TAG_GROWS_DOWN) || above->start <= start ||
+        start < LOWEST_MAPPING + STACK_GUARD_GAP)
+        return false;
+    Region added = *above;
+    added.start = start;
+    added.end = above->start;
+    GuestAddr top = added.end;
+    for (; above && (above->tag & TAG_GROWS_DOWN); above = mem_region_at(process->memory, top))
+        top = above->end;
+    /* It may come right up to a mapping that is inaccessible, but not to any other. */
+    for (Region part = {.end = start - STACK_GUARD_GAP};
+         mapping_next_part(process, part.end, start, &part);) {
+        if (part.permissions && !(part.tag & TAG_GROWS_DOWN))
+            return false;
+    }
+    return top - start <= limit_get(process, RLIMIT_STACK).soft &&
+           within_limits(process, added.end - start, false) &&
+           mem_map(process->memory, &added, -1) == 0;
 }
 
 int64_t sys_mmap(Call *call)
@@ -233,6 +267,12 @@ int64_t sys_mprotect(Call *call)
     const bool was_reserved = !mem_accessible(process->memory, start, 1, ACCESS_READ);
     error =
         mem_protect(process->memory, start, end - start, mapping_permissions(process, protection));
+    for (Region part = {.end = start};
+         !error && mapping_next_part(process, part.end, end, &part);) {
+        if ((part.tag & TAG_NOT_READABLE) != readability_tag(protection))
+            error = mem_change_tag(process->memory, part.start, part.end - part.start,
+                                   TAG_NOT_READABLE, readability_tag(protection));
+    }
     if (!error && was_reserved)
         error = lock_if_all_are(process, start, end - start);
     if (!error && (protection & PROT_EXEC))

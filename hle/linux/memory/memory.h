@@ -3,13 +3,6 @@
 
 #include "hle/linux/base/state.h"
 
-/* Region.tag */
-enum {
-    TAG_SYSTEM_V = 1,
-    TAG_NOT_FORKED = 2,
-    TAG_WIPED_ON_FORK = 4,
-};
-
 static inline uint64_t whole_pages(uint64_t size)
 {
     return align_up(min_u64(size, UINT64_MAX / 2), GUEST_PAGE_SIZE);
@@ -22,6 +15,8 @@ GuestAddr mapping_find_room(const Process *process, uint64_t size);
 /* Gives `region` its start and end, as mmap does for these flags. 0 or a negative errno. */
 int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t size, int flags);
 Permissions mapping_permissions(const Process *process, int64_t protection);
+/* Extends a MAP_GROWSDOWN mapping to an unmapped address below it. False if none may grow there. */
+bool mapping_grow_down(Process *process, GuestAddr address);
 /* What the calls that work on mapped pages check first: 0, -EINVAL or -ENOMEM. */
 int mapping_check_pages(const Process *process, GuestAddr start, uint64_t size);
 /* What the first mapping in the range has of it. False if there is none. */

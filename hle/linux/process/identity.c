@@ -11,6 +11,10 @@
 #include <sys/random.h>
 #include <sys/sysinfo.h>
 
+enum {
+    GUEST_PR_GET_AUXV = 0x41555856
+};
+
 int64_t sys_getpid(Call *call)
 {
     return process_id(call->process);
@@ -183,6 +187,19 @@ static int64_t name_thread(Call *call)
     return 0;
 }
 
+static int64_t copy_auxv(Call *call)
+{
+    const AddressSpace *space = &call->process->space;
+    const size_t size = min_u64(call->arg[2], space->auxv_size);
+    void *copy = call_scratch(call, size);
+    if (call->arg[3] || call->arg[4])
+        return -EINVAL;
+    if (copy_in(call->process, space->auxv, copy, size) != 0 ||
+        copy_out(call->process, call->arg[1], copy, size) != 0)
+        return -EFAULT;
+    return space->auxv_size;
+}
+
 int64_t sys_prctl(Call *call)
 {
     int value = 0;
@@ -212,10 +229,32 @@ int64_t sys_prctl(Call *call)
     case PR_SET_TIMERSLACK:
     case PR_GET_NO_NEW_PRIVS:
     case PR_SET_NO_NEW_PRIVS:
+    case PR_GET_TIMING:
+    case PR_SET_TIMING:
+    case PR_MCE_KILL:
+    case PR_MCE_KILL_GET:
+    case PR_GET_IO_FLUSHER:
+    case PR_SET_IO_FLUSHER:
+    case PR_TASK_PERF_EVENTS_DISABLE:
+    case PR_TASK_PERF_EVENTS_ENABLE:
     case PR_GET_THP_DISABLE:
     case PR_SET_THP_DISABLE:
         return CALL_HOST(call, prctl, call->arg[0], call->arg[1], call->arg[2], call->arg[3],
                          call->arg[4]);
+    case PR_SET_PTRACER:
+        return CALL_HOST(call, prctl, PR_SET_PTRACER, pid_to_host(call->process, call->arg[1]));
+    case PR_GET_SPECULATION_CTRL:
+    case PR_SET_SPECULATION_CTRL:
+        if (!is_aarch64(call->process))
+            return -EINVAL;
+        if (call->arg[1] != PR_SPEC_STORE_BYPASS)
+            return -ENODEV;
+        return CALL_HOST(call, prctl, call->arg[0], call->arg[1], call->arg[2], call->arg[3],
+                         call->arg[4]);
+    case GUEST_PR_GET_AUXV:
+        return copy_auxv(call);
+    case PR_SET_MM:
+        return CALL_UNIMPLEMENTED(call, EINVAL, "the prctl operation PR_SET_MM");
     default:
         return -EINVAL; /* as from a kernel built without it: seccomp, SVE, tagged addresses */
     }

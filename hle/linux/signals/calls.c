@@ -1,5 +1,6 @@
 /* The system calls that set up, send and wait for signals. */
 #include "hle/linux/base/ids.h"
+#include "hle/linux/base/limits.h"
 #include "hle/linux/signals/signals.h"
 
 /* Others do not read back, which is how a program learns what its kernel has. */
@@ -109,6 +110,10 @@ static int64_t send_inside(Call *call, int tid, int64_t signal, int code, const 
         info.si_pid = process_id(process);
         info.si_uid = CALL_HOST(call, getuid, 0);
     }
+    /* kill never fails for this reason. */
+    if (signal >= FIRST_REALTIME_SIGNAL && info.si_code != SI_USER &&
+        process->queued_signals >= limit_get(process, RLIMIT_SIGPENDING).soft)
+        return -EAGAIN;
     if (signal == SIGKILL)
         scheduler_end(process->scheduler, OUTCOME_CRASH, SIGKILL);
     return signal ? signal_send(process, thread, &info) : 0;

@@ -2,7 +2,7 @@
 #include "hle/linux/signals/signals.h"
 
 enum {
-    MAX_QUEUED_SIGNALS = 1 << 16
+    MAX_QUEUED_SIGNALS = 1 << 20 /* whatever RLIMIT_SIGPENDING allows */
 };
 
 typedef struct QueuedSignal {

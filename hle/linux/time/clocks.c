@@ -12,6 +12,7 @@ enum {
     TICKS_PER_SECOND = 100,
     /* A negative clock id is a process's or thread's id, inverted, above three bits of kind. */
     CPU_CLOCK_OF_THREAD = 4,
+    CLOCK_OF_DEVICE = 3, /* in place of a kind: the number is a descriptor */
     CPU_CLOCK_KIND_BITS = 3,
 };
 
@@ -85,6 +86,8 @@ static bool read_cpu_clock(Thread *thread, int clock, uint64_t *time)
 {
     Process *process = thread->process;
     const int id = ~(clock >> CPU_CLOCK_KIND_BITS);
+    if ((clock & CLOCK_OF_DEVICE) == CLOCK_OF_DEVICE)
+        return read_host_clock(process, clock, time);
     if (clock & CPU_CLOCK_OF_THREAD) {
         Thread *owner = id ? thread_with_id(process, id) : thread;
         *time = owner ? thread_cpu_time(owner) : 0;
