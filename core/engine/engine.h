@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "core/arch/instruction.h"
 #include "core/arch/models.h"
+#include "core/engine/probes.h"
 #include "core/engine/profile_counters.h"
 #include "core/engine/stop.h"
 #include "core/memory/memory.h"
@@ -22,11 +24,10 @@ typedef enum UnalignedResult {
 typedef struct EngineHooks {
     void *context;
 
-    /* Asked as an instruction is translated. Any bits returned are given to `before_instruction`.
-     */
-    uint32_t (*wants)(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
-    /* Before such an instruction, and again if it is retried. True stops the run there. */
-    bool (*before_instruction)(void *context, GuestAddr pc, uint32_t wanted);
+    /* An instruction is being translated. `probes` starts empty. */
+    void (*translating)(void *context, const Instruction *instruction, Probes *probes);
+    /* Before one that has `callbacks`, and again if it is retried. True stops the run there. */
+    bool (*before_instruction)(void *context, GuestAddr pc, uint32_t callbacks);
 
     /*
      * Before SP falls by a constant to below the cursor's mark, and before any other change that
@@ -47,9 +48,7 @@ typedef struct EngineHooks {
     bool (*bad_access)(void *context, const Fault *fault);
     UnalignedResult (*unaligned)(void *context, const Fault *fault);
 
-    /* In portable mode, every access to a watched page is a checked access. */
-    bool (*watches)(void *context, GuestAddr page);
-    /* After each access that did not go straight to host memory. */
+    /* After each access that touches a watched range. */
     void (*accessed)(void *context, Access access, GuestAddr address, unsigned size);
 
     /* The value of the system counter, which ticks at COUNTER_HZ. */
@@ -94,14 +93,9 @@ Stop engine_run(EngineThread *thread, uint64_t budget);
 void engine_interrupt(void);
 /* For `accessed`: ends the run with `kind` once this instruction is complete. */
 void engine_stop_after_instruction(StopKind kind);
-/*
- * Sees to it that `accessed` hears of these accesses to [start, end), where `watches` must agree.
- * Other accesses pay one comparison. With no `accesses` it watches nothing.
- */
-void engine_watch(GuestAddr start, GuestAddr end, unsigned accesses);
 
-/* See machine_set_coverage. */
-void engine_set_coverage(uint8_t *map, size_t size);
+/* Has `accessed` hear of these ranges, in place of any given before. They may overlap. */
+void engine_watch(const WatchedRange *ranges, size_t count);
 
 /* Instructions completed by this run, or the last. */
 uint64_t engine_executed(void);
@@ -110,11 +104,9 @@ GuestAddr engine_pc(void);
 /* In a hook: brings the thread's registers up to date. Changes to them are not taken back. */
 void engine_sync(void);
 
-/* Has the code at an address, or all code, translated afresh, so that `wants` is asked again. */
+/* Has the code at an address, or all code, translated afresh, so that it can get other probes. */
 void engine_retranslate_at(GuestAddr address);
 void engine_retranslate_all(void);
-/* Has `watches` asked again. */
-void engine_forget_pages(void);
 
 /* The `resume` of a frame that generated code did not push. One more than it serves as well. */
 uintptr_t engine_default_resume(void);

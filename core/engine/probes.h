@@ -1,8 +1,100 @@
-/* What a client can ask the engine to add to one instruction, as it is translated. */
+/*
+ * What a client can ask the engine to add to one instruction, as it is translated. An instruction
+ * may be translated many times, and must be given the same probes each time until the client has
+ * it retranslated. Both code generators honour every probe, and an instruction with none runs at
+ * full speed.
+ */
 #pragma once
 
-#include "core/base/base.h"
+#include "core/arch/fault.h"
+#include "core/base/failure.h"
+
+enum {
+    /* Of each kind, on one instruction. */
+    MAX_PROBES = 8
+};
+
+/*
+ * Hears of an instruction's reads, or its writes, once all of its accesses have succeeded. So it
+ * is called exactly once, however often the instruction was tried. Several words come as one range.
+ *
+ * It may use engine_pc, engine_executed and the call chain. After engine_sync the registers may
+ * already show some of the instruction's results. It cannot stop the run there.
+ */
+typedef void AccessCallback(void *context, GuestAddr address, unsigned size, Access access);
+
+typedef struct AccessProbe {
+    AccessCallback *callback;
+    void *context;     /* may differ for each instruction */
+    unsigned accesses; /* a set of Access */
+} AccessProbe;
+
+/*
+ * A fuzzer's map. It counts each way that a conditional or indirect branch goes, and marks for
+ * each comparison how many of its bytes differ.
+ */
+typedef struct FeedbackMap {
+    uint8_t *entries; /* or NULL */
+    size_t size;      /* a power of two */
+} FeedbackMap;
+
+/* Needs no probe: see engine_watch. */
+typedef struct WatchedRange {
+    GuestAddr start, end;
+    unsigned accesses; /* a set of Access */
+} WatchedRange;
+
+typedef struct CounterProbes {
+    unsigned count;
+    uint64_t *counters[MAX_PROBES];
+} CounterProbes;
 
 typedef struct Probes {
-    uint32_t callbacks; /* any bits; they are handed back before each execution */
+    /* Any bits. They are handed to the hook `before_instruction`, and cost about 30 ns a time. */
+    uint32_t callbacks;
+    FeedbackMap feedback;
+
+    /* Use the functions below for the rest. */
+    unsigned access_count;
+    AccessProbe accesses[MAX_PROBES];
+    CounterProbes executed, taken;
 } Probes;
+
+/*
+ * Generated code keeps one count for a whole block, and this adds those counts to the counters
+ * that were asked for. Call it before reading, saving, overwriting or freeing any of them. Between
+ * runs the result is exact, wherever a run has stopped or faulted. In a hook, the block in hand
+ * counts as if it had finished. The time that it takes grows with the amount of counted code.
+ */
+void engine_update_counters(void);
+
+static inline void probes_add_counter(CounterProbes *probes, uint64_t *counter)
+{
+    if (probes->count == MAX_PROBES)
+        fatal("too many counters on one instruction");
+    probes->counters[probes->count++] = counter;
+}
+
+/*
+ * Adds one to `counter` each time that the instruction completes, whether or not its condition
+ * holds. The counter must stay where it is until the instruction has been retranslated.
+ */
+static inline void probes_count(Probes *probes, uint64_t *counter)
+{
+    probes_add_counter(&probes->executed, counter);
+}
+
+/* The same, each time that the instruction jumps. */
+static inline void probes_count_taken(Probes *probes, uint64_t *counter)
+{
+    probes_add_counter(&probes->taken, counter);
+}
+
+/* Native code calls `callback` directly. On an instruction with no such access it costs nothing. */
+static inline void probes_on_access(Probes *probes, unsigned accesses, AccessCallback *callback,
+                                    void *context)
+{
+    if (probes->access_count == MAX_PROBES)
+        fatal("too many access callbacks on one instruction");
+    probes->accesses[probes->access_count++] = (AccessProbe){callback, context, accesses};
+}

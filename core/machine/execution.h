@@ -116,7 +116,7 @@ void tools_restore(Machine *machine, const SavedTool *saved);
 void tools_drop_saved(SavedTool *saved);
 
 /* probes.c */
-uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding);
+void on_translation(void *context, const Instruction *instruction, Probes *probes);
 bool on_probe(void *context, GuestAddr pc, uint32_t callbacks);
 
 /* function_hooks.c */
@@ -124,7 +124,6 @@ bool function_hooks_want(Machine *machine, GuestAddr pc);
 void function_hooks_visit(Machine *machine, GuestThread *thread);
 
 /* watch.c */
-bool on_page_lookup(void *context, GuestAddr page);
 void on_access(void *context, Access access, GuestAddr address, unsigned size);
 
 /* stack_hooks.c */

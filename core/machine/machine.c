@@ -38,8 +38,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
     machine->target = *target;
     machine->options = *options;
     machine->execution = NEW(Execution);
-    /* Only the portable path can watch a range for --trace tls. */
-    bool portable = options->portable || machine_traces(machine, EVENT_TLS);
+    bool portable = options->portable;
     machine->memory = mem_create(
         target->lowest_address,
         target->arch == ARCH_AARCH64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM, !portable);
@@ -52,8 +51,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         .portable = portable,
         .may_be_shared = target->platform->has_processes,
         .hooks = {machine, on_translation, on_probe, on_sp_falls, on_sp_moves, on_call, on_return,
-                  on_any_call, on_code_freed, on_bad_access, on_unaligned, on_page_lookup,
-                  on_access, on_counter},
+                  on_any_call, on_code_freed, on_bad_access, on_unaligned, on_access, on_counter},
     };
     Tool *tools[MAX_TOOLS];
     for (size_t i = 0; i < options->tool_count; i++) {

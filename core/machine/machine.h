@@ -129,12 +129,6 @@ void machine_interrupt(Machine *machine);
 void machine_add_breakpoint(Machine *machine, GuestAddr address);
 void machine_remove_breakpoint(Machine *machine, GuestAddr address);
 
-/*
- * From now on counts, in `map`, each way that a conditional or indirect branch goes, and marks for
- * each comparison how many of its bytes differ. `size` is a power of two. NULL ends it.
- */
-void machine_set_coverage(Machine *machine, uint8_t *map, size_t size);
-
 /* A return that went somewhere other than its caller, and was no longjmp or change of stack. */
 typedef struct StrayReturn {
     GuestAddr pc;     /* 0 if it is not known */

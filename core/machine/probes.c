@@ -3,13 +3,11 @@
 
 #include "core/base/containers.h"
 
-uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_t encoding)
+void on_translation(void *context, const Instruction *instruction, Probes *probes)
 {
     Machine *machine = context;
     Execution *execution = machine->execution;
-    Instruction decoded = {isa, pc, encoding, isa == ISA_THUMB && !(encoding >> 16) ? 2 : 4};
-    const Instruction *instruction = &decoded;
-    Probes *probes = &(Probes){0};
+    GuestAddr pc = instruction->address;
     /* The code there may be new. */
     if (hmlenu(execution->derives_sp))
         (void)hmdel(execution->derives_sp, pc);
@@ -18,7 +16,6 @@ uint32_t on_translation(void *context, GuestAddr pc, InstructionSet isa, uint32_
     if (LISTENERS(machine, wants_function) && function_hooks_want(machine, pc))
         probes->callbacks |= PROBED_BY_FUNCTION_HOOK;
     NOTIFY(machine, translating, instruction, probes);
-    return probes->callbacks;
 }
 
 bool on_probe(void *context, GuestAddr pc, uint32_t callbacks)
@@ -68,10 +65,4 @@ void machine_remove_breakpoint(Machine *machine, GuestAddr address)
         (void)hmdel(execution->breakpoints, address);
         machine_retranslate(machine, address);
     }
-}
-
-void machine_set_coverage(Machine *machine, uint8_t *map, size_t size)
-{
-    (void)machine;
-    engine_set_coverage(map, size);
 }

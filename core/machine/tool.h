@@ -175,11 +175,6 @@ void tool_probe_instruction(const Tool *tool, Probes *probes);
 /* Has the code at an address translated again, so that the tools can choose other probes. */
 void machine_retranslate(Machine *machine, GuestAddr address);
 
-typedef struct WatchedRange {
-    GuestAddr start, end;
-    unsigned accesses; /* a set of Access */
-} WatchedRange;
-
 /* Asks for `accessed` within these ranges, in place of any that the tool gave before. */
 void tool_watch(Tool *tool, const WatchedRange *ranges, size_t count);
 

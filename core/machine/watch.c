@@ -12,16 +12,13 @@ void tool_watch(Tool *tool, const WatchedRange *ranges, size_t count)
     if (count)
         memcpy(slots[tool->slot].watched, ranges, count * sizeof *ranges);
 
-    WatchedRange all = {.start = UINT64_MAX};
+    WatchedRange *all = NULL;
     for (size_t slot = 0; slot < MAX_TOOLS; slot++) {
-        for (size_t i = 0; i < arrlenu(slots[slot].watched); i++) {
-            const WatchedRange *range = &slots[slot].watched[i];
-            all = (WatchedRange){min_u64(all.start, range->start), max_u64(all.end, range->end),
-                                 all.accesses | range->accesses};
-        }
+        for (size_t i = 0; i < arrlenu(slots[slot].watched); i++)
+            arrput(all, slots[slot].watched[i]);
     }
-    engine_watch(all.accesses ? all.start : 0, all.end, all.accesses);
-    engine_forget_pages();
+    engine_watch(all, arrlenu(all));
+    arrfree(all);
 }
 
 static bool is_watching(const Tool *tool, unsigned accesses, GuestAddr start, uint64_t size)
@@ -30,17 +27,6 @@ static bool is_watching(const Tool *tool, unsigned accesses, GuestAddr start, ui
     for (size_t i = 0; i < arrlenu(ranges); i++) {
         if (ranges[i].accesses & accesses && start < ranges[i].end &&
             ranges[i].start < start + size)
-            return true;
-    }
-    return false;
-}
-
-bool on_page_lookup(void *context, GuestAddr page)
-{
-    const Machine *machine = context;
-    ToolSet left = LISTENERS(machine, accessed);
-    for (Tool *tool; (tool = next_tool(machine, &left));) {
-        if (is_watching(tool, ~0U, page, GUEST_PAGE_SIZE))
             return true;
     }
     return false;

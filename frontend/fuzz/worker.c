@@ -6,6 +6,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/random.h"
+#include "core/tools/fuzz_feedback/fuzz_feedback.h"
 #include "frontend/fuzz/folder.h"
 #include "frontend/process/console.h"
 
@@ -168,7 +169,8 @@ static void start(Settings *settings)
     worker.sweeper.climber = &worker.climber;
     worker.sweeper.map = worker.map;
     worker.sweeper.queue = getenv(OWN_QUEUE_VARIABLE);
-    machine_set_coverage(worker.subject.run->machine, worker.map, EDGE_MAP_SIZE);
+    machine_attach(worker.subject.run->machine, &fuzz_feedback_tool,
+                   &(FeedbackMap){worker.map, EDGE_MAP_SIZE});
 }
 
 int serve_afl(Settings *settings)

@@ -6,17 +6,19 @@
 #include "core/arch/classify.h"
 #include "core/engine/shared/blocks.h"
 #include "core/engine/shared/profile.h"
+#include "core/engine/shared/watches.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/portable.h"
 #include "core/engine/x86/native.h"
 #include "core/memory/direct.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum {
     /* How often `interrupted` is read. */
     SLICE_INSTRUCTIONS = 1 << 20,
 };
-
-#define TOP_BYTE ((uint64_t)0xff << 56)
 
 static void pages_changed(void *context, GuestAddr start, GuestAddr end)
 {
@@ -50,9 +52,19 @@ static bool on_host_fault(const siginfo_t *info, ucontext_t *context)
     return false;
 }
 
+static unsigned debugging_aids(void)
+{
+    static const char *const words[] = {"verify", "print", "no-spills"};
+    const char *text = getenv("FAULTLINE_ENGINE");
+    unsigned aids = 0;
+    for (size_t i = 0; text && i < COUNT_OF(words); i++)
+        aids |= strstr(text, words[i]) ? 1U << i : 0;
+    return aids;
+}
+
 void engine_start(const EngineConfig *config)
 {
-    engine = (Engine){.config = *config};
+    engine = (Engine){.config = *config, .debugging = debugging_aids()};
     vcpu = (Vcpu){0};
     cpu_state_create();
     blocks_start();
@@ -68,6 +80,7 @@ void engine_end(void)
         native_end();
     portable_end();
     blocks_end();
+    watches_end();
     cpu_state_destroy();
 }
 
@@ -75,8 +88,7 @@ void engine_end(void)
 static bool registers_fault(Registers *regs)
 {
     Fault fault = {.access = ACCESS_FETCH, .size = 4, .alignment = 4};
-    if (engine_is_64_bit() && !(regs->pc >> 55 & 1))
-        regs->pc &= ~TOP_BYTE;
+    regs->pc = without_tag(regs->pc);
     fault.pc = fault.address = regs->pc;
     bool thumb = registers_isa(regs, engine.config.arch) == ISA_THUMB;
     uint32_t encoding = 0;
@@ -104,7 +116,7 @@ static RunResult run_generator(bool single)
     if (single || (regs->sp & odd_sp_bits()))
         return portable_run(true);
     bool big_endian = !engine_is_64_bit() && (regs->status & CPSR_BIG_ENDIAN);
-    return engine.native && !big_endian ? native_run() : portable_run(engine.watch.accesses != 0);
+    return engine.native && !big_endian ? native_run() : portable_run(watched_accesses() != 0);
 }
 
 static RunResult run_profiled(bool single)
@@ -163,20 +175,11 @@ void engine_stop_after_instruction(StopKind kind)
     vcpu.stop_pending = true;
 }
 
-void engine_watch(GuestAddr start, GuestAddr end, unsigned accesses)
+void engine_watch(const WatchedRange *ranges, size_t count)
 {
-    if (engine.watch.start == start && engine.watch.end == end && engine.watch.accesses == accesses)
-        return;
-    engine.watch = (Watch){start, end, accesses};
-    engine_retranslate_all();
-    engine_forget_pages();
-}
-
-void engine_set_coverage(uint8_t *map, size_t size)
-{
-    engine.coverage = map;
-    engine.coverage_size = size;
-    engine_retranslate_all();
+    if (watches_set(ranges, count))
+        engine_retranslate_all();
+    portable_flush_tlb(0, UINT64_MAX);
 }
 
 uint64_t engine_executed(void)
@@ -209,11 +212,6 @@ void engine_retranslate_all(void)
 {
     native_clear_fault_history();
     blocks_invalidate_all();
-}
-
-void engine_forget_pages(void)
-{
-    portable_flush_tlb(0, UINT64_MAX);
 }
 
 uintptr_t engine_default_resume(void)

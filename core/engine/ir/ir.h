@@ -59,6 +59,8 @@ typedef enum IrOp {
     IR_TEST,      /* sets the flags `kind`: N and Z from a, and C and V to 0 */
     IR_SET_NZCV,  /* from bits 28 to 31 of a */
     IR_ARGUMENT,  /* number `kind` of the next call */
+    IR_ACCESSED,  /* makes the AccessCall at `imm`, with the address a */
+    IR_COUNT,     /* adds one to the CountId `imm` */
     IR_CHECK,     /* refuses the instruction if a has any bit of `imm` */
     IR_CALL_ROOM, /* refuses it if the shadow stack is full */
     IR_SP_FALLS,  /* by `imm` */
@@ -154,7 +156,8 @@ typedef struct Ir {
     VectorConstant vector_constants[MAX_NODES];
     unsigned instructions;
     bool needs_fp_mode; /* it is right only for the FPSCR mode that it was translated in */
-    uint32_t wanted;
+    uint32_t callbacks; /* of the first instruction */
+    CountId entries;    /* to which the block adds one as it starts */
 } Ir;
 
 extern Ir ir;

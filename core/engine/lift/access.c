@@ -6,6 +6,7 @@
  */
 #include "core/engine/lift/lifter.h"
 
+#include "core/engine/shared/watches.h"
 #include "core/memory/direct.h"
 
 static bool is_vector_register(const void *field)
@@ -108,16 +109,20 @@ static bool is_small_index(const Node *access)
     return !access->b || index->ones <= UINT32_MAX || index->op == IR_EXTEND;
 }
 
+/* Leaves to the portable path if the filter has a mark on any of the bytes. */
 static void check_watch(Access access, Ref address, unsigned size)
 {
-    const Watch *watch = &engine.watch;
-    if (!(watch->accesses & access))
+    const uint64_t each_byte = 0x0101010101010101;
+    if (!(watched_accesses() & access))
         return;
-    bool wide = engine_is_64_bit();
-    uint64_t before = size - 1;
-    Ref offset = ir_sum(wide, address, ir_constant(before - watch->start));
-    uint64_t span = min_u64(watch->end - watch->start + before, width_mask(wide));
-    check_bits(ir_compare(BELOW, wide, offset, ir_constant(span)), 1);
+    Ref filter = ir_constant((uintptr_t)watch_filter());
+    Ref index = ir_with_constant(IR_AND, true, address, WATCH_FILTER_SIZE - 1);
+    for (unsigned offset = 0; offset < size; offset += 8) {
+        unsigned part = size - offset > 4 ? 8 : size - offset > 2 ? 4 : size - offset;
+        Ref marks = ir_add((Node){IR_LOAD, HOST_MEMORY, (uint8_t)part, .wide = true, .a = filter,
+                                  .b = index, .imm = offset, .ones = size_mask(part)});
+        check_bits(marks, each_byte * access & size_mask(part));
+    }
 }
 
 static Node guest_access(IrOp op, Ref address, unsigned size, unsigned alignment)
@@ -149,7 +154,7 @@ static bool read_literal(GuestAddr address, MemOp memop, uint64_t *value)
     GuestAddr page = align_down(key_pc(lifter.instruction->key), GUEST_PAGE_SIZE);
     unsigned size = memop_size(memop);
     *value = 0;
-    return !lifter.block->compared && !(engine.watch.accesses & ACCESS_READ) &&
+    return !lifter.block->compared && !(watched_accesses() & ACCESS_READ) &&
            align_down(address, GUEST_PAGE_SIZE) == page && address % size == 0 &&
            !(memop & MO_SIGN) && lifter.instruction->loads == 1 &&
            !mem_accessible(memory, address, 1, ACCESS_WRITE) &&
@@ -245,7 +250,7 @@ static bool is_in_cpu(Ref address)
            (uintptr_t)node(address)->imm - (uintptr_t)unicorn.cpu < sizeof *unicorn.cpu;
 }
 
-/* Only the coverage map lies outside the CPU, and its entries are bytes. */
+/* Only the feedback map lies outside the CPU, and its entries are bytes. */
 static void lift_host_access(const TCGOp *op, bool writes)
 {
     Node access = {writes ? IR_STORE : IR_LOAD,

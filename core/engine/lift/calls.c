@@ -171,13 +171,6 @@ static const Intrinsic intrinsics[] = {
     {helper_set_cp_reg64, set_system_register, 0},
 };
 
-/* TCG's own record of a helper, which it keeps to itself. */
-typedef struct HelperInfo {
-    const void *function;
-    const char *name;
-    unsigned flags, size_mask;
-} HelperInfo;
-
 /*
  * Guest registers and flags are not in Unicorn's CPU while our code runs, and a helper cannot
  * fault from here. So one that is given the whole CPU must be of a family that only does
@@ -211,7 +204,7 @@ static Ref lift_helper(const void *helper, const Ref *arguments, unsigned count)
     Ref result = 0;
     if (lift_float_call(helper, arguments, &result))
         return result;
-    const HelperInfo *info = g_hash_table_lookup(unicorn.tcg->helper_table, helper);
+    const HelperInfo *info = helper_info(helper);
     return can_call(info, arguments, count) ? call(helper, arguments, count, info->size_mask & 1)
                                             : lift_refuse();
 }

@@ -4,6 +4,7 @@
 #include "core/engine/lift/lifter.h"
 
 #include "core/base/containers.h"
+#include "core/engine/ir/inspect.h"
 
 enum {
     /* More than any one TCG operation or shortcut needs. */
@@ -181,6 +182,12 @@ void lift_op(const TCGOp *op)
         ir_add((Node){IR_SP_FALLS, .imm = (int64_t)op->args[0]});
         lifter.sp_was_used = true;
         return;
+    case OP_ACCESSED:
+        ir_add((Node){IR_ACCESSED, .a = value_of(op->args[0]), .imm = (int64_t)op->args[1]});
+        return;
+    case OP_COUNT:
+        ir_add((Node){IR_COUNT, .imm = (int64_t)op->args[0]});
+        return;
     case OP_SP_MOVES:
         return lift_sp_move(value_of(op->args[0]));
     default:
@@ -195,13 +202,19 @@ static bool ends_instruction(const TCGOp *op)
     return !op || op->opc == INDEX_op_insn_start;
 }
 
+static bool is_nearly_full(void)
+{
+    return ir.count > MAX_NODES - 2 * NODES_IN_RESERVE;
+}
+
 static bool lift_instruction(const DecodedInstruction *instruction)
 {
     bool last = instruction == &lifter.block->instructions[lifter.block->count - 1];
     lifter.instruction = instruction;
     lifter.loads = lifter.stores = 0;
     lifter.after_branch = false;
-    lifter.refused = hmlenu(avoided) && hmgeti(avoided, key_pc(instruction->key)) >= 0;
+    lifter.refused =
+        is_nearly_full() || (hmlenu(avoided) && hmgeti(avoided, key_pc(instruction->key)) >= 0);
     values_clear();
     lifter.first_node = ir_add((Node){IR_INSTRUCTION, .imm = (int64_t)instruction->key});
     if (last && lifter.block->flow == FLOW_CALL)
@@ -215,7 +228,7 @@ static bool lift_instruction(const DecodedInstruction *instruction)
         op = QTAILQ_NEXT(instruction->end, link);
     for (; !ends_instruction(op) && !lifter.refused; op = QTAILQ_NEXT(op, link)) {
         lift_op(op);
-        lifter.refused |= ir.count > MAX_NODES - 2 * NODES_IN_RESERVE;
+        lifter.refused |= is_nearly_full();
     }
     commit_flags();
     return !lifter.refused;
@@ -230,7 +243,7 @@ bool lift_block(CodeKey key, Block *block, Fault *fault)
         return false;
     decoded_block_describe(decoded, key, block);
     ir_reset();
-    ir.wanted = decoded->wanted;
+    ir.callbacks = decoded->instructions[0].probes.callbacks;
     lifter.block = decoded;
     lifter.exited = false;
     lifter.predicate = 0;
@@ -245,5 +258,9 @@ bool lift_block(CodeKey key, Block *block, Fault *fault)
             break;
         }
     }
+    ir.entries = probe_entry(decoded, ir.instructions);
+    ir_find_liveness();
+    if (engine.debugging)
+        ir_inspect();
     return true;
 }

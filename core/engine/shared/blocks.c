@@ -2,6 +2,7 @@
 #include "core/engine/shared/blocks.h"
 
 #include "core/base/containers.h"
+#include "core/engine/shared/counters.h"
 #include "core/memory/direct.h"
 
 #include <string.h>
@@ -74,6 +75,7 @@ static void free_blocks(void)
         arrfree(cache.pages[i].blocks);
     memset(cache.slots, 0, cache.size * sizeof(Slot));
     cache.used = 0;
+    counters_clear();
 }
 
 void blocks_end(void)
@@ -88,6 +90,7 @@ void blocks_end(void)
 
 void blocks_free_all(void)
 {
+    engine_update_counters();
     free_blocks();
     for (size_t i = 0; i < arrlenu(cache.owners); i++)
         cache.owners[i]->freed();

@@ -36,11 +36,23 @@ enum {
     MAX_BLOCK_INSTRUCTIONS = 128,
 };
 
+/* Names a count of shared/counters.h. 0 is none. */
+typedef uint32_t CountId;
+
 /* An instruction within a running block. */
 typedef struct Position {
     CodeKey key;
     unsigned unfinished; /* it and those after it, which the block has already counted */
+    CountId count;       /* that the block has added one to */
 } Position;
+
+/* One call of an AccessProbe, all but its address. */
+typedef struct AccessCall {
+    AccessCallback *callback;
+    void *context;
+    unsigned size;
+    Access access;
+} AccessCall;
 
 /* Why a code generator's run came back. The thread's registers are up to date in every case. */
 typedef enum RunResult {
@@ -59,19 +71,19 @@ typedef struct Generator {
     uint32_t (*take_fp_exceptions)(void);
 } Generator;
 
-typedef struct Watch {
-    GuestAddr start, end;
-    unsigned accesses;
-} Watch;
+/* Aids to work on the engine, each named by a word in the variable FAULTLINE_ENGINE. */
+enum {
+    DEBUG_VERIFY = 1,    /* "verify": checks the IR of every block */
+    DEBUG_PRINT = 2,     /* "print": lists it on standard error */
+    DEBUG_NO_SPILLS = 4, /* "no-spills": makes an instruction too large as soon as it spills */
+};
 
 /* What belongs to the guest process, and lasts from engine_start to engine_end. */
 typedef struct Engine {
     EngineConfig config;
     bool native; /* our own code generator is in use */
     bool real_atomics;
-    Watch watch;
-    uint8_t *coverage;
-    size_t coverage_size;
+    unsigned debugging;
 } Engine;
 
 /*
@@ -121,6 +133,12 @@ static inline bool target_is_key(GuestAddr target)
     if (engine_is_64_bit())
         return (target & (~GUEST_RANGE | 3)) == 0;
     return (target & 3) != 2;
+}
+
+/* Linux ignores the top byte of a user address. */
+static inline GuestAddr without_tag(uint64_t address)
+{
+    return address >> 55 & 1 ? address : address << 8 >> 8;
 }
 
 CodeKey key_of_registers(const Registers *regs);

@@ -147,15 +147,22 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     const uint8_t *bytes = decoder.block.bytes + (pc - decoder.start);
     CodeKey it_state = (CodeKey)(context->condexec_cond << 4 | context->condexec_mask >> 1);
 
-    *instruction = (DecodedInstruction){.key = pc | (decoder.key & 1) | it_state << KEY_IT_SHIFT};
+    /* Field by field, since the probes are large and nearly always empty. */
+    Probes *probes = &instruction->probes;
+    probes->callbacks = probes->access_count = probes->executed.count = probes->taken.count = 0;
+    probes->feedback.entries = NULL;
+    instruction->key = pc | (decoder.key & 1) | it_state << KEY_IT_SHIFT;
     instruction->size = (uint8_t)instruction_size(isa, pc, bytes);
     instruction->encoding = read_encoding(isa, bytes, instruction->size);
+    instruction->loads = instruction->stores = 0;
+    instruction->form = FORM_SINGLE;
+    instruction->end = NULL;
     if (decoder.purpose == DECODE_TO_READ)
         return true;
-    uint32_t wanted = hooks->wants(hooks->context, pc, isa, instruction->encoding);
-    if (decoder.block.count == 0)
-        decoder.block.wanted = wanted;
-    return decoder.block.count == 0 || (!wanted && !profiling_crosses(decoder.start, pc));
+    hooks->translating(hooks->context,
+                       &(Instruction){isa, pc, instruction->encoding, instruction->size}, probes);
+    return decoder.block.count == 0 ||
+           (!probes->callbacks && !profiling_crosses(decoder.start, pc));
 }
 
 static void finish_instruction(DisasContextBase *base, DecodedInstruction *instruction)
@@ -167,6 +174,8 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
     if (decoder.purpose == DECODE_TO_READ)
         return;
     bool odd_sp = instrument(instruction);
+    if (instruction->probes.access_count)
+        probe_accesses(instruction);
     if (base->is_jmp == DISAS_NEXT || base->is_jmp == DISAS_TOO_MANY)
         instruction->end = tcg_last_op(unicorn.tcg);
     if (decoder.purpose != DECODE_PORTABLE || base->is_jmp != DISAS_NEXT)
@@ -188,6 +197,7 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
     ops->init_disas_context(base, cpu);
     FeatureSet features = admit_kernel_code(context);
     ops->tb_start(base, cpu);
+    probes_start_block();
 
     while (base->is_jmp == DISAS_NEXT) {
         DecodedInstruction *instruction = &block->instructions[block->count];
@@ -211,13 +221,13 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
     const DecodedInstruction *last = &block->instructions[block->count - 1];
     block->size = (unsigned)(key_pc(last->key) + last->size - decoder.start);
     block->flow = FLOW_JUMP;
-    if (base->is_jmp == DISAS_JUMP || base->is_jmp == DISAS_NORETURN) {
+    bool jumps = base->is_jmp == DISAS_JUMP || base->is_jmp == DISAS_NORETURN;
+    if (jumps) {
         uint32_t previous = (uint32_t)ldl_le_p(block->bytes + block->size - 8 + (4 - last->size));
         block->flow = encoding_flow(key_isa(last->key), last->encoding, previous);
     }
     ops->tb_stop(base, cpu);
-    if (engine.coverage && decoder.purpose != DECODE_TO_READ)
-        cover_branch(block);
+    probe_exits(block, jumps);
 }
 
 static uint32_t translation_flags(CodeKey key)
@@ -264,10 +274,9 @@ void decoded_block_describe(const DecodedBlock *decoded, CodeKey key, Block *blo
 bool patched_flags(FlagsOperation operation, bool wide, TCGArg result, TCGArg left, TCGArg right)
 {
     bool compares = operation == FLAGS_ADD || operation == FLAGS_SUBTRACT;
-    if (engine.coverage && compares && decoder.purpose != DECODE_TO_READ) {
-        GuestAddr pc = key_pc(decoder.block.instructions[decoder.block.count - 1].key);
-        cover_comparison(pc, operation == FLAGS_ADD, wide, left, right);
-    }
+    const DecodedInstruction *instruction = &decoder.block.instructions[decoder.block.count - 1];
+    if (compares && instruction->probes.feedback.entries)
+        feedback_on_comparison(instruction, operation == FLAGS_ADD, wide, left, right);
     if (decoder.purpose != DECODE_NATIVE)
         return false;
     tcg_gen_op5(unicorn.tcg, (TCGOpcode)OP_FLAGS, result, left, right, operation, wide);
@@ -312,7 +321,9 @@ unsigned op_result_count(const TCGOp *op)
 unsigned op_operand_count(const TCGOp *op)
 {
     if (op->opc >= NB_OPS)
-        return (unsigned)op->opc == OP_FLAGS ? 2 : (unsigned)op->opc == OP_SP_MOVES;
+        return (unsigned)op->opc == OP_FLAGS
+                   ? 2
+                   : (unsigned)op->opc == OP_SP_MOVES || (unsigned)op->opc == OP_ACCESSED;
     return op->opc == INDEX_op_call ? TCGOP_CALLI(op) : unicorn.tcg->tcg_op_defs[op->opc].nb_iargs;
 }
 

@@ -12,6 +12,10 @@ enum {
     OP_SP_FALLS = NB_OPS,
     /* The new SP; it comes just before the write. */
     OP_SP_MOVES,
+    /* An address, and the AccessCall that is to hear of it. */
+    OP_ACCESSED,
+    /* A CountId, to which it adds one. */
+    OP_COUNT,
     /* For DECODE_NATIVE only. The result, two operands, a FlagsOperation, and whether it is wide.
      */
     OP_FLAGS,
@@ -31,17 +35,18 @@ typedef struct DecodedInstruction {
     uint8_t size;
     uint8_t loads, stores;
     AccessForm form;
+    Probes probes;
     TCGOp *start; /* its insn_start */
     TCGOp *end;   /* its last operation; NULL if it jumps or traps */
 } DecodedInstruction;
 
+/* An instruction that has callbacks always starts a block. */
 typedef struct DecodedBlock {
     DecodedInstruction instructions[MAX_BLOCK_INSTRUCTIONS];
     unsigned count;
-    unsigned size;   /* in bytes */
-    Flow flow;       /* of the last instruction */
-    uint32_t wanted; /* of the first; one that is wanted always starts a block */
-    bool compared;   /* its page can change unseen */
+    unsigned size; /* in bytes */
+    Flow flow;     /* of the last instruction */
+    bool compared; /* its page can change unseen */
     const uint8_t *bytes;
 } DecodedBlock;
 
@@ -76,6 +81,18 @@ unsigned op_result_count(const TCGOp *op);
 unsigned op_operand_count(const TCGOp *op);
 bool op_calls(const TCGOp *op, const void *helper);
 
+/* TCG's own record of a helper, which it keeps to itself. */
+typedef struct HelperInfo {
+    const void *function;
+    const char *name;
+    unsigned flags, size_mask;
+} HelperInfo;
+
+static inline const HelperInfo *helper_info(const void *helper)
+{
+    return g_hash_table_lookup(unicorn.tcg->helper_table, helper);
+}
+
 /* TCG emits only at the end. This moves what it emitted after `mark` to before `place`. */
 void move_ops_before(TCGOp *mark, TCGOp *place);
 
@@ -85,7 +102,17 @@ void move_ops_before(TCGOp *mark, TCGOp *place);
  */
 bool instrument(DecodedInstruction *instruction);
 
-/* Counts, in the coverage map, which way the block's last instruction goes. */
-void cover_branch(const DecodedBlock *block);
+/* probes.c: what both generators add for an instruction's probes. */
+void probes_start_block(void);
+void probe_accesses(const DecodedInstruction *instruction);
+/* Once the block's exits are there. `jumps` tells a branch from an instruction that ends a block.
+ */
+void probe_exits(const DecodedBlock *block, bool jumps);
+/* What a generator adds one to, on entering the block's first `length` instructions; or 0. */
+CountId probe_entry(const DecodedBlock *block, unsigned length);
+
+/* feedback.c: counts, in a fuzzer's map, which way the block's last instruction goes. */
+void feedback_on_branch(const DecodedBlock *block, TCGOp *const *exits, size_t count);
 /* Marks there how many bytes of two operands differ. */
-void cover_comparison(GuestAddr pc, bool negated, bool wide, TCGArg left, TCGArg right);
+void feedback_on_comparison(const DecodedInstruction *instruction, bool negated, bool wide,
+                            TCGArg left, TCGArg right);

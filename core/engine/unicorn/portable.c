@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/failure.h"
+#include "core/engine/shared/counters.h"
 #include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/portable_block.h"
@@ -47,9 +48,10 @@ static Position position(void)
 {
     /* Unicorn's own helpers name no caller, but whatever calls one of them ends its block. */
     if (!portable.caller)
-        return (Position){vcpu.portable_step->key, 1};
+        return (Position){vcpu.portable_step->key, 1, vcpu.portable_step->entries};
     Place place = place_of_caller();
-    return (Position){place.block->steps[place.index].key, place.block->count - place.index};
+    const PortableStep *step = &place.block->steps[place.index];
+    return (Position){step->key, place.block->count - place.index, step->entries};
 }
 
 static int64_t budget(void)
@@ -179,7 +181,7 @@ static bool wants_to_stop(const PortableBlock *block)
 {
     const EngineHooks *hooks = &engine.config.hooks;
     store_integer_registers();
-    return hooks->before_instruction(hooks->context, key_pc(block->base.key), block->wanted);
+    return hooks->before_instruction(hooks->context, key_pc(block->base.key), block->callbacks);
 }
 
 static bool needs_dispatcher(void)
@@ -200,11 +202,11 @@ static RunResult run_blocks(bool single)
             return RUN_STOPPED;
         if (vcpu.budget < block->count)
             return RUN_BUDGET;
-        if (block->wanted && wants_to_stop(block))
+        if (block->callbacks && wants_to_stop(block))
             return stop_with(STOP_BREAKPOINT, key_pc(block->base.key));
         if (is_profiling())
             profiling_reach_block(key_pc(block->base.key), vcpu.budget);
-        if (from && !block->wanted && !block->base.original && !block->base.invalid &&
+        if (from && !block->callbacks && !block->base.original && !block->base.invalid &&
             !profiling_crosses(from->tb->pc, key_pc(block->base.key)))
             portable_link(from, block);
 
@@ -236,6 +238,7 @@ static RunResult stop_for_exception(int exception)
     if (exception == EXCP_YIELD)
         return stop_with(STOP_YIELD, pc);
     vcpu.budget += at.unfinished;
+    counters_take_back(at);
     registers_set_key(vcpu.thread->regs, at.key);
     if (exception == EXCEPTION_RETRY)
         return RUN_AGAIN;

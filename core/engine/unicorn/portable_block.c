@@ -1,6 +1,7 @@
 /* Lowers our own operations to TCG's, and has TCG generate the block. */
 #include "core/engine/unicorn/portable_block.h"
 
+#include "core/engine/shared/counters.h"
 #include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/portable.h"
@@ -68,26 +69,52 @@ static void on_indirect_jump(uint64_t is_return)
         hooks->returns(hooks->context, target, current_sp(), is_return);
 }
 
-/* Calls a function of ours, which sees every register, just before `place`. */
-static void call_before(TCGOp *place, void (*function)(uint64_t), TCGArg argument)
+static void on_accessed(uint64_t address, const AccessCall *call)
 {
-    TCGOp *call = tcg_op_insert_before(unicorn.tcg, place, INDEX_op_call);
-    TCGOP_CALLO(call) = 0;
-    TCGOP_CALLI(call) = 1;
-    call->args[0] = argument;
-    call->args[1] = (uintptr_t)function;
-    call->args[2] = TCG_CALL_NO_WG;
+    portable_called_from(CALLER);
+    call->callback(call->context, without_tag(address), call->size, call->access);
 }
 
-static void call_with_constant_before(TCGOp *place, void (*function)(uint64_t), uint64_t value)
+/* Calls a function of ours, which sees every register, just before `place`. */
+static void call_before(TCGOp *place, const void *function, TCGArg first, TCGArg second)
+{
+    TCGOp *call = tcg_op_insert_before(unicorn.tcg, place, INDEX_op_call);
+    unsigned count = second ? 2 : 1;
+    TCGOP_CALLO(call) = 0;
+    TCGOP_CALLI(call) = count;
+    call->args[0] = first;
+    call->args[1] = second;
+    call->args[count] = (uintptr_t)function;
+    call->args[count + 1] = TCG_CALL_NO_WG;
+}
+
+/* It holds the value until the next such constant. */
+static TCGArg constant_before(TCGOp *place, uint64_t value)
 {
     TCGOp *load = tcg_op_insert_before(unicorn.tcg, place, INDEX_op_movi_i64);
     /* The decoder uses no temporary of this kind, so this one is free at any place. */
     TCGv_i64 constant = tcg_temp_local_new_i64(unicorn.tcg);
     load->args[0] = tcgv_i64_arg(unicorn.tcg, constant);
     load->args[1] = value;
-    call_before(place, function, load->args[0]);
     tcg_temp_free_i64(unicorn.tcg, constant);
+    return load->args[0];
+}
+
+static void call_with_constant_before(TCGOp *place, void (*function)(uint64_t), uint64_t value)
+{
+    call_before(place, function, constant_before(place, value), 0);
+}
+
+static void count_before(TCGOp *place, CountId count)
+{
+    TCGContext *tcg = unicorn.tcg;
+    TCGOp *mark = tcg_last_op(tcg);
+    TCGv_i64 value = tcg_temp_local_new_i64(tcg);
+    TCGv_ptr address = tcg_const_local_ptr(tcg, counters_place_of(count));
+    tcg_gen_ld_i64(tcg, value, address, 0);
+    tcg_gen_addi_i64(tcg, value, value, 1);
+    tcg_gen_st_i64(tcg, value, address, 0);
+    move_ops_before(mark, place);
 }
 
 /* Tracks the last instruction's jump at its first exit, the one taken if its condition holds. */
@@ -124,7 +151,11 @@ static void lower_operations(const DecodedBlock *decoded)
         if ((unsigned)op->opc == OP_SP_FALLS) {
             call_with_constant_before(op, on_sp_falls, op->args[0]);
         } else if ((unsigned)op->opc == OP_SP_MOVES) {
-            call_before(op, on_sp_moves, op->args[0]);
+            call_before(op, on_sp_moves, op->args[0], 0);
+        } else if ((unsigned)op->opc == OP_ACCESSED) {
+            call_before(op, on_accessed, op->args[0], constant_before(op, op->args[1]));
+        } else if ((unsigned)op->opc == OP_COUNT) {
+            count_before(op, (CountId)op->args[0]);
         } else if (op_calls(op, helper_wfi)) {
             /* No interrupt will come, and a kernel lets the program go on. */
             op->args[TCGOP_CALLI(op)] = (uintptr_t)helper_yield;
@@ -210,8 +241,8 @@ PortableLink *portable_exit_link(uintptr_t result)
 
 bool portable_buffer_is_full(void)
 {
-    return (uint8_t *)unicorn.tcg->code_gen_ptr + LARGEST_BLOCK >
-           (uint8_t *)unicorn.tcg->code_gen_highwater;
+    return counters_are_full() || (uint8_t *)unicorn.tcg->code_gen_ptr + LARGEST_BLOCK >
+                                      (uint8_t *)unicorn.tcg->code_gen_highwater;
 }
 
 /* False if the block is too long for TCG. */
@@ -259,17 +290,20 @@ PortableBlock *portable_translate(CodeKey key, Fault *fault)
         PortableBlock *block = blocks_alloc(sizeof *block + decoded->count * sizeof(PortableStep));
         decoded_block_describe(decoded, key, &block->base);
         block->tb = tb;
-        block->wanted = decoded->wanted;
+        block->callbacks = decoded->instructions[0].probes.callbacks;
+        CountId entries = probe_entry(decoded, decoded->count);
         block->count = decoded->count;
         for (unsigned i = 0; i < decoded->count; i++) {
             const DecodedInstruction *instruction = &decoded->instructions[i];
-            block->steps[i] =
-                (PortableStep){instruction->key, instruction->encoding, 0, instruction->form};
+            block->steps[i] = (PortableStep){instruction->key, instruction->encoding, 0,
+                                             instruction->form, entries};
             if (instruction->loads > 1)
                 defer_register_writes(instruction);
         }
         rename_exits(&tb, &block->tb);
         lower_operations(decoded);
+        if (entries)
+            count_before(decoded->instructions[0].start, entries);
         count_instructions(block);
         if (generate(block))
             return block;

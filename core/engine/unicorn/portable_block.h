@@ -8,6 +8,7 @@ typedef struct PortableStep {
     uint32_t encoding;
     uint16_t end; /* of its host code */
     uint8_t form;
+    CountId entries; /* its block's */
 } PortableStep;
 
 typedef struct PortableLink {
@@ -20,7 +21,7 @@ typedef struct PortableBlock {
     Block base;
     TranslationBlock tb;
     PortableLink links[2];
-    uint32_t wanted;
+    uint32_t callbacks;
     unsigned count;
     PortableStep steps[];
 } PortableBlock;

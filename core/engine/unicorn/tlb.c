@@ -2,6 +2,7 @@
 #include "core/engine/unicorn/internals.h"
 
 #include "core/base/alloc.h"
+#include "core/engine/shared/watches.h"
 #include "core/engine/unicorn/portable.h"
 #include "core/memory/direct.h"
 
@@ -42,23 +43,21 @@ static void note_access(Access access, GuestAddr address, unsigned size)
     const EngineHooks *hooks = &engine.config.hooks;
     GuestAddr page = align_down(address, GUEST_PAGE_SIZE);
     uint8_t *host = mem_plain_page(engine.config.memory, page, ACCESS_READ);
-    if (host && !hooks->watches(hooks->context, page)) {
+    if (host && !is_watched(ACCESS_READ | ACCESS_WRITE, page, GUEST_PAGE_SIZE)) {
         bool writable = mem_plain_page(engine.config.memory, page, ACCESS_WRITE);
         CPUTLBEntry *entry = entry_of(page);
         entry->addr_read = page;
         entry->addr_write = writable ? page : UINT64_MAX;
         entry->addend = (uintptr_t)host - page;
     }
-    hooks->accessed(hooks->context, access, address, size);
+    if (is_watched(access, address, size))
+        hooks->accessed(hooks->context, access, address, size);
 }
 
-/* Linux ignores the top byte of a user address. */
 static Fault describe(Access access, uint64_t address, unsigned size, uintptr_t caller)
 {
     portable_called_from(caller);
-    if (!(address >> 55 & 1))
-        address = extract64(address, 0, 56);
-    return (Fault){.address = address, .access = access, .size = size};
+    return (Fault){.address = without_tag(address), .access = access, .size = size};
 }
 
 /* Applies the alignment rule, which may move the address. Returns the bytes that it moved. */

@@ -4,8 +4,6 @@
  */
 #include "core/engine/x86/emitter.h"
 
-#include "core/base/failure.h"
-
 #include <string.h>
 
 #define SCRATCH_INTEGERS (1U << RAX | 1U << RCX | 1U << RDX)
@@ -39,7 +37,8 @@ void allocator_start(void)
     memset(state.holder, 0, sizeof state.holder);
     state.copies.registers = 0;
     state.locked = 0;
-    state.used_slots = state.spent_slots = 0;
+    state.used_slots = engine.debugging & DEBUG_NO_SPILLS ? UINT64_MAX : 0;
+    state.spent_slots = 0;
 }
 
 Copies *current_copies(void)
@@ -117,7 +116,7 @@ static void spill(Ref value)
     Value *v = &state.values[value];
     if (!v->home) {
         if (state.used_slots == UINT64_MAX)
-            fatal("an instruction has more values than the code generator has room for");
+            out_of_room();
         int slot = __builtin_ctzll(~state.used_slots);
         state.used_slots |= (uint64_t)1 << slot;
         v->home = (const uint8_t *)&native.spills[slot];
@@ -162,7 +161,7 @@ static HostRegister take(uint32_t candidates)
             break;
     }
     if (best == NO_REGISTER)
-        fatal("the code generator has run out of registers");
+        out_of_room();
     claim(best);
     return best;
 }

@@ -2,6 +2,7 @@
 #include "core/engine/x86/runtime.h"
 
 #include "core/base/containers.h"
+#include "core/engine/shared/counters.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -59,7 +60,7 @@ void buffer_destroy(void)
 bool buffer_is_full(void)
 {
     const ptrdiff_t largest_block = (ptrdiff_t)MAX_NODES * MOST_BYTES_PER_NODE;
-    return buffer.hot_end - buffer.hot < largest_block ||
+    return counters_are_full() || buffer.hot_end - buffer.hot < largest_block ||
            buffer.cold_end - buffer.cold < largest_block;
 }
 

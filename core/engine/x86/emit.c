@@ -3,11 +3,13 @@
 
 #include "core/base/containers.h"
 
+#include <setjmp.h>
 #include <string.h>
 
 Emitter emitter;
 
 static uint8_t *hot_while_cold;
+static sigjmp_buf give_up;
 
 /* The stub of the latest site that only refuses, which its other checks can share. */
 static struct {
@@ -30,15 +32,12 @@ void end_cold(void)
 size_t current_site(void)
 {
     LazyFlags flags = flags_lazy();
-    Site site = {emitter.key,
-                 (uint32_t)(code - buffer.start),
-                 (uint8_t)emitter.unfinished,
-                 flags.in_host,
-                 flags.constant,
-                 flags.values,
-                 flags.borrow};
+    Site site = {emitter.key,   (uint32_t)(code - buffer.start),
+                 emitter.count, (uint8_t)emitter.unfinished,
+                 flags.in_host, flags.constant,
+                 flags.values,  flags.borrow};
     const Site *last = &arrlast(buffer.sites);
-    if (last->key != site.key || last->unfinished != site.unfinished ||
+    if (last->key != site.key || last->unfinished != site.unfinished || last->count != site.count ||
         last->in_host != site.in_host || last->constant != site.constant ||
         last->values != site.values || last->borrow != site.borrow)
         arrput(buffer.sites, site);
@@ -109,6 +108,8 @@ void emit_node(const Node *n, HostRegister wanted)
         [IR_TEST] = emit_test,
         [IR_SET_NZCV] = emit_set_nzcv,
         [IR_ARGUMENT] = emit_argument,
+        [IR_ACCESSED] = emit_accessed,
+        [IR_COUNT] = emit_count,
         [IR_CHECK] = emit_check,
         [IR_CALL_ROOM] = emit_call_room,
         [IR_SP_FALLS] = emit_sp_falls,
@@ -150,16 +151,17 @@ static void emit_entry(const Block *block)
     emitter.unfinished = ir.instructions;
     alu(ALU_SUB, true, in_register((HostRegister)BUDGET_REGISTER), immediate(ir.instructions));
     leave_if(IF_LESS, REQUEST_BUDGET);
-    if (ir.wanted) {
-        store_bytes(state_at(native.arguments), immediate((int32_t)ir.wanted), 4);
+    if (ir.callbacks) {
+        store_bytes(state_at(native.arguments), immediate((int32_t)ir.callbacks), 4);
         emit_request(REQUEST_CALLBACK, current_site());
     }
+    if (ir.entries)
+        emit_increment(ir.entries);
+    emitter.count = ir.entries;
 }
 
-const uint8_t *emit_block(const Block *block)
+static void emit_nodes(const Block *block)
 {
-    const uint8_t *entry = code = buffer.hot;
-    ir_find_liveness();
     emitter = (Emitter){.key = block->key};
     refusal.stub = NULL;
     buffer.last_jump = NULL;
@@ -173,6 +175,26 @@ const uint8_t *emit_block(const Block *block)
         emitter.root = n;
         emit_node(n, n->target == NO_TARGET ? NO_REGISTER : buffer.pinned[n->target]);
     }
+}
+
+void out_of_room(void)
+{
+    siglongjmp(give_up, 1);
+}
+
+const uint8_t *emit_block(const Block *block, CodeKey *too_large)
+{
+    const uint8_t *entry = code = buffer.hot;
+    size_t sites = arrlenu(buffer.sites);
+    if (sigsetjmp(give_up, 0)) {
+        /* Sites must stay in the order of their code. Stubs and exits are merely wasted. */
+        arrsetlen(buffer.sites, sites);
+        buffer.last_jump = NULL;
+        flow_abandon();
+        *too_large = emitter.key;
+        return NULL;
+    }
+    emit_nodes(block);
     buffer.hot = code;
     return entry;
 }

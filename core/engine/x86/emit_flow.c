@@ -2,7 +2,6 @@
 #include "core/engine/x86/emitter.h"
 
 #include "core/base/containers.h"
-#include "core/base/failure.h"
 #include "core/engine/shared/profile.h"
 
 enum {
@@ -26,6 +25,12 @@ void flow_start(void)
 {
     flow.unreachable = false;
     flow.conditional = NULL;
+}
+
+void flow_abandon(void)
+{
+    for (size_t i = 0; i < MAX_LABELS; i++)
+        flow.labels[i].count = 0;
 }
 
 static Operand guest_sp(void)
@@ -160,7 +165,7 @@ void emit_branch(const Node *n, HostRegister wanted)
         return;
     }
     if (label->count == MAX_BRANCHES_TO_A_LABEL)
-        fatal("an instruction has more branches than the code generator has room for");
+        out_of_room();
     if (label->count) {
         label->flags.in_host = 0;
         keep_common_copies(&label->copies, current_copies());

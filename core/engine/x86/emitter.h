@@ -7,6 +7,7 @@ typedef struct Emitter {
     const Node *root; /* the node in order that is being emitted */
     CodeKey key;      /* of its instruction */
     unsigned unfinished;
+    CountId count; /* once the block has added one to it */
     Ref first_node;
 } Emitter;
 
@@ -102,6 +103,9 @@ unsigned emit_condition(Ref condition);
 void emit_test_bits(Operand value, uint64_t bits);
 
 /* emit.c */
+/* Gives up on the block, and has the portable path do the instruction in hand. */
+_Noreturn void out_of_room(void);
+void emit_increment(CountId count);
 size_t current_site(void);
 /* Jumps, if the host condition holds, to a stub that makes this request for the current site. */
 void leave_if(unsigned condition, NativeRequest request);
@@ -116,7 +120,7 @@ Emit emit_sum, emit_binary, emit_multiply, emit_multiply_high, emit_divide, emit
     emit_shift, emit_unary, emit_extend, emit_boolean, emit_select;
 Emit emit_arithmetic, emit_get_flag, emit_set_flag, emit_test, emit_set_nzcv;
 Emit emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_check, emit_argument,
-    emit_call;
+    emit_call, emit_accessed, emit_count;
 Emit emit_vector, emit_float;
 Emit emit_call_room, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;
 
@@ -128,6 +132,7 @@ void emit_profile_indirect(Transfer transfer);
 Opcode sign_extension(unsigned size, bool wide);
 
 void flow_start(void);
+void flow_abandon(void);
 /* A jump, or with a host condition a conditional one, that is linked when first taken. */
 Exit *emit_exit_jump(CodeKey key, int condition);
 enum {

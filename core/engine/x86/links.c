@@ -96,21 +96,40 @@ static bool ends_the_code(const Exit *exit)
     return exit && exit == buffer.last_jump && exit->jump + JUMP_SIZE == buffer.hot;
 }
 
-static Block *translate(CodeKey key, Exit *from)
+/* Emits the block over the jump that leads to it, if that jump ends the code. */
+static const uint8_t *emit_after(Exit *from, const Block *block, CodeKey *too_large)
 {
-    Block *block = blocks_alloc(sizeof *block);
-    Fault fault;
-    if (!lift_block(key, block, &fault)) {
-        stop_with_fault(&fault);
-        return NULL;
-    }
-    if (from && ir.instructions) {
+    if (from) {
         arrange(from, !ends_the_code(from) && !ends_the_code(from->twin));
         from->overwritten = ends_the_code(from);
         if (from->overwritten)
             buffer.hot = from->jump;
     }
-    block->entry = ir.instructions ? emit_block(block) : NULL;
+    const uint8_t *entry = emit_block(block, too_large);
+    if (!entry && from && from->overwritten) {
+        aim(from, from->stub);
+        buffer.hot += JUMP_SIZE;
+    }
+    return entry;
+}
+
+static Block *translate(CodeKey key, Exit *from)
+{
+    Block *block = blocks_alloc(sizeof *block);
+    for (;;) {
+        Fault fault;
+        if (!lift_block(key, block, &fault)) {
+            stop_with_fault(&fault);
+            return NULL;
+        }
+        if (!ir.instructions)
+            break;
+        CodeKey too_large;
+        block->entry = emit_after(from, block, &too_large);
+        if (block->entry)
+            break;
+        lift_avoid(key_pc(too_large));
+    }
     blocks_add(block, !from || !from->other_fp_mode);
     return block;
 }

@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/engine/ir/float.h"
 #include "core/engine/lift/lift.h"
+#include "core/engine/shared/counters.h"
 #include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/x86/links.h"
@@ -33,15 +34,20 @@ typedef struct RepeatedFault {
 
 static struct {
     RunResult result;
-    const Site *site;
     uint64_t host_flags;
     uintptr_t fault_address;
     RepeatedFault faults[64];
 } run;
 
+/* Where generated code has called from. Site 0 stands for no instruction. */
+static const Site *calling_site(void)
+{
+    return &buffer.sites[native.request >> REQUEST_BITS];
+}
+
 static void load_cursor(void)
 {
-    const StackCursor *cursor = vcpu.thread->cursor;
+    StackCursor *cursor = native.cursor = vcpu.thread->cursor;
     native.innermost = cursor->innermost;
     native.full = cursor->full;
     native.low = cursor->low;
@@ -83,13 +89,13 @@ static void store_registers(void)
     regs->sp = native.registers[guest_sp_register()];
     uint32_t status = regs->status & ~((uint32_t)SET_ALL << 28);
     for (Flag flag = 0; flag < FLAG_COUNT; flag++)
-        status |= flag_at_site(run.site, flag) << (28 + flag);
+        status |= flag_at_site(calling_site(), flag) << (28 + flag);
     regs->status = status;
 }
 
 static Position position(void)
 {
-    return (Position){run.site->key, run.site->unfinished};
+    return (Position){calling_site()->key, calling_site()->unfinished, calling_site()->count};
 }
 
 static int64_t budget(void)
@@ -129,15 +135,15 @@ static void leave_at(CodeKey key, RunResult result)
 /* Leaves before the instruction in hand, and gives back what its block had counted. */
 static void leave_at_site(RunResult result)
 {
-    native.budget += run.site->unfinished;
-    leave_at(run.site->key, result);
+    native.budget += calling_site()->unfinished;
+    counters_take_back(position());
+    leave_at(calling_site()->key, result);
 }
 
 /* Translating may move the sites, or free them all. */
 static void clear_site(void)
 {
-    static const Site between_blocks;
-    run.site = &between_blocks;
+    native.request = 0;
 }
 
 static void go_to_block(const Block *block, CodeKey key)
@@ -203,7 +209,7 @@ static void serve_refusal(size_t index)
 
 static void serve_host_fault(size_t index)
 {
-    GuestAddr pc = key_pc(run.site->key);
+    GuestAddr pc = key_pc(calling_site()->key);
     RepeatedFault fault = {pc, run.fault_address / GUEST_PAGE_SIZE, vcpu.runs, 1};
     RepeatedFault *earlier = &run.faults[pc / 2 % COUNT_OF(run.faults)];
     if (earlier->pc == fault.pc && earlier->page == fault.page && earlier->run == fault.run)
@@ -219,7 +225,7 @@ static void serve_host_fault(size_t index)
 static void serve_stale(size_t index)
 {
     (void)index;
-    blocks_invalidate_at(key_pc(run.site->key));
+    blocks_invalidate_at(key_pc(calling_site()->key));
     leave_at_site(RUN_AGAIN);
 }
 
@@ -227,7 +233,7 @@ static void serve_callback(size_t index)
 {
     (void)index;
     const EngineHooks *hooks = &engine.config.hooks;
-    GuestAddr pc = key_pc(run.site->key);
+    GuestAddr pc = key_pc(calling_site()->key);
     if (hooks->before_instruction(hooks->context, pc, (uint32_t)native.arguments[0]))
         leave_at_site(stop_with(STOP_BREAKPOINT, pc));
 }
@@ -246,7 +252,7 @@ static void serve_profile(size_t transfer)
 static void overflow(GuestAddr sp)
 {
     leave_at_site(
-        stop_with_fault(&(Fault){FAULT_STACK_OVERFLOW, key_pc(run.site->key),
+        stop_with_fault(&(Fault){FAULT_STACK_OVERFLOW, key_pc(calling_site()->key),
                                  sp & width_mask(engine_is_64_bit()), .access = ACCESS_WRITE}));
 }
 
@@ -310,9 +316,7 @@ static void serve(void)
     NativeRequest request = native.request & ((1 << REQUEST_BITS) - 1);
     size_t index = native.request >> REQUEST_BITS;
     vcpu.thread->cursor->innermost = native.innermost;
-    if (requests[request].has_site)
-        run.site = &buffer.sites[index];
-    else
+    if (!requests[request].has_site)
         clear_site();
     requests[request].serve(index);
     load_cursor();

@@ -52,6 +52,7 @@ typedef struct LazyFlags {
 typedef struct Site {
     CodeKey key;
     uint32_t offset; /* of its code, in the buffer */
+    CountId count;
     uint8_t unfinished;
     uint8_t in_host : 4, constant : 4, values : 4, borrow : 1;
 } Site;
@@ -87,6 +88,7 @@ typedef struct NativeState {
     uint64_t scratch[3];
     int64_t budget;
     ShadowFrame *innermost;
+    StackCursor *cursor;
     const uint8_t *resume;
     void *host_stack;
     VectorConstant vectors[16];
@@ -109,6 +111,7 @@ typedef struct Thunks {
     const uint8_t *request_whole; /* the same, keeping the vector registers too */
     const uint8_t *request_from_fault;
     const uint8_t *call_helper; /* the function in RAX, with `native.arguments` */
+    const uint8_t *call_probe;  /* the AccessCall in RCX, with the address in `native.arguments` */
     const uint8_t *default_resume;
     const uint8_t *unknown_target; /* for a jump to RAX that the jump cache does not know */
 } Thunks;
@@ -141,5 +144,8 @@ Operand buffer_constant(VectorConstant constant);
 void thunks_generate(void (*serve)(void));
 void emit_request(NativeRequest request, size_t index);
 
-/* emit.c: the code for `ir`. */
-const uint8_t *emit_block(const Block *block);
+/*
+ * emit.c: the code for `ir`. If an instruction needs more room than the generator has, the result
+ * is NULL and `too_large` is that instruction.
+ */
+const uint8_t *emit_block(const Block *block, CodeKey *too_large);

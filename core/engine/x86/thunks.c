@@ -98,6 +98,28 @@ static void emit_helper_call(void)
     put8(BYTE_RET);
 }
 
+/* It saves enough that the callback can ask where it is, and restores only what C may change. */
+static void emit_probe_call(void)
+{
+    buffer.thunks.call_probe = code;
+    transfer_pinned(0, true);
+    transfer((HostRegister)BUDGET_REGISTER, &native.budget, 8, true);
+    transfer(RSP, &native.innermost, 8, true);
+    move(true, RAX, state_at(&native.cursor));
+    encode(LEA | WIDE, RDX, at(RSP, sizeof(uintptr_t)));
+    store_bytes(at(RAX, offsetof(StackCursor, innermost)), in_register(RDX), 8);
+    move(true, RSP, state_at(&native.host_stack));
+    move(true, RAX, at(RCX, offsetof(AccessCall, callback)));
+    move(true, RDI, at(RCX, offsetof(AccessCall, context)));
+    move(true, RSI, state_at(native.arguments));
+    move(false, RDX, at(RCX, offsetof(AccessCall, size)));
+    move(false, RCX, at(RCX, offsetof(AccessCall, access)));
+    encode1(CALL_INDIRECT, in_register(RAX));
+    transfer(RSP, &native.innermost, 8, false);
+    transfer_pinned(PRESERVED_PINS, false);
+    put8(BYTE_RET);
+}
+
 void emit_request(NativeRequest request, size_t index)
 {
     store_bytes(state_at(&native.request), immediate((int64_t)(index << REQUEST_BITS | request)),
@@ -115,6 +137,7 @@ void thunks_generate(void (*serve)(void))
     code = buffer.cold;
     emit_enter_and_leave();
     emit_helper_call();
+    emit_probe_call();
     buffer.thunks.request = code;
     buffer.thunks.request_from_fault = emit_request_thunk(serve, false);
     buffer.thunks.request_whole = code;

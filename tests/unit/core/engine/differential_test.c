@@ -9,6 +9,7 @@
 #include "core/base/alloc.h"
 #include "core/base/random.h"
 #include "core/memory/fetch.h"
+#include "core/tools/fuzz_feedback/fuzz_feedback.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -285,7 +286,8 @@ static void compare_generators(const Subject *subject)
         /* A fuzzer's feedback adds code, which must change no result. */
         static uint8_t coverage[1 << 16];
         if (i == rounds * 3 / 4)
-            machine_set_coverage(rig.machine, coverage, sizeof coverage);
+            machine_attach(rig.machine, &fuzz_feedback_tool,
+                           &(FeedbackMap){coverage, sizeof coverage});
         Result result = run_round(rig, subject, first + i, steps);
         if (memcmp(&result, &expected[i], sizeof result) != 0)
             explain(subject, first + i, &result, &expected[i]);

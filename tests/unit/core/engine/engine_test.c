@@ -1,5 +1,7 @@
 #include "tests/unit/core/engine/rig.h"
 
+#include "core/tools/fuzz_feedback/fuzz_feedback.h"
+
 #include <criterion/criterion.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -182,9 +184,11 @@ Test(engine, coverage_tells_branches_and_near_misses_apart)
     FOR_BOTH(rig, ISA_A64, "cortex-a53", code)
     {
         for (size_t i = 0; i < COUNT_OF(guesses); i++) {
-            machine_set_coverage(rig.machine, maps[portable][i], sizeof maps[0][0]);
+            Tool *tool = machine_attach(rig.machine, &fuzz_feedback_tool,
+                                        &(FeedbackMap){maps[portable][i], sizeof maps[0][0]});
             *rig.regs = (Registers){{guesses[i], 0x11223344}, RIG_STACK_TOP, .pc = RIG_CODE};
             cr_assert_eq(rig_run(rig, 1000).kind, STOP_SVC);
+            machine_detach(tool);
             for (size_t earlier = 0; earlier < i; earlier++)
                 cr_assert_arr_neq(maps[portable][i], maps[portable][earlier], sizeof maps[0][0]);
         }

@@ -4,6 +4,7 @@
 #include "hle/linux/system.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 
 void rig_map(Rig rig, GuestAddr start, uint64_t size, Permissions permissions)
 {
@@ -18,6 +19,7 @@ Rig rig_start(InstructionSet isa, const char *cpu, bool portable)
                      .arch = isa == ISA_A64 ? ARCH_AARCH64 : ARCH_ARM,
                      .cpu = cpu_model_named(cpu),
                      .program = "rig"};
+    setenv("FAULTLINE_ENGINE", "verify", 0);
     Rig rig = {.machine = machine_create_with_default_tools(
                    &target, &(MachineOptions){.portable = portable})};
     rig_map(rig, RIG_CODE, RIG_CODE_SIZE, PERM_RWX);

@@ -10,11 +10,11 @@ static uint64_t scatter(GuestAddr pc)
 }
 
 /* Turns `index` into the address of its entry in the map. */
-static TCGv_ptr entry_at(TCGv_i64 index)
+static TCGv_ptr entry_at(FeedbackMap map, TCGv_i64 index)
 {
     TCGContext *tcg = unicorn.tcg;
-    tcg_gen_andi_i64(tcg, index, index, (int64_t)engine.coverage_size - 1);
-    tcg_gen_addi_i64(tcg, index, index, (intptr_t)engine.coverage);
+    tcg_gen_andi_i64(tcg, index, index, (int64_t)map.size - 1);
+    tcg_gen_addi_i64(tcg, index, index, (intptr_t)map.entries);
     return (TCGv_ptr)index;
 }
 
@@ -24,7 +24,7 @@ static TCGv_i64 new_temporary(void)
     return tcg_temp_local_new_i64(unicorn.tcg);
 }
 
-static void count_edge(TCGOp *exit, uint64_t edge, bool indirect)
+static void count_edge(FeedbackMap map, TCGOp *exit, uint64_t edge, bool indirect)
 {
     TCGContext *tcg = unicorn.tcg;
     TCGOp *mark = tcg_last_op(tcg);
@@ -39,7 +39,7 @@ static void count_edge(TCGOp *exit, uint64_t edge, bool indirect)
         tcg_gen_movi_i64(tcg, index, 0);
     tcg_gen_shri_i64(tcg, index, index, 1);
     tcg_gen_xori_i64(tcg, index, index, (int64_t)edge);
-    TCGv_ptr entry = entry_at(index);
+    TCGv_ptr entry = entry_at(map, index);
     /* A count that wraps goes to 1, so that the edge is not lost. */
     tcg_gen_ld8u_i64(tcg, count, entry, 0);
     tcg_gen_addi_i64(tcg, count, count, 1);
@@ -49,20 +49,14 @@ static void count_edge(TCGOp *exit, uint64_t edge, bool indirect)
     move_ops_before(mark, exit);
 }
 
-void cover_branch(const DecodedBlock *block)
+void feedback_on_branch(const DecodedBlock *block, TCGOp *const *exits, size_t count)
 {
     const DecodedInstruction *last = &block->instructions[block->count - 1];
-    TCGOp *exits[2] = {0};
-    size_t count = 0;
-    for (TCGOp *op = last->start; op && count < 2; op = QTAILQ_NEXT(op, link)) {
-        if (op->opc == INDEX_op_goto_tb || op_calls(op, helper_lookup_tb_ptr))
-            exits[count++] = op;
-    }
     for (size_t i = 0; i < count; i++) {
         /* Where a plain branch or a return goes tells nothing new. */
         bool indirect = exits[i]->opc == INDEX_op_call && block->flow != FLOW_RETURN;
         if (count == 2 || indirect)
-            count_edge(exits[i], scatter(key_pc(last->key) + i), indirect);
+            count_edge(last->probes.feedback, exits[i], scatter(key_pc(last->key) + i), indirect);
     }
 }
 
@@ -75,7 +69,8 @@ static void widen(TCGv_i64 to, TCGArg argument)
         tcg_gen_mov_i64(tcg, to, temp_tcgv_i64(tcg, arg_temp(argument)));
 }
 
-void cover_comparison(GuestAddr pc, bool negated, bool wide, TCGArg left, TCGArg right)
+void feedback_on_comparison(const DecodedInstruction *instruction, bool negated, bool wide,
+                            TCGArg left, TCGArg right)
 {
     const int64_t each_byte = 0x0101010101010101;
     TCGContext *tcg = unicorn.tcg;
@@ -96,9 +91,9 @@ void cover_comparison(GuestAddr pc, bool negated, bool wide, TCGArg left, TCGArg
     tcg_gen_andi_i64(tcg, bytes, bytes, each_byte);
     tcg_gen_muli_i64(tcg, bytes, bytes, each_byte);
     tcg_gen_shri_i64(tcg, bytes, bytes, 56);
-    tcg_gen_addi_i64(tcg, bytes, bytes, (int32_t)scatter(pc));
+    tcg_gen_addi_i64(tcg, bytes, bytes, (int32_t)scatter(key_pc(instruction->key)));
     tcg_gen_movi_i64(tcg, difference, 1);
-    tcg_gen_st8_i64(tcg, difference, entry_at(bytes), 0);
+    tcg_gen_st8_i64(tcg, difference, entry_at(instruction->probes.feedback, bytes), 0);
     tcg_temp_free_i64(tcg, bytes);
     tcg_temp_free_i64(tcg, difference);
 }

@@ -1,0 +1,141 @@
+/* Turns an instruction's probes into operations, so that both code generators honour them alike. */
+#include "core/engine/unicorn/decode.h"
+
+#include "core/engine/shared/counters.h"
+
+/* All that one instruction reads, or writes. Its accesses rise from the first without a gap. */
+typedef struct Extent {
+    Access access;
+    TCGOp *first;
+    TCGArg address;
+    unsigned size;
+} Extent;
+
+/* They keep an instruction's addresses until its end. The decoder never gets them. */
+static TCGv_i64 kept_addresses[2];
+
+void probes_start_block(void)
+{
+    for (size_t i = 0; i < COUNT_OF(kept_addresses); i++)
+        kept_addresses[i] = tcg_temp_local_new_i64(unicorn.tcg);
+}
+
+static void extend(Extent *extent, TCGOp *op, TCGArg address, unsigned size)
+{
+    if (!extent->first) {
+        extent->first = op;
+        extent->address = address;
+    }
+    extent->size += size;
+}
+
+/* How many bytes a helper for an atomic instruction reads and writes, or 0 for any other. */
+static unsigned atomic_helper_size(const TCGOp *call, TCGArg *address)
+{
+    static const char sizes[] = "bwlq";
+    const TCGArg *operands = call->args + TCGOP_CALLO(call);
+    const char *name = helper_info((const void *)operands[TCGOP_CALLI(call)])->name;
+    bool is_casp = strncmp(name, "casp_", strlen("casp_")) == 0;
+    *address = operands[is_casp ? 2 : 1];
+    if (is_casp || strncmp(name, "paired_cmpxchg", strlen("paired_cmpxchg")) == 0)
+        return 16;
+    if (strncmp(name, "atomic_", strlen("atomic_")) != 0)
+        return 0;
+    /* The name ends in a letter for the size and then, but for a byte, in `_le` or `_be`. */
+    size_t length = strlen(name);
+    return 1U << (strchr(sizes, name[length - (name[length - 1] == 'b' ? 1 : 4)]) - sizes);
+}
+
+/* Returns the instruction's last access, or NULL. */
+static TCGOp *find_extents(const DecodedInstruction *instruction, Extent *read, Extent *written)
+{
+    TCGOp *last = NULL;
+    for (TCGOp *op = instruction->start; op; op = QTAILQ_NEXT(op, link)) {
+        TCGArg address = 0;
+        unsigned atomic = op->opc == INDEX_op_call ? atomic_helper_size(op, &address) : 0;
+        if (atomic) {
+            extend(read, op, address, atomic);
+            extend(written, op, address, atomic);
+        } else if (op_loads(op) || op_stores(op)) {
+            extend(op_loads(op) ? read : written, op, op->args[1],
+                   memop_size(get_memop((TCGMemOpIdx)op->args[2])));
+        } else {
+            continue;
+        }
+        last = op;
+    }
+    return last;
+}
+
+/* By then nothing can make a generator try the instruction again. */
+static TCGOp *end_of_straight_code(TCGOp *op)
+{
+    for (TCGOp *next; (next = QTAILQ_NEXT(op, link)); op = next) {
+        if (next->opc < NB_OPS && (unicorn.tcg->tcg_op_defs[next->opc].flags & TCG_OPF_BB_END))
+            break;
+    }
+    return op;
+}
+
+void probe_accesses(const DecodedInstruction *instruction)
+{
+    TCGContext *tcg = unicorn.tcg;
+    Extent extents[] = {{.access = ACCESS_READ}, {.access = ACCESS_WRITE}};
+    TCGOp *place = find_extents(instruction, &extents[0], &extents[1]);
+    if (!place)
+        return;
+    place = end_of_straight_code(place);
+    for (size_t i = 0; i < COUNT_OF(extents); i++) {
+        const Extent *extent = &extents[i];
+        if (!extent->first)
+            continue;
+        TCGOp *keep = tcg_op_insert_before(tcg, extent->first, INDEX_op_mov_i64);
+        keep->args[0] = tcgv_i64_arg(tcg, kept_addresses[i]);
+        keep->args[1] = extent->address;
+        for (unsigned j = 0; j < instruction->probes.access_count; j++) {
+            const AccessProbe *probe = &instruction->probes.accesses[j];
+            if (!(probe->accesses & extent->access))
+                continue;
+            AccessCall *call = blocks_alloc(sizeof *call);
+            *call = (AccessCall){probe->callback, probe->context, extent->size, extent->access};
+            place = tcg_op_insert_after(tcg, place, (TCGOpcode)OP_ACCESSED);
+            place->args[0] = keep->args[0];
+            place->args[1] = (uintptr_t)call;
+        }
+    }
+}
+
+void probe_exits(const DecodedBlock *block, bool jumps)
+{
+    const DecodedInstruction *last = &block->instructions[block->count - 1];
+    const Probes *probes = &last->probes;
+    if (!probes->feedback.entries && !probes->taken.count)
+        return;
+    TCGOp *exits[2] = {0};
+    size_t count = 0;
+    for (TCGOp *op = last->start; op && count < 2; op = QTAILQ_NEXT(op, link)) {
+        if (op->opc == INDEX_op_goto_tb || op_calls(op, helper_lookup_tb_ptr))
+            exits[count++] = op;
+    }
+    if (probes->feedback.entries)
+        feedback_on_branch(block, exits, count);
+    if (!jumps || !count || !probes->taken.count)
+        return;
+    /* The decoder puts the way on before the jump on AArch64, and after it on ARM. */
+    TCGOp *taken = exits[engine_is_64_bit() ? count - 1 : 0];
+    tcg_op_insert_before(unicorn.tcg, taken, (TCGOpcode)OP_COUNT)->args[0] = counters_new_count();
+    counters_attach(key_pc(last->key), &probes->taken);
+}
+
+CountId probe_entry(const DecodedBlock *block, unsigned length)
+{
+    CountId count = 0;
+    for (unsigned i = 0; i < length; i++) {
+        const DecodedInstruction *instruction = &block->instructions[i];
+        if (!instruction->probes.executed.count)
+            continue;
+        count = count ?: counters_new_count();
+        counters_attach(key_pc(instruction->key), &instruction->probes.executed);
+    }
+    return count;
+}
