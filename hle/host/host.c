@@ -52,6 +52,7 @@ long host_call(Host *host, long number, const long arguments[6])
         return -EINVAL;
     long result = host_raw_call(number, arguments);
     output_note_call(host, number, arguments, result);
+    file_changes_note_call(host, number, arguments, result);
     return result;
 }
 

@@ -51,3 +51,6 @@ void sandbox_stop(Host *host);
 /* output.c, while recording. Whether the call would copy to a stream inside the kernel. */
 bool output_bypasses_us(Host *host, long number, const long arguments[6]);
 void output_note_call(Host *host, long number, const long arguments[6], long result);
+
+/* file_changes.c, while recording. */
+void file_changes_note_call(Host *host, long number, const long arguments[6], long result);

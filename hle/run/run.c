@@ -6,6 +6,7 @@
 #include "core/machine/snapshot.h"
 #include "core/memory/snapshot.h"
 #include "core/tools/default_tools.h"
+#include "core/tools/recorder/file_views.h"
 #include "core/tools/recorder/recorder.h"
 
 #include <stdlib.h>
@@ -28,6 +29,7 @@ void run_create_machine(Run *run, const Target *target)
     sandbox_start(run->host, run->arena, &options->sandbox);
     if (options->journal) {
         run->recorder = recorder_start(run->machine, options->journal, true);
+        file_views_attach(run->machine, options->journal);
         host_follow_output(run->host, run->machine);
     }
     run->scheduler = scheduler_create(run->arena, run->host, run->machine,

@@ -28,6 +28,15 @@ def test_a_replay_repeats_the_run(port, name, tmp_path):
     assert_replays(tmp_path, rom(port, name))
 
 
+@on_ports("armhf", "arm64")
+def test_a_file_that_is_changed_behind_its_mapping_replays(port, tmp_path):
+    assert "-1" not in assert_replays(tmp_path, rom(port, "mapped_file")).assert_clean().stdout
+
+
+def test_a_throwaway_run_replays_with_its_output(tmp_path):
+    assert assert_replays(tmp_path, "--throwaway", rom("arm64", "hello")).stdout
+
+
 @on_ports("3ds")
 def test_a_3ds_program_replays(port, tmp_path):
     assert assert_replays(tmp_path, "--press", "START@30", rom(port, "hello")).stdout
