@@ -15,20 +15,21 @@ enum {
 static void note_range(Host *host, long fd, uint64_t start, uint64_t end)
 {
     struct stat file;
-    if (fstat((int)fd, &file) == 0)
+    if (fstat(sandbox_descriptor(host, fd), &file) == 0)
         file_views_note_change(host->listener, &file, start, end);
 }
 
 /* `offset` is where the call was asked to write. O_APPEND overrides it. */
-static void note_write(Host *host, long fd, int64_t offset, uint64_t size, bool appends)
+static void note_write(Host *host, long guest_fd, int64_t offset, uint64_t size, bool appends)
 {
+    const int fd = sandbox_descriptor(host, guest_fd);
     struct stat file;
-    if (fstat((int)fd, &file) != 0 || !S_ISREG(file.st_mode))
+    if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode))
         return;
     uint64_t end = offset + size;
     if (offset == AT_POSITION)
-        end = lseek((int)fd, 0, SEEK_CUR);
-    else if (appends || fcntl((int)fd, F_GETFL) & O_APPEND)
+        end = lseek(fd, 0, SEEK_CUR);
+    else if (appends || fcntl(fd, F_GETFL) & O_APPEND)
         end = file.st_size;
     file_views_note_change(host->listener, &file, end - size, end);
 }

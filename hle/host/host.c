@@ -39,18 +39,21 @@ void host_destroy(Host *host)
     free(host);
 }
 
-long host_call(Host *host, long number, const long arguments[6])
+static inline long make_call(Host *host, long number, const long arguments[6])
 {
     if (host->sandbox)
         return sandbox_call(host, number, arguments);
-    if (host->keeper)
-        return keeper_call(host, number, arguments);
+    return host->keeper ? keeper_call(host, number, arguments) : host_raw_call(number, arguments);
+}
+
+long host_call(Host *host, long number, const long arguments[6])
+{
     if (!host->listener)
-        return host_raw_call(number, arguments);
+        return make_call(host, number, arguments);
     /* Many kinds of file give this answer, so programs fall back on read and write. */
     if (output_bypasses_us(host, number, arguments))
         return -EINVAL;
-    long result = host_raw_call(number, arguments);
+    long result = make_call(host, number, arguments);
     output_note_call(host, number, arguments, result);
     file_changes_note_call(host, number, arguments, result);
     return result;

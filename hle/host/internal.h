@@ -47,6 +47,8 @@ long keeper_call(Host *host, long number, const long arguments[6]);
 int sandbox_poll(Host *host, struct pollfd *descriptors, size_t count, size_t guests,
                  const struct timespec *limit);
 void sandbox_stop(Host *host);
+/* The host's descriptor behind one of the guest's, or -1. Without the layer, the same number. */
+int sandbox_descriptor(const Host *host, long fd);
 
 /* output.c, while recording. Whether the call would copy to a stream inside the kernel. */
 bool output_bypasses_us(Host *host, long number, const long arguments[6]);

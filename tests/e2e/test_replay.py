@@ -34,7 +34,7 @@ def test_a_file_that_is_changed_behind_its_mapping_replays(port, tmp_path):
 
 
 def test_a_throwaway_run_replays_with_its_output(tmp_path):
-    assert assert_replays(tmp_path, "--throwaway", rom("arm64", "hello")).stdout
+    assert assert_replays(tmp_path, "--throwaway", rom("arm64", "mapped_file")).stdout
 
 
 @on_ports("3ds")

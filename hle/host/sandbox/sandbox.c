@@ -279,6 +279,14 @@ uint64_t host_most_to_read(const Host *host, int fd)
                : UINT64_MAX;
 }
 
+int sandbox_descriptor(const Host *host, long fd)
+{
+    if (!host->sandbox)
+        return (int)fd;
+    const OpenFile *file = file_at(host->sandbox, fd);
+    return file ? file->fd : -1;
+}
+
 int host_descriptor_to_map(Host *host, int fd, bool shared)
 {
     Sandbox *box = host->sandbox;
