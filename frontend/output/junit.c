@@ -4,6 +4,7 @@
 #include "frontend/output/markup.h"
 #include "frontend/output/text.h"
 
+#include <jansson.h>
 #include <string.h>
 
 static void put_attribute(FILE *stream, const char *name, const char *value)
@@ -48,6 +49,9 @@ void junit_report(FILE *stream, const Report *report)
     (void)fprintf(stream, " tests=\"1\" failures=\"%d\" errors=\"0\">\n    <testcase", failures);
     put_attribute(stream, "name", name);
     (void)fputs(" classname=\"faultline\">\n", stream);
+    if (!failures && json_object_get(report->extra, "replaced_by_host_program"))
+        (void)fputs("      <skipped message=\"it became a host program, whose status is not known\"/>\n",
+                    stream);
     if (failures) {
         put_failure(stream, report);
     } else if (arrlenu(findings_list(report->findings)) || report->needs) {

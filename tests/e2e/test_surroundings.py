@@ -262,3 +262,9 @@ def test_guest_text_stays_text_under_every_command(command, tmp_path):
         assert "\x1b" not in text and "\ufffd" not in text
     assert not any(f"<script>{after}" in page.read_text() for after in '\\"&')
     assert ElementTree.parse(junit).find(".//testcase").get("name").startswith("<script>\"'&")
+
+
+def test_junit_does_not_pass_a_host_program_whose_status_it_never_sees(compile_snippet, tmp_path):
+    source = '#include <unistd.h>\nint main(void) { execl("/bin/false", "false", NULL); }'
+    assert faultline("--junit", tmp_path / "xml", compile_snippet("arm64", source)).status == 1
+    assert ElementTree.parse(tmp_path / "xml").find(".//skipped") is not None
