@@ -16,6 +16,7 @@ typedef enum Aside {
 typedef struct StreamState {
     uint64_t device, inode;
     Aside aside;
+    bool is_copy; /* the earlier file could not be moved, so this one is written over it */
 } StreamState;
 
 /* Reasons that stand in for an errno. */

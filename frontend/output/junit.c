@@ -50,8 +50,9 @@ void junit_report(FILE *stream, const Report *report)
     put_attribute(stream, "name", name);
     (void)fputs(" classname=\"faultline\">\n", stream);
     if (!failures && json_object_get(report->extra, "replaced_by_host_program"))
-        (void)fputs("      <skipped message=\"it became a host program, whose status is not known\"/>\n",
-                    stream);
+        (void)fputs(
+            "      <skipped message=\"it became a host program, whose status is not known\"/>\n",
+            stream);
     if (failures) {
         put_failure(stream, report);
     } else if (arrlenu(findings_list(report->findings)) || report->needs) {

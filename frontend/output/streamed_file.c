@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -28,20 +29,53 @@ static int *disk_fillers; /* descriptors; an stb_ds array */
 
 static char *aside_path(const OutputFile *output, Aside aside)
 {
-    return alloc_printf("%s.faultline-%s", output->path,
+    const char *name = basename(output->path);
+    const size_t kept = min_u64(strlen(name), NAME_MAX - strlen(".faultline-earlier"));
+    return alloc_printf("%.*s.faultline-%s", (int)(name + kept - output->path), output->path,
                         aside == ASIDE_EARLIER ? "earlier" : "killed");
 }
 
-/* If the first name is taken, a killed run left both files, and that is the last whole one. */
-static Aside set_aside(const OutputFile *output)
+/* Returns 0 or an errno. */
+static int copy_contents(const char *path, int to)
 {
+    const int from = open(path, O_RDONLY | O_CLOEXEC);
+    if (from < 0)
+        return errno;
+    char chunk[16 << 10];
+    int error = 0;
+    for (ssize_t size; !error && (size = read(from, chunk, sizeof chunk)) != 0;)
+        error = size < 0 ? errno : write_whole(to, chunk, size);
+    close(from);
+    return error;
+}
+
+/* For a file that cannot be moved, such as one that is mounted into a container. */
+static int copy_aside(const OutputFile *output, const char *path)
+{
+    const int fd = output_create(output, path, O_TRUNC | O_NOFOLLOW, output->path);
+    if (fd < 0)
+        return errno;
+    const int error = copy_contents(output->path, fd);
+    close(fd);
+    if (error)
+        (void)unlink(path);
+    return error;
+}
+
+/* If the first name is taken, a killed run left both files, and that is the last whole one. */
+static int set_aside(OutputFile *output)
+{
+    if (access(output->path, F_OK) != 0)
+        return 0;
     char *first = aside_path(output, ASIDE_EARLIER);
     const Aside aside = access(first, F_OK) == 0 ? ASIDE_KILLED : ASIDE_EARLIER;
     char *path = aside_path(output, aside);
-    const bool moved = rename(output->path, path) == 0;
+    output->stream.is_copy = rename(output->path, path) != 0;
+    const int error = output->stream.is_copy ? copy_aside(output, path) : 0;
+    output->stream.aside = error ? ASIDE_NONE : aside;
     free(path);
     free(first);
-    return moved ? aside : ASIDE_NONE;
+    return error;
 }
 
 /* Whether there was an earlier file, and it is back. */
@@ -50,7 +84,13 @@ static bool restore_earlier(OutputFile *output)
     if (output->stream.aside == ASIDE_NONE)
         return false;
     char *path = aside_path(output, output->stream.aside);
-    const bool restored = rename(path, output->path) == 0;
+    bool restored;
+    if (!output->stream.is_copy)
+        restored = rename(path, output->path) == 0;
+    else /* unless it was opened, it is still as it was */
+        restored = (!output->is_open ||
+                    (ftruncate(output->fd, 0) == 0 && copy_contents(path, output->fd) == 0)) &&
+                   unlink(path) == 0;
     free(path);
     output->stream.aside = ASIDE_NONE;
     return restored;
@@ -73,8 +113,9 @@ bool streamed_file_open(OutputFile *output, Failure *failure)
         return true;
     if (!output_may_replace(output, failure))
         return false;
-    /* One that cannot be moved, such as a container's mount, is emptied where it is. */
-    output->stream.aside = set_aside(output);
+    const int aside_error = set_aside(output);
+    if (aside_error)
+        return output_failed(output, aside_error, failure);
     char *earlier = aside_path(output, output->stream.aside);
     const int fd = output_create(output, output->path, O_TRUNC | O_APPEND, earlier);
     const int error = errno;
@@ -96,12 +137,19 @@ static bool is_streamed_to(const OutputFile *output, const struct stat *status)
            S_ISREG(status->st_mode);
 }
 
-/* A program that read its own recording would never come to the end of it. */
-static void show_as_empty(int fd, int flags)
+static void show_instead(int fd, int flags, int substitute)
 {
-    const int empty = memfd_create("empty", MFD_CLOEXEC);
-    (void)dup3(empty, fd, flags & O_CLOEXEC);
-    close(empty);
+    (void)dup3(substitute, fd, flags & O_CLOEXEC);
+    close(substitute);
+}
+
+/* The run goes on writing where the earlier file was, so that comes back only at the end. */
+static void show_copy(const OutputFile *output, int fd, int flags)
+{
+    char *path = aside_path(output, output->stream.aside);
+    inputs_add_open(output->fd);
+    show_instead(fd, flags, open(path, flags & ~O_CREAT));
+    free(path);
 }
 
 static void give_way(OutputFile *output)
@@ -125,7 +173,12 @@ static bool on_open(int fd, int flags)
             !is_streamed_to(output, &status) || (mode == O_WRONLY && flags & O_APPEND))
             continue;
         if (mode == O_RDONLY && output->stream.aside == ASIDE_NONE) {
-            show_as_empty(fd, flags);
+            /* A program that read its own recording would never come to the end of it. */
+            show_instead(fd, flags, memfd_create("empty", MFD_CLOEXEC));
+            return false;
+        }
+        if (output->stream.is_copy) {
+            show_copy(output, fd, flags);
             return false;
         }
         give_way(output);
@@ -174,10 +227,14 @@ bool streamed_files_make_room(void)
 bool streamed_file_end(OutputFile *output, int error, Failure *failure)
 {
     const bool is_ours = output->stream.inode != 0;
-    if (is_ours && inputs_include_open(output->fd))
+    if (is_ours && inputs_include_open(output->fd)) {
+        if (output->stream.is_copy)
+            restore_earlier(output);
         return output_failed(output, OUTPUT_IS_INPUT, failure);
+    }
     if (error && error != PAST_LIMIT && restore_earlier(output)) {
-        (void)!ftruncate(output->fd, 0); /* it has no name now, but would keep its room */
+        if (is_ours && !output->stream.is_copy) /* it has no name now, but would keep its room */
+            (void)!ftruncate(output->fd, 0);
         return fail(failure, STATUS_OWN_FAILURE, "cannot write %s: %s; it is left as it was",
                     output->path, strerror(error));
     }

@@ -112,14 +112,35 @@ def test_a_fuzzers_seed_is_kept(precious, tmp_path_factory):
     assert_refused(faultline("fuzz", *folders, *words, env={"AFL_NO_AFFINITY": "1"}), precious)
 
 
+@pytest.fixture
+def mount(tmp_path):
+    """The start of a command that runs a shell script in a mount namespace of its own."""
+    words = ["unshare", "--map-root-user" if os.geteuid() else "--mount", "--mount", "sh", "-c"]
+    if not shutil.which("unshare") or execute(*words, f"mount -t tmpfs none {tmp_path}").status:
+        pytest.skip("this host allows no mount namespace")
+    return words
+
+
+@pytest.mark.parametrize("option", STREAMED, ids=lambda words: words[-1])
+def test_a_mounted_file_is_kept_if_it_is_read_and_replaced_if_not(option, mount, precious):
+    command = [*mount, 'mount --bind "$0" "$0" && "$@"', precious, FAULTLINE, *option, precious]
+    result = execute(*command, copier(), env={"FILE": precious, "WAY": "fork"})
+    assert_refused(result, precious)
+    assert result.stdout == TEXT
+    execute(*command, copier()).assert_clean()
+    assert precious.stat().st_size > 100 and list(precious.parent.iterdir()) == [precious]
+
+
+def test_a_file_with_the_longest_name_is_kept_too(precious):
+    path = precious.rename(precious.with_name("n" * 255))
+    assert_refused(faultline("--record", path, copier(), env={"FILE": path}), path)
+
+
 @pytest.mark.parametrize("option", STREAMED, ids=lambda words: words[-1])
 @pytest.mark.parametrize("has_earlier", [False, True])
-def test_a_file_that_fills_the_disk_leaves_room_for_the_report(option, has_earlier, tmp_path):
-    """The disk is a small tmpfs in a mount namespace of its own, and is copied out at the end."""
+def test_a_file_that_fills_the_disk_leaves_room_for_the_report(option, has_earlier, mount, tmp_path):
+    """The disk is a small tmpfs, which is copied out at the end."""
     (disk := tmp_path / "disk").mkdir()
-    mount = ["unshare", "--map-root-user" if os.geteuid() else "--mount", "--mount", "sh", "-c"]
-    if not shutil.which("unshare") or execute(*mount, f"mount -t tmpfs none {disk}").status:
-        pytest.skip("this host allows no mount namespace")
     (noise := tmp_path / "noise").write_bytes(os.urandom(4 << 20))
     script = f"""mount -t tmpfs -o size=1500k none disk; {"echo whole > disk/out" * has_earlier}
         "$@" > /dev/null 2> disk/stderr; cp -r disk copy"""
