@@ -1,3 +1,4 @@
+/* Writes a report in each format that was asked for, and settles the exit status. */
 #include "frontend/session/deliver.h"
 
 #include "core/explain/report/json.h"

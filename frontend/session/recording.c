@@ -1,3 +1,4 @@
+/* Connects a run's journal to the file that --record names. */
 #include "frontend/session/recording.h"
 
 #include "core/tools/recorder/recorder.h"

@@ -1,3 +1,4 @@
+/* Sleeps until a descriptor or a deadline, and runs calls that may block on helper threads. */
 #include "hle/host/internal.h"
 
 #include "core/base/alloc.h"

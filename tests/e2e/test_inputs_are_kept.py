@@ -138,7 +138,7 @@ def test_a_file_with_the_longest_name_is_kept_too(precious):
 
 @pytest.mark.parametrize("option", STREAMED, ids=lambda words: words[-1])
 @pytest.mark.parametrize("has_earlier", [False, True])
-def test_a_file_that_fills_the_disk_leaves_room_for_the_report(option, has_earlier, mount, tmp_path):
+def test_a_full_disk_leaves_room_for_the_report(option, has_earlier, mount, tmp_path):
     """The disk is a small tmpfs, which is copied out at the end."""
     (disk := tmp_path / "disk").mkdir()
     (noise := tmp_path / "noise").write_bytes(os.urandom(4 << 20))

@@ -1,3 +1,4 @@
+/* Lays out a core file: its header, a segment for each region, and their contents. */
 #include "core/explain/postmortem/core_file.h"
 
 #include "core/base/containers.h"

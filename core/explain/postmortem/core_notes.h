@@ -1,3 +1,4 @@
+/* The notes of a core file, which describe the process and each thread's registers. */
 #pragma once
 
 #include "core/machine/machine.h"

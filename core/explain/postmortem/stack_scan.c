@@ -1,3 +1,4 @@
+/* Finds callers by the unwind tables where it can, and otherwise by searching the stack. */
 #include "core/explain/postmortem/stack_scan.h"
 
 #include "core/base/containers.h"

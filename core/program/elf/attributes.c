@@ -1,3 +1,4 @@
+/* Reads the tags of .ARM.attributes, and turns them into the features that a core needs. */
 #include "core/program/elf/attributes.h"
 
 #include "core/base/reader.h"

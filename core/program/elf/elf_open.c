@@ -1,3 +1,4 @@
+/* Opens files with libelf, and reads their sections, symbols and relocations. */
 #include "core/program/elf/elf_open.h"
 
 #include <ar.h>
