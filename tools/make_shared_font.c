@@ -126,9 +126,8 @@ int main(int argc, char **argv)
 {
     static uint8_t file[16 << 20];
     stbtt_fontinfo font;
-    FILE *in = argc == 3 ? fopen(argv[1], "rb") : NULL;
-    if (!in || !fread(file, 1, sizeof file, in) || !stbtt_InitFont(&font, file, 0) ||
-        !freopen(argv[2], "w", stdout)) {
+    if (argc != 3 || !freopen(argv[1], "rb", stdin) || !fread(file, 1, sizeof file, stdin) ||
+        !stbtt_InitFont(&font, file, 0) || !freopen(argv[2], "w", stdout)) {
         (void)fputs("usage: make_shared_font FONT.ttf OUTPUT.c\n", stderr);
         return 1;
     }
