@@ -1,85 +1,56 @@
 /* Evaluates a variable's DWARF location in a frame, and assembles its value from the pieces. */
 #include "core/explain/inspect/location.h"
 
-#include "core/base/reader.h"
 #include "core/explain/inspect/thread_block.h"
+#include "core/program/unwind/dwarf_expression.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 // NOLINTBEGIN(misc-no-recursion): scope_enter bounds it
 
 enum {
-    STACK_ROOM = 64,
-    MOST_OPERATIONS = 10000,
     MOST_CALLERS = 8, /* that are asked in turn what they passed */
     LARGEST_ASSEMBLED = 1 << 20,
 };
 
 typedef struct Evaluation {
+    DwarfMachine machine; /* first, so that `apply` can find the rest */
     Scope *scope;
     GuestAddr bias;
     unsigned callers;
     Dwarf_Attribute attribute;
-    Dwarf_Op *ops;
-    size_t count, next;
-    uint64_t stack[STACK_ROOM];
-    size_t height;
-    bool lost; /* the piece in hand cannot be known */
     /* The piece in hand, unless it is in memory at the top of the stack: */
     const uint8_t *bytes;
     size_t size;
     const RegisterInfo *home;
 } Evaluation;
 
-static void push(Evaluation *e, uint64_t value)
-{
-    if (e->height == STACK_ROOM)
-        e->lost = true;
-    else
-        e->stack[e->height++] = scope_word_size(e->scope) == 4 ? (uint32_t)value : value;
-}
-
-static uint64_t peek(Evaluation *e, uint64_t index)
-{
-    e->lost |= index >= e->height;
-    return e->lost ? 0 : e->stack[e->height - 1 - index];
-}
-
-static uint64_t pop(Evaluation *e)
-{
-    uint64_t value = peek(e, 0);
-    e->height -= e->height > 0;
-    return value;
-}
-
-static int64_t as_signed(const Evaluation *e, uint64_t value)
-{
-    return sign_extend(value, 8 * scope_word_size(e->scope));
-}
+static bool apply(DwarfMachine *machine, const Dwarf_Op *op);
 
 /* The expression that holds at the frame's PC. */
 static bool begin(Evaluation *e, Dwarf_Die *die, unsigned name)
 {
     GuestAddr pc = frame_address(&e->scope->frame) - e->bias;
+    e->machine =
+        (DwarfMachine){e->scope->machine->memory, scope_word_size(e->scope), .apply_other = apply};
     return dwarf_attr_integrate(die, name, &e->attribute) &&
-           dwarf_getlocation_addr(&e->attribute, pc, &e->ops, &e->count, 1) == 1;
+           dwarf_getlocation_addr(&e->attribute, pc, &e->machine.ops, &e->machine.count, 1) == 1;
 }
-
-static const Dwarf_Op *run_piece(Evaluation *e);
 
 /* The result of another expression, as a number. */
 static bool compute(Evaluation inner, Dwarf_Die *die, unsigned name, uint64_t *number)
 {
     if (!begin(&inner, die, name) || !scope_enter(inner.scope))
         return false;
-    run_piece(&inner);
+    dwexpr_run(&inner.machine);
     scope_leave(inner.scope);
     *number = 0;
     if (inner.bytes)
         memcpy(number, inner.bytes, min_u64(inner.size, sizeof *number));
     else
-        *number = pop(&inner);
-    return !inner.lost;
+        *number = dwexpr_pop(&inner.machine);
+    return !inner.machine.failed;
 }
 
 /*
@@ -104,7 +75,7 @@ static void select_register(Evaluation *e, uint64_t number)
         info.preserved |= e->scope->frame.is_caller && outlives_calls(e);
         value = value_of_register(e->scope, &info);
     }
-    e->lost |= !value.bytes;
+    e->machine.failed |= !value.bytes;
     e->bytes = value.bytes;
     e->home = value.home;
     e->size = value.bytes ? info.size : 0;
@@ -118,7 +89,7 @@ static void push_register(Evaluation *e, uint64_t number, uint64_t offset)
         memcpy(&value, e->bytes, min_u64(e->size, sizeof value));
     e->bytes = NULL;
     e->home = NULL;
-    push(e, value + offset);
+    dwexpr_push(&e->machine, value + offset);
 }
 
 static void push_frame_base(Evaluation *e, uint64_t offset)
@@ -126,10 +97,11 @@ static void push_frame_base(Evaluation *e, uint64_t offset)
     Blocks *blocks = scope_alloc(e->scope, sizeof *blocks);
     uint64_t base = 0;
     blocks_of_frame(e->scope->machine, &e->scope->frame, blocks);
-    e->lost |= !blocks->count ||
-               !compute((Evaluation){.scope = e->scope, .bias = e->bias, .callers = e->callers},
-                        &blocks->dies[0], DW_AT_frame_base, &base);
-    push(e, base + offset);
+    e->machine.failed |=
+        !blocks->count ||
+        !compute((Evaluation){.scope = e->scope, .bias = e->bias, .callers = e->callers},
+                 &blocks->dies[0], DW_AT_frame_base, &base);
+    dwexpr_push(&e->machine, base + offset);
 }
 
 static bool is_same_function(Dwarf_Die *site, Dwarf_Die *function)
@@ -205,48 +177,6 @@ static bool entry_value(Evaluation *e, const Dwarf_Op *op, uint64_t *value)
     return false;
 }
 
-static bool apply_binary(Evaluation *e, unsigned atom)
-{
-    if (e->height < 2)
-        return false;
-    uint64_t b = pop(e);
-    uint64_t a = pop(e);
-    int64_t x = as_signed(e, a);
-    int64_t y = as_signed(e, b);
-    /* clang-format off */
-    switch (atom) {
-    case DW_OP_and:   push(e, a & b); return true;
-    case DW_OP_or:    push(e, a | b); return true;
-    case DW_OP_xor:   push(e, a ^ b); return true;
-    case DW_OP_plus:  push(e, a + b); return true;
-    case DW_OP_minus: push(e, a - b); return true;
-    case DW_OP_mul:   push(e, a * b); return true;
-    case DW_OP_div:   push(e, y == -1 ? -a : y ? (uint64_t)(x / y) : 0); return y != 0;
-    case DW_OP_mod:   push(e, b ? a % b : 0); return b != 0;
-    case DW_OP_shl:   push(e, b < 64 ? a << b : 0); return true;
-    case DW_OP_shr:   push(e, b < 64 ? a >> b : 0); return true;
-    case DW_OP_shra:  push(e, x >> min_u64(b, 63)); return true;
-    case DW_OP_eq:    push(e, x == y); return true;
-    case DW_OP_ne:    push(e, x != y); return true;
-    case DW_OP_lt:    push(e, x < y); return true;
-    case DW_OP_le:    push(e, x <= y); return true;
-    case DW_OP_gt:    push(e, x > y); return true;
-    case DW_OP_ge:    push(e, x >= y); return true;
-    case DW_OP_swap:  push(e, b); push(e, a); return true;
-    case DW_OP_rot:   x = (int64_t)pop(e); push(e, b); push(e, x); push(e, a); return true;
-    default:          return false;
-    }
-    /* clang-format on */
-}
-
-static void jump(Evaluation *e, const Dwarf_Op *op)
-{
-    const unsigned own_size = 3;
-    uint64_t target = op->offset + own_size + (uint64_t)(int16_t)op->number;
-    for (e->next = 0; e->next < e->count && e->ops[e->next].offset < target;)
-        e->next++;
-}
-
 /* The operations that ask the guest or the debug info for something. */
 static bool apply_lookup(Evaluation *e, const Dwarf_Op *op)
 {
@@ -256,12 +186,6 @@ static bool apply_lookup(Evaluation *e, const Dwarf_Op *op)
     uint64_t value = 0;
     bool known;
     switch (op->atom) {
-    case DW_OP_deref:
-    case DW_OP_deref_size:
-        known = mem_peek(scope->machine->memory, pop(e), &value,
-                         op->atom == DW_OP_deref ? scope_word_size(scope)
-                                                 : min_u64(op->number, sizeof value));
-        break;
     case DW_OP_call_frame_cfa:
         known = frame_cfa(scope->machine, &scope->frame, &value);
         break;
@@ -280,7 +204,7 @@ static bool apply_lookup(Evaluation *e, const Dwarf_Op *op)
         known = scope->thread && thread_block_of(scope->machine, scope->thread, e->bias, &value);
         if (!known && !scope->unevaluated)
             scope_fail(scope, "this thread has no block for that thread-local variable yet");
-        value += pop(e);
+        value += dwexpr_pop(&e->machine);
         break;
     case DW_OP_implicit_value:
         if (dwarf_getlocation_implicit_value(&e->attribute, op, &block) != 0)
@@ -289,83 +213,52 @@ static bool apply_lookup(Evaluation *e, const Dwarf_Op *op)
         e->size = block.length;
         return true;
     default:
-        return apply_binary(e, op->atom);
+        return false;
     }
-    push(e, value);
+    dwexpr_push(&e->machine, value);
     return known;
 }
 
 /* False for an operation that cannot be followed, such as those on typed values. */
-static bool apply(Evaluation *e, const Dwarf_Op *op)
+static bool apply(DwarfMachine *machine, const Dwarf_Op *op)
 {
-    unsigned atom = op->atom;
-    if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
-        push(e, atom - DW_OP_lit0);
-    else if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
-        push(e, op->number);
-    else if (atom >= DW_OP_reg0 && atom <= DW_OP_reg31)
-        select_register(e, atom - DW_OP_reg0);
-    else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
-        push_register(e, atom - DW_OP_breg0, op->number);
-    else
-        /* clang-format off */
-        switch (atom) {
-        case DW_OP_addr:        push(e, op->number + e->bias); break;
-        case DW_OP_regx:        select_register(e, op->number); break;
-        case DW_OP_bregx:       push_register(e, op->number, op->number2); break;
-        case DW_OP_fbreg:       push_frame_base(e, op->number); break;
-        case DW_OP_dup:         push(e, peek(e, 0)); break;
-        case DW_OP_over:        push(e, peek(e, 1)); break;
-        case DW_OP_pick:        push(e, peek(e, op->number)); break;
-        case DW_OP_drop:        pop(e); break;
-        case DW_OP_neg:         push(e, -pop(e)); break;
-        case DW_OP_not:         push(e, ~pop(e)); break;
-        case DW_OP_abs:         if (as_signed(e, peek(e, 0)) < 0) { push(e, -pop(e)); } break;
-        case DW_OP_plus_uconst: push(e, pop(e) + op->number); break;
-        case DW_OP_bra:         if (pop(e)) jump(e, op); break;
-        case DW_OP_skip:        jump(e, op); break;
-        case DW_OP_nop:
-        case DW_OP_GNU_uninit:  break;
-        case DW_OP_stack_value:
-            e->bytes = value_of_integer(e->scope, type_integer(8, false), pop(e)).bytes;
-            e->size = scope_word_size(e->scope);
-            break;
-        default:                return apply_lookup(e, op);
-        }
+    Evaluation *e = (Evaluation *)machine;
+    /* clang-format off */
+    switch (op->atom) {
+    case DW_OP_reg0 ... DW_OP_reg31:   select_register(e, op->atom - DW_OP_reg0); break;
+    case DW_OP_breg0 ... DW_OP_breg31: push_register(e, op->atom - DW_OP_breg0, op->number); break;
+    case DW_OP_addr:  dwexpr_push(machine, op->number + e->bias); break;
+    case DW_OP_regx:  select_register(e, op->number); break;
+    case DW_OP_bregx: push_register(e, op->number, op->number2); break;
+    case DW_OP_fbreg: push_frame_base(e, op->number); break;
+    case DW_OP_stack_value:
+        e->bytes = value_of_integer(e->scope, type_integer(8, false), dwexpr_pop(machine)).bytes;
+        e->size = scope_word_size(e->scope);
+        break;
+    default:          return apply_lookup(e, op);
+    }
     /* clang-format on */
     return true;
-}
-
-/* Returns the operation that ends the piece, or NULL at the end of the expression. */
-static const Dwarf_Op *run_piece(Evaluation *e)
-{
-    for (unsigned done = 0; e->next < e->count; done++) {
-        const Dwarf_Op *op = &e->ops[e->next++];
-        if (op->atom == DW_OP_piece || op->atom == DW_OP_bit_piece)
-            return op;
-        if (!e->lost && (done > MOST_OPERATIONS || !apply(e, op)))
-            e->lost = true;
-    }
-    return NULL;
 }
 
 /* How many of the piece's first `size` bytes could be copied. */
 static size_t copy_piece(Evaluation *e, uint8_t *out, size_t size)
 {
     if (!e->bytes) {
-        GuestAddr address = pop(e);
-        return !e->lost && mem_peek(e->scope->machine->memory, address, out, size) ? size : 0;
+        GuestAddr address = dwexpr_pop(&e->machine);
+        return !e->machine.failed && mem_peek(e->scope->machine->memory, address, out, size) ? size
+                                                                                             : 0;
     }
-    size = e->lost ? 0 : min_u64(size, e->size);
+    size = e->machine.failed ? 0 : min_u64(size, e->size);
     memcpy(out, e->bytes, size);
     return size;
 }
 
 static Value assemble(Evaluation *e, const Type *type)
 {
-    const Dwarf_Op *piece = run_piece(e);
-    if (!piece && !e->bytes && e->height && !e->lost)
-        return value_at(type, pop(e));
+    const Dwarf_Op *piece = dwexpr_run(&e->machine);
+    if (!piece && !e->bytes && e->machine.height && !e->machine.failed)
+        return value_at(type, dwexpr_pop(&e->machine));
     if (type->size > LARGEST_ASSEMBLED)
         return (Value){.type = type};
     uint8_t *bytes = scope_alloc(e->scope, type->size);
@@ -383,9 +276,9 @@ static Value assemble(Evaluation *e, const Type *type)
         if (copied || !type->size)
             value.bytes = bytes;
         at += min_u64(bits, 8 * type->size);
-        e->height = e->lost = 0;
+        e->machine.height = e->machine.failed = 0;
         e->bytes = NULL;
-    } while (at / 8 < type->size && (piece = run_piece(e)));
+    } while (at / 8 < type->size && (piece = dwexpr_run(&e->machine)));
     return value;
 }
 

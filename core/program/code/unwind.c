@@ -1,8 +1,9 @@
 /* Applies a row of an unwind table to registers and memory, to get the caller's registers. */
 #include "core/program/code/unwind.h"
 
-#include "core/base/reader.h"
+#include "core/base/containers.h"
 #include "core/program/symbols/module.h"
+#include "core/program/unwind/dwarf_expression.h"
 #include "core/program/unwind/tables.h"
 
 #include <dwarf.h>
@@ -33,73 +34,26 @@ static bool load(const UnwindScope *scope, GuestAddr address, unsigned size, uin
     return mem_peek(scope->memory, wrapped(scope, address), value, size);
 }
 
-/* The operations that push one value. */
-static bool read_operand(const UnwindScope *scope, unsigned opcode, Reader *code, uint64_t *value)
+static bool push_register(DwarfMachine *machine, const Dwarf_Op *op)
 {
-    if (opcode >= DW_OP_lit0 && opcode <= DW_OP_lit31) {
-        *value = opcode - DW_OP_lit0;
-    } else if (opcode >= DW_OP_breg0 && opcode <= DW_OP_breg31) {
-        *value =
-            column_value(scope->regs, scope->arch, opcode - DW_OP_breg0) + read_leb128(code, true);
-    } else if (opcode >= DW_OP_const1u && opcode <= DW_OP_const8s) {
-        unsigned size = 1U << (opcode - DW_OP_const1u) / 2;
-        *value = read_unsigned(code, size);
-        if (opcode % 2)
-            *value = (uint64_t)sign_extend(*value, 8 * size);
-    } else if (opcode == DW_OP_constu || opcode == DW_OP_consts) {
-        *value = read_leb128(code, opcode == DW_OP_consts);
-    } else {
+    const UnwindScope *scope = machine->context;
+    if (op->atom < DW_OP_breg0 || op->atom > DW_OP_breg31)
         return false;
-    }
+    dwexpr_push(machine,
+                column_value(scope->regs, scope->arch, op->atom - DW_OP_breg0) + op->number);
     return true;
 }
 
-static bool combine(unsigned opcode, uint64_t *left, uint64_t right)
-{
-    switch (opcode) {
-    case DW_OP_plus:
-        *left += right;
-        return true;
-    case DW_OP_minus:
-        *left -= right;
-        return true;
-    case DW_OP_mul:
-        *left *= right;
-        return true;
-    case DW_OP_and:
-        *left &= right;
-        return true;
-    case DW_OP_shl:
-        *left <<= right & 63;
-        return true;
-    default:
-        return false;
-    }
-}
-
-/* The arithmetic that unwind tables use; an expression with branches is not followed. */
 static bool evaluate(const UnwindScope *scope, const Rule *rule, GuestAddr cfa, uint64_t *result)
 {
-    uint64_t stack[16] = {cfa};
-    size_t top = 0;
-    Reader code = reader_of(rule->expression, (size_t)rule->offset);
-    for (bool ok = true; reader_left(&code);) {
-        unsigned opcode = (unsigned)read_unsigned(&code, 1);
-        if (top + 1 == COUNT_OF(stack))
-            return false;
-        if (read_operand(scope, opcode, &code, &stack[top + 1]))
-            top++;
-        else if (opcode == DW_OP_deref)
-            ok = load(scope, stack[top], arch_word_size(scope->arch), &stack[top]);
-        else if (opcode == DW_OP_plus_uconst)
-            stack[top] += read_uleb(&code);
-        else if ((ok = top > 0 && combine(opcode, &stack[top - 1], stack[top])))
-            top--;
-        if (!ok)
-            return false;
-    }
-    *result = wrapped(scope, stack[top]);
-    return !code.overrun;
+    DwarfMachine machine = {scope->memory, arch_word_size(scope->arch), push_register, scope,
+                            .ops = dwexpr_decode(rule->expression, (size_t)rule->offset)};
+    machine.count = arrlenu(machine.ops);
+    dwexpr_push(&machine, cfa);
+    bool is_whole = (machine.count || !rule->offset) && !dwexpr_run(&machine);
+    *result = dwexpr_pop(&machine);
+    arrfree(machine.ops);
+    return is_whole && !machine.failed;
 }
 
 bool rule_value(const UnwindScope *scope, const Rule *rule, unsigned column, GuestAddr cfa,
