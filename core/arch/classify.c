@@ -12,6 +12,8 @@ static const Pattern flows[] = {
     {ISA_A64, 0xfc000000, 0x94000000, FLOW_CALL},     /* bl */
     {ISA_A64, 0xfffffc1f, 0xd63f0000, FLOW_CALL},     /* blr */
     {ISA_A64, 0xfffffc1f, 0xd65f0000, FLOW_RETURN},   /* ret */
+    {ISA_A64, 0xfefff800, 0xd63f0800, FLOW_CALL},     /* blraa, blrab, blraaz, blrabz */
+    {ISA_A64, 0xfffffbff, 0xd65f0bff, FLOW_RETURN},   /* retaa, retab */
     {ISA_A64, 0xffffffff, 0xd61f03c0, FLOW_RETURN},   /* br x30 */
     {ISA_ARM, 0x0f000000, 0x0b000000, FLOW_CALL},     /* bl */
     {ISA_ARM, 0xfe000000, 0xfa000000, FLOW_CALL},     /* blx label */

@@ -11,7 +11,10 @@ typedef enum Flow {
     FLOW_RETURN,
 } Flow;
 
-/* `previous` is the ARM instruction before it, since `mov lr, pc` makes a jump a call. */
+/*
+ * The engine, the stack tracker and all analysis without running ask this one function. `previous`
+ * is the ARM instruction before it, or 0; code for ARMv4 makes a jump a call by `mov lr, pc`.
+ */
 Flow encoding_flow(InstructionSet isa, uint32_t encoding, uint32_t previous);
 
 typedef struct AlignmentRule {

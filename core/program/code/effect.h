@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/arch/classify.h"
 #include "core/arch/instruction.h"
 
 /* In every instruction set. Reading the PC shows as REG_NONE plus an immediate. */
@@ -44,17 +45,23 @@ typedef struct Effect {
     GuestAddr target; /* with the Thumb bit; 0 if a register gives it */
 } Effect;
 
+/* These report every change of PC as CONTROL_JUMP. Use instruction_effect. */
 Effect arm_effect(uint32_t encoding, GuestAddr address);
 Effect thumb_effect(uint32_t encoding, GuestAddr address);
 Effect a64_effect(uint32_t encoding, GuestAddr address);
 
+/* Which jumps are calls and returns is decided by encoding_flow, as it is in a run. */
 static inline Effect instruction_effect(const Instruction *instruction)
 {
-    if (instruction->isa == ISA_A64)
-        return a64_effect(instruction->encoding, instruction->address);
-    if (instruction->isa == ISA_ARM)
-        return arm_effect(instruction->encoding, instruction->address);
-    return thumb_effect(instruction->encoding, instruction->address);
+    static const Control controls[] = {
+        [FLOW_JUMP] = CONTROL_JUMP, [FLOW_CALL] = CONTROL_CALL, [FLOW_RETURN] = CONTROL_RETURN};
+    const InstructionSet isa = instruction->isa;
+    Effect effect = (isa == ISA_A64   ? a64_effect
+                     : isa == ISA_ARM ? arm_effect
+                                      : thumb_effect)(instruction->encoding, instruction->address);
+    if (effect.control == CONTROL_JUMP)
+        effect.control = controls[encoding_flow(isa, instruction->encoding, 0)];
+    return effect;
 }
 
 /* Whether the instruction after it is not reached from it. */
@@ -103,10 +110,10 @@ static inline Effect effect_writing(unsigned rd)
     return effect_of(OP_OTHER, rd, REG_NONE, REG_NONE, 0, 0);
 }
 
-static inline Effect effect_going(Control control, GuestAddr target, bool conditional)
+static inline Effect effect_jumping(GuestAddr target, bool conditional)
 {
     Effect effect = effect_writing(REG_NONE);
-    effect.control = control;
+    effect.control = CONTROL_JUMP;
     effect.target = target;
     effect.conditional = conditional;
     return effect;

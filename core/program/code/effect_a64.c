@@ -17,16 +17,13 @@ static GuestAddr relative(uint32_t word, GuestAddr address, unsigned high, unsig
 static Effect branch(uint32_t word, GuestAddr address)
 {
     if ((word & 0x7c000000) == 0x14000000)
-        return effect_going(word >> 31 ? CONTROL_CALL : CONTROL_JUMP,
-                            relative(word, address, 25, 0), false);
+        return effect_jumping(relative(word, address, 25, 0), false);
     if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-        return effect_going(CONTROL_JUMP, relative(word, address, 23, 5), true);
+        return effect_jumping(relative(word, address, 23, 5), true);
     if ((word & 0x7e000000) == 0x36000000)
-        return effect_going(CONTROL_JUMP, relative(word, address, 18, 5), true);
-    if ((word & 0xfe000000) == 0xd6000000) {
-        static const Control kinds[] = {CONTROL_JUMP, CONTROL_CALL, CONTROL_RETURN, CONTROL_JUMP};
-        return effect_going(kinds[bits_of(word, 22, 21)], 0, false);
-    }
+        return effect_jumping(relative(word, address, 18, 5), true);
+    if ((word & 0xfe000000) == 0xd6000000)
+        return effect_jumping(0, false);
     return effect_writing((word & 0xffe00000) == 0xd5200000 ? or_zero(word & 31) : REG_NONE);
 }
 

@@ -15,10 +15,8 @@ static uint8_t renumbered(uint8_t number)
 
 static Effect finish(Effect effect, GuestAddr pc_value)
 {
-    if (effect.rd == PC && effect.control == CONTROL_NEXT) {
-        bool returns = effect.sp_change > 0 || (effect.operation == OP_ADD && effect.rn == ARM_LR);
-        effect.control = returns ? CONTROL_RETURN : CONTROL_JUMP;
-    }
+    if (effect.rd == PC)
+        effect.control = CONTROL_JUMP;
     if (effect.rn == PC || effect.rm == PC)
         effect.immediate += (int64_t)pc_value;
     effect.rd = renumbered(effect.rd);
@@ -32,19 +30,9 @@ static Effect add(unsigned rd, unsigned rn, int64_t immediate)
     return effect_of(OP_ADD, rd, rn, REG_NONE, immediate, 0);
 }
 
-static Effect exchange(unsigned rm, bool links)
+static Effect branch(GuestAddr base, uint32_t offset, unsigned bits, bool conditional)
 {
-    return effect_going(links          ? CONTROL_CALL
-                        : rm == ARM_LR ? CONTROL_RETURN
-                                       : CONTROL_JUMP,
-                        0, false);
-}
-
-static Effect branch(Control control, GuestAddr base, uint32_t offset, unsigned bits,
-                     bool conditional)
-{
-    return effect_going(control, (uint32_t)(base + (uint64_t)sign_extend(offset, bits)),
-                        conditional);
+    return effect_jumping((uint32_t)(base + (uint64_t)sign_extend(offset, bits)), conditional);
 }
 
 static Effect access(bool is_load, unsigned rt, unsigned rn, int64_t offset, unsigned size)
@@ -79,7 +67,7 @@ static Effect multiple(uint32_t word)
         effect.sp_change =
             (int32_t)signed_by(word, 4 * (uint32_t)__builtin_popcount(word & 0xffff));
     effect.saves_link = on_stack && !is_load && word >> ARM_LR & 1;
-    effect.control = is_load && word >> PC & 1 ? CONTROL_RETURN : CONTROL_NEXT;
+    effect.control = is_load && word >> PC & 1 ? CONTROL_JUMP : CONTROL_NEXT;
     return effect;
 }
 
@@ -142,7 +130,7 @@ static Effect arm_conditional(uint32_t word, GuestAddr pc)
     bool before = word >> 24 & 1;
     bool writes_back = !before || word >> 21 & 1;
     if ((word & 0x0e000000) == 0x0a000000)
-        return branch(word >> 24 & 1 ? CONTROL_CALL : CONTROL_JUMP, pc, word << 2, 26, false);
+        return branch(pc, word << 2, 26, false);
     if ((word & 0x0e000000) == 0x04000000)
         return indexed(
             access(is_load, rd, rn, signed_by(word, word & 0xfff), word >> 22 & 1 ? 1 : 4), before,
@@ -158,7 +146,7 @@ static Effect arm_conditional(uint32_t word, GuestAddr pc)
     if ((word & 0x0e000000) == 0x0e000000)
         return effect_writing((word & 0x01100010) == 0x00100010 && rd != PC ? rd : REG_NONE);
     if ((word & 0x0fffffd0) == 0x012fff10)
-        return exchange(word & 15, word & 0x20);
+        return effect_jumping(0, false);
     if ((word & 0x0ff00000) == 0x03000000)
         return add(rd, REG_NONE, rn << 12 | (word & 0xfff));
     if ((word & 0x0ff00000) == 0x03400000)
@@ -181,7 +169,7 @@ Effect arm_effect(uint32_t encoding, GuestAddr address)
 {
     GuestAddr pc = address + 8;
     if (encoding >> 25 == 0x7d) /* blx */
-        return branch(CONTROL_CALL, pc | 1, encoding << 2 | (encoding >> 23 & 2), 26, false);
+        return branch(pc | 1, encoding << 2 | (encoding >> 23 & 2), 26, false);
     if (encoding >> 28 == 15 || (encoding & 0x0ff000f0) == 0x07f000f0)
         return effect_writing(REG_NONE);
     Effect effect = finish(arm_conditional(encoding, pc), pc);
@@ -194,7 +182,7 @@ static Effect thumb_miscellaneous(uint32_t half, GuestAddr pc)
     if ((half & 0xff00) == 0xb000)
         return add(SP, SP, (half & 0x80 ? -4 : 4) * (int64_t)(half & 0x7f));
     if ((half & 0xf500) == 0xb100)
-        return effect_going(CONTROL_JUMP, (pc | 1) + (half >> 3 & 0x40) + (half >> 2 & 0x3e), true);
+        return effect_jumping((pc | 1) + (half >> 3 & 0x40) + (half >> 2 & 0x3e), true);
     if ((half & 0xfe00) == 0xb400)
         return multiple(0x092d0000 | (half & 0x100) << 6 | (half & 0xff));
     if ((half & 0xfe00) == 0xbc00)
@@ -217,7 +205,7 @@ static Effect thumb_with_registers(uint32_t half)
     case 0x46:
         return add(rd, rm, 0);
     case 0x47:
-        return exchange(rm, half & 0x80);
+        return effect_jumping(0, false);
     default:
         return effect_writing(half >> 8 == 0x42 && half >> 6 != 0x109 ? REG_NONE : half & 7);
     }
@@ -263,10 +251,9 @@ static Effect thumb16(uint32_t half, GuestAddr pc)
     case 0xb:
         return thumb_miscellaneous(half, pc);
     case 0xd:
-        return half >= 0xde00 ? effect_writing(REG_NONE)
-                              : branch(CONTROL_JUMP, pc | 1, half << 1, 9, true);
+        return half >= 0xde00 ? effect_writing(REG_NONE) : branch(pc | 1, half << 1, 9, true);
     case 0xe:
-        return branch(CONTROL_JUMP, pc | 1, half << 1, 12, false);
+        return branch(pc | 1, half << 1, 12, false);
     default:
         return effect_writing(upper);
     }
@@ -282,12 +269,11 @@ static Effect thumb_branch(uint32_t word, GuestAddr pc)
         if (bits_of(word, 25, 23) == 7)
             return effect_writing(REG_NONE);
         uint32_t offset = sign << 20 | j2 << 19 | j1 << 18 | bits_of(word, 21, 16) << 12 | low;
-        return branch(CONTROL_JUMP, pc | 1, offset, 21, true);
+        return branch(pc | 1, offset, 21, true);
     }
     uint32_t offset = sign << 24 | (j1 ^ sign ^ 1) << 23 | (j2 ^ sign ^ 1) << 22 |
                       bits_of(word, 25, 16) << 12 | low;
-    return branch(word & 0x4000 ? CONTROL_CALL : CONTROL_JUMP,
-                  word & 0x1000 ? pc | 1 : align_down(pc, 4), offset, 25, false);
+    return branch(word & 0x1000 ? pc | 1 : align_down(pc, 4), offset, 25, false);
 }
 
 static Effect thumb_data_processing(uint32_t word, GuestAddr pc)
@@ -355,7 +341,7 @@ static Effect thumb32(uint32_t word, GuestAddr pc)
     if ((word & 0xfe400000) == 0xe8000000)
         return multiple(word);
     if ((word & 0xfff0ffe0) == 0xe8d0f000) /* tbb, tbh */
-        return effect_going(CONTROL_JUMP, 0, false);
+        return effect_jumping(0, false);
 
     Effect effect = effect_writing(word >> 25 == 0x7d ? bits_of(word, 11, 8) : REG_NONE);
     if ((word & 0xfe000000) == 0xf8000000) {
