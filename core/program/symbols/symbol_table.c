@@ -49,6 +49,25 @@ static bool is_in_code(const SymbolTable *table, GuestAddr address)
     return section && section->value & 1;
 }
 
+/* A symbol of a section that is never loaded, such as DWARF's, has an offset and no address. */
+static bool is_in_unloaded_section(Elf *elf, const GElf_Sym *symbol)
+{
+    GElf_Shdr header;
+    return symbol->st_shndx < SHN_LORESERVE &&
+           gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &header) &&
+           !(header.sh_flags & SHF_ALLOC);
+}
+
+/* The mark of .tbss or of an empty section can have the address of the code that follows it. */
+static bool is_mark_of_code(const SymbolTable *table, Elf *elf, const GElf_Sym *symbol)
+{
+    GElf_Shdr header;
+    return is_in_code(table, symbol->st_value) &&
+           (symbol->st_shndx >= SHN_LORESERVE ||
+            !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &header) ||
+            header.sh_flags & SHF_EXECINSTR);
+}
+
 static bool read_symbols(SymbolTable *table, Elf *elf, unsigned section_type)
 {
     ElfSymbols symbols;
@@ -58,11 +77,12 @@ static bool read_symbols(SymbolTable *table, Elf *elf, unsigned section_type)
     const char *name;
     for (size_t i = 1; elf_symbols_get(&symbols, i, &symbol, &name); i++) {
         uint8_t type = GELF_ST_TYPE(symbol.st_info);
-        if (!*name || symbol.st_shndx == SHN_UNDEF || type == STT_SECTION || type == STT_FILE)
+        if (!*name || symbol.st_shndx == SHN_UNDEF || type == STT_SECTION || type == STT_FILE ||
+            is_in_unloaded_section(elf, &symbol))
             continue;
         Content mark = mark_of(name);
         if (mark) {
-            if (type != STT_TLS && is_in_code(table, symbol.st_value))
+            if (type != STT_TLS && is_mark_of_code(table, elf, &symbol))
                 arrput(table->marks, ((Span){.start = symbol.st_value, .value = mark}));
             continue;
         }
