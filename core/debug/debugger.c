@@ -2,6 +2,7 @@
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
+#include "core/machine/findings/call_sites.h"
 #include "core/tools/recorder/recorder.h"
 
 #include <stdio.h>
@@ -84,7 +85,21 @@ DebugStop stop_failed(Debugger *debugger, const char *message)
 CallDepth call_depth_of(Debugger *debugger, const GuestThread *thread)
 {
     const Stack *stack = machine_thread_stack(debugger->machine, thread);
-    return (CallDepth){stack_spec(stack)->top, stack_calls_open_at(stack, thread->regs.sp)};
+    return (CallDepth){stack_spec(stack)->top, calls_leading_to(debugger->machine->symbols, stack,
+                                                                thread->regs.pc, thread->regs.sp)};
+}
+
+bool depth_of_caller(Debugger *debugger, uint32_t id, size_t frame, CallDepth *depth)
+{
+    const GuestThread *thread = debugger_thread(debugger, id);
+    CallChain chain = machine_call_chain(debugger->machine, thread);
+    bool has_caller = frame < chain.count;
+    for (size_t i = 0; has_caller && i <= frame; i++)
+        has_caller = chain.frames[i].depth > 0;
+    *depth = call_depth_of(debugger, thread);
+    depth->calls = has_caller ? chain.frames[frame].depth - 1 : 0;
+    free(chain.frames);
+    return has_caller;
 }
 
 void set_goal(Debugger *debugger, const Goal *goal, bool on)
@@ -168,7 +183,8 @@ static DebugStop make_move(Debugger *debugger, Move move)
     const GuestThread *thread = debugger_thread(debugger, move.thread);
     if (!thread)
         return stop_failed(debugger, "there is no such thread at this moment");
-    if (move.kind == MOVE_OUT && move.frame >= call_depth_of(debugger, thread).calls)
+    CallDepth caller;
+    if (move.kind == MOVE_OUT && !depth_of_caller(debugger, move.thread, move.frame, &caller))
         return stop_failed(debugger, "that frame is the outermost on its stack");
     /* Without a line to step through, leave the function at full speed, as GDB does. */
     if ((move.kind == MOVE_LINE || move.kind == MOVE_OVER_LINE) &&

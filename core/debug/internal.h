@@ -144,6 +144,8 @@ bool begins_statement(Symbols *symbols, GuestAddr pc);
 /* debugger.c: running to points. */
 
 CallDepth call_depth_of(Debugger *debugger, const GuestThread *thread);
+/* The depth that a frame of the call chain was called at. False for the outermost on its stack. */
+bool depth_of_caller(Debugger *debugger, uint32_t id, size_t frame, CallDepth *depth);
 
 /* Reached when the thread is at one of the addresses, at the level or further out. */
 typedef struct Goal {

@@ -90,9 +90,13 @@ static bool skip_to_call(Walker *walker, CallDepth level)
     if (!seek(walker, walker->at.moment))
         return false;
     CallChain chain = machine_call_chain(debugger->machine, debugger_thread(debugger, walker->id));
-    size_t index = walker->at.level.calls - level.calls;
-    for (; index && !is_call(&chain, index); index--)
-        level.calls++;
+    size_t index = 0;
+    while (index < chain.count && chain.frames[index].depth > level.calls)
+        index++;
+    while (index && !is_call(&chain, index))
+        index--;
+    if (index)
+        level.calls = chain.frames[index - 1].depth - 1;
     Goal goal = {walker->id, .level = level};
     if (index)
         arrput(goal.addresses, chain.frames[index].pc);
@@ -156,11 +160,13 @@ DebugStop step_backward(Debugger *debugger, const Move *move)
         debugger, move->thread, position_of(debugger, debugger_thread(debugger, move->thread)),
         .length = move->kind == MOVE_INSTRUCTION ? 1 : FIRST_BATCH, .stop.kind = DEBUG_STEPPED};
     CallDepth level = walker.at.level;
+    if (move->kind == MOVE_OUT)
+        depth_of_caller(debugger, move->thread, move->frame, &level);
     debugger->ignores_points = true;
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
         back_line(&walker, move);
     else if (move->kind == MOVE_OUT)
-        back_out(&walker, (CallDepth){level.stack, level.calls - move->frame - 1});
+        back_out(&walker, level);
     else if (back_one(&walker) && move->kind == MOVE_OVER_INSTRUCTION)
         back_out(&walker, level);
     debugger->ignores_points = false;

@@ -67,11 +67,17 @@ static bool is_deeper(const Stepper *stepper, CallDepth level)
 static bool run_to_return(Stepper *stepper, size_t calls)
 {
     Machine *machine = stepper->debugger->machine;
-    const Stack *stack =
-        machine_thread_stack(machine, debugger_thread(stepper->debugger, stepper->id));
+    const GuestThread *thread = debugger_thread(stepper->debugger, stepper->id);
+    const Stack *stack = machine_thread_stack(machine, thread);
+    /* The caller's own far jumps lie between its depth and its call. */
+    CallChain chain = machine_call_chain(machine, thread);
+    size_t call = calls;
+    for (size_t i = 0; i < chain.count && chain.frames[i].depth > calls; i++)
+        call = chain.frames[i].depth - 1;
+    free(chain.frames);
     Goal goal = {stepper->id, .level = {stepper->level.stack, calls}};
-    for (size_t i = 0; i <= min_u64(calls, OUTER_RETURNS); i++)
-        arrput(goal.addresses, stack_return_address(stack, calls - i));
+    for (size_t i = 0; i <= min_u64(call, OUTER_RETURNS); i++)
+        arrput(goal.addresses, stack_return_address(stack, call - i));
     Symbol symbol;
     for (size_t i = 0; i < COUNT_OF(escapes); i++)
         if (symbols_find(machine->symbols, escapes[i], &symbol))
@@ -148,10 +154,12 @@ DebugStop step_forward(Debugger *debugger, const Move *move)
     Stepper stepper = {debugger, move->thread, .stop = stop_of_kind(debugger, DEBUG_STEPPED)};
     look(&stepper);
     CallDepth level = stepper.level;
+    if (move->kind == MOVE_OUT)
+        depth_of_caller(debugger, move->thread, move->frame, &level);
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
         step_line(&stepper, move);
     else if (move->kind == MOVE_OUT)
-        run_out(&stepper, (CallDepth){level.stack, level.calls - move->frame - 1});
+        run_out(&stepper, level);
     else if (move->kind == MOVE_INSTRUCTION && move->stops_at_switch)
         stepper.stop.thread = execute_one(&stepper) ? move->thread : stepper.stop.thread;
     else if (step_one(&stepper) && move->kind == MOVE_OVER_INSTRUCTION)

@@ -3,6 +3,7 @@
 
 #include "core/arch/instruction.h"
 #include "core/base/containers.h"
+#include "core/machine/findings/call_sites.h"
 #include "core/memory/fetch.h"
 
 enum {
@@ -221,7 +222,10 @@ Stack *machine_thread_stack(Machine *machine, const GuestThread *thread)
 CallChain machine_call_chain(Machine *machine, const GuestThread *thread)
 {
     const Stack *stack = machine_thread_stack(machine, thread);
-    return stack ? stack_chain(stack, thread->regs.pc, thread->regs.sp, SIZE_MAX) : (CallChain){0};
+    CallChain chain =
+        stack ? stack_chain(stack, thread->regs.pc, thread->regs.sp, SIZE_MAX) : (CallChain){0};
+    chain_merge_far_jumps(machine->symbols, &chain);
+    return chain;
 }
 
 StackOrigin machine_stack_origin(Machine *machine, const GuestThread *creator, unsigned wrappers)

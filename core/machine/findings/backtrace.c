@@ -193,8 +193,12 @@ static void name_imported_functions(Symbols *symbols, Backtrace *backtrace)
 
 Backtrace backtrace_from_chain(Symbols *symbols, const CallChain *chain)
 {
-    CallFrame *frames = calls_without_far_jumps(symbols, chain);
-    size_t count = arrlenu(frames);
+    CallFrame *frames = NULL;
+    for (size_t i = 0; i < chain->count; i++)
+        arrput(frames, chain->frames[i]);
+    CallChain merged = {frames, chain->count, chain->inexact};
+    chain_merge_far_jumps(symbols, &merged);
+    const size_t count = merged.count;
     Folder folder = {
         .symbols = symbols,
         .frames = frames,

@@ -1,7 +1,7 @@
 /* Decodes the call instructions of a chain from the program's files. */
 #include "core/machine/findings/call_sites.h"
 
-#include "core/base/containers.h"
+#include "core/base/alloc.h"
 #include "core/program/code/effect.h"
 #include "core/program/symbols/module.h"
 
@@ -45,19 +45,37 @@ static bool is_far_jump(Symbols *symbols, const CallFrame *inner, const CallFram
            !symbols_at(symbols, inner->pc, &function);
 }
 
-CallFrame *calls_without_far_jumps(Symbols *symbols, const CallChain *chain)
+void chain_merge_far_jumps(Symbols *symbols, CallChain *chain)
 {
-    CallFrame *kept = NULL;
-    for (size_t i = 0; i < chain->count; i++) {
-        const CallFrame *frame = &chain->frames[i];
+    CallFrame inner = chain->count ? chain->frames[0] : (CallFrame){0};
+    size_t kept = min_u64(chain->count, 1);
+    for (size_t i = 1; i < chain->count; i++) {
+        const CallFrame frame = chain->frames[i];
         /* A jump leaves SP alone, and what follows seldom moves it; real calls nearly always do. */
-        bool may_be_jump = i > 0 && (frame[-1].sp == frame->sp || i < CLOSELY_READ_CALLS);
-        if (may_be_jump && is_far_jump(symbols, frame - 1, frame, i == 1))
-            arrlast(kept).bytes += frame->bytes;
-        else
-            arrput(kept, *frame);
+        bool may_be_jump = inner.sp == frame.sp || i < CLOSELY_READ_CALLS;
+        if (may_be_jump && is_far_jump(symbols, &inner, &frame, i == 1)) {
+            chain->frames[kept - 1].bytes += frame.bytes;
+            chain->frames[kept - 1].depth = frame.depth;
+        } else {
+            chain->frames[kept++] = frame;
+        }
+        inner = frame;
     }
-    return kept;
+    chain->count = kept;
+}
+
+size_t calls_leading_to(Symbols *symbols, const Stack *stack, GuestAddr pc, GuestAddr sp)
+{
+    const unsigned bl_and_thumb_bit = 5;
+    const CallFrame inner = {.pc = pc, .sp = sp};
+    size_t jumps = 0;
+    for (OpenCall call; stack_open_call(stack, sp, jumps, &call) && call.return_address & 1;
+         jumps++) {
+        const CallFrame outer = {.pc = call.return_address - bl_and_thumb_bit, .sp = call.sp};
+        if (!is_far_jump(symbols, &inner, &outer, true))
+            break;
+    }
+    return stack_calls_open_at(stack, sp) - jumps;
 }
 
 char *import_called_at(Symbols *symbols, GuestAddr pc)

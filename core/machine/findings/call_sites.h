@@ -6,9 +6,12 @@
 
 /*
  * Thumb-1 has no long branch, so a large function jumps within itself by `bl`, which tracking takes
- * for a call. Gives the frames with each such pair made one, as an stb_ds array.
+ * for a call. This makes each such pair of frames one.
  */
-CallFrame *calls_without_far_jumps(Symbols *symbols, const CallChain *chain);
+void chain_merge_far_jumps(Symbols *symbols, CallChain *chain);
+
+/* The `depth` of that chain's innermost frame, without the cost of making the chain. */
+size_t calls_leading_to(Symbols *symbols, const Stack *stack, GuestAddr pc, GuestAddr sp);
 
 /* The name of the function that the call at `pc` reaches through the PLT, to be freed; or NULL. */
 char *import_called_at(Symbols *symbols, GuestAddr pc);

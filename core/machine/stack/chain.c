@@ -54,7 +54,7 @@ static void close_frame(Builder *builder, GuestAddr end)
     chain->frames[chain->count++] = builder->open;
 }
 
-static void open_frame(Builder *builder, const ShadowFrame *frame)
+static void open_frame(Builder *builder, const ShadowFrame *frame, size_t depth)
 {
     bool interrupted = frame->return_address & FRAME_INTERRUPTED;
     builder->open = (CallFrame){
@@ -62,13 +62,14 @@ static void open_frame(Builder *builder, const ShadowFrame *frame)
                           : call_before(builder->stacks, frame->return_address),
         .sp = frame_sp(frame),
         .interrupted = interrupted,
+        .depth = depth,
     };
 }
 
 static void add_caller(Builder *builder, const ShadowFrame *frame)
 {
     close_frame(builder, frame_sp(frame));
-    open_frame(builder, frame);
+    open_frame(builder, frame, builder->open.depth - 1);
 }
 
 /* The stack that a chain carries on in: one that a signal interrupted, or SP has only just left. */
@@ -85,6 +86,7 @@ CallChain stack_chain(const Stack *stack, GuestAddr pc, GuestAddr sp, size_t mos
 {
     Builder builder = {stack->owner, .most = most, .open = {.pc = pc, .sp = sp}};
     const ShadowFrame *frame = shadow_frame_from(stack, sp);
+    builder.open.depth = (size_t)(stack->base - frame);
     for (int linked = 1;; linked++) {
         builder.chain.inexact |= stack->inexact;
         for (; frame != stack->base && builder.chain.count < most; frame++)
@@ -94,7 +96,7 @@ CallChain stack_chain(const Stack *stack, GuestAddr pc, GuestAddr sp, size_t mos
         if (!stack || linked == MAX_LINKED_STACKS)
             return builder.chain;
         frame = stack->cursor.innermost;
-        open_frame(&builder, frame++);
+        open_frame(&builder, frame++, stack_depth(stack) - 1);
     }
 }
 
@@ -103,7 +105,9 @@ CallChain stack_deepest(const Stack *stack)
     Builder builder = {stack->owner, .most = SIZE_MAX};
     if (stack->peak == 0)
         return builder.chain;
-    builder.open = (CallFrame){.pc = stack->peak_pc, .sp = stack->peak_top - stack->peak};
+    builder.open = (CallFrame){.pc = stack->peak_pc,
+                               .sp = stack->peak_top - stack->peak,
+                               .depth = arrlenu(stack->peak_frames)};
     for (size_t i = arrlenu(stack->peak_frames); i-- > stack->peak_outer_calls;)
         add_caller(&builder, &stack->peak_frames[i]);
     close_frame(&builder, stack->peak_top);

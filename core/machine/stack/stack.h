@@ -45,6 +45,7 @@ typedef struct CallFrame {
     GuestAddr sp;
     uint64_t bytes; /* of its stack that this frame takes */
     bool interrupted;
+    size_t depth; /* how many calls on its own stack led to it */
 } CallFrame;
 
 /* Innermost first. The caller frees `frames`. */
@@ -57,7 +58,10 @@ typedef struct CallChain {
 typedef struct Stack Stack;
 typedef struct Stacks Stacks;
 
-/* Replaces any live stack with the same top. */
+/*
+ * Replaces any live stack with the same top. There are two exceptions, which keep their open calls:
+ * a main stack takes the new size, and one that has just overflowed at `moved_from` is moved.
+ */
 Stack *stacks_declare(Stacks *stacks, const StackSpec *spec);
 /* Its memory is no longer a stack. It stays in the list, with its peak. */
 void stacks_retire(Stacks *stacks, Stack *stack);
