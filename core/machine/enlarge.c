@@ -1,3 +1,4 @@
+/* Gives stacks more room for `stack` and `fuzz`, in place or in mappings of their own. */
 #include "core/machine/enlarge.h"
 
 enum {
@@ -9,6 +10,7 @@ enum {
     BYTES_ABOVE_TOP = 256,
     /* One stack takes at most this fraction of a free range, so that more can follow. */
     SHARE_OF_FREE_RANGE = 16,
+    MOST_SP_ALIGNMENT = 64,
 };
 
 uint64_t machine_room_for(const Machine *machine, StackKind kind, uint64_t size)
@@ -84,4 +86,48 @@ void machine_unmap_moved_stack(Machine *machine, const Stack *stack)
                     ? mem_unmap(machine->memory, start, spec->room + 2ULL * GUEST_PAGE_SIZE)
                     : 0;
     (void)error;
+}
+
+typedef struct Shift {
+    GuestAddr low, high, by;
+} Shift;
+
+static uint64_t shifted(const Shift *shift, uint64_t value)
+{
+    return value >= shift->low && value < shift->high ? value + shift->by : value;
+}
+
+/* Nothing says which words are pointers, so every one that points into the stack is taken to be. */
+static bool copy_frames(Machine *machine, const Shift *shift, GuestAddr limit)
+{
+    const unsigned word_size = arch_word_size(machine->target.arch);
+    for (GuestAddr at = align_down(shift->low, word_size); at < shift->high; at += word_size) {
+        uint64_t word = machine_word_at(machine, at);
+        /* The limit itself is the `ss_sp` that the kernel saved, which must stay the program's. */
+        word = word == limit ? word : shifted(shift, word);
+        if (!mem_poke(machine->memory, at + shift->by, &word, word_size))
+            return false;
+    }
+    return true;
+}
+
+Stack *machine_move_overflowing_stack(Machine *machine, GuestThread *thread, const Fault *fault)
+{
+    StackSpec spec = *stack_spec(machine_thread_stack(machine, thread));
+    Registers *regs = &thread->regs;
+    if (fault->kind != FAULT_STACK_OVERFLOW || spec.room || regs->sp > spec.top)
+        return NULL;
+    machine_move_stack(machine, &spec);
+    if (!spec.moved_from)
+        return NULL;
+    Shift shift = {regs->sp, spec.moved_from, spec.top - spec.moved_from};
+    if (!copy_frames(machine, &shift, spec.moved_from - spec.size))
+        return NULL;
+    /* A register may already hold the SP that did not fit, or that SP before it is aligned. */
+    const Shift new_sp = {fault->address, min_u64(fault->address + MOST_SP_ALIGNMENT, regs->sp),
+                          shift.by};
+    for (unsigned i = 0; i < arch_link_register(machine->target.arch); i++)
+        regs->r[i] = shifted(regs->r[i] < shift.low ? &new_sp : &shift, regs->r[i]);
+    regs->sp += shift.by;
+    return stacks_declare(machine->stacks, &spec);
 }

@@ -17,3 +17,13 @@ void machine_extend_stack(Machine *machine, StackSpec *spec, GuestAddr floor);
 void machine_move_stack(Machine *machine, StackSpec *spec);
 /* Gives that mapping back, once nothing runs on it. */
 void machine_unmap_moved_stack(Machine *machine, const Stack *stack);
+
+/*
+ * A program that supplies a stack's memory may check that its locals lie there, as crash handlers
+ * do, or jump back into it later, as the coroutines of QEMU and GNU Pth do. Such a stack is
+ * declared where it is, and moved by this only once it overflows, so a correct program never sees
+ * a move. Pointers into it are mended in the thread's registers and in the stack itself.
+ *
+ * Returns the thread's stack if it was moved; the thread then tries the instruction again.
+ */
+Stack *machine_move_overflowing_stack(Machine *machine, GuestThread *thread, const Fault *fault);

@@ -46,6 +46,8 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
     Thread *thread = task->owner;
     if (fault->kind == FAULT_UNMAPPED && mapping_grow_down(process, fault->address))
         return true;
+    if (thread_stack_enlarge(thread, fault))
+        return true;
     limits_restore_host(process);
     if (fault_offer(thread, fault)) {
         limits_apply_to_host(process, false);

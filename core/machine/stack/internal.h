@@ -75,6 +75,8 @@ static inline uintptr_t stamped_resume(const Stacks *stacks)
 /* The live stack that holds `sp`, or NULL. */
 Stack *stacks_find(const Stacks *stacks, GuestAddr sp);
 bool stack_holds(const Stack *stack, GuestAddr sp);
+/* The same for an SP that was loaded, which at the very limit means the stack below. */
+bool stack_can_resume_at(const Stack *stack, GuestAddr sp);
 Stack *stacks_add_other(Stacks *stacks, uint32_t thread, GuestAddr top);
 /* Takes a STACK_OTHER out of the list, as if it had never been. */
 void stacks_forget(Stacks *stacks, Stack *stack);

@@ -7,18 +7,31 @@
 #include "core/machine/stack/internal.h"
 
 enum {
-    /* Start-up code may step over some of the arguments that lie above the first SP. */
+    /* Start-up code, such as glibc's on 32-bit ARM, pops arguments from above the first SP. */
     ABOVE_TOP = 256,
     /* Bounds our own memory when an enlarged stack fills with small frames. */
     MAX_ENLARGED_CALLS = 4000000,
 };
 
-static void unwind(Stack *stack, GuestAddr sp)
+/*
+ * The innermost call that is still open once the program itself has put SP at `sp`. A signal that
+ * came at that very SP is over: its handler has left by siglongjmp, as OpenSSL's probes of the CPU
+ * do, or by an exception.
+ */
+static ShadowFrame *frame_after_jump(const Stack *stack, GuestAddr sp)
 {
     ShadowFrame *frame = shadow_frame_from(stack, sp);
+    while (frame != stack->base && frame_sp(frame) == sp &&
+           frame->return_address & FRAME_INTERRUPTED)
+        frame++;
+    return frame;
+}
+
+static void unwind(Stack *stack, GuestAddr sp)
+{
+    ShadowFrame *frame = frame_after_jump(stack, sp);
     /* After a longjmp, the call that its target had made is over too. */
-    if (frame != stack->cursor.innermost && frame != stack->base && frame_sp(frame) == sp &&
-        !(frame->return_address & FRAME_INTERRUPTED))
+    if (frame != stack->cursor.innermost && frame != stack->base && frame_sp(frame) == sp)
         frame++;
     stack->cursor.innermost = frame;
     stack->inexact &= frame != stack->base;
@@ -28,7 +41,7 @@ static void unwind(Stack *stack, GuestAddr sp)
 static Stack *merge_into_outer(Stack *nested)
 {
     Stack *outer = nested->outer;
-    outer->cursor.innermost = shadow_frame_from(outer, nested->spec.top);
+    outer->cursor.innermost = frame_after_jump(outer, nested->spec.top);
     for (const ShadowFrame *frame = nested->base; frame-- != nested->cursor.innermost;)
         stack_call(outer, frame->return_address, frame_sp(frame));
     stacks_forget(nested->owner, nested);
@@ -68,7 +81,11 @@ void stack_tolerate(Stack *stack, int64_t sp)
     stack_set_mark(stack);
 }
 
-/* A stack of unknown extent is as large as it has been seen to be, and is nothing if unused. */
+/*
+ * A stack of unknown extent is as large as it has been seen to be. One that was never used is
+ * dropped: hand-written assembly, such as a cipher that is short of registers, borrows SP as a
+ * spare register.
+ */
 static void leave(Stacks *stacks, Stack *stack, GuestAddr sp)
 {
     if (stack->retired || stack->spec.kind != STACK_OTHER)
@@ -84,7 +101,7 @@ static Stack *switch_to(Stacks *stacks, Stack *from, Stack *to, SpMove *move)
     move->jumped = true;
     if (to) {
         shadow_prepare(to);
-        /* Unless this resumes a call, the memory may now be some other stack. */
+        /* Coroutine libraries reuse memory, so unless this resumes a call the old size is void. */
         if (to->spec.kind == STACK_OTHER && !shadow_has_frame_at(to, move->to))
             to->limit = to->spec.size = 0;
         unwind(to, move->to);
@@ -115,11 +132,15 @@ Stack *stack_set_extent(Stack *stack, const StackSpec *spec)
     return stack;
 }
 
+/*
+ * alloca, variable-length arrays and large frames compute the new SP from the old, and so are
+ * growth. swapcontext, Boost.Context and Go's scheduler load it from memory, and so are a switch.
+ */
 static Stack *move_down(Stacks *stacks, Stack *stack, SpMove *move)
 {
-    if (move->to < move->from && stack_holds(stack, move->to))
+    if (move->to < move->from && stack_can_resume_at(stack, move->to))
         return stack;
-    /* An exception can leave a signal handler by adding to SP. */
+    /* libgcc's unwinder on AArch64 leaves a signal handler by adding an offset to SP. */
     const Stack *interrupted = stack->spec.kind == STACK_SIGNAL ? stack->came_from : NULL;
     bool leaves_handler = interrupted && shadow_has_frame_at(interrupted, move->to);
     if (!leaves_handler && move->is_derived(move->context))
@@ -127,6 +148,13 @@ static Stack *move_down(Stacks *stacks, Stack *stack, SpMove *move)
     return switch_to(stacks, stack, stacks_find(stacks, move->to), move);
 }
 
+/*
+ * SP has risen past an open call. If it was computed from the old SP, as libgcc's unwinder does for
+ * a C++ exception, those calls are over. If it was loaded, there are two kinds of program to tell
+ * apart: one that calls longjmp, as Lua does for an error, and one that starts a coroutine on a
+ * local array, as users of makecontext often do. Both look the same here, so the code runs on
+ * a provisional stack until returns_into_outer or stack_grow decides.
+ */
 static Stack *move_up(Stacks *stacks, Stack *stack, SpMove *move)
 {
     if (move->to <= frame_sp(stack->cursor.innermost))
@@ -211,11 +239,13 @@ const ShadowFrame *stack_expected_return(const Stack *stack, GuestAddr sp)
 
 void stack_return_astray(Stack *stack, GuestAddr sp, bool explained)
 {
+    bool had_no_calls = stack_depth(stack) == 0;
+    stack->cursor.innermost = frame_after_jump(stack, sp);
     bool expected = stack_expected_return(stack, sp);
     /* A declared stack was watched from its top, so only another can hold calls never seen. */
-    stack->inexact |= !explained && stack_depth(stack) == 0 && stack->spec.kind == STACK_OTHER &&
-                      !stack->spec.size;
-    stack->cursor.innermost = shadow_frame_from(stack, sp) + expected;
+    stack->inexact |=
+        !explained && had_no_calls && stack->spec.kind == STACK_OTHER && !stack->spec.size;
+    stack->cursor.innermost = frame_after_jump(stack, sp) + expected;
 }
 
 Stack *stacks_handler_stack(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr handler_sp,

@@ -14,8 +14,7 @@ enum {
      * installed without SA_ONSTACK needs room below the frames.
      */
     SPARE_FRAMES = 16384 / sizeof(ShadowFrame),
-    /* Calls that keep SP and never return, such as `bl` used as a jump, are thinned to this many.
-     */
+    /* Thumb-1 code uses `bl` as a far jump, which never returns. Such calls are cut to this. */
     MAX_CALLS_AT_ONE_SP = 16,
 };
 

@@ -70,16 +70,21 @@ static void unindex_stack(Stacks *stacks, const Stack *stack)
     arrdel(stacks->by_top, index);
 }
 
+static GuestAddr limit_of(const StackSpec *spec)
+{
+    uint64_t room = max_u64(spec->size, spec->room);
+    return room && room < spec->top ? spec->top - room : 0;
+}
+
 /* A spare one keeps its shadow storage. Others may still point to it, so none is ever freed. */
 static Stack *add_stack(Stacks *stacks, const StackSpec *spec)
 {
     Stack *stack = arrlenu(stacks->spare) ? arrpop(stacks->spare) : NEW(Stack);
-    uint64_t room = max_u64(spec->size, spec->room);
     arrfree(stack->peak_frames);
     *stack = (Stack){
         .spec = *spec,
         .owner = stacks,
-        .limit = room && room < spec->top ? spec->top - room : 0,
+        .limit = limit_of(spec),
         .lowest = spec->top,
         .cursor = {stack->base, stack->cursor.full, spec->top, stack->cursor.counter_offset},
         .storage = stack->storage,
@@ -133,9 +138,47 @@ void stacks_retire(Stacks *stacks, Stack *stack)
         stacks->observer(stacks->observer_context, &stack->spec, false);
 }
 
-Stack *stacks_declare(Stacks *stacks, const StackSpec *spec)
+/* The live stack that `spec` gives a new size or a new place, or NULL if it describes a new one. */
+static Stack *stack_to_change(const Stacks *stacks, const StackSpec *spec)
 {
-    /* What was guessed about this range gives way, and so does a stack with the same top. */
+    const GuestAddr tops[] = {spec->top, spec->moved_from};
+    for (size_t i = 0; i < COUNT_OF(tops); i++) {
+        size_t index = first_with_top_from(stacks, tops[i]);
+        Stack *stack = index < arrlenu(stacks->by_top) ? stacks->by_top[index] : NULL;
+        if (stack && stack->spec.top == tops[i] && stack->spec.kind == spec->kind &&
+            stack->spec.thread == spec->thread &&
+            (tops[i] == spec->top ? spec->kind == STACK_MAIN : stack->passed_room))
+            return stack;
+    }
+    return NULL;
+}
+
+/* It keeps its open calls and its peak, which move with its top. */
+static void change_stack(Stacks *stacks, Stack *stack, const StackSpec *spec)
+{
+    const uint64_t shift = spec->top - stack->spec.top;
+    unindex_stack(stacks, stack);
+    stack->spec = *spec;
+    index_stack(stacks, stack);
+    stack->limit = limit_of(spec);
+    stack->passed_room &= !shift;
+    shadow_prepare(stack);
+    for (ShadowFrame *frame = stack->cursor.innermost; frame <= stack->base; frame++)
+        frame->sp += shift;
+    for (size_t i = 0; i < arrlenu(stack->peak_frames); i++)
+        stack->peak_frames[i].sp += shift;
+    stack->lowest += shift;
+    stack->peak_top += shift;
+    if (stack->entry.sp) {
+        stack->entry.sp += shift;
+        stack->entry.call_sp += shift;
+    }
+    stack_set_mark(stack);
+}
+
+/* What was guessed about this range gives way, and so does a stack with the same top. */
+static void clear_range(Stacks *stacks, const StackSpec *spec)
+{
     size_t index = first_with_top_from(stacks, spec->top - min_u64(spec->size, spec->top));
     while (index < arrlenu(stacks->by_top) && stacks->by_top[index]->spec.top <= spec->top) {
         Stack *old = stacks->by_top[index];
@@ -146,11 +189,20 @@ Stack *stacks_declare(Stacks *stacks, const StackSpec *spec)
         else
             index++;
     }
+}
+
+Stack *stacks_declare(Stacks *stacks, const StackSpec *spec)
+{
+    Stack *stack = stack_to_change(stacks, spec);
+    if (stack)
+        change_stack(stacks, stack, spec);
+    else
+        clear_range(stacks, spec);
     stacks->generation++;
     stacks->others += spec->kind == STACK_OTHER;
     if (stacks->observer)
         stacks->observer(stacks->observer_context, spec, true);
-    return add_stack(stacks, spec);
+    return stack ? stack : add_stack(stacks, spec);
 }
 
 void stacks_raise_top(Stacks *stacks, Stack *stack, GuestAddr top)
@@ -165,6 +217,12 @@ bool stack_holds(const Stack *stack, GuestAddr sp)
     return sp <= stack->spec.top && (sp >= stack->lowest || (stack->limit && sp >= stack->limit));
 }
 
+/* Thread pools and fibre libraries cut stacks from one block: one's limit is the next one's top. */
+bool stack_can_resume_at(const Stack *stack, GuestAddr sp)
+{
+    return stack_holds(stack, sp) && (sp != stack->limit || shadow_has_frame_at(stack, sp));
+}
+
 Stack *stacks_find(const Stacks *stacks, GuestAddr sp)
 {
     /* Stacks can nest. One with a call open at this very SP is meant; else the innermost. */
@@ -175,7 +233,7 @@ Stack *stacks_find(const Stacks *stacks, GuestAddr sp)
     size_t end = arrlenu(stacks->by_top);
     for (size_t i = first_with_top_from(stacks, sp); i < end; i++) {
         Stack *stack = stacks->by_top[i];
-        if (!stack_holds(stack, sp))
+        if (!stack_can_resume_at(stack, sp))
             continue;
         if (shadow_has_frame_at(stack, sp))
             return stack;

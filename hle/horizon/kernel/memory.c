@@ -137,6 +137,19 @@ static Result host_result(int error)
     return error ? RESULT_OUT_OF_MEMORY : RESULT_OK;
 }
 
+/* RetroArch's cores deepen the stack that the loader gave them by mapping memory right below it. */
+static void join_to_main_stack(Horizon *h, uint32_t address, uint32_t size)
+{
+    const Stack *stack = stacks_main(h->machine->stacks);
+    StackSpec spec = stack ? *stack_spec(stack) : (StackSpec){0};
+    if (spec.top != HEAP_END ||
+        address + size != align_down(spec.top - spec.size, GUEST_PAGE_SIZE) || !size)
+        return;
+    spec.size = spec.top - address;
+    spec.setting = NULL; /* the size is now the program's own choice */
+    stacks_declare(h->machine->stacks, &spec);
+}
+
 static Result allocate(Horizon *h, bool linear, uint32_t *address, uint32_t size,
                        Permissions permissions)
 {
@@ -153,6 +166,7 @@ static Result allocate(Horizon *h, bool linear, uint32_t *address, uint32_t size
     if (size && !memory_map(h, *address, size, permissions, linear ? &linear_area : &heap_area))
         return RESULT_OUT_OF_MEMORY;
     h->committed += size;
+    join_to_main_stack(h, *address, size);
     return RESULT_OK;
 }
 

@@ -2,7 +2,6 @@
 #include "hle/horizon/load/program.h"
 
 #include "core/base/alloc.h"
-#include "core/machine/enlarge.h"
 #include "hle/horizon/files/romfs.h"
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/libctru/runtime.h"
@@ -163,8 +162,6 @@ static bool start_main_thread(Horizon *h, const Image *image, uint32_t image_end
                       .top = HEAP_END,
                       .size = size,
                       .setting = "--stack-size"};
-    machine_move_stack(h->machine, &spec);
-    thread_registers(thread)->sp = spec.top;
     thread->stack = stacks_declare(h->machine->stacks, &spec);
     return true;
 }

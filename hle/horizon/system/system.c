@@ -1,5 +1,7 @@
 /* Horizon as a guest system: joins its parts to the scheduler. */
 #include "hle/horizon/system/system.h"
+
+#include "core/machine/enlarge.h"
 #include "hle/horizon/files/romfs.h"
 #include "hle/horizon/files/storage.h"
 #include "hle/horizon/libctru/runtime.h"
@@ -19,8 +21,11 @@ static void on_svc(void *system, Task *task, const Stop *stop)
 
 static bool on_fault(void *system, Task *task, const Fault *fault)
 {
-    (void)task;
-    return hid_claims_fault(system, fault);
+    Horizon *h = system;
+    const StackSpec *stack = stack_spec(machine_thread_stack(h->machine, task->thread));
+    bool is_loaders_stack = stack->kind == STACK_MAIN && stack->top == HEAP_END;
+    return hid_claims_fault(h, fault) ||
+           (is_loaders_stack && machine_move_overflowing_stack(h->machine, task->thread, fault));
 }
 
 static void on_breakpoint(void *system, Task *task, GuestAddr address)

@@ -26,6 +26,8 @@ void thread_apply_clone(Thread *thread, const Call *call);
 
 /* Declares the stack that `creator` has just given to `thread`. */
 void thread_stack_declare(Thread *thread, Thread *creator);
+/* Under `stack` and `fuzz`, makes room for a stack that has just overflowed. False otherwise. */
+bool thread_stack_enlarge(Thread *thread, const Fault *fault);
 /* Before other threads can learn that it has ended. */
 void thread_stack_end(Thread *thread);
 

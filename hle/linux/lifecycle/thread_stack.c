@@ -88,18 +88,40 @@ static void write_record(Thread *thread, const uint64_t words[2])
 }
 
 /* pthread_getattr_np reads libc's record, and glibc asserts at a thread's end that SP agrees. */
-static void record_move(Thread *thread, const Extent *extent, const StackSpec *spec)
+static void record_move(Thread *thread, const StackSpec *spec)
 {
     Process *process = thread->process;
+    const GuestAddr record = thread->moved_record.address;
     uint64_t *original = thread->moved_record.words;
-    if (!extent->record || !read_word(process, extent->record, &original[0]) ||
-        !read_word(process, extent->record + process->word_size, &original[1]))
+    if (!record || !read_word(process, record, &original[0]) ||
+        !read_word(process, record + process->word_size, &original[1]))
         return;
-    thread->moved_record.address = extent->record;
-    thread->moved_record.is_needed_again = !extent->is_musl;
+    /* musl records the top, and glibc the bottom. */
+    const bool is_musl = original[0] >= spec->moved_from;
+    thread->moved_record.is_needed_again = !is_musl;
     const GuestAddr start = align_down(spec->top, GUEST_PAGE_SIZE) - spec->room;
     const uint64_t size = spec->room + GUEST_PAGE_SIZE;
-    write_record(thread, (uint64_t[]){extent->is_musl ? start + size : start, size});
+    write_record(thread, (uint64_t[]){is_musl ? start + size : start, size});
+}
+
+bool thread_stack_enlarge(Thread *thread, const Fault *fault)
+{
+    Machine *machine = thread->process->machine;
+    const Stack *stack = machine_thread_stack(machine, thread->task->thread);
+    const StackKind kind = stack_spec(stack)->kind;
+    if ((kind != STACK_THREAD && kind != STACK_SIGNAL) ||
+        !machine_move_overflowing_stack(machine, thread->task->thread, fault))
+        return false;
+    if (stack == thread->stack)
+        record_move(thread, stack_spec(stack));
+    return true;
+}
+
+/* libc puts a guard below the stacks that it makes. One without may be the program's own memory. */
+static bool has_guard(Process *process, GuestAddr limit)
+{
+    const Region *below = mem_region_at(process->memory, limit - 1);
+    return below && below->permissions == PERM_NONE;
 }
 
 void thread_stack_end(Thread *thread)
@@ -133,9 +155,11 @@ void thread_stack_declare(Thread *thread, Thread *creator)
     const Optional cap = process->run->options->thread_stack_size;
     if (cap.given && cap.value < spec.top && (!spec.size || cap.value < spec.size))
         spec.size = cap.value;
-    machine_move_stack(process->machine, &spec);
+    thread->moved_record.address = extent.record;
+    if (has_guard(process, extent.limit))
+        machine_move_stack(process->machine, &spec);
     if (spec.moved_from)
-        record_move(thread, &extent, &spec);
+        record_move(thread, &spec);
     thread->regs->sp = spec.top;
     thread->stack = stacks_declare(process->machine->stacks, &spec);
 }

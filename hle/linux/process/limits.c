@@ -2,6 +2,45 @@
 #include "hle/linux/base/limits.h"
 #include "hle/linux/process/process.h"
 
+/*
+ * GCC's compilers raise their own stack limit to 64 MiB as they start. As on Linux, the stack can
+ * then grow as far as the room that was left above other mappings. --stack-size overrules this.
+ */
+static void deepen_main_stack(Process *process, uint64_t size)
+{
+    AddressSpace *space = &process->space;
+    const Stack *stack = stacks_main(process->machine->stacks);
+    if (!stack || process->run->options->stack_size.given)
+        return;
+    StackSpec spec = *stack_spec(stack);
+    const GuestAddr start = align_down(space->stack_limit, GUEST_PAGE_SIZE);
+    const uint64_t guard = start - space->guard_start;
+    GuestAddr floor = space->mapping_ceiling;
+    for (const Region *other; (other = mem_region_at_or_after(process->memory, floor)) &&
+                              other->start < space->guard_start;)
+        floor = other->end;
+    size = min_u64(size, spec.top - min_u64(floor + guard, space->stack_limit));
+    if (size <= spec.size)
+        return;
+
+    const GuestAddr new_start = align_down(spec.top - size, GUEST_PAGE_SIZE);
+    const Region *old = mem_region_at(process->memory, start);
+    if (new_start < start) {
+        if (!old)
+            return;
+        Region more = {new_start, start, old->permissions, REGION_STACK, .name = "stack"};
+        Region below = {new_start - guard, new_start, .kind = REGION_GUARD, .name = "stack guard"};
+        if (mem_map(process->memory, &more, -1) != 0 ||
+            (guard && mem_map(process->memory, &below, -1) != 0))
+            return;
+        space->guard_start = below.start;
+    }
+    space->stack_limit = min_u64(space->stack_limit, spec.top - size);
+    spec.size = size;
+    spec.room = spec.room > size ? spec.room : 0;
+    stacks_declare(process->machine->stacks, &spec);
+}
+
 static int64_t exchange_limit(Call *call, int64_t resource, const Limit *wanted, Limit *earlier)
 {
     Process *process = call->process;
@@ -10,7 +49,10 @@ static int64_t exchange_limit(Call *call, int64_t resource, const Limit *wanted,
     const Limit present = limit_get(process, resource);
     if (earlier)
         *earlier = present;
-    return wanted ? limit_set(process, resource, *wanted) : 0;
+    const int error = wanted ? limit_set(process, resource, *wanted) : 0;
+    if (wanted && !error && resource == RLIMIT_STACK)
+        deepen_main_stack(process, wanted->soft);
+    return error;
 }
 
 int64_t sys_prlimit(Call *call)

@@ -1,5 +1,4 @@
 /* sigaltstack. */
-#include "core/machine/enlarge.h"
 #include "hle/linux/signals/signals.h"
 
 static const uint64_t minimum_size[] = {[ARCH_ARM] = 2048, [ARCH_AARCH64] = 5120};
@@ -34,13 +33,12 @@ SignalStack signal_stack_state(const Thread *thread)
     return state;
 }
 
+/* If it was moved, its new mapping stays: a jmp_buf may still lead there. */
 void signal_stack_retire(Thread *thread)
 {
     if (!thread->declared_signal_stack)
         return;
     stacks_retire(thread->process->machine->stacks, thread->declared_signal_stack);
-    if (!is_on_moved_stack(thread, thread->regs->sp))
-        machine_unmap_moved_stack(thread->process->machine, thread->declared_signal_stack);
     thread->declared_signal_stack = NULL;
 }
 
@@ -84,10 +82,8 @@ GuestAddr signal_stack_enter(Thread *thread, const SignalAction *action)
         .origin = thread->signal_stack_origin,
         .setting = "sigaltstack",
     };
-    if (!thread->declared_signal_stack && spec.top > stack->base) {
-        machine_move_stack(thread->process->machine, &spec);
+    if (!thread->declared_signal_stack && spec.top > stack->base)
         thread->declared_signal_stack = stacks_declare(thread->process->machine->stacks, &spec);
-    }
     return thread->declared_signal_stack ? stack_spec(thread->declared_signal_stack)->top
                                          : spec.top;
 }
