@@ -84,7 +84,7 @@ static inline void probes_count(Probes *probes, uint64_t *counter)
     probes_add_counter(&probes->executed, counter);
 }
 
-/* The same, each time that the instruction jumps. */
+/* The same, each time that the instruction jumps or, if it has a condition, the condition holds. */
 static inline void probes_count_taken(Probes *probes, uint64_t *counter)
 {
     probes_add_counter(&probes->taken, counter);

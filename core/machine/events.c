@@ -91,6 +91,7 @@ void machine_in_child(Machine *machine)
 
 void machine_finish(Machine *machine)
 {
+    engine_update_counters();
     for (size_t i = 0; machine->outcome.kind == OUTCOME_EXIT && i < arrlenu(machine->threads); i++)
         NOTIFY(machine, thread_ended, machine->threads[i]);
     NOTIFY(machine, finished);

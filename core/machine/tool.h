@@ -56,7 +56,8 @@ typedef struct ToolEvents {
 
     /*
      * An instruction is being translated, which happens before its first execution and may happen
-     * again. The tool chooses its probes here, so that all other code runs at full speed.
+     * again. The tool chooses its probes here, so that all other code runs at full speed. Inline
+     * counters are up to date in `finished`, `stop`, a snapshot and each function of ToolOutput.
      */
     void (*translating)(Tool *tool, const Instruction *instruction, Probes *probes);
     /* The thread is about to execute an instruction that was given tool_probe_instruction. */
@@ -166,6 +167,10 @@ Tool *machine_tool(const Machine *machine, const ToolType *type);
 
 /* A muted tool hears of no event but `stop` and those of snapshots. */
 void tool_mute(Tool *tool, bool muted);
+
+/* These call the tool's ToolOutput. */
+void tool_write(Tool *tool, FILE *stream);
+void tool_clear(Tool *tool);
 
 /* The thread's own `thread_state_size` bytes, at first zero. They go back with a snapshot. */
 void *tool_thread_state(const Tool *tool, const GuestThread *thread);

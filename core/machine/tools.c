@@ -68,6 +68,7 @@ Tool *machine_attach(Machine *machine, const ToolType *type, const void *argumen
 
 void machine_detach(Tool *tool)
 {
+    engine_update_counters();
     if (tool->type->events.stop)
         tool->type->events.stop(tool);
     listen_to_events(tool, false);
@@ -105,9 +106,23 @@ void *tool_thread_state(const Tool *tool, const GuestThread *thread)
     return *states + slot_of(tool)->thread_state_offset;
 }
 
+void tool_write(Tool *tool, FILE *stream)
+{
+    engine_update_counters();
+    tool->type->output.write(tool, stream);
+}
+
+void tool_clear(Tool *tool)
+{
+    engine_update_counters();
+    if (tool->type->output.clear)
+        tool->type->output.clear(tool);
+}
+
 SavedTool *tools_save(Machine *machine)
 {
     SavedTool *all = NULL;
+    engine_update_counters();
     for (size_t i = 0; i < MAX_TOOLS; i++) {
         Tool *tool = machine->execution->tools.slots[i].tool;
         if (!tool || !(tool->state || tool->type->events.restore))
@@ -127,6 +142,7 @@ SavedTool *tools_save(Machine *machine)
 /* A tool that was attached after the snapshot was taken keeps its state. */
 void tools_restore(Machine *machine, const SavedTool *saved)
 {
+    engine_update_counters();
     for (size_t i = 0; i < arrlenu(saved); i++) {
         const ToolSlot *slot = &machine->execution->tools.slots[saved[i].slot];
         if (slot->serial != saved[i].serial)

@@ -21,7 +21,7 @@ char *tool_output_message(const Settings *settings, Machine *machine, OutputKind
     size_t size = 0;
     FILE *stream = alloc_stream(&text, &size);
     (void)fprintf(stream, "%s\n", tool->type->name);
-    tool->type->output.write(tool, stream);
+    tool_write(tool, stream);
     alloc_stream_end(stream);
     return text;
 }
@@ -30,8 +30,8 @@ void tool_outputs_clear(const Settings *settings, Machine *machine)
 {
     for (size_t kind = 0; kind < OUTPUT_COUNT; kind++) {
         Tool *tool = tool_of(settings, machine, kind);
-        if (tool && tool->type->output.clear)
-            tool->type->output.clear(tool);
+        if (tool)
+            tool_clear(tool);
     }
 }
 
@@ -50,8 +50,7 @@ bool tool_output_merge(const Settings *settings, Machine *machine, char *message
 
 static void write_results(FILE *stream, const void *context)
 {
-    Tool *tool = (Tool *)context;
-    tool->type->output.write(tool, stream);
+    tool_write((Tool *)context, stream);
 }
 
 bool tool_outputs_write(const Settings *settings, Machine *machine, Failure *failure)

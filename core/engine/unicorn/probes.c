@@ -105,8 +105,28 @@ void probe_accesses(const DecodedInstruction *instruction)
     }
 }
 
+static void count_taken_before(TCGOp *op, const DecodedInstruction *instruction)
+{
+    tcg_op_insert_before(unicorn.tcg, op, (TCGOpcode)OP_COUNT)->args[0] = counters_new_count();
+    counters_attach(key_pc(instruction->key), &instruction->probes.taken);
+}
+
+/* A conditional instruction ends in the label to which a failed condition skips. */
+static bool can_be_skipped(const DecodedInstruction *instruction)
+{
+    const uint32_t always = 14;
+    bool has_condition = key_isa(instruction->key) == ISA_ARM ? instruction->encoding >> 28 < always
+                                                              : key_it_state(instruction->key);
+    return has_condition && instruction->end && instruction->end->opc == INDEX_op_set_label;
+}
+
 void probe_exits(const DecodedBlock *block, bool jumps)
 {
+    for (unsigned i = 0; i < block->count; i++) {
+        const DecodedInstruction *instruction = &block->instructions[i];
+        if (instruction->probes.taken.count && can_be_skipped(instruction))
+            count_taken_before(instruction->end, instruction);
+    }
     const DecodedInstruction *last = &block->instructions[block->count - 1];
     const Probes *probes = &last->probes;
     if (!probes->feedback.entries && !probes->taken.count)
@@ -122,9 +142,7 @@ void probe_exits(const DecodedBlock *block, bool jumps)
     if (!jumps || !count || !probes->taken.count)
         return;
     /* The decoder puts the way on before the jump on AArch64, and after it on ARM. */
-    TCGOp *taken = exits[engine_is_64_bit() ? count - 1 : 0];
-    tcg_op_insert_before(unicorn.tcg, taken, (TCGOpcode)OP_COUNT)->args[0] = counters_new_count();
-    counters_attach(key_pc(last->key), &probes->taken);
+    count_taken_before(exits[engine_is_64_bit() ? count - 1 : 0], last);
 }
 
 CountId probe_entry(const DecodedBlock *block, unsigned length)
