@@ -28,6 +28,13 @@ needs_plain_build = pytest.mark.skipif(SANITIZED, reason="ASan reserves terabyte
 
 # Settings of the developer's own that would change what a test sees.
 AMBIENT = ("FAULTLINE_OPTIONS", "QEMU_LD_PREFIX", "QEMU_CPU", "NO_COLOR")
+for ambient in AMBIENT:
+    os.environ.pop(ambient, None)
+
+# FAULTLINE_TEST_ENGINE=portable runs the whole suite on that engine.
+ENGINE = os.environ.get("FAULTLINE_TEST_ENGINE")
+if ENGINE:
+    os.environ["FAULTLINE_OPTIONS"] = f"--engine {ENGINE}"
 
 
 @dataclass
@@ -57,13 +64,13 @@ class Result:
 def execute(*command, stdin=b"", env=None, cwd=None, timeout=60):
     """Runs a command to its end. `env` adds to the environment; a timeout fails the test."""
     command = [str(word) for word in command]
-    inherited = {name: value for name, value in os.environ.items() if name not in AMBIENT}
+    added = {"LC_ALL": "C"} | {name: str(value) for name, value in (env or {}).items()}
     with subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env=inherited | {"LC_ALL": "C"} | {name: str(value) for name, value in (env or {}).items()},
+        env=os.environ | added,
         cwd=cwd,
         start_new_session=True,
     ) as process:

@@ -177,6 +177,16 @@ def test_the_manual_has_each_command_option_and_kind_of_finding():
         assert f"| `{command} " in usage
         for option in re.findall(r"^  (--[a-z-]+)", faultline(command, "--help-all").stdout, re.M):
             assert re.search(rf"`{option}[ `]", usage if command == "run" else manual), option
-    kinds = re.findall(r'\] = {"([a-z-]+)", SEV', (ROOT / "core/machine/findings/finding.c").read_text())
+    kinds = re.findall(
+        r'\] = {"([a-z-]+)", SEV', (ROOT / "core/machine/findings/finding.c").read_text()
+    )
     headings = re.findall(r"^## (.*)", (ROOT / "docs/findings.md").read_text(), re.M)
     assert sorted(kinds) == sorted(", ".join(headings).split(", "))
+
+
+def test_the_example_tool_compiles():
+    source = re.search(
+        r"^```c\n(.*?)^```", (ROOT / "docs/architecture.md").read_text(), re.M | re.S
+    )
+    flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}"]
+    execute("cc", *flags, "-xc", "-", stdin=source[1]).assert_clean()
