@@ -15,7 +15,8 @@ PLACES = """
         char *places[] = {__ehdr_start, end, heap, (char *)stdout, malloc(1 << 20), (char *)&argc};
         for (int i = 0; i < 6; i++)
             printf("%lu\\n", (unsigned long)places[i]);
-        return argc > 1 ? *(volatile char *)(uintptr_t)(uint32_t)(uintptr_t)places[*argv[1] - '0'] : 0;
+        if (argc > 1)
+            return *(volatile char *)((uintptr_t)places[atoi(argv[1])] & UINT32_MAX);
     }"""
 # What Linux gives with randomisation off: the program's base, and the top of the mappings.
 LINUX = {"armhf": (0x400000, 0xB7000000), "arm64": (0x5555550000, 0x7FF8000000)}

@@ -217,8 +217,11 @@ static int64_t peek_again_later(Call *call, const Transfer *request, int64_t pee
     if (domain == AF_UNIX || !waits_for_all(call, request) || !may_wait(call, request))
         return peeked;
     descriptor_start_timeout(call, request->fd, false);
-    if (call_timed_out(call) || signals_interrupt(call->thread) ||
-        descriptor_is_ready(call->process, request->fd, POLLRDHUP))
+    int queued = 0;
+    const bool has_all =
+        descriptor_is_ready(call->process, request->fd, POLLRDHUP) &&
+        (CALL_HOST(call, ioctl, request->fd, FIONREAD, &queued) != 0 || queued <= peeked);
+    if (has_all || call_timed_out(call) || signals_interrupt(call->thread))
         return peeked;
     const uint64_t soon = host_monotonic_ns(call->process->host) + MILLISECOND;
     scheduler_wait(call->process->scheduler, call->thread->task, &(Wait){.deadline = soon});
