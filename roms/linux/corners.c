@@ -235,6 +235,29 @@ static void whole_peek(void)
     join(thread);
 }
 
+static int sleeper;
+
+static void *sleep_for_ever(void *unused)
+{
+    __atomic_store_n(&sleeper, gettid(), __ATOMIC_RELAXED);
+    pause();
+    return unused;
+}
+
+static void thread_states(void)
+{
+    char path[64];
+    start_thread(sleep_for_ever, NULL);
+    for (int tries = 0; tries < 2000; tries++) {
+        CHECK(poll(NULL, 0, 1) == 0 && strstr(file_text("/proc/thread-self/stat"), ") R "));
+        snprintf(path, sizeof path, "/proc/self/task/%d/stat",
+                 __atomic_load_n(&sleeper, __ATOMIC_RELAXED));
+        if (access(path, R_OK) == 0 && strstr(file_text(path), ") S "))
+            return;
+    }
+    CHECK(!"the thread is shown asleep");
+}
+
 static void own_file(void)
 {
     FAILS(open("/proc/self/exe", O_RDWR), ETXTBSY);
@@ -266,7 +289,7 @@ static const struct {
     PART(file_ioctls),       PART(block_ioctls),     PART(process_controls),   PART(clock_numbers),
     PART(exclusive_waiters), PART(descriptor_count), PART(listed_permissions), PART(memory_sizes),
     PART(growing_mapping),   PART(queued_signals),   PART(whole_peek),         PART(own_file),
-    PART(large_file),
+    PART(large_file),        PART(thread_states),
 };
 
 int main(int argc, char **argv)

@@ -7,7 +7,7 @@ from harness import FAULTLINE, execute, faultline, on_ports, rom
 
 PARTS = ["file_ioctls", "process_controls", "clock_numbers", "exclusive_waiters", "own_file"]
 PARTS += ["listed_permissions", "memory_sizes", "growing_mapping", "queued_signals"]
-PARTS += ["whole_peek", "large_file"]
+PARTS += ["whole_peek", "large_file", "thread_states"]
 
 
 @on_ports("armhf", "arm64")

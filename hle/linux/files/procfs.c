@@ -172,7 +172,7 @@ static void write_statm(const Source *source)
 static void write_stat(const Source *source)
 {
     enum {
-        FIRST_AFTER_NAME = 3,
+        STATE = 3,
         THREAD_COUNT = 20,
         MEMORY_SIZE = 23,
         STACK_START = 28
@@ -181,9 +181,11 @@ static void write_stat(const Source *source)
     char *rest = strrchr(read_host_version(source, "/proc/self/stat", text), ')');
     fprintf(source->out, "%d (%s)", source->thread->tid, source->thread->name);
     rest = rest && rest[1] ? rest + 2 : NULL;
-    for (unsigned field = FIRST_AFTER_NAME; rest; field++) {
+    for (unsigned field = STATE; rest; field++) {
         const char *value = strsep(&rest, " ");
-        if (field == THREAD_COUNT)
+        if (field == STATE)
+            fputs(task_is_waiting(source->thread->task) ? " S" : " R", source->out);
+        else if (field == THREAD_COUNT)
             fprintf(source->out, " %zu", source->process->thread_count);
         else if (field == MEMORY_SIZE)
             fprintf(source->out, " %" PRIu64, measure_memory(source->process).all);
@@ -232,6 +234,9 @@ static void write_status(const Source *source)
                     : line[0] == 'V' ? "%s\t%8" PRIu64 " kB\n"
                                      : "%s\t%" PRIu64 "\n",
                     ours[i].key, ours[i].value);
+        else if (strncmp(line, "State:", strlen("State:")) == 0 &&
+                 task_is_waiting(source->thread->task))
+            fputs("State:\tS (sleeping)\n", source->out);
         else
             fprintf(source->out, "%s\n", line);
     }
