@@ -18,6 +18,7 @@
     X(rl_line_buffer)                                                                              \
     X(rl_point)                                                                                    \
     X(rl_basic_word_break_characters)                                                              \
+    X(rl_attempted_completion_function)                                                            \
     X(rl_completion_entry_function)
 
 static struct {
@@ -41,6 +42,13 @@ static char *next_completion(const char *word, int turn)
     return arrlenu(found) ? arrpop(found) : NULL;
 }
 
+/* Newer libedit puts a space after a completed word only if it has this hook, which may decline. */
+static char **decline(const char *word, int start, int end)
+{
+    (void)word, (void)start, (void)end;
+    return NULL;
+}
+
 bool editor_open(Shell *shell, FILE *input, FILE *output, Failure *failure)
 {
     void *library = dlopen(EDIT_LIBRARY, RTLD_NOW);
@@ -53,6 +61,7 @@ bool editor_open(Shell *shell, FILE *input, FILE *output, Failure *failure)
     *edit.rl_outstream = output;
     *edit.rl_readline_name = "faultline";
     *edit.rl_basic_word_break_characters = " \t*&([!=<>+,|";
+    *edit.rl_attempted_completion_function = decline;
     *edit.rl_completion_entry_function = next_completion;
     return true;
 }

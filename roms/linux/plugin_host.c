@@ -1,5 +1,5 @@
 // Loads the library argv[1] twice over and calls it; with another argument, passing null.
-// rom: dynamic
+// rom: dynamic -O0
 #include "check.h"
 
 #include <dlfcn.h>

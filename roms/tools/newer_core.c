@@ -17,7 +17,7 @@ __attribute__((noinline)) static void fast_path(void)
 }
 
 /* On ARM this constant sits in a literal pool, where it would read as a NEON instruction. */
-__attribute__((noinline)) static unsigned scrambled(unsigned value)
+__attribute__((noinline)) unsigned scrambled(unsigned value)
 {
     return value * value ^ 0xf2242846;
 }

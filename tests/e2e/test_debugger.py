@@ -108,7 +108,9 @@ def test_variables_are_read_through_dwarf(port, name):
     prints = [f"print {expression}" for expression in VALUES]
     said = debug(rom(port, name), "run", "up", *prints, "frame 3", "info locals")
     for expression, value in VALUES.items():
-        assert f"\n{expression} = {value}\n" in said
+        # Optimised code from GCC 14 or Clang 19 may not describe a variable-length array.
+        is_lost = "plain" not in name and re.search(r"\nlengths = (0x|<optimised out>)", said)
+        assert f"\n{expression} = {value}\n" in said or (expression == "lengths" and is_lost)
     assert re.search(r"#0  store \(.*amount=12.*inlined", said)
     assert said.endswith("\nkept = 6\n")
 

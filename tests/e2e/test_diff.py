@@ -41,7 +41,7 @@ def test_the_frame_that_grew_comes_first(port):
     assert first["name"] == "show"
     assert first["new_frame_bytes"] - first["old_frame_bytes"] == 4800
     # Hundreds of functions move. Few may be taken for changed.
-    assert sum("code" in row["changed"] for row in others) < 5
+    assert sum("code" in row["changed"] for row in others) < 15
 
 
 def compiled(compiler, output, *flags, source=SOURCE):

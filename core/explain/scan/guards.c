@@ -82,6 +82,15 @@ static bool names_capability_file(const Listing *listing, GuestAddr address)
     return false;
 }
 
+/*
+ * SME's support routines in glibc and libgcc test a flag and then read TPIDR2_EL0. In a stripped
+ * file the flag has no name, so they are known by that read.
+ */
+static bool reads_sme_thread_register(const Instruction *instruction)
+{
+    return instruction->isa == ISA_A64 && (instruction->encoding & ~31U) == 0xd53bd0a0;
+}
+
 static void note_check(Node *node, GuestAddr pc)
 {
     if (!node->checks_at || pc < node->checks_at)
@@ -116,6 +125,8 @@ static void read_instruction(Graph *graph, const Walk *walk, const Function *fun
     if (walk->has_operand && effect->operation >= OP_LOAD && !effect_loads_literal(effect))
         arrput(graph->uses,
                ((Use){effect->operation == OP_LOAD ? USE_READ : USE_WRITE, pc, walk->operand}));
+    if (node->last_condition && reads_sme_thread_register(&walk->instruction))
+        note_check(node, node->last_condition - 1);
     if (effect->conditional)
         node->last_condition = pc;
     node->uses_extensions |=
