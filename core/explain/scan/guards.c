@@ -272,6 +272,12 @@ static void find_unguarded(Graph *graph)
             }
         }
     }
+    /* glibc takes the address of _start, but the entry point runs whatever is checked. */
+    GElf_Ehdr header = {0};
+    (void)gelf_getehdr(module_elf(graph->listing->module), &header);
+    const Function *entry = listing_function_at(graph->listing, header.e_entry & ~(GuestAddr)1);
+    if (entry && header.e_entry && nodes[entry - graph->listing->functions].referenced)
+        spread_guard(graph, entry - graph->listing->functions, GUARD_NONE);
     for (size_t i = 0; i < count; i++) {
         const char *name = graph->listing->functions[i].name;
         /* A variant that no resolver of this build chooses is left with no name and no user. */
