@@ -1,6 +1,7 @@
 """The scripts that fetch things refuse wrong input and keep to their own folder."""
 
 import os
+import re
 
 from harness import ROOT, execute, sysroot
 
@@ -24,3 +25,10 @@ def test_a_sysroots_loader_link_stays_inside_it(port):
     (loader,) = root.glob("lib/ld-musl-*.so.1")
     assert not os.readlink(loader).startswith("/")
     assert loader.resolve(strict=True).is_relative_to(root.resolve())
+
+
+def test_no_package_is_named_after_a_version():
+    """Such a name, like libclang-rt-14-dev, exists in only some releases of Debian."""
+    names = re.findall(r"^[a-z0-9]\S*", (ROOT / "scripts/packages.txt").read_text(), re.M)
+    assert len(names) > 30
+    assert [name for name in names if re.search(r"-\d+(-|$)", name)] == []
