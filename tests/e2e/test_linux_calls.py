@@ -150,6 +150,7 @@ def test_a_thousand_threads_and_twenty_thousand_mappings(port):
 
 def test_the_trace_reads_like_strace(port, tmp_path):
     trace = faultline("--trace", "syscalls", rom(port, "files"), cwd=tmp_path).stderr
+    trace = trace.replace("|O_LARGEFILE", "")  # Debian 13's 32-bit programs ask for it by default.
     assert 'openat(AT_FDCWD, "a", O_RDWR|O_CREAT|O_EXCL, 0600) = 3' in trace
     assert "O_RDONLY|O_DIRECTORY) = -1 ENOTDIR (Not a directory)" in trace
     assert re.search(r'read\(\d+, "world", 65535\) = 5', trace)
