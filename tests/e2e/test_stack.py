@@ -129,6 +129,32 @@ def test_each_kind_of_stack_that_overflows_at_one_place_has_its_finding(options,
     assert found == {("stack-overflow", *each) for each in [(1, 1), (4, 3), (5, 1)]}
 
 
+def test_stacks_that_look_alike_keep_their_own_overflows(compile_snippet):
+    source = """
+        #include <pthread.h>
+        #include <signal.h>
+        #include <stdlib.h>
+        __attribute__((noipa)) long fill(long size) { volatile char b[size]; return b[0] = 0; }
+        void *first(void *unused) { return (void *)(fill(200000) + 1); }
+        void *second(void *unused) { return (void *)(fill(200000) + 2); }
+        void handle(int number) { fill(40000); }
+        void *(*volatile jobs[])(void *) = {first, second, second, 0};
+        int main(void) {
+            pthread_attr_t small;
+            pthread_t thread;
+            pthread_attr_init(&small);
+            pthread_attr_setstacksize(&small, 1 << 17);
+            for (volatile int i = 0; jobs[i]; i++)
+                pthread_create(&thread, &small, jobs[i], 0), pthread_join(thread, 0);
+            sigaction(SIGIO, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_ONSTACK}, 0);
+            sigaltstack(&(stack_t){malloc(16384), 0, 16384}, 0), raise(SIGIO);
+            sigaltstack(&(stack_t){malloc(16384), 0, 16384}, 0), raise(SIGIO);
+        }"""
+    findings = measure(compile_snippet("arm64", source)).report["findings"]
+    found = sorted((it["thread"], it["count"]) for it in findings)
+    assert found == [(1, 1), (1, 1), (2, 1), (3, 2)]
+
+
 def test_moved_stacks_are_given_back_as_threads_come_and_go(port, compile_snippet):
     source = """
         #include <pthread.h>

@@ -20,6 +20,7 @@ static Finding *finding_at_peak(Machine *machine, const Stack *stack, FindingKin
 {
     Finding *finding = finding_create(kind);
     finding->thread = stack_spec(stack)->thread;
+    finding->about = stack_spec(stack)->top;
     /* Under --function, the calls on record may not be those that went deepest. */
     if (kind == FINDING_STACK_BUDGET || stack_peak_is_deepest(stack))
         finding->backtrace = deepest_calls(machine, stack);
@@ -64,7 +65,7 @@ static void check_sizes(Machine *machine)
         if (stack_spec(stack)->room && stack_outgrown(stack) && !stack_passed_its_room(stack))
             arrput(outgrown, stack);
     }
-    StackGroup *groups = group_stacks(outgrown, stack_reach);
+    StackGroup *groups = group_stacks(outgrown, stack_reach, true);
     for (size_t i = 0; i < arrlenu(groups); i++)
         report_outgrown(machine, &groups[i]);
     arrfree(groups);

@@ -7,6 +7,8 @@
 typedef struct GroupKey {
     uint64_t kind, size;
     GuestAddr calls[COUNT_OF((StackOrigin){0}.calls)];
+    /* Enough to get past the wrappers of std::thread to the function that the thread was given. */
+    GuestAddr outer_calls[8];
 } GroupKey;
 
 static double fullness(const Stack *stack)
@@ -29,7 +31,7 @@ static int compare_groups(const void *left, const void *right)
                                   ((const StackGroup *)right)->deepest);
 }
 
-StackGroup *group_stacks(const Stack **chosen, uint64_t (*depth)(const Stack *stack))
+StackGroup *group_stacks(const Stack **chosen, uint64_t (*depth)(const Stack *stack), bool by_code)
 {
     struct {
         GroupKey key;
@@ -38,8 +40,12 @@ StackGroup *group_stacks(const Stack **chosen, uint64_t (*depth)(const Stack *st
     StackGroup *groups = NULL;
     for (size_t i = 0; i < arrlenu(chosen); i++) {
         const StackSpec *spec = stack_spec(chosen[i]);
-        GroupKey key = {spec->kind, spec->size, {0}};
+        GroupKey key = {spec->kind, spec->size, {0}, {0}};
         memcpy(key.calls, spec->origin.calls, sizeof key.calls);
+        CallChain chain = by_code ? stack_deepest(chosen[i]) : (CallChain){0};
+        for (size_t j = 0; j < min_u64(chain.count, COUNT_OF(key.outer_calls)); j++)
+            key.outer_calls[j] = chain.frames[chain.count - 1 - j].pc;
+        free(chain.frames);
         if (!groups || hmgeti(by_key, key) < 0) {
             hmput(by_key, key, arrlenu(groups));
             arrput(groups, ((StackGroup){chosen[i], 0}));

@@ -63,7 +63,7 @@ void report_add_needs(Report *report, Machine *machine, uint64_t minimum_stack)
     needs->function = machine->options.function;
     needs->minimum_stack =
         minimum_stack ? minimum_stack : bytes_needed(stacks_main(machine->stacks));
-    StackGroup *groups = group_stacks(stacks_to_list(machine), stack_peak);
+    StackGroup *groups = group_stacks(stacks_to_list(machine), stack_peak, false);
     for (size_t i = 0; i < arrlenu(groups); i++) {
         const Stack *stack = groups[i].deepest;
         const StackSpec *spec = stack_spec(stack);

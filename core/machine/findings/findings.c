@@ -74,18 +74,18 @@ static Fate *fate_by_pc(Findings *findings, const Finding *finding)
     return &hmgetp(*map, finding->pc)->value;
 }
 
-static char *message_key(Findings *findings, FindingKind kind, GuestAddr pc, const char *message)
+static char *message_key(Findings *findings, FindingKind kind, GuestAddr place, const char *message)
 {
     if (!findings->by_message)
         sh_new_strdup(findings->by_message);
-    if (finding_kinds[kind].folding == FOLD_BY_MESSAGE)
-        pc = 0;
-    return alloc_printf("%d %" PRIx64 " %s", kind, pc, message);
+    return alloc_printf("%d %" PRIx64 " %s", kind, place, message);
 }
 
 static Fate *fate_by_message(Findings *findings, const Finding *finding)
 {
-    char *key = message_key(findings, finding->kind, finding->pc, finding->message);
+    bool by_message_alone = finding_kinds[finding->kind].folding == FOLD_BY_MESSAGE;
+    char *key = message_key(findings, finding->kind,
+                            by_message_alone ? finding->about : finding->pc, finding->message);
     if (shgeti(findings->by_message, key) < 0 && shlenu(findings->by_message) < MAX_REMEMBERED)
         shput(findings->by_message, key, (Fate){0});
     FateByText *entry = shgetp_null(findings->by_message, key);
