@@ -115,6 +115,14 @@ bool a64_accesses_through_sp(uint32_t encoding)
     return load_or_store && !literal && !prefetch && (encoding >> 5 & 31) == 31;
 }
 
+bool encoding_is_svc(InstructionSet isa, uint32_t encoding)
+{
+    if (isa == ISA_A64)
+        return (encoding & 0xffe0001f) == 0xd4000001;
+    return isa == ISA_THUMB ? encoding >> 8 == 0xdf
+                            : (encoding >> 24 & 15) == 15 && encoding >> 28 != 15;
+}
+
 uint32_t encoding_svc_number(InstructionSet isa, uint32_t encoding)
 {
     if (isa == ISA_A64)

@@ -31,5 +31,6 @@ bool encoding_is_unallocated(InstructionSet isa, uint32_t encoding);
 
 bool a64_accesses_through_sp(uint32_t encoding);
 
+bool encoding_is_svc(InstructionSet isa, uint32_t encoding);
 /* The immediate of an `svc`. */
 uint32_t encoding_svc_number(InstructionSet isa, uint32_t encoding);

@@ -39,10 +39,11 @@ GuestThread *debugger_thread(const Debugger *debugger, uint32_t id);
 /* Breakpoints and watchpoints. */
 
 typedef enum PointKind {
-    POINT_ADDRESS,  /* `address`, with or without the Thumb bit */
-    POINT_FUNCTION, /* `name`: after its prologue */
-    POINT_LINE,     /* `name` is the file; `line` */
-    POINT_WATCH,    /* `size` bytes at `address`; `accesses`. Writes by the system count too */
+    POINT_ADDRESS,     /* `address`, with or without the Thumb bit */
+    POINT_FUNCTION,    /* `name`: after its prologue */
+    POINT_LINE,        /* `name` is the file; `line` */
+    POINT_WATCH,       /* `size` bytes at `address`; `accesses`. Writes by the system count too */
+    POINT_SYSTEM_CALL, /* before every `svc` */
 } PointKind;
 
 typedef struct PointSpec {
@@ -78,6 +79,8 @@ void debugger_enable_point(Debugger *debugger, Point *point, bool enabled);
  */
 void debugger_set_condition(Point *point, const char *text, Scope *scope);
 void debugger_delete_point(Debugger *debugger, Point *point);
+/* The size of the `svc` that the thread is about to execute, or 0 if it is at none. */
+unsigned debugger_system_call_ahead(const Debugger *debugger, const GuestThread *thread);
 /* Oldest first; an stb_ds array. */
 Point *const *debugger_points(const Debugger *debugger);
 

@@ -32,6 +32,7 @@ typedef struct Checkpoint {
 
 typedef struct PointState {
     Point point;
+    Tool *breaks_at_svc; /* of a POINT_SYSTEM_CALL that is enabled */
     /* Of a watchpoint: */
     uint8_t value[8]; /* as last seen */
     bool accessed, by_system;

@@ -1,9 +1,11 @@
 /* Breakpoints and watchpoints: setting them in the machine, and judging a hit. */
 #include "core/debug/internal.h"
 
+#include "core/arch/classify.h"
 #include "core/base/containers.h"
 #include "core/explain/inspect/expression.h"
 #include "core/explain/inspect/operators.h"
+#include "core/memory/fetch.h"
 
 #include <string.h>
 
@@ -117,12 +119,37 @@ static void update_watched_ranges(Debugger *debugger)
     arrfree(ranges);
 }
 
+static void break_at_svc(Tool *tool, const Instruction *instruction, Probes *probes)
+{
+    (void)tool;
+    if (encoding_is_svc(instruction->isa, instruction->encoding))
+        tool_break_at_instruction(probes);
+}
+
+static const ToolType system_calls_tool = {"system calls", .events.translating = break_at_svc};
+
+unsigned debugger_system_call_ahead(const Debugger *debugger, const GuestThread *thread)
+{
+    const Machine *machine = debugger->machine;
+    const InstructionSet isa = registers_isa(&thread->regs, machine->target.arch);
+    Instruction next;
+    return instruction_fetch(machine->memory, isa, thread->regs.pc, &next) &&
+                   encoding_is_svc(isa, next.encoding)
+               ? next.size
+               : 0;
+}
+
 void debugger_enable_point(Debugger *debugger, Point *point, bool enabled)
 {
     if (point->enabled == enabled)
         return;
     point->enabled = enabled;
     set_breakpoints(debugger, point->addresses, enabled);
+    if (point->spec.kind == POINT_SYSTEM_CALL && enabled)
+        state_of(point)->breaks_at_svc =
+            machine_attach(debugger->machine, &system_calls_tool, NULL);
+    else if (point->spec.kind == POINT_SYSTEM_CALL)
+        machine_detach(state_of(point)->breaks_at_svc);
     if (point->spec.kind == POINT_WATCH)
         update_watched_ranges(debugger);
 }
@@ -259,8 +286,10 @@ bool points_hit(Debugger *debugger, RunResult ran, DebugStop *stop)
         return watch_hit(debugger, thread, stop);
     for (size_t i = 0; i < arrlenu(debugger->points); i++) {
         Point *point = debugger->points[i];
-        if (counts(debugger, point) && is_among(point->addresses, thread->regs.pc) &&
-            accepts(debugger, point, thread)) {
+        bool is_here = point->spec.kind == POINT_SYSTEM_CALL
+                           ? debugger_system_call_ahead(debugger, thread) != 0
+                           : is_among(point->addresses, thread->regs.pc);
+        if (is_here && counts(debugger, point) && accepts(debugger, point, thread)) {
             *stop = stop_of_kind(debugger, DEBUG_BREAKPOINT);
             stop->point = point;
             return true;

@@ -40,6 +40,11 @@ void tool_probe_instruction(const Tool *tool, Probes *probes)
     probes->callbacks |= 1U << tool->slot;
 }
 
+void tool_break_at_instruction(Probes *probes)
+{
+    probes->callbacks |= PROBED_BY_BREAKPOINT;
+}
+
 void machine_retranslate(Machine *machine, GuestAddr address)
 {
     (void)machine;

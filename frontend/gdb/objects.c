@@ -119,7 +119,8 @@ void serve_thread_list(Stub *stub, Reader *request)
     packet_put(&xml, "<?xml version='1.0'?><threads>");
     for (size_t i = 0; i < arrlenu(stub->machine->threads); i++) {
         const GuestThread *thread = stub->machine->threads[i];
-        packet_put(&xml, "<thread id='%" PRIx32 "'%s", thread->id, *thread->name ? " name='" : "");
+        packet_put(&xml, "<thread id='%s'%s", stub_thread_id(stub, thread->id).text,
+                   *thread->name ? " name='" : "");
         for (const char *at = thread->name; *at; at++)
             packet_put(&xml, "&#%d;", *at >= ' ' && *at <= '~' ? *at : '?');
         packet_put(&xml, "%s/>", *thread->name ? "'" : "");
@@ -237,6 +238,32 @@ static bool is_loader(const Stub *stub, size_t index, const char *path)
     return false;
 }
 
+/* The descriptor of /proc/1/maps. A loaded file's is its index plus one. */
+enum {
+    MAPS_DESCRIPTOR = 1 << 20
+};
+
+/* As `info proc mappings` parses it. It is made from the machine, so it works in a replay too. */
+static void list_mappings(Stub *stub)
+{
+    GuestMemory *memory = stub->machine->memory;
+    arrfree(stub->maps);
+    for (const Region *region = mem_region_at_or_after(memory, 0); region;
+         region = mem_region_at_or_after(memory, region->end)) {
+        if (region->kind == REGION_GUARD)
+            continue;
+        const char *name = region->name ? region->name : "";
+        const bool is_plain = !*name || *name == '/' || *name == '[';
+        packet_put(&stub->maps,
+                   "%08" PRIx64 "-%08" PRIx64 " %c%c%c%c %08" PRIx64 " 00:00 0 %s%.*s%s\n",
+                   region->start, region->end, region->permissions & ACCESS_READ ? 'r' : '-',
+                   region->permissions & ACCESS_WRITE ? 'w' : '-',
+                   region->permissions & ACCESS_FETCH ? 'x' : '-', region->shared ? 's' : 'p',
+                   region->file_offset, is_plain ? "" : "[", (int)strcspn(name, "\n"), name,
+                   is_plain ? "" : "]");
+    }
+}
+
 void serve_open(Stub *stub, Reader *request)
 {
     packet_hex_bytes(request, &stub->bytes);
@@ -246,6 +273,12 @@ void serve_open(Stub *stub, Reader *request)
     packet_expect(request, ',');
     packet_number(request); /* the mode */
     const char *path = (const char *)stub->bytes;
+    if (!writes &&
+        (strcmp(path, "/proc/1/maps") == 0 || strcmp(path, "/proc/1/task/1/maps") == 0)) {
+        list_mappings(stub);
+        packet_put(&stub->reply, "F%x", MAPS_DESCRIPTOR);
+        return;
+    }
     GuestAddr address;
     for (size_t i = 0; !writes && symbols_module_address(stub->machine->symbols, i, &address);
          i++) {
@@ -264,7 +297,12 @@ void serve_open(Stub *stub, Reader *request)
 static const char *take_file(Stub *stub, Reader *request, size_t *size)
 {
     GuestAddr bias;
-    const Module *module = module_numbered(stub, packet_number(request) - 1, &bias);
+    const uint64_t descriptor = packet_number(request);
+    if (descriptor == MAPS_DESCRIPTOR && stub->maps) {
+        *size = arrlenu(stub->maps);
+        return (const char *)stub->maps;
+    }
+    const Module *module = module_numbered(stub, descriptor - 1, &bias);
     const char *bytes = module ? elf_rawfile(module_elf(module), size) : NULL;
     if (!bytes)
         packet_put(&stub->reply, "F-1,%x", GDB_EBADF);

@@ -87,6 +87,13 @@ uint64_t packet_number(Reader *data)
 
 uint32_t packet_thread(Reader *data)
 {
+    /* There is only one process. A process alone stands for all its threads. */
+    if (packet_accept(data, "p")) {
+        if (!packet_accept(data, "-1"))
+            packet_number(data);
+        if (!packet_accept(data, "."))
+            return 0;
+    }
     uint64_t id = packet_accept(data, "-1") ? 0 : packet_number(data);
     data->overrun |= id > UINT32_MAX;
     return id;

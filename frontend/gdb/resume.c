@@ -33,9 +33,9 @@ static int signal_of_outcome(Outcome outcome)
                                                       : SIGSTOP);
 }
 
-static Phrase stopped(int signal, uint32_t thread, const char *reason)
+static Phrase stopped(const Stub *stub, int signal, uint32_t thread, const char *reason)
 {
-    return thread ? phrase("T%02xthread:%" PRIx32 ";%s", signal, thread, reason)
+    return thread ? phrase("T%02xthread:%s;%s", signal, stub_thread_id(stub, thread).text, reason)
                   : phrase("T%02x%s", signal, reason);
 }
 
@@ -46,7 +46,7 @@ static Phrase reply_to_end(Stub *stub, uint32_t thread, bool was_at_end)
     if (!was_at_end)
         stub_print(stub, shell_report(stub->shell));
     if (outcome.kind != OUTCOME_EXIT && !was_at_end && thread)
-        return stopped(signal_of_outcome(outcome), thread, "");
+        return stopped(stub, signal_of_outcome(outcome), thread, "");
     stub->state = STUB_OVER;
     return outcome.kind == OUTCOME_EXIT ? phrase("W%02x", outcome.code & 0xff)
                                         : phrase("X%02x", signal_of_outcome(outcome));
@@ -57,29 +57,33 @@ static Phrase reply_to_stop(Stub *stub, const DebugStop *stop, bool was_at_end)
     static const char *const watches[] = {[ACCESS_WRITE] = "watch",
                                           [ACCESS_READ] = "rwatch",
                                           [ACCESS_READ | ACCESS_WRITE] = "awatch"};
+    Phrase caught;
     switch (stop->kind) {
     case DEBUG_BREAKPOINT:
-        return stopped(SIGTRAP, stop->thread,
+        caught = catch_reason(stub, stop);
+        if (caught.text[0])
+            return stopped(stub, SIGTRAP, stop->thread, caught.text);
+        return stopped(stub, SIGTRAP, stop->thread,
                        !stub->takes_stop_reasons   ? ""
                        : stop->point->spec.context ? "hwbreak:;"
                                                    : "swbreak:;");
     case DEBUG_WATCHPOINT:
         return stopped(
-            SIGTRAP, stop->thread,
+            stub, SIGTRAP, stop->thread,
             phrase("%s:%" PRIx64 ";", watches[stop->point->spec.accesses], stop->address).text);
     case DEBUG_INTERRUPTED:
-        return stopped(SIGINT, stop->thread, "");
+        return stopped(stub, SIGINT, stop->thread, "");
     case DEBUG_ENDED:
         return reply_to_end(stub, stop->thread, was_at_end);
     case DEBUG_HISTORY_START:
-        return stopped(SIGTRAP, stop->thread, "replaylog:begin;");
+        return stopped(stub, SIGTRAP, stop->thread, "replaylog:begin;");
     case DEBUG_HISTORY_END:
     case DEBUG_FAILED:
         stub_print(stub, phrase("faultline: %s\n", stop->message).text);
-        return stopped(SIGTRAP, stop->thread,
+        return stopped(stub, SIGTRAP, stop->thread,
                        stub->direction == FORWARD ? "replaylog:end;" : "replaylog:begin;");
     default:
-        return stopped(SIGTRAP, stop->thread, "");
+        return stopped(stub, SIGTRAP, stop->thread, "");
     }
 }
 
@@ -90,14 +94,27 @@ static bool stays_in_range(const Stub *stub, const DebugStop *stop)
            thread->regs.pc - stub->range_start < stub->range_size;
 }
 
-static Point *breakpoint_at(const Stub *stub, GuestAddr address)
+static Point *breakpoint_at(const Stub *stub, const GuestThread *thread)
 {
     Point *const *points = debugger_points(stub->debugger);
     for (size_t i = 0; i < arrlenu(points); i++) {
-        if (points[i]->spec.kind == POINT_ADDRESS && points[i]->addresses[0] == address)
+        const PointSpec *spec = &points[i]->spec;
+        if (spec->kind == POINT_ADDRESS && points[i]->addresses[0] == thread->regs.pc &&
+            (!spec->thread || spec->thread == thread->id))
             return points[i];
     }
-    return NULL;
+    return catches_entry(stub, thread) ? stub->catches.entry : NULL;
+}
+
+/* The engine stops at every system call. GDB wants only some, and only on the way forward. */
+static bool is_unwanted_call(const Stub *stub, const DebugStop *stop, Direction direction)
+{
+    if (!stop->point)
+        return false;
+    if (stop->point == stub->catches.entry)
+        return direction == BACKWARD ||
+               !catches_entry(stub, debugger_thread(stub->debugger, stop->thread));
+    return stop->point->spec.context == &stub->catches && direction == BACKWARD;
 }
 
 /* `alone` says that GDB believes the other threads stand still, so they must cause no stop. */
@@ -106,7 +123,7 @@ static DebugStop run_guest(Stub *stub, Move move, bool alone)
     /* GDB takes out a breakpoint that it wants to pass. One that is left, as by `jump`, is hit. */
     const GuestThread *next = debugger_current_thread(stub->debugger);
     DebugStop stop = {DEBUG_BREAKPOINT, .thread = next ? next->id : 0,
-                      .point = next ? breakpoint_at(stub, next->regs.pc) : NULL};
+                      .point = next ? breakpoint_at(stub, next) : NULL};
     if (stop.point && move.direction == FORWARD && (!alone || stop.thread == move.thread) &&
         stub->machine->outcome.kind == OUTCOME_RUNNING)
         return stop;
@@ -117,7 +134,8 @@ static DebugStop run_guest(Stub *stub, Move move, bool alone)
                    ? debugger_move(stub->debugger, move)
                    : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = move.thread};
         interrupts_end_move();
-    } while (stays_in_range(stub, &stop) || (alone && stop.point && stop.thread != move.thread));
+    } while (stays_in_range(stub, &stop) || is_unwanted_call(stub, &stop, move.direction) ||
+             (alone && stop.point && stop.thread != move.thread));
     stub->is_interrupted = false;
     stub->told_interrupt = stop.kind == DEBUG_INTERRUPTED;
     return stop;
@@ -280,8 +298,9 @@ static Point *find_point(const Stub *stub, const PointSpec *spec)
     Point *const *points = debugger_points(stub->debugger);
     for (size_t i = 0; i < arrlenu(points); i++) {
         const PointSpec *other = &points[i]->spec;
-        if (other->address == spec->address && other->size == spec->size &&
-            other->accesses == spec->accesses && other->context == spec->context)
+        if (other->kind == spec->kind && other->address == spec->address &&
+            other->size == spec->size && other->accesses == spec->accesses &&
+            other->context == spec->context)
             return points[i];
     }
     return NULL;

@@ -72,15 +72,26 @@ void stub_print(Stub *stub, const char *text)
     }
 }
 
+/* There is one process, and it is always number 1, so that a replay looks the same as its run. */
+Phrase stub_thread_id(const Stub *stub, uint32_t id)
+{
+    return phrase("%s%" PRIx32, stub->names_process ? "p1." : "", id);
+}
+
 static void serve_supported(Stub *stub, Reader *request)
 {
     stub->takes_stop_reasons =
         memmem(request->at, reader_left(request), "swbreak+", strlen("swbreak+")) != NULL;
+    stub->names_process =
+        stub->machine->target.platform->has_processes &&
+        memmem(request->at, reader_left(request), "multiprocess+", strlen("multiprocess+"));
+    const GuestThread *thread = stub_thread(stub);
+    stub->stop_reply = phrase("T05thread:%s;", stub_thread_id(stub, thread ? thread->id : 1).text);
     packet_put(&stub->reply,
                "PacketSize=%x;QStartNoAckMode+;vContSupported+;swbreak+;hwbreak+;"
                "ReverseContinue+;ReverseStep+;qXfer:features:read+;qXfer:threads:read+;"
-               "qXfer:exec-file:read+%s",
-               LARGEST_PACKET,
+               "qXfer:exec-file:read+;QCatchSyscalls+%s%s",
+               LARGEST_PACKET, stub->names_process ? ";multiprocess+" : "",
                stub->machine->target.platform->has_dynamic_loader ? ";qXfer:auxv:read+" : "");
 }
 
@@ -136,7 +147,7 @@ static void serve_current_thread(Stub *stub, Reader *request)
 {
     (void)request;
     const GuestThread *thread = stub_thread(stub);
-    packet_put(&stub->reply, "QC%" PRIx32, thread ? thread->id : 1);
+    packet_put(&stub->reply, "QC%s", stub_thread_id(stub, thread ? thread->id : 1).text);
 }
 
 static void serve_thread_ids(Stub *stub, Reader *request)
@@ -144,7 +155,7 @@ static void serve_thread_ids(Stub *stub, Reader *request)
     (void)request;
     GuestThread **threads = stub->machine->threads;
     for (size_t i = 0; i < arrlenu(threads); i++)
-        packet_put(&stub->reply, "%c%" PRIx32, i ? ',' : 'm', threads[i]->id);
+        packet_put(&stub->reply, "%c%s", i ? ',' : 'm', stub_thread_id(stub, threads[i]->id).text);
     packet_put(&stub->reply, "%s", arrlenu(threads) ? "" : "l");
 }
 
@@ -312,6 +323,7 @@ static const PacketType packet_types[] = {
     {"qXfer:exec-file:read:", serve_program_name, NULL},
     {"qXfer:features:read:", serve_features, NULL},
     {"qXfer:threads:read::", serve_thread_list, NULL},
+    {"QCatchSyscalls:", serve_catch_system_calls, NULL},
     {"QStartNoAckMode", serve_no_acks, NULL},
     {"s", serve_step, NULL},
     {"S", serve_step_with_signal, NULL},

@@ -13,6 +13,18 @@ typedef enum StubState {
 
 typedef void PacketSender(void *context, const uint8_t *data, size_t size);
 
+typedef struct AwaitedReturn {
+    Point *point;
+    uint64_t number;
+} AwaitedReturn;
+
+typedef struct SystemCallCatches {
+    Point *entry;           /* NULL while none is caught */
+    uint64_t *numbers;      /* an stb_ds array; empty for all of them */
+    AwaitedReturn *returns; /* an stb_ds array, with one for a thread at most */
+    uint64_t told_until; /* one past the instruction count of the last entry that GDB was told of */
+} SystemCallCatches;
+
 typedef struct Stub {
     Shell *shell;
     Debugger *debugger;
@@ -24,10 +36,13 @@ typedef struct Stub {
     bool is_interrupted; /* Ctrl-C has come, and ends the next move */
     bool told_interrupt; /* in the last reply */
     bool takes_stop_reasons;
+    bool names_process; /* in thread ids, without which GDB has no `info proc` */
+    SystemCallCatches catches;
 
-    RegisterInfo *registers; /* in GDB's numbering; these three are stb_ds arrays */
+    RegisterInfo *registers; /* in GDB's numbering; these four are stb_ds arrays */
     uint8_t *reply;
     uint8_t *bytes;                   /* that a request carries */
+    uint8_t *maps;                    /* the text of /proc/1/maps as it was when GDB opened it */
     size_t distinct_registers;        /* the rest overlap these, and are left out of `g` */
     uint32_t thread, stepping_thread; /* 0 for the current one */
     GuestThread departed;             /* see resume.c; its id is 0 if there is none */
@@ -57,12 +72,21 @@ void reply_status(Stub *stub, bool ok);
 const GuestThread *stub_thread(const Stub *stub);
 /* False after replying with an error. */
 bool stub_set_registers(Stub *stub, const GuestThread *thread, Registers regs);
+/* A thread's id as the protocol writes it. */
+Phrase stub_thread_id(const Stub *stub, uint32_t id);
 /* Shows text on GDB's console. */
 void stub_print(Stub *stub, const char *text);
 
 /* resume.c */
 Handler serve_continue, serve_step, serve_continue_with_signal, serve_step_with_signal,
     serve_actions, serve_continue_back, serve_step_back, serve_insert_point, serve_remove_point;
+
+/* system_calls.c */
+Handler serve_catch_system_calls;
+/* Whether the thread is at a chosen system call that GDB has not been told of. */
+bool catches_entry(const Stub *stub, const GuestThread *thread);
+/* For a stop at a breakpoint; empty unless it is a caught call. It may delete the stop's point. */
+Phrase catch_reason(Stub *stub, const DebugStop *stop);
 
 /* objects.c */
 Handler serve_features, serve_thread_list, serve_auxv, serve_program_name, serve_offsets,

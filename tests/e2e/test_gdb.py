@@ -375,3 +375,16 @@ def test_the_launch_file_for_vs_code(compile_snippet, tmp_path):
         assert 'line="4"' in send('-interpreter-exec console "reverse-continue"', stopped)
         send("kill")
         assert server.wait(60) == 0
+
+
+def test_gdb_catches_system_calls_and_lists_the_mappings(port):
+    with stub(rom(port, "hello")) as server:
+        said = server.gdb("catch syscall write", "c", "info proc mappings", "c", "c")
+        assert server.end()[0] == 0
+    assert re.findall(r"\((call to|returned from) syscall (\w+)\)", said) == [
+        ("call to", "write"),
+        ("returned from", "write"),
+    ]
+    assert re.search(r"r-xp +/.*/hello$", said, re.MULTILINE)
+    assert re.search(r"rw.p +\[stack\]$", said, re.MULTILINE)
+    assert "exited normally" in said
