@@ -2,6 +2,7 @@
 #include "core/machine/execution.h"
 
 #include "core/base/containers.h"
+#include "core/machine/probes.h"
 
 void on_translation(void *context, const Instruction *instruction, Probes *probes)
 {

@@ -177,8 +177,6 @@ void *tool_thread_state(const Tool *tool, const GuestThread *thread);
 
 /* In `translating`: asks for `before_instruction` each time that the instruction is reached. */
 void tool_probe_instruction(const Tool *tool, Probes *probes);
-/* In `translating`: has the run stop before the instruction, as at a breakpoint. */
-void tool_break_at_instruction(Probes *probes);
 /* Has the code at an address translated again, so that the tools can choose other probes. */
 void machine_retranslate(Machine *machine, GuestAddr address);
 

@@ -185,14 +185,18 @@ def test_a_3ds_program_can_map_more_stack_below_the_loaders(gap, compile_snippet
         str r0, [sp]
         svc 3
         """
-    program = compile_snippet("armel", source, "-nostdlib", "-Wl,-Ttext-segment=0x100000", name="a.S")
+    program = compile_snippet(
+        "armel", source, "-nostdlib", "-Wl,-Ttext-segment=0x100000", name="a.S"
+    )
     for command in ([], ["stack"]):
         result = faultline(*command, program, report=True)
         kinds = [finding["kind"] for finding in result.report["findings"]]
         assert kinds == (["stack-overflow"] if gap else [])
 
 
-@pytest.mark.parametrize(("section", "is_data"), [('.section .debug_x, ""', False), (".text", True)])
+@pytest.mark.parametrize(
+    ("section", "is_data"), [('.section .debug_x, ""', False), (".text", True)]
+)
 def test_only_a_mark_in_the_code_makes_it_data(section, is_data, compile_snippet):
     source = f"""
         .globl _start

@@ -20,7 +20,7 @@ static Finding *finding_at_peak(Machine *machine, const Stack *stack, FindingKin
 {
     Finding *finding = finding_create(kind);
     finding->thread = stack_spec(stack)->thread;
-    finding->about = stack_spec(stack)->top;
+    finding->address = stack_spec(stack)->top; /* not shown */
     /* Under --function, the calls on record may not be those that went deepest. */
     if (kind == FINDING_STACK_BUDGET || stack_peak_is_deepest(stack))
         finding->backtrace = deepest_calls(machine, stack);

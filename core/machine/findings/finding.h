@@ -75,7 +75,6 @@ typedef struct Finding {
     Backtrace backtrace;
     size_t blamed_frame; /* the row from which on to look for a source line to show */
     uint64_t count;
-    GuestAddr about; /* keeps apart findings that read the same, such as those of two stacks */
 } Finding;
 
 /* A finding with no place yet, and its kind's usual severity. */

@@ -83,9 +83,11 @@ static char *message_key(Findings *findings, FindingKind kind, GuestAddr place, 
 
 static Fate *fate_by_message(Findings *findings, const Finding *finding)
 {
-    bool by_message_alone = finding_kinds[finding->kind].folding == FOLD_BY_MESSAGE;
-    char *key = message_key(findings, finding->kind,
-                            by_message_alone ? finding->about : finding->pc, finding->message);
+    /* An address that is not shown keeps apart findings that read the same, as two stacks' can. */
+    GuestAddr place = finding->has_address ? 0 : finding->address;
+    if (finding_kinds[finding->kind].folding != FOLD_BY_MESSAGE)
+        place = finding->pc;
+    char *key = message_key(findings, finding->kind, place, finding->message);
     if (shgeti(findings->by_message, key) < 0 && shlenu(findings->by_message) < MAX_REMEMBERED)
         shput(findings->by_message, key, (Fate){0});
     FateByText *entry = shgetp_null(findings->by_message, key);
