@@ -1,3 +1,4 @@
+/* One instruction as text, by Capstone. */
 #include "core/arch/disassemble.h"
 
 #include <capstone/capstone.h>

@@ -1,3 +1,4 @@
+/* What each A64 encoding needs beyond ARMv8.0. */
 #include "core/arch/encodings.h"
 
 static const Encoding rows[] = {

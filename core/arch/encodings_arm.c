@@ -1,3 +1,4 @@
+/* What each ARM and Thumb encoding needs beyond ARMv5TE. */
 #include "core/arch/encodings.h"
 
 static const Encoding conditional[] = {
@@ -9,6 +10,7 @@ static const Encoding conditional[] = {
     {0x0f9002f0, 0x01000200, PRIVILEGED}, /* mrs and msr of a banked register */
 
     {0x0f9000f0, 0x01000040, NEEDS(CRC)},    /* crc32 */
+    {0x0fb000f0, 0x01000090, NEEDS(SWP)},    /* swp, swpb */
     {0x0fb00000, 0x03000000, NEEDS(THUMB2)}, /* movw, movt */
     {0x0ff000f0, 0x00400090, NEEDS(V6)},     /* umaal */
     {0x0ff000f0, 0x00600090, NEEDS(THUMB2)}, /* mls */

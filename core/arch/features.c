@@ -1,10 +1,13 @@
+/* The names of features, and the search of the encoding tables for what an instruction needs. */
 #include "core/arch/features.h"
 
 #include "core/arch/encodings.h"
+#include "core/arch/instruction.h"
 #include "core/arch/system_registers.h"
 
 static const FeatureInfo features[FEATURE_COUNT] = {
     [FEATURE_V5TE] = {"ARMv5TE", "DSP multiplies and doubleword transfers", "ARMv5TE"},
+    [FEATURE_SWP] = {"SWP", "the swap instructions", "before ARMv8"},
     [FEATURE_V6] = {"ARMv6", "media, byte-reversal and exclusive instructions", "ARMv6"},
     [FEATURE_V6K] = {"ARMv6K", "thread registers and exclusives of every size", "ARMv6K"},
     [FEATURE_THUMB2] = {"Thumb-2", "32-bit Thumb, movw and bit-field instructions", "ARMv6T2"},
@@ -44,6 +47,7 @@ static const FeatureInfo features[FEATURE_COUNT] = {
     [FEATURE_FRINTTS] = {"FRINTTS", "rounding to 32-bit and 64-bit integers", "ARMv8.5"},
     [FEATURE_SB] = {"SB", "the speculation barrier", "ARMv8.5"},
     [FEATURE_PAUTH] = {"PAuth", "pointer authentication", "ARMv8.3"},
+    [FEATURE_BTI] = {"BTI", "landing pads for indirect branches", "ARMv8.5"},
     [FEATURE_SVE] = {"SVE", "scalable vectors", "ARMv8.2"},
     [FEATURE_SVE2] = {"SVE2", "scalable vectors, version 2", "ARMv9.0"},
     [FEATURE_SME] = {"SME", "scalable matrices", "ARMv9.2"},
@@ -60,12 +64,6 @@ const FeatureInfo *feature_info(Feature feature)
     return &features[feature];
 }
 
-FeatureSet features_unimplemented(InstructionSet isa, FeatureSet set)
-{
-    FeatureSet implemented = cpu_model_named("max")->features;
-    return set & ~(isa == ISA_A64 ? implemented : implemented & ~FEATURE_BIT(FEATURE_FP16));
-}
-
 Feature feature_most_telling(FeatureSet set)
 {
     /* Features are numbered from the basic to the advanced. */
@@ -76,8 +74,7 @@ enum {
     KEY_BITS = 10
 };
 
-/* For each value of the bits that best tell rows apart, the rows that can match, found on demand.
- */
+/* The rows that can match each value of the bits that best tell rows apart. Filled on demand. */
 typedef struct Index {
     struct {
         uint8_t first, end;
@@ -173,16 +170,10 @@ static Encoding classify_arm(uint32_t encoding)
 static Encoding classify_thumb32(uint32_t encoding)
 {
     static Index index;
-    Encoding found;
-    /* Coprocessor and NEON instructions are ARM's, with other top bits at most. */
-    if ((encoding & 0xef000000) == 0xef000000)
-        found = classify_arm(0xf2000000 | (encoding >> 4 & 0x01000000) | (encoding & 0xffffff));
-    else if ((encoding & 0xff100000) == 0xf9000000)
-        found = classify_arm(0xf4000000 | (encoding & 0xffffff));
-    else if ((encoding & 0xec000000) == 0xec000000)
-        found = classify_arm(encoding);
-    else
+    uint32_t arm;
+    if (!thumb_has_arm_form(encoding, &arm))
         return search(&thumb32_encodings, &index, 20, encoding);
+    Encoding found = classify_arm(arm);
     if (found.kind != INSTRUCTION_INVALID)
         found.needs |= BIT(THUMB2);
     return found;

@@ -29,8 +29,5 @@ typedef struct FeatureInfo {
 
 const FeatureInfo *feature_info(Feature feature);
 
-/* Those of a set that the engine cannot run in that instruction set, whatever the core. */
-FeatureSet features_unimplemented(InstructionSet isa, FeatureSet set);
-
 /* The one to name when all of a non-empty set are missing: NEON, say, rather than VFPv2. */
 Feature feature_most_telling(FeatureSet set);

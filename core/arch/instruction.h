@@ -16,6 +16,20 @@ static inline bool thumb_is_wide(uint16_t first_halfword)
     return first_halfword >= 0xe800;
 }
 
+/* Coprocessor and NEON instructions are ARM's, with other top bits at most. */
+static inline bool thumb_has_arm_form(uint32_t encoding, uint32_t *arm)
+{
+    if ((encoding & 0xef000000) == 0xef000000)
+        *arm = 0xf2000000 | (encoding >> 4 & 0x01000000) | (encoding & 0xffffff);
+    else if ((encoding & 0xff100000) == 0xf9000000)
+        *arm = 0xf4000000 | (encoding & 0xffffff);
+    else if ((encoding & 0xec000000) == 0xec000000)
+        *arm = encoding;
+    else
+        return false;
+    return true;
+}
+
 /* False if the bytes end inside the instruction. */
 static inline bool instruction_from_bytes(InstructionSet isa, GuestAddr address,
                                           const uint8_t *bytes, size_t size,

@@ -6,6 +6,7 @@
 /* Bit numbers in a FeatureSet. */
 typedef enum Feature {
     FEATURE_V5TE,
+    FEATURE_SWP, /* the only one that later cores have lost */
     FEATURE_V6,
     FEATURE_V6K,
     FEATURE_THUMB2,
@@ -44,8 +45,9 @@ typedef enum Feature {
     FEATURE_FLAGM2,
     FEATURE_FRINTTS,
     FEATURE_SB,
-    /* No model has the rest; they are here to be named. */
     FEATURE_PAUTH,
+    FEATURE_BTI,
+    /* No model has the rest; they are here to be named. */
     FEATURE_SVE,
     FEATURE_SVE2,
     FEATURE_SME,
@@ -67,6 +69,7 @@ typedef struct CpuModel {
     const char *architecture; /* "ARMv5TEJ" */
     uint32_t midr;
     FeatureSet features;
+    bool has_first_semantics; /* see cpu_model_as_first_released */
 } CpuModel;
 
 /* Cores from oldest to newest, then boards. */
@@ -76,8 +79,25 @@ extern const size_t cpu_model_count;
 /* Ignores letter case. NULL if there is none. */
 const CpuModel *cpu_model_named(const char *name);
 
-/* The first core that has all of `needed`, or NULL. */
+/* The first core that has all of `needed`, or NULL. ARMv8 wins over SWP, as no core has both. */
 const CpuModel *cpu_model_oldest_with(FeatureSet needed);
+
+/*
+ * The core as faultline's first release emulated it, wrong results included, so that recordings
+ * from that release replay. The result lasts until the next call.
+ */
+const CpuModel *cpu_model_as_first_released(const CpuModel *model);
+
+/* Lets the code in a range use the instructions of another core as well. */
+typedef struct FeatureLoan {
+    GuestAddr start, end;
+    const CpuModel *lender;
+} FeatureLoan;
+
+/* What any code may use, and what the code at `pc` may. */
+FeatureSet features_with_all_loans(const CpuModel *cpu, const FeatureLoan *loans, size_t count);
+FeatureSet features_with_loans(const CpuModel *cpu, const FeatureLoan *loans, size_t count,
+                               GuestAddr pc);
 
 static inline bool cpu_model_has(const CpuModel *model, Feature feature)
 {

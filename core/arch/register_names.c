@@ -1,3 +1,4 @@
+/* The names, numbers and places of the registers that debuggers show. */
 #include "core/arch/register_names.h"
 
 #include "core/base/containers.h"
@@ -54,6 +55,8 @@ static const Bank a64_banks[] = {
     {"fpsr",  0, AT(fpscr),  0,  4,  REGISTER_INTEGER,      REGISTERS_FLOAT,  NO_NUMBER, 0, FPSR_BITS},
     {"fpcr",  0, AT(fpscr),  0,  4,  REGISTER_INTEGER,      REGISTERS_FLOAT,  NO_NUMBER, 0, ~(uint32_t)FPSR_BITS},
     {"tpidr", 0, AT(tls),    0,  8,  REGISTER_DATA_POINTER, REGISTERS_THREAD, 36,        1, 0},
+    {"pauth_dmask", 0, 0,    0,  8,  REGISTER_INTEGER,      REGISTERS_SIGNATURE, NO_NUMBER, 1, 0},
+    {"pauth_cmask", 0, 0,    0,  8,  REGISTER_INTEGER,      REGISTERS_SIGNATURE, NO_NUMBER, 1, 0},
     {"w",    31, AT(r),      8,  4,  REGISTER_INTEGER,      REGISTERS_ALIAS,  NO_NUMBER, 0x3ff80000, 0},
     {"s",    32, AT(vector), 16, 4,  REGISTER_FLOAT,        REGISTERS_ALIAS,  NO_NUMBER, 0xff00, 0},
     {"d",    32, AT(vector), 16, 8,  REGISTER_FLOAT,        REGISTERS_ALIAS,  NO_NUMBER, 0xff00, 0},
@@ -85,6 +88,8 @@ RegisterInfo *registers_of(Arch arch, const CpuModel *cpu)
     RegisterInfo *list = NULL;
     for (const Bank *bank = banks[arch]; bank->group != REGISTERS_ALIAS; bank++) {
         unsigned count = bank->count ? bank->count : 1;
+        if (bank->group == REGISTERS_SIGNATURE && !cpu_model_has(cpu, FEATURE_PAUTH))
+            continue;
         if (arch == ARCH_ARM && bank->group == REGISTERS_FLOAT) {
             if (!cpu_model_has(cpu, FEATURE_VFP2))
                 continue;
@@ -121,12 +126,18 @@ bool register_numbered(Arch arch, uint64_t dwarf_number, RegisterInfo *info)
 
 void register_read(const Registers *regs, const RegisterInfo *info, void *bytes)
 {
+    if (info->group == REGISTERS_SIGNATURE) {
+        memcpy(bytes, &(uint64_t){A64_SIGNATURE_MASK}, info->size);
+        return;
+    }
     const uint32_t part = regs->fpscr & info->mask;
     memcpy(bytes, info->mask ? (const char *)&part : (const char *)regs + info->offset, info->size);
 }
 
 void register_write(Registers *regs, const RegisterInfo *info, const void *bytes)
 {
+    if (info->group == REGISTERS_SIGNATURE)
+        return;
     const uint32_t others = regs->fpscr & ~info->mask;
     memcpy((char *)regs + info->offset, bytes, info->size);
     if (info->mask)

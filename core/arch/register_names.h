@@ -15,7 +15,8 @@ typedef enum RegisterGroup {
     REGISTERS_CORE,
     REGISTERS_FLOAT,
     REGISTERS_THREAD,
-    REGISTERS_ALIAS, /* another name for a register, or for part of one */
+    REGISTERS_SIGNATURE, /* the masks by which GDB strips signed pointers; they are constant */
+    REGISTERS_ALIAS,     /* another name for a register, or for part of one */
 } RegisterGroup;
 
 enum {

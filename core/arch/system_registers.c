@@ -1,3 +1,4 @@
+/* The system registers that we can name, and what user code may do with each. */
 #include "core/arch/system_registers.h"
 
 #include <stdio.h>

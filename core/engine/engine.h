@@ -87,6 +87,11 @@ typedef struct EngineThread {
 void engine_start(const EngineConfig *config);
 void engine_end(void);
 
+/* Between runs: replaces the loans. The array must last until the next call. */
+void engine_set_loans(const FeatureLoan *loans, size_t count);
+/* Whether our own code generator is in use. */
+bool engine_is_native(void);
+
 Stop engine_run(EngineThread *thread, uint64_t budget);
 
 /* Safe in a signal handler. */

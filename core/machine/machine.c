@@ -38,7 +38,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
     machine->target = *target;
     machine->options = *options;
     machine->execution = NEW(Execution);
-    bool portable = options->portable;
+    bool portable = options->engine == ENGINE_PORTABLE;
     machine->memory = mem_create(
         target->lowest_address,
         target->arch == ARCH_AARCH64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM, !portable);
@@ -59,6 +59,9 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         configure_for_tool(&config, tools[i]);
     }
     engine_start(&config);
+    if (options->engine == ENGINE_NATIVE && !engine_is_native())
+        fatal("--engine native cannot be used here: it needs an x86-64 host with AVX2, BMI2, FMA "
+              "and 4 KiB pages, and address space that `ulimit -v` does not cap");
     machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
     if (machine->execution->counts_by_stack)
         stacks_keep_counters(machine->stacks);
@@ -83,6 +86,7 @@ void machine_destroy(Machine *machine)
     symbols_destroy(machine->symbols);
     mem_destroy(machine->memory);
     engine_end();
+    arrfree(machine->loans);
     hmfree(execution->hook_sites);
     hmfree(execution->breakpoints);
     hmfree(execution->derives_sp);

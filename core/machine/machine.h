@@ -28,18 +28,24 @@ typedef struct ToolUse {
     const void *argument;
 } ToolUse;
 
+typedef enum EngineChoice {
+    ENGINE_FASTEST,  /* that can be used */
+    ENGINE_NATIVE,   /* our own code generator, or else a fatal error */
+    ENGINE_PORTABLE, /* Unicorn's code generator and TLB */
+} EngineChoice;
+
 /* What the user asks of any machine. */
 typedef struct MachineOptions {
     ToolUse tools[MAX_TOOLS]; /* see tool.h */
     size_t tool_count;
     EventSet traces;
     bool continue_on_fault; /* --on-fault continue */
-    bool portable;          /* use Unicorn's code generator and TLB even where ours would work */
-    uint64_t stack_budget;  /* 0 for none */
-    uint64_t stack_room;    /* enlarges each stack to this, or 0: see enlarge.h */
-    bool exact_main_stack;  /* all but that one */
-    bool is_child;          /* of a guest, so it need not ever call --function */
-    const char *function;   /* --function, or NULL */
+    EngineChoice engine;
+    uint64_t stack_budget;              /* 0 for none */
+    uint64_t stack_room;                /* enlarges each stack to this, or 0: see enlarge.h */
+    bool exact_main_stack;              /* all but that one */
+    bool is_child;                      /* of a guest, so it need not ever call --function */
+    const char *function;               /* --function, or NULL */
     const struct FindingPolicy *policy; /* --allow and --deny, or NULL */
 
     void *context;                  /* for whoever runs the machine */
@@ -93,6 +99,7 @@ struct Machine {
     uint64_t instructions; /* completed by all threads; exact */
     Outcome outcome;
     bool has_forked;
+    FeatureLoan *loans; /* an stb_ds array; see loans.h */
     struct Execution *execution;
 };
 

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/machine/execution.h"
+#include "core/machine/loans.h"
 #include "core/machine/stack/snapshot.h"
 
 #include <string.h>
@@ -24,6 +25,7 @@ struct MachineSnapshot {
     ExclusiveMonitor monitor;
     uint32_t next_thread_id;
     uint64_t unaligned_after;
+    FeatureLoan *loans;
 };
 
 static void copy_tracking(ThreadTracking *to, const ThreadTracking *from)
@@ -54,7 +56,9 @@ MachineSnapshot *machine_snapshot(Machine *machine)
                                   execution->thread,
                                   execution->monitor,
                                   execution->next_thread_id,
-                                  execution->unaligned_after};
+                                  execution->unaligned_after,
+                                  NULL};
+    ARRAY_ASSIGN(snapshot->loans, machine->loans);
     for (size_t i = 0; i < arrlenu(machine->threads); i++) {
         GuestThread *thread = machine->threads[i];
         SavedThread saved = {thread, .state = *thread};
@@ -85,6 +89,7 @@ void machine_restore(Machine *machine, const MachineSnapshot *snapshot)
     symbols_restore(machine->symbols, snapshot->symbols);
     machine->instructions = snapshot->instructions;
     machine->outcome = snapshot->outcome;
+    machine_restore_loans(machine, snapshot->loans);
 
     Execution *execution = machine->execution;
     execution->thread = snapshot->current;
@@ -104,6 +109,7 @@ void machine_drop_snapshot(MachineSnapshot *snapshot)
         thread_release(saved->thread);
     }
     arrfree(snapshot->threads);
+    arrfree(snapshot->loans);
     tools_drop_saved(snapshot->tools);
     stacks_drop_snapshot(snapshot->stacks);
     symbols_drop_snapshot(snapshot->symbols);

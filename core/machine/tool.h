@@ -105,6 +105,8 @@ typedef struct ToolEvents {
     void (*memory_changed)(Tool *tool, const MemoryChange *change);
     /* A file has been mapped or unmapped, so addresses have other names. */
     void (*symbols_changed)(Tool *tool, const SymbolsChange *change);
+    /* Some code may now use the instructions of another core. */
+    void (*features_lent)(Tool *tool, const FeatureLoan *loan);
     /* A stack has been declared, or else retired. */
     void (*stack_changed)(Tool *tool, const StackSpec *spec, bool declared);
 

@@ -72,7 +72,8 @@ static const char *intern(GuestMemory *memory, const char *name)
 
 static Permissions with_implied(Permissions permissions)
 {
-    return permissions & PERM_RWX ? (permissions & PERM_RWX) | PERM_R : PERM_NONE;
+    permissions &= permissions & ACCESS_FETCH ? PERM_RWX | PERM_GUARDED : PERM_RWX;
+    return permissions ? permissions | PERM_R : PERM_NONE;
 }
 
 static int check_range(const GuestMemory *memory, GuestAddr start, uint64_t size)

@@ -28,6 +28,8 @@ enum {
     PERM_RW = ACCESS_READ | ACCESS_WRITE,
     PERM_RX = ACCESS_READ | ACCESS_FETCH,
     PERM_RWX = PERM_RW | ACCESS_FETCH,
+    /* Only with ACCESS_FETCH: indirect branches must reach landing pads (AArch64's BTI). */
+    PERM_GUARDED = 0x10,
 };
 
 typedef enum RegionKind {

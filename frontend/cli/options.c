@@ -11,7 +11,8 @@
 #define HORIZON(member) FIELD(run.horizon_options.member)
 
 static const Choice systems[] = {{"linux", .value = 0}, {"3ds", .value = 0}, {0}};
-static const Choice engines[] = {{"native", .value = false}, {"portable", .value = true}, {0}};
+static const Choice engines[] = {
+    {"native", .value = ENGINE_NATIVE}, {"portable", .value = ENGINE_PORTABLE}, {0}};
 static const Choice fault_actions[] = {{"stop", .value = false}, {"continue", .value = true}, {0}};
 static const Choice trace_formats[] = {
     {"text", .value = TRACE_TEXT}, {"jsonl", .value = TRACE_JSONL}, {0}};
@@ -46,7 +47,7 @@ const Option options[] = {
      .help = "the core or board; `--cpu help` lists them"},
     {"os", "NAME", FOR_GUEST, take_choice_name, FIELD(run.system),
      .help = "linux or 3ds; by default the file tells", .choices = systems, .is_rare = true},
-    {"engine", "NAME", FOR_GUEST, take_choice_bool, MACHINE(portable),
+    {"engine", "NAME", FOR_GUEST, take_choice, MACHINE(engine),
      .help = "native, or the slower portable", .choices = engines, .is_rare = true},
 
     {"stack-size", "N", FOR_GUEST, take_optional_positive_size, FIELD(run.stack_size),

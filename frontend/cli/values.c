@@ -216,7 +216,7 @@ bool take_strace(const OptionUse *use)
 }
 
 /* qemu-user's NAME=on and NAME=off. They can only confirm what the core has or lacks. */
-static bool check_cpu_property(const OptionUse *use, const CpuModel *cpu, const char *property)
+static bool take_cpu_property(const OptionUse *use, const CpuModel **chosen, const char *property)
 {
     static const struct {
         const char *pattern;
@@ -231,6 +231,10 @@ static bool check_cpu_property(const OptionUse *use, const CpuModel *cpu, const 
     const char *value = property[length] ? property + length + 1 : "on";
     const bool off =
         !strcasecmp(value, "off") || !strcasecmp(value, "false") || !strcasecmp(value, "no");
+    /* A property can change a core only where the result is a model of its own. */
+    const CpuModel *variant =
+        off ? cpu_model_named(phrase("%s,%s=off", (*chosen)->name, name.text).text) : NULL;
+    const CpuModel *cpu = *chosen = variant ?: *chosen;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (fnmatch(known[i].pattern, name.text, FNM_CASEFOLD) != 0)
             continue;
@@ -261,7 +265,7 @@ bool take_cpu(const OptionUse *use)
         *(const CpuModel **)use->field = &cpu_models[choice->value];
     bool known = choice != NULL;
     while (known && rest)
-        known = check_cpu_property(use, &cpu_models[choice->value], strsep(&rest, ","));
+        known = take_cpu_property(use, use->field, strsep(&rest, ","));
     free(words);
     free(choices);
     return known;

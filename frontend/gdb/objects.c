@@ -76,8 +76,8 @@ static const char *register_type(const RegisterInfo *info, Arch arch)
 static uint8_t *target_description(const Stub *stub)
 {
     static const char *const features[][REGISTERS_ALIAS + 1] = {
-        [ARCH_ARM] = {"arm.core", "arm.vfp", "arm.tls", "arm.neon"},
-        [ARCH_AARCH64] = {"aarch64.core", "aarch64.fpu", "aarch64.tls"},
+        [ARCH_ARM] = {"arm.core", "arm.vfp", "arm.tls", [REGISTERS_ALIAS] = "arm.neon"},
+        [ARCH_AARCH64] = {"aarch64.core", "aarch64.fpu", "aarch64.tls", "aarch64.pauth"},
     };
     const Target *target = &stub->machine->target;
     uint8_t *xml = NULL;

@@ -15,7 +15,7 @@ static Trial run_trial(const RunOptions *first, const TrialOrder *order)
     options.max_instructions = (Optional){true, order->max_instructions};
     options.timeout_ns = (Optional){true, order->timeout_ns};
     options.machine = (MachineOptions){.continue_on_fault = first->machine.continue_on_fault,
-                                       .portable = first->machine.portable,
+                                       .engine = first->machine.engine,
                                        .stack_room = first->machine.stack_room,
                                        .exact_main_stack = order->is_exact};
     options.process_hooks = NULL;

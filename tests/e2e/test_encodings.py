@@ -26,13 +26,13 @@ AARCH32_CORES = {
     "max": ("v8a", f"+neon,+fp-armv8,+v8.3a,{MAX}"),
     None: ("v8a", f"+neon,+fp-armv8,+v8.6a,{MAX},+bf16,+i8mm"),
 }
-A64_MAX = f"{MAX},+rcpc,+rcpc-immo,+jsconv,+complxnum,+sha3,+sm4,+flagm,+altnzcv,+fptoint"
+A64_MAX = f"{MAX},+rcpc,+rcpc-immo,+jsconv,+complxnum,+sha3,+sm4,+flagm,+altnzcv,+fptoint,+pauth"
 A64_CORES = {
     "pi4": "+crc",
     "cortex-a53": CRYPTO,
     "cortex-a76": f"{A76},+rcpc",
     "max": A64_MAX,
-    None: f"{A64_MAX},+pauth,+sve2,+bf16,+i8mm,+mte,+mops",
+    None: f"{A64_MAX},+sve2,+bf16,+i8mm,+mte,+mops",
 }
 
 

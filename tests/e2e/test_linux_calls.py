@@ -137,7 +137,7 @@ def test_qemu_users_names_for_cores_are_taken(cpu):
     assert result.report["cpu"] == cpu.split(",")[0]
 
 
-@pytest.mark.parametrize("wish", ["sve=on", "sve-max-vq=2", "pauth", "neon=off", "colour=off"])
+@pytest.mark.parametrize("wish", ["sve=on", "sve-max-vq=2", "sme", "neon=off", "colour=off"])
 def test_a_property_that_cannot_be_had_is_refused_by_name(wish):
     result = faultline("-cpu", f"max,{wish}", rom("arm64", "clocks"))
     assert result.status == 125 and f"'{wish}'" in result.stderr

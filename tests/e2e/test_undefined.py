@@ -97,14 +97,9 @@ def test_the_generic_timer_came_after_the_cortex_a9(compile_snippet):
         faultline("--cpu", cpu, program).assert_clean()
 
 
-HALF_ADD = ".inst 0xee300900"
-
-
 @pytest.mark.parametrize(
     ("port", "cpu", "code", "feature"),
     [
-        ("armel", "cortex-a76", HALF_ADD, "FP16"),
-        ("armel", "max", ".inst 0xf2100d00", "FP16"),
         ("armel", "cortex-a7", "mrc p15, 0, r0, c9, c14, 0", "PMUSERENR"),
         ("arm64", "cortex-a76", "mrs x0, s3_3_c4_c2_6", "SSBS"),
         ("arm64", "max", ".arch armv8.2-a+sve; ptrue p0.b", "SVE"),
@@ -118,8 +113,23 @@ def test_what_the_core_has_and_the_engine_lacks(compile_snippet, port, cpu, code
 
 
 def test_no_core_is_offered_that_could_not_run_it(compile_snippet):
-    finding = undefined("--cpu", "cortex-a53", assemble(compile_snippet, "armel", HALF_ADD))
-    assert finding["feature"] == "FP16" and "--cpu" not in finding["help"]
+    program = assemble(compile_snippet, "arm64", ".arch armv8.2-a+sve; ptrue p0.b")
+    finding = undefined(program)
+    assert finding["feature"] == "SVE" and "--cpu" not in finding["help"]
+
+
+def test_armv8_has_no_swp(compile_snippet):
+    program = assemble(compile_snippet, "armel", "swp r0, r1, [sp]; mov r0, #0; mov r7, #1; svc 0")
+    for cpu in ("cortex-a53", "max"):
+        assert "needs SWP, which this ARMv8" in undefined("--cpu", cpu, program)["message"]
+    for cpu in ("arm926", "arm1176", "cortex-a7"):
+        faultline("--cpu", cpu, program).assert_clean()
+
+
+def test_thumb_2_is_not_taken_for_half_of_a_call(compile_snippet):
+    code = "blx 1f; .syntax unified; .arch armv7-a; .thumb; .thumb_func; 1: ldr.w r0, [sp]"
+    program = assemble(compile_snippet, "armel", code)
+    assert undefined("--cpu", "arm926", program)["feature"] == "Thumb-2"
 
 
 @pytest.mark.parametrize(

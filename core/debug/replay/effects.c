@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/explain/report/json.h"
 #include "core/machine/findings/findings.h"
+#include "core/machine/loans.h"
 #include "core/tools/recorder/recorder.h"
 
 #include <stdio.h>
@@ -170,6 +171,15 @@ static bool enter_handler(Replay *replay, const Record *record)
     return thread != NULL;
 }
 
+static bool lend_features(Replay *replay, const Record *record)
+{
+    const CpuModel *lender = cpu_model_named((const char *)record->bytes);
+    if (lender)
+        machine_lend(replay->machine,
+                     (FeatureLoan){record->numbers[0], record->numbers[1], lender});
+    return lender != NULL;
+}
+
 static bool set_thread_block(Replay *replay, const Record *record)
 {
     GuestThread *thread = thread_of(replay, record);
@@ -286,6 +296,7 @@ bool replay_apply(Replay *replay, const Record *record)
         [RECORD_SHARED] = note_sharing,
         [RECORD_FINDING] = keep_finding,
         [RECORD_END] = end_run,
+        [RECORD_LOAN] = lend_features,
     };
     return effects[record->kind] && effects[record->kind](replay, record);
 }

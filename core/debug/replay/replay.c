@@ -42,6 +42,8 @@ bool replay_note_target(Replay *replay, const Record *record)
     target.cpu_reason = replay_keep_text(replay, rest ? strsep(&rest, "\n") : "");
     target.program = replay_keep_text(replay, rest ? rest : "");
     free(texts);
+    if (target.cpu && n[4] == 0)
+        target.cpu = cpu_model_as_first_released(target.cpu);
     replay->target = target;
     replay->options.continue_on_fault = n[3];
     return target.cpu &&

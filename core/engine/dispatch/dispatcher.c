@@ -8,6 +8,7 @@
 #include "core/engine/shared/profile.h"
 #include "core/engine/shared/watches.h"
 #include "core/engine/unicorn/cpu_state.h"
+#include "core/engine/unicorn/landing_pads.h"
 #include "core/engine/unicorn/portable.h"
 #include "core/engine/x86/native.h"
 #include "core/memory/direct.h"
@@ -25,6 +26,7 @@ static void pages_changed(void *context, GuestAddr start, GuestAddr end)
     (void)context;
     portable_flush_tlb(start, end);
     blocks_pages_changed(start, end);
+    landing_pads_page_changed(start);
     if (profiling.code_has_gone)
         profiling_pages_changed(start);
     if (engine.config.may_be_shared && !engine.real_atomics) {
@@ -39,6 +41,7 @@ static void code_changed(void *context, GuestAddr page, bool written)
 {
     (void)context;
     blocks_page_changed(page, written);
+    landing_pads_page_changed(page);
     if (is_profiling() && !written)
         profiling.code_has_gone = true;
 }
@@ -64,7 +67,8 @@ static unsigned debugging_aids(void)
 
 void engine_start(const EngineConfig *config)
 {
-    engine = (Engine){.config = *config, .debugging = debugging_aids()};
+    engine = (Engine){
+        .config = *config, .features = config->cpu->features, .debugging = debugging_aids()};
     vcpu = (Vcpu){0};
     cpu_state_create();
     blocks_start();
@@ -84,7 +88,22 @@ void engine_end(void)
     cpu_state_destroy();
 }
 
-/* Stops the run if PC cannot be fetched from, or an access through SP would fault. */
+void engine_set_loans(const FeatureLoan *loans, size_t count)
+{
+    engine.loans = loans;
+    engine.loan_count = count;
+    engine.features = features_with_all_loans(engine.config.cpu, loans, count);
+    engine_retranslate_all();
+    cpu_state_update_features();
+}
+
+bool engine_is_native(void)
+{
+    return engine.native;
+}
+
+/* Stops the run if PC cannot be fetched from or branched to, or an access through SP would fault.
+ */
 static bool registers_fault(Registers *regs)
 {
     Fault fault = {.access = ACCESS_FETCH, .size = 4, .alignment = 4};
@@ -97,6 +116,8 @@ static bool registers_fault(Registers *regs)
         fault.kind = FAULT_UNALIGNED;
     } else if (regs->pc >> ADDRESS_BITS_AARCH64) {
         fault.kind = FAULT_UNMAPPED;
+    } else if (engine_is_64_bit() && registers_branch_type(regs) && landing_pad_is_missing(regs)) {
+        fault = (Fault){FAULT_UNDEFINED, regs->pc, .address = regs->pc};
     } else if (engine_is_64_bit() && regs->sp % 16 != 0 &&
                mem_peek(engine.config.memory, regs->pc, &encoding, sizeof encoding) &&
                a64_accesses_through_sp(encoding)) {

@@ -2,6 +2,7 @@
 #include "core/engine/lift/lifter.h"
 
 #include "core/engine/unicorn/cpu_state.h"
+#include "core/engine/unicorn/replacements.h"
 
 enum {
     MAX_ARGUMENTS = 6
@@ -148,7 +149,16 @@ static Ref set_system_register(const Ref *arguments, unsigned detail)
     return call(helper_set_cp_reg64, arguments, 3, false);
 }
 
+static Ref require_clear(const Ref *arguments, unsigned detail)
+{
+    (void)detail;
+    require_restartable();
+    check_bits(arguments[0], (uint64_t)node(arguments[1])->imm);
+    return 0;
+}
+
 static const Intrinsic intrinsics[] = {
+    {require_clear_bits, require_clear, 0},
     {helper_lookup_tb_ptr, ignore, 0},
     {helper_exception_with_syndrome, take_exception, 0},
     {helper_rebuild_hflags_a64, ignore, 0},

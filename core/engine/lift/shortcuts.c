@@ -32,7 +32,7 @@ static void conditional_compare(uint32_t encoding)
 bool lift_shortcut(const DecodedInstruction *instruction)
 {
     InstructionSet isa = key_isa(instruction->key);
-    if (!instruction->end || key_it_state(instruction->key))
+    if (!instruction->end || instruction->is_replaced || key_it_state(instruction->key))
         return false;
     /* Access probes are among the decoder's operations. */
     if (instruction->probes.access_count && (instruction->loads || instruction->stores))

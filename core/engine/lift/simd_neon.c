@@ -227,10 +227,7 @@ static const SimdRow rows[] = {
 
 bool lift_neon(InstructionSet isa, uint32_t encoding)
 {
-    uint32_t rest = encoding & 0x00ffffff;
-    if (isa == ISA_THUMB && (encoding & 0xef000000) == 0xef000000)
-        encoding = 0xf2000000 | (encoding >> 4 & 0x01000000) | rest;
-    else if (isa == ISA_THUMB)
-        encoding = encoding >> 24 == 0xf9 ? 0xf4000000 | rest : 0;
+    if (isa == ISA_THUMB && !thumb_has_arm_form(encoding, &encoding))
+        return false;
     return encoding >> 27 == 0x1e && simd_lift(rows, COUNT_OF(rows), encoding);
 }

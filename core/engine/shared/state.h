@@ -81,7 +81,11 @@ enum {
 /* What belongs to the guest process, and lasts from engine_start to engine_end. */
 typedef struct Engine {
     EngineConfig config;
-    bool native; /* our own code generator is in use */
+    bool native;         /* our own code generator is in use */
+    FeatureSet features; /* the core's own, and all that are lent to any code */
+    const FeatureLoan *loans;
+    size_t loan_count;
+    bool has_guarded_pages; /* or has had, so that indirect branches are checked */
     bool real_atomics;
     unsigned debugging;
 } Engine;
@@ -112,6 +116,16 @@ extern Vcpu vcpu;
 static inline bool engine_is_64_bit(void)
 {
     return engine.config.arch == ARCH_AARCH64;
+}
+
+static inline bool engine_has(Feature feature)
+{
+    return (engine.features & FEATURE_BIT(feature)) != 0;
+}
+
+static inline FeatureSet engine_features_at(GuestAddr pc)
+{
+    return features_with_loans(engine.config.cpu, engine.loans, engine.loan_count, pc);
 }
 
 static inline InstructionSet key_isa(CodeKey key)

@@ -84,18 +84,23 @@ static const IdField id_fields[] = {
     ID(RCPC2, id_aa64isar1, ID_AA64ISAR1_LRCPC, 2),
     ID(FRINTTS, id_aa64isar1, ID_AA64ISAR1_FRINTTS, 1),
     ID(SB, id_aa64isar1, ID_AA64ISAR1_SB, 1),
+    ID(PAUTH, id_aa64isar1, ID_AA64ISAR1_API,
+       5), /* a hash of the core's own, and FEAT_FPACCOMBINE */
+    ID(PAUTH, id_aa64isar1, ID_AA64ISAR1_GPI, 1),
 };
 
-static void set_features(ARMCPU *cpu, const CpuModel *model)
+static void set_features(ARMCPU *cpu)
 {
+    cpu->env.features = (uint64_t)engine_is_64_bit() << ARM_FEATURE_AARCH64;
+    memset(&cpu->isar, 0, sizeof cpu->isar);
     for (size_t i = 0; i < COUNT_OF(feature_flags); i++) {
-        if (cpu_model_has(model, feature_flags[i].ours))
+        if (engine_has(feature_flags[i].ours))
             cpu->env.features |= (uint64_t)1 << feature_flags[i].theirs;
     }
     for (const IdField *field = id_fields; field < id_fields + COUNT_OF(id_fields); field++) {
         /* Hosts are little-endian, so a field is half of one byte in a register of either width. */
         uint8_t *byte = (uint8_t *)&cpu->isar + field->offset + field->shift / 8;
-        if (cpu_model_has(model, field->feature))
+        if (engine_has(field->feature))
             *byte = (uint8_t)deposit32(*byte, (int)field->shift % 8, 4, field->value);
     }
 }
@@ -103,8 +108,6 @@ static void set_features(ARMCPU *cpu, const CpuModel *model)
 static void enter_user_mode(CPUARMState *env)
 {
     env->aarch64 = engine_is_64_bit();
-    if (env->aarch64)
-        env->features |= (uint64_t)1 << ARM_FEATURE_AARCH64;
     env->uncached_cpsr = ARM_CPU_MODE_USR;
     env->vfp.xregs[ARM_VFP_FPSID] = 0x410120b4; /* only VFPv2 lets user code read it */
     set_flush_to_zero(1, &env->vfp.standard_fp_status);
@@ -145,12 +148,22 @@ void cpu_state_create(void)
     unicorn.uc->cpu = &cpu.parent_obj;
     cpu.parent_obj.uc = cpu.env.uc = unicorn.uc;
     cpu_set_cpustate_pointers(&cpu);
-    set_features(&cpu, engine.config.cpu);
+    set_features(&cpu);
     enter_user_mode(&cpu.env);
     cpu.cp_regs = user_registers_create(engine.config.cpu->features);
     TCGContext *tcg = unicorn.tcg;
     unicorn.sp = engine_is_64_bit() ? tcgv_i64_temp(tcg, tcg->cpu_X[31])
                                     : tcgv_i32_temp(tcg, tcg->cpu_R[13]);
+}
+
+void cpu_state_update_features(void)
+{
+    set_features(unicorn.cpu);
+    /* AArch64's ID registers go on describing the core itself. */
+    if (engine_is_64_bit())
+        return;
+    g_hash_table_destroy(unicorn.cpu->cp_regs);
+    unicorn.cpu->cp_regs = user_registers_create(engine.features);
 }
 
 void cpu_state_destroy(void)
@@ -199,7 +212,7 @@ static void copy_vectors(void *to, const void *from)
         PIECE = 128
     };
     _Static_assert(sizeof unicorn.env->vfp.zregs == sizeof vcpu.thread->regs->vector, "no SVE");
-    size_t size = engine_is_64_bit() ? 512 : cpu_model_has(engine.config.cpu, FEATURE_VFP2) * 256;
+    size_t size = engine_is_64_bit() ? 512 : engine_has(FEATURE_VFP2) * 256;
     for (size_t offset = 0; offset < size; offset += PIECE) {
         memcpy((uint8_t *)to + offset, (const uint8_t *)from + offset, PIECE);
         barrier(); /* or GCC makes one slow `rep movs` of it */
@@ -271,7 +284,7 @@ void cpu_state_store_integers(Registers *regs)
         memcpy(regs->r, env->xregs, sizeof regs->r);
         regs->sp = env->xregs[31];
         regs->pc = env->pc;
-        regs->status = pstate_read(env) & PSTATE_NZCV;
+        regs->status = pstate_read(env) & (PSTATE_NZCV | PSTATE_BTYPE);
         return;
     }
     for (size_t i = 0; i < 13; i++)

@@ -8,6 +8,8 @@
 
 void cpu_state_create(void);
 void cpu_state_destroy(void);
+/* Follows a change of `engine.features`. */
+void cpu_state_update_features(void);
 
 void cpu_state_load_extended(const EngineThread *thread);
 void cpu_state_store_extended(EngineThread *thread);

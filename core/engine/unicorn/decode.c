@@ -5,6 +5,8 @@
 #include "core/arch/system_registers.h"
 #include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
+#include "core/engine/unicorn/landing_pads.h"
+#include "core/engine/unicorn/replacements.h"
 
 enum {
     LOOK_BEHIND = 4, /* for `mov lr, pc` */
@@ -33,18 +35,13 @@ uint64_t patched_fetch(uint64_t address, MemOp op)
                                : (uint32_t)ldl_le_p(decoder.code + offset);
 }
 
-static bool has(Feature feature)
-{
-    return cpu_model_has(engine.config.cpu, feature);
-}
-
 /* Before Thumb-2 only the two halves of `bl` go together, and only within a page. */
 static unsigned instruction_size(InstructionSet isa, GuestAddr pc, const uint8_t *bytes)
 {
     if (isa != ISA_THUMB)
         return 4;
     unsigned prefix = (unsigned)lduw_le_p(bytes) >> 11;
-    if (has(FEATURE_THUMB2))
+    if (engine_has(FEATURE_THUMB2))
         return prefix >= 0x1d ? 4 : 2;
     return prefix == 0x1e && (pc + 2) % GUEST_PAGE_SIZE != 0 ? 4 : 2;
 }
@@ -95,12 +92,26 @@ static void make_undefined(const DecodedInstruction *instruction)
     InstructionSet isa = key_isa(instruction->key);
     uint8_t *code = decoder.code + (key_pc(instruction->key) - decoder.start);
     uint32_t condition = (uint32_t)min_u64(instruction->encoding >> 28, 14);
-    if (isa == ISA_THUMB && !(instruction->size == 4 && has(FEATURE_THUMB2)))
+    if (isa == ISA_THUMB && !(instruction->size == 4 && engine_has(FEATURE_THUMB2)))
         stw_le_p(code, 0xde00);
     else if (isa == ISA_THUMB)
         stl_le_p(code, 0xa000f7f0);
     else
         stl_le_p(code, isa == ISA_ARM ? condition << 28 | 0x07f000f0 : 0);
+}
+
+/* The same, for an instruction that a replacement translates. False if that has given up on it. */
+static bool make_nop(const DecodedInstruction *instruction)
+{
+    InstructionSet isa = key_isa(instruction->key);
+    uint8_t *code = decoder.code + (key_pc(instruction->key) - decoder.start);
+    uint32_t condition = (uint32_t)min_u64(instruction->encoding >> 28, 14);
+    if (instruction_kind(isa, read_encoding(isa, code, 4)) == INSTRUCTION_TRAP)
+        return false;
+    stl_le_p(code, isa == ISA_THUMB ? 0x8000f3af
+                   : isa == ISA_ARM ? condition << 28 | 0x0320f000
+                                    : 0xd503201f);
+    return true;
 }
 
 void patched_give_up(void)
@@ -127,7 +138,7 @@ static void zero_block(unsigned rt)
 /* What the kernel's code may use on top of the core's own features. */
 static FeatureSet admit_kernel_code(DisasContext *context)
 {
-    FeatureSet features = engine.config.cpu->features;
+    FeatureSet features = engine_features_at(decoder.start);
     if (engine_is_64_bit() || decoder.start < KERNEL_CODE_START)
         return features;
     features |= FEATURE_BIT(FEATURE_V6) | FEATURE_BIT(FEATURE_V6K);
@@ -187,6 +198,41 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
         base->is_jmp = DISAS_TOO_MANY;
 }
 
+/*
+ * Before Thumb-2, the second half of `bl` is unpredictable without the first. Those bits now start
+ * wide instructions such as `ldr.w`, so we refuse them, which lets the report name Thumb-2.
+ */
+static bool is_lone_call_suffix(const DecodedInstruction *instruction)
+{
+    uint16_t before = 0;
+    if (instruction->size != 2 || !thumb_is_wide((uint16_t)instruction->encoding) ||
+        instruction->encoding >> 11 == 0x1e || engine.config.cpu->has_first_semantics)
+        return false;
+    return !mem_peek(engine.config.memory, key_pc(instruction->key) - 2, &before, sizeof before) ||
+           before >> 11 != 0x1e;
+}
+
+static void translate_instruction(const TranslatorOps *ops, DisasContextBase *base,
+                                  DecodedInstruction *instruction, FeatureSet features)
+{
+    InstructionSet isa = key_isa(instruction->key);
+    FeatureSet needs = instruction_needs(isa, instruction->encoding);
+    Replaced replaced = replacement_for(isa, instruction->encoding, needs);
+    /* The decoder is more generous than real cores. */
+    bool refused = (needs & ~features) || encoding_is_unallocated(isa, instruction->encoding) ||
+                   is_lone_call_suffix(instruction);
+    if (refused)
+        make_undefined(instruction);
+    instruction->is_replaced = !refused && replaced.row && make_nop(instruction);
+    ops->translate_insn(base, unicorn.uc->cpu);
+    if (instruction->is_replaced)
+        replacement_emit(&replaced, base);
+    if (needs & (FEATURE_BIT(FEATURE_JSCVT) | FEATURE_BIT(FEATURE_FCMA)))
+        corrections_swap_helpers(instruction->start);
+    if (base->is_jmp == DISAS_JUMP && isa == ISA_A64)
+        landing_pads_check_branch(instruction, decoder.purpose == DECODE_NATIVE);
+}
+
 void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, CPUState *cpu,
                              TranslationBlock *tb, int max_instructions)
 {
@@ -207,14 +253,9 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
             break;
         }
         block->count = (unsigned)++base->num_insns;
-        /* The decoder is more generous than real cores. */
-        InstructionSet isa = key_isa(instruction->key);
-        if ((instruction_needs(isa, instruction->encoding) & ~features) ||
-            encoding_is_unallocated(isa, instruction->encoding))
-            make_undefined(instruction);
         ops->insn_start(base, cpu);
         instruction->start = tcg_last_op(unicorn.tcg);
-        ops->translate_insn(base, cpu);
+        translate_instruction(ops, base, instruction, features);
         finish_instruction(base, instruction);
     }
 

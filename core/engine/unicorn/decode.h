@@ -4,6 +4,7 @@
 #include "core/engine/unicorn/internals.h"
 
 #include "core/arch/classify.h"
+#include "core/arch/instruction.h"
 #include "core/engine/shared/blocks.h"
 
 /* Operations of ours, numbered after TCG's. */
@@ -34,6 +35,7 @@ typedef struct DecodedInstruction {
     uint32_t encoding;
     uint8_t size;
     uint8_t loads, stores;
+    bool is_replaced; /* see replacements.h */
     AccessForm form;
     Probes probes;
     TCGOp *start; /* its insn_start */

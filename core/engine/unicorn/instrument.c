@@ -20,7 +20,7 @@ static void require_alignment(TCGOp *access, unsigned alignment)
 static void mark_alignment(DecodedInstruction *instruction)
 {
     AlignmentRule rule = encoding_alignment(key_isa(instruction->key), instruction->encoding,
-                                            !cpu_model_has(engine.config.cpu, FEATURE_V6));
+                                            !engine_has(FEATURE_V6));
     instruction->form = rule.form;
     FOR_EACH_OP(op, instruction)
     {

@@ -188,7 +188,7 @@ static bool needs_dispatcher(void)
 {
     const CPUARMState *env = unicorn.env;
     if (engine_is_64_bit())
-        return !target_is_key(env->pc) || (env->xregs[31] & odd_sp_bits());
+        return !target_is_key(env->pc) || env->btype || (env->xregs[31] & odd_sp_bits());
     bool native_can_go_on = engine.native && !(env->uncached_cpsr & CPSR_E);
     return native_can_go_on || !target_is_key(env->regs[15] | env->thumb);
 }

@@ -95,8 +95,11 @@ static void add_id_registers(GHashTable *table)
 {
     const ARMISARegisters *isar = &unicorn.cpu->isar;
     const uint64_t known[8][8] = {
-        [4][0] = isar->id_aa64pfr0,  [5][0] = 6, /* the debug architecture of ARMv8 */
-        [6][0] = isar->id_aa64isar0, [6][1] = isar->id_aa64isar1,
+        [4][0] = isar->id_aa64pfr0,
+        [4][1] = engine_has(FEATURE_BTI),
+        [5][0] = 6, /* the debug architecture of ARMv8 */
+        [6][0] = isar->id_aa64isar0,
+        [6][1] = isar->id_aa64isar1,
         [7][0] = 0xff000000, /* no word on page sizes */
     };
     add_constant(table, SYSTEM(3, 0, 0, 0, 0), engine.config.cpu->midr);

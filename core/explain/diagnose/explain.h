@@ -1,9 +1,11 @@
 /* The parts of a diagnosis: one function for each kind of fault, and what they share. */
 #pragma once
 
+#include "core/arch/features.h"
 #include "core/arch/instruction.h"
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/diagnose/phrase.h"
+#include "core/program/elf/elf.h"
 
 #define HEAP_DAMAGE "the damage usually comes earlier: a double free, or a write outside a block"
 
@@ -22,6 +24,15 @@ void explain_sp_alignment(const Scene *scene);
 void explain_overflow(const Scene *scene);
 void explain_undefined(const Scene *scene);
 void explain_abort(Finding *finding);
+/* False unless the fault is a failed pointer authentication or a missing landing pad. */
+bool explain_branch_protection(const Scene *scene, const Instruction *instruction);
+
+/* What the core lacks for the undefined instruction; 0 if anything else is wrong with it. */
+FeatureSet scene_missing_features(const Scene *scene);
+/* The file that the faulting code was mapped from, for the caller to close; or NULL. */
+ElfFile *scene_open_file(const Scene *scene);
+/* "LSE (ARMv8.1)". */
+Phrase phrase_feature(const FeatureInfo *info);
 
 /* For a call chain that comes from elsewhere than the machine's tracking. */
 Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind kind,

@@ -4,7 +4,7 @@
 #include "core/arch/features.h"
 #include "core/arch/system_registers.h"
 #include "core/base/alloc.h"
-#include "core/program/elf/elf.h"
+#include "core/machine/loans.h"
 
 #include <string.h>
 
@@ -54,24 +54,29 @@ static void note_core(const Scene *scene)
                  by_default ? ": " : "", by_default ? target->cpu_reason : "");
 }
 
-/* The linker records the newest architecture of any object, so this shows a stray one. */
-static void note_attributes(const Scene *scene, FeatureSet missing)
+ElfFile *scene_open_file(const Scene *scene)
 {
     const Region *region = mem_region_at(scene->machine->memory, scene->fault->pc);
     Failure ignored;
-    ElfFile *file = region && region->name && region->name[0] && region->kind != REGION_ANONYMOUS
-                        ? elf_file_open(region->name, &ignored)
-                        : NULL;
+    return region && region->name && region->name[0] && region->kind != REGION_ANONYMOUS
+               ? elf_file_open(region->name, &ignored)
+               : NULL;
+}
+
+/* The linker records the newest architecture of any object, so this shows a stray one. */
+static void note_attributes(const Scene *scene, FeatureSet missing)
+{
+    ElfFile *file = scene_open_file(scene);
     if (!file)
         return;
     const char *reason = NULL;
     if (file->has_attributes && (file->needed_features & missing) &&
         elf_file_default_cpu(file, &reason))
-        finding_note(scene->finding, "in %s, %s", basename(region->name), reason);
+        finding_note(scene->finding, "in %s, %s", basename(file->path), reason);
     elf_file_close(file);
 }
 
-static Phrase phrase_feature(const FeatureInfo *info)
+Phrase phrase_feature(const FeatureInfo *info)
 {
     if (strcmp(info->name, info->architecture) == 0)
         return phrase("%s", info->name);
@@ -92,7 +97,10 @@ static void explain_missing(const Scene *scene, FeatureSet missing, const System
     const CpuModel *cpu = scene->machine->target.cpu;
     const FeatureInfo *info = feature_info(feature_most_telling(missing));
     finding->feature = alloc_string(info->name);
-    if (access)
+    if (missing == FEATURE_BIT(FEATURE_SWP))
+        finding_message(finding, "an instruction in %s needs SWP, which this %s core no longer has",
+                        finding_function(finding).text, cpu->architecture);
+    else if (access)
         finding_message(finding, "%s %s, which needs %s; this core is %s",
                         finding_function(finding).text, phrase_system_access(access).text,
                         phrase_feature(info).text, cpu->architecture);
@@ -108,11 +116,8 @@ static void explain_missing(const Scene *scene, FeatureSet missing, const System
     note_core(scene);
     note_attributes(scene, missing);
 
-    InstructionSet isa = registers_isa(&scene->thread->regs, scene->machine->target.arch);
-    const CpuModel *able =
-        features_unimplemented(isa, missing)
-            ? NULL
-            : cpu_model_oldest_with(missing | (cpu->features & FEATURE_BIT(FEATURE_AARCH64)));
+    const CpuModel *able = cpu_model_oldest_with(
+        missing | (scene->machine->target.arch == ARCH_AARCH64 ? FEATURE_BIT(FEATURE_AARCH64) : 0));
     if (!able)
         finding_note(finding, "no other `--cpu` would run it, as faultline does not implement it");
     const char *cure = "build it, and every library and start file in it, for this core, or check "
@@ -130,7 +135,6 @@ static void explain_missing(const Scene *scene, FeatureSet missing, const System
 static void explain_unimplemented(const Scene *scene, FeatureSet needs, const SystemAccess *access)
 {
     Finding *finding = scene->finding;
-    const Target *target = &scene->machine->target;
     finding->kind = FINDING_UNIMPLEMENTED;
     if (access) {
         finding->feature = alloc_string(access->name);
@@ -139,25 +143,13 @@ static void explain_unimplemented(const Scene *scene, FeatureSet needs, const Sy
     } else {
         const FeatureInfo *info = feature_info(feature_most_telling(needs));
         finding->feature = alloc_string(info->name);
-        finding_message(
-            finding, "%s uses %s (%s), which faultline does not implement%s",
-            finding_function(finding).text, info->name, info->description,
-            needs & target->cpu->features & FEATURE_BIT(FEATURE_FP16) ? " in 32-bit code" : "");
+        finding_message(finding, "%s uses %s (%s), which faultline does not implement",
+                        finding_function(finding).text, info->name, info->description);
     }
     finding_help(finding,
                  "this is a limit of faultline, and no fault in the program; to run it "
                  "here, build it without %s",
                  finding->feature);
-}
-
-/* `max` stands for a core that has everything, though its model holds only what can run. */
-static bool is_unimplemented(const Scene *scene, const Instruction *instruction, FeatureSet needs,
-                             const SystemAccess *access)
-{
-    const CpuModel *cpu = scene->machine->target.cpu;
-    if (needs & ~cpu->features)
-        return cpu == cpu_model_named("max");
-    return access || features_unimplemented(instruction->isa, needs);
 }
 
 static void explain_privileged(const Scene *scene, const SystemAccess *access)
@@ -194,52 +186,80 @@ static bool is_denied(const CpuModel *cpu, const SystemAccess *access)
            (strcmp(access->name, "FPSID") == 0 && cpu_model_has(cpu, FEATURE_VFP3));
 }
 
+/* The faulting instruction, and what the tables say of it. */
+typedef struct Verdict {
+    Instruction instruction;
+    InstructionKind kind;
+    SystemAccess access;
+    bool has_access;
+    FeatureSet needs, missing;
+    bool is_denied, is_unimplemented, is_senseless, is_data;
+} Verdict;
+
+static Verdict judge(const Scene *scene)
+{
+    const CpuModel *cpu = scene->machine->target.cpu;
+    Verdict v = {0};
+    (void)scene_instruction(scene, scene->fault->pc, &v.instruction);
+    InstructionSet isa = v.instruction.isa;
+    uint32_t encoding = v.instruction.encoding;
+    v.kind = instruction_kind(isa, encoding);
+    v.has_access = system_access_decode(isa, encoding, &v.access);
+    v.needs = instruction_needs(isa, encoding) | (v.has_access ? v.access.needs : 0);
+    v.missing = v.needs & ~machine_features_at(scene->machine, scene->fault->pc);
+    v.is_denied = v.has_access ? is_denied(cpu, &v.access) : v.kind == INSTRUCTION_PRIVILEGED;
+    /* `max` stands for a core that has everything, though its model holds only what can run. */
+    bool has_everything = strncmp(cpu->name, "max", strlen("max")) == 0;
+    v.is_unimplemented =
+        v.kind == INSTRUCTION_ORDINARY && !v.is_denied &&
+        (v.missing ? has_everything && !cpu_model_oldest_with(v.missing) : v.has_access);
+    bool is_trap = v.kind == INSTRUCTION_TRAP && encoding != 0;
+    v.is_senseless = !is_trap && !v.is_denied && !v.is_unimplemented &&
+                     (!v.missing || v.kind == INSTRUCTION_INVALID);
+    /* Assemblers mark `.word` as data, and it is also how people write what theirs lacks. */
+    v.is_data = content_at_pc(scene) == CONTENT_DATA && !is_trap &&
+                (v.is_senseless || !lies_inside_function(scene));
+    return v;
+}
+
+FeatureSet scene_missing_features(const Scene *scene)
+{
+    Verdict v = judge(scene);
+    bool is_sound = v.kind == INSTRUCTION_ORDINARY && !v.is_denied && !v.is_data;
+    return is_sound && !in_wrong_state(scene) ? v.missing : 0;
+}
+
 void explain_undefined(const Scene *scene)
 {
     Finding *finding = scene->finding;
-    Instruction instruction = {0};
-    (void)scene_instruction(scene, scene->fault->pc, &instruction);
-    InstructionKind kind = instruction_kind(instruction.isa, instruction.encoding);
-    SystemAccess decoded;
-    const SystemAccess *access =
-        system_access_decode(instruction.isa, instruction.encoding, &decoded) ? &decoded : NULL;
-    FeatureSet needs =
-        instruction_needs(instruction.isa, instruction.encoding) | (access ? access->needs : 0);
-    FeatureSet missing = needs & ~scene->machine->target.cpu->features;
-    bool denied =
-        access ? is_denied(scene->machine->target.cpu, access) : kind == INSTRUCTION_PRIVILEGED;
-    bool trap = kind == INSTRUCTION_TRAP && instruction.encoding != 0;
-    bool unimplemented = kind == INSTRUCTION_ORDINARY && !denied &&
-                         is_unimplemented(scene, &instruction, needs, access);
-    bool senseless =
-        !trap && !denied && !unimplemented && (!missing || kind == INSTRUCTION_INVALID);
-    /* Assemblers mark `.word` as data, and it is also how people write what theirs lacks. */
-    bool data = content_at_pc(scene) == CONTENT_DATA && !trap &&
-                (senseless || !lies_inside_function(scene));
-
+    const Verdict v = judge(scene);
+    const SystemAccess *access = v.has_access ? &v.access : NULL;
+    if (explain_branch_protection(scene, &v.instruction))
+        return;
     if (in_wrong_state(scene)) {
         finding_message(finding, "%s", phrase_wrong_state(scene).text);
         finding_help(finding,
                      "bit 0 of a code address selects Thumb: keep it in function pointers, "
                      "and give assembly functions `.type NAME, %%function`");
-    } else if (data || (senseless && lies_outside_files(scene))) {
+    } else if (v.is_data || (v.is_senseless && lies_outside_files(scene))) {
         finding_message(finding, "%s", phrase_data_as_code(scene).text);
         finding_help(finding,
                      "look for a bad function pointer, or a function that runs off its end");
-    } else if (kind == INSTRUCTION_TRAP) {
+    } else if (v.kind == INSTRUCTION_TRAP) {
         finding_message(finding, "a deliberate trap in %s", finding_function(finding).text);
         finding_help(finding, "compilers place one for `__builtin_trap`, for a failed sanitizer "
                               "check, and on a path with undefined behaviour");
-    } else if (senseless) {
-        finding_message(finding, "0x%0*x in %s is no instruction on %s", (int)instruction.size * 2,
-                        instruction.encoding, finding_function(finding).text,
+    } else if (v.is_senseless) {
+        finding_message(finding, "0x%0*x in %s is no instruction on %s",
+                        (int)v.instruction.size * 2, v.instruction.encoding,
+                        finding_function(finding).text,
                         phrase_core(scene->machine->target.cpu).text);
         note_core(scene);
-    } else if (unimplemented) {
-        explain_unimplemented(scene, needs, access);
-    } else if (denied) {
+    } else if (v.is_unimplemented) {
+        explain_unimplemented(scene, v.missing, access);
+    } else if (v.is_denied) {
         explain_privileged(scene, access);
     } else {
-        explain_missing(scene, missing, access);
+        explain_missing(scene, v.missing, access);
     }
 }

@@ -119,7 +119,7 @@ bool unwind_step(Symbols *symbols, GuestMemory *memory, Arch arch, UnwindFrame *
         else if (column <= arch_link_register(arch))
             caller.r[column] = value;
     }
-    registers_jump(&caller, arch, return_address);
+    registers_jump(&caller, arch, without_signature(return_address));
     if (!return_address || (caller.pc == frame->regs.pc && caller.sp == frame->regs.sp))
         return false;
     *frame = (UnwindFrame){caller, row.signal_frame};

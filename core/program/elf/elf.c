@@ -53,6 +53,21 @@ static ElfSegment segment_from(const GElf_Phdr *header)
     };
 }
 
+/* The segment is one note, whose properties each have a type, a size and padded data. */
+static bool properties_claim_bti(ElfFile *file, const GElf_Phdr *header)
+{
+    const size_t note_header_words = 4;
+    const Elf_Data *data =
+        elf_getdata_rawchunk(file->elf, (int64_t)header->p_offset, header->p_filesz, ELF_T_WORD);
+    const uint32_t *words = data ? data->d_buf : NULL;
+    for (size_t i = note_header_words; words && i + 2 < data->d_size / 4;
+         i += 2 + align_up(words[i + 1], 8) / 4) {
+        if (words[i] == GNU_PROPERTY_AARCH64_FEATURE_1_AND)
+            return words[i + 2] & GNU_PROPERTY_AARCH64_FEATURE_1_BTI;
+    }
+    return false;
+}
+
 static bool read_program_header(ElfFile *file, const GElf_Phdr *header, Failure *failure)
 {
     size_t size;
@@ -75,6 +90,8 @@ static bool read_program_header(ElfFile *file, const GElf_Phdr *header, Failure 
             file->segments[file->segment_count++] = segment_from(header);
     } else if (header->p_type == PT_TLS) {
         file->tls = segment_from(header);
+    } else if (header->p_type == PT_GNU_PROPERTY && file->arch == ARCH_AARCH64) {
+        file->has_landing_pads = properties_claim_bti(file, header);
     } else if (header->p_type == PT_GNU_STACK) {
         file->executable_stack = header->p_flags & PF_X;
         file->executable_data = false;

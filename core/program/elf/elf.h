@@ -27,6 +27,7 @@ typedef struct ElfFile {
     unsigned program_header_size, program_header_count;
     char *interpreter; /* or NULL */
     bool executable_stack, executable_data;
+    bool has_landing_pads; /* all of its code was built for BTI */
     bool has_attributes, partial_attributes;
     FeatureSet needed_features; /* from .ARM.attributes */
     char *attributes;           /* the same in words, "ARMv7 with VFPv3-D16", or NULL */

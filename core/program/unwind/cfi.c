@@ -247,7 +247,7 @@ static void run_instruction(Interpreter *state, Reader *code)
     uint8_t operand = opcode & 0x3f;
     switch (opcode > 0x3f ? opcode & 0xc0 : opcode) {
     case DW_CFA_nop:
-    case DW_CFA_AARCH64_negate_ra_state: /* no core here signs return addresses */
+    case DW_CFA_AARCH64_negate_ra_state: /* whoever reads a return address strips its signature */
         break;
     case DW_CFA_GNU_args_size:
         read_uleb(code);

@@ -8,7 +8,8 @@
 
 /* Each comment lists the record's numbers, then after a semicolon its bytes. */
 typedef enum RecordKind {
-    RECORD_MACHINE = 1, /* system, arch, lowest address, continue on fault; cpu, reason, program */
+    /* system, arch, lowest address, continue on fault, CPU_REVISION; cpu, reason, program */
+    RECORD_MACHINE = 1,
     RECORD_RUN,       /* thread, instructions, RunEnding, hash, r0's bits to flip first, is brief */
     RECORD_REGISTERS, /* thread; for each changed word, its index and its eight bytes */
     RECORD_THREAD,    /* thread, system id; name. The first for a thread creates it */
@@ -32,6 +33,7 @@ typedef enum RecordKind {
     RECORD_SHARED,       /* ; name of memory that others can change unseen */
     RECORD_FINDING, /* ; JSON. Those before a program's end replace what the replay has found */
     RECORD_END,     /* outcome, code; why it stops, if the outcome is none */
+    RECORD_LOAN,    /* start, end; the lending core */
     RECORD_KIND_COUNT,
 } RecordKind;
 
@@ -42,6 +44,8 @@ typedef enum RunEnding {
 } RunEnding;
 
 enum {
+    /* Goes up when instructions give other results. Recordings of the first release have 0. */
+    CPU_REVISION = 1,
     RECORD_NUMBERS = 12,
     MAX_RECORD_BYTES = 1 << 20,
 };

@@ -208,6 +208,13 @@ static void thread_block_set(Tool *tool, GuestThread *thread, AddressRange block
                     block.end - block.start);
 }
 
+static void features_lent(Tool *tool, const FeatureLoan *loan)
+{
+    Recorder *recorder = tool->data;
+    if (is_listening(recorder))
+        ADD_TEXT(recorder, RECORD_LOAN, loan->lender->name, loan->start, loan->end);
+}
+
 static void printed(Tool *tool, OutputStream stream, const void *data, size_t size)
 {
     Recorder *recorder = tool->data;
@@ -333,7 +340,7 @@ static void add_machine(Recorder *recorder)
         alloc_printf("%s\n%s\n%s", target->cpu->name, target->cpu_reason ? target->cpu_reason : "",
                      target->program ? target->program : "");
     ADD_TEXT(recorder, RECORD_MACHINE, texts, target->platform->number, target->arch,
-             target->lowest_address, machine->options.continue_on_fault);
+             target->lowest_address, machine->options.continue_on_fault, CPU_REVISION);
     free(texts);
 }
 
@@ -378,7 +385,7 @@ static void stop(Tool *tool)
     .thread_block_set = thread_block_set, .entering_handler = entering_handler,                    \
     .before_run = before_run, .after_run = after_run, .memory_changed = memory_changed,            \
     .symbols_changed = symbols_changed, .stack_changed = stack_changed, .forking = forking,        \
-    .forked = forked
+    .forked = forked, .features_lent = features_lent
 
 static const ToolType history_tool = {"history", sizeof(Recorder), .events = {RECORDED_EVENTS}};
 

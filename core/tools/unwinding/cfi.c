@@ -110,7 +110,7 @@ static Entry *entry_for(CfiCheck *check, const Moment *moment, TableKind kind, c
 static bool agrees(const Claim *claim, const OpenCall *call)
 {
     return claim->cfa == call->sp && claim->has_return_address &&
-           claim->return_address == call->return_address;
+           without_signature(claim->return_address) == call->return_address;
 }
 
 /* A call made by this very function may be a jump in disguise, or one that an exception left. */
@@ -190,7 +190,7 @@ static Phrase true_home(const Moment *moment, bool *on_stack)
     }
     *on_stack = false;
     for (unsigned i = arch_link_register(arch) + !moment->at_call; i-- > 0;) {
-        if (regs->r[i] == moment->call.return_address)
+        if (without_signature(regs->r[i]) == moment->call.return_address)
             return phrase("%s", column_text(arch, i).text);
     }
     return phrase("%s", "");

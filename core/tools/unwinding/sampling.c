@@ -202,7 +202,7 @@ bool moment_finds_return_address(const Moment *moment, GuestAddr address)
     uint64_t word = 0;
     return mem_peek(moment->machine->memory, address, &word,
                     arch_word_size(moment->machine->target.arch)) &&
-           word == moment->call.return_address;
+           without_signature(word) == moment->call.return_address;
 }
 
 Finding *moment_finding(const Moment *moment, FindingKind kind)

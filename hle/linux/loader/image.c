@@ -70,13 +70,16 @@ static bool map_file(Process *process, const ElfFile *elf, GuestAddr bias, Failu
         symbols_add_mapping(process->machine->symbols, elf->path, start,
                             start + segment->memory_size, segment->file_offset);
     }
+    /* The kernel guards a static program or a loader. The loader sees to every other file. */
+    const bool guarded = elf->has_landing_pads && !elf->interpreter &&
+                         cpu_model_has(process->machine->target.cpu, FEATURE_BTI);
+    const Permissions added = (process->personality & READ_IMPLIES_EXEC ? ACCESS_FETCH : 0) |
+                              (guarded ? PERM_GUARDED : 0);
     for (Region part = {.end = elf->start + bias};
-         (process->personality & READ_IMPLIES_EXEC) &&
-         mapping_next_part(process, part.end, elf->end + bias, &part);) {
+         added && mapping_next_part(process, part.end, elf->end + bias, &part);) {
         if (part.permissions && mem_protect(process->memory, part.start, part.end - part.start,
-                                            part.permissions | ACCESS_FETCH) != 0)
-            return fail(failure, STATUS_CANNOT_LOAD, "%s: cannot make its data executable",
-                        elf->path);
+                                            part.permissions | added) != 0)
+            return fail(failure, STATUS_CANNOT_LOAD, "%s: cannot set its permissions", elf->path);
     }
     return true;
 }

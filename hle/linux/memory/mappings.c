@@ -107,6 +107,13 @@ int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t siz
     return 0;
 }
 
+/* PROT_BTI, where the kernel knows it. */
+static int bti_protection(const Process *process)
+{
+    return is_aarch64(process) && cpu_model_has(process->machine->target.cpu, FEATURE_BTI) ? 0x10
+                                                                                           : 0;
+}
+
 Permissions mapping_permissions(const Process *process, int64_t protection)
 {
     if ((protection & PROT_READ) && (process->personality & READ_IMPLIES_EXEC))
@@ -114,7 +121,8 @@ Permissions mapping_permissions(const Process *process, int64_t protection)
     if (!(protection & (PROT_READ | PROT_WRITE | PROT_EXEC)))
         return PERM_NONE;
     return ACCESS_READ | (protection & PROT_WRITE ? ACCESS_WRITE : 0) |
-           (protection & PROT_EXEC ? ACCESS_FETCH : 0);
+           (protection & PROT_EXEC ? ACCESS_FETCH : 0) |
+           (protection & bti_protection(process) ? PERM_GUARDED : 0);
 }
 
 static uint32_t readability_tag(int64_t protection)
@@ -255,7 +263,8 @@ int64_t sys_mprotect(Call *call)
     const int64_t protection = call->arg[2];
     GuestAddr start = call->arg[0];
     const GuestAddr end = start + whole_pages(call->arg[1]);
-    if (protection & ~(PROT_READ | PROT_WRITE | PROT_EXEC | GUEST_PROT_SEM | PROT_GROWSDOWN))
+    if (protection & ~(PROT_READ | PROT_WRITE | PROT_EXEC | GUEST_PROT_SEM | PROT_GROWSDOWN |
+                       bti_protection(process)))
         return -EINVAL;
     int error = mapping_check_pages(process, start, call->arg[1]);
     if (error || start == end)

@@ -66,8 +66,11 @@ static const Capability a64_capabilities[] = {
     {"ilrcpc", 26, HAS(RCPC2), 0},
     {"flagm", 27, HAS(FLAGM), 0},
     {"sb", 29, HAS(SB), 0},
+    {"paca", 30, HAS(PAUTH), 0},
+    {"pacg", 31, HAS(PAUTH), 0},
     {"flagm2", 71, HAS(FLAGM2), 0},
     {"frint", 72, HAS(FRINTTS), 0},
+    {"bti", 81, HAS(BTI), 0},
     {0},
 };
 

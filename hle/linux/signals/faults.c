@@ -138,9 +138,24 @@ void fault_handler_returned(Thread *thread, GuestAddr frame)
         fault->raised_again = true;
 }
 
+/*
+ * OpenSSL, Crypto++ and others try an instruction under a SIGILL handler to learn whether the core
+ * has it. The handlers of Go, Java, Python and test frameworks report crashes, and serve SIGSEGV
+ * too.
+ */
+static bool is_probing(const Thread *thread)
+{
+    const Process *process = thread->process;
+    return signal_is_handled(process, SIGILL) && !(thread->blocked & SIGNAL_BIT(SIGILL)) &&
+           process->actions[SIGILL].handler != process->actions[SIGSEGV].handler;
+}
+
 bool fault_offer(Thread *thread, const Fault *fault)
 {
     Process *process = thread->process;
+    if (!process->run->options->cpu && !is_probing(thread) &&
+        lend_missing_features(process->machine, thread->task->thread, fault))
+        return true;
     const siginfo_t info = describe(thread, fault);
     if (!signal_is_handled(process, info.si_signo) || (thread->blocked & SIGNAL_BIT(info.si_signo)))
         return false;

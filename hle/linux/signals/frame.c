@@ -1,4 +1,5 @@
 /* The kernel's signal frames, byte for byte. */
+#include "core/machine/loans.h"
 #include "hle/linux/signals/signals.h"
 
 #include <string.h>
@@ -101,7 +102,7 @@ static bool is_write(const Fault *fault)
 
 static bool has_vfp(const Process *process)
 {
-    return cpu_model_has(process->machine->target.cpu, FEATURE_VFP2);
+    return machine_features_anywhere(process->machine) & FEATURE_BIT(FEATURE_VFP2);
 }
 
 static bool push_arm(Thread *thread, const SignalFrame *frame, GuestAddr context)
@@ -202,7 +203,8 @@ static bool pop_arm(Thread *thread, GuestAddr context, SignalStack *stack)
     ArmFrame saved;
     if (context % 8 || copy_in(thread->process, context, &saved, sizeof saved) != 0 ||
         (saved.cpsr & CPSR_MODE_MASK) != CPSR_USER_MODE ||
-        (has_vfp(thread->process) && saved.vfp.magic != VFP_MAGIC))
+        (cpu_model_has(thread->process->machine->target.cpu, FEATURE_VFP2) &&
+         saved.vfp.magic != VFP_MAGIC))
         return false;
     for (size_t i = 0; i < COUNT_OF(saved.r); i++)
         regs->r[i] = saved.r[i];
@@ -210,7 +212,8 @@ static bool pop_arm(Thread *thread, GuestAddr context, SignalStack *stack)
     regs->sp = saved.sp;
     regs->pc = saved.pc & ~1U;
     regs->status = saved.cpsr;
-    if (has_vfp(thread->process)) {
+    /* If VFP was first lent inside the handler, the frame has no such record. */
+    if (has_vfp(thread->process) && saved.vfp.magic == VFP_MAGIC) {
         regs->fpscr = saved.vfp.fpscr;
         memcpy(regs->vector, saved.vfp.d, sizeof saved.vfp.d);
     }

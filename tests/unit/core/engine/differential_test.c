@@ -8,6 +8,7 @@
 #include "core/arch/disassemble.h"
 #include "core/base/alloc.h"
 #include "core/base/random.h"
+#include "core/engine/engine.h"
 #include "core/memory/fetch.h"
 #include "core/tools/fuzz_feedback/fuzz_feedback.h"
 
@@ -54,6 +55,8 @@ static const Family a64_families[] = {
     {0xbf20f000, 0x0c002000}, /* four whole vectors */
     {0xffffffe0, 0xd50b7420}, /* dc zva */
     {0xffdfffc0, 0xd51b4400}, /* FPCR and FPSR */
+    {0xffff8000, 0xdac10000}, /* pointer authentication */
+    {0xfffffd1f, 0xd503211f}, {0xff200400, 0xf8200400}, {0xffe0fc00, 0x9ac03000},
 };
 
 static const Family arm_families[] = {
@@ -74,6 +77,10 @@ static const Family arm_families[] = {
     {0x0ff00ff0, 0x06500f90}, /* uadd8 */
     {0x0ff00ff0, 0x06800fb0}, /* sel */ {0xff100000, 0xf4000000},
     {0x0efffffc, 0x0a000000}, /* short branches */
+    {0x0ff000d0, 0x07000010}, /* smlad */
+    {0x0f000f00, 0x0e000900}, /* half precision */
+    {0x0fbe0f50, 0x0eb40940}, {0x0f200ff0, 0x0d000900},
+    {0xff000f10, 0xfe000900}, {0xfe911c01, 0xf2100c00},
 };
 
 /* The high half is emitted first, if it is not zero. */
@@ -87,6 +94,8 @@ static const Family thumb_families[] = {
     {0xff000000, 0xfb000000}, {0xfe000000, 0xf8000000}, /* load and store */
     {0xfe000000, 0xe8000000}, {0xff000e00, 0xee000a00}, /* VFP */
     {0xef000000, 0xef000000},                           /* NEON */
+    {0xfff000e0, 0xfb200000},                           /* smlad */
+    {0xff000f00, 0xee000900},                           /* half precision */
 };
 
 typedef struct Subject {
@@ -216,7 +225,9 @@ static Result run_round(Rig rig, const Subject *subject, uint64_t seed, uint64_t
     for (uint64_t faults = 0; rig.regs->pc - RIG_CODE < size;) {
         uint64_t done = rig.machine->instructions - result.instructions + faults;
         Stop stop = done < steps ? rig_run(rig, steps - done) : (Stop){0};
-        if (stop.kind == STOP_BUDGET)
+        /* With the budget spent, a generator may or may not find that it cannot fetch. */
+        if (stop.kind == STOP_BUDGET ||
+            rig.machine->instructions - result.instructions + faults >= steps)
             break;
         result.stops = mix(mix(result.stops, stop.kind), stop.pc);
         if (stop.kind != STOP_FAULT)
@@ -238,6 +249,11 @@ static Result run_round(Rig rig, const Subject *subject, uint64_t seed, uint64_t
 static Rig start_rig(const Subject *subject, bool portable)
 {
     Rig rig = rig_start(subject->isa, subject->cpu, portable);
+#ifdef __x86_64__
+    cr_assert_eq(engine_is_native(), !portable, "the wrong code generator is in use");
+#else
+    cr_skip_test("this host has only one code generator");
+#endif
     /* Random code sends SP anywhere, and what that means depends on earlier rounds. */
     stacks_retire(rig.machine->stacks, machine_thread_stack(rig.machine, rig.thread));
     return rig;
@@ -313,6 +329,5 @@ Test(differential, armv5)
 
 Test(differential, thumb)
 {
-    compare_generators(
-        &(Subject){ISA_THUMB, "cortex-a7", thumb_families, COUNT_OF(thumb_families)});
+    compare_generators(&(Subject){ISA_THUMB, "max", thumb_families, COUNT_OF(thumb_families)});
 }

@@ -20,8 +20,9 @@ Rig rig_start(InstructionSet isa, const char *cpu, bool portable)
                      .cpu = cpu_model_named(cpu),
                      .program = "rig"};
     setenv("FAULTLINE_ENGINE", "verify", 0);
-    Rig rig = {.machine = machine_create_with_default_tools(
-                   &target, &(MachineOptions){.portable = portable})};
+    Rig rig = {
+        .machine = machine_create_with_default_tools(
+            &target, &(MachineOptions){.engine = portable ? ENGINE_PORTABLE : ENGINE_FASTEST})};
     rig_map(rig, RIG_CODE, RIG_CODE_SIZE, PERM_RWX);
     rig_map(rig, RIG_DATA, RIG_DATA_SIZE, PERM_RW);
     rig_map(rig, RIG_STACK_TOP - RIG_STACK_SIZE, RIG_STACK_SIZE, PERM_RW);

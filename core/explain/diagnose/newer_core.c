@@ -1,0 +1,61 @@
+/* Decides whether code that needs a newer core than the default one may run on, and warns of it. */
+#include "core/explain/diagnose/explain.h"
+
+#include "core/arch/features.h"
+#include "core/base/alloc.h"
+#include "core/machine/loans.h"
+
+/*
+ * The core whose features the code at the fault may use, or NULL. Attributes bind a file up to
+ * ARMv8.0, as they have no words for what came later. LLD's describe only its first object.
+ */
+static const CpuModel *choose_lender(const Scene *scene, FeatureSet missing)
+{
+    const FeatureSet armv8 = FEATURE_BIT(FEATURE_V8);
+    ElfFile *file = scene_open_file(scene);
+    bool binds = file && file->has_attributes && !file->partial_attributes &&
+                 !(file->needed_features & armv8);
+    FeatureSet wanted = binds ? file->needed_features : missing;
+    if (file)
+        elf_file_close(file);
+    if (scene->machine->target.arch == ARCH_AARCH64)
+        wanted |= scene->machine->target.cpu->features;
+    const CpuModel *lender = cpu_model_oldest_with(wanted);
+    return lender && !(missing & ~lender->features) ? lender : NULL;
+}
+
+static void warn(const Scene *scene, FeatureSet missing, const CpuModel *lender)
+{
+    Machine *machine = scene->machine;
+    const FeatureInfo *info = feature_info(feature_most_telling(missing));
+    Finding *finding =
+        diagnose_here(machine, scene->thread, FINDING_UNDEFINED_INSTRUCTION, "%s", info->name);
+    finding_take_fault(&(Scene){machine, scene->thread, scene->fault, finding});
+    finding->severity = SEVERITY_WARNING;
+    finding->feature = alloc_string(info->name);
+    finding_message(finding, "an instruction in %s needs %s, which the default core lacks",
+                    finding_function(finding).text, phrase_feature(info).text);
+    finding_note(finding, "no core was named, so the program runs on; on %s it would die here",
+                 phrase_core(machine->target.cpu).text);
+    finding_help(finding, "name the core that the program is for; `--cpu %s` has this feature",
+                 lender->name);
+    findings_add(machine, finding);
+}
+
+bool lend_missing_features(Machine *machine, const GuestThread *thread, const Fault *fault)
+{
+    const Scene scene = {machine, thread, fault, NULL};
+    FeatureSet missing = fault->kind == FAULT_UNDEFINED ? scene_missing_features(&scene) : 0;
+    const CpuModel *lender = missing ? choose_lender(&scene, missing) : NULL;
+    const Region *region = mem_region_at(machine->memory, fault->pc);
+    if (!lender || !region)
+        return false;
+    /* An earlier warning may already have named a core that has this. */
+    if (missing & ~machine_features_anywhere(machine))
+        warn(&scene, missing, lender);
+    /* AArch64 files have no attributes, so one loan serves them all. */
+    bool everywhere = machine->target.arch == ARCH_AARCH64;
+    machine_lend(machine, everywhere ? (FeatureLoan){0, UINT64_MAX, lender}
+                                     : (FeatureLoan){region->start, region->end, lender});
+    return true;
+}
