@@ -2,6 +2,7 @@
 #include "frontend/cli/options.h"
 
 #include "core/tools/unwinding/unwinding.h"
+#include "frontend/cli/qemu.h"
 #include "frontend/cli/values.h"
 
 #define FIELD(member) offsetof(Settings, member)
@@ -67,7 +68,7 @@ const Option options[] = {
     {"trace", "LIST", FOR_TRACING, take_traces, MACHINE(traces),
      .help = "unmapped, stack, undefined, coproc, tls, syscalls,\nipc, calls, instructions"},
     {"trace-file", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_TRACE]),
-     .help = "write the trace there, not to stderr", .is_rare = true},
+     .help = "write the trace there, not to stderr", .letter = 'D', .is_rare = true},
     {"trace-format", "NAME", FOR_TRACING, take_choice, FIELD(trace_format),
      .help = "text or jsonl", .choices = trace_formats, .is_rare = true},
     {"check", "LIST", FOR_CHECKS, take_checks,
@@ -130,6 +131,17 @@ const Option options[] = {
     {NULL, "ARGV0", FOR_GUEST, take_text, LINUX(argv0), .letter = '0'},
     {"kernel-release", "RELEASE", FOR_GUEST, take_text, LINUX(release), .letter = 'r'},
     {"strace", NULL, FOR_TRACING, take_strace, MACHINE(traces), .help = NULL},
+    {"qemu-log", "ITEM", FOR_TRACING, take_qemu_log, MACHINE(traces), .letter = 'd'},
+    {NULL, "SIZE", FOR_GUEST, take_qemu_page_size, .letter = 'p'},
+    {NULL, "ADDRESS", FOR_GUEST, take_qemu_tuning, .letter = 'B'},
+    {"singlestep", NULL, FOR_GUEST, take_qemu_tuning, .help = NULL},
+    {"one-insn-per-tb", NULL, FOR_GUEST, take_qemu_tuning, .help = NULL},
+    {"tb-size", "N", FOR_GUEST, take_qemu_tuning, .help = NULL},
+    {NULL, "SIZE", FOR_GUEST, refuse_qemu_option, .letter = 'R'},
+    {"dfilter", "RANGE", FOR_GUEST, refuse_qemu_option, .help = NULL},
+    {"plugin", "FILE", FOR_GUEST, refuse_qemu_option, .help = NULL},
+    {"perfmap", NULL, FOR_GUEST, refuse_qemu_option, .help = NULL},
+    {"jitdump", NULL, FOR_GUEST, refuse_qemu_option, .help = NULL},
 
     {"help", NULL, FOR_ALL, take_help, FIELD(action), .letter = 'h'},
     {"help-all", NULL, FOR_ALL, take_whole_help, FIELD(action), .help = NULL},

@@ -3,6 +3,7 @@
 #include "core/base/containers.h"
 #include "frontend/cli/commands.h"
 #include "frontend/cli/help.h"
+#include "frontend/cli/qemu.h"
 #include "frontend/cli/suggest.h"
 #include "frontend/cli/values.h"
 #include "frontend/output/inputs.h"
@@ -21,7 +22,7 @@ enum {
 
 typedef struct Word {
     const Option *option;
-    bool by_letter;
+    Phrase spelling; /* as the user wrote it, for messages */
     const char *value;
 } Word;
 
@@ -86,6 +87,12 @@ static bool refuse_option(Parser *parser, const char *argument, bool lacks_value
                 suggestion_phrase(&suggestion, "--", "; `faultline --help` lists them").text);
 }
 
+/* Such as -sandbox, which getopt would read as -s andbox. */
+static bool is_one_word(const char *argument)
+{
+    return !argument[strspn(argument, "-abcdefghijklmnopqrstuvwxyz")];
+}
+
 /* Reads options from argv[*next] on, up to an operand or the end. `ended` is set by "--". */
 static bool read_options(Parser *parser, int argc, char **argv, int *next, bool *ended)
 {
@@ -105,9 +112,13 @@ static bool read_options(Parser *parser, int argc, char **argv, int *next, bool 
         bool by_letter = code < FIRST_LONG_CODE;
         /* No abbreviations: a later option would change what they mean. */
         if (!option || (!by_letter && strcmp(name_in(argument).text, option->name) != 0) ||
-            (by_letter && !option->value && argument[2]))
+            (by_letter && argument[2] && (!option->value || is_one_word(argument))))
             return refuse_option(parser, argument, code == ':');
-        arrput(parser->words, ((Word){option, by_letter, option->value ? optarg : NULL}));
+        arrput(parser->words,
+               ((Word){option,
+                       by_letter ? phrase("-%c", code)
+                                 : phrase("%.*s", (int)strcspn(argument, "="), argument),
+                       option->value ? optarg : NULL}));
     }
 }
 
@@ -141,14 +152,15 @@ static bool take_word(Parser *parser, const Word *word)
 {
     const Option *option = word->option;
     Settings *settings = parser->settings;
-    Phrase spelling =
-        word->by_letter ? phrase("-%c", option->letter) : phrase("--%s", option->name);
-    OptionUse use = {
-        option,         spelling.text, word->value, settings, (char *)settings + option->field,
-        parser->failure};
+    OptionUse use = {option,
+                     word->spelling.text,
+                     word->value,
+                     settings,
+                     (char *)settings + option->field,
+                     parser->failure};
     if (!command_takes(settings->command, option))
         return fail(parser->failure, STATUS_OWN_FAILURE, "`faultline %s` does not take %s",
-                    settings->command->name, spelling.text);
+                    settings->command->name, word->spelling.text);
     if (!option->take(&use))
         return false;
     const char *value = option->take == take_path ? *(const char **)use.field : word->value;
@@ -185,26 +197,46 @@ static bool take_defaults(Parser *parser, const char *text)
                       phrase("%s", parser->failure->message).text);
 }
 
+static const Option *option_spelled(const char *spelling)
+{
+    const Option *option = options;
+    while (spelling[1] ? !option->name || strcmp(option->name, spelling) != 0
+                       : option->letter != spelling[0])
+        option++;
+    return option;
+}
+
+static bool take_qemu_variables(Parser *parser, bool needing_trace)
+{
+    for (const QemuVariable *variable = qemu_variables; variable->name; variable++) {
+        const char *value = getenv(variable->name);
+        if (!value || !value[0] || variable->needs_trace != needing_trace)
+            continue;
+        const Option *option = option_spelled(variable->option);
+        const Word word = {option, phrase("%s", variable->name), option->value ? value : NULL};
+        if (command_takes(parser->settings->command, option) && !take_word(parser, &word))
+            return false;
+    }
+    return true;
+}
+
 static bool take_words(Parser *parser)
 {
     const char *defaults = getenv("FAULTLINE_OPTIONS");
-    const char *prefix = getenv("QEMU_LD_PREFIX");
     /* After an exec, the command line holds the defaults already. */
     bool handed_over =
         parser->words && parser->words[0].option->field == offsetof(Settings, handover);
-    if (prefix && prefix[0] && !handed_over) {
-        Word sysroot = {option_for_code('L'), true, prefix};
-        if (sysroot.option && command_takes(parser->settings->command, sysroot.option) &&
-            !take_word(parser, &sysroot))
-            return false;
-    }
+    if (!handed_over && !take_qemu_variables(parser, false))
+        return false;
     if (defaults && !handed_over && !take_defaults(parser, defaults))
         return false;
     for (size_t i = 0; i < arrlenu(parser->words); i++) {
         if (!take_word(parser, &parser->words[i]))
             return false;
     }
-    return true;
+    const Settings *settings = parser->settings;
+    return handed_over || !settings->run.machine.traces ||
+           settings->outputs[OUTPUT_TRACE].pattern || take_qemu_variables(parser, true);
 }
 
 static bool check_for_mistyped_command(const char *word, Failure *failure)
