@@ -1,6 +1,7 @@
 /* The table of options. */
 #include "frontend/cli/options.h"
 
+#include "core/tools/coverage/coverage.h"
 #include "core/tools/unwinding/unwinding.h"
 #include "frontend/cli/qemu.h"
 #include "frontend/cli/values.h"
@@ -86,6 +87,8 @@ const Option options[] = {
      .help = "the report as one page, with charts and flame graphs"},
     {"folded", "FILE", FOR_PROFILE, take_output, FIELD(outputs[OUTPUT_FOLDED]),
      .help = "the counts as folded stacks, for flamegraph.pl"},
+    {"coverage", "FILE", FOR_TRACING, take_tool_output, .tool = &coverage_tool,
+     .help = "line, function and branch counts, in lcov's format", .is_rare = true},
     {"core", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_CORE]),
      .help = "on a crash, an ELF core file for GDB", .is_rare = true},
     {"record", "FILE", FOR_RECORDING, take_output, FIELD(outputs[OUTPUT_RECORDING]),
