@@ -94,9 +94,16 @@ Finding *diagnose_fault_along(Machine *machine, const GuestThread *thread, const
     return scene.finding;
 }
 
+/* Making a chain reads symbols, so files that have become shorter must be noticed first. */
+static CallChain call_chain_now(Machine *machine, const GuestThread *thread)
+{
+    (void)symbols_overwritten_file(machine->symbols);
+    return machine_call_chain(machine, thread);
+}
+
 Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault *fault)
 {
-    CallChain chain = machine_call_chain(machine, thread);
+    CallChain chain = call_chain_now(machine, thread);
     if (chain.count)
         chain.frames[0].pc = fault->pc;
     if (chain.count && fault->kind == FAULT_STACK_OVERFLOW)
@@ -112,7 +119,7 @@ static Finding *finding_here(Machine *machine, const GuestThread *thread, Findin
 {
     if (!thread)
         return finding_create(kind);
-    CallChain chain = machine_call_chain(machine, thread);
+    CallChain chain = call_chain_now(machine, thread);
     Finding *finding = finding_along(machine, thread, kind, &chain);
     free(chain.frames);
     return finding;
