@@ -65,6 +65,11 @@ class Workload:
     threaded: bool = False
     start_up: bool = False
     on_3ds: bool = False
+    ports: list[str] | None = None
+    cpu: str = ""
+
+    def runs_on(self, port: str) -> bool:
+        return port in self.ports if self.ports else self.on_3ds or port != "3ds"
 
     def input_file(self) -> Path:
         if not self.input:
@@ -94,12 +99,13 @@ class Workload:
         root, command = self.guest(port)
         if port.name == "3ds":
             command = [str(BUILD / "bench/armel" / f"{self.program}-armv6k")]
-        return [port.qemu, "-cpu", port.cpu, "-L", str(root), *command, *self.rounds(port)]
+        cpu = self.cpu or port.cpu
+        return [port.qemu, "-cpu", cpu, "-L", str(root), *command, *self.rounds(port)]
 
     def under_faultline(self, port: Port, faultline: list[str]) -> list[str]:
         root, command = self.guest(port)
         linux = [] if port.name == "3ds" else ["--sysroot", str(root)]
-        return [*faultline, "--cpu", port.cpu, *linux, *command, *self.rounds(port)]
+        return [*faultline, "--cpu", self.cpu or port.cpu, *linux, *command, *self.rounds(port)]
 
     def native(self, port: Port) -> list[str]:
         """The same source or Debian package, built for the host and doing the work of `port`."""

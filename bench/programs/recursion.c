@@ -1,6 +1,7 @@
 /* Calls and returns, with little between them. */
 // rom: armel armhf arm64 native 3ds
 // rom armv6k: armel -march=armv6k -mfpu=vfp -mfloat-abi=softfp
+// rom signed: arm64 native arm64:-mbranch-protection=standard
 // rom: -O1
 #include "bench.h"
 

@@ -86,12 +86,33 @@ static bool decode_atomic(uint32_t word, Disassembly *out)
     return true;
 }
 
+/* It also predates those that every function built with -mbranch-protection has. */
+static bool decode_branch_protection(uint32_t word, Disassembly *out)
+{
+    static const struct {
+        uint32_t word;
+        char text[8];
+    } known[] = {
+        {0xd503233f, "paciasp"}, {0xd503237f, "pacibsp"}, {0xd50323bf, "autiasp"},
+        {0xd50323ff, "autibsp"}, {0xd65f0bff, "retaa"},   {0xd65f0fff, "retab"},
+        {0xd50320ff, "xpaclri"}, {0xd503245f, "bti c"},   {0xd503249f, "bti j"},
+        {0xd50324df, "bti jc"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known) && !out->decoded; i++) {
+        out->decoded = known[i].word == word;
+        if (out->decoded)
+            (void)snprintf(out->text, sizeof out->text, "%s", known[i].text);
+    }
+    return out->decoded;
+}
+
 Disassembly disassemble(const Instruction *instruction)
 {
     Disassembly out = {0};
     cs_mode mode = instruction->isa == ISA_THUMB ? CS_MODE_THUMB : CS_MODE_ARM;
     bool decoded = instruction->isa == ISA_A64
                        ? decode_atomic(instruction->encoding, &out) ||
+                             decode_branch_protection(instruction->encoding, &out) ||
                              decode(CS_ARCH_AARCH64, mode, instruction, &out)
                        : decode(CS_ARCH_ARM, mode, instruction, &out) ||
                              decode(CS_ARCH_ARM, mode | CS_MODE_V8, instruction, &out);

@@ -4,7 +4,7 @@ import functools
 import re
 
 import pytest
-from harness import FAULTLINE, execute, faultline, needs_plain_build, qemu, rom
+from harness import FAULTLINE, ROOT, execute, faultline, needs_plain_build, qemu, rom
 
 ROUNDS = 20000
 ENGINES = pytest.mark.parametrize("engine", ["native", "portable"])
@@ -143,3 +143,9 @@ def test_the_native_engine_never_falls_back_in_silence():
     execute(*capped, hello).assert_clean()
     refused = execute(*capped, "--engine", "native", hello)
     assert refused.status == 125 and "ulimit -v" in refused.stderr
+
+
+def test_a_recording_keeps_the_results_of_its_own_release():
+    assert faultline("--cpu", "max", rom("arm64", "signed_maximum")).status == 6
+    replayed = faultline("replay", ROOT / "tests/stored/0.1.0/signed_maximum.rec")
+    assert (replayed.status, replayed.stderr) == (253, "")

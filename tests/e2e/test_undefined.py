@@ -100,7 +100,6 @@ def test_the_generic_timer_came_after_the_cortex_a9(compile_snippet):
 @pytest.mark.parametrize(
     ("port", "cpu", "code", "feature"),
     [
-        ("armel", "cortex-a7", "mrc p15, 0, r0, c9, c14, 0", "PMUSERENR"),
         ("arm64", "cortex-a76", "mrs x0, s3_3_c4_c2_6", "SSBS"),
         ("arm64", "max", ".arch armv8.2-a+sve; ptrue p0.b", "SVE"),
     ],
@@ -116,6 +115,19 @@ def test_no_core_is_offered_that_could_not_run_it(compile_snippet):
     program = assemble(compile_snippet, "arm64", ".arch armv8.2-a+sve; ptrue p0.b")
     finding = undefined(program)
     assert finding["feature"] == "SVE" and "--cpu" not in finding["help"]
+
+
+@pytest.mark.parametrize(
+    ("port", "code"),
+    [
+        ("armel", "mrc p15, 0, r0, c9, c14, 0; mov r7, #1"),
+        ("arm64", "mrs x0, pmuserenr_el0; mov x8, #94"),
+        ("arm64", "mrs x0, id_isar0_el1; mov x8, #94"),
+    ],
+)
+def test_registers_that_read_as_zero(compile_snippet, port, code):
+    program = assemble(compile_snippet, port, f"{code}; svc 0")
+    faultline("--cpu", "cortex-a53", program).assert_clean()
 
 
 def test_armv8_has_no_swp(compile_snippet):

@@ -105,7 +105,7 @@ static void add_id_registers(GHashTable *table)
     add_constant(table, SYSTEM(3, 0, 0, 0, 0), engine.config.cpu->midr);
     add_constant(table, SYSTEM(3, 0, 0, 0, 5), 1U << 31); /* MPIDR_EL1 */
     add_constant(table, SYSTEM(3, 0, 0, 0, 6), 0);        /* REVIDR_EL1 */
-    for (unsigned m = 4; m < 8; m++) {
+    for (unsigned m = engine.config.cpu->has_first_semantics ? 4 : 2; m < 8; m++) {
         for (unsigned op2 = 0; op2 < 8; op2++)
             add_constant(table, SYSTEM(3, 0, 0, m, op2), known[m][op2]);
     }
@@ -118,6 +118,9 @@ GHashTable *user_registers_create(FeatureSet features)
         if (features & FEATURE_BIT(registers[i].needs))
             add(table, registers[i].key, &registers[i].info);
     }
+    /* Benchmark libraries read PMUSERENR to learn that they may not use the cycle counter. */
+    if ((features & FEATURE_BIT(FEATURE_V7)) && !engine.config.cpu->has_first_semantics)
+        add_constant(table, engine_is_64_bit() ? SYSTEM(3, 3, 9, 14, 0) : CP15(0, 9, 14, 0), 0);
     if (engine_is_64_bit())
         add_id_registers(table);
     return table;
