@@ -1,3 +1,4 @@
+/* faultline's entry point: parses the command line and runs the command. */
 #include "frontend/cli/commands.h"
 #include "frontend/cli/parse.h"
 #include "frontend/process/console.h"

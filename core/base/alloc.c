@@ -1,3 +1,4 @@
+/* Wraps malloc and its relatives, so that running out of memory ends faultline with a message. */
 #include "core/base/alloc.h"
 
 #include "core/base/failure.h"

@@ -1,3 +1,4 @@
+/* Hands out blocks from chunks, which a save copies and a restore puts back in place. */
 #include "core/base/arena.h"
 
 #include "core/base/containers.h"

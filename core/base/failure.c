@@ -1,3 +1,4 @@
+/* Fills in failures, and ends faultline on a fatal one. */
 #include "core/base/failure.h"
 
 #include <stdarg.h>

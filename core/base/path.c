@@ -1,3 +1,4 @@
+/* Makes a host path absolute. */
 #include "core/base/path.h"
 
 #include "core/base/alloc.h"

@@ -1,3 +1,4 @@
+/* Paths on the host. */
 #pragma once
 
 /* Taken from the working directory of this moment, with no link followed. To be freed. */

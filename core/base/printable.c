@@ -1,3 +1,4 @@
+/* Escapes control characters and invalid UTF-8 in untrusted text. */
 #include "core/base/printable.h"
 
 #include "core/base/alloc.h"

@@ -1,3 +1,4 @@
+/* Sorts nested address ranges, and finds the innermost one at an address. */
 #include "core/base/spans.h"
 
 #include "core/base/containers.h"

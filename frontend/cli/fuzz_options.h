@@ -13,5 +13,5 @@ typedef struct FuzzOptions {
     const char *input, *output, *sync, *dictionary;
     Optional duration_ns;
     uint64_t runs, max_length, jobs;
-    Optional worker; /* the board's descriptor, in a process that AFL++ started */
+    Optional worker; /* the shared results' descriptor, in a process that AFL++ started */
 } FuzzOptions;

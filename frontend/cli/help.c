@@ -1,3 +1,4 @@
+/* Prints --help and --version from the tables of commands and options. */
 #include "frontend/cli/help.h"
 
 #include "core/explain/diagnose/phrase.h"

@@ -1,3 +1,4 @@
+/* Parses sizes, counts and durations. */
 #include "frontend/cli/numbers.h"
 
 #include "core/base/clock.h"

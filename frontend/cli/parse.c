@@ -1,3 +1,4 @@
+/* Reads the command line and the environment into the settings. */
 #include "frontend/cli/parse.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Turns a command line into settings. */
 #pragma once
 
 #include "frontend/cli/settings.h"

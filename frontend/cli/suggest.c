@@ -1,3 +1,4 @@
+/* Measures how close a mistyped word is to each known name. */
 #include "frontend/cli/suggest.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Checks each option's value, and stores it in the settings. */
 #include "frontend/cli/values.h"
 
 #include "core/base/containers.h"

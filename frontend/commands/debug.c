@@ -1,3 +1,4 @@
+/* Starts the debugger's console or the GDB server for a run or a replay. */
 #include "frontend/commands/debug.h"
 
 #include "core/base/typed_text.h"

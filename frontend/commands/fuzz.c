@@ -3,7 +3,7 @@
 #include "core/base/containers.h"
 #include "frontend/cli/commands.h"
 #include "frontend/fuzz/afl.h"
-#include "frontend/fuzz/climb.h"
+#include "frontend/fuzz/depth_search.h"
 #include "frontend/fuzz/dictionary.h"
 #include "frontend/fuzz/summary.h"
 #include "frontend/fuzz/worker.h"
@@ -29,8 +29,8 @@ typedef struct Campaign {
     Settings *settings;
     uint8_t **seeds; /* an stb_ds array of them */
     Folder folder;
-    Ledger ledger;
-    Subject subject;
+    ResultStore store;
+    FuzzTarget target;
     Summary summary;
 } Campaign;
 
@@ -113,12 +113,12 @@ static bool prepare(Campaign *campaign, Failure *failure)
         return false;
     throwaway_configure(settings);
     const uint8_t *first = campaign->seeds[0];
-    if (!subject_start(&campaign->subject, settings, first, arrlenu(first), failure) ||
+    if (!target_start(&campaign->target, settings, first, arrlenu(first), failure) ||
         !folder_open(&campaign->folder, options->output, options->sync, failure) ||
-        !ledger_create(&campaign->ledger, options->output, settings->run.linux_options.environment,
-                       failure))
+        !result_store_create(&campaign->store, options->output,
+                             settings->run.linux_options.environment, failure))
         return false;
-    campaign->subject.ledger = &campaign->ledger;
+    campaign->target.store = &campaign->store;
     folder_write(options->output, FIRST_INPUT_NAME, first, arrlenu(first));
     if (keywords) {
         folder_write(options->output, DICTIONARY_NAME, keywords, strlen(keywords));
@@ -131,25 +131,25 @@ static bool prepare(Campaign *campaign, Failure *failure)
     /* The program may have changed, so what earlier inputs do is measured again. */
     uint8_t **earlier = folder_take_earlier(&campaign->folder);
     for (size_t i = 0; i < arrlenu(earlier); i++)
-        subject_run(&campaign->subject, earlier[i],
-                    min_u64(arrlenu(earlier[i]), options->max_length));
+        target_run(&campaign->target, earlier[i],
+                   min_u64(arrlenu(earlier[i]), options->max_length));
     free_inputs(earlier);
-    subject_run(&campaign->subject, first, arrlenu(first));
+    target_run(&campaign->target, first, arrlenu(first));
     return true;
 }
 
 static void show_progress(const Campaign *campaign, uint64_t elapsed_ns, bool in_place)
 {
-    const Board *board = campaign->ledger.board;
-    const FuzzRecord *deepest = ledger_deepest(&campaign->ledger);
+    const SharedResults *shared = campaign->store.shared;
+    const FuzzRecord *deepest = result_store_deepest(&campaign->store);
     const FuzzResult best = deepest ? deepest->best : (FuzzResult){0};
     unsigned crashes = 0;
-    for (unsigned i = 0; i < board->record_count; i++)
-        crashes += strncmp(board->records[i].best.name, "crashes/", strlen("crashes/")) == 0;
-    const uint64_t rate = (uint64_t)((double)board->runs * SECOND_NS / (double)elapsed_ns);
+    for (unsigned i = 0; i < shared->record_count; i++)
+        crashes += strncmp(shared->records[i].best.name, "crashes/", strlen("crashes/")) == 0;
+    const uint64_t rate = (uint64_t)((double)shared->runs * SECOND_NS / (double)elapsed_ns);
     const Phrase line =
         phrase("%s%" PRIu64 " s: %s runs (%s a second), deepest %s%s%s bytes, crashes %u%s",
-               in_place ? "\r" : "", (uint64_t)(elapsed_ns / SECOND_NS), grouped(board->runs).text,
+               in_place ? "\r" : "", (uint64_t)(elapsed_ns / SECOND_NS), grouped(shared->runs).text,
                grouped(rate).text, grouped(best.peak).text, best.size ? " of " : "",
                best.size ? grouped(best.size).text : "", crashes, in_place ? "\033[K" : "\n");
     console_write(line.text, strlen(line.text));
@@ -161,7 +161,7 @@ static bool check_jobs(Campaign *campaign, const pid_t *jobs, Failure *failure)
         int status = 0;
         if (waitpid(jobs[job], &status, WNOHANG) <= 0)
             continue;
-        *failure = campaign->ledger.board->failure;
+        *failure = campaign->store.shared->failure;
         return failure->status ? false : afl_failed(&campaign->folder, job, failure);
     }
     return true;
@@ -170,17 +170,17 @@ static bool check_jobs(Campaign *campaign, const pid_t *jobs, Failure *failure)
 static bool search(Campaign *campaign, Failure *failure)
 {
     const FuzzOptions *options = &campaign->settings->fuzz;
-    Board *board = campaign->ledger.board;
+    SharedResults *shared = campaign->store.shared;
     const bool on_terminal = isatty(console_descriptor());
     const uint64_t period = on_terminal ? SECOND_NS / 4 : SECONDS_BETWEEN_LINES * SECOND_NS;
     const uint64_t started = clock_ns(CLOCK_MONOTONIC);
     pid_t jobs[MAX_JOBS] = {0};
     for (unsigned job = 0; job < options->jobs; job++)
-        jobs[job] = afl_start(campaign->settings, &campaign->folder, campaign->ledger.fd, job);
+        jobs[job] = afl_start(campaign->settings, &campaign->folder, campaign->store.fd, job);
 
     bool healthy = true;
     uint64_t elapsed = 0;
-    for (uint64_t shown = 0; healthy && !board->stop && !termination_signal() &&
+    for (uint64_t shown = 0; healthy && !shared->stop && !termination_signal() &&
                              elapsed < options->duration_ns.value;) {
         pause(); /* until the next tick */
         healthy = check_jobs(campaign, jobs, failure);
@@ -190,10 +190,10 @@ static bool search(Campaign *campaign, Failure *failure)
             shown += period;
         }
     }
-    board->stop = true;
+    shared->stop = true;
     campaign->summary = (Summary){.settings = campaign->settings,
-                                  .ledger = &campaign->ledger,
-                                  .runs = board->runs,
+                                  .store = &campaign->store,
+                                  .runs = shared->runs,
                                   .duration_ns = elapsed};
     for (unsigned job = 0; job < options->jobs; job++)
         afl_stop(jobs[job]);
@@ -204,14 +204,14 @@ static bool search(Campaign *campaign, Failure *failure)
 
 static void refine(Campaign *campaign)
 {
-    const Board *board = campaign->ledger.board;
+    const SharedResults *shared = campaign->store.shared;
     const size_t max_length = campaign->settings->fuzz.max_length;
-    for (unsigned i = 0; i < board->record_count; i++) {
-        const FuzzRecord *record = &board->records[i];
+    for (unsigned i = 0; i < shared->record_count; i++) {
+        const FuzzRecord *record = &shared->records[i];
         if (strcmp(record->best.name, HANG_NAME) != 0)
-            shrink_input(&campaign->subject, record);
+            shrink_input(&campaign->target, record);
         campaign->summary.grows[i] = record->best.is_stack && record->length > max_length / 2 &&
-                                     grows_past(&campaign->subject, record, max_length);
+                                     grows_past(&campaign->target, record, max_length);
     }
 }
 
@@ -231,7 +231,7 @@ int command_fuzz(Settings *settings)
         return console_failure(&failure);
     const bool healthy = search(&campaign, &failure);
     refine(&campaign);
-    subject_stop(&campaign.subject);
+    target_stop(&campaign.target);
     const int status = deliver_summary(&campaign.summary);
     return healthy ? status : console_failure(&failure);
 }

@@ -1,3 +1,4 @@
+/* Finds afl-fuzz, and starts it with faultline as its target. */
 #include "frontend/fuzz/afl.h"
 
 #include "core/base/containers.h"
@@ -111,7 +112,7 @@ static void add(const char ***argv, const char *option, const char *value)
 }
 
 /* Never freed, as only a child that is about to exec calls it. */
-static const char **command_line(const Settings *settings, const Folder *folder, int board_fd,
+static const char **command_line(const Settings *settings, const Folder *folder, int results_fd,
                                  unsigned job)
 {
     const FuzzOptions *options = &settings->fuzz;
@@ -126,7 +127,7 @@ static const char **command_line(const Settings *settings, const Folder *folder,
     add(&argv, "-G", alloc_printf("%" PRIu64, options->max_length));
     add(&argv, "-x", options->dictionary);
     add(&argv, "--", realpath("/proc/self/exe", NULL));
-    add(&argv, "fuzz", alloc_printf("--worker=%d", board_fd));
+    add(&argv, "fuzz", alloc_printf("--worker=%d", results_fd));
     for (size_t i = 0; i < arrlenu(settings->given); i++)
         arrput(argv, settings->given[i]);
     add(&argv, "--input-at", settings->input_at);
@@ -143,7 +144,7 @@ static char *log_path(const Folder *folder, unsigned job)
     return alloc_printf("%s/afl/.log-%u", folder->path, job);
 }
 
-pid_t afl_start(const Settings *settings, const Folder *folder, int board_fd, unsigned job)
+pid_t afl_start(const Settings *settings, const Folder *folder, int results_fd, unsigned job)
 {
     const pid_t parent = getpid(), pid = fork();
     if (pid < 0)
@@ -155,7 +156,7 @@ pid_t afl_start(const Settings *settings, const Folder *folder, int board_fd, un
         _exit(NOT_FOUND);
     set_environment();
     setenv(OWN_QUEUE_VARIABLE, folder_make_queue(folder, job), true);
-    become_afl(command_line(settings, folder, board_fd, job),
+    become_afl(command_line(settings, folder, results_fd, job),
                open(log_path(folder, job), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE));
 }
 

@@ -8,7 +8,7 @@
 bool afl_check(Failure *failure);
 
 /* One instance, which ends with this process at the latest. */
-pid_t afl_start(const Settings *settings, const Folder *folder, int board_fd, unsigned job);
+pid_t afl_start(const Settings *settings, const Folder *folder, int results_fd, unsigned job);
 void afl_stop(pid_t pid);
 
 /* Always false: says why an instance has ended by itself. */

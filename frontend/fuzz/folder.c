@@ -1,3 +1,4 @@
+/* Creates, resumes and writes a campaign's output folder. */
 #include "frontend/fuzz/folder.h"
 
 #include "core/base/containers.h"

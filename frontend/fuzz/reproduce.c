@@ -1,3 +1,4 @@
+/* Builds the shell command that runs a saved input again. */
 #include "frontend/fuzz/reproduce.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Runs each saved input again, and writes the report of a campaign. */
 #include "frontend/fuzz/summary.h"
 
 #include "core/base/containers.h"
@@ -5,7 +6,7 @@
 #include "core/explain/report/stack_needs.h"
 #include "frontend/fuzz/folder.h"
 #include "frontend/fuzz/reproduce.h"
-#include "frontend/fuzz/subject.h"
+#include "frontend/fuzz/target.h"
 #include "frontend/output/text.h"
 #include "frontend/process/console.h"
 #include "frontend/session/deliver.h"
@@ -48,9 +49,9 @@ static bool is_for(const FuzzRecord *record, const StackSpec *spec)
 /* A stack's own record speaks for it. One that has none is as every input leaves it. */
 static bool speaks_for(const Draft *draft, const FuzzRecord *record, const StackSpec *spec)
 {
-    const Ledger *ledger = draft->summary->ledger;
-    return is_for(record, spec) ||
-           (record == ledger_deepest(ledger) && !ledger_find(ledger, result_of_stack(spec).name));
+    const ResultStore *store = draft->summary->store;
+    return is_for(record, spec) || (record == result_store_deepest(store) &&
+                                    !result_store_find(store, result_of_stack(spec).name));
 }
 
 static bool speaks_of(const Draft *draft, const FuzzRecord *record, const Report *run,
@@ -61,7 +62,7 @@ static bool speaks_of(const Draft *draft, const FuzzRecord *record, const Report
         return result_of_finding(finding, &crash) && strcmp(crash.name, record->best.name) == 0;
     if (finding->kind != FINDING_STACK_OVERFLOW && finding->kind != FINDING_STACK_BUDGET)
         return finding->severity != SEVERITY_ERROR &&
-               record == ledger_deepest(draft->summary->ledger);
+               record == result_store_deepest(draft->summary->store);
     for (size_t i = 0; i < arrlenu(run->stacks); i++) {
         const StackReport *stack = &run->stacks[i];
         if (stack->spec.thread == finding->thread && speaks_for(draft, record, &stack->spec) &&
@@ -70,7 +71,7 @@ static bool speaks_of(const Draft *draft, const FuzzRecord *record, const Report
                  : stack->spec.size && stack->reach > stack->spec.size))
             return true;
     }
-    return !finding->thread && record == ledger_deepest(draft->summary->ledger);
+    return !finding->thread && record == result_store_deepest(draft->summary->store);
 }
 
 static void take_stacks(Draft *draft, const FuzzRecord *record, Report *run)
@@ -103,7 +104,7 @@ static void list_input(Draft *draft, const FuzzRecord *record, const char *name)
 {
     const Summary *summary = draft->summary;
     const Settings *settings = summary->settings;
-    const bool grows = summary->grows[record - summary->ledger->board->records];
+    const bool grows = summary->grows[record - summary->store->shared->records];
     char *command = reproducing_command(settings, record->best.is_stack ? "stack" : "run", name);
     char *path = alloc_printf("%s/%s", settings->fuzz.output, name);
     json_t *input = json_pack("{s:o, s:I, s:o}", "file", json_printable(path), "length",
@@ -136,12 +137,12 @@ static void list_input(Draft *draft, const FuzzRecord *record, const char *name)
 static void replay(Draft *draft, const FuzzRecord *record)
 {
     const Summary *summary = draft->summary;
-    const bool is_deepest = record == ledger_deepest(summary->ledger);
+    const bool is_deepest = record == result_store_deepest(summary->store);
     const char *name = is_deepest ? DEEPEST_NAME : record->best.name;
-    uint8_t *input = ledger_load(summary->ledger, record);
-    Subject subject;
-    subject_replay(&subject, summary->settings, input, arrlenu(input));
-    Machine *machine = subject.run->machine;
+    uint8_t *input = result_store_load(summary->store, record);
+    FuzzTarget target;
+    target_replay(&target, summary->settings, input, arrlenu(input));
+    Machine *machine = target.run->machine;
     Report run = report_of_run(machine);
     if (record->best.is_stack) {
         report_add_stacks(&run, machine);
@@ -161,38 +162,38 @@ static void replay(Draft *draft, const FuzzRecord *record)
         draft->target = machine->target;
         draft->report.target = &draft->target;
         draft->report.instructions = run.instructions;
-        draft->refusal = sandbox_refusal(subject.run->host);
+        draft->refusal = sandbox_refusal(target.run->host);
     }
     if (is_deepest || !record->best.is_stack || record->best.peak > record->least)
         list_input(draft, record, name);
     if (!reproduced)
         say(draft, STYLE_WARNING, "    it crashed during the search, but not in a fresh run");
     report_free(&run);
-    subject_stop(&subject);
+    target_stop(&target);
     arrfree(input);
 }
 
 static void write_epilogue(Draft *draft)
 {
     const Summary *summary = draft->summary;
-    const Board *board = summary->ledger->board;
+    const SharedResults *shared = summary->store->shared;
     text_end_line(&draft->epilogue);
     say(draft, STYLE_STRONG,
         phrase("this is the deepest found in %s runs and %.1f seconds, not a proven maximum",
                grouped(summary->runs).text, (double)summary->duration_ns / 1e9)
             .text);
-    for (unsigned i = 0; i < board->record_count; i++) {
-        if (strcmp(board->records[i].best.name, HANG_NAME) == 0)
-            list_input(draft, &board->records[i], HANG_NAME);
+    for (unsigned i = 0; i < shared->record_count; i++) {
+        if (strcmp(shared->records[i].best.name, HANG_NAME) == 0)
+            list_input(draft, &shared->records[i], HANG_NAME);
         else
-            replay(draft, &board->records[i]);
+            replay(draft, &shared->records[i]);
     }
-    if (board->cut_short)
+    if (shared->cut_short)
         say(draft, STYLE_WARNING,
             phrase("%s runs were cut short; --timeout or --max-instructions sets their limit",
-                   grouped(board->cut_short).text)
+                   grouped(shared->cut_short).text)
                 .text);
-    if (board->crowded)
+    if (shared->is_full)
         say(draft, STYLE_WARNING, "there were more kinds of stack or crash than are kept");
     if (draft->refusal)
         say(draft, STYLE_WARNING,
@@ -204,19 +205,19 @@ static void write_epilogue(Draft *draft)
 static int write_files(const Summary *summary, Report *report)
 {
     Settings settings = *summary->settings;
-    const FuzzRecord *deepest = ledger_deepest(summary->ledger);
+    const FuzzRecord *deepest = result_store_deepest(summary->store);
     prepare_for_report(&settings);
     if (!settings.outputs[OUTPUT_HTML].pattern || !deepest)
         return deliver_report_files(&settings, report);
-    uint8_t *input = ledger_load(summary->ledger, deepest);
-    Subject subject;
-    subject_replay(&subject, &settings, input, arrlenu(input));
-    Report run = report_of_run(subject.run->machine);
+    uint8_t *input = result_store_load(summary->store, deepest);
+    FuzzTarget target;
+    target_replay(&target, &settings, input, arrlenu(input));
+    Report run = report_of_run(target.run->machine);
     report->timeline = run.timeline;
     report->profile = run.profile;
     const int status = deliver_report_files(&settings, report);
     report_free(&run);
-    subject_stop(&subject);
+    target_stop(&target);
     arrfree(input);
     return status;
 }
@@ -250,7 +251,7 @@ int deliver_summary(const Summary *summary)
     report->extra =
         json_pack("{s:{s:I, s:f, s:I, s:I, s:o}}", "fuzz", "runs", (json_int_t)summary->runs,
                   "seconds", (double)summary->duration_ns / 1e9, "cut_short",
-                  (json_int_t)summary->ledger->board->cut_short, "max_length",
+                  (json_int_t)summary->store->shared->cut_short, "max_length",
                   (json_int_t)settings->fuzz.max_length, "inputs", draft.inputs);
     print_report(report);
     console_write(epilogue, epilogue_size);

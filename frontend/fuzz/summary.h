@@ -2,11 +2,11 @@
 #pragma once
 
 #include "frontend/cli/settings.h"
-#include "frontend/fuzz/board.h"
+#include "frontend/fuzz/result_store.h"
 
 typedef struct Summary {
     const Settings *settings;
-    const Ledger *ledger;
+    const ResultStore *store;
     uint64_t runs, duration_ns;
     bool grows[MAX_RECORDS]; /* by record: a longer input than --max-length goes deeper */
 } Summary;

@@ -34,10 +34,10 @@ typedef struct SharedInput {
 } SharedInput;
 
 typedef struct Worker {
-    Ledger ledger;
-    Subject subject;
-    Climber climber;
-    Sweeper sweeper;
+    ResultStore store;
+    FuzzTarget target;
+    DepthSearch depth_search;
+    ByteSearch byte_search;
     uint8_t *map;
     const SharedInput *input;
     uint64_t deepest[MAX_RECORDS]; /* by record: of the inputs that AFL++ has made */
@@ -50,7 +50,7 @@ static Worker worker;
 /* AFL++ discards our stderr. */
 static void leave_failure(const Failure *failure)
 {
-    worker.ledger.board->failure = *failure;
+    worker.store.shared->failure = *failure;
     _exit(failure->status);
 }
 
@@ -91,12 +91,12 @@ static void mark(uint64_t key)
  */
 static void mark_depths(void)
 {
-    for (size_t i = 0; i < arrlenu(worker.subject.results); i++) {
-        const FuzzResult *result = &worker.subject.results[i];
-        const FuzzRecord *record = ledger_find(&worker.ledger, result->name);
+    for (size_t i = 0; i < arrlenu(worker.target.results); i++) {
+        const FuzzResult *result = &worker.target.results[i];
+        const FuzzRecord *record = result_store_find(&worker.store, result->name);
         if (!record || !result->peak || record->best.outgrown)
             continue;
-        const uint64_t index = record - worker.ledger.board->records, peak = result->peak;
+        const uint64_t index = record - worker.store.shared->records, peak = result->peak;
         const uint64_t step =
             max_u64((1ULL << (63 - __builtin_clzll(peak))) / STEPS_PER_DOUBLING, 1);
         mark(index << 56 | 1ULL << 55 | align_down(peak, step));
@@ -115,30 +115,30 @@ static bool is_repeat(size_t length)
     worker.repeats = hash == worker.last_hash ? worker.repeats + 1 : 0;
     worker.last_hash = hash;
     if (worker.repeats == REPEATS_WHEN_KEPT && length <= LONGEST_DONOR)
-        climber_learn(&worker.climber, bytes, length);
+        depth_search_learn(&worker.depth_search, bytes, length);
     return worker.repeats > 0;
 }
 
 static void serve_one(uint64_t run_limit)
 {
-    Board *board = worker.ledger.board;
-    const size_t length = min_u64(worker.input->length, worker.climber.max_length);
+    SharedResults *shared = worker.store.shared;
+    const size_t length = min_u64(worker.input->length, worker.depth_search.max_length);
     if (!is_repeat(length) &&
-        (sweeper_is_due(&worker.sweeper) || climber_is_due(&worker.climber))) {
-        sweeper_sweep(&worker.sweeper, run_limit);
-        climber_climb(&worker.climber, run_limit);
+        (byte_search_is_due(&worker.byte_search) || depth_search_is_due(&worker.depth_search))) {
+        byte_search_run(&worker.byte_search, run_limit);
+        depth_search_run(&worker.depth_search, run_limit);
         memset(worker.map, 0, MAP_SIZE);
     }
-    if (board->runs >= run_limit)
-        board->stop = true;
-    while (board->stop) /* until we are killed */
+    if (shared->runs >= run_limit)
+        shared->stop = true;
+    while (shared->stop) /* until we are killed */
         pause();
-    subject_run(&worker.subject, worker.input->bytes, length);
-    climber_earn(&worker.climber);
-    sweeper_earn(&worker.sweeper);
+    target_run(&worker.target, worker.input->bytes, length);
+    depth_search_add_time(&worker.depth_search);
+    byte_search_add_time(&worker.byte_search);
     if (worker.repeats == REPEATS_WHEN_KEPT)
-        sweeper_consider(&worker.sweeper, worker.input->bytes, length);
-    if (worker.subject.cut_short)
+        byte_search_consider(&worker.byte_search, worker.input->bytes, length);
+    if (worker.target.cut_short)
         memset(worker.map, 0, MAP_SIZE); /* so that AFL++ breeds no more of them */
     else
         mark_depths();
@@ -148,28 +148,28 @@ static void serve_one(uint64_t run_limit)
 static void start(Settings *settings)
 {
     const FuzzOptions *options = &settings->fuzz;
-    const Board *board = worker.ledger.board;
-    arrsetlen(settings->environment, argz_count(board->environment, board->environment_size) + 1);
-    argz_extract(board->environment, board->environment_size, settings->environment);
+    const SharedResults *shared = worker.store.shared;
+    arrsetlen(settings->environment, argz_count(shared->environment, shared->environment_size) + 1);
+    argz_extract(shared->environment, shared->environment_size, settings->environment);
     settings->run.linux_options.environment = settings->environment;
 
     Failure failure;
     char *path = alloc_printf("%s/" FIRST_INPUT_NAME, options->output);
     uint8_t *first = load_input(path);
-    if (!subject_start(&worker.subject, settings, first, arrlenu(first), &failure))
+    if (!target_start(&worker.target, settings, first, arrlenu(first), &failure))
         leave_failure(&failure);
     arrfree(first);
     free(path);
     /* After the guest has its addresses. */
     worker.map = attach("__AFL_SHM_ID", MAP_SIZE);
     worker.input = attach("__AFL_SHM_FUZZ_ID", sizeof(SharedInput));
-    worker.subject.ledger = &worker.ledger;
-    worker.climber = (Climber){
-        .subject = &worker.subject, .max_length = options->max_length, .random = arc4random()};
-    worker.sweeper.climber = &worker.climber;
-    worker.sweeper.map = worker.map;
-    worker.sweeper.queue = getenv(OWN_QUEUE_VARIABLE);
-    machine_attach(worker.subject.run->machine, &fuzz_feedback_tool,
+    worker.target.store = &worker.store;
+    worker.depth_search = (DepthSearch){
+        .target = &worker.target, .max_length = options->max_length, .random = arc4random()};
+    worker.byte_search.depth_search = &worker.depth_search;
+    worker.byte_search.map = worker.map;
+    worker.byte_search.queue = getenv(OWN_QUEUE_VARIABLE);
+    machine_attach(worker.target.run->machine, &fuzz_feedback_tool,
                    &(FeedbackMap){worker.map, EDGE_MAP_SIZE});
 }
 
@@ -177,7 +177,7 @@ int serve_afl(Settings *settings)
 {
     const FuzzOptions *options = &settings->fuzz;
     Failure failure;
-    if (!ledger_join(&worker.ledger, options->output, (int)options->worker.value, &failure))
+    if (!result_store_join(&worker.store, options->output, (int)options->worker.value, &failure))
         return console_failure(&failure);
     fatal_set_handler(leave_failure);
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);

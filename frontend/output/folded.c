@@ -1,3 +1,4 @@
+/* Writes a profile as folded stacks. */
 #include "frontend/output/folded.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Prints one function's disassembly beside its unwind rules. */
 #include "frontend/output/function.h"
 
 #include "core/arch/disassemble.h"

@@ -1,3 +1,4 @@
+/* Writes the HTML report's page and its sections. */
 #include "frontend/output/html.h"
 
 #include "core/base/containers.h"

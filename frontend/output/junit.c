@@ -1,3 +1,4 @@
+/* Writes a report as JUnit XML. */
 #include "frontend/output/junit.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Escapes text for XML and HTML. */
 #include "frontend/output/markup.h"
 
 #include "core/base/printable.h"

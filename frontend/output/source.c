@@ -1,3 +1,4 @@
+/* Reads one line of a guest's source file, for a report. */
 #include "frontend/output/source.h"
 
 #include "core/base/typed_text.h"

@@ -1,3 +1,4 @@
+/* Writes faultline's own messages to its hidden copy of stderr. */
 #include "frontend/process/console.h"
 
 #include "core/base/alloc.h"

@@ -1,3 +1,4 @@
+/* Writes whole buffers to descriptors, and keeps one descriptor in reserve for a report. */
 #include "frontend/process/descriptor.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Catches the signals that ask faultline to stop. */
 #include "frontend/process/termination.h"
 
 #include "core/base/clock.h"

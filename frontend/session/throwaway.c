@@ -1,3 +1,4 @@
+/* Prepares the input and the sandbox options of a throwaway run. */
 #include "frontend/session/throwaway.h"
 
 #include "core/base/containers.h"

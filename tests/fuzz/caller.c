@@ -1,3 +1,4 @@
+/* Starts an idle guest, and makes the calls that a fuzzer's input chooses. */
 #include "tests/fuzz/caller.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Words sizes, addresses, stacks and functions the same way in every message. */
 #include "core/explain/diagnose/phrase.h"
 
 #include "core/arch/disassemble.h"

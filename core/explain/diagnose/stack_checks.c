@@ -1,3 +1,4 @@
+/* Judges each stack's peak against its size and the budget, once a run is over. */
 #include "core/explain/diagnose/stack_checks.h"
 
 #include "core/base/containers.h"

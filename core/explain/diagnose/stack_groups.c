@@ -1,3 +1,4 @@
+/* Groups stacks that were made alike, so that a thread pool is reported once. */
 #include "core/explain/diagnose/stack_groups.h"
 
 #include "core/base/containers.h"

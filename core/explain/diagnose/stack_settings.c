@@ -1,3 +1,4 @@
+/* The table of settings that give a stack its size. */
 #include "core/explain/diagnose/stack_settings.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Reads a program, an object file or an archive into a digest for each function. */
 #include "core/explain/diff/build.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Matches the functions of two builds, and finds what differs between each pair. */
 #include "core/explain/diff/diff.h"
 
 #include "core/base/containers.h"

@@ -1,3 +1,4 @@
+/* Gives an object file's sections addresses, so that it can be read like a linked program. */
 #include "core/explain/diff/object.h"
 
 /* The plain absolute relocations, which are all that DWARF needs to be read. */

@@ -1,3 +1,4 @@
+/* Builds a call tree, and adds it up by function. */
 #include "core/explain/report/call_tree.h"
 
 #include "core/base/containers.h"

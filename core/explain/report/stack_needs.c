@@ -1,3 +1,4 @@
+/* Works out how much each stack needs, from its peak. */
 #include "core/explain/report/stack_needs.h"
 
 #include "core/base/containers.h"

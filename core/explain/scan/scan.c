@@ -1,3 +1,4 @@
+/* Opens a file for scanning, and checks its instructions against a core's features. */
 #include "core/explain/scan/scan.h"
 
 #include "core/arch/disassemble.h"

@@ -1,3 +1,4 @@
+/* Applies --allow and --deny to findings, folds repeats, and bounds their number. */
 #include "core/machine/findings/findings.h"
 
 #include "core/base/containers.h"

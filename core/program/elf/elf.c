@@ -1,3 +1,4 @@
+/* Checks an ELF file, describes it, and maps its segments into guest memory. */
 #include "core/program/elf/elf.h"
 
 #include "core/base/containers.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "frontend/fuzz/subject.h"
+#include "frontend/fuzz/target.h"
 
 enum {
     DONOR_COUNT = 512,
@@ -19,8 +19,8 @@ typedef struct Rate {
     uint64_t remainder; /* of the peak, which tells what else the input does */
 } Rate;
 
-typedef struct Climber {
-    Subject *subject;
+typedef struct DepthSearch {
+    FuzzTarget *target;
     size_t max_length;
     uint64_t random;
     int64_t credit;    /* instructions that it may spend */
@@ -28,27 +28,27 @@ typedef struct Climber {
     /* The latest inputs that AFL++ has kept, each for a new way that it takes. stb_ds arrays. */
     uint8_t *donors[DONOR_COUNT];
     size_t donors_seen;
-    /* The present climb: whose record it is after, and how far it has come. */
+    /* The present round: which record it aims at, and how far it has come. */
     const FuzzRecord *goal;
     uint8_t *best, *trial;
     uint64_t peak;
-    unsigned tries_left, climbs;
+    unsigned tries_left, rounds;
 
     uint64_t probing_cost, other_cost;
     struct {
         Rate key;
         bool value;
     } * filled;
-} Climber;
+} DepthSearch;
 
-void climber_learn(Climber *climber, const uint8_t *input, size_t length);
-/* Gives it its share of the time that the subject's latest run took. */
-void climber_earn(Climber *climber);
-bool climber_is_due(const Climber *climber);
+void depth_search_learn(DepthSearch *search, const uint8_t *input, size_t length);
+/* Gives it its share of the time that the target's latest run took. */
+void depth_search_add_time(DepthSearch *search);
+bool depth_search_is_due(const DepthSearch *search);
 /* Spends that share, unless the campaign must stop first. */
-void climber_climb(Climber *climber, uint64_t run_limit);
+void depth_search_run(DepthSearch *search, uint64_t run_limit);
 
 /* Cuts from a record's input what it does not need, within a bounded effort. */
-void shrink_input(Subject *subject, const FuzzRecord *record);
+void shrink_input(FuzzTarget *target, const FuzzRecord *record);
 /* Whether an input longer than `max_length` would go deeper than the record. */
-bool grows_past(Subject *subject, const FuzzRecord *record, size_t max_length);
+bool grows_past(FuzzTarget *target, const FuzzRecord *record, size_t max_length);

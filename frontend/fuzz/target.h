@@ -2,12 +2,12 @@
 #pragma once
 
 #include "frontend/cli/settings.h"
-#include "frontend/fuzz/board.h"
+#include "frontend/fuzz/result_store.h"
 
-typedef struct Subject {
+typedef struct FuzzTarget {
     RunOptions options;
     Run *run;
-    Ledger *ledger;
+    ResultStore *store;
     bool replays;
     uint64_t timeout_ns; /* --timeout, or 0 */
     uint64_t start_up;   /* the instructions before the saved moment */
@@ -17,24 +17,24 @@ typedef struct Subject {
     FuzzResult *results; /* an stb_ds array */
     uint64_t cost;       /* in instructions, with the reset */
     bool cut_short;
-} Subject;
+} FuzzTarget;
 
 /*
  * Fails, saying why, if the program does not read `input` and then end. From then on SIGALRM ticks,
  * and termination_signal tells of Ctrl-C.
  */
-bool subject_start(Subject *subject, const Settings *settings, const uint8_t *input, size_t length,
-                   Failure *failure);
-void subject_stop(Subject *subject);
+bool target_start(FuzzTarget *target, const Settings *settings, const uint8_t *input, size_t length,
+                  Failure *failure);
+void target_stop(FuzzTarget *target);
 
-/* Runs it, and offers the results to the ledger unless that is NULL. */
-void subject_run(Subject *subject, const uint8_t *input, size_t length);
+/* Runs it, and offers the results to the store unless that is NULL. */
+void target_run(FuzzTarget *target, const uint8_t *input, size_t length);
 /* The latest run's result of that name, or NULL. */
-const FuzzResult *subject_result(const Subject *subject, const char *name);
+const FuzzResult *target_result(const FuzzTarget *target, const char *name);
 
 /* A whole run, with more room on its stacks, for a report. The caller stops it. */
-void subject_replay(Subject *subject, const Settings *settings, const uint8_t *input,
-                    size_t length);
+void target_replay(FuzzTarget *target, const Settings *settings, const uint8_t *input,
+                   size_t length);
 
 FuzzResult result_of_stack(const StackSpec *spec);
 /* False if the finding is no crash of its own. */

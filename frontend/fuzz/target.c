@@ -1,4 +1,5 @@
-#include "frontend/fuzz/subject.h"
+/* Runs the program under test on one input after another, resetting it in between. */
+#include "frontend/fuzz/target.h"
 
 #include "core/base/clock.h"
 #include "core/base/containers.h"
@@ -58,10 +59,10 @@ static void take_signals_back(void)
 }
 
 /* False if it was stopped before it ended. */
-static bool run_until(Subject *subject, uint64_t instructions, unsigned seconds)
+static bool run_until(FuzzTarget *target, uint64_t instructions, unsigned seconds)
 {
-    const Run *run = subject->run;
-    const uint64_t limit_ns = subject->timeout_ns ? subject->timeout_ns : seconds * SECOND_NS;
+    const Run *run = target->run;
+    const uint64_t limit_ns = target->timeout_ns ? target->timeout_ns : seconds * SECOND_NS;
     ticks_left = limit_ns / (TICK_US * 1000ULL) + 2;
     running = run->scheduler;
     while (run->machine->outcome.kind == OUTCOME_RUNNING && ticks_left &&
@@ -74,39 +75,39 @@ static bool run_until(Subject *subject, uint64_t instructions, unsigned seconds)
 /* Start-up often goes deeper than a shallow input does, and would hide every gain. */
 static void measure_from_here(void *context)
 {
-    const Subject *subject = context;
-    stacks_measure_afresh(subject->run->machine->stacks);
+    const FuzzTarget *target = context;
+    stacks_measure_afresh(target->run->machine->stacks);
 }
 
-static bool load(Subject *subject, const Settings *settings, const uint8_t *input, size_t length,
+static bool load(FuzzTarget *target, const Settings *settings, const uint8_t *input, size_t length,
                  Failure *failure)
 {
-    RunOptions *options = &subject->options;
+    RunOptions *options = &target->options;
     *options = settings->run;
-    subject->timeout_ns = options->timeout_ns.value;
+    target->timeout_ns = options->timeout_ns.value;
     options->timeout_ns.given = false; /* our own ticks cost less */
-    options->machine.stack_room = subject->replays ? REPLAY_ROOM : SEARCH_ROOM;
-    options->horizon_options.keeps_heaps_at_exit = !subject->replays;
+    options->machine.stack_room = target->replays ? REPLAY_ROOM : SEARCH_ROOM;
+    options->horizon_options.keeps_heaps_at_exit = !target->replays;
     options->sandbox.input = input;
     options->sandbox.input_size = length;
-    options->sandbox.on_first_read = subject->replays ? NULL : measure_from_here;
-    options->sandbox.context = subject;
+    options->sandbox.on_first_read = target->replays ? NULL : measure_from_here;
+    options->sandbox.context = target;
     (void)setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
-    subject->run = run_start(options, failure);
+    target->run = run_start(options, failure);
     take_signals_back();
-    return subject->run != NULL;
+    return target->run != NULL;
 }
 
-static bool explain_idleness(const Subject *subject, bool ended, Failure *failure)
+static bool explain_idleness(const FuzzTarget *target, bool ended, Failure *failure)
 {
-    Machine *machine = subject->run->machine;
-    const char *program = subject->options.program, *path = subject->options.sandbox.input_path;
-    const char *refusal = sandbox_refusal(subject->run->host);
+    Machine *machine = target->run->machine;
+    const char *program = target->options.program, *path = target->options.sandbox.input_path;
+    const char *refusal = sandbox_refusal(target->run->host);
     const bool is_3ds = machine->target.platform == &horizon_platform;
     if (termination_signal())
         return fail(failure, STATUS_SIGNAL_BASE + termination_signal(),
                     "interrupted before the search began");
-    if (sandbox_input_was_read(subject->run->host))
+    if (sandbox_input_was_read(target->run->host))
         return fail(failure, STATUS_OWN_FAILURE, "%s read its first input but did not end; %s",
                     program,
                     is_3ds ? "end it with --frames or --press, or allow more time with --timeout"
@@ -121,48 +122,49 @@ static bool explain_idleness(const Subject *subject, bool ended, Failure *failur
 }
 
 /* Runs are repeatable, so the first one tells where to stop the second. */
-static void save_before_input(Subject *subject, uint64_t seen_at)
+static void save_before_input(FuzzTarget *target, uint64_t seen_at)
 {
-    Run *run = subject->run;
+    Run *run = target->run;
     run_reset(run);
-    if (seen_at > 1 && !run_until(subject, seen_at - 1, WHOLE_RUN_SECONDS) &&
+    if (seen_at > 1 && !run_until(target, seen_at - 1, WHOLE_RUN_SECONDS) &&
         sandbox_input_seen_at(run->host) == UINT64_MAX && sandbox_can_save(run->host)) {
-        subject->start_up = run->machine->instructions;
+        target->start_up = run->machine->instructions;
         run_save(run);
     }
 }
 
-bool subject_start(Subject *subject, const Settings *settings, const uint8_t *input, size_t length,
-                   Failure *failure)
+bool target_start(FuzzTarget *target, const Settings *settings, const uint8_t *input, size_t length,
+                  Failure *failure)
 {
-    *subject = (Subject){0};
-    if (!load(subject, settings, input, length, failure))
+    *target = (FuzzTarget){0};
+    if (!load(target, settings, input, length, failure))
         return false;
-    Run *run = subject->run;
+    Run *run = target->run;
     run_save(run);
-    const bool ended = run_until(subject, UINT64_MAX, WHOLE_RUN_SECONDS);
+    const bool ended = run_until(target, UINT64_MAX, WHOLE_RUN_SECONDS);
     if (!ended || !sandbox_input_was_read(run->host))
-        return explain_idleness(subject, ended, failure);
+        return explain_idleness(target, ended, failure);
     const uint64_t total = run->machine->instructions;
-    save_before_input(subject, sandbox_input_seen_at(run->host));
-    subject->usual = total - subject->start_up;
+    save_before_input(target, sandbox_input_seen_at(run->host));
+    target->usual = total - target->start_up;
     return true;
 }
 
-void subject_replay(Subject *subject, const Settings *settings, const uint8_t *input, size_t length)
+void target_replay(FuzzTarget *target, const Settings *settings, const uint8_t *input,
+                   size_t length)
 {
     Failure failure;
-    *subject = (Subject){.replays = true};
-    if (!load(subject, settings, input, length, &failure))
+    *target = (FuzzTarget){.replays = true};
+    if (!load(target, settings, input, length, &failure))
         fatal("%s", failure.message);
-    subject->cut_short = !run_until(subject, UINT64_MAX, WHOLE_RUN_SECONDS);
+    target->cut_short = !run_until(target, UINT64_MAX, WHOLE_RUN_SECONDS);
 }
 
-void subject_stop(Subject *subject)
+void target_stop(FuzzTarget *target)
 {
-    run_destroy(subject->run);
-    subject->run = NULL;
-    arrfree(subject->results);
+    run_destroy(target->run);
+    target->run = NULL;
+    arrfree(target->results);
 }
 
 FuzzResult result_of_stack(const StackSpec *spec)
@@ -203,16 +205,16 @@ bool result_of_finding(const Finding *finding, FuzzResult *result)
     return true;
 }
 
-const FuzzResult *subject_result(const Subject *subject, const char *name)
+const FuzzResult *target_result(const FuzzTarget *target, const char *name)
 {
-    for (size_t i = 0; i < arrlenu(subject->results); i++) {
-        if (strcmp(subject->results[i].name, name) == 0)
-            return &subject->results[i];
+    for (size_t i = 0; i < arrlenu(target->results); i++) {
+        if (strcmp(target->results[i].name, name) == 0)
+            return &target->results[i];
     }
     return NULL;
 }
 
-static void add_stack(Subject *subject, const Stack *stack)
+static void add_stack(FuzzTarget *target, const Stack *stack)
 {
     const StackSpec *spec = stack_spec(stack);
     if (!stack_peak(stack) && spec->kind != STACK_MAIN)
@@ -223,50 +225,50 @@ static void add_stack(Subject *subject, const Stack *stack)
         stack_passed_its_room(stack) ? max_u64(spec->room, spec->size) : stack_peak(stack);
     result.out_of_room = stack_passed_its_room(stack);
     result.outgrown = stack_outgrown(stack) || result.out_of_room;
-    FuzzResult *alike = (FuzzResult *)subject_result(subject, result.name);
+    FuzzResult *alike = (FuzzResult *)target_result(target, result.name);
     if (!alike)
-        arrput(subject->results, result);
+        arrput(target->results, result);
     else if (result.peak > alike->peak)
         *alike = result;
 }
 
-static void collect_results(Subject *subject)
+static void collect_results(FuzzTarget *target)
 {
-    const Machine *machine = subject->run->machine;
+    const Machine *machine = target->run->machine;
     Finding *const *findings = findings_list(machine->findings);
     FuzzResult crash;
     for (size_t i = 0; i < stacks_count(machine->stacks); i++)
-        add_stack(subject, stacks_at(machine->stacks, i));
+        add_stack(target, stacks_at(machine->stacks, i));
     for (size_t i = 0; i < arrlenu(findings); i++) {
         if (result_of_finding(findings[i], &crash))
-            arrput(subject->results, crash);
+            arrput(target->results, crash);
     }
-    if (subject->cut_short && !termination_signal())
-        arrput(subject->results, (FuzzResult){.name = HANG_NAME});
+    if (target->cut_short && !termination_signal())
+        arrput(target->results, (FuzzResult){.name = HANG_NAME});
 }
 
-void subject_run(Subject *subject, const uint8_t *input, size_t length)
+void target_run(FuzzTarget *target, const uint8_t *input, size_t length)
 {
-    Run *run = subject->run;
+    Run *run = target->run;
     const uint64_t allowed =
-        LEAST_INSTRUCTIONS + INSTRUCTIONS_PER_BYTE * length + TIMES_USUAL * subject->usual;
-    const bool user_limits = subject->options.max_instructions.given || subject->timeout_ns;
+        LEAST_INSTRUCTIONS + INSTRUCTIONS_PER_BYTE * length + TIMES_USUAL * target->usual;
+    const bool user_limits = target->options.max_instructions.given || target->timeout_ns;
     run_reset(run);
     sandbox_set_input(run->host, input, length);
-    subject->cut_short =
-        !run_until(subject, user_limits ? UINT64_MAX : subject->start_up + allowed,
-                   subject->usual > LEAST_INSTRUCTIONS ? WHOLE_RUN_SECONDS : RUN_SECONDS) ||
-        (subject->options.max_instructions.given &&
-         run->machine->instructions >= subject->options.max_instructions.value);
-    subject->cost = run->machine->instructions - subject->start_up + length + RESET_COST;
+    target->cut_short =
+        !run_until(target, user_limits ? UINT64_MAX : target->start_up + allowed,
+                   target->usual > LEAST_INSTRUCTIONS ? WHOLE_RUN_SECONDS : RUN_SECONDS) ||
+        (target->options.max_instructions.given &&
+         run->machine->instructions >= target->options.max_instructions.value);
+    target->cost = run->machine->instructions - target->start_up + length + RESET_COST;
 
-    arrsetlen(subject->results, 0);
+    arrsetlen(target->results, 0);
     if (sandbox_input_was_read(run->host))
-        collect_results(subject);
-    if (!subject->ledger)
+        collect_results(target);
+    if (!target->store)
         return;
-    subject->ledger->board->runs++;
-    subject->ledger->board->cut_short += subject->cut_short && !termination_signal();
-    for (size_t i = 0; i < arrlenu(subject->results); i++)
-        ledger_offer(subject->ledger, &subject->results[i], input, length);
+    target->store->shared->runs++;
+    target->store->shared->cut_short += target->cut_short && !termination_signal();
+    for (size_t i = 0; i < arrlenu(target->results); i++)
+        result_store_offer(target->store, &target->results[i], input, length);
 }

@@ -27,31 +27,33 @@ typedef struct FuzzRecord {
     uint64_t least;  /* the lowest peak of any run */
 } FuzzRecord;
 
-typedef struct Board {
+typedef struct SharedResults {
     atomic_uint_fast64_t runs, cut_short;
-    atomic_bool stop, crowded; /* the second: some result had no room here */
+    atomic_bool stop, is_full; /* the second: some result had no room here */
     atomic_uint record_count;
     FuzzRecord records[MAX_RECORDS];
     Failure failure; /* a worker's; the status is 0 if there is none */
     size_t environment_size;
     char environment[]; /* the guest's, as AFL++ changes that of the workers */
-} Board;
+} SharedResults;
 
-typedef struct Ledger {
-    Board *board;
+typedef struct ResultStore {
+    SharedResults *shared;
     int fd;
     const char *folder;
-} Ledger;
+} ResultStore;
 
-bool ledger_create(Ledger *ledger, const char *folder, char *const *environment, Failure *failure);
-bool ledger_join(Ledger *ledger, const char *folder, int fd, Failure *failure);
+bool result_store_create(ResultStore *store, const char *folder, char *const *environment,
+                         Failure *failure);
+bool result_store_join(ResultStore *store, const char *folder, int fd, Failure *failure);
 
 /* NULL if there is none yet. */
-const FuzzRecord *ledger_find(const Ledger *ledger, const char *name);
+const FuzzRecord *result_store_find(const ResultStore *store, const char *name);
 /* That of the stack which is worst off, or else which inputs deepen most. NULL if there is none. */
-const FuzzRecord *ledger_deepest(const Ledger *ledger);
+const FuzzRecord *result_store_deepest(const ResultStore *store);
 
 /* Saves the input if it goes deeper than the record, or as deep and is shorter. True if it did. */
-bool ledger_offer(Ledger *ledger, const FuzzResult *result, const uint8_t *input, size_t length);
+bool result_store_offer(ResultStore *store, const FuzzResult *result, const uint8_t *input,
+                        size_t length);
 /* A record's input, as an stb_ds array. */
-uint8_t *ledger_load(const Ledger *ledger, const FuzzRecord *record);
+uint8_t *result_store_load(const ResultStore *store, const FuzzRecord *record);
