@@ -169,12 +169,7 @@ void follow_system_changes(Machine *machine, GuestThread *thread)
     ThreadTracking *tracking = thread->tracking;
     const Registers *regs = &thread->regs;
     uint64_t generation = stacks_generation(machine->stacks);
-    if (tracking->stack && regs->sp == tracking->sp && generation == tracking->generation) {
-        /* A system that does a function's work itself returns from it by setting PC. */
-        GuestAddr thumb = registers_isa(regs, machine->target.arch) == ISA_THUMB;
-        if (regs->pc != tracking->pc)
-            stack_return(&tracking->stack, regs->pc | thumb, regs->sp, false);
-    } else {
+    if (!tracking->stack || regs->sp != tracking->sp || generation != tracking->generation) {
         bool sp_was_set = !tracking->stack || regs->sp != tracking->sp;
         tracking->stack =
             stacks_arrive(machine->stacks, tracking->stack, thread->id, regs->sp, sp_was_set);
@@ -182,6 +177,10 @@ void follow_system_changes(Machine *machine, GuestThread *thread)
         if (regs->sp < stack_cursor(tracking->stack)->low)
             tracking->stack = stack_grow(tracking->stack, (int64_t)regs->sp, regs->pc).stack;
     }
+    /* A system that does a function's work itself returns by setting PC, as does GDB's `return`. */
+    GuestAddr thumb = registers_isa(regs, machine->target.arch) == ISA_THUMB;
+    if (regs->pc != tracking->pc)
+        stack_return(&tracking->stack, regs->pc | thumb, regs->sp, false);
     tracking->sp = regs->sp;
     tracking->pc = regs->pc;
 }

@@ -388,3 +388,12 @@ def test_gdb_catches_system_calls_and_lists_the_mappings(port):
     assert re.search(r"r-xp +/.*/hello$", said, re.MULTILINE)
     assert re.search(r"rw.p +\[stack\]$", said, re.MULTILINE)
     assert "exited normally" in said
+
+
+def test_a_forced_return_ends_the_call(port, compile_snippet):
+    source = "int inner(int n) { volatile int kept[9] = {n}; return kept[0]; }\n"
+    program = compile_snippet(port, source + "int main() { return inner(1); }", "-O0")
+    with stub(program) as server:
+        said = server.gdb("break inner", "continue", "return 0", "echo ===", "monitor backtrace")
+    calls = said.split("===")[1]
+    assert calls.count(" main ()") == 1 and "inner" not in calls, said
