@@ -34,6 +34,8 @@ if(FAULTLINE_SANITIZE)
     -fsanitize=${FAULTLINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # Clang's check rejects NULL + 0, the end of an empty array, though both compilers define it.
   target_compile_options(faultline_flags INTERFACE -fno-sanitize=pointer-overflow)
+  # From Clang 17 on, this one reads the bytes before a called function, which generated code lacks.
+  target_compile_options(faultline_flags INTERFACE $<$<C_COMPILER_ID:Clang>:-fno-sanitize=function>)
   target_link_options(faultline_flags INTERFACE -fsanitize=${FAULTLINE_SANITIZE})
 endif()
 
