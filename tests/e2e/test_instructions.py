@@ -23,6 +23,7 @@ NOT_COMPARED = {
         (0x8F7ECC00, 0x0E70C800),  # no instructions, though QEMU 7.2 runs them
         (0xDFFFFC00, 0x5EF8F800),
         (0xBFF80C00, 0x2F000C00),
+        (0xFFF0FC00, 0x5F10FC00),  # scalar fcvtzs to 16 bits, wrong in QEMU 7.2
         (0xFFE0FC00, 0x9AC03000),  # pacga, whose hash each core chooses
     ],
     "arm": [
@@ -100,7 +101,8 @@ EDGES = {
                      : "=r"(flags) : "w"(5e-324), "r"(1UL << 24) : "x0", "cc");
         asm volatile("movi v0.2d, #0; mvni v1.8h, #0x83, lsl 8; mov v1.d[0], xzr; msr fpsr, xzr;"
                      "fcmla v0.4h, v1.4h, v1.h[0], #0; mrs %0, fpsr" : "=r"(status) :: "v0", "v1");
-        printf("%lx %lx", flags, status);""",
+        asm volatile("fmov h0, #-1.0; fcvtzs h0, h0, #8; fmov %w0, s0" : "=r"(old) :: "v0");
+        printf("%lx %lx %x", flags, status, old);""",
     "armhf": r"""
         unsigned sum, flags, next;
         asm volatile("msr APSR_nzcvq, %4; smlad %0, %2, %2, %3; mrs %1, apsr"
@@ -114,7 +116,7 @@ EDGES = {
 @pytest.mark.parametrize(
     ("port", "flags", "expected"),
     [
-        ("arm64", ["-march=armv8.3-a+fp16"], "5 2 fd 0 0"),
+        ("arm64", ["-march=armv8.3-a+fp16"], "5 2 fd 0 0 ff00"),
         ("armhf", ["-march=armv8.3-a+simd", "-mfpu=auto"], "7fffffff 0 3f800000"),
     ],
 )

@@ -122,6 +122,12 @@ static uint64_t arm_javascript_convert(float64 value, CPUARMState *env)
     return result;
 }
 
+/* Unicorn's scalar `fcvtzs` to 16 bits of fixed point leaves the sign in the next 16 as well. */
+static uint64_t half_to_short(uint32_t value, uint32_t fraction_bits, void *status)
+{
+    return (uint16_t)helper_vfp_toshh(value, fraction_bits, status);
+}
+
 typedef void ComplexHelper(void *d, void *n, void *m, void *status, uint32_t description);
 
 /* Unicorn flushes half precision in 32-bit code by the rule for single precision. */
@@ -173,6 +179,7 @@ static const struct {
     {helper_fjcvtzs, a64_javascript_convert}, {helper_vjcvt, arm_javascript_convert},
     {helper_gvec_fcaddh, complex_add_halves}, {helper_gvec_fcmlah, complex_multiply_halves},
     {helper_gvec_fcmlah_idx, element_halves}, {helper_gvec_fcmlas_idx, element_singles},
+    {helper_vfp_toshh, half_to_short},
 };
 
 void corrections_swap_helpers(TCGOp *start)

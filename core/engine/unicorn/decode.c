@@ -227,7 +227,7 @@ static void translate_instruction(const TranslatorOps *ops, DisasContextBase *ba
     ops->translate_insn(base, unicorn.uc->cpu);
     if (instruction->is_replaced)
         replacement_emit(&replaced, base);
-    if (needs & (FEATURE_BIT(FEATURE_JSCVT) | FEATURE_BIT(FEATURE_FCMA)))
+    if (needs & FEATURES_WITH_FAULTY_HELPERS)
         corrections_swap_helpers(instruction->start);
     if (base->is_jmp == DISAS_JUMP && isa == ISA_A64)
         landing_pads_check_branch(instruction, decoder.purpose == DECODE_NATIVE);

@@ -40,6 +40,10 @@ const Replacement *corrections_search(InstructionSet isa, uint32_t encoding);
 const Replacement *half_precision_search(uint32_t encoding);
 const Replacement *pointer_auth_search(uint32_t encoding);
 
+/* Only instructions that need one of these features call a faulty helper. */
+#define FEATURES_WITH_FAULTY_HELPERS                                                               \
+    (FEATURE_BIT(FEATURE_JSCVT) | FEATURE_BIT(FEATURE_FCMA) | FEATURE_BIT(FEATURE_FP16))
+
 /* Points the calls that follow `start` at mended versions of Unicorn's faulty helpers. */
 void corrections_swap_helpers(TCGOp *start);
 
