@@ -63,7 +63,8 @@ def test_a_library_for_a_newer_core(tmp_path, port, flags):
 def test_code_that_contradicts_its_own_file_stays_an_error(tmp_path):
     result = faultline(*with_library(tmp_path, "armhf"), "divide", report=True)
     assert result.status == 132
-    found = [(each["severity"], each["backtrace"][0]["function"]) for each in result.report["findings"]]
+    findings = result.report["findings"]
+    found = [(each["severity"], each["backtrace"][0]["function"]) for each in findings]
     assert found == [("warning", "work"), ("error", "main")]
 
 
@@ -78,7 +79,9 @@ HANDLED = """
 #include <stdio.h>
 static sigjmp_buf back;
 static void handler(int number) { siglongjmp(back, number); }
-__attribute__((noipa)) static void convert(void) { __asm__ volatile("fjcvtzs w0, d0" ::: "x0", "cc"); }
+__attribute__((noipa)) static void convert(void) {
+    __asm__ volatile("fjcvtzs w0, d0" ::: "x0", "cc");
+}
 int main(int argc, char **argv) {
     signal(SIGILL, handler);
     if (argc > 1)
