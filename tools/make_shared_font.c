@@ -6,13 +6,14 @@
  * The layout and the sizes are those of the console's own, which drawing libraries rely on. Its
  * pointers are addresses in the program.
  */
+#include "hle/horizon/gpu/common/pixels.h"
 #include "hle/horizon/horizon.h"
 #include "hle/horizon/services/shared_font.h"
-#include "hle/horizon/video/pixels.h"
 
 #include <math.h>
 #include <stb/stb_truetype.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     CELL_WIDTH = 24,

@@ -12,6 +12,7 @@ typedef enum EventKind {
     EVENT_TLS,         /* access, value the thread pointer, and text naming the way it went */
     EVENT_SYSCALL,     /* text */
     EVENT_IPC,         /* text */
+    EVENT_GPU,         /* text */
     EVENT_CALL,        /* address is the target; value the call depth */
     EVENT_INSTRUCTION, /* the instruction at pc */
     EVENT_KIND_COUNT,

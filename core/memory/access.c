@@ -18,11 +18,19 @@ uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t s
     while (done < size) {
         /* A look-up changes nothing but the cache. */
         const Area *area = area_at((GuestMemory *)memory, address + done);
-        if (!allows(area, access))
+        if (allows(area, access))
+            done = area->region.end - address;
+        else if (!memory->refusal.reconsider ||
+                 !memory->refusal.reconsider(memory->refusal.context, address + done, size - done,
+                                             access))
             return done;
-        done = area->region.end - address;
     }
     return size;
+}
+
+void mem_set_refusal_handler(GuestMemory *memory, RefusalHandler handler)
+{
+    memory->refusal = handler;
 }
 
 /* One of `out` and `in` is set, or neither in order to fill with `byte`. */

@@ -56,6 +56,7 @@ struct GuestMemory {
     uint8_t **marks; /* a set of PageMark for each page, in leaves made on demand */
     PageListener listener;
     MemoryObserver observer;
+    RefusalHandler refusal;
 
     struct MemorySnapshot *snapshot; /* the latest, or NULL */
     uint64_t serial, serials;        /* its number, or 0; and the highest so far */

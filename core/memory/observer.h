@@ -30,3 +30,15 @@ typedef struct MemoryObserver {
 
 /* Returns the one before, for the new one to call in turn. */
 MemoryObserver mem_set_observer(GuestMemory *memory, MemoryObserver observer);
+
+/*
+ * For a system that takes permissions away behind the guest's back. It is asked before a checked
+ * access is refused, and returns true if it has changed any permission in the range.
+ */
+typedef struct RefusalHandler {
+    bool (*reconsider)(void *context, GuestAddr address, uint64_t size,
+                       Access access); /* or NULL */
+    void *context;
+} RefusalHandler;
+
+void mem_set_refusal_handler(GuestMemory *memory, RefusalHandler handler);

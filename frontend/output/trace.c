@@ -242,6 +242,7 @@ static const struct {
     [EVENT_TLS] = {"tls", put_tls},
     [EVENT_SYSCALL] = {"syscalls", put_event_text},
     [EVENT_IPC] = {"ipc", put_event_text},
+    [EVENT_GPU] = {"gpu", put_event_text},
     [EVENT_CALL] = {"calls", put_call},
     [EVENT_INSTRUCTION] = {"instructions", put_instruction},
 };

@@ -7,7 +7,8 @@
  *   load/      makes a process of a program file
  *   services/  what a program reaches by IPC, one file for each service
  *   libctru/   what the program's runtime library does without telling the kernel
- *   video/     the GPU and the screens
+ *   video/     gives the GPU its work and its memory, and shows the screens
+ *   gpu/       the PICA200 itself, which knows nothing of the rest
  *   files/     the SD card, save data and the RomFS
  *   formats/   reads program files
  *   output/    the program's text
@@ -79,6 +80,11 @@ typedef struct Horizon {
     struct Output *output;
     struct Script *script;
     struct Screens *screens;
+    struct Pages *pages;
+    struct Jobs *jobs;
+    struct Textures *textures;
+    struct Lists *lists;
+    struct Misuse *misuse;
     struct Storage *storage;
     struct Archives *archives;
     struct RomFs *romfs;

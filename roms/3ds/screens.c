@@ -65,17 +65,6 @@ DEFINE_PART(engines)
     gfxExit();
 }
 
-/* Writes to the GPU register that the argument names. */
-DEFINE_PART(command_list)
-{
-    u32 *list = linearAlloc(16);
-    list[0] = 1;
-    list[1] = 0xf0000 | strtoul(arguments[0], NULL, 0);
-    gfxInitDefault();
-    gx_run((u32[8]){1, (u32)list, 16}, LIST_DONE);
-    gfxExit();
-}
-
 /* Finds a letter as libctru does, and prints its cell. */
 DEFINE_PART(font)
 {
@@ -101,4 +90,4 @@ DEFINE_PART(font)
     }
 }
 
-RUN_PARTS(PART(corners), PART(engines), PART(command_list), PART(font))
+RUN_PARTS(PART(corners), PART(engines), PART(font))

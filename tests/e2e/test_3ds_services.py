@@ -103,16 +103,6 @@ def test_gx_fills_copies_and_converts():
     faultline(rom("3ds", "screens"), "engines").assert_clean()
 
 
-def test_a_picture_that_lacks_the_gpus_drawing_says_so(tmp_path):
-    program, screenshot = rom("3ds", "screens"), ("--screenshot", tmp_path / "shot.png")
-    draw, set_viewport = "0x22e", "0x41"
-    result = faultline(*screenshot, program, "command_list", draw)
-    assert result.status == 0
-    assert "PICA200" in result.stderr
-    faultline(*screenshot, program, "command_list", set_viewport).assert_clean()
-    faultline(program, "command_list", draw).assert_clean()
-
-
 @pytest.mark.parametrize("letter", "T\u0422", ids=["latin", "cyrillic"])
 def test_the_shared_font_has_upright_letters(letter):
     rows = faultline(rom("3ds", "screens"), "font", ord(letter)).assert_clean().stdout.split()

@@ -5,6 +5,7 @@
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/services.h"
 #include "hle/horizon/video/gx.h"
+#include "hle/horizon/video/misuse.h"
 #include "hle/horizon/video/screens.h"
 
 #include <string.h>
@@ -19,7 +20,7 @@ enum {
     FRAMEBUFFERS_STRIDE = 0x40,
     GX_QUEUE = 0x800,
     GX_SLOTS = 15,
-    GX_COMMAND_NS = 100000,
+    SECOND_LOOK_NS = 20000,
     REGISTERS_START = 0x400000,
     REGISTERS_SIZE = 0x2000,
     REGISTERS_END = 0x420000,
@@ -34,7 +35,10 @@ typedef struct Ring {
 typedef struct Gsp {
     MemoryBlock *block;
     KernelEvent *interrupt_event;
-    Timer gx_timer;
+    GxCommand started[GX_SLOTS]; /* the first in the queue, in order */
+    unsigned started_count;
+    uint64_t last_end_ns;
+    Timer end_timer, look_timer;
     uint8_t registers[REGISTERS_SIZE]; /* they only keep what is written */
 } Gsp;
 
@@ -51,11 +55,11 @@ static void raise_interrupt(Horizon *h, Interrupt interrupt)
     event_signal(h, gsp->interrupt_event);
 }
 
-static void set_framebuffer(Horizon *h, unsigned screen, const void *words)
+static void set_framebuffer(Horizon *h, unsigned screen, const void *words, const Thread *thread)
 {
     Framebuffer framebuffer;
     memcpy(&framebuffer, words, sizeof framebuffer);
-    screens_set_framebuffer(h, screen, &framebuffer);
+    screens_set_framebuffer(h, screen, &framebuffer, thread->task->thread);
 }
 
 void gsp_swap_buffers(Horizon *h)
@@ -67,8 +71,9 @@ void gsp_swap_buffers(Horizon *h)
             Framebuffer entries[2];
         } presented;
         block_read(h, h->gsp->block, offset, &presented, sizeof presented);
-        if (presented.changed) {
-            set_framebuffer(h, screen, &presented.entries[presented.newest & 1]);
+        if (presented.changed && !TAILQ_EMPTY(&h->threads)) {
+            set_framebuffer(h, screen, &presented.entries[presented.newest & 1],
+                            TAILQ_FIRST(&h->threads));
             block_write(h, h->gsp->block, offset + 1, &(uint8_t){0}, 1);
         }
     }
@@ -82,39 +87,74 @@ void gsp_vertical_blank(Horizon *h)
     raise_interrupt(h, INTERRUPT_VBLANK_BOTTOM);
 }
 
-/* Programs count on having the time to start waiting for a command's interrupt. */
-static void schedule_gx_command(Horizon *h)
+/* GX commands. Each takes its inputs as soon as we see it, and ends when its turn and time come. */
+
+static void start_queued_commands(void *context)
 {
-    scheduler_start_timer(h->run->scheduler, &h->gsp->gx_timer, now_ns(h) + GX_COMMAND_NS);
+    Horizon *h = context;
+    Gsp *gsp = h->gsp;
+    Ring queue;
+    block_read(h, gsp->block, GX_QUEUE, &queue, sizeof queue);
+    while (gsp->started_count < min_u64(queue.count, GX_SLOTS)) {
+        uint32_t words[GX_COMMAND_WORDS];
+        uint32_t slot = (queue.first + gsp->started_count) % GX_SLOTS;
+        block_read(h, gsp->block, GX_QUEUE + (1 + slot) * sizeof words, words, sizeof words);
+        gsp->started[gsp->started_count++] = gx_start(h, words);
+        if (gsp->started_count == 1)
+            scheduler_start_timer(h->run->scheduler, &gsp->end_timer,
+                                  now_ns(h) + gsp->started[0].duration_ns);
+    }
 }
 
 static void finish_gx_command(void *context)
 {
     Horizon *h = context;
-    const MemoryBlock *block = h->gsp->block;
-    uint32_t command[GX_COMMAND_WORDS];
+    Gsp *gsp = h->gsp;
+    GxCommand done = gsp->started[0];
+    memmove(gsp->started, gsp->started + 1, --gsp->started_count * sizeof done);
     Ring queue;
-    block_read(h, block, GX_QUEUE, &queue, sizeof queue);
-    if (queue.count == 0)
-        return;
-    block_read(h, block, GX_QUEUE + (1 + queue.first % GX_SLOTS) * sizeof command, command,
-               sizeof command);
-    queue = (Ring){(queue.first + 1) % GX_SLOTS, queue.count - 1};
-    block_write(h, block, GX_QUEUE, &queue, sizeof queue);
-    Interrupt interrupt = gx_execute(h, command);
-    if (interrupt != INTERRUPT_NONE)
-        raise_interrupt(h, interrupt);
-    if (queue.count > 0)
-        schedule_gx_command(h);
+    block_read(h, gsp->block, GX_QUEUE, &queue, sizeof queue);
+    queue = (Ring){(queue.first + 1) % GX_SLOTS, queue.count - (queue.count > 0)};
+    block_write(h, gsp->block, GX_QUEUE, &queue, sizeof queue);
+    gsp->last_end_ns = now_ns(h);
+    if (done.list)
+        list_finish(h, done.list);
+    if (done.interrupt != INTERRUPT_NONE)
+        raise_interrupt(h, done.interrupt);
+    if (gsp->started_count > 0)
+        scheduler_start_timer(h->run->scheduler, &gsp->end_timer,
+                              now_ns(h) + gsp->started[0].duration_ns);
+    start_queued_commands(h);
 }
 
 static Result run_queue(Horizon *h, IpcRequest *request)
 {
-    (void)request;
-    STATE(h, gsp)->gx_timer.expired = finish_gx_command;
-    h->gsp->gx_timer.context = h;
-    schedule_gx_command(h);
+    Gsp *gsp = STATE(h, gsp);
+    const Thread *caller = request->caller;
+    if (!gsp->end_timer.expired) {
+        gsp->end_timer = (Timer){.expired = finish_gx_command, .context = h};
+        gsp->look_timer = (Timer){.expired = start_queued_commands, .context = h};
+    }
+    /* libctru's interrupt thread only passes on the rest of what another thread has queued. */
+    const CommandOrigin *origin = misuse_origin(h);
+    if (!origin->thread || origin->thread == caller->task->thread->id ||
+        now_ns(h) - gsp->last_end_ns > SECOND_LOOK_NS)
+        *misuse_origin(h) = command_origin(h, caller->task->thread);
+    start_queued_commands(h);
+    /* Commands that join a busy queue come with no request. */
+    scheduler_start_timer(h->run->scheduler, &gsp->look_timer, now_ns(h) + SECOND_LOOK_NS);
     return RESULT_OK;
+}
+
+void gsp_check_free(Horizon *h, const GuestThread *thread, uint32_t address)
+{
+    if (!h->gsp || h->gsp->started_count == 0)
+        return;
+    start_queued_commands(h);
+    for (unsigned i = 0; i < h->gsp->started_count; i++) {
+        if (h->gsp->started[i].list)
+            list_check_free(h, h->gsp->started[i].list, thread, address);
+    }
 }
 
 static Result register_interrupts(Horizon *h, IpcRequest *request)
@@ -140,7 +180,7 @@ static Result set_buffer_swap(Horizon *h, IpcRequest *request)
 {
     if (request->in[0].number >= SCREEN_COUNT)
         return RESULT_BAD_ENUM;
-    set_framebuffer(h, (unsigned)request->in[0].number, request->in[1].data);
+    set_framebuffer(h, (unsigned)request->in[0].number, request->in[1].data, request->caller);
     return RESULT_OK;
 }
 
@@ -219,7 +259,7 @@ static const Command commands[] = {
     COMMAND(0x18, ImportDisplayCaptureInfo, import_capture_info, IN(), OUT(WORDS(8))),
     NO_EFFECT(0x19, SaveVramSysArea, IN(), "applets leave VRAM alone"),
     NO_EFFECT(0x1a, RestoreVramSysArea, IN(), "applets leave VRAM alone"),
-    NO_EFFECT(0x1b, ResetGpuCore, IN(), "the GPU keeps no state"),
+    NO_EFFECT(0x1b, ResetGpuCore, IN(), "programs set every register anew"),
     NO_EFFECT(0x1c, SetLedForceOff, IN(U32), "there is no LED"),
 };
 

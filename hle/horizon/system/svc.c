@@ -9,6 +9,7 @@
 #include "hle/horizon/libctru/runtime.h"
 #include "hle/horizon/output/output.h"
 #include "hle/horizon/services/services.h"
+#include "hle/horizon/video/pages.h"
 #include "hle/horizon/video/screens.h"
 #include <string.h>
 
@@ -48,8 +49,10 @@ static Result debug_string(Horizon *h, Thread *caller, uint32_t *r)
 
 static Result control_memory(Horizon *h, Thread *caller, uint32_t *r)
 {
-    if ((r[0] & OPERATION_MASK) == OPERATION_FREE)
+    if ((r[0] & OPERATION_MASK) == OPERATION_FREE) {
         screens_keep_picture(h);
+        pages_forget(h, r[1], r[3]);
+    }
     /*
      * On its way out, libctru frees the heap with other threads' stacks in it. Whether one of those
      * wakes before the process ends is luck, and must not decide the outcome.
@@ -67,6 +70,18 @@ static Result create_thread(Horizon *h, Thread *caller, uint32_t *r)
     if (!failed(result))
         runtime_declare_thread_stack(h, handle_object(caller, r[1], &thread_type), caller);
     return result;
+}
+
+/* Calls that show or change the layout of memory must find it as the program left it. */
+static void hide_gpu_protections(Horizon *h, uint32_t number, const uint32_t *r)
+{
+    /* The registers that hold addresses, as bits. */
+    static const uint8_t addresses[] = {[0x01] = 6, [0x02] = 4, [0x1e] = 2, [0x70] = 6, [0x7d] = 8};
+    bool frees = number == 0x01 && (r[0] & OPERATION_MASK) == OPERATION_FREE;
+    for (unsigned i = 0; number < COUNT_OF(addresses) && !frees && addresses[number] >> i; i++) {
+        if (addresses[number] >> i & 1 && physical_address(r[i]))
+            pages_give_back(h, 0, UINT32_MAX, ACCESS_WRITE);
+    }
 }
 
 /* Dispatch. */
@@ -134,6 +149,7 @@ void svc_dispatch(Horizon *h, Thread *caller, const Stop *stop)
     bool returns = call->handler != svc_exit_thread && call->handler != exit_process;
     if (traced && !returns)
         trace(caller, stop, call, in, NULL);
+    hide_gpu_protections(h, number, r);
     r[0] = call->handler(h, caller, r);
     if (!returns)
         return;

@@ -2,6 +2,7 @@
 #include "hle/horizon/system/system.h"
 
 #include "core/machine/enlarge.h"
+#include "core/memory/observer.h"
 #include "hle/horizon/files/romfs.h"
 #include "hle/horizon/files/storage.h"
 #include "hle/horizon/libctru/runtime.h"
@@ -12,11 +13,21 @@
 #include "hle/horizon/system/frames.h"
 #include "hle/horizon/system/svc.h"
 #include "hle/horizon/system/watchdog.h"
+#include "hle/horizon/video/pages.h"
 #include "hle/horizon/video/screens.h"
 
+static bool give_pages_back(void *system, GuestAddr address, uint64_t size, Access access)
+{
+    return access && address <= UINT32_MAX && pages_give_back(system, address, size, access);
+}
+
+/* The kernel and the services may use the program's pages that the GPU holds, just as it may. */
 static void on_svc(void *system, Task *task, const Stop *stop)
 {
-    svc_dispatch(system, task->owner, stop);
+    Horizon *h = system;
+    mem_set_refusal_handler(h->memory, (RefusalHandler){give_pages_back, h});
+    svc_dispatch(h, task->owner, stop);
+    mem_set_refusal_handler(h->memory, (RefusalHandler){0});
 }
 
 static bool on_fault(void *system, Task *task, const Fault *fault)
@@ -24,7 +35,7 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
     Horizon *h = system;
     const StackSpec *stack = stack_spec(machine_thread_stack(h->machine, task->thread));
     bool is_loaders_stack = stack->kind == STACK_MAIN && stack->top == HEAP_END;
-    return hid_claims_fault(h, fault) ||
+    return pages_claim_fault(system, fault) || hid_claims_fault(h, fault) ||
            (is_loaders_stack && machine_move_overflowing_stack(h->machine, task->thread, fault));
 }
 

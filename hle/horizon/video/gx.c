@@ -1,234 +1,217 @@
-/* Carries out GX commands. */
+/* Checks GX commands, and turns them into jobs. */
 #include "hle/horizon/video/gx.h"
 
 #include "core/base/alloc.h"
-#include "hle/horizon/video/pixels.h"
-#include "hle/horizon/video/screens.h"
+#include "hle/horizon/text.h"
+#include "hle/horizon/video/jobs.h"
+#include "hle/horizon/video/misuse.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
     TRANSFER_FLIP = 1 << 0,
     TRANSFER_FROM_LINEAR = 1 << 1,
     TRANSFER_KEEP_LAYOUT = 1 << 5,
+    TRANSFER_LARGE_TILES = 1 << 16,
     FILL_24_BITS = 1 << 8,
     FILL_32_BITS = 1 << 9,
+    /* Programs count on having the time to start waiting for a command's interrupt. */
+    COMMAND_NS = 100000,
 };
 
-/* A copy of some of the program's memory. */
-typedef struct Buffer {
-    uint32_t address;
-    size_t size;
-    uint8_t *bytes;
-} Buffer;
+#define USE_LINEAR_MEMORY                                                                          \
+    "the GPU reaches only linear memory and VRAM: use linearAlloc or vramAlloc"
 
-typedef struct Surface {
-    Buffer buffer;
-    PixelFormat format;
-    uint32_t width, height;
-    bool tiled;
-} Surface;
+static const Mistake unreachable_buffer = {CONSOLE_DRAWS_WRONGLY, USE_LINEAR_MEMORY};
+static const Mistake unreachable_list = {CONSOLE_FREEZES, USE_LINEAR_MEMORY};
+static const Mistake refused = {CONSOLE_DRAWS_WRONGLY, NULL};
+static const Mistake bad_conversion = {CONSOLE_FREEZES,
+                                       "only RGBA8 converts to a format of another size"};
+static const Mistake bad_lines = {CONSOLE_FREEZES, NULL};
+static const Mistake not_emulated = {NOT_EMULATED, NULL};
 
-static bool borrow(Horizon *h, uint32_t address, uint64_t size, Access access, Buffer *buffer)
+typedef struct Command {
+    const char *name;
+    const uint32_t *words;
+    GxCommand *result;
+} Command;
+
+static bool check_buffer(Horizon *h, const Command *command, const char *role, uint32_t address,
+                         uint64_t size, const Mistake *if_unreachable)
 {
-    if (mem_accessible(h->memory, address, size, access) < size)
-        return false;
-    *buffer = (Buffer){address, size, alloc_resize(NULL, size + 1)};
-    device_read(h, address, buffer->bytes, size);
-    return true;
+    const Region *region = mem_region_at(h->memory, address);
+    if (gpu_reaches(h, address, size))
+        return address % 8 == 0 ||
+               misuse_report(h, &refused, "%s fails, as its %s at 0x%08x is not aligned to 8 bytes",
+                             command->name, role, address);
+    if (gpu_reaches(h, address, 1))
+        return misuse_report(h, if_unreachable,
+                             "the %s of %s, %" PRIu64
+                             " bytes at 0x%08x, runs past the end of the %s",
+                             role, command->name, size, address, region->name);
+    return misuse_report(h, if_unreachable, "the GPU cannot reach the %s of %s, at 0x%08x (%s)",
+                         role, command->name, address,
+                         !region                        ? "unmapped"
+                         : region->kind == REGION_IMAGE ? "the program's own data"
+                                                        : region->name);
 }
 
-static void give_back(Horizon *h, const Buffer *buffer)
+static void fill(Horizon *h, const Command *command, const uint32_t *words, uint32_t control)
 {
-    device_write(h, buffer->address, buffer->bytes, buffer->size);
-    free(buffer->bytes);
+    uint32_t start = words[0], end = words[2];
+    if (!start)
+        return;
+    if (end <= start || end % 8)
+        misuse_report(h, &refused, "%s fails, as its end, 0x%08x, is %s", command->name, end,
+                      end <= start ? "not after its start" : "not aligned to 8 bytes");
+    else if (check_buffer(h, command, "buffer", start, end - start, &unreachable_buffer))
+        jobs_add_fill(h, (ByteRange){start, end}, words[1],
+                      control & FILL_24_BITS   ? 3
+                      : control & FILL_32_BITS ? 4
+                                               : 2);
 }
 
-/* Each engine returns false if it was pointed at memory that is not there. */
-
-static bool fill(Horizon *h, const uint32_t *range, uint32_t control)
+static void memory_fill(Horizon *h, const Command *command)
 {
-    Buffer buffer;
-    if (!range[0])
-        return true;
-    if (!borrow(h, range[0], range[2] - range[0], ACCESS_WRITE, &buffer))
-        return false;
-    size_t done = min_u64(control & FILL_24_BITS ? 3 : control & FILL_32_BITS ? 4 : 2, buffer.size);
-    memcpy(buffer.bytes, &range[1], done);
-    for (; done < buffer.size; done *= 2)
-        memcpy(buffer.bytes + done, buffer.bytes, min_u64(done, buffer.size - done));
-    give_back(h, &buffer);
-    return true;
+    fill(h, command, &command->words[1], command->words[7] & 0xffff);
+    fill(h, command, &command->words[4], command->words[7] >> 16);
+    if (!command->words[1])
+        command->result->interrupt = INTERRUPT_FILL_1;
 }
 
-static bool memory_fill(Horizon *h, const uint32_t *command)
+/* This one is the processor's DMA engine, which reaches all of the program's memory. */
+static void dma(Horizon *h, const Command *command)
 {
-    return fill(h, &command[1], command[7] & 0xffff) && fill(h, &command[4], command[7] >> 16);
-}
-
-static bool copy(Horizon *h, uint32_t from, uint32_t to, uint32_t size)
-{
-    Buffer buffer;
-    if (mem_accessible(h->memory, to, size, ACCESS_WRITE) < size ||
-        !borrow(h, from, size, ACCESS_READ, &buffer))
-        return false;
-    buffer.address = to;
-    give_back(h, &buffer);
-    return true;
-}
-
-static bool dma(Horizon *h, const uint32_t *command)
-{
-    return copy(h, command[1], command[2], command[3]);
+    uint32_t from = command->words[1], to = command->words[2], size = command->words[3];
+    if (size == 0)
+        return;
+    bool has_source = mem_accessible(h->memory, from, size, 0) == size;
+    if (has_source && gpu_reaches(h, to, size)) {
+        jobs_add_copy(h, &(Lines){from, size, 0}, &(Lines){to, size, 0}, size);
+    } else if (has_source && mem_accessible(h->memory, to, size, ACCESS_WRITE) == size) {
+        uint8_t *bytes = alloc_resize(NULL, size);
+        pages_read(h, byte_range(from, size), bytes);
+        device_write(h, to, bytes, size);
+        free(bytes);
+    } else {
+        misuse_report(h, &refused, "%s fails, as it cannot %s %u bytes at 0x%08x", command->name,
+                      has_source ? "write" : "read", size, has_source ? to : from);
+    }
 }
 
 /* Source and target each come in lines with gaps between, both in units of 16 bytes. */
-static bool texture_copy(Horizon *h, const uint32_t *command)
+static void texture_copy(Horizon *h, const Command *command)
 {
-    uint32_t left = (uint32_t)align_down(command[3], 16);
-    uint32_t at[2] = {command[1], command[2]};
-    uint32_t line[2];
-    uint32_t line_left[2];
-    for (unsigned i = 0; i < 2; i++)
-        line[i] = line_left[i] = command[4 + i] >> 16 ? (command[4 + i] & 0xffff) * 16 : left;
-    while (left > 0) {
-        uint32_t size = min_u64(left, min_u64(line_left[0], line_left[1]));
-        if (size == 0 || !copy(h, at[0], at[1], size))
-            return false;
-        left -= size;
-        for (unsigned i = 0; i < 2; i++) {
-            at[i] += size;
-            line_left[i] -= size;
-            if (line_left[i] == 0) {
-                at[i] += (command[4 + i] >> 16) * 16;
-                line_left[i] = line[i];
-            }
+    static const char *const roles[2] = {"source", "target"};
+    const uint32_t *words = command->words;
+    uint32_t size = (uint32_t)align_down(words[3], 16);
+    Lines sides[2];
+    for (unsigned i = 0; i < 2; i++) {
+        uint32_t gap = (words[4 + i] >> 16) * 16;
+        sides[i] = (Lines){words[1 + i], gap ? (words[4 + i] & 0xffff) * 16 : size, gap};
+        if (size == 0 || sides[i].length == 0) {
+            misuse_report(h, &bad_lines, "%s is given %s of less than 16 bytes", command->name,
+                          size ? "lines" : "a size");
+            return;
         }
+        if (!check_buffer(h, command, roles[i], sides[i].address, lines_span(&sides[i], size),
+                          &unreachable_buffer))
+            return;
     }
-    return true;
+    jobs_add_copy(h, &sides[0], &sides[1], size);
 }
 
-/* NULL where the two sizes of a transfer do not agree. */
-static inline uint8_t *pixel_at(const Surface *surface, uint32_t x, uint32_t y)
+/* Sizes count whole tiles, and the target's is given as it is before any halving. */
+static Transfer read_transfer(const uint32_t *words)
 {
-    size_t index = surface->tiled ? tiled_index(x, y, surface->width) : y * surface->width + x;
-    size_t size = pixel_size(surface->format);
-    return (index + 1) * size <= surface->buffer.size ? surface->buffer.bytes + index * size : NULL;
-}
-
-static inline Colour colour_at(const Surface *surface, uint32_t x, uint32_t y)
-{
-    const uint8_t *pixel = pixel_at(surface, x, y);
-    return pixel ? pixel_read(surface->format, pixel) : 0;
-}
-
-static inline Colour row_sample(const Surface *in, uint32_t x, uint32_t y, bool halve)
-{
-    return halve ? colour_average(colour_at(in, 2 * x, y), colour_at(in, 2 * x + 1, y))
-                 : colour_at(in, x, y);
-}
-
-static void convert(Surface in, Surface out, bool flip, bool halve_x, bool halve_y)
-{
-    for (uint32_t y = 0; y < out.height; y++) {
-        for (uint32_t x = 0; x < out.width; x++) {
-            Colour colour = row_sample(&in, x, y << halve_y, halve_x);
-            if (halve_y)
-                colour = colour_average(colour, row_sample(&in, x, 2 * y + 1, halve_x));
-            uint8_t *pixel = pixel_at(&out, x, flip ? out.height - 1 - y : y);
-            if (pixel)
-                pixel_write(out.format, colour, pixel);
-        }
-    }
-}
-
-static bool borrow_surface(Horizon *h, uint32_t address, Access access, Surface *surface)
-{
-    return surface->format < PIXEL_FORMAT_COUNT &&
-           borrow(h, address,
-                  (uint64_t)surface->width * surface->height * pixel_size(surface->format), access,
-                  &surface->buffer);
-}
-
-static bool display_transfer(Horizon *h, const uint32_t *command)
-{
-    uint32_t flags = command[5];
-    unsigned scaling = flags >> 24 & 3;
+    const uint32_t flags = words[5], whole_tiles = 0xfff8;
     bool from_linear = flags & TRANSFER_FROM_LINEAR;
-    Surface in = {.format = flags >> 8 & 7,
-                  .width = command[3] & 0xffff,
-                  .height = command[3] >> 16,
-                  .tiled = !from_linear};
-    Surface out = {.format = flags >> 12 & 7,
-                   .width = (command[4] & 0xffff) >> (scaling > 0),
-                   .height = command[4] >> 16 >> (scaling > 1),
-                   .tiled = flags & TRANSFER_KEEP_LAYOUT ? !from_linear : from_linear};
-    if (!borrow_surface(h, command[1], ACCESS_READ, &in))
-        return false;
-    bool valid = borrow_surface(h, command[2], ACCESS_WRITE, &out);
-    if (valid) {
-        convert(in, out, flags & TRANSFER_FLIP, scaling > 0, scaling > 1);
-        give_back(h, &out.buffer);
-    }
-    free(in.buffer.bytes);
-    return valid;
+    Transfer transfer = {.flips = flags & TRANSFER_FLIP,
+                         .halves_x = field(flags, 24, 2) > 0,
+                         .halves_y = field(flags, 24, 2) > 1};
+    transfer.from = (Image2D){min_u64(field(flags, 8, 3), PIXEL_RGBA4), words[3] & whole_tiles,
+                              words[3] >> 16 & whole_tiles, !from_linear};
+    transfer.to = (Image2D){min_u64(field(flags, 12, 3), PIXEL_RGBA4),
+                            (words[4] & 0xffff) >> transfer.halves_x & whole_tiles,
+                            words[4] >> 16 >> transfer.halves_y & whole_tiles,
+                            flags & TRANSFER_KEEP_LAYOUT ? !from_linear : from_linear};
+    return transfer;
 }
 
-/* A list is register writes. Those that draw, or jump to a list that may, are noted. */
-static bool command_list(Horizon *h, const uint32_t *command)
+static void display_transfer(Horizon *h, const Command *command)
 {
-    enum {
-        DRAW_ARRAYS = 0x22e,
-        DRAW_ELEMENTS,
-        ATTRIBUTE_INDEX = 0x232,
-        JUMP_0 = 0x23c,
-        JUMP_1
-    };
-    const uint32_t immediate_mode = 0xf;
-    bool *draws = screens_lack_drawing(h);
-    if (mem_accessible(h->memory, command[1], command[2], ACCESS_READ) < command[2])
-        return false;
-    for (uint32_t offset = 0; offset + 8 <= command[2] && !*draws;) {
-        uint32_t header = device_word(h, command[1] + offset + 4);
-        uint32_t id = header & 0xffff;
-        *draws = id == DRAW_ARRAYS || id == DRAW_ELEMENTS || id == JUMP_0 || id == JUMP_1 ||
-                 (id == ATTRIBUTE_INDEX && device_word(h, command[1] + offset) == immediate_mode);
-        offset += 8 + (uint32_t)align_up(4 * (header >> 20 & 0xff), 8);
+    const Transfer transfer = read_transfer(command->words);
+    const Image2D *from = &transfer.from, *to = &transfer.to;
+    uint32_t width = to->width << transfer.halves_x, height = to->height << transfer.halves_y;
+    if (width == 0 || height == 0 || from->width == 0) {
+        misuse_report(h, &refused, "%s is given an image of less than 8 by 8 pixels",
+                      command->name);
+        return;
     }
-    return true;
+    if (width > MAX_TRANSFER_WIDTH || command->words[5] & TRANSFER_LARGE_TILES) {
+        misuse_report(h, &not_emulated, "%s of %s is not implemented", command->name,
+                      width > MAX_TRANSFER_WIDTH ? "rows over 2048 pixels" : "tiles of 32 by 32");
+        return;
+    }
+    if (from->format != PIXEL_RGBA8 && pixel_size(from->format) != pixel_size(to->format))
+        misuse_report(h, &bad_conversion, "%s cannot convert pixels of %u bits to %u bits",
+                      command->name, 8 * pixel_size(from->format), 8 * pixel_size(to->format));
+    /* Rows that are wider than the source's run on into the next. */
+    uint64_t rows_at_once = from->tiled ? TILE_SIZE : 1;
+    uint64_t read =
+        ((height - rows_at_once) * from->width + rows_at_once * width) * pixel_size(from->format);
+    if (check_buffer(h, command, "source", command->words[1], read, &unreachable_buffer) &&
+        check_buffer(h, command, "target", command->words[2],
+                     (uint64_t)to->width * to->height * pixel_size(to->format),
+                     &unreachable_buffer))
+        jobs_add_transfer(h, &transfer, byte_range(command->words[1], read), command->words[2]);
 }
 
-static bool flush_caches(Horizon *h, const uint32_t *command)
+static void command_list(Horizon *h, const Command *command)
+{
+    uint32_t address = command->words[1], size = command->words[2];
+    if (!check_buffer(h, command, "list", address, size, &unreachable_list))
+        return;
+    command->result->list = list_start(h, address, size);
+    command->result->duration_ns += list_duration_ns(command->result->list);
+}
+
+static void flush_caches(Horizon *h, const Command *command)
 {
     (void)h, (void)command;
-    return true;
 }
 
-Interrupt gx_execute(Horizon *h, const uint32_t command[GX_COMMAND_WORDS])
+GxCommand gx_start(Horizon *h, const uint32_t words[GX_COMMAND_WORDS])
 {
     static const struct {
         const char *name;
-        bool (*run)(Horizon *h, const uint32_t *command);
+        void (*start)(Horizon *h, const Command *command);
         Interrupt interrupt;
+        unsigned arguments;
     } engines[] = {
-        {"RequestDma", dma, INTERRUPT_DMA},
-        {"ProcessCommandList", command_list, INTERRUPT_COMMAND_LIST},
-        {"MemoryFill", memory_fill, INTERRUPT_FILL_0},
-        {"DisplayTransfer", display_transfer, INTERRUPT_TRANSFER},
-        {"TextureCopy", texture_copy, INTERRUPT_TRANSFER},
-        {"FlushCacheRegions", flush_caches, INTERRUPT_NONE},
+        {"GX_RequestDma", dma, INTERRUPT_DMA, 3},
+        {"GX_ProcessCommandList", command_list, INTERRUPT_COMMAND_LIST, 2},
+        {"GX_MemoryFill", memory_fill, INTERRUPT_FILL_0, 7},
+        {"GX_DisplayTransfer", display_transfer, INTERRUPT_TRANSFER, 5},
+        {"GX_TextureCopy", texture_copy, INTERRUPT_TRANSFER, 6},
+        {"GX_FlushCacheRegions", flush_caches, INTERRUPT_NONE, 6},
     };
-    uint32_t id = command[0] & 0xff;
-    bool known = id < COUNT_OF(engines);
-    if (!known || !engines[id].run(h, command)) {
-        Finding *finding = finding_create(FINDING_BAD_REQUEST);
-        if (known)
-            finding_message(finding, "GX_%s was given a bad format, or memory that is not there",
-                            engines[id].name);
-        else
-            finding_message(finding, "there is no GX command %u", id);
-        findings_add(h->machine, finding);
+    GxCommand result = {COMMAND_NS, INTERRUPT_NONE, NULL};
+    uint32_t id = words[0] & 0xff;
+    if (id >= COUNT_OF(engines)) {
+        misuse_report(h, &refused, "there is no GX command %u", id);
+        return result;
     }
-    Interrupt interrupt = known ? engines[id].interrupt : INTERRUPT_NONE;
-    return interrupt == INTERRUPT_FILL_0 && !command[1] ? INTERRUPT_FILL_1 : interrupt;
+    if (machine_traces(h->machine, EVENT_GPU)) {
+        Line line = {0};
+        for (unsigned i = 1; i <= engines[id].arguments; i++)
+            line_add(&line, "%s%s%#x", i == 1 ? engines[id].name : "", i == 1 ? "(" : ", ",
+                     words[i]);
+        line_add(&line, ") in frame %" PRIu64, h->frame);
+        misuse_trace(h, line.text);
+    }
+    result.interrupt = engines[id].interrupt;
+    engines[id].start(h, &(Command){engines[id].name, words, &result});
+    return result;
 }

@@ -1,7 +1,7 @@
-/* GX, the GPU's engines for filling, copying and converting images. */
+/* GX commands, which fill, copy and convert images, and start command lists. */
 #pragma once
 
-#include "hle/horizon/horizon.h"
+#include "hle/horizon/video/lists.h"
 
 typedef enum Interrupt {
     INTERRUPT_FILL_0,
@@ -18,5 +18,11 @@ enum {
     GX_COMMAND_WORDS = 8
 };
 
-/* Returns the interrupt that tells of its end. */
-Interrupt gx_execute(Horizon *h, const uint32_t command[GX_COMMAND_WORDS]);
+/* A command that has started. */
+typedef struct GxCommand {
+    uint64_t duration_ns;
+    Interrupt interrupt; /* that tells of its end */
+    CommandList *list;   /* for the caller to finish then, or NULL */
+} GxCommand;
+
+GxCommand gx_start(Horizon *h, const uint32_t words[GX_COMMAND_WORDS]);

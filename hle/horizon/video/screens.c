@@ -1,7 +1,8 @@
 /* Turns the framebuffers into pictures. */
 #include "hle/horizon/video/screens.h"
 
-#include "hle/horizon/video/pixels.h"
+#include "hle/horizon/video/jobs.h"
+#include "hle/horizon/video/misuse.h"
 
 #include <zlib.h>
 
@@ -9,19 +10,19 @@ enum {
     MODE_FORMAT = 7,
     MODE_STEREO = 1 << 5,
     MODE_FLAT = 1 << 6, /* with neither, the top screen has twice the columns */
-    MAX_COLUMN_SIZE = SCREEN_HEIGHT * 4,
 };
+
+static const char *const screen_names[SCREEN_COUNT] = {"top", "bottom"};
+static const Mistake out_of_sight = {CONSOLE_DRAWS_WRONGLY,
+                                     "take framebuffers from linearAlloc or vramAlloc"};
 
 typedef struct Screens {
     Framebuffer framebuffers[SCREEN_COUNT];
-    bool blank, wanted, lack_drawing, warned;
+    bool blank, wanted;
+    uint8_t *pixels;
+    size_t pixels_room;
     Picture *picture;
 } Screens;
-
-void screens_set_framebuffer(Horizon *h, unsigned screen, const Framebuffer *framebuffer)
-{
-    STATE(h, screens)->framebuffers[screen] = *framebuffer;
-}
 
 const Framebuffer *screens_framebuffer(Horizon *h, unsigned screen)
 {
@@ -33,11 +34,6 @@ void screens_want_pictures(Horizon *h)
     STATE(h, screens)->wanted = true;
 }
 
-bool *screens_lack_drawing(Horizon *h)
-{
-    return &STATE(h, screens)->lack_drawing;
-}
-
 static unsigned column_count(unsigned screen, const Framebuffer *framebuffer)
 {
     if (screen == SCREEN_BOTTOM)
@@ -45,41 +41,67 @@ static unsigned column_count(unsigned screen, const Framebuffer *framebuffer)
     return framebuffer->mode & (MODE_STEREO | MODE_FLAT) ? PICTURE_WIDTH : 2 * PICTURE_WIDTH;
 }
 
-static bool read_column(Horizon *h, const Framebuffer *framebuffer, unsigned x, uint8_t *column)
+/* Empty if the framebuffer makes no sense, or its memory is gone. */
+static ByteRange range_shown(Horizon *h, unsigned screen)
 {
+    const Framebuffer *framebuffer = screens_framebuffer(h, screen);
     PixelFormat format = framebuffer->mode & MODE_FORMAT;
-    return format < PIXEL_FORMAT_COUNT &&
-           mem_peek(h->memory, framebuffer->left_eye + x * framebuffer->stride, column,
-                    SCREEN_HEIGHT * pixel_size(format));
+    uint64_t size = (uint64_t)framebuffer->stride * (column_count(screen, framebuffer) - 1) +
+                    SCREEN_HEIGHT * pixel_size(format);
+    if (format >= PIXEL_FORMAT_COUNT || size > VRAM_SIZE ||
+        mem_accessible(h->memory, framebuffer->left_eye, size, 0) < size)
+        return (ByteRange){0};
+    return byte_range(framebuffer->left_eye, size);
 }
 
-/* A column whose memory is gone stays as it was. */
+void screens_set_framebuffer(Horizon *h, unsigned screen, const Framebuffer *framebuffer,
+                             const GuestThread *thread)
+{
+    STATE(h, screens)->framebuffers[screen] = *framebuffer;
+    if (!framebuffer->left_eye || gpu_reaches(h, framebuffer->left_eye, 1) || h->exiting)
+        return;
+    CommandOrigin origin = command_origin(h, thread);
+    Complaint complaint = {0};
+    complain(&complaint, &out_of_sight,
+             "the %s screen's framebuffer is at 0x%08x, where the display cannot read it",
+             screen_names[screen], framebuffer->left_eye);
+    misuse_report_from(h, &origin, &complaint);
+}
+
+/* Good until the next call. */
+static const uint8_t *read_pixels(Horizon *h, ByteRange range)
+{
+    Screens *screens = h->screens;
+    if (screens->pixels_room < range.end - range.start) {
+        screens->pixels_room = range.end - range.start;
+        screens->pixels = arena_resize(h->arena, screens->pixels, screens->pixels_room);
+    }
+    pages_read(h, range, screens->pixels);
+    return screens->pixels;
+}
+
+/* A screen whose memory is gone stays as it was. */
 static void draw_screen(Horizon *h, unsigned screen, Picture *picture)
 {
     const Framebuffer *framebuffer = &h->screens->framebuffers[screen];
-    PixelFormat format = framebuffer->mode & MODE_FORMAT;
     unsigned left = screen == SCREEN_TOP ? 0 : BOTTOM_SCREEN_LEFT;
     unsigned width = PICTURE_WIDTH - 2 * left;
-    bool wide = column_count(screen, framebuffer) > width;
-    for (unsigned x = 0; x < width; x++) {
-        uint8_t columns[2][MAX_COLUMN_SIZE];
-        if (!read_column(h, framebuffer, x << wide, columns[0]) ||
-            (wide && !read_column(h, framebuffer, 2 * x + 1, columns[1])))
-            continue;
-        for (unsigned y = 0; y < SCREEN_HEIGHT; y++) {
-            Colour colour = pixel_read(format, columns[0] + y * pixel_size(format));
-            if (wide)
-                colour =
-                    colour_average(colour, pixel_read(format, columns[1] + y * pixel_size(format)));
-            uint8_t *rgb = picture->rgb[(screen + 1) * SCREEN_HEIGHT - 1 - y][left + x];
-            rgb[0] = colour >> 24;
-            rgb[1] = colour >> 16;
-            rgb[2] = colour >> 8;
-        }
-    }
+    ByteRange range = range_shown(h, screen);
+    if (range.start == range.end)
+        return;
+    Scanout scanout = {.pixels = read_pixels(h, range),
+                       .format = framebuffer->mode & MODE_FORMAT,
+                       .stride = framebuffer->stride,
+                       .halves = column_count(screen, framebuffer) > width,
+                       .width = width,
+                       .height = SCREEN_HEIGHT};
+    uint8_t *bytes = (uint8_t *)picture->rgb;
+    jobs_renderer(h)->scan_out(&scanout,
+                               bytes + 3 * (screen * SCREEN_HEIGHT * PICTURE_WIDTH + left),
+                               sizeof *picture->rgb);
 }
 
-static Picture *refresh_picture(Horizon *h)
+const Picture *screens_picture(Horizon *h)
 {
     Screens *screens = STATE(h, screens);
     if (!screens->picture)
@@ -92,7 +114,7 @@ static Picture *refresh_picture(Horizon *h)
 void screens_keep_picture(Horizon *h)
 {
     if (STATE(h, screens)->wanted || h->options->screenshot)
-        refresh_picture(h);
+        screens_picture(h);
 }
 
 void screens_set_blank(Horizon *h, bool blank)
@@ -100,19 +122,6 @@ void screens_set_blank(Horizon *h, bool blank)
     if (blank)
         screens_keep_picture(h);
     STATE(h, screens)->blank = blank;
-}
-
-const Picture *screens_picture(Horizon *h)
-{
-    bool *lack_drawing = screens_lack_drawing(h);
-    if (*lack_drawing && !h->screens->warned) {
-        Finding *finding = finding_create(FINDING_UNIMPLEMENTED);
-        finding_message(finding, "the picture lacks what the program drew with the GPU");
-        finding_note(finding, "PICA200 command lists complete without drawing");
-        findings_add(h->machine, finding);
-        h->screens->warned = true;
-    }
-    return refresh_picture(h);
 }
 
 void screens_save(Horizon *h, const char *path)
@@ -126,13 +135,9 @@ uint64_t screens_hash(Horizon *h)
 {
     uint64_t hash = 0;
     for (unsigned screen = 0; screen < SCREEN_COUNT; screen++) {
-        const Framebuffer *framebuffer = screens_framebuffer(h, screen);
-        size_t size = SCREEN_HEIGHT * pixel_size(framebuffer->mode & MODE_FORMAT);
-        uint8_t column[MAX_COLUMN_SIZE];
-        for (unsigned x = 0; x < column_count(screen, framebuffer); x++) {
-            if (read_column(h, framebuffer, x, column))
-                hash = crc32_z(hash, column, size);
-        }
+        ByteRange range = range_shown(h, screen);
+        if (range.start < range.end)
+            hash = crc32_z(hash, read_pixels(h, range), range.end - range.start);
     }
     return hash;
 }

@@ -14,7 +14,9 @@ typedef struct Framebuffer {
     uint32_t slot, left_eye, right_eye, stride, mode, shown_slot, unused;
 } Framebuffer;
 
-void screens_set_framebuffer(Horizon *h, unsigned screen, const Framebuffer *framebuffer);
+/* A mistake is blamed on `thread`. */
+void screens_set_framebuffer(Horizon *h, unsigned screen, const Framebuffer *framebuffer,
+                             const GuestThread *thread);
 const Framebuffer *screens_framebuffer(Horizon *h, unsigned screen);
 
 /* Programs blank the screens as they exit, so pictures go on showing what was there before. */
@@ -23,9 +25,6 @@ void screens_set_blank(Horizon *h, bool blank);
 void screens_keep_picture(Horizon *h);
 /* Says that a picture may be asked for, besides those of --screenshot and --window. */
 void screens_want_pictures(Horizon *h);
-
-/* Whether the program has asked the GPU to draw, which pictures then lack. */
-bool *screens_lack_drawing(Horizon *h);
 
 const Picture *screens_picture(Horizon *h);
 void screens_save(Horizon *h, const char *path);

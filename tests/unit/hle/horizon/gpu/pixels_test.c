@@ -1,6 +1,19 @@
-#include "hle/horizon/video/pixels.h"
+#include "hle/horizon/gpu/common/colours.h"
 
 #include <criterion/criterion.h>
+
+static Colour read_one(PixelFormat format, uint32_t value)
+{
+    const uint32_t pixels[LANES] = {value};
+    return load_colours((const uint8_t *)pixels, format)[0];
+}
+
+static uint32_t write_one(PixelFormat format, Colour colour)
+{
+    uint32_t pixels[LANES] = {0};
+    store_colours((uint8_t *)pixels, format, (Words){colour});
+    return pixels[0];
+}
 
 Test(pixels, every_16_bit_value_survives_widening)
 {
@@ -8,11 +21,11 @@ Test(pixels, every_16_bit_value_survives_widening)
         unsigned changed = 0;
         for (uint32_t value = 0; value <= UINT16_MAX; value++) {
             uint32_t again = 0;
-            pixel_write(format, pixel_read(format, (const uint8_t *)&value), (uint8_t *)&again);
+            again = write_one(format, read_one(format, value));
             changed += again != value;
         }
         cr_expect_eq(changed, 0);
-        cr_expect_eq(pixel_read(format, (const uint8_t[]){0xff, 0xff}), 0xffffffff);
+        cr_expect_eq(read_one(format, 0xffff), 0xffffffff);
     }
 }
 

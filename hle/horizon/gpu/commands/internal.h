@@ -1,0 +1,76 @@
+/* What the command processor's files share. */
+#pragma once
+
+#include "hle/horizon/gpu/commands/processor.h"
+
+/* A vector that arrives in three or four words. */
+typedef struct Arrival {
+    uint32_t words[4];
+    unsigned count;
+} Arrival;
+
+typedef struct ShaderState {
+    ShaderCode code;
+    Uniforms uniforms;
+    Arrival uniform;
+    uint64_t hash; /* of the code, when it was last copied */
+} ShaderState;
+
+/* The open pass's copies of the state that is too large to copy for every draw. NULL if stale. */
+typedef struct Copies {
+    const ShaderCode *code[SHADER_UNITS];
+    const Uniforms *uniforms[SHADER_UNITS];
+    const ProceduralTables *procedural;
+    const LightTables *lights;
+    const FogTable *fog;
+} Copies;
+
+struct Processor {
+    Arena *arena;
+    Bus bus;
+    uint32_t regs[REGISTER_COUNT];
+    ShaderState shaders[SHADER_UNITS];
+    ProceduralTables procedural;
+    LightTables lights;
+    FogTable fog;
+
+    Arrival attribute;
+    float fixed_attributes[MAX_ATTRIBUTES][4];
+    float (*immediate)[4]; /* the attributes of vertices that came in the list itself */
+    size_t immediate_count;
+
+    Pass *pass; /* the open one, or NULL */
+    Copies copies;
+    uint64_t list_bytes;         /* that the list in hand has had copied */
+    uint64_t recent_shaders[64]; /* hashes of what has run, with its settings */
+};
+
+/* processor.c */
+void report(Processor *processor, const Mistake *mistake, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* passes.c */
+typedef enum DrawKind {
+    DRAW_ARRAYS,
+    DRAW_ELEMENTS,
+    DRAW_IMMEDIATE,
+} DrawKind;
+
+void add_draw(Processor *processor, DrawKind kind);
+void finish_pass(Processor *processor);
+/* Zeroed. It lasts as long as the open pass. */
+void *pass_allocate(Processor *processor, size_t size);
+const void *pass_copy(Processor *processor, const void *data, size_t size);
+
+/* attributes.c. False if there is nothing to draw. */
+bool load_vertices(Processor *processor, DrawKind kind, Draw *draw);
+
+/* sources.c: finds what the draw's pixels depend on, and gives it those textures. */
+void find_sources(Processor *processor, Draw *draw);
+
+extern const Mistake out_of_reach, beyond_limits, not_emulated, not_a_number;
+
+enum {
+    /* Of vertices and state. A console's longest lists need a hundredth of this. */
+    MAX_LIST_BYTES = 256 << 20,
+};

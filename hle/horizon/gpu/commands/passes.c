@@ -1,0 +1,224 @@
+/* Copies the processor's state into draws, and gathers the draws into passes. */
+#include "hle/horizon/gpu/commands/internal.h"
+
+#include <math.h>
+
+enum {
+    MAX_TARGET_SIZE = 1024,
+    FOG_MODE_FOG = 5,
+    FOG_MODE_GAS = 7,
+    OPERATION_GAS = 1,
+};
+
+static const Mistake bad_target = {CONSOLE_DRAWS_WRONGLY, NULL};
+
+typedef struct PassBlock {
+    struct PassBlock *next;
+    _Alignas(max_align_t) uint8_t bytes[];
+} PassBlock;
+
+void *pass_allocate(Processor *processor, size_t size)
+{
+    Pass *pass = processor->pass;
+    PassBlock *block = arena_alloc(processor->arena, sizeof *block + size);
+    block->next = pass->blocks;
+    pass->blocks = block;
+    pass->bytes += size;
+    processor->list_bytes += size;
+    return block->bytes;
+}
+
+const void *pass_copy(Processor *processor, const void *data, size_t size)
+{
+    return memcpy(pass_allocate(processor, size), data, size);
+}
+
+void pass_free(Arena *arena, Pass *pass)
+{
+    for (PassBlock *block = pass->blocks, *next; block; block = next) {
+        next = block->next;
+        arena_free(arena, block);
+    }
+    arena_free(arena, pass);
+}
+
+void finish_pass(Processor *processor)
+{
+    if (processor->pass)
+        processor->bus.finish_pass(processor->bus.context, processor->pass);
+    processor->pass = NULL;
+    processor->copies = (Copies){0};
+}
+
+static RenderTarget target_of(const uint32_t *regs)
+{
+    static const PixelFormat formats[8] = {
+        PIXEL_RGBA8, PIXEL_RGB8,         PIXEL_RGB5A1,       PIXEL_RGB565,
+        PIXEL_RGBA4, PIXEL_FORMAT_COUNT, PIXEL_FORMAT_COUNT, PIXEL_FORMAT_COUNT};
+    static const uint8_t depth_sizes[4] = {2, 2, 3, 4};
+    return (RenderTarget){.colour_address = (regs[REG_COLOUR_ADDRESS] & 0xffffff8) << 3,
+                          .depth_address = (regs[REG_DEPTH_ADDRESS] & 0xffffff8) << 3,
+                          .width = field(regs[REG_TARGET_SIZE], 0, 11),
+                          .height = field(regs[REG_TARGET_SIZE], 12, 10) + 1,
+                          .format = formats[field(regs[REG_COLOUR_FORMAT], 16, 3)],
+                          .depth_size = depth_sizes[field(regs[REG_DEPTH_FORMAT], 0, 2)],
+                          .bottom_up = field(regs[REG_TARGET_SIZE], 24, 1)};
+}
+
+static uint32_t colour_bytes(const RenderTarget *target)
+{
+    return target->width * target->height * pixel_size(target->format);
+}
+
+static bool can_draw_on(Processor *processor, const RenderTarget *target)
+{
+    const Bus *bus = &processor->bus;
+    if (target->width == 0 || target->width > MAX_TARGET_SIZE ||
+        (target->width | target->height) % TILE_SIZE)
+        report(processor, &bad_target,
+               "the render target is %u by %u pixels, but each must be a multiple of 8 up to 1024",
+               target->width, target->height);
+    else if (target->format == PIXEL_FORMAT_COUNT)
+        report(processor, &bad_target, "there is no colour buffer format %u",
+               field(processor->regs[REG_COLOUR_FORMAT], 16, 3));
+    else if (!bus->reaches(bus->context, target->colour_address, colour_bytes(target)))
+        report(processor, &out_of_reach,
+               "the GPU cannot reach the colour buffer, at physical address 0x%08x",
+               target->colour_address);
+    else
+        return true;
+    return false;
+}
+
+static bool uses_depth(Processor *processor, const RenderTarget *target)
+{
+    const uint32_t *regs = processor->regs;
+    const Bus *bus = &processor->bus;
+    uint32_t size = target->width * target->height * target->depth_size;
+    if (!((regs[REG_DEPTH_READ] | regs[REG_DEPTH_WRITE]) & 3) ||
+        !(regs[REG_DEPTH_AND_MASKS] & 0x1001 || regs[REG_STENCIL_TEST] & 1))
+        return false;
+    if (!bus->reaches(bus->context, target->depth_address, size))
+        report(processor, &out_of_reach,
+               "the GPU cannot reach the depth buffer, at physical address 0x%08x",
+               target->depth_address);
+    else if (target->depth_address < target->colour_address + colour_bytes(target) &&
+             target->colour_address < target->depth_address + size)
+        report(processor, &bad_target, "the depth buffer overlaps the colour buffer");
+    else
+        return true;
+    return false;
+}
+
+static void check_settings(Processor *processor)
+{
+    static const struct {
+        unsigned id;
+        const char *name;
+    } floats[] = {{REG_VIEWPORT_HALF_WIDTH, "viewport's width"},
+                  {REG_VIEWPORT_HALF_HEIGHT, "viewport's height"},
+                  {REG_DEPTH_SCALE, "depth map's scale"},
+                  {REG_DEPTH_OFFSET, "depth map's offset"}};
+    const uint32_t *regs = processor->regs;
+    for (size_t i = 0; i < COUNT_OF(floats); i++) {
+        if (isnan(float24(regs[floats[i].id])))
+            report(processor, &not_a_number, "the %s is a NaN", floats[i].name);
+    }
+    if (field(regs[REG_COMBINER_BUFFER], 0, 3) == FOG_MODE_GAS ||
+        field(regs[REG_COLOUR_OPERATION], 0, 2) == OPERATION_GAS)
+        report(processor, &not_emulated, "the GPU's gas rendering is not implemented");
+    if (regs[REG_LARGE_TILES] & 1)
+        report(processor, &not_emulated, "render targets in tiles of 32 by 32 are not implemented");
+}
+
+static uint64_t add_to_hash(uint64_t hash, const uint32_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        hash = (hash ^ hash >> 29 ^ words[i]) * 0x9e3779b97f4a7c15;
+    return hash;
+}
+
+static void copy_shader(Processor *processor, ShaderUnit unit, Draw *draw)
+{
+    ShaderState *shader = &processor->shaders[unit];
+    Copies *copies = &processor->copies;
+    if (!copies->code[unit]) {
+        const ShaderCode *code = &shader->code;
+        copies->code[unit] = pass_copy(
+            processor, code, offsetof(ShaderCode, instructions) + sizeof(uint32_t) * code->length);
+        shader->hash = add_to_hash(add_to_hash(0, code->descriptors, COUNT_OF(code->descriptors)),
+                                   code->instructions, code->length);
+    }
+    if (!copies->uniforms[unit])
+        copies->uniforms[unit] = pass_copy(processor, &shader->uniforms, sizeof shader->uniforms);
+    draw->code[unit] = copies->code[unit];
+    draw->uniforms[unit] = copies->uniforms[unit];
+}
+
+static bool has_new_shaders(Processor *processor, const Draw *draw)
+{
+    uint64_t hash = add_to_hash(1, &draw->regs[REG_OUTPUT_COUNT], 8);
+    for (ShaderUnit unit = 0; unit < SHADER_UNITS; unit++) {
+        if (draw->code[unit])
+            hash = add_to_hash(hash + processor->shaders[unit].hash,
+                               shader_registers(draw->regs, unit), SHADER_OUTPUT_MASK + 1);
+    }
+    uint64_t *slot = &processor->recent_shaders[(hash >> 32) % COUNT_OF(processor->recent_shaders)];
+    bool is_new = *slot != hash;
+    *slot = hash;
+    return is_new;
+}
+
+static void copy_tables(Processor *processor, Draw *draw)
+{
+    Copies *copies = &processor->copies;
+    if (draw->sources & 1 << SOURCE_PROCEDURAL) {
+        if (!copies->procedural)
+            copies->procedural =
+                pass_copy(processor, &processor->procedural, sizeof(ProceduralTables));
+        draw->procedural = copies->procedural;
+    }
+    if (draw->sources & (1 << SOURCE_DIFFUSE | 1 << SOURCE_SPECULAR)) {
+        if (!copies->lights)
+            copies->lights = pass_copy(processor, &processor->lights, sizeof(LightTables));
+        draw->lights = copies->lights;
+    }
+    if (field(draw->regs[REG_COMBINER_BUFFER], 0, 3) == FOG_MODE_FOG) {
+        if (!copies->fog)
+            copies->fog = pass_copy(processor, &processor->fog, sizeof(FogTable));
+        draw->fog = copies->fog;
+    }
+}
+
+void add_draw(Processor *processor, DrawKind kind)
+{
+    RenderTarget target = target_of(processor->regs);
+    if (kind != DRAW_IMMEDIATE && processor->regs[REG_VERTEX_COUNT] == 0)
+        return;
+    if (!processor->pass || memcmp(&target, &processor->pass->target, sizeof target) != 0) {
+        finish_pass(processor);
+        if (!can_draw_on(processor, &target))
+            return;
+        processor->pass = ARENA_NEW(processor->arena, Pass);
+        processor->pass->target = target;
+    }
+    Pass *pass = processor->pass;
+    Draw *draw = pass_allocate(processor, sizeof *draw);
+    memcpy(draw->regs, processor->regs, sizeof draw->regs);
+    copy_shader(processor, VERTEX_UNIT, draw);
+    if (field(draw->regs[REG_GEOMETRY_STAGE], 0, 2) != 0)
+        copy_shader(processor, GEOMETRY_UNIT, draw);
+    if (!load_vertices(processor, kind, draw))
+        return;
+    check_settings(processor);
+    find_sources(processor, draw);
+    copy_tables(processor, draw);
+    draw->uses_depth = uses_depth(processor, &target);
+
+    pass->uses_depth |= draw->uses_depth;
+    pass->vertices += draw->count;
+    *(pass->last ? &pass->last->next : &pass->first) = draw;
+    pass->last = draw;
+    processor->bus.note_draw(processor->bus.context, draw, &target,
+                             has_new_shaders(processor, draw));
+}

@@ -1,0 +1,307 @@
+/*
+ * Fragment lighting. With N the normal, L the way to a light, V the way to the viewer, and tables
+ * that each take one of the products of those:
+ *
+ *   diffuse  = ambient + sum of spot * distance * (its ambient + shadow * its diffuse * L.N)
+ *   specular = sum of spot * distance * shadow * (specular0 * D0 * G + specular1 * D1 * R * G)
+ */
+#include "hle/horizon/gpu/fragment/fragments.h"
+
+/* In the order of their fields in the registers, which is also their place among the tables. */
+typedef enum Table {
+    TABLE_D0,
+    TABLE_D1,
+    TABLE_SPOT,
+    TABLE_FRESNEL,
+    TABLE_REFLECT_BLUE,
+    TABLE_REFLECT_GREEN,
+    TABLE_REFLECT_RED,
+    FIRST_SPOT_TABLE = 8,
+    FIRST_DISTANCE_TABLE = 16,
+} Table;
+
+/* From the first register of a light. */
+enum {
+    LIGHT_SPECULAR_0,
+    LIGHT_SPECULAR_1,
+    LIGHT_DIFFUSE,
+    LIGHT_AMBIENT,
+    LIGHT_POSITION,
+    LIGHT_SPOT = 6,
+    LIGHT_FLAGS = 9,
+    LIGHT_DISTANCE_BIAS,
+    LIGHT_DISTANCE_SCALE,
+    LIGHT_REGISTERS = 16,
+};
+
+enum {
+    BUMP_NORMAL = 1,
+    BUMP_TANGENT
+};
+
+typedef struct Vector {
+    Floats x, y, z;
+} Vector;
+
+typedef struct Light {
+    unsigned number;
+    float colours[4][3];
+    float position[3], spot[3], distance_bias, distance_scale;
+    uint32_t flags;
+    bool has_shadow, has_spot, has_distance;
+} Light;
+
+typedef struct Lighting {
+    const uint32_t *regs;
+    const LightTables *tables;
+    unsigned enabled; /* a bit for each Table */
+    unsigned count;
+    Light lights[8];
+} Lighting;
+
+typedef struct Surface {
+    Vector normal, tangent, view, to_viewer;
+    Floats shadow[CHANNEL_COUNT];
+    /* Of the light in hand: */
+    Vector to_light, halfway;
+} Surface;
+
+ALWAYS_INLINE Floats dot(Vector a, Vector b)
+{
+    return a.x * b.x + a.y * b.y + a.z * b.z;
+}
+
+ALWAYS_INLINE Vector add(Vector a, Vector b)
+{
+    return (Vector){a.x + b.x, a.y + b.y, a.z + b.z};
+}
+
+ALWAYS_INLINE Vector times(Vector a, Floats factor)
+{
+    return (Vector){a.x * factor, a.y * factor, a.z * factor};
+}
+
+ALWAYS_INLINE Vector cross(Vector a, Vector b)
+{
+    return (Vector){a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+
+ALWAYS_INLINE Vector normalise(Vector a)
+{
+    return times(a, 1 / sqrt_floats(max_floats(dot(a, a), floats_of(0x1p-100F))));
+}
+
+ALWAYS_INLINE Vector vector_of(const float *values)
+{
+    return (Vector){floats_of(values[0]), floats_of(values[1]), floats_of(values[2])};
+}
+
+static float colour_field(uint32_t word, unsigned channel)
+{
+    return (float)field(word, 20 - 10 * channel, 8) * (1 / 255.0F);
+}
+
+static void read_light(const Lighting *lighting, unsigned number, Light *light)
+{
+    const uint32_t *regs = lighting->regs + REG_LIGHTS + number * LIGHT_REGISTERS;
+    uint32_t enabled = ~lighting->regs[REG_LIGHTING_DISABLED] >> number;
+    light->number = number;
+    for (unsigned i = 0; i < 3; i++) {
+        for (unsigned colour = 0; colour < 4; colour++)
+            light->colours[colour][i] = colour_field(regs[colour], i);
+        light->position[i] = float16(regs[LIGHT_POSITION + i / 2] >> i % 2 * 16);
+        light->spot[i] = (float)signed_field(regs[LIGHT_SPOT + i / 2], i % 2 * 16, 13) / 2048;
+    }
+    light->distance_bias = small_float(regs[LIGHT_DISTANCE_BIAS], 7, 12);
+    light->distance_scale = small_float(regs[LIGHT_DISTANCE_SCALE], 7, 12);
+    light->flags = regs[LIGHT_FLAGS];
+    light->has_shadow = enabled & 1;
+    light->has_spot = field(enabled, 8, 1) && field(lighting->enabled, TABLE_SPOT, 1);
+    light->has_distance = field(enabled, 24, 1);
+}
+
+static void read_lighting(const Draw *draw, Lighting *lighting)
+{
+    /* The tables that each configuration can use. */
+    static const uint8_t available[8] = {0x45, 0x4c, 0x43, 0x0b, 0x77, 0x7d, 0x4f, 0x7f};
+    const uint32_t *regs = draw->regs;
+    lighting->regs = regs;
+    lighting->tables = draw->lights;
+    lighting->enabled = available[min_u64(field(regs[REG_LIGHTING], 4, 4), 7)] &
+                        (~regs[REG_LIGHTING_DISABLED] >> 16 | 1 << TABLE_SPOT);
+    lighting->count = field(regs[REG_LIGHT_COUNT], 0, 3) + 1;
+    for (unsigned i = 0; i < lighting->count; i++)
+        read_light(lighting, field(regs[REG_LIGHT_ORDER], 4 * i, 3), &lighting->lights[i]);
+}
+
+/* An entry has a value, and the step to the next as a sign and a size. */
+ALWAYS_INLINE Floats look_up(const uint32_t *table, Floats position, int32_t last)
+{
+    Ints index = clamp_ints(floor_to_ints(position), ints_of(-128), ints_of(last));
+    Words entry = gather(table, index & 0xff);
+    Floats step = (Floats)((Words)to_floats((Ints)(entry >> 12 & 0x7ff)) | (entry >> 23) << 31);
+    return to_floats((Ints)entry & 0xfff) * (1 / 4095.0F) +
+           step * (1 / 2047.0F) * (position - to_floats(index));
+}
+
+ALWAYS_INLINE Floats table_input(unsigned input, const Light *light, const Surface *at)
+{
+    switch (input) {
+    case 0:
+        return dot(at->normal, at->halfway);
+    case 1:
+        return dot(at->to_viewer, at->halfway);
+    case 2:
+        return dot(at->normal, at->to_viewer);
+    case 3:
+        return dot(at->to_light, at->normal);
+    case 4:
+        return dot(at->to_light, vector_of(light->spot));
+    default:
+        return dot(at->tangent, add(at->halfway, times(at->normal, -dot(at->normal, at->halfway))));
+    }
+}
+
+static Floats read_table(const Lighting *lighting, Table table, const Light *light,
+                         const Surface *at)
+{
+    static const float scales[8] = {1, 2, 4, 8, 1, 1, 0.25F, 0.5F};
+    const uint32_t *regs = lighting->regs;
+    const uint32_t *entries =
+        lighting->tables->entries[table == TABLE_SPOT ? FIRST_SPOT_TABLE + light->number : table];
+    Floats input = table_input(field(regs[REG_LIGHT_TABLE_INPUT], 4 * table, 3), light, at);
+    bool is_two_sided = light->flags & 2;
+    Floats value =
+        field(regs[REG_LIGHT_TABLE_SIGNED], 4 * table + 1, 1)
+            ? look_up(entries, clamp_floats(input, -1, 1) * 128, 127)
+            : look_up(entries, clamp_floats(is_two_sided ? abs_floats(input) : input, 0, 1) * 256,
+                      255);
+    return value * scales[field(regs[REG_LIGHT_TABLE_SCALE], 4 * table, 3)];
+}
+
+ALWAYS_INLINE Floats table_or(const Lighting *lighting, Table table, const Light *light,
+                              const Surface *at, Floats otherwise)
+{
+    return field(lighting->enabled, table, 1) ? read_table(lighting, table, light, at) : otherwise;
+}
+
+ALWAYS_INLINE void add_light(const Lighting *lighting, const Light *light, Surface *at,
+                             Floats *diffuse, Floats *specular)
+{
+    const uint32_t setting = lighting->regs[REG_LIGHTING];
+    const Floats one = floats_of(1);
+    Vector offset = add(vector_of(light->position), at->view);
+    at->to_light = normalise(light->flags & 1 ? vector_of(light->position) : offset);
+    Vector sum = add(at->to_light, at->to_viewer);
+    at->halfway = normalise(sum);
+    Floats facing = dot(at->to_light, at->normal);
+    facing = light->flags & 2 ? abs_floats(facing) : max_floats(facing, floats_of(0));
+
+    Floats strength = light->has_spot ? read_table(lighting, TABLE_SPOT, light, at) : one;
+    if (light->has_distance) {
+        Floats far =
+            light->distance_bias + light->distance_scale * sqrt_floats(dot(offset, offset));
+        strength *= look_up(lighting->tables->entries[FIRST_DISTANCE_TABLE + light->number],
+                            clamp_floats(far, 0, 1) * 256, 255);
+    }
+    Floats terms[2] = {table_or(lighting, TABLE_D0, light, at, one),
+                       table_or(lighting, TABLE_D1, light, at, one)};
+    for (unsigned i = 0; i < 2; i++) {
+        if (field(light->flags, 2 + i, 1))
+            terms[i] *= clamp_floats(facing / dot(sum, sum), 0, 1);
+        if (field(setting, 27, 1))
+            terms[i] = select_floats(facing > 0, terms[i], floats_of(0));
+    }
+    Floats red = table_or(lighting, TABLE_REFLECT_RED, light, at, one);
+    const Floats reflected[3] = {red, table_or(lighting, TABLE_REFLECT_GREEN, light, at, red),
+                                 table_or(lighting, TABLE_REFLECT_BLUE, light, at, red)};
+    for (unsigned c = RED; c <= BLUE; c++) {
+        Floats lit = light->colours[LIGHT_DIFFUSE][c] * facing;
+        Floats shine = light->colours[LIGHT_SPECULAR_0][c] * terms[0] +
+                       light->colours[LIGHT_SPECULAR_1][c] * terms[1] * reflected[c];
+        if (light->has_shadow && field(setting, 16, 1))
+            lit *= at->shadow[c];
+        if (light->has_shadow && field(setting, 17, 1))
+            shine *= at->shadow[c];
+        diffuse[c] += (lit + light->colours[LIGHT_AMBIENT][c]) * strength;
+        specular[c] += shine * strength;
+    }
+}
+
+/* By a quaternion of any length. */
+ALWAYS_INLINE Vector rotate(Vector v, Vector axis, Floats w)
+{
+    Floats scale = 2 / max_floats(dot(axis, axis) + w * w, floats_of(0x1p-100F));
+    return add(v, times(cross(axis, add(cross(axis, v), times(v, w))), scale));
+}
+
+ALWAYS_INLINE Vector interpolate_vector(const Fragments *fragments, unsigned first, unsigned i)
+{
+    return (Vector){interpolate(fragments, first, i), interpolate(fragments, first + 1, i),
+                    interpolate(fragments, first + 2, i)};
+}
+
+ALWAYS_INLINE void find_surface(const Fragments *fragments, const Words *const *textures,
+                                unsigned i, Surface *at)
+{
+    const uint32_t setting = fragments->draw->regs[REG_LIGHTING];
+    Vector normal = vector_of((const float[]){0, 0, 1});
+    Vector tangent = vector_of((const float[]){1, 0, 0});
+    unsigned bump_mode = field(setting, 28, 2);
+    if (bump_mode == BUMP_NORMAL || bump_mode == BUMP_TANGENT) {
+        Words texel = textures[field(setting, 22, 2)][i];
+        Vector bump = {2 * channel_of(texel, RED) - 1, 2 * channel_of(texel, GREEN) - 1,
+                       2 * channel_of(texel, BLUE) - 1};
+        if (bump_mode == BUMP_NORMAL && !field(setting, 30, 1))
+            bump.z = sqrt_floats(max_floats(1 - bump.x * bump.x - bump.y * bump.y, floats_of(0)));
+        *(bump_mode == BUMP_NORMAL ? &normal : &tangent) = bump;
+    }
+    Vector axis = interpolate_vector(fragments, VARYING_QUATERNION, i);
+    Floats w = interpolate(fragments, VARYING_QUATERNION + 3, i);
+    at->normal = rotate(normal, axis, w);
+    /* Only the last configuration has the input that needs the tangent. */
+    at->tangent = field(setting, 7, 1) ? rotate(tangent, axis, w) : (Vector){0};
+    at->view = interpolate_vector(fragments, VARYING_VIEW, i);
+    at->to_viewer = normalise(at->view);
+    for (unsigned c = 0; c < CHANNEL_COUNT; c++) {
+        at->shadow[c] = floats_of(1);
+        if (setting & 1)
+            at->shadow[c] =
+                channel_of(textures[field(setting, 24, 2)][i] ^ -field(setting, 18, 1), c);
+    }
+}
+
+ALWAYS_INLINE Words pack(const Floats *channels)
+{
+    return to_channel(channels[RED]) << 24 | to_channel(channels[GREEN]) << 16 |
+           to_channel(channels[BLUE]) << 8 | to_channel(channels[ALPHA]);
+}
+
+void light_fragments(const Fragments *fragments, const Words *const *textures, Words *diffuse,
+                     Words *specular)
+{
+    Lighting lighting;
+    read_lighting(fragments->draw, &lighting);
+    const uint32_t setting = lighting.regs[REG_LIGHTING];
+    for (unsigned i = 0; i < 2 * fragments->count; i++) {
+        Surface at;
+        Floats sums[2][CHANNEL_COUNT];
+        find_surface(fragments, textures, i, &at);
+        for (unsigned c = RED; c <= BLUE; c++) {
+            sums[0][c] = floats_of(colour_field(lighting.regs[REG_AMBIENT], c));
+            sums[1][c] = floats_of(0);
+        }
+        const Light *light = lighting.lights;
+        do
+            add_light(&lighting, light, &at, sums[0], sums[1]);
+        while (++light < lighting.lights + lighting.count);
+        /* The last light alone decides the alpha. */
+        Floats alpha = table_or(&lighting, TABLE_FRESNEL, light - 1, &at, floats_of(1));
+        if (field(setting, 19, 1))
+            alpha *= at.shadow[ALPHA];
+        for (unsigned side = 0; side < 2; side++)
+            sums[side][ALPHA] = field(setting, 2 + side, 1) ? alpha : floats_of(1);
+        diffuse[i] = pack(sums[0]);
+        specular[i] = pack(sums[1]);
+    }
+}

@@ -1,0 +1,37 @@
+/* A shader unit. It runs one program on a vertex in each lane. */
+#pragma once
+
+#include "hle/horizon/gpu/common/draw.h"
+#include "hle/horizon/gpu/common/mistakes.h"
+#include "hle/horizon/gpu/common/simd.h"
+
+typedef struct Shader Shader;
+
+struct Shader {
+    Floats registers[32][4]; /* the inputs, and then the temporaries */
+    Floats outputs[16][4];
+    Ints address[2], conditions[2];
+    int32_t loop_counter;
+    /* Four bits for each output: the components that this run has written, and written again. */
+    uint64_t written, rewritten;
+
+    const ShaderCode *code;
+    const Uniforms *uniforms;
+    const uint32_t *regs; /* the unit's own */
+    uint32_t booleans;
+    int64_t steps_left;
+    Complaint *complaint;
+
+    /* Of a geometry shader. `emit` is given the last SETEMIT instruction, and may stop the run. */
+    uint32_t emit_setting;
+    bool (*emit)(void *context, uint32_t setting);
+    void *context;
+};
+
+typedef enum ShaderEnd {
+    SHADER_ENDED,
+    SHADER_DIVERGED, /* the lanes disagreed on a branch, so each must be run by itself */
+    SHADER_STOPPED,
+} ShaderEnd;
+
+ShaderEnd shader_run(Shader *shader) PER_CPU(shader_run);

@@ -1,0 +1,168 @@
+/* The procedural texture: noise, repetition, a shape, and then tables that give it colour. */
+#include "hle/horizon/gpu/common/colours.h"
+#include "hle/horizon/gpu/texture/sample.h"
+
+enum {
+    TABLE_NOISE,
+    TABLE_COLOUR_MAP = 2,
+    TABLE_ALPHA_MAP,
+    TABLE_COLOURS,
+    TABLE_DIFFERENCES,
+};
+
+enum {
+    CLAMP_TO_ZERO,
+    CLAMP_TO_EDGE,
+    CLAMP_REPEAT,
+    CLAMP_MIRROR,
+    CLAMP_PULSE,
+};
+
+ALWAYS_INLINE Floats magnitude(Floats value)
+{
+    return clamp_floats(abs_floats(value), 0, 0x1p23F);
+}
+
+/* Each of a table's 128 entries has a value and the step to the next. */
+ALWAYS_INLINE Floats look_up(const uint32_t *table, Floats input)
+{
+    Floats position = clamp_floats(input, 0, 1) * 128;
+    Ints index = clamp_ints(to_ints(position), ints_of(0), ints_of(127));
+    Words entry = gather(table, index);
+    Floats step = to_floats((Ints)(entry << 8) >> 20);
+    return (to_floats((Ints)entry & 0xfff) + step * (position - to_floats(index))) * (1 / 4095.0F);
+}
+
+/* From -1 to 1. The hardware's own sequence is not documented. */
+static Floats gradient(Ints x, Ints y)
+{
+    Words hash = (Words)x * 0x9e3779b1 ^ (Words)y * 0x85ebca77;
+    hash = (hash ^ hash >> 15) * 0xc2b2ae3d;
+    return to_floats((Ints)(hash >> 28)) * (2 / 15.0F) - 1;
+}
+
+static Floats noise_at(const Draw *draw, const Floats at[2])
+{
+    Ints cell[2];
+    Floats within[2], weight[2], rows[2];
+    for (unsigned axis = 0; axis < 2; axis++) {
+        float phase = float16(draw->regs[REG_PROCEDURAL_NOISE + axis] >> 16);
+        float frequency = float16(draw->regs[REG_PROCEDURAL_FREQUENCY] >> 16 * axis);
+        Floats position = magnitude((at[axis] + phase) * (9 * frequency));
+        cell[axis] = to_ints(position);
+        within[axis] = position - to_floats(cell[axis]);
+        weight[axis] = look_up(draw->procedural->entries[TABLE_NOISE], within[axis]);
+    }
+    for (int y = 0; y < 2; y++) {
+        Floats distance = within[0] + within[1] - (float)y;
+        Floats left = gradient(cell[0], cell[1] + y) * distance;
+        Floats right = gradient(cell[0] + 1, cell[1] + y) * (distance - 1);
+        rows[y] = left + (right - left) * weight[0];
+    }
+    return rows[0] + (rows[1] - rows[0]) * weight[1];
+}
+
+/* Every other pair of rows is shifted by half a period, as bricks are. */
+ALWAYS_INLINE Floats shift_of(unsigned mode, unsigned clamp, Floats across)
+{
+    if (mode != 1 && mode != 2)
+        return floats_of(0);
+    Ints shifted = ((to_ints(across) + (mode == 2)) & 2) != 0;
+    return (Floats)(shifted & (Ints)floats_of(clamp == CLAMP_MIRROR ? 1 : 0.5F));
+}
+
+ALWAYS_INLINE Floats repeat(unsigned clamp, Floats value)
+{
+    Ints whole = to_ints(value);
+    Floats fraction = value - to_floats(whole);
+    switch (clamp) {
+    case CLAMP_TO_ZERO:
+        return select_floats(value > 1, floats_of(0), value);
+    case CLAMP_REPEAT:
+        return fraction;
+    case CLAMP_MIRROR:
+        return select_floats((whole & 1) != 0, 1 - fraction, fraction);
+    case CLAMP_PULSE:
+        return select_floats(value > 0.5F, floats_of(1), floats_of(0));
+    default:
+        return min_floats(value, floats_of(1));
+    }
+}
+
+ALWAYS_INLINE Floats shape(unsigned function, Floats u, Floats v)
+{
+    switch (function) {
+    case 0:
+        return u;
+    case 1:
+        return u * u;
+    case 2:
+        return v;
+    case 3:
+        return v * v;
+    case 4:
+        return (u + v) * 0.5F;
+    case 5:
+        return (u * u + v * v) * 0.5F;
+    case 6:
+        return sqrt_floats(u * u + v * v);
+    case 7:
+        return min_floats(u, v);
+    case 8:
+        return max_floats(u, v);
+    default:
+        return ((u + v) * 0.5F + sqrt_floats(u * u + v * v)) * 0.5F;
+    }
+}
+
+static Words colour_at(const Draw *draw, Floats input)
+{
+    const ProceduralTables *tables = draw->procedural;
+    uint32_t filter = draw->regs[REG_PROCEDURAL_FILTER];
+    Floats position = clamp_floats(input, 0, 1) * (float)(uint8_t)(field(filter, 11, 8) - 1) +
+                      (float)field(draw->regs[REG_PROCEDURAL_OFFSETS], 0, 8);
+    bool linear = filter & 1;
+    Ints index = to_ints(linear ? position : position + 0.5F);
+    Words colours = gather(tables->entries[TABLE_COLOURS], index & 0xff);
+    Words halved_steps = gather(tables->entries[TABLE_DIFFERENCES], index & 0xff);
+    Floats weight = linear ? 2 * (position - to_floats(index)) : floats_of(0);
+    Words result = {0};
+    for (unsigned channel = 0; channel < CHANNEL_COUNT; channel++) {
+        Floats step = to_floats((Ints)(halved_steps << (24 - 8 * channel)) >> 24);
+        Floats value = to_floats((Ints)(colours >> 8 * channel) & 0xff) + step * weight;
+        result = result << 8 | (Words)to_ints(clamp_floats(value, 0, 255) + 0.5F);
+    }
+    return result;
+}
+
+void sample_procedural(const Draw *draw, const Coordinates *at, Words *colours)
+{
+    const uint32_t setting = draw->regs[REG_PROCEDURAL];
+    const ProceduralTables *tables = draw->procedural;
+    /* citro2d's circles and tints have one colour, and only their alpha varies. */
+    const bool has_one_colour = field(draw->regs[REG_PROCEDURAL_FILTER], 11, 8) == 1;
+    const Words first_colour = colour_at(draw, floats_of(0));
+    for (unsigned i = 0; i < at->count; i++) {
+        const Floats given[2] = {magnitude(at->s[i]), magnitude(at->t[i])};
+        const bool has_noise = field(setting, 15, 1);
+        const Floats noise = has_noise ? noise_at(draw, given) : floats_of(0);
+        Floats point[2];
+        for (unsigned axis = 0; axis < 2; axis++) {
+            unsigned clamp = field(setting, 3 * axis, 3);
+            float amplitude = (float)signed_field(draw->regs[REG_PROCEDURAL_NOISE + axis], 0, 16);
+            point[axis] =
+                has_noise ? magnitude(given[axis] + noise * (amplitude / 4096)) : given[axis];
+            point[axis] += shift_of(field(setting, 16 + 2 * axis, 2), clamp, given[!axis]);
+            point[axis] = repeat(clamp, point[axis]);
+        }
+        Words colour = first_colour;
+        if (!has_one_colour)
+            colour = colour_at(draw, look_up(tables->entries[TABLE_COLOUR_MAP],
+                                             shape(field(setting, 6, 4), point[0], point[1])));
+        if (field(setting, 14, 1))
+            colour = (colour & ~0xffU) |
+                     to_channel(look_up(tables->entries[TABLE_ALPHA_MAP],
+                                        shape(field(setting, 10, 4), point[0], point[1])));
+        colours[i] = colour;
+    }
+}

@@ -1,0 +1,225 @@
+/* Wrapping, filtering, mipmaps, cube maps and shadow maps. */
+#include "hle/horizon/gpu/texture/sample.h"
+
+#include "hle/horizon/gpu/common/colours.h"
+
+typedef enum Wrap {
+    WRAP_CLAMP,
+    WRAP_BORDER,
+    WRAP_REPEAT,
+    WRAP_MIRROR,
+} Wrap;
+
+typedef struct Sampler {
+    const Colour *texels;
+    int32_t width, height;
+    Wrap wrap_s, wrap_t;
+    Colour border;
+    bool magnifies_linearly, minifies_linearly, mixes_levels, is_shadow;
+    int32_t bias, lowest, highest; /* levels, in 256ths */
+    uint32_t level_starts[16];
+} Sampler;
+
+/* One mipmap level for each lane. */
+typedef struct Level {
+    Ints start, width, height;
+} Level;
+
+ALWAYS_INLINE Ints wrap(Wrap mode, Ints position, Ints size)
+{
+    if (mode == WRAP_REPEAT)
+        return position & (size - 1);
+    if (mode == WRAP_MIRROR)
+        return (position ^ ((position & size) != 0)) & (size - 1);
+    return clamp_ints(position, ints_of(0), size - 1);
+}
+
+/* A shadow map's texel is a depth of 24 bits, above how much light passes what is there. */
+ALWAYS_INLINE Words fetch(const Sampler *sampler, const Level *level, Ints x, Ints y, Ints depth,
+                          bool is_plain)
+{
+    Ints column = wrap(sampler->wrap_s, x, level->width);
+    Ints row = wrap(sampler->wrap_t, y, level->height);
+    Ints texel = (Ints)gather(sampler->texels, level->start + row * level->width + column);
+    if (is_plain)
+        return (Words)texel;
+    if (sampler->wrap_s == WRAP_BORDER)
+        texel = select_ints(column == x, texel, ints_of((int32_t)sampler->border));
+    if (sampler->wrap_t == WRAP_BORDER)
+        texel = select_ints(row == y, texel, ints_of((int32_t)sampler->border));
+    if (sampler->is_shadow)
+        return (Words)(texel & 0xff & (depth <= (Ints)((Words)texel >> 8))) * 0x01010101;
+    return (Words)texel;
+}
+
+/* In 256ths of a texel. */
+ALWAYS_INLINE Ints to_position(Floats coordinate, Ints size)
+{
+    return floor_to_ints(clamp_floats(coordinate * to_floats(size << 8) + 0.5F, -0x1p30F, 0x1p30F));
+}
+
+/* `is_plain` promises that there is no border or shadow. */
+ALWAYS_INLINE Words filter(const Sampler *sampler, const Level *level, Floats s, Floats t,
+                           Ints linear, Ints depth, bool is_plain)
+{
+    Ints x = to_position(s, level->width) - (linear & 128);
+    Ints y = to_position(t, level->height) - (linear & 128);
+    Ints right = x & 255 & linear;
+    Ints above = y & 255 & linear;
+    x >>= 8;
+    y >>= 8;
+    Words first = fetch(sampler, level, x, y, depth, is_plain);
+    /* Sprites at their own size need no more. */
+    if (!any_lane(right | above))
+        return first;
+    Words second = fetch(sampler, level, x + 1, y, depth, is_plain);
+    Words third = fetch(sampler, level, x, y + 1, depth, is_plain);
+    Words fourth = fetch(sampler, level, x + 1, y + 1, depth, is_plain);
+    return mix_colours(mix_colours(first, second, right), mix_colours(third, fourth, right), above);
+}
+
+/* In 256ths. A float's bits are nearly its logarithm. */
+ALWAYS_INLINE Ints level_of_detail(const Sampler *sampler, Floats s, Floats t)
+{
+    s *= (float)sampler->width;
+    t *= (float)sampler->height;
+    Floats s_x = EACH_QUAD(s, 1, 1, 1, 1) - EACH_QUAD(s, 0, 0, 0, 0);
+    Floats t_x = EACH_QUAD(t, 1, 1, 1, 1) - EACH_QUAD(t, 0, 0, 0, 0);
+    Floats s_y = EACH_QUAD(s, 2, 2, 2, 2) - EACH_QUAD(s, 0, 0, 0, 0);
+    Floats t_y = EACH_QUAD(t, 2, 2, 2, 2) - EACH_QUAD(t, 0, 0, 0, 0);
+    Floats square = max_floats(s_x * s_x + t_x * t_x, s_y * s_y + t_y * t_y);
+    Ints bits = (Ints)clamp_floats(square, 0x1p-40F, 0x1p40F);
+    return ((bits - (Ints)floats_of(1) + (1 << 15)) >> 16) + sampler->bias;
+}
+
+static Words filter_level(const Sampler *sampler, Ints number, Floats s, Floats t, Ints linear,
+                          Ints depth)
+{
+    Level level = {(Ints)gather(sampler->level_starts, number), ints_of(sampler->width) >> number,
+                   ints_of(sampler->height) >> number};
+    return filter(sampler, &level, s, t, linear, depth, false);
+}
+
+ALWAYS_INLINE Ints is_linear(const Sampler *sampler, Ints detail)
+{
+    return select_ints(detail > 0, ints_of(-sampler->minifies_linearly),
+                       ints_of(-sampler->magnifies_linearly));
+}
+
+static Words sample_levels(const Sampler *sampler, Floats s, Floats t, Ints depth)
+{
+    Ints detail = level_of_detail(sampler, s, t);
+    Ints linear = is_linear(sampler, detail);
+    detail = clamp_ints(detail, ints_of(sampler->lowest), ints_of(sampler->highest));
+    if (!sampler->mixes_levels)
+        return filter_level(sampler, (detail + 127) >> 8, s, t, linear, depth);
+    Words finer = filter_level(sampler, detail >> 8, s, t, linear, depth);
+    if (!any_lane(detail & 255))
+        return finer;
+    Words coarser = filter_level(sampler, (detail + 255) >> 8, s, t, linear, depth);
+    return mix_colours(finer, coarser, detail & 255);
+}
+
+/* The faces are +x, -x, +y, -y, +z and -z, each laid out as in OpenGL. */
+static Words sample_cube(Sampler *sampler, const Texture *const *faces, const Floats direction[3],
+                         Ints depth)
+{
+    static const struct {
+        int8_t s_axis, s_sign, t_axis, t_sign;
+    } layouts[CUBE_FACES] = {{2, -1, 1, -1}, {2, 1, 1, -1}, {0, 1, 2, 1},
+                             {0, 1, 2, -1},  {0, 1, 1, -1}, {0, -1, 1, -1}};
+    Floats x = abs_floats(direction[0]);
+    Floats y = abs_floats(direction[1]);
+    Floats z = abs_floats(direction[2]);
+    Ints chosen = select_ints((x >= y) & (x >= z), -(direction[0] < 0),
+                              select_ints(y >= z, 2 - (direction[1] < 0), 4 - (direction[2] < 0)));
+    Ints colours = {0};
+    for (int face = 0; face < CUBE_FACES; face++) {
+        if (!faces[face] || !any_lane(chosen == face))
+            continue;
+        Floats scale = 0.5F / abs_floats(direction[face / 2]);
+        Floats s = direction[layouts[face].s_axis] * (float)layouts[face].s_sign * scale + 0.5F;
+        Floats t = direction[layouts[face].t_axis] * (float)layouts[face].t_sign * scale + 0.5F;
+        sampler->texels = faces[face]->texels;
+        colours |= (chosen == face) & (Ints)sample_levels(sampler, s, t, depth);
+    }
+    return (Words)colours;
+}
+
+static Ints shadow_depth(const uint32_t *regs, Floats distance)
+{
+    return to_ints(clamp_floats(distance, 0, 1) * 0xffffff) -
+           (int32_t)(regs[REG_TEXTURE_SHADOW] & 0xfffffe);
+}
+
+static Words sample_any(Sampler *sampler, const Draw *draw, unsigned unit, const Floats at[3])
+{
+    TextureType type = texture_type(draw->regs, unit);
+    bool is_cube = type == TEXTURE_CUBE || type == TEXTURE_SHADOW_CUBE;
+    Floats distance = abs_floats(at[2]);
+    if (is_cube)
+        distance = max_floats(distance, max_floats(abs_floats(at[0]), abs_floats(at[1])));
+    Ints depth = shadow_depth(draw->regs, distance);
+    if (is_cube)
+        return sample_cube(sampler, draw->textures[unit], at, depth);
+    if (type == TEXTURE_PROJECTED ||
+        (type == TEXTURE_SHADOW_2D && !(draw->regs[REG_TEXTURE_SHADOW] & 1)))
+        return sample_levels(sampler, at[0] / at[2], at[1] / at[2], depth);
+    return sample_levels(sampler, at[0], at[1], depth);
+}
+
+static Sampler sampler_of(const Draw *draw, unsigned unit)
+{
+    const uint32_t *regs = draw->regs + texture_registers(unit);
+    const Texture *texture = draw->textures[unit][0];
+    const TextureLayout *layout = &texture->layout;
+    uint32_t parameters = regs[TEXTURE_PARAMETERS];
+    TextureType type = texture_type(draw->regs, unit);
+    Sampler sampler = {
+        .texels = texture->texels,
+        .width = (int32_t)layout->width,
+        .height = (int32_t)layout->height,
+        .wrap_s = field(parameters, 12, 2),
+        .wrap_t = field(parameters, 8, 2),
+        .border = register_colour(regs[TEXTURE_BORDER]),
+        .magnifies_linearly = field(parameters, 1, 1),
+        .minifies_linearly = field(parameters, 2, 1),
+        .mixes_levels = field(parameters, 24, 1),
+        .is_shadow = type == TEXTURE_SHADOW_2D || type == TEXTURE_SHADOW_CUBE,
+        .bias = signed_field(regs[TEXTURE_LEVELS], 0, 13),
+        .lowest = (int32_t)min_u64(field(regs[TEXTURE_LEVELS], 24, 4), layout->levels - 1) << 8,
+        .highest = (int32_t)(layout->levels - 1) << 8,
+    };
+    for (unsigned level = 1; level < layout->levels; level++)
+        sampler.level_starts[level] =
+            sampler.level_starts[level - 1] + (layout->width * layout->height >> 2 * (level - 1));
+    return sampler;
+}
+
+/* One level of a flat texture, which is what nearly every 2D program uses. */
+ALWAYS_INLINE void sample_flat(const Sampler sampler, const Coordinates at, Words *colours,
+                               bool is_plain)
+{
+    const Level level = {{0}, ints_of(sampler.width), ints_of(sampler.height)};
+    Ints linear = ints_of(-sampler.magnifies_linearly);
+    for (unsigned i = 0; i < at.count; i++) {
+        if (sampler.magnifies_linearly != sampler.minifies_linearly)
+            linear = is_linear(&sampler, level_of_detail(&sampler, at.s[i], at.t[i]));
+        colours[i] = filter(&sampler, &level, at.s[i], at.t[i], linear, ints_of(0), is_plain);
+    }
+}
+
+void sample_texture(const Draw *draw, unsigned unit, const Coordinates *at, Words *colours)
+{
+    Sampler sampler = sampler_of(draw, unit);
+    if (at->w || sampler.highest > 0) {
+        for (unsigned i = 0; i < at->count; i++) {
+            const Floats point[3] = {at->s[i], at->t[i], at->w ? at->w[i] : floats_of(0)};
+            colours[i] = sample_any(&sampler, draw, unit, point);
+        }
+    } else if (sampler.wrap_s == WRAP_CLAMP && sampler.wrap_t == WRAP_CLAMP) {
+        sample_flat(sampler, *at, colours, true);
+    } else {
+        sample_flat(sampler, *at, colours, false);
+    }
+}
