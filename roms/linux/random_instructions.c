@@ -60,7 +60,8 @@ static const Family families[] = {
     {0xffe08c00, 0x5e000000},       {0xefffcc00, 0x4e280800},
     {0x3f308e10, 0x38200000, 0, 1}, /* atomic */
     {0x3f300e10, 0x38200000, 0, 1}, {0x3fb07e10, 0x08a07c00, 0, 1},
-    {0xbfb17e11, 0x08207c00, 0, 1}, {0x3fbffe10, 0x089ffc00, 0, 1}, /* ordered */
+    {0xbfb17e11, 0x08207c00, 0, 1}, {0x3fff7e10, 0x085f7c00, 0, 1}, /* exclusive */
+    {0xbfff4611, 0x887f0001, 0, 1}, {0x3fbffe10, 0x089ffc00, 0, 1}, /* ordered */
     {0x3f387e10, 0x19000000, 0, 1}, {0x3f387e10, 0x19180000, 0, 1},
     {0x3b380210, 0x38000000, 0, 1}, /* one register, or two */
     {0x3b380210, 0x38180000, 0, 1}, {0x3b3fe210, 0x39000000, 0, 1},
@@ -124,6 +125,7 @@ static const Family families[] = {
     {0xfe800880, 0xf8000800, 0x000ff000, 1}, /* one register, two, or several */
     {0xff4000f0, 0xe9400000, 0x000fff00, 1},
     {0xffc0e041, 0xe8800041, 0x000f0000, 1},
+    {0xfff00ff0, 0xe8500f00, 0x000ff000, 1}, /* exclusive */
     {0xfff00fcf, 0xe8d00f8f, 0x000ff000, 1}, /* ordered */
     {0xff100000, 0xf9000000, 0x000f0000, 1}, /* vector structures */
 };
@@ -165,6 +167,7 @@ static const Family families[] = {
     {0xff000f80, 0xe5000000, 0x000ff000, 1}, /* one register, two, or several */
     {0xff408893, 0xe1400090, 0x000f0000, 1},
     {0xfe40e000, 0xe8000000, 0x000f0000, 1},
+    {0xff908fff, 0xe1900f9f, 0x000f0000, 1}, /* exclusive */
     {0xfff00fff, 0xe1900c9f, 0x000ff000, 1}, /* ordered */
     {0xff2008e0, 0xed000800, 0x000f0000, 1}, /* floating point */
     {0xff100000, 0xf4000000, 0x000f0000, 1}, /* vector structures */
@@ -226,9 +229,10 @@ static uint32_t random_instruction(const Family *family)
         if ((family->fields >> shift & 15) && (encoding >> shift & 15) > 12)
             encoding &= ~(8U << shift);
     }
-    /* QEMU 7.2 aborts at a scalar form of the vector fsqrt, which is no instruction. */
-    if (sizeof(long) == 8 && (encoding & 0xff7ffc00) == 0x7e79f800)
-        encoding ^= 1U << 29;
+    /* QEMU 7.2 aborts at some half-precision encodings near frecpx, so they all become that. */
+    if (sizeof(long) == 8 &&
+        ((encoding & 0xdf7efc00) == 0x5e78f800 || (encoding & 0xbf7ffc00) == 0x0e79f800))
+        encoding = 0x5ef9f800 | (encoding & 0x3ff);
     /* Not a change of state, which only a kernel or an exception return may make. */
     if (sizeof(long) == 4 && return_instruction > 0xffff && (encoding & 0x0d900000) == 0x01000000 &&
         (encoding & 0x02000090) != 0x00000080 && !(family->mask & 0x00100000) &&

@@ -21,7 +21,6 @@ NOT_COMPARED = {
         (0xFFFFFC00, 0x1E7E0000),  # fjcvtzs, which QEMU mended in 9.0
         (0xFF009400, 0x2F001000),  # fcmla by element in 8 bytes, likewise
         (0x8F7ECC00, 0x0E70C800),  # no instructions, though QEMU 7.2 runs them
-        (0xDFFFFC00, 0x5EF8F800),
         (0xBFF80C00, 0x2F000C00),
         (0xFFF0FC00, 0x5F10FC00),  # scalar fcvtzs to 16 bits, wrong in QEMU 7.2
         (0xFFE0FC00, 0x9AC03000),  # pacga, whose hash each core chooses
