@@ -28,6 +28,12 @@ const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
     [FINDING_CONSOLE_LIMIT] = {"console-limit", SEVERITY_WARNING, FOLD_BY_MESSAGE},
     [FINDING_FAILED_TEST] = {"failed-test", SEVERITY_ERROR, FOLD_BY_MESSAGE},
     [FINDING_FRAME_BUDGET] = {"frame-budget", SEVERITY_ERROR, FOLD_NEVER},
+    [FINDING_HEAP_OVERFLOW] = {"heap-overflow", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_USE_AFTER_FREE] = {"use-after-free", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_BAD_FREE] = {"bad-free", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_OUT_OF_BOUNDS] = {"out-of-bounds", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_LEAK] = {"leak", SEVERITY_ERROR, FOLD_NEVER},
+    [FINDING_UNINITIALISED] = {"uninitialised", SEVERITY_ERROR, FOLD_BY_PC},
 };
 
 const char *const severity_names[SEVERITY_COUNT] = {"note", "warning", "error"};

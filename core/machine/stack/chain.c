@@ -128,3 +128,14 @@ bool stack_open_call(const Stack *stack, GuestAddr sp, size_t depth, OpenCall *c
     *call = (OpenCall){frame[depth].return_address, frame_sp(&frame[depth])};
     return !(call->return_address & FRAME_INTERRUPTED);
 }
+
+uint64_t stack_hash_calls(const Stack *stack, GuestAddr sp, size_t most, uint64_t seed)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    const ShadowFrame *frame = shadow_frame_from(stack, sp);
+    const size_t count = min_u64(most, (size_t)(stack->base - frame));
+    /* The products do not depend on each other, so the host computes several at once. */
+    for (size_t i = 0; i < count; i++)
+        seed = (seed << 23 | seed >> 41) ^ frame[i].return_address * odd;
+    return (seed ^ seed >> 32) * odd;
+}

@@ -108,3 +108,6 @@ typedef struct OpenCall {
 
 /* The call `depth` out from the innermost, seen from `sp`. False if there is none, or a signal. */
 bool stack_open_call(const Stack *stack, GuestAddr sp, size_t depth, OpenCall *call);
+
+/* Mixes into `seed` where the innermost `most` open calls return to. */
+uint64_t stack_hash_calls(const Stack *stack, GuestAddr sp, size_t most, uint64_t seed);

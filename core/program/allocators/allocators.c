@@ -4,7 +4,6 @@
 #include "core/base/containers.h"
 #include "core/program/allocators/stripped.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 enum {
@@ -94,33 +93,23 @@ static const AllocatorFunction *function_named(const char *symbol)
 {
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         const char *pattern = functions[i].symbol;
-        /* Comparing the plain start first keeps a large symbol table cheap. */
-        if (pattern[0] == symbol[0] && pattern[1] == symbol[1] &&
-            strncmp(pattern, symbol, strcspn(pattern, "*[")) == 0 &&
-            fnmatch(pattern, symbol, 0) == 0)
+        if (pattern[0] == symbol[0] && pattern[1] == symbol[1] && symbol_matches(pattern, symbol))
             return &functions[i];
     }
     return NULL;
 }
 
 /* Of two names for one address, the earlier row's is kept. */
-static void add_entry(AllocatorEntry **entries, GuestAddr address, const char *symbol)
+static void add_row(FunctionRows **rows, GuestAddr address, const char *symbol)
 {
     const AllocatorFunction *function = function_named(symbol);
-    if (!function)
-        return;
-    for (size_t i = 0; i < arrlenu(*entries); i++) {
-        AllocatorEntry *entry = &(*entries)[i];
-        if (entry->address == address) {
-            entry->function = function < entry->function ? function : entry->function;
-            return;
-        }
-    }
-    arrput(*entries, ((AllocatorEntry){address, function}));
+    const AllocatorFunction *earlier = function ? hmget(*rows, address) : NULL;
+    if (function && (!earlier || function < earlier))
+        hmput(*rows, address, function);
 }
 
 /* False if the file has no such table. */
-static bool add_named(AllocatorEntry **entries, Elf *elf, unsigned table, GuestAddr bias)
+static bool add_named(FunctionRows **rows, Elf *elf, unsigned table)
 {
     ElfSymbols symbols;
     GElf_Sym symbol;
@@ -129,31 +118,16 @@ static bool add_named(AllocatorEntry **entries, Elf *elf, unsigned table, GuestA
     for (size_t i = 0; elf_symbols_get(&symbols, i, &symbol, &name); i++) {
         if (name && name[0] && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
             symbol.st_shndx != SHN_UNDEF)
-            add_entry(entries, align_down(symbol.st_value, 2) + bias, name);
+            add_row(rows, align_down(symbol.st_value, 2), name);
     }
     return has_table;
 }
 
-static void add_recognised(AllocatorEntry **entries, RecognisedFunction *found, GuestAddr bias)
+static void add_recognised(FunctionRows **rows, RecognisedFunction *found)
 {
     for (size_t i = 0; i < arrlenu(found); i++)
-        add_entry(entries, found[i].address + bias, found[i].symbol);
+        add_row(rows, found[i].address, found[i].symbol);
     arrfree(found);
-}
-
-static void add_newlib(AllocatorEntry **entries, GuestMemory *memory)
-{
-    for (const Region *region = mem_region_at_or_after(memory, 0); region && !*entries;
-         region = mem_region_at_or_after(memory, region->end)) {
-        size_t size = region->end - region->start;
-        if (region->kind != REGION_IMAGE || !(region->permissions & ACCESS_FETCH) ||
-            size > LARGEST_SEARCHED_CODE)
-            continue;
-        uint8_t *code = alloc_resize(NULL, size);
-        if (mem_peek(memory, region->start, code, size))
-            add_recognised(entries, recognise_newlib((Bytes){code, size}, region->start), 0);
-        free(code);
-    }
 }
 
 static bool is_dynamic(Elf *elf)
@@ -166,26 +140,67 @@ static bool is_dynamic(Elf *elf)
     return false;
 }
 
-AllocatorEntry *allocators_find(Symbols *symbols, GuestMemory *memory, Arch arch)
+FunctionRows *allocators_search(Module *module, bool is_program)
 {
-    AllocatorEntry *entries = NULL;
-    bool has_names = false;
+    FunctionRows *rows = NULL;
+    if (add_named(&rows, module_debug_elf(module), SHT_SYMTAB))
+        return rows;
+    add_named(&rows, module_elf(module), SHT_DYNSYM);
+    if (is_program && !rows && !is_dynamic(module_elf(module)))
+        add_recognised(&rows, recognise_glibc_or_musl(module));
+    return rows;
+}
+
+static bool has_names(Symbols *symbols)
+{
     GuestAddr address;
     GuestAddr bias;
     for (size_t i = 0; symbols_module_address(symbols, i, &address); i++) {
         Module *module = address ? symbols_module_at(symbols, address, &bias) : NULL;
-        if (!module)
-            continue;
-        if (add_named(&entries, module_debug_elf(module), SHT_SYMTAB, bias)) {
-            has_names = true;
-            continue;
-        }
-        add_named(&entries, module_elf(module), SHT_DYNSYM, bias);
-        has_names |= is_dynamic(module_elf(module));
-        if (i == 0 && !has_names && !entries)
-            add_recognised(&entries, recognise_glibc_or_musl(module), bias);
+        if (module && (is_dynamic(module_elf(module)) ||
+                       elf_section_of_type(module_debug_elf(module), SHT_SYMTAB)))
+            return true;
     }
-    if (!has_names && arch == ARCH_ARM)
-        add_newlib(&entries, memory);
+    return false;
+}
+
+FunctionRows *allocators_search_memory(Symbols *symbols, GuestMemory *memory, Arch arch)
+{
+    FunctionRows *rows = NULL;
+    if (arch != ARCH_ARM || has_names(symbols))
+        return NULL;
+    for (const Region *region = mem_region_at_or_after(memory, 0); region && !rows;
+         region = mem_region_at_or_after(memory, region->end)) {
+        size_t size = region->end - region->start;
+        if (region->kind != REGION_IMAGE || !(region->permissions & ACCESS_FETCH) ||
+            size > LARGEST_SEARCHED_CODE)
+            continue;
+        uint8_t *code = alloc_resize(NULL, size);
+        if (mem_peek(memory, region->start, code, size))
+            add_recognised(&rows, recognise_newlib((Bytes){code, size}, region->start));
+        free(code);
+    }
+    return rows;
+}
+
+static void add_entries(AllocatorEntry **entries, FunctionRows *rows, GuestAddr bias)
+{
+    for (size_t i = 0; i < hmlenu(rows); i++)
+        arrput(*entries, ((AllocatorEntry){rows[i].key + bias, rows[i].value}));
+    hmfree(rows);
+}
+
+AllocatorEntry *allocators_find(Symbols *symbols, GuestMemory *memory, Arch arch)
+{
+    AllocatorEntry *entries = NULL;
+    GuestAddr address;
+    GuestAddr bias;
+    for (size_t i = 0; symbols_module_address(symbols, i, &address); i++) {
+        Module *module = address ? symbols_module_at(symbols, address, &bias) : NULL;
+        if (module)
+            add_entries(&entries, allocators_search(module, i == 0), bias);
+    }
+    if (!entries)
+        add_entries(&entries, allocators_search_memory(symbols, memory, arch), 0);
     return entries;
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/memory/memory.h"
-#include "core/program/symbols/symbols.h"
+#include "core/program/symbols/function_index.h"
 
 /* A block must go back to the family that it came from. */
 typedef enum AllocatorFamily {
@@ -40,6 +40,11 @@ typedef struct AllocatorEntry {
  * stb_ds array for the caller to free. It is empty if no allocator is recognised.
  */
 AllocatorEntry *allocators_find(Symbols *symbols, GuestMemory *memory, Arch arch);
+
+/* The same for one file, for a FunctionIndex whose rows are AllocatorFunctions. */
+FunctionRows *allocators_search(Module *module, bool is_program);
+/* The same for a program with no names at all, such as a 3DSX, by its guest addresses. */
+FunctionRows *allocators_search_memory(Symbols *symbols, GuestMemory *memory, Arch arch);
 
 /* What a call asks for. An argument that the function lacks is 0. */
 typedef struct AllocatorRequest {

@@ -1,0 +1,128 @@
+/* Reserves a sparse array, and keeps a counted copy of each page for the snapshots that have it. */
+#include "core/base/sparse.h"
+
+#include "core/base/containers.h"
+#include "core/base/failure.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+typedef struct PageCopy {
+    size_t references;
+    uint8_t bytes[SPARSE_PAGE_SIZE];
+} PageCopy;
+
+typedef struct SparsePage {
+    uint64_t number;
+    PageCopy *copy; /* what it held at the latest save or restore; NULL for zeroes */
+} SparsePage;
+
+struct SparseSnapshot {
+    size_t count;
+    PageCopy *copies[]; /* in step with the array's `used` */
+};
+
+static uint64_t reserved_size(uint64_t size)
+{
+    return size + size / SPARSE_PAGE_SIZE * (sizeof(uint32_t) + 1);
+}
+
+void sparse_create(SparseArray *array, uint64_t size, const char *purpose)
+{
+    size = align_up(size, SPARSE_PAGE_SIZE);
+    uint8_t *bytes = mmap(NULL, reserved_size(size), PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        fatal("cannot reserve address space for %s: %s", purpose, strerror(errno));
+    (void)madvise(bytes, reserved_size(size), MADV_DONTDUMP);
+    (void)madvise(bytes, reserved_size(size), MADV_NOHUGEPAGE);
+    uint32_t *positions = (uint32_t *)(bytes + size);
+    *array = (SparseArray){bytes, size, (uint8_t *)(positions + size / SPARSE_PAGE_SIZE), positions,
+                           NULL};
+}
+
+static void release(PageCopy *copy)
+{
+    if (copy && --copy->references == 0)
+        free(copy);
+}
+
+static PageCopy *share(PageCopy *copy)
+{
+    if (copy)
+        copy->references++;
+    return copy;
+}
+
+void sparse_destroy(SparseArray *array)
+{
+    for (size_t i = 0; i < arrlenu(array->used); i++)
+        release(array->used[i].copy);
+    arrfree(array->used);
+    munmap(array->bytes, reserved_size(array->size));
+}
+
+void sparse_note_change(SparseArray *array, uint64_t page)
+{
+    array->is_changed[page] = true;
+    if (array->positions[page])
+        return;
+    arrput(array->used, ((SparsePage){page, NULL}));
+    array->positions[page] = (uint32_t)arrlenu(array->used);
+}
+
+void sparse_fill(SparseArray *array, uint64_t offset, uint8_t byte, uint64_t size)
+{
+    for (uint64_t step; size; offset += step, size -= step) {
+        step = min_u64(size, SPARSE_PAGE_SIZE - offset % SPARSE_PAGE_SIZE);
+        if (byte || sparse_was_written(array, offset))
+            memset(sparse_for_writing(array, offset, step), byte, step);
+    }
+}
+
+SparseSnapshot *sparse_save(SparseArray *array)
+{
+    const size_t count = arrlenu(array->used);
+    SparseSnapshot *snapshot = alloc_resize(NULL, sizeof *snapshot + count * sizeof(PageCopy *));
+    snapshot->count = count;
+    for (size_t i = 0; i < count; i++) {
+        SparsePage *page = &array->used[i];
+        if (array->is_changed[page->number]) {
+            release(page->copy);
+            page->copy = alloc_resize(NULL, sizeof(PageCopy));
+            page->copy->references = 1;
+            memcpy(page->copy->bytes, array->bytes + page->number * SPARSE_PAGE_SIZE,
+                   SPARSE_PAGE_SIZE);
+            array->is_changed[page->number] = false;
+        }
+        snapshot->copies[i] = share(page->copy);
+    }
+    return snapshot;
+}
+
+void sparse_restore(SparseArray *array, const SparseSnapshot *snapshot)
+{
+    for (size_t i = 0; i < arrlenu(array->used); i++) {
+        SparsePage *page = &array->used[i];
+        PageCopy *wanted = i < snapshot->count ? snapshot->copies[i] : NULL;
+        if (page->copy == wanted && !array->is_changed[page->number])
+            continue;
+        uint8_t *bytes = array->bytes + page->number * SPARSE_PAGE_SIZE;
+        if (wanted)
+            memcpy(bytes, wanted->bytes, SPARSE_PAGE_SIZE);
+        else
+            memset(bytes, 0, SPARSE_PAGE_SIZE);
+        share(wanted);
+        release(page->copy);
+        page->copy = wanted;
+        array->is_changed[page->number] = false;
+    }
+}
+
+void sparse_drop_snapshot(SparseSnapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->count; i++)
+        release(snapshot->copies[i]);
+    free(snapshot);
+}

@@ -1,0 +1,32 @@
+/*
+ * Answers whether one of some chosen functions starts at an address. It is cheap enough to ask of
+ * every instruction that is translated, and searches each file once, when its code first runs.
+ */
+#pragma once
+
+#include "core/program/symbols/module.h"
+
+/* An stb_ds map, from a function's address in its file (without the Thumb bit) to a table's row. */
+typedef struct FunctionRows {
+    GuestAddr key;
+    const void *value;
+} FunctionRows;
+
+/* `is_program` is false for a library. */
+typedef FunctionRows *FunctionSearch(Module *module, bool is_program);
+
+/* All zero but for `search` at first. */
+typedef struct FunctionIndex {
+    FunctionSearch *search;
+    struct {
+        Module *key;
+        FunctionRows *value;
+    } * modules;
+} FunctionIndex;
+
+/* The row for the function that starts at `pc`, or NULL. */
+const void *function_index_at(FunctionIndex *index, Symbols *symbols, GuestAddr pc);
+void function_index_free(FunctionIndex *index);
+
+/* Whether a symbol fits a pattern of shell wildcards. */
+bool symbol_matches(const char *pattern, const char *symbol);

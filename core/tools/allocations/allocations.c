@@ -1,0 +1,206 @@
+/* Hooks the allocators' functions, and turns each outermost call into changes to the records. */
+#include "core/tools/allocations/internal.h"
+
+#include "core/base/containers.h"
+
+/* Where a call was made, by which to know its return and the calls within it. */
+typedef struct OpenAt {
+    GuestAddr function, sp; /* both 0 if no call is open */
+} OpenAt;
+
+typedef struct ThreadCalls {
+    AllocatorCall call;
+    OpenAt call_at;
+    const AllocatorFunction *operator_function; /* an open `new` or `delete` */
+    OpenAt operator_at;
+} ThreadCalls;
+
+#define TELL(allocations, event, ...)                                                              \
+    for (size_t i_ = 0; i_ < arrlenu((allocations)->listeners); i_++) {                            \
+        const Listener *listener_ = &(allocations)->listeners[i_];                                 \
+        if (listener_->events->event)                                                              \
+            listener_->events->event(listener_->tool, __VA_ARGS__);                                \
+    }
+
+static const AllocatorFunction *function_at(Allocations *allocations, GuestAddr pc)
+{
+    Machine *machine = allocations->tool->machine;
+    if (!allocations->has_searched_unnamed) {
+        allocations->has_searched_unnamed = true;
+        allocations->unnamed =
+            allocators_search_memory(machine->symbols, machine->memory, machine->target.arch);
+    }
+    const AllocatorFunction *function =
+        allocations->unnamed ? hmget(allocations->unnamed, pc)
+                             : function_index_at(&allocations->functions, machine->symbols, pc);
+    return function && function->family != FAMILY_RUST ? function : NULL;
+}
+
+static bool wants_function(Tool *tool, GuestAddr pc)
+{
+    return function_at(tool->data, pc) != NULL;
+}
+
+/* A longjmp or an exception may have ended the outer call unseen. */
+static bool is_within(const FunctionCall *call, const OpenAt *outer)
+{
+    return call->sp < outer->sp || (call->sp == outer->sp && call->function != outer->function);
+}
+
+static bool is_operator(const AllocatorFunction *function)
+{
+    return function->family == FAMILY_NEW || function->family == FAMILY_NEW_ARRAY;
+}
+
+static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *entry)
+{
+    Allocations *allocations = tool->data;
+    ThreadCalls *calls = tool_thread_state(tool, thread);
+    if (is_within(entry, &calls->call_at))
+        return;
+    const AllocatorFunction *function = function_at(allocations, entry->function);
+    const bool in_operator = is_within(entry, &calls->operator_at);
+    if (is_operator(function)) {
+        if (!in_operator) {
+            calls->operator_function = function;
+            calls->operator_at = (OpenAt){entry->function, entry->sp};
+        }
+        return;
+    }
+    AllocatorCall *call = &calls->call;
+    *call = (AllocatorCall){function, in_operator ? calls->operator_function : function,
+                            allocator_request(function, &thread->regs),
+                            .site = allocations_site_here(allocations, thread)};
+    calls->call_at = (OpenAt){entry->function, entry->sp};
+    calls->operator_at = (OpenAt){0};
+    const HeapBlock *old =
+        call->request.block ? allocations_block_at(allocations, call->request.block) : NULL;
+    if (old)
+        call->old = *old;
+    TELL(allocations, entering, thread, call);
+    if (!old || old->freed_at || !call->request.frees)
+        return;
+    /* Another thread may be given this memory before the call has returned. */
+    block_table_mark_freed(&allocations->blocks, old, call->site, tool->machine->instructions);
+    if (!call->request.allocates)
+        TELL(allocations, freed, thread, old);
+}
+
+static GuestAddr result_of(Machine *machine, const GuestThread *thread, const AllocatorCall *call)
+{
+    if (!call->request.allocates)
+        return 0;
+    if (!call->request.result_place)
+        return thread->regs.r[0];
+    return (uint32_t)thread->regs.r[0] ? 0 : machine_word_at(machine, call->request.result_place);
+}
+
+static void finish_call(Allocations *allocations, GuestThread *thread, const AllocatorCall *call)
+{
+    Machine *machine = allocations->tool->machine;
+    const GuestAddr result = result_of(machine, thread, call);
+    const bool resizes = call->request.allocates && call->old.exists && !call->old.freed_at;
+    TELL(allocations, returned, thread, call, result);
+    if (result) {
+        const HeapBlock *block = block_table_add_live(
+            &allocations->blocks,
+            &(HeapBlock){result, call->request.size, machine->instructions,
+                         .allocated_at = call->site, .red_zone = call->red_zone,
+                         .family = (uint8_t)call->named_by->family});
+        if (resizes) {
+            TELL(allocations, resized, thread, &call->old, block);
+        } else {
+            TELL(allocations, allocated, thread, block, call->function->zeroes);
+        }
+    } else if (resizes && call->request.size == 0) {
+        TELL(allocations, freed, thread, &call->old);
+    } else if (resizes) {
+        const HeapBlock *block = block_table_add_live(&allocations->blocks, &call->old);
+        TELL(allocations, resized, thread, block, block);
+    }
+}
+
+static bool is_return_from(const FunctionCall *entry, const OpenAt *open)
+{
+    return entry->sp == open->sp && entry->function == open->function;
+}
+
+static void function_returned(Tool *tool, GuestThread *thread, const FunctionCall *entry)
+{
+    ThreadCalls *calls = tool_thread_state(tool, thread);
+    if (is_return_from(entry, &calls->operator_at))
+        calls->operator_at = (OpenAt){0};
+    if (!is_return_from(entry, &calls->call_at))
+        return;
+    calls->call_at = (OpenAt){0};
+    finish_call(tool->data, thread, &calls->call);
+}
+
+const AllocatorCall *allocations_open_call(Allocations *allocations, const GuestThread *thread)
+{
+    const ThreadCalls *calls = tool_thread_state(allocations->tool, thread);
+    return calls->call_at.sp ? &calls->call : NULL;
+}
+
+bool allocations_can_be_followed(Allocations *allocations)
+{
+    Machine *machine = allocations->tool->machine;
+    if (allocations->blocks.counts.used)
+        return true;
+    AllocatorEntry *entries =
+        allocators_find(machine->symbols, machine->memory, machine->target.arch);
+    const bool found = arrlenu(entries) > 0;
+    arrfree(entries);
+    return found;
+}
+
+static void start(Tool *tool)
+{
+    Allocations *allocations = tool->data;
+    allocations->tool = tool;
+    allocations->functions.search = allocators_search;
+    block_table_create(&allocations->blocks);
+}
+
+static void stop(Tool *tool)
+{
+    Allocations *allocations = tool->data;
+    arrfree(allocations->listeners);
+    function_index_free(&allocations->functions);
+    hmfree(allocations->unnamed);
+    block_table_destroy(&allocations->blocks);
+    sites_free(&allocations->sites);
+}
+
+static void *save(Tool *tool)
+{
+    return block_table_save(&((Allocations *)tool->data)->blocks);
+}
+
+static void restore(Tool *tool, const void *saved)
+{
+    block_table_restore(&((Allocations *)tool->data)->blocks, saved);
+}
+
+static const ToolType allocations_tool = {
+    "allocations",
+    sizeof(Allocations),
+    .thread_state_size = sizeof(ThreadCalls),
+    .events = {.start = start,
+               .stop = stop,
+               .wants_function = wants_function,
+               .function_entered = function_entered,
+               .function_returned = function_returned,
+               .save = save,
+               .restore = restore,
+               .drop_saved = block_table_drop_saved},
+};
+
+Allocations *allocations_listen(Tool *tool, const AllocationEvents *events)
+{
+    const Tool *shared = machine_tool(tool->machine, &allocations_tool)
+                             ?: machine_attach(tool->machine, &allocations_tool, NULL);
+    Allocations *allocations = shared->data;
+    arrput(allocations->listeners, ((Listener){tool, events}));
+    return allocations;
+}

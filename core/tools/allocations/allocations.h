@@ -1,0 +1,85 @@
+/*
+ * Follows a program's calls of its allocators, keeps a record of each block, and tells any number
+ * of tools. By itself it changes nothing in the program.
+ *
+ * A block is what the C library or libctru hands out. `operator new` and `operator delete` only
+ * lend their name to the call that they make, so a program may replace them as it likes.
+ */
+#pragma once
+
+#include "core/machine/findings/backtrace.h"
+#include "core/machine/tool.h"
+#include "core/program/allocators/allocators.h"
+
+typedef struct Allocations Allocations;
+
+/* Names a thread and the innermost calls that it had open. Equal ones have equal ids; 0 is none. */
+typedef uint32_t CallSiteId;
+
+typedef struct HeapBlock {
+    GuestAddr address;
+    uint64_t size;                         /* as the program asked */
+    uint64_t allocated_after, freed_after; /* so many instructions */
+    CallSiteId allocated_at, freed_at;     /* the second is 0 while it is live */
+    uint32_t next;                         /* the table's own */
+    uint16_t red_zone;                     /* bytes that a tool had allocated after it */
+    uint8_t family;                        /* an AllocatorFamily */
+    bool exists;                           /* the table's own */
+} HeapBlock;
+
+/* A thread's outermost open call of an allocator. */
+typedef struct AllocatorCall {
+    const AllocatorFunction *function;
+    const AllocatorFunction *named_by; /* the operator that made this call, or else `function` */
+    AllocatorRequest request;          /* as the program made it */
+    HeapBlock old;                     /* at `request.block`, live or freed, if `old.exists` */
+    CallSiteId site;
+    uint16_t red_zone; /* a listener that enlarges the request says so here */
+} AllocatorCall;
+
+/* Any of these may be NULL. A block's record is good only during the event. */
+typedef struct AllocationEvents {
+    /* The allocator is about to start, and no record has changed yet. */
+    void (*entering)(Tool *tool, GuestThread *thread, AllocatorCall *call);
+    /* It has returned `result`, which is 0 if it failed or only frees. The events below follow. */
+    void (*returned)(Tool *tool, GuestThread *thread, const AllocatorCall *call, GuestAddr result);
+
+    void (*allocated)(Tool *tool, GuestThread *thread, const HeapBlock *block, bool is_zeroed);
+    /*
+     * `realloc` has returned, and `block` starts with the contents of `old`. The two may overlap.
+     * If it failed, they are the same.
+     */
+    void (*resized)(Tool *tool, GuestThread *thread, const HeapBlock *old, const HeapBlock *block);
+    /* The allocator is about to free a live block. A bad call of `free` does not get here. */
+    void (*freed)(Tool *tool, GuestThread *thread, const HeapBlock *block);
+} AllocationEvents;
+
+/*
+ * For a tool's `start`. All listeners on a machine share the result, which must not be used in
+ * their `stop`. The records go back with a snapshot.
+ */
+Allocations *allocations_listen(Tool *tool, const AllocationEvents *events);
+
+/* The call that the thread is in, or NULL. What an allocator does there is its own business. */
+const AllocatorCall *allocations_open_call(Allocations *allocations, const GuestThread *thread);
+
+/* False if the program's files have no allocator that is recognised. It searches all of them. */
+bool allocations_can_be_followed(Allocations *allocations);
+
+/* The block that starts there, or NULL. A freed one is remembered for a good while. */
+const HeapBlock *allocations_block_at(const Allocations *allocations, GuestAddr address);
+
+/* Steps through all blocks, live and freed, in no order. It starts from NULL and ends with NULL. */
+const HeapBlock *allocations_next_block(const Allocations *allocations, const HeapBlock *block);
+
+/*
+ * The block that an address lies in or else is nearest to, or NULL. A live one is preferred, and
+ * then the one freed last. This looks at every block, so it is for reports.
+ */
+const HeapBlock *allocations_block_near(const Allocations *allocations, GuestAddr address);
+
+/* The calls that are open in the running thread, whose registers must be current. */
+CallSiteId allocations_site_here(Allocations *allocations, const GuestThread *thread);
+/* The caller frees the result. */
+Backtrace allocations_backtrace(const Allocations *allocations, CallSiteId site);
+uint32_t allocations_site_thread(const Allocations *allocations, CallSiteId site);
