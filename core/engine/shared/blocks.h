@@ -17,6 +17,7 @@ typedef struct Block {
     const uint8_t *original;
     uint16_t size;
     bool invalid;
+    uint8_t entry_tag; /* how the flags were kept when native code first came here */
 } Block;
 
 void blocks_start(void);

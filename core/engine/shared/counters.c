@@ -4,7 +4,7 @@
 #include "core/base/containers.h"
 
 enum {
-    MAX_COUNTS = 1 << 22,
+    MAX_COUNTS = 1 << COUNT_ID_BITS,
     /* More than one translation needs. */
     COUNTS_IN_RESERVE = 1 << 12,
 };

@@ -38,6 +38,7 @@ enum {
 
 /* Names a count of shared/counters.h. 0 is none. */
 typedef uint32_t CountId;
+#define COUNT_ID_BITS 22
 
 /* An instruction within a running block. */
 typedef struct Position {

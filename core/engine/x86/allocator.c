@@ -184,6 +184,24 @@ static void note_copy(HostRegister host, const uint8_t *home, unsigned size, uns
     state.copies.registers |= 1U << host;
 }
 
+HostRegister borrow_guest_register(unsigned number)
+{
+    const uint8_t *home = (const uint8_t *)&native.registers[number];
+    unsigned size = engine_is_64_bit() ? 8 : 4;
+    HostRegister host = buffer.pinned[number];
+    if (host != NO_REGISTER)
+        return host;
+    FOR_EACH_REGISTER(host, SCRATCH_INTEGERS & state.copies.registers)
+    {
+        if (state.copies.in[host].home == home && state.copies.in[host].size >= size)
+            return lock(host);
+    }
+    host = temporary();
+    load_bytes(host, state_at(home), size);
+    note_copy(host, home, size, size);
+    return host;
+}
+
 /* Puts a value in a register that still has a copy of its home, if there is one. */
 static void adopt_copy(Ref value, uint32_t candidates)
 {

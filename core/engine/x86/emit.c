@@ -31,16 +31,17 @@ void end_cold(void)
 
 size_t current_site(void)
 {
-    LazyFlags flags = flags_lazy();
-    Site site = {emitter.key,   (uint32_t)(code - buffer.start),
-                 emitter.count, (uint8_t)emitter.unfinished,
-                 flags.in_host, flags.constant,
-                 flags.values,  flags.borrow};
+    const LazyFlags *flags = flags_lazy();
     const Site *last = &arrlast(buffer.sites);
+    Site site = {emitter.key,    emitter.unfinished, flags->formula, last->offset, emitter.count,
+                 flags->in_host, flags->constant,    flags->values,  flags->borrow};
     if (last->key != site.key || last->unfinished != site.unfinished || last->count != site.count ||
         last->in_host != site.in_host || last->constant != site.constant ||
-        last->values != site.values || last->borrow != site.borrow)
+        last->values != site.values || last->borrow != site.borrow ||
+        memcmp(&last->formula, &site.formula, sizeof site.formula) != 0) {
+        site.offset = (uint64_t)(code - buffer.start);
         arrput(buffer.sites, site);
+    }
     return arrlenu(buffer.sites) - 1;
 }
 
@@ -166,13 +167,15 @@ static void emit_nodes(const Block *block)
     refusal.stub = NULL;
     buffer.last_jump = NULL;
     allocator_start();
-    flags_start();
+    flags_start(block->entry_tag);
     flow_start();
     emit_entry(block);
     for (const Node *n = node(1); n < node(ir.count); n++) {
         if (is_pure(n))
             continue;
         emitter.root = n;
+        if (n->op == IR_SET || n->target != NO_TARGET)
+            flags_before_write(n->op == IR_SET ? n->kind : n->target);
         emit_node(n, n->target == NO_TARGET ? NO_REGISTER : buffer.pinned[n->target]);
     }
 }

@@ -167,10 +167,10 @@ void emit_branch(const Node *n, HostRegister wanted)
     if (label->count == MAX_BRANCHES_TO_A_LABEL)
         out_of_room();
     if (label->count) {
-        label->flags.in_host = 0;
+        label->flags = (LazyFlags){0};
         keep_common_copies(&label->copies, current_copies());
     } else {
-        label->flags = flags_lazy();
+        label->flags = *flags_lazy();
         label->copies = *current_copies();
     }
     label->branches[label->count++] = n->a ? jump_if((unsigned)condition, NULL) : jump(NULL);
@@ -184,7 +184,7 @@ void emit_label(const Node *n, HostRegister wanted)
         return;
     if (!flow.unreachable)
         flags_flush();
-    flags_merge(label->flags);
+    flags_merge(&label->flags);
     keep_common_copies(current_copies(), &label->copies);
     for (size_t i = 0; i < label->count; i++)
         patch_jump(label->branches[i], code);

@@ -53,6 +53,8 @@ void define_in(const Node *n, HostRegister host);
 HostRegister temporary(void);
 HostRegister temporary_vector(void);
 void claim(HostRegister host);
+/* One that holds a guest register, to be read at once. */
+HostRegister borrow_guest_register(unsigned number);
 
 static inline uint32_t register_bit(HostRegister host)
 {
@@ -85,17 +87,33 @@ typedef struct Copies {
 
 Copies *current_copies(void);
 
-/* flags.c */
-void flags_start(void);
-LazyFlags flags_lazy(void);
+/* flags.c: where the guest's flags are. */
+void flags_start(unsigned likely_tag);
+LazyFlags *flags_lazy(void);
 /* Call before any host instruction that changes the host's flags. */
 void flags_clobber(void);
-/* Brings the live flags home, without disturbing the host's. */
+/* Call before a guest register changes. No host register may be in use. */
+void flags_before_write(unsigned number);
+/* Brings the live flags home, without disturbing the host's. No host register may be in use. */
 void flags_flush(void);
 /* Where two paths meet, after both have flushed. */
-void flags_merge(LazyFlags other);
+void flags_merge(const LazyFlags *other);
 /* The host's flags now tell the sign and zeroness of this value. */
 void flags_describe(const Node *n);
+bool flags_tell_of(const Node *n);
+/* True if these flags are now in the host's; otherwise each is 0 or 1 at its home. */
+bool flags_fetch(FlagSet needed);
+Operand flag_home(Flag flag);
+unsigned flag_host_condition(Flag flag);
+void flags_set_borrow(bool borrow);
+/* Each of these tells where flags that have just changed are. */
+void flags_now_in_host(FlagSet changed, bool borrow);
+void flags_now_constant(FlagSet changed, FlagSet values);
+void flags_now_at_home(FlagSet changed);
+/* After flags_now_in_host. False if the operands of this IR_ARITHMETIC cannot be found again. */
+bool flags_now_follow_from(const Node *n);
+
+/* emit_flags.c */
 void prepare_condition(Ref condition);
 /* Returns the host condition that holds if the value is not 0. */
 unsigned emit_condition(Ref condition);

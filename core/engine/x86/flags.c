@@ -1,74 +1,140 @@
 /*
- * Guest flags stay in the host's, or as constants, for as long as they can. They go to their four
- * bytes only when the host's are needed for something else, or the block ends. Each site records
- * where they are, so a fault finds them exact.
+ * Where the guest's flags are. They stay in the host's, as constants or as a formula for as long as
+ * they can, and go home only when the block ends or nothing else has them. Each site records where
+ * they are, so a fault finds them exact.
  */
 #include "core/engine/x86/emitter.h"
 
+#include <string.h>
+
 static struct {
     LazyFlags lazy;
-    FlagSet stored;
+    unsigned likely_tag; /* in all four bytes, until the block changes a flag; or 0 */
     const Node *described;
+    const Node *result_write; /* which completes a formula that is FORMULA_FROM_RESULT */
 } flags;
 
-void flags_start(void)
+void flags_start(unsigned likely_tag)
 {
-    flags.lazy = (LazyFlags){0};
-    flags.stored = SET_ALL;
-    flags.described = NULL;
+    flags.likely_tag = likely_tag;
+    flags.lazy = (LazyFlags){.stored = SET_ALL};
+    flags.described = flags.result_write = NULL;
 }
 
-LazyFlags flags_lazy(void)
+LazyFlags *flags_lazy(void)
 {
-    return flags.lazy;
+    return &flags.lazy;
 }
 
-static Operand home_of(Flag flag)
+Operand flag_home(Flag flag)
 {
     return state_at(&native.flags[flag]);
 }
 
-static unsigned host_condition_of(Flag flag)
+unsigned flag_host_condition(Flag flag)
 {
     static const unsigned conditions[] = {IF_OVERFLOW, IF_BELOW, IF_EQUAL, IF_SIGN};
     return conditions[flag] ^ (flag == FLAG_C && flags.lazy.borrow);
 }
 
+/* Stores the same or different bytes for a set of flags, in as few instructions as it can. */
+static void store_bytes_of(FlagSet set, uint32_t bytes)
+{
+    for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
+        unsigned size = set == SET_ALL ? 4 : (set >> flag & 3) == 3 ? 2 : set >> flag & 1;
+        if (!size)
+            continue;
+        store_bytes(flag_home(flag), immediate((int32_t)(bytes >> 8 * flag)), size);
+        flag += size - 1;
+    }
+}
+
+/* Stores flags that are constants, or in the host's, as 0 or 1. */
+static void store_plainly(FlagSet wanted)
+{
+    FlagSet missing = wanted & ~flags.lazy.stored;
+    if (!missing)
+        return;
+    flags.lazy.stored |= missing;
+    flags.lazy.resolved |= missing;
+    store_bytes_of(missing & flags.lazy.constant, flags.lazy.values * 0x00204081U & 0x01010101);
+    for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
+        if ((missing & ~flags.lazy.constant) >> flag & 1)
+            encode1(SETCC | flag_host_condition(flag), flag_home(flag));
+    }
+}
+
+static Operand formula_operand(unsigned index)
+{
+    const Formula *formula = &flags.lazy.formula;
+    unsigned operand = formula->operands[index];
+    if (operand == OPERAND_CONSTANT)
+        return immediate(formula->constant);
+    return operand == OPERAND_SAVED ? state_at(&native.flag_operands[index])
+                                    : in_register(borrow_guest_register(operand));
+}
+
+/* Any tag that is at home now is older than the formula, and so stands for no flag. */
+static void save_operand(unsigned index)
+{
+    Formula *formula = &flags.lazy.formula;
+    if (formula->operands[index] == OPERAND_SAVED || fits_in_tag(formula, index))
+        return;
+    store_bytes(state_at(&native.flag_operands[index]), formula_operand(index),
+                formula->kind & FORMULA_WIDE ? 8 : 4);
+    unlock_registers();
+    formula->operands[index] = OPERAND_SAVED;
+}
+
 static void store(FlagSet wanted)
 {
-    FlagSet missing = wanted & ~flags.stored;
-    flags.stored |= missing;
-    for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
-        unsigned constants = (unsigned)(missing & flags.lazy.constant) >> flag;
-        unsigned values = (unsigned)flags.lazy.values >> flag;
-        if ((constants & 3) == 3)
-            store_bytes(home_of(flag++), immediate((values & 1) | (values & 2) << 7), 2);
-        else if (constants & 1)
-            store_bytes(home_of(flag), immediate(values & 1), 1);
-        else if (missing >> flag & 1)
-            encode1(SETCC | host_condition_of(flag), home_of(flag));
+    const Formula *formula = &flags.lazy.formula;
+    FlagSet derived = formula->flags & ~flags.lazy.stored;
+    FlagSet missing = derived & wanted;
+    if ((missing & ~flags.lazy.in_host) || __builtin_popcount(missing) > 2) {
+        save_operand(0);
+        save_operand(1);
+        store_bytes_of(derived, formula_tag(formula) * 0x01010101U);
+        flags.lazy.stored |= derived;
     }
+    store_plainly(wanted & (flags.lazy.in_host | flags.lazy.constant));
 }
 
 void flags_flush(void)
 {
-    store(emitter.root->live & (flags.lazy.in_host | flags.lazy.constant));
+    store(emitter.root->live);
 }
 
 void flags_clobber(void)
 {
-    store(emitter.root->live & flags.lazy.in_host & ~flags.lazy.constant);
+    store_plainly(emitter.root->live & flags.lazy.in_host &
+                  ~(flags.lazy.constant | flags.lazy.formula.flags));
     flags.lazy.in_host = 0;
     flags.described = NULL;
 }
 
-void flags_merge(LazyFlags other)
+void flags_before_write(unsigned number)
 {
-    FlagSet in_host = flags.lazy.in_host & other.in_host;
-    if (flags.lazy.borrow != other.borrow)
+    Formula *formula = &flags.lazy.formula;
+    for (unsigned i = 0; i < 2 && formula->flags; i++) {
+        if (formula->operands[i] != number || emitter.root == flags.result_write)
+            continue;
+        if (formula->flags & emitter.root->live & ~flags.lazy.stored)
+            save_operand(i);
+        else
+            *formula = (Formula){0};
+    }
+}
+
+void flags_merge(const LazyFlags *other)
+{
+    LazyFlags *lazy = &flags.lazy;
+    FlagSet in_host = lazy->in_host & other->in_host;
+    if (lazy->borrow != other->borrow)
         in_host &= ~SET_C;
-    flags.lazy = (LazyFlags){.in_host = in_host, .borrow = other.borrow};
-    flags.stored = SET_ALL;
+    bool same = memcmp(&lazy->formula, &other->formula, sizeof(Formula)) == 0;
+    *lazy = (LazyFlags){same ? other->formula : (Formula){0}, in_host, .borrow = other->borrow,
+                        .stored = SET_ALL, .resolved = lazy->resolved & other->resolved};
     flags.described = NULL;
 }
 
@@ -77,349 +143,168 @@ void flags_describe(const Node *n)
     flags.described = n;
 }
 
-static void replace(FlagSet changed)
+bool flags_tell_of(const Node *n)
 {
-    flags.lazy.in_host &= ~changed;
-    flags.lazy.constant &= ~changed;
-    flags.lazy.values &= ~changed;
-    flags.stored &= ~changed;
+    return flags.described == n;
 }
 
-static void set_in_host(FlagSet changed, bool borrow)
+static void compute_formula(void)
 {
-    replace(changed);
-    flags.lazy.in_host = changed;
-    flags.lazy.borrow = borrow;
+    const Formula *formula = &flags.lazy.formula;
+    bool wide = formula->kind & FORMULA_WIDE;
+    bool adds = formula->kind & FORMULA_ADDS;
+    flags_clobber();
+    Operand left = formula_operand(0);
+    Operand right = formula_operand(1);
+    if (formula->kind & ~FORMULA_WIDE || left.kind == IMMEDIATE ||
+        (left.kind == IN_MEMORY && right.kind == IN_MEMORY)) {
+        HostRegister copy = temporary();
+        move(wide, copy, left);
+        left = in_register(copy);
+    }
+    if (formula->kind & FORMULA_FROM_RESULT)
+        alu(adds ? ALU_SUB : ALU_ADD, wide, left, right);
+    alu(adds ? ALU_ADD : ALU_CMP, wide, left, right);
+    unlock_registers();
+    flags.lazy.in_host = formula->flags;
+    flags.lazy.borrow = !adds;
 }
 
-static void set_constant(FlagSet changed, FlagSet values)
+/* As in `cmp; b.eq; b.hi`, a block that reads another's flags nearly always finds the same tag. */
+static void compute_likely_tag(void)
 {
-    flags.lazy.constant |= changed;
-    flags.lazy.values |= values & changed;
+    flags_clobber();
+    flags.lazy.formula = formula_of_tag(flags.likely_tag);
+    claim(RAX); /* so that nothing is spilled on one path only */
+    unlock_registers();
+    alu(ALU_CMP, false, flag_home(0), immediate((int32_t)(flags.likely_tag * 0x01010101U)));
+    uint8_t *differs = jump_if(IF_NOT_EQUAL, NULL);
+    compute_formula();
+    flags.lazy.formula = (Formula){0};
+    const uint8_t *done = code;
+    patch_jump(differs, start_cold());
+    call(buffer.thunks.load_flags);
+    if (flags.lazy.borrow)
+        put8(BYTE_CMC);
+    jump(done);
+    end_cold();
 }
 
-static void set_borrow(bool borrow)
+static void resolve_tag(Flag flag)
+{
+    encode1(CMP_IMMEDIATE8, flag_home(flag));
+    put8(1);
+    uint8_t *is_tag = jump_if(IF_ABOVE, NULL);
+    const uint8_t *done = code;
+    patch_jump(is_tag, start_cold());
+    call(buffer.thunks.resolve_tags);
+    jump(done);
+    end_cold();
+}
+
+bool flags_fetch(FlagSet needed)
+{
+    if (!(needed & ~flags.lazy.in_host))
+        return true;
+    if (!(needed & ~flags.lazy.formula.flags)) {
+        compute_formula();
+        return true;
+    }
+    if (flags.likely_tag) {
+        compute_likely_tag();
+        return true;
+    }
+    store(needed);
+    flags_clobber();
+    for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
+        if ((needed & ~flags.lazy.resolved) >> flag & 1)
+            resolve_tag(flag);
+    }
+    flags.lazy.resolved |= needed;
+    return false;
+}
+
+void flags_set_borrow(bool borrow)
 {
     if (flags.lazy.borrow != borrow)
         put8(BYTE_CMC);
     flags.lazy.borrow = borrow;
 }
 
-/* For the even one of a pair of ARM conditions. */
-static unsigned test_stored_flags(unsigned pair)
+static void replace(FlagSet changed)
 {
-    static const Flag single[] = {FLAG_Z, FLAG_C, FLAG_N, FLAG_V};
-    enum {
-        HIGHER = 4,
-        GREATER_OR_EQUAL
-    };
-    if (pair < COUNT_OF(single)) {
-        encode1(CMP_IMMEDIATE8, home_of(single[pair]));
-        put8(0);
-        return IF_NOT_EQUAL;
-    }
-    HostRegister flag = temporary();
-    load_bytes(flag, home_of(pair == HIGHER ? FLAG_C : FLAG_N), 1);
-    if (pair == HIGHER) {
-        encode(CMP8, flag, home_of(FLAG_Z));
-        return IF_ABOVE;
-    }
-    encode(XOR8, flag, home_of(FLAG_V));
-    if (pair != GREATER_OR_EQUAL)
-        encode(OR8, flag, home_of(FLAG_Z));
-    return IF_EQUAL;
+    LazyFlags *lazy = &flags.lazy;
+    flags.likely_tag = 0;
+    lazy->constant &= ~changed;
+    lazy->values &= ~changed;
+    lazy->stored &= ~changed;
+    lazy->resolved &= ~changed;
+    lazy->formula.flags &= ~changed;
+    if (!lazy->formula.flags)
+        lazy->formula = (Formula){0};
 }
 
-static unsigned test_arm_condition(unsigned condition)
+void flags_now_in_host(FlagSet changed, bool borrow)
 {
-    static const unsigned after_subtraction[] = {IF_EQUAL, IF_NOT_BELOW, IF_SIGN,   IF_OVERFLOW,
-                                                 IF_ABOVE, IF_NOT_LESS,  IF_GREATER};
-    FlagSet needed = condition_reads(condition);
-    if (needed & ~flags.lazy.in_host) {
-        store(needed);
-        flags_clobber();
-        return test_stored_flags(condition / 2) ^ (condition & 1);
-    }
-    if (needed == SET_C)
-        return host_condition_of(FLAG_C) ^ (condition & 1);
-    if (needed & SET_C)
-        set_borrow(true);
-    return after_subtraction[condition / 2] ^ (condition & 1);
-}
-
-void emit_test_bits(Operand value, uint64_t bits)
-{
-    flags_clobber();
-    if (bits <= UINT8_MAX) {
-        encode1(TEST_IMMEDIATE8, value);
-        put8((unsigned)bits);
-    } else if (bits <= UINT32_MAX) {
-        encode1(TEST_IMMEDIATE, value);
-        put32((uint32_t)bits);
-    } else {
-        encode(TEST | WIDE, value.base,
-               bits == native.outside_bits ? state_at(&native.outside_bits)
-                                           : buffer_constant((VectorConstant){bits, 0}));
-    }
-}
-
-static bool is_absorbed_and(Ref value, bool wide)
-{
-    return node(value)->op == IR_AND && can_absorb(value) && node(value)->wide <= wide;
-}
-
-static void prepare_zero_test(Ref value, bool wide)
-{
-    if (is_absorbed_and(value, wide)) {
-        prepare(node(value)->a);
-        prepare(node(value)->b);
-    } else {
-        prepare(value);
-    }
-}
-
-/* Sets the host's sign and zero flags from a value, and clears its carry and overflow. */
-static void test_value(Ref value, bool wide)
-{
-    const Node *n = node(value);
-    if (is_absorbed_and(value, wide)) {
-        Operand right = use(n->b, n->wide);
-        Operand left =
-            right.kind == IMMEDIATE ? use_place(n->a, n->wide) : in_register(use_register(n->a));
-        flags_clobber();
-        if (right.kind == IMMEDIATE && (n->wide == wide || right.value >= 0)) {
-            encode1(TEST_IMMEDIATE | width(n->wide), left);
-            put32((uint32_t)right.value);
-        } else if (n->wide == wide) {
-            encode(TEST | width(wide), left.base, right);
-        } else {
-            /* A 32-bit result's top bit is not its sign as a 64-bit one. */
-            HostRegister result = temporary();
-            move(false, result, left);
-            alu(ALU_AND, false, in_register(result), right);
-            encode(TEST | WIDE, result, in_register(result));
-        }
-        return;
-    }
-    bool described = flags.described == n && n->wide == wide;
-    Operand place = use_place(value, wide);
-    if (described)
-        return;
-    flags_clobber();
-    if (place.kind == IN_REGISTER)
-        encode(TEST | width(wide), place.base, place);
-    else
-        alu(ALU_CMP, wide, place, immediate(0));
-}
-
-static bool is_zero_test(const Node *compare)
-{
-    return is_constant(compare->b) && node(compare->b)->imm == 0;
-}
-
-static bool is_absorbed_compare(Ref condition)
-{
-    return node(condition)->op == IR_COMPARE && can_absorb(condition);
-}
-
-static void prepare_compare(const Node *compare)
-{
-    if (is_zero_test(compare))
-        prepare_zero_test(compare->a, compare->wide);
-    else
-        prepare(compare->a);
-    prepare(compare->b);
-}
-
-void prepare_condition(Ref condition)
-{
-    if (is_absorbed_compare(condition))
-        prepare_compare(node(condition));
-    else if (node(condition)->op != IR_CONDITION)
-        prepare_zero_test(condition, false);
-}
-
-static void compare(Ref a, Ref b, bool wide)
-{
-    Operand right = use(b, wide);
-    Operand left = right.kind == IN_MEMORY ? in_register(use_register(a)) : use_place(a, wide);
-    flags_clobber();
-    alu(ALU_CMP, wide, left, right);
-}
-
-static unsigned emit_compare(const Node *n)
-{
-    if (is_zero_test(n))
-        test_value(n->a, n->wide);
-    else
-        compare(n->a, n->b, n->wide);
-    return n->kind < LESS ? IF_BELOW + (n->kind - BELOW) : IF_LESS + (n->kind - LESS);
-}
-
-unsigned emit_condition(Ref condition)
-{
-    const Node *n = node(condition);
-    unsigned holds = IF_NOT_EQUAL;
-    /* A condition is tested afresh for each user, unless one has needed it as a number. */
-    if (n->op == IR_CONDITION && !is_computed(condition))
-        holds = test_arm_condition(n->kind);
-    else if (is_absorbed_compare(condition))
-        holds = emit_compare(n);
-    else
-        test_value(condition, false);
-    if (n->op == IR_CONDITION && !is_computed(condition))
-        node(condition)->uses--;
-    unlock_registers();
-    return holds;
-}
-
-static void set_from_condition(const Node *n, HostRegister wanted, unsigned holds)
-{
-    HostRegister result = define(n, wanted, 0);
-    encode1(SETCC | holds, in_register(result));
-    load_bytes(result, in_register(result), 1);
-}
-
-void emit_boolean(const Node *n, HostRegister wanted)
-{
-    if (n->op == IR_COMPARE)
-        prepare_compare(n);
-    set_from_condition(n, wanted,
-                       n->op == IR_COMPARE ? emit_compare(n) : test_arm_condition(n->kind));
-}
-
-void emit_get_flag(const Node *n, HostRegister wanted)
-{
-    if (flags.lazy.in_host >> n->kind & 1) {
-        set_from_condition(n, wanted, host_condition_of(n->kind));
-    } else {
-        store((FlagSet)(1 << n->kind));
-        load_bytes(define(n, wanted, 0), home_of(n->kind), 1);
-    }
-}
-
-/* The operand and number of the one bit that a value is, or 0. */
-static Ref single_bit_of(Ref value, unsigned *number)
-{
-    const Node *n = node(value);
-    if (n->op == IR_AND && can_absorb(value) && is_constant(n->b) && node(n->b)->imm == 1)
-        n = node(value = n->a);
-    else if (n->ones != 1)
-        return 0;
-    if (n->op != IR_SHIFT_RIGHT || !can_absorb(value) || !is_constant(n->b) || n->wide)
-        return 0;
-    *number = (unsigned)node(n->b)->imm;
-    return n->a;
-}
-
-void emit_set_flag(const Node *n, HostRegister wanted)
-{
-    (void)wanted;
-    FlagSet changed = (FlagSet)(1 << n->kind);
-    unsigned number = 0;
-    Ref word = single_bit_of(n->a, &number);
-    if (is_constant(n->a)) {
-        replace(changed);
-        set_constant(changed, node(n->a)->imm ? SET_ALL : 0);
-        return;
-    }
-    if (word) {
-        prepare(word);
-        HostRegister host = use_register(word);
-        flags_clobber();
-        encode1(BT_IMMEDIATE, in_register(host));
-        put8(number);
-        encode1(SETCC | IF_BELOW, home_of(n->kind));
-    } else if (is_absorbed_compare(n->a)) {
-        prepare_condition(n->a);
-        encode1(SETCC | emit_condition(n->a), home_of(n->kind));
-    } else {
-        prepare(n->a);
-        store_bytes(home_of(n->kind), in_register(use_register(n->a)), 1);
-    }
     replace(changed);
-    flags.stored |= changed;
+    flags.lazy.in_host = changed;
+    flags.lazy.borrow = borrow;
 }
 
-void emit_test(const Node *n, HostRegister wanted)
+void flags_now_constant(FlagSet changed, FlagSet values)
 {
-    (void)wanted;
-    prepare_zero_test(n->a, n->wide);
-    test_value(n->a, n->wide);
-    set_in_host(n->kind, false);
-    set_constant(n->kind & (SET_C | SET_V), 0);
+    replace(changed);
+    flags.lazy.constant |= changed;
+    flags.lazy.values |= values & changed;
 }
 
-void emit_set_nzcv(const Node *n, HostRegister wanted)
+void flags_now_at_home(FlagSet changed)
 {
-    (void)wanted;
-    prepare(n->a);
-    Operand word = use_place(n->a, false);
-    HostRegister bytes = temporary();
-    encode(RORX, bytes, word);
-    put8(28);
-    encode3(PDEP, bytes, bytes, buffer_constant((VectorConstant){0x01010101, 0}));
-    store_bytes(home_of(FLAG_V), in_register(bytes), 4);
-    replace(SET_ALL);
-    flags.stored = SET_ALL;
+    replace(changed);
+    flags.lazy.in_host &= ~changed;
+    flags.lazy.stored |= changed;
+    flags.lazy.resolved |= changed;
 }
 
-static void load_carry(bool borrow)
+static bool find_operand(Formula *formula, unsigned index, Ref value)
 {
-    if (!(flags.lazy.in_host & SET_C)) {
-        store(SET_C);
-        encode1(CMP_IMMEDIATE8, home_of(FLAG_C));
-        put8(1);
-        flags.lazy.borrow = true;
+    const Node *n = node(value);
+    if (n->op == IR_GET) {
+        formula->operands[index] = n->kind;
+        return true;
     }
-    set_borrow(borrow);
+    formula->operands[index] = OPERAND_CONSTANT;
+    formula->constant = (int32_t)n->imm;
+    return is_constant(value) && (!(formula->kind & FORMULA_WIDE) || n->imm == (int32_t)n->imm);
 }
 
-/* Picks between the comparison's flags and fixed ones in AH and AL, to avoid a branch. */
-static void emit_conditional_compare(const Node *n, bool borrow)
+/* The write of a node's result to a register, if nothing can look in between. */
+static const Node *write_of_result(const Node *n)
 {
-    unsigned nzcv = (unsigned)n->imm;
-    unsigned fixed = (nzcv & SET_N) << 12 | (nzcv & SET_Z) << 12 |
-                     (unsigned)(!!(nzcv & SET_C) != borrow) << 8 | (nzcv & SET_V);
-    unsigned holds = emit_condition(n->c);
-    claim(RAX);
-    HostRegister held = temporary();
-    encode1(SETCC | holds, in_register(held));
-    move(n->wide, RAX, use(n->a, n->wide));
-    alu(borrow ? ALU_CMP : ALU_ADD, n->wide, in_register(RAX), use(n->b, n->wide));
-    put8(BYTE_LAHF);
-    encode1(SETCC | IF_OVERFLOW, in_register(RAX));
-    encode1(TEST_IMMEDIATE8, in_register(held));
-    put8(1);
-    encode(CMOV | IF_EQUAL, RAX, buffer_constant((VectorConstant){fixed, 0}));
-    encode1(ADD_IMMEDIATE8, in_register(RAX));
-    put8(INT8_MAX);
-    put8(BYTE_SAHF);
+    const Node *next = n + 1;
+    while (is_pure(next))
+        next++;
+    return next->op == IR_SET && node(next->a) == n ? next : NULL;
 }
 
-void emit_arithmetic(const Node *n, HostRegister wanted)
+bool flags_now_follow_from(const Node *n)
 {
-    static const Alu operations[] = {ALU_ADD, ALU_ADC, ALU_SUB, ALU_SBB};
-    bool borrow = n->kind >= ARITHMETIC_SUBTRACT;
-    bool compares = n->kind == ARITHMETIC_SUBTRACT && !n->uses;
-    bool with_zero = n->kind == ARITHMETIC_SUBTRACT && is_zero_test(n) && !n->c;
-    prepare(n->a);
-    prepare(n->b);
-    if (n->c) {
-        emit_conditional_compare(n, borrow);
-    } else if (compares) {
-        compare(n->a, n->b, n->wide);
-    } else {
-        Operand left = use(n->a, n->wide);
-        Operand right = use(n->b, n->wide);
-        HostRegister result = define_from(n, wanted, left, registers_of(right));
-        if (n->reads & SET_C && (n->kind & ARITHMETIC_ADD_CARRY))
-            load_carry(borrow);
-        alu(operations[n->kind], n->wide, in_register(result), right);
+    Formula formula = {.flags = SET_ALL};
+    formula.kind = (n->wide ? FORMULA_WIDE : 0) | (n->kind == ARITHMETIC_ADD ? FORMULA_ADDS : 0);
+    if (n->c || (n->kind & ARITHMETIC_ADD_CARRY) || !find_operand(&formula, 0, n->a) ||
+        !find_operand(&formula, 1, n->b) || formula.operands[0] == formula.operands[1])
+        return false;
+    /* An operand that the instruction has read must still be in its register. */
+    for (const Node *earlier = node(emitter.first_node); earlier < n; earlier++) {
+        if (earlier->op == IR_SET || earlier->target != NO_TARGET)
+            return false;
     }
-    set_in_host(SET_ALL, borrow);
-    flags.described = NULL;
-    /* Constants are cheaper to store. */
-    if (with_zero)
-        set_constant(SET_C | SET_V, SET_C);
+    const Node *write = write_of_result(n);
+    unsigned replaced = write ? write->kind : n->target;
+    if (replaced == formula.operands[1] || (replaced == formula.operands[0] && !write))
+        return false;
+    flags.result_write = replaced == formula.operands[0] ? write : NULL;
+    formula.kind |= flags.result_write ? FORMULA_FROM_RESULT : 0;
+    flags.lazy.formula = formula;
+    return true;
 }

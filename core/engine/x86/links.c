@@ -116,6 +116,7 @@ static const uint8_t *emit_after(Exit *from, const Block *block, CodeKey *too_la
 static Block *translate(CodeKey key, Exit *from)
 {
     Block *block = blocks_alloc(sizeof *block);
+    block->entry_tag = (uint8_t)formula_current_tag();
     for (;;) {
         Fault fault;
         if (!lift_block(key, block, &fault)) {

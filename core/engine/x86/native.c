@@ -66,14 +66,23 @@ static void load_registers(const Registers *regs)
         cpu_state_load_sticky_flags(regs->status);
 }
 
-static unsigned flag_at_site(const Site *site, Flag flag)
+static uint32_t flags_at_site(const Site *site)
 {
     static const unsigned host_bits[] = {11, 0, 6, 7};
-    if (site->constant >> flag & 1)
-        return site->values >> flag & 1;
-    if (site->in_host >> flag & 1)
-        return (run.host_flags >> host_bits[flag] & 1) ^ (flag == FLAG_C && site->borrow);
-    return native.flags[flag];
+    FlagSet derived = site->formula.flags ? formula_value(&site->formula) : 0;
+    uint32_t flags = 0;
+    formula_resolve_tags();
+    for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
+        unsigned value = native.flags[flag];
+        if (site->constant >> flag & 1)
+            value = site->values >> flag;
+        else if (site->in_host >> flag & 1)
+            value = (run.host_flags >> host_bits[flag] & 1) ^ (flag == FLAG_C && site->borrow);
+        else if (site->formula.flags >> flag & 1)
+            value = derived >> flag;
+        flags |= (value & 1) << flag;
+    }
+    return flags;
 }
 
 static void store_registers(void)
@@ -87,10 +96,8 @@ static void store_registers(void)
         regs->status = cpu_state_with_sticky_flags(regs->status);
     }
     regs->sp = native.registers[guest_sp_register()];
-    uint32_t status = regs->status & ~((uint32_t)SET_ALL << 28);
-    for (Flag flag = 0; flag < FLAG_COUNT; flag++)
-        status |= flag_at_site(calling_site(), flag) << (28 + flag);
-    regs->status = status;
+    regs->status = (regs->status & ~((uint32_t)SET_ALL << 28)) | flags_at_site(calling_site())
+                                                                     << 28;
 }
 
 static Position position(void)

@@ -71,6 +71,7 @@ enum {
     RORX = VEX | PREFIX_F2 | MAP_0F3A | 0xf0,
     ANDN = VEX | MAP_0F38 | 0xf2,
     PDEP = VEX | PREFIX_F2 | MAP_0F38 | 0xf5,
+    PEXT = VEX | PREFIX_F3 | MAP_0F38 | 0xf5,
     PUSH = 0xff | IN_GROUP(6),
     POP = 0x8f | IN_GROUP(0),
     CALL_INDIRECT = 0xff | IN_GROUP(2),

@@ -11,6 +11,7 @@
 #include "core/engine/ir/ir.h"
 #include "core/engine/shared/blocks.h"
 #include "core/engine/x86/assembler.h"
+#include "core/engine/x86/formula.h"
 
 /* What generated code can ask of C. The bits above these hold the index of a Site or an Exit. */
 typedef enum NativeRequest {
@@ -38,23 +39,26 @@ enum {
     SPILL_SLOTS = 64,
     BUDGET_REGISTER = R15,
     STATE_REGISTER = RBP,
-    STATE_BIAS = 168, /* brings the registers with no host register within a one-byte offset */
+    STATE_BIAS = 176, /* brings the registers with no host register within a one-byte offset */
 };
 
-/* Where the flags are that are not yet in `native.flags`. */
+/* Where the flags are. One that is in several places is the same in each. */
 typedef struct LazyFlags {
+    Formula formula;
     FlagSet in_host;
     FlagSet constant, values;
-    bool borrow; /* the host's carry is the inverse of C, as after a subtraction */
+    bool borrow;      /* the host's carry is the inverse of C, as after a subtraction */
+    FlagSet stored;   /* in `native.flags` */
+    FlagSet resolved; /* and known to be no tag */
 } LazyFlags;
 
 /* A place where generated code can be left with the guest's state exact. */
 typedef struct Site {
-    CodeKey key;
-    uint32_t offset; /* of its code, in the buffer */
-    CountId count;
-    uint8_t unfinished;
-    uint8_t in_host : 4, constant : 4, values : 4, borrow : 1;
+    uint64_t key : 56, unfinished : 8;
+    Formula formula;
+    uint64_t offset : 28; /* of its code, in the buffer */
+    uint64_t count : COUNT_ID_BITS;
+    uint64_t in_host : 4, constant : 4, values : 4, borrow : 1;
 } Site;
 
 typedef struct Exit {
@@ -79,6 +83,7 @@ typedef struct NativeState {
     uint64_t registers[GUEST_REGISTERS];
     uint8_t flags[FLAG_COUNT];
     uint32_t request;
+    uint64_t flag_operands[2];
     GuestAddr low; /* copies of the cursor's */
     const ShadowFrame *full;
     ptrdiff_t counter_offset;
@@ -110,8 +115,10 @@ typedef struct Thunks {
     const uint8_t *request;       /* called; returns to `native.resume` */
     const uint8_t *request_whole; /* the same, keeping the vector registers too */
     const uint8_t *request_from_fault;
-    const uint8_t *call_helper; /* the function in RAX, with `native.arguments` */
-    const uint8_t *call_probe;  /* the AccessCall in RCX, with the address in `native.arguments` */
+    const uint8_t *call_helper;  /* the function in RAX, with `native.arguments` */
+    const uint8_t *call_probe;   /* the AccessCall in RCX, with the address in `native.arguments` */
+    const uint8_t *resolve_tags; /* changes nothing else but the host's flags */
+    const uint8_t *load_flags;   /* from their home into the host's, and changes nothing else */
     const uint8_t *default_resume;
     const uint8_t *unknown_target; /* for a jump to RAX that the jump cache does not know */
 } Thunks;

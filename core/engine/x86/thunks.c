@@ -30,13 +30,18 @@ static void transfer_pinned(size_t first, bool saving)
         transfer(pinnable[i], &native.registers[most_used[engine.config.arch][i]], 8, saving);
 }
 
+static void transfer_scratch(bool saving)
+{
+    for (HostRegister host = RAX; host <= RDX; host++)
+        transfer(host, &native.scratch[host], 8, saving);
+    transfer(RSP, &native.innermost, 8, saving);
+}
+
 static void transfer_all(bool saving)
 {
     transfer_pinned(0, saving);
-    for (HostRegister host = RAX; host <= RDX; host++)
-        transfer(host, &native.scratch[host], 8, saving);
+    transfer_scratch(saving);
     transfer((HostRegister)BUDGET_REGISTER, &native.budget, 8, saving);
-    transfer(RSP, &native.innermost, 8, saving);
 }
 
 static void transfer_vectors(bool saving)
@@ -120,6 +125,37 @@ static void emit_probe_call(void)
     put8(BYTE_RET);
 }
 
+static void emit_tag_resolver(void)
+{
+    buffer.thunks.resolve_tags = code;
+    transfer_pinned(PRESERVED_PINS, true);
+    transfer_scratch(true);
+    move(true, RSP, state_at(&native.host_stack));
+    move(true, RAX, immediate((intptr_t)formula_resolve_tags));
+    encode1(CALL_INDIRECT, in_register(RAX));
+    transfer_scratch(false);
+    transfer_pinned(PRESERVED_PINS, false);
+    put8(BYTE_RET);
+}
+
+static void emit_flag_loader(void)
+{
+    const int32_t for_sahf = 0xc101; /* V in AL; and C, Z and N where AH has them */
+    buffer.thunks.load_flags = code;
+    call(buffer.thunks.resolve_tags);
+    move(false, RAX, state_at(native.flags));
+    move(false, RCX, immediate(0x01010101));
+    encode3(PEXT, RAX, RAX, in_register(RCX));
+    move(false, RCX, immediate(for_sahf));
+    encode3(PDEP, RAX, RAX, in_register(RCX));
+    encode1(ADD_IMMEDIATE8, in_register(RAX));
+    put8(INT8_MAX);
+    put8(BYTE_SAHF);
+    transfer(RAX, &native.scratch[RAX], 8, false);
+    transfer(RCX, &native.scratch[RCX], 8, false);
+    put8(BYTE_RET);
+}
+
 void emit_request(NativeRequest request, size_t index)
 {
     store_bytes(state_at(&native.request), immediate((int64_t)(index << REQUEST_BITS | request)),
@@ -138,6 +174,8 @@ void thunks_generate(void (*serve)(void))
     emit_enter_and_leave();
     emit_helper_call();
     emit_probe_call();
+    emit_tag_resolver();
+    emit_flag_loader();
     buffer.thunks.request = code;
     buffer.thunks.request_from_fault = emit_request_thunk(serve, false);
     buffer.thunks.request_whole = code;
