@@ -19,3 +19,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   target_compile_options(faultline_gpu_avx2 PRIVATE -mavx2)
   target_sources(faultline_hle PRIVATE $<TARGET_OBJECTS:faultline_gpu_avx2>)
 endif()
+
+# libcurl is loaded when a 3DS program makes its first HTTP request, so only its headers are needed.
+find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
+target_include_directories(faultline_hle SYSTEM PRIVATE ${CURL_INCLUDE_DIR})

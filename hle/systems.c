@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    HEAD_SIZE = 256
+    HEAD_SIZE = 512
 };
 
 /* The choosier system comes first. */

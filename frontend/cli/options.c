@@ -15,6 +15,11 @@
 static const Choice systems[] = {{"linux", .value = 0}, {"3ds", .value = 0}, {0}};
 static const Choice engines[] = {
     {"native", .value = ENGINE_NATIVE}, {"portable", .value = ENGINE_PORTABLE}, {0}};
+static const Choice models[] = {{"old", .value = MODEL_OLD}, {"new", .value = MODEL_NEW}, {0}};
+static const Choice reaches[] = {{"off", .value = NETWORK_OFF},
+                                 {"loopback", .value = NETWORK_LOOPBACK},
+                                 {"host", .value = NETWORK_HOST},
+                                 {0}};
 static const Choice fault_actions[] = {{"stop", .value = false}, {"continue", .value = true}, {0}};
 static const Choice trace_formats[] = {
     {"text", .value = TRACE_TEXT}, {"jsonl", .value = TRACE_JSONL}, {0}};
@@ -123,6 +128,12 @@ const Option options[] = {
      .help = "3DS: both screens at the end of the run, as a PNG"},
     {"window", NULL, FOR_TRACING, take_flag, FIELD(window),
      .help = "3DS: play in a window, at 60 frames a second"},
+    {"audio", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_AUDIO]),
+     .help = "3DS: write the sound as a WAV file", .is_rare = true},
+    {"model", "old|new", FOR_GUEST, take_choice, HORIZON(model), .choices = models,
+     .help = "3DS: the original console (the default) or a New 3DS", .is_rare = true},
+    {"network", "REACH", FOR_GUEST, take_choice, HORIZON(network), .choices = reaches,
+     .help = "3DS: off (the default), loopback or host", .is_rare = true},
     {"sdmc", "DIR", FOR_GUEST, take_path, HORIZON(sdmc),
      .help = "3DS: the SD card; by default empty and discarded", .is_rare = true},
     {"romfs", "PATH", FOR_GUEST, take_path, HORIZON(romfs),

@@ -12,6 +12,11 @@ void window_close(void)
 {
 }
 
+void window_play(const int16_t *samples, size_t count)
+{
+    (void)samples, (void)count;
+}
+
 void window_exchange(WindowFrame *frame)
 {
     (void)frame;

@@ -8,7 +8,8 @@
     X(CreateRenderer) X(CreateTexture) X(CreateWindow) X(Delay) X(GameControllerGetAxis)           \
     X(GameControllerGetButton) X(GameControllerOpen) X(GetCurrentVideoDriver) X(GetError)          \
     X(GetTicks) X(Init) X(InitSubSystem) X(PollEvent) X(Quit) X(RenderClear) X(RenderCopy)         \
-    X(RenderPresent) X(RenderSetLogicalSize) X(SetHint) X(SetWindowTitle) X(UpdateTexture)
+    X(RenderPresent) X(RenderSetLogicalSize) X(SetHint) X(SetWindowTitle) X(UpdateTexture)     \
+    X(GetQueuedAudioSize) X(OpenAudioDevice) X(PauseAudioDevice) X(QueueAudio)
 /* clang-format on */
 
 #define AS_MEMBER(name) __typeof__(SDL_##name) *name;
@@ -41,6 +42,8 @@ static const struct {
     [BUTTON_DOWN] = {SDL_SCANCODE_DOWN, SDL_CONTROLLER_BUTTON_DPAD_DOWN},
     [BUTTON_LEFT] = {SDL_SCANCODE_LEFT, SDL_CONTROLLER_BUTTON_DPAD_LEFT},
     [BUTTON_RIGHT] = {SDL_SCANCODE_RIGHT, SDL_CONTROLLER_BUTTON_DPAD_RIGHT},
+    [BUTTON_ZL] = {SDL_SCANCODE_1, SDL_CONTROLLER_BUTTON_LEFTSTICK},
+    [BUTTON_ZR] = {SDL_SCANCODE_2, SDL_CONTROLLER_BUTTON_RIGHTSTICK},
 };
 
 /* A tap that begins and ends between two frames still counts for one. */
@@ -53,6 +56,7 @@ static struct {
     SDL_Renderer *renderer;
     SDL_Texture *texture;
     SDL_GameController *pad;
+    SDL_AudioDeviceID speakers; /* 0 on a machine without sound */
     const char *title;
     uint32_t first_ms;
     uint64_t frames; /* since then */
@@ -98,6 +102,10 @@ bool window_open(const char *title, Failure *failure)
         return fail(failure, STATUS_OWN_FAILURE, "cannot open a window: %s", sdl.GetError());
     sdl.RenderSetLogicalSize(window.renderer, PICTURE_WIDTH, PICTURE_HEIGHT);
     sdl.InitSubSystem(SDL_INIT_GAMECONTROLLER);
+    const SDL_AudioSpec sound = {
+        .freq = SOUND_RATE, .format = AUDIO_S16SYS, .channels = 2, .samples = 512};
+    if (sdl.InitSubSystem(SDL_INIT_AUDIO) == 0)
+        window.speakers = sdl.OpenAudioDevice(NULL, false, &sound, NULL, 0);
     window.title = title;
     window.first_ms = sdl.GetTicks();
     return true;
@@ -200,8 +208,12 @@ static Controls read_controls(void)
     Controls controls = {
         .circle_x = circle_axis(SDL_SCANCODE_J, SDL_SCANCODE_L, SDL_CONTROLLER_AXIS_LEFTX),
         .circle_y = -circle_axis(SDL_SCANCODE_I, SDL_SCANCODE_K, SDL_CONTROLLER_AXIS_LEFTY),
+        .stick_x = circle_axis(SDL_SCANCODE_F, SDL_SCANCODE_H, SDL_CONTROLLER_AXIS_RIGHTX),
+        .stick_y = -circle_axis(SDL_SCANCODE_T, SDL_SCANCODE_G, SDL_CONTROLLER_AXIS_RIGHTY),
     };
     for (Button button = 0; button < BUTTON_COUNT; button++) {
+        if (bindings[button].key == SDL_SCANCODE_UNKNOWN)
+            continue;
         if (take_switch(&window.keys[bindings[button].key]) ||
             (window.pad && sdl.GameControllerGetButton(window.pad, bindings[button].pad)))
             controls.buttons |= 1U << button;
@@ -225,6 +237,20 @@ static void wait_for_frame(void)
         sdl.Delay((uint32_t)early);
     else if (early < -MAX_LAG_MS)
         window.first_ms -= (uint32_t)early;
+}
+
+/* Playing waits for a small reserve, and what would make the sound lag is dropped. */
+void window_play(const int16_t *samples, size_t count)
+{
+    const uint32_t pair_size = 2 * sizeof *samples, reserve = SOUND_RATE / 20,
+                   longest = SOUND_RATE / 5;
+    if (!window.speakers)
+        return;
+    uint32_t queued = sdl.GetQueuedAudioSize(window.speakers) / pair_size;
+    if (queued < longest)
+        sdl.QueueAudio(window.speakers, samples, (uint32_t)count * pair_size);
+    if (queued == 0 || queued >= reserve)
+        sdl.PauseAudioDevice(window.speakers, queued == 0);
 }
 
 void window_exchange(WindowFrame *frame)

@@ -8,5 +8,8 @@ bool window_open(const char *title, Failure *failure);
 /* Does nothing unless it is open, as does the next. */
 void window_close(void);
 
+/* Queues `count` pairs of left and right, if there is a window and a device to play them. */
+void window_play(const int16_t *samples, size_t count);
+
 /* Shows the picture, waits until its frame is due, and fills in the user's input. */
 void window_exchange(WindowFrame *frame);

@@ -1,8 +1,9 @@
-/* Takes a 3DS guest's text and pictures to the terminal, to files and to the window. */
+/* Takes a 3DS guest's text, pictures and sound to the terminal, to files and to the window. */
 #include "frontend/session/devices_3ds.h"
 
 #include "core/base/alloc.h"
 #include "frontend/output/png.h"
+#include "frontend/output/wav.h"
 #include "frontend/process/console.h"
 #include "frontend/sdl/window.h"
 
@@ -12,7 +13,8 @@
 #include <unistd.h>
 
 typedef struct Devices {
-    const Settings *settings;
+    Settings *settings;
+    WavWriter sound;
     bool stdout_is_swallowed;
     Failure failure; /* the first; its status is 0 while there is none */
 } Devices;
@@ -71,6 +73,13 @@ static void show_frame(void *context, WindowFrame *frame)
     window_exchange(frame);
 }
 
+static void play_sound(void *context, const int16_t *samples, size_t count)
+{
+    Devices *self = context;
+    wav_write(&self->sound, samples, count);
+    window_play(samples, count);
+}
+
 void devices_3ds_connect(Settings *settings)
 {
     HorizonOptions *options = &settings->run.horizon_options;
@@ -83,19 +92,26 @@ void devices_3ds_connect(Settings *settings)
         .hint = write_hint,
         .save_picture = save_picture,
         .show_frame = settings->window ? show_frame : NULL,
+        .play_sound =
+            settings->window || settings->outputs[OUTPUT_AUDIO].pattern ? play_sound : NULL,
     };
 }
 
 bool devices_3ds_start(const Machine *machine, Failure *failure)
 {
-    const Settings *settings = devices.settings;
-    return !settings->window || machine->target.platform != &horizon_platform ||
-           window_open(basename(settings->run.program), failure);
+    Settings *settings = devices.settings;
+    OutputFile *audio = &settings->outputs[OUTPUT_AUDIO];
+    if (machine->target.platform != &horizon_platform)
+        return true;
+    return (!settings->window || window_open(basename(settings->run.program), failure)) &&
+           (!audio->pattern || wav_open(&devices.sound, audio, SOUND_RATE, failure));
 }
 
 bool devices_3ds_finish(Failure *failure)
 {
     window_close();
+    if (!wav_close(&devices.sound, failure))
+        return false;
     *failure = devices.failure;
     return !failure->status;
 }

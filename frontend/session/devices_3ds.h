@@ -6,7 +6,7 @@
 /* Fills in the guest's callbacks. Nothing is opened until the guest uses one. */
 void devices_3ds_connect(Settings *settings);
 
-/* Call once the program is loaded. Opens the window, if --window asks for one. */
+/* Call once the program is loaded. Opens the window and the sound file, if they are wanted. */
 bool devices_3ds_start(const Machine *machine, Failure *failure);
 
 /* False if some of the guest's output could not be written. */

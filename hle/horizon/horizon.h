@@ -9,6 +9,8 @@
  *   libctru/   what the program's runtime library does without telling the kernel
  *   video/     gives the GPU its work and its memory, and shows the screens
  *   gpu/       the PICA200 itself, which knows nothing of the rest
+ *   audio/     the two sound devices, and their sum
+ *   net/       the host's sockets and HTTP, as far as --network allows
  *   files/     the SD card, save data and the RomFS
  *   formats/   reads program files
  *   output/    the program's text
@@ -20,6 +22,7 @@
 #include "hle/horizon/result.h"
 #include "hle/run/run.h"
 
+#include "hle/horizon/rights.h"
 #include <sys/queue.h>
 
 /* The address space. */
@@ -39,7 +42,8 @@ enum {
     LINEAR_START = 0x30000000,
     LINEAR_END = 0x37c00000,
     SHARED_FONT_ADDRESS = LINEAR_END,
-    APPLICATION_MEMORY = 64 << 20,
+    LINEAR_PHYSICAL = 0x20000000,
+    VRAM_PHYSICAL = 0x18000000,
 };
 
 enum {
@@ -62,8 +66,12 @@ typedef struct Horizon {
     const HorizonOptions *options;
 
     uint64_t program_id;
+    Rights rights;
     TAILQ_HEAD(, Thread) threads; /* the living ones, oldest first */
-    uint32_t committed;           /* bytes of APPLICATION_MEMORY in use */
+    uint32_t committed;           /* bytes of the program's memory in use */
+    uint32_t core_1_percent;      /* its share of that core's time */
+    bool everything_executes;     /* the program has had Luma3DS lift all memory protection */
+    bool is_fast;                 /* a New 3DS runs at three times the usual clock */
     uint64_t frame;               /* vertical blanks so far */
     uint64_t closing_frame;       /* when the system will stop the program, or 0 */
     bool exiting;                 /* the program has called exit, and is cleaning up */
@@ -72,6 +80,7 @@ typedef struct Horizon {
     /* Each part's own state, which STATE creates when it is first needed. */
     struct Handles *handles;
     struct Cores *cores;
+    struct Exceptions *exceptions;
     struct RuntimeHooks *hooks;
     struct Frames *frames;
     struct Progress *progress;
@@ -92,11 +101,16 @@ typedef struct Horizon {
     struct DebuggerFiles *debugger_files;
     struct Apt *apt;
     struct Applet *applet;
+    struct HomeMenu *home_menu;
     struct Gsp *gsp;
     struct Hid *hid;
     struct Dsp *dsp;
     struct Csnd *csnd;
+    struct Speakers *speakers;
+    struct Network *network;
     struct Sockets *sockets;
+    struct Names *names;
+    struct Http *http;
     struct Ndm *ndm;
     struct Mic *mic;
 } Horizon;
@@ -119,10 +133,19 @@ static inline uint64_t now_ticks(const Horizon *h)
     return (uint64_t)((unsigned __int128)now_ns(h) * TICKS_PER_SECOND / SECOND_NS);
 }
 
+static inline void set_fast_clock(Horizon *h, bool fast)
+{
+    h->is_fast = fast && h->options->model == MODEL_NEW;
+    host_set_clock_rate(h->run->host, (h->is_fast ? 3 : 1) * (uint64_t)TICKS_PER_SECOND);
+}
+
 static inline uint64_t join_words(uint32_t low, uint32_t high)
 {
     return (uint64_t)high << 32 | low;
 }
+
+/* Where the program sees an address that a device is given, or 0 if it is in no memory. */
+uint32_t virtual_address(uint32_t physical);
 
 /*
  * For devices and services, whose memory the program may have unmapped. As on a bus with nothing

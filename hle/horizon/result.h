@@ -30,4 +30,3 @@ static inline bool failed(Result result)
 #define RESULT_OUT_OF_HANDLES 0xd8600413U
 #define RESULT_OUT_OF_MEMORY 0xd86007f3U
 #define RESULT_OUT_OF_RANGE 0xe0e01bfdU
-#define RESULT_OUT_OF_THREADS 0xc860180cU

@@ -19,12 +19,12 @@ Host *host_create(Arena *arena, const uint64_t *instructions, const uint64_t *se
 {
     Host *host = NEW(Host);
     host->instructions = instructions;
-    host->instructions_per_second = SECOND_NS;
     host->started_ns = clock_ns(CLOCK_MONOTONIC);
     host->bell = -1;
     if (seed) {
         host->seeded = ARENA_NEW(arena, SeededState);
         host->seeded->random = *seed;
+        host->seeded->instructions_per_second = SECOND_NS;
     }
     return host;
 }
@@ -111,8 +111,8 @@ uint64_t host_monotonic_ns(Host *host)
 {
     if (!host->seeded)
         return clock_ns(CLOCK_MONOTONIC) - host->started_ns;
-    uint64_t count = *host->instructions;
-    uint64_t rate = host->instructions_per_second;
+    uint64_t count = *host->instructions - host->seeded->rate_changed_at;
+    uint64_t rate = host->seeded->instructions_per_second;
     return host->seeded->skipped_ns + count / rate * SECOND_NS + count % rate * SECOND_NS / rate;
 }
 
@@ -123,14 +123,21 @@ uint64_t host_realtime_ns(Host *host)
 
 void host_set_clock_rate(Host *host, uint64_t instructions_per_second)
 {
-    host->instructions_per_second = instructions_per_second;
+    SeededState *seeded = host->seeded;
+    if (!seeded || seeded->instructions_per_second == instructions_per_second)
+        return;
+    seeded->skipped_ns = host_monotonic_ns(host);
+    seeded->rate_changed_at = *host->instructions;
+    seeded->instructions_per_second = instructions_per_second;
 }
 
 uint64_t host_instructions_at(const Host *host, uint64_t deadline)
 {
     uint64_t skipped = host->seeded->skipped_ns;
     unsigned __int128 work_ns = deadline > skipped ? deadline - skipped : 0;
-    unsigned __int128 count = (work_ns * host->instructions_per_second + SECOND_NS - 1) / SECOND_NS;
+    unsigned __int128 count =
+        host->seeded->rate_changed_at +
+        (work_ns * host->seeded->instructions_per_second + SECOND_NS - 1) / SECOND_NS;
     return count > UINT64_MAX ? UINT64_MAX : (uint64_t)count;
 }
 

@@ -59,6 +59,9 @@ void host_note_arguments(char *const *arguments);
 bool host_is_seeded(const Host *host);
 void host_entropy(Host *host, void *out, size_t size);
 
+/* Changes the pace of the seeded clock from now on. */
+void host_set_clock_rate(Host *host, uint64_t instructions_per_second);
+
 /* Nanoseconds since the run began, and since 1970. Deadlines are on the first. */
 uint64_t host_monotonic_ns(Host *host);
 uint64_t host_realtime_ns(Host *host);

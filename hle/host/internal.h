@@ -9,13 +9,14 @@
 /* In the arena, so that a reset run gets the same time and entropy again. */
 typedef struct SeededState {
     uint64_t random;
-    uint64_t skipped_ns;
+    uint64_t skipped_ns; /* and what had passed when the clock last changed its rate */
+    uint64_t instructions_per_second;
+    uint64_t rate_changed_at; /* an instruction count */
 } SeededState;
 
 struct Host {
     SeededState *seeded; /* or NULL */
     const uint64_t *instructions;
-    uint64_t instructions_per_second;
     uint64_t started_ns;
 
     struct Sandbox *sandbox;  /* or NULL */

@@ -5,9 +5,7 @@
 
 #include <poll.h>
 
-/* Only for the seeded clock. */
-void host_set_clock_rate(Host *host, uint64_t instructions_per_second);
-/* The instruction count at which it reaches `deadline`. */
+/* The instruction count at which the seeded clock reaches `deadline`. */
 uint64_t host_instructions_at(const Host *host, uint64_t deadline);
 void host_skip_to(Host *host, uint64_t deadline);
 

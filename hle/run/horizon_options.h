@@ -10,6 +10,7 @@ enum {
     BOTTOM_SCREEN_WIDTH = 320,
     BOTTOM_SCREEN_LEFT = (PICTURE_WIDTH - BOTTOM_SCREEN_WIDTH) / 2,
     CIRCLE_PAD_RANGE = 156,
+    SOUND_RATE = 32728, /* samples a second */
 };
 
 /* Both screens, the bottom one centred under the top one. */
@@ -31,12 +32,15 @@ typedef enum Button {
     BUTTON_L,
     BUTTON_X,
     BUTTON_Y,
+    BUTTON_ZL = 14, /* these two are on a New 3DS only */
+    BUTTON_ZR,
     BUTTON_COUNT,
 } Button;
 
 typedef struct Controls {
     uint32_t buttons;
     int16_t circle_x, circle_y; /* right and up are positive */
+    int16_t stick_x, stick_y;   /* a New 3DS's C stick */
     bool touching;
     uint16_t touch_x, touch_y;
 } Controls;
@@ -68,9 +72,24 @@ typedef struct HorizonFrontend {
     void (*save_picture)(void *context, const char *path, const Picture *picture);
     /* Called at every vertical blank, which it paces. */
     void (*show_frame)(void *context, WindowFrame *frame);
+    /* `count` pairs of left and right. Together they cover the whole run, silences too. */
+    void (*play_sound)(void *context, const int16_t *samples, size_t count);
 } HorizonFrontend;
 
+typedef enum ConsoleModel {
+    MODEL_OLD,
+    MODEL_NEW,
+} ConsoleModel;
+
+typedef enum NetworkReach {
+    NETWORK_OFF,
+    NETWORK_LOOPBACK,
+    NETWORK_HOST,
+} NetworkReach;
+
 typedef struct HorizonOptions {
+    ConsoleModel model;
+    NetworkReach network;
     uint64_t frames;      /* 0 for no limit */
     const char **presses; /* "KEY@FRAME"; an stb_ds array */
     const char *script;

@@ -112,11 +112,12 @@ void scheduler_wait_for_host_call(Scheduler *scheduler, Task *task, long number,
                                   const long arguments[6]);
 long task_host_result(const Task *task);
 
-/* The owner embeds it, and fills in the first three fields. */
+/* The owner embeds it, and fills in the first four fields. */
 typedef struct Timer {
     void (*expired)(void *context);
     void *context;
     bool background; /* it ticks whatever the guest does, so it does not rule out a deadlock */
+    bool exact;      /* on the seeded clock, it expires at its very instruction */
     uint64_t deadline;
     size_t slot;
 } Timer;

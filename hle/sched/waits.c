@@ -30,15 +30,17 @@ static void check_soon(Scheduler *scheduler)
  * A seeded timer interrupts a running thread a few instructions late, by an amount that follows
  * from its deadline. An exact period would find a loop at the same place every time.
  */
-static void check_at_deadline(Scheduler *scheduler, uint64_t deadline)
+static void check_at_deadline(Scheduler *scheduler, const Timer *timer)
 {
+    uint64_t deadline = timer->deadline;
     if (!host_is_seeded(scheduler->host)) {
         check_soon(scheduler);
         return;
     }
     const uint64_t due = host_instructions_at(scheduler->host, deadline);
-    const uint64_t latency =
-        due > scheduler->machine->instructions ? random_below(&deadline, MAX_TIMER_LATENCY) : 0;
+    const uint64_t latency = due > scheduler->machine->instructions && !timer->exact
+                                 ? random_below(&deadline, MAX_TIMER_LATENCY)
+                                 : 0;
     check_by(scheduler, max_u64(due, due + latency));
 }
 
@@ -50,7 +52,7 @@ void scheduler_start_timer(Scheduler *scheduler, Timer *timer, uint64_t deadline
         return;
     }
     heap_put(&scheduler->timers, scheduler->arena, timer, &timer->slot, deadline);
-    check_at_deadline(scheduler, deadline);
+    check_at_deadline(scheduler, timer);
 }
 
 void scheduler_stop_timer(Scheduler *scheduler, Timer *timer)
@@ -209,7 +211,7 @@ static void expire_timers(Scheduler *scheduler)
     scheduler->next_check = UINT64_MAX;
     scheduler->stops_since_check = 0;
     if (timer)
-        check_at_deadline(scheduler, timer->deadline);
+        check_at_deadline(scheduler, timer);
     if (!TAILQ_EMPTY(&scheduler->outside))
         check_soon(scheduler);
 }

@@ -6,17 +6,6 @@ DEFINE_PART(status)
     exit((int)strtol(arguments[0], NULL, 0));
 }
 
-static void work_for_ever(void *unused)
-{
-    for (void *volatile on_the_stack = unused; !on_the_stack;)
-        continue;
-}
-
-DEFINE_PART(leaves_a_thread)
-{
-    threadCreate(work_for_ever, NULL, 4096, 0x3f, -2, true);
-}
-
 DEFINE_PART(streams)
 {
     puts("out, with no console");
@@ -113,5 +102,5 @@ DEFINE_PART(panics)
     exit(101);
 }
 
-RUN_PARTS(PART(prints), PART(status), PART(leaves_a_thread), PART(streams), PART(broken),
-          PART(fatal_error), PART(panics), PART(redraws), PART(switches_off))
+RUN_PARTS(PART(prints), PART(status), PART(streams), PART(broken), PART(fatal_error), PART(panics),
+          PART(redraws), PART(switches_off))

@@ -201,7 +201,9 @@ DEFINE_PART(change)
 {
     OK(open_archive(SD_CARD));
     for (; *arguments; arguments++) {
-        write_at(open_file(*arguments, CREATE), 0, "changed", 7);
+        Handle file = open_file(*arguments, CREATE);
+        if (file)
+            write_at(file, 0, "changed", 7);
         make_folder(*arguments);
         open_file("/spare", CREATE);
         move(RENAME_FILE, "/spare", *arguments);

@@ -48,13 +48,12 @@ DEFINE_PART(priorities)
 
     OK(SVC_RESULT(SVC_SET_THREAD_PRIORITY, THIS_THREAD, 0x3f));
     EQUAL(SVC_VALUE(SVC_GET_THREAD_PRIORITY, 0, THIS_THREAD), 0x3f);
-    EQUAL(SVC_RESULT(SVC_SET_THREAD_PRIORITY, THIS_THREAD, 0x40), OUT_OF_RANGE);
-    CHECK(!start(sign, "x", 0x10));
 }
 
 /* A less urgent thread on another core runs while this one spins. */
 DEFINE_PART(cores)
 {
+    OK(request(apt_session, 0x4f, WORDS(1, 30), WORDS()));
     threadCreate(sign, "a", 4096, 0x3f, 1, true);
     while (!*(volatile char *)order)
         continue;

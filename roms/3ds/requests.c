@@ -40,7 +40,7 @@ DEFINE_PART(unknown)
 {
     for (int i = 0; i < 2; i++)
         CHECK(request(service_open("cam:u"), 0x39, WORDS(), WORDS()) < 0);
-    CHECK(SVC_RESULT(0x7b, 0) < 0);
+    CHECK(SVC_RESULT(0x7c, 0) < 0);
 }
 
 DEFINE_PART(malformed)

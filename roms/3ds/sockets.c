@@ -31,8 +31,7 @@ static void accept_one(void *socket)
 static void poll_one(void *socket)
 {
     const u32 entry[3] = {(u32)socket, 1};
-    EQUAL(SOC(0x14, WORDS(1, -1), WORDS(PROCESS_ID, STATIC_BUFFER(entry, sizeof entry))),
-          BAD_SOCKET);
+    EQUAL(SOC(0x14, WORDS(1, -1), WORDS(PROCESS_ID, STATIC_BUFFER(entry, sizeof entry))), 1);
 }
 
 DEFINE_PART(closing)

@@ -24,6 +24,7 @@ DEFINE_PART(dsp)
     volatile u16 *voice = table(session, addresses[2], 0);
     volatile u16 *status = table(session, addresses[3], 1);
     voice[89] = voice[41] = 16364;
+    voice[86] = voice[38] = 0x2000; /* the start of linear memory */
     voice[95] = 1;
     voice[46] = 2;
     voice[37] = voice[80] = 1;

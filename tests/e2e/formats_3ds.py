@@ -1,4 +1,4 @@
-"""Writes 3DSX files and dumps, and reads RomFS images, as the console's tools and libctru do."""
+"""Writes 3DSX, CXI and CIA files and dumps, and reads RomFS images, as the console's tools and libctru do."""
 
 import itertools
 import struct
@@ -82,3 +82,49 @@ def luma_dump(exception, registers, status=0, address=0, code=b"", stack=b"", pr
     sizes = [len(part) for part in parts]
     header = struct.pack("<2I4H", 0xDEADC0DE, 0xDEADCAFE, 3, 1, processor, 0)
     return header + struct.pack("<6I", exception, 40 + sum(sizes), *sizes) + b"".join(parts)
+
+
+def compress_code(code):
+    """Backwards LZSS, of which only the zeros at the end are packed: 18 bytes in each reference."""
+    groups = (len(code) - len(code.rstrip(b"\0")) - 98) // 144
+    assert groups > 0
+    stream = b"\x1f" + bytes(3) + b"\xf0\0" * 5 + (b"\xff" + b"\xf0\0" * 8) * groups
+    unpacked = 3 + 5 * 18 + groups * 144
+    packed = len(stream) + 8
+    return code[:-unpacked] + stream[::-1] + struct.pack("<II", 8 << 24 | packed, unpacked - packed)
+
+
+def make_cxi(name, *, romfs=b"", compress=False, stack=0x4000, services=None, writes_vram=False):
+    elf = rom("3ds", name).read_bytes()
+    segments = [struct.unpack_from("<8I", elf, 52 + 32 * i) for i in range(3)]
+    code, sections = b"", b""
+    for extra, (_, offset, address, _, size, *_) in zip([stack, 0, segments[2][5]], segments):
+        pages = -(-(size + 512 * (address == segments[2][2])) // 4096)
+        code += elf[offset : offset + size].ljust(4096 * pages, b"\0")
+        sections += struct.pack("<4I", address, pages, size, extra)
+    code = compress_code(code) if compress else code
+    romfs_start = -(-(0xC00 + len(code)) // 512)
+    names = b"".join(text.encode().ljust(8, b"\0") for text in services or ["APT:U", "fs:USER"])
+    vram = 0xFF81F000 if writes_vram else 0xFF91F000
+    fields = {
+        0x100: b"NCCH",
+        0x118: struct.pack("<Q", 0x0004000001234500),
+        0x180: struct.pack("<I11xB", 0x400, 4),
+        0x1A0: struct.pack("<II8xII", 5, romfs_start - 5, romfs_start, bool(romfs)),
+        0x20D: bytes([compress, 0, 0]) + sections,
+        0x40F: b"\x30",
+        0x450: names,
+        0x570: struct.pack("<3I", vram, 0xFF91F600, 0xFE000200).ljust(0x70, b"\xff"),
+        0xA00: struct.pack("<8sII", b".code", 0, len(code)),
+    }
+    head = bytearray(0xC00)
+    for offset, field in fields.items():
+        head[offset : offset + len(field)] = field
+    body = bytes(head) + code
+    return body.ljust(512 * romfs_start + 0x1000, b"\0") + romfs if romfs else body
+
+
+def make_cia(cxi):
+    """With a certificate chain, a ticket and metadata of the usual sizes, all blank."""
+    header = struct.pack("<I4x4IQ", 0x2020, 0xA00, 0x350, 0xB34, 0, len(cxi))
+    return header.ljust(0x2040 + 0xA00 + 0x380 + 0xB40, b"\0") + cxi

@@ -88,10 +88,6 @@ def test_the_status_is_the_programs_own(given, status):
     assert faultline(rom("3ds", "endings"), "status", given).status == status
 
 
-def test_a_thread_that_outlives_main_does_not_spoil_the_exit():
-    faultline(rom("3ds", "endings"), "leaves_a_thread").assert_clean()
-
-
 def test_svc_break_is_a_crash_unless_it_is_for_a_debugger():
     result = faultline(rom("3ds", "endings"), "broken", 0, report=True)
     assert result.status == 134

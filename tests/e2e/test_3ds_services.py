@@ -36,7 +36,7 @@ def test_what_is_not_implemented_fails_by_name_once():
     assert result.status == 0
     assert messages(result, "unimplemented") == [
         "cam:u command 0x00390000 is not implemented",
-        "SVC 0x7b (Backdoor) is not implemented",
+        "SVC 0x7c (KernelSetState) is not implemented",
     ]
 
 

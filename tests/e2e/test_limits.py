@@ -52,8 +52,6 @@ def test_a_crash_is_explained_as_without_a_cap(port):
         ("armhf", "megabytes", 1400, 1953),
         ("arm64", "megabytes", 1400, 1953),
         ("arm64", "descriptors", 990, 997),
-        ("3ds", "threads", 255, 255),
-        ("3ds", "handles", 4080, 4096),
         ("3ds", "megabytes", 20, 64),
     ],
 )

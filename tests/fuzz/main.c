@@ -18,17 +18,12 @@ static const struct {
     const char *name;
     FuzzTarget *function;
 } targets[] = {
-    {"elf", fuzz_program},
-    {"scan", fuzz_scan},
-    {"diff", fuzz_diff},
-    {"3dsx", fuzz_program},
-    {"romfs", fuzz_romfs},
-    {"dump", fuzz_dump},
-    {"recording", fuzz_recording},
-    {"script", fuzz_script},
-    {"gdb", fuzz_gdb},
-    {"arm-calls", fuzz_arm_calls},
-    {"arm64-calls", fuzz_arm64_calls},
+    {"elf", fuzz_program},         {"scan", fuzz_scan},
+    {"diff", fuzz_diff},           {"3dsx", fuzz_program},
+    {"title", fuzz_program},       {"romfs", fuzz_romfs},
+    {"dump", fuzz_dump},           {"recording", fuzz_recording},
+    {"script", fuzz_script},       {"gdb", fuzz_gdb},
+    {"arm-calls", fuzz_arm_calls}, {"arm64-calls", fuzz_arm64_calls},
     {"3ds-calls", fuzz_3ds_calls},
 };
 

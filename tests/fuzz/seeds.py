@@ -7,7 +7,7 @@ import struct
 import sys
 from pathlib import Path
 
-from formats_3ds import luma_dump, make_3dsx
+from formats_3ds import luma_dump, make_3dsx, make_cia, make_cxi
 from harness import PORTS, execute, faultline, rom
 
 RECORDING_HEADER_SIZE = 18
@@ -157,6 +157,7 @@ def seeds(work):
         "scan": programs + others,
         "diff": [*programs, *objects, object_archive(work)],
         "3dsx": [make_3dsx("hello"), make_3dsx("hello", image)],
+        "title": [make_cxi("hello", compress=True), make_cia(make_cxi("hello", romfs=image))],
         "romfs": [image],
         "dump": dumps(),
         "recording": recorded,

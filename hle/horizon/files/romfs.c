@@ -5,6 +5,7 @@
 #include "hle/horizon/files/romfs_format.h"
 #include "hle/horizon/host_file.h"
 
+#include "hle/horizon/formats/title.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,26 +78,26 @@ static bool use_path(Horizon *h, const char *path, Failure *failure)
     }
     if (file.is_folder)
         return use_folder(h, path, file.fd, failure);
-    uint8_t magic[4] = {0};
-    bool has_magic = host_file_read(h, &file, 0, magic, sizeof magic);
+    uint8_t magic[TITLE_HEAD_SIZE] = {0};
+    bool has_magic = host_file_read(h, &file, 0, magic, min_u64(sizeof magic, file.size));
     host_file_close(h, &file);
-    if (!has_magic || !image_is_3dsx(magic, sizeof magic))
+    if (!has_magic || !image_is_packed(magic, sizeof magic))
         return use_image(h, path, memcmp(magic, "IVFC", 4) == 0 ? HASHED_IMAGE_OFFSET : 0, failure);
     Image image;
-    bool loaded = image_from_3dsx(h, path, &image, failure);
+    bool loaded = image_from_file(h, path, &image, failure);
     free(image.bytes);
     if (loaded && !image.romfs_offset)
         return fail(failure, STATUS_CANNOT_LOAD, "%s holds no RomFS", path);
     return loaded && use_image(h, path, image.romfs_offset, failure);
 }
 
-bool romfs_attach(Horizon *h, const Image *from_3dsx, Failure *failure)
+bool romfs_attach(Horizon *h, const Image *packed, Failure *failure)
 {
-    STATE(h, romfs)->searched = h->options->romfs || from_3dsx;
+    STATE(h, romfs)->searched = h->options->romfs || packed;
     if (h->options->romfs)
         return use_path(h, h->options->romfs, failure);
-    return !from_3dsx || !from_3dsx->romfs_offset ||
-           use_image(h, h->run->options->program, from_3dsx->romfs_offset, failure);
+    return !packed || !packed->romfs_offset ||
+           use_image(h, h->run->options->program, packed->romfs_offset, failure);
 }
 
 void romfs_detach(Horizon *h)
@@ -112,13 +113,13 @@ static bool use_sibling(Horizon *h, const char *path, Failure *why)
     Image packed;
     Image linked = {0};
     ElfFile *elf = NULL;
-    bool found = image_from_3dsx(h, path, &packed, why);
+    bool found = image_from_file(h, path, &packed, why);
     if (!found && why->status == STATUS_NO_SUCH_FILE)
         fail(why, why->status, "the program wants its RomFS, which an ELF file lacks: %s", advice);
     if (found) {
         elf = elf_file_open(h->run->options->program, why);
         found =
-            elf && image_from_elf(elf, &linked, why) &&
+            elf && image_from_elf(h, elf, &linked, why) &&
             (images_match(&packed, &linked) ||
              fail(why, STATUS_CANNOT_LOAD,
                   "the program wants its RomFS, but %s is from another build: %s", path, advice));

@@ -4,8 +4,8 @@
 #include "hle/horizon/files/storage.h"
 #include "hle/horizon/formats/image.h"
 
-/* From --romfs, or else from the program's own 3DSX, if it was loaded from one. */
-MUST_CHECK bool romfs_attach(Horizon *h, const Image *from_3dsx, Failure *failure);
+/* From --romfs, or else from the program's own 3DSX, CIA or CXI, if it was loaded from one. */
+MUST_CHECK bool romfs_attach(Horizon *h, const Image *packed, Failure *failure);
 void romfs_detach(Horizon *h);
 
 /* The image's size, or 0 if there is none. For an ELF file, this looks for a 3DSX beside it. */

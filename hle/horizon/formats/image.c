@@ -4,6 +4,7 @@
 #include "core/base/alloc.h"
 #include "hle/horizon/host_file.h"
 
+#include "hle/horizon/formats/title.h"
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -36,6 +37,11 @@ typedef struct Reader {
 } Reader;
 
 static const char cut_short[] = "it is cut short";
+
+static bool is_3dsx(const uint8_t *head, size_t size)
+{
+    return size >= 4 && memcmp(head, "3DSX", 4) == 0;
+}
 
 static bool take(Reader *reader, void *out, size_t size)
 {
@@ -88,7 +94,7 @@ static const char *read_header(Reader *reader, Header *header)
     const size_t short_size = offsetof(Header, icon_offset);
     if (!take(reader, header, short_size))
         return cut_short;
-    if (!image_is_3dsx((const uint8_t *)header->magic, sizeof header->magic))
+    if (!is_3dsx((const uint8_t *)header->magic, sizeof header->magic))
         return "it does not start with \"3DSX\"";
     if (header->size < short_size || header->relocation_header_size % 4 != 0 ||
         header->relocation_header_size > 4 * MAX_TABLES)
@@ -118,7 +124,7 @@ static const char *read_3dsx(Reader *reader, Image *image)
         image->segment_offsets[i] = (uint32_t)memory_size;
         memory_size += align_up(header.segment_sizes[i], GUEST_PAGE_SIZE);
     }
-    if (memory_size >= APPLICATION_MEMORY)
+    if (memory_size >= min_u64(reader->horizon->rights.memory, HEAP_START - IMAGE_START))
         return "its segments exceed the console's memory";
     header.segment_sizes[SEGMENT_DATA] -= header.bss_size;
     image->start = image->entry = IMAGE_START;
@@ -143,32 +149,39 @@ static const char *read_3dsx(Reader *reader, Image *image)
     return problem;
 }
 
-bool image_is_3dsx(const uint8_t *head, size_t size)
+bool image_is_packed(const uint8_t *head, size_t size)
 {
-    return size >= 4 && memcmp(head, "3DSX", 4) == 0;
+    return is_3dsx(head, size) || image_is_title(head, size);
 }
 
-bool image_from_3dsx(Horizon *h, const char *path, Image *image, Failure *failure)
+bool image_from_file(Horizon *h, const char *path, Image *image, Failure *failure)
 {
     Reader reader = {.horizon = h};
     *image = (Image){0};
     if (!host_file_open(h, path, &reader.file, failure))
         return false;
+    uint8_t head[TITLE_HEAD_SIZE];
+    size_t head_size = min_u64(sizeof head, reader.file.size);
+    if (host_file_read(h, &reader.file, 0, head, head_size) && !is_3dsx(head, head_size) &&
+        image_is_title(head, head_size)) {
+        host_file_close(h, &reader.file);
+        return image_from_title(h, path, image, failure);
+    }
     const char *problem = read_3dsx(&reader, image);
     host_file_close(h, &reader.file);
     return !problem ||
            fail(failure, STATUS_CANNOT_LOAD, "%s is a damaged 3DSX file: %s", path, problem);
 }
 
-bool image_from_elf(const ElfFile *elf, Image *image, Failure *failure)
+bool image_from_elf(const Horizon *h, const ElfFile *elf, Image *image, Failure *failure)
 {
     *image = (Image){.start = (uint32_t)elf->start, .entry = (uint32_t)elf->entry};
     if (elf->arch != ARCH_ARM || elf->start < IMAGE_START || elf->end >= HEAP_START ||
-        elf->end - elf->start >= APPLICATION_MEMORY)
+        elf->end - elf->start >= h->rights.memory)
         return fail(failure, STATUS_CANNOT_LOAD,
-                    "%s is no 3DS program: those are 32-bit, and lie within 64 MiB between "
+                    "%s is no 3DS program: those are 32-bit, and lie within %u MiB between "
                     "addresses %#x and %#x",
-                    elf->path, IMAGE_START, HEAP_START);
+                    elf->path, h->rights.memory >> 20, IMAGE_START, HEAP_START);
     image->memory_size = (uint32_t)(elf->end - elf->start);
     image->bytes = alloc_zeroed(1, image->memory_size);
     for (size_t i = 0; i < elf->segment_count; i++) {
@@ -186,12 +199,12 @@ bool image_from_elf(const ElfFile *elf, Image *image, Failure *failure)
     return true;
 }
 
-bool images_match(const Image *from_3dsx, const Image *from_elf)
+bool images_match(const Image *packed, const Image *from_elf)
 {
     uint32_t size = from_elf->code_size;
-    return from_3dsx->start == from_elf->start &&
-           align_up(from_3dsx->code_size, 4) == align_up(size, 4) &&
-           memcmp(from_3dsx->bytes, from_elf->bytes, size) == 0;
+    return packed->start == from_elf->start &&
+           align_up(packed->code_size, 4) == align_up(size, 4) &&
+           memcmp(packed->bytes, from_elf->bytes, size) == 0;
 }
 
 char *sibling_path(const char *path, const char *extension)

@@ -1,4 +1,4 @@
-/* A program's code and data as they will lie in memory, read from a 3DSX or an ELF file. */
+/* A program's code and data as they will lie in memory, whichever kind of file they come from. */
 #pragma once
 
 #include "hle/horizon/horizon.h"
@@ -17,17 +17,24 @@ typedef struct Image {
     uint32_t memory_size; /* in whole pages */
     uint8_t *bytes;       /* the caller frees them, also after a failure */
 
-    /* Of a 3DSX only. */
+    /* Not of an ELF file. */
     uint32_t segment_offsets[SEGMENT_COUNT];
-    uint32_t romfs_offset; /* 0 for none */
+    uint64_t romfs_offset; /* 0 for none */
+
+    bool is_title; /* only a CIA or CXI has the rest */
+    uint64_t program_id;
+    Rights rights;
 } Image;
 
-bool image_is_3dsx(const uint8_t *head, size_t size);
-MUST_CHECK bool image_from_3dsx(Horizon *h, const char *path, Image *image, Failure *failure);
-MUST_CHECK bool image_from_elf(const ElfFile *elf, Image *image, Failure *failure);
+/* Whether a file that starts so is a 3DSX, a CIA or a CXI. */
+bool image_is_packed(const uint8_t *head, size_t size);
+/* From a 3DSX, a CIA or a CXI, by how the file starts. */
+MUST_CHECK bool image_from_file(Horizon *h, const char *path, Image *image, Failure *failure);
+MUST_CHECK bool image_from_elf(const Horizon *h, const ElfFile *elf, Image *image,
+                               Failure *failure);
 
-/* Whether a 3DSX was made from an ELF file. */
-bool images_match(const Image *from_3dsx, const Image *from_elf);
+/* Whether such a file was made from an ELF file. */
+bool images_match(const Image *packed, const Image *from_elf);
 
 /* Where the bytes at a guest address are, or NULL unless the image holds `size` of them. */
 static inline const uint8_t *image_at(const Image *image, uint32_t address, uint32_t size)

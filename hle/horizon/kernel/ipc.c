@@ -4,6 +4,7 @@
 #include "hle/horizon/kernel/svc.h"
 #include "hle/horizon/text.h"
 
+#include "hle/horizon/kernel/limits.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -44,6 +45,7 @@ static const ObjectType session_type = {
 Session *session_create(Horizon *h, const Service *service, void *state)
 {
     Session *session = object_create(h, &session_type);
+    session->object.purpose = service->name;
     session->service = service;
     session->state = state;
     return session;
@@ -59,6 +61,24 @@ size_t buffer_write(Horizon *h, const Value *buffer, const void *data, size_t si
 {
     size = min_u64(buffer->size, size);
     return mem_write(h->memory, buffer->address, data, size) ? size : 0;
+}
+
+bool request_wait(IpcRequest *request, const struct pollfd *descriptors, size_t count,
+                  int64_t timeout_ns)
+{
+    Horizon *h = request->caller->horizon;
+    Retry *retry = &request->caller->retry;
+    if (!retry->deadline)
+        retry->deadline = timeout_ns < 0 ? NO_DEADLINE : now_ns(h) + (uint64_t)timeout_ns;
+    if (now_ns(h) >= retry->deadline)
+        return false;
+    request->waits = true;
+    request->delay_ns = timeout_ns < 0 ? FOREVER : (int64_t)(retry->deadline - now_ns(h));
+    request->descriptor_count = count;
+    if (count)
+        request->descriptors = memcpy(arena_alloc(h->arena, count * sizeof *descriptors),
+                                      descriptors, count * sizeof *descriptors);
+    return true;
 }
 
 static uint32_t plain_words(unsigned field)
@@ -285,28 +305,48 @@ static void serve(Horizon *h, IpcRequest *request, const Message *message, Messa
         return;
     }
     result = run_command(h, command, request);
+    if (request->waits)
+        return;
     if (machine_traces(h->machine, EVENT_IPC))
         trace_command(command, request, result);
     encode(command, request, result, reply);
+}
+
+/* Leaves the thread before its supervisor call, which it makes again when it wakes. */
+static void wait_to_retry(Horizon *h, const IpcRequest *request)
+{
+    Thread *caller = request->caller;
+    Registers *regs = thread_registers(caller);
+    regs->pc -= regs->status & CPSR_THUMB ? 2 : 4;
+    caller->wait.sockets = request->sockets;
+    thread_wait_for_host(caller, WAIT_NETWORK, request->delay_ns, request->descriptors,
+                         request->descriptor_count);
+    arena_free(h->arena, request->descriptors);
 }
 
 Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
 {
     IpcRequest request = {.caller = caller,
                           .session = handle_object(caller, r[0], &session_type),
-                          .delay_ns = REPLY_NS,
-                          .awaited = "a service's reply"};
-    if (!request.session)
+                          .delay_ns = REPLY_NS};
+    if (!request.session) {
+        console_refuses(caller, "call the service's Init function first, and check its result",
+                        "request 0x%08x fails, as it goes to a service %s",
+                        device_word(h, caller->block + MESSAGE_OFFSET),
+                        r[0] ? "that has been closed" : "that was never opened");
         return RESULT_BAD_HANDLE;
+    }
     Message message;
     Message reply = {.length = 2};
     device_read(h, caller->block + MESSAGE_OFFSET, message.words, sizeof message.words);
     serve(h, &request, &message, &reply);
-    device_write(h, caller->block + MESSAGE_OFFSET, reply.words, reply.length * sizeof(uint32_t));
-    if (h->machine->outcome.kind == OUTCOME_RUNNING && !caller->runs_alone) {
-        caller->wait.reply = request.awaited;
-        caller->wait.sockets = request.sockets;
-        thread_wait(caller, WAIT_SERVICE, request.delay_ns);
+    if (request.waits) {
+        wait_to_retry(h, &request);
+        return r[0];
     }
+    caller->retry = (Retry){0};
+    device_write(h, caller->block + MESSAGE_OFFSET, reply.words, reply.length * sizeof(uint32_t));
+    if (h->machine->outcome.kind == OUTCOME_RUNNING && !caller->runs_alone)
+        thread_wait(caller, WAIT_SERVICE, request.delay_ns);
     return RESULT_OK;
 }

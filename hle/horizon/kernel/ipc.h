@@ -43,10 +43,12 @@ typedef struct IpcRequest {
     Thread *caller;
     Session *session;
     Value in[MAX_FIELDS], out[MAX_FIELDS];
-    int64_t delay_ns;    /* until the reply arrives; a handler may raise it, even to FOREVER */
-    const char *awaited; /* finishes "thread 1 waits for ..." */
-    uint64_t sockets;    /* for wake_service_waiters */
-    char detail[128];    /* for the trace, such as a path */
+    int64_t delay_ns; /* until the reply arrives, or the next try; a handler may change it */
+    bool waits;       /* set by request_wait, as are the next two */
+    struct pollfd *descriptors;
+    size_t descriptor_count;
+    uint64_t sockets;                    /* for wake_service_waiters */
+    char detail[128];                    /* for the trace, such as a path */
     uint32_t scratch[MAX_SCRATCH_WORDS]; /* for a reply's `data` */
 } IpcRequest;
 
@@ -92,6 +94,14 @@ struct Session {
 };
 
 Session *session_create(Horizon *h, const Service *service, void *state);
+
+/*
+ * For a handler that has to wait for the network. No reply is sent. The handler runs again when a
+ * descriptor is ready, when one of the request's `sockets` is closed, or at the timeout, which is
+ * counted from the first try and may be FOREVER. Once that has passed, this returns false.
+ */
+bool request_wait(IpcRequest *request, const struct pollfd *descriptors, size_t count,
+                  int64_t timeout_ns);
 
 /* Up to `room` bytes of a request's buffer. Returns how many it copied. */
 size_t buffer_read(Horizon *h, const Value *buffer, void *out, size_t room);

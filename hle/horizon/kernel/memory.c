@@ -3,6 +3,7 @@
 
 #include "hle/horizon/kernel/svc.h"
 
+#include "hle/horizon/kernel/limits.h"
 #include <errno.h>
 #include <string.h>
 
@@ -16,7 +17,8 @@ static const Area heap_area = {"heap", REGION_HEAP, MEMORY_PRIVATE};
 static const Area linear_area = {"linear heap", REGION_HEAP, MEMORY_CONTINUOUS};
 static const Area mirror_area = {"mirror", REGION_ANONYMOUS, MEMORY_ALIAS};
 
-const ObjectType block_type = {.name = "a memory block", .size = sizeof(MemoryBlock)};
+const ObjectType block_type = {
+    .name = "a memory block", .size = sizeof(MemoryBlock), .resource = RESOURCE_BLOCKS};
 
 static Region region_of(uint32_t start, uint32_t size, Permissions permissions, const Area *area)
 {
@@ -45,6 +47,10 @@ bool memory_map(Horizon *h, uint32_t start, uint32_t size, Permissions permissio
 
 static void write_system_facts(Horizon *h)
 {
+    const bool is_new = h->options->model == MODEL_NEW;
+    const uint32_t all_memory = (is_new ? 256 : 128) << 20, base_memory = (is_new ? 32 : 20) << 20;
+    const uint32_t wireless_off = 7U << 24,
+                   on_the_internet = 2 << 24 | 3 << 16; /* with three bars */
     const uint32_t kernel_version = 0x023a0000;
     const uint64_t ms_from_1900_to_1970 = UINT64_C(2208988800000);
     uint64_t date = ms_from_1900_to_1970 + host_realtime_ns(h->run->host) / NS_PER_MS;
@@ -52,9 +58,10 @@ static void write_system_facts(Horizon *h)
         [0x00 / 4] = kernel_version,
         [0x10 / 4] = 2, /* the usual firmware, not the safe-mode one */
         [0x14 / 4] = 1, /* a retail console */
-        [0x40 / 4] = APPLICATION_MEMORY,
-        [0x44 / 4] = 44 << 20, /* the system's memory */
-        [0x48 / 4] = 20 << 20, /* the base's */
+        [0x30 / 4] = h->rights.memory_mode,
+        [0x40 / 4] = h->rights.memory,
+        [0x44 / 4] = all_memory - base_memory - h->rights.memory, /* the system's memory */
+        [0x48 / 4] = base_memory,
         [0x60 / 4] = kernel_version,
         [0x64 / 4] = 2,
     };
@@ -63,7 +70,7 @@ static void write_system_facts(Horizon *h)
         [0x20 / 4] = (uint32_t)date,
         [0x24 / 4] = (uint32_t)(date >> 32),
         [0x30 / 4] = TICKS_PER_SECOND,
-        [0x64 / 4] = 7U << 24,          /* wireless is switched off */
+        [0x64 / 4] = h->options->network == NETWORK_OFF ? wireless_off : on_the_internet,
         [0x84 / 4] = (1 | 5 << 2) << 8, /* on the charger, and full */
     };
     device_write(h, CONFIG_PAGE, config, sizeof config);
@@ -72,7 +79,8 @@ static void write_system_facts(Horizon *h)
 
 bool memory_map_system(Horizon *h)
 {
-    if (!memory_map(h, VRAM_START, VRAM_SIZE, PERM_RW, &(Area){"VRAM", REGION_SYSTEM, MEMORY_IO}) ||
+    if (!memory_map(h, VRAM_START, VRAM_SIZE, h->rights.may_write_vram ? PERM_RW : PERM_R,
+                    &(Area){"VRAM", REGION_SYSTEM, MEMORY_IO}) ||
         !memory_map(h, DSP_RAM_START, DSP_RAM_SIZE, PERM_RW,
                     &(Area){"DSP memory", REGION_SYSTEM, MEMORY_STATIC}) ||
         !memory_map(h, CONFIG_PAGE, 2 * GUEST_PAGE_SIZE, PERM_R,
@@ -155,7 +163,7 @@ static Result allocate(Horizon *h, bool linear, uint32_t *address, uint32_t size
 {
     uint32_t low = linear ? LINEAR_START : HEAP_START;
     uint32_t high = linear ? LINEAR_END : HEAP_END;
-    if (size > APPLICATION_MEMORY - h->committed)
+    if ((uint64_t)size + h->committed > h->rights.memory)
         return RESULT_OUT_OF_MEMORY;
     if (linear && !*address)
         *address = lowest_free(h, size, low, high);
@@ -170,10 +178,12 @@ static Result allocate(Horizon *h, bool linear, uint32_t *address, uint32_t size
     return RESULT_OK;
 }
 
-static Result release(Horizon *h, uint32_t address, uint32_t size)
+static Result release(Thread *caller, uint32_t address, uint32_t size)
 {
+    Horizon *h = caller->horizon;
     if (!has_states(h, address, size, 1 << MEMORY_PRIVATE | 1 << MEMORY_CONTINUOUS))
         return RESULT_BAD_ADDRESS_STATE;
+    check_freed_stacks(caller, address, size);
     if (h->options->keeps_heaps_at_exit && h->exiting)
         return RESULT_OK;
     h->committed -= size;
@@ -191,10 +201,13 @@ static Result mirror(Horizon *h, uint32_t address, uint32_t source, uint32_t siz
     return host_result(mem_alias(h->memory, &region, source));
 }
 
-static Result control(Horizon *h, uint32_t operation, uint32_t *address, uint32_t source,
+static Result control(Thread *caller, uint32_t operation, uint32_t *address, uint32_t source,
                       uint32_t size, Permissions permissions)
 {
+    Horizon *h = caller->horizon;
     uint32_t action = operation & OPERATION_MASK;
+    if (h->everything_executes)
+        permissions = PERM_RWX;
     if (*address % GUEST_PAGE_SIZE || source % GUEST_PAGE_SIZE)
         return RESULT_MISALIGNED_ADDRESS;
     if (size % GUEST_PAGE_SIZE)
@@ -205,7 +218,7 @@ static Result control(Horizon *h, uint32_t operation, uint32_t *address, uint32_
         return RESULT_OK;
     switch (action) {
     case OPERATION_FREE:
-        return release(h, *address, size);
+        return release(caller, *address, size);
     case OPERATION_MIRROR:
         return is_own(h, source, size)
                    ? mirror(h, *address, source, size, permissions, &mirror_area)
@@ -226,8 +239,8 @@ static Result control(Horizon *h, uint32_t operation, uint32_t *address, uint32_
 /* Horizon's permission bits are ours. Only svcControlProcessMemory can grant execution. */
 Result svc_control_memory(Horizon *h, Thread *caller, uint32_t *r)
 {
-    (void)caller;
-    return control(h, r[0], &r[1], r[2], r[3], r[4] & PERM_RW);
+    (void)h;
+    return control(caller, r[0], &r[1], r[2], r[3], r[4] & PERM_RW);
 }
 
 Result svc_control_process_memory(Horizon *h, Thread *caller, uint32_t *r)
@@ -236,7 +249,8 @@ Result svc_control_process_memory(Horizon *h, Thread *caller, uint32_t *r)
         return RESULT_BAD_HANDLE;
     if (r[4] < OPERATION_MIRROR || r[4] > OPERATION_PROTECT)
         return RESULT_BAD_COMBINATION;
-    return control(h, r[4], &r[1], r[2], r[3], r[5] & PERM_RWX);
+    (void)h;
+    return control(caller, r[4], &r[1], r[2], r[3], r[5] & PERM_RWX);
 }
 
 Result svc_query_memory(Horizon *h, Thread *caller, uint32_t *r)
@@ -270,6 +284,50 @@ Result svc_query_process_memory(Horizon *h, Thread *caller, uint32_t *r)
         return RESULT_BAD_HANDLE;
     r[2] = r[3];
     return svc_query_memory(h, caller, r);
+}
+
+/* The calls that Luma3DS adds for programs that generate code. */
+
+static bool make_all_executable(Horizon *h)
+{
+    for (const Region *region = next_region(h, 0); region && region->start < USER_SPACE_END;) {
+        uint32_t start = (uint32_t)region->start, size = (uint32_t)(region->end - start);
+        if (is_own(h, start, size) && mem_protect(h->memory, start, size, PERM_RWX) != 0)
+            return false;
+        region = next_region(h, (GuestAddr)start + size);
+    }
+    return true;
+}
+
+Result svc_control_process(Horizon *h, Thread *caller, uint32_t *r)
+{
+    const uint32_t make_executable = 1;
+    if (!handle_object(caller, r[0], &process_type))
+        return RESULT_BAD_HANDLE;
+    if (r[1] != make_executable) {
+        findings_unimplemented(h->machine, caller->task->thread,
+                               "operation %u of svcControlProcess is not implemented", r[1]);
+        return RESULT_NOT_IMPLEMENTED;
+    }
+    h->everything_executes = true;
+    return make_all_executable(h) ? RESULT_OK : RESULT_OUT_OF_MEMORY;
+}
+
+/* There is one process, so only the source's handle is looked at. */
+Result svc_map_process_memory(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)h;
+    if (!handle_object(caller, r[2], &process_type))
+        return RESULT_BAD_HANDLE;
+    return control(caller, OPERATION_MIRROR, &r[1], r[3], r[4], PERM_RWX);
+}
+
+Result svc_unmap_process_memory(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)h;
+    if (!handle_object(caller, r[0], &process_type))
+        return RESULT_BAD_HANDLE;
+    return control(caller, OPERATION_UNMIRROR, &r[1], 0, r[2], PERM_NONE);
 }
 
 /* There are no caches, and the engine notices changed code by itself. */
@@ -311,21 +369,26 @@ void block_write(Horizon *h, const MemoryBlock *block, uint32_t offset, const vo
 
 Result svc_create_block(Horizon *h, Thread *caller, uint32_t *r)
 {
-    (void)caller;
     uint32_t address = r[1];
     uint32_t size = r[2];
     if (address % GUEST_PAGE_SIZE)
         return RESULT_MISALIGNED_ADDRESS;
     if (size % GUEST_PAGE_SIZE || size == 0)
         return RESULT_MISALIGNED_SIZE;
-    if (size > APPLICATION_MEMORY)
+    if (size > h->rights.memory)
         return RESULT_OUT_OF_MEMORY;
     if (address && !is_own(h, address, size))
         return RESULT_BAD_ADDRESS_STATE;
-    MemoryBlock *block = block_create(h, size, "shared memory");
+    void *made;
+    Result result = object_create_for(caller, &block_type, &made, &r[1]);
+    if (failed(result))
+        return result;
+    MemoryBlock *block = made;
+    block->object.purpose = "shared memory";
+    block->size = size;
     block->address = address;
     block->lent = address != 0;
-    return handle_adopt(h, block, &r[1]);
+    return RESULT_OK;
 }
 
 Result svc_map_block(Horizon *h, Thread *caller, uint32_t *r)

@@ -1,25 +1,19 @@
 /* Reference counts and the handle table. */
 #include "hle/horizon/kernel/object.h"
 
-#include "hle/horizon/kernel/thread.h"
+#include "hle/horizon/kernel/limits.h"
 
 /* A handle is a slot's index under a generation, so that a closed one stays invalid. */
 enum {
-    MAX_HANDLES = 4096,
     INDEX_BITS = 15,
     MAX_GENERATION = 0x7fff
 };
 
-typedef struct Slot {
-    Object *object;
-    Handle handle;
-    uint32_t next_free; /* an index plus one, or 0 */
-} Slot;
-
 typedef struct Handles {
-    Slot *slots;
+    HandleSlot *slots;
     uint32_t count, first_free, generation;
     Object *process;
+    uint32_t resource_counts[RESOURCE_COUNT];
 } Handles;
 
 const ObjectType process_type = {.name = "the process", .size = sizeof(Object)};
@@ -46,6 +40,8 @@ void object_release(Horizon *h, void *object)
         return;
     if (counted->type->destroy)
         counted->type->destroy(h, counted);
+    if (counted->resource)
+        resource_counts(h)[counted->resource]--;
     arena_free(h->arena, counted);
 }
 
@@ -57,24 +53,37 @@ void *object_as(void *object, const ObjectType *type)
 Result handle_adopt(Horizon *h, void *object, Handle *handle)
 {
     Handles *table = STATE(h, handles);
-    Slot *slot = NULL;
+    const Task *caller = scheduler_current(h->run->scheduler);
+    HandleSlot *slot = NULL;
     if (table->first_free) {
         slot = &table->slots[table->first_free - 1];
         table->first_free = slot->next_free;
-    } else if (table->count < MAX_HANDLES) {
+    } else if (table->count < min_u64(h->rights.handles, 1U << INDEX_BITS)) {
         slot = ARENA_APPEND(h->arena, table->slots, table->count);
     } else {
+        report_full_handle_table(caller->owner);
         object_release(h, object);
         *handle = 0;
         return RESULT_OUT_OF_HANDLES;
     }
     table->generation = table->generation % MAX_GENERATION + 1;
     *handle = table->generation << INDEX_BITS | (uint32_t)(slot - table->slots);
-    *slot = (Slot){object, *handle, 0};
+    *slot = (HandleSlot){object, *handle, 0, machine_stack_origin(h->machine, caller->thread, 0)};
     return RESULT_OK;
 }
 
-static Slot *slot_of(Handles *table, Handle handle)
+const HandleSlot *handle_slots(Horizon *h, size_t *count)
+{
+    *count = STATE(h, handles)->count;
+    return h->handles->slots;
+}
+
+uint32_t *resource_counts(Horizon *h)
+{
+    return STATE(h, handles)->resource_counts;
+}
+
+static HandleSlot *slot_of(Handles *table, Handle handle)
 {
     uint32_t index = handle & ((1U << INDEX_BITS) - 1);
     if (index >= table->count || !table->slots[index].object)
@@ -85,11 +94,11 @@ static Slot *slot_of(Handles *table, Handle handle)
 Result handle_close(Horizon *h, Handle handle)
 {
     Handles *table = STATE(h, handles);
-    Slot *slot = slot_of(table, handle);
+    HandleSlot *slot = slot_of(table, handle);
     if (!slot)
         return RESULT_BAD_HANDLE;
     Object *object = slot->object;
-    *slot = (Slot){.next_free = table->first_free};
+    *slot = (HandleSlot){.next_free = table->first_free};
     table->first_free = (uint32_t)(slot - table->slots) + 1;
     object_release(h, object);
     return RESULT_OK;
@@ -106,7 +115,7 @@ void *handle_object(Thread *caller, Handle handle, const ObjectType *type)
             table->process = object_create(caller->horizon, &process_type);
         object = table->process;
     } else {
-        const Slot *slot = slot_of(table, handle);
+        const HandleSlot *slot = slot_of(table, handle);
         object = slot ? slot->object : NULL;
     }
     return type ? object_as(object, type) : object;

@@ -1,15 +1,8 @@
 /* The calls about the process as a whole: its handles, its limits and its clock. */
+#include "hle/horizon/kernel/limits.h"
 #include "hle/horizon/kernel/svc.h"
 
-enum {
-    RESOURCE_COMMIT = 1,
-    RESOURCE_THREADS = 2
-};
-
 static const ObjectType limits_type = {.name = "resource limits", .size = sizeof(Object)};
-
-/* An application's priority, memory, threads, five kinds of object, arbiters and CPU time. */
-static const uint64_t resource_limits[] = {0x18, APPLICATION_MEMORY, 32, 32, 32, 8, 8, 16, 2, 0};
 
 static Result return_u64(uint32_t *r, uint64_t value)
 {
@@ -53,14 +46,24 @@ Result svc_get_tick(Horizon *h, Thread *caller, uint32_t *r)
     return (uint32_t)ticks;
 }
 
-/* The kernel answers 0 to what it does not know, such as the probes for Luma3DS and Citra. */
+/* The kernel answers 0 to what it does not know, such as the probe for Citra. */
 Result svc_get_system_info(Horizon *h, Thread *caller, uint32_t *r)
 {
     enum {
         USED_MEMORY = 0,
         KERNEL_PROCESSES = 26,
-        APPLICATION_REGION = 1
+        APPLICATION_REGION = 1,
+        LUMA_FACTS = 0x10000,
+        LUMA_VERSION = 0,
+        LUMA_IS_RELEASE = 0x200,
+        LUMA_IS_NEW_3DS,
     };
+    const uint32_t version_13_3 = 13 << 24 | 3 << 16;
+    /* Programs ask for the version before they use the calls that Luma3DS adds. */
+    if (r[1] == LUMA_FACTS && (r[2] == LUMA_VERSION || r[2] == LUMA_IS_RELEASE))
+        return return_u64(r, r[2] == LUMA_VERSION ? version_13_3 : true);
+    if (r[1] == LUMA_FACTS && r[2] == LUMA_IS_NEW_3DS)
+        return return_u64(r, h->options->model == MODEL_NEW);
     (void)caller;
     if (r[1] == USED_MEMORY && r[2] <= APPLICATION_REGION)
         return return_u64(r, h->committed);
@@ -75,7 +78,6 @@ Result svc_get_process_info(Horizon *h, Thread *caller, uint32_t *r)
         REGION = 19,
         LINEAR_TO_PHYSICAL = 20
     };
-    const uint32_t physical_start = 0x20000000;
     if (!handle_object(caller, r[1], &process_type))
         return RESULT_BAD_HANDLE;
     if (r[2] == USED_MEMORY || r[2] == PRIVATE_MEMORY)
@@ -83,7 +85,7 @@ Result svc_get_process_info(Horizon *h, Thread *caller, uint32_t *r)
     if (r[2] == REGION)
         return return_u64(r, 0x100);
     if (r[2] == LINEAR_TO_PHYSICAL)
-        return return_u64(r, (uint32_t)(physical_start - LINEAR_START));
+        return return_u64(r, (uint32_t)(LINEAR_PHYSICAL - LINEAR_START));
     return RESULT_BAD_ENUM;
 }
 
@@ -122,20 +124,21 @@ Result svc_get_resource_limit(Horizon *h, Thread *caller, uint32_t *r)
     return handle_adopt(h, object_create(h, &limits_type), &r[1]);
 }
 
-static Result copy_resources(Horizon *h, Thread *caller, const uint32_t *r, const uint64_t *values)
+static Result copy_resources(Horizon *h, Thread *caller, const uint32_t *r, bool limits)
 {
     if (!handle_object(caller, r[1], &limits_type))
         return RESULT_BAD_HANDLE;
-    if (r[3] > COUNT_OF(resource_limits))
+    if (r[3] > RESOURCE_COUNT)
         return RESULT_OUT_OF_RANGE;
     for (uint32_t i = 0; i < r[3]; i++) {
         /* libctru passes one-byte enums, with anything in the rest of the word. */
         uint8_t type;
         if (!mem_read(h->memory, r[2] + 4 * i, &type, sizeof type))
             return RESULT_BAD_POINTER;
-        if (type >= COUNT_OF(resource_limits))
+        if (type >= RESOURCE_COUNT)
             return RESULT_BAD_ENUM;
-        if (!mem_write(h->memory, r[0] + 8 * i, &values[type], sizeof *values))
+        uint64_t value = limits ? resource_limit(h, type) : resource_use(h, type);
+        if (!mem_write(h->memory, r[0] + 8 * i, &value, sizeof value))
             return RESULT_BAD_POINTER;
     }
     return RESULT_OK;
@@ -143,14 +146,10 @@ static Result copy_resources(Horizon *h, Thread *caller, const uint32_t *r, cons
 
 Result svc_get_limit_values(Horizon *h, Thread *caller, uint32_t *r)
 {
-    return copy_resources(h, caller, r, resource_limits);
+    return copy_resources(h, caller, r, true);
 }
 
 Result svc_get_current_values(Horizon *h, Thread *caller, uint32_t *r)
 {
-    uint64_t used[COUNT_OF(resource_limits)] = {[RESOURCE_COMMIT] = h->committed};
-    const Thread *thread;
-    TAILQ_FOREACH (thread, &h->threads, link)
-        used[RESOURCE_THREADS]++;
-    return copy_resources(h, caller, r, used);
+    return copy_resources(h, caller, r, false);
 }

@@ -13,6 +13,9 @@ typedef Result SvcHandler(Horizon *h, Thread *caller, uint32_t *r);
 /* memory.c */
 SvcHandler svc_control_memory, svc_control_process_memory, svc_query_memory,
     svc_query_process_memory, svc_maintain_cache, svc_create_block, svc_map_block, svc_unmap_block;
+SvcHandler svc_control_process, svc_map_process_memory, svc_unmap_process_memory;
+/* exceptions.c */
+SvcHandler svc_backdoor, svc_custom_backdoor;
 /* thread.c */
 SvcHandler svc_create_thread, svc_exit_thread, svc_sleep_thread, svc_get_priority, svc_set_priority,
     svc_get_ideal_core, svc_get_affinity, svc_get_core, svc_get_thread_id, svc_get_thread_info,

@@ -3,6 +3,7 @@
 
 #include "hle/horizon/kernel/svc.h"
 
+#include "hle/horizon/kernel/limits.h"
 #include <limits.h>
 
 /* A faster timer would leave no time for anything else, as on a console. */
@@ -47,7 +48,7 @@ static void event_acquire(Horizon *h, Object *object, Thread *waiter)
 }
 
 const ObjectType event_type = {"an event", sizeof(KernelEvent), event_is_ready, event_acquire,
-                               NULL};
+                               NULL,       RESOURCE_EVENTS};
 
 KernelEvent *event_create(Horizon *h, ResetType reset, const char *purpose)
 {
@@ -83,13 +84,16 @@ void event_register(Horizon *h, KernelEvent **slot, Object *event, const char *p
     object_release(h, before);
 }
 
-static Result create_resettable(Horizon *h, const ObjectType *type, uint32_t *r)
+static Result create_resettable(const Thread *caller, const ObjectType *type, uint32_t *r)
 {
     if (r[1] > RESET_PULSE)
         return RESULT_BAD_ENUM;
-    KernelEvent *event = object_create(h, type);
-    event->reset = r[1];
-    return handle_adopt(h, event, &r[1]);
+    ResetType reset = r[1];
+    void *event;
+    Result result = object_create_for(caller, type, &event, &r[1]);
+    if (!failed(result))
+        ((KernelEvent *)event)->reset = reset;
+    return result;
 }
 
 static Result clear(KernelEvent *event)
@@ -102,8 +106,8 @@ static Result clear(KernelEvent *event)
 
 Result svc_create_event(Horizon *h, Thread *caller, uint32_t *r)
 {
-    (void)caller;
-    return create_resettable(h, &event_type, r);
+    (void)h;
+    return create_resettable(caller, &event_type, r);
 }
 
 Result svc_signal_event(Horizon *h, Thread *caller, uint32_t *r)
@@ -129,8 +133,8 @@ static void timer_stop(Horizon *h, Object *object)
     timer->running = false;
 }
 
-const ObjectType timer_type = {"a timer", sizeof(KernelTimer), event_is_ready, event_acquire,
-                               timer_stop};
+const ObjectType timer_type = {"a timer",     sizeof(KernelTimer), event_is_ready,
+                               event_acquire, timer_stop,          RESOURCE_TIMERS};
 
 bool timer_is_running(Object *object)
 {
@@ -156,8 +160,8 @@ static void timer_expired(void *context)
 
 Result svc_create_timer(Horizon *h, Thread *caller, uint32_t *r)
 {
-    (void)caller;
-    return create_resettable(h, &timer_type, r);
+    (void)h;
+    return create_resettable(caller, &timer_type, r);
 }
 
 Result svc_set_timer(Horizon *h, Thread *caller, uint32_t *r)
@@ -215,8 +219,8 @@ static void mutex_acquire(Horizon *h, Object *object, Thread *waiter)
     LIST_INSERT_HEAD(&waiter->mutexes, mutex, link);
 }
 
-static const ObjectType mutex_type = {"a mutex", sizeof(Mutex), mutex_is_ready, mutex_acquire,
-                                      NULL};
+static const ObjectType mutex_type = {"a mutex",     sizeof(Mutex), mutex_is_ready,
+                                      mutex_acquire, NULL,          RESOURCE_MUTEXES};
 
 Object *mutex_create(Horizon *h)
 {
@@ -265,9 +269,9 @@ void mutexes_abandon(Horizon *h, Thread *thread)
 
 Result svc_create_mutex(Horizon *h, Thread *caller, uint32_t *r)
 {
-    Object *mutex = mutex_create(h);
+    void *mutex;
     bool locked = (uint8_t)r[1] != 0;
-    Result result = handle_adopt(h, mutex, &r[1]);
+    Result result = object_create_for(caller, &mutex_type, &mutex, &r[1]);
     if (locked && !failed(result))
         mutex_acquire(h, mutex, caller);
     return result;
@@ -299,8 +303,9 @@ static void semaphore_acquire(Horizon *h, Object *object, Thread *waiter)
     ((Semaphore *)object)->count--;
 }
 
-static const ObjectType semaphore_type = {"a semaphore", sizeof(Semaphore), semaphore_is_ready,
-                                          semaphore_acquire, NULL};
+static const ObjectType semaphore_type = {
+    "a semaphore", sizeof(Semaphore),  semaphore_is_ready, semaphore_acquire,
+    NULL,          RESOURCE_SEMAPHORES};
 
 Object *semaphore_create(Horizon *h, int32_t count, int32_t maximum)
 {
@@ -312,10 +317,18 @@ Object *semaphore_create(Horizon *h, int32_t count, int32_t maximum)
 
 Result svc_create_semaphore(Horizon *h, Thread *caller, uint32_t *r)
 {
-    (void)caller;
+    (void)h;
     if (r[2] > INT32_MAX || r[1] > r[2])
         return RESULT_BAD_COMBINATION;
-    return handle_adopt(h, semaphore_create(h, (int32_t)r[1], (int32_t)r[2]), &r[1]);
+    int32_t count = (int32_t)r[1];
+    void *made;
+    Result result = object_create_for(caller, &semaphore_type, &made, &r[1]);
+    if (!failed(result)) {
+        Semaphore *semaphore = made;
+        semaphore->count = count;
+        semaphore->maximum = (int32_t)r[2];
+    }
+    return result;
 }
 
 Result svc_release_semaphore(Horizon *h, Thread *caller, uint32_t *r)

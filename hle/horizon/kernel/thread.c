@@ -4,10 +4,10 @@
 #include "hle/horizon/kernel/svc.h"
 #include "hle/horizon/kernel/sync.h"
 
+#include "hle/horizon/kernel/limits.h"
 #include <limits.h>
 
 enum {
-    HIGHEST_PRIORITY = 0x18,
     LOWEST_PRIORITY = 0x3f,
     DEFAULT_CORE = -2,
     CORE_TURN_NS = 2 * NS_PER_MS,
@@ -94,6 +94,7 @@ Thread *thread_start(Horizon *h, uint32_t entry, uint32_t argument, uint32_t sta
     thread->core = core;
     thread->block = block;
     TAILQ_INSERT_TAIL(&h->threads, thread, link);
+    resource_counts(h)[RESOURCE_THREADS]++;
     thread_update_priority(thread);
 
     Registers *regs = thread_registers(thread);
@@ -113,20 +114,28 @@ Thread *thread_start(Horizon *h, uint32_t entry, uint32_t argument, uint32_t sta
     return thread;
 }
 
-static bool is_allowed_priority(uint32_t priority)
+static Result check_priority(const Thread *caller, uint32_t priority)
 {
-    return priority >= HIGHEST_PRIORITY && priority <= LOWEST_PRIORITY;
+    if (priority >= HIGHEST_PRIORITY && priority <= LOWEST_PRIORITY)
+        return RESULT_OK;
+    console_refuses(caller, NULL,
+                    "the call fails, as a thread's priority must be from %#x to %#x, not %#x",
+                    HIGHEST_PRIORITY, LOWEST_PRIORITY, priority);
+    return priority < HIGHEST_PRIORITY ? RESULT_NOT_AUTHORISED : RESULT_OUT_OF_RANGE;
 }
 
 Result svc_create_thread(Horizon *h, Thread *caller, uint32_t *r)
 {
-    (void)caller;
     int core = (int32_t)r[4];
-    if (!is_allowed_priority(r[0]) || core < DEFAULT_CORE || core >= CORE_COUNT)
+    if (core < DEFAULT_CORE)
         return RESULT_OUT_OF_RANGE;
+    Result result = check_priority(caller, r[0]);
+    if (failed(result) || failed(result = core_check(caller, core)) ||
+        failed(result = resource_check(caller, RESOURCE_THREADS)))
+        return result;
     Thread *thread = thread_start(h, r[1], r[2], r[3], (int)r[0], core < 0 ? 0 : core);
     if (!thread)
-        return RESULT_OUT_OF_THREADS;
+        return RESULT_OUT_OF_MEMORY;
     return handle_adopt(h, object_retain(thread), &r[1]);
 }
 
@@ -140,6 +149,7 @@ Result svc_exit_thread(Horizon *h, Thread *caller, uint32_t *r)
     }
     h->cores->block_taken[(caller->block - THREAD_BLOCKS_START) / THREAD_BLOCK_SIZE] = false;
     TAILQ_REMOVE(&h->threads, caller, link);
+    resource_counts(h)[RESOURCE_THREADS]--;
     if (TAILQ_EMPTY(&h->threads))
         scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
     scheduler_remove(h->run->scheduler, caller->task);
@@ -170,8 +180,9 @@ Result svc_set_priority(Horizon *h, Thread *caller, uint32_t *r)
 {
     (void)h;
     Thread *thread = handle_object(caller, r[0], &thread_type);
-    if (!is_allowed_priority(r[1]))
-        return RESULT_OUT_OF_RANGE;
+    Result result = check_priority(caller, r[1]);
+    if (failed(result))
+        return result;
     if (!thread)
         return RESULT_BAD_HANDLE;
     thread->priority = (int)r[1];

@@ -4,11 +4,11 @@
 #include "hle/horizon/kernel/object.h"
 
 enum {
-    MAX_THREADS = 256,
+    MAX_THREADS = 32,
+    HIGHEST_PRIORITY = 0x18,
     CORE_COUNT = 4,
     MAX_AWAITED = 256,
     THREAD_BLOCK_SIZE = 0x200,
-    MAIN_PRIORITY = 0x30,
     FOREVER = -1,
 };
 
@@ -17,7 +17,8 @@ typedef enum WaitKind {
     WAIT_SLEEP,
     WAIT_OBJECTS,
     WAIT_ADDRESS,
-    WAIT_SERVICE,
+    WAIT_SERVICE, /* for a reply that is on its way */
+    WAIT_NETWORK,
 } WaitKind;
 
 typedef struct ThreadWait {
@@ -30,9 +31,14 @@ typedef struct ThreadWait {
     uint32_t object_count;
     bool all;
     uint32_t address;
-    const char *reply; /* what the service is to deliver */
-    uint64_t sockets;  /* a bit for each one that the reply is about */
+    uint64_t sockets; /* a bit for each one whose closing ends the wait */
 } ThreadWait;
+
+/* Kept from one try of a request to the next, and zeroed by its reply. */
+typedef struct Retry {
+    uint64_t deadline;
+    uint32_t progress; /* the handler's own, such as the bytes that it has sent */
+} Retry;
 
 struct Thread {
     Object object;
@@ -51,6 +57,8 @@ struct Thread {
     bool writing_stream;           /* its next debug string is a piece of stderr */
     uint64_t interrupt_wait_frame; /* when it last waited for a periodic event, or 0 */
     uint64_t svc_count;
+    Registers *backdoor_caller; /* while it is in svcBackdoor, the registers to go back to */
+    Retry retry;
     ThreadWait wait;
 };
 
@@ -72,13 +80,24 @@ static inline int thread_effective_priority(const Thread *thread)
                                                          : thread->priority;
 }
 
+/* Whether it has lately waited for an event that a device signals, as libctru's threads do. */
+static inline bool thread_serves_interrupts(const Thread *thread)
+{
+    return thread->interrupt_wait_frame && thread->interrupt_wait_frame >= thread->horizon->frame;
+}
+
 /* A negative timeout means none. The registers that the thread has now are those of a timeout. */
 void thread_wait(Thread *thread, WaitKind kind, int64_t timeout_ns);
+/* The same, but any of the host's descriptors can end it too. */
+void thread_wait_for_host(Thread *thread, WaitKind kind, int64_t timeout_ns,
+                          const struct pollfd *descriptors, size_t count);
 /* Cleans up after a wait that the scheduler has ended. */
 void thread_wait_ended(Thread *thread);
+/* Whether a timeout or a timer will end its wait. */
+bool thread_will_wake(const Thread *thread);
 void thread_describe_wait(const Thread *thread, char *text, size_t room);
 
 /* Wakes the threads that `object` now satisfies, the most urgent first. */
 void wake_waiters(Horizon *h, Object *object);
-/* Delivers the replies that are held back for any of these sockets. */
+/* Ends the waits on any of these sockets. */
 void wake_service_waiters(Horizon *h, uint64_t sockets);

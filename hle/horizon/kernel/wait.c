@@ -3,6 +3,7 @@
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/text.h"
 
+#include "hle/horizon/kernel/limits.h"
 #include <stdio.h>
 
 /* Over two years. Programs pass such numbers for "no timeout". */
@@ -16,9 +17,16 @@ enum {
     ARBITER_DECREMENT_AND_WAIT_TIMED,
 };
 
-static const ObjectType arbiter_type = {.name = "an address arbiter", .size = sizeof(Object)};
+static const ObjectType arbiter_type = {
+    .name = "an address arbiter", .size = sizeof(Object), .resource = RESOURCE_ARBITERS};
 
 void thread_wait(Thread *thread, WaitKind kind, int64_t timeout_ns)
+{
+    thread_wait_for_host(thread, kind, timeout_ns, NULL, 0);
+}
+
+void thread_wait_for_host(Thread *thread, WaitKind kind, int64_t timeout_ns,
+                          const struct pollfd *descriptors, size_t count)
 {
     Horizon *h = thread->horizon;
     ThreadWait *wait = &thread->wait;
@@ -27,7 +35,7 @@ void thread_wait(Thread *thread, WaitKind kind, int64_t timeout_ns)
     wait->began_frame = h->frame;
     wait->began_at = h->machine->instructions;
     uint64_t deadline = wait->timed ? now_ns(h) + (uint64_t)timeout_ns : NO_DEADLINE;
-    scheduler_wait(h->run->scheduler, thread->task, &(Wait){.deadline = deadline});
+    scheduler_wait(h->run->scheduler, thread->task, &(Wait){deadline, descriptors, count});
 }
 
 void thread_wait_ended(Thread *thread)
@@ -38,9 +46,20 @@ void thread_wait_ended(Thread *thread)
         object_release(thread->horizon, wait->objects[--wait->object_count]);
 }
 
+bool thread_will_wake(const Thread *thread)
+{
+    const ThreadWait *wait = &thread->wait;
+    for (uint32_t i = 0; i < wait->object_count; i++) {
+        if (timer_is_running(wait->objects[i]))
+            return true;
+    }
+    return wait->timed;
+}
+
 static void wake(Thread *thread)
 {
-    thread_registers(thread)->r[0] = RESULT_OK;
+    if (thread->wait.kind != WAIT_NETWORK)
+        thread_registers(thread)->r[0] = RESULT_OK;
     thread_wait_ended(thread);
     scheduler_wake(thread->horizon->run->scheduler, thread->task);
 }
@@ -101,7 +120,7 @@ void wake_service_waiters(Horizon *h, uint64_t sockets)
 {
     Thread *thread;
     TAILQ_FOREACH (thread, &h->threads, link) {
-        if (thread->wait.kind == WAIT_SERVICE && thread->wait.sockets & sockets)
+        if (thread->wait.kind == WAIT_NETWORK && thread->wait.sockets & sockets)
             wake(thread);
     }
 }
@@ -152,8 +171,9 @@ Result svc_wait_many(Horizon *h, Thread *caller, uint32_t *r)
 
 Result svc_create_arbiter(Horizon *h, Thread *caller, uint32_t *r)
 {
-    (void)caller;
-    return handle_adopt(h, object_create(h, &arbiter_type), &r[1]);
+    (void)h;
+    void *arbiter;
+    return object_create_for(caller, &arbiter_type, &arbiter, &r[1]);
 }
 
 /* A negative count stands for all. */
@@ -221,8 +241,8 @@ void thread_describe_wait(const Thread *thread, char *text, size_t room)
     const ThreadWait *wait = &thread->wait;
     Line line = {0};
     Symbol symbol;
-    if (wait->kind == WAIT_SERVICE) {
-        line_add(&line, "%s", wait->reply);
+    if (wait->kind == WAIT_SERVICE || wait->kind == WAIT_NETWORK) {
+        line_add(&line, wait->kind == WAIT_SERVICE ? "a service's reply" : "the network");
     } else if (wait->kind == WAIT_ADDRESS) {
         line_add(&line, "a light lock or event at 0x%08x", wait->address);
         if (symbols_at(thread->horizon->machine->symbols, wait->address, &symbol))

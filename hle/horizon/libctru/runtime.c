@@ -5,6 +5,7 @@
 #include "core/machine/enlarge.h"
 #include "hle/horizon/output/output.h"
 
+#include "hle/horizon/kernel/exceptions.h"
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -186,6 +187,8 @@ static void crash(Horizon *h, Finding *finding, int signal)
 void runtime_abort(Thread *thread, const char *format, ...)
 {
     Horizon *h = thread->horizon;
+    if (exceptions_end_run(h))
+        return;
     va_list arguments;
     va_start(arguments, format);
     char *message = alloc_vprintf(format, arguments);
@@ -194,10 +197,10 @@ void runtime_abort(Thread *thread, const char *format, ...)
     free(message);
 }
 
-void runtime_check_panic(Horizon *h, bool cut_short)
+void runtime_check_hidden_crash(Horizon *h, bool cut_short)
 {
     const char *message = output_panic_line(h);
-    if (h->machine->outcome.kind != OUTCOME_RUNNING || h->exit_status != 0)
+    if (exceptions_end_run(h) || h->machine->outcome.kind != OUTCOME_RUNNING || h->exit_status != 0)
         return;
     Thread *thread;
     TAILQ_FOREACH (thread, &h->threads, link) {
@@ -241,7 +244,7 @@ static void exit_begins(Horizon *h, Thread *thread)
     uint32_t status = (uint32_t)thread_registers(thread)->r[0];
     h->exit_status = status != 0 && (status & 0xff) == 0 ? 1 : (int)(status & 0xff);
     h->exiting = true;
-    runtime_check_panic(h, false);
+    runtime_check_hidden_crash(h, false);
 }
 
 /* Among the first things that con_write loads is a pointer to a console, which starts with its

@@ -19,7 +19,8 @@ void runtime_declare_thread_stack(Horizon *h, Thread *thread, const Thread *crea
 void runtime_abort(Thread *thread, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /*
- * Ends the run as a crash if a Rust panic would otherwise go unnoticed. `cut_short` says that the
+ * Ends the run as a crash if a Rust panic, or a fault that an exception handler took, would
+ * otherwise go unnoticed. `cut_short` says that the
  * program has had no chance to give its own status.
  */
-void runtime_check_panic(Horizon *h, bool cut_short);
+void runtime_check_hidden_crash(Horizon *h, bool cut_short);

@@ -15,7 +15,7 @@ enum {
     /* libctru keeps a block of parameters for its loader right after the first instruction. */
     PARAMETERS_MAGIC_OFFSET = 4,
     PARAMETERS_ARGUMENTS_OFFSET = 0x18,
-    FIRST_STACK_SIZE = 0x4000,
+    PARAMETERS_HEAP_SIZES_OFFSET = 0x10,
     DEFAULT_GUARD_SIZE = 0x10000,
     MAX_ARGUMENTS_SIZE = 1 << 20,
 };
@@ -41,7 +41,7 @@ static bool out_of_memory(Failure *failure)
     return fail(failure, STATUS_OWN_FAILURE, "the host refuses to map the program's memory");
 }
 
-static bool map_3dsx(Horizon *h, const Image *image, Failure *failure)
+static bool map_packed(Horizon *h, const Image *image, Failure *failure)
 {
     static const Permissions permissions[SEGMENT_COUNT] = {PERM_RX, PERM_R, PERM_RW};
     const Area area = {h->run->options->program, REGION_IMAGE, MEMORY_CODE};
@@ -57,7 +57,7 @@ static bool map_3dsx(Horizon *h, const Image *image, Failure *failure)
     return true;
 }
 
-static void add_3dsx_symbols(Horizon *h, const Image *image)
+static void add_sibling_symbols(Horizon *h, const Image *image)
 {
     const char *program = h->run->options->program;
     GuestAddr end = image->start + image->memory_size;
@@ -65,7 +65,7 @@ static void add_3dsx_symbols(Horizon *h, const Image *image)
     Failure ignored;
     Image linked = {0};
     ElfFile *elf = elf_file_open(path, &ignored);
-    if (elf && image_from_elf(elf, &linked, &ignored) && images_match(image, &linked))
+    if (elf && image_from_elf(h, elf, &linked, &ignored) && images_match(image, &linked))
         symbols_add_image(h->machine->symbols, path, image->start, end, 0);
     else
         symbols_add_mapping(h->machine->symbols, program, image->start, end, 0);
@@ -79,13 +79,18 @@ static bool load_image(Horizon *h, const ElfFile *elf, Image *image, Failure *fa
 {
     const char *program = h->run->options->program;
     if (elf) {
-        if (!image_from_elf(elf, image, failure) || !elf_file_map(elf, h->memory, 0, failure))
+        if (!image_from_elf(h, elf, image, failure) || !elf_file_map(elf, h->memory, 0, failure))
             return false;
         symbols_add_image(h->machine->symbols, program, elf->start, elf->end, 0);
     } else {
-        if (!image_from_3dsx(h, program, image, failure) || !map_3dsx(h, image, failure))
+        if (!image_from_file(h, program, image, failure) || !map_packed(h, image, failure))
             return false;
-        add_3dsx_symbols(h, image);
+        add_sibling_symbols(h, image);
+    }
+    if (image->is_title) {
+        h->program_id = image->program_id;
+        h->rights = image->rights;
+        set_fast_clock(h, h->rights.starts_fast);
     }
     h->committed = image->memory_size;
     return true;
@@ -98,6 +103,13 @@ static bool pass_arguments(Horizon *h, const Image *image, uint32_t *end, Failur
     if (!magic || memcmp(magic, parameters_magic, sizeof parameters_magic) != 0)
         return true;
     char *const *arguments = h->run->options->arguments;
+    /* The oldest versions of libctru take their two heaps' sizes from the loader. */
+    if (!image->is_title && h->options->model == MODEL_NEW)
+        device_write(h, image->entry + PARAMETERS_HEAP_SIZES_OFFSET,
+                     (uint32_t[]){48 << 20, 64 << 20}, 8);
+    /* A console gives a title none, and some programs tell by this that they are one. */
+    if (image->is_title && !arguments[0])
+        return true;
     char name[PATH_MAX];
     storage_program_path(h, name);
     static const char card[] = "sdmc:";
@@ -144,7 +156,7 @@ static bool start_main_thread(Horizon *h, const Image *image, uint32_t image_end
 {
     Optional wanted = h->run->options->stack_size;
     bool stays = !runtime_makes_main_stack(h);
-    uint32_t size = stays && wanted.given ? max_u64(wanted.value, 1) : FIRST_STACK_SIZE;
+    uint32_t size = stays && wanted.given ? max_u64(wanted.value, 1) : h->rights.stack_size;
     uint32_t bottom = (uint32_t)align_down(HEAP_END - size, GUEST_PAGE_SIZE);
     if (!memory_map(h, bottom, HEAP_END - bottom, PERM_RW,
                     &(Area){stays ? "stack" : "start-up stack", REGION_STACK, MEMORY_LOCKED}))
@@ -152,7 +164,7 @@ static bool start_main_thread(Horizon *h, const Image *image, uint32_t image_end
     if (!(stays ? map_guard(h, bottom, HEAP_START, failure)
                 : map_guard(h, HEAP_START, image_end, failure)))
         return false;
-    Thread *thread = thread_start(h, image->entry, 0, HEAP_END, MAIN_PRIORITY, 0);
+    Thread *thread = thread_start(h, image->entry, 0, HEAP_END, h->rights.main_priority, 0);
     if (!thread)
         return out_of_memory(failure);
     if (!stays)
@@ -169,9 +181,10 @@ static bool start_main_thread(Horizon *h, const Image *image, uint32_t image_end
 bool program_load(Horizon *h, const ElfFile *elf, Failure *failure)
 {
     Optional stack_size = h->run->options->stack_size;
-    if (stack_size.given && stack_size.value >= APPLICATION_MEMORY)
+    if (stack_size.given && stack_size.value >= h->rights.memory)
         return fail(failure, STATUS_OWN_FAILURE,
-                    "--stack-size is too large: a 3DS program has 64 MiB of memory in all");
+                    "--stack-size is too large: a 3DS program has %u MiB of memory in all",
+                    h->rights.memory >> 20);
     Image image = {0};
     bool loaded = load_image(h, elf, &image, failure) &&
                   (memory_map_system(h) || out_of_memory(failure)) &&

@@ -9,6 +9,8 @@
 #include "hle/horizon/video/screens.h"
 
 #include "hle/horizon/output/output.h"
+#include "hle/horizon/services/apt.h"
+#include "hle/horizon/services/home_menu.h"
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -49,6 +51,10 @@ void controls_merge(Controls *controls, const Controls *more)
     if (more->circle_x || more->circle_y) {
         controls->circle_x = more->circle_x;
         controls->circle_y = more->circle_y;
+    }
+    if (more->stick_x || more->stick_y) {
+        controls->stick_x = more->stick_x;
+        controls->stick_y = more->stick_y;
     }
     if (more->touching) {
         controls->touching = true;
@@ -139,6 +145,16 @@ static void add_to_transcript(Horizon *h, const char *text, size_t size)
     }
 }
 
+static bool fits_model(const Horizon *h, const Steps *steps, Failure *failure)
+{
+    for (size_t i = 0; i < steps->count && h->options->model != MODEL_NEW; i++) {
+        if (steps->list[i].kind == STEP_STICK || steps->list[i].controls.buttons >> BUTTON_ZL)
+            return fail(failure, STATUS_OWN_FAILURE,
+                        "only a New 3DS has ZL, ZR and the C stick; add --model new");
+    }
+    return true;
+}
+
 bool script_load(Horizon *h, Failure *failure)
 {
     const HorizonOptions *options = h->options;
@@ -146,7 +162,8 @@ bool script_load(Horizon *h, Failure *failure)
     Steps *steps = &script->lanes[LANE_SCRIPT].steps;
     if (!steps_parse_presses(h->arena, options->presses, arrlenu(options->presses),
                              &script->lanes[LANE_PRESSES].steps, failure) ||
-        (options->script && !read_script(h, steps, failure)))
+        (options->script && !read_script(h, steps, failure)) || !fits_model(h, steps, failure) ||
+        !fits_model(h, &script->lanes[LANE_PRESSES].steps, failure))
         return false;
     for (size_t i = 0; i < steps->count; i++) {
         StepKind kind = steps->list[i].kind;
@@ -200,6 +217,18 @@ static bool must_see_release(Horizon *h, const Lane *lane, const Controls *contr
             (lane->released.touching && controls->touching));
 }
 
+/* The step ends a frame after the event, by when the program is running again. */
+static bool leave_program(Horizon *h, Lane *lane, SystemEvent event, uint64_t frames)
+{
+    if (!lane->begun && !apt_is_in_foreground(h))
+        return false;
+    if (!lane->begun)
+        home_menu_begin(h, event, frames);
+    if (home_menu_is_busy(h))
+        begin_step(h, lane, 2);
+    return h->frame >= lane->until;
+}
+
 /* True once the step is done. */
 static bool take_step(Horizon *h, Lane *lane, Step *step)
 {
@@ -225,6 +254,16 @@ static bool take_step(Horizon *h, Lane *lane, Step *step)
         lane->held.circle_x = step->controls.circle_x;
         lane->held.circle_y = step->controls.circle_y;
         return true;
+    case STEP_STICK:
+        lane->held.stick_x = step->controls.stick_x;
+        lane->held.stick_y = step->controls.stick_y;
+        return true;
+    case STEP_HOME:
+        return leave_program(h, lane, SYSTEM_HOME, step->frames);
+    case STEP_SLEEP:
+        return leave_program(h, lane, SYSTEM_SLEEP, 0);
+    case STEP_CLOSE:
+        return leave_program(h, lane, SYSTEM_CLOSE, 1);
     case STEP_KEYBOARD:
         return applet_type(h, step->text);
     case STEP_SCREENSHOT:

@@ -9,10 +9,11 @@
 #include <strings.h>
 
 #define BLANKS " \t"
-#define BUTTON_LIST "A, B, X, Y, L, R, START, SELECT, UP, DOWN, LEFT or RIGHT"
+#define BUTTON_LIST "A, B, X, Y, L, R, START, SELECT, UP, DOWN, LEFT, RIGHT, ZL or ZR"
 
 static const char *const button_names[BUTTON_COUNT] = {
-    "A", "B", "SELECT", "START", "RIGHT", "LEFT", "UP", "DOWN", "R", "L", "X", "Y",
+    "A", "B", "SELECT",           "START", "RIGHT", "LEFT", "UP", "DOWN", "R", "L",
+    "X", "Y", [BUTTON_ZL] = "ZL", "ZR",
 };
 
 /* Takes libctru's names too, such as KEY_DUP. BUTTON_COUNT if there is none. */
@@ -21,6 +22,8 @@ static Button button_named(const char *name)
     if (strncasecmp(name, "KEY_", 4) == 0)
         name += 4;
     for (Button button = 0; button < BUTTON_COUNT; button++) {
+        if (!button_names[button])
+            continue;
         bool is_direction = button >= BUTTON_RIGHT && button <= BUTTON_DOWN;
         if (strcasecmp(name, button_names[button]) == 0 ||
             (is_direction && strncasecmp(name, "D", 1) == 0 &&
@@ -120,6 +123,14 @@ static bool read_circle(char *rest, Step *step)
     return valid && !next_word(&rest);
 }
 
+static bool read_stick(char *rest, Step *step)
+{
+    bool valid = read_circle(rest, step);
+    step->controls =
+        (Controls){.stick_x = step->controls.circle_x, .stick_y = step->controls.circle_y};
+    return valid;
+}
+
 /* The rest of the line, without the blanks or the pair of quotes around it. */
 static bool read_any_text(char *rest, Step *step)
 {
@@ -156,6 +167,10 @@ static const struct {
     {"touch", STEP_PRESS, read_touch,
      "X from 0 to 319, Y from 0 to 239, and perhaps a number of frames"},
     {"circle", STEP_CIRCLE, read_circle, "X and Y, each from -156 to 156"},
+    {"cstick", STEP_STICK, read_stick, "X and Y, each from -156 to 156"},
+    {"home", STEP_HOME, read_duration, "nothing, or a number of frames"},
+    {"sleep", STEP_SLEEP, read_nothing, "no arguments (`wait` takes a number of frames)"},
+    {"close", STEP_CLOSE, read_nothing, "no arguments"},
     {"keyboard", STEP_KEYBOARD, read_any_text, "some text"},
     {"keyboard-cancel", STEP_KEYBOARD, read_nothing, "no arguments"},
     {"expect", STEP_EXPECT, read_text, "some text"},
@@ -176,7 +191,8 @@ static bool parse_line(const char *name, const char *command, char *rest, Step *
     }
     return fail(failure, STATUS_OWN_FAILURE,
                 "%s:%u: `%.40s` is no command; there are wait, at, wait-for, press, hold, release, "
-                "touch, circle, keyboard, keyboard-cancel, expect, screenshot and quit",
+                "touch, circle, cstick, home, sleep, close, keyboard, keyboard-cancel, expect, "
+                "screenshot and quit",
                 name, step->line, command);
 }
 

@@ -11,6 +11,10 @@ typedef enum StepKind {
     STEP_HOLD,     /* controls */
     STEP_RELEASE,  /* controls */
     STEP_CIRCLE,   /* controls */
+    STEP_STICK,    /* controls */
+    STEP_HOME,     /* frames */
+    STEP_SLEEP,
+    STEP_CLOSE,
     STEP_KEYBOARD, /* text, or none to cancel */
     STEP_EXPECT,   /* text */
     STEP_SCREENSHOT,

@@ -7,14 +7,15 @@
 #include "hle/horizon/services/services.h"
 #include "hle/horizon/services/shared_font.h"
 
+#include "hle/horizon/kernel/limits.h"
+#include "hle/horizon/services/home_menu.h"
 #include <string.h>
 
 #define RESULT_NO_PARAMETER 0xc8a0cfefU
+#define RESULT_TOO_MUCH_TIME 0xd8e05bf4U
 
 enum {
-    HOME_MENU = 0x101,
     APPLICATION = 0x300,
-    SIGNAL_ORDER_TO_CLOSE = 11,
     MEDIA_SD = 1,
     /* How long a program has to exit once it is told to. */
     CLOSING_FRAMES = 300,
@@ -24,8 +25,9 @@ typedef struct Apt {
     Object *lock;
     KernelEvent *notification_event, *parameter_event;
     MemoryBlock *font;
-    uint32_t notification, cpu_time_limit;
+    uint32_t notification, capture_permission;
 
+    uint64_t received_frame; /* the one after the program last took a message, or 0 */
     bool has_parameter;
     uint32_t sender, message, size;
     Object *object;
@@ -65,6 +67,19 @@ void apt_post(Horizon *h, uint32_t sender, AptMessage message, const void *data,
     event_signal(h, apt->parameter_event);
 }
 
+bool apt_is_in_foreground(const Horizon *h)
+{
+    /* libctru takes itself for active only a little after it has had the message that wakes it. */
+    return h->apt && h->apt->received_frame && h->frame > h->apt->received_frame &&
+           !h->apt->has_parameter && !keyboard_is_open(h);
+}
+
+void apt_notify(Horizon *h, AptNotification notification)
+{
+    apt_of(h)->notification = notification;
+    event_signal(h, h->apt->notification_event);
+}
+
 static Result get_lock(Horizon *h, IpcRequest *request)
 {
     request->out[0].number = request->in[0].number;
@@ -82,7 +97,7 @@ static Result initialize(Horizon *h, IpcRequest *request)
 static Result enable(Horizon *h, IpcRequest *request)
 {
     (void)request;
-    apt_post(h, HOME_MENU, APT_WAKE_UP, NULL, 0, NULL);
+    apt_post(h, APT_HOME_MENU, APT_WAKE_UP, NULL, 0, NULL);
     return RESULT_OK;
 }
 
@@ -123,6 +138,7 @@ static Result receive_parameter(Horizon *h, IpcRequest *request)
 {
     Result result = glance_parameter(h, request);
     request->out[3].object = object_retain(h->apt->object);
+    h->apt->received_frame = h->frame + 1;
     drop_parameter(h, h->apt);
     return result;
 }
@@ -174,21 +190,12 @@ static Result start_library_applet(Horizon *h, IpcRequest *request)
     return let_applet_run(h, request);
 }
 
-/* As if the user went straight back. */
-static Result jump_to_home_menu(Horizon *h, IpcRequest *request)
-{
-    (void)request;
-    apt_post(h, HOME_MENU, APT_WAKE_UP_AFTER_PAUSE, NULL, 0, NULL);
-    return RESULT_OK;
-}
-
 Result order_to_close(Horizon *h, IpcRequest *request)
 {
     (void)request;
     if (!h->closing_frame)
         h->closing_frame = h->frame + CLOSING_FRAMES;
-    apt_of(h)->notification = SIGNAL_ORDER_TO_CLOSE;
-    event_signal(h, h->apt->notification_event);
+    apt_notify(h, APT_ORDER_TO_CLOSE);
     return RESULT_OK;
 }
 
@@ -210,13 +217,18 @@ static Result get_shared_font(Horizon *h, IpcRequest *request)
     return RESULT_OK;
 }
 
-/* The utilities are about sleep and the HOME button, neither of which happens. */
+/* The utilities are about sleep and the HOME button. Most only order them among programs. */
 static Result applet_utility(Horizon *h, IpcRequest *request)
 {
     enum {
-        TRY_LOCK_TRANSITION = 6
+        TRY_LOCK_TRANSITION = 6,
+        UNLOCK_TRANSITION,
+        HOME_TRANSITION = 1
     };
-    (void)h;
+    uint32_t transition = 0;
+    buffer_read(h, &request->in[3], &transition, sizeof transition);
+    if (request->in[0].number == UNLOCK_TRANSITION && transition == HOME_TRANSITION)
+        home_menu_unlock(h);
     request->scratch[0] = request->in[0].number == TRY_LOCK_TRANSITION;
     request->out[1].data = request->scratch;
     request->out[1].size = min_u64(request->in[2].number, sizeof request->scratch);
@@ -225,13 +237,38 @@ static Result applet_utility(Horizon *h, IpcRequest *request)
 
 static Result set_cpu_time_limit(Horizon *h, IpcRequest *request)
 {
-    apt_of(h)->cpu_time_limit = (uint32_t)request->in[1].number;
+    uint32_t percent = (uint32_t)request->in[1].number;
+    if (percent > h->rights.most_core_1_percent) {
+        console_refuses(request->caller, NULL,
+                        "the call fails, as the program may have at most %u%% of core 1, not %u%%",
+                        h->rights.most_core_1_percent, percent);
+        return RESULT_TOO_MUCH_TIME;
+    }
+    h->core_1_percent = percent;
     return RESULT_OK;
 }
 
 static Result get_cpu_time_limit(Horizon *h, IpcRequest *request)
 {
-    request->out[0].number = apt_of(h)->cpu_time_limit;
+    request->out[0].number = h->core_1_percent;
+    return RESULT_OK;
+}
+
+static Result set_capture_permission(Horizon *h, IpcRequest *request)
+{
+    apt_of(h)->capture_permission = (uint8_t)request->in[0].number;
+    return RESULT_OK;
+}
+
+static Result get_capture_permission(Horizon *h, IpcRequest *request)
+{
+    request->out[0].number = apt_of(h)->capture_permission;
+    return RESULT_OK;
+}
+
+Result check_new_3ds(Horizon *h, IpcRequest *request)
+{
+    request->out[0].number = h->options->model == MODEL_NEW;
     return RESULT_OK;
 }
 
@@ -242,7 +279,7 @@ static const Command commands[] = {
     COMMAND(0x02, Initialize, initialize, IN(U32, U32), OUT(HANDLE, HANDLE)),
     COMMAND(0x03, Enable, enable, IN(U32), OUT()),
     NO_EFFECT(0x04, Finalize, IN(U32), "no other program waits its turn"),
-    ANSWER(0x05, GetAppletManInfo, IN(U32), OUT(U32, U32, U32, U32), 0, APPLICATION, HOME_MENU,
+    ANSWER(0x05, GetAppletManInfo, IN(U32), OUT(U32, U32, U32, U32), 0, APPLICATION, APT_HOME_MENU,
            APPLICATION),
     COMMAND(0x06, GetAppletInfo, get_applet_info, IN(U32), OUT(U64, U32, U32, U32, U32)),
     ANSWER(0x09, IsRegistered, IN(U32), OUT(U32), true),
@@ -260,12 +297,12 @@ static const Command commands[] = {
     NO_EFFECT(0x22, PrepareToCloseApplication, IN(U32), "the program exits by itself"),
     NO_EFFECT(0x27, CloseApplication, IN(U32, HANDLE, STATIC), "the program exits by itself"),
     NO_EFFECT(0x2b, PrepareToJumpToHomeMenu, IN(), "the menu is always ready"),
-    COMMAND(0x2c, JumpToHomeMenu, jump_to_home_menu, IN(U32, HANDLE, STATIC), OUT()),
+    COMMAND(0x2c, JumpToHomeMenu, home_menu_jump, IN(U32, HANDLE, STATIC), OUT()),
     NO_EFFECT(0x31, PrepareToDoApplicationJump, IN(U32, U64, U32), "the run ends at the jump"),
     COMMAND(0x32, DoApplicationJump, order_to_close, IN(U32, U32, STATIC, STATIC), OUT()),
     ANSWER(0x35, ReceiveDeliverArg, IN(U32, U32), OUT(U64, U32, STATIC, STATIC), 0, false),
-    NO_EFFECT(0x3e, ReplySleepQuery, IN(U32, U32), "the console never sleeps"),
-    NO_EFFECT(0x3f, ReplySleepNotificationComplete, IN(U32), "the console never sleeps"),
+    COMMAND(0x3e, ReplySleepQuery, home_menu_answer_sleep_query, IN(U32, U32), OUT()),
+    COMMAND(0x3f, ReplySleepNotificationComplete, home_menu_finish_falling_asleep, IN(U32), OUT()),
     NO_EFFECT(0x40, SendCaptureBufferInfo, IN(U32, STATIC), "applets draw nothing"),
     COMMAND(0x43, NotifyToWait, let_applet_run, IN(U32), OUT()),
     COMMAND(0x44, GetSharedFont, get_shared_font, IN(), OUT(U32, HANDLE)),
@@ -273,10 +310,11 @@ static const Command commands[] = {
     COMMAND(0x4e, HardwareResetAsync, order_to_close, IN(), OUT()),
     COMMAND(0x4f, SetAppCpuTimeLimit, set_cpu_time_limit, IN(U32, U32), OUT()),
     COMMAND(0x50, GetAppCpuTimeLimit, get_cpu_time_limit, IN(U32), OUT(U32)),
-    NO_EFFECT(0x55, SetScreenCapturePostPermission, IN(U32), "there is nowhere to post"),
+    COMMAND(0x55, SetScreenCapturePostPermission, set_capture_permission, IN(U32), OUT()),
+    COMMAND(0x56, GetScreenCapturePostPermission, get_capture_permission, IN(), OUT(U32)),
     COMMAND(0x58, GetProgramID, get_program_id, IN(PID), OUT(U64)),
-    ANSWER(0x101, CheckNew3DSApplication, IN(), OUT(U32), false),
-    ANSWER(0x102, CheckNew3DS, IN(), OUT(U32), false),
+    COMMAND(0x101, CheckNew3DSApplication, check_new_3ds, IN(), OUT(U32)),
+    COMMAND(0x102, CheckNew3DS, check_new_3ds, IN(), OUT(U32)),
 };
 
 const Service apt_service = {"APT", COMMANDS(commands)};

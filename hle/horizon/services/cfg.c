@@ -1,4 +1,4 @@
-/* cfg, the settings: an original 3DS from the USA, in English. */
+/* cfg, the settings: a console from the USA, in English. */
 #include "hle/horizon/services/services.h"
 
 #include <string.h>
@@ -8,7 +8,7 @@
 
 enum {
     REGION_USA = 1,
-    MODEL_3DS = 0,
+    MODEL_SETTING = 0x000f0004,
     ENGLISH = 1,
     STEREO = 1,
     COUNTRY_USA = 49,
@@ -44,9 +44,21 @@ static const struct {
     SETTING(0x000c0001, 20, uint8_t, 0),
     SETTING(0x000c0002, 512, uint8_t, 0),
     SETTING(0x000d0000, 4, uint8_t, 0x7f, 0x7f), /* the accepted agreement */
-    SETTING(0x000f0004, 4, uint8_t, MODEL_3DS),
+    SETTING(MODEL_SETTING, 4, uint8_t, 0),
     SETTING(0x00130000, 4, uint8_t, 0), /* debug mode */
 };
+
+/* 1 and 4 are the XL sizes of these two. */
+static uint8_t model_number(const Horizon *h)
+{
+    return h->options->model == MODEL_NEW ? 2 : 0;
+}
+
+static Result get_model(Horizon *h, IpcRequest *request)
+{
+    request->out[0].number = model_number(h);
+    return RESULT_OK;
+}
 
 static Result get_setting(Horizon *h, IpcRequest *request)
 {
@@ -60,6 +72,8 @@ static Result get_setting(Horizon *h, IpcRequest *request)
         size_t step = settings[i].size == NAMES_SIZE ? NAME_SIZE : sizeof value;
         for (size_t at = 0; at < sizeof value; at += step)
             memcpy(value + at, settings[i].start, settings[i].start_size);
+        if (id == MODEL_SETTING)
+            value[0] = model_number(h);
         buffer_write(h, &request->in[2], value, settings[i].size);
         return RESULT_OK;
     }
@@ -109,11 +123,11 @@ static const Command commands[] = {
     ANSWER(0x002, SecureInfoGetRegion, IN(), OUT(U32), REGION_USA),
     COMMAND(0x003, GenHashConsoleUnique, get_unique_hash, IN(U32), OUT(U64)),
     ANSWER(0x004, GetRegionCanadaUSA, IN(), OUT(U32), true),
-    ANSWER(0x005, GetSystemModel, IN(), OUT(U32), MODEL_3DS),
+    COMMAND(0x005, GetSystemModel, get_model, IN(), OUT(U32)),
     ANSWER(0x006, GetModelNintendo2DS, IN(), OUT(U32), 1 /* which means no */),
     COMMAND(0x009, GetCountryCodeString, get_country_code, IN(U32), OUT(U32)),
     COMMAND(0x00a, GetCountryCodeID, get_country_id, IN(U32), OUT(U32)),
-    ANSWER(0x00b, IsNFCSupported, IN(), OUT(U32), false),
+    COMMAND(0x00b, IsNFCSupported, check_new_3ds, IN(), OUT(U32)),
     COMMAND(0x401, GetConfigInfoBlk4, get_setting, IN(U32, U32, BUFFER_W), OUT()),
     ANSWER(0x405, GetLocalFriendCodeSeed, IN(), OUT(U64), FRIEND_CODE_SEED),
     ANSWER(0x406, SecureInfoGetRegion, IN(), OUT(U32), REGION_USA),

@@ -1,4 +1,8 @@
-/* csnd:SND, the older sound hardware. Its channels keep time and make no sound. */
+/* csnd:SND, the older sound hardware. Programs set its registers through a list of commands. */
+#include "hle/horizon/services/csnd.h"
+
+#include "hle/horizon/audio/csnd_channel.h"
+#include "hle/horizon/audio/speakers.h"
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/services.h"
@@ -9,9 +13,7 @@ enum {
     CHANNEL_INFO_SIZE = 12,
     MAX_BLOCK_SIZE = 1 << 20,
     END_OF_LIST = 0xffff,
-    TICKS_PER_PERIOD = 4, /* a channel's period counts these */
-    LOOP_ONCE = 2,
-    ENCODING_TONE = 3,
+    REGISTER_INTERPOLATE = 1 << 6,
     REGISTER_ENABLE = 1 << 14,
 };
 
@@ -19,9 +21,16 @@ enum {
     SET_PLAYING_AND_RESET = 0x000,
     SET_PLAYING = 0x001,
     SET_ENCODING = 0x002,
+    SET_REPEATED_BLOCK = 0x003,
     SET_LOOPING = 0x004,
+    SET_INTERPOLATION = 0x006,
+    SET_DUTY = 0x007,
     SET_PERIOD = 0x008,
+    SET_VOLUMES = 0x009,
     SET_FIRST_BLOCK = 0x00a,
+    SET_FIRST_ADPCM = 0x00b,
+    SET_REPEATED_ADPCM = 0x00c,
+    SET_ADPCM_RELOAD = 0x00d,
     SET_REGISTERS = 0x00e,
     SET_TONE_REGISTERS = 0x00f,
     SET_NOISE_REGISTERS = 0x010,
@@ -34,92 +43,115 @@ typedef struct SoundCommand {
     uint32_t words[6];
 } SoundCommand;
 
-typedef struct SoundChannel {
-    uint32_t encoding, looping, period, size;
-    uint64_t end_tick;
-    uint64_t paused_tick; /* 0 unless it was paused while it played */
-} SoundChannel;
-
 typedef struct Csnd {
     MemoryBlock *block;
     uint32_t info_offset;
-    SoundChannel channels[CHANNEL_COUNT];
+    uint64_t played; /* the number of the first sample that the channels have yet to play */
+    CsndChannel channels[CHANNEL_COUNT];
 } Csnd;
 
-static void set_playing(Horizon *h, SoundChannel *channel, bool playing)
+void csnd_catch_up(Horizon *h)
 {
-    static const unsigned bits_per_sample[] = {8, 16, 4};
-    channel->paused_tick = 0;
-    if (!playing)
-        channel->end_tick = 0;
-    else if (channel->looping != LOOP_ONCE || channel->encoding == ENCODING_TONE)
-        channel->end_tick = UINT64_MAX;
+    Csnd *csnd = h->csnd;
+    if (!csnd)
+        return;
+    uint64_t now = speakers_now(h);
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        csnd_channel_play(h, &csnd->channels[i], csnd->played, now - csnd->played);
+    csnd->played = now;
+}
+
+static void set_playing(CsndChannel *channel, bool playing)
+{
+    if (playing)
+        csnd_channel_start(channel);
     else
-        channel->end_tick = now_ticks(h) + (uint64_t)channel->size * 8 /
-                                               bits_per_sample[channel->encoding] *
-                                               channel->period * TICKS_PER_PERIOD;
-}
-
-static bool is_playing(const Horizon *h, const SoundChannel *channel)
-{
-    return !channel->paused_tick && now_ticks(h) < channel->end_tick;
-}
-
-static void set_paused(Horizon *h, SoundChannel *channel, bool paused)
-{
-    if (paused) {
-        if (is_playing(h, channel))
-            channel->paused_tick = now_ticks(h);
-    } else if (channel->paused_tick) {
-        if (channel->end_tick != UINT64_MAX)
-            channel->end_tick += now_ticks(h) - channel->paused_tick;
-        channel->paused_tick = 0;
-    } else if (!is_playing(h, channel)) {
-        set_playing(h, channel, true);
-    }
+        channel->playing = false;
 }
 
 static void update_info(Horizon *h)
 {
     const Csnd *csnd = h->csnd;
     for (uint32_t i = FIRST_FREE_CHANNEL; i < CHANNEL_COUNT; i++) {
-        uint8_t active = is_playing(h, &csnd->channels[i]);
+        uint8_t active = csnd->channels[i].playing && !csnd->channels[i].paused;
         block_write(h, csnd->block,
                     csnd->info_offset + (i - FIRST_FREE_CHANNEL) * CHANNEL_INFO_SIZE, &active,
                     sizeof active);
     }
 }
 
-/* The commands left out change only how a channel sounds. */
+static void set_volumes(CsndChannel *channel, uint32_t both)
+{
+    channel->volumes[0] = (uint16_t)both;
+    channel->volumes[1] = (uint16_t)(both >> 16);
+}
+
+static void set_registers(CsndChannel *channel, const SoundCommand *command)
+{
+    const uint32_t *words = command->words;
+    channel->format = command->id == SET_REGISTERS ? words[0] >> 12 & 3 : FORMAT_TONE;
+    channel->is_noise = command->id == SET_NOISE_REGISTERS;
+    channel->interpolates = words[0] & REGISTER_INTERPOLATE;
+    channel->loop_mode = words[0] >> 10 & 3;
+    channel->period = words[0] >> 16;
+    set_volumes(channel, words[1]);
+    channel->duty = command->id == SET_TONE_REGISTERS ? words[3] & 7 : channel->duty;
+    channel->first.address = words[3];
+    channel->repeated.address = words[4];
+    channel->size = words[5];
+    set_playing(channel, words[0] & REGISTER_ENABLE);
+}
+
+/* The commands left out are for capturing sound, and asking for a capture unit gives a warning. */
 static void apply(Horizon *h, const SoundCommand *command)
 {
     const uint32_t *words = command->words;
-    SoundChannel *channel = &h->csnd->channels[words[0] % CHANNEL_COUNT];
+    CsndChannel *channel = &h->csnd->channels[words[0] % CHANNEL_COUNT];
+    bool is_first = command->id == SET_FIRST_BLOCK || command->id == SET_FIRST_ADPCM;
+    SoundBlock *block = is_first ? &channel->first : &channel->repeated;
     switch (command->id) {
     case SET_PLAYING_AND_RESET:
-        set_playing(h, channel, words[1]);
+        set_playing(channel, words[1]);
         break;
     case SET_PLAYING:
-        set_paused(h, channel, !words[1]);
+        if (words[1] && !channel->playing)
+            csnd_channel_start(channel);
+        channel->paused = !words[1];
         break;
     case SET_ENCODING:
-        channel->encoding = words[1] & 3;
+        channel->format = words[1] & 3;
         break;
     case SET_LOOPING:
-        channel->looping = words[1] & 3;
+        channel->loop_mode = words[1] & 3;
+        break;
+    case SET_INTERPOLATION:
+        channel->interpolates = words[1];
+        break;
+    case SET_DUTY:
+        channel->duty = words[1] & 7;
         break;
     case SET_PERIOD:
         channel->period = words[1] & 0xffff;
         break;
+    case SET_VOLUMES:
+        set_volumes(channel, words[1]);
+        break;
     case SET_FIRST_BLOCK:
+    case SET_REPEATED_BLOCK:
+        block->address = words[1];
         channel->size = words[2];
+        break;
+    case SET_FIRST_ADPCM:
+    case SET_REPEATED_ADPCM:
+        block->adpcm = (AdpcmState){.last = (int16_t)words[1], .step_index = words[2] & 0x7f};
+        break;
+    case SET_ADPCM_RELOAD:
+        channel->reloads_adpcm = words[1];
         break;
     case SET_REGISTERS:
     case SET_TONE_REGISTERS:
     case SET_NOISE_REGISTERS:
-        *channel = (SoundChannel){command->id == SET_REGISTERS ? words[0] >> 12 & 3 : ENCODING_TONE,
-                                  words[0] >> 10 & 3, words[0] >> 16, .size = words[5]};
-        set_playing(h, channel, words[0] & REGISTER_ENABLE);
+        set_registers(channel, command);
         break;
     case UPDATE_INFO:
         update_info(h);
@@ -131,6 +163,7 @@ static void apply(Horizon *h, const SoundCommand *command)
 
 static Result execute(Horizon *h, IpcRequest *request)
 {
+    csnd_catch_up(h);
     const MemoryBlock *block = STATE(h, csnd)->block;
     uint32_t first = (uint32_t)request->in[0].number;
     if (!block || !block->address)
@@ -152,7 +185,8 @@ static Result initialize(Horizon *h, IpcRequest *request)
         return RESULT_OUT_OF_RANGE;
     object_release(h, csnd->block);
     *csnd = (Csnd){.block = block_create(h, (uint32_t)request->in[0].number, "sound commands"),
-                   .info_offset = (uint32_t)request->in[2].number};
+                   .info_offset = (uint32_t)request->in[2].number,
+                   .played = speakers_now(h)};
     request->out[0].object = mutex_create(h);
     request->out[1].object = object_retain(csnd->block);
     return RESULT_OK;
@@ -161,8 +195,9 @@ static Result initialize(Horizon *h, IpcRequest *request)
 static Result stop_all(Horizon *h, IpcRequest *request)
 {
     (void)request;
+    csnd_catch_up(h);
     for (size_t i = 0; i < CHANNEL_COUNT; i++)
-        set_playing(h, &STATE(h, csnd)->channels[i], false);
+        set_playing(&STATE(h, csnd)->channels[i], false);
     return RESULT_OK;
 }
 

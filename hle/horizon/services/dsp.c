@@ -4,14 +4,15 @@
  */
 #include "hle/horizon/services/dsp.h"
 
+#include "hle/horizon/audio/dsp_voice.h"
 #include "hle/horizon/kernel/sync.h"
-#include "hle/horizon/services/dsp_voice.h"
 #include "hle/horizon/services/services.h"
 
+#include "hle/horizon/audio/speakers.h"
 #include <string.h>
 
 enum {
-    TICKS_PER_SOUND_FRAME = SAMPLES_PER_SOUND_FRAME * 8192,
+    TICKS_PER_SOUND_FRAME = SAMPLES_PER_SOUND_FRAME * TICKS_PER_SAMPLE,
     DATA_RAM = DSP_RAM_START + 0x40000,
     /* These three count the processor's 16-bit words. */
     FIRST_TABLE = 0x8000,
@@ -25,6 +26,9 @@ enum {
     TABLE_FRAME_COUNTER,
     TABLE_VOICE_CONFIGS,
     TABLE_VOICE_STATUSES,
+    TABLE_ADPCM_COEFFICIENTS,
+    TABLE_MIXER_CONFIG,
+    TABLE_FINAL_SAMPLES = 6,
     TABLE_COUNT = 15
 };
 enum {
@@ -33,6 +37,13 @@ enum {
     AUDIO_RESUME,
     AUDIO_SUSPEND
 };
+
+/* How the program's table for the final mixer starts. */
+typedef struct MixerConfig {
+    uint32_t changes;
+    float bus_volumes[BUS_COUNT];
+    uint16_t unused[3], output_mode;
+} MixerConfig;
 
 typedef struct Dsp {
     KernelEvent *interrupt_event;
@@ -43,6 +54,9 @@ typedef struct Dsp {
     uint16_t pipe[1 + TABLE_COUNT];
     uint32_t pipe_left; /* bytes at its end */
     Voice voices[VOICE_COUNT];
+    int32_t bus_gains[BUS_COUNT];
+    bool is_mono;
+    unsigned missed_frames; /* in a row, while a voice played */
 } Dsp;
 
 static uint32_t table_address(unsigned table, unsigned copy)
@@ -66,6 +80,49 @@ static void schedule_sound_frame(Horizon *h)
     scheduler_start_timer(h->run->scheduler, &h->dsp->timer, ticks_to_ns(h->dsp->next_tick));
 }
 
+static void configure_mixer(Horizon *h, unsigned copy)
+{
+    static const uint32_t changed_volume[BUS_COUNT] = {1 << 16, 1 << 24, 1 << 25};
+    const uint32_t changed_output_mode = 1 << 26;
+    MixerConfig config;
+    device_read(h, table_address(TABLE_MIXER_CONFIG, copy), &config, sizeof config);
+    for (unsigned bus = 0; bus < BUS_COUNT; bus++) {
+        if (config.changes & changed_volume[bus])
+            h->dsp->bus_gains[bus] = gain_from_float(config.bus_volumes[bus]);
+    }
+    if (config.changes & changed_output_mode)
+        h->dsp->is_mono = config.output_mode == 0;
+    device_write(h, table_address(TABLE_MIXER_CONFIG, copy), &(uint32_t){0}, sizeof config.changes);
+}
+
+/* The program can read the samples back, as ndspSetCapture does. */
+static void output_mix(Horizon *h, SoundFrame mix, unsigned copy)
+{
+    StereoSample samples[SAMPLES_PER_SOUND_FRAME];
+    for (size_t i = 0; i < SAMPLES_PER_SOUND_FRAME; i++) {
+        if (h->dsp->is_mono)
+            mix[i][0] = mix[i][1] = (mix[i][0] + mix[i][1]) / 2;
+        samples[i] = (StereoSample){clamp_sample(mix[i][0]), clamp_sample(mix[i][1])};
+        speakers_add(h, h->dsp->next_tick / TICKS_PER_SAMPLE + i, samples[i].left,
+                     samples[i].right);
+    }
+    device_write(h, table_address(TABLE_FINAL_SAMPLES, copy), samples, sizeof samples);
+}
+
+/* Told only once the thread is back, as it also stops answering when the program shuts sound down.
+ */
+static void check_answer(Horizon *h, bool program_kept_up)
+{
+    const unsigned audible_frames = 3;
+    Dsp *dsp = h->dsp;
+    if (program_kept_up && dsp->missed_frames >= audible_frames)
+        warn_about_sound(
+            h,
+            "keep the ndspSetCallback function under 4 ms, and other threads below priority 0x18",
+            "the program starves the DSP: its sound thread missed several frames in a row");
+    dsp->missed_frames = program_kept_up ? 0 : dsp->missed_frames + dsp_is_playing(h);
+}
+
 /* It reads the copy with the later counter, and answers in the other. */
 static void play_sound_frame(void *context)
 {
@@ -77,20 +134,26 @@ static void play_sound_frame(void *context)
     unsigned later = (int16_t)(counters[1] - counters[0]) > 0;
     bool program_kept_up = counters[later] != dsp->counter;
     dsp->counter = counters[later];
+    check_answer(h, program_kept_up);
+    configure_mixer(h, later);
 
     VoiceConfig configs[VOICE_COUNT];
     VoiceStatus statuses[VOICE_COUNT];
+    AdpcmCoefficients adpcm[VOICE_COUNT];
+    SoundFrame mix = {0};
+    device_read(h, table_address(TABLE_ADPCM_COEFFICIENTS, later), adpcm, sizeof adpcm);
     device_read(h, table_address(TABLE_VOICE_CONFIGS, later), configs, sizeof configs);
-    for (size_t i = 0; i < VOICE_COUNT; i++) {
+    for (unsigned i = 0; i < VOICE_COUNT; i++) {
         Voice *voice = &dsp->voices[i];
         if (program_kept_up)
             voice->status.buffer_changed = false;
-        voice_configure(voice, &configs[i]);
-        voice_play_frame(voice);
+        voice_configure(h, voice, i, &configs[i], &adpcm[i]);
+        voice_play_frame(h, voice, dsp->bus_gains, mix);
         statuses[i] = voice->status;
     }
     device_write(h, table_address(TABLE_VOICE_CONFIGS, later), configs, sizeof configs);
     device_write(h, table_address(TABLE_VOICE_STATUSES, !later), statuses, sizeof statuses);
+    output_mix(h, mix, !later);
     event_signal(h, dsp->interrupt_event);
     schedule_sound_frame(h);
 }
@@ -108,8 +171,14 @@ static Result stop(Horizon *h, IpcRequest *request)
 static void start(Horizon *h, bool afresh)
 {
     Dsp *dsp = h->dsp;
-    if (afresh)
+    if (afresh) {
         memset(dsp->voices, 0, sizeof dsp->voices);
+        dsp->bus_gains[0] = UNIT_GAIN;
+    }
+    /* The time in the HOME menu is no gap of the program's making. */
+    for (size_t i = 0; i < VOICE_COUNT; i++)
+        dsp->voices[i].history = (StreamHistory){0};
+    dsp->missed_frames = 0;
     for (unsigned copy = 0; copy < 2; copy++)
         device_write(h, table_address(TABLE_FRAME_COUNTER, copy), &(uint16_t){0}, sizeof(uint16_t));
     dsp->pipe[0] = TABLE_COUNT;
@@ -171,8 +240,11 @@ static Result convert_address(Horizon *h, IpcRequest *request)
 
 static Result register_interrupt(Horizon *h, IpcRequest *request)
 {
-    if (request->in[0].number == PIPE_INTERRUPT && request->in[1].number == AUDIO_PIPE)
-        event_register(h, &STATE(h, dsp)->interrupt_event, request->in[2].object, "a sound frame");
+    if (request->in[0].number != PIPE_INTERRUPT || request->in[1].number != AUDIO_PIPE)
+        return RESULT_OK;
+    event_register(h, &STATE(h, dsp)->interrupt_event, request->in[2].object, "a sound frame");
+    if (h->dsp->interrupt_event)
+        h->dsp->interrupt_event->object.frequent = true;
     return RESULT_OK;
 }
 

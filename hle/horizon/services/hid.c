@@ -10,7 +10,8 @@ enum {
     SENSOR_EVENTS_END = 4,
     HISTORY = 8,
     CIRCLE_THRESHOLD = 40,
-    GRAVITY = 512
+    GRAVITY = 512,
+    NEW_BUTTONS = 1 << BUTTON_ZL | 1 << BUTTON_ZR,
 };
 
 /* Each sensor has a ring of samples. All of ours are alike, and the second is the newest. */
@@ -19,13 +20,15 @@ typedef struct RingHeader {
     uint32_t newest, unused;
 } RingHeader;
 
+typedef struct PadSample {
+    uint32_t held, pressed, released;
+    int16_t circle_x, circle_y;
+} PadSample;
+
 typedef struct SharedPage {
     RingHeader pad_header;
     uint32_t pad_raw[4];
-    struct {
-        uint32_t held, pressed, released;
-        int16_t circle_x, circle_y;
-    } pad[HISTORY];
+    PadSample pad[HISTORY];
 
     RingHeader touch_header;
     uint32_t touch_raw[2];
@@ -42,22 +45,26 @@ typedef struct SharedPage {
 _Static_assert(offsetof(SharedPage, acceleration_header) == 0x108, "as libctru reads it");
 
 typedef struct Hid {
-    MemoryBlock *block;
+    MemoryBlock *block, *stick_block;
     KernelEvent *events[EVENT_COUNT], *stick_event;
     Controls controls;
-    uint32_t held_before;
+    uint32_t held_before, stick_held;
     bool watched;
     Permissions permissions; /* that the watch took away */
     uint64_t reads;
 } Hid;
 
-/* The circle pad counts as four more buttons. */
+/* A stick counts as four more buttons: right, left, up and down. */
+static uint32_t directions(int x, int y)
+{
+    return (uint32_t)((x > CIRCLE_THRESHOLD) | (x < -CIRCLE_THRESHOLD) << 1 |
+                      (y > CIRCLE_THRESHOLD) << 2 | (y < -CIRCLE_THRESHOLD) << 3);
+}
+
 static uint32_t held_buttons(const Controls *controls)
 {
-    return controls->buttons | (uint32_t)(controls->circle_x > CIRCLE_THRESHOLD) << 28 |
-           (uint32_t)(controls->circle_x < -CIRCLE_THRESHOLD) << 29 |
-           (uint32_t)(controls->circle_y > CIRCLE_THRESHOLD) << 30 |
-           (uint32_t)(controls->circle_y < -CIRCLE_THRESHOLD) << 31;
+    return (controls->buttons & ~(uint32_t)NEW_BUTTONS) |
+           directions(controls->circle_x, controls->circle_y) << 28;
 }
 
 static void write_page(Horizon *h)
@@ -81,6 +88,26 @@ static void write_page(Horizon *h)
     block_write(h, hid->block, 0, &page, sizeof page);
 }
 
+/* ir:rst's page has one ring, whose samples are laid out as the pad's. */
+static void write_stick_page(Horizon *h, MemoryBlock *block)
+{
+    Hid *hid = h->hid;
+    const Controls *controls = &hid->controls;
+    if (h->options->model != MODEL_NEW)
+        return;
+    uint32_t held =
+        (controls->buttons & NEW_BUTTONS) | directions(controls->stick_x, controls->stick_y) << 24;
+    struct {
+        RingHeader header;
+        PadSample samples[HISTORY];
+    } page = {.header = {.tick = now_ticks(h), .newest = 1}};
+    for (size_t i = 0; i < HISTORY; i++)
+        page.samples[i] = (PadSample){held, held & ~hid->stick_held, ~held & hid->stick_held,
+                                      controls->stick_x, controls->stick_y};
+    hid->stick_held = held;
+    block_write(h, block, 0, &page, sizeof page);
+}
+
 static bool controls_equal(const Controls *a, const Controls *b)
 {
     return a->buttons == b->buttons && a->circle_x == b->circle_x && a->circle_y == b->circle_y &&
@@ -96,6 +123,8 @@ void hid_update(Horizon *h, const Controls *controls)
         hid->controls = *controls;
         write_page(h);
     }
+    hid->controls = *controls;
+    write_stick_page(h, hid->stick_block);
     for (size_t i = 0; i < SENSOR_EVENTS_END; i++)
         event_signal(h, hid->events[i]);
     event_signal(h, hid->stick_event);
@@ -107,6 +136,16 @@ KernelEvent *hid_stick_event(Horizon *h)
     if (!hid->stick_event)
         hid->stick_event = event_create(h, RESET_ONE_SHOT, "a sample of the C stick");
     return object_retain(hid->stick_event);
+}
+
+MemoryBlock *hid_stick_block(Horizon *h)
+{
+    Hid *hid = STATE(h, hid);
+    if (!hid->stick_block) {
+        hid->stick_block = block_create(h, GUEST_PAGE_SIZE, "C stick state");
+        hid->stick_block->fill = write_stick_page;
+    }
+    return object_retain(hid->stick_block);
 }
 
 void hid_watch(Horizon *h)

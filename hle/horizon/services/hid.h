@@ -1,11 +1,13 @@
 /* Buttons, circle pad and touch screen, which a program reads from a shared page. */
 #pragma once
 
+#include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/kernel/sync.h"
 
 /* Call once a frame. */
 void hid_update(Horizon *h, const Controls *controls);
-/* Signalled with each sample, as the pad's are. The caller gets a reference. */
+/* The page and the event of ir:rst, for the C stick, ZL and ZR. The caller gets a reference. */
+MemoryBlock *hid_stick_block(Horizon *h);
 KernelEvent *hid_stick_event(Horizon *h);
 
 /*

@@ -1,4 +1,4 @@
-/* ndm:u, which schedules background network tasks. None runs on a console that is offline. */
+/* ndm:u, which schedules background network tasks. None of them runs here. */
 #include "hle/horizon/services/services.h"
 
 enum {

@@ -13,6 +13,13 @@ static Result get_time(Horizon *h, IpcRequest *request)
     return RESULT_OK;
 }
 
+/* The other bit is for the L2 cache. */
+static Result configure_cpu(Horizon *h, IpcRequest *request)
+{
+    set_fast_clock(h, request->in[0].number & 1);
+    return RESULT_OK;
+}
+
 static const Command commands[] = {
     ANSWER(0x005, GetAdapterState, IN(), OUT(U32), true),
     ANSWER(0x006, GetShellState, IN(), OUT(U32), true),
@@ -24,9 +31,9 @@ static const Command commands[] = {
     COMMAND(0x401, GetSystemTime, get_time, IN(), OUT(U64)),
     COMMAND(0x407, ShutdownAsync, order_to_close, IN(U32, U64), OUT()),
     COMMAND(0x409, RebootAsync, order_to_close, IN(U64), OUT()),
-    ANSWER(0x40a, CheckNew3DS, IN(), OUT(U32), false),
+    COMMAND(0x40a, CheckNew3DS, check_new_3ds, IN(), OUT(U32)),
     COMMAND(0x816, GetRtcTime, get_time, IN(), OUT(U64)),
-    NO_EFFECT(0x818, ConfigureNew3DSCPU, IN(U32), "an original 3DS has one speed"),
+    COMMAND(0x818, ConfigureNew3DSCPU, configure_cpu, IN(U32), OUT()),
 };
 
 const Service ptm_service = {"ptm", COMMANDS(commands)};

@@ -15,9 +15,15 @@ extern const Service iru_service, mic_service, nor_service, ns_service, nwm_serv
 #define DEVICE_ID 0x0fa17100U
 #define FRIEND_CODE_SEED 0x0fa17101U
 
+/* These close what the program has left open on the host. */
+void sockets_destroy(Horizon *h);
+void http_destroy(Horizon *h);
+
 SvcHandler svc_connect_to_port;
 
 /* For a command that takes a size and a buffer. */
 CommandHandler generate_random_bytes;
+/* For one that asks whether the console is a New 3DS. */
+CommandHandler check_new_3ds;
 /* For one that leaves for another title or switches the console off. The run ends with it. */
 CommandHandler order_to_close;

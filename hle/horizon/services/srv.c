@@ -3,11 +3,13 @@
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/services.h"
 
+#include "hle/horizon/kernel/limits.h"
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #define RESULT_NO_SUCH_SERVICE 0xd0406401U
+#define RESULT_NOT_LISTED 0xd8e06406U
 #define RESULT_NO_SUCH_PORT 0xd8801bfaU
 
 typedef struct Entry {
@@ -30,7 +32,7 @@ static const Entry directory[] = {
     {"ssl:C", &ssl_service},     {"ns:s", &ns_service},
 };
 
-/* An original 3DS's other services, which programs often open and never use. Commands fail. */
+/* A console's other services, which programs often open and never use. Commands fail. */
 /* clang-format off */
 #define BARE(text) {.name = text}
 /* clang-format on */
@@ -46,8 +48,12 @@ static const Service bare_services[] = {
     BARE("ptm:sets"), BARE("pxi:am9"),  BARE("pxi:dev"), BARE("soc:P"),    BARE("y2r:u"),
 };
 
+static const Service new_3ds_services[] = {BARE("l2b:u"), BARE("l2b2:u"), BARE("mvd:STD"),
+                                           BARE("qtm:c"), BARE("qtm:s"),  BARE("qtm:sp"),
+                                           BARE("qtm:u")};
+
 /* A name is eight bytes, then its length. */
-static const Service *look_up(IpcRequest *request)
+static const Service *look_up(const Horizon *h, IpcRequest *request)
 {
     int length = (int)min_u64(request->in[1].number, 8);
     (void)snprintf(request->detail, sizeof request->detail, "%.*s", length,
@@ -60,22 +66,52 @@ static const Service *look_up(IpcRequest *request)
         if (strcmp(bare_services[i].name, request->detail) == 0)
             return &bare_services[i];
     }
+    for (size_t i = 0; i < COUNT_OF(new_3ds_services) && h->options->model == MODEL_NEW; i++) {
+        if (strcmp(new_3ds_services[i].name, request->detail) == 0)
+            return &new_3ds_services[i];
+    }
     return NULL;
+}
+
+static bool is_listed(const Horizon *h, const char *name)
+{
+    for (size_t i = 0; i < MAX_LISTED_SERVICES; i++) {
+        if (strncmp(h->rights.services[i], name, SERVICE_NAME_SIZE) == 0)
+            return true;
+    }
+    return !h->rights.lists_services;
+}
+
+/* libctru tries a service's more privileged names first, and expects them to fail. */
+static bool is_listed_by_any_name(const Horizon *h, const Service *service)
+{
+    for (size_t i = 0; i < COUNT_OF(directory); i++) {
+        if (directory[i].service == service && is_listed(h, directory[i].name))
+            return true;
+    }
+    return false;
 }
 
 static Result get_service(Horizon *h, IpcRequest *request)
 {
-    const Service *service = look_up(request);
+    const Service *service = look_up(h, request);
     if (!service)
         return RESULT_NO_SUCH_SERVICE;
+    if (!is_listed(h, request->detail)) {
+        if (!is_listed_by_any_name(h, service))
+            console_refuses(
+                request->caller, "add it to ServiceAccessControl in the RSF file",
+                "the service %s does not open, as the program's header does not list it",
+                request->detail);
+        return RESULT_NOT_LISTED;
+    }
     request->out[0].object = session_create(h, service, NULL);
     return RESULT_OK;
 }
 
 static Result is_registered(Horizon *h, IpcRequest *request)
 {
-    (void)h;
-    request->out[0].number = look_up(request) != NULL;
+    request->out[0].number = look_up(h, request) != NULL;
     return RESULT_OK;
 }
 

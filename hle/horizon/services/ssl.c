@@ -1,4 +1,4 @@
-/* ssl:C. With no connection to secure, programs come here for random numbers. */
+/* ssl:C. Most programs come here only for random numbers, and its TLS is not implemented. */
 #include "hle/horizon/services/services.h"
 
 static const Command commands[] = {

@@ -1,12 +1,16 @@
 /* What happens at each vertical blank. */
 #include "hle/horizon/system/frames.h"
 
+#include "hle/horizon/audio/speakers.h"
 #include "hle/horizon/libctru/runtime.h"
+#include "hle/horizon/net/reach.h"
 #include "hle/horizon/progress.h"
 #include "hle/horizon/script/script.h"
 #include "hle/horizon/services/applet.h"
+#include "hle/horizon/services/csnd.h"
 #include "hle/horizon/services/gsp.h"
 #include "hle/horizon/services/hid.h"
+#include "hle/horizon/services/home_menu.h"
 #include "hle/horizon/system/watchdog.h"
 #include "hle/horizon/video/screens.h"
 
@@ -39,13 +43,17 @@ static void begin_frame(void *context)
     if (watchdog_check_deadlock(h, last))
         return;
 
+    csnd_catch_up(h);
+    speakers_flush(h);
+    network_keep_pace(h);
+    home_menu_take_turn(h);
     gsp_swap_buffers(h);
     Controls controls = {0};
     last |= !script_step(h, &controls) || h->frame == h->closing_frame;
     if (h->options->frontend.show_frame)
         last |= !exchange_with_window(h, &controls);
     if (last) {
-        runtime_check_panic(h, true);
+        runtime_check_hidden_crash(h, true);
         scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
         return;
     }

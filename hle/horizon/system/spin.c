@@ -152,7 +152,7 @@ void spin_look(Horizon *h)
         return;
     chosen->state_count = 0;
     spinners->stepped = chosen;
-    spinners->step_timer = (Timer){.expired = begin_stepping, .context = h};
+    spinners->step_timer = (Timer){.expired = begin_stepping, .context = h, .exact = true};
     /* By then the threads that the vertical blank woke have had their turn. */
     scheduler_start_timer(h->run->scheduler, &spinners->step_timer, now_ns(h) + NS_PER_MS);
 }

@@ -18,7 +18,7 @@
 static Result exit_process(Horizon *h, Thread *caller, uint32_t *r)
 {
     (void)caller, (void)r;
-    runtime_check_panic(h, false);
+    runtime_check_hidden_crash(h, false);
     scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
     return RESULT_OK;
 }
@@ -55,7 +55,7 @@ static Result control_memory(Horizon *h, Thread *caller, uint32_t *r)
     }
     /*
      * On its way out, libctru frees the heap with other threads' stacks in it. Whether one of those
-     * wakes before the process ends is luck, and must not decide the outcome.
+     * wakes before the process ends is luck. The kernel reports the risk, and none of them runs.
      */
     if (r[0] == OPERATION_FREE && r[1] == HEAP_START && h->exiting) {
         caller->runs_alone = true;

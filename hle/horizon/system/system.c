@@ -3,13 +3,18 @@
 
 #include "core/machine/enlarge.h"
 #include "core/memory/observer.h"
+#include "hle/horizon/audio/speakers.h"
 #include "hle/horizon/files/romfs.h"
 #include "hle/horizon/files/storage.h"
+#include "hle/horizon/kernel/exceptions.h"
+#include "hle/horizon/kernel/limits.h"
 #include "hle/horizon/libctru/runtime.h"
 #include "hle/horizon/load/program.h"
 #include "hle/horizon/output/output.h"
 #include "hle/horizon/script/script.h"
+#include "hle/horizon/services/csnd.h"
 #include "hle/horizon/services/hid.h"
+#include "hle/horizon/services/services.h"
 #include "hle/horizon/system/frames.h"
 #include "hle/horizon/system/svc.h"
 #include "hle/horizon/system/watchdog.h"
@@ -35,8 +40,9 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
     Horizon *h = system;
     const StackSpec *stack = stack_spec(machine_thread_stack(h->machine, task->thread));
     bool is_loaders_stack = stack->kind == STACK_MAIN && stack->top == HEAP_END;
-    return pages_claim_fault(system, fault) || hid_claims_fault(h, fault) ||
-           (is_loaders_stack && machine_move_overflowing_stack(h->machine, task->thread, fault));
+    return pages_claim_fault(h, fault) || hid_claims_fault(h, fault) ||
+           (is_loaders_stack && machine_move_overflowing_stack(h->machine, task->thread, fault)) ||
+           exceptions_claim_fault(task->owner, fault) || vram_claims_fault(task->owner, fault);
 }
 
 static void on_breakpoint(void *system, Task *task, GuestAddr address)
@@ -59,6 +65,10 @@ static void describe_wait(void *system, const Task *task, char *text, size_t roo
 static void finish(void *system)
 {
     Horizon *h = system;
+    if (h->machine->outcome.kind != OUTCOME_CRASH)
+        exceptions_end_run(h);
+    csnd_catch_up(h);
+    speakers_flush(h);
     output_finish(h);
     script_finish(h);
     watchdog_finish(h);
@@ -68,6 +78,8 @@ static void finish(void *system)
 
 static void destroy(void *system)
 {
+    sockets_destroy(system);
+    http_destroy(system);
     romfs_detach(system);
     volumes_destroy(system);
 }
@@ -87,7 +99,7 @@ static const SystemCalls calls = {
 
 static bool recognises(const ElfFile *elf, const uint8_t *head, size_t head_size)
 {
-    return elf ? program_is_3ds_elf(elf) : image_is_3dsx(head, head_size);
+    return elf ? program_is_3ds_elf(elf) : image_is_packed(head, head_size);
 }
 
 static bool start(Run *run, const ElfFile *elf, Failure *failure)
@@ -107,6 +119,7 @@ static bool start(Run *run, const ElfFile *elf, Failure *failure)
     h->memory = run->machine->memory;
     h->options = &options->horizon_options;
     h->program_id = HOMEBREW_PROGRAM_ID;
+    h->rights = rights_of_homebrew(h->options->model);
     TAILQ_INIT(&h->threads);
     scheduler_attach(run->scheduler, &calls, h);
     if (!script_load(h, failure) || !storage_attach(h, failure) || !program_load(h, elf, failure))

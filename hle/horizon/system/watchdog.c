@@ -11,6 +11,8 @@
 #include "hle/horizon/text.h"
 #include "hle/horizon/video/screens.h"
 
+#include "hle/horizon/net/reach.h"
+#include "hle/horizon/services/home_menu.h"
 #include "hle/horizon/system/spin.h"
 #include <inttypes.h>
 
@@ -35,22 +37,15 @@ static const struct {
     const char *what, *help;
 } awaited_words[] = {
     [AWAITED_NOTHING] = {"nothing but the next frame", "end the run with `--frames N`"},
-    [AWAITED_NETWORK] = {"the network", "this console is offline; end the run with `--frames N`"},
+    [AWAITED_NETWORK] =
+        {"the network",
+         "the console is offline unless `--network` is given; `--frames N` ends the run"},
     [AWAITED_KEY] = {"a key",
                      "press one, as in `--press START@30`, or end the run with `--frames N`"},
     [AWAITED_TEXT] = {"the software keyboard", "type with a `keyboard TEXT` line in a `--script`"},
 };
 
 /* Deadlocks. */
-
-static bool will_wake_by_itself(const ThreadWait *wait)
-{
-    for (uint32_t i = 0; i < wait->object_count; i++) {
-        if (timer_is_running(wait->objects[i]))
-            return true;
-    }
-    return wait->timed;
-}
 
 static const Thread *find_spinner(const Horizon *h)
 {
@@ -82,8 +77,7 @@ static uint64_t last_active_frame(const Thread *thread)
     const Thread *spinner = spinner_blocking(thread);
     if (spinner)
         return spin_of(spinner)->began_frame;
-    bool stuck =
-        wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE && !will_wake_by_itself(wait);
+    bool stuck = wait->kind != WAIT_NONE && wait->kind != WAIT_NETWORK && !thread_will_wake(thread);
     return stuck ? wait->began_frame : thread->horizon->frame;
 }
 
@@ -99,16 +93,17 @@ static bool is_deadlocked(Horizon *h, bool last_frame)
     TAILQ_FOREACH (thread, &h->threads, link) {
         const ThreadWait *wait = &thread->wait;
         uint64_t own = last_active_frame(thread);
-        if (wait->kind == WAIT_SERVICE && !wait->timed)
+        if (wait->kind == WAIT_NETWORK)
             progress_note_polling(h, AWAITED_NETWORK);
-        if (thread->interrupt_wait_frame >= h->frame && thread != TAILQ_FIRST(&h->threads))
+        if (thread_serves_interrupts(thread) && thread != TAILQ_FIRST(&h->threads))
             has_relays = true;
         else
             active = max_u64(active, own);
-        if (own == h->frame && wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE)
+        if (own == h->frame && wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE &&
+            wait->kind != WAIT_NETWORK)
             h->watchdog->idle_since = h->frame;
     }
-    if (h->closing_frame || keyboard_is_open(h))
+    if (h->closing_frame || keyboard_is_open(h) || home_menu_is_busy(h))
         return false;
     const Spin *main_spin = spin_of(TAILQ_FIRST(&h->threads));
     if (main_spin && main_spin->is_unconditional && (last_frame || !dsp_is_playing(h)))
@@ -124,7 +119,7 @@ static bool is_deadlocked(Horizon *h, bool last_frame)
 
 static void end_stuck(Horizon *h, OutcomeKind kind, const char *message, const char *help)
 {
-    runtime_check_panic(h, true);
+    runtime_check_hidden_crash(h, true);
     scheduler_end_stuck(h->run->scheduler, kind, message, help);
 }
 
@@ -166,7 +161,7 @@ bool watchdog_check_deadlock(Horizon *h, bool last_frame)
 static void sample(Horizon *h)
 {
     Watchdog *watchdog = h->watchdog;
-    bool input_to_come = script_has_input_left(h);
+    bool input_to_come = script_has_input_left(h) || home_menu_is_busy(h) || network_is_in_use(h);
     if (h->frame - h->progress->output_frame >= SAMPLE_FRAMES && !input_to_come)
         progress_note_output(h, screens_hash(h));
     if (h->progress->polled == AWAITED_NOTHING || input_to_come)

@@ -7,8 +7,6 @@
 
 enum {
     PAGE = GUEST_PAGE_SIZE,
-    VRAM_PHYSICAL = 0x18000000,
-    LINEAR_PHYSICAL = 0x20000000,
     LINEAR_SIZE = 0x10000000,
     /* The table of pages is made in parts of so many bytes' worth, as they are needed. */
     PART_SIZE = 4 << 20,
@@ -45,13 +43,6 @@ uint32_t physical_address(uint32_t address)
     if (address - VRAM_START < VRAM_SIZE)
         return address - VRAM_START + VRAM_PHYSICAL;
     return address - LINEAR_START < LINEAR_SIZE ? address - LINEAR_START + LINEAR_PHYSICAL : 0;
-}
-
-uint32_t virtual_address(uint32_t physical)
-{
-    if (physical - VRAM_PHYSICAL < VRAM_SIZE)
-        return physical - VRAM_PHYSICAL + VRAM_START;
-    return physical - LINEAR_PHYSICAL < LINEAR_SIZE ? physical - LINEAR_PHYSICAL + LINEAR_START : 0;
 }
 
 bool gpu_reaches(Horizon *h, uint32_t address, uint64_t size)

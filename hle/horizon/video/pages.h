@@ -26,7 +26,6 @@ static inline bool ranges_overlap(ByteRange a, ByteRange b)
 
 /* Each gives 0 for an address that the GPU has no way to name. */
 uint32_t physical_address(uint32_t address);
-uint32_t virtual_address(uint32_t physical);
 bool gpu_reaches(Horizon *h, uint32_t address, uint64_t size);
 
 /* Copies what is there now, whoever has it, and changes no page's owner. */
