@@ -109,6 +109,15 @@ GuestAddr engine_pc(void);
 /* In a hook: brings the thread's registers up to date. Changes to them are not taken back. */
 void engine_sync(void);
 
+enum {
+    ARGUMENT_REGISTERS = 4
+};
+
+/* In `before_instruction`: a much cheaper engine_sync, of only those registers, LR and SP. */
+void engine_sync_arguments(void);
+/* In `before_instruction`: changes one of those registers. */
+void engine_set_argument(unsigned number, uint64_t value);
+
 /* Has the code at an address, or all code, translated afresh, so that it can get other probes. */
 void engine_retranslate_at(GuestAddr address);
 void engine_retranslate_all(void);

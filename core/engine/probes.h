@@ -58,6 +58,8 @@ typedef struct Probes {
     unsigned access_count;
     AccessProbe accesses[MAX_PROBES];
     CounterProbes executed, taken;
+    const uint8_t *marks; /* or NULL */
+    AccessProbe on_mark;
 } Probes;
 
 /*
@@ -97,4 +99,18 @@ static inline void probes_on_access(Probes *probes, unsigned accesses, AccessCal
     if (probes->access_count == MAX_PROBES)
         fatal("too many access callbacks on one instruction");
     probes->accesses[probes->access_count++] = (AccessProbe){callback, context, accesses};
+}
+
+/*
+ * As probes_on_access for reads and writes, but native code tests inline whether an access touches
+ * a marked byte, and only then pays for the call, which is slow. It does not test fixed addresses
+ * or fixed offsets from SP. The callback may also hear of accesses that touch no mark.
+ *
+ * `marks` has a bit for each address, the lowest first, and 64 bytes to spare at its end.
+ */
+static inline void probes_on_marked_access(Probes *probes, const uint8_t *marks,
+                                           AccessCallback *callback, void *context)
+{
+    probes->marks = marks;
+    probes->on_mark = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE};
 }

@@ -9,6 +9,20 @@ static void on_memory_change(void *context, const MemoryChange *change)
     NOTIFY(machine, memory_changed, change);
 }
 
+static void on_memory_use(void *context, Access access, GuestAddr address, uint64_t size)
+{
+    const Machine *machine = context;
+    GuestThread *thread = machine->execution->thread;
+    if (thread && !machine->execution->running)
+        NOTIFY(machine, system_accessing, thread, access, address, size);
+}
+
+void events_follow_listeners(Machine *machine)
+{
+    mem_set_use_observer(machine->memory,
+                         LISTENERS(machine, system_accessing) ? on_memory_use : NULL, machine);
+}
+
 static void on_symbols_change(void *context, const SymbolsChange *change)
 {
     const Machine *machine = context;

@@ -17,6 +17,23 @@ typedef struct AwaitedCall {
     const Stack *stack;
 } AwaitedCall;
 
+/* The arguments with which a thread paused at a hook, where a recording may go on to change them.
+ */
+typedef struct PausedArguments {
+    GuestAddr pc;
+    uint64_t after; /* the thread's own count */
+    uint64_t values[ARGUMENT_REGISTERS];
+} PausedArguments;
+
+/* What tools have asked to change at the hook in hand. */
+typedef struct PendingChanges {
+    unsigned arguments; /* a bit for each */
+    uint64_t values[ARGUMENT_REGISTERS];
+    bool has_stopped_run;
+    GuestAddr copy_to, copy_from;
+    uint64_t copy_size;
+} PendingChanges;
+
 typedef struct ThreadTracking {
     Stack *stack;        /* NULL until it first runs */
     uint64_t generation; /* of the stacks, when `stack` was last confirmed */
@@ -26,6 +43,7 @@ typedef struct ThreadTracking {
     /* Tools see an instruction once, however often it is started. */
     GuestAddr probed_pc;
     uint64_t probed_after;
+    PausedArguments paused;
 
     uint64_t jumped_after; /* when SP last left frames behind, plus one */
     StrayReturn stray;
@@ -50,6 +68,7 @@ typedef struct ToolSlot {
 typedef struct Tools {
     ToolSlot slots[MAX_TOOLS];
     ToolSet listeners[sizeof(ToolEvents) / sizeof(void (*)(void))]; /* by EVENT_INDEX */
+    ToolSet need_all_registers; /* in the events of function hooks */
     uint64_t last_serial;
     size_t thread_states_size;
 } Tools;
@@ -71,7 +90,10 @@ typedef struct Execution {
 
     Tools tools;
     bool counts_by_stack;
-    HookSite *hook_sites; /* an stb_ds map */
+    HookSite *hook_sites;       /* an stb_ds map */
+    HookSite recent_sites[512]; /* a cache of it */
+    PendingChanges pending;
+    bool is_copying_for_tool;
     struct {
         GuestAddr key;
         unsigned value;
@@ -123,6 +145,11 @@ bool on_probe(void *context, GuestAddr pc, uint32_t callbacks);
 bool function_hooks_want(Machine *machine, GuestAddr pc);
 void function_hooks_visit(Machine *machine, GuestThread *thread);
 
+/* tool_changes.c */
+/* At the end of a hook. True if the run must stop for them. */
+bool tool_changes_make(Machine *machine);
+void tool_changes_after_run(Machine *machine, GuestThread *thread, StopKind stop);
+
 /* watch.c */
 void on_access(void *context, Access access, GuestAddr address, unsigned size);
 
@@ -142,5 +169,6 @@ UnalignedResult on_unaligned(void *context, const Fault *fault);
 
 /* events.c */
 void events_start(Machine *machine);
+void events_follow_listeners(Machine *machine);
 void on_any_call(void *context, GuestAddr target);
 void trace_fault(Machine *machine, const GuestThread *thread, const Fault *fault);

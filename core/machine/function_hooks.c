@@ -16,6 +16,19 @@ static HookSite *site_at(Execution *execution, GuestAddr pc)
     return hmgetp(execution->hook_sites, pc);
 }
 
+static HookSite *cache_entry(Execution *execution, GuestAddr pc)
+{
+    return &execution->recent_sites[(pc >> 1 ^ pc >> 10) % COUNT_OF(execution->recent_sites)];
+}
+
+static inline const HookSite *recent_site(Execution *execution, GuestAddr pc)
+{
+    HookSite *cached = cache_entry(execution, pc);
+    if (cached->key != pc)
+        *cached = *site_at(execution, pc);
+    return cached;
+}
+
 bool function_hooks_want(Machine *machine, GuestAddr pc)
 {
     Execution *execution = machine->execution;
@@ -24,8 +37,10 @@ bool function_hooks_want(Machine *machine, GuestAddr pc)
     for (Tool *tool; (tool = next_tool(machine, &left));)
         wanting |= (ToolSet)tool->type->events.wants_function(tool, pc) << tool->slot;
     HookSite *site = wanting ? site_at(execution, pc) : hmgetp_null(execution->hook_sites, pc);
-    if (site)
+    if (site) {
         site->entry_of = wanting;
+        *cache_entry(execution, pc) = *site;
+    }
     return site && (wanting || site->is_return_address);
 }
 
@@ -71,17 +86,19 @@ static void begin_call(Machine *machine, GuestThread *thread, ToolSet tools)
     if (tools & LISTENERS(machine, function_returned)) {
         drop_abandoned_calls(thread->tracking, &call);
         arrput(thread->tracking->awaited, ((AwaitedCall){call, tools, thread->tracking->stack}));
-        HookSite *site = site_at(machine->execution, call.return_address & ~(GuestAddr)1);
-        if (!site->is_return_address)
-            machine_retranslate(machine, site->key);
-        site->is_return_address = true;
+        const GuestAddr back = call.return_address & ~(GuestAddr)1;
+        if (!recent_site(machine->execution, back)->is_return_address) {
+            site_at(machine->execution, back)->is_return_address = true;
+            cache_entry(machine->execution, back)->is_return_address = true;
+            machine_retranslate(machine, back);
+        }
     }
     NOTIFY_AMONG(tools, machine, function_entered, thread, &call);
 }
 
 void function_hooks_visit(Machine *machine, GuestThread *thread)
 {
-    HookSite site = *site_at(machine->execution, thread->regs.pc);
+    HookSite site = *recent_site(machine->execution, thread->regs.pc);
     if (site.is_return_address)
         finish_calls(machine, thread);
     if (site.entry_of)

@@ -174,7 +174,11 @@ static Stop run_thread(Machine *machine, GuestThread *thread, uint64_t budget)
     /* A data access was traced when it was judged. */
     if (stop.kind == STOP_FAULT && !(stop.fault.access & (ACCESS_READ | ACCESS_WRITE)))
         trace_fault(machine, thread, &stop.fault);
+    if (execution->pending.has_stopped_run)
+        stop.kind = STOP_BUDGET;
     NOTIFY(machine, after_run, thread, &stop);
+    if (machine->tool_changes != CHANGES_AT_ONCE)
+        tool_changes_after_run(machine, thread, stop.kind);
     NOTIFY(machine, flush, FLUSH_AT_STOP);
     return stop;
 }

@@ -88,6 +88,13 @@ typedef struct GuestThread {
     struct ThreadTracking *tracking;
 } GuestThread;
 
+/* When the changes that a tool makes to the guest take effect. */
+typedef enum ToolChanges {
+    CHANGES_AT_ONCE,
+    CHANGES_BETWEEN_RUNS, /* where a recording sees them as the system's work */
+    CHANGES_NEVER,        /* a replay has to do what its recording says */
+} ToolChanges;
+
 struct Machine {
     Target target;
     MachineOptions options;
@@ -99,6 +106,7 @@ struct Machine {
     uint64_t instructions; /* completed by all threads; exact */
     Outcome outcome;
     bool has_forked;
+    ToolChanges tool_changes;
     FeatureLoan *loans; /* an stb_ds array; see loans.h */
     struct Execution *execution;
 };

@@ -4,6 +4,8 @@
 #include "core/base/containers.h"
 #include "core/machine/probes.h"
 
+#include <string.h>
+
 void on_translation(void *context, const Instruction *instruction, Probes *probes)
 {
     Machine *machine = context;
@@ -22,18 +24,35 @@ void on_translation(void *context, const Instruction *instruction, Probes *probe
 bool on_probe(void *context, GuestAddr pc, uint32_t callbacks)
 {
     Machine *machine = context;
-    GuestThread *thread = machine_current_thread(machine);
+    Execution *execution = machine->execution;
+    GuestThread *thread = execution->thread;
     ThreadTracking *tracking = thread->tracking;
-    uint64_t after = machine_thread_instructions(machine, thread);
+    const uint64_t executed = engine_executed();
+    const uint64_t after = tracking->instructions + executed;
     if (tracking->probed_pc == pc && tracking->probed_after == after)
         return false;
     tracking->probed_pc = pc;
     tracking->probed_after = after;
 
-    if (callbacks & PROBED_BY_FUNCTION_HOOK)
+    machine->instructions = execution->instructions_before + executed;
+    thread->regs.pc = pc;
+    if (callbacks == PROBED_BY_FUNCTION_HOOK && !execution->tools.need_all_registers)
+        engine_sync_arguments();
+    else
+        engine_sync();
+    if (callbacks & PROBED_BY_FUNCTION_HOOK) {
+        if (tracking->paused.pc == pc && tracking->paused.after == after)
+            memcpy(thread->regs.r, tracking->paused.values, sizeof tracking->paused.values);
         function_hooks_visit(machine, thread);
+    }
     NOTIFY_AMONG(callbacks, machine, before_instruction, thread);
-    return callbacks & PROBED_BY_BREAKPOINT;
+    const bool breaks = callbacks & PROBED_BY_BREAKPOINT;
+    const PendingChanges *pending = &execution->pending;
+    if ((pending->arguments || pending->copy_size) && tool_changes_make(machine)) {
+        execution->pending.has_stopped_run = !breaks;
+        return true;
+    }
+    return breaks;
 }
 
 void tool_probe_instruction(const Tool *tool, Probes *probes)

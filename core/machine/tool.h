@@ -3,7 +3,8 @@
  * the events it wants. The machine knows no tool by name, and an event that no tool wants costs
  * nothing. Several tools can run together, on a live run or on a replay.
  *
- * While a guest is running, a tool may read the machine but must not change its registers.
+ * While a guest is running, a tool may read the machine. It changes the guest only through
+ * tool_change_argument and tool_copy_memory.
  * docs/architecture.md shows a whole tool.
  */
 #pragma once
@@ -101,6 +102,12 @@ typedef struct ToolEvents {
     /* The thread has faulted and goes on. Its registers are stale until machine_current_thread. */
     void (*fault_survived)(Tool *tool, GuestThread *thread, const Fault *fault, Survival survival);
 
+    /*
+     * The system is about to read or write memory because `thread`, which ran last, has asked it
+     * to. The size is the one asked for, though less may be written. Not on a replay.
+     */
+    void (*system_accessing)(Tool *tool, GuestThread *thread, Access access, GuestAddr address,
+                             uint64_t size);
     /* The system has written to memory or changed the map. The guest's own stores do not count. */
     void (*memory_changed)(Tool *tool, const MemoryChange *change);
     /* A file has been mapped or unmapped, so addresses have other names. */
@@ -159,6 +166,12 @@ struct ToolType {
      * ask for this, and the machine must be created with it.
      */
     const ProfileHooks *counts_by_stack;
+    /*
+     * In `function_entered` and `function_returned` it reads only the first four registers, LR, SP
+     * and PC, unless it calls machine_current_thread. That makes those events several times
+     * cheaper.
+     */
+    bool needs_only_arguments;
 };
 
 /* Starts a tool on a machine that exists already. MachineOptions.tools does so at its creation. */
@@ -181,6 +194,16 @@ void *tool_thread_state(const Tool *tool, const GuestThread *thread);
 void tool_probe_instruction(const Tool *tool, Probes *probes);
 /* Has the code at an address translated again, so that the tools can choose other probes. */
 void machine_retranslate(Machine *machine, GuestAddr address);
+
+/*
+ * In `function_entered` or `function_returned`: changes one of the first four registers, or copies
+ * guest memory, once every tool has heard of the event. A recording stores the effect, so on its
+ * replay these do nothing, and the events show the registers as they were before the change.
+ */
+void tool_change_argument(Tool *tool, unsigned number, uint64_t value);
+void tool_copy_memory(Tool *tool, GuestAddr to, GuestAddr from, uint64_t size);
+/* In `memory_changed`: whether the write is such a copy, and not the work of the system. */
+bool machine_is_copying_for_tool(const Machine *machine);
 
 /* Asks for `accessed` within these ranges, in place of any that the tool gave before. */
 void tool_watch(Tool *tool, const WatchedRange *ranges, size_t count);

@@ -27,6 +27,11 @@ static void listen_to_events(const Tool *tool, bool on)
         tools->listeners[i] &= ~(1U << tool->slot);
         tools->listeners[i] |= (ToolSet)(on && handlers[i]) << tool->slot;
     }
+    tools->need_all_registers &= ~(1U << tool->slot);
+    tools->need_all_registers |=
+        (ToolSet)(on && tool->type->events.wants_function && !tool->type->needs_only_arguments)
+        << tool->slot;
+    events_follow_listeners(tool->machine);
     /* Code that is translated already has the probes of the tools that listened then. */
     if (tool->type->events.translating || tool->type->events.wants_function)
         engine_retranslate_all();

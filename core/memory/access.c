@@ -123,7 +123,19 @@ static inline uint8_t *plain_bytes(GuestMemory *memory, GuestAddr address, size_
     return area_host(memory, area, address);
 }
 
-bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size)
+void mem_set_use_observer(GuestMemory *memory, UseObserver *observer, void *context)
+{
+    memory->use_observer = observer;
+    memory->use_context = context;
+}
+
+void mem_note_use(const GuestMemory *memory, Access access, GuestAddr address, uint64_t size)
+{
+    if (memory->use_observer && size)
+        memory->use_observer(memory->use_context, access, address, size);
+}
+
+bool mem_read_quietly(GuestMemory *memory, GuestAddr address, void *out, size_t size)
 {
     const uint8_t *host = plain_bytes(memory, address, size, ACCESS_READ);
     if (!host || !size)
@@ -132,8 +144,15 @@ bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size)
     return true;
 }
 
+bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size)
+{
+    mem_note_use(memory, ACCESS_READ, address, size);
+    return mem_read_quietly(memory, address, out, size);
+}
+
 bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t size)
 {
+    mem_note_use(memory, ACCESS_WRITE, address, size);
     uint8_t *host = plain_bytes(memory, address, size, ACCESS_WRITE);
     if (!host || !size)
         return transfer_range(memory, address, size, ACCESS_WRITE, (Transfer){.in = data});
@@ -144,6 +163,7 @@ bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t 
 
 bool mem_fill(GuestMemory *memory, GuestAddr address, uint8_t byte, size_t size)
 {
+    mem_note_use(memory, ACCESS_WRITE, address, size);
     return transfer_range(memory, address, size, ACCESS_WRITE, (Transfer){.byte = byte});
 }
 
@@ -162,11 +182,13 @@ ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_
     const size_t chunk = 256; /* divides a page, so no read passes the page of the terminator */
     for (size_t done = 0; done < room;) {
         size_t step = min_u64(room - done, chunk - (address + done) % chunk);
-        if (!mem_read(memory, address + done, out + done, step))
+        if (!mem_read_quietly(memory, address + done, out + done, step))
             return -EFAULT;
         const char *terminator = memchr(out + done, 0, step);
-        if (terminator)
+        if (terminator) {
+            mem_note_use(memory, ACCESS_READ, address, (uint64_t)(terminator - out) + 1);
             return terminator - out;
+        }
         done += step;
     }
     return -ENAMETOOLONG;

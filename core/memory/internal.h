@@ -56,6 +56,8 @@ struct GuestMemory {
     uint8_t **marks; /* a set of PageMark for each page, in leaves made on demand */
     PageListener listener;
     MemoryObserver observer;
+    UseObserver *use_observer;
+    void *use_context;
     RefusalHandler refusal;
 
     struct MemorySnapshot *snapshot; /* the latest, or NULL */

@@ -95,6 +95,8 @@ GuestAddr mem_find_free(const GuestMemory *memory, uint64_t size, GuestAddr low,
 /* Access with the guest's permissions. */
 
 MUST_CHECK bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size);
+/* The same, for a read that the guest has not asked for, of which tools need not hear. */
+MUST_CHECK bool mem_read_quietly(GuestMemory *memory, GuestAddr address, void *out, size_t size);
 MUST_CHECK bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t size);
 MUST_CHECK bool mem_fill(GuestMemory *memory, GuestAddr address, uint8_t byte, size_t size);
 /* The string's length, -EFAULT, or -ENAMETOOLONG if it and its terminator do not fit. */
@@ -111,6 +113,9 @@ uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t s
 size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
                  struct iovec *spans, size_t room);
 void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size);
+
+/* Tells tools that the guest has asked for an access that goes through spans, or a device. */
+void mem_note_use(const GuestMemory *memory, Access access, GuestAddr address, uint64_t size);
 
 /* For a host futex: where a readable byte of a `shared` region is. NULL for any other. */
 void *mem_shared_address(GuestMemory *memory, GuestAddr address);

@@ -31,6 +31,10 @@ typedef struct MemoryObserver {
 /* Returns the one before, for the new one to call in turn. */
 MemoryObserver mem_set_observer(GuestMemory *memory, MemoryObserver observer);
 
+/* Hears of each access with the guest's permissions, and of mem_note_use. It may be NULL. */
+typedef void UseObserver(void *context, Access access, GuestAddr address, uint64_t size);
+void mem_set_use_observer(GuestMemory *memory, UseObserver *observer, void *context);
+
 /*
  * For a system that takes permissions away behind the guest's back. It is asked before a checked
  * access is refused, and returns true if it has changed any permission in the range.

@@ -66,6 +66,7 @@ void replay_next_program(Replay *replay)
     end_machine(replay);
     arrput(replay->files, -1);
     replay->machine = machine_create_with_default_tools(&replay->target, &replay->options);
+    replay->machine->tool_changes = CHANGES_NEVER;
     replay->shared = NULL;
     replay_set_position(replay, &(ReplayPosition){.cursor = replay->position.cursor});
 }

@@ -70,6 +70,9 @@ void write_state(const void *field, unsigned size, Ref value);
 Ref load_vector(Ref address, unsigned size, unsigned alignment);
 void store_vector(Ref address, unsigned size, unsigned alignment, Ref value);
 
+/* shadow.c */
+void check_marks(Ref address, unsigned size);
+
 Ref lift_comparison(TCGArg condition, bool wide, const TCGArg *operands);
 void lift_call(const TCGOp *op);
 /* Each is false for an operation that is not its own. */

@@ -162,6 +162,7 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     Probes *probes = &instruction->probes;
     probes->callbacks = probes->access_count = probes->executed.count = probes->taken.count = 0;
     probes->feedback.entries = NULL;
+    probes->marks = NULL;
     instruction->key = pc | (decoder.key & 1) | it_state << KEY_IT_SHIFT;
     instruction->size = (uint8_t)instruction_size(isa, pc, bytes);
     instruction->encoding = read_encoding(isa, bytes, instruction->size);
@@ -185,6 +186,10 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
     if (decoder.purpose == DECODE_TO_READ)
         return;
     bool odd_sp = instrument(instruction);
+    const AccessProbe *on_mark = &instruction->probes.on_mark;
+    if (instruction->probes.marks && decoder.purpose == DECODE_PORTABLE)
+        probes_on_access(&instruction->probes, on_mark->accesses, on_mark->callback,
+                         on_mark->context);
     if (instruction->probes.access_count)
         probe_accesses(instruction);
     if (base->is_jmp == DISAS_NEXT || base->is_jmp == DISAS_TOO_MANY)

@@ -21,7 +21,7 @@ static ByteRange scan(GuestMemory *memory, GuestAddr start, uint64_t limit, int 
     uint64_t done = 0;
     for (uint64_t step; done < limit; done += step) {
         step = chunk_at(start + done, limit - done);
-        if (!mem_read(memory, start + done, chunk, step))
+        if (!mem_read_quietly(memory, start + done, chunk, step))
             break;
         const uint8_t *found = memchr(chunk, first, step);
         if (second != NOTHING)
@@ -41,8 +41,8 @@ static uint64_t compared_size(GuestMemory *memory, const uint64_t *starts, uint6
     uint64_t done = 0;
     for (uint64_t step; done < limit; done += step) {
         step = chunk_at(starts[0] + done, chunk_at(starts[1] + done, limit - done));
-        if (!mem_read(memory, starts[0] + done, left, step) ||
-            !mem_read(memory, starts[1] + done, right, step))
+        if (!mem_read_quietly(memory, starts[0] + done, left, step) ||
+            !mem_read_quietly(memory, starts[1] + done, right, step))
             break;
         for (size_t i = 0; i < step; i++) {
             const bool differ = left[i] != right[i] && (contract != STRING_COMPARE_CASELESS ||
@@ -60,7 +60,7 @@ static StringAccesses append(GuestMemory *memory, const uint64_t *arguments, uin
     const ByteRange added = scan(memory, arguments[1], limit, 0, NOTHING);
     uint8_t last = 1;
     const bool is_terminated =
-        added.size && mem_read(memory, added.start + added.size - 1, &last, 1) && !last;
+        added.size && mem_read_quietly(memory, added.start + added.size - 1, &last, 1) && !last;
     return (StringAccesses){{old, added},
                             {old.start + max_u64(old.size, 1) - 1, added.size + !is_terminated}};
 }

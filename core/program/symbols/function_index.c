@@ -13,7 +13,7 @@ static bool is_program(Symbols *symbols, const Module *module)
            symbols_module_at(symbols, address, &bias) == module;
 }
 
-const void *function_index_at(FunctionIndex *index, Symbols *symbols, GuestAddr pc)
+static const void *look_up(FunctionIndex *index, Symbols *symbols, GuestAddr pc)
 {
     GuestAddr bias;
     Module *module = symbols_module_at(symbols, pc, &bias);
@@ -27,6 +27,26 @@ const void *function_index_at(FunctionIndex *index, Symbols *symbols, GuestAddr 
     }
     FunctionRows *rows = index->modules[known].value;
     return rows ? hmget(rows, pc - bias) : NULL;
+}
+
+static FunctionRows *recent_entry(FunctionIndex *index, GuestAddr pc)
+{
+    return &index->recent[(pc >> 2 ^ pc >> 9) % COUNT_OF(index->recent)];
+}
+
+const void *function_index_at(FunctionIndex *index, Symbols *symbols, GuestAddr pc)
+{
+    const void *row = look_up(index, symbols, pc);
+    FunctionRows *recent = recent_entry(index, pc);
+    if (row || recent->key == pc)
+        *recent = (FunctionRows){pc, row};
+    return row;
+}
+
+const void *function_index_recall(FunctionIndex *index, Symbols *symbols, GuestAddr pc)
+{
+    const FunctionRows *recent = recent_entry(index, pc);
+    return recent->key == pc ? recent->value : function_index_at(index, symbols, pc);
 }
 
 void function_index_free(FunctionIndex *index)

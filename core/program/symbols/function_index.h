@@ -22,10 +22,13 @@ typedef struct FunctionIndex {
         Module *key;
         FunctionRows *value;
     } * modules;
+    FunctionRows recent[128]; /* by guest address */
 } FunctionIndex;
 
 /* The row for the function that starts at `pc`, or NULL. */
 const void *function_index_at(FunctionIndex *index, Symbols *symbols, GuestAddr pc);
+/* A faster way to the same, for a `pc` that has been asked about since its file was mapped. */
+const void *function_index_recall(FunctionIndex *index, Symbols *symbols, GuestAddr pc);
 void function_index_free(FunctionIndex *index);
 
 /* Whether a symbol fits a pattern of shell wildcards. */

@@ -58,7 +58,10 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
     ThreadCalls *calls = tool_thread_state(tool, thread);
     if (is_within(entry, &calls->call_at))
         return;
-    const AllocatorFunction *function = function_at(allocations, entry->function);
+    const AllocatorFunction *function =
+        allocations->unnamed ? hmget(allocations->unnamed, entry->function)
+                             : function_index_recall(&allocations->functions,
+                                                     tool->machine->symbols, entry->function);
     const bool in_operator = is_within(entry, &calls->operator_at);
     if (is_operator(function)) {
         if (!in_operator) {
@@ -186,6 +189,7 @@ static const ToolType allocations_tool = {
     "allocations",
     sizeof(Allocations),
     .thread_state_size = sizeof(ThreadCalls),
+    .needs_only_arguments = true,
     .events = {.start = start,
                .stop = stop,
                .wants_function = wants_function,

@@ -37,7 +37,10 @@ typedef struct AllocatorCall {
     uint16_t red_zone; /* a listener that enlarges the request says so here */
 } AllocatorCall;
 
-/* Any of these may be NULL. A block's record is good only during the event. */
+/*
+ * Any of these may be NULL. A block's record is good only during the event. Of the thread's
+ * registers only the arguments, LR, SP and PC are current; see machine_current_thread.
+ */
 typedef struct AllocationEvents {
     /* The allocator is about to start, and no record has changed yet. */
     void (*entering)(Tool *tool, GuestThread *thread, AllocatorCall *call);

@@ -399,8 +399,10 @@ Recorder *recorder_start(Machine *machine, Journal *journal, bool whole)
     *recorder = (Recorder){tool, machine, journal, .files = {journal, .keeps_programs = whole}};
     recorder->registers_size =
         machine->target.arch == ARCH_ARM ? offsetof(Registers, vector[32]) : sizeof(Registers);
-    if (whole)
+    if (whole) {
         add_machine(recorder);
+        machine->tool_changes = CHANGES_BETWEEN_RUNS;
+    }
     for (size_t i = 0; i < arrlenu(machine->threads); i++)
         remember_thread(recorder, machine->threads[i]);
     return recorder;

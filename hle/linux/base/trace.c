@@ -51,7 +51,7 @@ static void write_bytes(FILE *out, Process *process, GuestAddr address, uint64_t
 {
     char bytes[SHOWN_BYTES];
     const size_t shown = min_u64(size, sizeof bytes);
-    if (address && mem_read(process->memory, address, bytes, shown))
+    if (address && mem_read_quietly(process->memory, address, bytes, shown))
         write_quoted(out, bytes, shown, shown < size);
     else
         write_pointer(out, address);

@@ -73,6 +73,8 @@ static void gather(Process *process, const Transfer *request, uint64_t skip, uin
     spans->faulted = false;
     for (size_t i = 0; i < request->vector_count && !spans->faulted; i++) {
         GuestVector part = next_part(request, i, &skip, &size);
+        mem_note_use(process->memory, request->writing ? ACCESS_READ : ACCESS_WRITE, part.address,
+                     part.size);
         const size_t end =
             spans->count + mem_spans(process->memory, part.address, part.size,
                                      request->writing ? ACCESS_READ : ACCESS_WRITE,

@@ -55,7 +55,7 @@ void vfork_release_parent(Process *process)
     size_t count = 0;
     if (!child)
         return;
-    if (mem_read(process->memory, child->window, now, child->size)) {
+    if (mem_read_quietly(process->memory, child->window, now, child->size)) {
         for (size_t i = 0; i < child->size; i++) {
             if (now[i] != child->before[i])
                 changes[count++] = (ChangedByte){i, now[i]};
@@ -120,7 +120,7 @@ static void become_child(Call *call, int vfork_pipe)
         child->window = survivor->regs->sp;
         child->size = mem_accessible(process->memory, child->window, SHARED_WINDOW, ACCESS_READ);
         if (!(call->arg[0] & CLONE_VM) ||
-            !mem_read(process->memory, child->window, child->before, child->size))
+            !mem_read_quietly(process->memory, child->window, child->before, child->size))
             child->size = 0;
     }
     thread_apply_clone(survivor, call);
