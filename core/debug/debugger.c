@@ -29,6 +29,19 @@ Debugger *debugger_for_replay(Replay *replay)
     return start((Debugger){replay_machine(replay), .replay = replay});
 }
 
+Debugger *debugger_behind_live(Machine *machine, LiveSystem system)
+{
+    Journal *journal = journal_create_plain();
+    return start((Debugger){machine, replay_of_machine(machine, journal), .live = system,
+                            .journal = journal, .use = HISTORY_IN_BACKGROUND});
+}
+
+void debugger_run_on(Debugger *debugger)
+{
+    while (history_run(debugger, (RunUntil){.instructions = UINT64_MAX}) != RAN_OUT)
+        continue;
+}
+
 void debugger_destroy(Debugger *debugger)
 {
     points_end(debugger);

@@ -26,6 +26,13 @@ typedef struct LiveSystem {
 /* Each starts before the first instruction. The caller destroys the run or replay afterwards. */
 Debugger *debugger_for_live(Machine *machine, LiveSystem system);
 Debugger *debugger_for_replay(Replay *replay);
+/*
+ * The same for a run that nobody is debugging, which keeps only as much of its past as is nearly
+ * free. All that can be done with it is to run on, and then to ask for a finding's origin.
+ */
+Debugger *debugger_behind_live(Machine *machine, LiveSystem system);
+/* Returns when the run has ended. */
+void debugger_run_on(Debugger *debugger);
 void debugger_destroy(Debugger *debugger);
 
 Machine *debugger_machine(const Debugger *debugger);

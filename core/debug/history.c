@@ -12,9 +12,11 @@ enum {
     SHORTEST_INTERVAL = 1 << 23,
     LONGEST_INTERVAL = 1 << 25,
     INSTRUCTIONS_PER_PAGE = 1 << 14,
-    /* After a long way to a moment, a checkpoint this close before it makes the next steps quick.
-     */
-    APPROACH = 1 << 16,
+    SEARCH_INSTRUCTIONS_PER_PAGE = 1 << 16,
+    /* On a long way to a moment, checkpoints ever closer before it make the next steps quick. */
+    FARTHEST_APPROACH = 1 << 24,
+    NEAREST_APPROACH = 1 << 12,
+    APPROACH_RATIO = 16,
     /* The system's changes cost a replay time too, and may end an interval early. */
     CHANGED_BYTES_PER_INTERVAL = 32 << 20,
     LEAST_BYTES_PER_CHANGE = 512,
@@ -28,7 +30,7 @@ static bool is_live(const Debugger *debugger)
     return debugger->journal && !debugger->present;
 }
 
-static void drop_checkpoint(Debugger *debugger, size_t index)
+void history_drop_checkpoint(Debugger *debugger, size_t index)
 {
     machine_drop_snapshot(debugger->checkpoints[index].machine);
     mem_drop_snapshot(debugger->machine->memory, debugger->checkpoints[index].memory);
@@ -41,25 +43,31 @@ static void drop_checkpoint(Debugger *debugger, size_t index)
 static void drop_checkpoints_from(Debugger *debugger, size_t index)
 {
     while (arrlenu(debugger->checkpoints) > index)
-        drop_checkpoint(debugger, arrlenu(debugger->checkpoints) - 1);
+        history_drop_checkpoint(debugger, arrlenu(debugger->checkpoints) - 1);
 }
 
-static bool keeps_too_much(const Debugger *debugger)
+size_t checkpoint_pages(const Checkpoint *checkpoint)
+{
+    return mem_snapshot_pages(checkpoint->memory) +
+           mem_snapshot_unmapped_pages(checkpoint->memory) +
+           machine_snapshot_bytes(checkpoint->machine) / GUEST_PAGE_SIZE;
+}
+
+/* What the run's first checkpoint holds is the program's own data, or else zeroes, which are free.
+ */
+static bool keeps_too_much(const Debugger *debugger, size_t most_checkpoints, size_t most_pages)
 {
     size_t pages = 0;
-    for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++) {
-        const Checkpoint *checkpoint = &debugger->checkpoints[i];
-        pages += mem_snapshot_pages(checkpoint->memory) +
-                 mem_snapshot_unmapped_pages(checkpoint->memory) +
-                 machine_snapshot_bytes(checkpoint->machine) / GUEST_PAGE_SIZE;
-    }
-    return pages > MAX_SAVED_PAGES || arrlenu(debugger->checkpoints) > MAX_CHECKPOINTS;
+    for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++)
+        pages +=
+            debugger->checkpoints[i].instructions ? checkpoint_pages(&debugger->checkpoints[i]) : 0;
+    return pages > most_pages || arrlenu(debugger->checkpoints) > most_checkpoints;
 }
 
-/* Leaves gaps that grow in proportion to their distance from the present. */
-static void thin_out(Debugger *debugger)
+bool history_thin_out(Debugger *debugger, size_t most_checkpoints, size_t most_pages)
 {
-    while (arrlenu(debugger->checkpoints) > 2 && keeps_too_much(debugger)) {
+    while (arrlenu(debugger->checkpoints) > 2 &&
+           keeps_too_much(debugger, most_checkpoints, most_pages)) {
         const Checkpoint *all = debugger->checkpoints;
         size_t best = 1;
         double least = 2;
@@ -72,20 +80,21 @@ static void thin_out(Debugger *debugger)
                 best = i;
             }
         }
-        drop_checkpoint(debugger, best);
+        history_drop_checkpoint(debugger, best);
     }
+    return !keeps_too_much(debugger, most_checkpoints, most_pages);
 }
 
 static void forget_distant_past(Debugger *debugger)
 {
     while (arrlenu(debugger->checkpoints) > 1 &&
            journal_bytes_in_memory(debugger->journal) > MAX_JOURNAL_BYTES) {
-        drop_checkpoint(debugger, 0);
+        history_drop_checkpoint(debugger, 0);
         journal_forget_before(debugger->journal, debugger->checkpoints[0].position.cursor);
     }
 }
 
-static void take_checkpoint(Debugger *debugger)
+void history_take_checkpoint(Debugger *debugger)
 {
     Machine *machine = debugger->machine;
     Checkpoint checkpoint = {machine->instructions, machine_snapshot(machine),
@@ -98,13 +107,23 @@ static void take_checkpoint(Debugger *debugger)
             (ReplayPosition){journal_end(debugger->journal), .thread = current ? current->id : 0};
     }
     arrput(debugger->checkpoints, checkpoint);
-    uint64_t interval = (uint64_t)mem_snapshot_pages(checkpoint.memory) * INSTRUCTIONS_PER_PAGE;
+}
+
+static void take_checkpoint(Debugger *debugger)
+{
+    history_take_checkpoint(debugger);
+    const uint64_t pages = mem_snapshot_pages(arrlast(debugger->checkpoints).memory);
+    /* A search for an origin wants to pass a long stretch quickly, and a user to step back in it.
+     */
+    const uint64_t interval = debugger->use == HISTORY_FOR_ORIGINS
+                                  ? pages * SEARCH_INSTRUCTIONS_PER_PAGE
+                                  : min_u64(pages * INSTRUCTIONS_PER_PAGE, LONGEST_INTERVAL);
     debugger->next_checkpoint =
-        machine->instructions + min_u64(max_u64(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL);
+        debugger->machine->instructions + max_u64(interval, SHORTEST_INTERVAL);
     debugger->changed_bytes = 0;
-    if (is_live(debugger))
+    if (is_live(debugger) && debugger->use == HISTORY_FOR_USER)
         forget_distant_past(debugger);
-    thin_out(debugger);
+    history_thin_out(debugger, MAX_CHECKPOINTS, MAX_SAVED_PAGES);
 }
 
 static Stop run_source(Debugger *debugger, RunUntil until)
@@ -123,6 +142,10 @@ void history_pause(Debugger *debugger)
 
 void history_note_change(Debugger *debugger, const MemoryChange *change)
 {
+    if (debugger->use == HISTORY_IN_BACKGROUND) {
+        background_note_change(debugger);
+        return;
+    }
     bool has_data =
         change->kind == CHANGE_WRITE || (change->kind == CHANGE_MAP && change->fd != -1);
     uint64_t size = has_data ? change->region.end - change->region.start : 0;
@@ -136,9 +159,24 @@ void history_note_change(Debugger *debugger, const MemoryChange *change)
 void history_open(Debugger *debugger)
 {
     if (debugger->journal)
-        debugger->recorder = recorder_start(debugger->machine, debugger->journal, false);
+        debugger->recorder = recorder_start(
+            debugger->machine, debugger->journal,
+            debugger->use == HISTORY_IN_BACKGROUND ? RECORD_LIGHTLY : RECORD_FOR_DEBUGGER);
     run_source(debugger, (RunUntil){.instructions = debugger->machine->instructions});
     take_checkpoint(debugger);
+    if (debugger->use == HISTORY_IN_BACKGROUND)
+        background_start(debugger);
+}
+
+void history_serve_searches(Debugger *debugger)
+{
+    debugger->use = HISTORY_FOR_ORIGINS;
+    for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++)
+        mem_snapshot_set_alarm(debugger->checkpoints[i].memory, 0, NULL, NULL);
+    debugger->machine->options.traces = 0;
+    debugger->machine->options.before_diagnosis = NULL;
+    machine_mute_writing_tools(debugger->machine);
+    replay_stop_output(debugger->replay);
 }
 
 static void leave_present(Debugger *debugger)
@@ -208,7 +246,8 @@ RunResult history_run(Debugger *debugger, RunUntil until)
         if (has_run_out(debugger) || (stop.kind != STOP_BUDGET && !returns))
             continue;
         if (!returns && machine->instructions >= debugger->next_checkpoint)
-            take_checkpoint(debugger);
+            (debugger->use == HISTORY_IN_BACKGROUND ? background_review
+                                                    : take_checkpoint)(debugger);
         if (machine->instructions >= until.instructions ||
             (!returns && debugger_current_thread(debugger)->id == until.thread))
             return RAN_TO_LIMIT;
@@ -297,9 +336,12 @@ bool history_seek(Debugger *debugger, uint64_t instructions)
     debugger->ignores_points = true;
     debugger->accessed = false;
     bool arrived = true;
-    if (instructions - machine->instructions > 4 * (uint64_t)APPROACH &&
-        (arrived = pass_to(debugger, instructions - APPROACH)))
-        debugger->next_checkpoint = 0;
+    for (uint64_t before = FARTHEST_APPROACH; arrived && before >= NEAREST_APPROACH;
+         before /= APPROACH_RATIO) {
+        if (instructions - machine->instructions > 3 * before &&
+            (arrived = pass_to(debugger, instructions - before)))
+            debugger->next_checkpoint = 0;
+    }
     arrived = arrived && pass_to(debugger, instructions);
     debugger->ignores_points = ignored_points;
     points_refresh(debugger);

@@ -40,6 +40,21 @@ typedef struct PointState {
     GuestAddr address;
 } PointState;
 
+typedef enum HistoryUse {
+    HISTORY_FOR_USER,
+    HISTORY_IN_BACKGROUND, /* of an ordinary run; see background.c */
+    HISTORY_FOR_ORIGINS,   /* in the copy of the process that searches for one */
+} HistoryUse;
+
+/* What a history in the background has cost, and may cost. */
+typedef struct Savings {
+    uint64_t spent_pages; /* on checkpoints before the latest */
+    size_t usual_pages;   /* that the next one is expected to need */
+    size_t page_limit;    /* of the latest */
+    size_t journal_limit; /* in bytes */
+    uint64_t last_stride; /* the moment at which that limit was last reached */
+} Savings;
+
 struct Debugger {
     Machine *machine;
     Replay *replay;
@@ -54,7 +69,10 @@ struct Debugger {
     MachineSnapshot *present; /* while in the past */
     Findings *present_findings;
 
-    Checkpoint *checkpoints; /* oldest first; none is later than the machine */
+    HistoryUse use;
+    Savings savings;
+    volatile sig_atomic_t is_out_of_time; /* for the search for an origin */
+    Checkpoint *checkpoints;              /* oldest first; none is later than the machine */
     uint64_t next_checkpoint;
     uint64_t changed_bytes; /* by the system, since the latest */
     MinDepth *min_depths;   /* since the latest, of the stacks that were sampled */
@@ -86,6 +104,16 @@ typedef enum RunResult {
 
 void history_open(Debugger *debugger);
 void history_close(Debugger *debugger);
+/* Makes it HISTORY_FOR_ORIGINS, and silences whatever would write to a file. */
+void history_serve_searches(Debugger *debugger);
+void history_take_checkpoint(Debugger *debugger);
+void history_drop_checkpoint(Debugger *debugger, size_t index);
+size_t checkpoint_pages(const Checkpoint *checkpoint);
+/*
+ * Drops checkpoints between the first and the last, leaving gaps that grow with their distance from
+ * the present. False if that is not enough to meet the limits.
+ */
+bool history_thin_out(Debugger *debugger, size_t most_checkpoints, size_t most_pages);
 RunResult history_run(Debugger *debugger, RunUntil until);
 DebugStop history_stop_reason(Debugger *debugger);
 void history_pause(Debugger *debugger);
@@ -104,6 +132,13 @@ static inline uint64_t history_first(const Debugger *debugger)
 {
     return debugger->checkpoints[0].instructions;
 }
+
+/* background.c */
+
+void background_start(Debugger *debugger);
+void background_note_change(Debugger *debugger);
+/* Takes and drops checkpoints, and sets `next_checkpoint` to when it wants to be called again. */
+void background_review(Debugger *debugger);
 
 /* points.c */
 

@@ -1,13 +1,17 @@
 /* Starts the search workers and collects their answers in order. */
 #include "core/debug/workers.h"
 
+#include "core/base/containers.h"
 #include "core/base/failure.h"
+#include "core/memory/unshare.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -37,7 +41,7 @@ static void end_quietly(const Failure *failure)
     _exit(failure->status);
 }
 
-static _Noreturn void work(const Job *job, size_t index, int pipe)
+static void become_worker(void)
 {
     sigset_t others;
     sigfillset(&others);
@@ -46,9 +50,20 @@ static _Noreturn void work(const Job *job, size_t index, int pipe)
     sigprocmask(SIG_SETMASK, &others, NULL);
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     fatal_set_handler(end_quietly);
+}
+
+static _Noreturn void work(const Job *job, size_t index, int pipe)
+{
+    become_worker();
     while (index < job->count && !job->test(job->context, index) && write(pipe, "", 1) == 1)
         index += job->workers;
     _exit(0);
+}
+
+/* Unlike fork's, this child sends no SIGCHLD, which a live guest would get. */
+static pid_t copy_process(void)
+{
+    return (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
 }
 
 static Worker start_worker(const Job *job, size_t first)
@@ -56,8 +71,7 @@ static Worker start_worker(const Job *job, size_t first)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return (Worker){-1, -1};
-    /* Unlike fork's, this child sends no SIGCHLD, which a live guest would get. */
-    const pid_t pid = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
+    const pid_t pid = copy_process();
     if (pid == 0)
         work(job, first, ends[1]);
     close(ends[1]);
@@ -75,13 +89,19 @@ static void stop_worker(Worker worker)
         continue;
 }
 
+static ssize_t read_from(Worker worker, char *bytes, size_t room,
+                         const volatile sig_atomic_t *interrupted)
+{
+    while (worker.pid > 0 && !*interrupted)
+        if (poll(&(struct pollfd){.fd = worker.pipe, .events = POLLIN}, 1, POLL_MS) > 0)
+            return read(worker.pipe, bytes, room);
+    return 0;
+}
+
 static bool reports_failure(Worker worker, const volatile sig_atomic_t *interrupted)
 {
     char byte;
-    while (worker.pid > 0 && !*interrupted)
-        if (poll(&(struct pollfd){.fd = worker.pipe, .events = POLLIN}, 1, POLL_MS) > 0)
-            return read(worker.pipe, &byte, 1) == 1;
-    return false;
+    return read_from(worker, &byte, 1, interrupted) == 1;
 }
 
 size_t workers_find_first(size_t count, size_t most_workers, WorkerTest *test, void *context,
@@ -103,4 +123,50 @@ size_t workers_find_first(size_t count, size_t most_workers, WorkerTest *test, v
     for (size_t i = 0; i < job.workers; i++)
         stop_worker(workers[i]);
     return index;
+}
+
+/* The guest may have lowered its limits, which are this process's too. */
+static void lift_limits(void)
+{
+    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_CPU, RLIMIT_AS,
+                                    RLIMIT_DATA};
+    struct rlimit limit;
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        if (getrlimit(resources[i], &limit) == 0)
+            (void)setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    }
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+}
+
+static _Noreturn void compute(char *(*function)(void *context), void *context, int pipe)
+{
+    become_worker();
+    lift_limits();
+    const char *text = mem_stop_sharing() ? function(context) : NULL;
+    FILE *stream = text ? fdopen(pipe, "w") : NULL;
+    _exit(!stream || fwrite(text, strlen(text) + 1, 1, stream) != 1 || fflush(stream) != 0);
+}
+
+char *worker_compute(char *(*function)(void *context), void *context,
+                     const volatile sig_atomic_t *interrupted)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return NULL;
+    const Worker worker = {copy_process(), ends[0]};
+    if (worker.pid == 0)
+        compute(function, context, ends[1]);
+    close(ends[1]);
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = alloc_stream(&text, &size);
+    char piece[4096];
+    for (ssize_t got; (got = read_from(worker, piece, sizeof piece, interrupted)) > 0;)
+        (void)fwrite(piece, 1, (size_t)got, stream);
+    alloc_stream_end(stream);
+    stop_worker(worker);
+    if (size && !text[size - 1])
+        return text;
+    free(text);
+    return NULL;
 }

@@ -14,3 +14,10 @@ typedef bool WorkerTest(void *context, size_t index);
  */
 size_t workers_find_first(size_t count, size_t most_workers, WorkerTest *test, void *context,
                           const volatile sig_atomic_t *interrupted);
+
+/*
+ * Calls `function` in a copy that shares no memory with anything, and returns the text that it gave
+ * for the caller to free. NULL if the copy could not be made, died, or was interrupted.
+ */
+char *worker_compute(char *(*function)(void *context), void *context,
+                     const volatile sig_atomic_t *interrupted);

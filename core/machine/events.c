@@ -86,6 +86,11 @@ void machine_note_output(Machine *machine, OutputStream stream, const void *data
     NOTIFY(machine, printed, stream, data, size);
 }
 
+void machine_note_failure(Machine *machine, const GuestThread *thread, const FailedRequest *request)
+{
+    NOTIFY(machine, request_failed, thread, request);
+}
+
 void machine_before_wait(Machine *machine)
 {
     NOTIFY(machine, flush, FLUSH_BEFORE_WAIT);

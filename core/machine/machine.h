@@ -195,11 +195,20 @@ typedef enum OutputStream {
     STREAM_MESSAGE, /* lines that faultline shows for the guest, such as 3DS debug strings */
 } OutputStream;
 
+/* A system call, or a request to a service. */
+typedef struct FailedRequest {
+    const char *name;
+    const char *reason;  /* as in "No such file or directory" */
+    const char *subject; /* such as a path; may be empty */
+} FailedRequest;
+
 /* What whoever runs the machine tells its tools. tool.h says what each event means. */
 void machine_set_thread_block(Machine *machine, GuestThread *thread, GuestAddr start,
                               uint64_t size);
 void machine_note_wake(Machine *machine, GuestThread *waker, GuestThread *woken);
 void machine_note_output(Machine *machine, OutputStream stream, const void *data, size_t size);
+void machine_note_failure(Machine *machine, const GuestThread *thread,
+                          const FailedRequest *request);
 void machine_before_wait(Machine *machine);
 void machine_before_fork(Machine *machine);
 void machine_in_child(Machine *machine);

@@ -117,6 +117,8 @@ typedef struct ToolEvents {
     /* A stack has been declared, or else retired. */
     void (*stack_changed)(Tool *tool, const StackSpec *spec, bool declared);
 
+    /* The system has refused what the thread asked of it. Not on a replay. */
+    void (*request_failed)(Tool *tool, const GuestThread *thread, const FailedRequest *request);
     /* Something that --trace asks for has happened. */
     void (*traced)(Tool *tool, const Event *event);
     /* The guest has printed something. A Linux guest's output is followed only under --record. */
@@ -186,6 +188,9 @@ void tool_mute(Tool *tool, bool muted);
 /* These call the tool's ToolOutput. */
 void tool_write(Tool *tool, FILE *stream);
 void tool_clear(Tool *tool);
+
+/* Mutes those that write as the run goes, which a copy of the process must not do again. */
+void machine_mute_writing_tools(Machine *machine);
 
 /* The thread's own `thread_state_size` bytes, at first zero. They go back with a snapshot. */
 void *tool_thread_state(const Tool *tool, const GuestThread *thread);

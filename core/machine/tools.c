@@ -101,6 +101,15 @@ void tool_mute(Tool *tool, bool muted)
     listen_to_events(tool, !muted);
 }
 
+void machine_mute_writing_tools(Machine *machine)
+{
+    for (size_t i = 0; i < MAX_TOOLS; i++) {
+        Tool *tool = machine->execution->tools.slots[i].tool;
+        if (tool && (tool->type->events.flush || tool->type->events.traced))
+            tool_mute(tool, true);
+    }
+}
+
 void *tool_thread_state(const Tool *tool, const GuestThread *thread)
 {
     uint8_t **states = &thread->tracking->tool_states;

@@ -38,6 +38,9 @@ struct MemorySnapshot {
     FormerArea *former;
     GuestAddr new_start, new_end; /* around the areas that were mapped since */
     unsigned restores;
+    size_t alarm_pages;
+    void (*alarm)(void *context); /* or NULL */
+    void *alarm_context;
 };
 
 static const uint8_t zeroes[GUEST_PAGE_SIZE];
@@ -75,6 +78,16 @@ static void save_page(GuestMemory *memory, const Area *area, GuestAddr page)
     if (memcmp(bytes, zeroes, GUEST_PAGE_SIZE) != 0)
         saved.bytes = memcpy(alloc_resize(NULL, GUEST_PAGE_SIZE), bytes, GUEST_PAGE_SIZE);
     hmputs(snapshot->pages, saved);
+    if (snapshot->alarm && hmlenu(snapshot->pages) == snapshot->alarm_pages + 1)
+        snapshot->alarm(snapshot->alarm_context);
+}
+
+void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm)(void *context),
+                            void *context)
+{
+    snapshot->alarm_pages = pages;
+    snapshot->alarm = alarm;
+    snapshot->alarm_context = context;
 }
 
 void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)

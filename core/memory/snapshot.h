@@ -19,6 +19,10 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot);
 
 /* How many pages it holds. */
 size_t mem_snapshot_pages(const MemorySnapshot *snapshot);
+/* Calls `alarm`, which may be NULL, when it comes to hold more than so many. The guest may be
+ * running. */
+void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm)(void *context),
+                            void *context);
 /* How many more it keeps alive, of memory that the guest has unmapped. */
 size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot);
 

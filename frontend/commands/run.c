@@ -12,6 +12,7 @@
 #include "frontend/process/console.h"
 #include "frontend/process/descriptor.h"
 #include "frontend/process/termination.h"
+#include "frontend/session/cause.h"
 #include "frontend/session/children.h"
 #include "frontend/session/deliver.h"
 #include "frontend/session/devices_3ds.h"
@@ -29,6 +30,7 @@ typedef struct Session {
     Settings *settings;
     Children children;
     Debugger *debugger; /* or NULL */
+    Debugger *history;  /* keeps the past of a run that has no debugger */
     RunExtras extras;
 } Session;
 
@@ -244,7 +246,10 @@ int run_program(Settings *settings, const RunExtras *extras)
         if (!session.children.is_child)
             return finish(&session, machine);
     } else {
-        run_to_end(run);
+        session.history = debugger_behind_live(machine, run_live_system(run));
+        debugger_run_on(session.history);
+        ensure_free_descriptor();
+        cause_find(session.history);
     }
 
     int status = finish(&session, machine);

@@ -36,6 +36,8 @@ Phrase grouped(uint64_t number);
 void text_backtrace(const TextOutput *out, const Backtrace *backtrace, bool with_shares,
                     size_t rows);
 
+/* A finding's steps from the fault back to its cause, if it has any. */
+void text_origin(const TextOutput *out, const Finding *finding);
 void text_findings(const TextOutput *out, const Report *report);
 
 /* "12.5%". */

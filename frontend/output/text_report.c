@@ -96,6 +96,15 @@ static void print_source(const TextOutput *out, const Finding *finding)
     }
 }
 
+void text_origin(const TextOutput *out, const Finding *finding)
+{
+    for (size_t i = 0; i < arrlenu(finding->origin); i++) {
+        text_print(out, STYLE_ADVICE, "  %s ", i ? "    " : "why:");
+        text_sentence(out, STYLE_PLAIN, finding->origin[i].text);
+        text_end_line(out);
+    }
+}
+
 static void print_finding(const TextOutput *out, const Finding *finding)
 {
     print_headline(out, finding);
@@ -106,6 +115,7 @@ static void print_finding(const TextOutput *out, const Finding *finding)
         text_sentence(out, STYLE_PLAIN, finding->notes[i]);
         text_end_line(out);
     }
+    text_origin(out, finding);
     /* A place found without running has one row, which the lines above have shown. */
     bool has_chain = arrlenu(finding->backtrace.frames) > (finding->thread ? 0 : 1);
     if (has_chain) {

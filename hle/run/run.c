@@ -28,7 +28,7 @@ void run_create_machine(Run *run, const Target *target)
     run->host = host_create(run->arena, &run->machine->instructions, seeded ? &seed : NULL);
     sandbox_start(run->host, run->arena, &options->sandbox);
     if (options->journal) {
-        run->recorder = recorder_start(run->machine, options->journal, true);
+        run->recorder = recorder_start(run->machine, options->journal, RECORD_FOR_FILE);
         file_views_attach(run->machine, options->journal);
         host_follow_output(run->host, run->machine);
     }

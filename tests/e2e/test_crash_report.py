@@ -76,7 +76,8 @@ def test_the_correct_twins_are_silent(port, name):
 def test_an_abort_names_its_cause(port, way, message):
     result = faultline(rom(port, "aborts"), way, report=True)
     finding = result.finding("abort")
-    assert (result.status, finding["message"]) == (134, message)
+    # Where the cause is found it becomes the message, and this one the first note.
+    assert result.status == 134 and message in (finding["message"], finding["notes"][0])
     assert "main" in functions(finding["backtrace"])
 
 
@@ -88,7 +89,7 @@ def test_a_double_free_is_blamed_on_the_caller_whatever_its_name(static, compile
         int main(void) { void *list = malloc(8); free_list(list); free_list(list); }"""
     program = compile_snippet("arm64", source, "-O0", static=static)
     message = faultline(program, report=True).finding("abort")["message"]
-    assert message.endswith("the heap corrupt, in a call from free_list")
+    assert message.startswith("double free: free_list passed free a heap block")
 
 
 @everywhere
@@ -251,7 +252,7 @@ def test_a_proper_jump_is_not_blamed_for_the_crash_after_it(port, compile_snippe
     result = faultline("--sysroot", cross_root(port), program, report=True)
     finding = result.finding("unmapped-read")
     assert functions(finding["backtrace"])[0] == "main"
-    assert len(finding["notes"]) == 1 and "inexact" not in finding
+    assert "return" not in " ".join(finding["notes"]) and "inexact" not in finding
 
 
 def test_every_kind_of_finding_is_documented():

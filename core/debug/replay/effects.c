@@ -7,9 +7,11 @@
 #include "core/machine/loans.h"
 #include "core/tools/recorder/recorder.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const char *replay_keep_text(Replay *replay, const char *text)
@@ -94,6 +96,26 @@ static bool create_file(Replay *replay, const Record *record)
         return true; /* it is being read again, after a step back */
     replay->files[number] = memfd_create("faultline", MFD_CLOEXEC);
     return ftruncate(replay->files[number], (off_t)record->numbers[1]) == 0;
+}
+
+static bool reopen_file(Replay *replay, const Record *record)
+{
+    if (replay->from_file)
+        return false;
+    close_passing_file(replay);
+    replay->files[0] = open((const char *)record->bytes, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat now;
+    const uint64_t *then = record->numbers;
+    return fstat(replay->files[0], &now) == 0 && now.st_ino == then[0] &&
+           (uint64_t)now.st_size == then[1] && (uint64_t)now.st_mtim.tv_sec == then[2] &&
+           (uint64_t)now.st_mtim.tv_nsec == then[3];
+}
+
+/* It changed nothing, and is there for those who read the journal. */
+static bool pass_over(Replay *replay, const Record *record)
+{
+    (void)replay, (void)record;
+    return true;
 }
 
 static bool fill_file(Replay *replay, const Record *record)
@@ -297,6 +319,8 @@ bool replay_apply(Replay *replay, const Record *record)
         [RECORD_FINDING] = keep_finding,
         [RECORD_END] = end_run,
         [RECORD_LOAN] = lend_features,
+        [RECORD_FAILED_REQUEST] = pass_over,
+        [RECORD_FILE_PATH] = reopen_file,
     };
     return effects[record->kind] && effects[record->kind](replay, record);
 }

@@ -245,6 +245,16 @@ void replay_set_position(Replay *replay, const ReplayPosition *position)
     drop_findings(replay);
 }
 
+Journal *replay_journal(const Replay *replay)
+{
+    return replay->journal;
+}
+
+void replay_stop_output(Replay *replay)
+{
+    replay->output = NULL;
+}
+
 ReplayPosition replay_position(const Replay *replay)
 {
     return replay->position;

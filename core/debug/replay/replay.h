@@ -49,6 +49,10 @@ GuestThread *replay_current(const Replay *replay);
 /* Repeats what a recorder has written for this same machine. The caller keeps both. */
 Replay *replay_of_machine(Machine *machine, Journal *journal);
 
+Journal *replay_journal(const Replay *replay);
+/* From now on the guest's output is given to nobody. */
+void replay_stop_output(Replay *replay);
+
 typedef struct ReplayPosition {
     JournalCursor cursor;
     /* The run in hand: */

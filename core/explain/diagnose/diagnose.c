@@ -43,6 +43,7 @@ Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind 
         machine->options.before_diagnosis();
     Finding *finding = finding_create(kind);
     finding->thread = thread->id;
+    finding->instructions = machine->instructions;
     finding->pc = chain->count ? chain->frames[0].pc : thread->regs.pc;
     const char *overwritten = symbols_overwritten_file(machine->symbols);
     if (overwritten)

@@ -7,8 +7,6 @@
 #include "core/explain/diagnose/phrase.h"
 #include "core/program/elf/elf.h"
 
-#define HEAP_DAMAGE "the damage usually comes earlier: a double free, or a write outside a block"
-
 typedef struct Scene {
     Machine *machine;
     const GuestThread *thread;

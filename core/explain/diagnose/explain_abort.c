@@ -13,14 +13,10 @@ typedef struct AbortCause {
     bool vague; /* it explains an abort only if nothing inside it does */
 } AbortCause;
 
-#define SMASHED                                                                                    \
-    "the stack protector found a smashed frame in",                                                \
-        .help = "a local array of that function was overrun"
+#define SMASHED "the stack protector found a smashed frame in", .help = NULL
 #define DIVISION "an integer was divided by zero in", .help = NULL
-#define STOPPED                                                                                    \
-    "an exception was stopped while unwinding",                                                    \
-        .help = "look for `noexcept`, or a destructor that throws"
-#define HEAP "the allocator found the heap corrupt, in a call from", HEAP_DAMAGE, true
+#define STOPPED "an exception was stopped while unwinding", .help = NULL
+#define HEAP "the allocator found the heap corrupt, in a call from", NULL, true
 
 /* The outermost match in a chain wins, as `abort` lies inside all of the others. */
 static const AbortCause causes[] = {

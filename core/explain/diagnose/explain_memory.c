@@ -15,7 +15,7 @@ static Phrase phrase_access(const Fault *fault)
     return phrase(write ? "write of %s to" : "read of %s from", phrase_bytes(fault->size).text);
 }
 
-/* A pointer whose every byte is a character was most likely overwritten by a string. */
+/* Text in a pointer is worth seeing, though only the pointer's origin can say how it got there. */
 void note_if_text(Finding *finding, Arch arch, GuestAddr address)
 {
     char text[9] = "";
@@ -26,8 +26,7 @@ void note_if_text(Finding *finding, Arch arch, GuestAddr address)
         if (!isalnum((unsigned char)text[i]) && text[i] != ' ')
             return;
     }
-    finding_note(finding, "as text, %s is \"%s\": a string may have overwritten it",
-                 phrase_hex(address).text, text);
+    finding_note(finding, "as text, %s is \"%s\"", phrase_hex(address).text, text);
 }
 
 static void note_operands(const Scene *scene)
@@ -70,19 +69,6 @@ static void note_if_at_sp(const Scene *scene)
                      phrase_hex(sp).text);
 }
 
-static bool is_in_allocator(const Backtrace *backtrace)
-{
-    static const char *const names[] = {
-        "malloc",      "calloc",      "realloc",  "free",
-        "_malloc_r",   "_realloc_r",  "_free_r",  "__libc_malloc_impl",
-        "__libc_free", "_int_malloc", "_int_free"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (backtrace_has_function(backtrace, names[i]))
-            return true;
-    }
-    return false;
-}
-
 void explain_unmapped(const Scene *scene)
 {
     Finding *finding = scene->finding;
@@ -95,23 +81,12 @@ void explain_unmapped(const Scene *scene)
 
     if (fault->access == ACCESS_FETCH) {
         explain_fetch(scene, target.text);
-        if (null)
-            finding_help(finding, "a function pointer or virtual table was never set");
     } else {
         finding_message(finding, "%s %s in %s%s%s", phrase_access(fault).text, target.text,
                         finding_function(finding).text, placed && !null ? ", " : "",
                         placed && !null ? near.text : "");
         if (null || fault->access == ACCESS_WRITE)
             note_operands(scene);
-        if (is_in_allocator(&finding->backtrace))
-            finding_help(finding,
-                         "the allocator met a corrupt heap or a bad pointer; " HEAP_DAMAGE);
-        else if (null)
-            finding_help(finding, "look for a pointer that was never set, or a failed call whose "
-                                  "null result went unchecked");
-        else if (!placed)
-            finding_help(finding, "look for a pointer to memory that was freed or unmapped, or an "
-                                  "index out of range");
         note_if_at_sp(scene);
         note_stray_execution(scene);
     }

@@ -39,10 +39,6 @@ static Finding *explain_stray(Machine *machine, const GuestThread *thread, const
         finding_note(finding, "%s is in %s", phrase_hex(target).text,
                      phrase_mapped(machine, target).text);
     note_if_text(finding, machine->target.arch, stray->target);
-    finding_help(finding,
-                 "look for an overrun of a local array in that function%s; "
-                 "`-fstack-protector-strong` catches one sooner",
-                 isa == ISA_A64 ? " or in one that it called" : "");
     return finding;
 }
 

@@ -90,6 +90,20 @@ static void put_backtrace(json_t *object, const char *key, const Backtrace *back
     put(object, "inexact", flag(backtrace->inexact));
 }
 
+static json_t *origin_to_json(const OriginStep *steps)
+{
+    json_t *array = steps ? json_array() : NULL;
+    for (size_t i = 0; i < arrlenu(steps); i++) {
+        json_t *object = json_object();
+        put(object, "text", json_printable(steps[i].text));
+        put(object, "thread", number(steps[i].thread));
+        put(object, "instructions", number(steps[i].instructions));
+        put_backtrace(object, "backtrace", &steps[i].backtrace);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
 json_t *finding_to_json(const Finding *finding)
 {
     json_t *notes = json_array();
@@ -111,6 +125,7 @@ json_t *finding_to_json(const Finding *finding)
     put(object, "help", json_printable(finding->help));
     put(object, "blamed_frame", nonzero(finding->blamed_frame));
     put_backtrace(object, "backtrace", &finding->backtrace);
+    put(object, "origin", origin_to_json(finding->origin));
     return object;
 }
 
@@ -254,6 +269,16 @@ static BacktraceFrame frame_from_json(const json_t *object)
     };
 }
 
+static Backtrace backtrace_from_json(const json_t *owner)
+{
+    Backtrace backtrace = {.omitted = number_at(owner, "omitted_calls"),
+                           .inexact = flag_at(owner, "inexact")};
+    const json_t *frames = json_object_get(owner, "backtrace");
+    for (size_t i = 0; i < json_array_size(frames); i++)
+        backtrace_append(&backtrace, frame_from_json(json_array_get(frames, i)));
+    return backtrace;
+}
+
 Finding *finding_from_json(json_t *object)
 {
     const char *kind = NULL;
@@ -279,8 +304,7 @@ Finding *finding_from_json(json_t *object)
     finding->count = number_at(object, "count");
     finding->consequence = flag_at(object, "consequence");
     finding->blamed_frame = number_at(object, "blamed_frame");
-    finding->backtrace.omitted = number_at(object, "omitted_calls");
-    finding->backtrace.inexact = flag_at(object, "inexact");
+    finding->backtrace = backtrace_from_json(object);
 
     const json_t *notes = json_object_get(object, "notes");
     for (size_t i = 0; i < json_array_size(notes); i++) {
@@ -288,8 +312,13 @@ Finding *finding_from_json(json_t *object)
         if (note)
             finding_note(finding, "%s", note);
     }
-    const json_t *frames = json_object_get(object, "backtrace");
-    for (size_t i = 0; i < json_array_size(frames); i++)
-        backtrace_append(&finding->backtrace, frame_from_json(json_array_get(frames, i)));
+    const json_t *steps = json_object_get(object, "origin");
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        const json_t *step = json_array_get(steps, i);
+        if (text_at(step, "text"))
+            arrput(finding->origin,
+                   ((OriginStep){copy_at(step, "text"), (uint32_t)number_at(step, "thread"),
+                                 number_at(step, "instructions"), backtrace_from_json(step)}));
+    }
     return finding;
 }

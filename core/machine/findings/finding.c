@@ -55,6 +55,11 @@ void finding_free(Finding *finding)
     for (size_t i = 0; i < arrlenu(finding->notes); i++)
         free(finding->notes[i]);
     arrfree(finding->notes);
+    for (size_t i = 0; i < arrlenu(finding->origin); i++) {
+        free(finding->origin[i].text);
+        backtrace_free(&finding->origin[i].backtrace);
+    }
+    arrfree(finding->origin);
     backtrace_free(&finding->backtrace);
     free(finding->message);
     free(finding->instruction);

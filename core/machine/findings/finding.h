@@ -61,6 +61,14 @@ typedef struct FindingKindInfo {
 extern const FindingKindInfo finding_kinds[FINDING_KIND_COUNT];
 extern const char *const severity_names[SEVERITY_COUNT];
 
+/* One thing that happened on the way to a fault. */
+typedef struct OriginStep {
+    char *text;
+    uint32_t thread;
+    uint64_t instructions; /* that were done before it */
+    Backtrace backtrace;
+} OriginStep;
+
 /*
  * It owns its strings, which may hold any bytes: the writers escape them. Write numbers plainly,
  * as in "32768 bytes"; the text report groups the digits. The arrays are stb_ds arrays.
@@ -82,6 +90,8 @@ typedef struct Finding {
     Backtrace backtrace;
     size_t blamed_frame; /* the row from which on to look for a source line to show */
     uint64_t count;
+    uint64_t instructions; /* that were done when it was found; 0 if that is not known */
+    OriginStep *origin;    /* from the fault backwards */
 } Finding;
 
 /* A finding with no place yet, and its kind's usual severity. */

@@ -4,12 +4,15 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    CHUNK_SIZE = 64 << 10
+    CHUNK_SIZE = 64 << 10,
+    LARGEST_UNNAMED_COPY = 4 << 20,
 };
 
 typedef struct StoredProgram {
@@ -48,6 +51,22 @@ static uint64_t add_program(StoredFiles *files, int fd, const struct stat *statu
     return hmgeti(files->programs, program.key) + 1;
 }
 
+/* Copying each library would cost every start milliseconds. A file that is in use may change. */
+static bool add_reference(StoredFiles *files, int fd, const struct stat *status)
+{
+    char link[32];
+    char path[PATH_MAX];
+    if (!status->st_nlink || (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        return false;
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    const ssize_t length = readlink(link, path, sizeof path);
+    if (length > 0)
+        memcpy(JOURNAL_ADD(files->journal, RECORD_FILE_PATH, length, status->st_ino,
+                           status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec),
+               path, length);
+    return length > 0;
+}
+
 bool stored_files_add_mapped(StoredFiles *files, int fd, const Region *region, uint64_t *file)
 {
     struct stat status;
@@ -56,7 +75,11 @@ bool stored_files_add_mapped(StoredFiles *files, int fd, const Region *region, u
     *file = region->shared ? 0 : add_program(files, fd, &status);
     /* A shared file is often made longer after it is mapped. */
     uint64_t end = region->file_offset + (region->end - region->start);
-    if (!*file)
+    if (files->refers && add_reference(files, fd, &status))
+        return true;
+    if (files->refers && min_u64(end, status.st_size) > region->file_offset + LARGEST_UNNAMED_COPY)
+        files->has_gap = true;
+    else if (!*file)
         add_file(files->journal, 0, region->shared ? end : (uint64_t)status.st_size, fd,
                  region->file_offset, end);
     return true;

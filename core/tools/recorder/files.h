@@ -7,6 +7,8 @@
 typedef struct StoredFiles {
     Journal *journal;
     bool keeps_programs; /* ELF files are stored whole and once, for their symbols too */
+    bool refers;         /* to files by their paths where it can, and copies only small ones */
+    bool has_gap;        /* something was too large to copy, so a replay cannot get past it */
     struct StoredProgram *programs;
 } StoredFiles;
 

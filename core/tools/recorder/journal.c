@@ -45,6 +45,8 @@ struct Journal {
     ZSTD_CCtx *compressor;
     uint8_t *packed;
     uint64_t hurry_until_ns;
+    bool is_plain;         /* its frames are former tails, not compressed */
+    uint8_t **spare_tails; /* of forgotten frames; using them again saves page faults */
 
     Frame file;
     size_t last_part; /* the frame after its last header */
@@ -62,6 +64,21 @@ Journal *journal_create(JournalSink *sink, void *context)
     journal->hurry_until_ns = clock_ns(CLOCK_MONOTONIC) + (uint64_t)USUAL_FRAME_NS * TIME_SHARES;
     arrsetcap(journal->tail, 4 * (size_t)FRAME_SIZE);
     return journal;
+}
+
+Journal *journal_create_plain(void)
+{
+    Journal *journal = NEW(Journal);
+    journal->is_plain = true;
+    return journal;
+}
+
+static void free_frame(Journal *journal, Frame frame)
+{
+    if (!journal->is_plain)
+        free(frame.bytes);
+    else if (frame.bytes)
+        arrput(journal->spare_tails, frame.bytes);
 }
 
 static bool map_file(Journal *journal, const char *path, Failure *failure)
@@ -115,7 +132,10 @@ void journal_destroy(Journal *journal)
     if (journal->file.bytes)
         munmap(journal->file.bytes, journal->file.size);
     for (size_t i = 0; !journal->file.bytes && i < arrlenu(journal->frames); i++)
-        free(journal->frames[i].bytes);
+        free_frame(journal, journal->frames[i]);
+    for (size_t i = 0; i < arrlenu(journal->spare_tails); i++)
+        arrfree(journal->spare_tails[i]);
+    arrfree(journal->spare_tails);
     arrfree(journal->frames);
     arrfree(journal->tail);
     arrfree(journal->packed);
@@ -148,10 +168,27 @@ static size_t pack(Journal *journal)
     return packed_size;
 }
 
+static void keep_tail(Journal *journal)
+{
+    const size_t size = arrlenu(journal->tail);
+    arrput(journal->frames, ((Frame){journal->tail, size}));
+    journal->kept_bytes += size;
+    journal->tail = arrlenu(journal->spare_tails) ? arrpop(journal->spare_tails) : NULL;
+    /* One large record must not make every tail that large in time. */
+    if (arrcap(journal->tail) > 4 * max_u64(size, FRAME_SIZE))
+        arrfree(journal->tail);
+    arrsetcap(journal->tail, max_u64(size, FRAME_SIZE) + FRAME_SIZE / 4);
+    stbds_header(journal->tail)->length = 0;
+}
+
 int journal_flush(Journal *journal)
 {
     if (arrlenu(journal->tail) == 0)
         return journal->error;
+    if (journal->is_plain) {
+        keep_tail(journal);
+        return 0;
+    }
     if (!journal->compressor) {
         if (journal->sink)
             journal->error = journal->sink(journal->context, header, sizeof header);
@@ -241,9 +278,11 @@ JournalRead journal_read(Journal *journal, JournalCursor *cursor, Record *record
 {
     for (;; *cursor = (JournalCursor){cursor->frame + 1, 0}) {
         bool in_tail = cursor->frame == arrlenu(journal->frames);
-        if (!in_tail && !unpack(journal, cursor->frame))
+        if (!in_tail && !journal->is_plain && !unpack(journal, cursor->frame))
             return JOURNAL_DAMAGED;
-        const uint8_t *bytes = in_tail ? journal->tail : journal->unpacked;
+        const uint8_t *bytes = in_tail             ? journal->tail
+                               : journal->is_plain ? journal->frames[cursor->frame].bytes
+                                                   : journal->unpacked;
         if (cursor->offset < arrlenu(bytes)) {
             Reader reader = reader_of(bytes + cursor->offset, arrlenu(bytes) - cursor->offset);
             if (!parse(&reader, record))
@@ -276,7 +315,7 @@ void journal_forget_before(Journal *journal, JournalCursor cursor)
     for (; journal->forgotten_frames < cursor.frame; journal->forgotten_frames++) {
         Frame *frame = &journal->frames[journal->forgotten_frames];
         journal->kept_bytes -= frame->size;
-        free(frame->bytes);
+        free_frame(journal, *frame);
         *frame = (Frame){0};
     }
 }

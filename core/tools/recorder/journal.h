@@ -34,6 +34,10 @@ typedef enum RecordKind {
     RECORD_FINDING, /* ; JSON. Those before a program's end replace what the replay has found */
     RECORD_END,     /* outcome, code; why it stops, if the outcome is none */
     RECORD_LOAN,    /* start, end; the lending core */
+    RECORD_FAILED_REQUEST, /* thread; its name, the reason and its subject, a line each */
+    /* inode, size, seconds, nanoseconds; path. It stands for file 0, and is never in a recording.
+     */
+    RECORD_FILE_PATH,
     RECORD_KIND_COUNT,
 } RecordKind;
 
@@ -65,6 +69,8 @@ typedef int JournalSink(void *context, const void *data, size_t size);
 
 /* With no `sink` it stays in memory, where it can be read as it grows. */
 Journal *journal_create(JournalSink *sink, void *context);
+/* One in memory that is not compressed, which makes adding to it cheap. */
+Journal *journal_create_plain(void);
 Journal *journal_open(const char *path, Failure *failure);
 void journal_destroy(Journal *journal);
 

@@ -20,6 +20,7 @@ enum {
     /* Of system calls that come faster than this, most get only their first arguments hashed. */
     WHOLE_HASH_INTERVAL = 1 << 13,
     BRIEF_REGISTERS = 3,
+    LARGEST_LIGHT_WRITE = 32 << 20,
 };
 
 struct Recorder {
@@ -296,7 +297,10 @@ static void memory_changed(Tool *tool, const MemoryChange *change)
     Recorder *recorder = tool->data;
     if (!is_listening(recorder))
         return;
-    if (change->kind == CHANGE_WRITE)
+    if (change->kind == CHANGE_WRITE && recorder->files.refers &&
+        change->region.end - change->region.start > LARGEST_LIGHT_WRITE)
+        recorder->files.has_gap = true;
+    else if (change->kind == CHANGE_WRITE)
         add_contents(recorder, change->region.start, change->region.end);
     else if (change->kind == CHANGE_MAP)
         add_map(recorder, change);
@@ -363,11 +367,23 @@ static void forking(Tool *tool)
                                region->name ? region->name : "anonymous");
 }
 
-/* A journal follows the first process. */
+/* A recording and a debugger follow the first process. */
 static void forked(Tool *tool)
 {
-    ((Recorder *)tool->data)->in_child = true;
-    tool_mute(tool, true);
+    Recorder *recorder = tool->data;
+    recorder->in_child = !recorder->files.refers;
+    if (recorder->in_child)
+        tool_mute(tool, true);
+}
+
+static void request_failed(Tool *tool, const GuestThread *thread, const FailedRequest *request)
+{
+    Recorder *recorder = tool->data;
+    const size_t size =
+        strlen(request->name) + strlen(request->reason) + strlen(request->subject) + 2;
+    char *at = (char *)JOURNAL_ADD(recorder->journal, RECORD_FAILED_REQUEST, size, thread->id);
+    stpcpy(stpcpy(stpcpy(stpcpy(stpcpy(at, request->name), "\n"), request->reason), "\n"),
+           request->subject);
 }
 
 static void stop(Tool *tool)
@@ -385,18 +401,21 @@ static void stop(Tool *tool)
     .thread_block_set = thread_block_set, .entering_handler = entering_handler,                    \
     .before_run = before_run, .after_run = after_run, .memory_changed = memory_changed,            \
     .symbols_changed = symbols_changed, .stack_changed = stack_changed, .forking = forking,        \
-    .forked = forked, .features_lent = features_lent
+    .forked = forked, .features_lent = features_lent, .request_failed = request_failed
 
 static const ToolType history_tool = {"history", sizeof(Recorder), .events = {RECORDED_EVENTS}};
 
 static const ToolType recording_tool = {
     "recording", sizeof(Recorder), .events = {RECORDED_EVENTS, .printed = printed, .flush = flush}};
 
-Recorder *recorder_start(Machine *machine, Journal *journal, bool whole)
+Recorder *recorder_start(Machine *machine, Journal *journal, RecorderUse use)
 {
+    const bool whole = use == RECORD_FOR_FILE;
     Tool *tool = machine_attach(machine, whole ? &recording_tool : &history_tool, NULL);
     Recorder *recorder = tool->data;
-    *recorder = (Recorder){tool, machine, journal, .files = {journal, .keeps_programs = whole}};
+    *recorder =
+        (Recorder){tool, machine, journal,
+                   .files = {journal, .keeps_programs = whole, .refers = use == RECORD_LIGHTLY}};
     recorder->registers_size =
         machine->target.arch == ARCH_ARM ? offsetof(Registers, vector[32]) : sizeof(Registers);
     if (whole) {
@@ -449,6 +468,16 @@ bool recorder_is_on(const Recorder *recorder)
 void recorder_mute(Recorder *recorder, bool muted)
 {
     tool_mute(recorder->tool, muted || recorder->in_child);
+}
+
+bool recorder_has_gap(const Recorder *recorder)
+{
+    return recorder->files.has_gap;
+}
+
+void recorder_close_gap(Recorder *recorder)
+{
+    recorder->files.has_gap = false;
 }
 
 bool recorder_saw_sharing(Recorder *recorder, bool forget)

@@ -6,12 +6,18 @@
 
 typedef struct Recorder Recorder;
 
-/*
- * Attaches a recorder, which lasts as long as the machine unless it is stopped. A `whole` journal
- * starts with a new machine, and holds the guest's output and its symbols' files too. Any other can
- * start at any time, and serves only to repeat that same machine. The caller owns the journal.
+/* The last two can start at any time, and serve only to repeat that same machine. */
+typedef enum RecorderUse {
+    /* It starts with a new machine, and holds the guest's output and its symbols' files too. */
+    RECORD_FOR_FILE,
+    RECORD_FOR_DEBUGGER,
+    /* For every run. It refers to mapped files, skips huge writes, and goes on in a child. */
+    RECORD_LIGHTLY,
+} RecorderUse;
+
+/* Attaches a recorder, which lasts until the machine ends or it is stopped. It borrows the journal.
  */
-Recorder *recorder_start(Machine *machine, Journal *journal, bool whole);
+Recorder *recorder_start(Machine *machine, Journal *journal, RecorderUse use);
 void recorder_stop(Recorder *recorder);
 /* False for NULL, and in a child process, where a recorder adds nothing more. */
 bool recorder_is_on(const Recorder *recorder);
@@ -25,6 +31,10 @@ int recorder_before_exec(Recorder *recorder);
 void recorder_sync(Recorder *recorder);
 /* While the machine is repeating its past. */
 void recorder_mute(Recorder *recorder, bool muted);
+
+/* Whether something was skipped, so that no replay can pass this moment; and forgetting that. */
+bool recorder_has_gap(const Recorder *recorder);
+void recorder_close_gap(Recorder *recorder);
 
 /* A region that was or is shared with a file or another process. `forget` starts watching anew. */
 bool recorder_saw_sharing(Recorder *recorder, bool forget);

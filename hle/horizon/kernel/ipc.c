@@ -253,6 +253,23 @@ static void trace_command(const Command *command, const IpcRequest *request, Res
     trace(request, &line);
 }
 
+void note_failed_request(const Thread *caller, const char *name, const char *subject, Result result)
+{
+    /* By the summary, which is bits 21 to 26 of a result. */
+    static const char *const summaries[64] = {
+        [3] = "out of resources", [4] = "not found",        [5] = "invalid state",
+        [6] = "not supported",    [7] = "invalid argument", [8] = "wrong argument",
+        [9] = "cancelled",        [11] = "internal error",
+    };
+    const Result no_such_file = 0xc8804478;
+    const char *summary =
+        result == no_such_file ? "No such file or directory" : summaries[result >> 21 & 63];
+    Line reason = {0};
+    line_add(&reason, "%s (result %#x)", summary ? summary : "refused", result);
+    machine_note_failure(caller->horizon->machine, caller->task->thread,
+                         &(FailedRequest){name, reason.text, subject});
+}
+
 static void refuse(const IpcRequest *request, const Line *why, Result result, Message *reply)
 {
     if (machine_traces(request->caller->horizon->machine, EVENT_IPC))
@@ -309,6 +326,10 @@ static void serve(Horizon *h, IpcRequest *request, const Message *message, Messa
         return;
     if (machine_traces(h->machine, EVENT_IPC))
         trace_command(command, request, result);
+    if (failed(result)) {
+        line_add(&why, "%s %s", service->name, command->name);
+        note_failed_request(request->caller, why.text, request->detail, result);
+    }
     encode(command, request, result, reply);
 }
 

@@ -103,6 +103,11 @@ Session *session_create(Horizon *h, const Service *service, void *state);
 bool request_wait(IpcRequest *request, const struct pollfd *descriptors, size_t count,
                   int64_t timeout_ns);
 
+/* Tells the machine's tools that a request or a supervisor call has failed. `subject` may be empty.
+ */
+void note_failed_request(const Thread *caller, const char *name, const char *subject,
+                         Result result);
+
 /* Up to `room` bytes of a request's buffer. Returns how many it copied. */
 size_t buffer_read(Horizon *h, const Value *buffer, void *out, size_t room);
 size_t buffer_write(Horizon *h, const Value *buffer, const void *data, size_t size);

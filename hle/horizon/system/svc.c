@@ -1,6 +1,7 @@
 /* Dispatches and traces supervisor calls. */
 #include "hle/horizon/system/svc.h"
 
+#include "hle/horizon/kernel/ipc.h"
 #include "hle/horizon/kernel/svc.h"
 #include "hle/horizon/text.h"
 
@@ -153,6 +154,9 @@ void svc_dispatch(Horizon *h, Thread *caller, const Stop *stop)
     r[0] = call->handler(h, caller, r);
     if (!returns)
         return;
+    const uint32_t get_system_tick = 0x28; /* whose r0 is no result */
+    if (failed(r[0]) && number != get_system_tick)
+        note_failed_request(caller, call->name, "", r[0]);
     for (size_t i = 0; i < SVC_REGISTERS; i++)
         regs->r[i] = r[i];
     if (traced)

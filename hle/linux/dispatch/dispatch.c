@@ -139,6 +139,25 @@ static int64_t copy_results(Call *call, int64_t result)
     return result;
 }
 
+/* The errors that are left out are answers that programs expect, and explain no crash. */
+static void note_failure(Call *call, int error)
+{
+    const char *reason = strerrordesc_np(error);
+    if (!reason || error == EAGAIN || error == EINTR || error == ENOTTY || error == ESPIPE ||
+        error == ETIMEDOUT)
+        return;
+    const Argument *arguments = call->row->arguments;
+    unsigned index = 0;
+    while (index < MAX_ARGUMENTS && arguments[index].kind != ARG_PATH)
+        index++;
+    char path[PATH_MAX];
+    const bool has_path =
+        index < MAX_ARGUMENTS &&
+        mem_read_string(call->process->memory, call->arg[index], path, sizeof path) >= 0;
+    machine_note_failure(call->process->machine, call->thread->task->thread,
+                         &(FailedRequest){call->row->name, reason, has_path ? path : ""});
+}
+
 static void conclude(Call *call, int64_t result)
 {
     if (result == RESULT_THREAD_GONE) /* and `call` with it */
@@ -152,6 +171,8 @@ static void conclude(Call *call, int64_t result)
     if (machine_traces(call->process->machine, EVENT_SYSCALL) &&
         !(result == RESULT_PARKED && call->retried))
         trace_call(call, result);
+    if (result < 0 && result >= -EHWPOISON)
+        note_failure(call, (int)-result);
     call->parked = result == RESULT_PARKED;
     if (call->parked)
         return;

@@ -1,0 +1,126 @@
+/*
+ * The history that every ordinary run keeps, so that a crash can be followed back. A checkpoint
+ * costs a fault and a copy for each page that is written after it. So the run earns pages as it
+ * executes, takes a checkpoint only when it can afford one, and drops one that turns out too dear.
+ * The checkpoint at the start is nearly free, since it ignores all memory that is mapped later.
+ */
+#include "core/debug/internal.h"
+
+#include "core/base/containers.h"
+#include "core/tools/recorder/recorder.h"
+
+enum {
+    /* Saving a page takes as long as about 8,000 instructions, so this spends under 2% on it. */
+    INSTRUCTIONS_PER_PAGE = 1 << 19,
+    FEWEST_PAGES = 64,
+    REVIEW_INTERVAL = 1 << 24,
+    MOST_PAGES = (128 << 20) / GUEST_PAGE_SIZE,
+    MOST_CHECKPOINTS = 32,
+    /* When the journal has grown by this much, what came before the last time is forgotten. */
+    JOURNAL_STRIDE = 48 << 20,
+};
+
+static void ask_for_review(void *context)
+{
+    Debugger *debugger = context;
+    debugger->next_checkpoint = 0;
+    history_pause(debugger);
+}
+
+static bool journal_needs_checkpoint(const Debugger *debugger)
+{
+    return recorder_has_gap(debugger->recorder) ||
+           journal_bytes_in_memory(debugger->journal) >= debugger->savings.journal_limit;
+}
+
+void background_note_change(Debugger *debugger)
+{
+    if (debugger->next_checkpoint && journal_needs_checkpoint(debugger))
+        ask_for_review(debugger);
+}
+
+static size_t latest_pages(const Debugger *debugger)
+{
+    const size_t count = arrlenu(debugger->checkpoints);
+    return count && debugger->checkpoints[count - 1].instructions
+               ? checkpoint_pages(&debugger->checkpoints[count - 1])
+               : 0;
+}
+
+static size_t affordable_pages(const Debugger *debugger)
+{
+    const uint64_t earned = debugger->machine->instructions / INSTRUCTIONS_PER_PAGE;
+    return min_u64(earned - min_u64(earned, debugger->savings.spent_pages), MOST_PAGES);
+}
+
+/* Forgets all that came before one checkpoint, or with the count of them, the whole past. */
+static void forget_before(Debugger *debugger, size_t index)
+{
+    while (index-- > 0)
+        history_drop_checkpoint(debugger, 0);
+    journal_forget_before(debugger->journal, arrlenu(debugger->checkpoints)
+                                                 ? debugger->checkpoints[0].position.cursor
+                                                 : journal_end(debugger->journal));
+}
+
+static void take_checkpoint(Debugger *debugger, size_t page_limit)
+{
+    Savings *savings = &debugger->savings;
+    savings->spent_pages += latest_pages(debugger);
+    savings->usual_pages = latest_pages(debugger);
+    history_take_checkpoint(debugger);
+    savings->page_limit = page_limit;
+    mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory, page_limit, ask_for_review,
+                           debugger);
+    if (!history_thin_out(debugger, MOST_CHECKPOINTS, MOST_PAGES))
+        forget_before(debugger, arrlenu(debugger->checkpoints) - 1);
+}
+
+/* The one before it takes over, and soon holds every page that the run is writing. */
+static void drop_dear_checkpoint(Debugger *debugger)
+{
+    Savings *savings = &debugger->savings;
+    savings->spent_pages += latest_pages(debugger);
+    savings->usual_pages = 2 * latest_pages(debugger);
+    while (arrlenu(debugger->checkpoints) && arrlast(debugger->checkpoints).instructions)
+        history_drop_checkpoint(debugger, arrlenu(debugger->checkpoints) - 1);
+    forget_before(debugger, 0);
+}
+
+static void move_past_journal(Debugger *debugger)
+{
+    Savings *savings = &debugger->savings;
+    const bool has_gap = recorder_has_gap(debugger->recorder);
+    recorder_close_gap(debugger->recorder);
+    take_checkpoint(debugger, MOST_PAGES);
+    size_t oldest_kept = arrlenu(debugger->checkpoints) - 1;
+    while (!has_gap && oldest_kept &&
+           debugger->checkpoints[oldest_kept - 1].instructions >= savings->last_stride)
+        oldest_kept--;
+    forget_before(debugger, oldest_kept);
+    savings->last_stride = debugger->machine->instructions;
+    savings->journal_limit = journal_bytes_in_memory(debugger->journal) + JOURNAL_STRIDE;
+}
+
+void background_review(Debugger *debugger)
+{
+    Savings *savings = &debugger->savings;
+    const size_t pages = latest_pages(debugger);
+    const size_t affordable = affordable_pages(debugger);
+    if (pages > max_u64(savings->page_limit, affordable))
+        drop_dear_checkpoint(debugger);
+    else if (journal_needs_checkpoint(debugger))
+        move_past_journal(debugger);
+    else if (affordable >= pages + 2 * max_u64(max_u64(pages, savings->usual_pages), FEWEST_PAGES))
+        take_checkpoint(debugger, affordable - pages);
+    else if (pages >= savings->page_limit && pages)
+        mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory,
+                               savings->page_limit = affordable, ask_for_review, debugger);
+    debugger->next_checkpoint = debugger->machine->instructions + REVIEW_INTERVAL;
+}
+
+void background_start(Debugger *debugger)
+{
+    debugger->savings.journal_limit = JOURNAL_STRIDE;
+    debugger->next_checkpoint = REVIEW_INTERVAL;
+}

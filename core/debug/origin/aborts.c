@@ -1,0 +1,167 @@
+/* The causes of a program's ending itself: a runtime's complaint, an assertion, a zero divisor. */
+#include "core/debug/origin/causes.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/misuse.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum {
+    MOST_RUNTIME_CALLS = 10, /* between the program and the signal, where they have no names */
+    CANARY_CHECK_LENGTH = 16,
+    MOST_WRAPPERS = 3, /* such as die(), between a test and the abort */
+};
+
+/* The function that calls __stack_chk_fail has just read its canary from its frame. */
+static bool tell_smashed_canary(Story *story, const Site *site, size_t outward)
+{
+    Past *past = story->past;
+    uint64_t call;
+    if (!find_call(past, site->moment, outward, 0, &call))
+        return false;
+    const Site caller = site_at(past, call, 0);
+    if (caller.chain.count < 2)
+        return false;
+    const AddressRange frame = {caller.chain.frames[0].sp, caller.chain.frames[1].sp};
+    for (uint64_t moment = call; moment-- > call - min_u64(call, CANARY_CHECK_LENGTH);) {
+        const Executed *executed = past_executed(past, moment);
+        if (!executed || executed->thread != site->thread ||
+            !ranges_overlap(executed->loaded, frame))
+            continue;
+        const Trail trail = trail_of_location(
+            past,
+            (Location){true, executed->loaded.start, past_word_size(past), site->thread, moment},
+            FOLLOW_ONE_STORE);
+        if (arrlenu(trail.hops) == 2 && !trail.hops[1].is_slot &&
+            tell_stray_store(story, &trail.hops[1], &trail.hops[0], "the stack protector's canary"))
+            return true;
+    }
+    return false;
+}
+
+static bool tell_smashed_stack(Story *story, const Site *site, const Finding *finding)
+{
+    if (backtrace_has_function(&finding->backtrace, "__stack_chk_fail") ||
+        backtrace_has_function(&finding->backtrace, "__stack_chk_fail_local"))
+        return site->library_calls && tell_smashed_canary(story, site, site->library_calls - 1);
+    /* Without names, glibc's message tells which of the calls is the complaint. */
+    for (size_t i = 0;
+         !site->library_calls && i + 2 < min_u64(site->chain.count, MOST_RUNTIME_CALLS); i++) {
+        if (strstr(call_around(story->past, site, i).text.text, "stack smashing detected"))
+            return tell_smashed_canary(story, site, i + 1);
+    }
+    return false;
+}
+
+static void tell_number(Story *story, const PastCall *call, unsigned index)
+{
+    Past *past = story->past;
+    const Trail trail =
+        trail_of_location(past,
+                          (Location){false, index * sizeof(uint64_t), past_word_size(past),
+                                     call->site.thread, call->site.moment},
+                          FOLLOW_BAD_VALUE);
+    story->is_about_number = true;
+    if (!tell_misuse_on_trail(story, &trail, NULL))
+        tell_trail(story, &trail);
+}
+
+/* Where a core cannot divide, libgcc's routine does, and it calls raise(SIGFPE) for a zero. */
+static void tell_zero_divisor(Story *story, const Site *site)
+{
+    Past *past = story->past;
+    PastCall call = library_call_around(past, site);
+    for (size_t i = 0;
+         !site->library_calls && i + 2 < min_u64(site->chain.count, MOST_RUNTIME_CALLS); i++) {
+        if (call_around(past, site, i).arguments[0] == SIGFPE) {
+            call = call_around(past, site, i + 1);
+            break;
+        }
+    }
+    const bool may_be_long = !call.arguments[2] && !call.arguments[3];
+    const bool is_long =
+        call.name.text[0] ? strstr(call.name.text, "ldivmod") != NULL : may_be_long;
+    if (!call.is_known ||
+        (call.name.text[0] ? !strstr(call.name.text, "div") && !strstr(call.name.text, "mod")
+                           : may_be_long == !call.arguments[1]))
+        return;
+    story_add(story, &call.site, "the divisor is 0 in %s", site_place(&call.site).text);
+    tell_number(story, &call, is_long ? 2 : 1);
+}
+
+static void tell_fortified_call(Story *story, const Site *site)
+{
+    const PastCall call = library_call_around(story->past, site);
+    const int length = call_argument_with(&call, "n");
+    if (!call.letters)
+        return;
+    story_add(story, &call.site, "the call was %s, whose last argument is the room it had, in %s",
+              call.text.text, site_place(&call.site).text);
+    const Object object = object_at(story->past, call.arguments[0], call.site.moment);
+    tell_making(story, &object, &call.site, "the block was");
+    if (length >= 0)
+        tell_number(story, &call, length);
+}
+
+/* What the program tested last before it gave up. It is told only where it explains something. */
+static void tell_last_test(Story *story, const Site *site, bool is_assertion)
+{
+    Past *past = story->past;
+    uint64_t call = site->moment;
+    uint64_t test;
+    const size_t first = site->library_calls ? site->library_calls - 1 : 0;
+    for (size_t outward = first; outward <= first + (is_assertion ? 0 : MOST_WRAPPERS); outward++) {
+        /* On a 3DS the last instruction is itself the call that aborts. */
+        const Executed *last = past_executed(past, site->moment);
+        const size_t skipped = last && last->calls && !site->library_calls;
+        if (outward >= skipped && !find_call(past, site->moment, outward - skipped, 0, &call))
+            return;
+        if (!find_test(past, call, &test) || !past_go(past, test))
+            continue;
+        const Site tested = site_here(past, 0);
+        const Trail trail = trail_of_node(past, past_flow(past)->condition, FOLLOW_BAD_VALUE);
+        Story trial = {past, .is_about_number = trail.value != 0};
+        story_add(&trial, &tested, "the last value to be tested before that was in %s",
+                  site_place(&tested).text);
+        const bool is_misuse =
+            !ends_in_failed_call(past, &trail) && tell_misuse_on_trail(&trial, &trail, NULL);
+        if (!is_misuse)
+            tell_trail(&trial, &trail);
+        if (is_misuse || is_assertion || trial.has_failure) {
+            story->steps = trial.steps;
+            return;
+        }
+    }
+}
+
+void explain_own_abort(Story *story, const Finding *finding)
+{
+    Past *past = story->past;
+    const uint64_t after = history_last_ran(past->debugger, finding->thread, finding->instructions);
+    const bool is_trap = finding->kind != FINDING_ABORT;
+    const Site site = site_at(past, is_trap ? finding->instructions : after - 1, 0);
+    if (site.thread != finding->thread)
+        return;
+    const Backtrace *backtrace = &finding->backtrace;
+    const HeapCall *open = heap_call_at(past, &site);
+    if (open && backtrace_has_function(backtrace, "__cxa_throw")) {
+        const HeapCall call = *open;
+        const Site caller = heap_call_site(past, &call);
+        story_add(story, &caller, "%s could not give %s to %s", call.function->name,
+                  phrase_bytes(call.size).text, site_place_and_callers(&caller, 1).text);
+        tell_lack_of_memory(story, &call);
+    } else if (open) {
+        if (!tell_bad_release(story, &site))
+            tell_heap_damage(story, &site);
+    } else if (past->machine->target.arch == ARCH_ARM && story->signal == SIGFPE) {
+        tell_zero_divisor(story, &site);
+    } else if (backtrace_has_function(backtrace, "__chk_fail")) {
+        tell_fortified_call(story, &site);
+    } else if (!tell_smashed_stack(story, &site, finding) &&
+               !backtrace_has_function(backtrace, "__cxa_throw")) {
+        tell_last_test(story, &site,
+                       backtrace_has_function(backtrace, "__assert_fail") ||
+                           backtrace_has_function(backtrace, "__assert_func"));
+    }
+}

@@ -1,0 +1,183 @@
+/* Chooses the search for a finding or a value, and carries its story back from the copy. */
+#include "core/debug/origin/origin.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes.h"
+#include "core/debug/origin/misuse.h"
+#include "core/debug/workers.h"
+#include "core/explain/report/json.h"
+#include "core/machine/findings/findings.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/time.h>
+
+enum {
+    /* A longer story loses steps from its middle. */
+    FIRST_STEPS = 5,
+    LAST_STEPS = 9,
+    GRACE_SECONDS = 2, /* for the wording, once the time is up */
+};
+
+typedef void Explainer(Story *story, const Finding *finding);
+
+static Explainer *const explainers[FINDING_KIND_COUNT] = {
+    [FINDING_UNMAPPED_READ] = explain_bad_address,
+    [FINDING_UNMAPPED_WRITE] = explain_bad_address,
+    [FINDING_PROTECTION] = explain_bad_address,
+    [FINDING_UNALIGNED_ACCESS] = explain_bad_address,
+    [FINDING_UNMAPPED_FETCH] = explain_bad_jump,
+    [FINDING_RETURN_CORRUPTED] = explain_bad_return,
+    [FINDING_ABORT] = explain_own_abort,
+    [FINDING_UNDEFINED_INSTRUCTION] = explain_own_abort,
+    [FINDING_LIMIT] = explain_endless_loop,
+};
+
+typedef struct Task {
+    Debugger *debugger;
+    const Finding *finding; /* or else: */
+    Location location;
+    bool is_number;
+} Task;
+
+static Debugger *searching;
+
+static void on_time_up(int signal_number)
+{
+    (void)signal_number;
+    if (searching->is_out_of_time)
+        _exit(1);
+    searching->is_out_of_time = true;
+    debugger_interrupt(searching);
+}
+
+static void start_clock(Debugger *debugger)
+{
+    searching = debugger;
+    sigaction(SIGPROF,
+              &(struct sigaction){.sa_handler = on_time_up, .sa_flags = SA_ONSTACK | SA_RESTART},
+              NULL);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPROF);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    setitimer(ITIMER_PROF,
+              &(struct itimerval){{.tv_sec = GRACE_SECONDS}, {.tv_sec = ORIGIN_SECONDS}}, NULL);
+}
+
+static void explain_value(Story *story, const Task *task)
+{
+    const Trail trail = trail_of_location(story->past, task->location, FOLLOW_BAD_VALUE);
+    story->is_about_number = task->is_number;
+    if (ends_in_failed_call(story->past, &trail) || !tell_misuse_on_trail(story, &trail, NULL))
+        tell_trail(story, &trail);
+}
+
+static void shorten(Story *story)
+{
+    const size_t count = arrlenu(story->steps);
+    if (count <= FIRST_STEPS + LAST_STEPS + 1)
+        return;
+    const size_t omitted = count - FIRST_STEPS - LAST_STEPS;
+    arrdeln(story->steps, FIRST_STEPS + 1, omitted - 1);
+    story->steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
+}
+
+static char *search(void *context)
+{
+    const Task *task = context;
+    const Finding *finding = task->finding;
+    Machine *machine = task->debugger->machine;
+    start_clock(task->debugger);
+    Story story = {.signal = machine->outcome.code};
+    story.past = past_open(task->debugger);
+    if (!finding)
+        explain_value(&story, task);
+    else if (finding->has_address && finding->address == finding->pc)
+        explain_bad_jump(&story, finding);
+    else
+        explainers[finding->kind](&story, finding);
+
+    const Horizon horizon = task->debugger->is_out_of_time ? HORIZON_TIME : story.past->horizon;
+    if (horizon == HORIZON_TIME || (horizon == HORIZON_DIVERGED && !story.steps))
+        tell_horizon(&story, &(Site){story.past->end, .thread = finding ? finding->thread : 0},
+                     horizon);
+    shorten(&story);
+    Finding *result = finding_create(FINDING_ABORT);
+    finding_message(result, "%s", story.headline.text);
+    result->origin = story.steps;
+    return json_dumps(finding_to_json(result), JSON_COMPACT);
+}
+
+/* NULL if the copy could not be made or did not finish. */
+static Finding *run_task(Task *task)
+{
+    char *text = arrlenu(task->debugger->checkpoints)
+                     ? worker_compute(search, task, &task->debugger->interrupted)
+                     : NULL;
+    json_t *object = text ? json_loads(text, 0, NULL) : NULL;
+    Finding *result = object ? finding_from_json(object) : NULL;
+    json_decref(object);
+    free(text);
+    return result;
+}
+
+Finding *origin_subject(const Machine *machine)
+{
+    Finding *const *list = findings_list(machine->findings);
+    const Outcome outcome = machine->outcome;
+    /* A run that the user has stopped is to end at once. */
+    if (outcome.kind != OUTCOME_CRASH && (outcome.kind != OUTCOME_LIMIT || outcome.code))
+        return NULL;
+    for (size_t i = arrlenu(list); i-- > 0;) {
+        Finding *finding = list[i];
+        if (finding->severity == SEVERITY_NOTE && finding->kind == FINDING_LIMIT && i &&
+            list[i - 1]->kind == FINDING_LIMIT)
+            continue;
+        return explainers[finding->kind] && finding->instructions && finding->thread &&
+                       !finding->origin && !finding->process && !finding->feature &&
+                       !finding->consequence
+                   ? finding
+                   : NULL;
+    }
+    return NULL;
+}
+
+void origin_explain(Debugger *debugger, Finding *finding)
+{
+    debugger->interrupted = false;
+    Finding *result = run_task(&(Task){debugger, .finding = finding});
+    if (!result) {
+        if (finding->kind != FINDING_LIMIT)
+            finding_note(finding, "the run's past could not be searched for a cause");
+        return;
+    }
+    finding->origin = result->origin;
+    result->origin = NULL;
+    if (result->message[0]) {
+        if (!strstr(result->message, finding->message))
+            arrins(finding->notes, 0, alloc_string(finding->message));
+        finding_message(finding, "%s", result->message);
+    }
+    finding_free(result);
+}
+
+Finding *origin_of_value(Debugger *debugger, Scope *scope, const Value *value)
+{
+    const uint64_t size = value->type->size;
+    if (!scope->failed && (!scope->thread || !size || size > sizeof(uint64_t)))
+        scope_fail(scope, "only a pointer or a number of up to 8 bytes can be followed");
+    if (!scope->failed && !value->in_memory && !value->home)
+        scope_fail(scope, "that value is not in memory, nor in a register of the innermost frame");
+    if (scope->failed)
+        return NULL;
+    const Location location = {value->in_memory,
+                               value->in_memory ? value->address : value->home->offset, size,
+                               scope->thread->id, debugger->machine->instructions};
+    debugger->interrupted = false;
+    Finding *result = run_task(
+        &(Task){debugger, NULL, location, value->type->kind != TYPE_POINTER && !value->home});
+    if (!result)
+        scope_fail(scope, "the run's past could not be searched");
+    return result;
+}

@@ -1,0 +1,25 @@
+/*
+ * Says why a run ended badly, by following the bad value back to where it came from. The search
+ * runs in a copy of the process, so the machine stays as it is, and no mishap can cost the report.
+ */
+#pragma once
+
+#include "core/debug/debugger.h"
+#include "core/explain/inspect/value.h"
+#include "core/machine/findings/finding.h"
+
+enum {
+    ORIGIN_SECONDS = 5 /* of CPU time, after which a search tells what it has found */
+};
+
+/* The finding that ended the run, if it is of a kind that has an origin and has none yet. */
+Finding *origin_subject(const Machine *machine);
+
+/* Adds its steps, and makes the cause its message where that is known. */
+void origin_explain(Debugger *debugger, Finding *finding);
+
+/*
+ * Where a value came from, as a thread has it at the debugger's moment. The result has only steps
+ * and perhaps a message. NULL, and the scope has failed, if the value is not one to follow.
+ */
+Finding *origin_of_value(Debugger *debugger, Scope *scope, const Value *value);
