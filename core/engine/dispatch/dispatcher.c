@@ -21,6 +21,13 @@ enum {
     SLICE_INSTRUCTIONS = 1 << 20,
 };
 
+/* How much a generator is to do at once. As a run nears its end, it takes smaller steps. */
+typedef enum Stride {
+    STRIDE_ANY,
+    STRIDE_BLOCK,
+    STRIDE_INSTRUCTION,
+} Stride;
+
 static void pages_changed(void *context, GuestAddr start, GuestAddr end)
 {
     (void)context;
@@ -57,7 +64,7 @@ static bool on_host_fault(const siginfo_t *info, ucontext_t *context)
 
 static unsigned debugging_aids(void)
 {
-    static const char *const words[] = {"verify", "print", "no-spills"};
+    static const char *const words[] = {"verify", "print", "no-spills", "no-traces", "all-hot"};
     const char *text = getenv("FAULTLINE_ENGINE");
     unsigned aids = 0;
     for (size_t i = 0; text && i < COUNT_OF(words); i++)
@@ -129,22 +136,23 @@ static bool registers_fault(Registers *regs)
     return true;
 }
 
-static RunResult run_generator(bool single)
+static RunResult run_generator(Stride stride)
 {
     Registers *regs = vcpu.thread->regs;
     if (registers_fault(regs))
         return RUN_STOPPED;
-    if (single || (regs->sp & odd_sp_bits()))
+    if (stride == STRIDE_INSTRUCTION || (regs->sp & odd_sp_bits()))
         return portable_run(true);
     bool big_endian = !engine_is_64_bit() && (regs->status & CPSR_BIG_ENDIAN);
-    return engine.native && !big_endian ? native_run() : portable_run(watched_accesses() != 0);
+    return engine.native && !big_endian ? native_run(stride == STRIDE_BLOCK)
+                                        : portable_run(watched_accesses() != 0);
 }
 
-static RunResult run_profiled(bool single)
+static RunResult run_profiled(Stride stride)
 {
     profiling.charged_at = vcpu.budget;
     profiling_reach_block(vcpu.thread->regs->pc, vcpu.budget);
-    RunResult result = run_generator(single);
+    RunResult result = run_generator(stride);
     profile_counters_charge(true);
     return result;
 }
@@ -152,7 +160,7 @@ static RunResult run_profiled(bool single)
 static void run_until_stop(uint64_t budget)
 {
     bool refused = false;
-    bool finishing = false; /* less than a block is left, so go one instruction at a time */
+    Stride longest = STRIDE_ANY;
     while (!vcpu.stop_pending) {
         uint64_t left = budget - vcpu.executed;
         if (left == 0 || vcpu.interrupted) {
@@ -162,14 +170,15 @@ static void run_until_stop(uint64_t budget)
             return;
         }
         vcpu.budget = vcpu.slice = (int64_t)min_u64(left, SLICE_INSTRUCTIONS);
-        RunResult result = is_profiling() ? run_profiled(refused || finishing)
-                                          : run_generator(refused || finishing);
+        Stride stride = refused ? STRIDE_INSTRUCTION : longest;
+        RunResult result = is_profiling() ? run_profiled(stride) : run_generator(stride);
         vcpu.executed += (uint64_t)(vcpu.slice - vcpu.budget);
         vcpu.budget = vcpu.slice = 0;
         if (result == RUN_STOPPED)
             return;
         refused = result == RUN_REFUSED;
-        finishing |= result == RUN_BUDGET && left <= SLICE_INSTRUCTIONS;
+        if (result == RUN_BUDGET && left <= SLICE_INSTRUCTIONS)
+            longest = longest == STRIDE_ANY ? STRIDE_BLOCK : STRIDE_INSTRUCTION;
     }
 }
 

@@ -11,6 +11,7 @@ void ir_reset(void)
 {
     ir.count = 1;
     ir.instructions = 0;
+    ir.callbacks = 0;
     ir.needs_fp_mode = false;
 }
 

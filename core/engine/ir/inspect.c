@@ -56,13 +56,13 @@ static const Shape shapes[IR_OP_COUNT] = {
     [IR_SET_NZCV] = {"set_nzcv", "x--", 0},
     [IR_ARGUMENT] = {"argument", "x--", SHOWS_KIND},
     [IR_ACCESSED] = {"accessed", "x--", 0},
-    [IR_COUNT] = {"count", "---", SHOWS_IMMEDIATE},
+    [IR_COUNT] = {"count", "---", SHOWS_KIND | SHOWS_IMMEDIATE},
     [IR_CHECK] = {"check", "x--", SHOWS_IMMEDIATE},
     [IR_CALL_ROOM] = {"call_room", "---", 0},
     [IR_SP_FALLS] = {"sp_falls", "---", SHOWS_IMMEDIATE},
     [IR_SP_MOVES] = {"sp_moves", "x--", 0},
-    [IR_BRANCH] = {"branch", "o--", SHOWS_IMMEDIATE},
-    [IR_LABEL] = {"label", "---", SHOWS_IMMEDIATE},
+    [IR_BRANCH] = {"branch", "o--", SHOWS_KIND | SHOWS_IMMEDIATE},
+    [IR_LABEL] = {"label", "---", SHOWS_KIND | SHOWS_IMMEDIATE},
     [IR_EXIT] = {"exit", "x--", SHOWS_KIND},
 };
 
@@ -121,6 +121,7 @@ typedef struct Walk {
     unsigned open_branches; /* to labels that are still to come */
     uint8_t branches_to[MAX_LABELS];
     bool exited;
+    bool aside; /* within a side exit */
 } Walk;
 
 static const char *check_operands(const Walk *walk, Ref ref)
@@ -175,7 +176,11 @@ static const char *check_order(Walk *walk, Ref ref)
         walk->exited &= !walk->branches_to[n->imm];
         walk->branches_to[n->imm] = 0;
     }
-    walk->exited |= n->op == IR_EXIT;
+    if (walk->aside && (n->op == IR_INSTRUCTION || n->op == IR_BRANCH || n->op == IR_LABEL))
+        return "a side exit runs straight to its exit";
+    walk->exited |= n->op == IR_EXIT && !walk->aside;
+    walk->aside =
+        (walk->aside && n->op != IR_EXIT) || (n->op == IR_LABEL && n->kind == LABEL_ASIDE);
     return NULL;
 }
 

@@ -60,12 +60,13 @@ typedef enum IrOp {
     IR_SET_NZCV,  /* from bits 28 to 31 of a */
     IR_ARGUMENT,  /* number `kind` of the next call */
     IR_ACCESSED,  /* makes the AccessCall at `imm`, with the address a */
-    IR_COUNT,     /* adds one to the CountId `imm` */
+    IR_COUNT,     /* adds one to the CountId `imm`, unless that is 0 */
     IR_CHECK,     /* refuses the instruction if a has any bit of `imm` */
     IR_CALL_ROOM, /* refuses it if the shadow stack is full */
     IR_SP_FALLS,  /* by `imm` */
     IR_SP_MOVES,  /* to a */
-    IR_BRANCH,    /* forward to the label `imm`, if a is not 0 or there is no a */
+    IR_BRANCH,    /* forward to the label `imm`, if a is not 0 or there is no a; `kind` has BRANCH_
+                     bits */
     IR_LABEL,
     IR_EXIT, /* the ExitKind `kind`, to the key a; `imm` is a return address or an svc's number */
     IR_OP_COUNT,
@@ -119,6 +120,11 @@ typedef enum ExitKind {
 
 enum {
     NO_TARGET = 0xff,
+    COUNT_OF_BLOCK = 1, /* the `kind` of a count that stands for the instructions after it */
+    /* The `kind` of a label whose code, up to the next exit, is a trace's side exit. */
+    LABEL_ASIDE = 1,
+    BRANCH_ASIDE = 1, /* to such a label */
+    BRANCH_IF_ZERO = 2,
     HOST_MEMORY = 1,    /* the `kind` of a load or store that is not the guest's */
     WRITE_LOW_HALF = 1, /* the `kind` of a 16-byte write whose upper half is to be zero */
 };
@@ -157,7 +163,6 @@ typedef struct Ir {
     unsigned instructions;
     bool needs_fp_mode; /* it is right only for the FPSCR mode that it was translated in */
     uint32_t callbacks; /* of the first instruction */
-    CountId entries;    /* to which the block adds one as it starts */
 } Ir;
 
 extern Ir ir;

@@ -81,6 +81,7 @@ static void lift_branch(Ref condition, TCGArg label)
     unsigned number = label_number(label);
     commit_flags();
     ir_add((Node){IR_BRANCH, .a = condition, .imm = number});
+    ir_add((Node){.op = IR_NOTHING}); /* where a trace may put a label */
     lifter.after_branch = true;
 }
 
@@ -234,6 +235,49 @@ static bool lift_instruction(const DecodedInstruction *instruction)
     return !lifter.refused;
 }
 
+void lift_start(void)
+{
+    ir_reset();
+    values_start_block();
+}
+
+unsigned lift_decoded(const DecodedBlock *decoded)
+{
+    lifter.block = decoded;
+    lifter.exited = false;
+    lifter.predicate = 0;
+    reset_exit();
+    Ref count = ir_add((Node){.op = IR_COUNT, .kind = COUNT_OF_BLOCK});
+    unsigned lifted = 0;
+    for (; lifted < decoded->count; lifted++) {
+        const DecodedInstruction *instruction = &decoded->instructions[lifted];
+        if (!lift_instruction(instruction)) {
+            ir.count = lifter.first_node;
+            ir_add((Node){IR_EXIT, EXIT_JUMP, .a = ir_constant(instruction->key)});
+            break;
+        }
+    }
+    node(count)->imm = probe_entry(decoded, lifted);
+    ir.instructions += lifted;
+    return lifted;
+}
+
+void lift_finish(void)
+{
+    ir_find_liveness();
+    if (engine.debugging)
+        ir_inspect();
+}
+
+static BlockEnd end_of_block(void)
+{
+    for (const Node *n = node(lifter.first_node); n < node(ir.count); n++) {
+        if (n->op == IR_EXIT && (n->kind != EXIT_JUMP || !is_constant(n->a)))
+            return n->kind == EXIT_CALL ? ENDS_IN_CALL : ENDS_ELSEWHERE;
+    }
+    return ENDS_DIRECTLY;
+}
+
 bool lift_block(CodeKey key, Block *block, Fault *fault)
 {
     TranslationBlock tb = {0};
@@ -242,25 +286,13 @@ bool lift_block(CodeKey key, Block *block, Fault *fault)
     if (!decoded)
         return false;
     decoded_block_describe(decoded, key, block);
-    ir_reset();
+    lift_start();
     ir.callbacks = decoded->instructions[0].probes.callbacks;
-    lifter.block = decoded;
-    lifter.exited = false;
-    lifter.predicate = 0;
-    reset_exit();
-    values_start_block();
-
-    for (; ir.instructions < decoded->count; ir.instructions++) {
-        const DecodedInstruction *instruction = &decoded->instructions[ir.instructions];
-        if (!lift_instruction(instruction)) {
-            ir.count = lifter.first_node;
-            ir_add((Node){IR_EXIT, EXIT_JUMP, .a = ir_constant(instruction->key)});
-            break;
-        }
-    }
-    ir.entries = probe_entry(decoded, ir.instructions);
-    ir_find_liveness();
-    if (engine.debugging)
-        ir_inspect();
+    block->instructions = (uint8_t)lift_decoded(decoded);
+    block->end = (uint8_t)end_of_block();
+    block->has_callbacks = ir.callbacks;
+    block->reads = lifter.block_reads;
+    block->writes = lifter.block_writes;
+    lift_finish();
     return true;
 }

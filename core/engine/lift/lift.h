@@ -9,6 +9,12 @@
  */
 bool lift_block(CodeKey key, Block *block, Fault *fault);
 
+/*
+ * Fills in `ir` with the blocks of a trace, as many as can be joined. Returns how many those are,
+ * which is 0 if the first is no longer fit to be one.
+ */
+unsigned lift_trace(Block *const *parts, unsigned count);
+
 /* Leaves the instruction at `pc` to the portable path from now on, or no longer leaves any. */
 void lift_avoid(GuestAddr pc);
 void lift_avoid_nothing(void);

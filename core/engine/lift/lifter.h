@@ -25,6 +25,7 @@ typedef struct Lifter {
     Ref temps[TCG_MAX_TEMPS];
     Ref registers[GUEST_REGISTERS]; /* their values within this instruction */
     uint32_t read;                  /* which of them it has read */
+    uint32_t block_reads, block_writes;
     Facts facts;
     bool after_branch; /* what is learnt now may not hold at the label */
     Ref predicate;     /* makes each register write a selection */
@@ -90,5 +91,10 @@ Ref lift_truncation(unsigned float_size, unsigned integer_size, bool is_unsigned
 /* Lifts a whole instruction from its encoding, where TCG's operations for it are poor. */
 bool lift_shortcut(const DecodedInstruction *instruction);
 void lift_op(const TCGOp *op);
+
+/* lift.c. Appends a decoded block, and returns how many of its instructions it could lift. */
+unsigned lift_decoded(const DecodedBlock *decoded);
+void lift_start(void);
+void lift_finish(void);
 
 void lift_exit(ExitKind kind, int64_t detail);

@@ -30,7 +30,7 @@ static struct {
     /* Open addressing. This is looked up too often for a general map; slots are never freed. */
     Slot *slots;
     size_t size, used;
-    CodePage *pages;
+    CodePage *pages, *latest_page;
     GuestAddr *compared_pages;
     uint8_t **chunks;
     size_t chunk_left;
@@ -122,11 +122,12 @@ Block *blocks_find(CodeKey key)
 static CodePage *page_at(GuestAddr address)
 {
     GuestAddr start = align_down(address, GUEST_PAGE_SIZE);
-    CodePage *page = hmgetp_null(cache.pages, start);
-    if (page)
-        return page;
-    hmputs(cache.pages, (CodePage){.key = start});
-    return hmgetp(cache.pages, start);
+    /* One translation asks for the same page several times, and the next often does too. */
+    if (cache.latest_page && cache.latest_page->key == start)
+        return cache.latest_page;
+    if (hmgeti(cache.pages, start) < 0)
+        hmputs(cache.pages, (CodePage){.key = start});
+    return cache.latest_page = hmgetp(cache.pages, start);
 }
 
 bool blocks_prepare_page(GuestAddr start)
@@ -143,16 +144,27 @@ bool blocks_prepare_page(GuestAddr start)
     return page->compared;
 }
 
+static void tie_to_page(Block *block, GuestAddr address)
+{
+    CodePage *page = page_at(address);
+    if (!arrlenu(page->blocks) || arrlast(page->blocks) != block)
+        arrput(page->blocks, block);
+}
+
+static void tie_to_pages_of(Block *block, const Block *part)
+{
+    GuestAddr first = key_pc(part->key);
+    GuestAddr last = first + part->size - 1;
+    tie_to_page(block, first);
+    if (last / GUEST_PAGE_SIZE != first / GUEST_PAGE_SIZE)
+        tie_to_page(block, last);
+}
+
 void blocks_add(Block *block, bool findable)
 {
-    GuestAddr first = key_pc(block->key);
-    GuestAddr last = first + block->size - 1;
-    CodePage *page = page_at(first);
-    arrput(page->blocks, block);
-    if (last / GUEST_PAGE_SIZE != first / GUEST_PAGE_SIZE) {
-        page = page_at(last);
-        arrput(page->blocks, block);
-    }
+    tie_to_pages_of(block, block);
+    for (size_t i = 0; block->trace && i < block->trace->count; i++)
+        tie_to_pages_of(block, block->trace->parts[i]);
     if (!findable)
         return;
     Slot *slot = slot_of(block->key);
@@ -168,7 +180,7 @@ void blocks_link(Block *target, Link *link)
     target->incoming = link;
 }
 
-static void invalidate(Block *block)
+void blocks_invalidate(Block *block)
 {
     if (block->invalid)
         return;
@@ -182,8 +194,17 @@ static void invalidate(Block *block)
 static void invalidate_page(CodePage *page)
 {
     for (size_t i = 0; i < arrlenu(page->blocks); i++)
-        invalidate(page->blocks[i]);
+        blocks_invalidate(page->blocks[i]);
     arrfree(page->blocks);
+}
+
+static bool covers(const Block *block, GuestAddr start, GuestAddr end)
+{
+    for (size_t i = 0; block->trace && i < block->trace->count; i++) {
+        if (covers(block->trace->parts[i], start, end))
+            return true;
+    }
+    return key_pc(block->key) < end && start < key_pc(block->key) + block->size;
 }
 
 /* Invalidates the blocks of a page that cover any of [start, end). */
@@ -191,9 +212,8 @@ static void invalidate_range(CodePage *page, GuestAddr start, GuestAddr end)
 {
     for (size_t i = arrlenu(page->blocks); i-- > 0;) {
         Block *block = page->blocks[i];
-        GuestAddr pc = key_pc(block->key);
-        if (pc < end && start < pc + block->size) {
-            invalidate(block);
+        if (covers(block, start, end)) {
+            blocks_invalidate(block);
             arrdelswap(page->blocks, i);
         }
     }

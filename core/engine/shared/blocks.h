@@ -9,16 +9,39 @@ typedef struct Link {
     void (*undo)(struct Link *link);
 } Link;
 
+typedef enum BlockEnd {
+    ENDS_DIRECTLY, /* every way out goes to a fixed place */
+    ENDS_IN_CALL,  /* or may */
+    ENDS_ELSEWHERE,
+} BlockEnd;
+
 typedef struct Block {
     CodeKey key;
     const uint8_t *entry; /* host code, or NULL if the generator refused the first instruction */
     Link *incoming;
     /* The guest code, if its page can change unseen: then it is compared before each use. */
     const uint8_t *original;
+    struct Trace *trace; /* NULL for a plain block */
     uint16_t size;
     bool invalid;
-    uint8_t entry_tag; /* how the flags were kept when native code first came here */
+
+    /* The rest is the native generator's own. */
+    uint8_t instructions;
+    uint8_t end;       /* a BlockEnd */
+    uint8_t entry_tag; /* how the flags were kept when it was first reached */
+    bool has_callbacks;
+    bool in_a_trace;
+    uint16_t trace_map;     /* the register map of the latest trace that has a copy of it */
+    uint32_t reads, writes; /* a bit for each guest register */
 } Block;
+
+/* A hot path through several blocks, translated again as one. It takes the place of the first. */
+typedef struct Trace {
+    const uint8_t *inner_entry; /* for code that has the same register map */
+    uint16_t map;
+    uint8_t count;
+    Block *parts[];
+} Trace;
 
 void blocks_start(void);
 void blocks_end(void);
@@ -38,6 +61,7 @@ void blocks_link(Block *target, Link *link);
 bool blocks_verify(Block *block);
 
 /* An invalid block can no longer be reached. Its code stays in place, since it may be running. */
+void blocks_invalidate(Block *block);
 void blocks_invalidate_at(GuestAddr address);
 void blocks_invalidate_all(void);
 void blocks_page_changed(GuestAddr start, bool written);

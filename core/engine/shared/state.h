@@ -21,6 +21,7 @@ enum {
 #define KEY_BIG_ENDIAN ((CodeKey)1 << 56)
 #define KEY_PORTABLE ((CodeKey)1 << 57)
 #define KEY_SINGLE ((CodeKey)1 << 58)
+#define KEY_PLAIN ((CodeKey)1 << 59) /* a second copy of a block whose place a trace has taken */
 
 static inline GuestAddr key_pc(CodeKey key)
 {
@@ -77,6 +78,8 @@ enum {
     DEBUG_VERIFY = 1,    /* "verify": checks the IR of every block */
     DEBUG_PRINT = 2,     /* "print": lists it on standard error */
     DEBUG_NO_SPILLS = 4, /* "no-spills": makes an instruction too large as soon as it spills */
+    DEBUG_NO_TRACES = 8, /* "no-traces": leaves hot code as it is */
+    DEBUG_ALL_HOT = 16,  /* "all-hot": takes any code that runs for a moment to be hot */
 };
 
 /* What belongs to the guest process, and lasts from engine_start to engine_end. */

@@ -188,7 +188,7 @@ HostRegister borrow_guest_register(unsigned number)
 {
     const uint8_t *home = (const uint8_t *)&native.registers[number];
     unsigned size = engine_is_64_bit() ? 8 : 4;
-    HostRegister host = buffer.pinned[number];
+    HostRegister host = emitter.pinned[number];
     if (host != NO_REGISTER)
         return host;
     FOR_EACH_REGISTER(host, SCRATCH_INTEGERS & state.copies.registers)

@@ -147,7 +147,7 @@ static void emit_entry(const Block *block)
         compare_with_original(block);
     if (ir.needs_fp_mode) {
         alu(ALU_CMP, false, state_at(&vcpu.fp_mode), immediate(vcpu.fp_mode));
-        emit_exit_jump(block->key, IF_NOT_EQUAL)->other_fp_mode = true;
+        emit_exit_jump(emitter.key, IF_NOT_EQUAL)->other_fp_mode = true;
     }
     emitter.unfinished = ir.instructions;
     alu(ALU_SUB, true, in_register((HostRegister)BUDGET_REGISTER), immediate(ir.instructions));
@@ -156,28 +156,53 @@ static void emit_entry(const Block *block)
         store_bytes(state_at(native.arguments), immediate((int32_t)ir.callbacks), 4);
         emit_request(REQUEST_CALLBACK, current_site());
     }
-    if (ir.entries)
-        emit_increment(ir.entries);
-    emitter.count = ir.entries;
+}
+
+void emit_in_order(const Node *first, const Node *end)
+{
+    for (const Node *n = first; n < end; n++) {
+        if (is_pure(n))
+            continue;
+        if (n->op == IR_LABEL && n->kind == LABEL_ASIDE) {
+            n = end_of_side_exit(n);
+            continue;
+        }
+        emitter.root = n;
+        if (n->op == IR_SET || n->target != NO_TARGET)
+            flags_before_write(n->op == IR_SET ? n->kind : n->target);
+        emit_node(n, n->target == NO_TARGET ? NO_REGISTER : emitter.pinned[n->target]);
+    }
+}
+
+static void use_map(MapId map)
+{
+    emitter.map = map;
+    for (size_t i = 0; i < GUEST_REGISTERS; i++)
+        emitter.pinned[i] = NO_REGISTER;
+    for (size_t pin = 0; pin < PINS; pin++)
+        emitter.pinned[map_of(map)->guest[pin]] = pin_register(pin);
 }
 
 static void emit_nodes(const Block *block)
 {
-    emitter = (Emitter){.key = block->key};
+    emitter.key = block->key & ~KEY_PLAIN;
+    emitter.unfinished = emitter.count = emitter.first_node = 0;
+    use_map(block->trace ? block->trace->map : USUAL_MAP);
     refusal.stub = NULL;
     buffer.last_jump = NULL;
     allocator_start();
     flags_start(block->entry_tag);
     flow_start();
-    emit_entry(block);
-    for (const Node *n = node(1); n < node(ir.count); n++) {
-        if (is_pure(n))
-            continue;
-        emitter.root = n;
-        if (n->op == IR_SET || n->target != NO_TARGET)
-            flags_before_write(n->op == IR_SET ? n->kind : n->target);
-        emit_node(n, n->target == NO_TARGET ? NO_REGISTER : buffer.pinned[n->target]);
+    if (block->trace) {
+        emit_change_of_map(USUAL_MAP, emitter.map);
+        block->trace->inner_entry = code;
     }
+    emit_entry(block);
+    emit_in_order(node(1), node(ir.count));
+    emit_side_exits();
+    /* What comes next is no part of the region, and may have another map. */
+    if (block->trace)
+        buffer.last_jump = NULL;
 }
 
 void out_of_room(void)

@@ -9,13 +9,13 @@ enum {
 void emit_get(const Node *n, HostRegister wanted)
 {
     (void)wanted;
-    bind_home(n, &native.registers[n->kind], buffer.pinned[n->kind]);
+    bind_home(n, &native.registers[n->kind], emitter.pinned[n->kind]);
 }
 
 void emit_set(const Node *n, HostRegister wanted)
 {
     (void)wanted;
-    HostRegister host = buffer.pinned[n->kind];
+    HostRegister host = emitter.pinned[n->kind];
     prepare_into(n->a, host);
     if (host == NO_REGISTER)
         write_home(&native.registers[n->kind], n->size, n->a, false);

@@ -15,8 +15,21 @@ typedef struct Label {
     Copies copies;
 } Label;
 
+/* How things stood at the branch to a side exit, whose code is put off until the trace's end. */
+typedef struct SideExit {
+    uint8_t *branch;
+    const Node *label;
+    CodeKey key;
+    unsigned unfinished;
+    CountId count;
+    LazyFlags flags;
+    Copies copies;
+} SideExit;
+
 static struct {
     Label labels[MAX_LABELS];
+    SideExit side_exits[UINT8_MAX]; /* a trace has no more parts */
+    size_t side_exit_count;
     bool unreachable;
     Exit *conditional; /* the latest exit, if it is a conditional jump */
 } flow;
@@ -25,6 +38,7 @@ void flow_start(void)
 {
     flow.unreachable = false;
     flow.conditional = NULL;
+    flow.side_exit_count = 0;
 }
 
 void flow_abandon(void)
@@ -35,7 +49,7 @@ void flow_abandon(void)
 
 static Operand guest_sp(void)
 {
-    return in_register(buffer.pinned[guest_sp_register()]);
+    return in_register(emitter.pinned[guest_sp_register()]);
 }
 
 static Operand innermost_frame(size_t field)
@@ -148,9 +162,46 @@ static void keep_common_copies(Copies *copies, const Copies *other)
     }
 }
 
+/* The trace goes on with its flags where they are. Only the side exit stores them. */
+static void emit_branch_aside(const Node *n)
+{
+    prepare_condition(n->a);
+    unsigned condition = emit_condition(n->a) ^ !!(n->kind & BRANCH_IF_ZERO);
+    const Node *label = n;
+    while (label->op != IR_LABEL)
+        label++;
+    flow.side_exits[flow.side_exit_count++] =
+        (SideExit){jump_if(condition, NULL), label,         emitter.key,
+                   emitter.unfinished,       emitter.count, *flags_lazy(),
+                   *current_copies()};
+}
+
+void emit_side_exits(void)
+{
+    for (const SideExit *side = flow.side_exits; side < flow.side_exits + flow.side_exit_count;
+         side++) {
+        patch_jump(side->branch, code);
+        emitter.key = side->key;
+        emitter.count = side->count;
+        emitter.first_node = ref_of(side->label);
+        flags_restore(&side->flags);
+        *current_copies() = side->copies;
+        flow.conditional = NULL;
+        /* The trace was charged for all of its instructions as it started. */
+        HostRegister budget = (HostRegister)BUDGET_REGISTER;
+        encode(LEA | WIDE, budget, at(budget, side->unfinished - 1));
+        emitter.unfinished = 1;
+        emit_in_order(side->label + 1, end_of_side_exit(side->label) + 1);
+    }
+}
+
 void emit_branch(const Node *n, HostRegister wanted)
 {
     (void)wanted;
+    if (n->kind & BRANCH_ASIDE) {
+        emit_branch_aside(n);
+        return;
+    }
     Label *label = &flow.labels[n->imm];
     if (n->a)
         prepare_condition(n->a);
@@ -232,6 +283,7 @@ static void emit_direct_exit(const Node *n, CodeKey key)
         exit->svc_pc = key_pc(emitter.key);
         emit_request(REQUEST_SVC, arrlenu(buffer.exits) - 1);
     } else if (n->kind == EXIT_CALL) {
+        emit_change_of_map(emitter.map, USUAL_MAP);
         emit_profile_direct(key, TRANSFER_CALL);
         push_frame(immediate((int64_t)key), (GuestAddr)n->imm);
         emit_exit_jump(key, AS_CALL);
@@ -252,6 +304,7 @@ static void emit_indirect_exit(const Node *n)
 {
     prepare_into(n->a, RAX);
     move(true, RAX, use(n->a, true));
+    emit_change_of_map(emitter.map, USUAL_MAP);
     flags_clobber();
     if (n->kind == EXIT_CALL) {
         emit_profile_indirect(TRANSFER_CALL);

@@ -3,16 +3,15 @@
 
 #include "core/engine/shared/counters.h"
 
-void emit_increment(CountId count)
-{
-    alu(ALU_ADD, true, state_at(counters_place_of(count)), immediate(1));
-}
-
 void emit_count(const Node *n, HostRegister wanted)
 {
     (void)wanted;
+    if (n->kind == COUNT_OF_BLOCK)
+        emitter.count = (CountId)n->imm;
+    if (!n->imm)
+        return;
     flags_clobber();
-    emit_increment((CountId)n->imm);
+    alu(ALU_ADD, true, state_at(counters_place_of((CountId)n->imm)), immediate(1));
 }
 
 void emit_accessed(const Node *n, HostRegister wanted)

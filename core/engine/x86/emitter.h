@@ -9,6 +9,8 @@ typedef struct Emitter {
     unsigned unfinished;
     CountId count; /* once the block has added one to it */
     Ref first_node;
+    MapId map;
+    HostRegister pinned[GUEST_REGISTERS]; /* by that map */
 } Emitter;
 
 extern Emitter emitter;
@@ -96,6 +98,8 @@ void flags_clobber(void);
 void flags_before_write(unsigned number);
 /* Brings the live flags home, without disturbing the host's. No host register may be in use. */
 void flags_flush(void);
+/* Goes back to how they were at a branch. */
+void flags_restore(const LazyFlags *earlier);
 /* Where two paths meet, after both have flushed. */
 void flags_merge(const LazyFlags *other);
 /* The host's flags now tell the sign and zeroness of this value. */
@@ -123,7 +127,6 @@ void emit_test_bits(Operand value, uint64_t bits);
 /* emit.c */
 /* Gives up on the block, and has the portable path do the instruction in hand. */
 _Noreturn void out_of_room(void);
-void emit_increment(CountId count);
 size_t current_site(void);
 /* Jumps, if the host condition holds, to a stub that makes this request for the current site. */
 void leave_if(unsigned condition, NativeRequest request);
@@ -133,6 +136,8 @@ void end_cold(void);
 
 typedef void Emit(const Node *n, HostRegister wanted);
 void emit_node(const Node *n, HostRegister wanted);
+/* Emits nodes from `first` up to `end`, but for side exits. */
+void emit_in_order(const Node *first, const Node *end);
 
 Emit emit_sum, emit_binary, emit_multiply, emit_multiply_high, emit_divide, emit_and_not,
     emit_shift, emit_unary, emit_extend, emit_boolean, emit_select;
@@ -147,10 +152,20 @@ void emit_profile_charge(void);
 void emit_profile_direct(CodeKey target, Transfer transfer);
 void emit_profile_indirect(Transfer transfer);
 
+/* The exit that ends the side exit at this label. */
+static inline const Node *end_of_side_exit(const Node *label)
+{
+    while (label->op != IR_EXIT)
+        label++;
+    return label;
+}
+
 Opcode sign_extension(unsigned size, bool wide);
 
 void flow_start(void);
 void flow_abandon(void);
+/* After all other nodes. */
+void emit_side_exits(void);
 /* A jump, or with a host condition a conditional one, that is linked when first taken. */
 Exit *emit_exit_jump(CodeKey key, int condition);
 enum {

@@ -126,6 +126,12 @@ void flags_before_write(unsigned number)
     }
 }
 
+void flags_restore(const LazyFlags *earlier)
+{
+    flags_start(0);
+    flags.lazy = *earlier;
+}
+
 void flags_merge(const LazyFlags *other)
 {
     LazyFlags *lazy = &flags.lazy;

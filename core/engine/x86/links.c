@@ -35,6 +35,8 @@ static void block_invalidated(const Block *block)
 static void start_afresh(void)
 {
     buffer_reset();
+    maps_reset();
+    native.map = USUAL_MAP;
     clear_entry(buffer.jump_cache);
     /* Site 0 stands for code that belongs to no instruction. */
     arrput(buffer.sites, (Site){0});
@@ -159,6 +161,29 @@ const Block *link_key(CodeKey key)
     return block;
 }
 
+Block *link_plain(CodeKey key)
+{
+    Block *block = find_or_translate(key);
+    return block && block->trace ? find_or_translate(key | KEY_PLAIN) : block;
+}
+
+/* Where code with the register map in force is to jump, to get to a block. */
+static const uint8_t *way_into(const Block *block)
+{
+    MapId from = (MapId)native.map;
+    MapId to = block->trace ? block->trace->map : USUAL_MAP;
+    if (from == USUAL_MAP)
+        return block->entry;
+    const uint8_t *target = block->trace ? block->trace->inner_entry : block->entry;
+    if (from == to)
+        return target;
+    const uint8_t *change = code = buffer.hot;
+    emit_change_of_map(from, to);
+    jump(target);
+    buffer.hot = code;
+    return change;
+}
+
 const Block *link_exit(Exit *exit)
 {
     if (buffer_is_full())
@@ -173,7 +198,7 @@ const Block *link_exit(Exit *exit)
     if (!block || !block->entry)
         return block;
     if (!exit->overwritten)
-        aim(exit, block->entry);
+        aim(exit, way_into(block));
     exit->link.undo = unlink_exit;
     blocks_link(block, &exit->link);
     return block;

@@ -11,3 +11,5 @@ const uint8_t *link_cached(CodeKey key);
 /* Each is NULL, with the run's stop set, if the code cannot be fetched. */
 const Block *link_key(CodeKey key);
 const Block *link_exit(Exit *exit);
+/* Never a trace. */
+Block *link_plain(CodeKey key);

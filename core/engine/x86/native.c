@@ -7,6 +7,7 @@
 #include "core/engine/shared/counters.h"
 #include "core/engine/shared/profile.h"
 #include "core/engine/unicorn/cpu_state.h"
+#include "core/engine/x86/hot_spots.h"
 #include "core/engine/x86/links.h"
 #include "core/memory/direct.h"
 
@@ -64,6 +65,8 @@ static void load_registers(const Registers *regs)
         native.flags[flag] = regs->status >> (28 + flag) & 1;
     if (!engine_is_64_bit())
         cpu_state_load_sticky_flags(regs->status);
+    native.map = USUAL_MAP;
+    pins_load();
 }
 
 static uint32_t flags_at_site(const Site *site)
@@ -87,6 +90,7 @@ static uint32_t flags_at_site(const Site *site)
 
 static void store_registers(void)
 {
+    pins_store();
     Registers *regs = vcpu.thread->regs;
     if (engine_is_64_bit()) {
         memcpy(regs->r, native.registers, sizeof regs->r);
@@ -155,6 +159,8 @@ static void clear_site(void)
 
 static void go_to_block(const Block *block, CodeKey key)
 {
+    native.map = USUAL_MAP;
+    pins_load();
     if (block && block->entry)
         native.resume = block->entry;
     else
@@ -323,6 +329,7 @@ static void serve(void)
     NativeRequest request = native.request & ((1 << REQUEST_BITS) - 1);
     size_t index = native.request >> REQUEST_BITS;
     vcpu.thread->cursor->innermost = native.innermost;
+    pins_store();
     if (!requests[request].has_site)
         clear_site();
     requests[request].serve(index);
@@ -349,16 +356,9 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
     return true;
 }
 
-RunResult native_run(void)
+static RunResult enter(const uint8_t *entry)
 {
-    CodeKey key = key_of_registers(vcpu.thread->regs);
-    native.resume = link_cached(key);
-    if (!native.resume) {
-        const Block *block = link_key(key);
-        if (!block || !block->entry)
-            return block ? RUN_REFUSED : RUN_STOPPED;
-        native.resume = block->entry;
-    }
+    native.resume = entry;
     load_registers(vcpu.thread->regs);
     load_cursor();
     native.budget = vcpu.budget;
@@ -373,6 +373,55 @@ RunResult native_run(void)
     return run.result;
 }
 
+/* Leaves the generator at most `instructions`. False if it had no more than that. */
+static bool shorten_slice(int64_t instructions)
+{
+    int64_t excess = vcpu.budget - instructions;
+    if (excess <= 0)
+        return false;
+    vcpu.slice -= excess;
+    vcpu.budget -= excess;
+    if (is_profiling())
+        profiling.charged_at -= excess;
+    return true;
+}
+
+static RunResult run_one_block(CodeKey key)
+{
+    Block *block = link_plain(key);
+    if (!block || !block->entry)
+        return block ? RUN_REFUSED : RUN_STOPPED;
+    if (block->instructions > vcpu.budget)
+        return RUN_BUDGET;
+    shorten_slice(block->instructions);
+    bool records = hot_spots_before_step(block);
+    RunResult result = enter(block->entry);
+    if (records)
+        hot_spots_after_step(vcpu.budget == 0 && result != RUN_STOPPED);
+    return result == RUN_BUDGET && vcpu.budget < vcpu.slice ? RUN_AGAIN : result;
+}
+
+RunResult native_run(bool one_block)
+{
+    CodeKey key = key_of_registers(vcpu.thread->regs);
+    if (one_block || hot_spots.recording)
+        return run_one_block(key);
+    const uint8_t *entry = link_cached(key);
+    if (!entry) {
+        const Block *block = link_key(key);
+        if (!block || !block->entry)
+            return block ? RUN_REFUSED : RUN_STOPPED;
+        entry = block->entry;
+    }
+    bool samples = shorten_slice(hot_spots.until_sample);
+    RunResult result = enter(entry);
+    hot_spots.until_sample -= vcpu.slice - vcpu.budget;
+    if (result != RUN_BUDGET || !samples)
+        return result;
+    hot_spots_sample();
+    return RUN_AGAIN;
+}
+
 bool native_start(void)
 {
     uintptr_t base = 0;
@@ -384,6 +433,7 @@ bool native_start(void)
     native.outside_bits = ~GUEST_RANGE;
     thunks_generate(serve);
     links_start();
+    hot_spots_start();
     return true;
 }
 

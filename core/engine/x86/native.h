@@ -10,7 +10,8 @@
 /* False if this host or this guest memory cannot use it. */
 bool native_start(void);
 void native_end(void);
-RunResult native_run(void);
+/* `one_block` runs a plain block, which may fit in a budget that a trace does not. */
+RunResult native_run(bool one_block);
 /* Gives instructions that have faulted too often another chance. */
 void native_clear_fault_history(void);
 bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context);
@@ -24,7 +25,7 @@ static inline bool native_start(void)
 }
 
 #define native_end() ((void)0)
-#define native_run() RUN_REFUSED
+#define native_run(one_block) RUN_REFUSED
 #define native_clear_fault_history() ((void)0)
 #define native_takes_host_fault(info, context) false
 #define native_default_resume() 0

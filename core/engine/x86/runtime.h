@@ -1,7 +1,7 @@
 /*
  * What generated code runs with.
  *
- * The ten most used guest registers stay in host registers, in every block. RBP points into
+ * Ten guest registers are in host registers, as register_map.h says. RBP points into
  * `native`, which holds the rest. R15 is the instruction budget. RSP is the current stack's shadow
  * stack, so a guest call is a host call, which records it and lets the host predict its return.
  * RAX, RCX and RDX are scratch.
@@ -12,6 +12,7 @@
 #include "core/engine/shared/blocks.h"
 #include "core/engine/x86/assembler.h"
 #include "core/engine/x86/formula.h"
+#include "core/engine/x86/register_map.h"
 
 /* What generated code can ask of C. The bits above these hold the index of a Site or an Exit. */
 typedef enum NativeRequest {
@@ -90,6 +91,8 @@ typedef struct NativeState {
     uint64_t outside_bits; /* of a 64-bit address */
 
     uint64_t arguments[6];
+    uint32_t map; /* a MapId */
+    uint64_t pins[PINS];
     uint64_t scratch[3];
     int64_t budget;
     ShadowFrame *innermost;
@@ -132,7 +135,6 @@ typedef struct CodeBuffer {
     Exit **exits;    /* likewise */
     Exit *last_jump; /* if the hot code ends with it */
     Thunks thunks;
-    HostRegister pinned[GUEST_REGISTERS];
     bool through_gs;
     bool has_floats;
     JumpCacheEntry jump_cache[JUMP_CACHE_SIZE];

@@ -1,20 +1,8 @@
 /* The ways between generated code and C. */
 #include "core/engine/x86/runtime.h"
 
-/* Those that C functions preserve come first. */
-static const HostRegister pinnable[] = {RBX, R12, R13, R14, RSI, RDI, R8, R9, R10, R11};
 static const HostRegister preserved[] = {RBX, RBP, R12, R13, R14, R15};
 static const HostRegister argument_registers[] = {RDI, RSI, RDX, RCX, R8, R9};
-
-enum {
-    PRESERVED_PINS = 4
-};
-
-/* By how often compiled code uses them. */
-static const uint8_t most_used[][COUNT_OF(pinnable)] = {
-    [ARCH_ARM] = {3, 13, 4, 5, 0, 2, 1, 6, 7, 12},
-    [ARCH_AARCH64] = {0, 31, 19, 20, 1, 2, 3, 4, 21, 5},
-};
 
 static void transfer(HostRegister host, const void *field, unsigned size, bool saving)
 {
@@ -26,8 +14,8 @@ static void transfer(HostRegister host, const void *field, unsigned size, bool s
 
 static void transfer_pinned(size_t first, bool saving)
 {
-    for (size_t i = first; i < COUNT_OF(pinnable); i++)
-        transfer(pinnable[i], &native.registers[most_used[engine.config.arch][i]], 8, saving);
+    for (size_t pin = first; pin < PINS; pin++)
+        transfer(pin_register(pin), &native.pins[pin], 8, saving);
 }
 
 static void transfer_scratch(bool saving)
@@ -165,11 +153,6 @@ void emit_request(NativeRequest request, size_t index)
 
 void thunks_generate(void (*serve)(void))
 {
-    for (size_t i = 0; i < GUEST_REGISTERS; i++)
-        buffer.pinned[i] = NO_REGISTER;
-    for (size_t i = 0; i < COUNT_OF(pinnable); i++)
-        buffer.pinned[most_used[engine.config.arch][i]] = pinnable[i];
-
     code = buffer.cold;
     emit_enter_and_leave();
     emit_helper_call();

@@ -1,0 +1,94 @@
+/*
+ * Lifts the blocks of a hot path one after another, as one block with side exits.
+ *
+ * This is sound because only a jump is removed. No path ever joins the trace, so what the lifter
+ * knows of the registers at the end of one block holds at the start of the next. A side exit keeps
+ * all the code of the way that it stands for, and like any exit it sees the whole guest state.
+ */
+#include "core/engine/lift/lift.h"
+
+#include "core/engine/lift/lifter.h"
+
+/* The last instruction's nodes are `[branch ... first_exit label] ... last_exit`. */
+typedef struct Ending {
+    Node *branch, *first_exit, *label, *last_exit;
+} Ending;
+
+/* False if the instruction has some other shape. */
+static bool find_ending(Ending *ending)
+{
+    Node **const order[] = {&ending->branch, &ending->first_exit, &ending->label,
+                            &ending->last_exit};
+    static const IrOp ops[] = {IR_BRANCH, IR_EXIT, IR_LABEL, IR_EXIT};
+    size_t next = 0;
+    *ending = (Ending){0};
+    for (Node *n = node(lifter.first_node); n < node(ir.count); n++) {
+        /* A helper may have changed FPSCR, for which the rest of the trace is translated. */
+        if (n->op == IR_CALL)
+            return false;
+        /* A side exit is emitted last, when the values from before its branch are gone. */
+        Ref operands[] = {n->a, n->b, n->c};
+        for (size_t i = 0; ending->branch && i < COUNT_OF(operands); i++) {
+            if (operands[i] && node(operands[i]) < ending->branch && !is_constant(operands[i]))
+                return false;
+        }
+        if (n->op < IR_BRANCH)
+            continue;
+        if (next == 0 && n->op == IR_EXIT)
+            next = 3;
+        if (next == COUNT_OF(ops) || n->op != ops[next])
+            return false;
+        *order[next++] = n;
+    }
+    return next == COUNT_OF(ops) && (!ending->branch || ending->branch->a);
+}
+
+static bool jumps_to(const Node *exit, CodeKey key)
+{
+    return exit && exit->kind == EXIT_JUMP && is_constant(exit->a) &&
+           (CodeKey)node(exit->a)->imm == key;
+}
+
+/* Removes the exit to `key` from the block just lifted, and makes the other one a side exit. */
+static bool run_on_to(CodeKey key)
+{
+    Ending ending;
+    if (!find_ending(&ending))
+        return false;
+    if (jumps_to(ending.last_exit, key)) {
+        ending.last_exit->op = IR_NOTHING;
+        if (!ending.branch)
+            return true;
+        ending.branch[1] = *ending.label;
+        ending.label->op = IR_NOTHING;
+        ending.label = &ending.branch[1];
+        ending.branch->kind = BRANCH_IF_ZERO;
+    } else if (jumps_to(ending.first_exit, key)) {
+        ending.first_exit->op = IR_NOTHING;
+    } else {
+        return false;
+    }
+    ending.branch->kind |= BRANCH_ASIDE;
+    ending.label->kind = LABEL_ASIDE;
+    return true;
+}
+
+unsigned lift_trace(Block *const *parts, unsigned count)
+{
+    unsigned joined = 0;
+    lift_start();
+    do {
+        const Block *part = parts[joined++];
+        TranslationBlock tb = {0};
+        Fault fault;
+        const DecodedBlock *decoded = decode_block(part->key & ~KEY_PLAIN, MAX_BLOCK_INSTRUCTIONS,
+                                                   DECODE_NATIVE, &tb, &fault);
+        if (!decoded || decoded->compared || decoded->size != part->size ||
+            decoded->instructions[0].probes.callbacks)
+            return 0;
+        if (lift_decoded(decoded) < decoded->count)
+            break;
+    } while (joined < count && run_on_to(parts[joined]->key & ~KEY_PLAIN));
+    lift_finish();
+    return ir.instructions ? joined : 0;
+}

@@ -1,0 +1,347 @@
+/*
+ * Chooses the traces of a region, and its register map, from a recorded path.
+ *
+ * Nothing here can change what the guest computes. A trace has an exit for every way that it does
+ * not follow, and any map is as correct as any other, so a poor choice only costs time.
+ */
+#include "core/engine/x86/regions.h"
+
+#include "core/engine/lift/lift.h"
+#include "core/engine/shared/profile.h"
+#include "core/engine/x86/runtime.h"
+
+#include <string.h>
+
+enum {
+    MAX_TRACE_PARTS = 32,
+    MAX_TRACE_INSTRUCTIONS = 128,
+    /* A loop is unrolled up to this length, if it goes round often enough. */
+    UNROLLED_INSTRUCTIONS = 48,
+    MAX_UNROLLING = 4,
+    /* How many of a region's traces may have a copy of one block. */
+    MAX_COPIES = 2,
+    /* Costs, of a register that is in memory and of a change of map. */
+    READ_COST = 1,
+    WRITE_COST = 2,
+    COST_PER_PIN_CHANGED = 3,
+};
+
+/* A block of the recorded path. */
+typedef struct Vertex {
+    CodeKey key;
+    Block *block;
+    const Trace *trace; /* that already starts here */
+    unsigned visits;
+    struct Vertex *next[2]; /* by direct jumps */
+    unsigned taken[2];
+    struct Vertex *after_call;
+    unsigned from_new_code; /* how many of its visits came straight from the region's new code */
+    bool in_region;
+    bool starts_trace;
+    bool ends_others; /* it starts a loop, or is entered from outside */
+    unsigned copies;
+} Vertex;
+
+typedef struct Graph {
+    Vertex vertices[RECORDED_STEPS];
+    size_t count;
+    Vertex *by_hash[4 * RECORDED_STEPS];
+    Vertex *heads[RECORDED_STEPS];
+    size_t head_count;
+} Graph;
+
+#define FOR_EACH_VERTEX(v, graph)                                                                  \
+    for (Vertex *v = (graph)->vertices; v < (graph)->vertices + (graph)->count; v++)
+
+static Vertex **slot_of(Graph *graph, CodeKey key)
+{
+    for (size_t index = key >> 1;; index++) {
+        Vertex **slot = &graph->by_hash[index % COUNT_OF(graph->by_hash)];
+        if (!*slot || (*slot)->key == key)
+            return slot;
+    }
+}
+
+static void add_vertex(Graph *graph, Block *block)
+{
+    CodeKey key = block->key & ~KEY_PLAIN;
+    Vertex **slot = slot_of(graph, key);
+    if (!*slot) {
+        const Block *in_use = blocks_find(key);
+        *slot = &graph->vertices[graph->count++];
+        **slot = (Vertex){key, block, in_use ? in_use->trace : NULL, .visits = 0};
+    }
+    (*slot)->visits++;
+}
+
+static void add_edge(Graph *graph, Vertex *from, CodeKey next)
+{
+    CodeKey following = (key_pc(from->key) + from->block->size) | (from->key & 1);
+    Vertex *to = *slot_of(graph, next);
+    if (from->block->end == ENDS_IN_CALL)
+        from->after_call = *slot_of(graph, following);
+    /* A conditional call or return can still fall through. */
+    if (!to || (from->block->end != ENDS_DIRECTLY && next != following) ||
+        profiling_crosses(key_pc(from->key), key_pc(next)))
+        return;
+    size_t way = from->next[0] && from->next[0] != to;
+    from->next[way] = to;
+    from->taken[way]++;
+}
+
+static void build_graph(Graph *graph, const RecordedStep *steps, size_t count)
+{
+    graph->count = graph->head_count = 0;
+    memset(graph->by_hash, 0, sizeof graph->by_hash);
+    for (size_t i = 0; i < count; i++) {
+        if (can_be_in_trace(steps[i].block))
+            add_vertex(graph, steps[i].block);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (can_be_in_trace(steps[i].block))
+            add_edge(graph, *slot_of(graph, steps[i].block->key & ~KEY_PLAIN), steps[i].next);
+    }
+}
+
+static bool is_new(const Vertex *v)
+{
+    return v->in_region && !v->trace && !v->block->in_a_trace;
+}
+
+/* The region is about as much of the hot block's function as the path has passed through. */
+static void find_region(Graph *graph, Vertex *hot)
+{
+    hot->in_region = true;
+    for (bool grew = true; grew;) {
+        grew = false;
+        FOR_EACH_VERTEX(v, graph)
+        {
+            Vertex *neighbours[] = {v->next[0], v->next[1], v->after_call};
+            for (size_t i = 0; i < COUNT_OF(neighbours); i++) {
+                if (neighbours[i] && neighbours[i]->in_region != v->in_region)
+                    grew = neighbours[i]->in_region = v->in_region = true;
+            }
+        }
+    }
+}
+
+static void add_head(Graph *graph, Vertex *v)
+{
+    if (!v->starts_trace && !v->trace)
+        graph->heads[graph->head_count++] = v;
+    v->starts_trace = true;
+}
+
+static void find_first_heads(Graph *graph, Vertex *hot)
+{
+    /* The first block of the path was not entered from outside. */
+    graph->vertices[0].from_new_code = 1;
+    FOR_EACH_VERTEX(v, graph)
+    {
+        for (size_t i = 0; i < COUNT_OF(v->next) && v->next[i] && is_new(v); i++) {
+            Vertex *to = v->next[i];
+            to->from_new_code += v->taken[i];
+            to->ends_others |=
+                is_new(to) && key_pc(to->key) <= key_pc(v->key) && 2 * v->taken[i] > to->visits;
+        }
+    }
+    FOR_EACH_VERTEX(v, graph)
+    {
+        v->ends_others |= is_new(v) && v->from_new_code < v->visits;
+        if (v->ends_others)
+            add_head(graph, v);
+    }
+    if (!is_new(hot) || !graph->head_count)
+        add_head(graph, hot);
+}
+
+/* What each map is weighed against. */
+typedef struct Usage {
+    unsigned cost_in_memory[GUEST_REGISTERS];
+    unsigned crossings;    /* between the new code and code with the usual map */
+    MapId neighbour;       /* the map of earlier traces that it is joined to, if it is another */
+    unsigned to_neighbour; /* crossings */
+} Usage;
+
+static void note_crossing(Usage *usage, const Vertex *old, unsigned times)
+{
+    MapId map = old->trace ? old->trace->map : old->block->trace_map;
+    if (map == USUAL_MAP || (usage->neighbour != USUAL_MAP && usage->neighbour != map))
+        return;
+    usage->neighbour = map;
+    usage->to_neighbour += times;
+    usage->crossings -= times;
+}
+
+static Usage measure_usage(Graph *graph, const Vertex *hot)
+{
+    Usage usage = {.crossings = 1};
+    FOR_EACH_VERTEX(v, graph)
+    {
+        bool counts = is_new(v) || v == hot;
+        for (size_t r = 0; counts && r < GUEST_REGISTERS; r++)
+            usage.cost_in_memory[r] += v->visits * ((v->block->reads >> r & 1) * READ_COST +
+                                                    (v->block->writes >> r & 1) * WRITE_COST);
+        /* Each visit enters and leaves, and an edge within the new code spares one of each. */
+        usage.crossings += counts ? 2 * v->visits : 0;
+        for (size_t i = 0; i < COUNT_OF(v->next) && v->next[i]; i++) {
+            bool next_counts = is_new(v->next[i]) || v->next[i] == hot;
+            if (counts && next_counts)
+                usage.crossings -= 2 * v->taken[i];
+            else if (counts || next_counts)
+                note_crossing(&usage, counts ? v->next[i] : v, v->taken[i]);
+        }
+    }
+    return usage;
+}
+
+static int cost_of_map(const Usage *usage, const RegisterMap *map)
+{
+    int cost = COST_PER_PIN_CHANGED *
+               (int)(usage->crossings * maps_difference(map, map_of(USUAL_MAP)) +
+                     usage->to_neighbour * maps_difference(map, map_of(usage->neighbour)));
+    for (size_t pin = 0; pin < PINS; pin++)
+        cost -= (int)usage->cost_in_memory[map->guest[pin]];
+    return cost;
+}
+
+/* Gives the pin of the cheapest register to the dearest one that has none. */
+static RegisterMap with_best_swap(const Usage *usage, RegisterMap map)
+{
+    const unsigned *cost = usage->cost_in_memory;
+    size_t cheapest = 0;
+    uint32_t pinned = 0;
+    for (size_t pin = 0; pin < PINS; pin++) {
+        pinned |= 1U << map.guest[pin];
+        if (map.guest[pin] != guest_sp_register() &&
+            cost[map.guest[pin]] <= cost[map.guest[cheapest]])
+            cheapest = pin;
+    }
+    for (uint8_t r = 0; r < GUEST_REGISTERS; r++) {
+        if (!(pinned >> r & 1) && cost[r] > cost[map.guest[cheapest]])
+            map.guest[cheapest] = r;
+    }
+    return map;
+}
+
+static MapId choose_map(const Usage *usage)
+{
+    RegisterMap best = *map_of(USUAL_MAP);
+    if (cost_of_map(usage, map_of(usage->neighbour)) < cost_of_map(usage, &best))
+        best = *map_of(usage->neighbour);
+    for (;;) {
+        RegisterMap next = with_best_swap(usage, best);
+        if (cost_of_map(usage, &next) >= cost_of_map(usage, &best))
+            return map_intern(&best);
+        best = next;
+    }
+}
+
+typedef struct Path {
+    Vertex *vertices[MAX_TRACE_PARTS];
+    unsigned count, instructions;
+} Path;
+
+static Vertex *likely_next(const Vertex *v)
+{
+    size_t way = v->taken[1] > v->taken[0];
+    bool usually_leaves = v->block->end != ENDS_DIRECTLY && 2 * v->taken[way] < v->visits;
+    return usually_leaves ? NULL : v->next[way];
+}
+
+static void unroll(Path *path)
+{
+    unsigned count = path->count;
+    unsigned instructions = path->instructions;
+    const Vertex *last = path->vertices[count - 1];
+    unsigned rounds = last->taken[last->next[1] == path->vertices[0]];
+    unsigned breaks = path->vertices[0]->visits - rounds;
+    for (unsigned copies = 2;
+         copies <= MAX_UNROLLING && rounds >= 4 * copies * breaks &&
+         copies * instructions <= UNROLLED_INSTRUCTIONS && copies * count <= MAX_TRACE_PARTS;
+         copies++) {
+        for (unsigned i = 0; i < count; i++)
+            path->vertices[path->count++] = path->vertices[i];
+    }
+}
+
+static Path follow_likely_path(Vertex *head)
+{
+    Path path = {{head}, 1, head->block->instructions};
+    for (Vertex *v; (v = likely_next(path.vertices[path.count - 1]));) {
+        if (v == head) {
+            head->ends_others = true;
+            unroll(&path);
+            break;
+        }
+        /* The path has run into a loop, which gets a trace of its own. */
+        for (unsigned i = 1; i < path.count; i++) {
+            if (path.vertices[i] == v) {
+                v->ends_others = true;
+                path.count = i;
+            }
+        }
+        if (v->trace || v->ends_others || v->copies >= MAX_COPIES ||
+            path.count == MAX_TRACE_PARTS ||
+            path.instructions + v->block->instructions > MAX_TRACE_INSTRUCTIONS)
+            break;
+        path.vertices[path.count++] = v;
+        path.instructions += v->block->instructions;
+    }
+    return path;
+}
+
+/* Returns how many blocks of the path the trace has, which may be none. */
+static unsigned translate_trace(const Path *path, MapId map)
+{
+    Trace *trace = blocks_alloc(sizeof *trace + path->count * sizeof(Block *));
+    for (unsigned i = 0; i < path->count; i++)
+        trace->parts[i] = path->vertices[i]->block;
+    trace->map = map;
+    trace->count = (uint8_t)lift_trace(trace->parts, path->count);
+    if (!trace->count)
+        return 0;
+
+    const Vertex *head = path->vertices[0];
+    Block *block = blocks_alloc(sizeof *block);
+    *block = (Block){head->key, .trace = trace, .size = head->block->size,
+                     .entry_tag = head->block->entry_tag};
+    CodeKey too_large;
+    block->entry = emit_block(block, &too_large);
+    if (!block->entry)
+        return 0;
+    Block *replaced = blocks_find(head->key);
+    if (replaced)
+        blocks_invalidate(replaced);
+    blocks_add(block, true);
+    return trace->count;
+}
+
+void region_translate(CodeKey hot_key, const RecordedStep *steps, size_t count)
+{
+    static Graph graph;
+    build_graph(&graph, steps, count);
+    Vertex *hot = *slot_of(&graph, hot_key);
+    if (!hot)
+        return;
+    find_region(&graph, hot);
+    find_first_heads(&graph, hot);
+    Usage usage = measure_usage(&graph, hot);
+    MapId map = choose_map(&usage);
+
+    for (size_t i = 0; i < graph.head_count && !buffer_is_full(); i++) {
+        Path path = follow_likely_path(graph.heads[i]);
+        path.count = translate_trace(&path, map);
+        for (unsigned j = 0; j < path.count; j++) {
+            Vertex *v = path.vertices[j];
+            v->copies++;
+            v->block->in_a_trace = true;
+            v->block->trace_map = map;
+            /* Every other way that the recording took gets a trace too. */
+            for (size_t way = 0; way < COUNT_OF(v->next) && v->next[way]; way++) {
+                if (j + 1 == path.count || v->next[way] != path.vertices[j + 1])
+                    add_head(&graph, v->next[way]);
+            }
+        }
+    }
+}

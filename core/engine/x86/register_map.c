@@ -1,0 +1,90 @@
+/* The table of register maps, and the moves from one to another. */
+#include "core/engine/x86/runtime.h"
+
+#include <string.h>
+
+enum {
+    MAX_MAPS = 4096
+};
+
+/* By how often compiled code uses them. */
+static const RegisterMap most_used[] = {
+    [ARCH_ARM] = {{3, 13, 4, 5, 0, 2, 1, 6, 7, 12}},
+    [ARCH_AARCH64] = {{0, 31, 19, 20, 1, 2, 3, 4, 21, 5}},
+};
+
+static struct {
+    size_t count;
+    RegisterMap all[MAX_MAPS];
+} maps;
+
+HostRegister pin_register(size_t pin)
+{
+    static const HostRegister registers[PINS] = {RBX, R12, R13, R14, RSI, RDI, R8, R9, R10, R11};
+    return registers[pin];
+}
+
+void maps_reset(void)
+{
+    maps.all[USUAL_MAP] = most_used[engine.config.arch];
+    maps.count = 1;
+}
+
+const RegisterMap *map_of(MapId id)
+{
+    return &maps.all[id];
+}
+
+MapId map_intern(const RegisterMap *map)
+{
+    for (size_t id = 0; id < maps.count; id++) {
+        if (memcmp(&maps.all[id], map, sizeof *map) == 0)
+            return (MapId)id;
+    }
+    if (maps.count == MAX_MAPS)
+        return USUAL_MAP;
+    maps.all[maps.count] = *map;
+    return (MapId)maps.count++;
+}
+
+unsigned maps_difference(const RegisterMap *a, const RegisterMap *b)
+{
+    unsigned count = 0;
+    for (size_t pin = 0; pin < PINS; pin++)
+        count += a->guest[pin] != b->guest[pin];
+    return count;
+}
+
+/* All stores come first, since a guest register may be moving from one pin to another. */
+void emit_change_of_map(MapId from, MapId to)
+{
+    if (from == to)
+        return;
+    const uint8_t *old = map_of(from)->guest;
+    const uint8_t *new = map_of(to)->guest;
+    unsigned size = engine_is_64_bit() ? 8 : 4;
+    for (size_t pin = 0; pin < PINS; pin++) {
+        if (old[pin] != new[pin])
+            store_bytes(state_at(&native.registers[old[pin]]), in_register(pin_register(pin)),
+                        size);
+    }
+    for (size_t pin = 0; pin < PINS; pin++) {
+        if (old[pin] != new[pin])
+            load_bytes(pin_register(pin), state_at(&native.registers[new[pin]]), size);
+    }
+    store_bytes(state_at(&native.map), immediate(to), sizeof native.map);
+}
+
+void pins_store(void)
+{
+    const uint8_t *guest = map_of((MapId)native.map)->guest;
+    for (size_t pin = 0; pin < PINS; pin++)
+        native.registers[guest[pin]] = native.pins[pin];
+}
+
+void pins_load(void)
+{
+    const uint8_t *guest = map_of((MapId)native.map)->guest;
+    for (size_t pin = 0; pin < PINS; pin++)
+        native.pins[pin] = native.registers[guest[pin]];
+}

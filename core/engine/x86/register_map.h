@@ -1,0 +1,39 @@
+/*
+ * Which guest registers are in host registers. Plain blocks share one map. A hot region may have
+ * its own, and then it changes maps wherever control enters or leaves it. `native.map` always names
+ * the map in force, so a request or a fault finds every register from any place.
+ */
+#pragma once
+
+#include "core/engine/ir/ir.h"
+#include "core/engine/x86/assembler.h"
+
+enum {
+    PINS = 10,
+    /* The first ones are in registers that C functions preserve. */
+    PRESERVED_PINS = 4,
+    USUAL_MAP = 0,
+};
+
+typedef uint16_t MapId;
+
+/* The guest register in each pin. SP has the same pin in every map. */
+typedef struct RegisterMap {
+    uint8_t guest[PINS];
+} RegisterMap;
+
+HostRegister pin_register(size_t pin);
+
+/* Leaves only the usual map. */
+void maps_reset(void);
+const RegisterMap *map_of(MapId id);
+/* The usual map if there is no room for another. */
+MapId map_intern(const RegisterMap *map);
+unsigned maps_difference(const RegisterMap *a, const RegisterMap *b);
+
+/* Leaves the host's flags and the scratch registers as they are. */
+void emit_change_of_map(MapId from, MapId to);
+
+/* From `native.pins` to `native.registers`, and back, by the map in force. */
+void pins_store(void);
+void pins_load(void);
