@@ -140,6 +140,7 @@ typedef struct Node {
     uint8_t target; /* the guest register that this value may be computed straight into */
     FlagSet reads;  /* by it, or by pure operands */
     FlagSet live;   /* before it */
+    FlagSet tested; /* those of them that the block itself goes on to read */
     Ref a, b, c;
     uint16_t uses;
     int64_t imm;

@@ -70,6 +70,7 @@ void ir_find_liveness(void)
 {
     Live at_labels[MAX_LABELS];
     Live live = everything;
+    FlagSet tested = 0;
     for (Node *n = node(ir.count - 1); n > node(0); n--) {
         if (!is_needed(n, live)) {
             n->op = IR_NOTHING;
@@ -81,6 +82,7 @@ void ir_find_liveness(void)
         if (!is_pure(n)) {
             live = live_before(n, live, at_labels);
             n->live = live.flags;
+            n->tested = tested = (tested & ~flags_written(n)) | n->reads;
         }
     }
 }

@@ -126,6 +126,18 @@ static void check_watch(Access access, Ref address, unsigned size)
     }
 }
 
+/* The two halves of a vector share their base, so that it is checked once and they can join. */
+static Node with_one_base(Ref address, Node access)
+{
+    for (Ref earlier = lifter.first_node; earlier < address; earlier++) {
+        const Node *n = node(earlier);
+        if (n->op == IR_SUM && n->wide && n->a == access.a && n->b == access.b &&
+            n->shift == access.shift && !n->imm && n->ones <= GUEST_RANGE)
+            return (Node){.a = earlier, .imm = access.imm, .wide = true};
+    }
+    return (Node){.a = address, .wide = true};
+}
+
 static Node guest_access(IrOp op, Ref address, unsigned size, unsigned alignment)
 {
     const Node *sum = node(address);
@@ -137,7 +149,7 @@ static Node guest_access(IrOp op, Ref address, unsigned size, unsigned alignment
         access = (Node){.imm = (int32_t)sum->imm, .wide = access.wide};
 
     if (access.wide && !is_small_index(&access))
-        access = (Node){.a = address, .wide = true};
+        access = with_one_base(address, access);
     check_alignment(address, &access, alignment - 1);
     if (access.wide && access.a)
         check_near(access.a);

@@ -39,7 +39,8 @@ static struct {
 
 static Slot *slot_of(CodeKey key)
 {
-    size_t index = (size_t)(key * 0x9e3779b97f4a7c15U >> 32);
+    /* Blocks that lie close together are looked up together, so they share a cache line. */
+    size_t index = (size_t)((key >> 6) * 0x9e3779b97f4a7c15U >> 32) * 4 + (key >> 4 & 3);
     for (;; index++) {
         Slot *slot = &cache.slots[index & (cache.size - 1)];
         if (!slot->block || slot->key == key)

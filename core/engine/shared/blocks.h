@@ -31,6 +31,7 @@ typedef struct Block {
     uint8_t entry_tag; /* how the flags were kept when it was first reached */
     bool has_callbacks;
     bool in_a_trace;
+    bool is_final;          /* a trace that started here would be no better */
     uint16_t trace_map;     /* the register map of the latest trace that has a copy of it */
     uint32_t reads, writes; /* a bit for each guest register */
 } Block;

@@ -184,6 +184,30 @@ static void note_copy(HostRegister host, const uint8_t *home, unsigned size, uns
     state.copies.registers |= 1U << host;
 }
 
+HostRegister spare_for_copy(const uint8_t *home)
+{
+    /* The last, since values take the first that is free. */
+    for (HostRegister host = RDX; host >= RAX; host--) {
+        if (state.holder[host] || (state.locked >> host & 1))
+            continue;
+        state.last_used[host] = ++state.clock;
+        note_copy(host, home, 1, 8);
+        return host;
+    }
+    return NO_REGISTER;
+}
+
+Operand place_of_byte(const uint8_t *home)
+{
+    HostRegister host;
+    FOR_EACH_REGISTER(host, SCRATCH_INTEGERS & state.copies.registers)
+    {
+        if (state.copies.in[host].home == home)
+            return in_register(lock(host));
+    }
+    return state_at(home);
+}
+
 HostRegister borrow_guest_register(unsigned number)
 {
     const uint8_t *home = (const uint8_t *)&native.registers[number];
@@ -404,6 +428,16 @@ static bool overlap(const uint8_t *a, unsigned a_size, const uint8_t *b, unsigne
     return (uintptr_t)a < (uintptr_t)b + b_size && (uintptr_t)b < (uintptr_t)a + a_size;
 }
 
+void forget_copies(const void *home, unsigned size)
+{
+    HostRegister host;
+    FOR_EACH_REGISTER(host, state.copies.registers)
+    {
+        if (overlap(state.copies.in[host].home, state.copies.in[host].size, home, size))
+            state.copies.registers &= ~(1U << host);
+    }
+}
+
 /* Values of this instruction that were read from here, and are still needed, must move out. */
 static void vacate(const uint8_t *start, unsigned size)
 {
@@ -430,12 +464,7 @@ void write_home(const void *home, unsigned size, Ref value, bool low_half_only)
     }
     vacate(home, size);
     store_bytes(state_at(home), from, size);
-    HostRegister host;
-    FOR_EACH_REGISTER(host, state.copies.registers)
-    {
-        if (overlap(state.copies.in[host].home, state.copies.in[host].size, home, size))
-            state.copies.registers &= ~(1U << host);
-    }
+    forget_copies(home, size);
     if (from.kind == IN_REGISTER)
         note_copy(from.base, home, size, width);
 }

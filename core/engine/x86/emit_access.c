@@ -94,8 +94,8 @@ void emit_argument(const Node *n, HostRegister wanted)
 void emit_call(const Node *n, HostRegister wanted)
 {
     (void)wanted;
-    save_values();
     flags_clobber();
+    save_values();
     move(true, RAX, immediate(n->imm));
     call(buffer.thunks.call_helper);
     if (n->uses && !n->wide)

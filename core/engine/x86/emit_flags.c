@@ -10,7 +10,7 @@ static unsigned test_stored_flags(unsigned pair)
         GREATER_OR_EQUAL
     };
     if (pair < COUNT_OF(single)) {
-        encode1(CMP_IMMEDIATE8, flag_home(single[pair]));
+        encode1(CMP_IMMEDIATE8, flag_place(single[pair]));
         put8(0);
         return IF_NOT_EQUAL;
     }
@@ -181,12 +181,18 @@ void emit_boolean(const Node *n, HostRegister wanted)
                        n->op == IR_COMPARE ? emit_compare(n) : test_arm_condition(n->kind));
 }
 
+static void load_flag(const Node *n, HostRegister wanted)
+{
+    Operand place = flag_place(n->kind);
+    load_bytes(define(n, wanted, 0), place, 1);
+}
+
 void emit_get_flag(const Node *n, HostRegister wanted)
 {
     if (flags_fetch((FlagSet)(1 << n->kind)))
         set_from_condition(n, wanted, flag_host_condition(n->kind));
     else
-        load_bytes(define(n, wanted, 0), flag_home(n->kind), 1);
+        load_flag(n, wanted);
 }
 
 /* The operand and number of the one bit that a value is, or 0. */
@@ -214,21 +220,25 @@ void emit_set_flag(const Node *n, HostRegister wanted)
         flags_now_constant(changed, node(n->a)->imm ? SET_ALL : 0);
         return;
     }
+    if (!word && !is_absorbed_compare(n->a)) {
+        prepare(n->a);
+        store_bytes(flag_home(n->kind), in_register(use_register(n->a)), 1);
+        flags_now_at_home(changed);
+        return;
+    }
+    unsigned holds = IF_BELOW;
     if (word) {
         prepare(word);
         HostRegister host = use_register(word);
         flags_clobber();
         encode1(BT_IMMEDIATE, in_register(host));
         put8(number);
-        encode1(SETCC | IF_BELOW, flag_home(n->kind));
-    } else if (is_absorbed_compare(n->a)) {
-        prepare_condition(n->a);
-        encode1(SETCC | emit_condition(n->a), flag_home(n->kind));
     } else {
-        prepare(n->a);
-        store_bytes(flag_home(n->kind), in_register(use_register(n->a)), 1);
+        prepare_condition(n->a);
+        holds = emit_condition(n->a);
     }
     flags_now_at_home(changed);
+    flag_store(n->kind, holds, next_in_order(n)->tested & changed);
 }
 
 void emit_test(const Node *n, HostRegister wanted)

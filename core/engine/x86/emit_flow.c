@@ -127,14 +127,6 @@ Exit *emit_exit_jump(CodeKey key, int condition)
     return exit;
 }
 
-static const Node *next_in_order(const Node *n)
-{
-    do
-        n++;
-    while (is_pure(n));
-    return n;
-}
-
 /* The exit to a fixed place that is all there is after a label, or NULL. */
 static Node *lone_exit_after(const Node *branch)
 {

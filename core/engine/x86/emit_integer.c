@@ -42,6 +42,18 @@ static void use_commuting(const Node *n, HostRegister wanted, Operand *left, Ope
     }
 }
 
+/* As a + ~b + 1. Conditional ARM code is full of subtractions between a test and its use. */
+static void subtract_sparing_flags(const Node *n, HostRegister wanted)
+{
+    Operand right = use(n->b, n->wide);
+    HostRegister inverse = temporary();
+    move(n->wide, inverse, right);
+    encode1(NOT | width(n->wide), in_register(inverse));
+    Operand sum = at(use_register(n->a), 1);
+    sum.index = inverse;
+    encode(LEA | width(n->wide), define(n, wanted, 0), sum);
+}
+
 void emit_binary(const Node *n, HostRegister wanted)
 {
     static const Alu operations[IR_OP_COUNT] = {
@@ -49,6 +61,10 @@ void emit_binary(const Node *n, HostRegister wanted)
     prepare_operands(n);
     if (emit_zero_extension(n, wanted))
         return;
+    if (n->op == IR_SUBTRACT && flags_are_precious()) {
+        subtract_sparing_flags(n, wanted);
+        return;
+    }
     Operand left;
     Operand right;
     if (n->op == IR_SUBTRACT) {
@@ -137,6 +153,14 @@ void emit_divide(const Node *n, HostRegister wanted)
     define_in(n, RAX);
 }
 
+static void emit_variable_shift(const Node *n, HostRegister wanted)
+{
+    static const Opcode opcodes[] = {SHLX, SHRX, SARX};
+    Operand from = use_place(n->a, n->wide);
+    HostRegister count = use_register(n->b);
+    encode3(opcodes[n->op - IR_SHIFT_LEFT] | width(n->wide), define(n, wanted, 0), count, from);
+}
+
 static void emit_constant_shift(const Node *n, HostRegister wanted)
 {
     static const Opcode opcodes[] = {SHL_IMMEDIATE, SHR_IMMEDIATE, SAR_IMMEDIATE};
@@ -149,6 +173,9 @@ static void emit_constant_shift(const Node *n, HostRegister wanted)
         doubled.index = doubled.base;
         encode(LEA | width(n->wide), define(n, wanted, 0), doubled);
         return;
+    } else if (flags_are_precious()) {
+        emit_variable_shift(n, wanted);
+        return;
     } else {
         HostRegister result = define_from(n, wanted, use(n->a, n->wide), 0);
         flags_clobber();
@@ -159,7 +186,6 @@ static void emit_constant_shift(const Node *n, HostRegister wanted)
 
 void emit_shift(const Node *n, HostRegister wanted)
 {
-    static const Opcode opcodes[] = {SHLX, SHRX, SARX};
     prepare_operands(n);
     if (is_constant(n->b)) {
         emit_constant_shift(n, wanted);
@@ -170,9 +196,7 @@ void emit_shift(const Node *n, HostRegister wanted)
         flags_clobber();
         encode1(ROR_CL | width(n->wide), in_register(result));
     } else {
-        Operand from = use_place(n->a, n->wide);
-        HostRegister count = use_register(n->b);
-        encode3(opcodes[n->op - IR_SHIFT_LEFT] | width(n->wide), define(n, wanted, 0), count, from);
+        emit_variable_shift(n, wanted);
     }
 }
 

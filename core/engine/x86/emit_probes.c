@@ -20,8 +20,8 @@ void emit_accessed(const Node *n, HostRegister wanted)
     prepare(n->a);
     store_bytes(state_at(native.arguments), use_to_store(n->a, 8), 8);
     unlock_registers();
-    save_values();
     flags_clobber();
+    save_values();
     move(true, RCX, immediate(n->imm));
     store_bytes(state_at(&native.request), immediate((int64_t)(current_site() << REQUEST_BITS)), 4);
     call(buffer.thunks.call_probe);

@@ -55,6 +55,11 @@ void define_in(const Node *n, HostRegister host);
 HostRegister temporary(void);
 HostRegister temporary_vector(void);
 void claim(HostRegister host);
+/* One that no value needs, in which a copy of this byte is now to be kept; or NO_REGISTER. */
+HostRegister spare_for_copy(const uint8_t *home);
+/* The register that has a copy of this byte, or else its home. */
+Operand place_of_byte(const uint8_t *home);
+void forget_copies(const void *home, unsigned size);
 /* One that holds a guest register, to be read at once. */
 HostRegister borrow_guest_register(unsigned number);
 
@@ -105,9 +110,14 @@ void flags_merge(const LazyFlags *other);
 /* The host's flags now tell the sign and zeroness of this value. */
 void flags_describe(const Node *n);
 bool flags_tell_of(const Node *n);
+/* Whether the block will read flags that only the host's have, so that it pays to spare them. */
+bool flags_are_precious(void);
 /* True if these flags are now in the host's; otherwise each is 0 or 1 at its home. */
 bool flags_fetch(FlagSet needed);
 Operand flag_home(Flag flag);
+/* Its home, or a register that has a copy. */
+Operand flag_place(Flag flag);
+void flag_store(Flag flag, unsigned host_condition, bool will_be_read);
 unsigned flag_host_condition(Flag flag);
 void flags_set_borrow(bool borrow);
 /* Each of these tells where flags that have just changed are. */
@@ -151,6 +161,14 @@ Emit emit_call_room, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit
 void emit_profile_charge(void);
 void emit_profile_direct(CodeKey target, Transfer transfer);
 void emit_profile_indirect(Transfer transfer);
+
+static inline const Node *next_in_order(const Node *n)
+{
+    do
+        n++;
+    while (is_pure(n));
+    return n;
+}
 
 /* The exit that ends the side exit at this label. */
 static inline const Node *end_of_side_exit(const Node *label)

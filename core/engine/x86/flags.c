@@ -37,6 +37,21 @@ unsigned flag_host_condition(Flag flag)
     return conditions[flag] ^ (flag == FLAG_C && flags.lazy.borrow);
 }
 
+Operand flag_place(Flag flag)
+{
+    return place_of_byte(&native.flags[flag]);
+}
+
+/* Reading a byte that has just been stored is slow, so one that will be read stays in a register.
+ */
+void flag_store(Flag flag, unsigned host_condition, bool will_be_read)
+{
+    HostRegister copy = will_be_read ? spare_for_copy(&native.flags[flag]) : NO_REGISTER;
+    encode1(SETCC | host_condition, copy == NO_REGISTER ? flag_home(flag) : in_register(copy));
+    if (copy != NO_REGISTER)
+        store_bytes(flag_home(flag), in_register(copy), 1);
+}
+
 /* Stores the same or different bytes for a set of flags, in as few instructions as it can. */
 static void store_bytes_of(FlagSet set, uint32_t bytes)
 {
@@ -60,7 +75,7 @@ static void store_plainly(FlagSet wanted)
     store_bytes_of(missing & flags.lazy.constant, flags.lazy.values * 0x00204081U & 0x01010101);
     for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
         if ((missing & ~flags.lazy.constant) >> flag & 1)
-            encode1(SETCC | flag_host_condition(flag), flag_home(flag));
+            flag_store(flag, flag_host_condition(flag), emitter.root->tested >> flag & 1);
     }
 }
 
@@ -154,6 +169,13 @@ bool flags_tell_of(const Node *n)
     return flags.described == n;
 }
 
+bool flags_are_precious(void)
+{
+    const Node *root = emitter.root;
+    return root->op != IR_EXIT &&
+           ((next_in_order(root)->tested | root->reads) & flags.lazy.in_host);
+}
+
 static void compute_formula(void)
 {
     const Formula *formula = &flags.lazy.formula;
@@ -240,7 +262,11 @@ void flags_set_borrow(bool borrow)
 static void replace(FlagSet changed)
 {
     LazyFlags *lazy = &flags.lazy;
+    if (!changed)
+        return;
     flags.likely_tag = 0;
+    /* The flags that change together lie side by side. */
+    forget_copies(&native.flags[__builtin_ctz(changed)], (unsigned)__builtin_popcount(changed));
     lazy->constant &= ~changed;
     lazy->values &= ~changed;
     lazy->stored &= ~changed;
@@ -287,9 +313,7 @@ static bool find_operand(Formula *formula, unsigned index, Ref value)
 /* The write of a node's result to a register, if nothing can look in between. */
 static const Node *write_of_result(const Node *n)
 {
-    const Node *next = n + 1;
-    while (is_pure(next))
-        next++;
+    const Node *next = next_in_order(n);
     return next->op == IR_SET && node(next->a) == n ? next : NULL;
 }
 

@@ -12,10 +12,10 @@ enum {
     LONGEST_INTERVAL = 1 << 19,
     ALL_HOT_INTERVAL = 2 * MAX_BLOCK_INSTRUCTIONS, /* any block fits in half of it */
     /*
-     * Translating an instruction again costs about what 10,000 executions of it gain. This many
+     * Translating an instruction again costs about what 20,000 executions of it gain. This many
      * samples in one line of code mean about that.
      */
-    SAMPLES_WHEN_HOT = 4,
+    SAMPLES_WHEN_HOT = 8,
     LINE_SIZE = 64,
     LINES = 1 << 14,
 };
@@ -67,7 +67,7 @@ void hot_spots_sample(void)
 {
     CodeKey key = key_of_registers(vcpu.thread->regs);
     const Block *block = blocks_find(key);
-    bool can_improve = block && !block->trace && can_be_in_trace(block);
+    bool can_improve = block && !block->trace && !block->is_final && can_be_in_trace(block);
     sampler.has_sampled = true;
     sampler.interval = can_improve ? (int64_t)max_u64(sampler.interval / 2, SHORTEST_INTERVAL)
                                    : (int64_t)min_u64(sampler.interval * 9 / 8, LONGEST_INTERVAL);

@@ -294,6 +294,10 @@ static Path follow_likely_path(Vertex *head)
 /* Returns how many blocks of the path the trace has, which may be none. */
 static unsigned translate_trace(const Path *path, MapId map)
 {
+    if (path->count == 1 && map == USUAL_MAP) {
+        path->vertices[0]->block->is_final = true;
+        return 1;
+    }
     Trace *trace = blocks_alloc(sizeof *trace + path->count * sizeof(Block *));
     for (unsigned i = 0; i < path->count; i++)
         trace->parts[i] = path->vertices[i]->block;

@@ -87,9 +87,9 @@ typedef struct NativeState {
     uint64_t flag_operands[2];
     GuestAddr low; /* copies of the cursor's */
     const ShadowFrame *full;
-    ptrdiff_t counter_offset;
     uint64_t outside_bits; /* of a 64-bit address */
 
+    ptrdiff_t counter_offset;
     uint64_t arguments[6];
     uint32_t map; /* a MapId */
     uint64_t pins[PINS];
