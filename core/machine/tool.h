@@ -121,7 +121,7 @@ typedef struct ToolEvents {
     void (*request_failed)(Tool *tool, const GuestThread *thread, const FailedRequest *request);
     /* Something that --trace asks for has happened. */
     void (*traced)(Tool *tool, const Event *event);
-    /* The guest has printed something. A Linux guest's output is followed only under --record. */
+    /* The guest has printed something. On Linux, this comes only under --record or --junit. */
     void (*printed)(Tool *tool, OutputStream stream, const void *data, size_t size);
     /* This is a good moment to bring a file that grows during the run up to date. */
     void (*flush)(Tool *tool, FlushCause cause);

@@ -128,6 +128,8 @@ const Option options[] = {
      .help = "3DS: both screens at the end of the run, as a PNG"},
     {"window", NULL, FOR_TRACING, take_flag, FIELD(window),
      .help = "3DS: play in a window, at 60 frames a second"},
+    {"frame-budget", "TIME", FOR_RECORDING | FOR_PROFILE, take_frame_time, HORIZON(frame_budget_ns),
+     .help = "3DS: fail if a frame is estimated to take longer", .is_rare = true},
     {"audio", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_AUDIO]),
      .help = "3DS: write the sound as a WAV file", .is_rare = true},
     {"model", "old|new", FOR_GUEST, take_choice, HORIZON(model), .choices = models,

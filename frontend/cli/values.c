@@ -81,6 +81,13 @@ bool take_seconds(const OptionUse *use)
            refuse(use, "a number of seconds above 0, such as 30 or 0.5");
 }
 
+/* A bare 16 would be seconds, which nobody means and every frame would pass. */
+bool take_frame_time(const OptionUse *use)
+{
+    return (strpbrk(use->value, "sS") && parse_seconds(use->value, use->field)) ||
+           refuse(use, "a time with its unit, such as 16.7ms");
+}
+
 static bool parse_positive_size(const OptionUse *use, uint64_t *size)
 {
     return (parse_size(use->value, size) && *size) ||

@@ -13,6 +13,7 @@ bool take_optional_positive_size(const OptionUse *use); /* Optional */
 bool take_optional_count(const OptionUse *use);         /* Optional */
 bool take_port(const OptionUse *use);                   /* Optional */
 bool take_seconds(const OptionUse *use);                /* Optional, in nanoseconds */
+bool take_frame_time(const OptionUse *use);             /* uint64_t, in nanoseconds */
 bool take_positive_size(const OptionUse *use);          /* uint64_t */
 bool take_positive_count(const OptionUse *use);         /* uint64_t */
 

@@ -187,6 +187,12 @@ void html_report(FILE *stream, const Report *report)
     put_stack_flames(stream, report);
     if (report->needs && report->needs->list)
         put_text(stream, "needs", "What each stack needs", report, text_stack_needs);
+    if (report->frames) {
+        open_section(stream, "frames", "Frames", "each one's cost, by an estimate of ARM11 cycles");
+        html_frames_chart(stream, report->frames);
+        close_section(stream);
+        put_text(stream, "worst-frames", "The worst frames", report, text_frames);
+    }
     if (report->profile && report->profile->total) {
         open_section(stream, "instructions", "Instructions",
                      "by call stack; click a box to zoom in, and the top one to zoom out");

@@ -44,6 +44,10 @@ void text_findings(const TextOutput *out, const Report *report);
 Phrase percentage(uint64_t part, uint64_t whole);
 void text_profile(const TextOutput *out, const Report *report);
 
+/* "16.67 ms". */
+Phrase phrase_milliseconds(uint64_t ns);
+void text_frames(const TextOutput *out, const Report *report);
+
 /* "main", "thread 2". */
 Phrase stack_label(const StackSpec *spec);
 void text_stack_needs(const TextOutput *out, const Report *report);

@@ -183,6 +183,10 @@ static void print_sections(const TextOutput *out, const Report *report)
         text_stack_needs(out, report);
     if (report->lists_functions)
         text_profile(out, report);
+    if (report->lists_functions && report->frames) {
+        text_end_line(out);
+        text_frames(out, report);
+    }
 }
 
 char *text_report(const Report *report, bool colour)

@@ -4,6 +4,7 @@
 #include "core/explain/report/json.h"
 #include "core/tools/profile/profile.h"
 #include "core/tools/stack_timeline/stack_timeline.h"
+#include "core/tools/tests/tests.h"
 #include "frontend/output/folded.h"
 #include "frontend/output/html.h"
 #include "frontend/output/junit.h"
@@ -47,6 +48,10 @@ static OutputWriter *const report_writers[OUTPUT_COUNT] = {
 
 void prepare_for_report(Settings *settings)
 {
+    if (settings->outputs[OUTPUT_JUNIT].pattern)
+        machine_options_add_tool(&settings->run.machine, &tests_tool, NULL);
+    if (settings->run.horizon_options.frame_budget_ns)
+        machine_options_add_tool(&settings->run.machine, &profile_tool, NULL);
     if (!settings->outputs[OUTPUT_HTML].pattern)
         return;
     machine_options_add_tool(&settings->run.machine, &stack_timeline_tool, NULL);

@@ -133,10 +133,15 @@ static inline uint64_t now_ticks(const Horizon *h)
     return (uint64_t)((unsigned __int128)now_ns(h) * TICKS_PER_SECOND / SECOND_NS);
 }
 
+static inline uint64_t clock_rate(const Horizon *h)
+{
+    return (h->is_fast ? 3 : 1) * (uint64_t)TICKS_PER_SECOND;
+}
+
 static inline void set_fast_clock(Horizon *h, bool fast)
 {
     h->is_fast = fast && h->options->model == MODEL_NEW;
-    host_set_clock_rate(h->run->host, (h->is_fast ? 3 : 1) * (uint64_t)TICKS_PER_SECOND);
+    host_set_clock_rate(h->run->host, clock_rate(h));
 }
 
 static inline uint64_t join_words(uint32_t low, uint32_t high)

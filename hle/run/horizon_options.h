@@ -90,8 +90,9 @@ typedef enum NetworkReach {
 typedef struct HorizonOptions {
     ConsoleModel model;
     NetworkReach network;
-    uint64_t frames;      /* 0 for no limit */
-    const char **presses; /* "KEY@FRAME"; an stb_ds array */
+    uint64_t frames;          /* 0 for no limit */
+    uint64_t frame_budget_ns; /* 0 for none */
+    const char **presses;     /* "KEY@FRAME"; an stb_ds array */
     const char *script;
     const char *sdmc;
     const char *romfs;

@@ -8,6 +8,7 @@
 #include "core/tools/default_tools.h"
 #include "core/tools/recorder/file_views.h"
 #include "core/tools/recorder/recorder.h"
+#include "core/tools/tests/tests.h"
 
 #include <stdlib.h>
 
@@ -30,8 +31,9 @@ void run_create_machine(Run *run, const Target *target)
     if (options->journal) {
         run->recorder = recorder_start(run->machine, options->journal, RECORD_FOR_FILE);
         file_views_attach(run->machine, options->journal);
-        host_follow_output(run->host, run->machine);
     }
+    if (options->journal || machine_tool(run->machine, &tests_tool))
+        host_follow_output(run->host, run->machine);
     run->scheduler = scheduler_create(run->arena, run->host, run->machine,
                                       &(SchedulerOptions){
                                           .vary_quanta = options->seed.given,

@@ -3,6 +3,7 @@
 #include "core/base/containers.h"
 #include "core/base/printable.h"
 #include "core/explain/diagnose/phrase.h"
+#include "core/explain/report/frame_costs.h"
 #include "core/explain/report/stack_needs.h"
 
 static const char *const outcome_names[] = {
@@ -182,6 +183,28 @@ static json_t *profile_to_json(const CallNode *tree)
     return functions;
 }
 
+static json_t *frame_cost_to_json(const FrameCost *cost)
+{
+    json_t *object = json_object();
+    put(object, "frame", number(cost->number));
+    put(object, "cycles", number(cost->cycles));
+    put(object, "nanoseconds", number(cost->ns));
+    return object;
+}
+
+static json_t *frame_costs_to_json(const FrameCosts *frames)
+{
+    json_t *costs = json_array(), *worst = json_array();
+    for (size_t i = 0; i < arrlenu(frames->list); i++)
+        json_array_append_new(costs, frame_cost_to_json(&frames->list[i]));
+    for (size_t i = 0; i < WORST_FRAMES && frames->worst[i].calls; i++) {
+        json_t *frame = frame_cost_to_json(&frames->worst[i].cost);
+        put(frame, "functions", profile_to_json(frames->worst[i].calls));
+        json_array_append_new(worst, frame);
+    }
+    return json_pack("{s:o,s:o}", "costs", costs, "worst", worst);
+}
+
 json_t *report_to_json(const Report *report)
 {
     json_t *findings = json_array();
@@ -210,6 +233,8 @@ json_t *report_to_json(const Report *report)
     put(object, "omitted_findings", nonzero(findings_omitted(report->findings)));
     put(object, "stacks", stacks);
     put(object, "profile", report->lists_functions ? profile_to_json(report->profile) : NULL);
+    if (report->frames && report->lists_functions)
+        put(object, "frames", frame_costs_to_json(report->frames));
     if (report->needs)
         put_needs(object, report->needs);
     if (report->extra)

@@ -21,11 +21,13 @@ typedef struct Report {
     Findings *findings;
     StackReport *stacks; /* an stb_ds array */
     uint64_t stack_budget;
-    const Timeline *timeline; /* or NULL */
-    const CallNode *profile;  /* or NULL */
-    bool lists_functions;     /* the profile's, in every format */
-    struct StackNeeds *needs; /* or NULL; the report owns it */
-    struct json_t *extra;     /* further keys for the JSON report, or NULL; the report owns it */
+    const Timeline *timeline;        /* or NULL */
+    const CallNode *profile;         /* or NULL */
+    bool lists_functions;            /* the profile's, in every format */
+    const struct FrameCosts *frames; /* or NULL */
+    const struct TestCase *tests;    /* an stb_ds array */
+    struct StackNeeds *needs;        /* or NULL; the report owns it */
+    struct json_t *extra; /* further keys for the JSON report, or NULL; the report owns it */
 } Report;
 
 /* Makes the last checks of a run that has ended. It borrows from the machine, and has no stacks. */

@@ -75,6 +75,8 @@ const Stack *stacks_main(const Stacks *stacks);
 Stack *const *stacks_live(const Stacks *stacks);
 
 const StackSpec *stack_spec(const Stack *stack);
+/* Says that a library has chosen its size, so that the program has no setting for it. */
+void stack_clear_setting(Stack *stack);
 /* The most bytes that were ever in use. */
 uint64_t stack_reach(const Stack *stack);
 /* Whether that is more than its real size, and whether it overflowed what room it had. */

@@ -284,6 +284,11 @@ Stack *const *stacks_live(const Stacks *stacks)
     return stacks->by_top;
 }
 
+void stack_clear_setting(Stack *stack)
+{
+    stack->spec.setting = NULL;
+}
+
 const StackSpec *stack_spec(const Stack *stack)
 {
     return &stack->spec;

@@ -162,6 +162,11 @@ static CounterId next(void *context, CounterId from, GuestAddr target, Transfer 
     return name == present ? from : child_of(profile, profile->tree[from].parent, name);
 }
 
+const CallNode *profile_call_stacks(const Machine *machine)
+{
+    return ((const Profile *)machine_tool(machine, &profile_tool)->data)->tree;
+}
+
 static void add_to_report(Tool *tool, Report *report)
 {
     Profile *profile = tool->data;

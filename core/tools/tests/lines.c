@@ -88,8 +88,12 @@ static TestLine parse_googletest(const char *line)
         name += strlen(marks[i].mark);
         const char *end = name + strcspn(name, " ,");
         /* The summary gives a count in place of a name. */
-        if (name + strspn(name, DIGITS) != end)
-            return named(marks[i].kind, name, end);
+        if (name + strspn(name, DIGITS) != end) {
+            TestLine test = named(marks[i].kind, name, end);
+            test.is_repeat =
+                test.kind != TEST_LINE_STARTED && !before(name, strchr(name, '\0'), " ms)");
+            return test;
+        }
         if (marks[i].kind == TEST_LINE_FAILED)
             return unnamed(TEST_LINE_SUITE_FAILED);
         return unnamed(marks[i].kind == TEST_LINE_SUITE_PASSED ? marks[i].kind : TEST_LINE_OTHER);

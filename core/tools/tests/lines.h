@@ -18,7 +18,8 @@ typedef struct TestLine {
     TestLineKind kind;
     const char *name; /* of the test, within the line; empty if the line names none */
     size_t name_length;
-    bool is_tap; /* TAP explains a result after it, and the others do so before */
+    bool is_tap;    /* TAP explains a result after it, and the others do so before */
+    bool is_repeat; /* GoogleTest's summary names tests again */
 } TestLine;
 
 /* `line` has no line feed. Colours and a carriage return are removed from it first. */

@@ -40,6 +40,7 @@ struct Object {
     unsigned references;
     Resource resource;   /* that it counts against; none if a service made it */
     const char *purpose; /* set by a service that uses it: "a graphics interrupt" */
+    bool for_library;    /* only one of libctru's own threads waits for it */
     bool periodic;       /* a device signals it whatever the program does */
     bool frequent;       /* and does so many times in a frame */
 };

@@ -79,7 +79,7 @@ void event_register(Horizon *h, KernelEvent **slot, Object *event, const char *p
     *slot = object_retain(object_as(event, &event_type));
     if (*slot) {
         event->purpose = purpose;
-        event->periodic = true;
+        event->periodic = event->for_library = true;
     }
     object_release(h, before);
 }

@@ -4,6 +4,7 @@
 #include "hle/horizon/kernel/svc.h"
 #include "hle/horizon/kernel/sync.h"
 
+#include "core/tools/frames/frames.h"
 #include "hle/horizon/kernel/limits.h"
 #include <limits.h>
 
@@ -107,6 +108,9 @@ Thread *thread_start(Horizon *h, uint32_t entry, uint32_t argument, uint32_t sta
     machine_set_thread_block(h->machine, thread->task->thread, block, THREAD_BLOCK_SIZE);
 
     if (core != 0) {
+        Tool *frames = machine_tool(h->machine, &frames_tool);
+        if (frames)
+            frames_tool_leave_out(frames, thread->task->thread);
         h->cores->timer.expired = favour_next_core;
         h->cores->timer.context = h;
         scheduler_start_timer(h->run->scheduler, &h->cores->timer, now_ns(h));

@@ -40,6 +40,7 @@ static Apt *apt_of(Horizon *h)
     if (!apt->lock) {
         apt->lock = mutex_create(h);
         apt->notification_event = event_create(h, RESET_ONE_SHOT, "the HOME or power button");
+        apt->notification_event->object.for_library = true;
         apt->parameter_event = event_create(h, RESET_ONE_SHOT, "a message from an applet");
     }
     return apt;

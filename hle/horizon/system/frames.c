@@ -1,6 +1,8 @@
 /* What happens at each vertical blank. */
 #include "hle/horizon/system/frames.h"
 
+#include "core/tools/frames/frames.h"
+#include "core/tools/profile/profile.h"
 #include "hle/horizon/audio/speakers.h"
 #include "hle/horizon/libctru/runtime.h"
 #include "hle/horizon/net/reach.h"
@@ -16,6 +18,7 @@
 
 typedef struct Frames {
     Timer timer;
+    uint64_t finished; /* frames of the program's, which may each take several of the console's */
 } Frames;
 
 /* False once the user has closed it. */
@@ -28,6 +31,21 @@ static bool exchange_with_window(Horizon *h, Controls *controls)
     if (frame.text || frame.text_cancelled)
         applet_type(h, frame.text);
     return !frame.closed;
+}
+
+/*
+ * A frame of the program's lasts until a vertical blank finds its main thread waiting. libctru
+ * waits for two as it starts the screens and the console, and then programs load what they need.
+ */
+static void measure_frame(Horizon *h, bool last)
+{
+    const uint64_t start_up_frames = 3;
+    Tool *tool = machine_tool(h->machine, &frames_tool);
+    WaitKind wait = TAILQ_FIRST(&h->threads)->wait.kind;
+    bool is_busy = wait == WAIT_NONE || wait == WAIT_SERVICE;
+    if (tool && (!is_busy || last))
+        frames_tool_end_frame(tool, h->frame, clock_rate(h),
+                              is_busy || ++h->frames->finished > start_up_frames);
 }
 
 static void schedule_frame(Horizon *h)
@@ -52,6 +70,7 @@ static void begin_frame(void *context)
     last |= !script_step(h, &controls) || h->frame == h->closing_frame;
     if (h->options->frontend.show_frame)
         last |= !exchange_with_window(h, &controls);
+    measure_frame(h, last);
     if (last) {
         runtime_check_hidden_crash(h, true);
         scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
@@ -68,6 +87,9 @@ static void begin_frame(void *context)
 
 void frames_start(Horizon *h)
 {
+    /* A throwaway run may be reset and repeated, which would mix its frames up. */
+    if (machine_tool(h->machine, &profile_tool) && !h->run->options->sandbox.is_repeat)
+        machine_attach(h->machine, &frames_tool, &h->options->frame_budget_ns);
     STATE(h, frames)->timer = (Timer){.expired = begin_frame, .context = h};
     schedule_frame(h);
 }
