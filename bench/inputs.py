@@ -22,6 +22,15 @@ def text(size: int) -> str:
     return "".join(lines)
 
 
+def picture(size: int) -> str:
+    """A PPM image of about `size` bytes: rows of noisy gradients, each shifted from the last."""
+    generator = random.Random(1)
+    width = 2000
+    row = "".join(chr(32 + i // 60 % 80 + generator.randrange(12)) for i in range(6 * width))
+    rows = [row[y * 9 % (3 * width) :][: 3 * width] for y in range(size // (3 * width))]
+    return f"P6 {width} {len(rows)} 127\n{''.join(rows)}"
+
+
 def digits_of_pi(size: int) -> str:
     """A bc program that prints `size` digits."""
     return f"scale = {size}; 4 * a(1)\n"
@@ -45,5 +54,5 @@ int f{number}(int *values, int count) {{
 
 
 GENERATORS: dict[str, Callable[[int], str]] = {
-    generator.__name__: generator for generator in (text, digits_of_pi, c_source)
+    generator.__name__: generator for generator in (text, picture, digits_of_pi, c_source)
 }

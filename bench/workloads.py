@@ -48,7 +48,7 @@ def build(*targets: str) -> None:
 
 @functools.cache
 def sysroot(port: Port, package: str) -> Path:
-    script = [str(ROOT / "scripts/sysroot"), port.debian, package]
+    script = [str(ROOT / "scripts/sysroot"), port.debian, *package.split()]
     return Path(subprocess.check_output(script, text=True).strip())
 
 
@@ -58,6 +58,7 @@ class Workload:
     program: str = ""
     package: str = ""
     command: str = ""
+    script: str = ""
     input: tuple[str, int] | None = None
     armel_rounds: int = 0
     status: int = 0
@@ -67,6 +68,7 @@ class Workload:
     on_3ds: bool = False
     ports: list[str] | None = None
     cpu: str = ""
+    emulated_only: bool = False
 
     def runs_on(self, port: str) -> bool:
         return port in self.ports if self.ports else self.on_3ds or port != "3ds"
@@ -86,11 +88,19 @@ class Workload:
         if self.program:
             return Path("/usr", port.triplet), [str(BUILD / "bench" / port.name / self.program)]
         root = sysroot(port, self.package)
-        words = shlex.split(self.command)
-        fields = {"input": self.input_file(), "scripts": BENCH / "scripts", "triplet": port.triplet}
+        words = shlex.split(self.command) or [""]
+        fields = {
+            "input": self.input_file(),
+            "scripts": BENCH / "scripts",
+            "triplet": port.triplet,
+            "debian": port.debian,
+        }
         for name, value in fields.items():
             words = [word.replace(f"{{{name}}}", str(value)) for word in words]
         return root, [f"{root}{words[0]}", *words[1:]]
+
+    def started(self, command: list[str]) -> list[str]:
+        return ["sh", str(BENCH / "scripts" / self.script), *command] if self.script else command
 
     def rounds(self, port: Port) -> list[str]:
         return [str(self.armel_rounds)] if self.armel_rounds and port.name == "armel" else []
@@ -100,21 +110,23 @@ class Workload:
         if port.name == "3ds":
             command = [str(BUILD / "bench/armel" / f"{self.program}-armv6k")]
         cpu = self.cpu or port.cpu
-        return [port.qemu, "-cpu", cpu, "-L", str(root), *command, *self.rounds(port)]
+        return self.started([port.qemu, "-cpu", cpu, "-L", str(root), *command, *self.rounds(port)])
 
     def under_faultline(self, port: Port, faultline: list[str]) -> list[str]:
         root, command = self.guest(port)
         linux = [] if port.name == "3ds" else ["--sysroot", str(root)]
-        return [*faultline, "--cpu", self.cpu or port.cpu, *linux, *command, *self.rounds(port)]
+        cpu = self.cpu or port.cpu
+        return self.started([*faultline, "--cpu", cpu, *linux, *command, *self.rounds(port)])
 
     def native(self, port: Port) -> list[str]:
         """The same source or Debian package, built for the host and doing the work of `port`."""
         root, command = self.guest(NATIVE)
-        if self.program or self.package.endswith("-static"):
+        # Java finds its files from /proc/self/exe, which must not be the loader.
+        if self.program or self.package.endswith("-static") or "/jvm/" in self.command:
             return [*command, *self.rounds(port)]
         libraries = root / "usr/lib" / NATIVE.triplet
         loader = next(libraries.glob("ld-linux-*"))
-        return [str(loader), "--library-path", str(libraries), *command]
+        return self.started([str(loader), "--library-path", str(libraries), *command])
 
 
 def load() -> list[Workload]:
