@@ -30,6 +30,8 @@ typedef struct Platform {
     bool has_dynamic_loader;
     /* Programs start on a stack of the loader's, which they leave before main. */
     bool starts_on_loader_stack;
+    /* The heap gets its size when the program starts, and cannot grow. */
+    bool has_fixed_heap;
     /* The clock and randomness follow a seed even when the user gives none. */
     bool is_always_seeded;
 

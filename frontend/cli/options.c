@@ -2,6 +2,7 @@
 #include "frontend/cli/options.h"
 
 #include "core/tools/coverage/coverage.h"
+#include "core/tools/heap/heap.h"
 #include "core/tools/unwinding/unwinding.h"
 #include "frontend/cli/qemu.h"
 #include "frontend/cli/values.h"
@@ -24,6 +25,7 @@ static const Choice fault_actions[] = {{"stop", .value = false}, {"continue", .v
 static const Choice trace_formats[] = {
     {"text", .value = TRACE_TEXT}, {"jsonl", .value = TRACE_JSONL}, {0}};
 static const Choice checks[] = {
+    {"heap", .value = FINDS_BUGS, .tool = &heap_tool},
     {"cfi", .tool = &cfi_tool},
     {"frame-pointer", .tool = &frame_pointer_tool},
     {"all", .tool = NULL}, /* each one whose value is FINDS_BUGS */
@@ -78,7 +80,7 @@ const Option options[] = {
     {"trace-format", "NAME", FOR_TRACING, take_choice, FIELD(trace_format),
      .help = "text or jsonl", .choices = trace_formats, .is_rare = true},
     {"check", "LIST", FOR_CHECKS, take_checks,
-     .help = "costlier checks: cfi, frame-pointer", .choices = checks},
+     .help = "costlier checks: heap, cfi, frame-pointer", .choices = checks},
 
     {"allow", "KIND[:FUNCTION]", FOR_FINDINGS, take_allowance, FIELD(policy),
      .help = "accept a finding"},

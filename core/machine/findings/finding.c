@@ -31,6 +31,7 @@ const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
     [FINDING_HEAP_OVERFLOW] = {"heap-overflow", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_USE_AFTER_FREE] = {"use-after-free", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_BAD_FREE] = {"bad-free", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_OVERLAPPING_COPY] = {"overlapping-copy", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_OUT_OF_BOUNDS] = {"out-of-bounds", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_LEAK] = {"leak", SEVERITY_ERROR, FOLD_NEVER},
     [FINDING_UNINITIALISED] = {"uninitialised", SEVERITY_ERROR, FOLD_BY_PC},

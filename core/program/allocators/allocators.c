@@ -31,6 +31,12 @@ static const AllocatorFunction functions[] = {
     {"__libc_free", "free", FAMILY_MALLOC, "p", false},
     NEWLIB(malloc, "s", false), NEWLIB(calloc, "ns", true), NEWLIB(realloc, "ps", false),
     NEWLIB(free, "p", false), NEWLIB(memalign, "as", false),
+    C(malloc_usable_size, "m", false), NEWLIB(malloc_usable_size, "m", false),
+    C(mallinfo, "", false), C(mallinfo2, "", false), C(malloc_trim, "", false),
+    C(mallopt, "", false), C(malloc_stats, "", false), C(__malloc_arena_thread_freeres, "", false),
+    C(__malloc_fork_lock_parent, "", false), C(__malloc_fork_unlock_parent, "", false),
+    C(__malloc_fork_unlock_child, "", false), C(malloc_info, "", false),
+    NEWLIB(mallinfo, "", false), NEWLIB(malloc_trim, "", false), NEWLIB(malloc_stats, "", false),
     /* The forms that place an object in given memory allocate nothing, and are left out. */
     {"_Znw[jm]", "operator new", FAMILY_NEW, "s", false},
     {"_Znw[jm]RKSt9nothrow_t", "operator new", FAMILY_NEW, "s", false},
@@ -54,38 +60,52 @@ static const AllocatorFunction functions[] = {
 };
 /* clang-format on */
 
-const char *allocator_family_releaser(AllocatorFamily family)
+static const struct {
+    const char *name, *releaser;
+} families[] = {
+    [FAMILY_MALLOC] = {"malloc", "free"},
+    [FAMILY_NEW] = {"operator new", "operator delete"},
+    [FAMILY_NEW_ARRAY] = {"operator new[]", "operator delete[]"},
+    [FAMILY_RUST] = {"__rust_alloc", "__rust_dealloc"},
+    [FAMILY_LINEAR] = {"linearAlloc", "linearFree"},
+    [FAMILY_VRAM] = {"vramAlloc", "vramFree"},
+    [FAMILY_POOL] = {"a pool", "the pool's own function"},
+};
+
+const char *allocator_family_name(AllocatorFamily family)
 {
-    static const char *const names[] = {
-        [FAMILY_MALLOC] = "free",
-        [FAMILY_NEW] = "operator delete",
-        [FAMILY_NEW_ARRAY] = "operator delete[]",
-        [FAMILY_RUST] = "__rust_dealloc",
-        [FAMILY_LINEAR] = "linearFree",
-        [FAMILY_VRAM] = "vramFree",
-    };
-    return names[family];
+    return families[family].name;
 }
 
-static uint64_t argument(const AllocatorFunction *function, const Registers *regs, char letter,
-                         uint64_t otherwise)
+const char *allocator_family_releaser(AllocatorFamily family)
 {
-    const char *found = strchr(function->arguments, letter);
-    return found ? regs->r[found - function->arguments] : otherwise;
+    return families[family].releaser;
 }
 
 AllocatorRequest allocator_request(const AllocatorFunction *function, const Registers *regs)
 {
-    AllocatorRequest request = {
-        .allocates = strchr(function->arguments, 's') != NULL,
-        .frees = strchr(function->arguments, 'p') != NULL,
-        .alignment = argument(function, regs, 'a', 0),
-        .block = argument(function, regs, 'p', 0),
-        .result_place = argument(function, regs, 'o', 0),
-    };
-    if (__builtin_mul_overflow(argument(function, regs, 's', 0), argument(function, regs, 'n', 1),
-                               &request.size))
+    AllocatorRequest request = {0};
+    uint64_t count = 1;
+    for (size_t i = 0; function->arguments[i]; i++) {
+        const char letter = function->arguments[i];
+        request.allocates |= letter == 's';
+        request.frees |= letter == 'p';
+        request.measures |= letter == 'm';
+        if (letter == 's')
+            request.size = regs->r[i];
+        else if (letter == 'p' || letter == 'm')
+            request.block = regs->r[i];
+        else if (letter == 'n')
+            count = regs->r[i];
+        else if (letter == 'a')
+            request.alignment = regs->r[i];
+        else if (letter == 'o')
+            request.result_place = regs->r[i];
+    }
+    if (__builtin_mul_overflow(request.size, count, &request.size))
         request.size = UINT64_MAX;
+    else if (function->name[0] == 'p' && strcmp(function->name, "pvalloc") == 0)
+        request.size = max_u64(request.size, align_up(request.size, GUEST_PAGE_SIZE));
     return request;
 }
 

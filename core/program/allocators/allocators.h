@@ -16,6 +16,7 @@ typedef enum AllocatorFamily {
     FAMILY_RUST,
     FAMILY_LINEAR, /* libctru's heap for the GPU and the DSP */
     FAMILY_VRAM,
+    FAMILY_POOL, /* the program's own, which it describes by Valgrind's client requests */
 } AllocatorFamily;
 
 typedef struct AllocatorFunction {
@@ -24,7 +25,8 @@ typedef struct AllocatorFunction {
     AllocatorFamily family;
     /*
      * A letter for each argument: `s` the size, `n` a count that multiplies it, `a` the alignment,
-     * `p` the block to free or resize, `o` where the result goes, and `-` anything else.
+     * `p` the block to free or resize, `m` the block to measure, `o` where the result goes, and `-`
+     * anything else. A function with neither `s` nor `p` only works on the allocator's own records.
      */
     const char *arguments;
     bool zeroes; /* a new block */
@@ -49,7 +51,8 @@ FunctionRows *allocators_search_memory(Symbols *symbols, GuestMemory *memory, Ar
 /* What a call asks for. An argument that the function lacks is 0. */
 typedef struct AllocatorRequest {
     bool allocates, frees; /* `realloc` does both */
-    uint64_t size;         /* UINT64_MAX if the count makes it overflow */
+    bool measures;
+    uint64_t size; /* UINT64_MAX if the count makes it overflow */
     uint64_t alignment;
     GuestAddr block;
     GuestAddr result_place;
@@ -60,3 +63,10 @@ AllocatorRequest allocator_request(const AllocatorFunction *function, const Regi
 
 /* "free", "operator delete[]". */
 const char *allocator_family_releaser(AllocatorFamily family);
+/* "malloc", "operator new[]". */
+const char *allocator_family_name(AllocatorFamily family);
+
+static inline bool allocator_is_operator(const AllocatorFunction *function)
+{
+    return function->family == FAMILY_NEW || function->family == FAMILY_NEW_ARRAY;
+}

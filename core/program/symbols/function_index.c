@@ -13,10 +13,10 @@ static bool is_program(Symbols *symbols, const Module *module)
            symbols_module_at(symbols, address, &bias) == module;
 }
 
-static const void *look_up(FunctionIndex *index, Symbols *symbols, GuestAddr pc)
+FunctionRows *function_index_of_file(FunctionIndex *index, Symbols *symbols, GuestAddr address,
+                                     GuestAddr *bias)
 {
-    GuestAddr bias;
-    Module *module = symbols_module_at(symbols, pc, &bias);
+    Module *module = symbols_module_at(symbols, address, bias);
     if (!module)
         return NULL;
     ptrdiff_t known = hmgeti(index->modules, module);
@@ -25,8 +25,7 @@ static const void *look_up(FunctionIndex *index, Symbols *symbols, GuestAddr pc)
         FunctionRows *found = index->search(module, is_program(symbols, module));
         hmput(index->modules, module, found);
     }
-    FunctionRows *rows = index->modules[known].value;
-    return rows ? hmget(rows, pc - bias) : NULL;
+    return index->modules[known].value;
 }
 
 static FunctionRows *recent_entry(FunctionIndex *index, GuestAddr pc)
@@ -36,7 +35,9 @@ static FunctionRows *recent_entry(FunctionIndex *index, GuestAddr pc)
 
 const void *function_index_at(FunctionIndex *index, Symbols *symbols, GuestAddr pc)
 {
-    const void *row = look_up(index, symbols, pc);
+    GuestAddr bias;
+    FunctionRows *rows = function_index_of_file(index, symbols, pc, &bias);
+    const void *row = rows ? hmget(rows, pc - bias) : NULL;
     FunctionRows *recent = recent_entry(index, pc);
     if (row || recent->key == pc)
         *recent = (FunctionRows){pc, row};

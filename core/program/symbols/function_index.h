@@ -29,6 +29,9 @@ typedef struct FunctionIndex {
 const void *function_index_at(FunctionIndex *index, Symbols *symbols, GuestAddr pc);
 /* A faster way to the same, for a `pc` that has been asked about since its file was mapped. */
 const void *function_index_recall(FunctionIndex *index, Symbols *symbols, GuestAddr pc);
+/* All that were found in the file that is mapped at `address`. Their keys lack its `*bias`. */
+FunctionRows *function_index_of_file(FunctionIndex *index, Symbols *symbols, GuestAddr address,
+                                     GuestAddr *bias);
 void function_index_free(FunctionIndex *index);
 
 /* Whether a symbol fits a pattern of shell wildcards. */

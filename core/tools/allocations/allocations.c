@@ -47,11 +47,6 @@ static bool is_within(const FunctionCall *call, const OpenAt *outer)
     return call->sp < outer->sp || (call->sp == outer->sp && call->function != outer->function);
 }
 
-static bool is_operator(const AllocatorFunction *function)
-{
-    return function->family == FAMILY_NEW || function->family == FAMILY_NEW_ARRAY;
-}
-
 static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *entry)
 {
     Allocations *allocations = tool->data;
@@ -63,7 +58,7 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
                              : function_index_recall(&allocations->functions,
                                                      tool->machine->symbols, entry->function);
     const bool in_operator = is_within(entry, &calls->operator_at);
-    if (is_operator(function)) {
+    if (allocator_is_operator(function)) {
         if (!in_operator) {
             calls->operator_function = function;
             calls->operator_at = (OpenAt){entry->function, entry->sp};
@@ -72,7 +67,7 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
     }
     AllocatorCall *call = &calls->call;
     *call = (AllocatorCall){function, in_operator ? calls->operator_function : function,
-                            allocator_request(function, &thread->regs),
+                            allocator_request(function, &thread->regs), .sp = entry->sp,
                             .site = allocations_site_here(allocations, thread)};
     calls->call_at = (OpenAt){entry->function, entry->sp};
     calls->operator_at = (OpenAt){0};
@@ -80,6 +75,10 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
         call->request.block ? allocations_block_at(allocations, call->request.block) : NULL;
     if (old)
         call->old = *old;
+    /* glibc frees what a thread's cache holds, which the program has freed already. */
+    if (call->request.block && (!old || old->freed_at) &&
+        allocations_in_own_code(allocations, thread))
+        call->request = (AllocatorRequest){0};
     TELL(allocations, entering, thread, call);
     if (!old || old->freed_at || !call->request.frees)
         return;
@@ -172,7 +171,7 @@ static void stop(Tool *tool)
     function_index_free(&allocations->functions);
     hmfree(allocations->unnamed);
     block_table_destroy(&allocations->blocks);
-    sites_free(&allocations->sites);
+    call_sites_free(&allocations->sites);
 }
 
 static void *save(Tool *tool)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "core/machine/findings/backtrace.h"
+#include "core/machine/findings/finding.h"
 #include "core/machine/tool.h"
 #include "core/program/allocators/allocators.h"
 
@@ -33,6 +33,7 @@ typedef struct AllocatorCall {
     const AllocatorFunction *named_by; /* the operator that made this call, or else `function` */
     AllocatorRequest request;          /* as the program made it */
     HeapBlock old;                     /* at `request.block`, live or freed, if `old.exists` */
+    GuestAddr sp;                      /* at its entry */
     CallSiteId site;
     uint16_t red_zone; /* a listener that enlarges the request says so here */
 } AllocatorCall;
@@ -66,6 +67,14 @@ Allocations *allocations_listen(Tool *tool, const AllocationEvents *events);
 /* The call that the thread is in, or NULL. What an allocator does there is its own business. */
 const AllocatorCall *allocations_open_call(Allocations *allocations, const GuestThread *thread);
 
+/* Whether the thread is in some part of the C library's allocator that has no name. It is slow. */
+bool allocations_in_own_code(Allocations *allocations, const GuestThread *thread);
+
+/* False for the same family, and for C++'s families in a program that replaces their operators. */
+bool allocations_tell_apart(Allocations *allocations, AllocatorFamily a, AllocatorFamily b);
+
+/* For `finished`: adds an error if there was no allocator to follow, so nothing was checked. */
+void allocations_require(Allocations *allocations, const char *option);
 /* False if the program's files have no allocator that is recognised. It searches all of them. */
 bool allocations_can_be_followed(Allocations *allocations);
 
@@ -86,3 +95,9 @@ CallSiteId allocations_site_here(Allocations *allocations, const GuestThread *th
 /* The caller frees the result. */
 Backtrace allocations_backtrace(const Allocations *allocations, CallSiteId site);
 uint32_t allocations_site_thread(const Allocations *allocations, CallSiteId site);
+
+/* Adds to a finding's history that `what` happened there, as in "the block was freed". */
+void allocations_add_step(const Allocations *allocations, Finding *finding, CallSiteId site,
+                          uint64_t instructions, const char *what);
+/* The innermost row in the program's own source, or else the innermost that counts; or NULL. */
+const BacktraceFrame *allocations_blamed_frame(const Backtrace *backtrace, bool skips_innermost);

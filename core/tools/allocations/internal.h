@@ -41,6 +41,7 @@ struct Allocations {
     FunctionIndex functions;
     FunctionRows *unnamed; /* the functions in code that came from no ELF file */
     bool has_searched_unnamed;
+    bool knows_operators, has_own_operators;
     BlockTable blocks;
     CallSites sites;
 };
@@ -58,4 +59,4 @@ void block_table_restore(BlockTable *table, const SavedBlocks *saved);
 void block_table_drop_saved(void *saved);
 
 /* sites.c */
-void sites_free(CallSites *sites);
+void call_sites_free(CallSites *sites);

@@ -67,7 +67,7 @@ uint32_t allocations_site_thread(const Allocations *allocations, CallSiteId site
     return allocations->sites.all[site - 1].thread;
 }
 
-void sites_free(CallSites *sites)
+void call_sites_free(CallSites *sites)
 {
     for (size_t i = 0; i < arrlenu(sites->all); i++)
         free(sites->all[i].chain.frames);

@@ -6,6 +6,7 @@ const Platform horizon_platform = {
     .title = "the 3DS's system",
     .number = 1,
     .starts_on_loader_stack = true,
+    .has_fixed_heap = true,
     .is_always_seeded = true,
     .unaligned_consequence = "a 3DS stops with a data abort",
     .thread_pointer_offset = 0x0c,                              /* in libctru's ThreadVars */

@@ -1,0 +1,82 @@
+/* What the allocators' files say about code that no hook announces. */
+#include "core/tools/allocations/internal.h"
+
+#include "core/base/containers.h"
+
+#include <string.h>
+
+enum {
+    /* In glibc, `malloc_trim`, `mallinfo` and the like follow `calloc` within this many bytes. */
+    AFTER_LAST_ENTRY = 4 << 10,
+    DEEPEST_HELPER = 3,
+};
+
+/*
+ * glibc has functions without names that work on the heap: one empties a thread's cache as the
+ * thread ends, and others run around `fork`. All lie among `malloc`, `free` and `calloc`.
+ */
+static bool is_among_entries(Allocations *allocations, GuestAddr pc)
+{
+    Symbols *symbols = allocations->tool->machine->symbols;
+    GuestAddr bias = 0;
+    const FunctionRows *rows = function_index_of_file(&allocations->functions, symbols, pc, &bias);
+    AddressRange span = {UINT64_MAX, 0};
+    for (size_t i = 0; i < hmlenu(rows); i++) {
+        const AllocatorFunction *function = rows[i].value;
+        if (strcmp(function->symbol, "malloc") == 0)
+            span.start = rows[i].key;
+        if (strcmp(function->symbol, "calloc") == 0)
+            span.end = rows[i].key + AFTER_LAST_ENTRY;
+    }
+    Symbol symbol;
+    return pc - bias >= span.start && pc - bias < span.end && !symbols_at(symbols, pc, &symbol);
+}
+
+bool allocations_in_own_code(Allocations *allocations, const GuestThread *thread)
+{
+    const Stack *stack = machine_thread_stack(allocations->tool->machine, thread);
+    bool found = is_among_entries(allocations, thread->regs.pc);
+    OpenCall call;
+    for (size_t i = 0;
+         !found && i < DEEPEST_HELPER && stack_open_call(stack, thread->regs.sp, i, &call); i++)
+        found = is_among_entries(allocations, call.return_address - 2);
+    return found;
+}
+
+/* Without source lines, the C++ library's own `operator delete` is known by being one jump. */
+static bool is_replaced(Symbols *symbols, const AllocatorEntry *entry)
+{
+    const unsigned largest_jump = 12;
+    BacktraceFrame frame = {0};
+    Symbol symbol = {0};
+    symbols_locate(symbols, entry->address, &frame.place, 1);
+    if (frame.place.line)
+        return !frame_is_in_toolchain(&frame);
+    return strcmp(entry->function->symbol, "_ZdlPv") == 0 &&
+           symbols_at(symbols, entry->address, &symbol) && symbol.size > largest_jump;
+}
+
+/* A compiler may inline the program's own `operator new`, so that only its `malloc` is seen. */
+static bool has_own_operators(Allocations *allocations)
+{
+    Machine *machine = allocations->tool->machine;
+    AllocatorEntry *entries =
+        allocators_find(machine->symbols, machine->memory, machine->target.arch);
+    bool found = false;
+    for (size_t i = 0; i < arrlenu(entries) && !found; i++)
+        found = allocator_is_operator(entries[i].function) &&
+                is_replaced(machine->symbols, &entries[i]);
+    arrfree(entries);
+    return found;
+}
+
+bool allocations_tell_apart(Allocations *allocations, AllocatorFamily a, AllocatorFamily b)
+{
+    if (a > FAMILY_NEW_ARRAY || b > FAMILY_NEW_ARRAY)
+        return a != b;
+    if (!allocations->knows_operators) {
+        allocations->knows_operators = true;
+        allocations->has_own_operators = has_own_operators(allocations);
+    }
+    return a != b && !allocations->has_own_operators;
+}

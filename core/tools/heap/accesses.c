@@ -1,0 +1,196 @@
+/* Judges what touches marked memory: instructions, calls of string functions, and the system. */
+#include "core/tools/heap/internal.h"
+
+#include "core/base/containers.h"
+
+enum {
+    /* A string function may leave some of its work to helpers, this many calls down. */
+    DEEPEST_HELPER = 3
+};
+
+static void check_another_way(Heap *heap, GuestAddr pc, Checking checking)
+{
+    CodeFacts *facts = facts_at(heap, pc);
+    if (facts->checking >= checking)
+        return;
+    facts->checking = checking;
+    machine_retranslate(heap->machine, pc);
+}
+
+static bool is_string_function(Heap *heap, GuestAddr pc)
+{
+    Symbol symbol;
+    return symbols_at(heap->machine->symbols, pc, &symbol) &&
+           function_index_at(&heap->string_functions, heap->machine->symbols, symbol.address);
+}
+
+static bool is_open(Heap *heap, const GuestThread *thread, const FunctionCall *call)
+{
+    const Stack *stack = machine_thread_stack(heap->machine, thread);
+    OpenCall open;
+    for (size_t i = 0; i < DEEPEST_HELPER && stack_open_call(stack, thread->regs.sp, i, &open);
+         i++) {
+        if (open.sp == call->sp && open.return_address == call->return_address)
+            return true;
+    }
+    return false;
+}
+
+/* A function that ends by jumping to a string function has the same open call, so ask its name. */
+static bool is_under_contract(Heap *heap, const GuestThread *thread)
+{
+    const HeapThread *state = tool_thread_state(heap->tool, thread);
+    Symbols *symbols = heap->machine->symbols;
+    const GuestAddr pc = thread->regs.pc;
+    Symbol symbol;
+    GuestAddr bias;
+    if (!is_open(heap, thread, &state->string_call))
+        return false;
+    if (symbols_at(symbols, pc, &symbol))
+        return is_string_function(heap, pc);
+    return symbols_module_at(symbols, pc, &bias) ==
+           symbols_module_at(symbols, state->string_call.function, &bias);
+}
+
+/*
+ * `calloc` and `realloc` call `memset` and `memcpy`. In a stripped program those have no contract,
+ * so their instructions must stay checked for their other callers.
+ */
+static bool may_be_shared_code(Heap *heap, const GuestThread *thread, const AllocatorCall *call)
+{
+    const bool fills = call->function->zeroes || (call->request.allocates && call->request.frees);
+    OpenCall open;
+    return fills &&
+           stack_open_call(machine_thread_stack(heap->machine, thread), thread->regs.sp, 0,
+                           &open) &&
+           open.sp != call->sp;
+}
+
+/* One overrun in a nameless `memcpy` is many instructions, and its next caller is another bug. */
+static GuestAddr place_of_access(Heap *heap, const GuestThread *thread)
+{
+    OpenCall open;
+    return facts_at(heap, thread->regs.pc)->has_line ||
+                   !stack_open_call(machine_thread_stack(heap->machine, thread), thread->regs.sp, 0,
+                                    &open)
+               ? thread->regs.pc
+               : place_of_call(open.return_address);
+}
+
+static __attribute__((noinline)) void judge(Heap *heap, GuestAddr address, unsigned size,
+                                            Access access)
+{
+    const GuestThread *thread = machine_current_thread(heap->machine);
+    const GuestAddr pc = thread->regs.pc;
+    const AllocatorCall *call = allocations_open_call(heap->allocations, thread);
+    if (call) {
+        check_another_way(
+            heap, pc, may_be_shared_code(heap, thread, call) ? CHECKING_BY_CALL : CHECKING_NONE);
+    } else if (is_under_contract(heap, thread) ||
+               allocations_in_own_code(heap->allocations, thread)) {
+        check_another_way(heap, pc, CHECKING_NONE);
+    } else if (access == ACCESS_READ &&
+               is_harmless_overread(heap, facts_at(heap, pc), address, size)) {
+        check_another_way(heap, pc, CHECKING_AS_SCANNER);
+    } else {
+        check_another_way(heap, pc, CHECKING_BY_CALL);
+        report_bad_access(
+            heap, &(BadAccess){access, {address, size}, NULL, place_of_access(heap, thread)});
+    }
+}
+
+static void on_access(void *context, GuestAddr address, unsigned size, Access access)
+{
+    Heap *heap = context;
+    if (shadow_clear_bytes(&heap->shadow, address, size) < size)
+        judge(heap, address, size, access);
+}
+
+/* Nearly every call of such a function looks ahead, so the commonest case is settled at once. */
+static void on_scanner_access(void *context, GuestAddr address, unsigned size, Access access)
+{
+    Heap *heap = context;
+    if (shadow_is_marked(&heap->shadow, address))
+        judge(heap, address, size, access);
+}
+
+void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes)
+{
+    Heap *heap = tool->data;
+    const CodeFacts *facts = hmgetp_null(heap->code, instruction->address);
+    const Checking checking = facts ? facts->checking : CHECKING_INLINE;
+    if (checking == CHECKING_INLINE)
+        probes_on_marked_access(probes, heap->shadow.bits.bytes, on_access, heap);
+    else if (checking != CHECKING_NONE)
+        probes_on_access(probes, ACCESS_READ | ACCESS_WRITE,
+                         checking == CHECKING_BY_CALL ? on_access : on_scanner_access, heap);
+}
+
+static inline bool is_clear(const Heap *heap, ByteRange range)
+{
+    return !range.size || shadow_clear_bytes(&heap->shadow, range.start, range.size) == range.size;
+}
+
+/* Compilers call `memcpy` to assign a structure to itself. */
+static bool overlaps(const StringFunction *function, const StringAccesses *accesses)
+{
+    const ByteRange from = accesses->read[1];
+    const ByteRange to = accesses->written;
+    if (function->contract == BYTES_MOVE || !from.size || !to.size)
+        return false;
+    if (from.start == to.start)
+        return function->contract != BYTES_COPY;
+    return to.start - from.start < from.size || from.start - to.start < to.size;
+}
+
+static __attribute__((noinline)) void report_string_call(Heap *heap, const GuestThread *thread,
+                                                         const StringFunction *function,
+                                                         const FunctionCall *call,
+                                                         const StringAccesses *accesses)
+{
+    const HeapThread *state = tool_thread_state(heap->tool, thread);
+    const GuestAddr place = place_of_call(call->return_address);
+    const FunctionCall *last = &state->string_call;
+    /* One string function may call another, or jump to it, as `memmove` does to `memcpy`. */
+    const bool goes_on = last->function != call->function && last->sp == call->sp &&
+                         last->return_address == call->return_address &&
+                         last->arguments[0] == call->arguments[0];
+    if (goes_on || allocations_open_call(heap->allocations, thread) ||
+        is_string_function(heap, place))
+        return;
+    for (size_t i = 0; i < COUNT_OF(accesses->read); i++) {
+        if (!is_clear(heap, accesses->read[i]))
+            report_bad_access(heap,
+                              &(BadAccess){ACCESS_READ, accesses->read[i], function->name, place});
+    }
+    if (!is_clear(heap, accesses->written))
+        report_bad_access(heap,
+                          &(BadAccess){ACCESS_WRITE, accesses->written, function->name, place});
+    if (overlaps(function, accesses))
+        report_overlap(heap, function->name, accesses, place);
+}
+
+void heap_string_call(Tool *tool, GuestThread *thread, const FunctionCall *call)
+{
+    Heap *heap = tool->data;
+    const StringFunction *function =
+        function_index_recall(&heap->string_functions, heap->machine->symbols, call->function);
+    const StringAccesses accesses =
+        string_accesses(function, call->arguments, heap->machine->memory);
+    if (!is_clear(heap, accesses.read[0]) || !is_clear(heap, accesses.read[1]) ||
+        !is_clear(heap, accesses.written) || overlaps(function, &accesses))
+        report_string_call(heap, thread, function, call, &accesses);
+    ((HeapThread *)tool_thread_state(tool, thread))->string_call = *call;
+}
+
+void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAddr address,
+                        uint64_t size)
+{
+    Heap *heap = tool->data;
+    const ByteRange range = {address, size};
+    if (is_clear(heap, range) || allocations_open_call(heap->allocations, thread) ||
+        allocations_in_own_code(heap->allocations, thread))
+        return;
+    report_bad_access(heap,
+                      &(BadAccess){access, range, "the system", place_of_access(heap, thread)});
+}

@@ -1,0 +1,92 @@
+/* The tool itself: its parts, its snapshots, and the check that it had an allocator to follow. */
+#include "core/tools/heap/heap.h"
+
+#include "core/base/containers.h"
+#include "core/tools/heap/internal.h"
+
+typedef struct SavedHeap {
+    SparseSnapshot *shadow, *quarantine;
+} SavedHeap;
+
+static void start(Tool *tool)
+{
+    Heap *heap = tool->data;
+    heap->tool = tool;
+    heap->machine = tool->machine;
+    heap->string_functions.search = string_functions_search;
+    shadow_create(&heap->shadow,
+                  tool->machine->target.arch == ARCH_ARM ? ADDRESS_BITS_ARM : ADDRESS_BITS_AARCH64);
+    quarantine_create(heap);
+    heap->allocations = allocations_listen(tool, &heap_allocation_events);
+}
+
+static void stop(Tool *tool)
+{
+    Heap *heap = tool->data;
+    sparse_destroy(&heap->shadow.bits);
+    sparse_destroy(&heap->quarantine);
+    function_index_free(&heap->string_functions);
+    hmfree(heap->code);
+}
+
+static bool wants_function(Tool *tool, GuestAddr pc)
+{
+    Heap *heap = tool->data;
+    return function_index_at(&heap->string_functions, heap->machine->symbols, pc) != NULL;
+}
+
+/* Other code may come to lie where a library was. */
+static void symbols_changed(Tool *tool, const SymbolsChange *change)
+{
+    Heap *heap = tool->data;
+    for (size_t i = hmlenu(heap->code); i-- > 0;) {
+        if (heap->code[i].key >= change->start && heap->code[i].key < change->end)
+            (void)hmdel(heap->code, heap->code[i].key);
+    }
+}
+
+static void *save(Tool *tool)
+{
+    Heap *heap = tool->data;
+    SavedHeap *saved = NEW(SavedHeap);
+    *saved = (SavedHeap){sparse_save(&heap->shadow.bits), sparse_save(&heap->quarantine)};
+    return saved;
+}
+
+static void restore(Tool *tool, const void *saved)
+{
+    Heap *heap = tool->data;
+    sparse_restore(&heap->shadow.bits, ((const SavedHeap *)saved)->shadow);
+    sparse_restore(&heap->quarantine, ((const SavedHeap *)saved)->quarantine);
+}
+
+static void drop_saved(void *saved)
+{
+    sparse_drop_snapshot(((SavedHeap *)saved)->shadow);
+    sparse_drop_snapshot(((SavedHeap *)saved)->quarantine);
+    free(saved);
+}
+
+static void finished(Tool *tool)
+{
+    allocations_require(((Heap *)tool->data)->allocations, "--check heap");
+}
+
+const ToolType heap_tool = {
+    "heap",
+    sizeof(Heap),
+    .thread_state_size = sizeof(HeapThread),
+    .needs_only_arguments = true,
+    .events = {.start = start,
+               .stop = stop,
+               .translating = heap_translating,
+               .wants_function = wants_function,
+               .function_entered = heap_string_call,
+               .system_accessing = heap_system_access,
+               .memory_changed = heap_memory_changed,
+               .symbols_changed = symbols_changed,
+               .save = save,
+               .restore = restore,
+               .drop_saved = drop_saved,
+               .finished = finished},
+};

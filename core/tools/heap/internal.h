@@ -1,0 +1,91 @@
+/* The state that the files of this folder share. */
+#pragma once
+
+#include "core/program/strings/strings.h"
+#include "core/tools/allocations/allocations.h"
+#include "core/tools/heap/shadow.h"
+
+/* How an instruction's accesses are checked. The first is the usual way. */
+typedef enum Checking {
+    CHECKING_INLINE,
+    CHECKING_BY_CALL, /* it often touches marks without fault, and a direct call is then cheaper */
+    CHECKING_AS_SCANNER, /* the same, but it has been seen to read ahead */
+    CHECKING_NONE,       /* it belongs to the allocator, or to a function with a contract */
+} Checking;
+
+/* What has been learnt of an instruction that touched a mark, or of a call that was reported. */
+typedef struct CodeFacts {
+    GuestAddr key;
+    Checking checking;
+    bool has_line;        /* of C or the like, in debug info */
+    bool searches_bytes;  /* see scanners.c */
+    FindingKind reported; /* most recently; FINDING_KIND_COUNT if none was */
+} CodeFacts;
+
+typedef struct Heap {
+    Tool *tool;
+    Machine *machine;
+    Allocations *allocations;
+    Shadow shadow;
+    SparseArray quarantine;
+    FunctionIndex string_functions;
+    CodeFacts *code; /* an stb_ds map */
+} Heap;
+
+/* Each thread's own. */
+typedef struct HeapThread {
+    /* Its latest call of a string function, which may have returned. */
+    FunctionCall string_call;
+    /* While `realloc` is made to move a block: the slot that awaits it, and what was there. */
+    const GuestAddr *awaiting_slot;
+    GuestAddr evicted;
+} HeapThread;
+
+/* One access that is known to touch a marked byte. */
+typedef struct BadAccess {
+    Access access;
+    ByteRange range;
+    const char *by;  /* "memcpy", "a system call", or NULL for the instruction itself */
+    GuestAddr place; /* a second one from here is a repeat */
+} BadAccess;
+
+/* allocator.c */
+extern const AllocationEvents heap_allocation_events;
+void heap_memory_changed(Tool *tool, const MemoryChange *change);
+
+/* quarantine.c */
+void quarantine_create(Heap *heap);
+/* The slot whose turn it is to hold such a block, and which holds an older one or 0; or NULL. */
+const GuestAddr *quarantine_next_slot(Heap *heap, const HeapBlock *block);
+/* Returns what the slot held. */
+GuestAddr quarantine_exchange(Heap *heap, const GuestAddr *slot, GuestAddr block);
+
+/* accesses.c */
+void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes);
+void heap_string_call(Tool *tool, GuestThread *thread, const FunctionCall *call);
+void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAddr address,
+                        uint64_t size);
+
+/* scanners.c. The result is good until the next call. */
+CodeFacts *facts_at(Heap *heap, GuestAddr pc);
+/* Whether a read that touches marks is only a string function looking ahead. */
+bool is_harmless_overread(const Heap *heap, const CodeFacts *facts, GuestAddr address,
+                          unsigned size);
+
+/* reports.c */
+void report_bad_access(Heap *heap, const BadAccess *bad);
+void report_bad_free(Heap *heap, const char *function, GuestAddr address, GuestAddr place);
+void report_mismatched_free(Heap *heap, const AllocatorCall *call, GuestAddr place);
+void report_overlap(Heap *heap, const char *function, const StringAccesses *accesses,
+                    GuestAddr place);
+
+/* What stands for a call, among the places of findings. It lies within the call instruction. */
+static inline GuestAddr place_of_call(GuestAddr return_address)
+{
+    return (return_address & ~(GuestAddr)1) - (return_address & 1 ? 2 : 4);
+}
+
+static inline GuestAddr link_register(const Machine *machine, const GuestThread *thread)
+{
+    return thread->regs.r[machine->target.arch == ARCH_ARM ? ARM_LR : A64_LR];
+}

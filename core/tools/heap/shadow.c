@@ -1,0 +1,68 @@
+/* Sets and searches ranges of the shadow's bits. */
+#include "core/tools/heap/shadow.h"
+
+enum {
+    SPARE_BYTES = 64, /* that generated code may read past the end */
+    BYTES_PER_WORD = 64,
+    BYTES_PER_PAGE = 8 * SPARSE_PAGE_SIZE,
+    SHORT_RANGE = 1024,
+};
+
+void shadow_create(Shadow *shadow, unsigned address_bits)
+{
+    shadow->end = (GuestAddr)1 << address_bits;
+    sparse_create(&shadow->bits, shadow->end / 8 + SPARE_BYTES, "--check heap");
+}
+
+static uint64_t within(const Shadow *shadow, GuestAddr start, uint64_t size)
+{
+    return start < shadow->end ? min_u64(size, shadow->end - start) : 0;
+}
+
+static inline void set_short_range(Shadow *shadow, GuestAddr start, GuestAddr end, bool marked)
+{
+    const uint64_t first = start / BYTES_PER_WORD;
+    const uint64_t count = (end - 1) / BYTES_PER_WORD - first + 1;
+    uint64_t *words =
+        sparse_for_writing(&shadow->bits, first * sizeof *words, count * sizeof *words);
+    const uint64_t value = marked ? UINT64_MAX : 0;
+    uint64_t mask = UINT64_MAX << start % BYTES_PER_WORD;
+    for (; words < (uint64_t *)shadow->bits.bytes + first + count - 1; words++, mask = UINT64_MAX)
+        *words = (*words & ~mask) | (value & mask);
+    mask &= UINT64_MAX >> -end % BYTES_PER_WORD;
+    *words = (*words & ~mask) | (value & mask);
+}
+
+void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool marked)
+{
+    size = within(shadow, start, size);
+    const GuestAddr end = start + size;
+    if (size <= SHORT_RANGE) {
+        if (size)
+            set_short_range(shadow, start, end, marked);
+        return;
+    }
+    const GuestAddr first = align_up(start, 8);
+    const GuestAddr last = align_down(end, 8);
+    if (start < first)
+        set_short_range(shadow, start, first, marked);
+    sparse_fill(&shadow->bits, first / 8, marked ? UINT8_MAX : 0, (last - first) / 8);
+    if (last < end)
+        set_short_range(shadow, last, end, marked);
+}
+
+uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size)
+{
+    const uint64_t *words = (const uint64_t *)shadow->bits.bytes;
+    const GuestAddr end = start + within(shadow, start, size);
+    for (GuestAddr at = start; at < end;) {
+        const GuestAddr stop = min_u64(end, align_down(at, BYTES_PER_PAGE) + BYTES_PER_PAGE);
+        for (; at < stop && sparse_was_written(&shadow->bits, at / 8); at = (at | 63) + 1) {
+            const uint64_t bits = words[at / BYTES_PER_WORD] >> at % BYTES_PER_WORD;
+            if (bits)
+                return min_u64(at + (uint64_t)__builtin_ctzll(bits) - start, size);
+        }
+        at = stop;
+    }
+    return size;
+}
