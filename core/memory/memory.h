@@ -71,7 +71,7 @@ MUST_CHECK int mem_unmap(GuestMemory *memory, GuestAddr start, uint64_t size);
 MUST_CHECK int mem_protect(GuestMemory *memory, GuestAddr start, uint64_t size,
                            Permissions permissions);
 /* Whether the host has a mapping to spare. mem_map asks; so should a guest's own mem_protect. */
-bool mem_room_for_mapping(void);
+bool mem_room_for_mapping(const GuestMemory *memory);
 /* Clears some bits of the tag, and then sets some. */
 MUST_CHECK int mem_change_tag(GuestMemory *memory, GuestAddr start, uint64_t size, uint32_t cleared,
                               uint32_t set);

@@ -37,7 +37,18 @@ static bool read_lines(const char *path, long *count, long *last)
     return fclose(file) == 0;
 }
 
-bool mem_room_for_mapping(void)
+/* The portable engine's regions need not each have a host mapping, but a kernel would count them.
+ */
+static long count_guest_mappings(const GuestMemory *memory)
+{
+    long count = 0;
+    Region last = {0};
+    for (const Region *next; (next = mem_region_at_or_after(memory, last.end)); last = *next)
+        count += next->start != last.end || next->permissions != last.permissions;
+    return count;
+}
+
+bool mem_room_for_mapping(const GuestMemory *memory)
 {
     /* The count is slow, and need be taken again only once all the room may have gone. */
     static long changes_left = UNCOUNTED_CHANGES;
@@ -48,6 +59,7 @@ bool mem_room_for_mapping(void)
         return true;
     bool counted = read_lines("/proc/sys/vm/max_map_count", &ignored, &limit) &&
                    read_lines("/proc/self/maps", &used, &ignored);
+    used = (long)max_u64((uint64_t)used, (uint64_t)count_guest_mappings(memory));
     /* A change may split one mapping into three. */
     changes_left = counted ? (limit - used - OWN_MAPPINGS / 2) / 2 : UNCOUNTED_CHANGES;
     if (counted && used > limit - OWN_MAPPINGS)

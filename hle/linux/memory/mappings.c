@@ -269,7 +269,7 @@ int64_t sys_mprotect(Call *call)
     int error = mapping_check_pages(process, start, call->arg[1]);
     if (error || start == end)
         return error;
-    if (!mem_room_for_mapping())
+    if (!mem_room_for_mapping(call->process->memory))
         return -ENOMEM;
     if (protection & PROT_GROWSDOWN)
         start = mem_region_at(process->memory, start)->start;
