@@ -81,6 +81,18 @@ void sparse_fill(SparseArray *array, uint64_t offset, uint8_t byte, uint64_t siz
     }
 }
 
+void sparse_find_changes(SparseArray *array)
+{
+    static const PageCopy zeroes;
+    for (size_t i = 0; i < arrlenu(array->used); i++) {
+        const SparsePage *page = &array->used[i];
+        const uint8_t *bytes = array->bytes + page->number * SPARSE_PAGE_SIZE;
+        if (!array->is_changed[page->number])
+            array->is_changed[page->number] =
+                memcmp(bytes, (page->copy ?: &zeroes)->bytes, SPARSE_PAGE_SIZE) != 0;
+    }
+}
+
 SparseSnapshot *sparse_save(SparseArray *array)
 {
     const size_t count = arrlenu(array->used);

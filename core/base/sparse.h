@@ -46,6 +46,9 @@ static inline bool sparse_was_written(const SparseArray *array, uint64_t offset)
 /* As memset, but zeroes cost no memory where nothing has been written. */
 void sparse_fill(SparseArray *array, uint64_t offset, uint8_t byte, uint64_t size);
 
+/* Before a save or a restore: finds the used pages that were changed directly, after all. */
+void sparse_find_changes(SparseArray *array);
+
 /* Snapshots can be restored in any order, and may outlive the array. */
 SparseSnapshot *sparse_save(SparseArray *array);
 void sparse_restore(SparseArray *array, const SparseSnapshot *snapshot);

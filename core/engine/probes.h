@@ -49,6 +49,8 @@ typedef struct CounterProbes {
     uint64_t *counters[MAX_PROBES];
 } CounterProbes;
 
+struct DecodedBlock;
+
 typedef struct Probes {
     /* Any bits. They are handed to the hook `before_instruction`, and cost about 30 ns a time. */
     uint32_t callbacks;
@@ -60,6 +62,8 @@ typedef struct Probes {
     CounterProbes executed, taken;
     const uint8_t *marks; /* or NULL */
     AccessProbe on_mark;
+    /* A pass over the whole block that starts with this instruction: see definedness.h. */
+    void (*rewrite_block)(struct DecodedBlock *block, bool native);
 } Probes;
 
 /*

@@ -81,6 +81,16 @@ void machine_note_wake(Machine *machine, GuestThread *waker, GuestThread *woken)
     NOTIFY(machine, synchronised, waker, woken);
 }
 
+bool machine_wants_inputs(const Machine *machine)
+{
+    return LISTENERS(machine, system_using) != 0;
+}
+
+void machine_note_input(Machine *machine, GuestThread *thread, const SystemInput *input)
+{
+    NOTIFY(machine, system_using, thread, input);
+}
+
 void machine_note_output(Machine *machine, OutputStream stream, const void *data, size_t size)
 {
     NOTIFY(machine, printed, stream, data, size);

@@ -202,6 +202,23 @@ typedef struct FailedRequest {
     const char *subject; /* such as a path; may be empty */
 } FailedRequest;
 
+typedef enum InputKind {
+    INPUT_REGISTER, /* `place` is its number, and `size` counts its low bytes */
+    INPUT_MEMORY,
+    INPUT_CONSUMED, /* memory that the system has taken over, whatever it holds */
+} InputKind;
+
+/* Something whose every bit decides what a system call or a request does. */
+typedef struct SystemInput {
+    const char *call; /* its name */
+    InputKind kind;
+    uint64_t place, size;
+} SystemInput;
+
+/* Test this before spending time on a call's inputs. */
+bool machine_wants_inputs(const Machine *machine);
+void machine_note_input(Machine *machine, GuestThread *thread, const SystemInput *input);
+
 /* What whoever runs the machine tells its tools. tool.h says what each event means. */
 void machine_set_thread_block(Machine *machine, GuestThread *thread, GuestAddr start,
                               uint64_t size);

@@ -3,6 +3,7 @@
 
 #include "core/tools/coverage/coverage.h"
 #include "core/tools/heap/heap.h"
+#include "core/tools/uninit/uninit.h"
 #include "core/tools/unwinding/unwinding.h"
 #include "frontend/cli/qemu.h"
 #include "frontend/cli/values.h"
@@ -26,6 +27,7 @@ static const Choice trace_formats[] = {
     {"text", .value = TRACE_TEXT}, {"jsonl", .value = TRACE_JSONL}, {0}};
 static const Choice checks[] = {
     {"heap", .value = FINDS_BUGS, .tool = &heap_tool},
+    {"uninit", .value = FINDS_BUGS, .tool = &uninit_tool},
     {"cfi", .tool = &cfi_tool},
     {"frame-pointer", .tool = &frame_pointer_tool},
     {"all", .tool = NULL}, /* each one whose value is FINDS_BUGS */

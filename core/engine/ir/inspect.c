@@ -58,6 +58,7 @@ static const Shape shapes[IR_OP_COUNT] = {
     [IR_ACCESSED] = {"accessed", "x--", 0},
     [IR_COUNT] = {"count", "---", SHOWS_KIND | SHOWS_IMMEDIATE},
     [IR_CHECK] = {"check", "x--", SHOWS_IMMEDIATE},
+    [IR_GUARD] = {"guard", "x--", 0},
     [IR_CALL_ROOM] = {"call_room", "---", 0},
     [IR_SP_FALLS] = {"sp_falls", "---", SHOWS_IMMEDIATE},
     [IR_SP_MOVES] = {"sp_moves", "x--", 0},

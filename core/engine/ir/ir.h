@@ -62,6 +62,7 @@ typedef enum IrOp {
     IR_ACCESSED,  /* makes the AccessCall at `imm`, with the address a */
     IR_COUNT,     /* adds one to the CountId `imm`, unless that is 0 */
     IR_CHECK,     /* refuses the instruction if a has any bit of `imm` */
+    IR_GUARD,     /* the Guard at `imm` fails if a holds */
     IR_CALL_ROOM, /* refuses it if the shadow stack is full */
     IR_SP_FALLS,  /* by `imm` */
     IR_SP_MOVES,  /* to a */

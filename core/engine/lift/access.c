@@ -263,18 +263,24 @@ static bool is_in_cpu(Ref address)
            (uintptr_t)node(address)->imm - (uintptr_t)unicorn.cpu < sizeof *unicorn.cpu;
 }
 
-/* Only the feedback map lies outside the CPU, and its entries are bytes. */
-static void lift_host_access(const TCGOp *op, bool writes)
+/* What probes keep outside the CPU: a fuzzer's map, or shadow memory. */
+static void lift_host_access(const TCGOp *op, const StateOp *row)
 {
-    Node access = {writes ? IR_STORE : IR_LOAD,
-                   HOST_MEMORY,
-                   1,
-                   .wide = true,
-                   .a = value_of(op->args[1]),
-                   .c = writes ? value_of(op->args[0]) : 0,
-                   .ones = UINT8_MAX};
+    Ref address = ir_sum(true, value_of(op->args[1]), ir_constant(op->args[2]));
+    const Node *sum = node(address);
+    Node access = {.a = address};
+    if (sum->op == IR_SUM && sum->wide)
+        access = (Node){.a = sum->a, .b = sum->b, .shift = sum->shift, .imm = sum->imm};
+    else if (is_constant(address))
+        access = (Node){.imm = sum->imm};
+    access.op = row->writes ? IR_STORE : IR_LOAD;
+    access.kind = HOST_MEMORY;
+    access.size = row->size;
+    access.wide = true;
+    access.c = row->writes ? value_of(op->args[0]) : 0;
+    access.ones = size_mask(row->size);
     Ref value = ir_add(access);
-    if (!writes)
+    if (!row->writes)
         assign(op->args[0], value);
 }
 
@@ -305,8 +311,8 @@ bool lift_state_op(const TCGOp *op)
     } else if (op_stores(op)) {
         Ref value = value_of(op->args[0]);
         store_guest(value_of(op->args[1]), get_memop((TCGMemOpIdx)op->args[2]), value);
-    } else if (row->size == 1 && !is_in_cpu(value_of(op->args[1]))) {
-        lift_host_access(op, row->writes);
+    } else if (row->size && !is_in_cpu(value_of(op->args[1]))) {
+        lift_host_access(op, row);
     } else if (row->writes) {
         lift_state_write(state_field(op), row->size, value_of(op->args[0]));
     } else if (row->size) {

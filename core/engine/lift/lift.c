@@ -154,6 +154,13 @@ static void lift_sp_move(Ref sp)
     lifter.sp_was_used = true;
 }
 
+static void lift_guard(const TCGOp *op)
+{
+    require_restartable();
+    Ref fails = ir_compare(NOT_EQUAL, true, value_of(op->args[0]), ir_constant(0));
+    ir_add((Node){IR_GUARD, .a = fails, .imm = (int64_t)op->args[1]});
+}
+
 void lift_op(const TCGOp *op)
 {
     switch ((unsigned)op->opc) {
@@ -186,6 +193,8 @@ void lift_op(const TCGOp *op)
     case OP_ACCESSED:
         ir_add((Node){IR_ACCESSED, .a = value_of(op->args[0]), .imm = (int64_t)op->args[1]});
         return;
+    case OP_GUARD:
+        return lift_guard(op);
     case OP_COUNT:
         ir_add((Node){IR_COUNT, .imm = (int64_t)op->args[0]});
         return;
@@ -224,7 +233,10 @@ static bool lift_instruction(const DecodedInstruction *instruction)
     /* With short vectors on, a VFP instruction is several. */
     ir.needs_fp_mode |= !engine_is_64_bit() && (instruction->encoding & 0x0f000e10) == 0x0e000a00;
 
-    const TCGOp *op = QTAILQ_NEXT(instruction->start, link);
+    const TCGOp *op = instruction->start;
+    while (op != instruction->prologue && !lifter.refused)
+        lift_op(op = QTAILQ_NEXT(op, link));
+    op = QTAILQ_NEXT(op, link);
     if (!lifter.refused && lift_shortcut(instruction))
         op = QTAILQ_NEXT(instruction->end, link);
     for (; !ends_instruction(op) && !lifter.refused; op = QTAILQ_NEXT(op, link)) {

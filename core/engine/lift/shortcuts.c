@@ -35,14 +35,15 @@ bool lift_shortcut(const DecodedInstruction *instruction)
     if (!instruction->end || instruction->is_replaced || key_it_state(instruction->key))
         return false;
     /* Access probes are among the decoder's operations. */
-    if (instruction->probes.access_count && (instruction->loads || instruction->stores))
+    if ((instruction->probes.access_count || instruction->probes.rewrite_block) &&
+        (instruction->loads || instruction->stores))
         return false;
     if (isa != ISA_A64)
         return lift_neon(isa, instruction->encoding);
     if ((instruction->encoding & 0x3fe00410) != 0x3a400000)
         return lift_a64_simd(instruction->encoding);
     /* A fuzzer's feedback is among the decoder's operations, before they touch the flags. */
-    for (const TCGOp *op = QTAILQ_NEXT(instruction->start, link);
+    for (const TCGOp *op = QTAILQ_NEXT(instruction->prologue, link);
          instruction->probes.feedback.entries && op->opc != (TCGOpcode)OP_FLAGS;
          op = QTAILQ_NEXT(op, link))
         lift_op(op);

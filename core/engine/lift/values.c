@@ -111,7 +111,8 @@ void require_restartable(void)
         /* Loading a register that the instruction does not read can be done twice. */
         bool reloads =
             n->op == IR_SET && node(n->a)->op == IR_LOAD && !(lifter.read >> n->kind & 1);
-        if ((n->op == IR_SET && !reloads) || n->op == IR_STORE || flags_written(n))
+        if ((n->op == IR_SET && !reloads) || (n->op == IR_STORE && n->kind != HOST_MEMORY) ||
+            flags_written(n))
             lift_refuse();
     }
 }

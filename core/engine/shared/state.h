@@ -56,6 +56,14 @@ typedef struct AccessCall {
     Access access;
 } AccessCall;
 
+/*
+ * What generated code calls when a test of an instruction's operands fails, before the instruction
+ * has changed a register. In native code, true leaves the block so that it can be translated again.
+ */
+typedef struct Guard {
+    bool (*failed)(struct Guard *guard);
+} Guard;
+
 /* Why a code generator's run came back. The thread's registers are up to date in every case. */
 typedef enum RunResult {
     RUN_AGAIN,   /* only the dispatcher can say what is next */

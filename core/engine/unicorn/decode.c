@@ -35,6 +35,16 @@ uint64_t patched_fetch(uint64_t address, MemOp op)
                                : (uint32_t)ldl_le_p(decoder.code + offset);
 }
 
+static bool will_run(void)
+{
+    return decoder.purpose == DECODE_NATIVE || decoder.purpose == DECODE_PORTABLE;
+}
+
+static bool keeps_flags_whole(void)
+{
+    return decoder.purpose == DECODE_NATIVE || decoder.purpose == DECODE_TO_EVALUATE;
+}
+
 /* Before Thumb-2 only the two halves of `bl` go together, and only within a page. */
 static unsigned instruction_size(InstructionSet isa, GuestAddr pc, const uint8_t *bytes)
 {
@@ -53,7 +63,7 @@ static bool fetch(size_t size, Fault *fault)
     GuestAddr address = decoder.start + decoder.fetched;
     size = min_u64(size, GUEST_PAGE_SIZE - address % GUEST_PAGE_SIZE);
     if (mem_accessible(memory, address, 1, ACCESS_FETCH)) {
-        if (decoder.purpose != DECODE_TO_READ)
+        if (will_run())
             decoder.block.compared |= blocks_prepare_page(align_down(address, GUEST_PAGE_SIZE));
         if (mem_peek(memory, address, decoder.original + LOOK_BEHIND + decoder.fetched, size)) {
             decoder.fetched += size;
@@ -163,13 +173,14 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     probes->callbacks = probes->access_count = probes->executed.count = probes->taken.count = 0;
     probes->feedback.entries = NULL;
     probes->marks = NULL;
+    probes->rewrite_block = NULL;
     instruction->key = pc | (decoder.key & 1) | it_state << KEY_IT_SHIFT;
     instruction->size = (uint8_t)instruction_size(isa, pc, bytes);
     instruction->encoding = read_encoding(isa, bytes, instruction->size);
     instruction->loads = instruction->stores = 0;
     instruction->form = FORM_SINGLE;
     instruction->end = NULL;
-    if (decoder.purpose == DECODE_TO_READ)
+    if (!will_run())
         return true;
     hooks->translating(hooks->context,
                        &(Instruction){isa, pc, instruction->encoding, instruction->size}, probes);
@@ -183,8 +194,11 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
     InstructionSet isa = key_isa(instruction->key);
     if (isa == ISA_A64 && (instruction->encoding & ~31U) == dc_zva)
         zero_block(instruction->encoding & 31);
-    if (decoder.purpose == DECODE_TO_READ)
+    bool goes_on = base->is_jmp == DISAS_NEXT || base->is_jmp == DISAS_TOO_MANY;
+    if (!will_run()) {
+        instruction->end = goes_on ? tcg_last_op(unicorn.tcg) : NULL;
         return;
+    }
     bool odd_sp = instrument(instruction);
     const AccessProbe *on_mark = &instruction->probes.on_mark;
     if (instruction->probes.marks && decoder.purpose == DECODE_PORTABLE)
@@ -192,7 +206,7 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
                          on_mark->context);
     if (instruction->probes.access_count)
         probe_accesses(instruction);
-    if (base->is_jmp == DISAS_NEXT || base->is_jmp == DISAS_TOO_MANY)
+    if (goes_on)
         instruction->end = tcg_last_op(unicorn.tcg);
     if (decoder.purpose != DECODE_PORTABLE || base->is_jmp != DISAS_NEXT)
         return;
@@ -259,7 +273,7 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
         }
         block->count = (unsigned)++base->num_insns;
         ops->insn_start(base, cpu);
-        instruction->start = tcg_last_op(unicorn.tcg);
+        instruction->start = instruction->prologue = tcg_last_op(unicorn.tcg);
         translate_instruction(ops, base, instruction, features);
         finish_instruction(base, instruction);
     }
@@ -274,6 +288,8 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
     }
     ops->tb_stop(base, cpu);
     probe_exits(block, jumps);
+    if (block->instructions[0].probes.rewrite_block)
+        block->instructions[0].probes.rewrite_block(block, decoder.purpose == DECODE_NATIVE);
 }
 
 static uint32_t translation_flags(CodeKey key)
@@ -323,7 +339,7 @@ bool patched_flags(FlagsOperation operation, bool wide, TCGArg result, TCGArg le
     const DecodedInstruction *instruction = &decoder.block.instructions[decoder.block.count - 1];
     if (compares && instruction->probes.feedback.entries)
         feedback_on_comparison(instruction, operation == FLAGS_ADD, wide, left, right);
-    if (decoder.purpose != DECODE_NATIVE)
+    if (!keeps_flags_whole())
         return false;
     tcg_gen_op5(unicorn.tcg, (TCGOpcode)OP_FLAGS, result, left, right, operation, wide);
     return true;
@@ -332,7 +348,7 @@ bool patched_flags(FlagsOperation operation, bool wide, TCGArg result, TCGArg le
 bool patched_condition(int condition, TCGCond *test, TCGv_i32 *value, bool *value_is_global)
 {
     const int always = 14;
-    if (decoder.purpose != DECODE_NATIVE || condition >= always)
+    if (!keeps_flags_whole() || condition >= always)
         return false;
     *test = TCG_COND_NE;
     *value = tcg_temp_new_i32(unicorn.tcg);
@@ -369,7 +385,8 @@ unsigned op_operand_count(const TCGOp *op)
     if (op->opc >= NB_OPS)
         return (unsigned)op->opc == OP_FLAGS
                    ? 2
-                   : (unsigned)op->opc == OP_SP_MOVES || (unsigned)op->opc == OP_ACCESSED;
+                   : (unsigned)op->opc == OP_SP_MOVES || (unsigned)op->opc == OP_ACCESSED ||
+                         (unsigned)op->opc == OP_GUARD;
     return op->opc == INDEX_op_call ? TCGOP_CALLI(op) : unicorn.tcg->tcg_op_defs[op->opc].nb_iargs;
 }
 

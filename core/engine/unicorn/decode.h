@@ -17,6 +17,8 @@ enum {
     OP_ACCESSED,
     /* A CountId, to which it adds one. */
     OP_COUNT,
+    /* A value, and the Guard that fails if it is not 0. */
+    OP_GUARD,
     /* For DECODE_NATIVE only. The result, two operands, a FlagsOperation, and whether it is wide.
      */
     OP_FLAGS,
@@ -27,7 +29,8 @@ enum {
 typedef enum DecodePurpose {
     DECODE_NATIVE,
     DECODE_PORTABLE,
-    DECODE_TO_READ, /* nothing will run: no page is marked and no hook is asked */
+    DECODE_TO_READ,     /* nothing will run: no page is marked and no hook is asked */
+    DECODE_TO_EVALUATE, /* the same, but with OP_FLAGS and OP_CONDITION */
 } DecodePurpose;
 
 typedef struct DecodedInstruction {
@@ -38,8 +41,9 @@ typedef struct DecodedInstruction {
     bool is_replaced; /* see replacements.h */
     AccessForm form;
     Probes probes;
-    TCGOp *start; /* its insn_start */
-    TCGOp *end;   /* its last operation; NULL if it jumps or traps */
+    TCGOp *start;    /* its insn_start */
+    TCGOp *prologue; /* the last of the operations that a probe has put first, or `start` */
+    TCGOp *end;      /* its last operation; NULL if it jumps or traps */
 } DecodedInstruction;
 
 /* An instruction that has callbacks always starts a block. */
@@ -106,6 +110,8 @@ bool instrument(DecodedInstruction *instruction);
 
 /* probes.c: what both generators add for an instruction's probes. */
 void probes_start_block(void);
+/* How many bytes a helper for an atomic instruction reads and writes, or 0 for any other. */
+unsigned atomic_helper_size(const TCGOp *call, TCGArg *address);
 void probe_accesses(const DecodedInstruction *instruction);
 /* Once the block's exits are there. `jumps` tells a branch from an instruction that ends a block.
  */

@@ -75,6 +75,14 @@ static void on_accessed(uint64_t address, const AccessCall *call)
     call->callback(call->context, without_tag(address), call->size, call->access);
 }
 
+static void on_guard(uint64_t value, Guard *guard)
+{
+    if (!value)
+        return;
+    portable_called_from(CALLER);
+    guard->failed(guard);
+}
+
 /* Calls a function of ours, which sees every register, just before `place`. */
 static void call_before(TCGOp *place, const void *function, TCGArg first, TCGArg second)
 {
@@ -154,6 +162,8 @@ static void lower_operations(const DecodedBlock *decoded)
             call_before(op, on_sp_moves, op->args[0], 0);
         } else if ((unsigned)op->opc == OP_ACCESSED) {
             call_before(op, on_accessed, op->args[0], constant_before(op, op->args[1]));
+        } else if ((unsigned)op->opc == OP_GUARD) {
+            call_before(op, on_guard, op->args[0], constant_before(op, op->args[1]));
         } else if ((unsigned)op->opc == OP_COUNT) {
             count_before(op, (CountId)op->args[0]);
         } else if (op_calls(op, helper_wfi)) {

@@ -29,8 +29,7 @@ static void extend(Extent *extent, TCGOp *op, TCGArg address, unsigned size)
     extent->size += size;
 }
 
-/* How many bytes a helper for an atomic instruction reads and writes, or 0 for any other. */
-static unsigned atomic_helper_size(const TCGOp *call, TCGArg *address)
+unsigned atomic_helper_size(const TCGOp *call, TCGArg *address)
 {
     static const char sizes[] = "bwlq";
     const TCGArg *operands = call->args + TCGOP_CALLO(call);

@@ -111,6 +111,7 @@ void emit_node(const Node *n, HostRegister wanted)
         [IR_ARGUMENT] = emit_argument,
         [IR_ACCESSED] = emit_accessed,
         [IR_COUNT] = emit_count,
+        [IR_GUARD] = emit_guard,
         [IR_CHECK] = emit_check,
         [IR_CALL_ROOM] = emit_call_room,
         [IR_SP_FALLS] = emit_sp_falls,

@@ -38,6 +38,9 @@ void emit_write(const Node *n, HostRegister wanted)
 
 static Operand use_address(const Node *n)
 {
+    /* Only a static variable of ours has a fixed host address. */
+    if (n->kind == HOST_MEMORY && !n->a)
+        return state_at((const void *)(intptr_t)n->imm);
     bool stays_near = n->a && !n->b && node(n->a)->ones <= UINT32_MAX &&
                       (uint64_t)(n->imm + SMALL_DISPLACEMENT) < (uint64_t)2 * SMALL_DISPLACEMENT;
     Operand address = at(n->a ? use_register(n->a) : NO_REGISTER, n->imm);

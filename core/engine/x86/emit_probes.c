@@ -26,3 +26,21 @@ void emit_accessed(const Node *n, HostRegister wanted)
     store_bytes(state_at(&native.request), immediate((int64_t)(current_site() << REQUEST_BITS)), 4);
     call(buffer.thunks.call_probe);
 }
+
+void emit_guard(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    prepare_condition(n->a);
+    unsigned fails = emit_condition(n->a);
+    flags_clobber();
+    size_t site = current_site();
+    uint8_t *branch = jump_if(fails, NULL);
+    const uint8_t *done = code;
+    patch_jump(branch, start_cold());
+    uint8_t *halves = (uint8_t *)native.arguments;
+    store_bytes(state_at(halves), immediate((int32_t)n->imm), 4);
+    store_bytes(state_at(halves + 4), immediate((int32_t)(n->imm >> 32)), 4);
+    emit_request(REQUEST_GUARD, site);
+    jump(done);
+    end_cold();
+}

@@ -304,6 +304,14 @@ static void serve_float(size_t detail)
     native.float_operands[0] = result;
 }
 
+static void serve_guard(size_t index)
+{
+    (void)index;
+    Guard *guard = (Guard *)native.arguments[0];
+    if (guard->failed(guard))
+        leave_at_site(RUN_AGAIN);
+}
+
 static void serve(void)
 {
     static const struct {
@@ -325,6 +333,7 @@ static void serve(void)
         [REQUEST_SP_FALLS] = {serve_sp_fall, true},
         [REQUEST_SP_MOVES] = {serve_sp_move, true},
         [REQUEST_FLOAT] = {serve_float, false},
+        [REQUEST_GUARD] = {serve_guard, true},
     };
     NativeRequest request = native.request & ((1 << REQUEST_BITS) - 1);
     size_t index = native.request >> REQUEST_BITS;

@@ -28,9 +28,10 @@ typedef enum NativeRequest {
     REQUEST_CALLBACK,
     REQUEST_BEFORE_CALL, /* a call to RAX */
     REQUEST_PROFILE,     /* a Transfer to RAX, which the profiling' cache does not know */
-    REQUEST_SP_FALLS,    /* these three resume in the middle of an instruction */
+    REQUEST_SP_FALLS,    /* these resume in the middle of an instruction */
     REQUEST_SP_MOVES,
     REQUEST_FLOAT,
+    REQUEST_GUARD,
     REQUEST_COUNT,
 } NativeRequest;
 

@@ -34,7 +34,7 @@ const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
     [FINDING_OVERLAPPING_COPY] = {"overlapping-copy", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_OUT_OF_BOUNDS] = {"out-of-bounds", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_LEAK] = {"leak", SEVERITY_ERROR, FOLD_NEVER},
-    [FINDING_UNINITIALISED] = {"uninitialised", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_UNINITIALISED] = {"uninitialised", SEVERITY_ERROR, FOLD_BY_MESSAGE},
 };
 
 const char *const severity_names[SEVERITY_COUNT] = {"note", "warning", "error"};

@@ -299,6 +299,36 @@ static Result run_command(Horizon *h, const Command *command, IpcRequest *reques
     return command->result;
 }
 
+/*
+ * libctru packs small numbers and structures into words and static buffers without clearing the
+ * rest, so only the first byte of each is sure to matter.
+ */
+static void note_inputs(Horizon *h, const Command *command, const IpcRequest *request)
+{
+    GuestThread *thread = request->caller->task->thread;
+    const GuestAddr message = request->caller->block + MESSAGE_OFFSET;
+    Line name = {0};
+    line_add(&name, "%s %s", request->session->service->name, command->name);
+    GuestAddr word = message + sizeof(uint32_t);
+    for (size_t i = 0; command->in[i]; i++) {
+        const unsigned field = command->in[i];
+        const Value *value = &request->in[i];
+        SystemInput input = {name.text, INPUT_MEMORY, word, 0};
+        if (field == U32 || field == U64) {
+            input.size = 1;
+        } else if (field == HANDLE) {
+            input.size = 2 * sizeof(uint32_t);
+        } else if (field == STATIC || field == BUFFER_R) {
+            input.place = value->address;
+            input.size = field == STATIC ? value->size != 0 : value->size;
+        }
+        machine_note_input(h->machine, thread, &input);
+        word += (plain_words(field) ?: 2) * sizeof(uint32_t);
+    }
+    machine_note_input(h->machine, thread,
+                       &(SystemInput){name.text, INPUT_CONSUMED, message, word - message});
+}
+
 static void serve(Horizon *h, IpcRequest *request, const Message *message, Message *reply)
 {
     const GuestThread *thread = request->caller->task->thread;
@@ -321,6 +351,8 @@ static void serve(Horizon *h, IpcRequest *request, const Message *message, Messa
         refuse(request, &message_line, result, reply);
         return;
     }
+    if (machine_wants_inputs(h->machine))
+        note_inputs(h, command, request);
     result = run_command(h, command, request);
     if (request->waits)
         return;

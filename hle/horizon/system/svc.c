@@ -128,6 +128,20 @@ static void trace(Thread *caller, const Stop *stop, const Svc *call, const uint3
                  (Event){.kind = EVENT_SYSCALL, .pc = stop->pc, .text = line.text});
 }
 
+static void note_inputs(Horizon *h, Thread *caller, const Svc *call)
+{
+    Line name = {0};
+    line_add(&name, "svc%s", call->name);
+    unsigned number = 0;
+    for (const char *names = call->inputs; *names; number++) {
+        if (*names != '-')
+            machine_note_input(h->machine, caller->task->thread,
+                               &(SystemInput){name.text, INPUT_REGISTER, number, sizeof(uint32_t)});
+        names += strcspn(names, " ");
+        names += *names == ' ';
+    }
+}
+
 void svc_dispatch(Horizon *h, Thread *caller, const Stop *stop)
 {
     Registers *regs = thread_registers(caller);
@@ -142,6 +156,8 @@ void svc_dispatch(Horizon *h, Thread *caller, const Stop *stop)
         return;
     }
 
+    if (machine_wants_inputs(h->machine))
+        note_inputs(h, caller, call);
     uint32_t in[SVC_REGISTERS];
     uint32_t r[SVC_REGISTERS];
     for (size_t i = 0; i < SVC_REGISTERS; i++)

@@ -224,7 +224,10 @@ void call_begin(Thread *thread, const Stop *stop)
         return;
     }
     int error = 0;
-    for (unsigned left = widen_arguments(call); left && !error; left &= left - 1)
+    unsigned left = widen_arguments(call);
+    if (machine_wants_inputs(process->machine))
+        call_note_inputs(call);
+    for (; left && !error; left &= left - 1)
         error = convert_argument(call, __builtin_ctz(left));
     conclude(call, error ? error : call->row->handler(call));
 }

@@ -8,6 +8,13 @@
 void syscalls_index(Process *process);
 /* NULL for a number that no Linux has. */
 const Syscall *syscall_numbered(const Process *process, uint64_t number);
+/* Whether the call fails with ENOSYS, whatever its arguments. */
+bool call_is_absent(const Call *call);
+
+/* inputs.c */
+
+/* For a call whose arguments have been widened, if any tool wants to know. */
+void call_note_inputs(const Call *call);
 
 /* dispatch.c */
 

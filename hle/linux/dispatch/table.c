@@ -72,6 +72,11 @@ static int64_t missing(Call *call)
     return CALL_UNIMPLEMENTED(call, ENOSYS, "the system call %s", call->row->name);
 }
 
+bool call_is_absent(const Call *call)
+{
+    return call->row->handler == absent || call->row->handler == missing;
+}
+
 #define ROW(name, arm, a64, handler, host_number, is_address, ...)                                 \
     {name,         {[ARCH_ARM] = arm, [ARCH_AARCH64] = a64}, handler, host_number, is_address,     \
      {__VA_ARGS__}},

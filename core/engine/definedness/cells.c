@@ -1,0 +1,118 @@
+/* Finds registers in Unicorn's CPU, and keeps the summary of which ones have undefined bits. */
+#include "core/engine/definedness/cells.h"
+
+Running running;
+
+unsigned cell_at(size_t offset)
+{
+    static const size_t others[] = {
+        offsetof(CPUARMState, VF), offsetof(CPUARMState, CF),
+        offsetof(CPUARMState, ZF), offsetof(CPUARMState, NF),
+        offsetof(CPUARMState, GE), offsetof(CPUARMState, vfp.xregs[ARM_VFP_FPSCR]),
+    };
+    size_t in_integers = offset - offsetof(CPUARMState, xregs);
+    size_t in_vectors = offset - offsetof(CPUARMState, vfp.zregs);
+    if (offset < offsetof(CPUARMState, regs[15]))
+        return (unsigned)offset / 4;
+    if (in_integers < sizeof unicorn.env->xregs)
+        return (unsigned)in_integers / 8;
+    if (in_vectors < sizeof unicorn.env->vfp.zregs)
+        return FIRST_VECTOR_CELL + in_vectors / sizeof(ARMVectorReg) * 2 + in_vectors / 8 % 2;
+    unsigned cell = CELL_V;
+    while (cell < NO_CELL && others[cell - CELL_V] != offset)
+        cell++;
+    return cell;
+}
+
+uint64_t cell_value(unsigned cell)
+{
+    const Registers *regs = vcpu.thread->regs;
+    if (cell < FIRST_VECTOR_CELL)
+        return cell == sp_cell() ? regs->sp : regs->r[cell];
+    if (cell < CELL_V)
+        return unicorn.env->vfp.zregs[(cell - FIRST_VECTOR_CELL) / 2].d[cell % 2];
+    if (cell > CELL_N)
+        return cell == CELL_GE ? unicorn.env->GE : unicorn.env->vfp.xregs[ARM_VFP_FPSCR];
+    uint64_t flag = regs->status >> (28 + cell - CELL_V) & 1;
+    return cell == CELL_C ? flag : cell == CELL_Z ? !flag : flag << 31;
+}
+
+static uint64_t bit(unsigned number)
+{
+    return (uint64_t)1 << number;
+}
+
+/* The flags take the bits of SP and PC. On ARM, each single-precision register has its own. */
+uint64_t dirty_bits(unsigned cell, uint64_t mask)
+{
+    const bool wide = engine_is_64_bit();
+    unsigned half = cell - FIRST_VECTOR_CELL;
+    if (!mask || cell == NO_CELL || cell == sp_cell())
+        return 0;
+    if (cell < FIRST_VECTOR_CELL)
+        return bit(cell);
+    if (cell >= CELL_V)
+        return wide ? bit(31) : cell <= CELL_N ? bit(15) : bit(13);
+    if (wide)
+        return bit(32 + half / 2);
+    if (half >= 16)
+        return half < 32 ? bit(half) : 0;
+    return ((uint32_t)mask ? bit(32 + 2 * half) : 0) | (mask >> 32 ? bit(33 + 2 * half) : 0);
+}
+
+void cells_define(uint64_t dirty)
+{
+    RegisterShadows *registers = running.registers;
+    dirty &= running.dirty;
+    registers->dirty = running.dirty &= ~dirty;
+    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++) {
+        uint64_t *undefined = &registers->undefined[cell];
+        for (uint64_t half = UINT32_MAX; *undefined && half; half <<= 32)
+            *undefined &= dirty_bits(cell, half) & dirty ? ~half : UINT64_MAX;
+    }
+    if (dirty & dirty_bits(CELL_N, 1))
+        registers->undecided = 0;
+}
+
+void definedness_set_thread(RegisterShadows *registers)
+{
+    running = (Running){registers->dirty, registers};
+}
+
+void registers_define(RegisterShadows *registers, uint32_t set)
+{
+    for (set &= (uint32_t)registers->dirty; set; set &= set - 1) {
+        unsigned cell = (unsigned)ctz32(set);
+        if (registers->undefined[cell])
+            registers->dirty &= ~bit(cell);
+        registers->undefined[cell] = 0;
+    }
+    if (registers == running.registers)
+        running.dirty = registers->dirty;
+}
+
+#define BOTH(name, ...) [INDEX_op_##name##_i32] = __VA_ARGS__, [INDEX_op_##name##_i64] = __VA_ARGS__
+
+FieldAccess field_access(const TCGOp *op)
+{
+    static const FieldAccess accesses[UINT8_MAX + 1] = {
+        BOTH(ld8u, {.size = 1}),
+        BOTH(ld16u, {.size = 2}),
+        BOTH(ld8s, {1, .is_signed = true}),
+        BOTH(ld16s, {2, .is_signed = true}),
+        BOTH(st8, {1, .writes = true}),
+        BOTH(st16, {2, .writes = true}),
+        [INDEX_op_ld_i32] = {.size = 4},
+        [INDEX_op_ld32u_i64] = {.size = 4},
+        [INDEX_op_ld32s_i64] = {4, .is_signed = true},
+        [INDEX_op_ld_i64] = {.size = 8},
+        [INDEX_op_st_i32] = {4, .writes = true},
+        [INDEX_op_st32_i64] = {4, .writes = true},
+        [INDEX_op_st_i64] = {8, .writes = true},
+    };
+    if (op->opc == INDEX_op_ld_vec || op->opc == INDEX_op_st_vec)
+        return (FieldAccess){8 << TCGOP_VECL(op), .writes = op->opc == INDEX_op_st_vec};
+    if (op->opc == INDEX_op_dupm_vec)
+        return (FieldAccess){.size = 1 << TCGOP_VECE(op)};
+    return accesses[op->opc];
+}

@@ -1,0 +1,7 @@
+/* Works out what one instruction is about to do to definedness, and tells of any undefined use. */
+#pragma once
+
+#include "core/engine/definedness/recipe.h"
+
+/* In a hook, before the instruction has changed anything. Its loads are defined if `trusted`. */
+void evaluate_instruction(const Recipe *recipe, bool trusted);

@@ -1,0 +1,345 @@
+/*
+ * Adds the tests that let an instruction with defined operands run at nearly full speed.
+ *
+ * A careful instruction tests its own registers and memory, and is evaluated if any is undefined.
+ * Native code starts with none of those. It tests the registers of a whole run of instructions at
+ * once, and when that or a load finds something undefined, it is translated again with the
+ * instructions that met it made careful.
+ */
+#include "core/engine/definedness/evaluate.h"
+
+#include "core/base/containers.h"
+#include "core/engine/definedness/footprint.h"
+#include "core/engine/definedness/shadow.h"
+
+enum {
+    /* A larger frame is made undefined by a call. */
+    LARGEST_INLINE_FRAME = 256,
+};
+
+typedef struct Careful {
+    Guard guard;
+    CodeKey key;
+    bool trusted;
+    const Recipe *recipe;
+} Careful;
+
+typedef struct RunMember {
+    GuestAddr pc;
+    uint64_t reads, writes;
+} RunMember;
+
+typedef struct Run {
+    Guard guard;
+    unsigned count;
+    RunMember members[];
+} Run;
+
+typedef struct Frame {
+    Guard guard;
+    uint64_t size; /* or 0 if SP moves to `new_sp` */
+    bool is_judged, grows;
+} Frame;
+
+typedef struct AddressSet {
+    GuestAddr key;
+    bool value;
+} AddressSet;
+
+static struct {
+    AddressSet *careful, *trusted;
+    GuestAddr new_sp;
+    uint64_t evaluated_run, evaluated_count; /* when the latest load was evaluated */
+} guards;
+
+static bool evaluate_careful(Guard *guard)
+{
+    Careful *careful = container_of(guard, Careful, guard);
+    if (!careful->recipe && !(careful->recipe = recipe_create(careful->key)))
+        return false;
+    /* An access may be tried again, and `ldr r0, [r0]` must not then see its own result. */
+    if (careful->recipe->loads) {
+        uint64_t count = engine_executed();
+        if (guards.evaluated_run == vcpu.runs && guards.evaluated_count == count)
+            return false;
+        guards.evaluated_run = vcpu.runs;
+        guards.evaluated_count = count;
+    }
+    evaluate_instruction(careful->recipe, careful->trusted);
+    return false;
+}
+
+static bool is_trusted(const DecodedInstruction *instruction)
+{
+    return hmlenu(guards.trusted) && hmgeti(guards.trusted, key_pc(instruction->key)) >= 0;
+}
+
+static void make_careful(GuestAddr pc)
+{
+    hmput(guards.careful, pc, true);
+    blocks_invalidate_at(pc);
+}
+
+static bool load_met_undefined(Guard *guard)
+{
+    (void)guard;
+    GuestAddr pc = engine_pc();
+    vcpu.running->store_integer_registers();
+    if (shadow.hooks.trusts_load(shadow.hooks.context)) {
+        hmput(guards.trusted, pc, true);
+        blocks_invalidate_at(pc);
+    } else {
+        make_careful(pc);
+    }
+    return true;
+}
+
+static bool run_met_undefined(Guard *guard)
+{
+    const Run *run = container_of(guard, Run, guard);
+    uint64_t dirty = running.dirty;
+    bool is_read = false;
+    for (const RunMember *member = run->members; member < run->members + run->count; member++) {
+        bool reads = member->reads & dirty;
+        if (reads)
+            make_careful(member->pc);
+        is_read |= reads;
+        dirty = reads ? dirty | member->writes : dirty & ~member->writes;
+    }
+    /* The run replaces these without looking at them, so they may as well be defined now. */
+    if (!is_read)
+        cells_define(running.dirty & ~dirty);
+    return is_read;
+}
+
+/* SP can also fall because it moves to another stack, whose contents must be left alone. */
+static bool open_frame(Guard *guard)
+{
+    Frame *frame = container_of(guard, Frame, guard);
+    vcpu.running->store_integer_registers();
+    GuestAddr sp = vcpu.thread->regs->sp;
+    if (!frame->size && !frame->is_judged) {
+        frame->grows = engine_sp_is_derived();
+        frame->is_judged = true;
+    }
+    uint64_t size = frame->size ?: frame->grows ? sp - guards.new_sp : 0;
+    if (size && size <= sp && mem_accessible(engine.config.memory, sp - 1, 1, ACCESS_WRITE))
+        memory_undefine(sp - size, size);
+    return false;
+}
+
+/*
+ * Operations go before `place`. They use only the temporaries here, because TCG's own functions
+ * would take ones that the decoder is using at that place.
+ */
+static struct {
+    TCGOp *place, *last;
+    TCGArg address, found, part, constant;
+} out;
+
+#define EMIT(opcode, ...)                                                                          \
+    emit((TCGOpcode)(opcode), (const TCGArg[]){__VA_ARGS__}, sizeof((const TCGArg[]){__VA_ARGS__}))
+
+static void emit(TCGOpcode opcode, const TCGArg *arguments, size_t size)
+{
+    out.last = tcg_op_insert_before(unicorn.tcg, out.place, opcode);
+    memcpy(out.last->args, arguments, size);
+}
+
+static TCGArg constant(uint64_t value)
+{
+    EMIT(INDEX_op_movi_i64, out.constant, value);
+    return out.constant;
+}
+
+static void find_shadow_of(TCGArg address)
+{
+    EMIT(INDEX_op_and_i64, out.address, address, constant(shadow.address_mask));
+    EMIT(INDEX_op_add_i64, out.address, out.address, constant((uintptr_t)shadow.bytes));
+}
+
+/* The base 2 logarithm of the largest access that fits. */
+static unsigned piece_of(uint64_t size)
+{
+    return size >= 8 ? 3 : size >= 4 ? 2 : size >= 2;
+}
+
+static void fill_shadow(uint64_t size, uint8_t byte)
+{
+    static const TCGOpcode stores[] = {INDEX_op_st8_i64, INDEX_op_st16_i64, INDEX_op_st32_i64,
+                                       INDEX_op_st_i64};
+    EMIT(INDEX_op_movi_i64, out.part, byte * (UINT64_MAX / UINT8_MAX));
+    for (uint64_t done = 0; done < size; done += 1U << piece_of(size - done))
+        EMIT(stores[piece_of(size - done)], out.part, out.address, done);
+}
+
+static void gather_shadow(uint64_t size)
+{
+    static const TCGOpcode loads[] = {INDEX_op_ld8u_i64, INDEX_op_ld16u_i64, INDEX_op_ld32u_i64,
+                                      INDEX_op_ld_i64};
+    for (uint64_t done = 0; done < size; done += 1U << piece_of(size - done)) {
+        EMIT(loads[piece_of(size - done)], out.part, out.address, done);
+        EMIT(INDEX_op_or_i64, out.found, out.found, out.part);
+    }
+}
+
+/* Starts `found` off with those of these registers that have undefined bits. */
+static void gather_registers(uint64_t set)
+{
+    if (!set) {
+        EMIT(INDEX_op_movi_i64, out.found, 0);
+        return;
+    }
+    /* Half of the word is tested with a shorter instruction. */
+    bool upper = !(uint32_t)set;
+    EMIT(upper || set <= UINT32_MAX ? INDEX_op_ld32u_i64 : INDEX_op_ld_i64, out.found,
+         constant((uintptr_t)&running.dirty + (upper ? 4 : 0)), 0);
+    EMIT(INDEX_op_and_i64, out.found, out.found, constant(upper ? set >> 32 : set));
+}
+
+static void call_if_found(Guard *guard)
+{
+    EMIT(OP_GUARD, out.found, (uintptr_t)guard);
+}
+
+static void guard_registers(DecodedInstruction *instruction, uint64_t set, Guard *guard)
+{
+    out.place = QTAILQ_NEXT(instruction->start, link);
+    gather_registers(set);
+    call_if_found(guard);
+    instruction->prologue = out.last;
+}
+
+static void widen(TCGArg to, TCGArg from)
+{
+    EMIT(engine_is_64_bit() ? INDEX_op_mov_i64 : INDEX_op_extu_i32_i64, to, from);
+}
+
+static void undefine_frame(const Footprint *footprint)
+{
+    const TCGOp *check = footprint->sp_check;
+    const uint64_t size = (unsigned)check->opc == OP_SP_FALLS ? check->args[0] : 0;
+    if (size && size <= footprint->stored)
+        return;
+    out.place = QTAILQ_NEXT(check, link);
+    widen(out.address, temp_arg(unicorn.sp));
+    if (size && size <= LARGEST_INLINE_FRAME) {
+        EMIT(INDEX_op_sub_i64, out.address, out.address, constant(size));
+        find_shadow_of(out.address);
+        fill_shadow(size, UNTOUCHED);
+        return;
+    }
+    if (size) {
+        EMIT(INDEX_op_movi_i64, out.found, 1);
+    } else {
+        widen(out.part, check->args[0]);
+        EMIT(INDEX_op_st_i64, out.part, constant((uintptr_t)&guards.new_sp), 0);
+        EMIT(INDEX_op_setcond_i64, out.found, out.part, out.address, TCG_COND_LTU);
+    }
+    Frame *frame = blocks_alloc(sizeof *frame);
+    *frame = (Frame){{open_frame}, .size = size};
+    call_if_found(&frame->guard);
+}
+
+/* A store defines its memory first, and an evaluation then corrects that. */
+static void guard_access(const DecodedInstruction *instruction, const Footprint *footprint,
+                         uint64_t registers, Guard *guard)
+{
+    bool reads = footprint->loaded && !is_trusted(instruction);
+    out.place = footprint->first_access;
+    if (reads || footprint->stored)
+        find_shadow_of(footprint->address);
+    if (footprint->stored && !reads)
+        fill_shadow(footprint->stored, 0);
+    if (!reads && !registers)
+        return;
+    gather_registers(registers);
+    if (reads)
+        gather_shadow(footprint->loaded);
+    call_if_found(guard);
+}
+
+static void guard_careful(DecodedInstruction *instruction, const Footprint *footprint,
+                          uint64_t registers)
+{
+    Careful *careful = blocks_alloc(sizeof *careful);
+    *careful = (Careful){{evaluate_careful}, instruction->key, is_trusted(instruction), NULL};
+    if (footprint->first_access)
+        guard_access(instruction, footprint, registers, &careful->guard);
+    if (registers && (!footprint->first_access || footprint->may_skip_access))
+        guard_registers(instruction, registers, &careful->guard);
+}
+
+/* Returns the registers that the run touches, all of which it leaves defined. */
+static uint64_t guard_run(DecodedInstruction *first, const Footprint *footprints, unsigned count,
+                          uint64_t defined)
+{
+    static Guard load_guard = {load_met_undefined};
+    Run *run = blocks_alloc(sizeof *run + count * sizeof(RunMember));
+    *run = (Run){{run_met_undefined}, count};
+    uint64_t touched = 0;
+    for (unsigned i = 0; i < count; i++) {
+        run->members[i] =
+            (RunMember){key_pc(first[i].key), footprints[i].reads, footprints[i].writes};
+        touched |= footprints[i].reads | footprints[i].writes;
+        if (footprints[i].first_access)
+            guard_access(&first[i], &footprints[i], 0, &load_guard);
+    }
+    if (touched & ~defined)
+        guard_registers(first, touched & ~defined, &run->guard);
+    return touched;
+}
+
+static bool is_careful(const DecodedInstruction *instruction, bool native)
+{
+    return !native || hmgeti(guards.careful, key_pc(instruction->key)) >= 0;
+}
+
+static void guard_block(DecodedBlock *block, bool native)
+{
+    static Footprint footprints[MAX_BLOCK_INSTRUCTIONS];
+    TCGArg *const temporaries[] = {&out.address, &out.found, &out.part, &out.constant};
+    for (size_t i = 0; i < COUNT_OF(temporaries); i++)
+        *temporaries[i] = temp_arg(tcg_temp_new_internal(unicorn.tcg, TCG_TYPE_I64, true));
+    for (unsigned i = 0; i < block->count; i++) {
+        footprints[i] = footprint_of(&block->instructions[i]);
+        if (footprints[i].sp_check)
+            undefine_frame(&footprints[i]);
+    }
+
+    uint64_t defined = 0; /* the registers that need no test at this point of the block */
+    for (unsigned i = 0; i < block->count;) {
+        const Footprint *footprint = &footprints[i];
+        unsigned length = 0;
+        while (i + length < block->count && !is_careful(&block->instructions[i + length], native))
+            length++;
+        if (length) {
+            defined |= guard_run(&block->instructions[i], footprint, length, defined);
+        } else {
+            guard_careful(&block->instructions[i], footprint,
+                          (footprint->reads | footprint->writes) & ~defined);
+            defined &= ~footprint->writes;
+        }
+        i += length ?: 1;
+    }
+}
+
+void probes_track_definedness(Probes *probes)
+{
+    probes->rewrite_block = guard_block;
+}
+
+void definedness_start(const DefinednessHooks *hooks)
+{
+    shadow.hooks = *hooks;
+    shadow_memory_create(engine_is_64_bit() ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM);
+}
+
+void definedness_end(void)
+{
+    shadow_memory_destroy();
+    hmfree(guards.careful);
+    hmfree(guards.trusted);
+    guards.evaluated_run = 0;
+    running = (Running){0};
+}

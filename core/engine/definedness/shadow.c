@@ -1,0 +1,217 @@
+/* Keeps the shadow bytes, the birthplaces of values that have been copied, and their snapshots. */
+#include "core/engine/definedness/shadow.h"
+
+#include "core/base/alloc.h"
+#include "core/base/sparse.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    PAGE = SPARSE_PAGE_SIZE,
+    /* So many bytes share one birthplace. */
+    GRANULE = 4,
+    /* Whole chunks are mapped rather than filled, so that unused memory has no shadow either. */
+    CHUNK = 1 << 20,
+};
+
+struct SavedDefinedness {
+    SparseSnapshot *masks, *birthplaces;
+};
+
+Shadow shadow;
+
+/* Generated code defines bytes anywhere, and undefines stacks, without telling `masks`. */
+static SparseArray masks, birthplaces;
+
+void shadow_memory_create(unsigned address_bits)
+{
+    const uint64_t size = ((uint64_t)1 << address_bits) + CHUNK;
+    sparse_create(&masks, size, "--check uninit");
+    sparse_create(&birthplaces, size / GRANULE * sizeof(Birthplace), "--check uninit");
+    shadow.bytes = masks.bytes;
+    shadow.address_mask = ((GuestAddr)1 << address_bits) - 1;
+}
+
+void shadow_memory_destroy(void)
+{
+    sparse_destroy(&masks);
+    sparse_destroy(&birthplaces);
+}
+
+static uint64_t clip(GuestAddr *start, uint64_t size)
+{
+    *start &= shadow.address_mask;
+    return min_u64(size, shadow.address_mask + 1 - *start);
+}
+
+static const Birthplace *birthplace_at(GuestAddr address)
+{
+    return (const Birthplace *)birthplaces.bytes + address / GRANULE;
+}
+
+static Birthplace *birthplaces_for_writing(GuestAddr address, uint64_t count)
+{
+    return sparse_for_writing(&birthplaces, address / GRANULE * sizeof(Birthplace),
+                              count * sizeof(Birthplace));
+}
+
+uint64_t shadow_load(GuestAddr address, unsigned size, Birthplace *birthplace)
+{
+    const uint64_t each_byte = 0x0101010101010101;
+    const uint64_t low_bits = each_byte * 0x7f;
+    address &= shadow.address_mask;
+    uint64_t bytes;
+    memcpy(&bytes, shadow.bytes + address, sizeof bytes);
+    bytes &= UINT64_MAX >> (64 - 8 * size);
+    if (!bytes)
+        return 0;
+    address += (unsigned)__builtin_ctzll(bytes) / 8;
+    *birthplace = shadow.bytes[address] == UNTOUCHED
+                      ? shadow.hooks.birthplace_of(shadow.hooks.context, address)
+                      : *birthplace_at(address);
+    /* This finds the top bit of each byte that is UNTOUCHED. */
+    uint64_t others = bytes ^ each_byte * UNTOUCHED;
+    uint64_t untouched = ~(((others & low_bits) + low_bits) | others | low_bits);
+    return bytes | (untouched >> 7) * UINT8_MAX;
+}
+
+void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, Birthplace birthplace)
+{
+    address &= shadow.address_mask;
+    if (undefined)
+        sparse_for_writing(&masks, address, size);
+    for (GuestAddr end = address + size; address < end; address++, undefined >>= 8) {
+        uint8_t mask = (uint8_t)undefined;
+        shadow.bytes[address] = mask == UNTOUCHED ? UNTOUCHED - 1 : mask;
+        if (mask)
+            *birthplaces_for_writing(address, 1) = birthplace;
+    }
+}
+
+/* The file is made anew each time, because a descriptor that stayed open could meet the guest. */
+static bool map_untouched(GuestAddr start, uint64_t size)
+{
+    int file = memfd_create("untouched", MFD_CLOEXEC);
+    if (file < 0)
+        return false;
+    uint8_t bytes[PAGE];
+    memset(bytes, UNTOUCHED, sizeof bytes);
+    bool done = true;
+    for (size_t at = 0; done && at < CHUNK; at += sizeof bytes)
+        done = write(file, bytes, sizeof bytes) == sizeof bytes;
+    for (uint64_t at = 0; done && at < size; at += CHUNK) {
+        done = mmap(shadow.bytes + start + at, CHUNK, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED, file, 0) != MAP_FAILED;
+    }
+    close(file);
+    return done;
+}
+
+/* Reading a page that was never written costs no memory, so this writes only where it must. */
+static void clear(GuestAddr start, uint64_t size)
+{
+    uint64_t defined = memory_defined_length(start, size);
+    memset(shadow.bytes + start + defined, 0, size - defined);
+}
+
+void memory_define(GuestAddr start, uint64_t size)
+{
+    size = clip(&start, size);
+    GuestAddr first = align_up(start, CHUNK);
+    GuestAddr last = align_down(start + size, CHUNK);
+    if (first >= last ||
+        mmap(shadow.bytes + first, last - first, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED) {
+        clear(start, size);
+        return;
+    }
+    clear(start, first - start);
+    clear(last, start + size - last);
+}
+
+void memory_undefine(GuestAddr start, uint64_t size)
+{
+    const uint64_t least_worth_mapping = (uint64_t)4 * CHUNK;
+    size = clip(&start, size);
+    if (size)
+        sparse_for_writing(&masks, start, size);
+    GuestAddr first = align_up(start, CHUNK);
+    GuestAddr last = align_down(start + size, CHUNK);
+    if (size < least_worth_mapping || !map_untouched(first, last - first)) {
+        memset(shadow.bytes + start, UNTOUCHED, size);
+        return;
+    }
+    memset(shadow.bytes + start, UNTOUCHED, first - start);
+    memset(shadow.bytes + last, UNTOUCHED, start + size - last);
+}
+
+uint64_t memory_defined_length(GuestAddr start, uint64_t size)
+{
+    const uint8_t *bytes = shadow.bytes + (start & shadow.address_mask);
+    uint64_t inside = clip(&start, size);
+    uint64_t length = 0;
+    for (uint64_t words[4]; length + sizeof words <= inside; length += sizeof words) {
+        memcpy(words, bytes + length, sizeof words);
+        if (words[0] | words[1] | words[2] | words[3])
+            break;
+    }
+    while (length < inside && !bytes[length])
+        length++;
+    return length < inside ? length : size;
+}
+
+uint8_t memory_undefined_bits(GuestAddr address, Birthplace *birthplace)
+{
+    return (uint8_t)shadow_load(address, 1, birthplace);
+}
+
+void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
+{
+    size = min_u64(clip(&to, size), clip(&from, size));
+    memory_define(to, size);
+    for (uint64_t at = 0; (at += memory_defined_length(from + at, size - at)) < size;) {
+        const uint64_t part = PAGE / sizeof(Birthplace) * GRANULE;
+        const uint64_t step = min_u64(size - at, part - (from + at) % part);
+        const uint64_t count = ((from + at) % GRANULE + step + GRANULE - 1) / GRANULE;
+        memcpy(sparse_for_writing(&masks, to + at, step), shadow.bytes + from + at, step);
+        if (sparse_was_written(&birthplaces, (from + at) / GRANULE * sizeof(Birthplace))) {
+            memcpy(birthplaces_for_writing(to + at, count), birthplace_at(from + at),
+                   count * sizeof(Birthplace));
+        }
+        at += step;
+    }
+}
+
+void definedness_cover_stack(GuestAddr start, uint64_t size)
+{
+    size = clip(&start, size);
+    for (GuestAddr page = align_down(start, PAGE); page < start + size; page += PAGE) {
+        if (!sparse_was_written(&masks, page))
+            sparse_for_writing(&masks, page, PAGE);
+    }
+}
+
+SavedDefinedness *definedness_save(void)
+{
+    SavedDefinedness *saved = NEW(SavedDefinedness);
+    sparse_find_changes(&masks);
+    *saved = (SavedDefinedness){sparse_save(&masks), sparse_save(&birthplaces)};
+    return saved;
+}
+
+void definedness_restore(const SavedDefinedness *saved)
+{
+    sparse_find_changes(&masks);
+    sparse_restore(&masks, saved->masks);
+    sparse_restore(&birthplaces, saved->birthplaces);
+}
+
+void definedness_drop_saved(SavedDefinedness *saved)
+{
+    sparse_drop_snapshot(saved->masks);
+    sparse_drop_snapshot(saved->birthplaces);
+    free(saved);
+}

@@ -1,0 +1,36 @@
+/* The values of one instruction while it is evaluated: the registers, and then TCG's temporaries.
+ */
+#pragma once
+
+#include "core/engine/definedness/bits.h"
+#include "core/engine/definedness/cells.h"
+
+typedef struct Value {
+    Bits bits;
+    Birthplace birthplace; /* if any bit is undefined */
+    /* One more than the cell that this is an unchanged copy of, or 0. It shows that x - x is 0. */
+    unsigned copy_of;
+} Value;
+
+static inline Value defined_value(uint64_t value)
+{
+    return (Value){.bits = {value, 0}};
+}
+
+/* A result, which takes the birthplace of its first undefined operand. */
+static inline Value derived(Bits bits, const Value *a, const Value *b)
+{
+    return (Value){bits, .birthplace = a->bits.undefined ? a->birthplace : b->birthplace};
+}
+
+/* Sets the flags from bits 28 to 31 of a value. */
+static inline void set_flag_cells(Value *cells, Value nzcv)
+{
+    for (unsigned cell = CELL_V; cell <= CELL_N; cell++) {
+        Bits flag = bits_field(nzcv.bits, 28 + cell - CELL_V, 1);
+        flag.value ^= cell == CELL_Z;
+        if (cell == CELL_V || cell == CELL_N)
+            flag = (Bits){flag.value << 31, flag.undefined << 31};
+        cells[cell] = derived(flag, &nzcv, &nzcv);
+    }
+}

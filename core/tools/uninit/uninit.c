@@ -1,0 +1,346 @@
+/*
+ * The engine follows undefined bits through the program's own instructions. This tool adds what
+ * happens around them: allocators make memory undefined, the system defines and uses it, and the C
+ * library's string functions are judged by their contracts.
+ */
+#include "core/tools/uninit/uninit.h"
+
+#include "core/base/containers.h"
+#include "core/engine/engine.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/program/strings/strings.h"
+#include "core/tools/uninit/birthplace.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    /* A string function's code lies this near to its entry. */
+    STRING_FUNCTION_REACH = 4096,
+};
+
+/* An stb_ds map to the message of the finding that stands for a key. */
+typedef struct Reported {
+    uint64_t key;
+    char *value;
+} Reported;
+
+typedef struct Uninit {
+    Tool *tool;
+    Allocations *allocations;
+    FunctionIndex string_functions;
+    GuestThread *thread; /* that is running, or ran last */
+    Reported *by_site, *by_source;
+} Uninit;
+
+typedef struct ThreadState {
+    RegisterShadows shadows;
+    /* Its registers when it last stopped, to see what the system changes. */
+    uint64_t stopped_with[8];
+    GuestAddr stopped_pc, stopped_sp;
+    bool made_call;
+    /* The latest calls of string functions at two depths, as one may call another. */
+    FunctionCall string_calls[2];
+} ThreadState;
+
+static ThreadState *state_of(const Uninit *self, const GuestThread *thread)
+{
+    return tool_thread_state(self->tool, thread);
+}
+
+/* Reports. */
+
+static bool is_repeat(const Uninit *self, const char *message)
+{
+    return message && findings_count_repeated_text(self->tool->machine->findings,
+                                                   FINDING_UNINITIALISED, message);
+}
+
+static void remember(Reported **reported, uint64_t key, const char *message)
+{
+    char *copy = alloc_string(message);
+    free(hmget(*reported, key));
+    hmput(*reported, key, copy);
+}
+
+/* `use` starts the message. More uses from the same calls, or of the same value, only count. */
+static void report(Uninit *self, GuestThread *thread, Birthplace birthplace, const char *use)
+{
+    Machine *machine = self->tool->machine;
+    machine_current_thread(machine);
+    const CallSiteId site = allocations_site_here(self->allocations, thread);
+    if (is_repeat(self, hmget(self->by_site, site)))
+        return;
+    const Source source = birthplace_describe(machine, self->allocations, birthplace);
+    const char *earlier = hmget(self->by_source, source.identity);
+    if (is_repeat(self, earlier)) {
+        remember(&self->by_site, site, earlier);
+        return;
+    }
+    Finding *finding = diagnose_here(machine, thread, FINDING_UNINITIALISED,
+                                     "%s an uninitialised value, from %s", use, source.name.text);
+    remember(&self->by_site, site, finding->message);
+    remember(&self->by_source, source.identity, finding->message);
+    if (source.allocated_at) {
+        const OriginStep step = {alloc_string("the block was allocated"),
+                                 allocations_site_thread(self->allocations, source.allocated_at),
+                                 source.allocated_after,
+                                 allocations_backtrace(self->allocations, source.allocated_at)};
+        arrput(finding->origin, step);
+    }
+    findings_add(machine, finding);
+}
+
+static void check_register(Uninit *self, GuestThread *thread, unsigned number, uint64_t bits,
+                           const char *function)
+{
+    RegisterShadows *shadows = &state_of(self, thread)->shadows;
+    if (shadows->undefined[number] & bits)
+        report(self, thread, shadows->birthplaces[number], phrase("%s is given", function).text);
+    registers_define(shadows, 1U << number);
+}
+
+static void check_memory(Uninit *self, GuestThread *thread, GuestAddr start, uint64_t size,
+                         const char *function)
+{
+    const uint64_t defined = memory_defined_length(start, size);
+    if (defined == size)
+        return;
+    Birthplace birthplace = 0;
+    memory_undefined_bits(start + defined, &birthplace);
+    report(self, thread, birthplace,
+           phrase("byte %" PRIu64 " of what %s reads is", defined, function).text);
+}
+
+/* What the engine asks. */
+
+static Birthplace birthplace_of(void *context, GuestAddr address)
+{
+    const Uninit *self = context;
+    Machine *machine = self->tool->machine;
+    return birthplace_at(machine, self->thread,
+                         machine_is_running(machine) ? engine_pc() : self->thread->regs.pc,
+                         address);
+}
+
+static bool trusts_load(void *context)
+{
+    const Uninit *self = context;
+    const GuestThread *thread = self->thread;
+    const FunctionCall *calls = state_of(self, thread)->string_calls;
+    const Stack *stack = machine_thread_stack(self->tool->machine, thread);
+    OpenCall open;
+    if (!stack_open_call(stack, thread->regs.sp, 0, &open))
+        return false;
+    const FunctionCall *call = &calls[calls[0].sp != open.sp];
+    return call->sp == open.sp && call->return_address == open.return_address &&
+           llabs((int64_t)(engine_pc() - call->function)) < STRING_FUNCTION_REACH;
+}
+
+static void used(void *context, UndefinedUse use, Birthplace birthplace)
+{
+    static const char *const uses[] = {
+        [USE_IN_BRANCH] = "a branch depends on",
+        [USE_AS_TARGET] = "the target of a jump depends on",
+        [USE_IN_READ] = "the address of a read depends on",
+        [USE_IN_WRITE] = "the address of a write depends on",
+        [USE_AS_SP] = "the stack pointer depends on",
+    };
+    Uninit *self = context;
+    if (!allocations_open_call(self->allocations, self->thread))
+        report(self, self->thread, birthplace, uses[use]);
+}
+
+static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
+{
+    (void)tool, (void)instruction;
+    probes_track_definedness(probes);
+}
+
+/* Allocators. Memory outside any block is kept defined, so their own code meets nothing else. */
+
+static void entering_allocator(Tool *tool, GuestThread *thread, AllocatorCall *call)
+{
+    const char *arguments = call->function->arguments;
+    for (unsigned i = 0; arguments[i] && i < ARGUMENT_REGISTERS; i++) {
+        if (arguments[i] != '-')
+            check_register(tool->data, thread, i, UINT64_MAX, call->named_by->name);
+    }
+}
+
+static void allocated(Tool *tool, GuestThread *thread, const HeapBlock *block, bool is_zeroed)
+{
+    (void)tool, (void)thread;
+    (is_zeroed ? memory_define : memory_undefine)(block->address, block->size);
+}
+
+static void freed(Tool *tool, GuestThread *thread, const HeapBlock *block)
+{
+    (void)tool, (void)thread;
+    memory_define(block->address, block->size);
+}
+
+static void resized(Tool *tool, GuestThread *thread, const HeapBlock *old, const HeapBlock *block)
+{
+    (void)tool, (void)thread;
+    const GuestAddr old_end = old->address + old->size;
+    const GuestAddr end = block->address + block->size;
+    /* The allocator's own copy has moved the definedness too, but one that a tool makes has not. */
+    if (block->red_zone && (end <= old->address || old_end <= block->address))
+        memory_copy_definedness(block->address, old->address, min_u64(old->size, block->size));
+    if (block->size > old->size)
+        memory_undefine(block->address + old->size, block->size - old->size);
+    if (old->address < block->address)
+        memory_define(old->address, min_u64(old_end, block->address) - old->address);
+    if (end < old_end)
+        memory_define(max_u64(end, old->address), old_end - max_u64(end, old->address));
+}
+
+/* String functions. */
+
+static bool wants_function(Tool *tool, GuestAddr pc)
+{
+    Uninit *self = tool->data;
+    return function_index_at(&self->string_functions, tool->machine->symbols, pc) != NULL;
+}
+
+static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
+{
+    Uninit *self = tool->data;
+    ThreadState *state = state_of(self, thread);
+    const StringFunction *function =
+        function_index_recall(&self->string_functions, tool->machine->symbols, call->function);
+    if (state->string_calls[0].sp != call->sp)
+        state->string_calls[1] = state->string_calls[0];
+    state->string_calls[0] = *call;
+    if (!string_function_examines(function)) {
+        state->string_calls[0].return_address = 0;
+        return;
+    }
+    const StringAccesses accesses =
+        string_accesses(function, call->arguments, tool->machine->memory);
+    for (size_t i = 0; i < COUNT_OF(accesses.read); i++)
+        check_memory(self, thread, accesses.read[i].start, accesses.read[i].size, function->name);
+}
+
+/* The system. */
+
+static void system_using(Tool *tool, GuestThread *thread, const SystemInput *input)
+{
+    if (input->kind == INPUT_REGISTER)
+        check_register(tool->data, thread, (unsigned)input->place,
+                       UINT64_MAX >> (64 - 8 * input->size), input->call);
+    else if (input->kind == INPUT_MEMORY)
+        check_memory(tool->data, thread, input->place, input->size, input->call);
+    else
+        memory_define(input->place, input->size);
+}
+
+static void memory_changed(Tool *tool, const MemoryChange *change)
+{
+    const GuestAddr start = change->region.start;
+    const uint64_t size = change->region.end - start;
+    if (change->kind == CHANGE_PROTECT || machine_is_copying_for_tool(tool->machine))
+        return;
+    const uint64_t kept = change->kind == CHANGE_REMAP ? min_u64(size, change->source_size) : 0;
+    if (kept && change->source != start) {
+        memory_copy_definedness(start, change->source, kept);
+        memory_define(change->source, change->source_size);
+    }
+    memory_define(start + kept, size - kept);
+}
+
+static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
+{
+    ThreadState *state = state_of(tool->data, thread);
+    memcpy(state->stopped_with, thread->regs.r, sizeof state->stopped_with);
+    state->stopped_pc = thread->regs.pc;
+    state->stopped_sp = thread->regs.sp;
+    state->made_call = stop->kind == STOP_SVC;
+}
+
+/* What the system has put in a register is defined. A signal, or its end, replaces them all. */
+static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
+{
+    (void)budget;
+    Uninit *self = tool->data;
+    ThreadState *state = state_of(self, thread);
+    self->thread = thread;
+    if (state->shadows.dirty &&
+        (thread->regs.pc != state->stopped_pc || thread->regs.sp != state->stopped_sp))
+        state->shadows = (RegisterShadows){0};
+    for (unsigned i = 0; state->shadows.dirty && i < COUNT_OF(state->stopped_with); i++)
+        registers_define(&state->shadows, (uint32_t)(thread->regs.r[i] != state->stopped_with[i])
+                                              << i);
+    registers_define(&state->shadows, state->made_call);
+    definedness_set_thread(&state->shadows);
+}
+
+/* The tool's life. */
+
+static void start(Tool *tool)
+{
+    static const AllocationEvents events = {
+        .entering = entering_allocator, .allocated = allocated, .resized = resized, .freed = freed};
+    Uninit *self = tool->data;
+    self->tool = tool;
+    self->string_functions.search = string_functions_search;
+    definedness_start(&(DefinednessHooks){self, birthplace_of, trusts_load, used});
+    self->allocations = allocations_listen(tool, &events);
+}
+
+static void forget(Reported *reported)
+{
+    for (size_t i = 0; i < hmlenu(reported); i++)
+        free(reported[i].value);
+    hmfree(reported);
+}
+
+static void stop(Tool *tool)
+{
+    Uninit *self = tool->data;
+    definedness_end();
+    function_index_free(&self->string_functions);
+    forget(self->by_site);
+    forget(self->by_source);
+}
+
+static void *save(Tool *tool)
+{
+    Stack *const *stacks = stacks_live(tool->machine->stacks);
+    for (size_t i = 0; i < arrlenu(stacks); i++) {
+        const uint64_t reach = stack_reach(stacks[i]);
+        definedness_cover_stack(stack_spec(stacks[i])->top - reach, reach);
+    }
+    return definedness_save();
+}
+
+static void restore(Tool *tool, const void *saved)
+{
+    (void)tool;
+    definedness_restore(saved);
+}
+
+static void drop_saved(void *saved)
+{
+    definedness_drop_saved(saved);
+}
+
+const ToolType uninit_tool = {
+    "uninit",
+    sizeof(Uninit),
+    .thread_state_size = sizeof(ThreadState),
+    .needs_only_arguments = true,
+    .events = {.start = start,
+               .stop = stop,
+               .translating = translating,
+               .wants_function = wants_function,
+               .function_entered = function_entered,
+               .before_run = before_run,
+               .after_run = after_run,
+               .system_using = system_using,
+               .memory_changed = memory_changed,
+               .save = save,
+               .restore = restore,
+               .drop_saved = drop_saved},
+};

@@ -1,0 +1,98 @@
+"""--check uninit: each use of an unset value is reported once, and legal programs not at all."""
+
+from pathlib import Path
+
+import pytest
+from harness import cross_root, faultline, on_ports, rom
+
+SOURCE = Path(__file__).parents[2] / "roms/crashes/uninitialised.c"
+HEAP = "allocated in allocate (uninitialised.c:"
+# In the order in which the program runs them: the marked line, the use, and the value's source.
+CASES = [
+    ("local", "a branch", "`count` in local"),
+    ("copied", "a branch", "`pair.unset` in pass_on"),
+    ("index", "the address of a read", f"byte 5 of a block of 16 bytes {HEAP}"),
+    ("bit", "a branch", f"byte 0 of a block of 4 bytes {HEAP}"),
+    ("real", "a branch", f"of a block of 16 bytes {HEAP}"),
+    ("grown", "a branch", "byte 8 of a block of 4000 bytes allocated in grown"),
+    ("moved", "a branch", "byte 41 of a block of"),
+    ("large", "a branch", f"byte 6291456 of a block of 9437184 bytes {HEAP}"),
+    ("string", "byte 3 of what strlen reads", f"byte 3 of a block of 32 bytes {HEAP}"),
+    ("size", "malloc is given", f"byte 0 of a block of 1 byte {HEAP}"),
+    ("variable", "a branch", "variable"),
+    ("buffer", "byte 3 of what write reads", f"byte 3 of a block of 8 bytes {HEAP}"),
+    ("argument", "access", f"byte 0 of a block of 1 byte {HEAP}"),
+]
+
+
+def line_marked(mark, source=SOURCE):
+    lines = source.read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if f"/* {mark} */" in line)
+
+
+def lines_in(backtrace):
+    return [frame.get("line") for frame in backtrace]
+
+
+def uninitialised(result):
+    return [each for each in result.report["findings"] if each["kind"] == "uninitialised"]
+
+
+def assert_finds(result, cases):
+    found = uninitialised(result)
+    assert len(found) == len(cases), result.stderr
+    for finding, (mark, use, source) in zip(found, cases):
+        assert use in finding["message"] and source in finding["message"]
+        assert line_marked(mark) in lines_in(finding["backtrace"]), finding["message"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [("--check", "uninit"), ("--check=uninit", "--engine=portable")],
+)
+def test_each_use_is_reported_with_its_source(port, options):
+    assert_finds(faultline(*options, rom(port, "uninitialised"), report=True), CASES)
+    faultline(*options, rom(port, "uninitialised-fixed")).assert_clean()
+
+
+@on_ports("armhf", "arm64")
+def test_unoptimised_code_gives_the_same_findings(port):
+    assert_finds(faultline("--check=uninit", rom(port, "uninitialised-plain"), report=True), CASES)
+
+
+def test_a_heap_value_has_its_allocation_as_its_origin():
+    result = faultline("--check=uninit", rom("arm64", "uninitialised"), "index", report=True)
+    assert result.status == 123
+    [step] = result.finding("uninitialised")["origin"]
+    assert line_marked("allocation") in lines_in(step["backtrace"])
+
+
+def test_a_known_finding_can_be_allowed():
+    program = rom("arm64", "uninitialised")
+    assert faultline("--check=uninit", "--allow=uninitialised:bit", program, "bit").status == 0
+
+
+@pytest.mark.parametrize("variant", ["", "-plain", "-dynamic"])
+def test_partly_defined_data_is_legal(port, variant):
+    program = rom(port, "partly_defined" + variant)
+    result = faultline("--check=uninit", "--sysroot", cross_root(port), program)
+    result.assert_clean()
+    assert result.stdout == "done\n"
+
+
+@on_ports("armhf", "arm64")
+@pytest.mark.parametrize("variant", ["-vector", "-musl"])
+def test_partly_defined_data_is_legal_in_vectors_and_with_musl(port, variant):
+    faultline("--check=uninit", rom(port, "partly_defined" + variant)).assert_clean()
+
+
+@on_ports("armhf", "arm64")
+def test_partly_defined_data_is_legal_on_the_portable_engine(port):
+    faultline("--check=uninit", "--engine=portable", rom(port, "partly_defined")).assert_clean()
+
+
+@pytest.mark.parametrize("recorded_with", [("--check=uninit",)])
+def test_a_replay_finds_all_but_what_the_system_uses(tmp_path, recorded_with):
+    recording = tmp_path / "run.rec"
+    faultline(*recorded_with, "--record", recording, rom("armhf", "uninitialised"), "copied")
+    assert_finds(faultline("replay", "--check=uninit", recording, report=True), CASES[1:2])
