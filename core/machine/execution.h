@@ -89,6 +89,7 @@ typedef struct Execution {
     uint32_t next_thread_id;
 
     Tools tools;
+    bool stop_requested; /* by a tool, before the instruction in hand */
     bool counts_by_stack;
     HookSite *hook_sites;       /* an stb_ds map */
     HookSite recent_sites[512]; /* a cache of it */

@@ -45,14 +45,20 @@ bool on_probe(void *context, GuestAddr pc, uint32_t callbacks)
             memcpy(thread->regs.r, tracking->paused.values, sizeof tracking->paused.values);
         function_hooks_visit(machine, thread);
     }
+    execution->stop_requested = false;
     NOTIFY_AMONG(callbacks, machine, before_instruction, thread);
-    const bool breaks = callbacks & PROBED_BY_BREAKPOINT;
+    const bool breaks = callbacks & PROBED_BY_BREAKPOINT || execution->stop_requested;
     const PendingChanges *pending = &execution->pending;
     if ((pending->arguments || pending->copy_size) && tool_changes_make(machine)) {
         execution->pending.has_stopped_run = !breaks;
         return true;
     }
     return breaks;
+}
+
+void tool_stop_before_instruction(const Tool *tool)
+{
+    tool->machine->execution->stop_requested = true;
 }
 
 void tool_probe_instruction(const Tool *tool, Probes *probes)

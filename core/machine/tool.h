@@ -199,6 +199,8 @@ void *tool_thread_state(const Tool *tool, const GuestThread *thread);
 
 /* In `translating`: asks for `before_instruction` each time that the instruction is reached. */
 void tool_probe_instruction(const Tool *tool, Probes *probes);
+/* In `before_instruction`: stops the run with STOP_BREAKPOINT. Running on executes it. */
+void tool_stop_before_instruction(const Tool *tool);
 /* Has the code at an address translated again, so that the tools can choose other probes. */
 void machine_retranslate(Machine *machine, GuestAddr address);
 

@@ -32,4 +32,5 @@ int command_replay(Settings *settings);
 int command_scan(Settings *settings);
 int command_diff(Settings *settings);
 int command_fuzz(Settings *settings);
+int command_explore(Settings *settings);
 int command_dump(Settings *settings);

@@ -17,6 +17,7 @@ typedef enum OptionGroup {
     FOR_REPLAY = 1 << 9,
     FOR_PROFILE = 1 << 10,
     FOR_FUZZ = 1 << 11,
+    FOR_SEARCH = 1 << 12, /* fuzz and explore */
 } OptionGroup;
 
 /* One value that an option can take. A list of them ends with a NULL name. */

@@ -68,6 +68,13 @@ bool take_optional_count(const OptionUse *use)
     return parse_count(use->value, given(use)) || refuse(use, "a whole number");
 }
 
+bool take_schedule(const OptionUse *use)
+{
+    use->settings->run.seed.given = true; /* timers take part in a schedule */
+    return schedule_parse(use->value, use->field) ||
+           refuse(use, "turns as `faultline explore` prints them, such as 1,2@0x4006f8,3");
+}
+
 bool take_port(const OptionUse *use)
 {
     uint64_t *port = given(use);

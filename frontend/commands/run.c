@@ -199,6 +199,14 @@ static void on_full_output(void)
         stop_run(run->scheduler, 0);
 }
 
+static void warn_if_schedule_was_left(void)
+{
+    static const char warning[] = "faultline: the run did not follow --schedule throughout; a "
+                                  "schedule fits one build, with the same arguments and input\n";
+    if (scheduler_left_schedule(run->scheduler))
+        console_write(warning, sizeof warning - 1);
+}
+
 int run_program(Settings *settings, const RunExtras *extras)
 {
     static Session session;
@@ -249,6 +257,7 @@ int run_program(Settings *settings, const RunExtras *extras)
         session.history = debugger_behind_live(machine, run_live_system(run));
         debugger_run_on(session.history);
         ensure_free_descriptor();
+        warn_if_schedule_was_left();
         cause_find(session.history);
     }
 

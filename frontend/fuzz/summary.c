@@ -5,11 +5,11 @@
 #include "core/explain/report/json.h"
 #include "core/explain/report/stack_needs.h"
 #include "frontend/fuzz/folder.h"
-#include "frontend/fuzz/reproduce.h"
 #include "frontend/fuzz/target.h"
 #include "frontend/output/text.h"
 #include "frontend/process/console.h"
 #include "frontend/session/deliver.h"
+#include "frontend/session/repeat_command.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -25,6 +25,16 @@ typedef struct Draft {
     TextOutput epilogue;
     const char *refusal;
 } Draft;
+
+/* `command` is "run" or "stack", and `name` a file in the output folder. To be freed. */
+static char *reproducing_command(const Settings *settings, const char *command, const char *name)
+{
+    char *path = alloc_printf("%s/%s", settings->fuzz.output, name);
+    char *text =
+        repeat_command(settings, &(RepeatedRun){command, .is_throwaway = true, .input = path});
+    free(path);
+    return text;
+}
 
 static void take_finding(Draft *draft, const Finding *original, const char *name)
 {

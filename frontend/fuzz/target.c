@@ -6,17 +6,16 @@
 #include "frontend/process/console.h"
 #include "frontend/process/termination.h"
 #include "frontend/session/deliver.h"
+#include "frontend/session/ticks.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/time.h>
 
 enum {
     SEARCH_ROOM = 32 << 20,
     /* So that an input which merely filled the search's room still gets its true figure. */
     REPLAY_ROOM = 256 << 20,
 
-    TICK_US = 50 * 1000,
     RUN_SECONDS = 1,
     WHOLE_RUN_SECONDS = 10,
 
@@ -28,47 +27,18 @@ enum {
     RESET_COST = 20 * 1000,
 };
 
-/* For the signal handlers. */
-static Scheduler *volatile running;
-static volatile uint64_t ticks_left;
-
-static void on_tick(int number)
-{
-    (void)number;
-    if (running && (ticks_left == 0 || --ticks_left == 0))
-        scheduler_pause(running);
-}
-
-static void end_run_soon(void *context, int signal_number)
-{
-    (void)context;
-    (void)signal_number;
-    ticks_left = 0;
-}
-
-/* A Linux guest takes over all signals as it starts. These are meant for us. */
-static void take_signals_back(void)
-{
-    static const int usual[] = {SIGCHLD, SIGTSTP, SIGCONT, SIGWINCH, SIGQUIT};
-    termination_catch(end_run_soon, NULL);
-    for (size_t i = 0; i < COUNT_OF(usual); i++)
-        (void)signal(usual[i], SIG_DFL);
-    (void)sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_ONSTACK},
-                    NULL);
-    (void)setitimer(ITIMER_REAL, &(struct itimerval){{0, TICK_US}, {0, TICK_US}}, NULL);
-}
-
 /* False if it was stopped before it ended. */
 static bool run_until(FuzzTarget *target, uint64_t instructions, unsigned seconds)
 {
     const Run *run = target->run;
     const uint64_t limit_ns = target->timeout_ns ? target->timeout_ns : seconds * SECOND_NS;
-    ticks_left = limit_ns / (TICK_US * 1000ULL) + 2;
-    running = run->scheduler;
-    while (run->machine->outcome.kind == OUTCOME_RUNNING && ticks_left &&
-           run->machine->instructions < instructions)
+    const int signalled = termination_signal();
+    ticks_pause(run->scheduler);
+    for (const uint64_t last = ticks_count() + limit_ns / TICK_NS + 1;
+         run->machine->outcome.kind == OUTCOME_RUNNING && ticks_count() <= last &&
+         termination_signal() == signalled && run->machine->instructions < instructions;)
         scheduler_run(run->scheduler, (RunUntil){.instructions = instructions});
-    running = NULL;
+    ticks_pause(NULL);
     return run->machine->outcome.kind != OUTCOME_RUNNING;
 }
 
@@ -92,9 +62,9 @@ static bool load(FuzzTarget *target, const Settings *settings, const uint8_t *in
     options->sandbox.input_size = length;
     options->sandbox.on_first_read = target->replays ? NULL : measure_from_here;
     options->sandbox.context = target;
-    (void)setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    ticks_stop();
     target->run = run_start(options, failure);
-    take_signals_back();
+    ticks_start();
     return target->run != NULL;
 }
 

@@ -41,17 +41,22 @@ static bool read_input(uint8_t **input, Failure *failure)
     return true;
 }
 
-bool throwaway_from_options(Settings *settings, Failure *failure)
+bool throwaway_take_stdin(Settings *settings, Failure *failure)
 {
     static uint8_t *input; /* the settings point to it */
+    if (!isatty(STDIN_FILENO) && !read_input(&input, failure))
+        return false;
+    settings->run.sandbox.input = input;
+    settings->run.sandbox.input_size = arrlenu(input);
+    return true;
+}
+
+bool throwaway_from_options(Settings *settings, Failure *failure)
+{
     SandboxOptions *sandbox = &settings->run.sandbox;
     if ((settings->command->groups & FOR_FUZZ) || (!sandbox->enabled && !settings->input_at))
         return true;
     throwaway_configure(settings);
-    if (!isatty(STDIN_FILENO) && !read_input(&input, failure))
-        return false;
-    sandbox->input = input;
-    sandbox->input_size = arrlenu(input);
     sandbox->show_output = true;
-    return true;
+    return throwaway_take_stdin(settings, failure);
 }

@@ -36,11 +36,13 @@ void run_create_machine(Run *run, const Target *target)
         host_follow_output(run->host, run->machine);
     run->scheduler = scheduler_create(run->arena, run->host, run->machine,
                                       &(SchedulerOptions){
-                                          .vary_quanta = options->seed.given,
+                                          .has_seed = options->seed.given,
                                           .seed = seed,
                                           .max_instructions = limit_of(options->max_instructions),
                                           .timeout_ns = limit_of(options->timeout_ns),
                                       });
+    if (options->schedule)
+        scheduler_follow(run->scheduler, options->schedule);
 }
 
 void run_to_end(Run *run)

@@ -7,7 +7,7 @@
 #include "hle/run/horizon_options.h"
 #include "hle/run/linux_options.h"
 #include "hle/run/process_hooks.h"
-#include "hle/sched/scheduler.h"
+#include "hle/sched/director.h"
 
 /* A number that the user may or may not have given. */
 typedef struct Optional {
@@ -21,6 +21,7 @@ typedef struct RunOptions {
     const char *system;     /* --os, or NULL */
     const CpuModel *cpu;    /* or NULL */
     Optional stack_size, thread_stack_size, guard_size, seed, max_instructions, timeout_ns;
+    Turn *schedule; /* --schedule, or NULL */
     MachineOptions machine;
     LinuxOptions linux_options;
     HorizonOptions horizon_options;

@@ -1,7 +1,7 @@
 /* The priority queue behind the ready tasks and the timers. */
 #include "hle/sched/heap.h"
 
-static bool precedes(const HeapEntry *a, const HeapEntry *b)
+bool heap_precedes(const HeapEntry *a, const HeapEntry *b)
 {
     return a->key != b->key ? a->key < b->key : a->arrival < b->arrival;
 }
@@ -16,12 +16,12 @@ static void store(Heap *heap, size_t index, HeapEntry entry)
 static void settle(Heap *heap, size_t index, HeapEntry entry)
 {
     const HeapEntry *entries = heap->entries;
-    for (; index > 1 && precedes(&entry, &entries[index / 2]); index /= 2)
+    for (; index > 1 && heap_precedes(&entry, &entries[index / 2]); index /= 2)
         store(heap, index, entries[index / 2]);
     for (size_t child; (child = 2 * index) <= heap->count; index = child) {
-        if (child < heap->count && precedes(&entries[child + 1], &entries[child]))
+        if (child < heap->count && heap_precedes(&entries[child + 1], &entries[child]))
             child++;
-        if (!precedes(&entries[child], &entry))
+        if (!heap_precedes(&entries[child], &entry))
             break;
         store(heap, index, entries[child]);
     }
@@ -38,6 +38,13 @@ void heap_put(Heap *heap, Arena *arena, void *member, size_t *slot, uint64_t key
         }
     }
     settle(heap, *slot, (HeapEntry){key, heap->arrivals++, member, slot});
+}
+
+void heap_change_key(Heap *heap, size_t slot, uint64_t key)
+{
+    HeapEntry entry = heap->entries[slot];
+    entry.key = key;
+    settle(heap, slot, entry);
 }
 
 void heap_move_ahead(Heap *heap, size_t slot)

@@ -18,10 +18,14 @@ typedef struct Heap {
 
 /* Adds the member, or moves it: in both cases behind all others with that key. */
 void heap_put(Heap *heap, Arena *arena, void *member, size_t *slot, uint64_t key);
+/* Among those with the new key, the member comes out by the time of its arrival. */
+void heap_change_key(Heap *heap, size_t slot, uint64_t key);
 /* Moves a member of the heap ahead of all others with its key. */
 void heap_move_ahead(Heap *heap, size_t slot);
 /* Does nothing if the member is not in the heap. */
 void heap_remove(Heap *heap, size_t *slot);
+
+bool heap_precedes(const HeapEntry *a, const HeapEntry *b);
 
 static inline void *heap_first(const Heap *heap)
 {

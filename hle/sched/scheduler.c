@@ -48,7 +48,7 @@ Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
     scheduler->host = host;
     scheduler->machine = machine;
     scheduler->options = *options;
-    scheduler->random = ~options->seed; /* not the guest's own stream */
+    turns_start(scheduler);
     scheduler->next_check = UINT64_MAX;
     TAILQ_INIT(&scheduler->tasks);
     TAILQ_INIT(&scheduler->outside);
@@ -177,6 +177,24 @@ static bool serve_requests(Scheduler *scheduler)
     return requests & REQUEST_PAUSE;
 }
 
+/* NULL if a step has been taken, after which the question must be asked again. */
+static TaskSchedule *next_task(Scheduler *scheduler)
+{
+    if (scheduler->direction.is_on)
+        return direction_next_task(scheduler);
+    TaskSchedule *task = heap_first(&scheduler->ready);
+    if (task->turn_left || turn_goes_on(scheduler, task))
+        return task;
+    task_make_ready(scheduler, task);
+    return NULL;
+}
+
+static bool is_next(const Scheduler *scheduler, const TaskSchedule *task)
+{
+    const Direction *direction = &scheduler->direction;
+    return task == (direction->is_on ? direction->holder : heap_first(&scheduler->ready));
+}
+
 /* Takes one step toward the next slice. */
 static void prepare_slice(Scheduler *scheduler)
 {
@@ -199,15 +217,13 @@ static void prepare_slice(Scheduler *scheduler)
         waits_check(scheduler);
         return;
     }
-    if (task->turn_left == 0) {
-        task_make_ready(scheduler, task);
+    if (!(task = next_task(scheduler)))
         return;
-    }
 
     scheduler->running = task;
     if (scheduler->calls.resuming) {
         scheduler->calls.resuming(scheduler->system, &task->task);
-        if (has_ended(scheduler) || !scheduler->running || heap_first(&scheduler->ready) != task)
+        if (has_ended(scheduler) || !scheduler->running || !is_next(scheduler, task))
             return;
     }
     scheduler->contended = scheduler->ready.count > 1;
@@ -236,7 +252,9 @@ static Stop run_slice(Scheduler *scheduler, uint64_t until)
     TaskSchedule *schedule = scheduler->running;
     Task *task = &schedule->task;
     uint64_t before = machine->instructions;
+    scheduler->runs_guest = true;
     Stop stop = machine_run(machine, task->thread, min_u64(scheduler->slice_end, until) - before);
+    scheduler->runs_guest = false;
     if (scheduler->contended)
         schedule->turn_left -= machine->instructions - before;
     if (machine->instructions == scheduler->slice_end)
@@ -288,6 +306,7 @@ Stop scheduler_run(Scheduler *scheduler, RunUntil until)
     }
     if (!scheduler->finished) {
         scheduler->finished = true;
+        direction_end_turn(scheduler, TURN_RUN_ENDS);
         host_set_alarm(scheduler->host, 0, NULL, NULL); /* it would interrupt writing the report */
         scheduler_cancel_host_calls(scheduler);
         if (scheduler->calls.finish)

@@ -50,11 +50,11 @@ typedef struct SystemCalls {
     void (*destroy)(void *system);
 
     uint64_t instructions_per_second; /* of the seeded clock */
-    uint64_t quantum;                 /* instructions in a turn; 0 for the usual */
+    uint64_t quantum;                 /* instructions in every turn; 0 lets turns vary */
 } SystemCalls;
 
 typedef struct SchedulerOptions {
-    bool vary_quanta; /* by `seed` */
+    bool has_seed; /* from the user, who then wants schedules to differ widely */
     uint64_t seed;
     uint64_t max_instructions, timeout_ns; /* UINT64_MAX for no limit */
 } SchedulerOptions;
@@ -86,7 +86,21 @@ void scheduler_attach(Scheduler *scheduler, const SystemCalls *calls, void *syst
 /* A new thread, ready to run. Lower priority numbers run first; equal ones take turns. */
 Task *scheduler_spawn(Scheduler *scheduler, void *owner, int priority);
 void scheduler_remove(Scheduler *scheduler, Task *task);
+/* The task keeps its place in the order of arrival. */
 void scheduler_set_priority(Scheduler *scheduler, Task *task, int priority);
+
+enum {
+    ANY_CORE = -1
+};
+
+/*
+ * A task that is pinned to a core waits only for the more urgent and earlier tasks of that core. A
+ * director may run it whatever other cores have to do. Without one, the guest system gives the
+ * cores turns by changing priorities, and scheduler_core_turn says for how many instructions.
+ */
+void scheduler_pin(Task *task, int core);
+uint64_t scheduler_core_turn(Scheduler *scheduler);
+
 /* Ends the task's turn. */
 void scheduler_yield(Scheduler *scheduler, Task *task);
 /* Lets a ready task run before the others of its priority, the running one included. */

@@ -1,35 +1,32 @@
 /* Tasks, and the order in which the ready ones run. */
 #include "hle/sched/internal.h"
 
-#include "core/base/random.h"
-
 #include <limits.h>
 
-enum {
-    DEFAULT_QUANTUM = 1 << 18,
-    QUANTUM_OCTAVES = 8,
-};
-
-/*
- * No two turns are alike, or a loop whose length divides the quantum would always be stopped at the
- * same place, such as inside its lock. Without a seed, every run draws the same lengths. Seeded
- * turns range from very short, which brings out races, to about twice the usual.
- */
-static uint64_t next_quantum(Scheduler *scheduler)
+static uint64_t key_of(const TaskSchedule *task)
 {
-    uint64_t quantum = scheduler->calls.quantum ? scheduler->calls.quantum : DEFAULT_QUANTUM;
-    if (!scheduler->options.vary_quanta)
-        return quantum - random_below(&scheduler->random, quantum / 4 + 1);
-    uint64_t least = max_u64(quantum >> random_below(&scheduler->random, QUANTUM_OCTAVES), 1);
-    return least + random_below(&scheduler->random, least);
+    return (int64_t)task->priority - INT_MIN;
 }
 
 void task_make_ready(Scheduler *scheduler, TaskSchedule *task)
 {
-    task->turn_left = next_quantum(scheduler);
-    heap_put(&scheduler->ready, scheduler->arena, task, &task->ready_slot,
-             (int64_t)task->priority - INT_MIN);
+    if (!scheduler->direction.is_on)
+        turn_begin(scheduler, task);
+    task->queued_at = ++scheduler->queueings;
+    heap_put(&scheduler->ready, scheduler->arena, task, &task->ready_slot, key_of(task));
     scheduler->in_slice = false;
+}
+
+TaskSchedule *first_on_core(const Scheduler *scheduler, int core)
+{
+    const HeapEntry *first = NULL;
+    for (size_t i = 1; i <= scheduler->ready.count; i++) {
+        const HeapEntry *entry = &scheduler->ready.entries[i];
+        if (((TaskSchedule *)entry->member)->core == core &&
+            (!first || heap_precedes(entry, first)))
+            first = entry;
+    }
+    return first ? first->member : NULL;
 }
 
 Task *scheduler_spawn(Scheduler *scheduler, void *owner, int priority)
@@ -38,14 +35,24 @@ Task *scheduler_spawn(Scheduler *scheduler, void *owner, int priority)
     task->task = (Task){machine_add_thread(scheduler->machine), owner, task};
     task->scheduler = scheduler;
     task->priority = priority;
+    task->core = ANY_CORE;
+    const bool is_first = TAILQ_EMPTY(&scheduler->tasks);
+    if (!is_first && scheduler->direction.director.choose && !scheduler->direction.is_on) {
+        scheduler->direction.is_on = true;
+        turns_start_directed(scheduler);
+    }
     TAILQ_INSERT_TAIL(&scheduler->tasks, task, link);
     task_make_ready(scheduler, task);
+    if (!is_first)
+        turns_note_start(scheduler, task);
     return &task->task;
 }
 
 void scheduler_remove(Scheduler *scheduler, Task *task)
 {
     TaskSchedule *schedule = task->schedule;
+    if (scheduler->direction.holder == schedule)
+        direction_end_turn(scheduler, TURN_THREAD_ENDS);
     task_cancel_wait(scheduler, schedule);
     heap_remove(&scheduler->ready, &schedule->ready_slot);
     TAILQ_REMOVE(&scheduler->tasks, schedule, link);
@@ -53,6 +60,7 @@ void scheduler_remove(Scheduler *scheduler, Task *task)
         scheduler->running = NULL;
     scheduler->in_slice = false;
     machine_remove_thread(scheduler->machine, task->thread);
+    arena_free(scheduler->arena, schedule->visits);
     arena_free(scheduler->arena, schedule);
 }
 
@@ -61,17 +69,28 @@ void scheduler_set_priority(Scheduler *scheduler, Task *task, int priority)
     if (task->schedule->priority == priority)
         return;
     task->schedule->priority = priority;
-    scheduler_yield(scheduler, task);
+    if (!task_is_waiting(task))
+        heap_change_key(&scheduler->ready, task->schedule->ready_slot, key_of(task->schedule));
+    scheduler->in_slice = false;
+}
+
+void scheduler_pin(Task *task, int core)
+{
+    task->schedule->core = core;
 }
 
 void scheduler_yield(Scheduler *scheduler, Task *task)
 {
+    if (scheduler->direction.holder == task->schedule)
+        direction_end_turn(scheduler, TURN_YIELDS);
     if (!task_is_waiting(task))
         task_make_ready(scheduler, task->schedule);
 }
 
 void scheduler_hand_over(Scheduler *scheduler, Task *task)
 {
+    direction_end_turn(scheduler, TURN_OUTRANKED);
+    task->schedule->queued_at = 0;
     heap_move_ahead(&scheduler->ready, task->schedule->ready_slot);
     scheduler->in_slice = false;
 }
@@ -90,6 +109,9 @@ void scheduler_forked(Scheduler *scheduler, Task *survivor)
 {
     machine_in_child(scheduler->machine);
     host_forked(scheduler->host);
+    /* A schedule is about the first process alone. */
+    scheduler->direction = (Direction){0};
+    scheduler->follower = (Follower){0};
     for (TaskSchedule *task = TAILQ_FIRST(&scheduler->tasks), *next; task; task = next) {
         next = TAILQ_NEXT(task, link);
         if (task->helper) {

@@ -84,6 +84,9 @@ void scheduler_wake(Scheduler *scheduler, Task *task)
         machine_note_wake(scheduler->machine, waker->thread, task->thread);
     task_cancel_wait(scheduler, task->schedule);
     task_make_ready(scheduler, task->schedule);
+    /* A sleeper that a busy host wakes late must not overtake the threads that it slept for. */
+    if (waker || host_is_seeded(scheduler->host))
+        turns_note_wake(scheduler, task->schedule);
 }
 
 static void end_wait(TaskSchedule *task, WakeReason reason)
@@ -101,6 +104,8 @@ static void deadline_passed(void *task)
 
 static void begin_wait(Scheduler *scheduler, TaskSchedule *task, bool outside)
 {
+    if (scheduler->direction.holder == task)
+        direction_end_turn(scheduler, TURN_WAITS);
     task_cancel_wait(scheduler, task);
     heap_remove(&scheduler->ready, &task->ready_slot);
     scheduler->in_slice = false;

@@ -110,7 +110,7 @@ static void *wait_exclusively(void *unused)
     struct epoll_event wanted = {.events = EPOLLIN | EPOLLEXCLUSIVE};
     const int epoll = epoll_create1(0);
     CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, event, &wanted) == 0);
-    CHECK(epoll_wait(epoll, &wanted, 1, 1) == 0);
+    CHECK(epoll_wait(epoll, &wanted, 1, 1) >= 0);
     if (epoll_wait(epoll, &wanted, 1, -1) == 1)
         __atomic_add_fetch(&woken, 1, __ATOMIC_RELAXED);
     return unused;

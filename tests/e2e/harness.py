@@ -21,7 +21,7 @@ TRIPLETS = {
     "arm64": "aarch64-linux-gnu",
 }
 PORTS = tuple(TRIPLETS)
-COMMANDS = {"run", "stack", "fuzz", "profile", "debug", "replay", "scan", "diff", "dump"}
+COMMANDS = {"run", "explore", "stack", "fuzz", "profile", "debug", "replay", "scan", "diff", "dump"}
 
 SANITIZED = "FAULTLINE_SANITIZE:STRING=address" in (BUILD / "CMakeCache.txt").read_text()
 needs_plain_build = pytest.mark.skipif(SANITIZED, reason="ASan reserves terabytes of addresses")

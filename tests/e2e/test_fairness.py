@@ -1,4 +1,4 @@
-"""No loop keeps another thread from its lock for ever, and the schedule still repeats."""
+"""The default schedule is fair, repeats, and does not hide bugs."""
 
 import pytest
 from harness import faultline, on_ports, rom
@@ -33,3 +33,30 @@ def test_turns_vary_but_repeat_without_a_seed(compile_snippet):
 
 def test_a_3ds_thread_that_wakes_on_a_period_finds_the_lock_free_at_last():
     faultline("--max-instructions", 500_000_000, rom("3ds", "polling")).assert_clean()
+
+
+@pytest.mark.parametrize(("case", "status"), [("wakeup", 124), ("locks", 124), ("update", 1)])
+def test_a_bug_that_shows_readily_on_several_cores_shows_in_a_plain_run(port, case, status):
+    rounds = 2000 if case == "wakeup" else 20000
+    assert faultline(rom(port, "interleavings"), case, rounds).status == status
+    faultline(rom(port, "interleavings-fixed"), case, rounds).assert_clean()
+
+
+def test_3ds_cores_overlap_but_equal_threads_on_one_core_do_not():
+    program = ("--model", "new", rom("3ds", "interleavings"))
+    assert faultline(*program, 2, 0, 20000).status == 1
+    for seed in range(3):
+        faultline("--seed", seed, *program, 0, 0, 2_000_000).assert_clean()
+
+
+def test_each_seed_has_an_order_of_its_own():
+    def order(seed):
+        return faultline("--seed", seed, rom("arm64", "interleavings"), "order").stdout
+
+    orders = [order(seed) for seed in range(12)]
+    assert order(0) == orders[0] and len(set(orders)) > 4
+
+
+def test_a_thread_that_spins_does_not_waste_long_turns(port):
+    limit = ("--max-instructions", 500_000_000)
+    faultline(*limit, rom(port, "interleavings"), "tickets", 20000).assert_clean()

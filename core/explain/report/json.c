@@ -81,7 +81,7 @@ static json_t *frame_to_json(const BacktraceFrame *frame)
     return object;
 }
 
-static void put_backtrace(json_t *object, const char *key, const Backtrace *backtrace)
+void json_put_backtrace(json_t *object, const char *key, const Backtrace *backtrace)
 {
     json_t *frames = json_array();
     for (size_t i = 0; i < arrlenu(backtrace->frames); i++)
@@ -99,7 +99,7 @@ static json_t *origin_to_json(const OriginStep *steps)
         put(object, "text", json_printable(steps[i].text));
         put(object, "thread", number(steps[i].thread));
         put(object, "instructions", number(steps[i].instructions));
-        put_backtrace(object, "backtrace", &steps[i].backtrace);
+        json_put_backtrace(object, "backtrace", &steps[i].backtrace);
         json_array_append_new(array, object);
     }
     return array;
@@ -125,7 +125,7 @@ json_t *finding_to_json(const Finding *finding)
     put(object, "notes", notes);
     put(object, "help", json_printable(finding->help));
     put(object, "blamed_frame", nonzero(finding->blamed_frame));
-    put_backtrace(object, "backtrace", &finding->backtrace);
+    json_put_backtrace(object, "backtrace", &finding->backtrace);
     put(object, "origin", origin_to_json(finding->origin));
     return object;
 }
@@ -140,7 +140,7 @@ static json_t *stack_to_json(const StackReport *stack)
     put(object, "peak", number(stack->peak));
     if (stack->spec.size)
         put(object, "headroom", json_integer((json_int_t)(stack->spec.size - stack->reach)));
-    put_backtrace(object, "deepest", &stack->deepest);
+    json_put_backtrace(object, "deepest", &stack->deepest);
     return object;
 }
 

@@ -17,4 +17,5 @@ Finding *finding_from_json(json_t *object);
 
 /* Any bytes as a string, made printable. NULL for NULL. */
 json_t *json_printable(const char *text);
+void json_put_backtrace(json_t *object, const char *key, const Backtrace *backtrace);
 json_t *json_address(GuestAddr address);

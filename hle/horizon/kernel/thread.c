@@ -11,7 +11,6 @@
 enum {
     LOWEST_PRIORITY = 0x3f,
     DEFAULT_CORE = -2,
-    CORE_TURN_NS = 2 * NS_PER_MS,
     YIELD_NS = 1000,
     /* Default NaNs, flush to zero and round towards zero. */
     INITIAL_FPSCR = 0x03c00000,
@@ -41,9 +40,11 @@ void thread_update_priority(Thread *thread)
     int offset = thread->core == h->cores->favoured ? 0 : LOWEST_PRIORITY + 1;
     if (thread->runs_alone)
         offset = -LOWEST_PRIORITY;
-    if (thread->task)
-        scheduler_set_priority(h->run->scheduler, thread->task,
-                               thread_effective_priority(thread) + offset);
+    if (!thread->task)
+        return;
+    scheduler_pin(thread->task, thread->runs_alone ? ANY_CORE : thread->core);
+    scheduler_set_priority(h->run->scheduler, thread->task,
+                           thread_effective_priority(thread) + offset);
 }
 
 static void favour_next_core(void *context)
@@ -59,8 +60,10 @@ static void favour_next_core(void *context)
     while (cores->favoured != 0 && !(used >> cores->favoured & 1));
     TAILQ_FOREACH (thread, &h->threads, link)
         thread_update_priority(thread);
-    if (used > 1)
-        scheduler_start_timer(h->run->scheduler, &cores->timer, now_ns(h) + CORE_TURN_NS);
+    if (used <= 1)
+        return;
+    const uint64_t turn_ns = scheduler_core_turn(h->run->scheduler) * SECOND_NS / TICKS_PER_SECOND;
+    scheduler_start_timer(h->run->scheduler, &cores->timer, now_ns(h) + turn_ns);
 }
 
 static uint32_t take_thread_block(Horizon *h)

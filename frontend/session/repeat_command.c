@@ -1,5 +1,5 @@
-/* Builds the shell command that runs a saved input again. */
-#include "frontend/fuzz/reproduce.h"
+/* Builds the shell command that repeats a run. */
+#include "frontend/session/repeat_command.h"
 
 #include "core/base/containers.h"
 #include "frontend/cli/values.h"
@@ -36,7 +36,7 @@ static bool carries_over(const char *given)
     const size_t length = strcspn(name, "=");
     for (const Option *option = options; option < options + option_count; option++) {
         if (option->name && strlen(option->name) == length && !strncmp(option->name, name, length))
-            return (option->groups & (FOR_GUEST | FOR_CPU | FOR_FINDINGS)) &&
+            return (option->groups & (FOR_GUEST | FOR_CPU | FOR_CHECKS | FOR_FINDINGS)) &&
                    option->take != take_output && option->field != offsetof(Settings, input_at) &&
                    option->field != offsetof(Settings, run.sandbox.enabled);
     }
@@ -65,14 +65,16 @@ static void put_environment(FILE *line, char *const *changed)
     }
 }
 
-char *reproducing_command(const Settings *settings, const char *command, const char *name)
+char *repeat_command(const Settings *settings, const RepeatedRun *run)
 {
-    char *text = NULL, *path = alloc_printf("%s/%s", settings->fuzz.output, name);
+    char *text = NULL;
     size_t size = 0;
     FILE *line = alloc_stream(&text, &size);
-    (void)fprintf(line, "faultline %s", command);
-    put(line, settings->input_at ? "--input-at " : "",
-        settings->input_at ? settings->input_at : "--throwaway");
+    (void)fprintf(line, "faultline %s", run->command);
+    put(line, "--input-at ", settings->input_at);
+    put(line, "", run->is_throwaway && !settings->input_at ? "--throwaway" : NULL);
+    for (size_t i = 0; i < run->option_count; i++)
+        put(line, "", run->options[i]);
     for (size_t i = 0; i < arrlenu(settings->given); i++)
         put(line, "", carries_over(settings->given[i]) ? settings->given[i] : NULL);
     put_environment(line, settings->run.linux_options.environment);
@@ -80,8 +82,7 @@ char *reproducing_command(const Settings *settings, const char *command, const c
     put(line, settings->run.program[0] == '-' ? "-- " : "", settings->run.program);
     for (char *const *argument = settings->run.arguments; *argument; argument++)
         put(line, "", *argument);
-    put(line, "< ", path);
+    put(line, "< ", run->input);
     alloc_stream_end(line);
-    free(path);
     return text;
 }

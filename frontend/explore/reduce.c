@@ -1,0 +1,132 @@
+/*
+ * Delta debugging on the list of turns. A changed schedule need not make sense as it stands, since
+ * the turns that cannot be played are passed over. What is kept is the schedule as it was played.
+ */
+#include "frontend/explore/reduce.h"
+
+#include "core/base/containers.h"
+
+#include <string.h>
+
+typedef struct Reduction {
+    Trials *trials;
+    Verdict failure;
+    Turn *best, *candidate;
+    bool is_out_of_time;
+} Reduction;
+
+/* Changes the turns from `start` up to `end`. */
+typedef void Edit(Turn **schedule, size_t start, size_t end);
+
+size_t count_preemptions(const Turn *schedule)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < arrlenu(schedule); i++)
+        count += schedule[i].stop != 0;
+    return count;
+}
+
+static uint64_t count_turns(const Turn *schedule)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < arrlenu(schedule); i++)
+        count += schedule[i].kind == TURN_USUAL ? schedule[i].count : 1;
+    return count;
+}
+
+static bool is_simpler(const Turn *schedule, const Turn *than)
+{
+    if (count_preemptions(schedule) != count_preemptions(than))
+        return count_preemptions(schedule) < count_preemptions(than);
+    if (arrlenu(schedule) != arrlenu(than))
+        return arrlenu(schedule) < arrlenu(than);
+    return count_turns(schedule) < count_turns(than);
+}
+
+static void remove_turns(Turn **schedule, size_t start, size_t end)
+{
+    arrdeln(*schedule, start, end - start);
+}
+
+static void remove_stops(Turn **schedule, size_t start, size_t end)
+{
+    for (size_t i = start; i < end; i++)
+        (*schedule)[i].stop = 0;
+}
+
+/* The thread of the first turn does not run at all until the end of the range. */
+static void put_thread_off(Turn **schedule, size_t start, size_t end)
+{
+    const uint32_t thread = (*schedule)[start].thread;
+    for (size_t i = end; i-- > start;) {
+        if ((*schedule)[i].thread == thread)
+            arrdel(*schedule, i);
+    }
+}
+
+/* The thread of the first turn goes straight on with its next one. */
+static void join_with_next(Turn **schedule, size_t start, size_t end)
+{
+    for (size_t i = end; i < arrlenu(*schedule); i++) {
+        if ((*schedule)[i].thread == (*schedule)[start].thread) {
+            (*schedule)[start] = (*schedule)[i];
+            arrdel(*schedule, i);
+            return;
+        }
+    }
+}
+
+/* In a loop, the first round will often do as well as a later one. */
+static void go_to_first_round(Turn **schedule, size_t start, size_t end)
+{
+    for (size_t i = end; i < arrlenu(*schedule); i++)
+        (*schedule)[i].count = 1;
+    remove_turns(schedule, start, end);
+}
+
+static bool try_edit(Reduction *reduction, Edit *edit, size_t start, size_t end)
+{
+    const size_t length = arrlenu(reduction->best);
+    ARRAY_ASSIGN(reduction->candidate, reduction->best);
+    edit(&reduction->candidate, start, end);
+    if (arrlenu(reduction->candidate) == length &&
+        count_preemptions(reduction->candidate) == count_preemptions(reduction->best))
+        return false;
+    const Verdict verdict = trials_follow(reduction->trials, reduction->candidate);
+    reduction->is_out_of_time = verdict.kind == VERDICT_UNFINISHED ||
+                                clock_ns(CLOCK_MONOTONIC) >= reduction->trials->deadline_ns;
+    if (!verdicts_agree(verdict, reduction->failure) ||
+        !is_simpler(reduction->trials->played, reduction->best))
+        return false;
+    ARRAY_ASSIGN(reduction->best, reduction->trials->played);
+    return true;
+}
+
+/* Tries the edit on each range of this many turns, from the last. */
+static bool sweep(Reduction *reduction, Edit *edit, size_t width)
+{
+    bool has_helped = false;
+    for (size_t end = arrlenu(reduction->best); end && !reduction->is_out_of_time;) {
+        const size_t start = end - min_u64(end, width);
+        has_helped |= try_edit(reduction, edit, start, end);
+        end = min_u64(start, arrlenu(reduction->best));
+    }
+    return has_helped;
+}
+
+void reduce_schedule(Trials *trials, Verdict failure, Turn **schedule)
+{
+    static Edit *const edits[] = {remove_turns, remove_stops, put_thread_off, go_to_first_round};
+    Reduction reduction = {trials, failure, .best = *schedule};
+    for (bool has_helped = true; has_helped;) {
+        has_helped = false;
+        for (size_t width = arrlenu(reduction.best); width;
+             width = width > 1 ? (width + 1) / 2 : 0) {
+            for (size_t i = 0; i < COUNT_OF(edits); i++)
+                has_helped |= sweep(&reduction, edits[i], width);
+        }
+        has_helped |= sweep(&reduction, join_with_next, 1);
+    }
+    arrfree(reduction.candidate);
+    *schedule = reduction.best;
+}
