@@ -74,6 +74,7 @@ typedef struct Horizon {
     bool is_fast;                 /* a New 3DS runs at three times the usual clock */
     uint64_t frame;               /* vertical blanks so far */
     uint64_t closing_frame;       /* when the system will stop the program, or 0 */
+    bool lacked_a_service;        /* the program has used one that is not emulated at all */
     bool exiting;                 /* the program has called exit, and is cleaning up */
     int exit_status;
 

@@ -108,7 +108,7 @@ DEFINE_PART(pings)
 {
     u32 socket = open_socket(DATAGRAM);
     Address peer = address_from(arguments[0]), answerer;
-    memcpy(data, "ping", 4);
+    memcpy(data, "ping", sizeof "ping");
     int result = send_to(socket, 4, &peer);
     if (result < 0)
         printf("%d\n", result);

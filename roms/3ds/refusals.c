@@ -105,6 +105,15 @@ DEFINE_PART(leaves_worker)
     }
 }
 
+/* As libctru does when camInit fails and its caller carries on. */
+DEFINE_PART(uses_camera)
+{
+    Handle camera = service_open("cam:u");
+    if (request(camera, 0x39, WORDS(), WORDS()) != 0)
+        SVC(SVC_CLOSE_HANDLE, camera);
+    request(camera, 0x3a, WORDS(), WORDS());
+}
+
 DEFINE_PART(opens)
 {
     for (; *arguments; arguments++)
@@ -112,4 +121,4 @@ DEFINE_PART(opens)
 }
 
 RUN_PARTS(PART(makes), PART(uses_core), PART(uses_priority), PART(touches_vram), PART(asks_model),
-          PART(leaves_worker), PART(opens))
+          PART(leaves_worker), PART(uses_camera), PART(opens))

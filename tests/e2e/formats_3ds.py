@@ -1,4 +1,4 @@
-"""Writes 3DSX, CXI and CIA files and dumps, and reads RomFS images, as the console's tools and libctru do."""
+"""Writes 3DSX, CXI and CIA files and dumps, and reads RomFS images, as the usual tools do."""
 
 import itertools
 import struct
@@ -98,7 +98,9 @@ def make_cxi(name, *, romfs=b"", compress=False, stack=0x4000, services=None, wr
     elf = rom("3ds", name).read_bytes()
     segments = [struct.unpack_from("<8I", elf, 52 + 32 * i) for i in range(3)]
     code, sections = b"", b""
-    for extra, (_, offset, address, _, size, *_) in zip([stack, 0, segments[2][5]], segments):
+    for extra, (_, offset, address, _, size, *_) in zip(
+        [stack, 0, segments[2][5]], segments, strict=True
+    ):
         pages = -(-(size + 512 * (address == segments[2][2])) // 4096)
         code += elf[offset : offset + size].ljust(4096 * pages, b"\0")
         sections += struct.pack("<4I", address, pages, size, extra)

@@ -34,7 +34,9 @@ def test_objects_run_out_and_the_report_says_who_holds_them(kind, limit, held_at
     finding = result.finding("console-limit")
     assert f"only {limit} " in finding["message"]
     assert "makes" in functions(finding["backtrace"])
-    assert any(note.startswith(f"{int(result.stdout)} ") and "makes" in note for note in finding["notes"])
+    assert any(
+        note.startswith(f"{int(result.stdout)} ") and "makes" in note for note in finding["notes"]
+    )
     assert refusals("makes", kind, "good").assert_clean().stdout == "600\n"
 
 
@@ -55,7 +57,10 @@ def test_a_thread_is_refused_a_core_that_is_not_the_programs(model, core, share,
 
 @pytest.mark.parametrize(("model", "core", "share"), [("old", 1, 30), ("new", 2, 0)])
 def test_a_thread_gets_a_core_that_is_the_programs(model, core, share):
-    assert refusals("uses_core", core, share, options=["--model", model]).assert_clean().stdout == "2\n"
+    assert (
+        refusals("uses_core", core, share, options=["--model", model]).assert_clean().stdout
+        == "2\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,6 +78,11 @@ def test_a_rule_is_named_when_it_is_broken(part, status, words):
     assert result.status == status
     assert words in result.finding("console-limit")["message"]
     refusals(*part.split(), "good").assert_clean()
+
+
+def test_a_program_is_not_blamed_for_a_service_that_is_not_emulated():
+    findings = refusals("uses_camera", report=True).report["findings"]
+    assert [finding["kind"] for finding in findings] == ["unimplemented"]
 
 
 @pytest.mark.parametrize(
@@ -140,12 +150,16 @@ def test_a_backdoor_function_runs_but_cannot_reach_the_kernel():
     assert "the kernel's memory" in result.finding("unimplemented")["message"]
 
 
-@pytest.mark.parametrize(("call", "status"), [("protect", 0), ("everything", 0), ("mirror", 0), ("none", 139)])
+@pytest.mark.parametrize(
+    ("call", "status"), [("protect", 0), ("everything", 0), ("mirror", 0), ("none", 139)]
+)
 def test_generated_code_runs_once_its_page_may(call, status):
     assert console("generates_code", call).status == status
 
 
-@pytest.mark.parametrize("arguments", ["faults resumes own", "faults exits", "backdoor", "describes"])
+@pytest.mark.parametrize(
+    "arguments", ["faults resumes own", "faults exits", "backdoor", "describes"]
+)
 def test_these_runs_replay(arguments, tmp_path):
     run = console(*arguments.split(), options=["--model", "new", "--record", tmp_path / "run"])
     replay = faultline("replay", tmp_path / "run")
@@ -166,7 +180,9 @@ def title(tmp_path):
 def test_a_title_runs_and_has_its_romfs(wrap, compress, title, tmp_path):
     (tmp_path / "assets").mkdir()
     (tmp_path / "assets/level").write_text("1-1")
-    image = faultline("--romfs", tmp_path / "assets", rom("3ds", "files"), "dump_romfs").stdout_bytes
+    image = faultline(
+        "--romfs", tmp_path / "assets", rom("3ds", "files"), "dump_romfs"
+    ).stdout_bytes
     (tmp_path / "title.elf").symlink_to(rom("3ds", "files"))
     result = title(wrap(make_cxi("files", romfs=image, compress=compress)), "dump_romfs")
     assert result.assert_clean().stdout_bytes == image

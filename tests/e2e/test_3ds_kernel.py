@@ -177,7 +177,9 @@ def test_a_deadlock_names_each_thread_and_its_wait(options, arguments):
         ("input", ["keyboard"], "keyboard TEXT"),
     ],
 )
-def test_a_program_that_waits_for_input_that_never_comes_is_stopped_with_advice(name, arguments, advice):
+def test_a_program_that_waits_for_input_that_never_comes_is_stopped_with_advice(
+    name, arguments, advice
+):
     result = faultline(rom("3ds", name), *arguments)
     assert result.status == 124
     assert advice in result.stderr

@@ -83,7 +83,9 @@ def test_datagrams_go_both_ways():
         thread.join(DEADLINE)
 
 
-@pytest.mark.parametrize(("reach", "options"), [(None, []), ("off", []), ("loopback", ["--throwaway"])])
+@pytest.mark.parametrize(
+    ("reach", "options"), [(None, []), ("off", []), ("loopback", ["--throwaway"])]
+)
 def test_no_socket_reaches_the_host_by_default_or_in_a_throwaway_run(reach, options, listener):
     address = address_of(listener)
     assert online(reach, "connects", address, options=options).stdout == UNREACHABLE

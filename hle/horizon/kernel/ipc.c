@@ -339,6 +339,7 @@ static void serve(Horizon *h, IpcRequest *request, const Message *message, Messa
     if (!command) {
         line_add(&why, "%s command 0x%08x is not implemented", service->name, message->words[0]);
         findings_unimplemented(h->machine, thread, "%s", why.text);
+        h->lacked_a_service |= service->command_count == 0;
         refuse(request, &why, RESULT_BAD_HEADER, reply);
         return;
     }
@@ -383,10 +384,12 @@ Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
                           .session = handle_object(caller, r[0], &session_type),
                           .delay_ns = REPLY_NS};
     if (!request.session) {
-        console_refuses(caller, "call the service's Init function first, and check its result",
-                        "request 0x%08x fails, as it goes to a service %s",
-                        device_word(h, caller->block + MESSAGE_OFFSET),
-                        r[0] ? "that has been closed" : "that was never opened");
+        /* An Init function closes a service that fails, and on a console it would not have. */
+        if (!h->lacked_a_service)
+            console_refuses(caller, "call the service's Init function first, and check its result",
+                            "request 0x%08x fails, as it goes to a service %s",
+                            device_word(h, caller->block + MESSAGE_OFFSET),
+                            r[0] ? "that has been closed" : "that was never opened");
         return RESULT_BAD_HANDLE;
     }
     Message message;

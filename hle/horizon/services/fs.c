@@ -259,6 +259,8 @@ static Result locate(Horizon *h, IpcRequest *request, uint64_t archive, uint64_t
     uint16_t raw[PATH_MAX / 2] = {0};
     char text[PATH_MAX];
     Save save;
+    place->volume = storage_card(h);
+    place->is_root = place->is_extdata = false;
     if (!save_of_handle(archive, &save) && archive != CARD_HANDLE)
         return RESULT_FS_NO_ARCHIVE;
     if (type != PATH_EMPTY && type != PATH_ASCII && type != PATH_UTF16)
@@ -271,8 +273,6 @@ static Result locate(Horizon *h, IpcRequest *request, uint64_t archive, uint64_t
         return fs_result(-EINVAL);
     (void)snprintf(request->detail, sizeof request->detail, "%.*s", (int)sizeof request->detail - 1,
                    text);
-    place->volume = storage_card(h);
-    place->is_root = place->is_extdata = false;
     if (archive != CARD_HANDLE)
         return fs_result(locate_in_save(h, save, text, place));
     memcpy(place->path, text, strlen(text) + 1);
@@ -417,7 +417,9 @@ static Result find_entry(Horizon *h, IpcRequest *request, size_t path_index, Nod
     Result result = locate_usual(h, request, path_index, &place);
     if (failed(result))
         return result;
-    int error = place.is_root ? -EINVAL : volume_find_entry(place.volume, place.path, entry);
+    int error = volume_find_entry(place.volume, place.path, entry);
+    if (place.is_root)
+        error = -EINVAL;
     if (!error)
         error = node_resolve(*entry, &target);
     return fs_result(error || target->kind == kind ? error : -EISDIR);
