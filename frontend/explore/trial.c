@@ -175,7 +175,12 @@ Verdict trials_search(Trials *trials, uint64_t number)
 Verdict trials_follow(Trials *trials, const Turn *schedule)
 {
     run_reset(trials->run);
-    trials->sharing.learns = trials->is_searching = false;
+    /* A written schedule has few stops, and runs far faster without the search's probes. */
+    if (trials->is_searching) {
+        scheduler_clear_points(trials->run->scheduler);
+        tool_mute(machine_tool(trials->run->machine, &sharing_tool), true);
+    }
+    trials->is_searching = false;
     scheduler_follow(trials->run->scheduler, schedule);
     return play(trials);
 }

@@ -51,6 +51,7 @@ MUST_CHECK bool trials_start(Trials *trials, const RunOptions *options, Failure 
 Verdict trials_run_first(Trials *trials);
 /* A run with the schedule that the strategy makes up for this number. */
 Verdict trials_search(Trials *trials, uint64_t number);
+/* No search can follow this. */
 Verdict trials_follow(Trials *trials, const Turn *schedule);
 
 static inline bool verdict_is_failure(Verdict verdict)

@@ -90,6 +90,13 @@ void scheduler_add_point(Scheduler *scheduler, GuestAddr pc)
         machine_retranslate(scheduler->machine, pc);
 }
 
+void scheduler_clear_points(Scheduler *scheduler)
+{
+    Tool *tool = machine_tool(scheduler->machine, &points_tool);
+    if (tool)
+        machine_detach(tool);
+}
+
 void scheduler_direct(Scheduler *scheduler, const Director *director)
 {
     points_of(scheduler);

@@ -60,6 +60,8 @@ bool scheduler_left_schedule(const Scheduler *scheduler);
 
 /* Between runs: makes an instruction a point, as every system call is. Resets keep the points. */
 void scheduler_add_point(Scheduler *scheduler, GuestAddr pc);
+/* Leaves only the system calls. Call it just after a reset, and then set a director. */
+void scheduler_clear_points(Scheduler *scheduler);
 
 /* For `stops_at`. */
 const Choices *scheduler_choices(Scheduler *scheduler);

@@ -18,6 +18,8 @@ enum {
     FIRST_MEAN_OCTAVES = 8,
     /* About as long as a new thread takes to start on another core. */
     FIRST_MEAN_WITHOUT_SEED = 1 << 13,
+    /* A director ends turns itself, so these only get a run past a thread that spins. */
+    FIRST_DIRECTED_MEAN = 1 << 17,
     /* Each turn that expires makes the next ones longer by this fraction. */
     GROWTH = 12,
 
@@ -55,7 +57,7 @@ void turns_start(Scheduler *scheduler)
 /* A directed run draws nothing but the lengths of its turns, so that it depends on them alone. */
 void turns_start_directed(Scheduler *scheduler)
 {
-    scheduler->pacing = (Pacing){.mean = LONGEST_MEAN};
+    scheduler->pacing = (Pacing){.mean = FIRST_DIRECTED_MEAN};
 }
 
 static uint64_t draw_length(Pacing *pacing)
