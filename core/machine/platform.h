@@ -34,6 +34,8 @@ typedef struct Platform {
     bool has_fixed_heap;
     /* The clock and randomness follow a seed even when the user gives none. */
     bool is_always_seeded;
+    /* Older programs lock with exclusives and no barrier, which is enough on one core. */
+    bool locks_may_lack_barriers;
 
     /* The kernel repeats an unaligned LDM, STM, LDRD or STRD piece by piece. */
     bool fixes_unaligned_multiples;

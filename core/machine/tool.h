@@ -13,6 +13,7 @@
 #include "core/engine/probes.h"
 #include "core/engine/profile_counters.h"
 #include "core/machine/machine.h"
+#include "core/machine/ordering.h"
 #include "core/memory/observer.h"
 
 #include <stdio.h>
@@ -91,6 +92,8 @@ typedef struct ToolEvents {
     void (*thread_block_set)(Tool *tool, GuestThread *thread, AddressRange block);
     /* One thread has ended another's wait, so what it did before comes first. Not on a replay. */
     void (*synchronised)(Tool *tool, GuestThread *waker, GuestThread *woken);
+    /* The thread has used something of the kernel's that orders threads. Not on a replay. */
+    void (*ordered)(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t object);
     /* The thread is about to enter a signal handler. Its registers are still the old ones. */
     void (*entering_handler)(Tool *tool, GuestThread *thread, GuestAddr handler_sp,
                              GuestAddr restorer);

@@ -3,6 +3,7 @@
 
 #include "core/tools/coverage/coverage.h"
 #include "core/tools/heap/heap.h"
+#include "core/tools/races/races.h"
 #include "core/tools/uninit/uninit.h"
 #include "core/tools/unwinding/unwinding.h"
 #include "frontend/cli/qemu.h"
@@ -30,6 +31,7 @@ static const Choice checks[] = {
     {"uninit", .value = FINDS_BUGS, .tool = &uninit_tool},
     {"cfi", .tool = &cfi_tool},
     {"frame-pointer", .tool = &frame_pointer_tool},
+    {"races", .value = FINDS_BUGS, .tool = &races_tool},
     {"all", .tool = NULL}, /* each one whose value is FINDS_BUGS */
     {0},
 };
@@ -82,7 +84,7 @@ const Option options[] = {
     {"trace-format", "NAME", FOR_TRACING, take_choice, FIELD(trace_format),
      .help = "text or jsonl", .choices = trace_formats, .is_rare = true},
     {"check", "LIST", FOR_CHECKS, take_checks,
-     .help = "costlier checks: heap, cfi, frame-pointer", .choices = checks},
+     .help = "costlier checks: heap, races, cfi, frame-pointer", .choices = checks},
 
     {"allow", "KIND[:FUNCTION]", FOR_FINDINGS, take_allowance, FIELD(policy),
      .help = "accept a finding"},

@@ -6,7 +6,7 @@
 #include "core/explain/inspect/copies.h"
 #include "core/explain/inspect/expression.h"
 #include "core/memory/fetch.h"
-#include "frontend/output/source.h"
+#include "core/program/symbols/source.h"
 
 #include <errno.h>
 #include <inttypes.h>

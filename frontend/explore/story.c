@@ -3,7 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/explain/report/json.h"
-#include "frontend/output/source.h"
+#include "core/program/symbols/source.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "frontend/output/text.h"
 
 #include "core/base/containers.h"
-#include "frontend/output/source.h"
+#include "core/program/symbols/source.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -105,6 +105,20 @@ void text_origin(const TextOutput *out, const Finding *finding)
     }
 }
 
+/* A race has two sides, and a cycle of locks has two or more. Their calls matter as much. */
+static void print_other_threads(const TextOutput *out, const Finding *finding)
+{
+    const size_t sides = finding->kind == FINDING_LOCK_ORDER  ? SIZE_MAX
+                         : finding->kind == FINDING_DATA_RACE ? 1
+                                                              : 0;
+    for (size_t i = 0; i < min_u64(sides, arrlenu(finding->origin)); i++) {
+        text_end_line(out);
+        text_print(out, STYLE_PLAIN, "  earlier, in thread %u:", finding->origin[i].thread);
+        text_end_line(out);
+        text_backtrace(out, &finding->origin[i].backtrace, false, ERROR_ROWS);
+    }
+}
+
 static void print_finding(const TextOutput *out, const Finding *finding)
 {
     print_headline(out, finding);
@@ -125,6 +139,7 @@ static void print_finding(const TextOutput *out, const Finding *finding)
         text_end_line(out);
         text_backtrace(out, &finding->backtrace, about_stack, grave ? ERROR_ROWS : WARNING_ROWS);
     }
+    print_other_threads(out, finding);
     if (finding->help) {
         if (has_chain)
             text_end_line(out);

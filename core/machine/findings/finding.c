@@ -35,6 +35,8 @@ const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
     [FINDING_OUT_OF_BOUNDS] = {"out-of-bounds", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_LEAK] = {"leak", SEVERITY_ERROR, FOLD_NEVER},
     [FINDING_UNINITIALISED] = {"uninitialised", SEVERITY_ERROR, FOLD_BY_MESSAGE},
+    [FINDING_DATA_RACE] = {"data-race", SEVERITY_ERROR, FOLD_NEVER},
+    [FINDING_LOCK_ORDER] = {"lock-order", SEVERITY_ERROR, FOLD_BY_MESSAGE},
 };
 
 const char *const severity_names[SEVERITY_COUNT] = {"note", "warning", "error"};

@@ -36,6 +36,8 @@ typedef enum FindingKind {
     FINDING_OUT_OF_BOUNDS,
     FINDING_LEAK,
     FINDING_UNINITIALISED,
+    FINDING_DATA_RACE,
+    FINDING_LOCK_ORDER,
     FINDING_KIND_COUNT,
 } FindingKind;
 

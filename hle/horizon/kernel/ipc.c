@@ -392,6 +392,7 @@ Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
                             r[0] ? "that has been closed" : "that was never opened");
         return RESULT_BAD_HANDLE;
     }
+    object_order(caller, ORDER_RELEASE, h);
     Message message;
     Message reply = {.length = 2};
     device_read(h, caller->block + MESSAGE_OFFSET, message.words, sizeof message.words);

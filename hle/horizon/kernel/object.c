@@ -23,7 +23,13 @@ void *object_create(Horizon *h, const ObjectType *type)
     Object *object = arena_alloc(h->arena, type->size);
     object->type = type;
     object->references = 1;
+    machine_note_order(h->machine, NULL, ORDER_NEW_OBJECT, (uintptr_t)object);
     return object;
+}
+
+void object_order(const Thread *thread, Ordering ordering, const void *object)
+{
+    machine_note_order(thread->horizon->machine, thread->task->thread, ordering, (uintptr_t)object);
 }
 
 void *object_retain(void *object)

@@ -1,6 +1,7 @@
 /* Counted kernel objects, and the handles by which the program knows them. */
 #pragma once
 
+#include "core/machine/ordering.h"
 #include "hle/horizon/horizon.h"
 
 #define CURRENT_THREAD 0xffff8000U
@@ -48,6 +49,8 @@ struct Object {
 /* The caller holds its one reference. */
 void *object_create(Horizon *h, const ObjectType *type);
 /* These three accept NULL. */
+/* For --check races. The Horizon itself is the object that stands for all services. */
+void object_order(const Thread *thread, Ordering ordering, const void *object);
 void *object_retain(void *object);
 void object_release(Horizon *h, void *object);
 void *object_as(void *object, const ObjectType *type);

@@ -113,6 +113,8 @@ Result svc_create_event(Horizon *h, Thread *caller, uint32_t *r)
 Result svc_signal_event(Horizon *h, Thread *caller, uint32_t *r)
 {
     KernelEvent *event = handle_object(caller, r[0], &event_type);
+    if (event)
+        object_order(caller, ORDER_RELEASE, event);
     event_signal(h, event);
     return event ? RESULT_OK : RESULT_BAD_HANDLE;
 }
@@ -174,6 +176,7 @@ Result svc_set_timer(Horizon *h, Thread *caller, uint32_t *r)
     if (!timer)
         return RESULT_BAD_HANDLE;
     timer_stop(h, &timer->event.object);
+    object_order(caller, ORDER_RELEASE, timer);
     timer->horizon = h;
     timer->timer.expired = timer_expired;
     timer->timer.context = timer;
@@ -215,6 +218,7 @@ static void mutex_acquire(Horizon *h, Object *object, Thread *waiter)
     if (mutex->depth++ > 0)
         return;
     mutex->holder = waiter;
+    object_order(waiter, ORDER_LOCK, mutex);
     object_retain(mutex);
     LIST_INSERT_HEAD(&waiter->mutexes, mutex, link);
 }
@@ -246,6 +250,7 @@ void mutex_lend_priority(Object *object, const Thread *waiter)
 static void mutex_unlock(Horizon *h, Mutex *mutex)
 {
     Thread *former = mutex->holder;
+    object_order(former, ORDER_UNLOCK, mutex);
     mutex->holder = NULL;
     mutex->depth = 0;
     LIST_REMOVE(mutex, link);
@@ -338,6 +343,7 @@ Result svc_release_semaphore(Horizon *h, Thread *caller, uint32_t *r)
         return RESULT_BAD_HANDLE;
     if (r[2] > (uint32_t)(semaphore->maximum - semaphore->count))
         return RESULT_OUT_OF_RANGE;
+    object_order(caller, ORDER_RELEASE, semaphore);
     r[1] = (uint32_t)semaphore->count;
     semaphore->count += (int32_t)r[2];
     wake_waiters(h, &semaphore->object);

@@ -150,6 +150,7 @@ Result svc_exit_thread(Horizon *h, Thread *caller, uint32_t *r)
 {
     (void)r;
     mutexes_abandon(h, caller);
+    object_order(caller, ORDER_RELEASE, &caller->object);
     if (caller->stack) {
         stacks_retire(h->machine->stacks, caller->stack);
         machine_unmap_moved_stack(h->machine, caller->stack);

@@ -93,6 +93,10 @@ static uint32_t acquire_ready(Horizon *h, Thread *thread)
     uint32_t first = (uint32_t)ready_index(thread);
     for (uint32_t i = first; i < (wait->all ? wait->object_count : first + 1); i++) {
         Object *object = wait->objects[i];
+        object_order(thread, ORDER_ACQUIRE, object);
+        /* A service signals its events in answer to requests, which any thread may have made. */
+        if (object->purpose)
+            object_order(thread, ORDER_ACQUIRE, h);
         if (object->type->acquire && is_ready(object, thread))
             object->type->acquire(h, object, thread);
     }
@@ -206,6 +210,8 @@ Result svc_arbitrate(Horizon *h, Thread *caller, uint32_t *r)
     if (type > ARBITER_DECREMENT_AND_WAIT_TIMED)
         return RESULT_BAD_ENUM;
     if (type == ARBITER_WAKE) {
+        /* libctru's LightEvent_Wait returns with no barrier if it finds a sticky event set. */
+        machine_note_order(h->machine, caller->task->thread, ORDER_RELEASE_WORD, address);
         wake_at_address(h, arbiter, address, (int32_t)r[3]);
         return RESULT_OK;
     }

@@ -2,6 +2,7 @@
 #include "hle/linux/dispatch/dispatch.h"
 #include "hle/linux/base/descriptors.h"
 #include "hle/linux/base/ids.h"
+#include "hle/linux/base/ordering.h"
 #include "hle/linux/base/syscall.h"
 #include "hle/linux/files/files.h"
 #include "hle/linux/signals/signals.h"
@@ -177,6 +178,8 @@ static void conclude(Call *call, int64_t result)
     if (call->parked)
         return;
 
+    if (result >= 0 && machine_follows_ordering(call->process->machine))
+        order_after_call(call);
     if (call->has_own_copy)
         descriptor_drop_own_copy(call);
     call_clear_scratch(call);
@@ -229,6 +232,8 @@ void call_begin(Thread *thread, const Stop *stop)
         call_note_inputs(call);
     for (; left && !error; left &= left - 1)
         error = convert_argument(call, __builtin_ctz(left));
+    if (machine_follows_ordering(process->machine))
+        order_before_call(call);
     conclude(call, error ? error : call->row->handler(call));
 }
 

@@ -2,6 +2,7 @@
  * Futexes. Waiters on private memory are queued here; those on shared memory wait in the host,
  * where other processes can wake them.
  */
+#include "core/machine/ordering.h"
 #include "hle/linux/base/durations.h"
 #include "hle/linux/base/ids.h"
 #include "hle/linux/ipc/ipc.h"
@@ -209,6 +210,11 @@ static int64_t wake_with_operation(Call *call, const Futex *first, const Futex *
     return woken + (holds[comparison] ? wake(second, call->arg[3], FUTEX_BITSET_MATCH_ANY) : 0);
 }
 
+static void note_order(Thread *thread, Ordering ordering, GuestAddr word)
+{
+    machine_note_order(thread->process->machine, thread->task->thread, ordering, word);
+}
+
 /* All threads have one priority, so there is none to inherit, and the waiter takes the lock. */
 static int64_t lock_with_owner(Call *call, const Futex *futex, bool may_wait)
 {
@@ -233,6 +239,8 @@ static int64_t lock_with_owner(Call *call, const Futex *futex, bool may_wait)
         const uint32_t others = owner || call->progress ? FUTEX_WAITERS : 0;
         const uint32_t value = seen | others | (owner ? 0 : thread->tid);
         const int stored = exchange(call->process, futex->address, &seen, value);
+        if (stored > 0 && !owner)
+            note_order(thread, ORDER_ACQUIRE_WORD, futex->address);
         if (stored < 0 || (stored && !owner))
             return stored < 0 ? stored : 0;
         waiting = stored;
@@ -249,6 +257,7 @@ static int64_t unlock_with_owner(Call *call, const Futex *futex)
         if ((stored = exchange(call->process, futex->address, &seen, 0)) < 0)
             return stored;
     }
+    note_order(call->thread, ORDER_RELEASE_WORD, futex->address);
     /* All of them, as one that then timed out would leave the rest asleep. */
     wake(futex, INT_MAX, FUTEX_BITSET_MATCH_ANY);
     return 0;
@@ -365,6 +374,8 @@ static void abandon(Thread *thread, GuestAddr address, bool was_changing)
     while ((seen & FUTEX_TID_MASK) == (uint32_t)thread->tid) {
         const int stored =
             exchange(process, address, &seen, (seen & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
+        if (stored > 0)
+            note_order(thread, ORDER_RELEASE_WORD, address);
         if (stored > 0 && (seen & FUTEX_WAITERS))
             futex_wake_one(process, address);
         if (stored)

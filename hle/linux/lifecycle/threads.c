@@ -1,5 +1,6 @@
 /* Threads: their records, their birth in clone, and their end. */
 #include "core/machine/enlarge.h"
+#include "core/machine/ordering.h"
 #include "hle/linux/base/ids.h"
 #include "hle/linux/base/syscall.h"
 #include "hle/linux/ipc/ipc.h"
@@ -136,8 +137,11 @@ int64_t sys_exit(Call *call)
     thread_stack_end(thread);
     futex_release_robust(thread);
     const int32_t no_id = 0;
-    if (thread->clear_tid && copy_out(process, thread->clear_tid, &no_id, sizeof no_id) == 0)
+    if (thread->clear_tid && copy_out(process, thread->clear_tid, &no_id, sizeof no_id) == 0) {
+        machine_note_order(process->machine, thread->task->thread, ORDER_RELEASE_WORD,
+                           thread->clear_tid);
         futex_wake_one(process, thread->clear_tid);
+    }
 
     Task *task = thread->task;
     Stack *stack = thread->stack;

@@ -1,6 +1,7 @@
 /* What a pending signal does to the thread that takes it. */
 #include "hle/linux/base/ids.h"
 #include "hle/linux/base/limits.h"
+#include "hle/linux/base/ordering.h"
 #include "hle/linux/base/syscall.h"
 #include "hle/linux/signals/signals.h"
 
@@ -120,6 +121,7 @@ void signal_enter_handler(Thread *thread, const siginfo_t *info, const Fault *fa
                  .address = frame.address,
                  .access = ACCESS_WRITE,
                  .size = process->word_size};
+    order_before_handler(thread);
     if (!machine_enter_handler(process->machine, thread->task->thread, frame.address,
                                frame_restorer(process, action), &why) ||
         !frame_push(thread, &frame)) {

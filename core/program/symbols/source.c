@@ -1,5 +1,5 @@
 /* Reads one line of a guest's source file, for a report. */
-#include "frontend/output/source.h"
+#include "core/program/symbols/source.h"
 
 #include "core/base/typed_text.h"
 

@@ -1,0 +1,292 @@
+/*
+ * Finds locks that are taken in conflicting orders. Any lock is known by what it does: a
+ * read-modify-write takes it from free to held, and the same thread later frees it again.
+ */
+#include "core/tools/races/internal.h"
+
+#include "core/base/containers.h"
+#include "core/memory/fetch.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_CYCLE = 32,
+    MOST_SEARCH_STEPS = 1 << 24,
+};
+
+static size_t table_position(const Races *races, const HeldLock *held, const HeldLock *taken)
+{
+    const Tables *tables = races->tables;
+    size_t index = spread_bits((uint64_t)held->lock << 32 | taken->lock) >> 32;
+    for (;; index++) {
+        index %= COUNT_OF(tables->edge_table);
+        const uint32_t number = tables->edge_table[index];
+        if (!number || (tables->edges[number - 1].held.lock == held->lock &&
+                        tables->edges[number - 1].taken.lock == taken->lock))
+            return index;
+    }
+}
+
+static bool holds(const Slot *slot, uint32_t lock)
+{
+    for (unsigned i = 0; i < slot->held_count; i++) {
+        if (slot->held[i].lock == lock)
+            return true;
+    }
+    return false;
+}
+
+static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken)
+{
+    const Slot *slot = races->slot;
+    const size_t position = table_position(races, held, taken);
+    const uint32_t number = races->tables->edge_table[position];
+    if (number) {
+        const LockEdge *edge = &races->tables->edges[number - 1];
+        for (size_t i = 0; i < COUNT_OF(edge->gates); i++) {
+            if (edge->gates[i] && !holds(slot, edge->gates[i]))
+                WRITABLE(races, edges[number - 1])->gates[i] = 0;
+        }
+        return;
+    }
+    if (races->state->edges == MAX_LOCK_EDGES)
+        return;
+    LockEdge *edge = WRITABLE(races, edges[races->state->edges]);
+    *WRITABLE(races, edge_table[position]) = ++races->state->edges;
+    machine_current_thread(races->machine);
+    *edge = (LockEdge){*held, *taken, races->thread->id, {0}, races->machine->instructions};
+    for (size_t i = 0, count = 0; i < slot->held_count && count < COUNT_OF(edge->gates); i++) {
+        if (slot->held[i].lock != held->lock)
+            edge->gates[count++] = slot->held[i].lock;
+    }
+}
+
+void locks_take(Races *races, Sync *sync, GuestAddr address, SiteId site)
+{
+    Slot *slot = races->slot;
+    if (sync->holder || slot->threads > 1)
+        return;
+    sync->lock = sync->lock ?: ++races->state->locks;
+    const HeldLock taken = {sync->lock, site, address, record_epoch(races->now)};
+    for (unsigned i = 0; i < slot->held_count; i++)
+        add_edge(races, &slot->held[i], &taken);
+    /* A flag or a count that was set and never cleared makes way at last. */
+    if (slot->held_count == MAX_HELD)
+        memmove(slot->held, slot->held + 1, --slot->held_count * sizeof *slot->held);
+    slot->held[slot->held_count++] = taken;
+    sync->holder = record_slot(races->now) + 1;
+}
+
+void locks_release(Races *races, Sync *sync)
+{
+    if (!sync->holder)
+        return;
+    const unsigned index = sync->holder - 1U;
+    Slot *slot = index == record_slot(races->now) ? races->slot : WRITABLE(races, slots[index]);
+    sync->holder = 0;
+    for (unsigned i = slot->held_count; i-- > 0;) {
+        if (slot->held[i].lock == sync->lock) {
+            memmove(slot->held + i, slot->held + i + 1,
+                    (--slot->held_count - i) * sizeof *slot->held);
+            return;
+        }
+    }
+}
+
+Epoch locks_held_since(const Races *races, const Sync *sync)
+{
+    for (unsigned i = 0; i < races->slot->held_count; i++) {
+        if (races->slot->held[i].lock == sync->lock)
+            return races->slot->held[i].since;
+    }
+    return 0;
+}
+
+/* Most locks are free at 0. libctru's, and those inside musl, are held while they are negative. */
+void locks_note_write(Races *races, Sync *sync, GuestAddr address, uint32_t value, SiteId site)
+{
+    const uint32_t old = sync->value;
+    const bool is_rmw = site_at(races, site)->place->ordering & IS_RMW;
+    const bool is_holder = sync->holder == record_slot(races->now) + 1;
+    sync->value = value;
+    sync->has_rmw |= is_rmw;
+    if (sync->holder && (value == 0 || ((int32_t)old < 0 && (int32_t)value > 0))) {
+        locks_release(races, sync);
+        sync->is_lock = is_holder;
+    } else if (is_rmw && ((old == 0 && value != 0) || ((int32_t)old > 0 && value == -old) ||
+                          ((int32_t)old > 1 && value == 1 - old))) {
+        locks_take(races, sync, address, site);
+        return;
+    }
+    /* A store by anyone but the holder initialises a new lock, as on a stack that is used again. */
+    if (!is_rmw && !is_holder && !sync->holder)
+        sync->lock = 0;
+}
+
+/* How much an acquisition shows of itself. */
+typedef enum Taking {
+    TAKING_UNKNOWN,
+    TAKING_WAITS,
+    TAKING_TRIES, /* it gives up instead of waiting */
+} Taking;
+
+static Taking taking_by_name(const Races *races, SiteId site)
+{
+    if (site_at(races, site)->place->instruction.size == 0)
+        return TAKING_WAITS; /* the kernel has said so */
+    Backtrace backtrace = sites_backtrace(races, site);
+    Taking taking = TAKING_UNKNOWN;
+    /* The outermost of the library's functions is the one that the program called. */
+    for (size_t i = 0; i < arrlenu(backtrace.frames); i++) {
+        const BacktraceFrame *frame = &backtrace.frames[i];
+        const bool is_own = !frame_is_in_library(frame) && frame->place.line;
+        char *name = alloc_string(frame->place.function ?: "");
+        name[strcspn(name, "(")] = '\0';
+        const char *last = strrchr(name, ':') ?: name;
+        const bool locks = strcasestr(last, "lock") && !strcasestr(last, "block");
+        const bool tries = locks && strcasestr(last, "try");
+        /* A C library's `lock` may call its own `trylock`, but C++ and Rust mean what they say. */
+        const bool is_settled = taking == TAKING_TRIES && (is_own || strchr(name, ':'));
+        if (locks && !is_settled && (!is_own || taking == TAKING_UNKNOWN))
+            taking = tries ? TAKING_TRIES : TAKING_WAITS;
+        free(name);
+        if (is_own || is_settled)
+            break;
+    }
+    backtrace_free(&backtrace);
+    return taking;
+}
+
+/* How many calls lie between a lock's own code and its atomic instruction, if a helper has that. */
+static unsigned helper_depth(const Races *races, const Place *place)
+{
+    const Instruction *instruction = &place->instruction;
+    if (place->ordering & IS_FENCED && place->instruction.address >> 16 == 0xffff)
+        return 2;
+    /* libgcc's outline atomics may use only x15 to x17, and test w16 just before an LSE one. */
+    const uint32_t cbz_w16 = 0x34000010, status = instruction->encoding >> 16 & 31;
+    Instruction before;
+    if (instruction->isa != ISA_A64)
+        return 0;
+    if (place->ordering & IS_EXCLUSIVE)
+        return status == 15 || status == 17;
+    return instruction_fetch(races->machine->memory, ISA_A64, instruction->address - 4, &before) &&
+           (before.encoding & 0xff00001f) == cbz_w16;
+}
+
+static bool is_same_code(const Races *races, SiteId first, SiteId second)
+{
+    const Site *a = site_at(races, first), *b = site_at(races, second);
+    const size_t depth = min_u64(helper_depth(races, a->place), a->call_count);
+    bool is_same = a->place == b->place && b->call_count >= depth;
+    for (size_t i = 0; is_same && i < depth; i++)
+        is_same =
+            races->sites.calls[a->first_call + i].pc == races->sites.calls[b->first_call + i].pc;
+    return is_same;
+}
+
+typedef struct Search {
+    Races *races;
+    struct {
+        SiteId key;
+        Taking value;
+    } * takings;
+    uint32_t *first_edge, *next_edge; /* by lock and by edge: lists of the edges from each lock */
+    uint32_t *reached_by;             /* by lock: the edge that the latest search came along */
+    uint32_t *queue;
+    uint64_t steps;
+} Search;
+
+static Taking taking_at(Search *search, SiteId site)
+{
+    if (hmgeti(search->takings, site) < 0) {
+        const Taking taking = taking_by_name(search->races, site);
+        hmput(search->takings, site, taking);
+    }
+    return hmget(search->takings, site);
+}
+
+/*
+ * Without names, a count that goes from 0 to 1 and back looks like a lock, and a `trylock` like a
+ * `lock`. But then the two are taken by different code.
+ */
+static bool can_block(Search *search, const LockEdge *edge)
+{
+    const Taking taken = taking_at(search, edge->taken.site);
+    if (taken == TAKING_TRIES)
+        return false;
+    return (taken == TAKING_WAITS && taking_at(search, edge->held.site) != TAKING_UNKNOWN) ||
+           is_same_code(search->races, edge->held.site, edge->taken.site);
+}
+
+/* A lock that is held around two of the edges keeps those two from happening at once. */
+static bool share_a_gate(const LockEdge *a, const LockEdge *b)
+{
+    for (size_t i = 0; i < COUNT_OF(a->gates); i++) {
+        for (size_t j = 0; j < COUNT_OF(b->gates); j++) {
+            if (a->gates[i] && a->gates[i] == b->gates[j])
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Looks for the shortest way back to the lock that `last` held, along the edges added so far. */
+static size_t find_cycle(Search *search, uint32_t number, const LockEdge **cycle, bool checks_edges)
+{
+    const LockEdge *edges = search->races->tables->edges, *last = &edges[number - 1];
+    size_t count = 0, length = 0;
+    search->queue[count++] = last->taken.lock;
+    search->reached_by[last->taken.lock] = number;
+    for (size_t i = 0; i < count && !search->reached_by[last->held.lock]; i++) {
+        for (uint32_t n = search->first_edge[search->queue[i]]; n; n = search->next_edge[n]) {
+            const LockEdge *edge = &edges[n - 1];
+            search->steps++;
+            if (search->reached_by[edge->taken.lock] || share_a_gate(edge, last) ||
+                (checks_edges && !can_block(search, edge)))
+                continue;
+            search->reached_by[edge->taken.lock] = n;
+            search->queue[count++] = edge->taken.lock;
+        }
+    }
+    for (uint32_t n = search->reached_by[last->held.lock]; n && n != number; length++) {
+        if (length + 1 < LONGEST_CYCLE)
+            cycle[length + 1] = &edges[n - 1];
+        n = search->reached_by[edges[n - 1].held.lock];
+    }
+    cycle[0] = last;
+    while (count)
+        search->reached_by[search->queue[--count]] = 0;
+    return length && length < LONGEST_CYCLE ? length + 1 : 0;
+}
+
+void locks_find_cycles(Races *races)
+{
+    State *state = races->state;
+    const size_t locks = (size_t)state->locks + 1;
+    Search search = {
+        races,
+        .first_edge = alloc_zeroed(locks, sizeof(uint32_t)),
+        .next_edge = alloc_zeroed(state->edges + 1, sizeof(uint32_t)),
+        .reached_by = alloc_zeroed(locks, sizeof(uint32_t)),
+        .queue = alloc_zeroed(state->edges + 1, sizeof(uint32_t)),
+    };
+    for (uint32_t n = 1; n <= state->edges && search.steps < MOST_SEARCH_STEPS; n++) {
+        const LockEdge *edge = &races->tables->edges[n - 1], *cycle[LONGEST_CYCLE];
+        /* Names cost far more than the search, so they are looked up only for a likely cycle. */
+        if (n > state->edges_judged && find_cycle(&search, n, cycle, false) &&
+            can_block(&search, edge)) {
+            const size_t length = find_cycle(&search, n, cycle, true);
+            if (length)
+                report_lock_cycle(races, cycle, length);
+        }
+        search.next_edge[n] = search.first_edge[edge->held.lock];
+        search.first_edge[edge->held.lock] = n;
+    }
+    state->edges_judged = state->edges;
+    hmfree(search.takings);
+    free(search.first_edge);
+    free(search.next_edge);
+    free(search.reached_by);
+    free(search.queue);
+}

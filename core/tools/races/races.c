@@ -1,0 +1,330 @@
+/* Connects the race detector to the machine: its probes, threads, kernel, allocators and snapshots.
+ */
+#include "core/tools/races/races.h"
+
+#include "core/base/containers.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/memory/fetch.h"
+#include "core/tools/races/internal.h"
+
+enum {
+    /* A thread library maps a guard below a stack, and the thread's own variables above it. */
+    LARGEST_GUARD = 1 << 20
+};
+
+static ThreadState *state_of(const Tool *tool, const GuestThread *thread)
+{
+    return tool_thread_state(tool, thread);
+}
+
+/* Until there is a second thread, the program runs with no probes. */
+static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
+{
+    Races *races = tool->data;
+    const unsigned ordering = instruction_ordering(instruction);
+    if (!races->is_probing) {
+        races->has_met_dmb |= (ordering & IS_DMB) != 0;
+    } else if (ordering & IS_BARRIER) {
+        tool_probe_instruction(tool, probes);
+    } else if (ordering & IS_ATOMIC) {
+        const unsigned implied = races->atomics_are_fenced ? IS_FENCED : 0;
+        probes_on_access(probes,
+                         ordering & IS_EXCLUSIVE_STORE ? ACCESS_WRITE : ACCESS_READ | ACCESS_WRITE,
+                         on_atomic_access, sites_place(races, instruction, ordering | implied));
+    } else if (!(ordering & IS_PRIVATE)) {
+        probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, on_plain_access,
+                         sites_place(races, instruction, ordering));
+    }
+}
+
+static void before_instruction(Tool *tool, GuestThread *thread)
+{
+    Races *races = tool->data;
+    Instruction barrier;
+    if (races->routine && races->routine != ROUTINE_CREATION)
+        return;
+    const InstructionSet isa = registers_isa(&thread->regs, tool->machine->target.arch);
+    if (instruction_fetch(tool->machine->memory, isa, thread->regs.pc, &barrier) &&
+        instruction_condition_holds(&barrier, thread->regs.status))
+        access_barrier(races, instruction_ordering(&barrier));
+}
+
+static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
+{
+    (void)budget;
+    clocks_set_running(tool->data, thread);
+}
+
+/* Threads. */
+
+static void start_probing(Races *races)
+{
+    races->state->has_threads = true;
+    if (races->is_probing)
+        return;
+    races->is_probing = true;
+    races->atomics_are_fenced =
+        races->machine->target.platform->locks_may_lack_barriers && !races->has_met_dmb;
+    /* Unmuting has all code translated again. */
+    tool_mute(races->tool, true);
+    tool_mute(races->tool, false);
+}
+
+static void thread_created(Tool *tool, GuestThread *thread)
+{
+    Races *races = tool->data;
+    GuestThread *creator = races->state->slots_used ? machine_current_thread(tool->machine) : NULL;
+    if (creator) {
+        start_probing(races);
+        clocks_set_running(races, creator);
+    }
+    state_of(tool, thread)->slot = clocks_add_thread(races, creator, thread);
+}
+
+static void thread_removed(Tool *tool, GuestThread *thread)
+{
+    Races *races = tool->data;
+    Slot *slot = WRITABLE(races, slots[state_of(tool, thread)->slot]);
+    slot->threads--;
+    /* Only what the function that ends the thread has stored can announce the end. */
+    for (size_t i = 0; i < COUNT_OF(slot->last_stores); i++) {
+        if (slot->last_stores[i] &&
+            (thread != races->thread ||
+             !site_is_in_caller(races, slot->last_stores[i],
+                                sites_here(races, sites_place_here(races)))))
+            slot->last_stores[i] = 0;
+    }
+    if (thread == races->thread)
+        races->thread = NULL;
+}
+
+static void synchronised(Tool *tool, GuestThread *waker, GuestThread *woken)
+{
+    Races *races = tool->data;
+    clocks_set_running(races, waker);
+    Slot *slot = WRITABLE(races, slots[state_of(tool, woken)->slot]);
+    /* Waiting for a lock inside the library orders no more than finding it free does. */
+    if (races->routine || slot == races->slot)
+        return;
+    clock_join(slot->clock, races->slot->clock, races->state->width);
+    clocks_next_epoch(races);
+}
+
+static void ordered(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t object)
+{
+    Races *races = tool->data;
+    const bool is_word = ordering == ORDER_RELEASE_WORD || ordering == ORDER_ACQUIRE_WORD;
+    const GuestAddr address = object % KERNEL_OBJECTS + (is_word ? 0 : KERNEL_OBJECTS);
+    if (ordering == ORDER_NEW_OBJECT)
+        shadow_clear(races, address, 1);
+    if (ordering == ORDER_NEW_OBJECT || (!races->state->has_threads && ordering != ORDER_UNLOCK))
+        return;
+    clocks_set_running(races, thread);
+    if (races->routine && races->routine != ROUTINE_CREATION)
+        return;
+    Sync *sync = access_sync(races, address, is_word ? sizeof(uint32_t) : 1);
+    if (ordering == ORDER_ACQUIRE || ordering == ORDER_ACQUIRE_WORD || ordering == ORDER_LOCK) {
+        sync_acquire(races, sync, races->slot->clock);
+    } else {
+        clock_join(sync_clock_for_writing(races, sync), races->slot->clock, races->state->width);
+        sync->is_released_by_kernel = true;
+        if (is_word)
+            races->slot->ending_since = locks_held_since(races, sync);
+        clocks_next_epoch(races);
+    }
+    if (ordering == ORDER_LOCK)
+        locks_take(races, sync, address, sites_here(races, sites_place_here(races)));
+    else if (ordering == ORDER_UNLOCK)
+        locks_release(races, sync);
+}
+
+/* Memory that gets a new use. */
+
+static void memory_changed(Tool *tool, const MemoryChange *change)
+{
+    const Region *region = &change->region;
+    if (change->kind != CHANGE_WRITE && change->kind != CHANGE_PROTECT)
+        shadow_clear(tool->data, region->start, region->end - region->start);
+    if (change->kind == CHANGE_REMAP)
+        shadow_clear(tool->data, change->source, change->source_size);
+}
+
+static void stack_changed(Tool *tool, const StackSpec *spec, bool declared)
+{
+    if (!declared || spec->kind != STACK_THREAD)
+        return;
+    const Region *region = mem_region_at(tool->machine->memory, spec->top - 1);
+    const GuestAddr bottom = spec->top - min_u64(spec->top, spec->size);
+    const bool has_own_region = region && region->kind != REGION_HEAP &&
+                                region->kind != REGION_IMAGE &&
+                                region->start + LARGEST_GUARD >= bottom;
+    shadow_clear(tool->data, bottom, (has_own_region ? region->end : spec->top) - bottom);
+}
+
+static void thread_block_set(Tool *tool, GuestThread *thread, AddressRange block)
+{
+    (void)thread;
+    shadow_clear(tool->data, block.start, block.end - block.start);
+}
+
+static void entering_allocator(Tool *tool, GuestThread *thread, AllocatorCall *call)
+{
+    Races *races = tool->data;
+    if (!races->routine && call->old.exists && !call->old.freed_at && call->request.frees)
+        access_free(races, call->old.address, call->old.size);
+    state_of(tool, thread)->is_in_allocator = true;
+    races->routine = ROUTINE_UNWATCHED;
+}
+
+static void allocator_returned(Tool *tool, GuestThread *thread, const AllocatorCall *call,
+                               GuestAddr result)
+{
+    Races *races = tool->data;
+    state_of(tool, thread)->is_in_allocator = false;
+    clocks_set_running(races, thread);
+    /* An allocator rounds a size up, and a program may use the rest. */
+    if (result)
+        shadow_clear(races, result, align_up(call->request.size, GRANULE));
+    else if (call->request.allocates && call->request.size && call->old.exists)
+        shadow_clear(races, call->old.address, call->old.size);
+}
+
+/* The routines of libraries.c. */
+
+static bool wants_function(Tool *tool, GuestAddr pc)
+{
+    Races *races = tool->data;
+    return races->is_probing && function_index_at(&races->routines, tool->machine->symbols, pc);
+}
+
+static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
+{
+    Races *races = tool->data;
+    ThreadState *state = state_of(tool, thread);
+    const Routine *routine =
+        function_index_at(&races->routines, tool->machine->symbols, call->function);
+    if (!routine || (state->routine && call->sp < state->routine_sp))
+        return;
+    state->routine = *routine;
+    state->routine_sp = call->sp;
+    clocks_set_running(races, thread);
+}
+
+static void function_returned(Tool *tool, GuestThread *thread, const FunctionCall *call)
+{
+    ThreadState *state = state_of(tool, thread);
+    if (call->sp < state->routine_sp)
+        return;
+    state->routine = ROUTINE_NONE;
+    clocks_set_running(tool->data, thread);
+}
+
+/* The run as a whole. */
+
+static void start(Tool *tool)
+{
+    static const AllocationEvents events = {.entering = entering_allocator,
+                                            .returned = allocator_returned};
+    Races *races = tool->data;
+    races->tool = tool;
+    races->machine = tool->machine;
+    races->state = tool->state;
+    races->routine = ROUTINE_UNWATCHED;
+    races->routines.search = routines_search;
+    sparse_create(&races->table_space, sizeof(Tables), "--check races");
+    sparse_create(&races->shadow,
+                  (uint64_t)MAX_CHUNKS * CHUNK_SIZE / GRANULE * RECORDS_PER_GRANULE *
+                      sizeof(Record),
+                  "--check races");
+    races->tables = (const Tables *)races->table_space.bytes;
+    races->allocations = allocations_listen(tool, &events);
+    for (size_t i = 0; i < arrlenu(tool->machine->threads); i++)
+        thread_created(tool, tool->machine->threads[i]);
+}
+
+static void stop(Tool *tool)
+{
+    Races *races = tool->data;
+    sparse_destroy(&races->table_space);
+    sparse_destroy(&races->shadow);
+    sites_destroy(&races->sites);
+    function_index_free(&races->routines);
+}
+
+/* The parent reports what has been found, and no other thread's access can reach the child. */
+static void forked(Tool *tool)
+{
+    Races *races = tool->data;
+    State *state = races->state;
+    state->suspects_judged = state->suspects;
+    state->edges_judged = state->edges;
+    for (unsigned i = 0; races->slot && i < state->slots_used; i++)
+        races->slot->clock[i] = races->tables->slots[i].clock[i];
+}
+
+typedef struct Saved {
+    SparseSnapshot *tables, *shadow;
+} Saved;
+
+static void *save(Tool *tool)
+{
+    Races *races = tool->data;
+    Saved *saved = NEW(Saved);
+    *saved = (Saved){sparse_save(&races->table_space), sparse_save(&races->shadow)};
+    return saved;
+}
+
+static void restore(Tool *tool, const void *pointer)
+{
+    Races *races = tool->data;
+    const Saved *saved = pointer;
+    sparse_restore(&races->table_space, saved->tables);
+    sparse_restore(&races->shadow, saved->shadow);
+}
+
+static void drop_saved(void *pointer)
+{
+    Saved *saved = pointer;
+    sparse_drop_snapshot(saved->tables);
+    sparse_drop_snapshot(saved->shadow);
+    free(saved);
+}
+
+static void finished(Tool *tool)
+{
+    Races *races = tool->data;
+    judge_suspects(races);
+    locks_find_cycles(races);
+    if (races->state->has_lost_suspects)
+        report_limit(races, "pairs of conflicting accesses", MAX_SUSPECTS);
+    if (races->state->edges == MAX_LOCK_EDGES)
+        report_limit(races, "pairs of nested locks", MAX_LOCK_EDGES);
+}
+
+const ToolType races_tool = {
+    "races",
+    sizeof(Races),
+    sizeof(State),
+    sizeof(ThreadState),
+    .events = {.start = start,
+               .stop = stop,
+               .translating = translating,
+               .before_instruction = before_instruction,
+               .wants_function = wants_function,
+               .function_entered = function_entered,
+               .function_returned = function_returned,
+               .thread_created = thread_created,
+               .thread_removed = thread_removed,
+               .thread_block_set = thread_block_set,
+               .synchronised = synchronised,
+               .ordered = ordered,
+               .before_run = before_run,
+               .memory_changed = memory_changed,
+               .stack_changed = stack_changed,
+               .forked = forked,
+               .save = save,
+               .restore = restore,
+               .drop_saved = drop_saved,
+               .finished = finished},
+    .needs_only_arguments = true,
+};

@@ -1,0 +1,91 @@
+/* The shadow memory. It is handed out in chunks, which a hash table finds by their address. */
+#include "core/tools/races/internal.h"
+
+enum {
+    SPARE_CHUNKS = 64,
+    GUEST_BYTES_PER_PAGE = SPARSE_PAGE_SIZE / sizeof(Record) / RECORDS_PER_GRANULE * GRANULE,
+};
+
+/* Where the chunk is in the table, or else where it would go. */
+static size_t table_position(const Races *races, GuestAddr address)
+{
+    const uint64_t *table = races->tables->chunk_table;
+    size_t index = shadow_table_index(address);
+    while (table[index] && table[index] / MAX_CHUNKS != address / CHUNK_SIZE + 1)
+        index = (index + 1) % COUNT_OF(races->tables->chunk_table);
+    return index;
+}
+
+const Record *shadow_add_granule(Races *races, GuestAddr address)
+{
+    History *history = &races->state->history;
+    size_t position = table_position(races, address);
+    if (!races->tables->chunk_table[position]) {
+        const uint64_t number = address / CHUNK_SIZE;
+        *WRITABLE(races, chunk_numbers[history->chunks]) = number;
+        *WRITABLE(races, chunk_table[position]) = (number + 1) * MAX_CHUNKS + history->chunks;
+        history->is_nearly_full |= ++history->chunks > MAX_CHUNKS - SPARE_CHUNKS;
+    }
+    return shadow_in_chunk(races, races->tables->chunk_table[position], address);
+}
+
+typedef struct Visit {
+    GuestAddr start, end;
+    GranuleVisitor *visit;
+    void *context;
+} Visit;
+
+static void visit_chunk(Races *races, uint64_t number, const Visit *visit)
+{
+    const GuestAddr start = max_u64(visit->start, number * CHUNK_SIZE);
+    const GuestAddr end = min_u64(visit->end, (number + 1) * CHUNK_SIZE);
+    const uint64_t entry =
+        start < end ? races->tables->chunk_table[table_position(races, start)] : 0;
+    for (GuestAddr at = align_down(start, GRANULE); entry && at < end;) {
+        const Record *granule = shadow_in_chunk(races, entry, at);
+        const GuestAddr page_end = min_u64(end, align_up(at + 1, GUEST_BYTES_PER_PAGE));
+        const uint64_t offset = (uint64_t)((const uint8_t *)granule - races->shadow.bytes);
+        if (!sparse_was_written(&races->shadow, offset))
+            at = page_end;
+        for (; at < page_end; at += GRANULE, granule += RECORDS_PER_GRANULE) {
+            if (!(granule[0] | granule[1] | granule[2] | granule[3]))
+                continue;
+            const unsigned from = at < start ? start - at : 0, to = min_u64(GRANULE, end - at);
+            visit->visit(races, granule, at, (1U << to) - (1U << from), visit->context);
+        }
+    }
+}
+
+void shadow_visit(Races *races, GuestAddr start, uint64_t size, GranuleVisitor *visitor,
+                  void *context)
+{
+    const Visit visit = {start, start + size, visitor, context};
+    const uint32_t chunks = races->state->history.chunks;
+    if (size / CHUNK_SIZE > chunks) {
+        for (uint32_t i = 0; i < chunks; i++)
+            visit_chunk(races, races->tables->chunk_numbers[i], &visit);
+        return;
+    }
+    for (uint64_t number = start / CHUNK_SIZE; number * CHUNK_SIZE < visit.end; number++)
+        visit_chunk(races, number, &visit);
+}
+
+static void clear_granule(Races *races, const Record *granule, GuestAddr address, unsigned bytes,
+                          void *context)
+{
+    (void)address, (void)context;
+    Record *records = shadow_for_writing(races, granule);
+    for (unsigned i = 0; i < RECORDS_PER_GRANULE; i++) {
+        records[i] &= ~(Record)bytes;
+        if (records[i] & RECORD_BYTES)
+            continue;
+        if (records[i] & RECORD_SYNC)
+            sync_destroy(races, record_id(records[i]));
+        records[i] = 0;
+    }
+}
+
+void shadow_clear(Races *races, GuestAddr start, uint64_t size)
+{
+    shadow_visit(races, start, size, clear_granule, NULL);
+}
