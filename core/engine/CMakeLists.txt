@@ -8,3 +8,5 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
 endif()
 add_library(faultline_engine OBJECT ${sources})
 target_link_libraries(faultline_engine PRIVATE faultline_flags unicorn_internals)
+# The engine only goes into programs. Its variables can then be reached without a table.
+target_compile_options(faultline_engine PRIVATE -fPIE)

@@ -270,6 +270,8 @@ unsigned lift_decoded(const DecodedBlock *decoded)
         }
     }
     node(count)->imm = probe_entry(decoded, lifted);
+    if (!node(count)->imm && !ir.instructions)
+        node(count)->op = IR_NOTHING;
     ir.instructions += lifted;
     return lifted;
 }

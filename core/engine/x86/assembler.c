@@ -12,10 +12,15 @@ enum {
 
 uint8_t *code;
 
+static uint8_t *with_word(uint8_t *out, uint32_t word)
+{
+    memcpy(out, &word, sizeof word);
+    return out + sizeof word;
+}
+
 void put32(uint32_t word)
 {
-    memcpy(code, &word, sizeof word);
-    code += sizeof word;
+    code = with_word(code, word);
 }
 
 static bool fits_byte(int64_t value)
@@ -23,61 +28,66 @@ static bool fits_byte(int64_t value)
     return value == (int8_t)value;
 }
 
-static void put_memory_operand(unsigned reg, Operand operand)
+static uint8_t *put_memory_operand(uint8_t *out, unsigned reg, Operand operand)
 {
     const unsigned no_index = 4;
     const unsigned no_base = 5;
     unsigned index = operand.index == NO_REGISTER ? no_index : operand.index & 7;
     if (operand.base == NO_REGISTER) {
-        put8(reg << 3 | 4);
-        put8((unsigned)operand.shift << 6 | index << 3 | no_base);
-        put32((uint32_t)operand.value);
-        return;
+        *out++ = (uint8_t)(reg << 3 | 4);
+        *out++ = (uint8_t)((unsigned)operand.shift << 6 | index << 3 | no_base);
+        out = with_word(out, (uint32_t)operand.value);
+        return out;
     }
     unsigned base = operand.base & 7;
     unsigned mode = operand.value == 0 && base != no_base ? 0 : fits_byte(operand.value) ? 1 : 2;
     if (operand.index == NO_REGISTER && base != RSP) {
-        put8(mode << 6 | reg << 3 | base);
+        *out++ = (uint8_t)(mode << 6 | reg << 3 | base);
     } else {
-        put8(mode << 6 | reg << 3 | 4);
-        put8((unsigned)operand.shift << 6 | index << 3 | base);
+        *out++ = (uint8_t)(mode << 6 | reg << 3 | 4);
+        *out++ = (uint8_t)((unsigned)operand.shift << 6 | index << 3 | base);
     }
     if (mode == 1)
-        put8((unsigned)operand.value);
+        *out++ = (uint8_t)operand.value;
     else if (mode == 2)
-        put32((uint32_t)operand.value);
+        out = with_word(out, (uint32_t)operand.value);
+    return out;
 }
 
-static void put_vex(Opcode opcode, unsigned rex, HostRegister extra)
+static uint8_t *put_vex(uint8_t *out, Opcode opcode, unsigned rex, HostRegister extra)
 {
     unsigned map = opcode >> 8 & 3;
     unsigned tail = (~(extra == NO_REGISTER ? 0 : (unsigned)extra) & 15) << 3 | (opcode >> 10 & 3);
     if (map == 1 && !(rex & ~4U)) {
-        put8(0xc5);
-        put8((~rex & 4) << 5 | tail);
+        *out++ = 0xc5;
+        *out++ = (uint8_t)((~rex & 4) << 5 | tail);
     } else {
-        put8(0xc4);
-        put8((~rex & 7) << 5 | map);
-        put8((rex & 8) << 4 | tail);
+        *out++ = 0xc4;
+        *out++ = (uint8_t)((~rex & 7) << 5 | map);
+        *out++ = (uint8_t)((rex & 8) << 4 | tail);
     }
+    return out;
 }
 
-static void put_legacy(Opcode opcode, unsigned rex, bool needs_rex)
+static uint8_t *put_legacy(uint8_t *out, Opcode opcode, unsigned rex, bool needs_rex)
 {
     static const uint8_t prefixes[] = {0, 0x66, 0xf3, 0xf2};
     unsigned map = opcode >> 8 & 3;
     if (opcode >> 10 & 3)
-        put8(prefixes[opcode >> 10 & 3]);
+        *out++ = prefixes[opcode >> 10 & 3];
     if (rex || needs_rex)
-        put8(REX | rex);
+        *out++ = (uint8_t)(REX | rex);
     if (map)
-        put8(ESCAPE);
+        *out++ = ESCAPE;
     if (map > 1)
-        put8(map == 2 ? 0x38 : 0x3a);
+        *out++ = (uint8_t)(map == 2 ? 0x38 : 0x3a);
+    return out;
 }
 
 void encode3(Opcode opcode, HostRegister reg, HostRegister extra, Operand operand)
 {
+    /* Any byte stored could be part of `code`, so the compiler would read that again each time. */
+    uint8_t *out = code;
     unsigned field = opcode & GROUP ? opcode >> GROUP_SHIFT & 7 : (unsigned)reg & 15;
     unsigned rex = (opcode & WIDE ? 8 : 0) | (field & 8) >> 1;
     if (operand.index != NO_REGISTER)
@@ -85,26 +95,28 @@ void encode3(Opcode opcode, HostRegister reg, HostRegister extra, Operand operan
     if (operand.base != NO_REGISTER)
         rex |= (operand.base & 8) >> 3;
     if (operand.through_gs)
-        put8(PREFIX_GS);
+        *out++ = PREFIX_GS;
     if (operand.address32)
-        put8(PREFIX_ADDRESS32);
+        *out++ = PREFIX_ADDRESS32;
     if (opcode & VEX) {
-        put_vex(opcode, rex, extra);
+        out = put_vex(out, opcode, rex, extra);
     } else {
         bool high_byte_name = reg >= RSP || (operand.kind == IN_REGISTER && operand.base >= RSP);
-        put_legacy(opcode, rex, (opcode & BYTE_REGISTERS) && high_byte_name);
+        out = put_legacy(out, opcode, rex, (opcode & BYTE_REGISTERS) && high_byte_name);
     }
-    put8(opcode);
+    *out++ = (uint8_t)opcode;
 
     field &= 7;
     if (operand.kind == IN_REGISTER) {
-        put8(0xc0 | field << 3 | (operand.base & 7));
+        *out++ = (uint8_t)(0xc0 | field << 3 | (operand.base & 7));
     } else if (operand.kind == NEAR_CODE) {
-        put8(field << 3 | 5);
-        put32((uint32_t)(operand.value - (intptr_t)(code + 4 + !!(opcode & IMMEDIATE_BYTE))));
+        *out++ = (uint8_t)(field << 3 | 5);
+        out = with_word(
+            out, (uint32_t)(operand.value - (intptr_t)(out + 4 + !!(opcode & IMMEDIATE_BYTE))));
     } else {
-        put_memory_operand(field, operand);
+        out = put_memory_operand(out, field, operand);
     }
+    code = out;
 }
 
 void alu(Alu operation, bool wide, Operand left, Operand right)

@@ -175,20 +175,12 @@ void emit_in_order(const Node *first, const Node *end)
     }
 }
 
-static void use_map(MapId map)
-{
-    emitter.map = map;
-    for (size_t i = 0; i < GUEST_REGISTERS; i++)
-        emitter.pinned[i] = NO_REGISTER;
-    for (size_t pin = 0; pin < PINS; pin++)
-        emitter.pinned[map_of(map)->guest[pin]] = pin_register(pin);
-}
-
 static void emit_nodes(const Block *block)
 {
     emitter.key = block->key & ~KEY_PLAIN;
     emitter.unfinished = emitter.count = emitter.first_node = 0;
-    use_map(block->trace ? block->trace->map : USUAL_MAP);
+    emitter.map = block->trace ? block->trace->map : USUAL_MAP;
+    emitter.pinned = map_hosts(emitter.map);
     refusal.stub = NULL;
     buffer.last_jump = NULL;
     allocator_start();

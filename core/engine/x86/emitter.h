@@ -10,7 +10,7 @@ typedef struct Emitter {
     CountId count; /* once the block has added one to it */
     Ref first_node;
     MapId map;
-    HostRegister pinned[GUEST_REGISTERS]; /* by that map */
+    const HostRegister *pinned; /* for each guest register, by that map */
 } Emitter;
 
 extern Emitter emitter;

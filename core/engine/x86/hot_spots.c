@@ -12,10 +12,10 @@ enum {
     LONGEST_INTERVAL = 1 << 19,
     ALL_HOT_INTERVAL = 2 * MAX_BLOCK_INSTRUCTIONS, /* any block fits in half of it */
     /*
-     * Translating an instruction again costs about what 20,000 executions of it gain. This many
+     * Translating an instruction again costs about what 30,000 executions of it gain. This many
      * samples in one line of code mean about that.
      */
-    SAMPLES_WHEN_HOT = 8,
+    SAMPLES_WHEN_HOT = 16,
     LINE_SIZE = 64,
     LINES = 1 << 14,
 };

@@ -15,6 +15,7 @@ static const RegisterMap most_used[] = {
 
 static struct {
     size_t count;
+    HostRegister usual_hosts[GUEST_REGISTERS], other_hosts[GUEST_REGISTERS];
     RegisterMap all[MAX_MAPS];
 } maps;
 
@@ -24,10 +25,25 @@ HostRegister pin_register(size_t pin)
     return registers[pin];
 }
 
+static const HostRegister *fill_hosts(HostRegister *hosts, MapId id)
+{
+    for (size_t i = 0; i < GUEST_REGISTERS; i++)
+        hosts[i] = NO_REGISTER;
+    for (size_t pin = 0; pin < PINS; pin++)
+        hosts[maps.all[id].guest[pin]] = pin_register(pin);
+    return hosts;
+}
+
+const HostRegister *map_hosts(MapId id)
+{
+    return id == USUAL_MAP ? maps.usual_hosts : fill_hosts(maps.other_hosts, id);
+}
+
 void maps_reset(void)
 {
     maps.all[USUAL_MAP] = most_used[engine.config.arch];
     maps.count = 1;
+    fill_hosts(maps.usual_hosts, USUAL_MAP);
 }
 
 const RegisterMap *map_of(MapId id)

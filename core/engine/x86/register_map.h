@@ -27,6 +27,8 @@ HostRegister pin_register(size_t pin);
 /* Leaves only the usual map. */
 void maps_reset(void);
 const RegisterMap *map_of(MapId id);
+/* For each guest register, its host register or NO_REGISTER. Good until the next call. */
+const HostRegister *map_hosts(MapId id);
 /* The usual map if there is no room for another. */
 MapId map_intern(const RegisterMap *map);
 unsigned maps_difference(const RegisterMap *a, const RegisterMap *b);
