@@ -386,8 +386,8 @@ Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
     if (!request.session) {
         /* An Init function closes a service that fails, and on a console it would not have. */
         if (!h->lacked_a_service)
-            console_refuses(caller, "call the service's Init function first, and check its result",
-                            "request 0x%08x fails, as it goes to a service %s",
+            console_refuses(caller, "call the Init or Open function first, and check its result",
+                            "request 0x%08x fails, as it goes to a service or file %s",
                             device_word(h, caller->block + MESSAGE_OFFSET),
                             r[0] ? "that has been closed" : "that was never opened");
         return RESULT_BAD_HANDLE;
