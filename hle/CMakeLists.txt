@@ -10,8 +10,10 @@ target_link_libraries(faultline_hle PUBLIC faultline_core PRIVATE Threads::Threa
 # stages are compiled a second time for AVX2: see horizon/gpu/common/simd.h.
 file(GLOB_RECURSE gpu_stages CONFIGURE_DEPENDS horizon/gpu/*.c)
 list(FILTER gpu_stages EXCLUDE REGEX "/horizon/gpu/(common/|commands/|render/host)")
-set_source_files_properties(${gpu_stages} PROPERTIES
-  COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;$<$<NOT:$<BOOL:${FAULTLINE_SANITIZE}>>:-O3>")
+set_property(SOURCE ${gpu_stages} PROPERTY COMPILE_OPTIONS -ffp-contract=off -fno-math-errno)
+if(NOT FAULTLINE_SANITIZE)
+  set_property(SOURCE ${gpu_stages} APPEND PROPERTY COMPILE_OPTIONS -O3)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   add_library(faultline_gpu_avx2 OBJECT ${gpu_stages})
   target_link_libraries(faultline_gpu_avx2 PRIVATE faultline_flags)
