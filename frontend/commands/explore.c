@@ -125,11 +125,13 @@ static void try_schedules(Search *search)
     SharedSearch *shared = search->jobs.shared;
     while (!shared->is_over && !termination_signal() &&
            clock_ns(CLOCK_MONOTONIC) < trials->deadline_ns) {
-        const uint64_t number = ++shared->started;
+        const uint64_t number = atomic_fetch_add(&shared->started, 1) + 1;
         if (number >= search->settings->fuzz.runs)
             return;
         const Verdict verdict = trials_search(trials, number);
-        const uint64_t finished = shared->finished += verdict.kind != VERDICT_UNFINISHED;
+        if (verdict.kind == VERDICT_UNFINISHED)
+            break;
+        const uint64_t finished = atomic_fetch_add(&shared->finished, 1) + 1;
         if (verdict_is_failure(verdict))
             jobs_offer_failure(&search->jobs, verdict, finished, trials->played);
     }

@@ -11,7 +11,12 @@
 typedef struct Reduction {
     Trials *trials;
     Verdict failure;
-    Turn *best, *candidate;
+    Turn *best, *spelled_out, *candidate;
+    /*
+     * Which of the two forms of the best schedule is being edited. A change can give the later
+     * usual turns to other threads, which sometimes helps and sometimes spoils it.
+     */
+    Turn **source;
     bool is_out_of_time;
 } Reduction;
 
@@ -86,11 +91,11 @@ static void go_to_first_round(Turn **schedule, size_t start, size_t end)
 
 static bool try_edit(Reduction *reduction, Edit *edit, size_t start, size_t end)
 {
-    const size_t length = arrlenu(reduction->best);
-    ARRAY_ASSIGN(reduction->candidate, reduction->best);
+    const size_t length = arrlenu(*reduction->source);
+    ARRAY_ASSIGN(reduction->candidate, *reduction->source);
     edit(&reduction->candidate, start, end);
     if (arrlenu(reduction->candidate) == length &&
-        count_preemptions(reduction->candidate) == count_preemptions(reduction->best))
+        count_preemptions(reduction->candidate) == count_preemptions(*reduction->source))
         return false;
     const Verdict verdict = trials_follow(reduction->trials, reduction->candidate);
     reduction->is_out_of_time = verdict.kind == VERDICT_UNFINISHED ||
@@ -99,6 +104,7 @@ static bool try_edit(Reduction *reduction, Edit *edit, size_t start, size_t end)
         !is_simpler(reduction->trials->played, reduction->best))
         return false;
     ARRAY_ASSIGN(reduction->best, reduction->trials->played);
+    ARRAY_ASSIGN(reduction->spelled_out, reduction->trials->spelled_out);
     return true;
 }
 
@@ -106,27 +112,36 @@ static bool try_edit(Reduction *reduction, Edit *edit, size_t start, size_t end)
 static bool sweep(Reduction *reduction, Edit *edit, size_t width)
 {
     bool has_helped = false;
-    for (size_t end = arrlenu(reduction->best); end && !reduction->is_out_of_time;) {
+    for (size_t end = arrlenu(*reduction->source); end && !reduction->is_out_of_time;) {
         const size_t start = end - min_u64(end, width);
         has_helped |= try_edit(reduction, edit, start, end);
-        end = min_u64(start, arrlenu(reduction->best));
+        end = min_u64(start, arrlenu(*reduction->source));
     }
     return has_helped;
 }
 
-void reduce_schedule(Trials *trials, Verdict failure, Turn **schedule)
+static bool try_all_edits(Reduction *reduction, Turn **source)
 {
     static Edit *const edits[] = {remove_turns, remove_stops, put_thread_off, go_to_first_round};
-    Reduction reduction = {trials, failure, .best = *schedule};
-    for (bool has_helped = true; has_helped;) {
-        has_helped = false;
-        for (size_t width = arrlenu(reduction.best); width;
-             width = width > 1 ? (width + 1) / 2 : 0) {
-            for (size_t i = 0; i < COUNT_OF(edits); i++)
-                has_helped |= sweep(&reduction, edits[i], width);
-        }
-        has_helped |= sweep(&reduction, join_with_next, 1);
+    bool has_helped = false;
+    reduction->source = source;
+    for (size_t width = arrlenu(*source); width; width = width > 1 ? (width + 1) / 2 : 0) {
+        for (size_t i = 0; i < COUNT_OF(edits); i++)
+            has_helped |= sweep(reduction, edits[i], width);
     }
+    return sweep(reduction, join_with_next, 1) || has_helped;
+}
+
+void reduce_schedule(Trials *trials, Verdict failure, Turn **schedule)
+{
+    Reduction reduction = {trials, failure, .best = *schedule};
+    if (arrlenu(*schedule) && verdicts_agree(trials_follow(trials, *schedule), failure))
+        ARRAY_ASSIGN(reduction.spelled_out, trials->spelled_out);
+    while (try_all_edits(&reduction, &reduction.best) ||
+           (count_preemptions(reduction.best) > 1 &&
+            try_all_edits(&reduction, &reduction.spelled_out)))
+        continue;
     arrfree(reduction.candidate);
+    arrfree(reduction.spelled_out);
     *schedule = reduction.best;
 }

@@ -22,6 +22,8 @@ static void note_turn(void *context, const PlayedTurn *played)
     trials->has_threads = true;
     schedule_append(&trials->played,
                     played->was_usual ? (Turn){TURN_USUAL, .count = 1} : played->turn);
+    if (arrlenu(trials->spelled_out) < MAX_SPELLED_OUT)
+        arrput(trials->spelled_out, played->turn);
     if (trials->is_searching)
         strategy_note_turn(trials->strategy, played);
 }
@@ -103,6 +105,7 @@ static Verdict run_until(Trials *trials, uint64_t instructions)
 static Verdict play(Trials *trials)
 {
     arrsetlen(trials->played, 0);
+    arrsetlen(trials->spelled_out, 0);
     scheduler_observe_turns(trials->run->scheduler, note_turn, trials);
     const Verdict verdict = run_until(trials, trials->instruction_limit);
     if (arrlenu(trials->played) && arrlast(trials->played).kind == TURN_USUAL)

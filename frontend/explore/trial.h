@@ -7,7 +7,8 @@
 
 enum {
     /* A run in which every thread waits for the host for this long is taken to hang. */
-    IDLE_SECONDS = 10
+    IDLE_SECONDS = 10,
+    MAX_SPELLED_OUT = 1000,
 };
 
 /* How a run ended, in just enough detail to tell one failure from another. */
@@ -39,7 +40,8 @@ typedef struct Trials {
     void (*on_tick)(void *context); /* called some 20 times a second */
     void *context;
 
-    Turn *played; /* the schedule that repeats the latest run */
+    Turn *played;      /* the schedule that repeats the latest run */
+    Turn *spelled_out; /* the same with each turn's thread named, as far as MAX_SPELLED_OUT */
     uint64_t searches;
     bool is_searching, is_saved;
 } Trials;

@@ -24,9 +24,10 @@ int main(int argc, char **argv)
 {
     if (argc < 4)
         return 2;
-    rounds = atoi(argv[3]);
+    rounds = (int)strtol(argv[3], NULL, 10);
     Thread other = threadCreate(deposit, (void *)(uintptr_t)(rounds > 1 ? 1000 : 3 * MILLISECOND),
-                                STACK_SIZE, MAIN_PRIORITY - atoi(argv[2]), atoi(argv[1]), false);
+                                STACK_SIZE, MAIN_PRIORITY - (int)strtol(argv[2], NULL, 10),
+                                (int)strtol(argv[1], NULL, 10), false);
     if (!other)
         return 3;
     deposit((void *)1000);

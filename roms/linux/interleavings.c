@@ -186,7 +186,7 @@ int main(int argc, char **argv)
     };
     char line[32];
     const char *name = argc > 1 ? argv[1] : fgets(line, sizeof line, stdin);
-    rounds = argc > 2 ? atoi(argv[2]) : 1;
+    rounds = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 1;
     for (size_t i = 0; name && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(name, cases[i].name) == 0) {
             run_together(cases[i].many, cases[i].count, cases[i].last);

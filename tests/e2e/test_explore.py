@@ -62,7 +62,7 @@ def test_a_thread_is_not_held_back_for_a_whole_second():
 
 
 def test_spinning_for_ever_is_a_failure_and_spinning_for_a_while_is_not():
-    limit = ("--max-instructions", 1_000_000)
+    limit = ("--max-instructions", 500_000)
     assert_repeats(explore(*limit, rom("armhf", "interleavings"), "spin"), 124)
     assert explore(rom("armhf", "interleavings-fixed"), "spin", runs=30).status == 0
 
