@@ -20,6 +20,8 @@ enum {
     CELL_HEIGHT = 30,
     BASELINE = 24,
     EM_PIXELS = 23,
+    LABEL_EM_PIXELS = 17,
+    BUTTON_MIDDLE = 15,
     SHEET_WIDTH = 128,
     SHEET_HEIGHT = 32,
     SHEET_SIZE = SHEET_WIDTH * SHEET_HEIGHT / 2,
@@ -30,12 +32,42 @@ enum {
     FONT_LOADED = 2,
 };
 
-/* Latin, Greek, Cyrillic, punctuation, currencies, arrows and shapes. */
+/* Latin, Greek, Cyrillic, punctuation, currencies, arrows, shapes and the buttons. */
 static const struct {
     unsigned first, last;
-} ranges[] = {{0x20, 0x7e},     {0xa0, 0x17f},    {0x384, 0x3ce},
-              {0x400, 0x45f},   {0x2010, 0x203a}, {0x20ac, 0x20ac},
-              {0x2190, 0x2193}, {0x25a0, 0x25cf}, {0x2605, 0x2606}};
+} ranges[] = {{0x20, 0x7e},     {0xa0, 0x17f},    {0x384, 0x3ce},   {0x400, 0x45f},
+              {0x2010, 0x203a}, {0x20ac, 0x20ac}, {0x2190, 0x2193}, {0x25a0, 0x25cf},
+              {0x2605, 0x2606}, {0xe000, 0xe006}, {0xe073, 0xe073}, {0xe077, 0xe07e}};
+
+enum {
+    UP = 1,
+    DOWN = 2,
+    LEFT = 4,
+    RIGHT = 8
+};
+
+typedef struct Icon {
+    unsigned code;
+    enum {
+        ROUND,
+        SHOULDER,
+        PAD
+    } shape;
+    int label;
+    unsigned arms;
+} Icon;
+
+/* After A, B, X, Y, L, R and the D-pad come HOME, the circle pad, power and the directions. */
+static const Icon buttons[] = {
+    {0xe000, ROUND, .label = 'A'},    {0xe001, ROUND, .label = 'B'},
+    {0xe002, ROUND, .label = 'X'},    {0xe003, ROUND, .label = 'Y'},
+    {0xe004, SHOULDER, .label = 'L'}, {0xe005, SHOULDER, .label = 'R'},
+    {0xe006, PAD, .arms = 0},         {0xe073, SHOULDER, .label = 0x2302},
+    {0xe077, ROUND, .label = 0x25cb}, {0xe078, ROUND, .label = '|'},
+    {0xe079, PAD, .arms = UP},        {0xe07a, PAD, .arms = DOWN},
+    {0xe07b, PAD, .arms = LEFT},      {0xe07c, PAD, .arms = RIGHT},
+    {0xe07d, PAD, .arms = UP | DOWN}, {0xe07e, PAD, .arms = LEFT | RIGHT},
+};
 
 static uint8_t block[SHARED_FONT_BLOCK_SIZE];
 static uint32_t length;
@@ -59,6 +91,14 @@ static uint32_t begin_section(const char *tag, uint32_t size)
     return SHARED_FONT_ADDRESS + length;
 }
 
+static void put_pixel(unsigned index, int x, int y, unsigned coverage)
+{
+    uint8_t *sheet = block + SHEETS_OFFSET + index / CELLS_PER_SHEET * SHEET_SIZE;
+    uint32_t pixel =
+        tiled_index(index % CELLS_PER_SHEET * (CELL_WIDTH + 1) + 1 + x, y + 1, SHEET_WIDTH);
+    sheet[pixel / 2] |= coverage >> 4 << pixel % 2 * 4;
+}
+
 /* Draws the glyph into its cell, and adds its left margin, its width and its advance. */
 static void add_glyph(const stbtt_fontinfo *font, unsigned code, unsigned index)
 {
@@ -67,17 +107,67 @@ static void add_glyph(const stbtt_fontinfo *font, unsigned code, unsigned index)
     uint8_t *coverage =
         stbtt_GetCodepointBitmap(font, scale, scale, (int)code, &width, &height, &left, &top);
     stbtt_GetCodepointHMetrics(font, (int)code, &advance, NULL);
-    uint8_t *sheet = block + SHEETS_OFFSET + index / CELLS_PER_SHEET * SHEET_SIZE;
     for (int y = 0; y < height; y++) {
         int row = BASELINE + top + y;
-        for (int x = 0; x < width && x < CELL_WIDTH && row >= 0 && row < CELL_HEIGHT; x++) {
-            uint32_t pixel = tiled_index(index % CELLS_PER_SHEET * (CELL_WIDTH + 1) + 1 + x,
-                                         row + 1, SHEET_WIDTH);
-            sheet[pixel / 2] |= coverage[y * width + x] >> 4 << pixel % 2 * 4;
-        }
+        for (int x = 0; x < width && x < CELL_WIDTH && row >= 0 && row < CELL_HEIGHT; x++)
+            put_pixel(index, x, row, coverage[y * width + x]);
     }
     stbtt_FreeBitmap(coverage, NULL);
     PUT(uint8_t, left, min_u64(width, CELL_WIDTH), lroundf((float)advance * scale));
+}
+
+/* How far a point is outside a rectangle with round corners, whose centre is at 0, 0. */
+static float outside_box(float x, float y, float half_width, float half_height, float radius)
+{
+    x = fabsf(x) - half_width + radius;
+    y = fabsf(y) - half_height + radius;
+    return hypotf(fmaxf(x, 0), fmaxf(y, 0)) + fminf(fmaxf(x, y), 0) - radius;
+}
+
+/* The D-pad is an outline, with the arms in question filled in. */
+static float outside_pad(unsigned arms, float x, float y)
+{
+    float cross = fminf(outside_box(x, y, 11, 4, 1), outside_box(x, y, 4, 11, 1));
+    unsigned arm = fabsf(y) > fabsf(x) ? (y < 0 ? UP : DOWN) : (x < 0 ? LEFT : RIGHT);
+    return arms & arm && fmaxf(fabsf(x), fabsf(y)) > 4 ? cross : fabsf(cross + 0.75F) - 0.75F;
+}
+
+/* A button is a solid shape with its label cut out. */
+static void add_button(const stbtt_fontinfo *font, const Icon *button, unsigned index)
+{
+    float scale = stbtt_ScaleForMappingEmToPixels(font, LABEL_EM_PIXELS);
+    int width = 0, height = 0;
+    uint8_t *label = button->label ? stbtt_GetCodepointBitmap(font, scale, scale, button->label,
+                                                              &width, &height, NULL, NULL)
+                                   : NULL;
+    for (int y = 0; y < CELL_HEIGHT; y++) {
+        for (int x = 0; x < CELL_WIDTH; x++) {
+            int from_x = x - CELL_WIDTH / 2, from_y = y - BUTTON_MIDDLE;
+            float at_x = (float)from_x + 0.5F, at_y = (float)from_y + 0.5F;
+            float outside = button->shape == PAD     ? outside_pad(button->arms, at_x, at_y)
+                            : button->shape == ROUND ? outside_box(at_x, at_y, 11, 11, 11)
+                                                     : outside_box(at_x, at_y, 11, 9, 4);
+            int column = from_x + width / 2, row = from_y + height / 2;
+            bool in_label = column >= 0 && column < width && row >= 0 && row < height;
+            float ink = fminf(fmaxf(0.5F - outside, 0), 1);
+            put_pixel(
+                index, x, y,
+                (unsigned)(ink * (float)(255 - (in_label ? label[row * width + column] : 0))));
+        }
+    }
+    stbtt_FreeBitmap(label, NULL);
+    PUT(uint8_t, 0, CELL_WIDTH, CELL_WIDTH);
+}
+
+static void add_character(const stbtt_fontinfo *font, unsigned code, unsigned index)
+{
+    for (size_t i = 0; i < COUNT_OF(buttons); i++) {
+        if (buttons[i].code == code) {
+            add_button(font, &buttons[i], index);
+            return;
+        }
+    }
+    add_glyph(font, code, index);
 }
 
 static void build(const stbtt_fontinfo *font)
@@ -93,7 +183,7 @@ static void build(const stbtt_fontinfo *font)
     PUT(uint16_t, 0, glyphs - 1, 0, 0);
     for (unsigned i = 0, index = 0; i < COUNT_OF(ranges); i++) {
         for (unsigned code = ranges[i].first; code <= ranges[i].last; code++)
-            add_glyph(font, code, index++);
+            add_character(font, code, index++);
     }
     length = align_up(length, 4);
 

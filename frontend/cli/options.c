@@ -1,6 +1,7 @@
 /* The table of options. */
 #include "frontend/cli/options.h"
 
+#include "core/tools/cache/cache.h"
 #include "core/tools/coverage/coverage.h"
 #include "core/tools/heap/heap.h"
 #include "core/tools/races/races.h"
@@ -29,6 +30,7 @@ static const Choice trace_formats[] = {
 static const Choice checks[] = {
     {"heap", .value = FINDS_BUGS, .tool = &heap_tool},
     {"uninit", .value = FINDS_BUGS, .tool = &uninit_tool},
+    {"cache", .value = FINDS_BUGS, .tool = &cache_tool},
     {"cfi", .tool = &cfi_tool},
     {"frame-pointer", .tool = &frame_pointer_tool},
     {"races", .value = FINDS_BUGS, .tool = &races_tool},
@@ -78,7 +80,7 @@ const Option options[] = {
     {"on-fault", "ACTION", FOR_TRACING, take_choice_bool, MACHINE(continue_on_fault),
      .help = "stop, or continue past bad accesses and overflows", .choices = fault_actions},
     {"trace", "LIST", FOR_TRACING, take_traces, MACHINE(traces),
-     .help = "unmapped, stack, undefined, coproc, tls, syscalls,\nipc, calls, instructions"},
+     .help = "unmapped, stack, undefined, coproc, tls, syscalls,\nipc, gpu, calls, instructions"},
     {"trace-file", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_TRACE]),
      .help = "write the trace there, not to stderr", .letter = 'D', .is_rare = true},
     {"trace-format", "NAME", FOR_TRACING, take_choice, FIELD(trace_format),
@@ -132,6 +134,10 @@ const Option options[] = {
      .help = "3DS: press a key, as in START@30; repeatable"},
     {"script", "FILE", FOR_GUEST, take_path, HORIZON(script),
      .help = "3DS: longer input, and text to expect"},
+    {"update-screens", NULL, FOR_TRACING, take_flag, HORIZON(updates_screens),
+     .help = "3DS: replace the script's pictures that differ", .is_rare = true},
+    {"save-script", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_SCRIPT]),
+     .help = "3DS: what was played, as a script that repeats it", .is_rare = true},
     {"screenshot", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_SCREENSHOT]),
      .help = "3DS: both screens at the end of the run, as a PNG"},
     {"window", NULL, FOR_TRACING, take_flag, FIELD(window),

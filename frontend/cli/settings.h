@@ -17,6 +17,7 @@ typedef enum OutputKind {
     OUTPUT_RECORDING,
     OUTPUT_SCREENSHOT,
     OUTPUT_AUDIO,
+    OUTPUT_SCRIPT,
     OUTPUT_FIRST_TOOL, /* and a few more, given out to the options of tools that write a file */
     OUTPUT_COUNT = OUTPUT_FIRST_TOOL + 4,
 } OutputKind;

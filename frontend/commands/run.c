@@ -170,7 +170,7 @@ static int finish(Session *session, Machine *machine)
         report.status = status_after_failure(report.status, &trace_failure);
     if (!recorded)
         report.status = status_after_failure(report.status, &recording_failure);
-    if (!devices_3ds_finish(&failure))
+    if (!devices_3ds_finish(&report, &failure))
         report.status = status_after_failure(report.status, &failure);
     return deliver(session, machine, &report);
 }

@@ -40,7 +40,7 @@ bool output_failed(const OutputFile *output, int error, Failure *failure)
     return false;
 }
 
-static char *expand(const char *pattern, const char *program)
+char *output_expand(const char *pattern, const char *program)
 {
     const char *slash = strrchr(program, '/');
     char *path = NULL;
@@ -108,7 +108,7 @@ static void follow_dangling_links(OutputFile *output)
 
 bool output_prepare(OutputFile *output, const char *program, Failure *failure)
 {
-    char *expanded = expand(output->pattern, program);
+    char *expanded = output_expand(output->pattern, program);
     output->path = absolute_path(strcmp(expanded, "-") == 0 ? "/dev/stdout" : expanded);
     free(expanded);
 

@@ -34,6 +34,9 @@ typedef struct OutputFile {
     StreamState stream;
 } OutputFile;
 
+/* The path for a pattern, which the caller frees. */
+char *output_expand(const char *pattern, const char *program);
+
 /* Works out the path and checks that it can be written. A regular file is not touched yet. */
 bool output_prepare(OutputFile *output, const char *program, Failure *failure);
 

@@ -20,7 +20,7 @@ static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
     "<meta name=\"viewport\" content=\"width=device-width\">\n"
     "<meta http-equiv=\"Content-Security-Policy\" "
-    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n"
     "<style>\n"
     ":root{color-scheme:light dark;--page:#f6f7f9;--card:#fff;--ink:#1d232b;--faint:#667080;"
     "--rule:#dde1e7;--bad:#c62828;--warn:#9a6200;--good:#16794a;--blue:#2563c9}\n"
@@ -36,6 +36,8 @@ static const char head[] =
     "pre{margin:0;overflow-x:auto;font:13px/1.4 ui-monospace,monospace}\n"
     ".strong,.error,.warning,.advice,.frame,.clean{font-weight:700}.error{color:var(--bad)}"
     ".warning{color:var(--warn)}.advice,.clean{color:var(--good)}.frame{color:var(--blue)}\n"
+    "figure{display:inline-block;margin:0 12px 8px 0;vertical-align:top}"
+    "img{max-width:100%;border:1px solid var(--rule)}\n"
     "svg{display:block;width:100%}text{fill:var(--faint);font-size:12px}.end{text-anchor:end}\n"
     ".grid{stroke:var(--rule)}.depth{fill:var(--blue);fill-opacity:.3;stroke:var(--blue)}\n"
     "path.limit{stroke:var(--bad);stroke-dasharray:6 4}text.limit{fill:var(--bad)}\n"
@@ -93,6 +95,20 @@ static void put_text(FILE *stream, const char *id, const char *title, const Repo
     (void)fputs("<pre>", stream);
     print(&(TextOutput){stream, .html = true}, report);
     (void)fputs("</pre>\n", stream);
+    close_section(stream);
+}
+
+static void put_pictures(FILE *stream, const ReportPicture *pictures)
+{
+    open_section(stream, "screens", "Screens", "");
+    for (const ReportPicture *picture = pictures; picture < pictures + arrlenu(pictures);
+         picture++) {
+        (void)fputs("<figure><img alt=\"\" src=\"data:image/png;base64,", stream);
+        markup_base64(stream, (const uint8_t *)picture->png, picture->size);
+        (void)fputs("\"><figcaption class=\"faint\">", stream);
+        markup_text(stream, picture->caption);
+        (void)fputs("</figcaption></figure>\n", stream);
+    }
     close_section(stream);
 }
 
@@ -182,6 +198,8 @@ void html_report(FILE *stream, const Report *report)
     put_heading(stream, report);
     if (arrlenu(findings_list(report->findings)))
         put_text(stream, "findings", "Findings", report, text_findings);
+    if (report->pictures)
+        put_pictures(stream, report->pictures);
     if (report->timeline && report->timeline->series)
         put_depths(stream, report);
     put_stack_flames(stream, report);

@@ -1,11 +1,19 @@
+/* Reads and writes PNG files. */
 #include "frontend/output/png.h"
 
-#include "hle/run/horizon_options.h"
+#include <errno.h>
 
 /* Compiled in, since a shared library would be loaded at every start. */
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STBI_WRITE_NO_STDIO
 #include <stb/stb_image_write.h>
+
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_ONLY_PNG
+#define STBI_NO_LINEAR
+#define STBI_NO_HDR
+#define STBI_MAX_DIMENSIONS 4096
+#include <stb/stb_image.h>
 
 static void put_bytes(void *stream, void *data, int size)
 {
@@ -14,8 +22,32 @@ static void put_bytes(void *stream, void *data, int size)
 
 void png_write(FILE *stream, const void *context)
 {
-    const Picture *picture = context;
-    if (!stbi_write_png_to_func(put_bytes, stream, PICTURE_WIDTH, PICTURE_HEIGHT, 3, picture->rgb,
-                                0))
+    const Cutting *cutting = context;
+    const PictureRegion region = cutting->region;
+    const uint8_t *pixels = (const uint8_t *)cutting->picture->rgb;
+    if (!stbi_write_png_to_func(put_bytes, stream, (int)region.width, (int)region.height, 3,
+                                pixels + 3 * (region.y * PICTURE_WIDTH + region.x),
+                                3 * PICTURE_WIDTH))
         fatal("out of memory");
+}
+
+bool png_read(const char *path, Picture *picture, PictureRegion *size, Failure *failure)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return fail(failure, STATUS_OWN_FAILURE, "cannot read %s: %s", path, strerror(errno));
+    int width, height, channels;
+    uint8_t *pixels = stbi_load_from_file(file, &width, &height, &channels, 3);
+    (void)fclose(file);
+    if (!pixels)
+        return fail(failure, STATUS_OWN_FAILURE, "cannot read %s as a PNG: %s", path,
+                    stbi_failure_reason());
+    bool fits = width <= PICTURE_WIDTH && height <= PICTURE_HEIGHT;
+    for (int y = 0; fits && y < height; y++)
+        memcpy(picture->rgb[y], pixels + 3 * width * y, 3 * (size_t)width);
+    stbi_image_free(pixels);
+    *size = (PictureRegion){0, 0, (uint32_t)width, (uint32_t)height};
+    return fits ||
+           fail(failure, STATUS_OWN_FAILURE,
+                "%s is %d by %d pixels, but both screens are only 400 by 480", path, width, height);
 }

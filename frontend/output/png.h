@@ -1,7 +1,16 @@
-/* Screenshots. */
+/* Screenshots, and the pictures that scripts compare them with. */
 #pragma once
 
 #include "frontend/output/file.h"
+#include "hle/run/horizon_options.h"
 
-/* Its context is a Picture. */
+typedef struct Cutting {
+    const Picture *picture;
+    PictureRegion region;
+} Cutting;
+
+/* Its context is a Cutting. */
 OutputWriter png_write;
+
+/* Puts the file's pixels at the top left of `picture`, which they must fit. */
+bool png_read(const char *path, Picture *picture, PictureRegion *size, Failure *failure);

@@ -17,7 +17,7 @@ void window_play(const int16_t *samples, size_t count)
     (void)samples, (void)count;
 }
 
-void window_exchange(WindowFrame *frame)
+void window_exchange(WindowFrame *frame, ScreenshotSaver *save)
 {
-    (void)frame;
+    (void)frame, (void)save;
 }

@@ -1,5 +1,7 @@
 #include "frontend/sdl/window.h"
 
+#include "frontend/process/termination.h"
+
 #include <SDL.h>
 #include <dlfcn.h>
 
@@ -63,6 +65,8 @@ static struct {
 
     Switch keys[SDL_NUM_SCANCODES], mouse;
     int mouse_x, mouse_y;
+    bool paused;
+    char status[256]; /* in the title bar */
     bool typing;
     char typed[1024];
 } window;
@@ -124,7 +128,10 @@ static void show_title(void)
 {
     char title[sizeof window.typed + 64];
     (void)snprintf(title, sizeof title, "Type, then Enter or Esc: %s_", window.typed);
-    sdl.SetWindowTitle(window.handle, window.typing ? title : window.title);
+    if (!window.typing)
+        (void)snprintf(title, sizeof title, "%s%s%s", window.title,
+                       window.paused ? " - paused" : "", window.status);
+    sdl.SetWindowTitle(window.handle, title);
 }
 
 static void edit_text(const SDL_Event *event, WindowFrame *frame)
@@ -253,21 +260,47 @@ void window_play(const int16_t *samples, size_t count)
         sdl.PauseAudioDevice(window.speakers, queued == 0);
 }
 
-void window_exchange(WindowFrame *frame)
+static void present(void)
+{
+    sdl.RenderClear(window.renderer);
+    sdl.RenderCopy(window.renderer, window.texture, NULL, NULL);
+    sdl.RenderPresent(window.renderer);
+}
+
+/* Takes the events, and acts on the window's own keys. True if the program is to go on. */
+static bool take_events(WindowFrame *frame, ScreenshotSaver *save)
+{
+    for (SDL_Event event; sdl.PollEvent(&event);) {
+        SDL_Scancode key = event.type == SDL_KEYDOWN && !window.typing ? event.key.keysym.scancode
+                                                                       : SDL_SCANCODE_UNKNOWN;
+        handle_event(&event, frame);
+        if (key == SDL_SCANCODE_F12 && !frame->screenshot)
+            (void)snprintf(window.status, sizeof window.status, " - saved %s",
+                           frame->screenshot = save(frame));
+        bool steps = key == SDL_SCANCODE_N && window.paused;
+        if (key == SDL_SCANCODE_N || (key == SDL_SCANCODE_P && !event.key.repeat))
+            window.paused = key == SDL_SCANCODE_N || !window.paused;
+        if (key == SDL_SCANCODE_N || key == SDL_SCANCODE_P || key == SDL_SCANCODE_F12)
+            show_title();
+        if (steps)
+            return true;
+    }
+    return !window.paused || window.typing || frame->closed || termination_signal();
+}
+
+void window_exchange(WindowFrame *frame, ScreenshotSaver *save)
 {
     if (!window.texture)
         return;
     sdl.UpdateTexture(window.texture, NULL, frame->picture->rgb, sizeof *frame->picture->rgb);
-    sdl.RenderClear(window.renderer);
-    sdl.RenderCopy(window.renderer, window.texture, NULL, NULL);
-    sdl.RenderPresent(window.renderer);
-    wait_for_frame();
     if (frame->wants_text != window.typing) {
         window.typing = frame->wants_text;
         window.typed[0] = '\0';
         show_title();
     }
-    for (SDL_Event event; sdl.PollEvent(&event);)
-        handle_event(&event, frame);
+    do {
+        present();
+        wait_for_frame();
+    } while (!take_events(frame, save));
     frame->controls = read_controls();
 }

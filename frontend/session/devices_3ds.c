@@ -1,20 +1,28 @@
 /* Takes a 3DS guest's text, pictures and sound to the terminal, to files and to the window. */
 #include "frontend/session/devices_3ds.h"
 
-#include "core/base/alloc.h"
+#include "core/base/containers.h"
 #include "frontend/output/png.h"
 #include "frontend/output/wav.h"
 #include "frontend/process/console.h"
 #include "frontend/sdl/window.h"
 
+#include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    MAX_KEPT_PICTURES = 31
+};
+
 typedef struct Devices {
     Settings *settings;
     WavWriter sound;
+    ReportPicture *pictures; /* these two are stb_ds arrays */
+    char *script;
     bool stdout_is_swallowed;
     Failure failure; /* the first; its status is 0 while there is none */
 } Devices;
@@ -53,24 +61,85 @@ static void write_hint(void *context, const char *text)
     free(line);
 }
 
-static void save_picture(void *context, const char *path, const Picture *picture)
+static void write_file(Devices *self, const OutputFile *file, OutputWriter *writer,
+                       const void *context)
+{
+    Failure failure;
+    if (!output_replace(file, writer, context, &failure) && !self->failure.status)
+        self->failure = failure;
+}
+
+static void save_picture(void *context, const char *path, const Picture *picture,
+                         PictureRegion region)
 {
     Devices *self = context;
     OutputFile file = {.pattern = path};
     const OutputFile *at_end = &self->settings->outputs[OUTPUT_SCREENSHOT];
     Failure failure;
-    bool saved =
-        (path == at_end->pattern || output_prepare(&file, self->settings->run.program, &failure)) &&
-        output_replace(path == at_end->pattern ? at_end : &file, png_write, picture, &failure);
-    if (!saved && !self->failure.status)
+    if (path == at_end->pattern || output_prepare(&file, self->settings->run.program, &failure))
+        write_file(self, path == at_end->pattern ? at_end : &file, png_write,
+                   &(Cutting){picture, region});
+    else if (!self->failure.status)
         self->failure = failure;
     free(file.path);
+}
+
+static bool load_picture(void *context, const char *pattern, Picture *picture, PictureRegion *size,
+                         Failure *failure)
+{
+    const Devices *self = context;
+    char *path = output_expand(pattern, self->settings->run.program);
+    bool loaded = png_read(path, picture, size, failure);
+    free(path);
+    return loaded;
+}
+
+static void keep_picture(void *context, const char *caption, const Picture *picture,
+                         PictureRegion region)
+{
+    Devices *self = context;
+    if (arrlenu(self->pictures) == MAX_KEPT_PICTURES)
+        free(arrpop(self->pictures).png);
+    ReportPicture kept = {0};
+    (void)snprintf(kept.caption, sizeof kept.caption, "%s", caption);
+    FILE *stream = alloc_stream(&kept.png, &kept.size);
+    png_write(stream, &(Cutting){picture, region});
+    alloc_stream_end(stream);
+    arrput(self->pictures, kept);
+}
+
+static void add_to_script(void *context, const char *line)
+{
+    Devices *self = context;
+    size_t length = strlen(line);
+    memcpy(arraddnptr(self->script, length), line, length);
+    arrput(self->script, '\n');
+}
+
+static void write_script(FILE *stream, const void *script)
+{
+    if (script)
+        (void)fwrite(script, 1, arrlenu((const char *)script), stream);
+}
+
+/* Named after the program and the frame, in the working directory. No earlier one is replaced. */
+static const char *save_screenshot(const WindowFrame *frame)
+{
+    static char path[PATH_MAX];
+    const char *program = basename(devices.settings->run.program);
+    int stem = (int)strcspn(program, ".%\"");
+    (void)snprintf(path, sizeof path, "%.*s-%" PRIu64 ".png", stem, program, frame->number);
+    for (unsigned copy = 2; access(path, F_OK) == 0; copy++)
+        (void)snprintf(path, sizeof path, "%.*s-%" PRIu64 "-%u.png", stem, program, frame->number,
+                       copy);
+    save_picture(&devices, path, frame->picture, BOTH_SCREENS);
+    return path;
 }
 
 static void show_frame(void *context, WindowFrame *frame)
 {
     (void)context;
-    window_exchange(frame);
+    window_exchange(frame, save_screenshot);
 }
 
 static void play_sound(void *context, const int16_t *samples, size_t count)
@@ -91,6 +160,9 @@ void devices_3ds_connect(Settings *settings)
         .write = write_text,
         .hint = write_hint,
         .save_picture = save_picture,
+        .load_picture = load_picture,
+        .keep_picture = settings->outputs[OUTPUT_HTML].pattern ? keep_picture : NULL,
+        .add_to_script = settings->outputs[OUTPUT_SCRIPT].pattern ? add_to_script : NULL,
         .show_frame = settings->window ? show_frame : NULL,
         .play_sound =
             settings->window || settings->outputs[OUTPUT_AUDIO].pattern ? play_sound : NULL,
@@ -107,9 +179,13 @@ bool devices_3ds_start(const Machine *machine, Failure *failure)
            (!audio->pattern || wav_open(&devices.sound, audio, SOUND_RATE, failure));
 }
 
-bool devices_3ds_finish(Failure *failure)
+bool devices_3ds_finish(Report *report, Failure *failure)
 {
     window_close();
+    report->pictures = devices.pictures;
+    if (devices.settings && devices.settings->outputs[OUTPUT_SCRIPT].pattern)
+        write_file(&devices, &devices.settings->outputs[OUTPUT_SCRIPT], write_script,
+                   devices.script);
     if (!wav_close(&devices.sound, failure))
         return false;
     *failure = devices.failure;

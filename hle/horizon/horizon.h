@@ -7,9 +7,9 @@
  *   load/      makes a process of a program file
  *   services/  what a program reaches by IPC, one file for each service
  *   libctru/   what the program's runtime library does without telling the kernel
+ *   audio/     the two sound devices, and their sum
  *   video/     gives the GPU its work and its memory, and shows the screens
  *   gpu/       the PICA200 itself, which knows nothing of the rest
- *   audio/     the two sound devices, and their sum
  *   net/       the host's sockets and HTTP, as far as --network allows
  *   files/     the SD card, save data and the RomFS
  *   formats/   reads program files
@@ -89,6 +89,10 @@ typedef struct Horizon {
     struct Spinners *spinners;
     struct Output *output;
     struct Script *script;
+    struct Reference *reference;
+    struct DrawnText *drawn_text;
+    struct Played *played;
+    struct GpuCalls *gpu_calls;
     struct Screens *screens;
     struct Pages *pages;
     struct Jobs *jobs;

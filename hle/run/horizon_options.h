@@ -1,7 +1,7 @@
 /* What the user can set for a 3DS guest, and what the frontend does for it. */
 #pragma once
 
-#include "core/base/base.h"
+#include "core/base/failure.h"
 
 enum {
     PICTURE_WIDTH = 400,
@@ -17,6 +17,15 @@ enum {
 typedef struct Picture {
     uint8_t rgb[PICTURE_HEIGHT][PICTURE_WIDTH][3];
 } Picture;
+
+typedef struct PictureRegion {
+    uint32_t x, y, width, height;
+} PictureRegion;
+
+#define BOTH_SCREENS ((PictureRegion){0, 0, PICTURE_WIDTH, PICTURE_HEIGHT})
+#define TOP_SCREEN ((PictureRegion){0, 0, PICTURE_WIDTH, SCREEN_HEIGHT})
+#define BOTTOM_SCREEN                                                                              \
+    ((PictureRegion){BOTTOM_SCREEN_LEFT, SCREEN_HEIGHT, BOTTOM_SCREEN_WIDTH, SCREEN_HEIGHT})
 
 /* In the order of their bits. */
 typedef enum Button {
@@ -47,12 +56,14 @@ typedef struct Controls {
 
 /* One frame's exchange with a window. */
 typedef struct WindowFrame {
+    uint64_t number;
     const Picture *picture;
     bool wants_text; /* the software keyboard is open */
 
     Controls controls;
     const char *text; /* once the user has confirmed it */
     bool text_cancelled;
+    const char *screenshot; /* the file, if the user has saved this picture */
     bool closed;
 } WindowFrame;
 
@@ -69,7 +80,17 @@ typedef struct HorizonFrontend {
     void (*write)(void *context, GuestStream stream, const char *text, size_t size);
     /* Advice for the user that is no finding about the program. */
     void (*hint)(void *context, const char *text);
-    void (*save_picture)(void *context, const char *path, const Picture *picture);
+    void (*save_picture)(void *context, const char *path, const Picture *picture,
+                         PictureRegion region);
+    /* Fills `picture` from its top left corner. With this, `save_picture` and `hint` are there too.
+     */
+    bool (*load_picture)(void *context, const char *path, Picture *picture, PictureRegion *size,
+                         Failure *failure);
+    /* For the page of --html. */
+    void (*keep_picture)(void *context, const char *caption, const Picture *picture,
+                         PictureRegion region);
+    /* One line of --save-script. */
+    void (*add_to_script)(void *context, const char *line);
     /* Called at every vertical blank, which it paces. */
     void (*show_frame)(void *context, WindowFrame *frame);
     /* `count` pairs of left and right. Together they cover the whole run, silences too. */
@@ -97,6 +118,7 @@ typedef struct HorizonOptions {
     const char *sdmc;
     const char *romfs;
     const char *screenshot;
+    bool updates_screens;
     bool keeps_heaps_at_exit; /* as putting them back would be most of a reset's work */
     HorizonFrontend frontend;
 } HorizonOptions;

@@ -90,4 +90,40 @@ DEFINE_PART(font)
     }
 }
 
-RUN_PARTS(PART(corners), PART(engines), PART(font))
+/* These stand in for citro2d's, with its structures. */
+
+typedef struct TextBuffer {
+    u32 reserved[2], glyphs;
+} TextBuffer;
+
+typedef struct Text {
+    TextBuffer *buffer;
+    u32 begin, end, width, lines;
+} Text;
+
+__attribute__((noipa)) void C2D_TextParse(Text *text, TextBuffer *buffer, const char *string)
+{
+    *text = (Text){buffer, buffer->glyphs, buffer->glyphs + strlen(string), 0, 1};
+    buffer->glyphs = text->end;
+}
+
+__attribute__((noipa)) void C2D_DrawText(const Text *text)
+{
+    (void)text;
+}
+
+/* It prepares both texts at once, but draws the second only after A is pressed. */
+DEFINE_PART(drawn_text)
+{
+    TextBuffer buffer = {0};
+    Text texts[2];
+    C2D_TextParse(&texts[0], &buffer, "Press A");
+    C2D_TextParse(&texts[1], &buffer, "Game over");
+    gfxInitDefault();
+    for (bool pressed = false;; gspWaitForVBlank()) {
+        pressed |= pad_scan().held & KEY_A;
+        C2D_DrawText(&texts[pressed]);
+    }
+}
+
+RUN_PARTS(PART(drawn_text), PART(corners), PART(engines), PART(font))

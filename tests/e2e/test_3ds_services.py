@@ -103,6 +103,14 @@ def test_gx_fills_copies_and_converts():
     faultline(rom("3ds", "screens"), "engines").assert_clean()
 
 
+def test_the_shared_font_has_the_buttons():
+    a, b, missing = (
+        faultline(rom("3ds", "screens"), "font", code).stdout for code in (0xE000, 0xE001, ord("?"))
+    )
+    assert a != b
+    assert a.count("#") > 5 * missing.count("#")
+
+
 @pytest.mark.parametrize("letter", "T\u0422", ids=["latin", "cyrillic"])
 def test_the_shared_font_has_upright_letters(letter):
     rows = faultline(rom("3ds", "screens"), "font", ord(letter)).assert_clean().stdout.split()
@@ -274,6 +282,33 @@ def test_the_window_takes_keys_and_the_mouse(display):
         assert "touch 100,100" in run.stdout.readline()
         execute("xdotool", "key", "Return", env=display)
         assert run.wait() == 0
+
+
+def test_what_is_played_in_the_window_repeats_as_a_script(display, tmp_path):
+    game, script = rom("3ds", "game"), tmp_path / "played.txt"
+    command = [FAULTLINE, "--window", "--timeout", "50", "--save-script", script, game]
+
+    def send(*keys, title):
+        execute("xdotool", *keys, env=display)
+        assert execute("xdotool", "search", "--sync", "--name", title, env=display).status == 0
+
+    with subprocess.Popen(command, env=os.environ | display, cwd=tmp_path) as run:
+        try:
+            send("mousemove", 280, 680, title="game")
+            send("key", "p", title="paused")
+            send("key", "F12", title="saved")
+            (first,) = tmp_path.glob("game-*.png")
+            frame = int(first.stem.partition("-")[2])
+            steps = ["keydown", "Left", "key", *"nnnnn", "keyup", "Left", "key", "F12"]
+            send(*steps, title=f"saved game-{frame + 5}.png")
+            execute("xdotool", "key", "p", "Return", env=display)
+            assert run.wait(50) == 0
+        finally:
+            run.kill()
+    assert f"at {frame + 5}\nexpect-screen" in script.read_text()
+    faultline("--script", script, game, cwd=tmp_path).assert_clean()
+    script.write_text(script.read_text().replace("hold LEFT", "hold RIGHT"))
+    assert faultline("--script", script, game, cwd=tmp_path).status == 123
 
 
 def test_a_window_without_a_display_is_one_line():

@@ -24,7 +24,7 @@ static const struct {
     {"dump", fuzz_dump},           {"recording", fuzz_recording},
     {"script", fuzz_script},       {"gdb", fuzz_gdb},
     {"arm-calls", fuzz_arm_calls}, {"arm64-calls", fuzz_arm64_calls},
-    {"3ds-calls", fuzz_3ds_calls},
+    {"3ds-calls", fuzz_3ds_calls}, {"gpu", fuzz_gpu},
 };
 
 static FuzzTarget *chosen;

@@ -14,7 +14,8 @@ RECORDING_HEADER_SIZE = 18
 
 SCRIPT = b"""\xef\xbb\xbf# every step\r
 wait 3\nat 0x10\nwait-for Press A\npress A+B 2\ntouch 10 20 3\nhold L\nrelease L\ncircle -156 20
-keyboard Ada\nkeyboard-cancel\nexpect Hello\nscreenshot a.png\nquit
+keyboard Ada\nkeyboard-cancel\nexpect Hello\nscreenshot a.png\ndrag 1 2\nlift
+expect-screen "a b" top allow 2.5%\nwithin 9 wait-for-screen a b.png region 1 2 3 4 tolerance 8\nquit
 """
 
 # `%x` stands for the program's entry point.
@@ -111,6 +112,28 @@ def gdb_sessions():
     return [(text + end).encode() for text in sessions for end in ("", "\n")]
 
 
+def gpu_work(noise):
+    """A GX command, the set-up and a draw of gpu_random's, and vertices for it."""
+    linear, size = 0x30000000, 16 << 16 | 16
+    commands = [
+        (0, linear, linear + 64, 4096),
+        (2, linear, 1, linear + 4096),
+        (3, linear, linear + 4096, size, size, 0x1000),
+        (4, linear, linear + 512, 256, 0x10002, 0x20001),
+    ]
+    printed = faultline(rom("3ds", "gpu_random"), 1, 100, "lists").stdout.splitlines()[:-1]
+    first, *later = map(bytes.fromhex, printed)
+    set_up = first[: first.index(struct.pack("<I", 0xF0200)) - 4]
+    return [
+        struct.pack("<8I", *(*noise.choice(commands), *[0] * 8)[:8])
+        + set_up
+        + draw
+        + struct.pack("<4I", *[0x12345678, 0xF0010] * 2)
+        + struct.pack("<216f", *(noise.uniform(-1, 1.5) for _ in range(216)))
+        for draw in later
+    ]
+
+
 def linux_calls(width, noise):
     """Each begins by making things for random calls to act on, in the encoding of caller.c."""
     zero, one, page, last_page, cwd = b"\0", b"\x10", b"\x88", b"\xf8", b"\6\0"
@@ -165,6 +188,7 @@ def seeds(work):
         "gdb": gdb_sessions(),
         "arm-calls": linux_calls(0, noise),
         "arm64-calls": linux_calls(1, noise),
+        "gpu": gpu_work(noise),
         "3ds-calls": [noise.randbytes(600) for _ in range(400)],
     }
 

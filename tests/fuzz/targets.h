@@ -13,6 +13,8 @@ FuzzTarget fuzz_romfs, fuzz_dump, fuzz_recording, fuzz_script;
 FuzzTarget fuzz_gdb;
 /* linux_calls.c and horizon_calls.c */
 FuzzTarget fuzz_arm_calls, fuzz_arm64_calls, fuzz_3ds_calls;
+/* gpu.c */
+FuzzTarget fuzz_gpu;
 
 enum {
     INSTRUCTION_LIMIT = 20000

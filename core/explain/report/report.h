@@ -12,6 +12,12 @@ typedef struct StackReport {
     Backtrace deepest;
 } StackReport;
 
+typedef struct ReportPicture {
+    char caption[200];
+    char *png;
+    size_t size;
+} ReportPicture;
+
 typedef struct Report {
     const char *program;
     const Target *target; /* or NULL */
@@ -21,6 +27,7 @@ typedef struct Report {
     Findings *findings;
     StackReport *stacks; /* an stb_ds array */
     uint64_t stack_budget;
+    const ReportPicture *pictures;   /* an stb_ds array */
     const Timeline *timeline;        /* or NULL */
     const CallNode *profile;         /* or NULL */
     bool lists_functions;            /* the profile's, in every format */

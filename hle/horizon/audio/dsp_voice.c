@@ -1,6 +1,8 @@
 /* Applies a voice's settings, moves it through its queue of buffers, and filters what it plays. */
 #include "hle/horizon/audio/dsp_voice.h"
 
+#include "hle/horizon/video/data_cache.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -65,6 +67,12 @@ static void enqueue(Horizon *h, Voice *voice, unsigned channel, SoundBuffer buff
     buffer.address &= ~3U;
     /* No encoding takes less than half a byte for a sample. */
     stream_note_buffer(h, &voice->history, channel, buffer.address, buffer.length / 2);
+    uint64_t size = voice->decoder.encoding == ENCODING_DSP_ADPCM
+                        ? buffer.length / 2
+                        : (uint64_t)buffer.length << (voice->decoder.stereo +
+                                                      (voice->decoder.encoding == ENCODING_PCM16));
+    data_cache_check_unasked(h, "the DSP reads the sound buffer", virtual_address(buffer.address),
+                             min_u64(size, UINT32_MAX));
     voice->queue[voice->queued++] = buffer;
 }
 

@@ -330,7 +330,7 @@ Result svc_unmap_process_memory(Horizon *h, Thread *caller, uint32_t *r)
     return control(caller, OPERATION_UNMIRROR, &r[1], 0, r[2], PERM_NONE);
 }
 
-/* There are no caches, and the engine notices changed code by itself. */
+/* The engine notices changed code by itself. */
 Result svc_maintain_cache(Horizon *h, Thread *caller, uint32_t *r)
 {
     (void)h, (void)caller, (void)r;

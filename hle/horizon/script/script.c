@@ -3,21 +3,27 @@
 
 #include "core/base/containers.h"
 #include "hle/horizon/host_file.h"
+#include "hle/horizon/output/output.h"
+#include "hle/horizon/script/drawn_text.h"
+#include "hle/horizon/script/played.h"
+#include "hle/horizon/script/screen_checks.h"
 #include "hle/horizon/script/steps.h"
 #include "hle/horizon/services/applet.h"
+#include "hle/horizon/services/apt.h"
 #include "hle/horizon/services/hid.h"
+#include "hle/horizon/services/home_menu.h"
 #include "hle/horizon/video/screens.h"
 
-#include "hle/horizon/output/output.h"
-#include "hle/horizon/services/apt.h"
-#include "hle/horizon/services/home_menu.h"
+#include <inttypes.h>
 #include <string.h>
 #include <sys/syscall.h>
 
 enum {
     MAX_SCRIPT_SIZE = 16 << 20,
     TRANSCRIPT_SIZE = 2 << 20,
-    SETTLING_FRAMES = 60
+    SETTLING_FRAMES = 60,
+    /* With --update-screens, a wait for a picture that has no deadline gets this one. */
+    UPDATING_FRAMES = 600,
 };
 
 /* The script and the presses run side by side. */
@@ -167,13 +173,31 @@ bool script_load(Horizon *h, Failure *failure)
         return false;
     for (size_t i = 0; i < steps->count; i++) {
         StepKind kind = steps->list[i].kind;
-        if (kind == STEP_SCREENSHOT)
+        bool checks_screen = kind == STEP_EXPECT_SCREEN || kind == STEP_WAIT_FOR_SCREEN;
+        if (checks_screen && !options->frontend.load_picture)
+            return fail(failure, STATUS_OWN_FAILURE, "%s:%u: this command cannot check screens",
+                        options->script, steps->list[i].line);
+        if (kind == STEP_WAIT_FOR_SCREEN && options->updates_screens && !steps->list[i].deadline)
+            steps->list[i].deadline = UPDATING_FRAMES;
+        if (kind == STEP_SCREENSHOT || checks_screen)
             screens_want_pictures(h);
         if ((kind == STEP_EXPECT || kind == STEP_WAIT_FOR) && !script->transcript)
             script->transcript = arena_alloc(h->arena, TRANSCRIPT_SIZE);
     }
     output_listen(h, add_to_transcript);
     return true;
+}
+
+static void add_drawn_text(Horizon *h, const char *text, size_t size)
+{
+    add_to_transcript(h, text, size);
+    add_to_transcript(h, "\n", 1);
+}
+
+void script_start(Horizon *h)
+{
+    if (h->script->transcript)
+        drawn_text_listen(h, add_drawn_text);
 }
 
 /* Steps. */
@@ -229,6 +253,46 @@ static bool leave_program(Horizon *h, Lane *lane, SystemEvent event, uint64_t fr
     return h->frame >= lane->until;
 }
 
+static void report_unmet(Horizon *h, const Step *step, bool is_late)
+{
+    Finding *finding = finding_create(FINDING_UNMET_EXPECT);
+    if (step->kind == STEP_KEYBOARD)
+        finding_message(finding, "the program did not open the software keyboard");
+    else
+        finding_message(finding, "the program %s \"%s\"", is_late ? "did not write" : "never wrote",
+                        step->text);
+    if (is_late)
+        finding_message(finding, "%s within %" PRIu64 " frames", finding->message, step->deadline);
+    finding_note(finding, "%s:%u %s it", h->options->script, step->line,
+                 step->kind == STEP_EXPECT ? "expects" : "waits for");
+    findings_add(h->machine, finding);
+}
+
+/* A wait that misses its deadline ends the run, as the later steps would make no sense. */
+static bool await(Horizon *h, Lane *lane, const Step *step, bool has_come)
+{
+    if (step->deadline && !lane->begun)
+        begin_step(h, lane, step->deadline);
+    if (step->deadline && has_come)
+        lane->until = h->frame;
+    if (has_come || !step->deadline || h->frame < lane->until)
+        return has_come;
+    if (step->kind != STEP_WAIT_FOR_SCREEN)
+        report_unmet(h, step, true);
+    else if (screen_check_settle(h, step))
+        return true;
+    lane->quit = true;
+    return false;
+}
+
+bool script_type(Horizon *h, const char *text)
+{
+    bool is_taken = applet_type(h, text);
+    if (is_taken)
+        played_step(h, text ? "keyboard" : "keyboard-cancel", text);
+    return is_taken;
+}
+
 /* True once the step is done. */
 static bool take_step(Horizon *h, Lane *lane, Step *step)
 {
@@ -241,7 +305,17 @@ static bool take_step(Horizon *h, Lane *lane, Step *step)
             lane->until = step->frames;
         return h->frame >= lane->until;
     case STEP_WAIT_FOR:
-        return has_appeared(h->script, step);
+        return await(h, lane, step, has_appeared(h->script, step));
+    case STEP_WAIT_FOR_SCREEN:
+        return await(h, lane, step, screen_check_passes(h, step));
+    case STEP_EXPECT_SCREEN:
+        screen_check_settle(h, step);
+        return true;
+    case STEP_DRAG:
+        lane->held.touching = step->controls.touching;
+        lane->held.touch_x = step->controls.touch_x;
+        lane->held.touch_y = step->controls.touch_y;
+        return true;
     case STEP_PRESS:
         return !must_see_release(h, lane, &step->controls) && press(h, lane, step);
     case STEP_HOLD:
@@ -265,7 +339,7 @@ static bool take_step(Horizon *h, Lane *lane, Step *step)
     case STEP_CLOSE:
         return leave_program(h, lane, SYSTEM_CLOSE, 1);
     case STEP_KEYBOARD:
-        return applet_type(h, step->text);
+        return await(h, lane, step, script_type(h, step->text));
     case STEP_SCREENSHOT:
         screens_save(h, step->text);
         return true;
@@ -309,18 +383,13 @@ void script_finish(Horizon *h)
         reached &= step->kind != STEP_QUIT;
         if (step->kind == STEP_SCREENSHOT && i >= lane->next && reached)
             screens_save(h, step->text);
+        bool is_left = reached && i >= lane->next;
+        if (is_left && (step->kind == STEP_EXPECT_SCREEN || step->kind == STEP_WAIT_FOR_SCREEN))
+            reached = screen_check_settle(h, step) || step->kind == STEP_EXPECT_SCREEN;
         bool missed = step->kind == STEP_WAIT_FOR && reached && !has_appeared(script, step);
-        missed |= step->kind == STEP_KEYBOARD && reached && i >= lane->next;
+        missed |= step->kind == STEP_KEYBOARD && is_left;
         reached &= !missed;
-        if (missed || (step->kind == STEP_EXPECT && !step->met)) {
-            Finding *finding = finding_create(FINDING_UNMET_EXPECT);
-            if (step->kind == STEP_KEYBOARD)
-                finding_message(finding, "the program did not open the software keyboard");
-            else
-                finding_message(finding, "the program never wrote \"%s\"", step->text);
-            finding_note(finding, "%s:%u %s it", h->options->script, step->line,
-                         missed ? "waits for" : "expects");
-            findings_add(h->machine, finding);
-        }
+        if (missed || (step->kind == STEP_EXPECT && !step->met))
+            report_unmet(h, step, false);
     }
 }

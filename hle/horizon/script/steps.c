@@ -2,6 +2,7 @@
 #include "hle/horizon/script/steps.h"
 
 #include "core/base/typed_text.h"
+#include "hle/horizon/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,9 +10,12 @@
 #include <strings.h>
 
 #define BLANKS " \t"
+#define SCREEN_ARGUMENTS                                                                           \
+    "a PNG file, and then any of `tolerance N` (to 255), `allow N` or `allow N%`, and `top`, "     \
+    "`bottom` or `region X Y WIDTH HEIGHT` (within 400 by 480)"
 #define BUTTON_LIST "A, B, X, Y, L, R, START, SELECT, UP, DOWN, LEFT, RIGHT, ZL or ZR"
 
-static const char *const button_names[BUTTON_COUNT] = {
+const char *const button_names[BUTTON_COUNT] = {
     "A", "B", "SELECT",           "START", "RIGHT", "LEFT", "UP", "DOWN", "R", "L",
     "X", "Y", [BUTTON_ZL] = "ZL", "ZR",
 };
@@ -152,6 +156,68 @@ static bool read_text(char *rest, Step *step)
     return read_any_text(rest, step) && step->text[0];
 }
 
+static bool read_drag(char *rest, Step *step)
+{
+    return read_touch(rest, step) && step->frames == 1;
+}
+
+/* It is in quotes, or else runs to the word that ends in .png, or else is one word. */
+static char *next_file_name(char **rest)
+{
+    char *name = *rest += strspn(*rest, BLANKS);
+    bool quoted = *name == '"';
+    char *end = quoted ? strchr(++name, '"') : name;
+    while (!quoted && (end = strcasestr(end, ".png")) && !strchr(BLANKS, *(end += strlen(".png"))))
+        continue;
+    if (!end)
+        return quoted ? NULL : next_word(rest);
+    *rest = *end ? end + 1 : end;
+    *end = '\0';
+    return *name ? name : NULL;
+}
+
+static bool read_region(char **rest, PictureRegion *region)
+{
+    long x = 0, y = 0, width = 0, height = 0;
+    bool valid = parse_number(next_word(rest), 0, PICTURE_WIDTH - 1, &x) &&
+                 parse_number(next_word(rest), 0, PICTURE_HEIGHT - 1, &y) &&
+                 parse_number(next_word(rest), 1, PICTURE_WIDTH - x, &width) &&
+                 parse_number(next_word(rest), 1, PICTURE_HEIGHT - y, &height);
+    *region = (PictureRegion){x, y, width, height};
+    return valid;
+}
+
+static bool read_allowance(const char *word, ScreenCheck *check)
+{
+    char *end = NULL;
+    check->allowed = word ? strtod(word, &end) : -1;
+    check->allows_percent = end && *end == '%';
+    return check->allowed >= 0 && end != word && !end[check->allows_percent] &&
+           check->allowed <= (check->allows_percent ? 100 : PICTURE_WIDTH * PICTURE_HEIGHT);
+}
+
+static bool read_screen(char *rest, Step *step)
+{
+    ScreenCheck *check = &step->screen;
+    bool valid = (step->text = next_file_name(&rest));
+    for (const char *word; valid && (word = next_word(&rest));) {
+        long tolerance = check->tolerance;
+        if (strcasecmp(word, "top") == 0)
+            check->region = TOP_SCREEN;
+        else if (strcasecmp(word, "bottom") == 0)
+            check->region = BOTTOM_SCREEN;
+        else if (strcasecmp(word, "region") == 0)
+            valid = read_region(&rest, &check->region);
+        else if (strcasecmp(word, "allow") == 0)
+            valid = read_allowance(next_word(&rest), check);
+        else
+            valid = strcasecmp(word, "tolerance") == 0 &&
+                    parse_number(next_word(&rest), 0, 255, &tolerance);
+        check->tolerance = (unsigned)tolerance;
+    }
+    return valid;
+}
+
 static const struct {
     const char *name;
     StepKind kind;
@@ -166,6 +232,8 @@ static const struct {
     {"release", STEP_RELEASE, read_buttons, BUTTON_LIST ", joined by +"},
     {"touch", STEP_PRESS, read_touch,
      "X from 0 to 319, Y from 0 to 239, and perhaps a number of frames"},
+    {"drag", STEP_DRAG, read_drag, "X from 0 to 319, and Y from 0 to 239"},
+    {"lift", STEP_DRAG, read_nothing, "no arguments"},
     {"circle", STEP_CIRCLE, read_circle, "X and Y, each from -156 to 156"},
     {"cstick", STEP_STICK, read_stick, "X and Y, each from -156 to 156"},
     {"home", STEP_HOME, read_duration, "nothing, or a number of frames"},
@@ -174,6 +242,8 @@ static const struct {
     {"keyboard", STEP_KEYBOARD, read_any_text, "some text"},
     {"keyboard-cancel", STEP_KEYBOARD, read_nothing, "no arguments"},
     {"expect", STEP_EXPECT, read_text, "some text"},
+    {"expect-screen", STEP_EXPECT_SCREEN, read_screen, SCREEN_ARGUMENTS},
+    {"wait-for-screen", STEP_WAIT_FOR_SCREEN, read_screen, SCREEN_ARGUMENTS},
     {"screenshot", STEP_SCREENSHOT, read_text, "a file's name"},
     {"quit", STEP_QUIT, read_nothing, "no arguments"},
 };
@@ -189,11 +259,28 @@ static bool parse_line(const char *name, const char *command, char *rest, Step *
                fail(failure, STATUS_OWN_FAILURE, "%s:%u: `%s` takes %s", name, step->line,
                     commands[i].name, commands[i].takes);
     }
-    return fail(failure, STATUS_OWN_FAILURE,
-                "%s:%u: `%.40s` is no command; there are wait, at, wait-for, press, hold, release, "
-                "touch, circle, cstick, home, sleep, close, keyboard, keyboard-cancel, expect, "
-                "screenshot and quit",
-                name, step->line, command);
+    Line names = {0};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        line_add(&names, "%s, ", commands[i].name);
+    return fail(failure, STATUS_OWN_FAILURE, "%s:%u: `%.40s` is no command; there are %sand within",
+                name, step->line, command, names.text);
+}
+
+/* `within N` goes before the step that it limits, as TEXT takes the rest of the line. */
+static bool parse_limited(const char *name, char *rest, Step *step, Failure *failure)
+{
+    long frames;
+    const char *command =
+        parse_number(next_word(&rest), 1, INT32_MAX, &frames) ? next_word(&rest) : NULL;
+    if (command && !parse_line(name, command, rest, step, failure))
+        return false;
+    step->deadline = (uint64_t)frames;
+    return (command && (step->kind == STEP_WAIT_FOR || step->kind == STEP_WAIT_FOR_SCREEN ||
+                        step->kind == STEP_KEYBOARD)) ||
+           fail(failure, STATUS_OWN_FAILURE,
+                "%s:%u: `within` takes a number of frames, and then wait-for, wait-for-screen or "
+                "keyboard",
+                name, step->line);
 }
 
 bool steps_parse_script(Arena *arena, const char *name, char *text, size_t size, Steps *steps,
@@ -208,7 +295,8 @@ bool steps_parse_script(Arena *arena, const char *name, char *text, size_t size,
         Step step = {.line = number};
         if (!command)
             continue;
-        if (!parse_line(name, command, rest, &step, failure))
+        if (!(strcasecmp(command, "within") == 0 ? parse_limited(name, rest, &step, failure)
+                                                 : parse_line(name, command, rest, &step, failure)))
             return false;
         *ARENA_APPEND(arena, steps->list, steps->count) = step;
     }

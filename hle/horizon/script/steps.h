@@ -17,9 +17,20 @@ typedef enum StepKind {
     STEP_CLOSE,
     STEP_KEYBOARD, /* text, or none to cancel */
     STEP_EXPECT,   /* text */
+    STEP_DRAG,     /* controls; not touching, to lift the stylus */
     STEP_SCREENSHOT,
+    STEP_EXPECT_SCREEN, /* text is the file; screen */
+    STEP_WAIT_FOR_SCREEN,
     STEP_QUIT,
 } StepKind;
+
+/* How closely the screens must match a picture. */
+typedef struct ScreenCheck {
+    PictureRegion region; /* of width 0 for all that the picture shows */
+    unsigned tolerance;   /* how far a channel may be out before its pixel differs */
+    double allowed;       /* how many pixels may differ */
+    bool allows_percent;
+} ScreenCheck;
 
 typedef struct Step {
     StepKind kind;
@@ -27,13 +38,18 @@ typedef struct Step {
     uint64_t frames;
     Controls controls;
     const char *text;
-    bool met; /* its text has appeared */
+    ScreenCheck screen;
+    uint64_t deadline; /* frames that a wait may take, or 0 for no limit */
+    bool met;          /* its text has appeared */
 } Step;
 
 typedef struct Steps {
     Step *list; /* in the arena */
     size_t count;
 } Steps;
+
+/* NULL where there is no such button. */
+extern const char *const button_names[BUTTON_COUNT];
 
 /* Changes `text`, to which the steps then point. `name` is for messages. */
 MUST_CHECK bool steps_parse_script(Arena *arena, const char *name, char *text, size_t size,

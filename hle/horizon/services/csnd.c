@@ -6,6 +6,7 @@
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/services.h"
+#include "hle/horizon/video/data_cache.h"
 
 enum {
     CHANNEL_COUNT = 32,
@@ -109,6 +110,7 @@ static void apply(Horizon *h, const SoundCommand *command)
     CsndChannel *channel = &h->csnd->channels[words[0] % CHANNEL_COUNT];
     bool is_first = command->id == SET_FIRST_BLOCK || command->id == SET_FIRST_ADPCM;
     SoundBlock *block = is_first ? &channel->first : &channel->repeated;
+    bool was_playing = channel->playing;
     switch (command->id) {
     case SET_PLAYING_AND_RESET:
         set_playing(channel, words[1]);
@@ -159,6 +161,10 @@ static void apply(Horizon *h, const SoundCommand *command)
     default:
         break;
     }
+    if (channel->playing && (!was_playing || command->id == SET_REGISTERS) &&
+        channel->format != FORMAT_TONE)
+        data_cache_check_unasked(h, "CSND reads the sound buffer",
+                                 virtual_address(channel->address), channel->size);
 }
 
 static Result execute(Horizon *h, IpcRequest *request)
@@ -209,9 +215,9 @@ static const Command commands[] = {
     COMMAND(0x06, ReleaseSoundChannels, stop_all, IN(), OUT()),
     STUB(0x07, AcquireCapUnit, IN(), OUT(U32), "no sound is captured"),
     NO_EFFECT(0x08, ReleaseCapUnit, IN(U32), "no other program wants it"),
-    NO_EFFECT(0x09, FlushDataCache, IN(U32, U32, HANDLE), "there is no cache"),
-    NO_EFFECT(0x0a, StoreDataCache, IN(U32, U32, HANDLE), "there is no cache"),
-    NO_EFFECT(0x0b, InvalidateDataCache, IN(U32, U32, HANDLE), "there is no cache"),
+    COMMAND(0x09, FlushDataCache, data_cache_serve, IN(U32, U32, HANDLE), OUT()),
+    COMMAND(0x0a, StoreDataCache, data_cache_serve, IN(U32, U32, HANDLE), OUT()),
+    COMMAND(0x0b, InvalidateDataCache, data_cache_serve, IN(U32, U32, HANDLE), OUT()),
     COMMAND(0x0c, Reset, stop_all, IN(), OUT()),
 };
 

@@ -7,6 +7,7 @@
 #include "hle/horizon/audio/dsp_voice.h"
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/services.h"
+#include "hle/horizon/video/data_cache.h"
 
 #include "hle/horizon/audio/speakers.h"
 #include <string.h>
@@ -263,8 +264,8 @@ static const Command commands[] = {
     COMMAND(0x10, ReadPipeIfPossible, read_pipe, IN(U32, U32, U32), OUT(U32, STATIC)),
     ANSWER(0x11, LoadComponent, IN(U32, U32, U32, BUFFER_R), OUT(U32), true),
     COMMAND(0x12, UnloadComponent, stop, IN(), OUT()),
-    NO_EFFECT(0x13, FlushDataCache, IN(U32, U32, HANDLE), "there is no cache"),
-    NO_EFFECT(0x14, InvalidateDataCache, IN(U32, U32, HANDLE), "there is no cache"),
+    COMMAND(0x13, FlushDataCache, data_cache_serve, IN(U32, U32, HANDLE), OUT()),
+    COMMAND(0x14, InvalidateDataCache, data_cache_serve, IN(U32, U32, HANDLE), OUT()),
     COMMAND(0x15, RegisterInterruptEvents, register_interrupt, IN(U32, U32, HANDLE), OUT()),
     COMMAND(0x16, GetSemaphoreHandle, get_semaphore, IN(), OUT(HANDLE)),
     NO_EFFECT(0x17, SetSemaphoreMask, IN(U32), "sound frames come by the clock"),

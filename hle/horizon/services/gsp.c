@@ -4,6 +4,7 @@
 #include "hle/horizon/kernel/memory.h"
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/services.h"
+#include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/gx.h"
 #include "hle/horizon/video/misuse.h"
 #include "hle/horizon/video/screens.h"
@@ -245,8 +246,8 @@ static const Command commands[] = {
     COMMAND(0x02, WriteHWRegsWithMask, write_registers, IN(U32, U32, STATIC, STATIC), OUT()),
     COMMAND(0x04, ReadHWRegs, read_registers, IN(U32, U32), OUT(STATIC)),
     COMMAND(0x05, SetBufferSwap, set_buffer_swap, IN(U32, WORDS(7)), OUT()),
-    NO_EFFECT(0x08, FlushDataCache, IN(U32, U32, HANDLE), "there is no cache"),
-    NO_EFFECT(0x09, InvalidateDataCache, IN(U32, U32, HANDLE), "there is no cache"),
+    COMMAND(0x08, FlushDataCache, data_cache_serve, IN(U32, U32, HANDLE), OUT()),
+    COMMAND(0x09, InvalidateDataCache, data_cache_serve, IN(U32, U32, HANDLE), OUT()),
     COMMAND(0x0b, SetLcdForceBlack, set_force_black, IN(U32), OUT()),
     COMMAND(0x0c, TriggerCmdReqQueue, run_queue, IN(), OUT()),
     NO_EFFECT(0x10, SetAxiConfigQoSMode, IN(U32), "the bus is never busy"),

@@ -7,6 +7,7 @@
 #include "hle/horizon/libctru/runtime.h"
 #include "hle/horizon/net/reach.h"
 #include "hle/horizon/progress.h"
+#include "hle/horizon/script/played.h"
 #include "hle/horizon/script/script.h"
 #include "hle/horizon/services/applet.h"
 #include "hle/horizon/services/csnd.h"
@@ -25,11 +26,14 @@ typedef struct Frames {
 static bool exchange_with_window(Horizon *h, Controls *controls)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
-    WindowFrame frame = {.picture = screens_picture(h), .wants_text = applet_wants_text(h)};
+    WindowFrame frame = {
+        .number = h->frame, .picture = screens_picture(h), .wants_text = applet_wants_text(h)};
     frontend->show_frame(frontend->context, &frame);
     controls_merge(controls, &frame.controls);
     if (frame.text || frame.text_cancelled)
-        applet_type(h, frame.text);
+        script_type(h, frame.text);
+    if (frame.screenshot)
+        played_step(h, "expect-screen", frame.screenshot);
     return !frame.closed;
 }
 
@@ -71,7 +75,9 @@ static void begin_frame(void *context)
     if (h->options->frontend.show_frame)
         last |= !exchange_with_window(h, &controls);
     measure_frame(h, last);
+    played_controls(h, &controls);
     if (last) {
+        played_step(h, "quit", NULL);
         runtime_check_hidden_crash(h, true);
         scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
         return;

@@ -10,6 +10,8 @@
 #include "hle/horizon/libctru/runtime.h"
 #include "hle/horizon/output/output.h"
 #include "hle/horizon/services/services.h"
+#include "hle/horizon/system/gpu_calls.h"
+#include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/pages.h"
 #include "hle/horizon/video/screens.h"
 #include <string.h>
@@ -33,7 +35,8 @@ static Result break_process(Horizon *h, Thread *caller, uint32_t *r)
         runtime_abort(caller, "the program called svcBreak (%s)", reasons[reason]);
     else if (reason > COUNT_OF(reasons) + 1)
         runtime_abort(caller, "the program called svcBreak (reason %#x)", r[0]);
-    (void)h;
+    if (reason == 0)
+        gpu_calls_explain_break(h, caller);
     return RESULT_OK;
 }
 
@@ -53,6 +56,7 @@ static Result control_memory(Horizon *h, Thread *caller, uint32_t *r)
     if ((r[0] & OPERATION_MASK) == OPERATION_FREE) {
         screens_keep_picture(h);
         pages_forget(h, r[1], r[3]);
+        data_cache_flush(h, r[1], r[3]);
     }
     /*
      * On its way out, libctru frees the heap with other threads' stacks in it. Whether one of those
@@ -71,6 +75,27 @@ static Result create_thread(Horizon *h, Thread *caller, uint32_t *r)
     if (!failed(result))
         runtime_declare_thread_stack(h, handle_object(caller, r[1], &thread_type), caller);
     return result;
+}
+
+static Result flush_process_cache(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller;
+    data_cache_flush(h, r[1], r[2]);
+    return RESULT_OK;
+}
+
+static Result flush_cache_range(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller;
+    data_cache_flush(h, r[0], r[1]);
+    return RESULT_OK;
+}
+
+static Result flush_whole_cache(Horizon *h, Thread *caller, uint32_t *r)
+{
+    (void)caller, (void)r;
+    data_cache_flush(h, 0, UINT32_MAX);
+    return RESULT_OK;
 }
 
 /* Calls that show or change the layout of memory must find it as the program left it. */

@@ -11,13 +11,16 @@
 #include "hle/horizon/libctru/runtime.h"
 #include "hle/horizon/load/program.h"
 #include "hle/horizon/output/output.h"
+#include "hle/horizon/script/drawn_text.h"
 #include "hle/horizon/script/script.h"
 #include "hle/horizon/services/csnd.h"
 #include "hle/horizon/services/hid.h"
 #include "hle/horizon/services/services.h"
 #include "hle/horizon/system/frames.h"
+#include "hle/horizon/system/gpu_calls.h"
 #include "hle/horizon/system/svc.h"
 #include "hle/horizon/system/watchdog.h"
+#include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/pages.h"
 #include "hle/horizon/video/screens.h"
 
@@ -48,6 +51,8 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
 static void on_breakpoint(void *system, Task *task, GuestAddr address)
 {
     runtime_breakpoint(system, task->owner, (uint32_t)address);
+    gpu_calls_breakpoint(system, task->owner, (uint32_t)address);
+    drawn_text_breakpoint(system, task->owner, (uint32_t)address);
 }
 
 static void on_woken(void *system, Task *task, WakeReason reason)
@@ -72,8 +77,7 @@ static void finish(void *system)
     output_finish(h);
     script_finish(h);
     watchdog_finish(h);
-    if (h->options->screenshot)
-        screens_save(h, h->options->screenshot);
+    screens_finish(h);
 }
 
 static void destroy(void *system)
@@ -124,6 +128,9 @@ static bool start(Run *run, const ElfFile *elf, Failure *failure)
     scheduler_attach(run->scheduler, &calls, h);
     if (!script_load(h, failure) || !storage_attach(h, failure) || !program_load(h, elf, failure))
         return false;
+    script_start(h);
+    gpu_calls_attach(h);
+    data_cache_attach(h);
     watchdog_start(h);
     frames_start(h);
     return true;

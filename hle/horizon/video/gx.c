@@ -3,6 +3,7 @@
 
 #include "core/base/alloc.h"
 #include "hle/horizon/text.h"
+#include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/jobs.h"
 #include "hle/horizon/video/misuse.h"
 
@@ -16,6 +17,7 @@ enum {
     TRANSFER_LARGE_TILES = 1 << 16,
     FILL_24_BITS = 1 << 8,
     FILL_32_BITS = 1 << 9,
+    FLUSHES_INPUT = 7, /* the word of a DMA or a list that asks for this */
     /* Programs count on having the time to start waiting for a command's interrupt. */
     COMMAND_NS = 100000,
 };
@@ -31,13 +33,13 @@ static const Mistake bad_conversion = {CONSOLE_FREEZES,
 static const Mistake bad_lines = {CONSOLE_FREEZES, NULL};
 static const Mistake not_emulated = {NOT_EMULATED, NULL};
 
-typedef struct Command {
+typedef struct GxCall {
     const char *name;
     const uint32_t *words;
     GxCommand *result;
-} Command;
+} GxCall;
 
-static bool check_buffer(Horizon *h, const Command *command, const char *role, uint32_t address,
+static bool check_buffer(Horizon *h, const GxCall *command, const char *role, uint32_t address,
                          uint64_t size, const Mistake *if_unreachable)
 {
     const Region *region = mem_region_at(h->memory, address);
@@ -57,7 +59,7 @@ static bool check_buffer(Horizon *h, const Command *command, const char *role, u
                                                         : region->name);
 }
 
-static void fill(Horizon *h, const Command *command, const uint32_t *words, uint32_t control)
+static void fill(Horizon *h, const GxCall *command, const uint32_t *words, uint32_t control)
 {
     uint32_t start = words[0], end = words[2];
     if (!start)
@@ -72,7 +74,7 @@ static void fill(Horizon *h, const Command *command, const uint32_t *words, uint
                                                : 2);
 }
 
-static void memory_fill(Horizon *h, const Command *command)
+static void memory_fill(Horizon *h, const GxCall *command)
 {
     fill(h, command, &command->words[1], command->words[7] & 0xffff);
     fill(h, command, &command->words[4], command->words[7] >> 16);
@@ -81,11 +83,13 @@ static void memory_fill(Horizon *h, const Command *command)
 }
 
 /* This one is the processor's DMA engine, which reaches all of the program's memory. */
-static void dma(Horizon *h, const Command *command)
+static void dma(Horizon *h, const GxCall *command)
 {
     uint32_t from = command->words[1], to = command->words[2], size = command->words[3];
     if (size == 0)
         return;
+    if (command->words[FLUSHES_INPUT])
+        data_cache_flush(h, from, size);
     bool has_source = mem_accessible(h->memory, from, size, 0) == size;
     if (has_source && gpu_reaches(h, to, size)) {
         jobs_add_copy(h, &(Lines){from, size, 0}, &(Lines){to, size, 0}, size);
@@ -101,7 +105,7 @@ static void dma(Horizon *h, const Command *command)
 }
 
 /* Source and target each come in lines with gaps between, both in units of 16 bytes. */
-static void texture_copy(Horizon *h, const Command *command)
+static void texture_copy(Horizon *h, const GxCall *command)
 {
     static const char *const roles[2] = {"source", "target"};
     const uint32_t *words = command->words;
@@ -139,7 +143,7 @@ static Transfer read_transfer(const uint32_t *words)
     return transfer;
 }
 
-static void display_transfer(Horizon *h, const Command *command)
+static void display_transfer(Horizon *h, const GxCall *command)
 {
     const Transfer transfer = read_transfer(command->words);
     const Image2D *from = &transfer.from, *to = &transfer.to;
@@ -168,25 +172,28 @@ static void display_transfer(Horizon *h, const Command *command)
         jobs_add_transfer(h, &transfer, byte_range(command->words[1], read), command->words[2]);
 }
 
-static void command_list(Horizon *h, const Command *command)
+static void command_list(Horizon *h, const GxCall *command)
 {
     uint32_t address = command->words[1], size = command->words[2];
     if (!check_buffer(h, command, "list", address, size, &unreachable_list))
         return;
+    if (command->words[FLUSHES_INPUT])
+        data_cache_flush(h, address, size);
     command->result->list = list_start(h, address, size);
     command->result->duration_ns += list_duration_ns(command->result->list);
 }
 
-static void flush_caches(Horizon *h, const Command *command)
+static void flush_caches(Horizon *h, const GxCall *command)
 {
-    (void)h, (void)command;
+    for (unsigned i = 1; i < 7 && command->words[i + 1]; i += 2)
+        data_cache_flush(h, command->words[i], command->words[i + 1]);
 }
 
 GxCommand gx_start(Horizon *h, const uint32_t words[GX_COMMAND_WORDS])
 {
     static const struct {
         const char *name;
-        void (*start)(Horizon *h, const Command *command);
+        void (*start)(Horizon *h, const GxCall *command);
         Interrupt interrupt;
         unsigned arguments;
     } engines[] = {
@@ -212,6 +219,6 @@ GxCommand gx_start(Horizon *h, const uint32_t words[GX_COMMAND_WORDS])
         misuse_trace(h, line.text);
     }
     result.interrupt = engines[id].interrupt;
-    engines[id].start(h, &(Command){engines[id].name, words, &result});
+    engines[id].start(h, &(GxCall){engines[id].name, words, &result});
     return result;
 }

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "hle/horizon/gpu/commands/processor.h"
+#include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/misuse.h"
 #include "hle/horizon/video/textures.h"
 
@@ -247,11 +248,18 @@ static void add_operand(Horizon *h, Job *job, Operand operand)
     *ARENA_APPEND(h->arena, job->operands, job->operand_count) = operand;
 }
 
+static void check_flushed(Horizon *h, uint32_t address, uint32_t size)
+{
+    data_cache_check(h, misuse_origin(h), "a GX command reads its source", address, size);
+}
+
+/* One that the job also writes to is read in full first. */
 static void add_input(Horizon *h, Job *job, Operand operand)
 {
     uint32_t size = operand.range.end - operand.range.start;
     operand.reads = true;
-    if (pages_gpu_owns(h, operand.range)) {
+    if (pages_gpu_owns(h, operand.range) &&
+        !ranges_overlap(operand.range, job->operands[0].range)) {
         add_operand(h, job, operand);
     } else {
         job->input = arena_alloc(h->arena, job->bytes = size);
@@ -272,6 +280,9 @@ static void enqueue(Horizon *h, Job *job)
     for (size_t i = job->operand_count; i-- > 0;) {
         const Operand *operand = &job->operands[i];
         pages_take(h, operand->range, !operand->reads);
+        /* What the program wrote there no longer matters. */
+        if (operand->writes)
+            data_cache_flush(h, operand->range.start, operand->range.end - operand->range.start);
         if (pages_are_aliased(h, operand->range))
             aliased = (ByteRange){VRAM_START, UINT32_MAX};
     }
@@ -321,6 +332,9 @@ void jobs_add_copy(Horizon *h, const Lines *from, const Lines *to, uint32_t size
     job->copy.from = *from;
     job->copy.to = *to;
     job->copy.size = size;
+    for (uint32_t done = 0; done < size; done += from->length)
+        check_flushed(h, from->address + done + done / from->length * from->gap,
+                      min_u64(from->length, size - done));
     uint32_t span = lines_span(to, size);
     add_operand(h, job,
                 (Operand){byte_range(to->address, span), .reads = span > size, .writes = true});
@@ -348,6 +362,7 @@ void jobs_add_transfer(Horizon *h, const Transfer *transfer, ByteRange from, uin
                   << transfer->halves_y;
     Job *job = new_job(h, run_transfer, strips);
     job->transfer = *transfer;
+    check_flushed(h, from.start, from.end - from.start);
     add_operand(h, job, (Operand){byte_range(to, out * strips), out, .writes = true});
     add_input(h, job,
               (Operand){from, in * strips == from.end - from.start ? in : 0,

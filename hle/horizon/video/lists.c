@@ -3,6 +3,7 @@
 
 #include "hle/horizon/gpu/commands/processor.h"
 #include "hle/horizon/text.h"
+#include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/jobs.h"
 #include "hle/horizon/video/misuse.h"
 #include "hle/horizon/video/textures.h"
@@ -25,6 +26,10 @@ static const Mistake stale_texture = {CONSOLE_DRAWS_WRONGLY,
 
 static const char *const input_names[] = {"command buffer", "vertex buffer", "index buffer",
                                           "texture"};
+
+static const char *const readings[] = {"the GPU reads the command list",
+                                       "the GPU reads the vertices", "the GPU reads the indices",
+                                       "the GPU reads the texture"};
 
 typedef struct ListInput {
     Input kind;
@@ -53,6 +58,7 @@ static ListInput *add_input(Horizon *h, Input kind, uint32_t buffer, ByteRange r
     CommandList *list = h->lists->current;
     ListInput *input = ARENA_APPEND(h->arena, list->inputs, list->input_count);
     *input = (ListInput){kind, buffer, range, .is_watched = !pages_gpu_owns(h, range)};
+    data_cache_check(h, &list->origin, readings[kind], range.start, range.end - range.start);
     return input;
 }
 

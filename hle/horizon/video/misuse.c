@@ -9,6 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const FindingKind kinds[] = {
+    [CONSOLE_FREEZES] = FINDING_GPU_MISUSE,
+    [CONSOLE_DRAWS_WRONGLY] = FINDING_GPU_MISUSE,
+    [CONSOLE_READS_STALE_DATA] = FINDING_STALE_CACHE,
+    [NOT_EMULATED] = FINDING_UNIMPLEMENTED,
+};
+
 typedef struct Reported {
     uint64_t key;
     char message[sizeof((Complaint){0}.message)];
@@ -35,6 +42,20 @@ CommandOrigin *misuse_origin(Horizon *h)
     return &STATE(h, misuse)->origin;
 }
 
+size_t first_frame_of_program(const Backtrace *backtrace)
+{
+    static const char *const prefixes[] = {"svc",   "GSPGPU_",  "gsp",        "gx",
+                                           "GX_",   "GPUCMD_",  "C3D",        "C2D",
+                                           "sf2d_", "BufInfo_", "linearFree", "vramFree"};
+    size_t first = 0;
+    for (size_t i = 0; i + 1 < arrlenu(backtrace->frames); i++) {
+        const char *function = backtrace->frames[i].place.function;
+        for (size_t k = 0; function && k < COUNT_OF(prefixes); k++)
+            first = strncmp(function, prefixes[k], strlen(prefixes[k])) == 0 ? i + 1 : first;
+    }
+    return first;
+}
+
 void misuse_place(Horizon *h, Finding *finding, const CommandOrigin *origin)
 {
     CommandOrigin copy = *origin;
@@ -44,6 +65,7 @@ void misuse_place(Horizon *h, Finding *finding, const CommandOrigin *origin)
     finding->pc = copy.calls[0].pc;
     finding->backtrace = backtrace_from_chain(
         h->machine->symbols, &(CallChain){.frames = copy.calls, .count = copy.count});
+    finding->blamed_frame = first_frame_of_program(&finding->backtrace);
 }
 
 static uint64_t key_of(const CommandOrigin *origin, const char *message)
@@ -82,7 +104,7 @@ void misuse_report_with_cause(Horizon *h, const CommandOrigin *origin, const Com
 {
     Misuse *misuse = STATE(h, misuse);
     Consequence consequence = complaint->mistake->consequence;
-    FindingKind kind = consequence == NOT_EMULATED ? FINDING_UNIMPLEMENTED : FINDING_GPU_MISUSE;
+    FindingKind kind = kinds[consequence];
     uint64_t key = key_of(origin, complaint->message);
     for (size_t i = 0; i < misuse->reported_count; i++) {
         if (misuse->reported[i].key == key &&

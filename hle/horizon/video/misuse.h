@@ -15,6 +15,8 @@ CommandOrigin command_origin(Horizon *h, const GuestThread *thread);
 /* Where the commands that are now starting came from. It can be changed. */
 CommandOrigin *misuse_origin(Horizon *h);
 
+/* The line worth showing is the one that called into libctru or a drawing library. */
+size_t first_frame_of_program(const Backtrace *backtrace);
 /* Gives the finding the origin's thread and backtrace. */
 void misuse_place(Horizon *h, Finding *finding, const CommandOrigin *origin);
 

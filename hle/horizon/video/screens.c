@@ -1,6 +1,7 @@
 /* Turns the framebuffers into pictures. */
 #include "hle/horizon/video/screens.h"
 
+#include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/jobs.h"
 #include "hle/horizon/video/misuse.h"
 
@@ -57,7 +58,13 @@ static ByteRange range_shown(Horizon *h, unsigned screen)
 void screens_set_framebuffer(Horizon *h, unsigned screen, const Framebuffer *framebuffer,
                              const GuestThread *thread)
 {
-    STATE(h, screens)->framebuffers[screen] = *framebuffer;
+    bool is_another = screens_framebuffer(h, screen)->left_eye != framebuffer->left_eye;
+    h->screens->framebuffers[screen] = *framebuffer;
+    /* A program may draw into the one on show at any time, and flush it later. */
+    ByteRange range = range_shown(h, screen);
+    if (is_another)
+        data_cache_check_unasked(h, "the display reads the framebuffer", range.start,
+                                 range.end - range.start);
     if (!framebuffer->left_eye || gpu_reaches(h, framebuffer->left_eye, 1) || h->exiting)
         return;
     CommandOrigin origin = command_origin(h, thread);
@@ -113,7 +120,7 @@ const Picture *screens_picture(Horizon *h)
 
 void screens_keep_picture(Horizon *h)
 {
-    if (STATE(h, screens)->wanted || h->options->screenshot)
+    if (STATE(h, screens)->wanted || h->options->screenshot || h->options->frontend.keep_picture)
         screens_picture(h);
 }
 
@@ -128,7 +135,18 @@ void screens_save(Horizon *h, const char *path)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
     if (frontend->save_picture)
-        frontend->save_picture(frontend->context, path, screens_picture(h));
+        frontend->save_picture(frontend->context, path, screens_picture(h), BOTH_SCREENS);
+}
+
+void screens_finish(Horizon *h)
+{
+    const HorizonFrontend *frontend = &h->options->frontend;
+    if (h->options->screenshot)
+        screens_save(h, h->options->screenshot);
+    if (frontend->keep_picture && (screens_framebuffer(h, SCREEN_TOP)->left_eye ||
+                                   screens_framebuffer(h, SCREEN_BOTTOM)->left_eye))
+        frontend->keep_picture(frontend->context, "The last picture", screens_picture(h),
+                               BOTH_SCREENS);
 }
 
 uint64_t screens_hash(Horizon *h)

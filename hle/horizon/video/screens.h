@@ -28,4 +28,6 @@ void screens_want_pictures(Horizon *h);
 
 const Picture *screens_picture(Horizon *h);
 void screens_save(Horizon *h, const char *path);
+/* Gives the last picture to --screenshot and to the page. */
+void screens_finish(Horizon *h);
 uint64_t screens_hash(Horizon *h);

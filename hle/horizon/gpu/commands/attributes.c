@@ -1,6 +1,8 @@
 /* Finds a draw's vertices, checks their layout, and copies them. */
 #include "hle/horizon/gpu/commands/internal.h"
 
+#include "hle/horizon/gpu/common/simd.h"
+
 enum {
     BUFFER_COUNT = 12,
     FIRST_PADDING = 12,
@@ -130,26 +132,24 @@ static void load_immediate(Processor *processor, Draw *draw)
             (Attribute){data + i * size, draw->attribute_count * size, ATTRIBUTE_FLOAT24, 4};
 }
 
-static bool has_nan(const Attribute *attribute, uint32_t vertex)
+/* Of so many vertices from `first` on. */
+static bool has_nan(const Attribute *attribute, uint32_t first, uint32_t count)
 {
-    uint32_t largest = 0;
-    for (unsigned c = 0; c < attribute->components; c++) {
-        uint32_t word;
-        memcpy(&word, attribute->data + (size_t)vertex * attribute->stride + 4 * c, sizeof word);
-        largest = word << 1 > largest ? word << 1 : largest;
-    }
-    return largest > 0xff000000;
+    Ints found = {0};
+    const uint8_t *bytes = attribute->data + (size_t)first * attribute->stride;
+    for (; count > 0; count--, bytes += attribute->stride)
+        found |= ((Ints)load_packed(bytes, 4) & INT32_MAX) > 0x7f800000;
+    return any_lane(found & (LANE_NUMBERS < attribute->components));
 }
 
 /* What lies between the vertices that indices choose may be anything. */
 static bool uses_nan(const Draw *draw, const Attribute *attribute)
 {
     uint32_t span = attribute->stride ? draw->highest - draw->lowest + 1 : 1;
-    uint32_t vertex = 0;
-    while (vertex < span && span <= draw->count && !has_nan(attribute, vertex))
-        vertex++;
-    for (uint32_t i = 0; i < draw->count && vertex < span; i++) {
-        if (has_nan(attribute, draw_index(draw, i) - draw->lowest))
+    if (span <= draw->count && !has_nan(attribute, 0, span))
+        return false;
+    for (uint32_t i = 0; i < draw->count; i++) {
+        if (has_nan(attribute, draw_index(draw, i) - draw->lowest, 1))
             return true;
     }
     return false;

@@ -41,8 +41,9 @@ struct Processor {
 
     Pass *pass; /* the open one, or NULL */
     Copies copies;
-    uint64_t list_bytes;         /* that the list in hand has had copied */
-    uint64_t recent_shaders[64]; /* hashes of what has run, with its settings */
+    unsigned list_passes, list_trials; /* of the list in hand */
+    uint64_t list_bytes;               /* that the list in hand has had copied */
+    uint64_t recent_shaders[64];       /* hashes of what has run, with its settings */
 };
 
 /* processor.c */

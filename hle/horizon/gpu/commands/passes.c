@@ -5,6 +5,9 @@
 
 enum {
     MAX_TARGET_SIZE = 1024,
+    MAX_LIST_PASSES = 1024,
+    /* Any further new shaders in a list are tried when they next come. */
+    MAX_LIST_TRIALS = 32,
     FOG_MODE_FOG = 5,
     FOG_MODE_GAS = 7,
     OPERATION_GAS = 1,
@@ -30,7 +33,8 @@ void *pass_allocate(Processor *processor, size_t size)
 
 const void *pass_copy(Processor *processor, const void *data, size_t size)
 {
-    return memcpy(pass_allocate(processor, size), data, size);
+    /* The last attribute is read as four words, however small it is. */
+    return memcpy(pass_allocate(processor, size + 4 * sizeof(float)), data, size);
 }
 
 void pass_free(Arena *arena, Pass *pass)
@@ -73,8 +77,11 @@ static uint32_t colour_bytes(const RenderTarget *target)
 static bool can_draw_on(Processor *processor, const RenderTarget *target)
 {
     const Bus *bus = &processor->bus;
-    if (target->width == 0 || target->width > MAX_TARGET_SIZE ||
-        (target->width | target->height) % TILE_SIZE)
+    if (processor->list_passes == MAX_LIST_PASSES)
+        report(processor, &beyond_limits, "drawing stopped after %u render targets in one list",
+               MAX_LIST_PASSES);
+    else if (target->width == 0 || target->width > MAX_TARGET_SIZE ||
+             (target->width | target->height) % TILE_SIZE)
         report(processor, &bad_target,
                "the render target is %u by %u pixels, but each must be a multiple of 8 up to 1024",
                target->width, target->height);
@@ -164,9 +171,11 @@ static bool has_new_shaders(Processor *processor, const Draw *draw)
                                shader_registers(draw->regs, unit), SHADER_OUTPUT_MASK + 1);
     }
     uint64_t *slot = &processor->recent_shaders[(hash >> 32) % COUNT_OF(processor->recent_shaders)];
-    bool is_new = *slot != hash;
+    if (*slot == hash || processor->list_trials == MAX_LIST_TRIALS)
+        return false;
     *slot = hash;
-    return is_new;
+    processor->list_trials++;
+    return true;
 }
 
 static void copy_tables(Processor *processor, Draw *draw)
@@ -201,6 +210,7 @@ void add_draw(Processor *processor, DrawKind kind)
             return;
         processor->pass = ARENA_NEW(processor->arena, Pass);
         processor->pass->target = target;
+        processor->pass->number = ++processor->list_passes;
     }
     Pass *pass = processor->pass;
     Draw *draw = pass_allocate(processor, sizeof *draw);

@@ -69,7 +69,7 @@ static Texture *find_texture(Processor *processor, unsigned unit, const TextureL
     texture = pass_allocate(processor, sizeof *texture);
     *texture = (Texture){.next = processor->pass->textures, .layout = *layout};
     /* The caller will copy and decode it, but seldom anew. */
-    processor->list_bytes += texture_texels(layout) / 4;
+    processor->list_bytes += texture_texels(layout);
     return processor->pass->textures = texture;
 }
 

@@ -40,7 +40,7 @@ typedef enum AttributeType {
 } AttributeType;
 
 typedef struct Attribute {
-    const uint8_t *data; /* of the draw's lowest vertex */
+    const uint8_t *data; /* of the draw's lowest vertex; 16 bytes can be read at each */
     uint16_t stride;     /* 0 for a fixed attribute */
     uint8_t type, components;
 } Attribute;
@@ -140,6 +140,7 @@ typedef struct RenderTarget {
 /* Draws that follow each other into one target. */
 typedef struct Pass {
     RenderTarget target;
+    unsigned number; /* in its command list, from 1 */
     bool uses_depth;
     Draw *first, *last;
     Texture *textures;

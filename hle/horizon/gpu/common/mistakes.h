@@ -6,6 +6,7 @@
 typedef enum Consequence {
     CONSOLE_FREEZES,
     CONSOLE_DRAWS_WRONGLY,
+    CONSOLE_READS_STALE_DATA,
     NOT_EMULATED,
 } Consequence;
 

@@ -20,11 +20,14 @@
 #define PER_CPU(name) __asm__(#name "_avx2")
 #define EACH_QUAD(v, a, b, c, d)                                                                   \
     __builtin_shufflevector(v, v, a, b, c, d, 4 + a, 4 + b, 4 + c, 4 + d)
+#define ZIP_QUADS(a, b, i)                                                                         \
+    __builtin_shufflevector(a, b, i, 8 + i, 1 + i, 9 + i, 4 + i, 12 + i, 5 + i, 13 + i)
 #else
 #define LANES 4
 #define LANE_NUMBERS ((Ints){0, 1, 2, 3})
 #define PER_CPU(name) __asm__(#name "_portable")
 #define EACH_QUAD(v, a, b, c, d) __builtin_shufflevector(v, v, a, b, c, d)
+#define ZIP_QUADS(a, b, i) __builtin_shufflevector(a, b, i, 4 + i, 1 + i, 5 + i)
 #endif
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -230,4 +233,42 @@ ALWAYS_INLINE Words swap_bytes(Words words)
 #else
     return words >> 24 | (words >> 8 & 0xff00) | (words << 8 & 0xff0000) | words << 24;
 #endif
+}
+
+/* Exchanges the lanes with the vectors. */
+ALWAYS_INLINE void transpose(Words square[LANES])
+{
+    for (unsigned i = 0; i < LANES; i += 4) {
+        Words *rows = square + i;
+        const Words pairs[4] = {ZIP_QUADS(rows[0], rows[2], 0), ZIP_QUADS(rows[1], rows[3], 0),
+                                ZIP_QUADS(rows[0], rows[2], 2), ZIP_QUADS(rows[1], rows[3], 2)};
+        for (unsigned k = 0; k < 4; k += 2) {
+            rows[k] = ZIP_QUADS(pairs[k], pairs[k + 1], 0);
+            rows[k + 1] = ZIP_QUADS(pairs[k], pairs[k + 1], 2);
+        }
+    }
+#if LANES == 8
+    for (unsigned i = 0; i < 4; i++) {
+        const Words low = square[i], high = square[i + 4];
+        square[i] = __builtin_shufflevector(low, high, 0, 1, 2, 3, 8, 9, 10, 11);
+        square[i + 4] = __builtin_shufflevector(low, high, 4, 5, 6, 7, 12, 13, 14, 15);
+    }
+#endif
+}
+
+/* Reads four words from a place of each lane's own, into a vector for each of the four. */
+ALWAYS_INLINE void load_columns(const uint8_t *const places[LANES], Words columns[4])
+{
+    Words square[LANES] = {0};
+    for (unsigned lane = 0; lane < LANES; lane++) {
+#ifdef GPU_AVX2
+        square[lane] =
+            (Words)_mm256_zextsi128_si256(_mm_loadu_si128((const __m128i *)places[lane]));
+#else
+        memcpy(&square[lane], places[lane], sizeof square[lane]);
+#endif
+    }
+    transpose(square);
+    for (unsigned i = 0; i < 4; i++)
+        columns[i] = square[i];
 }

@@ -61,36 +61,46 @@ void clipper_prepare(Clipper *clipper, const Draw *draw, const RenderTarget *tar
         clipper->planes[i][7] = regs[REG_CLIP_ENABLE] & 1 ? float24(regs[REG_CLIP_PLANE + i]) : 0;
 }
 
-static void distances(const Clipper *clipper, const Vertex *vertex, float *distance)
+ALWAYS_INLINE Floats distances(const Clipper *clipper, unsigned plane, const Floats *p)
 {
-    const float *p = vertex->varyings;
-    for (unsigned i = 0; i < CLIP_PLANES; i++)
-        distance[i] = clipper->planes[0][i] * p[0] + clipper->planes[1][i] * p[1] +
-                      clipper->planes[2][i] * p[2] + clipper->planes[3][i] * p[3];
+    return clipper->planes[0][plane] * p[0] + clipper->planes[1][plane] * p[1] +
+           clipper->planes[2][plane] * p[2] + clipper->planes[3][plane] * p[3];
 }
 
-static void project(const Clipper *clipper, Vertex *vertex)
+void clipper_place(const Clipper *clipper, const Floats position[4], unsigned count,
+                   Vertex *vertices)
 {
     const float limit = 2 * GUARD_BAND * SUBPIXELS;
-    const float *p = vertex->varyings;
-    float inverse = vertex->inverse_w = 1 / p[VARYING_W];
-    vertex->x = round_coordinate(
-        clamp(p[VARYING_X] * inverse * clipper->scale[0] + clipper->centre[0], -limit, limit));
-    vertex->y = round_coordinate(
-        clamp(p[VARYING_Y] * inverse * clipper->scale[1] + clipper->centre[1], -limit, limit));
-    vertex->depth = p[VARYING_Z] / p[VARYING_W] * clipper->depth_scale + clipper->depth_offset;
+    Ints outside = {0};
+    for (unsigned plane = 0; plane < CLIP_PLANES; plane++) {
+        Floats distance = distances(clipper, plane, position);
+        outside |= ((distance < 0) & 1 << plane) |
+                   (~(abs_floats(distance) < __builtin_inff()) & NOT_A_POINT);
+    }
+    Floats inverse = 1 / position[VARYING_W];
+    Floats depth =
+        position[VARYING_Z] / position[VARYING_W] * clipper->depth_scale + clipper->depth_offset;
+    Ints place[2];
+    for (unsigned axis = 0; axis < 2; axis++)
+        place[axis] =
+            floor_to_ints(0.5F + clamp_floats(position[axis] * inverse * clipper->scale[axis] +
+                                                  clipper->centre[axis],
+                                              -limit, limit));
+    for (unsigned lane = 0; lane < count; lane++) {
+        Vertex *vertex = &vertices[lane];
+        vertex->outside = (unsigned)outside[lane];
+        vertex->x = place[0][lane];
+        vertex->y = place[1][lane];
+        vertex->depth = depth[lane];
+        vertex->inverse_w = inverse[lane];
+    }
 }
 
-void clipper_place(const Clipper *clipper, Vertex *vertex)
+static const Floats *position_of(const Vertex *vertex, Floats position[4])
 {
-    float distance[CLIP_PLANES];
-    distances(clipper, vertex, distance);
-    unsigned outside = 0;
-    for (unsigned i = 0; i < CLIP_PLANES; i++)
-        outside |=
-            (distance[i] < 0 ? 1U << i : 0) | (distance[i] - distance[i] != 0 ? NOT_A_POINT : 0);
-    vertex->outside = outside;
-    project(clipper, vertex);
+    for (unsigned i = 0; i < 4; i++)
+        position[i] = floats_of(vertex->varyings[i]);
+    return position;
 }
 
 /* Always from the inside outwards, so that two triangles cut their common edge alike. */
@@ -107,14 +117,15 @@ static Vertex cut_edge(const Vertex *inside, float near, const Vertex *outside, 
 static unsigned cut_polygon(const Clipper *clipper, unsigned plane, const Vertex *from,
                             unsigned count, Vertex *to)
 {
-    float distance[MAX_CORNERS][CLIP_PLANES];
+    float distance[MAX_CORNERS];
+    Floats position[4];
     for (unsigned i = 0; i < count; i++)
-        distances(clipper, &from[i], distance[i]);
+        distance[i] = distances(clipper, plane, position_of(&from[i], position))[0];
     unsigned kept = 0;
     for (unsigned i = 0; i < count; i++) {
         unsigned next = (i + 1) % count;
-        float here = distance[i][plane];
-        float there = distance[next][plane];
+        float here = distance[i];
+        float there = distance[next];
         /* Rounding can make a polygon concave, so that it gains more than one corner. */
         if (here >= 0 && kept < MAX_CORNERS)
             to[kept++] = from[i];
@@ -138,8 +149,9 @@ static __attribute__((noinline)) bool cut_triangle(const Clipper *clipper, const
         }
     }
     Vertex *corners = polygons[current];
+    Floats position[4];
     for (unsigned i = 0; i < count; i++)
-        project(clipper, &corners[i]);
+        clipper_place(clipper, position_of(&corners[i], position), 1, &corners[i]);
     for (unsigned i = 2; i < count; i++) {
         if (!clipper->sink(clipper->context, &corners[0], &corners[i - 1], &corners[i]))
             return false;

@@ -21,8 +21,9 @@ typedef struct Clipper {
 /* Fills in all but the sink. */
 void clipper_prepare(Clipper *clipper, const Draw *draw, const RenderTarget *target)
     PER_CPU(clipper_prepare);
-/* Works out the rest of a vertex from its varyings. */
-void clipper_place(const Clipper *clipper, Vertex *vertex) PER_CPU(clipper_place);
+/* Works out all but the varyings of `count` vertices, whose x, y, z and w are in those lanes. */
+void clipper_place(const Clipper *clipper, const Floats position[4], unsigned count,
+                   Vertex *vertices) PER_CPU(clipper_place);
 /* False if the sink has had enough. */
 bool clipper_triangle(const Clipper *clipper, const Vertex *a, const Vertex *b, const Vertex *c)
     PER_CPU(clipper_triangle);

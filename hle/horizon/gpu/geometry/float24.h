@@ -16,6 +16,14 @@ ALWAYS_INLINE Floats narrow(Floats value)
     return flush_subnormals(select_floats(abs_floats(value) >= 0x1p64F, value * 0x1p100F, value));
 }
 
+/* Of a 32-bit float from memory, as narrow_float32 does it. */
+ALWAYS_INLINE Floats truncate24(Floats value)
+{
+    Ints is_nan = value != value; // NOLINT(misc-redundant-expression)
+    return narrow(
+        select_floats(is_nan, floats_of(__builtin_nanf("")), (Floats)((Words)value & ~0x7fU)));
+}
+
 /* Infinity times zero is zero, but a NaN stays one. */
 ALWAYS_INLINE Floats multiply24(Floats a, Floats b)
 {

@@ -100,7 +100,8 @@ ALWAYS_INLINE void read_source(const Shader *shader, unsigned source, unsigned r
 ALWAYS_INLINE void write_result(Shader *shader, unsigned target, uint32_t descriptor,
                                 const Floats *value)
 {
-    Floats *to = target < FIRST_TEMPORARY ? shader->outputs[target] : shader->registers[target];
+    Floats *to = shader_target(shader, target);
+    shader->used_registers |= 1U << target;
     for (int c = 0; c < 4; c++) {
         if (descriptor & 8U >> c)
             to[c] = value[c];
@@ -223,9 +224,6 @@ ALWAYS_INLINE bool compute(Shader *shader, unsigned opcode, Floats *a, const Flo
     case OP_RSQ:
         ALL_COMPONENTS(narrow(1 / sqrt_floats(flush_subnormals(a[0]))));
         return true;
-    case OP_MOV:
-        EACH_COMPONENT(a[c]);
-        return true;
     default:
         return false;
     }
@@ -254,6 +252,10 @@ ALWAYS_INLINE bool arithmetic(Shader *shader, uint32_t word)
     Floats a[4], b[4], result[4];
     read_source(shader, inverted ? field(word, 14, 5) : field(word, 12, 7), relative,
                 descriptor >> 4, a);
+    if (opcode == OP_MOV) {
+        write_result(shader, field(word, 21, 5), descriptor, a);
+        return true;
+    }
     read_source(shader, field(word, 7, inverted ? 7 : 5), relative, descriptor >> 13, b);
     if (opcode >= OP_CMP) {
         shader->conditions[0] = compare(field(word, 24, 3), a[0], b[0]);

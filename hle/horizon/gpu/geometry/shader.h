@@ -14,6 +14,7 @@ struct Shader {
     int32_t loop_counter;
     /* Four bits for each output: the components that this run has written, and written again. */
     uint64_t written, rewritten;
+    uint32_t used_registers; /* a bit for each target that any run has written */
 
     const ShaderCode *code;
     const Uniforms *uniforms;
@@ -27,6 +28,12 @@ struct Shader {
     bool (*emit)(void *context, uint32_t setting);
     void *context;
 };
+
+/* Instructions write to the 16 outputs and the 16 temporaries. */
+static inline Floats *shader_target(Shader *shader, unsigned target)
+{
+    return target < 16 ? shader->outputs[target] : shader->registers[target];
+}
 
 typedef enum ShaderEnd {
     SHADER_ENDED,

@@ -1,11 +1,12 @@
 /* Loads attributes, runs the shaders on them, and assembles primitives. */
 #include "hle/horizon/gpu/geometry/vertices.h"
 
+#include "hle/horizon/gpu/geometry/float24.h"
 #include "hle/horizon/gpu/geometry/shader.h"
 
 enum {
     /* So many indices are looked at together, and each vertex among them is shaded once. */
-    CHUNK = 96,
+    CHUNK = 3 * 32,
     CACHE_SIZE = 256,
     MAPPED_OUTPUTS = 7,
 };
@@ -57,18 +58,26 @@ static void map_outputs(Assembler *assembler, ShaderUnit last_unit)
     }
 }
 
-static void take_vertex(const Assembler *assembler, const Shader *shader, unsigned lane,
-                        Vertex *vertex)
+/* Makes a vertex of each of the first `count` lanes. */
+static void take_vertices(const Assembler *assembler, const Shader *shader, unsigned count,
+                          Vertex *vertices)
 {
+    Floats varyings[VARYING_COUNT];
     for (unsigned i = 0; i < VARYING_COUNT; i++) {
         int from = assembler->mapping[i];
-        vertex->varyings[i] = from < 0 ? 0 : shader->outputs[from >> 2][from & 3][lane];
+        varyings[i] = from < 0 ? floats_of(0) : shader->outputs[from >> 2][from & 3];
     }
-    for (unsigned i = VARYING_COLOUR; i < VARYING_COLOUR + 4; i++) {
-        float magnitude = __builtin_fabsf(vertex->varyings[i]);
-        vertex->varyings[i] = magnitude < 1 ? magnitude : 1;
+    for (unsigned i = VARYING_COLOUR; i < VARYING_COLOUR + 4; i++)
+        varyings[i] = min_floats(abs_floats(varyings[i]), floats_of(1));
+    for (unsigned i = 0; i < VARYING_COUNT; i += LANES) {
+        Words square[LANES];
+        for (unsigned k = 0; k < LANES; k++)
+            square[k] = (Words)varyings[i + k];
+        transpose(square);
+        for (unsigned lane = 0; lane < count; lane++)
+            store_packed((uint8_t *)&vertices[lane].varyings[i], 4, square[lane]);
     }
-    clipper_place(assembler->clipper, vertex);
+    clipper_place(assembler->clipper, varyings, count, vertices);
 }
 
 static void take_outputs(const Shader *shader, unsigned lane, Outputs *outputs)
@@ -83,47 +92,45 @@ static void take_outputs(const Shader *shader, unsigned lane, Outputs *outputs)
 
 /* The vertex shader. */
 
-ALWAYS_INLINE float read_component(const uint8_t *bytes, AttributeType type, unsigned c)
+ALWAYS_INLINE Floats component_of(const Words *words, AttributeType type, unsigned c)
 {
-    int16_t half;
-    uint32_t word;
-    float value;
     switch (type) {
     case ATTRIBUTE_S8:
-        return (int8_t)bytes[c];
+        return to_floats((Ints)(words[0] << (24 - 8 * c)) >> 24);
     case ATTRIBUTE_U8:
-        return bytes[c];
+        return to_floats((Ints)(words[0] >> 8 * c & 0xff));
     case ATTRIBUTE_S16:
-        memcpy(&half, bytes + sizeof half * c, sizeof half);
-        return half;
+        return to_floats((Ints)(words[c / 2] << (c % 2 ? 0 : 16)) >> 16);
     case ATTRIBUTE_FLOAT:
-        memcpy(&word, bytes + sizeof word * c, sizeof word);
-        return narrow_float32(word);
+        return truncate24((Floats)words[c]);
     default:
-        memcpy(&value, bytes + sizeof value * c, sizeof value);
-        return value;
+        return (Floats)words[c];
     }
 }
 
 /* Every run starts from zeroed registers, so that no vertex depends on which came before it. */
 static void load_inputs(Shader *shader, const Draw *draw, const uint32_t indices[LANES])
 {
-    memset(shader->registers, 0, sizeof shader->registers);
-    memset(shader->address, 0, sizeof shader->address);
-    memset(shader->conditions, 0, sizeof shader->conditions);
+    for (uint32_t rest = shader->used_registers; rest; rest &= rest - 1) {
+        unsigned target = (unsigned)__builtin_ctz(rest);
+        for (unsigned c = 0; c < 4; c++)
+            shader_target(shader, target)[c] = floats_of(0);
+    }
+    shader->address[0] = shader->address[1] = ints_of(0);
+    shader->conditions[0] = shader->conditions[1] = ints_of(0);
     shader->loop_counter = 0;
-    for (uint64_t rest = shader->written; rest; rest &= rest - 1)
-        shader->outputs[__builtin_ctzll(rest) / 4][3 - __builtin_ctzll(rest) % 4] = floats_of(0);
     for (unsigned i = 0; i < draw->attribute_count; i++) {
         const Attribute attribute = draw->attributes[i];
         Floats *input = shader->registers[nibble(&shader->regs[SHADER_INPUT_MAP], i)];
-        input[3] = floats_of(1);
-        for (unsigned lane = 0; lane < LANES; lane++) {
-            const uint8_t *bytes =
+        const uint8_t *places[LANES];
+        Words words[4];
+        for (unsigned lane = 0; lane < LANES; lane++)
+            places[lane] =
                 attribute.data + (size_t)(indices[lane] - draw->lowest) * attribute.stride;
-            for (unsigned c = 0; c < attribute.components; c++)
-                input[c][lane] = read_component(bytes, attribute.type, c);
-        }
+        load_columns(places, words);
+        for (unsigned c = 0; c < 4; c++)
+            input[c] = c < attribute.components ? component_of(words, attribute.type, c)
+                                                : floats_of(c == 3 ? 1 : 0);
     }
 }
 
@@ -141,12 +148,13 @@ static void check_outputs(const Assembler *assembler)
 }
 
 typedef union Shaded {
-    Vertex vertex;
-    Outputs outputs; /* for a geometry shader */
+    Vertex vertices[CHUNK];
+    Outputs outputs[CHUNK]; /* for a geometry shader */
 } Shaded;
 
-/* Takes up to LANES vertices. */
-static bool shade(Assembler *assembler, const uint32_t *indices, unsigned count, Shaded *results)
+/* Takes up to LANES vertices, and puts them in the results from `first` on. */
+static bool shade(Assembler *assembler, const uint32_t *indices, unsigned count, Shaded *results,
+                  unsigned first)
 {
     Shader *shader = &assembler->vertex_shader;
     uint32_t padded[LANES];
@@ -160,38 +168,31 @@ static bool shade(Assembler *assembler, const uint32_t *indices, unsigned count,
         steps_before - (end == SHADER_DIVERGED ? 0 : count) * (steps_before - shader->steps_left);
     if (end == SHADER_STOPPED || shader->steps_left < 0)
         return false;
-    bool has_geometry_shader = assembler->draw->code[GEOMETRY_UNIT];
-    if (end == SHADER_ENDED && !has_geometry_shader)
+    if (end == SHADER_ENDED && !assembler->draw->code[GEOMETRY_UNIT]) {
         check_outputs(assembler);
+        take_vertices(assembler, shader, count, &results->vertices[first]);
+        return true;
+    }
     for (unsigned lane = 0; lane < count; lane++) {
-        if (end == SHADER_DIVERGED) {
-            if (!shade(assembler, &indices[lane], 1, &results[lane]))
-                return false;
-        } else if (has_geometry_shader) {
-            take_outputs(shader, lane, &results[lane].outputs);
-        } else {
-            take_vertex(assembler, shader, lane, &results[lane].vertex);
-        }
+        if (end == SHADER_ENDED)
+            take_outputs(shader, lane, &results->outputs[first + lane]);
+        else if (!shade(assembler, &indices[lane], 1, results, first + lane))
+            return false;
     }
     return true;
 }
 
 /* Primitives. */
 
-static bool add_corner(Assembler *assembler, const Vertex *vertex)
+/* Of a strip or a fan. */
+static bool add_corner(Assembler *assembler, const Vertex *vertex, unsigned primitive)
 {
     Vertex *corners = assembler->corners;
-    unsigned primitive = field(assembler->draw->regs[REG_PRIMITIVE], 8, 2);
     uint32_t number = assembler->corner_count++;
     if (number >= 2 && !clipper_triangle(assembler->clipper, &corners[0], &corners[1], vertex))
         return false;
     /* A strip replaces its two corners in turn, which keeps the winding. */
-    if (number < 2 || primitive == PRIMITIVE_STRIP)
-        corners[number % 2] = *vertex;
-    else if (primitive == PRIMITIVE_FAN)
-        corners[1] = *vertex;
-    else
-        assembler->corner_count = 0;
+    corners[number < 2 || primitive == PRIMITIVE_STRIP ? number % 2 : 1] = *vertex;
     return true;
 }
 
@@ -200,7 +201,7 @@ static bool emit(void *context, uint32_t setting)
     Assembler *assembler = context;
     Vertex *corners = assembler->corners;
     bool inverted = field(setting, 22, 1);
-    take_vertex(assembler, &assembler->geometry_shader, 0, &corners[field(setting, 24, 2)]);
+    take_vertices(assembler, &assembler->geometry_shader, 1, &corners[field(setting, 24, 2)]);
     return !field(setting, 23, 1) || clipper_triangle(assembler->clipper, &corners[inverted],
                                                       &corners[!inverted], &corners[2]);
 }
@@ -267,7 +268,8 @@ static bool take_sized_index(Assembler *assembler, uint32_t index)
         return true;
     }
     Shaded shaded;
-    return shade(assembler, &index, 1, &shaded) && feed_geometry_shader(assembler, &shaded.outputs);
+    return shade(assembler, &index, 1, &shaded, 0) &&
+           feed_geometry_shader(assembler, shaded.outputs);
 }
 
 static bool take_chunk(Assembler *assembler, uint32_t first, unsigned count)
@@ -286,18 +288,25 @@ static bool take_chunk(Assembler *assembler, uint32_t first, unsigned count)
         }
         slots[i] = *slot;
     }
-    Shaded shaded[CHUNK];
+    Shaded shaded;
     for (unsigned i = 0; i < distinct_count; i += LANES) {
-        if (!shade(assembler, distinct + i, min_u64(LANES, distinct_count - i), shaded + i))
+        if (!shade(assembler, distinct + i, min_u64(LANES, distinct_count - i), &shaded, i))
             return false;
     }
-    for (unsigned i = 0; i < count; i++) {
-        const Shaded *next = &shaded[slots[i]];
-        if (!(draw->code[GEOMETRY_UNIT] ? feed_geometry_shader(assembler, &next->outputs)
-                                        : add_corner(assembler, &next->vertex)))
-            return false;
+    unsigned primitive = field(draw->regs[REG_PRIMITIVE], 8, 2);
+    bool is_list = primitive != PRIMITIVE_STRIP && primitive != PRIMITIVE_FAN;
+    bool going = true;
+    for (unsigned i = 0; i < count && going; i++) {
+        const Vertex *vertices = shaded.vertices;
+        if (draw->code[GEOMETRY_UNIT])
+            going = feed_geometry_shader(assembler, &shaded.outputs[slots[i]]);
+        else if (!is_list)
+            going = add_corner(assembler, &vertices[slots[i]], primitive);
+        else if (i % 3 == 2)
+            going = clipper_triangle(assembler->clipper, &vertices[slots[i - 2]],
+                                     &vertices[slots[i - 1]], &vertices[slots[i]]);
     }
-    return true;
+    return going;
 }
 
 static void prepare_shader(Shader *shader, const Draw *draw, ShaderUnit unit, Complaint *complaint)

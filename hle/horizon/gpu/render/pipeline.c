@@ -5,21 +5,17 @@
 #include "hle/horizon/gpu/texture/decode.h"
 
 enum {
-    /* Each is many times what a console can do in a frame. */
-    MAX_PASS_PIXELS = 1 << 27,
+    /*
+     * Each is many times what a console can do in a frame. A list's Nth pass gets one Nth, which
+     * bounds the whole list without making one pass depend on whether another was drawn.
+     */
+    MAX_PASS_PIXELS = 1 << 26,
     MAX_PASS_STEPS = 1 << 25,
+    TRIAL_STEPS = 1 << 22,
     TRIAL_VERTICES = 24,
 };
 
 static const Mistake too_much_work = {NOT_EMULATED, NULL};
-
-static void check_steps(int64_t steps_left, Complaint *complaint)
-{
-    if (steps_left < 0)
-        complain(complaint, &too_much_work,
-                 "drawing stopped after %u shader instructions for one render target",
-                 MAX_PASS_STEPS);
-}
 
 static void draw_band(Band *band)
 {
@@ -27,11 +23,13 @@ static void draw_band(Band *band)
     Rasteriser rasteriser;
     rasteriser.top = (int32_t)band->top;
     rasteriser.bottom = (int32_t)band->bottom;
-    rasteriser.work_left = MAX_PASS_PIXELS;
+    const unsigned most_pixels = MAX_PASS_PIXELS / pass->number,
+                   most_steps = MAX_PASS_STEPS / pass->number;
+    rasteriser.work_left = most_pixels;
     rasteriser.fragments.target = pass->target;
     rasteriser.fragments.colour_buffer = band->colour_buffer;
     rasteriser.fragments.depth_buffer = band->depth_buffer;
-    int64_t steps = MAX_PASS_STEPS;
+    int64_t steps = most_steps;
     for (const Draw *draw = pass->first; draw; draw = draw->next) {
         Clipper clipper = {.sink = rasterise, .context = &rasteriser};
         clipper_prepare(&clipper, draw, &pass->target);
@@ -39,11 +37,11 @@ static void draw_band(Band *band)
         if (!vertices_process(draw, draw->count, &clipper, &steps, &band->complaint))
             break;
     }
-    band->pixels = (uint64_t)(MAX_PASS_PIXELS - rasteriser.work_left);
-    check_steps(steps, &band->complaint);
-    if (rasteriser.work_left < 0)
-        complain(&band->complaint, &too_much_work,
-                 "drawing stopped after %u pixels for one render target", MAX_PASS_PIXELS);
+    band->pixels = (uint64_t)(most_pixels - rasteriser.work_left);
+    if (steps < 0 || rasteriser.work_left < 0)
+        complain(
+            &band->complaint, &too_much_work, "drawing stopped after %u %s for one render target",
+            steps < 0 ? most_steps : most_pixels, steps < 0 ? "shader instructions" : "pixels");
 }
 
 static bool ignore_triangle(void *context, const Vertex *a, const Vertex *b, const Vertex *c)
@@ -55,10 +53,9 @@ static bool ignore_triangle(void *context, const Vertex *a, const Vertex *b, con
 static void try_shaders(const Draw *draw, const RenderTarget *target, Complaint *complaint)
 {
     Clipper clipper = {.sink = ignore_triangle};
-    int64_t steps = MAX_PASS_STEPS;
+    int64_t steps = TRIAL_STEPS;
     clipper_prepare(&clipper, draw, target);
     vertices_process(draw, min_u64(draw->count, TRIAL_VERTICES), &clipper, &steps, complaint);
-    check_steps(steps, complaint);
 }
 
 const Renderer renderer PER_CPU(renderer) = {draw_band,  try_shaders,   decode_texture,

@@ -138,25 +138,6 @@ void transfer_rows(const Transfer *transfer, const uint8_t *from, uint8_t *to, u
     }
 }
 
-/* Each round interleaves the first half of the vectors with the second. */
-ALWAYS_INLINE void transpose(Words square[LANES])
-{
-    for (unsigned round = 1; round < LANES; round *= 2) {
-        Words next[LANES];
-        for (unsigned i = 0; i < LANES / 2; i++) {
-            Words a = square[i], b = square[i + LANES / 2];
-#if LANES == 8
-            next[2 * i] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
-            next[2 * i + 1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
-#else
-            next[2 * i] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
-            next[2 * i + 1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-#endif
-        }
-        memcpy(square, next, sizeof next);
-    }
-}
-
 ALWAYS_INLINE void scan_format(const Scanout scanout, PixelFormat format, uint8_t *rgb,
                                size_t row_size)
 {
