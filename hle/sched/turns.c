@@ -26,10 +26,10 @@ enum {
     /* A cut leaves a turn from 1 to 2048 instructions. */
     CUT_OCTAVES = 8,
     SHORTEST_CUT_RANGE = 16,
-    /* After this many events of a kind, they are acted on half as often, and so on. */
-    EVENTS_PER_HALVING = 128,
+    /* After N times this many events of a kind, one in N is acted on, down to the rarest. */
+    EVENTS_PER_STEP = 64,
     RAREST_START = 8,
-    RAREST_WAKE = 256,
+    RAREST_WAKE = 2048,
     /*
      * A race that has one chance in a run is almost never lost on a real machine. It takes a seed,
      * or a search, to act on a run's first few events.
@@ -123,7 +123,7 @@ bool turn_goes_on(Scheduler *scheduler, TaskSchedule *task)
 /* Counts an event, and says whether to act on it. */
 static bool acts_on(Pacing *pacing, uint64_t *count, uint64_t rarest)
 {
-    return draw(pacing, min_u64(1 + (*count)++ / EVENTS_PER_HALVING, rarest)) == 0;
+    return draw(pacing, min_u64(1 + (*count)++ / EVENTS_PER_STEP, rarest)) == 0;
 }
 
 static bool is_quiet(const Scheduler *scheduler)
