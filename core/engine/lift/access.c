@@ -271,8 +271,8 @@ static void lift_host_access(const TCGOp *op, const StateOp *row)
     Node access = {.a = address};
     if (sum->op == IR_SUM && sum->wide)
         access = (Node){.a = sum->a, .b = sum->b, .shift = sum->shift, .imm = sum->imm};
-    else if (is_constant(address))
-        access = (Node){.imm = sum->imm};
+    else if (is_constant(address) && llabs(sum->imm - (intptr_t)&engine) < INT32_MAX / 2)
+        access = (Node){.imm = sum->imm}; /* a static variable */
     access.op = row->writes ? IR_STORE : IR_LOAD;
     access.kind = HOST_MEMORY;
     access.size = row->size;
