@@ -32,6 +32,7 @@ typedef enum UndefinedUse {
     USE_IN_READ, /* these two are about the address */
     USE_IN_WRITE,
     USE_AS_SP,
+    USE_AS_TABLE_INDEX, /* a read of a byte from a small table in the innermost frame */
 } UndefinedUse;
 
 /* These are hooks in the sense of engine.h. The instruction in hand has changed nothing yet. */
@@ -41,8 +42,11 @@ typedef struct DefinednessHooks {
     Birthplace (*birthplace_of)(void *context, GuestAddr address);
     /* A load has met undefined bits. True makes all that it loads defined, now and in future. */
     bool (*trusts_load)(void *context);
-    /* The value counts as defined from then on, so that one mistake is told once. */
-    void (*used)(void *context, UndefinedUse use, Birthplace birthplace);
+    /*
+     * The value counts as defined from then on, so that one mistake is told once. For a table's
+     * index, false leaves it undefined instead, and makes the byte that is read undefined too.
+     */
+    bool (*used)(void *context, UndefinedUse use, Birthplace birthplace);
 } DefinednessHooks;
 
 /* Everything starts defined. */
@@ -58,6 +62,7 @@ void definedness_set_thread(RegisterShadows *registers);
 void registers_define(RegisterShadows *registers, uint32_t set);
 
 void memory_define(GuestAddr start, uint64_t size);
+/* Only the first GiB of a larger range is made undefined. */
 void memory_undefine(GuestAddr start, uint64_t size);
 /* The ranges must not overlap. */
 void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size);

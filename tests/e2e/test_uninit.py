@@ -48,7 +48,7 @@ def assert_finds(result, cases):
 
 @pytest.mark.parametrize(
     "options",
-    [("--check", "uninit"), ("--check=uninit", "--engine=portable")],
+    [("--check", "uninit"), ("--check", "heap,uninit"), ("--check=uninit", "--engine=portable")],
 )
 def test_each_use_is_reported_with_its_source(port, options):
     assert_finds(faultline(*options, rom(port, "uninitialised"), report=True), CASES)
@@ -72,10 +72,10 @@ def test_a_known_finding_can_be_allowed():
     assert faultline("--check=uninit", "--allow=uninitialised:bit", program, "bit").status == 0
 
 
-@pytest.mark.parametrize("variant", ["", "-plain", "-dynamic"])
+@pytest.mark.parametrize("variant", ["", "-plain", "-dynamic", "-stripped"])
 def test_partly_defined_data_is_legal(port, variant):
     program = rom(port, "partly_defined" + variant)
-    result = faultline("--check=uninit", "--sysroot", cross_root(port), program)
+    result = faultline("--check=heap,uninit", "--sysroot", cross_root(port), program)
     result.assert_clean()
     assert result.stdout == "done\n"
 
@@ -91,8 +91,19 @@ def test_partly_defined_data_is_legal_on_the_portable_engine(port):
     faultline("--check=uninit", "--engine=portable", rom(port, "partly_defined")).assert_clean()
 
 
-@pytest.mark.parametrize("recorded_with", [("--check=uninit",)])
+@pytest.mark.parametrize("recorded_with", [(), ("--check=heap,uninit",)])
 def test_a_replay_finds_all_but_what_the_system_uses(tmp_path, recorded_with):
     recording = tmp_path / "run.rec"
     faultline(*recorded_with, "--record", recording, rom("armhf", "uninitialised"), "copied")
     assert_finds(faultline("replay", "--check=uninit", recording, report=True), CASES[1:2])
+
+
+@pytest.mark.parametrize("engine", ["native", "portable"])
+def test_3ds_calls_and_requests_are_checked(engine):
+    options = ["--check=uninit"] + ["--engine=portable"] * (engine == "portable")
+    result = faultline(*options, rom("3ds", "unset_inputs"), report=True)
+    call, request, branch = (finding["message"] for finding in uninitialised(result))
+    assert call.startswith("svcCreateEvent is given") and "`reset` in main" in call
+    assert "srv: GetServiceHandle" in request and "`flags` in main" in request
+    assert branch.startswith("a branch") and "byte 9 of a block of 64 bytes" in branch
+    faultline(*options, rom("3ds", "unset_inputs-fixed")).assert_clean()

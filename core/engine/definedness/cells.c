@@ -63,9 +63,10 @@ uint64_t dirty_bits(unsigned cell, uint64_t mask)
 void cells_define(uint64_t dirty)
 {
     RegisterShadows *registers = running.registers;
+    registers_define(registers, (uint32_t)dirty);
     dirty &= running.dirty;
     registers->dirty = running.dirty &= ~dirty;
-    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++) {
+    for (unsigned cell = FIRST_VECTOR_CELL; dirty && cell < REGISTER_CELLS; cell++) {
         uint64_t *undefined = &registers->undefined[cell];
         for (uint64_t half = UINT32_MAX; *undefined && half; half <<= 32)
             *undefined &= dirty_bits(cell, half) & dirty ? ~half : UINT64_MAX;

@@ -40,14 +40,16 @@ static Value *slot(const Step *step, unsigned index)
 }
 
 /* Whatever came from the same place is defined from here on. */
-static void report(UndefinedUse use, Birthplace birthplace)
+static bool report(UndefinedUse use, Birthplace birthplace)
 {
+    if (!shadow.hooks.used(shadow.hooks.context, use, birthplace) && use == USE_AS_TABLE_INDEX)
+        return false;
     for (unsigned i = 0; i < now.recipe->cell_count; i++) {
         Value *cell = &now.slots[now.recipe->cells[i]];
         if (cell->birthplace == birthplace)
             cell->bits.undefined = 0;
     }
-    shadow.hooks.used(shadow.hooks.context, use, birthplace);
+    return true;
 }
 
 static void require_defined(Value *value, UndefinedUse use)
@@ -195,10 +197,24 @@ static GuestAddr address_of(const Step *step, UndefinedUse use)
     return without_tag(address->bits.value);
 }
 
+static bool indexes_table(Bits address)
+{
+    const uint64_t reach = 1024;
+    return address.undefined && address.value - vcpu.thread->regs->sp < reach;
+}
+
 static void load(const Step *step)
 {
     const MemOp memop = get_memop((TCGMemOpIdx)step->constants[0]);
     const unsigned size = memop_size(memop);
+    Value *place = slot(step, 1);
+    if (size == 1 && indexes_table(place->bits)) {
+        if (!report(USE_AS_TABLE_INDEX, place->birthplace)) {
+            *slot(step, 0) = derived((Bits){0, UINT8_MAX}, place, place);
+            return;
+        }
+        place->bits.undefined = 0;
+    }
     const GuestAddr address = address_of(step, USE_IN_READ);
     Value loaded = defined_value(0);
     /* Only an atomic operation computes anything from what it has read. */

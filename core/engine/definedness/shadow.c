@@ -14,7 +14,9 @@ enum {
     /* So many bytes share one birthplace. */
     GRANULE = 4,
     /* Whole chunks are mapped rather than filled, so that unused memory has no shadow either. */
-    CHUNK = 1 << 20,
+    CHUNK = 1 << 18,
+    /* This bounds the number of those mappings. */
+    MOST_UNDEFINED_AT_ONCE = 1 << 30,
 };
 
 struct SavedDefinedness {
@@ -135,7 +137,7 @@ void memory_define(GuestAddr start, uint64_t size)
 void memory_undefine(GuestAddr start, uint64_t size)
 {
     const uint64_t least_worth_mapping = (uint64_t)4 * CHUNK;
-    size = clip(&start, size);
+    size = clip(&start, min_u64(size, MOST_UNDEFINED_AT_ONCE));
     if (size)
         sparse_for_writing(&masks, start, size);
     GuestAddr first = align_up(start, CHUNK);

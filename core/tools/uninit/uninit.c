@@ -8,6 +8,7 @@
 #include "core/base/containers.h"
 #include "core/engine/engine.h"
 #include "core/explain/diagnose/diagnose.h"
+#include "core/program/strings/nameless.h"
 #include "core/program/strings/strings.h"
 #include "core/tools/uninit/birthplace.h"
 
@@ -31,7 +32,17 @@ typedef struct Uninit {
     FunctionIndex string_functions;
     GuestThread *thread; /* that is running, or ran last */
     Reported *by_site, *by_source;
+    struct {
+        GuestAddr key;
+        bool value;
+    } * scans; /* whether the code at an address is a string function without a name */
 } Uninit;
+
+typedef struct StringCall {
+    OpenCall open;
+    GuestAddr entry;
+    bool examines; /* what it reads, rather than only copying it */
+} StringCall;
 
 typedef struct ThreadState {
     RegisterShadows shadows;
@@ -40,7 +51,7 @@ typedef struct ThreadState {
     GuestAddr stopped_pc, stopped_sp;
     bool made_call;
     /* The latest calls of string functions at two depths, as one may call another. */
-    FunctionCall string_calls[2];
+    StringCall string_calls[2];
 } ThreadState;
 
 static ThreadState *state_of(const Uninit *self, const GuestThread *thread)
@@ -123,21 +134,42 @@ static Birthplace birthplace_of(void *context, GuestAddr address)
                          address);
 }
 
+static bool is_nameless(const Uninit *self, GuestAddr pc)
+{
+    return !symbols_at(self->tool->machine->symbols, pc, &(Symbol){0});
+}
+
+static bool is_nameless_scan(Uninit *self, GuestAddr pc)
+{
+    Machine *machine = self->tool->machine;
+    const ptrdiff_t known = hmgeti(self->scans, pc);
+    if (known >= 0)
+        return self->scans[known].value;
+    const bool scans =
+        is_nameless(self, pc) && code_searches_bytes(machine->memory, machine->target.arch, pc);
+    hmput(self->scans, pc, scans);
+    return scans;
+}
+
+/* String functions look past the end of their text, and may branch on what they find there. */
 static bool trusts_load(void *context)
 {
-    const Uninit *self = context;
+    Uninit *self = context;
     const GuestThread *thread = self->thread;
-    const FunctionCall *calls = state_of(self, thread)->string_calls;
+    const GuestAddr pc = engine_pc();
+    const StringCall *calls = state_of(self, thread)->string_calls;
     const Stack *stack = machine_thread_stack(self->tool->machine, thread);
     OpenCall open;
     if (!stack_open_call(stack, thread->regs.sp, 0, &open))
         return false;
-    const FunctionCall *call = &calls[calls[0].sp != open.sp];
-    return call->sp == open.sp && call->return_address == open.return_address &&
-           llabs((int64_t)(engine_pc() - call->function)) < STRING_FUNCTION_REACH;
+    const StringCall *call = &calls[calls[0].open.sp != open.sp];
+    if (call->open.sp == open.sp && call->open.return_address == open.return_address &&
+        llabs((int64_t)(pc - call->entry)) < STRING_FUNCTION_REACH)
+        return call->examines;
+    return is_nameless_scan(self, pc);
 }
 
-static void used(void *context, UndefinedUse use, Birthplace birthplace)
+static bool used(void *context, UndefinedUse use, Birthplace birthplace)
 {
     static const char *const uses[] = {
         [USE_IN_BRANCH] = "a branch depends on",
@@ -145,10 +177,15 @@ static void used(void *context, UndefinedUse use, Birthplace birthplace)
         [USE_IN_READ] = "the address of a read depends on",
         [USE_IN_WRITE] = "the address of a write depends on",
         [USE_AS_SP] = "the stack pointer depends on",
+        [USE_AS_TABLE_INDEX] = "the address of a read depends on",
     };
     Uninit *self = context;
+    /* glibc's strspn and strcspn look four bytes up at a time, and may have been stripped. */
+    if (use == USE_AS_TABLE_INDEX && is_nameless(self, engine_pc()))
+        return false;
     if (!allocations_open_call(self->allocations, self->thread))
         report(self, self->thread, birthplace, uses[use]);
+    return true;
 }
 
 static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
@@ -162,6 +199,8 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
 static void entering_allocator(Tool *tool, GuestThread *thread, AllocatorCall *call)
 {
     const char *arguments = call->function->arguments;
+    if (!(state_of(tool->data, thread)->shadows.dirty & ((1U << ARGUMENT_REGISTERS) - 1)))
+        return;
     for (unsigned i = 0; arguments[i] && i < ARGUMENT_REGISTERS; i++) {
         if (arguments[i] != '-')
             check_register(tool->data, thread, i, UINT64_MAX, call->named_by->name);
@@ -210,13 +249,12 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
     ThreadState *state = state_of(self, thread);
     const StringFunction *function =
         function_index_recall(&self->string_functions, tool->machine->symbols, call->function);
-    if (state->string_calls[0].sp != call->sp)
+    if (state->string_calls[0].open.sp != call->sp)
         state->string_calls[1] = state->string_calls[0];
-    state->string_calls[0] = *call;
-    if (!string_function_examines(function)) {
-        state->string_calls[0].return_address = 0;
+    state->string_calls[0] = (StringCall){
+        {call->return_address, call->sp}, call->function, string_function_examines(function)};
+    if (!string_function_examines(function))
         return;
-    }
     const StringAccesses accesses =
         string_accesses(function, call->arguments, tool->machine->memory);
     for (size_t i = 0; i < COUNT_OF(accesses.read); i++)
@@ -301,6 +339,7 @@ static void stop(Tool *tool)
     Uninit *self = tool->data;
     definedness_end();
     function_index_free(&self->string_functions);
+    hmfree(self->scans);
     forget(self->by_site);
     forget(self->by_source);
 }

@@ -1,0 +1,42 @@
+/* Looks for the instructions and constants that give a string function away. */
+#include "core/program/strings/nameless.h"
+
+enum {
+    NEARBY_CODE = 256
+};
+
+typedef struct Pattern {
+    uint32_t mask, bits;
+} Pattern;
+
+/* Instructions that search many bytes at once for a zero or a match. */
+static const Pattern a64_searches[] = {
+    {0xbffffc00, 0x0e209800}, /* cmeq bytes, #0 */
+    {0xbfe0fc00, 0x2e208c00}, /* cmeq bytes */
+    {0xbfe0fc00, 0x2e20ac00}, /* uminp bytes */
+    {0xffffffe0, 0xb200c3e0}, /* mov x, #0x0101010101010101 */
+    {0xfffffc00, 0xb200d800}, /* orr x, x, #0x7f7f7f7f7f7f7f7f */
+};
+static const Pattern arm_searches[] = {
+    {0x0ff00ff0, 0x06500f90}, /* uadd8 */
+    {0x0ff00ff0, 0x06600ff0}, /* uqsub8 */
+    {0xf0f0fff0, 0xf040fa80}, /* the same two in Thumb, as they lie in memory */
+    {0xf0f0fff0, 0xf050fac0}, {0x0f10ffb0, 0x0810ff00}, /* vceq.i8 in Thumb */
+    {0xffffffff, 0x01010101}, /* the constants with which C code finds a zero byte in a word */
+    {0xffffffff, 0xfefefeff}, {0xffffffff, 0x7efefeff},
+};
+
+bool code_searches_bytes(GuestMemory *memory, Arch arch, GuestAddr pc)
+{
+    const bool is_64_bit = arch == ARCH_AARCH64;
+    const Pattern *patterns = is_64_bit ? a64_searches : arm_searches;
+    const size_t count = is_64_bit ? COUNT_OF(a64_searches) : COUNT_OF(arm_searches);
+    for (GuestAddr at = pc - NEARBY_CODE; at != pc + NEARBY_CODE; at += is_64_bit ? 4 : 2) {
+        uint32_t word;
+        for (size_t i = 0; i < count && (i || mem_peek(memory, at, &word, sizeof word)); i++) {
+            if ((word & patterns[i].mask) == patterns[i].bits)
+                return true;
+        }
+    }
+    return false;
+}
