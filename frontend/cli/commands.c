@@ -21,7 +21,7 @@ const Command commands[] = {
     {"replay", "FILE", 1, 1, FOR_TRACING | FOR_CHECKS | FOR_FINDINGS | FOR_GDB | FOR_REPLAY,
      command_replay, "Repeat a run that --record kept", "faultline replay --trace calls crash.rec"},
     {"fuzz", "PROGRAM [ARGS]", 1, SIZE_MAX,
-     FOR_GUEST | FOR_CPU | FOR_FINDINGS | FOR_SEARCH | FOR_FUZZ, command_fuzz,
+     FOR_GUEST | FOR_CPU | FOR_CHECKS | FOR_FINDINGS | FOR_SEARCH | FOR_FUZZ, command_fuzz,
      "Search with AFL++ for the input that needs most stack, and for crashes",
      "faultline fuzz --input seeds --output found ./parser @@"},
     {"explore", "PROGRAM [ARGS]", 1, SIZE_MAX,

@@ -1,7 +1,7 @@
 /* Gives uninitialised values to the kernel, to a service and to a branch, unless it is `fixed`. */
 // rom: -w
 // rom fixed: -DFIXED
-#include "ctr.h"
+#include "roms/3ds/runtime/ctr.h"
 
 #include <stdlib.h>
 #include <string.h>

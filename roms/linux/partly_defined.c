@@ -144,10 +144,16 @@ APART static unsigned blend(unsigned set, unsigned unset, int use_set)
     return (use_set ? set : unset) + ((unset & 0xff00) >> 16) + ((unset | 1) & 1);
 }
 
+APART static unsigned lowest_set_bit(unsigned word)
+{
+    return word & -word;
+}
+
 static void arithmetic(void)
 {
     Pixel *pixels = (Pixel *)rubbish(128 * sizeof *pixels);
     CHECK(blend(4, *(unsigned *)pixels, 1) == 5);
+    CHECK(lowest_set_bit(*(unsigned *)pixels << 8 | 6) == 2);
     for (int i = 0; i < 64; i++)
         pixels[i].red = pixels[i].green = pixels[i].blue = (unsigned char)i;
     brighten(pixels + 64, pixels, 64);

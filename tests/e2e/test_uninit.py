@@ -107,3 +107,36 @@ def test_3ds_calls_and_requests_are_checked(engine):
     assert "srv: GetServiceHandle" in request and "`flags` in main" in request
     assert branch.startswith("a branch") and "byte 9 of a block of 64 bytes" in branch
     faultline(*options, rom("3ds", "unset_inputs-fixed")).assert_clean()
+
+
+def test_the_debugger_takes_definedness_back_with_it():
+    commands = "break bit\ncontinue\nnext\nnext\nreverse-next\nreverse-next\ncontinue\nquit\n"
+    result = faultline("debug", "--check=uninit", rom("armhf", "uninitialised"), "bit", stdin=commands)
+    assert (result.stdout + result.stderr).count("error[uninitialised]") == 1
+
+
+def test_each_run_of_a_fuzzer_starts_with_the_same_definedness(tmp_path, compile_snippet):
+    source = """
+        #include <stdlib.h>
+        #include <unistd.h>
+        volatile int sink;
+        int main(void) {
+            char *bytes = malloc(16);
+            if (read(0, bytes, 8) < 1 || bytes[0] != 'Q')
+                bytes[12] = 1;
+            if (bytes[12])
+                sink++;
+            free(bytes);
+        }
+    """
+    seeds = tmp_path / "seeds"
+    seeds.mkdir()
+    for number, seed in enumerate("aQz"):
+        (seeds / str(number)).write_text(seed)
+    folders = ["--input", seeds, "--output", tmp_path / "out"]
+    program = compile_snippet("arm64", source, "-O0", "-g")
+    options = ["--check=uninit", "--runs=300", "--jobs=1"]
+    result = faultline("fuzz", *folders, *options, program, report=True, env={"AFL_NO_AFFINITY": "1"})
+    assert len(uninitialised(result)) == 1, result.stderr
+    [crash] = (tmp_path / "out/crashes").iterdir()
+    assert crash.read_bytes().startswith(b"Q")

@@ -215,6 +215,19 @@ static void widen(TCGArg to, TCGArg from)
     EMIT(engine_is_64_bit() ? INDEX_op_mov_i64 : INDEX_op_extu_i32_i64, to, from);
 }
 
+/* Older libctru's svcArbitrateAddress raises SP above what it has pushed, and lowers it again. */
+static bool only_undoes_a_rise(const DecodedInstruction *instruction)
+{
+    const uint32_t sub_sp = 0xe24dd000;
+    const uint32_t add_sp = 0xe28dd000;
+    const uint32_t amount = instruction->encoding ^ sub_sp;
+    uint32_t earlier = 0;
+    return key_isa(instruction->key) == ISA_ARM && amount <= UINT8_MAX &&
+           mem_peek(engine.config.memory, key_pc(instruction->key) - 3 * sizeof earlier, &earlier,
+                    sizeof earlier) &&
+           earlier == (add_sp | amount);
+}
+
 static void undefine_frame(const Footprint *footprint)
 {
     const TCGOp *check = footprint->sp_check;
@@ -303,7 +316,7 @@ static void guard_block(DecodedBlock *block, bool native)
         *temporaries[i] = temp_arg(tcg_temp_new_internal(unicorn.tcg, TCG_TYPE_I64, true));
     for (unsigned i = 0; i < block->count; i++) {
         footprints[i] = footprint_of(&block->instructions[i]);
-        if (footprints[i].sp_check)
+        if (footprints[i].sp_check && !only_undoes_a_rise(&block->instructions[i]))
             undefine_frame(&footprints[i]);
     }
 

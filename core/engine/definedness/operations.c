@@ -54,6 +54,20 @@ static bool cancels_out(BitRule *rule, const Value *a, const Value *b)
     return (rule == bits_xor || rule == bits_subtract || rule == bits_and_not) && are_same(a, b);
 }
 
+/*
+ * `x & -x` and `x ^ (x - 1)` find the lowest set bit, as in newlib's strlen. Above it both operands
+ * hold the same undefined bits, or their inverse, and so those cancel.
+ */
+static bool undefined_bits_cancel(BitRule *rule, const Value *a, const Value *b)
+{
+    const uint64_t undefined = a->bits.undefined;
+    const uint64_t differ = (a->bits.value ^ b->bits.value) & undefined;
+    if (!undefined || undefined != b->bits.undefined || a->birthplace != b->birthplace)
+        return false;
+    return rule == bits_and ? differ == undefined
+                            : (rule == bits_xor || rule == bits_and_not) && !differ;
+}
+
 static Bits signed_field(Bits a, unsigned position, unsigned width)
 {
     return bits_extend_sign(bits_field(a, position, width), width);
@@ -147,7 +161,8 @@ void evaluate_arithmetic(const Step *step, Value *slots)
     Bits result;
     if (rule) {
         result = cancels_out(rule, a, b) ? (Bits){0, 0} : rule(a->bits, b->bits, step->width);
-        if (rule == bits_subtract && is_end_of_strcmp(a->bits, b->bits))
+        if (undefined_bits_cancel(rule, a, b) ||
+            (rule == bits_subtract && is_end_of_strcmp(a->bits, b->bits)))
             result.undefined = 0;
         return put(step, slots, 0, derived(result, a, b));
     }

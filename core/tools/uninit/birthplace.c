@@ -20,6 +20,8 @@ enum {
     /* A block counts as freed from the start of `realloc`, which then copies it. */
     REALLOC_INSTRUCTIONS = 4096,
     MOST_FRAMES_SEARCHED = 64,
+    /* No call leads to a stack's first frame, as to a 3DS `main`, so this counts up from its SP. */
+    ABOVE_SP = (DETAIL_MASK + 1) / 2,
 };
 
 #define IN_FRAME ((Birthplace)1 << 63)
@@ -35,12 +37,16 @@ Birthplace birthplace_at(Machine *machine, const GuestThread *thread, GuestAddr 
     const GuestAddr sp = thread->regs.sp;
     const Stack *stack = machine_thread_stack(machine, thread);
     const bool is_on_stack = stack && address >= sp && address < stack_spec(stack)->top;
-    OpenCall call;
-    for (size_t depth = 0;
-         is_on_stack && depth < MOST_FRAMES_SEARCHED && stack_open_call(stack, sp, depth, &call);
-         depth++) {
+    OpenCall call = {.sp = sp};
+    for (size_t depth = 0; is_on_stack && depth < MOST_FRAMES_SEARCHED; depth++) {
+        const GuestAddr frame_sp = call.sp;
+        if (!stack_open_call(stack, sp, depth, &call)) {
+            if (depth < stack_calls_open_at(stack, sp))
+                break;
+            return IN_FRAME | pack(pc, ABOVE_SP | min_u64(address - frame_sp, ABOVE_SP - 1));
+        }
         if (address < call.sp)
-            return IN_FRAME | pack(pc, min_u64(call.sp - address, DETAIL_MASK));
+            return IN_FRAME | pack(pc, min_u64(call.sp - address, ABOVE_SP - 1));
         pc = align_down(call.return_address, 2) - 2;
     }
     return pack(address, machine->instructions >> TIME_SHIFT);
@@ -91,8 +97,8 @@ static void name_part(Search *search, const Value *whole)
  * The frame may be gone, so this makes one up. The answer counts only if it does not depend on
  * `spread`, the distance between SP and the other registers. It is empty if there is none.
  */
-static Phrase variable_below_entry(Machine *machine, GuestAddr pc, unsigned level, uint64_t offset,
-                                   uint64_t spread)
+static Phrase variable_in_frame(Machine *machine, GuestAddr pc, unsigned level, uint64_t offset,
+                                uint64_t spread)
 {
     Frame frame = {.regs = {.pc = pc, .sp = 1U << 30}, .level = level};
     for (size_t i = 0; i < COUNT_OF(frame.regs.r); i++)
@@ -103,7 +109,8 @@ static Phrase variable_below_entry(Machine *machine, GuestAddr pc, unsigned leve
         return search.name;
     NameIndex *names = name_index_create();
     Scope scope = scope_open(machine, names, machine->threads[0], &frame);
-    search = (Search){&scope, .address = entry_sp - offset};
+    search = (Search){&scope, .address = offset & ABOVE_SP ? frame.regs.sp + (offset - ABOVE_SP)
+                                                           : entry_sp - offset};
     names_visit_locals(&scope, false, try_value, &search);
     scope_close(&scope);
     name_index_destroy(names);
@@ -116,14 +123,15 @@ static Source describe_frame(Machine *machine, GuestAddr pc, uint64_t offset)
     const size_t count = symbols_locate(machine->symbols, pc, places, COUNT_OF(places));
     Symbol function = {.address = pc};
     (void)symbols_at(machine->symbols, pc, &function);
-    Source source = {.identity = pack(function.address, (offset - 1) / sizeof(uint32_t))};
+    Source source = {
+        .identity = pack(function.address, (offset - !(offset & ABOVE_SP)) / sizeof(uint32_t))};
     for (size_t i = 0; i < count; i++) {
         const unsigned level = (unsigned)(count - 1 - i);
-        const Phrase name = variable_below_entry(machine, pc, level, offset, 0);
+        const Phrase name = variable_in_frame(machine, pc, level, offset, 0);
         const Phrase owner = phrase_function(&(BacktraceFrame){pc, .place = places[i]});
         source.name = phrase("the stack frame of %s", owner.text);
         if (*name.text &&
-            !strcmp(name.text, variable_below_entry(machine, pc, level, offset, 1U << 28).text)) {
+            !strcmp(name.text, variable_in_frame(machine, pc, level, offset, 1U << 28).text)) {
             source.name = phrase("`%s` in %s", name.text, owner.text);
             break;
         }
@@ -184,9 +192,9 @@ Source birthplace_describe(Machine *machine, const Allocations *allocations, Bir
     if (!block)
         return (Source){describe_other(machine, address), .identity = address};
     const uint64_t offset = address - block->address;
+    const Phrase allocator = allocating_function(allocations, block);
     return (Source){phrase("byte %" PRIu64 " of a block of %s allocated in %s", offset,
-                           phrase_bytes(block->size).text,
-                           allocating_function(allocations, block).text),
+                           phrase_bytes(block->size).text, allocator.text),
                     IN_FRAME | pack(block->allocated_at, offset / sizeof(double)),
-                    block->allocated_at, block->allocated_after};
+                    block->allocated_at, block->allocated_after, allocator};
 }

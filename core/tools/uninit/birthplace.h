@@ -18,6 +18,7 @@ typedef struct Source {
     uint64_t identity;
     CallSiteId allocated_at; /* or 0 */
     uint64_t allocated_after;
+    Phrase allocator; /* the innermost of those calls that is the program's own */
 } Source;
 
 Source birthplace_describe(Machine *machine, const Allocations *allocations, Birthplace birthplace);

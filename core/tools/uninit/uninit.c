@@ -93,10 +93,11 @@ static void report(Uninit *self, GuestThread *thread, Birthplace birthplace, con
     remember(&self->by_site, site, finding->message);
     remember(&self->by_source, source.identity, finding->message);
     if (source.allocated_at) {
-        const OriginStep step = {alloc_string("the block was allocated"),
-                                 allocations_site_thread(self->allocations, source.allocated_at),
-                                 source.allocated_after,
-                                 allocations_backtrace(self->allocations, source.allocated_at)};
+        const OriginStep step = {
+            alloc_printf("the block was allocated in %s, and that byte was not written",
+                         source.allocator.text),
+            allocations_site_thread(self->allocations, source.allocated_at), source.allocated_after,
+            allocations_backtrace(self->allocations, source.allocated_at)};
         arrput(finding->origin, step);
     }
     findings_add(machine, finding);
@@ -243,6 +244,17 @@ static bool wants_function(Tool *tool, GuestAddr pc)
     return function_index_at(&self->string_functions, tool->machine->symbols, pc) != NULL;
 }
 
+/*
+ * newlib's sscanf measures its whole text before it parses any, and libctru's console gives it text
+ * that has no end. Whatever it does parse is checked then.
+ */
+static bool is_called_by_scanf(const Tool *tool, const FunctionCall *call)
+{
+    Symbol caller;
+    return symbols_at(tool->machine->symbols, call->return_address, &caller) &&
+           strstr(caller.name, "scanf");
+}
+
 static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
 {
     Uninit *self = tool->data;
@@ -257,8 +269,12 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
         return;
     const StringAccesses accesses =
         string_accesses(function, call->arguments, tool->machine->memory);
-    for (size_t i = 0; i < COUNT_OF(accesses.read); i++)
-        check_memory(self, thread, accesses.read[i].start, accesses.read[i].size, function->name);
+    for (const ByteRange *read = accesses.read; read < accesses.read + COUNT_OF(accesses.read);
+         read++) {
+        if (read->size && memory_defined_length(read->start, read->size) < read->size &&
+            !is_called_by_scanf(tool, call))
+            check_memory(self, thread, read->start, read->size, function->name);
+    }
 }
 
 /* The system. */
