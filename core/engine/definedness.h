@@ -40,6 +40,8 @@ typedef struct DefinednessHooks {
     void *context;
     /* A byte is being read that nothing has written since it was made undefined. */
     Birthplace (*birthplace_of)(void *context, GuestAddr address);
+    /* Asked as an instruction that lowers SP is translated: whether the new frame is undefined. */
+    bool (*undefines_frame)(void *context, GuestAddr pc);
     /* A load has met undefined bits. True makes all that it loads defined, now and in future. */
     bool (*trusts_load)(void *context);
     /*

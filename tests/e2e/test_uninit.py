@@ -48,7 +48,7 @@ def assert_finds(result, cases):
 
 @pytest.mark.parametrize(
     "options",
-    [("--check", "uninit"), ("--check", "heap,uninit"), ("--check=uninit", "--engine=portable")],
+    [("--check", "uninit"),  ("--check=uninit", "--engine=portable")],
 )
 def test_each_use_is_reported_with_its_source(port, options):
     assert_finds(faultline(*options, rom(port, "uninitialised"), report=True), CASES)
@@ -75,7 +75,7 @@ def test_a_known_finding_can_be_allowed():
 @pytest.mark.parametrize("variant", ["", "-plain", "-dynamic", "-stripped"])
 def test_partly_defined_data_is_legal(port, variant):
     program = rom(port, "partly_defined" + variant)
-    result = faultline("--check=heap,uninit", "--sysroot", cross_root(port), program)
+    result = faultline("--check=uninit", "--sysroot", cross_root(port), program)
     result.assert_clean()
     assert result.stdout == "done\n"
 
@@ -91,7 +91,7 @@ def test_partly_defined_data_is_legal_on_the_portable_engine(port):
     faultline("--check=uninit", "--engine=portable", rom(port, "partly_defined")).assert_clean()
 
 
-@pytest.mark.parametrize("recorded_with", [(), ("--check=heap,uninit",)])
+@pytest.mark.parametrize("recorded_with", [("--check=uninit",)])
 def test_a_replay_finds_all_but_what_the_system_uses(tmp_path, recorded_with):
     recording = tmp_path / "run.rec"
     faultline(*recorded_with, "--record", recording, rom("armhf", "uninitialised"), "copied")

@@ -316,7 +316,8 @@ static void guard_block(DecodedBlock *block, bool native)
         *temporaries[i] = temp_arg(tcg_temp_new_internal(unicorn.tcg, TCG_TYPE_I64, true));
     for (unsigned i = 0; i < block->count; i++) {
         footprints[i] = footprint_of(&block->instructions[i]);
-        if (footprints[i].sp_check && !only_undoes_a_rise(&block->instructions[i]))
+        if (footprints[i].sp_check && !only_undoes_a_rise(&block->instructions[i]) &&
+            shadow.hooks.undefines_frame(shadow.hooks.context, key_pc(block->instructions[i].key)))
             undefine_frame(&footprints[i]);
     }
 

@@ -8,6 +8,7 @@
 #include "core/base/containers.h"
 #include "core/engine/engine.h"
 #include "core/explain/diagnose/diagnose.h"
+#include "core/program/elf/elf_open.h"
 #include "core/program/strings/nameless.h"
 #include "core/program/strings/strings.h"
 #include "core/tools/uninit/birthplace.h"
@@ -30,7 +31,9 @@ typedef struct Uninit {
     Tool *tool;
     Allocations *allocations;
     FunctionIndex string_functions;
-    GuestThread *thread; /* that is running, or ran last */
+    GuestThread *thread;         /* that is running, or ran last */
+    const Module *latest_module; /* that had a frame translated, */
+    bool is_go;                  /* and whether Go's compiler made it */
     Reported *by_site, *by_source;
     struct {
         GuestAddr key;
@@ -133,6 +136,20 @@ static Birthplace birthplace_of(void *context, GuestAddr address)
     return birthplace_at(machine, self->thread,
                          machine_is_running(machine) ? engine_pc() : self->thread->regs.pc,
                          address);
+}
+
+/* Go sets every variable, and writes a large frame's link below SP before it lowers SP. */
+static bool undefines_frame(void *context, GuestAddr pc)
+{
+    Uninit *self = context;
+    GuestAddr bias;
+    const Module *module = symbols_module_at(self->tool->machine->symbols, pc, &bias);
+    if (module != self->latest_module) {
+        self->latest_module = module;
+        self->is_go = module && (elf_section_named(module_elf(module), ".go.buildinfo") ||
+                                 elf_section_named(module_elf(module), ".gopclntab"));
+    }
+    return !self->is_go;
 }
 
 static bool is_nameless(const Uninit *self, GuestAddr pc)
@@ -339,7 +356,7 @@ static void start(Tool *tool)
     Uninit *self = tool->data;
     self->tool = tool;
     self->string_functions.search = string_functions_search;
-    definedness_start(&(DefinednessHooks){self, birthplace_of, trusts_load, used});
+    definedness_start(&(DefinednessHooks){self, birthplace_of, undefines_frame, trusts_load, used});
     self->allocations = allocations_listen(tool, &events);
 }
 
