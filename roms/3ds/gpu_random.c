@@ -73,7 +73,8 @@ static void set_random_state(void)
     put(0x117, below(5) << 16);
     for (u32 stage = 0; stage < 6; stage++) {
         combine(stage, below(10), FROM_PREVIOUS, below(7), below(16));
-        put(combiner(stage) + 1, random_word() & random_word());
+        u32 operands = random_word();
+        put(combiner(stage) + 1, operands & random_word());
         put(combiner(stage) + 3, random_word());
         if (below(2))
             combine(stage, REPLACE, stage ? FROM_PREVIOUS : FROM_TEXTURE, 0, 0);

@@ -102,7 +102,8 @@ def test_text_counts_once_citro2d_draws_it(play):
 
 
 def test_a_saved_script_repeats_every_control(play, tmp_path):
-    script = "at 3\npress A+B 2\ncircle 10 -20\ntouch 7 8 2\nwait 2\ndrag 1 2\nwait 2\nlift\nwait 2\npress START\n"
+    script = "at 3\npress A+B 2\ncircle 10 -20\ntouch 7 8 2\nwait 2\n"
+    script += "drag 1 2\nwait 2\nlift\nwait 2\npress START\n"
     first = play(script, "--save-script", "saved", program=["input", "controls"]).assert_clean()
     assert "touch 1,2" in first.stdout
     assert (

@@ -15,7 +15,8 @@ RECORDING_HEADER_SIZE = 18
 SCRIPT = b"""\xef\xbb\xbf# every step\r
 wait 3\nat 0x10\nwait-for Press A\npress A+B 2\ntouch 10 20 3\nhold L\nrelease L\ncircle -156 20
 keyboard Ada\nkeyboard-cancel\nexpect Hello\nscreenshot a.png\ndrag 1 2\nlift
-expect-screen "a b" top allow 2.5%\nwithin 9 wait-for-screen a b.png region 1 2 3 4 tolerance 8\nquit
+expect-screen "a b" top allow 2.5%
+within 9 wait-for-screen a b.png region 1 2 3 4 tolerance 8\nquit
 """
 
 # `%x` stands for the program's entry point.

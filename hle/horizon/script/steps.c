@@ -189,9 +189,11 @@ static bool read_region(char **rest, PictureRegion *region)
 
 static bool read_allowance(const char *word, ScreenCheck *check)
 {
-    char *end = NULL;
-    check->allowed = word ? strtod(word, &end) : -1;
-    check->allows_percent = end && *end == '%';
+    if (!word)
+        return false;
+    char *end;
+    check->allowed = strtod(word, &end);
+    check->allows_percent = *end == '%';
     return check->allowed >= 0 && end != word && !end[check->allows_percent] &&
            check->allowed <= (check->allows_percent ? 100 : PICTURE_WIDTH * PICTURE_HEIGHT);
 }

@@ -29,7 +29,7 @@ typedef struct Assembler {
     const Clipper *clipper;
     Shader vertex_shader, geometry_shader;
     /* For each varying, four times the output register plus the component; or -1. */
-    int8_t mapping[VARYING_COUNT];
+    int16_t mapping[VARYING_COUNT];
     uint64_t needed_outputs;
 
     Vertex corners[4]; /* of the primitive so far */
@@ -51,7 +51,7 @@ static void map_outputs(Assembler *assembler, ShaderUnit last_unit)
         for (unsigned c = 0; c < 4; c++) {
             unsigned varying = field(regs[REG_OUTPUT_MAP + slot], 8 * c, 5);
             if (varying < VARYING_COUNT) {
-                assembler->mapping[varying] = (int8_t)(4 * output + c);
+                assembler->mapping[varying] = (int16_t)(4 * output + c);
                 assembler->needed_outputs |= UINT64_C(8) >> c << 4 * output;
             }
         }
