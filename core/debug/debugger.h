@@ -31,7 +31,7 @@ Debugger *debugger_for_replay(Replay *replay);
  * free. All that can be done with it is to run on, and then to ask for a finding's origin.
  */
 Debugger *debugger_behind_live(Machine *machine, LiveSystem system);
-/* Returns when the run has ended. */
+/* Returns when the run has ended, or when someone else has paused its system. */
 void debugger_run_on(Debugger *debugger);
 void debugger_destroy(Debugger *debugger);
 

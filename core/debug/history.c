@@ -236,6 +236,9 @@ RunResult history_run(Debugger *debugger, RunUntil until)
                 run_source(debugger, (RunUntil){.instructions = UINT64_MAX});
             break;
         }
+        if (debugger->use == HISTORY_IN_BACKGROUND && stop.kind == STOP_INTERRUPT &&
+            debugger->next_checkpoint)
+            break;
         bool returns = debugger->present && replay_state(debugger->replay) == REPLAY_EXHAUSTED;
         if (returns)
             return_to_present(debugger);

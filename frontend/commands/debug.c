@@ -2,6 +2,7 @@
 #include "frontend/commands/debug.h"
 
 #include "core/base/typed_text.h"
+#include "core/debug/origin/origin.h"
 #include "frontend/debugger/editor.h"
 #include "frontend/debugger/interrupts.h"
 #include "frontend/gdb/server.h"
@@ -67,6 +68,10 @@ static bool run_console(Shell *shell, Failure *failure)
                               : !shell_redirect_input("/dev/null", failure))
         return false;
     interrupts_catch(shell->debugger, shell->is_interactive);
+    /* By the time that a panic ends the program, its calls have been unwound. */
+    Symbol panic;
+    if (find_rust_panic(shell->machine->symbols, &panic))
+        shell_execute(shell, phrase("break *%s", phrase_hex(panic.address).text).text);
     if (!shell->is_interactive)
         return run_script(shell, input, failure);
     shell_say(shell, STYLE_FAINT, "%s is ready. `run` starts it; `help` lists the commands.",
@@ -81,6 +86,7 @@ bool debug_session(const Settings *settings, Debugger *debugger, Failure *failur
     /* The debugger's points refer to it for as long as the process lasts. */
     static Shell shell;
     shell_init(&shell, debugger);
+
     if (settings->debug && settings->gdb_port.given)
         return fail(failure, STATUS_OWN_FAILURE, "choose one of --debug and --gdb");
     return settings->debug ? run_console(&shell, failure)

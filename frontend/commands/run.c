@@ -30,7 +30,7 @@ typedef struct Session {
     Settings *settings;
     Children children;
     Debugger *debugger; /* or NULL */
-    Debugger *history;  /* keeps the past of a run that has no debugger */
+    Debugger *history;  /* has the run's past, whether or not it is being debugged; or NULL */
     RunExtras extras;
 } Session;
 
@@ -148,6 +148,8 @@ static void write_core(FILE *stream, const void *context)
 static int finish(Session *session, Machine *machine)
 {
     ensure_free_descriptor();
+    if (session->history)
+        cause_find(session->history);
     Failure trace_failure, recording_failure;
     bool traced = tracing_end(session->settings, &trace_failure);
     bool recorded = recording_end(session->settings, recorder(), "", &recording_failure);
@@ -251,14 +253,16 @@ int run_program(Settings *settings, const RunExtras *extras)
         session.debugger = debugger_for_live(machine, run_live_system(run));
         if (!debug_session(settings, session.debugger, &failure))
             return give_up(&session, machine->instructions > 0, &failure);
-        if (!session.children.is_child)
+        if (!session.children.is_child) {
+            session.history = session.debugger;
             return finish(&session, machine);
+        }
     } else {
         session.history = debugger_behind_live(machine, run_live_system(run));
-        debugger_run_on(session.history);
+        while (machine->outcome.kind == OUTCOME_RUNNING)
+            debugger_run_on(session.history);
         ensure_free_descriptor();
         warn_if_schedule_was_left();
-        cause_find(session.history);
     }
 
     int status = finish(&session, machine);

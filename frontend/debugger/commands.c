@@ -41,6 +41,9 @@ const ShellCommand shell_commands[] = {
     {"last-write", "lw ", "EXPRESSION [BYTES]", do_last_write, 0, REPEATS | IN_MONITOR,
      "back to what last wrote a variable or an address\n"
      "As in `last-write list->head` or `last-write 0x2001c 4`. From GDB, it only says where."},
+    {"origin", "", "EXPRESSION", do_origin, 0, IN_MONITOR,
+     "where a value came from, step by step\n"
+     "As in `origin list->head` or `origin $r0`. The program stays where it is."},
     {"when", "", "", do_when, 0, IN_MONITOR, "how many instructions have run"},
     {"goto", "", "COUNT", do_goto, 0, 0, "to the moment that `when` gave"},
 

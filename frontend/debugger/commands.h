@@ -33,7 +33,7 @@ extern const size_t shell_command_count;
 const ShellCommand *shell_find_command(Shell *shell, const char **line);
 
 /* moving.c */
-CommandFunction do_run, do_move, do_finish, do_until, do_last_write, do_when, do_goto;
+CommandFunction do_run, do_move, do_finish, do_until, do_last_write, do_origin, do_when, do_goto;
 
 /* points.c */
 CommandFunction do_break, do_catch, do_watch, do_condition, do_delete, do_enable, do_info_points;

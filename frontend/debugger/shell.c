@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/path.h"
+#include "core/debug/origin/origin.h"
 #include "core/explain/inspect/expression.h"
 #include "frontend/cli/suggest.h"
 #include "frontend/debugger/interrupts.h"
@@ -106,6 +107,9 @@ const char *shell_report(Shell *shell)
     Machine *machine = shell->machine;
     bool has_ended = machine->outcome.kind != OUTCOME_RUNNING;
     if (!shell->report || !shell->has_seen_end) {
+        Finding *last = origin_subject(machine);
+        if (last)
+            origin_explain(shell->debugger, last);
         Report report =
             has_ended ? report_of_run(machine) : (Report){.findings = machine->findings};
         free(shell->report);

@@ -3,6 +3,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/containers.h"
+#include "core/debug/origin/origin.h"
 #include "frontend/process/console.h"
 #include "frontend/process/termination.h"
 #include "frontend/session/deliver.h"
@@ -36,8 +37,12 @@ static bool run_until(FuzzTarget *target, uint64_t instructions, unsigned second
     ticks_pause(run->scheduler);
     for (const uint64_t last = ticks_count() + limit_ns / TICK_NS + 1;
          run->machine->outcome.kind == OUTCOME_RUNNING && ticks_count() <= last &&
-         termination_signal() == signalled && run->machine->instructions < instructions;)
-        scheduler_run(run->scheduler, (RunUntil){.instructions = instructions});
+         termination_signal() == signalled && run->machine->instructions < instructions;) {
+        if (target->history)
+            debugger_run_on(target->history);
+        else
+            scheduler_run(run->scheduler, (RunUntil){.instructions = instructions});
+    }
     ticks_pause(NULL);
     return run->machine->outcome.kind != OUTCOME_RUNNING;
 }
@@ -127,7 +132,14 @@ void target_replay(FuzzTarget *target, const Settings *settings, const uint8_t *
     *target = (FuzzTarget){.replays = true};
     if (!load(target, settings, input, length, &failure))
         fatal("%s", failure.message);
+    target->history = debugger_behind_live(target->run->machine, run_live_system(target->run));
     target->cut_short = !run_until(target, UINT64_MAX, WHOLE_RUN_SECONDS);
+
+    Finding *crash = origin_subject(target->run->machine);
+    if (crash)
+        origin_explain(target->history, crash);
+    debugger_destroy(target->history);
+    target->history = NULL;
 }
 
 void target_stop(FuzzTarget *target)

@@ -9,6 +9,7 @@ typedef struct FuzzTarget {
     Run *run;
     ResultStore *store;
     bool replays;
+    Debugger *history;   /* keeps the past while it does, for the origin of a crash */
     uint64_t timeout_ns; /* --timeout, or 0 */
     uint64_t start_up;   /* the instructions before the saved moment */
     uint64_t usual;      /* and those that the first input took after it */

@@ -32,8 +32,10 @@ void cause_find(Debugger *debugger)
 {
     const Machine *machine = debugger_machine(debugger);
     Finding *finding = origin_subject(machine);
-    if (!finding)
+    if (!finding) {
+        origin_explain_exit(debugger);
         return;
+    }
     if (machine->instructions >= LONG_RUN_INSTRUCTIONS && machine->outcome.kind == OUTCOME_CRASH)
         announce(finding);
     origin_explain(debugger, finding);

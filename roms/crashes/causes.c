@@ -89,7 +89,7 @@ APART const int *open_mixer(void)
 APART int missing_file(void)
 {
     playing = new_track();
-    playing->volume = open_mixer(); /* opened */
+    playing->volume = open_mixer();
     pass_time(1000);
     return volume_of(playing);
 }

@@ -57,11 +57,9 @@ static bool tell_smashed_stack(Story *story, const Site *site, const Finding *fi
 static void tell_number(Story *story, const PastCall *call, unsigned index)
 {
     Past *past = story->past;
-    const Trail trail =
-        trail_of_location(past,
-                          (Location){false, index * sizeof(uint64_t), past_word_size(past),
-                                     call->site.thread, call->site.moment},
-                          FOLLOW_BAD_VALUE);
+    const Trail trail = trail_of_location(
+        past, argument_location(past, index, call->site.thread, call->site.moment),
+        FOLLOW_BAD_VALUE);
     story->is_about_number = true;
     if (!tell_misuse_on_trail(story, &trail, NULL))
         tell_trail(story, &trail);
@@ -74,17 +72,20 @@ static void tell_zero_divisor(Story *story, const Site *site)
     PastCall call = library_call_around(past, site);
     for (size_t i = 0;
          !site->library_calls && i + 2 < min_u64(site->chain.count, MOST_RUNTIME_CALLS); i++) {
-        if (call_around(past, site, i).arguments[0] == SIGFPE) {
+        if (call_around(past, site, i).arguments[0] == SIGFPE)
             call = call_around(past, site, i + 1);
-            break;
-        }
     }
-    const bool may_be_long = !call.arguments[2] && !call.arguments[3];
-    const bool is_long =
-        call.name.text[0] ? strstr(call.name.text, "ldivmod") != NULL : may_be_long;
     if (!call.is_known ||
-        (call.name.text[0] ? !strstr(call.name.text, "div") && !strstr(call.name.text, "mod")
-                           : may_be_long == !call.arguments[1]))
+        (call.name.text[0] && !strstr(call.name.text, "div") && !strstr(call.name.text, "mod")) ||
+        !past_go(past, call.site.moment + 1))
+        return;
+    /* The routines for 64 bits begin by testing r3, the upper half of their divisor. */
+    const DataFlow *flow = past_flow(past);
+    bool is_long = strstr(call.name.text, "ldivmod") != NULL;
+    for (size_t i = 0; i < flow->node_count; i++)
+        is_long |=
+            flow->nodes[i].op == DATA_REGISTER && flow->nodes[i].place == 3 * sizeof(uint64_t);
+    if (is_long ? call.arguments[2] || call.arguments[3] : call.arguments[1])
         return;
     story_add(story, &call.site, "the divisor is 0 in %s", site_place(&call.site).text);
     tell_number(story, &call, is_long ? 2 : 1);

@@ -108,12 +108,8 @@ PastCall call_around(Past *past, const Site *site, size_t outward)
     const bool is_named = symbols_at(past->machine->symbols, target, &symbol) && symbol.is_function;
     call.name = is_named ? library_public_name(symbol.name) : site_library_function(&outer);
     if (outward < site->library_calls) {
-        const Phrase running = site_library_function(&outer);
-        const char *letters = library_arguments(call.name.text);
-        if (library_arguments(running.text) &&
-            (!is_named || (letters && !strchr(symbol.name, '@') &&
-                           strcmp(letters, library_arguments(running.text)) == 0)))
-            call.name = running;
+        if (outer.called)
+            call.name = site_library_function(&outer);
         call.letters = library_arguments(call.name.text);
     }
     call.text = phrase_call(past, &call, target);

@@ -9,6 +9,11 @@ void explain_bad_return(Story *story, const Finding *finding);
 void explain_own_abort(Story *story, const Finding *finding);
 void explain_endless_loop(Story *story, const Finding *finding);
 
+/* Whether an exit may be the end of a panic or of a sanitizer's report; and its finding, or NULL.
+ */
+bool exit_has_cause(const Machine *machine);
+Finding *explain_exit(Past *past, int status);
+
 /* For a crash or an abort inside an allocator. Each is false, and tells nothing, if it is not that.
  */
 bool tell_bad_release(Story *story, const Site *site);

@@ -8,13 +8,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-// NOLINTBEGIN(misc-no-recursion): a size leads to no further size, and a test to no further test
+// NOLINTBEGIN(misc-no-recursion): a size leads to no further size, and MOST_TESTS bounds the rest
 
 enum {
     MOST_HOLDERS = 3,
     /* A request this large is wrong in itself, whoever holds the memory. */
     ABSURD_SIZE = 1 << 30,
     LARGEST_ERRNO = 4095,
+    MOST_TESTS = 64,
+    MOST_TESTS_IN_CALL = 5,
+    TEST_ALLOWANCE = 1 << 26,
 };
 
 const Hop *hop_into_final_library_call(const Trail *trail)
@@ -88,11 +91,8 @@ void tell_lack_of_memory(Story *story, const HeapCall *failed)
     size_t index = (size_t)(size - failed->function->arguments);
     if (count && arguments[count - failed->function->arguments] > arguments[index])
         index = (size_t)(count - failed->function->arguments);
-    const Trail trail =
-        trail_of_location(past,
-                          (Location){false, index * sizeof(uint64_t), past_word_size(past),
-                                     failed->thread, failed->entered},
-                          FOLLOW_BAD_VALUE);
+    const Trail trail = trail_of_location(
+        past, argument_location(past, index, failed->thread, failed->entered), FOLLOW_BAD_VALUE);
     const Site site = heap_call_site(past, failed);
     story_add(story, &site, "the size that was asked for is %" PRIu64, failed->size);
     story->is_about_number = true;
@@ -131,28 +131,62 @@ static void tell_call(Story *story, const Trail *trail, const Hop *hop, const ch
 
 /* A function that gives up when a call fails sets its result only after it has tested that call's.
  */
+static bool tell_failed_test(Story *story, const Site *site);
+
+static bool tell_if_failure_tested(Story *story, uint64_t moment)
+{
+    Past *past = story->past;
+    if (!past_go(past, moment))
+        return false;
+    const Site tested = site_here(past, 0);
+    const Trail trail = trail_of_node(past, past_flow(past)->condition, FOLLOW_BAD_VALUE);
+    const Hop *hop = hop_into_final_library_call(&trail);
+    const Phrase lead = phrase("before that, at %s, %s tested", site_line(&tested).text,
+                               site_function(&tested).text);
+    if (trail.has_index || trail.minuend)
+        return false;
+    if (hop) {
+        /* Many functions give 0 for success, or for a match. */
+        const Phrase name = site_library_function(&hop->site);
+        const PastCall call = library_call_around(past, &hop->site);
+        if (!ends_in_failed_call(past, &trail) ||
+            (!library_fails_with_null(name.text) && !failed_request_in(past, &call).is_known))
+            return false;
+        tell_call(story, &trail, hop, phrase("%s what came from", lead.text).text);
+        return true;
+    }
+    /* The value may itself be one with which a function of the program's has given up. */
+    bool was_returned = false;
+    for (size_t i = 0; i < arrlenu(trail.hops); i++)
+        was_returned |= trail.hops[i].kind == HOP_RETURN;
+    if (trail.end != END_CONSTANT || !was_returned || !is_failure_value(past, trail.value))
+        return false;
+    const size_t steps = arrlenu(story->steps);
+    story_add(story, &tested, "%s the %s that %s gave at %s", lead.text,
+              phrase_value(past, trail.value, false).text, site_function(&trail.site).text,
+              site_line(&trail.site).text);
+    if (tell_failed_test(story, &trail.site))
+        return true;
+    arrsetlen(story->steps, steps);
+    return false;
+}
+
 static bool tell_failed_test(Story *story, const Site *site)
 {
     Past *past = story->past;
     uint64_t moment = site->moment;
-    if (!past_go(past, moment) ||
-        (!past_flow(past)->condition && !find_test(past, site->moment, &moment)) ||
-        !past_go(past, moment))
-        return false;
-    const Site tested = site_here(past, 0);
-    const Trail trail = trail_of_node(past, past_flow(past)->condition, FOLLOW_BAD_VALUE);
-    if (!ends_in_failed_call(past, &trail) || trail.has_index)
-        return false;
-    const Hop *hop = hop_into_final_library_call(&trail);
-    const char *letters = library_arguments(site_library_function(&hop->site).text);
-    /* A comparison's 0 means that it found a match, not that it failed. */
-    if (letters && strstr(site_library_function(&hop->site).text, "cmp"))
-        return false;
-    tell_call(story, &trail, hop,
-              phrase("just before, at %s, %s tested what came from", site_line(&tested).text,
-                     site_function(&tested).text)
-                  .text);
-    return true;
+    const Executed *own = past_executed(past, moment);
+    moment += own && own->tests;
+    const uint64_t allowance = past->allowance;
+    past->allowance = min_u64(allowance, TEST_ALLOWANCE);
+    bool is_told = false;
+    /* A function may tidy up, with tests of its own, between the failure and its return. */
+    for (unsigned i = 0; !is_told && i < MOST_TESTS_IN_CALL &&
+                         story->tests_followed++ < MOST_TESTS && find_test(past, moment, &moment);
+         i++)
+        is_told = tell_if_failure_tested(story, moment);
+    past->allowance = allowance;
+    return is_told;
 }
 
 /* The outermost of the calls that returned the value after it was made, if a request failed in it.
@@ -179,10 +213,10 @@ static bool tell_failure_beneath(Story *story, const Trail *trail)
     return request.is_known;
 }
 
-void tell_last_failed_path(Story *story)
+void tell_last_failed_path(Story *story, uint64_t from, uint64_t to)
 {
     Past *past = story->past;
-    const PastFailure request = failed_request_between(past, 0, 0, past->end);
+    const PastFailure request = failed_request_between(past, 0, from, to);
     if (!request.has_subject)
         return;
     const Site site = site_at(past, request.moment - 1, 0);
@@ -214,8 +248,9 @@ static void tell_constant(Story *story, const Trail *trail)
                   phrase_value(past, trail->value, !story->is_about_number && !trail->value).text,
                   site_place(site).text);
     if (is_failure_value(past, trail->value) && !tell_failed_test(story, site) &&
-        !tell_failure_beneath(story, trail) && !trail->value && !story->is_about_number)
-        tell_last_failed_path(story);
+        !tell_failure_beneath(story, trail) && !trail->value && !story->is_about_number &&
+        !trail->hops)
+        tell_last_failed_path(story, 0, site->moment);
 }
 
 static void tell_unwritten(Story *story, const Trail *trail)
@@ -228,10 +263,10 @@ static void tell_unwritten(Story *story, const Trail *trail)
         return;
     }
     const Object object = variable_at(past, load->address, load->site.moment);
-    const Region *region = mem_region_at(past->machine->memory, load->address);
+    const Region *found = mem_region_at(past->machine->memory, load->address);
+    const RegionKind kind = found ? found->kind : REGION_IMAGE;
     const Phrase name = load->name.text[0] ? load->name : phrase_hex(load->address);
-    if (trail->site.thread && object.kind != OBJECT_GLOBAL && region &&
-        region->kind != REGION_IMAGE)
+    if (trail->site.thread && object.kind != OBJECT_GLOBAL && kind != REGION_IMAGE)
         story_add(story, &trail->site, "nothing had written %s since it was mapped by %s at %s",
                   name.text, site_actor(&trail->site).text, site_line(&trail->site).text);
     else
@@ -239,10 +274,10 @@ static void tell_unwritten(Story *story, const Trail *trail)
                   trail->site.thread ? "loaded it" : "started");
     tell_making(story, &object, &load->site, "it was");
     if (!story->headline.text[0] && !trail->value && !story->is_about_number &&
-        load->name.text[0] && !load->site.library_calls)
+        object.kind == OBJECT_GLOBAL && load->name.text[0] && !load->site.library_calls)
         story->unset_variable = load->name;
-    if (!trail->value && !tell_failure_beneath(story, trail))
-        tell_last_failed_path(story);
+    if (!trail->value && !tell_failure_beneath(story, trail) && kind != REGION_STACK)
+        tell_last_failed_path(story, 0, load->site.moment);
 }
 
 static void tell_cut(Story *story, const Trail *trail)

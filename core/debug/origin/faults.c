@@ -71,6 +71,9 @@ void explain_bad_address(Story *story, const Finding *finding)
     if (trail.end != END_CUT && tell_faulting_misuse(story, &trail, &access))
         return;
     tell_trail(story, &trail);
+    if (story->stepping_read.thread && !story->has_failure)
+        tell_enclosing_loop(story, &story->stepping_read,
+                            phrase("the read at %s", site_line(&story->stepping_read).text).text);
     if (address_is_near_null(past->machine->target.arch, finding->address))
         word_null_headline(story, &trail, &site,
                            access.kind == HOP_STORE ? "wrote through" : "read through");

@@ -17,13 +17,9 @@ static void tell_wrong_pointer(Story *story, const HeapCall *call, const Site *s
                                const Object *object)
 {
     Past *past = story->past;
-    const size_t index =
-        (size_t)(strchr(call->function->arguments, 'p') - call->function->arguments);
+
     const Trail trail =
-        trail_of_location(past,
-                          (Location){false, index * sizeof(uint64_t), past_word_size(past),
-                                     call->thread, call->entered},
-                          FOLLOW_BAD_VALUE);
+        trail_of_location(past, heap_call_argument(past, call, 'p'), FOLLOW_BAD_VALUE);
     const char *name = call->function->name;
     if (tell_misuse_on_trail(story, &trail, NULL))
         return;
@@ -57,7 +53,7 @@ bool tell_bad_release(Story *story, const Site *site)
     const HeapCall call = *open;
     const char *name = call.function->name;
     const Object object = object_at(past, call.block, call.entered - 1);
-    const HeapBlock *block = &object.block;
+    const BlockLife *block = &object.block;
     const Site caller = heap_call_site(past, &call);
     const bool was_freed = block->is_freed && block->freed.entered < call.entered;
     if (object.kind == OBJECT_BLOCK && object.start == call.block && was_freed) {
@@ -65,6 +61,8 @@ bool tell_bad_release(Story *story, const Site *site)
                   site_place_and_callers(&caller, 2).text);
         tell_freeing(story, &block->freed, &caller, "it had already been");
         tell_making(story, &object, &caller, "it was");
+        if (!tell_if_stale(story, &call))
+            tell_if_stale(story, &block->freed);
         story->headline = phrase("double free: %s passed %s %s that had already been freed",
                                  site_function(&caller).text, name, phrase_object(&object).text);
         return true;
@@ -177,7 +175,7 @@ static bool is_suspect(Past *past, const ReadWord *word)
     if (!heap_log_reach(past, moment) || heap_logged_call_at(past, moment, word->writer))
         return false;
     const GuestAddr last_byte = word->address + past_word_size(past) - 1;
-    const HeapBlock block = heap_block_at(past, last_byte, moment);
+    const BlockLife block = heap_block_at(past, last_byte, moment);
     return !block.is_known || (block.is_freed && block.freed.entered < moment);
 }
 

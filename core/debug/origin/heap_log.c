@@ -209,16 +209,16 @@ static bool frees(const HeapCall *call, GuestAddr block)
            (!call->allocates || call->result || !call->size || call->returned == UINT64_MAX);
 }
 
-HeapBlock heap_block_at(Past *past, GuestAddr address, uint64_t moment)
+BlockLife heap_block_at(Past *past, GuestAddr address, uint64_t moment)
 {
     HeapLog *log = log_of(past);
-    HeapBlock block = {0};
+    BlockLife block = {0};
     heap_log_reach(past, moment);
     for (uint64_t searched_from = moment; !block.is_known;) {
         for (size_t i = calls_up_to(log, searched_from); i-- > 0 && !block.is_known;) {
             const HeapCall *call = &log->calls[i];
             if (call->result && address - call->result < max_u64(call->size, 1))
-                block = (HeapBlock){.is_known = true, .made = *call};
+                block = (BlockLife){.is_known = true, .made = *call};
         }
         searched_from = min_u64(moment, log->start);
         if (!block.is_known && !extend(past, log))
@@ -272,6 +272,13 @@ HeapHolder *heap_holders(Past *past, uint64_t moment)
     hmfree(live);
     hmfree(by_place);
     return holders;
+}
+
+Location heap_call_argument(const Past *past, const HeapCall *call, char letter)
+{
+    const char *letters = call->function->arguments;
+    return argument_location(past, (size_t)(strchr(letters, letter) - letters), call->thread,
+                             call->entered);
 }
 
 Site heap_call_site(Past *past, const HeapCall *call)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/debug/origin/sites.h"
+#include "core/debug/origin/writes.h"
 #include "core/program/allocators/allocators.h"
 
 typedef struct HeapCall {
@@ -16,10 +17,10 @@ typedef struct HeapCall {
 } HeapCall;
 
 /* One block's life. Both are copies, as the log may grow. */
-typedef struct HeapBlock {
+typedef struct BlockLife {
     bool is_known, is_freed;
     HeapCall made, freed;
-} HeapBlock;
+} BlockLife;
 
 /* The allocator's call that is open at a site, or NULL. It is good until the next question. */
 const HeapCall *heap_call_at(Past *past, const Site *site);
@@ -33,7 +34,7 @@ bool heap_call_copies(const HeapCall *call, GuestAddr address);
  * The last block that was allocated at `address` before `moment`, or that ends there if no other
  * holds it. Its freeing is given even if that came later.
  */
-HeapBlock heap_block_at(Past *past, GuestAddr address, uint64_t moment);
+BlockLife heap_block_at(Past *past, GuestAddr address, uint64_t moment);
 
 /* Makes the log reach back to a moment. False if that is too far. */
 bool heap_log_reach(Past *past, uint64_t moment);
@@ -46,6 +47,9 @@ typedef struct HeapHolder {
 
 /* Those with the most bytes first; an stb_ds array. */
 HeapHolder *heap_holders(Past *past, uint64_t moment);
+
+/* The argument that has this letter in the function's row, as it was at the entry. */
+Location heap_call_argument(const Past *past, const HeapCall *call, char letter);
 
 /* Where the program made the call. */
 Site heap_call_site(Past *past, const HeapCall *call);

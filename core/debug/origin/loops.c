@@ -298,5 +298,5 @@ void explain_endless_loop(Story *story, const Finding *finding)
     if (is_endless)
         tell_variables(story, &loop);
     if (is_endless && !story->has_failure)
-        tell_last_failed_path(story);
+        tell_last_failed_path(story, 0, loop.start);
 }

@@ -9,6 +9,10 @@
 
 enum {
     MOST_JUDGED = 10,
+    MOST_ADDRESSES = 3,
+    LONGEST_STEP = 512, /* from where a loop advances an index to where it uses it */
+    /* For looking further where the trail has given a plain answer. */
+    SPARE_ALLOWANCE = 1 << 27,
     NEAR_BASE = 16, /* an index such as i - 1 is folded into the base by the compiler */
 };
 
@@ -52,11 +56,9 @@ static bool find_pointer(Past *past, const Hop *access, Judgement *judgement)
     /* These write only where they are told to; others have buffers of their own as well. */
     const char *name = call->name.text;
     if (nearest >= 0 && (strncmp(name, "mem", 3) == 0 || strncmp(name, "st", 2) == 0)) {
-        judgement->pointer =
-            trail_of_location(past,
-                              (Location){false, nearest * sizeof(uint64_t), past_word_size(past),
-                                         access->site.thread, call->site.moment},
-                              FOLLOW_POINTER);
+        judgement->pointer = trail_of_location(
+            past, argument_location(past, nearest, access->site.thread, call->site.moment),
+            FOLLOW_POINTER);
         judgement->pointer.latest_base = call->arguments[nearest];
         judgement->pointer.is_passed_base |= judgement->pointer.base == call->arguments[nearest];
         return true;
@@ -80,8 +82,7 @@ static bool is_still_open(Past *past, const Object *object, uint64_t moment)
     return is_open;
 }
 
-/* Optimised code reaches one array from another's address, by adding the distance between them. */
-static bool is_rebased(Past *past, const Hop *access, Judgement *judgement)
+static void follow_index(Past *past, Judgement *judgement)
 {
     const Hop *largest = NULL;
     for (size_t i = 0; i < arrlenu(judgement->pointer.hops); i++) {
@@ -92,11 +93,17 @@ static bool is_rebased(Past *past, const Hop *access, Judgement *judgement)
     }
     if (!largest || !largest->value || largest->node >= MOST_DATA_NODES ||
         !past_go(past, largest->site.moment))
-        return false;
+        return;
     judgement->index =
         trail_of_node(past, &past_flow(past)->nodes[largest->node], FOLLOW_BAD_VALUE);
     judgement->has_index = !largest->site.library_calls;
     arrins(judgement->index.hops, 0, *largest);
+}
+
+/* Optimised code reaches one array from another's address, by adding the distance between them. */
+static bool is_rebased(Past *past, const Hop *access, Judgement *judgement)
+{
+    follow_index(past, judgement);
     const GuestAddr minuend = judgement->index.minuend;
     if (!minuend)
         return false;
@@ -129,6 +136,24 @@ static Verdict judge_bounds(Past *past, const Hop *access, Judgement *judgement)
     return object->kind == OBJECT_FRAME ? VERDICT_NONE : VERDICT_OUTSIDE;
 }
 
+/* A frame pointer is set before the frame has room for variables, so later moments are tried too.
+ */
+static Object object_when_made(Past *past, const Trail *pointer, uint64_t used)
+{
+    const bool is_dated =
+        pointer->site.thread && (pointer->end == END_STACK || pointer->end == END_ALLOCATOR);
+    Object object = object_at(past, pointer->base, is_dated ? pointer->site.moment : used);
+    if (pointer->end != END_STACK || object.kind == OBJECT_LOCAL)
+        return object;
+    const Hop *first_use = pointer->hops ? &arrlast(pointer->hops) : NULL;
+    const Object later =
+        variable_at(past, pointer->base, first_use ? first_use->site.moment : used);
+    const bool is_same_call = pointer->site.chain.count > 1 &&
+                              later.call.sp == pointer->site.chain.frames[1].sp &&
+                              later.call.pc == pointer->site.chain.frames[1].pc;
+    return is_same_call ? later : object;
+}
+
 static Judgement judge(Past *past, const Hop *access)
 {
     Judgement judgement = {VERDICT_NONE};
@@ -137,10 +162,9 @@ static Judgement judge(Past *past, const Hop *access)
     const Trail *pointer = &judgement.pointer;
     const uint64_t moment = access->site.moment;
     /* The block is the one that lay there when the pointer was made, not whatever is there now. */
-    const uint64_t made = pointer->site.thread ? pointer->site.moment : moment;
+
     Object *object = &judgement.object;
-    *object = object_at(past, pointer->base,
-                        pointer->end == END_STACK || pointer->end == END_ALLOCATOR ? made : moment);
+    *object = object_when_made(past, pointer, moment);
     if (object->kind == OBJECT_LOCAL || object->kind == OBJECT_FRAME) {
         if (pointer->end == END_STACK && !is_still_open(past, object, moment)) {
             judgement.verdict = VERDICT_RETURNED;
@@ -194,7 +218,7 @@ static Phrase phrase_accessor(const Hop *access, const Judgement *judgement)
 }
 
 /* Where the number came from that made an access go too far. */
-static void tell_excess(Story *story, const Judgement *judgement)
+static void tell_excess(Story *story, const Hop *access, const Judgement *judgement)
 {
     Past *past = story->past;
     const PastCall *call = &judgement->call;
@@ -202,17 +226,16 @@ static void tell_excess(Story *story, const Judgement *judgement)
     if (story->is_about_number)
         return;
     if (length >= 0 && call->arguments[length] > judgement->object.size) {
-        const Trail trail =
-            trail_of_location(past,
-                              (Location){false, length * sizeof(uint64_t), past_word_size(past),
-                                         call->site.thread, call->site.moment},
-                              FOLLOW_BAD_VALUE);
+        const Trail trail = trail_of_location(
+            past, argument_location(past, length, call->site.thread, call->site.moment),
+            FOLLOW_BAD_VALUE);
         if (!trail.hops && trail.end == END_CONSTANT)
             return;
         story_add(story, &call->site, "the length is %" PRIu64, call->arguments[length]);
         story->is_about_number = true;
         tell_trail(story, &trail);
-    } else if (judgement->has_index && arrlenu(judgement->index.hops) > 1) {
+    } else if (!tell_enclosing_loop(story, &access->site, "it") && judgement->has_index &&
+               arrlenu(judgement->index.hops) > 1) {
         tell_trail(story, &judgement->index);
     }
 }
@@ -229,8 +252,10 @@ static void tell_judgement(Story *story, const Hop *access, const Judgement *jud
                   site_place(taken).text, phrase_earlier(taken, site).text);
     }
     tell_making(story, object, site, "that block was");
+    if (judgement->verdict == VERDICT_FREED)
+        tell_if_stale(story, &object->block.freed);
     if (judgement->verdict == VERDICT_OUTSIDE)
-        tell_excess(story, judgement);
+        tell_excess(story, access, judgement);
 }
 
 /* "just past the end of `table` (64 bytes)". */
@@ -349,9 +374,21 @@ static Phrase phrase_read_place(const Hop *load)
     return load->name.text[0] ? load->name : phrase_hex(load->address);
 }
 
+static bool is_stepping(const Trail *trail, const Hop *access)
+{
+    for (size_t i = 0; i < arrlenu(trail->hops); i++) {
+        if (trail->hops[i].kind == HOP_ADVANCE)
+            return trail->hops[i].site.moment + LONGEST_STEP >= access->site.moment;
+    }
+    return false;
+}
+
 static bool tell_stray_load(Story *story, const Trail *trail, const Hop *load)
 {
     const Judgement judgement = judge(story->past, load);
+    if (!story->stepping_read.thread && !load->site.library_calls &&
+        (is_stepping(&judgement.pointer, load) || strchr(load->name.text, '[')))
+        story->stepping_read = load->site;
     if (judgement.verdict == VERDICT_NONE)
         return false;
     const Phrase where = phrase_verdict(load, &judgement);
@@ -429,7 +466,7 @@ static bool is_saved_register(const Hop *load, const Hop *store)
            load->site.chain.frames[1].pc == store->site.chain.frames[1].pc;
 }
 
-bool tell_misuse_on_trail(Story *story, const Trail *trail, const char *use)
+static bool tell_misuse_of_value(Story *story, const Trail *trail, const char *use)
 {
     Past *past = story->past;
     const Hop *end = trail->hops + arrlenu(trail->hops);
@@ -456,6 +493,49 @@ bool tell_misuse_on_trail(Story *story, const Trail *trail, const char *use)
         use = NULL;
     }
     return false;
+}
+
+/* A bad pointer that happens to be mapped gives a bad value, with nothing wrong where it was read.
+ */
+static bool tell_misuse_of_address(Story *story, const Trail *trail)
+{
+    Past *past = story->past;
+    unsigned tried = 0;
+    for (size_t i = 0; i < arrlenu(trail->hops) && tried < MOST_ADDRESSES; i++) {
+        const Hop *load = &trail->hops[i];
+        if (load->kind != HOP_LOAD || load->is_slot || load->site.library_calls ||
+            !past_go(past, load->site.moment))
+            continue;
+        tried++;
+        const DataNode *node = address_node(past, load->address, false);
+        const Trail address = node ? trail_of_node(past, node, FOLLOW_BAD_VALUE) : (Trail){0};
+        Story trial = {.past = past};
+        tell_read(&trial, trail, load, phrase_read_place(load).text);
+        story_add(&trial, &load->site, "that read went through a pointer that was itself bad:");
+        trial.is_about_number = false;
+        if (tell_misuse_of_value(&trial, &address, NULL)) {
+            for (size_t j = 0; j < arrlenu(trial.steps); j++)
+                arrput(story->steps, trial.steps[j]);
+            story->headline = trial.headline;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tell_misuse_on_trail(Story *story, const Trail *trail, const char *use)
+{
+    Past *past = story->past;
+    const uint64_t allowance = past->allowance;
+    const bool is_plain = !trail->value && !use &&
+                          (trail->end == END_CONSTANT || trail->end == END_UNWRITTEN) &&
+                          !trail->site.library_calls;
+    past->allowance = min_u64(allowance, is_plain ? SPARE_ALLOWANCE : UINT64_MAX);
+    bool is_told = tell_misuse_of_value(story, trail, use);
+    past->allowance = min_u64(past->allowance, SPARE_ALLOWANCE);
+    is_told = is_told || tell_misuse_of_address(story, trail);
+    past->allowance = allowance;
+    return is_told;
 }
 
 typedef struct LayoutSearch {

@@ -27,8 +27,10 @@ typedef struct Named {
 typedef struct Naming {
     Scope *scope;
     GuestAddr address;
+    unsigned size;           /* of the access */
     GuestAddr *recent_loads; /* an stb_ds array, latest first */
     GuestAddr *bases;        /* the same: what the address may have been computed from */
+    GuestAddr base_register; /* the value of the one that the access went through */
     bool stops_at_array;
     bool is_parameter;
     unsigned pointers; /* that may still be followed */
@@ -104,8 +106,8 @@ static bool consider_target(Naming *naming, Named pointer)
     if (target.value.type->kind == TYPE_VOID || target.value.type->kind == TYPE_FUNCTION || !size)
         return false;
     bool is_pointer = type->kind == TYPE_POINTER;
-    if (is_pointer && naming->address >= start + size && is_among(naming->bases, start) &&
-        naming->address - start < UINT32_MAX / 2) {
+    if (is_pointer && naming->address >= start + size && size >= naming->size &&
+        is_among(naming->bases, start) && naming->address - start < UINT32_MAX / 2) {
         const uint64_t index = (naming->address - start) / size;
         target.name = scope_printf(scope, "%s[%" PRIu64 "]", pointer.name, index);
         target.value.address += index * size;
@@ -193,16 +195,16 @@ static bool find_name(Naming *naming)
 
 static void add_bases(GuestAddr **bases, const DataNode *node)
 {
-    arrput(*bases, node->value);
-    if (node->op == DATA_ADD) {
-        add_bases(bases, node->a);
-        add_bases(bases, node->b);
-    }
+    if (node->op != DATA_ADD)
+        return;
+    arrput(*bases, node->a->value);
+    arrput(*bases, node->b->value);
+    add_bases(bases, node->a);
+    add_bases(bases, node->b);
 }
 
 // NOLINTEND(misc-no-recursion)
 
-/* Unoptimised code adds the index in an instruction of its own, just after it loads the pointer. */
 static bool add_recent_loads(Past *past, const Site *site, Naming *naming)
 {
     for (uint64_t back = 1; back <= min_u64(RECENT_INSTRUCTIONS, site->moment); back++) {
@@ -213,15 +215,15 @@ static bool add_recent_loads(Past *past, const Site *site, Naming *naming)
              at += past_word_size(past))
             arrput(naming->recent_loads, at);
     }
-    if (!past_go(past, site->moment))
-        return false;
-    const size_t closest = 4;
-    for (size_t i = 0; i < min_u64(closest, arrlenu(naming->recent_loads)); i++) {
-        const uint64_t loaded = machine_word_at(past->machine, naming->recent_loads[i]);
-        if (arrlenu(naming->bases) && naming->bases[0] - loaded < 1U << 16)
-            arrput(naming->bases, loaded);
+    /* Unoptimised code adds the index in an instruction of its own. */
+    if (naming->base_register && site->moment && past_go(past, site->moment - 1)) {
+        const DataFlow *flow = past_flow(past);
+        for (size_t i = 0; i < flow->write_count; i++) {
+            if (flow->writes[i].value->value == naming->base_register)
+                add_bases(&naming->bases, flow->writes[i].value);
+        }
     }
-    return true;
+    return past_go(past, site->moment);
 }
 
 Scope scope_of_site(Past *past, const Site *site)
@@ -240,7 +242,9 @@ static bool has_lines(const Site *site)
 
 void name_access(Past *past, Hop *hop, const DataNode *address)
 {
-    Naming naming = {.address = hop->address};
+    Naming naming = {.address = hop->address,
+                     .size = hop->size,
+                     .base_register = address->op == DATA_ADD ? address->a->value : address->value};
     add_bases(&naming.bases, address);
     if (hop->is_slot || !has_lines(&hop->site) || add_recent_loads(past, &hop->site, &naming)) {
         Scope scope = scope_of_site(past, &hop->site);
@@ -328,7 +332,8 @@ static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr a
                 names_visit_locals(&scope, parameters, find_whole_local, &naming);
             const BacktraceFrame frame = {frame_address(&walk.frame), .place = walk.frame.place};
             object = (Object){OBJECT_FRAME, calls[owner].sp, calls[owner].bytes,
-                              .name = phrase_function(&frame)};
+                              .name = frame.place.function ? phrase_function(&frame)
+                                                           : phrase("a function")};
             if (naming.found.name) {
                 object = object_of(OBJECT_LOCAL, naming.found);
                 object.declared = local_declaration(&scope, naming.found.name);
@@ -383,7 +388,7 @@ Object object_at(Past *past, GuestAddr address, uint64_t moment)
         (region && (region->kind == REGION_IMAGE || region->kind == REGION_FILE)) ||
         thread_with_stack_at(past->machine, address))
         return object;
-    const HeapBlock block = heap_block_at(past, address, moment);
+    const BlockLife block = heap_block_at(past, address, moment);
     return block.is_known
                ? (Object){OBJECT_BLOCK, block.made.result, block.made.size, .block = block}
                : object;

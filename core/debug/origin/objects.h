@@ -21,7 +21,7 @@ typedef struct Object {
     Phrase declared; /* "level.c:3", or empty */
     bool is_scalar;
     bool is_first_member; /* so a pointer to it may as well be one to its structure */
-    HeapBlock block;
+    BlockLife block;
     /* On a stack: */
     uint32_t thread;
     size_t outward; /* how far out its call is from the innermost */

@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes.h"
 #include "core/debug/origin/misuse.h"
 #include "core/debug/workers.h"
+#include "core/explain/diagnose/diagnose.h"
 #include "core/explain/report/json.h"
 #include "core/machine/findings/findings.h"
 
@@ -109,11 +110,21 @@ static char *search(void *context)
     return json_dumps(finding_to_json(result), JSON_COMPACT);
 }
 
-/* NULL if the copy could not be made or did not finish. */
-static Finding *run_task(Task *task)
+static char *search_for_exit(void *context)
 {
+    const Task *task = context;
+    const int status = task->debugger->machine->outcome.code;
+    start_clock(task->debugger);
+    const Finding *finding = explain_exit(past_open(task->debugger), status);
+    return finding ? json_dumps(finding_to_json(finding), JSON_COMPACT) : NULL;
+}
+
+/* NULL if the copy could not be made or did not finish. */
+static Finding *run_task(char *(*function)(void *context), Task *task)
+{
+    task->debugger->interrupted = false;
     char *text = arrlenu(task->debugger->checkpoints)
-                     ? worker_compute(search, task, &task->debugger->interrupted)
+                     ? worker_compute(function, task, &task->debugger->interrupted)
                      : NULL;
     json_t *object = text ? json_loads(text, 0, NULL) : NULL;
     Finding *result = object ? finding_from_json(object) : NULL;
@@ -145,13 +156,13 @@ Finding *origin_subject(const Machine *machine)
 
 void origin_explain(Debugger *debugger, Finding *finding)
 {
-    debugger->interrupted = false;
-    Finding *result = run_task(&(Task){debugger, .finding = finding});
+    Finding *result = run_task(search, &(Task){debugger, .finding = finding});
     if (!result) {
         if (finding->kind != FINDING_LIMIT)
             finding_note(finding, "the run's past could not be searched for a cause");
         return;
     }
+    finding->instructions = 0; /* once is enough */
     finding->origin = result->origin;
     result->origin = NULL;
     if (result->message[0]) {
@@ -160,6 +171,16 @@ void origin_explain(Debugger *debugger, Finding *finding)
         finding_message(finding, "%s", result->message);
     }
     finding_free(result);
+}
+
+void origin_explain_exit(Debugger *debugger)
+{
+    Machine *machine = debugger->machine;
+    if (!exit_has_cause(machine) || findings_first_of(machine->findings, FINDING_ABORT))
+        return;
+    Finding *finding = run_task(search_for_exit, &(Task){.debugger = debugger});
+    if (finding)
+        findings_add(machine, finding);
 }
 
 Finding *origin_of_value(Debugger *debugger, Scope *scope, const Value *value)
@@ -174,9 +195,8 @@ Finding *origin_of_value(Debugger *debugger, Scope *scope, const Value *value)
     const Location location = {value->in_memory,
                                value->in_memory ? value->address : value->home->offset, size,
                                scope->thread->id, debugger->machine->instructions};
-    debugger->interrupted = false;
-    Finding *result = run_task(
-        &(Task){debugger, NULL, location, value->type->kind != TYPE_POINTER && !value->home});
+    Finding *result = run_task(search, &(Task){debugger, NULL, location,
+                                               value->type->kind != TYPE_POINTER && !value->home});
     if (!result)
         scope_fail(scope, "the run's past could not be searched");
     return result;

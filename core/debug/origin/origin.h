@@ -18,6 +18,11 @@ Finding *origin_subject(const Machine *machine);
 /* Adds its steps, and makes the cause its message where that is known. */
 void origin_explain(Debugger *debugger, Finding *finding);
 
+/* Adds a finding if the program has exited because of a Rust panic or a sanitizer's report. */
+void origin_explain_exit(Debugger *debugger);
+/* The function that every Rust panic passes through, which is there for debuggers to stop at. */
+bool find_rust_panic(Symbols *symbols, Symbol *function);
+
 /*
  * Where a value came from, as a thread has it at the debugger's moment. The result has only steps
  * and perhaps a message. NULL, and the scope has failed, if the value is not one to follow.

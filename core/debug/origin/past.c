@@ -129,6 +129,9 @@ bool past_go(Past *past, uint64_t moment)
     uint64_t now = past->machine->instructions;
     if (moment < now && moment >= past_first(past))
         now = history_checkpoint_at(past->debugger, moment)->instructions;
+    if (moment > now && past->allowance != UINT64_MAX &&
+        moment - now > max_u64(past->allowance, UNWATCHED_DISTANCE))
+        return fall_short(past, HORIZON_ALLOWANCE);
     if (moment - now > UNWATCHED_DISTANCE)
         watch(past, NULL);
     return seek(past, moment) && (past_thread(past) || fall_short(past, HORIZON_DIVERGED));

@@ -73,13 +73,14 @@ static const char *const runtime_functions[] = {
 };
 
 static const char *const runtime_modules[] = {
-    "libc.so*", "libc-*", "ld-*", "libm.so*", "libstdc++.so*", "libgcc_s.so*", "libpthread.so*",
+    "libc.so*",      "libc-*",       "ld-*",           "libm.so*",
+    "libstdc++.so*", "libgcc_s.so*", "libpthread.so*", "lib*san.so*",
 };
 
 /* Where runtimes that come with debug info were built. */
 static const char *const runtime_sources[] = {
-    "*newlib*/libc/*",  "*/libgloss/*", "*/libctru*/source/*", "*/libgcc/*",
-    "*/libstdc++-v3/*", "*/sysdeps/*",  "*glibc*/*",           "*musl*/src/*",
+    "*newlib*/libc/*", "*/libgloss/*",     "*/libctru*/source/*", "*/libgcc/*", "*/libstdc++-v3/*",
+    "*/sysdeps/*",     "*/libsanitizer/*", "*/compiler-rt/*",     "*glibc*/*",  "*musl*/src/*",
 };
 
 #define MATCHES(patterns, text) matches(patterns, COUNT_OF(patterns), text)
@@ -100,6 +101,15 @@ const char *library_arguments(const char *name)
             return library_functions[i].arguments;
     }
     return NULL;
+}
+
+bool library_fails_with_null(const char *name)
+{
+    static const char *const patterns[] = {
+        "*open*", "*alloc",  "*Alloc",  "*align*", "get[eplgh][nwoar]*",
+        "dlsym",  "str*dup", "str*chr", "strstr",  "strtok*",
+        "fgets",  "realpath"};
+    return library_arguments(name) && MATCHES(patterns, name);
 }
 
 Phrase library_public_name(const char *name)
@@ -181,23 +191,26 @@ static size_t own_row(const Site *site)
     return row;
 }
 
-/* The function of the program's that the call at `pc` names, unless that is what `inner` is in. */
-static bool calls_other_function(Past *past, GuestAddr pc, GuestAddr inner, Symbol *callee)
+static bool find_callee(Machine *machine, GuestAddr pc, Symbol *callee)
 {
-    Machine *machine = past->machine;
     const InstructionSet isa = machine->target.arch == ARCH_AARCH64 ? ISA_A64
                                : symbols_content_at(machine->symbols, pc) == CONTENT_THUMB
                                    ? ISA_THUMB
                                    : ISA_ARM;
     Instruction call;
-    SourcePlace place;
     const GuestAddr target = instruction_fetch(machine->memory, isa, pc, &call)
                                  ? instruction_effect(&call).target & ~(GuestAddr)1
                                  : 0;
-    if (!target || !symbols_at(machine->symbols, target, callee) ||
-        inner - callee->address < callee->size)
+    return target && symbols_at(machine->symbols, target, callee);
+}
+
+/* Whether the call at `pc` names a function of the program's, other than the one `inner` is in. */
+static bool calls_other_function(Past *past, GuestAddr pc, GuestAddr inner, Symbol *callee)
+{
+    SourcePlace place;
+    if (!find_callee(past->machine, pc, callee) || inner - callee->address < callee->size)
         return false;
-    symbols_locate(machine->symbols, target, &place, 1);
+    symbols_locate(past->machine->symbols, callee->address, &place, 1);
     return owner_of(&place) == OWNER_PROGRAM;
 }
 
@@ -255,6 +268,12 @@ Site site_here(Past *past, unsigned library_calls)
                                  min_u64(library_calls, site.chain.count - 1));
     if (site.library_calls)
         find_tail_call(past, &site);
+    Symbol callee;
+    if (site.library_calls &&
+        find_callee(machine, site.tail_pc ? site.tail_pc : site.chain.frames[site.library_calls].pc,
+                    &callee) &&
+        library_arguments(library_public_name(callee.name).text))
+        site.called = callee.name;
     site.backtrace = backtrace_of(machine->symbols, &site);
     site.backtrace.omitted += omitted;
     site.row = own_row(&site);
@@ -271,6 +290,7 @@ Site site_outward(const Site *site, size_t calls)
     Site outer = *site;
     if (calls < site->chain.count) {
         outer.tail_pc = calls == site->library_calls ? site->tail_pc : 0;
+        outer.called = calls == site->library_calls ? site->called : NULL;
         outer.library_calls = calls;
         outer.row = own_row(&outer);
     }
@@ -284,7 +304,8 @@ static const BacktraceFrame *own_frame(const Site *site)
 
 Phrase site_function(const Site *site)
 {
-    return own_frame(site) ? phrase_function(own_frame(site)) : phrase("code that was not reached");
+    const BacktraceFrame *frame = own_frame(site);
+    return frame && frame->place.function ? phrase_function(frame) : phrase("a function");
 }
 
 Phrase site_line(const Site *site)
@@ -295,7 +316,7 @@ Phrase site_line(const Site *site)
 static Phrase place_of(const BacktraceFrame *frame)
 {
     if (!frame->place.function)
-        return phrase("the code at %s", phrase_line(frame).text);
+        return phrase("a function at %s", phrase_line(frame).text);
     return phrase("%s at %s", phrase_function(frame).text, phrase_line(frame).text);
 }
 
@@ -351,7 +372,9 @@ static const char *alias_in_source(const Site *site, const char *name)
 
 Phrase site_library_function(const Site *site)
 {
-    const char *name = site->row ? site->backtrace.frames[site->row - 1].place.function : NULL;
+    const char *name = site->called ? site->called
+                       : site->row  ? site->backtrace.frames[site->row - 1].place.function
+                                    : NULL;
     const Phrase plain = name ? library_public_name(name) : (Phrase){""};
     return library_arguments(plain.text) ? phrase("%s", alias_in_source(site, plain.text)) : plain;
 }

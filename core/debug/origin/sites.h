@@ -15,7 +15,8 @@ typedef struct Site {
      */
     GuestAddr tail_pc;
     uint64_t tail_moment;
-    size_t row; /* of the backtrace: the innermost that is the program's own */
+    const char *called; /* a well-known function that it named, which may since have jumped on */
+    size_t row;         /* of the backtrace: the innermost that is the program's own */
 } Site;
 
 /* For the machine's moment. At least `library_calls` calls are taken to be a library's. */
@@ -48,3 +49,6 @@ Phrase library_public_name(const char *name);
  * in bytes, `u` and `d` other numbers. NULL for any other function.
  */
 const char *library_arguments(const char *name);
+
+/* Whether it is one that gives null when it finds or gets nothing. */
+bool library_fails_with_null(const char *name);

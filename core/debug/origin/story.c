@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    CALLERS_IN_OTHER_THREAD = 4
+    CALLERS_IN_OTHER_THREAD = 4,
+    MOST_OLDER_BLOCKS = 2,
 };
 
 void story_add(Story *story, const Site *site, const char *format, ...)
@@ -95,7 +96,7 @@ static void tell_argument(Story *story, const Hop *hop)
         return;
     const Phrase callee = site_library_function(&caller);
     story_add(story, &caller, "it was passed to %s by %s",
-              callee.text[0] ? callee.text : "a function", site_place(&caller).text);
+              callee.text[0] ? callee.text : "another function", site_place(&caller).text);
 }
 
 static void tell_return(Story *story, const Hop *hop)
@@ -103,7 +104,8 @@ static void tell_return(Story *story, const Hop *hop)
     const Site *site = &hop->site;
     if (hop->calls > site->library_calls)
         story_add(story, site, "it was returned by %s", site_place(site).text);
-    else if (hop->calls == site->library_calls && site_library_function(site).text[0])
+    else if (hop->calls == site->library_calls &&
+             library_arguments(site_library_function(site).text))
         story_add(story, site, "it was returned by %s to %s", site_library_function(site).text,
                   site_place(site).text);
 }
@@ -198,4 +200,32 @@ void tell_freeing(Story *story, const HeapCall *freed, const Site *later, const 
     story_add(story, &site, "%s %s by %s in %s%s", subject, freed->allocates ? "moved" : "freed",
               freed->function->name, site_place_and_callers(&site, 2).text,
               phrase_earlier(&site, later).text);
+}
+
+bool tell_if_stale(Story *story, const HeapCall *call)
+{
+    Past *past = story->past;
+    HeapCall release = *call;
+    unsigned told = 0;
+    for (; told < MOST_OLDER_BLOCKS; told++) {
+        const BlockLife newer = heap_block_at(past, release.block, release.entered - 1);
+        const Trail pointer =
+            trail_of_location(past, heap_call_argument(past, &release, 'p'), FOLLOW_POINTER);
+        const Object older = pointer.end == END_ALLOCATOR && pointer.base == release.block
+                                 ? object_at(past, pointer.base, pointer.site.moment)
+                                 : (Object){OBJECT_NONE};
+        const HeapCall *freed = &older.block.freed;
+        if (older.kind != OBJECT_BLOCK || !older.block.is_freed || !newer.is_known ||
+            freed->entered >= newer.made.entered || freed->result == older.start)
+            break;
+        const Site site = heap_call_site(past, &release);
+        story_add(
+            story, &site,
+            "the pointer that %s was given at %s was meant for an older block at that address",
+            release.function->name, site_line(&site).text);
+        tell_freeing(story, freed, &site, "the older block had been");
+        tell_making(story, &older, &site, "the older block was");
+        release = *freed;
+    }
+    return told;
 }

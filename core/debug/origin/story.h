@@ -13,6 +13,8 @@ typedef struct Story {
     /* For a headline, where one of them is the cause: */
     Phrase failed_call;
     Phrase unset_variable;
+    Site stepping_read; /* the first on the trail whose address a loop was advancing */
+    unsigned tests_followed;
     bool has_failure; /* some step tells of a call or a request that failed */
 } Story;
 
@@ -33,6 +35,12 @@ void tell_horizon(Story *story, const Site *site, Horizon horizon);
 /* Where a block was allocated, or a variable declared. `subject` starts the sentence: "it was". */
 void tell_making(Story *story, const Object *object, const Site *later, const char *subject);
 void tell_freeing(Story *story, const HeapCall *freed, const Site *later, const char *subject);
+/* If a call to free a block was given a pointer to an older one at the same address, tells of that.
+ */
+bool tell_if_stale(Story *story, const HeapCall *call);
+
+/* rounds.c: the test of the loop that an access is repeated by, and its limit. False if none. */
+bool tell_enclosing_loop(Story *story, const Site *access, const char *what);
 
 /* ends.c */
 
@@ -40,7 +48,7 @@ void tell_freeing(Story *story, const HeapCall *freed, const Site *later, const 
 const Hop *hop_into_final_library_call(const Trail *trail);
 void tell_end(Story *story, const Trail *trail);
 /* It is all that tells of a missing file where the program skips the code that would use it. */
-void tell_last_failed_path(Story *story);
+void tell_last_failed_path(Story *story, uint64_t from, uint64_t to);
 void tell_lack_of_memory(Story *story, const HeapCall *failed);
 /* Whether the value is the null or the -1 with which a library call says that it failed. */
 bool ends_in_failed_call(const Past *past, const Trail *trail);

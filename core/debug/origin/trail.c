@@ -190,6 +190,8 @@ static bool follow_operands(Follower *follower, Part part)
     if (leaf->place == offsetof(Registers, status))
         follower->location = (Location){false, leaf->place, sizeof(uint32_t), follower->site.thread,
                                         follower->site.moment};
+    if (leaf->place == offsetof(Registers, tls))
+        return finish(follower, END_CONSTANT);
     return leaf->place != offsetof(Registers, sp) || finish(follower, END_STACK);
 }
 
@@ -448,9 +450,18 @@ Trail trail_of_location(Past *past, Location location, Purpose purpose)
         Hop *hop = add_hop(&follower, HOP_LOAD);
         hop->address = location.place;
         hop->size = location.size;
-        hop->is_slot = true;
+        hop->is_slot = purpose == FOLLOW_ONE_STORE;
+        if (purpose == FOLLOW_BAD_VALUE)
+            name_access(past, hop, &(DataNode){DATA_CONSTANT, .value = location.place});
     }
     return follow(&follower, true);
+}
+
+/* Before ARMv6, an access ignores the low bits of its address. */
+static bool touches(const Past *past, GuestAddr place, unsigned size, GuestAddr address)
+{
+    const bool is_exact = cpu_model_has(past->machine->target.cpu, FEATURE_V6);
+    return address - place < size || (!is_exact && address == align_down(place, size));
 }
 
 const DataNode *address_node(Past *past, GuestAddr address, bool is_store)
@@ -458,12 +469,12 @@ const DataNode *address_node(Past *past, GuestAddr address, bool is_store)
     const DataFlow *flow = past_flow(past);
     for (size_t i = 0; is_store && i < flow->write_count; i++) {
         const DataWrite *write = &flow->writes[i];
-        if (write->address && address - write->place < write->size)
+        if (write->address && touches(past, write->place, write->size, address))
             return write->address;
     }
     for (size_t i = 0; !is_store && i < flow->node_count; i++) {
         const DataNode *node = &flow->nodes[i];
-        if (node->op == DATA_LOAD && address - node->place < node->size)
+        if (node->op == DATA_LOAD && touches(past, node->place, node->size, address))
             return node->a;
     }
     return NULL;

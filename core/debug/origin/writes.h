@@ -12,6 +12,12 @@ typedef struct Location {
     uint64_t moment;
 } Location;
 
+static inline Location argument_location(const Past *past, size_t index, uint32_t thread,
+                                         uint64_t moment)
+{
+    return (Location){false, index * sizeof(uint64_t), past_word_size(past), thread, moment};
+}
+
 typedef enum WriterKind {
     WRITER_NONE, /* the past's horizon says why; if that is none, it has not changed since the start
                   */

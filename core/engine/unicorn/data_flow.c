@@ -92,6 +92,9 @@ static bool place_of_field(size_t offset, uint64_t *place)
                  (offset - vectors) % sizeof(ARMVectorReg);
     else if (offset == offsetof(CPUARMState, pc) || (!wide && number == 15))
         *place = offsetof(Registers, pc);
+    else if (offset == (wide ? offsetof(CPUARMState, cp15.tpidr_el[0])
+                             : offsetof(CPUARMState, cp15.tpidrro_el[0])))
+        *place = offsetof(Registers, tls);
     else if (number == (wide ? 31 : 13))
         *place = offsetof(Registers, sp);
     else if (number < (wide ? 31 : 15))

@@ -144,7 +144,7 @@ Finding *diagnose_abort(Machine *machine, const GuestThread *thread, const char 
     va_start(arguments, format);
     finding_vmessage(finding, format, arguments);
     va_end(arguments);
-    explain_abort(finding);
+    explain_abort(machine, finding);
     return finding;
 }
 

@@ -21,7 +21,7 @@ void explain_unaligned(const Scene *scene);
 void explain_sp_alignment(const Scene *scene);
 void explain_overflow(const Scene *scene);
 void explain_undefined(const Scene *scene);
-void explain_abort(Finding *finding);
+void explain_abort(Machine *machine, Finding *finding);
 /* False unless the fault is a failed pointer authentication or a missing landing pad. */
 bool explain_branch_protection(const Scene *scene, const Instruction *instruction);
 

@@ -2,6 +2,8 @@
 #include "core/explain/diagnose/explain.h"
 
 #include "core/base/containers.h"
+#include "core/program/symbols/module.h"
+#include "core/program/unwind/tables.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -49,6 +51,7 @@ static const char *const runtime_patterns[] = {
     "core::*",
     "std::*",
     "alloc::*",
+    "<* as core::*",
     "operator *",
     "malloc",
     "calloc",
@@ -83,7 +86,38 @@ static bool is_runtime(const BacktraceFrame *frame)
     return frame_is_in_toolchain(frame);
 }
 
-void explain_abort(Finding *finding)
+/*
+ * The search for a handler cannot pass a frame that the program's own tables leave out, which on
+ * 32-bit ARM is any C function that was compiled without -fexceptions.
+ */
+static void explain_missing_table(Machine *machine, Finding *finding, size_t thrower)
+{
+    const BacktraceFrame *frames = finding->backtrace.frames;
+    const TableKind kind = machine->target.arch == ARCH_ARM ? TABLE_EXIDX : TABLE_EH_FRAME;
+    for (size_t i = thrower; i + 1 < arrlenu(frames) && !frames[i].interrupted; i++) {
+        GuestAddr bias;
+        Module *module = symbols_module_at(machine->symbols, frames[i].pc, &bias);
+        if (!module || frame_is_in_function(&frames[i], "main") ||
+            frame_is_in_function(&frames[i], "start_thread") ||
+            frame_is_in_function(&frames[i], "__libc_start_main"))
+            return;
+        if (frames[i].place.inlined ||
+            spans_find(unwind_entries(module_unwind_tables(module), kind), frames[i].pc - bias))
+            continue;
+        /* The code that starts a program or a thread has no table, and no handler lies beyond it.
+         */
+        const size_t start_up_frames = 2;
+        if (!frames[i].place.function && i + start_up_frames + 1 >= arrlenu(frames))
+            return;
+        finding_message(finding,
+                        "an exception thrown in %s was stopped by %s, which has no unwind table",
+                        phrase_function(&frames[thrower]).text, phrase_frame(&frames[i]).text);
+        finding_help(finding, "compile that function with `-fexceptions` or `-funwind-tables`");
+        return;
+    }
+}
+
+void explain_abort(Machine *machine, Finding *finding)
 {
     const BacktraceFrame *frames = finding->backtrace.frames;
     size_t count = arrlenu(frames);
@@ -105,4 +139,6 @@ void explain_abort(Finding *finding)
     if (cause->help)
         finding_help(finding, "%s", cause->help);
     finding->blamed_frame = blamed;
+    if (strcmp(cause->function, "__cxa_throw") == 0)
+        explain_missing_table(machine, finding, blamed);
 }

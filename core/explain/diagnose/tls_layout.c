@@ -3,7 +3,10 @@
 
 #include "core/base/containers.h"
 #include "core/explain/diagnose/diagnose.h"
+#include "core/explain/inspect/scope.h"
+#include "core/program/symbols/module.h"
 
+#include <dwarf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -22,6 +25,7 @@ typedef struct Inspection {
     int64_t shift;            /* from `block` to where the initial values really are */
     uint64_t sample_offset;
     uint64_t misalignment, shortfall;
+    GuestAddr room_end; /* of the heap block that it lies in, or 0 */
 } Inspection;
 
 static bool find_program_layout(Machine *machine, GuestAddr *program, TlsLayout *layout)
@@ -68,11 +72,14 @@ static void find_shift(Inspection *inspection)
     }
 }
 
-/* The size of a block is known where it is part of the program: libctru's, or a plain array. */
+/* The size of a block is known where it is on the heap or part of the program. */
 static void find_shortfall(Inspection *inspection)
 {
     Machine *machine = inspection->machine;
     const Region *region = mem_region_at(machine->memory, inspection->block);
+    const GuestAddr needed = inspection->block + inspection->layout.size;
+    if (inspection->room_end)
+        inspection->shortfall = needed - min_u64(needed, inspection->room_end);
     if (!region || region->kind != REGION_IMAGE)
         return;
     /* A wide alignment can put the whole block beyond the room that was meant for it. */
@@ -89,14 +96,66 @@ static void find_shortfall(Inspection *inspection)
         end = room.address + room.size;
     else
         return;
-    GuestAddr needed = inspection->block + inspection->layout.size;
     inspection->shortfall = needed - min_u64(needed, end);
 }
 
-/* Symbols record no alignment, so it is read from the padding before a variable and its offset. */
-static const Symbol *most_aligned(const TlsLayout *layout)
+// NOLINTBEGIN(misc-no-recursion): DEEPEST_NESTING bounds it
+
+static uint64_t declared_alignment(Dwarf_Die die)
+{
+    uint64_t alignment = 0;
+    for (unsigned depth = 0; depth < DEEPEST_NESTING; depth++) {
+        alignment = max_u64(alignment, die_number(&die, DW_AT_alignment, 0));
+        if (dwarf_tag(&die) == DW_TAG_pointer_type || !die_reference(&die, DW_AT_type, &die))
+            break;
+    }
+    return alignment;
+}
+
+/* GCC gives a thread-local variable no location on AArch64, so its name must do there. */
+static const Symbol *variable_of_die(const TlsLayout *layout, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t count = 0;
+    const bool has_location =
+        dwarf_getlocation(dwarf_attr(die, DW_AT_location, &attribute), &ops, &count) == 0;
+    const bool has_offset =
+        has_location && count == 2 &&
+        (ops[1].atom == DW_OP_GNU_push_tls_address || ops[1].atom == DW_OP_form_tls_address);
+    const char *name = has_location ? NULL : dwarf_diename(die);
+    for (size_t i = 0; i < arrlenu(layout->variables); i++) {
+        const Symbol *variable = &layout->variables[i];
+        if (has_offset ? variable->address == ops[0].number
+                       : name && name_is_function(variable->name, name))
+            return variable;
+    }
+    return NULL;
+}
+
+static const Symbol *declared_most_aligned(const TlsLayout *layout, Dwarf_Die *parent,
+                                           unsigned depth)
 {
     const Symbol *found = NULL;
+    FOR_EACH_CHILD (die, parent) {
+        const int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_variable && declared_alignment(die) == layout->alignment)
+            found = variable_of_die(layout, &die);
+        else if ((tag == DW_TAG_namespace || tag == DW_TAG_subprogram) && depth < DEEPEST_NESTING)
+            found = declared_most_aligned(layout, &die, depth + 1);
+        if (found)
+            break;
+    }
+    return found;
+}
+
+// NOLINTEND(misc-no-recursion)
+
+/* Symbols record no alignment, so without debug info it is read from a variable's place. */
+static const Symbol *likely_most_aligned(const TlsLayout *layout)
+{
+    const Symbol *found = NULL;
+    unsigned best = 0;
     uint64_t previous_end = 0;
     for (size_t i = 0; i < arrlenu(layout->variables); i++) {
         const Symbol *variable = &layout->variables[i];
@@ -104,12 +163,29 @@ static const Symbol *most_aligned(const TlsLayout *layout)
         previous_end = variable->address + variable->size;
         if (variable->address % layout->alignment)
             continue;
-        if (padded && (!found || variable->address != layout->zeroed_offset))
-            return variable;
-        if (!found || variable->size > found->size)
+        /* A type's size is a multiple of its alignment. Padding before .tbss proves little. */
+        const unsigned evidence = 1 + 4 * (padded && variable->address != layout->zeroed_offset) +
+                                  2 * (variable->size && variable->size % layout->alignment == 0) +
+                                  padded;
+        if (evidence > best || (evidence == best && variable->size > found->size)) {
             found = variable;
+            best = evidence;
+        }
     }
     return found;
+}
+
+/* The variable that asks for the block's alignment, or NULL. */
+static const Symbol *most_aligned(const Inspection *inspection, bool *is_certain)
+{
+    GuestAddr bias;
+    Module *module = symbols_module_at(inspection->machine->symbols, inspection->program, &bias);
+    const Symbol *found = NULL;
+    Dwarf_Die unit;
+    for (Dwarf_CU *cu = NULL; module && !found && next_unit(module_dwarf(module), &cu, &unit);)
+        found = declared_most_aligned(&inspection->layout, &unit, 0);
+    *is_certain = found != NULL;
+    return found ? found : likely_most_aligned(&inspection->layout);
 }
 
 static Phrase phrase_variable(const Symbol *variable)
@@ -147,10 +223,21 @@ static void explain_shift(const Inspection *inspection, Finding *finding)
                  2 * arch_word_size(machine->target.arch));
 }
 
+static void note_alignment(Finding *finding, const TlsLayout *layout, const Symbol *aligned,
+                           bool is_certain)
+{
+    finding_note(finding, "the block needs an alignment of %" PRIu64 "%s%s", layout->alignment,
+                 !aligned     ? ""
+                 : is_certain ? ", for "
+                              : ", most likely for ",
+                 aligned ? phrase_variable(aligned).text : "");
+}
+
 static void explain(const Inspection *inspection, Finding *finding)
 {
     const TlsLayout *layout = &inspection->layout;
-    const Symbol *aligned = most_aligned(layout);
+    bool is_certain;
+    const Symbol *aligned = most_aligned(inspection, &is_certain);
     const Symbol *last = layout->variables ? &arrlast(layout->variables) : NULL;
     Phrase too_short = phrase("the block is %s too short for %s",
                               phrase_bytes(inspection->shortfall).text, phrase_variable(last).text);
@@ -166,8 +253,9 @@ static void explain(const Inspection *inspection, Finding *finding)
     } else {
         finding_message(finding, "%s", too_short.text);
     }
-    finding_note(finding, "the block needs an alignment of %" PRIu64 "%s%s", layout->alignment,
-                 aligned ? ", most likely for " : "", aligned ? phrase_variable(aligned).text : "");
+    note_alignment(finding, layout, aligned, is_certain);
+    if (inspection->shift && inspection->shortfall)
+        finding_note(finding, "%s", too_short.text);
     if (inspection->shortfall && layout->image_size < layout->zeroed_offset)
         finding_note(finding, "its %s include %s of padding between .tdata and .tbss",
                      phrase_bytes(layout->size).text,
@@ -219,9 +307,10 @@ bool tls_layout_is_sound(Machine *machine, const GuestThread *thread)
            !inspect(&inspection);
 }
 
-void tls_layout_check(Machine *machine, const GuestThread *thread, bool read)
+void tls_layout_check(Machine *machine, const GuestThread *thread, bool read, GuestAddr room_end)
 {
-    Inspection inspection = {.machine = machine, .pointer = thread_pointer(machine, thread)};
+    Inspection inspection = {
+        .machine = machine, .pointer = thread_pointer(machine, thread), .room_end = room_end};
     TlsLayout *layout = &inspection.layout;
     if (!inspect(&inspection))
         return;
@@ -235,5 +324,33 @@ void tls_layout_check(Machine *machine, const GuestThread *thread, bool read)
         finding->severity = SEVERITY_WARNING;
         finding_note(finding, "thread %" PRIu32 " never used its variables", thread->id);
     }
+    findings_add(machine, finding);
+}
+
+void tls_layout_report_overrun(Machine *machine, const GuestThread *creator, AddressRange block,
+                               GuestAddr last_changed)
+{
+    Inspection inspection = {.machine = machine};
+    TlsLayout *layout = &inspection.layout;
+    if (!find_program_layout(machine, &inspection.program, layout))
+        return;
+    (void)symbols_tls_layout(machine->symbols, inspection.program, layout);
+    bool is_certain;
+    const Symbol *aligned = most_aligned(&inspection, &is_certain);
+    Finding *finding = diagnose_here(machine, creator, FINDING_TLS_LAYOUT,
+                                     "a new thread's block was overrun as its thread-local "
+                                     "variables were set up, with %s aligned to %" PRIu64,
+                                     phrase_variable(aligned).text, layout->alignment);
+    finding->has_address = true;
+    finding->address = last_changed;
+    finding_note(finding,
+                 "the heap block has %s, and memory up to %s past its end has changed since it was "
+                 "allocated",
+                 phrase_bytes(block.end - block.start).text,
+                 phrase_bytes(last_changed + 1 - block.end).text);
+    note_alignment(finding, layout, aligned, is_certain);
+    finding_help(finding, "libctru's `threadCreate` leaves no room for an alignment above 8; lower "
+                          "it, or put the value on the heap");
+    arrfree(layout->variables);
     findings_add(machine, finding);
 }

@@ -1,6 +1,7 @@
 /* Parses an expression and evaluates it in the same pass. */
 #include "core/explain/inspect/expression.h"
 
+#include "core/explain/inspect/containers.h"
 #include "core/explain/inspect/names.h"
 #include "core/explain/inspect/operators.h"
 
@@ -253,7 +254,7 @@ static Value element(Parser *p, Value whole)
     expect(p, "]");
     if (whole.type->kind == TYPE_REFERENCE)
         whole = value_follow(scope, whole);
-    value_contents(scope, &whole, &whole);
+    container_array(scope, &whole, &whole);
     if (whole.type->kind == TYPE_ARRAY)
         return value_part(scope, &whole, whole.type->target,
                           value_integer(scope, index) * whole.type->target->size);

@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 #include "core/explain/diagnose/phrase.h"
+#include "core/explain/inspect/containers.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
@@ -16,6 +17,7 @@ enum {
     MOST_VALUES = 2000,
     MOST_COMPARED = 1 << 24, /* bytes, in search of repeats */
     FEWEST_REPEATS = 10,
+    MOST_POINTERS = 4, /* smart ones, within one another */
 };
 
 typedef struct Printer {
@@ -24,7 +26,7 @@ typedef struct Printer {
     char *text;
     size_t size;
     Format format;
-    unsigned values;
+    unsigned values, pointers;
     uint64_t compared;
     const char *separator; /* before the next member */
 } Printer;
@@ -274,6 +276,69 @@ static bool put_rust_string(Printer *p, const Value *value)
     return true;
 }
 
+static bool put_nodes(Printer *p, const Value *value)
+{
+    Value *elements;
+    Value key;
+    Value mapped;
+    bool is_map;
+    if (!container_nodes(p->scope, value, MOST_ELEMENTS + 1, &elements, &is_map))
+        return false;
+    PUT(p, "{");
+    size_t i = 0;
+    for (; i < min_u64(arrlenu(elements), MOST_ELEMENTS) && p->values < MOST_VALUES; i++) {
+        const bool is_pair = is_map && value_member(p->scope, &elements[i], "first", &key) &&
+                             value_member(p->scope, &elements[i], "second", &mapped);
+        PUT(p, "%s%s", i ? ", " : "", is_pair ? "[" : "");
+        put_value(p, is_pair ? &key : &elements[i]);
+        if (is_pair) {
+            PUT(p, "] = ");
+            put_value(p, &mapped);
+        }
+    }
+    PUT(p, "%s}", i < arrlenu(elements) ? "..." : "");
+    arrfree(elements);
+    return true;
+}
+
+/* Shared pointers can form a ring. */
+static void put_smart_pointer(Printer *p, const Value *pointer)
+{
+    const Value target = value_follow(p->scope, *pointer);
+    put_address(p, target.address);
+    if (!target.address || target.type->kind == TYPE_VOID || p->pointers == MOST_POINTERS)
+        return;
+    PUT(p, " -> ");
+    p->pointers++;
+    put_value(p, &target);
+    p->pointers--;
+}
+
+static bool put_variant(void *context, const char *name, const Value *variant)
+{
+    Printer *p = context;
+    Value held;
+    PUT(p, "%s", name ? name : "?");
+    if (value_member(p->scope, variant, "__0", &held)) {
+        PUT(p, "(");
+        put_value(p, &held);
+        PUT(p, ")");
+    }
+    return false;
+}
+
+static bool is_rust_option(const Type *type)
+{
+    const char *const names[] = {"struct Option<", "struct Result<"};
+    for (size_t i = 0; type->name && i < COUNT_OF(names); i++) {
+        Dwarf_Die die = type->die;
+        Dwarf_Die first;
+        if (strncmp(type->name, names[i], strlen(names[i])) == 0 && dwarf_child(&die, &first) == 0)
+            return dwarf_tag(&first) == DW_TAG_variant_part;
+    }
+    return false;
+}
+
 static void put_value(Printer *p, const Value *value)
 {
     TypeKind kind = value->type->kind;
@@ -300,9 +365,13 @@ static void put_value(Printer *p, const Value *value)
         put_array(p, value);
     } else if (die.addr && dwarf_hasattr(&die, DW_AT_declaration)) {
         PUT(p, "<incomplete type>");
-    } else if (value_contents(p->scope, value, &contents)) {
+    } else if (container_array(p->scope, value, &contents)) {
         put_array(p, &contents);
-    } else {
+    } else if (container_pointer(p->scope, value, &contents)) {
+        put_smart_pointer(p, &contents);
+    } else if (is_rust_option(value->type)) {
+        value_visit_members(p->scope, value, put_variant, p);
+    } else if (!put_nodes(p, value)) {
         PUT(p, "{");
         p->separator = "";
         value_visit_members(p->scope, value, put_member, p);

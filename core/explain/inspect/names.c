@@ -2,6 +2,7 @@
 #include "core/explain/inspect/names.h"
 
 #include "core/base/containers.h"
+#include "core/explain/inspect/error_number.h"
 #include "core/explain/inspect/location.h"
 #include "core/explain/inspect/thread_block.h"
 #include "core/program/symbols/demangle.h"
@@ -281,6 +282,12 @@ bool names_find_value(Scope *scope, const char *name, Value *value)
 {
     if (find_local(scope, name, value) || find_in_this(scope, name, value))
         return true;
+    GuestAddr address;
+    if (strcmp(name, "errno") == 0 && scope->thread &&
+        errno_address(scope->machine, scope->thread, &address)) {
+        *value = value_at(type_integer(sizeof(int32_t), true), address);
+        return true;
+    }
     Entry entry;
     const Definition *found = find_definition(scope, NAME_OBJECT, name, &entry.bias);
     if (!found)

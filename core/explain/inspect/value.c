@@ -329,41 +329,4 @@ bool value_member(Scope *scope, const Value *whole, const char *name, Value *mem
     return search.found;
 }
 
-static bool word_of(Scope *scope, const Value *whole, const char *name, Value *member,
-                    uint64_t *word)
-{
-    *word = 0;
-    return value_member(scope, whole, name, member) &&
-           value_read(scope, member, word, scope_word_size(scope));
-}
-
-bool value_contents(Scope *scope, const Value *whole, Value *array)
-{
-    Value inner;
-    Value first;
-    Value other;
-    uint64_t start;
-    uint64_t end;
-    Dwarf_Die die = whole->type->die;
-    const char *name = whole->type->kind == TYPE_STRUCTURE ? dwarf_diename(&die) : NULL;
-    bool is_string = name && strstr(name, "basic_string<") == name;
-    if ((!is_string && (!name || strstr(name, "vector<") != name)) ||
-        !value_member(scope, whole, is_string ? "_M_dataplus" : "_M_impl", &inner) ||
-        !word_of(scope, &inner, is_string ? "_M_p" : "_M_start", &first, &start) ||
-        !(is_string ? word_of(scope, whole, "_M_string_length", &other, &end)
-                    : word_of(scope, &inner, "_M_finish", &other, &end)) ||
-        first.type->kind != TYPE_POINTER)
-        return false;
-    const Type *element = type_target(scope, first.type);
-    uint64_t size = is_string ? end * element->size : end - start;
-    uint8_t byte;
-    /* One that has yet to be constructed is better shown as it is. */
-    if (!element->size || size > UINT32_MAX || size % element->size ||
-        (size && (!mem_peek(scope->machine->memory, start, &byte, 1) ||
-                  !mem_peek(scope->machine->memory, start + size - 1, &byte, 1))))
-        return false;
-    *array = value_at(type_array_of(scope, element, size / element->size), start);
-    return true;
-}
-
 // NOLINTEND(misc-no-recursion)

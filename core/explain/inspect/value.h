@@ -50,5 +50,3 @@ typedef bool MemberVisitor(void *context, const char *name, const Value *member)
 void value_visit_members(Scope *scope, const Value *whole, MemberVisitor *visit, void *context);
 /* Looks inside base classes and anonymous members too. */
 bool value_member(Scope *scope, const Value *whole, const char *name, Value *member);
-/* The elements of libstdc++'s string or vector, as an array. False for anything else. */
-bool value_contents(Scope *scope, const Value *whole, Value *array);

@@ -174,7 +174,7 @@ static Finding *explain_exception(const LumaDump *dump, Machine *machine, const 
         machine->outcome.code = SIGABRT;
         finding = finding_along(machine, thread, FINDING_ABORT, chain);
         finding_message(finding, "the program called svcBreak");
-        explain_abort(finding);
+        explain_abort(machine, finding);
     } else if (dump->exception == LUMA_FIQ) {
         finding = finding_along(machine, thread, FINDING_ABORT, chain);
         finding_message(finding, "a fast interrupt stopped %s", finding_function(finding).text);

@@ -246,8 +246,8 @@ bool frame_is_in_function(const BacktraceFrame *frame, const char *name)
 
 bool frame_is_in_toolchain(const BacktraceFrame *frame)
 {
-    static const char *const folders[] = {"/usr/include", "/usr/*-*/include", "/usr/lib",
-                                          "/opt/devkitpro", "/rustc"};
+    static const char *const folders[] = {"/usr/include",   "/usr/*-*/include", "/usr/lib",
+                                          "/opt/devkitpro", "/rustc",           "/usr/src/rustc-*"};
     const char *path = frame->place.path;
     for (size_t i = 0; path && i < COUNT_OF(folders); i++) {
         if (fnmatch(folders[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)

@@ -26,7 +26,7 @@ typedef struct Opening {
 static Effect effect_at(Bytes code, GuestAddr base, size_t index, uint32_t *word)
 {
     memcpy(word, code.data + 4 * index, sizeof *word);
-    return arm_effect(*word, base + 4 * index);
+    return instruction_effect(&(Instruction){ISA_ARM, base + 4 * index, *word, sizeof *word});
 }
 
 static void note(unsigned *when, bool happens, unsigned now)

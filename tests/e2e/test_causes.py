@@ -1,0 +1,249 @@
+"""Why a program crashed: the steps from the fault back to its cause."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import cross_root, faultline, functions, on_ports, rom
+
+SOURCE = Path(__file__).parents[2] / "roms/crashes/causes.c"
+everywhere = on_ports("armel", "armhf", "arm64", "3ds")
+
+
+def line_of(mark):
+    """The place of the line that ends with this comment."""
+    lines = SOURCE.read_text().splitlines()
+    (number,) = [i + 1 for i, line in enumerate(lines) if line.endswith(f"/* {mark} */")]
+    return f"causes.c:{number}"
+
+
+def crash(port, bug, *options, variant="", **keywords):
+    """The finding that ended the run, with its steps joined as `story`."""
+    result = faultline(*options, rom(port, "causes" + variant), bug, report=True, **keywords)
+    finding = result.report["findings"][-1]
+    return finding | {"story": "\n".join(step["text"] for step in finding.get("origin", []))}
+
+
+# A bug, what its message says, and the lines and words that its steps must have.
+CAUSES = [
+    ("out_of_memory", "malloc returned null", ["hoarded"], "were still held"),
+    ("overrun_global", r"fill overran `(first|second)` \(24 bytes\)", ["filled"], "past the end"),
+    ("overrun_block", "overran a heap block .* track->volume", ["filled", "sized"], "the loop"),
+    ("overrun_records", "2000 bytes, .* the allocator's own records", ["filled", "small"], ""),
+    ("overrun_member", "strcpy .* overran `playing->title`", ["titled"], "extended version"),
+    ("overrun_return", "overran `few` .* return address", ["filled"], "few is declared"),
+    ("use_after_free", "track->volume, .* had been freed", ["freed", "made"], ""),
+    ("double_free", "^double free", ["again", "freed", "made"], ""),
+    ("bad_free", "a pointer 16 bytes into a heap block", ["skipped"], ""),
+    ("never_written", "track->play, which was never written", ["blank"], ""),
+    ("never_set", "queued was never set", ["declared"], "since the program started"),
+    ("cleared_by_thread", "thread 2 cleared playing", ["cleared"], "thread 2 was then in"),
+    ("cut_pointer", "lost its upper half in handle_of", ["cut"], "was cut to"),
+    ("misfit_format", "does not fit `%s` .* 42", ["printed"], "argument 3"),
+    ("huge_index", "before the start of `levels`", ["chosen"], ""),
+    ("failed_assertion", "an assertion failed", ["asked"], 'getenv("NO_SUCH_VARIABLE")'),
+]
+
+
+@everywhere
+@pytest.mark.parametrize("variant", ["", "-plain"])
+@pytest.mark.parametrize("bug, message, marks, words", CAUSES, ids=[row[0] for row in CAUSES])
+def test_the_cause_is_named(port, variant, bug, message, marks, words):
+    finding = crash(port, bug, variant=variant)
+    assert re.search(message, finding["message"]), finding["story"]
+    for text in [*map(line_of, marks), words]:
+        assert text in finding["story"]
+    faultline(rom(port, "causes" + variant), bug, "good").assert_clean()
+
+
+def test_a_failed_call_is_named_with_its_path_and_error(port):
+    finding = crash(port, "missing_file")
+    assert finding["kind"] == "unmapped-read" and "help" not in finding
+    assert finding["message"] == "a null FILE was passed to fgetc in missing_file"
+    steps = finding["origin"]
+    assert "song->file" in finding["story"]
+    assert steps[-2]["text"] == (
+        f'it came from fopen("songs/missing.ogg", "rb") in open_song at {line_of("opened")}, '
+        "which failed: No such file or directory"
+    )
+    assert functions(steps[-2]["backtrace"])[:2] == ["open_song", "missing_file"]
+    assert steps[0]["instructions"] > steps[-2]["instructions"] and steps[0]["thread"] == 1
+    faultline(rom(port, "causes"), "missing_file", "good").assert_clean()
+
+
+def test_a_failed_3ds_request_is_named():
+    assert 'GetServiceHandle("mix:U") failed' in crash("3ds", "missing_file")["story"]
+    faultline(rom("3ds", "causes"), "missing_file", "good").assert_clean()
+
+
+def test_a_block_given_to_the_wrong_allocator_is_named():
+    finding = crash("3ds", "wrong_allocator")
+    assert "needs linearFree" in finding["message"] and line_of("linear") in finding["story"]
+    faultline(rom("3ds", "causes"), "wrong_allocator", "good").assert_clean()
+
+
+def test_unmapped_memory_is_named(port):
+    assert f"unmapped by munmap in unmapped at {line_of('unmapped')}" in crash(port, "unmapped")["story"]
+    faultline(rom(port, "causes"), "unmapped", "good").assert_clean()
+
+
+@on_ports("armel", "armhf")
+def test_a_zero_divisor_is_followed(port):
+    assert line_of("counted") in crash(port, "zero_divisor")["story"]
+
+
+def test_a_smashed_canary_is_followed(port):
+    finding = crash(port, "overrun_return", variant="-guarded")
+    assert finding["kind"] == "abort" and "canary" in finding["message"]
+    assert line_of("filled") in finding["story"]
+
+
+@pytest.mark.parametrize(
+    "port, variant",
+    [("armel", "-stripped"), ("arm64", "-stripped"), ("3ds", "-stripped")]
+    + [("armhf", "-dynamic"), ("arm64", "-dynamic"), ("armhf", "-musl")],
+)
+@pytest.mark.parametrize(
+    "bug, words",
+    [
+        ("missing_file", "failed: "),
+        ("double_free", "had already been freed"),
+        ("overrun_records", "past the end of a heap block of 2000 bytes"),
+    ],
+)
+def test_other_builds_get_their_cause_too(port, variant, bug, words):
+    options = ["--sysroot", cross_root(port)] if variant == "-dynamic" else []
+    assert words in crash(port, bug, *options, variant=variant)["story"]
+
+
+@everywhere
+def test_a_limit_says_whether_the_loop_can_end(port):
+    endless = crash(port, "endless", "--max-instructions", 200000)
+    assert "can never end" in endless["message"] and "tests left" in endless["story"]
+    slow = crash(port, "slow", "--max-instructions", 200000)
+    assert "never" not in slow["message"] and "may yet end" in slow["story"]
+
+
+def test_a_loop_lists_the_calls_that_it_repeats(compile_snippet):
+    source = "#include <stdio.h>\nint main(void) { char c; while ((c = getchar()) != EOF); }"
+    program = compile_snippet("arm64", source, "-O0")
+    finding = faultline("--max-instructions", 100000, program, report=True).finding("limit")
+    story = " ".join(step["text"] for step in finding["origin"])
+    assert "calls getchar()" in story and "returns -1" in story and "unsigned on ARM" in story
+
+
+def test_the_place_comes_first_after_a_long_run():
+    result = faultline(rom("arm64", "causes"), "after_long_run")
+    first, rest = result.stderr.split("\n", 1)
+    assert "in volume_of, at causes.c:" in first and first.endswith("looking for the cause")
+    assert f"stored at {line_of('muted')}" in rest
+
+
+def test_a_trail_that_leaves_the_kept_past_says_so(compile_snippet):
+    source = """
+        #include <fcntl.h>
+        #include <unistd.h>
+        static char buffer[1 << 20];
+        int *volatile early = (int *)buffer;
+        int main(void) {
+            early = 0;
+            for (int fd = open("/dev/zero", O_RDONLY), i = 0; i < 200; i++)
+                if (read(fd, buffer, sizeof buffer) < 0) return 1;
+            return *early;
+        }"""
+    finding = faultline(compile_snippet("arm64", source), report=True).finding("unmapped-read")
+    assert finding["origin"][-1]["text"] == "the trail leaves the part of the run that was kept"
+
+
+def test_going_back_leaves_a_shared_file_alone(tmp_path):
+    (tmp_path / "count").write_text("0")
+    assert "fopen" in crash("armhf", "with_shared_file", cwd=tmp_path)["story"]
+    assert (tmp_path / "count").read_text() == "1"
+
+
+def test_a_child_process_gets_its_cause():
+    finding = crash("arm64", "in_child")
+    assert finding["process"] and "songs/missing.ogg" in finding["story"]
+
+
+def test_every_format_and_a_replay_have_the_steps(tmp_path):
+    files = {name: tmp_path / name for name in ("junit", "html", "record")}
+    options = [word for name, path in files.items() for word in (f"--{name}", path)]
+    steps = crash("armhf", "missing_file", *options)["origin"]
+    for name in ("junit", "html"):
+        assert f"which open_song stored at {line_of('opened')}" in files[name].read_text()
+    assert faultline("replay", files["record"], report=True).report["findings"][0]["origin"] == steps
+
+
+def test_a_fuzzers_crash_gets_its_cause(compile_snippet, tmp_path):
+    source = """
+        #include <stdio.h>
+        int main(void) { return getchar() == 'x' ? fgetc(fopen("extra.dat", "r")) + 1 : 0; }"""
+    options = ["--runs", 3000, "--seed", 1, "--jobs", 1, "--output", tmp_path / "found"]
+    result = faultline("fuzz", *options, compile_snippet("arm64", source), report=True)
+    assert "extra.dat" in result.finding("unmapped-read")["origin"][-1]["text"]
+
+
+def test_the_debugger_follows_any_value_and_stays_where_it_is():
+    commands = "break volume_of\nrun\nwhen\norigin track->volume\nwhen\norigin *track\ncontinue\n"
+    result = faultline("debug", rom("armhf", "causes-plain"), "use_after_free", stdin=commands)
+    assert "track->volume = 0x7a7a7a7a" in result.stderr
+    first, second = re.findall(r"^([\d,]+) instructions", result.stderr, re.MULTILINE)[:2]
+    assert first == second
+    assert "only a pointer or a number" in result.stderr
+    assert f"freed by free in stop at {line_of('freed')}" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "port, variant", [("armel", ""), ("arm64", ""), ("armhf", "-musl"), ("armhf", "-dynamic")]
+)
+def test_the_debugger_prints_errno(port, variant):
+    program = rom(port, "causes" + variant)
+    options = ["--sysroot", cross_root(port)]
+    result = faultline("debug", *options, program, "missing_file", stdin="run\nprint errno\n")
+    assert "errno = 2\n" in result.stderr
+
+
+def test_the_debugger_prints_what_containers_hold(compile_snippet):
+    source = """
+        #include <list>
+        #include <map>
+        #include <memory>
+        #include <string>
+        #include <unordered_map>
+        int main() {
+            std::map<std::string, int> ages{{"c", 3}, {"a", 1}, {"d", 4}, {"b", 2}};
+            std::unordered_map<int, double> half{{5, 2.5}};
+            std::list<long long> queue{7, 8};
+            auto one = std::make_unique<int>(1);
+            auto two = std::make_shared<int>(2);
+            __builtin_trap();
+        }"""
+    program = compile_snippet("armhf", source, "-O0", name="snippet.cpp", static=False)
+    commands = "run\n" + "".join(f"print {name}\n" for name in "ages half queue one two".split())
+    said = faultline("debug", "--sysroot", cross_root("armhf"), program, stdin=commands).stderr
+    assert 'ages = {["a"] = 1, ["b"] = 2, ["c"] = 3, ["d"] = 4}' in said
+    assert "half = {[5] = 2.5}" in said and "queue = {7, 8}" in said
+    assert re.search(r"one = 0x\w+ -> 1\ntwo = 0x\w+ -> 2\n", said)
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_an_exception_stopped_by_a_missing_table_is_named(compile_snippet, has_table):
+    source = f"""
+        extern "C" void relay(void (*)());
+        asm(".arm; .global relay; .type relay, %function; relay: .fnstart;"
+            "{'.save {r4, lr}' if has_table else '.cantunwind'};"
+            "push {{r4, lr}}; blx r0; pop {{r4, pc}}; .fnend; .size relay, . - relay");
+        int main() {{ try {{ relay([] {{ throw 1; }}); }} catch (int) {{}} }}"""
+    program = compile_snippet("armel", source, name="snippet.cpp", static=False)
+    result = faultline("--sysroot", cross_root("armel"), program, report=True)
+    if has_table:
+        result.assert_clean()
+    else:
+        assert re.search("stopped by relay.*no unwind table", result.finding("abort")["message"])
+
+
+def test_a_thread_block_that_is_overrun_blames_the_aligned_variable():
+    finding = faultline(rom("3ds", "tls_overrun"), report=True).finding("tls-layout")
+    assert finding["severity"] == "error" and "`small_and_wide` aligned to 32" in finding["message"]
+    faultline(rom("3ds", "tls_overrun-fixed")).assert_clean()
