@@ -83,7 +83,8 @@ def test_a_block_given_to_the_wrong_allocator_is_named():
 
 
 def test_unmapped_memory_is_named(port):
-    assert f"unmapped by munmap in unmapped at {line_of('unmapped')}" in crash(port, "unmapped")["story"]
+    story = crash(port, "unmapped")["story"]
+    assert f"unmapped by munmap in unmapped at {line_of('unmapped')}" in story
     faultline(rom(port, "causes"), "unmapped", "good").assert_clean()
 
 
@@ -100,8 +101,8 @@ def test_a_smashed_canary_is_followed(port):
 
 @pytest.mark.parametrize(
     "port, variant",
-    [("armel", "-stripped"), ("arm64", "-stripped"), ("3ds", "-stripped")]
-    + [("armhf", "-dynamic"), ("arm64", "-dynamic"), ("armhf", "-musl")],
+    [("armel", "-stripped"), ("arm64", "-stripped"), ("3ds", "-stripped"),
+     ("armhf", "-dynamic"), ("arm64", "-dynamic"), ("armhf", "-musl")],
 )
 @pytest.mark.parametrize(
     "bug, words",
@@ -172,7 +173,8 @@ def test_every_format_and_a_replay_have_the_steps(tmp_path):
     steps = crash("armhf", "missing_file", *options)["origin"]
     for name in ("junit", "html"):
         assert f"which open_song stored at {line_of('opened')}" in files[name].read_text()
-    assert faultline("replay", files["record"], report=True).report["findings"][0]["origin"] == steps
+    replayed = faultline("replay", files["record"], report=True)
+    assert replayed.report["findings"][0]["origin"] == steps
 
 
 def test_a_fuzzers_crash_gets_its_cause(compile_snippet, tmp_path):
@@ -220,7 +222,7 @@ def test_the_debugger_prints_what_containers_hold(compile_snippet):
             __builtin_trap();
         }"""
     program = compile_snippet("armhf", source, "-O0", name="snippet.cpp", static=False)
-    commands = "run\n" + "".join(f"print {name}\n" for name in "ages half queue one two".split())
+    commands = "run\nprint ages\nprint half\nprint queue\nprint one\nprint two\n"
     said = faultline("debug", "--sysroot", cross_root("armhf"), program, stdin=commands).stderr
     assert 'ages = {["a"] = 1, ["b"] = 2, ["c"] = 3, ["d"] = 4}' in said
     assert "half = {[5] = 2.5}" in said and "queue = {7, 8}" in said

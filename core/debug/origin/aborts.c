@@ -122,7 +122,7 @@ static void tell_last_test(Story *story, const Site *site, bool is_assertion)
             continue;
         const Site tested = site_here(past, 0);
         const Trail trail = trail_of_node(past, past_flow(past)->condition, FOLLOW_BAD_VALUE);
-        Story trial = {past, .is_about_number = trail.value != 0};
+        Story trial = {past, .is_about_number = trail.value != 0, .is_about_test = true};
         story_add(&trial, &tested, "the last value to be tested before that was in %s",
                   site_place(&tested).text);
         const bool is_misuse =

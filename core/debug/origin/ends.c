@@ -237,6 +237,7 @@ static void tell_constant(Story *story, const Trail *trail)
     if (!past_go(past, site->moment))
         return;
     const bool is_address = !story->is_about_number && past_is_pointer(past, trail->base);
+    const bool is_null = !trail->value && !story->is_about_number && !story->is_about_test;
     if (last && last->kind == HOP_LOAD && last->site.moment == site->moment)
         story_add(story, site, "which is read-only, and holds %s",
                   phrase_value(past, trail->value, !story->is_about_number).text);
@@ -245,8 +246,7 @@ static void tell_constant(Story *story, const Trail *trail)
                   phrase_mapped(past->machine, trail->base).text, site_place(site).text);
     else
         story_add(story, site, "it began as the constant %s in %s",
-                  phrase_value(past, trail->value, !story->is_about_number && !trail->value).text,
-                  site_place(site).text);
+                  phrase_value(past, trail->value, is_null).text, site_place(site).text);
     if (is_failure_value(past, trail->value) && !tell_failed_test(story, site) &&
         !tell_failure_beneath(story, trail) && !trail->value && !story->is_about_number &&
         !trail->hops)

@@ -170,8 +170,7 @@ void tell_horizon(Story *story, const Site *site, Horizon horizon)
         [HORIZON_START] = "the trail leaves the part of the run that was kept",
         [HORIZON_ALLOWANCE] = "the trail is too long to follow further",
         [HORIZON_TIME] = "the time for following the trail ran out",
-        [HORIZON_DIVERGED] = "the trail ends here: the run cannot be repeated, as a file or shared "
-                             "memory has changed",
+        [HORIZON_DIVERGED] = "the trail ends here: a file or shared memory has changed since",
     };
     story_add(story, site, "%s", reasons[horizon]);
 }

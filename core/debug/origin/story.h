@@ -10,6 +10,7 @@ typedef struct Story {
     OriginStep *steps;    /* an stb_ds array; their backtraces belong to the sites */
     int signal;           /* that ended the run, or 0 */
     bool is_about_number; /* the value in hand is an index, a length or a divisor */
+    bool is_about_test;   /* so a zero need not be a null pointer */
     /* For a headline, where one of them is the cause: */
     Phrase failed_call;
     Phrase unset_variable;

@@ -71,6 +71,8 @@ static const DataNode *field(Evaluation *e, unsigned size, const DataNode *a, un
 static const DataNode *insert(Evaluation *e, unsigned size, const DataNode *a, const DataNode *b,
                               unsigned shift, unsigned bits)
 {
+    if (!bits)
+        return a;
     return computed(e, (DataNode){DATA_INSERT, size, bits, shift, .a = a, .b = b,
                                   .value = deposit64(a->value, (int)shift, (int)bits, b->value)});
 }

@@ -68,8 +68,10 @@ bool container_array(Scope *scope, const Value *whole, Value *array)
     uint64_t start;
     uint64_t count;
     const Type *element = NULL;
-    if (is_named(whole, "basic_string<") && find_word(scope, whole, "_M_p", &first, &start) &&
-        find_word(scope, whole, "_M_string_length", &other, &count)) {
+    const bool is_string = is_named(whole, "basic_string<");
+    if ((is_string || is_named(whole, "&[") || is_named(whole, "&mut [")) &&
+        find_word(scope, whole, is_string ? "_M_p" : "data_ptr", &first, &start) &&
+        find_word(scope, whole, is_string ? "_M_string_length" : "length", &other, &count)) {
         element = type_target(scope, first.type);
     } else if (is_named(whole, "vector<") && find_word(scope, whole, "_M_start", &first, &start) &&
                first.type->kind == TYPE_POINTER &&
@@ -84,10 +86,6 @@ bool container_array(Scope *scope, const Value *whole, Value *array)
                find_word(scope, whole, "pointer", &first, &start) &&
                find_word(scope, whole, "len", &other, &count)) {
         element = is_named(whole, "String") ? &type_char : type_parameter(scope, whole->type, 0);
-    } else if ((is_named(whole, "&[") || is_named(whole, "&mut [")) &&
-               find_word(scope, whole, "data_ptr", &first, &start) &&
-               find_word(scope, whole, "length", &other, &count)) {
-        element = type_target(scope, first.type);
     }
     uint8_t byte;
     GuestMemory *memory = scope->machine->memory;
