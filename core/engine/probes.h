@@ -52,7 +52,7 @@ typedef struct CounterProbes {
 struct DecodedBlock;
 
 typedef struct Probes {
-    /* Any bits. They are handed to the hook `before_instruction`, and cost about 30 ns a time. */
+    /* Any bits. They are handed to the hook `before_instruction`, with all registers saved. */
     uint32_t callbacks;
     FeedbackMap feedback;
 

@@ -39,7 +39,7 @@ enum {
 
 /* Names a count of shared/counters.h. 0 is none. */
 typedef uint32_t CountId;
-#define COUNT_ID_BITS 22
+#define COUNT_ID_BITS 20
 
 /* An instruction within a running block. */
 typedef struct Position {
