@@ -1,6 +1,7 @@
 #!/bin/sh
 # What a configure script does to an emulator: it starts many small dynamic programs, one by one.
 # The arguments are a command that ends in a sysroot's path, to which a program's path is added.
+# shellcheck disable=SC2145
 set -e
 for header in stdio stdlib string unistd errno fcntl limits signal; do
     echo "#include <$header.h>" >conftest.c

@@ -217,9 +217,9 @@ static RegisterMap with_best_swap(const Usage *usage, RegisterMap map)
             cost[map.guest[pin]] <= cost[map.guest[cheapest]])
             cheapest = pin;
     }
-    for (uint8_t r = 0; r < GUEST_REGISTERS; r++) {
+    for (unsigned r = 0; r < GUEST_REGISTERS; r++) {
         if (!(pinned >> r & 1) && cost[r] > cost[map.guest[cheapest]])
-            map.guest[cheapest] = r;
+            map.guest[cheapest] = (uint8_t)r;
     }
     return map;
 }
