@@ -3,7 +3,9 @@
 import shutil
 
 import pytest
-from harness import TRIPLETS, cross_root, execute, faultline, functions, rom
+from harness import TRIPLETS, cross_root, execute, faultline, functions, on_ports, rom
+
+BUILDS = ["", "-dynamic", "-musl", "-stripped", "-musl-stripped"]
 
 
 def program(port, name, build, folder):
@@ -26,7 +28,7 @@ def only_finding(result, kind):
     return result.finding(kind)
 
 
-@pytest.mark.parametrize("build", ["", "-dynamic", "-musl", "-unoptimised"])
+@pytest.mark.parametrize("build", [*BUILDS, "-unoptimised"])
 def test_correct_synchronisation_raises_no_alarm(port, build, tmp_path):
     result = check(port, program(port, "race_free", build, tmp_path)).assert_clean()
     assert result.stdout.endswith("done\n")
@@ -42,3 +44,60 @@ def test_a_race_has_its_variable_and_both_call_chains(port):
     assert (race["thread"], earlier["thread"]) == (2, 3)
     assert "first_thread" in result.stderr
     check(port, rom(port, "races"), "counter", "fixed").assert_clean()
+
+
+@pytest.mark.parametrize("build", ["", "-stripped"])
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ("no-release", "is stored without a release"),
+        ("no-acquire", "is loaded without an acquire"),
+        ("no-barrier", "is stored without a release and loaded without an acquire"),
+    ],
+)
+def test_the_missing_barrier_is_named(port, build, mistake, words, tmp_path):
+    path = program(port, "races", build, tmp_path)
+    message = only_finding(check(port, path, mistake), "data-race")["message"]
+    assert message.endswith(words)
+    assert build or ("`message`" in message and "`ready`" in message)
+
+
+@pytest.mark.parametrize("build", ["", "-dynamic", "-musl"])
+def test_locks_inside_malloc_and_printf_hide_no_race(port, build):
+    path = rom(port, "races" + build)
+    assert "`counter`" in only_finding(check(port, path, "printing"), "data-race")["message"]
+    check(port, path, "printing", "fixed").assert_clean()
+
+
+def test_freeing_a_block_counts_as_writing_it(port):
+    race = only_finding(check(port, rom(port, "races-dynamic"), "free"), "data-race")
+    assert "frees byte 24 of a heap block of 64 bytes" in race["message"]
+    assert "main" in functions(race["origin"][1]["backtrace"])
+    check(port, rom(port, "races-dynamic"), "free", "fixed").assert_clean()
+
+
+@pytest.mark.parametrize("build", ["", "-stripped"])
+@pytest.mark.parametrize("mistake", ["order", "no-gate"])
+def test_conflicting_lock_orders_unless_one_only_tries_or_a_gate_is_held(
+    port, build, mistake, tmp_path
+):
+    path = program(port, "races", build, tmp_path)
+    cycle = only_finding(check(port, path, mistake), "lock-order")
+    assert build or "takes `outer` while it holds `inner`" in cycle["message"]
+    assert build or "first_thread" in functions(cycle["origin"][0]["backtrace"])
+    check(port, path, mistake, "fixed").assert_clean()
+
+
+@on_ports("armhf", "arm64")
+def test_the_cxx_library_raises_no_alarm(port):
+    assert check(port, rom(port, "race_free_cxx")).assert_clean().stdout == "done\n"
+
+
+@pytest.mark.parametrize("name", ["sharing", "sharing-barrierless"])
+def test_the_3ds(name):
+    path = rom("3ds", name)
+    check("3ds", path).assert_clean()
+    assert "`counter`" in only_finding(check("3ds", path, "counter"), "data-race")["message"]
+    race = only_finding(check("3ds", path, "no-release"), "data-race")
+    assert race["message"].endswith("`ready` is stored without a release")
+    assert "`light_locks`" in only_finding(check("3ds", path, "order"), "lock-order")["message"]

@@ -74,6 +74,7 @@ static inline uint32_t record_id(Record record)
 }
 
 typedef struct Races Races;
+typedef struct Knowledge Knowledge;
 
 /* An instruction that may access memory, or a barrier. Snapshots leave these alone. */
 typedef struct Place {
@@ -125,7 +126,8 @@ typedef struct Sync {
     uint8_t writer; /* the slot that wrote it last */
     bool is_released_by_kernel : 1;
     bool has_rmw : 1;
-    bool is_lock : 1; /* a thread has taken it and freed it again */
+    bool is_count : 1; /* it has been used as no lock is */
+    bool is_lock : 1;  /* a thread has taken it and freed it again */
     Epoch written_at;
     SiteId written_by;
     uint32_t value;  /* its low bytes, when last seen */
@@ -261,6 +263,7 @@ struct Races {
     Allocations *allocations;
     Sites sites;
     FunctionIndex routines;
+    Knowledge *knowledge; /* judge.c's, or NULL */
     bool is_probing;
     bool has_met_dmb;        /* before the second thread started */
     bool atomics_are_fenced; /* see Platform.locks_may_lack_barriers */
@@ -377,13 +380,20 @@ const Suspect *suspects_find(const Races *races, SiteId earlier, SiteId later);
 
 /* For a FunctionIndex, whose rows each point to a Routine. */
 FunctionRows *routines_search(Module *module, bool is_program);
+/* Go's collector and scheduler share memory in ways that no instruction shows to be safe. */
+bool program_is_in_go(const Machine *machine);
+/* glibc's loader binds symbols while other threads call through them, and has its own barriers. */
+bool code_is_in_loader(const Machine *machine, GuestAddr pc);
 /* Whether it is the code of the C library, the loader, libctru or a language's runtime. */
 bool frame_is_in_library(const BacktraceFrame *frame);
 /* The innermost row that is the program's own, or else the first. */
 size_t backtrace_own_row(const Backtrace *backtrace);
 
-/* judge.c: reports the suspects that are races. */
+/* judge.c */
+
+/* Reports the suspects that are races. */
 void judge_suspects(Races *races);
+void knowledge_destroy(Knowledge *knowledge);
 
 /* report.c */
 

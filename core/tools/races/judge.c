@@ -14,7 +14,7 @@
 
 enum {
     /* How soon after a load its value must be compared, to count as tested. */
-    TEST_DISTANCE = 5,
+    TEST_DISTANCE = 8,
     /* The most instructions in a loop that only waits. */
     WAITING_LOOP = 10,
 };
@@ -22,10 +22,11 @@ enum {
 /* What is known of the access at one site. */
 typedef struct Evidence {
     Declared declared;
-    bool is_in_library, is_in_loader;
+    bool is_in_library;
     bool handles_bytes; /* it is a library's function of strings or memory */
     bool only_copies;   /* and reads no further than it must */
-    bool has_line;
+    bool sets_up_lock;  /* it initialises or destroys one */
+    bool has_name, has_line;
     GuestAddr own_pc; /* the program's innermost place on the way there */
 } Evidence;
 
@@ -34,13 +35,22 @@ typedef struct AddressSet {
     bool value;
 } AddressSet;
 
-typedef struct Judge {
-    Races *races;
+/* Names and source lines cost far more than a short run, which a search repeats many times. */
+struct Knowledge {
     NameIndex *names;
     struct {
         SiteId key;
         Evidence value;
     } * evidence;
+    struct {
+        GuestAddr key;
+        Declared value;
+    } * variables;
+};
+
+typedef struct Judge {
+    Races *races;
+    Knowledge *known;
     AddressSet *atomic_places; /* stores that an atomic load was seen to read */
     AddressSet *awaited;       /* addresses that a loop waits on */
     AddressSet *flags;         /* the places of loads whose conflicts are no races */
@@ -60,7 +70,9 @@ static Evidence gather_evidence(const Races *races, SiteId site)
     Evidence evidence = {
         .is_in_library =
             frame_is_in_library(frame) && !frame_is_in_toolchain(frame) && !strstr(name, "::"),
-        .is_in_loader = frame->place.module && symbol_matches("ld-linux*", frame->place.module),
+        .sets_up_lock = symbol_matches("*pthread_[mcrb]*_init*", name) ||
+                        symbol_matches("*pthread_mutex_destroy*", name),
+        .has_name = frame->place.function != NULL,
         .has_line = frame->place.line != 0,
         .own_pc = backtrace.frames[backtrace_own_row(&backtrace)].pc,
     };
@@ -76,11 +88,21 @@ static Evidence gather_evidence(const Races *races, SiteId site)
 
 static Evidence evidence_at(Judge *judge, SiteId site)
 {
-    if (hmgeti(judge->evidence, site) < 0) {
+    if (hmgeti(judge->known->evidence, site) < 0) {
         const Evidence evidence = gather_evidence(judge->races, site);
-        hmput(judge->evidence, site, evidence);
+        hmput(judge->known->evidence, site, evidence);
     }
-    return hmget(judge->evidence, site);
+    return hmget(judge->known->evidence, site);
+}
+
+static Declared variable_at(Judge *judge, GuestAddr address)
+{
+    Knowledge *known = judge->known;
+    if (hmgeti(known->variables, address) < 0) {
+        const Declared declared = variable_declared(judge->races->machine, known->names, address);
+        hmput(known->variables, address, declared);
+    }
+    return hmget(known->variables, address);
 }
 
 /* Both accesses are to the same aligned number or pointer, as those of an atomic would be. */
@@ -124,13 +146,18 @@ static bool compares(const Instruction *instruction, const Effect *effect, unsig
         return (encoding & 0x0c100000) == 0x00100000 &&
                (bits_of(encoding, 19, 16) == reg ||
                 (!(encoding >> 25 & 1) && (encoding & 15) == reg));
-    default: /* cbz; lsls, which tests a bit; and the wide forms that set flags */
-        return instruction->size == 2
-                   ? ((encoding & 0xf500) == 0xb100 && (encoding & 7) == reg) ||
-                         ((encoding & 0xf800) == 0 && bits_of(encoding, 5, 3) == reg)
-                   : ((encoding & 0xf8108000) == 0xf0100000 ||
-                      (encoding & 0xfe100000) == 0xea100000) &&
-                         bits_of(encoding, 19, 16) == reg;
+    default:
+        if (instruction->size == 4) /* data processing that sets flags */
+            return ((encoding & 0xf8108000) == 0xf0100000 ||
+                    (encoding & 0xfe100000) == 0xea100000) &&
+                   bits_of(encoding, 19, 16) == reg;
+        if ((encoding & 0xf800) == 0x2800) /* cmp with a constant */
+            return bits_of(encoding, 10, 8) == reg;
+        if ((encoding & 0xff00) == 0x4200) /* tst, cmp and cmn */
+            return bits_of(encoding, 2, 0) == reg || bits_of(encoding, 5, 3) == reg;
+        /* cbz, and the shift that tests a bit */
+        return ((encoding & 0xf500) == 0xb100 && bits_of(encoding, 2, 0) == reg) ||
+               ((encoding & 0xf800) == 0 && bits_of(encoding, 5, 3) == reg);
     }
 }
 
@@ -146,7 +173,7 @@ static bool is_tested(const Judge *judge, const Place *load)
         const Effect effect = instruction_effect(&instruction);
         if (compares(&instruction, &effect, reg))
             return true;
-        if (effect_ends_block(&effect) || effect.control == CONTROL_CALL)
+        if (effect_ends_block(&effect))
             return false;
     }
     return false;
@@ -202,8 +229,9 @@ static bool is_flag(Judge *judge, const Suspect *suspect, Declared variable)
         return false;
     const bool is_polled = suspects_find(races, suspect->later.site, suspect->earlier.site);
     const bool tests = is_tested(judge, place_of(judge, load));
-    /* libc looks whether it already owns a lock before it takes it. */
-    if (!evidence.has_line && suspect->is_beside_rmw && tests)
+    /* A library may offer a field to be polled, as libctru does with a sound buffer's status. */
+    const SiteId store = suspect->earlier.writes ? suspect->earlier.site : suspect->later.site;
+    if (tests && evidence_at(judge, store).is_in_library)
         return true;
     const Handover *handover = suspect->later.writes ? NULL : handover_of(judge, suspect);
     if (handover && site_at(races, handover->load)->place != place_of(judge, load) &&
@@ -229,15 +257,34 @@ static bool may_be_read_past(Judge *judge, const Suspect *suspect)
     return written < size || (evidence.handles_bytes && !suspect->start_together);
 }
 
+/* libc reads the owner of a lock, and the counts of a condition variable, without holding it. */
+static bool reads_field_of_lock(Judge *judge, const Suspect *suspect)
+{
+    const SuspectAccess *read = suspect->earlier.writes ? &suspect->later : &suspect->earlier;
+    const Evidence evidence = evidence_at(judge, read->site);
+    const Handover *handover = handover_of(judge, suspect);
+    const unsigned size = place_of(judge, read->site)->size;
+    const bool follows_own_flag =
+        handover && handover->is_atomic && !is_tested(judge, place_of(judge, read->site));
+    return !read->writes && suspect->is_beside_rmw && !evidence.has_line && !follows_own_flag &&
+           (evidence.is_in_library || !evidence.has_name) && size <= sizeof(uint64_t);
+}
+
 static bool is_race(Judge *judge, const Suspect *suspect)
 {
     const SuspectAccess *earlier = &suspect->earlier, *later = &suspect->later;
     const Evidence first = evidence_at(judge, earlier->site);
     const Evidence second = evidence_at(judge, later->site);
     const bool frees = !place_of(judge, earlier->site)->size || !place_of(judge, later->site)->size;
-    /* The loader binds symbols while others call through them, and libc minds its own variables. */
-    if (first.is_in_loader || second.is_in_loader)
+    if (first.sets_up_lock)
+        return true;
+    /* A part of the allocator that was not recognised may read the block that it hands out again.
+     */
+    if (!place_of(judge, earlier->site)->size && !second.has_name)
         return false;
+    if (!frees && reads_field_of_lock(judge, suspect))
+        return false;
+    /* libc minds its own variables. */
     if (first.is_in_library && second.is_in_library && !frees &&
         !(first.handles_bytes && second.handles_bytes))
         return false;
@@ -248,8 +295,7 @@ static bool is_race(Judge *judge, const Suspect *suspect)
         return false;
     if (!is_scalar(judge, suspect))
         return true;
-    const Declared variable =
-        variable_declared(judge->races->machine, judge->names, suspect->address);
+    const Declared variable = variable_at(judge, suspect->address);
     if (variable == DECLARED_ATOMIC)
         return false;
     if (hmget(judge->awaited, suspect->address) &&
@@ -298,7 +344,11 @@ void judge_suspects(Races *races)
     const Suspect *suspects = races->tables->suspects;
     if (state->suspects_judged == state->suspects)
         return;
-    Judge judge = {races, .names = name_index_create()};
+    if (!races->knowledge) {
+        races->knowledge = NEW(Knowledge);
+        races->knowledge->names = name_index_create();
+    }
+    Judge judge = {races, .known = races->knowledge};
     for (uint32_t i = 0; i < state->suspects; i++)
         find_atomic_variables(&judge, &suspects[i]);
     /* In the order found, so a flag is judged before the data that it hands over. */
@@ -315,11 +365,19 @@ void judge_suspects(Races *races)
         }
     }
     state->suspects_judged = state->suspects;
-    name_index_destroy(judge.names);
-    hmfree(judge.evidence);
     hmfree(judge.atomic_places);
     hmfree(judge.awaited);
     hmfree(judge.flags);
     hmfree(judge.racy_addresses);
     hmfree(judge.reported_pairs);
+}
+
+void knowledge_destroy(Knowledge *knowledge)
+{
+    if (!knowledge)
+        return;
+    name_index_destroy(knowledge->names);
+    hmfree(knowledge->evidence);
+    hmfree(knowledge->variables);
+    free(knowledge);
 }

@@ -53,6 +53,22 @@ FunctionRows *routines_search(Module *module, bool is_program)
     return rows;
 }
 
+bool program_is_in_go(const Machine *machine)
+{
+    GuestAddr address, bias;
+    Module *module = symbols_module_address(machine->symbols, 0, &address)
+                         ? symbols_module_at(machine->symbols, address, &bias)
+                         : NULL;
+    return module && elf_section_named(module_elf(module), ".gopclntab");
+}
+
+bool code_is_in_loader(const Machine *machine, GuestAddr pc)
+{
+    const Region *region = mem_region_at(machine->memory, pc);
+    const char *name = region && region->name ? strrchr(region->name, '/') : NULL;
+    return name && (symbol_matches("/ld-linux*", name) || symbol_matches("/ld-2.*", name));
+}
+
 bool frame_is_in_library(const BacktraceFrame *frame)
 {
     static const char *const modules[] = {

@@ -110,17 +110,25 @@ void locks_note_write(Races *races, Sync *sync, GuestAddr address, uint32_t valu
     const bool is_holder = sync->holder == record_slot(races->now) + 1;
     sync->value = value;
     sync->has_rmw |= is_rmw;
-    if (sync->holder && (value == 0 || ((int32_t)old < 0 && (int32_t)value > 0))) {
+    const bool frees = value == 0 || ((int32_t)old < 0 && (int32_t)value > 0);
+    const bool negates =
+        ((int32_t)old > 0 && value == -old) || ((int32_t)old > 1 && value == 1 - old);
+    if (sync->holder && frees) {
         locks_release(races, sync);
         sync->is_lock = is_holder;
-    } else if (is_rmw && ((old == 0 && value != 0) || ((int32_t)old > 0 && value == -old) ||
-                          ((int32_t)old > 1 && value == 1 - old))) {
-        locks_take(races, sync, address, site);
-        return;
-    }
-    /* A store by anyone but the holder initialises a new lock, as on a stack that is used again. */
-    if (!is_rmw && !is_holder && !sync->holder)
+        sync->is_count |= !is_holder && is_rmw;
+    } else if (is_holder && value != old) {
+        /* What seemed to take a lock only raised a count, or gave a LightLock its first value. */
+        locks_release(races, sync);
+        sync->is_count = !negates;
         sync->lock = 0;
+    } else if (!is_rmw && !sync->holder && sync->is_lock) {
+        /* This initialises a new lock in the place of an old one, as on a stack. */
+        sync->is_lock = false;
+        sync->lock = 0;
+    }
+    if (is_rmw && !frees && !sync->is_count && (old == 0 || negates))
+        locks_take(races, sync, address, site);
 }
 
 /* How much an acquisition shows of itself. */
@@ -162,7 +170,7 @@ static unsigned helper_depth(const Races *races, const Place *place)
 {
     const Instruction *instruction = &place->instruction;
     if (place->ordering & IS_FENCED && place->instruction.address >> 16 == 0xffff)
-        return 2;
+        return 1;
     /* libgcc's outline atomics may use only x15 to x17, and test w16 just before an LSE one. */
     const uint32_t cbz_w16 = 0x34000010, status = instruction->encoding >> 16 & 31;
     Instruction before;

@@ -24,6 +24,8 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
     const unsigned ordering = instruction_ordering(instruction);
     if (!races->is_probing) {
         races->has_met_dmb |= (ordering & IS_DMB) != 0;
+    } else if (code_is_in_loader(tool->machine, instruction->address)) {
+        return;
     } else if (ordering & IS_BARRIER) {
         tool_probe_instruction(tool, probes);
     } else if (ordering & IS_ATOMIC) {
@@ -59,8 +61,11 @@ static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
 
 static void start_probing(Races *races)
 {
-    races->state->has_threads = true;
-    if (races->is_probing)
+    races->state->has_threads = races->is_probing || !program_is_in_go(races->machine);
+    if (!races->state->has_threads)
+        findings_unimplemented(races->machine, machine_current_thread(races->machine),
+                               "--check races does not follow Go programs; use `go build -race`");
+    if (races->is_probing || !races->state->has_threads)
         return;
     races->is_probing = true;
     races->atomics_are_fenced =
@@ -247,6 +252,7 @@ static void stop(Tool *tool)
     Races *races = tool->data;
     sparse_destroy(&races->table_space);
     sparse_destroy(&races->shadow);
+    knowledge_destroy(races->knowledge);
     sites_destroy(&races->sites);
     function_index_free(&races->routines);
 }
