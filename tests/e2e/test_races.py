@@ -101,3 +101,11 @@ def test_the_3ds(name):
     race = only_finding(check("3ds", path, "no-release"), "data-race")
     assert race["message"].endswith("`ready` is stored without a release")
     assert "`light_locks`" in only_finding(check("3ds", path, "order"), "lock-order")["message"]
+
+
+def test_a_replay_says_that_it_is_not_checked(tmp_path):
+    recording = tmp_path / "run.rec"
+    faultline("--record", recording, rom("arm64", "races"), "counter", "fixed").assert_clean()
+    result = faultline("replay", "--check", "races", recording, report=True)
+    assert "needs a live run" in result.finding("unimplemented")["message"]
+    assert result.status == 0

@@ -305,7 +305,8 @@ record_access(Races *races, Place *place, const Record *granule, GuestAddr base,
         } else if (!(*record & bytes)) {
             continue;
         } else if (writes) {
-            if (!is_ordered(races, *record))
+            if (!is_ordered(races, *record) &&
+                !announces_end(&races->tables->slots[record_slot(*record)], *record))
                 suspects_add(races, *record, own, base);
             remove_bytes(record, bytes);
         } else if (!is_ordered(races, *record)) {
@@ -330,16 +331,15 @@ record_access(Races *races, Place *place, const Record *granule, GuestAddr base,
 }
 
 /* Most accesses repeat one that the thread has made since its latest release. */
-static inline void access_granule(Races *races, Place *place, GuestAddr address, Record own)
+static inline __attribute__((always_inline)) void access_granule(Races *races, Place *place,
+                                                                 GuestAddr address, Record own)
 {
     const Record *granule = shadow_granule(races, address);
     const Record wanted = races->now | (own & ~RECORD_FIRST);
     const Record compared = RECORD_TIME | wanted;
-    for (unsigned i = 0; i < RECORDS_PER_GRANULE; i++) {
-        if ((granule[i] & compared) == wanted)
-            return;
-    }
-    record_access(races, place, granule, align_down(address, GRANULE), own);
+    if (!(((granule[0] & compared) == wanted) | ((granule[1] & compared) == wanted) |
+          ((granule[2] & compared) == wanted) | ((granule[3] & compared) == wanted)))
+        record_access(races, place, granule, align_down(address, GRANULE), own);
 }
 
 static __attribute__((noinline)) void access_range(Races *races, Place *place, GuestAddr address,

@@ -185,6 +185,7 @@ typedef struct Suspect {
     bool is_beside_rmw; /* it lies just after a variable with read-modify-writes, such as a lock */
     Handover handovers[2]; /* the latest first; those that came after the earlier access */
     Epoch earlier_epoch;
+    bool announced_end;   /* the earlier access was part of its thread's end */
     HeapBlock block;      /* that holds the address, if it `exists` */
     uint32_t stack_owner; /* or else the thread on whose stack it lies, or 0 */
 } Suspect;
@@ -230,7 +231,7 @@ typedef struct State {
     uint32_t slots_used, width;
     History history;
     uint32_t suspects, suspects_judged, edges, edges_judged, locks;
-    bool has_lost_suspects;
+    bool has_lost_suspects, was_replayed;
 } State;
 
 /* Parts of a library whose own locks must not order the program's accesses. */
@@ -374,6 +375,8 @@ void sites_destroy(Sites *sites);
 
 /* The running thread's access, `later`, conflicts with `earlier` in the granule at `address`. */
 void suspects_add(Races *races, Record earlier, Record later, GuestAddr address);
+/* The running thread is ending, and has been since it left this epoch. */
+void suspects_note_ending(Races *races, Epoch since);
 const Suspect *suspects_find(const Races *races, SiteId earlier, SiteId later);
 
 /* libraries.c */
@@ -400,7 +403,7 @@ void knowledge_destroy(Knowledge *knowledge);
 /* `handover` is NULL unless a missing barrier may be to blame. */
 void report_race(Races *races, const Suspect *suspect, const Handover *handover);
 void report_lock_cycle(Races *races, const LockEdge *const *cycle, size_t length);
-void report_limit(Races *races, const char *what, unsigned limit);
+void report_unchecked(Races *races, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* lock_order.c */
 

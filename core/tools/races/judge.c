@@ -262,11 +262,8 @@ static bool reads_field_of_lock(Judge *judge, const Suspect *suspect)
 {
     const SuspectAccess *read = suspect->earlier.writes ? &suspect->later : &suspect->earlier;
     const Evidence evidence = evidence_at(judge, read->site);
-    const Handover *handover = handover_of(judge, suspect);
     const unsigned size = place_of(judge, read->site)->size;
-    const bool follows_own_flag =
-        handover && handover->is_atomic && !is_tested(judge, place_of(judge, read->site));
-    return !read->writes && suspect->is_beside_rmw && !evidence.has_line && !follows_own_flag &&
+    return !read->writes && suspect->is_beside_rmw && !evidence.has_line &&
            (evidence.is_in_library || !evidence.has_name) && size <= sizeof(uint64_t);
 }
 
@@ -276,6 +273,8 @@ static bool is_race(Judge *judge, const Suspect *suspect)
     const Evidence first = evidence_at(judge, earlier->site);
     const Evidence second = evidence_at(judge, later->site);
     const bool frees = !place_of(judge, earlier->site)->size || !place_of(judge, later->site)->size;
+    if (suspect->announced_end)
+        return false;
     if (first.sets_up_lock)
         return true;
     /* A part of the allocator that was not recognised may read the block that it hands out again.

@@ -3,7 +3,6 @@
 #include "core/tools/races/races.h"
 
 #include "core/base/containers.h"
-#include "core/explain/diagnose/diagnose.h"
 #include "core/memory/fetch.h"
 #include "core/tools/races/internal.h"
 
@@ -54,7 +53,9 @@ static void before_instruction(Tool *tool, GuestThread *thread)
 static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
 {
     (void)budget;
+    ((State *)tool->state)->was_replayed |= tool->machine->tool_changes == CHANGES_NEVER;
     clocks_set_running(tool->data, thread);
+    ((Races *)tool->data)->slot->ending_since = 0;
 }
 
 /* Threads. */
@@ -63,8 +64,7 @@ static void start_probing(Races *races)
 {
     races->state->has_threads = races->is_probing || !program_is_in_go(races->machine);
     if (!races->state->has_threads)
-        findings_unimplemented(races->machine, machine_current_thread(races->machine),
-                               "--check races does not follow Go programs; use `go build -race`");
+        report_unchecked(races, "--check races does not follow Go programs; use `go build -race`");
     if (races->is_probing || !races->state->has_threads)
         return;
     races->is_probing = true;
@@ -133,8 +133,12 @@ static void ordered(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t
     } else {
         clock_join(sync_clock_for_writing(races, sync), races->slot->clock, races->state->width);
         sync->is_released_by_kernel = true;
-        if (is_word)
-            races->slot->ending_since = locks_held_since(races, sync);
+        const Epoch held_since = is_word ? locks_held_since(races, sync) : 0;
+        if (held_since) {
+            suspects_note_ending(races, held_since);
+            locks_release(races, sync);
+            sync->value = 0;
+        }
         clocks_next_epoch(races);
     }
     if (ordering == ORDER_LOCK)
@@ -299,12 +303,19 @@ static void drop_saved(void *pointer)
 static void finished(Tool *tool)
 {
     Races *races = tool->data;
+    /* A recording does not say how the kernel ordered the threads. */
+    if (races->state->was_replayed && races->state->has_threads) {
+        report_unchecked(races, "--check races needs a live run, not a replay");
+        return;
+    }
     judge_suspects(races);
     locks_find_cycles(races);
     if (races->state->has_lost_suspects)
-        report_limit(races, "pairs of conflicting accesses", MAX_SUSPECTS);
+        report_unchecked(races, "--check races has looked at only %d pairs of conflicting places",
+                         MAX_SUSPECTS);
     if (races->state->edges == MAX_LOCK_EDGES)
-        report_limit(races, "pairs of nested locks", MAX_LOCK_EDGES);
+        report_unchecked(races, "--check races has looked at only %d pairs of nested locks",
+                         MAX_LOCK_EDGES);
 }
 
 const ToolType races_tool = {

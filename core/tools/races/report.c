@@ -157,9 +157,12 @@ void report_lock_cycle(Races *races, const LockEdge *const *cycle, size_t length
     findings_add(races->machine, finding);
 }
 
-void report_limit(Races *races, const char *what, unsigned limit)
+void report_unchecked(Races *races, const char *format, ...)
 {
     Finding *finding = finding_create(FINDING_UNIMPLEMENTED);
-    finding_message(finding, "--check races has looked at only the first %u %s", limit, what);
+    va_list arguments;
+    va_start(arguments, format);
+    finding_vmessage(finding, format, arguments);
+    va_end(arguments);
     findings_add(races->machine, finding);
 }

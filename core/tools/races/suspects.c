@@ -103,3 +103,13 @@ void suspects_add(Races *races, Record earlier, Record later, GuestAddr address)
                  note_rmw, &suspect->is_beside_rmw);
     describe_memory(races, suspect);
 }
+
+void suspects_note_ending(Races *races, Epoch since)
+{
+    races->slot->ending_since = since;
+    for (uint32_t i = 0; since && i < races->state->suspects; i++) {
+        const Suspect *suspect = &races->tables->suspects[i];
+        if (suspect->earlier.thread == races->thread->id && suspect->earlier_epoch > since)
+            WRITABLE(races, suspects[i])->announced_end = true;
+    }
+}
