@@ -8,6 +8,7 @@
 #include "frontend/process/termination.h"
 #include "hle/host/host.h"
 
+#include "hle/horizon/formats/title.h"
 #include <ar.h>
 #include <elf.h>
 #include <errno.h>
@@ -147,8 +148,11 @@ bool output_is_apart(const OutputFile *output, const OutputFile *other, Failure 
 /* Judged by its contents, since on some file systems every file is executable. */
 static bool is_program(const char *path)
 {
-    static const char *const signatures[] = {ELFMAG, ARMAG, "3DSX", "#!"};
-    Elf32_Ehdr head = {0}; /* e_type is at the same place in a 64-bit file */
+    static const char *const signatures[] = {ELFMAG, ARMAG, "#!"};
+    union {
+        Elf32_Ehdr elf; /* e_type is at the same place in a 64-bit file */
+        uint8_t bytes[TITLE_HEAD_SIZE];
+    } head = {.bytes = {0}};
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
@@ -156,9 +160,9 @@ static bool is_program(const char *path)
     close(fd);
     for (size_t i = 0; i < COUNT_OF(signatures); i++) {
         if (memcmp(&head, signatures[i], strlen(signatures[i])) == 0)
-            return head.e_ident[EI_MAG0] != ELFMAG0 || head.e_type != ET_CORE;
+            return head.elf.e_ident[EI_MAG0] != ELFMAG0 || head.elf.e_type != ET_CORE;
     }
-    return false;
+    return image_is_packed(head.bytes, sizeof head.bytes);
 }
 
 bool output_may_replace(const OutputFile *output, Failure *failure)

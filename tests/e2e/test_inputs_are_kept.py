@@ -83,7 +83,18 @@ def test_an_earlier_output_is_replaced_when_other_files_are_read(option, preciou
 
 
 @one_of_each
-@pytest.mark.parametrize("start", [b"\x7fELF", b"3DSX", b"#!/bin/sh\n", b"!<arch>\n"])
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"\x7fELF",
+        b"3DSX",
+        b"\x20\x20" + bytes(6),
+        bytes(256) + b"NCCH",
+        b"#!/bin/sh\n",
+        b"!<arch>\n",
+    ],
+    ids=["ELF", "3DSX", "CIA", "CXI", "script", "archive"],
+)
 def test_no_program_is_replaced(option, start, tmp_path):
     path = tmp_path / "program"
     content = copier().read_bytes() if start == b"\x7fELF" else start
