@@ -158,6 +158,17 @@ def test_threads_children_and_later_programs_are_added_up(port, compile_snippet,
     assert ours["lines"][line_of(FAMILY, "/nowhere")] == 1
 
 
+@on_ports("arm64")
+def test_a_name_with_a_comma_is_added_up_over_processes(port, compile_snippet, tmp_path):
+    source = """#include <sys/wait.h>
+        #include <unistd.h>
+        template <class A, class B> static int subtract(A a, B b) { return a - b; }
+        int main() { if (fork()) wait(0); return subtract(1, 1U); }"""
+    program = compile_snippet(port, source, "-O0", name="snippet.cpp")
+    functions = covered(tmp_path, program)["snippet.cpp"]["functions"]
+    assert functions == {"subtract<int_ unsigned int>": 2, "main": 1}
+
+
 @on_ports("armhf")
 def test_a_replay_and_a_walk_back_in_time_count_as_the_run_did(port, compile_snippet, tmp_path):
     program, recording = compile_snippet(port, COUNTED, "-O0"), tmp_path / "run.rec"

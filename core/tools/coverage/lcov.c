@@ -54,13 +54,27 @@ void lcov_add_branch(SourceCounts **all, const char *path, unsigned line, unsign
     add_counts(&source_named(all, path)->branches, line, index, passed, taken);
 }
 
+/* A name comes from the guest's file, and must not be able to end its field or its line. */
+static char *safe_name(const char *name, const char *separators)
+{
+    char *safe = alloc_string(name);
+    for (char *at = safe; *at; at++) {
+        if ((unsigned char)*at < ' ' || strchr(separators, *at))
+            *at = '_';
+    }
+    return safe;
+}
+
+/* The key is the name as it will be written, so that it matches what another process has sent. */
 void lcov_add_function(SourceCounts **all, const char *path, unsigned line, const char *name,
                        uint64_t count)
 {
     SourceCounts *source = source_named(all, path);
-    if (shgeti(source->functions, name) < 0)
-        shputs(source->functions, ((FunctionCounts){(char *)name, .line = line}));
-    shgetp(source->functions, name)->count += count;
+    char *key = safe_name(name, ",");
+    if (shgeti(source->functions, key) < 0)
+        shputs(source->functions, ((FunctionCounts){key, .line = line}));
+    shgetp(source->functions, key)->count += count;
+    free(key);
 }
 
 /* A map cannot be sorted in place. The caller frees the result. */
@@ -91,23 +105,13 @@ static int compare_sources(const void *a, const void *b)
     return strcmp(((const SourceCounts *)a)->key, ((const SourceCounts *)b)->key);
 }
 
-/* A name comes from the guest's file, and must not be able to end its field or its line. */
-static void write_name(FILE *stream, const char *name, const char *separators)
-{
-    for (; *name; name++)
-        (void)fputc((unsigned char)*name < ' ' || strchr(separators, *name) ? '_' : *name, stream);
-    (void)fputc('\n', stream);
-}
-
 static void write_functions(FILE *stream, const SourceCounts *source)
 {
     FunctionCounts *functions = SORTED(source->functions, compare_functions);
     size_t count = shlenu(source->functions), hit = 0;
     for (size_t i = 0; i < count; i++) {
-        (void)fprintf(stream, "FN:%u,", functions[i].line);
-        write_name(stream, functions[i].key, ",");
-        (void)fprintf(stream, "FNDA:%" PRIu64 ",", functions[i].count);
-        write_name(stream, functions[i].key, ",");
+        (void)fprintf(stream, "FN:%u,%s\n", functions[i].line, functions[i].key);
+        (void)fprintf(stream, "FNDA:%" PRIu64 ",%s\n", functions[i].count, functions[i].key);
         hit += functions[i].count > 0;
     }
     (void)fprintf(stream, "FNF:%zu\nFNH:%zu\n", count, hit);
@@ -150,8 +154,9 @@ void lcov_write(FILE *stream, SourceCounts *all)
 {
     SourceCounts *sources = SORTED(all, compare_sources);
     for (size_t i = 0; i < shlenu(all); i++) {
-        (void)fputs("TN:\nSF:", stream);
-        write_name(stream, sources[i].key, "");
+        char *path = safe_name(sources[i].key, "");
+        (void)fprintf(stream, "TN:\nSF:%s\n", path);
+        free(path);
         write_functions(stream, &sources[i]);
         write_branches(stream, &sources[i]);
         write_lines(stream, &sources[i]);
