@@ -72,6 +72,16 @@ def test_tls_names_a_variable_of_a_library(port, events, compile_snippet):
     assert {"mine", "errno"} <= {event["text"] for event in found}
 
 
+def test_tls_shows_a_thread_register_that_is_lent_to_a_library(events, compile_snippet):
+    source = 'void *fetch(void) { __asm__ volatile("dmb"); return __builtin_thread_pointer(); }'
+    flags = ["-march=armv7-a", "-mtp=cp15", "-shared", "-fPIC"]
+    library = compile_snippet("armel", source, *flags, name="newer.c", static=False)
+    source = "void *fetch(void); int main() { return !fetch(); }"
+    program = compile_snippet("armel", source, library, static=False)
+    found = events("tls", "--sysroot", cross_root("armel"), program)
+    assert [event["text"] for event in within("fetch", found)] == ["TPIDRURO"]
+
+
 def test_calls_and_instructions_are_complete_at_a_crash(port, events):
     program = rom(port, "null_write")
     found = events("calls,instructions", "--seed=1", program)

@@ -2,6 +2,7 @@
 #include "core/tools/trace/trace.h"
 
 #include "core/base/containers.h"
+#include "core/machine/loans.h"
 #include "core/machine/stack/tracking.h"
 #include "core/tools/trace/system_access.h"
 
@@ -71,7 +72,7 @@ static void trace_register(Machine *machine, const GuestThread *thread,
     const Registers *regs = &thread->regs;
     bool kernel = is_kernel_helper(machine, regs->pc);
     /* A core without the register has only the kernel's helper. */
-    if (!kernel && (access->needs & ~machine->target.cpu->features))
+    if (!kernel && (access->needs & ~machine_features_at(machine, regs->pc)))
         return;
     unsigned rt =
         instruction->isa == ISA_A64 ? instruction->encoding & 31 : instruction->encoding >> 12 & 15;
