@@ -4,8 +4,8 @@
 enum {
     LEAST_GROWTH = 4,
     /* A mapping costs time by its size, so a program of very many threads gets smaller ones. */
-    STACKS_PER_CUT = 32,
-    DEEPEST_CUT = 16,
+    STACKS_PER_DIVISOR_STEP = 32,
+    LARGEST_DIVISOR = 16,
     /* A thread's first instructions may pop what its creator put above the top. */
     BYTES_ABOVE_TOP = 256,
     /* One stack takes at most this fraction of a free range, so that more can follow. */
@@ -18,8 +18,9 @@ uint64_t machine_room_for(const Machine *machine, StackKind kind, uint64_t size)
     if (kind == STACK_MAIN && machine->options.exact_main_stack)
         return 0;
     uint64_t room = machine->options.stack_room;
-    uint64_t cut = min_u64(1 + stacks_count(machine->stacks) / STACKS_PER_CUT, DEEPEST_CUT);
-    return max_u64(room / cut, min_u64(size, room) * LEAST_GROWTH);
+    uint64_t divisor =
+        min_u64(1 + stacks_count(machine->stacks) / STACKS_PER_DIVISOR_STEP, LARGEST_DIVISOR);
+    return max_u64(room / divisor, min_u64(size, room) * LEAST_GROWTH);
 }
 
 static bool map_room(Machine *machine, GuestAddr start, GuestAddr end, Permissions permissions)

@@ -1,4 +1,4 @@
-/* The place of a crash must not wait for a search through a long past. */
+/* Looks for a finding's cause. After a long run that is slow, so a crash is announced first. */
 #include "frontend/session/cause.h"
 
 #include "core/base/alloc.h"

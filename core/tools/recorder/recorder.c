@@ -74,12 +74,12 @@ static void sync_registers(Recorder *recorder, const GuestThread *thread)
     size_t size = 0;
     for (size_t i = 0; i < recorder->registers_size / word; i++) {
         uint8_t *old = (uint8_t *)&recorder->known[thread->id]->regs + i * word;
-        const uint8_t *new = (const uint8_t *)&thread->regs + i *word;
-        if (memcmp(old, new, word) == 0)
+        const uint8_t *now = (const uint8_t *)&thread->regs + i * word;
+        if (memcmp(old, now, word) == 0)
             continue;
-        memcpy(old, new, word);
+        memcpy(old, now, word);
         changes[size] = (uint8_t)i;
-        memcpy(changes + size + 1, new, word);
+        memcpy(changes + size + 1, now, word);
         size += 1 + word;
     }
     if (size)
