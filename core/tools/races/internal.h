@@ -368,7 +368,7 @@ SiteId sites_here(Races *races, Place *place);
 /* Whether `outer` is in the same call as `inner`, or in the call that made that one. */
 bool site_is_in_caller(const Races *races, SiteId outer, SiteId inner);
 /* The caller frees the result. */
-Backtrace sites_backtrace(const Races *races, SiteId site);
+Backtrace sites_backtrace(const Races *races, SiteId id);
 void sites_destroy(Sites *sites);
 
 /* suspects.c */

@@ -86,6 +86,19 @@ static void thread_created(Tool *tool, GuestThread *thread)
     state_of(tool, thread)->slot = clocks_add_thread(races, creator, thread);
 }
 
+/* The program may exit while another thread is part of the way through its own end. */
+static void thread_ended(Tool *tool, GuestThread *thread)
+{
+    Races *races = tool->data;
+    const Slot *slot = &races->tables->slots[state_of(tool, thread)->slot];
+    if (tool->machine->outcome.kind != OUTCOME_EXIT || !slot->held_count)
+        return;
+    const HeldLock held = slot->held[slot->held_count - 1];
+    clocks_set_running(races, thread);
+    if (held.address < KERNEL_OBJECTS && access_sync(races, held.address, 1)->is_released_by_kernel)
+        suspects_note_ending(races, held.since);
+}
+
 static void thread_removed(Tool *tool, GuestThread *thread)
 {
     Races *races = tool->data;
@@ -331,6 +344,7 @@ const ToolType races_tool = {
                .function_entered = function_entered,
                .function_returned = function_returned,
                .thread_created = thread_created,
+               .thread_ended = thread_ended,
                .thread_removed = thread_removed,
                .thread_block_set = thread_block_set,
                .synchronised = synchronised,
