@@ -101,8 +101,14 @@ def test_a_smashed_canary_is_followed(port):
 
 @pytest.mark.parametrize(
     "port, variant",
-    [("armel", "-stripped"), ("arm64", "-stripped"), ("3ds", "-stripped"),
-     ("armhf", "-dynamic"), ("arm64", "-dynamic"), ("armhf", "-musl")],
+    [
+        ("armel", "-stripped"),
+        ("arm64", "-stripped"),
+        ("3ds", "-stripped"),
+        ("armhf", "-dynamic"),
+        ("arm64", "-dynamic"),
+        ("armhf", "-musl"),
+    ],
 )
 @pytest.mark.parametrize(
     "bug, words",
@@ -234,7 +240,7 @@ def test_an_exception_stopped_by_a_missing_table_is_named(compile_snippet, has_t
     source = f"""
         extern "C" void relay(void (*)());
         asm(".arm; .global relay; .type relay, %function; relay: .fnstart;"
-            "{'.save {r4, lr}' if has_table else '.cantunwind'};"
+            "{".save {r4, lr}" if has_table else ".cantunwind"};"
             "push {{r4, lr}}; blx r0; pop {{r4, pc}}; .fnend; .size relay, . - relay");
         int main() {{ try {{ relay([] {{ throw 1; }}); }} catch (int) {{}} }}"""
     program = compile_snippet("armel", source, name="snippet.cpp", static=False)

@@ -3,12 +3,16 @@
 
 #include "core/base/containers.h"
 #include "core/explain/diagnose/diagnose.h"
-#include "core/explain/inspect/scope.h"
+#include "core/program/symbols/dwarf_entries.h"
 #include "core/program/symbols/module.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
 #include <string.h>
+
+enum {
+    DEEPEST_ENTRY = 100
+}; /* in debug information, which may be circular */
 
 /* Of the initial values, this much from the first that is not zero is compared. */
 enum {
@@ -99,12 +103,12 @@ static void find_shortfall(Inspection *inspection)
     inspection->shortfall = needed - min_u64(needed, end);
 }
 
-// NOLINTBEGIN(misc-no-recursion): DEEPEST_NESTING bounds it
+// NOLINTBEGIN(misc-no-recursion): DEEPEST_ENTRY bounds it
 
 static uint64_t declared_alignment(Dwarf_Die die)
 {
     uint64_t alignment = 0;
-    for (unsigned depth = 0; depth < DEEPEST_NESTING; depth++) {
+    for (unsigned depth = 0; depth < DEEPEST_ENTRY; depth++) {
         alignment = max_u64(alignment, die_number(&die, DW_AT_alignment, 0));
         if (dwarf_tag(&die) == DW_TAG_pointer_type || !die_reference(&die, DW_AT_type, &die))
             break;
@@ -141,7 +145,7 @@ static const Symbol *declared_most_aligned(const TlsLayout *layout, Dwarf_Die *p
         const int tag = dwarf_tag(&die);
         if (tag == DW_TAG_variable && declared_alignment(die) == layout->alignment)
             found = variable_of_die(layout, &die);
-        else if ((tag == DW_TAG_namespace || tag == DW_TAG_subprogram) && depth < DEEPEST_NESTING)
+        else if ((tag == DW_TAG_namespace || tag == DW_TAG_subprogram) && depth < DEEPEST_ENTRY)
             found = declared_most_aligned(layout, &die, depth + 1);
         if (found)
             break;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/explain/inspect/frames.h"
+#include "core/program/symbols/dwarf_entries.h"
 
 #include <elfutils/libdw.h>
 
@@ -64,14 +65,3 @@ typedef struct Blocks {
 } Blocks;
 
 void blocks_of_frame(Machine *machine, const Frame *frame, Blocks *blocks);
-
-#define FOR_EACH_CHILD(child, parent)                                                              \
-    for (Dwarf_Die child, *more_##child = dwarf_child(parent, &child) == 0 ? &child : NULL;        \
-         more_##child; more_##child = dwarf_siblingof(&child, &child) == 0 ? &child : NULL)
-
-/* Start with `*cu` NULL. Gives the split unit in place of a skeleton. `dwarf` may be NULL. */
-bool next_unit(Dwarf *dwarf, Dwarf_CU **cu, Dwarf_Die *unit);
-
-/* These follow an entry to its declaration or its abstract origin. */
-uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
-bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
