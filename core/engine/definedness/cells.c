@@ -60,6 +60,15 @@ uint64_t dirty_bits(unsigned cell, uint64_t mask)
     return ((uint32_t)mask ? bit(32 + 2 * half) : 0) | (mask >> 32 ? bit(33 + 2 * half) : 0);
 }
 
+void cells_sum_up(const uint8_t *cells, unsigned count, uint64_t bits)
+{
+    RegisterShadows *registers = running.registers;
+    uint64_t dirty = running.dirty & ~bits;
+    for (unsigned i = 0; i < count; i++)
+        dirty |= dirty_bits(cells[i], registers->undefined[cells[i]]);
+    registers->dirty = running.dirty = dirty;
+}
+
 void cells_define(uint64_t dirty)
 {
     RegisterShadows *registers = running.registers;

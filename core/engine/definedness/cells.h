@@ -49,6 +49,8 @@ uint64_t cell_value(unsigned cell);
  * together. SP has none, since it is never undefined.
  */
 uint64_t dirty_bits(unsigned cell, uint64_t mask);
+/* Brings the bits of `dirty` that stand for these cells, which are `bits`, up to date. */
+void cells_sum_up(const uint8_t *cells, unsigned count, uint64_t bits);
 /* Makes all that these bits of `dirty` stand for defined. */
 void cells_define(uint64_t dirty);
 

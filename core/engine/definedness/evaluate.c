@@ -21,7 +21,7 @@ enum {
 
 static struct {
     const Recipe *recipe;
-    bool trusted;
+    bool trusted, has_loaded_undefined;
     /* A selection by an undefined condition is evaluated both ways, and the results are merged. */
     bool has_other_way, takes_other_way;
     Value condition;
@@ -224,18 +224,12 @@ static void load(const Step *step)
         loaded.bits.undefined = shadow_load(address, size, &loaded.birthplace);
     if (loaded.bits.undefined && shadow.hooks.trusts_load(shadow.hooks.context))
         loaded.bits.undefined = 0;
+    now.has_loaded_undefined |= loaded.bits.undefined != 0;
     if (memop & MO_BSWAP)
         loaded.bits = bits_swap_bytes(loaded.bits, loaded.bits, 8 * size);
     if (memop & MO_SIGN)
         loaded.bits = bits_field(bits_extend_sign(loaded.bits, 8 * size), 0, step->result_width);
     *slot(step, 0) = loaded;
-}
-
-/* Another process can write to shared memory unseen, so nothing there may stay undefined. */
-static bool others_can_write(GuestAddr address)
-{
-    const Region *region = mem_region_at(engine.config.memory, address);
-    return region && region->shared && engine.config.may_be_shared;
 }
 
 static void store(const Step *step)
@@ -246,8 +240,6 @@ static void store(const Step *step)
     Bits bits = bits_field(slot(step, 0)->bits, 0, 8 * size);
     if (memop & MO_BSWAP)
         bits = bits_swap_bytes(bits, bits, 8 * size);
-    if (bits.undefined && engine.real_atomics && others_can_write(address))
-        bits.undefined = 0;
     shadow_store(address, size, bits.undefined, slot(step, 0)->birthplace);
 }
 
@@ -373,13 +365,13 @@ static void merge_other_way(Bits conditions[PAIR_COUNT])
     now.slots[CELL_Z].bits.undefined = conditions[PAIR_EQ].undefined & 1;
 }
 
-void evaluate_instruction(const Recipe *recipe, bool trusted)
+bool evaluate_instruction(const Recipe *recipe, bool trusted)
 {
     RegisterShadows *registers = running.registers;
     vcpu.running->store_integer_registers();
     now.recipe = recipe;
     now.trusted = trusted;
-    now.has_other_way = now.takes_other_way = false;
+    now.has_other_way = now.takes_other_way = now.has_loaded_undefined = false;
     now.slots[sp_cell()].bits.undefined = 0;
     take_steps();
     require_defined(&now.slots[PC_SLOT], USE_AS_TARGET);
@@ -397,15 +389,11 @@ void evaluate_instruction(const Recipe *recipe, bool trusted)
         registers->undecided = undecided_pairs(conditions);
     }
 
-    uint64_t dirty = running.dirty & ~recipe->dirty;
     for (unsigned i = 0; i < recipe->cell_count; i++) {
         unsigned cell = recipe->cells[i];
-        const Value *value = &now.slots[cell];
-        registers->undefined[cell] = value->bits.undefined;
-        if (value->bits.undefined) {
-            registers->birthplaces[cell] = value->birthplace;
-            dirty |= dirty_bits(cell, value->bits.undefined);
-        }
+        registers->undefined[cell] = now.slots[cell].bits.undefined;
+        registers->birthplaces[cell] = now.slots[cell].birthplace;
     }
-    registers->dirty = running.dirty = dirty;
+    cells_sum_up(recipe->cells, recipe->cell_count, recipe->dirty);
+    return now.has_loaded_undefined;
 }

@@ -3,5 +3,8 @@
 
 #include "core/engine/definedness/recipe.h"
 
-/* In a hook, before the instruction has changed anything. Its loads are defined if `trusted`. */
-void evaluate_instruction(const Recipe *recipe, bool trusted);
+/*
+ * In a hook, before the instruction has changed anything. Its loads are defined if `trusted`. True
+ * if it has loaded any undefined bit.
+ */
+bool evaluate_instruction(const Recipe *recipe, bool trusted);

@@ -10,6 +10,7 @@
 
 #include "core/base/containers.h"
 #include "core/engine/definedness/footprint.h"
+#include "core/engine/definedness/moves.h"
 #include "core/engine/definedness/shadow.h"
 
 enum {
@@ -22,6 +23,8 @@ typedef struct Careful {
     CodeKey key;
     bool trusted;
     const Recipe *recipe;
+    const Moves *moves; /* or NULL */
+    bool is_distrusted; /* its loads have met undefined bits, which were kept */
 } Careful;
 
 typedef struct RunMember {
@@ -48,14 +51,31 @@ typedef struct AddressSet {
 
 static struct {
     AddressSet *careful, *trusted;
-    GuestAddr new_sp;
+    GuestAddr new_sp, accessed;
     uint64_t evaluated_run, evaluated_count; /* when the latest load was evaluated */
 } guards;
+
+static bool make_recipe(Careful *careful)
+{
+    careful->recipe = recipe_create(careful->key);
+    careful->moves = careful->recipe ? moves_create(careful->recipe) : NULL;
+    return careful->recipe;
+}
+
+/* A load is evaluated in full until that has shown that the client does not trust it. */
+static bool only_moves(const Careful *careful)
+{
+    if (!careful->moves || (careful->recipe->loads && !careful->is_distrusted))
+        return false;
+    if (careful->recipe->loads)
+        vcpu.running->store_integer_registers();
+    return moves_make(careful->moves, guards.accessed);
+}
 
 static bool evaluate_careful(Guard *guard)
 {
     Careful *careful = container_of(guard, Careful, guard);
-    if (!careful->recipe && !(careful->recipe = recipe_create(careful->key)))
+    if (!careful->recipe && !make_recipe(careful))
         return false;
     /* An access may be tried again, and `ldr r0, [r0]` must not then see its own result. */
     if (careful->recipe->loads) {
@@ -65,7 +85,8 @@ static bool evaluate_careful(Guard *guard)
         guards.evaluated_run = vcpu.runs;
         guards.evaluated_count = count;
     }
-    evaluate_instruction(careful->recipe, careful->trusted);
+    if (!only_moves(careful))
+        careful->is_distrusted |= evaluate_instruction(careful->recipe, careful->trusted);
     return false;
 }
 
@@ -276,9 +297,12 @@ static void guard_careful(DecodedInstruction *instruction, const Footprint *foot
                           uint64_t registers)
 {
     Careful *careful = blocks_alloc(sizeof *careful);
-    *careful = (Careful){{evaluate_careful}, instruction->key, is_trusted(instruction), NULL};
-    if (footprint->first_access)
+    *careful = (Careful){{evaluate_careful}, instruction->key, .trusted = is_trusted(instruction)};
+    if (footprint->first_access) {
+        out.place = footprint->first_access;
+        EMIT(INDEX_op_st_i64, footprint->address, constant((uintptr_t)&guards.accessed), 0);
         guard_access(instruction, footprint, registers, &careful->guard);
+    }
     if (registers && (!footprint->first_access || footprint->may_skip_access))
         guard_registers(instruction, registers, &careful->guard);
 }

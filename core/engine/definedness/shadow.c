@@ -3,6 +3,7 @@
 
 #include "core/base/alloc.h"
 #include "core/base/sparse.h"
+#include "core/engine/shared/state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,10 +61,17 @@ static Birthplace *birthplaces_for_writing(GuestAddr address, uint64_t count)
                               count * sizeof(Birthplace));
 }
 
-uint64_t shadow_load(GuestAddr address, unsigned size, Birthplace *birthplace)
+/* The top bit of each byte that is UNTOUCHED. */
+static uint64_t untouched_bytes(uint64_t bytes)
 {
     const uint64_t each_byte = 0x0101010101010101;
     const uint64_t low_bits = each_byte * 0x7f;
+    const uint64_t others = bytes ^ each_byte * UNTOUCHED;
+    return ~(((others & low_bits) + low_bits) | others | low_bits);
+}
+
+uint64_t shadow_load(GuestAddr address, unsigned size, Birthplace *birthplace)
+{
     address &= shadow.address_mask;
     uint64_t bytes;
     memcpy(&bytes, shadow.bytes + address, sizeof bytes);
@@ -74,23 +82,34 @@ uint64_t shadow_load(GuestAddr address, unsigned size, Birthplace *birthplace)
     *birthplace = shadow.bytes[address] == UNTOUCHED
                       ? shadow.hooks.birthplace_of(shadow.hooks.context, address)
                       : *birthplace_at(address);
-    /* This finds the top bit of each byte that is UNTOUCHED. */
-    uint64_t others = bytes ^ each_byte * UNTOUCHED;
-    uint64_t untouched = ~(((others & low_bits) + low_bits) | others | low_bits);
-    return bytes | (untouched >> 7) * UINT8_MAX;
+    return bytes | (untouched_bytes(bytes) >> 7) * UINT8_MAX;
+}
+
+/* Another process can write to shared memory unseen, so nothing there may stay undefined. */
+static bool others_can_write(GuestAddr address)
+{
+    const Region *region = mem_region_at(engine.config.memory, address);
+    return region && region->shared && engine.config.may_be_shared;
 }
 
 void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, Birthplace birthplace)
 {
     address &= shadow.address_mask;
-    if (undefined)
-        sparse_for_writing(&masks, address, size);
-    for (GuestAddr end = address + size; address < end; address++, undefined >>= 8) {
-        uint8_t mask = (uint8_t)undefined;
-        shadow.bytes[address] = mask == UNTOUCHED ? UNTOUCHED - 1 : mask;
-        if (mask)
-            *birthplaces_for_writing(address, 1) = birthplace;
-    }
+    const uint64_t stored = UINT64_MAX >> (64 - 8 * size);
+    undefined &= engine.real_atomics && others_can_write(address) ? 0 : stored;
+    undefined &= ~(untouched_bytes(undefined) >> 7);
+    uint64_t bytes;
+    memcpy(&bytes, shadow.bytes + address, sizeof bytes);
+    bytes = (bytes & ~stored) | undefined;
+    memcpy(shadow.bytes + address, &bytes, sizeof bytes);
+    if (!undefined)
+        return;
+    sparse_for_writing(&masks, address, size);
+    const GuestAddr first = address + (unsigned)__builtin_ctzll(undefined) / 8;
+    const GuestAddr last = address + 7 - (unsigned)__builtin_clzll(undefined) / 8;
+    const uint64_t count = last / GRANULE - first / GRANULE + 1;
+    Birthplace *places = birthplaces_for_writing(first, count);
+    places[0] = places[count / 2] = places[count - 1] = birthplace;
 }
 
 /* The file is made anew each time, because a descriptor that stayed open could meet the guest. */

@@ -1,0 +1,182 @@
+/* Follows each value of a recipe to the register or the memory that it is a plain copy of. */
+#include "core/engine/definedness/moves.h"
+
+#include "core/engine/definedness/shadow.h"
+
+enum {
+    MOST_MOVES = 34
+};
+
+typedef enum PlaceKind {
+    PLACE_DEFINED, /* the value is computed from `needed` registers only */
+    PLACE_CELL,
+    PLACE_MEMORY,
+} PlaceKind;
+
+/* The low `size` bytes of a cell, or that many bytes at an offset from the first access. */
+typedef struct Place {
+    uint8_t kind, size;
+    uint16_t number;
+} Place;
+
+typedef struct Move {
+    Place to, from;
+} Move;
+
+struct Moves {
+    uint64_t needed; /* bits of `dirty` that must be clear */
+    const Recipe *recipe;
+    unsigned count;
+    Move all[MOST_MOVES];
+};
+
+typedef struct Follower {
+    Moves moves;
+    uint16_t offset;
+    Place slots[MOST_SLOTS];
+} Follower;
+
+static Place narrowed(Place place, unsigned size)
+{
+    place.size = (uint8_t)min_u64(place.size, size);
+    return place;
+}
+
+static bool add_move(Moves *moves, Place to, Place from)
+{
+    if (moves->count == MOST_MOVES)
+        return false;
+    moves->all[moves->count++] = (Move){to, from};
+    return true;
+}
+
+static bool compute_with(Follower *follower, unsigned slot)
+{
+    const Place *place = &follower->slots[slot];
+    if (place->kind == PLACE_CELL)
+        follower->moves.needed |= dirty_bits(place->number, UINT64_MAX);
+    return place->kind != PLACE_MEMORY;
+}
+
+static bool follow_access(Follower *follower, const Step *step)
+{
+    const MemOp memop = get_memop((TCGMemOpIdx)step->constants[0]);
+    const Place memory = {PLACE_MEMORY, (uint8_t)memop_size(memop), follower->offset};
+    follower->offset += memory.size;
+    if (memop & (MO_SIGN | MO_BSWAP) || !compute_with(follower, step->slots[1]))
+        return false;
+    if (!step->results)
+        return add_move(&follower->moves, memory, follower->slots[step->slots[0]]);
+    follower->slots[step->slots[0]] = memory;
+    return true;
+}
+
+static bool follow_field(Follower *follower, const Recipe *recipe, const Step *step)
+{
+    const unsigned cell = cell_at(step->constants[0]);
+    const bool is_on_cpu = recipe->preset_count == 1 && !recipe->presets[0].field &&
+                           step->slots[1] == recipe->presets[0].slot;
+    if (!is_on_cpu || !is_vector_cell(cell) || step->constants[0] % 8 || step->field.is_signed ||
+        step->opcode == INDEX_op_dupm_vec || (step->field.writes && step->field.size < 8))
+        return false;
+    for (unsigned half = 0; half * 8 < step->field.size; half++) {
+        Place *value = &follower->slots[step->slots[0] + half];
+        if (step->field.writes)
+            follower->slots[cell + half] = *value;
+        else
+            *value = narrowed(follower->slots[cell + half], step->field.size);
+    }
+    return true;
+}
+
+static bool follow_step(Follower *follower, const Recipe *recipe, const Step *step)
+{
+    Place *result = &follower->slots[step->slots[0]];
+    switch (step->opcode) {
+    case INDEX_op_qemu_ld_i32:
+    case INDEX_op_qemu_ld_i64:
+    case INDEX_op_qemu_st_i32:
+    case INDEX_op_qemu_st_i64:
+        return follow_access(follower, step);
+    case INDEX_op_mov_i64:
+        *result = follower->slots[step->slots[1]];
+        return true;
+    case INDEX_op_mov_i32:
+    case INDEX_op_ext32u_i64:
+    case INDEX_op_extu_i32_i64:
+    case INDEX_op_extrl_i64_i32:
+        *result = narrowed(follower->slots[step->slots[1]], 4);
+        return true;
+    case INDEX_op_dupi_vec:
+        result[0] = result[1] = (Place){0};
+        return true;
+    default:
+        if (step->field.size)
+            return follow_field(follower, recipe, step);
+        if (step->opcode >= NB_OPS || step->opcode == INDEX_op_call || step->results != 1 ||
+            step->halves)
+            return false;
+        for (unsigned i = 1; i <= step->operands; i++) {
+            if (!compute_with(follower, step->slots[i]))
+                return false;
+        }
+        *result = (Place){0};
+        return true;
+    }
+}
+
+const Moves *moves_create(const Recipe *recipe)
+{
+    if (recipe->jumps || (recipe->loads && recipe->stores) ||
+        recipe->dirty & dirty_bits(CELL_N, UINT64_MAX))
+        return NULL;
+    Follower follower = {.moves.recipe = recipe};
+    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++)
+        follower.slots[cell] = (Place){PLACE_CELL, 8, (uint16_t)cell};
+    for (unsigned i = 0; i < recipe->step_count; i++) {
+        if (!follow_step(&follower, recipe, &recipe->steps[i]))
+            return NULL;
+    }
+    if (!compute_with(&follower, sp_cell()))
+        return NULL;
+    for (unsigned i = 0; i < recipe->cell_count; i++) {
+        const Place cell = {PLACE_CELL, 8, recipe->cells[i]};
+        const Place *value = &follower.slots[cell.number];
+        if (memcmp(value, &cell, sizeof cell) != 0 && !add_move(&follower.moves, cell, *value))
+            return NULL;
+    }
+    return memcpy(blocks_alloc(sizeof follower.moves), &follower.moves, sizeof follower.moves);
+}
+
+bool moves_make(const Moves *moves, GuestAddr address)
+{
+    RegisterShadows *registers = running.registers;
+    if (running.dirty & moves->needed)
+        return false;
+    uint64_t masks[MOST_MOVES];
+    Birthplace birthplaces[MOST_MOVES];
+    for (unsigned i = 0; i < moves->count; i++) {
+        const Place from = moves->all[i].from;
+        masks[i] = birthplaces[i] = 0;
+        if (from.kind == PLACE_MEMORY) {
+            masks[i] = shadow_load(address + from.number, from.size, &birthplaces[i]);
+        } else if (from.kind == PLACE_CELL) {
+            masks[i] = registers->undefined[from.number] & low_mask(8U * from.size);
+            birthplaces[i] = registers->birthplaces[from.number];
+        }
+    }
+    bool changes_registers = false;
+    for (unsigned i = 0; i < moves->count; i++) {
+        const Place to = moves->all[i].to;
+        if (to.kind == PLACE_MEMORY) {
+            shadow_store(address + to.number, to.size, masks[i], birthplaces[i]);
+        } else {
+            changes_registers = true;
+            registers->undefined[to.number] = masks[i];
+            registers->birthplaces[to.number] = birthplaces[i];
+        }
+    }
+    if (changes_registers)
+        cells_sum_up(moves->recipe->cells, moves->recipe->cell_count, moves->recipe->dirty);
+    return true;
+}

@@ -1,0 +1,18 @@
+/*
+ * A shortcut for instructions that only move data. Most undefined bits are padding on its way from
+ * one place to another, and moving their masks needs none of the real values.
+ */
+#pragma once
+
+#include "core/engine/definedness/recipe.h"
+
+typedef struct Moves Moves;
+
+/* NULL if the instruction does anything else. It lasts as long as the recipe. */
+const Moves *moves_create(const Recipe *recipe);
+
+/*
+ * As evaluate_instruction, with the address of the first access. False, with nothing done, if a
+ * register that the instruction computes with is undefined.
+ */
+bool moves_make(const Moves *moves, GuestAddr address);
