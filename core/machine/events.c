@@ -13,14 +13,19 @@ static void on_memory_use(void *context, Access access, GuestAddr address, uint6
 {
     const Machine *machine = context;
     GuestThread *thread = machine->execution->thread;
-    if (thread && !machine->execution->running)
+    if (!access)
+        NOTIFY(machine, before_unmap, (AddressRange){address, address + size});
+    else if (thread && !machine->execution->running)
         NOTIFY(machine, system_accessing, thread, access, address, size);
 }
 
 void events_follow_listeners(Machine *machine)
 {
     mem_set_use_observer(machine->memory,
-                         LISTENERS(machine, system_accessing) ? on_memory_use : NULL, machine);
+                         LISTENERS(machine, system_accessing) || LISTENERS(machine, before_unmap)
+                             ? on_memory_use
+                             : NULL,
+                         machine);
 }
 
 static void on_symbols_change(void *context, const SymbolsChange *change)

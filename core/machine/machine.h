@@ -95,6 +95,13 @@ typedef enum ToolChanges {
     CHANGES_NEVER,        /* a replay has to do what its recording says */
 } ToolChanges;
 
+/* Something of the system's that the program holds by a number. */
+typedef struct OpenHandle {
+    uint32_t value;
+    const char *object; /* "an event" */
+    StackOrigin origin;
+} OpenHandle;
+
 struct Machine {
     Target target;
     MachineOptions options;
@@ -107,6 +114,9 @@ struct Machine {
     Outcome outcome;
     bool has_forked;
     ToolChanges tool_changes;
+    /* Gives an stb_ds array. It is NULL where the system has no handles, and on a replay. */
+    OpenHandle *(*list_handles)(void *system);
+    void *system;
     FeatureLoan *loans; /* an stb_ds array; see loans.h */
     struct Execution *execution;
 };

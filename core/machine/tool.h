@@ -113,6 +113,8 @@ typedef struct ToolEvents {
                              uint64_t size);
     /* The same, for only what decides the call, so with no padding; and for registers too. */
     void (*system_using)(Tool *tool, GuestThread *thread, const SystemInput *input);
+    /* The system is about to unmap a range, which can still be read. */
+    void (*before_unmap)(Tool *tool, AddressRange range);
     /* The system has written to memory or changed the map. The guest's own stores do not count. */
     void (*memory_changed)(Tool *tool, const MemoryChange *change);
     /* A file has been mapped or unmapped, so addresses have other names. */

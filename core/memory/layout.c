@@ -180,6 +180,7 @@ int mem_unmap(GuestMemory *memory, GuestAddr start, uint64_t size)
 {
     if (size == 0 || check_range(memory, start, size))
         return -EINVAL;
+    mem_note_use(memory, 0, start, size);
     int error = layout_unmap(memory, start, start + size);
     if (!error)
         observe(memory, (MemoryChange){CHANGE_UNMAP, .region = {start, .end = start + size}});

@@ -31,7 +31,10 @@ typedef struct MemoryObserver {
 /* Returns the one before, for the new one to call in turn. */
 MemoryObserver mem_set_observer(GuestMemory *memory, MemoryObserver observer);
 
-/* Hears of each access with the guest's permissions, and of mem_note_use. It may be NULL. */
+/*
+ * Hears of each access with the guest's permissions, and of mem_note_use; and of mem_unmap, with
+ * an `access` of 0. Each time it is told beforehand. It may be NULL.
+ */
 typedef void UseObserver(void *context, Access access, GuestAddr address, uint64_t size);
 void mem_set_use_observer(GuestMemory *memory, UseObserver *observer, void *context);
 

@@ -4,6 +4,7 @@
 #include "core/tools/cache/cache.h"
 #include "core/tools/coverage/coverage.h"
 #include "core/tools/heap/heap.h"
+#include "core/tools/leaks/leaks.h"
 #include "core/tools/races/races.h"
 #include "core/tools/uninit/uninit.h"
 #include "core/tools/unwinding/unwinding.h"
@@ -31,6 +32,7 @@ static const Choice checks[] = {
     {"heap", .value = FINDS_BUGS, .tool = &heap_tool},
     {"uninit", .value = FINDS_BUGS, .tool = &uninit_tool},
     {"cache", .value = FINDS_BUGS, .tool = &cache_tool},
+    {"leaks", .value = FINDS_BUGS, .tool = &leaks_tool},
     {"cfi", .tool = &cfi_tool},
     {"frame-pointer", .tool = &frame_pointer_tool},
     {"races", .value = FINDS_BUGS, .tool = &races_tool},
@@ -86,7 +88,8 @@ const Option options[] = {
     {"trace-format", "NAME", FOR_TRACING, take_choice, FIELD(trace_format),
      .help = "text or jsonl", .choices = trace_formats, .is_rare = true},
     {"check", "LIST", FOR_CHECKS, take_checks,
-     .help = "costlier checks: heap, races, cache, cfi, frame-pointer", .choices = checks},
+     .help = "costlier checks: heap, leaks, uninit, races, cache, cfi, frame-pointer",
+     .choices = checks},
 
     {"allow", "KIND[:FUNCTION]", FOR_FINDINGS, take_allowance, FIELD(policy),
      .help = "accept a finding"},

@@ -192,6 +192,46 @@ static void put_stack_flames(FILE *stream, const Report *report)
     arrfree(order);
 }
 
+static void add_holder(CallNode **tree, uint32_t parent, const PeakShare *holder)
+{
+    for (size_t i = arrlenu(holder->backtrace.frames); i-- > 0;) {
+        const Phrase name = phrase_function(&holder->backtrace.frames[i]);
+        uint32_t child = parent + 1;
+        while (child < arrlenu(*tree) &&
+               ((*tree)[child].parent != parent || strcmp((*tree)[child].name, name.text) != 0))
+            child++;
+        if (child == arrlenu(*tree))
+            add_box(tree, parent, name, 0);
+        parent = child;
+    }
+    (*tree)[parent].own += holder->bytes;
+}
+
+static void put_heap_flames(FILE *stream, const Report *report)
+{
+    if (!report->heaps)
+        return;
+    CallNode *tree = NULL;
+    add_box(&tree, 0, phrase("all"), 0);
+    for (const HeapPeak *peak = report->heaps; peak < report->heaps + arrlenu(report->heaps);
+         peak++) {
+        const uint32_t root = add_box(&tree, 0, phrase("the %s heap", peak->heap), peak->bytes);
+        for (size_t i = 0; i < arrlenu(peak->holders); i++) {
+            add_holder(&tree, root, &peak->holders[i]);
+            tree[root].own -= peak->holders[i].bytes;
+        }
+    }
+    call_tree_add_up(tree);
+    open_section(stream, "heap", "Heap bytes",
+                 "the calls that had allocated what each heap held at its peak");
+    html_flame_graph(stream, tree, "bytes");
+    close_section(stream);
+    put_text(stream, "holders", "Who held the heap", report, text_heaps);
+    for (size_t i = 0; i < arrlenu(tree); i++)
+        free((void *)tree[i].name);
+    arrfree(tree);
+}
+
 void html_report(FILE *stream, const Report *report)
 {
     (void)fputs(head, stream);
@@ -205,6 +245,7 @@ void html_report(FILE *stream, const Report *report)
     put_stack_flames(stream, report);
     if (report->needs && report->needs->list)
         put_text(stream, "needs", "What each stack needs", report, text_stack_needs);
+    put_heap_flames(stream, report);
     if (report->frames) {
         open_section(stream, "frames", "Frames", "each one's cost, by an estimate of ARM11 cycles");
         html_frames_chart(stream, report->frames);

@@ -44,6 +44,8 @@ void text_findings(const TextOutput *out, const Report *report);
 Phrase percentage(uint64_t part, uint64_t whole);
 void text_profile(const TextOutput *out, const Report *report);
 
+void text_heaps(const TextOutput *out, const Report *report);
+
 /* "16.67 ms". */
 Phrase phrase_milliseconds(uint64_t ns);
 void text_frames(const TextOutput *out, const Report *report);

@@ -198,6 +198,10 @@ static void print_sections(const TextOutput *out, const Report *report)
         text_stack_needs(out, report);
     if (report->lists_functions)
         text_profile(out, report);
+    if (report->lists_functions && report->heaps) {
+        text_end_line(out);
+        text_heaps(out, report);
+    }
     if (report->lists_functions && report->frames) {
         text_end_line(out);
         text_frames(out, report);

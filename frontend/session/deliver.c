@@ -2,6 +2,7 @@
 #include "frontend/session/deliver.h"
 
 #include "core/explain/report/json.h"
+#include "core/tools/heap_profile/heap_profile.h"
 #include "core/tools/profile/profile.h"
 #include "core/tools/stack_timeline/stack_timeline.h"
 #include "core/tools/tests/tests.h"
@@ -55,6 +56,7 @@ void prepare_for_report(Settings *settings)
     if (!settings->outputs[OUTPUT_HTML].pattern)
         return;
     machine_options_add_tool(&settings->run.machine, &stack_timeline_tool, NULL);
+    machine_options_add_tool(&settings->run.machine, &heap_profile_tool, NULL);
     machine_options_add_tool(&settings->run.machine, &profile_tool, NULL);
 }
 

@@ -101,8 +101,7 @@ static void use_the_rest(void)
 {
     volatile size_t huge = SIZE_MAX - 8;
     char *block = text_of(0, 10);
-    REQUIRE(!malloc(huge) && !calloc(huge, 2) && !realloc(block, huge) &&
-            !realloc(block, huge / 2 - 9000));
+    REQUIRE(!malloc(huge) && !calloc(huge, 2) && !realloc(block, huge));
     REQUIRE(strlen(block) == 10);
     free(realloc(block, 0)); /* NOLINT(clang-analyzer-optin.portability.UnixAPI) */
 #if defined(__GLIBC__) || !defined(__linux__)

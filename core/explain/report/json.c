@@ -168,6 +168,31 @@ static void put_needs(json_t *object, const StackNeeds *needs)
     put(object, "settings", settings);
 }
 
+static json_t *heaps_to_json(const HeapPeak *peaks)
+{
+    json_t *list = json_array();
+    for (const HeapPeak *peak = peaks; peak < peaks + arrlenu(peaks); peak++) {
+        json_t *holders = json_array();
+        for (const PeakShare *holder = peak->holders;
+             holder < peak->holders + arrlenu(peak->holders); holder++) {
+            json_t *object = json_object();
+            put(object, "bytes", number(holder->bytes));
+            put(object, "blocks", number(holder->blocks));
+            put_backtrace(object, "backtrace", &holder->backtrace);
+            json_array_append_new(holders, object);
+        }
+        json_t *object = json_object();
+        put(object, "heap", json_string(peak->heap));
+        put(object, "peak", number(peak->bytes));
+        put(object, "blocks", number(peak->blocks));
+        put(object, "instructions", number(peak->instructions));
+        put(object, "allocations", number(peak->allocations));
+        put(object, "holders", holders);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
 static json_t *profile_to_json(const CallNode *tree)
 {
     json_t *functions = json_array();
@@ -235,6 +260,8 @@ json_t *report_to_json(const Report *report)
     put(object, "profile", report->lists_functions ? profile_to_json(report->profile) : NULL);
     if (report->frames && report->lists_functions)
         put(object, "frames", frame_costs_to_json(report->frames));
+    if (report->heaps)
+        put(object, "heaps", heaps_to_json(report->heaps));
     if (report->needs)
         put_needs(object, report->needs);
     if (report->extra)

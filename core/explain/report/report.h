@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/explain/report/call_tree.h"
+#include "core/explain/report/heap_peaks.h"
 #include "core/explain/report/timeline.h"
 #include "core/machine/findings/findings.h"
 #include "core/machine/machine.h"
@@ -31,6 +32,7 @@ typedef struct Report {
     const Timeline *timeline;        /* or NULL */
     const CallNode *profile;         /* or NULL */
     bool lists_functions;            /* the profile's, in every format */
+    const HeapPeak *heaps;           /* an stb_ds array */
     const struct FrameCosts *frames; /* or NULL */
     const struct TestCase *tests;    /* an stb_ds array */
     struct StackNeeds *needs;        /* or NULL; the report owns it */

@@ -84,6 +84,7 @@ typedef struct Finding {
     uint32_t process; /* the id of the child process that it came from, or 0 */
     char *message;    /* the cause, in one line */
     GuestAddr pc;
+    GuestAddr repeated_at; /* a call that stands for `pc` in telling repeats, or 0 */
     GuestAddr address;
     bool has_address;
     bool consequence; /* of an earlier finding, so that a line or two says enough */

@@ -66,13 +66,14 @@ void findings_destroy(Findings *findings)
 
 static Fate *fate_by_pc(Findings *findings, const Finding *finding)
 {
+    const GuestAddr pc = finding->repeated_at ?: finding->pc;
     FateByPc **map = &findings->by_pc[finding->kind];
-    if (hmgeti(*map, finding->pc) < 0) {
+    if (hmgeti(*map, pc) < 0) {
         if (hmlenu(*map) >= MAX_REMEMBERED)
             return NULL;
-        hmput(*map, finding->pc, (Fate){0});
+        hmput(*map, pc, (Fate){0});
     }
-    return &hmgetp(*map, finding->pc)->value;
+    return &hmgetp(*map, pc)->value;
 }
 
 static char *message_key(Findings *findings, FindingKind kind, GuestAddr place, const char *message)

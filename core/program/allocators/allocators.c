@@ -57,6 +57,8 @@ static const AllocatorFunction functions[] = {
     LIBCTRU(vramAlloc, FAMILY_VRAM, "s"), LIBCTRU(vramAllocAt, FAMILY_VRAM, "s"),
     LIBCTRU(vramMemAlign, FAMILY_VRAM, "sa"), LIBCTRU(vramMemAlignAt, FAMILY_VRAM, "sa"),
     LIBCTRU(vramFree, FAMILY_VRAM, "p"),
+    LIBCTRU(linearGetSize, FAMILY_LINEAR, "m"), LIBCTRU(linearSpaceFree, FAMILY_LINEAR, ""),
+    LIBCTRU(vramGetSize, FAMILY_VRAM, "m"), LIBCTRU(vramSpaceFree, FAMILY_VRAM, ""),
 };
 /* clang-format on */
 
@@ -166,7 +168,11 @@ FunctionRows *allocators_search(Module *module, bool is_program)
     if (add_named(&rows, module_debug_elf(module), SHT_SYMTAB))
         return rows;
     add_named(&rows, module_elf(module), SHT_DYNSYM);
-    if (is_program && !rows && !is_dynamic(module_elf(module)))
+    /* musl's shared library makes its own calls to functions that it does not export. */
+    Symbol symbol;
+    const bool is_musl =
+        rows && symbol_table_find(module_symbols(module), "__dls3", false, &symbol);
+    if (is_musl || (is_program && !rows && !is_dynamic(module_elf(module))))
         add_recognised(&rows, recognise_glibc_or_musl(module));
     return rows;
 }

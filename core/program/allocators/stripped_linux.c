@@ -3,105 +3,20 @@
  * away by the messages of their checks and assertions. musl has no messages, so its functions are
  * known by one constant and by how they call each other.
  */
-#include "core/program/allocators/stripped.h"
+#include "core/program/allocators/outline.h"
 
 #include "core/base/containers.h"
-#include "core/program/code/walk.h"
-
-#include <string.h>
-
-typedef enum Clue {
-    CLUE_MALLOC,
-    CLUE_CALLOC,
-    CLUE_REALLOC,
-    CLUE_MEMALIGN,
-    CLUE_FREES_CHUNK,
-    CLUE_UNMAPS_CHUNK,
-    CLUE_MUSL_THRESHOLD,
-} Clue;
-
-#define BIT(clue) (1U << (clue))
-
-static const struct {
-    const char *text;
-    const char *symbol; /* of the function that uses it, if that is one to watch */
-} glibc_clues[] = {
-    [CLUE_MALLOC] = {"__libc_malloc", "malloc"},
-    [CLUE_CALLOC] = {"__libc_calloc", "calloc"},
-    [CLUE_REALLOC] = {"realloc(): invalid pointer", "realloc"},
-    [CLUE_MEMALIGN] = {"_mid_memalign", "memalign"},
-    [CLUE_FREES_CHUNK] = {"free(): invalid size", NULL},
-    [CLUE_UNMAPS_CHUNK] = {"munmap_chunk(): invalid pointer", NULL},
-};
 
 enum {
-    MUSL_LARGEST_SMALL_BLOCK = 131051, /* a larger one gets a mapping of its own */
-    MUSL_ALLOCATOR_BYTES = 16 << 10,   /* the linker keeps its functions together */
+    /* glibc's `malloc_usable_size` is among the first few functions after `calloc`. */
+    MOST_AFTER_CALLOC = 3,
+    MOST_BYTES_AFTER_CALLOC = 3 << 10,
+    MUSL_ALLOCATOR_BYTES = 16 << 10, /* the linker keeps most of its functions together */
 };
 
-typedef struct Outline {
-    GuestAddr start;
-    unsigned clues;
-    GuestAddr first_clue;
-    size_t *callees; /* indexes; an stb_ds array, as is the next */
-    size_t *jumped_to;
-} Outline;
-
-static unsigned clues_of_constant(const Listing *listing, uint64_t constant)
+static bool calls(const Outline *caller, size_t index)
 {
-    if (constant == MUSL_LARGEST_SMALL_BLOCK)
-        return BIT(CLUE_MUSL_THRESHOLD);
-    Bytes bytes = symbol_table_bytes(listing->symbols, constant);
-    for (size_t i = 0; i < COUNT_OF(glibc_clues); i++) {
-        const char *text = glibc_clues[i].text;
-        if (bytes.size > strlen(text) && memcmp(bytes.data, text, strlen(text) + 1) == 0)
-            return BIT(i);
-    }
-    return 0;
-}
-
-/* Adds to `entries` the places within other functions that this one jumps to. */
-static Outline outline_of(const Listing *listing, const Function *function, Walk *walk,
-                          GuestAddr **entries)
-{
-    Outline outline = {.start = function->start};
-    for (walk_start(walk, listing, function); walk_next(walk);) {
-        const Effect *effect = &walk->effect;
-        const Value *result = &walk->registers[effect->rd];
-        if (effect->rd != REG_NONE && result->kind == VALUE_CONSTANT)
-            outline.clues |= clues_of_constant(listing, result->number);
-        if (outline.clues && !outline.first_clue)
-            outline.first_clue = walk->instruction.address;
-        GuestAddr target = align_down(effect->target, 2);
-        const Function *callee = target ? listing_function_at(listing, target) : NULL;
-        if (callee && callee->start == target && effect->control == CONTROL_CALL)
-            arrput(outline.callees, (size_t)(callee - listing->functions));
-        else if (callee && callee != function)
-            arrput(outline.jumped_to, (size_t)(callee - listing->functions));
-        if (callee && callee != function && callee->start != target)
-            arrput(*entries, target);
-    }
-    return outline;
-}
-
-/* A function that is only ever jumped to has been listed as part of the one before it. */
-static GuestAddr real_start(const Outline *function, const GuestAddr *entries)
-{
-    GuestAddr start = function->start;
-    for (size_t i = 0; i < arrlenu(entries); i++) {
-        if (entries[i] > start && entries[i] <= function->first_clue)
-            start = entries[i];
-    }
-    return start;
-}
-
-static bool is_among(const size_t *indexes, size_t index)
-{
-    for (size_t i = 0; i < arrlenu(indexes); i++) {
-        if (indexes[i] == index)
-            return true;
-    }
-    return false;
+    return is_among(caller->callees, arrlenu(caller->callees), index);
 }
 
 static unsigned clues_of_callees(const Outline *all, const Outline *caller)
@@ -114,14 +29,37 @@ static unsigned clues_of_callees(const Outline *all, const Outline *caller)
     return clues;
 }
 
+static bool is_leaf(const Outline *function)
+{
+    return !function->callees && !function->jumped_to && !function->calls_by_pointer;
+}
+
+static bool is_first_leaf_after_calloc(const Outline *all, const Outline *function)
+{
+    for (const Outline *before = function;
+         is_leaf(function) && before > all && function - before < MOST_AFTER_CALLOC;) {
+        before--;
+        if (before->clues & BIT(CLUE_CALLOC))
+            return function->start - before->start < MOST_BYTES_AFTER_CALLOC;
+        if (is_leaf(before))
+            return false;
+    }
+    return false;
+}
+
 static const char *glibc_symbol(const Outline *all, const Outline *function)
 {
-    for (size_t i = 0; i < COUNT_OF(glibc_clues); i++) {
+    static const char *const symbols[] = {
+        [CLUE_MALLOC] = "malloc",     [CLUE_CALLOC] = "calloc",  [CLUE_REALLOC] = "realloc",
+        [CLUE_MEMALIGN] = "memalign", [CLUE_FREES_CHUNK] = NULL, [CLUE_UNMAPS_CHUNK] = NULL};
+    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         if (function->clues & BIT(i))
-            return glibc_clues[i].symbol;
+            return symbols[i];
     }
     const unsigned both = BIT(CLUE_FREES_CHUNK) | BIT(CLUE_UNMAPS_CHUNK);
-    return (clues_of_callees(all, function) & both) == both ? "free" : NULL;
+    if ((clues_of_callees(all, function) & both) == both)
+        return "free";
+    return is_first_leaf_after_calloc(all, function) ? "malloc_usable_size" : NULL;
 }
 
 /* `free` hands its hard cases to a recursive function, and both look up a block's records. */
@@ -129,64 +67,81 @@ static bool shares_callee_with_recursive_callee(const Outline *all, const Outlin
 {
     for (size_t i = 0; i < arrlenu(function->callees); i++) {
         const size_t index = function->callees[i];
-        if (&all[index] == function || !is_among(all[index].callees, index))
+        if (&all[index] == function || !calls(&all[index], index))
             continue;
         for (size_t j = 0; j < arrlenu(function->callees); j++) {
-            if (function->callees[j] != index && is_among(all[index].callees, function->callees[j]))
+            if (function->callees[j] != index && calls(&all[index], function->callees[j]))
                 return true;
         }
     }
     return false;
 }
 
-static const char *musl_symbol(const Outline *all, const Outline *function, size_t malloc_index)
+static bool is_near(const Outline *a, const Outline *b)
 {
+    return a->start - b->start + MUSL_ALLOCATOR_BYTES <= 2UL * MUSL_ALLOCATOR_BYTES;
+}
+
+/* `calloc` asks the function that follows `malloc` whether a new block is zero already. */
+static bool is_musl_helper(const Outline *all, size_t index, size_t malloc_index)
+{
+    for (size_t i = 0; i < arrlenu(all); i++) {
+        if (calls(&all[i], index) &&
+            (calls(&all[i], i) || (index == malloc_index + 1 && calls(&all[i], malloc_index))))
+            return true;
+    }
+    return false;
+}
+
+static const char *musl_symbol(const Outline *all, size_t index, size_t malloc_index)
+{
+    const Outline *function = &all[index];
     const Outline *allocator = &all[malloc_index];
+    const bool reads_slot = function->clues & BIT(CLUE_READS_SLOT);
     if (function == allocator)
         return "malloc";
-    if (function->start - allocator->start + MUSL_ALLOCATOR_BYTES > 2UL * MUSL_ALLOCATOR_BYTES)
+    if (calls(function, malloc_index)) {
+        if (reads_slot)
+            return function->clues & BIT(CLUE_MUSL_THRESHOLD) ? "realloc"
+                   : is_near(function, allocator)             ? "aligned_alloc"
+                                                              : NULL;
+        return calls(function, malloc_index + 1) &&
+                       all[malloc_index + 1].clues & BIT(CLUE_READS_SLOT)
+                   ? "calloc"
+                   : NULL;
+    }
+    if (!reads_slot || !is_near(function, allocator) || calls(function, index))
         return NULL;
-    if (is_among(function->callees, malloc_index))
-        return function->clues & BIT(CLUE_MUSL_THRESHOLD) ? "realloc" : "aligned_alloc";
-    bool takes_same_lock = false;
-    for (size_t i = 0; i < arrlenu(function->callees); i++)
-        takes_same_lock |= is_among(allocator->callees, function->callees[i]);
-    return takes_same_lock && shares_callee_with_recursive_callee(all, function) ? "free" : NULL;
+    if (shares_callee_with_recursive_callee(all, function))
+        return "free";
+    return is_leaf(function) && index > malloc_index && !is_musl_helper(all, index, malloc_index)
+               ? "malloc_usable_size"
+               : NULL;
 }
 
 static size_t find_musl_malloc(const Outline *all)
 {
     size_t index = 0;
-    while (index < arrlenu(all) && !(all[index].clues == BIT(CLUE_MUSL_THRESHOLD) &&
-                                     shares_callee_with_recursive_callee(all, &all[index])))
+    while (index < arrlenu(all) &&
+           !((all[index].clues & ~BIT(CLUE_READS_SLOT)) == BIT(CLUE_MUSL_THRESHOLD) &&
+             shares_callee_with_recursive_callee(all, &all[index])))
         index++;
-    return index;
+    return index + 1 < arrlenu(all) ? index : arrlenu(all);
 }
 
 RecognisedFunction *recognise_glibc_or_musl(Module *module)
 {
-    Listing *listing = listing_create(module);
-    Outline *all = NULL;
-    GuestAddr *entries = NULL;
-    Walk walk = {0};
-    for (size_t i = 0; listing->decodable && i < arrlenu(listing->functions); i++)
-        arrput(all, outline_of(listing, &listing->functions[i], &walk, &entries));
-    walk_release(&walk);
-    listing_destroy(listing);
-
+    Outlines outlines = outlines_of(module);
+    const Outline *all = outlines.all;
     RecognisedFunction *found = NULL;
     const size_t musl_malloc = find_musl_malloc(all);
     for (size_t i = 0; i < arrlenu(all); i++) {
-        const char *symbol = musl_malloc < arrlenu(all) ? musl_symbol(all, &all[i], musl_malloc)
+        const char *symbol = musl_malloc < arrlenu(all) ? musl_symbol(all, i, musl_malloc)
                                                         : glibc_symbol(all, &all[i]);
         if (symbol)
-            arrput(found, ((RecognisedFunction){real_start(&all[i], entries), symbol}));
+            arrput(found, ((RecognisedFunction){all[i].start, symbol}));
     }
-    for (size_t i = 0; i < arrlenu(all); i++) {
-        arrfree(all[i].callees);
-        arrfree(all[i].jumped_to);
-    }
-    arrfree(all);
-    arrfree(entries);
+    recognise_operators(&outlines, &found);
+    outlines_free(&outlines);
     return found;
 }

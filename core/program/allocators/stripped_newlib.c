@@ -101,6 +101,9 @@ static const char *symbol_of(const Opening *opening, const Opening *allocator)
         return "_realloc_r";
     if (locks && then_reads_size)
         return "_free_r";
+    /* Whatever else takes the heap's lock works on its records. */
+    if (locks)
+        return "_mallinfo_r";
     return opening->first_callee == allocator->start && then_reads_size ? "_calloc_r" : NULL;
 }
 

@@ -15,13 +15,6 @@ typedef struct ThreadCalls {
     OpenAt operator_at;
 } ThreadCalls;
 
-#define TELL(allocations, event, ...)                                                              \
-    for (size_t i_ = 0; i_ < arrlenu((allocations)->listeners); i_++) {                            \
-        const Listener *listener_ = &(allocations)->listeners[i_];                                 \
-        if (listener_->events->event)                                                              \
-            listener_->events->event(listener_->tool, __VA_ARGS__);                                \
-    }
-
 static const AllocatorFunction *function_at(Allocations *allocations, GuestAddr pc)
 {
     Machine *machine = allocations->tool->machine;
@@ -45,6 +38,31 @@ static bool wants_function(Tool *tool, GuestAddr pc)
 static bool is_within(const FunctionCall *call, const OpenAt *outer)
 {
     return call->sp < outer->sp || (call->sp == outer->sp && call->function != outer->function);
+}
+
+/* VRAM is so small that programs fill it exactly. To `realloc`, a size of 0 may mean `free`. */
+bool allocations_can_enlarge(const Allocations *allocations, const AllocatorCall *call)
+{
+    const Machine *machine = allocations->tool->machine;
+    const AllocatorRequest *request = &call->request;
+    const uint64_t largest =
+        (machine->target.arch == ARCH_ARM ? INT32_MAX : INT64_MAX) - UINT16_MAX;
+    return machine->tool_changes != CHANGES_NEVER && call->function->family != FAMILY_VRAM &&
+           request->allocates && request->size <= largest && (request->size || !request->block);
+}
+
+static void add_red_zone(const Allocations *allocations, AllocatorCall *call)
+{
+    if (!allocations_can_enlarge(allocations, call)) {
+        call->red_zone = 0;
+        return;
+    }
+    const char *letters = call->function->arguments;
+    for (unsigned i = 0; letters[i]; i++) {
+        if (letters[i] == 's' || letters[i] == 'n')
+            tool_change_argument(allocations->tool, i,
+                                 letters[i] == 's' ? call->request.size + call->red_zone : 1);
+    }
 }
 
 static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *entry)
@@ -77,9 +95,11 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
         call->old = *old;
     /* glibc frees what a thread's cache holds, which the program has freed already. */
     if (call->request.block && (!old || old->freed_at) &&
-        allocations_in_own_code(allocations, thread))
+        is_own_code(allocations, entry->return_address - 2))
         call->request = (AllocatorRequest){0};
     TELL(allocations, entering, thread, call);
+    if (call->red_zone)
+        add_red_zone(allocations, call);
     if (!old || old->freed_at || !call->request.frees)
         return;
     /* Another thread may be given this memory before the call has returned. */
@@ -102,6 +122,9 @@ static void finish_call(Allocations *allocations, GuestThread *thread, const All
     Machine *machine = allocations->tool->machine;
     const GuestAddr result = result_of(machine, thread, call);
     const bool resizes = call->request.allocates && call->old.exists && !call->old.freed_at;
+    /* `malloc_usable_size` must not offer the red zone. */
+    if (call->request.measures && call->old.red_zone)
+        tool_change_argument(allocations->tool, 0, call->old.size);
     TELL(allocations, returned, thread, call, result);
     if (result) {
         const HeapBlock *block = block_table_add_live(
@@ -187,10 +210,13 @@ static void restore(Tool *tool, const void *saved)
 static const ToolType allocations_tool = {
     "allocations",
     sizeof(Allocations),
+    sizeof(Pools),
     .thread_state_size = sizeof(ThreadCalls),
     .needs_only_arguments = true,
     .events = {.start = start,
                .stop = stop,
+               .translating = client_requests_find,
+               .before_instruction = client_requests_serve,
                .wants_function = wants_function,
                .function_entered = function_entered,
                .function_returned = function_returned,
@@ -205,5 +231,6 @@ Allocations *allocations_listen(Tool *tool, const AllocationEvents *events)
                              ?: machine_attach(tool->machine, &allocations_tool, NULL);
     Allocations *allocations = shared->data;
     arrput(allocations->listeners, ((Listener){tool, events}));
+    allocations->serves_requests |= events->entering || events->marked;
     return allocations;
 }

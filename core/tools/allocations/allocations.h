@@ -18,13 +18,17 @@ typedef uint32_t CallSiteId;
 
 typedef struct HeapBlock {
     GuestAddr address;
-    uint64_t size;                         /* as the program asked */
-    uint64_t allocated_after, freed_after; /* so many instructions */
-    CallSiteId allocated_at, freed_at;     /* the second is 0 while it is live */
-    uint32_t next;                         /* the table's own */
-    uint16_t red_zone;                     /* bytes that a tool had allocated after it */
-    uint8_t family;                        /* an AllocatorFamily */
-    bool exists;                           /* the table's own */
+    uint64_t size;            /* as the program asked */
+    uint64_t allocated_after; /* so many instructions */
+    union {
+        uint64_t freed_after;
+        uint32_t pool; /* of a live block of FAMILY_POOL, or 0 */
+    };
+    CallSiteId allocated_at, freed_at; /* the second is 0 while it is live */
+    uint32_t next;                     /* the table's own */
+    uint16_t red_zone;                 /* bytes that a tool had allocated after it */
+    uint8_t family;                    /* an AllocatorFamily */
+    bool exists;                       /* the table's own */
 } HeapBlock;
 
 /* A thread's outermost open call of an allocator. */
@@ -35,8 +39,14 @@ typedef struct AllocatorCall {
     HeapBlock old;                     /* at `request.block`, live or freed, if `old.exists` */
     GuestAddr sp;                      /* at its entry */
     CallSiteId site;
-    uint16_t red_zone; /* a listener that enlarges the request says so here */
+    uint16_t red_zone; /* a listener may raise it, to have the request enlarged if it can be */
 } AllocatorCall;
+
+typedef enum MemoryMark {
+    MARK_FORBIDDEN,
+    MARK_UNDEFINED,
+    MARK_DEFINED,
+} MemoryMark;
 
 /*
  * Any of these may be NULL. A block's record is good only during the event. Of the thread's
@@ -56,6 +66,12 @@ typedef struct AllocationEvents {
     void (*resized)(Tool *tool, GuestThread *thread, const HeapBlock *old, const HeapBlock *block);
     /* The allocator is about to free a live block. A bad call of `free` does not get here. */
     void (*freed)(Tool *tool, GuestThread *thread, const HeapBlock *block);
+
+    /* The program has said so, by a client request of Valgrind's. */
+    void (*marked)(Tool *tool, GuestThread *thread, GuestAddr address, uint64_t size,
+                   MemoryMark mark);
+    /* It has said that one of its pools is freeing something that is no live block. */
+    void (*pool_misused)(Tool *tool, GuestThread *thread, GuestAddr address);
 } AllocationEvents;
 
 /*
@@ -63,6 +79,9 @@ typedef struct AllocationEvents {
  * their `stop`. The records go back with a snapshot.
  */
 Allocations *allocations_listen(Tool *tool, const AllocationEvents *events);
+
+/* Whether the call will get the red zone that a listener asks for. */
+bool allocations_can_enlarge(const Allocations *allocations, const AllocatorCall *call);
 
 /* The call that the thread is in, or NULL. What an allocator does there is its own business. */
 const AllocatorCall *allocations_open_call(Allocations *allocations, const GuestThread *thread);

@@ -48,17 +48,24 @@ static inline uint64_t bucket_offset(const BlockTable *table, GuestAddr address)
     return (hash & table->counts.bucket_mask) * sizeof(uint32_t);
 }
 
-static inline const HeapBlock *find(const BlockTable *table, GuestAddr address)
+/* A pool's first block may start where the block does that the pool was cut from. */
+static inline const HeapBlock *find(const BlockTable *table, GuestAddr address, bool is_pooled)
 {
     uint32_t index = *(const uint32_t *)(table->buckets.bytes + bucket_offset(table, address));
-    while (index && record(table, index)->address != address)
+    while (index && (record(table, index)->address != address ||
+                     (record(table, index)->family == FAMILY_POOL) != is_pooled))
         index = record(table, index)->next;
     return index ? record(table, index) : NULL;
 }
 
 const HeapBlock *allocations_block_at(const Allocations *allocations, GuestAddr address)
 {
-    return find(&allocations->blocks, address);
+    return find(&allocations->blocks, address, false);
+}
+
+const HeapBlock *block_table_find_pooled(const BlockTable *table, GuestAddr address)
+{
+    return find(table, address, true);
 }
 
 static void link_record(BlockTable *table, HeapBlock *block)
@@ -119,7 +126,7 @@ static HeapBlock *new_record(BlockTable *table, GuestAddr address)
 
 const HeapBlock *block_table_add_live(BlockTable *table, const HeapBlock *block)
 {
-    const HeapBlock *old = find(table, block->address);
+    const HeapBlock *old = find(table, block->address, block->family == FAMILY_POOL);
     if (old)
         --*(old->freed_at ? &table->counts.freed : &table->counts.live);
     HeapBlock *added = old ? for_writing(table, old) : new_record(table, block->address);
@@ -175,11 +182,21 @@ static bool overlap(const HeapBlock *a, const HeapBlock *b)
 const HeapBlock *allocations_block_near(const Allocations *allocations, GuestAddr address)
 {
     const HeapBlock *best = NULL;
+    const HeapBlock *pooled = NULL;
     for (const HeapBlock *block = NULL; (block = allocations_next_block(allocations, block));) {
+        /* A pool's block says more than the one that holds the whole pool. */
+        if (block->family == FAMILY_POOL &&
+            distance(block, address) <= 2 * (uint64_t)block->red_zone + 1 &&
+            (!pooled || distance(block, address) < distance(pooled, address) ||
+             (distance(block, address) == distance(pooled, address) &&
+              recency(block) > recency(pooled))))
+            pooled = block;
         if (!best || distance(block, address) < distance(best, address) ||
             (distance(block, address) == distance(best, address) && recency(block) > recency(best)))
             best = block;
     }
+    if (pooled && best->family != FAMILY_POOL && best->allocated_after < pooled->allocated_after)
+        return pooled;
     /* A freed block says nothing about an address beside a later block that took its place. */
     const HeapBlock *successor = NULL;
     for (const HeapBlock *block = NULL;

@@ -46,10 +46,7 @@ void allocations_add_step(const Allocations *allocations, Finding *finding, Call
         (void)fprintf(stream, "%s %s", i ? ", from" : " in", phrase_frame(&frame[i]).text);
     }
     alloc_stream_end(stream);
-    (void)instructions;
-    finding_note(finding, "%s", text);
-    free(text);
-    backtrace_free(&backtrace);
+    arrput(finding->origin, ((OriginStep){text, thread, instructions, backtrace}));
 }
 
 void allocations_require(Allocations *allocations, const char *option)

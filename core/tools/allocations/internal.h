@@ -41,14 +41,41 @@ struct Allocations {
     FunctionIndex functions;
     FunctionRows *unnamed; /* the functions in code that came from no ELF file */
     bool has_searched_unnamed;
+    bool serves_requests; /* a program that is only measured must not notice */
     bool knows_operators, has_own_operators;
     BlockTable blocks;
     CallSites sites;
 };
 
+/* A pool that the program has described to Valgrind. */
+typedef struct Pool {
+    GuestAddr name;
+    uint32_t id;
+    uint16_t red_zone;
+    bool is_zeroed;
+} Pool;
+
+typedef struct Pools {
+    Pool all[256];
+    size_t count;
+    uint32_t last_id;
+} Pools;
+
+#define TELL(allocations, event, ...)                                                              \
+    for (size_t i_ = 0; i_ < arrlenu((allocations)->listeners); i_++) {                            \
+        const Listener *listener_ = &(allocations)->listeners[i_];                                 \
+        if (listener_->events->event)                                                              \
+            listener_->events->event(listener_->tool, __VA_ARGS__);                                \
+    }
+
+/* client_requests.c */
+void client_requests_find(Tool *tool, const Instruction *instruction, Probes *probes);
+void client_requests_serve(Tool *tool, GuestThread *thread);
+
 /* blocks.c */
 void block_table_create(BlockTable *table);
 void block_table_destroy(BlockTable *table);
+const HeapBlock *block_table_find_pooled(const BlockTable *table, GuestAddr address);
 /* Takes the place of any record with the same address. */
 const HeapBlock *block_table_add_live(BlockTable *table, const HeapBlock *block);
 void block_table_mark_freed(BlockTable *table, const HeapBlock *block, CallSiteId site,
@@ -57,6 +84,9 @@ typedef struct SavedBlocks SavedBlocks;
 SavedBlocks *block_table_save(BlockTable *table);
 void block_table_restore(BlockTable *table, const SavedBlocks *saved);
 void block_table_drop_saved(void *saved);
+
+/* own_code.c: allocations_in_own_code, for one address. */
+bool is_own_code(Allocations *allocations, GuestAddr pc);
 
 /* sites.c */
 void call_sites_free(CallSites *sites);

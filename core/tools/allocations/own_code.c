@@ -7,7 +7,8 @@
 
 enum {
     /* In glibc, `malloc_trim`, `mallinfo` and the like follow `calloc` within this many bytes. */
-    AFTER_LAST_ENTRY = 4 << 10,
+    AFTER_LAST_ENTRY = 3 << 10,
+    BEFORE_FIRST_ENTRY = 768,
     DEEPEST_HELPER = 3,
 };
 
@@ -15,31 +16,34 @@ enum {
  * glibc has functions without names that work on the heap: one empties a thread's cache as the
  * thread ends, and others run around `fork`. All lie among `malloc`, `free` and `calloc`.
  */
-static bool is_among_entries(Allocations *allocations, GuestAddr pc)
+bool is_own_code(Allocations *allocations, GuestAddr pc)
 {
     Symbols *symbols = allocations->tool->machine->symbols;
     GuestAddr bias = 0;
     const FunctionRows *rows = function_index_of_file(&allocations->functions, symbols, pc, &bias);
     AddressRange span = {UINT64_MAX, 0};
+    bool is_glibc = false;
     for (size_t i = 0; i < hmlenu(rows); i++) {
         const AllocatorFunction *function = rows[i].value;
+        is_glibc |= strcmp(function->symbol, "memalign") == 0;
         if (strcmp(function->symbol, "malloc") == 0)
-            span.start = rows[i].key;
+            span.start = rows[i].key - BEFORE_FIRST_ENTRY;
         if (strcmp(function->symbol, "calloc") == 0)
             span.end = rows[i].key + AFTER_LAST_ENTRY;
     }
     Symbol symbol;
-    return pc - bias >= span.start && pc - bias < span.end && !symbols_at(symbols, pc, &symbol);
+    return is_glibc && pc - bias >= span.start && pc - bias < span.end &&
+           !symbols_at(symbols, pc, &symbol);
 }
 
 bool allocations_in_own_code(Allocations *allocations, const GuestThread *thread)
 {
     const Stack *stack = machine_thread_stack(allocations->tool->machine, thread);
-    bool found = is_among_entries(allocations, thread->regs.pc);
+    bool found = is_own_code(allocations, thread->regs.pc);
     OpenCall call;
     for (size_t i = 0;
          !found && i < DEEPEST_HELPER && stack_open_call(stack, thread->regs.sp, i, &call); i++)
-        found = is_among_entries(allocations, call.return_address - 2);
+        found = is_own_code(allocations, call.return_address - 2);
     return found;
 }
 

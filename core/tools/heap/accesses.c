@@ -44,12 +44,11 @@ static bool is_under_contract(Heap *heap, const GuestThread *thread)
     const GuestAddr pc = thread->regs.pc;
     Symbol symbol;
     GuestAddr bias;
-    if (!is_open(heap, thread, &state->string_call))
-        return false;
     if (symbols_at(symbols, pc, &symbol))
         return is_string_function(heap, pc);
-    return symbols_module_at(symbols, pc, &bias) ==
-           symbols_module_at(symbols, state->string_call.function, &bias);
+    return is_open(heap, thread, &state->string_call) &&
+           symbols_module_at(symbols, pc, &bias) ==
+               symbols_module_at(symbols, state->string_call.function, &bias);
 }
 
 /*
@@ -90,7 +89,7 @@ static __attribute__((noinline)) void judge(Heap *heap, GuestAddr address, unsig
                allocations_in_own_code(heap->allocations, thread)) {
         check_another_way(heap, pc, CHECKING_NONE);
     } else if (access == ACCESS_READ &&
-               is_harmless_overread(heap, facts_at(heap, pc), address, size)) {
+               is_harmless_overread(heap, thread, facts_at(heap, pc), address, size)) {
         check_another_way(heap, pc, CHECKING_AS_SCANNER);
     } else {
         check_another_way(heap, pc, CHECKING_BY_CALL);
@@ -166,7 +165,7 @@ static __attribute__((noinline)) void report_string_call(Heap *heap, const Guest
     if (!is_clear(heap, accesses->written))
         report_bad_access(heap,
                           &(BadAccess){ACCESS_WRITE, accesses->written, function->name, place});
-    if (overlaps(function, accesses))
+    else if (is_clear(heap, accesses->read[1]) && overlaps(function, accesses))
         report_overlap(heap, function->name, accesses, place);
 }
 

@@ -15,29 +15,6 @@ enum {
     NEWLIB_HEADER_SIZE = 4,
 };
 
-/* VRAM is so small that programs fill it exactly. */
-static bool may_change(const Heap *heap, const AllocatorCall *call)
-{
-    return heap->machine->tool_changes != CHANGES_NEVER && call->function->family != FAMILY_VRAM;
-}
-
-static void add_red_zone(Heap *heap, AllocatorCall *call)
-{
-    const AllocatorRequest *request = &call->request;
-    const uint64_t largest = heap->shadow.end / 2 - 2 * (uint64_t)LARGEST_RED_ZONE;
-    /* To `realloc`, a size of 0 may mean `free`. */
-    if (request->size > largest || (request->block && !request->size))
-        return;
-    call->red_zone =
-        (uint16_t)min_u64(max_u64(request->size / 16, SMALLEST_RED_ZONE), LARGEST_RED_ZONE);
-    const char *letters = call->function->arguments;
-    for (unsigned i = 0; letters[i]; i++) {
-        if (letters[i] == 's' || letters[i] == 'n')
-            tool_change_argument(heap->tool, i,
-                                 letters[i] == 's' ? request->size + call->red_zone : 1);
-    }
-}
-
 static void pass_block(Heap *heap, const AllocatorCall *call, GuestAddr block)
 {
     /* newlib's functions take the thread's state first. */
@@ -48,7 +25,8 @@ static void pass_block(Heap *heap, const AllocatorCall *call, GuestAddr block)
 static void quarantine_block(Heap *heap, GuestThread *thread, const AllocatorCall *call)
 {
     const bool resizes = call->request.allocates;
-    if (resizes && (!call->red_zone || call->old.size > LARGEST_MOVED_BLOCK))
+    if (resizes &&
+        (!allocations_can_enlarge(heap->allocations, call) || call->old.size > LARGEST_MOVED_BLOCK))
         return;
     const GuestAddr *slot = quarantine_next_slot(heap, &call->old);
     if (!slot)
@@ -87,34 +65,26 @@ static void begin_free(Heap *heap, GuestThread *thread, const AllocatorCall *cal
     /* A bad pointer is kept from the allocator, so that the run can go on. */
     if (!is_live || !is_same_heap(old->family, call->function->family))
         pass_block(heap, call, 0);
-    else if (may_change(heap, call))
+    else if (heap->machine->tool_changes != CHANGES_NEVER && old->family != FAMILY_VRAM)
         quarantine_block(heap, thread, call);
 }
 
 static void entering(Tool *tool, GuestThread *thread, AllocatorCall *call)
 {
     Heap *heap = tool->data;
-    if (call->request.allocates && may_change(heap, call))
-        add_red_zone(heap, call);
+    if (call->request.allocates)
+        call->red_zone = (uint16_t)min_u64(max_u64(call->request.size / 16, SMALLEST_RED_ZONE),
+                                           LARGEST_RED_ZONE);
     if (call->request.frees && call->request.block)
         begin_free(heap, thread, call);
-}
-
-/* `malloc_usable_size` must not offer the red zone. Without one, the program may use what it says.
- */
-static void answer_size(Heap *heap, const GuestThread *thread, const HeapBlock *block)
-{
-    if (block->red_zone)
-        tool_change_argument(heap->tool, 0, block->size);
-    else
-        shadow_set(&heap->shadow, block->address, thread->regs.r[0], false);
 }
 
 static void returned(Tool *tool, GuestThread *thread, const AllocatorCall *call, GuestAddr result)
 {
     Heap *heap = tool->data;
-    if (call->request.measures && call->old.exists && !call->old.freed_at)
-        answer_size(heap, thread, &call->old);
+    /* Without a red zone, the program may use all that `malloc_usable_size` says. */
+    if (call->request.measures && call->old.exists && !call->old.freed_at && !call->old.red_zone)
+        shadow_set(&heap->shadow, call->old.address, thread->regs.r[0], false);
     if (!call->request.allocates || !call->request.frees)
         return;
     HeapThread *state = tool_thread_state(tool, thread);
@@ -161,7 +131,24 @@ static void resized(Tool *tool, GuestThread *thread, const HeapBlock *old, const
     allocated(tool, thread, block, false);
 }
 
-const AllocationEvents heap_allocation_events = {entering, returned, allocated, resized, NULL};
+static void marked(Tool *tool, GuestThread *thread, GuestAddr address, uint64_t size,
+                   MemoryMark mark)
+{
+    (void)thread;
+    shadow_set(&((Heap *)tool->data)->shadow, address, size, mark == MARK_FORBIDDEN);
+}
+
+static void pool_misused(Tool *tool, GuestThread *thread, GuestAddr address)
+{
+    report_bad_free(tool->data, NULL, address, thread->regs.pc);
+}
+
+const AllocationEvents heap_allocation_events = {.entering = entering,
+                                                 .returned = returned,
+                                                 .allocated = allocated,
+                                                 .resized = resized,
+                                                 .marked = marked,
+                                                 .pool_misused = pool_misused};
 
 /* What the allocator gets from the system is marked until it becomes a block. */
 void heap_memory_changed(Tool *tool, const MemoryChange *change)

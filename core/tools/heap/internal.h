@@ -69,8 +69,8 @@ void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAdd
 /* scanners.c. The result is good until the next call. */
 CodeFacts *facts_at(Heap *heap, GuestAddr pc);
 /* Whether a read that touches marks is only a string function looking ahead. */
-bool is_harmless_overread(const Heap *heap, const CodeFacts *facts, GuestAddr address,
-                          unsigned size);
+bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const CodeFacts *facts,
+                          GuestAddr address, unsigned size);
 
 /* reports.c */
 void report_bad_access(Heap *heap, const BadAccess *bad);

@@ -24,7 +24,7 @@ static Finding *start_finding(Heap *heap, FindingKind kind, GuestAddr place, Gue
     Finding *finding =
         diagnose_here(heap->machine, machine_current_thread(heap->machine), kind, "%s", "");
     facts_at(heap, place)->reported = kind;
-    finding->pc = place;
+    finding->repeated_at = place;
     finding->address = address;
     finding->has_address = true;
     return finding;
@@ -120,7 +120,8 @@ void report_bad_free(Heap *heap, const char *function, GuestAddr address, GuestA
         return;
     const HeapBlock *block = allocations_block_near(heap->allocations, address);
     Finding *finding = start_finding(heap, FINDING_BAD_FREE, place, address);
-    const Phrase caller = culprit(finding, true);
+    const Phrase caller = culprit(finding, function);
+    function = function ?: "its pool's free";
     if (block && block->freed_at && block->address == address) {
         finding_message(finding, "double free: %s calls %s on a block of %s that is already freed",
                         caller.text, function, phrase_bytes(block->size).text);

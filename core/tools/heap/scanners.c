@@ -39,13 +39,28 @@ static bool has_clear_byte(const Shadow *shadow, GuestAddr start, GuestAddr end)
     return start < end;
 }
 
-bool is_harmless_overread(const Heap *heap, const CodeFacts *facts, GuestAddr address,
-                          unsigned size)
+/* glibc's `strspn` and `strcspn` keep a table of 256 bytes, and read each word byte by byte. */
+static bool is_span_of_set(const Heap *heap, const GuestThread *thread, GuestAddr address)
+{
+    const uint64_t table = 256;
+    const uint64_t besides = 96;
+    const GuestAddr word = align_down(address, 4);
+    char bytes[4];
+    OpenCall call;
+    const uint64_t valid = shadow_clear_bytes(&heap->shadow, word, sizeof bytes);
+    return stack_open_call(machine_thread_stack(heap->machine, thread), thread->regs.sp, 0,
+                           &call) &&
+           call.sp - thread->regs.sp - table <= besides && valid &&
+           mem_peek(heap->machine->memory, word, bytes, valid) && memchr(bytes, 0, valid);
+}
+
+bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const CodeFacts *facts,
+                          GuestAddr address, unsigned size)
 {
     const unsigned vector = 16;
     const GuestAddr end = address + size;
     if (size < 4)
-        return false;
+        return !facts->has_line && is_span_of_set(heap, thread, address);
     /* An aligned read cannot fault if part of it is valid. Vectorising compilers know that too. */
     if (address % size == 0 && (size >= vector || !facts->has_line) &&
         has_clear_byte(&heap->shadow, address, end))

@@ -122,6 +122,8 @@ static const char *decode_descriptor(Thread *caller, unsigned field, const uint3
     value->address = words[1];
     value->size = descriptor >> (field == STATIC ? STATIC_SIZE_SHIFT : MAPPED_SIZE_SHIFT);
     Access access = field == BUFFER_W ? ACCESS_WRITE : ACCESS_READ;
+    if (access == ACCESS_WRITE)
+        mem_note_use(caller->horizon->memory, access, value->address, value->size);
     if (mem_accessible(caller->horizon->memory, value->address, value->size, access) == value->size)
         return NULL;
     return field == BUFFER_W ? "is a buffer that the program cannot write"

@@ -1,6 +1,7 @@
 /* Reference counts and the handle table. */
 #include "hle/horizon/kernel/object.h"
 
+#include "core/base/containers.h"
 #include "hle/horizon/kernel/limits.h"
 
 /* A handle is a slot's index under a generation, so that a closed one stays invalid. */
@@ -56,10 +57,24 @@ void *object_as(void *object, const ObjectType *type)
     return object && ((Object *)object)->type == type ? object : NULL;
 }
 
+static OpenHandle *list_handles(void *horizon)
+{
+    size_t count;
+    const HandleSlot *slots = handle_slots(horizon, &count);
+    OpenHandle *open = NULL;
+    for (const HandleSlot *slot = slots; slot < slots + count; slot++) {
+        if (slot->object)
+            arrput(open, ((OpenHandle){slot->handle, slot->object->type->name, slot->origin}));
+    }
+    return open;
+}
+
 Result handle_adopt(Horizon *h, void *object, Handle *handle)
 {
     Handles *table = STATE(h, handles);
     const Task *caller = scheduler_current(h->run->scheduler);
+    h->machine->list_handles = list_handles;
+    h->machine->system = h;
     HandleSlot *slot = NULL;
     if (table->first_free) {
         slot = &table->slots[table->first_free - 1];

@@ -130,6 +130,7 @@ bool output_from_guest(Horizon *h, Channel channel, uint32_t address, uint32_t s
     if (mem_accessible(h->memory, address, size, ACCESS_READ) < size)
         return false;
     char *text = alloc_resize(NULL, (size_t)size + 1);
+    mem_note_use(h->memory, ACCESS_READ, address, size);
     device_read(h, address, text, size);
     output_write(h, channel, text, size);
     free(text);

@@ -260,6 +260,7 @@ static Result send_data(Horizon *h, IpcRequest *request, const Value *data, cons
     int count;
     do {
         size_t size = min_u64(data->size - min_u64(*sent, data->size), MAX_TRANSFER);
+        mem_note_use(h->memory, ACCESS_READ, data->address + *sent, size);
         device_read(h, data->address + *sent, bytes, size);
         count = socket_send(h, socket, bytes, size, host_flags(flags) & MSG_OOB,
                             address->size ? &peer : NULL);

@@ -59,6 +59,13 @@ static bool check_buffer(Horizon *h, const GxCall *command, const char *role, ui
                                                         : region->name);
 }
 
+static bool check_target(Horizon *h, const GxCall *command, const char *role, uint32_t address,
+                         uint64_t size)
+{
+    mem_note_use(h->memory, ACCESS_WRITE, address, size);
+    return check_buffer(h, command, role, address, size, &unreachable_buffer);
+}
+
 static void fill(Horizon *h, const GxCall *command, const uint32_t *words, uint32_t control)
 {
     uint32_t start = words[0], end = words[2];
@@ -67,7 +74,7 @@ static void fill(Horizon *h, const GxCall *command, const uint32_t *words, uint3
     if (end <= start || end % 8)
         misuse_report(h, &refused, "%s fails, as its end, 0x%08x, is %s", command->name, end,
                       end <= start ? "not after its start" : "not aligned to 8 bytes");
-    else if (check_buffer(h, command, "buffer", start, end - start, &unreachable_buffer))
+    else if (check_target(h, command, "buffer", start, end - start))
         jobs_add_fill(h, (ByteRange){start, end}, words[1],
                       control & FILL_24_BITS   ? 3
                       : control & FILL_32_BITS ? 4
@@ -90,6 +97,7 @@ static void dma(Horizon *h, const GxCall *command)
         return;
     if (command->words[FLUSHES_INPUT])
         data_cache_flush(h, from, size);
+    mem_note_use(h->memory, ACCESS_WRITE, to, size);
     bool has_source = mem_accessible(h->memory, from, size, 0) == size;
     if (has_source && gpu_reaches(h, to, size)) {
         jobs_add_copy(h, &(Lines){from, size, 0}, &(Lines){to, size, 0}, size);
@@ -123,6 +131,8 @@ static void texture_copy(Horizon *h, const GxCall *command)
                           &unreachable_buffer))
             return;
     }
+    if (!sides[1].gap)
+        mem_note_use(h->memory, ACCESS_WRITE, sides[1].address, size);
     jobs_add_copy(h, &sides[0], &sides[1], size);
 }
 
@@ -166,9 +176,8 @@ static void display_transfer(Horizon *h, const GxCall *command)
     uint64_t read =
         ((height - rows_at_once) * from->width + rows_at_once * width) * pixel_size(from->format);
     if (check_buffer(h, command, "source", command->words[1], read, &unreachable_buffer) &&
-        check_buffer(h, command, "target", command->words[2],
-                     (uint64_t)to->width * to->height * pixel_size(to->format),
-                     &unreachable_buffer))
+        check_target(h, command, "target", command->words[2],
+                     (uint64_t)to->width * to->height * pixel_size(to->format)))
         jobs_add_transfer(h, &transfer, byte_range(command->words[1], read), command->words[2]);
 }
 

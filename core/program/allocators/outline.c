@@ -1,0 +1,155 @@
+/* Reads all of a stripped program's code once, for the recognisers. */
+#include "core/program/allocators/outline.h"
+
+#include "core/base/containers.h"
+#include "core/program/code/walk.h"
+
+#include <string.h>
+
+enum {
+    MUSL_LARGEST_SMALL_BLOCK = 131051, /* a larger one gets a mapping of its own */
+    LARGEST_OBJECT = 4096,
+};
+
+static const char *const glibc_messages[] = {
+    [CLUE_MALLOC] = "__libc_malloc",
+    [CLUE_CALLOC] = "__libc_calloc",
+    [CLUE_REALLOC] = "realloc(): invalid pointer",
+    [CLUE_MEMALIGN] = "_mid_memalign",
+    [CLUE_FREES_CHUNK] = "free(): invalid size",
+    [CLUE_UNMAPS_CHUNK] = "munmap_chunk(): invalid pointer",
+};
+
+typedef struct Reading {
+    const Listing *listing;
+    Walk walk;
+    Outlines outlines;
+    GuestAddr *entries;     /* places within functions that others jump to; stb_ds arrays */
+    GuestAddr *first_clues; /* in step with the outlines */
+} Reading;
+
+static unsigned clues_of_constant(const Listing *listing, uint64_t constant)
+{
+    if (constant == MUSL_LARGEST_SMALL_BLOCK)
+        return BIT(CLUE_MUSL_THRESHOLD);
+    Bytes bytes = symbol_table_bytes(listing->symbols, constant);
+    for (size_t i = 0; bytes.size && i < COUNT_OF(glibc_messages); i++) {
+        const char *text = glibc_messages[i];
+        if (bytes.data[0] == (uint8_t)text[0] && bytes.size > strlen(text) &&
+            memcmp(bytes.data, text, strlen(text) + 1) == 0)
+            return BIT(i);
+    }
+    return 0;
+}
+
+/* Where the function at `address`, which has its Thumb bit, jumps at once; or 0. */
+static GuestAddr stub_target(const Listing *listing, GuestAddr address)
+{
+    const InstructionSet isa = listing->arch == ARCH_AARCH64 ? ISA_A64
+                               : address & 1                 ? ISA_THUMB
+                                                             : ISA_ARM;
+    const Bytes bytes = symbol_table_bytes(listing->symbols, align_down(address, 2));
+    Instruction first;
+    if (!instruction_from_bytes(isa, align_down(address, 2), bytes.data, bytes.size, &first))
+        return 0;
+    const Effect effect = instruction_effect(&first);
+    return effect.control == CONTROL_JUMP && !effect.conditional ? effect.target : 0;
+}
+
+/* Returns what a call of `target` comes to, past any stubs. */
+static GuestAddr note_stubs(Reading *reading, GuestAddr target, bool is_sized)
+{
+    const unsigned most_stubs = 3;
+    GuestAddr next;
+    for (unsigned i = 0; i < most_stubs && (next = stub_target(reading->listing, target));
+         i++, target = next) {
+        const GuestAddr key = align_down(target, 2);
+        if (hmgeti(reading->outlines.stubs, key) < 0)
+            hmputs(reading->outlines.stubs, ((Stub){key, .target = align_down(next, 2)}));
+        Stub *stub = hmgetp(reading->outlines.stubs, key);
+        stub->uses += i == 0;
+        stub->sized_uses += i == 0 && is_sized;
+    }
+    return align_down(target, 2);
+}
+
+static void note_transfer(Reading *reading, const Function *function, Outline *outline,
+                          bool is_sized)
+{
+    const Listing *listing = reading->listing;
+    const Effect *effect = &reading->walk.effect;
+    const bool calls = effect->control == CONTROL_CALL;
+    outline->calls_by_pointer |= calls && !effect->target;
+    if (!effect->target ||
+        (!calls && effect->target - function->start < function->end - function->start))
+        return;
+    const GuestAddr target = note_stubs(reading, effect->target, is_sized);
+    const Function *callee = listing_function_at(listing, target);
+    if (!callee)
+        return;
+    if (calls)
+        arrput(outline->callees, (size_t)(callee - listing->functions));
+    else if (callee != function)
+        arrput(outline->jumped_to, (size_t)(callee - listing->functions));
+    if (callee != function && callee->start != target)
+        arrput(reading->entries, target);
+}
+
+static void read_function(Reading *reading, const Function *function)
+{
+    const unsigned just_before = 5;
+    Walk *walk = &reading->walk;
+    Outline outline = {function->start, .size = function->end - function->start};
+    GuestAddr first_clue = 0;
+    unsigned size_age = just_before;
+    for (walk_start(walk, reading->listing, function); walk_next(walk); size_age++) {
+        const Effect *effect = &walk->effect;
+        const Value *result = &walk->registers[effect->rd];
+        const bool is_constant = effect->rd != REG_NONE && result->kind == VALUE_CONSTANT;
+        if (is_constant && result->number > LARGEST_OBJECT)
+            outline.clues |= clues_of_constant(reading->listing, result->number);
+        if (effect->rd == 1)
+            size_age = is_constant && result->number <= LARGEST_OBJECT ? 0 : just_before;
+        if (outline.clues & ~BIT(CLUE_READS_SLOT) && !first_clue)
+            first_clue = walk->instruction.address;
+        if (effect->operation == OP_LOAD && effect->size == 1 && effect->immediate == -3)
+            outline.clues |= BIT(CLUE_READS_SLOT);
+        if (effect->control != CONTROL_NEXT) {
+            note_transfer(reading, function, &outline, size_age < just_before);
+            size_age = just_before;
+        }
+    }
+    arrput(reading->outlines.all, outline);
+    arrput(reading->first_clues, first_clue);
+}
+
+Outlines outlines_of(Module *module)
+{
+    Listing *listing = listing_create(module);
+    Reading reading = {.listing = listing};
+    for (size_t i = 0; listing->decodable && i < arrlenu(listing->functions); i++)
+        read_function(&reading, &listing->functions[i]);
+    /* A function that is only ever jumped to has been listed as part of the one before it. */
+    for (size_t i = 0; i < arrlenu(reading.entries); i++) {
+        const GuestAddr entry = reading.entries[i];
+        const size_t index = (size_t)(listing_function_at(listing, entry) - listing->functions);
+        Outline *outline = &reading.outlines.all[index];
+        if (entry > outline->start && entry <= reading.first_clues[index])
+            outline->start = entry;
+    }
+    walk_release(&reading.walk);
+    listing_destroy(listing);
+    arrfree(reading.entries);
+    arrfree(reading.first_clues);
+    return reading.outlines;
+}
+
+void outlines_free(Outlines *outlines)
+{
+    for (size_t i = 0; i < arrlenu(outlines->all); i++) {
+        arrfree(outlines->all[i].callees);
+        arrfree(outlines->all[i].jumped_to);
+    }
+    arrfree(outlines->all);
+    hmfree(outlines->stubs);
+}

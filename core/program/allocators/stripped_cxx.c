@@ -1,0 +1,92 @@
+/*
+ * libstdc++'s `operator new` and `operator delete` in a stripped static program. All but the first
+ * are single jumps, like a program's own wrappers, so they are known by their neighbours. A pair is
+ * named only if both halves are certain, since half of one would make every `delete` a mismatch.
+ */
+#include "core/program/allocators/outline.h"
+
+#include "core/base/containers.h"
+
+#include <string.h>
+
+enum {
+    LARGEST_NEW = 192,
+    STUB_SPACING = 16,
+    /* The library's own classes, such as those of type_info, are deleted with their size. */
+    FEWEST_SIZED_DELETES = 3,
+    NEW_TO_NEW_ARRAY = 320,
+};
+
+static GuestAddr address_of(const RecognisedFunction *found, const char *symbol)
+{
+    for (size_t i = 0; i < arrlenu(found); i++) {
+        if (strcmp(found[i].symbol, symbol) == 0)
+            return found[i].address;
+    }
+    return 0;
+}
+
+static bool first_calls(const Outline *all, const Outline *function, GuestAddr callee)
+{
+    return function->callees && all[function->callees[0]].start == callee;
+}
+
+/* It calls `malloc`, gets the new-handler and calls that, or else allocates an exception. */
+static GuestAddr find_new(const Outline *all, GuestAddr malloc_address)
+{
+    GuestAddr found = 0;
+    for (const Outline *function = all; function < all + arrlenu(all); function++) {
+        if (function->size > LARGEST_NEW || arrlenu(function->callees) < 4 ||
+            !function->calls_by_pointer || !first_calls(all, function, malloc_address) ||
+            !first_calls(all, &all[function->callees[2]], malloc_address))
+            continue;
+        if (found)
+            return 0;
+        found = function->start;
+    }
+    return found;
+}
+
+static const Stub *find_sized_delete(Outlines *outlines, GuestAddr free_address)
+{
+    const Stub *found = NULL;
+    for (size_t i = 0; i < hmlenu(outlines->stubs); i++) {
+        const Stub *stub = &outlines->stubs[i];
+        const Stub *next = hmgetp_null(outlines->stubs, stub->target);
+        if (next && next->target == free_address && stub->sized_uses >= FEWEST_SIZED_DELETES &&
+            (!found || stub->sized_uses > found->sized_uses))
+            found = stub;
+    }
+    return found;
+}
+
+/* The linker keeps the order of the library's files, in which each array form follows its own. */
+static GuestAddr stub_after(const Outlines *outlines, GuestAddr before, uint64_t within,
+                            GuestAddr target)
+{
+    for (size_t i = 0; i < hmlenu(outlines->stubs); i++) {
+        const Stub *stub = &outlines->stubs[i];
+        if (stub->target == target && stub->key > before && stub->key - before <= within &&
+            stub->sized_uses < max_u64(stub->uses, 1))
+            return stub->key;
+    }
+    return 0;
+}
+
+void recognise_operators(Outlines *outlines, RecognisedFunction **found)
+{
+    const GuestAddr new = find_new(outlines->all, address_of(*found, "malloc"));
+    const Stub *sized = find_sized_delete(outlines, address_of(*found, "free"));
+    if (!new || !sized)
+        return;
+    const GuestAddr delete = sized->target;
+    arrput(*found, ((RecognisedFunction){new, "_Znwm"}));
+    arrput(*found, ((RecognisedFunction){delete, "_ZdlPv"}));
+    const GuestAddr new_array = stub_after(outlines, new, NEW_TO_NEW_ARRAY, new);
+    const GuestAddr delete_array = stub_after(outlines, sized->key, STUB_SPACING, delete)
+                                       ?: stub_after(outlines, delete, STUB_SPACING, delete);
+    if (new_array && delete_array) {
+        arrput(*found, ((RecognisedFunction){new_array, "_Znam"}));
+        arrput(*found, ((RecognisedFunction){delete_array, "_ZdaPv"}));
+    }
+}
