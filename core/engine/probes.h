@@ -44,6 +44,12 @@ typedef struct WatchedRange {
     unsigned accesses; /* a set of Access */
 } WatchedRange;
 
+/* The addresses that an instruction is expected to access. It may change at any time. */
+typedef struct AccessWindow {
+    GuestAddr start;
+    uint64_t size;
+} AccessWindow;
+
 typedef struct CounterProbes {
     unsigned count;
     uint64_t *counters[MAX_PROBES];
@@ -62,6 +68,10 @@ typedef struct Probes {
     CounterProbes executed, taken;
     const uint8_t *marks; /* or NULL */
     AccessProbe on_mark;
+    const AccessWindow *window; /* or NULL */
+    AccessProbe on_leaving_window;
+    uint64_t *kept; /* or NULL */
+    uint8_t kept_registers[2];
     /* A pass over the whole block that starts with this instruction: see definedness.h. */
     void (*rewrite_block)(struct DecodedBlock *block, bool native);
 } Probes;
@@ -117,4 +127,24 @@ static inline void probes_on_marked_access(Probes *probes, const uint8_t *marks,
 {
     probes->marks = marks;
     probes->on_mark = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE};
+}
+
+/* The same for an access that does not lie within a window, whatever its base register. */
+static inline void probes_on_access_outside(Probes *probes, const AccessWindow *window,
+                                            AccessCallback *callback, void *context)
+{
+    probes->window = window;
+    probes->on_leaving_window = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE};
+}
+
+/*
+ * Stores two integer registers, as they are before the instruction, for such a callback to read.
+ * The two places must start as 0. AArch64's SP is register 31.
+ */
+static inline void probes_keep_registers(Probes *probes, unsigned first, unsigned second,
+                                         uint64_t places[2])
+{
+    probes->kept = places;
+    probes->kept_registers[0] = (uint8_t)first;
+    probes->kept_registers[1] = (uint8_t)second;
 }

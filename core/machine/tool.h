@@ -121,6 +121,8 @@ typedef struct ToolEvents {
     void (*symbols_changed)(Tool *tool, const SymbolsChange *change);
     /* Some code may now use the instructions of another core. */
     void (*features_lent)(Tool *tool, const FeatureLoan *loan);
+    /* SP has jumped to a stack that has no limit. Return true if its extent is known. */
+    bool (*find_stack)(Tool *tool, GuestAddr sp, AddressRange *extent);
     /* A stack has been declared, or else retired. */
     void (*stack_changed)(Tool *tool, const StackSpec *spec, bool declared);
 

@@ -1,5 +1,6 @@
 /* The registers of a function call, for a hook that runs too often to afford engine_sync. */
 #include "core/engine/unicorn/cpu_state.h"
+#include "core/engine/x86/register_map.h"
 #include "core/engine/x86/runtime.h"
 
 #include <string.h>
@@ -20,8 +21,10 @@ void engine_sync_arguments(void)
 void engine_set_argument(unsigned number, uint64_t value)
 {
     vcpu.thread->regs->r[number] = value;
-    if (vcpu.running)
+    if (vcpu.running) {
         native.registers[number] = value;
-    else
+        pins_load();
+    } else {
         cpu_state_load_integers(vcpu.thread->regs);
+    }
 }

@@ -1,4 +1,4 @@
-/* The inline test of probes_on_marked_access. A mark leaves the instruction to the portable path.
+/* The inline tests of marks and of windows. A failure leaves the instruction to the portable path.
  */
 #include "core/engine/lift/lifter.h"
 
@@ -14,8 +14,25 @@ static bool is_fixed_offset_from_sp(Ref address)
     return base == lifter.registers[guest_sp_register()];
 }
 
+static Ref load_word(const uint64_t *place)
+{
+    return ir_add(
+        (Node){IR_LOAD, HOST_MEMORY, 8, .wide = true, .a = ir_constant((uintptr_t)place)});
+}
+
+/* The sign of either difference says that the access starts too early or ends too late. */
+static void check_window(const AccessWindow *window, Ref address, unsigned size)
+{
+    Ref offset = ir_binary(IR_SUBTRACT, true, address, load_word(&window->start));
+    Ref room = ir_binary(IR_SUBTRACT, true, load_word(&window->size),
+                         ir_sum(true, offset, ir_constant(size)));
+    check_bits(ir_with_constant(IR_SHIFT_RIGHT, true, ir_binary(IR_OR, true, offset, room), 63), 1);
+}
+
 void check_marks(Ref address, unsigned size)
 {
+    if (lifter.instruction->probes.window)
+        check_window(lifter.instruction->probes.window, address, size);
     const uint8_t *marks = lifter.instruction->probes.marks;
     if (!marks || is_constant(address) || is_fixed_offset_from_sp(address))
         return;

@@ -173,6 +173,8 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     probes->callbacks = probes->access_count = probes->executed.count = probes->taken.count = 0;
     probes->feedback.entries = NULL;
     probes->marks = NULL;
+    probes->window = NULL;
+    probes->kept = NULL;
     probes->rewrite_block = NULL;
     instruction->key = pc | (decoder.key & 1) | it_state << KEY_IT_SHIFT;
     instruction->size = (uint8_t)instruction_size(isa, pc, bytes);
@@ -200,10 +202,8 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
         return;
     }
     bool odd_sp = instrument(instruction);
-    const AccessProbe *on_mark = &instruction->probes.on_mark;
-    if (instruction->probes.marks && decoder.purpose == DECODE_PORTABLE)
-        probes_on_access(&instruction->probes, on_mark->accesses, on_mark->callback,
-                         on_mark->context);
+    if (instruction->probes.marks || instruction->probes.window || instruction->probes.kept)
+        probe_checks(instruction, decoder.purpose == DECODE_PORTABLE);
     if (instruction->probes.access_count)
         probe_accesses(instruction);
     if (goes_on)

@@ -112,6 +112,8 @@ bool instrument(DecodedInstruction *instruction);
 void probes_start_block(void);
 /* How many bytes a helper for an atomic instruction reads and writes, or 0 for any other. */
 unsigned atomic_helper_size(const TCGOp *call, TCGArg *address);
+/* Comes first. The portable path calls back for each access that native code would test inline. */
+void probe_checks(DecodedInstruction *instruction, bool is_portable);
 void probe_accesses(const DecodedInstruction *instruction);
 /* Once the block's exits are there. `jumps` tells a branch from an instruction that ends a block.
  */

@@ -76,6 +76,39 @@ static TCGOp *end_of_straight_code(TCGOp *op)
     return op;
 }
 
+static void keep_registers(const DecodedInstruction *instruction)
+{
+    TCGContext *tcg = unicorn.tcg;
+    const Probes *probes = &instruction->probes;
+    TCGOp *mark = tcg_last_op(tcg);
+    TCGv_ptr places = tcg_const_ptr(tcg, probes->kept);
+    for (unsigned i = 0; i < COUNT_OF(probes->kept_registers); i++) {
+        const unsigned number = probes->kept_registers[i];
+        const tcg_target_long offset = (tcg_target_long)(i * sizeof *probes->kept);
+        if (engine_is_64_bit())
+            tcg_gen_st_i64(tcg, tcg->cpu_X[number], places, offset);
+        else
+            tcg_gen_st_i32(tcg, tcg->cpu_R[number], places, offset);
+    }
+    tcg_temp_free_ptr(tcg, places);
+    if (mark != instruction->start)
+        move_ops_before(mark, QTAILQ_NEXT(instruction->start, link));
+}
+
+void probe_checks(DecodedInstruction *instruction, bool is_portable)
+{
+    Probes *probes = &instruction->probes;
+    /* Native code leaves an instruction that misses its window to the portable path. */
+    if (probes->kept && (is_portable || !probes->window))
+        keep_registers(instruction);
+    const AccessProbe *calls[] = {probes->marks ? &probes->on_mark : NULL,
+                                  probes->window ? &probes->on_leaving_window : NULL};
+    for (size_t i = 0; is_portable && i < COUNT_OF(calls); i++) {
+        if (calls[i])
+            probes_on_access(probes, calls[i]->accesses, calls[i]->callback, calls[i]->context);
+    }
+}
+
 void probe_accesses(const DecodedInstruction *instruction)
 {
     TCGContext *tcg = unicorn.tcg;

@@ -116,6 +116,7 @@ static void on_scanner_access(void *context, GuestAddr address, unsigned size, A
 void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
     Heap *heap = tool->data;
+    bounds_translating(heap->bounds, instruction, probes);
     const CodeFacts *facts = hmgetp_null(heap->code, instruction->address);
     const Checking checking = facts ? facts->checking : CHECKING_INLINE;
     if (checking == CHECKING_INLINE)
@@ -179,6 +180,16 @@ void heap_string_call(Tool *tool, GuestThread *thread, const FunctionCall *call)
     if (!is_clear(heap, accesses.read[0]) || !is_clear(heap, accesses.read[1]) ||
         !is_clear(heap, accesses.written) || overlaps(function, &accesses))
         report_string_call(heap, thread, function, call, &accesses);
+    const GuestAddr place = place_of_call(call->return_address);
+    if (bounds_apply_to(heap->bounds, place)) {
+        const ByteRange ranges[] = {accesses.written, accesses.read[0], accesses.read[1]};
+        for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+            if (ranges[i].size)
+                bounds_check_range(heap->bounds, thread,
+                                   &(RangeAccess){function->name, i ? ACCESS_READ : ACCESS_WRITE,
+                                                  ranges[i].start, ranges[i].size, place});
+        }
+    }
     ((HeapThread *)tool_thread_state(tool, thread))->string_call = *call;
 }
 
@@ -187,6 +198,9 @@ void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAdd
 {
     Heap *heap = tool->data;
     const ByteRange range = {address, size};
+    if (address >= thread->regs.sp)
+        bounds_check_range(heap->bounds, thread,
+                           &(RangeAccess){"the system", access, address, size, 0});
     if (is_clear(heap, range) || allocations_open_call(heap->allocations, thread) ||
         allocations_in_own_code(heap->allocations, thread))
         return;

@@ -17,6 +17,7 @@ static void start(Tool *tool)
     shadow_create(&heap->shadow,
                   tool->machine->target.arch == ARCH_ARM ? ADDRESS_BITS_ARM : ADDRESS_BITS_AARCH64);
     quarantine_create(heap);
+    heap->bounds = bounds_create(tool->machine);
     heap->allocations = allocations_listen(tool, &heap_allocation_events);
 }
 
@@ -27,6 +28,7 @@ static void stop(Tool *tool)
     sparse_destroy(&heap->quarantine);
     function_index_free(&heap->string_functions);
     hmfree(heap->code);
+    bounds_destroy(heap->bounds);
 }
 
 static bool wants_function(Tool *tool, GuestAddr pc)
@@ -39,10 +41,28 @@ static bool wants_function(Tool *tool, GuestAddr pc)
 static void symbols_changed(Tool *tool, const SymbolsChange *change)
 {
     Heap *heap = tool->data;
+    bounds_forget(heap->bounds, (AddressRange){change->start, change->end});
     for (size_t i = hmlenu(heap->code); i-- > 0;) {
         if (heap->code[i].key >= change->start && heap->code[i].key < change->end)
             (void)hmdel(heap->code, heap->code[i].key);
     }
+}
+
+/* A coroutine's stack that is a block reaches down to the nearest mark. */
+static bool find_stack(Tool *tool, GuestAddr sp, AddressRange *extent)
+{
+    const uint64_t largest = 16 << 20;
+    const Heap *heap = tool->data;
+    const Region *region = mem_region_at(heap->machine->memory, sp - 1);
+    if (!region || shadow_is_marked(&heap->shadow, sp - 1))
+        return false;
+    const GuestAddr lowest = max_u64(region->start, sp - min_u64(sp, largest));
+    const HeapBlock *block =
+        allocations_block_at(heap->allocations, shadow_clear_from(&heap->shadow, lowest, sp));
+    if (!block || block->freed_at || sp - block->address > block->size)
+        return false;
+    *extent = (AddressRange){block->address, block->address + block->size};
+    return true;
 }
 
 static void *save(Tool *tool)
@@ -85,6 +105,7 @@ const ToolType heap_tool = {
                .system_accessing = heap_system_access,
                .memory_changed = heap_memory_changed,
                .symbols_changed = symbols_changed,
+               .find_stack = find_stack,
                .save = save,
                .restore = restore,
                .drop_saved = drop_saved,

@@ -3,6 +3,7 @@
 
 #include "core/program/strings/strings.h"
 #include "core/tools/allocations/allocations.h"
+#include "core/tools/bounds/bounds.h"
 #include "core/tools/heap/shadow.h"
 
 /* How an instruction's accesses are checked. The first is the usual way. */
@@ -26,6 +27,7 @@ typedef struct Heap {
     Tool *tool;
     Machine *machine;
     Allocations *allocations;
+    Bounds *bounds;
     Shadow shadow;
     SparseArray quarantine;
     FunctionIndex string_functions;

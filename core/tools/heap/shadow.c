@@ -66,3 +66,13 @@ uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size)
     }
     return size;
 }
+
+GuestAddr shadow_clear_from(const Shadow *shadow, GuestAddr lowest, GuestAddr end)
+{
+    while (end - lowest > SHORT_RANGE &&
+           shadow_scan(shadow, end - SHORT_RANGE, SHORT_RANGE) == SHORT_RANGE)
+        end -= SHORT_RANGE;
+    while (end > lowest && !shadow_is_marked(shadow, end - 1))
+        end--;
+    return end;
+}

@@ -13,6 +13,9 @@ typedef struct Shadow {
 void shadow_create(Shadow *shadow, unsigned address_bits);
 void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool marked);
 
+/* Where the unmarked bytes start that reach up to `end`; `lowest` at the lowest. */
+GuestAddr shadow_clear_from(const Shadow *shadow, GuestAddr lowest, GuestAddr end);
+
 uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size);
 
 /* How many bytes come before the first mark; `size` if there is none. */

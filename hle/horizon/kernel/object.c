@@ -63,7 +63,8 @@ static OpenHandle *list_handles(void *horizon)
     const HandleSlot *slots = handle_slots(horizon, &count);
     OpenHandle *open = NULL;
     for (const HandleSlot *slot = slots; slot < slots + count; slot++) {
-        if (slot->object)
+        /* A service may hand out an event that the program has no use for. */
+        if (slot->object && slot->object->resource == slot->object->type->resource)
             arrput(open, ((OpenHandle){slot->handle, slot->object->type->name, slot->origin}));
     }
     return open;

@@ -1,0 +1,30 @@
+/*
+ * The part of --check heap that finds accesses which run off a global or a local variable. Such
+ * variables have no red zones, so it needs debug info, and judges an access by where it started.
+ */
+#pragma once
+
+#include "core/machine/tool.h"
+
+typedef struct Bounds Bounds;
+
+Bounds *bounds_create(Machine *machine);
+void bounds_destroy(Bounds *bounds);
+
+/* Adds probes to indexed accesses. */
+void bounds_translating(Bounds *bounds, const Instruction *instruction, Probes *probes);
+/* Call when addresses in this range have come to mean something else. */
+void bounds_forget(Bounds *bounds, AddressRange range);
+
+/* A whole range that a function such as `memcpy`, or the system, is about to access. */
+typedef struct RangeAccess {
+    const char *by;
+    Access access;
+    GuestAddr start;
+    uint64_t size;
+    GuestAddr call; /* that asked for it, or 0 for the system */
+} RangeAccess;
+
+/* Whether the code there has the debug info that the check needs. It is quick. */
+bool bounds_apply_to(Bounds *bounds, GuestAddr call);
+void bounds_check_range(Bounds *bounds, const GuestThread *thread, const RangeAccess *range);

@@ -1,0 +1,42 @@
+/* Which variable lies at an address: a local of some open call, or a global. */
+#pragma once
+
+#include "core/machine/machine.h"
+
+typedef struct Variable {
+    const char *name; /* NULL if there is none */
+    GuestAddr start;
+    uint64_t size;
+    bool is_local;
+    bool is_aggregate; /* an array or a structure; of a global that is only a guess from its size */
+} Variable;
+
+/* What debug info says at one instruction. */
+typedef struct CodePlace {
+    GuestAddr key;
+    bool is_described; /* it is in a function of C or C++ */
+    bool is_optimised;
+    struct Local *locals; /* an stb_ds array */
+} CodePlace;
+
+typedef struct Variables {
+    Machine *machine;
+    CodePlace *places;    /* an stb_ds map */
+    uint32_t recent[256]; /* guesses at indexes into it */
+} Variables;
+
+/* The result is good until the next call of any of these. */
+const CodePlace *variables_place(Variables *variables, GuestAddr pc);
+void variables_forget(Variables *variables, AddressRange range);
+
+/* The thread's SP and PC must be current. Of locals that share their memory it gives the largest.
+ */
+Variable variables_find(Variables *variables, const GuestThread *thread, GuestAddr address);
+
+/* False for a global in a section of its own, which a program may walk as one array. */
+bool variable_stands_alone(const Variables *variables, const Variable *variable);
+
+static inline bool variable_holds(const Variable *variable, GuestAddr start, uint64_t size)
+{
+    return size <= variable->size && start - variable->start <= variable->size - size;
+}

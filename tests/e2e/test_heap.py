@@ -1,0 +1,149 @@
+"""--check heap, --check leaks, and memory in a profile."""
+
+import pytest
+from harness import PORTS, cross_root, faultline, functions, on_ports, rom, sysroot
+
+MISTAKES = {
+    "write_past": ("heap-overflow", "write of 1 byte, just past the end of a block of 13 bytes"),
+    "read_before": ("heap-overflow", "read of 1 byte, 1 byte before a block of 24 bytes"),
+    "straddle": ("heap-overflow", "which is 2 bytes too many"),
+    "copy_past": ("heap-overflow", "memcpy writes 100 bytes at the start of a block of 50 bytes"),
+    "unterminated": ("heap-overflow", "strlen reads"),
+    "use_freed": ("use-after-free", "8 bytes into a freed block of 40 bytes"),
+    "use_resized": ("use-after-free", "at the start of a freed block of 40 bytes"),
+    "use_pooled": ("use-after-free", "a freed block of 24 bytes"),
+    "free_twice": ("bad-free", "double free"),
+    "free_inside": ("bad-free", "16 bytes into a block of 40 bytes"),
+    "free_global": ("bad-free", "which is no heap block"),
+    "overlap": ("overlapping-copy", "memcpy copies 32 bytes to 8 bytes before its source"),
+    "write_out": ("heap-overflow", "the system reads 8 bytes"),
+    "index_global": ("out-of-bounds", "just past the end of the global `table` (32 bytes)"),
+    "index_local": ("out-of-bounds", "just past the end of the local `name` (13 bytes)"),
+    "copy_to_local": ("out-of-bounds", "by memcpy runs 1 byte past the end of the local `name`"),
+}
+EVERY_PORT = (*PORTS, "3ds")
+ERRORS = [
+    *((port, variant) for port in EVERY_PORT for variant in ("", "-unoptimised")),
+    ("armhf", "-dynamic"),
+    ("arm64", "-dynamic"),
+    ("armhf", "-musl"),
+]
+STRIPPED = [*((port, "-stripped") for port in EVERY_PORT), ("armhf", "-musl-stripped"), ("arm64", "-musl-stripped")]
+CORRECT = [
+    *((port, "") for port in EVERY_PORT),
+    *((port, "-dynamic") for port in PORTS),
+    *STRIPPED,
+    ("armel", "-musl"),
+    ("arm64", "-musl-dynamic"),
+]
+
+
+def checked(checks, port, name, *arguments, options=()):
+    root = sysroot(port, "musl") if "musl-dynamic" in name else "dynamic" in name and cross_root(port)
+    libraries = ("--sysroot", root) if root else ()
+    return faultline("--check", checks, *options, *libraries, rom(port, name), *arguments, report=True)
+
+
+def kinds(result):
+    return [finding["kind"] for finding in result.report["findings"]]
+
+
+@pytest.mark.parametrize(("port", "variant"), ERRORS)
+def test_each_mistake_is_named_and_its_twin_is_not(port, variant):
+    name = f"heap_errors{variant}"
+    for case, (kind, words) in MISTAKES.items():
+        result = checked("heap", port, name, case)
+        assert (case, result.status, kinds(result)) == (case, 123, [kind]), result.stderr
+        assert words in result.finding(kind)["message"]
+        assert case in functions(result.finding(kind)["backtrace"]) or kind == "bad-free"
+    checked("heap", port, name, "all", "right").assert_clean()
+
+
+@pytest.mark.parametrize(("port", "variant"), STRIPPED)
+def test_a_stripped_program_is_checked_too(port, variant):
+    for case in ("write_past", "copy_past", "use_freed", "use_resized", "free_twice"):
+        result = checked("heap", port, f"heap_errors{variant}", case)
+        assert (case, set(kinds(result))) == (case, {MISTAKES[case][0]}), result.stderr
+
+
+@pytest.mark.parametrize(("port", "variant"), CORRECT)
+def test_correct_use_of_the_allocator_and_of_strings_is_clean(port, variant):
+    assert checked("heap,leaks", port, f"heap_correct{variant}").assert_clean().stdout == "done\n"
+
+
+def test_a_finding_has_the_history_of_its_block():
+    freed, allocated = checked("heap", "arm64", "heap_errors", "use_freed").finding("use-after-free")["origin"]
+    assert "use_freed" in functions(freed["backtrace"])
+    assert "freed in drop (heap_errors.c:" in freed["text"]
+    assert "allocated in make (heap_errors.c:" in allocated["text"]
+    assert allocated["instructions"] < freed["instructions"]
+
+
+@pytest.mark.parametrize("variant", ["", "-stripped"])
+def test_the_wrong_operator_is_a_bad_free(port, variant):
+    name = f"mismatched_delete{variant}"
+    messages = [finding["message"] for finding in checked("heap", port, name).report["findings"]]
+    assert len(messages) == 2
+    assert "operator delete on a block of 40 bytes from operator new[]" in messages[0]
+    assert "free on a block of 4 bytes from operator new" in messages[1]
+    checked("heap,leaks", port, name, "right").assert_clean()
+
+
+@on_ports("armhf", "arm64")
+def test_a_block_limits_the_stack_that_is_in_it(port):
+    assert kinds(checked("heap", port, "heap_errors", "switch_stack")) == ["stack-overflow"]
+
+
+@on_ports(*EVERY_PORT)
+def test_leaks_are_counted_by_call_site(port):
+    leak = checked("leaks", port, "heap_errors", "lose_pairs").finding("leak")
+    assert f"{32 if port == 'arm64' else 16} bytes in 2 blocks" in leak["message"]
+    assert "make_pair" in functions(leak["backtrace"])
+    assert leak["notes"] == ["another 200 bytes in 2 blocks can be reached only from there"]
+    checked("leaks", port, "heap_errors", "lose_pairs", "right").assert_clean()
+    checked("leaks", port, "heap_errors", "lose_pairs", options=("--allow", "leak:make_pair")).assert_clean()
+
+
+def test_a_lost_handle_is_a_leak():
+    assert "2 handles to an event" in checked("leaks", "3ds", "lost_handles").finding("leak")["message"]
+    checked("leaks", "3ds", "lost_handles", "right").assert_clean()
+
+
+def test_a_program_without_an_allocator_does_not_pass(compile_snippet):
+    source = 'void _start(void) { __asm__("mov x0, #0; mov x8, #93; svc #0"); }'
+    result = faultline("--check", "heap", compile_snippet("arm64", source, "-nostdlib"), report=True)
+    assert result.status == 123
+    assert "found no allocator" in result.finding("unimplemented")["message"]
+
+
+@on_ports("armhf", "3ds")
+def test_a_checked_run_can_be_recorded_and_replayed(port, tmp_path):
+    path = tmp_path / "run.rec"
+    live = checked("heap", port, "heap_errors", "use_resized", options=("--record", path))
+    assert kinds(live) == ["use-after-free"]
+    for options in ((), ("--check", "heap")):
+        assert kinds(faultline("replay", *options, path, report=True)) == ["use-after-free"]
+
+
+@on_ports("arm64", "3ds")
+def test_a_plain_recording_can_be_checked_later(port, tmp_path):
+    for arguments, found in ((["write_past"], ["heap-overflow"]), (["all", "right"], [])):
+        assert faultline("--record", tmp_path / "run.rec", rom(port, "heap_errors"), *arguments).status == 0
+        assert kinds(faultline("replay", "--check", "heap", tmp_path / "run.rec", report=True)) == found
+
+
+def test_all_checks_work_together():
+    assert kinds(checked("all", "arm64", "heap_errors", "index_global")) == ["out-of-bounds"]
+    assert kinds(checked("heap,uninit", "armhf", "heap_errors", "write_past")) == ["heap-overflow"]
+
+
+@on_ports("armhf", "3ds")
+def test_a_profile_has_the_peak_of_the_heap(port, tmp_path):
+    page = tmp_path / "page.html"
+    result = faultline("profile", "--html", page, rom(port, "heap_errors"), "lose_pairs", report=True)
+    heap = result.report["heaps"][0]
+    held = [holder["bytes"] for holder in heap["holders"] if "make_pair" in functions(holder["backtrace"])]
+    assert held == [300, 24]
+    assert heap["peak"] == sum(holder["bytes"] for holder in heap["holders"])
+    assert "the peak of the malloc heap" in result.stderr
+    assert "Heap bytes" in page.read_text()
