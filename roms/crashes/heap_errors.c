@@ -126,8 +126,8 @@ CASE index_local(void)
 
 CASE copy_to_local(void)
 {
-    char name[20];
-    memcpy(name, make(40), 20 + wrong);
+    char name[21];
+    memcpy(name, make(40), 21 + wrong);
     sink = name[0];
 }
 

@@ -258,10 +258,27 @@ static bool keep_finding(Replay *replay, const Record *record)
     return finding != NULL;
 }
 
+/* A check of memory may be running now that was not when the run was recorded. */
+static bool is_news(const Replay *replay, const Finding *finding)
+{
+    for (size_t i = 0; i < arrlenu(replay->findings); i++) {
+        if (replay->findings[i]->kind == finding->kind)
+            return false;
+    }
+    return finding->kind >= FINDING_HEAP_OVERFLOW && finding->kind <= FINDING_UNINITIALISED;
+}
+
 static void adopt_findings(Replay *replay)
 {
     Findings *findings = replay->machine->findings;
-    findings_clear(findings);
+    Finding **found = findings_take_all(findings);
+    for (size_t i = 0; i < arrlenu(found); i++) {
+        if (is_news(replay, found[i]))
+            findings_record(findings, NULL, found[i]);
+        else
+            finding_free(found[i]);
+    }
+    arrfree(found);
     for (size_t i = 0; i < arrlenu(replay->findings); i++) {
         findings_record(findings, NULL, replay->findings[i]);
         findings_keep_latest(findings);

@@ -178,7 +178,7 @@ static json_t *heaps_to_json(const HeapPeak *peaks)
             json_t *object = json_object();
             put(object, "bytes", number(holder->bytes));
             put(object, "blocks", number(holder->blocks));
-            put_backtrace(object, "backtrace", &holder->backtrace);
+            json_put_backtrace(object, "backtrace", &holder->backtrace);
             json_array_append_new(holders, object);
         }
         json_t *object = json_object();

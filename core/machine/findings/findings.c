@@ -57,6 +57,14 @@ void findings_clear(Findings *findings)
     *findings = (Findings){0};
 }
 
+Finding **findings_take_all(Findings *findings)
+{
+    Finding **list = findings->list;
+    findings->list = NULL;
+    findings_clear(findings);
+    return list;
+}
+
 void findings_destroy(Findings *findings)
 {
     if (findings)

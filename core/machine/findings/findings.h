@@ -23,6 +23,8 @@ typedef struct Findings Findings;
 Findings *findings_create(void);
 void findings_destroy(Findings *findings);
 void findings_clear(Findings *findings);
+/* The same, but hands the listed ones to the caller, in an stb_ds array. */
+Finding **findings_take_all(Findings *findings);
 
 /* Takes the finding over. `policy` may be NULL. */
 void findings_record(Findings *findings, const FindingPolicy *policy, Finding *finding);

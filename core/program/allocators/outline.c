@@ -95,6 +95,15 @@ static void note_transfer(Reading *reading, const Function *function, Outline *o
         arrput(reading->entries, target);
 }
 
+/* `ldrb` from 3 bytes below a register. */
+static bool reads_slot(const Instruction *instruction)
+{
+    static const uint32_t patterns[][2] = {[ISA_ARM] = {0x0ff00fff, 0x05500003},
+                                           [ISA_THUMB] = {0xfff00fff, 0xf8100c03},
+                                           [ISA_A64] = {0xfffffc00, 0x385fd000}};
+    return (instruction->encoding & patterns[instruction->isa][0]) == patterns[instruction->isa][1];
+}
+
 static void read_function(Reading *reading, const Function *function)
 {
     const unsigned just_before = 5;
@@ -112,7 +121,7 @@ static void read_function(Reading *reading, const Function *function)
             size_age = is_constant && result->number <= LARGEST_OBJECT ? 0 : just_before;
         if (outline.clues & ~BIT(CLUE_READS_SLOT) && !first_clue)
             first_clue = walk->instruction.address;
-        if (effect->operation == OP_LOAD && effect->size == 1 && effect->immediate == -3)
+        if (reads_slot(&walk->instruction))
             outline.clues |= BIT(CLUE_READS_SLOT);
         if (effect->control != CONTROL_NEXT) {
             note_transfer(reading, function, &outline, size_age < just_before);

@@ -90,6 +90,7 @@ static void report(Bounds *bounds, const Variable *variable, const RangeAccess *
             : phrase("runs %s past the end of",
                      phrase_bytes(offset + range->size - variable->size).text);
     const BacktraceFrame *frame = finding->backtrace.frames;
+    frame += range->by && frame < &arrlast(finding->backtrace.frames);
     while (!frame->place.line && frame < &arrlast(finding->backtrace.frames))
         frame++;
     finding_message(finding, "%s of %s%s%s %s the %s `%s` (%s), in %s", reads ? "read" : "write",

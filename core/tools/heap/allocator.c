@@ -108,8 +108,8 @@ static void mark_surroundings(Heap *heap, const HeapBlock *block)
         before = after;
     } else if (after) {
         before = is_from_malloc(block->family) ? 2 * arch_word_size(machine->target.arch) : 0;
-    } else if (machine->target.platform->has_fixed_heap) {
-        before = is_from_malloc(block->family) ? NEWLIB_HEADER_SIZE : 0;
+    } else if (block->address % 8 == 0) {
+        before = machine->target.platform->has_fixed_heap && is_from_malloc(block->family) ? NEWLIB_HEADER_SIZE : 0;
         after = align_up(end, 8) - end;
     }
     shadow_set(&heap->shadow, block->address - before, before, true);

@@ -195,7 +195,9 @@ static void before_unmap(Tool *tool, AddressRange range)
 static void finished(Tool *tool)
 {
     Leaks *leaks = tool->data;
-    if (tool->machine->outcome.kind != OUTCOME_EXIT)
+    const bool were_recorded = tool->machine->tool_changes == CHANGES_NEVER &&
+                               findings_first_of(tool->machine->findings, FINDING_LEAK);
+    if (tool->machine->outcome.kind != OUTCOME_EXIT || were_recorded)
         return;
     allocations_require(leaks->allocations, "--check leaks");
     if (!((LeaksState *)tool->state)->has_searched)
