@@ -109,7 +109,9 @@ static void mark_surroundings(Heap *heap, const HeapBlock *block)
     } else if (after) {
         before = is_from_malloc(block->family) ? 2 * arch_word_size(machine->target.arch) : 0;
     } else if (block->address % 8 == 0) {
-        before = machine->target.platform->has_fixed_heap && is_from_malloc(block->family) ? NEWLIB_HEADER_SIZE : 0;
+        before = machine->target.platform->has_fixed_heap && is_from_malloc(block->family)
+                     ? NEWLIB_HEADER_SIZE
+                     : 0;
         after = align_up(end, 8) - end;
     }
     shadow_set(&heap->shadow, block->address - before, before, true);
