@@ -132,10 +132,39 @@ static void read_function(Reading *reading, const Function *function)
     arrput(reading->first_clues, first_clue);
 }
 
+/* Without unwind tables, a `push` that follows a function's first test looks like another start. */
+static void join_fragments(Listing *listing, Walk *walk)
+{
+    const uint64_t largest_fragment = 16;
+    size_t kept = 0;
+    bool runs_on = false;
+    for (size_t i = 0; i < arrlenu(listing->functions); i++) {
+        const Function function = listing->functions[i];
+        if (runs_on && listing->functions[kept - 1].end == function.start) {
+            listing->functions[kept - 1].end = listing->function_spans[kept - 1].end = function.end;
+            runs_on = false;
+            continue;
+        }
+        listing->function_spans[kept] = listing->function_spans[i];
+        listing->functions[kept++] = function;
+        runs_on = listing->arch == ARCH_ARM && function.end - function.start <= largest_fragment;
+        GuestAddr decoded_to = function.start;
+        for (walk_start(walk, listing, &function); runs_on && walk_next(walk);) {
+            runs_on = !effect_ends_block(&walk->effect) && walk->effect.control != CONTROL_CALL;
+            decoded_to = walk->next;
+        }
+        runs_on &= decoded_to == function.end;
+    }
+    arrsetlen(listing->functions, kept);
+    arrsetlen(listing->function_spans, kept);
+}
+
 Outlines outlines_of(Module *module)
 {
     Listing *listing = listing_create(module);
     Reading reading = {.listing = listing};
+    if (listing->decodable)
+        join_fragments(listing, &reading.walk);
     for (size_t i = 0; listing->decodable && i < arrlenu(listing->functions); i++)
         read_function(&reading, &listing->functions[i]);
     /* A function that is only ever jumped to has been listed as part of the one before it. */

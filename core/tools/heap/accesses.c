@@ -58,8 +58,10 @@ static bool is_under_contract(Heap *heap, const GuestThread *thread)
 static bool may_be_shared_code(Heap *heap, const GuestThread *thread, const AllocatorCall *call)
 {
     const bool fills = call->function->zeroes || (call->request.allocates && call->request.frees);
+    const HeapThread *state = tool_thread_state(heap->tool, thread);
+    const bool has_contracts = state->string_call.function != 0;
     OpenCall open;
-    return fills &&
+    return fills && !has_contracts &&
            stack_open_call(machine_thread_stack(heap->machine, thread), thread->regs.sp, 0,
                            &open) &&
            open.sp != call->sp;

@@ -65,6 +65,10 @@ bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const Cod
     if (address % size == 0 && (size >= vector || !facts->has_line) &&
         has_clear_byte(&heap->shadow, address, end))
         return true;
+    /* `memcpy` reads several aligned words at once from a source that is not aligned. */
+    if (!facts->has_line && address % 4 == 0 && size % 4 == 0 &&
+        shadow_clear_bytes(&heap->shadow, address, size) > size - 4)
+        return true;
     /* A search may also round its start down to a pair of vectors. */
     return facts->searches_bytes &&
            has_clear_byte(&heap->shadow, address - LOOK_AHEAD,
