@@ -11,6 +11,7 @@ enum {
     /* glibc's `malloc_usable_size` is among the first few functions after `calloc`. */
     MOST_AFTER_CALLOC = 3,
     MOST_BYTES_AFTER_CALLOC = 3 << 10,
+    GLIBC_LARGEST_GAP = 12 << 10,
     MUSL_ALLOCATOR_BYTES = 16 << 10, /* the linker keeps most of its functions together */
 };
 
@@ -129,6 +130,19 @@ static size_t find_musl_malloc(const Outline *all)
     return index + 1 < arrlenu(all) ? index : arrlenu(all);
 }
 
+/* Any number may happen to equal a message's address, but glibc's functions lie side by side. */
+static void drop_isolated(RecognisedFunction **found)
+{
+    for (size_t i = arrlenu(*found); i-- > 0;) {
+        const RecognisedFunction *at = &(*found)[i];
+        const bool follows = i > 0 && at->address - at[-1].address <= GLIBC_LARGEST_GAP;
+        const bool leads =
+            i + 1 < arrlenu(*found) && at[1].address - at->address <= GLIBC_LARGEST_GAP;
+        if (!follows && !leads)
+            arrdel(*found, i);
+    }
+}
+
 RecognisedFunction *recognise_glibc_or_musl(Module *module)
 {
     Outlines outlines = outlines_of(module);
@@ -141,6 +155,8 @@ RecognisedFunction *recognise_glibc_or_musl(Module *module)
         if (symbol)
             arrput(found, ((RecognisedFunction){all[i].start, symbol}));
     }
+    if (musl_malloc == arrlenu(all))
+        drop_isolated(&found);
     recognise_operators(&outlines, &found);
     outlines_free(&outlines);
     return found;
