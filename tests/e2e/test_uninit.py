@@ -41,18 +41,23 @@ def uninitialised(result):
 def assert_finds(result, cases):
     found = uninitialised(result)
     assert len(found) == len(cases), result.stderr
-    for finding, (mark, use, source) in zip(found, cases):
+    for finding, (mark, use, source) in zip(found, cases, strict=True):
         assert use in finding["message"] and source in finding["message"]
         assert line_marked(mark) in lines_in(finding["backtrace"]), finding["message"]
 
 
 @pytest.mark.parametrize(
     "options",
-    [("--check", "uninit"),  ("--check=uninit", "--engine=portable")],
+    [("--check", "uninit"), ("--check=uninit", "--engine=portable")],
 )
 def test_each_use_is_reported_with_its_source(port, options):
     assert_finds(faultline(*options, rom(port, "uninitialised"), report=True), CASES)
     faultline(*options, rom(port, "uninitialised-fixed")).assert_clean()
+
+
+def test_the_same_is_found_beside_the_check_of_the_heap():
+    result = faultline("--check=heap,uninit", rom("arm64", "uninitialised"), report=True)
+    assert_finds(result, CASES)
 
 
 @on_ports("armhf", "arm64")
@@ -75,7 +80,7 @@ def test_a_known_finding_can_be_allowed():
 @pytest.mark.parametrize("variant", ["", "-plain", "-dynamic", "-stripped"])
 def test_partly_defined_data_is_legal(port, variant):
     program = rom(port, "partly_defined" + variant)
-    result = faultline("--check=uninit", "--sysroot", cross_root(port), program)
+    result = faultline("--check=heap,uninit", "--sysroot", cross_root(port), program)
     result.assert_clean()
     assert result.stdout == "done\n"
 
@@ -91,7 +96,7 @@ def test_partly_defined_data_is_legal_on_the_portable_engine(port):
     faultline("--check=uninit", "--engine=portable", rom(port, "partly_defined")).assert_clean()
 
 
-@pytest.mark.parametrize("recorded_with", [("--check=uninit",)])
+@pytest.mark.parametrize("recorded_with", [(), ("--check=heap,uninit",)])
 def test_a_replay_finds_all_but_what_the_system_uses(tmp_path, recorded_with):
     recording = tmp_path / "run.rec"
     faultline(*recorded_with, "--record", recording, rom("armhf", "uninitialised"), "copied")
@@ -111,7 +116,9 @@ def test_3ds_calls_and_requests_are_checked(engine):
 
 def test_the_debugger_takes_definedness_back_with_it():
     commands = "break bit\ncontinue\nnext\nnext\nreverse-next\nreverse-next\ncontinue\nquit\n"
-    result = faultline("debug", "--check=uninit", rom("armhf", "uninitialised"), "bit", stdin=commands)
+    result = faultline(
+        "debug", "--check=uninit", rom("armhf", "uninitialised"), "bit", stdin=commands
+    )
     assert (result.stdout + result.stderr).count("error[uninitialised]") == 1
 
 
@@ -136,7 +143,9 @@ def test_each_run_of_a_fuzzer_starts_with_the_same_definedness(tmp_path, compile
     folders = ["--input", seeds, "--output", tmp_path / "out"]
     program = compile_snippet("arm64", source, "-O0", "-g")
     options = ["--check=uninit", "--runs=300", "--jobs=1"]
-    result = faultline("fuzz", *folders, *options, program, report=True, env={"AFL_NO_AFFINITY": "1"})
+    result = faultline(
+        "fuzz", *folders, *options, program, report=True, env={"AFL_NO_AFFINITY": "1"}
+    )
     assert len(uninitialised(result)) == 1, result.stderr
     [crash] = (tmp_path / "out/crashes").iterdir()
     assert crash.read_bytes().startswith(b"Q")

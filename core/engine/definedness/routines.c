@@ -37,8 +37,9 @@ static Value in_pairs(const RoutineCall *call)
     Bits result = {0, 0};
     for (unsigned at = 0; at < call->result_width; at += lane) {
         Bits source = call->operands[at >= half].bits;
-        Bits even = bits_field(source, at % half * 2, lane);
-        Bits odd = bits_field(source, at % half * 2 + lane, lane);
+        unsigned from = 2 * (at >= half ? at - half : at);
+        Bits even = bits_field(source, from, lane);
+        Bits odd = bits_field(source, from + lane, lane);
         result = bits_insert(result, call->helper->routine->rule(even, odd, lane), at, lane);
     }
     return derived(result, &call->operands[0], &call->operands[1]);

@@ -253,6 +253,13 @@ static void resized(Tool *tool, GuestThread *thread, const HeapBlock *old, const
         memory_define(max_u64(end, old->address), old_end - max_u64(end, old->address));
 }
 
+static void marked(Tool *tool, GuestThread *thread, GuestAddr address, uint64_t size,
+                   MemoryMark mark)
+{
+    (void)tool, (void)thread;
+    (mark == MARK_UNDEFINED ? memory_undefine : memory_define)(address, size);
+}
+
 /* String functions. */
 
 static bool wants_function(Tool *tool, GuestAddr pc)
@@ -351,8 +358,11 @@ static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
 
 static void start(Tool *tool)
 {
-    static const AllocationEvents events = {
-        .entering = entering_allocator, .allocated = allocated, .resized = resized, .freed = freed};
+    static const AllocationEvents events = {.entering = entering_allocator,
+                                            .allocated = allocated,
+                                            .resized = resized,
+                                            .freed = freed,
+                                            .marked = marked};
     Uninit *self = tool->data;
     self->tool = tool;
     self->string_functions.search = string_functions_search;
