@@ -107,6 +107,18 @@ static const char *symbol_of(const Opening *opening, const Opening *allocator)
     return opening->first_callee == allocator->start && then_reads_size ? "_calloc_r" : NULL;
 }
 
+/* It calls nothing. It tests for NULL, reads the block's size, and tests that for a mapping. */
+static void add_usable_size(Bytes code, GuestAddr address, RecognisedFunction **found)
+{
+    uint32_t words[4];
+    for (size_t at = 0; at + sizeof words <= code.size; at += sizeof *words) {
+        memcpy(words, code.data + at, sizeof words);
+        if (words[0] == 0xe3510000 && (words[2] & 0xffff0fff) == 0xe5110004 &&
+            (words[3] & 0xfff0ffff) == 0xe3100002)
+            arrput(*found, ((RecognisedFunction){address + at, "_malloc_usable_size_r"}));
+    }
+}
+
 RecognisedFunction *recognise_newlib(Bytes code, GuestAddr address)
 {
     Opening *openings = openings_of(code, address);
@@ -122,7 +134,9 @@ RecognisedFunction *recognise_newlib(Bytes code, GuestAddr address)
             has_free |= symbol && strcmp(symbol, "_free_r") == 0;
         }
     }
-    if (!has_free)
+    if (has_free)
+        add_usable_size(code, address, &found);
+    else
         arrfree(found);
     arrfree(openings);
     return found;

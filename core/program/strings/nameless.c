@@ -23,6 +23,7 @@ static const Pattern arm_searches[] = {
     {0xf0f0fff0, 0xf040fa80}, /* the same two in Thumb, as they lie in memory */
     {0xf0f0fff0, 0xf050fac0},
     {0x0f10ffb0, 0x0810ff00}, /* vceq.i8 in Thumb */
+    {0x0ff0fff0, 0x01100380}, /* tst with 0x01010101 shifted left by 7 */
     {0xffffffff, 0x01010101}, /* the constants with which C code finds a zero byte in a word */
     {0xffffffff, 0xfefefeff},
     {0xffffffff, 0xe18cc80c},

@@ -59,6 +59,8 @@ bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const Cod
 {
     const unsigned vector = 16;
     const GuestAddr end = address + size;
+    if (size == 2 && facts->searches_bytes && !shadow_is_marked(&heap->shadow, address))
+        return true;
     if (size < 4)
         return !facts->has_line && is_span_of_set(heap, thread, address);
     /* An aligned read cannot fault if part of it is valid. Vectorising compilers know that too. */
