@@ -30,7 +30,7 @@ static void ask_for_review(void *context)
 static bool journal_needs_checkpoint(const Debugger *debugger)
 {
     return recorder_has_gap(debugger->recorder) ||
-           journal_bytes_in_memory(debugger->journal) >= debugger->savings.journal_limit;
+           journal_bytes_in_memory(debugger->journal) >= debugger->budget.journal_limit;
 }
 
 void background_note_change(Debugger *debugger)
@@ -50,7 +50,7 @@ static size_t latest_pages(const Debugger *debugger)
 static size_t affordable_pages(const Debugger *debugger)
 {
     const uint64_t earned = debugger->machine->instructions / INSTRUCTIONS_PER_PAGE;
-    return min_u64(earned - min_u64(earned, debugger->savings.spent_pages), MOST_PAGES);
+    return min_u64(earned - min_u64(earned, debugger->budget.spent_pages), MOST_PAGES);
 }
 
 /* Forgets all that came before one checkpoint, or with the count of them, the whole past. */
@@ -65,11 +65,11 @@ static void forget_before(Debugger *debugger, size_t index)
 
 static void take_checkpoint(Debugger *debugger, size_t page_limit)
 {
-    Savings *savings = &debugger->savings;
-    savings->spent_pages += latest_pages(debugger);
-    savings->usual_pages = latest_pages(debugger);
+    HistoryBudget *budget = &debugger->budget;
+    budget->spent_pages += latest_pages(debugger);
+    budget->usual_pages = latest_pages(debugger);
     history_take_checkpoint(debugger);
-    savings->page_limit = page_limit;
+    budget->page_limit = page_limit;
     mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory, page_limit, ask_for_review,
                            debugger);
     if (!history_thin_out(debugger, MOST_CHECKPOINTS, MOST_PAGES))
@@ -79,9 +79,9 @@ static void take_checkpoint(Debugger *debugger, size_t page_limit)
 /* The one before it takes over, and soon holds every page that the run is writing. */
 static void drop_dear_checkpoint(Debugger *debugger)
 {
-    Savings *savings = &debugger->savings;
-    savings->spent_pages += latest_pages(debugger);
-    savings->usual_pages = 2 * latest_pages(debugger);
+    HistoryBudget *budget = &debugger->budget;
+    budget->spent_pages += latest_pages(debugger);
+    budget->usual_pages = 2 * latest_pages(debugger);
     while (arrlenu(debugger->checkpoints) && arrlast(debugger->checkpoints).instructions)
         history_drop_checkpoint(debugger, arrlenu(debugger->checkpoints) - 1);
     forget_before(debugger, 0);
@@ -89,38 +89,38 @@ static void drop_dear_checkpoint(Debugger *debugger)
 
 static void move_past_journal(Debugger *debugger)
 {
-    Savings *savings = &debugger->savings;
+    HistoryBudget *budget = &debugger->budget;
     const bool has_gap = recorder_has_gap(debugger->recorder);
     recorder_close_gap(debugger->recorder);
     take_checkpoint(debugger, MOST_PAGES);
     size_t oldest_kept = arrlenu(debugger->checkpoints) - 1;
     while (!has_gap && oldest_kept &&
-           debugger->checkpoints[oldest_kept - 1].instructions >= savings->last_stride)
+           debugger->checkpoints[oldest_kept - 1].instructions >= budget->last_stride)
         oldest_kept--;
     forget_before(debugger, oldest_kept);
-    savings->last_stride = debugger->machine->instructions;
-    savings->journal_limit = journal_bytes_in_memory(debugger->journal) + JOURNAL_STRIDE;
+    budget->last_stride = debugger->machine->instructions;
+    budget->journal_limit = journal_bytes_in_memory(debugger->journal) + JOURNAL_STRIDE;
 }
 
 void background_review(Debugger *debugger)
 {
-    Savings *savings = &debugger->savings;
+    HistoryBudget *budget = &debugger->budget;
     const size_t pages = latest_pages(debugger);
     const size_t affordable = affordable_pages(debugger);
-    if (pages > max_u64(savings->page_limit, affordable))
+    if (pages > max_u64(budget->page_limit, affordable))
         drop_dear_checkpoint(debugger);
     else if (journal_needs_checkpoint(debugger))
         move_past_journal(debugger);
-    else if (affordable >= pages + 2 * max_u64(max_u64(pages, savings->usual_pages), FEWEST_PAGES))
+    else if (affordable >= pages + 2 * max_u64(max_u64(pages, budget->usual_pages), FEWEST_PAGES))
         take_checkpoint(debugger, affordable - pages);
-    else if (pages >= savings->page_limit && pages)
+    else if (pages >= budget->page_limit && pages)
         mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory,
-                               savings->page_limit = affordable, ask_for_review, debugger);
+                               budget->page_limit = affordable, ask_for_review, debugger);
     debugger->next_checkpoint = debugger->machine->instructions + REVIEW_INTERVAL;
 }
 
 void background_start(Debugger *debugger)
 {
-    debugger->savings.journal_limit = JOURNAL_STRIDE;
+    debugger->budget.journal_limit = JOURNAL_STRIDE;
     debugger->next_checkpoint = REVIEW_INTERVAL;
 }

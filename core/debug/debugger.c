@@ -29,7 +29,7 @@ Debugger *debugger_for_replay(Replay *replay)
     return start((Debugger){replay_machine(replay), .replay = replay});
 }
 
-Debugger *debugger_behind_live(Machine *machine, LiveSystem system)
+Debugger *debugger_in_background(Machine *machine, LiveSystem system)
 {
     Journal *journal = journal_create_plain();
     return start((Debugger){machine, replay_of_machine(machine, journal), .live = system,
@@ -38,7 +38,7 @@ Debugger *debugger_behind_live(Machine *machine, LiveSystem system)
 
 void debugger_run_on(Debugger *debugger)
 {
-    while (history_run(debugger, (RunUntil){.instructions = UINT64_MAX}) != RAN_OUT)
+    while (history_run(debugger, (RunUntil){.instructions = UINT64_MAX}) != RUN_HISTORY_ENDED)
         continue;
 }
 
@@ -119,7 +119,7 @@ void set_goal(Debugger *debugger, const Goal *goal, bool on)
 {
     if (goal) {
         set_breakpoints(debugger, goal->addresses, on);
-        set_breakpoints(debugger, goal->escapes, on);
+        set_breakpoints(debugger, goal->any_level, on);
     }
 }
 
@@ -131,19 +131,19 @@ static bool is_at_goal(Debugger *debugger, const Goal *goal)
     CallDepth level = call_depth_of(debugger, thread);
     bool far_enough = level.stack == goal->level.stack && level.calls <= goal->level.calls;
     return (far_enough && is_among(goal->addresses, thread->regs.pc)) ||
-           is_among(goal->escapes, thread->regs.pc);
+           is_among(goal->any_level, thread->regs.pc);
 }
 
 bool run_to_hit(Debugger *debugger, RunUntil until, const Goal *goal, DebugStop *stop)
 {
     for (;;) {
         RunResult ran = history_run(debugger, until);
-        if (ran == RAN_OUT || ran == RAN_TO_LIMIT) {
-            *stop = ran == RAN_OUT ? history_stop_reason(debugger)
-                                   : stop_of_kind(debugger, DEBUG_STEPPED);
+        if (ran == RUN_HISTORY_ENDED || ran == RUN_REACHED_LIMIT) {
+            *stop = ran == RUN_HISTORY_ENDED ? history_stop_reason(debugger)
+                                             : stop_of_kind(debugger, DEBUG_STEPPED);
             return false;
         }
-        bool breaks = ran == RAN_INTO_BREAKPOINT;
+        bool breaks = ran == RUN_HIT_BREAKPOINT;
         bool at_move_start = breaks && debugger->machine->instructions == debugger->move_start &&
                              debugger_current_thread(debugger)->regs.pc == debugger->move_start_pc;
         if (!at_move_start && points_hit(debugger, ran, stop))

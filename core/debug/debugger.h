@@ -30,7 +30,7 @@ Debugger *debugger_for_replay(Replay *replay);
  * The same for a run that nobody is debugging, which keeps only as much of its past as is nearly
  * free. All that can be done with it is to run on, and then to ask for a finding's origin.
  */
-Debugger *debugger_behind_live(Machine *machine, LiveSystem system);
+Debugger *debugger_in_background(Machine *machine, LiveSystem system);
 /* Returns when the run has ended, or when someone else has paused its system. */
 void debugger_run_on(Debugger *debugger);
 void debugger_destroy(Debugger *debugger);
@@ -139,9 +139,10 @@ typedef enum DebugStopKind {
 
 typedef struct DebugStop {
     DebugStopKind kind;
-    uint32_t thread;  /* that it is about; 0 if none is left */
-    Point *point;     /* that was hit; NULL for debugger_last_write */
-    size_t unentered; /* inlined calls that MOVE_OVER_LINE has stopped in, but is to pass over */
+    uint32_t thread; /* that it is about; 0 if none is left */
+    Point *point;    /* that was hit; NULL for debugger_last_write */
+    size_t
+        skipped_inlined; /* inlined calls that MOVE_OVER_LINE has stopped in, but is to pass over */
     /* Of a watchpoint: */
     Access access;
     GuestAddr address;           /* the first watched byte that was accessed */

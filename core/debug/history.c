@@ -161,7 +161,7 @@ void history_open(Debugger *debugger)
     if (debugger->journal)
         debugger->recorder = recorder_start(
             debugger->machine, debugger->journal,
-            debugger->use == HISTORY_IN_BACKGROUND ? RECORD_LIGHTLY : RECORD_FOR_DEBUGGER);
+            debugger->use == HISTORY_IN_BACKGROUND ? RECORD_IN_BACKGROUND : RECORD_FOR_DEBUGGER);
     run_source(debugger, (RunUntil){.instructions = debugger->machine->instructions});
     take_checkpoint(debugger);
     if (debugger->use == HISTORY_IN_BACKGROUND)
@@ -243,9 +243,9 @@ RunResult history_run(Debugger *debugger, RunUntil until)
         if (returns)
             return_to_present(debugger);
         if (debugger->accessed)
-            return RAN_INTO_ACCESS;
+            return RUN_HIT_WATCHPOINT;
         if (stop.kind == STOP_BREAKPOINT && !has_run_out(debugger))
-            return RAN_INTO_BREAKPOINT;
+            return RUN_HIT_BREAKPOINT;
         if (has_run_out(debugger) || (stop.kind != STOP_BUDGET && !returns))
             continue;
         if (!returns && machine->instructions >= debugger->next_checkpoint)
@@ -253,9 +253,9 @@ RunResult history_run(Debugger *debugger, RunUntil until)
                                                     : take_checkpoint)(debugger);
         if (machine->instructions >= until.instructions ||
             (!returns && debugger_current_thread(debugger)->id == until.thread))
-            return RAN_TO_LIMIT;
+            return RUN_REACHED_LIMIT;
     }
-    return RAN_OUT;
+    return RUN_HISTORY_ENDED;
 }
 
 DebugStop history_stop_reason(Debugger *debugger)
@@ -324,8 +324,8 @@ static bool pass_to(Debugger *debugger, uint64_t instructions)
     RunResult ran;
     do
         ran = history_run(debugger, (RunUntil){.instructions = instructions});
-    while (ran == RAN_INTO_BREAKPOINT);
-    return ran == RAN_TO_LIMIT;
+    while (ran == RUN_HIT_BREAKPOINT);
+    return ran == RUN_REACHED_LIMIT;
 }
 
 bool history_seek(Debugger *debugger, uint64_t instructions)

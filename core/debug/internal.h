@@ -47,13 +47,13 @@ typedef enum HistoryUse {
 } HistoryUse;
 
 /* What a history in the background has cost, and may cost. */
-typedef struct Savings {
+typedef struct HistoryBudget {
     uint64_t spent_pages; /* on checkpoints before the latest */
     size_t usual_pages;   /* that the next one is expected to need */
     size_t page_limit;    /* of the latest */
     size_t journal_limit; /* in bytes */
     uint64_t last_stride; /* the moment at which that limit was last reached */
-} Savings;
+} HistoryBudget;
 
 struct Debugger {
     Machine *machine;
@@ -70,7 +70,7 @@ struct Debugger {
     Findings *present_findings;
 
     HistoryUse use;
-    Savings savings;
+    HistoryBudget budget;
     volatile sig_atomic_t is_out_of_time; /* for the search for an origin */
     Checkpoint *checkpoints;              /* oldest first; none is later than the machine */
     uint64_t next_checkpoint;
@@ -96,10 +96,10 @@ struct Debugger {
 /* history.c: running, checkpoints and seeking. It does not judge breakpoints or watchpoints. */
 
 typedef enum RunResult {
-    RAN_TO_LIMIT,
-    RAN_INTO_BREAKPOINT,
-    RAN_INTO_ACCESS,
-    RAN_OUT, /* history_stop_reason says why */
+    RUN_REACHED_LIMIT,
+    RUN_HIT_BREAKPOINT,
+    RUN_HIT_WATCHPOINT,
+    RUN_HISTORY_ENDED, /* history_stop_reason says why */
 } RunResult;
 
 void history_open(Debugger *debugger);
@@ -188,7 +188,7 @@ typedef struct Goal {
     uint32_t thread;
     GuestAddr *addresses; /* an stb_ds array */
     CallDepth level;
-    GuestAddr *escapes; /* these are reached at any level */
+    GuestAddr *any_level; /* these are reached at any level */
 } Goal;
 
 DebugStop stop_of_kind(Debugger *debugger, DebugStopKind kind);

@@ -283,7 +283,7 @@ static bool watch_hit(Debugger *debugger, const GuestThread *thread, DebugStop *
 bool points_hit(Debugger *debugger, RunResult ran, DebugStop *stop)
 {
     const GuestThread *thread = debugger_current_thread(debugger);
-    if (ran == RAN_INTO_ACCESS)
+    if (ran == RUN_HIT_WATCHPOINT)
         return watch_hit(debugger, thread, stop);
     for (size_t i = 0; i < arrlenu(debugger->points); i++) {
         Point *point = debugger->points[i];

@@ -140,7 +140,7 @@ static void back_line(Walker *walker, const Move *move)
         bool leaves = walker->at.level.stack != level.stack || walker->at.level.calls < level.calls;
         if (line.number && !enters && (leaves || (now.number && !lines_equal(now, line)))) {
             walker->at = start;
-            walker->stop.unentered = inlined_below(symbols, start.pc, inlined);
+            walker->stop.skipped_inlined = inlined_below(symbols, start.pc, inlined);
             return;
         }
         if (leaves && !now.number)
@@ -180,7 +180,7 @@ DebugStop step_backward(Debugger *debugger, const Move *move)
     debugger->searches_everywhere = false;
     if (stop.kind == DEBUG_HISTORY_START) {
         stop.kind = walker.stop.kind;
-        stop.unentered = walker.stop.unentered;
+        stop.skipped_inlined = walker.stop.skipped_inlined;
     }
     return stop;
 }

@@ -12,8 +12,8 @@ enum {
 };
 
 /* Control comes back through these when a longjmp or an exception leaves a call. */
-static const char *const escapes[] = {"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
-                                      "__cxa_begin_catch"};
+static const char *const any_level[] = {"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
+                                        "__cxa_begin_catch"};
 
 typedef struct Stepper {
     Debugger *debugger;
@@ -79,12 +79,12 @@ static bool run_to_return(Stepper *stepper, size_t calls)
     for (size_t i = 0; i <= min_u64(call, OUTER_RETURNS); i++)
         arrput(goal.addresses, stack_return_address(stack, call - i));
     Symbol symbol;
-    for (size_t i = 0; i < COUNT_OF(escapes); i++)
-        if (symbols_find(machine->symbols, escapes[i], &symbol))
-            arrput(goal.escapes, symbol.address);
+    for (size_t i = 0; i < COUNT_OF(any_level); i++)
+        if (symbols_find(machine->symbols, any_level[i], &symbol))
+            arrput(goal.any_level, symbol.address);
     bool stepped = run(stepper, (RunUntil){.instructions = UINT64_MAX}, &goal);
     arrfree(goal.addresses);
-    arrfree(goal.escapes);
+    arrfree(goal.any_level);
     return stepped;
 }
 
@@ -143,7 +143,7 @@ static void step_line(Stepper *stepper, const Move *move)
             continue;
         Line now = line_at(symbols, stepper->pc, over ? line.inlined : SIZE_MAX);
         if (now.number && !lines_equal(now, line)) {
-            stepper->stop.unentered = inlined_below(symbols, stepper->pc, now.inlined);
+            stepper->stop.skipped_inlined = inlined_below(symbols, stepper->pc, now.inlined);
             return;
         }
     }

@@ -11,7 +11,7 @@
 #include "core/engine/probes.h"
 
 /* The client's own name for the place where a value became undefined. */
-typedef uint64_t Birthplace;
+typedef uint64_t UndefinedOrigin;
 
 enum {
     /* The integer registers, the halves of the vector registers, and the flags. */
@@ -22,7 +22,7 @@ enum {
 typedef struct RegisterShadows {
     uint64_t dirty; /* sums up `undefined` for generated code */
     uint64_t undefined[REGISTER_CELLS];
-    Birthplace birthplaces[REGISTER_CELLS];
+    UndefinedOrigin origins[REGISTER_CELLS];
     uint8_t undecided; /* a bit for each pair of condition codes */
 } RegisterShadows;
 
@@ -39,7 +39,7 @@ typedef enum UndefinedUse {
 typedef struct DefinednessHooks {
     void *context;
     /* A byte is being read that nothing has written since it was made undefined. */
-    Birthplace (*birthplace_of)(void *context, GuestAddr address);
+    UndefinedOrigin (*origin_of)(void *context, GuestAddr address);
     /* Asked as an instruction that lowers SP is translated: whether the new frame is undefined. */
     bool (*undefines_frame)(void *context, GuestAddr pc);
     /* A load has met undefined bits. True makes all that it loads defined, now and in future. */
@@ -48,7 +48,7 @@ typedef struct DefinednessHooks {
      * The value counts as defined from then on, so that one mistake is told once. For a table's
      * index, false leaves it undefined instead, and makes the byte that is read undefined too.
      */
-    bool (*used)(void *context, UndefinedUse use, Birthplace birthplace);
+    bool (*used)(void *context, UndefinedUse use, UndefinedOrigin origin);
 } DefinednessHooks;
 
 /* Everything starts defined. */
@@ -70,8 +70,8 @@ void memory_undefine(GuestAddr start, uint64_t size);
 void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size);
 /* How many bytes from `start` on are wholly defined, up to `size`. */
 uint64_t memory_defined_length(GuestAddr start, uint64_t size);
-/* A set bit is undefined. `birthplace` is filled in if there is any. */
-uint8_t memory_undefined_bits(GuestAddr address, Birthplace *birthplace);
+/* A set bit is undefined. `origin` is filled in if there is any. */
+uint8_t memory_undefined_bits(GuestAddr address, UndefinedOrigin *origin);
 
 /* A snapshot of memory's definedness. It covers only the stacks that have been named first. */
 typedef struct SavedDefinedness SavedDefinedness;

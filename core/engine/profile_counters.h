@@ -24,7 +24,7 @@ typedef struct CodeRange {
 } CodeRange;
 
 typedef struct ProfileHooks {
-    void *context; /* NULL if nothing is has_counters */
+    void *context; /* NULL if nothing is counted */
     /* All zero where no function is known. */
     CodeRange (*function_at)(void *context, GuestAddr pc);
     /* The answer is remembered. */

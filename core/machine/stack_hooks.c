@@ -21,7 +21,7 @@ static void move_to_stack(Machine *machine, GuestThread *thread, Stack *stack)
 }
 
 /* A profile must hear before a hook changes the frames, and of what runs on them afterwards. */
-static void settle_profile(const Machine *machine, bool with_this_instruction)
+static void charge_profile(const Machine *machine, bool with_this_instruction)
 {
     if (machine->execution->counts_by_stack)
         profile_counters_charge(with_this_instruction);
@@ -69,7 +69,7 @@ bool on_sp_falls(void *context, int64_t sp)
     Machine *machine = context;
     Fault overflow;
     GuestAddr pc = engine_pc();
-    settle_profile(machine, false);
+    charge_profile(machine, false);
     bool fits = grow(machine, machine->execution->thread, sp, pc, &overflow);
     resume_profile(machine, pc);
     return fits;
@@ -96,7 +96,7 @@ bool on_sp_moves(void *context, GuestAddr from, GuestAddr to)
     if (to % alignment != 0 && from % alignment == 0)
         tracking->sp_misaligned_at = engine_pc();
 
-    settle_profile(machine, false);
+    charge_profile(machine, false);
     SpMove move = {from, to, thread->id, sp_is_derived, machine->execution, false};
     move_to_stack(machine, thread, stacks_move(machine->stacks, tracking->stack, &move));
     if (move.jumped) {
@@ -159,7 +159,7 @@ static void follow_return(Machine *machine, GuestAddr target, GuestAddr sp, bool
 
 void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain)
 {
-    settle_profile(context, true);
+    charge_profile(context, true);
     follow_return(context, target, sp, certain);
     resume_profile(context, target);
 }

@@ -50,7 +50,7 @@ typedef enum FlushCause {
     FLUSH_BEFORE_WAIT, /* the host is about to wait, perhaps for ever */
 } FlushCause;
 
-/* Any of these may be NULL. Tools hear of an event in the order in which they were attached. */
+/* Any of these may be NULL. A tool must not depend on the order in which tools hear of an event. */
 typedef struct ToolEvents {
     /* The tool has been attached, or is about to be freed. */
     void (*start)(Tool *tool);

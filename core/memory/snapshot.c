@@ -1,3 +1,4 @@
+/* Saves each page as it is first written after a snapshot, and puts pages and layout back. */
 #include "core/memory/snapshot.h"
 
 #include "core/base/containers.h"

@@ -258,7 +258,7 @@ int run_program(Settings *settings, const RunExtras *extras)
             return finish(&session, machine);
         }
     } else {
-        session.history = debugger_behind_live(machine, run_live_system(run));
+        session.history = debugger_in_background(machine, run_live_system(run));
         while (machine->outcome.kind == OUTCOME_RUNNING)
             debugger_run_on(session.history);
         ensure_free_descriptor();

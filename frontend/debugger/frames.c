@@ -170,7 +170,7 @@ void do_thread(Shell *shell, const ShellCommand *command, const char *arguments)
         return;
     }
     shell->thread = id;
-    shell->frame = shell->unentered = 0;
+    shell->frame = shell->skipped_inlined = 0;
     shell_say(shell, STYLE_FAINT, "[thread %" PRIu64 "]", id);
     show_frame(shell, true, false);
 }

@@ -51,7 +51,7 @@ static void show_new_findings(Shell *shell)
 static size_t unentered_at(Shell *shell, const DebugStop *stop)
 {
     if (stop->kind != DEBUG_BREAKPOINT || stop->point->spec.kind == POINT_ADDRESS)
-        return stop->unentered;
+        return stop->skipped_inlined;
     const Point *point = stop->point;
     SourcePlace places[DEEPEST_NESTING];
     size_t count = symbols_locate(shell->machine->symbols, shell_thread(shell)->regs.pc, places,
@@ -76,7 +76,7 @@ static void show_stop(Shell *shell, const DebugStop *stop, bool with_heading, bo
     if (stop->thread && stop->thread != (shell->thread ? shell->thread : 1))
         shell_say(shell, STYLE_FAINT, "[thread %" PRIu32 "]", stop->thread);
     shell->thread = stop->thread;
-    shell->frame = shell->unentered = unentered_at(shell, stop);
+    shell->frame = shell->skipped_inlined = unentered_at(shell, stop);
     if (stop->kind == DEBUG_ENDED)
         show_end(shell);
     show_new_findings(shell);
@@ -108,16 +108,17 @@ static DebugStop move(Shell *shell, MoveKind kind, Direction direction, size_t c
             ? debugger_move(shell->debugger, (Move){kind, direction, id, .frame = call})
             : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = id};
     interrupts_end_move();
-    shell->unentered = stop.unentered;
+    shell->skipped_inlined = stop.skipped_inlined;
     return stop;
 }
 
 static DebugStop step(Shell *shell, MoveKind kind, Direction direction)
 {
     /* To step into an inlined call that `next` has stopped in takes no instruction. */
-    if (kind == MOVE_LINE && direction == FORWARD && shell->unentered)
-        return (DebugStop){DEBUG_STEPPED, shell->thread, .unentered = --shell->unentered};
-    return move(shell, kind, direction, shell->unentered);
+    if (kind == MOVE_LINE && direction == FORWARD && shell->skipped_inlined)
+        return (DebugStop){DEBUG_STEPPED, shell->thread,
+                           .skipped_inlined = --shell->skipped_inlined};
+    return move(shell, kind, direction, shell->skipped_inlined);
 }
 
 static DebugStop go_to(Shell *shell, uint64_t instructions)
@@ -148,7 +149,7 @@ static CallMark mark_call(Shell *shell)
         SourcePlace places[DEEPEST_NESTING];
         size_t count =
             symbols_locate(shell->machine->symbols, frame.regs.pc, places, COUNT_OF(places));
-        mark.function = places[min_u64(shell->unentered, count - 1)].function;
+        mark.function = places[min_u64(shell->skipped_inlined, count - 1)].function;
         (void)frame_cfa(shell->machine, &frame, &mark.cfa);
     }
     return mark;

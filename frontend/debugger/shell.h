@@ -15,10 +15,10 @@ typedef struct Shell {
 
     uint32_t thread; /* selected; 0 for the current one */
     size_t frame;
-    size_t unentered; /* see DebugStop */
-    char **displays;  /* an stb_ds array, with NULL for one that was removed */
-    char *repeat;     /* what an empty line does, or NULL */
-    char *report;     /* see shell_report */
+    size_t skipped_inlined; /* see DebugStop */
+    char **displays;        /* an stb_ds array, with NULL for one that was removed */
+    char *repeat;           /* what an empty line does, or NULL */
+    char *report;           /* see shell_report */
     size_t findings_told;
     char **source_folders; /* an stb_ds array */
 

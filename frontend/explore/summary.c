@@ -181,7 +181,7 @@ int report_failure(Settings *settings, Trials *trials, const FailedSchedule *fai
     static Story *story; /* the process ends with it */
     story = story_create(run, &trials->sharing);
     static Debugger *history;
-    history = debugger_behind_live(run->machine, run_live_system(run));
+    history = debugger_in_background(run->machine, run_live_system(run));
     debugger_run_on(history);
     cause_find(history);
 

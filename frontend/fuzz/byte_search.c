@@ -55,7 +55,7 @@ static Novelty note_novelty(ByteSearch *search, uint8_t most_counted)
 static void plan(ByteSearch *search, const uint8_t *input, size_t length, size_t first, size_t end)
 {
     end = min_u64(min_u64(end, MOST_PLACES), search->depth_search->max_length);
-    if (first >= end || arrlenu(search->pending) == MOST_PENDING || length > LONGEST_DONOR)
+    if (first >= end || arrlenu(search->pending) == MOST_PENDING || length > LONGEST_SPLICE_INPUT)
         return;
     PendingInput pending = {.steps_left = (end - first) * VALUES, .first_place = first};
     memcpy(arraddnptr(pending.input, length + 1), input, length);

@@ -147,9 +147,10 @@ static void replace_everywhere(DepthSearch *search, const uint8_t *donor)
 /* The later that AFL++ found it, the further it is likely to go. */
 static const uint8_t *pick_donor(DepthSearch *search)
 {
-    const size_t count = min_u64(search->donors_seen, DONOR_COUNT);
+    const size_t count = min_u64(search->splice_inputs_seen, SPLICE_INPUT_COUNT);
     const size_t age = below(search, 2) ? any_scale(search, count) : 1 + below(search, count);
-    return count ? search->donors[(search->donors_seen - age) % DONOR_COUNT] : search->best;
+    return count ? search->splice_inputs[(search->splice_inputs_seen - age) % SPLICE_INPUT_COUNT]
+                 : search->best;
 }
 
 static void make_trial(DepthSearch *search)
@@ -194,7 +195,7 @@ static const FuzzRecord *pick_record(DepthSearch *search)
 
 void depth_search_learn(DepthSearch *search, const uint8_t *input, size_t length)
 {
-    uint8_t **donor = &search->donors[search->donors_seen++ % DONOR_COUNT];
+    uint8_t **donor = &search->splice_inputs[search->splice_inputs_seen++ % SPLICE_INPUT_COUNT];
     arrsetlen(*donor, 0);
     append(donor, input, length);
     search->failures = min_u64(search->failures, PATIENCE - TRIES_PER_DONOR);
@@ -285,7 +286,7 @@ static void probe_pattern(DepthSearch *search)
     if (!rate)
         return;
     const uint64_t expected = first + rate * (pattern.most - copies);
-    const Rate key = {(uintptr_t)search->goal, rate, pattern.size, second % rate};
+    const PatternCost key = {(uintptr_t)search->goal, rate, pattern.size, second % rate};
     if (expected <= search->goal->best.peak || hmgeti(search->filled, key) >= 0)
         return;
     hmput(search->filled, key, true);
@@ -329,8 +330,8 @@ void depth_search_run(DepthSearch *search, uint64_t run_limit)
 
 static void depth_search_free(DepthSearch *search)
 {
-    for (size_t i = 0; i < DONOR_COUNT; i++)
-        arrfree(search->donors[i]);
+    for (size_t i = 0; i < SPLICE_INPUT_COUNT; i++)
+        arrfree(search->splice_inputs[i]);
     arrfree(search->best);
     arrfree(search->trial);
     hmfree(search->filled);

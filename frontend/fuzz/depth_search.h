@@ -7,17 +7,17 @@
 #include "frontend/fuzz/target.h"
 
 enum {
-    DONOR_COUNT = 512,
-    LONGEST_DONOR = 64 << 10,
+    SPLICE_INPUT_COUNT = 512,
+    LONGEST_SPLICE_INPUT = 64 << 10,
     /* In instructions. A turn comes seldom, as AFL++ would take its time for a slow input's. */
     TURN_COST = 4 * 1000 * 1000,
 };
 
 /* How much of one stack each copy of a pattern takes. */
-typedef struct Rate {
+typedef struct PatternCost {
     uint64_t goal, bytes, pattern_size;
     uint64_t remainder; /* of the peak, which tells what else the input does */
-} Rate;
+} PatternCost;
 
 typedef struct DepthSearch {
     FuzzTarget *target;
@@ -26,8 +26,8 @@ typedef struct DepthSearch {
     int64_t credit;    /* instructions that it may spend */
     unsigned failures; /* tries since the last that went deeper */
     /* The latest inputs that AFL++ has kept, each for a new way that it takes. stb_ds arrays. */
-    uint8_t *donors[DONOR_COUNT];
-    size_t donors_seen;
+    uint8_t *splice_inputs[SPLICE_INPUT_COUNT];
+    size_t splice_inputs_seen;
     /* The present round: which record it aims at, and how far it has come. */
     const FuzzRecord *goal;
     uint8_t *best, *trial;
@@ -36,7 +36,7 @@ typedef struct DepthSearch {
 
     uint64_t probing_cost, other_cost;
     struct {
-        Rate key;
+        PatternCost key;
         bool value;
     } * filled;
 } DepthSearch;

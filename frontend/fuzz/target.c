@@ -132,7 +132,7 @@ void target_replay(FuzzTarget *target, const Settings *settings, const uint8_t *
     *target = (FuzzTarget){.replays = true};
     if (!load(target, settings, input, length, &failure))
         fatal("%s", failure.message);
-    target->history = debugger_behind_live(target->run->machine, run_live_system(target->run));
+    target->history = debugger_in_background(target->run->machine, run_live_system(target->run));
     target->cut_short = !run_until(target, UINT64_MAX, WHOLE_RUN_SECONDS);
 
     Finding *crash = origin_subject(target->run->machine);

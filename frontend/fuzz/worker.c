@@ -111,10 +111,11 @@ static void mark_depths(void)
 static bool is_repeat(size_t length)
 {
     const uint8_t *bytes = worker.input->bytes;
-    const size_t hash = stbds_hash_bytes((void *)bytes, min_u64(length, LONGEST_DONOR), length);
+    const size_t hash =
+        stbds_hash_bytes((void *)bytes, min_u64(length, LONGEST_SPLICE_INPUT), length);
     worker.repeats = hash == worker.last_hash ? worker.repeats + 1 : 0;
     worker.last_hash = hash;
-    if (worker.repeats == REPEATS_WHEN_KEPT && length <= LONGEST_DONOR)
+    if (worker.repeats == REPEATS_WHEN_KEPT && length <= LONGEST_SPLICE_INPUT)
         depth_search_learn(&worker.depth_search, bytes, length);
     return worker.repeats > 0;
 }

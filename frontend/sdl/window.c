@@ -1,3 +1,4 @@
+/* Shows a 3DS program's screens in a window, and passes on the user's input. */
 #include "frontend/sdl/window.h"
 
 #include "frontend/process/termination.h"

@@ -1,4 +1,4 @@
-/* A file that the user named, read through the host's door. */
+/* A file that the user named, read through hle/host. */
 #pragma once
 
 #include "hle/horizon/horizon.h"

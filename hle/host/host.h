@@ -1,5 +1,5 @@
 /*
- * The one door to the outside world. Guest systems get time, entropy and host calls here and
+ * The only way to the outside world. Guest systems get time, entropy and host calls here and
  * nowhere else, so that a run can be seeded, or cut off from the host.
  */
 #pragma once

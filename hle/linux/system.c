@@ -151,7 +151,7 @@ static void on_destroy(void *system)
     host_signals_stop();
 }
 
-static const SystemCalls linux_calls = {
+static const SystemHooks linux_calls = {
     .svc = on_svc,
     .fault = on_fault,
     .resuming = on_resuming,

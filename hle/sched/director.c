@@ -43,7 +43,7 @@ static uint64_t count_visit(Scheduler *scheduler, TaskSchedule *task, Points *po
 static void before_instruction(Tool *tool, GuestThread *thread)
 {
     Scheduler *scheduler = (Scheduler *)tool->argument;
-    Direction *direction = &scheduler->direction;
+    DirectorState *direction = &scheduler->direction;
     TaskSchedule *task = direction->holder;
     /* The debugger runs the machine too, through its history, and may start an instruction anew. */
     if (!task || !scheduler->runs_guest)
@@ -120,7 +120,7 @@ static bool may_run(const Scheduler *scheduler, const TaskSchedule *task)
 
 const Choices *scheduler_choices(Scheduler *scheduler)
 {
-    Direction *direction = &scheduler->direction;
+    DirectorState *direction = &scheduler->direction;
     Choices *choices = &direction->choices;
     const Heap *ready = &scheduler->ready;
     if (direction->choice_room < ready->room) {
@@ -149,7 +149,7 @@ const Choices *scheduler_choices(Scheduler *scheduler)
     return choices;
 }
 
-static void report_turn(const Direction *direction)
+static void report_turn(const DirectorState *direction)
 {
     if (direction->observer)
         direction->observer(direction->observer_context, &direction->turn);
@@ -157,11 +157,11 @@ static void report_turn(const Direction *direction)
 
 void direction_end_turn(Scheduler *scheduler, TurnEnd end)
 {
-    Direction *direction = &scheduler->direction;
+    DirectorState *direction = &scheduler->direction;
     TaskSchedule *task = direction->holder;
     if (!task)
         return;
-    task->queued_at = ++scheduler->queueings;
+    task->queued_at = ++scheduler->queue_sequence;
     direction->holder = NULL;
     direction->turn.end = end;
     if (end == TURN_THREAD_ENDS)
@@ -171,7 +171,7 @@ void direction_end_turn(Scheduler *scheduler, TurnEnd end)
 
 static void pass_time(Scheduler *scheduler, uint64_t duration_ns)
 {
-    Direction *direction = &scheduler->direction;
+    DirectorState *direction = &scheduler->direction;
     direction->turn = (PlayedTurn){{TURN_OF_CLOCK, .count = 1}, .passed_ns = duration_ns};
     report_turn(direction);
     host_skip_to(scheduler->host, host_monotonic_ns(scheduler->host) + duration_ns);
@@ -180,7 +180,7 @@ static void pass_time(Scheduler *scheduler, uint64_t duration_ns)
 
 TaskSchedule *direction_next_task(Scheduler *scheduler)
 {
-    Direction *direction = &scheduler->direction;
+    DirectorState *direction = &scheduler->direction;
     TaskSchedule *task = direction->holder;
     if (task && direction->turn.turn.stop)
         direction_end_turn(scheduler, TURN_STOPPED);

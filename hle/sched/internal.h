@@ -18,8 +18,9 @@ typedef struct TaskSchedule {
     bool is_in_spin_test;
 
     /* For a director. */
-    uint64_t queued_at; /* when it became ready or its last turn ended, in Scheduler.queueings */
-    uint64_t *visits;   /* to each point, by its number */
+    uint64_t
+        queued_at;    /* when it became ready or its last turn ended, in Scheduler.queue_sequence */
+    uint64_t *visits; /* to each point, by its number */
     size_t visit_room;
     uint64_t visited_at; /* the thread's instruction count at its latest point, plus one */
 
@@ -43,7 +44,7 @@ typedef struct Pacing {
     typeof((Registers){0}.r) tested_registers;
 } Pacing;
 
-typedef struct Direction {
+typedef struct DirectorState {
     Director director;    /* `choose` is NULL if there is none */
     bool is_on;           /* it has taken over */
     TaskSchedule *holder; /* of the turn; NULL between turns */
@@ -52,7 +53,7 @@ typedef struct Direction {
     size_t choice_room;
     TurnObserver *observer;
     void *observer_context;
-} Direction;
+} DirectorState;
 
 /* How far a written schedule has been followed. */
 typedef struct Follower {
@@ -76,16 +77,16 @@ struct Scheduler {
     Host *host;
     Machine *machine;
     SchedulerOptions options;
-    SystemCalls calls;
+    SystemHooks calls;
     void *system;
 
     TAILQ_HEAD(, TaskSchedule) tasks; /* oldest first */
     TAILQ_HEAD(, TaskSchedule) outside;
     Heap ready; /* by priority; the running task stays in it */
     Heap timers;
-    uint64_t queueings;
+    uint64_t queue_sequence;
     Pacing pacing;
-    Direction direction;
+    DirectorState direction;
     Follower follower;
 
     /*

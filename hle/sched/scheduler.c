@@ -81,7 +81,7 @@ void scheduler_destroy(Scheduler *scheduler)
         scheduler->calls.destroy(scheduler->system);
 }
 
-void scheduler_attach(Scheduler *scheduler, const SystemCalls *calls, void *system)
+void scheduler_attach(Scheduler *scheduler, const SystemHooks *calls, void *system)
 {
     scheduler->calls = *calls;
     scheduler->system = system;
@@ -191,7 +191,7 @@ static TaskSchedule *next_task(Scheduler *scheduler)
 
 static bool is_next(const Scheduler *scheduler, const TaskSchedule *task)
 {
-    const Direction *direction = &scheduler->direction;
+    const DirectorState *direction = &scheduler->direction;
     return task == (direction->is_on ? direction->holder : heap_first(&scheduler->ready));
 }
 

@@ -28,7 +28,7 @@ typedef struct Task {
 } Task;
 
 /* What a guest system gives the scheduler. The optional ones may be NULL. */
-typedef struct SystemCalls {
+typedef struct SystemHooks {
     void (*svc)(void *system, Task *task, const Stop *stop);
     /* Optional. True if the guest will handle it; otherwise the run ends as a crash. */
     bool (*fault)(void *system, Task *task, const Fault *fault);
@@ -51,7 +51,7 @@ typedef struct SystemCalls {
 
     uint64_t instructions_per_second; /* of the seeded clock */
     uint64_t quantum;                 /* instructions in every turn; 0 lets turns vary */
-} SystemCalls;
+} SystemHooks;
 
 typedef struct SchedulerOptions {
     bool has_seed; /* from the user, who then wants schedules to differ widely */
@@ -81,7 +81,7 @@ void scheduler_terminate(Scheduler *scheduler, int signal);
 void scheduler_cancel_host_calls(Scheduler *scheduler);
 void scheduler_restart_timeout(Scheduler *scheduler);
 
-void scheduler_attach(Scheduler *scheduler, const SystemCalls *calls, void *system);
+void scheduler_attach(Scheduler *scheduler, const SystemHooks *calls, void *system);
 
 /* A new thread, ready to run. Lower priority numbers run first; equal ones take turns. */
 Task *scheduler_spawn(Scheduler *scheduler, void *owner, int priority);

@@ -12,7 +12,7 @@ void task_make_ready(Scheduler *scheduler, TaskSchedule *task)
 {
     if (!scheduler->direction.is_on)
         turn_begin(scheduler, task);
-    task->queued_at = ++scheduler->queueings;
+    task->queued_at = ++scheduler->queue_sequence;
     heap_put(&scheduler->ready, scheduler->arena, task, &task->ready_slot, key_of(task));
     scheduler->in_slice = false;
 }
@@ -110,7 +110,7 @@ void scheduler_forked(Scheduler *scheduler, Task *survivor)
     machine_in_child(scheduler->machine);
     host_forked(scheduler->host);
     /* A schedule is about the first process alone. */
-    scheduler->direction = (Direction){0};
+    scheduler->direction = (DirectorState){0};
     scheduler->follower = (Follower){0};
     for (TaskSchedule *task = TAILQ_FIRST(&scheduler->tasks), *next; task; task = next) {
         next = TAILQ_NEXT(task, link);

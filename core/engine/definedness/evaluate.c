@@ -40,13 +40,13 @@ static Value *slot(const Step *step, unsigned index)
 }
 
 /* Whatever came from the same place is defined from here on. */
-static bool report(UndefinedUse use, Birthplace birthplace)
+static bool report(UndefinedUse use, UndefinedOrigin origin)
 {
-    if (!shadow.hooks.used(shadow.hooks.context, use, birthplace) && use == USE_AS_TABLE_INDEX)
+    if (!shadow.hooks.used(shadow.hooks.context, use, origin) && use == USE_AS_TABLE_INDEX)
         return false;
     for (unsigned i = 0; i < now.recipe->cell_count; i++) {
         Value *cell = &now.slots[now.recipe->cells[i]];
-        if (cell->birthplace == birthplace)
+        if (cell->origin == origin)
             cell->bits.undefined = 0;
     }
     return true;
@@ -55,7 +55,7 @@ static bool report(UndefinedUse use, Birthplace birthplace)
 static void require_defined(Value *value, UndefinedUse use)
 {
     if (value->bits.undefined)
-        report(use, value->birthplace);
+        report(use, value->origin);
     value->bits.undefined = 0;
 }
 
@@ -90,19 +90,19 @@ static void find_conditions(Bits conditions[PAIR_COUNT])
         conditions[pair].undefined &= now.undecided >> pair;
 }
 
-static Birthplace birthplace_of_flags(void)
+static UndefinedOrigin origin_of_flags(void)
 {
     unsigned cell = CELL_N;
     while (cell > CELL_V && !now.slots[cell].bits.undefined)
         cell--;
-    return now.slots[cell].birthplace;
+    return now.slots[cell].origin;
 }
 
 static void test_condition(const Step *step)
 {
     Bits conditions[PAIR_COUNT];
     find_conditions(conditions);
-    Value result = {conditions[step->constants[0] / 2], .birthplace = birthplace_of_flags()};
+    Value result = {conditions[step->constants[0] / 2], .origin = origin_of_flags()};
     result.bits.value ^= step->constants[0] & 1;
     if (now.recipe->jumps || now.recipe->loads || now.recipe->stores) {
         require_defined(&result, USE_IN_BRANCH);
@@ -209,7 +209,7 @@ static void load(const Step *step)
     const unsigned size = memop_size(memop);
     Value *place = slot(step, 1);
     if (size == 1 && indexes_table(place->bits)) {
-        if (!report(USE_AS_TABLE_INDEX, place->birthplace)) {
+        if (!report(USE_AS_TABLE_INDEX, place->origin)) {
             *slot(step, 0) = derived((Bits){0, UINT8_MAX}, place, place);
             return;
         }
@@ -221,7 +221,7 @@ static void load(const Step *step)
     if (now.recipe->stores && !mem_peek(engine.config.memory, address, &loaded.bits.value, size))
         loaded.bits.value = 0;
     if (!now.trusted && !now.recipe->is_exclusive_store)
-        loaded.bits.undefined = shadow_load(address, size, &loaded.birthplace);
+        loaded.bits.undefined = shadow_load(address, size, &loaded.origin);
     if (loaded.bits.undefined && shadow.hooks.trusts_load(shadow.hooks.context))
         loaded.bits.undefined = 0;
     now.has_loaded_undefined |= loaded.bits.undefined != 0;
@@ -240,7 +240,7 @@ static void store(const Step *step)
     Bits bits = bits_field(slot(step, 0)->bits, 0, 8 * size);
     if (memop & MO_BSWAP)
         bits = bits_swap_bytes(bits, bits, 8 * size);
-    shadow_store(address, size, bits.undefined, slot(step, 0)->birthplace);
+    shadow_store(address, size, bits.undefined, slot(step, 0)->origin);
 }
 
 static void call_routine(const Step *step)
@@ -323,7 +323,7 @@ static void take_steps(void)
     for (unsigned i = 0; i < recipe->cell_count; i++) {
         unsigned cell = recipe->cells[i];
         now.slots[cell] = (Value){
-            {cell_value(cell), registers->undefined[cell]}, registers->birthplaces[cell], cell + 1};
+            {cell_value(cell), registers->undefined[cell]}, registers->origins[cell], cell + 1};
     }
     for (const Preset *preset = recipe->presets; preset < recipe->presets + recipe->preset_count;
          preset++) {
@@ -392,7 +392,7 @@ bool evaluate_instruction(const Recipe *recipe, bool trusted)
     for (unsigned i = 0; i < recipe->cell_count; i++) {
         unsigned cell = recipe->cells[i];
         registers->undefined[cell] = now.slots[cell].bits.undefined;
-        registers->birthplaces[cell] = now.slots[cell].birthplace;
+        registers->origins[cell] = now.slots[cell].origin;
     }
     cells_sum_up(recipe->cells, recipe->cell_count, recipe->dirty);
     return now.has_loaded_undefined;

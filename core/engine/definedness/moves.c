@@ -154,26 +154,26 @@ bool moves_make(const Moves *moves, GuestAddr address)
     if (running.dirty & moves->needed)
         return false;
     uint64_t masks[MOST_MOVES];
-    Birthplace birthplaces[MOST_MOVES];
+    UndefinedOrigin origins[MOST_MOVES];
     for (unsigned i = 0; i < moves->count; i++) {
         const Place from = moves->all[i].from;
-        masks[i] = birthplaces[i] = 0;
+        masks[i] = origins[i] = 0;
         if (from.kind == PLACE_MEMORY) {
-            masks[i] = shadow_load(address + from.number, from.size, &birthplaces[i]);
+            masks[i] = shadow_load(address + from.number, from.size, &origins[i]);
         } else if (from.kind == PLACE_CELL) {
             masks[i] = registers->undefined[from.number] & low_mask(8U * from.size);
-            birthplaces[i] = registers->birthplaces[from.number];
+            origins[i] = registers->origins[from.number];
         }
     }
     bool changes_registers = false;
     for (unsigned i = 0; i < moves->count; i++) {
         const Place to = moves->all[i].to;
         if (to.kind == PLACE_MEMORY) {
-            shadow_store(address + to.number, to.size, masks[i], birthplaces[i]);
+            shadow_store(address + to.number, to.size, masks[i], origins[i]);
         } else {
             changes_registers = true;
             registers->undefined[to.number] = masks[i];
-            registers->birthplaces[to.number] = birthplaces[i];
+            registers->origins[to.number] = origins[i];
         }
     }
     if (changes_registers)

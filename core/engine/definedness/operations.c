@@ -62,7 +62,7 @@ static bool undefined_bits_cancel(BitRule *rule, const Value *a, const Value *b)
 {
     const uint64_t undefined = a->bits.undefined;
     const uint64_t differ = (a->bits.value ^ b->bits.value) & undefined;
-    if (!undefined || undefined != b->bits.undefined || a->birthplace != b->birthplace)
+    if (!undefined || undefined != b->bits.undefined || a->origin != b->origin)
         return false;
     return rule == bits_and ? differ == undefined
                             : (rule == bits_xor || rule == bits_and_not) && !differ;
@@ -172,7 +172,7 @@ void evaluate_arithmetic(const Step *step, Value *slots)
     case INDEX_op_ext32u_i64:
     case INDEX_op_extu_i32_i64:
     case INDEX_op_extrl_i64_i32:
-        return put(step, slots, 0, (Value){bits_field(a->bits, 0, 32), a->birthplace, a->copy_of});
+        return put(step, slots, 0, (Value){bits_field(a->bits, 0, 32), a->origin, a->copy_of});
     case BOTH(setcond):
         result = compare_bits((TCGCond)step->constants[0], a->bits, b->bits, step->width);
         return put(step, slots, 0, derived(bits_field(result, 0, 1), a, b));

@@ -1,4 +1,4 @@
-/* Keeps the shadow bytes, the birthplaces of values that have been copied, and their snapshots. */
+/* Keeps the shadow bytes, the origins of values that have been copied, and their snapshots. */
 #include "core/engine/definedness/shadow.h"
 
 #include "core/base/alloc.h"
@@ -12,7 +12,7 @@
 
 enum {
     PAGE = SPARSE_PAGE_SIZE,
-    /* So many bytes share one birthplace. */
+    /* So many bytes share one origin. */
     GRANULE = 4,
     /* Whole chunks are mapped rather than filled, so that unused memory has no shadow either. */
     CHUNK = 1 << 18,
@@ -21,19 +21,19 @@ enum {
 };
 
 struct SavedDefinedness {
-    SparseSnapshot *masks, *birthplaces;
+    SparseSnapshot *masks, *origins;
 };
 
 Shadow shadow;
 
 /* Generated code defines bytes anywhere, and undefines stacks, without telling `masks`. */
-static SparseArray masks, birthplaces;
+static SparseArray masks, origins;
 
 void shadow_memory_create(unsigned address_bits)
 {
     const uint64_t size = ((uint64_t)1 << address_bits) + CHUNK;
     sparse_create(&masks, size, "--check uninit");
-    sparse_create(&birthplaces, size / GRANULE * sizeof(Birthplace), "--check uninit");
+    sparse_create(&origins, size / GRANULE * sizeof(UndefinedOrigin), "--check uninit");
     shadow.bytes = masks.bytes;
     shadow.address_mask = ((GuestAddr)1 << address_bits) - 1;
 }
@@ -41,7 +41,7 @@ void shadow_memory_create(unsigned address_bits)
 void shadow_memory_destroy(void)
 {
     sparse_destroy(&masks);
-    sparse_destroy(&birthplaces);
+    sparse_destroy(&origins);
 }
 
 static uint64_t clip(GuestAddr *start, uint64_t size)
@@ -50,15 +50,15 @@ static uint64_t clip(GuestAddr *start, uint64_t size)
     return min_u64(size, shadow.address_mask + 1 - *start);
 }
 
-static const Birthplace *birthplace_at(GuestAddr address)
+static const UndefinedOrigin *origin_at(GuestAddr address)
 {
-    return (const Birthplace *)birthplaces.bytes + address / GRANULE;
+    return (const UndefinedOrigin *)origins.bytes + address / GRANULE;
 }
 
-static Birthplace *birthplaces_for_writing(GuestAddr address, uint64_t count)
+static UndefinedOrigin *origins_for_writing(GuestAddr address, uint64_t count)
 {
-    return sparse_for_writing(&birthplaces, address / GRANULE * sizeof(Birthplace),
-                              count * sizeof(Birthplace));
+    return sparse_for_writing(&origins, address / GRANULE * sizeof(UndefinedOrigin),
+                              count * sizeof(UndefinedOrigin));
 }
 
 /* The top bit of each byte that is UNTOUCHED. */
@@ -70,7 +70,7 @@ static uint64_t untouched_bytes(uint64_t bytes)
     return ~(((others & low_bits) + low_bits) | others | low_bits);
 }
 
-uint64_t shadow_load(GuestAddr address, unsigned size, Birthplace *birthplace)
+uint64_t shadow_load(GuestAddr address, unsigned size, UndefinedOrigin *origin)
 {
     address &= shadow.address_mask;
     uint64_t bytes;
@@ -79,9 +79,9 @@ uint64_t shadow_load(GuestAddr address, unsigned size, Birthplace *birthplace)
     if (!bytes)
         return 0;
     address += (unsigned)__builtin_ctzll(bytes) / 8;
-    *birthplace = shadow.bytes[address] == UNTOUCHED
-                      ? shadow.hooks.birthplace_of(shadow.hooks.context, address)
-                      : *birthplace_at(address);
+    *origin = shadow.bytes[address] == UNTOUCHED
+                  ? shadow.hooks.origin_of(shadow.hooks.context, address)
+                  : *origin_at(address);
     return bytes | (untouched_bytes(bytes) >> 7) * UINT8_MAX;
 }
 
@@ -92,7 +92,7 @@ static bool others_can_write(GuestAddr address)
     return region && region->shared && engine.config.may_be_shared;
 }
 
-void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, Birthplace birthplace)
+void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, UndefinedOrigin origin)
 {
     address &= shadow.address_mask;
     const uint64_t stored = UINT64_MAX >> (64 - 8 * size);
@@ -108,8 +108,8 @@ void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, Birthpla
     const GuestAddr first = address + (unsigned)__builtin_ctzll(undefined) / 8;
     const GuestAddr last = address + 7 - (unsigned)__builtin_clzll(undefined) / 8;
     const uint64_t count = last / GRANULE - first / GRANULE + 1;
-    Birthplace *places = birthplaces_for_writing(first, count);
-    places[0] = places[count / 2] = places[count - 1] = birthplace;
+    UndefinedOrigin *places = origins_for_writing(first, count);
+    places[0] = places[count / 2] = places[count - 1] = origin;
 }
 
 /* The file is made anew each time, because a descriptor that stayed open could meet the guest. */
@@ -184,9 +184,9 @@ uint64_t memory_defined_length(GuestAddr start, uint64_t size)
     return length < inside ? length : size;
 }
 
-uint8_t memory_undefined_bits(GuestAddr address, Birthplace *birthplace)
+uint8_t memory_undefined_bits(GuestAddr address, UndefinedOrigin *origin)
 {
-    return (uint8_t)shadow_load(address, 1, birthplace);
+    return (uint8_t)shadow_load(address, 1, origin);
 }
 
 void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
@@ -194,13 +194,13 @@ void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
     size = min_u64(clip(&to, size), clip(&from, size));
     memory_define(to, size);
     for (uint64_t at = 0; (at += memory_defined_length(from + at, size - at)) < size;) {
-        const uint64_t part = PAGE / sizeof(Birthplace) * GRANULE;
+        const uint64_t part = PAGE / sizeof(UndefinedOrigin) * GRANULE;
         const uint64_t step = min_u64(size - at, part - (from + at) % part);
         const uint64_t count = ((from + at) % GRANULE + step + GRANULE - 1) / GRANULE;
         memcpy(sparse_for_writing(&masks, to + at, step), shadow.bytes + from + at, step);
-        if (sparse_was_written(&birthplaces, (from + at) / GRANULE * sizeof(Birthplace))) {
-            memcpy(birthplaces_for_writing(to + at, count), birthplace_at(from + at),
-                   count * sizeof(Birthplace));
+        if (sparse_was_written(&origins, (from + at) / GRANULE * sizeof(UndefinedOrigin))) {
+            memcpy(origins_for_writing(to + at, count), origin_at(from + at),
+                   count * sizeof(UndefinedOrigin));
         }
         at += step;
     }
@@ -219,7 +219,7 @@ SavedDefinedness *definedness_save(void)
 {
     SavedDefinedness *saved = NEW(SavedDefinedness);
     sparse_find_changes(&masks);
-    *saved = (SavedDefinedness){sparse_save(&masks), sparse_save(&birthplaces)};
+    *saved = (SavedDefinedness){sparse_save(&masks), sparse_save(&origins)};
     return saved;
 }
 
@@ -227,12 +227,12 @@ void definedness_restore(const SavedDefinedness *saved)
 {
     sparse_find_changes(&masks);
     sparse_restore(&masks, saved->masks);
-    sparse_restore(&birthplaces, saved->birthplaces);
+    sparse_restore(&origins, saved->origins);
 }
 
 void definedness_drop_saved(SavedDefinedness *saved)
 {
     sparse_drop_snapshot(saved->masks);
-    sparse_drop_snapshot(saved->birthplaces);
+    sparse_drop_snapshot(saved->origins);
     free(saved);
 }

@@ -7,7 +7,7 @@
 
 typedef struct Value {
     Bits bits;
-    Birthplace birthplace; /* if any bit is undefined */
+    UndefinedOrigin origin; /* if any bit is undefined */
     /* One more than the cell that this is an unchanged copy of, or 0. It shows that x - x is 0. */
     unsigned copy_of;
 } Value;
@@ -17,10 +17,10 @@ static inline Value defined_value(uint64_t value)
     return (Value){.bits = {value, 0}};
 }
 
-/* A result, which takes the birthplace of its first undefined operand. */
+/* A result, which takes the origin of its first undefined operand. */
 static inline Value derived(Bits bits, const Value *a, const Value *b)
 {
-    return (Value){bits, .birthplace = a->bits.undefined ? a->birthplace : b->birthplace};
+    return (Value){bits, .origin = a->bits.undefined ? a->origin : b->origin};
 }
 
 /* Sets the flags from bits 28 to 31 of a value. */

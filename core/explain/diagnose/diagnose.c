@@ -1,3 +1,4 @@
+/* Starts a finding from a thread's state, and hands it to the explanation for its kind of fault. */
 #include "core/explain/diagnose/diagnose.h"
 
 #include "core/arch/disassemble.h"

@@ -1,3 +1,4 @@
+/* Writes a report as JSON, and reads a finding back. */
 #include "core/explain/report/json.h"
 
 #include "core/base/containers.h"

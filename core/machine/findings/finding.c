@@ -1,3 +1,4 @@
+/* The table of the kinds of finding, and the building of one finding. */
 #include "core/machine/findings/finding.h"
 
 #include "core/base/containers.h"

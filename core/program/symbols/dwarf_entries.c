@@ -1,3 +1,4 @@
+/* Reads attributes and children of DWARF entries, for those who walk debug info. */
 #include "core/program/symbols/dwarf_entries.h"
 
 #include <dwarf.h>

@@ -1,3 +1,4 @@
+/* Stores each mapped file's contents in a journal once. */
 #include "core/tools/recorder/files.h"
 
 #include "core/base/containers.h"
@@ -75,9 +76,10 @@ bool stored_files_add_mapped(StoredFiles *files, int fd, const Region *region, u
     *file = region->shared ? 0 : add_program(files, fd, &status);
     /* A shared file is often made longer after it is mapped. */
     uint64_t end = region->file_offset + (region->end - region->start);
-    if (files->refers && add_reference(files, fd, &status))
+    if (files->stores_paths && add_reference(files, fd, &status))
         return true;
-    if (files->refers && min_u64(end, status.st_size) > region->file_offset + LARGEST_UNNAMED_COPY)
+    if (files->stores_paths &&
+        min_u64(end, status.st_size) > region->file_offset + LARGEST_UNNAMED_COPY)
         files->has_gap = true;
     else if (!*file)
         add_file(files->journal, 0, region->shared ? end : (uint64_t)status.st_size, fd,

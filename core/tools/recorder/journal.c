@@ -1,3 +1,4 @@
+/* Encodes, compresses and reads back a journal's records. */
 #include "core/tools/recorder/journal.h"
 
 #include "core/base/clock.h"

@@ -297,7 +297,7 @@ static void memory_changed(Tool *tool, const MemoryChange *change)
     Recorder *recorder = tool->data;
     if (!is_listening(recorder))
         return;
-    if (change->kind == CHANGE_WRITE && recorder->files.refers &&
+    if (change->kind == CHANGE_WRITE && recorder->files.stores_paths &&
         change->region.end - change->region.start > LARGEST_LIGHT_WRITE)
         recorder->files.has_gap = true;
     else if (change->kind == CHANGE_WRITE)
@@ -371,7 +371,7 @@ static void forking(Tool *tool)
 static void forked(Tool *tool)
 {
     Recorder *recorder = tool->data;
-    recorder->in_child = !recorder->files.refers;
+    recorder->in_child = !recorder->files.stores_paths;
     if (recorder->in_child)
         tool_mute(tool, true);
 }
@@ -413,9 +413,9 @@ Recorder *recorder_start(Machine *machine, Journal *journal, RecorderUse use)
     const bool whole = use == RECORD_FOR_FILE;
     Tool *tool = machine_attach(machine, whole ? &recording_tool : &history_tool, NULL);
     Recorder *recorder = tool->data;
-    *recorder =
-        (Recorder){tool, machine, journal,
-                   .files = {journal, .keeps_programs = whole, .refers = use == RECORD_LIGHTLY}};
+    *recorder = (Recorder){
+        tool, machine, journal,
+        .files = {journal, .keeps_programs = whole, .stores_paths = use == RECORD_IN_BACKGROUND}};
     recorder->registers_size =
         machine->target.arch == ARCH_ARM ? offsetof(Registers, vector[32]) : sizeof(Registers);
     if (whole) {

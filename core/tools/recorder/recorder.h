@@ -12,7 +12,7 @@ typedef enum RecorderUse {
     RECORD_FOR_FILE,
     RECORD_FOR_DEBUGGER,
     /* For every run. It refers to mapped files, skips huge writes, and goes on in a child. */
-    RECORD_LIGHTLY,
+    RECORD_IN_BACKGROUND,
 } RecorderUse;
 
 /* Attaches a recorder, which lasts until the machine ends or it is stopped. It borrows the journal.

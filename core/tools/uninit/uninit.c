@@ -11,7 +11,7 @@
 #include "core/program/elf/elf_open.h"
 #include "core/program/strings/nameless.h"
 #include "core/program/strings/strings.h"
-#include "core/tools/uninit/birthplace.h"
+#include "core/tools/uninit/undefined_origin.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -78,14 +78,14 @@ static void remember(Reported **reported, uint64_t key, const char *message)
 }
 
 /* `use` starts the message. More uses from the same calls, or of the same value, only count. */
-static void report(Uninit *self, GuestThread *thread, Birthplace birthplace, const char *use)
+static void report(Uninit *self, GuestThread *thread, UndefinedOrigin origin, const char *use)
 {
     Machine *machine = self->tool->machine;
     machine_current_thread(machine);
     const CallSiteId site = allocations_site_here(self->allocations, thread);
     if (is_repeat(self, hmget(self->by_site, site)))
         return;
-    const Source source = birthplace_describe(machine, self->allocations, birthplace);
+    const Source source = origin_describe(machine, self->allocations, origin);
     const char *earlier = hmget(self->by_source, source.identity);
     if (is_repeat(self, earlier)) {
         remember(&self->by_site, site, earlier);
@@ -111,7 +111,7 @@ static void check_register(Uninit *self, GuestThread *thread, unsigned number, u
 {
     RegisterShadows *shadows = &state_of(self, thread)->shadows;
     if (shadows->undefined[number] & bits)
-        report(self, thread, shadows->birthplaces[number], phrase("%s is given", function).text);
+        report(self, thread, shadows->origins[number], phrase("%s is given", function).text);
     registers_define(shadows, 1U << number);
 }
 
@@ -121,21 +121,20 @@ static void check_memory(Uninit *self, GuestThread *thread, GuestAddr start, uin
     const uint64_t defined = memory_defined_length(start, size);
     if (defined == size)
         return;
-    Birthplace birthplace = 0;
-    memory_undefined_bits(start + defined, &birthplace);
-    report(self, thread, birthplace,
+    UndefinedOrigin origin = 0;
+    memory_undefined_bits(start + defined, &origin);
+    report(self, thread, origin,
            phrase("byte %" PRIu64 " of what %s reads is", defined, function).text);
 }
 
 /* What the engine asks. */
 
-static Birthplace birthplace_of(void *context, GuestAddr address)
+static UndefinedOrigin origin_of(void *context, GuestAddr address)
 {
     const Uninit *self = context;
     Machine *machine = self->tool->machine;
-    return birthplace_at(machine, self->thread,
-                         machine_is_running(machine) ? engine_pc() : self->thread->regs.pc,
-                         address);
+    return origin_at(machine, self->thread,
+                     machine_is_running(machine) ? engine_pc() : self->thread->regs.pc, address);
 }
 
 /* Go sets every variable, and writes a large frame's link below SP before it lowers SP. */
@@ -187,7 +186,7 @@ static bool trusts_load(void *context)
     return is_nameless_scan(self, pc);
 }
 
-static bool used(void *context, UndefinedUse use, Birthplace birthplace)
+static bool used(void *context, UndefinedUse use, UndefinedOrigin origin)
 {
     static const char *const uses[] = {
         [USE_IN_BRANCH] = "a branch depends on",
@@ -202,7 +201,7 @@ static bool used(void *context, UndefinedUse use, Birthplace birthplace)
     if (use == USE_AS_TABLE_INDEX && is_nameless(self, engine_pc()))
         return false;
     if (!allocations_open_call(self->allocations, self->thread))
-        report(self, self->thread, birthplace, uses[use]);
+        report(self, self->thread, origin, uses[use]);
     return true;
 }
 
@@ -366,7 +365,7 @@ static void start(Tool *tool)
     Uninit *self = tool->data;
     self->tool = tool;
     self->string_functions.search = string_functions_search;
-    definedness_start(&(DefinednessHooks){self, birthplace_of, undefines_frame, trusts_load, used});
+    definedness_start(&(DefinednessHooks){self, origin_of, undefines_frame, trusts_load, used});
     self->allocations = allocations_listen(tool, &events);
 }
 

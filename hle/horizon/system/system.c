@@ -88,7 +88,7 @@ static void destroy(void *system)
     volumes_destroy(system);
 }
 
-static const SystemCalls calls = {
+static const SystemHooks calls = {
     .svc = on_svc,
     .fault = on_fault,
     .breakpoint = on_breakpoint,

@@ -56,7 +56,7 @@ static void start(const uint64_t *seed, uint64_t max_instructions, uint64_t time
     /* mov x0, #LOOP_LENGTH; 1: subs x0, x0, #1; b.ne 1b; svc #0; b start */
     static const uint32_t code[] = {0xd2800000 | LOOP_LENGTH << 5, 0xf1000400, 0x54ffffe1,
                                     0xd4000001, 0x17fffffc};
-    static const SystemCalls calls = {svc, .woken = note_woken, .describe_wait = describe_wait};
+    static const SystemHooks calls = {svc, .woken = note_woken, .describe_wait = describe_wait};
     history = 0;
     arena = arena_create();
     machine = machine_create(&(Target){&linux_platform, ARCH_AARCH64, cpu_model_named("cortex-a76"),

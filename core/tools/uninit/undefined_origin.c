@@ -1,5 +1,5 @@
 /* Packs a place in a frame or in the heap into 64 bits, and later finds its variable or block. */
-#include "core/tools/uninit/birthplace.h"
+#include "core/tools/uninit/undefined_origin.h"
 
 #include "core/base/containers.h"
 #include "core/explain/inspect/names.h"
@@ -24,15 +24,15 @@ enum {
     ABOVE_SP = (DETAIL_MASK + 1) / 2,
 };
 
-#define IN_FRAME ((Birthplace)1 << 63)
+#define IN_FRAME ((UndefinedOrigin)1 << 63)
 
-static Birthplace pack(GuestAddr address, uint64_t detail)
+static UndefinedOrigin pack(GuestAddr address, uint64_t detail)
 {
     return address | (detail & DETAIL_MASK) << DETAIL_SHIFT;
 }
 
-Birthplace birthplace_at(Machine *machine, const GuestThread *thread, GuestAddr pc,
-                         GuestAddr address)
+UndefinedOrigin origin_at(Machine *machine, const GuestThread *thread, GuestAddr pc,
+                          GuestAddr address)
 {
     const GuestAddr sp = thread->regs.sp;
     const Stack *stack = machine_thread_stack(machine, thread);
@@ -180,11 +180,11 @@ static Phrase describe_other(const Machine *machine, GuestAddr address)
     return phrase("memory at %s that has since been freed", phrase_hex(address).text);
 }
 
-Source birthplace_describe(Machine *machine, const Allocations *allocations, Birthplace birthplace)
+Source origin_describe(Machine *machine, const Allocations *allocations, UndefinedOrigin origin)
 {
-    const GuestAddr address = birthplace & (((GuestAddr)1 << DETAIL_SHIFT) - 1);
-    const uint64_t detail = birthplace >> DETAIL_SHIFT & DETAIL_MASK;
-    if (birthplace & IN_FRAME)
+    const GuestAddr address = origin & (((GuestAddr)1 << DETAIL_SHIFT) - 1);
+    const uint64_t detail = origin >> DETAIL_SHIFT & DETAIL_MASK;
+    if (origin & IN_FRAME)
         return describe_frame(machine, address, detail);
     const uint64_t now = machine->instructions >> TIME_SHIFT;
     const HeapBlock *block =

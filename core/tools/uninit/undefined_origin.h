@@ -9,8 +9,8 @@
 #include "core/tools/allocations/allocations.h"
 
 /* The thread's SP must be current. It is at `pc`, and `address` has never been written. */
-Birthplace birthplace_at(Machine *machine, const GuestThread *thread, GuestAddr pc,
-                         GuestAddr address);
+UndefinedOrigin origin_at(Machine *machine, const GuestThread *thread, GuestAddr pc,
+                          GuestAddr address);
 
 typedef struct Source {
     Phrase name; /* "`count` in parse", "byte 4 of a block of 16 bytes" */
@@ -21,4 +21,4 @@ typedef struct Source {
     Phrase allocator; /* the innermost of those calls that is the program's own */
 } Source;
 
-Source birthplace_describe(Machine *machine, const Allocations *allocations, Birthplace birthplace);
+Source origin_describe(Machine *machine, const Allocations *allocations, UndefinedOrigin origin);
