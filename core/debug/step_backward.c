@@ -165,9 +165,7 @@ DebugStop step_backward(Debugger *debugger, const Move *move)
     debugger->ignores_points = true;
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
         back_line(&walker, move);
-    else if (move->kind == MOVE_OUT)
-        back_out(&walker, level);
-    else if (back_one(&walker) && move->kind == MOVE_OVER_INSTRUCTION)
+    else if (move->kind == MOVE_OUT || (back_one(&walker) && move->kind == MOVE_OVER_INSTRUCTION))
         back_out(&walker, level);
     debugger->ignores_points = false;
     arrfree(walker.earlier);

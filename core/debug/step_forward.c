@@ -158,11 +158,9 @@ DebugStop step_forward(Debugger *debugger, const Move *move)
         depth_of_caller(debugger, move->thread, move->frame, &level);
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
         step_line(&stepper, move);
-    else if (move->kind == MOVE_OUT)
-        run_out(&stepper, level);
     else if (move->kind == MOVE_INSTRUCTION && move->stops_at_switch)
         stepper.stop.thread = execute_one(&stepper) ? move->thread : stepper.stop.thread;
-    else if (step_one(&stepper) && move->kind == MOVE_OVER_INSTRUCTION)
+    else if (move->kind == MOVE_OUT || (step_one(&stepper) && move->kind == MOVE_OVER_INSTRUCTION))
         run_out(&stepper, level);
     return stepper.stop;
 }

@@ -167,7 +167,8 @@ static void reduce(Search *search, FailedSchedule *failed)
     trials->deadline_ns =
         ns_from_now(max_u64(failed->search.duration_ns, LEAST_SECONDS_TO_REDUCE * SECOND_NS));
     Turn *reduced = NULL;
-    ARRAY_ASSIGN(reduced, failed->schedule);
+    for (size_t i = 0; i < arrlenu(failed->schedule); i++)
+        arrput(reduced, failed->schedule[i]);
     if (limit != UINT64_MAX)
         trials->instruction_limit = limit / REDUCING_DIVISOR;
     reduce_schedule(trials, failed->verdict, &reduced);

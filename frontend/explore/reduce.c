@@ -50,7 +50,8 @@ static bool is_simpler(const Turn *schedule, const Turn *than)
 
 static void remove_turns(Turn **schedule, size_t start, size_t end)
 {
-    arrdeln(*schedule, start, end - start);
+    if (*schedule)
+        arrdeln(*schedule, start, end - start);
 }
 
 static void remove_stops(Turn **schedule, size_t start, size_t end)

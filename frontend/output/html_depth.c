@@ -1,16 +1,12 @@
 /* Stack depth over time, as SVG. */
 #include "frontend/output/html.h"
 
+#include "frontend/output/html_chart.h"
 #include "frontend/output/text.h"
 
 #include <inttypes.h>
 
 enum {
-    WIDTH = 1000,
-    HEIGHT = 170,
-    LEFT = 84,
-    TOP = 22,
-    BOTTOM = HEIGHT - 22,
     /* A limit this far above the peak would flatten the curve, so it is only named. */
     MOST_LIMIT_TO_PEAK = 8,
 };

@@ -3,14 +3,10 @@
 
 #include "core/base/containers.h"
 #include "core/explain/report/frame_costs.h"
+#include "frontend/output/html_chart.h"
 #include "frontend/output/text.h"
 
 enum {
-    WIDTH = 1000,
-    HEIGHT = 170,
-    LEFT = 84,
-    TOP = 22,
-    BOTTOM = HEIGHT - 22,
     MOST_BARS = 458,
     REFRESH_NS = 16713680, /* of the 3DS's screens */
 };

@@ -142,7 +142,7 @@ APART static void variable(void)
 APART static void string(void)
 {
     char *text = allocate(32);
-    memcpy(text, "abc", 3);
+    memcpy(text, "abc", 3);   // NOLINT(bugprone-not-null-terminated-result): that is the bug
     sink = (int)strlen(text); /* string */
     free(text);
 }
@@ -157,7 +157,7 @@ APART static void size(void)
 APART static void buffer(void)
 {
     char *text = allocate(8);
-    memcpy(text, "abc", 3);
+    memcpy(text, "abc", 3); // NOLINT(bugprone-not-null-terminated-result): that is the bug
     int file = open("/dev/null", O_WRONLY);
     writev(file, &(struct iovec){text, 3}, 1);
     write(file, text, 4); /* buffer */
@@ -167,7 +167,7 @@ APART static void buffer(void)
 APART static void argument(void)
 {
     unsigned char *mode = allocate(1);
-    access("/", *mode & R_OK); /* argument */
+    (void)access("/", *mode & R_OK); /* argument */
     free(mode);
 }
 

@@ -6,7 +6,6 @@
  * Threads that share data correctly, in each way that C offers. --check races must find nothing.
  * Every thread yields in the middle of its work, so that the others really come between.
  */
-#define _GNU_SOURCE
 #include <assert.h>
 #include <poll.h>
 #include <pthread.h>

@@ -256,7 +256,8 @@ def test_a_proper_jump_is_not_blamed_for_the_crash_after_it(port, compile_snippe
 
 
 def test_every_kind_of_finding_is_documented():
-    kinds = re.findall(r'= {"([a-z-]+)", SEVERITY', (ROOT / "core/machine/findings/finding.c").read_text())
+    table = (ROOT / "core/machine/findings/finding.c").read_text()
+    kinds = re.findall(r'= {"([a-z-]+)", SEVERITY', table)
     headings = re.findall(r"^## (.*)", (ROOT / "docs/findings.md").read_text(), re.M)
     assert sorted(kinds) == sorted(", ".join(headings).split(", "))
 

@@ -188,9 +188,10 @@ Finding *origin_of_value(Debugger *debugger, Scope *scope, const Value *value)
     const uint64_t size = value->type->size;
     if (!scope->failed && (!scope->thread || !size || size > sizeof(uint64_t)))
         scope_fail(scope, "only a pointer or a number of up to 8 bytes can be followed");
-    if (!scope->failed && !value->in_memory && !value->home)
+    const bool has_place = value->in_memory || value->home;
+    if (!scope->failed && !has_place)
         scope_fail(scope, "that value is not in memory, nor in a register of the innermost frame");
-    if (scope->failed)
+    if (scope->failed || !has_place)
         return NULL;
     const Location location = {value->in_memory,
                                value->in_memory ? value->address : value->home->offset, size,

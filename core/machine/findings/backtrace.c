@@ -198,7 +198,7 @@ Backtrace backtrace_from_chain(Symbols *symbols, const CallChain *chain)
         arrput(frames, chain->frames[i]);
     CallChain merged = {frames, chain->count, chain->inexact};
     chain_merge_far_jumps(symbols, &merged);
-    const size_t count = merged.count;
+    const size_t count = frames ? merged.count : 0;
     Folder folder = {
         .symbols = symbols,
         .frames = frames,

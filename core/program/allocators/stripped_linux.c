@@ -7,6 +7,8 @@
 
 #include "core/base/containers.h"
 
+#include <string.h>
+
 enum {
     /* glibc's `malloc_usable_size` is among the first few functions after `calloc`. */
     MOST_AFTER_CALLOC = 3,
@@ -143,6 +145,15 @@ static void drop_isolated(RecognisedFunction **found)
     }
 }
 
+static bool is_used(const Outline *all, size_t index)
+{
+    for (size_t i = 0; i < arrlenu(all); i++) {
+        if (calls(&all[i], index) || is_among(all[i].jumped_to, arrlenu(all[i].jumped_to), index))
+            return true;
+    }
+    return false;
+}
+
 RecognisedFunction *recognise_glibc_or_musl(Module *module)
 {
     Outlines outlines = outlines_of(module);
@@ -152,7 +163,8 @@ RecognisedFunction *recognise_glibc_or_musl(Module *module)
     for (size_t i = 0; i < arrlenu(all); i++) {
         const char *symbol = musl_malloc < arrlenu(all) ? musl_symbol(all, i, musl_malloc)
                                                         : glibc_symbol(all, &all[i]);
-        if (symbol)
+        /* Little but its place tells `malloc_usable_size` from an unused helper or padding. */
+        if (symbol && (strcmp(symbol, "malloc_usable_size") != 0 || is_used(all, i)))
             arrput(found, ((RecognisedFunction){all[i].start, symbol}));
     }
     if (musl_malloc == arrlenu(all))

@@ -39,7 +39,11 @@ static void check_program(const char *program, Arch arch, bool is_newlib)
     cr_expect_geq(arrlenu(found), 2, "%s", program);
     for (size_t i = 0; i < arrlenu(found); i++) {
         const AllocatorFunction *function = function_at(named, found[i].address);
-        cr_expect(function && strstr(found[i].symbol, function->name), "%s in %s", found[i].symbol,
+        /* In newlib, this name stands for any function that only works on the heap's records. */
+        bool is_bookkeeping = strcmp(found[i].symbol, "_mallinfo_r") == 0;
+        cr_expect(function && (is_bookkeeping ? !strpbrk(function->arguments, "spm")
+                                              : strstr(found[i].symbol, function->name) != NULL),
+                  "%s at 0x%llx in %s", found[i].symbol, (unsigned long long)found[i].address,
                   program);
     }
     arrfree(found);
@@ -60,7 +64,7 @@ Test(allocators, code_is_recognised_where_its_name_is)
 
 Test(allocators, a_request_is_read_from_the_arguments)
 {
-    const AllocatorFunction resize = {.arguments = "pns"};
+    const AllocatorFunction resize = {.name = "reallocarray", .arguments = "pns"};
     AllocatorRequest request = allocator_request(&resize, &(Registers){.r = {0x1000, 3, 5}});
     cr_expect(request.allocates && request.frees);
     cr_expect_eq(request.block, 0x1000);

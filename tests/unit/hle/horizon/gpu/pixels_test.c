@@ -1,11 +1,13 @@
 #include "hle/horizon/gpu/common/colours.h"
 
 #include <criterion/criterion.h>
+#include <string.h>
 
 static Colour read_one(PixelFormat format, uint32_t value)
 {
-    const uint32_t pixels[LANES] = {value};
-    return load_colours((const uint8_t *)pixels, format)[0];
+    uint8_t pixels[LANES * sizeof value] = {0};
+    memcpy(pixels, &value, sizeof value);
+    return load_colours(pixels, format)[0];
 }
 
 static uint32_t write_one(PixelFormat format, Colour colour)
