@@ -88,7 +88,7 @@ const Option options[] = {
     {"trace-format", "NAME", FOR_TRACING, take_choice, FIELD(trace_format),
      .help = "text or jsonl", .choices = trace_formats, .is_rare = true},
     {"check", "LIST", FOR_CHECKS, take_checks,
-     .help = "costlier checks: heap, leaks, uninit, races, cache, cfi, frame-pointer",
+     .help = "costlier checks: heap, leaks, uninit, races, cache,\nor all of those; also cfi and frame-pointer",
      .choices = checks},
 
     {"allow", "KIND[:FUNCTION]", FOR_FINDINGS, take_allowance, FIELD(policy),

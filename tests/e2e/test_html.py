@@ -49,7 +49,8 @@ def test_the_page_shows_an_overflow_to_scale(tmp_path):
     program = rom("3ds", "stack_overflow")
     assert faultline("stack", "--html", page, program).status == 123
     seen = look_at(page)
-    assert seen["sections"] == ["findings", "depth", "bytes", "needs", "instructions", "functions"]
+    stack_sections = ["findings", "depth", "bytes", "needs"]
+    assert seen["sections"] == [*stack_sections, "heap", "holders", "instructions", "functions"]
     assert "memset(branch->first_bytes" in seen["text"]
     assert "u32 __stacksize__ = " in seen["text"]
     assert seen["peak"] < seen["limit"]

@@ -111,7 +111,7 @@ def test_a_block_that_was_copied_to_the_wrong_place(port):
     assert (result.status, finding["severity"]) == (1, "error")
     assert f"`attempts` is read {shift} bytes past its initial value" in finding["message"]
     assert "should start as 2, and reads as 0" in result.stderr
-    assert "alignment of 32, most likely for thread-local `scratch`" in result.stderr
+    assert "alignment of 32, for thread-local `scratch`" in result.stderr
     faultline(rom(port, "tls_block-fixed")).assert_clean()
     faultline(rom(port, "thread_locals")).assert_clean()
 
