@@ -8,7 +8,7 @@ static int *volatile numbers;
 
 int main(int count, char **)
 {
-    std::string text(100, 'x');
+    std::string text(100, 'x'); // NOLINT(bugprone-unused-local-non-trivial-variable)
     numbers = new int[10];
     if (count > 1)
         delete[] numbers;

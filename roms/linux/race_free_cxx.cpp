@@ -97,7 +97,7 @@ void use_futures()
         });
         try {
             result.get();
-        } catch (const std::runtime_error &) {
+        } catch (const std::runtime_error &) { // NOLINT(bugprone-empty-catch)
         }
     });
 }
