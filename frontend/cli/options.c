@@ -175,6 +175,7 @@ const Option options[] = {
     {"plugin", "FILE", FOR_GUEST, refuse_qemu_option, .help = NULL},
     {"perfmap", NULL, FOR_GUEST, refuse_qemu_option, .help = NULL},
     {"jitdump", NULL, FOR_GUEST, refuse_qemu_option, .help = NULL},
+    {NULL, "MAP", FOR_GUEST, refuse_qemu_option, .letter = 't'},
 
     {"help", NULL, FOR_ALL, take_help, FIELD(action), .letter = 'h'},
     {"help-all", NULL, FOR_ALL, take_whole_help, FIELD(action), .help = NULL},

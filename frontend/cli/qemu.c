@@ -31,6 +31,7 @@ const QemuVariable qemu_variables[] = {
     {"QEMU_PLUGIN", .option = "plugin"},
     {"QEMU_PERFMAP", .option = "perfmap"},
     {"QEMU_JITDUMP", .option = "jitdump"},
+    {"QEMU_RTSIG_MAP", .option = "t"},
     {"QEMU_VERSION", .option = "version"},
     {0},
 };

@@ -385,8 +385,8 @@ def test_gdb_catches_system_calls_and_lists_the_mappings(port):
         ("call to", "write"),
         ("returned from", "write"),
     ]
-    assert re.search(r"r-xp +/.*/hello$", said, re.MULTILINE)
-    assert re.search(r"rw.p +\[stack\]$", said, re.MULTILINE)
+    assert re.search(r"r-xp +/.*/hello *$", said, re.MULTILINE)
+    assert re.search(r"rw.p +\[stack\] *$", said, re.MULTILINE)
     assert "exited normally" in said
 
 
