@@ -1,13 +1,14 @@
-/* Waits for a flag that nothing sets. */
+/* Waits for a flag that nothing sets. It counts, as a 3DS run ends a loop that changes nothing. */
 // rom: armel armhf arm64 3ds
 
 static volatile int ready;
 
 static __attribute__((noipa)) int wait_until_ready(void)
 {
-    while (!ready) {
-    }
-    return 1;
+    unsigned rounds = 0;
+    while (!ready)
+        rounds++;
+    return (int)(rounds % 2);
 }
 
 int main(void)
