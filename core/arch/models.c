@@ -70,21 +70,21 @@ const CpuModel *cpu_model_as_first_released(const CpuModel *model)
     return &first;
 }
 
-FeatureSet features_with_all_loans(const CpuModel *cpu, const FeatureLoan *loans, size_t count)
+FeatureSet features_anywhere(const CpuModel *cpu, const ExtraFeatures *extra_features, size_t count)
 {
     FeatureSet features = cpu->features;
     for (size_t i = 0; i < count; i++)
-        features |= loans[i].lender->features;
+        features |= extra_features[i].model->features;
     return features;
 }
 
-FeatureSet features_with_loans(const CpuModel *cpu, const FeatureLoan *loans, size_t count,
-                               GuestAddr pc)
+FeatureSet features_at(const CpuModel *cpu, const ExtraFeatures *extra_features, size_t count,
+                       GuestAddr pc)
 {
     FeatureSet features = cpu->features;
     for (size_t i = 0; i < count; i++) {
-        if (pc >= loans[i].start && pc < loans[i].end)
-            features |= loans[i].lender->features;
+        if (pc >= extra_features[i].start && pc < extra_features[i].end)
+            features |= extra_features[i].model->features;
     }
     return features;
 }

@@ -89,15 +89,16 @@ const CpuModel *cpu_model_oldest_with(FeatureSet needed);
 const CpuModel *cpu_model_as_first_released(const CpuModel *model);
 
 /* Lets the code in a range use the instructions of another core as well. */
-typedef struct FeatureLoan {
+typedef struct ExtraFeatures {
     GuestAddr start, end;
-    const CpuModel *lender;
-} FeatureLoan;
+    const CpuModel *model;
+} ExtraFeatures;
 
 /* What any code may use, and what the code at `pc` may. */
-FeatureSet features_with_all_loans(const CpuModel *cpu, const FeatureLoan *loans, size_t count);
-FeatureSet features_with_loans(const CpuModel *cpu, const FeatureLoan *loans, size_t count,
-                               GuestAddr pc);
+FeatureSet features_anywhere(const CpuModel *cpu, const ExtraFeatures *extra_features,
+                             size_t count);
+FeatureSet features_at(const CpuModel *cpu, const ExtraFeatures *extra_features, size_t count,
+                       GuestAddr pc);
 
 static inline bool cpu_model_has(const CpuModel *model, Feature feature)
 {

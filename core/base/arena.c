@@ -85,9 +85,9 @@ void arena_destroy(Arena *arena)
     free(arena);
 }
 
-static Chunk *add_chunk(Arena *arena, size_t room)
+static Chunk *add_chunk(Arena *arena, size_t capacity)
 {
-    Chunk *chunk = alloc_resize(NULL, sizeof(Chunk) + room);
+    Chunk *chunk = alloc_resize(NULL, sizeof(Chunk) + capacity);
     *chunk = (Chunk){0};
     LIST_INSERT_HEAD(&arena->chunks, chunk, link);
     return chunk;
@@ -105,9 +105,9 @@ static Chunk *chunk_of_large(Block *block)
 
 static Block *take_block(Arena *arena, unsigned size_class)
 {
-    size_t room = sizeof(Block) + ((size_t)1 << size_class);
+    size_t capacity = sizeof(Block) + ((size_t)1 << size_class);
     if (size_class > LARGEST_SHARED_CLASS)
-        return (Block *)add_chunk(arena, room)->bytes;
+        return (Block *)add_chunk(arena, capacity)->bytes;
 
     Supply *supply = &arena->supply;
     Block *block = supply->free[size_class];
@@ -115,10 +115,10 @@ static Block *take_block(Arena *arena, unsigned size_class)
         supply->free[size_class] = block->next_free;
         return block;
     }
-    if (!supply->open || supply->open->used + room > CHUNK_SIZE)
+    if (!supply->open || supply->open->used + capacity > CHUNK_SIZE)
         supply->open = add_chunk(arena, CHUNK_SIZE);
     block = (Block *)(supply->open->bytes + supply->open->used);
-    supply->open->used += room;
+    supply->open->used += capacity;
     return block;
 }
 

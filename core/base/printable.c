@@ -15,7 +15,7 @@ static bool reorders_text(wchar_t c)
 }
 
 /* The length of the harmless character at `text`, or 0. */
-static size_t harmless_length(const char *text, size_t room)
+static size_t harmless_length(const char *text, size_t capacity)
 {
     if ((unsigned char)*text < 0x80)
         return *text >= ' ' && *text <= '~';
@@ -24,8 +24,8 @@ static size_t harmless_length(const char *text, size_t room)
         utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t before = uselocale(utf8);
     wchar_t c = 0;
-    size_t length = mbrtowc(&c, text, room, &(mbstate_t){0});
-    bool harmless = length <= room && iswprint((wint_t)c) && !reorders_text(c);
+    size_t length = mbrtowc(&c, text, capacity, &(mbstate_t){0});
+    bool harmless = length <= capacity && iswprint((wint_t)c) && !reorders_text(c);
     uselocale(before);
     return harmless ? length : 0;
 }
@@ -33,10 +33,10 @@ static size_t harmless_length(const char *text, size_t room)
 char *printable(const char *text)
 {
     const size_t escape_size = sizeof "\\xff";
-    size_t room = strlen(text);
-    char *copy = alloc_zeroed(room + 1, escape_size);
-    for (char *out = copy; room;) {
-        size_t length = harmless_length(text, room);
+    size_t capacity = strlen(text);
+    char *copy = alloc_zeroed(capacity + 1, escape_size);
+    for (char *out = copy; capacity;) {
+        size_t length = harmless_length(text, capacity);
         if (length) {
             out = mempcpy(out, text, length);
         } else {
@@ -44,7 +44,7 @@ char *printable(const char *text)
             length = 1;
         }
         text += length;
-        room -= length;
+        capacity -= length;
     }
     return copy;
 }

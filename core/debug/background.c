@@ -29,7 +29,7 @@ static void ask_for_review(void *context)
 
 static bool journal_needs_checkpoint(const Debugger *debugger)
 {
-    return recorder_has_gap(debugger->recorder) ||
+    return recorder_is_incomplete(debugger->recorder) ||
            journal_bytes_in_memory(debugger->journal) >= debugger->budget.journal_limit;
 }
 
@@ -90,11 +90,11 @@ static void drop_dear_checkpoint(Debugger *debugger)
 static void move_past_journal(Debugger *debugger)
 {
     HistoryBudget *budget = &debugger->budget;
-    const bool has_gap = recorder_has_gap(debugger->recorder);
-    recorder_close_gap(debugger->recorder);
+    const bool is_incomplete = recorder_is_incomplete(debugger->recorder);
+    recorder_clear_incomplete(debugger->recorder);
     take_checkpoint(debugger, MOST_PAGES);
     size_t oldest_kept = arrlenu(debugger->checkpoints) - 1;
-    while (!has_gap && oldest_kept &&
+    while (!is_incomplete && oldest_kept &&
            debugger->checkpoints[oldest_kept - 1].instructions >= budget->last_stride)
         oldest_kept--;
     forget_before(debugger, oldest_kept);

@@ -164,7 +164,7 @@ DebugStop run_forward(Debugger *debugger, RunUntil until, const Goal *goal)
     return stop;
 }
 
-DebugStop arrive(Debugger *debugger, uint64_t moment, DebugStop stop)
+DebugStop travel_to(Debugger *debugger, uint64_t moment, DebugStop stop)
 {
     if (!history_seek(debugger, moment))
         return history_stop_reason(debugger);
@@ -234,7 +234,7 @@ DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t si
     if (!whole)
         return search.stop;
     if (search.found || !had_ended)
-        return arrive(debugger, search.moment, search.stop);
+        return travel_to(debugger, search.moment, search.stop);
     /* An outcome comes after the last moment. */
     history_seek(debugger, debugger->move_start + 1);
     return stop_of_kind(debugger, DEBUG_HISTORY_START);
@@ -250,8 +250,9 @@ DebugStop debugger_go_to(Debugger *debugger, uint64_t instructions)
     if (!begin_move(debugger, instructions < debugger->machine->instructions ? BACKWARD : FORWARD))
         return stop_failed(debugger, debugger->message);
     uint64_t first = history_first(debugger);
-    return arrive(debugger, max_u64(instructions, first),
-                  (DebugStop){.kind = instructions < first ? DEBUG_HISTORY_START : DEBUG_STEPPED});
+    return travel_to(
+        debugger, max_u64(instructions, first),
+        (DebugStop){.kind = instructions < first ? DEBUG_HISTORY_START : DEBUG_STEPPED});
 }
 
 void debugger_interrupt(Debugger *debugger)

@@ -195,7 +195,7 @@ DebugStop stop_of_kind(Debugger *debugger, DebugStopKind kind);
 void set_goal(Debugger *debugger, const Goal *goal, bool on);
 /* False, with DEBUG_STEPPED or the reason in `stop`, if it reached `until` or ran out instead. */
 bool run_to_hit(Debugger *debugger, RunUntil until, const Goal *goal, DebugStop *stop);
-DebugStop arrive(Debugger *debugger, uint64_t moment, DebugStop stop);
+DebugStop travel_to(Debugger *debugger, uint64_t moment, DebugStop stop);
 DebugStop stop_failed(Debugger *debugger, const char *message);
 /* Gives DEBUG_STEPPED at the limit or the goal, which may be NULL. */
 DebugStop run_forward(Debugger *debugger, RunUntil until, const Goal *goal);

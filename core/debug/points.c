@@ -5,7 +5,6 @@
 #include "core/base/containers.h"
 #include "core/explain/inspect/expression.h"
 #include "core/explain/inspect/operators.h"
-#include "core/machine/probes.h"
 #include "core/memory/fetch.h"
 
 #include <string.h>

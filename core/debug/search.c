@@ -111,6 +111,6 @@ bool search_back(Debugger *debugger, uint64_t limit, Search *search)
 DebugStop run_backward(Debugger *debugger, uint64_t floor, uint64_t limit, const Goal *goal)
 {
     Search search = {goal, floor, .moment = floor, .stop.kind = DEBUG_HISTORY_START};
-    return search_back(debugger, limit, &search) ? arrive(debugger, search.moment, search.stop)
+    return search_back(debugger, limit, &search) ? travel_to(debugger, search.moment, search.stop)
                                                  : search.stop;
 }

@@ -89,12 +89,12 @@ static void stop_worker(Worker worker)
         continue;
 }
 
-static ssize_t read_from(Worker worker, char *bytes, size_t room,
+static ssize_t read_from(Worker worker, char *bytes, size_t capacity,
                          const volatile sig_atomic_t *interrupted)
 {
     while (worker.pid > 0 && !*interrupted)
         if (poll(&(struct pollfd){.fd = worker.pipe, .events = POLLIN}, 1, POLL_MS) > 0)
-            return read(worker.pipe, bytes, room);
+            return read(worker.pipe, bytes, capacity);
     return 0;
 }
 

@@ -35,7 +35,7 @@ typedef enum UndefinedUse {
     USE_AS_TABLE_INDEX, /* a read of a byte from a small table in the innermost frame */
 } UndefinedUse;
 
-/* These are hooks in the sense of engine.h. The instruction in hand has changed nothing yet. */
+/* These are hooks in the sense of engine.h. The current instruction has changed nothing yet. */
 typedef struct DefinednessHooks {
     void *context;
     /* A byte is being read that nothing has written since it was made undefined. */

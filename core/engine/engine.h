@@ -30,18 +30,19 @@ typedef struct EngineHooks {
     bool (*before_instruction)(void *context, GuestAddr pc, uint32_t callbacks);
 
     /*
-     * Before SP falls by a constant to below the cursor's mark, and before any other change that
-     * could be more than a function tidying its own frame. False makes it an overflow.
+     * Before SP falls by a constant to below the shadow stack's `low`, and before any other change
+     * that could be more than a function tidying its own frame. False makes it an overflow.
      */
     bool (*sp_falls)(void *context, int64_t sp);
     bool (*sp_moves)(void *context, GuestAddr from, GuestAddr to);
 
-    /* Calls and returns that the cursor cannot settle. `certain` is false for a plain jump. */
+    /* Calls and returns that the shadow stack cannot settle. `certain` is false for a plain jump.
+     */
     void (*calls)(void *context, GuestAddr return_address, GuestAddr sp);
     void (*returns)(void *context, GuestAddr target, GuestAddr sp, bool certain);
     /* Before each call, if the configuration asks for it. */
     void (*before_call)(void *context, GuestAddr target);
-    /* Every frame's `resume` must become engine_default_resume. */
+    /* Every frame's `host_return` must become engine_default_host_return. */
     void (*code_freed)(void *context);
 
     /* True carries on: a read gives 0 and a write is lost. */
@@ -81,14 +82,14 @@ typedef struct ExclusiveMonitor {
 typedef struct EngineThread {
     Registers *regs;
     ExclusiveMonitor *monitor;
-    StackCursor *cursor; /* a hook may point this at another stack's */
+    ShadowStack *shadow_stack; /* a hook may point this at another stack's */
 } EngineThread;
 
 void engine_start(const EngineConfig *config);
 void engine_end(void);
 
-/* Between runs: replaces the loans. The array must last until the next call. */
-void engine_set_loans(const FeatureLoan *loans, size_t count);
+/* Between runs: replaces the extra features. The array must last until the next call. */
+void engine_set_extra_features(const ExtraFeatures *extra_features, size_t count);
 /* Whether our own code generator is in use. */
 bool engine_is_native(void);
 
@@ -104,7 +105,7 @@ void engine_watch(const WatchedRange *ranges, size_t count);
 
 /* Instructions completed by this run, or the last. */
 uint64_t engine_executed(void);
-/* In a hook: the instruction in hand. */
+/* In a hook: the current instruction. */
 GuestAddr engine_pc(void);
 /* In a hook: brings the thread's registers up to date. Changes to them are not taken back. */
 void engine_sync(void);
@@ -122,8 +123,9 @@ void engine_set_argument(unsigned number, uint64_t value);
 void engine_retranslate_at(GuestAddr address);
 void engine_retranslate_all(void);
 
-/* The `resume` of a frame that generated code did not push. One more than it serves as well. */
-uintptr_t engine_default_resume(void);
+/* The `host_return` of a frame that generated code did not push. One more than it serves as well.
+ */
+uintptr_t engine_default_host_return(void);
 
 /* In `sp_moves`: whether the code that leads here computes the new SP from the old. */
 bool engine_sp_is_derived(void);

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "core/engine/stack_cursor.h"
+#include "core/engine/shadow_stack.h"
 
 enum {
     MAX_PROFILE_COUNTERS = 1 << 20
@@ -31,10 +31,11 @@ typedef struct ProfileHooks {
     CounterId (*next)(void *context, CounterId from, GuestAddr target, Transfer transfer);
 } ProfileHooks;
 
-/* In a hook, before the frames change: counts up to the instruction in hand, or with it. */
+/* In a hook, before the frames change: counts up to the current instruction, or with it. */
 void profile_counters_charge(bool with_this_instruction);
 /* After they have changed: the innermost frame's code goes on at `target`. */
-void profile_counters_transfer(const StackCursor *cursor, GuestAddr target, Transfer transfer);
+void profile_counters_transfer(const ShadowStack *shadow_stack, GuestAddr target,
+                               Transfer transfer);
 
 /* By CounterId; good until the next engine starts. */
 const uint64_t *profile_counters(void);

@@ -13,17 +13,18 @@ enum {
     MOST_SP_ALIGNMENT = 64,
 };
 
-uint64_t machine_room_for(const Machine *machine, StackKind kind, uint64_t size)
+uint64_t machine_enlarged_size(const Machine *machine, StackKind kind, uint64_t size)
 {
     if (kind == STACK_MAIN && machine->options.exact_main_stack)
         return 0;
-    uint64_t room = machine->options.stack_room;
+    uint64_t enlarged_size = machine->options.enlarge_stacks_to;
     uint64_t divisor =
         min_u64(1 + stacks_count(machine->stacks) / STACKS_PER_DIVISOR_STEP, LARGEST_DIVISOR);
-    return max_u64(room / divisor, min_u64(size, room) * LEAST_GROWTH);
+    return max_u64(enlarged_size / divisor, min_u64(size, enlarged_size) * LEAST_GROWTH);
 }
 
-static bool map_room(Machine *machine, GuestAddr start, GuestAddr end, Permissions permissions)
+static bool map_enlargement(Machine *machine, GuestAddr start, GuestAddr end,
+                            Permissions permissions)
 {
     Region region = {start, end, permissions, REGION_STACK, .name = "enlarged stack"};
     return mem_map(machine->memory, &region, -1) == 0;
@@ -31,22 +32,24 @@ static bool map_room(Machine *machine, GuestAddr start, GuestAddr end, Permissio
 
 void machine_extend_stack(Machine *machine, StackSpec *spec, GuestAddr floor)
 {
-    uint64_t room = min_u64(machine_room_for(machine, spec->kind, spec->size), spec->top - floor);
-    if (room <= spec->size)
+    uint64_t enlarged_size =
+        min_u64(machine_enlarged_size(machine, spec->kind, spec->size), spec->top - floor);
+    if (enlarged_size <= spec->size)
         return;
-    GuestAddr start = align_up(spec->top - room, GUEST_PAGE_SIZE);
+    GuestAddr start = align_up(spec->top - enlarged_size, GUEST_PAGE_SIZE);
     GuestAddr end = align_down(spec->top - spec->size, GUEST_PAGE_SIZE);
     const Region *below = mem_region_at_or_after(machine->memory, start);
     if (below && below->kind == REGION_GUARD)
         below = mem_region_at_or_after(machine->memory, below->end);
-    if (below && below->start == end && start < end && map_room(machine, start, end, PERM_RW))
-        spec->room = spec->top - start;
+    if (below && below->start == end && start < end &&
+        map_enlargement(machine, start, end, PERM_RW))
+        spec->enlarged_size = spec->top - start;
 }
 
 /* Between two pages that stay unmapped, with the top where it was within its page. */
-static uint64_t mapping_size(uint64_t room)
+static uint64_t mapping_size(uint64_t enlarged_size)
 {
-    return room + 4ULL * GUEST_PAGE_SIZE;
+    return enlarged_size + 4ULL * GUEST_PAGE_SIZE;
 }
 
 void machine_move_stack(Machine *machine, StackSpec *spec)
@@ -58,34 +61,37 @@ void machine_move_stack(Machine *machine, StackSpec *spec)
     Permissions permissions = old->permissions;
     GuestAddr low = machine->target.platform->spare_addresses[machine->target.arch].start;
     GuestAddr high = machine->target.platform->spare_addresses[machine->target.arch].end;
-    uint64_t room = align_down(machine_room_for(machine, spec->kind, spec->size), GUEST_PAGE_SIZE);
-    while (room > spec->size &&
-           !mem_find_free(memory, mapping_size(room) * SHARE_OF_FREE_RANGE, low, high))
-        room = align_down(room / 2, GUEST_PAGE_SIZE);
-    if (room <= spec->size)
+    uint64_t enlarged_size =
+        align_down(machine_enlarged_size(machine, spec->kind, spec->size), GUEST_PAGE_SIZE);
+    while (enlarged_size > spec->size &&
+           !mem_find_free(memory, mapping_size(enlarged_size) * SHARE_OF_FREE_RANGE, low, high))
+        enlarged_size = align_down(enlarged_size / 2, GUEST_PAGE_SIZE);
+    if (enlarged_size <= spec->size)
         return;
 
-    GuestAddr start = mem_find_free(memory, mapping_size(room), low, high) + GUEST_PAGE_SIZE;
-    GuestAddr top = start + room + spec->top % GUEST_PAGE_SIZE;
+    GuestAddr start =
+        mem_find_free(memory, mapping_size(enlarged_size), low, high) + GUEST_PAGE_SIZE;
+    GuestAddr top = start + enlarged_size + spec->top % GUEST_PAGE_SIZE;
     uint8_t above[BYTES_ABOVE_TOP];
     size_t size = mem_accessible(memory, spec->top, sizeof above, ACCESS_READ);
     if (!mem_peek(memory, spec->top, above, size) ||
-        !map_room(machine, start, start + room + 2ULL * GUEST_PAGE_SIZE, permissions) ||
+        !map_enlargement(machine, start, start + enlarged_size + 2ULL * GUEST_PAGE_SIZE,
+                         permissions) ||
         !mem_poke(memory, top, above, size))
         return;
     spec->moved_from = spec->top;
     spec->top = top;
-    spec->room = room;
+    spec->enlarged_size = enlarged_size;
 }
 
 void machine_unmap_moved_stack(Machine *machine, const Stack *stack)
 {
     const StackSpec *spec = stack_spec(stack);
-    GuestAddr start = align_down(spec->top, GUEST_PAGE_SIZE) - spec->room;
+    GuestAddr start = align_down(spec->top, GUEST_PAGE_SIZE) - spec->enlarged_size;
     /* If this fails, the memory only stays mapped. */
-    int error = spec->moved_from
-                    ? mem_unmap(machine->memory, start, spec->room + 2ULL * GUEST_PAGE_SIZE)
-                    : 0;
+    int error = spec->moved_from ? mem_unmap(machine->memory, start,
+                                             spec->enlarged_size + 2ULL * GUEST_PAGE_SIZE)
+                                 : 0;
     (void)error;
 }
 
@@ -116,7 +122,7 @@ Stack *machine_move_overflowing_stack(Machine *machine, GuestThread *thread, con
 {
     StackSpec spec = *stack_spec(machine_thread_stack(machine, thread));
     Registers *regs = &thread->regs;
-    if (fault->kind != FAULT_STACK_OVERFLOW || spec.room || regs->sp > spec.top)
+    if (fault->kind != FAULT_STACK_OVERFLOW || spec.enlarged_size || regs->sp > spec.top)
         return NULL;
     machine_move_stack(machine, &spec);
     if (!spec.moved_from)

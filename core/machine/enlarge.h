@@ -1,6 +1,6 @@
 /*
- * Under MachineOptions.stack_room, stacks get more room than the program gave them, so that a run
- * can show how much they need. Each function is for a spec that is about to be declared, and
+ * Under MachineOptions.enlarge_stacks_to, stacks get more room than the program gave them, so that
+ * a run can show how much they need. Each function is for a spec that is about to be declared, and
  * leaves it alone if there is no such option, no known size or no free memory.
  */
 #pragma once
@@ -8,7 +8,7 @@
 #include "core/machine/machine.h"
 
 /* How many bytes a stack of this size should have; 0 if it is to stay as it is. */
-uint64_t machine_room_for(const Machine *machine, StackKind kind, uint64_t size);
+uint64_t machine_enlarged_size(const Machine *machine, StackKind kind, uint64_t size);
 
 /* For a stack that begins a region, and has only a guard below it, down to `floor`. */
 void machine_extend_stack(Machine *machine, StackSpec *spec, GuestAddr floor);

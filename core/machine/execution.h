@@ -25,7 +25,7 @@ typedef struct PausedArguments {
     uint64_t values[ARGUMENT_REGISTERS];
 } PausedArguments;
 
-/* What tools have asked to change at the hook in hand. */
+/* What tools have asked to change at the current hook. */
 typedef struct PendingChanges {
     unsigned arguments; /* a bit for each */
     uint64_t values[ARGUMENT_REGISTERS];
@@ -46,8 +46,8 @@ typedef struct ThreadTracking {
     PausedArguments paused;
 
     uint64_t jumped_after; /* when SP last left frames behind, plus one */
-    StrayReturn stray;
-    bool has_strayed;
+    MismatchedReturn mismatch;
+    bool has_mismatch;
     GuestAddr sp_misaligned_at;
 
     uint8_t *tool_states; /* each tool's part of it, one after another; an stb_ds array */
@@ -89,7 +89,7 @@ typedef struct Execution {
     uint32_t next_thread_id;
 
     Tools tools;
-    bool stop_requested; /* by a tool, before the instruction in hand */
+    bool stop_requested; /* by a tool, before the current instruction */
     bool counts_by_stack;
     HookSite *hook_sites;       /* an stb_ds map */
     HookSite recent_sites[512]; /* a cache of it */

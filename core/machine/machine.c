@@ -11,7 +11,7 @@ enum {
 static void on_code_freed(void *context)
 {
     const Machine *machine = context;
-    stacks_reset_resumes(machine->stacks);
+    stacks_reset_host_returns(machine->stacks);
 }
 
 /* One tick an instruction, so that a replay reads the same values. */
@@ -62,7 +62,7 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
     if (options->engine == ENGINE_NATIVE && !engine_is_native())
         fatal("--engine native cannot be used here: it needs an x86-64 host with AVX2, BMI2, FMA "
               "and 4 KiB pages, and address space that `ulimit -v` does not cap");
-    machine->stacks = stacks_create(target->arch, machine->memory, engine_default_resume());
+    machine->stacks = stacks_create(target->arch, machine->memory, engine_default_host_return());
     if (machine->execution->counts_by_stack)
         stacks_keep_counters(machine->stacks);
     events_start(machine);
@@ -86,7 +86,7 @@ void machine_destroy(Machine *machine)
     symbols_destroy(machine->symbols);
     mem_destroy(machine->memory);
     engine_end();
-    arrfree(machine->loans);
+    arrfree(machine->extra_features);
     hmfree(execution->hook_sites);
     hmfree(execution->breakpoints);
     hmfree(execution->derives_sp);
@@ -138,7 +138,7 @@ void thread_release(GuestThread *thread)
 {
     if (--thread->tracking->references)
         return;
-    free(thread->tracking->stray.chain.frames);
+    free(thread->tracking->mismatch.chain.frames);
     arrfree(thread->tracking->tool_states);
     arrfree(thread->tracking->awaited);
     free(thread->tracking);
@@ -158,7 +158,7 @@ static Stop run_thread(Machine *machine, GuestThread *thread, uint64_t budget)
     tracking->has_run = true;
     follow_system_changes(machine, thread);
     execution->engine_thread =
-        (EngineThread){&thread->regs, &execution->monitor, stack_cursor(tracking->stack)};
+        (EngineThread){&thread->regs, &execution->monitor, stack_shadow(tracking->stack)};
     execution->instructions_before = machine->instructions;
 
     execution->running = true;

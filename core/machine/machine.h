@@ -42,7 +42,7 @@ typedef struct MachineOptions {
     bool continue_on_fault; /* --on-fault continue */
     EngineChoice engine;
     uint64_t stack_budget;              /* 0 for none */
-    uint64_t stack_room;                /* enlarges each stack to this, or 0: see enlarge.h */
+    uint64_t enlarge_stacks_to;         /* enlarges each stack to this, or 0: see enlarge.h */
     bool exact_main_stack;              /* all but that one */
     bool is_child;                      /* of a guest, so it need not ever call --function */
     const char *function;               /* --function, or NULL */
@@ -117,7 +117,7 @@ struct Machine {
     /* Gives an stb_ds array. It is NULL where the system has no handles, and on a replay. */
     OpenHandle *(*list_handles)(void *system);
     void *system;
-    FeatureLoan *loans; /* an stb_ds array; see loans.h */
+    ExtraFeatures *extra_features; /* an stb_ds array; see extra_features.h */
     struct Execution *execution;
 };
 
@@ -155,16 +155,16 @@ void machine_add_breakpoint(Machine *machine, GuestAddr address);
 void machine_remove_breakpoint(Machine *machine, GuestAddr address);
 
 /* A return that went somewhere other than its caller, and was no longjmp or change of stack. */
-typedef struct StrayReturn {
+typedef struct MismatchedReturn {
     GuestAddr pc;     /* 0 if it is not known */
     GuestAddr target; /* these two have the Thumb bit */
     GuestAddr expected;
     uint64_t instructions; /* the thread's own count at the time */
     CallChain chain;       /* just before it; the first frame is the function that returned */
-} StrayReturn;
+} MismatchedReturn;
 
 /* The latest, or NULL. */
-const StrayReturn *machine_stray_return(const GuestThread *thread);
+const MismatchedReturn *machine_mismatched_return(const GuestThread *thread);
 /* How many instructions this thread has completed. */
 uint64_t machine_thread_instructions(const Machine *machine, const GuestThread *thread);
 /* The instruction that took an aligned SP off its alignment, most recently. */

@@ -2,7 +2,6 @@
 #include "core/machine/execution.h"
 
 #include "core/base/containers.h"
-#include "core/machine/probes.h"
 
 #include <string.h>
 

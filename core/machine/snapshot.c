@@ -3,7 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/machine/execution.h"
-#include "core/machine/loans.h"
+#include "core/machine/extra_features.h"
 #include "core/machine/stack/snapshot.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ struct MachineSnapshot {
     ExclusiveMonitor monitor;
     uint32_t next_thread_id;
     uint64_t unaligned_after;
-    FeatureLoan *loans;
+    ExtraFeatures *extra_features;
 };
 
 static void copy_tracking(ThreadTracking *to, const ThreadTracking *from)
@@ -37,10 +37,10 @@ static void copy_tracking(ThreadTracking *to, const ThreadTracking *from)
     ARRAY_ASSIGN(to->tool_states, from->tool_states);
     to->awaited = before.awaited;
     ARRAY_ASSIGN(to->awaited, from->awaited);
-    free(before.stray.chain.frames);
-    size_t size = from->stray.chain.count * sizeof(CallFrame);
-    to->stray.chain.frames =
-        size ? memcpy(alloc_resize(NULL, size), from->stray.chain.frames, size) : NULL;
+    free(before.mismatch.chain.frames);
+    size_t size = from->mismatch.chain.count * sizeof(CallFrame);
+    to->mismatch.chain.frames =
+        size ? memcpy(alloc_resize(NULL, size), from->mismatch.chain.frames, size) : NULL;
 }
 
 MachineSnapshot *machine_snapshot(Machine *machine)
@@ -58,7 +58,7 @@ MachineSnapshot *machine_snapshot(Machine *machine)
                                   execution->next_thread_id,
                                   execution->unaligned_after,
                                   NULL};
-    ARRAY_ASSIGN(snapshot->loans, machine->loans);
+    ARRAY_ASSIGN(snapshot->extra_features, machine->extra_features);
     for (size_t i = 0; i < arrlenu(machine->threads); i++) {
         GuestThread *thread = machine->threads[i];
         SavedThread saved = {thread, .state = *thread};
@@ -89,7 +89,7 @@ void machine_restore(Machine *machine, const MachineSnapshot *snapshot)
     symbols_restore(machine->symbols, snapshot->symbols);
     machine->instructions = snapshot->instructions;
     machine->outcome = snapshot->outcome;
-    machine_restore_loans(machine, snapshot->loans);
+    machine_restore_features(machine, snapshot->extra_features);
 
     Execution *execution = machine->execution;
     execution->thread = snapshot->current;
@@ -103,13 +103,13 @@ void machine_drop_snapshot(MachineSnapshot *snapshot)
 {
     for (size_t i = 0; i < arrlenu(snapshot->threads); i++) {
         SavedThread *saved = &snapshot->threads[i];
-        free(saved->tracking.stray.chain.frames);
+        free(saved->tracking.mismatch.chain.frames);
         arrfree(saved->tracking.tool_states);
         arrfree(saved->tracking.awaited);
         thread_release(saved->thread);
     }
     arrfree(snapshot->threads);
-    arrfree(snapshot->loans);
+    arrfree(snapshot->extra_features);
     tools_drop_saved(snapshot->tools);
     stacks_drop_snapshot(snapshot->stacks);
     symbols_drop_snapshot(snapshot->symbols);

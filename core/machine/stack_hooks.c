@@ -17,7 +17,7 @@ static void move_to_stack(Machine *machine, GuestThread *thread, Stack *stack)
 {
     thread->tracking->stack = stack;
     if (machine->execution->running)
-        machine->execution->engine_thread.cursor = stack_cursor(stack);
+        machine->execution->engine_thread.shadow_stack = stack_shadow(stack);
 }
 
 /* A profile must hear before a hook changes the frames, and of what runs on them afterwards. */
@@ -30,17 +30,19 @@ static void charge_profile(const Machine *machine, bool with_this_instruction)
 static void resume_profile(const Machine *machine, GuestAddr target)
 {
     if (machine->execution->counts_by_stack)
-        profile_counters_transfer(machine->execution->engine_thread.cursor, target, TRANSFER_JUMP);
+        profile_counters_transfer(machine->execution->engine_thread.shadow_stack, target,
+                                  TRANSFER_JUMP);
 }
 
 /* The handler, whichever it turns out to be, counts as called by the code that it interrupted. */
 static void profile_handler(Stack *interrupted, Stack *stack)
 {
-    const StackCursor *from = stack_cursor(interrupted);
-    const StackCursor *cursor = stack_cursor(stack);
-    *counter_slot(cursor, cursor->innermost) = *counter_slot(from, from->innermost);
-    profile_counters_transfer(cursor, 0, TRANSFER_CALL);
-    *counter_slot(cursor, cursor->innermost + 1) = *counter_slot(cursor, cursor->innermost);
+    const ShadowStack *from = stack_shadow(interrupted);
+    const ShadowStack *shadow_stack = stack_shadow(stack);
+    *counter_slot(shadow_stack, shadow_stack->innermost) = *counter_slot(from, from->innermost);
+    profile_counters_transfer(shadow_stack, 0, TRANSFER_CALL);
+    *counter_slot(shadow_stack, shadow_stack->innermost + 1) =
+        *counter_slot(shadow_stack, shadow_stack->innermost);
 }
 
 /* False, with `overflow` filled in, if SP may not go there. */
@@ -108,7 +110,7 @@ bool on_sp_moves(void *context, GuestAddr from, GuestAddr to)
     if (machine->target.arch == ARCH_ARM && !move.jumped)
         sp = (int64_t)from + (int32_t)(to - from);
     Fault overflow;
-    bool fits = sp >= (int64_t)machine->execution->engine_thread.cursor->low ||
+    bool fits = sp >= (int64_t)machine->execution->engine_thread.shadow_stack->low ||
                 grow(machine, thread, sp, engine_pc(), &overflow);
     if (machine->execution->counts_by_stack)
         resume_profile(machine, engine_pc());
@@ -149,12 +151,13 @@ static void follow_return(Machine *machine, GuestAddr target, GuestAddr sp, bool
     tracking->jumped_after = 0;
     const ShadowFrame *expected = stack_expected_return(stack, sp);
     if (expected && !explained && !is_thumb_switch(machine, target, expected->return_address)) {
-        free(tracking->stray.chain.frames);
-        tracking->stray = (StrayReturn){engine_pc(), target, expected->return_address, now,
-                                        stack_chain(stack, engine_pc(), sp, MAX_STRAY_CHAIN)};
-        tracking->has_strayed = true;
+        free(tracking->mismatch.chain.frames);
+        tracking->mismatch =
+            (MismatchedReturn){engine_pc(), target, expected->return_address, now,
+                               stack_chain(stack, engine_pc(), sp, MAX_STRAY_CHAIN)};
+        tracking->has_mismatch = true;
     }
-    stack_return_astray(stack, sp, explained);
+    stack_return_mismatched(stack, sp, explained);
 }
 
 void on_return(void *context, GuestAddr target, GuestAddr sp, bool certain)
@@ -172,9 +175,9 @@ void follow_system_changes(Machine *machine, GuestThread *thread)
     if (!tracking->stack || regs->sp != tracking->sp || generation != tracking->generation) {
         bool sp_was_set = !tracking->stack || regs->sp != tracking->sp;
         tracking->stack =
-            stacks_arrive(machine->stacks, tracking->stack, thread->id, regs->sp, sp_was_set);
+            stacks_find_current(machine->stacks, tracking->stack, thread->id, regs->sp, sp_was_set);
         tracking->generation = stacks_generation(machine->stacks);
-        if (regs->sp < stack_cursor(tracking->stack)->low)
+        if (regs->sp < stack_shadow(tracking->stack)->low)
             tracking->stack = stack_grow(tracking->stack, (int64_t)regs->sp, regs->pc).stack;
     }
     /* A system that does a function's work itself returns by setting PC, as does GDB's `return`. */
@@ -198,7 +201,7 @@ bool machine_enter_handler(Machine *machine, GuestThread *thread, GuestAddr hand
         stacks_handler_stack(machine->stacks, interrupted, thread->id, handler_sp, regs->sp);
     stack_interrupt(interrupted, tracking->stack, regs->pc, regs->sp);
     if (!grow(machine, thread, (int64_t)handler_sp, regs->pc, overflow)) {
-        stack_cursor(interrupted)->innermost++;
+        stack_shadow(interrupted)->innermost++;
         tracking->stack = interrupted;
         return false;
     }
@@ -239,9 +242,9 @@ StackOrigin machine_stack_origin(Machine *machine, const GuestThread *creator, u
     return origin;
 }
 
-const StrayReturn *machine_stray_return(const GuestThread *thread)
+const MismatchedReturn *machine_mismatched_return(const GuestThread *thread)
 {
-    return thread->tracking->has_strayed ? &thread->tracking->stray : NULL;
+    return thread->tracking->has_mismatch ? &thread->tracking->mismatch : NULL;
 }
 
 GuestAddr machine_sp_misaligned_at(const GuestThread *thread)

@@ -120,7 +120,7 @@ typedef struct ToolEvents {
     /* A file has been mapped or unmapped, so addresses have other names. */
     void (*symbols_changed)(Tool *tool, const SymbolsChange *change);
     /* Some code may now use the instructions of another core. */
-    void (*features_lent)(Tool *tool, const FeatureLoan *loan);
+    void (*features_added)(Tool *tool, const ExtraFeatures *extra);
     /* SP has jumped to a stack that has no limit. Return true if its extent is known. */
     bool (*find_stack)(Tool *tool, GuestAddr sp, AddressRange *extent);
     /* A stack has been declared, or else retired. */
@@ -206,6 +206,8 @@ void *tool_thread_state(const Tool *tool, const GuestThread *thread);
 
 /* In `translating`: asks for `before_instruction` each time that the instruction is reached. */
 void tool_probe_instruction(const Tool *tool, Probes *probes);
+/* In `translating`: has the run stop before the instruction, as at a breakpoint. */
+void tool_break_at_instruction(Probes *probes);
 /* In `before_instruction`: stops the run with STOP_BREAKPOINT. Running on executes it. */
 void tool_stop_before_instruction(const Tool *tool);
 /* Has the code at an address translated again, so that the tools can choose other probes. */

@@ -177,11 +177,11 @@ bool mem_poke(GuestMemory *memory, GuestAddr address, const void *data, size_t s
     return transfer_range(memory, address, size, 0, (Transfer){.in = data});
 }
 
-ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_t room)
+ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_t capacity)
 {
     const size_t chunk = 256; /* divides a page, so no read passes the page of the terminator */
-    for (size_t done = 0; done < room;) {
-        size_t step = min_u64(room - done, chunk - (address + done) % chunk);
+    for (size_t done = 0; done < capacity;) {
+        size_t step = min_u64(capacity - done, chunk - (address + done) % chunk);
         if (!mem_read_quietly(memory, address + done, out + done, step))
             return -EFAULT;
         const char *terminator = memchr(out + done, 0, step);
@@ -195,7 +195,7 @@ ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_
 }
 
 size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
-                 struct iovec *spans, size_t room)
+                 struct iovec *spans, size_t capacity)
 {
     size_t count = 0;
     while (size) {
@@ -204,7 +204,7 @@ size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access a
             break;
         uint8_t *host = area_host(memory, area, address);
         if (!count || (uint8_t *)spans[count - 1].iov_base + spans[count - 1].iov_len != host) {
-            if (count == room)
+            if (count == capacity)
                 break;
             spans[count++] = (struct iovec){.iov_base = host};
         }

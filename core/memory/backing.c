@@ -90,7 +90,7 @@ int backing_create(Area *area, int fd)
     }
     uint64_t lead = offset % host_page_size();
     uint64_t size = lead + area_size(area);
-    if (!room_for_addresses(size))
+    if (!can_reserve_addresses(size))
         return -ENOMEM;
     bool writable = region->permissions & ACCESS_WRITE;
     int protection = PROT_READ | (writable || !area->read_only ? PROT_WRITE : 0);

@@ -136,9 +136,9 @@ size_t backing_resident_pages(const Area *area);
 int backing_discard(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 int backing_sync(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end, int flags);
 
-/* room.c */
+/* host_limits.c */
 
-bool room_for_addresses(uint64_t size);
+bool can_reserve_addresses(uint64_t size);
 
 /* marks.c: what is known of single pages, and the host protection that follows. */
 

@@ -155,7 +155,7 @@ int mem_map(GuestMemory *memory, const Region *region, int fd)
         return error;
     if (fd != -1 && region->file_offset % GUEST_PAGE_SIZE)
         return -EINVAL;
-    if (!mem_room_for_mapping(memory))
+    if (!mem_can_add_mapping(memory))
         return -ENOMEM;
     Area area = new_area(memory, region);
     error = map_area(memory, &area, fd);

@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 /* It takes no heap and no lock, as the fault may have come at any moment. */
-static bool read_line(int fd, char *line, size_t room)
+static bool read_line(int fd, char *line, size_t capacity)
 {
     size_t length = 0;
     char byte = 0;
     while (read(fd, &byte, 1) == 1 && byte != '\n') {
-        if (length + 1 < room)
+        if (length + 1 < capacity)
             line[length++] = byte;
     }
     line[length] = '\0';

@@ -71,7 +71,7 @@ MUST_CHECK int mem_unmap(GuestMemory *memory, GuestAddr start, uint64_t size);
 MUST_CHECK int mem_protect(GuestMemory *memory, GuestAddr start, uint64_t size,
                            Permissions permissions);
 /* Whether the host has a mapping to spare. mem_map asks; so should a guest's own mem_protect. */
-bool mem_room_for_mapping(const GuestMemory *memory);
+bool mem_can_add_mapping(const GuestMemory *memory);
 /* Clears some bits of the tag, and then sets some. */
 MUST_CHECK int mem_change_tag(GuestMemory *memory, GuestAddr start, uint64_t size, uint32_t cleared,
                               uint32_t set);
@@ -100,7 +100,8 @@ MUST_CHECK bool mem_read_quietly(GuestMemory *memory, GuestAddr address, void *o
 MUST_CHECK bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t size);
 MUST_CHECK bool mem_fill(GuestMemory *memory, GuestAddr address, uint8_t byte, size_t size);
 /* The string's length, -EFAULT, or -ENAMETOOLONG if it and its terminator do not fit. */
-MUST_CHECK ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_t room);
+MUST_CHECK ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out,
+                                   size_t capacity);
 /* How many bytes from `address` on allow `access`, up to `size`. */
 uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t size, Access access);
 
@@ -111,7 +112,7 @@ uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t s
  * so it copies those with mem_read and mem_write.
  */
 size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
-                 struct iovec *spans, size_t room);
+                 struct iovec *spans, size_t capacity);
 void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size);
 
 /* Tells tools that the guest has asked for an access that goes through spans, or a device. */

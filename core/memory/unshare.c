@@ -25,7 +25,7 @@ static bool list_shared(SharedMapping **mappings)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     char *line = NULL;
-    for (size_t room = 0; maps && getline(&line, &room, maps) > 0;) {
+    for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
         char *at = line;
         const uintptr_t start = strtoull(at, &at, 16);
         const uintptr_t end = strtoull(at + 1, &at, 16);

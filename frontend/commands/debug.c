@@ -37,10 +37,10 @@ static bool run_script_line(Shell *shell, char *line, size_t size, Failure *fail
 static bool run_script(Shell *shell, FILE *input, Failure *failure)
 {
     char *line = NULL;
-    size_t room = 0;
+    size_t capacity = 0;
     bool ok = true;
     while (ok && !shell->is_done && !feof(input)) {
-        const ssize_t size = getline(&line, &room, input);
+        const ssize_t size = getline(&line, &capacity, input);
         if (size >= 0)
             ok = run_script_line(shell, line, size, failure);
         else if (!feof(input) && errno == EINTR) /* by a signal that is caught for a Linux guest */

@@ -22,7 +22,7 @@ static bool print_argument(void *context, const char *name, const Value *value)
 {
     Listing *listing = context;
     text_print(&listing->shell->out, STYLE_PLAIN, "%s%s=%s", listing->count++ ? ", " : "", name,
-               format_value(listing->scope, value, (Format){.brief = true}));
+               format_value(listing->scope, value, (Format){.omit_members = true}));
     return true;
 }
 

@@ -83,8 +83,8 @@ static Pattern pick_pattern(DepthSearch *search, const uint8_t *base, size_t len
                              ? (Piece){length, 0}
                              : pick_piece(search, first.start + first.size, length, false);
     const size_t size = max_u64(first.size + second.size, 1);
-    const size_t room = search->max_length - min_u64(length, search->max_length);
-    return (Pattern){{base, length}, {first, second}, size, room / size};
+    const size_t capacity = search->max_length - min_u64(length, search->max_length);
+    return (Pattern){{base, length}, {first, second}, size, capacity / size};
 }
 
 static void write_pattern(DepthSearch *search, const Pattern *pattern, size_t copies)

@@ -68,7 +68,7 @@ const FuzzRecord *result_store_deepest(const ResultStore *store)
     return deepest;
 }
 
-static bool has_room(SharedResults *shared, bool for_stack)
+static bool has_space(SharedResults *shared, bool for_stack)
 {
     unsigned alike = 0;
     for (unsigned i = 0; i < shared->record_count; i++)
@@ -98,7 +98,7 @@ static bool enter(ResultStore *store, const FuzzResult *result, const uint8_t *i
     FuzzRecord *record = find(shared, result->name);
     if (record)
         record->least = min_u64(record->least, result->peak);
-    if (record ? !beats(result, length, record) : !has_room(shared, result->is_stack))
+    if (record ? !beats(result, length, record) : !has_space(shared, result->is_stack))
         return false;
     folder_write(store->folder, result->name, input, length);
     if (record) {

@@ -18,7 +18,7 @@ typedef struct FuzzResult {
     char name[RECORD_NAME_SIZE]; /* of the file that keeps the best such input: "stacks/main" */
     uint64_t peak, size;         /* both are 0 for a crash */
     bool is_stack, outgrown;
-    bool out_of_room; /* so that the peak is only where the run had to stop */
+    bool overflowed_enlarged; /* so that the peak is only where the run had to stop */
 } FuzzResult;
 
 typedef struct FuzzRecord {

@@ -126,7 +126,8 @@ static void list_input(Draft *draft, const FuzzRecord *record, const char *name)
         json_object_set_new(input, "grows_with_length", json_boolean(grows));
         say(draft, STYLE_PLAIN,
             phrase(" (%s) takes %s%s of stack once it is read", phrase_bytes(record->length).text,
-                   record->best.out_of_room ? "over " : "", phrase_bytes(record->best.peak).text)
+                   record->best.overflowed_enlarged ? "over " : "",
+                   phrase_bytes(record->best.peak).text)
                 .text);
     } else {
         say(draft, STYLE_PLAIN, phrase(" (%s)", phrase_bytes(record->length).text).text);

@@ -13,9 +13,9 @@
 #include <string.h>
 
 enum {
-    SEARCH_ROOM = 32 << 20,
+    SEARCH_STACK_SIZE = 32 << 20,
     /* So that an input which merely filled the search's room still gets its true figure. */
-    REPLAY_ROOM = 256 << 20,
+    REPLAY_STACK_SIZE = 256 << 20,
 
     RUN_SECONDS = 1,
     WHOLE_RUN_SECONDS = 10,
@@ -61,7 +61,7 @@ static bool load(FuzzTarget *target, const Settings *settings, const uint8_t *in
     *options = settings->run;
     target->timeout_ns = options->timeout_ns.value;
     options->timeout_ns.given = false; /* our own ticks cost less */
-    options->machine.stack_room = target->replays ? REPLAY_ROOM : SEARCH_ROOM;
+    options->machine.enlarge_stacks_to = target->replays ? REPLAY_STACK_SIZE : SEARCH_STACK_SIZE;
     options->horizon_options.keeps_heaps_at_exit = !target->replays;
     options->sandbox.input = input;
     options->sandbox.input_size = length;
@@ -203,10 +203,10 @@ static void add_stack(FuzzTarget *target, const Stack *stack)
         return;
     FuzzResult result = result_of_stack(spec);
     /* All that run out of room are equally deep, so that the shortest is kept. */
-    result.peak =
-        stack_passed_its_room(stack) ? max_u64(spec->room, spec->size) : stack_peak(stack);
-    result.out_of_room = stack_passed_its_room(stack);
-    result.outgrown = stack_outgrown(stack) || result.out_of_room;
+    result.peak = stack_overflowed_enlarged(stack) ? max_u64(spec->enlarged_size, spec->size)
+                                                   : stack_peak(stack);
+    result.overflowed_enlarged = stack_overflowed_enlarged(stack);
+    result.outgrown = stack_outgrown(stack) || result.overflowed_enlarged;
     FuzzResult *alike = (FuzzResult *)target_result(target, result.name);
     if (!alike)
         arrput(target->results, result);

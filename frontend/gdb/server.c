@@ -62,8 +62,8 @@ static Packet receive(Connection *connection)
         if (connection->taken)
             arrdeln(connection->input, 0, connection->taken);
         connection->taken = 0;
-        uint8_t *room = arraddnptr(connection->input, READ_SIZE);
-        ssize_t got = TEMP_FAILURE_RETRY(read(connection->socket, room, READ_SIZE));
+        uint8_t *capacity = arraddnptr(connection->input, READ_SIZE);
+        ssize_t got = TEMP_FAILURE_RETRY(read(connection->socket, capacity, READ_SIZE));
         arrsetlen(connection->input, size + (got > 0 ? got : 0));
         if (got <= 0)
             return packet;

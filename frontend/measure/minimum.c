@@ -7,7 +7,7 @@
 #include "frontend/process/termination.h"
 
 enum {
-    STACK_ROOM = 256 << 20,
+    ENLARGED_STACK_SIZE = 256 << 20,
     /* Below this, trying the next smaller size as well takes no time that anyone would notice. */
     SHORT_RUN_INSTRUCTIONS = 20 * 1000 * 1000,
     /* A repeat is given up at this many times the first run's length, and some more. */
@@ -37,7 +37,7 @@ typedef struct Result {
 
 void minimum_prepare(Settings *settings)
 {
-    settings->run.machine.stack_room = STACK_ROOM;
+    settings->run.machine.enlarge_stacks_to = ENLARGED_STACK_SIZE;
     first_run.stack_size = settings->run.stack_size;
     first_run.started_ns = clock_ns(CLOCK_MONOTONIC);
     termination_prepare();
@@ -74,7 +74,7 @@ static Result find_boundary(Search *search, uint64_t size, bool size_fits)
 {
     uint64_t overflows = size_fits ? 0 : size;
     uint64_t enough = size;
-    for (; !size_fits && enough < STACK_ROOM; size_fits = fits(search, enough)) {
+    for (; !size_fits && enough < ENLARGED_STACK_SIZE; size_fits = fits(search, enough)) {
         overflows = enough;
         enough *= 2;
     }
@@ -130,13 +130,14 @@ static Result confirm(const Machine *machine, const Stack *stack)
 {
     Outcome outcome = machine->outcome;
     Search search = search_after(machine);
-    uint64_t reach = stack_reach(stack);
+    uint64_t reach = stack_high_water(stack);
     if (outcome.kind == OUTCOME_RUNNING ||
         (outcome.kind != OUTCOME_EXIT && termination_is_by(outcome.code)))
         return unconfirmed(0, phrase("the run did not get to its end"));
-    if (stack_passed_its_room(stack))
-        return stack_spec(stack)->room ? (Result){0}
-                                       : find_boundary(&search, reach, fits(&search, reach));
+    if (stack_overflowed_enlarged(stack))
+        return stack_spec(stack)->enlarged_size
+                   ? (Result){0}
+                   : find_boundary(&search, reach, fits(&search, reach));
 
     uint64_t repeated = reach_with(&search, (Optional){true, reach}, true);
     bool ended_alike =
@@ -171,7 +172,7 @@ void minimum_add_to_report(Machine *machine, Report *report)
     const Stack *stack = stacks_main(machine->stacks);
     if (machine->outcome.kind != OUTCOME_RUNNING)
         termination_catch(stop_repeating, &first_run.repeater);
-    Result result = stack && stack_reach(stack) ? confirm(machine, stack) : (Result){0};
+    Result result = stack && stack_high_water(stack) ? confirm(machine, stack) : (Result){0};
     repeater_stop(&first_run.repeater);
     report_add_needs(report, machine, result.minimum);
     report->needs->verdict = result.verdict;

@@ -16,7 +16,7 @@ static Trial run_trial(const RunOptions *first, const TrialOrder *order)
     options.timeout_ns = (Optional){true, order->timeout_ns};
     options.machine = (MachineOptions){.continue_on_fault = first->machine.continue_on_fault,
                                        .engine = first->machine.engine,
-                                       .stack_room = first->machine.stack_room,
+                                       .enlarge_stacks_to = first->machine.enlarge_stacks_to,
                                        .exact_main_stack = order->is_exact};
     options.process_hooks = NULL;
     options.sandbox.enabled = true;
@@ -34,7 +34,7 @@ static Trial run_trial(const RunOptions *first, const TrialOrder *order)
     const char *refusal = sandbox_refusal(run->host);
     return (Trial){.refusal = phrase("%s", refusal ? refusal : ""),
                    .outcome = run->machine->outcome,
-                   .reach = stack_reach(stack)};
+                   .reach = stack_high_water(stack)};
 }
 
 static bool send_message(int socket, const void *message, size_t size)

@@ -61,7 +61,7 @@ void html_depth_chart(FILE *stream, const Report *report, const DepthSeries *ser
                       uint64_t budget)
 {
     const StackSpec *spec = stack_spec(series->stack);
-    uint64_t reach = stack_reach(series->stack);
+    uint64_t reach = stack_high_water(series->stack);
     Chart chart = {stream, max_u64(reach, 1)};
     const uint64_t limits[] = {spec->size, budget};
     for (size_t i = 0; i < COUNT_OF(limits); i++) {

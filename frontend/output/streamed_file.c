@@ -213,7 +213,7 @@ int streamed_file_write(int fd, const void *data, size_t size)
     return PAST_LIMIT;
 }
 
-bool streamed_files_make_room(void)
+bool streamed_files_free_disk_space(void)
 {
     bool gave = false;
     for (size_t i = 0; i < arrlenu(disk_fillers); i++) {
@@ -240,7 +240,7 @@ bool streamed_file_end(OutputFile *output, int error, Failure *failure)
     }
     if (is_ours && output_disk_is_full(error)) {
         arrput(disk_fillers, output->fd);
-        (void)streamed_files_make_room(); /* for our stderr, which may be a file there */
+        (void)streamed_files_free_disk_space(); /* for our stderr, which may be a file there */
     }
     if (error && error != PAST_LIMIT)
         return output_failed(output, error, failure);

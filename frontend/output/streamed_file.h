@@ -32,4 +32,4 @@ bool streamed_file_end(OutputFile *output, int error, Failure *failure);
 void streamed_file_cancel(OutputFile *output);
 
 /* Shortens the files that have filled their disk. False if they have nothing left to give. */
-bool streamed_files_make_room(void);
+bool streamed_files_free_disk_space(void);

@@ -155,23 +155,23 @@ void text_findings(const TextOutput *out, const Report *report)
     size_t count = arrlenu(list);
     size_t in_full[SEVERITY_COUNT] = {0};
     size_t consequences = 0;
-    bool was_brief = true;
+    bool was_one_line = true;
     for (size_t i = 0; i < count; i++) {
         const Finding *finding = list[i];
         bool ended_the_run = i + 1 == count && report->outcome.kind > OUTCOME_EXIT;
         if (finding->consequence && consequences++ >= CONSEQUENCES_SHOWN && !ended_the_run)
             continue;
-        bool brief = finding->consequence ||
-                     (in_full[finding->severity]++ >= FINDINGS_IN_FULL && !ended_the_run);
-        if (i && !(brief && was_brief))
+        bool one_line = finding->consequence ||
+                        (in_full[finding->severity]++ >= FINDINGS_IN_FULL && !ended_the_run);
+        if (i && !(one_line && was_one_line))
             text_end_line(out);
-        if (brief) {
+        if (one_line) {
             print_headline(out, finding);
             print_place(out, finding);
         } else {
             print_finding(out, finding);
         }
-        was_brief = brief;
+        was_one_line = one_line;
     }
     if (consequences) {
         text_end_line(out);

@@ -14,8 +14,8 @@
 
 enum {
     BUFFER_SIZE = 256 * 1024,
-    LONGEST_TEXT = 4096,              /* of a name or an event's text; more is cut */
-    LINE_ROOM = 4 * 5 * LONGEST_TEXT, /* three such texts at five bytes for one, and the rest */
+    LONGEST_TEXT = 4096,                  /* of a name or an event's text; more is cut */
+    MAX_LINE_SIZE = 4 * 5 * LONGEST_TEXT, /* three such texts at five bytes for one, and the rest */
     CACHE_SIZE = 8192,
 };
 
@@ -46,7 +46,7 @@ struct TraceWriter {
     char *end;
     CachedName names[CACHE_SIZE];
     CachedInstruction instructions[CACHE_SIZE];
-    char buffer[BUFFER_SIZE + LINE_ROOM];
+    char buffer[BUFFER_SIZE + MAX_LINE_SIZE];
 };
 
 #define PUT(writer, literal) put_bytes(writer, literal, sizeof(literal) - 1)

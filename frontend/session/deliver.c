@@ -78,7 +78,7 @@ static bool write_report_file(const OutputFile *output, OutputWriter *writer, co
                               Failure *failure)
 {
     while (!output_replace(output, writer, report, failure)) {
-        if (output->is_open || !output_disk_is_full(errno) || !streamed_files_make_room())
+        if (output->is_open || !output_disk_is_full(errno) || !streamed_files_free_disk_space())
             return false;
     }
     return true;

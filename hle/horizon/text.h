@@ -14,8 +14,8 @@ typedef struct Line {
 void line_add(Line *line, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /*
- * Each converts up to a terminator and writes one; `room` counts it. They return the length, or
+ * Each converts up to a terminator and writes one; `capacity` counts it. They return the length, or
  * -1 if the text is malformed or too long, in which case `out` holds its good start.
  */
-ssize_t utf16_to_utf8(const uint16_t *text, size_t max_units, char *out, size_t room);
-ssize_t utf8_to_utf16(const char *text, uint16_t *out, size_t room);
+ssize_t utf16_to_utf8(const uint16_t *text, size_t max_units, char *out, size_t capacity);
+ssize_t utf8_to_utf16(const char *text, uint16_t *out, size_t capacity);

@@ -12,7 +12,7 @@ enum {
     HIGHEST_FIRST_NUMBER = 1 << 15,
     /* For use below a higher limit. It is not round, as a guest's own choice would be. */
     NUMBER_AMONG_GUESTS = 2011,
-    ROOM_STEP = 6,
+    DESCRIPTOR_STEP = 6,
 };
 
 static int *hidden;
@@ -29,9 +29,9 @@ static int duplicate_high(int fd)
         return fcntl(fd, F_DUPFD_CLOEXEC, NUMBER_AMONG_GUESTS);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur);
-    if (moved < 0 && limit.rlim_cur > 2 * ROOM_STEP) {
-        moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur - ROOM_STEP);
-        limit.rlim_cur -= moved < 0 ? 0 : ROOM_STEP;
+    if (moved < 0 && limit.rlim_cur > 2 * DESCRIPTOR_STEP) {
+        moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur - DESCRIPTOR_STEP);
+        limit.rlim_cur -= moved < 0 ? 0 : DESCRIPTOR_STEP;
     }
     setrlimit(RLIMIT_NOFILE, &limit);
     return moved;

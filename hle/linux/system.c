@@ -96,7 +96,7 @@ static bool is_in_grace_period(Process *process)
     return true;
 }
 
-static bool expects_outside_event(void *system)
+static bool expects_external_event(void *system)
 {
     /* Programs and libcs send these to themselves. */
     const SignalSet self_sent = FAULT_SIGNALS | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGPIPE) |
@@ -113,24 +113,24 @@ static bool expects_outside_event(void *system)
     return process->has_other_processes && is_in_grace_period(process);
 }
 
-static void describe_wait(void *system, const Task *task, char *text, size_t room)
+static void describe_wait(void *system, const Task *task, char *text, size_t capacity)
 {
     (void)system;
     const Thread *thread = task->owner;
     const Call *call = &thread->call;
     const Syscall *row = call->row;
     if (thread->futex.queued)
-        futex_describe_wait(thread, text, room);
+        futex_describe_wait(thread, text, capacity);
     else if (row->handler == sys_clock_nanosleep)
-        snprintf(text, room, "time to pass, in %s", row->name);
+        snprintf(text, capacity, "time to pass, in %s", row->name);
     else if (row->handler == sys_wait4 || row->handler == sys_waitid || row->handler == sys_clone)
-        snprintf(text, room, "a child process, in %s", row->name);
+        snprintf(text, capacity, "a child process, in %s", row->name);
     else if (call->awaits_signal)
-        snprintf(text, room, "a signal, in %s", row->name);
+        snprintf(text, capacity, "a signal, in %s", row->name);
     else if (row->arguments[0].kind == ARG_DESCRIPTOR && call->arg[0] >= 0)
-        snprintf(text, room, "descriptor %d, in %s", (int)call->arg[0], row->name);
+        snprintf(text, capacity, "descriptor %d, in %s", (int)call->arg[0], row->name);
     else
-        snprintf(text, room, "%s to return", row->name);
+        snprintf(text, capacity, "%s to return", row->name);
 }
 
 static void on_finish(void *system)
@@ -156,7 +156,7 @@ static const SystemHooks linux_calls = {
     .fault = on_fault,
     .resuming = on_resuming,
     .notified = on_notified,
-    .expects_outside_event = expects_outside_event,
+    .expects_external_event = expects_external_event,
     .describe_wait = describe_wait,
     .finish = on_finish,
     .destroy = on_destroy,

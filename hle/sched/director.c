@@ -123,10 +123,10 @@ const Choices *scheduler_choices(Scheduler *scheduler)
     DirectorState *direction = &scheduler->direction;
     Choices *choices = &direction->choices;
     const Heap *ready = &scheduler->ready;
-    if (direction->choice_room < ready->room) {
-        direction->choice_room = ready->room;
+    if (direction->choice_capacity < ready->capacity) {
+        direction->choice_capacity = ready->capacity;
         choices->tasks =
-            arena_resize(scheduler->arena, choices->tasks, ready->room * sizeof(Task *));
+            arena_resize(scheduler->arena, choices->tasks, ready->capacity * sizeof(Task *));
     }
     choices->count = 0;
     for (size_t i = 1; i <= ready->count; i++) {

@@ -3,7 +3,7 @@
 
 bool heap_precedes(const HeapEntry *a, const HeapEntry *b)
 {
-    return a->key != b->key ? a->key < b->key : a->arrival < b->arrival;
+    return a->key != b->key ? a->key < b->key : a->partial < b->partial;
 }
 
 static void store(Heap *heap, size_t index, HeapEntry entry)
@@ -32,9 +32,9 @@ void heap_put(Heap *heap, Arena *arena, void *member, size_t *slot, uint64_t key
 {
     if (!*slot) {
         *slot = ++heap->count;
-        if (heap->count >= heap->room) {
-            heap->room = 2 * heap->count + 2;
-            heap->entries = arena_resize(arena, heap->entries, heap->room * sizeof(HeapEntry));
+        if (heap->count >= heap->capacity) {
+            heap->capacity = 2 * heap->count + 2;
+            heap->entries = arena_resize(arena, heap->entries, heap->capacity * sizeof(HeapEntry));
         }
     }
     settle(heap, *slot, (HeapEntry){key, heap->arrivals++, member, slot});
@@ -50,7 +50,7 @@ void heap_change_key(Heap *heap, size_t slot, uint64_t key)
 void heap_move_ahead(Heap *heap, size_t slot)
 {
     HeapEntry entry = heap->entries[slot];
-    entry.arrival = -++heap->arrivals;
+    entry.partial = -++heap->arrivals;
     settle(heap, slot, entry);
 }
 

@@ -5,14 +5,14 @@
 
 typedef struct HeapEntry {
     uint64_t key;
-    int64_t arrival; /* equal keys come out in the order that they went in */
+    int64_t partial; /* equal keys come out in the order that they went in */
     void *member;
     size_t *slot; /* in the member: its index, or 0 when it is not in the heap */
 } HeapEntry;
 
 typedef struct Heap {
     HeapEntry *entries; /* from index 1 */
-    size_t count, room;
+    size_t count, capacity;
     int64_t arrivals;
 } Heap;
 

@@ -50,7 +50,7 @@ typedef struct DirectorState {
     TaskSchedule *holder; /* of the turn; NULL between turns */
     PlayedTurn turn;
     Choices choices;
-    size_t choice_room;
+    size_t choice_capacity;
     TurnObserver *observer;
     void *observer_context;
 } DirectorState;

@@ -101,14 +101,14 @@ void scheduler_end(Scheduler *scheduler, OutcomeKind kind, int code)
     scheduler->in_slice = false;
 }
 
-static void describe_task(Scheduler *scheduler, const Task *task, char *text, size_t room)
+static void describe_task(Scheduler *scheduler, const Task *task, char *text, size_t capacity)
 {
     const GuestThread *thread = task->thread;
     char wait[256] = "";
     if (task_is_waiting(task))
         scheduler->calls.describe_wait(scheduler->system, task, wait, sizeof wait);
     bool named = thread->name[0];
-    (void)snprintf(text, room, "thread %" PRIu32 "%s%s%s %s%s", thread->id, named ? " (" : "",
+    (void)snprintf(text, capacity, "thread %" PRIu32 "%s%s%s %s%s", thread->id, named ? " (" : "",
                    thread->name, named ? ")" : "",
                    task_is_waiting(task) ? "waits for " : "was running", wait);
 }

@@ -41,9 +41,9 @@ typedef struct SystemHooks {
     /* Optional. Called soon after scheduler_notify. */
     void (*notified)(void *system);
     /* Optional. Whether something outside, such as a handled signal, could still end a wait. */
-    bool (*expects_outside_event)(void *system);
+    bool (*expects_external_event)(void *system);
     /* Finishes the sentence "thread 2 waits for ...". */
-    void (*describe_wait)(void *system, const Task *task, char *text, size_t room);
+    void (*describe_wait)(void *system, const Task *task, char *text, size_t capacity);
     /* Optional. The run has its outcome: flush output, save files, add last findings. */
     void (*finish)(void *system);
     /* Optional. Releases what lies outside the arena. */

@@ -171,7 +171,7 @@ static bool wait_is_over(const TaskSchedule *task, PollSet *set)
 }
 
 /* Sleeps for at most `timeout_ns`, and wakes tasks. True if nothing happened in that time. */
-static bool poll_outside(Scheduler *scheduler, uint64_t timeout_ns)
+static bool poll_external(Scheduler *scheduler, uint64_t timeout_ns)
 {
     PollSet set = {0};
     TaskSchedule *task;
@@ -224,7 +224,7 @@ static void expire_timers(Scheduler *scheduler)
 void waits_check(Scheduler *scheduler)
 {
     if (!TAILQ_EMPTY(&scheduler->outside))
-        poll_outside(scheduler, 0);
+        poll_external(scheduler, 0);
     expire_timers(scheduler);
 }
 
@@ -235,18 +235,18 @@ static bool something_could_happen(const Scheduler *scheduler)
     for (size_t i = 1; i <= scheduler->timers.count; i++)
         if (!((const Timer *)scheduler->timers.entries[i].member)->background)
             return true;
-    return scheduler->calls.expects_outside_event &&
-           scheduler->calls.expects_outside_event(scheduler->system);
+    return scheduler->calls.expects_external_event &&
+           scheduler->calls.expects_external_event(scheduler->system);
 }
 
-/* As poll_outside, but polls that signals cut short add up, or many would stop the clock. */
-static bool poll_outside_for(Scheduler *scheduler, uint64_t deadline, uint64_t timeout_ns)
+/* As poll_external, but polls that signals cut short add up, or many would stop the clock. */
+static bool poll_external_for(Scheduler *scheduler, uint64_t deadline, uint64_t timeout_ns)
 {
     if (scheduler->awaited_deadline != deadline)
         scheduler->waited_ns = 0;
     scheduler->awaited_deadline = deadline;
     uint64_t started = clock_ns(CLOCK_MONOTONIC);
-    bool quiet = poll_outside(scheduler, timeout_ns - min_u64(timeout_ns, scheduler->waited_ns));
+    bool quiet = poll_external(scheduler, timeout_ns - min_u64(timeout_ns, scheduler->waited_ns));
     scheduler->waited_ns += clock_ns(CLOCK_MONOTONIC) - started;
     return quiet;
 }
@@ -262,8 +262,8 @@ bool waits_idle(Scheduler *scheduler)
         timer ? deadline - min_u64(deadline, host_monotonic_ns(host)) : UINT64_MAX;
     /* Time is skipped only if the world outside has had that long to answer, or is not asked. */
     if (!timer || !host_is_seeded(host))
-        poll_outside(scheduler, timeout_ns);
-    else if (TAILQ_EMPTY(&scheduler->outside) || poll_outside_for(scheduler, deadline, timeout_ns))
+        poll_external(scheduler, timeout_ns);
+    else if (TAILQ_EMPTY(&scheduler->outside) || poll_external_for(scheduler, deadline, timeout_ns))
         host_skip_to(host, deadline);
     expire_timers(scheduler);
     return true;

@@ -75,9 +75,9 @@ void fuzz_recording(const uint8_t *data, size_t size)
     replay_file(file_holding(data, size));
     if (size < HEADER_SIZE)
         return;
-    size_t room = ZSTD_compressBound(size);
-    uint8_t *file = memcpy(alloc_resize(NULL, HEADER_SIZE + room), data, HEADER_SIZE);
-    size = ZSTD_compress(file + HEADER_SIZE, room, data + HEADER_SIZE, size - HEADER_SIZE, -1);
+    size_t capacity = ZSTD_compressBound(size);
+    uint8_t *file = memcpy(alloc_resize(NULL, HEADER_SIZE + capacity), data, HEADER_SIZE);
+    size = ZSTD_compress(file + HEADER_SIZE, capacity, data + HEADER_SIZE, size - HEADER_SIZE, -1);
     replay_file(file_holding(file, HEADER_SIZE + size));
     free(file);
 }

@@ -352,7 +352,7 @@ static const GuestThread *thread_with_stack_at(Machine *machine, GuestAddr addre
 {
     for (size_t i = 0; i < arrlenu(machine->threads); i++) {
         const Stack *stack = machine_thread_stack(machine, machine->threads[i]);
-        if (stack && stack_spec(stack)->top - address - 1 < stack_reach(stack))
+        if (stack && stack_spec(stack)->top - address - 1 < stack_high_water(stack))
             return machine->threads[i];
     }
     return NULL;

@@ -37,7 +37,7 @@ typedef struct Follower {
     uint64_t expected;
     bool is_exact;   /* `expected` is what the last writer must have made */
     CallDepth depth; /* of the instruction that read the location */
-    Site site;       /* of the instruction in hand */
+    Site site;       /* of the current instruction */
     uint64_t offset; /* what constants have added since the base */
     Round *rounds;
     GuestAddr *ignored; /* instructions that only advance the location */

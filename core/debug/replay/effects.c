@@ -3,8 +3,8 @@
 
 #include "core/base/containers.h"
 #include "core/explain/report/json.h"
+#include "core/machine/extra_features.h"
 #include "core/machine/findings/findings.h"
-#include "core/machine/loans.h"
 #include "core/tools/recorder/recorder.h"
 
 #include <fcntl.h>
@@ -193,13 +193,13 @@ static bool enter_handler(Replay *replay, const Record *record)
     return thread != NULL;
 }
 
-static bool lend_features(Replay *replay, const Record *record)
+static bool add_features(Replay *replay, const Record *record)
 {
-    const CpuModel *lender = cpu_model_named((const char *)record->bytes);
-    if (lender)
-        machine_lend(replay->machine,
-                     (FeatureLoan){record->numbers[0], record->numbers[1], lender});
-    return lender != NULL;
+    const CpuModel *model = cpu_model_named((const char *)record->bytes);
+    if (model)
+        machine_add_features(replay->machine,
+                             (ExtraFeatures){record->numbers[0], record->numbers[1], model});
+    return model != NULL;
 }
 
 static bool set_thread_block(Replay *replay, const Record *record)
@@ -335,7 +335,7 @@ bool replay_apply(Replay *replay, const Record *record)
         [RECORD_SHARED] = note_sharing,
         [RECORD_FINDING] = keep_finding,
         [RECORD_END] = end_run,
-        [RECORD_LOAN] = lend_features,
+        [RECORD_EXTRA_FEATURES] = add_features,
         [RECORD_FAILED_REQUEST] = pass_over,
         [RECORD_FILE_PATH] = reopen_file,
     };

@@ -55,11 +55,11 @@ void replay_stop_output(Replay *replay);
 
 typedef struct ReplayPosition {
     JournalCursor cursor;
-    /* The run in hand: */
+    /* The current run: */
     uint32_t thread, hash;
     uint64_t left;
     RunEnding ending;
-    bool is_brief, in_run;
+    bool is_partial_hash, in_run;
 } ReplayPosition;
 
 ReplayPosition replay_position(const Replay *replay);

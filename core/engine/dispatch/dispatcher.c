@@ -95,11 +95,11 @@ void engine_end(void)
     cpu_state_destroy();
 }
 
-void engine_set_loans(const FeatureLoan *loans, size_t count)
+void engine_set_extra_features(const ExtraFeatures *extra_features, size_t count)
 {
-    engine.loans = loans;
-    engine.loan_count = count;
-    engine.features = features_with_all_loans(engine.config.cpu, loans, count);
+    engine.extra_features = extra_features;
+    engine.extra_feature_count = count;
+    engine.features = features_anywhere(engine.config.cpu, extra_features, count);
     engine_retranslate_all();
     cpu_state_update_features();
 }
@@ -244,7 +244,7 @@ void engine_retranslate_all(void)
     blocks_invalidate_all();
 }
 
-uintptr_t engine_default_resume(void)
+uintptr_t engine_default_host_return(void)
 {
-    return engine.native ? native_default_resume() : 0;
+    return engine.native ? native_default_host_return() : 0;
 }

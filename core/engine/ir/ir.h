@@ -54,20 +54,20 @@ typedef enum IrOp {
     IR_INSTRUCTION, /* starts the instruction with key `imm` */
     IR_SET,
     IR_WRITE,
-    IR_STORE,     /* of c */
-    IR_SET_FLAG,  /* to a, which is 0 or 1 */
-    IR_TEST,      /* sets the flags `kind`: N and Z from a, and C and V to 0 */
-    IR_SET_NZCV,  /* from bits 28 to 31 of a */
-    IR_ARGUMENT,  /* number `kind` of the next call */
-    IR_ACCESSED,  /* makes the AccessCall at `imm`, with the address a */
-    IR_COUNT,     /* adds one to the CountId `imm`, unless that is 0 */
-    IR_CHECK,     /* refuses the instruction if a has any bit of `imm` */
-    IR_GUARD,     /* the Guard at `imm` fails if a holds */
-    IR_CALL_ROOM, /* refuses it if the shadow stack is full */
-    IR_SP_FALLS,  /* by `imm` */
-    IR_SP_MOVES,  /* to a */
-    IR_BRANCH,    /* forward to the label `imm`, if a is not 0 or there is no a; `kind` has BRANCH_
-                     bits */
+    IR_STORE,            /* of c */
+    IR_SET_FLAG,         /* to a, which is 0 or 1 */
+    IR_TEST,             /* sets the flags `kind`: N and Z from a, and C and V to 0 */
+    IR_SET_NZCV,         /* from bits 28 to 31 of a */
+    IR_ARGUMENT,         /* number `kind` of the next call */
+    IR_ACCESSED,         /* makes the AccessCall at `imm`, with the address a */
+    IR_COUNT,            /* adds one to the CountId `imm`, unless that is 0 */
+    IR_CHECK,            /* refuses the instruction if a has any bit of `imm` */
+    IR_GUARD,            /* the Guard at `imm` fails if a holds */
+    IR_CHECK_CALL_DEPTH, /* refuses it if the shadow stack is full */
+    IR_SP_FALLS,         /* by `imm` */
+    IR_SP_MOVES,         /* to a */
+    IR_BRANCH, /* forward to the label `imm`, if a is not 0 or there is no a; `kind` has BRANCH_
+                  bits */
     IR_LABEL,
     IR_EXIT, /* the ExitKind `kind`, to the key a; `imm` is a return address or an svc's number */
     IR_OP_COUNT,

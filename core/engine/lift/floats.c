@@ -140,15 +140,16 @@ Ref lift_truncation(unsigned float_size, unsigned integer_size, bool is_unsigned
 /* VFP's comparison is AArch64's, with the result going to FPSCR. */
 static bool lift_vfp_compare(const void *helper, const Ref *arguments)
 {
-    static const void *const twins[][2] = {
+    static const void *const equivalents[][2] = {
         {helper_vfp_cmps, helper_vfp_cmps_a64},
         {helper_vfp_cmpd, helper_vfp_cmpd_a64},
         {helper_vfp_cmpes, helper_vfp_cmpes_a64},
         {helper_vfp_cmped, helper_vfp_cmped_a64},
     };
-    for (size_t i = 0; i < COUNT_OF(twins); i++) {
-        Ref flags =
-            twins[i][0] == helper ? lift_float(operation_of(twins[i][1]), false, arguments) : 0;
+    for (size_t i = 0; i < COUNT_OF(equivalents); i++) {
+        Ref flags = equivalents[i][0] == helper
+                        ? lift_float(operation_of(equivalents[i][1]), false, arguments)
+                        : 0;
         if (!flags)
             continue;
         const uint32_t *fpscr = &unicorn.env->vfp.xregs[ARM_VFP_FPSCR];

@@ -228,7 +228,7 @@ static bool lift_instruction(const DecodedInstruction *instruction)
     values_clear();
     lifter.first_node = ir_add((Node){IR_INSTRUCTION, .imm = (int64_t)instruction->key});
     if (last && lifter.block->flow == FLOW_CALL)
-        ir_add((Node){.op = IR_CALL_ROOM});
+        ir_add((Node){.op = IR_CHECK_CALL_DEPTH});
 
     /* With short vectors on, a VFP instruction is several. */
     ir.needs_fp_mode |= !engine_is_64_bit() && (instruction->encoding & 0x0f000e10) == 0x0e000a00;

@@ -24,9 +24,10 @@ static Ref load_word(const uint64_t *place)
 static void check_window(const AccessWindow *window, Ref address, unsigned size)
 {
     Ref offset = ir_binary(IR_SUBTRACT, true, address, load_word(&window->start));
-    Ref room = ir_binary(IR_SUBTRACT, true, load_word(&window->size),
-                         ir_sum(true, offset, ir_constant(size)));
-    check_bits(ir_with_constant(IR_SHIFT_RIGHT, true, ir_binary(IR_OR, true, offset, room), 63), 1);
+    Ref capacity = ir_binary(IR_SUBTRACT, true, load_word(&window->size),
+                             ir_sum(true, offset, ir_constant(size)));
+    check_bits(ir_with_constant(IR_SHIFT_RIGHT, true, ir_binary(IR_OR, true, offset, capacity), 63),
+               1);
 }
 
 void check_marks(Ref address, unsigned size)

@@ -47,8 +47,8 @@ CounterId profiling_next(CounterId from, GuestAddr target, Transfer transfer)
 
 static void charge_at(int64_t budget)
 {
-    const StackCursor *cursor = vcpu.thread->cursor;
-    profiling.counts[*counter_slot(cursor, cursor->innermost)] +=
+    const ShadowStack *shadow_stack = vcpu.thread->shadow_stack;
+    profiling.counts[*counter_slot(shadow_stack, shadow_stack->innermost)] +=
         (uint64_t)(profiling.charged_at - budget);
     profiling.charged_at = budget;
 }
@@ -62,9 +62,9 @@ void profile_counters_charge(bool with_this_instruction)
         charge_at(running->budget() + (with_this_instruction ? 0 : running->position().unfinished));
 }
 
-void profile_counters_transfer(const StackCursor *cursor, GuestAddr target, Transfer transfer)
+void profile_counters_transfer(const ShadowStack *shadow_stack, GuestAddr target, Transfer transfer)
 {
-    CounterId *slot = counter_slot(cursor, cursor->innermost);
+    CounterId *slot = counter_slot(shadow_stack, shadow_stack->innermost);
     *slot = profiling_next(*slot, target, transfer);
 }
 
@@ -74,7 +74,7 @@ void profiling_reach_block(GuestAddr pc, int64_t budget)
         memset(profiling.cache, 0, sizeof profiling.cache);
     profiling.cache_is_stale = false;
     charge_at(budget);
-    profile_counters_transfer(vcpu.thread->cursor, pc, TRANSFER_JUMP);
+    profile_counters_transfer(vcpu.thread->shadow_stack, pc, TRANSFER_JUMP);
 }
 
 const uint64_t *profile_counters(void)

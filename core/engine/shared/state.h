@@ -94,9 +94,9 @@ enum {
 typedef struct Engine {
     EngineConfig config;
     bool native;         /* our own code generator is in use */
-    FeatureSet features; /* the core's own, and all that are lent to any code */
-    const FeatureLoan *loans;
-    size_t loan_count;
+    FeatureSet features; /* the core's own, and all that were added for any code */
+    const ExtraFeatures *extra_features;
+    size_t extra_feature_count;
     bool has_guarded_pages; /* or has had, so that indirect branches are checked */
     bool real_atomics;
     unsigned debugging;
@@ -137,7 +137,7 @@ static inline bool engine_has(Feature feature)
 
 static inline FeatureSet engine_features_at(GuestAddr pc)
 {
-    return features_with_loans(engine.config.cpu, engine.loans, engine.loan_count, pc);
+    return features_at(engine.config.cpu, engine.extra_features, engine.extra_feature_count, pc);
 }
 
 static inline InstructionSet key_isa(CodeKey key)

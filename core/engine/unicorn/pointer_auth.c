@@ -151,7 +151,7 @@ const Replacement *pointer_auth_search(uint32_t encoding)
 {
     const Replacement *row = REPLACEMENT_SEARCH(rows, encoding);
     /*
-     * Where the feature is only lent, other code has already passed over the hints. So the keys
+     * Where the feature was added later, other code has already passed over the hints. So the keys
      * are off, which leaves pointers as they are, and that is how Unicorn's decoder sees it.
      */
     bool keys_are_on = cpu_model_has(engine.config.cpu, FEATURE_PAUTH);

@@ -17,7 +17,7 @@ void portable_flush_tlb(GuestAddr start, GuestAddr end);
 /* For code that a portable block has called, with its return address. */
 void portable_called_from(uintptr_t caller);
 AccessForm portable_access_form(void);
-/* Abandons the instruction in hand, and stops the run with this fault there. */
+/* Abandons the current instruction, and stops the run with this fault there. */
 _Noreturn void portable_raise(Fault *fault);
 
 void tlb_start(void);

@@ -33,7 +33,7 @@ static void on_sp_falls(uint64_t amount)
     const EngineHooks *hooks = &engine.config.hooks;
     int64_t sp = (int64_t)(current_sp() - amount);
     portable_called_from(CALLER);
-    if (sp < (int64_t)vcpu.thread->cursor->low && !hooks->sp_falls(hooks->context, sp))
+    if (sp < (int64_t)vcpu.thread->shadow_stack->low && !hooks->sp_falls(hooks->context, sp))
         overflow(engine_is_64_bit() ? (uint64_t)sp : (uint32_t)sp);
 }
 
@@ -56,16 +56,16 @@ static void on_call(uint64_t return_address)
         profile_counters_charge(true);
     hooks->calls(hooks->context, return_address, current_sp());
     if (is_profiling())
-        profile_counters_transfer(vcpu.thread->cursor, current_target(), TRANSFER_CALL);
+        profile_counters_transfer(vcpu.thread->shadow_stack, current_target(), TRANSFER_CALL);
 }
 
 static void on_indirect_jump(uint64_t is_return)
 {
     const EngineHooks *hooks = &engine.config.hooks;
-    StackCursor *cursor = vcpu.thread->cursor;
+    ShadowStack *shadow_stack = vcpu.thread->shadow_stack;
     GuestAddr target = current_target();
     portable_called_from(CALLER);
-    if (is_return || target == cursor->innermost->return_address)
+    if (is_return || target == shadow_stack->innermost->return_address)
         hooks->returns(hooks->context, target, current_sp(), is_return);
 }
 

@@ -1,6 +1,6 @@
 /*
  * Guest state is written home as soon as it changes, so a scratch register is only ever a value
- * of the instruction in hand, or a copy that can be forgotten.
+ * of the current instruction, or a copy that can be forgotten.
  */
 #include "core/engine/x86/emitter.h"
 
@@ -116,7 +116,7 @@ static void spill(Ref value)
     Value *v = &state.values[value];
     if (!v->home) {
         if (state.used_slots == UINT64_MAX)
-            out_of_room();
+            give_up_block();
         int slot = __builtin_ctzll(~state.used_slots);
         state.used_slots |= (uint64_t)1 << slot;
         v->home = (const uint8_t *)&native.spills[slot];
@@ -161,7 +161,7 @@ static HostRegister take(uint32_t candidates)
             break;
     }
     if (best == NO_REGISTER)
-        out_of_room();
+        give_up_block();
     claim(best);
     return best;
 }

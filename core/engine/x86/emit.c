@@ -113,7 +113,7 @@ void emit_node(const Node *n, HostRegister wanted)
         [IR_COUNT] = emit_count,
         [IR_GUARD] = emit_guard,
         [IR_CHECK] = emit_check,
-        [IR_CALL_ROOM] = emit_call_room,
+        [IR_CHECK_CALL_DEPTH] = emit_check_call_depth,
         [IR_SP_FALLS] = emit_sp_falls,
         [IR_SP_MOVES] = emit_sp_moves,
         [IR_BRANCH] = emit_branch,
@@ -198,7 +198,7 @@ static void emit_nodes(const Block *block)
         buffer.last_jump = NULL;
 }
 
-void out_of_room(void)
+void give_up_block(void)
 {
     siglongjmp(give_up, 1);
 }

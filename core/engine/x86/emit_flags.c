@@ -51,8 +51,8 @@ void emit_test_bits(Operand value, uint64_t bits)
         put32((uint32_t)bits);
     } else {
         encode(TEST | WIDE, value.base,
-               bits == native.outside_bits ? state_at(&native.outside_bits)
-                                           : buffer_constant((VectorConstant){bits, 0}));
+               bits == native.invalid_address_bits ? state_at(&native.invalid_address_bits)
+                                                   : buffer_constant((VectorConstant){bits, 0}));
     }
 }
 

@@ -57,7 +57,7 @@ static Operand innermost_frame(size_t field)
     return at(RSP, (int64_t)field);
 }
 
-void emit_call_room(const Node *n, HostRegister wanted)
+void emit_check_call_depth(const Node *n, HostRegister wanted)
 {
     (void)n, (void)wanted;
     flags_clobber();
@@ -208,7 +208,7 @@ void emit_branch(const Node *n, HostRegister wanted)
         return;
     }
     if (label->count == MAX_BRANCHES_TO_A_LABEL)
-        out_of_room();
+        give_up_block();
     if (label->count) {
         label->flags = (LazyFlags){0};
         keep_common_copies(&label->copies, current_copies());
@@ -286,8 +286,8 @@ static void emit_direct_exit(const Node *n, CodeKey key)
         Exit *other = flow.conditional;
         Exit *exit = emit_exit_jump(key, UNCONDITIONAL);
         if (other && other->jump + 6 == exit->jump) {
-            exit->twin = other;
-            other->twin = exit;
+            exit->sibling = other;
+            other->sibling = exit;
         }
     }
 }

@@ -135,8 +135,8 @@ unsigned emit_condition(Ref condition);
 void emit_test_bits(Operand value, uint64_t bits);
 
 /* emit.c */
-/* Gives up on the block, and has the portable path do the instruction in hand. */
-_Noreturn void out_of_room(void);
+/* Gives up on the block, and has the portable path do the current instruction. */
+_Noreturn void give_up_block(void);
 size_t current_site(void);
 /* Jumps, if the host condition holds, to a stub that makes this request for the current site. */
 void leave_if(unsigned condition, NativeRequest request);
@@ -155,7 +155,7 @@ Emit emit_arithmetic, emit_get_flag, emit_set_flag, emit_test, emit_set_nzcv;
 Emit emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_check, emit_argument,
     emit_call, emit_accessed, emit_count, emit_guard;
 Emit emit_vector, emit_float;
-Emit emit_call_room, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;
+Emit emit_check_call_depth, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;
 
 /* emit_profile.c: before a return, before an exit to a known place, and before one to RAX. */
 void emit_profile_charge(void);

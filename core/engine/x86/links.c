@@ -77,20 +77,20 @@ static void unlink_exit(Link *link)
 /* Turns a conditional branch round, if need be, so that `exit` leaves by the jump of its choice. */
 static void arrange(Exit *exit, bool by_conditional_jump)
 {
-    Exit *twin = exit->twin;
-    if (!twin)
+    Exit *sibling = exit->sibling;
+    if (!sibling)
         return;
-    exit->twin = twin->twin = NULL;
+    exit->sibling = sibling->sibling = NULL;
     if ((*exit->jump == CONDITIONAL_JUMP) == by_conditional_jump)
         return;
     uint8_t *jump = exit->jump;
-    exit->jump = twin->jump;
-    twin->jump = jump;
-    (by_conditional_jump ? exit : twin)->jump[1] ^= 1;
+    exit->jump = sibling->jump;
+    sibling->jump = jump;
+    (by_conditional_jump ? exit : sibling)->jump[1] ^= 1;
     aim(exit, exit->stub);
-    aim(twin, twin->stub);
-    if (buffer.last_jump == exit || buffer.last_jump == twin)
-        buffer.last_jump = by_conditional_jump ? twin : exit;
+    aim(sibling, sibling->stub);
+    if (buffer.last_jump == exit || buffer.last_jump == sibling)
+        buffer.last_jump = by_conditional_jump ? sibling : exit;
 }
 
 static bool ends_the_code(const Exit *exit)
@@ -102,7 +102,7 @@ static bool ends_the_code(const Exit *exit)
 static const uint8_t *emit_after(Exit *from, const Block *block, CodeKey *too_large)
 {
     if (from) {
-        arrange(from, !ends_the_code(from) && !ends_the_code(from->twin));
+        arrange(from, !ends_the_code(from) && !ends_the_code(from->sibling));
         from->overwritten = ends_the_code(from);
         if (from->overwritten)
             buffer.hot = from->jump;

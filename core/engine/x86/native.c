@@ -46,13 +46,13 @@ static const Site *calling_site(void)
     return &buffer.sites[native.request >> REQUEST_BITS];
 }
 
-static void load_cursor(void)
+static void load_shadow_stack(void)
 {
-    StackCursor *cursor = native.cursor = vcpu.thread->cursor;
-    native.innermost = cursor->innermost;
-    native.full = cursor->full;
-    native.low = cursor->low;
-    native.counter_offset = cursor->counter_offset;
+    ShadowStack *shadow_stack = native.shadow_stack = vcpu.thread->shadow_stack;
+    native.innermost = shadow_stack->innermost;
+    native.full = shadow_stack->full;
+    native.low = shadow_stack->low;
+    native.counter_offset = shadow_stack->counter_offset;
 }
 
 static void load_registers(const Registers *regs)
@@ -134,7 +134,7 @@ static void leave(RunResult result)
 {
     store_registers();
     run.result = result;
-    native.resume = buffer.thunks.leave;
+    native.continuation = buffer.thunks.leave;
 }
 
 static void leave_at(CodeKey key, RunResult result)
@@ -143,7 +143,7 @@ static void leave_at(CodeKey key, RunResult result)
     registers_set_key(vcpu.thread->regs, key);
 }
 
-/* Leaves before the instruction in hand, and gives back what its block had counted. */
+/* Leaves before the current instruction, and gives back what its block had counted. */
 static void leave_at_site(RunResult result)
 {
     native.budget += calling_site()->unfinished;
@@ -162,7 +162,7 @@ static void go_to_block(const Block *block, CodeKey key)
     native.map = USUAL_MAP;
     pins_load();
     if (block && block->entry)
-        native.resume = block->entry;
+        native.continuation = block->entry;
     else
         leave_at(key, block ? RUN_REFUSED : RUN_STOPPED);
 }
@@ -337,12 +337,12 @@ static void serve(void)
     };
     NativeRequest request = native.request & ((1 << REQUEST_BITS) - 1);
     size_t index = native.request >> REQUEST_BITS;
-    vcpu.thread->cursor->innermost = native.innermost;
+    vcpu.thread->shadow_stack->innermost = native.innermost;
     pins_store();
     if (!requests[request].has_site)
         clear_site();
     requests[request].serve(index);
-    load_cursor();
+    load_shadow_stack();
 }
 
 /* Turns a fault in a guest access into a request, as if the access had made it. */
@@ -367,9 +367,9 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
 
 static RunResult enter(const uint8_t *entry)
 {
-    native.resume = entry;
+    native.continuation = entry;
     load_registers(vcpu.thread->regs);
-    load_cursor();
+    load_shadow_stack();
     native.budget = vcpu.budget;
     take_host_exceptions();
 
@@ -439,7 +439,7 @@ bool native_start(void)
         (base && syscall(SYS_arch_prctl, ARCH_SET_GS, base) != 0) || !buffer_create())
         return false;
     buffer.through_gs = base != 0;
-    native.outside_bits = ~GUEST_RANGE;
+    native.invalid_address_bits = ~GUEST_RANGE;
     thunks_generate(serve);
     links_start();
     hot_spots_start();
@@ -457,7 +457,7 @@ void native_clear_fault_history(void)
     lift_avoid_nothing();
 }
 
-uintptr_t native_default_resume(void)
+uintptr_t native_default_host_return(void)
 {
-    return (uintptr_t)buffer.thunks.default_resume;
+    return (uintptr_t)buffer.thunks.default_host_return;
 }

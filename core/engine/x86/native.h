@@ -15,7 +15,7 @@ RunResult native_run(bool one_block);
 /* Gives instructions that have faulted too often another chance. */
 void native_clear_fault_history(void);
 bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context);
-uintptr_t native_default_resume(void);
+uintptr_t native_default_host_return(void);
 
 #else
 
@@ -28,6 +28,6 @@ static inline bool native_start(void)
 #define native_run(one_block) RUN_REFUSED
 #define native_clear_fault_history() ((void)0)
 #define native_takes_host_fault(info, context) false
-#define native_default_resume() 0
+#define native_default_host_return() 0
 
 #endif

@@ -68,7 +68,7 @@ typedef struct Exit {
     CodeKey key;
     uint8_t *jump; /* the instruction that linking patches */
     uint8_t *stub;
-    struct Exit *twin; /* the other way out of a conditional branch, until either is linked */
+    struct Exit *sibling; /* the other way out of a conditional branch, until either is linked */
     GuestAddr svc_pc;
     uint32_t svc;
     bool other_fp_mode; /* it leads to the same code, translated for another FPSCR */
@@ -86,9 +86,9 @@ typedef struct NativeState {
     uint8_t flags[FLAG_COUNT];
     uint32_t request;
     uint64_t flag_operands[2];
-    GuestAddr low; /* copies of the cursor's */
+    GuestAddr low; /* copies of the shadow stack's */
     const ShadowFrame *full;
-    uint64_t outside_bits; /* of a 64-bit address */
+    uint64_t invalid_address_bits; /* of a 64-bit address */
 
     ptrdiff_t counter_offset;
     uint64_t arguments[6];
@@ -97,8 +97,8 @@ typedef struct NativeState {
     uint64_t scratch[3];
     int64_t budget;
     ShadowFrame *innermost;
-    StackCursor *cursor;
-    const uint8_t *resume;
+    ShadowStack *shadow_stack;
+    const uint8_t *continuation;
     void *host_stack;
     VectorConstant vectors[16];
     VectorConstant float_operands[3];
@@ -114,16 +114,16 @@ static inline Operand state_at(const void *field)
 }
 
 typedef struct Thunks {
-    void (*enter)(void); /* goes to `native.resume` */
+    void (*enter)(void); /* goes to `native.continuation` */
     const uint8_t *leave;
-    const uint8_t *request;       /* called; returns to `native.resume` */
+    const uint8_t *request;       /* called; returns to `native.continuation` */
     const uint8_t *request_whole; /* the same, keeping the vector registers too */
     const uint8_t *request_from_fault;
     const uint8_t *call_helper;  /* the function in RAX, with `native.arguments` */
     const uint8_t *call_probe;   /* the AccessCall in RCX, with the address in `native.arguments` */
     const uint8_t *resolve_tags; /* changes nothing else but the host's flags */
     const uint8_t *load_flags;   /* from their home into the host's, and changes nothing else */
-    const uint8_t *default_resume;
+    const uint8_t *default_host_return;
     const uint8_t *unknown_target; /* for a jump to RAX that the jump cache does not know */
 } Thunks;
 

@@ -38,10 +38,10 @@ static void transfer_vectors(bool saving)
         transfer((HostRegister)(XMM0 + i), &native.vectors[i], 16, saving);
 }
 
-/* Returns the place to jump to when `native.resume` needs no setting. */
+/* Returns the place to jump to when `native.continuation` needs no setting. */
 static const uint8_t *emit_request_thunk(void (*serve)(void), bool whole)
 {
-    encode1(POP, state_at(&native.resume));
+    encode1(POP, state_at(&native.continuation));
     const uint8_t *popped = code;
     transfer_all(true);
     if (whole)
@@ -53,7 +53,7 @@ static const uint8_t *emit_request_thunk(void (*serve)(void), bool whole)
         transfer_vectors(false);
     transfer_all(false);
     /* A return, not a jump, keeps the host's prediction of returns in step. */
-    encode1(PUSH, state_at(&native.resume));
+    encode1(PUSH, state_at(&native.continuation));
     put8(BYTE_RET);
     return popped;
 }
@@ -67,7 +67,7 @@ static void emit_enter_and_leave(void)
     move(true, (HostRegister)STATE_REGISTER, immediate((intptr_t)&native + STATE_BIAS));
     store_bytes(state_at(&native.host_stack), in_register(RSP), 8);
     transfer_all(false);
-    encode1(JMP_INDIRECT, state_at(&native.resume));
+    encode1(JMP_INDIRECT, state_at(&native.continuation));
 
     buffer.thunks.leave = code;
     move(true, RSP, state_at(&native.host_stack));
@@ -98,9 +98,9 @@ static void emit_probe_call(void)
     transfer_pinned(0, true);
     transfer((HostRegister)BUDGET_REGISTER, &native.budget, 8, true);
     transfer(RSP, &native.innermost, 8, true);
-    move(true, RAX, state_at(&native.cursor));
+    move(true, RAX, state_at(&native.shadow_stack));
     encode(LEA | WIDE, RDX, at(RSP, sizeof(uintptr_t)));
-    store_bytes(at(RAX, offsetof(StackCursor, innermost)), in_register(RDX), 8);
+    store_bytes(at(RAX, offsetof(ShadowStack, innermost)), in_register(RDX), 8);
     move(true, RSP, state_at(&native.host_stack));
     move(true, RAX, at(RCX, offsetof(AccessCall, callback)));
     move(true, RDI, at(RCX, offsetof(AccessCall, context)));
@@ -167,7 +167,7 @@ void thunks_generate(void (*serve)(void))
     emit_request(REQUEST_JUMP, 0);
 
     /* A return has popped a frame that has no code of its own. Put it back, and let C do it. */
-    buffer.thunks.default_resume = code;
+    buffer.thunks.default_host_return = code;
     *code++ = BYTE_NOP; /* so that the next address serves too */
     encode(LEA | WIDE, RSP, at(RSP, -(int)sizeof(ShadowFrame)));
     move(true, RAX, at(RSP, offsetof(ShadowFrame, return_address)));

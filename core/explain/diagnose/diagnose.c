@@ -112,7 +112,7 @@ Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault
         size_overflowing_chain(machine, thread, fault, &chain);
     Finding *finding = diagnose_fault_along(machine, thread, fault, &chain);
     free(chain.frames);
-    finding = blame_stray_return(machine, thread, finding);
+    finding = blame_mismatched_return(machine, thread, finding);
     finding->consequence = follows_overflow(machine, thread, finding);
     return finding;
 }

@@ -11,7 +11,7 @@ Finding *diagnose_fault(Machine *machine, const GuestThread *thread, const Fault
  * For a run whose core the user did not name. If the fault only shows that the code was built for
  * another core, warns and returns true, and the instruction then works when it is tried again.
  */
-bool lend_missing_features(Machine *machine, const GuestThread *thread, const Fault *fault);
+bool enable_missing_features(Machine *machine, const GuestThread *thread, const Fault *fault);
 
 /* A warning for an access that the core bends, or else that the kernel fixes up. */
 Finding *diagnose_survived_unaligned(Machine *machine, const GuestThread *thread,

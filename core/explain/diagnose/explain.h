@@ -38,8 +38,8 @@ Finding *finding_along(Machine *machine, const GuestThread *thread, FindingKind 
 Finding *diagnose_fault_along(Machine *machine, const GuestThread *thread, const Fault *fault,
                               const CallChain *chain);
 
-/* Replaces a crash that a stray return has just led to by `return-corrupted`. */
-Finding *blame_stray_return(Machine *machine, const GuestThread *thread, Finding *crash);
+/* Replaces a crash that a mismatched return has just led to by `return-corrupted`. */
+Finding *blame_mismatched_return(Machine *machine, const GuestThread *thread, Finding *crash);
 
 /* Words a fault at the PC itself as a call or a jump to `target`. */
 void explain_fetch(const Scene *scene, const char *target);
@@ -55,7 +55,7 @@ void size_overflowing_chain(Machine *machine, const GuestThread *thread, const F
 bool follows_overflow(Machine *machine, const GuestThread *thread, const Finding *finding);
 
 /* Adds a note if the thread is running data, or code in the wrong state. */
-void note_stray_execution(const Scene *scene);
+void note_how_execution_arrived(const Scene *scene);
 
 /* Adds a note if the bytes of an address spell text. */
 void note_if_text(Finding *finding, Arch arch, GuestAddr address);

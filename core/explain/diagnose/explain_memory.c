@@ -88,7 +88,7 @@ void explain_unmapped(const Scene *scene)
         if (null || fault->access == ACCESS_WRITE)
             note_operands(scene);
         note_if_at_sp(scene);
-        note_stray_execution(scene);
+        note_how_execution_arrived(scene);
     }
     if (!placed)
         note_if_text(finding, arch, fault->address);
@@ -112,7 +112,7 @@ void explain_protection(const Scene *scene)
                     finding_function(finding).text);
     note_operands(scene);
     note_if_at_sp(scene);
-    note_stray_execution(scene);
+    note_how_execution_arrived(scene);
     if (readable && region->kind == REGION_IMAGE)
         finding_help(finding, "string literals and `const` objects cannot change; copy it first");
 }

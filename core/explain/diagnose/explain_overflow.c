@@ -201,7 +201,7 @@ static void explain_runaway(Finding *finding, const StackSpec *spec, uint64_t de
     const BacktraceFrame *most = heaviest(&finding->backtrace);
     if (!most || most->repeat < RUNAWAY_RECURSION) {
         finding_note(finding, "the stack was enlarged to %s, and that was not enough",
-                     phrase_bytes(spec->room).text);
+                     phrase_bytes(spec->enlarged_size).text);
         return;
     }
     finding_message(finding, "endless recursion on %s: %s", phrase_stack(spec).text,
@@ -237,7 +237,7 @@ void explain_overflow(const Scene *scene)
     else if (frame)
         finding_message(finding, "%s in %s", finding->message, phrase_function(frame).text);
 
-    if (spec->room) {
+    if (spec->enlarged_size) {
         explain_runaway(finding, spec, spec->top - sp);
         return;
     }

@@ -4,7 +4,7 @@
 #include "core/arch/features.h"
 #include "core/arch/system_registers.h"
 #include "core/base/alloc.h"
-#include "core/machine/loans.h"
+#include "core/machine/extra_features.h"
 
 #include <string.h>
 
@@ -37,7 +37,7 @@ static Phrase phrase_data_as_code(const Scene *scene)
                   phrase_mapped(scene->machine, scene->fault->pc).text);
 }
 
-void note_stray_execution(const Scene *scene)
+void note_how_execution_arrived(const Scene *scene)
 {
     if (in_wrong_state(scene))
         finding_note(scene->finding, "%s", phrase_wrong_state(scene).text);

@@ -3,13 +3,13 @@
 
 #include "core/arch/features.h"
 #include "core/base/alloc.h"
-#include "core/machine/loans.h"
+#include "core/machine/extra_features.h"
 
 /*
  * The core whose features the code at the fault may use, or NULL. Attributes bind a file up to
  * ARMv8.0, as they have no words for what came later. LLD's describe only its first object.
  */
-static const CpuModel *choose_lender(const Scene *scene, FeatureSet missing)
+static const CpuModel *choose_model(const Scene *scene, FeatureSet missing)
 {
     const FeatureSet armv8 = FEATURE_BIT(FEATURE_V8);
     ElfFile *file = scene_open_file(scene);
@@ -20,11 +20,11 @@ static const CpuModel *choose_lender(const Scene *scene, FeatureSet missing)
         elf_file_close(file);
     if (scene->machine->target.arch == ARCH_AARCH64)
         wanted |= scene->machine->target.cpu->features;
-    const CpuModel *lender = cpu_model_oldest_with(wanted);
-    return lender && !(missing & ~lender->features) ? lender : NULL;
+    const CpuModel *model = cpu_model_oldest_with(wanted);
+    return model && !(missing & ~model->features) ? model : NULL;
 }
 
-static void warn(const Scene *scene, FeatureSet missing, const CpuModel *lender)
+static void warn(const Scene *scene, FeatureSet missing, const CpuModel *model)
 {
     Machine *machine = scene->machine;
     const FeatureInfo *info = feature_info(feature_most_telling(missing));
@@ -38,24 +38,24 @@ static void warn(const Scene *scene, FeatureSet missing, const CpuModel *lender)
     finding_note(finding, "no core was named, so the program runs on; on %s it would die here",
                  phrase_core(machine->target.cpu).text);
     finding_help(finding, "name the core that the program is for; `--cpu %s` has this feature",
-                 lender->name);
+                 model->name);
     findings_add(machine, finding);
 }
 
-bool lend_missing_features(Machine *machine, const GuestThread *thread, const Fault *fault)
+bool enable_missing_features(Machine *machine, const GuestThread *thread, const Fault *fault)
 {
     const Scene scene = {machine, thread, fault, NULL};
     FeatureSet missing = fault->kind == FAULT_UNDEFINED ? scene_missing_features(&scene) : 0;
-    const CpuModel *lender = missing ? choose_lender(&scene, missing) : NULL;
+    const CpuModel *model = missing ? choose_model(&scene, missing) : NULL;
     const Region *region = mem_region_at(machine->memory, fault->pc);
-    if (!lender || !region)
+    if (!model || !region)
         return false;
     /* An earlier warning may already have named a core that has this. */
     if (missing & ~machine_features_anywhere(machine))
-        warn(&scene, missing, lender);
-    /* AArch64 files have no attributes, so one loan serves them all. */
+        warn(&scene, missing, model);
+    /* AArch64 files have no attributes, so the features are added for all code. */
     bool everywhere = machine->target.arch == ARCH_AARCH64;
-    machine_lend(machine, everywhere ? (FeatureLoan){0, UINT64_MAX, lender}
-                                     : (FeatureLoan){region->start, region->end, lender});
+    machine_add_features(machine, everywhere ? (ExtraFeatures){0, UINT64_MAX, model}
+                                             : (ExtraFeatures){region->start, region->end, model});
     return true;
 }

@@ -21,7 +21,7 @@ static Finding *finding_at_peak(Machine *machine, const Stack *stack, FindingKin
 {
     Finding *finding = finding_create(kind);
     finding->thread = stack_spec(stack)->thread;
-    finding->address = stack_spec(stack)->top; /* not shown */
+    finding->identity = stack_spec(stack)->top;
     /* Under --function, the calls on record may not be those that went deepest. */
     if (kind == FINDING_STACK_BUDGET || stack_peak_is_deepest(stack))
         finding->backtrace = deepest_calls(machine, stack);
@@ -52,7 +52,8 @@ static void report_outgrown(Machine *machine, const StackGroup *group)
     const StackSpec *spec = stack_spec(group->deepest);
     Finding *finding = finding_at_peak(machine, group->deepest, FINDING_STACK_OVERFLOW);
     finding_message(finding, "%s (%s) would overflow: it reached %s", phrase_stack(spec).text,
-                    phrase_bytes(spec->size).text, phrase_bytes(stack_reach(group->deepest)).text);
+                    phrase_bytes(spec->size).text,
+                    phrase_bytes(stack_high_water(group->deepest)).text);
     finding->count = group->count;
     findings_add(machine, finding);
 }
@@ -63,10 +64,11 @@ static void check_sizes(Machine *machine)
     const Stack **outgrown = NULL;
     for (size_t i = 0; i < stacks_count(machine->stacks); i++) {
         const Stack *stack = stacks_at(machine->stacks, i);
-        if (stack_spec(stack)->room && stack_outgrown(stack) && !stack_passed_its_room(stack))
+        if (stack_spec(stack)->enlarged_size && stack_outgrown(stack) &&
+            !stack_overflowed_enlarged(stack))
             arrput(outgrown, stack);
     }
-    StackGroup *groups = group_stacks(outgrown, stack_reach, true);
+    StackGroup *groups = group_stacks(outgrown, stack_high_water, true);
     for (size_t i = 0; i < arrlenu(groups); i++)
         report_outgrown(machine, &groups[i]);
     arrfree(groups);

@@ -15,7 +15,7 @@ typedef struct GroupKey {
 static double fullness(const Stack *stack)
 {
     const StackSpec *spec = stack_spec(stack);
-    return spec->size ? (double)stack_reach(stack) / (double)spec->size : 0;
+    return spec->size ? (double)stack_high_water(stack) / (double)spec->size : 0;
 }
 
 int stack_compare_fullness(const Stack *a, const Stack *b)

@@ -11,8 +11,8 @@ typedef struct StackGroup {
 
 /*
  * An stb_ds array, in the order to list them. `chosen` is an stb_ds array too, which this frees.
- * `depth` is stack_peak or stack_reach. With `by_code`, stacks that went deepest in different code
- * are kept apart, as those of one pool of threads may.
+ * `depth` is stack_peak or stack_high_water. With `by_code`, stacks that went deepest in different
+ * code are kept apart, as those of one pool of threads may.
  */
 StackGroup *group_stacks(const Stack **chosen, uint64_t (*depth)(const Stack *stack), bool by_code);
 

@@ -28,9 +28,9 @@ bool tls_layout_is_sound(Machine *machine, const GuestThread *thread);
 /*
  * Adds a `tls-layout` finding if the thread's block is not as the linker laid it out. Call it once
  * for a thread: as it first reads its thread pointer, or at its end if it never `read` it.
- * `room_end` is the end of the heap block that holds the thread's, or 0.
+ * `block_end` is the end of the heap block that holds the thread's, or 0.
  */
-void tls_layout_check(Machine *machine, const GuestThread *thread, bool read, GuestAddr room_end);
+void tls_layout_check(Machine *machine, const GuestThread *thread, bool read, GuestAddr block_end);
 
 /* Adds one for a thread that has written past the heap block for a new thread, in preparing it. */
 void tls_layout_report_overrun(Machine *machine, const GuestThread *creator, AddressRange block,

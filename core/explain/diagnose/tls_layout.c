@@ -29,7 +29,7 @@ typedef struct Inspection {
     int64_t shift;            /* from `block` to where the initial values really are */
     uint64_t sample_offset;
     uint64_t misalignment, shortfall;
-    GuestAddr room_end; /* of the heap block that it lies in, or 0 */
+    GuestAddr block_end; /* of the heap block that it lies in, or 0 */
 } Inspection;
 
 static bool find_program_layout(Machine *machine, GuestAddr *program, TlsLayout *layout)
@@ -82,22 +82,22 @@ static void find_shortfall(Inspection *inspection)
     Machine *machine = inspection->machine;
     const Region *region = mem_region_at(machine->memory, inspection->block);
     const GuestAddr needed = inspection->block + inspection->layout.size;
-    if (inspection->room_end)
-        inspection->shortfall = needed - min_u64(needed, inspection->room_end);
+    if (inspection->block_end)
+        inspection->shortfall = needed - min_u64(needed, inspection->block_end);
     if (!region || region->kind != REGION_IMAGE)
         return;
     /* A wide alignment can put the whole block beyond the room that was meant for it. */
     GuestAddr meant = inspection->pointer + 2 * (uint64_t)arch_word_size(machine->target.arch);
-    Symbol room;
+    Symbol capacity;
     GuestAddr end;
     Symbol start;
     if (symbols_find(machine->symbols, "__tls_start", &start) &&
-        symbols_find(machine->symbols, "__tls_end", &room) &&
+        symbols_find(machine->symbols, "__tls_end", &capacity) &&
         (meant == start.address ||
-         (inspection->block >= start.address && inspection->block <= room.address)))
-        end = room.address;
-    else if (symbols_at(machine->symbols, inspection->block, &room) && room.size)
-        end = room.address + room.size;
+         (inspection->block >= start.address && inspection->block <= capacity.address)))
+        end = capacity.address;
+    else if (symbols_at(machine->symbols, inspection->block, &capacity) && capacity.size)
+        end = capacity.address + capacity.size;
     else
         return;
     inspection->shortfall = needed - min_u64(needed, end);
@@ -311,10 +311,10 @@ bool tls_layout_is_sound(Machine *machine, const GuestThread *thread)
            !inspect(&inspection);
 }
 
-void tls_layout_check(Machine *machine, const GuestThread *thread, bool read, GuestAddr room_end)
+void tls_layout_check(Machine *machine, const GuestThread *thread, bool read, GuestAddr block_end)
 {
     Inspection inspection = {
-        .machine = machine, .pointer = thread_pointer(machine, thread), .room_end = room_end};
+        .machine = machine, .pointer = thread_pointer(machine, thread), .block_end = block_end};
     TlsLayout *layout = &inspection.layout;
     if (!inspect(&inspection))
         return;

@@ -150,12 +150,12 @@ static FunctionDigest *function_of(Build *build, const Unit *unit, Dwarf_Die *di
     return function && !function->has_debug_info ? function : NULL;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): `room` bounds it
+// NOLINTNEXTLINE(misc-no-recursion): `capacity` bounds it
 static void read_children(Build *build, const Unit *unit, Dwarf_Die *parent, FunctionDigest *outer,
-                          unsigned room)
+                          unsigned capacity)
 {
     Dwarf_Die die;
-    if (!room || dwarf_child(parent, &die) != 0)
+    if (!capacity || dwarf_child(parent, &die) != 0)
         return;
     do {
         int tag = dwarf_tag(&die);
@@ -168,7 +168,7 @@ static void read_children(Build *build, const Unit *unit, Dwarf_Die *parent, Fun
         if (function || tag == DW_TAG_namespace || tag == DW_TAG_module ||
             tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
             tag == DW_TAG_enumeration_type)
-            read_children(build, unit, &die, function, room - 1);
+            read_children(build, unit, &die, function, capacity - 1);
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 

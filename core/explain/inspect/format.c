@@ -357,7 +357,7 @@ static void put_value(Printer *p, const Value *value)
         PUT(p, "<void>");
     } else if (put_rust_string(p, value)) {
         /* That was all of it. */
-    } else if (p->format.brief) {
+    } else if (p->format.omit_members) {
         PUT(p, "...");
     } else if (kind == TYPE_ARRAY && !value->type->count && value->in_memory) {
         put_pointer(p, value, value->address);

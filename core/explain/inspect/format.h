@@ -4,8 +4,8 @@
 #include "core/explain/inspect/value.h"
 
 typedef struct Format {
-    char letter; /* of FORMAT_LETTERS, or 0 for the type's own way */
-    bool brief;  /* structures and arrays read "..." */
+    char letter;       /* of FORMAT_LETTERS, or 0 for the type's own way */
+    bool omit_members; /* structures and arrays read "..." */
 } Format;
 
 #define FORMAT_LETTERS "xduotcafzs"

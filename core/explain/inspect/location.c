@@ -20,7 +20,7 @@ typedef struct Evaluation {
     GuestAddr bias;
     unsigned callers;
     Dwarf_Attribute attribute;
-    /* The piece in hand, unless it is in memory at the top of the stack: */
+    /* The current piece, unless it is in memory at the top of the stack: */
     const uint8_t *bytes;
     size_t size;
     const RegisterInfo *home;

@@ -80,11 +80,12 @@ bool value_read(const Scope *scope, const Value *value, void *out, size_t size)
     return true;
 }
 
-static void fetch(Scope *scope, const Value *value, void *out, size_t room)
+static void fetch(Scope *scope, const Value *value, void *out, size_t capacity)
 {
     if (!type_is_scalar(value->type) || !value->type->size)
         scope_fail(scope, "a value of type %s is no number", type_name(scope, value->type));
-    else if (scope->unevaluated || value_read(scope, value, out, min_u64(value->type->size, room)))
+    else if (scope->unevaluated ||
+             value_read(scope, value, out, min_u64(value->type->size, capacity)))
         return;
     else if (value->in_memory)
         scope_fail(scope, "cannot read memory at %s", phrase_hex(value->address).text);

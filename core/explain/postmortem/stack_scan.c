@@ -122,12 +122,12 @@ CallChain stack_scan(Machine *machine, const Registers *regs, uint64_t size)
 {
     Candidate *candidates = find_candidates(machine, regs, size);
     size_t count = arrlenu(candidates);
-    size_t room = count + 2;
-    CallChain chain = {alloc_zeroed(room, sizeof(CallFrame)), 1, true};
+    size_t capacity = count + 2;
+    CallChain chain = {alloc_zeroed(capacity, sizeof(CallFrame)), 1, true};
     chain.frames[0] = (CallFrame){.pc = regs->pc, .sp = regs->sp};
     UnwindFrame frame = {*regs, true};
     bool has_tables = false;
-    for (size_t next = 0; chain.count < room;) {
+    for (size_t next = 0; chain.count < capacity;) {
         CallFrame *callee = &chain.frames[chain.count - 1];
         Candidate caller = {0};
         if (unwind(machine, &frame, &caller)) {

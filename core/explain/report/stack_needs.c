@@ -55,7 +55,7 @@ static const Stack **stacks_to_list(const Machine *machine)
 
 static uint64_t bytes_needed(const Stack *stack)
 {
-    return stack && !stack_passed_its_room(stack) ? stack_reach(stack) : 0;
+    return stack && !stack_overflowed_enlarged(stack) ? stack_high_water(stack) : 0;
 }
 
 void report_add_needs(Report *report, Machine *machine, uint64_t minimum_stack)
@@ -73,7 +73,8 @@ void report_add_needs(Report *report, Machine *machine, uint64_t minimum_stack)
             continue;
         }
         StackNeed need = {
-            .stack = {*spec, stack_peak(stack), stack_reach(stack), deepest_calls(machine, stack)},
+            .stack = {*spec, stack_peak(stack), stack_high_water(stack),
+                      deepest_calls(machine, stack)},
             .count = groups[i].count,
             .bytes = spec->kind == STACK_MAIN ? needs->minimum_stack : bytes_needed(stack),
             .origin = phrase_stack_origin(machine, spec),

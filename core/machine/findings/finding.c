@@ -38,6 +38,8 @@ const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
     [FINDING_LEAK] = {"leak", SEVERITY_ERROR, FOLD_NEVER},
     [FINDING_UNINITIALISED] = {"uninitialised", SEVERITY_ERROR, FOLD_BY_MESSAGE},
     [FINDING_DATA_RACE] = {"data-race", SEVERITY_ERROR, FOLD_NEVER},
+    [FINDING_CLOBBERED_REGISTER] = {"clobbered-register", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_ARITHMETIC] = {"arithmetic", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_LOCK_ORDER] = {"lock-order", SEVERITY_ERROR, FOLD_BY_MESSAGE},
 };
 

@@ -39,6 +39,8 @@ typedef enum FindingKind {
     FINDING_UNINITIALISED,
     FINDING_DATA_RACE,
     FINDING_LOCK_ORDER,
+    FINDING_CLOBBERED_REGISTER,
+    FINDING_ARITHMETIC,
     FINDING_KIND_COUNT,
 } FindingKind;
 
@@ -84,7 +86,7 @@ typedef struct Finding {
     uint32_t process; /* the id of the child process that it came from, or 0 */
     char *message;    /* the cause, in one line */
     GuestAddr pc;
-    GuestAddr repeated_at; /* a call that stands for `pc` in telling repeats, or 0 */
+    GuestAddr identity; /* tells repeats apart in place of `pc`, as a call or a stack does; or 0 */
     GuestAddr address;
     bool has_address;
     bool consequence; /* of an earlier finding, so that a line or two says enough */

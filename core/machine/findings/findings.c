@@ -74,7 +74,7 @@ void findings_destroy(Findings *findings)
 
 static Fate *fate_by_pc(Findings *findings, const Finding *finding)
 {
-    const GuestAddr pc = finding->repeated_at ?: finding->pc;
+    const GuestAddr pc = finding->identity ?: finding->pc;
     FateByPc **map = &findings->by_pc[finding->kind];
     if (hmgeti(*map, pc) < 0) {
         if (hmlenu(*map) >= MAX_REMEMBERED)
@@ -93,10 +93,8 @@ static char *message_key(Findings *findings, FindingKind kind, GuestAddr place, 
 
 static Fate *fate_by_message(Findings *findings, const Finding *finding)
 {
-    /* An address that is not shown keeps apart findings that read the same, as two stacks' can. */
-    GuestAddr place = finding->has_address ? 0 : finding->address;
-    if (finding_kinds[finding->kind].folding != FOLD_BY_MESSAGE)
-        place = finding->pc;
+    const bool by_message = finding_kinds[finding->kind].folding == FOLD_BY_MESSAGE;
+    const GuestAddr place = by_message ? finding->identity : finding->pc;
     char *key = message_key(findings, finding->kind, place, finding->message);
     if (shgeti(findings->by_message, key) < 0 && shlenu(findings->by_message) < MAX_REMEMBERED)
         shput(findings->by_message, key, (Fate){0});

@@ -14,7 +14,7 @@ enum {
 typedef struct Builder {
     const Stacks *stacks;
     CallChain chain;
-    size_t room, most;
+    size_t capacity, most;
     CallFrame open; /* the frame whose size the next call out will tell */
 } Builder;
 
@@ -46,9 +46,9 @@ static void close_frame(Builder *builder, GuestAddr end)
         chain->inexact = true;
         return;
     }
-    if (chain->count == builder->room) {
-        builder->room = max_u64(16, builder->room * 2);
-        chain->frames = alloc_resize(chain->frames, builder->room * sizeof *chain->frames);
+    if (chain->count == builder->capacity) {
+        builder->capacity = max_u64(16, builder->capacity * 2);
+        chain->frames = alloc_resize(chain->frames, builder->capacity * sizeof *chain->frames);
     }
     builder->open.bytes = end - min_u64(end, builder->open.sp);
     chain->frames[chain->count++] = builder->open;
@@ -78,7 +78,7 @@ static const Stack *stack_behind(const Stack *stack)
     const Stack *behind = stack->came_from;
     if (!behind || behind->retired || stack_depth(behind) == 0)
         return NULL;
-    bool interrupted = behind->cursor.innermost->return_address & FRAME_INTERRUPTED;
+    bool interrupted = behind->shadow_stack.innermost->return_address & FRAME_INTERRUPTED;
     return interrupted || (stack->reach == 0 && stack_depth(stack) == 0) ? behind : NULL;
 }
 
@@ -95,7 +95,7 @@ CallChain stack_chain(const Stack *stack, GuestAddr pc, GuestAddr sp, size_t mos
         stack = stack_behind(stack);
         if (!stack || linked == MAX_LINKED_STACKS)
             return builder.chain;
-        frame = stack->cursor.innermost;
+        frame = stack->shadow_stack.innermost;
         open_frame(&builder, frame++, stack_depth(stack) - 1);
     }
 }

@@ -22,7 +22,7 @@ struct Stack {
     GuestAddr limit; /* 0 if there is none */
 
     /* `base` is a frame that no return matches. They are NULL until the stack is first used. */
-    StackCursor cursor;
+    ShadowStack shadow_stack;
     ShadowFrame *storage, *base;
 
     GuestAddr lowest; /* that SP has been allowed to go */
@@ -44,13 +44,13 @@ struct Stack {
     GuestAddr floor; /* of that frame */
 
     unsigned keepers; /* the list, and each snapshot that has it */
-    bool retired, overflowed, inexact, passed_room, ran_function;
+    bool retired, overflowed, inexact, overflowed_enlarged, ran_function;
 };
 
 struct Stacks {
     Arch arch;
     GuestMemory *memory;
-    uintptr_t default_resume;
+    uintptr_t default_host_return;
     Stack **all;    /* oldest first */
     Stack **by_top; /* those not retired */
     Stack **spare;  /* left over, and free to use again */
@@ -66,10 +66,10 @@ static inline GuestAddr frame_sp(const ShadowFrame *frame)
     return frame->sp & ~(FRAME_RECORDED | FRAME_ENTERED);
 }
 
-/* The `resume` of a frame that stack_stamp_calls has seen. A push overwrites it. */
-static inline uintptr_t stamped_resume(const Stacks *stacks)
+/* The `host_return` of a frame that stack_stamp_calls has seen. A push overwrites it. */
+static inline uintptr_t stamped_host_return(const Stacks *stacks)
 {
-    return stacks->default_resume + 1;
+    return stacks->default_host_return + 1;
 }
 
 /* The live stack that holds `sp`, or NULL. */

@@ -31,9 +31,9 @@ static void unwind(Stack *stack, GuestAddr sp)
 {
     ShadowFrame *frame = frame_after_jump(stack, sp);
     /* After a longjmp, the call that its target had made is over too. */
-    if (frame != stack->cursor.innermost && frame != stack->base && frame_sp(frame) == sp)
+    if (frame != stack->shadow_stack.innermost && frame != stack->base && frame_sp(frame) == sp)
         frame++;
-    stack->cursor.innermost = frame;
+    stack->shadow_stack.innermost = frame;
     stack->inexact &= frame != stack->base;
 }
 
@@ -41,8 +41,8 @@ static void unwind(Stack *stack, GuestAddr sp)
 static Stack *merge_into_outer(Stack *nested)
 {
     Stack *outer = nested->outer;
-    outer->cursor.innermost = frame_after_jump(outer, nested->spec.top);
-    for (const ShadowFrame *frame = nested->base; frame-- != nested->cursor.innermost;)
+    outer->shadow_stack.innermost = frame_after_jump(outer, nested->spec.top);
+    for (const ShadowFrame *frame = nested->base; frame-- != nested->shadow_stack.innermost;)
         stack_call(outer, frame->return_address, frame_sp(frame));
     stacks_forget(nested->owner, nested);
     return outer;
@@ -58,14 +58,14 @@ Growth stack_grow(Stack *stack, int64_t sp, GuestAddr pc)
     if (has_outer(stack) && !stack->limit && sp < (int64_t)stack->floor)
         stack = merge_into_outer(stack);
     Growth growth = {stack, false, false};
-    if (sp >= (int64_t)stack->cursor.low)
+    if (sp >= (int64_t)stack->shadow_stack.low)
         return growth;
     growth.new_peak = stack_note_depth(stack, sp, pc);
-    bool runaway =
-        stack->spec.room && stack_depth(stack) > MAX_ENLARGED_CALLS && stack_outgrown(stack);
+    bool runaway = stack->spec.enlarged_size && stack_depth(stack) > MAX_ENLARGED_CALLS &&
+                   stack_outgrown(stack);
     bool past_limit = stack->limit && sp < (int64_t)stack->limit;
     growth.overflows = (past_limit || runaway) && !stack->overflowed;
-    stack->passed_room |= growth.overflows;
+    stack->overflowed_enlarged |= growth.overflows;
     if (!growth.overflows)
         stack->lowest = min_u64(stack->lowest, (GuestAddr)(sp < 0 ? 0 : sp));
     else if (past_limit)
@@ -157,7 +157,7 @@ static Stack *move_down(Stacks *stacks, Stack *stack, SpMove *move)
  */
 static Stack *move_up(Stacks *stacks, Stack *stack, SpMove *move)
 {
-    if (move->to <= frame_sp(stack->cursor.innermost))
+    if (move->to <= frame_sp(stack->shadow_stack.innermost))
         return stack;
     Stack *found = shadow_has_frame_at(stack, move->to) ? stack : stacks_find(stacks, move->to);
     if (!found && move->to <= max_u64(stack->spec.top, move->from) + ABOVE_TOP)
@@ -184,7 +184,8 @@ Stack *stacks_move(Stacks *stacks, Stack *stack, SpMove *move)
     return move_up(stacks, stack, move);
 }
 
-Stack *stacks_arrive(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr sp, bool sp_was_set)
+Stack *stacks_find_current(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr sp,
+                           bool sp_was_set)
 {
     if (stack && stack->retired)
         stack = NULL;
@@ -197,7 +198,7 @@ Stack *stacks_arrive(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr sp
     ShadowFrame *frame = shadow_frame_from(stack, sp);
     bool resumes =
         sp_was_set && frame != stack->base && (frame->return_address & FRAME_INTERRUPTED);
-    stack->cursor.innermost = frame + resumes;
+    stack->shadow_stack.innermost = frame + resumes;
     return stack;
 }
 
@@ -219,9 +220,9 @@ bool stack_return(Stack **current, GuestAddr target, GuestAddr sp, bool certain)
     Stack *stack = *current;
     if (certain && returns_into_outer(stack, target, sp))
         stack = *current = merge_into_outer(stack);
-    for (ShadowFrame *frame = stack->cursor.innermost; frame != stack->base; frame++) {
+    for (ShadowFrame *frame = stack->shadow_stack.innermost; frame != stack->base; frame++) {
         if (frame->return_address == target && (certain || frame_sp(frame) == sp)) {
-            stack->cursor.innermost = frame + 1;
+            stack->shadow_stack.innermost = frame + 1;
             return true;
         }
         if (!certain || frame_sp(frame + 1) > sp)
@@ -237,15 +238,15 @@ const ShadowFrame *stack_expected_return(const Stack *stack, GuestAddr sp)
     return call && frame_sp(frame) == sp ? frame : NULL;
 }
 
-void stack_return_astray(Stack *stack, GuestAddr sp, bool explained)
+void stack_return_mismatched(Stack *stack, GuestAddr sp, bool explained)
 {
     bool had_no_calls = stack_depth(stack) == 0;
-    stack->cursor.innermost = frame_after_jump(stack, sp);
+    stack->shadow_stack.innermost = frame_after_jump(stack, sp);
     bool expected = stack_expected_return(stack, sp);
     /* A declared stack was watched from its top, so only another can hold calls never seen. */
     stack->inexact |=
         !explained && had_no_calls && stack->spec.kind == STACK_OTHER && !stack->spec.size;
-    stack->cursor.innermost = frame_after_jump(stack, sp) + expected;
+    stack->shadow_stack.innermost = frame_after_jump(stack, sp) + expected;
 }
 
 Stack *stacks_handler_stack(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr handler_sp,
@@ -271,6 +272,6 @@ void stack_interrupt(Stack *stack, Stack *handler_stack, GuestAddr pc, GuestAddr
     if (handler_stack == stack)
         return;
     shadow_prepare(handler_stack);
-    handler_stack->cursor.innermost = handler_stack->base;
+    handler_stack->shadow_stack.innermost = handler_stack->base;
     handler_stack->came_from = stack;
 }

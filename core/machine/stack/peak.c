@@ -27,7 +27,8 @@ void stack_set_mark(Stack *stack)
 {
     GuestAddr from = counted_from(stack);
     GuestAddr mark = max_u64(stack->lowest, from - min_u64(from, stack->peak));
-    stack->cursor.low = max_u64(mark, stack->spec.top - min_u64(stack->spec.top, stack->recent));
+    stack->shadow_stack.low =
+        max_u64(mark, stack->spec.top - min_u64(stack->spec.top, stack->recent));
 }
 
 bool stack_note_depth(Stack *stack, int64_t sp, GuestAddr pc)
@@ -83,7 +84,7 @@ void stacks_measure_afresh(Stacks *stacks)
 uint64_t stack_end_period(Stack *stack, GuestAddr sp)
 {
     if (!sp)
-        sp = stack_depth(stack) ? frame_sp(stack->cursor.innermost) : stack->spec.top;
+        sp = stack_depth(stack) ? frame_sp(stack->shadow_stack.innermost) : stack->spec.top;
     uint64_t now = stack->spec.top - min_u64(sp, stack->spec.top);
     uint64_t deepest = max_u64(stack->recent, now);
     stack->recent = now;
@@ -96,7 +97,7 @@ uint64_t stack_peak(const Stack *stack)
     return stack->peak;
 }
 
-uint64_t stack_reach(const Stack *stack)
+uint64_t stack_high_water(const Stack *stack)
 {
     return stack->reach;
 }
@@ -106,9 +107,9 @@ bool stack_outgrown(const Stack *stack)
     return stack->spec.size && stack->reach > stack->spec.size;
 }
 
-bool stack_passed_its_room(const Stack *stack)
+bool stack_overflowed_enlarged(const Stack *stack)
 {
-    return stack->passed_room;
+    return stack->overflowed_enlarged;
 }
 
 bool stack_peak_is_deepest(const Stack *stack)

@@ -20,7 +20,7 @@ enum {
 
 size_t stack_depth(const Stack *stack)
 {
-    return (size_t)(stack->base - stack->cursor.innermost);
+    return (size_t)(stack->base - stack->shadow_stack.innermost);
 }
 
 static void resize(Stack *stack, size_t capacity, size_t kept)
@@ -29,20 +29,21 @@ static void resize(Stack *stack, size_t capacity, size_t kept)
     size_t slots = stack->owner->has_counters ? capacity + 1 : 0;
     ShadowFrame *storage = alloc_resize(NULL, (frames + slots) * sizeof *storage);
     ShadowFrame *base = storage + SPARE_FRAMES + capacity;
-    *base = (ShadowFrame){stack->owner->default_resume, stack->spec.top, UINT64_MAX};
+    *base = (ShadowFrame){stack->owner->default_host_return, stack->spec.top, UINT64_MAX};
     if (kept)
-        memcpy(base - kept, stack->cursor.innermost, kept * sizeof *storage);
+        memcpy(base - kept, stack->shadow_stack.innermost, kept * sizeof *storage);
     if (slots && stack->storage)
-        memcpy(base + slots - kept, counter_slot(&stack->cursor, stack->cursor.innermost),
+        memcpy(base + slots - kept,
+               counter_slot(&stack->shadow_stack, stack->shadow_stack.innermost),
                (kept + 1) * sizeof *storage);
     else if (slots)
         base[slots] = (ShadowFrame){0};
     free(stack->storage);
-    stack->cursor.counter_offset = (ptrdiff_t)(slots * sizeof *storage);
+    stack->shadow_stack.counter_offset = (ptrdiff_t)(slots * sizeof *storage);
     stack->storage = storage;
     stack->base = base;
-    stack->cursor.innermost = base - kept;
-    stack->cursor.full = base - capacity;
+    stack->shadow_stack.innermost = base - kept;
+    stack->shadow_stack.full = base - capacity;
 }
 
 void stacks_keep_counters(Stacks *stacks)
@@ -52,8 +53,8 @@ void stacks_keep_counters(Stacks *stacks)
 
 static void copy_counter(const Stack *stack, ShadowFrame *to, ShadowFrame *from)
 {
-    if (stack->cursor.counter_offset)
-        *counter_slot(&stack->cursor, to) = *counter_slot(&stack->cursor, from);
+    if (stack->shadow_stack.counter_offset)
+        *counter_slot(&stack->shadow_stack, to) = *counter_slot(&stack->shadow_stack, from);
 }
 
 void shadow_prepare(Stack *stack)
@@ -64,10 +65,10 @@ void shadow_prepare(Stack *stack)
 
 void shadow_reset(Stack *stack, size_t capacity)
 {
-    if (!stack->storage || (size_t)(stack->base - stack->cursor.full) != capacity)
+    if (!stack->storage || (size_t)(stack->base - stack->shadow_stack.full) != capacity)
         resize(stack, capacity, 0);
     stack->base->sp = stack->spec.top;
-    stack->cursor.innermost = stack->base;
+    stack->shadow_stack.innermost = stack->base;
 }
 
 size_t stack_calls_open_at(const Stack *stack, GuestAddr sp)
@@ -82,23 +83,23 @@ GuestAddr stack_return_address(const Stack *stack, size_t call)
 
 size_t stack_stamp_calls(const Stack *stack)
 {
-    const uintptr_t stamp = stamped_resume(stack->owner);
-    ShadowFrame *frame = stack->cursor.innermost;
-    for (; frame != stack->base && frame->resume != stamp; frame++)
-        frame->resume = stamp;
+    const uintptr_t stamp = stamped_host_return(stack->owner);
+    ShadowFrame *frame = stack->shadow_stack.innermost;
+    for (; frame != stack->base && frame->host_return != stamp; frame++)
+        frame->host_return = stamp;
     return (size_t)(stack->base - frame);
 }
 
 void shadow_release(Stack *stack)
 {
     free(stack->storage);
-    stack->storage = stack->base = stack->cursor.innermost = stack->cursor.full = NULL;
+    stack->storage = stack->base = stack->shadow_stack.innermost = stack->shadow_stack.full = NULL;
 }
 
-StackCursor *stack_cursor(Stack *stack)
+ShadowStack *stack_shadow(Stack *stack)
 {
     shadow_prepare(stack);
-    return &stack->cursor;
+    return &stack->shadow_stack;
 }
 
 /* Returns whether any frame went. */
@@ -106,20 +107,20 @@ static bool thin_out(Stack *stack)
 {
     ShadowFrame *kept = stack->base;
     size_t run = 0;
-    for (ShadowFrame *frame = stack->base; frame-- != stack->cursor.innermost;) {
+    for (ShadowFrame *frame = stack->base; frame-- != stack->shadow_stack.innermost;) {
         run = frame_sp(frame) == frame_sp(kept) ? run + 1 : 0;
         kept -= run < MAX_CALLS_AT_ONE_SP;
         *kept = *frame;
         copy_counter(stack, kept, frame);
     }
-    bool thinned = kept != stack->cursor.innermost;
-    stack->cursor.innermost = kept;
+    bool thinned = kept != stack->shadow_stack.innermost;
+    stack->shadow_stack.innermost = kept;
     return thinned;
 }
 
-static void make_room(Stack *stack)
+static void make_space(Stack *stack)
 {
-    size_t capacity = (size_t)(stack->base - stack->cursor.full);
+    size_t capacity = (size_t)(stack->base - stack->shadow_stack.full);
     bool moved = thin_out(stack);
     size_t depth = stack_depth(stack);
     if (depth > capacity / 2 && capacity < MAX_CAPACITY) {
@@ -128,22 +129,23 @@ static void make_room(Stack *stack)
         resize(stack, capacity, capacity / 2);
         moved = stack->inexact = true;
     }
-    for (ShadowFrame *frame = stack->cursor.innermost; moved && frame != stack->base; frame++)
+    for (ShadowFrame *frame = stack->shadow_stack.innermost; moved && frame != stack->base; frame++)
         frame->sp &= ~FRAME_RECORDED;
 }
 
 void stack_call(Stack *stack, GuestAddr return_address, GuestAddr sp)
 {
     shadow_prepare(stack);
-    if (stack->cursor.innermost <= stack->cursor.full)
-        make_room(stack);
-    *--stack->cursor.innermost = (ShadowFrame){stack->owner->default_resume, sp, return_address};
-    copy_counter(stack, stack->cursor.innermost, stack->cursor.innermost + 1);
+    if (stack->shadow_stack.innermost <= stack->shadow_stack.full)
+        make_space(stack);
+    *--stack->shadow_stack.innermost =
+        (ShadowFrame){stack->owner->default_host_return, sp, return_address};
+    copy_counter(stack, stack->shadow_stack.innermost, stack->shadow_stack.innermost + 1);
 }
 
 ShadowFrame *shadow_frame_from(const Stack *stack, GuestAddr sp)
 {
-    ShadowFrame *low = stack->cursor.innermost;
+    ShadowFrame *low = stack->shadow_stack.innermost;
     ShadowFrame *high = stack->base;
     if (low == high || frame_sp(low) >= sp)
         return low;
@@ -169,7 +171,7 @@ void shadow_record_peak(Stack *stack)
     size_t depth = stack_depth(stack);
     size_t recorded = arrlenu(stack->peak_frames);
     arrsetlen(stack->peak_frames, depth);
-    for (ShadowFrame *frame = stack->cursor.innermost; depth-- > 0; frame++) {
+    for (ShadowFrame *frame = stack->shadow_stack.innermost; depth-- > 0; frame++) {
         if ((frame->sp & FRAME_RECORDED) && depth < recorded)
             break;
         frame->sp |= FRAME_RECORDED;

@@ -65,18 +65,18 @@ static void restore_stack(const SavedStack *saved)
     stack->peak_frames = now.peak_frames;
     ARRAY_ASSIGN(stack->peak_frames, saved->state.peak_frames);
     stack->storage = now.storage;
-    stack->base = stack->cursor.innermost = now.base;
-    stack->cursor.full = now.cursor.full;
-    stack->cursor.counter_offset = now.cursor.counter_offset;
+    stack->base = stack->shadow_stack.innermost = now.base;
+    stack->shadow_stack.full = now.shadow_stack.full;
+    stack->shadow_stack.counter_offset = now.shadow_stack.counter_offset;
     if (!saved->state.storage) {
         shadow_release(stack);
         return;
     }
     /* The same room as then, since running out of it thins the frames. */
-    shadow_reset(stack, (size_t)(saved->state.base - saved->state.cursor.full));
+    shadow_reset(stack, (size_t)(saved->state.base - saved->state.shadow_stack.full));
     for (size_t i = 0; i < arrlenu(saved->frames); i++) {
-        *--stack->cursor.innermost = saved->frames[i];
-        stack->cursor.innermost->resume = stack->owner->default_resume;
+        *--stack->shadow_stack.innermost = saved->frames[i];
+        stack->shadow_stack.innermost->host_return = stack->owner->default_host_return;
     }
 }
 

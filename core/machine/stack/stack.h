@@ -33,7 +33,7 @@ typedef struct StackSpec {
     uint64_t overhead;      /* what the system takes besides, out of the size that one asks for */
     uint64_t start_up_data; /* the same for a main stack: arguments and environment */
     uint64_t least;         /* that one can ask for */
-    uint64_t room;          /* if it is enlarged, SP may go this far in place of `size`; else 0 */
+    uint64_t enlarged_size; /* if it is enlarged, SP may go this far in place of `size`; else 0 */
     GuestAddr moved_from;   /* the program's own top, if enlarging moved it; else 0 */
     StackOrigin origin;
     const char *setting; /* a literal naming what sets the size, such as "__stacksize__" */
@@ -78,10 +78,10 @@ const StackSpec *stack_spec(const Stack *stack);
 /* Says that a library has chosen its size, so that the program has no setting for it. */
 void stack_clear_setting(Stack *stack);
 /* The most bytes that were ever in use. */
-uint64_t stack_reach(const Stack *stack);
+uint64_t stack_high_water(const Stack *stack);
 /* Whether that is more than its real size, and whether it overflowed what room it had. */
 bool stack_outgrown(const Stack *stack);
-bool stack_passed_its_room(const Stack *stack);
+bool stack_overflowed_enlarged(const Stack *stack);
 
 /* The reach, but only below the entry of --function, and only since stacks_measure_afresh. */
 uint64_t stack_peak(const Stack *stack);

@@ -8,10 +8,10 @@ enum {
     MAX_OTHER_STACKS = 4096
 };
 
-Stacks *stacks_create(Arch arch, GuestMemory *memory, uintptr_t default_resume)
+Stacks *stacks_create(Arch arch, GuestMemory *memory, uintptr_t default_host_return)
 {
     Stacks *stacks = NEW(Stacks);
-    *stacks = (Stacks){.arch = arch, .memory = memory, .default_resume = default_resume};
+    *stacks = (Stacks){.arch = arch, .memory = memory, .default_host_return = default_host_return};
     return stacks;
 }
 
@@ -72,8 +72,8 @@ static void unindex_stack(Stacks *stacks, const Stack *stack)
 
 static GuestAddr limit_of(const StackSpec *spec)
 {
-    uint64_t room = max_u64(spec->size, spec->room);
-    return room && room < spec->top ? spec->top - room : 0;
+    uint64_t extent = max_u64(spec->size, spec->enlarged_size);
+    return extent && extent < spec->top ? spec->top - extent : 0;
 }
 
 /* A spare one keeps its shadow storage. Others may still point to it, so none is ever freed. */
@@ -86,7 +86,8 @@ static Stack *add_stack(Stacks *stacks, const StackSpec *spec)
         .owner = stacks,
         .limit = limit_of(spec),
         .lowest = spec->top,
-        .cursor = {stack->base, stack->cursor.full, spec->top, stack->cursor.counter_offset},
+        .shadow_stack = {stack->base, stack->shadow_stack.full, spec->top,
+                         stack->shadow_stack.counter_offset},
         .storage = stack->storage,
         .base = stack->base,
         .keepers = stack->keepers ? stack->keepers : 1,
@@ -94,7 +95,7 @@ static Stack *add_stack(Stacks *stacks, const StackSpec *spec)
     if (stack->base)
         stack->base->sp = spec->top;
     if (stack->base && stacks->has_counters)
-        *counter_slot(&stack->cursor, stack->base) = 0;
+        *counter_slot(&stack->shadow_stack, stack->base) = 0;
     arrput(stacks->all, stack);
     index_stack(stacks, stack);
     return stack;
@@ -147,7 +148,7 @@ static Stack *stack_to_change(const Stacks *stacks, const StackSpec *spec)
         Stack *stack = index < arrlenu(stacks->by_top) ? stacks->by_top[index] : NULL;
         if (stack && stack->spec.top == tops[i] && stack->spec.kind == spec->kind &&
             stack->spec.thread == spec->thread &&
-            (tops[i] == spec->top ? spec->kind == STACK_MAIN : stack->passed_room))
+            (tops[i] == spec->top ? spec->kind == STACK_MAIN : stack->overflowed_enlarged))
             return stack;
     }
     return NULL;
@@ -161,9 +162,9 @@ static void change_stack(Stacks *stacks, Stack *stack, const StackSpec *spec)
     stack->spec = *spec;
     index_stack(stacks, stack);
     stack->limit = limit_of(spec);
-    stack->passed_room &= !shift;
+    stack->overflowed_enlarged &= !shift;
     shadow_prepare(stack);
-    for (ShadowFrame *frame = stack->cursor.innermost; frame <= stack->base; frame++)
+    for (ShadowFrame *frame = stack->shadow_stack.innermost; frame <= stack->base; frame++)
         frame->sp += shift;
     for (size_t i = 0; i < arrlenu(stack->peak_frames); i++)
         stack->peak_frames[i].sp += shift;
@@ -245,13 +246,13 @@ Stack *stacks_find(const Stacks *stacks, GuestAddr sp)
     return innermost;
 }
 
-void stacks_reset_resumes(Stacks *stacks)
+void stacks_reset_host_returns(Stacks *stacks)
 {
     for (size_t i = 0; i < arrlenu(stacks->by_top); i++) {
         const Stack *stack = stacks->by_top[i];
-        for (ShadowFrame *frame = stack->cursor.innermost; frame != stack->base; frame++)
-            if (frame->resume != stamped_resume(stacks))
-                frame->resume = stacks->default_resume;
+        for (ShadowFrame *frame = stack->shadow_stack.innermost; frame != stack->base; frame++)
+            if (frame->host_return != stamped_host_return(stacks))
+                frame->host_return = stacks->default_host_return;
     }
 }
 

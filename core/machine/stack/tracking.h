@@ -2,29 +2,30 @@
 #pragma once
 
 #include "core/arch/registers.h"
-#include "core/engine/stack_cursor.h"
+#include "core/engine/shadow_stack.h"
 #include "core/machine/stack/stack.h"
 #include "core/memory/memory.h"
 
-Stacks *stacks_create(Arch arch, GuestMemory *memory, uintptr_t default_resume);
+Stacks *stacks_create(Arch arch, GuestMemory *memory, uintptr_t default_host_return);
 void stacks_destroy(Stacks *stacks);
 
 /* Changes whenever a stack is declared or retired, and a thread may then be on another. */
 uint64_t stacks_generation(const Stacks *stacks);
 
 /* Points every frame away from host code that no longer exists. */
-void stacks_reset_resumes(Stacks *stacks);
+void stacks_reset_host_returns(Stacks *stacks);
 
 /* Gives every frame a slot for its profile counter. Call before any stack is used. */
 void stacks_keep_counters(Stacks *stacks);
 
-StackCursor *stack_cursor(Stack *stack);
+ShadowStack *stack_shadow(Stack *stack);
 
 /*
  * The stack that a thread is on once the system has changed the stacks, or has set its SP, as at
  * its start or after a signal handler. `stack` is where it was, or NULL.
  */
-Stack *stacks_arrive(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr sp, bool sp_was_set);
+Stack *stacks_find_current(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr sp,
+                           bool sp_was_set);
 
 typedef struct SpMove {
     GuestAddr from, to;
@@ -66,7 +67,7 @@ bool stack_return(Stack **stack, GuestAddr target, GuestAddr sp, bool certain);
 /* The call that a return at this SP should have ended, or NULL. */
 const ShadowFrame *stack_expected_return(const Stack *stack, GuestAddr sp);
 /* Ends that call although the return went elsewhere. */
-void stack_return_astray(Stack *stack, GuestAddr sp, bool explained);
+void stack_return_mismatched(Stack *stack, GuestAddr sp, bool explained);
 
 /* The stack that a signal handler with this SP runs on, with the interruption recorded. */
 Stack *stacks_handler_stack(Stacks *stacks, Stack *stack, uint32_t thread, GuestAddr handler_sp,

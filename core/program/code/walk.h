@@ -26,7 +26,7 @@ typedef struct Frame {
 } Frame;
 
 typedef struct Walk {
-    /* The instruction in hand. */
+    /* The current instruction. */
     Instruction instruction;
     Effect effect;
     bool has_operand;

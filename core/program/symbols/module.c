@@ -120,11 +120,11 @@ SourceMap *module_sources(Module *module)
     return module->sources;
 }
 
-size_t module_locate(Module *module, GuestAddr pc, SourcePlace *places, size_t room)
+size_t module_locate(Module *module, GuestAddr pc, SourcePlace *places, size_t capacity)
 {
-    memset(places, 0, room * sizeof *places);
+    memset(places, 0, capacity * sizeof *places);
     SourceMap *sources = module_sources(module);
-    size_t count = sources ? source_map_locate(sources, pc, places, room) : 1;
+    size_t count = sources ? source_map_locate(sources, pc, places, capacity) : 1;
     /* So that a function has one name in traces, reports and options. */
     Symbol symbol;
     if (symbol_table_at(module_symbols(module), pc, &symbol) && symbol.is_function)

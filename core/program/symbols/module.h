@@ -25,7 +25,7 @@ Dwarf *module_dwarf(Module *module);
 SourceMap *module_sources(Module *module);
 
 /* As symbols_locate. */
-size_t module_locate(Module *module, GuestAddr pc, SourcePlace *places, size_t room);
+size_t module_locate(Module *module, GuestAddr pc, SourcePlace *places, size_t capacity);
 
 /* The module at a guest address, or NULL. Guest addresses are its own plus `*bias`. */
 Module *symbols_module_at(Symbols *symbols, GuestAddr address, GuestAddr *bias);

@@ -47,9 +47,9 @@ char *source_line(const SourcePlace *place)
     if (!file)
         return NULL;
     char *line = NULL;
-    size_t room = 0;
+    size_t capacity = 0;
     unsigned number = 0;
-    while (number < place->line && getline(&line, &room, file) >= 0)
+    while (number < place->line && getline(&line, &capacity, file) >= 0)
         number++;
     (void)fclose(file);
     if (number < place->line || !line) {

@@ -131,7 +131,8 @@ static bool enter_scope(Dwarf_Die *scope, GuestAddr pc)
 }
 
 /* The function at `pc`, then each call that was inlined into it there, and each block if asked. */
-static size_t scopes_at(Unit *unit, GuestAddr pc, bool with_blocks, Dwarf_Die *calls, size_t room)
+static size_t scopes_at(Unit *unit, GuestAddr pc, bool with_blocks, Dwarf_Die *calls,
+                        size_t capacity)
 {
     if (!unit->indexed) {
         unit->indexed = true;
@@ -145,17 +146,17 @@ static size_t scopes_at(Unit *unit, GuestAddr pc, bool with_blocks, Dwarf_Die *c
         return 0;
     Dwarf_Die scope = calls[0] = unit->functions[span->value];
     size_t count = 1;
-    while (count < room && enter_scope(&scope, pc)) {
+    while (count < capacity && enter_scope(&scope, pc)) {
         if (with_blocks || dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
             calls[count++] = scope;
     }
     return count;
 }
 
-size_t source_map_scopes(SourceMap *map, GuestAddr pc, Dwarf_Die *scopes, size_t room)
+size_t source_map_scopes(SourceMap *map, GuestAddr pc, Dwarf_Die *scopes, size_t capacity)
 {
     const Span *span = spans_find(map->unit_spans, pc);
-    return span ? scopes_at(&map->units[span->value], pc, true, scopes, room) : 0;
+    return span ? scopes_at(&map->units[span->value], pc, true, scopes, capacity) : 0;
 }
 
 static const char *function_name(SourceMap *map, Dwarf_Die *die)
@@ -238,7 +239,7 @@ static void set_call_site(SourceMap *map, Unit *unit, Dwarf_Die *call, SourcePla
     place->column = number_of(call, DW_AT_call_column);
 }
 
-size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size_t room)
+size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size_t capacity)
 {
     const Span *span = spans_find(map->unit_spans, pc);
     if (!span)
@@ -256,7 +257,7 @@ size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size
 
     Dwarf_Die calls[DEEPEST_SCOPE];
     size_t depth = scopes_at(unit, pc, false, calls, DEEPEST_SCOPE);
-    size_t count = min_u64(depth, room);
+    size_t count = min_u64(depth, capacity);
     for (size_t i = 0; i < count; i++) {
         /* Short of room, the last place is still the real function. */
         size_t level = i + 1 == count ? 0 : depth - 1 - i;

@@ -11,11 +11,11 @@ typedef struct SourceMap SourceMap;
 SourceMap *source_map_create(Dwarf *dwarf);
 void source_map_destroy(SourceMap *map);
 
-/* As symbols_locate, without the module. The places must come zeroed; `room` is at least 1. */
-size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size_t room);
+/* As symbols_locate, without the module. The places must come zeroed; `capacity` is at least 1. */
+size_t source_map_locate(SourceMap *map, GuestAddr pc, SourcePlace *places, size_t capacity);
 
 /* The function at `pc`, then the blocks and inlined calls that hold it, innermost last. */
-size_t source_map_scopes(SourceMap *map, GuestAddr pc, Dwarf_Die *scopes, size_t room);
+size_t source_map_scopes(SourceMap *map, GuestAddr pc, Dwarf_Die *scopes, size_t capacity);
 
 /* The line table of the unit at `pc`, in address order; or NULL. */
 Dwarf_Lines *source_map_rows(SourceMap *map, GuestAddr pc, size_t *count);

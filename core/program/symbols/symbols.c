@@ -324,12 +324,12 @@ Module *symbols_module_at(Symbols *symbols, GuestAddr address, GuestAddr *bias)
                                                                                          : NULL;
 }
 
-size_t symbols_locate(Symbols *symbols, GuestAddr pc, SourcePlace *places, size_t room)
+size_t symbols_locate(Symbols *symbols, GuestAddr pc, SourcePlace *places, size_t capacity)
 {
     GuestAddr bias;
     Module *module = symbols_module_at(symbols, pc, &bias);
     if (module)
-        return module_locate(module, pc - bias, places, room);
+        return module_locate(module, pc - bias, places, capacity);
     *places = (SourcePlace){0};
     size_t index = first_above(symbols, pc);
     if (covers(symbols, index, pc)) {

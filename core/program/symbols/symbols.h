@@ -71,7 +71,7 @@ typedef struct SourcePlace {
 } SourcePlace;
 
 /* Fills at least one place: inlined calls from the innermost out, then the real function. */
-size_t symbols_locate(Symbols *symbols, GuestAddr pc, SourcePlace *places, size_t room);
+size_t symbols_locate(Symbols *symbols, GuestAddr pc, SourcePlace *places, size_t capacity);
 
 typedef struct Symbol {
     const char *name;  /* demangled */

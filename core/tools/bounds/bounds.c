@@ -97,7 +97,7 @@ static void report(Bounds *bounds, const Variable *variable, const RangeAccess *
                     size.text, range->by ? " by " : "", range->by ?: "", where.text,
                     variable->is_local ? "local" : "global", variable->name,
                     phrase_bytes(variable->size).text, phrase_function(frame).text);
-    finding->repeated_at = place;
+    finding->identity = place;
     finding->address = offset < variable->size ? variable->start + variable->size : range->start;
     finding->has_address = true;
     findings_add(machine, finding);

@@ -24,7 +24,7 @@ static Finding *start_finding(Heap *heap, FindingKind kind, GuestAddr place, Gue
     Finding *finding =
         diagnose_here(heap->machine, machine_current_thread(heap->machine), kind, "%s", "");
     facts_at(heap, place)->reported = kind;
-    finding->repeated_at = place;
+    finding->identity = place;
     finding->address = address;
     finding->has_address = true;
     return finding;

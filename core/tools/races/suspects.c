@@ -35,7 +35,7 @@ static void describe_memory(Races *races, Suspect *suspect)
     Stack *const *stacks = stacks_live(races->machine->stacks);
     for (size_t i = 0; i < arrlenu(stacks); i++) {
         const StackSpec *spec = stack_spec(stacks[i]);
-        if (spec->top - suspect->address - 1 < stack_reach(stacks[i])) {
+        if (spec->top - suspect->address - 1 < stack_high_water(stacks[i])) {
             suspect->stack_owner = spec->thread;
             return;
         }

@@ -80,7 +80,7 @@ bool stored_files_add_mapped(StoredFiles *files, int fd, const Region *region, u
         return true;
     if (files->stores_paths &&
         min_u64(end, status.st_size) > region->file_offset + LARGEST_UNNAMED_COPY)
-        files->has_gap = true;
+        files->is_incomplete = true;
     else if (!*file)
         add_file(files->journal, 0, region->shared ? end : (uint64_t)status.st_size, fd,
                  region->file_offset, end);

@@ -8,7 +8,7 @@ typedef struct StoredFiles {
     Journal *journal;
     bool keeps_programs; /* ELF files are stored whole and once, for their symbols too */
     bool stores_paths;   /* in place of contents where it can, and copies only small files */
-    bool has_gap;        /* something was too large to copy, so a replay cannot get past it */
+    bool is_incomplete;  /* something was too large to copy, so a replay cannot get past it */
     struct StoredProgram *programs;
 } StoredFiles;
 

@@ -238,9 +238,9 @@ uint8_t *journal_add(Journal *journal, RecordKind kind, const uint64_t *numbers,
 }
 
 void journal_add_run(Journal *journal, uint32_t thread, uint64_t instructions, RunEnding ending,
-                     uint32_t hash, uint64_t r0_change, bool brief)
+                     uint32_t hash, uint64_t r0_change, bool partial)
 {
-    const uint64_t numbers[] = {thread, instructions, ending, hash, r0_change, brief};
+    const uint64_t numbers[] = {thread, instructions, ending, hash, r0_change, partial};
     add(journal, RECORD_RUN, numbers, COUNT_OF(numbers), 0);
 }
 

@@ -10,9 +10,10 @@
 typedef enum RecordKind {
     /* system, arch, lowest address, continue on fault, CPU_REVISION; cpu, reason, program */
     RECORD_MACHINE = 1,
-    RECORD_RUN,       /* thread, instructions, RunEnding, hash, r0's bits to flip first, is brief */
-    RECORD_REGISTERS, /* thread; for each changed word, its index and its eight bytes */
-    RECORD_THREAD,    /* thread, system id; name. The first for a thread creates it */
+    RECORD_RUN, /* thread, instructions, RunEnding, hash, r0's bits to flip first, hash is partial
+                 */
+    RECORD_REGISTERS,  /* thread; for each changed word, its index and its eight bytes */
+    RECORD_THREAD,     /* thread, system id; name. The first for a thread creates it */
     RECORD_THREAD_END, /* thread */
     RECORD_WRITE,      /* address; data */
     RECORD_FILE,       /* file, size. File 0 serves the next mapping only */
@@ -33,7 +34,7 @@ typedef enum RecordKind {
     RECORD_SHARED,       /* ; name of memory that others can change unseen */
     RECORD_FINDING, /* ; JSON. Those before a program's end replace what the replay has found */
     RECORD_END,     /* outcome, code; why it stops, if the outcome is none */
-    RECORD_LOAN,    /* start, end; the lending core */
+    RECORD_EXTRA_FEATURES, /* start, end; the core that has them */
     RECORD_FAILED_REQUEST, /* thread; its name, the reason and its subject, a line each */
     /* inode, size, seconds, nanoseconds; path. It stands for file 0, and is never in a recording.
      */
@@ -83,7 +84,7 @@ uint8_t *journal_add(Journal *journal, RecordKind kind, const uint64_t *numbers,
 
 /* The same for RECORD_RUN, which every system call adds, and faster. */
 void journal_add_run(Journal *journal, uint32_t thread, uint64_t instructions, RunEnding ending,
-                     uint32_t hash, uint64_t r0_change, bool brief);
+                     uint32_t hash, uint64_t r0_change, bool partial);
 
 /* Hands the records so far to the sink. Returns the first error that it has ever given, or 0. */
 int journal_flush(Journal *journal);

@@ -19,7 +19,7 @@ enum {
     WAIT_FLUSH_BURST = 32,
     /* Of system calls that come faster than this, most get only their first arguments hashed. */
     WHOLE_HASH_INTERVAL = 1 << 13,
-    BRIEF_REGISTERS = 3,
+    PARTIAL_HASH_REGISTERS = 3,
     LARGEST_LIGHT_WRITE = 32 << 20,
 };
 
@@ -55,9 +55,10 @@ static inline uint32_t hash_of_first(const Registers *regs, size_t count)
     return (uint32_t)(hash ^ hash >> 32);
 }
 
-inline uint32_t registers_hash(const Registers *regs, bool brief)
+inline uint32_t registers_hash(const Registers *regs, bool partial)
 {
-    return brief ? hash_of_first(regs, BRIEF_REGISTERS) : hash_of_first(regs, COUNT_OF(regs->r));
+    return partial ? hash_of_first(regs, PARTIAL_HASH_REGISTERS)
+                   : hash_of_first(regs, COUNT_OF(regs->r));
 }
 
 RunEnding run_ending_of(const Stop *stop)
@@ -183,11 +184,11 @@ static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
     if (ending == RUN_FAULTED && stop->fault.kind == FAULT_PAST_FILE_END)
         ending = RUN_PAUSED;
     uint64_t now = recorder->machine->instructions;
-    bool brief = ending == RUN_CALLED_SYSTEM && now < recorder->whole_hash_due;
-    if (!brief)
+    bool partial = ending == RUN_CALLED_SYSTEM && now < recorder->whole_hash_due;
+    if (!partial)
         recorder->whole_hash_due = now + WHOLE_HASH_INTERVAL;
     journal_add_run(recorder->journal, thread->id, now - recorder->run_start, ending,
-                    registers_hash(&thread->regs, brief), recorder->r0_change, brief);
+                    registers_hash(&thread->regs, partial), recorder->r0_change, partial);
     memcpy(&recorder->known[thread->id]->regs, &thread->regs, recorder->registers_size);
 }
 
@@ -209,11 +210,11 @@ static void thread_block_set(Tool *tool, GuestThread *thread, AddressRange block
                     block.end - block.start);
 }
 
-static void features_lent(Tool *tool, const FeatureLoan *loan)
+static void features_added(Tool *tool, const ExtraFeatures *extra)
 {
     Recorder *recorder = tool->data;
     if (is_listening(recorder))
-        ADD_TEXT(recorder, RECORD_LOAN, loan->lender->name, loan->start, loan->end);
+        ADD_TEXT(recorder, RECORD_EXTRA_FEATURES, extra->model->name, extra->start, extra->end);
 }
 
 static void printed(Tool *tool, OutputStream stream, const void *data, size_t size)
@@ -231,9 +232,9 @@ static bool add_contents(Recorder *recorder, GuestAddr start, GuestAddr end)
 {
     for (size_t step; start < end; start += step) {
         step = min_u64(end - start, MAX_RECORD_BYTES);
-        uint8_t *room = JOURNAL_ADD(recorder->journal, RECORD_WRITE, step, start);
-        if (!mem_peek(recorder->machine->memory, start, room, step)) {
-            memset(room, 0, step);
+        uint8_t *capacity = JOURNAL_ADD(recorder->journal, RECORD_WRITE, step, start);
+        if (!mem_peek(recorder->machine->memory, start, capacity, step)) {
+            memset(capacity, 0, step);
             return false;
         }
     }
@@ -299,7 +300,7 @@ static void memory_changed(Tool *tool, const MemoryChange *change)
         return;
     if (change->kind == CHANGE_WRITE && recorder->files.stores_paths &&
         change->region.end - change->region.start > LARGEST_LIGHT_WRITE)
-        recorder->files.has_gap = true;
+        recorder->files.is_incomplete = true;
     else if (change->kind == CHANGE_WRITE)
         add_contents(recorder, change->region.start, change->region.end);
     else if (change->kind == CHANGE_MAP)
@@ -327,10 +328,11 @@ static void stack_changed(Tool *tool, const StackSpec *spec, bool declared)
     const char *setting = spec->setting ? spec->setting : "";
     const StackOrigin *origin = &spec->origin;
     if (is_listening(recorder) && declared) {
-        uint8_t *room = JOURNAL_ADD(
+        uint8_t *capacity = JOURNAL_ADD(
             recorder->journal, RECORD_STACK, sizeof origin->calls + strlen(setting), spec->kind,
             spec->thread, spec->top, spec->size, spec->overhead, origin->wrappers);
-        memcpy(mempcpy(room, origin->calls, sizeof origin->calls), setting, strlen(setting) + 1);
+        memcpy(mempcpy(capacity, origin->calls, sizeof origin->calls), setting,
+               strlen(setting) + 1);
     } else if (is_listening(recorder) && spec->kind != STACK_OTHER) {
         JOURNAL_ADD(recorder->journal, RECORD_STACK_END, 0, spec->kind, spec->top);
     }
@@ -401,7 +403,7 @@ static void stop(Tool *tool)
     .thread_block_set = thread_block_set, .entering_handler = entering_handler,                    \
     .before_run = before_run, .after_run = after_run, .memory_changed = memory_changed,            \
     .symbols_changed = symbols_changed, .stack_changed = stack_changed, .forking = forking,        \
-    .forked = forked, .features_lent = features_lent, .request_failed = request_failed
+    .forked = forked, .features_added = features_added, .request_failed = request_failed
 
 static const ToolType history_tool = {"history", sizeof(Recorder), .events = {RECORDED_EVENTS}};
 
@@ -470,14 +472,14 @@ void recorder_mute(Recorder *recorder, bool muted)
     tool_mute(recorder->tool, muted || recorder->in_child);
 }
 
-bool recorder_has_gap(const Recorder *recorder)
+bool recorder_is_incomplete(const Recorder *recorder)
 {
-    return recorder->files.has_gap;
+    return recorder->files.is_incomplete;
 }
 
-void recorder_close_gap(Recorder *recorder)
+void recorder_clear_incomplete(Recorder *recorder)
 {
-    recorder->files.has_gap = false;
+    recorder->files.is_incomplete = false;
 }
 
 bool recorder_saw_sharing(Recorder *recorder, bool forget)

@@ -33,8 +33,8 @@ void recorder_sync(Recorder *recorder);
 void recorder_mute(Recorder *recorder, bool muted);
 
 /* Whether something was skipped, so that no replay can pass this moment; and forgetting that. */
-bool recorder_has_gap(const Recorder *recorder);
-void recorder_close_gap(Recorder *recorder);
+bool recorder_is_incomplete(const Recorder *recorder);
+void recorder_clear_incomplete(Recorder *recorder);
 
 /* A region that was or is shared with a file or another process. `forget` starts watching anew. */
 bool recorder_saw_sharing(Recorder *recorder, bool forget);
@@ -48,5 +48,5 @@ _Static_assert(REGISTER_WORDS == 100, "recordings depend on the layout of Regist
 _Static_assert(sizeof((StackOrigin){0}.calls) == 96, "and on the size of an origin");
 
 /* What a replay compares after each run. */
-uint32_t registers_hash(const Registers *regs, bool brief);
+uint32_t registers_hash(const Registers *regs, bool partial);
 RunEnding run_ending_of(const Stop *stop);

@@ -56,26 +56,26 @@ static void check(const Tool *tool, const GuestThread *thread, bool read)
     progress->last_checked = pointer;
 }
 
-static void translating(Tool *prober, const Instruction *instruction, Probes *probes)
+static void translating(Tool *child, const Instruction *instruction, Probes *probes)
 {
-    const Tool *tool = prober->argument;
+    const Tool *tool = child->argument;
     if (!reads_thread_pointer(tool->machine, instruction))
         return;
     if (check_is_due(tool))
-        tool_probe_instruction(prober, probes);
+        tool_probe_instruction(child, probes);
     else
         hmput(((TlsCheck *)tool->data)->unprobed, instruction->address, true);
 }
 
-static void before_instruction(Tool *prober, GuestThread *thread)
+static void before_instruction(Tool *child, GuestThread *thread)
 {
-    const Tool *tool = prober->argument;
+    const Tool *tool = child->argument;
     check(tool, thread, true);
     if (!check_is_due(tool))
         machine_retranslate(tool->machine, thread->regs.pc);
 }
 
-static const ToolType prober_tool = {
+static const ToolType probing_tool = {
     "tls-check-probes",
     .events = {.translating = translating, .before_instruction = before_instruction},
 };
@@ -135,7 +135,7 @@ static void stack_changed(Tool *tool, const StackSpec *spec, bool declared)
 static void start_watching(Tool *tool)
 {
     static const AllocationEvents events = {.entering = entering_allocator, .allocated = allocated};
-    machine_attach(tool->machine, &prober_tool, tool);
+    machine_attach(tool->machine, &probing_tool, tool);
     if (tool->machine->target.platform->thread_pointer_offset)
         ((TlsCheck *)tool->data)->allocations = allocations_listen(tool, &events);
 }

@@ -2,7 +2,7 @@
 #include "core/tools/trace/trace.h"
 
 #include "core/base/containers.h"
-#include "core/machine/loans.h"
+#include "core/machine/extra_features.h"
 #include "core/machine/stack/tracking.h"
 #include "core/tools/trace/system_access.h"
 

@@ -174,7 +174,7 @@ static Phrase describe_other(const Machine *machine, GuestAddr address)
     Stack *const *stacks = stacks_live(machine->stacks);
     for (size_t i = 0; i < arrlenu(stacks); i++) {
         const StackSpec *spec = stack_spec(stacks[i]);
-        if (spec->top - address <= stack_reach(stacks[i]))
+        if (spec->top - address <= stack_high_water(stacks[i]))
             return phrase("a frame on %s", phrase_stack(spec).text);
     }
     return phrase("memory at %s that has since been freed", phrase_hex(address).text);

@@ -390,7 +390,7 @@ static void *save(Tool *tool)
 {
     Stack *const *stacks = stacks_live(tool->machine->stacks);
     for (size_t i = 0; i < arrlenu(stacks); i++) {
-        const uint64_t reach = stack_reach(stacks[i]);
+        const uint64_t reach = stack_high_water(stacks[i]);
         definedness_cover_stack(stack_spec(stacks[i])->top - reach, reach);
     }
     return definedness_save();

@@ -13,7 +13,7 @@ typedef struct Moment {
     Module *module;
     GuestAddr bias;
     bool at_call;
-    OpenCall call; /* the truth: how the function in hand was called */
+    OpenCall call; /* the truth: how the current function was called */
 } Moment;
 
 enum {

@@ -108,13 +108,13 @@ int save_delete(Horizon *h, Save save)
     return error || (error = node_empty(folder)) ? error : node_remove(folder);
 }
 
-size_t save_list(Horizon *h, SaveKind kind, uint32_t *ids, size_t room)
+size_t save_list(Horizon *h, SaveKind kind, uint32_t *ids, size_t capacity)
 {
     Node *folder;
     size_t count = 0;
     if (volume_find(storage_card(h), folders[kind], &folder) || node_list(folder))
         return 0;
-    for (size_t i = 0; i < folder->child_count && count < room; i++) {
+    for (size_t i = 0; i < folder->child_count && count < capacity; i++) {
         const char *name = folder->children[i]->name;
         if (strlen(name) == 8 && strspn(name, "0123456789abcdefABCDEF") == 8)
             ids[count++] = (uint32_t)strtoul(name, NULL, 16);

@@ -26,4 +26,4 @@ MUST_CHECK int save_format(Horizon *h, Save save);
 MUST_CHECK int save_delete(Horizon *h, Save save);
 
 /* Fills `ids` with those that exist, in order, and returns their count. */
-size_t save_list(Horizon *h, SaveKind kind, uint32_t *ids, size_t room);
+size_t save_list(Horizon *h, SaveKind kind, uint32_t *ids, size_t capacity);

@@ -154,11 +154,11 @@ static const char *lay_out(const Ncch *ncch, Image *image)
     uint64_t offset = 0;
     image->start = image->entry = sections[SEGMENT_CODE].address;
     for (unsigned i = 0; i < SEGMENT_COUNT; i++) {
-        uint64_t room = (uint64_t)sections[i].pages * GUEST_PAGE_SIZE;
-        if (sections[i].address != image->start + offset || sections[i].size > room)
+        uint64_t capacity = (uint64_t)sections[i].pages * GUEST_PAGE_SIZE;
+        if (sections[i].address != image->start + offset || sections[i].size > capacity)
             return "its segments do not follow one another";
         image->segment_offsets[i] = (uint32_t)offset;
-        offset += room;
+        offset += capacity;
         if (offset >= image->rights.memory)
             return "its segments exceed the console's memory";
     }
@@ -177,7 +177,7 @@ static const char *lay_out(const Ncch *ncch, Image *image)
  * The code is LZSS that is read backwards, in place. It ends with two words: the size of the packed
  * part, with that of this footer in its top byte, and how much longer the result is.
  */
-static const char *decompress(uint8_t *bytes, size_t size, size_t room)
+static const char *decompress(uint8_t *bytes, size_t size, size_t capacity)
 {
     static const char damaged[] = "its compressed code is damaged";
     uint32_t footer[2];
@@ -185,7 +185,7 @@ static const char *decompress(uint8_t *bytes, size_t size, size_t room)
         return damaged;
     memcpy(footer, bytes + size - sizeof footer, sizeof footer);
     size_t packed_size = footer[0] & 0xffffff, footer_size = footer[0] >> 24;
-    if (packed_size > size || footer_size > packed_size || footer[1] > room - size)
+    if (packed_size > size || footer_size > packed_size || footer[1] > capacity - size)
         return damaged;
     const size_t stop = size - packed_size, end = size + footer[1];
     size_t in = size - footer_size, out = end;

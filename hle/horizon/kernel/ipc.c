@@ -51,9 +51,9 @@ Session *session_create(Horizon *h, const Service *service, void *state)
     return session;
 }
 
-size_t buffer_read(Horizon *h, const Value *buffer, void *out, size_t room)
+size_t buffer_read(Horizon *h, const Value *buffer, void *out, size_t capacity)
 {
-    size_t size = min_u64(buffer->size, room);
+    size_t size = min_u64(buffer->size, capacity);
     return mem_read(h->memory, buffer->address, out, size) ? size : 0;
 }
 

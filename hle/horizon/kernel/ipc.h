@@ -108,6 +108,6 @@ bool request_wait(IpcRequest *request, const struct pollfd *descriptors, size_t 
 void note_failed_request(const Thread *caller, const char *name, const char *subject,
                          Result result);
 
-/* Up to `room` bytes of a request's buffer. Returns how many it copied. */
-size_t buffer_read(Horizon *h, const Value *buffer, void *out, size_t room);
+/* Up to `capacity` bytes of a request's buffer. Returns how many it copied. */
+size_t buffer_read(Horizon *h, const Value *buffer, void *out, size_t capacity);
 size_t buffer_write(Horizon *h, const Value *buffer, const void *data, size_t size);

@@ -387,7 +387,7 @@ Result svc_create_block(Horizon *h, Thread *caller, uint32_t *r)
     block->object.purpose = "shared memory";
     block->size = size;
     block->address = address;
-    block->lent = address != 0;
+    block->is_own_memory = address != 0;
     return RESULT_OK;
 }
 
@@ -424,7 +424,7 @@ Result svc_unmap_block(Horizon *h, Thread *caller, uint32_t *r)
     if (r[1] % GUEST_PAGE_SIZE || (r[1] >= VRAM_START && r[1] < LINEAR_START) ||
         !has_states(h, r[1], block->size, 1 << MEMORY_SHARED))
         return RESULT_BAD_ADDRESS_STATE;
-    if (r[1] == block->address && !block->lent)
+    if (r[1] == block->address && !block->is_own_memory)
         block->address = 0;
     return host_result(mem_unmap(h->memory, r[1], block->size));
 }

@@ -47,7 +47,7 @@ typedef struct MemoryBlock {
     uint32_t size;
     uint32_t address;       /* where the program has its contents, or 0 while it has not */
     uint32_t fixed_address; /* where it goes if the program leaves that to the kernel, or 0 */
-    bool lent;              /* made from the program's own memory */
+    bool is_own_memory;     /* made from the program's own memory */
     void (*fill)(Horizon *h, struct MemoryBlock *block); /* optional: called once it is mapped */
 } MemoryBlock;
 

@@ -237,7 +237,7 @@ const Thread *mutex_holder(Object *object)
     return mutex ? mutex->holder : NULL;
 }
 
-void mutex_lend_priority(Object *object, const Thread *waiter)
+void mutex_inherit_priority(Object *object, const Thread *waiter)
 {
     Mutex *mutex = object_as(object, &mutex_type);
     if (mutex && mutex->holder &&
@@ -262,7 +262,7 @@ static void mutex_unlock(Horizon *h, Mutex *mutex)
     const Thread *thread;
     TAILQ_FOREACH (thread, &h->threads, link) {
         for (uint32_t i = 0; i < thread->wait.object_count; i++)
-            mutex_lend_priority(thread->wait.objects[i], thread);
+            mutex_inherit_priority(thread->wait.objects[i], thread);
     }
 }
 

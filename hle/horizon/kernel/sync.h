@@ -30,6 +30,6 @@ Object *semaphore_create(Horizon *h, int32_t count, int32_t maximum);
 
 /* These two take any object, and pass over those that are no mutex. */
 const Thread *mutex_holder(Object *object);
-void mutex_lend_priority(Object *object, const Thread *waiter);
+void mutex_inherit_priority(Object *object, const Thread *waiter);
 
 void mutexes_abandon(Horizon *h, Thread *thread);

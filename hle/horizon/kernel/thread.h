@@ -95,7 +95,7 @@ void thread_wait_for_host(Thread *thread, WaitKind kind, int64_t timeout_ns,
 void thread_wait_ended(Thread *thread);
 /* Whether a timeout or a timer will end its wait. */
 bool thread_will_wake(const Thread *thread);
-void thread_describe_wait(const Thread *thread, char *text, size_t room);
+void thread_describe_wait(const Thread *thread, char *text, size_t capacity);
 
 /* Wakes the threads that `object` now satisfies, the most urgent first. */
 void wake_waiters(Horizon *h, Object *object);

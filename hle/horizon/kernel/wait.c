@@ -152,7 +152,7 @@ static Result wait_for_handles(Thread *caller, const Handle *handles, uint32_t c
     } else {
         thread_wait(caller, WAIT_OBJECTS, timeout_ns);
         for (uint32_t i = 0; i < count; i++)
-            mutex_lend_priority(wait->objects[i], caller);
+            mutex_inherit_priority(wait->objects[i], caller);
     }
     return ready ? RESULT_OK : RESULT_TIMEOUT;
 }
@@ -244,7 +244,7 @@ static void describe_object(Line *line, Object *object)
         line_add(line, "%s", object->purpose ? object->purpose : object->type->name);
 }
 
-void thread_describe_wait(const Thread *thread, char *text, size_t room)
+void thread_describe_wait(const Thread *thread, char *text, size_t capacity)
 {
     const ThreadWait *wait = &thread->wait;
     Line line = {0};
@@ -263,5 +263,5 @@ void thread_describe_wait(const Thread *thread, char *text, size_t room)
             describe_object(&line, wait->objects[i]);
         }
     }
-    (void)snprintf(text, room, "%s", line.text);
+    (void)snprintf(text, capacity, "%s", line.text);
 }

@@ -14,7 +14,7 @@
 
 enum {
     /* Holds the arguments, and keeps an enlarged stack well clear of the data. */
-    ROOM_ABOVE_IMAGE = 16 << 20
+    SPACE_ABOVE_IMAGE = 16 << 20
 };
 
 typedef enum HookKind {
@@ -232,7 +232,7 @@ static void stack_ready(Horizon *h, Thread *thread)
                       .top = regs->sp,
                       .size = max_u64(size, 1),
                       .setting = "__stacksize__"};
-    machine_extend_stack(h->machine, &spec, h->hooks->image_end + ROOM_ABOVE_IMAGE);
+    machine_extend_stack(h->machine, &spec, h->hooks->image_end + SPACE_ABOVE_IMAGE);
     thread->stack = stacks_declare(h->machine->stacks, &spec);
 }
 

@@ -139,13 +139,13 @@ static bool pass_arguments(Horizon *h, const Image *image, uint32_t *end, Failur
 static bool map_guard(Horizon *h, uint32_t end, uint32_t lowest, Failure *failure)
 {
     Optional wanted = h->run->options->guard_size;
-    uint32_t room = end - min_u64(lowest, end);
-    if (wanted.given && wanted.value > room)
+    uint32_t capacity = end - min_u64(lowest, end);
+    if (wanted.given && wanted.value > capacity)
         return fail(failure, STATUS_OWN_FAILURE,
                     "--guard-size is too large: %u bytes are free below this program's stack",
-                    room);
-    uint32_t size =
-        wanted.given ? align_up(wanted.value, GUEST_PAGE_SIZE) : min_u64(DEFAULT_GUARD_SIZE, room);
+                    capacity);
+    uint32_t size = wanted.given ? align_up(wanted.value, GUEST_PAGE_SIZE)
+                                 : min_u64(DEFAULT_GUARD_SIZE, capacity);
     return size == 0 ||
            memory_map(h, end - size, size, PERM_NONE,
                       &(Area){"stack guard", REGION_GUARD, MEMORY_FREE}) ||

@@ -70,7 +70,7 @@ uint32_t network_own_address(Horizon *h, uint32_t *netmask)
     return address;
 }
 
-size_t network_resolve(Horizon *h, const char *name, uint32_t *addresses, size_t room)
+size_t network_resolve(Horizon *h, const char *name, uint32_t *addresses, size_t capacity)
 {
     if (inet_pton(AF_INET, name, addresses) == 1)
         return 1;
@@ -88,7 +88,7 @@ size_t network_resolve(Horizon *h, const char *name, uint32_t *addresses, size_t
     if (getaddrinfo(name, NULL, &hints, &found) != 0)
         return 0;
     size_t count = 0;
-    for (const struct addrinfo *each = found; each && count < room; each = each->ai_next)
+    for (const struct addrinfo *each = found; each && count < capacity; each = each->ai_next)
         addresses[count++] = address_in(each->ai_addr);
     freeaddrinfo(found);
     return count;

@@ -19,7 +19,7 @@ void network_note_refusal(Horizon *h, const char *target);
 uint32_t network_own_address(Horizon *h, uint32_t *netmask);
 
 /* Fills `addresses` and returns their count. Only `--network host` ever asks a name server. */
-size_t network_resolve(Horizon *h, const char *name, uint32_t *addresses, size_t room);
+size_t network_resolve(Horizon *h, const char *name, uint32_t *addresses, size_t capacity);
 
 /* Counts the host's sockets and transfers that the program has open. */
 void network_count_user(Horizon *h, int change);

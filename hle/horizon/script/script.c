@@ -81,12 +81,13 @@ static bool read_script(Horizon *h, Steps *steps, Failure *failure)
     char *text = NULL;
     size_t size = 0;
     long got = 1;
-    for (size_t room = 0; got > 0 && size <= MAX_SCRIPT_SIZE; size += got > 0 ? (size_t)got : 0) {
-        if (size == room) {
-            room = 2 * room + 4096;
-            text = arena_resize(h->arena, text, room + 1);
+    for (size_t capacity = 0; got > 0 && size <= MAX_SCRIPT_SIZE;
+         size += got > 0 ? (size_t)got : 0) {
+        if (size == capacity) {
+            capacity = 2 * capacity + 4096;
+            text = arena_resize(h->arena, text, capacity + 1);
         }
-        got = HOST_CALL(h->run->host, SYS_read, file.fd, text + size, room - size);
+        got = HOST_CALL(h->run->host, SYS_read, file.fd, text + size, capacity - size);
     }
     host_file_close(h, &file);
     if (got != 0)

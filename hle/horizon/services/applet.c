@@ -120,10 +120,10 @@ bool applet_type(Horizon *h, const char *text)
         return false;
     Applet *applet = h->applet;
     KeyboardState *keyboard = &applet->state.keyboard;
-    size_t room = (size_t)keyboard->max_length + 1;
-    uint16_t *typed = alloc_zeroed(room, sizeof *typed);
-    utf8_to_utf16(text ? text : "", typed, room);
-    block_write(h, applet->memory, 0, typed, room * sizeof *typed);
+    size_t capacity = (size_t)keyboard->max_length + 1;
+    uint16_t *typed = alloc_zeroed(capacity, sizeof *typed);
+    utf8_to_utf16(text ? text : "", typed, capacity);
+    block_write(h, applet->memory, 0, typed, capacity * sizeof *typed);
     keyboard->text_offset = 0;
     for (keyboard->text_length = 0; typed[keyboard->text_length];)
         keyboard->text_length++;

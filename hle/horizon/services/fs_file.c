@@ -224,9 +224,9 @@ static const Service file_service = {"fs file", COMMANDS(file_commands), close_s
 
 /* Folders. */
 
-static void copy_in_capitals(char *out, size_t room, const char *text, size_t length)
+static void copy_in_capitals(char *out, size_t capacity, const char *text, size_t length)
 {
-    for (size_t i = 0; i < room; i++)
+    for (size_t i = 0; i < capacity; i++)
         out[i] = i < length ? (char)toupper((unsigned char)text[i]) : ' ';
 }
 
@@ -251,10 +251,10 @@ static Result folder_read(Horizon *h, IpcRequest *request)
 {
     OpenNode *folder = request->session->state;
     const Value *buffer = &request->in[1];
-    uint64_t room = min_u64(request->in[0].number, buffer->size / sizeof(FolderEntry));
+    uint64_t capacity = min_u64(request->in[0].number, buffer->size / sizeof(FolderEntry));
     uint64_t *count = &request->out[0].number;
     int error = folder->node ? node_list(folder->node) : -EBADF;
-    for (Node *child; !error && *count < room &&
+    for (Node *child; !error && *count < capacity &&
                       (child = node_child_after(folder->node, folder->last_listed));) {
         arena_free(h->arena, folder->last_listed);
         folder->last_listed = arena_string(h->arena, child->name);

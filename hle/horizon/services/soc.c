@@ -225,8 +225,8 @@ static Result receive(Horizon *h, IpcRequest *request, const Value *mapped)
         return soc_answer(request, -EBADF);
     uint8_t *bytes = h->sockets->transfer.bytes;
     uint64_t flags = request->in[2].number;
-    size_t room = min_u64(mapped ? mapped->size : request->in[1].number, MAX_TRANSFER);
-    int count = socket_receive(h, socket, bytes, room, host_flags(flags),
+    size_t capacity = min_u64(mapped ? mapped->size : request->in[1].number, MAX_TRANSFER);
+    int count = socket_receive(h, socket, bytes, capacity, host_flags(flags),
                                reply_with_address(request, mapped ? 2 : 3));
     request->out[1].number = count > 0 ? (uint32_t)count : 0;
     if (mapped)

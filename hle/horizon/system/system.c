@@ -61,10 +61,10 @@ static void on_woken(void *system, Task *task, WakeReason reason)
     thread_wait_ended(task->owner);
 }
 
-static void describe_wait(void *system, const Task *task, char *text, size_t room)
+static void describe_wait(void *system, const Task *task, char *text, size_t capacity)
 {
     (void)system;
-    thread_describe_wait(task->owner, text, room);
+    thread_describe_wait(task->owner, text, capacity);
 }
 
 static void finish(void *system)

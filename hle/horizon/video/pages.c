@@ -133,7 +133,7 @@ static ByteRange join_ranges(ByteRange a, ByteRange b)
 }
 
 /* Makes one extent cover the whole range. */
-static void make_room(Horizon *h, ByteRange range)
+static void make_space(Horizon *h, ByteRange range)
 {
     Pages *pages = STATE(h, pages);
     for (size_t i = 0; i < pages->extent_count; i++) {
@@ -187,7 +187,7 @@ bool pages_gpu_owns(Horizon *h, ByteRange range)
 void pages_take(Horizon *h, ByteRange range, bool overwrites)
 {
     const ByteRange all = whole_pages(range);
-    make_room(h, all);
+    make_space(h, all);
     uint8_t *copy = pages_gpu_copy(h, all.start);
     for (uint32_t start = all.start, end; start < all.end; start = end) {
         end = run_end(h, start, all.end);

@@ -21,7 +21,7 @@ typedef struct Screens {
     Framebuffer framebuffers[SCREEN_COUNT];
     bool blank, wanted;
     uint8_t *pixels;
-    size_t pixels_room;
+    size_t pixels_capacity;
     Picture *picture;
 } Screens;
 
@@ -79,9 +79,9 @@ void screens_set_framebuffer(Horizon *h, unsigned screen, const Framebuffer *fra
 static const uint8_t *read_pixels(Horizon *h, ByteRange range)
 {
     Screens *screens = h->screens;
-    if (screens->pixels_room < range.end - range.start) {
-        screens->pixels_room = range.end - range.start;
-        screens->pixels = arena_resize(h->arena, screens->pixels, screens->pixels_room);
+    if (screens->pixels_capacity < range.end - range.start) {
+        screens->pixels_capacity = range.end - range.start;
+        screens->pixels = arena_resize(h->arena, screens->pixels, screens->pixels_capacity);
     }
     pages_read(h, range, screens->pixels);
     return screens->pixels;

@@ -11,7 +11,7 @@
 
 void descriptor_forget(Process *process, size_t fd)
 {
-    if (fd < process->descriptor_room) {
+    if (fd < process->descriptor_capacity) {
         arena_free(process->arena, process->descriptors[fd].offsets);
         process->descriptors[fd] = (Descriptor){0};
     }
@@ -19,10 +19,10 @@ void descriptor_forget(Process *process, size_t fd)
 
 void descriptor_set(Process *process, int fd, DescriptorKind kind, uint64_t value)
 {
-    if ((size_t)fd >= process->descriptor_room) {
-        process->descriptor_room = 2 * (size_t)fd + 16;
+    if ((size_t)fd >= process->descriptor_capacity) {
+        process->descriptor_capacity = 2 * (size_t)fd + 16;
         process->descriptors = arena_resize(process->arena, process->descriptors,
-                                            process->descriptor_room * sizeof(Descriptor));
+                                            process->descriptor_capacity * sizeof(Descriptor));
     }
     descriptor_forget(process, fd);
     process->descriptors[fd] = (Descriptor){.kind = kind, .value = value};
@@ -57,7 +57,7 @@ bool descriptor_is_on(Process *process, int fd, const struct stat *status, long 
 Descriptor *descriptor_get(Process *process, int fd)
 {
     struct stat status;
-    if ((size_t)fd < process->descriptor_room && process->descriptors[fd].kind)
+    if ((size_t)fd < process->descriptor_capacity && process->descriptors[fd].kind)
         return &process->descriptors[fd];
     if (HOST_CALL(process->host, SYS_fstat, fd, &status) != 0)
         return NULL;

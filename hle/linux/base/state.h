@@ -129,7 +129,7 @@ typedef struct Limits {
 
 typedef struct Timers {
     struct GuestTimer **table; /* the three of setitimer, then those of timer_create */
-    size_t room, first_free, armed;
+    size_t capacity, first_free, armed;
 } Timers;
 
 struct Process {
@@ -175,7 +175,7 @@ struct Process {
     } handled_places[HANDLED_PLACES];
 
     struct Descriptor *descriptors;
-    size_t descriptor_room;
+    size_t descriptor_capacity;
     uint64_t last_stderr_write; /* the instruction count at the last write to stderr */
     size_t signalfd_end;        /* past the highest signalfd so far */
 

@@ -107,7 +107,7 @@ int64_t sys_openat(Call *call)
 /* As on Linux, a waiting call keeps its file, and never turns to the next with that number. */
 static void copy_for_waiters(Process *process, size_t fd)
 {
-    if (fd >= process->descriptor_room || !process->descriptors[fd].awaited)
+    if (fd >= process->descriptor_capacity || !process->descriptors[fd].awaited)
         return;
     const Descriptor original = process->descriptors[fd];
     for (Thread *thread = TAILQ_FIRST(&process->threads); thread;
@@ -143,7 +143,7 @@ int64_t sys_close_range(Call *call)
         return CALL_UNIMPLEMENTED(call, EINVAL, "CLOSE_RANGE_UNSHARE in one of several threads");
     if (flags || first > last)
         return CALL_HOST(call, close_range, first, last, flags);
-    for (size_t fd = first; fd <= last && fd < call->process->descriptor_room; fd++) {
+    for (size_t fd = first; fd <= last && fd < call->process->descriptor_capacity; fd++) {
         if (host_descriptor_is_hidden(fd))
             continue;
         copy_for_waiters(call->process, fd);

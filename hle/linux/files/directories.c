@@ -36,7 +36,7 @@ static int64_t offset_for_guest(Process *process, Descriptor *directory, int64_t
 
 int64_t directory_offset_to_host(Process *process, int fd, int64_t offset)
 {
-    if ((size_t)fd >= process->descriptor_room)
+    if ((size_t)fd >= process->descriptor_capacity)
         return offset;
     Descriptor *directory = &process->descriptors[fd];
     const uint64_t index = (uint64_t)offset - FIRST_MAPPED_OFFSET;

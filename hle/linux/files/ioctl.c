@@ -200,8 +200,10 @@ static int64_t list_interfaces(Call *call)
     uint64_t given[2];
     if (layout_read(process, &layout_word_pair, call->arg[2], given) != 0)
         return -EFAULT;
-    const size_t room = min_u64((uint32_t)given[0] / size, MAX_INTERFACES) * sizeof(struct ifreq);
-    struct ifconf list = {.ifc_len = room, .ifc_req = given[1] ? call_scratch(call, room) : NULL};
+    const size_t capacity =
+        min_u64((uint32_t)given[0] / size, MAX_INTERFACES) * sizeof(struct ifreq);
+    struct ifconf list = {.ifc_len = capacity,
+                          .ifc_req = given[1] ? call_scratch(call, capacity) : NULL};
     const int64_t result = CALL_HOST(call, ioctl, call->host[0], SIOCGIFCONF, &list);
     if (result < 0)
         return result;

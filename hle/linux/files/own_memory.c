@@ -60,11 +60,11 @@ static int64_t copy_between_vectors(Call *call, bool writing)
         return error;
     if (call->host[0] != call->process->host_pid)
         return CALL_UNIMPLEMENTED(call, EPERM, "%s on another process", call->row->name);
-    uint64_t done = 0, room = 0;
+    uint64_t done = 0, capacity = 0;
     bool whole = true;
     for (size_t i = 0; i < local.vector_count; i++)
-        room |= local.vectors[i].size;
-    for (int64_t i = 0; i < call->arg[4] && whole && room; i++)
+        capacity |= local.vectors[i].size;
+    for (int64_t i = 0; i < call->arg[4] && whole && capacity; i++)
         whole = copy_range(call->process, &local, remote[i], false, &done);
     return done || whole ? (int64_t)done : -EFAULT;
 }

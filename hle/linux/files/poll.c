@@ -119,7 +119,7 @@ static int read_selection(Call *call, Selection *selection)
     size_t end = min_u64(call->arg[0], MAX_POLLED);
     if (end > FD_SETSIZE &&
         (host_descriptor_is_hidden(end - 1) || !descriptor_get(process, end - 1)))
-        end = min_u64(end, max_u64(FD_SETSIZE, process->descriptor_room));
+        end = min_u64(end, max_u64(FD_SETSIZE, process->descriptor_capacity));
     const size_t size = selection->set_size = align_up(end, 8ULL * process->word_size) / 8;
     selection->sets = call_scratch(call, SELECT_SETS * size);
     for (int set = 0; set < SELECT_SETS; set++) {
@@ -236,12 +236,12 @@ static bool must_wait_in_epoll(Call *call)
     return descriptor && descriptor->is_exclusive && !host_is_seeded(call->process->host);
 }
 
-static int64_t wait_in_epoll(Call *call, struct epoll_event *events, size_t room)
+static int64_t wait_in_epoll(Call *call, struct epoll_event *events, size_t capacity)
 {
     const int timeout =
         call->has_deadline ? (int)min_u64(call_time_left(call) / MILLISECOND + 1, INT_MAX) : -1;
     return call_host_waiting(call, SYS_epoll_pwait,
-                             HOST_ARGUMENTS(call->host[0], events, room, timeout), -EINTR);
+                             HOST_ARGUMENTS(call->host[0], events, capacity, timeout), -EINTR);
 }
 
 static int64_t wait_for_events(Call *call)
@@ -252,19 +252,20 @@ static int64_t wait_for_events(Call *call)
     if (call->arg[2] <= 0 || signals_mask_for_call(call, call->data[4], call->arg[5]))
         return -EINVAL;
     const size_t wanted = min_u64(call->arg[2], MAX_POLLED) * size;
-    const size_t room = mem_accessible(process->memory, call->arg[1], wanted, ACCESS_WRITE) / size;
-    if (!room)
+    const size_t capacity =
+        mem_accessible(process->memory, call->arg[1], wanted, ACCESS_WRITE) / size;
+    if (!capacity)
         return -EFAULT;
     const bool in_epoll = call->on_helper || must_wait_in_epoll(call);
-    if ((room > FEW_EVENTS || in_epoll) && !call->state)
+    if ((capacity > FEW_EVENTS || in_epoll) && !call->state)
         call->state = call_scratch(call, min_u64(call->arg[2], MAX_POLLED) * sizeof few[0]);
     struct epoll_event *events = call->state ? call->state : few;
     for (;;) {
         signalfds_update(process, call->thread);
         int64_t count =
-            call->on_helper ? 0 : CALL_HOST(call, epoll_pwait, call->host[0], events, room, 0);
+            call->on_helper ? 0 : CALL_HOST(call, epoll_pwait, call->host[0], events, capacity, 0);
         if (count == 0 && in_epoll && (call->on_helper || !call_timed_out(call)))
-            count = wait_in_epoll(call, events, room);
+            count = wait_in_epoll(call, events, capacity);
         for (int64_t i = 0; i < count; i++) {
             if (layout_write(process, &layout_epoll_event, call->arg[1] + i * size, &events[i]) !=
                 0)

@@ -137,8 +137,8 @@ static MemorySizes measure_memory(const Process *process)
     const uint64_t first_stack = 132 << 10;
     const Stack *main_stack = stacks_main(process->machine->stacks);
     MemorySizes sizes = {0};
-    sizes.all = sizes.stack =
-        max_u64(main_stack ? align_up(stack_reach(main_stack), GUEST_PAGE_SIZE) : 0, first_stack);
+    sizes.all = sizes.stack = max_u64(
+        main_stack ? align_up(stack_high_water(main_stack), GUEST_PAGE_SIZE) : 0, first_stack);
     for (const Region *region = mem_region_at_or_after(process->memory, 0); region;
          region = mem_region_at_or_after(process->memory, region->end)) {
         const uint64_t size = region->end - region->start;

@@ -87,7 +87,7 @@ static void gather(Process *process, const Transfer *request, uint64_t skip, uin
     }
 }
 
-static void note_filled(Process *process, const Transfer *request, uint64_t skip, uint64_t size)
+static void note_written(Process *process, const Transfer *request, uint64_t skip, uint64_t size)
 {
     for (size_t i = 0; i < request->vector_count && size; i++) {
         const GuestVector part = next_part(request, i, &skip, &size);
@@ -125,7 +125,7 @@ move(Call *call, const Transfer *request, uint64_t skip, Spans *spans, int flags
     if (writing && request->fd == STDERR_FILENO)
         call->process->last_stderr_write = call->process->machine->instructions;
     if (result > 0 && !writing)
-        note_filled(call->process, request, skip, result);
+        note_written(call->process, request, skip, result);
     return result;
 }
 
@@ -408,7 +408,7 @@ int64_t sys_pwritev2(Call *call)
     return transfer_vectors(call, true, true, true);
 }
 
-/* A copy in place of the loan of pages. */
+/* Copies the bytes, where Linux would share the pages. */
 int64_t sys_vmsplice(Call *call)
 {
     struct stat status;

@@ -344,22 +344,22 @@ static const Thread *mutex_owner(Process *process, GuestAddr address)
     return thread_with_id(process, words[0] == contended ? words[2] : words[0] & FUTEX_TID_MASK);
 }
 
-void futex_describe_wait(const Thread *thread, char *text, size_t room)
+void futex_describe_wait(const Thread *thread, char *text, size_t capacity)
 {
     Process *process = thread->process;
     const GuestAddr address = thread->futex.address;
     const Thread *owner = mutex_owner(process, address);
     if (owner && owner->clear_tid == address) {
-        snprintf(text, room, "thread %" PRIu32 " to end", owner->task->thread->id);
+        snprintf(text, capacity, "thread %" PRIu32 " to end", owner->task->thread->id);
         return;
     }
     Symbol symbol;
     const bool named = symbols_at(process->machine->symbols, address, &symbol);
     const int length =
-        snprintf(text, room, "the %s at %#" PRIx64 "%s%.100s%s", owner ? "mutex" : "futex", address,
-                 named ? " (" : "", named ? symbol.name : "", named ? ")" : "");
-    if (owner && (size_t)length < room)
-        snprintf(text + length, room - length, ", which thread %" PRIu32 " holds",
+        snprintf(text, capacity, "the %s at %#" PRIx64 "%s%.100s%s", owner ? "mutex" : "futex",
+                 address, named ? " (" : "", named ? symbol.name : "", named ? ")" : "");
+    if (owner && (size_t)length < capacity)
+        snprintf(text + length, capacity - length, ", which thread %" PRIu32 " holds",
                  owner->task->thread->id);
 }
 

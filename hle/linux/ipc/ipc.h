@@ -9,7 +9,7 @@ void futex_cancel_wait(Thread *thread);
 /* Marks the thread's robust mutexes as abandoned, and wakes their waiters. */
 void futex_release_robust(Thread *thread);
 void futex_wake_one(Process *process, GuestAddr address);
-void futex_describe_wait(const Thread *thread, char *text, size_t room);
+void futex_describe_wait(const Thread *thread, char *text, size_t capacity);
 
 /* System calls */
 

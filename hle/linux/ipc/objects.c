@@ -178,13 +178,13 @@ int64_t sys_msgrcv(Call *call)
     Process *process = call->process;
     if (call->arg[2] < 0)
         return -EINVAL;
-    const uint64_t room = min_u64(call->arg[2], MAX_MESSAGE_SIZE);
+    const uint64_t capacity = min_u64(call->arg[2], MAX_MESSAGE_SIZE);
     if (!call->state)
-        call->state = call_scratch(call, sizeof(Message) + room);
+        call->state = call_scratch(call, sizeof(Message) + capacity);
     const Message *message = call->state;
     const int64_t size = call_host_waiting(
-        call, SYS_msgrcv, HOST_ARGUMENTS(call->arg[0], message, room, call->arg[3], call->arg[4]),
-        -EINTR);
+        call, SYS_msgrcv,
+        HOST_ARGUMENTS(call->arg[0], message, capacity, call->arg[3], call->arg[4]), -EINTR);
     if (size >= 0 &&
         (write_word(process, call->arg[1], message->type) != 0 ||
          copy_out(process, call->arg[1] + process->word_size, message->text, size) != 0))

@@ -24,7 +24,7 @@ enum {
 };
 
 /* `list->argv` gets the strings; `*room` is what is left for both lists. */
-static int read_strings(Call *call, GuestAddr address, Program *list, int64_t *room)
+static int read_strings(Call *call, GuestAddr address, Program *list, int64_t *capacity)
 {
     Process *process = call->process;
     char *text = call_scratch(call, MAX_STRING_SIZE);
@@ -36,7 +36,7 @@ static int read_strings(Call *call, GuestAddr address, Program *list, int64_t *r
         const ssize_t length = mem_read_string(process->memory, string, text, MAX_STRING_SIZE);
         if (length < 0)
             return length == -EFAULT ? -EFAULT : -E2BIG;
-        if ((*room -= length + 1 + (int64_t)sizeof(char *)) < 0)
+        if ((*capacity -= length + 1 + (int64_t)sizeof(char *)) < 0)
             return -E2BIG;
         program_add_argument(process, list, text);
     }
@@ -199,12 +199,12 @@ int64_t sys_execveat(Call *call)
 {
     Process *process = call->process;
     Program program = {0}, environment = {0};
-    int64_t room = MAX_ARGUMENT_BYTES;
+    int64_t capacity = MAX_ARGUMENT_BYTES;
     limits_restore_host(process);
     int error = locate(call, &program);
     error = error ? error : check_executable(process, program.path);
-    error = error ? error : read_strings(call, call->arg[2], &program, &room);
-    error = error ? error : read_strings(call, call->arg[3], &environment, &room);
+    error = error ? error : read_strings(call, call->arg[2], &program, &capacity);
+    error = error ? error : read_strings(call, call->arg[3], &environment, &capacity);
     if (!error && program.argc == 0)
         program_add_argument(process, &program, "");
     error = error ? error : program_resolve(process, &program);

@@ -99,8 +99,8 @@ static void record_move(Thread *thread, const StackSpec *spec)
     /* musl records the top, and glibc the bottom. */
     const bool is_musl = original[0] >= spec->moved_from;
     thread->moved_record.is_needed_again = !is_musl;
-    const GuestAddr start = align_down(spec->top, GUEST_PAGE_SIZE) - spec->room;
-    const uint64_t size = spec->room + GUEST_PAGE_SIZE;
+    const GuestAddr start = align_down(spec->top, GUEST_PAGE_SIZE) - spec->enlarged_size;
+    const uint64_t size = spec->enlarged_size + GUEST_PAGE_SIZE;
     write_record(thread, (uint64_t[]){is_musl ? start + size : start, size});
 }
 

@@ -14,7 +14,7 @@ enum {
     DEFAULT_GUARD_SIZE = 1 << 20,
     /* Left unmapped below the guard, for a program that runs on after an overflow. */
     STACK_GAP = 64 << 20,
-    ARGUMENT_ROOM = 8 << 20,
+    ARGUMENT_AREA_SIZE = 8 << 20,
     /*
      * The first SP is this far below a page boundary, whatever the arguments and the stack's size,
      * so that peaks repeat. Libcs take that boundary for the end of the stack.
@@ -41,7 +41,7 @@ static GuestAddr movable_program_base(const Process *process)
 /* The stack lies below this, and the arguments above. */
 static GuestAddr stack_boundary(const Process *process)
 {
-    return process->space.end - (is_aarch64(process) ? 2 : 1) * (uint64_t)ARGUMENT_ROOM;
+    return process->space.end - (is_aarch64(process) ? 2 : 1) * (uint64_t)ARGUMENT_AREA_SIZE;
 }
 
 static uint64_t load_alignment(const ElfFile *elf)
@@ -90,10 +90,10 @@ static bool map_anywhere(Process *process, const ElfFile *elf, GuestAddr *bias, 
     const uint64_t alignment = load_alignment(elf);
     *bias = 0;
     if (elf->position_independent) {
-        const GuestAddr room = mapping_find_room(process, elf->end - elf->start + alignment);
-        if (!room)
+        const GuestAddr place = mapping_find_free(process, elf->end - elf->start + alignment);
+        if (!place)
             return fail(failure, STATUS_CANNOT_LOAD, "%s: there is no room for it", elf->path);
-        *bias = align_up(room, alignment) - elf->start;
+        *bias = align_up(place, alignment) - elf->start;
     }
     return map_file(process, elf, *bias, failure);
 }
@@ -116,13 +116,13 @@ static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Stack
     space->stack_top = boundary - TOP_OFFSET;
     /* A program that is linked above the stack is in nobody's way. */
     floor = (floor > boundary ? 0 : floor) + 2ULL * STACK_GAP;
-    const uint64_t room = space->stack_top > floor ? space->stack_top - floor : 0;
-    if (size > room || guard > room - size)
+    const uint64_t available = space->stack_top > floor ? space->stack_top - floor : 0;
+    if (size > available || guard > available - size)
         return fail(failure, STATUS_OWN_FAILURE,
-                    "the stack and its guard must fit in %" PRIu64 " bytes", room);
+                    "the stack and its guard must fit in %" PRIu64 " bytes", available);
 
     const uint64_t enlarged =
-        min_u64(machine_room_for(process->machine, STACK_MAIN, size), (room - guard) / 2);
+        min_u64(machine_enlarged_size(process->machine, STACK_MAIN, size), (available - guard) / 2);
     space->stack_limit = space->stack_top - max_u64(size, enlarged);
     const GuestAddr start = align_down(space->stack_limit, GUEST_PAGE_SIZE);
     space->guard_start = start - align_up(guard, GUEST_PAGE_SIZE);
@@ -144,7 +144,7 @@ static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Stack
                         .thread = thread->task->thread->id,
                         .top = space->stack_top,
                         .size = size,
-                        .room = enlarged > size ? enlarged : 0,
+                        .enlarged_size = enlarged > size ? enlarged : 0,
                         .setting = "ulimit -s"};
     return true;
 }
@@ -239,7 +239,7 @@ static bool put_arguments(StackWriter *writer, const Program *program, Failure *
     writer->next_word = space->stack_top;
     writer->next_byte = max_u64(boundary, space->stack_top + words * process->word_size);
     const GuestAddr end = align_up(writer->next_byte + bytes, GUEST_PAGE_SIZE);
-    if (end - boundary > ARGUMENT_ROOM ||
+    if (end - boundary > ARGUMENT_AREA_SIZE ||
         !map_anonymous(
             process,
             (Region){.start = boundary, .end = end, .permissions = PERM_RW, .name = "arguments"}))

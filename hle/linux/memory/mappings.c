@@ -56,7 +56,7 @@ bool mapping_next_part(const Process *process, GuestAddr from, GuestAddr end, Re
     return true;
 }
 
-GuestAddr mapping_find_room(const Process *process, uint64_t size)
+GuestAddr mapping_find_free(const Process *process, uint64_t size)
 {
     return mem_find_free(process->memory, size, LOWEST_MAPPING, process->space.mapping_ceiling);
 }
@@ -97,7 +97,7 @@ int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t siz
         return -EEXIST;
     if (!fixed && (start < LOWEST_MAPPING || !is_user_range(process, start, size) ||
                    !is_free(process, start, size)))
-        start = mapping_find_room(process, size);
+        start = mapping_find_free(process, size);
     /* A data limit of 0 is the old way to switch off brk alone. */
     const bool counts = is_data(region) && process->limits.guest[RLIMIT_DATA].soft != 0;
     if (!start || (is_free(process, start, size) && !within_limits(process, size, counts)))
@@ -269,7 +269,7 @@ int64_t sys_mprotect(Call *call)
     int error = mapping_check_pages(process, start, call->arg[1]);
     if (error || start == end)
         return error;
-    if (!mem_room_for_mapping(call->process->memory))
+    if (!mem_can_add_mapping(call->process->memory))
         return -ENOMEM;
     if (protection & PROT_GROWSDOWN)
         start = mem_region_at(process->memory, start)->start;
@@ -312,7 +312,7 @@ int64_t sys_mremap(Call *call)
             return -EINVAL;
     } else if (new_size > size && (!is_user_range(process, start, new_size) ||
                                    !is_free(process, start + size, new_size - size))) {
-        target = flags & MREMAP_MAYMOVE ? mapping_find_room(process, new_size) : 0;
+        target = flags & MREMAP_MAYMOVE ? mapping_find_free(process, new_size) : 0;
         if (!target)
             return -ENOMEM;
     }

@@ -11,7 +11,7 @@ static inline uint64_t whole_pages(uint64_t size)
 /* mappings.c */
 
 /* A free range, or 0. */
-GuestAddr mapping_find_room(const Process *process, uint64_t size);
+GuestAddr mapping_find_free(const Process *process, uint64_t size);
 /* Gives `region` its start and end, as mmap does for these flags. 0 or a negative errno. */
 int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t size, int flags);
 Permissions mapping_permissions(const Process *process, int64_t protection);

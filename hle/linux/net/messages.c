@@ -99,7 +99,7 @@ static size_t narrow_times(const Process *process, struct cmsghdr *header, size_
 static int control_to_guest(Process *process, struct msghdr *message, MessageHeader *guest)
 {
     const size_t head_size = process->word_size + sizeof(ControlKind);
-    const uint64_t room = guest->control_size;
+    const uint64_t capacity = guest->control_size;
     uint64_t used = 0;
     for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header;
          header = CMSG_NXTHDR(message, header)) {
@@ -109,8 +109,8 @@ static int control_to_guest(Process *process, struct msghdr *message, MessageHea
         if (header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_CREDENTIALS &&
             size >= sizeof *numbers)
             numbers[0] = pid_from_host(process, numbers[0]);
-        const bool head_fits = room - used >= head_size;
-        size_t kept = head_fits ? min_u64(size, room - used - head_size) : 0;
+        const bool head_fits = capacity - used >= head_size;
+        size_t kept = head_fits ? min_u64(size, capacity - used - head_size) : 0;
         if (rights)
             kept = align_down(kept, sizeof(int));
         for (size_t lost = kept; rights && lost < size; lost += sizeof(int))
@@ -123,7 +123,7 @@ static int control_to_guest(Process *process, struct msghdr *message, MessageHea
             copy_out(process, guest->control + used + process->word_size, &header->cmsg_level,
                      sizeof(ControlKind) + kept) != 0)
             return -EFAULT;
-        used = min_u64(used + align_up(head_size + kept, process->word_size), room);
+        used = min_u64(used + align_up(head_size + kept, process->word_size), capacity);
     }
     guest->control_size = used;
     return 0;
@@ -145,14 +145,14 @@ static int64_t exchange_message(Call *call, GuestAddr address, bool sending, int
         return -ENOBUFS;
     const GuestVector *vectors = vectors_read(call, guest.vectors, guest.vector_count, &error);
     /* A 32-bit guest's control messages at most double in size on the host. */
-    const size_t control_room = 2 * min_u64(guest.control_size, MAX_CONTROL_SIZE);
+    const size_t control_capacity = 2 * min_u64(guest.control_size, MAX_CONTROL_SIZE);
     struct msghdr message = {
         .msg_name = guest.name ? &name : NULL,
         .msg_namelen = !guest.name ? 0
                        : sending   ? min_u64(guest.name_size, sizeof name)
                                    : sizeof name,
-        .msg_control = control_room ? call_scratch(call, control_room) : NULL,
-        .msg_controllen = control_room,
+        .msg_control = control_capacity ? call_scratch(call, control_capacity) : NULL,
+        .msg_controllen = control_capacity,
     };
     if (!error && sending)
         error = copy_in(process, guest.name, &name, message.msg_namelen);

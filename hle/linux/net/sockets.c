@@ -20,12 +20,12 @@ enum {
 int socket_return_value(Process *process, GuestAddr address, GuestAddr size_at, const void *value,
                         socklen_t size)
 {
-    int32_t room;
-    if (copy_in(process, size_at, &room, sizeof room) != 0)
+    int32_t capacity;
+    if (copy_in(process, size_at, &capacity, sizeof capacity) != 0)
         return -EFAULT;
-    if (room < 0)
+    if (capacity < 0)
         return -EINVAL;
-    if (copy_out(process, address, value, min_u64(room, size)) != 0)
+    if (copy_out(process, address, value, min_u64(capacity, size)) != 0)
         return -EFAULT;
     return copy_out(process, size_at, &size, sizeof size);
 }
@@ -185,10 +185,10 @@ int64_t sys_setsockopt(Call *call)
 int64_t sys_getsockopt(Call *call)
 {
     Process *process = call->process;
-    int32_t room;
-    if (copy_in(process, call->arg[4], &room, sizeof room) != 0)
+    int32_t capacity;
+    if (copy_in(process, call->arg[4], &capacity, sizeof capacity) != 0)
         return -EFAULT;
-    if (room < 0)
+    if (capacity < 0)
         return -EINVAL;
     /* The host writes a multicast filter past the size that it is given. */
     const bool is_filter = (call->arg[1] == SOL_IP && call->arg[2] == IP_MSFILTER) ||
@@ -196,10 +196,10 @@ int64_t sys_getsockopt(Call *call)
     if (!is_plain_option(call->arg[1], call->arg[2]) || is_filter)
         return refuse_option(call);
     socklen_t size =
-        is_narrow_timeout(call) ? sizeof(struct timeval) : min_u64(room, MAX_OPTION_SIZE);
+        is_narrow_timeout(call) ? sizeof(struct timeval) : min_u64(capacity, MAX_OPTION_SIZE);
     /* Some options read their buffer first. */
     uint8_t *value = call_scratch(call, size);
-    if (!mem_read(process->memory, call->arg[3], value, min_u64(size, room)))
+    if (!mem_read(process->memory, call->arg[3], value, min_u64(size, capacity)))
         return -EFAULT;
     const int64_t result =
         CALL_HOST(call, getsockopt, call->host[0], call->arg[1], call->arg[2], value, &size);
@@ -213,5 +213,5 @@ int64_t sys_getsockopt(Call *call)
         size = layout_timeval.guest_size[ARCH_ARM];
     }
     return socket_return_value(process, call->arg[3], call->arg[4], value,
-                               min_u64(size, min_u64(room, MAX_OPTION_SIZE)));
+                               min_u64(size, min_u64(capacity, MAX_OPTION_SIZE)));
 }

@@ -35,11 +35,12 @@ int64_t sys_sched_getaffinity(Call *call)
         return -EINVAL;
     uint8_t mask[MASK_SIZE];
     const Thread *thread = thread_meant(call);
-    const size_t room = min_u64(call->arg[1], sizeof mask);
-    const int64_t size = CALL_HOST(call, sched_getaffinity, call->host[0], align_up(room, 8), mask);
+    const size_t capacity = min_u64(call->arg[1], sizeof mask);
+    const int64_t size =
+        CALL_HOST(call, sched_getaffinity, call->host[0], align_up(capacity, 8), mask);
     if (size < 0)
         return size;
-    const size_t copied = min_u64(size, room);
+    const size_t copied = min_u64(size, capacity);
     return copy_out(call->process, call->arg[2], thread && thread->cores ? thread->cores : mask,
                     copied)
                ? -EFAULT

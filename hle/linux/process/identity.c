@@ -46,10 +46,11 @@ int64_t sys_getgroups(Call *call)
 {
     if (call->arg[0] < 0)
         return -EINVAL;
-    const size_t room = min_u64(call->arg[0], NGROUPS_MAX);
-    gid_t *groups = call_scratch(call, room * sizeof *groups);
-    const int64_t count = CALL_HOST(call, getgroups, room, groups);
-    if (count > 0 && room && copy_out(call->process, call->arg[1], groups, count * sizeof *groups))
+    const size_t capacity = min_u64(call->arg[0], NGROUPS_MAX);
+    gid_t *groups = call_scratch(call, capacity * sizeof *groups);
+    const int64_t count = CALL_HOST(call, getgroups, capacity, groups);
+    if (count > 0 && capacity &&
+        copy_out(call->process, call->arg[1], groups, count * sizeof *groups))
         return -EFAULT;
     return count;
 }

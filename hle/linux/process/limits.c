@@ -37,7 +37,7 @@ static void deepen_main_stack(Process *process, uint64_t size)
     }
     space->stack_limit = min_u64(space->stack_limit, spec.top - size);
     spec.size = size;
-    spec.room = spec.room > size ? spec.room : 0;
+    spec.enlarged_size = spec.enlarged_size > size ? spec.enlarged_size : 0;
     stacks_declare(process->machine->stacks, &spec);
 }
 

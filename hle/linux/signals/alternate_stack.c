@@ -7,7 +7,7 @@ static bool is_on_moved_stack(const Thread *thread, GuestAddr sp)
 {
     const Stack *declared = thread->declared_signal_stack;
     return declared && stack_spec(declared)->moved_from &&
-           stack_spec(declared)->top - sp < stack_spec(declared)->room;
+           stack_spec(declared)->top - sp < stack_spec(declared)->enlarged_size;
 }
 
 bool signal_stack_holds(const Thread *thread, GuestAddr sp)
@@ -27,7 +27,7 @@ SignalStack signal_stack_state(const Thread *thread)
         state.flags |= SS_ONSTACK;
     /* A handler may check that it is where it is told, as Go's does. */
     if ((state.flags & SS_ONSTACK) && is_on_moved_stack(thread, thread->regs->sp)) {
-        state.size = stack_spec(thread->declared_signal_stack)->room;
+        state.size = stack_spec(thread->declared_signal_stack)->enlarged_size;
         state.base = stack_spec(thread->declared_signal_stack)->top - state.size;
     }
     return state;

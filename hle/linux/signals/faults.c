@@ -154,7 +154,7 @@ bool fault_offer(Thread *thread, const Fault *fault)
 {
     Process *process = thread->process;
     if (!process->run->options->cpu && !is_probing(thread) &&
-        lend_missing_features(process->machine, thread->task->thread, fault))
+        enable_missing_features(process->machine, thread->task->thread, fault))
         return true;
     const siginfo_t info = describe(thread, fault);
     if (!signal_is_handled(process, info.si_signo) || (thread->blocked & SIGNAL_BIT(info.si_signo)))

@@ -1,5 +1,5 @@
 /* The kernel's signal frames, byte for byte. */
-#include "core/machine/loans.h"
+#include "core/machine/extra_features.h"
 #include "hle/linux/signals/signals.h"
 
 #include <string.h>
@@ -212,7 +212,7 @@ static bool pop_arm(Thread *thread, GuestAddr context, SignalStack *stack)
     regs->sp = saved.sp;
     regs->pc = saved.pc & ~1U;
     regs->status = saved.cpsr;
-    /* If VFP was first lent inside the handler, the frame has no such record. */
+    /* If VFP was first enabled inside the handler, the frame has no such record. */
     if (has_vfp(thread->process) && saved.vfp.magic == VFP_MAGIC) {
         regs->fpscr = saved.vfp.fpscr;
         memcpy(regs->vector, saved.vfp.d, sizeof saved.vfp.d);

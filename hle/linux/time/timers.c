@@ -85,10 +85,10 @@ static void expired(void *context)
 static GuestTimer *create(Process *process, size_t index, int clock, TimerEvent event)
 {
     Timers *timers = &process->timers;
-    if (index >= timers->room) {
-        timers->room = 2 * index + INTERVAL_TIMERS;
+    if (index >= timers->capacity) {
+        timers->capacity = 2 * index + INTERVAL_TIMERS;
         timers->table =
-            arena_resize(process->arena, timers->table, timers->room * sizeof(GuestTimer *));
+            arena_resize(process->arena, timers->table, timers->capacity * sizeof(GuestTimer *));
     }
     GuestTimer *timer = timers->table[index] = ARENA_NEW(process->arena, GuestTimer);
     *timer = (GuestTimer){
@@ -103,7 +103,7 @@ static GuestTimer *create(Process *process, size_t index, int clock, TimerEvent 
 
 static GuestTimer *timer_at(const Process *process, size_t index)
 {
-    return index < process->timers.room ? process->timers.table[index] : NULL;
+    return index < process->timers.capacity ? process->timers.table[index] : NULL;
 }
 
 static void delete_timer(Process *process, size_t index)
@@ -116,7 +116,7 @@ static void delete_timer(Process *process, size_t index)
 
 void timers_delete_all(Process *process)
 {
-    for (size_t i = 0; i < process->timers.room; i++) {
+    for (size_t i = 0; i < process->timers.capacity; i++) {
         if (process->timers.table[i])
             delete_timer(process, i);
     }

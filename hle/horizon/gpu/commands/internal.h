@@ -4,15 +4,15 @@
 #include "hle/horizon/gpu/commands/processor.h"
 
 /* A vector that arrives in three or four words. */
-typedef struct Arrival {
+typedef struct PartialVector {
     uint32_t words[4];
     unsigned count;
-} Arrival;
+} PartialVector;
 
 typedef struct ShaderState {
     ShaderCode code;
     Uniforms uniforms;
-    Arrival uniform;
+    PartialVector uniform;
     uint64_t hash; /* of the code, when it was last copied */
 } ShaderState;
 
@@ -34,15 +34,15 @@ struct Processor {
     LightTables lights;
     FogTable fog;
 
-    Arrival attribute;
+    PartialVector attribute;
     float fixed_attributes[MAX_ATTRIBUTES][4];
     float (*immediate)[4]; /* the attributes of vertices that came in the list itself */
     size_t immediate_count;
 
     Pass *pass; /* the open one, or NULL */
     Copies copies;
-    unsigned list_passes, list_trials; /* of the list in hand */
-    uint64_t list_bytes;               /* that the list in hand has had copied */
+    unsigned list_passes, list_trials; /* of the current list */
+    uint64_t list_bytes;               /* that the current list has had copied */
     uint64_t recent_shaders[64];       /* hashes of what has run, with its settings */
 };
 

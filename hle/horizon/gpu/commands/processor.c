@@ -40,13 +40,13 @@ Processor *processor_create(Arena *arena, const Bus *bus)
 }
 
 /* True once the vector is whole. Its components come last first. */
-static bool receive_vector(Arrival *arrival, uint32_t word, bool is_float32, float *vector)
+static bool receive_vector(PartialVector *partial, uint32_t word, bool is_float32, float *vector)
 {
-    const uint32_t *words = arrival->words;
-    arrival->words[arrival->count++] = word;
-    if (arrival->count < (is_float32 ? 4 : 3))
+    const uint32_t *words = partial->words;
+    partial->words[partial->count++] = word;
+    if (partial->count < (is_float32 ? 4 : 3))
         return false;
-    arrival->count = 0;
+    partial->count = 0;
     if (is_float32) {
         for (unsigned c = 0; c < 4; c++)
             vector[c] = narrow_float32(words[3 - c]);

@@ -62,7 +62,7 @@ typedef struct Lighting {
 typedef struct Surface {
     Vector normal, tangent, view, to_viewer;
     Floats shadow[CHANNEL_COUNT];
-    /* Of the light in hand: */
+    /* Of the current light: */
     Vector to_light, halfway;
 } Surface;
 

@@ -55,8 +55,9 @@ enum {
 static const Mistake no_end = {CONSOLE_FREEZES, "every path through a shader must reach `end`"};
 static const Mistake unknown_instruction = {NOT_EMULATED, NULL};
 static const Mistake adjacent_mova = {CONSOLE_FREEZES, "put a `nop` between them"};
-static const Mistake stray_break = {CONSOLE_FREEZES, NULL};
-static const Mistake stray_emit = {CONSOLE_DRAWS_WRONGLY, "only a geometry shader can emit"};
+static const Mistake break_outside_loop = {CONSOLE_FREEZES, NULL};
+static const Mistake emit_outside_geometry = {CONSOLE_DRAWS_WRONGLY,
+                                              "only a geometry shader can emit"};
 
 static const char *name_of(const Shader *shader)
 {
@@ -354,7 +355,7 @@ static bool control(Shader *shader, Flow *flow, uint32_t word, bool taken, uint3
     case OP_BREAK:
     case OP_BREAKC:
         if (taken && flow->loops.count == 0)
-            return complain(shader->complaint, &stray_break,
+            return complain(shader->complaint, &break_outside_loop,
                             "the %s shader breaks outside any loop, at instruction %u",
                             name_of(shader), flow->pc);
         if (taken)
@@ -390,7 +391,7 @@ static bool control(Shader *shader, Flow *flow, uint32_t word, bool taken, uint3
     case OP_EMIT:
         return shader->emit
                    ? shader->emit(shader->context, shader->emit_setting)
-                   : complain(shader->complaint, &stray_emit,
+                   : complain(shader->complaint, &emit_outside_geometry,
                               "the vertex shader has an `emit`, at instruction %u", flow->pc);
     default:
         return true;

@@ -36,7 +36,7 @@ typedef struct Assembler {
     uint32_t corner_count;
 
     Uniforms geometry_uniforms; /* in two of its modes, the vertices arrive here */
-    uint32_t inputs_filled, vertices_filled, primitive_size;
+    uint32_t inputs_received, vertices_received, primitive_size;
 } Assembler;
 
 static void map_outputs(Assembler *assembler, ShaderUnit last_unit)
@@ -210,7 +210,7 @@ static bool emit(void *context, uint32_t setting)
 static bool run_geometry_shader(Assembler *assembler)
 {
     Shader *shader = &assembler->geometry_shader;
-    assembler->inputs_filled = assembler->vertices_filled = assembler->primitive_size = 0;
+    assembler->inputs_received = assembler->vertices_received = assembler->primitive_size = 0;
     shader->steps_left = assembler->vertex_shader.steps_left;
     ShaderEnd end = shader_run(shader);
     assembler->vertex_shader.steps_left = shader->steps_left;
@@ -223,7 +223,7 @@ static void fill_uniforms(Assembler *assembler, uint32_t first, const Outputs *o
                           unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
-        uint32_t uniform = first + assembler->inputs_filled++;
+        uint32_t uniform = first + assembler->inputs_received++;
         if (uniform < UNIFORM_COUNT)
             memcpy(assembler->geometry_uniforms.vectors[uniform], outputs->vectors[i],
                    sizeof outputs->vectors[i]);
@@ -237,7 +237,7 @@ static bool feed_geometry_shader(Assembler *assembler, const Outputs *outputs)
     uint32_t mode = regs[REG_GEOMETRY_MODE];
     unsigned count = (unsigned)__builtin_popcount(
         field(assembler->vertex_shader.regs[SHADER_OUTPUT_MASK], 0, 16));
-    uint32_t number = assembler->vertices_filled++;
+    uint32_t number = assembler->vertices_received++;
     bool full;
     if (field(mode, 0, 2) == GEOMETRY_VARIABLE) {
         /* After the first few vertices, only positions are passed on. */
@@ -248,12 +248,12 @@ static bool feed_geometry_shader(Assembler *assembler, const Outputs *outputs)
         fill_uniforms(assembler, field(mode, 16, 8), outputs, count);
         full = number == field(mode, 8, 4);
     } else {
-        for (unsigned i = 0; i < count && assembler->inputs_filled < MAX_ATTRIBUTES; i++) {
-            unsigned input = nibble(&shader->regs[SHADER_INPUT_MAP], assembler->inputs_filled++);
+        for (unsigned i = 0; i < count && assembler->inputs_received < MAX_ATTRIBUTES; i++) {
+            unsigned input = nibble(&shader->regs[SHADER_INPUT_MAP], assembler->inputs_received++);
             for (unsigned c = 0; c < 4; c++)
                 shader->registers[input][c] = floats_of(outputs->vectors[i][c]);
         }
-        full = assembler->inputs_filled > field(shader->regs[SHADER_INPUT_COUNT], 0, 4);
+        full = assembler->inputs_received > field(shader->regs[SHADER_INPUT_COUNT], 0, 4);
     }
     return !full || run_geometry_shader(assembler);
 }
@@ -326,7 +326,7 @@ bool vertices_process(const Draw *draw, uint32_t count, const Clipper *clipper, 
     assembler.draw = draw;
     assembler.clipper = clipper;
     assembler.corner_count = 0;
-    assembler.inputs_filled = assembler.vertices_filled = assembler.primitive_size = 0;
+    assembler.inputs_received = assembler.vertices_received = assembler.primitive_size = 0;
     prepare_shader(&assembler.vertex_shader, draw, VERTEX_UNIT, complaint);
     assembler.vertex_shader.steps_left = *steps;
     bool has_geometry_shader = draw->code[GEOMETRY_UNIT];

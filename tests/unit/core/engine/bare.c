@@ -13,9 +13,9 @@ Bare bare;
 
 static ShadowFrame frames[SPARE_FRAMES + FRAMES + 1];
 static ShadowFrame *const outermost = &frames[SPARE_FRAMES + FRAMES];
-static StackCursor cursor;
+static ShadowStack shadow_stack;
 static ExclusiveMonitor monitor;
-static EngineThread thread = {&bare.regs, &monitor, &cursor};
+static EngineThread thread = {&bare.regs, &monitor, &shadow_stack};
 
 static void translating(void *context, const Instruction *instruction, Probes *probes)
 {
@@ -45,22 +45,22 @@ static bool sp_moves(void *context, GuestAddr from, GuestAddr to)
 static void calls(void *context, GuestAddr return_address, GuestAddr sp)
 {
     (void)context;
-    if (cursor.innermost == cursor.full)
-        cursor.innermost = outermost;
-    *--cursor.innermost = (ShadowFrame){engine_default_resume(), sp, return_address};
+    if (shadow_stack.innermost == shadow_stack.full)
+        shadow_stack.innermost = outermost;
+    *--shadow_stack.innermost = (ShadowFrame){engine_default_host_return(), sp, return_address};
 }
 
 static void returns(void *context, GuestAddr target, GuestAddr sp, bool certain)
 {
     (void)context, (void)sp, (void)certain;
-    cursor.innermost += target == cursor.innermost->return_address;
+    shadow_stack.innermost += target == shadow_stack.innermost->return_address;
 }
 
 static void code_freed(void *context)
 {
     (void)context;
-    for (ShadowFrame *frame = cursor.innermost; frame <= outermost; frame++)
-        frame->resume = engine_default_resume();
+    for (ShadowFrame *frame = shadow_stack.innermost; frame <= outermost; frame++)
+        frame->host_return = engine_default_host_return();
 }
 
 static bool bad_access(void *context, const Fault *fault)
@@ -115,8 +115,8 @@ void bare_start(InstructionSet isa, bool portable, const char *aids, const void 
     map(RIG_STACK_TOP - RIG_STACK_SIZE, RIG_STACK_SIZE, PERM_RW);
     cr_assert(mem_poke(bare.memory, RIG_CODE, code, size));
     registers_jump(&bare.regs, arch, RIG_CODE | (isa == ISA_THUMB));
-    *outermost = (ShadowFrame){engine_default_resume(), RIG_STACK_TOP, UINT64_MAX};
-    cursor = (StackCursor){.innermost = outermost, .full = outermost - FRAMES};
+    *outermost = (ShadowFrame){engine_default_host_return(), RIG_STACK_TOP, UINT64_MAX};
+    shadow_stack = (ShadowStack){.innermost = outermost, .full = outermost - FRAMES};
     monitor.address = MONITOR_CLEAR;
 }
 

@@ -44,11 +44,11 @@ static void note_woken(void *system, Task *task, WakeReason reason)
                       reason == WAKE_HOST_CALL ? task_host_result(task) : 99);
 }
 
-static void describe_wait(void *system, const Task *task, char *text, size_t room)
+static void describe_wait(void *system, const Task *task, char *text, size_t capacity)
 {
     (void)system;
     (void)task;
-    (void)snprintf(text, room, "a test");
+    (void)snprintf(text, capacity, "a test");
 }
 
 static void start(const uint64_t *seed, uint64_t max_instructions, uint64_t timeout_ns)

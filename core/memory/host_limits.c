@@ -11,7 +11,7 @@ enum {
     UNCOUNTED_CHANGES = 4096, /* no host has a limit on mappings that so few could reach */
 };
 
-bool room_for_addresses(uint64_t size)
+bool can_reserve_addresses(uint64_t size)
 {
     static struct rlimit limit;
     if (!limit.rlim_cur)
@@ -30,8 +30,8 @@ static bool read_lines(const char *path, long *count, long *last)
     if (!file)
         return false;
     char *line = NULL;
-    size_t room = 0;
-    for (*count = 0; getline(&line, &room, file) > 0; ++*count)
+    size_t capacity = 0;
+    for (*count = 0; getline(&line, &capacity, file) > 0; ++*count)
         *last = strtol(line, NULL, 10);
     free(line);
     return fclose(file) == 0;
@@ -48,7 +48,7 @@ static long count_guest_mappings(const GuestMemory *memory)
     return count;
 }
 
-bool mem_room_for_mapping(const GuestMemory *memory)
+bool mem_can_add_mapping(const GuestMemory *memory)
 {
     /* The count is slow, and need be taken again only once all the room may have gone. */
     static long changes_left = UNCOUNTED_CHANGES;
