@@ -2,7 +2,7 @@
 #include "frontend/commands/debug.h"
 
 #include "core/base/typed_text.h"
-#include "core/debug/origin/origin.h"
+#include "core/debug/origin/causes/exits.h"
 #include "frontend/debugger/editor.h"
 #include "frontend/debugger/interrupts.h"
 #include "frontend/gdb/server.h"

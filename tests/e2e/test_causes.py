@@ -18,20 +18,20 @@ def line_of(mark):
 
 
 def crash(port, bug, *options, variant="", **keywords):
-    """The finding that ended the run, with its steps joined as `story`."""
+    """The finding that ended the run, with its steps joined as `steps`."""
     result = faultline(*options, rom(port, "causes" + variant), bug, report=True, **keywords)
     finding = result.report["findings"][-1]
-    return finding | {"story": "\n".join(step["text"] for step in finding.get("origin", []))}
+    return finding | {"steps": "\n".join(step["text"] for step in finding.get("origin", []))}
 
 
 # A bug, what its message says, and the lines and words that its steps must have.
 CAUSES = [
     ("out_of_memory", "malloc returned null", ["hoarded"], "were still held"),
-    ("overrun_global", r"fill overran `(first|second)` \(24 bytes\)", ["filled"], "past the end"),
-    ("overrun_block", "overran a heap block .* track->volume", ["filled", "sized"], "the loop"),
-    ("overrun_records", "2000 bytes, .* the allocator's own records", ["filled", "small"], ""),
+    ("overrun_global", r"fill overran `(first|second)` \(24 bytes\)", ["overrun"], "past the end"),
+    ("overrun_block", "overran a heap block .* track->volume", ["overrun", "sized"], "the loop"),
+    ("overrun_records", "2000 bytes, .* the allocator's own records", ["overrun", "small"], ""),
     ("overrun_member", "strcpy .* overran `playing->title`", ["titled"], "extended version"),
-    ("overrun_return", "overran `few` .* return address", ["filled"], "few is declared"),
+    ("overrun_return", "overran `few` .* return address", ["overrun"], "few is declared"),
     ("use_after_free", "track->volume, .* had been freed", ["freed", "made"], ""),
     ("double_free", "^double free", ["again", "freed", "made"], ""),
     ("bad_free", "a pointer 16 bytes into a heap block", ["skipped"], ""),
@@ -50,9 +50,9 @@ CAUSES = [
 @pytest.mark.parametrize("bug, message, marks, words", CAUSES, ids=[row[0] for row in CAUSES])
 def test_the_cause_is_named(port, variant, bug, message, marks, words):
     finding = crash(port, bug, variant=variant)
-    assert re.search(message, finding["message"]), finding["story"]
+    assert re.search(message, finding["message"]), finding["steps"]
     for text in [*map(line_of, marks), words]:
-        assert text in finding["story"]
+        assert text in finding["steps"]
     faultline(rom(port, "causes" + variant), bug, "good").assert_clean()
 
 
@@ -61,7 +61,7 @@ def test_a_failed_call_is_named_with_its_path_and_error(port):
     assert finding["kind"] == "unmapped-read" and "help" not in finding
     assert finding["message"] == "a null FILE was passed to fgetc in missing_file"
     steps = finding["origin"]
-    assert "song->file" in finding["story"]
+    assert "song->file" in finding["steps"]
     assert steps[-2]["text"] == (
         f'it came from fopen("songs/missing.ogg", "rb") in open_song at {line_of("opened")}, '
         "which failed: No such file or directory"
@@ -72,31 +72,31 @@ def test_a_failed_call_is_named_with_its_path_and_error(port):
 
 
 def test_a_failed_3ds_request_is_named():
-    assert 'GetServiceHandle("mix:U") failed' in crash("3ds", "missing_file")["story"]
+    assert 'GetServiceHandle("mix:U") failed' in crash("3ds", "missing_file")["steps"]
     faultline(rom("3ds", "causes"), "missing_file", "good").assert_clean()
 
 
 def test_a_block_given_to_the_wrong_allocator_is_named():
     finding = crash("3ds", "wrong_allocator")
-    assert "needs linearFree" in finding["message"] and line_of("linear") in finding["story"]
+    assert "needs linearFree" in finding["message"] and line_of("linear") in finding["steps"]
     faultline(rom("3ds", "causes"), "wrong_allocator", "good").assert_clean()
 
 
 def test_unmapped_memory_is_named(port):
-    story = crash(port, "unmapped")["story"]
-    assert f"unmapped by munmap in unmapped at {line_of('unmapped')}" in story
+    steps = crash(port, "unmapped")["steps"]
+    assert f"unmapped by munmap in unmapped at {line_of('unmapped')}" in steps
     faultline(rom(port, "causes"), "unmapped", "good").assert_clean()
 
 
 @on_ports("armel", "armhf")
 def test_a_zero_divisor_is_followed(port):
-    assert line_of("counted") in crash(port, "zero_divisor")["story"]
+    assert line_of("counted") in crash(port, "zero_divisor")["steps"]
 
 
 def test_a_smashed_canary_is_followed(port):
     finding = crash(port, "overrun_return", variant="-guarded")
     assert finding["kind"] == "abort" and "canary" in finding["message"]
-    assert line_of("filled") in finding["story"]
+    assert line_of("overrun") in finding["steps"]
 
 
 @pytest.mark.parametrize(
@@ -120,23 +120,23 @@ def test_a_smashed_canary_is_followed(port):
 )
 def test_other_builds_get_their_cause_too(port, variant, bug, words):
     options = ["--sysroot", cross_root(port)] if variant == "-dynamic" else []
-    assert words in crash(port, bug, *options, variant=variant)["story"]
+    assert words in crash(port, bug, *options, variant=variant)["steps"]
 
 
 @everywhere
 def test_a_limit_says_whether_the_loop_can_end(port):
     endless = crash(port, "endless", "--max-instructions", 200000)
-    assert "can never end" in endless["message"] and "tests left" in endless["story"]
+    assert "can never end" in endless["message"] and "tests left" in endless["steps"]
     slow = crash(port, "slow", "--max-instructions", 200000)
-    assert "never" not in slow["message"] and "may yet end" in slow["story"]
+    assert "never" not in slow["message"] and "may yet end" in slow["steps"]
 
 
 def test_a_loop_lists_the_calls_that_it_repeats(compile_snippet):
     source = "#include <stdio.h>\nint main(void) { char c; while ((c = getchar()) != EOF); }"
     program = compile_snippet("arm64", source, "-O0")
     finding = faultline("--max-instructions", 100000, program, report=True).finding("limit")
-    story = " ".join(step["text"] for step in finding["origin"])
-    assert "calls getchar()" in story and "returns -1" in story and "unsigned on ARM" in story
+    steps = " ".join(step["text"] for step in finding["origin"])
+    assert "calls getchar()" in steps and "returns -1" in steps and "unsigned on ARM" in steps
 
 
 def test_the_place_comes_first_after_a_long_run():
@@ -164,13 +164,13 @@ def test_a_trail_that_leaves_the_kept_past_says_so(compile_snippet):
 
 def test_going_back_leaves_a_shared_file_alone(tmp_path):
     (tmp_path / "count").write_text("0")
-    assert "fopen" in crash("armhf", "with_shared_file", cwd=tmp_path)["story"]
+    assert "fopen" in crash("armhf", "with_shared_file", cwd=tmp_path)["steps"]
     assert (tmp_path / "count").read_text() == "1"
 
 
 def test_a_child_process_gets_its_cause():
     finding = crash("arm64", "in_child")
-    assert finding["process"] and "songs/missing.ogg" in finding["story"]
+    assert finding["process"] and "songs/missing.ogg" in finding["steps"]
 
 
 def test_every_format_and_a_replay_have_the_steps(tmp_path):

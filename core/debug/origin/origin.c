@@ -1,9 +1,10 @@
-/* Chooses the search for a finding or a value, and carries its story back from the copy. */
+/* Chooses the search for a finding or a value, and carries its explanation back from the copy. */
 #include "core/debug/origin/origin.h"
 
 #include "core/base/containers.h"
-#include "core/debug/origin/causes.h"
-#include "core/debug/origin/misuse.h"
+#include "core/debug/origin/causes/causes.h"
+#include "core/debug/origin/causes/exits.h"
+#include "core/debug/origin/causes/misuse.h"
 #include "core/debug/workers.h"
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/report/json.h"
@@ -14,13 +15,13 @@
 #include <sys/time.h>
 
 enum {
-    /* A longer story loses steps from its middle. */
+    /* A longer explanation loses steps from its middle. */
     FIRST_STEPS = 5,
     LAST_STEPS = 9,
     GRACE_SECONDS = 2, /* for the wording, once the time is up */
 };
 
-typedef void Explainer(Story *story, const Finding *finding);
+typedef void Explainer(Explanation *explanation, const Finding *finding);
 
 static Explainer *const explainers[FINDING_KIND_COUNT] = {
     [FINDING_UNMAPPED_READ] = explain_bad_address,
@@ -66,22 +67,23 @@ static void start_clock(Debugger *debugger)
               &(struct itimerval){{.tv_sec = GRACE_SECONDS}, {.tv_sec = ORIGIN_SECONDS}}, NULL);
 }
 
-static void explain_value(Story *story, const Task *task)
+static void explain_value(Explanation *explanation, const Task *task)
 {
-    const Trail trail = trail_of_location(story->past, task->location, FOLLOW_BAD_VALUE);
-    story->is_about_number = task->is_number;
-    if (ends_in_failed_call(story->past, &trail) || !tell_misuse_on_trail(story, &trail, NULL))
-        tell_trail(story, &trail);
+    const Slice slice = slice_from_location(explanation->past, task->location, FOLLOW_BAD_VALUE);
+    explanation->is_about_number = task->is_number;
+    if (ends_in_failed_call(explanation->past, &slice) ||
+        !describe_misuse_on_slice(explanation, &slice, NULL))
+        describe_slice(explanation, &slice);
 }
 
-static void shorten(Story *story)
+static void shorten(Explanation *explanation)
 {
-    const size_t count = arrlenu(story->steps);
+    const size_t count = arrlenu(explanation->steps);
     if (count <= FIRST_STEPS + LAST_STEPS + 1)
         return;
     const size_t omitted = count - FIRST_STEPS - LAST_STEPS;
-    arrdeln(story->steps, FIRST_STEPS + 1, omitted - 1);
-    story->steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
+    arrdeln(explanation->steps, FIRST_STEPS + 1, omitted - 1);
+    explanation->steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
 }
 
 static char *search(void *context)
@@ -90,23 +92,25 @@ static char *search(void *context)
     const Finding *finding = task->finding;
     Machine *machine = task->debugger->machine;
     start_clock(task->debugger);
-    Story story = {.signal = machine->outcome.code};
-    story.past = past_open(task->debugger);
+    Explanation explanation = {.signal = machine->outcome.code};
+    explanation.past = past_open(task->debugger);
     if (!finding)
-        explain_value(&story, task);
+        explain_value(&explanation, task);
     else if (finding->has_address && finding->address == finding->pc)
-        explain_bad_jump(&story, finding);
+        explain_bad_jump(&explanation, finding);
     else
-        explainers[finding->kind](&story, finding);
+        explainers[finding->kind](&explanation, finding);
 
-    const Horizon horizon = task->debugger->is_out_of_time ? HORIZON_TIME : story.past->horizon;
-    if (horizon == HORIZON_TIME || (horizon == HORIZON_DIVERGED && !story.steps))
-        tell_horizon(&story, &(Site){story.past->end, .thread = finding ? finding->thread : 0},
-                     horizon);
-    shorten(&story);
+    const SearchLimit limit =
+        task->debugger->is_out_of_time ? SEARCH_LIMIT_TIME : explanation.past->limit;
+    if (limit == SEARCH_LIMIT_TIME || (limit == SEARCH_LIMIT_DIVERGED && !explanation.steps))
+        describe_search_limit(
+            &explanation, &(Site){explanation.past->end, .thread = finding ? finding->thread : 0},
+            limit);
+    shorten(&explanation);
     Finding *result = finding_create(FINDING_ABORT);
-    finding_message(result, "%s", story.headline.text);
-    result->origin = story.steps;
+    finding_message(result, "%s", explanation.headline.text);
+    result->origin = explanation.steps;
     return json_dumps(finding_to_json(result), JSON_COMPACT);
 }
 

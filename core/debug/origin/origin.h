@@ -9,7 +9,7 @@
 #include "core/machine/findings/finding.h"
 
 enum {
-    ORIGIN_SECONDS = 5 /* of CPU time, after which a search tells what it has found */
+    ORIGIN_SECONDS = 5 /* of CPU time, after which a search reports what it has found */
 };
 
 /* The finding that ended the run, if it is of a kind that has an origin and has none yet. */
@@ -20,8 +20,6 @@ void origin_explain(Debugger *debugger, Finding *finding);
 
 /* Adds a finding if the program has exited because of a Rust panic or a sanitizer's report. */
 void origin_explain_exit(Debugger *debugger);
-/* The function that every Rust panic passes through, which is there for debuggers to stop at. */
-bool find_rust_panic(Symbols *symbols, Symbol *function);
 
 /*
  * Where a value came from, as a thread has it at the debugger's moment. The result has only steps

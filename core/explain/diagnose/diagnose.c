@@ -12,7 +12,7 @@ static const struct {
     FindingKind kind;
     int signal;
     bool has_address;
-    void (*explain)(const Scene *scene);
+    void (*explain)(const FaultContext *context);
 } fault_kinds[] = {
     [FAULT_UNMAPPED] = {FINDING_UNMAPPED_READ, SIGSEGV, true, explain_unmapped},
     [FAULT_PROTECTION] = {FINDING_PROTECTION, SIGSEGV, true, explain_protection},
@@ -68,32 +68,32 @@ Phrase finding_real_function(const Finding *finding)
     return frame ? phrase_function(frame) : phrase_hex(finding->pc);
 }
 
-bool scene_instruction(const Scene *scene, GuestAddr pc, Instruction *instruction)
+bool fetch_thread_instruction(const FaultContext *context, GuestAddr pc, Instruction *instruction)
 {
-    InstructionSet isa = registers_isa(&scene->thread->regs, scene->machine->target.arch);
-    return instruction_fetch(scene->machine->memory, isa, pc, instruction);
+    InstructionSet isa = registers_isa(&context->thread->regs, context->machine->target.arch);
+    return instruction_fetch(context->machine->memory, isa, pc, instruction);
 }
 
-void finding_take_fault(const Scene *scene)
+void finding_take_fault(const FaultContext *context)
 {
-    Finding *finding = scene->finding;
-    const Fault *fault = scene->fault;
+    Finding *finding = context->finding;
+    const Fault *fault = context->fault;
     finding->has_address = fault_kinds[fault->kind].has_address;
     finding->address = fault->address;
     Instruction instruction;
     bool fetch_failed = finding->has_address && fault->access == ACCESS_FETCH;
-    if (!fetch_failed && scene_instruction(scene, fault->pc, &instruction))
+    if (!fetch_failed && fetch_thread_instruction(context, fault->pc, &instruction))
         finding->instruction = alloc_string(disassemble(&instruction).text);
 }
 
 Finding *diagnose_fault_along(Machine *machine, const GuestThread *thread, const Fault *fault,
                               const CallChain *chain)
 {
-    Scene scene = {machine, thread, fault,
-                   finding_along(machine, thread, fault_finding_kind(fault), chain)};
-    finding_take_fault(&scene);
-    fault_kinds[fault->kind].explain(&scene);
-    return scene.finding;
+    FaultContext context = {machine, thread, fault,
+                            finding_along(machine, thread, fault_finding_kind(fault), chain)};
+    finding_take_fault(&context);
+    fault_kinds[fault->kind].explain(&context);
+    return context.finding;
 }
 
 /* Making a chain reads symbols, so files that have become shorter must be noticed first. */

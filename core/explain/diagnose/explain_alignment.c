@@ -12,15 +12,15 @@ static const char *const form_names[] = {
     [FORM_ATOMIC] = "atomic access",
 };
 
-static void describe_access(const Scene *scene)
+static void describe_access(const FaultContext *context)
 {
-    Finding *finding = scene->finding;
-    const Fault *fault = scene->fault;
+    Finding *finding = context->finding;
+    const Fault *fault = context->fault;
     finding_message(finding, "unaligned %s in %s", form_names[fault->form],
                     finding_function(finding).text);
     finding_note(
         finding, "it %s %s, in %s%s", fault->access == ACCESS_WRITE ? "writes to" : "reads from",
-        phrase_hex(fault->address).text, phrase_mapped(scene->machine, fault->address).text,
+        phrase_hex(fault->address).text, phrase_mapped(context->machine, fault->address).text,
         fault->alignment ? phrase(", and needs a multiple of %u", fault->alignment).text : "");
     finding_help(finding, fault->form == FORM_ATOMIC
                               ? "an atomic object must keep its natural alignment: take it out of "
@@ -28,25 +28,25 @@ static void describe_access(const Scene *scene)
                               : COPY_IT);
 }
 
-void explain_unaligned(const Scene *scene)
+void explain_unaligned(const FaultContext *context)
 {
-    const Target *target = &scene->machine->target;
-    if (scene->fault->access == ACCESS_FETCH) {
-        explain_fetch(scene,
-                      phrase("unaligned address %s", phrase_hex(scene->fault->address).text).text);
-        note_if_text(scene->finding, target->arch, scene->fault->address);
+    const Target *target = &context->machine->target;
+    if (context->fault->access == ACCESS_FETCH) {
+        explain_fetch(
+            context, phrase("unaligned address %s", phrase_hex(context->fault->address).text).text);
+        note_if_text(context->finding, target->arch, context->fault->address);
         return;
     }
-    describe_access(scene);
-    finding_note(scene->finding, "%s refuses it, and %s", phrase_core(target->cpu).text,
+    describe_access(context);
+    finding_note(context->finding, "%s refuses it, and %s", phrase_core(target->cpu).text,
                  target->platform->unaligned_consequence);
 }
 
-static void explain_dropped_bits(const Scene *scene)
+static void explain_dropped_bits(const FaultContext *context)
 {
-    Finding *finding = scene->finding;
-    const Fault *fault = scene->fault;
-    GuestMemory *memory = scene->machine->memory;
+    Finding *finding = context->finding;
+    const Fault *fault = context->fault;
+    GuestMemory *memory = context->machine->memory;
     GuestAddr aligned = align_down(fault->address, fault->alignment ? fault->alignment : 1);
     uint32_t meant = 0;
     uint32_t word = 0;
@@ -65,40 +65,40 @@ static void explain_dropped_bits(const Scene *scene)
     }
     finding_note(finding,
                  "%s ignores the low bits of the address, so the program runs on with wrong data",
-                 phrase_core(scene->machine->target.cpu).text);
+                 phrase_core(context->machine->target.cpu).text);
 }
 
 Finding *diagnose_survived_unaligned(Machine *machine, const GuestThread *thread,
                                      const Fault *fault, bool drops_low_bits)
 {
-    Scene scene = {machine, thread, fault,
-                   diagnose_here(machine, thread, FINDING_UNALIGNED_ACCESS, "%s", "")};
-    scene.finding->severity = SEVERITY_WARNING;
-    finding_take_fault(&scene);
-    describe_access(&scene);
+    FaultContext context = {machine, thread, fault,
+                            diagnose_here(machine, thread, FINDING_UNALIGNED_ACCESS, "%s", "")};
+    context.finding->severity = SEVERITY_WARNING;
+    finding_take_fault(&context);
+    describe_access(&context);
     if (drops_low_bits) {
-        explain_dropped_bits(&scene);
+        explain_dropped_bits(&context);
     } else {
-        finding_message(scene.finding, "%s works only because %s fixes it up",
-                        scene.finding->message, machine->target.platform->title);
-        finding_note(scene.finding,
+        finding_message(context.finding, "%s works only because %s fixes it up",
+                        context.finding->message, machine->target.platform->title);
+        finding_note(context.finding,
                      "each one traps to the kernel, which is slow; on a 3DS it is a crash");
     }
-    return scene.finding;
+    return context.finding;
 }
 
-void explain_sp_alignment(const Scene *scene)
+void explain_sp_alignment(const FaultContext *context)
 {
-    Finding *finding = scene->finding;
-    GuestAddr sp = scene->thread->regs.sp;
-    GuestAddr culprit = machine_sp_misaligned_at(scene->thread);
+    Finding *finding = context->finding;
+    GuestAddr sp = context->thread->regs.sp;
+    GuestAddr culprit = machine_sp_misaligned_at(context->thread);
     finding_message(finding, "SP is %s off its 16-byte alignment when %s uses it",
                     phrase_bytes(sp % 16).text, finding_function(finding).text);
     finding_note(finding, "SP is %s, and AArch64 checks it at every access through it",
                  phrase_hex(sp).text);
     if (culprit)
         finding_note(finding, "it was misaligned in %s, at %s: %s",
-                     phrase_code(scene->machine->symbols, culprit).text, phrase_hex(culprit).text,
-                     phrase_instruction(scene->machine, ISA_A64, culprit).text);
+                     phrase_code(context->machine->symbols, culprit).text, phrase_hex(culprit).text,
+                     phrase_instruction(context->machine, ISA_A64, culprit).text);
     finding_help(finding, "move SP by multiples of 16, even to save one register");
 }

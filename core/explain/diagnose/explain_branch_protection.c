@@ -3,12 +3,12 @@
 
 #include "core/base/alloc.h"
 
-static void explain_landing_pad(const Scene *scene, BranchType type)
+static void explain_landing_pad(const FaultContext *context, BranchType type)
 {
-    Finding *finding = scene->finding;
+    Finding *finding = context->finding;
     Symbol symbol;
-    bool is_inside = symbols_at(scene->machine->symbols, scene->fault->pc, &symbol) &&
-                     symbol.address != scene->fault->pc;
+    bool is_inside = symbols_at(context->machine->symbols, context->fault->pc, &symbol) &&
+                     symbol.address != context->fault->pc;
     finding->feature = alloc_string("BTI");
     finding_message(finding, "an indirect %s reached %s%s, which has no landing pad for it",
                     type == BRANCH_CALL ? "call" : "jump", is_inside ? "a place inside " : "",
@@ -45,34 +45,35 @@ static int authenticated_register(uint32_t encoding)
     return -1;
 }
 
-static void explain_overwritten_return(const Scene *scene, GuestAddr found, GuestAddr expected)
+static void explain_overwritten_return(const FaultContext *context, GuestAddr found,
+                                       GuestAddr expected)
 {
-    Finding *finding = scene->finding;
+    Finding *finding = context->finding;
     finding->kind = FINDING_RETURN_CORRUPTED;
     finding_message(finding,
                     "the return address of %s was overwritten: %s failed pointer authentication",
                     finding_real_function(finding).text, phrase_hex(found).text);
     finding_note(finding, "it should have returned to %s, in %s", phrase_hex(expected).text,
-                 phrase_code(scene->machine->symbols, expected - 1).text);
+                 phrase_code(context->machine->symbols, expected - 1).text);
     note_if_text(finding, ARCH_AARCH64, found);
     finding_help(finding, "look for an overrun of a local array in that function or in one that "
                           "it called; `-fstack-protector-strong` catches one sooner");
 }
 
-static void explain_authentication(const Scene *scene, int number)
+static void explain_authentication(const FaultContext *context, int number)
 {
-    Finding *finding = scene->finding;
-    const Registers *regs = &scene->thread->regs;
+    Finding *finding = context->finding;
+    const Registers *regs = &context->thread->regs;
     GuestAddr pointer = number == 31 ? regs->sp : regs->r[number];
     finding->feature = alloc_string("PAuth");
     finding->has_address = true;
     finding->address = pointer;
     OpenCall call;
     bool is_return =
-        number == A64_LR &&
-        stack_open_call(machine_thread_stack(scene->machine, scene->thread), regs->sp, 0, &call);
+        number == A64_LR && stack_open_call(machine_thread_stack(context->machine, context->thread),
+                                            regs->sp, 0, &call);
     if (is_return && without_signature(pointer) != call.return_address)
-        return explain_overwritten_return(scene, pointer, call.return_address);
+        return explain_overwritten_return(context, pointer, call.return_address);
 
     finding_message(finding, "%s in %s failed pointer authentication: %s",
                     is_return ? "the return address" : "a pointer", finding_function(finding).text,
@@ -86,16 +87,16 @@ static void explain_authentication(const Scene *scene, int number)
                           "modifier that signed it; for a return address the modifier is SP");
 }
 
-bool explain_branch_protection(const Scene *scene, const Instruction *instruction)
+bool explain_branch_protection(const FaultContext *context, const Instruction *instruction)
 {
     if (instruction->isa != ISA_A64)
         return false;
-    BranchType missed = registers_branch_type(&scene->thread->regs);
+    BranchType missed = registers_branch_type(&context->thread->regs);
     int number = authenticated_register(instruction->encoding);
     if (missed)
-        explain_landing_pad(scene, missed);
-    else if (number >= 0 && cpu_model_has(scene->machine->target.cpu, FEATURE_PAUTH))
-        explain_authentication(scene, number);
+        explain_landing_pad(context, missed);
+    else if (number >= 0 && cpu_model_has(context->machine->target.cpu, FEATURE_PAUTH))
+        explain_authentication(context, number);
     else
         return false;
     return true;

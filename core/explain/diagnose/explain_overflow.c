@@ -81,12 +81,13 @@ static void join_recursion(Finding *finding)
 }
 
 /* A large frame is made in several steps. These are the bytes of those after the fault. */
-static uint64_t rest_of_frame(const Scene *scene)
+static uint64_t rest_of_frame(const FaultContext *context)
 {
     uint64_t bytes = 0;
-    GuestAddr pc = scene->fault->pc;
+    GuestAddr pc = context->fault->pc;
     Instruction instruction;
-    for (int i = 0; i < LONGEST_PROLOGUE && scene_instruction(scene, pc, &instruction); i++) {
+    for (int i = 0; i < LONGEST_PROLOGUE && fetch_thread_instruction(context, pc, &instruction);
+         i++) {
         Effect effect = instruction_effect(&instruction);
         bool adds = effect.operation == OP_ADD && effect.rd == REG_SP && effect.rn == REG_SP &&
                     effect.rm == REG_NONE;
@@ -212,18 +213,19 @@ static void explain_runaway(Finding *finding, const StackSpec *spec, uint64_t de
                  phrase_frame(most).text);
 }
 
-void explain_overflow(const Scene *scene)
+void explain_overflow(const FaultContext *context)
 {
-    Machine *machine = scene->machine;
-    Finding *finding = scene->finding;
-    const StackSpec *signal_stack = overflowed_signal_stack(machine, scene->thread, scene->fault);
+    Machine *machine = context->machine;
+    Finding *finding = context->finding;
+    const StackSpec *signal_stack =
+        overflowed_signal_stack(machine, context->thread, context->fault);
     const StackSpec *spec =
-        signal_stack ? signal_stack : stack_spec(machine_thread_stack(machine, scene->thread));
-    GuestAddr sp = scene->fault->address;
+        signal_stack ? signal_stack : stack_spec(machine_thread_stack(machine, context->thread));
+    GuestAddr sp = context->fault->address;
     GuestAddr limit = spec->top - spec->size;
     const BacktraceFrame *frame = backtrace_real_frame(&finding->backtrace);
 
-    uint64_t rest = signal_stack ? 0 : rest_of_frame(scene);
+    uint64_t rest = signal_stack ? 0 : rest_of_frame(context);
 
     finding_message(finding, "%s (%s) overflowed", phrase_stack(spec).text,
                     phrase_bytes(spec->size).text);

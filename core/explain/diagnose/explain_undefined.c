@@ -11,52 +11,52 @@
 static const char *const isa_names[] = {
     [ISA_ARM] = "ARM", [ISA_THUMB] = "Thumb", [ISA_A64] = "A64"};
 
-static Content content_at_pc(const Scene *scene)
+static Content content_at_pc(const FaultContext *context)
 {
-    return symbols_content_at(scene->machine->symbols, scene->fault->pc);
+    return symbols_content_at(context->machine->symbols, context->fault->pc);
 }
 
-static bool in_wrong_state(const Scene *scene)
+static bool in_wrong_state(const FaultContext *context)
 {
-    InstructionSet isa = registers_isa(&scene->thread->regs, scene->machine->target.arch);
-    Content content = content_at_pc(scene);
+    InstructionSet isa = registers_isa(&context->thread->regs, context->machine->target.arch);
+    Content content = content_at_pc(context);
     return (isa == ISA_ARM && content == CONTENT_THUMB) ||
            (isa == ISA_THUMB && content == CONTENT_ARM);
 }
 
-static Phrase phrase_wrong_state(const Scene *scene)
+static Phrase phrase_wrong_state(const FaultContext *context)
 {
-    bool thumb = registers_isa(&scene->thread->regs, ARCH_ARM) == ISA_THUMB;
+    bool thumb = registers_isa(&context->thread->regs, ARCH_ARM) == ISA_THUMB;
     return phrase("%s code in %s is being run in %s state", isa_names[thumb ? ISA_ARM : ISA_THUMB],
-                  finding_function(scene->finding).text, isa_names[thumb ? ISA_THUMB : ISA_ARM]);
+                  finding_function(context->finding).text, isa_names[thumb ? ISA_THUMB : ISA_ARM]);
 }
 
-static Phrase phrase_data_as_code(const Scene *scene)
+static Phrase phrase_data_as_code(const FaultContext *context)
 {
     return phrase("data at %s is being run as code",
-                  phrase_mapped(scene->machine, scene->fault->pc).text);
+                  phrase_mapped(context->machine, context->fault->pc).text);
 }
 
-void note_how_execution_arrived(const Scene *scene)
+void note_how_execution_arrived(const FaultContext *context)
 {
-    if (in_wrong_state(scene))
-        finding_note(scene->finding, "%s", phrase_wrong_state(scene).text);
-    else if (content_at_pc(scene) == CONTENT_DATA)
-        finding_note(scene->finding, "%s", phrase_data_as_code(scene).text);
+    if (in_wrong_state(context))
+        finding_note(context->finding, "%s", phrase_wrong_state(context).text);
+    else if (content_at_pc(context) == CONTENT_DATA)
+        finding_note(context->finding, "%s", phrase_data_as_code(context).text);
 }
 
-static void note_core(const Scene *scene)
+static void note_core(const FaultContext *context)
 {
-    const Target *target = &scene->machine->target;
+    const Target *target = &context->machine->target;
     /* Whoever chose the core needs no reason for it. */
     bool by_default = target->cpu_reason && !strstr(target->cpu_reason, "--cpu");
-    finding_note(scene->finding, "this ran as `--cpu %s`%s%s", target->cpu->name,
+    finding_note(context->finding, "this ran as `--cpu %s`%s%s", target->cpu->name,
                  by_default ? ": " : "", by_default ? target->cpu_reason : "");
 }
 
-ElfFile *scene_open_file(const Scene *scene)
+ElfFile *fault_open_file(const FaultContext *context)
 {
-    const Region *region = mem_region_at(scene->machine->memory, scene->fault->pc);
+    const Region *region = mem_region_at(context->machine->memory, context->fault->pc);
     Failure ignored;
     return region && region->name && region->name[0] && region->kind != REGION_ANONYMOUS
                ? elf_file_open(region->name, &ignored)
@@ -64,15 +64,15 @@ ElfFile *scene_open_file(const Scene *scene)
 }
 
 /* The linker records the newest architecture of any object, so this shows a stray one. */
-static void note_attributes(const Scene *scene, FeatureSet missing)
+static void note_attributes(const FaultContext *context, FeatureSet missing)
 {
-    ElfFile *file = scene_open_file(scene);
+    ElfFile *file = fault_open_file(context);
     if (!file)
         return;
     const char *reason = NULL;
     if (file->has_attributes && (file->needed_features & missing) &&
         elf_file_default_cpu(file, &reason))
-        finding_note(scene->finding, "in %s, %s", basename(file->path), reason);
+        finding_note(context->finding, "in %s, %s", basename(file->path), reason);
     elf_file_close(file);
 }
 
@@ -91,10 +91,11 @@ static Phrase phrase_system_access(const SystemAccess *access)
     return phrase("%s %s (%s)", verb, access->name, access->purpose);
 }
 
-static void explain_missing(const Scene *scene, FeatureSet missing, const SystemAccess *access)
+static void explain_missing(const FaultContext *context, FeatureSet missing,
+                            const SystemAccess *access)
 {
-    Finding *finding = scene->finding;
-    const CpuModel *cpu = scene->machine->target.cpu;
+    Finding *finding = context->finding;
+    const CpuModel *cpu = context->machine->target.cpu;
     const FeatureInfo *info = feature_info(feature_most_telling(missing));
     finding->feature = alloc_string(info->name);
     if (missing == FEATURE_BIT(FEATURE_SWP))
@@ -113,11 +114,12 @@ static void explain_missing(const Scene *scene, FeatureSet missing, const System
     else
         finding_note(finding, "%s brings %s; %s does not have it", info->name, info->description,
                      phrase_core(cpu).text);
-    note_core(scene);
-    note_attributes(scene, missing);
+    note_core(context);
+    note_attributes(context, missing);
 
     const CpuModel *able = cpu_model_oldest_with(
-        missing | (scene->machine->target.arch == ARCH_AARCH64 ? FEATURE_BIT(FEATURE_AARCH64) : 0));
+        missing |
+        (context->machine->target.arch == ARCH_AARCH64 ? FEATURE_BIT(FEATURE_AARCH64) : 0));
     if (!able)
         finding_note(finding, "no other `--cpu` would run it, as faultline does not implement it");
     const char *cure = "build it, and every library and start file in it, for this core, or check "
@@ -132,9 +134,10 @@ static void explain_missing(const Scene *scene, FeatureSet missing, const System
 }
 
 /* The program is right and the core would run it, so neither is to blame. */
-static void explain_unimplemented(const Scene *scene, FeatureSet needs, const SystemAccess *access)
+static void explain_unimplemented(const FaultContext *context, FeatureSet needs,
+                                  const SystemAccess *access)
 {
-    Finding *finding = scene->finding;
+    Finding *finding = context->finding;
     finding->kind = FINDING_UNIMPLEMENTED;
     if (access) {
         finding->feature = alloc_string(access->name);
@@ -152,9 +155,9 @@ static void explain_unimplemented(const Scene *scene, FeatureSet needs, const Sy
                  finding->feature);
 }
 
-static void explain_privileged(const Scene *scene, const SystemAccess *access)
+static void explain_privileged(const FaultContext *context, const SystemAccess *access)
 {
-    Finding *finding = scene->finding;
+    Finding *finding = context->finding;
     finding->feature = alloc_string(access ? access->name : "privileged mode");
     if (access)
         finding_message(finding, "%s %s, which is not available in user mode on this core",
@@ -162,22 +165,22 @@ static void explain_privileged(const Scene *scene, const SystemAccess *access)
     else
         finding_message(finding, "an instruction in %s is not available in user mode",
                         finding_function(finding).text);
-    note_core(scene);
+    note_core(context);
     finding_help(finding, "only the kernel may do this; ask the system through a call instead");
 }
 
 /* Compilers emit code into files, so bad bytes anywhere else are most likely not code. */
-static bool lies_outside_files(const Scene *scene)
+static bool lies_outside_files(const FaultContext *context)
 {
-    const Region *region = mem_region_at(scene->machine->memory, scene->fault->pc);
+    const Region *region = mem_region_at(context->machine->memory, context->fault->pc);
     return region && ((region->permissions & ACCESS_WRITE) ||
                       (region->kind != REGION_IMAGE && region->kind != REGION_FILE));
 }
 
-static bool lies_inside_function(const Scene *scene)
+static bool lies_inside_function(const FaultContext *context)
 {
     Symbol symbol;
-    return symbols_at(scene->machine->symbols, scene->fault->pc, &symbol) && symbol.is_function;
+    return symbols_at(context->machine->symbols, context->fault->pc, &symbol) && symbol.is_function;
 }
 
 static bool is_denied(const CpuModel *cpu, const SystemAccess *access)
@@ -187,79 +190,81 @@ static bool is_denied(const CpuModel *cpu, const SystemAccess *access)
 }
 
 /* The faulting instruction, and what the tables say of it. */
-typedef struct Verdict {
+typedef struct InstructionFacts {
     Instruction instruction;
     InstructionKind kind;
     SystemAccess access;
     bool has_access;
     FeatureSet needs, missing;
-    bool is_denied, is_unimplemented, is_senseless, is_data;
-} Verdict;
+    bool is_denied, is_unimplemented, is_invalid, is_data;
+} InstructionFacts;
 
-static Verdict judge(const Scene *scene)
+static InstructionFacts examine_instruction(const FaultContext *context)
 {
-    const CpuModel *cpu = scene->machine->target.cpu;
-    Verdict v = {0};
-    (void)scene_instruction(scene, scene->fault->pc, &v.instruction);
-    InstructionSet isa = v.instruction.isa;
-    uint32_t encoding = v.instruction.encoding;
-    v.kind = instruction_kind(isa, encoding);
-    v.has_access = system_access_decode(isa, encoding, &v.access);
-    v.needs = instruction_needs(isa, encoding) | (v.has_access ? v.access.needs : 0);
-    v.missing = v.needs & ~machine_features_at(scene->machine, scene->fault->pc);
-    v.is_denied = v.has_access ? is_denied(cpu, &v.access) : v.kind == INSTRUCTION_PRIVILEGED;
+    const CpuModel *cpu = context->machine->target.cpu;
+    InstructionFacts facts = {0};
+    (void)fetch_thread_instruction(context, context->fault->pc, &facts.instruction);
+    InstructionSet isa = facts.instruction.isa;
+    uint32_t encoding = facts.instruction.encoding;
+    facts.kind = instruction_kind(isa, encoding);
+    facts.has_access = system_access_decode(isa, encoding, &facts.access);
+    facts.needs = instruction_needs(isa, encoding) | (facts.has_access ? facts.access.needs : 0);
+    facts.missing = facts.needs & ~machine_features_at(context->machine, context->fault->pc);
+    facts.is_denied =
+        facts.has_access ? is_denied(cpu, &facts.access) : facts.kind == INSTRUCTION_PRIVILEGED;
     /* `max` stands for a core that has everything, though its model holds only what can run. */
     bool has_everything = strncmp(cpu->name, "max", strlen("max")) == 0;
-    v.is_unimplemented =
-        v.kind == INSTRUCTION_ORDINARY && !v.is_denied &&
-        (v.missing ? has_everything && !cpu_model_oldest_with(v.missing) : v.has_access);
-    bool is_trap = v.kind == INSTRUCTION_TRAP && encoding != 0;
-    v.is_senseless = !is_trap && !v.is_denied && !v.is_unimplemented &&
-                     (!v.missing || v.kind == INSTRUCTION_INVALID);
+    facts.is_unimplemented =
+        facts.kind == INSTRUCTION_ORDINARY && !facts.is_denied &&
+        (facts.missing ? has_everything && !cpu_model_oldest_with(facts.missing)
+                       : facts.has_access);
+    bool is_trap = facts.kind == INSTRUCTION_TRAP && encoding != 0;
+    facts.is_invalid = !is_trap && !facts.is_denied && !facts.is_unimplemented &&
+                       (!facts.missing || facts.kind == INSTRUCTION_INVALID);
     /* Assemblers mark `.word` as data, and it is also how people write what theirs lacks. */
-    v.is_data = content_at_pc(scene) == CONTENT_DATA && !is_trap &&
-                (v.is_senseless || !lies_inside_function(scene));
-    return v;
+    facts.is_data = content_at_pc(context) == CONTENT_DATA && !is_trap &&
+                    (facts.is_invalid || !lies_inside_function(context));
+    return facts;
 }
 
-FeatureSet scene_missing_features(const Scene *scene)
+FeatureSet fault_missing_features(const FaultContext *context)
 {
-    Verdict v = judge(scene);
-    bool is_sound = v.kind == INSTRUCTION_ORDINARY && !v.is_denied && !v.is_data;
-    return is_sound && !in_wrong_state(scene) ? v.missing : 0;
+    InstructionFacts facts = examine_instruction(context);
+    bool is_sound = facts.kind == INSTRUCTION_ORDINARY && !facts.is_denied && !facts.is_data;
+    return is_sound && !in_wrong_state(context) ? facts.missing : 0;
 }
 
-void explain_undefined(const Scene *scene)
+void explain_undefined(const FaultContext *context)
 {
-    Finding *finding = scene->finding;
-    const Verdict v = judge(scene);
-    const SystemAccess *access = v.has_access ? &v.access : NULL;
-    if (explain_branch_protection(scene, &v.instruction))
+    Finding *finding = context->finding;
+    const InstructionFacts facts = examine_instruction(context);
+    const SystemAccess *access = facts.has_access ? &facts.access : NULL;
+    if (explain_branch_protection(context, &facts.instruction))
         return;
-    if (in_wrong_state(scene)) {
-        finding_message(finding, "%s", phrase_wrong_state(scene).text);
+    if (in_wrong_state(context)) {
+        finding_message(finding, "%s", phrase_wrong_state(context).text);
         finding_help(finding,
                      "bit 0 of a code address selects Thumb: keep it in function pointers, "
                      "and give assembly functions `.type NAME, %%function`");
-    } else if (v.is_data || (v.is_senseless && lies_outside_files(scene))) {
-        finding_message(finding, "%s", phrase_data_as_code(scene).text);
+    } else if (facts.is_data || (facts.is_invalid && lies_outside_files(context))) {
+        finding_message(finding, "%s", phrase_data_as_code(context).text);
         finding_help(finding,
                      "look for a bad function pointer, or a function that runs off its end");
-    } else if (v.kind == INSTRUCTION_TRAP) {
+    } else if (facts.kind == INSTRUCTION_TRAP) {
         finding_message(finding, "a deliberate trap in %s", finding_function(finding).text);
         finding_help(finding, "compilers place one for `__builtin_trap`, for a failed sanitizer "
                               "check, and on a path with undefined behaviour");
-    } else if (v.is_senseless) {
+    } else if (facts.is_invalid) {
         finding_message(finding, "0x%0*x in %s is no instruction on %s",
-                        (int)v.instruction.size * 2, v.instruction.encoding,
+                        (int)facts.instruction.size * 2, facts.instruction.encoding,
                         finding_function(finding).text,
-                        phrase_core(scene->machine->target.cpu).text);
-        note_core(scene);
-    } else if (v.is_unimplemented) {
-        explain_unimplemented(scene, v.missing, access);
-    } else if (v.is_denied) {
-        explain_privileged(scene, access);
+                        phrase_core(context->machine->target.cpu).text);
+        note_core(context);
+    } else if (facts.is_unimplemented) {
+        explain_unimplemented(context, facts.missing, access);
+    } else if (facts.is_denied) {
+        explain_privileged(context, access);
     } else {
-        explain_missing(scene, v.missing, access);
+        explain_missing(context, facts.missing, access);
     }
 }

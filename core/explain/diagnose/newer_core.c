@@ -9,28 +9,28 @@
  * The core whose features the code at the fault may use, or NULL. Attributes bind a file up to
  * ARMv8.0, as they have no words for what came later. LLD's describe only its first object.
  */
-static const CpuModel *choose_model(const Scene *scene, FeatureSet missing)
+static const CpuModel *choose_model(const FaultContext *context, FeatureSet missing)
 {
     const FeatureSet armv8 = FEATURE_BIT(FEATURE_V8);
-    ElfFile *file = scene_open_file(scene);
+    ElfFile *file = fault_open_file(context);
     bool binds = file && file->has_attributes && !file->partial_attributes &&
                  !(file->needed_features & armv8);
     FeatureSet wanted = binds ? file->needed_features : missing;
     if (file)
         elf_file_close(file);
-    if (scene->machine->target.arch == ARCH_AARCH64)
-        wanted |= scene->machine->target.cpu->features;
+    if (context->machine->target.arch == ARCH_AARCH64)
+        wanted |= context->machine->target.cpu->features;
     const CpuModel *model = cpu_model_oldest_with(wanted);
     return model && !(missing & ~model->features) ? model : NULL;
 }
 
-static void warn(const Scene *scene, FeatureSet missing, const CpuModel *model)
+static void warn(const FaultContext *context, FeatureSet missing, const CpuModel *model)
 {
-    Machine *machine = scene->machine;
+    Machine *machine = context->machine;
     const FeatureInfo *info = feature_info(feature_most_telling(missing));
     Finding *finding =
-        diagnose_here(machine, scene->thread, FINDING_UNDEFINED_INSTRUCTION, "%s", info->name);
-    finding_take_fault(&(Scene){machine, scene->thread, scene->fault, finding});
+        diagnose_here(machine, context->thread, FINDING_UNDEFINED_INSTRUCTION, "%s", info->name);
+    finding_take_fault(&(FaultContext){machine, context->thread, context->fault, finding});
     finding->severity = SEVERITY_WARNING;
     finding->feature = alloc_string(info->name);
     finding_message(finding, "an instruction in %s needs %s, which the default core lacks",
@@ -44,15 +44,15 @@ static void warn(const Scene *scene, FeatureSet missing, const CpuModel *model)
 
 bool enable_missing_features(Machine *machine, const GuestThread *thread, const Fault *fault)
 {
-    const Scene scene = {machine, thread, fault, NULL};
-    FeatureSet missing = fault->kind == FAULT_UNDEFINED ? scene_missing_features(&scene) : 0;
-    const CpuModel *model = missing ? choose_model(&scene, missing) : NULL;
+    const FaultContext context = {machine, thread, fault, NULL};
+    FeatureSet missing = fault->kind == FAULT_UNDEFINED ? fault_missing_features(&context) : 0;
+    const CpuModel *model = missing ? choose_model(&context, missing) : NULL;
     const Region *region = mem_region_at(machine->memory, fault->pc);
     if (!model || !region)
         return false;
     /* An earlier warning may already have named a core that has this. */
     if (missing & ~machine_features_anywhere(machine))
-        warn(&scene, missing, model);
+        warn(&context, missing, model);
     /* AArch64 files have no attributes, so the features are added for all code. */
     bool everywhere = machine->target.arch == ARCH_AARCH64;
     machine_add_features(machine, everywhere ? (ExtraFeatures){0, UINT64_MAX, model}

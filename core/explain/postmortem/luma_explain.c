@@ -187,7 +187,7 @@ static Finding *explain_exception(const LumaDump *dump, Machine *machine, const 
                               "flush-to-zero and default-NaN bits of FPSCR set");
     } else if (is_overflow(dump, &fault)) {
         finding = finding_along(machine, thread, FINDING_STACK_OVERFLOW, chain);
-        finding_take_fault(&(Scene){machine, thread, &fault, finding});
+        finding_take_fault(&(FaultContext){machine, thread, &fault, finding});
         explain_dumped_overflow(dump, machine, finding);
     } else {
         finding = diagnose_fault_along(machine, thread, &fault, chain);

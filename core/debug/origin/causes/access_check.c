@@ -1,0 +1,203 @@
+/* An access belongs to the object that its pointer was derived from, wherever it has landed. */
+#include "core/debug/origin/causes/access_check.h"
+
+#include "core/base/containers.h"
+
+#include <string.h>
+
+enum {
+    NEAR_BASE = 16, /* an index such as i - 1 is folded into the base by the compiler */
+};
+
+/* A library's loops compute one pointer from another, so its own argument is the better start. */
+static bool find_pointer(Past *past, const SliceStep *access, AccessCheck *check)
+{
+    const bool is_store = access->kind == STEP_STORE;
+    const PastCall *call = &check->call;
+    if (library_arguments(site_library_function(&access->site).text))
+        check->call = library_call_around(past, &access->site);
+    int nearest = -1;
+    for (int i = 0; call->letters && call->letters[i] && i < 4; i++) {
+        if (strchr(is_store ? "p" : "ps", call->letters[i]) &&
+            call->arguments[i] <= access->address &&
+            (nearest < 0 || (!is_store && call->arguments[i] > call->arguments[nearest])))
+            nearest = i;
+    }
+    /* These write only where they are told to; others have buffers of their own as well. */
+    const char *name = call->name.text;
+    if (nearest >= 0 && (strncmp(name, "mem", 3) == 0 || strncmp(name, "st", 2) == 0)) {
+        check->pointer = slice_from_location(
+            past, argument_location(past, nearest, access->site.thread, call->site.moment),
+            FOLLOW_POINTER);
+        check->pointer.latest_base = call->arguments[nearest];
+        check->pointer.is_passed_base |= check->pointer.base == call->arguments[nearest];
+        return true;
+    }
+    const DataNode *node =
+        past_go(past, access->site.moment) ? address_node(past, access->address, is_store) : NULL;
+    if (node)
+        check->pointer = slice_from_node(past, node, FOLLOW_POINTER);
+    return node != NULL;
+}
+
+static bool is_still_open(Past *past, const Object *object, uint64_t moment)
+{
+    const GuestThread *thread =
+        past_go(past, moment) ? machine_thread_with_id(past->machine, object->thread) : NULL;
+    CallChain chain = thread ? machine_call_chain(past->machine, thread) : (CallChain){0};
+    bool is_open = chain.inexact || past->machine->instructions != moment;
+    for (size_t i = 1; i < chain.count; i++)
+        is_open |= chain.frames[i].pc == object->call.pc && chain.frames[i].sp == object->call.sp;
+    free(chain.frames);
+    return is_open;
+}
+
+static void follow_index(Past *past, AccessCheck *check)
+{
+    const SliceStep *largest = NULL;
+    for (size_t i = 0; i < arrlenu(check->pointer.steps); i++) {
+        const SliceStep *step = &check->pointer.steps[i];
+        if (step->kind == STEP_INDEX &&
+            (!largest || llabs((int64_t)step->value) > llabs((int64_t)largest->value)))
+            largest = step;
+    }
+    if (!largest || !largest->value || largest->node >= MOST_DATA_NODES ||
+        !past_go(past, largest->site.moment))
+        return;
+    check->index = slice_from_node(past, &past_flow(past)->nodes[largest->node], FOLLOW_BAD_VALUE);
+    check->has_index = !largest->site.library_calls;
+    arrins(check->index.steps, 0, *largest);
+}
+
+/* Optimised code reaches one array from another's address, by adding the distance between them. */
+static bool is_rebased(Past *past, const SliceStep *access, AccessCheck *check)
+{
+    follow_index(past, check);
+    const GuestAddr minuend = check->index.minuend;
+    if (!minuend)
+        return false;
+    const Object other = object_at(past, minuend, access->site.moment);
+    return other.kind == OBJECT_NONE || object_holds(&other, access->address, 1);
+}
+
+static Violation check_bounds(Past *past, const SliceStep *access, AccessCheck *check)
+{
+    const Slice *pointer = &check->pointer;
+    const Object *object = &check->object;
+    const uint64_t moment = access->site.moment;
+    if (object_holds(object, access->address, access->size))
+        return VIOLATION_NONE;
+    const bool is_sure = pointer->is_passed_base || object->kind == OBJECT_BLOCK;
+    if ((pointer->end == END_UNKNOWN && pointer->base != object->start) ||
+        (object->is_scalar && !is_sure))
+        return VIOLATION_NONE;
+    /* A pointer to the end of one object is also a pointer to the start of the next. */
+    if (object->kind != OBJECT_BLOCK) {
+        const Object landed = variable_at(past, access->address, moment);
+        if (landed.kind != OBJECT_NONE && landed.kind != OBJECT_FRAME &&
+            (pointer->base == landed.start + landed.size ||
+             (!is_sure && pointer->base != object->start &&
+              landed.start - pointer->base <= NEAR_BASE)))
+            return VIOLATION_NONE;
+    }
+    if (is_rebased(past, access, check))
+        return VIOLATION_NONE;
+    return object->kind == OBJECT_FRAME ? VIOLATION_NONE : VIOLATION_OUTSIDE;
+}
+
+/* A frame pointer is set before the frame has room for variables, so later moments are tried too.
+ */
+static Object object_when_made(Past *past, const Slice *pointer, uint64_t used)
+{
+    const bool is_dated =
+        pointer->site.thread && (pointer->end == END_STACK || pointer->end == END_ALLOCATOR);
+    Object object = object_at(past, pointer->base, is_dated ? pointer->site.moment : used);
+    if (pointer->end != END_STACK || object.kind == OBJECT_LOCAL)
+        return object;
+    const SliceStep *first_use = pointer->steps ? &arrlast(pointer->steps) : NULL;
+    const Object later =
+        variable_at(past, pointer->base, first_use ? first_use->site.moment : used);
+    const bool is_same_call = pointer->site.chain.count > 1 &&
+                              later.call.sp == pointer->site.chain.frames[1].sp &&
+                              later.call.pc == pointer->site.chain.frames[1].pc;
+    return is_same_call ? later : object;
+}
+
+AccessCheck check_access(Past *past, const SliceStep *access)
+{
+    AccessCheck check = {VIOLATION_NONE};
+    if (!find_pointer(past, access, &check))
+        return check;
+    const Slice *pointer = &check.pointer;
+    const uint64_t moment = access->site.moment;
+    /* The block is the one that lay there when the pointer was made, not whatever is there now. */
+
+    Object *object = &check.object;
+    *object = object_when_made(past, pointer, moment);
+    if (object->kind == OBJECT_LOCAL || object->kind == OBJECT_FRAME) {
+        if (pointer->end == END_STACK && !is_still_open(past, object, moment)) {
+            check.violation = VIOLATION_RETURNED;
+            return check;
+        }
+        /* Where the address is taken, the variable may not be in scope yet. */
+        const Object now = variable_at(past, pointer->base, moment);
+        *object = now.kind == OBJECT_LOCAL || object->kind == OBJECT_FRAME ? now : *object;
+    }
+    if (object->kind == OBJECT_BLOCK && object->block.is_freed &&
+        object->block.freed.entered < moment) {
+        const HeapCall *freed = &object->block.freed;
+        /* A block that realloc has resized in place lives on. */
+        if (freed->result != object->start) {
+            check.violation = VIOLATION_FREED;
+            return check;
+        }
+        *object = object_at(past, object->start, moment);
+        if (object->block.is_freed && object->block.freed.entered < moment) {
+            check.violation = VIOLATION_FREED;
+            return check;
+        }
+    }
+    if (object->kind != OBJECT_NONE)
+        check.violation = check_bounds(past, access, &check);
+    return check;
+}
+
+/* Only a string function or a loop is sure to mean the first member, and not the whole structure.
+ */
+static void check_member(Past *past, const SliceStep *store, const SliceStep *load,
+                         AccessCheck *check)
+{
+    const Slice *pointer = &check->pointer;
+    if (!load->name.text[0] || pointer->latest_base >= store->address)
+        return;
+    const Object member = member_array_at(past, load, pointer->latest_base);
+    const Phrase function = site_library_function(&store->site);
+    const bool is_for_text = strncmp(function.text, "st", 2) == 0 ||
+                             strstr(function.text, "printf") || strstr(function.text, "gets") ||
+                             strstr(function.text, "scanf");
+    if (member.kind == OBJECT_NONE || object_holds(&member, store->address, 1) ||
+        (member.is_first_member && !is_for_text &&
+         !(store->is_partial && !store->site.library_calls)) ||
+        (!is_for_text && pointer->latest_base != member.start))
+        return;
+    check->object = member;
+    check->violation = VIOLATION_OUTSIDE;
+}
+
+/* With no variables to go by, a store can still be seen to have run into what a call had saved. */
+static void check_frame(const SliceStep *store, const SliceStep *load, AccessCheck *check)
+{
+    if (load->is_slot && !load->name.text[0] && check->pointer.end == END_STACK &&
+        check->pointer.base < store->address)
+        check->violation = VIOLATION_LEAVES_FRAME;
+}
+
+AccessCheck check_store(Past *past, const SliceStep *store, const SliceStep *load, bool is_private)
+{
+    AccessCheck check = check_access(past, store);
+    if (check.violation == VIOLATION_NONE)
+        check_member(past, store, load, &check);
+    if (check.violation == VIOLATION_NONE && is_private && check.object.kind != OBJECT_LOCAL)
+        check_frame(store, load, &check);
+    return check;
+}

@@ -1,0 +1,36 @@
+/* Checks one load or store in the past against the bounds and the lifetime of its object. */
+#pragma once
+
+#include "core/debug/origin/history/calls.h"
+#include "core/debug/origin/slice/objects.h"
+
+typedef enum Violation {
+    VIOLATION_NONE,
+    VIOLATION_OUTSIDE,
+    VIOLATION_FREED,
+    VIOLATION_RETURNED, /* a local variable of a call that has returned */
+    VIOLATION_LEAVES_FRAME,
+} Violation;
+
+typedef struct AccessCheck {
+    Violation violation;
+    Object object;
+    Slice pointer;
+    PastCall call; /* of the library function that made the access, if it is a well-known one */
+    bool has_index;
+    Slice index;
+} AccessCheck;
+
+AccessCheck check_access(Past *past, const SliceStep *access);
+
+/*
+ * For a store whose bytes `load` has read, which also shows an overrun from one member to the next.
+ * `is_private` says that the bytes were the compiler's own, such as a return address.
+ */
+AccessCheck check_store(Past *past, const SliceStep *store, const SliceStep *load, bool is_private);
+
+static inline bool object_holds(const Object *object, GuestAddr address, uint64_t size)
+{
+    return object->kind != OBJECT_NONE && address - object->start < object->size &&
+           size <= object->start + object->size - address;
+}

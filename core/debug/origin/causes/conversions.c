@@ -1,0 +1,106 @@
+/* Finds the argument of printf or scanf that a conversion took for a pointer, though it was none.
+ */
+#include "core/debug/origin/causes/causes.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_FORMAT = 4096,
+    STRING_READ_SLACK = 64, /* string functions round an address down, and read in large steps */
+};
+
+/* Where the calling convention puts the next of a variable list of arguments. */
+typedef struct ArgumentCursor {
+    bool is_aarch64;
+    unsigned registers, vectors;
+    GuestAddr stack;
+} ArgumentCursor;
+
+static Location next_argument(ArgumentCursor *cursor, bool is_wide, bool is_real)
+{
+    const unsigned word = cursor->is_aarch64 ? 8 : 4;
+    const unsigned words = is_wide && !cursor->is_aarch64 ? 2 : 1;
+    if (cursor->is_aarch64 && is_real && cursor->vectors++ < 8)
+        return (Location){0};
+    cursor->registers = align_up(cursor->registers, words);
+    if (!(cursor->is_aarch64 && is_real) && cursor->registers < (cursor->is_aarch64 ? 8 : 4)) {
+        cursor->registers += words;
+        return (Location){false, (cursor->registers - words) * sizeof(uint64_t), .size = word};
+    }
+    cursor->stack = align_up(cursor->stack, (uint64_t)words * word) + (uint64_t)words * word;
+    return (Location){true, cursor->stack - (uint64_t)words * word, .size = word};
+}
+
+typedef struct Conversion {
+    Phrase text;
+    unsigned number; /* of its argument, counting from 1 after the format */
+    Location location;
+    uint64_t value;
+    bool is_string;
+} Conversion;
+
+/* The machine is at the call. */
+static bool find_conversion(Past *past, const char *format, bool scans, unsigned first_register,
+                            GuestAddr address, Conversion *found)
+{
+    const Registers *regs = &past_thread(past)->regs;
+    ArgumentCursor cursor = {past_word_size(past) == 8, first_register, .stack = regs->sp};
+    unsigned number = 0;
+    for (const char *start; (start = strchr(format, '%'));) {
+        const char *letter = start + 1 + strspn(start + 1, "0123456789.*-+ #'hlLqjzt");
+        if (!*letter || *letter == '$')
+            return false;
+        format = letter + 1;
+        const bool skips = scans && start[1] == '*';
+        if (*letter == '%' || *letter == 'm' || skips)
+            continue;
+        for (const char *star = start; star < letter; star++) {
+            if (*star == '*' && ++number)
+                next_argument(&cursor, false, false);
+        }
+        const bool is_real = !scans && strchr("aAeEfFgG", *letter);
+        const bool is_wide = !scans && (is_real || strchr("Lqj", letter[-1]) ||
+                                        (letter[-1] == 'l' && letter[-2] == 'l'));
+        const Location location = next_argument(&cursor, is_wide, is_real);
+        const uint64_t value = location.in_memory ? machine_word_at(past->machine, location.place)
+                                                  : regs->r[location.place / sizeof(uint64_t)];
+        *found = (Conversion){phrase("%.*s", (int)(format - start), start), ++number, location,
+                              value, !scans && *letter == 's'};
+        if ((scans || strchr("sn", *letter)) && (value || !found->is_string) &&
+            (address - value + STRING_READ_SLACK) << 8 < 2U * STRING_READ_SLACK << 8 &&
+            !mem_accessible(past->machine->memory, value, 1,
+                            found->is_string ? ACCESS_READ : ACCESS_WRITE))
+            return true;
+    }
+    return false;
+}
+
+bool describe_bad_conversion(Explanation *explanation, const Site *site, GuestAddr address)
+{
+    Past *past = explanation->past;
+    const char *letters = library_arguments(site_library_function(site).text);
+    if (!letters || !strpbrk(letters, "fg"))
+        return false;
+    const PastCall call = library_call_around(past, site);
+    const int index = call_argument_with(&call, "fg");
+    char format[LONGEST_FORMAT];
+    Conversion found;
+    if (index < 0 || !past_go(past, call.site.moment) ||
+        mem_read_string(past->machine->memory, call.arguments[index], format, sizeof format) < 0 ||
+        !find_conversion(past, format, call.letters[index] == 'g', index + 1, address, &found))
+        return false;
+    const Phrase value = phrase_value(past, found.value, false);
+    explanation_add(
+        explanation, &call.site, "`%s` took argument %u after the format, which is %s, in %s in %s",
+        found.text.text, found.number, value.text, call.text.text, site_place(&call.site).text);
+    found.location.thread = call.site.thread;
+    found.location.moment = call.site.moment;
+    const Slice slice = slice_from_location(past, found.location, FOLLOW_BAD_VALUE);
+    explanation->is_about_number = true;
+    describe_slice(explanation, &slice);
+    explanation->headline =
+        phrase("an argument of %s does not fit `%s` in %s: %s is not %s", call.name.text,
+               found.text.text, site_function(site).text, value.text,
+               found.is_string ? "the address of a string" : "an address to write to");
+    return true;
+}

@@ -1,0 +1,82 @@
+/* A Rust panic and a sanitizer's report end in a plain exit, long after the place that matters. */
+#include "core/debug/origin/causes/exits.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/history/sites.h"
+#include "core/explain/diagnose/diagnose.h"
+
+#include <string.h>
+
+enum {
+    RUST_PANIC_STATUS = 101,
+    SMALLEST_SHADOW = 128 << 20, /* of AddressSanitizer, on a 32-bit system */
+};
+
+static const char summary_function[] = "__sanitizer_report_error_summary";
+
+bool find_rust_panic(Symbols *symbols, Symbol *function)
+{
+    return symbols_find(symbols, "rust_panic", function) ||
+           symbols_find(symbols, "__rustc::rust_panic", function);
+}
+
+/* Most programs that exit with an error have no sanitizer, and must not pay for reading symbols. */
+static bool may_have_sanitizer(const GuestMemory *memory)
+{
+    for (const Region *region = mem_region_at_or_after(memory, 0); region;
+         region = mem_region_at_or_after(memory, region->end)) {
+        if ((region->name && strstr(region->name, "san.so")) ||
+            (region->kind == REGION_ANONYMOUS && region->permissions &&
+             region->end - region->start >= SMALLEST_SHADOW))
+            return true;
+    }
+    return false;
+}
+
+bool exit_has_cause(const Machine *machine)
+{
+    Symbol function;
+    if (machine->outcome.kind != OUTCOME_EXIT || !machine->outcome.code)
+        return false;
+    return (machine->outcome.code == RUST_PANIC_STATUS &&
+            find_rust_panic(machine->symbols, &function)) ||
+           (may_have_sanitizer(machine->memory) &&
+            symbols_find(machine->symbols, summary_function, &function));
+}
+
+static bool is_any_visit(Query *query, GuestThread *thread)
+{
+    (void)query, (void)thread;
+    return true;
+}
+
+static bool go_to_last_call(Past *past, const Symbol *function)
+{
+    Query query = {.pc = function->address, .visit = is_any_visit};
+    return past_search(past, 0, past->end, &query) && past_go(past, query.moment);
+}
+
+Finding *explain_exit(Past *past, int status)
+{
+    Machine *machine = past->machine;
+    Symbol function;
+    if (status == RUST_PANIC_STATUS && find_rust_panic(machine->symbols, &function))
+        return go_to_last_call(past, &function)
+                   ? diagnose_abort(machine, past_thread(past),
+                                    "the panic ended the program with status %d", status)
+                   : NULL;
+    char summary[sizeof(Phrase)];
+    if (!symbols_find(machine->symbols, summary_function, &function) ||
+        !go_to_last_call(past, &function) ||
+        mem_read_string(machine->memory, past_thread(past)->regs.r[0], summary, sizeof summary) < 0)
+        return NULL;
+    const char *lead = "SUMMARY: ";
+    const Site site = site_here(past, 0);
+    Finding *finding =
+        diagnose_here(machine, past_thread(past), FINDING_ABORT, "%s",
+                      summary + (strncmp(summary, lead, strlen(lead)) == 0 ? strlen(lead) : 0));
+    for (size_t i = 0; i < site.row && arrlenu(finding->backtrace.frames) > 1; i++)
+        backtrace_remove(&finding->backtrace, 0);
+    finding->pc = finding->backtrace.frames->pc;
+    return finding;
+}

@@ -1,0 +1,66 @@
+/* The words for a cause: a headline, and the steps that led to it from the fault backwards. */
+#pragma once
+
+#include "core/debug/origin/history/calls.h"
+#include "core/debug/origin/slice/objects.h"
+
+typedef struct Explanation {
+    Past *past;
+    Phrase headline;      /* empty where the finding's own says as much as is known */
+    OriginStep *steps;    /* an stb_ds array; their backtraces belong to the sites */
+    int signal;           /* that ended the run, or 0 */
+    bool is_about_number; /* the value being followed is an index, a length or a divisor */
+    bool is_about_test;   /* so a zero need not be a null pointer */
+    /* For a headline, where one of them is the cause: */
+    Phrase failed_call;
+    Phrase unset_variable;
+    Site loop_read; /* the first on the slice whose address a loop was advancing */
+    unsigned tests_followed;
+    bool has_failure; /* some step describes a call or a request that failed */
+} Explanation;
+
+/* A step that repeats an earlier one is left out. */
+void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* ", 41022 instructions earlier", with the thread too if it is not that of `later`. */
+Phrase phrase_earlier(const Site *site, const Site *later);
+
+/* Describes the first `count` steps. */
+void describe_steps(Explanation *explanation, const Slice *slice, size_t count);
+/* Describes all of the steps, and how the slice ends. */
+void describe_slice(Explanation *explanation, const Slice *slice);
+
+/* Describes the steps up to one load, and then that it read the value from `what`. */
+void describe_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
+                   const char *what);
+/* The name of what a load read, or else its address. */
+Phrase phrase_read_place(const SliceStep *load);
+
+/* Says why the past gave no answer, if it is known. */
+void describe_search_limit(Explanation *explanation, const Site *site, SearchLimit limit);
+
+/* Where a block was allocated, or a variable declared. `subject` starts the sentence: "it was". */
+void describe_creation(Explanation *explanation, const Object *object, const Site *later,
+                       const char *subject);
+void describe_release(Explanation *explanation, const HeapCall *freed, const Site *later,
+                      const char *subject);
+/* If a call to free a block was given a pointer to an older one at the same address, describes
+ * that.
+ */
+bool describe_if_stale(Explanation *explanation, const HeapCall *call);
+
+/* enclosing_loops.c: the test of the loop that an access is repeated by, and its limit. False if
+ * none. */
+bool describe_enclosing_loop(Explanation *explanation, const Site *access, const char *what);
+
+/* slice_ends.c */
+
+/* The first step within the library call that the slice ends in, or NULL. */
+const SliceStep *step_into_final_library_call(const Slice *slice);
+void describe_end(Explanation *explanation, const Slice *slice);
+/* It is the only sign of a missing file where the program skips the code that would use it. */
+void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t to);
+void describe_lack_of_memory(Explanation *explanation, const HeapCall *failed);
+/* Whether the value is the null or the -1 with which a library call says that it failed. */
+bool ends_in_failed_call(const Past *past, const Slice *slice);

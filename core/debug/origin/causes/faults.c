@@ -1,0 +1,143 @@
+/* The causes of faults: an address, a jump's target or a return address that was bad. */
+#include "core/debug/origin/causes/causes.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes/misuse.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_RUN_AFTER_RETURN = 1 << 20, /* from a bad return to the crash */
+};
+
+/* The step by which the program handed the value to the library that a site is in; or NULL. */
+static const SliceStep *step_from_program(const Slice *slice, const Site *site)
+{
+    for (size_t i = 0; site->library_calls && i < arrlenu(slice->steps); i++) {
+        const SliceStep *step = &slice->steps[i];
+        if (step->kind == STEP_ARGUMENT && step->calls >= step->site.library_calls)
+            return step;
+        if (step->kind != STEP_ARGUMENT && !step->is_slot)
+            break;
+    }
+    return NULL;
+}
+
+static void set_null_headline(Explanation *explanation, const Slice *slice, const Site *site,
+                              const char *use)
+{
+    const SliceStep *passed = step_from_program(slice, site);
+    const Phrase library = site_library_function(site);
+    if (explanation->headline.text[0] || slice->has_index)
+        return;
+    if (passed && !passed->value && library.text[0]) {
+        const char *letters = library_arguments(library.text);
+        const int letter =
+            letters && passed->address < strlen(letters) ? letters[passed->address] : 0;
+        explanation->headline = phrase("a null %s was passed to %s in %s",
+                                       letter == 'F'   ? "FILE"
+                                       : letter == 'D' ? "DIR"
+                                                       : "pointer",
+                                       library.text, site_function(site).text);
+    } else if (explanation->failed_call.text[0] && !slice->value) {
+        explanation->headline = phrase("%s returned null, and %s %s it",
+                                       explanation->failed_call.text, site_actor(site).text, use);
+    } else if (explanation->unset_variable.text[0]) {
+        explanation->headline =
+            phrase("%s was never set and is null, and %s %s it", explanation->unset_variable.text,
+                   site_actor(site).text, use);
+    }
+}
+
+void explain_bad_address(Explanation *explanation, const Finding *finding)
+{
+    Past *past = explanation->past;
+    const Site site = site_at(past, finding->instructions, 0);
+    if (site.thread != finding->thread || describe_bad_release(explanation, &site) ||
+        !past_go(past, site.moment))
+        return;
+    SliceStep access = {STEP_STORE, site, finding->address, .size = 1};
+    const DataNode *node = address_node(past, finding->address, true);
+    if (!node) {
+        access.kind = STEP_LOAD;
+        node = address_node(past, finding->address, false);
+    }
+    if (!node)
+        return;
+    const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
+    const bool is_conclusive = ends_in_failed_call(past, &slice) || slice.end == END_CUT;
+    if (!is_conclusive && (describe_misuse_on_slice(explanation, &slice, NULL) ||
+                           describe_heap_damage(explanation, &site) ||
+                           describe_bad_conversion(explanation, &site, finding->address)))
+        return;
+    if (slice.end != END_CUT && describe_faulting_misuse(explanation, &slice, &access))
+        return;
+    describe_slice(explanation, &slice);
+    if (explanation->loop_read.thread && !explanation->has_failure)
+        describe_enclosing_loop(
+            explanation, &explanation->loop_read,
+            phrase("the read at %s", site_line(&explanation->loop_read).text).text);
+    if (address_is_near_null(past->machine->target.arch, finding->address))
+        set_null_headline(explanation, &slice, &site,
+                          access.kind == STEP_STORE ? "wrote through" : "read through");
+}
+
+static const DataNode *jump_target(Past *past)
+{
+    const DataFlow *flow = past_flow(past);
+    for (size_t i = flow->write_count; i-- > 0;) {
+        if (!flow->writes[i].address && flow->writes[i].place == offsetof(Registers, pc))
+            return flow->writes[i].value;
+    }
+    return NULL;
+}
+
+static void explain_jump_at(Explanation *explanation, uint64_t moment)
+{
+    Past *past = explanation->past;
+    const Site site = site_at(past, moment, 0);
+    const DataNode *target = site.thread ? jump_target(past) : NULL;
+    if (!target || target->op == DATA_CONSTANT)
+        return;
+    const bool returns = past->flow.flow == FLOW_RETURN;
+    const bool is_null = !target->value;
+    const Slice slice = slice_from_node(past, target, FOLLOW_BAD_VALUE);
+    if (!ends_in_failed_call(past, &slice) &&
+        describe_misuse_on_slice(explanation, &slice, returns ? "return address" : NULL))
+        return;
+    describe_slice(explanation, &slice);
+    if (is_null && !returns)
+        set_null_headline(explanation, &slice, &site, "called");
+}
+
+void explain_bad_jump(Explanation *explanation, const Finding *finding)
+{
+    const uint64_t after =
+        history_last_ran(explanation->past->debugger, finding->thread, finding->instructions);
+    if (after)
+        explain_jump_at(explanation, after - 1);
+}
+
+static bool returns_to_bad_address(Query *query, GuestThread *thread)
+{
+    const Finding *finding = query->context;
+    DataFlow flow;
+    engine_data_flow(&thread->regs, &flow);
+    for (size_t i = 0; thread->id == finding->thread && i < flow.write_count; i++) {
+        /* The finding's address has the Thumb bit, and AArch64 drops the top byte. */
+        if (flow.writes[i].place == offsetof(Registers, pc) && !flow.writes[i].address &&
+            !((flow.writes[i].value->value ^ finding->address) >> 2 << 10))
+            return true;
+    }
+    return false;
+}
+
+void explain_bad_return(Explanation *explanation, const Finding *finding)
+{
+    const uint64_t crash = finding->instructions;
+    Query query = {(void *)finding, .pc = finding->pc, .visit = returns_to_bad_address};
+    if (finding->has_address &&
+        past_search(explanation->past, crash - min_u64(crash, LONGEST_RUN_AFTER_RETURN), crash,
+                    &query))
+        explain_jump_at(explanation, query.moment);
+}

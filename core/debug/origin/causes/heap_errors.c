@@ -1,0 +1,233 @@
+/* Why an allocator crashed or complained: it was given a bad pointer, or its records were damaged.
+ */
+#include "core/debug/origin/causes/causes.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes/misuse.h"
+
+#include <string.h>
+
+enum {
+    MOST_READ_INSTRUCTIONS = 1 << 13, /* of the fatal call, whose loads are looked at */
+    MOST_WORDS = 48,
+    MOST_SUSPECTS = 6,
+};
+
+static void describe_wrong_pointer(Explanation *explanation, const HeapCall *call, const Site *site,
+                                   const Object *object)
+{
+    Past *past = explanation->past;
+
+    const Slice slice =
+        slice_from_location(past, heap_call_argument(past, call, 'p'), FOLLOW_BAD_VALUE);
+    const char *name = call->function->name;
+    if (describe_misuse_on_slice(explanation, &slice, NULL))
+        return;
+    const uint64_t offset = call->block - object->start;
+    const Phrase what =
+        object->kind == OBJECT_NONE
+            ? phrase("%s, which no allocator had given", phrase_hex(call->block).text)
+        : object->kind == OBJECT_FRAME ? phrase("an address in %s", phrase_object(object).text)
+        : offset
+            ? phrase("a pointer %s into %s", phrase_bytes(offset).text, phrase_object(object).text)
+            : phrase("the address of %s", phrase_object(object).text);
+    explanation_add(explanation, site, "%s was given %s by %s", name, what.text,
+                    site_place_and_callers(site, 1).text);
+    if (object->kind == OBJECT_BLOCK) {
+        const SliceStep *into_library = step_into_final_library_call(&slice);
+        describe_steps(explanation, &slice,
+                       into_library ? (size_t)(into_library - slice.steps) : arrlenu(slice.steps));
+    } else {
+        describe_slice(explanation, &slice);
+    }
+    describe_creation(explanation, object, site, "that block was");
+    explanation->headline = phrase("%s passed %s %s", site_function(site).text, name, what.text);
+}
+
+bool describe_bad_release(Explanation *explanation, const Site *site)
+{
+    Past *past = explanation->past;
+    const HeapCall *open = heap_call_at(past, site);
+    if (!open || !open->block)
+        return false;
+    const HeapCall call = *open;
+    const char *name = call.function->name;
+    const Object object = object_at(past, call.block, call.entered - 1);
+    const BlockLifetime *block = &object.block;
+    const Site caller = heap_call_site(past, &call);
+    const bool was_freed = block->is_freed && block->freed.entered < call.entered;
+    if (object.kind == OBJECT_BLOCK && object.start == call.block && was_freed) {
+        explanation_add(explanation, &caller, "the block was passed to %s by %s", name,
+                        site_place_and_callers(&caller, 2).text);
+        describe_release(explanation, &block->freed, &caller, "it had already been");
+        describe_creation(explanation, &object, &caller, "it was");
+        if (!describe_if_stale(explanation, &call))
+            describe_if_stale(explanation, &block->freed);
+        explanation->headline =
+            phrase("double free: %s passed %s %s that had already been freed",
+                   site_function(&caller).text, name, phrase_object(&object).text);
+        return true;
+    }
+    if (object.kind == OBJECT_BLOCK && !was_freed &&
+        block->made.function->family != call.function->family &&
+        (object.start != call.block ||
+         max_u64(block->made.function->family, call.function->family) >= FAMILY_LINEAR)) {
+        explanation_add(explanation, &caller, "the block was passed to %s by %s", name,
+                        site_place_and_callers(&caller, 2).text);
+        describe_creation(explanation, &object, &caller, "it was");
+        explanation->headline =
+            phrase("wrong allocator: %s passed %s a block from %s, which needs %s",
+                   site_function(&caller).text, name, block->made.function->name,
+                   allocator_family_releaser(block->made.function->family));
+        return true;
+    }
+    if (object.kind == OBJECT_BLOCK && object.start == call.block)
+        return false;
+    /* The block may be older than the part of the run that is kept. */
+    if (object.kind == OBJECT_NONE && !heap_log_reach(past, 0) && past_go(past, call.entered) &&
+        mem_region_at(past->machine->memory, call.block) &&
+        mem_region_at(past->machine->memory, call.block)->kind != REGION_IMAGE)
+        return false;
+    describe_wrong_pointer(explanation, &call, &caller, &object);
+    return true;
+}
+
+/* A word of the heap that the allocator read, and the last store to it before that. */
+typedef struct ReadWord {
+    GuestAddr address;
+    uint64_t read_at;
+    uint64_t written_at; /* plus one; 0 while none is known */
+    uint32_t writer;
+    bool is_settled;
+} ReadWord;
+
+typedef struct DamageSearch {
+    Past *past;
+    ReadWord *words;
+} DamageSearch;
+
+static bool is_heap(Past *past, GuestAddr address, const Site *site)
+{
+    const Region *region = mem_region_at(past->machine->memory, address);
+    const GuestAddr sp = site->chain.frames[0].sp;
+    const Stack *stack = machine_thread_stack(past->machine, past_thread(past));
+    return region && region->kind != REGION_IMAGE && region->permissions & ACCESS_WRITE &&
+           !(address >= sp - GUEST_PAGE_SIZE && address < stack_spec(stack)->top);
+}
+
+/* The first that it read, since the last are those of printing its complaint. */
+static ReadWord *words_read(Past *past, const HeapCall *call, const Site *site)
+{
+    ReadWord *words = NULL;
+    const uint64_t first =
+        max_u64(call->entered, site->moment - min_u64(site->moment, MOST_READ_INSTRUCTIONS));
+    for (uint64_t moment = first; moment < site->moment; moment++) {
+        const Executed *executed = past_executed(past, moment);
+        if (!executed || executed->thread != call->thread)
+            continue;
+        for (GuestAddr at = align_down(executed->loaded.start, past_word_size(past));
+             at < executed->loaded.end; at += past_word_size(past))
+            arrput(words, ((ReadWord){at, .read_at = moment}));
+    }
+    size_t kept = 0;
+    for (size_t i = 0; past_go(past, site->moment) && i < arrlenu(words); i++) {
+        bool is_new = is_heap(past, words[i].address, site);
+        for (size_t j = 0; j < kept; j++)
+            is_new &= words[j].address != words[i].address;
+        if (is_new)
+            words[kept++] = words[i];
+    }
+    arrsetlen(words, kept);
+    if (kept > MOST_WORDS)
+        arrdeln(words, 0, kept - MOST_WORDS);
+    return words;
+}
+
+static bool on_store(Query *query, GuestThread *thread, AddressRange range)
+{
+    const DamageSearch *search = query->context;
+    const uint64_t now = search->past->machine->instructions;
+    bool is_hit = false;
+    for (ReadWord *word = search->words; word < search->words + arrlenu(search->words); word++) {
+        if (word->is_settled || now + 1 < word->written_at ||
+            !ranges_overlap(
+                range, (AddressRange){word->address, word->address + past_word_size(search->past)}))
+            continue;
+        word->written_at = now + 1;
+        word->writer = thread->id;
+        is_hit = true;
+    }
+    return is_hit;
+}
+
+static bool may_have_written(Query *query, const Checkpoint *checkpoint)
+{
+    for (size_t i = 0; i < arrlenu(query->ranges); i++) {
+        if (mem_snapshot_may_have_written(checkpoint->memory, query->ranges[i].start,
+                                          query->ranges[i].end))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the program, and not the allocator, wrote the word, and did so outside any live block. */
+static bool is_suspect(Past *past, const ReadWord *word)
+{
+    const uint64_t moment = word->written_at - 1;
+    if (!heap_log_reach(past, moment) || heap_logged_call_at(past, moment, word->writer))
+        return false;
+    const GuestAddr last_byte = word->address + past_word_size(past) - 1;
+    const BlockLifetime block = heap_block_at(past, last_byte, moment);
+    return !block.is_known || (block.is_freed && block.freed.entered < moment);
+}
+
+static bool describe_damaged_word(Explanation *explanation, const ReadWord *word, uint32_t thread)
+{
+    Past *past = explanation->past;
+    const Slice slice = slice_from_location(
+        past, (Location){true, word->address, past_word_size(past), thread, word->read_at},
+        FOLLOW_ONE_STORE);
+    return arrlenu(slice.steps) == 2 &&
+           describe_if_bad_store(explanation, &slice.steps[1], &slice.steps[0],
+                                 "the allocator's own records");
+}
+
+bool describe_heap_damage(Explanation *explanation, const Site *site)
+{
+    Past *past = explanation->past;
+    const HeapCall *open = heap_call_at(past, site);
+    if (!open)
+        return false;
+    const HeapCall call = *open;
+    DamageSearch search = {past, words_read(past, &call, site)};
+    const size_t count = arrlenu(search.words);
+    bool is_described = false;
+    uint64_t before = call.entered;
+    for (unsigned suspects = 0; !is_described && suspects < MOST_SUSPECTS;) {
+        WatchedRange *ranges = NULL;
+        for (size_t i = 0; i < count; i++) {
+            const GuestAddr address = search.words[i].address;
+            if (!search.words[i].is_settled)
+                arrput(ranges,
+                       ((WatchedRange){address, address + past_word_size(past), ACCESS_WRITE}));
+        }
+        Query query = {&search, ranges, on_store, .may_hit = may_have_written};
+        const bool found = ranges && past_search(past, 0, before, &query);
+        arrfree(ranges);
+        if (!found)
+            break;
+        before = query.searched_from;
+        for (size_t i = count; i-- > 0 && !is_described;) {
+            ReadWord *word = &search.words[i];
+            if (word->is_settled || word->written_at <= before)
+                continue;
+            word->is_settled = true;
+            if (is_suspect(past, word)) {
+                suspects++;
+                is_described = describe_damaged_word(explanation, word, call.thread);
+            }
+        }
+    }
+    arrfree(search.words);
+    return is_described;
+}

@@ -1,0 +1,182 @@
+/* Walks a slice, and checks each of its loads and stores until one is found that broke the rules.
+ */
+#include "core/debug/origin/causes/misuse.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes/violations.h"
+
+#include <string.h>
+
+enum {
+    MOST_CHECKED = 10,
+    MOST_ADDRESSES = 3,
+    LONGEST_STEP = 512, /* from where a loop advances an index to where it uses it */
+    /* For looking further where the slice has given a plain answer. */
+    SPARE_BUDGET = 1 << 27,
+};
+
+bool describe_if_bad_store(Explanation *explanation, const SliceStep *store, const SliceStep *load,
+                           const char *victim)
+{
+    const AccessCheck check = check_store(explanation->past, store, load, true);
+    if (check.violation == VIOLATION_NONE)
+        return false;
+    explanation_add(explanation, &load->site, "%s read %s at %s", site_actor(&load->site).text,
+                    victim, site_line(&load->site).text);
+    describe_bad_store(explanation, store, load, victim, &check);
+    return true;
+}
+
+static Phrase phrase_victim(Past *past, const SliceStep *load, const char *use)
+{
+    if (heap_call_at(past, &load->site))
+        return phrase("the allocator's own records");
+    if (load->name.text[0])
+        return load->name;
+    const Site own = site_outward(&load->site, 0);
+    if (load->is_slot)
+        return use ? phrase("the %s of %s", use, site_function(&own).text)
+                   : phrase("a value that %s kept on the stack", site_function(&own).text);
+    const Object object = object_at(past, load->address, load->site.moment);
+    if (object.kind == OBJECT_NONE ||
+        (object.block.is_freed && object.block.freed.entered < load->site.moment))
+        return phrase("the memory at %s", phrase_hex(load->address).text);
+    return phrase("part of %s", phrase_object(&object).text);
+}
+
+static bool is_advanced_by_loop(const Slice *slice, const SliceStep *access)
+{
+    for (size_t i = 0; i < arrlenu(slice->steps); i++) {
+        if (slice->steps[i].kind == STEP_INDUCTION)
+            return slice->steps[i].site.moment + LONGEST_STEP >= access->site.moment;
+    }
+    return false;
+}
+
+static bool describe_if_bad_load(Explanation *explanation, const Slice *slice,
+                                 const SliceStep *load)
+{
+    const AccessCheck check = check_access(explanation->past, load);
+    if (!explanation->loop_read.thread && !load->site.library_calls &&
+        (is_advanced_by_loop(&check.pointer, load) || strchr(load->name.text, '[')))
+        explanation->loop_read = load->site;
+    if (check.violation == VIOLATION_NONE)
+        return false;
+    const Phrase where = phrase_violation(load, &check);
+    describe_read(explanation, slice, load, phrase_read_place(load).text);
+    explanation_add(explanation, &load->site, "which lies %s", where.text);
+    explanation->headline = phrase("%s read %s%s%s", site_actor(&load->site).text, load->name.text,
+                                   load->name.text[0] ? ", which lies " : "a value ", where.text);
+    describe_violation(explanation, load, &check);
+    return true;
+}
+
+static bool is_saved_register(const SliceStep *load, const SliceStep *store)
+{
+    return load->is_slot && store && store->is_slot && !load->name.text[0] && !store->is_partial &&
+           load->site.chain.count == store->site.chain.count && load->site.chain.count > 1 &&
+           load->site.chain.frames[1].pc == store->site.chain.frames[1].pc;
+}
+
+static bool describe_misuse_of_value(Explanation *explanation, const Slice *slice, const char *use)
+{
+    Past *past = explanation->past;
+    const SliceStep *end = slice->steps + arrlenu(slice->steps);
+    unsigned checked = 0;
+    for (const SliceStep *load = slice->steps; load < end && checked < MOST_CHECKED; load++) {
+        const SliceStep *store = load + 1 < end && load[1].kind == STEP_STORE ? load + 1 : NULL;
+        if (load->kind != STEP_LOAD || is_saved_register(load, store))
+            continue;
+        checked += !load->is_slot;
+        const bool is_allocator_load = heap_call_at(past, &load->site) != NULL;
+        if (!is_allocator_load &&
+            ((!load->is_slot && describe_if_bad_load(explanation, slice, load)) ||
+             describe_unwritten_read(explanation, slice, load, store)))
+            return true;
+        if (store && !store->is_slot && !heap_call_at(past, &store->site)) {
+            const AccessCheck check =
+                check_store(past, store, load, use != NULL || store->is_partial);
+            if (check.violation != VIOLATION_NONE) {
+                const Phrase victim = phrase_victim(past, load, use);
+                describe_read(explanation, slice, load, victim.text);
+                describe_bad_store(explanation, store, load, victim.text, &check);
+                return true;
+            }
+        }
+        use = NULL;
+    }
+    return false;
+}
+
+/* A bad pointer that happens to be mapped gives a bad value, with nothing wrong where it was read.
+ */
+static bool describe_misuse_of_address(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    unsigned tried = 0;
+    for (size_t i = 0; i < arrlenu(slice->steps) && tried < MOST_ADDRESSES; i++) {
+        const SliceStep *load = &slice->steps[i];
+        if (load->kind != STEP_LOAD || load->is_slot || load->site.library_calls ||
+            !past_go(past, load->site.moment))
+            continue;
+        tried++;
+        const DataNode *node = address_node(past, load->address, false);
+        const Slice address = node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
+        Explanation trial = {.past = past};
+        describe_read(&trial, slice, load, phrase_read_place(load).text);
+        explanation_add(&trial, &load->site,
+                        "that read went through a pointer that was itself bad:");
+        trial.is_about_number = false;
+        if (describe_misuse_of_value(&trial, &address, NULL)) {
+            for (size_t j = 0; j < arrlenu(trial.steps); j++)
+                arrput(explanation->steps, trial.steps[j]);
+            explanation->headline = trial.headline;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, const char *use)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    const bool is_plain = !slice->value && !use &&
+                          (slice->end == END_CONSTANT || slice->end == END_UNWRITTEN) &&
+                          !slice->site.library_calls;
+    past->budget = min_u64(budget, is_plain ? SPARE_BUDGET : UINT64_MAX);
+    bool is_described = describe_misuse_of_value(explanation, slice, use);
+    past->budget = min_u64(past->budget, SPARE_BUDGET);
+    is_described = is_described || describe_misuse_of_address(explanation, slice);
+    past->budget = budget;
+    return is_described;
+}
+
+bool describe_faulting_misuse(Explanation *explanation, const Slice *slice, const SliceStep *access)
+{
+    Past *past = explanation->past;
+    if (address_is_near_null(past->machine->target.arch, access->address) && !slice->has_index)
+        return false;
+    const bool may_be_derived = slice->has_index || slice->end == END_ALLOCATOR ||
+                                slice->end == END_STACK ||
+                                (slice->site.thread && past_go(past, slice->site.moment) &&
+                                 past_is_pointer(past, slice->base));
+    AccessCheck check = may_be_derived && !heap_call_at(past, &access->site)
+                            ? check_access(past, access)
+                            : (AccessCheck){VIOLATION_NONE};
+    if (check.violation == VIOLATION_NONE)
+        return describe_unmapping(explanation, slice, access);
+    const Phrase where = phrase_violation(access, &check);
+    const char *verb = access->kind == STEP_STORE ? "wrote" : "read";
+    explanation_add(explanation, &access->site, "the %s was made by %s",
+                    access->kind == STEP_STORE ? "write" : "read",
+                    phrase_accessor(access, &check).text);
+    if (check.violation != VIOLATION_OUTSIDE || !(slice->has_index || check.call.is_known))
+        describe_steps(explanation, slice,
+                       step_into_final_library_call(slice)
+                           ? (size_t)(step_into_final_library_call(slice) - slice->steps)
+                           : arrlenu(slice->steps));
+    explanation->headline = phrase("%s %s %s", site_actor(&access->site).text, verb, where.text);
+    describe_violation(explanation, access, &check);
+    return true;
+}

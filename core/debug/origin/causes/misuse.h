@@ -1,0 +1,27 @@
+/*
+ * Finds the access on a slice that broke the rules: one outside its object, to memory that had been
+ * freed, or to memory that had never been written. Each function describes the whole explanation if
+ * it finds one, and otherwise describes nothing and gives false.
+ */
+#pragma once
+
+#include "core/debug/origin/causes/explanation.h"
+
+/* Looks at each load and store. `use` says what the value was, such as "return address"; or NULL.
+ */
+bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, const char *use);
+
+/* Looks at the faulting access itself, whose address came by `slice`. */
+bool describe_faulting_misuse(Explanation *explanation, const Slice *slice,
+                              const SliceStep *access);
+
+/* Looks at one store, whose bytes the load has read. `victim` says what they were. */
+bool describe_if_bad_store(Explanation *explanation, const SliceStep *store, const SliceStep *load,
+                           const char *victim);
+
+/* uninitialised.c: looks at one load. `store` is the last to have written its bytes, or NULL. */
+bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
+                             const SliceStep *store);
+
+/* unmapping.c: looks for the call that unmapped, moved or protected the faulting address. */
+bool describe_unmapping(Explanation *explanation, const Slice *slice, const SliceStep *access);

@@ -1,0 +1,348 @@
+/* Describes where a slice ends: in a call that failed, in a constant, or in memory that nobody
+ * wrote.
+ */
+#include "core/debug/origin/causes/explanation.h"
+
+#include "core/base/containers.h"
+#include "core/base/reader.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// NOLINTBEGIN(misc-no-recursion): a size leads to no further size, and MOST_TESTS bounds the rest
+
+enum {
+    MOST_HOLDERS = 3,
+    /* A request this large is wrong in itself, whoever holds the memory. */
+    ABSURD_SIZE = 1 << 30,
+    LARGEST_ERRNO = 4095,
+    MOST_TESTS = 64,
+    MOST_TESTS_IN_CALL = 5,
+    TEST_BUDGET = 1 << 26,
+};
+
+const SliceStep *step_into_final_library_call(const Slice *slice)
+{
+    if (!slice->site.library_calls && slice->end != END_UNWRITTEN)
+        return NULL;
+    const SliceStep *first = NULL;
+    for (size_t i = arrlenu(slice->steps); i-- > 0 && slice->steps[i].site.library_calls;) {
+        const SliceStep *step = &slice->steps[i];
+        const bool is_result = step->kind == STEP_RETURN && step->calls >= step->site.library_calls;
+        const bool is_read_outside = step->kind == STEP_STORE && !step[-1].site.library_calls;
+        if (step->kind == STEP_ARGUMENT && step->calls >= step->site.library_calls)
+            break;
+        if (is_result || is_read_outside)
+            first = step;
+    }
+    return first;
+}
+
+static bool is_failure_value(const Past *past, uint64_t value)
+{
+    const int64_t number = sign_extend(value, value >> 32 ? 64 : 32);
+    return (number <= 0 && number >= -LARGEST_ERRNO) ||
+           (!past->machine->target.platform->has_processes && value >> 28 >= 0xc);
+}
+
+bool ends_in_failed_call(const Past *past, const Slice *slice)
+{
+    const SliceStep *step = step_into_final_library_call(slice);
+    return step && step->kind == STEP_RETURN && is_failure_value(past, step->value);
+}
+
+static void describe_request(Explanation *explanation, const PastCall *call,
+                             const PastFailure *request)
+{
+    const Site site = site_at(explanation->past, request->moment - 1, 0);
+    explanation->has_failure = true;
+    explanation_add(explanation, site.thread ? &site : &call->site, "beneath it, %s failed: %s",
+                    request->text.text, request->reason.text);
+}
+
+static void describe_holders(Explanation *explanation, const HeapCall *failed)
+{
+    Past *past = explanation->past;
+    const bool is_whole = heap_log_reach(past, 0);
+    HeapHolder *holders = heap_holders(past, failed->entered);
+    for (size_t i = 0; i < min_u64(arrlenu(holders), MOST_HOLDERS); i++) {
+        /* What is small beside the request or the largest holder did not use the memory up. */
+        if (holders[i].bytes < max_u64(failed->size, holders[0].bytes) / 8)
+            break;
+        const Site site = site_at(past, holders[i].example, 1);
+        explanation_add(
+            explanation, &site, "%s%s in %" PRIu64 " block%s were still held, allocated by %s",
+            is_whole ? "" : "at least ", phrase_bytes(holders[i].bytes).text, holders[i].blocks,
+            holders[i].blocks == 1 ? "" : "s", site_place_and_callers(&site, 1).text);
+    }
+    arrfree(holders);
+}
+
+void describe_lack_of_memory(Explanation *explanation, const HeapCall *failed)
+{
+    Past *past = explanation->past;
+    const char *size = strchr(failed->function->arguments, 's');
+    const char *count = strchr(failed->function->arguments, 'n');
+    if (failed->size < ABSURD_SIZE) {
+        describe_holders(explanation, failed);
+        return;
+    }
+    if (explanation->is_about_number || !past_go(past, failed->entered))
+        return;
+    const uint64_t *arguments = past_thread(past)->regs.r;
+    size_t index = (size_t)(size - failed->function->arguments);
+    if (count && arguments[count - failed->function->arguments] > arguments[index])
+        index = (size_t)(count - failed->function->arguments);
+    const Slice slice = slice_from_location(
+        past, argument_location(past, index, failed->thread, failed->entered), FOLLOW_BAD_VALUE);
+    const Site site = heap_call_site(past, failed);
+    explanation_add(explanation, &site, "the size that was asked for is %" PRIu64, failed->size);
+    explanation->is_about_number = true;
+    describe_slice(explanation, &slice);
+}
+
+/* `lead` starts the sentence, as in "it came from". */
+static void describe_call(Explanation *explanation, const Slice *slice, const SliceStep *step,
+                          const char *lead)
+{
+    Past *past = explanation->past;
+    PastCall call = library_call_around(past, &step->site);
+    if (!call.is_known) {
+        explanation_add(explanation, &step->site, "%s %s at %s", lead, site_actor(&step->site).text,
+                        site_line(&step->site).text);
+        return;
+    }
+    const bool may_have_failed = is_failure_value(past, step->value);
+    const PastFailure request = may_have_failed ? failed_request_in(past, &call) : (PastFailure){0};
+    const HeapCall *open = slice->end == END_ALLOCATOR ? heap_call_at(past, &slice->site) : NULL;
+    const HeapCall allocation = open ? *open : (HeapCall){0};
+    const Phrase outcome =
+        request.is_known ? phrase(", which failed: %s", request.reason.text)
+        : step->kind == STEP_RETURN
+            ? phrase(", which returned %s",
+                     phrase_value(past, step->value, !explanation->is_about_number).text)
+            : (Phrase){""};
+    explanation_add(explanation, &call.site, "%s %s in %s%s", lead, call.text.text,
+                    site_place(&call.site).text, outcome.text);
+    if (request.is_known)
+        describe_request(explanation, &call, &request);
+    if (step->kind == STEP_RETURN && may_have_failed)
+        explanation->has_failure = true;
+    if (allocation.allocates && !allocation.result && allocation.returned != UINT64_MAX)
+        describe_lack_of_memory(explanation, &allocation);
+}
+
+/* A function that gives up when a call fails sets its result only after it has tested that call's.
+ */
+static bool describe_failed_test(Explanation *explanation, const Site *site);
+
+static bool describe_if_failure_tested(Explanation *explanation, uint64_t moment)
+{
+    Past *past = explanation->past;
+    if (!past_go(past, moment))
+        return false;
+    const Site tested = site_here(past, 0);
+    const Slice slice = slice_from_node(past, past_flow(past)->condition, FOLLOW_BAD_VALUE);
+    const SliceStep *step = step_into_final_library_call(&slice);
+    const Phrase lead = phrase("before that, at %s, %s tested", site_line(&tested).text,
+                               site_function(&tested).text);
+    if (slice.has_index || slice.minuend)
+        return false;
+    if (step) {
+        /* Many functions give 0 for success, or for a match. */
+        const Phrase name = site_library_function(&step->site);
+        const PastCall call = library_call_around(past, &step->site);
+        if (!ends_in_failed_call(past, &slice) ||
+            (!library_fails_with_null(name.text) && !failed_request_in(past, &call).is_known))
+            return false;
+        describe_call(explanation, &slice, step, phrase("%s what came from", lead.text).text);
+        return true;
+    }
+    /* The value may itself be one with which a function of the program's has given up. */
+    bool was_returned = false;
+    for (size_t i = 0; i < arrlenu(slice.steps); i++)
+        was_returned |= slice.steps[i].kind == STEP_RETURN;
+    if (slice.end != END_CONSTANT || !was_returned || !is_failure_value(past, slice.value))
+        return false;
+    const size_t steps = arrlenu(explanation->steps);
+    explanation_add(explanation, &tested, "%s the %s that %s gave at %s", lead.text,
+                    phrase_value(past, slice.value, false).text, site_function(&slice.site).text,
+                    site_line(&slice.site).text);
+    if (describe_failed_test(explanation, &slice.site))
+        return true;
+    arrsetlen(explanation->steps, steps);
+    return false;
+}
+
+static bool describe_failed_test(Explanation *explanation, const Site *site)
+{
+    Past *past = explanation->past;
+    uint64_t moment = site->moment;
+    const Executed *own = past_executed(past, moment);
+    moment += own && own->tests;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, TEST_BUDGET);
+    bool is_described = false;
+    /* A function may tidy up, with tests of its own, between the failure and its return. */
+    for (unsigned i = 0;
+         !is_described && i < MOST_TESTS_IN_CALL && explanation->tests_followed++ < MOST_TESTS &&
+         find_test(past, moment, &moment);
+         i++)
+        is_described = describe_if_failure_tested(explanation, moment);
+    past->budget = budget;
+    return is_described;
+}
+
+/* The outermost of the calls that returned the value after it was made, if a request failed in it.
+ */
+static bool describe_failure_beneath(Explanation *explanation, const Slice *slice)
+{
+    const SliceStep *outermost = NULL;
+    for (size_t i = arrlenu(slice->steps); i-- > 0;) {
+        const SliceStep *step = &slice->steps[i];
+        if (step->kind == STEP_RETURN)
+            outermost = step;
+        else if (outermost && !step->is_slot)
+            break;
+    }
+    if (!outermost)
+        return false;
+    const PastCall call = call_around(explanation->past, &outermost->site, outermost->calls - 1);
+    const PastFailure request = failed_request_in(explanation->past, &call);
+    if (request.is_known || (call.is_known && !call.name.text[0]))
+        explanation_add(explanation, &call.site, "it is the result of a call to %s, in %s",
+                        call.text.text, site_place(&call.site).text);
+    if (request.is_known)
+        describe_request(explanation, &call, &request);
+    return request.is_known;
+}
+
+void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t to)
+{
+    Past *past = explanation->past;
+    const PastFailure request = failed_request_between(past, 0, from, to);
+    if (!request.has_subject)
+        return;
+    const Site site = site_at(past, request.moment - 1, 0);
+    const char *module = site.backtrace.frames ? site.backtrace.frames[0].place.module : NULL;
+    /* The dynamic loader and the locale routines try many paths as a matter of course. */
+    if (!site.thread || (module && strncmp(module, "ld-", 3) == 0) ||
+        strstr(request.text.text, "locale"))
+        return;
+    explanation_add(explanation, &site, "the last request for a file to fail was %s, in %s: %s",
+                    request.text.text, site_place(&site).text, request.reason.text);
+}
+
+static void describe_constant(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    const Site *site = &slice->site;
+    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
+    if (!past_go(past, site->moment))
+        return;
+    const bool is_address = !explanation->is_about_number && past_is_pointer(past, slice->base);
+    const bool is_null =
+        !slice->value && !explanation->is_about_number && !explanation->is_about_test;
+    if (last && last->kind == STEP_LOAD && last->site.moment == site->moment)
+        explanation_add(explanation, site, "which is read-only, and holds %s",
+                        phrase_value(past, slice->value, !explanation->is_about_number).text);
+    else if (is_address)
+        explanation_add(explanation, site, "it is the address of %s, taken in %s",
+                        phrase_mapped(past->machine, slice->base).text, site_place(site).text);
+    else
+        explanation_add(explanation, site, "it began as the constant %s in %s",
+                        phrase_value(past, slice->value, is_null).text, site_place(site).text);
+    if (is_failure_value(past, slice->value) && !describe_failed_test(explanation, site) &&
+        !describe_failure_beneath(explanation, slice) && !slice->value &&
+        !explanation->is_about_number && !slice->steps)
+        describe_last_failed_path(explanation, 0, site->moment);
+}
+
+static void describe_unwritten(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    const SliceStep *load =
+        slice->steps && arrlast(slice->steps).kind == STEP_LOAD ? &arrlast(slice->steps) : NULL;
+    if (!load) {
+        explanation_add(explanation, &slice->site, "it was in a register when its thread started");
+        return;
+    }
+    const Object object = variable_at(past, load->address, load->site.moment);
+    const Region *found = mem_region_at(past->machine->memory, load->address);
+    const RegionKind kind = found ? found->kind : REGION_IMAGE;
+    const Phrase name = load->name.text[0] ? load->name : phrase_hex(load->address);
+    if (slice->site.thread && object.kind != OBJECT_GLOBAL && kind != REGION_IMAGE)
+        explanation_add(explanation, &slice->site,
+                        "nothing had written %s since it was mapped by %s at %s", name.text,
+                        site_actor(&slice->site).text, site_line(&slice->site).text);
+    else
+        explanation_add(explanation, &load->site, "nothing had written %s since the program %s",
+                        name.text, slice->site.thread ? "loaded it" : "started");
+    describe_creation(explanation, &object, &load->site, "it was");
+    if (!explanation->headline.text[0] && !slice->value && !explanation->is_about_number &&
+        object.kind == OBJECT_GLOBAL && load->name.text[0] && !load->site.library_calls)
+        explanation->unset_variable = load->name;
+    if (!slice->value && !describe_failure_beneath(explanation, slice) && kind != REGION_STACK)
+        describe_last_failed_path(explanation, 0, load->site.moment);
+}
+
+static void describe_cut(Explanation *explanation, const Slice *slice)
+{
+    const Site *site = &slice->site;
+    Past *past = explanation->past;
+    if (!past_go(past, site->moment))
+        return;
+    const Registers *regs = &past_thread(past)->regs;
+    const unsigned bits = 4 * past_word_size(past);
+    explanation_add(
+        explanation, site, "the pointer %s, into %s, was cut to %u bits by `%s` in %s",
+        phrase_hex(slice->whole).text, phrase_mapped(past->machine, slice->whole).text, bits,
+        phrase_instruction(past->machine, registers_isa(regs, past->machine->target.arch), regs->pc)
+            .text,
+        site_place(site).text);
+    explanation->headline = phrase("a pointer lost its upper half in %s: it was cut to %u bits",
+                                   site_function(site).text, bits);
+}
+
+void describe_end(Explanation *explanation, const Slice *slice)
+{
+    const Site *site = &slice->site;
+    const SliceStep *into_library = step_into_final_library_call(slice);
+    if (slice->end == END_CUT) {
+        describe_cut(explanation, slice);
+    } else if (into_library) {
+        if (ends_in_failed_call(explanation->past, slice) && !explanation->is_about_number &&
+            !slice->has_index)
+            explanation->failed_call = site_library_function(&into_library->site);
+        describe_call(explanation, slice, into_library, "it came from");
+    } else if (slice->end == END_CONSTANT) {
+        describe_constant(explanation, slice);
+    } else if (slice->end == END_UNWRITTEN) {
+        describe_unwritten(explanation, slice);
+    } else if (slice->end == END_ALLOCATOR) {
+        /* Only the log knows an allocator that has no name. */
+        const HeapCall *open = heap_call_at(explanation->past, site);
+        const HeapCall call = open ? *open : (HeapCall){0};
+        const Site caller = open ? heap_call_site(explanation->past, &call) : *site;
+        explanation_add(explanation, &caller, "it came from %s in %s%s",
+                        open ? call.function->name : "the allocator", site_place(&caller).text,
+                        call.allocates && !call.result
+                            ? phrase(", which could not give %s", phrase_bytes(call.size).text).text
+                            : "");
+        if (call.allocates && !call.result)
+            describe_lack_of_memory(explanation, &call);
+    } else if (slice->end == END_SYSTEM) {
+        const PastCall call = library_call_around(explanation->past, site);
+        explanation_add(explanation, site, "the system wrote it%s%s, in %s",
+                        call.is_known ? " during " : "", call.text.text, site_place(site).text);
+        if (is_failure_value(explanation->past, slice->value))
+            describe_failure_beneath(explanation, slice);
+    } else if (slice->end == END_STACK && slice->steps) {
+        explanation_add(explanation, site, "it is an address on the stack, taken in %s",
+                        site_place(site).text);
+    } else if (slice->end == END_UNKNOWN) {
+        describe_search_limit(explanation, site, slice->limit);
+    }
+}
+
+// NOLINTEND(misc-no-recursion)

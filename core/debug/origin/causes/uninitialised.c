@@ -1,0 +1,67 @@
+/* Recognises a load of memory that nothing had written since its object was created. */
+#include "core/debug/origin/causes/misuse.h"
+
+#include "core/debug/origin/causes/access_check.h"
+
+/* `written` is the moment of the last write to the address, or 0 if there was none. */
+static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Object *object,
+                         Site *made)
+{
+    uint64_t call;
+    if (object->kind == OBJECT_LOCAL || object->kind == OBJECT_FRAME) {
+        if (object->thread != load->site.thread ||
+            !find_call(past, load->site.moment, object->outward, written, &call))
+            return false;
+        *made = site_at(past, call, 0);
+        return true;
+    }
+    /* What realloc keeps in place was written for the block before. */
+    while (object->kind == OBJECT_BLOCK && object->block.made.block == object->start) {
+        const Object before = object_at(past, object->start, object->block.made.entered - 1);
+        if (before.kind != OBJECT_BLOCK)
+            return false;
+        if (!object_holds(&before, load->address, 1))
+            break;
+        *object = before;
+    }
+    const HeapCall *allocation = &object->block.made;
+    if (object->kind != OBJECT_BLOCK || written >= allocation->returned ||
+        (object->block.is_freed && object->block.freed.entered < load->site.moment &&
+         object->block.freed.result != object->start))
+        return false;
+    if (!allocation->block || allocation->block == object->start)
+        return true;
+    const Object moved = object_at(past, allocation->block, allocation->entered - 1);
+    return moved.kind == OBJECT_BLOCK && load->address - object->start >= moved.size;
+}
+
+bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
+                             const SliceStep *store)
+{
+    Past *past = explanation->past;
+    if (!store && slice->end != END_UNWRITTEN && slice->end != END_SYSTEM)
+        return false;
+    Object object = object_at(past, load->address, load->site.moment);
+    Site made = {0};
+    if (!is_unwritten(past, load, store ? store->site.moment : slice->site.moment, &object, &made))
+        return false;
+    const Phrase name = object.kind == OBJECT_LOCAL && !load->name.text[0]
+                            ? phrase("part of %s", object.name.text)
+                            : phrase_read_place(load);
+    describe_read(explanation, slice, load, name.text);
+    if (object.kind == OBJECT_BLOCK)
+        explanation_add(explanation, &load->site,
+                        "which was never written after its block was allocated%s",
+                        object.block.made.function->zeroes ? " and zeroed" : "");
+    else
+        explanation_add(explanation, &made,
+                        "which was never written after its function was called, by %s",
+                        site_place(&made).text);
+    describe_creation(explanation, &object, &load->site, "that block was");
+    explanation->headline = phrase(
+        "%s used %s, which was never written", site_actor(&load->site).text,
+        load->name.text[0] || object.kind == OBJECT_LOCAL ? name.text
+        : object.kind == OBJECT_BLOCK ? phrase("part of %s", phrase_object(&object).text).text
+                                      : "a local variable");
+    return true;
+}

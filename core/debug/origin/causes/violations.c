@@ -1,0 +1,111 @@
+/* Words a failed access check: where the access landed, and the history of its object. */
+#include "core/debug/origin/causes/violations.h"
+
+#include "core/base/containers.h"
+#include "core/base/reader.h"
+
+#include <inttypes.h>
+
+/* "8 bytes past the end of". */
+static Phrase phrase_outside(const Object *object, GuestAddr address)
+{
+    /* A 32-bit address wraps around. */
+    const bool is_narrow = (address | object->start) >> 32 == 0;
+    const int64_t offset = sign_extend(address - object->start, is_narrow ? 32 : 64);
+    if (offset < 0)
+        return phrase("%s before the start of", phrase_bytes(-(uint64_t)offset).text);
+    return (uint64_t)offset <= object->size
+               ? phrase("just past the end of")
+               : phrase("%s past the end of", phrase_bytes(offset - object->size).text);
+}
+
+Phrase phrase_accessor(const SliceStep *access, const AccessCheck *check)
+{
+    if (!check->call.is_known)
+        return access->site.library_calls && site_library_function(&access->site).text[0]
+                   ? phrase("%s in %s", site_library_function(&access->site).text,
+                            site_place_and_callers(&access->site, 1).text)
+                   : site_place_and_callers(&access->site, 1);
+    return phrase("%s in %s", check->call.text.text, site_place_and_callers(&access->site, 1).text);
+}
+
+/* Where the number came from that made an access go too far. */
+static void describe_excess(Explanation *explanation, const SliceStep *access,
+                            const AccessCheck *check)
+{
+    Past *past = explanation->past;
+    const PastCall *call = &check->call;
+    const int length = call_argument_with(call, "n");
+    if (explanation->is_about_number)
+        return;
+    if (length >= 0 && call->arguments[length] > check->object.size) {
+        const Slice slice = slice_from_location(
+            past, argument_location(past, length, call->site.thread, call->site.moment),
+            FOLLOW_BAD_VALUE);
+        if (!slice.steps && slice.end == END_CONSTANT)
+            return;
+        explanation_add(explanation, &call->site, "the length is %" PRIu64,
+                        call->arguments[length]);
+        explanation->is_about_number = true;
+        describe_slice(explanation, &slice);
+    } else if (!describe_enclosing_loop(explanation, &access->site, "it") && check->has_index &&
+               arrlenu(check->index.steps) > 1) {
+        describe_slice(explanation, &check->index);
+    }
+}
+
+void describe_violation(Explanation *explanation, const SliceStep *access, const AccessCheck *check)
+{
+    const Object *object = &check->object;
+    const Site *site = &access->site;
+    if (check->violation == VIOLATION_FREED)
+        describe_release(explanation, &object->block.freed, site, "that block was");
+    if (check->violation == VIOLATION_RETURNED) {
+        const Site *taken = &check->pointer.site;
+        explanation_add(explanation, taken,
+                        "that address was taken in %s%s, and the call has since returned",
+                        site_place(taken).text, phrase_earlier(taken, site).text);
+    }
+    describe_creation(explanation, object, site, "that block was");
+    if (check->violation == VIOLATION_FREED)
+        describe_if_stale(explanation, &object->block.freed);
+    if (check->violation == VIOLATION_OUTSIDE)
+        describe_excess(explanation, access, check);
+}
+
+Phrase phrase_violation(const SliceStep *access, const AccessCheck *check)
+{
+    const Object *object = &check->object;
+    if (check->violation == VIOLATION_FREED)
+        return phrase("in %s that had been freed", phrase_object(object).text);
+    if (check->violation == VIOLATION_RETURNED)
+        return phrase("in %s, after its function had returned", phrase_object(object).text);
+    return phrase("%s %s", phrase_outside(object, access->address).text,
+                  phrase_object(object).text);
+}
+
+void describe_bad_store(Explanation *explanation, const SliceStep *store, const SliceStep *load,
+                        const char *victim, const AccessCheck *check)
+{
+    const Site *site = &store->site;
+    const Object *object = &check->object;
+    const Phrase actor = site_actor(site);
+    const Phrase where = check->violation == VIOLATION_LEAVES_FRAME
+                             ? phrase("%s past the address on the stack that it had started from",
+                                      phrase_bytes(store->address - check->pointer.base).text)
+                             : phrase_violation(store, check);
+    explanation_add(explanation, site, "which was overwritten by %s%s",
+                    phrase_accessor(store, check).text, phrase_earlier(site, &load->site).text);
+    explanation_add(explanation, site, "that store landed %s", where.text);
+    if (check->violation == VIOLATION_LEAVES_FRAME)
+        explanation->headline =
+            phrase("%s overran a buffer on the stack, and overwrote %s", actor.text, victim);
+    else if (check->violation == VIOLATION_OUTSIDE)
+        explanation->headline = phrase("%s %s %s, and overwrote %s", actor.text,
+                                       store->address < object->start ? "wrote before" : "overran",
+                                       phrase_object(object).text, victim);
+    else
+        explanation->headline =
+            phrase("%s wrote %s, and overwrote %s", actor.text, where.text, victim);
+    describe_violation(explanation, store, check);
+}

@@ -1,0 +1,167 @@
+/* Reads a call's arguments at its entry, and its failed requests from the journal. */
+#include "core/debug/origin/history/calls.h"
+
+#include "core/base/containers.h"
+#include "core/base/reader.h"
+#include "core/debug/origin/history/writes.h"
+#include "core/explain/inspect/format.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    LONGEST_STRING = 100,
+    LARGEST_DECIMAL = 1 << 24,
+    SHORTEST_TEXT = 3, /* of an argument that may be anything */
+};
+
+Phrase phrase_value(const Past *past, uint64_t value, bool is_pointer)
+{
+    /* An int is as often negative as a pointer is that large. */
+    const int64_t number = sign_extend(value, value >> 32 ? 64 : 32);
+    if (is_pointer && !value)
+        return phrase("null");
+    return llabs(number) < LARGEST_DECIMAL && !past_is_pointer(past, value) && !is_pointer
+               ? phrase("%" PRId64, number)
+               : phrase_hex(value);
+}
+
+Phrase phrase_string(Past *past, GuestAddr address)
+{
+    if (!mem_accessible(past->machine->memory, address, 1, ACCESS_READ))
+        return phrase_value(past, address, true);
+    Scope scope = scope_open(past->machine, past->debugger->names, NULL, NULL);
+    uint64_t length;
+    const char *quoted = format_string(&scope, address, &length);
+    const Phrase text = strlen(quoted) > LONGEST_STRING
+                            ? phrase("%.*s\"...", LONGEST_STRING, quoted)
+                            : phrase("%s", quoted);
+    scope_close(&scope);
+    return text;
+}
+
+static bool is_text(Past *past, GuestAddr address)
+{
+    char text[4096];
+    const ssize_t length = mem_read_string(past->machine->memory, address, text, sizeof text);
+    for (ssize_t i = 0; i < length; i++) {
+        if (!isprint((unsigned char)text[i]))
+            return false;
+    }
+    return length >= SHORTEST_TEXT;
+}
+
+static Phrase phrase_argument(Past *past, char letter, uint64_t value)
+{
+    if (letter == 's' || letter == 'f' || letter == 'g')
+        return phrase_string(past, value);
+    if (letter == 'n' || letter == 'u')
+        return phrase("%" PRIu64, value);
+    if (letter == 'c' && value < 0x80 && isgraph((int)value))
+        return phrase("'%c'", (int)value);
+    if (letter == 'd' || letter == 'c')
+        return phrase("%d", (int)value);
+    return phrase_value(past, value, true);
+}
+
+static Phrase phrase_call(Past *past, const PastCall *call, GuestAddr target)
+{
+    const Phrase callee =
+        call->name.text[0] ? call->name : phrase("the function at %s", phrase_hex(target).text);
+    if (!call->letters)
+        return is_text(past, call->arguments[0])
+                   ? phrase("%s, given %s", callee.text,
+                            phrase_string(past, call->arguments[0]).text)
+                   : callee;
+    Phrase text = phrase("%s(", callee.text);
+    const size_t in_registers = past->machine->target.arch == ARCH_ARM ? 4 : CALL_ARGUMENTS;
+    size_t i = 0;
+    for (; call->letters[i] && i < in_registers; i++)
+        text = phrase("%s%s%s", text.text, i ? ", " : "",
+                      phrase_argument(past, call->letters[i], call->arguments[i]).text);
+    return phrase("%s%s)", text.text,
+                  call->letters[i] || strpbrk(call->letters, "fg") ? ", ..." : "");
+}
+
+PastCall call_around(Past *past, const Site *site, size_t outward)
+{
+    PastCall call = {0};
+    if (!find_call(past, site->moment, outward, 0, &call.made))
+        return call;
+    const uint64_t moment =
+        site->tail_pc && outward + 1 == site->library_calls ? site->tail_moment : call.made;
+    if (!past_go(past, moment))
+        return call;
+    call.site = site_here(past, 0);
+    const DataFlow *flow = past_flow(past);
+    GuestAddr target = 0;
+    for (size_t i = 0; i < flow->write_count; i++) {
+        if (!flow->writes[i].address && flow->writes[i].place == offsetof(Registers, pc))
+            target = flow->writes[i].value->value;
+    }
+    memcpy(call.arguments, past_thread(past)->regs.r, sizeof call.arguments);
+
+    /* What was called has the right name, even if it has since jumped to another function. */
+    Symbol symbol;
+    const Site outer = site_outward(site, outward + 1);
+    const bool is_named = symbols_at(past->machine->symbols, target, &symbol) && symbol.is_function;
+    call.name = is_named ? library_public_name(symbol.name) : site_library_function(&outer);
+    if (outward < site->library_calls) {
+        if (outer.called)
+            call.name = site_library_function(&outer);
+        call.letters = library_arguments(call.name.text);
+    }
+    call.text = phrase_call(past, &call, target);
+    call.is_known = true;
+    return call;
+}
+
+PastCall library_call_around(Past *past, const Site *site)
+{
+    return site->library_calls ? call_around(past, site, site->library_calls - 1) : (PastCall){0};
+}
+
+int call_argument_with(const PastCall *call, const char *letters)
+{
+    const char *found = call->letters ? strpbrk(call->letters, letters) : NULL;
+    return found && found - call->letters < 4 ? (int)(found - call->letters) : -1;
+}
+
+typedef struct RequestSearch {
+    uint32_t thread;
+    PastFailure found;
+} RequestSearch;
+
+static void consider_record(void *context, const Record *record, uint64_t moment)
+{
+    RequestSearch *search = context;
+    if (record->kind != RECORD_FAILED_REQUEST ||
+        (search->thread && record->numbers[0] != search->thread))
+        return;
+    char *texts = alloc_string((const char *)record->bytes);
+    char *subject = texts;
+    const char *name = strsep(&subject, "\n");
+    const char *reason = subject ? strsep(&subject, "\n") : "";
+    const bool has_subject = subject && subject[0];
+    if (has_subject || !search->found.has_subject)
+        search->found = (PastFailure){
+            true, moment, has_subject ? phrase("%s(\"%s\")", name, subject) : phrase("%s", name),
+            phrase("%s", reason), has_subject};
+    free(texts);
+}
+
+PastFailure failed_request_between(Past *past, uint32_t thread, uint64_t from, uint64_t to)
+{
+    RequestSearch search = {.thread = thread};
+    past_visit_records(past, from, to, consider_record, &search);
+    return search.found;
+}
+
+PastFailure failed_request_in(Past *past, const PastCall *call)
+{
+    uint64_t returned;
+    if (!call->is_known || !find_return(past, call->made, &returned))
+        return (PastFailure){0};
+    return failed_request_between(past, call->site.thread, call->site.moment, returned);
+}

@@ -1,0 +1,55 @@
+/* The calls that the program made to its allocators, collected from the past when first needed. */
+#pragma once
+
+#include "core/debug/origin/history/sites.h"
+#include "core/debug/origin/history/writes.h"
+#include "core/program/allocators/allocators.h"
+
+typedef struct HeapCall {
+    uint64_t entered, returned; /* moments; UINT64_MAX for a call that never returned */
+    const AllocatorFunction *function;
+    GuestAddr block; /* that it was given to free or resize, or 0 */
+    GuestAddr result;
+    uint64_t size;
+    GuestAddr return_address;
+    uint32_t thread;
+    bool allocates;
+} HeapCall;
+
+/* One block's life. Both are copies, as the log may grow. */
+typedef struct BlockLifetime {
+    bool is_known, is_freed;
+    HeapCall made, freed;
+} BlockLifetime;
+
+/* The allocator's call that is open at a site, or NULL. It is good until the next question. */
+const HeapCall *heap_call_at(Past *past, const Site *site);
+/* The same where there is no site, from as much of the log as has been collected. */
+const HeapCall *heap_logged_call_at(Past *past, uint64_t moment, uint32_t thread);
+
+/* Whether the call is a `realloc` that moved a block to where `address` is. */
+bool heap_call_copies(const HeapCall *call, GuestAddr address);
+
+/*
+ * The last block that was allocated at `address` before `moment`, or that ends there if no other
+ * holds it. Its freeing is given even if that came later.
+ */
+BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment);
+
+/* Makes the log reach back to a moment. False if that is too far. */
+bool heap_log_reach(Past *past, uint64_t moment);
+
+/* The blocks that one place in the program had allocated and not yet freed. */
+typedef struct HeapHolder {
+    uint64_t bytes, blocks;
+    uint64_t example; /* the moment at which one of its calls was entered */
+} HeapHolder;
+
+/* Those with the most bytes first; an stb_ds array. */
+HeapHolder *heap_holders(Past *past, uint64_t moment);
+
+/* The argument that has this letter in the function's row, as it was at the entry. */
+Location heap_call_argument(const Past *past, const HeapCall *call, char letter);
+
+/* Where the program made the call. */
+Site heap_call_site(Past *past, const HeapCall *call);

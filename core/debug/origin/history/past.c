@@ -1,0 +1,287 @@
+/* Moves through the debugger's history, one instruction at a time or with a query listening. */
+#include "core/debug/origin/history/past.h"
+
+#include "core/base/containers.h"
+#include "core/engine/engine.h"
+
+enum {
+    TRACE_LENGTH = 128,
+    MOST_TRACES = 4096,
+    /* An interval with more callbacks than this is split, since only its last hit matters. */
+    CALLBACKS_PER_INTERVAL = 1 << 14,
+    SHORTEST_SPLIT = 1 << 19,
+    /* Going further than this is faster with no watch, though all code is translated again. */
+    UNWATCHED_DISTANCE = 1 << 22,
+};
+
+static Past *past_of(const Tool *tool)
+{
+    return (Past *)tool->argument;
+}
+
+static void count_callback(Past *past, bool is_hit)
+{
+    Query *query = past->query;
+    if (is_hit) {
+        query->found = true;
+        query->moment = past->machine->instructions;
+    }
+    if ((is_hit && query->stops_at_hit) || ++query->callbacks == query->most_callbacks) {
+        past->query = NULL;
+        debugger_interrupt(past->debugger);
+    }
+}
+
+static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
+{
+    Query *query = past_of(tool)->query;
+    if (query &&
+        (instruction->address == query->pc || (query->wants && query->wants(query, instruction))))
+        tool_probe_instruction(tool, probes);
+}
+
+/* The probes of earlier queries are taken away as they are met. */
+static void before_instruction(Tool *tool, GuestThread *thread)
+{
+    Past *past = past_of(tool);
+    Query *query = past->query;
+    if (query && (query->wants || query->pc == thread->regs.pc))
+        count_callback(past, query->visit(query, thread));
+    else
+        machine_retranslate(past->machine, thread->regs.pc);
+}
+
+static bool accessed(Tool *tool, Access access, GuestAddr address, unsigned size)
+{
+    (void)access;
+    Past *past = past_of(tool);
+    Query *query = past->query;
+    if (query && query->stored)
+        count_callback(past, query->stored(query, machine_current_thread(past->machine),
+                                           (AddressRange){address, address + size}));
+    return false;
+}
+
+static void memory_changed(Tool *tool, const MemoryChange *change)
+{
+    Past *past = past_of(tool);
+    Query *query = past->query;
+    if (query && query->changed && !machine_is_running(past->machine) &&
+        query->changed(query, change))
+        count_callback(past, true);
+}
+
+static const ToolType past_tool = {
+    "origin",
+    .events = {.translating = translating,
+               .before_instruction = before_instruction,
+               .accessed = accessed,
+               .memory_changed = memory_changed},
+};
+
+Past *past_open(Debugger *debugger)
+{
+    Past *past = NEW(Past);
+    past->debugger = debugger;
+    past->machine = debugger->machine;
+    past->end = past->machine->instructions;
+    past->budget = UINT64_MAX;
+    while (arrlenu(debugger->points))
+        debugger_delete_point(debugger, arrlast(debugger->points));
+    history_serve_searches(debugger);
+    past->tool = machine_attach(past->machine, &past_tool, past);
+    return past;
+}
+
+static bool fail_with_limit(Past *past, SearchLimit limit)
+{
+    past->limit = limit;
+    return false;
+}
+
+static bool seek(Past *past, uint64_t moment)
+{
+    Debugger *debugger = past->debugger;
+    debugger->interrupted = false;
+    if (debugger->is_out_of_time)
+        return fail_with_limit(past, SEARCH_LIMIT_TIME);
+    if (moment < past_first(past))
+        return fail_with_limit(past, SEARCH_LIMIT_START);
+    /* A replay that has diverged stays where it is until a checkpoint is restored. */
+    if (replay_state(debugger->replay) == REPLAY_FAILED)
+        history_restore(debugger, history_checkpoint_at(debugger, moment));
+    history_seek(debugger, moment);
+    if (replay_state(debugger->replay) == REPLAY_FAILED)
+        return fail_with_limit(past, SEARCH_LIMIT_DIVERGED);
+    return (past->machine->instructions == moment && !debugger->interrupted) ||
+           fail_with_limit(past, debugger->is_out_of_time ? SEARCH_LIMIT_TIME : SEARCH_LIMIT_NONE);
+}
+
+static void watch(Past *past, const WatchedRange *ranges)
+{
+    if (ranges || past->is_watching)
+        tool_watch(past->tool, ranges, arrlenu(ranges));
+    past->is_watching = ranges != NULL;
+}
+
+bool past_go(Past *past, uint64_t moment)
+{
+    uint64_t now = past->machine->instructions;
+    if (moment < now && moment >= past_first(past))
+        now = history_checkpoint_at(past->debugger, moment)->instructions;
+    if (moment > now && past->budget != UINT64_MAX &&
+        moment - now > max_u64(past->budget, UNWATCHED_DISTANCE))
+        return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
+    if (moment - now > UNWATCHED_DISTANCE)
+        watch(past, NULL);
+    return seek(past, moment) &&
+           (past_thread(past) || fail_with_limit(past, SEARCH_LIMIT_DIVERGED));
+}
+
+GuestThread *past_thread(const Past *past)
+{
+    return debugger_current_thread(past->debugger);
+}
+
+const DataFlow *past_flow(Past *past)
+{
+    engine_data_flow(&past_thread(past)->regs, &past->flow);
+    return &past->flow;
+}
+
+static void widen(AddressRange *range, GuestAddr start, unsigned size)
+{
+    *range = (AddressRange){range->end ? min_u64(range->start, start) : start,
+                            max_u64(range->end, start + size)};
+}
+
+static Executed summarise(Past *past)
+{
+    const GuestThread *thread = past_thread(past);
+    const DataFlow *flow = past_flow(past);
+    Executed executed = {thread->id, call_depth_of(past->debugger, thread), thread->regs.pc,
+                         .tests = flow->condition != NULL, .traps = flow->traps};
+    for (const DataWrite *write = flow->writes; write < flow->writes + flow->write_count; write++) {
+        if (write->address)
+            widen(&executed.stored, write->place, write->size);
+        else if (write->place < offsetof(Registers, vector))
+            executed.registers |= register_bit(write->place);
+        else
+            executed.vectors |= register_bit(write->place - offsetof(Registers, vector));
+    }
+    for (const DataNode *node = flow->nodes; node < flow->nodes + flow->node_count; node++) {
+        if (node->op == DATA_LOAD)
+            widen(&executed.loaded, node->place, node->size);
+    }
+    executed.calls = flow->flow == FLOW_CALL;
+    return executed;
+}
+
+static void discard_traces(Past *past)
+{
+    for (size_t i = 0; i < hmlenu(past->traces); i++)
+        arrfree(past->traces[i].value);
+    hmfree(past->traces);
+}
+
+const Executed *past_executed(Past *past, uint64_t moment)
+{
+    if (moment >= past->end || moment < past_first(past)) {
+        fail_with_limit(past, SEARCH_LIMIT_START);
+        return NULL;
+    }
+    const uint64_t first = max_u64(align_down(moment, TRACE_LENGTH), past_first(past));
+    Executed *trace = hmget(past->traces, first);
+    if (trace)
+        return &trace[moment - first];
+    if (hmlenu(past->traces) == MOST_TRACES)
+        discard_traces(past);
+    for (uint64_t at = first; at < min_u64(align_up(moment + 1, TRACE_LENGTH), past->end); at++) {
+        if (!past_go(past, at)) {
+            arrfree(trace);
+            return NULL;
+        }
+        arrput(trace, summarise(past));
+    }
+    hmput(past->traces, first, trace);
+    return trace ? &trace[moment - first] : NULL;
+}
+
+bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
+{
+    if (to - from > past->budget)
+        return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
+    if (!past_go(past, from))
+        return false;
+    machine_rearm_breakpoints(past->machine);
+    past->query = query;
+    if (query && query->ranges)
+        watch(past, query->ranges);
+    if (query && query->pc)
+        machine_retranslate(past->machine, query->pc);
+    if (query && query->wants)
+        engine_retranslate_all();
+    const bool reached = seek(past, to);
+    const bool was_stopped = past->query != query;
+    past->query = NULL;
+    if (past->budget != UINT64_MAX)
+        past->budget -= min_u64(past->machine->instructions - from, past->budget);
+    return reached || (was_stopped && !past->debugger->is_out_of_time);
+}
+
+bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
+{
+    const uint64_t lowest = max_u64(floor, past_first(past));
+    /* A checkpoint knows which pages were written only up to the machine's own moment. */
+    if (before > past->machine->instructions && !past_go(past, before))
+        return false;
+    query->found = false;
+    for (bool was_split = false; !query->found && before > lowest;) {
+        const Checkpoint *checkpoint = history_checkpoint_at(past->debugger, before - 1);
+        const uint64_t from = max_u64(checkpoint->instructions, lowest);
+        const bool may_split = before - from > SHORTEST_SPLIT;
+        query->callbacks = 0;
+        query->most_callbacks = may_split && !was_split ? CALLBACKS_PER_INTERVAL : 0;
+        if ((!query->may_hit || query->may_hit(query, checkpoint)) &&
+            !past_scan(past, from, before, query))
+            return query->found = false;
+        was_split = false;
+        if (query->most_callbacks && query->callbacks >= query->most_callbacks) {
+            /* Going there leaves checkpoints that lie ever closer to it. */
+            query->found = false;
+            if (!past_go(past, from) || !past_go(past, before))
+                return false;
+            was_split = history_checkpoint_at(past->debugger, before - 1)->instructions <= from;
+        } else {
+            before = query->searched_from = from;
+        }
+    }
+    return query->found ||
+           fail_with_limit(past, floor < lowest ? SEARCH_LIMIT_START : SEARCH_LIMIT_NONE);
+}
+
+void past_visit_records(Past *past, uint64_t from, uint64_t to, RecordVisitor *visit, void *context)
+{
+    const Checkpoint *checkpoint =
+        history_checkpoint_at(past->debugger, max_u64(from, past_first(past)));
+    JournalCursor cursor = checkpoint->position.cursor;
+    uint64_t moment = checkpoint->instructions + checkpoint->position.left;
+    Record record;
+    while (moment <= to && !past->debugger->is_out_of_time &&
+           journal_read(replay_journal(past->debugger->replay), &cursor, &record) ==
+               JOURNAL_RECORD) {
+        if (record.kind == RECORD_RUN)
+            moment += record.numbers[1];
+        else if (moment > from)
+            visit(context, &record, moment);
+    }
+}
+
+bool past_is_pointer(const Past *past, uint64_t value)
+{
+    const GuestMemory *memory = past->machine->memory;
+    const Region *region = mem_region_at(memory, value);
+    if (!region || region->permissions == PERM_NONE)
+        region = mem_region_at(memory, value - 1);
+    return region && region->permissions != PERM_NONE && region->kind != REGION_GUARD;
+}

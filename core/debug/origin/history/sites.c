@@ -1,0 +1,387 @@
+/* Tells the program's own frames from those of the C library and other runtimes. */
+#include "core/debug/origin/history/sites.h"
+
+#include "core/base/containers.h"
+
+#include "core/debug/origin/history/writes.h"
+#include "core/memory/fetch.h"
+#include "core/program/code/effect.h"
+#include "core/program/symbols/module.h"
+
+#include <dwarf.h>
+#include <fnmatch.h>
+#include <string.h>
+
+enum {
+    KEPT_CALLS = 48,
+    MOST_INLINED = 32,
+};
+
+/* clang-format off */
+static const struct {
+    const char *name, *arguments;
+} library_functions[] = {
+    {"fopen", "ss"}, {"fopen64", "ss"}, {"freopen", "ssF"}, {"fdopen", "ds"}, {"popen", "ss"},
+    {"tmpfile", ""}, {"fclose", "F"}, {"pclose", "F"}, {"fflush", "F"}, {"fgetc", "F"},
+    {"getc", "F"}, {"ungetc", "dF"}, {"fputc", "dF"}, {"putc", "dF"}, {"fgets", "pdF"},
+    {"fputs", "sF"}, {"puts", "s"}, {"gets", "p"}, {"fread", "puuF"}, {"fwrite", "puuF"},
+    {"fseek", "Fdd"}, {"fseeko", "F"}, {"fseeko64", "F"}, {"ftell", "F"}, {"ftello", "F"},
+    {"rewind", "F"}, {"feof", "F"}, {"ferror", "F"}, {"clearerr", "F"}, {"fileno", "F"},
+    {"setvbuf", "Fpdu"}, {"setbuf", "Fp"}, {"getline", "ppF"}, {"getdelim", "ppdF"},
+    {"printf", "f"}, {"fprintf", "Ff"}, {"dprintf", "df"}, {"sprintf", "pf"}, {"snprintf", "puf"},
+    {"asprintf", "pf"}, {"iprintf", "f"}, {"fiprintf", "Ff"}, {"siprintf", "pf"},
+    {"sniprintf", "puf"}, {"syslog", "df"}, {"warn", "f"}, {"warnx", "f"}, {"err", "df"},
+    {"errx", "df"}, {"printf_chk", "df"}, {"fprintf_chk", "Fdf"}, {"sprintf_chk", "pduf"},
+    {"snprintf_chk", "puduf"}, {"vprintf", "sp"}, {"vfprintf", "Fsp"}, {"vsprintf", "psp"},
+    {"vsnprintf", "pusp"}, {"scanf", "g"}, {"fscanf", "Fg"}, {"sscanf", "sg"}, {"perror", "s"},
+    {"opendir", "s"}, {"fdopendir", "d"}, {"readdir", "D"}, {"readdir64", "D"}, {"closedir", "D"},
+    {"open", "sd"}, {"open64", "sd"}, {"read", "dpn"}, {"write", "dpn"}, {"recv", "dpnd"},
+    {"stat", "sp"}, {"fstat", "dp"}, {"realpath", "sp"}, {"getcwd", "pu"}, {"readlink", "spu"},
+    {"mmap", "puddd"}, {"mmap64", "puddd"}, {"munmap", "pu"}, {"mremap", "puud"},
+    {"mprotect", "pud"}, {"sbrk", "d"}, {"shmat", "dpd"}, {"dlopen", "sd"}, {"dlsym", "ps"},
+    {"dlclose", "p"}, {"getenv", "s"}, {"getpwnam", "s"}, {"getpwuid", "u"}, {"getgrnam", "s"},
+    {"gethostbyname", "s"}, {"localtime", "p"}, {"gmtime", "p"}, {"setlocale", "ds"},
+    {"ttyname", "d"}, {"getlogin", ""}, {"getopt", "dps"}, {"getchar", ""}, {"putchar", "d"},
+    {"malloc", "n"}, {"calloc", "nn"}, {"realloc", "pn"}, {"reallocarray", "pnn"}, {"free", "p"},
+    {"memalign", "un"}, {"aligned_alloc", "un"}, {"posix_memalign", "pun"}, {"strdup", "s"},
+    {"strndup", "su"}, {"linearAlloc", "n"}, {"linearMemAlign", "nu"}, {"linearFree", "p"},
+    {"vramAlloc", "n"}, {"vramFree", "p"}, {"operator new", "n"}, {"operator new[]", "n"},
+    {"operator delete", "p"}, {"operator delete[]", "p"},
+    {"memcpy", "ppn"}, {"memmove", "ppn"}, {"mempcpy", "ppn"}, {"memset", "pdn"}, {"bzero", "pn"},
+    {"memcmp", "ppn"}, {"memchr", "pdn"}, {"memcpy_chk", "ppnu"}, {"memset_chk", "pdnu"},
+    {"strcpy", "ps"}, {"stpcpy", "ps"}, {"strncpy", "psn"}, {"strcat", "ps"}, {"strncat", "psu"},
+    {"strcpy_chk", "psu"}, {"strlen", "s"}, {"strnlen", "su"}, {"strcmp", "ss"},
+    {"strncmp", "ssu"}, {"strcasecmp", "ss"}, {"strncasecmp", "ssu"}, {"strcoll", "ss"},
+    {"strchr", "sc"}, {"strrchr", "sc"}, {"index", "sc"}, {"strstr", "ss"}, {"strpbrk", "ss"},
+    {"strspn", "ss"}, {"strcspn", "ss"}, {"strtok", "ss"}, {"strtok_r", "ssp"}, {"strsep", "ps"},
+    {"atoi", "s"}, {"atol", "s"}, {"atof", "s"}, {"strtol", "spd"}, {"strtoul", "spd"},
+    {"strtoll", "spd"}, {"strtod", "sp"}, {"abort", ""}, {"raise", "d"}, {"svcBreak", "d"},
+    {"pthread_mutex_lock", "p"}, {"pthread_mutex_unlock", "p"}, {"pthread_join", "pp"},
+    {"pthread_getspecific", "u"}, {"threadJoin", "p"}, {"threadFree", "p"},
+};
+/* clang-format on */
+
+/* These run the program's code, so a frame inside them can be the program's again. */
+static const char *const calling_back[] = {
+    "main",    "*start_main*", "*start_call_main", "_start", "start_thread", "*clone*",
+    "*qsort*", "msort*",       "*bsearch",         "*exit*", "*_once*",      "*_array",
+};
+
+static const char *const runtime_functions[] = {
+    "_[_A-Z]*", "_int_*",    "_*_r",    "std::*",        "core::*",          "alloc::*",
+    "<core::*", "<alloc::*", "<std::*", "operator new*", "operator delete*", "svc[A-Z]*",
+};
+
+static const char *const runtime_modules[] = {
+    "libc.so*",      "libc-*",       "ld-*",           "libm.so*",
+    "libstdc++.so*", "libgcc_s.so*", "libpthread.so*", "lib*san.so*",
+};
+
+/* Where runtimes that come with debug info were built. */
+static const char *const runtime_sources[] = {
+    "*newlib*/libc/*", "*/libgloss/*",     "*/libctru*/source/*", "*/libgcc/*", "*/libstdc++-v3/*",
+    "*/sysdeps/*",     "*/libsanitizer/*", "*/compiler-rt/*",     "*glibc*/*",  "*musl*/src/*",
+};
+
+#define MATCHES(patterns, text) matches(patterns, COUNT_OF(patterns), text)
+
+static bool matches(const char *const *patterns, size_t count, const char *text)
+{
+    for (size_t i = 0; text && i < count; i++) {
+        if (fnmatch(patterns[i], text, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *library_arguments(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(library_functions); i++) {
+        if (strcmp(library_functions[i].name, name) == 0)
+            return library_functions[i].arguments;
+    }
+    return NULL;
+}
+
+bool library_fails_with_null(const char *name)
+{
+    static const char *const patterns[] = {
+        "*open*", "*alloc",  "*Alloc",  "*align*", "get[eplgh][nwoar]*",
+        "dlsym",  "str*dup", "str*chr", "strstr",  "strtok*",
+        "fgets",  "realpath"};
+    return library_arguments(name) && MATCHES(patterns, name);
+}
+
+Phrase library_public_name(const char *name)
+{
+    static const char *const prefixes[] = {"__GI_",   "_IO_new_",  "_IO_",
+                                           "__libc_", "__isoc99_", "__isoc23_",
+                                           "__new_",  "__aeabi_",  "_"};
+    const char *rest = name;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        while (strncmp(rest, prefixes[i], strlen(prefixes[i])) == 0)
+            rest += strlen(prefixes[i]);
+    }
+    Phrase plain = phrase("%.*s", (int)strcspn(rest, "@.("), rest);
+    /* A suffix names a variant, as in __memcpy_neon and _malloc_r. */
+    while (!library_arguments(plain.text) && rest != name && strrchr(plain.text, '_'))
+        *strrchr(plain.text, '_') = '\0';
+    return library_arguments(plain.text)
+               ? plain
+               : phrase_name(phrase("%.*s", (int)strcspn(name, "@"), name).text);
+}
+
+typedef enum Owner {
+    OWNER_UNKNOWN,
+    OWNER_PROGRAM,
+    OWNER_LIBRARY,
+} Owner;
+
+static Owner owner_of(const SourcePlace *place)
+{
+    if (MATCHES(runtime_modules, place->module) || MATCHES(runtime_sources, place->path) ||
+        frame_is_in_toolchain(&(BacktraceFrame){.place = *place}))
+        return OWNER_LIBRARY;
+    if (place->line)
+        return OWNER_PROGRAM;
+    return place->function && (MATCHES(runtime_functions, place->function) ||
+                               library_arguments(library_public_name(place->function).text))
+               ? OWNER_LIBRARY
+               : OWNER_UNKNOWN;
+}
+
+/*
+ * The program's innermost call is the first with source lines of its own. In a program with no
+ * lines, it is the one that called the outermost function that is known to be a library's.
+ */
+static unsigned count_library_calls(Symbols *symbols, const CallChain *chain)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < chain->count; i++) {
+        SourcePlace places[MOST_INLINED];
+        const size_t depth = symbols_locate(symbols, chain->frames[i].pc, places, MOST_INLINED);
+        const SourcePlace *real = &places[depth - 1];
+        for (size_t j = 0; j < depth; j++) {
+            if (owner_of(&places[j]) == OWNER_PROGRAM)
+                return i;
+        }
+        const bool is_past_module = count && count == i && !MATCHES(runtime_modules, real->module);
+        if (MATCHES(calling_back, real->function) || chain->frames[i].interrupted ||
+            (count < i && MATCHES(runtime_modules, real->module)))
+            break;
+        if (owner_of(real) == OWNER_LIBRARY)
+            count = i + 1;
+        else if (is_past_module && !real->function)
+            break;
+    }
+    return count < chain->count ? count : 0;
+}
+
+static size_t own_row(const Site *site)
+{
+    const BacktraceFrame *rows = site->backtrace.frames;
+    const GuestAddr pc = site->tail_pc ? site->tail_pc : site->chain.frames[site->library_calls].pc;
+    size_t first = 0;
+    while (first + 1 < arrlenu(rows) && rows[first].pc != pc)
+        first++;
+    size_t row = first;
+    while (row + 1 < arrlenu(rows) && rows[row].place.inlined &&
+           owner_of(&rows[row].place) == OWNER_LIBRARY)
+        row++;
+    return row;
+}
+
+static bool find_callee(Machine *machine, GuestAddr pc, Symbol *callee)
+{
+    const InstructionSet isa = machine->target.arch == ARCH_AARCH64 ? ISA_A64
+                               : symbols_content_at(machine->symbols, pc) == CONTENT_THUMB
+                                   ? ISA_THUMB
+                                   : ISA_ARM;
+    Instruction call;
+    const GuestAddr target = instruction_fetch(machine->memory, isa, pc, &call)
+                                 ? instruction_effect(&call).target & ~(GuestAddr)1
+                                 : 0;
+    return target && symbols_at(machine->symbols, target, callee);
+}
+
+/* Whether the call at `pc` names a function of the program's, other than the one `inner` is in. */
+static bool calls_other_function(Past *past, GuestAddr pc, GuestAddr inner, Symbol *callee)
+{
+    SourcePlace place;
+    if (!find_callee(past->machine, pc, callee) || inner - callee->address < callee->size)
+        return false;
+    symbols_locate(past->machine->symbols, callee->address, &place, 1);
+    return owner_of(&place) == OWNER_PROGRAM;
+}
+
+/* A function that ends by jumping to `free` has left no frame, but its line is the one that counts.
+ */
+static void find_tail_call(Past *past, Site *site)
+{
+    static Site latest; /* the steps within one call come one after another */
+    const CallFrame *caller = &site->chain.frames[site->library_calls];
+    Symbol callee;
+    if (!calls_other_function(past, caller->pc, caller[-1].pc, &callee))
+        return;
+    if (latest.thread != site->thread || latest.tail_moment >= site->moment ||
+        latest.moment < site->moment) {
+        latest = *site;
+        const AddressRange code = {callee.address, callee.address + callee.size};
+        if (find_last_in(past, site->moment, site->library_calls - 1, code, &latest.tail_moment) &&
+            past_go(past, latest.tail_moment))
+            latest.tail_pc = past_thread(past)->regs.pc;
+        else
+            latest = (Site){0};
+        if (past_go(past, site->moment))
+            past_flow(past);
+    }
+    site->tail_pc = latest.tail_pc;
+    site->tail_moment = latest.tail_moment;
+}
+
+static Backtrace backtrace_of(Symbols *symbols, const Site *site)
+{
+    CallFrame *frames = NULL;
+    for (size_t i = 0; i < site->chain.count; i++) {
+        if (site->tail_pc && i == site->library_calls)
+            arrput(frames, ((CallFrame){site->tail_pc, .sp = site->chain.frames[i].sp}));
+        arrput(frames, site->chain.frames[i]);
+    }
+    const Backtrace backtrace =
+        backtrace_from_chain(symbols, &(CallChain){frames, arrlenu(frames), site->chain.inexact});
+    arrfree(frames);
+    return backtrace;
+}
+
+Site site_here(Past *past, unsigned library_calls)
+{
+    Machine *machine = past->machine;
+    const GuestThread *thread = past_thread(past);
+    Site site = {machine->instructions, thread->id, machine->symbols,
+                 .chain = machine_call_chain(machine, thread)};
+    const size_t omitted = site.chain.count - min_u64(site.chain.count, KEPT_CALLS);
+    if (!site.chain.count)
+        return site;
+    site.chain.count -= omitted;
+    site.chain.frames = alloc_resize(site.chain.frames, KEPT_CALLS * sizeof(CallFrame));
+    site.library_calls = max_u64(count_library_calls(machine->symbols, &site.chain),
+                                 min_u64(library_calls, site.chain.count - 1));
+    if (site.library_calls)
+        find_tail_call(past, &site);
+    Symbol callee;
+    if (site.library_calls &&
+        find_callee(machine, site.tail_pc ? site.tail_pc : site.chain.frames[site.library_calls].pc,
+                    &callee) &&
+        library_arguments(library_public_name(callee.name).text))
+        site.called = callee.name;
+    site.backtrace = backtrace_of(machine->symbols, &site);
+    site.backtrace.omitted += omitted;
+    site.row = own_row(&site);
+    return site;
+}
+
+Site site_at(Past *past, uint64_t moment, unsigned library_calls)
+{
+    return past_go(past, moment) ? site_here(past, library_calls) : (Site){.moment = moment};
+}
+
+Site site_outward(const Site *site, size_t calls)
+{
+    Site outer = *site;
+    if (calls < site->chain.count) {
+        outer.tail_pc = calls == site->library_calls ? site->tail_pc : 0;
+        outer.called = calls == site->library_calls ? site->called : NULL;
+        outer.library_calls = calls;
+        outer.row = own_row(&outer);
+    }
+    return outer;
+}
+
+static const BacktraceFrame *own_frame(const Site *site)
+{
+    return site->row < arrlenu(site->backtrace.frames) ? &site->backtrace.frames[site->row] : NULL;
+}
+
+Phrase site_function(const Site *site)
+{
+    const BacktraceFrame *frame = own_frame(site);
+    return frame && frame->place.function ? phrase_function(frame) : phrase("a function");
+}
+
+Phrase site_line(const Site *site)
+{
+    return own_frame(site) ? phrase_line(own_frame(site)) : phrase("an unknown place");
+}
+
+static Phrase place_of(const BacktraceFrame *frame)
+{
+    if (!frame->place.function)
+        return phrase("a function at %s", phrase_line(frame).text);
+    return phrase("%s at %s", phrase_function(frame).text, phrase_line(frame).text);
+}
+
+Phrase site_place(const Site *site)
+{
+    return site_place_and_callers(site, 0);
+}
+
+Phrase site_place_and_callers(const Site *site, size_t callers)
+{
+    if (!own_frame(site))
+        return site_function(site);
+    const BacktraceFrame *rows = site->backtrace.frames;
+    Phrase text = place_of(own_frame(site));
+    for (size_t i = site->row + 1; callers && i < arrlenu(rows); i++) {
+        if (name_is_function(rows[i - 1].place.function, "main") ||
+            name_is_function(rows[i].place.function, "start_thread"))
+            break;
+        if (owner_of(&rows[i].place) == OWNER_LIBRARY)
+            continue;
+        text = phrase("%s, called from %s", text.text, place_of(&rows[i]).text);
+        callers--;
+    }
+    return text;
+}
+
+/* getc and fgetc are one function. The caller's debug info declares the one that it calls. */
+static const char *alias_in_source(const Site *site, const char *name)
+{
+    GuestAddr bias;
+    const GuestAddr pc = own_frame(site)->pc;
+    Module *module = symbols_module_at(site->symbols, pc, &bias);
+    SourceMap *sources = module ? module_sources(module) : NULL;
+    Dwarf_Die function;
+    Dwarf_Die unit;
+    Symbol called;
+    Symbol other;
+    if (!sources || !source_map_scopes(sources, pc - bias, &function, 1) ||
+        !dwarf_diecu(&function, &unit, NULL, NULL) || !symbols_find(site->symbols, name, &called))
+        return name;
+    const char *alias = name;
+    FOR_EACH_CHILD (die, &unit) {
+        const char *declared = dwarf_tag(&die) == DW_TAG_subprogram ? dwarf_diename(&die) : NULL;
+        if (declared && strcmp(declared, name) == 0)
+            return name;
+        if (declared && library_arguments(declared) &&
+            strcmp(library_arguments(declared), library_arguments(name)) == 0 &&
+            symbols_find(site->symbols, declared, &other) && other.address == called.address)
+            alias = declared;
+    }
+    return alias;
+}
+
+Phrase site_library_function(const Site *site)
+{
+    const char *name = site->called ? site->called
+                       : site->row  ? site->backtrace.frames[site->row - 1].place.function
+                                    : NULL;
+    const Phrase plain = name ? library_public_name(name) : (Phrase){""};
+    return library_arguments(plain.text) ? phrase("%s", alias_in_source(site, plain.text)) : plain;
+}
+
+Phrase site_actor(const Site *site)
+{
+    const Phrase library = site_library_function(site);
+    return library.text[0] ? phrase("%s in %s", library.text, site_function(site).text)
+                           : site_function(site);
+}

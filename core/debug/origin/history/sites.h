@@ -1,0 +1,54 @@
+/* Where in the program something happened, seen past the library calls that did it. */
+#pragma once
+
+#include "core/debug/origin/history/past.h"
+#include "core/explain/diagnose/phrase.h"
+
+typedef struct Site {
+    uint64_t moment;
+    uint32_t thread;
+    Symbols *symbols;
+    CallChain chain;        /* its innermost calls. A site lasts as long as the process */
+    unsigned library_calls; /* how many of those are a library's, not the program's own */
+    Backtrace backtrace;
+    /* The program's own jump to the library, if that was a tail call. Its row is in the backtrace.
+     */
+    GuestAddr tail_pc;
+    uint64_t tail_moment;
+    const char *called; /* a well-known function that it named, which may since have jumped on */
+    size_t row;         /* of the backtrace: the innermost that is the program's own */
+} Site;
+
+/* For the machine's moment. At least `library_calls` calls are taken to be a library's. */
+Site site_here(Past *past, unsigned library_calls);
+/* The same for any moment. Where it cannot be reached, the site has only its moment. */
+Site site_at(Past *past, uint64_t moment, unsigned library_calls);
+
+/* The same moment, seen from so many calls further out. */
+Site site_outward(const Site *site, size_t calls);
+
+/* The program's function, and its "level.c:8". */
+Phrase site_function(const Site *site);
+Phrase site_line(const Site *site);
+/* "load at level.c:8". */
+Phrase site_place(const Site *site);
+/* The same, and then ", called from main at level.c:20" for up to so many callers. */
+Phrase site_place_and_callers(const Site *site, size_t callers);
+
+/* The library function that the program had called. It is empty if none, or if it has no name. */
+Phrase site_library_function(const Site *site);
+/* "load", or "strcpy in load". */
+Phrase site_actor(const Site *site);
+
+/* "fgetc" for "_IO_fgetc", "memcpy" for "__memcpy_neon", "strcpy" for "strcpy@plt". */
+Phrase library_public_name(const char *name);
+
+/*
+ * A letter for each argument of a well-known library function: `s` a string, `f` a printf format,
+ * `g` a scanf format, `c` a character, `F` a FILE, `D` a DIR, `p` any other pointer, `n` a length
+ * in bytes, `u` and `d` other numbers. NULL for any other function.
+ */
+const char *library_arguments(const char *name);
+
+/* Whether it is one that gives null when it finds or gets nothing. */
+bool library_fails_with_null(const char *name);

@@ -1,0 +1,404 @@
+/*
+ * Names an address by the variables that lead to it. A pointer is followed only if the thread has
+ * just read it, or holds it in a local variable, so the name is the one that the source line uses.
+ */
+#include "core/debug/origin/slice/objects.h"
+
+#include "core/base/containers.h"
+#include "core/explain/inspect/names.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+#include <string.h>
+
+// NOLINTBEGIN(misc-no-recursion): types are finite, and MOST_POINTERS bounds the rest
+
+enum {
+    RECENT_INSTRUCTIONS = 48,
+    MOST_POINTERS = 3, /* in one name, as in a->b->c->d */
+    MOST_FRAMES = 256,
+};
+
+typedef struct Named {
+    const char *name;
+    Value value;
+} Named;
+
+typedef struct Naming {
+    Scope *scope;
+    GuestAddr address;
+    unsigned size;           /* of the access */
+    GuestAddr *recent_loads; /* an stb_ds array, latest first */
+    GuestAddr *bases;        /* the same: what the address may have been computed from */
+    GuestAddr base_register; /* the value of the one that the access went through */
+    bool stops_at_array;
+    bool is_parameter;
+    unsigned pointers; /* that may still be followed */
+    Named found;
+    GuestAddr outer_start; /* of the variable or the pointer's target that it was found in */
+} Naming;
+
+static bool holds(const Value *value, GuestAddr address)
+{
+    return value->in_memory && address - value->address < value->type->size;
+}
+
+typedef struct MemberSearch {
+    GuestAddr address;
+    Named member;
+    bool found;
+} MemberSearch;
+
+static bool find_member(void *context, const char *name, const Value *member)
+{
+    MemberSearch *search = context;
+    search->found = holds(member, search->address);
+    search->member = (Named){name, *member};
+    return !search->found;
+}
+
+/* Goes down from a structure or an array to its part at the address. */
+static Named narrow(Scope *scope, Named whole, bool is_pointer, GuestAddr address,
+                    bool stops_at_array)
+{
+    for (unsigned depth = 0; depth < DEEPEST_NESTING; depth++) {
+        const Type *type = whole.value.type;
+        MemberSearch search = {.address = address};
+        value_visit_members(scope, &whole.value, find_member, &search);
+        /* A library's private members mean nothing to the programmer. */
+        if (search.found && search.member.name && strncmp(search.member.name, "_M_", 3) == 0)
+            break;
+        if (search.found && search.member.name) {
+            whole.name = scope_printf(scope, "%s%s%s", whole.name, is_pointer ? "->" : ".",
+                                      search.member.name);
+            is_pointer = false;
+        }
+        if (search.found) {
+            whole.value = search.member.value;
+            continue;
+        }
+        if (type->kind != TYPE_ARRAY || !type->target->size ||
+            (stops_at_array && type_is_scalar(type->target)))
+            break;
+        const uint64_t index = (address - whole.value.address) / type->target->size;
+        whole.name = scope_printf(scope, is_pointer ? "(*%s)[%" PRIu64 "]" : "%s[%" PRIu64 "]",
+                                  whole.name, index);
+        whole.value = value_part(scope, &whole.value, type->target, index * type->target->size);
+        is_pointer = false;
+    }
+    if (is_pointer)
+        whole.name = scope_printf(scope, "*%s", whole.name);
+    return whole;
+}
+
+static bool consider(Naming *naming, Named candidate, bool is_pointer);
+
+static bool consider_target(Naming *naming, Named pointer)
+{
+    Scope *scope = naming->scope;
+    const Type *type = pointer.value.type;
+    uint64_t start = 0;
+    if (!naming->pointers || (type->kind != TYPE_POINTER && type->kind != TYPE_REFERENCE) ||
+        !value_read(scope, &pointer.value, &start, scope_word_size(scope)) || !start)
+        return false;
+    Named target = {pointer.name, value_at(type_target(scope, type), start)};
+    const uint64_t size = target.value.type->size;
+    if (target.value.type->kind == TYPE_VOID || target.value.type->kind == TYPE_FUNCTION || !size)
+        return false;
+    bool is_pointer = type->kind == TYPE_POINTER;
+    if (is_pointer && naming->address >= start + size && size >= naming->size &&
+        is_among(naming->bases, start) && naming->address - start < UINT32_MAX / 2) {
+        const uint64_t index = (naming->address - start) / size;
+        target.name = scope_printf(scope, "%s[%" PRIu64 "]", pointer.name, index);
+        target.value.address += index * size;
+        is_pointer = false;
+    }
+    naming->pointers--;
+    const bool found = consider(naming, target, is_pointer);
+    naming->pointers++;
+    naming->is_parameter &= !found;
+    return found;
+}
+
+/* With `is_pointer`, the candidate's name is that of a pointer to its value. */
+static bool consider(Naming *naming, Named candidate, bool is_pointer)
+{
+    Scope *scope = naming->scope;
+    if (holds(&candidate.value, naming->address)) {
+        naming->found =
+            narrow(scope, candidate, is_pointer, naming->address, naming->stops_at_array);
+        naming->outer_start = candidate.value.address;
+        return true;
+    }
+    if (!is_pointer && type_is_scalar(candidate.value.type))
+        return consider_target(naming, candidate);
+    for (size_t i = 0; naming->pointers && i < arrlenu(naming->recent_loads); i++) {
+        const GuestAddr loaded = naming->recent_loads[i];
+        if (holds(&candidate.value, loaded) &&
+            consider_target(naming, narrow(scope, candidate, is_pointer, loaded, false)))
+            return true;
+    }
+    return false;
+}
+
+static bool consider_local(void *context, const char *name, const Value *value)
+{
+    return !consider(context, (Named){name, *value}, false);
+}
+
+static bool consider_locals(Naming *naming)
+{
+    for (int parameters = 0; parameters < 2 && !naming->found.name; parameters++) {
+        naming->is_parameter = parameters;
+        names_visit_locals(naming->scope, parameters, consider_local, naming);
+    }
+    naming->is_parameter &= naming->found.name != NULL;
+    return naming->found.name != NULL;
+}
+
+/* Without debug info it is an array of bytes. A function's static has a suffix, as in "count.1". */
+static bool global_at(Scope *scope, GuestAddr address, Named *global)
+{
+    Symbol symbol;
+    if (!symbols_at(scope->machine->symbols, address, &symbol) || symbol.is_function ||
+        !symbol.size)
+        return false;
+    global->name = scope_printf(scope, "%.*s", (int)strcspn(symbol.name, ".@"), symbol.name);
+    if (!global->name[0] || !names_find_value(scope, global->name, &global->value) ||
+        global->value.address != symbol.address || global->value.type->size != symbol.size)
+        global->value = value_at(type_of_size(scope, symbol.size), symbol.address);
+    scope->failed = false;
+    return global->name[0];
+}
+
+static bool consider_global(Naming *naming, GuestAddr address)
+{
+    Named global;
+    return global_at(naming->scope, address, &global) && consider(naming, global, false);
+}
+
+/* The shortest name wins. */
+static bool find_name(Naming *naming)
+{
+    if (consider_global(naming, naming->address))
+        return true;
+    for (naming->pointers = 0; naming->pointers <= MOST_POINTERS; naming->pointers++) {
+        if (consider_locals(naming))
+            return true;
+        for (size_t i = 0; naming->pointers && i < arrlenu(naming->recent_loads); i++) {
+            if (consider_global(naming, naming->recent_loads[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void add_bases(GuestAddr **bases, const DataNode *node)
+{
+    if (node->op != DATA_ADD)
+        return;
+    arrput(*bases, node->a->value);
+    arrput(*bases, node->b->value);
+    add_bases(bases, node->a);
+    add_bases(bases, node->b);
+}
+
+// NOLINTEND(misc-no-recursion)
+
+static bool add_recent_loads(Past *past, const Site *site, Naming *naming)
+{
+    for (uint64_t back = 1; back <= min_u64(RECENT_INSTRUCTIONS, site->moment); back++) {
+        const Executed *executed = past_executed(past, site->moment - back);
+        if (!executed || executed->thread != site->thread)
+            break;
+        for (GuestAddr at = executed->loaded.start; at < executed->loaded.end;
+             at += past_word_size(past))
+            arrput(naming->recent_loads, at);
+    }
+    /* Unoptimised code adds the index in an instruction of its own. */
+    if (naming->base_register && site->moment && past_go(past, site->moment - 1)) {
+        const DataFlow *flow = past_flow(past);
+        for (size_t i = 0; i < flow->write_count; i++) {
+            if (flow->writes[i].value->value == naming->base_register)
+                add_bases(&naming->bases, flow->writes[i].value);
+        }
+    }
+    return past_go(past, site->moment);
+}
+
+Scope scope_of_site(Past *past, const Site *site)
+{
+    FrameWalk walk = frames_begin(past->machine, past_thread(past));
+    frames_skip_to(&walk, site->row);
+    frames_end(&walk);
+    return scope_open(past->machine, past->debugger->names, past_thread(past), &walk.frame);
+}
+
+static bool has_lines(const Site *site)
+{
+    return site->row < arrlenu(site->backtrace.frames) &&
+           site->backtrace.frames[site->row].place.line;
+}
+
+void name_access(Past *past, SliceStep *step, const DataNode *address)
+{
+    Naming naming = {.address = step->address,
+                     .size = step->size,
+                     .base_register = address->op == DATA_ADD ? address->a->value : address->value};
+    add_bases(&naming.bases, address);
+    if (step->is_slot || !has_lines(&step->site) || add_recent_loads(past, &step->site, &naming)) {
+        Scope scope = scope_of_site(past, &step->site);
+        naming.scope = &scope;
+        if (step->is_slot ? consider_locals(&naming) : find_name(&naming)) {
+            step->name = phrase("%s", naming.found.name);
+            step->is_parameter = naming.is_parameter;
+        }
+        scope_close(&scope);
+    }
+    arrfree(naming.recent_loads);
+    arrfree(naming.bases);
+}
+
+static Object object_of(ObjectKind kind, Named named)
+{
+    return (Object){kind, named.value.address, named.value.type->size, phrase("%s", named.name),
+                    .is_scalar = type_is_scalar(named.value.type)};
+}
+
+Object member_array_at(Past *past, const SliceStep *step, GuestAddr address)
+{
+    Object object = {OBJECT_NONE};
+    Naming naming = {.address = address, .stops_at_array = true};
+    if (has_lines(&step->site) && add_recent_loads(past, &step->site, &naming)) {
+        Scope scope = scope_of_site(past, &step->site);
+        naming.scope = &scope;
+        /* Only DWARF's own structures have members, so an array made up of bytes has no dot. */
+        if (find_name(&naming) && naming.found.value.type->kind == TYPE_ARRAY &&
+            strpbrk(naming.found.name, ".>") && naming.found.value.type->count > 1) {
+            object = object_of(OBJECT_MEMBER, naming.found);
+            object.is_first_member = naming.outer_start == object.start;
+        }
+        scope_close(&scope);
+    }
+    arrfree(naming.recent_loads);
+    return object;
+}
+
+static Phrase declaration_of(Dwarf_Die *die)
+{
+    int line;
+    const char *file = dwarf_decl_file(die);
+    return file && dwarf_decl_line(die, &line) == 0 ? phrase("%s:%d", basename(file), line)
+                                                    : (Phrase){""};
+}
+
+static Phrase local_declaration(Scope *scope, const char *name)
+{
+    Blocks *blocks = scope_alloc(scope, sizeof *blocks);
+    blocks_of_frame(scope->machine, &scope->frame, blocks);
+    for (size_t i = blocks->count; i-- > 0;) {
+        FOR_EACH_CHILD (die, &blocks->dies[i]) {
+            if (dwarf_diename(&die) && strcmp(dwarf_diename(&die), name) == 0)
+                return declaration_of(&die);
+        }
+    }
+    return (Phrase){""};
+}
+
+static bool find_whole_local(void *context, const char *name, const Value *value)
+{
+    Naming *naming = context;
+    if (holds(value, naming->address))
+        naming->found = (Named){name, *value};
+    return !naming->found.name;
+}
+
+static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr address)
+{
+    Object object = {OBJECT_NONE};
+    FrameWalk walk = frames_begin(past->machine, thread);
+    const CallFrame *calls = walk.chain.frames;
+    size_t owner = 0;
+    while (owner + 1 < min_u64(walk.chain.count, MOST_FRAMES) &&
+           address - calls[owner].sp >= calls[owner].bytes)
+        owner++;
+    if (owner + 1 < min_u64(walk.chain.count, MOST_FRAMES)) {
+        do {
+            if (walk.frame.call != owner)
+                continue;
+            Scope scope = scope_open(past->machine, past->debugger->names, thread, &walk.frame);
+            Naming naming = {&scope, .address = address};
+            for (int parameters = 0; parameters < 2 && !naming.found.name; parameters++)
+                names_visit_locals(&scope, parameters, find_whole_local, &naming);
+            const BacktraceFrame frame = {frame_address(&walk.frame), .place = walk.frame.place};
+            object = (Object){OBJECT_FRAME, calls[owner].sp, calls[owner].bytes,
+                              .name = frame.place.function ? phrase_function(&frame)
+                                                           : phrase("a function")};
+            if (naming.found.name) {
+                object = object_of(OBJECT_LOCAL, naming.found);
+                object.declared = local_declaration(&scope, naming.found.name);
+            }
+            scope_close(&scope);
+        } while (object.kind != OBJECT_LOCAL && walk.frame.call <= owner && frames_next(&walk));
+        object.thread = thread->id;
+        object.outward = owner;
+        object.call = calls[owner + 1];
+    }
+    frames_end(&walk);
+    return object;
+}
+
+static const GuestThread *thread_with_stack_at(Machine *machine, GuestAddr address)
+{
+    for (size_t i = 0; i < arrlenu(machine->threads); i++) {
+        const Stack *stack = machine_thread_stack(machine, machine->threads[i]);
+        if (stack && stack_spec(stack)->top - address - 1 < stack_high_water(stack))
+            return machine->threads[i];
+    }
+    return NULL;
+}
+
+Object variable_at(Past *past, GuestAddr address, uint64_t moment)
+{
+    Object object = {OBJECT_NONE};
+    if (!past_go(past, moment))
+        return object;
+    const GuestThread *thread = thread_with_stack_at(past->machine, address);
+    if (thread)
+        return object_on_stack(past, thread, address);
+    Scope scope = scope_open(past->machine, past->debugger->names, past_thread(past), NULL);
+    Named global;
+    Entry entry;
+    if (global_at(&scope, address, &global)) {
+        object = object_of(OBJECT_GLOBAL, global);
+        if (global.value.type->die.addr || global.value.type->target != type_integer(1, false))
+            object.declared = names_find_global(&scope, NAME_OBJECT, global.name, &entry)
+                                  ? declaration_of(&entry.die)
+                                  : local_declaration(&scope, global.name);
+    }
+    scope_close(&scope);
+    return object;
+}
+
+Object object_at(Past *past, GuestAddr address, uint64_t moment)
+{
+    Object object = variable_at(past, address, moment);
+    const Region *region = mem_region_at(past->machine->memory, address);
+    if (object.kind != OBJECT_NONE || address_is_near_null(past->machine->target.arch, address) ||
+        (region && (region->kind == REGION_IMAGE || region->kind == REGION_FILE)) ||
+        thread_with_stack_at(past->machine, address))
+        return object;
+    const BlockLifetime block = heap_block_at(past, address, moment);
+    return block.is_known
+               ? (Object){OBJECT_BLOCK, block.made.result, block.made.size, .block = block}
+               : object;
+}
+
+Phrase phrase_object(const Object *object)
+{
+    if (object->kind == OBJECT_FRAME)
+        return phrase("the frame of %s", object->name.text);
+    if (object->kind == OBJECT_BLOCK)
+        return phrase("a heap block of %s", phrase_bytes(object->size).text);
+    return phrase("`%s` (%s)", object->name.text, phrase_bytes(object->size).text);
+}

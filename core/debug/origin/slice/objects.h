@@ -1,0 +1,45 @@
+/* What lies at an address, in the program's own terms: a variable, a member or a heap block. */
+#pragma once
+
+#include "core/debug/origin/history/heap_log.h"
+#include "core/debug/origin/slice/slice.h"
+
+typedef enum ObjectKind {
+    OBJECT_NONE,
+    OBJECT_GLOBAL,
+    OBJECT_LOCAL,
+    OBJECT_FRAME, /* of a call, where no variable is known at the address */
+    OBJECT_BLOCK,
+    OBJECT_MEMBER, /* an array within a structure */
+} ObjectKind;
+
+typedef struct Object {
+    ObjectKind kind;
+    GuestAddr start;
+    uint64_t size;
+    Phrase name;     /* "table", or for a frame its function. Empty for a block */
+    Phrase declared; /* "level.c:3", or empty */
+    bool is_scalar;
+    bool is_first_member; /* so a pointer to it may as well be one to its structure */
+    BlockLifetime block;
+    /* On a stack: */
+    uint32_t thread;
+    size_t outward; /* how far out its call is from the innermost */
+    CallFrame call; /* as the caller's frame shows it */
+} Object;
+
+Object object_at(Past *past, GuestAddr address, uint64_t moment);
+/* The same, but never a heap block, which is slow to look for. */
+Object variable_at(Past *past, GuestAddr address, uint64_t moment);
+
+/* The array at `address` that is a member of something that a step's site can name. */
+Object member_array_at(Past *past, const SliceStep *step, GuestAddr address);
+
+/* "`table` (64 bytes)", "a block of 16 bytes", "the frame of main". */
+Phrase phrase_object(const Object *object);
+
+/* Fills in the step's name, such as "current->data". The machine is at its site. */
+void name_access(Past *past, SliceStep *step, const DataNode *address);
+
+/* The frame that the program's own code is in at a site, where the machine must be. */
+Scope scope_of_site(Past *past, const Site *site);

@@ -1,0 +1,483 @@
+/*
+ * Computes a backward slice. It finds the definition of the current location, which is the
+ * instruction that last wrote it, and asks that instruction's data flow for the location that it
+ * used. A definition must have written the value that was read; if it did not, the slice ends.
+ */
+#include "core/debug/origin/slice/slice.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/history/heap_log.h"
+#include "core/debug/origin/slice/objects.h"
+#include "core/debug/origin/slice/operands.h"
+
+#include <string.h>
+
+enum {
+    MOST_DEFINITIONS = 400,
+    MOST_DEFINITIONS_IN_LIBRARY = 48,
+    REMEMBERED_DEFINITIONS = 8, /* for finding a value that is computed from its own earlier self */
+};
+
+/* One location that the slice has passed, and the instruction that wrote it. */
+typedef struct Definition {
+    Location location;
+    GuestAddr pc;
+    CallDepth depth;
+    uint64_t offset;
+    size_t steps;
+    Site site;
+    bool only_adds;
+} Definition;
+
+typedef struct Slicer {
+    Past *past;
+    SlicePurpose purpose;
+    Slice slice;
+    Location location;
+    uint64_t expected;
+    bool is_exact;   /* `expected` is what the last writer must have made */
+    CallDepth depth; /* of the instruction that read the location */
+    Site site;       /* of the current instruction */
+    uint64_t offset; /* what constants have added since the base */
+    Definition *definitions;
+    GuestAddr *ignored; /* instructions that only advance the location */
+    unsigned definitions_in_library;
+    bool has_seen_program;
+} Slicer;
+
+static GuestAddr base_of(const Slicer *slicer)
+{
+    const GuestAddr base = slicer->expected + slicer->offset;
+    return past_word_size(slicer->past) == sizeof(uint32_t) ? (uint32_t)base : base;
+}
+
+static bool finish(Slicer *slicer, SliceEnd end)
+{
+    Slice *slice = &slicer->slice;
+    slice->end = end;
+    slice->limit = end == END_UNKNOWN ? slicer->past->limit : SEARCH_LIMIT_NONE;
+    slice->site = slicer->site;
+    slice->value = slicer->expected;
+    slice->base = base_of(slicer);
+    if (!slice->latest_base)
+        slice->latest_base = slice->base;
+    return false;
+}
+
+static bool finish_untraceable(Slicer *slicer)
+{
+    slicer->past->limit = SEARCH_LIMIT_NONE;
+    return finish(slicer, END_UNKNOWN);
+}
+
+static SliceStep *add_step(Slicer *slicer, SliceStepKind kind)
+{
+    arrput(slicer->slice.steps, ((SliceStep){kind, slicer->site, .value = slicer->expected}));
+    return &arrlast(slicer->slice.steps);
+}
+
+static bool is_describing(const Slicer *slicer)
+{
+    return slicer->purpose == FOLLOW_BAD_VALUE;
+}
+
+static bool is_slot(const Slicer *slicer, const DataNode *address, GuestAddr place)
+{
+    while (address->op == DATA_ADD || address->op == DATA_SUBTRACT || address->op == DATA_AND) {
+        if (address->b->op != DATA_CONSTANT)
+            return false;
+        address = address->a;
+    }
+    if (address->op != DATA_REGISTER || address->place == offsetof(Registers, sp))
+        return address->op == DATA_REGISTER;
+    static const unsigned frame_pointers[] = {[ISA_ARM] = 11, [ISA_THUMB] = 7, [ISA_A64] = 29};
+    const Registers *regs = &past_thread(slicer->past)->regs;
+    const CallChain *chain = &slicer->site.chain;
+    const InstructionSet isa = registers_isa(regs, slicer->past->machine->target.arch);
+    return address->place == frame_pointers[isa] * sizeof(uint64_t) && chain->count > 1 &&
+           min_u64(place, address->value) >= regs->sp && place < chain->frames[1].sp &&
+           address->value <= chain->frames[1].sp;
+}
+
+static SliceStep *add_access(Slicer *slicer, SliceStepKind kind, const DataNode *address,
+                             Location location)
+{
+    SliceStep *step = add_step(slicer, kind);
+    step->address = location.place;
+    step->size = location.size;
+    step->is_slot = is_slot(slicer, address, location.place);
+    return step;
+}
+
+/* A pointer that is passed or stored is one that the source code has, unlike an offset one. */
+static void take_as_base(Slicer *slicer)
+{
+    if (!slicer->slice.latest_base)
+        slicer->slice.latest_base = base_of(slicer);
+    slicer->offset = 0;
+    slicer->slice.is_passed_base = true;
+}
+
+static bool is_read_only(const Past *past, GuestAddr address)
+{
+    const Region *region = mem_region_at(past->machine->memory, address);
+    return region && region->kind != REGION_ANONYMOUS && !(region->permissions & ACCESS_WRITE);
+}
+
+static bool follow_load(Slicer *slicer, const DataNode *load)
+{
+    Past *past = slicer->past;
+    const bool is_fixed = is_read_only(past, load->place);
+    if (is_fixed && (load->a->op == DATA_CONSTANT || !is_describing(slicer)))
+        return finish(slicer, END_CONSTANT);
+    SliceStep *step = add_access(slicer, STEP_LOAD, load->a, slicer->location);
+    if (is_describing(slicer))
+        name_access(past, step, load->a);
+    if (is_fixed)
+        return finish(slicer, END_CONSTANT);
+    if (!step->is_slot)
+        take_as_base(slicer);
+    return true;
+}
+
+/* Moves on from the instruction at the machine's moment to what it read. */
+static bool follow_operands(Slicer *slicer, NodeBytes part)
+{
+    Past *past = slicer->past;
+    Slice *slice = &slicer->slice;
+    slicer->expected = part_value(part);
+    const OperandPath path = trace_operand(past, part, !is_describing(slicer));
+    const DataNode *leaf = path.leaf.node;
+    if (slicer->definitions)
+        arrlast(slicer->definitions).only_adds = path.only_adds && !path.is_index;
+    if (path.cut_pointer && is_describing(slicer) && !slice->has_index) {
+        slice->whole = path.cut_pointer;
+        return finish(slicer, END_CUT);
+    }
+    if (path.minuend && !slice->minuend)
+        slice->minuend = path.minuend;
+    if (path.index) {
+        SliceStep *step = add_step(slicer, STEP_INDEX);
+        step->address = path.pointer + slicer->offset + path.constant_change;
+        step->value = path.index_value;
+        step->node = (size_t)(path.index - past->flow.nodes);
+        slice->has_index = true;
+    } else if (path.is_computed) {
+        add_step(slicer, STEP_COMPUTE);
+    }
+    slice->is_passed_base &= !path.has_variable_addend;
+    if (leaf->op == DATA_CONSTANT)
+        return finish(slicer, END_CONSTANT);
+    if (leaf->op != DATA_REGISTER && leaf->op != DATA_LOAD)
+        return finish_untraceable(slicer);
+
+    /* A compiler that needs a null takes any register that it has just found to be zero. */
+    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
+    if (last && last->kind == STEP_STORE && !last->value && !last->site.library_calls &&
+        leaf->op == DATA_LOAD && leaf->size < last->size && last->size == past_word_size(past) &&
+        !slice->has_index) {
+        slicer->site = last->site;
+        return finish(slicer, END_CONSTANT);
+    }
+    slicer->offset += path.constant_change;
+    slicer->expected = part_value(path.leaf);
+    slicer->is_exact = leaf->is_known && leaf->place != offsetof(Registers, status);
+    slicer->depth = call_depth_of(past->debugger, past_thread(past));
+    slicer->location = (Location){leaf->op == DATA_LOAD, leaf->place + path.leaf.offset,
+                                  path.leaf.size, slicer->site.thread, slicer->site.moment};
+    if (leaf->op == DATA_LOAD)
+        return follow_load(slicer, leaf);
+    if (leaf->place == offsetof(Registers, status))
+        slicer->location = (Location){false, leaf->place, sizeof(uint32_t), slicer->site.thread,
+                                      slicer->site.moment};
+    if (leaf->place == offsetof(Registers, tls))
+        return finish(slicer, END_CONSTANT);
+    return leaf->place != offsetof(Registers, sp) || finish(slicer, END_STACK);
+}
+
+/* Sets `part` to the bytes of the location that the instruction at the machine's moment writes. */
+static const DataWrite *write_to(Past *past, Location location, NodeBytes *part, uint64_t *first)
+{
+    const DataFlow *flow = past_flow(past);
+    const AddressRange wanted = {location.place, location.place + location.size};
+    for (const DataWrite *write = flow->writes + flow->write_count; write-- > flow->writes;) {
+        const AddressRange written = {write->place, write->place + write->size};
+        if ((write->address != NULL) != location.in_memory || !ranges_overlap(wanted, written))
+            continue;
+        *first = max_u64(wanted.start, written.start);
+        *part = (NodeBytes){write->value, *first - written.start,
+                            min_u64(wanted.end, written.end) - *first};
+        return write;
+    }
+    return NULL;
+}
+
+static bool wrote_expected_value(const Slicer *slicer, NodeBytes part, uint64_t first)
+{
+    const DataNode read = {.value = slicer->expected};
+    return !slicer->is_exact || !part.node->is_known ||
+           part_value(part) ==
+               part_value((NodeBytes){&read, first - slicer->location.place, part.size});
+}
+
+static bool is_callee_saved(const Past *past, Location location)
+{
+    const uint64_t number = location.place / sizeof(uint64_t);
+    return past->machine->target.arch == ARCH_ARM ? number >= 4 && number <= 11
+                                                  : number >= 19 && number <= 29;
+}
+
+static Writer find_writer(const Slicer *slicer)
+{
+    Past *past = slicer->past;
+    const Location location = slicer->location;
+    if (location.in_memory)
+        return find_memory_writer(past, location, slicer->ignored);
+    const bool passes_calls = is_callee_saved(past, location);
+    const Writer writer = find_register_writer(past, location, slicer->ignored, passes_calls);
+    NodeBytes part;
+    uint64_t first;
+    /* If the value differs, then a call that was passed did not restore the register. */
+    if (passes_calls && writer.kind == WRITER_INSTRUCTION && past_go(past, writer.moment) &&
+        write_to(past, location, &part, &first) && !wrote_expected_value(slicer, part, first))
+        return find_register_writer(past, location, NULL, false);
+    return writer;
+}
+
+static bool is_same_place(Location a, Location b)
+{
+    return a.in_memory == b.in_memory && a.place == b.place &&
+           (a.in_memory || a.thread == b.thread);
+}
+
+/* The definition that wrote this location from its own earlier value, within one call; or NULL. */
+static const Definition *self_definition(const Slicer *slicer)
+{
+    const size_t count = arrlenu(slicer->definitions);
+    for (size_t i = count; i-- > count - min_u64(count, REMEMBERED_DEFINITIONS);) {
+        const Definition *definition = &slicer->definitions[i];
+        if (!definition->only_adds || definition->depth.calls != slicer->depth.calls)
+            break;
+        if (is_same_place(definition->location, slicer->location))
+            return definition;
+        if (definition->location.in_memory)
+            break;
+    }
+    return NULL;
+}
+
+/* Whether the same instruction has written the location before, as in a loop. */
+static bool repeats(const Slicer *slicer, const Definition *definition, Writer writer)
+{
+    return writer.kind == WRITER_INSTRUCTION && past_go(slicer->past, writer.moment) &&
+           past_thread(slicer->past)->regs.pc == definition->pc;
+}
+
+/* A loop may advance a pointer a million times, so all of those writes are passed in one search. */
+static Writer find_writer_before_loops(Slicer *slicer)
+{
+    const Definition *definition = self_definition(slicer);
+    if (!definition)
+        arrsetlen(slicer->ignored, 0);
+    Writer writer = find_writer(slicer);
+    if (!definition || (!slicer->location.in_memory && !arrlenu(slicer->ignored) &&
+                        !repeats(slicer, definition, writer)))
+        return writer;
+    slicer->offset = definition->offset;
+    slicer->slice.is_passed_base = false;
+    arrsetlen(slicer->slice.steps, definition->steps);
+    arrput(slicer->slice.steps,
+           ((SliceStep){STEP_INDUCTION, definition->site, .value = slicer->expected}));
+    arrput(slicer->ignored, definition->pc);
+    slicer->is_exact = false;
+    return repeats(slicer, definition, writer) ? find_writer(slicer) : writer;
+}
+
+/* Notes that the register came out of a call, or went into one. */
+static void note_calls(Slicer *slicer, const Site *use)
+{
+    Past *past = slicer->past;
+    const CallDepth depth = call_depth_of(past->debugger, past_thread(past));
+    if (depth.stack != slicer->depth.stack)
+        return;
+    const CallChain *here = &slicer->site.chain;
+    const size_t shallower = min_u64(depth.calls, slicer->depth.calls);
+    size_t left = depth.calls - shallower;
+    size_t entered = slicer->depth.calls - shallower;
+    while (left + 1 < here->count && entered + 1 < use->chain.count &&
+           here->frames[left + 1].pc != use->chain.frames[entered + 1].pc) {
+        left++;
+        entered++;
+    }
+    const size_t number = slicer->location.place / sizeof(uint64_t);
+    if (entered && number < (past->machine->target.arch == ARCH_ARM ? 4 : 8)) {
+        SliceStep *step = add_step(slicer, STEP_ARGUMENT);
+        step->site = *use;
+        step->address = number;
+        step->calls = entered;
+        take_as_base(slicer);
+    }
+    if (left && number < 2) {
+        add_step(slicer, STEP_RETURN)->calls = left;
+        take_as_base(slicer);
+    }
+}
+
+/* The allocator's own work is not followed, except where the slice began inside it. */
+static bool has_entered_allocator(Slicer *slicer, const Site *use)
+{
+    const Location location = slicer->location;
+    if (!location.in_memory && location.place >= sizeof(uint64_t))
+        return false;
+    const HeapCall *call = heap_call_at(slicer->past, &slicer->site);
+    return call && !heap_call_at(slicer->past, use) &&
+           !(location.in_memory &&
+             (arrlast(slicer->slice.steps).is_slot || heap_call_copies(call, location.place)));
+}
+
+static bool continues_in_library(Slicer *slicer)
+{
+    slicer->has_seen_program |= !slicer->site.library_calls;
+    slicer->definitions_in_library =
+        slicer->site.library_calls ? slicer->definitions_in_library + 1 : 0;
+    return !slicer->has_seen_program ||
+           slicer->definitions_in_library < MOST_DEFINITIONS_IN_LIBRARY;
+}
+
+static bool follow_instruction(Slicer *slicer, uint64_t moment)
+{
+    Past *past = slicer->past;
+    const Location location = slicer->location;
+    const Site use = slicer->site;
+    if (!past_go(past, moment))
+        return finish(slicer, END_UNKNOWN);
+    NodeBytes part;
+    uint64_t first;
+    const DataWrite *write = write_to(past, location, &part, &first);
+    if (write ? !wrote_expected_value(slicer, part, first) : !past->flow.traps)
+        return finish_untraceable(slicer);
+
+    slicer->site = site_here(past, 0);
+    arrput(slicer->definitions,
+           ((Definition){location, past_thread(past)->regs.pc,
+                         call_depth_of(past->debugger, past_thread(past)), slicer->offset,
+                         arrlenu(slicer->slice.steps), .site = slicer->site}));
+    if (!location.in_memory)
+        note_calls(slicer, &use);
+    if (!write)
+        return finish(slicer, END_SYSTEM);
+    if (!slicer->is_exact && part.size == location.size)
+        slicer->expected = part_value(part);
+    if (location.in_memory) {
+        SliceStep *step = add_access(slicer, STEP_STORE, write->address,
+                                     (Location){.place = first, .size = part.size});
+        step->is_partial = part.size < location.size;
+        if (is_describing(slicer) && !slicer->slice.has_index && !part.offset &&
+            write->size > part.size && is_cut_pointer(past, part.node->value, part.size)) {
+            slicer->slice.whole = part.node->value;
+            slicer->site = use;
+            return finish(slicer, END_CUT);
+        }
+        if (is_describing(slicer) && !step[-1].name.text[0] && !step->is_slot)
+            name_access(past, step, write->address);
+    }
+    if (slicer->purpose == FOLLOW_ONE_STORE)
+        return finish(slicer, END_STORE);
+    if (has_entered_allocator(slicer, &use))
+        return finish(slicer, END_ALLOCATOR);
+    if (!continues_in_library(slicer))
+        return finish(slicer, END_LIBRARY);
+    if (!past_go(past, moment) || !write_to(past, location, &part, &first))
+        return finish(slicer, END_UNKNOWN);
+    return follow_operands(slicer, part);
+}
+
+static bool follow_definition(Slicer *slicer)
+{
+    Past *past = slicer->past;
+    const Writer writer = find_writer_before_loops(slicer);
+    switch (writer.kind) {
+    case WRITER_INSTRUCTION:
+        return follow_instruction(slicer, writer.moment);
+    case WRITER_REMAP:
+        slicer->location.place = writer.source;
+        slicer->location.moment = writer.moment - 1;
+        return true;
+    case WRITER_NONE:
+        if (past->limit != SEARCH_LIMIT_NONE)
+            return finish(slicer, END_UNKNOWN);
+        slicer->site = (Site){0};
+        return finish(slicer, END_UNWRITTEN);
+    default:
+        /* The instruction before is the system call, unless the thread had to wait. */
+        slicer->site = site_at(past, writer.moment, 0);
+        return finish(slicer, writer.kind == WRITER_SYSTEM ? END_SYSTEM : END_UNWRITTEN);
+    }
+}
+
+static Slice follow(Slicer *slicer, bool continues)
+{
+    for (unsigned left = MOST_DEFINITIONS; continues; left--) {
+        slicer->past->limit = SEARCH_LIMIT_BUDGET;
+        continues = left ? follow_definition(slicer) : finish(slicer, END_UNKNOWN);
+    }
+    arrfree(slicer->definitions);
+    arrfree(slicer->ignored);
+    return slicer->slice;
+}
+
+Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose)
+{
+    Slicer slicer = {past, purpose, .site = site_here(past, 0)};
+    slicer.has_seen_program = !slicer.site.library_calls;
+    return follow(&slicer, follow_operands(&slicer, (NodeBytes){node, 0, node->size}));
+}
+
+Slice slice_from_location(Past *past, Location location, SlicePurpose purpose)
+{
+    Slicer slicer = {past, purpose, .location = location, .is_exact = true};
+    const GuestThread *thread = past_go(past, location.moment)
+                                    ? machine_thread_with_id(past->machine, location.thread)
+                                    : NULL;
+    if (!thread)
+        return follow(&slicer, finish(&slicer, END_UNKNOWN));
+    slicer.site = site_here(past, 0);
+    slicer.depth = call_depth_of(past->debugger, thread);
+    if (!location.in_memory) {
+        memcpy(&slicer.expected, (const uint8_t *)&thread->regs + location.place, location.size);
+        slicer.is_exact = location.place != offsetof(Registers, pc);
+    } else {
+        slicer.is_exact =
+            mem_peek(past->machine->memory, location.place, &slicer.expected, location.size);
+        SliceStep *step = add_step(&slicer, STEP_LOAD);
+        step->address = location.place;
+        step->size = location.size;
+        step->is_slot = purpose == FOLLOW_ONE_STORE;
+        if (purpose == FOLLOW_BAD_VALUE)
+            name_access(past, step, &(DataNode){DATA_CONSTANT, .value = location.place});
+    }
+    return follow(&slicer, true);
+}
+
+/* Before ARMv6, an access ignores the low bits of its address. */
+static bool touches(const Past *past, GuestAddr place, unsigned size, GuestAddr address)
+{
+    const bool is_exact = cpu_model_has(past->machine->target.cpu, FEATURE_V6);
+    return address - place < size || (!is_exact && address == align_down(place, size));
+}
+
+const DataNode *address_node(Past *past, GuestAddr address, bool is_store)
+{
+    const DataFlow *flow = past_flow(past);
+    for (size_t i = 0; is_store && i < flow->write_count; i++) {
+        const DataWrite *write = &flow->writes[i];
+        if (write->address && touches(past, write->place, write->size, address))
+            return write->address;
+    }
+    for (size_t i = 0; !is_store && i < flow->node_count; i++) {
+        const DataNode *node = &flow->nodes[i];
+        if (node->op == DATA_LOAD && touches(past, node->place, node->size, address))
+            return node->a;
+    }
+    return NULL;
+}

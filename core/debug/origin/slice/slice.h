@@ -1,0 +1,71 @@
+/* Follows one value backwards, through registers and memory, to the step that made it. */
+#pragma once
+
+#include "core/debug/origin/history/sites.h"
+#include "core/debug/origin/history/writes.h"
+
+typedef enum SliceStepKind {
+    STEP_LOAD,     /* it was read from memory */
+    STEP_STORE,    /* it was written there */
+    STEP_ARGUMENT, /* it was in a register of the caller's; the site is within the callee */
+    STEP_RETURN,   /* it was in a register of a call that has returned; the site is within that */
+    STEP_INDEX, /* it was added to the valid pointer in `address`; see SlicePurpose for what follows
+                 */
+    STEP_INDUCTION, /* it was computed from its own earlier value, perhaps many times */
+    STEP_COMPUTE,   /* it was computed from two variables, and one of them is followed */
+} SliceStepKind;
+
+typedef struct SliceStep {
+    SliceStepKind kind;
+    Site site;
+    GuestAddr address;
+    unsigned size;
+    uint64_t value;
+    bool is_slot;      /* the access is at a fixed offset from SP or the frame pointer */
+    bool is_partial;   /* the store wrote only some of the bytes that were read */
+    bool is_parameter; /* `name` is one */
+    size_t calls;      /* so many of the site's calls were entered or left with it */
+    size_t node;       /* an index is this one of the instruction's data flow */
+    Phrase name;       /* of the memory or the callee; may be empty */
+} SliceStep;
+
+typedef enum SliceEnd {
+    END_UNKNOWN,   /* `limit` says why, unless the value passed through something opaque */
+    END_CONSTANT,  /* the code or its read-only data holds it */
+    END_STACK,     /* it was computed from SP */
+    END_ALLOCATOR, /* an allocator returned it, or wrote it */
+    END_LIBRARY,   /* it was computed deep within a library call */
+    END_SYSTEM,    /* the system wrote it, as a call's result or into memory */
+    END_UNWRITTEN, /* nothing had written the memory or the register */
+    END_CUT,       /* `whole` lost its upper half */
+    END_STORE,     /* as FOLLOW_ONE_STORE asks */
+} SliceEnd;
+
+typedef struct Slice {
+    SliceStep *steps; /* from the use backwards; an stb_ds array */
+    SliceEnd end;
+    SearchLimit limit;
+    Site site;      /* of the end */
+    uint64_t value; /* there */
+    uint64_t whole;
+    /* The pointer before any index was added, and before it was advanced in a loop. */
+    GuestAddr base;
+    GuestAddr latest_base; /* the same, but only back to where it was last passed or stored */
+    bool is_passed_base;   /* `base` went through a call or through memory just as it is */
+    bool has_index;
+    GuestAddr minuend; /* if the value is the distance between two pointers, the first; or 0 */
+} Slice;
+
+typedef enum SlicePurpose {
+    FOLLOW_BAD_VALUE, /* at a sum, the operand that makes it bad. Steps are described in full */
+    FOLLOW_POINTER,   /* at a sum, the operand that is a pointer */
+    FOLLOW_ONE_STORE, /* only to the store that wrote a place in memory */
+} SlicePurpose;
+
+/* `node` belongs to the flow of the instruction at the machine's moment. */
+Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose);
+Slice slice_from_location(Past *past, Location location, SlicePurpose purpose);
+
+/* The address of the access that touches `address`, in the flow at the machine's moment; or NULL.
+ */
+const DataNode *address_node(Past *past, GuestAddr address, bool is_store);
