@@ -136,7 +136,12 @@ static void before_host_exec(Machine *machine)
     (void)deliver(session, machine, &report);
 }
 
-static const ProcessHooks process_hooks = {before_fork, in_child, exec_guest, before_host_exec};
+static const ProcessHooks process_hooks = {
+    .before_fork = before_fork,
+    .in_child = in_child,
+    .exec_guest = exec_guest,
+    .before_host_exec = before_host_exec,
+};
 
 static void write_core(FILE *stream, const void *context)
 {

@@ -20,4 +20,6 @@ typedef struct ProcessHooks {
     int (*exec_guest)(Machine *machine, const GuestCommand *command);
     /* Writes out the trace and the findings so far, as a host program will take over. */
     void (*before_host_exec)(Machine *machine);
+    /* Keeps hold of the files that faultline will need, as the guest is about to call chroot. */
+    void (*before_root_change)(Machine *machine);
 } ProcessHooks;

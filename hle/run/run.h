@@ -7,6 +7,7 @@
 #include "hle/run/horizon_options.h"
 #include "hle/run/linux_options.h"
 #include "hle/run/process_hooks.h"
+#include "hle/run/semihosting_options.h"
 #include "hle/sched/director.h"
 
 /* A number that the user may or may not have given. */
@@ -25,6 +26,7 @@ typedef struct RunOptions {
     MachineOptions machine;
     LinuxOptions linux_options;
     HorizonOptions horizon_options;
+    SemihostingOptions semihosting_options;
     SandboxOptions sandbox;
     const ProcessHooks *process_hooks; /* or NULL */
     const char *inherited_state;       /* from the GuestCommand that began this run, or NULL */

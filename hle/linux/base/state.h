@@ -59,6 +59,14 @@ typedef struct FutexWait {
     bool is_starved;     /* it was woken, found the lock taken again, and went back to waiting */
 } FutexWait;
 
+/* A thread's part in ptrace; see lifecycle/tracer.c. */
+typedef struct Tracing {
+    bool is_tracer;     /* it shares our memory, but the guest takes it for another process */
+    bool is_attached;   /* a tracer has stopped it */
+    bool stop_was_seen; /* by the tracer's wait4 */
+    bool is_held;       /* it would be running otherwise */
+} Tracing;
+
 struct Thread {
     Process *process;
     Task *task;
@@ -90,6 +98,7 @@ struct Thread {
     StackOrigin signal_stack_origin;
     Stack *declared_signal_stack;
     HandledFault fault;
+    Tracing tracing;
 };
 
 /* Region.tag */
@@ -160,6 +169,10 @@ struct Process {
     unsigned next_thread;
     TAILQ_HEAD(FutexQueue, Thread) futex_queues[FUTEX_BUCKETS];
     struct VforkChild *vfork;
+    struct {
+        int id;     /* or 0 if there is none to wait for */
+        int status; /* as wait4 gives it, once the thread has ended */
+    } tracer;
     bool has_other_processes; /* it has forked, or another guest process started it */
     struct {
         Timer timer;
@@ -176,6 +189,10 @@ struct Process {
 
     struct Descriptor *descriptors;
     size_t descriptor_capacity;
+    struct {
+        int fd;
+        char *path;
+    } last_opened;              /* names a library in a root that has no /proc */
     uint64_t last_stderr_write; /* the instruction count at the last write to stderr */
     size_t signalfd_end;        /* past the highest signalfd so far */
 
