@@ -2,6 +2,7 @@
 #include "core/program/allocators/outline.h"
 
 #include "core/base/containers.h"
+#include "core/program/code/forwarder.h"
 #include "core/program/code/walk.h"
 
 #include <string.h>
@@ -11,13 +12,14 @@ enum {
     LARGEST_OBJECT = 4096,
 };
 
-static const char *const glibc_messages[] = {
-    [CLUE_MALLOC] = "__libc_malloc",
-    [CLUE_CALLOC] = "__libc_calloc",
-    [CLUE_REALLOC] = "realloc(): invalid pointer",
-    [CLUE_MEMALIGN] = "_mid_memalign",
-    [CLUE_FREES_CHUNK] = "free(): invalid size",
-    [CLUE_UNMAPS_CHUNK] = "munmap_chunk(): invalid pointer",
+static const struct {
+    Clue clue;
+    const char *text;
+} glibc_messages[] = {
+    {CLUE_REALLOC, "realloc(): invalid pointer"},
+    {CLUE_MEMALIGN, "_mid_memalign"},
+    {CLUE_FREES_CHUNK, "free(): invalid size"},
+    {CLUE_FREES_CHUNK, "munmap_chunk(): invalid pointer"},
 };
 
 typedef struct Reading {
@@ -34,38 +36,35 @@ static unsigned clues_of_constant(const Listing *listing, uint64_t constant)
         return BIT(CLUE_MUSL_THRESHOLD);
     Bytes bytes = symbol_table_bytes(listing->symbols, constant);
     for (size_t i = 0; bytes.size && i < COUNT_OF(glibc_messages); i++) {
-        const char *text = glibc_messages[i];
+        const char *text = glibc_messages[i].text;
         if (bytes.data[0] == (uint8_t)text[0] && bytes.size > strlen(text) &&
             memcmp(bytes.data, text, strlen(text) + 1) == 0)
-            return BIT(i);
+            return BIT(glibc_messages[i].clue);
     }
     return 0;
 }
 
-/* Where the function at `address`, which has its Thumb bit, jumps at once; or 0. */
-static GuestAddr stub_target(const Listing *listing, GuestAddr address)
+/* `address` has its Thumb bit. */
+static Forwarder stub_at(const Listing *listing, GuestAddr address)
 {
     const InstructionSet isa = listing->arch == ARCH_AARCH64 ? ISA_A64
                                : address & 1                 ? ISA_THUMB
                                                              : ISA_ARM;
     const Bytes bytes = symbol_table_bytes(listing->symbols, align_down(address, 2));
-    Instruction first;
-    if (!instruction_from_bytes(isa, align_down(address, 2), bytes.data, bytes.size, &first))
-        return 0;
-    const Effect effect = instruction_effect(&first);
-    return effect.control == CONTROL_JUMP && !effect.conditional ? effect.target : 0;
+    return forwarder_at(isa, align_down(address, 2), bytes);
 }
 
 /* Returns what a call of `target` comes to, past any stubs. */
 static GuestAddr note_stubs(Reading *reading, GuestAddr target, bool is_sized)
 {
     const unsigned most_stubs = 3;
-    GuestAddr next;
-    for (unsigned i = 0; i < most_stubs && (next = stub_target(reading->listing, target));
-         i++, target = next) {
+    Forwarder next;
+    for (unsigned i = 0; i < most_stubs && (next = stub_at(reading->listing, target)).target;
+         i++, target = next.target) {
         const GuestAddr key = align_down(target, 2);
         if (hmgeti(reading->outlines.stubs, key) < 0)
-            hmputs(reading->outlines.stubs, ((Stub){key, .target = align_down(next, 2)}));
+            hmputs(reading->outlines.stubs,
+                   ((Stub){key, .target = align_down(next.target, 2), .size = next.size}));
         Stub *stub = hmgetp(reading->outlines.stubs, key);
         stub->uses += i == 0;
         stub->sized_uses += i == 0 && is_sized;
@@ -159,6 +158,14 @@ static void join_fragments(Listing *listing, Walk *walk)
     arrsetlen(listing->function_spans, kept);
 }
 
+static void note_caller(Outline *all, const size_t *used, GuestAddr caller)
+{
+    for (size_t i = 0; i < arrlenu(used); i++) {
+        all[used[i]].first_caller = all[used[i]].first_caller ?: caller;
+        all[used[i]].last_caller = caller;
+    }
+}
+
 Outlines outlines_of(Module *module)
 {
     Listing *listing = listing_create(module);
@@ -174,6 +181,10 @@ Outlines outlines_of(Module *module)
         Outline *outline = &reading.outlines.all[index];
         if (entry > outline->start && entry <= reading.first_clues[index])
             outline->start = entry;
+    }
+    for (Outline *all = reading.outlines.all, *at = all; at < all + arrlenu(all); at++) {
+        note_caller(all, at->callees, at->start);
+        note_caller(all, at->jumped_to, at->start);
     }
     walk_release(&reading.walk);
     listing_destroy(listing);

@@ -1,17 +1,15 @@
 /* What each function of a stripped program calls, and which telling things it uses. */
 #pragma once
 
+#include "core/base/containers.h"
 #include "core/program/allocators/stripped.h"
 #include "core/program/code/listing.h"
 
 typedef enum Clue {
     /* glibc's messages: */
-    CLUE_MALLOC,
-    CLUE_CALLOC,
     CLUE_REALLOC,
     CLUE_MEMALIGN,
     CLUE_FREES_CHUNK,
-    CLUE_UNMAPS_CHUNK,
     /* musl's largest small size, and a read of the byte before a block that holds its index: */
     CLUE_MUSL_THRESHOLD,
     CLUE_READS_SLOT,
@@ -26,11 +24,13 @@ typedef struct Outline {
     size_t *callees; /* indexes, in the order of the calls; an stb_ds array, as is the next */
     size_t *jumped_to;
     bool calls_by_pointer;
+    GuestAddr first_caller, last_caller; /* of those that call or jump to it; 0 if none does */
 } Outline;
 
-/* A function that is a single jump. */
+/* A function that only passes its call on. */
 typedef struct Stub {
     GuestAddr key, target;
+    uint64_t size;
     unsigned uses,
         sized_uses; /* calls and jumps, and those that have just set argument 2 to a number */
 } Stub;
@@ -51,6 +51,22 @@ static inline bool is_among(const size_t *indexes, size_t count, size_t index)
     }
     return false;
 }
+
+/* Whether it calls the function with that index, or jumps to it. */
+static inline bool outline_uses(const Outline *function, size_t index)
+{
+    return is_among(function->callees, arrlenu(function->callees), index) ||
+           is_among(function->jumped_to, arrlenu(function->jumped_to), index);
+}
+
+static inline bool outline_is_leaf(const Outline *function)
+{
+    return !function->callees && !function->jumped_to && !function->calls_by_pointer;
+}
+
+/* Each gives an stb_ds array, which is empty if the program has another allocator. */
+RecognisedFunction *recognise_glibc(const Outline *all);
+RecognisedFunction *recognise_musl(const Outline *all);
 
 /* stripped_cxx.c: adds C++'s operators, given what else has been found. */
 void recognise_operators(Outlines *outlines, RecognisedFunction **found);

@@ -1,7 +1,8 @@
 /*
  * libstdc++'s `operator new` and `operator delete` in a stripped static program. All but the first
- * are single jumps, like a program's own wrappers, so they are known by their neighbours. A pair is
- * named only if both halves are certain, since half of one would make every `delete` a mismatch.
+ * only pass the call on, like a program's own wrappers, so they are known by their neighbours. A
+ * pair is named only if both halves are certain, since half of one would make every `delete` a
+ * mismatch.
  */
 #include "core/program/allocators/outline.h"
 
@@ -10,8 +11,8 @@
 #include <string.h>
 
 enum {
-    LARGEST_NEW = 192,
-    STUB_SPACING = 16,
+    LARGEST_NEW = 224,
+    STUB_ALIGNMENT = 16,
     /* The library's own classes, such as those of type_info, are deleted with their size. */
     FEWEST_SIZED_DELETES = 3,
     NEW_TO_NEW_ARRAY = 320,
@@ -26,9 +27,23 @@ static GuestAddr address_of(const RecognisedFunction *found, const char *symbol)
     return 0;
 }
 
-static bool first_calls(const Outline *all, const Outline *function, GuestAddr callee)
+static bool calls(const Outline *all, const Outline *function, GuestAddr callee)
 {
-    return function->callees && all[function->callees[0]].start == callee;
+    for (size_t i = 0; i < arrlenu(function->callees); i++) {
+        if (all[function->callees[i]].start == callee)
+            return true;
+    }
+    return false;
+}
+
+static bool calls_through_another(const Outline *all, const Outline *function, GuestAddr callee)
+{
+    for (size_t i = 0; i < arrlenu(function->callees); i++) {
+        const Outline *other = &all[function->callees[i]];
+        if (other->callees && all[other->callees[0]].start == callee)
+            return true;
+    }
+    return false;
 }
 
 /* It calls `malloc`, gets the new-handler and calls that, or else allocates an exception. */
@@ -37,8 +52,8 @@ static GuestAddr find_new(const Outline *all, GuestAddr malloc_address)
     GuestAddr found = 0;
     for (const Outline *function = all; function < all + arrlenu(all); function++) {
         if (function->size > LARGEST_NEW || arrlenu(function->callees) < 4 ||
-            !function->calls_by_pointer || !first_calls(all, function, malloc_address) ||
-            !first_calls(all, &all[function->callees[2]], malloc_address))
+            !function->calls_by_pointer || !calls(all, function, malloc_address) ||
+            !calls_through_another(all, function, malloc_address))
             continue;
         if (found)
             return 0;
@@ -83,8 +98,9 @@ void recognise_operators(Outlines *outlines, RecognisedFunction **found)
     arrput(*found, ((RecognisedFunction){new, "_Znwm"}));
     arrput(*found, ((RecognisedFunction){delete, "_ZdlPv"}));
     const GuestAddr new_array = stub_after(outlines, new, NEW_TO_NEW_ARRAY, new);
-    const GuestAddr delete_array = stub_after(outlines, sized->key, STUB_SPACING, delete)
-                                       ?: stub_after(outlines, delete, STUB_SPACING, delete);
+    const uint64_t spacing = align_up(sized->size, STUB_ALIGNMENT);
+    const GuestAddr delete_array = stub_after(outlines, sized->key, spacing, delete)
+                                       ?: stub_after(outlines, delete, spacing, delete);
     if (new_array && delete_array) {
         arrput(*found, ((RecognisedFunction){new_array, "_Znam"}));
         arrput(*found, ((RecognisedFunction){delete_array, "_ZdaPv"}));

@@ -21,13 +21,12 @@ static const Pattern arm_searches[] = {
     {0x0ff00ff0, 0x06500f90}, /* uadd8 */
     {0x0ff00ff0, 0x06600ff0}, /* uqsub8 */
     {0xf0f0fff0, 0xf040fa80}, /* the same two in Thumb, as they lie in memory */
-    {0xf0f0fff0, 0xf050fac0},
-    {0x0f10ffb0, 0x0810ff00}, /* vceq.i8 in Thumb */
-    {0x0ff0fff0, 0x01100380}, /* tst with 0x01010101 shifted left by 7 */
+    {0xf0f0fff0, 0xf050fac0}, {0x0f10ffb0, 0x0810ff00}, /* vceq.i8 in Thumb */
+    {0x0ff0fff0, 0x01100380},                           /* tst with 0x01010101 shifted left by 7 */
+    {0xfffffff0, 0xe01cc380},                           /* the same with ands, in newlib's strcmp */
     {0xffffffff, 0x01010101}, /* the constants with which C code finds a zero byte in a word */
-    {0xffffffff, 0xfefefeff},
-    {0xffffffff, 0xe18cc80c},
-    /* orr ip, ip, ip, lsl #16, by which newlib's strlen makes one */ {0xffffffff, 0x7efefeff},
+    {0xffffffff, 0xfefefeff}, {0xffffffff, 0x7efefeff},
+    {0xffffffff, 0xe18cc80c}, /* orr ip, ip, ip, lsl #16, by which newlib's strlen makes one */
 };
 
 bool code_searches_bytes(GuestMemory *memory, Arch arch, GuestAddr pc)

@@ -2,6 +2,7 @@
 #include "core/tools/allocations/internal.h"
 
 #include "core/base/containers.h"
+#include "core/program/code/forwarder.h"
 
 #include <string.h>
 
@@ -47,17 +48,30 @@ bool allocations_in_own_code(Allocations *allocations, const GuestThread *thread
     return found;
 }
 
-/* Without source lines, the C++ library's own `operator delete` is known by being one jump. */
-static bool is_replaced(Symbols *symbols, const AllocatorEntry *entry)
+static bool is_forwarder(Machine *machine, const Symbol *symbol)
+{
+    uint8_t code[LARGEST_FORWARDER];
+    const InstructionSet isa = machine->target.arch == ARCH_AARCH64 ? ISA_A64
+                               : symbol->is_thumb                   ? ISA_THUMB
+                                                                    : ISA_ARM;
+    return symbol->size <= sizeof code &&
+           mem_peek(machine->memory, symbol->address, code, symbol->size) &&
+           forwarder_at(isa, symbol->address, (Bytes){code, symbol->size}).target;
+}
+
+/* Without source lines, the C++ library's own `operator delete` only passes the call on. */
+static bool is_replaced(Machine *machine, const AllocatorEntry *entry)
 {
     const unsigned largest_jump = 12;
+    Symbols *symbols = machine->symbols;
     BacktraceFrame frame = {0};
     Symbol symbol = {0};
     symbols_locate(symbols, entry->address, &frame.place, 1);
     if (frame.place.line)
         return !frame_is_in_toolchain(&frame);
     return strcmp(entry->function->symbol, "_ZdlPv") == 0 &&
-           symbols_at(symbols, entry->address, &symbol) && symbol.size > largest_jump;
+           symbols_at(symbols, entry->address, &symbol) && symbol.size > largest_jump &&
+           !is_forwarder(machine, &symbol);
 }
 
 /* A compiler may inline the program's own `operator new`, so that only its `malloc` is seen. */
@@ -68,8 +82,7 @@ static bool has_own_operators(Allocations *allocations)
         allocators_find(machine->symbols, machine->memory, machine->target.arch);
     bool found = false;
     for (size_t i = 0; i < arrlenu(entries) && !found; i++)
-        found = allocator_is_operator(entries[i].function) &&
-                is_replaced(machine->symbols, &entries[i]);
+        found = allocator_is_operator(entries[i].function) && is_replaced(machine, &entries[i]);
     arrfree(entries);
     return found;
 }

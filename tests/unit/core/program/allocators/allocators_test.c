@@ -36,16 +36,20 @@ static void check_program(const char *program, Arch arch, bool is_newlib)
     RecognisedFunction *found = is_newlib
                                     ? recognise_newlib(elf_section_bytes(section), text.sh_addr)
                                     : recognise_glibc_or_musl(module);
-    cr_expect_geq(arrlenu(found), 2, "%s", program);
+    bool allocates = false;
+    bool frees = false;
     for (size_t i = 0; i < arrlenu(found); i++) {
         const AllocatorFunction *function = function_at(named, found[i].address);
         /* In newlib, this name stands for any function that only works on the heap's records. */
         bool is_bookkeeping = strcmp(found[i].symbol, "_mallinfo_r") == 0;
+        allocates |= function && strcmp(function->name, "malloc") == 0;
+        frees |= function && strcmp(function->name, "free") == 0;
         cr_expect(function && (is_bookkeeping ? !strpbrk(function->arguments, "spm")
                                               : strstr(found[i].symbol, function->name) != NULL),
                   "%s at 0x%llx in %s", found[i].symbol, (unsigned long long)found[i].address,
                   program);
     }
+    cr_expect(allocates && frees, "%s", program);
     arrfree(found);
     arrfree(named);
     symbols_destroy(symbols);
