@@ -14,14 +14,14 @@
 #include <unistd.h>
 
 enum {
-    USUAL_RUNS = 10 * 1000,
-    USUAL_SECONDS = 60,
+    DEFAULT_RUNS = 10 * 1000,
+    DEFAULT_SECONDS = 60,
     SECONDS_BETWEEN_LINES = 10,
     LEAST_SECONDS_TO_REDUCE = 10,
 
     /* A run hangs if it takes this many instructions more than so many times the first run's. */
     HANG_INSTRUCTIONS = 200 * 1000 * 1000,
-    HANG_TIMES_USUAL = 100,
+    HANG_TIMES_FIRST_RUN = 100,
     /* Reducing a hang's schedule takes many runs, so they get this much less. */
     REDUCING_DIVISOR = 25,
 };
@@ -38,9 +38,9 @@ static bool settle_options(Settings *settings, Failure *failure)
 {
     FuzzOptions *options = &settings->fuzz;
     if (!options->duration_ns.given)
-        options->duration_ns.value = options->runs ? UINT64_MAX : USUAL_SECONDS * SECOND_NS;
+        options->duration_ns.value = options->runs ? UINT64_MAX : DEFAULT_SECONDS * SECOND_NS;
     if (!options->runs)
-        options->runs = options->duration_ns.given ? UINT64_MAX : USUAL_RUNS;
+        options->runs = options->duration_ns.given ? UINT64_MAX : DEFAULT_RUNS;
     settings->run.seed.given = true; /* the same schedule must give the same run */
     settings->run.sandbox.is_repeat = true;
     settings->run.horizon_options.frontend.stdout_is_terminal = isatty(STDOUT_FILENO);
@@ -153,7 +153,8 @@ static bool search_on_all_jobs(Search *search, Verdict first, Failure *failure)
         jobs_offer_failure(&search->jobs, first, 1, trials->played);
     if (goes_on && trials->run) {
         if (!search->settings->run.max_instructions.given && !trials->timeout_ns)
-            trials->instruction_limit = HANG_INSTRUCTIONS + HANG_TIMES_USUAL * trials->usual_length;
+            trials->instruction_limit =
+                HANG_INSTRUCTIONS + HANG_TIMES_FIRST_RUN * trials->first_run_length;
         try_schedules(search);
     }
     return jobs_end(&search->jobs, failure);

@@ -14,7 +14,7 @@ typedef struct Reduction {
     Turn *best, *spelled_out, *candidate;
     /*
      * Which of the two forms of the best schedule is being edited. A change can give the later
-     * usual turns to other threads, which sometimes helps and sometimes spoils it.
+     * default turns to other threads, which sometimes helps and sometimes spoils it.
      */
     Turn **source;
     bool is_out_of_time;
@@ -35,7 +35,7 @@ static uint64_t count_turns(const Turn *schedule)
 {
     uint64_t count = 0;
     for (size_t i = 0; i < arrlenu(schedule); i++)
-        count += schedule[i].kind == TURN_USUAL ? schedule[i].count : 1;
+        count += schedule[i].kind == TURN_DEFAULT ? schedule[i].count : 1;
     return count;
 }
 

@@ -9,27 +9,27 @@
 #include <string.h>
 
 enum {
-    /* Of a long series of usual turns, so many are told at its start and at its end. */
-    USUAL_TURNS_AT_EACH_END = 3,
+    /* Of a long series of default turns, so many are told at its start and at its end. */
+    DEFAULT_TURNS_AT_EACH_END = 3,
     MAX_TURNS_PRINTED = 40,
     ACCESSES_REMEMBERED = 256,
     ACCESSES_TOLD = 3,
     LONGEST_SOURCE_LINE = 100,
 };
 
-typedef struct Episode {
+typedef struct ToldTurn {
     PlayedTurn played; /* whose `thread` is no longer valid */
     uint64_t instructions;
-    uint64_t skipped_before; /* usual turns that are not told */
+    uint64_t skipped_before; /* default turns that are not told */
     CallChain chain;
     Backtrace backtrace;
     SharedAccess *accesses; /* the latest; an stb_ds array */
-} Episode;
+} ToldTurn;
 
 struct Story {
     Machine *machine;
-    Episode *episodes;
-    size_t usual_in_a_row;
+    ToldTurn *turns;
+    size_t defaults_in_a_row;
     SharedAccess recent[ACCESSES_REMEMBERED];
     uint64_t access_count; /* in this turn */
 };
@@ -40,29 +40,29 @@ static void note_access(void *context, const SharedAccess *access)
     story->recent[story->access_count++ % ACCESSES_REMEMBERED] = *access;
 }
 
-static void skip_episode(Story *story, size_t index)
+static void skip_turn(Story *story, size_t index)
 {
-    Episode *episode = &story->episodes[index];
-    episode[1].skipped_before = episode->skipped_before + 1;
-    free(episode->chain.frames);
-    arrfree(episode->accesses);
-    arrdel(story->episodes, index);
+    ToldTurn *told_turn = &story->turns[index];
+    told_turn[1].skipped_before = told_turn->skipped_before + 1;
+    free(told_turn->chain.frames);
+    arrfree(told_turn->accesses);
+    arrdel(story->turns, index);
 }
 
 static void note_turn(void *context, const PlayedTurn *played)
 {
     Story *story = context;
-    Episode episode = {*played, .instructions = story->machine->instructions};
+    ToldTurn told_turn = {*played, .instructions = story->machine->instructions};
     if (played->thread)
-        episode.chain = machine_call_chain(story->machine, played->thread);
+        told_turn.chain = machine_call_chain(story->machine, played->thread);
     for (uint64_t i = story->access_count - min_u64(story->access_count, ACCESSES_REMEMBERED);
          i < story->access_count; i++)
-        arrput(episode.accesses, story->recent[i % ACCESSES_REMEMBERED]);
+        arrput(told_turn.accesses, story->recent[i % ACCESSES_REMEMBERED]);
     story->access_count = 0;
-    arrput(story->episodes, episode);
-    story->usual_in_a_row = played->was_usual ? story->usual_in_a_row + 1 : 0;
-    if (story->usual_in_a_row > 2 * USUAL_TURNS_AT_EACH_END)
-        skip_episode(story, arrlenu(story->episodes) - USUAL_TURNS_AT_EACH_END - 1);
+    arrput(story->turns, told_turn);
+    story->defaults_in_a_row = played->was_default ? story->defaults_in_a_row + 1 : 0;
+    if (story->defaults_in_a_row > 2 * DEFAULT_TURNS_AT_EACH_END)
+        skip_turn(story, arrlenu(story->turns) - DEFAULT_TURNS_AT_EACH_END - 1);
 }
 
 Story *story_create(Run *run, Sharing *sharing)
@@ -113,23 +113,23 @@ static Phrase phrase_place(const Backtrace *backtrace)
                   phrase_frame(&frames[1]).text);
 }
 
-static Phrase phrase_episode(const Episode *episode)
+static Phrase phrase_turn(const ToldTurn *told_turn)
 {
     static const char *const verbs[] = {
         [TURN_STOPPED] = "is preempted",
         [TURN_WAITS] = "runs until it waits",
         [TURN_YIELDS] = "runs until it yields",
-        [TURN_EXPIRED] = "uses up its turn",
+        [TURN_EXPIRED] = "uses up its time slice",
         [TURN_OUTRANKED] = "gives way to a thread that has woken",
         [TURN_RUN_ENDS] = "is running when the run ends",
     };
-    const PlayedTurn *played = &episode->played;
+    const PlayedTurn *played = &told_turn->played;
     if (played->turn.kind == TURN_OF_CLOCK)
         return phrase("%.3g ms pass before any thread goes on", (double)played->passed_ns / 1e6);
     if (played->end == TURN_THREAD_ENDS)
         return phrase("thread %" PRIu32 " runs to its end", played->turn.thread);
     return phrase("thread %" PRIu32 " %s %s", played->turn.thread, verbs[played->end],
-                  phrase_place(&episode->backtrace).text);
+                  phrase_place(&told_turn->backtrace).text);
 }
 
 /* The outermost inlined call is the one in the program's own source, if any is. */
@@ -146,11 +146,11 @@ static bool locate_own(Machine *machine, GuestAddr pc, BacktraceFrame *frame)
 }
 
 /* The last few shared accesses in the program's own code, as text; an stb_ds array. */
-static Phrase *phrase_accesses(const Story *story, const Episode *episode)
+static Phrase *phrase_accesses(const Story *story, const ToldTurn *told_turn)
 {
     Phrase *told = NULL;
-    for (size_t i = arrlenu(episode->accesses); i-- > 0 && arrlenu(told) < ACCESSES_TOLD;) {
-        const SharedAccess *access = &episode->accesses[i];
+    for (size_t i = arrlenu(told_turn->accesses); i-- > 0 && arrlenu(told) < ACCESSES_TOLD;) {
+        const SharedAccess *access = &told_turn->accesses[i];
         BacktraceFrame frame;
         if (!locate_own(story->machine, access->pc, &frame))
             continue;
@@ -171,11 +171,11 @@ static Phrase *phrase_accesses(const Story *story, const Episode *episode)
     return told;
 }
 
-static Episode named(const Story *story, size_t index)
+static ToldTurn named(const Story *story, size_t index)
 {
-    Episode episode = story->episodes[index];
-    episode.backtrace = backtrace_from_chain(story->machine->symbols, &episode.chain);
-    return episode;
+    ToldTurn told_turn = story->turns[index];
+    told_turn.backtrace = backtrace_from_chain(story->machine->symbols, &told_turn.chain);
+    return told_turn;
 }
 
 static void print_source(const Backtrace *backtrace, const TextOutput *out)
@@ -191,16 +191,16 @@ static void print_source(const Backtrace *backtrace, const TextOutput *out)
     free(line);
 }
 
-static void print_episode(const Story *story, const Episode *episode, uint64_t number,
-                          const TextOutput *out)
+static void print_turn(const Story *story, const ToldTurn *told_turn, uint64_t number,
+                       const TextOutput *out)
 {
-    const bool is_preempted = episode->played.turn.stop != 0;
+    const bool is_preempted = told_turn->played.turn.stop != 0;
     text_print(out, STYLE_FRAME, "  %3" PRIu64 ". ", number);
-    text_print(out, is_preempted ? STYLE_STRONG : STYLE_PLAIN, "%s", phrase_episode(episode).text);
+    text_print(out, is_preempted ? STYLE_STRONG : STYLE_PLAIN, "%s", phrase_turn(told_turn).text);
     text_end_line(out);
     if (is_preempted)
-        print_source(&episode->backtrace, out);
-    Phrase *accesses = phrase_accesses(story, episode);
+        print_source(&told_turn->backtrace, out);
+    Phrase *accesses = phrase_accesses(story, told_turn);
     for (size_t i = 0; i < arrlenu(accesses); i++)
         text_print(out, STYLE_FAINT, "%s%s", i ? ", " : "       on the way it ", accesses[i].text);
     if (accesses)
@@ -210,10 +210,10 @@ static void print_episode(const Story *story, const Episode *episode, uint64_t n
 
 void story_print(const Story *story, const TextOutput *out)
 {
-    const size_t count = arrlenu(story->episodes), half = MAX_TURNS_PRINTED / 2;
+    const size_t count = arrlenu(story->turns), half = MAX_TURNS_PRINTED / 2;
     uint64_t number = 0, printed = 0;
     for (size_t i = 0; i < count; i++) {
-        number += story->episodes[i].skipped_before + 1;
+        number += story->turns[i].skipped_before + 1;
         if (i >= half && i + half < count)
             continue;
         if (number > printed + 1) {
@@ -222,30 +222,30 @@ void story_print(const Story *story, const TextOutput *out)
                        number == printed + 2 ? "turn" : "turns");
             text_end_line(out);
         }
-        Episode episode = named(story, i);
-        print_episode(story, &episode, printed = number, out);
-        backtrace_free(&episode.backtrace);
+        ToldTurn told_turn = named(story, i);
+        print_turn(story, &told_turn, printed = number, out);
+        backtrace_free(&told_turn.backtrace);
     }
 }
 
 json_t *story_to_json(const Story *story)
 {
     json_t *steps = json_array();
-    for (size_t i = 0; i < arrlenu(story->episodes); i++) {
-        Episode episode = named(story, i);
-        Phrase *accesses = phrase_accesses(story, &episode);
+    for (size_t i = 0; i < arrlenu(story->turns); i++) {
+        ToldTurn told_turn = named(story, i);
+        Phrase *accesses = phrase_accesses(story, &told_turn);
         json_t *texts = json_array();
         for (size_t j = 0; j < arrlenu(accesses); j++)
             json_array_append_new(texts, json_printable(accesses[j].text));
         json_t *step = json_pack(
-            "{s:o, s:I, s:I, s:b, s:I, s:o}", "text", json_printable(phrase_episode(&episode).text),
-            "thread", (json_int_t)episode.played.turn.thread, "instructions",
-            (json_int_t)episode.instructions, "preempted", episode.played.turn.stop != 0,
-            "turns_left_out_before", (json_int_t)episode.skipped_before, "accesses", texts);
-        json_put_backtrace(step, "backtrace", &episode.backtrace);
+            "{s:o, s:I, s:I, s:b, s:I, s:o}", "text", json_printable(phrase_turn(&told_turn).text),
+            "thread", (json_int_t)told_turn.played.turn.thread, "instructions",
+            (json_int_t)told_turn.instructions, "preempted", told_turn.played.turn.stop != 0,
+            "turns_left_out_before", (json_int_t)told_turn.skipped_before, "accesses", texts);
+        json_put_backtrace(step, "backtrace", &told_turn.backtrace);
         json_array_append_new(steps, step);
         arrfree(accesses);
-        backtrace_free(&episode.backtrace);
+        backtrace_free(&told_turn.backtrace);
     }
     return steps;
 }

@@ -2,6 +2,8 @@
  * Each thread has a random priority, and the highest of those that can run does. The methods differ
  * in when a priority changes. No one of them suits every bug, so they take turns.
  *
+ * A step is one arrival of any thread at a scheduling point.
+ *
  * The clock has a priority too. When it is the highest, time passes, so that a sleeping thread can
  * wake in the middle of another's work.
  */
@@ -17,24 +19,24 @@ typedef enum Method {
      */
     DROP_AT_STEPS,
     /*
-     * Any thread that comes to one of a few places drops below all others. This finds a bug that
-     * one thread among many alike would hide by getting past that place.
+     * Any thread that comes to one of a few sites drops below all others. This finds a bug that
+     * one thread among many alike would hide by getting past that site.
      */
-    DROP_AT_PLACES,
+    DROP_AT_SITES,
     /* At each step, with some probability, the running thread draws a new priority. */
     REDRAW,
     /* The same, but all threads do, which suits a bug that needs many switches. */
     SHUFFLE,
 } Method;
 
-static const Method methods[] = {REDRAW,         DROP_AT_PLACES, DROP_AT_STEPS,
-                                 DROP_AT_PLACES, SHUFFLE,        DROP_AT_STEPS};
+static const Method methods[] = {REDRAW,        DROP_AT_SITES, DROP_AT_STEPS,
+                                 DROP_AT_SITES, SHUFFLE,       DROP_AT_STEPS};
 
 enum {
     MAX_DROPS = 4,
-    /* A place is an instruction and so many of the calls that led to it. */
-    CALLS_IN_PLACE = 3,
-    MAX_PLACES = 1 << 16,
+    /* A site is an instruction and so many of the calls that led to it. */
+    CALLS_IN_SITE = 3,
+    MAX_SITES = 1 << 16,
     /* In a run with more steps than this, the choices may begin anywhere. */
     SHORT_RUN_STEPS = 2000,
 };
@@ -45,12 +47,12 @@ enum {
 /* What is drawn afresh for each run. */
 typedef struct Plan {
     Method method;
-    uint64_t first_step;       /* the turns before it are usual */
-    uint64_t drops[MAX_DROPS]; /* steps or places */
+    uint64_t first_step;       /* the turns before it are default turns */
+    uint64_t drops[MAX_DROPS]; /* steps or sites */
     size_t drop_count;
-    uint64_t odds;     /* a redraw, a shuffle or a drop at a place happens one time in this many */
-    uint64_t patience; /* after so many steps in one turn, a thread is taken to be spinning */
-    int age_bias;      /* 1 if newer threads start higher, -1 if older ones do, or 0 */
+    uint64_t odds;       /* a redraw, a shuffle or a drop at a site happens one time in this many */
+    uint64_t spin_limit; /* after so many steps in one turn, a thread is taken to be spinning */
+    int age_bias;        /* 1 if newer threads start higher, -1 if older ones do, or 0 */
     uint64_t first_clock_step;
 } Plan;
 
@@ -60,10 +62,10 @@ struct Strategy {
     uint64_t seed;
 
     /* What the runs so far have shown. */
-    uint64_t usual_steps;
+    uint64_t mean_steps;
     struct {
         uint64_t key;
-    } * places; /* an stb_ds set */
+    } * sites; /* an stb_ds set */
 
     Plan plan;
     uint64_t random;
@@ -133,28 +135,28 @@ static Task *choose(void *context, const Choices *choices)
     return is_choosing(strategy) ? highest(strategy, choices) : choices->tasks[0];
 }
 
-static uint64_t place_of(Strategy *strategy, const GuestThread *thread, GuestAddr point)
+static uint64_t site_of(Strategy *strategy, const GuestThread *thread, GuestAddr pc)
 {
     const Stack *stack = machine_thread_stack(strategy->machine, thread);
-    uint64_t place = point;
+    uint64_t site = pc;
     OpenCall call;
-    for (size_t i = 0; i < CALLS_IN_PLACE && stack_open_call(stack, thread->regs.sp, i, &call); i++)
-        place = random_next(&place) + call.return_address;
-    if (hmlenu(strategy->places) < MAX_PLACES)
-        hmputs(strategy->places, (typeof(*strategy->places)){place});
-    return place;
+    for (size_t i = 0; i < CALLS_IN_SITE && stack_open_call(stack, thread->regs.sp, i, &call); i++)
+        site = random_next(&site) + call.return_address;
+    if (hmlenu(strategy->sites) < MAX_SITES)
+        hmputs(strategy->sites, (typeof(*strategy->sites)){site});
+    return site;
 }
 
-static bool is_drop(const Plan *plan, uint64_t step_or_place)
+static bool is_drop(const Plan *plan, uint64_t step_or_site)
 {
     for (size_t i = 0; i < plan->drop_count; i++) {
-        if (plan->drops[i] == step_or_place)
+        if (plan->drops[i] == step_or_site)
             return true;
     }
     return false;
 }
 
-static void change_priorities(Strategy *strategy, const GuestThread *thread, GuestAddr point)
+static void change_priorities(Strategy *strategy, const GuestThread *thread, GuestAddr pc)
 {
     const Plan *plan = &strategy->plan;
     switch (plan->method) {
@@ -162,8 +164,8 @@ static void change_priorities(Strategy *strategy, const GuestThread *thread, Gue
         if (is_drop(plan, strategy->step))
             drop(strategy, thread->id);
         break;
-    case DROP_AT_PLACES:
-        if (is_drop(plan, place_of(strategy, thread, point)) && !draw(strategy, plan->odds))
+    case DROP_AT_SITES:
+        if (is_drop(plan, site_of(strategy, thread, pc)) && !draw(strategy, plan->odds))
             drop(strategy, thread->id);
         break;
     case REDRAW:
@@ -177,22 +179,22 @@ static void change_priorities(Strategy *strategy, const GuestThread *thread, Gue
     }
 }
 
-static bool stops_at(void *context, Task *task, GuestAddr point, uint64_t visit)
+static bool stops_at(void *context, Task *task, GuestAddr pc, uint64_t visit)
 {
     (void)visit;
     Strategy *strategy = context;
     strategy->step++;
     if (!is_choosing(strategy))
         return false;
-    change_priorities(strategy, task->thread, point);
-    if (++strategy->steps_in_turn % strategy->plan.patience == 0)
+    change_priorities(strategy, task->thread, pc);
+    if (++strategy->steps_in_turn % strategy->plan.spin_limit == 0)
         drop(strategy, task->thread->id);
     return highest(strategy, scheduler_choices(strategy->scheduler)) != task;
 }
 
 void strategy_note_turn(Strategy *strategy, const PlayedTurn *played)
 {
-    strategy->chosen_turns += !played->was_usual;
+    strategy->chosen_turns += !played->was_default;
     if (played->turn.kind == TURN_OF_CLOCK) {
         strategy->delay_left_ns -= played->passed_ns;
         if (strategy->clock_priority)
@@ -204,9 +206,9 @@ void strategy_note_turn(Strategy *strategy, const PlayedTurn *played)
 
 static Plan draw_plan(Strategy *strategy, uint64_t run)
 {
-    const uint64_t steps = strategy->usual_steps;
+    const uint64_t steps = strategy->mean_steps;
     Plan plan = {.method = methods[run % COUNT_OF(methods)], .odds = 1};
-    plan.patience = 64ULL << draw(strategy, 10);
+    plan.spin_limit = 64ULL << draw(strategy, 10);
     plan.drop_count = 1 + draw_any_scale(strategy, 2 * MAX_DROPS) % MAX_DROPS;
     if (steps > SHORT_RUN_STEPS && draw(strategy, 2))
         plan.first_step = draw(strategy, steps);
@@ -222,8 +224,8 @@ static Plan draw_plan(Strategy *strategy, uint64_t run)
     for (size_t i = 0; i < plan.drop_count; i++) {
         if (plan.method == DROP_AT_STEPS)
             plan.drops[i] = plan.first_step + 1 + draw(strategy, left);
-        else if (hmlenu(strategy->places))
-            plan.drops[i] = strategy->places[draw(strategy, hmlenu(strategy->places))].key;
+        else if (hmlenu(strategy->sites))
+            plan.drops[i] = strategy->sites[draw(strategy, hmlenu(strategy->sites))].key;
     }
     if (draw(strategy, 3) == 0)
         plan.odds += draw_any_scale(strategy, 16);
@@ -232,8 +234,8 @@ static Plan draw_plan(Strategy *strategy, uint64_t run)
 
 void strategy_begin(Strategy *strategy, uint64_t run)
 {
-    /* A mean that forgets, as runs grow longer when more points become known. */
-    strategy->usual_steps = (3 * strategy->usual_steps + strategy->step + 3) / 4;
+    /* A mean that forgets, as runs grow longer when more scheduling points become known. */
+    strategy->mean_steps = (3 * strategy->mean_steps + strategy->step + 3) / 4;
     strategy->random = strategy->seed;
     strategy->random = random_next(&strategy->random) + run;
     strategy->plan = draw_plan(strategy, run);
@@ -244,7 +246,7 @@ void strategy_begin(Strategy *strategy, uint64_t run)
     strategy->lowest = 0;
     strategy->step = strategy->chosen_turns = 0;
     strategy->delay_left_ns = MAX_DELAY_MS * (SECOND_NS / 1000);
-    scheduler_direct(strategy->scheduler, &(Director){strategy, choose, stops_at});
+    scheduler_set_policy(strategy->scheduler, &(SchedulingPolicy){strategy, choose, stops_at});
 }
 
 Strategy *strategy_create(Machine *machine, Scheduler *scheduler, uint64_t seed)
@@ -258,7 +260,7 @@ void strategy_destroy(Strategy *strategy)
 {
     if (!strategy)
         return;
-    hmfree(strategy->places);
+    hmfree(strategy->sites);
     arrfree(strategy->priorities);
     free(strategy);
 }

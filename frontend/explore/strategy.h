@@ -1,12 +1,12 @@
 /* Makes up a different schedule for each run, as the run goes. */
 #pragma once
 
-#include "hle/sched/director.h"
+#include "hle/sched/policy.h"
 
 enum {
     /* Threads that could run are held back for no longer than this in all, while time passes. */
     MAX_DELAY_MS = 40,
-    /* So that a schedule fits on a command line. After this many, all turns are usual. */
+    /* So that a schedule fits on a command line. After this many, all turns are default turns. */
     MAX_CHOSEN_TURNS = 1500,
 };
 
@@ -15,7 +15,7 @@ typedef struct Strategy Strategy;
 Strategy *strategy_create(Machine *machine, Scheduler *scheduler, uint64_t seed);
 void strategy_destroy(Strategy *strategy);
 
-/* Takes over the run, which must have just been reset. Run 0 gets only usual turns. */
+/* Takes over the run, which must have just been reset. Run 0 gets only default turns. */
 void strategy_begin(Strategy *strategy, uint64_t run);
 /* Call for each turn that is played. */
 void strategy_note_turn(Strategy *strategy, const PlayedTurn *played);

@@ -10,7 +10,7 @@ enum {
     /* Watching every access slows a long run, so most of the later ones do without. */
     LONG_RUN_INSTRUCTIONS = 100 * 1000,
     RUNS_THAT_LEARN = 32,
-    RUNS_PER_LESSON = 7,
+    RUNS_BETWEEN_LEARNING = 7,
 
     LARGE_MAPPING = 256 << 10,
     THREAD_SET_UP_INSTRUCTIONS = 100 * 1000,
@@ -21,7 +21,7 @@ static void note_turn(void *context, const PlayedTurn *played)
     Trials *trials = context;
     trials->has_threads = true;
     schedule_append(&trials->played,
-                    played->was_usual ? (Turn){TURN_USUAL, .count = 1} : played->turn);
+                    played->was_default ? (Turn){TURN_DEFAULT, .count = 1} : played->turn);
     if (arrlenu(trials->spelled_out) < MAX_SPELLED_OUT)
         arrput(trials->spelled_out, played->turn);
     if (trials->is_searching)
@@ -108,7 +108,7 @@ static Verdict play(Trials *trials)
     arrsetlen(trials->spelled_out, 0);
     scheduler_observe_turns(trials->run->scheduler, note_turn, trials);
     const Verdict verdict = run_until(trials, trials->instruction_limit);
-    if (arrlenu(trials->played) && arrlast(trials->played).kind == TURN_USUAL)
+    if (arrlenu(trials->played) && arrlast(trials->played).kind == TURN_DEFAULT)
         (void)arrpop(trials->played);
     if (trials->on_tick)
         trials->on_tick(trials->context);
@@ -152,7 +152,7 @@ static void save_before_second_thread(Trials *trials)
 Verdict trials_run_first(Trials *trials)
 {
     const Verdict verdict = trials_search(trials, 0);
-    trials->usual_length = trials->run->machine->instructions;
+    trials->first_run_length = trials->run->machine->instructions;
     return verdict;
 }
 
@@ -166,9 +166,11 @@ Verdict trials_search(Trials *trials, uint64_t number)
     }
     run_reset(trials->run);
     while (trials->points_added < arrlenu(sharing->shared))
-        scheduler_add_point(trials->run->scheduler, sharing->shared[trials->points_added++]);
-    sharing->learns = trials->usual_length < LONG_RUN_INSTRUCTIONS ||
-                      trials->searches < RUNS_THAT_LEARN || trials->searches % RUNS_PER_LESSON == 0;
+        scheduler_add_scheduling_point(trials->run->scheduler,
+                                       sharing->shared[trials->points_added++]);
+    sharing->learns = trials->first_run_length < LONG_RUN_INSTRUCTIONS ||
+                      trials->searches < RUNS_THAT_LEARN ||
+                      trials->searches % RUNS_BETWEEN_LEARNING == 0;
     trials->searches++;
     trials->is_searching = true;
     strategy_begin(trials->strategy, number);
@@ -180,7 +182,7 @@ Verdict trials_follow(Trials *trials, const Turn *schedule)
     run_reset(trials->run);
     /* A written schedule has few stops, and runs far faster without the search's probes. */
     if (trials->is_searching) {
-        scheduler_clear_points(trials->run->scheduler);
+        scheduler_clear_scheduling_points(trials->run->scheduler);
         tool_mute(machine_tool(trials->run->machine, &sharing_tool), true);
     }
     trials->is_searching = false;

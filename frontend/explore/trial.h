@@ -31,8 +31,8 @@ typedef struct Trials {
     Sharing sharing;
     size_t points_added;
     bool has_threads;
-    uint64_t usual_length; /* in instructions, of the first run */
-    uint64_t timeout_ns;   /* --timeout, or 0 */
+    uint64_t first_run_length; /* in instructions, of the first run */
+    uint64_t timeout_ns;       /* --timeout, or 0 */
 
     /* The caller may set these between runs. */
     uint64_t deadline_ns; /* on CLOCK_MONOTONIC */
@@ -49,7 +49,7 @@ typedef struct Trials {
 /* Loads the program. From then on SIGALRM ticks, and termination_signal tells of Ctrl-C. */
 MUST_CHECK bool trials_start(Trials *trials, const RunOptions *options, Failure *failure);
 
-/* This comes first: a run from the very start, with only usual turns. */
+/* This comes first: a run from the very start, with only default turns. */
 Verdict trials_run_first(Trials *trials);
 /* A run with the schedule that the strategy makes up for this number. */
 Verdict trials_search(Trials *trials, uint64_t number);

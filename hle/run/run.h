@@ -8,7 +8,7 @@
 #include "hle/run/linux_options.h"
 #include "hle/run/process_hooks.h"
 #include "hle/run/semihosting_options.h"
-#include "hle/sched/director.h"
+#include "hle/sched/policy.h"
 
 /* A number that the user may or may not have given. */
 typedef struct Optional {

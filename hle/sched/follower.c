@@ -1,4 +1,4 @@
-/* The director that follows a written schedule. */
+/* The policy that follows a written schedule. */
 #include "hle/sched/internal.h"
 
 #include "core/base/containers.h"
@@ -18,29 +18,29 @@ static Task *choose(void *context, const Choices *choices)
     Follower *follower = context;
     follower->has_left |= follower->stopping != NULL;
     follower->stopping = NULL;
-    for (; !follower->usual_left && follower->next < arrlenu(follower->schedule);) {
+    for (; !follower->defaults_left && follower->next < arrlenu(follower->schedule);) {
         const Turn *turn = &follower->schedule[follower->next++];
         Task *task = turn->kind == TURN_OF_THREAD ? task_of_thread(choices, turn->thread) : NULL;
         if (task || (turn->kind == TURN_OF_CLOCK && choices->next_timer_ns != UINT64_MAX)) {
             follower->stopping = turn->stop ? turn : NULL;
             return task;
         }
-        if (turn->kind == TURN_USUAL)
-            follower->usual_left = turn->count;
+        if (turn->kind == TURN_DEFAULT)
+            follower->defaults_left = turn->count;
         else
             follower->has_left = true;
     }
-    if (follower->usual_left)
-        follower->usual_left--;
+    if (follower->defaults_left)
+        follower->defaults_left--;
     return choices->tasks[0];
 }
 
-static bool stops_at(void *context, Task *task, GuestAddr point, uint64_t visit)
+static bool stops_at(void *context, Task *task, GuestAddr pc, uint64_t visit)
 {
     (void)task;
     Follower *follower = context;
     const Turn *turn = follower->stopping;
-    if (!turn || turn->stop != point || visit < turn->count)
+    if (!turn || turn->stop != pc || visit < turn->count)
         return false;
     follower->stopping = NULL;
     return true;
@@ -49,10 +49,10 @@ static bool stops_at(void *context, Task *task, GuestAddr point, uint64_t visit)
 void scheduler_follow(Scheduler *scheduler, const Turn *schedule)
 {
     scheduler->follower = (Follower){.schedule = schedule};
-    scheduler_direct(scheduler, &(Director){&scheduler->follower, choose, stops_at});
+    scheduler_set_policy(scheduler, &(SchedulingPolicy){&scheduler->follower, choose, stops_at});
     for (size_t i = 0; i < arrlenu(schedule); i++) {
         if (schedule[i].stop)
-            scheduler_add_point(scheduler, schedule[i].stop);
+            scheduler_add_scheduling_point(scheduler, schedule[i].stop);
     }
 }
 
@@ -60,7 +60,7 @@ bool scheduler_left_schedule(const Scheduler *scheduler)
 {
     const Follower *follower = &scheduler->follower;
     for (size_t i = follower->next; i < arrlenu(follower->schedule); i++) {
-        if (follower->schedule[i].kind != TURN_USUAL)
+        if (follower->schedule[i].kind != TURN_DEFAULT)
             return true;
     }
     return follower->has_left || follower->stopping;

@@ -38,7 +38,7 @@ static bool take_turn(const char **text, Turn *turn)
         return true;
     }
     if (take_word(text, "next")) {
-        turn->kind = TURN_USUAL;
+        turn->kind = TURN_DEFAULT;
     } else {
         if (!take_positive(text, 10, &thread) || thread > UINT32_MAX)
             return false;
@@ -76,7 +76,7 @@ char *schedule_text(const Turn *schedule)
         if (turn->kind == TURN_OF_THREAD)
             (void)fprintf(stream, "%" PRIu32, turn->thread);
         else
-            (void)fputs(turn->kind == TURN_USUAL ? "next" : "time", stream);
+            (void)fputs(turn->kind == TURN_DEFAULT ? "next" : "time", stream);
         if (turn->stop)
             (void)fprintf(stream, "@%#" PRIx64, turn->stop);
         if (turn->count > 1)
@@ -90,7 +90,7 @@ char *schedule_text(const Turn *schedule)
 
 void schedule_append(Turn **schedule, Turn turn)
 {
-    if (turn.kind == TURN_USUAL && arrlenu(*schedule) && arrlast(*schedule).kind == TURN_USUAL)
+    if (turn.kind == TURN_DEFAULT && arrlenu(*schedule) && arrlast(*schedule).kind == TURN_DEFAULT)
         arrlast(*schedule).count += turn.count;
     else
         arrput(*schedule, turn);

@@ -5,12 +5,13 @@
 
 typedef enum TurnKind {
     TURN_OF_THREAD, /* "2", or with a stop "2@0x4006f8:3" */
-    TURN_USUAL,     /* "next:5": so many turns, each for the thread that has waited longest */
+    TURN_DEFAULT,   /* "next:5": so many turns, each for the thread that has waited longest */
     TURN_OF_CLOCK,  /* "time": no thread runs until the next timer expires */
 } TurnKind;
 
 /*
- * A turn lasts until its thread waits, yields, ends or has run for a quantum. One with a stop also
+ * A turn is one entry of a schedule. It lasts until its thread waits, yields, ends or has used up a
+ * time slice. One with a stop also
  * ends when the thread is about to execute that instruction for the `count`th time. Places are
  * used, and not instruction counts, so that a schedule survives a change of environment.
  */
@@ -21,10 +22,10 @@ typedef struct Turn {
     uint64_t count;
 } Turn;
 
-/* A schedule is an stb_ds array of turns. Usual turns follow the last one. */
+/* A schedule is an stb_ds array of turns. Default turns follow the last one. */
 
 MUST_CHECK bool schedule_parse(const char *text, Turn **schedule);
 /* To be freed. */
 char *schedule_text(const Turn *schedule);
-/* Adds a turn, and joins it to the last if both are usual. */
+/* Adds a turn, and joins it to the last if both are default turns. */
 void schedule_append(Turn **schedule, Turn turn);

@@ -48,7 +48,7 @@ Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
     scheduler->host = host;
     scheduler->machine = machine;
     scheduler->options = *options;
-    turns_start(scheduler);
+    time_slices_start(scheduler);
     scheduler->next_check = UINT64_MAX;
     TAILQ_INIT(&scheduler->tasks);
     TAILQ_INIT(&scheduler->outside);
@@ -98,7 +98,7 @@ void scheduler_end(Scheduler *scheduler, OutcomeKind kind, int code)
 {
     if (!has_ended(scheduler))
         scheduler->machine->outcome = (Outcome){kind, code};
-    scheduler->in_slice = false;
+    scheduler->in_burst = false;
 }
 
 static void describe_task(Scheduler *scheduler, const Task *task, char *text, size_t capacity)
@@ -171,7 +171,7 @@ static bool serve_requests(Scheduler *scheduler)
     if (requests & (REQUEST_TIMEOUT | REQUEST_TERMINATE)) {
         end_at_limit(scheduler, requests);
     } else if (requests & REQUEST_NOTIFY && scheduler->calls.notified) {
-        scheduler->in_slice = false;
+        scheduler->in_burst = false;
         scheduler->calls.notified(scheduler->system);
     }
     return requests & REQUEST_PAUSE;
@@ -180,10 +180,10 @@ static bool serve_requests(Scheduler *scheduler)
 /* NULL if a step has been taken, after which the question must be asked again. */
 static TaskSchedule *next_task(Scheduler *scheduler)
 {
-    if (scheduler->direction.is_on)
-        return direction_next_task(scheduler);
+    if (scheduler->policy_state.is_on)
+        return policy_next_task(scheduler);
     TaskSchedule *task = heap_first(&scheduler->ready);
-    if (task->turn_left || turn_goes_on(scheduler, task))
+    if (task->time_slice_left || time_slice_is_extended(scheduler, task))
         return task;
     task_make_ready(scheduler, task);
     return NULL;
@@ -191,12 +191,12 @@ static TaskSchedule *next_task(Scheduler *scheduler)
 
 static bool is_next(const Scheduler *scheduler, const TaskSchedule *task)
 {
-    const DirectorState *direction = &scheduler->direction;
-    return task == (direction->is_on ? direction->holder : heap_first(&scheduler->ready));
+    const PolicyState *state = &scheduler->policy_state;
+    return task == (state->is_on ? state->turn_owner : heap_first(&scheduler->ready));
 }
 
-/* Takes one step toward the next slice. */
-static void prepare_slice(Scheduler *scheduler)
+/* Takes one step toward the next burst. */
+static void prepare_burst(Scheduler *scheduler)
 {
     const Machine *machine = scheduler->machine;
     if (machine->instructions >= scheduler->options.max_instructions) {
@@ -227,11 +227,11 @@ static void prepare_slice(Scheduler *scheduler)
             return;
     }
     scheduler->contended = scheduler->ready.count > 1;
-    scheduler->slice_end = min_u64(scheduler->next_check, scheduler->options.max_instructions);
+    scheduler->burst_end = min_u64(scheduler->next_check, scheduler->options.max_instructions);
     if (scheduler->contended)
-        scheduler->slice_end =
-            min_u64(scheduler->slice_end, machine->instructions + task->turn_left);
-    scheduler->in_slice = scheduler->slice_end > machine->instructions;
+        scheduler->burst_end =
+            min_u64(scheduler->burst_end, machine->instructions + task->time_slice_left);
+    scheduler->in_burst = scheduler->burst_end > machine->instructions;
 }
 
 static void serve_fault(Scheduler *scheduler, Task *task, const Fault *fault)
@@ -246,23 +246,23 @@ static void serve_fault(Scheduler *scheduler, Task *task, const Fault *fault)
     scheduler_end(scheduler, OUTCOME_CRASH, fault_signal(fault));
 }
 
-static Stop run_slice(Scheduler *scheduler, uint64_t until)
+static Stop run_burst(Scheduler *scheduler, uint64_t until)
 {
     Machine *machine = scheduler->machine;
     TaskSchedule *schedule = scheduler->running;
     Task *task = &schedule->task;
     uint64_t before = machine->instructions;
     scheduler->runs_guest = true;
-    Stop stop = machine_run(machine, task->thread, min_u64(scheduler->slice_end, until) - before);
+    Stop stop = machine_run(machine, task->thread, min_u64(scheduler->burst_end, until) - before);
     scheduler->runs_guest = false;
     if (scheduler->contended)
-        schedule->turn_left -= machine->instructions - before;
-    if (machine->instructions == scheduler->slice_end)
-        scheduler->in_slice = false;
+        schedule->time_slice_left -= machine->instructions - before;
+    if (machine->instructions == scheduler->burst_end)
+        scheduler->in_burst = false;
 
     switch (stop.kind) {
     case STOP_SVC:
-        scheduler->in_slice = false;
+        scheduler->in_burst = false;
         scheduler->stops_since_check++;
         scheduler->serves_call = true;
         scheduler->calls.svc(scheduler->system, task, &stop);
@@ -273,7 +273,7 @@ static Stop run_slice(Scheduler *scheduler, uint64_t until)
         scheduler_yield(scheduler, task);
         break;
     case STOP_FAULT:
-        scheduler->in_slice = false;
+        scheduler->in_burst = false;
         serve_fault(scheduler, task, &stop.fault);
         break;
     case STOP_BREAKPOINT:
@@ -292,13 +292,13 @@ Stop scheduler_run(Scheduler *scheduler, RunUntil until)
         if (scheduler->requests) {
             if (serve_requests(scheduler) && !has_ended(scheduler))
                 return (Stop){.kind = STOP_INTERRUPT};
-        } else if (!scheduler->in_slice) {
-            prepare_slice(scheduler);
+        } else if (!scheduler->in_burst) {
+            prepare_burst(scheduler);
         } else if (scheduler->machine->instructions >= until.instructions ||
                    scheduler->running->task.thread->id == until.thread) {
             return (Stop){.kind = STOP_BUDGET};
         } else {
-            Stop stop = run_slice(scheduler, until.instructions);
+            Stop stop = run_burst(scheduler, until.instructions);
             if ((stop.kind == STOP_BREAKPOINT || stop.kind == STOP_WATCHPOINT) &&
                 !has_ended(scheduler))
                 return stop;
@@ -306,7 +306,7 @@ Stop scheduler_run(Scheduler *scheduler, RunUntil until)
     }
     if (!scheduler->finished) {
         scheduler->finished = true;
-        direction_end_turn(scheduler, TURN_RUN_ENDS);
+        policy_end_turn(scheduler, TURN_RUN_ENDS);
         host_set_alarm(scheduler->host, 0, NULL, NULL); /* it would interrupt writing the report */
         scheduler_cancel_host_calls(scheduler);
         if (scheduler->calls.finish)

@@ -1,6 +1,7 @@
 /*
  * Runs guest threads in turn on one host thread, for either guest system. A thread runs until
- * it waits, a more urgent one wakes, or its counted quantum ends.
+ * it waits, a more urgent one wakes, or its time slice ends. A time slice is a number of
+ * instructions.
  */
 #pragma once
 
@@ -50,7 +51,7 @@ typedef struct SystemHooks {
     void (*destroy)(void *system);
 
     uint64_t instructions_per_second; /* of the seeded clock */
-    uint64_t quantum;                 /* instructions in every turn; 0 lets turns vary */
+    uint64_t fixed_time_slice;        /* in instructions; 0 lets time slices vary */
 } SystemHooks;
 
 typedef struct SchedulerOptions {
@@ -95,13 +96,14 @@ enum {
 
 /*
  * A task that is pinned to a core waits only for the more urgent and earlier tasks of that core. A
- * director may run it whatever other cores have to do. Without one, the guest system gives the
- * cores turns by changing priorities, and scheduler_core_turn says for how many instructions.
+ * scheduling policy may run it whatever other cores have to do. Without one, the guest system gives
+ * the cores time slices by changing priorities, and scheduler_core_time_slice gives each one's
+ * length.
  */
 void scheduler_pin(Task *task, int core);
-uint64_t scheduler_core_turn(Scheduler *scheduler);
+uint64_t scheduler_core_time_slice(Scheduler *scheduler);
 
-/* Ends the task's turn. */
+/* Ends the task's time slice. */
 void scheduler_yield(Scheduler *scheduler, Task *task);
 /* Lets a ready task run before the others of its priority, the running one included. */
 void scheduler_hand_over(Scheduler *scheduler, Task *task);
@@ -140,7 +142,7 @@ typedef struct Timer {
 void scheduler_start_timer(Scheduler *scheduler, Timer *timer, uint64_t deadline);
 void scheduler_stop_timer(Scheduler *scheduler, Timer *timer);
 
-/* Ends a host wait or a running quantum, and has `notified` called. Safe in a signal handler. */
+/* Ends a host wait or the guest's running, and has `notified` called. Safe in a signal handler. */
 void scheduler_notify(Scheduler *scheduler);
 
 /* In the child of a host fork: removes every other task, and renews what the two would share. */

@@ -10,11 +10,11 @@ static uint64_t key_of(const TaskSchedule *task)
 
 void task_make_ready(Scheduler *scheduler, TaskSchedule *task)
 {
-    if (!scheduler->direction.is_on)
-        turn_begin(scheduler, task);
+    if (!scheduler->policy_state.is_on)
+        time_slice_begin(scheduler, task);
     task->queued_at = ++scheduler->queue_sequence;
     heap_put(&scheduler->ready, scheduler->arena, task, &task->ready_slot, key_of(task));
-    scheduler->in_slice = false;
+    scheduler->in_burst = false;
 }
 
 TaskSchedule *first_on_core(const Scheduler *scheduler, int core)
@@ -37,28 +37,28 @@ Task *scheduler_spawn(Scheduler *scheduler, void *owner, int priority)
     task->priority = priority;
     task->core = ANY_CORE;
     const bool is_first = TAILQ_EMPTY(&scheduler->tasks);
-    if (!is_first && scheduler->direction.director.choose && !scheduler->direction.is_on) {
-        scheduler->direction.is_on = true;
-        turns_start_directed(scheduler);
+    if (!is_first && scheduler->policy_state.policy.choose && !scheduler->policy_state.is_on) {
+        scheduler->policy_state.is_on = true;
+        time_slices_start_for_policy(scheduler);
     }
     TAILQ_INSERT_TAIL(&scheduler->tasks, task, link);
     task_make_ready(scheduler, task);
     if (!is_first)
-        turns_note_start(scheduler, task);
+        time_slices_note_start(scheduler, task);
     return &task->task;
 }
 
 void scheduler_remove(Scheduler *scheduler, Task *task)
 {
     TaskSchedule *schedule = task->schedule;
-    if (scheduler->direction.holder == schedule)
-        direction_end_turn(scheduler, TURN_THREAD_ENDS);
+    if (scheduler->policy_state.turn_owner == schedule)
+        policy_end_turn(scheduler, TURN_THREAD_ENDS);
     task_cancel_wait(scheduler, schedule);
     heap_remove(&scheduler->ready, &schedule->ready_slot);
     TAILQ_REMOVE(&scheduler->tasks, schedule, link);
     if (scheduler->running == schedule)
         scheduler->running = NULL;
-    scheduler->in_slice = false;
+    scheduler->in_burst = false;
     machine_remove_thread(scheduler->machine, task->thread);
     arena_free(scheduler->arena, schedule->visits);
     arena_free(scheduler->arena, schedule);
@@ -71,7 +71,7 @@ void scheduler_set_priority(Scheduler *scheduler, Task *task, int priority)
     task->schedule->priority = priority;
     if (!task_is_waiting(task))
         heap_change_key(&scheduler->ready, task->schedule->ready_slot, key_of(task->schedule));
-    scheduler->in_slice = false;
+    scheduler->in_burst = false;
 }
 
 void scheduler_pin(Task *task, int core)
@@ -81,18 +81,18 @@ void scheduler_pin(Task *task, int core)
 
 void scheduler_yield(Scheduler *scheduler, Task *task)
 {
-    if (scheduler->direction.holder == task->schedule)
-        direction_end_turn(scheduler, TURN_YIELDS);
+    if (scheduler->policy_state.turn_owner == task->schedule)
+        policy_end_turn(scheduler, TURN_YIELDS);
     if (!task_is_waiting(task))
         task_make_ready(scheduler, task->schedule);
 }
 
 void scheduler_hand_over(Scheduler *scheduler, Task *task)
 {
-    direction_end_turn(scheduler, TURN_OUTRANKED);
+    policy_end_turn(scheduler, TURN_OUTRANKED);
     task->schedule->queued_at = 0;
     heap_move_ahead(&scheduler->ready, task->schedule->ready_slot);
-    scheduler->in_slice = false;
+    scheduler->in_burst = false;
 }
 
 bool task_is_waiting(const Task *task)
@@ -110,7 +110,7 @@ void scheduler_forked(Scheduler *scheduler, Task *survivor)
     machine_in_child(scheduler->machine);
     host_forked(scheduler->host);
     /* A schedule is about the first process alone. */
-    scheduler->direction = (DirectorState){0};
+    scheduler->policy_state = (PolicyState){0};
     scheduler->follower = (Follower){0};
     for (TaskSchedule *task = TAILQ_FIRST(&scheduler->tasks), *next; task; task = next) {
         next = TAILQ_NEXT(task, link);

@@ -17,7 +17,7 @@ static void check_by(Scheduler *scheduler, uint64_t count)
 {
     if (count < scheduler->next_check) {
         scheduler->next_check = count;
-        scheduler->in_slice = false;
+        scheduler->in_burst = false;
     }
 }
 
@@ -86,7 +86,7 @@ void scheduler_wake(Scheduler *scheduler, Task *task)
     task_make_ready(scheduler, task->schedule);
     /* A sleeper that a busy host wakes late must not overtake the threads that it slept for. */
     if (waker || host_is_seeded(scheduler->host))
-        turns_note_wake(scheduler, task->schedule);
+        time_slices_note_wake(scheduler, task->schedule);
 }
 
 static void end_wait(TaskSchedule *task, WakeReason reason)
@@ -104,11 +104,11 @@ static void deadline_passed(void *task)
 
 static void begin_wait(Scheduler *scheduler, TaskSchedule *task, bool outside)
 {
-    if (scheduler->direction.holder == task)
-        direction_end_turn(scheduler, TURN_WAITS);
+    if (scheduler->policy_state.turn_owner == task)
+        policy_end_turn(scheduler, TURN_WAITS);
     task_cancel_wait(scheduler, task);
     heap_remove(&scheduler->ready, &task->ready_slot);
-    scheduler->in_slice = false;
+    scheduler->in_burst = false;
     if (outside) {
         TAILQ_INSERT_TAIL(&scheduler->outside, task, outside_link);
         check_soon(scheduler);

@@ -26,7 +26,8 @@ static unsigned slot_of(const Races *races, const GuestThread *thread)
 
 static void set_now(Races *races, unsigned slot)
 {
-    races->now = (Record)slot << SLOT_SHIFT | (Record)races->slot->clock[slot] << EPOCH_SHIFT;
+    races->now = (ShadowCell)slot << SLOT_SHIFT | (ShadowCell)races->slot->clock[slot]
+                                                      << EPOCH_SHIFT;
 }
 
 void clocks_set_running(Races *races, GuestThread *thread)
@@ -34,8 +35,8 @@ void clocks_set_running(Races *races, GuestThread *thread)
     const ThreadState *state = tool_thread_state(races->tool, thread);
     races->thread = thread;
     races->slot = WRITABLE(races, slots[state->slot]);
-    races->routine =
-        state->is_in_allocator || !races->state->has_threads ? ROUTINE_UNWATCHED : state->routine;
+    races->library_call =
+        state->is_in_allocator || !races->state->has_threads ? CALL_UNWATCHED : state->library_call;
     set_now(races, state->slot);
     if (races->state->history.is_nearly_full)
         clocks_forget_all(races);
@@ -43,7 +44,7 @@ void clocks_set_running(Races *races, GuestThread *thread)
 
 void clocks_next_epoch(Races *races)
 {
-    const unsigned slot = record_slot(races->now);
+    const unsigned slot = cell_slot(races->now);
     if (++races->slot->clock[slot] > LAST_EPOCH - SPARE_EPOCHS)
         races->state->history.is_nearly_full = true;
     set_now(races, slot);
@@ -54,9 +55,9 @@ void clocks_next_epoch(Races *races)
  * thread whose end the creator has waited for, then a new one, and then any that has the fewest
  * threads.
  */
-static unsigned choose_slot(const Races *races, const Slot *creator, uint32_t thread)
+static unsigned choose_slot(const Races *races, const ThreadSlot *creator, uint32_t thread)
 {
-    const Slot *slots = races->tables->slots;
+    const ThreadSlot *slots = races->tables->slots;
     const unsigned used = races->state->slots_used;
     for (unsigned i = 0; i < used; i++) {
         if (!slots[i].threads && creator->clock[i] >= slots[i].clock[i])
@@ -85,10 +86,10 @@ unsigned clocks_add_thread(Races *races, const GuestThread *creator, const Guest
     const unsigned index = creator ? choose_slot(races, races->slot, thread->id) : 0;
     state->slots_used = max_u64(state->slots_used, index + 1);
     state->width = align_up(state->slots_used, CLOCK_STEP);
-    Slot *slot = WRITABLE(races, slots[index]);
+    ThreadSlot *slot = WRITABLE(races, slots[index]);
     const Epoch epoch = slot->clock[index] + 1;
     if (!slot->threads) {
-        memset(slot, 0, offsetof(Slot, clock));
+        memset(slot, 0, offsetof(ThreadSlot, clock));
         memset(slot->clock, 0, state->width * sizeof(Epoch));
         memset(slot->pending, 0, state->width * sizeof(Epoch));
     }
@@ -102,12 +103,12 @@ unsigned clocks_add_thread(Races *races, const GuestThread *creator, const Guest
     return index;
 }
 
-uint32_t clocks_thread_of(const Races *races, Record record)
+uint32_t clocks_thread_of(const Races *races, ShadowCell cell)
 {
     const uint32_t count = races->state->history.starts;
     for (uint32_t back = 1; back <= min_u64(count, REMEMBERED_THREADS); back++) {
         const ThreadStart *start = &races->tables->starts[(count - back) % REMEMBERED_THREADS];
-        if (start->slot == record_slot(record) && start->epoch <= record_epoch(record))
+        if (start->slot == cell_slot(cell) && start->epoch <= cell_epoch(cell))
             return start->thread;
     }
     return 0;
@@ -115,18 +116,18 @@ uint32_t clocks_thread_of(const Races *races, Record record)
 
 void clocks_barrier(Races *races, unsigned ordering)
 {
-    Slot *slot = races->slot;
+    ThreadSlot *slot = races->slot;
     const unsigned width = races->state->width;
     if (ordering & IS_ACQUIRE) {
         if (slot->has_pending)
             clock_join(slot->clock, slot->pending, width);
         slot->has_pending = false;
-        slot->handover.is_acquired = slot->covering.is_acquired = true;
+        slot->publication.is_acquired = slot->covering.is_acquired = true;
     }
     if (ordering & IS_RELEASE) {
         for (unsigned i = 0; i < width; i += CLOCK_STEP)
             memcpy(slot->fenced + i, slot->clock + i, CLOCK_STEP * sizeof(Epoch));
-        slot->first_fence = slot->first_fence ?: record_epoch(races->now);
+        slot->first_fence = slot->first_fence ?: cell_epoch(races->now);
         clocks_next_epoch(races);
     }
 }
@@ -135,13 +136,13 @@ void clocks_barrier(Races *races, unsigned ordering)
  * Only a thread's latest barrier is kept. If that came after the store, it stands in for the one
  * before, except that the writer's own entry stays behind the store.
  */
-Epoch clocks_join_fenced(const Races *races, Epoch *clock, Record record)
+Epoch clocks_join_fenced(const Races *races, Epoch *clock, ShadowCell cell)
 {
-    const unsigned index = record_slot(record);
-    const Slot *writer = &races->tables->slots[index];
-    if (!writer->first_fence || writer->first_fence >= record_epoch(record))
+    const unsigned index = cell_slot(cell);
+    const ThreadSlot *writer = &races->tables->slots[index];
+    if (!writer->first_fence || writer->first_fence >= cell_epoch(cell))
         return 0;
-    const Epoch released = min_u64(writer->fenced[index], record_epoch(record) - 1);
+    const Epoch released = min_u64(writer->fenced[index], cell_epoch(cell) - 1);
     const Epoch known = max_u64(clock[index], released);
     clock_join(clock, writer->fenced, races->state->width);
     clock[index] = known;
@@ -155,15 +156,15 @@ void clocks_forget_all(Races *races)
     sparse_fill(&races->table_space, 0, 0, offsetof(Tables, slots));
     state->history = (History){0};
     for (unsigned i = 0; i < state->slots_used; i++) {
-        Slot *slot = WRITABLE(races, slots[i]);
-        *slot = (Slot){.threads = slot->threads};
+        ThreadSlot *slot = WRITABLE(races, slots[i]);
+        *slot = (ThreadSlot){.threads = slot->threads};
         slot->clock[i] = 1;
     }
     for (size_t i = 0; i < arrlenu(races->machine->threads); i++) {
         const GuestThread *thread = races->machine->threads[i];
         note_start(races, thread->id, slot_of(races, thread));
     }
-    set_now(races, record_slot(races->now));
+    set_now(races, cell_slot(races->now));
 }
 
 SyncId sync_create(Races *races)
@@ -172,11 +173,11 @@ SyncId sync_create(Races *races)
     const SyncId id = history->spare_sync ?: ++history->syncs;
     history->spare_sync = races->tables->syncs[id].clock;
     history->is_nearly_full |= history->syncs > MAX_SYNCS - SPARE_SYNCS;
-    *WRITABLE(races, syncs[id]) = (Sync){0};
+    *WRITABLE(races, syncs[id]) = (SyncVar){0};
     return id;
 }
 
-static void free_clock(Races *races, const Sync *sync)
+static void free_clock(Races *races, const SyncVar *sync)
 {
     uint32_t *spare = &races->state->history.spare_clocks[sync->width / CLOCK_STEP];
     if (!sync->width)
@@ -187,10 +188,10 @@ static void free_clock(Races *races, const Sync *sync)
 
 void sync_destroy(Races *races, SyncId id)
 {
-    Sync *sync = WRITABLE(races, syncs[id]);
+    SyncVar *sync = WRITABLE(races, syncs[id]);
     locks_release(races, sync);
     free_clock(races, sync);
-    *sync = (Sync){.clock = races->state->history.spare_sync};
+    *sync = (SyncVar){.clock = races->state->history.spare_sync};
     races->state->history.spare_sync = id;
 }
 
@@ -200,7 +201,7 @@ static Epoch *pool_for_writing(Races *races, uint32_t offset)
                              races->state->width * sizeof(Epoch));
 }
 
-static void widen_clock(Races *races, Sync *sync)
+static void widen_clock(Races *races, SyncVar *sync)
 {
     History *history = &races->state->history;
     const unsigned width = races->state->width;
@@ -218,14 +219,14 @@ static void widen_clock(Races *races, Sync *sync)
     sync->width = width;
 }
 
-Epoch *sync_clock_for_writing(Races *races, Sync *sync)
+Epoch *sync_clock_for_writing(Races *races, SyncVar *sync)
 {
     if (sync->width < races->state->width)
         widen_clock(races, sync);
     return pool_for_writing(races, sync->clock);
 }
 
-void sync_acquire(const Races *races, const Sync *sync, Epoch *into)
+void sync_acquire(const Races *races, const SyncVar *sync, Epoch *into)
 {
     clock_join(into, &races->tables->clock_pool[sync->clock], sync->width);
 }

@@ -16,9 +16,9 @@ static bool matches_any(const char *const *patterns, const char *name)
     return false;
 }
 
-static const Routine *routine_named(const char *name)
+static const LibraryCall *library_call_named(const char *name)
 {
-    static const Routine output = ROUTINE_OUTPUT, creation = ROUTINE_CREATION;
+    static const LibraryCall output = CALL_OUTPUT, creation = CALL_CREATION;
     static const char *const printers[] = {
         "printf", "fprintf", "vprintf",      "vfprintf",      "iprintf",        "fiprintf",
         "puts",   "fputs",   "putchar",      "putc",          "fputc",          "fwrite",
@@ -33,7 +33,7 @@ static const Routine *routine_named(const char *name)
     return NULL;
 }
 
-FunctionRows *routines_search(Module *module, bool is_program)
+FunctionRows *library_calls_search(Module *module, bool is_program)
 {
     (void)is_program;
     FunctionRows *rows = NULL;
@@ -45,10 +45,10 @@ FunctionRows *routines_search(Module *module, bool is_program)
     for (size_t i = 0; elf_symbols_get(&symbols, i, &symbol, &name); i++) {
         const bool is_function =
             name && symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
-        const Routine *routine = is_function ? routine_named(name) : NULL;
+        const LibraryCall *library_call = is_function ? library_call_named(name) : NULL;
         const GuestAddr address = align_down(symbol.st_value, 2);
-        if (routine)
-            hmput(rows, address, routine);
+        if (library_call)
+            hmput(rows, address, library_call);
     }
     return rows;
 }

@@ -27,7 +27,7 @@ static size_t table_position(const Races *races, const HeldLock *held, const Hel
     }
 }
 
-static bool holds(const Slot *slot, uint32_t lock)
+static bool holds(const ThreadSlot *slot, uint32_t lock)
 {
     for (unsigned i = 0; i < slot->held_count; i++) {
         if (slot->held[i].lock == lock)
@@ -38,7 +38,7 @@ static bool holds(const Slot *slot, uint32_t lock)
 
 static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken)
 {
-    const Slot *slot = races->slot;
+    const ThreadSlot *slot = races->slot;
     const size_t position = table_position(races, held, taken);
     const uint32_t number = races->tables->edge_table[position];
     if (number) {
@@ -61,28 +61,28 @@ static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken)
     }
 }
 
-void locks_take(Races *races, Sync *sync, GuestAddr address, SiteId site)
+void locks_take(Races *races, SyncVar *sync, GuestAddr address, SiteId site)
 {
-    Slot *slot = races->slot;
+    ThreadSlot *slot = races->slot;
     if (sync->holder || slot->threads > 1)
         return;
     sync->lock = sync->lock ?: ++races->state->locks;
-    const HeldLock taken = {sync->lock, site, address, record_epoch(races->now)};
+    const HeldLock taken = {sync->lock, site, address, cell_epoch(races->now)};
     for (unsigned i = 0; i < slot->held_count; i++)
         add_edge(races, &slot->held[i], &taken);
     /* A flag or a count that was set and never cleared makes way at last. */
     if (slot->held_count == MAX_HELD)
         memmove(slot->held, slot->held + 1, --slot->held_count * sizeof *slot->held);
     slot->held[slot->held_count++] = taken;
-    sync->holder = record_slot(races->now) + 1;
+    sync->holder = cell_slot(races->now) + 1;
 }
 
-void locks_release(Races *races, Sync *sync)
+void locks_release(Races *races, SyncVar *sync)
 {
     if (!sync->holder)
         return;
     const unsigned index = sync->holder - 1U;
-    Slot *slot = index == record_slot(races->now) ? races->slot : WRITABLE(races, slots[index]);
+    ThreadSlot *slot = index == cell_slot(races->now) ? races->slot : WRITABLE(races, slots[index]);
     sync->holder = 0;
     for (unsigned i = slot->held_count; i-- > 0;) {
         if (slot->held[i].lock == sync->lock) {
@@ -93,7 +93,7 @@ void locks_release(Races *races, Sync *sync)
     }
 }
 
-Epoch locks_held_since(const Races *races, const Sync *sync)
+Epoch locks_held_since(const Races *races, const SyncVar *sync)
 {
     for (unsigned i = 0; i < races->slot->held_count; i++) {
         if (races->slot->held[i].lock == sync->lock)
@@ -103,11 +103,11 @@ Epoch locks_held_since(const Races *races, const Sync *sync)
 }
 
 /* Most locks are free at 0. libctru's, and those inside musl, are held while they are negative. */
-void locks_note_write(Races *races, Sync *sync, GuestAddr address, uint32_t value, SiteId site)
+void locks_note_write(Races *races, SyncVar *sync, GuestAddr address, uint32_t value, SiteId site)
 {
     const uint32_t old = sync->value;
-    const bool is_rmw = site_at(races, site)->place->ordering & IS_RMW;
-    const bool is_holder = sync->holder == record_slot(races->now) + 1;
+    const bool is_rmw = site_at(races, site)->op->ordering & IS_RMW;
+    const bool is_holder = sync->holder == cell_slot(races->now) + 1;
     sync->value = value;
     sync->has_rmw |= is_rmw;
     const bool frees = value == 0 || ((int32_t)old < 0 && (int32_t)value > 0);
@@ -140,7 +140,7 @@ typedef enum Taking {
 
 static Taking taking_by_name(const Races *races, SiteId site)
 {
-    if (site_at(races, site)->place->instruction.size == 0)
+    if (site_at(races, site)->op->instruction.size == 0)
         return TAKING_WAITS; /* the kernel has said so */
     Backtrace backtrace = sites_backtrace(races, site);
     Taking taking = TAKING_UNKNOWN;
@@ -166,17 +166,17 @@ static Taking taking_by_name(const Races *races, SiteId site)
 }
 
 /* How many calls lie between a lock's own code and its atomic instruction, if a helper has that. */
-static unsigned helper_depth(const Races *races, const Place *place)
+static unsigned helper_depth(const Races *races, const MemoryOp *op)
 {
-    const Instruction *instruction = &place->instruction;
-    if (place->ordering & IS_FENCED && place->instruction.address >> 16 == 0xffff)
+    const Instruction *instruction = &op->instruction;
+    if (op->ordering & IS_FENCED && op->instruction.address >> 16 == 0xffff)
         return 1;
     /* libgcc's outline atomics may use only x15 to x17, and test w16 just before an LSE one. */
     const uint32_t cbz_w16 = 0x34000010, status = instruction->encoding >> 16 & 31;
     Instruction before;
     if (instruction->isa != ISA_A64)
         return 0;
-    if (place->ordering & IS_EXCLUSIVE)
+    if (op->ordering & IS_EXCLUSIVE)
         return status == 15 || status == 17;
     return instruction_fetch(races->machine->memory, ISA_A64, instruction->address - 4, &before) &&
            (before.encoding & 0xff00001f) == cbz_w16;
@@ -185,8 +185,8 @@ static unsigned helper_depth(const Races *races, const Place *place)
 static bool is_same_code(const Races *races, SiteId first, SiteId second)
 {
     const Site *a = site_at(races, first), *b = site_at(races, second);
-    const size_t depth = min_u64(helper_depth(races, a->place), a->call_count);
-    bool is_same = a->place == b->place && b->call_count >= depth;
+    const size_t depth = min_u64(helper_depth(races, a->op), a->call_count);
+    bool is_same = a->op == b->op && b->call_count >= depth;
     for (size_t i = 0; is_same && i < depth; i++)
         is_same =
             races->sites.calls[a->first_call + i].pc == races->sites.calls[b->first_call + i].pc;
@@ -282,7 +282,7 @@ void locks_find_cycles(Races *races)
     for (uint32_t n = 1; n <= state->edges && search.steps < MOST_SEARCH_STEPS; n++) {
         const LockEdge *edge = &races->tables->edges[n - 1], *cycle[LONGEST_CYCLE];
         /* Names cost far more than the search, so they are looked up only for a likely cycle. */
-        if (n > state->edges_judged && find_cycle(&search, n, cycle, false) &&
+        if (n > state->edges_searched && find_cycle(&search, n, cycle, false) &&
             can_block(&search, edge)) {
             const size_t length = find_cycle(&search, n, cycle, true);
             if (length)
@@ -291,7 +291,7 @@ void locks_find_cycles(Races *races)
         search.next_edge[n] = search.first_edge[edge->held.lock];
         search.first_edge[edge->held.lock] = n;
     }
-    state->edges_judged = state->edges;
+    state->edges_searched = state->edges;
     hmfree(search.takings);
     free(search.first_edge);
     free(search.next_edge);

@@ -31,10 +31,10 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
         const unsigned implied = races->atomics_are_fenced ? IS_FENCED : 0;
         probes_on_access(probes,
                          ordering & IS_EXCLUSIVE_STORE ? ACCESS_WRITE : ACCESS_READ | ACCESS_WRITE,
-                         on_atomic_access, sites_place(races, instruction, ordering | implied));
+                         on_atomic_access, sites_memory_op(races, instruction, ordering | implied));
     } else if (!(ordering & IS_PRIVATE)) {
         probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, on_plain_access,
-                         sites_place(races, instruction, ordering));
+                         sites_memory_op(races, instruction, ordering));
     }
 }
 
@@ -42,7 +42,7 @@ static void before_instruction(Tool *tool, GuestThread *thread)
 {
     Races *races = tool->data;
     Instruction barrier;
-    if (races->routine && races->routine != ROUTINE_CREATION)
+    if (races->library_call && races->library_call != CALL_CREATION)
         return;
     const InstructionSet isa = registers_isa(&thread->regs, tool->machine->target.arch);
     if (instruction_fetch(tool->machine->memory, isa, thread->regs.pc, &barrier) &&
@@ -90,26 +90,26 @@ static void thread_created(Tool *tool, GuestThread *thread)
 static void thread_ended(Tool *tool, GuestThread *thread)
 {
     Races *races = tool->data;
-    const Slot *slot = &races->tables->slots[state_of(tool, thread)->slot];
+    const ThreadSlot *slot = &races->tables->slots[state_of(tool, thread)->slot];
     if (tool->machine->outcome.kind != OUTCOME_EXIT || !slot->held_count)
         return;
     const HeldLock held = slot->held[slot->held_count - 1];
     clocks_set_running(races, thread);
     if (held.address < KERNEL_OBJECTS && access_sync(races, held.address, 1)->is_released_by_kernel)
-        suspects_note_ending(races, held.since);
+        conflicts_note_ending(races, held.since);
 }
 
 static void thread_removed(Tool *tool, GuestThread *thread)
 {
     Races *races = tool->data;
-    Slot *slot = WRITABLE(races, slots[state_of(tool, thread)->slot]);
+    ThreadSlot *slot = WRITABLE(races, slots[state_of(tool, thread)->slot]);
     slot->threads--;
     /* Only what the function that ends the thread has stored can announce the end. */
     for (size_t i = 0; i < COUNT_OF(slot->last_stores); i++) {
         if (slot->last_stores[i] &&
             (thread != races->thread ||
              !site_is_in_caller(races, slot->last_stores[i],
-                                sites_here(races, sites_place_here(races)))))
+                                sites_here(races, sites_memory_op_here(races)))))
             slot->last_stores[i] = 0;
     }
     if (thread == races->thread)
@@ -120,9 +120,9 @@ static void synchronised(Tool *tool, GuestThread *waker, GuestThread *woken)
 {
     Races *races = tool->data;
     clocks_set_running(races, waker);
-    Slot *slot = WRITABLE(races, slots[state_of(tool, woken)->slot]);
+    ThreadSlot *slot = WRITABLE(races, slots[state_of(tool, woken)->slot]);
     /* Waiting for a lock inside the library orders no more than finding it free does. */
-    if (races->routine || slot == races->slot)
+    if (races->library_call || slot == races->slot)
         return;
     clock_join(slot->clock, races->slot->clock, races->state->width);
     clocks_next_epoch(races);
@@ -138,9 +138,9 @@ static void ordered(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t
     if (ordering == ORDER_NEW_OBJECT || (!races->state->has_threads && ordering != ORDER_UNLOCK))
         return;
     clocks_set_running(races, thread);
-    if (races->routine && races->routine != ROUTINE_CREATION)
+    if (races->library_call && races->library_call != CALL_CREATION)
         return;
-    Sync *sync = access_sync(races, address, is_word ? sizeof(uint32_t) : 1);
+    SyncVar *sync = access_sync(races, address, is_word ? sizeof(uint32_t) : 1);
     if (ordering == ORDER_ACQUIRE || ordering == ORDER_ACQUIRE_WORD || ordering == ORDER_LOCK) {
         sync_acquire(races, sync, races->slot->clock);
     } else {
@@ -148,14 +148,14 @@ static void ordered(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t
         sync->is_released_by_kernel = true;
         const Epoch held_since = is_word ? locks_held_since(races, sync) : 0;
         if (held_since) {
-            suspects_note_ending(races, held_since);
+            conflicts_note_ending(races, held_since);
             locks_release(races, sync);
             sync->value = 0;
         }
         clocks_next_epoch(races);
     }
     if (ordering == ORDER_LOCK)
-        locks_take(races, sync, address, sites_here(races, sites_place_here(races)));
+        locks_take(races, sync, address, sites_here(races, sites_memory_op_here(races)));
     else if (ordering == ORDER_UNLOCK)
         locks_release(races, sync);
 }
@@ -192,10 +192,10 @@ static void thread_block_set(Tool *tool, GuestThread *thread, AddressRange block
 static void entering_allocator(Tool *tool, GuestThread *thread, AllocatorCall *call)
 {
     Races *races = tool->data;
-    if (!races->routine && call->old.exists && !call->old.freed_at && call->request.frees)
+    if (!races->library_call && call->old.exists && !call->old.freed_at && call->request.frees)
         access_free(races, call->old.address, call->old.size);
     state_of(tool, thread)->is_in_allocator = true;
-    races->routine = ROUTINE_UNWATCHED;
+    races->library_call = CALL_UNWATCHED;
 }
 
 static void allocator_returned(Tool *tool, GuestThread *thread, const AllocatorCall *call,
@@ -211,33 +211,34 @@ static void allocator_returned(Tool *tool, GuestThread *thread, const AllocatorC
         shadow_clear(races, call->old.address, call->old.size);
 }
 
-/* The routines of libraries.c. */
+/* The library calls of libraries.c. */
 
 static bool wants_function(Tool *tool, GuestAddr pc)
 {
     Races *races = tool->data;
-    return races->is_probing && function_index_at(&races->routines, tool->machine->symbols, pc);
+    return races->is_probing &&
+           function_index_at(&races->library_calls, tool->machine->symbols, pc);
 }
 
 static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
 {
     Races *races = tool->data;
     ThreadState *state = state_of(tool, thread);
-    const Routine *routine =
-        function_index_at(&races->routines, tool->machine->symbols, call->function);
-    if (!routine || (state->routine && call->sp < state->routine_sp))
+    const LibraryCall *library_call =
+        function_index_at(&races->library_calls, tool->machine->symbols, call->function);
+    if (!library_call || (state->library_call && call->sp < state->library_call_sp))
         return;
-    state->routine = *routine;
-    state->routine_sp = call->sp;
+    state->library_call = *library_call;
+    state->library_call_sp = call->sp;
     clocks_set_running(races, thread);
 }
 
 static void function_returned(Tool *tool, GuestThread *thread, const FunctionCall *call)
 {
     ThreadState *state = state_of(tool, thread);
-    if (call->sp < state->routine_sp)
+    if (call->sp < state->library_call_sp)
         return;
-    state->routine = ROUTINE_NONE;
+    state->library_call = CALL_NONE;
     clocks_set_running(tool->data, thread);
 }
 
@@ -251,12 +252,12 @@ static void start(Tool *tool)
     races->tool = tool;
     races->machine = tool->machine;
     races->state = tool->state;
-    races->routine = ROUTINE_UNWATCHED;
-    races->routines.search = routines_search;
+    races->library_call = CALL_UNWATCHED;
+    races->library_calls.search = library_calls_search;
     sparse_create(&races->table_space, sizeof(Tables), "--check races");
     sparse_create(&races->shadow,
-                  (uint64_t)MAX_CHUNKS * CHUNK_SIZE / GRANULE * RECORDS_PER_GRANULE *
-                      sizeof(Record),
+                  (uint64_t)MAX_CHUNKS * CHUNK_SIZE / GRANULE * CELLS_PER_GRANULE *
+                      sizeof(ShadowCell),
                   "--check races");
     races->tables = (const Tables *)races->table_space.bytes;
     races->allocations = allocations_listen(tool, &events);
@@ -269,9 +270,9 @@ static void stop(Tool *tool)
     Races *races = tool->data;
     sparse_destroy(&races->table_space);
     sparse_destroy(&races->shadow);
-    knowledge_destroy(races->knowledge);
+    evidence_cache_destroy(races->evidence_cache);
     sites_destroy(&races->sites);
-    function_index_free(&races->routines);
+    function_index_free(&races->library_calls);
 }
 
 /* The parent reports what has been found, and no other thread's access can reach the child. */
@@ -279,8 +280,8 @@ static void forked(Tool *tool)
 {
     Races *races = tool->data;
     State *state = races->state;
-    state->suspects_judged = state->suspects;
-    state->edges_judged = state->edges;
+    state->conflicts_classified = state->conflicts;
+    state->edges_searched = state->edges;
     for (unsigned i = 0; races->slot && i < state->slots_used; i++)
         races->slot->clock[i] = races->tables->slots[i].clock[i];
 }
@@ -321,11 +322,11 @@ static void finished(Tool *tool)
         report_unchecked(races, "--check races needs a live run, not a replay");
         return;
     }
-    judge_suspects(races);
+    classify_conflicts(races);
     locks_find_cycles(races);
-    if (races->state->has_lost_suspects)
+    if (races->state->has_lost_conflicts)
         report_unchecked(races, "--check races has looked at only %d pairs of conflicting places",
-                         MAX_SUSPECTS);
+                         MAX_CONFLICTS);
     if (races->state->edges == MAX_LOCK_EDGES)
         report_unchecked(races, "--check races has looked at only %d pairs of nested locks",
                          MAX_LOCK_EDGES);

@@ -30,28 +30,28 @@ static Phrase phrase_variable(const Races *races, GuestAddr address, const char 
                : phrase("%s at %s", noun, phrase_hex(address).text);
 }
 
-static Phrase phrase_memory(const Races *races, const Suspect *suspect)
+static Phrase phrase_memory(const Races *races, const Conflict *conflict)
 {
-    const HeapBlock *block = &suspect->block;
-    if (suspect->stack_owner)
-        return phrase("a variable on the stack of thread %u", suspect->stack_owner);
+    const HeapBlock *block = &conflict->block;
+    if (conflict->stack_owner)
+        return phrase("a variable on the stack of thread %u", conflict->stack_owner);
     if (block->exists)
-        return phrase("byte %" PRIu64 " of a heap block of %s", suspect->address - block->address,
+        return phrase("byte %" PRIu64 " of a heap block of %s", conflict->address - block->address,
                       phrase_bytes(block->size).text);
-    return phrase_variable(races, suspect->address, "the memory");
+    return phrase_variable(races, conflict->address, "the memory");
 }
 
-static const char *verb(const Races *races, const SuspectAccess *access, bool is_past)
+static const char *verb(const Races *races, const ConflictAccess *access, bool is_past)
 {
     static const char *const verbs[][2] = {
         {"reads", "read"}, {"writes", "wrote"}, {"frees", "freed"}};
-    return verbs[site_at(races, access->site)->place->size ? access->writes : 2][is_past];
+    return verbs[site_at(races, access->site)->op->size ? access->writes : 2][is_past];
 }
 
 static Finding *finding_at_site(const Races *races, FindingKind kind, SiteId site, uint32_t thread)
 {
     Finding *finding = finding_create(kind);
-    const Instruction *instruction = &site_at(races, site)->place->instruction;
+    const Instruction *instruction = &site_at(races, site)->op->instruction;
     finding->thread = thread;
     finding->pc = instruction->address;
     finding->backtrace = sites_backtrace(races, site);
@@ -68,17 +68,17 @@ static void add_step(Finding *finding, Phrase text, uint32_t thread, Backtrace b
            ((OriginStep){alloc_string(text.text), thread, .backtrace = backtrace}));
 }
 
-static void explain_handover(const Races *races, Finding *finding, const Suspect *suspect,
-                             const Handover *handover)
+static void explain_publication(const Races *races, Finding *finding, const Conflict *conflict,
+                                const Publication *publication)
 {
-    const Phrase flag = phrase_variable(races, handover->address, "the flag");
-    const Phrase store = phrase_site(races, handover->store);
-    const Phrase load = phrase_site(races, handover->load);
+    const Phrase flag = phrase_variable(races, publication->address, "the flag");
+    const Phrase store = phrase_site(races, publication->store);
+    const Phrase load = phrase_site(races, publication->load);
     finding_note(finding, "thread %u had read %s in %s, after %s stored it in %s",
-                 suspect->later.thread, flag.text, load.text,
-                 phrase_thread(suspect->earlier.thread).text, store.text);
-    const bool was_released = handover->released >= suspect->earlier_epoch;
-    if (!was_released && !handover->is_acquired) {
+                 conflict->later.thread, flag.text, load.text,
+                 phrase_thread(conflict->earlier.thread).text, store.text);
+    const bool was_released = publication->released >= conflict->earlier_epoch;
+    if (!was_released && !publication->is_acquired) {
         finding_message(finding, "%s; %s is stored without a release and loaded without an acquire",
                         finding->message, flag.text);
         finding_help(finding,
@@ -101,25 +101,25 @@ static void explain_handover(const Races *races, Finding *finding, const Suspect
     }
 }
 
-void report_race(Races *races, const Suspect *suspect, const Handover *handover)
+void report_race(Races *races, const Conflict *conflict, const Publication *publication)
 {
-    const SuspectAccess *earlier = &suspect->earlier, *later = &suspect->later;
+    const ConflictAccess *earlier = &conflict->earlier, *later = &conflict->later;
     const Phrase other = phrase_thread(earlier->thread);
     Finding *finding = finding_at_site(races, FINDING_DATA_RACE, later->site, later->thread);
-    finding->address = suspect->address;
+    finding->address = conflict->address;
     finding->has_address = true;
     finding_message(finding, "thread %u %s %s, which %s %s, with nothing to order the two",
-                    later->thread, verb(races, later, false), phrase_memory(races, suspect).text,
+                    later->thread, verb(races, later, false), phrase_memory(races, conflict).text,
                     other.text, verb(races, earlier, true));
     finding_help(finding, "hold one lock around both accesses, or make the variable atomic");
-    if (handover)
-        explain_handover(races, finding, suspect, handover);
+    if (publication)
+        explain_publication(races, finding, conflict, publication);
     add_step(finding,
              phrase("%s %s it in %s", other.text, verb(races, earlier, true),
                     phrase_site(races, earlier->site).text),
              earlier->thread, sites_backtrace(races, earlier->site));
-    if (suspect->block.exists) {
-        const CallSiteId site = suspect->block.allocated_at;
+    if (conflict->block.exists) {
+        const CallSiteId site = conflict->block.allocated_at;
         const uint32_t thread = allocations_site_thread(races->allocations, site);
         const Backtrace backtrace = allocations_backtrace(races->allocations, site);
         const size_t row = backtrace_own_row(&backtrace) ?: arrlenu(backtrace.frames) > 1;

@@ -3,7 +3,7 @@
 
 enum {
     SPARE_CHUNKS = 64,
-    GUEST_BYTES_PER_PAGE = SPARSE_PAGE_SIZE / sizeof(Record) / RECORDS_PER_GRANULE * GRANULE,
+    GUEST_BYTES_PER_PAGE = SPARSE_PAGE_SIZE / sizeof(ShadowCell) / CELLS_PER_GRANULE * GRANULE,
 };
 
 /* Where the chunk is in the table, or else where it would go. */
@@ -16,7 +16,7 @@ static size_t table_position(const Races *races, GuestAddr address)
     return index;
 }
 
-const Record *shadow_add_granule(Races *races, GuestAddr address)
+const ShadowCell *shadow_add_granule(Races *races, GuestAddr address)
 {
     History *history = &races->state->history;
     size_t position = table_position(races, address);
@@ -42,12 +42,12 @@ static void visit_chunk(Races *races, uint64_t number, const Visit *visit)
     const uint64_t entry =
         start < end ? races->tables->chunk_table[table_position(races, start)] : 0;
     for (GuestAddr at = align_down(start, GRANULE); entry && at < end;) {
-        const Record *granule = shadow_in_chunk(races, entry, at);
+        const ShadowCell *granule = shadow_in_chunk(races, entry, at);
         const GuestAddr page_end = min_u64(end, align_up(at + 1, GUEST_BYTES_PER_PAGE));
         const uint64_t offset = (uint64_t)((const uint8_t *)granule - races->shadow.bytes);
         if (!sparse_was_written(&races->shadow, offset))
             at = page_end;
-        for (; at < page_end; at += GRANULE, granule += RECORDS_PER_GRANULE) {
+        for (; at < page_end; at += GRANULE, granule += CELLS_PER_GRANULE) {
             if (!(granule[0] | granule[1] | granule[2] | granule[3]))
                 continue;
             const unsigned from = at < start ? start - at : 0, to = min_u64(GRANULE, end - at);
@@ -70,18 +70,18 @@ void shadow_visit(Races *races, GuestAddr start, uint64_t size, GranuleVisitor *
         visit_chunk(races, number, &visit);
 }
 
-static void clear_granule(Races *races, const Record *granule, GuestAddr address, unsigned bytes,
-                          void *context)
+static void clear_granule(Races *races, const ShadowCell *granule, GuestAddr address,
+                          unsigned bytes, void *context)
 {
     (void)address, (void)context;
-    Record *records = shadow_for_writing(races, granule);
-    for (unsigned i = 0; i < RECORDS_PER_GRANULE; i++) {
-        records[i] &= ~(Record)bytes;
-        if (records[i] & RECORD_BYTES)
+    ShadowCell *cells = shadow_for_writing(races, granule);
+    for (unsigned i = 0; i < CELLS_PER_GRANULE; i++) {
+        cells[i] &= ~(ShadowCell)bytes;
+        if (cells[i] & CELL_BYTES)
             continue;
-        if (records[i] & RECORD_SYNC)
-            sync_destroy(races, record_id(records[i]));
-        records[i] = 0;
+        if (cells[i] & CELL_SYNC)
+            sync_destroy(races, cell_id(cells[i]));
+        cells[i] = 0;
     }
 }
 

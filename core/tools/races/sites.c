@@ -1,4 +1,5 @@
-/* Numbers each instruction together with the calls that led to it, so that a record stays small. */
+/* Numbers each instruction together with the calls that led to it, so that a shadow cell stays
+ * small. */
 #include "core/tools/races/internal.h"
 
 #include "core/base/containers.h"
@@ -13,34 +14,34 @@ enum {
     FEW_CALLS = 2,
 };
 
-Place *sites_place(Races *races, const Instruction *instruction, unsigned ordering)
+MemoryOp *sites_memory_op(Races *races, const Instruction *instruction, unsigned ordering)
 {
     Sites *sites = &races->sites;
     const GuestAddr key = instruction->address * 2 + (instruction->size == 0);
-    Place *place = hmget(sites->by_address, key);
-    if (place && place->instruction.encoding == instruction->encoding &&
-        place->instruction.isa == instruction->isa)
-        return place;
-    if (arrlenu(sites->places) == MAX_PLACES)
-        fatal("--check races can follow at most %d instructions", MAX_PLACES);
-    place = NEW(Place);
-    *place = (Place){races, .index = (uint32_t)arrlenu(sites->places), .ordering = ordering,
+    MemoryOp *op = hmget(sites->by_address, key);
+    if (op && op->instruction.encoding == instruction->encoding &&
+        op->instruction.isa == instruction->isa)
+        return op;
+    if (arrlenu(sites->ops) == MAX_MEMORY_OPS)
+        fatal("--check races can follow at most %d instructions", MAX_MEMORY_OPS);
+    op = NEW(MemoryOp);
+    *op = (MemoryOp){races, .index = (uint32_t)arrlenu(sites->ops), .ordering = ordering,
                      .instruction = *instruction};
-    arrput(sites->places, place);
-    hmput(sites->by_address, key, place);
-    return place;
+    arrput(sites->ops, op);
+    hmput(sites->by_address, key, op);
+    return op;
 }
 
-Place *sites_place_here(Races *races)
+MemoryOp *sites_memory_op_here(Races *races)
 {
-    return sites_place(races, &(Instruction){.address = races->thread->regs.pc}, 0);
+    return sites_memory_op(races, &(Instruction){.address = races->thread->regs.pc}, 0);
 }
 
-static SiteId *table_entry(const Sites *sites, const Place *place, uint64_t chain)
+static SiteId *table_entry(const Sites *sites, const MemoryOp *op, uint64_t chain)
 {
-    size_t index = spread_bits(chain ^ place->index) >> 32 & sites->table_mask;
+    size_t index = spread_bits(chain ^ op->index) >> 32 & sites->table_mask;
     for (SiteId id; (id = sites->table[index]); index = (index + 1) & sites->table_mask) {
-        if (sites->all[id].place == place && sites->all[id].chain == chain)
+        if (sites->all[id].op == op && sites->all[id].chain == chain)
             break;
     }
     return &sites->table[index];
@@ -55,21 +56,21 @@ static void grow_table(Sites *sites)
     sites->table = alloc_zeroed(count, sizeof *sites->table);
     sites->table_mask = count - 1;
     for (SiteId id = 1; id < arrlenu(sites->all); id++)
-        *table_entry(sites, sites->all[id].place, sites->all[id].chain) = id;
+        *table_entry(sites, sites->all[id].op, sites->all[id].chain) = id;
 }
 
-static SiteId find_site(Races *races, Place *place, const Stack *stack, size_t calls, size_t limit)
+static SiteId find_site(Races *races, MemoryOp *op, const Stack *stack, size_t calls, size_t limit)
 {
     Sites *sites = &races->sites;
     if (2 * arrlenu(sites->all) >= sites->table_mask)
         grow_table(sites);
     const uint64_t hash = stack_hash_calls(stack, 0, calls, calls + 1);
-    SiteId *entry = table_entry(sites, place, hash);
+    SiteId *entry = table_entry(sites, op, hash);
     if (*entry || arrlenu(sites->all) >= limit)
         return *entry;
     CallChain chain =
         stack_chain(stack, 0, machine_current_thread(races->machine)->regs.sp, calls + 1);
-    arrput(sites->all, ((Site){place, hash, arrlenu(sites->calls), chain.count - 1}));
+    arrput(sites->all, ((Site){op, hash, arrlenu(sites->calls), chain.count - 1}));
     for (size_t i = 1; i < chain.count; i++)
         arrput(sites->calls,
                ((SiteCall){chain.frames[i].pc, chain.frames[i].bytes, chain.frames[i - 1].bytes}));
@@ -77,19 +78,19 @@ static SiteId find_site(Races *races, Place *place, const Stack *stack, size_t c
     return *entry = (SiteId)arrlenu(sites->all) - 1;
 }
 
-SiteId sites_here(Races *races, Place *place)
+SiteId sites_here(Races *races, MemoryOp *op)
 {
     const Stack *stack = machine_thread_stack(races->machine, races->thread);
     const uint64_t hash = stack_hash_calls(stack, 0, KEPT_CALLS, KEPT_CALLS + 1);
-    if (hash == place->latest_chain && place->latest_site)
-        return place->latest_site;
-    const SiteId site = find_site(races, place, stack, KEPT_CALLS, MOST_LONG_CHAINS)
-                            ?: find_site(races, place, stack, FEW_CALLS, MOST_SHORT_CHAINS)
-                            ?: find_site(races, place, stack, 0, MAX_SITES);
+    if (hash == op->latest_chain && op->latest_site)
+        return op->latest_site;
+    const SiteId site = find_site(races, op, stack, KEPT_CALLS, MOST_LONG_CHAINS)
+                            ?: find_site(races, op, stack, FEW_CALLS, MOST_SHORT_CHAINS)
+                            ?: find_site(races, op, stack, 0, MAX_SITES);
     if (!site)
         fatal("--check races can follow at most %d places that access memory", MAX_SITES);
-    place->latest_chain = hash;
-    return place->latest_site = site;
+    op->latest_chain = hash;
+    return op->latest_site = site;
 }
 
 bool site_is_in_caller(const Races *races, SiteId outer_id, SiteId inner_id)
@@ -107,7 +108,7 @@ bool site_is_in_caller(const Races *races, SiteId outer_id, SiteId inner_id)
 Backtrace sites_backtrace(const Races *races, SiteId id)
 {
     const Site *site = site_at(races, id);
-    CallFrame frames[KEPT_CALLS + 1] = {{.pc = site->place->instruction.address}};
+    CallFrame frames[KEPT_CALLS + 1] = {{.pc = site->op->instruction.address}};
     for (size_t i = 0; i < site->call_count; i++) {
         const SiteCall *call = &races->sites.calls[site->first_call + i];
         frames[i].bytes = call->callee_bytes;
@@ -120,9 +121,9 @@ Backtrace sites_backtrace(const Races *races, SiteId id)
 
 void sites_destroy(Sites *sites)
 {
-    for (size_t i = 0; i < arrlenu(sites->places); i++)
-        free(sites->places[i]);
-    arrfree(sites->places);
+    for (size_t i = 0; i < arrlenu(sites->ops); i++)
+        free(sites->ops[i]);
+    arrfree(sites->ops);
     hmfree(sites->by_address);
     arrfree(sites->all);
     arrfree(sites->calls);

@@ -14,14 +14,14 @@ enum {
     REMEMBERED_WORDS = 1 << 18,
 };
 
-typedef struct Site {
+typedef struct MemoryOp {
     Sharing *sharing;
     GuestAddr pc;
     bool is_shared;
-} Site;
+} MemoryOp;
 
 typedef struct Use {
-    Site *site; /* NULL if there has been none */
+    MemoryOp *op; /* NULL if there has been none */
     uint32_t thread;
     uint32_t newest_thread; /* at the time */
 } Use;
@@ -34,33 +34,33 @@ typedef struct Word {
 typedef struct SharingTables {
     struct {
         GuestAddr key;
-        Site *value;
-    } * sites;
+        MemoryOp *value;
+    } * ops;
     uint32_t run, thread, newest_thread;
     Word words[REMEMBERED_WORDS];
 } SharingTables;
 
-static void mark_shared(Site *site)
+static void mark_shared(MemoryOp *op)
 {
-    if (!site->is_shared)
-        arrput(site->sharing->shared, site->pc);
-    site->is_shared = true;
+    if (!op->is_shared)
+        arrput(op->sharing->shared, op->pc);
+    op->is_shared = true;
 }
 
 static void compare_uses(const Use *earlier, const Use *now)
 {
-    if (earlier->site && earlier->thread != now->thread && earlier->newest_thread >= now->thread) {
-        mark_shared(earlier->site);
-        mark_shared(now->site);
+    if (earlier->op && earlier->thread != now->thread && earlier->newest_thread >= now->thread) {
+        mark_shared(earlier->op);
+        mark_shared(now->op);
     }
 }
 
-static void note_use(SharingTables *tables, uint64_t number, Site *site, Access access)
+static void note_use(SharingTables *tables, uint64_t number, MemoryOp *op, Access access)
 {
     const uint32_t tag = (uint32_t)(number / REMEMBERED_WORDS);
     /* Threads' stacks lie a power of two apart, so the high bits must count. */
     Word *word = &tables->words[(number + (uint64_t)tag * 0x9e37) % REMEMBERED_WORDS];
-    const Use use = {site, tables->thread, tables->newest_thread};
+    const Use use = {op, tables->thread, tables->newest_thread};
     if (word->tag != tag || word->run != tables->run)
         *word = (Word){.tag = tag, .run = tables->run};
     compare_uses(&word->write, &use);
@@ -71,14 +71,14 @@ static void note_use(SharingTables *tables, uint64_t number, Site *site, Access 
 
 static void on_access(void *context, GuestAddr address, unsigned size, Access access)
 {
-    Site *site = context;
-    const Sharing *sharing = site->sharing;
-    if (sharing->accessed && site->is_shared)
-        sharing->accessed(sharing->context, &(SharedAccess){site->pc, address, access});
+    MemoryOp *op = context;
+    const Sharing *sharing = op->sharing;
+    if (sharing->accessed && op->is_shared)
+        sharing->accessed(sharing->context, &(SharedAccess){op->pc, address, access});
     if (!sharing->learns)
         return;
     for (uint64_t word = address / WORD_BYTES; word * WORD_BYTES < address + size; word++)
-        note_use(sharing->tables, word, site, access);
+        note_use(sharing->tables, word, op, access);
 }
 
 static Sharing *sharing_of(const Tool *tool)
@@ -100,13 +100,13 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
     const Effect effect = instruction_effect(instruction);
     if (effect_loads_literal(&effect) || effect.saves_link)
         return;
-    Site *site = hmget(sharing->tables->sites, instruction->address);
-    if (!site) {
-        site = NEW(Site);
-        *site = (Site){.sharing = sharing, .pc = instruction->address};
-        hmput(sharing->tables->sites, site->pc, site);
+    MemoryOp *op = hmget(sharing->tables->ops, instruction->address);
+    if (!op) {
+        op = NEW(MemoryOp);
+        *op = (MemoryOp){.sharing = sharing, .pc = instruction->address};
+        hmput(sharing->tables->ops, op->pc, op);
     }
-    probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, on_access, site);
+    probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, on_access, op);
 }
 
 static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)

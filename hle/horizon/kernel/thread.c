@@ -62,8 +62,9 @@ static void favour_next_core(void *context)
         thread_update_priority(thread);
     if (used <= 1)
         return;
-    const uint64_t turn_ns = scheduler_core_turn(h->run->scheduler) * SECOND_NS / TICKS_PER_SECOND;
-    scheduler_start_timer(h->run->scheduler, &cores->timer, now_ns(h) + turn_ns);
+    const uint64_t slice_ns =
+        scheduler_core_time_slice(h->run->scheduler) * SECOND_NS / TICKS_PER_SECOND;
+    scheduler_start_timer(h->run->scheduler, &cores->timer, now_ns(h) + slice_ns);
 }
 
 static uint32_t take_thread_block(Horizon *h)

@@ -98,7 +98,7 @@ static const SystemHooks calls = {
     .destroy = destroy,
     .instructions_per_second = TICKS_PER_SECOND,
     /* Threads of one priority do not preempt each other, and programs count on that. */
-    .quantum = TICKS_PER_SECOND,
+    .fixed_time_slice = TICKS_PER_SECOND,
 };
 
 static bool recognises(const ElfFile *elf, const uint8_t *head, size_t head_size)

@@ -1,39 +1,40 @@
-/* Plays the turns that a director chooses, and tells it when a task reaches a point. */
+/* Plays the turns that a policy chooses, and tells it when a task reaches a scheduling point. */
 #include "hle/sched/internal.h"
 
 #include "core/arch/classify.h"
 #include "core/base/containers.h"
 #include "core/machine/tool.h"
 
-/* The data of the tool that watches the points. */
-typedef struct Points {
+/* The data of the tool that watches the scheduling points. */
+typedef struct SchedulingPoints {
     struct {
         GuestAddr key;
-    } * places; /* an stb_ds set, whose order numbers them */
-} Points;
+    } * addresses; /* an stb_ds set, whose order numbers them */
+} SchedulingPoints;
 
 static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
-    Points *points = tool->data;
+    SchedulingPoints *points = tool->data;
     if (encoding_is_svc(instruction->isa, instruction->encoding) ||
-        hmgeti(points->places, instruction->address) >= 0)
+        hmgeti(points->addresses, instruction->address) >= 0)
         tool_probe_instruction(tool, probes);
 }
 
-static size_t number_point(Points *points, GuestAddr pc)
+static size_t number_point(SchedulingPoints *points, GuestAddr pc)
 {
-    const ptrdiff_t number = hmgeti(points->places, pc);
+    const ptrdiff_t number = hmgeti(points->addresses, pc);
     if (number >= 0)
         return number;
-    hmputs(points->places, (typeof(*points->places)){pc});
-    return hmlenu(points->places) - 1;
+    hmputs(points->addresses, (typeof(*points->addresses)){pc});
+    return hmlenu(points->addresses) - 1;
 }
 
-static uint64_t count_visit(Scheduler *scheduler, TaskSchedule *task, Points *points, GuestAddr pc)
+static uint64_t count_visit(Scheduler *scheduler, TaskSchedule *task, SchedulingPoints *points,
+                            GuestAddr pc)
 {
     const size_t number = number_point(points, pc);
     if (number >= task->visit_room) {
-        task->visit_room = hmlenu(points->places);
+        task->visit_room = hmlenu(points->addresses);
         task->visits =
             arena_resize(scheduler->arena, task->visits, task->visit_room * sizeof *task->visits);
     }
@@ -43,8 +44,8 @@ static uint64_t count_visit(Scheduler *scheduler, TaskSchedule *task, Points *po
 static void before_instruction(Tool *tool, GuestThread *thread)
 {
     Scheduler *scheduler = (Scheduler *)tool->argument;
-    DirectorState *direction = &scheduler->direction;
-    TaskSchedule *task = direction->holder;
+    PolicyState *state = &scheduler->policy_state;
+    TaskSchedule *task = state->turn_owner;
     /* The debugger runs the machine too, through its history, and may start an instruction anew. */
     if (!task || !scheduler->runs_guest)
         return;
@@ -55,58 +56,58 @@ static void before_instruction(Tool *tool, GuestThread *thread)
 
     const GuestAddr pc = thread->regs.pc;
     const uint64_t visit = count_visit(scheduler, task, tool->data, pc);
-    if (!direction->director.stops_at(direction->director.context, &task->task, pc, visit))
+    if (!state->policy.stops_at(state->policy.context, &task->task, pc, visit))
         return;
-    direction->turn.turn.stop = pc;
-    direction->turn.turn.count = visit;
-    direction->turn.was_usual = false;
-    scheduler->in_slice = false;
+    state->turn.turn.stop = pc;
+    state->turn.turn.count = visit;
+    state->turn.was_default = false;
+    scheduler->in_burst = false;
     tool_stop_before_instruction(tool);
 }
 
 static void stop(Tool *tool)
 {
-    Points *points = tool->data;
-    hmfree(points->places);
+    SchedulingPoints *points = tool->data;
+    hmfree(points->addresses);
 }
 
 static const ToolType points_tool = {
     "schedule-points",
-    .data_size = sizeof(Points),
+    .data_size = sizeof(SchedulingPoints),
     .events = {.translating = translating, .before_instruction = before_instruction, .stop = stop},
 };
 
-static Points *points_of(Scheduler *scheduler)
+static SchedulingPoints *points_of(Scheduler *scheduler)
 {
     const Tool *tool = machine_tool(scheduler->machine, &points_tool);
     return (tool ? tool : machine_attach(scheduler->machine, &points_tool, scheduler))->data;
 }
 
-void scheduler_add_point(Scheduler *scheduler, GuestAddr pc)
+void scheduler_add_scheduling_point(Scheduler *scheduler, GuestAddr pc)
 {
-    Points *points = points_of(scheduler);
-    const size_t known = hmlenu(points->places);
+    SchedulingPoints *points = points_of(scheduler);
+    const size_t known = hmlenu(points->addresses);
     if (number_point(points, pc) == known)
         machine_retranslate(scheduler->machine, pc);
 }
 
-void scheduler_clear_points(Scheduler *scheduler)
+void scheduler_clear_scheduling_points(Scheduler *scheduler)
 {
     Tool *tool = machine_tool(scheduler->machine, &points_tool);
     if (tool)
         machine_detach(tool);
 }
 
-void scheduler_direct(Scheduler *scheduler, const Director *director)
+void scheduler_set_policy(Scheduler *scheduler, const SchedulingPolicy *policy)
 {
     points_of(scheduler);
-    scheduler->direction.director = *director;
+    scheduler->policy_state.policy = *policy;
 }
 
 void scheduler_observe_turns(Scheduler *scheduler, TurnObserver *observer, void *context)
 {
-    scheduler->direction.observer = observer;
-    scheduler->direction.observer_context = context;
+    scheduler->policy_state.observer = observer;
+    scheduler->policy_state.observer_context = context;
 }
 
 /* Whether the priorities let a ready task run now. */
@@ -120,11 +121,11 @@ static bool may_run(const Scheduler *scheduler, const TaskSchedule *task)
 
 const Choices *scheduler_choices(Scheduler *scheduler)
 {
-    DirectorState *direction = &scheduler->direction;
-    Choices *choices = &direction->choices;
+    PolicyState *state = &scheduler->policy_state;
+    Choices *choices = &state->choices;
     const Heap *ready = &scheduler->ready;
-    if (direction->choice_capacity < ready->capacity) {
-        direction->choice_capacity = ready->capacity;
+    if (state->choice_capacity < ready->capacity) {
+        state->choice_capacity = ready->capacity;
         choices->tasks =
             arena_resize(scheduler->arena, choices->tasks, ready->capacity * sizeof(Task *));
     }
@@ -149,57 +150,57 @@ const Choices *scheduler_choices(Scheduler *scheduler)
     return choices;
 }
 
-static void report_turn(const DirectorState *direction)
+static void report_turn(const PolicyState *state)
 {
-    if (direction->observer)
-        direction->observer(direction->observer_context, &direction->turn);
+    if (state->observer)
+        state->observer(state->observer_context, &state->turn);
 }
 
-void direction_end_turn(Scheduler *scheduler, TurnEnd end)
+void policy_end_turn(Scheduler *scheduler, TurnEnd end)
 {
-    DirectorState *direction = &scheduler->direction;
-    TaskSchedule *task = direction->holder;
+    PolicyState *state = &scheduler->policy_state;
+    TaskSchedule *task = state->turn_owner;
     if (!task)
         return;
     task->queued_at = ++scheduler->queue_sequence;
-    direction->holder = NULL;
-    direction->turn.end = end;
+    state->turn_owner = NULL;
+    state->turn.end = end;
     if (end == TURN_THREAD_ENDS)
-        direction->turn.thread = NULL;
-    report_turn(direction);
+        state->turn.thread = NULL;
+    report_turn(state);
 }
 
 static void pass_time(Scheduler *scheduler, uint64_t duration_ns)
 {
-    DirectorState *direction = &scheduler->direction;
-    direction->turn = (PlayedTurn){{TURN_OF_CLOCK, .count = 1}, .passed_ns = duration_ns};
-    report_turn(direction);
+    PolicyState *state = &scheduler->policy_state;
+    state->turn = (PlayedTurn){{TURN_OF_CLOCK, .count = 1}, .passed_ns = duration_ns};
+    report_turn(state);
     host_skip_to(scheduler->host, host_monotonic_ns(scheduler->host) + duration_ns);
     waits_check(scheduler);
 }
 
-TaskSchedule *direction_next_task(Scheduler *scheduler)
+TaskSchedule *policy_next_task(Scheduler *scheduler)
 {
-    DirectorState *direction = &scheduler->direction;
-    TaskSchedule *task = direction->holder;
-    if (task && direction->turn.turn.stop)
-        direction_end_turn(scheduler, TURN_STOPPED);
+    PolicyState *state = &scheduler->policy_state;
+    TaskSchedule *task = state->turn_owner;
+    if (task && state->turn.turn.stop)
+        policy_end_turn(scheduler, TURN_STOPPED);
     else if (task && !may_run(scheduler, task))
-        direction_end_turn(scheduler, TURN_OUTRANKED);
-    else if (task && task->turn_left == 0 && !turn_goes_on(scheduler, task))
-        direction_end_turn(scheduler, TURN_EXPIRED);
-    if (direction->holder)
+        policy_end_turn(scheduler, TURN_OUTRANKED);
+    else if (task && task->time_slice_left == 0 && !time_slice_is_extended(scheduler, task))
+        policy_end_turn(scheduler, TURN_EXPIRED);
+    if (state->turn_owner)
         return task;
 
     const Choices *choices = scheduler_choices(scheduler);
-    Task *chosen = direction->director.choose(direction->director.context, choices);
+    Task *chosen = state->policy.choose(state->policy.context, choices);
     if (!chosen) {
         pass_time(scheduler, choices->next_timer_ns);
         return NULL;
     }
-    direction->turn = (PlayedTurn){{TURN_OF_THREAD, chosen->thread->id, .count = 1},
-                                   .was_usual = chosen == choices->tasks[0],
-                                   .thread = chosen->thread};
-    turn_begin(scheduler, chosen->schedule);
-    return direction->holder = chosen->schedule;
+    state->turn = (PlayedTurn){{TURN_OF_THREAD, chosen->thread->id, .count = 1},
+                               .was_default = chosen == choices->tasks[0],
+                               .thread = chosen->thread};
+    time_slice_begin(scheduler, chosen->schedule);
+    return state->turn_owner = chosen->schedule;
 }

@@ -1,0 +1,391 @@
+/*
+ * Decides which conflicts are races. A relaxed atomic is the same instruction as a plain access,
+ * and the C library reads its own locks plainly, so this weighs what else is known of the two
+ * accesses.
+ */
+#include "core/tools/races/internal.h"
+
+#include "core/base/containers.h"
+#include "core/explain/diagnose/diagnose.h"
+#include "core/memory/fetch.h"
+#include "core/program/code/effect.h"
+#include "core/tools/races/declarations.h"
+
+#include <string.h>
+
+enum {
+    /* How soon after a load its value must be compared, to count as tested. */
+    TEST_DISTANCE = 8,
+    /* The most instructions in a loop that only waits. */
+    WAITING_LOOP = 10,
+};
+
+/* What is known of the access at one site. */
+typedef struct Evidence {
+    Declared declared;
+    bool is_in_library;
+    bool handles_bytes; /* it is a library's function of strings or memory */
+    bool only_copies;   /* and reads no further than it must */
+    bool sets_up_lock;  /* it initialises or destroys one */
+    bool has_name, has_line;
+    GuestAddr own_pc; /* the program's innermost place on the way there */
+} Evidence;
+
+typedef struct AddressSet {
+    uint64_t key;
+    bool value;
+} AddressSet;
+
+/* Names and source lines cost far more than a short run, which a search repeats many times. */
+struct EvidenceCache {
+    NameIndex *names;
+    struct {
+        SiteId key;
+        Evidence value;
+    } * evidence;
+    struct {
+        GuestAddr key;
+        Declared value;
+    } * variables;
+};
+
+typedef struct Classifier {
+    Races *races;
+    EvidenceCache *known;
+    AddressSet *atomic_stores; /* stores that an atomic load was seen to read */
+    AddressSet *awaited;       /* addresses that a loop waits on */
+    AddressSet *flags;         /* loads whose conflicts are no races */
+    AddressSet *racy_addresses, *reported_pairs;
+} Classifier;
+
+static const MemoryOp *op_of(const Classifier *classifier, SiteId site)
+{
+    return site_at(classifier->races, site)->op;
+}
+
+static Evidence gather_evidence(const Races *races, SiteId site)
+{
+    Backtrace backtrace = sites_backtrace(races, site);
+    const BacktraceFrame *frame = backtrace_real_frame(&backtrace);
+    const char *name = frame->place.function ?: "";
+    Evidence evidence = {
+        .is_in_library =
+            frame_is_in_library(frame) && !frame_is_in_toolchain(frame) && !strstr(name, "::"),
+        .sets_up_lock = symbol_matches("*pthread_[mcrb]*_init*", name) ||
+                        symbol_matches("*pthread_mutex_destroy*", name),
+        .has_name = frame->place.function != NULL,
+        .has_line = frame->place.line != 0,
+        .own_pc = backtrace.frames[backtrace_own_row(&backtrace)].pc,
+    };
+    name += strspn(name, "_");
+    evidence.only_copies = strstr(name, "memcpy") || strstr(name, "memmove");
+    evidence.handles_bytes = evidence.only_copies || symbol_matches("mem*", name) ||
+                             symbol_matches("st[rp]*", name) || symbol_matches("aeabi_mem*", name);
+    if (!evidence.is_in_library)
+        evidence.declared = access_declared(&backtrace);
+    backtrace_free(&backtrace);
+    return evidence;
+}
+
+static Evidence evidence_at(Classifier *classifier, SiteId site)
+{
+    if (hmgeti(classifier->known->evidence, site) < 0) {
+        const Evidence evidence = gather_evidence(classifier->races, site);
+        hmput(classifier->known->evidence, site, evidence);
+    }
+    return hmget(classifier->known->evidence, site);
+}
+
+static Declared variable_at(Classifier *classifier, GuestAddr address)
+{
+    EvidenceCache *known = classifier->known;
+    if (hmgeti(known->variables, address) < 0) {
+        const Declared declared =
+            variable_declared(classifier->races->machine, known->names, address);
+        hmput(known->variables, address, declared);
+    }
+    return hmget(known->variables, address);
+}
+
+/* Both accesses are to the same aligned number or pointer, as those of an atomic would be. */
+static bool is_scalar(const Classifier *classifier, const Conflict *conflict)
+{
+    const unsigned size = op_of(classifier, conflict->earlier.site)->size;
+    return conflict->start_together && size == op_of(classifier, conflict->later.site)->size &&
+           size <= sizeof(uint64_t) && conflict->address % size == 0;
+}
+
+static bool has_barrier(const Classifier *classifier, const ConflictAccess *access)
+{
+    return classifier->races->tables->barrier_facts[op_of(classifier, access->site)->index] &
+           (access->writes ? FOLLOWS_BARRIER : PRECEDES_BARRIER);
+}
+
+static bool is_atomic(Classifier *classifier, const ConflictAccess *access)
+{
+    return has_barrier(classifier, access) ||
+           evidence_at(classifier, access->site).declared == DECLARED_ATOMIC;
+}
+
+static bool is_atomic_store(Classifier *classifier, const ConflictAccess *access)
+{
+    return access->writes &&
+           (is_atomic(classifier, access) ||
+            hmget(classifier->atomic_stores, op_of(classifier, access->site)->index));
+}
+
+static bool compares(const Instruction *instruction, const Effect *effect, unsigned reg)
+{
+    const uint32_t encoding = instruction->encoding;
+    if (effect->operation == OP_COMPARE)
+        return effect->rn == reg || effect->rm == reg;
+    switch (instruction->isa) {
+    case ISA_A64: /* cbz and tbz, or else anything that sets flags from it */
+        return (encoding & 0x7c000000) == 0x34000000 ? (encoding & 31) == reg
+               : (encoding & 0x7c000000) == 0x70000000 || (encoding & 0x7e000000) == 0x6a000000
+                   ? bits_of(encoding, 9, 5) == reg
+                   : false;
+    case ISA_ARM: /* data processing that sets flags */
+        return (encoding & 0x0c100000) == 0x00100000 &&
+               (bits_of(encoding, 19, 16) == reg ||
+                (!(encoding >> 25 & 1) && (encoding & 15) == reg));
+    default:
+        if (instruction->size == 4) /* data processing that sets flags */
+            return ((encoding & 0xf8108000) == 0xf0100000 ||
+                    (encoding & 0xfe100000) == 0xea100000) &&
+                   bits_of(encoding, 19, 16) == reg;
+        if ((encoding & 0xf800) == 0x2800) /* cmp with a constant */
+            return bits_of(encoding, 10, 8) == reg;
+        if ((encoding & 0xff00) == 0x4200) /* tst, cmp and cmn */
+            return bits_of(encoding, 2, 0) == reg || bits_of(encoding, 5, 3) == reg;
+        /* cbz, and the shift that tests a bit */
+        return ((encoding & 0xf500) == 0xb100 && bits_of(encoding, 2, 0) == reg) ||
+               ((encoding & 0xf800) == 0 && bits_of(encoding, 5, 3) == reg);
+    }
+}
+
+/* Whether the loaded value goes straight into a comparison, as a flag's or a lock's does. */
+static bool is_tested(const Classifier *classifier, const MemoryOp *load)
+{
+    Instruction instruction = load->instruction;
+    const unsigned reg = instruction_effect(&instruction).rd;
+    for (unsigned i = 0; i < TEST_DISTANCE && reg != REG_NONE; i++) {
+        if (!instruction_fetch(classifier->races->machine->memory, instruction.isa,
+                               instruction.address + instruction.size, &instruction))
+            return false;
+        const Effect effect = instruction_effect(&instruction);
+        if (compares(&instruction, &effect, reg))
+            return true;
+        if (effect_ends_block(&effect))
+            return false;
+    }
+    return false;
+}
+
+/* Whether a load is in a short loop that stores nothing, as in `while (!flag) yield();`. */
+static bool is_waited_for(const Classifier *classifier, const MemoryOp *load)
+{
+    Instruction instruction = load->instruction;
+    GuestAddr next = instruction.address + instruction.size;
+    for (unsigned i = 0; i < WAITING_LOOP; i++) {
+        if (!instruction_fetch(classifier->races->machine->memory, instruction.isa, next,
+                               &instruction))
+            return false;
+        const Effect effect = instruction_effect(&instruction);
+        const GuestAddr target = align_down(effect.target, 2);
+        if (effect.operation == OP_STORE || effect.control == CONTROL_RETURN)
+            return false;
+        next += instruction.size;
+        if (effect.control == CONTROL_JUMP &&
+            (load->instruction.address - target < WAITING_LOOP * sizeof(uint32_t) ||
+             !effect.conditional))
+            next = target;
+        if (next == load->instruction.address)
+            return is_tested(classifier, load);
+    }
+    return false;
+}
+
+/* The store by which the data seems to have been handed over, or NULL. */
+static const Publication *publication_of(Classifier *classifier, const Conflict *conflict)
+{
+    for (size_t i = 0; i < COUNT_OF(conflict->publications); i++) {
+        const Publication *publication = &conflict->publications[i];
+        if (publication->address &&
+            (publication->is_atomic ||
+             hmget(classifier->flags, op_of(classifier, publication->load)->index)))
+            return publication;
+    }
+    return NULL;
+}
+
+/*
+ * A flag or a count that one thread sets and another only looks at. The less is known of the
+ * source, the more readily a load passes for that. Data that such a flag hands over is still
+ * reported.
+ */
+static bool is_flag(Classifier *classifier, const Conflict *conflict, Declared variable)
+{
+    const Races *races = classifier->races;
+    const SiteId load = conflict->earlier.writes ? conflict->later.site : conflict->earlier.site;
+    const Evidence evidence = evidence_at(classifier, load);
+    const bool looks_plain = evidence.declared == DECLARED_PLAIN;
+    if (looks_plain && variable == DECLARED_PLAIN)
+        return false;
+    const bool is_polled = conflicts_find(races, conflict->later.site, conflict->earlier.site);
+    const bool tests = is_tested(classifier, op_of(classifier, load));
+    /* A library may offer a field to be polled, as libctru does with a sound buffer's status. */
+    const SiteId store = conflict->earlier.writes ? conflict->earlier.site : conflict->later.site;
+    if (tests && evidence_at(classifier, store).is_in_library)
+        return true;
+    const Publication *publication =
+        conflict->later.writes ? NULL : publication_of(classifier, conflict);
+    if (publication && site_at(races, publication->load)->op != op_of(classifier, load) &&
+        site_at(races, publication->load)->chain == site_at(races, load)->chain &&
+        (looks_plain || !is_polled))
+        return false;
+    return is_polled || ((!looks_plain || variable == DECLARED_VOLATILE) && tests);
+}
+
+/* String functions read whole words and vectors around their string, and ignore the rest. */
+static bool may_be_read_past(Classifier *classifier, const Conflict *conflict)
+{
+    const ConflictAccess *read = conflict->earlier.writes ? &conflict->later : &conflict->earlier;
+    const ConflictAccess *write = conflict->earlier.writes ? &conflict->earlier : &conflict->later;
+    const Evidence evidence = evidence_at(classifier, read->site);
+    const unsigned size = op_of(classifier, read->site)->size;
+    const unsigned written = op_of(classifier, write->site)->size;
+    if (read->writes || !written || size < sizeof(uint32_t) || evidence.only_copies ||
+        (evidence.has_line && !evidence.is_in_library))
+        return false;
+    if (conflict->start_together && evidence_at(classifier, write->site).handles_bytes)
+        return false;
+    return written < size || (evidence.handles_bytes && !conflict->start_together);
+}
+
+/* libc reads the owner of a lock, and the counts of a condition variable, without holding it. */
+static bool reads_field_of_lock(Classifier *classifier, const Conflict *conflict)
+{
+    const ConflictAccess *read = conflict->earlier.writes ? &conflict->later : &conflict->earlier;
+    const Evidence evidence = evidence_at(classifier, read->site);
+    const unsigned size = op_of(classifier, read->site)->size;
+    return !read->writes && conflict->is_beside_rmw && !evidence.has_line &&
+           (evidence.is_in_library || !evidence.has_name) && size <= sizeof(uint64_t);
+}
+
+static bool is_race(Classifier *classifier, const Conflict *conflict)
+{
+    const ConflictAccess *earlier = &conflict->earlier, *later = &conflict->later;
+    const Evidence first = evidence_at(classifier, earlier->site);
+    const Evidence second = evidence_at(classifier, later->site);
+    const bool frees =
+        !op_of(classifier, earlier->site)->size || !op_of(classifier, later->site)->size;
+    if (conflict->announced_end)
+        return false;
+    if (first.sets_up_lock)
+        return true;
+    /* A part of the allocator that was not recognised may read the block that it hands out again.
+     */
+    if (!op_of(classifier, earlier->site)->size && !second.has_name)
+        return false;
+    if (!frees && reads_field_of_lock(classifier, conflict))
+        return false;
+    /* libc minds its own variables. */
+    if (first.is_in_library && second.is_in_library && !frees &&
+        !(first.handles_bytes && second.handles_bytes))
+        return false;
+    if (may_be_read_past(classifier, conflict))
+        return false;
+    /* A 32-bit release store comes after its barrier, so it never seems to come before anything. */
+    if (earlier->writes &&
+        hmget(classifier->atomic_stores, op_of(classifier, earlier->site)->index))
+        return false;
+    if (!is_scalar(classifier, conflict))
+        return true;
+    const Declared variable = variable_at(classifier, conflict->address);
+    if (variable == DECLARED_ATOMIC)
+        return false;
+    if (hmget(classifier->awaited, conflict->address) &&
+        (variable != DECLARED_PLAIN || first.declared != DECLARED_PLAIN))
+        return false;
+    if (earlier->writes && later->writes)
+        return !is_atomic_store(classifier, earlier) || !is_atomic_store(classifier, later);
+    if (first.declared == DECLARED_ATOMIC && second.declared == DECLARED_ATOMIC)
+        return false;
+    if (has_barrier(classifier, earlier) || has_barrier(classifier, later))
+        return false;
+    if ((first.declared == DECLARED_ATOMIC || second.declared == DECLARED_ATOMIC) &&
+        variable != DECLARED_PLAIN)
+        return false;
+    return !is_flag(classifier, conflict, variable);
+}
+
+static void find_atomic_variables(Classifier *classifier, const Conflict *conflict)
+{
+    if (conflict->earlier.writes == conflict->later.writes || !is_scalar(classifier, conflict))
+        return;
+    const ConflictAccess *load = conflict->earlier.writes ? &conflict->later : &conflict->earlier;
+    const ConflictAccess *store = conflict->earlier.writes ? &conflict->earlier : &conflict->later;
+    if (is_waited_for(classifier, op_of(classifier, load->site)))
+        hmput(classifier->awaited, conflict->address, true);
+    if (is_atomic(classifier, load) && is_atomic(classifier, store))
+        hmput(classifier->atomic_stores, op_of(classifier, store->site)->index, true);
+}
+
+/* One report is enough for each address, and for each two places in the program. */
+static bool is_repeat(Classifier *classifier, const Conflict *conflict)
+{
+    const GuestAddr a = evidence_at(classifier, conflict->earlier.site).own_pc;
+    const GuestAddr b = evidence_at(classifier, conflict->later.site).own_pc;
+    const uint64_t pair = spread_bits(min_u64(a, b)) + max_u64(a, b);
+    const bool repeats = hmget(classifier->reported_pairs, pair) ||
+                         hmget(classifier->racy_addresses, conflict->address);
+    hmput(classifier->reported_pairs, pair, true);
+    hmput(classifier->racy_addresses, conflict->address, true);
+    return repeats;
+}
+
+void classify_conflicts(Races *races)
+{
+    State *state = races->state;
+    const Conflict *conflicts = races->tables->conflicts;
+    if (state->conflicts_classified == state->conflicts)
+        return;
+    if (!races->evidence_cache) {
+        races->evidence_cache = NEW(EvidenceCache);
+        races->evidence_cache->names = name_index_create();
+    }
+    Classifier classifier = {races, .known = races->evidence_cache};
+    for (uint32_t i = 0; i < state->conflicts; i++)
+        find_atomic_variables(&classifier, &conflicts[i]);
+    /* In the order found, so a flag is classified before the data that it hands over. */
+    for (uint32_t i = 0; i < state->conflicts; i++) {
+        const Conflict *conflict = &conflicts[i];
+        if (!is_race(&classifier, conflict)) {
+            if (!conflict->later.writes &&
+                !evidence_at(&classifier, conflict->later.site).is_in_library)
+                hmput(classifier.flags, op_of(&classifier, conflict->later.site)->index, true);
+        } else if (!is_repeat(&classifier, conflict) && i >= state->conflicts_classified) {
+            const Publication *publication = publication_of(&classifier, conflict);
+            const bool has_both_barriers = publication && publication->is_acquired &&
+                                           publication->released >= conflict->earlier_epoch;
+            report_race(races, conflict, has_both_barriers ? NULL : publication);
+        }
+    }
+    state->conflicts_classified = state->conflicts;
+    hmfree(classifier.atomic_stores);
+    hmfree(classifier.awaited);
+    hmfree(classifier.flags);
+    hmfree(classifier.racy_addresses);
+    hmfree(classifier.reported_pairs);
+}
+
+void evidence_cache_destroy(EvidenceCache *evidence_cache)
+{
+    if (!evidence_cache)
+        return;
+    name_index_destroy(evidence_cache->names);
+    hmfree(evidence_cache->evidence);
+    hmfree(evidence_cache->variables);
+    free(evidence_cache);
+}
