@@ -10,3 +10,9 @@ void machine_note_order(Machine *machine, GuestThread *thread, Ordering ordering
 {
     NOTIFY(machine, ordered, thread, ordering, object);
 }
+
+void machine_note_system_use(Machine *machine, GuestThread *thread, SystemUse use, uint64_t first,
+                             uint64_t count)
+{
+    NOTIFY(machine, system_used, thread, use, first, count);
+}

@@ -17,6 +17,17 @@ typedef enum Ordering {
     ORDER_ACQUIRE_WORD,
 } Ordering;
 
+/* What a system call does that can race with another thread. */
+typedef enum SystemUse {
+    USE_READS_BYTES,
+    USE_WRITES_BYTES,
+    USE_DESCRIPTORS,
+    USE_CLOSES_DESCRIPTORS,
+} SystemUse;
+
 /* Test this before spending time on finding the object. */
 bool machine_follows_ordering(const Machine *machine);
 void machine_note_order(Machine *machine, GuestThread *thread, Ordering ordering, uint64_t object);
+/* `first` is an address or a descriptor. It takes its place among the thread's orderings. */
+void machine_note_system_use(Machine *machine, GuestThread *thread, SystemUse use, uint64_t first,
+                             uint64_t count);

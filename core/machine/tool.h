@@ -94,6 +94,9 @@ typedef struct ToolEvents {
     void (*synchronised)(Tool *tool, GuestThread *waker, GuestThread *woken);
     /* The thread has used something of the kernel's that orders threads. Not on a replay. */
     void (*ordered)(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t object);
+    /* Its system call uses a buffer or descriptors. Only listeners to `ordered` hear of this. */
+    void (*system_used)(Tool *tool, GuestThread *thread, SystemUse use, uint64_t first,
+                        uint64_t count);
     /* The thread is about to enter a signal handler. Its registers are still the old ones. */
     void (*entering_handler)(Tool *tool, GuestThread *thread, GuestAddr handler_sp,
                              GuestAddr restorer);
