@@ -3,10 +3,13 @@
 
 #include "core/base/containers.h"
 
+/* The portable generator makes some of the guest's own stores by the same calls as the system. */
 static void on_memory_change(void *context, const MemoryChange *change)
 {
     const Machine *machine = context;
-    NOTIFY(machine, memory_changed, change);
+    const Execution *execution = machine->execution;
+    if (change->kind != CHANGE_WRITE || !execution->running || execution->is_copying_for_tool)
+        NOTIFY(machine, memory_changed, change);
 }
 
 static void on_memory_use(void *context, Access access, GuestAddr address, uint64_t size)

@@ -55,8 +55,8 @@ def test_each_use_is_reported_with_its_source(port, options):
     faultline(*options, rom(port, "uninitialised-fixed")).assert_clean()
 
 
-def test_the_same_is_found_beside_the_check_of_the_heap():
-    result = faultline("--check=heap,uninit", rom("arm64", "uninitialised"), report=True)
+def test_the_same_is_found_beside_the_check_of_the_heap(port):
+    result = faultline("--check=heap,uninit", rom(port, "uninitialised"), report=True)
     assert_finds(result, CASES)
 
 
