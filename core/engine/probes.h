@@ -11,7 +11,8 @@
 
 enum {
     /* Of each kind, on one instruction. */
-    MAX_PROBES = 8
+    MAX_PROBES = 8,
+    MAX_ENTRY_PROBES = 4,
 };
 
 /*
@@ -44,11 +45,31 @@ typedef struct WatchedRange {
     unsigned accesses; /* a set of Access */
 } WatchedRange;
 
-/* The addresses that an instruction is expected to access. It may change at any time. */
+/* The addresses at which an instruction's access is expected to start. */
 typedef struct AccessWindow {
-    GuestAddr start;
-    uint64_t size;
+    GuestAddr start; /* these two may change at any time */
+    uint64_t count;
+    bool has_no_marks; /* wherever it moves, so an access within it needs no other test */
 } AccessWindow;
+
+/* The registers with which a function starts. */
+typedef struct FunctionEntry {
+    GuestAddr pc, sp;
+    GuestAddr return_address; /* with the Thumb bit */
+    uint64_t arguments[3];
+} FunctionEntry;
+
+/*
+ * Hears that an instruction is about to run, and again if it has to be retried. It may use what an
+ * AccessCallback may.
+ */
+typedef void EntryCallback(void *context, const void *function, const FunctionEntry *entry);
+
+typedef struct EntryProbe {
+    EntryCallback *callback;
+    void *context;
+    const void *function; /* the client's own description of it */
+} EntryProbe;
 
 typedef struct CounterProbes {
     unsigned count;
@@ -65,6 +86,8 @@ typedef struct Probes {
     /* Use the functions below for the rest. */
     unsigned access_count;
     AccessProbe accesses[MAX_PROBES];
+    unsigned entry_count;
+    EntryProbe entries[MAX_ENTRY_PROBES];
     CounterProbes executed, taken;
     const uint8_t *marks; /* or NULL */
     AccessProbe on_mark;
@@ -113,6 +136,17 @@ static inline void probes_on_access(Probes *probes, unsigned accesses, AccessCal
     if (probes->access_count == MAX_PROBES)
         fatal("too many access callbacks on one instruction");
     probes->accesses[probes->access_count++] = (AccessProbe){callback, context, accesses};
+}
+
+/*
+ * For a function that is called too often to afford `callbacks`, such as `memcpy`. Generated code
+ * calls `callback` directly, and the instruction can still be part of a trace.
+ */
+static inline void probes_on_entry(Probes *probes, EntryProbe probe)
+{
+    if (probes->entry_count == MAX_ENTRY_PROBES)
+        fatal("too many entry callbacks on one instruction");
+    probes->entries[probes->entry_count++] = probe;
 }
 
 /*

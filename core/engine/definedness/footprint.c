@@ -169,7 +169,7 @@ static void complete_group(Walk *walk, unsigned first, unsigned count)
 Footprint footprint_of(const DecodedInstruction *instruction)
 {
     Walk walk = {0};
-    for (TCGOp *op = instruction->start; (op = next_in_instruction(instruction, op));)
+    for (TCGOp *op = instruction->prologue; (op = next_in_instruction(instruction, op));)
         visit(&walk, op);
     complete_group(&walk, CELL_V, 4);
     if (!engine_is_64_bit()) {

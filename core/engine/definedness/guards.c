@@ -225,7 +225,7 @@ static void call_if_found(Guard *guard)
 
 static void guard_registers(DecodedInstruction *instruction, uint64_t set, Guard *guard)
 {
-    out.place = QTAILQ_NEXT(instruction->start, link);
+    out.place = QTAILQ_NEXT(instruction->prologue, link);
     gather_registers(set);
     call_if_found(guard);
     instruction->prologue = out.last;

@@ -14,28 +14,29 @@ static bool is_fixed_offset_from_sp(Ref address)
     return base == lifter.registers[guest_sp_register()];
 }
 
+/* The host can compare with a word in memory, if that lies near our static variables. */
 static Ref load_word(const uint64_t *place)
 {
+    if (llabs((intptr_t)place - (intptr_t)&engine) < INT32_MAX / 2)
+        return read_state(place, sizeof *place);
     return ir_add(
         (Node){IR_LOAD, HOST_MEMORY, 8, .wide = true, .a = ir_constant((uintptr_t)place)});
 }
 
-/* The sign of either difference says that the access starts too early or ends too late. */
-static void check_window(const AccessWindow *window, Ref address, unsigned size)
+static void check_window(const AccessWindow *window, Ref address)
 {
     Ref offset = ir_binary(IR_SUBTRACT, true, address, load_word(&window->start));
-    Ref capacity = ir_binary(IR_SUBTRACT, true, load_word(&window->size),
-                             ir_sum(true, offset, ir_constant(size)));
-    check_bits(ir_with_constant(IR_SHIFT_RIGHT, true, ir_binary(IR_OR, true, offset, capacity), 63),
-               1);
+    check_bits(ir_compare(NOT_BELOW, true, offset, load_word(&window->count)), 1);
 }
 
 void check_marks(Ref address, unsigned size)
 {
-    if (lifter.instruction->probes.window)
-        check_window(lifter.instruction->probes.window, address, size);
+    const AccessWindow *window = lifter.instruction->probes.window;
     const uint8_t *marks = lifter.instruction->probes.marks;
-    if (!marks || is_constant(address) || is_fixed_offset_from_sp(address))
+    if (window)
+        check_window(window, address);
+    if (!marks || (window && window->has_no_marks) || is_constant(address) ||
+        is_fixed_offset_from_sp(address))
         return;
     const bool wide = engine_is_64_bit();
     const unsigned unused_bits = 64 - ADDRESS_BITS_AARCH64;

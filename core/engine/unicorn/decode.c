@@ -171,6 +171,7 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     /* Field by field, since the probes are large and nearly always empty. */
     Probes *probes = &instruction->probes;
     probes->callbacks = probes->access_count = probes->executed.count = probes->taken.count = 0;
+    probes->entry_count = 0;
     probes->feedback.entries = NULL;
     probes->marks = NULL;
     probes->window = NULL;
@@ -206,6 +207,8 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
         probe_checks(instruction, decoder.purpose == DECODE_PORTABLE);
     if (instruction->probes.access_count)
         probe_accesses(instruction);
+    if (instruction->probes.entry_count)
+        probe_function_entry(instruction);
     if (goes_on)
         instruction->end = tcg_last_op(unicorn.tcg);
     if (decoder.purpose != DECODE_PORTABLE || base->is_jmp != DISAS_NEXT)

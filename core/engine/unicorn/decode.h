@@ -115,6 +115,7 @@ unsigned atomic_helper_size(const TCGOp *call, TCGArg *address);
 /* Comes first. The portable path calls back for each access that native code would test inline. */
 void probe_checks(DecodedInstruction *instruction, bool is_portable);
 void probe_accesses(const DecodedInstruction *instruction);
+void probe_function_entry(DecodedInstruction *instruction);
 /* Once the block's exits are there. `jumps` tells a branch from an instruction that ends a block.
  */
 void probe_exits(const DecodedBlock *block, bool jumps);

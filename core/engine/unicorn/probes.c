@@ -137,6 +137,60 @@ void probe_accesses(const DecodedInstruction *instruction)
     }
 }
 
+typedef struct EntryCalls {
+    AccessCall call;
+    unsigned count;
+    EntryProbe probes[MAX_ENTRY_PROBES];
+} EntryCalls;
+
+/* Generated code fills in the registers. */
+static FunctionEntry function_entry;
+
+static void call_entry_probes(void *context, GuestAddr pc, unsigned size, Access access)
+{
+    (void)size, (void)access;
+    const EntryCalls *calls = context;
+    function_entry.pc = pc;
+    for (const EntryProbe *probe = calls->probes; probe < calls->probes + calls->count; probe++)
+        probe->callback(probe->context, probe->function, &function_entry);
+}
+
+static void store_register(unsigned number, uint64_t *place)
+{
+    TCGContext *tcg = unicorn.tcg;
+    TCGv_i64 value = tcg_temp_new_i64(tcg);
+    TCGv_ptr address = tcg_const_ptr(tcg, place);
+    if (engine_is_64_bit())
+        tcg_gen_mov_i64(tcg, value, tcg->cpu_X[number]);
+    else
+        tcg_gen_extu_i32_i64(tcg, value, tcg->cpu_R[number]);
+    tcg_gen_st_i64(tcg, value, address, 0);
+    tcg_temp_free_ptr(tcg, address);
+    tcg_temp_free_i64(tcg, value);
+}
+
+/* The call is made as one for an access is, with the PC in place of the address. */
+void probe_function_entry(DecodedInstruction *instruction)
+{
+    TCGContext *tcg = unicorn.tcg;
+    EntryCalls *calls = blocks_alloc(sizeof *calls);
+    *calls = (EntryCalls){{.callback = call_entry_probes, .context = calls},
+                          .count = instruction->probes.entry_count};
+    memcpy(calls->probes, instruction->probes.entries, calls->count * sizeof *calls->probes);
+
+    TCGOp *mark = tcg_last_op(tcg);
+    for (unsigned i = 0; i < COUNT_OF(function_entry.arguments); i++)
+        store_register(i, &function_entry.arguments[i]);
+    store_register(engine_is_64_bit() ? A64_LR : ARM_LR, &function_entry.return_address);
+    store_register(engine_is_64_bit() ? 31 : 13, &function_entry.sp);
+    TCGv_i64 pc = tcg_const_i64(tcg, (int64_t)key_pc(instruction->key));
+    tcg_gen_op2(tcg, (TCGOpcode)OP_ACCESSED, tcgv_i64_arg(tcg, pc), (uintptr_t)&calls->call);
+    tcg_temp_free_i64(tcg, pc);
+    instruction->prologue = tcg_last_op(tcg);
+    if (mark != instruction->start)
+        move_ops_before(mark, QTAILQ_NEXT(instruction->start, link));
+}
+
 static void count_taken_before(TCGOp *op, const DecodedInstruction *instruction)
 {
     tcg_op_insert_before(unicorn.tcg, op, (TCGOpcode)OP_COUNT)->args[0] = counters_new_count();

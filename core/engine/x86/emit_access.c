@@ -82,6 +82,11 @@ void emit_store(const Node *n, HostRegister wanted)
 void emit_check(const Node *n, HostRegister wanted)
 {
     (void)wanted;
+    if (node(n->a)->op == IR_COMPARE) {
+        prepare_condition(n->a);
+        leave_if(emit_condition(n->a), REQUEST_REFUSE);
+        return;
+    }
     prepare(n->a);
     emit_test_bits(in_register(use_register(n->a)), (uint64_t)n->imm);
     leave_if(IF_NOT_EQUAL, REQUEST_REFUSE);

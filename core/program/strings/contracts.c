@@ -106,11 +106,8 @@ StringAccesses string_accesses(const StringFunction *function, const uint64_t *a
         return append(memory, arguments, count);
     case BYTES_COPY:
     case BYTES_MOVE:
-        accesses.read[1] = (ByteRange){second, count};
-        accesses.written = (ByteRange){first, count};
-        break;
     case BYTES_FILL:
-        accesses.written = (ByteRange){first, count};
+        (void)string_accesses_at_most(function, arguments, &accesses);
         break;
     }
     return accesses;

@@ -12,7 +12,6 @@
 #include "core/program/code/effect.h"
 #include "core/program/symbols/module.h"
 #include "core/tools/bounds/addressing.h"
-#include "core/tools/bounds/variables.h"
 
 enum {
     LONGEST_WAIT = 8,   /* instructions, between an addition and the access through its sum */
@@ -40,6 +39,7 @@ struct Bounds {
         Site *value;
     } * sites;  /* by the address of the access */
     Site **all; /* translated code may still point to one that was forgotten; an stb_ds array */
+    bool expects_marks;
 };
 
 Bounds *bounds_create(Machine *machine)
@@ -69,17 +69,42 @@ void bounds_destroy(Bounds *bounds)
     free(bounds);
 }
 
-static void report(Bounds *bounds, const Variable *variable, const RangeAccess *range)
+void bounds_expect_marks(Bounds *bounds)
+{
+    for (size_t i = 0; !bounds->expects_marks && i < arrlenu(bounds->all); i++) {
+        bounds->all[i]->window = (AccessWindow){0};
+        machine_retranslate(bounds->variables.machine, bounds->all[i]->pc);
+    }
+    bounds->expects_marks = true;
+}
+
+/* `what` ends a sentence that starts with the access. */
+static void report(Bounds *bounds, const RangeAccess *range, GuestAddr first_bad, Phrase what)
 {
     Machine *machine = bounds->variables.machine;
     const GuestThread *thread = machine_current_thread(machine);
     const GuestAddr place = range->call ?: thread->regs.pc;
-    if (findings_repeat(machine, FINDING_OUT_OF_BOUNDS, place) ||
-        !variable_stands_alone(&bounds->variables, variable))
+    if (findings_repeat(machine, FINDING_OUT_OF_BOUNDS, place))
         return;
     Finding *finding = diagnose_here(machine, thread, FINDING_OUT_OF_BOUNDS, "%s", "");
-    const bool reads = range->access == ACCESS_READ;
-    const Phrase size = phrase_bytes(range->size);
+    const BacktraceFrame *frame = finding->backtrace.frames;
+    frame += range->by && frame < &arrlast(finding->backtrace.frames);
+    while (!frame->place.line && frame < &arrlast(finding->backtrace.frames))
+        frame++;
+    finding_message(finding, "%s of %s%s%s %s, in %s",
+                    range->access == ACCESS_READ ? "read" : "write", phrase_bytes(range->size).text,
+                    range->by ? " by " : "", range->by ?: "", what.text,
+                    phrase_function(frame).text);
+    finding->identity = place;
+    finding->address = first_bad;
+    finding->has_address = true;
+    findings_add(machine, finding);
+}
+
+static void report_overrun(Bounds *bounds, const Variable *variable, const RangeAccess *range)
+{
+    if (!variable_stands_alone(&bounds->variables, variable))
+        return;
     const uint64_t offset = range->start - variable->start;
     const Phrase where =
         (int64_t)offset < 0 ? phrase("starts %s before", phrase_bytes(-offset).text)
@@ -89,18 +114,27 @@ static void report(Bounds *bounds, const Variable *variable, const RangeAccess *
             ? phrase("is just past the end of")
             : phrase("runs %s past the end of",
                      phrase_bytes(offset + range->size - variable->size).text);
-    const BacktraceFrame *frame = finding->backtrace.frames;
-    frame += range->by && frame < &arrlast(finding->backtrace.frames);
-    while (!frame->place.line && frame < &arrlast(finding->backtrace.frames))
-        frame++;
-    finding_message(finding, "%s of %s%s%s %s the %s `%s` (%s), in %s", reads ? "read" : "write",
-                    size.text, range->by ? " by " : "", range->by ?: "", where.text,
-                    variable->is_local ? "local" : "global", variable->name,
-                    phrase_bytes(variable->size).text, phrase_function(frame).text);
-    finding->identity = place;
-    finding->address = offset < variable->size ? variable->start + variable->size : range->start;
-    finding->has_address = true;
-    findings_add(machine, finding);
+    report(bounds, range, offset < variable->size ? variable->start + variable->size : range->start,
+           phrase("%s the %s `%s` (%s)", where.text, variable->is_local ? "local" : "global",
+                  variable->name, phrase_bytes(variable->size).text));
+}
+
+/*
+ * ARM's calling conventions keep nothing below SP, so an access just below it has run off the start
+ * of `alloca`'s memory or of the lowest variable. One far below may be painting the stack.
+ */
+static bool is_just_below_sp(const Viewpoint *from, const RangeAccess *range)
+{
+    if (from->sp - range->start - 1 >= (range->by ? range->size - 1 : NEAR))
+        return false;
+    const StackSpec *stack = stack_spec(from->stack);
+    return stack->top - range->start <= stack->size;
+}
+
+static void report_below_sp(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
+{
+    report(bounds, range, range->start,
+           phrase("starts %s below the stack pointer", phrase_bytes(from->sp - range->start).text));
 }
 
 bool bounds_apply_to(Bounds *bounds, GuestAddr call)
@@ -108,25 +142,44 @@ bool bounds_apply_to(Bounds *bounds, GuestAddr call)
     return variables_place(&bounds->variables, call)->is_described;
 }
 
-void bounds_check_range(Bounds *bounds, const GuestThread *thread, const RangeAccess *range)
+/* The variable that a range is meant to lie in. It has no name if that is not known. */
+static Variable variable_of_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
 {
     Variables *variables = &bounds->variables;
-    Variable variable = variables_find(variables, thread, range->start);
+    const Variable variable = variables_find(variables, from, range->start);
     if (!range->call && !variable.is_local)
-        return;
-    /* Without optimisation no two things share their place, so nothing else reaches into a local.
-     */
+        return (Variable){0};
+    /* Without optimisation no two things share a place, so nothing else reaches into a local. */
     if (!variable.name && variable.is_local && range->call &&
         !variables_place(variables, range->call)->is_optimised)
-        variable = variables_find(variables, thread, range->start + min_u64(range->size - 1, NEAR));
-    if (variable.name && !variable_holds(&variable, range->start, range->size))
-        report(bounds, &variable, range);
+        return variables_find(variables, from, range->start + min_u64(range->size - 1, NEAR));
+    return variable;
+}
+
+bool bounds_allow_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
+{
+    if (!range->size)
+        return true;
+    const Variable variable = variable_of_range(bounds, from, range);
+    return variable.name ? variable_holds(&variable, range->start, range->size)
+                         : !is_just_below_sp(from, range);
+}
+
+void bounds_check_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
+{
+    if (bounds_allow_range(bounds, from, range))
+        return;
+    const Variable variable = variable_of_range(bounds, from, range);
+    if (variable.name)
+        report_overrun(bounds, &variable, range);
+    else
+        report_below_sp(bounds, from, range);
 }
 
 /* One access that has left its instruction's window. */
 typedef struct Miss {
     Site *site;
-    const GuestThread *thread;
+    Viewpoint from;
     GuestAddr address;
     unsigned size;
     Variable landing; /* what it has hit */
@@ -134,7 +187,7 @@ typedef struct Miss {
 
 static Variable look_up(const Miss *miss, GuestAddr address)
 {
-    return variables_find(&miss->site->bounds->variables, miss->thread, address);
+    return variables_find(&miss->site->bounds->variables, &miss->from, address);
 }
 
 static bool is_near(const Miss *miss, const Variable *variable, uint64_t distance)
@@ -214,20 +267,27 @@ static Variable overrun(const Miss *miss)
                         (pointer + (uint64_t)(addressing->offset + site->index_bias)) & mask);
 }
 
+/* The window holds the addresses at which an access of this size fits in the range. */
+static void set_window(const Miss *miss, GuestAddr start, uint64_t size)
+{
+    miss->site->window.start = start;
+    miss->site->window.count = size >= miss->size ? size - miss->size + 1 : 0;
+}
+
 static void move_window(const Miss *miss)
 {
     Site *site = miss->site;
     Machine *machine = site->bounds->variables.machine;
     const Region *region = mem_region_at(machine->memory, miss->address);
     site->variable = miss->landing;
-    site->window = (AccessWindow){miss->landing.start, miss->landing.size};
+    set_window(miss, miss->landing.start, miss->landing.size);
     if (miss->landing.name || miss->landing.is_local || !region || region->kind == REGION_IMAGE)
         return;
     /* It is at work on the heap. Slow code can afford to go on watching for other uses. */
     if (variables_place(&site->bounds->variables, site->pc)->is_optimised)
         site->misses = MOST_MISSES;
-    else if (miss->thread->regs.sp - region->start >= region->end - region->start)
-        site->window = (AccessWindow){region->start, region->end - region->start};
+    else if (miss->from.sp - region->start >= region->end - region->start)
+        set_window(miss, region->start, region->end - region->start);
 }
 
 static void on_access(void *context, GuestAddr address, unsigned size, Access access)
@@ -235,17 +295,20 @@ static void on_access(void *context, GuestAddr address, unsigned size, Access ac
     const unsigned vector = 16;
     Site *site = context;
     Machine *machine = site->bounds->variables.machine;
-    if (site->misses > MOST_MISSES ||
-        (size <= site->window.size && address - site->window.start <= site->window.size - size))
+    if (site->misses > MOST_MISSES || address - site->window.start < site->window.count)
         return;
-    Miss miss = {site, machine_current_thread(machine), address, .size = size};
+    const RangeAccess range = {NULL, access, address, size, 0};
+    Miss miss = {site, viewpoint_of(machine, machine_current_thread(machine)), address,
+                 .size = size};
     miss.landing = look_up(&miss, address);
     const Variable variable = overrun(&miss);
     /* A compiler may read a whole aligned word or vector where it needs only a part. */
     const bool is_widened = access == ACCESS_READ && variable_holds(&variable, address, 1) &&
                             (size >= vector || address % size == 0);
     if (variable.name && !is_widened && !variable_holds(&variable, address, size))
-        report(site->bounds, &variable, &(RangeAccess){NULL, access, address, size, 0});
+        report_overrun(site->bounds, &variable, &range);
+    else if (is_just_below_sp(&miss.from, &range))
+        report_below_sp(site->bounds, &miss.from, &range);
     else
         move_window(&miss);
     if (++site->misses > MOST_MISSES)
@@ -322,6 +385,9 @@ static Site *site_starting_at(Bounds *bounds, const Instruction *instruction, Ad
         return hmget(bounds->sites, pc);
     Site *site = NEW(Site);
     *site = (Site){.bounds = bounds, .pc = pc, .addressing = addressing};
+    /* Only in code that is not optimised does a window ever move to the heap. */
+    site->window.has_no_marks =
+        !bounds->expects_marks && variables_place(&bounds->variables, pc)->is_optimised;
     if (addressing.kind != ACCESS_STEPPING)
         site->index_bias = bias_of(bounds, instruction, &addressing);
     arrput(bounds->all, site);

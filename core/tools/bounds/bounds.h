@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/machine/tool.h"
+#include "core/tools/bounds/variables.h"
 
 typedef struct Bounds Bounds;
 
@@ -15,6 +16,9 @@ void bounds_destroy(Bounds *bounds);
 void bounds_translating(Bounds *bounds, const Instruction *instruction, Probes *probes);
 /* Call when addresses in this range have come to mean something else. */
 void bounds_forget(Bounds *bounds, AddressRange range);
+
+/* Call before memory in a variable is marked, as it is by a pool that lies in an array. */
+void bounds_expect_marks(Bounds *bounds);
 
 /* A whole range that a function such as `memcpy`, or the system, is about to access. */
 typedef struct RangeAccess {
@@ -27,4 +31,6 @@ typedef struct RangeAccess {
 
 /* Whether the code there has the debug info that the check needs. It is quick. */
 bool bounds_apply_to(Bounds *bounds, GuestAddr call);
-void bounds_check_range(Bounds *bounds, const GuestThread *thread, const RangeAccess *range);
+bool bounds_allow_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range);
+/* Reports a range that is not allowed. */
+void bounds_check_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range);

@@ -145,6 +145,8 @@ const CodePlace *variables_place(Variables *variables, GuestAddr pc)
 
 void variables_forget(Variables *variables, AddressRange range)
 {
+    variables->heap = (AddressRange){0};
+    memset(variables->globals, 0, sizeof variables->globals);
     for (size_t i = hmlenu(variables->places); i-- > 0;) {
         const GuestAddr pc = variables->places[i].key;
         if (pc >= range.start && pc < range.end) {
@@ -170,30 +172,46 @@ static Variable local_at(const CodePlace *place, GuestAddr sp, GuestAddr call_sp
     return is_in_scope ? found : (Variable){.is_local = true};
 }
 
-Variable variables_find(Variables *variables, const GuestThread *thread, GuestAddr address)
+static Variable find_local(Variables *variables, const Viewpoint *from, GuestAddr address)
+{
+    GuestAddr sp = from->sp;
+    GuestAddr pc = from->pc;
+    OpenCall call;
+    for (size_t i = 0; i < DEEPEST_CALL && stack_open_call(from->stack, from->sp, i, &call); i++) {
+        if (address < call.sp)
+            return local_at(variables_place(variables, pc), sp, call.sp, address);
+        sp = call.sp;
+        pc = call.return_address - 2;
+    }
+    return (Variable){.is_local = true};
+}
+
+static Variable find_global(Variables *variables, GuestAddr address)
 {
     Machine *machine = variables->machine;
-    const Stack *stack = machine_thread_stack(machine, thread);
-    GuestAddr sp = thread->regs.sp;
-    if (address >= sp && address < stack_spec(stack)->top) {
-        GuestAddr pc = thread->regs.pc;
-        OpenCall call;
-        for (size_t i = 0; i < DEEPEST_CALL && stack_open_call(stack, thread->regs.sp, i, &call);
-             i++) {
-            if (address < call.sp)
-                return local_at(variables_place(variables, pc), sp, call.sp, address);
-            sp = call.sp;
-            pc = call.return_address - 2;
-        }
-        return (Variable){.is_local = true};
-    }
     Symbol symbol;
     const Region *region = mem_region_at(machine->memory, address);
+    if (region && region->kind == REGION_HEAP)
+        variables->heap = (AddressRange){region->start, region->end};
     if (!region || region->kind == REGION_HEAP || !symbols_at(machine->symbols, address, &symbol) ||
         symbol.is_function || address - symbol.address >= symbol.size)
         return (Variable){0};
     return (Variable){symbol.name, symbol.address, symbol.size, false,
                       symbol.size > LARGEST_SCALAR};
+}
+
+Variable variables_find(Variables *variables, const Viewpoint *from, GuestAddr address)
+{
+    if (address >= from->sp && address < stack_spec(from->stack)->top)
+        return find_local(variables, from, address);
+    if (address >= variables->heap.start && address < variables->heap.end)
+        return (Variable){0};
+    const size_t slot = (address ^ address >> 6) % COUNT_OF(variables->globals);
+    if (variables->globals[slot].address != address) {
+        variables->globals[slot].address = address;
+        variables->globals[slot].variable = find_global(variables, address);
+    }
+    return variables->globals[slot].variable;
 }
 
 bool variable_stands_alone(const Variables *variables, const Variable *variable)

@@ -23,15 +23,33 @@ typedef struct Variables {
     Machine *machine;
     CodePlace *places;    /* an stb_ds map */
     uint32_t recent[256]; /* guesses at indexes into it */
+
+    /* String functions ask of the same few places again and again. */
+    AddressRange heap;
+    struct {
+        GuestAddr address;
+        Variable variable;
+    } globals[64];
 } Variables;
+
+/* Where a thread is, which decides what its stack holds. */
+typedef struct Viewpoint {
+    const Stack *stack;
+    GuestAddr pc, sp;
+} Viewpoint;
+
+/* The thread's SP and PC must be current. */
+static inline Viewpoint viewpoint_of(Machine *machine, const GuestThread *thread)
+{
+    return (Viewpoint){machine_thread_stack(machine, thread), thread->regs.pc, thread->regs.sp};
+}
 
 /* The result is good until the next call of any of these. */
 const CodePlace *variables_place(Variables *variables, GuestAddr pc);
 void variables_forget(Variables *variables, AddressRange range);
 
-/* The thread's SP and PC must be current. Of locals that share their memory it gives the largest.
- */
-Variable variables_find(Variables *variables, const GuestThread *thread, GuestAddr address);
+/* Of locals that share their memory it gives the largest. */
+Variable variables_find(Variables *variables, const Viewpoint *from, GuestAddr address);
 
 /* False for a global in a section of its own, which a program may walk as one array. */
 bool variable_stands_alone(const Variables *variables, const Variable *variable);

@@ -1,4 +1,4 @@
-/* Judges what touches marked memory: instructions, calls of string functions, and the system. */
+/* Judges the instructions and the system calls that touch marked memory. */
 #include "core/tools/heap/internal.h"
 
 #include "core/base/containers.h"
@@ -17,14 +17,7 @@ static void check_another_way(Heap *heap, GuestAddr pc, Checking checking)
     machine_retranslate(heap->machine, pc);
 }
 
-static bool is_string_function(Heap *heap, GuestAddr pc)
-{
-    Symbol symbol;
-    return symbols_at(heap->machine->symbols, pc, &symbol) &&
-           function_index_at(&heap->string_functions, heap->machine->symbols, symbol.address);
-}
-
-static bool is_open(Heap *heap, const GuestThread *thread, const FunctionCall *call)
+static bool is_open(Heap *heap, const GuestThread *thread, const StringCall *call)
 {
     const Stack *stack = machine_thread_stack(heap->machine, thread);
     OpenCall open;
@@ -92,7 +85,9 @@ static __attribute__((noinline)) void judge(Heap *heap, GuestAddr address, unsig
         check_another_way(heap, pc, CHECKING_NONE);
     } else if (access == ACCESS_READ &&
                is_harmless_overread(heap, thread, facts_at(heap, pc), address, size)) {
-        check_another_way(heap, pc, CHECKING_AS_SCANNER);
+        check_another_way(heap, pc,
+                          facts_at(heap, pc)->searches_bytes ? CHECKING_AS_SEARCH
+                                                             : CHECKING_AS_SCANNER);
     } else {
         check_another_way(heap, pc, CHECKING_BY_CALL);
         report_bad_access(
@@ -107,6 +102,15 @@ static void on_access(void *context, GuestAddr address, unsigned size, Access ac
         judge(heap, address, size, access);
 }
 
+/* The allocator is the usual reason for such an instruction to touch a mark. */
+static void on_frequent_access(void *context, GuestAddr address, unsigned size, Access access)
+{
+    Heap *heap = context;
+    if (shadow_clear_bytes(&heap->shadow, address, size) < size &&
+        !allocations_open_call(heap->allocations, heap->thread))
+        judge(heap, address, size, access);
+}
+
 /* Nearly every call of such a function looks ahead, so the commonest case is settled at once. */
 static void on_scanner_access(void *context, GuestAddr address, unsigned size, Access access)
 {
@@ -115,84 +119,28 @@ static void on_scanner_access(void *context, GuestAddr address, unsigned size, A
         judge(heap, address, size, access);
 }
 
+static void on_search_access(void *context, GuestAddr address, unsigned size, Access access)
+{
+    Heap *heap = context;
+    if (shadow_is_marked(&heap->shadow, address) &&
+        !is_within_look_ahead(&heap->shadow, address, size))
+        judge(heap, address, size, access);
+}
+
 void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
+    static AccessCallback *const callbacks[] = {[CHECKING_BY_CALL] = on_frequent_access,
+                                                [CHECKING_AS_SCANNER] = on_scanner_access,
+                                                [CHECKING_AS_SEARCH] = on_search_access};
     Heap *heap = tool->data;
+    string_calls_translating(heap, instruction->address, probes);
     bounds_translating(heap->bounds, instruction, probes);
     const CodeFacts *facts = hmgetp_null(heap->code, instruction->address);
     const Checking checking = facts ? facts->checking : CHECKING_INLINE;
     if (checking == CHECKING_INLINE)
         probes_on_marked_access(probes, heap->shadow.bits.bytes, on_access, heap);
     else if (checking != CHECKING_NONE)
-        probes_on_access(probes, ACCESS_READ | ACCESS_WRITE,
-                         checking == CHECKING_BY_CALL ? on_access : on_scanner_access, heap);
-}
-
-static inline bool is_clear(const Heap *heap, ByteRange range)
-{
-    return !range.size || shadow_clear_bytes(&heap->shadow, range.start, range.size) == range.size;
-}
-
-/* Compilers call `memcpy` to assign a structure to itself. */
-static bool overlaps(const StringFunction *function, const StringAccesses *accesses)
-{
-    const ByteRange from = accesses->read[1];
-    const ByteRange to = accesses->written;
-    if (function->contract == BYTES_MOVE || !from.size || !to.size)
-        return false;
-    if (from.start == to.start)
-        return function->contract != BYTES_COPY;
-    return to.start - from.start < from.size || from.start - to.start < to.size;
-}
-
-static __attribute__((noinline)) void report_string_call(Heap *heap, const GuestThread *thread,
-                                                         const StringFunction *function,
-                                                         const FunctionCall *call,
-                                                         const StringAccesses *accesses)
-{
-    const HeapThread *state = tool_thread_state(heap->tool, thread);
-    const GuestAddr place = place_of_call(call->return_address);
-    const FunctionCall *last = &state->string_call;
-    /* One string function may call another, or jump to it, as `memmove` does to `memcpy`. */
-    const bool goes_on = last->function != call->function && last->sp == call->sp &&
-                         last->return_address == call->return_address &&
-                         last->arguments[0] == call->arguments[0];
-    if (goes_on || allocations_open_call(heap->allocations, thread) ||
-        is_string_function(heap, place))
-        return;
-    for (size_t i = 0; i < COUNT_OF(accesses->read); i++) {
-        if (!is_clear(heap, accesses->read[i]))
-            report_bad_access(heap,
-                              &(BadAccess){ACCESS_READ, accesses->read[i], function->name, place});
-    }
-    if (!is_clear(heap, accesses->written))
-        report_bad_access(heap,
-                          &(BadAccess){ACCESS_WRITE, accesses->written, function->name, place});
-    else if (is_clear(heap, accesses->read[1]) && overlaps(function, accesses))
-        report_overlap(heap, function->name, accesses, place);
-}
-
-void heap_string_call(Tool *tool, GuestThread *thread, const FunctionCall *call)
-{
-    Heap *heap = tool->data;
-    const StringFunction *function =
-        function_index_recall(&heap->string_functions, heap->machine->symbols, call->function);
-    const StringAccesses accesses =
-        string_accesses(function, call->arguments, heap->machine->memory);
-    if (!is_clear(heap, accesses.read[0]) || !is_clear(heap, accesses.read[1]) ||
-        !is_clear(heap, accesses.written) || overlaps(function, &accesses))
-        report_string_call(heap, thread, function, call, &accesses);
-    const GuestAddr place = place_of_call(call->return_address);
-    if (bounds_apply_to(heap->bounds, place)) {
-        const ByteRange ranges[] = {accesses.written, accesses.read[0], accesses.read[1]};
-        for (size_t i = 0; i < COUNT_OF(ranges); i++) {
-            if (ranges[i].size)
-                bounds_check_range(heap->bounds, thread,
-                                   &(RangeAccess){function->name, i ? ACCESS_READ : ACCESS_WRITE,
-                                                  ranges[i].start, ranges[i].size, place});
-        }
-    }
-    ((HeapThread *)tool_thread_state(tool, thread))->string_call = *call;
+        probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, callbacks[checking], heap);
 }
 
 void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAddr address,
@@ -200,8 +148,9 @@ void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAdd
 {
     Heap *heap = tool->data;
     const ByteRange range = {address, size};
-    if (address >= thread->regs.sp)
-        bounds_check_range(heap->bounds, thread,
+    const Viewpoint from = viewpoint_of(heap->machine, thread);
+    if (address >= from.sp)
+        bounds_check_range(heap->bounds, &from,
                            &(RangeAccess){"the system", access, address, size, 0});
     if (is_clear(heap, range) || allocations_open_call(heap->allocations, thread) ||
         allocations_in_own_code(heap->allocations, thread))

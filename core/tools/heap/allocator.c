@@ -123,6 +123,8 @@ static void allocated(Tool *tool, GuestThread *thread, const HeapBlock *block, b
     (void)thread;
     (void)is_zeroed;
     Heap *heap = tool->data;
+    if (block->family == FAMILY_POOL)
+        bounds_expect_marks(heap->bounds);
     mark_surroundings(heap, block);
     shadow_set(&heap->shadow, block->address, block->size, false);
 }
@@ -137,7 +139,9 @@ static void marked(Tool *tool, GuestThread *thread, GuestAddr address, uint64_t 
                    MemoryMark mark)
 {
     (void)thread;
-    shadow_set(&((Heap *)tool->data)->shadow, address, size, mark == MARK_FORBIDDEN);
+    Heap *heap = tool->data;
+    bounds_expect_marks(heap->bounds);
+    shadow_set(&heap->shadow, address, size, mark == MARK_FORBIDDEN);
 }
 
 static void pool_misused(Tool *tool, GuestThread *thread, GuestAddr address)

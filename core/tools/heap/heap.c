@@ -31,10 +31,12 @@ static void stop(Tool *tool)
     bounds_destroy(heap->bounds);
 }
 
-static bool wants_function(Tool *tool, GuestAddr pc)
+static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
 {
+    (void)budget;
     Heap *heap = tool->data;
-    return function_index_at(&heap->string_functions, heap->machine->symbols, pc) != NULL;
+    heap->thread = thread;
+    heap->thread_state = tool_thread_state(tool, thread);
 }
 
 /* Other code may come to lie where a library was. */
@@ -101,12 +103,10 @@ const ToolType heap_tool = {
     "heap",
     sizeof(Heap),
     .thread_state_size = sizeof(HeapThread),
-    .needs_only_arguments = true,
     .events = {.start = start,
                .stop = stop,
                .translating = heap_translating,
-               .wants_function = wants_function,
-               .function_entered = heap_string_call,
+               .before_run = before_run,
                .system_accessing = heap_system_access,
                .memory_changed = heap_memory_changed,
                .symbols_changed = symbols_changed,

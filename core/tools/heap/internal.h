@@ -11,6 +11,7 @@ typedef enum Checking {
     CHECKING_INLINE,
     CHECKING_BY_CALL, /* it often touches marks without fault, and a direct call is then cheaper */
     CHECKING_AS_SCANNER, /* the same, but it has been seen to read ahead */
+    CHECKING_AS_SEARCH,  /* and belongs to code that searches many bytes at once */
     CHECKING_NONE,       /* it belongs to the allocator, or to a function with a contract */
 } Checking;
 
@@ -23,9 +24,26 @@ typedef struct CodeFacts {
     FindingKind reported; /* most recently; FINDING_KIND_COUNT if none was */
 } CodeFacts;
 
+typedef struct StringCall {
+    GuestAddr function, return_address;
+    uint64_t first_argument;
+    GuestAddr sp;
+} StringCall;
+
+/* Each thread's own. */
+typedef struct HeapThread {
+    StringCall string_call;  /* its latest, which may have returned */
+    uint64_t reported_after; /* so many instructions, such a call was last reported */
+    /* While `realloc` is made to move a block: the slot that awaits it, and what was there. */
+    const GuestAddr *awaiting_slot;
+    GuestAddr evicted;
+} HeapThread;
+
 typedef struct Heap {
     Tool *tool;
     Machine *machine;
+    const GuestThread *thread; /* that is running; its registers are stale */
+    HeapThread *thread_state;
     Allocations *allocations;
     Bounds *bounds;
     Shadow shadow;
@@ -33,15 +51,6 @@ typedef struct Heap {
     FunctionIndex string_functions;
     CodeFacts *code; /* an stb_ds map */
 } Heap;
-
-/* Each thread's own. */
-typedef struct HeapThread {
-    /* Its latest call of a string function, which may have returned. */
-    FunctionCall string_call;
-    /* While `realloc` is made to move a block: the slot that awaits it, and what was there. */
-    const GuestAddr *awaiting_slot;
-    GuestAddr evicted;
-} HeapThread;
 
 /* One access that is known to touch a marked byte. */
 typedef struct BadAccess {
@@ -64,15 +73,21 @@ GuestAddr quarantine_exchange(Heap *heap, const GuestAddr *slot, GuestAddr block
 
 /* accesses.c */
 void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes);
-void heap_string_call(Tool *tool, GuestThread *thread, const FunctionCall *call);
 void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAddr address,
                         uint64_t size);
+
+/* string_calls.c */
+void string_calls_translating(Heap *heap, GuestAddr pc, Probes *probes);
+/* Whether the address lies in a string function that has a name. */
+bool is_string_function(Heap *heap, GuestAddr pc);
 
 /* scanners.c. The result is good until the next call. */
 CodeFacts *facts_at(Heap *heap, GuestAddr pc);
 /* Whether a read that touches marks is only a string function looking ahead. */
 bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const CodeFacts *facts,
                           GuestAddr address, unsigned size);
+/* The same for a read of a word or more by code that is known to search. */
+bool is_within_look_ahead(const Shadow *shadow, GuestAddr address, unsigned size);
 
 /* reports.c */
 void report_bad_access(Heap *heap, const BadAccess *bad);
@@ -80,6 +95,11 @@ void report_bad_free(Heap *heap, const char *function, GuestAddr address, GuestA
 void report_mismatched_free(Heap *heap, const AllocatorCall *call, GuestAddr place);
 void report_overlap(Heap *heap, const char *function, const StringAccesses *accesses,
                     GuestAddr place);
+
+static inline bool is_clear(const Heap *heap, ByteRange range)
+{
+    return !range.size || shadow_clear_bytes(&heap->shadow, range.start, range.size) == range.size;
+}
 
 /* What stands for a call, among the places of findings. It lies within the call instruction. */
 static inline GuestAddr place_of_call(GuestAddr return_address)

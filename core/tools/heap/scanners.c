@@ -9,9 +9,9 @@
 #include "core/program/strings/nameless.h"
 
 enum {
-    /* glibc's and newlib's functions read no further than this past the last byte that they need.
-     */
+    /* glibc and newlib read no further than this past the last byte that they need. */
     LOOK_AHEAD = 32,
+    VECTOR_SIZE = 16,
 };
 
 CodeFacts *facts_at(Heap *heap, GuestAddr pc)
@@ -54,25 +54,29 @@ static bool is_span_of_set(const Heap *heap, const GuestThread *thread, GuestAdd
            mem_peek(heap->machine->memory, word, bytes, valid) && memchr(bytes, 0, valid);
 }
 
+/* A search may also round its start down to a pair of vectors. */
+bool is_within_look_ahead(const Shadow *shadow, GuestAddr address, unsigned size)
+{
+    const GuestAddr end = address + size;
+    return size >= 4 && has_clear_byte(shadow, address - LOOK_AHEAD,
+                                       size >= VECTOR_SIZE ? align_up(end, LOOK_AHEAD) : end);
+}
+
 bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const CodeFacts *facts,
                           GuestAddr address, unsigned size)
 {
-    const unsigned vector = 16;
     const GuestAddr end = address + size;
     if (size == 2 && facts->searches_bytes && !shadow_is_marked(&heap->shadow, address))
         return true;
     if (size < 4)
         return !facts->has_line && is_span_of_set(heap, thread, address);
     /* An aligned read cannot fault if part of it is valid. Vectorising compilers know that too. */
-    if (address % size == 0 && (size >= vector || !facts->has_line) &&
+    if (address % size == 0 && (size >= VECTOR_SIZE || !facts->has_line) &&
         has_clear_byte(&heap->shadow, address, end))
         return true;
     /* `memcpy` reads several aligned words at once from a source that is not aligned. */
     if (!facts->has_line && address % 4 == 0 && size % 4 == 0 &&
         shadow_clear_bytes(&heap->shadow, address, size) > size - 4)
         return true;
-    /* A search may also round its start down to a pair of vectors. */
-    return facts->searches_bytes &&
-           has_clear_byte(&heap->shadow, address - LOOK_AHEAD,
-                          size >= vector ? align_up(end, LOOK_AHEAD) : end);
+    return facts->searches_bytes && is_within_look_ahead(&heap->shadow, address, size);
 }

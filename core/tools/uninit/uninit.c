@@ -31,7 +31,8 @@ typedef struct Uninit {
     Tool *tool;
     Allocations *allocations;
     FunctionIndex string_functions;
-    GuestThread *thread;         /* that is running, or ran last */
+    GuestThread *thread; /* that is running, or ran last */
+    struct ThreadState *thread_state;
     const Module *latest_module; /* that had a frame translated, */
     bool is_go;                  /* and whether Go's compiler made it */
     Reported *by_site, *by_source;
@@ -122,6 +123,7 @@ static void check_memory(Uninit *self, GuestThread *thread, GuestAddr start, uin
     if (defined == size)
         return;
     UndefinedOrigin origin = 0;
+    machine_current_thread(self->tool->machine);
     memory_undefined_bits(start + defined, &origin);
     report(self, thread, origin,
            phrase("byte %" PRIu64 " of what %s reads is", defined, function).text);
@@ -205,12 +207,6 @@ static bool used(void *context, UndefinedUse use, UndefinedOrigin origin)
     return true;
 }
 
-static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
-{
-    (void)tool, (void)instruction;
-    probes_track_definedness(probes);
-}
-
 /* Allocators. Memory outside any block is kept defined, so their own code meets nothing else. */
 
 static void entering_allocator(Tool *tool, GuestThread *thread, AllocatorCall *call)
@@ -261,43 +257,56 @@ static void marked(Tool *tool, GuestThread *thread, GuestAddr address, uint64_t 
 
 /* String functions. */
 
-static bool wants_function(Tool *tool, GuestAddr pc)
-{
-    Uninit *self = tool->data;
-    return function_index_at(&self->string_functions, tool->machine->symbols, pc) != NULL;
-}
-
 /*
  * newlib's sscanf measures its whole text before it parses any, and libctru's console gives it text
  * that has no end. Whatever it does parse is checked then.
  */
-static bool is_called_by_scanf(const Tool *tool, const FunctionCall *call)
+static bool is_called_by_scanf(const Tool *tool, const FunctionEntry *call)
 {
     Symbol caller;
     return symbols_at(tool->machine->symbols, call->return_address, &caller) &&
            strstr(caller.name, "scanf");
 }
 
-static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
+static bool is_defined(ByteRange range)
 {
-    Uninit *self = tool->data;
-    ThreadState *state = state_of(self, thread);
-    const StringFunction *function =
-        function_index_recall(&self->string_functions, tool->machine->symbols, call->function);
-    if (state->string_calls[0].open.sp != call->sp)
-        state->string_calls[1] = state->string_calls[0];
-    state->string_calls[0] = (StringCall){
-        {call->return_address, call->sp}, call->function, string_function_examines(function)};
-    if (!string_function_examines(function))
+    return memory_defined_length(range.start, range.size) == range.size;
+}
+
+static void check_examined(Uninit *self, const StringFunction *function, const FunctionEntry *entry)
+{
+    StringAccesses accesses;
+    if (string_accesses_at_most(function, entry->arguments, &accesses) &&
+        is_defined(accesses.read[0]) && is_defined(accesses.read[1]))
         return;
-    const StringAccesses accesses =
-        string_accesses(function, call->arguments, tool->machine->memory);
+    accesses = string_accesses(function, entry->arguments, self->tool->machine->memory);
     for (const ByteRange *read = accesses.read; read < accesses.read + COUNT_OF(accesses.read);
          read++) {
-        if (read->size && memory_defined_length(read->start, read->size) < read->size &&
-            !is_called_by_scanf(tool, call))
-            check_memory(self, thread, read->start, read->size, function->name);
+        if (read->size && !is_defined(*read) && !is_called_by_scanf(self->tool, entry))
+            check_memory(self, self->thread, read->start, read->size, function->name);
     }
+}
+
+static void on_string_call(void *context, const void *function, const FunctionEntry *entry)
+{
+    Uninit *self = context;
+    StringCall *calls = self->thread_state->string_calls;
+    if (calls[0].open.sp != entry->sp)
+        calls[1] = calls[0];
+    calls[0] = (StringCall){
+        {entry->return_address, entry->sp}, entry->pc, string_function_examines(function)};
+    if (string_function_examines(function))
+        check_examined(self, function, entry);
+}
+
+static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
+{
+    Uninit *self = tool->data;
+    const StringFunction *function =
+        function_index_at(&self->string_functions, tool->machine->symbols, instruction->address);
+    if (function)
+        probes_on_entry(probes, (EntryProbe){on_string_call, self, function});
+    probes_track_definedness(probes);
 }
 
 /* The system. */
@@ -343,6 +352,7 @@ static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
     Uninit *self = tool->data;
     ThreadState *state = state_of(self, thread);
     self->thread = thread;
+    self->thread_state = state;
     if (state->shadows.dirty &&
         (thread->regs.pc != state->stopped_pc || thread->regs.sp != state->stopped_sp))
         state->shadows = (RegisterShadows){0};
@@ -411,12 +421,9 @@ const ToolType uninit_tool = {
     "uninit",
     sizeof(Uninit),
     .thread_state_size = sizeof(ThreadState),
-    .needs_only_arguments = true,
     .events = {.start = start,
                .stop = stop,
                .translating = translating,
-               .wants_function = wants_function,
-               .function_entered = function_entered,
                .before_run = before_run,
                .after_run = after_run,
                .system_using = system_using,
