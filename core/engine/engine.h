@@ -45,6 +45,12 @@ typedef struct EngineHooks {
     /* Every frame's `host_return` must become engine_default_host_return. */
     void (*code_freed)(void *context);
 
+    /*
+     * Native code has reached a system call, and has stored all but the vector registers. True if
+     * the hook has served it, changing only the first register; false ends the run with `stop`.
+     */
+    bool (*system_call)(void *context, const Stop *stop);
+
     /* True carries on: a read gives 0 and a write is lost. */
     bool (*bad_access)(void *context, const Fault *fault);
     UnalignedResult (*unaligned)(void *context, const Fault *fault);
@@ -105,6 +111,8 @@ void engine_watch(const WatchedRange *ranges, size_t count);
 
 /* Instructions completed by this run, or the last. */
 uint64_t engine_executed(void);
+/* In `system_call`: has engine_executed count from here. The budget stays as it is. */
+void engine_restart_count(void);
 /* In a hook: the current instruction. */
 GuestAddr engine_pc(void);
 /* In a hook: brings the thread's registers up to date. Changes to them are not taken back. */

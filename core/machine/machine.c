@@ -21,6 +21,41 @@ static uint64_t on_counter(void *context)
     return machine->execution->instructions_before + engine_executed();
 }
 
+static void count_executed(Machine *machine, ThreadTracking *tracking)
+{
+    const uint64_t executed = engine_executed();
+    machine->instructions = machine->execution->instructions_before + executed;
+    tracking->instructions += executed;
+}
+
+static bool tools_allow_call_in_run(const Machine *machine)
+{
+    const ToolSet follow_runs = LISTENERS(machine, before_run) | LISTENERS(machine, after_run);
+    return !(follow_runs & ~LISTENERS(machine, before_call_in_run)) && !LISTENERS(machine, flush) &&
+           !LISTENERS(machine, system_accessing) && !LISTENERS(machine, system_using) &&
+           machine->tool_changes == CHANGES_AT_ONCE;
+}
+
+static bool on_system_call(void *context, const Stop *stop)
+{
+    Machine *machine = context;
+    Execution *execution = machine->execution;
+    GuestThread *thread = execution->thread;
+    const CallServer *server = &machine->call_server;
+    if (!server->accepts || !tools_allow_call_in_run(machine) ||
+        !server->accepts(server->context, stop))
+        return false;
+    count_executed(machine, thread->tracking);
+    engine_restart_count();
+    execution->instructions_before = machine->instructions;
+    execution->running = false;
+    NOTIFY(machine, before_call_in_run, thread);
+    server->serve(server->context, stop);
+    NOTIFY(machine, after_call_in_run, thread);
+    execution->running = true;
+    return true;
+}
+
 /* Some of what a tool can ask for changes all generated code, so the engine must know at once. */
 static void configure_for_tool(EngineConfig *config, Tool *tool)
 {
@@ -51,7 +86,8 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         .portable = portable,
         .may_be_shared = target->platform->has_processes,
         .hooks = {machine, on_translation, on_probe, on_sp_falls, on_sp_moves, on_call, on_return,
-                  on_any_call, on_code_freed, on_bad_access, on_unaligned, on_access, on_counter},
+                  on_any_call, on_code_freed, on_system_call, on_bad_access, on_unaligned,
+                  on_access, on_counter},
     };
     Tool *tools[MAX_TOOLS];
     for (size_t i = 0; i < options->tool_count; i++) {
@@ -165,8 +201,7 @@ static Stop run_thread(Machine *machine, GuestThread *thread, uint64_t budget)
     Stop stop = engine_run(&execution->engine_thread, budget);
     execution->running = false;
 
-    machine->instructions = execution->instructions_before + engine_executed();
-    tracking->instructions += engine_executed();
+    count_executed(machine, tracking);
     tracking->sp = thread->regs.sp;
     tracking->pc = thread->regs.pc;
     if (stop.kind == STOP_SVC)

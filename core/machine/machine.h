@@ -102,6 +102,14 @@ typedef struct OpenHandle {
     StackOrigin origin;
 } OpenHandle;
 
+/* Serves simple system calls without ending the run, which saves most of their cost. */
+typedef struct CallServer {
+    void *context;
+    bool (*accepts)(void *context, const Stop *stop); /* or NULL */
+    /* It may change no register but the first, nor read a vector register or change a stack. */
+    void (*serve)(void *context, const Stop *stop);
+} CallServer;
+
 struct Machine {
     Target target;
     MachineOptions options;
@@ -114,6 +122,7 @@ struct Machine {
     Outcome outcome;
     bool has_forked;
     ToolChanges tool_changes;
+    CallServer call_server;
     /* Gives an stb_ds array. It is NULL where the system has no handles, and on a replay. */
     OpenHandle *(*list_handles)(void *system);
     void *system;

@@ -105,6 +105,13 @@ typedef struct ToolEvents {
     void (*before_run)(Tool *tool, GuestThread *thread, uint64_t *budget);
     /* It has stopped: for a system call, at a fault, or because the budget is spent. */
     void (*after_run)(Tool *tool, GuestThread *thread, const Stop *stop);
+    /*
+     * A system call is served in the middle of a run. It will change no register but the first,
+     * and the vector registers are stale. While a tool has `before_run` or `after_run` but lacks
+     * these two, every system call ends its run.
+     */
+    void (*before_call_in_run)(Tool *tool, GuestThread *thread);
+    void (*after_call_in_run)(Tool *tool, GuestThread *thread);
     /* The thread has faulted and goes on. Its registers are stale until machine_current_thread. */
     void (*fault_survived)(Tool *tool, GuestThread *thread, const Fault *fault, Survival survival);
 

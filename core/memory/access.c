@@ -218,17 +218,31 @@ size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access a
     return count;
 }
 
+static void note_host_write(GuestMemory *memory, MemoryChange change)
+{
+    Region *range = &change.region;
+    range->end = range->start + mem_accessible(memory, range->start, range->end - range->start, 0);
+    /* A page may have been translated while a helper thread held its span. */
+    for (GuestAddr address = range->start, stop; address < range->end; address = stop) {
+        Area *area = area_at(memory, address);
+        stop = min_u64(range->end, area->region.end);
+        pages_before_write(memory, area, address, stop);
+    }
+    if (range->start < range->end)
+        observe(memory, change);
+}
+
 void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size)
 {
-    /* A page may have been translated while a helper thread held its span. */
-    GuestAddr end = address + mem_accessible(memory, address, size, 0);
-    while (address < end) {
-        Area *area = area_at(memory, address);
-        GuestAddr stop = min_u64(end, area->region.end);
-        pages_before_write(memory, area, address, stop);
-        observe_write(memory, address, stop - address);
-        address = stop;
-    }
+    note_host_write(memory,
+                    (MemoryChange){CHANGE_WRITE, .region = {address, .end = address + size}});
+}
+
+void mem_wrote_from_file(GuestMemory *memory, GuestAddr address, uint64_t size, int fd,
+                         int64_t offset)
+{
+    const Region range = {address, address + size, .file_offset = (uint64_t)offset};
+    note_host_write(memory, (MemoryChange){CHANGE_WRITE, range, fd, .from_file = true});
 }
 
 void *mem_shared_address(GuestMemory *memory, GuestAddr address)

@@ -114,6 +114,9 @@ uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t s
 size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
                  struct iovec *spans, size_t capacity);
 void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size);
+/* The same, for all that one read of the host's `fd` gave. An `offset` of -1 is its position. */
+void mem_wrote_from_file(GuestMemory *memory, GuestAddr address, uint64_t size, int fd,
+                         int64_t offset);
 
 /* Tells tools that the guest has asked for an access that goes through spans, or a device. */
 void mem_note_use(const GuestMemory *memory, Access access, GuestAddr address, uint64_t size);

@@ -16,11 +16,11 @@ typedef enum ChangeKind {
 typedef struct MemoryChange {
     ChangeKind kind;
     Region region; /* the range that changed, and whatever else the call was given */
-    int fd;        /* of a map */
+    int fd;        /* of a map, or of a write that is `from_file` */
     /* Of a remap or an alias: */
     GuestAddr source;
     uint64_t source_size;
-    bool from_file; /* what a remap added is more of a file */
+    bool from_file; /* what a remap added is more of a file; or see mem_wrote_from_file */
 } MemoryChange;
 
 typedef struct MemoryObserver {

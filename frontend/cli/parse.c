@@ -242,10 +242,12 @@ static bool take_words(Parser *parser)
 
 static bool check_for_mistyped_command(const char *word, Failure *failure)
 {
+    if (strchr(word, '/') || access(word, F_OK) == 0)
+        return true;
     Suggestion suggestion = {.typed = word};
     for (size_t i = 0; i < command_count; i++)
         suggestion_offer(&suggestion, commands[i].name);
-    if (!suggestion.best || strchr(word, '/') || access(word, F_OK) == 0)
+    if (!suggestion.best)
         return true;
     return fail(failure, STATUS_NO_SUCH_FILE, "%s: no such file or command%s", word,
                 suggestion_phrase(&suggestion, "faultline ", "").text);

@@ -49,6 +49,7 @@ bool sandbox_can_save(const Host *host);
 void sandbox_save(Host *host);
 void sandbox_reset(Host *host);
 
+bool host_has_sandbox(const Host *host);
 /* A bound on one read, or UINT64_MAX. A reset must compare all of the memory given to a read. */
 uint64_t host_most_to_read(const Host *host, int fd);
 /* The host's descriptor to give mem_map for a guest's. Without the layer, the same number. */

@@ -96,9 +96,10 @@ struct Scheduler {
      */
     TaskSchedule *running;
     bool runs_guest;
-    bool serves_call; /* the guest system is at work on the running task's call */
     bool in_burst, contended;
     uint64_t burst_end;
+    bool serves_call;     /* the guest system is at work on the running task's call */
+    Stop unfinished_call; /* that `try_svc` began, if its kind is STOP_SVC */
 
     /* The instruction count at which to look at timers and descriptors again. */
     uint64_t next_check;

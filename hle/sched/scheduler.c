@@ -81,17 +81,56 @@ void scheduler_destroy(Scheduler *scheduler)
         scheduler->calls.destroy(scheduler->system);
 }
 
+static bool has_ended(const Scheduler *scheduler)
+{
+    return scheduler->machine->outcome.kind != OUTCOME_RUNNING;
+}
+
+/*
+ * A call is served within a burst only if `prepare_burst` would go on with the same task and to the
+ * same end. So the schedule does not depend on which calls are served in this way.
+ */
+bool scheduler_is_undisturbed(const Scheduler *scheduler)
+{
+    const TaskSchedule *task = scheduler->running;
+    return scheduler->ready.count == 1 && !scheduler->contended && !scheduler->requests &&
+           scheduler->in_burst && task && task->ready_slot && task->time_slice_left &&
+           scheduler->burst_end ==
+               min_u64(scheduler->next_check, scheduler->options.max_instructions) &&
+           !scheduler->policy_state.is_on && !has_ended(scheduler);
+}
+
+static bool accepts_call(void *context, const Stop *stop)
+{
+    Scheduler *scheduler = context;
+    return scheduler->runs_guest && scheduler->stops_since_check + 1 < STOPS_PER_CHECK &&
+           scheduler_is_undisturbed(scheduler) &&
+           scheduler->calls.is_simple_svc(scheduler->system, &scheduler->running->task, stop);
+}
+
+static void serve_call_in_burst(void *context, const Stop *stop)
+{
+    Scheduler *scheduler = context;
+    scheduler->serves_call = true;
+    const bool finished =
+        scheduler->calls.try_svc(scheduler->system, &scheduler->running->task, stop);
+    scheduler->serves_call = false;
+    scheduler->stops_since_check += finished;
+    if (finished)
+        return;
+    scheduler->unfinished_call = *stop;
+    machine_interrupt(scheduler->machine);
+}
+
 void scheduler_attach(Scheduler *scheduler, const SystemHooks *calls, void *system)
 {
     scheduler->calls = *calls;
     scheduler->system = system;
+    if (calls->try_svc)
+        scheduler->machine->call_server =
+            (CallServer){scheduler, accepts_call, serve_call_in_burst};
     if (calls->instructions_per_second)
         host_set_clock_rate(scheduler->host, calls->instructions_per_second);
-}
-
-static bool has_ended(const Scheduler *scheduler)
-{
-    return scheduler->machine->outcome.kind != OUTCOME_RUNNING;
 }
 
 void scheduler_end(Scheduler *scheduler, OutcomeKind kind, int code)
@@ -255,6 +294,10 @@ static Stop run_burst(Scheduler *scheduler, uint64_t until)
     scheduler->runs_guest = true;
     Stop stop = machine_run(machine, task->thread, min_u64(scheduler->burst_end, until) - before);
     scheduler->runs_guest = false;
+    if (scheduler->unfinished_call.kind == STOP_SVC) {
+        stop = scheduler->unfinished_call;
+        scheduler->unfinished_call.kind = STOP_BUDGET;
+    }
     if (scheduler->contended)
         schedule->time_slice_left -= machine->instructions - before;
     if (machine->instructions == scheduler->burst_end)

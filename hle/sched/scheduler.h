@@ -31,6 +31,12 @@ typedef struct Task {
 /* What a guest system gives the scheduler. The optional ones may be NULL. */
 typedef struct SystemHooks {
     void (*svc)(void *system, Task *task, const Stop *stop);
+    /*
+     * Optional, for calls that a CallServer can serve. `try_svc` returns false if it cannot finish
+     * one in that way, and `svc` is then called to do the rest.
+     */
+    bool (*is_simple_svc)(void *system, Task *task, const Stop *stop);
+    bool (*try_svc)(void *system, Task *task, const Stop *stop);
     /* Optional. True if the guest will handle it; otherwise the run ends as a crash. */
     bool (*fault)(void *system, Task *task, const Fault *fault);
     /* Optional. Called at every breakpoint, also those of others. */
@@ -63,6 +69,9 @@ typedef struct SchedulerOptions {
 Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
                             const SchedulerOptions *options);
 void scheduler_destroy(Scheduler *scheduler);
+
+/* In `try_svc`: whether nothing has happened that could change what runs next. */
+bool scheduler_is_undisturbed(const Scheduler *scheduler);
 
 /*
  * Runs until the machine has an outcome, or else until a breakpoint or watchpoint,

@@ -1,5 +1,7 @@
 """Why a program crashed: the steps from the fault back to its cause."""
 
+import os
+import random
 import re
 from pathlib import Path
 
@@ -146,20 +148,43 @@ def test_the_place_comes_first_after_a_long_run():
     assert f"stored at {line_of('muted')}" in rest
 
 
+READS_AND_THEN_CRASHES = """
+    #include <fcntl.h>
+    #include <stdio.h>
+    #include <unistd.h>
+    static char buffer[1 << 20];
+    int *volatile early = (int *)buffer;
+    int main(int argc, char **argv) {
+        early = 0;
+        long sum = 0;
+        for (int fd = open(argv[1], argv[2][0] == 'w' ? O_RDWR : O_RDONLY), i = 0; i < 120; i++) {
+            if (i % 3 == 0) lseek(fd, i * 4096, SEEK_SET);
+            if (read(fd, buffer, sizeof buffer) < 0) return 1;
+            for (int step = buffer[i] & 7; step; step--) sum += getpid() > 0;
+        }
+        if (argv[2][0] == 'c') fputs("changed", fopen(argv[1], "a")), fflush(NULL);
+        return *early + sum;
+    }"""
+
+
+def last_step_after_reading(compile_snippet, path, mode):
+    program = compile_snippet("arm64", READS_AND_THEN_CRASHES)
+    finding = faultline(program, path, mode, report=True).finding("unmapped-read")
+    return finding["origin"][-1]["text"]
+
+
 def test_a_trail_that_leaves_the_kept_past_says_so(compile_snippet):
-    source = """
-        #include <fcntl.h>
-        #include <unistd.h>
-        static char buffer[1 << 20];
-        int *volatile early = (int *)buffer;
-        int main(void) {
-            early = 0;
-            for (int fd = open("/dev/zero", O_RDONLY), i = 0; i < 200; i++)
-                if (read(fd, buffer, sizeof buffer) < 0) return 1;
-            return *early;
-        }"""
-    finding = faultline(compile_snippet("arm64", source), report=True).finding("unmapped-read")
-    assert finding["origin"][-1]["text"] == "the trail leaves the part of the run that was kept"
+    last_step = last_step_after_reading(compile_snippet, "/dev/zero", "writable")
+    assert last_step == "the trail leaves the part of the run that was kept"
+
+
+@pytest.mark.parametrize("mode", ["read", "change"])
+def test_a_trail_passes_any_amount_of_input_from_an_unchanged_file(compile_snippet, tmp_path, mode):
+    path = tmp_path / "input"
+    path.write_bytes(random.Random(1).randbytes(4 << 20))
+    os.utime(path, (1e9, 1e9))
+    last_step = last_step_after_reading(compile_snippet, path, mode)
+    assert ("main" in last_step) == (mode == "read"), last_step
 
 
 def test_going_back_leaves_a_shared_file_alone(tmp_path):

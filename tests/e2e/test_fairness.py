@@ -60,3 +60,36 @@ def test_each_seed_has_an_order_of_its_own():
 def test_a_thread_that_spins_does_not_waste_long_turns(port):
     limit = ("--max-instructions", 500_000_000)
     faultline(*limit, rom(port, "interleavings"), "tickets", 20000).assert_clean()
+
+
+def test_calls_served_within_a_run_leave_the_schedule_as_it_is(port, compile_snippet):
+    """Only the native engine serves them so. A sleeper wakes at counts that they must not move."""
+    source = r"""
+        #include <fenv.h>
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <time.h>
+        #include <unistd.h>
+        volatile unsigned rounds, seen;
+        void *sleeper(void *unused) {
+            for (;; seen = seen * 31 + rounds)
+                usleep(20);
+        }
+        int main(void) {
+            int ends[2];
+            pthread_t thread;
+            struct timespec now;
+            double sum = 0;
+            if (pipe(ends) || pthread_create(&thread, NULL, sleeper, NULL)) return 1;
+            for (; rounds < 3000; rounds++) {
+                clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+                if (write(ends[1], &now, sizeof now) < 0 || read(ends[0], &now, sizeof now) < 0)
+                    return 1;
+                sum += now.tv_nsec + lseek(ends[0], 0, SEEK_CUR);
+            }
+            printf("%d %u %.0f\n", fetestexcept(FE_ALL_EXCEPT), seen, sum);
+        }"""
+    program = compile_snippet(port, source, "-pthread", "-lm")
+    usual = faultline("--seed", 1, program).stdout
+    assert usual == faultline("--seed", 1, "--engine", "portable", program).stdout
+    assert usual.split()[1] != "0"

@@ -5,13 +5,16 @@
 #include "core/explain/report/json.h"
 #include "core/machine/extra_features.h"
 #include "core/machine/findings/findings.h"
+#include "core/tools/recorder/file_reads.h"
 #include "core/tools/recorder/recorder.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 const char *replay_keep_text(Replay *replay, const char *text)
@@ -109,6 +112,21 @@ static bool reopen_file(Replay *replay, const Record *record)
     return fstat(replay->files[0], &now) == 0 && now.st_ino == then[0] &&
            (uint64_t)now.st_size == then[1] && (uint64_t)now.st_mtim.tv_sec == then[2] &&
            (uint64_t)now.st_mtim.tv_nsec == then[3];
+}
+
+static bool read_file(Replay *replay, const Record *record)
+{
+    GuestMemory *memory = replay->machine->memory;
+    const uint64_t *n = record->numbers;
+    struct iovec spans[IOV_MAX];
+    if (replay->from_file)
+        return false;
+    const size_t count = mem_spans(memory, n[0], n[1], ACCESS_WRITE, spans, COUNT_OF(spans));
+    const bool is_whole = preadv(replay->files[0], spans, (int)count, (off_t)n[2]) == (ssize_t)n[1];
+    close_passing_file(replay);
+    if (is_whole)
+        mem_wrote(memory, n[0], n[1]);
+    return is_whole && file_read_sample(memory, n[0], n[1]) == n[3];
 }
 
 /* It changed nothing, and is there for those who read the journal. */
@@ -338,6 +356,7 @@ bool replay_apply(Replay *replay, const Record *record)
         [RECORD_EXTRA_FEATURES] = add_features,
         [RECORD_FAILED_REQUEST] = pass_over,
         [RECORD_FILE_PATH] = reopen_file,
+        [RECORD_FILE_READ] = read_file,
     };
     return effects[record->kind] && effects[record->kind](replay, record);
 }

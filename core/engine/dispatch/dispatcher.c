@@ -186,7 +186,7 @@ Stop engine_run(EngineThread *thread, uint64_t budget)
 {
     vcpu.thread = thread;
     vcpu.runs++;
-    vcpu.executed = 0;
+    vcpu.executed = vcpu.counted_from = 0;
     vcpu.stop_pending = false;
     cpu_state_load_extended(thread);
     run_until_stop(budget);
@@ -216,7 +216,12 @@ uint64_t engine_executed(void)
 {
     const Generator *running = vcpu.running;
     int64_t unused = running ? running->budget() + running->position().unfinished : vcpu.budget;
-    return vcpu.executed + (uint64_t)(vcpu.slice - unused);
+    return vcpu.executed + (uint64_t)(vcpu.slice - unused) - vcpu.counted_from;
+}
+
+void engine_restart_count(void)
+{
+    vcpu.counted_from += engine_executed();
 }
 
 GuestAddr engine_pc(void)

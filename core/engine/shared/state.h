@@ -113,8 +113,9 @@ typedef struct Vcpu {
     uint64_t runs;
 
     uint64_t executed; /* in earlier slices */
-    int64_t slice;     /* instructions granted to the generator */
-    int64_t budget;    /* what is left of them; native code keeps it in a host register */
+    uint64_t counted_from;
+    int64_t slice;  /* instructions granted to the generator */
+    int64_t budget; /* what is left of them; native code keeps it in a host register */
     const struct PortableStep *portable_step; /* the last of the latest portable block */
 
     Stop stop;

@@ -244,6 +244,11 @@ void cpu_state_store_extended(EngineThread *thread)
         (ExclusiveMonitor){env->exclusive_addr, {env->exclusive_val, env->exclusive_high}};
 }
 
+void cpu_state_clear_monitor(void)
+{
+    unicorn.env->exclusive_addr = MONITOR_CLEAR;
+}
+
 void cpu_state_load_integers(const Registers *regs)
 {
     CPUARMState *env = unicorn.env;

@@ -33,3 +33,5 @@ enum {
 
 /* The bits of FPSCR that change how code is translated. */
 uint32_t cpu_state_fp_mode(void);
+
+void cpu_state_clear_monitor(void);

@@ -88,9 +88,9 @@ static uint32_t flags_at_site(const Site *site)
     return flags;
 }
 
-static void store_registers(void)
+/* From `native.registers`, which `serve` has brought up to date. */
+static void copy_registers_out(void)
 {
-    pins_store();
     Registers *regs = vcpu.thread->regs;
     if (engine_is_64_bit()) {
         memcpy(regs->r, native.registers, sizeof regs->r);
@@ -102,6 +102,12 @@ static void store_registers(void)
     regs->sp = native.registers[guest_sp_register()];
     regs->status = (regs->status & ~((uint32_t)SET_ALL << 28)) | flags_at_site(calling_site())
                                                                      << 28;
+}
+
+static void store_registers(void)
+{
+    pins_store();
+    copy_registers_out();
 }
 
 static Position position(void)
@@ -132,7 +138,7 @@ static const Generator generator = {position, budget, store_registers, take_fp_e
 
 static void leave(RunResult result)
 {
-    store_registers();
+    copy_registers_out();
     run.result = result;
     native.continuation = buffer.thunks.leave;
 }
@@ -185,11 +191,34 @@ static void serve_link(size_t index)
     go_to_block(link_exit(exit), key);
 }
 
+/* The host's floating-point flags gather the guest's, so the hook must not add its own. */
+static bool serve_in_run(void)
+{
+    const EngineHooks *hooks = &engine.config.hooks;
+    if (!hooks->system_call || is_profiling())
+        return false;
+    cpu_state_raise(take_fp_exceptions());
+    const bool served = hooks->system_call(hooks->context, &vcpu.stop);
+    take_fp_exceptions();
+    return served;
+}
+
 static void serve_svc(size_t index)
 {
     const Exit *exit = buffer.exits[index];
     vcpu.stop.svc = exit->svc;
     leave_at(exit->key, stop_with(STOP_SVC, exit->svc_pc));
+    if (!serve_in_run())
+        return;
+    cpu_state_clear_monitor();
+    run.result = RUN_AGAIN;
+    const uint8_t *entry = link_cached(exit->key);
+    if (!entry || vcpu.interrupted)
+        return;
+    native.registers[0] = vcpu.thread->regs->r[0] & width_mask(engine_is_64_bit());
+    native.map = USUAL_MAP;
+    pins_load();
+    native.continuation = entry;
 }
 
 static void serve_jump(size_t index)

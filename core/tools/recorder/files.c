@@ -52,20 +52,24 @@ static uint64_t add_program(StoredFiles *files, int fd, const struct stat *statu
     return hmgeti(files->programs, program.key) + 1;
 }
 
-/* Copying each library would cost every start milliseconds. A file that is in use may change. */
-static bool add_reference(StoredFiles *files, int fd, const struct stat *status)
+bool file_reference_take(FileReference *reference, int fd, const struct stat *status)
 {
     char link[32];
-    char path[PATH_MAX];
     if (!status->st_nlink || (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
         return false;
     (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    const ssize_t length = readlink(link, path, sizeof path);
-    if (length > 0)
-        memcpy(JOURNAL_ADD(files->journal, RECORD_FILE_PATH, length, status->st_ino,
-                           status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec),
-               path, length);
+    const ssize_t length = readlink(link, reference->path, sizeof reference->path);
+    reference->status = *status;
+    reference->length = (size_t)length;
     return length > 0;
+}
+
+void file_reference_add(const FileReference *reference, Journal *journal)
+{
+    const struct stat *status = &reference->status;
+    memcpy(JOURNAL_ADD(journal, RECORD_FILE_PATH, reference->length, status->st_ino,
+                       status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec),
+           reference->path, reference->length);
 }
 
 bool stored_files_add_mapped(StoredFiles *files, int fd, const Region *region, uint64_t *file)
@@ -76,8 +80,12 @@ bool stored_files_add_mapped(StoredFiles *files, int fd, const Region *region, u
     *file = region->shared ? 0 : add_program(files, fd, &status);
     /* A shared file is often made longer after it is mapped. */
     uint64_t end = region->file_offset + (region->end - region->start);
-    if (files->stores_paths && add_reference(files, fd, &status))
+    /* Copying each library would cost every start milliseconds. */
+    FileReference reference;
+    if (files->stores_paths && file_reference_take(&reference, fd, &status)) {
+        file_reference_add(&reference, files->journal);
         return true;
+    }
     if (files->stores_paths &&
         min_u64(end, status.st_size) > region->file_offset + LARGEST_UNNAMED_COPY)
         files->is_incomplete = true;

@@ -4,6 +4,20 @@
 #include "core/memory/memory.h"
 #include "core/tools/recorder/journal.h"
 
+#include <limits.h>
+#include <sys/stat.h>
+
+/* What a replay needs to open a file again, and to see that it has not changed. */
+typedef struct FileReference {
+    struct stat status;
+    size_t length;
+    char path[PATH_MAX];
+} FileReference;
+
+/* False if the file has no name, or may be changed through `fd`. */
+bool file_reference_take(FileReference *reference, int fd, const struct stat *status);
+void file_reference_add(const FileReference *reference, Journal *journal);
+
 typedef struct StoredFiles {
     Journal *journal;
     bool keeps_programs; /* ELF files are stored whole and once, for their symbols too */

@@ -3,6 +3,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/containers.h"
+#include "core/base/populate.h"
 #include "core/base/reader.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@ enum {
     FRAME_SIZE = 64 << 10, /* a frame ends with the record that passes this */
     MAX_FRAME_SIZE = 3 * MAX_RECORD_BYTES,
     MAX_NUMBER_BYTES = 10,
+    PREFETCH_DISTANCE = 256,
 
     /* A file gets the usual level for as long as that takes no more than its share of the time. */
     USUAL_LEVEL = -1,
@@ -178,7 +180,10 @@ static void keep_tail(Journal *journal)
     /* One large record must not make every tail that large in time. */
     if (arrcap(journal->tail) > 4 * max_u64(size, FRAME_SIZE))
         arrfree(journal->tail);
-    arrsetcap(journal->tail, max_u64(size, FRAME_SIZE) + FRAME_SIZE / 4);
+    if (!journal->tail) {
+        arrsetcap(journal->tail, max_u64(size, FRAME_SIZE) + FRAME_SIZE / 4);
+        populate(journal->tail, FRAME_SIZE);
+    }
     stbds_header(journal->tail)->length = 0;
 }
 
@@ -221,6 +226,9 @@ add(Journal *journal, RecordKind kind, const uint64_t *numbers, size_t count, si
     if (arrlenu(journal->tail) >= FRAME_SIZE)
         journal_flush(journal);
     uint8_t *at = arraddnptr(journal->tail, (count + 3) * MAX_NUMBER_BYTES + size + 1);
+    /* A host call waits for earlier stores, so these must not miss the cache. */
+    __builtin_prefetch(at + size + PREFETCH_DISTANCE, 1);
+    __builtin_prefetch(at + size + PREFETCH_DISTANCE + 64, 1);
     at = put_uleb(put_uleb(at, kind), count);
 #pragma GCC unroll 6
     for (size_t i = 0; i < count; i++)

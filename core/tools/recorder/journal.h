@@ -39,6 +39,8 @@ typedef enum RecordKind {
     /* inode, size, seconds, nanoseconds; path. It stands for file 0, and is never in a recording.
      */
     RECORD_FILE_PATH,
+    /* address, size, offset, sample. It reads file 0, and is never in a recording either. */
+    RECORD_FILE_READ,
     RECORD_KIND_COUNT,
 } RecordKind;
 

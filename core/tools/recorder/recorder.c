@@ -6,7 +6,7 @@
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/report/json.h"
 #include "core/memory/snapshot.h"
-#include "core/tools/recorder/files.h"
+#include "core/tools/recorder/file_reads.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -28,6 +28,8 @@ struct Recorder {
     Machine *machine;
     Journal *journal;
     StoredFiles files;
+    FileReads reads;
+    uint64_t calls;
     bool running, in_child, saw_sharing;
     uint64_t run_start, r0_change, whole_hash_due;
     uint64_t flushed_ns, wait_flush_due_ns;
@@ -175,21 +177,43 @@ static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
     *budget = min_u64(*budget, LONGEST_RUN);
 }
 
-static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
+static inline void add_run(Recorder *recorder, const GuestThread *thread, RunEnding ending)
 {
-    Recorder *recorder = tool->data;
     recorder->running = false;
-    RunEnding ending = run_ending_of(stop);
-    /* A file's length can change unrecorded, so a replay is not asked to find its end. */
-    if (ending == RUN_FAULTED && stop->fault.kind == FAULT_PAST_FILE_END)
-        ending = RUN_PAUSED;
+    recorder->calls += ending == RUN_CALLED_SYSTEM;
     uint64_t now = recorder->machine->instructions;
     bool partial = ending == RUN_CALLED_SYSTEM && now < recorder->whole_hash_due;
     if (!partial)
         recorder->whole_hash_due = now + WHOLE_HASH_INTERVAL;
     journal_add_run(recorder->journal, thread->id, now - recorder->run_start, ending,
                     registers_hash(&thread->regs, partial), recorder->r0_change, partial);
+}
+
+static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
+{
+    Recorder *recorder = tool->data;
+    RunEnding ending = run_ending_of(stop);
+    /* A file's length can change unrecorded, so a replay is not asked to find its end. */
+    if (ending == RUN_FAULTED && stop->fault.kind == FAULT_PAST_FILE_END)
+        ending = RUN_PAUSED;
+    add_run(recorder, thread, ending);
     memcpy(&recorder->known[thread->id]->regs, &thread->regs, recorder->registers_size);
+}
+
+/* The journal has two runs, as it would if the call had ended the first. */
+static void before_call_in_run(Tool *tool, GuestThread *thread)
+{
+    Recorder *recorder = tool->data;
+    add_run(recorder, thread, RUN_CALLED_SYSTEM);
+    recorder->r0_change = thread->regs.r[0];
+}
+
+static void after_call_in_run(Tool *tool, GuestThread *thread)
+{
+    Recorder *recorder = tool->data;
+    recorder->r0_change ^= thread->regs.r[0];
+    recorder->running = true;
+    recorder->run_start = recorder->machine->instructions;
 }
 
 static void entering_handler(Tool *tool, GuestThread *thread, GuestAddr handler_sp,
@@ -287,6 +311,19 @@ static void add_remap(Recorder *recorder, const MemoryChange *change)
         page += GUEST_PAGE_SIZE;
 }
 
+static void add_write(Recorder *recorder, const MemoryChange *change)
+{
+    const bool is_light = recorder->files.stores_paths;
+    if (is_light && change->from_file &&
+        file_reads_add(&recorder->reads, recorder->journal, recorder->machine->memory, change,
+                       recorder->calls))
+        return;
+    if (is_light && change->region.end - change->region.start > LARGEST_LIGHT_WRITE)
+        recorder->files.is_incomplete = true;
+    else
+        add_contents(recorder, change->region.start, change->region.end);
+}
+
 static void memory_changed(Tool *tool, const MemoryChange *change)
 {
     static const RecordKind kinds[] = {
@@ -298,11 +335,8 @@ static void memory_changed(Tool *tool, const MemoryChange *change)
     Recorder *recorder = tool->data;
     if (!is_listening(recorder))
         return;
-    if (change->kind == CHANGE_WRITE && recorder->files.stores_paths &&
-        change->region.end - change->region.start > LARGEST_LIGHT_WRITE)
-        recorder->files.is_incomplete = true;
-    else if (change->kind == CHANGE_WRITE)
-        add_contents(recorder, change->region.start, change->region.end);
+    if (change->kind == CHANGE_WRITE)
+        add_write(recorder, change);
     else if (change->kind == CHANGE_MAP)
         add_map(recorder, change);
     else if (change->kind == CHANGE_REMAP)
@@ -405,7 +439,10 @@ static void stop(Tool *tool)
     .symbols_changed = symbols_changed, .stack_changed = stack_changed, .forking = forking,        \
     .forked = forked, .features_added = features_added, .request_failed = request_failed
 
-static const ToolType history_tool = {"history", sizeof(Recorder), .events = {RECORDED_EVENTS}};
+static const ToolType history_tool = {"history", sizeof(Recorder),
+                                      .events = {RECORDED_EVENTS,
+                                                 .before_call_in_run = before_call_in_run,
+                                                 .after_call_in_run = after_call_in_run}};
 
 static const ToolType recording_tool = {
     "recording", sizeof(Recorder), .events = {RECORDED_EVENTS, .printed = printed, .flush = flush}};

@@ -279,6 +279,11 @@ uint64_t host_most_to_read(const Host *host, int fd)
                : UINT64_MAX;
 }
 
+bool host_has_sandbox(const Host *host)
+{
+    return host->sandbox != NULL;
+}
+
 int sandbox_descriptor(const Host *host, long fd)
 {
     if (!host->sandbox)

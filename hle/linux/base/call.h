@@ -51,6 +51,8 @@ typedef struct Call {
     void *state;
     Scratch scratch;
 
+    bool is_held; /* its handler has returned this, and the rest waits for the run to end */
+    int64_t held_result;
     bool restartable; /* it was interrupted just now */
     uint64_t first_register;
 } Call;

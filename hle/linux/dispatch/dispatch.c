@@ -17,13 +17,13 @@ enum {
     /* The most that any call with ARG_BYTES uses: a message of a POSIX queue. */
     MAX_COPIED_BYTES = 16 << 20,
     NEVER_OPEN = INT_MAX,
+    OLD_ABI_BASE = 0x900000,
 };
 
 #define KIND(name) (1U << ARG_##name)
 
 /* Sets of kinds and not a switch: after a host call, every indirect jump is mispredicted. */
 enum {
-    WITHOUT_REGISTER = KIND(END) | KIND(FIXED),
     SIGNED_32_BITS = KIND(INT) | KIND(DESCRIPTOR) | KIND(PID) | KIND(OPEN_FLAGS),
     UNSIGNED_32_BITS = KIND(UNSIGNED) | KIND(MODE),
     TEXT = KIND(STRING) | KIND(PATH),
@@ -36,12 +36,15 @@ static unsigned widen_arguments(Call *call)
 {
     const bool wide = is_aarch64(call->process);
     const uint64_t *registers = call->thread->regs->r;
+    const Argument *argument = call->row->arguments;
     unsigned to_convert = 0;
-    for (unsigned i = 0, next = 0; i < MAX_ARGUMENTS; i++) {
-        const Argument *argument = &call->row->arguments[i];
+    memset(call->arg, 0, sizeof call->arg);
+    memset(call->host, 0, sizeof call->host);
+    for (unsigned i = 0, next = 0; i < MAX_ARGUMENTS && argument->kind != ARG_END;
+         i++, argument++) {
         const unsigned kind = 1U << argument->kind;
         int64_t value;
-        if (kind & WITHOUT_REGISTER) {
+        if (kind == KIND(FIXED)) {
             value = argument->value;
         } else if (kind == KIND(INT64) && !wide) {
             next = align_up(next, 2) + 2;
@@ -159,6 +162,13 @@ static void note_failure(Call *call, int error)
                          &(FailedRequest){call->row->name, reason, has_path ? path : ""});
 }
 
+static void release_arguments(Call *call)
+{
+    if (call->has_own_copy)
+        descriptor_drop_own_copy(call);
+    call_clear_scratch(call);
+}
+
 static void conclude(Call *call, int64_t result)
 {
     if (result == RESULT_THREAD_GONE) /* and `call` with it */
@@ -180,9 +190,7 @@ static void conclude(Call *call, int64_t result)
 
     if (result >= 0 && machine_follows_ordering(call->process->machine))
         order_after_call(call);
-    if (call->has_own_copy)
-        descriptor_drop_own_copy(call);
-    call_clear_scratch(call);
+    release_arguments(call);
     call->restartable = result == RESULT_RESTARTABLE;
     if (result == RESULT_REPEAT)
         call_restart(thread);
@@ -192,22 +200,26 @@ static void conclude(Call *call, int64_t result)
     call->restartable = false;
 }
 
-static void refuse_unknown(Call *call, uint64_t number, const char *kind)
+static int64_t refuse_unknown(Call *call, uint64_t number, const char *kind)
 {
     static const Syscall unknown = {.name = "syscall", .arguments = {{.kind = ARG_SIZE}}};
     call->row = &unknown;
     call->arg[0] = number;
-    conclude(call,
-             CALL_UNIMPLEMENTED(call, ENOSYS, "the %ssystem call number %" PRIu64, kind, number));
+    return CALL_UNIMPLEMENTED(call, ENOSYS, "the %ssystem call number %" PRIu64, kind, number);
 }
 
-void call_begin(Thread *thread, const Stop *stop)
+static uint32_t number_of_call(const Thread *thread)
+{
+    return thread->regs->r[is_aarch64(thread->process) ? A64_NUMBER_REGISTER : ARM_NUMBER_REGISTER];
+}
+
+/* Inline, since the processor mispredicts each return after a host call. */
+static inline __attribute__((always_inline)) int64_t call_handler(Thread *thread, const Stop *stop)
 {
     Call *call = &thread->call;
     Process *process = thread->process;
     const uint64_t *registers = thread->regs->r;
-    const uint32_t number =
-        registers[is_aarch64(process) ? A64_NUMBER_REGISTER : ARM_NUMBER_REGISTER];
+    const uint32_t number = number_of_call(thread);
     call->row = syscall_numbered(process, number);
     call->pc = stop->pc;
     call->first_register = registers[0];
@@ -217,15 +229,10 @@ void call_begin(Thread *thread, const Stop *stop)
     call->progress = 0;
     call->state = NULL;
 
-    const uint32_t old_abi_base = 0x900000;
-    if (stop->svc >= old_abi_base) {
-        refuse_unknown(call, stop->svc - old_abi_base, "OABI ");
-        return;
-    }
-    if (!call->row) {
-        refuse_unknown(call, number, "");
-        return;
-    }
+    if (stop->svc >= OLD_ABI_BASE)
+        return refuse_unknown(call, stop->svc - OLD_ABI_BASE, "OABI ");
+    if (!call->row)
+        return refuse_unknown(call, number, "");
     int error = 0;
     unsigned left = widen_arguments(call);
     if (machine_wants_inputs(process->machine))
@@ -234,7 +241,41 @@ void call_begin(Thread *thread, const Stop *stop)
         error = convert_argument(call, __builtin_ctz(left));
     if (machine_follows_ordering(process->machine))
         order_before_call(call);
-    conclude(call, error ? error : call->row->handler(call));
+    return error ? error : call->row->handler(call);
+}
+
+void call_begin(Thread *thread, const Stop *stop)
+{
+    Call *call = &thread->call;
+    const bool was_held = call->is_held;
+    call->is_held = false;
+    conclude(call, was_held ? call->held_result : call_handler(thread, stop));
+}
+
+/* The throwaway layer may take a snapshot in the middle of a read. */
+bool call_is_simple(const Thread *thread, const Stop *stop)
+{
+    const Process *process = thread->process;
+    return !stop->svc && syscall_is_simple(process, number_of_call(thread)) &&
+           !machine_traces(process->machine, EVENT_SYSCALL) &&
+           !machine_follows_ordering(process->machine) && !host_has_sandbox(process->host);
+}
+
+/* Failures, waits and signals are all left to `conclude`. */
+bool call_try_in_run(Thread *thread, const Stop *stop)
+{
+    Call *call = &thread->call;
+    int64_t result = call_handler(thread, stop);
+    const bool is_plain =
+        result >= 0 && scheduler_is_undisturbed(thread->process->scheduler) && !signals_due(thread);
+    if (!is_plain || (result = copy_results(call, result)) < 0) {
+        call->is_held = true;
+        call->held_result = result;
+        return false;
+    }
+    release_arguments(call);
+    thread->regs->r[0] = truncate_to_word(call->process, result);
+    return true;
 }
 
 void call_retry(Thread *thread)

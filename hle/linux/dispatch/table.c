@@ -104,6 +104,25 @@ static uint64_t place_of(uint64_t number)
     return SYSCALL_NUMBERS + ARM_PRIVATE_CALLS;
 }
 
+enum {
+    SIMPLE = 1 << 15 /* a mark beside the index of a row */
+};
+
+/* The calls that programs make by the thousand. */
+static bool is_simple(Handler *handler)
+{
+    static Handler *const handlers[] = {
+        sys_read,   sys_write,   sys_pread,         sys_pwrite,       sys_readv,   sys_writev,
+        sys_lseek,  sys_llseek,  sys_fstat,         sys_statx,        sys_fstatat, sys_getpid,
+        sys_gettid, sys_getppid, sys_clock_gettime, sys_gettimeofday,
+    };
+    for (size_t i = 0; i < COUNT_OF(handlers); i++) {
+        if (handlers[i] == handler)
+            return true;
+    }
+    return false;
+}
+
 void syscalls_index(Process *process)
 {
     uint16_t *rows =
@@ -111,13 +130,18 @@ void syscalls_index(Process *process)
     for (size_t row = 1; row < COUNT_OF(syscalls); row++) {
         const int number = syscalls[row].number[process->arch];
         if (number != NO_NUMBER)
-            rows[place_of(number)] = row;
+            rows[place_of(number)] = row | (is_simple(syscalls[row].handler) ? SIMPLE : 0);
     }
     process->rows = rows;
 }
 
 const Syscall *syscall_numbered(const Process *process, uint64_t number)
 {
-    const uint16_t row = process->rows[place_of(number)];
+    const uint16_t row = process->rows[place_of(number)] & ~SIMPLE;
     return row ? &syscalls[row] : NULL;
+}
+
+bool syscall_is_simple(const Process *process, uint64_t number)
+{
+    return process->rows[place_of(number)] & SIMPLE;
 }

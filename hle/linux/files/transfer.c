@@ -89,6 +89,12 @@ static void gather(Process *process, const Transfer *request, uint64_t skip, uin
 
 static void note_written(Process *process, const Transfer *request, uint64_t skip, uint64_t size)
 {
+    if (request->vector_count == 1 && !skip && !request->message &&
+        !host_has_sandbox(process->host)) {
+        mem_wrote_from_file(process->memory, request->vectors->address, size, request->fd,
+                            request->positioned ? request->offset : -1);
+        return;
+    }
     for (size_t i = 0; i < request->vector_count && size; i++) {
         const GuestVector part = next_part(request, i, &skip, &size);
         if (part.size)
