@@ -29,17 +29,35 @@ static const Pattern arm_searches[] = {
     {0xffffffff, 0xe18cc80c}, /* orr ip, ip, ip, lsl #16, by which newlib's strlen makes one */
 };
 
+static bool matches(uint32_t word, const Pattern *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if ((word & patterns[i].mask) == patterns[i].bits)
+            return true;
+    }
+    return false;
+}
+
+/* A long function, such as glibc's `strncmp` from 2.38 on, has its constants far away. */
+static bool loads_telling_literal(GuestMemory *memory, GuestAddr at, uint32_t word)
+{
+    uint32_t literal;
+    return at % 4 == 0 && (word & 0xffff0000) == 0xe59f0000 &&
+           mem_peek(memory, at + 8 + (word & 0xfff), &literal, sizeof literal) &&
+           matches(literal, arm_searches, COUNT_OF(arm_searches));
+}
+
 bool code_searches_bytes(GuestMemory *memory, Arch arch, GuestAddr pc)
 {
     const bool is_64_bit = arch == ARCH_AARCH64;
-    const Pattern *patterns = is_64_bit ? a64_searches : arm_searches;
-    const size_t count = is_64_bit ? COUNT_OF(a64_searches) : COUNT_OF(arm_searches);
     for (GuestAddr at = pc - NEARBY_CODE; at != pc + NEARBY_CODE; at += is_64_bit ? 4 : 2) {
         uint32_t word;
-        for (size_t i = 0; i < count && (i || mem_peek(memory, at, &word, sizeof word)); i++) {
-            if ((word & patterns[i].mask) == patterns[i].bits)
-                return true;
-        }
+        if (!mem_peek(memory, at, &word, sizeof word))
+            continue;
+        if (is_64_bit ? matches(word, a64_searches, COUNT_OF(a64_searches))
+                      : matches(word, arm_searches, COUNT_OF(arm_searches)) ||
+                            loads_telling_literal(memory, at, word))
+            return true;
     }
     return false;
 }
