@@ -102,8 +102,8 @@ typedef struct Probes {
 /*
  * Generated code keeps one count for a whole block, and this adds those counts to the counters
  * that were asked for. Call it before reading, saving, overwriting or freeing any of them. Between
- * runs the result is exact, wherever a run has stopped or faulted. In a hook, the current block
- * counts as if it had finished. The time that it takes grows with the amount of counted code.
+ * runs the result is exact, wherever a run has stopped or faulted. In a hook, the current block or
+ * trace counts as if it had finished. The time that it takes grows with the amount of counted code.
  */
 void engine_update_counters(void);
 

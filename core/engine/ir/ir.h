@@ -60,7 +60,7 @@ typedef enum IrOp {
     IR_SET_NZCV,         /* from bits 28 to 31 of a */
     IR_ARGUMENT,         /* number `kind` of the next call */
     IR_ACCESSED,         /* makes the AccessCall at `imm`, with the address a */
-    IR_COUNT,            /* adds one to the CountId `imm`, unless that is 0 */
+    IR_COUNT,            /* adds a, or else one, to the CountId `imm`, unless that is 0 */
     IR_CHECK,            /* refuses the instruction if a has any bit of `imm` */
     IR_GUARD,            /* the Guard at `imm` fails if a holds */
     IR_CHECK_CALL_DEPTH, /* refuses it if the shadow stack is full */
@@ -122,6 +122,7 @@ typedef enum ExitKind {
 enum {
     NO_TARGET = 0xff,
     COUNT_OF_BLOCK = 1, /* the `kind` of a count that stands for the instructions after it */
+    COUNT_DERIVED = 2,  /* the same, but its value follows from other counts, so it needs no code */
     /* The `kind` of a label whose code, up to the next exit, is a trace's side exit. */
     LABEL_ASIDE = 1,
     BRANCH_ASIDE = 1, /* to such a label */

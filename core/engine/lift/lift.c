@@ -103,6 +103,8 @@ static bool skips_only_arithmetic(const TCGOp *branch)
     for (const TCGOp *op = QTAILQ_NEXT(branch, link); op; op = QTAILQ_NEXT(op, link)) {
         if (op->opc == INDEX_op_set_label)
             return op->args[0] == branch->args[3];
+        if ((unsigned)op->opc == OP_COUNT)
+            continue;
         if (op->opc >= NB_OPS || op->opc == INDEX_op_call || op_result_count(op) == 0 ||
             unicorn.tcg->tcg_op_defs[op->opc].flags & (TCG_OPF_SIDE_EFFECTS | TCG_OPF_VECTOR))
             return false;
@@ -161,6 +163,13 @@ static void lift_guard(const TCGOp *op)
     ir_add((Node){IR_GUARD, .a = fails, .imm = (int64_t)op->args[1]});
 }
 
+static void lift_count(TCGArg count)
+{
+    const Ref amount =
+        lifter.predicate ? ir_select(true, lifter.predicate, ir_constant(1), ir_constant(0)) : 0;
+    ir_add((Node){IR_COUNT, .a = amount, .imm = (int64_t)count});
+}
+
 void lift_op(const TCGOp *op)
 {
     switch ((unsigned)op->opc) {
@@ -196,8 +205,7 @@ void lift_op(const TCGOp *op)
     case OP_GUARD:
         return lift_guard(op);
     case OP_COUNT:
-        ir_add((Node){IR_COUNT, .imm = (int64_t)op->args[0]});
-        return;
+        return lift_count(op->args[0]);
     case OP_SP_MOVES:
         return lift_sp_move(value_of(op->args[0]));
     default:

@@ -8,6 +8,7 @@
 #include "core/engine/lift/lift.h"
 
 #include "core/engine/lift/lifter.h"
+#include "core/engine/shared/counters.h"
 
 /* The last instruction's nodes are `[branch ... first_exit label] ... last_exit`. */
 typedef struct Ending {
@@ -49,8 +50,35 @@ static bool jumps_to(const Node *exit, CodeKey key)
            (CodeKey)node(exit->a)->imm == key;
 }
 
+/* What is known of how often the trace runs on past the block just lifted. */
+typedef struct PreviousCounts {
+    CountId entry; /* or 0 if nothing is known */
+    CountId side_exit;
+} PreviousCounts;
+
+static void note_side_exit(PreviousCounts *previous, const Node *start, const Node *exit)
+{
+    while (start < exit && start->op != IR_COUNT)
+        start++;
+    previous->side_exit = start < exit ? (CountId)start->imm : 0;
+    if (!previous->side_exit)
+        previous->entry = 0;
+}
+
+/* A block's count needs no code if the counts before it tell how often it is reached. */
+static PreviousCounts derive_count(Node *count, PreviousCounts before)
+{
+    if (count->op != IR_COUNT)
+        return (PreviousCounts){0};
+    if (before.entry && count->imm) {
+        counters_derive((CountId)count->imm, before.entry, before.side_exit);
+        count->kind = COUNT_DERIVED;
+    }
+    return (PreviousCounts){.entry = (CountId)count->imm};
+}
+
 /* Removes the exit to `key` from the block just lifted, and makes the other one a side exit. */
-static bool run_on_to(CodeKey key)
+static bool run_on_to(CodeKey key, PreviousCounts *previous)
 {
     Ending ending;
     if (!find_ending(&ending))
@@ -59,11 +87,13 @@ static bool run_on_to(CodeKey key)
         ending.last_exit->op = IR_NOTHING;
         if (!ending.branch)
             return true;
+        note_side_exit(previous, ending.branch, ending.first_exit);
         ending.branch[1] = *ending.label;
         ending.label->op = IR_NOTHING;
         ending.label = &ending.branch[1];
         ending.branch->kind = BRANCH_IF_ZERO;
     } else if (jumps_to(ending.first_exit, key)) {
+        note_side_exit(previous, ending.label, ending.last_exit);
         ending.first_exit->op = IR_NOTHING;
     } else {
         return false;
@@ -76,19 +106,22 @@ static bool run_on_to(CodeKey key)
 unsigned lift_trace(Block *const *parts, unsigned count)
 {
     unsigned joined = 0;
+    PreviousCounts previous = {0};
     lift_start();
     do {
         const Block *part = parts[joined++];
         TranslationBlock tb = {0};
-        Fault fault;
-        const DecodedBlock *decoded = decode_block(part->key & ~KEY_PLAIN, MAX_BLOCK_INSTRUCTIONS,
-                                                   DECODE_NATIVE, &tb, &fault);
+        const GuestAddr next = joined < count ? key_pc(parts[joined]->key) : 0;
+        const DecodedBlock *decoded = decode_for_trace(part->key & ~KEY_PLAIN, next, &tb);
         if (!decoded || decoded->compared || decoded->size != part->size ||
             decoded->instructions[0].probes.callbacks)
             return 0;
-        if (lift_decoded(decoded) < decoded->count)
+        Node *entry_count = node(ir.count);
+        const unsigned lifted = lift_decoded(decoded);
+        previous = derive_count(entry_count, previous);
+        if (lifted < decoded->count)
             break;
-    } while (joined < count && run_on_to(parts[joined]->key & ~KEY_PLAIN));
+    } while (joined < count && run_on_to(parts[joined]->key & ~KEY_PLAIN, &previous));
     lift_finish();
     return ir.instructions ? joined : 0;
 }

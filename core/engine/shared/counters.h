@@ -9,7 +9,13 @@
 
 /* Starts a count. The next calls of counters_attach belong to it. */
 CountId counters_new_count(void);
-void counters_attach(GuestAddr pc, const CounterProbes *probes);
+/* With a `sign` of -1, the count is taken off these counters. */
+void counters_attach(GuestAddr pc, const CounterProbes *probes, int sign);
+/*
+ * Says that no code will add to `count`. Its block follows that of `previous` in a trace, so it is
+ * entered as often as that one, less the times that the trace is left at `side_exit` or early.
+ */
+void counters_derive(CountId count, CountId previous, CountId side_exit);
 /* A static variable, so that generated code can reach it cheaply. */
 uint64_t *counters_place_of(CountId count);
 

@@ -309,8 +309,8 @@ static uint32_t translation_flags(CodeKey key)
            (mode >> 20 & 3) << R_TBFLAG_A32_VECSTRIDE_SHIFT;
 }
 
-const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purpose,
-                                 TranslationBlock *tb, Fault *fault)
+static const DecodedBlock *decode(CodeKey key, unsigned limit, DecodePurpose purpose,
+                                  TranslationBlock *tb, Fault *fault)
 {
     decoder.purpose = purpose;
     decoder.key = key;
@@ -326,6 +326,19 @@ const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purp
     tcg_func_start(unicorn.tcg);
     gen_intermediate_code(unicorn.uc->cpu, tb, (int)limit);
     return &decoder.block;
+}
+
+const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purpose,
+                                 TranslationBlock *tb, Fault *fault)
+{
+    decoder.block.likely_next = 0;
+    return decode(key, limit, purpose, tb, fault);
+}
+
+const DecodedBlock *decode_for_trace(CodeKey key, GuestAddr next, TranslationBlock *tb)
+{
+    decoder.block.likely_next = next;
+    return decode(key, MAX_BLOCK_INSTRUCTIONS, DECODE_NATIVE, tb, &(Fault){0});
 }
 
 void decoded_block_describe(const DecodedBlock *decoded, CodeKey key, Block *block)

@@ -54,6 +54,8 @@ typedef struct DecodedBlock {
     Flow flow;     /* of the last instruction */
     bool compared; /* its page can change unseen */
     const uint8_t *bytes;
+    GuestAddr likely_next; /* or 0 */
+    bool counts_as_taken;  /* the count at its entry also stands for its last jump being taken */
 } DecodedBlock;
 
 /*
@@ -62,6 +64,8 @@ typedef struct DecodedBlock {
  */
 const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purpose,
                                  TranslationBlock *tb, Fault *fault);
+/* The same for a part of a trace, which usually goes on at `next`; or 0 if that is not known. */
+const DecodedBlock *decode_for_trace(CodeKey key, GuestAddr next, TranslationBlock *tb);
 
 /* Fills in what the cache needs to know of a block. */
 void decoded_block_describe(const DecodedBlock *decoded, CodeKey key, Block *block);
@@ -118,7 +122,7 @@ void probe_accesses(const DecodedInstruction *instruction);
 void probe_function_entry(DecodedInstruction *instruction);
 /* Once the block's exits are there. `jumps` tells a branch from an instruction that ends a block.
  */
-void probe_exits(const DecodedBlock *block, bool jumps);
+void probe_exits(DecodedBlock *block, bool jumps);
 /* What a generator adds one to, on entering the block's first `length` instructions; or 0. */
 CountId probe_entry(const DecodedBlock *block, unsigned length);
 

@@ -2,6 +2,7 @@
 #include "core/engine/unicorn/decode.h"
 
 #include "core/engine/shared/counters.h"
+#include "core/program/code/effect.h"
 
 /* All that one instruction reads, or writes. Its accesses rise from the first without a gap. */
 typedef struct Extent {
@@ -191,10 +192,10 @@ void probe_function_entry(DecodedInstruction *instruction)
         move_ops_before(mark, QTAILQ_NEXT(instruction->start, link));
 }
 
-static void count_taken_before(TCGOp *op, const DecodedInstruction *instruction)
+static void count_taken_before(TCGOp *op, const DecodedInstruction *instruction, int sign)
 {
     tcg_op_insert_before(unicorn.tcg, op, (TCGOpcode)OP_COUNT)->args[0] = counters_new_count();
-    counters_attach(key_pc(instruction->key), &instruction->probes.taken);
+    counters_attach(key_pc(instruction->key), &instruction->probes.taken, sign);
 }
 
 /* A conditional instruction ends in the label to which a failed condition skips. */
@@ -206,12 +207,24 @@ static bool can_be_skipped(const DecodedInstruction *instruction)
     return has_condition && instruction->end && instruction->end->opc == INDEX_op_set_label;
 }
 
-void probe_exits(const DecodedBlock *block, bool jumps)
+/* A trace knows. Otherwise a branch backwards is taken to close a loop. */
+static bool usually_jumps(const DecodedBlock *block, const DecodedInstruction *last)
 {
+    const GuestAddr pc = key_pc(last->key);
+    if (block->likely_next)
+        return block->likely_next != pc + last->size;
+    const Instruction instruction = {key_isa(last->key), pc, last->encoding, last->size};
+    const GuestAddr target = instruction_effect(&instruction).target;
+    return target && target <= (pc | 1);
+}
+
+void probe_exits(DecodedBlock *block, bool jumps)
+{
+    block->counts_as_taken = false;
     for (unsigned i = 0; i < block->count; i++) {
         const DecodedInstruction *instruction = &block->instructions[i];
         if (instruction->probes.taken.count && can_be_skipped(instruction))
-            count_taken_before(instruction->end, instruction);
+            count_taken_before(instruction->end, instruction, 1);
     }
     const DecodedInstruction *last = &block->instructions[block->count - 1];
     const Probes *probes = &last->probes;
@@ -228,7 +241,13 @@ void probe_exits(const DecodedBlock *block, bool jumps)
     if (!jumps || !count || !probes->taken.count)
         return;
     /* The decoder puts the way on before the jump on AArch64, and after it on ARM. */
-    count_taken_before(exits[engine_is_64_bit() ? count - 1 : 0], last);
+    const size_t jump = engine_is_64_bit() ? count - 1 : 0;
+    /* Only the rarer way out needs a count of its own. */
+    block->counts_as_taken = !can_be_skipped(last) && (count == 1 || usually_jumps(block, last));
+    if (!block->counts_as_taken)
+        count_taken_before(exits[jump], last, 1);
+    else if (count == 2)
+        count_taken_before(exits[1 - jump], last, -1);
 }
 
 CountId probe_entry(const DecodedBlock *block, unsigned length)
@@ -236,10 +255,13 @@ CountId probe_entry(const DecodedBlock *block, unsigned length)
     CountId count = 0;
     for (unsigned i = 0; i < length; i++) {
         const DecodedInstruction *instruction = &block->instructions[i];
-        if (!instruction->probes.executed.count)
+        const bool is_taken = block->counts_as_taken && i == block->count - 1;
+        if (!instruction->probes.executed.count && !is_taken)
             continue;
         count = count ?: counters_new_count();
-        counters_attach(key_pc(instruction->key), &instruction->probes.executed);
+        counters_attach(key_pc(instruction->key), &instruction->probes.executed, 1);
+        if (is_taken)
+            counters_attach(key_pc(instruction->key), &instruction->probes.taken, 1);
     }
     return count;
 }

@@ -6,12 +6,28 @@
 void emit_count(const Node *n, HostRegister wanted)
 {
     (void)wanted;
-    if (n->kind == COUNT_OF_BLOCK)
+    if (n->kind)
         emitter.count = (CountId)n->imm;
-    if (!n->imm)
+    if (!n->imm || n->kind == COUNT_DERIVED)
         return;
-    flags_clobber();
-    alu(ALU_ADD, true, state_at(counters_place_of((CountId)n->imm)), immediate(1));
+    const Operand count = state_at(counters_place_of((CountId)n->imm));
+    if (!n->a && !(n->live & flags_lazy()->in_host & ~flags_lazy()->formula.flags) &&
+        !flags_are_precious()) {
+        flags_clobber();
+        alu(ALU_ADD, true, count, immediate(1));
+        return;
+    }
+    /* This way leaves the host's flags alone. */
+    if (n->a)
+        prepare(n->a);
+    const HostRegister amount = n->a ? use_register(n->a) : NO_REGISTER;
+    const HostRegister sum = temporary();
+    Operand increased = at(sum, !n->a);
+    increased.index = amount;
+    move(true, sum, count);
+    encode(LEA | width(true), sum, increased);
+    store_bytes(count, in_register(sum), sizeof(uint64_t));
+    unlock_registers();
 }
 
 void emit_accessed(const Node *n, HostRegister wanted)
