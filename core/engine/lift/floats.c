@@ -93,7 +93,7 @@ static Ref lift_float(const FloatOperation *operation, bool standard, const Ref 
 {
     uint32_t mode = standard ? FPSCR_FLUSH_TO_ZERO : cpu_state_fp_mode();
     ir.needs_fp_mode |= !standard;
-    if (mode & FPSCR_ROUNDING)
+    if (mode & FPSCR_ROUNDING && !cpu_state_has_one_rounding_mode())
         return 0;
     unsigned count = operand_count(operation);
     uint8_t kind =

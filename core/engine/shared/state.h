@@ -79,6 +79,8 @@ typedef struct Generator {
     void (*store_integer_registers)(void);
     /* Takes the floating-point exceptions that the host has gathered, as FPSCR bits. Optional. */
     uint32_t (*take_fp_exceptions)(void);
+    /* Is told that the guest has written FPSCR. Optional. */
+    void (*fp_mode_changed)(void);
 } Generator;
 
 /* Aids to work on the engine, each named by a word in the variable FAULTLINE_ENGINE. */

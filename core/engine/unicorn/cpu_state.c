@@ -196,6 +196,13 @@ void cpu_state_set_fpscr(uint32_t value)
     if (value != cpu_state_fpscr())
         vfp_set_fpscr(unicorn.env, value);
     vcpu.fp_mode = cpu_state_fp_mode();
+    if (vcpu.running && vcpu.running->fp_mode_changed)
+        vcpu.running->fp_mode_changed();
+}
+
+bool cpu_state_has_one_rounding_mode(void)
+{
+    return !engine_is_64_bit() && !engine_has(FEATURE_VFP3) && !engine_has(FEATURE_NEON);
 }
 
 uint32_t cpu_state_fp_mode(void)

@@ -35,3 +35,9 @@ enum {
 uint32_t cpu_state_fp_mode(void);
 
 void cpu_state_clear_monitor(void);
+
+/*
+ * Whether every instruction rounds as FPSCR says, so that the host can be set to round likewise.
+ * That holds up to VFPv2. 3DS programs built with libctru before 2.1.1 round towards zero.
+ */
+bool cpu_state_has_one_rounding_mode(void);

@@ -64,7 +64,7 @@ static void store_integer_registers(void)
     cpu_state_store_integers(vcpu.thread->regs);
 }
 
-static const Generator generator = {position, budget, store_integer_registers, NULL};
+static const Generator generator = {position, budget, store_integer_registers, NULL, NULL};
 
 void portable_called_from(uintptr_t caller)
 {

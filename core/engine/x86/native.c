@@ -37,6 +37,7 @@ static struct {
     RunResult result;
     uint64_t host_flags;
     uintptr_t fault_address;
+    uint32_t rounding; /* the host's, which is the guest's only while generated code runs */
     RepeatedFault faults[64];
 } run;
 
@@ -134,7 +135,24 @@ static uint32_t take_fp_exceptions(void)
     return buffer.has_floats ? take_host_exceptions() >> 1 : 0;
 }
 
-static const Generator generator = {position, budget, store_registers, take_fp_exceptions};
+/* `mode` is FPSCR's field, in its place. */
+static void set_host_rounding(uint32_t mode)
+{
+    static const unsigned host_modes[] = {_MM_ROUND_NEAREST, _MM_ROUND_UP, _MM_ROUND_DOWN,
+                                          _MM_ROUND_TOWARD_ZERO};
+    if (mode != run.rounding)
+        _MM_SET_ROUNDING_MODE(host_modes[mode >> __builtin_ctz(FPSCR_ROUNDING)]);
+    run.rounding = mode;
+}
+
+static void round_as_guest(void)
+{
+    uint32_t mode = vcpu.fp_mode & FPSCR_ROUNDING;
+    set_host_rounding(mode && cpu_state_has_one_rounding_mode() ? mode : 0);
+}
+
+static const Generator generator = {position, budget, store_registers, take_fp_exceptions,
+                                    round_as_guest};
 
 static void leave(RunResult result)
 {
@@ -370,7 +388,9 @@ static void serve(void)
     pins_store();
     if (!requests[request].has_site)
         clear_site();
+    set_host_rounding(0);
     requests[request].serve(index);
+    round_as_guest();
     load_shadow_stack();
 }
 
@@ -403,7 +423,9 @@ static RunResult enter(const uint8_t *entry)
     take_host_exceptions();
 
     vcpu.running = &generator;
+    round_as_guest();
     buffer.thunks.enter();
+    set_host_rounding(0);
     cpu_state_raise(take_fp_exceptions());
     vcpu.running = NULL;
 

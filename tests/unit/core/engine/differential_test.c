@@ -164,8 +164,8 @@ static uint64_t random_float(uint64_t *seed, unsigned fraction_bits, unsigned ex
 
 static void randomise_registers(Registers *regs, const Subject *subject, uint64_t *seed)
 {
-    static const uint64_t modes[] = {0,          0,          0,          0,         0x10,
-                                     0x01000000, 0x03000000, 0x00400000, 0x00010000};
+    static const uint64_t modes[] = {
+        0, 0, 0, 0, 0x10, 0x01000000, 0x03000000, 0x00400000, 0x00010000, 0x00800000, 0x03c00000};
     bool wide = subject->isa == ISA_A64;
     *regs = (Registers){.sp = RIG_DATA + 0x2000};
     for (size_t i = 0; i < (wide ? 31 : 15); i++)
@@ -325,6 +325,12 @@ Test(differential, arm)
 Test(differential, armv5)
 {
     compare_generators(&(Subject){ISA_ARM, "arm926", arm_families, 10});
+}
+
+/* Here the host follows the guest's rounding mode. The families are those of VFP. */
+Test(differential, vfpv2)
+{
+    compare_generators(&(Subject){ISA_ARM, "3ds", arm_families + 11, 5});
 }
 
 Test(differential, thumb)
