@@ -6,14 +6,26 @@ import pytest
 from harness import ROOT, faultline, functions, rom
 from PIL import Image
 
-STAGES = re.findall(r"DEFINE_PART\((\w+)\)", (ROOT / "roms/3ds/gpu_stages.c").read_text())
+STAGES = [
+    (program, stage)
+    for program in ("gpu_geometry", "gpu_shaders", "gpu_textures", "gpu_fragments")
+    for stage in re.findall(r"DEFINE_PART\((\w+)\)", (ROOT / f"roms/3ds/{program}.c").read_text())
+]
+STAGE_WARNINGS = {
+    "shader_floats": "NaN",
+    "procedural_mipmaps": "choice of a procedural texture's mipmap",
+    "large_tiles": "tiles of 32 by 32",
+}
 
 
 @pytest.mark.parametrize("engine", [[], ["--engine", "portable"]], ids=["widest", "portable"])
-@pytest.mark.parametrize("stage", STAGES)
-def test_each_stage_draws_what_the_documents_say(stage, engine):
-    nans_are_meant = ["--allow", "gpu-misuse"] if stage == "shader_floats" else []
-    faultline(*engine, *nans_are_meant, rom("3ds", "gpu_stages"), stage).assert_clean()
+@pytest.mark.parametrize(("program", "stage"), STAGES)
+def test_each_stage_draws_what_the_documents_say(program, stage, engine):
+    result = faultline(*engine, rom("3ds", program), stage, report=True)
+    assert result.status == 0, result.stderr
+    messages = [finding["message"] for finding in result.report["findings"]]
+    assert bool(messages) == (stage in STAGE_WARNINGS)
+    assert all(STAGE_WARNINGS[stage] in message for message in messages)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

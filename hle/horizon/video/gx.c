@@ -163,11 +163,17 @@ static void display_transfer(Horizon *h, const GxCall *command)
                       command->name);
         return;
     }
-    if (width > MAX_TRANSFER_WIDTH || command->words[5] & TRANSFER_LARGE_TILES) {
-        misuse_report(h, &not_emulated, "%s of %s is not implemented", command->name,
-                      width > MAX_TRANSFER_WIDTH ? "rows over 2048 pixels" : "tiles of 32 by 32");
+    if (width > MAX_TRANSFER_WIDTH) {
+        misuse_report(h, &not_emulated, "%s of rows over %d pixels is not implemented",
+                      command->name, MAX_TRANSFER_WIDTH);
         return;
     }
+    if (command->words[5] & TRANSFER_LARGE_TILES && (to->width | to->height) % LARGE_TILE_SIZE)
+        misuse_report(h, &refused,
+                      "%s makes %u by %u pixels, which is no whole number of its tiles of 32 by 32",
+                      command->name, to->width, to->height);
+    else if (command->words[5] & TRANSFER_LARGE_TILES)
+        misuse_report(h, &not_emulated, LARGE_TILES_WARNING);
     if (from->format != PIXEL_RGBA8 && pixel_size(from->format) != pixel_size(to->format))
         misuse_report(h, &bad_conversion, "%s cannot convert pixels of %u bits to %u bits",
                       command->name, 8 * pixel_size(from->format), 8 * pixel_size(to->format));

@@ -135,7 +135,7 @@ static void check_settings(Processor *processor)
         field(regs[REG_COLOUR_OPERATION], 0, 2) == OPERATION_GAS)
         report(processor, &not_emulated, "the GPU's gas rendering is not implemented");
     if (regs[REG_LARGE_TILES] & 1)
-        report(processor, &not_emulated, "render targets in tiles of 32 by 32 are not implemented");
+        report(processor, &not_emulated, LARGE_TILES_WARNING);
 }
 
 static uint64_t add_to_hash(uint64_t hash, const uint32_t *words, size_t count)

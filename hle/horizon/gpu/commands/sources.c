@@ -96,8 +96,11 @@ static void check_procedural(Processor *processor)
     if (field(processor->regs[REG_PROCEDURAL], 15, 1))
         report(processor, &not_emulated,
                "the exact noise of procedural textures is not implemented, so its pattern differs");
-    if (field(processor->regs[REG_PROCEDURAL_FILTER], 0, 3) > 1)
-        report(processor, &not_emulated, "mipmaps of procedural textures are not implemented");
+    const uint32_t filter = processor->regs[REG_PROCEDURAL_FILTER];
+    if (procedural_has_mipmaps(processor->regs) && field(filter, 3, 4) < field(filter, 7, 4))
+        report(processor, &not_emulated,
+               "the exact choice of a procedural texture's mipmap is not implemented, so a console "
+               "may show another");
 }
 
 void find_sources(Processor *processor, Draw *draw)

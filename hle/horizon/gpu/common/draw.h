@@ -174,6 +174,11 @@ static inline TextureType texture_type(const uint32_t *regs, unsigned unit)
     return unit == 0 ? field(regs[texture_registers(0) + TEXTURE_PARAMETERS], 28, 3) : TEXTURE_2D;
 }
 
+static inline bool procedural_has_mipmaps(const uint32_t *regs)
+{
+    return field(regs[REG_PROCEDURAL_FILTER], 0, 3) > 1;
+}
+
 static inline uint32_t draw_index(const Draw *draw, uint32_t position)
 {
     if (!draw->indices)

@@ -13,8 +13,14 @@ typedef enum PixelFormat {
 } PixelFormat;
 
 enum {
-    TILE_SIZE = 8
+    TILE_SIZE = 8,
+    LARGE_TILE_SIZE = 32,
 };
+
+/* It is not documented. A picture that is drawn and then transferred in large tiles is right. */
+#define LARGE_TILES_WARNING                                                                        \
+    "the order of pixels in tiles of 32 by 32 is not implemented, so they lie as in tiles of 8 "   \
+    "by 8"
 
 /* 0xRRGGBBAA, which is also how RGBA8 lies in memory. */
 typedef uint32_t Colour;

@@ -18,6 +18,11 @@ enum {
     CLAMP_PULSE,
 };
 
+enum {
+    FILTER_MIXES_LEVELS = 4, /* as do the filters after it */
+    LAST_LEVEL = 7,
+};
+
 ALWAYS_INLINE Floats magnitude(Floats value)
 {
     return clamp_floats(abs_floats(value), 0, 0x1p23F);
@@ -115,12 +120,17 @@ ALWAYS_INLINE Floats shape(unsigned function, Floats u, Floats v)
     }
 }
 
-static Words colour_at(const Draw *draw, Floats input)
+/* Each mipmap level is a part of the table of colours, half as wide as the level before it. */
+ALWAYS_INLINE Words colour_at(const Draw *draw, Floats input, Ints level)
 {
+    const uint32_t last_offsets = 0xfefcf8f0; /* of levels 4 to 7, which no program can set */
     const ProceduralTables *tables = draw->procedural;
     uint32_t filter = draw->regs[REG_PROCEDURAL_FILTER];
-    Floats position = clamp_floats(input, 0, 1) * (float)(uint8_t)(field(filter, 11, 8) - 1) +
-                      (float)field(draw->regs[REG_PROCEDURAL_OFFSETS], 0, 8);
+    Ints offsets = select_ints(level < 4, ints_of((int32_t)draw->regs[REG_PROCEDURAL_OFFSETS]),
+                               ints_of((int32_t)last_offsets));
+    Ints last = ints_of((uint8_t)(field(filter, 11, 8) - 1)) >> level;
+    Floats position =
+        clamp_floats(input, 0, 1) * to_floats(last) + to_floats(offsets >> (level & 3) * 8 & 0xff);
     bool linear = filter & 1;
     Ints index = to_ints(linear ? position : position + 0.5F);
     Words colours = gather(tables->entries[TABLE_COLOURS], index & 0xff);
@@ -135,13 +145,33 @@ static Words colour_at(const Draw *draw, Floats input)
     return result;
 }
 
+/* The documents do not say how the level is chosen, so this is the texture units' rule. */
+static Words colour_from_mipmaps(const Draw *draw, Floats input, Floats s, Floats t)
+{
+    const uint32_t filter = draw->regs[REG_PROCEDURAL_FILTER];
+    const float width = (float)field(filter, 11, 8);
+    const float bias =
+        float16(field(filter, 19, 8) << 8 | field(draw->regs[REG_PROCEDURAL], 20, 8));
+    const int32_t highest = (int32_t)min_u64(field(filter, 7, 4), LAST_LEVEL);
+    const int32_t lowest = (int32_t)min_u64(field(filter, 3, 4), (uint64_t)highest);
+    Ints detail = level_for_footprint(s * width, t * width) +
+                  to_ints(clamp_floats(floats_of(bias), -64, 64) * 256);
+    detail = clamp_ints(detail, ints_of(lowest << 8), ints_of(highest << 8));
+    if (field(filter, 0, 3) < FILTER_MIXES_LEVELS)
+        return colour_at(draw, input, (detail + 127) >> 8);
+    return mix_colours(colour_at(draw, input, detail >> 8),
+                       colour_at(draw, input, (detail + 255) >> 8), detail & 255);
+}
+
 void sample_procedural(const Draw *draw, const Coordinates *at, Words *colours)
 {
     const uint32_t setting = draw->regs[REG_PROCEDURAL];
     const ProceduralTables *tables = draw->procedural;
     /* citro2d's circles and tints have one colour, and only their alpha varies. */
-    const bool has_one_colour = field(draw->regs[REG_PROCEDURAL_FILTER], 11, 8) == 1;
-    const Words first_colour = colour_at(draw, floats_of(0));
+    const bool has_mipmaps = procedural_has_mipmaps(draw->regs);
+    const bool has_one_colour =
+        field(draw->regs[REG_PROCEDURAL_FILTER], 11, 8) == 1 && !has_mipmaps;
+    const Words first_colour = colour_at(draw, floats_of(0), ints_of(0));
     for (unsigned i = 0; i < at->count; i++) {
         const Floats given[2] = {magnitude(at->s[i]), magnitude(at->t[i])};
         const bool has_noise = field(setting, 15, 1);
@@ -156,9 +186,12 @@ void sample_procedural(const Draw *draw, const Coordinates *at, Words *colours)
             point[axis] = repeat(clamp, point[axis]);
         }
         Words colour = first_colour;
-        if (!has_one_colour)
-            colour = colour_at(draw, look_up(tables->entries[TABLE_COLOUR_MAP],
-                                             shape(field(setting, 6, 4), point[0], point[1])));
+        if (!has_one_colour) {
+            Floats input = look_up(tables->entries[TABLE_COLOUR_MAP],
+                                   shape(field(setting, 6, 4), point[0], point[1]));
+            colour = has_mipmaps ? colour_from_mipmaps(draw, input, at->s[i], at->t[i])
+                                 : colour_at(draw, input, ints_of(0));
+        }
         if (field(setting, 14, 1))
             colour = (colour & ~0xffU) |
                      to_channel(look_up(tables->entries[TABLE_ALPHA_MAP],

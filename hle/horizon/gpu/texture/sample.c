@@ -78,18 +78,11 @@ ALWAYS_INLINE Words filter(const Sampler *sampler, const Level *level, Floats s,
     return mix_colours(mix_colours(first, second, right), mix_colours(third, fourth, right), above);
 }
 
-/* In 256ths. A float's bits are nearly its logarithm. */
+/* In 256ths. */
 ALWAYS_INLINE Ints level_of_detail(const Sampler *sampler, Floats s, Floats t)
 {
-    s *= (float)sampler->width;
-    t *= (float)sampler->height;
-    Floats s_x = EACH_QUAD(s, 1, 1, 1, 1) - EACH_QUAD(s, 0, 0, 0, 0);
-    Floats t_x = EACH_QUAD(t, 1, 1, 1, 1) - EACH_QUAD(t, 0, 0, 0, 0);
-    Floats s_y = EACH_QUAD(s, 2, 2, 2, 2) - EACH_QUAD(s, 0, 0, 0, 0);
-    Floats t_y = EACH_QUAD(t, 2, 2, 2, 2) - EACH_QUAD(t, 0, 0, 0, 0);
-    Floats square = max_floats(s_x * s_x + t_x * t_x, s_y * s_y + t_y * t_y);
-    Ints bits = (Ints)clamp_floats(square, 0x1p-40F, 0x1p40F);
-    return ((bits - (Ints)floats_of(1) + (1 << 15)) >> 16) + sampler->bias;
+    return level_for_footprint(s * (float)sampler->width, t * (float)sampler->height) +
+           sampler->bias;
 }
 
 static Words filter_level(const Sampler *sampler, Ints number, Floats s, Floats t, Ints linear,
