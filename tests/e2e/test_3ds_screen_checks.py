@@ -91,6 +91,12 @@ def test_one_option_writes_the_references_that_are_missing_or_wrong(play, tmp_pa
     assert late.status == 123
 
 
+def test_a_run_that_crashes_updates_no_reference(play, reference, tmp_path):
+    result = play("at 500\nexpect-screen my shot.png\n", "--update-screens", program=["null_write"])
+    assert (result.status, "was not updated" in result.stderr) == (139, True)
+    assert Image.open(tmp_path / "my shot.png").tobytes() == reference.tobytes()
+
+
 def test_text_counts_once_citro2d_draws_it(play):
     program = "screens", "drawn_text"
     play(

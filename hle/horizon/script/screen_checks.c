@@ -146,7 +146,11 @@ static void report(Horizon *h, const Step *step, const Reference *reference, Com
     finding_note(finding, "%s:%u %s it; this is frame %llu", h->options->script, step->line,
                  step->kind == STEP_EXPECT_SCREEN ? "expects" : "waits for",
                  (unsigned long long)h->frame);
-    finding_help(finding, "if what was drawn is right, `--update-screens` makes it the reference");
+    if (h->options->updates_screens)
+        finding_note(finding, "the reference was not updated, as the run ended before this step");
+    else
+        finding_help(finding,
+                     "if what was drawn is right, `--update-screens` makes it the reference");
     if (!reference->is_loaded) {
         finding_message(finding, "%s", reference->failure.message);
     } else if (!comparison.covered.width) {
@@ -180,7 +184,9 @@ bool screen_check_settle(Horizon *h, const Step *step)
     if (screen_check_passes(h, step))
         return true;
     Comparison comparison = place_reference(step, h->reference);
-    if (!h->options->updates_screens) {
+    /* The picture of a run that has crashed or hung must not replace a good reference. */
+    OutcomeKind outcome = h->machine->outcome.kind;
+    if (!h->options->updates_screens || (outcome != OUTCOME_RUNNING && outcome != OUTCOME_EXIT)) {
         report(h, step, h->reference, comparison);
         return false;
     }
