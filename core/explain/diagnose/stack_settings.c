@@ -18,6 +18,9 @@ static const StackSetting settings[] = {
     {"__stacksize__", "`u32 __stacksize__ = ...;`", "u32 __stacksize__ = ", ";", 8, 1, NULL},
     {"threadCreate", "the stack size passed to `threadCreate`", "threadCreate(entry, argument, ",
      ", ...)", 8, 1, NULL},
+    {"pthread_create", "`pthread_attr_setstacksize`", "pthread_attr_setstacksize(&attributes, ",
+     ")", 8, 1, NULL},
+    {"StackSize", "`StackSize` in the RSF file", "StackSize: ", "", GUEST_PAGE_SIZE, 1, NULL},
     {"svcCreateThread", "`svcCreateThread`", "u8 stack[", "]", 8, 1, NULL},
     {"--thread-stack-size", "`--thread-stack-size`", "--thread-stack-size ", "", 8, 1, NULL},
     {"--stack-size", "`--stack-size`", "--stack-size ", "", 8, 1, NULL},
@@ -27,7 +30,7 @@ static bool is_rust_thread(const StackSpec *spec, const Backtrace *calls)
 {
     for (size_t i = 0; spec->kind == STACK_THREAD && i < arrlenu(calls->frames); i++) {
         const char *function = calls->frames[i].place.function;
-        if (function && fnmatch("std::sys::*thread_start*", function, 0) == 0)
+        if (function && fnmatch("*std::sys::*thread_start*", function, 0) == 0)
             return true;
     }
     return false;

@@ -140,7 +140,10 @@ static Result wait_for_handles(Thread *caller, const Handle *handles, uint32_t c
             return RESULT_BAD_HANDLE;
         }
         wait->objects[wait->object_count++] = object_retain(object);
-        if (object->for_library && caller->id != 1 && caller->stack)
+        /* The thread that calls ndspInit waits once for a sound frame, and is the program's. */
+        bool is_librarys =
+            object->for_library && (!object->periodic || caller->interrupt_wait_frame);
+        if (is_librarys && caller->id != 1 && caller->stack)
             stack_clear_setting(caller->stack);
         if (object->periodic)
             caller->interrupt_wait_frame = caller->horizon->frame + 1;

@@ -3,9 +3,9 @@
 
 #include "core/base/alloc.h"
 #include "core/machine/enlarge.h"
+#include "hle/horizon/kernel/exceptions.h"
 #include "hle/horizon/output/output.h"
 
-#include "hle/horizon/kernel/exceptions.h"
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -394,6 +394,22 @@ static uint32_t bottom_after_record(Horizon *h, uint32_t record, uint32_t top)
     return 0;
 }
 
+/* How the program sets the size of a stack that threadCreate makes, or NULL if it cannot. */
+static const char *setting_of_creator(Symbols *symbols, const StackOrigin *origin)
+{
+    const char *setting = "threadCreate";
+    for (size_t i = 0; i < COUNT_OF(origin->calls) && origin->calls[i]; i++) {
+        Symbol symbol;
+        if (!symbols_at(symbols, origin->calls[i], &symbol))
+            continue;
+        if (strcmp(symbol.name, "pthread_create") == 0)
+            setting = "pthread_create";
+        else if (strstr(symbol.name, "_M_start_thread")) /* C++'s std::thread */
+            return NULL;
+    }
+    return setting;
+}
+
 void runtime_declare_thread_stack(Horizon *h, Thread *thread, const Thread *creator)
 {
     GuestThread *guest = thread->task->thread;
@@ -406,8 +422,8 @@ void runtime_declare_thread_stack(Horizon *h, Thread *thread, const Thread *crea
                       .top = top,
                       .size = bottom ? top - bottom : 0,
                       .origin =
-                          machine_stack_origin(h->machine, creator->task->thread, bottom ? 2 : 1),
-                      .setting = bottom ? "threadCreate" : "svcCreateThread"};
+                          machine_stack_origin(h->machine, creator->task->thread, bottom ? 2 : 1)};
+    spec.setting = bottom ? setting_of_creator(symbols, &spec.origin) : "svcCreateThread";
     Symbol symbol;
     if (!bottom && symbols_at(symbols, top - 1, &symbol) && !symbol.is_function)
         spec.size = top - symbol.address;

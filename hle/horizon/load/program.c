@@ -169,11 +169,12 @@ static bool start_main_thread(Horizon *h, const Image *image, uint32_t image_end
         return out_of_memory(failure);
     if (!stays)
         return true;
+    /* The loader gives every 3DSX the same stack, and only a title's header can ask for another. */
     StackSpec spec = {.kind = STACK_MAIN,
                       .thread = thread->id,
                       .top = HEAP_END,
                       .size = size,
-                      .setting = "--stack-size"};
+                      .setting = image->is_title ? "StackSize" : NULL};
     thread->stack = stacks_declare(h->machine->stacks, &spec);
     return true;
 }
