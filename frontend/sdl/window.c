@@ -23,7 +23,8 @@ static struct {
 } sdl;
 
 enum {
-    FRAMES_PER_SECOND = 60,
+    /* A console shows 59.83 frames a second. At 60, sound would pile up and have to be dropped. */
+    FRAME_US = 16714,
     MAX_LAG_MS = 100,
     STICK_DEAD_ZONE = 6000
 };
@@ -239,7 +240,7 @@ static Controls read_controls(void)
 /* A run that has fallen behind does not hurry to catch up. */
 static void wait_for_frame(void)
 {
-    uint32_t due = window.first_ms + (uint32_t)(++window.frames * 1000 / FRAMES_PER_SECOND);
+    uint32_t due = window.first_ms + (uint32_t)(++window.frames * FRAME_US / 1000);
     int32_t early = (int32_t)(due - sdl.GetTicks());
     if (early > 0)
         sdl.Delay((uint32_t)early);

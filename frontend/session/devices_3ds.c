@@ -157,6 +157,7 @@ void devices_3ds_connect(Settings *settings)
     options->frontend = (HorizonFrontend){
         .context = &devices,
         .stdout_is_terminal = isatty(STDOUT_FILENO),
+        .may_buffer_stdout = !settings->debug && !settings->gdb_port.given,
         .write = write_text,
         .hint = write_hint,
         .save_picture = save_picture,

@@ -23,6 +23,21 @@ void device_write(Horizon *h, uint32_t address, const void *data, size_t size)
     (void)arrived;
 }
 
+void device_update(Horizon *h, uint32_t address, const void *data, size_t size)
+{
+    const uint8_t *new = data;
+    uint8_t old[GUEST_PAGE_SIZE];
+    device_read(h, address, old, size);
+    if (memcmp(old, new, size) == 0)
+        return;
+    size_t first = 0, end = size;
+    while (old[first] == new[first])
+        first++;
+    while (old[end - 1] == new[end - 1])
+        end--;
+    device_write(h, address + (uint32_t)first, new + first, end - first);
+}
+
 uint32_t device_word(Horizon *h, uint32_t address)
 {
     uint32_t word;

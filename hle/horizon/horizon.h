@@ -163,6 +163,8 @@ uint32_t virtual_address(uint32_t physical);
  */
 void device_read(Horizon *h, uint32_t address, void *out, size_t size);
 void device_write(Horizon *h, uint32_t address, const void *data, size_t size);
+/* Writes only the part that differs, as a recording keeps every byte. At most a page. */
+void device_update(Horizon *h, uint32_t address, const void *data, size_t size);
 uint32_t device_word(Horizon *h, uint32_t address);
 
 /* Makes room for one more element in an array that lives in the arena, and yields it. */

@@ -77,6 +77,7 @@ typedef enum GuestStream {
 typedef struct HorizonFrontend {
     void *context;
     bool stdout_is_terminal; /* so that console text keeps its escapes */
+    bool may_buffer_stdout;  /* no debugger has to show it at its exact moment */
     void (*write)(void *context, GuestStream stream, const char *text, size_t size);
     /* Advice for the user that is no finding about the program. */
     void (*hint)(void *context, const char *text);

@@ -62,7 +62,8 @@ static void *square_wave(u32 encoding, u32 samples)
 
 static Handle frame_event;
 static volatile Voice *voice;
-static volatile u16 *counter;
+static volatile u16 *counter, *mixer;
+static volatile int16_t *final_samples;
 
 static void start_dsp(void)
 {
@@ -78,6 +79,11 @@ static void start_dsp(void)
     counter = (u16 *)reply_word(2);
     OK(request(dsp, 0x0c, WORDS(tables[2]), WORDS()));
     voice = (Voice *)reply_word(2);
+    OK(request(dsp, 0x0c, WORDS(tables[5]), WORDS()));
+    mixer = (u16 *)reply_word(2);
+    /* The DSP answers in the second copy of its tables. */
+    OK(request(dsp, 0x0c, WORDS(tables[7] | 0x10000), WORDS()));
+    final_samples = (int16_t *)reply_word(2);
     voice->gains[0] = 1;
     voice->gains[1] = 0.25F;
     voice->rate = 1;
@@ -167,6 +173,34 @@ DEFINE_PART(stalls)
     run_for(20);
 }
 
+/* Plays ten seconds of noise. With an argument, it prints the loudest sample that it reads back. */
+DEFINE_PART(noise)
+{
+    const u32 samples = 30000;
+    int16_t *data = linearAlloc(2 * samples);
+    for (u32 i = 0, seed = 1; i < samples; i++)
+        data[i] = (int16_t)((seed = seed * 1103515245 + 12345) >> 16) % LEVEL;
+    start_dsp();
+    voice->rate = 0.9F;
+    play(data, samples, PCM16, true);
+    run_for(10000);
+    for (int round = 0; *arguments && round < 2; round++) {
+        int loudest = 0;
+        for (int i = 0; i < 320; i++)
+            loudest = abs(final_samples[i]) > loudest ? abs(final_samples[i]) : loudest;
+        printf("%d\n", loudest);
+        run_for(10);
+    }
+}
+
+/* The arguments are the index of a 16-bit word in the mixer's table, and a value for it. */
+DEFINE_PART(mixes)
+{
+    start_dsp();
+    mixer[number_in(arguments, 0)] = number_in(arguments, 1);
+    run_for(20);
+}
+
 /* As for `dsp`. The fourth encoding is the hardware's own square wave, which is stopped by hand. */
 DEFINE_PART(csnd)
 {
@@ -208,4 +242,4 @@ DEFINE_PART(ima)
 }
 
 RUN_PARTS(PART(dsp), PART(filtered), PART(streams), PART(beeps), PART(stalls), PART(csnd),
-          PART(ima))
+          PART(ima), PART(noise), PART(mixes))

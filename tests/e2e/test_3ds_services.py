@@ -301,7 +301,8 @@ def test_what_is_played_in_the_window_repeats_as_a_script(display, tmp_path):
             frame = int(first.stem.partition("-")[2])
             steps = ["keydown", "Left", "key", *"nnnnn", "keyup", "Left", "key", "F12"]
             send(*steps, title=f"saved game-{frame + 5}.png")
-            execute("xdotool", "key", "p", "Return", env=display)
+            # An old 3DS has no ZL and no C-stick, so the script must leave them out.
+            execute("xdotool", "key", "1", "t", "n", "p", "Return", env=display)
             assert run.wait(50) == 0
         finally:
             run.kill()

@@ -78,3 +78,22 @@ def test_sound_that_a_console_would_spoil_gets_a_warning(faulty, correct, words)
     assert result.status == 0
     assert words in result.finding("console-limit")["message"]
     faultline(rom("3ds", "tones"), *correct.split()).assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("word", "value", "name"),
+    [(11, 2, "surround"), (21, 1, "auxiliary"), (23, 1, "delay"), (69, 1, "reverb")],
+)
+def test_an_effect_that_is_missing_gets_a_warning_by_name(word, value, name):
+    result = faultline(rom("3ds", "tones"), "mixes", word, value, report=True)
+    assert name in result.finding("unimplemented")["message"]
+    faultline(rom("3ds", "tones"), "mixes", word, value - 1).assert_clean()
+
+
+def test_a_recording_holds_only_the_samples_that_the_program_read(tmp_path):
+    program, recording = rom("3ds", "tones"), tmp_path / "run"
+    live = faultline("--record", recording, program, "noise", "reads").assert_clean()
+    first, second = map(int, live.stdout.split())
+    assert first != second and all(LEVEL / 2 < level < LEVEL for level in (first, second))
+    assert recording.stat().st_size < program.stat().st_size + 300_000
+    assert faultline("replay", recording).stdout == live.stdout

@@ -2,10 +2,10 @@
 #include "hle/horizon/output/output.h"
 
 #include "core/base/alloc.h"
+#include "core/tools/tests/lines.h"
 #include "hle/horizon/output/console.h"
 #include "hle/horizon/progress.h"
 
-#include "core/tools/tests/lines.h"
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -25,7 +25,18 @@ typedef struct Output {
     } lines[2]; /* the start of each stream's unfinished line */
     char panic_line[KEPT_LINE_SIZE];
     char failed_test_line[KEPT_LINE_SIZE]; /* the first */
+    char buffered[CHUNK_SIZE];             /* for stdout */
+    size_t buffered_size;
 } Output;
+
+void output_flush(Horizon *h)
+{
+    const HorizonFrontend *frontend = &h->options->frontend;
+    if (!h->output || h->output->buffered_size == 0)
+        return;
+    frontend->write(frontend->context, GUEST_STDOUT, h->output->buffered, h->output->buffered_size);
+    h->output->buffered_size = 0;
+}
 
 static void deliver(Horizon *h, GuestStream stream, const char *text, size_t size)
 {
@@ -34,8 +45,18 @@ static void deliver(Horizon *h, GuestStream stream, const char *text, size_t siz
                                             [GUEST_STDERR] = STREAM_STDERR,
                                             [GUEST_MESSAGE] = STREAM_MESSAGE};
     machine_note_output(h->machine, recorded[stream], text, size);
-    if (size && frontend->write)
-        frontend->write(frontend->context, stream, text, size);
+    if (size == 0 || !frontend->write)
+        return;
+    /* libctru's console is unbuffered, and games print hundreds of pieces in each frame. */
+    Output *output = h->output;
+    if (stream == GUEST_STDOUT && frontend->may_buffer_stdout && !h->machine->options.traces &&
+        size <= sizeof output->buffered - output->buffered_size) {
+        memcpy(output->buffered + output->buffered_size, text, size);
+        output->buffered_size += size;
+        return;
+    }
+    output_flush(h);
+    frontend->write(frontend->context, stream, text, size);
 }
 
 static void end_line(Output *output, GuestStream stream)
@@ -168,6 +189,7 @@ void output_finish(Horizon *h)
     /* So that the report starts on a line of its own. */
     if (h->machine->outcome.kind != OUTCOME_EXIT)
         end_stderr_line(h);
+    output_flush(h);
 }
 
 const char *output_panic_line(Horizon *h)

@@ -19,6 +19,8 @@ void output_write(Horizon *h, Channel channel, const char *text, size_t size);
 bool output_from_guest(Horizon *h, Channel channel, uint32_t address, uint32_t size);
 /* What follows is drawn somewhere else, such as on the other screen. */
 void output_change_console(Horizon *h);
+/* Writes the text that is buffered. Call once a frame, and before anything that may block. */
+void output_flush(Horizon *h);
 void output_finish(Horizon *h);
 
 /* The first line in which Rust's runtime told of a panic, or NULL. */

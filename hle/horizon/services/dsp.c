@@ -5,19 +5,21 @@
 #include "hle/horizon/services/dsp.h"
 
 #include "hle/horizon/audio/dsp_voice.h"
+#include "hle/horizon/audio/speakers.h"
 #include "hle/horizon/kernel/sync.h"
 #include "hle/horizon/services/services.h"
 #include "hle/horizon/video/data_cache.h"
 
-#include "hle/horizon/audio/speakers.h"
+#include <inttypes.h>
 #include <string.h>
 
 enum {
     TICKS_PER_SOUND_FRAME = SAMPLES_PER_SOUND_FRAME * TICKS_PER_SAMPLE,
     DATA_RAM = DSP_RAM_START + 0x40000,
-    /* These three count the processor's 16-bit words. */
+    /* These four count the processor's 16-bit words. */
     FIRST_TABLE = 0x8000,
     TABLE_SPACING = 0x900,
+    FINAL_SAMPLES = 0x7000, /* on a page of their own */
     SECOND_COPY = 0x10000,
     AUDIO_PIPE = 2,
     PIPE_INTERRUPT = 2,
@@ -39,12 +41,23 @@ enum {
     AUDIO_SUSPEND
 };
 
-/* How the program's table for the final mixer starts. */
+enum {
+    OUTPUT_MONO,
+    OUTPUT_STEREO,
+    OUTPUT_SURROUND
+};
+
+/* The program's table for the final mixer. */
 typedef struct MixerConfig {
     uint32_t changes;
     float bus_volumes[BUS_COUNT];
-    uint16_t unused[3], output_mode;
+    uint16_t unused[3], output_mode, unused_too[8];
+    uint16_t bus_enabled[BUS_COUNT - 1];
+    /* An effect starts with a word of changes, and then one that enables it. */
+    uint16_t delays[BUS_COUNT - 1][10], reverbs[BUS_COUNT - 1][26];
 } MixerConfig;
+
+_Static_assert(offsetof(MixerConfig, delays) == 44, "as in libctru");
 
 typedef struct Dsp {
     KernelEvent *interrupt_event;
@@ -57,12 +70,57 @@ typedef struct Dsp {
     Voice voices[VOICE_COUNT];
     int32_t bus_gains[BUS_COUNT];
     bool is_mono;
-    unsigned missed_frames; /* in a row, while a voice played */
+    unsigned missed_frames;   /* in a row, while a voice played */
+    unsigned missing_effects; /* a bit for each that has had its warning */
+
+    /*
+     * Few programs read the final samples, and they would be most of a recording. So they stay
+     * here, and their pages are inaccessible, until the program first reads them.
+     */
+    bool hides_output, is_captured;
+    StereoSample output[2][SAMPLES_PER_SOUND_FRAME];
 } Dsp;
+
+static uint16_t table_word(unsigned table)
+{
+    return table == TABLE_FINAL_SAMPLES ? FINAL_SAMPLES : FIRST_TABLE + table * TABLE_SPACING;
+}
 
 static uint32_t table_address(unsigned table, unsigned copy)
 {
-    return DATA_RAM + 2 * (FIRST_TABLE + table * TABLE_SPACING + copy * SECOND_COPY);
+    return DATA_RAM + 2 * (table_word(table) + copy * SECOND_COPY);
+}
+
+static void hide_output(Horizon *h, bool hidden)
+{
+    h->dsp->hides_output = hidden;
+    for (unsigned copy = 0; copy < 2; copy++) {
+        if (mem_protect(h->memory, table_address(TABLE_FINAL_SAMPLES, copy), GUEST_PAGE_SIZE,
+                        hidden ? PERM_NONE : PERM_RW) != 0)
+            fatal("the host has no mappings left for the DSP's memory (see vm.max_map_count)");
+    }
+}
+
+static void write_output(Horizon *h, unsigned copy)
+{
+    device_update(h, table_address(TABLE_FINAL_SAMPLES, copy), h->dsp->output[copy],
+                  sizeof h->dsp->output[copy]);
+}
+
+bool dsp_claims_access(Horizon *h, GuestAddr address, uint64_t size)
+{
+    bool is_output = false;
+    for (unsigned copy = 0; copy < 2; copy++) {
+        uint32_t page = table_address(TABLE_FINAL_SAMPLES, copy);
+        is_output |= address < page + GUEST_PAGE_SIZE && address + size > page;
+    }
+    if (!is_output || !h->dsp || !h->dsp->hides_output)
+        return false;
+    hide_output(h, false);
+    h->dsp->is_captured = true;
+    for (unsigned copy = 0; copy < 2; copy++)
+        write_output(h, copy);
+    return true;
 }
 
 bool dsp_is_playing(const Horizon *h)
@@ -81,6 +139,30 @@ static void schedule_sound_frame(Horizon *h)
     scheduler_start_timer(h->run->scheduler, &h->dsp->timer, ticks_to_ns(h->dsp->next_tick));
 }
 
+static void warn_of_missing_effects(Horizon *h, const MixerConfig *config)
+{
+    const struct {
+        bool is_on;
+        const char *name, *consequence;
+    } effects[] = {
+        {config->output_mode == OUTPUT_SURROUND, "surround sound", "it plays in stereo"},
+        {config->delays[0][1] || config->delays[1][1], "delay effect", "there is no echo"},
+        {config->reverbs[0][1] || config->reverbs[1][1], "reverb effect", "there is no echo"},
+        {config->bus_enabled[0] || config->bus_enabled[1], "exchange of auxiliary buses",
+         "their samples are mixed without passing through the program"},
+    };
+    for (unsigned i = 0; i < COUNT_OF(effects); i++) {
+        if (!effects[i].is_on || h->dsp->missing_effects >> i & 1)
+            continue;
+        h->dsp->missing_effects |= 1U << i;
+        Finding *finding = finding_create(FINDING_UNIMPLEMENTED);
+        finding_message(finding, "the DSP's %s is not implemented, so %s", effects[i].name,
+                        effects[i].consequence);
+        finding_note(finding, "the program turned it on in frame %" PRIu64, h->frame);
+        findings_add(h->machine, finding);
+    }
+}
+
 static void configure_mixer(Horizon *h, unsigned copy)
 {
     static const uint32_t changed_volume[BUS_COUNT] = {1 << 16, 1 << 24, 1 << 25};
@@ -92,14 +174,16 @@ static void configure_mixer(Horizon *h, unsigned copy)
             h->dsp->bus_gains[bus] = gain_from_float(config.bus_volumes[bus]);
     }
     if (config.changes & changed_output_mode)
-        h->dsp->is_mono = config.output_mode == 0;
-    device_write(h, table_address(TABLE_MIXER_CONFIG, copy), &(uint32_t){0}, sizeof config.changes);
+        h->dsp->is_mono = config.output_mode == OUTPUT_MONO;
+    warn_of_missing_effects(h, &config);
+    device_update(h, table_address(TABLE_MIXER_CONFIG, copy), &(uint32_t){0},
+                  sizeof config.changes);
 }
 
 /* The program can read the samples back, as ndspSetCapture does. */
 static void output_mix(Horizon *h, SoundFrame mix, unsigned copy)
 {
-    StereoSample samples[SAMPLES_PER_SOUND_FRAME];
+    StereoSample *samples = h->dsp->output[copy];
     for (size_t i = 0; i < SAMPLES_PER_SOUND_FRAME; i++) {
         if (h->dsp->is_mono)
             mix[i][0] = mix[i][1] = (mix[i][0] + mix[i][1]) / 2;
@@ -107,11 +191,11 @@ static void output_mix(Horizon *h, SoundFrame mix, unsigned copy)
         speakers_add(h, h->dsp->next_tick / TICKS_PER_SAMPLE + i, samples[i].left,
                      samples[i].right);
     }
-    device_write(h, table_address(TABLE_FINAL_SAMPLES, copy), samples, sizeof samples);
+    if (h->dsp->is_captured)
+        write_output(h, copy);
 }
 
-/* Told only once the thread is back, as it also stops answering when the program shuts sound down.
- */
+/* The warning waits until the thread is back, as it also goes quiet when sound is shut down. */
 static void check_answer(Horizon *h, bool program_kept_up)
 {
     const unsigned audible_frames = 3;
@@ -148,12 +232,15 @@ static void play_sound_frame(void *context)
         Voice *voice = &dsp->voices[i];
         if (program_kept_up)
             voice->status.buffer_changed = false;
-        voice_configure(h, voice, i, &configs[i], &adpcm[i]);
+        if (configs[i].changes || configs[i].new_slots) {
+            voice_configure(h, voice, i, &configs[i], &adpcm[i]);
+            device_update(h, table_address(TABLE_VOICE_CONFIGS, later) + i * sizeof *configs,
+                          &configs[i], sizeof *configs);
+        }
         voice_play_frame(h, voice, dsp->bus_gains, mix);
         statuses[i] = voice->status;
     }
-    device_write(h, table_address(TABLE_VOICE_CONFIGS, later), configs, sizeof configs);
-    device_write(h, table_address(TABLE_VOICE_STATUSES, !later), statuses, sizeof statuses);
+    device_update(h, table_address(TABLE_VOICE_STATUSES, !later), statuses, sizeof statuses);
     output_mix(h, mix, !later);
     event_signal(h, dsp->interrupt_event);
     schedule_sound_frame(h);
@@ -184,8 +271,10 @@ static void start(Horizon *h, bool afresh)
         device_write(h, table_address(TABLE_FRAME_COUNTER, copy), &(uint16_t){0}, sizeof(uint16_t));
     dsp->pipe[0] = TABLE_COUNT;
     for (unsigned table = 0; table < TABLE_COUNT; table++)
-        dsp->pipe[1 + table] = FIRST_TABLE + table * TABLE_SPACING;
+        dsp->pipe[1 + table] = table_word(table);
     dsp->pipe_left = sizeof dsp->pipe;
+    if (!dsp->is_captured)
+        hide_output(h, true);
     dsp->running = true;
     dsp->next_tick = now_ticks(h);
     dsp->timer.expired = play_sound_frame;

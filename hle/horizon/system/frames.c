@@ -6,6 +6,7 @@
 #include "hle/horizon/audio/speakers.h"
 #include "hle/horizon/libctru/runtime.h"
 #include "hle/horizon/net/reach.h"
+#include "hle/horizon/output/output.h"
 #include "hle/horizon/progress.h"
 #include "hle/horizon/script/played.h"
 #include "hle/horizon/script/script.h"
@@ -29,6 +30,11 @@ static bool exchange_with_window(Horizon *h, Controls *controls)
     WindowFrame frame = {
         .number = h->frame, .picture = screens_picture(h), .wants_text = applet_wants_text(h)};
     frontend->show_frame(frontend->context, &frame);
+    /* An old 3DS lacks these, so a saved script that used them would be refused. */
+    if (h->options->model != MODEL_NEW) {
+        frame.controls.buttons &= ~(1U << BUTTON_ZL | 1U << BUTTON_ZR);
+        frame.controls.stick_x = frame.controls.stick_y = 0;
+    }
     controls_merge(controls, &frame.controls);
     if (frame.text || frame.text_cancelled)
         script_type(h, frame.text);
@@ -62,6 +68,7 @@ static void begin_frame(void *context)
 {
     Horizon *h = context;
     bool last = ++h->frame == h->options->frames;
+    output_flush(h);
     if (watchdog_check_deadlock(h, last))
         return;
 

@@ -14,6 +14,7 @@
 #include "hle/horizon/script/drawn_text.h"
 #include "hle/horizon/script/script.h"
 #include "hle/horizon/services/csnd.h"
+#include "hle/horizon/services/dsp.h"
 #include "hle/horizon/services/hid.h"
 #include "hle/horizon/services/services.h"
 #include "hle/horizon/system/frames.h"
@@ -24,16 +25,19 @@
 #include "hle/horizon/video/pages.h"
 #include "hle/horizon/video/screens.h"
 
-static bool give_pages_back(void *system, GuestAddr address, uint64_t size, Access access)
+static bool lift_protection(void *system, GuestAddr address, uint64_t size, Access access)
 {
-    return access && address <= UINT32_MAX && pages_give_back(system, address, size, access);
+    return access && address <= UINT32_MAX &&
+           (pages_give_back(system, address, size, access) ||
+            dsp_claims_access(system, address, size));
 }
 
 /* The kernel and the services may use the program's pages that the GPU holds, just as it may. */
 static void on_svc(void *system, Task *task, const Stop *stop)
 {
     Horizon *h = system;
-    mem_set_refusal_handler(h->memory, (RefusalHandler){give_pages_back, h});
+    output_flush(h);
+    mem_set_refusal_handler(h->memory, (RefusalHandler){lift_protection, h});
     svc_dispatch(h, task->owner, stop);
     mem_set_refusal_handler(h->memory, (RefusalHandler){0});
 }
@@ -44,6 +48,7 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
     const StackSpec *stack = stack_spec(machine_thread_stack(h->machine, task->thread));
     bool is_loaders_stack = stack->kind == STACK_MAIN && stack->top == HEAP_END;
     return pages_claim_fault(h, fault) || hid_claims_fault(h, fault) ||
+           (fault->kind == FAULT_PROTECTION && dsp_claims_access(h, fault->address, 1)) ||
            (is_loaders_stack && machine_move_overflowing_stack(h->machine, task->thread, fault)) ||
            exceptions_claim_fault(task->owner, fault) || vram_claims_fault(task->owner, fault);
 }

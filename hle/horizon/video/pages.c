@@ -236,22 +236,6 @@ bool pages_differ(Horizon *h, ByteRange range, const uint8_t *bytes)
 
 /* Giving pages back. */
 
-/* Only what has changed is written, as a recording keeps every byte of it. */
-static void write_back(Horizon *h, uint32_t page)
-{
-    const size_t step = 64;
-    uint8_t old[PAGE];
-    const uint8_t *new = pages_gpu_copy(h, page);
-    device_read(h, page, old, PAGE);
-    size_t first = 0, end = PAGE;
-    while (first < end && memcmp(old + first, new + first, step) == 0)
-        first += step;
-    while (first < end && memcmp(old + end - step, new + end - step, step) == 0)
-        end -= step;
-    if (first < end)
-        device_write(h, page + first, new + first, end - first);
-}
-
 static ByteRange pages_in_reach(uint32_t address, uint64_t size)
 {
     uint64_t end = min_u64(address + min_u64(size, UINT32_MAX), LINEAR_START + LINEAR_SIZE);
@@ -273,7 +257,7 @@ static bool release(Horizon *h, ByteRange all, Access access, bool keeps_content
         restore_pages(h, start, end);
         for (uint32_t page = start; page < end && owner == OWNER_GPU && keeps_contents;
              page += PAGE)
-            write_back(h, page);
+            device_update(h, page, pages_gpu_copy(h, page), PAGE);
         released = true;
     }
     return released;
