@@ -51,9 +51,9 @@ static const struct {
 };
 
 /* A tap that begins and ends between two frames still counts for one. */
-typedef struct Switch {
+typedef struct KeyState {
     bool held, tapped;
-} Switch;
+} KeyState;
 
 static struct {
     SDL_Window *handle;
@@ -65,7 +65,7 @@ static struct {
     uint32_t first_ms;
     uint64_t frames; /* since then */
 
-    Switch keys[SDL_NUM_SCANCODES], mouse;
+    KeyState keys[SDL_NUM_SCANCODES], mouse;
     int mouse_x, mouse_y;
     bool paused;
     char status[256]; /* in the title bar */
@@ -155,13 +155,13 @@ static void edit_text(const SDL_Event *event, WindowFrame *frame)
 
 /* Controls. */
 
-static void set_switch(Switch *state, bool down)
+static void set_key(KeyState *state, bool down)
 {
     state->held = down;
     state->tapped |= down;
 }
 
-static bool take_switch(Switch *state)
+static bool take_key(KeyState *state)
 {
     bool on = state->held || state->tapped;
     state->tapped = false;
@@ -181,12 +181,12 @@ static void handle_event(const SDL_Event *event, WindowFrame *frame)
     case SDL_KEYDOWN:
     case SDL_KEYUP:
         if (!event->key.repeat)
-            set_switch(&window.keys[event->key.keysym.scancode], event->type == SDL_KEYDOWN);
+            set_key(&window.keys[event->key.keysym.scancode], event->type == SDL_KEYDOWN);
         break;
     case SDL_MOUSEBUTTONDOWN:
     case SDL_MOUSEBUTTONUP:
         if (event->button.button == SDL_BUTTON_LEFT)
-            set_switch(&window.mouse, event->type == SDL_MOUSEBUTTONDOWN);
+            set_key(&window.mouse, event->type == SDL_MOUSEBUTTONDOWN);
         window.mouse_x = event->button.x;
         window.mouse_y = event->button.y;
         break;
@@ -206,7 +206,7 @@ static void handle_event(const SDL_Event *event, WindowFrame *frame)
 static int circle_axis(SDL_Scancode less, SDL_Scancode more, SDL_GameControllerAxis axis)
 {
     int tilt = window.pad ? sdl.GameControllerGetAxis(window.pad, axis) : 0;
-    int keys = take_switch(&window.keys[more]) - take_switch(&window.keys[less]);
+    int keys = take_key(&window.keys[more]) - take_key(&window.keys[less]);
     if (keys || abs(tilt) < STICK_DEAD_ZONE)
         return keys * CIRCLE_PAD_RANGE;
     return tilt * CIRCLE_PAD_RANGE / SDL_JOYSTICK_AXIS_MAX;
@@ -223,13 +223,13 @@ static Controls read_controls(void)
     for (Button button = 0; button < BUTTON_COUNT; button++) {
         if (bindings[button].key == SDL_SCANCODE_UNKNOWN)
             continue;
-        if (take_switch(&window.keys[bindings[button].key]) ||
+        if (take_key(&window.keys[bindings[button].key]) ||
             (window.pad && sdl.GameControllerGetButton(window.pad, bindings[button].pad)))
             controls.buttons |= 1U << button;
     }
     unsigned x = (unsigned)window.mouse_x - BOTTOM_SCREEN_LEFT;
     unsigned y = (unsigned)window.mouse_y - SCREEN_HEIGHT;
-    if (take_switch(&window.mouse) && x < BOTTOM_SCREEN_WIDTH && y < SCREEN_HEIGHT) {
+    if (take_key(&window.mouse) && x < BOTTOM_SCREEN_WIDTH && y < SCREEN_HEIGHT) {
         controls.touching = true;
         controls.touch_x = x;
         controls.touch_y = y;

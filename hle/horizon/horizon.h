@@ -91,7 +91,7 @@ typedef struct Horizon {
     struct Script *script;
     struct Reference *reference;
     struct DrawnText *drawn_text;
-    struct Played *played;
+    struct SavedScript *saved_script;
     struct GpuCalls *gpu_calls;
     struct Screens *screens;
     struct Pages *pages;

@@ -71,8 +71,8 @@ static void enqueue(Horizon *h, Voice *voice, unsigned channel, SoundBuffer buff
                         ? buffer.length / 2
                         : (uint64_t)buffer.length << (voice->decoder.stereo +
                                                       (voice->decoder.encoding == ENCODING_PCM16));
-    data_cache_check_unasked(h, "the DSP reads the sound buffer", virtual_address(buffer.address),
-                             min_u64(size, UINT32_MAX));
+    data_cache_check_without_origin(h, "the DSP reads the sound buffer",
+                                    virtual_address(buffer.address), min_u64(size, UINT32_MAX));
     voice->queue[voice->queued++] = buffer;
 }
 

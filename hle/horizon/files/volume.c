@@ -322,7 +322,7 @@ void volume_imply_folder(Volume *volume, const char *name)
 }
 
 /* Call before the host is asked to change the node or what it holds. */
-static int make_real(Node *node)
+static int create_on_host(Node *node)
 {
     int error = node->implied ? call_in_folder(node->parent, SYS_mkdirat, node->name, 0777) : 0;
     node->implied = error && error != -EEXIST;
@@ -356,7 +356,7 @@ static int find_vacancy(Volume *volume, const char *path, const Node *mover, Nod
     }
     if (depth_of(*folder) >= MAX_DEPTH)
         return -ENAMETOOLONG;
-    return (*folder)->child_count < MAX_CHILDREN ? make_real(*folder) : -ENOSPC;
+    return (*folder)->child_count < MAX_CHILDREN ? create_on_host(*folder) : -ENOSPC;
 }
 
 int volume_create(Volume *volume, const char *path, NodeKind kind, Node **node)
@@ -405,7 +405,7 @@ int node_move(Node *node, const char *path)
     }
     if (depth_of(folder) + height_of(node) >= MAX_DEPTH)
         return -ENAMETOOLONG;
-    if ((error = make_real(node)) || (error = rename_on_host(node, folder, name)))
+    if ((error = create_on_host(node)) || (error = rename_on_host(node, folder, name)))
         return error;
     detach(node);
     arena_free(node->volume->horizon->arena, node->name);

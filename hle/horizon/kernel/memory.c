@@ -45,7 +45,7 @@ bool memory_map(Horizon *h, uint32_t start, uint32_t size, Permissions permissio
     return unless_host_is_short(mem_map(h->memory, &region, -1), &region) == 0;
 }
 
-static void write_system_facts(Horizon *h)
+static void write_config_pages(Horizon *h)
 {
     const bool is_new = h->options->model == MODEL_NEW;
     const uint32_t all_memory = (is_new ? 256 : 128) << 20, base_memory = (is_new ? 32 : 20) << 20;
@@ -86,7 +86,7 @@ bool memory_map_system(Horizon *h)
         !memory_map(h, CONFIG_PAGE, 2 * GUEST_PAGE_SIZE, PERM_R,
                     &(Area){"system information", REGION_SYSTEM, MEMORY_SHARED}))
         return false;
-    write_system_facts(h);
+    write_config_pages(h);
     return true;
 }
 

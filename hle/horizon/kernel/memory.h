@@ -39,7 +39,7 @@ extern const Area thread_block_area;
 MUST_CHECK bool memory_map(Horizon *h, uint32_t start, uint32_t size, Permissions permissions,
                            const Area *area);
 
-/* VRAM, the sound processor's memory and the kernel's two pages of facts. */
+/* VRAM, the sound processor's memory and the kernel's two configuration pages. */
 MUST_CHECK bool memory_map_system(Horizon *h);
 
 typedef struct MemoryBlock {

@@ -53,16 +53,16 @@ Result svc_get_system_info(Horizon *h, Thread *caller, uint32_t *r)
         USED_MEMORY = 0,
         KERNEL_PROCESSES = 26,
         APPLICATION_REGION = 1,
-        LUMA_FACTS = 0x10000,
+        LUMA_INFO = 0x10000,
         LUMA_VERSION = 0,
         LUMA_IS_RELEASE = 0x200,
         LUMA_IS_NEW_3DS,
     };
     const uint32_t version_13_3 = 13 << 24 | 3 << 16;
     /* Programs ask for the version before they use the calls that Luma3DS adds. */
-    if (r[1] == LUMA_FACTS && (r[2] == LUMA_VERSION || r[2] == LUMA_IS_RELEASE))
+    if (r[1] == LUMA_INFO && (r[2] == LUMA_VERSION || r[2] == LUMA_IS_RELEASE))
         return return_u64(r, r[2] == LUMA_VERSION ? version_13_3 : true);
-    if (r[1] == LUMA_FACTS && r[2] == LUMA_IS_NEW_3DS)
+    if (r[1] == LUMA_INFO && r[2] == LUMA_IS_NEW_3DS)
         return return_u64(r, h->options->model == MODEL_NEW);
     (void)caller;
     if (r[1] == USED_MEMORY && r[2] <= APPLICATION_REGION)

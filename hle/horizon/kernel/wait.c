@@ -141,9 +141,9 @@ static Result wait_for_handles(Thread *caller, const Handle *handles, uint32_t c
         }
         wait->objects[wait->object_count++] = object_retain(object);
         /* The thread that calls ndspInit waits once for a sound frame, and is the program's. */
-        bool is_librarys =
+        bool is_library_thread =
             object->for_library && (!object->periodic || caller->interrupt_wait_frame);
-        if (is_librarys && caller->id != 1 && caller->stack)
+        if (is_library_thread && caller->id != 1 && caller->stack)
             stack_clear_setting(caller->stack);
         if (object->periodic)
             caller->interrupt_wait_frame = caller->horizon->frame + 1;

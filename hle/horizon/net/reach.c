@@ -105,7 +105,7 @@ bool network_is_in_use(const Horizon *h)
 }
 
 /* A server that polls once a frame would otherwise be through its timeouts before a peer spoke. */
-void network_keep_pace(Horizon *h)
+void network_throttle(Horizon *h)
 {
     if (!network_is_in_use(h))
         return;

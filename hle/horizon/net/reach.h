@@ -26,4 +26,4 @@ void network_count_user(Horizon *h, int change);
 /* Whether it has any, so that something may arrive. */
 bool network_is_in_use(const Horizon *h);
 /* Call once a frame. While the network is in use, the console keeps to the pace of real time. */
-void network_keep_pace(Horizon *h);
+void network_throttle(Horizon *h);

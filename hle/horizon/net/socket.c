@@ -57,7 +57,7 @@ int socket_open(Horizon *h, Socket *socket, bool stream)
         int type = stream ? SOCK_STREAM : SOCK_DGRAM;
         if ((fd = CALL(h, SYS_socket, AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC)) < 0)
             return fd;
-        /* A console has no port left over from the last run, and needs no leave to broadcast. */
+        /* A console has no port left over from the last run, and needs no option to broadcast. */
         set_host_option(h, fd, SOL_SOCKET, stream ? SO_REUSEADDR : SO_BROADCAST, &(int){1},
                         sizeof(int));
     }

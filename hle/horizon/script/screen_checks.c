@@ -1,4 +1,4 @@
-/* Compares pictures, and tells of the differences. */
+/* Compares the screens with a reference picture, and reports the differences. */
 #include "hle/horizon/script/screen_checks.h"
 
 #include "core/base/alloc.h"
@@ -178,7 +178,7 @@ static void report(Horizon *h, const Step *step, const Reference *reference, Com
     findings_add(h->machine, finding);
 }
 
-bool screen_check_settle(Horizon *h, const Step *step)
+bool screen_check_finish(Horizon *h, const Step *step)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
     if (screen_check_passes(h, step))

@@ -7,7 +7,7 @@
 bool screen_check_passes(Horizon *h, const Step *step);
 
 /*
- * The step's last word. If the screens differ, reports that and saves what they show, or under
+ * Ends the step. If the screens differ, reports that and saves what they show, or under
  * --update-screens replaces the reference. False if it has reported.
  */
-bool screen_check_settle(Horizon *h, const Step *step);
+bool screen_check_finish(Horizon *h, const Step *step);

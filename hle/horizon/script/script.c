@@ -5,7 +5,7 @@
 #include "hle/horizon/host_file.h"
 #include "hle/horizon/output/output.h"
 #include "hle/horizon/script/drawn_text.h"
-#include "hle/horizon/script/played.h"
+#include "hle/horizon/script/saved_script.h"
 #include "hle/horizon/script/screen_checks.h"
 #include "hle/horizon/script/steps.h"
 #include "hle/horizon/services/applet.h"
@@ -28,12 +28,12 @@ enum {
 
 /* The script and the presses run side by side. */
 enum {
-    LANE_SCRIPT,
-    LANE_PRESSES,
-    LANE_COUNT
+    TRACK_SCRIPT,
+    TRACK_PRESSES,
+    TRACK_COUNT
 };
 
-typedef struct Lane {
+typedef struct Track {
     Steps steps;
     size_t next;
     bool begun;
@@ -42,10 +42,10 @@ typedef struct Lane {
     Controls held, pressed, released;
     uint64_t release_reads;
     bool quit;
-} Lane;
+} Track;
 
 typedef struct Script {
-    Lane lanes[LANE_COUNT];
+    Track tracks[TRACK_COUNT];
     char *transcript; /* the latest output, if a step looks for text */
     size_t length;
     size_t searched; /* where the next wait-for starts to look */
@@ -100,7 +100,7 @@ static bool read_script(Horizon *h, Steps *steps, Failure *failure)
 
 static void check_expectations(Script *script)
 {
-    Steps *steps = &script->lanes[LANE_SCRIPT].steps;
+    Steps *steps = &script->tracks[TRACK_SCRIPT].steps;
     for (Step *step = steps->list; step != steps->list + steps->count; step++) {
         if (step->kind == STEP_EXPECT && !step->met)
             step->met = memmem(script->transcript, script->length, step->text, strlen(step->text));
@@ -122,15 +122,15 @@ static bool has_appeared(Script *script, Step *step)
     return found;
 }
 
-/* Before old text is forgotten, every step that could want it has its look. */
-static void forget_older_half(Script *script)
+/* Before old text is forgotten, every step that could want it searches it. */
+static void discard_older_half(Script *script)
 {
     const size_t half = TRANSCRIPT_SIZE / 2;
-    Lane *lane = &script->lanes[LANE_SCRIPT];
+    Track *track = &script->tracks[TRACK_SCRIPT];
     check_expectations(script);
-    for (size_t i = lane->next; i < lane->steps.count && script->searched < half; i++) {
-        if (lane->steps.list[i].kind == STEP_WAIT_FOR &&
-            !has_appeared(script, &lane->steps.list[i]))
+    for (size_t i = track->next; i < track->steps.count && script->searched < half; i++) {
+        if (track->steps.list[i].kind == STEP_WAIT_FOR &&
+            !has_appeared(script, &track->steps.list[i]))
             break;
     }
     memcpy(script->transcript, script->transcript + half, half);
@@ -143,7 +143,7 @@ static void add_to_transcript(Horizon *h, const char *text, size_t size)
     Script *script = h->script;
     while (script->transcript && size > 0) {
         if (script->length == TRANSCRIPT_SIZE)
-            forget_older_half(script);
+            discard_older_half(script);
         size_t part = min_u64(size, TRANSCRIPT_SIZE - script->length);
         memcpy(script->transcript + script->length, text, part);
         script->length += part;
@@ -166,11 +166,11 @@ bool script_load(Horizon *h, Failure *failure)
 {
     const HorizonOptions *options = h->options;
     Script *script = STATE(h, script);
-    Steps *steps = &script->lanes[LANE_SCRIPT].steps;
+    Steps *steps = &script->tracks[TRACK_SCRIPT].steps;
     if (!steps_parse_presses(h->arena, options->presses, arrlenu(options->presses),
-                             &script->lanes[LANE_PRESSES].steps, failure) ||
+                             &script->tracks[TRACK_PRESSES].steps, failure) ||
         (options->script && !read_script(h, steps, failure)) || !fits_model(h, steps, failure) ||
-        !fits_model(h, &script->lanes[LANE_PRESSES].steps, failure))
+        !fits_model(h, &script->tracks[TRACK_PRESSES].steps, failure))
         return false;
     for (size_t i = 0; i < steps->count; i++) {
         StepKind kind = steps->list[i].kind;
@@ -203,31 +203,31 @@ void script_start(Horizon *h)
 
 /* Steps. */
 
-static void begin_step(Horizon *h, Lane *lane, uint64_t frames)
+static void begin_step(Horizon *h, Track *track, uint64_t frames)
 {
-    lane->begun = true;
-    lane->until = h->frame + frames;
-    lane->reads = hid_read_count(h);
+    track->begun = true;
+    track->until = h->frame + frames;
+    track->reads = hid_read_count(h);
 }
 
 /* A program that is busy loading would miss a short press, so each change waits to be seen. */
-static bool was_seen(Horizon *h, const Lane *lane)
+static bool was_seen(Horizon *h, const Track *track)
 {
-    if (hid_read_count(h) == lane->reads)
+    if (hid_read_count(h) == track->reads)
         hid_watch(h);
-    return h->frame >= lane->until && hid_read_count(h) != lane->reads;
+    return h->frame >= track->until && hid_read_count(h) != track->reads;
 }
 
-static bool press(Horizon *h, Lane *lane, const Step *step)
+static bool press(Horizon *h, Track *track, const Step *step)
 {
-    if (!lane->begun) {
-        lane->pressed = step->controls;
-        begin_step(h, lane, step->frames);
+    if (!track->begun) {
+        track->pressed = step->controls;
+        begin_step(h, track, step->frames);
     }
-    if (was_seen(h, lane)) {
-        lane->pressed = (Controls){0};
-        lane->released = step->controls;
-        lane->release_reads = hid_read_count(h);
+    if (was_seen(h, track)) {
+        track->pressed = (Controls){0};
+        track->released = step->controls;
+        track->release_reads = hid_read_count(h);
         hid_watch(h);
         return true;
     }
@@ -235,23 +235,23 @@ static bool press(Horizon *h, Lane *lane, const Step *step)
 }
 
 /* Pressing again counts only if the program saw the release. */
-static bool must_see_release(Horizon *h, const Lane *lane, const Controls *controls)
+static bool must_see_release(Horizon *h, const Track *track, const Controls *controls)
 {
-    return !lane->begun && hid_read_count(h) == lane->release_reads &&
-           (lane->released.buttons & controls->buttons ||
-            (lane->released.touching && controls->touching));
+    return !track->begun && hid_read_count(h) == track->release_reads &&
+           (track->released.buttons & controls->buttons ||
+            (track->released.touching && controls->touching));
 }
 
 /* The step ends a frame after the event, by when the program is running again. */
-static bool leave_program(Horizon *h, Lane *lane, SystemEvent event, uint64_t frames)
+static bool leave_program(Horizon *h, Track *track, SystemEvent event, uint64_t frames)
 {
-    if (!lane->begun && !apt_is_in_foreground(h))
+    if (!track->begun && !apt_is_in_foreground(h))
         return false;
-    if (!lane->begun)
+    if (!track->begun)
         home_menu_begin(h, event, frames);
     if (home_menu_is_busy(h))
-        begin_step(h, lane, 2);
-    return h->frame >= lane->until;
+        begin_step(h, track, 2);
+    return h->frame >= track->until;
 }
 
 static void report_unmet(Horizon *h, const Step *step, bool is_late)
@@ -270,19 +270,19 @@ static void report_unmet(Horizon *h, const Step *step, bool is_late)
 }
 
 /* A wait that misses its deadline ends the run, as the later steps would make no sense. */
-static bool await(Horizon *h, Lane *lane, const Step *step, bool has_come)
+static bool await(Horizon *h, Track *track, const Step *step, bool has_come)
 {
-    if (step->deadline && !lane->begun)
-        begin_step(h, lane, step->deadline);
+    if (step->deadline && !track->begun)
+        begin_step(h, track, step->deadline);
     if (step->deadline && has_come)
-        lane->until = h->frame;
-    if (has_come || !step->deadline || h->frame < lane->until)
+        track->until = h->frame;
+    if (has_come || !step->deadline || h->frame < track->until)
         return has_come;
     if (step->kind != STEP_WAIT_FOR_SCREEN)
         report_unmet(h, step, true);
-    else if (screen_check_settle(h, step))
+    else if (screen_check_finish(h, step))
         return true;
-    lane->quit = true;
+    track->quit = true;
     return false;
 }
 
@@ -290,62 +290,62 @@ bool script_type(Horizon *h, const char *text)
 {
     bool is_taken = applet_type(h, text);
     if (is_taken)
-        played_step(h, text ? "keyboard" : "keyboard-cancel", text);
+        saved_script_add_step(h, text ? "keyboard" : "keyboard-cancel", text);
     return is_taken;
 }
 
 /* True once the step is done. */
-static bool take_step(Horizon *h, Lane *lane, Step *step)
+static bool take_step(Horizon *h, Track *track, Step *step)
 {
     switch (step->kind) {
     case STEP_WAIT:
     case STEP_AT:
-        if (!lane->begun)
-            begin_step(h, lane, step->frames);
+        if (!track->begun)
+            begin_step(h, track, step->frames);
         if (step->kind == STEP_AT)
-            lane->until = step->frames;
-        return h->frame >= lane->until;
+            track->until = step->frames;
+        return h->frame >= track->until;
     case STEP_WAIT_FOR:
-        return await(h, lane, step, has_appeared(h->script, step));
+        return await(h, track, step, has_appeared(h->script, step));
     case STEP_WAIT_FOR_SCREEN:
-        return await(h, lane, step, screen_check_passes(h, step));
+        return await(h, track, step, screen_check_passes(h, step));
     case STEP_EXPECT_SCREEN:
-        screen_check_settle(h, step);
+        screen_check_finish(h, step);
         return true;
     case STEP_DRAG:
-        lane->held.touching = step->controls.touching;
-        lane->held.touch_x = step->controls.touch_x;
-        lane->held.touch_y = step->controls.touch_y;
+        track->held.touching = step->controls.touching;
+        track->held.touch_x = step->controls.touch_x;
+        track->held.touch_y = step->controls.touch_y;
         return true;
     case STEP_PRESS:
-        return !must_see_release(h, lane, &step->controls) && press(h, lane, step);
+        return !must_see_release(h, track, &step->controls) && press(h, track, step);
     case STEP_HOLD:
-        lane->held.buttons |= step->controls.buttons;
+        track->held.buttons |= step->controls.buttons;
         return true;
     case STEP_RELEASE:
-        lane->held.buttons &= ~step->controls.buttons;
+        track->held.buttons &= ~step->controls.buttons;
         return true;
     case STEP_CIRCLE:
-        lane->held.circle_x = step->controls.circle_x;
-        lane->held.circle_y = step->controls.circle_y;
+        track->held.circle_x = step->controls.circle_x;
+        track->held.circle_y = step->controls.circle_y;
         return true;
     case STEP_STICK:
-        lane->held.stick_x = step->controls.stick_x;
-        lane->held.stick_y = step->controls.stick_y;
+        track->held.stick_x = step->controls.stick_x;
+        track->held.stick_y = step->controls.stick_y;
         return true;
     case STEP_HOME:
-        return leave_program(h, lane, SYSTEM_HOME, step->frames);
+        return leave_program(h, track, SYSTEM_HOME, step->frames);
     case STEP_SLEEP:
-        return leave_program(h, lane, SYSTEM_SLEEP, 0);
+        return leave_program(h, track, SYSTEM_SLEEP, 0);
     case STEP_CLOSE:
-        return leave_program(h, lane, SYSTEM_CLOSE, 1);
+        return leave_program(h, track, SYSTEM_CLOSE, 1);
     case STEP_KEYBOARD:
-        return await(h, lane, step, script_type(h, step->text));
+        return await(h, track, step, script_type(h, step->text));
     case STEP_SCREENSHOT:
         screens_save(h, step->text);
         return true;
     case STEP_QUIT:
-        lane->quit = true;
+        track->quit = true;
         return false;
     default:
         return true;
@@ -354,39 +354,39 @@ static bool take_step(Horizon *h, Lane *lane, Step *step)
 
 bool script_step(Horizon *h, Controls *controls)
 {
-    for (Lane *lane = h->script->lanes; lane != h->script->lanes + LANE_COUNT; lane++) {
-        while (lane->next < lane->steps.count &&
-               take_step(h, lane, &lane->steps.list[lane->next])) {
-            lane->next++;
-            lane->begun = false;
+    for (Track *track = h->script->tracks; track != h->script->tracks + TRACK_COUNT; track++) {
+        while (track->next < track->steps.count &&
+               take_step(h, track, &track->steps.list[track->next])) {
+            track->next++;
+            track->begun = false;
         }
-        controls_merge(controls, &lane->held);
-        controls_merge(controls, &lane->pressed);
+        controls_merge(controls, &track->held);
+        controls_merge(controls, &track->pressed);
     }
-    return !h->script->lanes[LANE_SCRIPT].quit;
+    return !h->script->tracks[TRACK_SCRIPT].quit;
 }
 
 bool script_has_input_left(const Horizon *h)
 {
-    const Lane *lanes = h->script->lanes;
-    return h->frame < lanes[LANE_SCRIPT].until + SETTLING_FRAMES ||
-           h->frame < lanes[LANE_PRESSES].until + SETTLING_FRAMES;
+    const Track *tracks = h->script->tracks;
+    return h->frame < tracks[TRACK_SCRIPT].until + SETTLING_FRAMES ||
+           h->frame < tracks[TRACK_PRESSES].until + SETTLING_FRAMES;
 }
 
 void script_finish(Horizon *h)
 {
     Script *script = h->script;
-    const Lane *lane = &script->lanes[LANE_SCRIPT];
+    const Track *track = &script->tracks[TRACK_SCRIPT];
     check_expectations(script);
-    bool reached = !lane->quit;
-    for (size_t i = 0; i < lane->steps.count; i++) {
-        Step *step = &lane->steps.list[i];
+    bool reached = !track->quit;
+    for (size_t i = 0; i < track->steps.count; i++) {
+        Step *step = &track->steps.list[i];
         reached &= step->kind != STEP_QUIT;
-        if (step->kind == STEP_SCREENSHOT && i >= lane->next && reached)
+        if (step->kind == STEP_SCREENSHOT && i >= track->next && reached)
             screens_save(h, step->text);
-        bool is_left = reached && i >= lane->next;
+        bool is_left = reached && i >= track->next;
         if (is_left && (step->kind == STEP_EXPECT_SCREEN || step->kind == STEP_WAIT_FOR_SCREEN))
-            reached = screen_check_settle(h, step) || step->kind == STEP_EXPECT_SCREEN;
+            reached = screen_check_finish(h, step) || step->kind == STEP_EXPECT_SCREEN;
         bool missed = step->kind == STEP_WAIT_FOR && reached && !has_appeared(script, step);
         missed |= step->kind == STEP_KEYBOARD && is_left;
         reached &= !missed;

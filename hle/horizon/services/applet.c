@@ -93,7 +93,7 @@ void applet_start(Horizon *h, const Thread *caller, uint32_t id, const Value *st
                                "applet 0x%x is not implemented, and closes at once", id);
 }
 
-void applet_take_turn(Horizon *h)
+void applet_run(Horizon *h)
 {
     if (h->applet && h->applet->id && h->applet->id != APPLET_KEYBOARD)
         close_applet(h, h->applet);

@@ -8,7 +8,7 @@
 void applet_start(Horizon *h, const Thread *caller, uint32_t id, const Value *state,
                   MemoryBlock *memory);
 /* Closes the applet that is open, unless it needs the user. */
-void applet_take_turn(Horizon *h);
+void applet_run(Horizon *h);
 /* A message from the program to the applet that is open. */
 void applet_receive(Horizon *h, const Value *state);
 

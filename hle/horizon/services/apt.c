@@ -181,7 +181,7 @@ static Result start_system_applet(Horizon *h, IpcRequest *request)
 static Result let_applet_run(Horizon *h, IpcRequest *request)
 {
     (void)request;
-    applet_take_turn(h);
+    applet_run(h);
     return RESULT_OK;
 }
 

@@ -163,8 +163,8 @@ static void apply(Horizon *h, const SoundCommand *command)
     }
     if (channel->playing && (!was_playing || command->id == SET_REGISTERS) &&
         channel->format != FORMAT_TONE)
-        data_cache_check_unasked(h, "CSND reads the sound buffer",
-                                 virtual_address(channel->address), channel->size);
+        data_cache_check_without_origin(h, "CSND reads the sound buffer",
+                                        virtual_address(channel->address), channel->size);
 }
 
 static Result execute(Horizon *h, IpcRequest *request)

@@ -21,7 +21,7 @@ enum {
     FRAMEBUFFERS_STRIDE = 0x40,
     GX_QUEUE = 0x800,
     GX_SLOTS = 15,
-    SECOND_LOOK_NS = 20000,
+    QUEUE_POLL_NS = 20000,
     REGISTERS_START = 0x400000,
     REGISTERS_SIZE = 0x2000,
     REGISTERS_END = 0x420000,
@@ -39,7 +39,7 @@ typedef struct Gsp {
     GxCommand started[GX_SLOTS]; /* the first in the queue, in order */
     unsigned started_count;
     uint64_t last_end_ns;
-    Timer end_timer, look_timer;
+    Timer end_timer, poll_timer;
     uint8_t registers[REGISTERS_SIZE]; /* they only keep what is written */
 } Gsp;
 
@@ -134,16 +134,16 @@ static Result run_queue(Horizon *h, IpcRequest *request)
     const Thread *caller = request->caller;
     if (!gsp->end_timer.expired) {
         gsp->end_timer = (Timer){.expired = finish_gx_command, .context = h};
-        gsp->look_timer = (Timer){.expired = start_queued_commands, .context = h};
+        gsp->poll_timer = (Timer){.expired = start_queued_commands, .context = h};
     }
     /* libctru's interrupt thread only passes on the rest of what another thread has queued. */
     const CommandOrigin *origin = misuse_origin(h);
     if (!origin->thread || origin->thread == caller->task->thread->id ||
-        now_ns(h) - gsp->last_end_ns > SECOND_LOOK_NS)
+        now_ns(h) - gsp->last_end_ns > QUEUE_POLL_NS)
         *misuse_origin(h) = command_origin(h, caller->task->thread);
     start_queued_commands(h);
     /* Commands that join a busy queue come with no request. */
-    scheduler_start_timer(h->run->scheduler, &gsp->look_timer, now_ns(h) + SECOND_LOOK_NS);
+    scheduler_start_timer(h->run->scheduler, &gsp->poll_timer, now_ns(h) + QUEUE_POLL_NS);
     return RESULT_OK;
 }
 

@@ -106,7 +106,7 @@ static void freeze(Horizon *h, const char *message)
     scheduler_end(h->run->scheduler, OUTCOME_DEADLOCK, 0);
 }
 
-void home_menu_take_turn(Horizon *h)
+void home_menu_update(Horizon *h)
 {
     if (!home_menu_is_busy(h) || h->frame < h->home_menu->until)
         return;

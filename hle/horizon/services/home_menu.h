@@ -14,7 +14,7 @@ void home_menu_begin(Horizon *h, SystemEvent event, uint64_t frames);
 /* Whether an event is under way, so that the program may be waiting for its end. */
 bool home_menu_is_busy(const Horizon *h);
 /* Call once a frame. */
-void home_menu_take_turn(Horizon *h);
+void home_menu_update(Horizon *h);
 
 /* The program's answers, which are commands of APT. */
 CommandHandler home_menu_jump, home_menu_answer_sleep_query, home_menu_finish_falling_asleep;

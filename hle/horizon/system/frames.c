@@ -8,7 +8,7 @@
 #include "hle/horizon/net/reach.h"
 #include "hle/horizon/output/output.h"
 #include "hle/horizon/progress.h"
-#include "hle/horizon/script/played.h"
+#include "hle/horizon/script/saved_script.h"
 #include "hle/horizon/script/script.h"
 #include "hle/horizon/services/applet.h"
 #include "hle/horizon/services/csnd.h"
@@ -39,7 +39,7 @@ static bool exchange_with_window(Horizon *h, Controls *controls)
     if (frame.text || frame.text_cancelled)
         script_type(h, frame.text);
     if (frame.screenshot)
-        played_step(h, "expect-screen", frame.screenshot);
+        saved_script_add_step(h, "expect-screen", frame.screenshot);
     return !frame.closed;
 }
 
@@ -74,17 +74,17 @@ static void begin_frame(void *context)
 
     csnd_catch_up(h);
     speakers_flush(h);
-    network_keep_pace(h);
-    home_menu_take_turn(h);
+    network_throttle(h);
+    home_menu_update(h);
     gsp_swap_buffers(h);
     Controls controls = {0};
     last |= !script_step(h, &controls) || h->frame == h->closing_frame;
     if (h->options->frontend.show_frame)
         last |= !exchange_with_window(h, &controls);
     measure_frame(h, last);
-    played_controls(h, &controls);
+    saved_script_add_controls(h, &controls);
     if (last) {
-        played_step(h, "quit", NULL);
+        saved_script_add_step(h, "quit", NULL);
         runtime_check_hidden_crash(h, true);
         scheduler_end(h->run->scheduler, OUTCOME_EXIT, h->exit_status);
         return;

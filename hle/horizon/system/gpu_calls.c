@@ -58,24 +58,24 @@ static bool is_between_frames(Horizon *h)
 void gpu_calls_breakpoint(Horizon *h, const Thread *thread, uint32_t address)
 {
     const Registers *regs = thread_registers(thread);
-    Complaint complaint = {0};
+    Diagnostic diagnostic = {0};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         if (h->gpu_calls->addresses[i] != address)
             continue;
         if (functions[i].frees)
             gsp_check_free(h, thread->task->thread, (uint32_t)regs->r[0]);
         if (functions[i].needs_frame && is_between_frames(h))
-            complain(&complaint, &outside_frame,
-                     "%s is called outside a frame, so it draws nothing", functions[i].name);
+            note_mistake(&diagnostic, &outside_frame,
+                         "%s is called outside a frame, so it draws nothing", functions[i].name);
         uint32_t buffer = functions[i].buffer == NONE ? 0 : (uint32_t)regs->r[functions[i].buffer];
         if (functions[i].buffer != NONE && !gpu_reaches(h, buffer, 1))
-            complain(&complaint, &ignored_buffer,
-                     "%s does nothing, as the GPU cannot reach its %s at 0x%08x", functions[i].name,
-                     functions[i].contents, buffer);
+            note_mistake(&diagnostic, &ignored_buffer,
+                         "%s does nothing, as the GPU cannot reach its %s at 0x%08x",
+                         functions[i].name, functions[i].contents, buffer);
     }
-    if (complaint.mistake) {
+    if (diagnostic.mistake) {
         CommandOrigin origin = command_origin(h, thread->task->thread);
-        misuse_report_from(h, &origin, &complaint);
+        misuse_report_from(h, &origin, &diagnostic);
     }
 }
 

@@ -1,8 +1,9 @@
 /*
  * A thread that has run for a whole frame with no supervisor call is followed one instruction at a
  * time, which it cannot notice. If it passes twice through the same series of register values, the
- * second lap has stored what the first one did. So it will go round for ever, unless another thread
- * or a device changes something that it reads. A busy thread never repeats its registers like that.
+ * second iteration has stored what the first one did. So it will go round for ever, unless another
+ * thread or a device changes something that it reads. A busy thread never repeats its registers
+ * like that.
  */
 #include "hle/horizon/system/spin.h"
 
@@ -11,19 +12,19 @@
 #include <zlib.h>
 
 enum {
-    LONGEST_LAP = 64,
+    LONGEST_PERIOD = 64,
     /* A load, a comparison and a branch. */
-    SHORTEST_CONDITIONAL_LAP = 3,
-    FRAMES_BETWEEN_LOOKS = 16,
+    SHORTEST_CONDITIONAL_PERIOD = 3,
+    FRAMES_BETWEEN_CHECKS = 16,
 };
 
 typedef struct Spinner {
     Spin spin;
     uint32_t thread_id; /* 0 for none */
     uint64_t svc_count, hid_reads;
-    uint64_t states[2 * LONGEST_LAP + 1]; /* hashes of its registers, before each instruction */
+    uint64_t states[2 * LONGEST_PERIOD + 1]; /* hashes of its registers, before each instruction */
     size_t state_count;
-    size_t lap; /* 0 until it is known to spin */
+    size_t period; /* 0 until it is known to spin */
 } Spinner;
 
 typedef struct Spinners {
@@ -46,15 +47,15 @@ static Thread *running_thread(const Horizon *h)
     return task && !task_is_waiting(task) ? task->owner : NULL;
 }
 
-static size_t find_lap(const Spinner *spinner)
+static size_t find_period(const Spinner *spinner)
 {
     const uint64_t *states = spinner->states;
-    size_t lap = spinner->state_count / 2;
-    for (size_t i = 0; i <= lap; i++) {
-        if (spinner->state_count % 2 == 0 || states[i] != states[i + lap])
+    size_t period = spinner->state_count / 2;
+    for (size_t i = 0; i <= period; i++) {
+        if (spinner->state_count % 2 == 0 || states[i] != states[i + period])
             return 0;
     }
-    return lap;
+    return period;
 }
 
 static void step(void *context)
@@ -67,9 +68,9 @@ static void step(void *context)
         (spinner->state_count && h->machine->instructions != spinners->stepped_at + 1))
         return;
     spinner->states[spinner->state_count++] = hash_registers(thread);
-    spinner->lap = find_lap(spinner);
-    if (spinner->lap) {
-        spinner->spin = (Spin){h->frame, spinner->lap < SHORTEST_CONDITIONAL_LAP};
+    spinner->period = find_period(spinner);
+    if (spinner->period) {
+        spinner->spin = (Spin){h->frame, spinner->period < SHORTEST_CONDITIONAL_PERIOD};
         spinner->hid_reads = hid_read_count(h);
         hid_watch(h);
     } else if (spinner->state_count < COUNT_OF(spinner->states)) {
@@ -84,11 +85,11 @@ const Spin *spin_of(const Thread *thread)
     const Spinner *spinner = &STATE(h, spinners)->on_core[thread->core];
     /* A loop that reads the keys is waiting for one, and the watchdog has another rule for that. */
     if (spinner->thread_id != thread->id || spinner->svc_count != thread->svc_count ||
-        !spinner->lap ||
+        !spinner->period ||
         (hid_read_count(h) != spinner->hid_reads && !spinner->spin.is_unconditional))
         return NULL;
     uint64_t state = hash_registers(thread);
-    for (size_t i = 0; i < spinner->lap; i++) {
+    for (size_t i = 0; i < spinner->period; i++) {
         if (spinner->states[i] == state)
             return &spinner->spin;
     }
@@ -126,12 +127,12 @@ static void begin_stepping(void *context)
     }
 }
 
-void spin_look(Horizon *h)
+void spin_check(Horizon *h)
 {
     Spinners *spinners = STATE(h, spinners);
     Spinner *chosen = NULL;
     for (int turn = 0; turn < CORE_COUNT; turn++) {
-        int core = (int)((h->frame / FRAMES_BETWEEN_LOOKS + (unsigned)turn) % CORE_COUNT);
+        int core = (int)((h->frame / FRAMES_BETWEEN_CHECKS + (unsigned)turn) % CORE_COUNT);
         Spinner *spinner = &spinners->on_core[core];
         const Thread *thread = first_on_core(h, core);
         if (!thread || spin_of(thread))
@@ -141,11 +142,11 @@ void spin_look(Horizon *h)
         if (!made_no_call)
             spinner->state_count = 0;
         if (made_no_call && !chosen &&
-            (spinner->state_count == 0 || h->frame % FRAMES_BETWEEN_LOOKS == 0))
+            (spinner->state_count == 0 || h->frame % FRAMES_BETWEEN_CHECKS == 0))
             chosen = spinner;
         spinner->thread_id = thread->id;
         spinner->svc_count = thread->svc_count;
-        spinner->lap = 0;
+        spinner->period = 0;
     }
     scheduler_stop_timer(h->run->scheduler, &spinners->step_timer);
     if (!chosen)

@@ -4,7 +4,7 @@
 #include "hle/horizon/kernel/thread.h"
 
 /* Call as each frame begins. */
-void spin_look(Horizon *h);
+void spin_check(Horizon *h);
 
 typedef struct Spin {
     uint64_t began_frame;

@@ -55,7 +55,7 @@ static Result control_memory(Horizon *h, Thread *caller, uint32_t *r)
 {
     if ((r[0] & OPERATION_MASK) == OPERATION_FREE) {
         screens_keep_picture(h);
-        pages_forget(h, r[1], r[3]);
+        pages_discard(h, r[1], r[3]);
         data_cache_flush(h, r[1], r[3]);
     }
     /*

@@ -88,7 +88,7 @@ static uint64_t last_active_frame(const Thread *thread)
 static bool is_deadlocked(Horizon *h, bool last_frame)
 {
     uint64_t active = 0;
-    bool has_relays = false;
+    bool has_interrupt_threads = false;
     const Thread *thread;
     TAILQ_FOREACH (thread, &h->threads, link) {
         const ThreadWait *wait = &thread->wait;
@@ -96,7 +96,7 @@ static bool is_deadlocked(Horizon *h, bool last_frame)
         if (wait->kind == WAIT_NETWORK)
             progress_note_polling(h, AWAITED_NETWORK);
         if (thread_serves_interrupts(thread) && thread != TAILQ_FIRST(&h->threads))
-            has_relays = true;
+            has_interrupt_threads = true;
         else
             active = max_u64(active, own);
         if (own == h->frame && wait->kind != WAIT_NONE && wait->kind != WAIT_SERVICE &&
@@ -111,7 +111,7 @@ static bool is_deadlocked(Horizon *h, bool last_frame)
     if (dsp_is_playing(h))
         return false;
     /* A device can end a spin too, as the GPU does by filling memory. */
-    if (has_relays || find_spinner(h))
+    if (has_interrupt_threads || find_spinner(h))
         return h->frame - max_u64(active, h->progress->output_frame) >=
                (last_frame ? FINAL_LIMIT_FRAMES : STALL_LIMIT_FRAMES);
     return h->frame - active > 2;
@@ -137,7 +137,7 @@ static void warn_of_main_spin(Horizon *h)
 
 bool watchdog_check_deadlock(Horizon *h, bool last_frame)
 {
-    spin_look(h);
+    spin_check(h);
     if (!is_deadlocked(h, last_frame)) {
         if (last_frame)
             warn_of_main_spin(h);

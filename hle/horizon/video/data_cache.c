@@ -38,15 +38,16 @@ void data_cache_check(Horizon *h, const CommandOrigin *origin, const char *readi
     Unflushed found = tool_of(h) ? cache_find_unflushed(tool_of(h), address, size) : (Unflushed){0};
     if (found.bytes == 0)
         return;
-    Complaint complaint = {0};
-    complain(&complaint, &unflushed,
-             "%s at 0x%08x with unflushed bytes: %" PRIu64 " of %u, the first at 0x%08" PRIx64,
-             reading, address, found.bytes, size, found.first);
+    Diagnostic diagnostic = {0};
+    note_mistake(&diagnostic, &unflushed,
+                 "%s at 0x%08x with unflushed bytes: %" PRIu64 " of %u, the first at 0x%08" PRIx64,
+                 reading, address, found.bytes, size, found.first);
     const CommandOrigin writer = {.count = 1, .calls = {{.pc = found.writer}}};
-    misuse_report_with_cause(h, origin, &complaint, "the first was written in", &writer);
+    misuse_report_with_cause(h, origin, &diagnostic, "the first was written in", &writer);
 }
 
-void data_cache_check_unasked(Horizon *h, const char *reading, uint32_t address, uint32_t size)
+void data_cache_check_without_origin(Horizon *h, const char *reading, uint32_t address,
+                                     uint32_t size)
 {
     const Thread *first = TAILQ_FIRST(&h->threads);
     if (!tool_of(h) || !first)

@@ -14,4 +14,5 @@ CommandHandler data_cache_serve;
 void data_cache_check(Horizon *h, const CommandOrigin *origin, const char *reading,
                       uint32_t address, uint32_t size);
 /* The same for a device that no request has set going. The first thread is blamed. */
-void data_cache_check_unasked(Horizon *h, const char *reading, uint32_t address, uint32_t size);
+void data_cache_check_without_origin(Horizon *h, const char *reading, uint32_t address,
+                                     uint32_t size);

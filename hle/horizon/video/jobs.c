@@ -100,30 +100,30 @@ static void remove_finished(Horizon *h)
 
 /* Dropping jobs. */
 
-typedef struct Doomed {
+typedef struct DeadRanges {
     ByteRange ranges[MAX_JOBS + 1]; /* each is overwritten before it is next read */
     size_t count;
-} Doomed;
+} DeadRanges;
 
-static bool is_doomed(const Doomed *doomed, ByteRange range)
+static bool is_dead(const DeadRanges *dead, ByteRange range)
 {
-    for (size_t i = 0; i < doomed->count; i++) {
-        if (doomed->ranges[i].start <= range.start && range.end <= doomed->ranges[i].end)
+    for (size_t i = 0; i < dead->count; i++) {
+        if (dead->ranges[i].start <= range.start && range.end <= dead->ranges[i].end)
             return true;
     }
     return false;
 }
 
-static void note_live_job(Doomed *doomed, const Job *job)
+static void note_live_job(DeadRanges *dead, const Job *job)
 {
     for (const Operand *operand = job->operands; operand < job->operands + job->operand_count;
          operand++) {
         ByteRange range = range_of_strips(operand, job->first, job->end);
         if (!operand->reads)
-            doomed->ranges[doomed->count++] = range;
-        for (size_t i = doomed->count; operand->reads && i-- > 0;) {
-            if (ranges_overlap(doomed->ranges[i], range))
-                doomed->ranges[i] = doomed->ranges[--doomed->count];
+            dead->ranges[dead->count++] = range;
+        for (size_t i = dead->count; operand->reads && i-- > 0;) {
+            if (ranges_overlap(dead->ranges[i], range))
+                dead->ranges[i] = dead->ranges[--dead->count];
         }
     }
 }
@@ -131,17 +131,17 @@ static void note_live_job(Doomed *doomed, const Job *job)
 void jobs_drop_writes(Horizon *h, ByteRange range)
 {
     Jobs *jobs = STATE(h, jobs);
-    Doomed doomed;
-    doomed.ranges[0] = range;
-    doomed.count = 1;
+    DeadRanges dead;
+    dead.ranges[0] = range;
+    dead.count = 1;
     for (size_t i = jobs->count; i-- > 0;) {
         Job *job = jobs->list[i];
         bool is_live = false;
         for (size_t k = 0; k < job->operand_count && !is_live; k++)
             is_live = job->operands[k].writes &&
-                      !is_doomed(&doomed, range_of_strips(&job->operands[k], job->first, job->end));
+                      !is_dead(&dead, range_of_strips(&job->operands[k], job->first, job->end));
         if (is_live)
-            note_live_job(&doomed, job);
+            note_live_job(&dead, job);
         else
             job->end = job->first;
     }
@@ -384,8 +384,8 @@ static void run_pass(Horizon *h, Job *job, uint32_t first, uint32_t end)
     uint64_t *pixels = &h->jobs->recent_pixels[pass->target.colour_address * 0x9e3779b1U >> 28];
     renderer_draw_in_parallel(jobs_renderer(h), &band, *pixels);
     *pixels = band.pixels;
-    if (band.complaint.mistake)
-        misuse_report_from(h, &job->origin, &band.complaint);
+    if (band.diagnostic.mistake)
+        misuse_report_from(h, &job->origin, &band.diagnostic);
 }
 
 static void add_buffer(Horizon *h, Job *job, uint32_t physical, unsigned pixel_bytes)

@@ -146,9 +146,9 @@ static void trace_draw(Horizon *h, const Draw *draw, const RenderTarget *target)
     misuse_trace(h, line.text);
 }
 
-static void report_complaint(void *context, const Complaint *complaint)
+static void report_diagnostic(void *context, const Diagnostic *diagnostic)
 {
-    misuse_report_from(context, misuse_origin(context), complaint);
+    misuse_report_from(context, misuse_origin(context), diagnostic);
 }
 
 static void note_draw(void *context, const Draw *draw, const RenderTarget *target,
@@ -160,10 +160,10 @@ static void note_draw(void *context, const Draw *draw, const RenderTarget *targe
         trace_draw(h, draw, target);
     if (!has_new_shaders)
         return;
-    Complaint complaint = {0};
-    jobs_renderer(h)->try_shaders(draw, target, &complaint);
-    if (complaint.mistake)
-        report_complaint(h, &complaint);
+    Diagnostic diagnostic = {0};
+    jobs_renderer(h)->try_shaders(draw, target, &diagnostic);
+    if (diagnostic.mistake)
+        report_diagnostic(h, &diagnostic);
 }
 
 static void finish_pass(void *context, Pass *pass)
@@ -179,7 +179,7 @@ CommandList *list_start(Horizon *h, uint32_t address, uint32_t size)
     if (!lists->processor)
         lists->processor = processor_create(h->arena, &(Bus){h, reaches, read_input, use_texture,
                                                              clear_texture_cache, note_draw,
-                                                             finish_pass, report_complaint});
+                                                             finish_pass, report_diagnostic});
     lists->current = ARENA_NEW(h->arena, CommandList);
     lists->current->origin = *misuse_origin(h);
     processor_run(lists->processor, physical_address(address), size);
@@ -202,11 +202,11 @@ void list_finish(Horizon *h, CommandList *list)
 {
     for (ListInput *input = list->inputs; input < list->inputs + list->input_count; input++) {
         if (input->is_watched && has_changed(h, input)) {
-            Complaint complaint = {0};
-            complain(&complaint, &changed_in_flight,
-                     "the program changed the %s at 0x%08x while the GPU was drawing from it",
-                     input_names[input->kind], input->buffer);
-            misuse_report_from(h, &list->origin, &complaint);
+            Diagnostic diagnostic = {0};
+            note_mistake(&diagnostic, &changed_in_flight,
+                         "the program changed the %s at 0x%08x while the GPU was drawing from it",
+                         input_names[input->kind], input->buffer);
+            misuse_report_from(h, &list->origin, &diagnostic);
         }
         texture_release(h, input->texture);
         arena_free(h->arena, input->bytes);
@@ -217,17 +217,17 @@ void list_finish(Horizon *h, CommandList *list)
 
 void list_check_free(Horizon *h, CommandList *list, const GuestThread *thread, uint32_t address)
 {
-    Complaint complaint = {0};
+    Diagnostic diagnostic = {0};
     for (ListInput *input = list->inputs; input < list->inputs + list->input_count; input++) {
         if (input->buffer != address)
             continue;
         input->is_watched = false;
-        complain(&complaint, &freed_in_flight,
-                 "the program freed the %s at 0x%08x while the GPU was drawing from it",
-                 input_names[input->kind], address);
+        note_mistake(&diagnostic, &freed_in_flight,
+                     "the program freed the %s at 0x%08x while the GPU was drawing from it",
+                     input_names[input->kind], address);
     }
-    if (complaint.mistake) {
+    if (diagnostic.mistake) {
         CommandOrigin here = command_origin(h, thread);
-        misuse_report_with_cause(h, &list->origin, &complaint, "it was freed in", &here);
+        misuse_report_with_cause(h, &list->origin, &diagnostic, "it was freed in", &here);
     }
 }

@@ -1,4 +1,4 @@
-/* Words, places and folds the findings about the GPU. */
+/* Makes the findings about the GPU, gives each its backtrace, and counts the repeats. */
 #include "hle/horizon/video/misuse.h"
 
 #include "core/base/containers.h"
@@ -18,7 +18,7 @@ static const FindingKind kinds[] = {
 
 typedef struct Reported {
     uint64_t key;
-    char message[sizeof((Complaint){0}.message)];
+    char message[sizeof((Diagnostic){0}.message)];
 } Reported;
 
 typedef struct Misuse {
@@ -99,13 +99,13 @@ static void note_cause(Horizon *h, Finding *finding, const char *words, const Co
     backtrace_free(&placed.backtrace);
 }
 
-void misuse_report_with_cause(Horizon *h, const CommandOrigin *origin, const Complaint *complaint,
+void misuse_report_with_cause(Horizon *h, const CommandOrigin *origin, const Diagnostic *diagnostic,
                               const char *words, const CommandOrigin *cause)
 {
     Misuse *misuse = STATE(h, misuse);
-    Consequence consequence = complaint->mistake->consequence;
+    Consequence consequence = diagnostic->mistake->consequence;
     FindingKind kind = kinds[consequence];
-    uint64_t key = key_of(origin, complaint->message);
+    uint64_t key = key_of(origin, diagnostic->message);
     for (size_t i = 0; i < misuse->reported_count; i++) {
         if (misuse->reported[i].key == key &&
             findings_count_repeated_text(h->machine->findings, kind, misuse->reported[i].message))
@@ -114,25 +114,25 @@ void misuse_report_with_cause(Horizon *h, const CommandOrigin *origin, const Com
     if (misuse->reported_count < MAX_FINDINGS_ALIKE) {
         Reported *reported = ARENA_APPEND(h->arena, misuse->reported, misuse->reported_count);
         reported->key = key;
-        memcpy(reported->message, complaint->message, sizeof reported->message);
+        memcpy(reported->message, diagnostic->message, sizeof reported->message);
     }
     Finding *finding = finding_create(kind);
-    finding_message(finding, "%s", complaint->message);
+    finding_message(finding, "%s", diagnostic->message);
     if (consequence == CONSOLE_FREEZES) {
         finding->severity = SEVERITY_ERROR;
         finding_note(finding, "this freezes the GPU of a console");
     }
     if (cause)
         note_cause(h, finding, words, cause);
-    if (complaint->mistake->help)
-        finding_help(finding, "%s", complaint->mistake->help);
+    if (diagnostic->mistake->help)
+        finding_help(finding, "%s", diagnostic->mistake->help);
     misuse_place(h, finding, origin);
     findings_add(h->machine, finding);
 }
 
-void misuse_report_from(Horizon *h, const CommandOrigin *origin, const Complaint *complaint)
+void misuse_report_from(Horizon *h, const CommandOrigin *origin, const Diagnostic *diagnostic)
 {
-    misuse_report_with_cause(h, origin, complaint, NULL, NULL);
+    misuse_report_with_cause(h, origin, diagnostic, NULL, NULL);
 }
 
 void misuse_trace(Horizon *h, const char *text)
@@ -146,11 +146,11 @@ void misuse_trace(Horizon *h, const char *text)
 
 bool misuse_report(Horizon *h, const Mistake *mistake, const char *format, ...)
 {
-    Complaint complaint = {.mistake = mistake};
+    Diagnostic diagnostic = {.mistake = mistake};
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(complaint.message, sizeof complaint.message, format, arguments);
+    (void)vsnprintf(diagnostic.message, sizeof diagnostic.message, format, arguments);
     va_end(arguments);
-    misuse_report_from(h, misuse_origin(h), &complaint);
+    misuse_report_from(h, misuse_origin(h), &diagnostic);
     return false;
 }

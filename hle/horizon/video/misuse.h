@@ -21,9 +21,9 @@ size_t first_frame_of_program(const Backtrace *backtrace);
 void misuse_place(Horizon *h, Finding *finding, const CommandOrigin *origin);
 
 /* One mistake from one place is one finding, whatever the addresses in its message. */
-void misuse_report_from(Horizon *h, const CommandOrigin *origin, const Complaint *complaint);
+void misuse_report_from(Horizon *h, const CommandOrigin *origin, const Diagnostic *diagnostic);
 /* Adds a note of `words` and the innermost functions of `cause`. */
-void misuse_report_with_cause(Horizon *h, const CommandOrigin *origin, const Complaint *complaint,
+void misuse_report_with_cause(Horizon *h, const CommandOrigin *origin, const Diagnostic *diagnostic,
                               const char *words, const CommandOrigin *cause);
 /* From misuse_origin. Always false, so that a check can `return misuse_report(...)`. */
 bool misuse_report(Horizon *h, const Mistake *mistake, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -268,7 +268,7 @@ bool pages_give_back(Horizon *h, uint32_t address, uint64_t size, Access access)
     return h->pages && size > 0 && release(h, pages_in_reach(address, size), access, true);
 }
 
-void pages_forget(Horizon *h, uint32_t address, uint64_t size)
+void pages_discard(Horizon *h, uint32_t address, uint64_t size)
 {
     if (!h->pages || size == 0)
         return;

@@ -34,7 +34,7 @@ bool pages_differ(Horizon *h, ByteRange range, const uint8_t *bytes);
 /* Lets the program have a range back, for an access that it is about to make. False if it had. */
 bool pages_give_back(Horizon *h, uint32_t address, uint64_t size, Access access);
 /* The same for memory that is about to be unmapped, so that its contents do not matter. */
-void pages_forget(Horizon *h, uint32_t address, uint64_t size);
+void pages_discard(Horizon *h, uint32_t address, uint64_t size);
 /* Whether the fault came from one of our protections, which is then lifted. */
 bool pages_claim_fault(Horizon *h, const Fault *fault);
 

@@ -14,8 +14,8 @@ enum {
 };
 
 static const char *const screen_names[SCREEN_COUNT] = {"top", "bottom"};
-static const Mistake out_of_sight = {CONSOLE_DRAWS_WRONGLY,
-                                     "take framebuffers from linearAlloc or vramAlloc"};
+static const Mistake unreachable_framebuffer = {CONSOLE_DRAWS_WRONGLY,
+                                                "take framebuffers from linearAlloc or vramAlloc"};
 
 typedef struct Screens {
     Framebuffer framebuffers[SCREEN_COUNT];
@@ -63,16 +63,16 @@ void screens_set_framebuffer(Horizon *h, unsigned screen, const Framebuffer *fra
     /* A program may draw into the one on show at any time, and flush it later. */
     ByteRange range = range_shown(h, screen);
     if (is_another)
-        data_cache_check_unasked(h, "the display reads the framebuffer", range.start,
-                                 range.end - range.start);
+        data_cache_check_without_origin(h, "the display reads the framebuffer", range.start,
+                                        range.end - range.start);
     if (!framebuffer->left_eye || gpu_reaches(h, framebuffer->left_eye, 1) || h->exiting)
         return;
     CommandOrigin origin = command_origin(h, thread);
-    Complaint complaint = {0};
-    complain(&complaint, &out_of_sight,
-             "the %s screen's framebuffer is at 0x%08x, where the display cannot read it",
-             screen_names[screen], framebuffer->left_eye);
-    misuse_report_from(h, &origin, &complaint);
+    Diagnostic diagnostic = {0};
+    note_mistake(&diagnostic, &unreachable_framebuffer,
+                 "the %s screen's framebuffer is at 0x%08x, where the display cannot read it",
+                 screen_names[screen], framebuffer->left_eye);
+    misuse_report_from(h, &origin, &diagnostic);
 }
 
 /* Good until the next call. */

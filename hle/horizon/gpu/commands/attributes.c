@@ -13,7 +13,7 @@ enum {
 static const Mistake wrong_stride = {
     CONSOLE_FREEZES,
     "give the size of the listed attributes, and list what lies between as padding"};
-static const Mistake unfed_attribute = {
+static const Mistake unbuffered_attribute = {
     CONSOLE_DRAWS_WRONGLY,
     "BufInfo_Add fails quietly unless its data is from linearAlloc or vramAlloc"};
 
@@ -112,7 +112,8 @@ static bool load_arrays(Processor *processor, Draw *draw)
         if (draw->attributes[i].data)
             continue;
         if (i < BUFFER_COUNT && !field(setting, 16 + i, 1))
-            report(processor, &unfed_attribute, "no vertex buffer holds a draw's attribute %u", i);
+            report(processor, &unbuffered_attribute, "no vertex buffer holds a draw's attribute %u",
+                   i);
         draw->attributes[i] =
             (Attribute){pass_copy(processor, fixed, 4 * sizeof *fixed), 0, ATTRIBUTE_FLOAT24, 4};
     }

@@ -23,12 +23,12 @@ static const Mistake bad_jump = {CONSOLE_FREEZES, NULL};
 
 void report(Processor *processor, const Mistake *mistake, const char *format, ...)
 {
-    Complaint complaint = {.mistake = mistake};
+    Diagnostic diagnostic = {.mistake = mistake};
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(complaint.message, sizeof complaint.message, format, arguments);
+    (void)vsnprintf(diagnostic.message, sizeof diagnostic.message, format, arguments);
     va_end(arguments);
-    processor->bus.report(processor->bus.context, &complaint);
+    processor->bus.report(processor->bus.context, &diagnostic);
 }
 
 Processor *processor_create(Arena *arena, const Bus *bus)

@@ -27,7 +27,7 @@ typedef struct Bus {
                       bool has_new_shaders);
     /* Takes the pass over. */
     void (*finish_pass)(void *context, Pass *pass);
-    void (*report)(void *context, const Complaint *complaint);
+    void (*report)(void *context, const Diagnostic *diagnostic);
 } Bus;
 
 typedef struct Processor Processor;

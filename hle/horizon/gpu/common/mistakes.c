@@ -1,17 +1,17 @@
-/* Words a stage's first complaint. */
+/* Formats the message for the first mistake that a stage meets. */
 #include "hle/horizon/gpu/common/mistakes.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-bool complain(Complaint *complaint, const Mistake *mistake, const char *format, ...)
+bool note_mistake(Diagnostic *diagnostic, const Mistake *mistake, const char *format, ...)
 {
-    if (complaint->mistake)
+    if (diagnostic->mistake)
         return false;
-    complaint->mistake = mistake;
+    diagnostic->mistake = mistake;
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(complaint->message, sizeof complaint->message, format, arguments);
+    (void)vsnprintf(diagnostic->message, sizeof diagnostic->message, format, arguments);
     va_end(arguments);
     return false;
 }

@@ -1,4 +1,4 @@
-/* How the stages tell of what a console would not draw, or what we cannot. */
+/* How the stages report what a console would not draw, or what we cannot. */
 #pragma once
 
 #include "core/base/base.h"
@@ -17,11 +17,11 @@ typedef struct Mistake {
 } Mistake;
 
 /* The first mistake that a stage has met. It starts zeroed. */
-typedef struct Complaint {
+typedef struct Diagnostic {
     const Mistake *mistake;
     char message[200];
-} Complaint;
+} Diagnostic;
 
-/* Always false, so that a caller can write `return complain(...)`. */
-bool complain(Complaint *complaint, const Mistake *mistake, const char *format, ...)
+/* Always false, so that a caller can write `return note_mistake(...)`. */
+bool note_mistake(Diagnostic *diagnostic, const Mistake *mistake, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -1,5 +1,5 @@
 /*
- * Fragment lighting. With N the normal, L the way to a light, V the way to the viewer, and tables
+ * Fragment lighting. With N the normal, L the light vector, V the view vector, and tables
  * that each take one of the products of those:
  *
  *   diffuse  = ambient + sum of spot * distance * (its ambient + shadow * its diffuse * L.N)

@@ -17,20 +17,20 @@ typedef struct Edge {
     Ints steps[2];       /* what each of them adds */
 } Edge;
 
-static int32_t least_of(int32_t a, int32_t b)
+static int32_t min_int(int32_t a, int32_t b)
 {
     return a < b ? a : b;
 }
 
-static int32_t most_of(int32_t a, int32_t b)
+static int32_t max_int(int32_t a, int32_t b)
 {
     return a > b ? a : b;
 }
 
 static Box intersect(Box a, Box b)
 {
-    return (Box){most_of(a.left, b.left), most_of(a.top, b.top), least_of(a.right, b.right),
-                 least_of(a.bottom, b.bottom)};
+    return (Box){max_int(a.left, b.left), max_int(a.top, b.top), min_int(a.right, b.right),
+                 min_int(a.bottom, b.bottom)};
 }
 
 void rasteriser_prepare(Rasteriser *rasteriser, const Draw *draw, Box viewport)
@@ -79,8 +79,8 @@ ALWAYS_INLINE Edge edge_between(const Vertex *from, const Vertex *to)
     edge.per_y = per_y * SUBPIXELS;
     int32_t across = (int32_t)edge.per_x * (BLOCK_WIDTH - 1);
     int32_t down = (int32_t)edge.per_y * (BLOCK_HEIGHT - 1);
-    edge.least = least_of(across, 0) + least_of(down, 0);
-    edge.most = most_of(across, 0) + most_of(down, 0);
+    edge.least = min_int(across, 0) + min_int(down, 0);
+    edge.most = max_int(across, 0) + max_int(down, 0);
     for (int half = 0; half < 2; half++)
         edge.steps[half] = lane_x(half) * (int32_t)edge.per_x + lane_y(half) * (int32_t)edge.per_y;
     return edge;
@@ -198,10 +198,10 @@ ALWAYS_INLINE void scan_row(Rasteriser *rasteriser, const Edge *edges, const Box
 /* The pixels whose centres lie between the vertices. */
 static Box box_around(const Vertex *a, const Vertex *b, const Vertex *c)
 {
-    return (Box){(least_of(a->x, least_of(b->x, c->x)) + SUBPIXELS / 2 - 1) >> 4,
-                 (least_of(a->y, least_of(b->y, c->y)) + SUBPIXELS / 2 - 1) >> 4,
-                 (most_of(a->x, most_of(b->x, c->x)) + SUBPIXELS / 2) >> 4,
-                 (most_of(a->y, most_of(b->y, c->y)) + SUBPIXELS / 2) >> 4};
+    return (Box){(min_int(a->x, min_int(b->x, c->x)) + SUBPIXELS / 2 - 1) >> 4,
+                 (min_int(a->y, min_int(b->y, c->y)) + SUBPIXELS / 2 - 1) >> 4,
+                 (max_int(a->x, max_int(b->x, c->x)) + SUBPIXELS / 2) >> 4,
+                 (max_int(a->y, max_int(b->y, c->y)) + SUBPIXELS / 2) >> 4};
 }
 
 bool rasterise(void *context, const Vertex *a, const Vertex *b, const Vertex *c)
@@ -216,8 +216,8 @@ bool rasterise(void *context, const Vertex *a, const Vertex *b, const Vertex *c)
         box.left >= box.right || box.top >= box.bottom)
         return true;
     rasteriser->work_left -= (box.right - box.left) * (box.bottom - box.top) / 2 + TRIANGLE_WORK;
-    box.top = most_of(box.top, rasteriser->top);
-    box.bottom = least_of(box.bottom, rasteriser->bottom);
+    box.top = max_int(box.top, rasteriser->top);
+    box.bottom = min_int(box.bottom, rasteriser->bottom);
     if (rasteriser->work_left < 0 || box.top >= box.bottom)
         return rasteriser->work_left >= 0;
 

@@ -109,7 +109,7 @@ static void find_sources(Fragments *fragments, Colours *sources)
 }
 
 /* How much of a pixel's own colour shows through the fog. */
-static Words clearness(const Fragments *fragments, unsigned vector)
+static Words fog_factor(const Fragments *fragments, unsigned vector)
 {
     Floats depth = depth_at(fragments, vector);
     bool flipped = field(fragments->draw->regs[REG_COMBINER_BUFFER], 16, 1);
@@ -126,7 +126,7 @@ static void add_fog(Fragments *fragments, Colours *colours)
     Shorts *weights = new_channel(fragments);
     for (unsigned block = 0; block < fragments->count; block++)
         weights[block] =
-            interleave(clearness(fragments, 2 * block), clearness(fragments, 2 * block + 1));
+            interleave(fog_factor(fragments, 2 * block), fog_factor(fragments, 2 * block + 1));
     for (unsigned c = RED; c <= BLUE; c++) {
         const ChannelReader own = reader_of(colours->channels[c]);
         const Shorts fog = (Shorts){0} + (uint8_t)(fragments->draw->regs[REG_FOG_COLOUR] >> 8 * c);

@@ -355,9 +355,9 @@ static bool control(Shader *shader, Flow *flow, uint32_t word, bool taken, uint3
     case OP_BREAK:
     case OP_BREAKC:
         if (taken && flow->loops.count == 0)
-            return complain(shader->complaint, &break_outside_loop,
-                            "the %s shader breaks outside any loop, at instruction %u",
-                            name_of(shader), flow->pc);
+            return note_mistake(shader->diagnostic, &break_outside_loop,
+                                "the %s shader breaks outside any loop, at instruction %u",
+                                name_of(shader), flow->pc);
         if (taken)
             *jump = flow->loops.blocks[--flow->loops.count].end;
         return true;
@@ -391,8 +391,8 @@ static bool control(Shader *shader, Flow *flow, uint32_t word, bool taken, uint3
     case OP_EMIT:
         return shader->emit
                    ? shader->emit(shader->context, shader->emit_setting)
-                   : complain(shader->complaint, &emit_outside_geometry,
-                              "the vertex shader has an `emit`, at instruction %u", flow->pc);
+                   : note_mistake(shader->diagnostic, &emit_outside_geometry,
+                                  "the vertex shader has an `emit`, at instruction %u", flow->pc);
     default:
         return true;
     }
@@ -401,13 +401,14 @@ static bool control(Shader *shader, Flow *flow, uint32_t word, bool taken, uint3
 static bool can_fetch(Shader *shader, uint32_t pc, unsigned steps)
 {
     if (pc >= shader->code->length)
-        return complain(shader->complaint, &no_end,
-                        "the %s shader runs on to instruction %u, but only %u were uploaded",
-                        name_of(shader), pc, shader->code->length);
+        return note_mistake(shader->diagnostic, &no_end,
+                            "the %s shader runs on to instruction %u, but only %u were uploaded",
+                            name_of(shader), pc, shader->code->length);
     if (steps == MAX_STEPS)
-        return complain(shader->complaint, &no_end,
-                        "the %s shader has not ended after %u instructions, and is at number %u",
-                        name_of(shader), steps, pc);
+        return note_mistake(
+            shader->diagnostic, &no_end,
+            "the %s shader has not ended after %u instructions, and is at number %u",
+            name_of(shader), steps, pc);
     return true;
 }
 
@@ -425,9 +426,9 @@ ShaderEnd shader_run(Shader *shader)
         if (opcode == OP_END)
             return SHADER_ENDED;
         if (opcode == OP_MOVA && previous == OP_MOVA) {
-            complain(shader->complaint, &adjacent_mova,
-                     "the %s shader has two `mova` in a row, the second at instruction %u",
-                     name_of(shader), flow.pc);
+            note_mistake(shader->diagnostic, &adjacent_mova,
+                         "the %s shader has two `mova` in a row, the second at instruction %u",
+                         name_of(shader), flow.pc);
         }
         if (opcode >= OP_MADI) {
             multiply_add(shader, word);
@@ -438,8 +439,8 @@ ShaderEnd shader_run(Shader *shader)
             if (!control(shader, &flow, word, taken[0], &next))
                 return SHADER_STOPPED;
         } else if (!arithmetic(shader, word)) {
-            complain(shader->complaint, &unknown_instruction,
-                     "the undocumented shader opcode 0x%02x is not implemented", opcode);
+            note_mistake(shader->diagnostic, &unknown_instruction,
+                         "the undocumented shader opcode 0x%02x is not implemented", opcode);
         }
         previous = opcode;
         bool has_blocks = flow.calls.count | flow.ifs.count | flow.loops.count;

@@ -21,7 +21,7 @@ struct Shader {
     const uint32_t *regs; /* the unit's own */
     uint32_t booleans;
     int64_t steps_left;
-    Complaint *complaint;
+    Diagnostic *diagnostic;
 
     /* Of a geometry shader. `emit` is given the last SETEMIT instruction, and may stop the run. */
     uint32_t emit_setting;

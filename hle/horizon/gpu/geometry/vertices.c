@@ -142,9 +142,9 @@ static void check_outputs(const Assembler *assembler)
         return;
     unsigned output = (unsigned)__builtin_ctzll(wrong) / 4;
     unsigned bit = 31 - (unsigned)__builtin_clz((unsigned)(wrong >> 4 * output) & 15);
-    complain(shader->complaint, &output_count, "the vertex shader %s o%u.%c",
-             shader->written >> (4 * output + bit) & 1 ? "writes twice to" : "never writes", output,
-             "wzyx"[bit]);
+    note_mistake(shader->diagnostic, &output_count, "the vertex shader %s o%u.%c",
+                 shader->written >> (4 * output + bit) & 1 ? "writes twice to" : "never writes",
+                 output, "wzyx"[bit]);
 }
 
 typedef union Shaded {
@@ -309,29 +309,30 @@ static bool take_chunk(Assembler *assembler, uint32_t first, unsigned count)
     return going;
 }
 
-static void prepare_shader(Shader *shader, const Draw *draw, ShaderUnit unit, Complaint *complaint)
+static void prepare_shader(Shader *shader, const Draw *draw, ShaderUnit unit,
+                           Diagnostic *diagnostic)
 {
     memset(shader, 0, sizeof *shader);
     shader->code = draw->code[unit];
     shader->uniforms = draw->uniforms[unit];
     shader->regs = shader_registers(draw->regs, unit);
     shader->booleans = shader->regs[SHADER_BOOLEANS];
-    shader->complaint = complaint;
+    shader->diagnostic = diagnostic;
 }
 
 bool vertices_process(const Draw *draw, uint32_t count, const Clipper *clipper, int64_t *steps,
-                      Complaint *complaint)
+                      Diagnostic *diagnostic)
 {
     Assembler assembler;
     assembler.draw = draw;
     assembler.clipper = clipper;
     assembler.corner_count = 0;
     assembler.inputs_received = assembler.vertices_received = assembler.primitive_size = 0;
-    prepare_shader(&assembler.vertex_shader, draw, VERTEX_UNIT, complaint);
+    prepare_shader(&assembler.vertex_shader, draw, VERTEX_UNIT, diagnostic);
     assembler.vertex_shader.steps_left = *steps;
     bool has_geometry_shader = draw->code[GEOMETRY_UNIT];
     if (has_geometry_shader) {
-        prepare_shader(&assembler.geometry_shader, draw, GEOMETRY_UNIT, complaint);
+        prepare_shader(&assembler.geometry_shader, draw, GEOMETRY_UNIT, diagnostic);
         memset(assembler.corners, 0, sizeof assembler.corners);
         assembler.geometry_uniforms = *draw->uniforms[GEOMETRY_UNIT];
         assembler.geometry_shader.uniforms = &assembler.geometry_uniforms;

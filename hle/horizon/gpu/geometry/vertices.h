@@ -9,4 +9,4 @@
  * if a shader or the clipper's sink stopped it, or the steps ran out.
  */
 bool vertices_process(const Draw *draw, uint32_t count, const Clipper *clipper, int64_t *steps,
-                      Complaint *complaint) PER_CPU(vertices_process);
+                      Diagnostic *diagnostic) PER_CPU(vertices_process);

@@ -1,4 +1,4 @@
-/* Makes the most of the host: its widest vectors, and its other cores. */
+/* Chooses the renderer for the host's processor, and splits heavy passes between its cores. */
 #include "hle/horizon/gpu/render/renderer.h"
 
 #include <pthread.h>
@@ -76,6 +76,6 @@ void renderer_draw_in_parallel(const Renderer *renderer, Band *band, uint64_t ex
         else
             work(&workers[i]);
         band->pixels = workers[i].band.pixels;
-        band->complaint = workers[i].band.complaint;
+        band->diagnostic = workers[i].band.diagnostic;
     }
 }

@@ -34,13 +34,13 @@ static void draw_band(Band *band)
         Clipper clipper = {.sink = rasterise, .context = &rasteriser};
         clipper_prepare(&clipper, draw, &pass->target);
         rasteriser_prepare(&rasteriser, draw, clipper.viewport);
-        if (!vertices_process(draw, draw->count, &clipper, &steps, &band->complaint))
+        if (!vertices_process(draw, draw->count, &clipper, &steps, &band->diagnostic))
             break;
     }
     band->pixels = (uint64_t)(most_pixels - rasteriser.work_left);
     if (steps < 0 || rasteriser.work_left < 0)
-        complain(
-            &band->complaint, &too_much_work, "drawing stopped after %u %s for one render target",
+        note_mistake(
+            &band->diagnostic, &too_much_work, "drawing stopped after %u %s for one render target",
             steps < 0 ? most_steps : most_pixels, steps < 0 ? "shader instructions" : "pixels");
 }
 
@@ -50,12 +50,12 @@ static bool ignore_triangle(void *context, const Vertex *a, const Vertex *b, con
     return true;
 }
 
-static void try_shaders(const Draw *draw, const RenderTarget *target, Complaint *complaint)
+static void try_shaders(const Draw *draw, const RenderTarget *target, Diagnostic *diagnostic)
 {
     Clipper clipper = {.sink = ignore_triangle};
     int64_t steps = TRIAL_STEPS;
     clipper_prepare(&clipper, draw, target);
-    vertices_process(draw, min_u64(draw->count, TRIAL_VERTICES), &clipper, &steps, complaint);
+    vertices_process(draw, min_u64(draw->count, TRIAL_VERTICES), &clipper, &steps, diagnostic);
 }
 
 const Renderer renderer PER_CPU(renderer) = {draw_band,  try_shaders,   decode_texture,

@@ -12,13 +12,13 @@ typedef struct Band {
     uint32_t top, bottom;                  /* multiples of eight */
     /* Results, which are the same for every band: */
     uint64_t pixels; /* roughly how many the whole pass covers */
-    Complaint complaint;
+    Diagnostic diagnostic;
 } Band;
 
 typedef struct Renderer {
     void (*draw)(Band *band);
     /* Runs the shaders on the start of a draw, only to see whether they would freeze a console. */
-    void (*try_shaders)(const Draw *draw, const RenderTarget *target, Complaint *complaint);
+    void (*try_shaders)(const Draw *draw, const RenderTarget *target, Diagnostic *diagnostic);
     void (*decode_texture)(const TextureLayout *layout, const uint8_t *bytes, Colour *texels);
     __typeof__(fill_bytes) *fill;
     __typeof__(transfer_rows) *transfer;

@@ -1,5 +1,5 @@
 /* Turns each change of the controls into steps. */
-#include "hle/horizon/script/played.h"
+#include "hle/horizon/script/saved_script.h"
 
 #include "core/base/alloc.h"
 #include "hle/horizon/script/steps.h"
@@ -8,16 +8,16 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-typedef struct Played {
+typedef struct SavedScript {
     Controls controls;
     uint64_t frame; /* of the last step */
-} Played;
+} SavedScript;
 
 static PRINTF_LIKE(2, 3) void add_line(Horizon *h, const char *format, ...)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
-    if (STATE(h, played)->frame != h->frame) {
-        h->played->frame = h->frame;
+    if (STATE(h, saved_script)->frame != h->frame) {
+        h->saved_script->frame = h->frame;
         add_line(h, "at %" PRIu64, h->frame);
     }
     va_list arguments;
@@ -28,7 +28,7 @@ static PRINTF_LIKE(2, 3) void add_line(Horizon *h, const char *format, ...)
     free(line);
 }
 
-void played_step(Horizon *h, const char *command, const char *text)
+void saved_script_add_step(Horizon *h, const char *command, const char *text)
 {
     if (!h->options->frontend.add_to_script)
         return;
@@ -49,11 +49,11 @@ static void add_buttons(Horizon *h, const char *command, uint32_t buttons)
         add_line(h, "%s %s", command, names.text);
 }
 
-void played_controls(Horizon *h, const Controls *now)
+void saved_script_add_controls(Horizon *h, const Controls *now)
 {
     if (!h->options->frontend.add_to_script)
         return;
-    const Controls before = STATE(h, played)->controls;
+    const Controls before = STATE(h, saved_script)->controls;
     add_buttons(h, "release", before.buttons & ~now->buttons);
     add_buttons(h, "hold", now->buttons & ~before.buttons);
     if (now->circle_x != before.circle_x || now->circle_y != before.circle_y)
@@ -65,5 +65,5 @@ void played_controls(Horizon *h, const Controls *now)
         add_line(h, "drag %u %u", now->touch_x, now->touch_y);
     if (before.touching && !now->touching)
         add_line(h, "lift");
-    h->played->controls = *now;
+    h->saved_script->controls = *now;
 }

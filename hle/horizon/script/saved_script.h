@@ -6,6 +6,6 @@
 /* Without --save-script, these do nothing. */
 
 /* What the program is given in this frame. */
-void played_controls(Horizon *h, const Controls *now);
+void saved_script_add_controls(Horizon *h, const Controls *now);
 /* Any other step of this frame. `text` is its argument, or NULL. */
-void played_step(Horizon *h, const char *command, const char *text);
+void saved_script_add_step(Horizon *h, const char *command, const char *text);
