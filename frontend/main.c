@@ -20,7 +20,7 @@ int main(int argc, char **argv)
     if (!parse_command_line(argc, argv, &settings, &failure) ||
         !throwaway_from_options(&settings, &failure))
         return console_failure(&failure);
-    if (!settings.handover.given)
+    if (!settings.exec_state.given)
         console_open();
     return settings.action(&settings);
 }

@@ -36,10 +36,10 @@ typedef struct Block {
     _Alignas(max_align_t) uint8_t bytes[];
 } Block;
 
-typedef struct Supply {
+typedef struct FreeLists {
     Chunk *open;
     Block *free[LARGEST_SHARED_CLASS + 1];
-} Supply;
+} FreeLists;
 
 typedef struct SavedChunk {
     Chunk *chunk;
@@ -49,8 +49,8 @@ typedef struct SavedChunk {
 
 struct Arena {
     LIST_HEAD(, Chunk) chunks; /* newest first */
-    Supply supply;
-    Supply saved_supply;
+    FreeLists free_lists;
+    FreeLists saved_free_lists;
     SavedChunk *saved;
 };
 
@@ -109,16 +109,16 @@ static Block *take_block(Arena *arena, unsigned size_class)
     if (size_class > LARGEST_SHARED_CLASS)
         return (Block *)add_chunk(arena, capacity)->bytes;
 
-    Supply *supply = &arena->supply;
-    Block *block = supply->free[size_class];
+    FreeLists *free_lists = &arena->free_lists;
+    Block *block = free_lists->free[size_class];
     if (block) {
-        supply->free[size_class] = block->next_free;
+        free_lists->free[size_class] = block->next_free;
         return block;
     }
-    if (!supply->open || supply->open->used + capacity > CHUNK_SIZE)
-        supply->open = add_chunk(arena, CHUNK_SIZE);
-    block = (Block *)(supply->open->bytes + supply->open->used);
-    supply->open->used += capacity;
+    if (!free_lists->open || free_lists->open->used + capacity > CHUNK_SIZE)
+        free_lists->open = add_chunk(arena, CHUNK_SIZE);
+    block = (Block *)(free_lists->open->bytes + free_lists->open->used);
+    free_lists->open->used += capacity;
     return block;
 }
 
@@ -162,8 +162,8 @@ void arena_free(Arena *arena, void *block)
         return;
     Block *freed = block_of(block);
     if (freed->size_class <= LARGEST_SHARED_CLASS) {
-        freed->next_free = arena->supply.free[freed->size_class];
-        arena->supply.free[freed->size_class] = freed;
+        freed->next_free = arena->free_lists.free[freed->size_class];
+        arena->free_lists.free[freed->size_class] = freed;
         return;
     }
     Chunk *chunk = chunk_of_large(freed);
@@ -182,7 +182,7 @@ char *arena_string(Arena *arena, const char *text)
 void arena_save(Arena *arena)
 {
     drop_saved(arena);
-    arena->saved_supply = arena->supply;
+    arena->saved_free_lists = arena->free_lists;
     for (Chunk *chunk = LIST_FIRST(&arena->chunks); chunk; chunk = LIST_NEXT(chunk, link)) {
         chunk->saved = true;
         SavedChunk saved = {chunk, chunk->used, alloc_resize(NULL, chunk->used)};
@@ -194,7 +194,7 @@ void arena_save(Arena *arena)
 void arena_restore(Arena *arena)
 {
     free_newest_chunks(arena, false);
-    arena->supply = arena->saved_supply;
+    arena->free_lists = arena->saved_free_lists;
     for (size_t i = 0; i < arrlenu(arena->saved); i++) {
         const SavedChunk *saved = &arena->saved[i];
         saved->chunk->used = saved->used;

@@ -13,7 +13,7 @@ static Debugger *start(Debugger description)
     *debugger = description;
     debugger->names = name_index_create();
     history_open(debugger);
-    points_start(debugger);
+    breakpoints_start(debugger);
     return debugger;
 }
 
@@ -44,7 +44,7 @@ void debugger_run_on(Debugger *debugger)
 
 void debugger_destroy(Debugger *debugger)
 {
-    points_end(debugger);
+    breakpoints_end(debugger);
     history_close(debugger);
     if (debugger->journal) {
         replay_close(debugger->replay);
@@ -146,7 +146,7 @@ bool run_to_hit(Debugger *debugger, RunUntil until, const Goal *goal, DebugStop 
         bool breaks = ran == RUN_HIT_BREAKPOINT;
         bool at_move_start = breaks && debugger->machine->instructions == debugger->move_start &&
                              debugger_current_thread(debugger)->regs.pc == debugger->move_start_pc;
-        if (!at_move_start && points_hit(debugger, ran, stop))
+        if (!at_move_start && breakpoints_hit(debugger, ran, stop))
             return true;
         if (breaks && is_at_goal(debugger, goal)) {
             *stop = stop_of_kind(debugger, DEBUG_STEPPED);
@@ -178,7 +178,7 @@ static bool begin_move(Debugger *debugger, Direction direction)
     debugger->interrupted = false;
     debugger->move_start = debugger->machine->instructions;
     debugger->move_start_pc = thread ? thread->regs.pc : 0;
-    points_refresh(debugger);
+    breakpoints_refresh(debugger);
     return direction == FORWARD || history_can_go_back(debugger);
 }
 
@@ -211,8 +211,8 @@ static DebugStop make_move(Debugger *debugger, Move move)
 DebugStop debugger_move(Debugger *debugger, Move move)
 {
     DebugStop stop = make_move(debugger, move);
-    if (stop.point)
-        stop.point->hits++;
+    if (stop.breakpoint)
+        stop.breakpoint->hits++;
     return stop;
 }
 
@@ -221,16 +221,16 @@ DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t si
     if (!begin_move(debugger, BACKWARD))
         return stop_failed(debugger, debugger->message);
     bool had_ended = debugger->machine->outcome.kind != OUTCOME_RUNNING;
-    debugger->only =
-        debugger_add_point(debugger, &(PointSpec){POINT_WATCH, .address = address, .size = size,
-                                                  .accesses = ACCESS_WRITE});
+    debugger->only = debugger_add_breakpoint(
+        debugger, &(BreakpointSpec){BREAKPOINT_WATCH, .address = address, .size = size,
+                                    .accesses = ACCESS_WRITE});
     Search search = {NULL, history_first(debugger), .moment = debugger->move_start,
                      .stop.kind = DEBUG_HISTORY_START};
     bool whole = search_back(debugger, debugger->move_start, &search);
-    debugger_delete_point(debugger, debugger->only);
+    debugger_delete_breakpoint(debugger, debugger->only);
     debugger->only = NULL;
     debugger->last_id--;
-    search.stop.point = NULL;
+    search.stop.breakpoint = NULL;
     if (!whole)
         return search.stop;
     if (search.found || !had_ended)

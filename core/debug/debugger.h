@@ -45,16 +45,16 @@ GuestThread *debugger_thread(const Debugger *debugger, uint32_t id);
 
 /* Breakpoints and watchpoints. */
 
-typedef enum PointKind {
-    POINT_ADDRESS,     /* `address`, with or without the Thumb bit */
-    POINT_FUNCTION,    /* `name`: after its prologue */
-    POINT_LINE,        /* `name` is the file; `line` */
-    POINT_WATCH,       /* `size` bytes at `address`; `accesses`. Writes by the system count too */
-    POINT_SYSTEM_CALL, /* before every `svc` */
-} PointKind;
+typedef enum BreakpointKind {
+    BREAKPOINT_ADDRESS,  /* `address`, with or without the Thumb bit */
+    BREAKPOINT_FUNCTION, /* `name`: after its prologue */
+    BREAKPOINT_LINE,     /* `name` is the file; `line` */
+    BREAKPOINT_WATCH,    /* `size` bytes at `address`; `accesses`. Writes by the system count too */
+    BREAKPOINT_SYSTEM_CALL, /* before every `svc` */
+} BreakpointKind;
 
-typedef struct PointSpec {
-    PointKind kind;
+typedef struct BreakpointSpec {
+    BreakpointKind kind;
     const char *name; /* copied */
     unsigned line;
     GuestAddr address;
@@ -62,11 +62,11 @@ typedef struct PointSpec {
     unsigned accesses; /* ACCESS_READ, ACCESS_WRITE or both */
     uint32_t thread;   /* 0 for any */
     void *context;     /* for the caller */
-} PointSpec;
+} BreakpointSpec;
 
-typedef struct Point {
+typedef struct Breakpoint {
     unsigned id; /* from 1, never reused */
-    PointSpec spec;
+    BreakpointSpec spec;
     bool enabled;
     uint64_t hits; /* stops that it caused */
     /* An stb_ds array. While it is empty, each library that loads is searched. */
@@ -74,22 +74,23 @@ typedef struct Point {
     unsigned found_line; /* the first from spec.line on that has code */
     char *condition;     /* an expression, or NULL */
     char *problem;       /* why the condition could not be evaluated last time, or NULL */
-} Point;
+} Breakpoint;
 
-/* A point lasts until it is deleted. Its `thread` and `context` may be changed. */
-Point *debugger_add_point(Debugger *debugger, const PointSpec *spec);
-void debugger_enable_point(Debugger *debugger, Point *point, bool enabled);
+/* A breakpoint lasts until it is deleted. Its `thread` and `context` may be changed. */
+Breakpoint *debugger_add_breakpoint(Debugger *debugger, const BreakpointSpec *spec);
+void debugger_enable_breakpoint(Debugger *debugger, Breakpoint *breakpoint, bool enabled);
 /*
- * The point then stops only where the expression is true or cannot be evaluated. A watchpoint's is
- * evaluated after the access. An empty text removes the condition. If the expression makes no sense
- * at the point, which for a watchpoint means in `scope`, that scope fails and nothing changes.
+ * The breakpoint then stops only where the expression is true or cannot be evaluated. A
+ * watchpoint's is evaluated after the access. An empty text removes the condition. If the
+ * expression makes no sense at the breakpoint, which for a watchpoint means in `scope`, that scope
+ * fails and nothing changes.
  */
-void debugger_set_condition(Point *point, const char *text, Scope *scope);
-void debugger_delete_point(Debugger *debugger, Point *point);
+void debugger_set_condition(Breakpoint *breakpoint, const char *text, Scope *scope);
+void debugger_delete_breakpoint(Debugger *debugger, Breakpoint *breakpoint);
 /* The size of the `svc` that the thread is about to execute, or 0 if it is at none. */
 unsigned debugger_system_call_ahead(const Debugger *debugger, const GuestThread *thread);
 /* Oldest first; an stb_ds array. */
-Point *const *debugger_points(const Debugger *debugger);
+Breakpoint *const *debugger_breakpoints(const Debugger *debugger);
 
 /* Moving. */
 
@@ -139,8 +140,8 @@ typedef enum DebugStopKind {
 
 typedef struct DebugStop {
     DebugStopKind kind;
-    uint32_t thread; /* that it is about; 0 if none is left */
-    Point *point;    /* that was hit; NULL for debugger_last_write */
+    uint32_t thread;        /* that it is about; 0 if none is left */
+    Breakpoint *breakpoint; /* that was hit; NULL for debugger_last_write */
     size_t
         skipped_inlined; /* inlined calls that MOVE_OVER_LINE has stopped in, but is to pass over */
     /* Of a watchpoint: */
@@ -155,15 +156,15 @@ typedef struct DebugStop {
 DebugStop debugger_move(Debugger *debugger, Move move);
 
 /*
- * Goes back to the instruction that last wrote any of the bytes, past all other points. If none
- * did, it stays where it is and gives DEBUG_HISTORY_START.
+ * Goes back to the instruction that last wrote any of the bytes, past all other breakpoints. If
+ * none did, it stays where it is and gives DEBUG_HISTORY_START.
  */
 DebugStop debugger_last_write(Debugger *debugger, GuestAddr address, uint64_t size);
 
 /* The earliest moment that can be reached: 0, unless a live run has lost its distant past. */
 uint64_t debugger_history_start(const Debugger *debugger);
 
-/* Goes to a moment in either direction, past all points. */
+/* Goes to a moment in either direction, past all breakpoints. */
 DebugStop debugger_go_to(Debugger *debugger, uint64_t instructions);
 
 /* Ends the move in progress with DEBUG_INTERRUPTED. Safe in a signal handler. */

@@ -316,7 +316,7 @@ void history_restore(Debugger *debugger, const Checkpoint *checkpoint)
     debugger->changed_bytes = 0;
     debugger->next_checkpoint =
         debugger->is_worker ? UINT64_MAX : checkpoint->instructions + SHORTEST_INTERVAL;
-    points_refresh(debugger);
+    breakpoints_refresh(debugger);
 }
 
 static bool pass_to(Debugger *debugger, uint64_t instructions)
@@ -335,8 +335,8 @@ bool history_seek(Debugger *debugger, uint64_t instructions)
         history_restore(debugger, history_checkpoint_at(debugger, instructions));
     if (instructions == machine->instructions)
         return true;
-    bool ignored_points = debugger->ignores_points;
-    debugger->ignores_points = true;
+    bool ignored_breakpoints = debugger->ignores_breakpoints;
+    debugger->ignores_breakpoints = true;
     debugger->accessed = false;
     bool arrived = true;
     for (uint64_t before = FARTHEST_APPROACH; arrived && before >= NEAREST_APPROACH;
@@ -346,8 +346,8 @@ bool history_seek(Debugger *debugger, uint64_t instructions)
             debugger->next_checkpoint = 0;
     }
     arrived = arrived && pass_to(debugger, instructions);
-    debugger->ignores_points = ignored_points;
-    points_refresh(debugger);
+    debugger->ignores_breakpoints = ignored_breakpoints;
+    breakpoints_refresh(debugger);
     return arrived;
 }
 

@@ -30,15 +30,15 @@ typedef struct Checkpoint {
     MinDepth *min_depths; /* since the checkpoint before */
 } Checkpoint;
 
-typedef struct PointState {
-    Point point;
-    Tool *breaks_at_svc; /* of a POINT_SYSTEM_CALL that is enabled */
+typedef struct BreakpointState {
+    Breakpoint breakpoint;
+    Tool *breaks_at_svc; /* of a BREAKPOINT_SYSTEM_CALL that is enabled */
     /* Of a watchpoint: */
     uint8_t value[8]; /* as last seen */
     bool accessed, by_system;
     Access access;
     GuestAddr address;
-} PointState;
+} BreakpointState;
 
 typedef enum HistoryUse {
     HISTORY_FOR_USER,
@@ -80,13 +80,13 @@ struct Debugger {
     bool target_was_closed; /* at some sample in the current stride */
     bool is_worker;         /* a copy of the process that only searches, and keeps nothing */
 
-    Point **points; /* each is a PointState */
+    Breakpoint **breakpoints; /* each is a BreakpointState */
     unsigned last_id;
-    Point *only;              /* if set, all other points are ignored */
-    bool ignores_points;      /* all of them */
+    Breakpoint *only;         /* if set, all other breakpoints are ignored */
+    bool ignores_breakpoints; /* all of them */
     bool searches_everywhere; /* not only where a watched page was written */
     bool accessed;
-    Tool *tool; /* through which the points hear of accesses and of new files */
+    Tool *tool; /* through which the breakpoints hear of accesses and of new files */
 
     /* Where the move in progress began. */
     uint64_t move_start;
@@ -123,7 +123,7 @@ bool history_can_go_back(Debugger *debugger);
 /* The latest checkpoint at or before a moment, which must not be before the first. */
 Checkpoint *history_checkpoint_at(const Debugger *debugger, uint64_t instructions);
 void history_restore(Debugger *debugger, const Checkpoint *checkpoint);
-/* Passes all points. False if it ran out. */
+/* Passes all breakpoints. False if it ran out. */
 bool history_seek(Debugger *debugger, uint64_t instructions);
 /* The moment just after the thread's last instruction up to `limit`, or 0. */
 uint64_t history_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit);
@@ -140,25 +140,25 @@ void background_note_change(Debugger *debugger);
 /* Takes and drops checkpoints, and sets `next_checkpoint` to when it wants to be called again. */
 void background_review(Debugger *debugger);
 
-/* points.c */
+/* breakpoints.c */
 
 /* `addresses` is an stb_ds array. */
 void set_breakpoints(Debugger *debugger, const GuestAddr *addresses, bool on);
 bool is_among(const GuestAddr *addresses, GuestAddr address);
 
-void points_start(Debugger *debugger);
-void points_end(Debugger *debugger);
+void breakpoints_start(Debugger *debugger);
+void breakpoints_end(Debugger *debugger);
 /* Forgets accesses, and reads watched values anew. Call whenever time has jumped. */
-void points_refresh(Debugger *debugger);
-/* Whether a point that counts was hit where history_run has stopped. */
-bool points_hit(Debugger *debugger, RunResult ran, DebugStop *stop);
+void breakpoints_refresh(Debugger *debugger);
+/* Whether a breakpoint that counts was hit where history_run has stopped. */
+bool breakpoints_hit(Debugger *debugger, RunResult ran, DebugStop *stop);
 /* False if it is certain that none is hit between this checkpoint and the next. */
-bool points_may_hit(const Debugger *debugger, const Checkpoint *checkpoint);
+bool breakpoints_may_hit(const Debugger *debugger, const Checkpoint *checkpoint);
 
 /* places.c */
 
-/* Where a point is to stop: an stb_ds array. */
-GuestAddr *places_of_point(Symbols *symbols, Point *point);
+/* Where a breakpoint is to stop: an stb_ds array. */
+GuestAddr *places_of_breakpoint(Symbols *symbols, Breakpoint *breakpoint);
 GuestAddr place_after_prologue(Symbols *symbols, const Symbol *function);
 
 typedef struct Line {
@@ -177,7 +177,7 @@ bool lines_equal(Line a, Line b);
 /* Whether a step by lines may stop there. */
 bool begins_statement(Symbols *symbols, GuestAddr pc);
 
-/* debugger.c: running to points. */
+/* debugger.c: running to breakpoints. */
 
 CallDepth call_depth_of(Debugger *debugger, const GuestThread *thread);
 /* The depth that a frame of the call chain was called at. False for the outermost on its stack. */

@@ -20,24 +20,24 @@ static const char *default_file(Scope *scope)
     return place.path;
 }
 
-PointSpec parse_place(Scope *scope, const char *text)
+BreakpointSpec parse_place(Scope *scope, const char *text)
 {
     const char *colon = strrchr(text, ':');
     const char *digits = colon ? colon + 1 : text;
     if (!*text)
-        return (PointSpec){.kind = POINT_ADDRESS, .address = scope->frame.regs.pc};
+        return (BreakpointSpec){.kind = BREAKPOINT_ADDRESS, .address = scope->frame.regs.pc};
     if (*text == '*' || strncasecmp(text, "0x", 2) == 0)
-        return (PointSpec){
-            .kind = POINT_ADDRESS,
+        return (BreakpointSpec){
+            .kind = BREAKPOINT_ADDRESS,
             .address = value_integer(scope, expression_value(scope, text + (*text == '*')))};
     if (strchr("+-", *text) && isdigit((unsigned char)text[1]))
-        return (PointSpec){.kind = POINT_LINE,
-                           .name = default_file(scope),
-                           .line = scope->frame.place.line + strtol(text, NULL, 10)};
+        return (BreakpointSpec){.kind = BREAKPOINT_LINE,
+                                .name = default_file(scope),
+                                .line = scope->frame.place.line + strtol(text, NULL, 10)};
     if (!*digits || digits[strspn(digits, "0123456789")])
-        return (PointSpec){.kind = POINT_FUNCTION, .name = text};
-    return (PointSpec){
-        .kind = POINT_LINE,
+        return (BreakpointSpec){.kind = BREAKPOINT_FUNCTION, .name = text};
+    return (BreakpointSpec){
+        .kind = BREAKPOINT_LINE,
         .name =
             colon ? scope_printf(scope, "%.*s", (int)(colon - text), text) : default_file(scope),
         .line = min_u64(strtoull(digits, NULL, 10), INT32_MAX),

@@ -5,7 +5,7 @@
 #include "core/explain/inspect/value.h"
 
 /* Reads [FILE:]FUNCTION, [FILE:]LINE, +LINES or *ADDRESS. The name lasts as long as the scope. */
-PointSpec parse_place(Scope *scope, const char *text);
+BreakpointSpec parse_place(Scope *scope, const char *text);
 
 /* Reads an object, or an address and an optional size, and moves `*text` past it. */
 Value parse_watched(Scope *scope, const char **text);

@@ -129,18 +129,18 @@ static GuestAddr *places_of_function(Symbols *symbols, const char *name)
     return addresses;
 }
 
-GuestAddr *places_of_point(Symbols *symbols, Point *point)
+GuestAddr *places_of_breakpoint(Symbols *symbols, Breakpoint *breakpoint)
 {
-    const PointSpec *spec = &point->spec;
+    const BreakpointSpec *spec = &breakpoint->spec;
     GuestAddr *addresses = NULL;
-    if (spec->kind == POINT_ADDRESS) {
+    if (spec->kind == BREAKPOINT_ADDRESS) {
         arrput(addresses, spec->address & ~(GuestAddr)1);
-    } else if (spec->kind == POINT_LINE) {
-        point->found_line = spec->line;
-        addresses = symbols_line_addresses(symbols, spec->name, &point->found_line);
+    } else if (spec->kind == BREAKPOINT_LINE) {
+        breakpoint->found_line = spec->line;
+        addresses = symbols_line_addresses(symbols, spec->name, &breakpoint->found_line);
         for (size_t i = 0; i < arrlenu(addresses); i++)
             addresses[i] = past_any_prologue(symbols, addresses[i]);
-    } else if (spec->kind == POINT_FUNCTION) {
+    } else if (spec->kind == BREAKPOINT_FUNCTION) {
         addresses = places_of_function(symbols, spec->name);
     }
     return addresses;

@@ -48,7 +48,7 @@ static Interval *intervals_to_search(const Debugger *debugger, uint64_t limit, c
     Interval *intervals = NULL;
     while (limit > search->floor) {
         const Checkpoint *checkpoint = history_checkpoint_at(debugger, limit - 1);
-        if (search->goal || points_may_hit(debugger, checkpoint))
+        if (search->goal || breakpoints_may_hit(debugger, checkpoint))
             arrput(intervals, ((Interval){checkpoint->instructions, limit}));
         limit = checkpoint->instructions;
     }

@@ -1,6 +1,6 @@
 /*
  * A step back first finds its moment, by reading backwards through a list of the thread's recent
- * instructions. It then looks for points on the way there.
+ * instructions. It then looks for breakpoints on the way there.
  */
 #include "core/debug/internal.h"
 
@@ -162,12 +162,12 @@ DebugStop step_backward(Debugger *debugger, const Move *move)
     CallDepth level = walker.at.level;
     if (move->kind == MOVE_OUT)
         depth_of_caller(debugger, move->thread, move->frame, &level);
-    debugger->ignores_points = true;
+    debugger->ignores_breakpoints = true;
     if (move->kind == MOVE_LINE || move->kind == MOVE_OVER_LINE)
         back_line(&walker, move);
     else if (move->kind == MOVE_OUT || (back_one(&walker) && move->kind == MOVE_OVER_INSTRUCTION))
         back_out(&walker, level);
-    debugger->ignores_points = false;
+    debugger->ignores_breakpoints = false;
     arrfree(walker.earlier);
     if (walker.stop.kind != DEBUG_STEPPED && walker.stop.kind != DEBUG_HISTORY_START)
         return walker.stop;

@@ -180,7 +180,7 @@ const Option options[] = {
     {"help", NULL, FOR_ALL, take_help, FIELD(action), .letter = 'h'},
     {"help-all", NULL, FOR_ALL, take_whole_help, FIELD(action), .help = NULL},
     {"version", NULL, FOR_ALL, take_version, FIELD(action), .help = NULL},
-    {"handover", "FD", FOR_GUEST, take_optional_count, FIELD(handover), .help = NULL},
+    {"exec-state", "FD", FOR_GUEST, take_optional_count, FIELD(exec_state), .help = NULL},
 };
 /* clang-format on */
 

@@ -165,7 +165,7 @@ static bool take_word(Parser *parser, const Word *word)
     if (!option->take(&use))
         return false;
     const char *value = option->take == take_path ? *(const char **)use.field : word->value;
-    if (option->name && use.field != &settings->handover)
+    if (option->name && use.field != &settings->exec_state)
         arrput(settings->given,
                alloc_printf("--%s%s%s", option->name, value ? "=" : "", value ? value : ""));
     return true;
@@ -226,7 +226,7 @@ static bool take_words(Parser *parser)
     const char *defaults = getenv("FAULTLINE_OPTIONS");
     /* After an exec, the command line holds the defaults already. */
     bool handed_over =
-        parser->words && parser->words[0].option->field == offsetof(Settings, handover);
+        parser->words && parser->words[0].option->field == offsetof(Settings, exec_state);
     if (!handed_over && !take_qemu_variables(parser, false))
         return false;
     if (defaults && !handed_over && !take_defaults(parser, defaults))
@@ -309,7 +309,7 @@ static bool settle(Settings *settings, Failure *failure)
         settings->environment ? settings->environment : environ;
     settings->outputs[OUTPUT_CORE].is_private = true;
     settings->outputs[OUTPUT_RECORDING].is_private = true;
-    return settings->handover.given || prepare_outputs(settings, failure);
+    return settings->exec_state.given || prepare_outputs(settings, failure);
 }
 
 bool parse_command_line(int argc, char **argv, Settings *settings, Failure *failure)

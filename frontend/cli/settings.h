@@ -42,6 +42,6 @@ struct Settings {
     const char *input_at;
     bool debug;
     Optional gdb_port;
-    char **environment; /* once -E or -U has changed it; an stb_ds array that ends with NULL */
-    Optional handover;  /* a descriptor from the faultline that this process was before an exec */
+    char **environment;  /* once -E or -U has changed it; an stb_ds array that ends with NULL */
+    Optional exec_state; /* a descriptor from the faultline that this process was before an exec */
 };

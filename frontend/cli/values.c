@@ -308,7 +308,7 @@ bool take_allowance(const OptionUse *use)
     free(list);
     for (FindingKind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
         if ((kinds >> kind) & 1)
-            arrput(policy->allowed, ((Allowance){kind, colon[0] ? colon + 1 : NULL}));
+            arrput(policy->allowed, ((AllowRule){kind, colon[0] ? colon + 1 : NULL}));
     }
     return known;
 }

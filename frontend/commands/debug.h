@@ -7,7 +7,7 @@
 /* A program that the guest executes is not debugged. */
 static inline bool debug_is_wanted(const Settings *settings)
 {
-    return (settings->debug || settings->gdb_port.given) && !settings->handover.given;
+    return (settings->debug || settings->gdb_port.given) && !settings->exec_state.given;
 }
 
 /* Returns when they are done, and in a guest's forked child once that has ended. */

@@ -224,7 +224,7 @@ int run_program(Settings *settings, const RunExtras *extras)
     settings->run.machine.before_diagnosis = ensure_free_descriptor;
     settings->run.machine.context = &session;
     tracing_prepare(settings);
-    if (settings->handover.given && !children_take_over(&session.children, settings, &failure))
+    if (settings->exec_state.given && !children_take_over(&session.children, settings, &failure))
         return console_failure(&failure);
     if (debug_is_wanted(settings) && settings->outputs[OUTPUT_RECORDING].pattern) {
         fail(&failure, STATUS_OWN_FAILURE,
@@ -244,10 +244,10 @@ int run_program(Settings *settings, const RunExtras *extras)
     run = run_start(&settings->run, &failure);
     if (!run || !recording_begin(settings, &failure) || !tracing_begin(settings, &failure) ||
         !devices_3ds_start(run->machine, &failure))
-        return give_up(&session, settings->handover.given, &failure);
+        return give_up(&session, settings->exec_state.given, &failure);
 
     Machine *machine = run->machine;
-    if (settings->handover.given && recorder())
+    if (settings->exec_state.given && recorder())
         host_inherit_streams(run->host, &session.children.streams);
     bool has_signals = machine->target.platform->has_signals;
     if (has_signals)

@@ -59,7 +59,7 @@ static void record(Scan *scan, Finding *finding)
 
 static bool is_allowed(const Scan *scan, const Lack *lack)
 {
-    const Allowance *allowed = scan->settings->policy.allowed;
+    const AllowRule *allowed = scan->settings->policy.allowed;
     for (size_t i = 0; i < arrlenu(allowed); i++) {
         if (allowed[i].kind == FINDING_UNDEFINED_INSTRUCTION &&
             (!allowed[i].function ||

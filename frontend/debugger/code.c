@@ -66,17 +66,18 @@ bool show_source_line(Shell *shell, const SourcePlace *place, bool is_current)
 static SourcePlace place_named(Scope *scope, const char *text)
 {
     Symbols *symbols = scope->machine->symbols;
-    PointSpec spec = parse_place(scope, text);
+    BreakpointSpec spec = parse_place(scope, text);
     SourcePlace place = {0};
     Symbol symbol;
-    if (spec.kind == POINT_FUNCTION && symbols_find(symbols, spec.name, &symbol))
+    if (spec.kind == BREAKPOINT_FUNCTION && symbols_find(symbols, spec.name, &symbol))
         spec.address = symbol.address;
-    FunctionCopy *copies =
-        spec.kind == POINT_FUNCTION && !spec.address ? function_copies(symbols, spec.name) : NULL;
+    FunctionCopy *copies = spec.kind == BREAKPOINT_FUNCTION && !spec.address
+                               ? function_copies(symbols, spec.name)
+                               : NULL;
     if (copies)
         spec.address = copies->entry;
     arrfree(copies);
-    if (spec.kind != POINT_LINE) {
+    if (spec.kind != BREAKPOINT_LINE) {
         symbols_locate(symbols, spec.address, &place, 1);
         return place;
     }

@@ -35,13 +35,14 @@ const ShellCommand *shell_find_command(Shell *shell, const char **line);
 /* moving.c */
 CommandFunction do_run, do_move, do_finish, do_until, do_last_write, do_origin, do_when, do_goto;
 
-/* points.c */
-CommandFunction do_break, do_catch, do_watch, do_condition, do_delete, do_enable, do_info_points;
+/* breakpoints.c */
+CommandFunction do_break, do_catch, do_watch, do_condition, do_delete, do_enable,
+    do_info_breakpoints;
 
 /* What the guest did to the watched bytes. */
 void show_access(Shell *shell, Scope *scope, const Value *watched, const DebugStop *stop);
-/* Says which point it was, and deletes a temporary one. */
-void show_point_hit(Shell *shell, const DebugStop *stop);
+/* Says which breakpoint it was, and deletes a temporary one. */
+void show_breakpoint_hit(Shell *shell, const DebugStop *stop);
 
 /* frames.c */
 CommandFunction do_backtrace, do_frame, do_thread, do_info_threads, do_info_frame, do_info_locals;

@@ -134,8 +134,8 @@ void do_whatis(Shell *shell, const ShellCommand *command, const char *arguments)
     if (!scope.failed)
         shell_say(shell, STYLE_PLAIN, "%s, %s", type_name(&scope, type),
                   phrase_bytes(type->size).text);
-    bool points = type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
-    Value at_zero = value_at(points ? type_target(&scope, type) : type, 0);
+    bool breakpoints = type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
+    Value at_zero = value_at(breakpoints ? type_target(&scope, type) : type, 0);
     value_visit_members(&scope, &at_zero, show_member, &(Layout){shell, &scope});
     shell_close_scope(shell, &scope);
 }

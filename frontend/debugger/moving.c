@@ -50,16 +50,16 @@ static void show_new_findings(Shell *shell)
 /* A function or a line may begin with inlined calls, which its breakpoint is not about. */
 static size_t unentered_at(Shell *shell, const DebugStop *stop)
 {
-    if (stop->kind != DEBUG_BREAKPOINT || stop->point->spec.kind == POINT_ADDRESS)
+    if (stop->kind != DEBUG_BREAKPOINT || stop->breakpoint->spec.kind == BREAKPOINT_ADDRESS)
         return stop->skipped_inlined;
-    const Point *point = stop->point;
+    const Breakpoint *breakpoint = stop->breakpoint;
     SourcePlace places[DEEPEST_NESTING];
     size_t count = symbols_locate(shell->machine->symbols, shell_thread(shell)->regs.pc, places,
                                   COUNT_OF(places));
     for (size_t i = count; i-- > 0;) {
-        if (point->spec.kind == POINT_LINE
-                ? places[i].line == point->found_line
-                : places[i].function && strcmp(places[i].function, point->spec.name) == 0)
+        if (breakpoint->spec.kind == BREAKPOINT_LINE
+                ? places[i].line == breakpoint->found_line
+                : places[i].function && strcmp(places[i].function, breakpoint->spec.name) == 0)
             return i;
     }
     return 0;
@@ -80,8 +80,8 @@ static void show_stop(Shell *shell, const DebugStop *stop, bool with_heading, bo
     if (stop->kind == DEBUG_ENDED)
         show_end(shell);
     show_new_findings(shell);
-    if (stop->point)
-        show_point_hit(shell, stop);
+    if (stop->breakpoint)
+        show_breakpoint_hit(shell, stop);
     else if (stop->kind == DEBUG_INTERRUPTED)
         shell_say(shell, STYLE_STRONG, "Interrupted.");
     else if (stop->kind == DEBUG_HISTORY_START && debugger_history_start(shell->debugger))
@@ -166,7 +166,7 @@ void do_move(Shell *shell, const ShellCommand *command, const char *arguments)
     do
         stop = step(shell, kind, direction_of(command));
     while (count-- > 1 &&
-           (kind == MOVE_CONTINUE ? stop.point != NULL : stop.kind == DEBUG_STEPPED));
+           (kind == MOVE_CONTINUE ? stop.breakpoint != NULL : stop.kind == DEBUG_STEPPED));
     CallMark after = mark_call(shell);
     show_stop(shell, &stop, after.function != before.function || after.cfa != before.cfa,
               kind == MOVE_INSTRUCTION || kind == MOVE_OVER_INSTRUCTION);
@@ -192,15 +192,15 @@ static DebugStop leave_loop(Shell *shell)
     return stop;
 }
 
-/* Runs to the point, or until the frame at index `call` returns. */
-static DebugStop advance(Shell *shell, const Point *point, size_t call, bool passes_calls)
+/* Runs to the breakpoint, or until the frame at index `call` returns. */
+static DebugStop advance(Shell *shell, const Breakpoint *breakpoint, size_t call, bool passes_calls)
 {
     const size_t calls = open_calls(shell) - call;
     DebugStop stop;
     do
         stop = move(shell, calls ? MOVE_OUT : MOVE_CONTINUE, FORWARD, open_calls(shell) - calls);
-    while (stop.point == point && passes_calls && open_calls(shell) > calls);
-    return stop.point == point ? (DebugStop){DEBUG_STEPPED, .thread = stop.thread} : stop;
+    while (stop.breakpoint == breakpoint && passes_calls && open_calls(shell) > calls);
+    return stop.breakpoint == breakpoint ? (DebugStop){DEBUG_STEPPED, .thread = stop.thread} : stop;
 }
 
 void do_until(Shell *shell, const ShellCommand *command, const char *arguments)
@@ -208,17 +208,18 @@ void do_until(Shell *shell, const ShellCommand *command, const char *arguments)
     if (!shell_need_thread(shell))
         return;
     Scope scope = shell_scope(shell);
-    PointSpec spec = parse_place(&scope, arguments);
+    BreakpointSpec spec = parse_place(&scope, arguments);
     spec.thread = scope.thread->id;
-    Point *point = *arguments && !scope.failed ? debugger_add_point(shell->debugger, &spec) : NULL;
-    if (point && !arrlenu(point->addresses))
+    Breakpoint *breakpoint =
+        *arguments && !scope.failed ? debugger_add_breakpoint(shell->debugger, &spec) : NULL;
+    if (breakpoint && !arrlenu(breakpoint->addresses))
         scope_fail(&scope, "the program has no code at %s", arguments);
     DebugStop stop = {0};
     if (!scope.failed)
-        stop =
-            point ? advance(shell, point, scope.frame.call, command->variant) : leave_loop(shell);
-    if (point)
-        debugger_delete_point(shell->debugger, point);
+        stop = breakpoint ? advance(shell, breakpoint, scope.frame.call, command->variant)
+                          : leave_loop(shell);
+    if (breakpoint)
+        debugger_delete_breakpoint(shell->debugger, breakpoint);
     if (shell_close_scope(shell, &scope))
         show_stop(shell, &stop, true, false);
 }

@@ -1,4 +1,4 @@
-/* Requests that move the guest, their stop replies, and the points that stop it. */
+/* Requests that move the guest, their stop replies, and the breakpoints that stop it. */
 #include "frontend/gdb/stub.h"
 
 #include "core/base/containers.h"
@@ -64,13 +64,14 @@ static Phrase reply_to_stop(Stub *stub, const DebugStop *stop, bool was_at_end)
         if (caught.text[0])
             return stopped(stub, SIGTRAP, stop->thread, caught.text);
         return stopped(stub, SIGTRAP, stop->thread,
-                       !stub->takes_stop_reasons   ? ""
-                       : stop->point->spec.context ? "hwbreak:;"
-                                                   : "swbreak:;");
+                       !stub->takes_stop_reasons        ? ""
+                       : stop->breakpoint->spec.context ? "hwbreak:;"
+                                                        : "swbreak:;");
     case DEBUG_WATCHPOINT:
         return stopped(
             stub, SIGTRAP, stop->thread,
-            phrase("%s:%" PRIx64 ";", watches[stop->point->spec.accesses], stop->address).text);
+            phrase("%s:%" PRIx64 ";", watches[stop->breakpoint->spec.accesses], stop->address)
+                .text);
     case DEBUG_INTERRUPTED:
         return stopped(stub, SIGINT, stop->thread, "");
     case DEBUG_ENDED:
@@ -94,14 +95,14 @@ static bool stays_in_range(const Stub *stub, const DebugStop *stop)
            thread->regs.pc - stub->range_start < stub->range_size;
 }
 
-static Point *breakpoint_at(const Stub *stub, const GuestThread *thread)
+static Breakpoint *breakpoint_at(const Stub *stub, const GuestThread *thread)
 {
-    Point *const *points = debugger_points(stub->debugger);
-    for (size_t i = 0; i < arrlenu(points); i++) {
-        const PointSpec *spec = &points[i]->spec;
-        if (spec->kind == POINT_ADDRESS && points[i]->addresses[0] == thread->regs.pc &&
+    Breakpoint *const *breakpoints = debugger_breakpoints(stub->debugger);
+    for (size_t i = 0; i < arrlenu(breakpoints); i++) {
+        const BreakpointSpec *spec = &breakpoints[i]->spec;
+        if (spec->kind == BREAKPOINT_ADDRESS && breakpoints[i]->addresses[0] == thread->regs.pc &&
             (!spec->thread || spec->thread == thread->id))
-            return points[i];
+            return breakpoints[i];
     }
     return catches_entry(stub, thread) ? stub->catches.entry : NULL;
 }
@@ -109,12 +110,12 @@ static Point *breakpoint_at(const Stub *stub, const GuestThread *thread)
 /* The engine stops at every system call. GDB wants only some, and only on the way forward. */
 static bool is_unwanted_call(const Stub *stub, const DebugStop *stop, Direction direction)
 {
-    if (!stop->point)
+    if (!stop->breakpoint)
         return false;
-    if (stop->point == stub->catches.entry)
+    if (stop->breakpoint == stub->catches.entry)
         return direction == BACKWARD ||
                !catches_entry(stub, debugger_thread(stub->debugger, stop->thread));
-    return stop->point->spec.context == &stub->catches && direction == BACKWARD;
+    return stop->breakpoint->spec.context == &stub->catches && direction == BACKWARD;
 }
 
 /* `alone` says that GDB believes the other threads stand still, so they must cause no stop. */
@@ -123,8 +124,8 @@ static DebugStop run_guest(Stub *stub, Move move, bool alone)
     /* GDB takes out a breakpoint that it wants to pass. One that is left, as by `jump`, is hit. */
     const GuestThread *next = debugger_current_thread(stub->debugger);
     DebugStop stop = {DEBUG_BREAKPOINT, .thread = next ? next->id : 0,
-                      .point = next ? breakpoint_at(stub, next) : NULL};
-    if (stop.point && move.direction == FORWARD && (!alone || stop.thread == move.thread) &&
+                      .breakpoint = next ? breakpoint_at(stub, next) : NULL};
+    if (stop.breakpoint && move.direction == FORWARD && (!alone || stop.thread == move.thread) &&
         stub->machine->outcome.kind == OUTCOME_RUNNING)
         return stop;
     move.stops_at_switch = alone;
@@ -135,7 +136,7 @@ static DebugStop run_guest(Stub *stub, Move move, bool alone)
                    : (DebugStop){.kind = DEBUG_INTERRUPTED, .thread = move.thread};
         interrupts_end_move();
     } while (stays_in_range(stub, &stop) || is_unwanted_call(stub, &stop, move.direction) ||
-             (alone && stop.point && stop.thread != move.thread));
+             (alone && stop.breakpoint && stop.thread != move.thread));
     stub->is_interrupted = false;
     stub->told_interrupt = stop.kind == DEBUG_INTERRUPTED;
     return stop;
@@ -268,7 +269,7 @@ void serve_actions(Stub *stub, Reader *request)
 }
 
 /* False for a type that the protocol may gain later. */
-static bool read_point(Stub *stub, Reader *request, PointSpec *spec)
+static bool read_breakpoint(Stub *stub, Reader *request, BreakpointSpec *spec)
 {
     enum {
         HARDWARE_BREAKPOINT = 1
@@ -282,8 +283,8 @@ static bool read_point(Stub *stub, Reader *request, PointSpec *spec)
     uint64_t size = packet_number(request);
     if (!request_is_whole(request) || type >= COUNT_OF(accesses))
         return false;
-    *spec = (PointSpec){
-        .kind = accesses[type] ? POINT_WATCH : POINT_ADDRESS,
+    *spec = (BreakpointSpec){
+        .kind = accesses[type] ? BREAKPOINT_WATCH : BREAKPOINT_ADDRESS,
         .address = address,
         .size = accesses[type] ? size : 0,
         .accesses = accesses[type],
@@ -293,34 +294,35 @@ static bool read_point(Stub *stub, Reader *request, PointSpec *spec)
     return !request->overrun;
 }
 
-static Point *find_point(const Stub *stub, const PointSpec *spec)
+static Breakpoint *find_breakpoint(const Stub *stub, const BreakpointSpec *spec)
 {
-    Point *const *points = debugger_points(stub->debugger);
-    for (size_t i = 0; i < arrlenu(points); i++) {
-        const PointSpec *other = &points[i]->spec;
+    Breakpoint *const *breakpoints = debugger_breakpoints(stub->debugger);
+    for (size_t i = 0; i < arrlenu(breakpoints); i++) {
+        const BreakpointSpec *other = &breakpoints[i]->spec;
         if (other->kind == spec->kind && other->address == spec->address &&
             other->size == spec->size && other->accesses == spec->accesses &&
             other->context == spec->context)
-            return points[i];
+            return breakpoints[i];
     }
     return NULL;
 }
 
 /* The protocol has both be idempotent. */
-void serve_insert_point(Stub *stub, Reader *request)
+void serve_insert_breakpoint(Stub *stub, Reader *request)
 {
-    PointSpec spec;
-    if (read_point(stub, request, &spec))
-        reply_status(stub, find_point(stub, &spec) || debugger_add_point(stub->debugger, &spec));
+    BreakpointSpec spec;
+    if (read_breakpoint(stub, request, &spec))
+        reply_status(stub, find_breakpoint(stub, &spec) ||
+                               debugger_add_breakpoint(stub->debugger, &spec));
 }
 
-void serve_remove_point(Stub *stub, Reader *request)
+void serve_remove_breakpoint(Stub *stub, Reader *request)
 {
-    PointSpec spec;
-    if (!read_point(stub, request, &spec))
+    BreakpointSpec spec;
+    if (!read_breakpoint(stub, request, &spec))
         return;
-    Point *point = find_point(stub, &spec);
-    if (point)
-        debugger_delete_point(stub->debugger, point);
+    Breakpoint *breakpoint = find_breakpoint(stub, &spec);
+    if (breakpoint)
+        debugger_delete_breakpoint(stub->debugger, breakpoint);
     reply_status(stub, true);
 }

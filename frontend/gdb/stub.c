@@ -336,8 +336,8 @@ static const PacketType packet_types[] = {
     {"vFile:pread:", serve_read, NULL},
     {"vKill", serve_kill, NULL},
     {"X", serve_write_binary, NULL},
-    {"z", serve_remove_point, NULL},
-    {"Z", serve_insert_point, NULL},
+    {"z", serve_remove_breakpoint, NULL},
+    {"Z", serve_insert_breakpoint, NULL},
 };
 
 /* One name of several letters may be the start of another, as qC is of qCRC. */

@@ -14,12 +14,12 @@ typedef enum StubState {
 typedef void PacketSender(void *context, const uint8_t *data, size_t size);
 
 typedef struct AwaitedReturn {
-    Point *point;
+    Breakpoint *breakpoint;
     uint64_t number;
 } AwaitedReturn;
 
 typedef struct SystemCallCatches {
-    Point *entry;           /* NULL while none is caught */
+    Breakpoint *entry;      /* NULL while none is caught */
     uint64_t *numbers;      /* an stb_ds array; empty for all of them */
     AwaitedReturn *returns; /* an stb_ds array, with one for a thread at most */
     uint64_t told_until; /* one past the instruction count of the last entry that GDB was told of */
@@ -79,13 +79,15 @@ void stub_print(Stub *stub, const char *text);
 
 /* resume.c */
 Handler serve_continue, serve_step, serve_continue_with_signal, serve_step_with_signal,
-    serve_actions, serve_continue_back, serve_step_back, serve_insert_point, serve_remove_point;
+    serve_actions, serve_continue_back, serve_step_back, serve_insert_breakpoint,
+    serve_remove_breakpoint;
 
 /* system_calls.c */
 Handler serve_catch_system_calls;
 /* Whether the thread is at a chosen system call that GDB has not been told of. */
 bool catches_entry(const Stub *stub, const GuestThread *thread);
-/* For a stop at a breakpoint; empty unless it is a caught call. It may delete the stop's point. */
+/* For a stop at a breakpoint; empty unless it is a caught call. It may delete the stop's
+ * breakpoint. */
 Phrase catch_reason(Stub *stub, const DebugStop *stop);
 
 /* objects.c */

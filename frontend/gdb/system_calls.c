@@ -7,7 +7,7 @@
 
 static void forget_return(Stub *stub, size_t index)
 {
-    debugger_delete_point(stub->debugger, stub->catches.returns[index].point);
+    debugger_delete_breakpoint(stub->debugger, stub->catches.returns[index].breakpoint);
     arrdel(stub->catches.returns, index);
 }
 
@@ -21,10 +21,10 @@ void serve_catch_system_calls(Stub *stub, Reader *request)
     if (!request_is_whole(request))
         return;
     if (enable && !catches->entry)
-        catches->entry =
-            debugger_add_point(stub->debugger, &(PointSpec){.kind = POINT_SYSTEM_CALL});
+        catches->entry = debugger_add_breakpoint(stub->debugger,
+                                                 &(BreakpointSpec){.kind = BREAKPOINT_SYSTEM_CALL});
     if (!enable && catches->entry) {
-        debugger_delete_point(stub->debugger, catches->entry);
+        debugger_delete_breakpoint(stub->debugger, catches->entry);
         catches->entry = NULL;
     }
     reply_status(stub, true);
@@ -51,25 +51,25 @@ bool catches_entry(const Stub *stub, const GuestThread *thread)
 Phrase catch_reason(Stub *stub, const DebugStop *stop)
 {
     SystemCallCatches *catches = &stub->catches;
-    const bool is_entry = stop->point == catches->entry;
+    const bool is_entry = stop->breakpoint == catches->entry;
     for (size_t i = 0; i < arrlenu(catches->returns); i++) {
         const AwaitedReturn awaited = catches->returns[i];
-        if (stop->point == awaited.point) {
+        if (stop->breakpoint == awaited.breakpoint) {
             forget_return(stub, i);
             return phrase("syscall_return:%" PRIx64 ";", awaited.number);
         }
         /* Some calls, such as sigreturn, never come back. */
-        if (is_entry && awaited.point->spec.thread == stop->thread)
+        if (is_entry && awaited.breakpoint->spec.thread == stop->thread)
             forget_return(stub, i--);
     }
     if (!is_entry)
         return (Phrase){""};
     const GuestThread *thread = debugger_thread(stub->debugger, stop->thread);
-    const PointSpec after = {POINT_ADDRESS,
-                             .address = thread->regs.pc +
-                                        debugger_system_call_ahead(stub->debugger, thread),
-                             .thread = thread->id, .context = catches};
-    const AwaitedReturn awaited = {debugger_add_point(stub->debugger, &after),
+    const BreakpointSpec after = {BREAKPOINT_ADDRESS,
+                                  .address = thread->regs.pc +
+                                             debugger_system_call_ahead(stub->debugger, thread),
+                                  .thread = thread->id, .context = catches};
+    const AwaitedReturn awaited = {debugger_add_breakpoint(stub->debugger, &after),
                                    number_of_call(stub, thread)};
     arrput(catches->returns, awaited);
     catches->told_until = stub->machine->instructions + 1;

@@ -6,16 +6,16 @@
 #include <stdio.h>
 
 /* Where the earlier file waits while a trace or a recording grows. */
-typedef enum Aside {
-    ASIDE_NONE,
-    ASIDE_EARLIER,
-    ASIDE_KILLED,
-} Aside;
+typedef enum BackupKind {
+    BACKUP_NONE,
+    BACKUP_EARLIER,
+    BACKUP_KILLED,
+} BackupKind;
 
 /* What streamed_file.h knows of a file that it has created. It is all zero for any other. */
 typedef struct StreamState {
     uint64_t device, inode;
-    Aside aside;
+    BackupKind backup;
     bool is_copy; /* the earlier file could not be moved, so this one is written over it */
 } StreamState;
 

@@ -22,9 +22,9 @@ static void put_bytes(void *stream, void *data, int size)
 
 void png_write(FILE *stream, const void *context)
 {
-    const Cutting *cutting = context;
-    const PictureRegion region = cutting->region;
-    const uint8_t *pixels = (const uint8_t *)cutting->picture->rgb;
+    const CroppedPicture *cropped = context;
+    const PictureRegion region = cropped->region;
+    const uint8_t *pixels = (const uint8_t *)cropped->picture->rgb;
     if (!stbi_write_png_to_func(put_bytes, stream, (int)region.width, (int)region.height, 3,
                                 pixels + 3 * (region.y * PICTURE_WIDTH + region.x),
                                 3 * PICTURE_WIDTH))

@@ -4,10 +4,10 @@
 #include "frontend/output/file.h"
 #include "hle/run/horizon_options.h"
 
-typedef struct Cutting {
+typedef struct CroppedPicture {
     const Picture *picture;
     PictureRegion region;
-} Cutting;
+} CroppedPicture;
 
 /* Its context is a Cutting. */
 OutputWriter png_write;

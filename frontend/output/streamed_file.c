@@ -27,12 +27,12 @@ static OutputFile *watched;
 static size_t watched_count;
 static int *disk_fillers; /* descriptors; an stb_ds array */
 
-static char *aside_path(const OutputFile *output, Aside aside)
+static char *backup_path(const OutputFile *output, BackupKind backup)
 {
     const char *name = basename(output->path);
     const size_t kept = min_u64(strlen(name), NAME_MAX - strlen(".faultline-earlier"));
     return alloc_printf("%.*s.faultline-%s", (int)(name + kept - output->path), output->path,
-                        aside == ASIDE_EARLIER ? "earlier" : "killed");
+                        backup == BACKUP_EARLIER ? "earlier" : "killed");
 }
 
 /* Returns 0 or an errno. */
@@ -50,7 +50,7 @@ static int copy_contents(const char *path, int to)
 }
 
 /* For a file that cannot be moved, such as one that is mounted into a container. */
-static int copy_aside(const OutputFile *output, const char *path)
+static int copy_to_backup(const OutputFile *output, const char *path)
 {
     const int fd = output_create(output, path, O_TRUNC | O_NOFOLLOW, output->path);
     if (fd < 0)
@@ -63,16 +63,16 @@ static int copy_aside(const OutputFile *output, const char *path)
 }
 
 /* If the first name is taken, a killed run left both files, and that is the last whole one. */
-static int set_aside(OutputFile *output)
+static int move_to_backup(OutputFile *output)
 {
     if (access(output->path, F_OK) != 0)
         return 0;
-    char *first = aside_path(output, ASIDE_EARLIER);
-    const Aside aside = access(first, F_OK) == 0 ? ASIDE_KILLED : ASIDE_EARLIER;
-    char *path = aside_path(output, aside);
+    char *first = backup_path(output, BACKUP_EARLIER);
+    const BackupKind backup = access(first, F_OK) == 0 ? BACKUP_KILLED : BACKUP_EARLIER;
+    char *path = backup_path(output, backup);
     output->stream.is_copy = rename(output->path, path) != 0;
-    const int error = output->stream.is_copy ? copy_aside(output, path) : 0;
-    output->stream.aside = error ? ASIDE_NONE : aside;
+    const int error = output->stream.is_copy ? copy_to_backup(output, path) : 0;
+    output->stream.backup = error ? BACKUP_NONE : backup;
     free(path);
     free(first);
     return error;
@@ -81,9 +81,9 @@ static int set_aside(OutputFile *output)
 /* Whether there was an earlier file, and it is back. */
 static bool restore_earlier(OutputFile *output)
 {
-    if (output->stream.aside == ASIDE_NONE)
+    if (output->stream.backup == BACKUP_NONE)
         return false;
-    char *path = aside_path(output, output->stream.aside);
+    char *path = backup_path(output, output->stream.backup);
     bool restored;
     if (!output->stream.is_copy)
         restored = rename(path, output->path) == 0;
@@ -92,19 +92,19 @@ static bool restore_earlier(OutputFile *output)
                     (ftruncate(output->fd, 0) == 0 && copy_contents(path, output->fd) == 0)) &&
                    unlink(path) == 0;
     free(path);
-    output->stream.aside = ASIDE_NONE;
+    output->stream.backup = BACKUP_NONE;
     return restored;
 }
 
 static void remove_earlier(OutputFile *output)
 {
-    for (Aside aside = ASIDE_EARLIER; aside <= ASIDE_KILLED; aside++) {
-        char *path = aside_path(output, aside);
+    for (BackupKind backup = BACKUP_EARLIER; backup <= BACKUP_KILLED; backup++) {
+        char *path = backup_path(output, backup);
         if (!inputs_include(path))
             (void)unlink(path);
         free(path);
     }
-    output->stream.aside = ASIDE_NONE;
+    output->stream.backup = BACKUP_NONE;
 }
 
 bool streamed_file_open(OutputFile *output, Failure *failure)
@@ -113,10 +113,10 @@ bool streamed_file_open(OutputFile *output, Failure *failure)
         return true;
     if (!output_may_replace(output, failure))
         return false;
-    const int aside_error = set_aside(output);
-    if (aside_error)
-        return output_failed(output, aside_error, failure);
-    char *earlier = aside_path(output, output->stream.aside);
+    const int backup_error = move_to_backup(output);
+    if (backup_error)
+        return output_failed(output, backup_error, failure);
+    char *earlier = backup_path(output, output->stream.backup);
     const int fd = output_create(output, output->path, O_TRUNC | O_APPEND, earlier);
     const int error = errno;
     free(earlier);
@@ -146,7 +146,7 @@ static void show_instead(int fd, int flags, int substitute)
 /* The run goes on writing where the earlier file was, so that comes back only at the end. */
 static void show_copy(const OutputFile *output, int fd, int flags)
 {
-    char *path = aside_path(output, output->stream.aside);
+    char *path = backup_path(output, output->stream.backup);
     inputs_add_open(output->fd);
     show_instead(fd, flags, open(path, flags & ~O_CREAT));
     free(path);
@@ -158,7 +158,7 @@ static void give_way(OutputFile *output)
     inputs_add_open(output->fd); /* which tells the first process, at its end */
     if (stat(output->path, &status) != 0 || !is_streamed_to(output, &status))
         return;
-    if (output->stream.aside == ASIDE_NONE)
+    if (output->stream.backup == BACKUP_NONE)
         (void)unlink(output->path);
     else
         restore_earlier(output);
@@ -172,7 +172,7 @@ static bool on_open(int fd, int flags)
         if (!output->stream.inode || (!status.st_ino && fstat(fd, &status) != 0) ||
             !is_streamed_to(output, &status) || (mode == O_WRONLY && flags & O_APPEND))
             continue;
-        if (mode == O_RDONLY && output->stream.aside == ASIDE_NONE) {
+        if (mode == O_RDONLY && output->stream.backup == BACKUP_NONE) {
             /* A program that read its own recording would never come to the end of it. */
             show_instead(fd, flags, memfd_create("empty", MFD_CLOEXEC));
             return false;

@@ -89,7 +89,7 @@ static void print_margin(const Table *table, Style style, const char *bytes, con
         text_print(table->out, style, "%5s  ", percent);
 }
 
-static void print_aside(const Table *table, const char *text)
+static void print_remark(const Table *table, const char *text)
 {
     print_margin(table, STYLE_PLAIN, "", "");
     text_print(table->out, STYLE_FAINT, "%s", text);
@@ -99,8 +99,8 @@ static void print_aside(const Table *table, const char *text)
 static void print_left_out(const Table *table, uint64_t calls)
 {
     if (calls)
-        print_aside(table,
-                    phrase("... %s more call%s", grouped(calls).text, calls > 1 ? "s" : "").text);
+        print_remark(table,
+                     phrase("... %s more call%s", grouped(calls).text, calls > 1 ? "s" : "").text);
 }
 
 static void print_row(const Table *table, size_t index)
@@ -162,5 +162,5 @@ void text_backtrace(const TextOutput *out, const Backtrace *backtrace, bool with
     }
     print_left_out(&table, left_out + backtrace->omitted);
     if (backtrace->inexact)
-        print_aside(&table, "(this chain is inexact: calls may be missing or wrong)");
+        print_remark(&table, "(this chain is inexact: calls may be missing or wrong)");
 }

@@ -26,13 +26,13 @@ enum {
 };
 
 /* What outlives an exec. Strings follow: each output's path, the state, then the environment. */
-typedef struct Handover {
+typedef struct ExecState {
     Children children;
     int console;
     int outputs[OUTPUT_COUNT]; /* -1 where none is open */
     StreamState streams[OUTPUT_COUNT];
     int inputs_log; /* or -1 */
-} Handover;
+} ExecState;
 
 void children_open_mailbox(Children *children)
 {
@@ -140,20 +140,20 @@ void children_collect(Children *children, const Settings *settings, Machine *mac
     free(messages);
 }
 
-static void set_close_on_exec(const Handover *handover, bool closing)
+static void set_close_on_exec(const ExecState *exec_state, bool closing)
 {
     int flags = closing ? FD_CLOEXEC : 0;
-    (void)fcntl(handover->console, F_SETFD, flags);
-    (void)fcntl(handover->inputs_log, F_SETFD, flags);
-    if (handover->children.has_mailbox)
-        (void)fcntl(handover->children.mailbox, F_SETFD, flags);
+    (void)fcntl(exec_state->console, F_SETFD, flags);
+    (void)fcntl(exec_state->inputs_log, F_SETFD, flags);
+    if (exec_state->children.has_mailbox)
+        (void)fcntl(exec_state->children.mailbox, F_SETFD, flags);
     for (size_t i = 0; i < OUTPUT_COUNT; i++)
-        (void)fcntl(handover->outputs[i], F_SETFD, flags);
+        (void)fcntl(exec_state->outputs[i], F_SETFD, flags);
 }
 
 /* Returns 0 or an errno. */
-static int write_handover(int fd, const Handover *handover, const Settings *settings,
-                          const GuestCommand *command)
+static int write_exec_state(int fd, const ExecState *exec_state, const Settings *settings,
+                            const GuestCommand *command)
 {
     char *strings = NULL;
     size_t size = 0;
@@ -164,19 +164,19 @@ static int write_handover(int fd, const Handover *handover, const Settings *sett
     error |= argz_add(&strings, &size, command->state ? command->state : "");
     for (char *const *variable = command->environment; *variable; variable++)
         error |= argz_add(&strings, &size, *variable);
-    error = error ? error : write_whole(fd, handover, sizeof *handover);
+    error = error ? error : write_whole(fd, exec_state, sizeof *exec_state);
     error = error ? error : write_whole(fd, strings, size);
     free(strings);
     return error;
 }
 
-static int exec_self(int handover_fd, const Settings *settings, const GuestCommand *command)
+static int exec_self(int exec_state_fd, const Settings *settings, const GuestCommand *command)
 {
-    Phrase handover_option = phrase("--handover=%d", handover_fd);
+    Phrase exec_state_option = phrase("--exec-state=%d", exec_state_fd);
     const char **argv = NULL;
     arrput(argv, "faultline");
     arrput(argv, settings->command->name);
-    arrput(argv, handover_option.text);
+    arrput(argv, exec_state_option.text);
     for (size_t i = 0; i < arrlenu(settings->given); i++)
         arrput(argv, settings->given[i]);
     arrput(argv, "-0");
@@ -194,20 +194,20 @@ static int exec_self(int handover_fd, const Settings *settings, const GuestComma
 
 int children_exec(const Children *children, const Settings *settings, const GuestCommand *command)
 {
-    Handover handover = {
+    ExecState exec_state = {
         .children = *children, .console = console_descriptor(), .inputs_log = inputs_log()};
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
-        handover.outputs[i] = settings->outputs[i].is_open ? settings->outputs[i].fd : -1;
-        handover.streams[i] = settings->outputs[i].stream;
+        exec_state.outputs[i] = settings->outputs[i].is_open ? settings->outputs[i].fd : -1;
+        exec_state.streams[i] = settings->outputs[i].stream;
     }
-    int fd = memfd_create("faultline-handover", 0);
+    int fd = memfd_create("faultline-exec-state", 0);
     if (fd < 0)
         return -errno;
-    int error = write_handover(fd, &handover, settings, command);
+    int error = write_exec_state(fd, &exec_state, settings, command);
     if (!error) {
-        set_close_on_exec(&handover, false);
+        set_close_on_exec(&exec_state, false);
         error = exec_self(fd, settings, command);
-        set_close_on_exec(&handover, true);
+        set_close_on_exec(&exec_state, true);
     }
     close(fd);
     return -error;
@@ -221,31 +221,31 @@ static int hide_again(int fd)
 bool children_take_over(Children *children, Settings *settings, Failure *failure)
 {
     static char *data; /* the settings point into it */
-    int fd = (int)settings->handover.value;
+    int fd = (int)settings->exec_state.value;
     size_t size = 0;
     data = read_whole(fd, &size);
     close(fd);
-    Handover handover;
-    if (!data || size <= sizeof handover ||
-        argz_count(data + sizeof handover, size - sizeof handover) <= OUTPUT_COUNT)
-        return fail(failure, STATUS_OWN_FAILURE, "--handover is for faultline's own use");
-    memcpy(&handover, data, sizeof handover);
-    char *strings = data + sizeof handover;
-    size -= sizeof handover;
+    ExecState exec_state;
+    if (!data || size <= sizeof exec_state ||
+        argz_count(data + sizeof exec_state, size - sizeof exec_state) <= OUTPUT_COUNT)
+        return fail(failure, STATUS_OWN_FAILURE, "--exec-state is for faultline's own use");
+    memcpy(&exec_state, data, sizeof exec_state);
+    char *strings = data + sizeof exec_state;
+    size -= sizeof exec_state;
 
-    console_adopt(hide_again(handover.console));
-    *children = handover.children;
+    console_adopt(hide_again(exec_state.console));
+    *children = exec_state.children;
     if (children->has_mailbox)
         children->mailbox = hide_again(children->mailbox);
     char *next = strings;
     for (size_t i = 0; i < OUTPUT_COUNT; i++, next = argz_next(strings, size, next)) {
         settings->outputs[i].path = next;
-        settings->outputs[i].fd = hide_again(handover.outputs[i]);
-        settings->outputs[i].is_open = handover.outputs[i] >= 0;
-        settings->outputs[i].stream = handover.streams[i];
+        settings->outputs[i].fd = hide_again(exec_state.outputs[i]);
+        settings->outputs[i].is_open = exec_state.outputs[i] >= 0;
+        settings->outputs[i].stream = exec_state.streams[i];
     }
-    if (handover.inputs_log >= 0) {
-        inputs_start(handover.inputs_log);
+    if (exec_state.inputs_log >= 0) {
+        inputs_start(exec_state.inputs_log);
         streamed_files_watch_opens(settings->outputs, OUTPUT_COUNT);
     }
     settings->run.inherited_state = next;

@@ -78,7 +78,7 @@ static void save_picture(void *context, const char *path, const Picture *picture
     Failure failure;
     if (path == at_end->pattern || output_prepare(&file, self->settings->run.program, &failure))
         write_file(self, path == at_end->pattern ? at_end : &file, png_write,
-                   &(Cutting){picture, region});
+                   &(CroppedPicture){picture, region});
     else if (!self->failure.status)
         self->failure = failure;
     free(file.path);
@@ -103,7 +103,7 @@ static void keep_picture(void *context, const char *caption, const Picture *pict
     ReportPicture kept = {0};
     (void)snprintf(kept.caption, sizeof kept.caption, "%s", caption);
     FILE *stream = alloc_stream(&kept.png, &kept.size);
-    png_write(stream, &(Cutting){picture, region});
+    png_write(stream, &(CroppedPicture){picture, region});
     alloc_stream_end(stream);
     arrput(self->pictures, kept);
 }

@@ -29,7 +29,7 @@ bool recording_begin(Settings *settings, Failure *failure)
 {
     const int error = settings->run.journal ? journal_flush(settings->run.journal) : 0;
     OutputFile *file = &settings->outputs[OUTPUT_RECORDING];
-    if (error && !settings->handover.given)
+    if (error && !settings->exec_state.given)
         streamed_file_cancel(file);
     return !error || streamed_file_end(file, error, failure);
 }

@@ -43,7 +43,8 @@ static inline long make_call(Host *host, long number, const long arguments[6])
 {
     if (host->sandbox)
         return sandbox_call(host, number, arguments);
-    return host->keeper ? keeper_call(host, number, arguments) : host_raw_call(number, arguments);
+    return host->undo_log ? undo_log_call(host, number, arguments)
+                          : host_raw_call(number, arguments);
 }
 
 long host_call(Host *host, long number, const long arguments[6])

@@ -20,7 +20,7 @@ struct Host {
     uint64_t started_ns;
 
     struct Sandbox *sandbox;  /* or NULL */
-    struct Keeper *keeper;    /* of the originals, or NULL */
+    struct UndoLog *undo_log; /* of the originals, or NULL */
     struct Machine *listener; /* that is told of output and waits, or NULL */
     uint8_t *streams;         /* by descriptor: 1 or 2 if it leads to the first stdout or stderr */
 
@@ -44,7 +44,7 @@ long opens_note(long fd, const long arguments[6]);
 
 /* sandbox/. Of the descriptors to poll, the first `guests` are the guest's. */
 long sandbox_call(Host *host, long number, const long arguments[6]);
-long keeper_call(Host *host, long number, const long arguments[6]);
+long undo_log_call(Host *host, long number, const long arguments[6]);
 int sandbox_poll(Host *host, struct pollfd *descriptors, size_t count, size_t guests,
                  const struct timespec *limit);
 void sandbox_stop(Host *host);

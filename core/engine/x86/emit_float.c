@@ -9,7 +9,7 @@
 
 #include "core/engine/ir/float.h"
 
-typedef struct Floating {
+typedef struct FloatEmitter {
     const Node *n;
     const FloatOperation *operation;
     bool is_double; /* the floating-point operand, or else the result */
@@ -20,9 +20,9 @@ typedef struct Floating {
     HostRegister result, spare[2];
     uint8_t *to_exact[4];
     size_t exact_count;
-} Floating;
+} FloatEmitter;
 
-static void exact_if(Floating *f, unsigned condition)
+static void exact_if(FloatEmitter *f, unsigned condition)
 {
     f->to_exact[f->exact_count++] = jump_if(condition, NULL);
 }
@@ -38,47 +38,47 @@ static Opcode all_lanes(Opcode opcode, bool is_double)
 }
 
 /* Goes to the exact path if the first spare register has any bit in the lanes that there are. */
-static void exact_if_any(Floating *f)
+static void exact_if_any(FloatEmitter *f)
 {
     encode(VPTEST, f->spare[0],
            buffer_constant((VectorConstant){UINT64_MAX, f->n->size == 16 ? UINT64_MAX : 0}));
     exact_if(f, IF_NOT_EQUAL);
 }
 
-static void compare_lane(const Floating *f, HostRegister left, Operand right)
+static void compare_lane(const FloatEmitter *f, HostRegister left, Operand right)
 {
     encode(all_lanes(VUCOMIS, f->is_double), left, right);
 }
 
-static Operand in_each_lane(const Floating *f, uint64_t bits)
+static Operand in_each_lane(const FloatEmitter *f, uint64_t bits)
 {
     uint64_t half = f->is_double ? bits : bits << 32 | (uint32_t)bits;
     return buffer_constant((VectorConstant){half, half});
 }
 
-static uint64_t power_of_two(const Floating *f, int exponent)
+static uint64_t power_of_two(const FloatEmitter *f, int exponent)
 {
     return f->is_double ? (uint64_t)(1023 + exponent) << 52 : (uint64_t)(127 + exponent) << 23;
 }
 
-static uint64_t sign_bit(const Floating *f)
+static uint64_t sign_bit(const FloatEmitter *f)
 {
     return (uint64_t)1 << (f->is_double ? 63 : 31);
 }
 
-static int least_exponent(const Floating *f)
+static int least_exponent(const FloatEmitter *f)
 {
     return f->is_double ? -1022 : -126;
 }
 
-static HostRegister magnitude(const Floating *f, HostRegister value)
+static HostRegister magnitude(const FloatEmitter *f, HostRegister value)
 {
     encode3(VPAND, f->spare[0], value, in_each_lane(f, sign_bit(f) - 1));
     return f->spare[0];
 }
 
 /* Operands at least this large, or zero, cannot lead to a result that would be flushed. */
-static int safe_exponent(const Floating *f)
+static int safe_exponent(const FloatEmitter *f)
 {
     int precision = f->is_double ? 53 : 24;
     switch (f->operation->kind) {
@@ -96,7 +96,7 @@ static int safe_exponent(const Floating *f)
 }
 
 /* Checked beforehand, since the host would raise Inexact where a flush does not. */
-static void leave_tiny_operands(Floating *f)
+static void leave_tiny_operands(FloatEmitter *f)
 {
     Opcode add = f->is_double ? VPADDQ : VPADDD;
     Opcode greater = f->is_double ? VPCMPGTQ : VPCMPGTD;
@@ -123,7 +123,7 @@ static void leave_tiny_operands(Floating *f)
 }
 
 /* A NaN; or the least normal number, which ARM, judging before it rounds, may call an underflow. */
-static void leave_odd_result(Floating *f, bool can_underflow)
+static void leave_odd_result(FloatEmitter *f, bool can_underflow)
 {
     enum {
         UNORDERED = 3,
@@ -142,13 +142,13 @@ static void leave_odd_result(Floating *f, bool can_underflow)
     }
 }
 
-static HostRegister zeroed_result(Floating *f)
+static HostRegister zeroed_result(FloatEmitter *f)
 {
     encode3(VPXOR, f->result, f->result, in_register(f->result));
     return f->result;
 }
 
-static void emit_basic(Floating *f)
+static void emit_basic(FloatEmitter *f)
 {
     static const Opcode opcodes[] = {VADD, VSUB, VMUL, VDIV, VSQRT};
     FloatKind kind = f->operation->kind;
@@ -160,7 +160,7 @@ static void emit_basic(Floating *f)
     leave_odd_result(f, kind == FLOAT_MULTIPLY || kind == FLOAT_DIVIDE);
 }
 
-static void emit_multiply_add(Floating *f)
+static void emit_multiply_add(FloatEmitter *f)
 {
     load_bytes(f->result, in_register(f->operands[2]), 16);
     encode3((f->packed ? VFMADD231P : VFMADD231S) | width(f->is_double), f->result, f->operands[0],
@@ -168,7 +168,7 @@ static void emit_multiply_add(Floating *f)
     leave_odd_result(f, true);
 }
 
-static void emit_compare(Floating *f)
+static void emit_compare(FloatEmitter *f)
 {
     const unsigned shift = 28;
     compare_lane(f, f->operands[0], in_register(f->operands[1]));
@@ -180,7 +180,7 @@ static void emit_compare(Floating *f)
            buffer_constant((VectorConstant){(uint64_t)SET_N << shift, 0}));
 }
 
-static void emit_resize(Floating *f)
+static void emit_resize(FloatEmitter *f)
 {
     HostRegister result = zeroed_result(f);
     encode3(one_lane(VCVT_RESIZE, f->is_double), result, result, in_register(f->operands[0]));
@@ -188,7 +188,7 @@ static void emit_resize(Floating *f)
     leave_odd_result(f, !f->is_double);
 }
 
-static void emit_from_integer(Floating *f)
+static void emit_from_integer(FloatEmitter *f)
 {
     const FloatOperation *operation = f->operation;
     Operand from = in_register(f->operands[0]);
@@ -202,7 +202,7 @@ static void emit_from_integer(Floating *f)
             result, result, from);
 }
 
-static void emit_to_integer(Floating *f)
+static void emit_to_integer(FloatEmitter *f)
 {
     const FloatOperation *operation = f->operation;
     int bits =
@@ -217,7 +217,7 @@ static void emit_to_integer(Floating *f)
 }
 
 /* Only signed 32-bit lanes. */
-static void emit_packed_conversion(Floating *f)
+static void emit_packed_conversion(FloatEmitter *f)
 {
     bool to_integer = f->operation->kind == FLOAT_TO_INTEGER;
     if (to_integer) {
@@ -228,7 +228,7 @@ static void emit_packed_conversion(Floating *f)
     encode(to_integer ? VCVTTPS2DQ : VCVTDQ2PS, f->result, in_register(f->operands[0]));
 }
 
-static void emit_exact_path(const Floating *f)
+static void emit_exact_path(const FloatEmitter *f)
 {
     const uint8_t *done = code;
     const uint8_t *stub = start_cold();
@@ -250,12 +250,12 @@ static void emit_exact_path(const Floating *f)
 
 void emit_float(const Node *n, HostRegister wanted)
 {
-    static void (*const emitters[FLOAT_KIND_COUNT])(Floating *) = {
+    static void (*const emitters[FLOAT_KIND_COUNT])(FloatEmitter *) = {
         emit_basic,        emit_basic,   emit_basic,  emit_basic,        emit_basic,
         emit_multiply_add, emit_compare, emit_resize, emit_from_integer, emit_to_integer,
     };
     (void)wanted;
-    Floating f = {n, (const FloatOperation *)(intptr_t)n->imm, .operand_count = 0};
+    FloatEmitter f = {n, (const FloatOperation *)(intptr_t)n->imm, .operand_count = 0};
     bool from_integer = f.operation->kind == FLOAT_FROM_INTEGER;
     f.is_double = f.operation->operand_size == 8;
     f.packed = n->size > f.operation->result_size;

@@ -5,7 +5,7 @@
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 #include "core/explain/diagnose/phrase.h"
-#include "core/program/unwind/outline.h"
+#include "core/program/unwind/caller_rules.h"
 
 #include <inttypes.h>
 
@@ -62,22 +62,22 @@ static bool can_return(const Listing *listing, const Function *function)
     return walk.effect.control == CONTROL_RETURN;
 }
 
-static void check_calls(Checker *checker, const Outline *outline, const Function *function)
+static void check_calls(Checker *checker, const CallerRules *caller_rules, const Function *function)
 {
     const Listing *listing = checker->file->listing;
     Walk *walk = &checker->walk;
     if (function_changes_context(function->name))
         return;
     /* A piece split off a function starts with that function's frame in place. */
-    const OutlineRow *first = outline_at(outline, function->start);
+    const CallerRule *first = caller_rule_at(caller_rules, function->start);
     bool starts_bare =
         first && first->cfa.column == sp_column(listing->arch) && first->cfa.offset == 0;
     bool has_frame = false;
     walk_start(walk, listing, function);
     while (walk_next(walk)) {
         has_frame |= walk->effect.saves_link;
-        const OutlineRow *row =
-            is_real_call(walk) ? outline_at(outline, walk->instruction.address) : NULL;
+        const CallerRule *row =
+            is_real_call(walk) ? caller_rule_at(caller_rules, walk->instruction.address) : NULL;
         if (!row || !(checker->kind == TABLE_EXIDX ? has_frame : starts_bare))
             continue;
         if (walk->depth_known && row->cfa.kind == RULE_IN_REGISTER &&
@@ -87,7 +87,7 @@ static void check_calls(Checker *checker, const Outline *outline, const Function
                          rule_text(listing->arch, &row->cfa, 0).text, walk->depth);
             return;
         }
-        if (outline_relies_on_link(row, listing->arch)) {
+        if (caller_rule_relies_on_link(row, listing->arch)) {
             if (can_return(listing, function))
                 finding_note(
                     add_call_finding(checker),
@@ -101,9 +101,9 @@ static void check_entry(Checker *checker, const Span *entry, const Span *previou
 {
     const Listing *listing = checker->file->listing;
     const Function *function = listing_function_at(listing, entry->start);
-    Outline outline =
-        outline_of(module_unwind_tables(listing->module), checker->kind, entry, listing->arch);
-    const char *fault = outline.fault;
+    CallerRules caller_rules =
+        caller_rules_of(module_unwind_tables(listing->module), checker->kind, entry, listing->arch);
+    const char *fault = caller_rules.fault;
     if (function && previous && previous->end > entry->start && previous->start != entry->start)
         fault = "it overlaps the entry before it";
     if (fault) {
@@ -114,11 +114,11 @@ static void check_entry(Checker *checker, const Span *entry, const Span *previou
         /* The linker merges equal neighbours in .ARM.exidx, so one entry can serve several. */
         const Function *end = listing->functions + arrlenu(listing->functions);
         do {
-            check_calls(checker, &outline, function++);
+            check_calls(checker, &caller_rules, function++);
         } while (checker->kind == TABLE_EXIDX && function < end && function->start < entry->end &&
                  function->name);
     }
-    outline_free(&outline);
+    caller_rules_free(&caller_rules);
 }
 
 Finding **scan_unwind_tables(const ScannedFile *file, uint64_t *entries)

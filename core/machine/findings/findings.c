@@ -11,24 +11,24 @@ enum {
 };
 
 /* What became of an earlier finding, for its repeats to join. */
-typedef struct Fate {
+typedef struct Earlier {
     Finding *listed; /* NULL if it was allowed or over the bound */
-} Fate;
+} Earlier;
 
-typedef struct FateByPc {
+typedef struct EarlierByPc {
     GuestAddr key;
-    Fate value;
-} FateByPc;
+    Earlier value;
+} EarlierByPc;
 
-typedef struct FateByText {
+typedef struct EarlierByText {
     char *key;
-    Fate value;
-} FateByText;
+    Earlier value;
+} EarlierByText;
 
 struct Findings {
     Finding **list;
-    FateByPc *by_pc[FINDING_KIND_COUNT];
-    FateByText *by_message;
+    EarlierByPc *by_pc[FINDING_KIND_COUNT];
+    EarlierByText *by_message;
     unsigned listed[FINDING_KIND_COUNT][SEVERITY_COUNT];
     uint64_t omitted;
     Finding *latest_unlisted;
@@ -72,14 +72,14 @@ void findings_destroy(Findings *findings)
     free(findings);
 }
 
-static Fate *fate_by_pc(Findings *findings, const Finding *finding)
+static Earlier *earlier_by_pc(Findings *findings, const Finding *finding)
 {
     const GuestAddr pc = finding->identity ?: finding->pc;
-    FateByPc **map = &findings->by_pc[finding->kind];
+    EarlierByPc **map = &findings->by_pc[finding->kind];
     if (hmgeti(*map, pc) < 0) {
         if (hmlenu(*map) >= MAX_REMEMBERED)
             return NULL;
-        hmput(*map, pc, (Fate){0});
+        hmput(*map, pc, (Earlier){0});
     }
     return &hmgetp(*map, pc)->value;
 }
@@ -91,25 +91,25 @@ static char *message_key(Findings *findings, FindingKind kind, GuestAddr place, 
     return alloc_printf("%d %" PRIx64 " %s", kind, place, message);
 }
 
-static Fate *fate_by_message(Findings *findings, const Finding *finding)
+static Earlier *earlier_by_message(Findings *findings, const Finding *finding)
 {
     const bool by_message = finding_kinds[finding->kind].folding == FOLD_BY_MESSAGE;
     const GuestAddr place = by_message ? finding->identity : finding->pc;
     char *key = message_key(findings, finding->kind, place, finding->message);
     if (shgeti(findings->by_message, key) < 0 && shlenu(findings->by_message) < MAX_REMEMBERED)
-        shput(findings->by_message, key, (Fate){0});
-    FateByText *entry = shgetp_null(findings->by_message, key);
+        shput(findings->by_message, key, (Earlier){0});
+    EarlierByText *entry = shgetp_null(findings->by_message, key);
     free(key);
     return entry ? &entry->value : NULL;
 }
 
 /* NULL if repeats of it are not looked for. Another process's PC alone says nothing. */
-static Fate *fate_of(Findings *findings, const Finding *finding)
+static Earlier *earlier_like(Findings *findings, const Finding *finding)
 {
     Folding folding = finding_kinds[finding->kind].folding;
     if (finding->process || folding == FOLD_BY_MESSAGE)
-        return fate_by_message(findings, finding);
-    return folding == FOLD_BY_PC ? fate_by_pc(findings, finding) : NULL;
+        return earlier_by_message(findings, finding);
+    return folding == FOLD_BY_PC ? earlier_by_pc(findings, finding) : NULL;
 }
 
 typedef enum Verdict {
@@ -118,7 +118,7 @@ typedef enum Verdict {
     ALLOWED_UNDER_CALLER,
 } Verdict;
 
-static Verdict judge(const FindingPolicy *policy, const Finding *finding)
+static Verdict apply_policy(const FindingPolicy *policy, const Finding *finding)
 {
     const Backtrace *backtrace = &finding->backtrace;
     Verdict verdict = NOT_ALLOWED;
@@ -149,26 +149,26 @@ void findings_record(Findings *findings, const FindingPolicy *policy, Finding *f
     set_latest_unlisted(findings, NULL, false);
 
     /* What is allowed only under one caller must be looked at again under the next. */
-    Verdict verdict = judge(policy, finding);
-    Fate *fate = verdict == ALLOWED_UNDER_CALLER ? NULL : fate_of(findings, finding);
+    Verdict verdict = apply_policy(policy, finding);
+    Earlier *earlier = verdict == ALLOWED_UNDER_CALLER ? NULL : earlier_like(findings, finding);
     if (verdict != NOT_ALLOWED) {
         set_latest_unlisted(findings, finding, false);
-    } else if (fate && fate->listed && fate->listed->severity >= finding->severity) {
-        fate->listed->count += finding->count;
+    } else if (earlier && earlier->listed && earlier->listed->severity >= finding->severity) {
+        earlier->listed->count += finding->count;
         finding_free(finding);
     } else if (findings->listed[finding->kind][finding->severity] >= MAX_FINDINGS_ALIKE) {
         set_latest_unlisted(findings, finding, true);
     } else {
         findings->listed[finding->kind][finding->severity]++;
         arrput(findings->list, finding);
-        if (fate)
-            fate->listed = finding;
+        if (earlier)
+            earlier->listed = finding;
     }
 }
 
 bool findings_count_repeat(Findings *findings, FindingKind kind, GuestAddr pc)
 {
-    const FateByPc *entry = hmgetp_null(findings->by_pc[kind], pc);
+    const EarlierByPc *entry = hmgetp_null(findings->by_pc[kind], pc);
     if (entry && entry->value.listed)
         entry->value.listed->count++;
     if (entry)
@@ -176,7 +176,7 @@ bool findings_count_repeat(Findings *findings, FindingKind kind, GuestAddr pc)
     if (findings->listed[kind][SEVERITY_ERROR] < MAX_FINDINGS_ALIKE)
         return false;
     /* Remembered, so that each place counts once among those left out. */
-    if (fate_by_pc(findings, &(Finding){.kind = kind, .pc = pc}))
+    if (earlier_by_pc(findings, &(Finding){.kind = kind, .pc = pc}))
         findings->omitted++;
     return true;
 }
@@ -184,7 +184,7 @@ bool findings_count_repeat(Findings *findings, FindingKind kind, GuestAddr pc)
 bool findings_count_repeated_text(Findings *findings, FindingKind kind, const char *message)
 {
     char *key = message_key(findings, kind, 0, message);
-    const FateByText *entry = shgetp_null(findings->by_message, key);
+    const EarlierByText *entry = shgetp_null(findings->by_message, key);
     free(key);
     if (entry && entry->value.listed)
         entry->value.listed->count++;

@@ -8,13 +8,13 @@ enum {
     MAX_FINDINGS_ALIKE = 100
 };
 
-typedef struct Allowance {
+typedef struct AllowRule {
     FindingKind kind;
     const char *function; /* anywhere in the call chain; NULL for all of the kind */
-} Allowance;
+} AllowRule;
 
 typedef struct FindingPolicy {
-    Allowance *allowed; /* an stb_ds array */
+    AllowRule *allowed; /* an stb_ds array */
     bool denied[FINDING_KIND_COUNT];
 } FindingPolicy;
 

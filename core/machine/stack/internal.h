@@ -43,7 +43,7 @@ struct Stack {
     Stack *outer;
     GuestAddr floor; /* of that frame */
 
-    unsigned keepers; /* the list, and each snapshot that has it */
+    unsigned references; /* the list, and each snapshot that has it */
     bool retired, overflowed, inexact, overflowed_enlarged, ran_function;
 };
 

@@ -33,7 +33,7 @@ static void save_each(StacksSnapshot *snapshot, Stack *const *list)
         ARRAY_ASSIGN(saved.state.peak_frames, stack->peak_frames);
         for (size_t depth = 1; depth <= stack_depth(stack); depth++)
             arrput(saved.frames, *(stack->base - depth));
-        stack->keepers++;
+        stack->references++;
         arrput(snapshot->saved, saved);
     }
 }
@@ -61,7 +61,7 @@ static void restore_stack(const SavedStack *saved)
     Stack *stack = saved->stack;
     Stack now = *stack;
     *stack = saved->state;
-    stack->keepers = now.keepers + 1;
+    stack->references = now.references + 1;
     stack->peak_frames = now.peak_frames;
     ARRAY_ASSIGN(stack->peak_frames, saved->state.peak_frames);
     stack->storage = now.storage;

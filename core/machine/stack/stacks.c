@@ -18,7 +18,7 @@ Stacks *stacks_create(Arch arch, GuestMemory *memory, uintptr_t default_host_ret
 void stacks_release_each(Stack *const *list)
 {
     for (size_t i = 0; i < arrlenu(list); i++) {
-        if (--list[i]->keepers)
+        if (--list[i]->references)
             continue;
         shadow_release(list[i]);
         arrfree(list[i]->peak_frames);
@@ -90,7 +90,7 @@ static Stack *add_stack(Stacks *stacks, const StackSpec *spec)
                          stack->shadow_stack.counter_offset},
         .storage = stack->storage,
         .base = stack->base,
-        .keepers = stack->keepers ? stack->keepers : 1,
+        .references = stack->references ? stack->references : 1,
     };
     if (stack->base)
         stack->base->sp = spec->top;

@@ -1,11 +1,11 @@
 /* Tries each allocator that a stripped static Linux program may have. */
-#include "core/program/allocators/outline.h"
+#include "core/program/allocators/summary.h"
 
 RecognisedFunction *recognise_glibc_or_musl(Module *module)
 {
-    Outlines outlines = outlines_of(module);
-    RecognisedFunction *found = recognise_musl(outlines.all) ?: recognise_glibc(outlines.all);
-    recognise_operators(&outlines, &found);
-    outlines_free(&outlines);
+    CodeSummary summaries = summarise_code(module);
+    RecognisedFunction *found = recognise_musl(summaries.all) ?: recognise_glibc(summaries.all);
+    recognise_operators(&summaries, &found);
+    code_summary_free(&summaries);
     return found;
 }

@@ -4,7 +4,7 @@
  * pair is named only if both halves are certain, since half of one would make every `delete` a
  * mismatch.
  */
-#include "core/program/allocators/outline.h"
+#include "core/program/allocators/summary.h"
 
 #include "core/base/containers.h"
 
@@ -27,7 +27,7 @@ static GuestAddr address_of(const RecognisedFunction *found, const char *symbol)
     return 0;
 }
 
-static bool calls(const Outline *all, const Outline *function, GuestAddr callee)
+static bool calls(const FunctionSummary *all, const FunctionSummary *function, GuestAddr callee)
 {
     for (size_t i = 0; i < arrlenu(function->callees); i++) {
         if (all[function->callees[i]].start == callee)
@@ -36,10 +36,11 @@ static bool calls(const Outline *all, const Outline *function, GuestAddr callee)
     return false;
 }
 
-static bool calls_through_another(const Outline *all, const Outline *function, GuestAddr callee)
+static bool calls_through_another(const FunctionSummary *all, const FunctionSummary *function,
+                                  GuestAddr callee)
 {
     for (size_t i = 0; i < arrlenu(function->callees); i++) {
-        const Outline *other = &all[function->callees[i]];
+        const FunctionSummary *other = &all[function->callees[i]];
         if (other->callees && all[other->callees[0]].start == callee)
             return true;
     }
@@ -47,10 +48,10 @@ static bool calls_through_another(const Outline *all, const Outline *function, G
 }
 
 /* It calls `malloc`, gets the new-handler and calls that, or else allocates an exception. */
-static GuestAddr find_new(const Outline *all, GuestAddr malloc_address)
+static GuestAddr find_new(const FunctionSummary *all, GuestAddr malloc_address)
 {
     GuestAddr found = 0;
-    for (const Outline *function = all; function < all + arrlenu(all); function++) {
+    for (const FunctionSummary *function = all; function < all + arrlenu(all); function++) {
         if (function->size > LARGEST_NEW || arrlenu(function->callees) < 4 ||
             !function->calls_by_pointer || !calls(all, function, malloc_address) ||
             !calls_through_another(all, function, malloc_address))
@@ -62,12 +63,12 @@ static GuestAddr find_new(const Outline *all, GuestAddr malloc_address)
     return found;
 }
 
-static const Stub *find_sized_delete(Outlines *outlines, GuestAddr free_address)
+static const Stub *find_sized_delete(CodeSummary *summaries, GuestAddr free_address)
 {
     const Stub *found = NULL;
-    for (size_t i = 0; i < hmlenu(outlines->stubs); i++) {
-        const Stub *stub = &outlines->stubs[i];
-        const Stub *next = hmgetp_null(outlines->stubs, stub->target);
+    for (size_t i = 0; i < hmlenu(summaries->stubs); i++) {
+        const Stub *stub = &summaries->stubs[i];
+        const Stub *next = hmgetp_null(summaries->stubs, stub->target);
         if (next && next->target == free_address && stub->sized_uses >= FEWEST_SIZED_DELETES &&
             (!found || stub->sized_uses > found->sized_uses))
             found = stub;
@@ -76,11 +77,11 @@ static const Stub *find_sized_delete(Outlines *outlines, GuestAddr free_address)
 }
 
 /* The linker keeps the order of the library's files, in which each array form follows its own. */
-static GuestAddr stub_after(const Outlines *outlines, GuestAddr before, uint64_t within,
+static GuestAddr stub_after(const CodeSummary *summaries, GuestAddr before, uint64_t within,
                             GuestAddr target)
 {
-    for (size_t i = 0; i < hmlenu(outlines->stubs); i++) {
-        const Stub *stub = &outlines->stubs[i];
+    for (size_t i = 0; i < hmlenu(summaries->stubs); i++) {
+        const Stub *stub = &summaries->stubs[i];
         if (stub->target == target && stub->key > before && stub->key - before <= within &&
             stub->sized_uses < max_u64(stub->uses, 1))
             return stub->key;
@@ -88,19 +89,19 @@ static GuestAddr stub_after(const Outlines *outlines, GuestAddr before, uint64_t
     return 0;
 }
 
-void recognise_operators(Outlines *outlines, RecognisedFunction **found)
+void recognise_operators(CodeSummary *summaries, RecognisedFunction **found)
 {
-    const GuestAddr new = find_new(outlines->all, address_of(*found, "malloc"));
-    const Stub *sized = find_sized_delete(outlines, address_of(*found, "free"));
+    const GuestAddr new = find_new(summaries->all, address_of(*found, "malloc"));
+    const Stub *sized = find_sized_delete(summaries, address_of(*found, "free"));
     if (!new || !sized)
         return;
     const GuestAddr delete = sized->target;
     arrput(*found, ((RecognisedFunction){new, "_Znwm"}));
     arrput(*found, ((RecognisedFunction){delete, "_ZdlPv"}));
-    const GuestAddr new_array = stub_after(outlines, new, NEW_TO_NEW_ARRAY, new);
+    const GuestAddr new_array = stub_after(summaries, new, NEW_TO_NEW_ARRAY, new);
     const uint64_t spacing = align_up(sized->size, STUB_ALIGNMENT);
-    const GuestAddr delete_array = stub_after(outlines, sized->key, spacing, delete)
-                                       ?: stub_after(outlines, delete, spacing, delete);
+    const GuestAddr delete_array = stub_after(summaries, sized->key, spacing, delete)
+                                       ?: stub_after(summaries, delete, spacing, delete);
     if (new_array && delete_array) {
         arrput(*found, ((RecognisedFunction){new_array, "_Znam"}));
         arrput(*found, ((RecognisedFunction){delete_array, "_ZdaPv"}));

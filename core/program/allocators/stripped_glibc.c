@@ -4,7 +4,7 @@
  * functions are known by what has stayed the same from 2.28 to 2.43: they lie in the order of the
  * source, and the rest of the library calls them.
  */
-#include "core/program/allocators/outline.h"
+#include "core/program/allocators/summary.h"
 
 #include "core/base/containers.h"
 
@@ -17,24 +17,26 @@ enum {
 };
 
 typedef struct Allocator {
-    const Outline *all;
-    const Outline *first, *end; /* of its functions, roughly */
-    const Outline *malloc, *memalign, *free, *realloc, *calloc;
+    const FunctionSummary *all;
+    const FunctionSummary *first, *end; /* of its functions, roughly */
+    const FunctionSummary *malloc, *memalign, *free, *realloc, *calloc;
 } Allocator;
 
-static bool is_public(const Allocator *allocator, const Outline *function)
+static bool is_public(const Allocator *allocator, const FunctionSummary *function)
 {
     return function->last_caller && (function->first_caller < allocator->first->start ||
                                      function->last_caller > allocator->end[-1].start);
 }
 
-static bool uses(const Allocator *allocator, const Outline *caller, const Outline *callee)
+static bool uses(const Allocator *allocator, const FunctionSummary *caller,
+                 const FunctionSummary *callee)
 {
-    return outline_uses(caller, (size_t)(callee - allocator->all));
+    return function_uses(caller, (size_t)(callee - allocator->all));
 }
 
 /* `realloc` hands a size of 0 to `free` and a null pointer to `malloc`, and both precede it. */
-static const Outline *public_callee_before(const Allocator *allocator, const Outline *limit)
+static const FunctionSummary *public_callee_before(const Allocator *allocator,
+                                                   const FunctionSummary *limit)
 {
     while (limit && limit-- > allocator->first) {
         if (uses(allocator, allocator->realloc, limit) && is_public(allocator, limit))
@@ -44,10 +46,10 @@ static const Outline *public_callee_before(const Allocator *allocator, const Out
 }
 
 /* Only wrappers lie between `realloc` and `calloc`, and each of them calls something public. */
-static const Outline *find_calloc(const Allocator *allocator)
+static const FunctionSummary *find_calloc(const Allocator *allocator)
 {
-    for (const Outline *at = allocator->realloc + 1; at < allocator->end; at++) {
-        if (is_public(allocator, at) && !outline_is_leaf(at) &&
+    for (const FunctionSummary *at = allocator->realloc + 1; at < allocator->end; at++) {
+        if (is_public(allocator, at) && !function_is_leaf(at) &&
             !uses(allocator, at, allocator->memalign) && !uses(allocator, at, allocator->free))
             return at;
     }
@@ -55,11 +57,11 @@ static const Outline *find_calloc(const Allocator *allocator)
 }
 
 /* Any number may happen to equal a message's address, so this `realloc` may be none. */
-static bool find_around_realloc(Allocator *allocator, const Outline *realloc)
+static bool find_around_realloc(Allocator *allocator, const FunctionSummary *realloc)
 {
-    const Outline *all = allocator->all;
+    const FunctionSummary *all = allocator->all;
     *allocator = (Allocator){all, .first = realloc, .end = realloc, .realloc = realloc};
-    for (const Outline *at = realloc;
+    for (const FunctionSummary *at = realloc;
          at-- > all && realloc->start - at->start < MOST_BYTES_BEFORE;) {
         if (at->clues & BIT(CLUE_FREES_CHUNK))
             allocator->first = at;
@@ -78,29 +80,29 @@ static bool find_around_realloc(Allocator *allocator, const Outline *realloc)
 }
 
 /* Up to 2.33, `malloc_usable_size` can complain, through the function that `realloc` uses. */
-static bool only_reads(const Allocator *allocator, const Outline *function)
+static bool only_reads(const Allocator *allocator, const FunctionSummary *function)
 {
     for (size_t i = 0; i < arrlenu(function->callees); i++) {
         if (function->callees[i] != function->callees[0] ||
-            !outline_uses(allocator->realloc, function->callees[i]))
+            !function_uses(allocator->realloc, function->callees[i]))
             return false;
     }
     return !function->jumped_to && !function->calls_by_pointer;
 }
 
-static bool is_usable_size(const Allocator *allocator, const Outline *function)
+static bool is_usable_size(const Allocator *allocator, const FunctionSummary *function)
 {
-    const Outline *at = allocator->calloc + 1;
+    const FunctionSummary *at = allocator->calloc + 1;
     while (at < function && !only_reads(allocator, at))
         at++;
     return at == function && at - allocator->calloc <= MOST_AFTER_CALLOC &&
            only_reads(allocator, at) && is_public(allocator, at);
 }
 
-static const char *symbol_of(const Allocator *allocator, const Outline *function)
+static const char *symbol_of(const Allocator *allocator, const FunctionSummary *function)
 {
     const struct {
-        const Outline *function;
+        const FunctionSummary *function;
         const char *symbol;
     } known[] = {{allocator->malloc, "malloc"},
                  {allocator->memalign, "memalign"},
@@ -114,14 +116,14 @@ static const char *symbol_of(const Allocator *allocator, const Outline *function
     return is_usable_size(allocator, function) ? "malloc_usable_size" : NULL;
 }
 
-RecognisedFunction *recognise_glibc(const Outline *all)
+RecognisedFunction *recognise_glibc(const FunctionSummary *all)
 {
     Allocator allocator = {.all = all};
     RecognisedFunction *found = NULL;
-    for (const Outline *realloc = all; realloc < all + arrlenu(all) && !found; realloc++) {
+    for (const FunctionSummary *realloc = all; realloc < all + arrlenu(all) && !found; realloc++) {
         if (!(realloc->clues & BIT(CLUE_REALLOC)) || !find_around_realloc(&allocator, realloc))
             continue;
-        for (const Outline *at = allocator.first; at < allocator.end; at++) {
+        for (const FunctionSummary *at = allocator.first; at < allocator.end; at++) {
             const char *symbol = symbol_of(&allocator, at);
             if (symbol)
                 arrput(found, ((RecognisedFunction){at->start, symbol}));

@@ -2,7 +2,7 @@
  * musl's allocator in a stripped static program. It has no messages, so its functions are known by
  * one constant and by how they call each other.
  */
-#include "core/program/allocators/outline.h"
+#include "core/program/allocators/summary.h"
 
 #include "core/base/containers.h"
 
@@ -12,13 +12,14 @@ enum {
     MUSL_ALLOCATOR_BYTES = 16 << 10, /* the linker keeps most of its functions together */
 };
 
-static bool calls(const Outline *caller, size_t index)
+static bool calls(const FunctionSummary *caller, size_t index)
 {
     return is_among(caller->callees, arrlenu(caller->callees), index);
 }
 
 /* `free` hands its hard cases to a recursive function, and both look up a block's records. */
-static bool shares_callee_with_recursive_callee(const Outline *all, const Outline *function)
+static bool shares_callee_with_recursive_callee(const FunctionSummary *all,
+                                                const FunctionSummary *function)
 {
     for (size_t i = 0; i < arrlenu(function->callees); i++) {
         const size_t index = function->callees[i];
@@ -32,13 +33,13 @@ static bool shares_callee_with_recursive_callee(const Outline *all, const Outlin
     return false;
 }
 
-static bool is_near(const Outline *a, const Outline *b)
+static bool is_near(const FunctionSummary *a, const FunctionSummary *b)
 {
     return a->start - b->start + MUSL_ALLOCATOR_BYTES <= 2UL * MUSL_ALLOCATOR_BYTES;
 }
 
 /* `calloc` asks the function that follows `malloc` whether a new block is zero already. */
-static bool is_musl_helper(const Outline *all, size_t index, size_t malloc_index)
+static bool is_musl_helper(const FunctionSummary *all, size_t index, size_t malloc_index)
 {
     for (size_t i = 0; i < arrlenu(all); i++) {
         if (calls(&all[i], index) &&
@@ -48,10 +49,10 @@ static bool is_musl_helper(const Outline *all, size_t index, size_t malloc_index
     return false;
 }
 
-static const char *musl_symbol(const Outline *all, size_t index, size_t malloc_index)
+static const char *musl_symbol(const FunctionSummary *all, size_t index, size_t malloc_index)
 {
-    const Outline *function = &all[index];
-    const Outline *allocator = &all[malloc_index];
+    const FunctionSummary *function = &all[index];
+    const FunctionSummary *allocator = &all[malloc_index];
     const bool reads_slot = function->clues & BIT(CLUE_READS_SLOT);
     if (function == allocator)
         return "malloc";
@@ -69,13 +70,13 @@ static const char *musl_symbol(const Outline *all, size_t index, size_t malloc_i
         return NULL;
     if (shares_callee_with_recursive_callee(all, function))
         return "free";
-    return outline_is_leaf(function) && index > malloc_index &&
+    return function_is_leaf(function) && index > malloc_index &&
                    !is_musl_helper(all, index, malloc_index)
                ? "malloc_usable_size"
                : NULL;
 }
 
-static size_t find_musl_malloc(const Outline *all)
+static size_t find_musl_malloc(const FunctionSummary *all)
 {
     size_t index = 0;
     while (index < arrlenu(all) &&
@@ -85,7 +86,7 @@ static size_t find_musl_malloc(const Outline *all)
     return index + 1 < arrlenu(all) ? index : arrlenu(all);
 }
 
-RecognisedFunction *recognise_musl(const Outline *all)
+RecognisedFunction *recognise_musl(const FunctionSummary *all)
 {
     RecognisedFunction *found = NULL;
     const size_t malloc_index = find_musl_malloc(all);

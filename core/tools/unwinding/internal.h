@@ -7,14 +7,14 @@
 #include "core/tools/unwinding/unwinding.h"
 
 /* A thread that is about to execute an instruction of some module. */
-typedef struct Moment {
+typedef struct CheckPosition {
     Machine *machine;
     const GuestThread *thread;
     Module *module;
     GuestAddr bias;
     bool at_call;
     OpenCall call; /* the truth: how the current function was called */
-} Moment;
+} CheckPosition;
 
 enum {
     THUMB_FP = 7,
@@ -31,23 +31,24 @@ static inline unsigned frame_pointer_of(InstructionSet isa)
 bool effect_changes_frame(const Effect *effect, InstructionSet isa);
 
 /* Reads guest code from `address` on. False at `end`, or where it is not mapped. */
-bool moment_next_effect(const Moment *moment, GuestAddr *address, GuestAddr end, Effect *effect);
+bool moment_next_effect(const CheckPosition *position, GuestAddr *address, GuestAddr end,
+                        Effect *effect);
 
 /* Whether the word at `address` is the true return address. */
-bool moment_finds_return_address(const Moment *moment, GuestAddr address);
+bool moment_finds_return_address(const CheckPosition *position, GuestAddr address);
 
 /* A finding with the moment's call chain and instruction. */
-Finding *moment_finding(const Moment *moment, FindingKind kind);
+Finding *moment_finding(const CheckPosition *position, FindingKind kind);
 
 typedef struct CfiCheck CfiCheck;
 CfiCheck *cfi_check_create(void);
 void cfi_check_destroy(CfiCheck *check);
-void cfi_check_visit(CfiCheck *check, const Moment *moment);
+void cfi_check_visit(CfiCheck *check, const CheckPosition *position);
 
 typedef struct FramePointerCheck FramePointerCheck;
 FramePointerCheck *frame_pointer_check_create(void);
 void frame_pointer_check_destroy(FramePointerCheck *check);
-void frame_pointer_check_visit(FramePointerCheck *check, const Moment *moment);
+void frame_pointer_check_visit(FramePointerCheck *check, const CheckPosition *position);
 
 /* Whether the frame pointer leads to the true return address. */
-bool has_frame_record(const Moment *moment);
+bool has_frame_record(const CheckPosition *position);

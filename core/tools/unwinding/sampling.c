@@ -28,16 +28,16 @@ typedef struct Site {
 } Site;
 
 /* The calls of one unwind entry whose turn is over. */
-typedef struct RestingCalls {
+typedef struct PausedCalls {
     const void *key;
     GuestAddr *calls;
     unsigned turns;
-} RestingCalls;
+} PausedCalls;
 
 typedef struct Sampler {
     Machine *machine;
     Site *sites;
-    RestingCalls *resting;
+    PausedCalls *paused;
     GuestAddr *woken;       /* calls whose translations have yet to be dropped */
     GuestAddr after_change; /* follows the latest instruction seen that changes the frame */
     CfiCheck *cfi;          /* each tool has one of these two */
@@ -53,28 +53,28 @@ bool effect_changes_frame(const Effect *effect, InstructionSet isa)
 }
 
 /* NULL where no table describes the site. */
-static RestingCalls *resting_calls_around(Sampler *sampler, const Site *site)
+static PausedCalls *paused_calls_around(Sampler *sampler, const Site *site)
 {
     const void *entry = NULL;
     for (TableKind kind = 0; kind < TABLE_KIND_COUNT && !entry; kind++)
         entry = spans_find(unwind_entries(module_unwind_tables(site->module), kind),
                            site->key - site->bias);
-    if (entry && hmgeti(sampler->resting, entry) < 0)
-        hmputs(sampler->resting, ((RestingCalls){.key = entry}));
-    return entry ? hmgetp(sampler->resting, entry) : NULL;
+    if (entry && hmgeti(sampler->paused, entry) < 0)
+        hmputs(sampler->paused, ((PausedCalls){.key = entry}));
+    return entry ? hmgetp(sampler->paused, entry) : NULL;
 }
 
 /* While translating, so that a call in the same block is seen; old code goes at the next visit. */
 static void wake_calls(Sampler *sampler, const Site *change)
 {
-    RestingCalls *resting = hmlenu(sampler->resting) ? resting_calls_around(sampler, change) : NULL;
-    if (!resting || !resting->calls || resting->turns++ >= MOST_TURNS)
+    PausedCalls *paused = hmlenu(sampler->paused) ? paused_calls_around(sampler, change) : NULL;
+    if (!paused || !paused->calls || paused->turns++ >= MOST_TURNS)
         return;
-    for (size_t i = 0; i < arrlenu(resting->calls); i++) {
-        hmgetp(sampler->sites, resting->calls[i])->visits = 0;
-        arrput(sampler->woken, resting->calls[i]);
+    for (size_t i = 0; i < arrlenu(paused->calls); i++) {
+        hmgetp(sampler->sites, paused->calls[i])->visits = 0;
+        arrput(sampler->woken, paused->calls[i]);
     }
-    arrfree(resting->calls);
+    arrfree(paused->calls);
 }
 
 /* Calls, returns and either side of a change to the frame. In between, nothing is different. */
@@ -115,10 +115,10 @@ static void take_turns(Sampler *sampler, Site *site)
 {
     if (++site->visits == VISITS)
         machine_retranslate(sampler->machine, site->key);
-    RestingCalls *resting =
-        site->is_call && site->visits == VISITS / 2 ? resting_calls_around(sampler, site) : NULL;
-    if (resting)
-        arrput(resting->calls, site->key);
+    PausedCalls *paused =
+        site->is_call && site->visits == VISITS / 2 ? paused_calls_around(sampler, site) : NULL;
+    if (paused)
+        arrput(paused->calls, site->key);
     while (arrlenu(sampler->woken))
         machine_retranslate(sampler->machine, arrpop(sampler->woken));
 }
@@ -137,13 +137,13 @@ static void visit(Tool *tool, GuestThread *thread)
     if (!site || site->visits >= VISITS)
         return;
     take_turns(sampler, site);
-    Moment moment = {machine, thread, site->module, site->bias, site->is_call, {0}};
-    if (!stack_open_call(machine_thread_stack(machine, thread), thread->regs.sp, 0, &moment.call))
+    CheckPosition position = {machine, thread, site->module, site->bias, site->is_call, {0}};
+    if (!stack_open_call(machine_thread_stack(machine, thread), thread->regs.sp, 0, &position.call))
         return;
     if (sampler->cfi)
-        cfi_check_visit(sampler->cfi, &moment);
+        cfi_check_visit(sampler->cfi, &position);
     if (sampler->frame_pointer)
-        frame_pointer_check_visit(sampler->frame_pointer, &moment);
+        frame_pointer_check_visit(sampler->frame_pointer, &position);
 }
 
 static void start_cfi(Tool *tool)
@@ -162,9 +162,9 @@ static void stop(Tool *tool)
     Sampler *sampler = tool->data;
     cfi_check_destroy(sampler->cfi);
     frame_pointer_check_destroy(sampler->frame_pointer);
-    for (size_t i = 0; i < hmlenu(sampler->resting); i++)
-        arrfree(sampler->resting[i].calls);
-    hmfree(sampler->resting);
+    for (size_t i = 0; i < hmlenu(sampler->paused); i++)
+        arrfree(sampler->paused[i].calls);
+    hmfree(sampler->paused);
     arrfree(sampler->woken);
     hmfree(sampler->sites);
 }
@@ -181,35 +181,36 @@ const ToolType frame_pointer_tool = {
     .events = {start_frame_pointer, stop, .translating = translating, .before_instruction = visit},
 };
 
-static bool fetch(const Moment *moment, GuestAddr address, Instruction *instruction)
+static bool fetch(const CheckPosition *position, GuestAddr address, Instruction *instruction)
 {
-    InstructionSet isa = registers_isa(&moment->thread->regs, moment->machine->target.arch);
-    return instruction_fetch(moment->machine->memory, isa, address, instruction);
+    InstructionSet isa = registers_isa(&position->thread->regs, position->machine->target.arch);
+    return instruction_fetch(position->machine->memory, isa, address, instruction);
 }
 
-bool moment_next_effect(const Moment *moment, GuestAddr *address, GuestAddr end, Effect *effect)
+bool moment_next_effect(const CheckPosition *position, GuestAddr *address, GuestAddr end,
+                        Effect *effect)
 {
     Instruction instruction;
-    if (*address >= end || !fetch(moment, *address, &instruction))
+    if (*address >= end || !fetch(position, *address, &instruction))
         return false;
     *address += instruction.size;
     *effect = instruction_effect(&instruction);
     return true;
 }
 
-bool moment_finds_return_address(const Moment *moment, GuestAddr address)
+bool moment_finds_return_address(const CheckPosition *position, GuestAddr address)
 {
     uint64_t word = 0;
-    return mem_peek(moment->machine->memory, address, &word,
-                    arch_word_size(moment->machine->target.arch)) &&
-           without_signature(word) == moment->call.return_address;
+    return mem_peek(position->machine->memory, address, &word,
+                    arch_word_size(position->machine->target.arch)) &&
+           without_signature(word) == position->call.return_address;
 }
 
-Finding *moment_finding(const Moment *moment, FindingKind kind)
+Finding *moment_finding(const CheckPosition *position, FindingKind kind)
 {
-    Finding *finding = diagnose_here(moment->machine, moment->thread, kind, "%s", "");
+    Finding *finding = diagnose_here(position->machine, position->thread, kind, "%s", "");
     Instruction instruction;
-    if (!finding->instruction && fetch(moment, moment->thread->regs.pc, &instruction))
+    if (!finding->instruction && fetch(position, position->thread->regs.pc, &instruction))
         finding->instruction = alloc_string(disassemble(&instruction).text);
     return finding;
 }

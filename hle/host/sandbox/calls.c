@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-typedef enum Treatment {
+typedef enum CallPolicy {
     UNKNOWN,
     HARMLESS, /* goes to the host as it is */
     SKIPPED,  /* succeeds, and does nothing */
@@ -23,10 +23,10 @@ typedef enum Treatment {
     WRITES,
     RESIZES,
     ON_STREAM,
-} Treatment;
+} CallPolicy;
 
 typedef struct Rule {
-    Treatment treatment;
+    CallPolicy policy;
     Handler *handler;
     int error;
     const char *refused; /* what to tell the user, if the host might have allowed it */
@@ -71,12 +71,12 @@ static long resize(Sandbox *box, long number, const OpenFile *file, const long *
     return error;
 }
 
-static long on_file(Sandbox *box, Treatment treatment, long number, const long *arguments)
+static long on_file(Sandbox *box, CallPolicy policy, long number, const long *arguments)
 {
     const OpenFile *file = file_at(box, arguments[0]);
     if (!file)
         return -EBADF;
-    switch (treatment) {
+    switch (policy) {
     case SKIPPED_ON_FILE:
         return 0;
     case READS:
@@ -221,7 +221,7 @@ static long box_prctl(Sandbox *box, const long *arguments)
     }
 }
 
-#define AS(name, treatment) [SYS_##name] = {treatment, NULL, 0, NULL}
+#define AS(name, policy) [SYS_##name] = {policy, NULL, 0, NULL}
 #define BY(name, handler) [SYS_##name] = {HANDLED, handler, 0, NULL}
 #define OWN(name) BY(name, box_##name)
 #define FAIL(name, error, refused) [SYS_##name] = {FAILS, NULL, error, refused}
@@ -281,7 +281,7 @@ long sandbox_call(Host *host, long number, const long arguments[6])
 {
     Sandbox *box = host->sandbox;
     const Rule *rule = (size_t)number < COUNT_OF(rules) ? &rules[number] : &(Rule){0};
-    switch (rule->treatment) {
+    switch (rule->policy) {
     case UNKNOWN:
         return box_refuse(box, "a system call that reaches outside the process", EPERM);
     case HARMLESS:
@@ -298,7 +298,7 @@ long sandbox_call(Host *host, long number, const long arguments[6])
     case MAKES_PAIR:
         return make_pair(box, number, arguments);
     default:
-        return on_file(box, rule->treatment, number, arguments);
+        return on_file(box, rule->policy, number, arguments);
     }
 }
 

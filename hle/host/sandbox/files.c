@@ -15,7 +15,7 @@
 
 OpenFile *file_at(const Sandbox *box, long fd)
 {
-    return (size_t)fd < box->world->slot_count ? box->world->slots[fd].file : NULL;
+    return (size_t)fd < box->file_system->slot_count ? box->file_system->slots[fd].file : NULL;
 }
 
 static void drop(Sandbox *box, OpenFile *file)
@@ -33,13 +33,14 @@ static void drop(Sandbox *box, OpenFile *file)
 
 static long put_at(Sandbox *box, long fd, OpenFile *file, bool close_on_exec)
 {
-    World *world = box->world;
-    if ((size_t)fd >= world->slot_count) {
-        world->slot_count = fd + 1;
-        world->slots = arena_resize(box->arena, world->slots, world->slot_count * sizeof(Slot));
+    FileSystem *file_system = box->file_system;
+    if ((size_t)fd >= file_system->slot_count) {
+        file_system->slot_count = fd + 1;
+        file_system->slots =
+            arena_resize(box->arena, file_system->slots, file_system->slot_count * sizeof(Slot));
     }
-    OpenFile *earlier = world->slots[fd].file;
-    world->slots[fd] = (Slot){file, close_on_exec};
+    OpenFile *earlier = file_system->slots[fd].file;
+    file_system->slots[fd] = (Slot){file, close_on_exec};
     if (file)
         file->users++;
     if (earlier)
@@ -96,8 +97,8 @@ static int copy_from_host(Sandbox *box, const Inode *inode, int content)
 /* Those who have the host's file open must see what is written from now on. */
 static void move_readers(Sandbox *box, const Inode *inode)
 {
-    for (size_t i = 0; inode->opens && i < box->world->slot_count; i++) {
-        OpenFile *file = box->world->slots[i].file;
+    for (size_t i = 0; inode->opens && i < box->file_system->slot_count; i++) {
+        OpenFile *file = box->file_system->slots[i].file;
         if (!file || file->inode != inode || file->kind != FILE_ON_HOST)
             continue;
         const int fd = box_hold(box, reopen(inode->content, O_RDONLY));
@@ -126,7 +127,7 @@ int file_take_over(Sandbox *box, Inode *inode, bool keep_bytes)
         return error;
     }
     inode->content = content;
-    LIST_INSERT_HEAD(&box->world->contents, inode, with_content);
+    LIST_INSERT_HEAD(&box->file_system->contents, inode, with_content);
     move_readers(box, inode);
     return 0;
 }
@@ -210,7 +211,7 @@ long box_openat(Sandbox *box, const long *arguments)
     }
     if ((error = inode_allows(place.inode ? place.inode : place.folder, W_OK)))
         return error;
-    const mode_t mode = S_IFREG | (arguments[3] & ALLPERMS & ~box->world->umask);
+    const mode_t mode = S_IFREG | (arguments[3] & ALLPERMS & ~box->file_system->umask);
     return file_open(box, tree_create(box, nameless ? &(Place){0} : &place, mode), flags);
 }
 
@@ -248,7 +249,7 @@ long box_close(Sandbox *box, const long *arguments)
 long box_close_range(Sandbox *box, const long *arguments)
 {
     const uint32_t first = arguments[0], last = arguments[1];
-    for (size_t fd = first; fd <= last && fd < box->world->slot_count; fd++) {
+    for (size_t fd = first; fd <= last && fd < box->file_system->slot_count; fd++) {
         const bool stays = arguments[2] & CLOSE_RANGE_CLOEXEC;
         put_at(box, (long)fd, stays ? file_at(box, (long)fd) : NULL, stays);
     }
@@ -277,7 +278,7 @@ long box_fcntl(Sandbox *box, const long *arguments)
     const long command = arguments[1], value = arguments[2];
     if (!file)
         return -EBADF;
-    Slot *slot = &box->world->slots[arguments[0]];
+    Slot *slot = &box->file_system->slots[arguments[0]];
     switch (command) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:

@@ -75,7 +75,7 @@ typedef struct Slot {
 } Slot;
 
 /* In the arena. */
-typedef struct World {
+typedef struct FileSystem {
     Inode *root, *current, *input;
     Slot *slots;
     size_t slot_count;
@@ -84,16 +84,16 @@ typedef struct World {
     mode_t umask;
     bool input_read, input_as_given, has_shared_mapping;
     const char *refusal;
-} World;
+} FileSystem;
 
 typedef struct Sandbox {
     Host *host;
     Arena *arena;
     const SandboxOptions *options;
-    World *world;
+    FileSystem *file_system;
     int input; /* its memfd */
     size_t input_size;
-    uint8_t *tenures;              /* by host descriptor; an stb_ds array */
+    uint8_t *hold_periods;         /* by host descriptor; an stb_ds array */
     struct SavedFile *saved_files; /* stb_ds arrays too */
     struct Backup *backups;
     bool changed; /* a file's bytes or flags, since the last save or reset */
@@ -175,8 +175,8 @@ Handler box_openat, box_close, box_close_range, box_dup, box_dup3, box_fcntl, bo
 
 /* originals.c */
 
-void keeper_start(Host *host, int originals);
-void keeper_stop(Host *host);
+void undo_log_start(Host *host, int originals);
+void undo_log_stop(Host *host);
 void originals_restore(Sandbox *box, int originals);
 
 /* names.c */

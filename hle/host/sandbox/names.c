@@ -115,7 +115,7 @@ long box_readlinkat(Sandbox *box, const long *arguments)
 long box_getcwd(Sandbox *box, const long *arguments)
 {
     char path[PATH_MAX];
-    const Inode *current = box->world->current;
+    const Inode *current = box->file_system->current;
     const int error = current->status.st_nlink ? tree_path(current, path) : -ENOENT;
     if (error || strlen(path) >= (size_t)arguments[1])
         return error ? error : -ERANGE;
@@ -130,7 +130,7 @@ static long enter(Sandbox *box, const long *arguments, long flags)
         return error ? error : -ENOTDIR;
     const int refusal = inode_allows(place.inode, X_OK);
     if (!refusal)
-        box->world->current = place.inode;
+        box->file_system->current = place.inode;
     return refusal;
 }
 
@@ -146,8 +146,8 @@ long box_fchdir(Sandbox *box, const long *arguments)
 
 long box_umask(Sandbox *box, const long *arguments)
 {
-    const mode_t earlier = box->world->umask;
-    box->world->umask = arguments[0] & ACCESSPERMS;
+    const mode_t earlier = box->file_system->umask;
+    box->file_system->umask = arguments[0] & ACCESSPERMS;
     return earlier;
 }
 
@@ -191,7 +191,7 @@ static long make(Sandbox *box, const long *arguments, mode_t type)
     Place place;
     const int error = find_vacancy(box, arguments, type, &place);
     if (!error)
-        tree_create(box, &place, type | (arguments[2] & ALLPERMS & ~box->world->umask));
+        tree_create(box, &place, type | (arguments[2] & ALLPERMS & ~box->file_system->umask));
     return error;
 }
 

@@ -38,7 +38,7 @@ typedef struct FileId {
     uint64_t device, inode;
 } FileId;
 
-typedef struct Keeper {
+typedef struct UndoLog {
     int notes;
     uint64_t size;
     bool stdin_is_stream;
@@ -46,20 +46,20 @@ typedef struct Keeper {
     struct {
         FileId key;
     } * known; /* files whose first bytes need no further note */
-} Keeper;
+} UndoLog;
 
 static size_t length_of(const Note *note)
 {
     return align_up(sizeof *note + note->path_size + note->size, _Alignof(Note));
 }
 
-static void add_note(Keeper *keeper, Note note, const char *path, const void *bytes)
+static void add_note(UndoLog *undo_log, Note note, const char *path, const void *bytes)
 {
     static const Note padding;
-    if (keeper->size > MAX_NOTES_SIZE)
+    if (undo_log->size > MAX_NOTES_SIZE)
         return;
     note.path_size = strlen(path) + 1;
-    if ((keeper->size += length_of(&note)) > MAX_NOTES_SIZE)
+    if ((undo_log->size += length_of(&note)) > MAX_NOTES_SIZE)
         note = (Note){.kind = NOTE_TOO_MUCH};
     const struct iovec parts[] = {
         {&note, sizeof note},
@@ -67,7 +67,7 @@ static void add_note(Keeper *keeper, Note note, const char *path, const void *by
         {(void *)bytes, note.size},
         {(void *)&padding, length_of(&note) - sizeof note - note.path_size - note.size},
     };
-    RAW(writev, keeper->notes, parts, COUNT_OF(parts));
+    RAW(writev, undo_log->notes, parts, COUNT_OF(parts));
 }
 
 static char *absolute(long folder, const char *path)
@@ -81,22 +81,22 @@ static char *absolute(long folder, const char *path)
     return path && *path ? alloc_printf("%s/%s", start, path) : alloc_string(start);
 }
 
-static bool learn(Keeper *keeper, const struct stat *status)
+static bool learn(UndoLog *undo_log, const struct stat *status)
 {
     const FileId id = {status->st_dev, status->st_ino};
-    const bool is_new = hmgeti(keeper->known, id) < 0;
-    hmputs(keeper->known, (__typeof__(*keeper->known)){id});
+    const bool is_new = hmgeti(undo_log->known, id) < 0;
+    hmputs(undo_log->known, (__typeof__(*undo_log->known)){id});
     return is_new || status->st_nlink > 1;
 }
 
-static void add_content(Keeper *keeper, Note note, const char *path)
+static void add_content(UndoLog *undo_log, Note note, const char *path)
 {
     note.kind = NOTE_CONTENT;
     note.size = note.status.st_size;
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     void *bytes = mmap(NULL, note.size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes != MAP_FAILED || note.size == 0)
-        add_note(keeper, note, path, bytes == MAP_FAILED ? NULL : bytes);
+        add_note(undo_log, note, path, bytes == MAP_FAILED ? NULL : bytes);
     if (bytes != MAP_FAILED)
         munmap(bytes, note.size);
     if (fd >= 0)
@@ -104,7 +104,7 @@ static void add_content(Keeper *keeper, Note note, const char *path)
 }
 
 /* `name` is a folder and a path. True if nothing is there. */
-static bool note_state(Keeper *keeper, const long *name, unsigned lookup, bool with_bytes)
+static bool note_state(UndoLog *undo_log, const long *name, unsigned lookup, bool with_bytes)
 {
     char *path = absolute(name[0], pointer(name[1])), target[PATH_MAX] = {0};
     Note note = {.kind = NOTE_STATUS, .detail = lookup};
@@ -115,34 +115,34 @@ static bool note_state(Keeper *keeper, const long *name, unsigned lookup, bool w
         note.kind = NOTE_CONTENT;
         note.size = strlen(target) + 1;
     }
-    if (!absent && with_bytes && S_ISREG(note.status.st_mode) && learn(keeper, &note.status))
-        add_content(keeper, note, path);
+    if (!absent && with_bytes && S_ISREG(note.status.st_mode) && learn(undo_log, &note.status))
+        add_content(undo_log, note, path);
     else
-        add_note(keeper, note, path, target);
+        add_note(undo_log, note, path, target);
     free(path);
     return absent;
 }
 
-static long open_file(Keeper *keeper, const long *arguments)
+static long open_file(UndoLog *undo_log, const long *arguments)
 {
     struct stat status = {0};
     const bool creates = (arguments[2] & (O_ACCMODE | O_CREAT | O_TRUNC)) &&
-                         note_state(keeper, arguments, LOOKUP_FOLLOW, true);
+                         note_state(undo_log, arguments, LOOKUP_FOLLOW, true);
     const long fd = host_raw_call(SYS_openat, arguments);
     if (creates && fd >= 0 && fstat((int)fd, &status) == 0)
-        learn(keeper, &status);
+        learn(undo_log, &status);
     return fd;
 }
 
-static long rename_file(Keeper *keeper, long number, const long *arguments)
+static long rename_file(UndoLog *undo_log, long number, const long *arguments)
 {
     const long flags = number == SYS_renameat2 ? arguments[4] & RENAME_EXCHANGE : 0;
     char *from = absolute(arguments[0], pointer(arguments[1]));
     char *to = absolute(arguments[2], pointer(arguments[3]));
-    note_state(keeper, arguments + 2, 0, !flags);
+    note_state(undo_log, arguments + 2, 0, !flags);
     const long result = host_raw_call(number, arguments);
     if (result == 0)
-        add_note(keeper, (Note){.kind = NOTE_RENAMED, .detail = flags, .size = strlen(to) + 1},
+        add_note(undo_log, (Note){.kind = NOTE_RENAMED, .detail = flags, .size = strlen(to) + 1},
                  from, to);
     free(from);
     free(to);
@@ -150,58 +150,58 @@ static long rename_file(Keeper *keeper, long number, const long *arguments)
 }
 
 /* By whichever descriptor: a copy, or one from opening /dev/stdin. */
-static bool is_stdin_stream(const Keeper *keeper, long fd)
+static bool is_stdin_stream(const UndoLog *undo_log, long fd)
 {
     struct stat status;
-    return keeper->stdin_is_stream && fstat((int)fd, &status) == 0 &&
-           status.st_dev == keeper->stdin_id.device && status.st_ino == keeper->stdin_id.inode;
+    return undo_log->stdin_is_stream && fstat((int)fd, &status) == 0 &&
+           status.st_dev == undo_log->stdin_id.device && status.st_ino == undo_log->stdin_id.inode;
 }
 
-static long read_stdin(Keeper *keeper, long number, const long *arguments)
+static long read_stdin(UndoLog *undo_log, long number, const long *arguments)
 {
     const long result = host_raw_call(number, arguments);
     const struct iovec whole = {pointer(arguments[1]), arguments[2]};
     for (size_t i = 0, left = result > 0 ? result : 0; left > 0; i++) {
         const struct iovec part = number == SYS_read ? whole : ((struct iovec *)whole.iov_base)[i];
         const size_t size = min_u64(left, part.iov_len);
-        add_note(keeper, (Note){.kind = NOTE_STDIN_BYTES, .size = size}, "", part.iov_base);
+        add_note(undo_log, (Note){.kind = NOTE_STDIN_BYTES, .size = size}, "", part.iov_base);
         left -= size;
     }
     return result;
 }
 
-long keeper_call(Host *host, long number, const long arguments[6])
+long undo_log_call(Host *host, long number, const long arguments[6])
 {
-    Keeper *keeper = host->keeper;
+    UndoLog *undo_log = host->undo_log;
     switch (number) {
     case SYS_openat:
-        return open_file(keeper, arguments);
+        return open_file(undo_log, arguments);
     case SYS_renameat:
     case SYS_renameat2:
-        return rename_file(keeper, number, arguments);
+        return rename_file(undo_log, number, arguments);
     case SYS_read:
     case SYS_readv:
     case SYS_preadv2:
-        return is_stdin_stream(keeper, arguments[0]) ? read_stdin(keeper, number, arguments)
-                                                     : host_raw_call(number, arguments);
+        return is_stdin_stream(undo_log, arguments[0]) ? read_stdin(undo_log, number, arguments)
+                                                       : host_raw_call(number, arguments);
     case SYS_splice: /* the program then reads for itself */
     case SYS_tee:
-        return is_stdin_stream(keeper, arguments[0]) ? -EINVAL : host_raw_call(number, arguments);
+        return is_stdin_stream(undo_log, arguments[0]) ? -EINVAL : host_raw_call(number, arguments);
     case SYS_truncate:
-        note_state(keeper, HOST_ARGUMENTS(AT_FDCWD, arguments[0]), LOOKUP_FOLLOW, true);
+        note_state(undo_log, HOST_ARGUMENTS(AT_FDCWD, arguments[0]), LOOKUP_FOLLOW, true);
         break;
     case SYS_unlinkat:
     case SYS_mkdirat:
     case SYS_mknodat:
-        note_state(keeper, arguments, 0, number == SYS_unlinkat);
+        note_state(undo_log, arguments, 0, number == SYS_unlinkat);
         break;
     case SYS_symlinkat:
     case SYS_linkat:
-        note_state(keeper, arguments + (number == SYS_linkat ? 2 : 1), 0, false);
+        note_state(undo_log, arguments + (number == SYS_linkat ? 2 : 1), 0, false);
         break;
     case SYS_fchmodat:
     case SYS_utimensat:
-        note_state(keeper, arguments, LOOKUP_FOLLOW, false);
+        note_state(undo_log, arguments, LOOKUP_FOLLOW, false);
         break;
     default:
         break;
@@ -215,22 +215,22 @@ int originals_create(void)
     return fd < 0 || fcntl(fd, F_SETFL, O_APPEND) != 0 ? 0 : host_hide_descriptor(fd);
 }
 
-void keeper_start(Host *host, int originals)
+void undo_log_start(Host *host, int originals)
 {
-    Keeper *keeper = host->keeper = NEW(Keeper);
+    UndoLog *undo_log = host->undo_log = NEW(UndoLog);
     Note note = {.kind = NOTE_STDIN_FILE, .detail = lseek(STDIN_FILENO, 0, SEEK_CUR)};
-    keeper->notes = originals;
-    keeper->stdin_is_stream = fstat(STDIN_FILENO, &note.status) || !S_ISREG(note.status.st_mode);
-    keeper->stdin_id = (FileId){note.status.st_dev, note.status.st_ino};
-    if (!keeper->stdin_is_stream)
-        add_note(keeper, note, "", NULL);
+    undo_log->notes = originals;
+    undo_log->stdin_is_stream = fstat(STDIN_FILENO, &note.status) || !S_ISREG(note.status.st_mode);
+    undo_log->stdin_id = (FileId){note.status.st_dev, note.status.st_ino};
+    if (!undo_log->stdin_is_stream)
+        add_note(undo_log, note, "", NULL);
 }
 
-void keeper_stop(Host *host)
+void undo_log_stop(Host *host)
 {
-    if (host->keeper)
-        hmfree(host->keeper->known);
-    free(host->keeper);
+    if (host->undo_log)
+        hmfree(host->undo_log->known);
+    free(host->undo_log);
 }
 
 static void restore(Sandbox *box, const Note *note, const char *path, const char *bytes)
@@ -258,7 +258,7 @@ static void give_stdin(Sandbox *box, const Note *note, const char *bytes)
 {
     if (note->kind == NOTE_STDIN_BYTES) {
         RAW(write, box->input, bytes, note->size);
-        box->world->input->status.st_mode = S_IFIFO | S_IRUSR;
+        box->file_system->input->status.st_mode = S_IFIFO | S_IRUSR;
     } else if (box_copy_content(box->input, STDIN_FILENO) == 0) {
         box_lseek(box, HOST_ARGUMENTS(STDIN_FILENO, note->detail, SEEK_SET));
     }

@@ -17,11 +17,11 @@ enum {
     BLOCK_SIZE = 512,
 };
 
-typedef enum Tenure {
+typedef enum HoldPeriod {
     NOT_HELD,
     UNTIL_RESET,
     FOR_GOOD,
-} Tenure;
+} HoldPeriod;
 
 typedef struct SavedFile {
     int fd, flags;
@@ -38,18 +38,18 @@ int box_hold(Sandbox *box, long fd)
     /* Each file in memory takes one, besides those that the guest has open. */
     if (fd == USUAL_DESCRIPTOR_LIMIT / 2 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    while (fd >= arrlen(box->tenures))
-        arrput(box->tenures, NOT_HELD);
+    while (fd >= arrlen(box->hold_periods))
+        arrput(box->hold_periods, NOT_HELD);
     if (fd >= 0)
-        box->tenures[fd] = UNTIL_RESET;
+        box->hold_periods[fd] = UNTIL_RESET;
     return (int)fd;
 }
 
 void box_release(Sandbox *box, int fd)
 {
-    if (box->tenures[fd] == UNTIL_RESET) {
+    if (box->hold_periods[fd] == UNTIL_RESET) {
         close(fd);
-        box->tenures[fd] = NOT_HELD;
+        box->hold_periods[fd] = NOT_HELD;
     }
 }
 
@@ -67,14 +67,14 @@ int box_copy_content(int to, int from)
 
 void box_note_access(Sandbox *box, const Inode *inode, Use use)
 {
-    World *world = box->world;
-    if (inode != world->input)
+    FileSystem *file_system = box->file_system;
+    if (inode != file_system->input)
         return;
-    world->input_as_given &= use != USE_CHANGES;
-    world->input_seen_at = min_u64(world->input_seen_at, *box->host->instructions);
-    if (use != USE_READS || world->input_read)
+    file_system->input_as_given &= use != USE_CHANGES;
+    file_system->input_seen_at = min_u64(file_system->input_seen_at, *box->host->instructions);
+    if (use != USE_READS || file_system->input_read)
         return;
-    world->input_read = true;
+    file_system->input_read = true;
     if (box->options->on_first_read)
         box->options->on_first_read(box->options->context);
 }
@@ -87,26 +87,27 @@ static uint64_t bytes_in(int fd)
 
 bool box_charge(Sandbox *box, uint64_t bytes)
 {
-    World *world = box->world;
+    FileSystem *file_system = box->file_system;
     bytes = min_u64(bytes, MAX_BYTES + 1);
-    if (world->bytes_written + bytes > MAX_BYTES) { /* some of it may be gone or overwritten */
-        world->bytes_written = 0;
-        for (Inode *inode = LIST_FIRST(&world->contents); inode;
+    if (file_system->bytes_written + bytes >
+        MAX_BYTES) { /* some of it may be gone or overwritten */
+        file_system->bytes_written = 0;
+        for (Inode *inode = LIST_FIRST(&file_system->contents); inode;
              inode = LIST_NEXT(inode, with_content))
-            world->bytes_written += bytes_in(inode->content);
+            file_system->bytes_written += bytes_in(inode->content);
     }
-    if (world->bytes_written + bytes > MAX_BYTES) {
+    if (file_system->bytes_written + bytes > MAX_BYTES) {
         box_refuse(box, "writing more than 2 GiB", ENOSPC);
         return false;
     }
-    world->bytes_written += bytes;
+    file_system->bytes_written += bytes;
     return true;
 }
 
 long box_refuse(Sandbox *box, const char *what, int error)
 {
-    if (!box->world->refusal)
-        box->world->refusal = what;
+    if (!box->file_system->refusal)
+        box->file_system->refusal = what;
     return -error;
 }
 
@@ -116,7 +117,7 @@ static long open_standard_files(Sandbox *box)
     long result = options->input_path
                       ? file_install(box, RAW(openat, AT_FDCWD, "/dev/null", O_RDONLY | O_CLOEXEC),
                                      FILE_DEVICE, NULL, false)
-                      : file_open(box, box->world->input, O_RDONLY);
+                      : file_open(box, box->file_system->input, O_RDONLY);
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && result >= 0; fd++) {
         const long own = options->show_output ? RAW(fcntl, fd, F_DUPFD_CLOEXEC, 0) : -1;
         result = own >= 0
@@ -137,7 +138,7 @@ static int create_input(Sandbox *box)
     int error = path ? tree_make_way(box, path, &place) : 0;
     if (error)
         return error;
-    Inode *input = box->world->input = tree_create(box, &place, S_IFREG | 0644);
+    Inode *input = box->file_system->input = tree_create(box, &place, S_IFREG | 0644);
     input->opens++; /* it outlasts its name */
     error = file_take_over(box, input, false);
     box->input = input->content;
@@ -148,15 +149,15 @@ void sandbox_start(Host *host, Arena *arena, const SandboxOptions *options)
 {
     if (!options->enabled) {
         if (options->originals)
-            keeper_start(host, options->originals);
+            undo_log_start(host, options->originals);
         return;
     }
     Sandbox *box = host->sandbox = NEW(Sandbox);
     *box = (Sandbox){.host = host, .arena = arena, .options = options};
-    World *world = box->world = ARENA_NEW(arena, World);
-    world->input_seen_at = UINT64_MAX;
-    world->umask = umask(0);
-    umask(world->umask);
+    FileSystem *file_system = box->file_system = ARENA_NEW(arena, FileSystem);
+    file_system->input_seen_at = UINT64_MAX;
+    file_system->umask = umask(0);
+    umask(file_system->umask);
     tree_start(box);
     long result = create_input(box);
     if (result < 0 || (result = open_standard_files(box)) < 0)
@@ -178,15 +179,15 @@ static void drop_backups(Sandbox *box)
 void sandbox_stop(Host *host)
 {
     Sandbox *box = host->sandbox;
-    keeper_stop(host);
+    undo_log_stop(host);
     if (!box)
         return;
     drop_backups(box);
-    for (int fd = 0; fd < arrlen(box->tenures); fd++) {
-        if (box->tenures[fd] != NOT_HELD)
+    for (int fd = 0; fd < arrlen(box->hold_periods); fd++) {
+        if (box->hold_periods[fd] != NOT_HELD)
             close(fd);
     }
-    arrfree(box->tenures);
+    arrfree(box->hold_periods);
     free(box);
 }
 
@@ -194,7 +195,7 @@ void sandbox_set_input(Host *host, const void *input, size_t size)
 {
     const int fd = host->sandbox->input;
     host->sandbox->input_size = size;
-    host->sandbox->world->input_as_given = !host->sandbox->options->originals;
+    host->sandbox->file_system->input_as_given = !host->sandbox->options->originals;
     ssize_t written = ftruncate(fd, (off_t)size);
     for (size_t done = 0; written >= 0 && done < size; done += written)
         written = pwrite(fd, (const char *)input + done, size - done, (off_t)done);
@@ -204,27 +205,27 @@ void sandbox_set_input(Host *host, const void *input, size_t size)
 
 uint64_t sandbox_input_seen_at(const Host *host)
 {
-    return host->sandbox->world->input_seen_at;
+    return host->sandbox->file_system->input_seen_at;
 }
 
 bool sandbox_input_was_read(const Host *host)
 {
-    return host->sandbox->world->input_read;
+    return host->sandbox->file_system->input_read;
 }
 
 const char *sandbox_refusal(const Host *host)
 {
-    return host->sandbox ? host->sandbox->world->refusal : NULL;
+    return host->sandbox ? host->sandbox->file_system->refusal : NULL;
 }
 
 bool sandbox_can_save(const Host *host)
 {
-    const World *world = host->sandbox->world;
-    for (size_t i = 0; i < world->slot_count; i++) {
-        if (world->slots[i].file && world->slots[i].file->kind == FILE_STREAM)
+    const FileSystem *file_system = host->sandbox->file_system;
+    for (size_t i = 0; i < file_system->slot_count; i++) {
+        if (file_system->slots[i].file && file_system->slots[i].file->kind == FILE_STREAM)
             return false;
     }
-    return !world->has_shared_mapping;
+    return !file_system->has_shared_mapping;
 }
 
 void sandbox_save(Host *host)
@@ -232,18 +233,18 @@ void sandbox_save(Host *host)
     Sandbox *box = host->sandbox;
     if (!box)
         return;
-    const World *world = box->world;
+    const FileSystem *file_system = box->file_system;
     drop_backups(box);
     box->changed = false;
-    for (size_t fd = 0; fd < arrlenu(box->tenures); fd++)
-        box->tenures[fd] = box->tenures[fd] == NOT_HELD ? NOT_HELD : FOR_GOOD;
-    for (size_t i = 0; i < world->slot_count; i++) {
-        const OpenFile *file = world->slots[i].file;
+    for (size_t fd = 0; fd < arrlenu(box->hold_periods); fd++)
+        box->hold_periods[fd] = box->hold_periods[fd] == NOT_HELD ? NOT_HELD : FOR_GOOD;
+    for (size_t i = 0; i < file_system->slot_count; i++) {
+        const OpenFile *file = file_system->slots[i].file;
         if (file && (file->kind == FILE_ON_HOST || file->kind == FILE_IN_MEMORY))
             arrput(box->saved_files,
                    ((SavedFile){file->fd, fcntl(file->fd, F_GETFL), lseek(file->fd, 0, SEEK_CUR)}));
     }
-    for (Inode *inode = LIST_FIRST(&world->contents); inode;
+    for (Inode *inode = LIST_FIRST(&file_system->contents); inode;
          inode = LIST_NEXT(inode, with_content)) {
         const Backup backup = {inode->content, memfd_create("saved", MFD_CLOEXEC)};
         if (backup.copy < 0 || box_copy_content(backup.copy, backup.fd) < 0)
@@ -257,7 +258,7 @@ void sandbox_reset(Host *host)
     Sandbox *box = host->sandbox;
     if (!box)
         return;
-    for (int fd = 0; fd < arrlen(box->tenures); fd++)
+    for (int fd = 0; fd < arrlen(box->hold_periods); fd++)
         box_release(box, fd);
     for (size_t i = 0; i < arrlenu(box->saved_files); i++) {
         const SavedFile *file = &box->saved_files[i];
@@ -274,7 +275,7 @@ uint64_t host_most_to_read(const Host *host, int fd)
 {
     const Sandbox *box = host->sandbox;
     const OpenFile *file = box ? file_at(box, fd) : NULL;
-    return file && file->inode == box->world->input && box->world->input_as_given
+    return file && file->inode == box->file_system->input && box->file_system->input_as_given
                ? box->input_size + 1
                : UINT64_MAX;
 }
@@ -302,6 +303,6 @@ int host_descriptor_to_map(Host *host, int fd, bool shared)
         return INT_MAX;
     box_note_access(box, file->inode, USE_READS);
     if (shared && file->kind == FILE_IN_MEMORY)
-        box->world->has_shared_mapping = box->changed = true;
+        box->file_system->has_shared_mapping = box->changed = true;
     return file->fd;
 }

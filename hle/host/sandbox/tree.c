@@ -132,7 +132,7 @@ static int step(Sandbox *box, const char *name, Place *place)
 static int walk(Sandbox *box, const char *path, bool follow, unsigned *links, Place *place)
 {
     if (*path == '/')
-        *place = (Place){.inode = box->world->root};
+        *place = (Place){.inode = box->file_system->root};
     while (*(path += strspn(path, "/"))) {
         char name[NAME_MAX + 1] = {0};
         const size_t length = strcspn(path, "/");
@@ -157,7 +157,7 @@ static int walk(Sandbox *box, const char *path, bool follow, unsigned *links, Pl
 
 int tree_find(Sandbox *box, int from, const char *path, unsigned lookup, Place *place)
 {
-    *place = (Place){.inode = box->world->current};
+    *place = (Place){.inode = box->file_system->current};
     if (!path)
         return -EFAULT;
     if (!*path && !(lookup & LOOKUP_EMPTY))
@@ -196,7 +196,7 @@ Inode *tree_create(Sandbox *box, const Place *place, mode_t mode)
     *inode = (Inode){.name = "", .content = -1, .listed = true};
     inode->status = (struct stat){
         .st_dev = MADE_DEVICE,
-        .st_ino = ++box->world->inodes_made,
+        .st_ino = ++box->file_system->inodes_made,
         .st_mode = mode,
         .st_nlink = (place->entry != NULL) + S_ISDIR(mode),
         .st_uid = geteuid(),
@@ -256,12 +256,12 @@ void inode_collect(Sandbox *box, Inode *inode)
 
 void tree_start(Sandbox *box)
 {
-    World *world = box->world;
+    FileSystem *file_system = box->file_system;
     char current[PATH_MAX];
     Place place = {0};
-    world->root = inode_on_host(box, "/", &(int){0});
-    world->root->name = "";
+    file_system->root = inode_on_host(box, "/", &(int){0});
+    file_system->root->name = "";
     const bool found = getcwd(current, sizeof current) &&
                        tree_find(box, AT_FDCWD, current, LOOKUP_FOLLOW, &place) == 0;
-    world->current = found ? place.inode : tree_create(box, &(Place){0}, S_IFDIR | 0755);
+    file_system->current = found ? place.inode : tree_create(box, &(Place){0}, S_IFDIR | 0755);
 }

@@ -86,8 +86,8 @@ Past *past_open(Debugger *debugger)
     past->machine = debugger->machine;
     past->end = past->machine->instructions;
     past->budget = UINT64_MAX;
-    while (arrlenu(debugger->points))
-        debugger_delete_point(debugger, arrlast(debugger->points));
+    while (arrlenu(debugger->breakpoints))
+        debugger_delete_breakpoint(debugger, arrlast(debugger->breakpoints));
     history_serve_searches(debugger);
     past->tool = machine_attach(past->machine, &past_tool, past);
     return past;

@@ -118,12 +118,13 @@ static void find_the_store(void)
     cr_assert_eq(debugger_last_write(debugger, 8, 1).kind, DEBUG_HISTORY_START);
     cr_assert_eq(machine->outcome.kind, OUTCOME_CRASH);
 
-    Point *watch =
-        debugger_add_point(debugger, &(PointSpec){POINT_WATCH, .address = target, .size = word,
-                                                  .accesses = ACCESS_WRITE});
+    Breakpoint *watch = debugger_add_breakpoint(
+        debugger, &(BreakpointSpec){BREAKPOINT_WATCH, .address = target, .size = word,
+                                    .accesses = ACCESS_WRITE});
     DebugStop stop = move(MOVE_CONTINUE, BACKWARD);
     EXPECT_STOP(stop, DEBUG_WATCHPOINT, LINE_STORE);
-    cr_assert(stop.point == watch && stop.after[0] == 8 && stop.before[1] + stop.before[2] > 0);
+    cr_assert(stop.breakpoint == watch && stop.after[0] == 8 &&
+              stop.before[1] + stop.before[2] > 0);
     cr_assert(machine->outcome.kind == OUTCOME_RUNNING && end - machine->instructions > 1000000);
     cr_assert_not(debugger_write_memory(debugger, target, "x", 1));
     uint64_t store = machine->instructions;
@@ -131,7 +132,7 @@ static void find_the_store(void)
     cr_assert_eq(move(MOVE_CONTINUE, FORWARD).kind, DEBUG_WATCHPOINT);
     cr_assert_eq(move(MOVE_CONTINUE, FORWARD).kind, DEBUG_WATCHPOINT);
     cr_assert_eq(machine->instructions, store + 1);
-    debugger_delete_point(debugger, watch);
+    debugger_delete_breakpoint(debugger, watch);
 
     EXPECT_STOP(move(MOVE_CONTINUE, FORWARD), DEBUG_ENDED, LINE_CRASH);
     cr_assert_eq(machine->instructions, end);
@@ -143,7 +144,7 @@ static void find_the_store(void)
 
 static void step_around(void)
 {
-    debugger_add_point(debugger, &(PointSpec){POINT_FUNCTION, .name = "main"});
+    debugger_add_breakpoint(debugger, &(BreakpointSpec){BREAKPOINT_FUNCTION, .name = "main"});
     EXPECT_STOP(move(MOVE_CONTINUE, FORWARD), DEBUG_BREAKPOINT, LINE_MAIN);
     EXPECT_STOP(move(MOVE_LINE, FORWARD), DEBUG_STEPPED, LINE_MAIN + 1);
     EXPECT_STOP(move(MOVE_OVER_LINE, FORWARD), DEBUG_STEPPED, LINE_RESET);
@@ -180,11 +181,11 @@ static void step_around(void)
 ON_EVERY_PORT(find_the_store)
 ON_EVERY_PORT(step_around)
 
-static void set_condition(Point *point, const char *text)
+static void set_condition(Breakpoint *breakpoint, const char *text)
 {
     Scope scope = scope_open(debugger_machine(debugger), debugger_names(debugger),
                              debugger_current_thread(debugger), NULL);
-    debugger_set_condition(point, text, &scope);
+    debugger_set_condition(breakpoint, text, &scope);
     cr_assert_not(scope.failed, "%s", scope.error);
     scope_close(&scope);
 }
@@ -193,20 +194,20 @@ Test(debugger, conditions_hold_in_both_directions_and_the_present_can_change,
      .init = cr_redirect_stdout)
 {
     start_debugger("arm64", "corrupted_pointer", false);
-    Point *point = debugger_add_point(
-        debugger, &(PointSpec){POINT_LINE, "corrupted_pointer.c", .line = LINE_SQUARE});
-    set_condition(point, "$x0 == 700");
+    Breakpoint *breakpoint = debugger_add_breakpoint(
+        debugger, &(BreakpointSpec){BREAKPOINT_LINE, "corrupted_pointer.c", .line = LINE_SQUARE});
+    set_condition(breakpoint, "$x0 == 700");
     EXPECT_STOP(move(MOVE_CONTINUE, FORWARD), DEBUG_BREAKPOINT, LINE_SQUARE);
-    set_condition(point, "$x0 == 3");
+    set_condition(breakpoint, "$x0 == 3");
     EXPECT_STOP(move(MOVE_CONTINUE, BACKWARD), DEBUG_BREAKPOINT, LINE_SQUARE);
     cr_assert_eq(debugger_current_thread(debugger)->regs.r[0], 3);
     cr_assert_not(debugger_can_change(debugger));
     EXPECT_STOP(move(MOVE_CONTINUE, FORWARD), DEBUG_BREAKPOINT, LINE_SQUARE);
-    cr_assert_eq(point->hits, 3);
+    cr_assert_eq(breakpoint->hits, 3);
 
     GuestAddr mended = symbol_address("result");
     cr_assert(debugger_write_memory(debugger, symbol_address("table") + 32, &mended, 8));
-    debugger_enable_point(debugger, point, false);
+    debugger_enable_breakpoint(debugger, breakpoint, false);
     for (int round = 0; round < 2; round++) {
         cr_assert_eq(move(MOVE_CONTINUE, FORWARD).kind, DEBUG_ENDED);
         cr_assert_eq(machine->outcome.kind, OUTCOME_EXIT);
@@ -218,7 +219,7 @@ Test(debugger, conditions_hold_in_both_directions_and_the_present_can_change,
 static void next_passes_longjmp_and_exceptions(bool recorded)
 {
     start_debugger("arm64", "escapes", recorded);
-    debugger_add_point(debugger, &(PointSpec){POINT_FUNCTION, .name = "main"});
+    debugger_add_breakpoint(debugger, &(BreakpointSpec){BREAKPOINT_FUNCTION, .name = "main"});
     cr_assert_eq(move(MOVE_CONTINUE, FORWARD).kind, DEBUG_BREAKPOINT);
     uint64_t lines = 0;
     while (move(MOVE_OVER_LINE, FORWARD).kind == DEBUG_STEPPED &&
@@ -235,16 +236,16 @@ Test(debugger, next_passes_longjmp_and_exceptions)
     next_passes_longjmp_and_exceptions(true);
 }
 
-Test(debugger, a_point_waits_for_its_library_and_the_system_s_writes_count)
+Test(debugger, a_breakpoint_waits_for_its_library_and_the_system_s_writes_count)
 {
     start_debugger("armhf", "escapes-dynamic", false);
-    const Point *point =
-        debugger_add_point(debugger, &(PointSpec){POINT_FUNCTION, .name = "getrandom"});
-    cr_assert_eq(arrlenu(point->addresses), 0);
+    const Breakpoint *breakpoint = debugger_add_breakpoint(
+        debugger, &(BreakpointSpec){BREAKPOINT_FUNCTION, .name = "getrandom"});
+    cr_assert_eq(arrlenu(breakpoint->addresses), 0);
     cr_assert_eq(move(MOVE_CONTINUE, FORWARD).kind, DEBUG_BREAKPOINT);
     GuestAddr buffer = debugger_current_thread(debugger)->regs.r[0];
-    debugger_add_point(debugger, &(PointSpec){POINT_WATCH, .address = buffer, .size = 4,
-                                              .accesses = ACCESS_WRITE});
+    debugger_add_breakpoint(debugger, &(BreakpointSpec){BREAKPOINT_WATCH, .address = buffer,
+                                                        .size = 4, .accesses = ACCESS_WRITE});
     DebugStop stop = move(MOVE_CONTINUE, FORWARD);
     cr_assert(stop.kind == DEBUG_WATCHPOINT && stop.by_system && stop.address == buffer);
     uint64_t after = machine->instructions;

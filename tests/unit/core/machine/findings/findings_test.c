@@ -29,7 +29,7 @@ Test(findings, an_error_does_not_hide_behind_a_warning_from_its_pc)
 Test(findings, allowing_one_caller_does_not_allow_the_next)
 {
     FindingPolicy policy = {0};
-    arrput(policy.allowed, ((Allowance){FINDING_UNMAPPED_READ, "probe"}));
+    arrput(policy.allowed, ((AllowRule){FINDING_UNMAPPED_READ, "probe"}));
     Findings *findings = findings_create();
     findings_record(findings, &policy, found(FINDING_UNMAPPED_READ, 4, "probe(int)"));
     cr_assert_eq(arrlenu(findings_list(findings)), 0);

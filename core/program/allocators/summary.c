@@ -1,5 +1,5 @@
 /* Reads all of a stripped program's code once, for the recognisers. */
-#include "core/program/allocators/outline.h"
+#include "core/program/allocators/summary.h"
 
 #include "core/base/containers.h"
 #include "core/program/code/forwarder.h"
@@ -25,9 +25,9 @@ static const struct {
 typedef struct Reading {
     const Listing *listing;
     Walk walk;
-    Outlines outlines;
+    CodeSummary summaries;
     GuestAddr *entries;     /* places within functions that others jump to; stb_ds arrays */
-    GuestAddr *first_clues; /* in step with the outlines */
+    GuestAddr *first_clues; /* in step with the summaries */
 } Reading;
 
 static unsigned clues_of_constant(const Listing *listing, uint64_t constant)
@@ -62,23 +62,23 @@ static GuestAddr note_stubs(Reading *reading, GuestAddr target, bool is_sized)
     for (unsigned i = 0; i < most_stubs && (next = stub_at(reading->listing, target)).target;
          i++, target = next.target) {
         const GuestAddr key = align_down(target, 2);
-        if (hmgeti(reading->outlines.stubs, key) < 0)
-            hmputs(reading->outlines.stubs,
+        if (hmgeti(reading->summaries.stubs, key) < 0)
+            hmputs(reading->summaries.stubs,
                    ((Stub){key, .target = align_down(next.target, 2), .size = next.size}));
-        Stub *stub = hmgetp(reading->outlines.stubs, key);
+        Stub *stub = hmgetp(reading->summaries.stubs, key);
         stub->uses += i == 0;
         stub->sized_uses += i == 0 && is_sized;
     }
     return align_down(target, 2);
 }
 
-static void note_transfer(Reading *reading, const Function *function, Outline *outline,
+static void note_transfer(Reading *reading, const Function *function, FunctionSummary *summary,
                           bool is_sized)
 {
     const Listing *listing = reading->listing;
     const Effect *effect = &reading->walk.effect;
     const bool calls = effect->control == CONTROL_CALL;
-    outline->calls_by_pointer |= calls && !effect->target;
+    summary->calls_by_pointer |= calls && !effect->target;
     if (!effect->target ||
         (!calls && effect->target - function->start < function->end - function->start))
         return;
@@ -87,9 +87,9 @@ static void note_transfer(Reading *reading, const Function *function, Outline *o
     if (!callee)
         return;
     if (calls)
-        arrput(outline->callees, (size_t)(callee - listing->functions));
+        arrput(summary->callees, (size_t)(callee - listing->functions));
     else if (callee != function)
-        arrput(outline->jumped_to, (size_t)(callee - listing->functions));
+        arrput(summary->jumped_to, (size_t)(callee - listing->functions));
     if (callee != function && callee->start != target)
         arrput(reading->entries, target);
 }
@@ -107,7 +107,7 @@ static void read_function(Reading *reading, const Function *function)
 {
     const unsigned just_before = 5;
     Walk *walk = &reading->walk;
-    Outline outline = {function->start, .size = function->end - function->start};
+    FunctionSummary summary = {function->start, .size = function->end - function->start};
     GuestAddr first_clue = 0;
     unsigned size_age = just_before;
     for (walk_start(walk, reading->listing, function); walk_next(walk); size_age++) {
@@ -115,19 +115,19 @@ static void read_function(Reading *reading, const Function *function)
         const Value *result = &walk->registers[effect->rd];
         const bool is_constant = effect->rd != REG_NONE && result->kind == VALUE_CONSTANT;
         if (is_constant && result->number > LARGEST_OBJECT)
-            outline.clues |= clues_of_constant(reading->listing, result->number);
+            summary.clues |= clues_of_constant(reading->listing, result->number);
         if (effect->rd == 1)
             size_age = is_constant && result->number <= LARGEST_OBJECT ? 0 : just_before;
-        if (outline.clues & ~BIT(CLUE_READS_SLOT) && !first_clue)
+        if (summary.clues & ~BIT(CLUE_READS_SLOT) && !first_clue)
             first_clue = walk->instruction.address;
         if (reads_slot(&walk->instruction))
-            outline.clues |= BIT(CLUE_READS_SLOT);
+            summary.clues |= BIT(CLUE_READS_SLOT);
         if (effect->control != CONTROL_NEXT) {
-            note_transfer(reading, function, &outline, size_age < just_before);
+            note_transfer(reading, function, &summary, size_age < just_before);
             size_age = just_before;
         }
     }
-    arrput(reading->outlines.all, outline);
+    arrput(reading->summaries.all, summary);
     arrput(reading->first_clues, first_clue);
 }
 
@@ -158,7 +158,7 @@ static void join_fragments(Listing *listing, Walk *walk)
     arrsetlen(listing->function_spans, kept);
 }
 
-static void note_caller(Outline *all, const size_t *used, GuestAddr caller)
+static void note_caller(FunctionSummary *all, const size_t *used, GuestAddr caller)
 {
     for (size_t i = 0; i < arrlenu(used); i++) {
         all[used[i]].first_caller = all[used[i]].first_caller ?: caller;
@@ -166,7 +166,7 @@ static void note_caller(Outline *all, const size_t *used, GuestAddr caller)
     }
 }
 
-Outlines outlines_of(Module *module)
+CodeSummary summarise_code(Module *module)
 {
     Listing *listing = listing_create(module);
     Reading reading = {.listing = listing};
@@ -178,11 +178,11 @@ Outlines outlines_of(Module *module)
     for (size_t i = 0; i < arrlenu(reading.entries); i++) {
         const GuestAddr entry = reading.entries[i];
         const size_t index = (size_t)(listing_function_at(listing, entry) - listing->functions);
-        Outline *outline = &reading.outlines.all[index];
-        if (entry > outline->start && entry <= reading.first_clues[index])
-            outline->start = entry;
+        FunctionSummary *summary = &reading.summaries.all[index];
+        if (entry > summary->start && entry <= reading.first_clues[index])
+            summary->start = entry;
     }
-    for (Outline *all = reading.outlines.all, *at = all; at < all + arrlenu(all); at++) {
+    for (FunctionSummary *all = reading.summaries.all, *at = all; at < all + arrlenu(all); at++) {
         note_caller(all, at->callees, at->start);
         note_caller(all, at->jumped_to, at->start);
     }
@@ -190,15 +190,15 @@ Outlines outlines_of(Module *module)
     listing_destroy(listing);
     arrfree(reading.entries);
     arrfree(reading.first_clues);
-    return reading.outlines;
+    return reading.summaries;
 }
 
-void outlines_free(Outlines *outlines)
+void code_summary_free(CodeSummary *summaries)
 {
-    for (size_t i = 0; i < arrlenu(outlines->all); i++) {
-        arrfree(outlines->all[i].callees);
-        arrfree(outlines->all[i].jumped_to);
+    for (size_t i = 0; i < arrlenu(summaries->all); i++) {
+        arrfree(summaries->all[i].callees);
+        arrfree(summaries->all[i].jumped_to);
     }
-    arrfree(outlines->all);
-    hmfree(outlines->stubs);
+    arrfree(summaries->all);
+    hmfree(summaries->stubs);
 }

@@ -17,7 +17,7 @@ typedef enum Clue {
 
 #define BIT(clue) (1U << (clue))
 
-typedef struct Outline {
+typedef struct FunctionSummary {
     GuestAddr start;
     uint64_t size;
     unsigned clues;
@@ -25,7 +25,7 @@ typedef struct Outline {
     size_t *jumped_to;
     bool calls_by_pointer;
     GuestAddr first_caller, last_caller; /* of those that call or jump to it; 0 if none does */
-} Outline;
+} FunctionSummary;
 
 /* A function that only passes its call on. */
 typedef struct Stub {
@@ -35,13 +35,13 @@ typedef struct Stub {
         sized_uses; /* calls and jumps, and those that have just set argument 2 to a number */
 } Stub;
 
-typedef struct Outlines {
-    Outline *all; /* by address; an stb_ds array */
-    Stub *stubs;  /* an stb_ds map */
-} Outlines;
+typedef struct CodeSummary {
+    FunctionSummary *all; /* by address; an stb_ds array */
+    Stub *stubs;          /* an stb_ds map */
+} CodeSummary;
 
-Outlines outlines_of(Module *module);
-void outlines_free(Outlines *outlines);
+CodeSummary summarise_code(Module *module);
+void code_summary_free(CodeSummary *summaries);
 
 static inline bool is_among(const size_t *indexes, size_t count, size_t index)
 {
@@ -53,20 +53,20 @@ static inline bool is_among(const size_t *indexes, size_t count, size_t index)
 }
 
 /* Whether it calls the function with that index, or jumps to it. */
-static inline bool outline_uses(const Outline *function, size_t index)
+static inline bool function_uses(const FunctionSummary *function, size_t index)
 {
     return is_among(function->callees, arrlenu(function->callees), index) ||
            is_among(function->jumped_to, arrlenu(function->jumped_to), index);
 }
 
-static inline bool outline_is_leaf(const Outline *function)
+static inline bool function_is_leaf(const FunctionSummary *function)
 {
     return !function->callees && !function->jumped_to && !function->calls_by_pointer;
 }
 
 /* Each gives an stb_ds array, which is empty if the program has another allocator. */
-RecognisedFunction *recognise_glibc(const Outline *all);
-RecognisedFunction *recognise_musl(const Outline *all);
+RecognisedFunction *recognise_glibc(const FunctionSummary *all);
+RecognisedFunction *recognise_musl(const FunctionSummary *all);
 
 /* stripped_cxx.c: adds C++'s operators, given what else has been found. */
-void recognise_operators(Outlines *outlines, RecognisedFunction **found);
+void recognise_operators(CodeSummary *summaries, RecognisedFunction **found);

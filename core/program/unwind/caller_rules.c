@@ -1,12 +1,12 @@
 /* Summarises a function's frame from its unwind rules. */
-#include "core/program/unwind/outline.h"
+#include "core/program/unwind/caller_rules.h"
 
 #include "core/base/containers.h"
 
 #include <string.h>
 
 typedef struct Builder {
-    Outline outline;
+    CallerRules caller_rules;
     Arch arch;
 } Builder;
 
@@ -19,32 +19,32 @@ static void add_row(void *context, const UnwindRow *row)
     bool is_buffer = row->cfa.kind == RULE_IN_REGISTER && row->cfa.column == 0;
     bool is_call_frame =
         !row->signal_frame && !restores_sp && !is_buffer && link->kind != RULE_UNDEFINED;
-    arrput(builder->outline.spans, ((Span){.start = row->start, .end = row->end}));
-    arrput(builder->outline.rows,
-           ((OutlineRow){row->cfa, *link, row->return_column, is_call_frame}));
+    arrput(builder->caller_rules.spans, ((Span){.start = row->start, .end = row->end}));
+    arrput(builder->caller_rules.rows,
+           ((CallerRule){row->cfa, *link, row->return_column, is_call_frame}));
 }
 
-Outline outline_of(UnwindTables *tables, TableKind kind, const Span *entry, Arch arch)
+CallerRules caller_rules_of(UnwindTables *tables, TableKind kind, const Span *entry, Arch arch)
 {
     Builder builder = {.arch = arch};
-    builder.outline.fault = unwind_rows(tables, kind, entry, add_row, &builder);
-    return builder.outline;
+    builder.caller_rules.fault = unwind_rows(tables, kind, entry, add_row, &builder);
+    return builder.caller_rules;
 }
 
-void outline_free(Outline *outline)
+void caller_rules_free(CallerRules *caller_rules)
 {
-    arrfree(outline->spans);
-    arrfree(outline->rows);
+    arrfree(caller_rules->spans);
+    arrfree(caller_rules->rows);
 }
 
-const OutlineRow *outline_at(const Outline *outline, GuestAddr pc)
+const CallerRule *caller_rule_at(const CallerRules *caller_rules, GuestAddr pc)
 {
-    const Span *span = spans_find(outline->spans, pc);
-    const OutlineRow *row = span ? &outline->rows[span - outline->spans] : NULL;
+    const Span *span = spans_find(caller_rules->spans, pc);
+    const CallerRule *row = span ? &caller_rules->rows[span - caller_rules->spans] : NULL;
     return row && row->is_call_frame ? row : NULL;
 }
 
-bool outline_relies_on_link(const OutlineRow *row, Arch arch)
+bool caller_rule_relies_on_link(const CallerRule *row, Arch arch)
 {
     unsigned column = row->link.kind == RULE_SAME ? row->link_column : row->link.column;
     return (row->link.kind == RULE_SAME || row->link.kind == RULE_IN_REGISTER) &&

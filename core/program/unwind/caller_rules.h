@@ -3,27 +3,27 @@
 
 #include "core/program/unwind/tables.h"
 
-typedef struct OutlineRow {
+typedef struct CallerRule {
     Rule cfa, link;
     unsigned link_column;
     bool is_call_frame; /* not a signal's frame, the outermost one, or a change of context */
-} OutlineRow;
+} CallerRule;
 
 /* The arrays are stb_ds arrays, in step with each other. */
-typedef struct Outline {
+typedef struct CallerRules {
     Span *spans;
-    OutlineRow *rows;
+    CallerRule *rows;
     const char *fault; /* as from unwind_rows */
-} Outline;
+} CallerRules;
 
-Outline outline_of(UnwindTables *tables, TableKind kind, const Span *entry, Arch arch);
-void outline_free(Outline *outline);
+CallerRules caller_rules_of(UnwindTables *tables, TableKind kind, const Span *entry, Arch arch);
+void caller_rules_free(CallerRules *caller_rules);
 
 /* NULL if it has no row for a call frame there. */
-const OutlineRow *outline_at(const Outline *outline, GuestAddr pc);
+const CallerRule *caller_rule_at(const CallerRules *caller_rules, GuestAddr pc);
 
 /* Whether it leaves the return address in LR, which a call overwrites. */
-bool outline_relies_on_link(const OutlineRow *row, Arch arch);
+bool caller_rule_relies_on_link(const CallerRule *row, Arch arch);
 
 /* The C library's functions that leave their frame for another, and so have no one caller. */
 bool function_changes_context(const char *name);
