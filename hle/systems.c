@@ -13,10 +13,11 @@ enum {
     HEAD_SIZE = 512
 };
 
-/* The choosier system comes first. */
-static const GuestSystem *const systems[] = {&horizon_system, &linux_system};
+/* The choosier systems come first. */
+static const GuestSystem *const systems[] = {&horizon_system, &semihosting_system, &linux_system};
 
-const Platform *const platforms[] = {&horizon_platform, &linux_platform, NULL};
+const Platform *const platforms[] = {&horizon_platform, &semihosting_platform, &linux_platform,
+                                     NULL};
 
 static size_t read_head(const char *path, uint8_t head[HEAD_SIZE])
 {
@@ -33,7 +34,7 @@ static const GuestSystem *system_named(const char *name, Failure *failure)
     for (size_t i = 0; i < COUNT_OF(systems); i++)
         if (strcasecmp(name, systems[i]->platform->name) == 0)
             return systems[i];
-    fail(failure, STATUS_OWN_FAILURE, "--os takes linux or 3ds, not '%s'", name);
+    fail(failure, STATUS_OWN_FAILURE, "--os takes linux, 3ds or semihosting, not '%s'", name);
     return NULL;
 }
 
@@ -45,9 +46,9 @@ static bool load(Run *run, Failure *failure)
         return false;
 
     uint8_t head[HEAD_SIZE] = {0};
-    size_t head_size = read_head(options->program, head);
     /* If no system knows the file, this failure says best what is wrong with it. */
     ElfFile *elf = elf_file_open(options->program, failure);
+    const size_t head_size = elf ? 0 : read_head(options->program, head);
     if (!elf && (head_size == 0 || memcmp(head, ELFMAG, SELFMAG) == 0))
         return false;
     if (system && !elf && !system->recognises(NULL, head, head_size))

@@ -4,6 +4,7 @@
 #include "hle/horizon/system/system.h"
 #include "hle/linux/system.h"
 #include "hle/run/run.h"
+#include "hle/semihosting/system.h"
 
 /* Each system's description; ends with NULL. */
 extern const Platform *const platforms[];

@@ -6,6 +6,7 @@ include(3ds/CMakeLists.txt)
 add_guest_programs(linux ${ROM_LINUX_PORTS})
 add_guest_programs(crashes ${ROM_LINUX_PORTS})
 add_guest_programs(tools ${ROM_LINUX_PORTS})
+add_guest_programs(semihosting ${ROM_SEMIHOSTING_PORTS})
 add_guest_programs(3ds 3ds)
 add_custom_target(roms ALL DEPENDS ${ROM_OUTPUTS})
 

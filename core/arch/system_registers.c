@@ -138,6 +138,7 @@ static const SystemRegister a64_registers[] = {
     {KEY(3, 0, 4, 2, 2), "CurrentEL", "the exception level", KERNEL, 0},
     {KEY(3, 0, 5, 2, 0), "ESR_EL1", "the exception syndrome", KERNEL, 0},
     {KEY(3, 0, 6, 0, 0), "FAR_EL1", "the fault address", KERNEL, 0},
+    {KEY(3, 0, 10, 2, 0), "MAIR_EL1", "the memory attributes", KERNEL, 0},
     {KEY(3, 0, 12, 0, 0), "VBAR_EL1", "the exception vectors' base", KERNEL, 0},
     {KEY(3, 0, 13, 0, 4), "TPIDR_EL1", "the kernel's thread register", KERNEL, 0},
 

@@ -15,9 +15,11 @@
 #define MACHINE(member) FIELD(run.machine.member)
 #define LINUX(member) FIELD(run.linux_options.member)
 #define FUZZ(member) FIELD(fuzz.member)
+#define SEMIHOSTING(member) FIELD(run.semihosting_options.member)
 #define HORIZON(member) FIELD(run.horizon_options.member)
 
-static const Choice systems[] = {{"linux", .value = 0}, {"3ds", .value = 0}, {0}};
+static const Choice systems[] = {
+    {"linux", .value = 0}, {"3ds", .value = 0}, {"semihosting", .value = 0}, {0}};
 static const Choice engines[] = {
     {"native", .value = ENGINE_NATIVE}, {"portable", .value = ENGINE_PORTABLE}, {0}};
 static const Choice models[] = {{"old", .value = MODEL_OLD}, {"new", .value = MODEL_NEW}, {0}};
@@ -63,7 +65,7 @@ const Option options[] = {
     {"cpu", "NAME", FOR_CPU, take_cpu, FIELD(run.cpu),
      .help = "the core or board; `--cpu help` lists them"},
     {"os", "NAME", FOR_GUEST, take_choice_name, FIELD(run.system),
-     .help = "linux or 3ds; by default the file tells", .choices = systems, .is_rare = true},
+     .help = "linux, 3ds or semihosting; by default the file tells", .choices = systems, .is_rare = true},
     {"engine", "NAME", FOR_GUEST, take_choice, MACHINE(engine),
      .help = "native, or the slower portable", .choices = engines, .is_rare = true},
 
@@ -131,6 +133,10 @@ const Option options[] = {
 
     {"sysroot", "DIR", FOR_GUEST | FOR_SCAN, take_path, LINUX(sysroot),
      .help = "Linux: where the loader and libraries live", .letter = 'L'},
+    {"allow-folder", "DIR", FOR_GUEST, take_another, SEMIHOSTING(folders),
+     .help = "semihosting: allow the files in DIR too; repeatable", .is_rare = true},
+    {"allow-commands", NULL, FOR_GUEST, take_flag, SEMIHOSTING(runs_commands),
+     .help = "semihosting: let system() run commands on the host", .is_rare = true},
     {"frames", "N", FOR_GUEST, take_positive_count, HORIZON(frames),
      .help = "3DS: end with status 0 after N frames"},
     {"press", "KEY@FRAME", FOR_GUEST, take_another, HORIZON(presses),

@@ -144,6 +144,7 @@ bool arm_attributes_parse(Bytes section, ArmAttributes *attributes)
         features |= HAS(V7MP);
 
     attributes->features = features;
+    attributes->is_m_profile = profile == 'M';
     (void)snprintf(attributes->summary, sizeof attributes->summary, "%s%s%s%s%s",
                    architecture->name, fp->name ? " with " : "", fp->name ? fp->name : "",
                    neon->name ? " and " : "", neon->name ? neon->name : "");

@@ -6,7 +6,8 @@
 
 typedef struct ArmAttributes {
     FeatureSet features;
-    bool partial;     /* LLD keeps only those of the first object, which is a start file */
+    bool partial; /* LLD keeps only those of the first object, which is a start file */
+    bool is_m_profile;
     char summary[64]; /* "ARMv7 with VFPv3 and NEON" */
 } ArmAttributes;
 
