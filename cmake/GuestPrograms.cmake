@@ -26,7 +26,7 @@ block(PROPAGATE ROM_newlib_FLAGS ROM_newlibthumb_FLAGS ROM_pico_FLAGS ROM_picoth
   set(ROM_newlib_FLAGS --specs=rdimon.specs)
   set(ROM_newlibthumb_FLAGS ${ROM_newlib_FLAGS} ${thumb})
   set(ROM_pico_FLAGS --specs=picolibc.specs --oslib=semihost --crt0=semihost
-    -Wl,--defsym=__flash_size=0x100000,--defsym=__ram_size=0x100000,--defsym=__stack_size=0x4000)
+    "-T${PROJECT_SOURCE_DIR}/roms/semihosting/board.ld")
   set(ROM_picothumb_FLAGS ${ROM_pico_FLAGS} ${thumb})
   set(ROM_pico64_FLAGS ${ROM_pico_FLAGS})
 endblock()

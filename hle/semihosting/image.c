@@ -225,6 +225,10 @@ static bool use_named_stack(Semihost *semihost, const ElfFile *elf, Failure *fai
     }
     if (!top)
         return true;
+    /* Given with --defsym, this comes too late for picolibc's script to move `__heap_end`. */
+    const uint64_t stated_size = symbol_value(elf, "__stack_size");
+    if (bottom && stated_size < top)
+        bottom = min_u64(bottom, top - stated_size);
     if (!bottom && semihost->stack_section_size && semihost->stack_section_size < top)
         bottom = top - semihost->stack_section_size;
     if (!use_own_stack(semihost, top, bottom, setting))

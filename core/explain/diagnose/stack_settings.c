@@ -16,6 +16,7 @@ static const StackSetting settings[] = {
     {"sigaltstack", "`ss_size` in the call to `sigaltstack`", "ss_size = ", "", 16, 1, NULL},
     {"uc_stack.ss_size", "`uc_stack.ss_size`", NULL, NULL, 16, 1, NULL},
     {"__stacksize__", "`u32 __stacksize__ = ...;`", "u32 __stacksize__ = ", ";", 8, 1, NULL},
+    {"__stack_size", "`__stack_size` in the linker script", "__stack_size = ", ";", 16, 1, NULL},
     {"threadCreate", "the stack size passed to `threadCreate`", "threadCreate(entry, argument, ",
      ", ...)", 8, 1, NULL},
     {"pthread_create", "`pthread_attr_setstacksize`", "pthread_attr_setstacksize(&attributes, ",

@@ -4,6 +4,7 @@
 
 #include "core/base/containers.h"
 #include "core/explain/inspect/scope.h"
+#include "core/machine/tool.h"
 #include "core/program/symbols/module.h"
 #include "core/program/unwind/tables.h"
 
@@ -214,6 +215,24 @@ Variable variables_find(Variables *variables, const Viewpoint *from, GuestAddr a
     return variables->globals[slot].variable;
 }
 
+/* A bare-metal program fills .data and .bss itself, each in one sweep, before it calls main. */
+static bool may_be_filling_sections(Machine *machine)
+{
+    const GuestThread *thread = machine_current_thread(machine);
+    Symbol main_function;
+    if (machine->target.platform->has_dynamic_loader || thread->id != 1 ||
+        !symbols_find(machine->symbols, "main", &main_function))
+        return false;
+    CallChain chain = machine_call_chain(machine, thread);
+    /* main may have left by a tail call, so the depth counts too. */
+    const size_t start_up_calls = 4;
+    bool is_filling = chain.count <= start_up_calls;
+    for (size_t i = 0; i < chain.count; i++)
+        is_filling &= chain.frames[i].pc - main_function.address >= main_function.size;
+    free(chain.frames);
+    return is_filling;
+}
+
 bool variable_stands_alone(const Variables *variables, const Variable *variable)
 {
     static const char *const ordinary[] = {".data", ".bss", ".rodata", ".data.rel.ro"};
@@ -221,6 +240,8 @@ bool variable_stands_alone(const Variables *variables, const Variable *variable)
     Module *module = symbols_module_at(variables->machine->symbols, variable->start, &bias);
     if (variable->is_local || !module)
         return variable->is_local;
+    if (may_be_filling_sections(variables->machine))
+        return false;
     for (size_t i = 0; i < COUNT_OF(ordinary); i++) {
         for (Elf_Scn *section = NULL; (section = elf_nextscn(module_elf(module), section));) {
             GElf_Shdr header;

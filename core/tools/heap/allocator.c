@@ -107,7 +107,11 @@ static void mark_surroundings(Heap *heap, const HeapBlock *block)
     if (block->family == FAMILY_POOL) {
         before = after;
     } else if (after) {
-        before = is_from_malloc(block->family) ? 2 * arch_word_size(machine->target.arch) : 0;
+        /* picolibc's header is one word even on AArch64, where glibc and musl have two. */
+        const uint64_t header = machine->target.platform->has_fixed_heap
+                                    ? sizeof(uint64_t)
+                                    : 2ULL * arch_word_size(machine->target.arch);
+        before = is_from_malloc(block->family) ? header : 0;
     } else if (block->address % 8 == 0) {
         before = machine->target.platform->has_fixed_heap && is_from_malloc(block->family)
                      ? NEWLIB_HEADER_SIZE
