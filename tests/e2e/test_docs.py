@@ -18,6 +18,7 @@ PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 # These build, install or measure. Other tests and CI jobs run them; here they must only exist.
 SLOW = re.compile(
     r"scripts/|bench/|tests/|build/(bench|unit_tests)|faultline-\*|git |cd |cmake |tar |apt"
+    r"|arm-none-eabi-gcc |debootstrap |chroot |docker |systemctl |cp /usr/|ln -s"
     r"|pytest|gdb-multiarch -ex 'target remote"
 )
 SYNOPSIS = re.compile(r"\b(PROGRAM|OPTIONS\]|OPERANDS)")
