@@ -15,9 +15,6 @@
 #include <sys/time.h>
 
 enum {
-    /* A longer explanation loses steps from its middle. */
-    FIRST_STEPS = 5,
-    LAST_STEPS = 9,
     GRACE_SECONDS = 2, /* for the wording, once the time is up */
 };
 
@@ -31,7 +28,7 @@ static Explainer *const explainers[FINDING_KIND_COUNT] = {
     [FINDING_UNMAPPED_FETCH] = explain_bad_jump,
     [FINDING_RETURN_CORRUPTED] = explain_bad_return,
     [FINDING_ABORT] = explain_own_abort,
-    [FINDING_UNDEFINED_INSTRUCTION] = explain_own_abort,
+    [FINDING_UNDEFINED_INSTRUCTION] = explain_bad_instruction,
     [FINDING_LIMIT] = explain_endless_loop,
 };
 
@@ -71,19 +68,7 @@ static void explain_value(Explanation *explanation, const Task *task)
 {
     const Slice slice = slice_from_location(explanation->past, task->location, FOLLOW_BAD_VALUE);
     explanation->is_about_number = task->is_number;
-    if (ends_in_failed_call(explanation->past, &slice) ||
-        !describe_misuse_on_slice(explanation, &slice, NULL))
-        describe_slice(explanation, &slice);
-}
-
-static void shorten(Explanation *explanation)
-{
-    const size_t count = arrlenu(explanation->steps);
-    if (count <= FIRST_STEPS + LAST_STEPS + 1)
-        return;
-    const size_t omitted = count - FIRST_STEPS - LAST_STEPS;
-    arrdeln(explanation->steps, FIRST_STEPS + 1, omitted - 1);
-    explanation->steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
+    describe_value(explanation, &slice);
 }
 
 static char *search(void *context)
@@ -107,10 +92,10 @@ static char *search(void *context)
         describe_search_limit(
             &explanation, &(Site){explanation.past->end, .thread = finding ? finding->thread : 0},
             limit);
-    shorten(&explanation);
+
     Finding *result = finding_create(FINDING_ABORT);
     finding_message(result, "%s", explanation.headline.text);
-    result->origin = explanation.steps;
+    result->origin = explanation_finish(&explanation);
     return json_dumps(finding_to_json(result), JSON_COMPACT);
 }
 
@@ -149,8 +134,12 @@ Finding *origin_subject(const Machine *machine)
         if (finding->severity == SEVERITY_NOTE && finding->kind == FINDING_LIMIT && i &&
             list[i - 1]->kind == FINDING_LIMIT)
             continue;
+        /* An instruction that the core lacks is its own cause. Branch protection is no such lack.
+         */
+        const bool lacks_feature = finding->feature && finding->kind != FINDING_RETURN_CORRUPTED &&
+                                   strcmp(finding->feature, "BTI") != 0;
         return explainers[finding->kind] && finding->instructions && finding->thread &&
-                       !finding->origin && !finding->process && !finding->feature &&
+                       !finding->origin && !finding->process && !lacks_feature &&
                        !finding->consequence
                    ? finding
                    : NULL;

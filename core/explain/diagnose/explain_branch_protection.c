@@ -17,9 +17,8 @@ static void explain_landing_pad(const FaultContext *context, BranchType type)
                  type == BRANCH_CALL   ? "`bti c` or `paciasp`"
                  : type == BRANCH_JUMP ? "`bti j`"
                                        : "`bti c`, `bti j` or `paciasp`");
-    finding_help(finding, "if the branch was meant to go there, add the pad to the assembly or "
-                          "build with `-mbranch-protection=standard`; otherwise look for a bad "
-                          "function pointer");
+    finding_help(finding, "code that is reached through a pointer needs a pad: add it to the "
+                          "assembly, or build with `-mbranch-protection=standard`");
 }
 
 /* The register that an instruction authenticates, or -1 if it authenticates none. */
@@ -56,8 +55,6 @@ static void explain_overwritten_return(const FaultContext *context, GuestAddr fo
     finding_note(finding, "it should have returned to %s, in %s", phrase_hex(expected).text,
                  phrase_code(context->machine->symbols, expected - 1).text);
     note_if_text(finding, ARCH_AARCH64, found);
-    finding_help(finding, "look for an overrun of a local array in that function or in one that "
-                          "it called; `-fstack-protector-strong` catches one sooner");
 }
 
 static void explain_authentication(const FaultContext *context, int number)

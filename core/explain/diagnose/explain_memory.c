@@ -65,7 +65,7 @@ static void note_if_at_sp(const FaultContext *context)
     GuestAddr address = context->fault->address;
     if (max_u64(sp, address) - min_u64(sp, address) < GUEST_PAGE_SIZE &&
         !mem_accessible(context->machine->memory, sp - 2 * sizeof(uint64_t), 1, ACCESS_WRITE))
-        finding_note(context->finding, "SP is %s: this stack has run out, or SP is corrupt",
+        finding_note(context->finding, "SP is %s, and the memory just below it cannot be written",
                      phrase_hex(sp).text);
 }
 
@@ -102,8 +102,8 @@ void explain_protection(const FaultContext *context)
     Phrase target = phrase_mapped(context->machine, fault->address);
     if (fault->access == ACCESS_FETCH) {
         explain_fetch(context, phrase("%s, which is not executable,", target.text).text);
-        finding_help(finding, "a function pointer holds the address of data; code that a program "
-                              "generates must first be made executable");
+        if (region && region->kind == REGION_ANONYMOUS)
+            finding_help(finding, "code that a program generates must first be made executable");
         return;
     }
     bool readable = region && region->permissions != PERM_NONE;

@@ -248,8 +248,6 @@ void explain_undefined(const FaultContext *context)
                      "and give assembly functions `.type NAME, %%function`");
     } else if (facts.is_data || (facts.is_invalid && lies_outside_files(context))) {
         finding_message(finding, "%s", phrase_data_as_code(context).text);
-        finding_help(finding,
-                     "look for a bad function pointer, or a function that runs off its end");
     } else if (facts.kind == INSTRUCTION_TRAP) {
         finding_message(finding, "a deliberate trap in %s", finding_function(finding).text);
         finding_help(finding, "compilers place one for `__builtin_trap`, for a failed sanitizer "

@@ -230,11 +230,14 @@ static void explain_shift(const Inspection *inspection, Finding *finding)
 static void note_alignment(Finding *finding, const TlsLayout *layout, const Symbol *aligned,
                            bool is_certain)
 {
-    finding_note(finding, "the block needs an alignment of %" PRIu64 "%s%s", layout->alignment,
-                 !aligned     ? ""
-                 : is_certain ? ", for "
-                              : ", most likely for ",
-                 aligned ? phrase_variable(aligned).text : "");
+    const Phrase owner =
+        !aligned ? (Phrase){""}
+        : is_certain
+            ? phrase(", for %s", phrase_variable(aligned).text)
+            : phrase("; no debug info says for which variable, but %s lies on such a boundary",
+                     phrase_variable(aligned).text);
+    finding_note(finding, "the block needs an alignment of %" PRIu64 "%s", layout->alignment,
+                 owner.text);
 }
 
 static void explain(const Inspection *inspection, Finding *finding)

@@ -4,6 +4,7 @@
 #include "core/base/alloc.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,9 +39,20 @@ static char *run(Demangler *demangler, const char *name, int options)
     return alloc_printf("%.*s", (int)output.length, output.text);
 }
 
+/*
+ * The C function `_Zgetc` reads as `operator>=(unsigned short, char)`. But an operator other than
+ * new and delete must take a class or an enumeration, whose name starts with a digit or an S.
+ */
+static bool is_impossible_operator(const char *code)
+{
+    return islower((unsigned char)code[0]) && !strpbrk(code, "0123456789S") &&
+           fnmatch("n[wa]*", code, 0) != 0 && fnmatch("d[la]*", code, 0) != 0;
+}
+
 static bool is_mangled(const char *name)
 {
-    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+    return name[0] == '_' &&
+           (name[1] == 'R' || (name[1] == 'Z' && !is_impossible_operator(name + 2)));
 }
 
 static char *demangle_with(const char *name, int options)

@@ -2,6 +2,7 @@
 #include "core/debug/origin/causes/causes.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/misuse.h"
 
 #include <signal.h>
@@ -10,6 +11,7 @@
 enum {
     MOST_RUNTIME_CALLS = 10, /* between the program and the signal, where they have no names */
     CANARY_CHECK_LENGTH = 16,
+    MOST_INLINED = 32,
     MOST_WRAPPERS = 3, /* such as die(), between a test and the abort */
 };
 
@@ -64,8 +66,7 @@ static void describe_number(Explanation *explanation, const PastCall *call, unsi
         past, argument_location(past, index, call->site.thread, call->site.moment),
         FOLLOW_BAD_VALUE);
     explanation->is_about_number = true;
-    if (!describe_misuse_on_slice(explanation, &slice, NULL))
-        describe_slice(explanation, &slice);
+    describe_value(explanation, &slice);
 }
 
 /* Where a core cannot divide, libgcc's routine does, and it calls raise(SIGFPE) for a zero. */
@@ -109,36 +110,78 @@ static void describe_fortified_call(Explanation *explanation, const Site *site)
         describe_number(explanation, &call, length);
 }
 
-/* What the program tested last before it gave up. It is described only where it explains something.
- */
-static void describe_last_test(Explanation *explanation, const Site *site, bool is_assertion)
+/* How many of the innermost calls only carry out the abort, the panic or the throw. */
+static size_t count_aborting_calls(const Site *site, bool *is_assertion)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < site->library_calls; i++) {
+        SourcePlace places[MOST_INLINED];
+        const size_t depth =
+            symbols_locate(site->symbols, site->chain.frames[i].pc, places, MOST_INLINED);
+        const char *name = places[depth - 1].function;
+        if (name && (library_never_returns(name) || strcmp(name, "raise") == 0)) {
+            count = i + 1;
+            *is_assertion = strstr(name, "__assert_") != NULL;
+        }
+    }
+    return count;
+}
+
+void describe_abort_decision(Explanation *explanation, const Site *site, const char *message)
 {
     Past *past = explanation->past;
-    uint64_t call = site->moment;
-    uint64_t test;
-    const size_t first = site->library_calls ? site->library_calls - 1 : 0;
-    for (size_t outward = first; outward <= first + (is_assertion ? 0 : MOST_WRAPPERS); outward++) {
-        /* On a 3DS the last instruction is itself the call that aborts. */
-        const Executed *last = past_executed(past, site->moment);
-        const size_t skipped = last && last->calls && !site->library_calls;
-        if (outward >= skipped && !find_call(past, site->moment, outward - skipped, 0, &call))
+    bool is_assertion = false;
+    const size_t first = count_aborting_calls(site, &is_assertion);
+    /* Without names, the C library's own tests cannot be told from the program's. */
+    const bool is_nameless =
+        !first && explanation->signal == SIGABRT && past->machine->target.platform->has_processes;
+    const size_t last =
+        is_nameless ? MOST_RUNTIME_CALLS : max_u64(first, site->library_calls) + MOST_WRAPPERS;
+    for (size_t outward = first; outward <= last; outward++) {
+        uint64_t moment = site->moment;
+        if (outward && !find_call(past, site->moment, outward - 1, 0, &moment))
             return;
-        if (!find_test(past, call, &test) || !past_go(past, test))
-            continue;
-        const Site tested = site_here(past, 0);
-        const Slice slice = slice_from_node(past, past_flow(past)->condition, FOLLOW_BAD_VALUE);
-        Explanation trial = {past, .is_about_number = slice.value != 0, .is_about_test = true};
-        explanation_add(&trial, &tested, "the last value to be tested before that was in %s",
-                        site_place(&tested).text);
-        const bool is_misuse =
-            !ends_in_failed_call(past, &slice) && describe_misuse_on_slice(&trial, &slice, NULL);
-        if (!is_misuse)
-            describe_slice(&trial, &slice);
-        if (is_misuse || is_assertion || trial.has_failure) {
-            explanation->steps = trial.steps;
+        Explanation trial = explanation_fork(explanation);
+        past->side_searches = 0;
+        const Evidence found = describe_decision(
+            &trial, moment, is_assertion && outward == first ? TARGET_ASSERTION : TARGET_ABORT);
+        if (found >= (is_nameless ? EVIDENCE_FAILURE : EVIDENCE_VALUE)) {
+            *explanation = trial;
+            if (trial.headline.text[0])
+                explanation->headline = phrase("%s, after %s", message, trial.headline.text);
             return;
         }
     }
+}
+
+/* An exception may have been caught and thrown again, or have unwound the stack before the abort.
+ */
+static bool describe_exception(Explanation *explanation, const Finding *finding)
+{
+    Past *past = explanation->past;
+    Symbol thrower;
+    uint64_t moment;
+    if ((!backtrace_has_function(&finding->backtrace, "__cxa_throw") &&
+         !backtrace_has_function(&finding->backtrace, "__cxa_rethrow")) ||
+        !symbols_find(past->machine->symbols, "__cxa_throw", &thrower))
+        return false;
+    if (!find_last_run(past, thrower.address, finding->thread, &moment))
+        return true;
+    const Site site = site_at(past, moment, 0);
+    if (!backtrace_has_function(&finding->backtrace, "__cxa_throw"))
+        explanation_add(explanation, &site, "the last exception was thrown by %s at %s",
+                        site_actor(&site).text, site_line(&site).text);
+    const HeapCall *open = heap_call_at(past, &site);
+    if (!open) {
+        describe_abort_decision(explanation, &site, finding->message);
+        return true;
+    }
+    const HeapCall call = *open;
+    const Site caller = heap_call_site(past, &call);
+    explanation_add(explanation, &caller, "%s could not give %s to %s", call.function->name,
+                    phrase_bytes(call.size).text, site_place_and_callers(&caller, 1).text);
+    describe_lack_of_memory(explanation, &call);
+    return true;
 }
 
 void explain_own_abort(Explanation *explanation, const Finding *finding)
@@ -147,27 +190,16 @@ void explain_own_abort(Explanation *explanation, const Finding *finding)
     const uint64_t after = history_last_ran(past->debugger, finding->thread, finding->instructions);
     const bool is_trap = finding->kind != FINDING_ABORT;
     const Site site = site_at(past, is_trap ? finding->instructions : after - 1, 0);
-    if (site.thread != finding->thread)
+    if (site.thread != finding->thread || describe_exception(explanation, finding))
         return;
-    const Backtrace *backtrace = &finding->backtrace;
-    const HeapCall *open = heap_call_at(past, &site);
-    if (open && backtrace_has_function(backtrace, "__cxa_throw")) {
-        const HeapCall call = *open;
-        const Site caller = heap_call_site(past, &call);
-        explanation_add(explanation, &caller, "%s could not give %s to %s", call.function->name,
-                        phrase_bytes(call.size).text, site_place_and_callers(&caller, 1).text);
-        describe_lack_of_memory(explanation, &call);
-    } else if (open) {
+    if (heap_call_at(past, &site)) {
         if (!describe_bad_release(explanation, &site))
             describe_heap_damage(explanation, &site);
     } else if (past->machine->target.arch == ARCH_ARM && explanation->signal == SIGFPE) {
         describe_zero_divisor(explanation, &site);
-    } else if (backtrace_has_function(backtrace, "__chk_fail")) {
+    } else if (backtrace_has_function(&finding->backtrace, "__chk_fail")) {
         describe_fortified_call(explanation, &site);
-    } else if (!describe_smashed_stack(explanation, &site, finding) &&
-               !backtrace_has_function(backtrace, "__cxa_throw")) {
-        describe_last_test(explanation, &site,
-                           backtrace_has_function(backtrace, "__assert_fail") ||
-                               backtrace_has_function(backtrace, "__assert_func"));
+    } else if (!describe_smashed_stack(explanation, &site, finding)) {
+        describe_abort_decision(explanation, &site, finding->message);
     }
 }

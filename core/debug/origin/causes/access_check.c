@@ -16,19 +16,20 @@ static bool find_pointer(Past *past, const SliceStep *access, AccessCheck *check
     const PastCall *call = &check->call;
     if (library_arguments(site_library_function(&access->site).text))
         check->call = library_call_around(past, &access->site);
+    const char *name = call->name.text;
+    /* A copy reads only its source, however far it has gone. */
+    const bool is_copy = strstr(name, "cpy") || strstr(name, "move");
     int nearest = -1;
-    for (int i = 0; call->letters && call->letters[i] && i < 4; i++) {
+    for (int i = !is_store && is_copy; call->letters && call->letters[i] && i < 4; i++) {
         if (strchr(is_store ? "p" : "ps", call->letters[i]) &&
             call->arguments[i] <= access->address &&
             (nearest < 0 || (!is_store && call->arguments[i] > call->arguments[nearest])))
             nearest = i;
     }
     /* These write only where they are told to; others have buffers of their own as well. */
-    const char *name = call->name.text;
     if (nearest >= 0 && (strncmp(name, "mem", 3) == 0 || strncmp(name, "st", 2) == 0)) {
-        check->pointer = slice_from_location(
-            past, argument_location(past, nearest, access->site.thread, call->site.moment),
-            FOLLOW_POINTER);
+        check->pointer =
+            slice_from_location(past, call_argument_location(past, call, nearest), FOLLOW_POINTER);
         check->pointer.latest_base = call->arguments[nearest];
         check->pointer.is_passed_base |= check->pointer.base == call->arguments[nearest];
         return true;
@@ -67,6 +68,24 @@ static void follow_index(Past *past, AccessCheck *check)
     check->index = slice_from_node(past, &past_flow(past)->nodes[largest->node], FOLLOW_BAD_VALUE);
     check->has_index = !largest->site.library_calls;
     arrins(check->index.steps, 0, *largest);
+}
+
+static const SliceStep *first_update(const Slice *slice)
+{
+    for (size_t i = 0; i < arrlenu(slice->steps); i++) {
+        if (slice->steps[i].kind == STEP_INDUCTION && !slice->steps[i].site.library_calls)
+            return &slice->steps[i];
+    }
+    return NULL;
+}
+
+const SliceStep *address_update(Past *past, const SliceStep *access)
+{
+    AccessCheck check = {VIOLATION_NONE};
+    if (!find_pointer(past, access, &check))
+        return NULL;
+    follow_index(past, &check);
+    return first_update(&check.index) ?: first_update(&check.pointer);
 }
 
 /* Optimised code reaches one array from another's address, by adding the distance between them. */

@@ -29,6 +29,9 @@ AccessCheck check_access(Past *past, const SliceStep *access);
  */
 AccessCheck check_store(Past *past, const SliceStep *store, const SliceStep *load, bool is_private);
 
+/* The step that last advanced the access's index or pointer from its own earlier value, or NULL. */
+const SliceStep *address_update(Past *past, const SliceStep *access);
+
 static inline bool object_holds(const Object *object, GuestAddr address, uint64_t size)
 {
     return object->kind != OBJECT_NONE && address - object->start < object->size &&

@@ -6,9 +6,13 @@
 
 void explain_bad_address(Explanation *explanation, const Finding *finding);
 void explain_bad_jump(Explanation *explanation, const Finding *finding);
+void explain_bad_instruction(Explanation *explanation, const Finding *finding);
 void explain_bad_return(Explanation *explanation, const Finding *finding);
 void explain_own_abort(Explanation *explanation, const Finding *finding);
 void explain_endless_loop(Explanation *explanation, const Finding *finding);
+
+/* The tests that led to an abort, a panic or a throw at `site`, which `message` has reported. */
+void describe_abort_decision(Explanation *explanation, const Site *site, const char *message);
 
 /* For a crash or an abort inside an allocator. Each is false, and describes nothing, if it is not
  * that.

@@ -75,19 +75,35 @@ static bool find_conversion(Past *past, const char *format, bool scans, unsigned
     return false;
 }
 
+/* A logging function passes its format on with a va_list. The arguments are those of its own call.
+ */
+static int find_variadic_call(Past *past, const Site *site, PastCall *call)
+{
+    const int index = call_argument_with(call, "v");
+    const GuestAddr format = index < 0 ? 0 : call->arguments[index];
+    const int in_registers = past->machine->target.arch == ARCH_ARM ? 4 : CALL_ARGUMENTS;
+    *call = format ? call_around(past, site, site->library_calls) : *call;
+    for (int i = 0; format && call->is_known && i < in_registers; i++) {
+        if (call->arguments[i] == format)
+            return i;
+    }
+    return -1;
+}
+
 bool describe_bad_conversion(Explanation *explanation, const Site *site, GuestAddr address)
 {
     Past *past = explanation->past;
     const char *letters = library_arguments(site_library_function(site).text);
-    if (!letters || !strpbrk(letters, "fg"))
+    if (!letters || !strpbrk(letters, "fgv"))
         return false;
-    const PastCall call = library_call_around(past, site);
-    const int index = call_argument_with(&call, "fg");
+    PastCall call = library_call_around(past, site);
+    const int index = strchr(letters, 'v') ? find_variadic_call(past, site, &call)
+                                           : call_argument_with(&call, "fg");
     char format[LONGEST_FORMAT];
     Conversion found;
     if (index < 0 || !past_go(past, call.site.moment) ||
         mem_read_string(past->machine->memory, call.arguments[index], format, sizeof format) < 0 ||
-        !find_conversion(past, format, call.letters[index] == 'g', index + 1, address, &found))
+        !find_conversion(past, format, strchr(letters, 'g') != NULL, index + 1, address, &found))
         return false;
     const Phrase value = phrase_value(past, found.value, false);
     explanation_add(
@@ -100,7 +116,7 @@ bool describe_bad_conversion(Explanation *explanation, const Site *site, GuestAd
     describe_slice(explanation, &slice);
     explanation->headline =
         phrase("an argument of %s does not fit `%s` in %s: %s is not %s", call.name.text,
-               found.text.text, site_function(site).text, value.text,
+               found.text.text, site_function(&call.site).text, value.text,
                found.is_string ? "the address of a string" : "an address to write to");
     return true;
 }

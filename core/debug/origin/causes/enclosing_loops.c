@@ -1,134 +1,123 @@
-/* An access that goes too far is seldom at fault itself. The loop around it has the wrong limit. */
-#include "core/debug/origin/causes/explanation.h"
+/* An access that goes too far is seldom at fault itself. A loop around it has the wrong limit. */
+#include "core/debug/origin/causes/enclosing_loops.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/access_check.h"
+#include "core/debug/origin/history/branches.h"
 
 enum {
-    LONGEST_ITERATION = 2048,
+    MOST_LOOPS = 2,
+    MOST_BRANCHES = 512, /* that are passed, most of them the same few of an inner loop */
+    MOST_TESTS = 8,
     TEST_BUDGET = 1 << 24,
 };
 
-/* The moment at which the program was at the site's own instruction the time before, or 0. */
-static uint64_t previous_iteration(Past *past, const Site *site, uint64_t moment, size_t calls)
+/* The step that updates the value, if it is an induction variable; or NULL. */
+static const SliceStep *counter_update(const Slice *slice)
 {
-    const Executed *now = past_executed(past, moment);
-    const GuestAddr pc = now ? now->pc : site->chain.frames[0].pc;
-    for (uint64_t earlier = moment; earlier-- > moment - min_u64(moment, LONGEST_ITERATION);) {
-        const Executed *executed = past_executed(past, earlier);
-        if (!executed || executed->thread != site->thread || executed->depth.calls < calls)
+    for (size_t i = 0; i < arrlenu(slice->steps); i++) {
+        if (slice->steps[i].kind == STEP_INDUCTION)
+            return &slice->steps[i];
+        if (slice->steps[i].kind != STEP_LOAD && slice->steps[i].kind != STEP_STORE)
             break;
-        if (executed->pc == pc && executed->depth.calls == calls)
-            return earlier;
-    }
-    return 0;
-}
-
-/* Goes to the instruction that compares two values for the test at `moment`, and gives that. */
-static const DataNode *comparison_for(Past *past, uint64_t moment)
-{
-    if (!past_go(past, moment))
-        return NULL;
-    const DataNode *node = past_flow(past)->condition;
-    while (node->a && node->op != DATA_LOAD)
-        node = node->a;
-    const Location flags = {false, offsetof(Registers, status), sizeof(uint32_t),
-                            past_thread(past)->id, moment};
-    if (node->op != DATA_REGISTER || node->place != flags.place)
-        return past->flow.condition;
-    const Writer writer = find_register_writer(past, flags, NULL, false);
-    if (writer.kind != WRITER_INSTRUCTION || !past_go(past, writer.moment))
-        return NULL;
-    const DataFlow *flow = past_flow(past);
-    for (node = flow->nodes; node < flow->nodes + flow->node_count; node++) {
-        if (node->op == DATA_SUBTRACT || node->op == DATA_ADD)
-            return node;
     }
     return NULL;
 }
 
-static bool is_counter(const Slice *slice, uint64_t iteration_start)
-{
-    for (size_t i = 0; i < arrlenu(slice->steps); i++) {
-        if (slice->steps[i].kind == STEP_INDUCTION)
-            return slice->steps[i].site.moment + LONGEST_ITERATION >= iteration_start;
-        if (slice->steps[i].kind != STEP_LOAD && slice->steps[i].kind != STEP_STORE)
-            break;
-    }
-    return false;
-}
+typedef struct LoopTest {
+    Site site;
+    Slice counter, limit;
+    uint64_t limit_value;
+    uint64_t start; /* when the counter was first set, or else the moment of the test */
+    bool has_limit; /* a fixed number, and not just the 0 that a compiler counts down to */
+} LoopTest;
 
-static void describe_loop_test(Explanation *explanation, uint64_t test, uint64_t iteration_start,
-                               const char *what)
+/* False unless the branch compares a counter, and can stop the loop from updating it again. */
+static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest *test)
 {
-    Past *past = explanation->past;
     Slice sides[2] = {0};
-    Site site = site_at(past, test, 0);
     uint64_t values[2] = {0};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
-        const DataNode *comparison = comparison_for(past, test);
+        const DataNode *comparison = go_to_comparison(past, branch);
         if (!comparison || !comparison->b)
-            break;
+            return false;
         const DataNode *side = i ? comparison->b : comparison->a;
         values[i] = side->value;
         sides[i] = slice_from_node(past, side, FOLLOW_BAD_VALUE);
     }
-    const size_t limit = is_counter(&sides[0], iteration_start);
-    const bool has_limit = limit != is_counter(&sides[1], iteration_start) &&
-                           sides[limit].site.thread && past_go(past, site.moment) &&
-                           !past_is_pointer(past, values[limit]);
-    explanation_add(explanation, &site, "the loop that repeats %s is tested in %s%s%s", what,
-                    site_place(&site).text, has_limit ? ", against " : "",
-                    has_limit ? phrase_value(past, values[limit], false).text : "");
-    explanation->is_about_number = true;
-    if (has_limit && sides[limit].steps && sides[limit].end != END_UNKNOWN)
-        describe_slice(explanation, &sides[limit]);
+    const size_t limit = counter_update(&sides[0]) != NULL;
+    const SliceStep *update = counter_update(&sides[!limit]);
+    *test = (LoopTest){site_at(past, branch, 0), sides[!limit], sides[limit],
+                       .limit_value = values[limit]};
+    test->has_limit =
+        values[limit] && !counter_update(&sides[limit]) && !past_is_pointer(past, values[limit]);
+    if (!update || update->site.chain.count != test->site.chain.count)
+        return false;
+    const Site *first = &test->counter.site;
+    const bool has_start =
+        test->counter.end == END_CONSTANT && first->chain.count == test->site.chain.count;
+    test->start = has_start ? first->moment : branch;
+    const CountedLoop loop = {has_start ? first->chain.frames[0].pc : 0,
+                              update->site.chain.frames[0].pc, body};
+    return branch_ends_loop(past, branch, &loop);
 }
 
-/* The test that makes the iteration's longest jump back, or else the first test after that jump. */
-static bool find_loop_test(Past *past, uint64_t start, uint64_t end, size_t calls, uint64_t *test)
+static void describe_loop(Explanation *explanation, const LoopTest *test, const char *loop)
 {
-    GuestAddr previous = 0;
-    uint64_t previous_moment = 0;
-    uint64_t longest = 0;
-    for (uint64_t moment = start; moment <= end; moment++) {
-        const Executed *executed = past_executed(past, moment < end ? moment : start);
-        if (!executed || executed->depth.calls != calls)
-            continue;
-        if (previous > executed->pc + longest) {
-            longest = previous - executed->pc;
-            *test = previous_moment;
-        }
-        previous = executed->pc;
-        previous_moment = moment;
-    }
-    for (uint64_t step = 0; longest && step < end - start; step++) {
-        const uint64_t moment = start + (*test - start + step) % (end - start);
-        const Executed *executed = past_executed(past, moment);
-        if (executed && executed->depth.calls == calls && executed->tests) {
-            *test = moment;
-            return true;
-        }
-    }
-    return false;
+    explanation_add(explanation, &test->site, "%s is tested in %s%s%s", loop,
+                    site_place(&test->site).text, test->has_limit ? ", against " : "",
+                    test->has_limit ? phrase_value(explanation->past, test->limit_value, false).text
+                                    : "");
+    explanation->is_about_number = true;
+    if (test->has_limit && test->limit.steps && test->limit.end != END_UNKNOWN)
+        describe_slice(explanation, &test->limit);
 }
 
-bool describe_enclosing_loop(Explanation *explanation, const Site *access, const char *what)
+/* Goes outward through the branches that the site depends on. False if none tests a counter. */
+static bool describe_loops_around(Explanation *explanation, const Site *site, const char *what)
 {
     Past *past = explanation->past;
-    uint64_t moment = access->moment;
-    if (!access->chain.count ||
-        (access->library_calls &&
-         !find_call(past, moment, access->library_calls - 1, 0, &moment)) ||
-        !past_go(past, moment))
+    uint64_t moment = site->moment;
+    if (site->library_calls && !find_call(past, moment, site->library_calls - 1, 0, &moment))
         return false;
-    const size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;
-    const uint64_t start = previous_iteration(past, access, moment, calls);
-    uint64_t test;
-    if (!start || !find_loop_test(past, start, moment, calls, &test))
-        return false;
+    GuestAddr *tried = NULL;
+    unsigned loops = 0;
+    for (unsigned i = 0; i < MOST_BRANCHES && loops < MOST_LOOPS && arrlenu(tried) < MOST_TESTS &&
+                         find_deciding_branch(past, moment, TARGET_ORDINARY, &moment);
+         i++) {
+        const Executed *branch = past_executed(past, moment);
+        LoopTest test;
+        if (!branch || is_among(tried, branch->pc))
+            continue;
+        arrput(tried, branch->pc);
+        if (!read_loop_test(past, moment, site->chain.frames[site->library_calls].pc, &test) ||
+            explanation_mentions(explanation,
+                                 phrase("tested in %s", site_place(&test.site).text).text))
+            continue;
+        describe_loop(explanation, &test,
+                      loops++ ? "a loop around that"
+                              : phrase("the loop that repeats %s", what).text);
+        moment = min_u64(moment, test.start); /* which passes all of its earlier iterations */
+    }
+    arrfree(tried);
+    return loops;
+}
+
+bool describe_enclosing_loops(Explanation *explanation, const SliceStep *access, const char *what)
+{
+    Past *past = explanation->past;
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, TEST_BUDGET);
-    describe_loop_test(explanation, test, start, what);
+    const bool is_described =
+        access->site.chain.count && describe_loops_around(explanation, &access->site, what);
+    /* The loop may be a caller's, or the compiler may have dropped a test that cannot fail. */
+    const SliceStep *update = address_update(past, access);
+    if (update && !explanation_mentions(explanation, site_line(&update->site).text)) {
+        explanation_add(explanation, &update->site, "the address of %s was last advanced in %s",
+                        what, site_place(&update->site).text);
+        if (update->site.chain.count < access->site.chain.count - access->site.library_calls)
+            describe_loops_around(explanation, &update->site, "that");
+    }
     past->budget = budget;
-    return true;
+    return is_described;
 }

@@ -228,11 +228,11 @@ static void describe_calls(Explanation *explanation, const Loop *loop, uint32_t 
         const bool fails = call.letters && find_return(past, moment, &returned) &&
                            past_go(past, returned) &&
                            (uint32_t)past_thread(past)->regs.r[0] == UINT32_MAX;
-        explanation_add(explanation, &call.site, "each round calls %s at %s%s%s", call.text.text,
-                        site_line(&call.site).text, fails ? ", which returns -1" : "",
-                        request.is_known
-                            ? phrase("; %s fails: %s", request.text.text, request.reason.text).text
-                            : "");
+        explanation_add(
+            explanation, &call.site, "each iteration calls %s at %s%s%s", call.text.text,
+            site_line(&call.site).text, fails ? ", which returns -1" : "",
+            request.is_known ? phrase("; %s fails: %s", request.text.text, request.reason.text).text
+                             : "");
         if (fails)
             describe_if_narrowed(explanation, returned);
     }
@@ -256,7 +256,7 @@ static void describe_variables(Explanation *explanation, const Loop *loop)
         const SliceStep *load = slice.steps;
         if (load && load->kind == STEP_LOAD && load->name.text[0] &&
             load->site.moment + EXAMINED_INSTRUCTIONS > moment)
-            explanation_add(explanation, &load->site, "each round tests %s at %s, which is %s",
+            explanation_add(explanation, &load->site, "each iteration tests %s at %s, which is %s",
                             load->name.text, site_line(&load->site).text,
                             phrase_value(past, load->value, false).text);
     }
@@ -286,8 +286,7 @@ void explain_endless_loop(Explanation *explanation, const Finding *finding)
         loop = loop_between(past, heads[count - 2], heads[count - 1], thread);
     arrfree(heads);
     const Site site = site_at(past, loop.start, 0);
-    const char *outcome = !is_endless
-                              ? "changes what it tests from round to round, so it may yet end"
+    const char *outcome = !is_endless  ? "changes what it tests as it goes, so it may yet end"
                           : loop.traps ? "cannot end unless a system call gives another answer"
                           : is_alone   ? "can never end: nothing that it tests changes"
                                        : "cannot end unless another thread changes what it tests";

@@ -2,7 +2,7 @@
 #include "core/debug/origin/causes/exits.h"
 
 #include "core/base/containers.h"
-#include "core/debug/origin/history/sites.h"
+#include "core/debug/origin/causes/causes.h"
 #include "core/explain/diagnose/diagnose.h"
 
 #include <string.h>
@@ -44,16 +44,21 @@ bool exit_has_cause(const Machine *machine)
             symbols_find(machine->symbols, summary_function, &function));
 }
 
-static bool is_any_visit(Query *query, GuestThread *thread)
-{
-    (void)query, (void)thread;
-    return true;
-}
-
 static bool go_to_last_call(Past *past, const Symbol *function)
 {
-    Query query = {.pc = function->address, .visit = is_any_visit};
-    return past_search(past, 0, past->end, &query) && past_go(past, query.moment);
+    uint64_t moment;
+    return find_last_run(past, function->address, 0, &moment) && past_go(past, moment);
+}
+
+static Finding *explain_panic(Past *past, int status)
+{
+    Finding *finding = diagnose_abort(past->machine, past_thread(past),
+                                      "the panic ended the program with status %d", status);
+    const Site site = site_here(past, 0);
+    Explanation explanation = {.past = past};
+    describe_abort_decision(&explanation, &site, finding->message);
+    finding->origin = explanation_finish(&explanation);
+    return finding;
 }
 
 Finding *explain_exit(Past *past, int status)
@@ -61,10 +66,7 @@ Finding *explain_exit(Past *past, int status)
     Machine *machine = past->machine;
     Symbol function;
     if (status == RUST_PANIC_STATUS && find_rust_panic(machine->symbols, &function))
-        return go_to_last_call(past, &function)
-                   ? diagnose_abort(machine, past_thread(past),
-                                    "the panic ended the program with status %d", status)
-                   : NULL;
+        return go_to_last_call(past, &function) ? explain_panic(past, status) : NULL;
     char summary[sizeof(Phrase)];
     if (!symbols_find(machine->symbols, summary_function, &function) ||
         !go_to_last_call(past, &function) ||

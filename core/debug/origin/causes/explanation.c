@@ -5,10 +5,14 @@
 
 #include "core/base/containers.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 enum {
+    /* A longer explanation loses steps from its middle. */
+    FIRST_STEPS = 5,
+    LAST_STEPS = 9,
     CALLERS_IN_OTHER_THREAD = 4,
     MOST_OLDER_BLOCKS = 2,
 };
@@ -26,6 +30,36 @@ void explanation_add(Explanation *explanation, const Site *site, const char *for
         }
     }
     arrput(explanation->steps, ((OriginStep){text, site->thread, site->moment, site->backtrace}));
+}
+
+bool explanation_mentions(const Explanation *explanation, const char *text)
+{
+    for (size_t i = 0; i < arrlenu(explanation->steps); i++) {
+        const char *found = strstr(explanation->steps[i].text, text);
+        if (found && !isdigit((unsigned char)found[strlen(text)]))
+            return true;
+    }
+    return false;
+}
+
+Explanation explanation_fork(const Explanation *explanation)
+{
+    Explanation copy = *explanation;
+    copy.steps = NULL;
+    for (size_t i = 0; i < arrlenu(explanation->steps); i++)
+        arrput(copy.steps, explanation->steps[i]);
+    return copy;
+}
+
+OriginStep *explanation_finish(Explanation *explanation)
+{
+    const size_t count = arrlenu(explanation->steps);
+    if (count > FIRST_STEPS + LAST_STEPS + 1) {
+        const size_t omitted = count - FIRST_STEPS - LAST_STEPS;
+        arrdeln(explanation->steps, FIRST_STEPS + 1, omitted - 1);
+        explanation->steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
+    }
+    return explanation->steps;
 }
 
 Phrase phrase_earlier(const Site *site, const Site *later)
@@ -73,6 +107,16 @@ static void describe_store(Explanation *explanation, const SliceStep *store, con
                                        site_function(site).text, site_function(&load->site).text);
 }
 
+bool is_kept_between_calls(const SliceStep *load, const SliceStep *store)
+{
+    const Site *reader = &load->site;
+    const Site *writer = &store->site;
+    return reader->library_calls && writer->library_calls && !load->is_slot &&
+           reader->chain.frames[reader->library_calls].pc !=
+               writer->chain.frames[writer->library_calls].pc &&
+           !library_arguments(site_library_function(reader).text);
+}
+
 /* `store` is NULL if the slice ends at the load. */
 static void describe_access(Explanation *explanation, const SliceStep *load, const SliceStep *store,
                             bool follows_copy)
@@ -84,10 +128,11 @@ static void describe_access(Explanation *explanation, const SliceStep *load, con
                             load->name.text, site_place(&store->site).text);
         return;
     }
-    const bool is_described = !site->library_calls || (follows_copy && load->name.text[0]);
+    const bool is_copy = site->library_calls && follows_copy && load->name.text[0];
+    const bool is_described =
+        !site->library_calls || is_copy || (store && is_kept_between_calls(load, store));
     if (is_described)
-        explanation_add(explanation, site, "it was %s from %s in %s",
-                        site->library_calls ? "copied" : "read",
+        explanation_add(explanation, site, "it was %s from %s in %s", is_copy ? "copied" : "read",
                         phrase_place_of(explanation, load).text, site_place(site).text);
     if (store)
         describe_store(explanation, store, load, is_described);

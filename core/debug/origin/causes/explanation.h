@@ -14,10 +14,25 @@ typedef struct Explanation {
     /* For a headline, where one of them is the cause: */
     Phrase failed_call;
     Phrase unset_variable;
-    Site loop_read; /* the first on the slice whose address a loop was advancing */
-    unsigned tests_followed;
-    bool has_failure; /* some step describes a call or a request that failed */
+    SliceStep loop_read; /* the first on the slice whose address a loop was advancing */
+    bool has_failure;    /* some step describes a call or a request that failed */
+    bool has_misuse;     /* or an access that broke the rules */
+    bool has_outer_test;
+    bool seeks_only_failure; /* which is far quicker than looking for misuse too */
 } Explanation;
+
+enum {
+    MOST_SIDE_SEARCHES = 24
+};
+
+/* Whether a step has this text, which may end in the number of a line. */
+bool explanation_mentions(const Explanation *explanation, const char *text);
+
+/* A copy to try something out on. */
+Explanation explanation_fork(const Explanation *explanation);
+
+/* The steps for a finding, shortened if there are many. */
+OriginStep *explanation_finish(Explanation *explanation);
 
 /* A step that repeats an earlier one is left out. */
 void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
@@ -25,6 +40,9 @@ void explanation_add(Explanation *explanation, const Site *site, const char *for
 
 /* ", 41022 instructions earlier", with the thread too if it is not that of `later`. */
 Phrase phrase_earlier(const Site *site, const Site *later);
+
+/* Whether one library call read what another had stored, as with a smart pointer or a container. */
+bool is_kept_between_calls(const SliceStep *load, const SliceStep *store);
 
 /* Describes the first `count` steps. */
 void describe_steps(Explanation *explanation, const Slice *slice, size_t count);
@@ -50,15 +68,13 @@ void describe_release(Explanation *explanation, const HeapCall *freed, const Sit
  */
 bool describe_if_stale(Explanation *explanation, const HeapCall *call);
 
-/* enclosing_loops.c: the test of the loop that an access is repeated by, and its limit. False if
- * none. */
-bool describe_enclosing_loop(Explanation *explanation, const Site *access, const char *what);
-
 /* slice_ends.c */
 
 /* The first step within the library call that the slice ends in, or NULL. */
 const SliceStep *step_into_final_library_call(const Slice *slice);
 void describe_end(Explanation *explanation, const Slice *slice);
+/* Describes the outermost call that returned the value, if a request failed within it. */
+bool describe_failure_beneath(Explanation *explanation, const Slice *slice);
 /* It is the only sign of a missing file where the program skips the code that would use it. */
 void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t to);
 void describe_lack_of_memory(Explanation *explanation, const HeapCall *failed);

@@ -1,13 +1,16 @@
 /* The causes of faults: an address, a jump's target or a return address that was bad. */
 #include "core/debug/origin/causes/causes.h"
 
+#include "core/arch/features.h"
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/memory/fetch.h"
 
 #include <string.h>
 
 enum {
     LONGEST_RUN_AFTER_RETURN = 1 << 20, /* from a bad return to the crash */
+    LONGEST_RUN_OF_DATA = 1 << 10,
 };
 
 /* The step by which the program handed the value to the library that a site is in; or NULL. */
@@ -42,6 +45,9 @@ static void set_null_headline(Explanation *explanation, const Slice *slice, cons
     } else if (explanation->failed_call.text[0] && !slice->value) {
         explanation->headline = phrase("%s returned null, and %s %s it",
                                        explanation->failed_call.text, site_actor(site).text, use);
+    } else if (explanation->failed_call.text[0] && (uint32_t)slice->value == UINT32_MAX) {
+        explanation->headline = phrase("%s returned -1, and %s %s it",
+                                       explanation->failed_call.text, site_actor(site).text, use);
     } else if (explanation->unset_variable.text[0]) {
         explanation->headline =
             phrase("%s was never set and is null, and %s %s it", explanation->unset_variable.text,
@@ -72,11 +78,7 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
         return;
     if (slice.end != END_CUT && describe_faulting_misuse(explanation, &slice, &access))
         return;
-    describe_slice(explanation, &slice);
-    if (explanation->loop_read.thread && !explanation->has_failure)
-        describe_enclosing_loop(
-            explanation, &explanation->loop_read,
-            phrase("the read at %s", site_line(&explanation->loop_read).text).text);
+    describe_slice_and_loop(explanation, &slice);
     if (address_is_near_null(past->machine->target.arch, finding->address))
         set_null_headline(explanation, &slice, &site,
                           access.kind == STEP_STORE ? "wrote through" : "read through");
@@ -118,6 +120,34 @@ void explain_bad_jump(Explanation *explanation, const Finding *finding)
         explain_jump_at(explanation, after - 1);
 }
 
+void explain_bad_instruction(Explanation *explanation, const Finding *finding)
+{
+    Past *past = explanation->past;
+    Instruction instruction;
+    if (!past_go(past, finding->instructions) ||
+        !instruction_fetch(past->machine->memory,
+                           registers_isa(&past_thread(past)->regs, past->machine->target.arch),
+                           finding->pc, &instruction))
+        return;
+    if (instruction.encoding &&
+        instruction_kind(instruction.isa, instruction.encoding) == INSTRUCTION_TRAP)
+        return explain_own_abort(explanation, finding);
+    /* Data may run as code for a while, so the jump that led there is looked for. */
+    const Region *region = mem_region_at(past->machine->memory, finding->pc);
+    const bool is_data = region->permissions & ACCESS_WRITE ||
+                         symbols_content_at(past->machine->symbols, finding->pc) == CONTENT_DATA;
+    uint64_t moment = history_last_ran(past->debugger, finding->thread, finding->instructions);
+    GuestAddr pc = finding->pc;
+    for (unsigned i = 0; moment && i < (is_data ? LONGEST_RUN_OF_DATA : 1); i++) {
+        const Executed *executed = past_executed(past, --moment);
+        if (!executed || executed->thread != finding->thread)
+            return;
+        if (pc - executed->pc > sizeof(uint32_t))
+            return explain_jump_at(explanation, moment);
+        pc = executed->pc;
+    }
+}
+
 static bool returns_to_bad_address(Query *query, GuestThread *thread)
 {
     const Finding *finding = query->context;
@@ -135,6 +165,14 @@ static bool returns_to_bad_address(Query *query, GuestThread *thread)
 void explain_bad_return(Explanation *explanation, const Finding *finding)
 {
     const uint64_t crash = finding->instructions;
+    if (finding->feature) {
+        /* Pointer authentication has caught it before the return. */
+        const Location link = argument_location(explanation->past, A64_LR, finding->thread, crash);
+        const Slice slice = slice_from_location(explanation->past, link, FOLLOW_BAD_VALUE);
+        if (!describe_misuse_on_slice(explanation, &slice, "return address"))
+            describe_slice(explanation, &slice);
+        return;
+    }
     Query query = {(void *)finding, .pc = finding->pc, .visit = returns_to_bad_address};
     if (finding->has_address &&
         past_search(explanation->past, crash - min_u64(crash, LONGEST_RUN_AFTER_RETURN), crash,

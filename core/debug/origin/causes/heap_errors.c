@@ -33,6 +33,9 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
             : phrase("the address of %s", phrase_object(object).text);
     explanation_add(explanation, site, "%s was given %s by %s", name, what.text,
                     site_place_and_callers(site, 1).text);
+    if (offset && slice.addend == offset)
+        explanation_add(explanation, &slice.addition, "those %s were added in %s",
+                        phrase_bytes(offset).text, site_place(&slice.addition).text);
     if (object->kind == OBJECT_BLOCK) {
         const SliceStep *into_library = step_into_final_library_call(&slice);
         describe_steps(explanation, &slice,

@@ -3,6 +3,7 @@
 #include "core/debug/origin/causes/misuse.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/violations.h"
 
 #include <string.h>
@@ -57,9 +58,9 @@ static bool describe_if_bad_load(Explanation *explanation, const Slice *slice,
                                  const SliceStep *load)
 {
     const AccessCheck check = check_access(explanation->past, load);
-    if (!explanation->loop_read.thread && !load->site.library_calls &&
+    if (!explanation->loop_read.site.thread && !load->site.library_calls &&
         (is_advanced_by_loop(&check.pointer, load) || strchr(load->name.text, '[')))
-        explanation->loop_read = load->site;
+        explanation->loop_read = *load;
     if (check.violation == VIOLATION_NONE)
         return false;
     const Phrase where = phrase_violation(load, &check);
@@ -131,6 +132,7 @@ static bool describe_misuse_of_address(Explanation *explanation, const Slice *sl
             for (size_t j = 0; j < arrlenu(trial.steps); j++)
                 arrput(explanation->steps, trial.steps[j]);
             explanation->headline = trial.headline;
+            explanation->has_misuse = trial.has_misuse;
             return true;
         }
     }
@@ -150,6 +152,23 @@ bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, cons
     is_described = is_described || describe_misuse_of_address(explanation, slice);
     past->budget = budget;
     return is_described;
+}
+
+void describe_slice_and_loop(Explanation *explanation, const Slice *slice)
+{
+    const SliceStep read = explanation->loop_read;
+    explanation->loop_read = (SliceStep){0};
+    describe_slice(explanation, slice);
+    if (read.site.thread && !explanation->has_failure && !explanation->has_misuse)
+        describe_enclosing_loops(explanation, &read,
+                                 phrase("the read at %s", site_line(&read.site).text).text);
+}
+
+void describe_value(Explanation *explanation, const Slice *slice)
+{
+    if (explanation->seeks_only_failure || ends_in_failed_call(explanation->past, slice) ||
+        !describe_misuse_on_slice(explanation, slice, NULL))
+        describe_slice_and_loop(explanation, slice);
 }
 
 bool describe_faulting_misuse(Explanation *explanation, const Slice *slice, const SliceStep *access)

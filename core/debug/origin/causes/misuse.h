@@ -11,6 +11,11 @@
  */
 bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, const char *use);
 
+/* For a slice that showed no misuse: its steps, and the loop that repeats one of its reads. */
+void describe_slice_and_loop(Explanation *explanation, const Slice *slice);
+/* Describes the slice's misuse if it has one, and otherwise the above. */
+void describe_value(Explanation *explanation, const Slice *slice);
+
 /* Looks at the faulting access itself, whose address came by `slice`. */
 bool describe_faulting_misuse(Explanation *explanation, const Slice *slice,
                               const SliceStep *access);

@@ -5,20 +5,19 @@
 
 #include "core/base/containers.h"
 #include "core/base/reader.h"
+#include "core/debug/origin/causes/decisions.h"
+#include "core/debug/origin/causes/misuse.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-// NOLINTBEGIN(misc-no-recursion): a size leads to no further size, and MOST_TESTS bounds the rest
+// NOLINTBEGIN(misc-no-recursion): a size leads to no further size, and side searches are counted
 
 enum {
     MOST_HOLDERS = 3,
     /* A request this large is wrong in itself, whoever holds the memory. */
     ABSURD_SIZE = 1 << 30,
     LARGEST_ERRNO = 4095,
-    MOST_TESTS = 64,
-    MOST_TESTS_IN_CALL = 5,
-    TEST_BUDGET = 1 << 26,
 };
 
 const SliceStep *step_into_final_library_call(const Slice *slice)
@@ -32,6 +31,8 @@ const SliceStep *step_into_final_library_call(const Slice *slice)
         const bool is_read_outside = step->kind == STEP_STORE && !step[-1].site.library_calls;
         if (step->kind == STEP_ARGUMENT && step->calls >= step->site.library_calls)
             break;
+        if (step->kind == STEP_STORE && is_kept_between_calls(step - 1, step))
+            return step;
         if (is_result || is_read_outside)
             first = step;
     }
@@ -101,101 +102,79 @@ void describe_lack_of_memory(Explanation *explanation, const HeapCall *failed)
     describe_slice(explanation, &slice);
 }
 
-/* `lead` starts the sentence, as in "it came from". */
-static void describe_call(Explanation *explanation, const Slice *slice, const SliceStep *step,
-                          const char *lead)
+/* A call may have failed only because it was given the null or the -1 of an earlier one. */
+static void describe_bad_arguments(Explanation *explanation, const PastCall *call,
+                                   const PastFailure *request)
+{
+    Past *past = explanation->past;
+    for (size_t i = 0; call->letters && call->letters[i]; i++) {
+        const bool is_null = strchr("spFD", call->letters[i]) && !call->arguments[i];
+        if ((!is_null && (call->letters[i] != 'd' || (uint32_t)call->arguments[i] != UINT32_MAX)) ||
+            past->side_searches++ >= MOST_SIDE_SEARCHES)
+            continue;
+        const Slice slice =
+            slice_from_location(past, call_argument_location(past, call, i), FOLLOW_BAD_VALUE);
+        Explanation trial = explanation_fork(explanation);
+        trial.has_failure = false;
+        trial.is_about_number = !is_null;
+        trial.is_about_test = false;
+        explanation_add(&trial, &call->site, "argument %zu of %s was %s", i + 1, call->name.text,
+                        is_null ? "null" : "-1");
+        describe_value(&trial, &slice);
+        if (slice.steps && (trial.has_failure || (request->is_known && call->letters[i] == 's'))) {
+            explanation->steps = trial.steps;
+            return;
+        }
+    }
+}
+
+static void describe_call(Explanation *explanation, const Slice *slice, const SliceStep *step)
 {
     Past *past = explanation->past;
     PastCall call = library_call_around(past, &step->site);
     if (!call.is_known) {
-        explanation_add(explanation, &step->site, "%s %s at %s", lead, site_actor(&step->site).text,
-                        site_line(&step->site).text);
+        explanation_add(explanation, &step->site, "it came from %s at %s",
+                        site_actor(&step->site).text, site_line(&step->site).text);
         return;
     }
-    const bool may_have_failed = is_failure_value(past, step->value);
-    const PastFailure request = may_have_failed ? failed_request_in(past, &call) : (PastFailure){0};
+    /* An object such as a C++ stream notes a failure in a member, and any value may mean one. */
+    const bool is_member = step->kind == STEP_STORE && !call.letters;
+    const bool has_failure_value = is_failure_value(past, step->value);
+    const PastFailure request =
+        has_failure_value || is_member ? failed_request_in(past, &call) : (PastFailure){0};
+    if (is_member && !request.is_known && slice->end == END_CONSTANT) {
+        explanation_add(explanation, &step->site, "it began as the constant %s in that call to %s",
+                        phrase_value(past, slice->value,
+                                     !slice->value && !explanation->is_about_number &&
+                                         !explanation->is_about_test)
+                            .text,
+                        call.name.text[0] ? call.name.text : "the library");
+        return;
+    }
     const HeapCall *open = slice->end == END_ALLOCATOR ? heap_call_at(past, &slice->site) : NULL;
     const HeapCall allocation = open ? *open : (HeapCall){0};
+    /* Many functions give 0 for success, or for a match. */
+    const bool gave_null = step->kind == STEP_RETURN && !step->value &&
+                           (library_fails_with_null(call.name.text) ||
+                            (!explanation->is_about_number && !explanation->is_about_test));
     const Phrase outcome =
-        request.is_known ? phrase(", which failed: %s", request.reason.text)
+        request.is_known && (gave_null || (has_failure_value && step->value))
+            ? phrase(", which failed: %s", request.reason.text)
         : step->kind == STEP_RETURN
-            ? phrase(", which returned %s",
-                     phrase_value(past, step->value, !explanation->is_about_number).text)
+            ? phrase(", which returned %s", phrase_value(past, step->value, gave_null).text)
             : (Phrase){""};
-    explanation_add(explanation, &call.site, "%s %s in %s%s", lead, call.text.text,
+    explanation_add(explanation, &call.site, "it came from %s in %s%s", call.text.text,
                     site_place(&call.site).text, outcome.text);
     if (request.is_known)
         describe_request(explanation, &call, &request);
-    if (step->kind == STEP_RETURN && may_have_failed)
-        explanation->has_failure = true;
+    explanation->has_failure |= gave_null;
     if (allocation.allocates && !allocation.result && allocation.returned != UINT64_MAX)
         describe_lack_of_memory(explanation, &allocation);
+    else if (gave_null || request.is_known)
+        describe_bad_arguments(explanation, &call, &request);
 }
 
-/* A function that gives up when a call fails sets its result only after it has tested that call's.
- */
-static bool describe_failed_test(Explanation *explanation, const Site *site);
-
-static bool describe_if_failure_tested(Explanation *explanation, uint64_t moment)
-{
-    Past *past = explanation->past;
-    if (!past_go(past, moment))
-        return false;
-    const Site tested = site_here(past, 0);
-    const Slice slice = slice_from_node(past, past_flow(past)->condition, FOLLOW_BAD_VALUE);
-    const SliceStep *step = step_into_final_library_call(&slice);
-    const Phrase lead = phrase("before that, at %s, %s tested", site_line(&tested).text,
-                               site_function(&tested).text);
-    if (slice.has_index || slice.minuend)
-        return false;
-    if (step) {
-        /* Many functions give 0 for success, or for a match. */
-        const Phrase name = site_library_function(&step->site);
-        const PastCall call = library_call_around(past, &step->site);
-        if (!ends_in_failed_call(past, &slice) ||
-            (!library_fails_with_null(name.text) && !failed_request_in(past, &call).is_known))
-            return false;
-        describe_call(explanation, &slice, step, phrase("%s what came from", lead.text).text);
-        return true;
-    }
-    /* The value may itself be one with which a function of the program's has given up. */
-    bool was_returned = false;
-    for (size_t i = 0; i < arrlenu(slice.steps); i++)
-        was_returned |= slice.steps[i].kind == STEP_RETURN;
-    if (slice.end != END_CONSTANT || !was_returned || !is_failure_value(past, slice.value))
-        return false;
-    const size_t steps = arrlenu(explanation->steps);
-    explanation_add(explanation, &tested, "%s the %s that %s gave at %s", lead.text,
-                    phrase_value(past, slice.value, false).text, site_function(&slice.site).text,
-                    site_line(&slice.site).text);
-    if (describe_failed_test(explanation, &slice.site))
-        return true;
-    arrsetlen(explanation->steps, steps);
-    return false;
-}
-
-static bool describe_failed_test(Explanation *explanation, const Site *site)
-{
-    Past *past = explanation->past;
-    uint64_t moment = site->moment;
-    const Executed *own = past_executed(past, moment);
-    moment += own && own->tests;
-    const uint64_t budget = past->budget;
-    past->budget = min_u64(budget, TEST_BUDGET);
-    bool is_described = false;
-    /* A function may tidy up, with tests of its own, between the failure and its return. */
-    for (unsigned i = 0;
-         !is_described && i < MOST_TESTS_IN_CALL && explanation->tests_followed++ < MOST_TESTS &&
-         find_test(past, moment, &moment);
-         i++)
-        is_described = describe_if_failure_tested(explanation, moment);
-    past->budget = budget;
-    return is_described;
-}
-
-/* The outermost of the calls that returned the value after it was made, if a request failed in it.
- */
-static bool describe_failure_beneath(Explanation *explanation, const Slice *slice)
+bool describe_failure_beneath(Explanation *explanation, const Slice *slice)
 {
     const SliceStep *outermost = NULL;
     for (size_t i = arrlenu(slice->steps); i-- > 0;) {
@@ -241,18 +220,21 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
     if (!past_go(past, site->moment))
         return;
     const bool is_address = !explanation->is_about_number && past_is_pointer(past, slice->base);
+    const Phrase mapped = phrase_mapped(past->machine, slice->base);
     const bool is_null =
         !slice->value && !explanation->is_about_number && !explanation->is_about_test;
     if (last && last->kind == STEP_LOAD && last->site.moment == site->moment)
         explanation_add(explanation, site, "which is read-only, and holds %s",
                         phrase_value(past, slice->value, !explanation->is_about_number).text);
     else if (is_address)
-        explanation_add(explanation, site, "it is the address of %s, taken in %s",
-                        phrase_mapped(past->machine, slice->base).text, site_place(site).text);
+        explanation_add(explanation, site, "it is %s %s, taken in %s",
+                        mapped.text[0] == '`' ? "the address of" : "an address in", mapped.text,
+                        site_place(site).text);
     else
         explanation_add(explanation, site, "it began as the constant %s in %s",
                         phrase_value(past, slice->value, is_null).text, site_place(site).text);
-    if (is_failure_value(past, slice->value) && !describe_failed_test(explanation, site) &&
+    if (is_failure_value(past, slice->value) &&
+        !describe_choice_of_constant(explanation, slice, EVIDENCE_FAILURE) &&
         !describe_failure_beneath(explanation, slice) && !slice->value &&
         !explanation->is_about_number && !slice->steps)
         describe_last_failed_path(explanation, 0, site->moment);
@@ -314,7 +296,7 @@ void describe_end(Explanation *explanation, const Slice *slice)
         if (ends_in_failed_call(explanation->past, slice) && !explanation->is_about_number &&
             !slice->has_index)
             explanation->failed_call = site_library_function(&into_library->site);
-        describe_call(explanation, slice, into_library, "it came from");
+        describe_call(explanation, slice, into_library);
     } else if (slice->end == END_CONSTANT) {
         describe_constant(explanation, slice);
     } else if (slice->end == END_UNWRITTEN) {
@@ -337,6 +319,8 @@ void describe_end(Explanation *explanation, const Slice *slice)
                         call.is_known ? " during " : "", call.text.text, site_place(site).text);
         if (is_failure_value(explanation->past, slice->value))
             describe_failure_beneath(explanation, slice);
+    } else if (slice->end == END_MAIN) {
+        explanation_add(explanation, site, "it came from an argument of main");
     } else if (slice->end == END_STACK && slice->steps) {
         explanation_add(explanation, site, "it is an address on the stack, taken in %s",
                         site_place(site).text);

@@ -57,6 +57,8 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         explanation_add(explanation, &made,
                         "which was never written after its function was called, by %s",
                         site_place(&made).text);
+    /* Programs rely on the zeroes of calloc. */
+    explanation->has_misuse = object.kind != OBJECT_BLOCK || !object.block.made.function->zeroes;
     describe_creation(explanation, &object, &load->site, "that block was");
     explanation->headline = phrase(
         "%s used %s, which was never written", site_actor(&load->site).text,

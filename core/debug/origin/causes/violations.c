@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/reader.h"
+#include "core/debug/origin/causes/enclosing_loops.h"
 
 #include <inttypes.h>
 
@@ -48,7 +49,7 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
                         call->arguments[length]);
         explanation->is_about_number = true;
         describe_slice(explanation, &slice);
-    } else if (!describe_enclosing_loop(explanation, &access->site, "it") && check->has_index &&
+    } else if (!describe_enclosing_loops(explanation, access, "that access") && check->has_index &&
                arrlenu(check->index.steps) > 1) {
         describe_slice(explanation, &check->index);
     }
@@ -58,6 +59,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
 {
     const Object *object = &check->object;
     const Site *site = &access->site;
+    explanation->has_misuse = true;
     if (check->violation == VIOLATION_FREED)
         describe_release(explanation, &object->block.freed, site, "that block was");
     if (check->violation == VIOLATION_RETURNED) {

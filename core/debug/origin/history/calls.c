@@ -41,6 +41,7 @@ Phrase phrase_string(Past *past, GuestAddr address)
     return text;
 }
 
+/* Any few bytes can look like text, so it must be a constant, or look like the name of a file. */
 static bool is_text(Past *past, GuestAddr address)
 {
     char text[4096];
@@ -49,12 +50,14 @@ static bool is_text(Past *past, GuestAddr address)
         if (!isprint((unsigned char)text[i]))
             return false;
     }
-    return length >= SHORTEST_TEXT;
+    const Region *region = mem_region_at(past->machine->memory, address);
+    return length >= SHORTEST_TEXT &&
+           (!(region->permissions & ACCESS_WRITE) || strpbrk(text, "/."));
 }
 
 static Phrase phrase_argument(Past *past, char letter, uint64_t value)
 {
-    if (letter == 's' || letter == 'f' || letter == 'g')
+    if (strchr("sfgv", letter))
         return phrase_string(past, value);
     if (letter == 'n' || letter == 'u')
         return phrase("%" PRIu64, value);
@@ -75,13 +78,10 @@ static Phrase phrase_call(Past *past, const PastCall *call, GuestAddr target)
                             phrase_string(past, call->arguments[0]).text)
                    : callee;
     Phrase text = phrase("%s(", callee.text);
-    const size_t in_registers = past->machine->target.arch == ARCH_ARM ? 4 : CALL_ARGUMENTS;
-    size_t i = 0;
-    for (; call->letters[i] && i < in_registers; i++)
+    for (size_t i = 0; call->letters[i]; i++)
         text = phrase("%s%s%s", text.text, i ? ", " : "",
                       phrase_argument(past, call->letters[i], call->arguments[i]).text);
-    return phrase("%s%s)", text.text,
-                  call->letters[i] || strpbrk(call->letters, "fg") ? ", ..." : "");
+    return phrase("%s%s)", text.text, strpbrk(call->letters, "fg") ? ", ..." : "");
 }
 
 PastCall call_around(Past *past, const Site *site, size_t outward)
@@ -101,6 +101,11 @@ PastCall call_around(Past *past, const Site *site, size_t outward)
             target = flow->writes[i].value->value;
     }
     memcpy(call.arguments, past_thread(past)->regs.r, sizeof call.arguments);
+    for (size_t i = 0; i < CALL_ARGUMENTS; i++) {
+        const Location location = call_argument_location(past, &call, i);
+        if (location.in_memory)
+            call.arguments[i] = machine_word_at(past->machine, location.place);
+    }
 
     /* What was called has the right name, even if it has since jumped to another function. */
     Symbol symbol;
@@ -122,10 +127,20 @@ PastCall library_call_around(Past *past, const Site *site)
     return site->library_calls ? call_around(past, site, site->library_calls - 1) : (PastCall){0};
 }
 
+Location call_argument_location(Past *past, const PastCall *call, size_t index)
+{
+    Location location = argument_location(past, index, call->site.thread, call->site.moment);
+    if (past->machine->target.arch == ARCH_ARM && index >= 4) {
+        location.in_memory = true;
+        location.place = call->site.chain.frames[0].sp + (index - 4) * location.size;
+    }
+    return location;
+}
+
 int call_argument_with(const PastCall *call, const char *letters)
 {
     const char *found = call->letters ? strpbrk(call->letters, letters) : NULL;
-    return found && found - call->letters < 4 ? (int)(found - call->letters) : -1;
+    return found ? (int)(found - call->letters) : -1;
 }
 
 typedef struct RequestSearch {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/debug/origin/history/sites.h"
+#include "core/debug/origin/history/writes.h"
 
 enum {
     CALL_ARGUMENTS = 8
@@ -22,6 +23,7 @@ PastCall call_around(Past *past, const Site *site, size_t outward);
 /* The call that the program itself has made to the library that a site is in. */
 PastCall library_call_around(Past *past, const Site *site);
 
+Location call_argument_location(Past *past, const PastCall *call, size_t index);
 /* The index of the first argument with one of these letters, or -1. */
 int call_argument_with(const PastCall *call, const char *letters);
 

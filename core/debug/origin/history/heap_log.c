@@ -52,14 +52,17 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
                                            outer->call.return_address == call->return_address &&
                                            outer->call.function != call->function))))
         return;
-    if (outer)
-        log->new_calls[outer->index].returned = log->new_calls[outer->index].entered + 1;
+    if (outer) {
+        log->new_calls[outer->index].returned = now;
+        log->new_calls[outer->index].has_thrown = true;
+    }
     const AllocatorFunction *function = hmget(log->functions, call->function);
     const AllocatorRequest request = allocator_request(function, &thread->regs);
     hmputs(log->open,
            ((OpenHeapCall){thread->id, arrlenu(log->new_calls), *call, request.result_place}));
-    arrput(log->new_calls, ((HeapCall){now, UINT64_MAX, function, request.block, 0, request.size,
-                                       call->return_address, thread->id, request.allocates}));
+    arrput(log->new_calls,
+           ((HeapCall){now, UINT64_MAX, function, request.block, 0, request.size,
+                       call->return_address, thread->id, .allocates = request.allocates}));
 }
 
 static void function_returned(Tool *tool, GuestThread *thread, const FunctionCall *call)
@@ -195,7 +198,12 @@ const HeapCall *heap_call_at(Past *past, const Site *site)
 {
     if (may_be_in_allocator(past, site))
         heap_log_reach(past, site->moment - min_u64(site->moment, FIRST_INTERVAL / 4));
-    return past->heap ? heap_logged_call_at(past, site->moment, site->thread) : NULL;
+    const HeapCall *call =
+        past->heap ? heap_logged_call_at(past, site->moment, site->thread) : NULL;
+    bool is_open = call && !call->has_thrown;
+    for (size_t i = 1; call && !is_open && i < site->chain.count; i++)
+        is_open = call->return_address - site->chain.frames[i].pc <= sizeof(uint32_t) + 1;
+    return is_open ? call : NULL;
 }
 
 bool heap_call_copies(const HeapCall *call, GuestAddr address)

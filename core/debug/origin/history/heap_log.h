@@ -14,6 +14,7 @@ typedef struct HeapCall {
     GuestAddr return_address;
     uint32_t thread;
     bool allocates;
+    bool has_thrown; /* so `returned` is only a moment by which it was over */
 } HeapCall;
 
 /* One block's life. Both are copies, as the log may grow. */

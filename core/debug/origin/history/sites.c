@@ -21,23 +21,24 @@ enum {
 static const struct {
     const char *name, *arguments;
 } library_functions[] = {
-    {"fopen", "ss"}, {"fopen64", "ss"}, {"freopen", "ssF"}, {"fdopen", "ds"}, {"popen", "ss"},
+    {"fopen", "ss"}, {"freopen", "ssF"}, {"fdopen", "ds"}, {"popen", "ss"},
     {"tmpfile", ""}, {"fclose", "F"}, {"pclose", "F"}, {"fflush", "F"}, {"fgetc", "F"},
     {"getc", "F"}, {"ungetc", "dF"}, {"fputc", "dF"}, {"putc", "dF"}, {"fgets", "pdF"},
     {"fputs", "sF"}, {"puts", "s"}, {"gets", "p"}, {"fread", "puuF"}, {"fwrite", "puuF"},
-    {"fseek", "Fdd"}, {"fseeko", "F"}, {"fseeko64", "F"}, {"ftell", "F"}, {"ftello", "F"},
+    {"fseek", "Fdd"}, {"fseeko", "F"}, {"ftell", "F"}, {"ftello", "F"},
     {"rewind", "F"}, {"feof", "F"}, {"ferror", "F"}, {"clearerr", "F"}, {"fileno", "F"},
     {"setvbuf", "Fpdu"}, {"setbuf", "Fp"}, {"getline", "ppF"}, {"getdelim", "ppdF"},
     {"printf", "f"}, {"fprintf", "Ff"}, {"dprintf", "df"}, {"sprintf", "pf"}, {"snprintf", "puf"},
     {"asprintf", "pf"}, {"iprintf", "f"}, {"fiprintf", "Ff"}, {"siprintf", "pf"},
     {"sniprintf", "puf"}, {"syslog", "df"}, {"warn", "f"}, {"warnx", "f"}, {"err", "df"},
     {"errx", "df"}, {"printf_chk", "df"}, {"fprintf_chk", "Fdf"}, {"sprintf_chk", "pduf"},
-    {"snprintf_chk", "puduf"}, {"vprintf", "sp"}, {"vfprintf", "Fsp"}, {"vsprintf", "psp"},
-    {"vsnprintf", "pusp"}, {"scanf", "g"}, {"fscanf", "Fg"}, {"sscanf", "sg"}, {"perror", "s"},
-    {"opendir", "s"}, {"fdopendir", "d"}, {"readdir", "D"}, {"readdir64", "D"}, {"closedir", "D"},
-    {"open", "sd"}, {"open64", "sd"}, {"read", "dpn"}, {"write", "dpn"}, {"recv", "dpnd"},
+    {"snprintf_chk", "puduf"}, {"vprintf", "vp"}, {"vfprintf", "Fvp"}, {"vsprintf", "pvp"},
+    {"vasprintf", "pvp"}, {"vsyslog", "dvp"}, {"vprintf_chk", "dvp"}, {"vfprintf_chk", "Fdvp"},
+    {"vsnprintf", "puvp"}, {"scanf", "g"}, {"fscanf", "Fg"}, {"sscanf", "sg"}, {"perror", "s"},
+    {"opendir", "s"}, {"fdopendir", "d"}, {"readdir", "D"}, {"closedir", "D"},
+    {"open", "sd"}, {"read", "dpn"}, {"write", "dpn"}, {"recv", "dpnd"},
     {"stat", "sp"}, {"fstat", "dp"}, {"realpath", "sp"}, {"getcwd", "pu"}, {"readlink", "spu"},
-    {"mmap", "puddd"}, {"mmap64", "puddd"}, {"munmap", "pu"}, {"mremap", "puud"},
+    {"mmap", "puddd"}, {"munmap", "pu"}, {"mremap", "puud"},
     {"mprotect", "pud"}, {"sbrk", "d"}, {"shmat", "dpd"}, {"dlopen", "sd"}, {"dlsym", "ps"},
     {"dlclose", "p"}, {"getenv", "s"}, {"getpwnam", "s"}, {"getpwuid", "u"}, {"getgrnam", "s"},
     {"gethostbyname", "s"}, {"localtime", "p"}, {"gmtime", "p"}, {"setlocale", "ds"},
@@ -106,10 +107,46 @@ const char *library_arguments(const char *name)
 bool library_fails_with_null(const char *name)
 {
     static const char *const patterns[] = {
-        "*open*", "*alloc",  "*Alloc",  "*align*", "get[eplgh][nwoar]*",
-        "dlsym",  "str*dup", "str*chr", "strstr",  "strtok*",
-        "fgets",  "realpath"};
+        "*open*", "*alloc",    "*Alloc",  "*align*", "get[eplgh][nwoar]*",
+        "dlsym",  "str*dup",   "str*chr", "strstr",  "strtok*",
+        "fgets",  "realpath",  "getcwd",  "tmpfile", "readdir",
+        "*time",  "setlocale", "ttyname", "strpbrk", "memchr"};
     return library_arguments(name) && MATCHES(patterns, name);
+}
+
+bool library_never_returns(const char *name)
+{
+    static const char *const patterns[] = {"abort",
+                                           "exit",
+                                           "_[Ee]xit",
+                                           "err",
+                                           "errx",
+                                           "__assert_fail",
+                                           "__assert_func",
+                                           "*_chk_fail*",
+                                           "*longjmp*",
+                                           "svcBreak",
+                                           "__cxa_throw",
+                                           "__cxa_rethrow",
+                                           "_Unwind_Resume",
+                                           "std::__throw_*",
+                                           "std::terminate",
+                                           "core::panicking::*",
+                                           "std::panicking::*panic*",
+                                           "core::*_fail*",
+                                           "rust_panic",
+                                           "rust_begin_unwind"};
+    const size_t alias = strncmp(name, "__GI_", strlen("__GI_")) == 0 ? strlen("__GI_") : 0;
+    return MATCHES(patterns, phrase("%.*s", (int)strcspn(name + alias, "@("), name + alias).text);
+}
+
+/* Headers send fopen to fopen64 where files or times have 64 bits, as on all of Debian 13. */
+static Phrase without_64(Phrase name)
+{
+    const size_t length = strlen(name.text);
+    if (length > 2 && strcmp(name.text + length - 2, "64") == 0)
+        name.text[length - 2] = '\0';
+    return name;
 }
 
 Phrase library_public_name(const char *name)
@@ -122,13 +159,18 @@ Phrase library_public_name(const char *name)
         while (strncmp(rest, prefixes[i], strlen(prefixes[i])) == 0)
             rest += strlen(prefixes[i]);
     }
-    Phrase plain = phrase("%.*s", (int)strcspn(rest, "@.("), rest);
+    Phrase plain = without_64(phrase("%.*s", (int)strcspn(rest, "@.("), rest));
     /* A suffix names a variant, as in __memcpy_neon and _malloc_r. */
-    while (!library_arguments(plain.text) && rest != name && strrchr(plain.text, '_'))
+    while (!library_arguments(plain.text) && rest != name && strrchr(plain.text, '_')) {
         *strrchr(plain.text, '_') = '\0';
-    return library_arguments(plain.text)
-               ? plain
-               : phrase_name(phrase("%.*s", (int)strcspn(name, "@"), name).text);
+        plain = without_64(plain);
+    }
+    if (library_arguments(plain.text))
+        return plain;
+    char *whole = alloc_printf("%.*s", (int)strcspn(name, "@"), name);
+    plain = phrase_name(whole);
+    free(whole);
+    return plain;
 }
 
 typedef enum Owner {

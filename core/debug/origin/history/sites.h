@@ -45,10 +45,12 @@ Phrase library_public_name(const char *name);
 
 /*
  * A letter for each argument of a well-known library function: `s` a string, `f` a printf format,
- * `g` a scanf format, `c` a character, `F` a FILE, `D` a DIR, `p` any other pointer, `n` a length
- * in bytes, `u` and `d` other numbers. NULL for any other function.
+ * `v` the same for a va_list, `g` a scanf format, `c` a character, `F` a FILE, `D` a DIR, `p` any
+ * other pointer, `n` a length in bytes, `u` and `d` other numbers. NULL for any other function.
  */
 const char *library_arguments(const char *name);
 
 /* Whether it is one that gives null when it finds or gets nothing. */
 bool library_fails_with_null(const char *name);
+/* Whether it aborts, exits, panics or throws. The name is a symbol's. */
+bool library_never_returns(const char *name);

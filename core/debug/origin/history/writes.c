@@ -178,6 +178,20 @@ bool find_last_in(Past *past, uint64_t moment, size_t outward, AddressRange code
     return found;
 }
 
+static bool is_in_thread(Query *query, GuestThread *thread)
+{
+    const uint32_t *wanted = query->context;
+    return !*wanted || thread->id == *wanted;
+}
+
+bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t *moment)
+{
+    Query query = {&thread, .pc = pc, .visit = is_in_thread};
+    const bool found = past_search(past, 0, past->end, &query);
+    *moment = query.moment;
+    return found;
+}
+
 bool find_return(Past *past, uint64_t call, uint64_t *returned)
 {
     if (!past_go(past, call))
@@ -191,22 +205,6 @@ bool find_return(Past *past, uint64_t call, uint64_t *returned)
     *returned = query.found ? query.moment : past->end;
     return query.found ||
            (past_thread(past)->regs.pc == query.pc && is_at_depth(&query, past_thread(past)));
-}
-
-bool find_test(Past *past, uint64_t moment, uint64_t *test)
-{
-    if (!past_go(past, moment))
-        return false;
-    const uint32_t thread = past_thread(past)->id;
-    const CallDepth depth = call_depth_of(past->debugger, past_thread(past));
-    for (*test = moment; *test > recent_floor(past, moment, RECENT);) {
-        const Executed *executed = past_executed(past, --*test);
-        if (!executed || (executed->thread == thread && executed->depth.calls < depth.calls))
-            return false;
-        if (executed->thread == thread && is_same_depth(executed->depth, depth) && executed->tests)
-            return true;
-    }
-    return false;
 }
 
 /* Registers. */

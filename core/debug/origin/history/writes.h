@@ -52,8 +52,8 @@ bool find_call(Past *past, uint64_t moment, size_t outward, uint64_t floor, uint
 /* The last instruction of some code that ran within that same call, and not in a deeper one. */
 bool find_last_in(Past *past, uint64_t moment, size_t outward, AddressRange code, uint64_t *last);
 
+/* The last time that a thread, or with 0 any thread, was about to run the instruction at `pc`. */
+bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t *moment);
+
 /* The first moment at which the call that is made at `call` has returned. */
 bool find_return(Past *past, uint64_t call, uint64_t *returned);
-
-/* The last instruction shortly before `moment` that tested a condition in the same call. */
-bool find_test(Past *past, uint64_t moment, uint64_t *test);

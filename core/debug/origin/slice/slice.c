@@ -14,6 +14,7 @@
 
 enum {
     MOST_DEFINITIONS = 400,
+    LARGEST_COUNT = 1 << 24,
     MOST_DEFINITIONS_IN_LIBRARY = 48,
     REMEMBERED_DEFINITIONS = 8, /* for finding a value that is computed from its own earlier self */
 };
@@ -162,7 +163,8 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         step->value = path.index_value;
         step->node = (size_t)(path.index - past->flow.nodes);
         slice->has_index = true;
-    } else if (path.is_computed) {
+    } else if (path.is_computed && (slicer->location.in_memory ||
+                                    slicer->location.place != offsetof(Registers, status))) {
         add_step(slicer, STEP_COMPUTE);
     }
     slice->is_passed_base &= !path.has_variable_addend;
@@ -178,6 +180,11 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         !slice->has_index) {
         slicer->site = last->site;
         return finish(slicer, END_CONSTANT);
+    }
+    if (path.constant_change && slicer->definitions && !slicer->site.library_calls &&
+        !slice->addend) {
+        slice->addend = path.constant_change;
+        slice->addition = slicer->site;
     }
     slicer->offset += path.constant_change;
     slicer->expected = part_value(path.leaf);
@@ -329,19 +336,42 @@ static bool has_entered_allocator(Slicer *slicer, const Site *use)
     const Location location = slicer->location;
     if (!location.in_memory && location.place >= sizeof(uint64_t))
         return false;
+    const HeapCall *using = heap_call_at(slicer->past, use);
+    const uint64_t entered = using ? using->entered : 0;
     const HeapCall *call = heap_call_at(slicer->past, &slicer->site);
-    return call && !heap_call_at(slicer->past, use) &&
+    /* One call's result may be passed to the next with no instruction between them. */
+    return call && (!entered || (call->entered != entered && !location.in_memory)) &&
            !(location.in_memory &&
              (arrlast(slicer->slice.steps).is_slot || heap_call_copies(call, location.place)));
 }
 
 static bool continues_in_library(Slicer *slicer)
 {
+    /* How a well-known function came by a count, or by the null of its failure, says nothing. */
+    const SliceStep *last = slicer->slice.steps ? &arrlast(slicer->slice.steps) : NULL;
+    if (last && last->kind == STEP_RETURN && last->site.library_calls &&
+        last->calls >= last->site.library_calls) {
+        const Phrase name = site_library_function(&last->site);
+        const bool is_count = (uint32_t)(last->value + LARGEST_COUNT) < 2 * LARGEST_COUNT &&
+                              !past_is_pointer(slicer->past, last->value);
+        if (last->value ? is_count && library_arguments(name.text)
+                        : library_fails_with_null(name.text))
+            return false;
+    }
     slicer->has_seen_program |= !slicer->site.library_calls;
     slicer->definitions_in_library =
         slicer->site.library_calls ? slicer->definitions_in_library + 1 : 0;
     return !slicer->has_seen_program ||
            slicer->definitions_in_library < MOST_DEFINITIONS_IN_LIBRARY;
+}
+
+static bool has_left_main(const Slicer *slicer)
+{
+    const SliceStep *last = slicer->slice.steps ? &arrlast(slicer->slice.steps) : NULL;
+    Symbol callee;
+    return last && last->kind == STEP_ARGUMENT && last->calls <= last->site.chain.count &&
+           symbols_at(last->site.symbols, last->site.chain.frames[last->calls - 1].pc, &callee) &&
+           strcmp(callee.name, "main") == 0;
 }
 
 static bool follow_instruction(Slicer *slicer, uint64_t moment)
@@ -364,6 +394,10 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
                          arrlenu(slicer->slice.steps), .site = slicer->site}));
     if (!location.in_memory)
         note_calls(slicer, &use);
+    if (is_describing(slicer) && has_left_main(slicer)) {
+        slicer->site = arrpop(slicer->slice.steps).site;
+        return finish(slicer, END_MAIN);
+    }
     if (!write)
         return finish(slicer, END_SYSTEM);
     if (!slicer->is_exact && part.size == location.size)

@@ -33,6 +33,7 @@ typedef enum SliceEnd {
     END_UNKNOWN,   /* `limit` says why, unless the value passed through something opaque */
     END_CONSTANT,  /* the code or its read-only data holds it */
     END_STACK,     /* it was computed from SP */
+    END_MAIN,      /* it is an argument of main */
     END_ALLOCATOR, /* an allocator returned it, or wrote it */
     END_LIBRARY,   /* it was computed deep within a library call */
     END_SYSTEM,    /* the system wrote it, as a call's result or into memory */
@@ -54,6 +55,8 @@ typedef struct Slice {
     bool is_passed_base;   /* `base` went through a call or through memory just as it is */
     bool has_index;
     GuestAddr minuend; /* if the value is the distance between two pointers, the first; or 0 */
+    uint64_t addend;   /* the last constant that the program added to it, or 0 */
+    Site addition;
 } Slice;
 
 typedef enum SlicePurpose {

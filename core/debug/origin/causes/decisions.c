@@ -1,0 +1,235 @@
+/*
+ * Follows a run back through its decisions. A program aborts, or returns an error, because a branch
+ * sent it there. The value that the branch tested is often an error that another branch decided on.
+ */
+#include "core/debug/origin/causes/decisions.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes/misuse.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// NOLINTBEGIN(misc-no-recursion): side searches are counted
+
+enum {
+
+    MOST_NESTED_TESTS = 3, /* in one call, as for `a || b` or an `if` within another */
+    MOST_OPERANDS = 4,
+    LONGEST_COMPARED = 4096,
+    LONGEST_EARLY_LOAD = 32, /* instructions from loading a result to returning it */
+    TEST_BUDGET = 1 << 26,
+};
+
+/* A conditional comparison joins two tests into one branch, so the one before it counts too. */
+static size_t tested_operands(Past *past, uint64_t test, Slice operands[MOST_OPERANDS])
+{
+    size_t count = 0;
+    for (unsigned i = 0; i < MOST_OPERANDS; i++) {
+        const DataNode *node = go_to_comparison(past, test);
+        if (!node)
+            break;
+        const uint64_t compared = past->machine->instructions;
+        const bool is_last = i % 2 && (!past->flow.condition || compared == test);
+        const bool has_sides = node->op == DATA_SUBTRACT || node->op == DATA_ADD;
+        node = !has_sides ? (i % 2 ? NULL : node) : i % 2 ? node->b : node->a;
+        if (node && node->op != DATA_CONSTANT) {
+            operands[count] = slice_from_node(past, node, FOLLOW_BAD_VALUE);
+            /* Tests of alignment look at half of a pointer, and lose nothing. */
+            count += operands[count].steps && operands[count].end != END_CUT;
+        }
+        if (is_last)
+            break;
+        test = i % 2 ? compared : test;
+    }
+    return count;
+}
+
+/* The return that carried the constant out of the function that chose it, or NULL. */
+static const SliceStep *return_of_constant(const Slice *slice)
+{
+    const SliceStep *last = NULL;
+    for (size_t i = 0; slice->end == END_CONSTANT && i < arrlenu(slice->steps); i++) {
+        const SliceStep *step = &slice->steps[i];
+        if (step->kind == STEP_RETURN)
+            last = step;
+        else if (!step->is_slot)
+            return NULL;
+    }
+    return slice->site.library_calls ? NULL : last;
+}
+
+/* For the result of strcmp and its kin, the values that count are the first bytes that differ. */
+static bool describe_misuse_in_strings(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    const SliceStep *result = slice->steps;
+    while (result < &arrlast(slice->steps) && result->is_slot)
+        result++;
+    if (result->kind != STEP_RETURN || !strstr(site_library_function(&result->site).text, "cmp"))
+        return false;
+    const PastCall call = library_call_around(past, &result->site);
+    if (!call.letters || !past_go(past, call.site.moment))
+        return false;
+    uint8_t bytes[2] = {0};
+    uint64_t offset = 0;
+    while (offset < LONGEST_COMPARED &&
+           mem_peek(past->machine->memory, call.arguments[0] + offset, &bytes[0], 1) &&
+           mem_peek(past->machine->memory, call.arguments[1] + offset, &bytes[1], 1) &&
+           bytes[0] == bytes[1] && (bytes[0] || call.letters[0] != 's'))
+        offset++;
+    if (bytes[0] == bytes[1] || (call.letters[2] && offset >= call.arguments[2]))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(bytes); i++) {
+        Slice byte = slice_from_location(
+            past,
+            (Location){true, call.arguments[i] + offset, 1, call.site.thread, call.site.moment},
+            FOLLOW_BAD_VALUE);
+        if (!byte.steps)
+            continue;
+        byte.steps[0].site = result->site; /* it was the library that read it */
+        Explanation trial = explanation_fork(explanation);
+        explanation_add(&trial, &call.site, "it came from byte %" PRIu64 " of argument %zu of %s",
+                        offset, i + 1, call.text.text);
+        if (describe_misuse_on_slice(&trial, &byte, NULL)) {
+            *explanation = trial;
+            return true;
+        }
+    }
+    return false;
+}
+
+static Evidence describe_operand(Explanation *explanation, const Site *test, const Slice *slice,
+                                 const char *outcome)
+{
+    Past *past = explanation->past;
+    /* The branch itself often tests only a flag or a bit that was computed from the value. */
+    const uint64_t value = slice->steps[0].value;
+    explanation->is_about_test = true;
+    explanation->has_failure = explanation->has_misuse = false;
+    explanation->is_about_number = value != 0;
+    if (return_of_constant(slice)) {
+        explanation_add(explanation, test, "%s %s by a test at %s, of the %s that %s gave at %s",
+                        site_actor(test).text, outcome, site_line(test).text,
+                        phrase_value(past, slice->value, false).text,
+                        site_function(&slice->site).text, site_line(&slice->site).text);
+        Explanation request = explanation_fork(explanation);
+        const Evidence found = describe_choice_of_constant(explanation, slice, EVIDENCE_VALUE);
+        if (found >= EVIDENCE_FAILURE || !describe_failure_beneath(&request, slice))
+            return found;
+        *explanation = request;
+        return EVIDENCE_FAILURE;
+    }
+    explanation_add(explanation, test, "%s %s by a test at %s, of the value %s",
+                    site_actor(test).text, outcome, site_line(test).text,
+                    phrase_value(past, value, false).text);
+    if (explanation->seeks_only_failure || !describe_misuse_in_strings(explanation, slice))
+        describe_value(explanation, slice);
+    return explanation->has_misuse    ? EVIDENCE_MISUSE
+           : explanation->has_failure ? EVIDENCE_FAILURE
+                                      : EVIDENCE_VALUE;
+}
+
+/* Replaces `*best` if one of the test's operands gives at least the evidence that is `needed`. */
+static Evidence describe_test(const Explanation *start, uint64_t test, const char *outcome,
+                              Evidence needed, Explanation *best)
+{
+    Past *past = start->past;
+    const Site site = site_at(past, test, 0);
+    Slice operands[MOST_OPERANDS];
+    const size_t count = tested_operands(past, test, operands);
+    Evidence most = EVIDENCE_NONE;
+    for (size_t i = 0; i < count && most < EVIDENCE_FAILURE; i++) {
+        Explanation trial = explanation_fork(start);
+        const Evidence found = describe_operand(&trial, &site, &operands[i], outcome);
+        if (found >= needed && found > most) {
+            most = found;
+            *best = trial;
+        }
+    }
+    return most;
+}
+
+/*
+ * A test further out is described only if the nearer ones say nothing, or if it tested a misused
+ * value. A call that failed further out may well be one that the program has dealt with.
+ */
+static Evidence describe_tests(Explanation *explanation, uint64_t moment, BranchTarget target,
+                               const char *outcome, Evidence needed)
+{
+    Past *past = explanation->past;
+    const Executed *own = past_executed(past, moment);
+    const bool is_conditional = own && own->tests;
+    Explanation best = *explanation;
+    Evidence most = EVIDENCE_NONE;
+    uint64_t outer_test = 0;
+    for (unsigned i = 0; i < MOST_NESTED_TESTS && most < EVIDENCE_FAILURE; i++) {
+        if (past->side_searches++ >= MOST_SIDE_SEARCHES ||
+            (!(is_conditional && !i) && !find_deciding_branch(past, moment, target, &moment)))
+            break;
+        outer_test = most && !outer_test ? moment : outer_test;
+        const Evidence found =
+            describe_test(explanation, moment, outcome, most ? EVIDENCE_MISUSE : needed, &best);
+        most = found ? found : most;
+        target = TARGET_ORDINARY;
+    }
+    *explanation = best;
+    if (most == EVIDENCE_VALUE && outer_test && !explanation->has_outer_test) {
+        const Site site = site_at(past, outer_test, 0);
+        if (!explanation_mentions(explanation, site_line(&site).text))
+            explanation_add(explanation, &site, "%s had come to that test by another at %s",
+                            site_function(&site).text, site_line(&site).text);
+    }
+    explanation->has_outer_test |= most != EVIDENCE_NONE;
+    return most;
+}
+
+Evidence describe_decision(Explanation *explanation, uint64_t moment, BranchTarget target)
+{
+    return describe_tests(explanation, moment, target, "got here", EVIDENCE_VALUE);
+}
+
+/* The return of the call that a constant is made in, if a branch came between the two; or 0. */
+static uint64_t return_after_branch(Past *past, const Slice *slice)
+{
+    uint64_t call;
+    uint64_t after;
+    uint64_t branch;
+    if (!return_of_constant(slice) || !find_call(past, slice->site.moment, 0, 0, &call) ||
+        !find_return(past, call, &after))
+        return 0;
+    const Executed *last = past_executed(past, after - 1);
+    return (last && last->tests) ||
+                   (find_deciding_branch(past, after - 1, TARGET_RETURN, &branch) &&
+                    branch > slice->site.moment)
+               ? after - 1
+               : 0;
+}
+
+/* Optimised code loads its error early, and then tests whether to return it. Both are tried. */
+Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slice, Evidence needed)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, TEST_BUDGET);
+    const bool seeks_only_failure = explanation->seeks_only_failure;
+    explanation->seeks_only_failure |= !explanation->is_about_test;
+    Explanation late = explanation_fork(explanation);
+    const uint64_t returned = return_after_branch(past, slice);
+    Evidence found =
+        describe_tests(explanation, slice->site.moment, TARGET_ORDINARY, "chose that", needed);
+    const bool is_close = returned - slice->site.moment < LONGEST_EARLY_LOAD;
+    const Evidence found_late = returned && (found < EVIDENCE_FAILURE)
+                                    ? describe_tests(&late, returned, TARGET_RETURN, "chose that",
+                                                     found && !is_close ? EVIDENCE_FAILURE : needed)
+                                    : EVIDENCE_NONE;
+    if (found_late) {
+        *explanation = late;
+        found = found_late;
+    }
+    explanation->seeks_only_failure = seeks_only_failure;
+    past->budget = budget;
+    return found;
+}
+
+// NOLINTEND(misc-no-recursion)

@@ -1,0 +1,34 @@
+/* Control dependence: finds the conditional branch that decided whether an instruction would run.
+ */
+#pragma once
+
+#include "core/debug/origin/history/past.h"
+
+typedef enum BranchTarget {
+    TARGET_ORDINARY,  /* a path that aborts is no alternative, so assertions are passed over */
+    TARGET_ABORT,     /* any other way out of the function is an alternative */
+    TARGET_ASSERTION, /* its call directly follows its test */
+    TARGET_RETURN,    /* any path that does not abort could have changed the result */
+} BranchTarget;
+
+/*
+ * The latest branch in the same call whose other side could have avoided the instruction at
+ * `moment`. False if the call was bound to reach it, or if that branch ran too long before.
+ */
+bool find_deciding_branch(Past *past, uint64_t moment, BranchTarget target, uint64_t *branch);
+
+/* Three instructions of one function. */
+typedef struct CountedLoop {
+    GuestAddr start;  /* gives a counter its first value; 0 if that is not known */
+    GuestAddr update; /* advances it */
+    GuestAddr body;
+} CountedLoop;
+
+/* Whether the update and the body lie in one loop, and the branch at `moment` can end it. */
+bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop);
+
+/*
+ * Goes to the instruction that compared two values for the branch at `moment`, and gives their
+ * difference or sum. For any other kind of test, it gives the value that was tested. May be NULL.
+ */
+const DataNode *go_to_comparison(Past *past, uint64_t moment);
