@@ -111,7 +111,7 @@ APART int out_of_memory(void)
 APART void fill(int *numbers, int count)
 {
     for (int i = 0; i < count; i++)
-        numbers[i] = 0x7070707 * (i + 1); /* overrun */
+        numbers[i] = 0x60000000 + 0x70707 * (i + 1); /* overrun */
 }
 
 APART int overrun_global(void)

@@ -350,6 +350,10 @@ void tls_layout_report_overrun(Machine *machine, const GuestThread *creator, Add
                                      phrase_variable(aligned).text, layout->alignment);
     finding->has_address = true;
     finding->address = last_changed;
+    for (size_t i = 0; i + 1 < arrlenu(finding->backtrace.frames); i++) {
+        if (frame_is_in_function(&finding->backtrace.frames[i], "threadCreate"))
+            finding->blamed_frame = i + 1;
+    }
     finding_note(finding,
                  "the heap block has %s, and memory up to %s past its end has changed since it was "
                  "allocated",

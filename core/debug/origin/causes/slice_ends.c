@@ -157,9 +157,12 @@ static void describe_call(Explanation *explanation, const Slice *slice, const Sl
     const bool gave_null = step->kind == STEP_RETURN && !step->value &&
                            (library_fails_with_null(call.name.text) ||
                             (!explanation->is_about_number && !explanation->is_about_test));
+    const Phrase reason = request.is_known            ? request.reason
+                          : gave_null && call.letters ? error_set_by(past, &call)
+                                                      : (Phrase){""};
     const Phrase outcome =
-        request.is_known && (gave_null || (has_failure_value && step->value))
-            ? phrase(", which failed: %s", request.reason.text)
+        reason.text[0] && (gave_null || (has_failure_value && step->value))
+            ? phrase(", which failed: %s", reason.text)
         : step->kind == STEP_RETURN
             ? phrase(", which returned %s", phrase_value(past, step->value, gave_null).text)
             : (Phrase){""};

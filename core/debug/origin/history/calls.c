@@ -4,9 +4,11 @@
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 #include "core/debug/origin/history/writes.h"
+#include "core/explain/inspect/error_number.h"
 #include "core/explain/inspect/format.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -179,4 +181,27 @@ PastFailure failed_request_in(Past *past, const PastCall *call)
     if (!call->is_known || !find_return(past, call->made, &returned))
         return (PastFailure){0};
     return failed_request_between(past, call->site.thread, call->site.moment, returned);
+}
+
+static bool read_errno(Past *past, uint64_t moment, uint32_t id, uint32_t *number)
+{
+    const GuestThread *thread =
+        past_go(past, moment) ? machine_thread_with_id(past->machine, id) : NULL;
+    GuestAddr address;
+    return thread && errno_address(past->machine, thread, &address) &&
+           mem_peek(past->machine->memory, address, number, sizeof *number);
+}
+
+Phrase error_set_by(Past *past, const PastCall *call)
+{
+    uint64_t returned;
+    uint32_t before;
+    uint32_t after;
+    if (!read_errno(past, call->made, call->site.thread, &before) ||
+        !find_return(past, call->made, &returned) ||
+        !read_errno(past, returned, call->site.thread, &after) || !after || after == before)
+        return (Phrase){""};
+    /* Every C library agrees on the numbers up to ERANGE. */
+    return after <= ERANGE ? phrase("%s", strerror((int)after))
+                           : phrase("errno is %" PRIu32, after);
 }

@@ -39,6 +39,9 @@ typedef struct PastFailure {
 PastFailure failed_request_between(Past *past, uint32_t thread, uint64_t from, uint64_t to);
 PastFailure failed_request_in(Past *past, const PastCall *call);
 
+/* What the call changed errno to, in words; or empty. A failure need not involve the system. */
+Phrase error_set_by(Past *past, const PastCall *call);
+
 /* "null", a small number in decimal, or anything else in hexadecimal. */
 Phrase phrase_value(const Past *past, uint64_t value, bool is_pointer);
 /* In quotes and cut short, or else as a pointer. */

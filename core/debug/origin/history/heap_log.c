@@ -139,6 +139,15 @@ static bool extend(Past *past, HeapLog *log)
          whole && hmlenu(log->open) && at < past->end && step <= LONGEST_CALL;
          at += step, step *= 4)
         whole = past_scan(past, at, min_u64(at + step, past->end), NULL);
+    /* The instruction after a call may be the one that crashed, so its probe has not run. */
+    for (size_t i = hmlenu(log->open);
+         whole && past->machine->instructions == past->end && i-- > 0;) {
+        const FunctionCall call = log->open[i].call;
+        GuestThread *thread = machine_thread_with_id(past->machine, log->open[i].key);
+        if (thread && thread->regs.sp == call.sp &&
+            thread->regs.pc == (call.return_address & ~(GuestAddr)1))
+            function_returned(log->tool, thread, &call);
+    }
     tool_mute(log->tool, true);
     hmfree(log->open);
     if (whole) {
