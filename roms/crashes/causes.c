@@ -9,6 +9,7 @@
 // rom guarded: armel armhf arm64 -fstack-protector-all
 // rom musl: armhf musl
 #include <assert.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@
 #include <string.h>
 
 #ifdef __linux__
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -300,6 +302,89 @@ APART int failed_assertion(void)
     return 0;
 }
 
+APART int is_playable(const Track *track)
+{
+    if (track->title[0] < ' ') /* rejected */
+        return 0;
+    pass_time(1);
+    return 1;
+}
+
+APART int enqueue(const Track *track)
+{
+    if (!is_playable(track))
+        return -1;
+    pass_time(1);
+    return 0;
+}
+
+APART int distant_assertion(void)
+{
+    playing = new_track();
+    playing->title[0] = good ? 'A' : '\n'; /* mistitled */
+    const int result = enqueue(playing);
+    assert(result == 0);
+    return 0;
+}
+
+APART void give_up(void)
+{
+    abort();
+}
+
+APART int abort_after_free(void)
+{
+    playing = new_track();
+    playing->title[0] = 'A';
+    char *volatile keeps_heap_apart = malloc(64);
+    if (!good)
+        stop(playing);
+    char *volatile lyrics = malloc(sizeof(Track));
+    memset(lyrics, 0, sizeof(Track));
+    __asm__ volatile("" : : "r"(lyrics) : "memory");
+    if (enqueue(playing) < 0)
+        give_up();
+    return 0;
+}
+
+APART void fill_rows(int *cells, int rows, int columns)
+{
+    for (int row = 0; row < rows; row++) { /* rows */
+        for (int column = 0; column < columns; column++)
+            *(volatile int *)cells++ = 0x60606060;
+    }
+}
+
+APART int nested_loops(void)
+{
+    int *cells = malloc(sizeof(Track));
+    playing = new_track();
+    fill_rows(cells, good ? 2 : ((int *)playing->title - cells) / 2, 2);
+    return volume_of(playing);
+}
+
+APART void note(char *line, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, 64, format, arguments);
+    va_end(arguments);
+}
+
+APART int forwarded_format(void)
+{
+    char line[64];
+    note(line, good ? "%s %ld" : "%s %s", "track", 42L); /* noted */
+    return line[0] != 't';
+}
+
+APART int data_as_code(void)
+{
+    static const uint32_t table[2] __attribute__((section(".text.table"))) = {-1U, -1U};
+    int (*volatile handler)(void) = good ? play_nothing : (int (*)(void))table; /* handled */
+    return handler() + 1 != 1;
+}
+
 APART int after_long_run(void)
 {
     playing = new_track();
@@ -316,6 +401,12 @@ APART int unmapped(void)
     if (!good)
         munmap((void *)page, 65536); /* unmapped */
     return *page;
+}
+
+APART int failed_argument(void)
+{
+    const int file = open(good ? "/dev/zero" : "songs/index", O_RDONLY);
+    return *(volatile char *)mmap(NULL, 1, PROT_READ, MAP_PRIVATE, file, 0);
 }
 
 APART int zero_divisor(void)
@@ -363,9 +454,10 @@ static const struct {
     BUG(overrun_records), BUG(overrun_member), BUG(overrun_return),
     BUG(use_after_free), BUG(double_free), BUG(bad_free), BUG(never_written), BUG(never_set),
     BUG(cleared_by_thread), BUG(cut_pointer), BUG(misfit_format), BUG(huge_index), BUG(endless),
-    BUG(slow), BUG(failed_assertion), BUG(after_long_run),
+    BUG(slow), BUG(failed_assertion), BUG(after_long_run), BUG(distant_assertion),
+    BUG(abort_after_free), BUG(nested_loops), BUG(forwarded_format), BUG(data_as_code),
 #ifdef __linux__
-    BUG(unmapped), BUG(zero_divisor), BUG(in_child), BUG(with_shared_file),
+    BUG(unmapped), BUG(zero_divisor), BUG(in_child), BUG(with_shared_file), BUG(failed_argument),
 #else
     BUG(wrong_allocator),
 #endif

@@ -44,6 +44,11 @@ CAUSES = [
     ("misfit_format", "does not fit `%s` .* 42", ["printed"], "argument 3"),
     ("huge_index", "before the start of `levels`", ["chosen"], ""),
     ("failed_assertion", "an assertion failed", ["asked"], 'getenv("NO_SUCH_VARIABLE")'),
+    ("distant_assertion", "an assertion failed", ["rejected", "mistitled"], "of the value 10"),
+    ("abort_after_free", "^abort .*, after .* had been freed", ["freed"], "enqueue chose that"),
+    ("nested_loops", "fill_rows overran a heap block", ["rows"], "is tested in fill_rows"),
+    ("forwarded_format", "argument of note does not fit `%s` .* 42", ["noted"], "argument 2"),
+    ("data_as_code", "data at .* is being run as code", ["handled"], "the address of"),
 ]
 
 
@@ -71,6 +76,69 @@ def test_a_failed_call_is_named_with_its_path_and_error(port):
     assert functions(steps[-2]["backtrace"])[:2] == ["open_song", "missing_file"]
     assert steps[0]["instructions"] > steps[-2]["instructions"] and steps[0]["thread"] == 1
     faultline(rom(port, "causes"), "missing_file", "good").assert_clean()
+
+
+def test_a_call_that_failed_because_of_an_earlier_one_leads_to_that(port):
+    finding = crash(port, "failed_argument")
+    assert finding["message"].startswith("mmap returned -1")
+    assert re.search(r'argument 5 of mmap was -1.*open\("songs/index"', finding["steps"], re.DOTALL)
+    faultline(rom(port, "causes"), "failed_argument", "good").assert_clean()
+
+
+def steps_of(program, *arguments, kind):
+    finding = faultline(program, *arguments, report=True).finding(kind)
+    return finding["message"] + "".join("\n" + step["text"] for step in finding["origin"])
+
+
+def test_a_copy_is_blamed_for_leaving_its_source_and_not_its_destination(compile_snippet):
+    source = """
+        #include <stdlib.h>
+        #include <string.h>
+        int main(void) {
+            char *from = calloc(1, 40), *to = malloc(2000);
+            volatile long distance = 1L << 30;
+            return *(char *)memmove(to, from + distance, distance >> 24);
+        }"""
+    assert "past the end of a heap block of 40 bytes" in steps_of(
+        compile_snippet("arm64", source, "-fno-builtin"), kind="unmapped-read"
+    )
+
+
+def test_cpp_crashes_are_followed_through_the_library(compile_snippet):
+    source = """
+        #include <cstdio>
+        #include <cstdlib>
+        #include <memory>
+        #include <vector>
+        int main(int, char **argv) {
+            auto first = std::make_unique<int>(1);
+            auto second = std::move(first);
+            if (*argv[1] == 'm') return *first;
+            if (*argv[1] == 'i') return std::vector<int>(3).at(atoi(argv[2]));
+            if (!fopen("prices.txt", "r")) throw 1;
+        }"""
+    program = compile_snippet("arm64", source, "-O0", name="snippet.cpp")
+    moved = steps_of(program, "moved", kind="unmapped-read")
+    assert re.search(r"read from first .*\nwhich std::unique_ptr.* stored at snippet.cpp:8", moved)
+    index = steps_of(program, "index", "12", kind="abort")
+    assert "of the value 12" in index and 'atoi("12")' in index
+    assert 'fopen("prices.txt", "r")' in steps_of(program, "throw", kind="abort")
+
+
+def test_a_c_name_that_looks_mangled_is_left_alone(compile_snippet):
+    source = "int _Zgetc(int *p) { return *p; } int main(void) { return _Zgetc(0); }"
+    program = compile_snippet("armhf", source, "-O0")
+    assert "from null in _Zgetc\n" in steps_of(program, kind="unmapped-read")
+
+
+def test_a_return_that_fails_authentication_is_followed(compile_snippet):
+    source = """
+        #include <string.h>
+        void name(char *text) { char few[8]; strcpy(few, text); }
+        int main(int argc, char **argv) { name(argv[1]); }"""
+    program = compile_snippet("arm64", source, "-O0", "-mbranch-protection=pac-ret")
+    steps = steps_of("--cpu", "max", program, "x" * 40, kind="return-corrupted")
+    assert "strcpy in name overran `few`" in steps and "look for" not in steps
 
 
 def test_a_failed_3ds_request_is_named():
@@ -127,16 +195,16 @@ def test_other_builds_get_their_cause_too(port, variant, bug, words):
 
 @everywhere
 def test_a_limit_says_whether_the_loop_can_end(port):
-    endless = crash(port, "endless", "--max-instructions", 200000)
+    endless = crash(port, "endless", "--max-instructions", 1000000)
     assert "can never end" in endless["message"] and "tests left" in endless["steps"]
-    slow = crash(port, "slow", "--max-instructions", 200000)
+    slow = crash(port, "slow", "--max-instructions", 1000000)
     assert "never" not in slow["message"] and "may yet end" in slow["steps"]
 
 
 def test_a_loop_lists_the_calls_that_it_repeats(compile_snippet):
     source = "#include <stdio.h>\nint main(void) { char c; while ((c = getchar()) != EOF); }"
     program = compile_snippet("arm64", source, "-O0")
-    finding = faultline("--max-instructions", 100000, program, report=True).finding("limit")
+    finding = faultline("--max-instructions", 1000000, program, report=True).finding("limit")
     steps = " ".join(step["text"] for step in finding["origin"])
     assert "calls getchar()" in steps and "returns -1" in steps and "unsigned on ARM" in steps
 

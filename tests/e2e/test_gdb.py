@@ -115,6 +115,13 @@ def test_calls_changes_and_monitor(port):
     assert (status, errors) == (12 + 20 + 32 + 9 + 1 + 6, "")
 
 
+def test_monitor_origin():
+    with stub(rom("armhf", "causes-plain"), "use_after_free") as target:
+        said = target.gdb("continue", "monitor origin track->volume", "print/x track->volume")
+    assert re.search(r"track->volume = 0x7a7a7a7a.*had been freed", said)
+    assert "freed by free in stop" in said and "$1 = 0x7a7a7a7a" in said
+
+
 def test_threads(port):
     with stub(rom(port, "race")) as target:
         commands = ["break run", "continue", "continue", "next", "info threads", "reverse-continue"]

@@ -15,6 +15,7 @@
 #include <sys/time.h>
 
 enum {
+    RECENT_READ = 16,  /* instructions */
     GRACE_SECONDS = 2, /* for the wording, once the time is up */
 };
 
@@ -64,9 +65,28 @@ static void start_clock(Debugger *debugger)
               &(struct itimerval){{.tv_sec = GRACE_SECONDS}, {.tv_sec = ORIGIN_SECONDS}}, NULL);
 }
 
+/* If the program has just read the value, that read shows which pointer it went through. */
+static Location at_recent_read(Past *past, Location location)
+{
+    const AddressRange place = {location.place, location.place + location.size};
+    for (uint64_t back = 1; location.in_memory && back <= min_u64(RECENT_READ, location.moment);
+         back++) {
+        const Executed *executed = past_executed(past, location.moment - back);
+        if (!executed || executed->thread != location.thread || executed->traps ||
+            ranges_overlap(executed->stored, place))
+            break;
+        if (ranges_overlap(executed->loaded, place)) {
+            location.moment -= back;
+            break;
+        }
+    }
+    return location;
+}
+
 static void explain_value(Explanation *explanation, const Task *task)
 {
-    const Slice slice = slice_from_location(explanation->past, task->location, FOLLOW_BAD_VALUE);
+    const Slice slice = slice_from_location(
+        explanation->past, at_recent_read(explanation->past, task->location), FOLLOW_BAD_VALUE);
     explanation->is_about_number = task->is_number;
     describe_value(explanation, &slice);
 }

@@ -127,16 +127,35 @@ static size_t count_aborting_calls(const Site *site, bool *is_assertion)
     return count;
 }
 
+/* The same in a stripped program, where glibc's raise and assert are known by their arguments. */
+static size_t count_nameless_aborting_calls(Past *past, const Site *site, bool *is_assertion)
+{
+    size_t count = 0;
+    for (size_t i = 0; i + 2 < min_u64(site->chain.count, MOST_RUNTIME_CALLS); i++) {
+        const PastCall call = call_around(past, site, i);
+        if (!call.is_known)
+            break;
+        *is_assertion =
+            strstr(phrase_string(past, call.arguments[0]).text, "%sAssertion `%s' failed") != NULL;
+        if (*is_assertion)
+            return i + 2;
+        if (!count && call.arguments[0] == SIGABRT)
+            count = i + 2;
+    }
+    return count;
+}
+
 void describe_abort_decision(Explanation *explanation, const Site *site, const char *message)
 {
     Past *past = explanation->past;
     bool is_assertion = false;
-    const size_t first = count_aborting_calls(site, &is_assertion);
-    /* Without names, the C library's own tests cannot be told from the program's. */
-    const bool is_nameless =
-        !first && explanation->signal == SIGABRT && past->machine->target.platform->has_processes;
-    const size_t last =
-        is_nameless ? MOST_RUNTIME_CALLS : max_u64(first, site->library_calls) + MOST_WRAPPERS;
+    size_t first = count_aborting_calls(site, &is_assertion);
+    if (!first && explanation->signal == SIGABRT && past->machine->target.platform->has_processes) {
+        first = count_nameless_aborting_calls(past, site, &is_assertion);
+        if (!first)
+            return;
+    }
+    const size_t last = max_u64(first, site->library_calls) + MOST_WRAPPERS;
     for (size_t outward = first; outward <= last; outward++) {
         uint64_t moment = site->moment;
         if (outward && !find_call(past, site->moment, outward - 1, 0, &moment))
@@ -145,7 +164,7 @@ void describe_abort_decision(Explanation *explanation, const Site *site, const c
         past->side_searches = 0;
         const Evidence found = describe_decision(
             &trial, moment, is_assertion && outward == first ? TARGET_ASSERTION : TARGET_ABORT);
-        if (found >= (is_nameless ? EVIDENCE_FAILURE : EVIDENCE_VALUE)) {
+        if (found) {
             *explanation = trial;
             if (trial.headline.text[0])
                 explanation->headline = phrase("%s, after %s", message, trial.headline.text);

@@ -18,7 +18,8 @@ enum {
     MOST_OPERANDS = 4,
     LONGEST_COMPARED = 4096,
     LONGEST_EARLY_LOAD = 32, /* instructions from loading a result to returning it */
-    TEST_BUDGET = 1 << 26,
+    TEST_BUDGET = INT32_MAX,
+    SPARE_BUDGET = 1 << 26, /* where a crash has been followed to a constant already */
 };
 
 /* A conditional comparison joins two tests into one branch, so the one before it counts too. */
@@ -99,8 +100,9 @@ static bool describe_misuse_in_strings(Explanation *explanation, const Slice *sl
     return false;
 }
 
+/* `lead` starts the sentence, up to the value. */
 static Evidence describe_operand(Explanation *explanation, const Site *test, const Slice *slice,
-                                 const char *outcome)
+                                 const char *lead)
 {
     Past *past = explanation->past;
     /* The branch itself often tests only a flag or a bit that was computed from the value. */
@@ -109,8 +111,7 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
     explanation->has_failure = explanation->has_misuse = false;
     explanation->is_about_number = value != 0;
     if (return_of_constant(slice)) {
-        explanation_add(explanation, test, "%s %s by a test at %s, of the %s that %s gave at %s",
-                        site_actor(test).text, outcome, site_line(test).text,
+        explanation_add(explanation, test, "%s the %s that %s gave at %s", lead,
                         phrase_value(past, slice->value, false).text,
                         site_function(&slice->site).text, site_line(&slice->site).text);
         Explanation request = explanation_fork(explanation);
@@ -120,8 +121,7 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
         *explanation = request;
         return EVIDENCE_FAILURE;
     }
-    explanation_add(explanation, test, "%s %s by a test at %s, of the value %s",
-                    site_actor(test).text, outcome, site_line(test).text,
+    explanation_add(explanation, test, "%s the value %s", lead,
                     phrase_value(past, value, false).text);
     if (explanation->seeks_only_failure || !describe_misuse_in_strings(explanation, slice))
         describe_value(explanation, slice);
@@ -140,9 +140,12 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
     const size_t count = tested_operands(past, test, operands);
     Evidence most = EVIDENCE_NONE;
     for (size_t i = 0; i < count && most < EVIDENCE_FAILURE; i++) {
-        Explanation trial = explanation_fork(start);
-        const Evidence found = describe_operand(&trial, &site, &operands[i], outcome);
-        if (found >= needed && found > most) {
+        Explanation trial = explanation_fork(most ? best : start);
+        const Phrase lead = most ? phrase("the test at %s also took", site_line(&site).text)
+                                 : phrase("%s %s by a test at %s, of", site_actor(&site).text,
+                                          outcome, site_line(&site).text);
+        const Evidence found = describe_operand(&trial, &site, &operands[i], lead.text);
+        if (found >= needed) {
             most = found;
             *best = trial;
         }
@@ -211,7 +214,7 @@ Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slic
 {
     Past *past = explanation->past;
     const uint64_t budget = past->budget;
-    past->budget = min_u64(budget, TEST_BUDGET);
+    past->budget = min_u64(budget, explanation->is_about_test ? TEST_BUDGET : SPARE_BUDGET);
     const bool seeks_only_failure = explanation->seeks_only_failure;
     explanation->seeks_only_failure |= !explanation->is_about_test;
     Explanation late = explanation_fork(explanation);
