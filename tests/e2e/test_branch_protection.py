@@ -23,7 +23,8 @@ def test_an_overwritten_return_address_fails_authentication(name, engine):
     options = ("--cpu", "max", "--engine", engine)
     result = faultline(*options, rom("arm64", name), report=True)
     finding = result.finding("return-corrupted")
-    assert result.status == 132 and "failed pointer authentication" in finding["message"]
+    assert result.status == 132 and "failed pointer authentication" in finding["notes"][0]
+    assert "overran `name`" in finding["message"]
     assert finding["instruction"] in ("autiasp", "retaa")
     assert functions(finding["backtrace"])[:2] == ["greet", "main"]
     assert faultline(*options, rom("arm64", f"{name}-fixed")).assert_clean().stdout == OUTPUT

@@ -131,16 +131,6 @@ def test_a_c_name_that_looks_mangled_is_left_alone(compile_snippet):
     assert "from null in _Zgetc\n" in steps_of(program, kind="unmapped-read")
 
 
-def test_a_return_that_fails_authentication_is_followed(compile_snippet):
-    source = """
-        #include <string.h>
-        void name(char *text) { char few[8]; strcpy(few, text); }
-        int main(int argc, char **argv) { name(argv[1]); }"""
-    program = compile_snippet("arm64", source, "-O0", "-mbranch-protection=pac-ret")
-    steps = steps_of("--cpu", "max", program, "x" * 40, kind="return-corrupted")
-    assert "strcpy in name overran `few`" in steps and "look for" not in steps
-
-
 def test_a_failed_3ds_request_is_named():
     assert 'GetServiceHandle("mix:U") failed' in crash("3ds", "missing_file")["steps"]
     faultline(rom("3ds", "causes"), "missing_file", "good").assert_clean()
@@ -191,6 +181,11 @@ def test_a_smashed_canary_is_followed(port):
 def test_other_builds_get_their_cause_too(port, variant, bug, words):
     options = ["--sysroot", cross_root(port)] if variant == "-dynamic" else []
     assert words in crash(port, bug, *options, variant=variant)["steps"]
+
+
+@on_ports("armel", "arm64")
+def test_an_assertion_is_followed_without_symbols(port):
+    assert "of the value 10" in crash(port, "distant_assertion", variant="-stripped")["steps"]
 
 
 @everywhere

@@ -43,13 +43,14 @@ static bool describe_smashed_canary(Explanation *explanation, const Site *site, 
     return false;
 }
 
-static bool describe_smashed_stack(Explanation *explanation, const Site *site,
-                                   const Finding *finding)
+static bool describe_smashed_stack(Explanation *explanation, const Site *site)
 {
-    if (backtrace_has_function(&finding->backtrace, "__stack_chk_fail") ||
-        backtrace_has_function(&finding->backtrace, "__stack_chk_fail_local"))
-        return site->library_calls &&
-               describe_smashed_canary(explanation, site, site->library_calls - 1);
+    for (size_t i = min_u64(site->chain.count, MOST_RUNTIME_CALLS); i-- > 0;) {
+        Symbol function;
+        if (symbols_at(site->symbols, site->chain.frames[i].pc, &function) &&
+            strstr(function.name, "__stack_chk_fail"))
+            return describe_smashed_canary(explanation, site, i);
+    }
     /* Without names, glibc's message tells which of the calls is the complaint. */
     for (size_t i = 0;
          !site->library_calls && i + 2 < min_u64(site->chain.count, MOST_RUNTIME_CALLS); i++) {
@@ -207,8 +208,11 @@ void explain_own_abort(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
     const uint64_t after = history_last_ran(past->debugger, finding->thread, finding->instructions);
-    const bool is_trap = finding->kind != FINDING_ABORT;
-    const Site site = site_at(past, is_trap ? finding->instructions : after - 1, 0);
+    /* A system call is the last instruction that ran. A 3DS program is stopped as it enters
+     * `abort`. */
+    const Executed *last = past_executed(past, after - 1);
+    const bool is_next = finding->kind != FINDING_ABORT || (last && last->calls);
+    const Site site = site_at(past, is_next ? finding->instructions : after - 1, 0);
     if (site.thread != finding->thread || describe_exception(explanation, finding))
         return;
     if (heap_call_at(past, &site)) {
@@ -218,7 +222,7 @@ void explain_own_abort(Explanation *explanation, const Finding *finding)
         describe_zero_divisor(explanation, &site);
     } else if (backtrace_has_function(&finding->backtrace, "__chk_fail")) {
         describe_fortified_call(explanation, &site);
-    } else if (!describe_smashed_stack(explanation, &site, finding)) {
+    } else if (!describe_smashed_stack(explanation, &site)) {
         describe_abort_decision(explanation, &site, finding->message);
     }
 }

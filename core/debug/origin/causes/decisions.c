@@ -15,35 +15,42 @@
 enum {
 
     MOST_NESTED_TESTS = 3, /* in one call, as for `a || b` or an `if` within another */
-    MOST_OPERANDS = 4,
+
     LONGEST_COMPARED = 4096,
     LONGEST_EARLY_LOAD = 32, /* instructions from loading a result to returning it */
-    TEST_BUDGET = INT32_MAX,
-    SPARE_BUDGET = 1 << 26, /* where a crash has been followed to a constant already */
+
+    SPARE_BUDGET = 1 << 26, /* for looking further once there is an answer */
 };
 
-/* A conditional comparison joins two tests into one branch, so the one before it counts too. */
-static size_t tested_operands(Past *past, uint64_t test, Slice operands[MOST_OPERANDS])
+/* Gives the moment of the comparison. Constants are left out. */
+static uint64_t add_operands(Past *past, uint64_t test, Slice **operands)
 {
-    size_t count = 0;
-    for (unsigned i = 0; i < MOST_OPERANDS; i++) {
+    uint64_t compared = test;
+    for (unsigned side = 0; side < 2; side++) {
         const DataNode *node = go_to_comparison(past, test);
         if (!node)
             break;
-        const uint64_t compared = past->machine->instructions;
-        const bool is_last = i % 2 && (!past->flow.condition || compared == test);
-        const bool has_sides = node->op == DATA_SUBTRACT || node->op == DATA_ADD;
-        node = !has_sides ? (i % 2 ? NULL : node) : i % 2 ? node->b : node->a;
-        if (node && node->op != DATA_CONSTANT) {
-            operands[count] = slice_from_node(past, node, FOLLOW_BAD_VALUE);
-            /* Tests of alignment look at half of a pointer, and lose nothing. */
-            count += operands[count].steps && operands[count].end != END_CUT;
-        }
-        if (is_last)
+        compared = past->machine->instructions;
+        if (node->op == DATA_SUBTRACT || node->op == DATA_ADD)
+            node = side ? node->b : node->a;
+        else if (side)
             break;
-        test = i % 2 ? compared : test;
+        const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
+        /* A test of alignment looks at half of a pointer, and loses nothing. */
+        if (slice.steps && slice.end != END_CUT)
+            arrput(*operands, slice);
     }
-    return count;
+    return compared;
+}
+
+/* A conditional comparison joins two tests into one branch, so the one before it counts too. */
+static Slice *tested_operands(Past *past, uint64_t test)
+{
+    Slice *operands = NULL;
+    const uint64_t compared = add_operands(past, test, &operands);
+    if (compared != test && is_conditional_at(past, compared))
+        add_operands(past, compared, &operands);
+    return operands;
 }
 
 /* The return that carried the constant out of the function that chose it, or NULL. */
@@ -136,10 +143,9 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
 {
     Past *past = start->past;
     const Site site = site_at(past, test, 0);
-    Slice operands[MOST_OPERANDS];
-    const size_t count = tested_operands(past, test, operands);
+    Slice *operands = tested_operands(past, test);
     Evidence most = EVIDENCE_NONE;
-    for (size_t i = 0; i < count && most < EVIDENCE_FAILURE; i++) {
+    for (size_t i = 0; i < arrlenu(operands) && most < EVIDENCE_FAILURE; i++) {
         Explanation trial = explanation_fork(most ? best : start);
         const Phrase lead = most ? phrase("the test at %s also took", site_line(&site).text)
                                  : phrase("%s %s by a test at %s, of", site_actor(&site).text,
@@ -148,8 +154,10 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
         if (found >= needed) {
             most = found;
             *best = trial;
+            past->budget = min_u64(past->budget, SPARE_BUDGET);
         }
     }
+    arrfree(operands);
     return most;
 }
 
@@ -161,8 +169,8 @@ static Evidence describe_tests(Explanation *explanation, uint64_t moment, Branch
                                const char *outcome, Evidence needed)
 {
     Past *past = explanation->past;
-    const Executed *own = past_executed(past, moment);
-    const bool is_conditional = own && own->tests;
+    const uint64_t budget = past->budget;
+    const bool is_conditional = is_conditional_at(past, moment);
     Explanation best = *explanation;
     Evidence most = EVIDENCE_NONE;
     uint64_t outer_test = 0;
@@ -177,6 +185,7 @@ static Evidence describe_tests(Explanation *explanation, uint64_t moment, Branch
         target = TARGET_ORDINARY;
     }
     *explanation = best;
+    past->budget = budget;
     if (most == EVIDENCE_VALUE && outer_test && !explanation->has_outer_test) {
         const Site site = site_at(past, outer_test, 0);
         if (!explanation_mentions(explanation, site_line(&site).text))
@@ -201,8 +210,7 @@ static uint64_t return_after_branch(Past *past, const Slice *slice)
     if (!return_of_constant(slice) || !find_call(past, slice->site.moment, 0, 0, &call) ||
         !find_return(past, call, &after))
         return 0;
-    const Executed *last = past_executed(past, after - 1);
-    return (last && last->tests) ||
+    return is_conditional_at(past, after - 1) ||
                    (find_deciding_branch(past, after - 1, TARGET_RETURN, &branch) &&
                     branch > slice->site.moment)
                ? after - 1
@@ -214,7 +222,8 @@ Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slic
 {
     Past *past = explanation->past;
     const uint64_t budget = past->budget;
-    past->budget = min_u64(budget, explanation->is_about_test ? TEST_BUDGET : SPARE_BUDGET);
+    if (!explanation->is_about_test)
+        past->budget = min_u64(budget, SPARE_BUDGET);
     const bool seeks_only_failure = explanation->seeks_only_failure;
     explanation->seeks_only_failure |= !explanation->is_about_test;
     Explanation late = explanation_fork(explanation);

@@ -195,7 +195,8 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
             describe_return(explanation, step);
         else if (step->kind == STEP_INDEX)
             describe_index(explanation, step);
-        else if (is_own && !is_on_last_line(explanation, &step->site))
+        else if (is_own &&
+                 (step->kind == STEP_INDUCTION || !is_on_last_line(explanation, &step->site)))
             explanation_add(explanation, &step->site, "it was %s in %s",
                             step->kind == STEP_INDUCTION ? "changed from its own earlier value"
                                                          : "computed",

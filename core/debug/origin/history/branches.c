@@ -180,16 +180,26 @@ static const DataNode *first_operand(const DataNode *node, bool stops_at_sum)
     return node;
 }
 
+/* A 32-bit comparison has a condition too, from which it computes the carry. */
+static bool tests_flags(const DataFlow *flow)
+{
+    const DataNode *source = flow->condition ? first_operand(flow->condition, false) : NULL;
+    return source && source->op == DATA_REGISTER && source->place == offsetof(Registers, status);
+}
+
+bool is_conditional_at(Past *past, uint64_t moment)
+{
+    return past_go(past, moment) && tests_flags(past_flow(past));
+}
+
 const DataNode *go_to_comparison(Past *past, uint64_t moment)
 {
-    const DataNode *condition = past_go(past, moment) ? past_flow(past)->condition : NULL;
-    if (!condition)
+    if (!past_go(past, moment))
         return NULL;
-    const DataNode *source = first_operand(condition, false);
+    if (!tests_flags(past_flow(past)))
+        return past->flow.condition;
     const Location flags = {false, offsetof(Registers, status), sizeof(uint32_t),
                             past_thread(past)->id, moment};
-    if (source->op != DATA_REGISTER || source->place != flags.place)
-        return condition;
     const Writer writer = find_register_writer(past, flags, NULL, false);
     if (writer.kind != WRITER_INSTRUCTION || !past_go(past, writer.moment))
         return NULL;

@@ -32,3 +32,6 @@ bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop);
  * difference or sum. For any other kind of test, it gives the value that was tested. May be NULL.
  */
 const DataNode *go_to_comparison(Past *past, uint64_t moment);
+
+/* Whether what the instruction at `moment` does depends on the flags, as with `moveq` or `ccmp`. */
+bool is_conditional_at(Past *past, uint64_t moment);
