@@ -1,7 +1,9 @@
-// The man pages' rules for names, times and errors, in an empty working directory. Linux itself
-// and the throwaway layer must both keep them.
+// The man pages' rules for names, times, locks and errors, in an empty working directory. Linux
+// itself and the throwaway layer must both keep them.
 #include "check.h"
 
+#include <pthread.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -112,6 +114,55 @@ static void socket_pair(void)
     CHECK(recv(ends[1], &byte, 1, 0) == 1 && byte == 'k');
 }
 
+static int lock_bytes(int fd, int command, short type, int start, int length)
+{
+    return fcntl64(fd, command,
+                   &(struct flock64){.l_type = type, .l_start = start, .l_len = length});
+}
+
+static void locks(void)
+{
+    const int one = open("file", O_RDWR), other = open("file", O_RDWR);
+    CHECK(flock(one, LOCK_SH) == 0 && flock(other, LOCK_SH) == 0);
+    FAILS(flock(other, LOCK_EX | LOCK_NB), EWOULDBLOCK);
+    CHECK(lock_bytes(one, F_OFD_SETLK, F_WRLCK, 10, 30) == 0);
+    CHECK(lock_bytes(one, F_OFD_SETLK, F_UNLCK, 20, 10) == 0);
+    CHECK(lock_bytes(other, F_OFD_SETLK, F_WRLCK, 20, 10) == 0);
+    FAILS(lock_bytes(other, F_OFD_SETLK, F_RDLCK, 0, 11), EAGAIN);
+    struct flock64 holder = {.l_type = F_RDLCK, .l_start = 35};
+    CHECK(fcntl64(other, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_WRLCK);
+    CHECK(holder.l_start == 30 && holder.l_len == 10 && holder.l_pid == -1);
+
+    const int copy = dup(one);
+    CHECK(close(one) == 0);
+    FAILS(flock(other, LOCK_EX | LOCK_NB), EWOULDBLOCK);
+    CHECK(close(copy) == 0 && flock(other, LOCK_EX | LOCK_NB) == 0);
+    CHECK(lock_bytes(other, F_OFD_SETLK, F_WRLCK, 0, 0) == 0 && close(other) == 0);
+}
+
+static void *count_under_lock(void *counter)
+{
+    const int fd = open("file", O_RDONLY);
+    for (int i = 0; i < 5; i++) {
+        CHECK(flock(fd, LOCK_EX) == 0);
+        const int seen = *(int *)counter;
+        sched_yield();
+        *(int *)counter = seen + 1;
+        CHECK(flock(fd, LOCK_UN) == 0);
+    }
+    CHECK(close(fd) == 0);
+    return NULL;
+}
+
+static void waiting_for_a_lock(void)
+{
+    pthread_t thread;
+    int counter = 0;
+    CHECK(pthread_create(&thread, NULL, count_under_lock, &counter) == 0);
+    count_under_lock(&counter);
+    CHECK(pthread_join(thread, NULL) == 0 && counter == 10);
+}
+
 static void removed_working_folder(void)
 {
     char path[PAGE];
@@ -129,6 +180,8 @@ int main(void)
     paths_alone();
     modification_times();
     folder_links();
+    locks();
+    waiting_for_a_lock();
     if (geteuid() != 0)
         permissions();
     socket_pair();

@@ -236,14 +236,14 @@ static const Rule rules[] = {
     OWN(faccessat), OWN(faccessat2), OWN(readlinkat), OWN(getcwd), OWN(chdir), OWN(fchdir),
     OWN(umask), OWN(mkdirat), OWN(mknodat), OWN(symlinkat), OWN(linkat), OWN(unlinkat),
     OWN(renameat), OWN(renameat2), OWN(fchmod), OWN(fchmodat), OWN(fchown), OWN(fchownat),
-    OWN(utimensat),
+    OWN(utimensat), OWN(flock),
 
     AS(read, READS), AS(readv, READS), AS(pread64, READS), AS(preadv, READS), AS(preadv2, READS),
     AS(write, WRITES), AS(writev, WRITES), AS(pwrite64, WRITES), AS(pwritev, WRITES),
     AS(pwritev2, WRITES), AS(ftruncate, RESIZES), AS(fallocate, RESIZES),
     AS(fsync, SKIPPED_ON_FILE), AS(fdatasync, SKIPPED_ON_FILE), AS(syncfs, SKIPPED_ON_FILE),
     AS(sync_file_range, SKIPPED_ON_FILE), AS(fadvise64, SKIPPED_ON_FILE),
-    AS(readahead, SKIPPED_ON_FILE), AS(flock, SKIPPED_ON_FILE), AS(sync, SKIPPED),
+    AS(readahead, SKIPPED_ON_FILE), AS(sync, SKIPPED),
 
     /* Programs expect file systems without these. */
     FAIL(splice, EINVAL, NULL), FAIL(tee, EINVAL, NULL), FAIL(copy_file_range, ENOSYS, NULL),

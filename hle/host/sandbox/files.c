@@ -43,8 +43,10 @@ static long put_at(Sandbox *box, long fd, OpenFile *file, bool close_on_exec)
     file_system->slots[fd] = (Slot){file, close_on_exec};
     if (file)
         file->users++;
-    if (earlier)
+    if (earlier) {
+        file_locks_release(box, earlier, earlier->users == 1);
         drop(box, earlier);
+    }
     return fd;
 }
 
@@ -299,15 +301,13 @@ long box_fcntl(Sandbox *box, const long *arguments)
     case F_GETPIPE_SZ:
     case F_SETPIPE_SZ:
         return file->kind == FILE_STREAM ? RAW(fcntl, file->fd, command, value) : -EBADF;
-    case F_GETLK: /* nobody else is here to hold a lock */
+    case F_GETLK:
     case F_OFD_GETLK:
-        ((struct flock *)pointer(value))->l_type = F_UNLCK;
-        return 0;
     case F_SETLK:
     case F_SETLKW:
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
-        return 0;
+        return file_locks_control(box, file, (int)command, pointer(value));
     default:
         return box_refuse(box, "fcntl for signals, leases or seals", EINVAL);
     }

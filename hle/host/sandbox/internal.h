@@ -25,6 +25,7 @@ enum {
 #define RAW(name, ...) host_raw_call(SYS_##name, HOST_ARGUMENTS(__VA_ARGS__))
 
 typedef struct Inode Inode;
+typedef struct FileLock FileLock;
 
 typedef struct Entry {
     RB_ENTRY(Entry) link;
@@ -43,6 +44,7 @@ struct Inode {
     const char *target;     /* of a link */
     struct Entries entries; /* of a folder: all of them once `listed` */
     int content;            /* a memfd, or -1 while the host has it */
+    FileLock *locks;
     unsigned opens;
     bool listed, mode_changed;
     LIST_ENTRY(Inode) with_content;
@@ -172,6 +174,14 @@ long file_open(Sandbox *box, Inode *inode, int flags);
 int file_take_over(Sandbox *box, Inode *inode, bool keep_bytes);
 Handler box_openat, box_close, box_close_range, box_dup, box_dup3, box_fcntl, box_memfd_create,
     box_lseek, box_getdents64, box_truncate;
+
+/* locks.c */
+
+/* Serves the commands of fcntl that take a `struct flock`. */
+long file_locks_control(Sandbox *box, const OpenFile *file, int command, struct flock *request);
+/* Call when one of the file's descriptors is closed. */
+void file_locks_release(Sandbox *box, const OpenFile *file, bool is_last_descriptor);
+Handler box_flock;
 
 /* originals.c */
 
