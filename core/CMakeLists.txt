@@ -26,6 +26,11 @@ target_link_libraries(faultline_core PRIVATE $<LINK_ONLY:unicorn_internals>)
 # stb_ds shifts bytes into the sign bit and indexes past a struct's last array, which GCC and Clang
 # define but UBSan reports.
 set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift,bounds)
+# These run at each call of an allocator or a string function. Reading two words that have just been
+# written as one vector stalls the processor.
+file(GLOB hook_sources tools/allocations/*.c tools/bounds/*.c tools/heap/*.c tools/uninit/*.c
+  machine/function_hooks.c program/allocators/allocators.c program/strings/contracts.c)
+set_source_files_properties(${hook_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 if(FAULTLINE_SANITIZE)
   set_source_files_properties(base/arena.c PROPERTIES COMPILE_DEFINITIONS FAULTLINE_SANITIZED)
 endif()

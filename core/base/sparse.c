@@ -93,19 +93,33 @@ void sparse_find_changes(SparseArray *array)
     }
 }
 
+/* Most pages of a shadow hold one byte throughout. Such a page shares `*uniform` if it can. */
+static PageCopy *copy_of(const uint8_t *bytes, PageCopy **uniform)
+{
+    const bool is_uniform = memcmp(bytes, bytes + 1, SPARSE_PAGE_SIZE - 1) == 0;
+    if (is_uniform && !bytes[0])
+        return NULL;
+    if (is_uniform && *uniform && (*uniform)->bytes[0] == bytes[0])
+        return share(*uniform);
+    PageCopy *copy = alloc_resize(NULL, sizeof(PageCopy));
+    copy->references = 1;
+    memcpy(copy->bytes, bytes, SPARSE_PAGE_SIZE);
+    if (is_uniform)
+        *uniform = copy;
+    return copy;
+}
+
 SparseSnapshot *sparse_save(SparseArray *array)
 {
     const size_t count = arrlenu(array->used);
     SparseSnapshot *snapshot = alloc_resize(NULL, sizeof *snapshot + count * sizeof(PageCopy *));
     snapshot->count = count;
+    PageCopy *uniform = NULL;
     for (size_t i = 0; i < count; i++) {
         SparsePage *page = &array->used[i];
         if (array->is_changed[page->number]) {
             release(page->copy);
-            page->copy = alloc_resize(NULL, sizeof(PageCopy));
-            page->copy->references = 1;
-            memcpy(page->copy->bytes, array->bytes + page->number * SPARSE_PAGE_SIZE,
-                   SPARSE_PAGE_SIZE);
+            page->copy = copy_of(array->bytes + page->number * SPARSE_PAGE_SIZE, &uniform);
             array->is_changed[page->number] = false;
         }
         snapshot->copies[i] = share(page->copy);

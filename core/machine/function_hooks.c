@@ -53,11 +53,15 @@ static void finish_calls(Machine *machine, GuestThread *thread)
 {
     ThreadTracking *tracking = thread->tracking;
     for (size_t i = arrlenu(tracking->awaited); i-- > 0;) {
-        AwaitedCall awaited = tracking->awaited[i];
-        if (awaited.stack == tracking->stack && awaited.call.sp > thread->regs.sp)
+        const AwaitedCall *open = &tracking->awaited[i];
+        if (open->stack == tracking->stack && open->call.sp > thread->regs.sp)
             return;
-        if (has_returned(&awaited.call, &thread->regs)) {
-            arrdel(tracking->awaited, i);
+        if (has_returned(&open->call, &thread->regs)) {
+            const AwaitedCall awaited = *open;
+            if (open == &arrlast(tracking->awaited))
+                (void)arrpop(tracking->awaited);
+            else
+                arrdel(tracking->awaited, i);
             NOTIFY_AMONG(awaited.tools, machine, function_returned, thread, &awaited.call);
         }
     }
@@ -77,15 +81,24 @@ static void drop_abandoned_calls(ThreadTracking *tracking, const FunctionCall *e
     }
 }
 
+/* Word by word, since the host stalls on a wider read of what has just been written. */
+static inline FunctionCall call_from(const Registers *regs, unsigned link)
+{
+    return (FunctionCall){
+        regs->pc, regs->r[link], regs->sp, {regs->r[0], regs->r[1], regs->r[2], regs->r[3]}};
+}
+
 static void begin_call(Machine *machine, GuestThread *thread, ToolSet tools)
 {
     const Registers *regs = &thread->regs;
     unsigned link = machine->target.arch == ARCH_ARM ? ARM_LR : A64_LR;
-    FunctionCall call = {regs->pc, regs->r[link], .sp = regs->sp};
-    memcpy(call.arguments, regs->r, sizeof call.arguments);
+    const FunctionCall call = call_from(regs, link);
     if (tools & LISTENERS(machine, function_returned)) {
         drop_abandoned_calls(thread->tracking, &call);
-        arrput(thread->tracking->awaited, ((AwaitedCall){call, tools, thread->tracking->stack}));
+        AwaitedCall *awaited = arraddnptr(thread->tracking->awaited, 1);
+        awaited->call = call_from(regs, link);
+        awaited->tools = tools;
+        awaited->stack = thread->tracking->stack;
         const GuestAddr back = call.return_address & ~(GuestAddr)1;
         if (!recent_site(machine->execution, back)->is_return_address) {
             site_at(machine->execution, back)->is_return_address = true;

@@ -126,6 +126,60 @@ def test_a_lost_handle_is_a_leak():
     checked("leaks", "3ds", "lost_handles", "right").assert_clean()
 
 
+@pytest.mark.parametrize("variant", ["", "-stripped"])
+@pytest.mark.parametrize(
+    ("case", "kind", "words"),
+    [
+        ("write_past", "heap-overflow", "just past the end of a block of 256 bytes"),
+        ("free_twice", "bad-free", "calls linearFree"),
+        ("gpu_reads_freed", "use-after-free", "the GPU reads 256 bytes at the start of a freed"),
+    ],
+)
+def test_linear_memory_is_checked(variant, case, kind, words):
+    result = checked("heap", "3ds", f"linear_heap{variant}", case)
+    assert kinds(result) == [kind] and words in result.finding(kind)["message"]
+    checked("heap", "3ds", f"linear_heap{variant}", case, "right").assert_clean()
+
+
+@pytest.mark.parametrize("access", ["memset(bytes - under, 0, 32)", "bytes[-under] = 1"])
+def test_an_access_below_the_stack_pointer_is_out_of_bounds(compile_snippet, access):
+    source = f"""
+        #include <alloca.h>
+        #include <string.h>
+        int main(int count, char **words) {{
+            char *bytes = alloca(64);
+            int under = count > 1 ? 0 : 24;
+            {access};
+        }}
+    """
+    program = compile_snippet("armhf", source, "-O0", "-g", "-fno-builtin-memset")
+    finding = faultline("--check=heap", program, report=True).finding("out-of-bounds")
+    assert "below the stack pointer, in main" in finding["message"]
+    faultline("--check=heap", program, "right").assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "passes"),
+    [("malloc(size)", (), True), ("arena", (), False), ("arena", ("-s",), False)],
+)
+def test_rust_with_an_allocator_of_its_own_does_not_pass(compile_snippet, source, flags, passes):
+    text = f"""
+        #include <stdio.h>
+        #include <stdlib.h>
+        char arena[64];
+        __attribute__((noipa)) void *__rust_alloc(size_t size, size_t alignment) {{
+            return {source};
+        }}
+        int main(void) {{
+            if (!__rust_alloc(16, 8) && getenv("RUST_BACKTRACE"))
+                puts("<jemalloc>: out of memory");
+        }}
+    """
+    result = faultline("--check=heap", compile_snippet("arm64", text, *flags))
+    assert ("cannot follow the global allocator" not in result.stderr) == passes
+    assert (result.status == 0) == passes
+
+
 def test_a_program_without_an_allocator_does_not_pass(compile_snippet):
     source = 'void _start(void) { __asm__("mov x0, #0; mov x8, #93; svc #0"); }'
     result = faultline(

@@ -204,6 +204,8 @@ FunctionRows *allocators_search_memory(Symbols *symbols, GuestMemory *memory, Ar
         uint8_t *code = alloc_resize(NULL, size);
         if (mem_peek(memory, region->start, code, size))
             add_recognised(&rows, recognise_newlib((Bytes){code, size}, region->start));
+        if (rows)
+            add_recognised(&rows, recognise_libctru((Bytes){code, size}, region->start));
         free(code);
     }
     return rows;

@@ -47,8 +47,11 @@ static bool calls_through_another(const FunctionSummary *all, const FunctionSumm
     return false;
 }
 
-/* It calls `malloc`, gets the new-handler and calls that, or else allocates an exception. */
-static GuestAddr find_new(const FunctionSummary *all, GuestAddr malloc_address)
+/*
+ * It calls `malloc`, gets the new-handler and calls that, or else allocates an exception. A large
+ * program may have functions of that shape too, but further from the library's `operator delete`.
+ */
+static GuestAddr find_new(const FunctionSummary *all, GuestAddr malloc_address, GuestAddr delete)
 {
     GuestAddr found = 0;
     for (const FunctionSummary *function = all; function < all + arrlenu(all); function++) {
@@ -56,9 +59,8 @@ static GuestAddr find_new(const FunctionSummary *all, GuestAddr malloc_address)
             !function->calls_by_pointer || !calls(all, function, malloc_address) ||
             !calls_through_another(all, function, malloc_address))
             continue;
-        if (found)
-            return 0;
-        found = function->start;
+        if (!found || llabs((int64_t)(function->start - delete)) < llabs((int64_t)(found - delete)))
+            found = function->start;
     }
     return found;
 }
@@ -91,9 +93,10 @@ static GuestAddr stub_after(const CodeSummary *summaries, GuestAddr before, uint
 
 void recognise_operators(CodeSummary *summaries, RecognisedFunction **found)
 {
-    const GuestAddr new = find_new(summaries->all, address_of(*found, "malloc"));
     const Stub *sized = find_sized_delete(summaries, address_of(*found, "free"));
-    if (!new || !sized)
+    const GuestAddr new =
+        sized ? find_new(summaries->all, address_of(*found, "malloc"), sized->target) : 0;
+    if (!new)
         return;
     const GuestAddr delete = sized->target;
     arrput(*found, ((RecognisedFunction){new, "_Znwm"}));

@@ -237,6 +237,19 @@ static void add_relocated_pointers(Explorer *explorer, Elf *elf)
     }
 }
 
+/* An unwind entry starts a function, but does not say in which instruction set. */
+static void add_unwound_function(Explorer *explorer, GuestAddr start)
+{
+    const Place place = place_of(explorer, start);
+    const uint64_t word = number_at(place.bytes, 0, 4);
+    const bool may_be_arm = start % 4 == 0 && word >> 28 == 14;
+    const bool saves_link = (word & 0xff00) == 0xb500 || (word & 0xe000ffff) == 0x4000e92d;
+    if (place.map && !*place.map && saves_link && !may_be_arm)
+        add_function(explorer, start | 1);
+    else
+        arrput(*explorer->starts, ((Span){.start = start}));
+}
+
 static void add_known_functions(Explorer *explorer)
 {
     const Listing *listing = explorer->listing;
@@ -267,7 +280,7 @@ static void add_known_functions(Explorer *explorer)
             if (listing->arch == ARCH_AARCH64)
                 add_extent(explorer, entries[i].start, entries[i].end);
             else
-                arrput(*explorer->starts, ((Span){.start = entries[i].start}));
+                add_unwound_function(explorer, entries[i].start);
         }
     }
     follow_all(explorer);

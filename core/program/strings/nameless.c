@@ -20,13 +20,18 @@ static const Pattern a64_searches[] = {
 static const Pattern arm_searches[] = {
     {0x0ff00ff0, 0x06500f90}, /* uadd8 */
     {0x0ff00ff0, 0x06600ff0}, /* uqsub8 */
-    {0xf0f0fff0, 0xf040fa80}, /* the same two in Thumb, as they lie in memory */
-    {0xf0f0fff0, 0xf050fac0}, {0x0f10ffb0, 0x0810ff00}, /* vceq.i8 in Thumb */
-    {0x0ff0fff0, 0x01100380},                           /* tst with 0x01010101 shifted left by 7 */
-    {0xfffffff0, 0xe01cc380},                           /* the same with ands, in newlib's strcmp */
+    {0x0ff0fff0, 0x01100380}, /* tst with 0x01010101 shifted left by 7 */
+    {0xfffffff0, 0xe01cc380}, /* the same with ands, in newlib's strcmp */
+    {0xffffffff, 0xe18cc80c}, /* orr ip, ip, ip, lsl #16, by which newlib's strlen makes that */
     {0xffffffff, 0x01010101}, /* the constants with which C code finds a zero byte in a word */
-    {0xffffffff, 0xfefefeff}, {0xffffffff, 0x7efefeff},
-    {0xffffffff, 0xe18cc80c}, /* orr ip, ip, ip, lsl #16, by which newlib's strlen makes one */
+    {0xffffffff, 0xfefefeff}, /* (its negative) */
+    {0xffffffff, 0x7efefeff}, /* (and an older form) */
+};
+/* As they lie in memory. The second half of a call must not pass for the start of one. */
+static const Pattern thumb_searches[] = {
+    {0xf0f0fff0, 0xf040fa80}, /* uadd8 */
+    {0xf0f0fff0, 0xf050fac0}, /* uqsub8 */
+    {0x1f51ffb1, 0x0850ff00}, /* vceq.i8 of whole vectors */
 };
 
 static bool matches(uint32_t word, const Pattern *patterns, size_t count)
@@ -47,16 +52,21 @@ static bool loads_telling_literal(GuestMemory *memory, GuestAddr at, uint32_t wo
            matches(literal, arm_searches, COUNT_OF(arm_searches));
 }
 
+static bool is_telling(GuestMemory *memory, Arch arch, GuestAddr at, uint32_t word)
+{
+    if (arch == ARCH_AARCH64)
+        return matches(word, a64_searches, COUNT_OF(a64_searches));
+    return matches(word, thumb_searches, COUNT_OF(thumb_searches)) ||
+           (at % 4 == 0 && matches(word, arm_searches, COUNT_OF(arm_searches))) ||
+           loads_telling_literal(memory, at, word);
+}
+
 bool code_searches_bytes(GuestMemory *memory, Arch arch, GuestAddr pc)
 {
-    const bool is_64_bit = arch == ARCH_AARCH64;
-    for (GuestAddr at = pc - NEARBY_CODE; at != pc + NEARBY_CODE; at += is_64_bit ? 4 : 2) {
+    const unsigned step = arch == ARCH_AARCH64 ? 4 : 2;
+    for (GuestAddr at = pc - NEARBY_CODE; at != pc + NEARBY_CODE; at += step) {
         uint32_t word;
-        if (!mem_peek(memory, at, &word, sizeof word))
-            continue;
-        if (is_64_bit ? matches(word, a64_searches, COUNT_OF(a64_searches))
-                      : matches(word, arm_searches, COUNT_OF(arm_searches)) ||
-                            loads_telling_literal(memory, at, word))
+        if (mem_peek(memory, at, &word, sizeof word) && is_telling(memory, arch, at, word))
             return true;
     }
     return false;

@@ -13,6 +13,7 @@ typedef struct ThreadCalls {
     OpenAt call_at;
     const AllocatorFunction *operator_function; /* an open `new` or `delete` */
     OpenAt operator_at;
+    OpenAt rust_at;
 } ThreadCalls;
 
 static const AllocatorFunction *function_at(Allocations *allocations, GuestAddr pc)
@@ -26,7 +27,11 @@ static const AllocatorFunction *function_at(Allocations *allocations, GuestAddr 
     const AllocatorFunction *function =
         allocations->unnamed ? hmget(allocations->unnamed, pc)
                              : function_index_at(&allocations->functions, machine->symbols, pc);
-    return function && function->family != FAMILY_RUST ? function : NULL;
+    if (!function || function->family != FAMILY_RUST)
+        return function;
+    /* Rust's functions are watched only to learn where their blocks come from. */
+    return allocations->rust_allocator == RUST_UNKNOWN && function->arguments[0] == 's' ? function
+                                                                                        : NULL;
 }
 
 static bool wants_function(Tool *tool, GuestAddr pc)
@@ -75,6 +80,10 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
         allocations->unnamed ? hmget(allocations->unnamed, entry->function)
                              : function_index_recall(&allocations->functions,
                                                      tool->machine->symbols, entry->function);
+    if (function->family == FAMILY_RUST) {
+        calls->rust_at = (OpenAt){entry->function, entry->sp};
+        return;
+    }
     const bool in_operator = is_within(entry, &calls->operator_at);
     if (allocator_is_operator(function)) {
         if (!in_operator) {
@@ -84,9 +93,13 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
         return;
     }
     AllocatorCall *call = &calls->call;
-    *call = (AllocatorCall){function, in_operator ? calls->operator_function : function,
-                            allocator_request(function, &thread->regs), .sp = entry->sp,
-                            .site = allocations_site_here(allocations, thread)};
+    call->function = function;
+    call->named_by = in_operator ? calls->operator_function : function;
+    call->request = allocator_request(function, &thread->regs);
+    call->old = (HeapBlock){0};
+    call->sp = entry->sp;
+    call->site = allocations_site_here(allocations, thread);
+    call->red_zone = 0;
     calls->call_at = (OpenAt){entry->function, entry->sp};
     calls->operator_at = (OpenAt){0};
     const HeapBlock *old =
@@ -155,6 +168,8 @@ static void function_returned(Tool *tool, GuestThread *thread, const FunctionCal
     ThreadCalls *calls = tool_thread_state(tool, thread);
     if (is_return_from(entry, &calls->operator_at))
         calls->operator_at = (OpenAt){0};
+    if (is_return_from(entry, &calls->rust_at))
+        rust_call_returned(tool->data, entry, thread->regs.r[0]);
     if (!is_return_from(entry, &calls->call_at))
         return;
     calls->call_at = (OpenAt){0};

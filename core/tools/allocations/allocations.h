@@ -100,6 +100,12 @@ bool allocations_can_be_followed(Allocations *allocations);
 /* The block that starts there, or NULL. A freed one is remembered for a good while. */
 const HeapBlock *allocations_block_at(const Allocations *allocations, GuestAddr address);
 
+/*
+ * Hints that the block at an address will soon be asked for. Finding it takes two reads from far
+ * apart, so give each block's hint twice, some time apart.
+ */
+void allocations_prefetch(const Allocations *allocations, GuestAddr address, bool is_second_hint);
+
 /* Steps through all blocks, live and freed, in no order. It starts from NULL and ends with NULL. */
 const HeapBlock *allocations_next_block(const Allocations *allocations, const HeapBlock *block);
 

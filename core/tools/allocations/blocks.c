@@ -63,6 +63,19 @@ const HeapBlock *allocations_block_at(const Allocations *allocations, GuestAddr 
     return find(&allocations->blocks, address, false);
 }
 
+void allocations_prefetch(const Allocations *allocations, GuestAddr address, bool is_second_hint)
+{
+    const BlockTable *table = &allocations->blocks;
+    const uint32_t *bucket =
+        (const uint32_t *)(table->buckets.bytes + bucket_offset(table, address));
+    if (!is_second_hint) {
+        __builtin_prefetch(bucket);
+        return;
+    }
+    __builtin_prefetch(record(table, *bucket));
+    __builtin_prefetch(&record(table, *bucket)->exists);
+}
+
 const HeapBlock *block_table_find_pooled(const BlockTable *table, GuestAddr address)
 {
     return find(table, address, true);
@@ -115,7 +128,8 @@ static HeapBlock *new_record(BlockTable *table, GuestAddr address)
         forget_older_frees(table);
     if (!counts->spare && counts->used == MAX_BLOCKS - 1)
         fatal("the program has more than %d heap blocks, which is too many to check", MAX_BLOCKS);
-    if (counts->live + counts->freed > counts->bucket_mask)
+    if (counts->live + counts->freed > counts->bucket_mask / 2 &&
+        counts->bucket_mask < MAX_BLOCKS - 1)
         rebuild(table, (uint32_t)min_u64(4 * ((uint64_t)counts->bucket_mask + 1), MAX_BLOCKS), 0);
     HeapBlock *block = for_writing(table, record(table, counts->spare ?: ++counts->used));
     counts->spare = counts->spare ? block->next : 0;

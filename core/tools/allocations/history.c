@@ -53,11 +53,24 @@ void allocations_require(Allocations *allocations, const char *option)
 {
     Machine *machine = allocations->tool->machine;
     /* A dynamic program that has ended early may not have loaded its C library. */
-    if (machine->outcome.kind != OUTCOME_EXIT || allocations_can_be_followed(allocations))
+    if (machine->outcome.kind != OUTCOME_EXIT)
         return;
-    Finding *finding = diagnose_here(machine, NULL, FINDING_UNIMPLEMENTED,
-                                     "%s found no allocator in %s, so no block was checked", option,
-                                     machine->target.program ?: "the program");
+    const char *program = machine->target.program ?: "the program";
+    if (rust_has_own_allocator(allocations)) {
+        Finding *finding = diagnose_here(
+            machine, NULL, FINDING_UNIMPLEMENTED,
+            "%s cannot follow the global allocator of %s, so Rust's blocks were not checked",
+            option, program);
+        finding->severity = SEVERITY_ERROR;
+        finding_help(finding, "build it without #[global_allocator]");
+        findings_add(machine, finding);
+        return;
+    }
+    if (allocations_can_be_followed(allocations))
+        return;
+    Finding *finding =
+        diagnose_here(machine, NULL, FINDING_UNIMPLEMENTED,
+                      "%s found no allocator in %s, so no block was checked", option, program);
     finding->severity = SEVERITY_ERROR;
     finding_help(finding, "keep the program's symbols, or mark the blocks of its own allocator "
                           "with Valgrind's client requests");

@@ -35,6 +35,12 @@ typedef struct Listener {
     const AllocationEvents *events;
 } Listener;
 
+typedef enum RustAllocator {
+    RUST_UNKNOWN,
+    RUST_FOLLOWED, /* its blocks come from `malloc`, or are described by client requests */
+    RUST_OWN,
+} RustAllocator;
+
 struct Allocations {
     Tool *tool;
     Listener *listeners; /* an stb_ds array */
@@ -43,6 +49,7 @@ struct Allocations {
     bool has_searched_unnamed;
     bool serves_requests; /* a program that is only measured must not notice */
     bool knows_operators, has_own_operators;
+    RustAllocator rust_allocator;
     BlockTable blocks;
     CallSites sites;
 };
@@ -87,6 +94,10 @@ void block_table_drop_saved(void *saved);
 
 /* own_code.c: allocations_in_own_code, for one address. */
 bool is_own_code(Allocations *allocations, GuestAddr pc);
+
+/* rust.c */
+void rust_call_returned(Allocations *allocations, const FunctionCall *call, GuestAddr result);
+bool rust_has_own_allocator(const Allocations *allocations);
 
 /* sites.c */
 void call_sites_free(CallSites *sites);

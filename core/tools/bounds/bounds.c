@@ -143,7 +143,8 @@ bool bounds_apply_to(Bounds *bounds, GuestAddr call)
 }
 
 /* The variable that a range is meant to lie in. It has no name if that is not known. */
-static Variable variable_of_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
+static inline __attribute__((always_inline)) Variable
+variable_of_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
 {
     Variables *variables = &bounds->variables;
     const Variable variable = variables_find(variables, from, range->start);

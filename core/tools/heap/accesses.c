@@ -1,7 +1,9 @@
-/* Judges the instructions and the system calls that touch marked memory. */
+/* Judges the instructions, the system calls and the devices that touch marked memory. */
 #include "core/tools/heap/internal.h"
 
 #include "core/base/containers.h"
+#include "core/tools/heap/devices.h"
+#include "core/tools/heap/heap.h"
 
 enum {
     /* A string function may leave some of its work to helpers, this many calls down. */
@@ -157,4 +159,16 @@ void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAdd
         return;
     report_bad_access(heap,
                       &(BadAccess){access, range, "the system", place_of_access(heap, thread)});
+}
+
+void heap_note_device_read(Machine *machine, const char *device, GuestAddr start, uint64_t size)
+{
+    const Tool *tool = machine_tool(machine, &heap_tool);
+    Heap *heap = tool ? tool->data : NULL;
+    if (!heap || !size || !shadow_is_marked(&heap->shadow, start) ||
+        !machine_current_thread(machine))
+        return;
+    const HeapBlock *block = allocations_block_near(heap->allocations, start);
+    if (block && block->freed_at && start - block->address < block->size)
+        report_bad_access(heap, &(BadAccess){ACCESS_READ, {start, size}, device, block->address});
 }

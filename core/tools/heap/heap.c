@@ -55,15 +55,9 @@ static bool find_stack(Tool *tool, GuestAddr sp, AddressRange *extent)
 {
     const uint64_t largest = 16 << 20;
     const Heap *heap = tool->data;
-    const Region *region = mem_region_at(heap->machine->memory, sp - 1);
-    if (!region || shadow_is_marked(&heap->shadow, sp - 1))
+    if (sp > heap->shadow.end || shadow_is_marked(&heap->shadow, sp - 1))
         return false;
-    /* A heap that has grown can be several regions side by side, and a block can span them. */
-    const GuestAddr floor = sp - min_u64(sp, largest);
-    for (const Region *below; region->start > floor && region->kind == REGION_HEAP &&
-                              (below = mem_region_at(heap->machine->memory, region->start - 1));)
-        region = below;
-    const GuestAddr lowest = max_u64(region->start, floor);
+    const GuestAddr lowest = sp - min_u64(sp, largest);
     const HeapBlock *block =
         allocations_block_at(heap->allocations, shadow_clear_from(&heap->shadow, lowest, sp));
     if (!block || block->freed_at || sp - block->address > block->size)

@@ -5,6 +5,8 @@
  */
 #include "core/tools/heap/internal.h"
 
+#include "core/memory/direct.h"
+
 enum {
     SIZE_CLASSES = 26, /* by powers of two */
     MOST_SLOTS = 1 << 15,
@@ -22,6 +24,7 @@ typedef struct Quarantine {
 void quarantine_create(Heap *heap)
 {
     sparse_create(&heap->quarantine, sizeof(Quarantine), "--check heap");
+    (void)mem_direct_base(heap->machine->memory, &heap->host_base);
 }
 
 static uint64_t *for_writing(Heap *heap, const uint64_t *word)
@@ -29,6 +32,15 @@ static uint64_t *for_writing(Heap *heap, const uint64_t *word)
     return sparse_for_writing(&heap->quarantine,
                               (uint64_t)((const uint8_t *)word - heap->quarantine.bytes),
                               sizeof *word);
+}
+
+/* A block has left the host's caches by the time it is released, and is then soon used again. */
+static void prefetch(const Heap *heap, GuestAddr next, GuestAddr after_next)
+{
+    allocations_prefetch(heap->allocations, after_next, false);
+    allocations_prefetch(heap->allocations, next, true);
+    __builtin_prefetch(heap->shadow.bits.bytes + next / 8);
+    __builtin_prefetch((const void *)(heap->host_base + next - sizeof next));
 }
 
 const GuestAddr *quarantine_next_slot(Heap *heap, const HeapBlock *block)
@@ -42,7 +54,9 @@ const GuestAddr *quarantine_next_slot(Heap *heap, const HeapBlock *block)
     const uint64_t slots = min_u64(max_u64(bytes >> size_class, 1), MOST_SLOTS);
     const bool is_linear = block->family == FAMILY_LINEAR;
     const uint64_t turn = (*for_writing(heap, &quarantine->turns[is_linear][size_class]))++;
-    return &quarantine->slots[is_linear][size_class][turn & (slots - 1)];
+    const GuestAddr *ring = quarantine->slots[is_linear][size_class];
+    prefetch(heap, ring[(turn + 1) & (slots - 1)], ring[(turn + 2) & (slots - 1)]);
+    return &ring[turn & (slots - 1)];
 }
 
 GuestAddr quarantine_exchange(Heap *heap, const GuestAddr *slot, GuestAddr block)

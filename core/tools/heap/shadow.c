@@ -69,9 +69,10 @@ uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size)
 
 GuestAddr shadow_clear_from(const Shadow *shadow, GuestAddr lowest, GuestAddr end)
 {
-    while (end - lowest > SHORT_RANGE &&
-           shadow_scan(shadow, end - SHORT_RANGE, SHORT_RANGE) == SHORT_RANGE)
-        end -= SHORT_RANGE;
+    for (uint64_t step = BYTES_PER_PAGE; step >= BYTES_PER_WORD; step /= 8) {
+        while (end - lowest > step && shadow_scan(shadow, end - step, step) == step)
+            end -= step;
+    }
     while (end > lowest && !shadow_is_marked(shadow, end - 1))
         end--;
     return end;

@@ -1,6 +1,7 @@
 /* Applies a voice's settings, moves it through its queue of buffers, and filters what it plays. */
 #include "hle/horizon/audio/dsp_voice.h"
 
+#include "core/tools/heap/devices.h"
 #include "hle/horizon/video/data_cache.h"
 
 #include <math.h>
@@ -73,6 +74,7 @@ static void enqueue(Horizon *h, Voice *voice, unsigned channel, SoundBuffer buff
                                                       (voice->decoder.encoding == ENCODING_PCM16));
     data_cache_check_without_origin(h, "the DSP reads the sound buffer",
                                     virtual_address(buffer.address), min_u64(size, UINT32_MAX));
+    heap_note_device_read(h->machine, "the DSP", virtual_address(buffer.address), size);
     voice->queue[voice->queued++] = buffer;
 }
 

@@ -2,6 +2,7 @@
 #include "hle/horizon/video/jobs.h"
 
 #include "core/base/containers.h"
+#include "core/tools/heap/devices.h"
 #include "hle/horizon/gpu/commands/processor.h"
 #include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/misuse.h"
@@ -248,9 +249,10 @@ static void add_operand(Horizon *h, Job *job, Operand operand)
     *ARENA_APPEND(h->arena, job->operands, job->operand_count) = operand;
 }
 
-static void check_flushed(Horizon *h, uint32_t address, uint32_t size)
+static void check_source(Horizon *h, uint32_t address, uint32_t size)
 {
     data_cache_check(h, misuse_origin(h), "a GX command reads its source", address, size);
+    heap_note_device_read(h->machine, "the GPU", address, size);
 }
 
 /* One that the job also writes to is read in full first. */
@@ -333,8 +335,8 @@ void jobs_add_copy(Horizon *h, const Lines *from, const Lines *to, uint32_t size
     job->copy.to = *to;
     job->copy.size = size;
     for (uint32_t done = 0; done < size; done += from->length)
-        check_flushed(h, from->address + done + done / from->length * from->gap,
-                      min_u64(from->length, size - done));
+        check_source(h, from->address + done + done / from->length * from->gap,
+                     min_u64(from->length, size - done));
     uint32_t span = lines_span(to, size);
     add_operand(h, job,
                 (Operand){byte_range(to->address, span), .reads = span > size, .writes = true});
@@ -362,7 +364,7 @@ void jobs_add_transfer(Horizon *h, const Transfer *transfer, ByteRange from, uin
                   << transfer->halves_y;
     Job *job = new_job(h, run_transfer, strips);
     job->transfer = *transfer;
-    check_flushed(h, from.start, from.end - from.start);
+    check_source(h, from.start, from.end - from.start);
     add_operand(h, job, (Operand){byte_range(to, out * strips), out, .writes = true});
     add_input(h, job,
               (Operand){from, in * strips == from.end - from.start ? in : 0,

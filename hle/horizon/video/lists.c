@@ -1,6 +1,7 @@
 /* Connects the command processor to the program's memory, the jobs and the findings. */
 #include "hle/horizon/video/lists.h"
 
+#include "core/tools/heap/devices.h"
 #include "hle/horizon/gpu/commands/processor.h"
 #include "hle/horizon/text.h"
 #include "hle/horizon/video/data_cache.h"
@@ -59,6 +60,7 @@ static ListInput *add_input(Horizon *h, Input kind, uint32_t buffer, ByteRange r
     ListInput *input = ARENA_APPEND(h->arena, list->inputs, list->input_count);
     *input = (ListInput){kind, buffer, range, .is_watched = !pages_gpu_owns(h, range)};
     data_cache_check(h, &list->origin, readings[kind], range.start, range.end - range.start);
+    heap_note_device_read(h->machine, "the GPU", range.start, range.end - range.start);
     return input;
 }
 
