@@ -1,7 +1,7 @@
 /* Finds registers in Unicorn's CPU, and keeps the summary of which ones have undefined bits. */
 #include "core/engine/definedness/cells.h"
 
-Running running;
+CurrentShadows current_shadows;
 
 unsigned cell_at(size_t offset)
 {
@@ -62,19 +62,19 @@ uint64_t dirty_bits(unsigned cell, uint64_t mask)
 
 void cells_sum_up(const uint8_t *cells, unsigned count, uint64_t bits)
 {
-    RegisterShadows *registers = running.registers;
-    uint64_t dirty = running.dirty & ~bits;
+    RegisterShadows *registers = current_shadows.registers;
+    uint64_t dirty = current_shadows.dirty & ~bits;
     for (unsigned i = 0; i < count; i++)
         dirty |= dirty_bits(cells[i], registers->undefined[cells[i]]);
-    registers->dirty = running.dirty = dirty;
+    registers->dirty = current_shadows.dirty = dirty;
 }
 
 void cells_define(uint64_t dirty)
 {
-    RegisterShadows *registers = running.registers;
+    RegisterShadows *registers = current_shadows.registers;
     registers_define(registers, (uint32_t)dirty);
-    dirty &= running.dirty;
-    registers->dirty = running.dirty &= ~dirty;
+    dirty &= current_shadows.dirty;
+    registers->dirty = current_shadows.dirty &= ~dirty;
     for (unsigned cell = FIRST_VECTOR_CELL; dirty && cell < REGISTER_CELLS; cell++) {
         uint64_t *undefined = &registers->undefined[cell];
         for (uint64_t half = UINT32_MAX; *undefined && half; half <<= 32)
@@ -86,7 +86,7 @@ void cells_define(uint64_t dirty)
 
 void definedness_set_thread(RegisterShadows *registers)
 {
-    running = (Running){registers->dirty, registers};
+    current_shadows = (CurrentShadows){registers->dirty, registers};
 }
 
 void registers_define(RegisterShadows *registers, uint32_t set)
@@ -97,8 +97,8 @@ void registers_define(RegisterShadows *registers, uint32_t set)
             registers->dirty &= ~bit(cell);
         registers->undefined[cell] = 0;
     }
-    if (registers == running.registers)
-        running.dirty = registers->dirty;
+    if (registers == current_shadows.registers)
+        current_shadows.dirty = registers->dirty;
 }
 
 #define BOTH(name, ...) [INDEX_op_##name##_i32] = __VA_ARGS__, [INDEX_op_##name##_i64] = __VA_ARGS__

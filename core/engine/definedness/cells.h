@@ -22,12 +22,12 @@ enum {
 _Static_assert((int)NO_CELL == REGISTER_CELLS, "every cell has a shadow");
 
 /* The thread that is running. Generated code tests `dirty`, which is a copy of the thread's. */
-typedef struct Running {
+typedef struct CurrentShadows {
     uint64_t dirty;
     RegisterShadows *registers;
-} Running;
+} CurrentShadows;
 
-extern Running running;
+extern CurrentShadows current_shadows;
 
 static inline unsigned sp_cell(void)
 {

@@ -1,6 +1,7 @@
 /*
- * Steps through a recipe with the real values beside their undefined bits. This file has the steps
- * that reach the flags, the CPU and memory, and those that can use an undefined value.
+ * Steps through an instruction's operations with the real values beside their undefined bits. This
+ * file has the steps that reach the flags, the CPU and memory, and those that can use an undefined
+ * value.
  */
 #include "core/engine/definedness/evaluate.h"
 
@@ -20,7 +21,7 @@ enum {
 };
 
 static struct {
-    const Recipe *recipe;
+    const OpList *ops;
     bool trusted, has_loaded_undefined;
     /* A selection by an undefined condition is evaluated both ways, and the results are merged. */
     bool has_other_way, takes_other_way;
@@ -32,11 +33,11 @@ static struct {
     Bits compared[4];
     uint8_t undecided;
     Value slots[MOST_SLOTS];
-} now;
+} evaluation;
 
 static Value *slot(const Step *step, unsigned index)
 {
-    return &now.slots[step->slots[index]];
+    return &evaluation.slots[step->slots[index]];
 }
 
 /* Whatever came from the same place is defined from here on. */
@@ -44,8 +45,8 @@ static bool report(UndefinedUse use, UndefinedOrigin origin)
 {
     if (!shadow.hooks.used(shadow.hooks.context, use, origin) && use == USE_AS_TABLE_INDEX)
         return false;
-    for (unsigned i = 0; i < now.recipe->cell_count; i++) {
-        Value *cell = &now.slots[now.recipe->cells[i]];
+    for (unsigned i = 0; i < evaluation.ops->cell_count; i++) {
+        Value *cell = &evaluation.slots[evaluation.ops->cells[i]];
         if (cell->origin == origin)
             cell->bits.undefined = 0;
     }
@@ -61,7 +62,7 @@ static void require_defined(Value *value, UndefinedUse use)
 
 static Bits flag_in(unsigned cell)
 {
-    Bits bits = now.slots[cell].bits;
+    Bits bits = evaluation.slots[cell].bits;
     if (cell == CELL_Z)
         return bits_field(bits_equal(bits, (Bits){0, 0}, 32), 0, 1);
     return bits_field(bits, cell == CELL_C ? 0 : 31, 1);
@@ -70,8 +71,8 @@ static Bits flag_in(unsigned cell)
 static void remember_flags(uint8_t undecided)
 {
     for (unsigned cell = CELL_V; cell <= CELL_N; cell++)
-        now.compared[cell - CELL_V] = flag_in(cell);
-    now.undecided = undecided;
+        evaluation.compared[cell - CELL_V] = flag_in(cell);
+    evaluation.undecided = undecided;
 }
 
 static void find_conditions(Bits conditions[PAIR_COUNT])
@@ -84,18 +85,18 @@ static void find_conditions(Bits conditions[PAIR_COUNT])
     conditions[PAIR_HI] = bits_and_not(flags[1], flags[2], 1);
     conditions[PAIR_GE] = bits_xor_not(flags[3], flags[0], 1);
     conditions[PAIR_GT] = bits_and_not(conditions[PAIR_GE], flags[2], 1);
-    if (memcmp(flags, now.compared, sizeof flags) != 0)
+    if (memcmp(flags, evaluation.compared, sizeof flags) != 0)
         return;
     for (unsigned pair = 0; pair < PAIR_COUNT; pair++)
-        conditions[pair].undefined &= now.undecided >> pair;
+        conditions[pair].undefined &= evaluation.undecided >> pair;
 }
 
 static UndefinedOrigin origin_of_flags(void)
 {
     unsigned cell = CELL_N;
-    while (cell > CELL_V && !now.slots[cell].bits.undefined)
+    while (cell > CELL_V && !evaluation.slots[cell].bits.undefined)
         cell--;
-    return now.slots[cell].origin;
+    return evaluation.slots[cell].origin;
 }
 
 static void test_condition(const Step *step)
@@ -104,12 +105,12 @@ static void test_condition(const Step *step)
     find_conditions(conditions);
     Value result = {conditions[step->constants[0] / 2], .origin = origin_of_flags()};
     result.bits.value ^= step->constants[0] & 1;
-    if (now.recipe->jumps || now.recipe->loads || now.recipe->stores) {
+    if (evaluation.ops->jumps || evaluation.ops->loads || evaluation.ops->stores) {
         require_defined(&result, USE_IN_BRANCH);
     } else if (result.bits.undefined) {
-        now.has_other_way = true;
-        now.condition = result;
-        result = defined_value(result.bits.value ^ now.takes_other_way);
+        evaluation.has_other_way = true;
+        evaluation.condition = result;
+        result = defined_value(result.bits.value ^ evaluation.takes_other_way);
     }
     *slot(step, 0) = result;
 }
@@ -132,7 +133,7 @@ static void set_flags(const Step *step)
         a = b = (Bits){0, 0};
     bool carries = operation == FLAGS_ADD_CARRY || operation == FLAGS_SUBTRACT_CARRY;
     const Bits carry = carries ? flag_in(CELL_C) : (Bits){subtracts, 0};
-    const Value source = a.undefined ? left : b.undefined ? right : now.slots[CELL_C];
+    const Value source = a.undefined ? left : b.undefined ? right : evaluation.slots[CELL_C];
 
     Bits result = a;
     Bits nzcv = {0, 0};
@@ -152,7 +153,8 @@ static void set_flags(const Step *step)
     b = operation == FLAGS_ADD ? bits_field(bits_negate(b, b, width), 0, width) : b;
     Bits zero = compares ? bits_equal(a, b, width) : bits_equal(result, (Bits){0, 0}, width);
     nzcv = bits_insert(bits_insert(nzcv, zero, 2, 1), bits_field(result, width - 1, 1), 3, 1);
-    set_flag_cells(now.slots, derived(bits_insert((Bits){0, 0}, nzcv, 28, 4), &source, &source));
+    set_flag_cells(evaluation.slots,
+                   derived(bits_insert((Bits){0, 0}, nzcv, 28, 4), &source, &source));
 
     uint8_t settled = 0;
     if (compares) {
@@ -170,7 +172,7 @@ static void access_field(const Step *step)
     size_t offset = slot(step, 1)->bits.value + step->constants[0] - (uintptr_t)unicorn.env;
     for (Value *value = slot(step, 0); value < slot(step, 0) + (field.size + 7) / 8; value++) {
         unsigned number = cell_at(offset);
-        Value *cell = &now.slots[number];
+        Value *cell = &evaluation.slots[number];
         unsigned position = is_vector_cell(number) ? offset % 8 * 8 : 0;
         if (field.writes && number != NO_CELL) {
             *cell = derived(bits_insert(cell->bits, value->bits, position, width), value, cell);
@@ -185,7 +187,7 @@ static void access_field(const Step *step)
         offset += 8;
     }
     if (step->opcode == INDEX_op_dupm_vec)
-        evaluate_vector(step, now.slots);
+        evaluate_vector(step, evaluation.slots);
 }
 
 static GuestAddr address_of(const Step *step, UndefinedUse use)
@@ -218,13 +220,14 @@ static void load(const Step *step)
     const GuestAddr address = address_of(step, USE_IN_READ);
     Value loaded = defined_value(0);
     /* Only an atomic operation computes anything from what it has read. */
-    if (now.recipe->stores && !mem_peek(engine.config.memory, address, &loaded.bits.value, size))
+    if (evaluation.ops->stores &&
+        !mem_peek(engine.config.memory, address, &loaded.bits.value, size))
         loaded.bits.value = 0;
-    if (!now.trusted && !now.recipe->is_exclusive_store)
+    if (!evaluation.trusted && !evaluation.ops->is_exclusive_store)
         loaded.bits.undefined = shadow_load(address, size, &loaded.origin);
     if (loaded.bits.undefined && shadow.hooks.trusts_load(shadow.hooks.context))
         loaded.bits.undefined = 0;
-    now.has_loaded_undefined |= loaded.bits.undefined != 0;
+    evaluation.has_loaded_undefined |= loaded.bits.undefined != 0;
     if (memop & MO_BSWAP)
         loaded.bits = bits_swap_bytes(loaded.bits, loaded.bits, 8 * size);
     if (memop & MO_SIGN)
@@ -247,7 +250,7 @@ static void call_routine(const Step *step)
 {
     RoutineCall call;
     call.helper = &step->helper;
-    call.cells = now.slots;
+    call.cells = evaluation.slots;
     call.count = step->operands;
     call.operand_width = step->width;
     call.result_width = step->result_width;
@@ -275,7 +278,7 @@ static uint64_t take_step(const Step *step, uint64_t next)
     switch (step->opcode) {
     case INDEX_op_exit_tb:
     case INDEX_op_goto_ptr:
-        return now.recipe->step_count;
+        return evaluation.ops->step_count;
     case INDEX_op_br:
         return step->constants[0];
     case INDEX_op_brcond_i32:
@@ -304,37 +307,36 @@ static uint64_t take_step(const Step *step, uint64_t next)
         if (step->field.size)
             access_field(step);
         else if (step->halves)
-            evaluate_vector(step, now.slots);
+            evaluate_vector(step, evaluation.slots);
         else if (step->results)
-            evaluate_arithmetic(step, now.slots);
+            evaluate_arithmetic(step, evaluation.slots);
     }
     return next;
 }
 
 static bool touches_flags(void)
 {
-    return now.recipe->dirty & dirty_bits(CELL_N, 1);
+    return evaluation.ops->dirty & dirty_bits(CELL_N, 1);
 }
 
 static void take_steps(void)
 {
-    const Recipe *recipe = now.recipe;
-    const RegisterShadows *registers = running.registers;
-    for (unsigned i = 0; i < recipe->cell_count; i++) {
-        unsigned cell = recipe->cells[i];
-        now.slots[cell] = (Value){
+    const OpList *ops = evaluation.ops;
+    const RegisterShadows *registers = current_shadows.registers;
+    for (unsigned i = 0; i < ops->cell_count; i++) {
+        unsigned cell = ops->cells[i];
+        evaluation.slots[cell] = (Value){
             {cell_value(cell), registers->undefined[cell]}, registers->origins[cell], cell + 1};
     }
-    for (const Preset *preset = recipe->presets; preset < recipe->presets + recipe->preset_count;
-         preset++) {
-        now.slots[preset->slot] =
+    for (const Preset *preset = ops->presets; preset < ops->presets + ops->preset_count; preset++) {
+        evaluation.slots[preset->slot] =
             defined_value(preset->field ? ldq_le_p(preset->field) : (uintptr_t)unicorn.env);
     }
-    now.slots[PC_SLOT] = defined_value(0);
+    evaluation.slots[PC_SLOT] = defined_value(0);
     if (touches_flags())
         remember_flags(registers->undecided);
-    for (uint64_t next = 0; next < recipe->step_count;)
-        next = take_step(&recipe->steps[next], next + 1);
+    for (uint64_t next = 0; next < ops->step_count;)
+        next = take_step(&ops->steps[next], next + 1);
 }
 
 static uint8_t undecided_pairs(const Bits conditions[PAIR_COUNT])
@@ -347,53 +349,53 @@ static uint8_t undecided_pairs(const Bits conditions[PAIR_COUNT])
 
 static void merge_other_way(Bits conditions[PAIR_COUNT])
 {
-    const Recipe *recipe = now.recipe;
+    const OpList *ops = evaluation.ops;
     Value actual[REGISTER_CELLS];
-    for (unsigned i = 0; i < recipe->cell_count; i++)
-        actual[i] = now.slots[recipe->cells[i]];
-    now.takes_other_way = true;
+    for (unsigned i = 0; i < ops->cell_count; i++)
+        actual[i] = evaluation.slots[ops->cells[i]];
+    evaluation.takes_other_way = true;
     take_steps();
     Bits others[PAIR_COUNT];
     find_conditions(others);
     for (unsigned pair = 0; pair < PAIR_COUNT; pair++)
         conditions[pair] = bits_either(conditions[pair], others[pair]);
-    for (unsigned i = 0; i < recipe->cell_count; i++) {
-        Value *cell = &now.slots[recipe->cells[i]];
-        *cell = derived(bits_either(actual[i].bits, cell->bits), &actual[i], &now.condition);
+    for (unsigned i = 0; i < ops->cell_count; i++) {
+        Value *cell = &evaluation.slots[ops->cells[i]];
+        *cell = derived(bits_either(actual[i].bits, cell->bits), &actual[i], &evaluation.condition);
     }
     /* Z is set by any bits or none, so its cell can differ between two ways that agree. */
-    now.slots[CELL_Z].bits.undefined = conditions[PAIR_EQ].undefined & 1;
+    evaluation.slots[CELL_Z].bits.undefined = conditions[PAIR_EQ].undefined & 1;
 }
 
-bool evaluate_instruction(const Recipe *recipe, bool trusted)
+bool evaluate_instruction(const OpList *ops, bool trusted)
 {
-    RegisterShadows *registers = running.registers;
+    RegisterShadows *registers = current_shadows.registers;
     vcpu.running->store_integer_registers();
-    now.recipe = recipe;
-    now.trusted = trusted;
-    now.has_other_way = now.takes_other_way = now.has_loaded_undefined = false;
-    now.slots[sp_cell()].bits.undefined = 0;
+    evaluation.ops = ops;
+    evaluation.trusted = trusted;
+    evaluation.has_other_way = evaluation.takes_other_way = evaluation.has_loaded_undefined = false;
+    evaluation.slots[sp_cell()].bits.undefined = 0;
     take_steps();
-    require_defined(&now.slots[PC_SLOT], USE_AS_TARGET);
-    require_defined(&now.slots[sp_cell()], USE_AS_SP);
+    require_defined(&evaluation.slots[PC_SLOT], USE_AS_TARGET);
+    require_defined(&evaluation.slots[sp_cell()], USE_AS_SP);
     if (touches_flags()) {
         Bits conditions[PAIR_COUNT];
         find_conditions(conditions);
         /* Between instructions, each flag has one bit. */
         for (unsigned cell = CELL_V; cell <= CELL_N; cell++) {
             unsigned position = cell == CELL_V || cell == CELL_N ? 31 : 0;
-            now.slots[cell].bits.undefined = flag_in(cell).undefined << position;
+            evaluation.slots[cell].bits.undefined = flag_in(cell).undefined << position;
         }
-        if (now.has_other_way)
+        if (evaluation.has_other_way)
             merge_other_way(conditions);
         registers->undecided = undecided_pairs(conditions);
     }
 
-    for (unsigned i = 0; i < recipe->cell_count; i++) {
-        unsigned cell = recipe->cells[i];
-        registers->undefined[cell] = now.slots[cell].bits.undefined;
-        registers->origins[cell] = now.slots[cell].origin;
+    for (unsigned i = 0; i < ops->cell_count; i++) {
+        unsigned cell = ops->cells[i];
+        registers->undefined[cell] = evaluation.slots[cell].bits.undefined;
+        registers->origins[cell] = evaluation.slots[cell].origin;
     }
-    cells_sum_up(recipe->cells, recipe->cell_count, recipe->dirty);
-    return now.has_loaded_undefined;
+    cells_sum_up(ops->cells, ops->cell_count, ops->dirty);
+    return evaluation.has_loaded_undefined;
 }

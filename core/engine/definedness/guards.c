@@ -1,10 +1,10 @@
 /*
  * Adds the tests that let an instruction with defined operands run at nearly full speed.
  *
- * A careful instruction tests its own registers and memory, and is evaluated if any is undefined.
- * Native code starts with none of those. It tests the registers of a whole run of instructions at
- * once, and when that or a load finds something undefined, it is translated again with the
- * instructions that met it made careful.
+ * An instruction with a guard of its own tests its registers and memory, and is evaluated if any is
+ * undefined. Native code starts with none of those. It tests the registers of a whole run of
+ * instructions at once, and when that or a load finds something undefined, it is translated again
+ * with a guard for each instruction that met it.
  */
 #include "core/engine/definedness/evaluate.h"
 
@@ -18,14 +18,14 @@ enum {
     LARGEST_INLINE_FRAME = 256,
 };
 
-typedef struct Careful {
+typedef struct InstructionGuard {
     Guard guard;
     CodeKey key;
     bool trusted;
-    const Recipe *recipe;
+    const OpList *ops;
     const Moves *moves; /* or NULL */
     bool is_distrusted; /* its loads have met undefined bits, which were kept */
-} Careful;
+} InstructionGuard;
 
 typedef struct RunMember {
     GuestAddr pc;
@@ -50,43 +50,43 @@ typedef struct AddressSet {
 } AddressSet;
 
 static struct {
-    AddressSet *careful, *trusted;
+    AddressSet *guarded_singly, *trusted;
     GuestAddr new_sp, accessed;
     uint64_t evaluated_run, evaluated_count; /* when the latest load was evaluated */
 } guards;
 
-static bool make_recipe(Careful *careful)
+static bool copy_ops(InstructionGuard *own)
 {
-    careful->recipe = recipe_create(careful->key);
-    careful->moves = careful->recipe ? moves_create(careful->recipe) : NULL;
-    return careful->recipe;
+    own->ops = op_list_create(own->key);
+    own->moves = own->ops ? moves_create(own->ops) : NULL;
+    return own->ops;
 }
 
 /* A load is evaluated in full until that has shown that the client does not trust it. */
-static bool only_moves(const Careful *careful)
+static bool only_moves(const InstructionGuard *own)
 {
-    if (!careful->moves || (careful->recipe->loads && !careful->is_distrusted))
+    if (!own->moves || (own->ops->loads && !own->is_distrusted))
         return false;
-    if (careful->recipe->loads)
+    if (own->ops->loads)
         vcpu.running->store_integer_registers();
-    return moves_make(careful->moves, guards.accessed);
+    return moves_make(own->moves, guards.accessed);
 }
 
-static bool evaluate_careful(Guard *guard)
+static bool evaluate_guarded(Guard *guard)
 {
-    Careful *careful = container_of(guard, Careful, guard);
-    if (!careful->recipe && !make_recipe(careful))
+    InstructionGuard *own = container_of(guard, InstructionGuard, guard);
+    if (!own->ops && !copy_ops(own))
         return false;
     /* An access may be tried again, and `ldr r0, [r0]` must not then see its own result. */
-    if (careful->recipe->loads) {
+    if (own->ops->loads) {
         uint64_t count = engine_executed();
         if (guards.evaluated_run == vcpu.runs && guards.evaluated_count == count)
             return false;
         guards.evaluated_run = vcpu.runs;
         guards.evaluated_count = count;
     }
-    if (!only_moves(careful))
-        careful->is_distrusted |= evaluate_instruction(careful->recipe, careful->trusted);
+    if (!only_moves(own))
+        own->is_distrusted |= evaluate_instruction(own->ops, own->trusted);
     return false;
 }
 
@@ -95,9 +95,9 @@ static bool is_trusted(const DecodedInstruction *instruction)
     return hmlenu(guards.trusted) && hmgeti(guards.trusted, key_pc(instruction->key)) >= 0;
 }
 
-static void make_careful(GuestAddr pc)
+static void request_own_guard(GuestAddr pc)
 {
-    hmput(guards.careful, pc, true);
+    hmput(guards.guarded_singly, pc, true);
     blocks_invalidate_at(pc);
 }
 
@@ -110,7 +110,7 @@ static bool load_met_undefined(Guard *guard)
         hmput(guards.trusted, pc, true);
         blocks_invalidate_at(pc);
     } else {
-        make_careful(pc);
+        request_own_guard(pc);
     }
     return true;
 }
@@ -118,18 +118,18 @@ static bool load_met_undefined(Guard *guard)
 static bool run_met_undefined(Guard *guard)
 {
     const Run *run = container_of(guard, Run, guard);
-    uint64_t dirty = running.dirty;
+    uint64_t dirty = current_shadows.dirty;
     bool is_read = false;
     for (const RunMember *member = run->members; member < run->members + run->count; member++) {
         bool reads = member->reads & dirty;
         if (reads)
-            make_careful(member->pc);
+            request_own_guard(member->pc);
         is_read |= reads;
         dirty = reads ? dirty | member->writes : dirty & ~member->writes;
     }
     /* The run replaces these without looking at them, so they may as well be defined now. */
     if (!is_read)
-        cells_define(running.dirty & ~dirty);
+        cells_define(current_shadows.dirty & ~dirty);
     return is_read;
 }
 
@@ -194,7 +194,7 @@ static void fill_shadow(uint64_t size, uint8_t byte)
         EMIT(stores[piece_of(size - done)], out.part, out.address, done);
 }
 
-static void gather_shadow(uint64_t size)
+static void or_shadow(uint64_t size)
 {
     static const TCGOpcode loads[] = {INDEX_op_ld8u_i64, INDEX_op_ld16u_i64, INDEX_op_ld32u_i64,
                                       INDEX_op_ld_i64};
@@ -205,7 +205,7 @@ static void gather_shadow(uint64_t size)
 }
 
 /* Starts `found` off with those of these registers that have undefined bits. */
-static void gather_registers(uint64_t set)
+static void load_dirty_registers(uint64_t set)
 {
     if (!set) {
         EMIT(INDEX_op_movi_i64, out.found, 0);
@@ -214,7 +214,7 @@ static void gather_registers(uint64_t set)
     /* Half of the word is tested with a shorter instruction. */
     bool upper = !(uint32_t)set;
     EMIT(upper || set <= UINT32_MAX ? INDEX_op_ld32u_i64 : INDEX_op_ld_i64, out.found,
-         constant((uintptr_t)&running.dirty + (upper ? 4 : 0)), 0);
+         constant((uintptr_t)&current_shadows.dirty + (upper ? 4 : 0)), 0);
     EMIT(INDEX_op_and_i64, out.found, out.found, constant(upper ? set >> 32 : set));
 }
 
@@ -226,7 +226,7 @@ static void call_if_found(Guard *guard)
 static void guard_registers(DecodedInstruction *instruction, uint64_t set, Guard *guard)
 {
     out.place = QTAILQ_NEXT(instruction->prologue, link);
-    gather_registers(set);
+    load_dirty_registers(set);
     call_if_found(guard);
     instruction->prologue = out.last;
 }
@@ -287,24 +287,25 @@ static void guard_access(const DecodedInstruction *instruction, const Footprint 
         fill_shadow(footprint->stored, 0);
     if (!reads && !registers)
         return;
-    gather_registers(registers);
+    load_dirty_registers(registers);
     if (reads)
-        gather_shadow(footprint->loaded);
+        or_shadow(footprint->loaded);
     call_if_found(guard);
 }
 
-static void guard_careful(DecodedInstruction *instruction, const Footprint *footprint,
-                          uint64_t registers)
+static void guard_instruction(DecodedInstruction *instruction, const Footprint *footprint,
+                              uint64_t registers)
 {
-    Careful *careful = blocks_alloc(sizeof *careful);
-    *careful = (Careful){{evaluate_careful}, instruction->key, .trusted = is_trusted(instruction)};
+    InstructionGuard *own = blocks_alloc(sizeof *own);
+    *own = (InstructionGuard){
+        {evaluate_guarded}, instruction->key, .trusted = is_trusted(instruction)};
     if (footprint->first_access) {
         out.place = footprint->first_access;
         EMIT(INDEX_op_st_i64, footprint->address, constant((uintptr_t)&guards.accessed), 0);
-        guard_access(instruction, footprint, registers, &careful->guard);
+        guard_access(instruction, footprint, registers, &own->guard);
     }
     if (registers && (!footprint->first_access || footprint->may_skip_access))
-        guard_registers(instruction, registers, &careful->guard);
+        guard_registers(instruction, registers, &own->guard);
 }
 
 /* Returns the registers that the run touches, all of which it leaves defined. */
@@ -327,9 +328,9 @@ static uint64_t guard_run(DecodedInstruction *first, const Footprint *footprints
     return touched;
 }
 
-static bool is_careful(const DecodedInstruction *instruction, bool native)
+static bool has_own_guard(const DecodedInstruction *instruction, bool native)
 {
-    return !native || hmgeti(guards.careful, key_pc(instruction->key)) >= 0;
+    return !native || hmgeti(guards.guarded_singly, key_pc(instruction->key)) >= 0;
 }
 
 static void guard_block(DecodedBlock *block, bool native)
@@ -349,13 +350,14 @@ static void guard_block(DecodedBlock *block, bool native)
     for (unsigned i = 0; i < block->count;) {
         const Footprint *footprint = &footprints[i];
         unsigned length = 0;
-        while (i + length < block->count && !is_careful(&block->instructions[i + length], native))
+        while (i + length < block->count &&
+               !has_own_guard(&block->instructions[i + length], native))
             length++;
         if (length) {
             defined |= guard_run(&block->instructions[i], footprint, length, defined);
         } else {
-            guard_careful(&block->instructions[i], footprint,
-                          (footprint->reads | footprint->writes) & ~defined);
+            guard_instruction(&block->instructions[i], footprint,
+                              (footprint->reads | footprint->writes) & ~defined);
             defined &= ~footprint->writes;
         }
         i += length ?: 1;
@@ -376,8 +378,8 @@ void definedness_start(const DefinednessHooks *hooks)
 void definedness_end(void)
 {
     shadow_memory_destroy();
-    hmfree(guards.careful);
+    hmfree(guards.guarded_singly);
     hmfree(guards.trusted);
     guards.evaluated_run = 0;
-    running = (Running){0};
+    current_shadows = (CurrentShadows){0};
 }

@@ -1,4 +1,4 @@
-/* Follows each value of a recipe to the register or the memory that it is a plain copy of. */
+/* Follows each value of an instruction to the register or the memory that it is a plain copy of. */
 #include "core/engine/definedness/moves.h"
 
 #include "core/engine/definedness/shadow.h"
@@ -25,16 +25,16 @@ typedef struct Move {
 
 struct Moves {
     uint64_t needed; /* bits of `dirty` that must be clear */
-    const Recipe *recipe;
+    const OpList *ops;
     unsigned count;
     Move all[MOST_MOVES];
 };
 
-typedef struct Follower {
+typedef struct CopyAnalysis {
     Moves moves;
     uint16_t offset;
     Place slots[MOST_SLOTS];
-} Follower;
+} CopyAnalysis;
 
 static Place narrowed(Place place, unsigned size)
 {
@@ -50,74 +50,74 @@ static bool add_move(Moves *moves, Place to, Place from)
     return true;
 }
 
-static bool compute_with(Follower *follower, unsigned slot)
+static bool compute_with(CopyAnalysis *analysis, unsigned slot)
 {
-    const Place *place = &follower->slots[slot];
+    const Place *place = &analysis->slots[slot];
     if (place->kind == PLACE_CELL)
-        follower->moves.needed |= dirty_bits(place->number, UINT64_MAX);
+        analysis->moves.needed |= dirty_bits(place->number, UINT64_MAX);
     return place->kind != PLACE_MEMORY;
 }
 
-static bool follow_access(Follower *follower, const Step *step)
+static bool follow_access(CopyAnalysis *analysis, const Step *step)
 {
     const MemOp memop = get_memop((TCGMemOpIdx)step->constants[0]);
-    const Place memory = {PLACE_MEMORY, (uint8_t)memop_size(memop), follower->offset};
-    follower->offset += memory.size;
-    if (memop & (MO_SIGN | MO_BSWAP) || !compute_with(follower, step->slots[1]))
+    const Place memory = {PLACE_MEMORY, (uint8_t)memop_size(memop), analysis->offset};
+    analysis->offset += memory.size;
+    if (memop & (MO_SIGN | MO_BSWAP) || !compute_with(analysis, step->slots[1]))
         return false;
     if (!step->results)
-        return add_move(&follower->moves, memory, follower->slots[step->slots[0]]);
-    follower->slots[step->slots[0]] = memory;
+        return add_move(&analysis->moves, memory, analysis->slots[step->slots[0]]);
+    analysis->slots[step->slots[0]] = memory;
     return true;
 }
 
-static bool follow_field(Follower *follower, const Recipe *recipe, const Step *step)
+static bool follow_field(CopyAnalysis *analysis, const OpList *ops, const Step *step)
 {
     const unsigned cell = cell_at(step->constants[0]);
-    const bool is_on_cpu = recipe->preset_count == 1 && !recipe->presets[0].field &&
-                           step->slots[1] == recipe->presets[0].slot;
+    const bool is_on_cpu =
+        ops->preset_count == 1 && !ops->presets[0].field && step->slots[1] == ops->presets[0].slot;
     if (!is_on_cpu || !is_vector_cell(cell) || step->constants[0] % 8 || step->field.is_signed ||
         step->opcode == INDEX_op_dupm_vec || (step->field.writes && step->field.size < 8))
         return false;
     for (unsigned half = 0; half * 8 < step->field.size; half++) {
-        Place *value = &follower->slots[step->slots[0] + half];
+        Place *value = &analysis->slots[step->slots[0] + half];
         if (step->field.writes)
-            follower->slots[cell + half] = *value;
+            analysis->slots[cell + half] = *value;
         else
-            *value = narrowed(follower->slots[cell + half], step->field.size);
+            *value = narrowed(analysis->slots[cell + half], step->field.size);
     }
     return true;
 }
 
-static bool follow_step(Follower *follower, const Recipe *recipe, const Step *step)
+static bool follow_step(CopyAnalysis *analysis, const OpList *ops, const Step *step)
 {
-    Place *result = &follower->slots[step->slots[0]];
+    Place *result = &analysis->slots[step->slots[0]];
     switch (step->opcode) {
     case INDEX_op_qemu_ld_i32:
     case INDEX_op_qemu_ld_i64:
     case INDEX_op_qemu_st_i32:
     case INDEX_op_qemu_st_i64:
-        return follow_access(follower, step);
+        return follow_access(analysis, step);
     case INDEX_op_mov_i64:
-        *result = follower->slots[step->slots[1]];
+        *result = analysis->slots[step->slots[1]];
         return true;
     case INDEX_op_mov_i32:
     case INDEX_op_ext32u_i64:
     case INDEX_op_extu_i32_i64:
     case INDEX_op_extrl_i64_i32:
-        *result = narrowed(follower->slots[step->slots[1]], 4);
+        *result = narrowed(analysis->slots[step->slots[1]], 4);
         return true;
     case INDEX_op_dupi_vec:
         result[0] = result[1] = (Place){0};
         return true;
     default:
         if (step->field.size)
-            return follow_field(follower, recipe, step);
+            return follow_field(analysis, ops, step);
         if (step->opcode >= NB_OPS || step->opcode == INDEX_op_call || step->results != 1 ||
             step->halves)
             return false;
         for (unsigned i = 1; i <= step->operands; i++) {
-            if (!compute_with(follower, step->slots[i]))
+            if (!compute_with(analysis, step->slots[i]))
                 return false;
         }
         *result = (Place){0};
@@ -125,33 +125,32 @@ static bool follow_step(Follower *follower, const Recipe *recipe, const Step *st
     }
 }
 
-const Moves *moves_create(const Recipe *recipe)
+const Moves *moves_create(const OpList *ops)
 {
-    if (recipe->jumps || (recipe->loads && recipe->stores) ||
-        recipe->dirty & dirty_bits(CELL_N, UINT64_MAX))
+    if (ops->jumps || (ops->loads && ops->stores) || ops->dirty & dirty_bits(CELL_N, UINT64_MAX))
         return NULL;
-    Follower follower = {.moves.recipe = recipe};
+    CopyAnalysis analysis = {.moves.ops = ops};
     for (unsigned cell = 0; cell < REGISTER_CELLS; cell++)
-        follower.slots[cell] = (Place){PLACE_CELL, 8, (uint16_t)cell};
-    for (unsigned i = 0; i < recipe->step_count; i++) {
-        if (!follow_step(&follower, recipe, &recipe->steps[i]))
+        analysis.slots[cell] = (Place){PLACE_CELL, 8, (uint16_t)cell};
+    for (unsigned i = 0; i < ops->step_count; i++) {
+        if (!follow_step(&analysis, ops, &ops->steps[i]))
             return NULL;
     }
-    if (!compute_with(&follower, sp_cell()))
+    if (!compute_with(&analysis, sp_cell()))
         return NULL;
-    for (unsigned i = 0; i < recipe->cell_count; i++) {
-        const Place cell = {PLACE_CELL, 8, recipe->cells[i]};
-        const Place *value = &follower.slots[cell.number];
-        if (memcmp(value, &cell, sizeof cell) != 0 && !add_move(&follower.moves, cell, *value))
+    for (unsigned i = 0; i < ops->cell_count; i++) {
+        const Place cell = {PLACE_CELL, 8, ops->cells[i]};
+        const Place *value = &analysis.slots[cell.number];
+        if (memcmp(value, &cell, sizeof cell) != 0 && !add_move(&analysis.moves, cell, *value))
             return NULL;
     }
-    return memcpy(blocks_alloc(sizeof follower.moves), &follower.moves, sizeof follower.moves);
+    return memcpy(blocks_alloc(sizeof analysis.moves), &analysis.moves, sizeof analysis.moves);
 }
 
 bool moves_make(const Moves *moves, GuestAddr address)
 {
-    RegisterShadows *registers = running.registers;
-    if (running.dirty & moves->needed)
+    RegisterShadows *registers = current_shadows.registers;
+    if (current_shadows.dirty & moves->needed)
         return false;
     uint64_t masks[MOST_MOVES];
     UndefinedOrigin origins[MOST_MOVES];
@@ -177,6 +176,6 @@ bool moves_make(const Moves *moves, GuestAddr address)
         }
     }
     if (changes_registers)
-        cells_sum_up(moves->recipe->cells, moves->recipe->cell_count, moves->recipe->dirty);
+        cells_sum_up(moves->ops->cells, moves->ops->cell_count, moves->ops->dirty);
     return true;
 }

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "core/engine/definedness/recipe.h"
+#include "core/engine/definedness/op_list.h"
 
 typedef struct Moves Moves;
 
-/* NULL if the instruction does anything else. It lasts as long as the recipe. */
-const Moves *moves_create(const Recipe *recipe);
+/* NULL if the instruction does anything else. It lasts as long as the list. */
+const Moves *moves_create(const OpList *ops);
 
 /*
  * As evaluate_instruction, with the address of the first access. False, with nothing done, if a

@@ -1,7 +1,7 @@
 /* TCG's operations on integers and vectors, which touch nothing but their own slots. */
 #pragma once
 
-#include "core/engine/definedness/recipe.h"
+#include "core/engine/definedness/op_list.h"
 
 void evaluate_arithmetic(const Step *step, Value *slots);
 void evaluate_vector(const Step *step, Value *slots);

@@ -111,6 +111,18 @@ AllocatorRequest allocator_request(const AllocatorFunction *function, const Regi
     return request;
 }
 
+GuestAddr allocator_result(const AllocatorRequest *request, uint64_t returned, GuestMemory *memory,
+                           Arch arch)
+{
+    if (!request->result_place)
+        return request->allocates ? returned : 0;
+    GuestAddr block = 0;
+    const bool has_failed = (uint32_t)returned != 0;
+    return !has_failed && mem_peek(memory, request->result_place, &block, arch_word_size(arch))
+               ? block
+               : 0;
+}
+
 static const AllocatorFunction *function_named(const char *symbol)
 {
     for (size_t i = 0; i < COUNT_OF(functions); i++) {

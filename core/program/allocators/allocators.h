@@ -60,6 +60,9 @@ typedef struct AllocatorRequest {
 
 /* From the registers at the function's entry. */
 AllocatorRequest allocator_request(const AllocatorFunction *function, const Registers *regs);
+/* The block that the call has made, or 0. `returned` is the first register at its return. */
+GuestAddr allocator_result(const AllocatorRequest *request, uint64_t returned, GuestMemory *memory,
+                           Arch arch);
 
 /* "free", "operator delete[]". */
 const char *allocator_family_releaser(AllocatorFamily family);

@@ -63,9 +63,9 @@ static bool find_around_realloc(Allocator *allocator, const FunctionSummary *rea
     *allocator = (Allocator){all, .first = realloc, .end = realloc, .realloc = realloc};
     for (const FunctionSummary *at = realloc;
          at-- > all && realloc->start - at->start < MOST_BYTES_BEFORE;) {
-        if (at->clues & BIT(CLUE_FREES_CHUNK))
+        if (at->signatures & BIT(SIGNATURE_FREES_CHUNK))
             allocator->first = at;
-        if (at->clues & BIT(CLUE_MEMALIGN) && !allocator->memalign)
+        if (at->signatures & BIT(SIGNATURE_MEMALIGN) && !allocator->memalign)
             allocator->memalign = at;
     }
     while (allocator->end < all + arrlenu(all) &&
@@ -121,7 +121,8 @@ RecognisedFunction *recognise_glibc(const FunctionSummary *all)
     Allocator allocator = {.all = all};
     RecognisedFunction *found = NULL;
     for (const FunctionSummary *realloc = all; realloc < all + arrlenu(all) && !found; realloc++) {
-        if (!(realloc->clues & BIT(CLUE_REALLOC)) || !find_around_realloc(&allocator, realloc))
+        if (!(realloc->signatures & BIT(SIGNATURE_REALLOC)) ||
+            !find_around_realloc(&allocator, realloc))
             continue;
         for (const FunctionSummary *at = allocator.first; at < allocator.end; at++) {
             const char *symbol = symbol_of(&allocator, at);

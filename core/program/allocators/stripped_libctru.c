@@ -14,7 +14,7 @@ enum {
     /* In instructions. */
     LONGEST_ALLOCATOR = 160,
     LONGEST_OTHER = 40,
-    OPENING = 6,
+    PROLOGUE = 6,
     NODE_TO_INSERTION = 12,
 
     NEAR_TREE = 16, /* bytes */
@@ -91,7 +91,7 @@ static bool makes_node(const Code *code, size_t index)
 /* An alignment of less than 16 is raised to that. */
 static bool tests_alignment(const Code *code, size_t entry)
 {
-    for (size_t i = entry; i < entry + OPENING; i++) {
+    for (size_t i = entry; i < entry + PROLOGUE; i++) {
         if (word_at(code, i) == 0xe351000f || word_at(code, i) == 0xe3510010)
             return true;
     }
@@ -133,7 +133,7 @@ static bool is_variable_of(const Allocator *allocator, GuestAddr address)
 static const char *symbol_of(const Code *code, const Allocator *allocator, size_t entry)
 {
     GuestAddr variable = 0;
-    for (size_t i = entry; i < entry + OPENING && !variable; i++) {
+    for (size_t i = entry; i < entry + PROLOGUE && !variable; i++) {
         const Effect effect = effect_at(code, i);
         if (effect.control != CONTROL_NEXT)
             return NULL;

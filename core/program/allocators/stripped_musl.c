@@ -53,16 +53,16 @@ static const char *musl_symbol(const FunctionSummary *all, size_t index, size_t 
 {
     const FunctionSummary *function = &all[index];
     const FunctionSummary *allocator = &all[malloc_index];
-    const bool reads_slot = function->clues & BIT(CLUE_READS_SLOT);
+    const bool reads_slot = function->signatures & BIT(SIGNATURE_READS_SLOT);
     if (function == allocator)
         return "malloc";
     if (calls(function, malloc_index)) {
         if (reads_slot)
-            return function->clues & BIT(CLUE_MUSL_THRESHOLD) ? "realloc"
-                   : is_near(function, allocator)             ? "aligned_alloc"
-                                                              : NULL;
+            return function->signatures & BIT(SIGNATURE_MUSL_THRESHOLD) ? "realloc"
+                   : is_near(function, allocator)                       ? "aligned_alloc"
+                                                                        : NULL;
         return calls(function, malloc_index + 1) &&
-                       all[malloc_index + 1].clues & BIT(CLUE_READS_SLOT)
+                       all[malloc_index + 1].signatures & BIT(SIGNATURE_READS_SLOT)
                    ? "calloc"
                    : NULL;
     }
@@ -79,9 +79,9 @@ static const char *musl_symbol(const FunctionSummary *all, size_t index, size_t 
 static size_t find_musl_malloc(const FunctionSummary *all)
 {
     size_t index = 0;
-    while (index < arrlenu(all) &&
-           !((all[index].clues & ~BIT(CLUE_READS_SLOT)) == BIT(CLUE_MUSL_THRESHOLD) &&
-             shares_callee_with_recursive_callee(all, &all[index])))
+    while (index < arrlenu(all) && !((all[index].signatures & ~BIT(SIGNATURE_READS_SLOT)) ==
+                                         BIT(SIGNATURE_MUSL_THRESHOLD) &&
+                                     shares_callee_with_recursive_callee(all, &all[index])))
         index++;
     return index + 1 < arrlenu(all) ? index : arrlenu(all);
 }

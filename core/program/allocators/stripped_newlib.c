@@ -16,12 +16,12 @@ enum {
 };
 
 /* What the first instructions of a function do. Each number counts from 1, and is 0 for never. */
-typedef struct Opening {
+typedef struct Prologue {
     GuestAddr start;
     unsigned rounds_at, compares_22_at, compares_8_at, reads_size_at, calls_at;
     unsigned rounded_register;
     GuestAddr first_callee;
-} Opening;
+} Prologue;
 
 static Effect effect_at(Bytes code, GuestAddr base, size_t index, uint32_t *word)
 {
@@ -35,30 +35,30 @@ static void note(unsigned *when, bool happens, unsigned now)
         *when = now;
 }
 
-static Opening opening_at(Bytes code, GuestAddr base, size_t first)
+static Prologue prologue_at(Bytes code, GuestAddr base, size_t first)
 {
-    Opening opening = {.start = base + 4 * first};
+    Prologue prologue = {.start = base + 4 * first};
     for (unsigned now = 1; now <= OPENING_INSTRUCTIONS && first + now <= code.size / 4; now++) {
         uint32_t word;
         const Effect effect = effect_at(code, base, first + now - 1, &word);
         if (effect_ends_block(&effect))
             break;
         const bool compares = effect.operation == OP_COMPARE && effect.rm == REG_NONE;
-        note(&opening.rounds_at, effect.operation == OP_ADD && effect.immediate == 11, now);
-        note(&opening.compares_22_at, compares && effect.immediate == 22, now);
-        note(&opening.compares_8_at, compares && effect.immediate == 8 && effect.rn == 1, now);
-        note(&opening.reads_size_at, effect.operation == OP_LOAD && effect.immediate == -4, now);
-        note(&opening.calls_at, effect.control == CONTROL_CALL, now);
-        if (opening.rounds_at == now)
-            opening.rounded_register = effect.rn;
-        if (opening.calls_at == now)
-            opening.first_callee = effect.target;
+        note(&prologue.rounds_at, effect.operation == OP_ADD && effect.immediate == 11, now);
+        note(&prologue.compares_22_at, compares && effect.immediate == 22, now);
+        note(&prologue.compares_8_at, compares && effect.immediate == 8 && effect.rn == 1, now);
+        note(&prologue.reads_size_at, effect.operation == OP_LOAD && effect.immediate == -4, now);
+        note(&prologue.calls_at, effect.control == CONTROL_CALL, now);
+        if (prologue.rounds_at == now)
+            prologue.rounded_register = effect.rn;
+        if (prologue.calls_at == now)
+            prologue.first_callee = effect.target;
     }
-    return opening;
+    return prologue;
 }
 
 /* A function is whatever is called, or jumped to without a condition, and saves LR soon. */
-static Opening *openings_of(Bytes code, GuestAddr base)
+static Prologue *prologues_of(Bytes code, GuestAddr base)
 {
     const size_t count = code.size / 4;
     bool *is_target = alloc_zeroed(count + 1, sizeof(bool));
@@ -68,43 +68,43 @@ static Opening *openings_of(Bytes code, GuestAddr base)
         if (word >> 28 == ALWAYS && (word & 0x0e000000) == 0x0a000000)
             is_target[min_u64((effect_at(code, base, i, &word).target - base) / 4, count)] = true;
     }
-    Opening *openings = NULL;
+    Prologue *prologues = NULL;
     const size_t saves_within = 8;
     for (size_t i = 0; i < count; i++) {
         for (size_t j = i; is_target[i] && j < min_u64(i + saves_within, count); j++) {
             const Effect effect = effect_at(code, base, j, &word);
             if (effect.saves_link)
-                arrput(openings, opening_at(code, base, i));
+                arrput(prologues, prologue_at(code, base, i));
             if (effect.saves_link || effect_ends_block(&effect) || is_target[j + 1])
                 break;
         }
     }
     free(is_target);
-    return openings;
+    return prologues;
 }
 
-static bool is_malloc(const Opening *opening)
+static bool is_malloc(const Prologue *prologue)
 {
-    return opening->rounds_at && opening->rounded_register == 1 && opening->calls_at &&
-           opening->compares_22_at > opening->rounds_at;
+    return prologue->rounds_at && prologue->rounded_register == 1 && prologue->calls_at &&
+           prologue->compares_22_at > prologue->rounds_at;
 }
 
-static const char *symbol_of(const Opening *opening, const Opening *allocator)
+static const char *symbol_of(const Prologue *prologue, const Prologue *allocator)
 {
-    const bool locks = opening->first_callee == allocator->first_callee;
-    const bool then_reads_size = opening->reads_size_at > opening->calls_at;
-    if (opening == allocator)
+    const bool locks = prologue->first_callee == allocator->first_callee;
+    const bool then_reads_size = prologue->reads_size_at > prologue->calls_at;
+    if (prologue == allocator)
         return "_malloc_r";
-    if (opening->compares_8_at && opening->rounds_at && opening->compares_22_at)
+    if (prologue->compares_8_at && prologue->rounds_at && prologue->compares_22_at)
         return "_memalign_r";
-    if (locks && opening->rounds_at)
+    if (locks && prologue->rounds_at)
         return "_realloc_r";
     if (locks && then_reads_size)
         return "_free_r";
     /* Whatever else takes the heap's lock works on its records. */
     if (locks)
         return "_mallinfo_r";
-    return opening->first_callee == allocator->start && then_reads_size ? "_calloc_r" : NULL;
+    return prologue->first_callee == allocator->start && then_reads_size ? "_calloc_r" : NULL;
 }
 
 /* It calls nothing. It tests for NULL, reads the block's size, and tests that for a mapping. */
@@ -121,16 +121,16 @@ static void add_usable_size(Bytes code, GuestAddr address, RecognisedFunction **
 
 RecognisedFunction *recognise_newlib(Bytes code, GuestAddr address)
 {
-    Opening *openings = openings_of(code, address);
+    Prologue *prologues = prologues_of(code, address);
     RecognisedFunction *found = NULL;
     /* `malloc` is only believed if a `free` takes the same lock. */
     bool has_free = false;
-    for (size_t i = 0; i < arrlenu(openings) && !has_free; i++) {
+    for (size_t i = 0; i < arrlenu(prologues) && !has_free; i++) {
         arrfree(found);
-        for (size_t j = 0; is_malloc(&openings[i]) && j < arrlenu(openings); j++) {
-            const char *symbol = symbol_of(&openings[j], &openings[i]);
+        for (size_t j = 0; is_malloc(&prologues[i]) && j < arrlenu(prologues); j++) {
+            const char *symbol = symbol_of(&prologues[j], &prologues[i]);
             if (symbol)
-                arrput(found, ((RecognisedFunction){openings[j].start, symbol}));
+                arrput(found, ((RecognisedFunction){prologues[j].start, symbol}));
             has_free |= symbol && strcmp(symbol, "_free_r") == 0;
         }
     }
@@ -138,6 +138,6 @@ RecognisedFunction *recognise_newlib(Bytes code, GuestAddr address)
         add_usable_size(code, address, &found);
     else
         arrfree(found);
-    arrfree(openings);
+    arrfree(prologues);
     return found;
 }

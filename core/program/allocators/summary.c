@@ -13,33 +13,33 @@ enum {
 };
 
 static const struct {
-    Clue clue;
+    Signature signature;
     const char *text;
 } glibc_messages[] = {
-    {CLUE_REALLOC, "realloc(): invalid pointer"},
-    {CLUE_MEMALIGN, "_mid_memalign"},
-    {CLUE_FREES_CHUNK, "free(): invalid size"},
-    {CLUE_FREES_CHUNK, "munmap_chunk(): invalid pointer"},
+    {SIGNATURE_REALLOC, "realloc(): invalid pointer"},
+    {SIGNATURE_MEMALIGN, "_mid_memalign"},
+    {SIGNATURE_FREES_CHUNK, "free(): invalid size"},
+    {SIGNATURE_FREES_CHUNK, "munmap_chunk(): invalid pointer"},
 };
 
-typedef struct Reading {
+typedef struct SummaryBuilder {
     const Listing *listing;
     Walk walk;
     CodeSummary summaries;
-    GuestAddr *entries;     /* places within functions that others jump to; stb_ds arrays */
-    GuestAddr *first_clues; /* in step with the summaries */
-} Reading;
+    GuestAddr *entries;          /* places within functions that others jump to; stb_ds arrays */
+    GuestAddr *first_signatures; /* in step with the summaries */
+} SummaryBuilder;
 
-static unsigned clues_of_constant(const Listing *listing, uint64_t constant)
+static unsigned signatures_of_constant(const Listing *listing, uint64_t constant)
 {
     if (constant == MUSL_LARGEST_SMALL_BLOCK)
-        return BIT(CLUE_MUSL_THRESHOLD);
+        return BIT(SIGNATURE_MUSL_THRESHOLD);
     Bytes bytes = symbol_table_bytes(listing->symbols, constant);
     for (size_t i = 0; bytes.size && i < COUNT_OF(glibc_messages); i++) {
         const char *text = glibc_messages[i].text;
         if (bytes.data[0] == (uint8_t)text[0] && bytes.size > strlen(text) &&
             memcmp(bytes.data, text, strlen(text) + 1) == 0)
-            return BIT(glibc_messages[i].clue);
+            return BIT(glibc_messages[i].signature);
     }
     return 0;
 }
@@ -55,34 +55,34 @@ static Forwarder stub_at(const Listing *listing, GuestAddr address)
 }
 
 /* Returns what a call of `target` comes to, past any stubs. */
-static GuestAddr note_stubs(Reading *reading, GuestAddr target, bool is_sized)
+static GuestAddr note_stubs(SummaryBuilder *builder, GuestAddr target, bool is_sized)
 {
     const unsigned most_stubs = 3;
     Forwarder next;
-    for (unsigned i = 0; i < most_stubs && (next = stub_at(reading->listing, target)).target;
+    for (unsigned i = 0; i < most_stubs && (next = stub_at(builder->listing, target)).target;
          i++, target = next.target) {
         const GuestAddr key = align_down(target, 2);
-        if (hmgeti(reading->summaries.stubs, key) < 0)
-            hmputs(reading->summaries.stubs,
+        if (hmgeti(builder->summaries.stubs, key) < 0)
+            hmputs(builder->summaries.stubs,
                    ((Stub){key, .target = align_down(next.target, 2), .size = next.size}));
-        Stub *stub = hmgetp(reading->summaries.stubs, key);
+        Stub *stub = hmgetp(builder->summaries.stubs, key);
         stub->uses += i == 0;
         stub->sized_uses += i == 0 && is_sized;
     }
     return align_down(target, 2);
 }
 
-static void note_transfer(Reading *reading, const Function *function, FunctionSummary *summary,
-                          bool is_sized)
+static void note_transfer(SummaryBuilder *builder, const Function *function,
+                          FunctionSummary *summary, bool is_sized)
 {
-    const Listing *listing = reading->listing;
-    const Effect *effect = &reading->walk.effect;
+    const Listing *listing = builder->listing;
+    const Effect *effect = &builder->walk.effect;
     const bool calls = effect->control == CONTROL_CALL;
     summary->calls_by_pointer |= calls && !effect->target;
     if (!effect->target ||
         (!calls && effect->target - function->start < function->end - function->start))
         return;
-    const GuestAddr target = note_stubs(reading, effect->target, is_sized);
+    const GuestAddr target = note_stubs(builder, effect->target, is_sized);
     const Function *callee = listing_function_at(listing, target);
     if (!callee)
         return;
@@ -91,7 +91,7 @@ static void note_transfer(Reading *reading, const Function *function, FunctionSu
     else if (callee != function)
         arrput(summary->jumped_to, (size_t)(callee - listing->functions));
     if (callee != function && callee->start != target)
-        arrput(reading->entries, target);
+        arrput(builder->entries, target);
 }
 
 /* `ldrb` from 3 bytes below a register. */
@@ -103,32 +103,32 @@ static bool reads_slot(const Instruction *instruction)
     return (instruction->encoding & patterns[instruction->isa][0]) == patterns[instruction->isa][1];
 }
 
-static void read_function(Reading *reading, const Function *function)
+static void read_function(SummaryBuilder *builder, const Function *function)
 {
     const unsigned just_before = 5;
-    Walk *walk = &reading->walk;
+    Walk *walk = &builder->walk;
     FunctionSummary summary = {function->start, .size = function->end - function->start};
-    GuestAddr first_clue = 0;
+    GuestAddr first_signature = 0;
     unsigned size_age = just_before;
-    for (walk_start(walk, reading->listing, function); walk_next(walk); size_age++) {
+    for (walk_start(walk, builder->listing, function); walk_next(walk); size_age++) {
         const Effect *effect = &walk->effect;
         const Value *result = &walk->registers[effect->rd];
         const bool is_constant = effect->rd != REG_NONE && result->kind == VALUE_CONSTANT;
         if (is_constant && result->number > LARGEST_OBJECT)
-            summary.clues |= clues_of_constant(reading->listing, result->number);
+            summary.signatures |= signatures_of_constant(builder->listing, result->number);
         if (effect->rd == 1)
             size_age = is_constant && result->number <= LARGEST_OBJECT ? 0 : just_before;
-        if (summary.clues & ~BIT(CLUE_READS_SLOT) && !first_clue)
-            first_clue = walk->instruction.address;
+        if (summary.signatures & ~BIT(SIGNATURE_READS_SLOT) && !first_signature)
+            first_signature = walk->instruction.address;
         if (reads_slot(&walk->instruction))
-            summary.clues |= BIT(CLUE_READS_SLOT);
+            summary.signatures |= BIT(SIGNATURE_READS_SLOT);
         if (effect->control != CONTROL_NEXT) {
-            note_transfer(reading, function, &summary, size_age < just_before);
+            note_transfer(builder, function, &summary, size_age < just_before);
             size_age = just_before;
         }
     }
-    arrput(reading->summaries.all, summary);
-    arrput(reading->first_clues, first_clue);
+    arrput(builder->summaries.all, summary);
+    arrput(builder->first_signatures, first_signature);
 }
 
 /* Without unwind tables, a `push` that follows a function's first test looks like another start. */
@@ -169,28 +169,28 @@ static void note_caller(FunctionSummary *all, const size_t *used, GuestAddr call
 CodeSummary summarise_code(Module *module)
 {
     Listing *listing = listing_create(module);
-    Reading reading = {.listing = listing};
+    SummaryBuilder builder = {.listing = listing};
     if (listing->decodable)
-        join_fragments(listing, &reading.walk);
+        join_fragments(listing, &builder.walk);
     for (size_t i = 0; listing->decodable && i < arrlenu(listing->functions); i++)
-        read_function(&reading, &listing->functions[i]);
+        read_function(&builder, &listing->functions[i]);
     /* A function that is only ever jumped to has been listed as part of the one before it. */
-    for (size_t i = 0; i < arrlenu(reading.entries); i++) {
-        const GuestAddr entry = reading.entries[i];
+    for (size_t i = 0; i < arrlenu(builder.entries); i++) {
+        const GuestAddr entry = builder.entries[i];
         const size_t index = (size_t)(listing_function_at(listing, entry) - listing->functions);
-        FunctionSummary *summary = &reading.summaries.all[index];
-        if (entry > summary->start && entry <= reading.first_clues[index])
+        FunctionSummary *summary = &builder.summaries.all[index];
+        if (entry > summary->start && entry <= builder.first_signatures[index])
             summary->start = entry;
     }
-    for (FunctionSummary *all = reading.summaries.all, *at = all; at < all + arrlenu(all); at++) {
+    for (FunctionSummary *all = builder.summaries.all, *at = all; at < all + arrlenu(all); at++) {
         note_caller(all, at->callees, at->start);
         note_caller(all, at->jumped_to, at->start);
     }
-    walk_release(&reading.walk);
+    walk_release(&builder.walk);
     listing_destroy(listing);
-    arrfree(reading.entries);
-    arrfree(reading.first_clues);
-    return reading.summaries;
+    arrfree(builder.entries);
+    arrfree(builder.first_signatures);
+    return builder.summaries;
 }
 
 void code_summary_free(CodeSummary *summaries)

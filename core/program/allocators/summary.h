@@ -5,22 +5,22 @@
 #include "core/program/allocators/stripped.h"
 #include "core/program/code/listing.h"
 
-typedef enum Clue {
+typedef enum Signature {
     /* glibc's messages: */
-    CLUE_REALLOC,
-    CLUE_MEMALIGN,
-    CLUE_FREES_CHUNK,
+    SIGNATURE_REALLOC,
+    SIGNATURE_MEMALIGN,
+    SIGNATURE_FREES_CHUNK,
     /* musl's largest small size, and a read of the byte before a block that holds its index: */
-    CLUE_MUSL_THRESHOLD,
-    CLUE_READS_SLOT,
-} Clue;
+    SIGNATURE_MUSL_THRESHOLD,
+    SIGNATURE_READS_SLOT,
+} Signature;
 
-#define BIT(clue) (1U << (clue))
+#define BIT(signature) (1U << (signature))
 
 typedef struct FunctionSummary {
     GuestAddr start;
     uint64_t size;
-    unsigned clues;
+    unsigned signatures;
     size_t *callees; /* indexes, in the order of the calls; an stb_ds array, as is the next */
     size_t *jumped_to;
     bool calls_by_pointer;

@@ -121,19 +121,11 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
         TELL(allocations, freed, thread, old);
 }
 
-static GuestAddr result_of(Machine *machine, const GuestThread *thread, const AllocatorCall *call)
-{
-    if (!call->request.allocates)
-        return 0;
-    if (!call->request.result_place)
-        return thread->regs.r[0];
-    return (uint32_t)thread->regs.r[0] ? 0 : machine_word_at(machine, call->request.result_place);
-}
-
 static void finish_call(Allocations *allocations, GuestThread *thread, const AllocatorCall *call)
 {
     Machine *machine = allocations->tool->machine;
-    const GuestAddr result = result_of(machine, thread, call);
+    const GuestAddr result =
+        allocator_result(&call->request, thread->regs.r[0], machine->memory, machine->target.arch);
     const bool resizes = call->request.allocates && call->old.exists && !call->old.freed_at;
     /* `malloc_usable_size` must not offer the red zone. */
     if (call->request.measures && call->old.red_zone)

@@ -123,7 +123,7 @@ static void report_overrun(Bounds *bounds, const Variable *variable, const Range
  * ARM's calling conventions keep nothing below SP, so an access just below it has run off the start
  * of `alloca`'s memory or of the lowest variable. One far below may be painting the stack.
  */
-static bool is_just_below_sp(const Viewpoint *from, const RangeAccess *range)
+static bool is_just_below_sp(const StackPosition *from, const RangeAccess *range)
 {
     if (from->sp - range->start - 1 >= (range->by ? range->size - 1 : NEAR))
         return false;
@@ -131,7 +131,7 @@ static bool is_just_below_sp(const Viewpoint *from, const RangeAccess *range)
     return stack->top - range->start <= stack->size;
 }
 
-static void report_below_sp(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
+static void report_below_sp(Bounds *bounds, const StackPosition *from, const RangeAccess *range)
 {
     report(bounds, range, range->start,
            phrase("starts %s below the stack pointer", phrase_bytes(from->sp - range->start).text));
@@ -144,7 +144,7 @@ bool bounds_apply_to(Bounds *bounds, GuestAddr call)
 
 /* The variable that a range is meant to lie in. It has no name if that is not known. */
 static inline __attribute__((always_inline)) Variable
-variable_of_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
+variable_of_range(Bounds *bounds, const StackPosition *from, const RangeAccess *range)
 {
     Variables *variables = &bounds->variables;
     const Variable variable = variables_find(variables, from, range->start);
@@ -157,7 +157,7 @@ variable_of_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *rang
     return variable;
 }
 
-bool bounds_allow_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
+bool bounds_allow_range(Bounds *bounds, const StackPosition *from, const RangeAccess *range)
 {
     if (!range->size)
         return true;
@@ -166,7 +166,7 @@ bool bounds_allow_range(Bounds *bounds, const Viewpoint *from, const RangeAccess
                          : !is_just_below_sp(from, range);
 }
 
-void bounds_check_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range)
+void bounds_check_range(Bounds *bounds, const StackPosition *from, const RangeAccess *range)
 {
     if (bounds_allow_range(bounds, from, range))
         return;
@@ -178,74 +178,75 @@ void bounds_check_range(Bounds *bounds, const Viewpoint *from, const RangeAccess
 }
 
 /* One access that has left its instruction's window. */
-typedef struct Miss {
+typedef struct IndexedAccess {
     Site *site;
-    Viewpoint from;
+    StackPosition from;
     GuestAddr address;
     unsigned size;
-    Variable landing; /* what it has hit */
-} Miss;
+    Variable target; /* what it has hit */
+} IndexedAccess;
 
-static Variable look_up(const Miss *miss, GuestAddr address)
+static Variable look_up(const IndexedAccess *indexed, GuestAddr address)
 {
-    return variables_find(&miss->site->bounds->variables, &miss->from, address);
+    return variables_find(&indexed->site->bounds->variables, &indexed->from, address);
 }
 
-static bool is_near(const Miss *miss, const Variable *variable, uint64_t distance)
+static bool is_near(const IndexedAccess *indexed, const Variable *variable, uint64_t distance)
 {
-    return miss->address - variable->start + distance < variable->size + 2 * distance;
+    return indexed->address - variable->start + distance < variable->size + 2 * distance;
 }
 
 /* A window outlives the call that had the variable. */
-static bool has_same_variable(const Miss *miss)
+static bool has_same_variable(const IndexedAccess *indexed)
 {
-    const Variable *last = &miss->site->variable;
-    const Variable now = last->name ? look_up(miss, last->start) : (Variable){0};
+    const Variable *last = &indexed->site->variable;
+    const Variable now = last->name ? look_up(indexed, last->start) : (Variable){0};
     return now.name && now.start == last->start && now.size == last->size;
 }
 
 /* An optimiser may reach one variable from another's address, so it takes more to be sure. */
-static bool is_certain_when_optimised(const Miss *miss, const Variable *variable)
+static bool is_certain_when_optimised(const IndexedAccess *indexed, const Variable *variable)
 {
-    const Addressing *addressing = &miss->site->addressing;
+    const Addressing *addressing = &indexed->site->addressing;
     const bool is_scaled = addressing->shift || addressing->extension != EXTEND_NONE;
-    if (!variable->is_aggregate || !is_near(miss, variable, NEAR))
+    if (!variable->is_aggregate || !is_near(indexed, variable, NEAR))
         return false;
-    if (miss->landing.name)
-        return !miss->landing.is_aggregate && miss->landing.size == miss->size && is_scaled &&
-               variable->size <= SMALL_OFFSET;
-    const GuestMemory *memory = miss->site->bounds->variables.machine->memory;
-    return variable->is_local ? is_scaled || miss->address % 4
-                              : mem_accessible(memory, miss->address, 1, ACCESS_WRITE);
+    if (indexed->target.name)
+        return !indexed->target.is_aggregate && indexed->target.size == indexed->size &&
+               is_scaled && variable->size <= SMALL_OFFSET;
+    const GuestMemory *memory = indexed->site->bounds->variables.machine->memory;
+    return variable->is_local ? is_scaled || indexed->address % 4
+                              : mem_accessible(memory, indexed->address, 1, ACCESS_WRITE);
 }
 
 /* The variable that the access has run off, if there is no doubt of it. */
-static Variable overrun_from(const Miss *miss, GuestAddr pointer, GuestAddr base)
+static Variable overrun_from(const IndexedAccess *indexed, GuestAddr pointer, GuestAddr base)
 {
-    const Site *site = miss->site;
-    if (miss->landing.name && variable_holds(&miss->landing, base, 0))
-        return variable_holds(&miss->landing, miss->address, miss->size) ? (Variable){0}
-                                                                         : miss->landing;
+    const Site *site = indexed->site;
+    if (indexed->target.name && variable_holds(&indexed->target, base, 0))
+        return variable_holds(&indexed->target, indexed->address, indexed->size) ? (Variable){0}
+                                                                                 : indexed->target;
     const Variable *last = &site->variable;
     if (base - last->start + LARGEST_BIAS < last->size + LARGEST_BIAS &&
-        is_near(miss, last, NEAR) && has_same_variable(miss))
+        is_near(indexed, last, NEAR) && has_same_variable(indexed))
         return *last;
-    const Variable variable = look_up(miss, base);
+    const Variable variable = look_up(indexed, base);
     if (!variable.name || (variable.start != base && variable.start != pointer))
         return (Variable){0};
     const bool is_optimised = variables_place(&site->bounds->variables, site->pc)->is_optimised;
-    return !is_optimised || is_certain_when_optimised(miss, &variable) ? variable : (Variable){0};
+    return !is_optimised || is_certain_when_optimised(indexed, &variable) ? variable
+                                                                          : (Variable){0};
 }
 
-static Variable overrun(const Miss *miss)
+static Variable overrun(const IndexedAccess *indexed)
 {
-    const Site *site = miss->site;
+    const Site *site = indexed->site;
     const Addressing *addressing = &site->addressing;
     const Variable *last = &site->variable;
     /* A loop that has stepped into another variable may be a new loop over that one. */
     if (addressing->kind == ACCESS_STEPPING)
-        return !miss->landing.name && miss->address == last->start + last->size &&
-                       has_same_variable(miss)
+        return !indexed->target.name && indexed->address == last->start + last->size &&
+                       has_same_variable(indexed)
                    ? *last
                    : (Variable){0};
 
@@ -258,37 +259,37 @@ static Variable overrun(const Miss *miss)
                                                       : site->operands[1];
     /* The access may have been reached by a jump, past the addition. */
     if (((base + (index << addressing->shift) + (uint64_t)addressing->offset) & mask) !=
-        miss->address)
+        indexed->address)
         return (Variable){0};
     /* Either operand of a plain sum may be the pointer. The index is the one nearer to zero. */
     const bool is_swapped = !addressing->shift && !addressing->extension &&
                             min_u64(base, -base & mask) < min_u64(index, -index & mask);
     const GuestAddr pointer = is_swapped ? index : base;
-    return overrun_from(miss, pointer,
+    return overrun_from(indexed, pointer,
                         (pointer + (uint64_t)(addressing->offset + site->index_bias)) & mask);
 }
 
 /* The window holds the addresses at which an access of this size fits in the range. */
-static void set_window(const Miss *miss, GuestAddr start, uint64_t size)
+static void set_window(const IndexedAccess *indexed, GuestAddr start, uint64_t size)
 {
-    miss->site->window.start = start;
-    miss->site->window.count = size >= miss->size ? size - miss->size + 1 : 0;
+    indexed->site->window.start = start;
+    indexed->site->window.count = size >= indexed->size ? size - indexed->size + 1 : 0;
 }
 
-static void move_window(const Miss *miss)
+static void move_window(const IndexedAccess *indexed)
 {
-    Site *site = miss->site;
+    Site *site = indexed->site;
     Machine *machine = site->bounds->variables.machine;
-    const Region *region = mem_region_at(machine->memory, miss->address);
-    site->variable = miss->landing;
-    set_window(miss, miss->landing.start, miss->landing.size);
-    if (miss->landing.name || miss->landing.is_local || !region || region->kind == REGION_IMAGE)
+    const Region *region = mem_region_at(machine->memory, indexed->address);
+    site->variable = indexed->target;
+    set_window(indexed, indexed->target.start, indexed->target.size);
+    if (indexed->target.name || indexed->target.is_local || !region || region->kind == REGION_IMAGE)
         return;
     /* It is at work on the heap. Slow code can afford to go on watching for other uses. */
     if (variables_place(&site->bounds->variables, site->pc)->is_optimised)
         site->misses = MOST_MISSES;
-    else if (miss->from.sp - region->start >= region->end - region->start)
-        set_window(miss, region->start, region->end - region->start);
+    else if (indexed->from.sp - region->start >= region->end - region->start)
+        set_window(indexed, region->start, region->end - region->start);
 }
 
 static void on_access(void *context, GuestAddr address, unsigned size, Access access)
@@ -299,19 +300,19 @@ static void on_access(void *context, GuestAddr address, unsigned size, Access ac
     if (site->misses > MOST_MISSES || address - site->window.start < site->window.count)
         return;
     const RangeAccess range = {NULL, access, address, size, 0};
-    Miss miss = {site, viewpoint_of(machine, machine_current_thread(machine)), address,
-                 .size = size};
-    miss.landing = look_up(&miss, address);
-    const Variable variable = overrun(&miss);
+    IndexedAccess indexed = {site, stack_position_of(machine, machine_current_thread(machine)),
+                             address, .size = size};
+    indexed.target = look_up(&indexed, address);
+    const Variable variable = overrun(&indexed);
     /* A compiler may read a whole aligned word or vector where it needs only a part. */
     const bool is_widened = access == ACCESS_READ && variable_holds(&variable, address, 1) &&
                             (size >= vector || address % size == 0);
     if (variable.name && !is_widened && !variable_holds(&variable, address, size))
         report_overrun(site->bounds, &variable, &range);
-    else if (is_just_below_sp(&miss.from, &range))
-        report_below_sp(site->bounds, &miss.from, &range);
+    else if (is_just_below_sp(&indexed.from, &range))
+        report_below_sp(site->bounds, &indexed.from, &range);
     else
-        move_window(&miss);
+        move_window(&indexed);
     if (++site->misses > MOST_MISSES)
         machine_retranslate(machine, site->pc);
 }

@@ -31,6 +31,6 @@ typedef struct RangeAccess {
 
 /* Whether the code there has the debug info that the check needs. It is quick. */
 bool bounds_apply_to(Bounds *bounds, GuestAddr call);
-bool bounds_allow_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range);
+bool bounds_allow_range(Bounds *bounds, const StackPosition *from, const RangeAccess *range);
 /* Reports a range that is not allowed. */
-void bounds_check_range(Bounds *bounds, const Viewpoint *from, const RangeAccess *range);
+void bounds_check_range(Bounds *bounds, const StackPosition *from, const RangeAccess *range);

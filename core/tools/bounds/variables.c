@@ -24,13 +24,13 @@ typedef struct Local {
     bool is_from_sp, is_aggregate, is_in_scope;
 } Local;
 
-typedef struct Gathering {
+typedef struct LocalCollector {
     Module *module;
     Arch arch;
     GuestAddr pc; /* in the file */
     Dwarf_Op *frame_base;
     Local *locals;
-} Gathering;
+} LocalCollector;
 
 static Dwarf_Op *single_operation(Dwarf_Die *die, unsigned name)
 {
@@ -44,53 +44,53 @@ static Dwarf_Op *single_operation(Dwarf_Die *die, unsigned name)
 }
 
 /* Clang counts from SP or from the frame pointer, which the unwind tables relate to the call. */
-static bool place_local(const Gathering *gathering, const Dwarf_Op *location, Local *local)
+static bool place_local(const LocalCollector *collector, const Dwarf_Op *location, Local *local)
 {
     unsigned column = location->atom - DW_OP_breg0;
     local->offset = (int64_t)location->number;
-    if (location->atom == DW_OP_fbreg && gathering->frame_base) {
-        if (gathering->frame_base->atom == DW_OP_call_frame_cfa)
+    if (location->atom == DW_OP_fbreg && collector->frame_base) {
+        if (collector->frame_base->atom == DW_OP_call_frame_cfa)
             return true;
-        column = gathering->frame_base->atom - DW_OP_reg0;
+        column = collector->frame_base->atom - DW_OP_reg0;
     }
-    local->is_from_sp = column == sp_column(gathering->arch);
+    local->is_from_sp = column == sp_column(collector->arch);
     if (local->is_from_sp)
         return true;
     UnwindRow row;
-    if (column >= sp_column(gathering->arch) ||
-        !unwind_row_at(module_unwind_tables(gathering->module), gathering->pc, &row) ||
+    if (column >= sp_column(collector->arch) ||
+        !unwind_row_at(module_unwind_tables(collector->module), collector->pc, &row) ||
         row.cfa.kind != RULE_IN_REGISTER || row.cfa.column != column)
         return false;
     local->offset -= row.cfa.offset;
     return true;
 }
 
-static void add_local(Gathering *gathering, Dwarf_Die *die, bool is_in_scope)
+static void add_local(LocalCollector *collector, Dwarf_Die *die, bool is_in_scope)
 {
     const Dwarf_Op *location = single_operation(die, DW_AT_location);
     Dwarf_Attribute attribute;
     Dwarf_Die type;
     Local local = {dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute)),
                    .is_in_scope = is_in_scope};
-    if (!location || !local.name || !place_local(gathering, location, &local) ||
+    if (!location || !local.name || !place_local(collector, location, &local) ||
         !die_reference(die, DW_AT_type, &type) || dwarf_peel_type(&type, &type) != 0 ||
         dwarf_aggregate_size(&type, &local.size) != 0)
         return;
     const int tag = dwarf_tag(&type);
     local.is_aggregate = tag == DW_TAG_array_type || tag == DW_TAG_structure_type ||
                          tag == DW_TAG_class_type || tag == DW_TAG_union_type;
-    arrput(gathering->locals, local);
+    arrput(collector->locals, local);
 }
 
-static void add_block(Gathering *gathering, Dwarf_Die *block, bool is_in_scope, unsigned depth)
+static void add_block(LocalCollector *collector, Dwarf_Die *block, bool is_in_scope, unsigned depth)
 {
     FOR_EACH_CHILD (child, block) {
         const int tag = dwarf_tag(&child);
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
-            add_local(gathering, &child, is_in_scope);
+            add_local(collector, &child, is_in_scope);
         else if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
                  depth < DEEPEST_BLOCK)
-            add_block(gathering, &child, is_in_scope && dwarf_haspc(&child, gathering->pc) == 1,
+            add_block(collector, &child, is_in_scope && dwarf_haspc(&child, collector->pc) == 1,
                       depth + 1);
     }
 }
@@ -125,10 +125,10 @@ static CodePlace describe(Machine *machine, GuestAddr pc)
         language == DW_LANG_Mips_Assembler ||
         !(strstr(producer, "GNU C") || strstr(producer, "GNU GIMPLE") || strstr(producer, "clang")))
         return place;
-    Gathering gathering = {module, machine->target.arch, pc - bias,
-                           single_operation(scopes, DW_AT_frame_base), NULL};
-    add_block(&gathering, scopes, true, 0);
-    return (CodePlace){pc, true, is_optimised(scopes, producer), gathering.locals};
+    LocalCollector collector = {module, machine->target.arch, pc - bias,
+                                single_operation(scopes, DW_AT_frame_base), NULL};
+    add_block(&collector, scopes, true, 0);
+    return (CodePlace){pc, true, is_optimised(scopes, producer), collector.locals};
 }
 
 const CodePlace *variables_place(Variables *variables, GuestAddr pc)
@@ -173,7 +173,7 @@ static Variable local_at(const CodePlace *place, GuestAddr sp, GuestAddr call_sp
     return is_in_scope ? found : (Variable){.is_local = true};
 }
 
-static Variable find_local(Variables *variables, const Viewpoint *from, GuestAddr address)
+static Variable find_local(Variables *variables, const StackPosition *from, GuestAddr address)
 {
     GuestAddr sp = from->sp;
     GuestAddr pc = from->pc;
@@ -201,7 +201,7 @@ static Variable find_global(Variables *variables, GuestAddr address)
                       symbol.size > LARGEST_SCALAR};
 }
 
-Variable variables_find(Variables *variables, const Viewpoint *from, GuestAddr address)
+Variable variables_find(Variables *variables, const StackPosition *from, GuestAddr address)
 {
     if (address >= from->sp && address < stack_spec(from->stack)->top)
         return find_local(variables, from, address);

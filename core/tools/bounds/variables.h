@@ -33,15 +33,15 @@ typedef struct Variables {
 } Variables;
 
 /* Where a thread is, which decides what its stack holds. */
-typedef struct Viewpoint {
+typedef struct StackPosition {
     const Stack *stack;
     GuestAddr pc, sp;
-} Viewpoint;
+} StackPosition;
 
 /* The thread's SP and PC must be current. */
-static inline Viewpoint viewpoint_of(Machine *machine, const GuestThread *thread)
+static inline StackPosition stack_position_of(Machine *machine, const GuestThread *thread)
 {
-    return (Viewpoint){machine_thread_stack(machine, thread), thread->regs.pc, thread->regs.sp};
+    return (StackPosition){machine_thread_stack(machine, thread), thread->regs.pc, thread->regs.sp};
 }
 
 /* The result is good until the next call of any of these. */
@@ -49,7 +49,7 @@ const CodePlace *variables_place(Variables *variables, GuestAddr pc);
 void variables_forget(Variables *variables, AddressRange range);
 
 /* Of locals that share their memory it gives the largest. */
-Variable variables_find(Variables *variables, const Viewpoint *from, GuestAddr address);
+Variable variables_find(Variables *variables, const StackPosition *from, GuestAddr address);
 
 /* False for a global in a section of its own, which a program may walk as one array. */
 bool variable_stands_alone(const Variables *variables, const Variable *variable);

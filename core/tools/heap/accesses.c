@@ -10,12 +10,12 @@ enum {
     DEEPEST_HELPER = 3
 };
 
-static void check_another_way(Heap *heap, GuestAddr pc, Checking checking)
+static void raise_check_mode(Heap *heap, GuestAddr pc, CheckMode mode)
 {
-    CodeFacts *facts = facts_at(heap, pc);
-    if (facts->checking >= checking)
+    InstructionInfo *info = instruction_info(heap, pc);
+    if (info->mode >= mode)
         return;
-    facts->checking = checking;
+    info->mode = mode;
     machine_retranslate(heap->machine, pc);
 }
 
@@ -66,32 +66,32 @@ static bool may_be_shared_code(Heap *heap, const GuestThread *thread, const Allo
 static GuestAddr place_of_access(Heap *heap, const GuestThread *thread)
 {
     OpenCall open;
-    return facts_at(heap, thread->regs.pc)->has_line ||
+    return instruction_info(heap, thread->regs.pc)->has_line ||
                    !stack_open_call(machine_thread_stack(heap->machine, thread), thread->regs.sp, 0,
                                     &open)
                ? thread->regs.pc
                : place_of_call(open.return_address);
 }
 
-static __attribute__((noinline)) void judge(Heap *heap, GuestAddr address, unsigned size,
-                                            Access access)
+static __attribute__((noinline)) void check_marked_access(Heap *heap, GuestAddr address,
+                                                          unsigned size, Access access)
 {
     const GuestThread *thread = machine_current_thread(heap->machine);
     const GuestAddr pc = thread->regs.pc;
     const AllocatorCall *call = allocations_open_call(heap->allocations, thread);
     if (call) {
-        check_another_way(
-            heap, pc, may_be_shared_code(heap, thread, call) ? CHECKING_BY_CALL : CHECKING_NONE);
+        raise_check_mode(heap, pc,
+                         may_be_shared_code(heap, thread, call) ? CHECK_BY_CALL : CHECK_NONE);
     } else if (is_under_contract(heap, thread) ||
                allocations_in_own_code(heap->allocations, thread)) {
-        check_another_way(heap, pc, CHECKING_NONE);
+        raise_check_mode(heap, pc, CHECK_NONE);
     } else if (access == ACCESS_READ &&
-               is_harmless_overread(heap, thread, facts_at(heap, pc), address, size)) {
-        check_another_way(heap, pc,
-                          facts_at(heap, pc)->searches_bytes ? CHECKING_AS_SEARCH
-                                                             : CHECKING_AS_SCANNER);
+               is_harmless_overread(heap, thread, instruction_info(heap, pc), address, size)) {
+        raise_check_mode(heap, pc,
+                         instruction_info(heap, pc)->searches_bytes ? CHECK_AS_SEARCH
+                                                                    : CHECK_AS_SCANNER);
     } else {
-        check_another_way(heap, pc, CHECKING_BY_CALL);
+        raise_check_mode(heap, pc, CHECK_BY_CALL);
         report_bad_access(
             heap, &(BadAccess){access, {address, size}, NULL, place_of_access(heap, thread)});
     }
@@ -101,7 +101,7 @@ static void on_access(void *context, GuestAddr address, unsigned size, Access ac
 {
     Heap *heap = context;
     if (shadow_clear_bytes(&heap->shadow, address, size) < size)
-        judge(heap, address, size, access);
+        check_marked_access(heap, address, size, access);
 }
 
 /* The allocator is the usual reason for such an instruction to touch a mark. */
@@ -110,7 +110,7 @@ static void on_frequent_access(void *context, GuestAddr address, unsigned size, 
     Heap *heap = context;
     if (shadow_clear_bytes(&heap->shadow, address, size) < size &&
         !allocations_open_call(heap->allocations, heap->thread))
-        judge(heap, address, size, access);
+        check_marked_access(heap, address, size, access);
 }
 
 /* Nearly every call of such a function looks ahead, so the commonest case is settled at once. */
@@ -118,7 +118,7 @@ static void on_scanner_access(void *context, GuestAddr address, unsigned size, A
 {
     Heap *heap = context;
     if (shadow_is_marked(&heap->shadow, address))
-        judge(heap, address, size, access);
+        check_marked_access(heap, address, size, access);
 }
 
 static void on_search_access(void *context, GuestAddr address, unsigned size, Access access)
@@ -126,23 +126,23 @@ static void on_search_access(void *context, GuestAddr address, unsigned size, Ac
     Heap *heap = context;
     if (shadow_is_marked(&heap->shadow, address) &&
         !is_within_look_ahead(&heap->shadow, address, size))
-        judge(heap, address, size, access);
+        check_marked_access(heap, address, size, access);
 }
 
 void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
-    static AccessCallback *const callbacks[] = {[CHECKING_BY_CALL] = on_frequent_access,
-                                                [CHECKING_AS_SCANNER] = on_scanner_access,
-                                                [CHECKING_AS_SEARCH] = on_search_access};
+    static AccessCallback *const callbacks[] = {[CHECK_BY_CALL] = on_frequent_access,
+                                                [CHECK_AS_SCANNER] = on_scanner_access,
+                                                [CHECK_AS_SEARCH] = on_search_access};
     Heap *heap = tool->data;
     string_calls_translating(heap, instruction->address, probes);
     bounds_translating(heap->bounds, instruction, probes);
-    const CodeFacts *facts = hmgetp_null(heap->code, instruction->address);
-    const Checking checking = facts ? facts->checking : CHECKING_INLINE;
-    if (checking == CHECKING_INLINE)
+    const InstructionInfo *info = hmgetp_null(heap->code, instruction->address);
+    const CheckMode mode = info ? info->mode : CHECK_INLINE;
+    if (mode == CHECK_INLINE)
         probes_on_marked_access(probes, heap->shadow.bits.bytes, on_access, heap);
-    else if (checking != CHECKING_NONE)
-        probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, callbacks[checking], heap);
+    else if (mode != CHECK_NONE)
+        probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, callbacks[mode], heap);
 }
 
 void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAddr address,
@@ -150,7 +150,7 @@ void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAdd
 {
     Heap *heap = tool->data;
     const ByteRange range = {address, size};
-    const Viewpoint from = viewpoint_of(heap->machine, thread);
+    const StackPosition from = stack_position_of(heap->machine, thread);
     if (address >= from.sp)
         bounds_check_range(heap->bounds, &from,
                            &(RangeAccess){"the system", access, address, size, 0});

@@ -7,22 +7,22 @@
 #include "core/tools/heap/shadow.h"
 
 /* How an instruction's accesses are checked. The first is the usual way. */
-typedef enum Checking {
-    CHECKING_INLINE,
-    CHECKING_BY_CALL, /* it often touches marks without fault, and a direct call is then cheaper */
-    CHECKING_AS_SCANNER, /* the same, but it has been seen to read ahead */
-    CHECKING_AS_SEARCH,  /* and belongs to code that searches many bytes at once */
-    CHECKING_NONE,       /* it belongs to the allocator, or to a function with a contract */
-} Checking;
+typedef enum CheckMode {
+    CHECK_INLINE,
+    CHECK_BY_CALL,    /* it often touches marks without fault, and a direct call is then cheaper */
+    CHECK_AS_SCANNER, /* the same, but it has been seen to read ahead */
+    CHECK_AS_SEARCH,  /* and belongs to code that searches many bytes at once */
+    CHECK_NONE,       /* it belongs to the allocator, or to a function with a contract */
+} CheckMode;
 
 /* What has been learnt of an instruction that touched a mark, or of a call that was reported. */
-typedef struct CodeFacts {
+typedef struct InstructionInfo {
     GuestAddr key;
-    Checking checking;
+    CheckMode mode;
     bool has_line;        /* of C or the like, in debug info */
     bool searches_bytes;  /* see scanners.c */
     FindingKind reported; /* most recently; FINDING_KIND_COUNT if none was */
-} CodeFacts;
+} InstructionInfo;
 
 typedef struct StringCall {
     GuestAddr function, return_address;
@@ -50,7 +50,7 @@ typedef struct Heap {
     SparseArray quarantine;
     uintptr_t host_base; /* of guest memory, only for prefetching */
     FunctionIndex string_functions;
-    CodeFacts *code; /* an stb_ds map */
+    InstructionInfo *code; /* an stb_ds map */
 } Heap;
 
 /* One access that is known to touch a marked byte. */
@@ -83,9 +83,9 @@ void string_calls_translating(Heap *heap, GuestAddr pc, Probes *probes);
 bool is_string_function(Heap *heap, GuestAddr pc);
 
 /* scanners.c. The result is good until the next call. */
-CodeFacts *facts_at(Heap *heap, GuestAddr pc);
+InstructionInfo *instruction_info(Heap *heap, GuestAddr pc);
 /* Whether a read that touches marks is only a string function looking ahead. */
-bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const CodeFacts *facts,
+bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const InstructionInfo *info,
                           GuestAddr address, unsigned size);
 /* The same for a read of a word or more by code that is known to search. */
 bool is_within_look_ahead(const Shadow *shadow, GuestAddr address, unsigned size);

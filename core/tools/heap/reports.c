@@ -15,7 +15,7 @@ enum {
 /* Searching the blocks is slow, so a loop pays for it once. */
 static bool is_repeat(Heap *heap, GuestAddr place)
 {
-    const FindingKind kind = facts_at(heap, place)->reported;
+    const FindingKind kind = instruction_info(heap, place)->reported;
     return kind != FINDING_KIND_COUNT && findings_repeat(heap->machine, kind, place);
 }
 
@@ -23,7 +23,7 @@ static Finding *start_finding(Heap *heap, FindingKind kind, GuestAddr place, Gue
 {
     Finding *finding =
         diagnose_here(heap->machine, machine_current_thread(heap->machine), kind, "%s", "");
-    facts_at(heap, place)->reported = kind;
+    instruction_info(heap, place)->reported = kind;
     finding->identity = place;
     finding->address = address;
     finding->has_address = true;

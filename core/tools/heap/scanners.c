@@ -14,9 +14,9 @@ enum {
     VECTOR_SIZE = 16,
 };
 
-CodeFacts *facts_at(Heap *heap, GuestAddr pc)
+InstructionInfo *instruction_info(Heap *heap, GuestAddr pc)
 {
-    CodeFacts *known = hmgetp_null(heap->code, pc);
+    InstructionInfo *known = hmgetp_null(heap->code, pc);
     if (known)
         return known;
     SourcePlace place;
@@ -25,10 +25,10 @@ CodeFacts *facts_at(Heap *heap, GuestAddr pc)
     const char *suffix = place.line && place.file ? strrchr(place.file, '.') : NULL;
     const bool has_line = place.line && !(suffix && strcmp(suffix, ".S") == 0);
     hmputs(heap->code,
-           ((CodeFacts){pc, CHECKING_INLINE, has_line,
-                        !has_line && code_searches_bytes(heap->machine->memory,
-                                                         heap->machine->target.arch, pc),
-                        FINDING_KIND_COUNT}));
+           ((InstructionInfo){pc, CHECK_INLINE, has_line,
+                              !has_line && code_searches_bytes(heap->machine->memory,
+                                                               heap->machine->target.arch, pc),
+                              FINDING_KIND_COUNT}));
     return hmgetp(heap->code, pc);
 }
 
@@ -62,21 +62,21 @@ bool is_within_look_ahead(const Shadow *shadow, GuestAddr address, unsigned size
                                        size >= VECTOR_SIZE ? align_up(end, LOOK_AHEAD) : end);
 }
 
-bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const CodeFacts *facts,
+bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const InstructionInfo *info,
                           GuestAddr address, unsigned size)
 {
     const GuestAddr end = address + size;
-    if (size == 2 && facts->searches_bytes && !shadow_is_marked(&heap->shadow, address))
+    if (size == 2 && info->searches_bytes && !shadow_is_marked(&heap->shadow, address))
         return true;
     if (size < 4)
-        return !facts->has_line && is_span_of_set(heap, thread, address);
+        return !info->has_line && is_span_of_set(heap, thread, address);
     /* An aligned read cannot fault if part of it is valid. Vectorising compilers know that too. */
-    if (address % size == 0 && (size >= VECTOR_SIZE || !facts->has_line) &&
+    if (address % size == 0 && (size >= VECTOR_SIZE || !info->has_line) &&
         has_clear_byte(&heap->shadow, address, end))
         return true;
     /* `memcpy` reads several aligned words at once from a source that is not aligned. */
-    if (!facts->has_line && address % 4 == 0 && size % 4 == 0 &&
+    if (!info->has_line && address % 4 == 0 && size % 4 == 0 &&
         shadow_clear_bytes(&heap->shadow, address, size) > size - 4)
         return true;
-    return facts->searches_bytes && is_within_look_ahead(&heap->shadow, address, size);
+    return info->searches_bytes && is_within_look_ahead(&heap->shadow, address, size);
 }

@@ -39,15 +39,15 @@ static inline RangeAccess range_access(const StringFunction *function, const Fun
                          range->size, place_of_call(entry->return_address)};
 }
 
-static Viewpoint viewpoint_at(const Heap *heap, const FunctionEntry *entry)
+static StackPosition stack_position_at(const Heap *heap, const FunctionEntry *entry)
 {
-    return (Viewpoint){machine_thread_stack(heap->machine, heap->thread), entry->pc, entry->sp};
+    return (StackPosition){machine_thread_stack(heap->machine, heap->thread), entry->pc, entry->sp};
 }
 
 static bool is_legal_for_variables(Heap *heap, const StringFunction *function,
                                    const FunctionEntry *entry, const StringAccesses *accesses)
 {
-    const Viewpoint from = viewpoint_at(heap, entry);
+    const StackPosition from = stack_position_at(heap, entry);
     for (size_t i = 0; i <= COUNT_OF(accesses->read); i++) {
         const RangeAccess range = range_access(function, entry, accesses, i);
         if (range.size && !bounds_allow_range(heap->bounds, &from, &range))
@@ -100,7 +100,7 @@ static __attribute__((noinline)) void report_call(Heap *heap, const StringFuncti
     state->reported_after = heap->machine->instructions;
 
     report_for_blocks(heap, function, place, accesses);
-    const Viewpoint from = viewpoint_at(heap, entry);
+    const StackPosition from = stack_position_at(heap, entry);
     for (size_t i = 0; i <= COUNT_OF(accesses->read) && bounds_apply_to(heap->bounds, place); i++) {
         const RangeAccess range = range_access(function, entry, accesses, i);
         bounds_check_range(heap->bounds, &from, &range);

@@ -1,6 +1,7 @@
 /* csnd:SND, the older sound hardware. Programs set its registers through a list of commands. */
 #include "hle/horizon/services/csnd.h"
 
+#include "core/tools/heap/devices.h"
 #include "hle/horizon/audio/csnd_channel.h"
 #include "hle/horizon/audio/speakers.h"
 #include "hle/horizon/kernel/memory.h"
@@ -162,9 +163,11 @@ static void apply(Horizon *h, const SoundCommand *command)
         break;
     }
     if (channel->playing && (!was_playing || command->id == SET_REGISTERS) &&
-        channel->format != FORMAT_TONE)
-        data_cache_check_without_origin(h, "CSND reads the sound buffer",
-                                        virtual_address(channel->address), channel->size);
+        channel->format != FORMAT_TONE) {
+        const uint32_t buffer = virtual_address(channel->address);
+        data_cache_check_without_origin(h, "CSND reads the sound buffer", buffer, channel->size);
+        heap_note_device_read(h->machine, "CSND", buffer, channel->size);
+    }
 }
 
 static Result execute(Horizon *h, IpcRequest *request)

@@ -18,7 +18,7 @@ typedef struct OpenHeapCall {
     uint32_t key; /* a thread */
     size_t index;
     FunctionCall call;
-    GuestAddr result_place;
+    AllocatorRequest request;
 } OpenHeapCall;
 
 typedef struct HeapLog {
@@ -58,8 +58,7 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
     }
     const AllocatorFunction *function = hmget(log->functions, call->function);
     const AllocatorRequest request = allocator_request(function, &thread->regs);
-    hmputs(log->open,
-           ((OpenHeapCall){thread->id, arrlenu(log->new_calls), *call, request.result_place}));
+    hmputs(log->open, ((OpenHeapCall){thread->id, arrlenu(log->new_calls), *call, request}));
     arrput(log->new_calls,
            ((HeapCall){now, UINT64_MAX, function, request.block, 0, request.size,
                        call->return_address, thread->id, .allocates = request.allocates}));
@@ -72,12 +71,9 @@ static void function_returned(Tool *tool, GuestThread *thread, const FunctionCal
     if (!open || open->call.sp != call->sp || open->call.return_address != call->return_address)
         return;
     HeapCall *logged = &log->new_calls[open->index];
-    const uint64_t result = thread->regs.r[0];
     logged->returned = tool->machine->instructions;
-    if (open->result_place)
-        logged->result = (uint32_t)result ? 0 : machine_word_at(tool->machine, open->result_place);
-    else if (logged->allocates)
-        logged->result = result;
+    logged->result = allocator_result(&open->request, thread->regs.r[0], tool->machine->memory,
+                                      tool->machine->target.arch);
     (void)hmdel(log->open, thread->id);
 }
 

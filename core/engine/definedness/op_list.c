@@ -1,10 +1,10 @@
 /* Decodes one instruction again, and numbers its temporaries. */
-#include "core/engine/definedness/recipe.h"
+#include "core/engine/definedness/op_list.h"
 
 #include "core/engine/definedness/footprint.h"
 
 typedef struct Copier {
-    Recipe *recipe;
+    OpList *ops;
     const DecodedInstruction *instruction;
     uint16_t slots[TCG_MAX_TEMPS];
     uint16_t next_slot;
@@ -13,22 +13,22 @@ typedef struct Copier {
 static uint16_t slot_of(Copier *copier, TCGArg argument)
 {
     TCGTemp *temp = arg_temp(argument);
-    Recipe *recipe = copier->recipe;
+    OpList *ops = copier->ops;
     size_t offset = (size_t)temp->mem_offset;
     if (temp->temp_global && !temp->fixed_reg) {
         if (offset == offsetof(CPUARMState, regs[15]) || offset == offsetof(CPUARMState, pc))
             return PC_SLOT;
         if (cell_at(offset) != NO_CELL)
             return (uint16_t)cell_at(offset);
-        recipe->is_exclusive_store |= offset == offsetof(CPUARMState, exclusive_addr);
+        ops->is_exclusive_store |= offset == offsetof(CPUARMState, exclusive_addr);
     }
     uint16_t *slot = &copier->slots[temp_idx(unicorn.tcg, temp)];
     if (*slot)
         return *slot;
     *slot = copier->next_slot;
     copier->next_slot += 2;
-    if (temp->temp_global && recipe->preset_count < COUNT_OF(recipe->presets)) {
-        recipe->presets[recipe->preset_count++] =
+    if (temp->temp_global && ops->preset_count < COUNT_OF(ops->presets)) {
+        ops->presets[ops->preset_count++] =
             (Preset){*slot, temp->fixed_reg ? NULL : (uint8_t *)unicorn.env + offset};
     }
     return *slot;
@@ -90,7 +90,7 @@ static Step copy_step(Copier *copier, const TCGOp *op)
     return step;
 }
 
-const Recipe *recipe_create(CodeKey key)
+const OpList *op_list_create(CodeKey key)
 {
     /* Real atomics are routines, whose work would not show. */
     const bool real_atomics = engine.real_atomics;
@@ -103,19 +103,19 @@ const Recipe *recipe_create(CodeKey key)
 
     const DecodedInstruction *instruction = &block->instructions[0];
     const Footprint footprint = footprint_of(instruction);
-    Recipe *recipe = blocks_alloc(sizeof *recipe + steps_before(instruction, 0) * sizeof(Step));
-    Copier copier = {recipe, instruction, .next_slot = FIRST_TEMPORARY_SLOT};
+    OpList *ops = blocks_alloc(sizeof *ops + steps_before(instruction, 0) * sizeof(Step));
+    Copier copier = {ops, instruction, .next_slot = FIRST_TEMPORARY_SLOT};
     for (TCGOp *op = instruction->start; (op = next_in_instruction(instruction, op));)
-        recipe->steps[recipe->step_count++] = copy_step(&copier, op);
+        ops->steps[ops->step_count++] = copy_step(&copier, op);
     for (unsigned cell = 0; cell < REGISTER_CELLS; cell++) {
         if (footprint.cells[cell / 64] >> cell % 64 & 1) {
-            recipe->cells[recipe->cell_count++] = (uint8_t)cell;
-            recipe->dirty |= dirty_bits(cell, UINT64_MAX);
+            ops->cells[ops->cell_count++] = (uint8_t)cell;
+            ops->dirty |= dirty_bits(cell, UINT64_MAX);
         }
     }
-    recipe->jumps = !instruction->end;
-    recipe->loads = footprint.loaded;
-    recipe->stores = footprint.stored;
-    recipe->is_exclusive_store &= recipe->stores;
-    return recipe;
+    ops->jumps = !instruction->end;
+    ops->loads = footprint.loaded;
+    ops->stores = footprint.stored;
+    ops->is_exclusive_store &= ops->stores;
+    return ops;
 }

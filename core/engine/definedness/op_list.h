@@ -31,7 +31,7 @@ typedef struct Preset {
     const void *field;
 } Preset;
 
-typedef struct Recipe {
+typedef struct OpList {
     uint64_t dirty; /* the bits that stand for its cells */
     bool jumps, loads, stores;
     bool is_exclusive_store; /* which reads memory only to see whether it has changed */
@@ -40,7 +40,7 @@ typedef struct Recipe {
     Preset presets[6];
     unsigned step_count;
     Step steps[];
-} Recipe;
+} OpList;
 
 /* It lasts as long as translated code does. NULL if the instruction can no longer be fetched. */
-const Recipe *recipe_create(CodeKey key);
+const OpList *op_list_create(CodeKey key);
