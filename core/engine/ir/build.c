@@ -221,6 +221,11 @@ static Ref with_constant(IrOp op, bool wide, Ref a, uint64_t value)
         return and_constant(wide, a, value);
     if (op == IR_XOR && value == width_mask(wide))
         return ir_unary(IR_NOT, wide, a);
+    /* The bits that are about to be set need not be cleared first. */
+    const Node inner = *node(a);
+    if (op == IR_OR && inner.op == IR_AND && is_constant(inner.b) && !wide &&
+        (uint32_t)(constant_of(inner.b) | value) == UINT32_MAX)
+        return ir_with_constant(IR_OR, false, inner.a, value);
     if (value == 0 && (op == IR_OR || op == IR_XOR || is_shift(op)))
         return result(a, wide);
     return 0;
@@ -241,6 +246,8 @@ static Ref simplified(IrOp op, bool wide, Ref a, Ref b)
         return with_constant(op, wide, a, constant_of(b));
     if (op == IR_SUBTRACT && is_constant(a) && constant_of(a) == 0)
         return ir_unary(IR_NEGATE, wide, b);
+    if (op == IR_AND && node(b)->op == IR_NOT && node(b)->wide >= wide)
+        return ir_binary(IR_AND_NOT, wide, a, node(b)->a);
     return op == IR_OR ? rejoined(wide, node(a), node(b)) : 0;
 }
 
@@ -269,7 +276,7 @@ Ref ir_binary(IrOp op, bool wide, Ref a, Ref b)
     if (is_shift(op) && node(b)->op == IR_AND && is_constant(node(b)->b) &&
         constant_of(node(b)->b) == last_bit)
         b = node(b)->a;
-    if (op == IR_AND && ones <= UINT32_MAX)
+    if ((op == IR_AND || op == IR_AND_NOT) && ones <= UINT32_MAX)
         wide = false;
     return ir_add(
         (Node){op, .wide = wide, .a = operand(a, wide), .b = operand(b, wide), .ones = ones});

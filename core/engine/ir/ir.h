@@ -145,6 +145,8 @@ typedef struct Node {
     FlagSet tested; /* those of them that the block itself goes on to read */
     Ref a, b, c;
     uint16_t uses;
+    Ref next;      /* the next node that is not pure, or else `ir.count` */
+    Ref next_read; /* of IR_GET and IR_SET: the next IR_GET that finds this value, or 0 */
     int64_t imm;
     uint64_t ones; /* the bits that its value can have */
 } Node;
@@ -211,5 +213,5 @@ static inline bool can_refuse(const Node *n)
 FlagSet condition_reads(unsigned condition);
 FlagSet flags_written(const Node *n);
 
-/* Counts uses, removes what nothing needs, and fills in `live`. */
+/* Counts uses, removes what nothing needs, and fills in `live`, `next` and `next_read`. */
 void ir_find_liveness(void);

@@ -71,7 +71,11 @@ void ir_find_liveness(void)
     Live at_labels[MAX_LABELS];
     Live live = everything;
     FlagSet tested = 0;
-    for (Node *n = node(ir.count - 1); n > node(0); n--) {
+    Ref next = ir.count;
+    Ref next_reads[GUEST_REGISTERS] = {0};
+    for (Ref ref = ir.count - 1; ref > 0; ref--) {
+        Node *n = node(ref);
+        n->next = next;
         if (!is_needed(n, live)) {
             n->op = IR_NOTHING;
             continue;
@@ -80,6 +84,11 @@ void ir_find_liveness(void)
         count_use(n->b);
         count_use(n->c);
         if (!is_pure(n)) {
+            next = ref;
+            if (n->op == IR_GET || n->op == IR_SET) {
+                n->next_read = next_reads[n->kind];
+                next_reads[n->kind] = n->op == IR_GET ? ref : 0;
+            }
             live = live_before(n, live, at_labels);
             n->live = live.flags;
             n->tested = tested = (tested & ~flags_written(n)) | n->reads;

@@ -313,8 +313,7 @@ bool lift_block(CodeKey key, Block *block, Fault *fault)
     block->instructions = (uint8_t)lift_decoded(decoded);
     block->end = (uint8_t)end_of_block();
     block->has_callbacks = ir.callbacks;
-    block->reads = lifter.block_reads;
-    block->writes = lifter.block_writes;
+    block->use = lifter.block_use;
     lift_finish();
     return true;
 }

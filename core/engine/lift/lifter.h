@@ -25,7 +25,7 @@ typedef struct Lifter {
     Ref temps[TCG_MAX_TEMPS];
     Ref registers[GUEST_REGISTERS]; /* their values within this instruction */
     uint32_t read;                  /* which of them it has read */
-    uint32_t block_reads, block_writes;
+    RegisterUse block_use;
     Facts facts;
     bool after_branch; /* what is learnt now may not hold at the label */
     Ref predicate;     /* makes each register write a selection */

@@ -65,7 +65,7 @@ void values_start_block(void)
     lifter.facts.known = lifter.facts.constant = lifter.facts.near = 0;
     learn(guest_sp_register(), engine_is_64_bit() ? ~(uint64_t)15 : UINT32_MAX - 3, false, true);
     lifter.sp_was_used = false;
-    lifter.block_reads = lifter.block_writes = 0;
+    lifter.block_use = (RegisterUse){0};
     lifter.written_in_parts = 0;
     memset(lifter.new_flags, 0, sizeof lifter.new_flags);
 }
@@ -83,7 +83,8 @@ Ref get_register(unsigned number)
 {
     uint64_t ones = ones_of_register(number);
     lifter.read |= 1U << number;
-    lifter.block_reads |= 1U << number;
+    lifter.block_use.inputs |= 1U << number & ~lifter.block_use.writes;
+    lifter.block_use.rereads |= 1U << number & lifter.block_use.writes;
     if (!lifter.registers[number]) {
         lifter.registers[number] =
             (lifter.facts.constant >> number & 1) || !ones
@@ -171,7 +172,7 @@ void set_register(unsigned number, Ref value)
     if (engine_is_64_bit() && number == guest_sp_register() && !lifter.sp_was_used)
         check_bits(value, ~GUEST_RANGE);
     aim_at_register(value, number);
-    lifter.block_writes |= 1U << number;
+    lifter.block_use.writes |= 1U << number;
     ir_add((Node){IR_SET, (uint8_t)number, engine_is_64_bit() ? 8 : 4, .a = value});
     if (lifter.after_branch)
         learn(number, node(value)->ones | ones_of_register(number), false, false);

@@ -2,6 +2,7 @@
 #include "core/engine/shared/blocks.h"
 
 #include "core/base/containers.h"
+#include "core/base/populate.h"
 #include "core/engine/shared/counters.h"
 #include "core/memory/direct.h"
 
@@ -10,7 +11,8 @@
 enum {
     /* A page written this often holds data too, and protecting it costs more than it saves. */
     WRITES_BEFORE_COMPARING = 8,
-    FIRST_TABLE_SIZE = 1 << 10,
+    FIRST_TABLE_SIZE = 1 << 11,
+    LARGE_TABLE_SIZE = 1 << 13,
     CHUNK_SIZE = 1 << 16,
 };
 
@@ -37,11 +39,20 @@ static struct {
     const BlockOwner **owners;
 } cache;
 
+/* Blocks that lie close together are looked up together, so they share a cache line. */
+static size_t first_index(CodeKey key)
+{
+    return (size_t)((key >> 6) * 0x9e3779b97f4a7c15U >> 32) * 4 + (key >> 4 & 3);
+}
+
+void blocks_prefetch(CodeKey key)
+{
+    __builtin_prefetch(&cache.slots[first_index(key) & (cache.size - 1)]);
+}
+
 static Slot *slot_of(CodeKey key)
 {
-    /* Blocks that lie close together are looked up together, so they share a cache line. */
-    size_t index = (size_t)((key >> 6) * 0x9e3779b97f4a7c15U >> 32) * 4 + (key >> 4 & 3);
-    for (;; index++) {
+    for (size_t index = first_index(key);; index++) {
         Slot *slot = &cache.slots[index & (cache.size - 1)];
         if (!slot->block || slot->key == key)
             return slot;
@@ -54,6 +65,7 @@ static void resize_table(size_t size)
     size_t old_size = cache.size;
     cache.slots = alloc_zeroed(size, sizeof(Slot));
     cache.size = size;
+    populate(cache.slots, size * sizeof(Slot));
     for (size_t i = 0; i < old_size; i++) {
         if (old[i].block)
             *slot_of(old[i].key) = old[i];
@@ -108,6 +120,7 @@ void *blocks_alloc(size_t size)
     size = align_up(size, sizeof(void *));
     if (size > cache.chunk_left) {
         arrput(cache.chunks, alloc_resize(NULL, CHUNK_SIZE));
+        populate(arrlast(cache.chunks), CHUNK_SIZE);
         cache.chunk_left = CHUNK_SIZE;
     }
     cache.chunk_left -= size;
@@ -172,7 +185,7 @@ void blocks_add(Block *block, bool findable)
     cache.used += !slot->block;
     *slot = (Slot){block->key, block};
     if (cache.used * 2 > cache.size)
-        resize_table(cache.size * 4);
+        resize_table(cache.size * (cache.size < LARGE_TABLE_SIZE ? 4 : 2));
 }
 
 void blocks_link(Block *target, Link *link)

@@ -15,6 +15,13 @@ typedef enum BlockEnd {
     ENDS_ELSEWHERE,
 } BlockEnd;
 
+/* Each has a bit for each guest register. */
+typedef struct RegisterUse {
+    uint32_t inputs; /* read before the block writes them */
+    uint32_t writes;
+    uint32_t rereads; /* read after that */
+} RegisterUse;
+
 typedef struct Block {
     CodeKey key;
     const uint8_t *entry; /* host code, or NULL if the generator refused the first instruction */
@@ -31,9 +38,9 @@ typedef struct Block {
     uint8_t entry_tag; /* how the flags were kept when it was first reached */
     bool has_callbacks;
     bool in_a_trace;
-    bool is_final;          /* a trace that started here would be no better */
-    uint16_t trace_map;     /* the register map of the latest trace that has a copy of it */
-    uint32_t reads, writes; /* a bit for each guest register */
+    bool is_final;      /* a trace that started here would be no better */
+    uint16_t trace_map; /* the register map of the latest trace that has a copy of it */
+    RegisterUse use;
 } Block;
 
 /* A hot path through several blocks, translated again as one. It takes the place of the first. */
@@ -51,6 +58,8 @@ void blocks_end(void);
 void *blocks_alloc(size_t size);
 
 Block *blocks_find(CodeKey key);
+/* For a key that may soon be looked for. */
+void blocks_prefetch(CodeKey key);
 
 /* Call before reading a page's code. True if changes to it will not be seen. */
 bool blocks_prepare_page(GuestAddr start);

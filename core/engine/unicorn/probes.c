@@ -17,8 +17,15 @@ static TCGv_i64 kept_addresses[2];
 
 void probes_start_block(void)
 {
-    for (size_t i = 0; i < COUNT_OF(kept_addresses); i++)
-        kept_addresses[i] = tcg_temp_local_new_i64(unicorn.tcg);
+    kept_addresses[0] = kept_addresses[1] = NULL;
+}
+
+/* One that has been freed could still be in use among the instruction's operations. */
+static TCGv_i64 new_unused_temporary(void)
+{
+    TCGContext *tcg = unicorn.tcg;
+    memset(&tcg->free_temps[TCG_TYPE_I64 + TCG_TYPE_COUNT], 0, sizeof *tcg->free_temps);
+    return tcg_temp_local_new_i64(tcg);
 }
 
 static void extend(Extent *extent, TCGOp *op, TCGArg address, unsigned size)
@@ -122,6 +129,7 @@ void probe_accesses(const DecodedInstruction *instruction)
         const Extent *extent = &extents[i];
         if (!extent->first)
             continue;
+        kept_addresses[i] = kept_addresses[i] ?: new_unused_temporary();
         TCGOp *keep = tcg_op_insert_before(tcg, extent->first, INDEX_op_mov_i64);
         keep->args[0] = tcgv_i64_arg(tcg, kept_addresses[i]);
         keep->args[1] = extent->address;

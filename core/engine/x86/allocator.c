@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define SCRATCH_INTEGERS (1U << RAX | 1U << RCX | 1U << RDX)
+#define SCRATCH_INTEGERS emitter.scratch
 #define SCRATCH_VECTORS (0xffffU << XMM0)
 #define SCRATCH (SCRATCH_INTEGERS | SCRATCH_VECTORS)
 
@@ -24,6 +24,7 @@ static struct {
     Value values[MAX_NODES];
     Ref holder[HOST_REGISTERS];
     Copies copies;
+    Ref next_reads[GUEST_REGISTERS];
     unsigned last_used[HOST_REGISTERS], clock;
     uint32_t locked;
     uint64_t used_slots;
@@ -141,6 +142,24 @@ void claim(HostRegister host)
     lock(host);
 }
 
+void note_next_read(const Node *n)
+{
+    state.next_reads[n->kind] = n->next_read;
+}
+
+/* How much an integer register's copy is worth keeping: more if it is read sooner, and 0 if never.
+ */
+static unsigned worth_of_copy(HostRegister host)
+{
+    const size_t number =
+        ((uintptr_t)state.copies.in[host].home - (uintptr_t)native.registers) / sizeof(uint64_t);
+    if (!(state.copies.registers >> host & 1))
+        return 0;
+    if (number < GUEST_REGISTERS)
+        return state.next_reads[number] ? MAX_NODES - state.next_reads[number] : 0;
+    return emitter.root->tested ? MAX_NODES : 0; /* most likely a flag */
+}
+
 /* An empty one if there is any, then one with only a copy, then one that must be given up. */
 static HostRegister take(uint32_t candidates)
 {
@@ -152,7 +171,8 @@ static HostRegister take(uint32_t candidates)
         Ref holder = state.holder[host];
         uint64_t rank =
             holder ? 2 + !state.values[holder].home : state.copies.registers >> host & 1;
-        uint64_t cost = rank << 32 | state.last_used[host];
+        uint64_t worth = rank == 1 && host < XMM0 ? worth_of_copy(host) : 0;
+        uint64_t cost = rank << 56 | worth << 32 | state.last_used[host];
         if (cost < best_cost) {
             best = host;
             best_cost = cost;
@@ -186,15 +206,19 @@ static void note_copy(HostRegister host, const uint8_t *home, unsigned size, uns
 
 HostRegister spare_for_copy(const uint8_t *home)
 {
-    /* The last, since values take the first that is free. */
-    for (HostRegister host = RDX; host >= RAX; host--) {
-        if (state.holder[host] || (state.locked >> host & 1))
-            continue;
-        state.last_used[host] = ++state.clock;
-        note_copy(host, home, 1, 8);
-        return host;
+    uint32_t free = 0;
+    HostRegister host;
+    FOR_EACH_REGISTER(host, SCRATCH_INTEGERS & ~state.locked)
+    {
+        free |= (uint32_t)!state.holder[host] << host;
     }
-    return NO_REGISTER;
+    if (!free)
+        return NO_REGISTER;
+    const uint32_t locked = state.locked;
+    host = take(free);
+    state.locked = locked;
+    note_copy(host, home, 1, 8);
+    return host;
 }
 
 Operand place_of_byte(const uint8_t *home)
@@ -408,7 +432,8 @@ HostRegister define_from(const Node *n, HostRegister wanted, Operand first, uint
 {
     if (first.kind == IN_REGISTER)
         avoid &= ~registers_of(first);
-    if (!is_free(wanted, avoid) && first.kind == IN_REGISTER && (SCRATCH & registers_of(first)))
+    if (!is_free(wanted, avoid) && first.kind == IN_REGISTER && (SCRATCH & registers_of(first)) &&
+        (first.base >= XMM0 || !worth_of_copy(first.base)))
         wanted = first.base;
     HostRegister host = define(n, wanted, avoid);
     move(n->wide, host, first);
@@ -421,6 +446,9 @@ void bind_home(const Node *n, const void *home, HostRegister host)
         hold(host, ref_of(n));
     else
         state.values[ref_of(n)] = (Value){home, n->size, NO_REGISTER, true};
+    /* Or the copy could be given up between here and its use. */
+    if (n->op == IR_GET && n->uses)
+        adopt_copy(ref_of(n), SCRATCH_INTEGERS);
 }
 
 static bool overlap(const uint8_t *a, unsigned a_size, const uint8_t *b, unsigned b_size)

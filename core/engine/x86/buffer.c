@@ -2,6 +2,7 @@
 #include "core/engine/x86/runtime.h"
 
 #include "core/base/containers.h"
+#include "core/base/populate.h"
 #include "core/engine/shared/counters.h"
 
 #include <string.h>
@@ -12,6 +13,10 @@ enum {
     COLD_SIZE = 128 << 20,
     /* No node needs this much code of either kind. */
     MOST_BYTES_PER_NODE = 256,
+    /* So large that malloc maps them, and then grows them without a copy. */
+    FIRST_SITES = 1 << 16,
+    FIRST_EXITS = 1 << 16,
+    POPULATED_AT_ONCE = 32 << 10,
 };
 
 CodeBuffer buffer;
@@ -22,6 +27,11 @@ static struct {
 } * constants;
 
 static uint8_t *after_thunks;
+
+/* How many bytes of each have their pages. */
+static struct {
+    size_t hot, cold, sites;
+} populated;
 
 bool buffer_create(void)
 {
@@ -48,12 +58,34 @@ void buffer_reset(void)
     buffer.last_jump = NULL;
     arrfree(buffer.sites);
     arrfree(buffer.exits);
+    arrsetcap(buffer.sites, FIRST_SITES);
+    arrsetcap(buffer.exits, FIRST_EXITS);
     hmfree(constants);
+    memset(&populated, 0, sizeof populated);
+}
+
+static void populate_ahead(const void *start, size_t used, size_t size, size_t *done)
+{
+    if (used + POPULATED_AT_ONCE / 16 < *done || used + POPULATED_AT_ONCE > size)
+        return;
+    populate((const uint8_t *)start + used, POPULATED_AT_ONCE);
+    *done = used + POPULATED_AT_ONCE;
+}
+
+void buffer_populate(void)
+{
+    const uint8_t *cold = buffer.hot_end;
+    populate_ahead(buffer.start, (size_t)(buffer.hot - buffer.start), HOT_SIZE, &populated.hot);
+    populate_ahead(cold, (size_t)(buffer.cold - cold), COLD_SIZE, &populated.cold);
+    populate_ahead(buffer.sites, arrlenu(buffer.sites) * sizeof(Site),
+                   arrcap(buffer.sites) * sizeof(Site), &populated.sites);
 }
 
 void buffer_destroy(void)
 {
-    buffer_reset();
+    arrfree(buffer.sites);
+    arrfree(buffer.exits);
+    hmfree(constants);
     munmap(buffer.start, HOT_SIZE + COLD_SIZE);
 }
 

@@ -161,7 +161,7 @@ static void emit_entry(const Block *block)
 
 void emit_in_order(const Node *first, const Node *end)
 {
-    for (const Node *n = first; n < end; n++) {
+    for (const Node *n = first; n < end; n = next_in_order(n)) {
         if (is_pure(n))
             continue;
         if (n->op == IR_LABEL && n->kind == LABEL_ASIDE) {
@@ -181,6 +181,7 @@ static void emit_nodes(const Block *block)
     emitter.unfinished = emitter.count = emitter.first_node = 0;
     emitter.map = block->trace ? block->trace->map : USUAL_MAP;
     emitter.pinned = map_hosts(emitter.map);
+    emitter.scratch = map_scratch(emitter.map);
     refusal.stub = NULL;
     buffer.last_jump = NULL;
     allocator_start();

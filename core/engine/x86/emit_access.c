@@ -9,6 +9,7 @@ enum {
 void emit_get(const Node *n, HostRegister wanted)
 {
     (void)wanted;
+    note_next_read(n);
     bind_home(n, &native.registers[n->kind], emitter.pinned[n->kind]);
 }
 
@@ -17,6 +18,7 @@ void emit_set(const Node *n, HostRegister wanted)
     (void)wanted;
     HostRegister host = emitter.pinned[n->kind];
     prepare_into(n->a, host);
+    note_next_read(n);
     if (host == NO_REGISTER)
         write_home(&native.registers[n->kind], n->size, n->a, false);
     else

@@ -132,12 +132,15 @@ void prepare_condition(Ref condition)
         prepare_zero_test(condition, false);
 }
 
-static void compare(Ref a, Ref b, bool wide)
+/* `arithmetic` is the node, if these are to be the guest's flags. */
+static Formula compare(Ref a, Ref b, bool wide, const Node *arithmetic)
 {
     Operand right = use(b, wide);
     Operand left = right.kind == IN_MEMORY ? in_register(use_register(a)) : use_place(a, wide);
     flags_clobber();
+    const Formula formula = arithmetic ? flags_make_formula(arithmetic, left, right) : (Formula){0};
     alu(ALU_CMP, wide, left, right);
+    return formula;
 }
 
 static unsigned emit_compare(const Node *n)
@@ -145,7 +148,7 @@ static unsigned emit_compare(const Node *n)
     if (is_zero_test(n))
         test_value(n->a, n->wide);
     else
-        compare(n->a, n->b, n->wide);
+        compare(n->a, n->b, n->wide, NULL);
     return n->kind < LESS ? IF_BELOW + (n->kind - BELOW) : IF_LESS + (n->kind - LESS);
 }
 
@@ -222,8 +225,8 @@ void emit_set_flag(const Node *n, HostRegister wanted)
     }
     if (!word && !is_absorbed_compare(n->a)) {
         prepare(n->a);
-        store_bytes(flag_home(n->kind), in_register(use_register(n->a)), 1);
         flags_now_at_home(changed);
+        write_home(&native.flags[n->kind], 1, n->a, false);
         return;
     }
     unsigned holds = IF_BELOW;
@@ -266,7 +269,7 @@ void emit_set_nzcv(const Node *n, HostRegister wanted)
 static void load_carry(bool borrow)
 {
     if (!(flags_lazy()->in_host & SET_C)) {
-        encode1(CMP_IMMEDIATE8, flag_home(FLAG_C));
+        encode1(CMP_IMMEDIATE8, flag_place(FLAG_C));
         put8(1);
         flags_lazy()->borrow = true;
     }
@@ -303,15 +306,17 @@ void emit_arithmetic(const Node *n, HostRegister wanted)
     bool with_zero = n->kind == ARITHMETIC_SUBTRACT && is_zero_test(n) && !n->c;
     prepare(n->a);
     prepare(n->b);
+    Formula formula = {0};
     if (n->c) {
         emit_conditional_compare(n, borrow);
     } else if (compares) {
-        compare(n->a, n->b, n->wide);
+        formula = compare(n->a, n->b, n->wide, n);
     } else {
         if (n->kind & ARITHMETIC_ADD_CARRY)
             flags_fetch(SET_C);
         Operand left = use(n->a, n->wide);
         Operand right = use(n->b, n->wide);
+        formula = flags_make_formula(n, left, right);
         HostRegister result = define_from(n, wanted, left, registers_of(right));
         if (n->kind & ARITHMETIC_ADD_CARRY)
             load_carry(borrow);
@@ -319,7 +324,8 @@ void emit_arithmetic(const Node *n, HostRegister wanted)
     }
     flags_now_in_host(SET_ALL, borrow);
     flags_describe(NULL);
+    flags_lazy()->formula = formula;
     /* Constants are cheaper to store. */
-    if (!flags_now_follow_from(n) && with_zero)
+    if (!formula.flags && with_zero)
         flags_now_constant(SET_C | SET_V, SET_C);
 }

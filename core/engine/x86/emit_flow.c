@@ -109,6 +109,7 @@ static Exit *add_exit(CodeKey key)
 {
     Exit *exit = blocks_alloc(sizeof *exit);
     exit->key = key;
+    blocks_prefetch(key);
     arrput(buffer.exits, exit);
     return exit;
 }
@@ -260,6 +261,9 @@ static void push_frame(Operand target, GuestAddr return_address)
     if (return_address <= INT32_MAX) {
         put8(BYTE_PUSH_IMMEDIATE);
         put32((uint32_t)return_address);
+    } else if (engine_is_64_bit()) {
+        /* The usual map, which is in force by now, has no pin for the link register. */
+        encode1(PUSH, state_at(&native.registers[A64_LR]));
     } else {
         move(true, RDX, immediate((int64_t)return_address));
         encode1(PUSH, in_register(RDX));

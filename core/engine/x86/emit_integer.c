@@ -15,6 +15,11 @@ void emit_sum(const Node *n, HostRegister wanted)
         sum.index = use_register(n->b);
         sum.shift = n->shift;
     }
+    /* As a base, R13 needs a displacement, and a sum of three terms takes a cycle longer. */
+    if (n->b && !n->shift && sum.base == R13) {
+        sum.base = sum.index;
+        sum.index = R13;
+    }
     encode(LEA | width(n->wide), define(n, wanted, 0), sum);
 }
 
@@ -34,7 +39,8 @@ static void use_commuting(const Node *n, HostRegister wanted, Operand *left, Ope
 {
     *left = use(n->a, n->wide);
     *right = use(n->b, n->wide);
-    bool right_is_spent = right->kind == IN_REGISTER && right->base <= RDX && !node(n->b)->uses;
+    bool right_is_spent =
+        right->kind == IN_REGISTER && (emitter.scratch >> right->base & 1) && !node(n->b)->uses;
     if (is_register(*right, wanted) || (right_is_spent && wanted == NO_REGISTER)) {
         Operand first = *right;
         *right = *left;

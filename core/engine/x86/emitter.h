@@ -11,6 +11,7 @@ typedef struct Emitter {
     Ref first_node;
     MapId map;
     const HostRegister *pinned; /* for each guest register, by that map */
+    uint32_t scratch;           /* a bit for each of the other integer registers */
 } Emitter;
 
 extern Emitter emitter;
@@ -75,6 +76,8 @@ static inline uint32_t registers_of(Operand operand)
 
 /* A value that is at `home`, or in `host`, without any code. */
 void bind_home(const Node *n, const void *home, HostRegister host);
+/* At an IR_GET or IR_SET: the copy of its register is now wanted at `next_read`, if at all. */
+void note_next_read(const Node *n);
 void write_home(const void *home, unsigned size, Ref value, bool low_half_only);
 void write_pinned(HostRegister host, Ref value);
 /* Before a call that may change any scratch register and any state. */
@@ -124,8 +127,8 @@ void flags_set_borrow(bool borrow);
 void flags_now_in_host(FlagSet changed, bool borrow);
 void flags_now_constant(FlagSet changed, FlagSet values);
 void flags_now_at_home(FlagSet changed);
-/* After flags_now_in_host. False if the operands of this IR_ARITHMETIC cannot be found again. */
-bool flags_now_follow_from(const Node *n);
+/* Just before an IR_ARITHMETIC's own instruction. It may save operands, and may give no flags. */
+Formula flags_make_formula(const Node *n, Operand left, Operand right);
 
 /* emit_flags.c */
 void prepare_condition(Ref condition);
@@ -164,10 +167,7 @@ void emit_profile_indirect(Transfer transfer);
 
 static inline const Node *next_in_order(const Node *n)
 {
-    do
-        n++;
-    while (is_pure(n));
-    return n;
+    return node(n->next);
 }
 
 /* The exit that ends the side exit at this label. */

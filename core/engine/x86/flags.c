@@ -14,6 +14,11 @@ static struct {
     const Node *result_write; /* which completes a formula that is FORMULA_FROM_RESULT */
 } flags;
 
+static unsigned count_flags(FlagSet set)
+{
+    return 0x4332322132212110 >> 4 * set & 15;
+}
+
 void flags_start(unsigned likely_tag)
 {
     flags.likely_tag = likely_tag;
@@ -106,7 +111,7 @@ static void store(FlagSet wanted)
     const Formula *formula = &flags.lazy.formula;
     FlagSet derived = formula->flags & ~flags.lazy.stored;
     FlagSet missing = derived & wanted;
-    if ((missing & ~flags.lazy.in_host) || __builtin_popcount(missing) > 2) {
+    if ((missing & ~flags.lazy.in_host) || count_flags(missing) > 2) {
         save_operand(0);
         save_operand(1);
         store_bytes_of(derived, formula_tag(formula) * 0x01010101U);
@@ -266,7 +271,7 @@ static void replace(FlagSet changed)
         return;
     flags.likely_tag = 0;
     /* The flags that change together lie side by side. */
-    forget_copies(&native.flags[__builtin_ctz(changed)], (unsigned)__builtin_popcount(changed));
+    forget_copies(&native.flags[__builtin_ctz(changed)], count_flags(changed));
     lazy->constant &= ~changed;
     lazy->values &= ~changed;
     lazy->stored &= ~changed;
@@ -301,13 +306,12 @@ void flags_now_at_home(FlagSet changed)
 static bool find_operand(Formula *formula, unsigned index, Ref value)
 {
     const Node *n = node(value);
-    if (n->op == IR_GET) {
-        formula->operands[index] = n->kind;
-        return true;
-    }
-    formula->operands[index] = OPERAND_CONSTANT;
-    formula->constant = (int32_t)n->imm;
-    return is_constant(value) && (!(formula->kind & FORMULA_WIDE) || n->imm == (int32_t)n->imm);
+    const bool fits =
+        is_constant(value) && (!(formula->kind & FORMULA_WIDE) || n->imm == (int32_t)n->imm);
+    formula->operands[index] = n->op == IR_GET ? n->kind : fits ? OPERAND_CONSTANT : OPERAND_SAVED;
+    if (fits)
+        formula->constant = (int32_t)n->imm;
+    return n->op == IR_GET || fits;
 }
 
 /* The write of a node's result to a register, if nothing can look in between. */
@@ -317,24 +321,46 @@ static const Node *write_of_result(const Node *n)
     return next->op == IR_SET && node(next->a) == n ? next : NULL;
 }
 
-bool flags_now_follow_from(const Node *n)
+/* Whether an operand that the instruction has read may no longer be in its register. */
+static bool follows_a_write(const Node *n)
+{
+    for (const Node *earlier = node(emitter.first_node); earlier < n; earlier++) {
+        if (earlier->op == IR_SET || earlier->target != NO_TARGET)
+            return true;
+    }
+    return false;
+}
+
+Formula flags_make_formula(const Node *n, Operand left, Operand right)
 {
     Formula formula = {.flags = SET_ALL};
     formula.kind = (n->wide ? FORMULA_WIDE : 0) | (n->kind == ARITHMETIC_ADD ? FORMULA_ADDS : 0);
-    if (n->c || (n->kind & ARITHMETIC_ADD_CARRY) || !find_operand(&formula, 0, n->a) ||
-        !find_operand(&formula, 1, n->b) || formula.operands[0] == formula.operands[1])
-        return false;
-    /* An operand that the instruction has read must still be in its register. */
-    for (const Node *earlier = node(emitter.first_node); earlier < n; earlier++) {
-        if (earlier->op == IR_SET || earlier->target != NO_TARGET)
-            return false;
-    }
+    flags.result_write = NULL;
+    if ((n->kind & ARITHMETIC_ADD_CARRY) || follows_a_write(n))
+        return (Formula){0};
     const Node *write = write_of_result(n);
-    unsigned replaced = write ? write->kind : n->target;
-    if (replaced == formula.operands[1] || (replaced == formula.operands[0] && !write))
-        return false;
-    flags.result_write = replaced == formula.operands[0] ? write : NULL;
-    formula.kind |= flags.result_write ? FORMULA_FROM_RESULT : 0;
-    flags.lazy.formula = formula;
-    return true;
+    const unsigned replaced = write ? write->kind : n->target;
+    bool is_lost[2] = {!find_operand(&formula, 0, n->a), !find_operand(&formula, 1, n->b)};
+    is_lost[0] |= replaced == formula.operands[0] && !write;
+    is_lost[1] |= replaced == formula.operands[1] || formula.operands[0] == formula.operands[1];
+    if (is_constant(n->a) && is_constant(n->b))
+        return (Formula){0};
+
+    /* Saving an operand pays only if more than a flag or two would have to be stored. */
+    const Operand places[] = {left, right};
+    for (unsigned i = 0; i < COUNT_OF(places); i++) {
+        if (is_lost[i] && (places[i].kind != IN_REGISTER || next_in_order(n)->live != SET_ALL))
+            return (Formula){0};
+    }
+    for (unsigned i = 0; i < COUNT_OF(places); i++) {
+        if (!is_lost[i])
+            continue;
+        store_bytes(state_at(&native.flag_operands[i]), places[i], n->wide ? 8 : 4);
+        formula.operands[i] = OPERAND_SAVED;
+    }
+    if (replaced == formula.operands[0]) {
+        flags.result_write = write;
+        formula.kind |= FORMULA_FROM_RESULT;
+    }
+    return formula;
 }

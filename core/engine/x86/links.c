@@ -119,6 +119,7 @@ static Block *translate(CodeKey key, Exit *from)
 {
     Block *block = blocks_alloc(sizeof *block);
     block->entry_tag = (uint8_t)formula_current_tag();
+    buffer_populate();
     for (;;) {
         Fault fault;
         if (!lift_block(key, block, &fault)) {

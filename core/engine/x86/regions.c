@@ -1,5 +1,5 @@
 /*
- * Chooses the traces of a region, and its register map, from a recorded path.
+ * Chooses the traces of a region from a recorded path, and measures its use of registers.
  *
  * Nothing here can change what the guest computes. A trace has an exit for every way that it does
  * not follow, and any map is as correct as any other, so a poor choice only costs time.
@@ -8,6 +8,7 @@
 
 #include "core/engine/lift/lift.h"
 #include "core/engine/shared/profile.h"
+#include "core/engine/x86/map_choice.h"
 #include "core/engine/x86/runtime.h"
 
 #include <string.h>
@@ -20,10 +21,6 @@ enum {
     MAX_UNROLLING = 4,
     /* How many of a region's traces may have a copy of one block. */
     MAX_COPIES = 2,
-    /* Costs, of a register that is in memory and of a change of map. */
-    READ_COST = 1,
-    WRITE_COST = 2,
-    COST_PER_PIN_CHANGED = 3,
 };
 
 /* A block of the recorded path. */
@@ -155,14 +152,6 @@ static void find_first_heads(Graph *graph, Vertex *hot)
         add_head(graph, hot);
 }
 
-/* What each map is weighed against. */
-typedef struct Usage {
-    unsigned cost_in_memory[GUEST_REGISTERS];
-    unsigned crossings;    /* between the new code and code with the usual map */
-    MapId neighbour;       /* the map of earlier traces that it is joined to, if it is another */
-    unsigned to_neighbour; /* crossings */
-} Usage;
-
 static void note_crossing(Usage *usage, const Vertex *old, unsigned times)
 {
     MapId map = old->trace ? old->trace->map : old->block->trace_map;
@@ -176,12 +165,16 @@ static void note_crossing(Usage *usage, const Vertex *old, unsigned times)
 static Usage measure_usage(Graph *graph, const Vertex *hot)
 {
     Usage usage = {.crossings = 1};
+    uint32_t written = 0;
+    FOR_EACH_VERTEX(v, graph)
+    {
+        written |= v->in_region ? v->block->use.writes : 0;
+    }
     FOR_EACH_VERTEX(v, graph)
     {
         bool counts = is_new(v) || v == hot;
-        for (size_t r = 0; counts && r < GUEST_REGISTERS; r++)
-            usage.cost_in_memory[r] += v->visits * ((v->block->reads >> r & 1) * READ_COST +
-                                                    (v->block->writes >> r & 1) * WRITE_COST);
+        if (counts)
+            usage_add(&usage, &v->block->use, written, v->visits);
         /* Each visit enters and leaves, and an edge within the new code spares one of each. */
         usage.crossings += counts ? 2 * v->visits : 0;
         for (size_t i = 0; i < COUNT_OF(v->next) && v->next[i]; i++) {
@@ -193,48 +186,6 @@ static Usage measure_usage(Graph *graph, const Vertex *hot)
         }
     }
     return usage;
-}
-
-static int cost_of_map(const Usage *usage, const RegisterMap *map)
-{
-    int cost = COST_PER_PIN_CHANGED *
-               (int)(usage->crossings * maps_difference(map, map_of(USUAL_MAP)) +
-                     usage->to_neighbour * maps_difference(map, map_of(usage->neighbour)));
-    for (size_t pin = 0; pin < PINS; pin++)
-        cost -= (int)usage->cost_in_memory[map->guest[pin]];
-    return cost;
-}
-
-/* Gives the pin of the cheapest register to the dearest one that has none. */
-static RegisterMap with_best_swap(const Usage *usage, RegisterMap map)
-{
-    const unsigned *cost = usage->cost_in_memory;
-    size_t cheapest = 0;
-    uint32_t pinned = 0;
-    for (size_t pin = 0; pin < PINS; pin++) {
-        pinned |= 1U << map.guest[pin];
-        if (map.guest[pin] != guest_sp_register() &&
-            cost[map.guest[pin]] <= cost[map.guest[cheapest]])
-            cheapest = pin;
-    }
-    for (unsigned r = 0; r < GUEST_REGISTERS; r++) {
-        if (!(pinned >> r & 1) && cost[r] > cost[map.guest[cheapest]])
-            map.guest[cheapest] = (uint8_t)r;
-    }
-    return map;
-}
-
-static MapId choose_map(const Usage *usage)
-{
-    RegisterMap best = *map_of(USUAL_MAP);
-    if (cost_of_map(usage, map_of(usage->neighbour)) < cost_of_map(usage, &best))
-        best = *map_of(usage->neighbour);
-    for (;;) {
-        RegisterMap next = with_best_swap(usage, best);
-        if (cost_of_map(usage, &next) >= cost_of_map(usage, &best))
-            return map_intern(&best);
-        best = next;
-    }
 }
 
 typedef struct Path {
@@ -331,7 +282,7 @@ void region_translate(CodeKey hot_key, const RecordedStep *steps, size_t count)
     find_region(&graph, hot);
     find_first_heads(&graph, hot);
     Usage usage = measure_usage(&graph, hot);
-    MapId map = choose_map(&usage);
+    MapId map = map_choose(&usage);
 
     for (size_t i = 0; i < graph.head_count && !buffer_is_full(); i++) {
         Path path = follow_likely_path(graph.heads[i]);

@@ -15,7 +15,7 @@ static const RegisterMap most_used[] = {
 
 static struct {
     size_t count;
-    HostRegister usual_hosts[GUEST_REGISTERS], other_hosts[GUEST_REGISTERS];
+    HostRegister usual_hosts[NO_GUEST + 1], other_hosts[NO_GUEST + 1];
     RegisterMap all[MAX_MAPS];
 } maps;
 
@@ -37,6 +37,14 @@ static const HostRegister *fill_hosts(HostRegister *hosts, MapId id)
 const HostRegister *map_hosts(MapId id)
 {
     return id == USUAL_MAP ? maps.usual_hosts : fill_hosts(maps.other_hosts, id);
+}
+
+uint32_t map_scratch(MapId id)
+{
+    uint32_t scratch = 1U << RAX | 1U << RCX | 1U << RDX;
+    for (size_t pin = 0; id != USUAL_MAP && pin < PINS; pin++)
+        scratch |= (uint32_t)(maps.all[id].guest[pin] == NO_GUEST) << pin_register(pin);
+    return scratch;
 }
 
 void maps_reset(void)
@@ -80,12 +88,12 @@ void emit_change_of_map(MapId from, MapId to)
     const uint8_t *new = map_of(to)->guest;
     unsigned size = engine_is_64_bit() ? 8 : 4;
     for (size_t pin = 0; pin < PINS; pin++) {
-        if (old[pin] != new[pin])
+        if (old[pin] != new[pin] && old[pin] != NO_GUEST)
             store_bytes(state_at(&native.registers[old[pin]]), in_register(pin_register(pin)),
                         size);
     }
     for (size_t pin = 0; pin < PINS; pin++) {
-        if (old[pin] != new[pin])
+        if (old[pin] != new[pin] && new[pin] != NO_GUEST)
             load_bytes(pin_register(pin), state_at(&native.registers[new[pin]]), size);
     }
     store_bytes(state_at(&native.map), immediate(to), sizeof native.map);
@@ -94,13 +102,17 @@ void emit_change_of_map(MapId from, MapId to)
 void pins_store(void)
 {
     const uint8_t *guest = map_of((MapId)native.map)->guest;
-    for (size_t pin = 0; pin < PINS; pin++)
-        native.registers[guest[pin]] = native.pins[pin];
+    for (size_t pin = 0; pin < PINS; pin++) {
+        if (guest[pin] != NO_GUEST)
+            native.registers[guest[pin]] = native.pins[pin];
+    }
 }
 
 void pins_load(void)
 {
     const uint8_t *guest = map_of((MapId)native.map)->guest;
-    for (size_t pin = 0; pin < PINS; pin++)
-        native.pins[pin] = native.registers[guest[pin]];
+    for (size_t pin = 0; pin < PINS; pin++) {
+        if (guest[pin] != NO_GUEST)
+            native.pins[pin] = native.registers[guest[pin]];
+    }
 }

@@ -13,6 +13,8 @@ enum {
     /* The first ones are in registers that C functions preserve. */
     PRESERVED_PINS = 4,
     USUAL_MAP = 0,
+    /* In a pin that the region uses as one more scratch register. */
+    NO_GUEST = GUEST_REGISTERS,
 };
 
 typedef uint16_t MapId;
@@ -29,6 +31,8 @@ void maps_reset(void);
 const RegisterMap *map_of(MapId id);
 /* For each guest register, its host register or NO_REGISTER. Good until the next call. */
 const HostRegister *map_hosts(MapId id);
+/* A bit for each host register that is scratch under the map. */
+uint32_t map_scratch(MapId id);
 /* The usual map if there is no room for another. */
 MapId map_intern(const RegisterMap *map);
 unsigned maps_difference(const RegisterMap *a, const RegisterMap *b);

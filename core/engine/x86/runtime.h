@@ -4,7 +4,7 @@
  * Ten guest registers are in host registers, as register_map.h says. RBP points into
  * `native`, which holds the rest. R15 is the instruction budget. RSP is the current stack's shadow
  * stack, so a guest call is a host call, which records it and lets the host predict its return.
- * RAX, RCX and RDX are scratch.
+ * RAX, RCX and RDX are scratch, and so are the pins that a map leaves empty.
  */
 #pragma once
 
@@ -148,6 +148,8 @@ bool buffer_create(void);
 void buffer_destroy(void);
 void buffer_reset(void);
 bool buffer_is_full(void);
+/* Gets the pages that the next few blocks will fill. */
+void buffer_populate(void);
 Operand buffer_constant(VectorConstant constant);
 
 /* thunks.c */
