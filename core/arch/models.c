@@ -37,7 +37,11 @@ const CpuModel cpu_models[] = {
      .features = ALL_EMULATED & ~HAS(PAUTH)},
     {"3ds", "ARM11 MPCore", "ARMv6K", 0x410fb024, .features = ARM11},
     {"pi-zero", "ARM1176JZF-S", "ARMv6KZ", 0x410fb767, .features = ARM11},
-    {"pi4", "Cortex-A72", "ARMv8.0-A", 0x410fd083, .features = ARMV8},
+    {"pi4", "Cortex-A72", "ARMv8.0-A", 0x410fd083, ARMV8, .page_size = 4096, .address_bits = 39},
+    {"pi5", "Cortex-A76", "ARMv8.2-A", 0x414fd0b1, CORTEX_A76, .page_size = 16384,
+     .address_bits = 47},
+    {"graviton2", "Neoverse N1", "ARMv8.2-A", 0x413fd0c1, CORTEX_A76, .page_size = 4096,
+     .address_bits = 48},
 };
 const size_t cpu_model_count = COUNT_OF(cpu_models);
 

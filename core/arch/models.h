@@ -69,6 +69,8 @@ typedef struct CpuModel {
     const char *architecture; /* "ARMv5TEJ" */
     uint32_t midr;
     FeatureSet features;
+    /* Of the Linux kernel that a board comes with. Both are 0 for a core that is no board. */
+    unsigned page_size, address_bits;
     bool has_first_semantics; /* see cpu_model_as_first_released */
 } CpuModel;
 

@@ -74,6 +74,12 @@ static inline BranchType registers_branch_type(const Registers *regs)
     return (BranchType)((regs->status & PSTATE_BRANCH_TYPE) >> PSTATE_BRANCH_TYPE_SHIFT);
 }
 
+/* An AArch64 core ignores the top byte of a user address. 32-bit addresses come back unchanged. */
+static inline GuestAddr without_tag(uint64_t address)
+{
+    return address >> 55 & 1 ? address : address << 8 >> 8;
+}
+
 /* A saved return address as the place that it names. 32-bit addresses come back unchanged. */
 static inline GuestAddr without_signature(GuestAddr address)
 {

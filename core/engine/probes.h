@@ -77,6 +77,7 @@ typedef struct CounterProbes {
 } CounterProbes;
 
 struct DecodedBlock;
+struct InlineTests;
 
 typedef struct Probes {
     /* Any bits. They are handed to the hook `before_instruction`, with all registers saved. */
@@ -95,6 +96,7 @@ typedef struct Probes {
     AccessProbe on_leaving_window;
     uint64_t *kept; /* or NULL */
     uint8_t kept_registers[2];
+    struct InlineTests *tests; /* or NULL: see inline_tests.h */
     /* A pass over the whole block that starts with this instruction: see definedness.h. */
     void (*rewrite_block)(struct DecodedBlock *block, bool native);
 } Probes;

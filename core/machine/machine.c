@@ -74,9 +74,12 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
     machine->options = *options;
     machine->execution = NEW(Execution);
     bool portable = options->engine == ENGINE_PORTABLE;
-    machine->memory = mem_create(
-        target->lowest_address,
-        target->arch == ARCH_AARCH64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM, !portable);
+    if (!target->page_size)
+        machine->target.page_size = GUEST_PAGE_SIZE;
+    if (!target->address_bits)
+        machine->target.address_bits =
+            target->arch == ARCH_AARCH64 ? FEWEST_ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM;
+    machine->memory = mem_create(target->lowest_address, machine->target.address_bits, !portable);
     machine->symbols = symbols_create();
     machine->findings = findings_create();
     EngineConfig config = {

@@ -64,6 +64,8 @@ typedef struct Target {
     const char *cpu_reason;
     const char *program;      /* its path, as the user gave it */
     GuestAddr lowest_address; /* that it must be able to map, or 0 */
+    /* The system's. machine_create replaces 0 by the smallest that the architecture has. */
+    unsigned page_size, address_bits;
 } Target;
 
 typedef enum OutcomeKind {

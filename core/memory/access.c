@@ -12,8 +12,14 @@ static bool allows(const Area *area, Access access)
            (area->region.permissions & access) == access;
 }
 
+void mem_ignore_tags(GuestMemory *memory, bool ignore)
+{
+    memory->address_mask = ignore ? UINT64_MAX >> 8 : UINT64_MAX;
+}
+
 uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t size, Access access)
 {
+    address &= memory->address_mask;
     uint64_t done = 0;
     while (done < size) {
         /* A look-up changes nothing but the cache. */
@@ -72,7 +78,7 @@ static bool transfer_in_area(GuestMemory *memory, Area *area, GuestAddr address,
         if (area->read_only || backing_ensure(memory, area))
             return false;
         pages_before_write(memory, area, address, address + size);
-    } else if (!memory->direct && !area->backing) {
+    } else if (!area_has_memory(memory, area)) {
         memset(transfer->out, 0, size);
         return true;
     }
@@ -131,12 +137,14 @@ void mem_set_use_observer(GuestMemory *memory, UseObserver *observer, void *cont
 
 void mem_note_use(const GuestMemory *memory, Access access, GuestAddr address, uint64_t size)
 {
+    address &= memory->address_mask;
     if (memory->use_observer && size)
         memory->use_observer(memory->use_context, access, address, size);
 }
 
 bool mem_read_quietly(GuestMemory *memory, GuestAddr address, void *out, size_t size)
 {
+    address &= memory->address_mask;
     const uint8_t *host = plain_bytes(memory, address, size, ACCESS_READ);
     if (!host || !size)
         return transfer_range(memory, address, size, ACCESS_READ, (Transfer){.out = out});
@@ -152,6 +160,7 @@ bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size)
 
 bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t size)
 {
+    address &= memory->address_mask;
     mem_note_use(memory, ACCESS_WRITE, address, size);
     uint8_t *host = plain_bytes(memory, address, size, ACCESS_WRITE);
     if (!host || !size)
@@ -163,17 +172,20 @@ bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t 
 
 bool mem_fill(GuestMemory *memory, GuestAddr address, uint8_t byte, size_t size)
 {
+    address &= memory->address_mask;
     mem_note_use(memory, ACCESS_WRITE, address, size);
     return transfer_range(memory, address, size, ACCESS_WRITE, (Transfer){.byte = byte});
 }
 
 bool mem_peek(GuestMemory *memory, GuestAddr address, void *out, size_t size)
 {
+    address &= memory->address_mask;
     return transfer_range(memory, address, size, 0, (Transfer){.out = out});
 }
 
 bool mem_poke(GuestMemory *memory, GuestAddr address, const void *data, size_t size)
 {
+    address &= memory->address_mask;
     return transfer_range(memory, address, size, 0, (Transfer){.in = data});
 }
 
@@ -197,6 +209,7 @@ ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_
 size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
                  struct iovec *spans, size_t capacity)
 {
+    address &= memory->address_mask;
     size_t count = 0;
     while (size) {
         Area *area = area_at(memory, address);
@@ -234,6 +247,7 @@ static void note_host_write(GuestMemory *memory, MemoryChange change)
 
 void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size)
 {
+    address &= memory->address_mask;
     note_host_write(memory,
                     (MemoryChange){CHANGE_WRITE, .region = {address, .end = address + size}});
 }
@@ -241,12 +255,14 @@ void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size)
 void mem_wrote_from_file(GuestMemory *memory, GuestAddr address, uint64_t size, int fd,
                          int64_t offset)
 {
+    address &= memory->address_mask;
     const Region range = {address, address + size, .file_offset = (uint64_t)offset};
     note_host_write(memory, (MemoryChange){CHANGE_WRITE, range, fd, .from_file = true});
 }
 
 void *mem_shared_address(GuestMemory *memory, GuestAddr address)
 {
+    address &= memory->address_mask;
     const Area *area = area_at(memory, address);
     return allows(area, ACCESS_READ) && area->region.shared ? area_host(memory, area, address)
                                                             : NULL;

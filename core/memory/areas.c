@@ -120,9 +120,9 @@ static bool continues(const Area *lower, const Area *upper)
 {
     const Region *a = &lower->region;
     const Region *b = &upper->region;
-    return a->end == b->start && lower->origin == upper->origin && lower->born == upper->born &&
-           a->permissions == b->permissions && a->kind == b->kind && a->name == b->name &&
-           a->tag == b->tag && a->shared == b->shared &&
+    return a->end == b->start && b->start % SLICE_SIZE != 0 && lower->origin == upper->origin &&
+           lower->born == upper->born && a->permissions == b->permissions && a->kind == b->kind &&
+           a->name == b->name && a->tag == b->tag && a->shared == b->shared &&
            a->file_offset + area_size(lower) == b->file_offset &&
            lower->file_backed == upper->file_backed && lower->backing == upper->backing &&
            (!lower->backing || lower->backing_offset + area_size(lower) == upper->backing_offset);

@@ -1,4 +1,4 @@
-/* The host memory behind regions: one reserved range, or a mapping for each. */
+/* The host memory behind regions: the reserved slices, or a mapping for each. */
 #include "core/memory/internal.h"
 
 #include "core/base/alloc.h"
@@ -11,11 +11,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    EMPTY = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-    HIGHEST_USUAL_FLOOR = 1 << 16, /* of vm.mmap_min_addr */
-};
-
 void out_of_host_mappings(void)
 {
     fatal("the host allows no more memory mappings (see vm.max_map_count)");
@@ -24,46 +19,6 @@ void out_of_host_mappings(void)
 static uint64_t host_page_size(void)
 {
     return (uint64_t)getpagesize();
-}
-
-static size_t margin(const GuestMemory *memory)
-{
-    return memory->limit > 1ULL << ADDRESS_BITS_ARM ? DIRECT_MARGIN_AARCH64 : DIRECT_MARGIN;
-}
-
-static bool reserve_from_zero(GuestMemory *memory, GuestAddr lowest)
-{
-    for (GuestAddr floor = GUEST_PAGE_SIZE; floor <= min_u64(lowest, HIGHEST_USUAL_FLOOR);
-         floor *= 2) {
-        void *wanted = (void *)floor; // NOLINT(performance-no-int-to-ptr)
-        size_t size = memory->limit + margin(memory) - floor;
-        void *range = mmap(wanted, size, PROT_NONE, EMPTY | MAP_FIXED_NOREPLACE, -1, 0);
-        if (range == wanted) {
-            memory->reservation = range;
-            memory->reservation_size = size;
-            memory->floor = floor;
-            return true;
-        }
-        if (range != MAP_FAILED)
-            munmap(range, size);
-    }
-    return false;
-}
-
-void backing_reserve(GuestMemory *memory, GuestAddr lowest)
-{
-    if (host_page_size() != GUEST_PAGE_SIZE)
-        return;
-    if (!reserve_from_zero(memory, lowest)) {
-        size_t size = memory->limit + 2 * margin(memory);
-        void *range = mmap(NULL, size, PROT_NONE, EMPTY, -1, 0);
-        if (range == MAP_FAILED)
-            return;
-        memory->reservation = range;
-        memory->reservation_size = size;
-        memory->base = (uintptr_t)range + margin(memory);
-    }
-    memory->direct = true;
 }
 
 static int adopt(Area *area, void *host, uint64_t size, uint64_t offset)
@@ -102,9 +57,11 @@ int backing_create(Area *area, int fd)
     return adopt(area, host, size, lead);
 }
 
-int backing_ensure(const GuestMemory *memory, Area *area)
+int backing_ensure(GuestMemory *memory, Area *area)
 {
-    return memory->direct || area->backing ? 0 : backing_create(area, -1);
+    if (area_has_memory(memory, area))
+        return 0;
+    return memory->direct ? slice_place(memory, area->region.start) : backing_create(area, -1);
 }
 
 /* Where host pages are larger than the guest's, the ends of a range share theirs with others. */
@@ -171,8 +128,15 @@ static int move_pages(uint8_t *from, uint8_t *to, uint64_t size)
 
 static int map_empty(GuestMemory *memory, GuestAddr start, GuestAddr end, int protection)
 {
-    void *host = area_host(memory, &(Area){0}, start);
-    return mmap(host, end - start, protection, EMPTY | MAP_FIXED, -1, 0) == MAP_FAILED ? -errno : 0;
+    for (GuestAddr stop; start < end; start = stop) {
+        stop = end_in_slice(start, end);
+        if (protection == PROT_NONE && !slice_is_placed(memory, start))
+            continue;
+        if (slice_place(memory, start) || mmap(direct_host(memory, start), stop - start, protection,
+                                               EMPTY_MAPPING | MAP_FIXED, -1, 0) == MAP_FAILED)
+            return -errno;
+    }
+    return 0;
 }
 
 int backing_clear(GuestMemory *memory, GuestAddr start, GuestAddr end)
@@ -195,21 +159,31 @@ int backing_install(GuestMemory *memory, Area *area)
         return map_empty(memory, region->start, region->end, page_protection(memory, area, 0));
 
     area->backing = NULL;
-    int error = move_pages(backing->host + area->backing_offset,
-                           area_host(memory, area, region->start), area_size(area));
+    int error = 0;
+    for (GuestAddr at = region->start, stop; !error && at < region->end; at = stop) {
+        stop = end_in_slice(at, region->end);
+        error = slice_place(memory, at)
+                    ?: move_pages(backing->host + area->backing_offset + (at - region->start),
+                                  direct_host(memory, at), stop - at);
+    }
     if (error) {
         munmap(backing->host, backing->size);
         fill_hole(memory, region);
     }
     free(backing);
-    return error ? error : pages_protect(memory, area, region->start, region->end);
+    for (GuestAddr at = region->start; !error && at < region->end;
+         at = end_in_slice(at, region->end))
+        error = pages_protect(memory, area, at, end_in_slice(at, region->end));
+    return error;
 }
 
 int backing_evict(GuestMemory *memory, Area *area)
 {
+    if (!area_has_memory(memory, area))
+        return 0;
     uint8_t *from = area_host(memory, area, area->region.start);
     uint64_t size = area_size(area);
-    int error = adopt(area, mmap(NULL, size, PROT_NONE, EMPTY, -1, 0), size, 0);
+    int error = adopt(area, mmap(NULL, size, PROT_NONE, EMPTY_MAPPING, -1, 0), size, 0);
     if (error)
         return error;
     if (move_pages(from, area->backing->host, size))
@@ -269,7 +243,7 @@ int backing_extend(GuestMemory *memory, const Area *area, Area *tail)
 
 int backing_discard(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
 {
-    if (!memory->direct && !area->backing)
+    if (!area_has_memory(memory, area))
         return 0;
     uint8_t *host = area_host(memory, area, start);
     uint8_t *inner = host;

@@ -6,12 +6,32 @@
 #include <signal.h>
 #include <ucontext.h>
 
-/* The reserved range has this much inaccessible room on either side. */
+/*
+ * The address space is cut into slices, each of which lies in one reserved range of the host's. A
+ * guest with 40 address bits or fewer has only the first.
+ */
+#define SLICE_SIZE (1ULL << SLICE_BITS)
+enum {
+    SLICE_BITS = 40
+};
+
+/* A slice has this much room on either side, which holds nothing but the guest's next slices. */
 #define DIRECT_MARGIN (1ULL << 20)
 #define DIRECT_MARGIN_AARCH64 (1ULL << 37) /* a scaled 32-bit index cannot pass it */
 
-/* False if there is no reserved range. The base is 0 where the host's lowest addresses are free. */
-bool mem_direct_base(const GuestMemory *memory, uintptr_t *base);
+/*
+ * What to add to an address, or to any other in its slice, to get the host's. False if the slice
+ * has no place yet; after that the answer never changes. The first slice has a place unless there
+ * is no direct access at all, and its offset is 0 where the host's lowest addresses are free.
+ */
+bool mem_direct_offset(const GuestMemory *memory, GuestAddr address, uintptr_t *offset);
+
+/*
+ * The addresses that have all of these bits share one offset. Where such an address also has a bit
+ * that the guest lacks, adding the offset gives nothing that the host maps. 0 if there is no
+ * window.
+ */
+GuestAddr mem_upper_window(const GuestMemory *memory);
 
 /*
  * The host address of the page at `page`, if the guest may access it in that way and nothing

@@ -38,22 +38,31 @@ typedef enum PageMark {
 enum {
     AREA_CACHE_SIZE = 128,
     MARKS_PER_LEAF = 1 << 14,
+    MAX_SLICES = 1 << (ADDRESS_BITS_AARCH64 - SLICE_BITS),
+    EMPTY_MAPPING = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
 };
+
+/* No area lies in more than one. */
+typedef struct Slice {
+    bool is_placed;   /* until then, it holds only inaccessible zeroes */
+    uintptr_t offset; /* from a guest address to the host's */
+    uint8_t **marks;  /* a set of PageMark for each page, in leaves; all made on demand */
+} Slice;
 
 struct GuestMemory {
     GuestAddr floor, limit; /* what can be mapped */
+    GuestAddr address_mask; /* see mem_ignore_tags */
     bool direct;
     bool has_shared; /* a writable shared area, at any time */
     bool is_passing_copy;
-    uintptr_t base;
-    void *reservation;
-    size_t reservation_size;
+    Slice slices[MAX_SLICES];
+    GuestAddr upper_window;
+    struct iovec *reservations; /* an stb_ds array */
 
     RB_HEAD(AreaTree, Area) areas;
     Area *recent[AREA_CACHE_SIZE]; /* by page number */
     uint64_t origins;
     struct InternedName *names;
-    uint8_t **marks; /* a set of PageMark for each page, in leaves made on demand */
     PageListener listener;
     MemoryObserver observer;
     UseObserver *use_observer;
@@ -81,11 +90,34 @@ static inline uint64_t area_size(const Area *area)
     return area->region.end - area->region.start;
 }
 
+static inline bool slice_is_placed(const GuestMemory *memory, GuestAddr address)
+{
+    return memory->slices[address / SLICE_SIZE].is_placed;
+}
+
+/* Where the part of [start, end) that lies in the slice of `start` ends. */
+static inline GuestAddr end_in_slice(GuestAddr start, GuestAddr end)
+{
+    return min_u64(end, align_down(start, SLICE_SIZE) + SLICE_SIZE);
+}
+
+static inline uint8_t *direct_host(const GuestMemory *memory, GuestAddr address)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return (uint8_t *)(memory->slices[address / SLICE_SIZE].offset + address);
+}
+
+/* False for an inaccessible area that has not needed any yet, and so holds zeroes. */
+static inline bool area_has_memory(const GuestMemory *memory, const Area *area)
+{
+    return area->backing || slice_is_placed(memory, area->region.start);
+}
+
 static inline uint8_t *area_host(const GuestMemory *memory, const Area *area, GuestAddr address)
 {
     if (area->backing)
         return area->backing->host + area->backing_offset + (address - area->region.start);
-    return (uint8_t *)(memory->base + address); // NOLINT(performance-no-int-to-ptr)
+    return direct_host(memory, address);
 }
 
 /* areas.c: the tree. */
@@ -116,12 +148,11 @@ static inline Area *area_at(GuestMemory *memory, GuestAddr address)
 /* backing.c: host memory. Results are 0 or a negative errno. */
 
 _Noreturn void out_of_host_mappings(void);
-void backing_reserve(GuestMemory *memory, GuestAddr lowest);
 /* Gives the area host memory outside the reserved range. */
 int backing_create(Area *area, int fd);
 void backing_release(Area *area);
 /* Gives host memory to an area that was left without. */
-int backing_ensure(const GuestMemory *memory, Area *area);
+int backing_ensure(GuestMemory *memory, Area *area);
 /* Direct mode: moves the area's backing, or else fresh zeroes, to its place in the range. */
 int backing_install(GuestMemory *memory, Area *area);
 /* Direct mode: the reverse. The area has a backing afterwards. */
@@ -140,15 +171,25 @@ int backing_sync(GuestMemory *memory, const Area *area, GuestAddr start, GuestAd
 
 bool can_reserve_addresses(uint64_t size);
 
+/* slices.c */
+
+/* Turns direct mode on, if the host allows it. */
+void slices_reserve(GuestMemory *memory, GuestAddr lowest);
+void slices_release(GuestMemory *memory);
+/* Direct mode: gives the slice of an address a place, unless it has one. 0 or -ENOMEM. */
+int slice_place(GuestMemory *memory, GuestAddr address);
+
 /* marks.c: what is known of single pages, and the host protection that follows. */
 
 static inline unsigned page_marks(const GuestMemory *memory, GuestAddr address)
 {
-    uint64_t page = address / GUEST_PAGE_SIZE;
-    const uint8_t *leaf = memory->marks[page / MARKS_PER_LEAF];
+    uint64_t page = address % SLICE_SIZE / GUEST_PAGE_SIZE;
+    uint8_t *const *leaves = memory->slices[address / SLICE_SIZE % MAX_SLICES].marks;
+    const uint8_t *leaf = leaves ? leaves[page / MARKS_PER_LEAF] : NULL;
     return leaf ? leaf[page % MARKS_PER_LEAF] : 0;
 }
 
+void marks_free(GuestMemory *memory);
 void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks);
 /* What may be done to a page of `area` with nobody hearing of it: PROT_READ and PROT_WRITE. */
 static inline int page_protection(const GuestMemory *memory, const Area *area, unsigned marks)

@@ -18,20 +18,15 @@ typedef struct InternedName {
     char *key;
 } InternedName;
 
-static size_t leaf_count(const GuestMemory *memory)
-{
-    return memory->limit / GUEST_PAGE_SIZE / MARKS_PER_LEAF + 1;
-}
-
 GuestMemory *mem_create(GuestAddr lowest, unsigned address_bits, bool allow_direct)
 {
     GuestMemory *memory = NEW(GuestMemory);
     memory->floor = GUEST_PAGE_SIZE;
     memory->limit = 1ULL << address_bits;
-    memory->marks = alloc_zeroed(leaf_count(memory), sizeof(uint8_t *));
+    mem_ignore_tags(memory, false);
     sh_new_arena(memory->names);
     if (allow_direct)
-        backing_reserve(memory, lowest ? lowest : UINT64_MAX);
+        slices_reserve(memory, lowest ? lowest : UINT64_MAX);
     host_fault_install();
     return memory;
 }
@@ -46,19 +41,10 @@ void mem_destroy(GuestMemory *memory)
         Area area = area_extract(memory, RB_ROOT(&memory->areas));
         backing_release(&area);
     }
-    if (memory->direct)
-        munmap(memory->reservation, memory->reservation_size);
-    for (size_t i = 0; i < leaf_count(memory); i++)
-        free(memory->marks[i]);
-    free(memory->marks);
+    slices_release(memory);
+    marks_free(memory);
     shfree(memory->names);
     free(memory);
-}
-
-bool mem_direct_base(const GuestMemory *memory, uintptr_t *base)
-{
-    *base = memory->base;
-    return memory->direct;
 }
 
 static const char *intern(GuestMemory *memory, const char *name)
@@ -132,6 +118,8 @@ static int place(GuestMemory *memory, Area *area)
     bool shared = area->region.shared;
     memory->has_shared |= shared && !area->read_only;
     area_insert(memory, area);
+    for (GuestAddr at = start; (at = end_in_slice(at, end)) < end;)
+        areas_isolate(memory, at, at);
     /* The engine looks for shared regions, whose atomics must be the host's. */
     if (shared && memory->listener.pages_changed)
         memory->listener.pages_changed(memory->listener.context, start, end);

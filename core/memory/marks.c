@@ -4,12 +4,32 @@
 #include "core/base/alloc.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+
+#define LEAF_SPAN ((uint64_t)MARKS_PER_LEAF * GUEST_PAGE_SIZE)
+
+static size_t leaves_per_slice(const GuestMemory *memory)
+{
+    return min_u64(memory->limit, SLICE_SIZE) / LEAF_SPAN + 1;
+}
+
+void marks_free(GuestMemory *memory)
+{
+    for (Slice *slice = memory->slices; slice < memory->slices + MAX_SLICES; slice++) {
+        for (size_t i = 0; slice->marks && i < leaves_per_slice(memory); i++)
+            free(slice->marks[i]);
+        free(slice->marks);
+    }
+}
 
 void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks)
 {
-    uint64_t number = page / GUEST_PAGE_SIZE;
-    uint8_t **leaf = &memory->marks[number / MARKS_PER_LEAF];
+    Slice *slice = &memory->slices[page / SLICE_SIZE];
+    if (!slice->marks)
+        slice->marks = alloc_zeroed(leaves_per_slice(memory), sizeof *slice->marks);
+    uint64_t number = page % SLICE_SIZE / GUEST_PAGE_SIZE;
+    uint8_t **leaf = &slice->marks[number / MARKS_PER_LEAF];
     if (!*leaf)
         *leaf = alloc_zeroed(MARKS_PER_LEAF, 1);
     (*leaf)[number % MARKS_PER_LEAF] = (uint8_t)marks;
@@ -19,11 +39,12 @@ void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks)
 static GuestAddr page_next_marked(const GuestMemory *memory, GuestAddr start, GuestAddr end,
                                   unsigned marks)
 {
-    const uint64_t leaf_span = (uint64_t)MARKS_PER_LEAF * GUEST_PAGE_SIZE;
     for (GuestAddr page = align_down(start, GUEST_PAGE_SIZE); page < end;) {
         if (page_marks(memory, page) & marks)
             return page;
-        page = align_up(page + 1, memory->marks[page / leaf_span] ? GUEST_PAGE_SIZE : leaf_span);
+        uint8_t *const *leaves = memory->slices[page / SLICE_SIZE].marks;
+        const bool has_leaf = leaves && leaves[page % SLICE_SIZE / LEAF_SPAN];
+        page = align_up(page + 1, has_leaf ? GUEST_PAGE_SIZE : leaves ? LEAF_SPAN : SLICE_SIZE);
     }
     return end;
 }
@@ -37,7 +58,7 @@ static void tell_pages_changed(GuestMemory *memory, GuestAddr start, GuestAddr e
 int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
 {
     tell_pages_changed(memory, start, end);
-    while (memory->direct && start < end) {
+    while (start < end && slice_is_placed(memory, start)) {
         int protection = page_protection(memory, area, page_marks(memory, start));
         bool unmarked_alike = protection == page_protection(memory, area, 0);
         GuestAddr stop = start;

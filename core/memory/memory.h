@@ -1,8 +1,8 @@
 /*
  * The guest's address space: named regions with permissions, and checked access to them.
  *
- * Where the host allows, guest address A lives at `mem_direct_base() + A` inside one reserved
- * range whose host protection follows the guest's, so generated code needs no check of its own.
+ * Where the host allows, guest memory lies in a few reserved ranges (direct.h) whose host
+ * protection follows the guest's, so generated code needs no check of permissions.
  * Otherwise each region has host memory of its own, and the engine goes through its TLB.
  *
  * Addresses and lengths are untrusted: any value is safe to pass.
@@ -15,9 +15,16 @@
 #include <sys/uio.h>
 
 enum {
-    GUEST_PAGE_SIZE = 4096,
+    GUEST_PAGE_SIZE = 4096, /* the smallest; Target.page_size is what the guest sees */
     ADDRESS_BITS_ARM = 32,
-    ADDRESS_BITS_AARCH64 = 39,
+    ADDRESS_BITS_AARCH64 = 48, /* the most */
+    FEWEST_ADDRESS_BITS_AARCH64 = 39,
+    LARGEST_PAGE_SIZE = 1 << 16,
+    /*
+     * Shadow memory is indexed by these low bits of an AArch64 address, as the host has no room for
+     * more. They keep apart all the places where Linux puts things of its own accord.
+     */
+    SHADOW_ADDRESS_BITS = 42,
 };
 
 /* A set of Access bits. As on ARM hardware, any permission implies reading. */
@@ -91,6 +98,9 @@ const Region *mem_region_at_or_after(const GuestMemory *memory, GuestAddr addres
 
 /* The start of the highest free `size` bytes within [low, high), or 0. */
 GuestAddr mem_find_free(const GuestMemory *memory, uint64_t size, GuestAddr low, GuestAddr high);
+
+/* Whether the functions from here on ignore the top byte of an address. At first they do not. */
+void mem_ignore_tags(GuestMemory *memory, bool ignore);
 
 /* Access with the guest's permissions. */
 

@@ -95,7 +95,12 @@ int print_version(Settings *settings)
 int print_cpus(Settings *settings)
 {
     (void)settings;
-    for (const CpuModel *cpu = cpu_models; cpu < cpu_models + cpu_model_count; cpu++)
-        printf("%-13s %-13s %s\n", cpu->name, cpu->core, cpu->architecture);
+    for (const CpuModel *cpu = cpu_models; cpu < cpu_models + cpu_model_count; cpu++) {
+        printf("%-13s %-13s %s", cpu->name, cpu->core, cpu->architecture);
+        if (cpu->page_size)
+            printf(", with %u KiB pages and %u address bits", cpu->page_size >> 10,
+                   cpu->address_bits);
+        putchar('\n');
+    }
     return finish();
 }

@@ -30,6 +30,9 @@ static const Choice reaches[] = {{"off", .value = NETWORK_OFF},
 static const Choice fault_actions[] = {{"stop", .value = false}, {"continue", .value = true}, {0}};
 static const Choice trace_formats[] = {
     {"text", .value = TRACE_TEXT}, {"jsonl", .value = TRACE_JSONL}, {0}};
+static const Choice address_widths[] = {
+    {"39", .value = 39}, {"47", .value = 47}, {"48", .value = 48}, {0}};
+
 static const Choice checks[] = {
     {"heap", .value = FINDS_BUGS, .tool = &heap_tool},
     {"uninit", .value = FINDS_BUGS, .tool = &uninit_tool},
@@ -64,6 +67,10 @@ const Option options[] = {
 
     {"cpu", "NAME", FOR_CPU, take_cpu, FIELD(run.cpu),
      .help = "the core or board; `--cpu help` lists them"},
+    {"page-size", "SIZE", FOR_GUEST | FOR_SCAN, take_page_size, LINUX(page_size), .letter = 'p',
+     .help = "of the Linux kernel: 4K, 16K or 64K", .is_rare = true},
+    {"address-bits", "N", FOR_GUEST, take_choice, LINUX(address_bits),
+     .help = "of an AArch64 Linux kernel: 39, 47 or 48", .choices = address_widths, .is_rare = true},
     {"os", "NAME", FOR_GUEST, take_choice_name, FIELD(run.system),
      .help = "linux, 3ds or semihosting; by default the file tells", .choices = systems, .is_rare = true},
     {"engine", "NAME", FOR_GUEST, take_choice, MACHINE(engine),
@@ -171,7 +178,6 @@ const Option options[] = {
     {"kernel-release", "RELEASE", FOR_GUEST, take_text, LINUX(release), .letter = 'r'},
     {"strace", NULL, FOR_TRACING, take_strace, MACHINE(traces), .help = NULL},
     {"qemu-log", "ITEM", FOR_TRACING, take_qemu_log, MACHINE(traces), .letter = 'd'},
-    {NULL, "SIZE", FOR_GUEST, take_qemu_page_size, .letter = 'p'},
     {NULL, "ADDRESS", FOR_GUEST, take_qemu_tuning, .letter = 'B'},
     {"singlestep", NULL, FOR_GUEST, take_qemu_tuning, .help = NULL},
     {"one-insn-per-tb", NULL, FOR_GUEST, take_qemu_tuning, .help = NULL},

@@ -1,7 +1,6 @@
 /* Each of qemu-user's options and variables works here or is refused by name. */
 #include "frontend/cli/qemu.h"
 
-#include "frontend/cli/numbers.h"
 #include "frontend/cli/values.h"
 
 #include <string.h>
@@ -21,7 +20,7 @@ const QemuVariable qemu_variables[] = {
     {"QEMU_LOG", .option = "d"},
     {"QEMU_DFILTER", .option = "dfilter"},
     {"QEMU_LOG_FILENAME", .option = "trace-file", .needs_trace = true},
-    {"QEMU_PAGESIZE", .option = "p"},
+    {"QEMU_PAGESIZE", .option = "page-size"},
     {"QEMU_SINGLESTEP", .option = "singlestep"},
     {"QEMU_ONE_INSN_PER_TB", .option = "one-insn-per-tb"},
     {"QEMU_TB_SIZE", .option = "tb-size"},
@@ -50,14 +49,6 @@ bool take_qemu_log(const OptionUse *use)
     return fail(use->failure, STATUS_OWN_FAILURE,
                 "%s takes only strace, not '%s'; --trace has faultline's own traces", use->spelling,
                 use->value);
-}
-
-bool take_qemu_page_size(const OptionUse *use)
-{
-    uint64_t size;
-    return (parse_size(use->value, &size) && size == GUEST_PAGE_SIZE) ||
-           fail(use->failure, STATUS_OWN_FAILURE, "%s takes only %d, not '%s'", use->spelling,
-                GUEST_PAGE_SIZE, use->value);
 }
 
 bool refuse_qemu_option(const OptionUse *use)

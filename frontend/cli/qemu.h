@@ -15,5 +15,4 @@ extern const QemuVariable qemu_variables[];
 /* For an option that tunes qemu-user in a way that no program can see. */
 bool take_qemu_tuning(const OptionUse *use);
 bool take_qemu_log(const OptionUse *use);
-bool take_qemu_page_size(const OptionUse *use);
 bool refuse_qemu_option(const OptionUse *use);

@@ -133,6 +133,16 @@ static const Choice *choose(const OptionUse *use, const Choice *choices, const c
     return NULL;
 }
 
+bool take_page_size(const OptionUse *use)
+{
+    uint64_t size = 0;
+    if (!parse_size(use->value, &size) || (size != 4 << 10 && size != 16 << 10 && size != 64 << 10))
+        return fail(use->failure, STATUS_OWN_FAILURE, "%s takes 4K, 16K or 64K, not '%s'",
+                    use->spelling, use->value);
+    *(unsigned *)use->field = (unsigned)size;
+    return true;
+}
+
 bool take_choice(const OptionUse *use)
 {
     const Choice *choice = choose(use, use->option->choices, use->value);

@@ -15,6 +15,7 @@ bool take_schedule(const OptionUse *use);               /* an stb_ds array of Tu
 bool take_port(const OptionUse *use);                   /* Optional */
 bool take_seconds(const OptionUse *use);                /* Optional, in nanoseconds */
 bool take_frame_time(const OptionUse *use);             /* uint64_t, in nanoseconds */
+bool take_page_size(const OptionUse *use);              /* unsigned */
 bool take_positive_size(const OptionUse *use);          /* uint64_t */
 bool take_positive_count(const OptionUse *use);         /* uint64_t */
 

@@ -159,7 +159,7 @@ static void check_tables(Scan *scan, const ScannedFile *file, const Function *on
     arrfree(findings);
 }
 
-static void scan_file(Scan *scan, ScannedFile *file, bool is_program)
+static void scan_file(Scan *scan, ScannedFile *file, const char *path, bool is_program)
 {
     const MachineOptions *options = &scan->settings->run.machine;
     const Listing *listing = file->listing;
@@ -181,6 +181,9 @@ static void scan_file(Scan *scan, ScannedFile *file, bool is_program)
                    grouped(listing->unexplored).text);
         text_end_line(&scan->out);
     }
+    Finding *misaligned = only ? NULL : scan_segments(path, scan->target.page_size);
+    if (misaligned)
+        record(scan, misaligned);
     report_lacks(scan, file, only);
     /* The system's libraries are not the user's to mend. */
     if (machine_options_have_tool(options, &cfi_tool) && (is_program || only))
@@ -203,7 +206,7 @@ static void scan_each_library(Scan *scan)
         Failure ignored;
         if (libraries[i].path &&
             scan_open(&file, libraries[i].path, options->linux_options.sysroot, &ignored)) {
-            scan_file(scan, &file, false);
+            scan_file(scan, &file, libraries[i].path, false);
             scan_close(&file);
             continue;
         }
@@ -235,6 +238,8 @@ static bool choose_target(const RunOptions *options, Target *target, Failure *fa
         target->cpu = elf_file_default_cpu(elf, &target->cpu_reason);
     }
     elf_file_close(elf);
+    if (target->platform == &linux_platform)
+        linux_choose_kernel(&options->linux_options, target);
     if (target->arch == ARCH_AARCH64 && !cpu_model_has(target->cpu, FEATURE_AARCH64))
         return fail(failure, STATUS_OWN_FAILURE, "%s is an AArch64 program, and %s has no AArch64",
                     options->program, target->cpu->name);
@@ -253,7 +258,7 @@ static bool scan_program(Scan *scan, Failure *failure)
     if (!choose_target(options, &scan->target, failure) ||
         !scan_open(&file, options->program, options->linux_options.sysroot, failure))
         return false;
-    scan_file(scan, &file, true);
+    scan_file(scan, &file, options->program, true);
     scan_each_library(scan);
     report_frames(scan, &file);
     scan_close(&file);

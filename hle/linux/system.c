@@ -58,6 +58,8 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
     Thread *thread = task->owner;
     if (fault->kind == FAULT_UNMAPPED && mapping_grow_down(process, fault->address))
         return true;
+    if (fault->kind == FAULT_PAST_FILE_END && mapping_pad_file(process, fault->address))
+        return true;
     if (thread_stack_enlarge(thread, fault))
         return true;
     limits_restore_host(process);
@@ -76,6 +78,7 @@ static void on_resuming(void *system, Task *task)
     Thread *thread = task->owner;
     if (process->running != thread)
         clocks_switch_to(process, thread);
+    mem_ignore_tags(process->memory, thread->passes_tagged_addresses);
     while (thread->call.parked && !task_is_waiting(task))
         call_retry(thread);
     if (!thread->call.parked && signals_due(thread))
@@ -155,6 +158,7 @@ static void on_finish(void *system)
         fault_forget(thread);
     }
     vfork_release_parent(process);
+    refusals_report(process);
 }
 
 static void on_destroy(void *system)
@@ -176,6 +180,13 @@ static const SystemHooks linux_calls = {
     .destroy = on_destroy,
     .instructions_per_second = SECOND_NS,
 };
+
+void linux_choose_kernel(const LinuxOptions *options, Target *target)
+{
+    target->page_size = options->page_size ?: target->cpu->page_size ?: GUEST_PAGE_SIZE;
+    target->address_bits = target->arch == ARCH_ARM ? ADDRESS_BITS_ARM
+        : options->address_bits ?: target->cpu->address_bits ?: ADDRESS_BITS_AARCH64;
+}
 
 static bool choose_target(const RunOptions *options, const ElfFile *elf, const ElfFile *loader,
                           Target *target, Failure *failure)
@@ -199,6 +210,7 @@ static bool choose_target(const RunOptions *options, const ElfFile *elf, const E
     if (elf->arch == ARCH_AARCH64 && !cpu_model_has(target->cpu, FEATURE_AARCH64))
         return fail(failure, STATUS_OWN_FAILURE, "%s is an AArch64 program, which %s cannot run",
                     elf->path, target->cpu->name);
+    linux_choose_kernel(&options->linux_options, target);
     return true;
 }
 

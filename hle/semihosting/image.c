@@ -125,7 +125,7 @@ static bool map_segments(Semihost *semihost, const ElfFile *elf, Failure *failur
         if (segment->permissions & ACCESS_WRITE)
             segment->permissions = PERM_RWX;
     }
-    if (!elf_file_map(elf, semihost->memory, 0, failure))
+    if (!elf_file_map(elf, semihost->memory, 0, GUEST_PAGE_SIZE, failure))
         return false;
     for (size_t i = 0; i < elf->segment_count; i++) {
         const ElfSegment *segment = &elf->segments[i];

@@ -19,7 +19,7 @@ PLACES = """
             return *(volatile char *)((uintptr_t)places[atoi(argv[1])] & UINT32_MAX);
     }"""
 # What Linux gives with randomisation off: the program's base, and the top of the mappings.
-LINUX = {"armhf": (0x400000, 0xB7000000), "arm64": (0x5555550000, 0x7FF8000000)}
+LINUX = {"armhf": (0x400000, 0xB7000000), "arm64": (0xAAAAAAAA0000, 0xFFFFF8000000)}
 
 
 @on_ports("armhf", "arm64")

@@ -54,7 +54,7 @@ def test_options_that_no_program_can_see_are_accepted(words):
 
 
 @pytest.mark.parametrize(
-    "words", ["-R 1G", "-d in_asm", "-dfilter 0..1", "-plugin x", "-p 65536", "-perfmap", "-rare"]
+    "words", ["-R 1G", "-d in_asm", "-dfilter 0..1", "-plugin x", "-p 8192", "-perfmap", "-rare"]
 )
 def test_the_rest_are_refused_by_name(words):
     result = faultline(*words.split(), rom("armhf", "hello"))

@@ -35,10 +35,22 @@ bool replay_note_target(Replay *replay, const Record *record)
     const Platform *platform = platform_numbered(replay, n[0]);
     if (record->kind != RECORD_MACHINE || !platform || n[1] > ARCH_AARCH64)
         return false;
+    /* Each is 0 in a recording from before there was a choice. */
+    const uint64_t page_size = n[5] ?: GUEST_PAGE_SIZE, bits = n[6];
+    const bool bits_are_possible =
+        n[1] == ARCH_ARM ? bits == ADDRESS_BITS_ARM
+                         : bits >= FEWEST_ADDRESS_BITS_AARCH64 && bits <= ADDRESS_BITS_AARCH64;
+    if (page_size % GUEST_PAGE_SIZE || LARGEST_PAGE_SIZE % page_size ||
+        (bits && !bits_are_possible))
+        return false;
     char *texts = alloc_string((const char *)record->bytes);
     char *rest = texts;
-    Target target = {platform, (Arch)n[1], cpu_model_named(strsep(&rest, "\n")),
-                     .lowest_address = n[2]};
+    Target target = {platform,
+                     (Arch)n[1],
+                     cpu_model_named(strsep(&rest, "\n")),
+                     .lowest_address = n[2],
+                     .page_size = (unsigned)page_size,
+                     .address_bits = (unsigned)bits};
     target.cpu_reason = replay_keep_text(replay, rest ? strsep(&rest, "\n") : "");
     target.program = replay_keep_text(replay, rest ? rest : "");
     free(texts);

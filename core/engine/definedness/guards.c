@@ -372,7 +372,7 @@ void probes_track_definedness(Probes *probes)
 void definedness_start(const DefinednessHooks *hooks)
 {
     shadow.hooks = *hooks;
-    shadow_memory_create(engine_is_64_bit() ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM);
+    shadow_memory_create(engine_is_64_bit() ? SHADOW_ADDRESS_BITS : ADDRESS_BITS_ARM);
 }
 
 void definedness_end(void)

@@ -72,6 +72,7 @@ static uint64_t untouched_bytes(uint64_t bytes)
 
 uint64_t shadow_load(GuestAddr address, unsigned size, UndefinedOrigin *origin)
 {
+    const GuestAddr unindexed = address & ~shadow.address_mask;
     address &= shadow.address_mask;
     uint64_t bytes;
     memcpy(&bytes, shadow.bytes + address, sizeof bytes);
@@ -80,7 +81,7 @@ uint64_t shadow_load(GuestAddr address, unsigned size, UndefinedOrigin *origin)
         return 0;
     address += (unsigned)__builtin_ctzll(bytes) / 8;
     *origin = shadow.bytes[address] == UNTOUCHED
-                  ? shadow.hooks.origin_of(shadow.hooks.context, address)
+                  ? shadow.hooks.origin_of(shadow.hooks.context, without_tag(unindexed + address))
                   : *origin_at(address);
     return bytes | (untouched_bytes(bytes) >> 7) * UINT8_MAX;
 }
@@ -94,9 +95,9 @@ static bool others_can_write(GuestAddr address)
 
 void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, UndefinedOrigin origin)
 {
-    address &= shadow.address_mask;
     const uint64_t stored = UINT64_MAX >> (64 - 8 * size);
-    undefined &= engine.real_atomics && others_can_write(address) ? 0 : stored;
+    undefined &= engine.real_atomics && others_can_write(without_tag(address)) ? 0 : stored;
+    address &= shadow.address_mask;
     undefined &= ~(untouched_bytes(undefined) >> 7);
     uint64_t bytes;
     memcpy(&bytes, shadow.bytes + address, sizeof bytes);

@@ -61,7 +61,7 @@ typedef enum IrOp {
     IR_ARGUMENT,         /* number `kind` of the next call */
     IR_ACCESSED,         /* makes the AccessCall at `imm`, with the address a */
     IR_COUNT,            /* adds a, or else one, to the CountId `imm`, unless that is 0 */
-    IR_CHECK,            /* refuses the instruction if a has any bit of `imm` */
+    IR_CHECK,            /* refuses the instruction if a has any bit of `imm`; see CHECK_ */
     IR_GUARD,            /* the Guard at `imm` fails if a holds */
     IR_CHECK_CALL_DEPTH, /* refuses it if the shadow stack is full */
     IR_SP_FALLS,         /* by `imm` */
@@ -127,8 +127,12 @@ enum {
     LABEL_ASIDE = 1,
     BRANCH_ASIDE = 1, /* to such a label */
     BRANCH_IF_ZERO = 2,
-    HOST_MEMORY = 1,    /* the `kind` of a load or store that is not the guest's */
-    WRITE_LOW_HALF = 1, /* the `kind` of a 16-byte write whose upper half is to be zero */
+    HOST_MEMORY = 1,            /* the `kind` of a load or store that is not the guest's */
+    GUEST_MEMORY_BY_OFFSET = 2, /* and of one of the guest's whose address is already the host's */
+    /* Bits of the `kind` of a check. */
+    CHECK_FOR_MISSING_BITS = 1, /* it fails if the value lacks any of the bits */
+    CHECK_OF_WINDOW = 2,        /* a failure has the instruction translated for WINDOW_ANY */
+    WRITE_LOW_HALF = 1,         /* the `kind` of a 16-byte write whose upper half is to be zero */
 };
 
 typedef struct Node {

@@ -2,7 +2,8 @@
  * Accesses to the CPU's state and to guest memory.
  *
  * A guest access is one host instruction. A 32-bit address cannot leave the reserved range. A
- * 64-bit one is a base that has been tested in this block, plus terms that the margin can absorb.
+ * 64-bit one is a base that has been tested in this block (addresses.c), plus terms that the
+ * margin can absorb.
  */
 #include "core/engine/lift/lifter.h"
 
@@ -132,7 +133,7 @@ static Node with_one_base(Ref address, Node access)
     for (Ref earlier = lifter.first_node; earlier < address; earlier++) {
         const Node *n = node(earlier);
         if (n->op == IR_SUM && n->wide && n->a == access.a && n->b == access.b &&
-            n->shift == access.shift && !n->imm && n->ones <= GUEST_RANGE)
+            n->shift == access.shift && !n->imm && earlier == lifter.checked_base.base)
             return (Node){.a = earlier, .imm = access.imm, .wide = true};
     }
     return (Node){.a = address, .wide = true};
@@ -151,10 +152,10 @@ static Node guest_access(IrOp op, Ref address, unsigned size, unsigned alignment
     if (access.wide && !is_small_index(&access))
         access = with_one_base(address, access);
     check_alignment(address, &access, alignment - 1);
-    if (access.wide && access.a)
-        check_near(access.a);
     lifter.sp_was_used |=
         access.a && !access.b && access.a == lifter.registers[guest_sp_register()];
+    if (access.wide && access.a)
+        reach_host_memory(&access);
     access.op = op;
     access.size = (uint8_t)size;
     return access;
@@ -192,6 +193,7 @@ static Ref load_guest(Ref address, MemOp memop)
     }
     load.is_signed = memop & MO_SIGN;
     load.ones = load.is_signed ? width_mask(load.wide) : size_mask(load.size);
+    lifter.sources[ir.count] = address;
     return ir_add(load);
 }
 
@@ -219,6 +221,7 @@ Ref load_vector(Ref address, unsigned size, unsigned alignment)
     Node load = guest_access(IR_LOAD, address, size, alignment);
     load.in_vector = true;
     load.ones = UINT64_MAX;
+    lifter.sources[ir.count] = address;
     return ir_add(load);
 }
 

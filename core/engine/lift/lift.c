@@ -152,6 +152,7 @@ static void lift_sp_move(Ref sp)
     require_restartable();
     check_bits(sp, engine_is_64_bit() ? 15 : 3);
     check_bits(sp, odd_sp_bits() & ~(uint64_t)15);
+    check_new_sp(sp);
     ir_add((Node){IR_SP_MOVES, .a = sp});
     lifter.sp_was_used = true;
 }
@@ -168,6 +169,15 @@ static void lift_count(TCGArg count)
     const Ref amount =
         lifter.predicate ? ir_select(true, lifter.predicate, ir_constant(1), ir_constant(0)) : 0;
     ir_add((Node){IR_COUNT, .a = amount, .imm = (int64_t)count});
+}
+
+/* Only an access through the table can have a tag, which a probe is not to see. */
+static Ref accessed_address(TCGArg argument)
+{
+    const Ref address = value_of(argument);
+    return lifter.checked_base.window == WINDOW_ANY
+               ? ir_with_constant(IR_AND, true, address, GUEST_RANGE)
+               : address;
 }
 
 void lift_op(const TCGOp *op)
@@ -200,7 +210,8 @@ void lift_op(const TCGOp *op)
         lifter.sp_was_used = true;
         return;
     case OP_ACCESSED:
-        ir_add((Node){IR_ACCESSED, .a = value_of(op->args[0]), .imm = (int64_t)op->args[1]});
+        ir_add(
+            (Node){IR_ACCESSED, .a = accessed_address(op->args[0]), .imm = (int64_t)op->args[1]});
         return;
     case OP_GUARD:
         return lift_guard(op);
@@ -259,6 +270,7 @@ void lift_start(void)
 {
     ir_reset();
     values_start_block();
+    lifter.entry_registers = NULL;
 }
 
 unsigned lift_decoded(const DecodedBlock *decoded)
@@ -300,7 +312,7 @@ static BlockEnd end_of_block(void)
     return ENDS_DIRECTLY;
 }
 
-bool lift_block(CodeKey key, Block *block, Fault *fault)
+bool lift_block(CodeKey key, const uint64_t *registers, Block *block, Fault *fault)
 {
     TranslationBlock tb = {0};
     const DecodedBlock *decoded =
@@ -309,6 +321,7 @@ bool lift_block(CodeKey key, Block *block, Fault *fault)
         return false;
     decoded_block_describe(decoded, key, block);
     lift_start();
+    lifter.entry_registers = registers;
     ir.callbacks = decoded->instructions[0].probes.callbacks;
     block->instructions = (uint8_t)lift_decoded(decoded);
     block->end = (uint8_t)end_of_block();

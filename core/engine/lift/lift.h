@@ -6,8 +6,9 @@
 /*
  * Fills in `ir` and `block`. The IR ends before any instruction that only the portable path can
  * do, so it may hold none. False, with `fault` filled in, if the code cannot be fetched.
+ * `registers` are those that the block is about to run with.
  */
-bool lift_block(CodeKey key, Block *block, Fault *fault);
+bool lift_block(CodeKey key, const uint64_t *registers, Block *block, Fault *fault);
 
 /*
  * Fills in `ir` with the blocks of a trace, as many as can be joined. Returns how many those are,

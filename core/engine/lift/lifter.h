@@ -5,15 +5,22 @@
 
 #include "core/engine/ir/float.h"
 #include "core/engine/lift/lanes.h"
+#include "core/engine/shared/windows.h"
 
 /* What holds of the guest registers from one instruction to the next. */
 typedef struct Facts {
     /* Each has a bit for each register. */
     uint32_t known;    /* its entry in `ones` holds */
     uint32_t constant; /* and is its value */
-    uint32_t near;     /* AArch64: it cannot reach past the margin around guest memory */
     uint64_t ones[GUEST_REGISTERS];
+    uint8_t windows[GUEST_REGISTERS]; /* AArch64: the Window that it is in, or in the margin of */
 } Facts;
+
+typedef struct CheckedBase {
+    Ref base;
+    Window window;
+    Ref offset, sum; /* what gives the host's address, and the two together; each may be 0 */
+} CheckedBase;
 
 typedef struct Lifter {
     const DecodedBlock *block;
@@ -30,7 +37,13 @@ typedef struct Lifter {
     bool after_branch; /* what is learnt now may not hold at the label */
     Ref predicate;     /* makes each register write a selection */
     bool sp_was_used;
+    CheckedBase checked_base;  /* of this instruction */
     uint32_t written_in_parts; /* a bit for each vector register, within this block */
+
+    /* For guessing addresses. */
+    const uint64_t *entry_registers; /* as the block is about to find them, or NULL */
+    Ref latest[GUEST_REGISTERS];     /* what the block has last set each to, or 0 */
+    Ref sources[MAX_NODES];          /* of an IR_GET, that value; of an IR_LOAD, its address */
 
     /* In TCG's form, until the instruction has written them all. */
     Ref new_flags[FLAG_COUNT];
@@ -60,8 +73,6 @@ void commit_flags(void);
 void require_restartable(void);
 /* Refuses the instruction at run time if `value` has any bit of `mask`. */
 void check_bits(Ref value, uint64_t mask);
-/* Makes sure, at run time if need be, that `value` is near guest memory. */
-void check_near(Ref value);
 bool is_plain_register(TCGArg argument);
 
 /* access.c: the CPU's other state, by host address, and guest memory. */
@@ -70,6 +81,14 @@ Ref read_state(const void *field, unsigned size);
 void write_state(const void *field, unsigned size, Ref value);
 Ref load_vector(Ref address, unsigned size, unsigned alignment);
 void store_vector(Ref address, unsigned size, unsigned alignment, Ref value);
+
+/* addresses.c: for AArch64. */
+/* Tests the base of a guest access if need be, and adds to it what gives the host's address. */
+void reach_host_memory(Node *access);
+/* Refuses the instruction at run time if SP would leave the window that it is taken to be in. */
+void check_new_sp(Ref value);
+/* What is known of a register that is about to get this value. */
+Window window_after_write(unsigned number, Ref value);
 
 /* shadow.c */
 void check_marks(Ref address, unsigned size);

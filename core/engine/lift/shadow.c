@@ -39,7 +39,7 @@ void check_marks(Ref address, unsigned size)
         is_fixed_offset_from_sp(address))
         return;
     const bool wide = engine_is_64_bit();
-    const unsigned unused_bits = 64 - ADDRESS_BITS_AARCH64;
+    const unsigned unused_bits = 64 - SHADOW_ADDRESS_BITS;
     Ref index = wide ? ir_with_constant(IR_SHIFT_RIGHT, true,
                                         ir_with_constant(IR_SHIFT_LEFT, true, address, unused_bits),
                                         unused_bits + 3)

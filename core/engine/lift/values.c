@@ -1,11 +1,6 @@
 /* TCG's temporaries, and the guest registers and flags that its globals stand for. */
 #include "core/engine/lift/lifter.h"
 
-enum {
-    /* Small enough that a whole block of such steps stays within the margin. */
-    NEAR_STEP = 1 << 24
-};
-
 typedef struct Global {
     enum {
         OTHER_STATE,
@@ -44,14 +39,13 @@ bool is_plain_register(TCGArg argument)
     return global.role == REGISTER && global.number != guest_sp_register();
 }
 
-static void learn(unsigned number, uint64_t ones, bool constant, bool near)
+static void learn(unsigned number, uint64_t ones, bool constant)
 {
     Facts *facts = &lifter.facts;
     uint32_t bit = 1U << number;
     facts->known |= bit;
     facts->ones[number] = ones;
     facts->constant = (facts->constant & ~bit) | (constant ? bit : 0);
-    facts->near = (facts->near & ~bit) | (near ? bit : 0);
 }
 
 static uint64_t ones_of_register(unsigned number)
@@ -62,8 +56,12 @@ static uint64_t ones_of_register(unsigned number)
 
 void values_start_block(void)
 {
-    lifter.facts.known = lifter.facts.constant = lifter.facts.near = 0;
-    learn(guest_sp_register(), engine_is_64_bit() ? ~(uint64_t)15 : UINT32_MAX - 3, false, true);
+    lifter.facts.known = lifter.facts.constant = 0;
+    memset(lifter.facts.windows, WINDOW_UNKNOWN, sizeof lifter.facts.windows);
+    memset(lifter.latest, 0, sizeof lifter.latest);
+    if (windows.of_sp != WINDOW_ANY)
+        lifter.facts.windows[guest_sp_register()] = (uint8_t)windows.of_sp;
+    learn(guest_sp_register(), engine_is_64_bit() ? ~(uint64_t)15 : UINT32_MAX - 3, false);
     lifter.sp_was_used = false;
     lifter.block_use = (RegisterUse){0};
     lifter.written_in_parts = 0;
@@ -76,6 +74,7 @@ void values_clear(void)
     memset(lifter.temps + globals, 0, ((size_t)unicorn.tcg->nb_temps - globals) * sizeof(Ref));
     memset(lifter.registers, 0, sizeof lifter.registers);
     lifter.read = 0;
+    lifter.checked_base = (CheckedBase){0};
     lifter.flags_are_set = false;
 }
 
@@ -91,19 +90,9 @@ Ref get_register(unsigned number)
                 ? ir_constant(ones)
                 : ir_add((Node){IR_GET, (uint8_t)number, engine_is_64_bit() ? 8 : 4,
                                 .wide = engine_is_64_bit(), .ones = ones});
+        lifter.sources[lifter.registers[number]] = lifter.latest[number];
     }
     return lifter.registers[number];
-}
-
-static bool is_near(Ref value)
-{
-    const Node *n = node(value);
-    if (n->ones <= GUEST_RANGE)
-        return true;
-    if (n->op == IR_SUM)
-        return !n->b && llabs(n->imm) <= NEAR_STEP && is_near(n->a);
-    return n->op == IR_GET && lifter.registers[n->kind] == value &&
-           (lifter.facts.near >> n->kind & 1);
 }
 
 void require_restartable(void)
@@ -129,13 +118,7 @@ void check_bits(Ref value, uint64_t mask)
     /* 0 would read as "any bits". */
     n->ones = (n->ones & ~mask) ?: n->ones;
     if (n->op == IR_GET && lifter.registers[n->kind] == value && !lifter.after_branch)
-        learn(n->kind, n->ones, false, is_near(value));
-}
-
-void check_near(Ref value)
-{
-    if (!is_near(value))
-        check_bits(value, ~GUEST_RANGE);
+        learn(n->kind, n->ones, false);
 }
 
 /* Lets a load or a flag-setting operation write the register itself, if nothing could tell. */
@@ -166,19 +149,21 @@ void set_register(unsigned number, Ref value)
     if (lifter.new_flags[FLAG_C])
         commit_flag(FLAG_C, lifter.new_flags[FLAG_C]);
     /*
-     * SP counts as near at the start of every block. A fall is checked, and an access shows that
-     * SP was in guest memory; but rises alone could walk it out, a block at a time.
+     * SP is taken to be in its window at the start of every block. A fall is checked, and an access
+     * shows that SP was in guest memory; but rises alone could walk it out, a block at a time.
      */
-    if (engine_is_64_bit() && number == guest_sp_register() && !lifter.sp_was_used)
-        check_bits(value, ~GUEST_RANGE);
+    if (number == guest_sp_register() && !lifter.sp_was_used)
+        check_new_sp(value);
+    if (engine_is_64_bit())
+        lifter.facts.windows[number] = (uint8_t)window_after_write(number, value);
     aim_at_register(value, number);
     lifter.block_use.writes |= 1U << number;
     ir_add((Node){IR_SET, (uint8_t)number, engine_is_64_bit() ? 8 : 4, .a = value});
     if (lifter.after_branch)
-        learn(number, node(value)->ones | ones_of_register(number), false, false);
+        learn(number, node(value)->ones | ones_of_register(number), false);
     else
-        learn(number, node(value)->ones, is_constant(value), is_near(value));
-    lifter.registers[number] = value;
+        learn(number, node(value)->ones, is_constant(value));
+    lifter.registers[number] = lifter.latest[number] = value;
 }
 
 Ref get_flag(Flag flag)

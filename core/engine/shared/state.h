@@ -12,16 +12,17 @@
 typedef uint64_t CodeKey;
 
 enum {
-    KEY_IT_SHIFT = 40,
-    KEY_VECTOR_MODE_SHIFT = 48, /* FPSCR's bits 16 to 21 */
+    KEY_IT_SHIFT = ADDRESS_BITS_AARCH64,
+    KEY_VECTOR_MODE_SHIFT = 56, /* the five bits of FPSCR_VECTOR_MODE, side by side */
 };
 /* The bits that an address in a 64-bit guest can have. */
 #define GUEST_RANGE (((uint64_t)1 << ADDRESS_BITS_AARCH64) - 1)
 
-#define KEY_BIG_ENDIAN ((CodeKey)1 << 56)
-#define KEY_PORTABLE ((CodeKey)1 << 57)
-#define KEY_SINGLE ((CodeKey)1 << 58)
-#define KEY_PLAIN ((CodeKey)1 << 59) /* a second copy of a block whose place a trace has taken */
+#define KEY_BIG_ENDIAN ((CodeKey)1 << 61)
+#define KEY_PORTABLE ((CodeKey)1 << 62)
+#define KEY_SINGLE ((CodeKey)1 << 63) /* with KEY_PORTABLE */
+/* Without KEY_PORTABLE: a second copy of a block whose place a trace has taken. */
+#define KEY_PLAIN ((CodeKey)1 << 63)
 
 static inline GuestAddr key_pc(CodeKey key)
 {
@@ -162,12 +163,6 @@ static inline bool target_is_key(GuestAddr target)
     if (engine_is_64_bit())
         return (target & (~GUEST_RANGE | 3)) == 0;
     return (target & 3) != 2;
-}
-
-/* Linux ignores the top byte of a user address. */
-static inline GuestAddr without_tag(uint64_t address)
-{
-    return address >> 55 & 1 ? address : address << 8 >> 8;
 }
 
 CodeKey key_of_registers(const Registers *regs);

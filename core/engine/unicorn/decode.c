@@ -176,6 +176,7 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     probes->marks = NULL;
     probes->window = NULL;
     probes->kept = NULL;
+    probes->tests = NULL;
     probes->rewrite_block = NULL;
     instruction->key = pc | (decoder.key & 1) | it_state << KEY_IT_SHIFT;
     instruction->size = (uint8_t)instruction_size(isa, pc, bytes);
@@ -293,6 +294,7 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
     probe_exits(block, jumps);
     if (block->instructions[0].probes.rewrite_block)
         block->instructions[0].probes.rewrite_block(block, decoder.purpose == DECODE_NATIVE);
+    probe_inline_tests(block);
 }
 
 static uint32_t translation_flags(CodeKey key)

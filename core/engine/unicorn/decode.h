@@ -126,6 +126,9 @@ void probe_exits(DecodedBlock *block, bool jumps);
 /* What a generator adds one to, on entering the block's first `length` instructions; or 0. */
 CountId probe_entry(const DecodedBlock *block, unsigned length);
 
+/* inline_tests.c: comes after all other probes. */
+void probe_inline_tests(DecodedBlock *block);
+
 /* feedback.c: counts, in a fuzzer's map, which way the block's last instruction goes. */
 void feedback_on_branch(const DecodedBlock *block, TCGOp *const *exits, size_t count);
 /* Marks there how many bytes of two operands differ. */

@@ -150,7 +150,8 @@ static CodeKey current_key(bool single)
     CodeKey kind = KEY_PORTABLE | (single ? KEY_SINGLE : 0);
     if (engine_is_64_bit())
         return env->pc | kind;
-    CodeKey vector_mode = (cpu_state_fp_mode() & FPSCR_VECTOR_MODE) >> 16;
+    const uint32_t length_and_stride = (cpu_state_fp_mode() & FPSCR_VECTOR_MODE) >> 16;
+    CodeKey vector_mode = (length_and_stride & 7) | length_and_stride >> 4 << 3;
     return env->regs[15] | env->thumb | (CodeKey)env->condexec_bits << KEY_IT_SHIFT |
            vector_mode << KEY_VECTOR_MODE_SHIFT | kind |
            (env->uncached_cpsr & CPSR_E ? KEY_BIG_ENDIAN : 0);

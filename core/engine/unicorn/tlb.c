@@ -3,6 +3,7 @@
 
 #include "core/base/alloc.h"
 #include "core/engine/shared/watches.h"
+#include "core/engine/shared/windows.h"
 #include "core/engine/unicorn/portable.h"
 #include "core/memory/direct.h"
 
@@ -57,6 +58,7 @@ static void note_access(Access access, GuestAddr address, unsigned size)
 static Fault describe(Access access, uint64_t address, unsigned size, uintptr_t caller)
 {
     portable_called_from(caller);
+    windows_learn(address);
     return (Fault){.address = without_tag(address), .access = access, .size = size};
 }
 

@@ -2,6 +2,7 @@
 #include "core/engine/x86/emitter.h"
 
 #include "core/base/containers.h"
+#include "core/memory/direct.h"
 
 #include <setjmp.h>
 #include <string.h>
@@ -127,14 +128,15 @@ void emit_node(const Node *n, HostRegister wanted)
 /* For code on a page that can change unseen. The last word may overlap the one before. */
 static void compare_with_original(const Block *block)
 {
+    uintptr_t to_host = 0;
+    mem_direct_offset(engine.config.memory, key_pc(block->key), &to_host);
     for (size_t offset = 0; offset < block->size; offset += 4) {
         size_t size = min_u64(block->size, 4);
         size_t start = min_u64(offset, block->size - size);
         uint32_t expected = 0;
         memcpy(&expected, block->original + start, size);
         Operand word = at(RAX, 0);
-        word.through_gs = buffer.through_gs;
-        move(true, RAX, immediate((int64_t)(key_pc(block->key) + start)));
+        move(true, RAX, immediate((int64_t)(key_pc(block->key) + to_host + start)));
         current_site();
         load_bytes(RAX, word, (unsigned)size);
         alu(ALU_CMP, false, in_register(RAX), immediate((int32_t)expected));

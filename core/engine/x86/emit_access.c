@@ -1,6 +1,8 @@
 /* Guest registers, the CPU's other state, guest memory, and calls to helpers. */
 #include "core/engine/x86/emitter.h"
 
+#include "core/engine/shared/windows.h"
+
 enum {
     /* A 32-bit address this close to either end of memory still lands in the margin. */
     SMALL_DISPLACEMENT = 1 << 16
@@ -51,7 +53,7 @@ static Operand use_address(const Node *n)
         address.shift = n->shift;
     }
     address.address32 = !n->wide && !stays_near;
-    address.through_gs = buffer.through_gs && n->kind != HOST_MEMORY;
+    address.through_gs = buffer.through_gs && !n->kind;
     return address;
 }
 
@@ -90,8 +92,20 @@ void emit_check(const Node *n, HostRegister wanted)
         return;
     }
     prepare(n->a);
-    emit_test_bits(in_register(use_register(n->a)), (uint64_t)n->imm);
-    leave_if(IF_NOT_EQUAL, REQUEST_REFUSE);
+    const NativeRequest request = n->kind & CHECK_OF_WINDOW ? REQUEST_OTHER_WINDOW : REQUEST_REFUSE;
+    const HostRegister value = use_register(n->a);
+    if (!(n->kind & CHECK_FOR_MISSING_BITS) || n->imm == 1) {
+        emit_test_bits(in_register(value), (uint64_t)n->imm);
+        leave_if(n->kind & CHECK_FOR_MISSING_BITS ? IF_EQUAL : IF_NOT_EQUAL, request);
+        return;
+    }
+    const HostRegister missing = temporary();
+    flags_clobber();
+    encode3(ANDN | WIDE, missing, value,
+            (GuestAddr)n->imm == windows.upper_bits
+                ? state_at(&windows.upper_bits)
+                : buffer_constant((VectorConstant){(uint64_t)n->imm, 0}));
+    leave_if(IF_NOT_EQUAL, request);
 }
 
 void emit_argument(const Node *n, HostRegister wanted)

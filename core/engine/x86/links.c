@@ -122,7 +122,7 @@ static Block *translate(CodeKey key, Exit *from)
     buffer_populate();
     for (;;) {
         Fault fault;
-        if (!lift_block(key, block, &fault)) {
+        if (!lift_block(key, native.registers, block, &fault)) {
             stop_with_fault(&fault);
             return NULL;
         }

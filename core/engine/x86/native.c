@@ -6,6 +6,7 @@
 #include "core/engine/lift/lift.h"
 #include "core/engine/shared/counters.h"
 #include "core/engine/shared/profile.h"
+#include "core/engine/shared/windows.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/x86/hot_spots.h"
 #include "core/engine/x86/links.h"
@@ -37,6 +38,7 @@ static struct {
     RunResult result;
     uint64_t host_flags;
     uintptr_t fault_address;
+    bool fault_is_outside_host;
     uint32_t rounding; /* the host's, which is the guest's only while generated code runs */
     RepeatedFault faults[64];
 } run;
@@ -267,9 +269,22 @@ static void serve_refusal(size_t index)
     leave_at_site(RUN_REFUSED);
 }
 
+static void serve_other_window(size_t index)
+{
+    (void)index;
+    window_expect(key_pc(calling_site()->key), WINDOW_ANY);
+    blocks_invalidate_at(key_pc(calling_site()->key));
+    leave_at_site(RUN_AGAIN);
+}
+
 static void serve_host_fault(size_t index)
 {
     GuestAddr pc = key_pc(calling_site()->key);
+    /* A tag passes the test of the upper window, and leaves it to the host to refuse. */
+    if (run.fault_is_outside_host && window_expected_at(pc) != WINDOW_ANY) {
+        serve_other_window(index);
+        return;
+    }
     RepeatedFault fault = {pc, run.fault_address / GUEST_PAGE_SIZE, vcpu.runs, 1};
     RepeatedFault *earlier = &run.faults[pc / 2 % COUNT_OF(run.faults)];
     if (earlier->pc == fault.pc && earlier->page == fault.page && earlier->run == fault.run)
@@ -373,6 +388,7 @@ static void serve(void)
         [REQUEST_BUDGET] = {serve_budget, true},
         [REQUEST_REFUSE] = {serve_refusal, true},
         [REQUEST_HOST_FAULT] = {serve_host_fault, true},
+        [REQUEST_OTHER_WINDOW] = {serve_other_window, true},
         [REQUEST_STALE] = {serve_stale, true},
         [REQUEST_CALLBACK] = {serve_callback, true},
         [REQUEST_BEFORE_CALL] = {serve_before_call, true},
@@ -410,6 +426,7 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
     native.request = (uint32_t)(low << REQUEST_BITS | REQUEST_HOST_FAULT);
     run.host_flags = (uint64_t)host[REG_EFL];
     run.fault_address = (uintptr_t)info->si_addr;
+    run.fault_is_outside_host = info->si_code == SI_KERNEL || run.fault_address > GUEST_RANGE;
     host[REG_RIP] = (greg_t)buffer.thunks.request_from_fault;
     return true;
 }
@@ -446,8 +463,16 @@ static bool shorten_slice(int64_t instructions)
     return true;
 }
 
+/* Native code has not loaded them yet. */
+static void show_registers_to_lifter(void)
+{
+    memcpy(native.registers, vcpu.thread->regs->r, sizeof vcpu.thread->regs->r);
+    native.registers[guest_sp_register()] = vcpu.thread->regs->sp;
+}
+
 static RunResult run_one_block(CodeKey key)
 {
+    show_registers_to_lifter();
     Block *block = link_plain(key);
     if (!block || !block->entry)
         return block ? RUN_REFUSED : RUN_STOPPED;
@@ -464,10 +489,13 @@ static RunResult run_one_block(CodeKey key)
 RunResult native_run(bool one_block)
 {
     CodeKey key = key_of_registers(vcpu.thread->regs);
+    if (windows.of_sp != WINDOW_ANY)
+        windows_follow_sp(vcpu.thread->regs->sp);
     if (one_block || hot_spots.recording)
         return run_one_block(key);
     const uint8_t *entry = link_cached(key);
     if (!entry) {
+        show_registers_to_lifter();
         const Block *block = link_key(key);
         if (!block || !block->entry)
             return block ? RUN_REFUSED : RUN_STOPPED;
@@ -486,11 +514,12 @@ bool native_start(void)
 {
     uintptr_t base = 0;
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") ||
-        !__builtin_cpu_supports("fma") || !mem_direct_base(engine.config.memory, &base) ||
+        !__builtin_cpu_supports("fma") || !mem_direct_offset(engine.config.memory, 0, &base) ||
         (base && syscall(SYS_arch_prctl, ARCH_SET_GS, base) != 0) || !buffer_create())
         return false;
     buffer.through_gs = base != 0;
-    native.invalid_address_bits = ~GUEST_RANGE;
+    native.invalid_address_bits = -SLICE_SIZE;
+    windows_start();
     thunks_generate(serve);
     links_start();
     hot_spots_start();
@@ -500,6 +529,7 @@ bool native_start(void)
 void native_end(void)
 {
     lift_avoid_nothing();
+    windows_end();
     buffer_destroy();
 }
 

@@ -24,7 +24,8 @@ typedef enum NativeRequest {
     REQUEST_BUDGET,
     REQUEST_REFUSE,
     REQUEST_HOST_FAULT,
-    REQUEST_STALE, /* the guest's code has changed */
+    REQUEST_OTHER_WINDOW, /* an address is not in the window that its access was translated for */
+    REQUEST_STALE,        /* the guest's code has changed */
     REQUEST_CALLBACK,
     REQUEST_BEFORE_CALL, /* a call to RAX */
     REQUEST_PROFILE,     /* a Transfer to RAX, which the profiling' cache does not know */
@@ -36,7 +37,7 @@ typedef enum NativeRequest {
 } NativeRequest;
 
 enum {
-    REQUEST_BITS = 4,
+    REQUEST_BITS = 5,
     JUMP_CACHE_SIZE = 1 << 14,
     SPILL_SLOTS = 64,
     BUDGET_REGISTER = R15,
@@ -88,7 +89,7 @@ typedef struct NativeState {
     uint64_t flag_operands[2];
     GuestAddr low; /* copies of the shadow stack's */
     const ShadowFrame *full;
-    uint64_t invalid_address_bits; /* of a 64-bit address */
+    uint64_t invalid_address_bits; /* those that no address in the lower window has */
 
     ptrdiff_t counter_offset;
     uint64_t arguments[6];

@@ -50,6 +50,9 @@ Finding *scan_finding_at(const ScannedFile *file, FindingKind kind, GuestAddr pc
 /* tables.c: an stb_ds array of what is wrong with the unwind tables. Adds to `*entries`. */
 Finding **scan_unwind_tables(const ScannedFile *file, uint64_t *entries);
 
+/* segments.c: an error if Linux could not load the file with pages of this size, or else NULL. */
+Finding *scan_segments(const char *path, unsigned page_size);
+
 /* guards.c: marks the lacks in code that runs only after a look at the core's features. */
 void scan_find_guards(ScannedFile *file);
 

@@ -40,6 +40,8 @@ const FindingKindInfo finding_kinds[FINDING_KIND_COUNT] = {
     [FINDING_DATA_RACE] = {"data-race", SEVERITY_ERROR, FOLD_NEVER},
     [FINDING_CLOBBERED_REGISTER] = {"clobbered-register", SEVERITY_ERROR, FOLD_BY_PC},
     [FINDING_ARITHMETIC] = {"arithmetic", SEVERITY_ERROR, FOLD_BY_PC},
+    [FINDING_REFUSED_MAPPING] = {"refused-mapping", SEVERITY_WARNING, FOLD_BY_MESSAGE},
+    [FINDING_PAGE_ALIGNMENT] = {"page-alignment", SEVERITY_ERROR, FOLD_BY_MESSAGE},
     [FINDING_LOCK_ORDER] = {"lock-order", SEVERITY_ERROR, FOLD_BY_MESSAGE},
 };
 

@@ -218,11 +218,11 @@ static bool copy_part(const ElfFile *file, const ElfSegment *segment, GuestMemor
 
 /* Pages below `mapped_end` belong to earlier segments. Returns 0 or a negative errno. */
 static int map_segment(const ElfFile *file, const ElfSegment *segment, GuestMemory *memory,
-                       GuestAddr mapped_end)
+                       uint64_t page_size, GuestAddr mapped_end)
 {
     GuestAddr data_end = segment->address + segment->file_size;
     GuestAddr end = segment->address + segment->memory_size;
-    Region region = {.start = align_down(segment->address, GUEST_PAGE_SIZE),
+    Region region = {.start = align_down(segment->address, page_size),
                      .permissions = segment->permissions,
                      .kind = REGION_IMAGE,
                      .name = file->path};
@@ -233,20 +233,21 @@ static int map_segment(const ElfFile *file, const ElfSegment *segment, GuestMemo
         Permissions both = mem_region_at(memory, region.start)->permissions | segment->permissions;
         if (!copy_part(file, segment, memory, segment->address, min_u64(end, mapped_end)))
             return -ENOMEM;
-        error = mem_protect(memory, region.start, GUEST_PAGE_SIZE, both);
+        error = mem_protect(memory, region.start, page_size, both);
         region.start = mapped_end;
     }
 
     GuestAddr copy_from = max_u64(segment->address, region.start);
-    bool congruent = (segment->address - segment->file_offset) % GUEST_PAGE_SIZE == 0;
+    bool congruent = (segment->address - segment->file_offset) % page_size == 0;
     if (!error && congruent && copy_from < data_end) {
+        /* The file may end before a large page does, and the host would not fill that up. */
         region.end = align_up(data_end, GUEST_PAGE_SIZE);
         region.file_offset = segment->file_offset + region.start - segment->address;
         error = mem_map(memory, &region, file->fd);
         region.start = region.end;
         copy_from = data_end;
     }
-    region.end = align_up(end, GUEST_PAGE_SIZE);
+    region.end = align_up(end, page_size);
     region.file_offset =
         segment->file_offset + max_u64(region.start, segment->address) - segment->address;
     region.file_offset = align_down(region.file_offset, GUEST_PAGE_SIZE);
@@ -257,21 +258,39 @@ static int map_segment(const ElfFile *file, const ElfSegment *segment, GuestMemo
     return error;
 }
 
-bool elf_file_map(const ElfFile *file, GuestMemory *memory, GuestAddr bias, Failure *failure)
+bool elf_file_map(const ElfFile *file, GuestMemory *memory, GuestAddr bias, uint64_t page_size,
+                  Failure *failure)
 {
     GuestAddr mapped_end = 0;
     for (size_t i = 0; i < file->segment_count; i++) {
         ElfSegment segment = file->segments[i];
         segment.address += bias;
-        int error = map_segment(file, &segment, memory, mapped_end);
+        int error = map_segment(file, &segment, memory, page_size, mapped_end);
         if (error) {
             return fail(failure, STATUS_CANNOT_LOAD,
                         "%s: cannot load %" PRIu64 " bytes at 0x%" PRIx64 ": %s", file->path,
                         segment.memory_size, segment.address, strerror(-error));
         }
-        mapped_end = align_up(segment.address + segment.memory_size, GUEST_PAGE_SIZE);
+        mapped_end = align_up(segment.address + segment.memory_size, page_size);
     }
     return true;
+}
+
+const ElfSegment *elf_file_misaligned_segment(const ElfFile *file, uint64_t page_size)
+{
+    for (size_t i = 0; page_size > GUEST_PAGE_SIZE && i < file->segment_count; i++) {
+        const ElfSegment *segment = &file->segments[i], *before = i ? segment - 1 : NULL;
+        const uint64_t distance = segment->address - segment->file_offset;
+        if (segment->file_size && distance % page_size)
+            return segment;
+        /* Linux maps each segment over those before it. */
+        if (before &&
+            before->address + before->memory_size > align_down(segment->address, page_size) &&
+            ((before->permissions & ~segment->permissions) ||
+             before->address - before->file_offset != distance))
+            return segment;
+    }
+    return NULL;
 }
 
 const CpuModel *elf_file_default_cpu(const ElfFile *file, const char **reason)

@@ -39,7 +39,13 @@ void elf_file_close(ElfFile *file);
 
 /* Maps every segment at its address plus `bias`. The mappings outlive the ElfFile. */
 MUST_CHECK bool elf_file_map(const ElfFile *file, GuestMemory *memory, GuestAddr bias,
-                             Failure *failure);
+                             uint64_t page_size, Failure *failure);
+
+/*
+ * The first segment that Linux could not map with pages of a larger size than the smallest, or that
+ * would spoil a page of the segment before it. NULL if there is none.
+ */
+const ElfSegment *elf_file_misaligned_segment(const ElfFile *file, uint64_t page_size);
 
 /*
  * The default for --cpu. `reason` reads as "the file's attributes ask for ARMv5TE"; it outlives

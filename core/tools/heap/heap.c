@@ -15,7 +15,7 @@ static void start(Tool *tool)
     heap->machine = tool->machine;
     heap->string_functions.search = string_functions_search;
     shadow_create(&heap->shadow,
-                  tool->machine->target.arch == ARCH_ARM ? ADDRESS_BITS_ARM : ADDRESS_BITS_AARCH64);
+                  tool->machine->target.arch == ARCH_ARM ? ADDRESS_BITS_ARM : SHADOW_ADDRESS_BITS);
     quarantine_create(heap);
     heap->bounds = bounds_create(tool->machine);
     heap->allocations = allocations_listen(tool, &heap_allocation_events);

@@ -14,9 +14,10 @@ void shadow_create(Shadow *shadow, unsigned address_bits)
     sparse_create(&shadow->bits, shadow->end / 8 + SPARE_BYTES, "--check heap");
 }
 
-static uint64_t within(const Shadow *shadow, GuestAddr start, uint64_t size)
+static uint64_t within(const Shadow *shadow, GuestAddr *start, uint64_t size)
 {
-    return start < shadow->end ? min_u64(size, shadow->end - start) : 0;
+    *start &= shadow->end - 1;
+    return min_u64(size, shadow->end - *start);
 }
 
 static inline void set_short_range(Shadow *shadow, GuestAddr start, GuestAddr end, bool marked)
@@ -35,7 +36,7 @@ static inline void set_short_range(Shadow *shadow, GuestAddr start, GuestAddr en
 
 void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool marked)
 {
-    size = within(shadow, start, size);
+    size = within(shadow, &start, size);
     const GuestAddr end = start + size;
     if (size <= SHORT_RANGE) {
         if (size)
@@ -54,7 +55,8 @@ void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool marked)
 uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size)
 {
     const uint64_t *words = (const uint64_t *)shadow->bits.bytes;
-    const GuestAddr end = start + within(shadow, start, size);
+    const uint64_t covered = within(shadow, &start, size);
+    const GuestAddr end = start + covered;
     for (GuestAddr at = start; at < end;) {
         const GuestAddr stop = min_u64(end, align_down(at, BYTES_PER_PAGE) + BYTES_PER_PAGE);
         for (; at < stop && sparse_was_written(&shadow->bits, at / 8); at = (at | 63) + 1) {

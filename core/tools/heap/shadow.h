@@ -7,7 +7,7 @@
 
 typedef struct Shadow {
     SparseArray bits;
-    GuestAddr end; /* of the addresses that it covers; any range may be passed */
+    GuestAddr end; /* addresses are taken modulo this power of two; any range may be passed */
 } Shadow;
 
 void shadow_create(Shadow *shadow, unsigned address_bits);
@@ -22,8 +22,9 @@ uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size);
 static inline uint64_t shadow_clear_bytes(const Shadow *shadow, GuestAddr start, uint64_t size)
 {
     const uint64_t bits_in_one_load = 56;
-    if (size > bits_in_one_load || start >= shadow->end)
+    if (size > bits_in_one_load)
         return shadow_scan(shadow, start, size);
+    start &= shadow->end - 1;
     uint64_t bits;
     memcpy(&bits, shadow->bits.bytes + start / 8, sizeof bits);
     return (uint64_t)__builtin_ctzll(bits >> start % 8 | (uint64_t)1 << size);

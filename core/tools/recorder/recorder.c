@@ -380,7 +380,8 @@ static void add_machine(Recorder *recorder)
         alloc_printf("%s\n%s\n%s", target->cpu->name, target->cpu_reason ? target->cpu_reason : "",
                      target->program ? target->program : "");
     ADD_TEXT(recorder, RECORD_MACHINE, texts, target->platform->number, target->arch,
-             target->lowest_address, machine->options.continue_on_fault, CPU_REVISION);
+             target->lowest_address, machine->options.continue_on_fault, CPU_REVISION,
+             target->page_size, target->address_bits);
     free(texts);
 }
 

@@ -14,7 +14,10 @@
  * and the detail is the time, which tells blocks at one address apart.
  */
 enum {
-    DETAIL_SHIFT = ADDRESS_BITS_AARCH64,
+    /* An address is kept as its low bits, and above them the place of the rest in `prefixes`. */
+    PREFIX_SHIFT = 36,
+    PREFIXES = 16,
+    DETAIL_SHIFT = 40,
     DETAIL_MASK = (1 << (63 - DETAIL_SHIFT)) - 1,
     TIME_SHIFT = 4, /* no allocator is done in fewer instructions than this drops */
     /* A block counts as freed from the start of `realloc`, which then copies it. */
@@ -26,8 +29,24 @@ enum {
 
 #define IN_FRAME ((UndefinedOrigin)1 << 63)
 
+/* It only grows, so every snapshot agrees with it. Code and heaps lie in very few such places. */
+static GuestAddr prefixes[PREFIXES];
+
+static GuestAddr unpack_address(UndefinedOrigin origin)
+{
+    return prefixes[(origin >> PREFIX_SHIFT) % PREFIXES] << PREFIX_SHIFT |
+           origin % (1ULL << PREFIX_SHIFT);
+}
+
 static UndefinedOrigin pack(GuestAddr address, uint64_t detail)
 {
+    const GuestAddr prefix = address >> PREFIX_SHIFT;
+    uint64_t index = prefix != 0;
+    while (index && index < PREFIXES && prefixes[index] && prefixes[index] != prefix)
+        index++;
+    if (index < PREFIXES)
+        prefixes[index] = prefix;
+    address = index < PREFIXES ? index << PREFIX_SHIFT | address % (1ULL << PREFIX_SHIFT) : 0;
     return address | (detail & DETAIL_MASK) << DETAIL_SHIFT;
 }
 
@@ -182,7 +201,7 @@ static Phrase describe_other(const Machine *machine, GuestAddr address)
 
 Source origin_describe(Machine *machine, const Allocations *allocations, UndefinedOrigin origin)
 {
-    const GuestAddr address = origin & (((GuestAddr)1 << DETAIL_SHIFT) - 1);
+    const GuestAddr address = unpack_address(origin);
     const uint64_t detail = origin >> DETAIL_SHIFT & DETAIL_MASK;
     if (origin & IN_FRAME)
         return describe_frame(machine, address, detail);

@@ -79,7 +79,8 @@ static bool load_image(Horizon *h, const ElfFile *elf, Image *image, Failure *fa
 {
     const char *program = h->run->options->program;
     if (elf) {
-        if (!image_from_elf(h, elf, image, failure) || !elf_file_map(elf, h->memory, 0, failure))
+        if (!image_from_elf(h, elf, image, failure) ||
+            !elf_file_map(elf, h->memory, 0, GUEST_PAGE_SIZE, failure))
             return false;
         symbols_add_image(h->machine->symbols, program, elf->start, elf->end, 0);
     } else {

@@ -77,6 +77,7 @@ struct Thread {
     LIST_ENTRY(Thread) bucket_link;
     Call call;
 
+    bool passes_tagged_addresses; /* to system calls: PR_TAGGED_ADDR_ENABLE */
     GuestAddr clear_tid, robust_list;
     FutexWait futex;
     struct {
@@ -110,6 +111,16 @@ enum {
     TAG_GROWS_DOWN = 16,
 };
 
+/* A request that a kernel with smaller pages or more address bits would have granted. */
+typedef struct Refusal {
+    const char *call; /* its name, or NULL if there has been none */
+    unsigned reason;  /* a RefusalReason */
+    uint64_t value;   /* the address, offset or size that was at fault */
+    GuestAddr caller; /* of the function that made the system call */
+    uint32_t thread;
+    uint64_t count; /* of all so far, of which this is the latest */
+} Refusal;
+
 typedef struct AddressSpace {
     GuestAddr end;                  /* of the addresses that a program can use */
     GuestAddr heap_start, heap_end; /* the break */
@@ -118,6 +129,7 @@ typedef struct AddressSpace {
     GuestAddr signal_return, rt_signal_return; /* the kernel's own code that makes these calls */
     GuestAddr arguments, environment, environment_end, auxv;
     uint64_t auxv_size;
+    Refusal refusal;
 } AddressSpace;
 
 typedef struct MemoryLocks {
@@ -207,6 +219,11 @@ struct Process {
 static inline bool is_aarch64(const Process *process)
 {
     return process->arch == ARCH_AARCH64;
+}
+
+static inline uint64_t page_size(const Process *process)
+{
+    return process->machine->target.page_size;
 }
 
 static inline uint64_t truncate_to_word(const Process *process, uint64_t value)

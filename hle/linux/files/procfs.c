@@ -101,15 +101,21 @@ static void write_maps(const Source *source)
 {
     const AddressSpace *space = &source->process->space;
     GuestMemory *memory = source->process->memory;
+    const uint64_t page = page_size(source->process);
     for (const Region *next = mem_region_at_or_after(memory, 0); next;
          next = mem_region_at_or_after(memory, next->end)) {
+        /* Where a file ends within a large page, the rest of that page is a region of its own. */
         Region region = *next;
+        region.start = align_up(next->start, page);
+        region.end = align_up(next->end, page);
+        region.file_offset += region.start - next->start;
+        if (region.start == region.end)
+            continue;
         if (region.kind == REGION_STACK && region.start <= space->stack_limit) {
-            region.start = min_u64(align_up(space->stack_limit, GUEST_PAGE_SIZE),
-                                   region.end - GUEST_PAGE_SIZE);
-            write_map_line(source, &(Region){.start = min_u64(space->guard_start,
-                                                              region.start - GUEST_PAGE_SIZE),
-                                             .end = region.start});
+            region.start = min_u64(align_up(space->stack_limit, page), region.end - page);
+            write_map_line(source,
+                           &(Region){.start = min_u64(space->guard_start, region.start - page),
+                                     .end = region.start});
         }
         if (region.kind != REGION_GUARD)
             write_map_line(source, &region);
@@ -134,11 +140,11 @@ typedef struct MemorySizes {
 static MemorySizes measure_memory(const Process *process)
 {
     /* Linux maps this much of the main stack at first, and the rest as it is used. */
-    const uint64_t first_stack = 132 << 10;
+    const uint64_t first_stack = (128 << 10) + page_size(process);
     const Stack *main_stack = stacks_main(process->machine->stacks);
     MemorySizes sizes = {0};
     sizes.all = sizes.stack = max_u64(
-        main_stack ? align_up(stack_high_water(main_stack), GUEST_PAGE_SIZE) : 0, first_stack);
+        main_stack ? align_up(stack_high_water(main_stack), page_size(process)) : 0, first_stack);
     for (const Region *region = mem_region_at_or_after(process->memory, 0); region;
          region = mem_region_at_or_after(process->memory, region->end)) {
         const uint64_t size = region->end - region->start;
@@ -160,13 +166,12 @@ static void write_statm(const Source *source)
     char text[HOST_FILE_SIZE];
     char *rest = read_host_version(source, "/proc/self/statm", text);
     const MemorySizes sizes = measure_memory(source->process);
-    const uint64_t all = sizes.all / GUEST_PAGE_SIZE, scale = getpagesize() / GUEST_PAGE_SIZE;
+    const uint64_t page = page_size(source->process), all = sizes.all / page;
     strtoull(rest, &rest, 10);
-    const uint64_t resident = min_u64(strtoull(rest, &rest, 10) * scale, all);
-    const uint64_t shared = min_u64(strtoull(rest, &rest, 10) * scale, resident);
+    const uint64_t resident = min_u64(strtoull(rest, &rest, 10) * getpagesize() / page, all);
+    const uint64_t shared = min_u64(strtoull(rest, &rest, 10) * getpagesize() / page, resident);
     fprintf(source->out, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 %" PRIu64 " 0\n", all,
-            resident, shared, sizes.code / GUEST_PAGE_SIZE,
-            (sizes.data + sizes.stack) / GUEST_PAGE_SIZE);
+            resident, shared, sizes.code / page, (sizes.data + sizes.stack) / page);
 }
 
 static void write_stat(const Source *source)
@@ -175,6 +180,7 @@ static void write_stat(const Source *source)
         STATE = 3,
         THREAD_COUNT = 20,
         MEMORY_SIZE = 23,
+        RESIDENT_PAGES = 24,
         STACK_START = 28
     };
     char text[HOST_FILE_SIZE];
@@ -189,6 +195,10 @@ static void write_stat(const Source *source)
             fprintf(source->out, " %zu", source->process->thread_count);
         else if (field == MEMORY_SIZE)
             fprintf(source->out, " %" PRIu64, measure_memory(source->process).all);
+        else if (field == RESIDENT_PAGES)
+            fprintf(source->out, " %" PRIu64,
+                    (uint64_t)strtoull(value, NULL, 10) * getpagesize() /
+                        page_size(source->process));
         else if (field == STACK_START)
             fprintf(source->out, " %" PRIu64, source->process->space.stack_top);
         else

@@ -282,13 +282,20 @@ static int read_timeout(Call *call, const Layout *layout, int command)
     return 0;
 }
 
+/* A word is the same futex under any tag. */
+static GuestAddr futex_address(const Call *call, unsigned index)
+{
+    const GuestAddr address = call->arg[index];
+    return call->thread->passes_tagged_addresses ? without_tag(address) : address;
+}
+
 static int64_t serve(Call *call, const Layout *timeout_layout)
 {
     const int command = call->arg[1] & FUTEX_CMD_MASK;
     const bool private = call->arg[1] & FUTEX_PRIVATE_FLAG;
     const bool has_bitset = command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET;
     const uint32_t bitset = has_bitset ? call->arg[5] : FUTEX_BITSET_MATCH_ANY;
-    const Futex futex = futex_at(call->process, call->arg[0], private);
+    const Futex futex = futex_at(call->process, futex_address(call, 0), private);
     if (futex.address % sizeof(uint32_t) || !bitset)
         return -EINVAL;
     if (!private && !call->retried &&
@@ -306,7 +313,7 @@ static int64_t serve(Call *call, const Layout *timeout_layout)
     case FUTEX_REQUEUE:
     case FUTEX_CMP_REQUEUE:
     case FUTEX_WAKE_OP: {
-        const Futex second = futex_at(call->process, call->arg[4], private);
+        const Futex second = futex_at(call->process, futex_address(call, 4), private);
         return command == FUTEX_WAKE_OP
                    ? wake_with_operation(call, &futex, &second)
                    : requeue(call, &futex, &second, command == FUTEX_CMP_REQUEUE);

@@ -24,7 +24,7 @@ int64_t sys_shmat(Call *call)
     Process *process = call->process;
     const int id = call->arg[0], flags = call->arg[2];
     const GuestAddr hint =
-        flags & SHM_RND ? align_down(call->arg[1], GUEST_PAGE_SIZE) : (GuestAddr)call->arg[1];
+        flags & SHM_RND ? align_down(call->arg[1], page_size(process)) : (GuestAddr)call->arg[1];
     const int protection =
         PROT_READ | (flags & SHM_RDONLY ? 0 : PROT_WRITE) | (flags & SHM_EXEC ? PROT_EXEC : 0);
     if (!hint && (flags & SHM_REMAP))
@@ -39,9 +39,9 @@ int64_t sys_shmat(Call *call)
                      .name = name,
                      .shared = true,
                      .tag = TAG_SYSTEM_V};
-    const uint64_t size = align_up(segment.shm_segsz, GUEST_PAGE_SIZE);
+    const uint64_t size = align_up(segment.shm_segsz, page_size(process));
     const int placing = !hint ? 0 : flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
-    result = mapping_place(process, &region, hint, size, placing);
+    result = mapping_place(call, &region, hint, size, placing);
     if (result || (result = mem_map(process->memory, &region, -1)))
         return result == -EEXIST ? -EINVAL : result;
     /* The segment takes the place of the host memory behind the new region. */
@@ -58,6 +58,8 @@ int64_t sys_shmdt(Call *call)
 {
     const GuestAddr start = call->arg[0];
     GuestAddr end = start;
+    if (!is_page_aligned(call, start, REFUSED_ADDRESS))
+        return -EINVAL;
     for (const Region *piece; (piece = mem_region_at(call->process->memory, end)) &&
                               (piece->tag & TAG_SYSTEM_V) &&
                               piece->start - piece->file_offset == start;)

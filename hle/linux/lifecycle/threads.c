@@ -108,6 +108,7 @@ int64_t sys_clone(Call *call)
     Thread *thread = thread_create(process, unused_id(process));
     *thread->regs = *creator->regs;
     thread->blocked = creator->blocked;
+    thread->passes_tagged_addresses = creator->passes_tagged_addresses;
     memcpy(thread->name, creator->name, sizeof thread->name);
     cores_set(thread, creator->cores);
     thread_apply_clone(thread, call);

@@ -29,13 +29,14 @@ enum {
 /* TASK_SIZE. A 32-bit kernel keeps the top gigabyte, and 16 MiB below that for its modules. */
 static GuestAddr user_end(const Process *process)
 {
-    return is_aarch64(process) ? 1ULL << ADDRESS_BITS_AARCH64 : 0xbf000000;
+    return is_aarch64(process) ? 1ULL << process->machine->target.address_bits : 0xbf000000;
 }
 
 /* ELF_ET_DYN_BASE, where a position-independent program goes. */
 static GuestAddr movable_program_base(const Process *process)
 {
-    return is_aarch64(process) ? align_down(process->space.end / 3 * 2, GUEST_PAGE_SIZE) : 0x400000;
+    return is_aarch64(process) ? align_down(process->space.end / 3 * 2, page_size(process))
+                               : 0x400000;
 }
 
 /* The stack lies below this, and the arguments above. */
@@ -44,10 +45,15 @@ static GuestAddr stack_boundary(const Process *process)
     return process->space.end - (is_aarch64(process) ? 2 : 1) * (uint64_t)ARGUMENT_AREA_SIZE;
 }
 
-static uint64_t load_alignment(const ElfFile *elf)
+static GuestAddr first_page(const Process *process, const ElfFile *elf)
+{
+    return align_down(elf->start, page_size(process));
+}
+
+static uint64_t load_alignment(const Process *process, const ElfFile *elf)
 {
     const uint64_t largest_honoured = 1 << 22;
-    uint64_t alignment = GUEST_PAGE_SIZE;
+    uint64_t alignment = page_size(process);
     for (size_t i = 0; i < elf->segment_count; i++) {
         const uint64_t wanted = elf->segments[i].alignment;
         if ((wanted & (wanted - 1)) == 0 && wanted <= largest_honoured)
@@ -58,11 +64,17 @@ static uint64_t load_alignment(const ElfFile *elf)
 
 static bool map_file(Process *process, const ElfFile *elf, GuestAddr bias, Failure *failure)
 {
-    const Region *taken = mem_region_at_or_after(process->memory, elf->start + bias);
-    if (taken && taken->start < elf->end + bias)
+    const Region *taken = mem_region_at_or_after(process->memory, first_page(process, elf) + bias);
+    if (taken && taken->start < whole_pages(process, elf->end) + bias)
         return fail(failure, STATUS_CANNOT_LOAD, "%s: its addresses overlap %s", elf->path,
                     taken->name);
-    if (!elf_file_map(elf, process->memory, bias, failure))
+    const ElfSegment *misfit = elf_file_misaligned_segment(elf, page_size(process));
+    if (misfit)
+        return fail(failure, STATUS_CANNOT_LOAD,
+                    "%s: its segment at 0x%" PRIx64 " is not aligned for a page size of %" PRIu64
+                    " KiB, so such a kernel cannot run it; link it with -Wl,-z,max-page-size=65536",
+                    elf->path, misfit->address, page_size(process) >> 10);
+    if (!elf_file_map(elf, process->memory, bias, page_size(process), failure))
         return false;
     for (size_t i = 0; i < elf->segment_count; i++) {
         const ElfSegment *segment = &elf->segments[i];
@@ -75,8 +87,9 @@ static bool map_file(Process *process, const ElfFile *elf, GuestAddr bias, Failu
                          cpu_model_has(process->machine->target.cpu, FEATURE_BTI);
     const Permissions added = (process->personality & READ_IMPLIES_EXEC ? ACCESS_FETCH : 0) |
                               (guarded ? PERM_GUARDED : 0);
-    for (Region part = {.end = elf->start + bias};
-         added && mapping_next_part(process, part.end, elf->end + bias, &part);) {
+    for (Region part = {.end = first_page(process, elf) + bias};
+         added &&
+         mapping_next_part(process, part.end, whole_pages(process, elf->end) + bias, &part);) {
         if (part.permissions && mem_protect(process->memory, part.start, part.end - part.start,
                                             part.permissions | added) != 0)
             return fail(failure, STATUS_CANNOT_LOAD, "%s: cannot set its permissions", elf->path);
@@ -87,13 +100,14 @@ static bool map_file(Process *process, const ElfFile *elf, GuestAddr bias, Failu
 /* Maps a file among the other mappings, unless it has addresses of its own. */
 static bool map_anywhere(Process *process, const ElfFile *elf, GuestAddr *bias, Failure *failure)
 {
-    const uint64_t alignment = load_alignment(elf);
+    const uint64_t alignment = load_alignment(process, elf);
     *bias = 0;
     if (elf->position_independent) {
-        const GuestAddr place = mapping_find_free(process, elf->end - elf->start + alignment);
+        const GuestAddr place = mapping_find_free(
+            process, whole_pages(process, elf->end) - first_page(process, elf) + alignment);
         if (!place)
             return fail(failure, STATUS_CANNOT_LOAD, "%s: there is no room for it", elf->path);
-        *bias = align_up(place, alignment) - elf->start;
+        *bias = align_up(place, alignment) - first_page(process, elf);
     }
     return map_file(process, elf, *bias, failure);
 }
@@ -124,8 +138,8 @@ static bool map_stack(Thread *thread, const ElfFile *elf, GuestAddr floor, Stack
     const uint64_t enlarged =
         min_u64(machine_enlarged_size(process->machine, STACK_MAIN, size), (available - guard) / 2);
     space->stack_limit = space->stack_top - max_u64(size, enlarged);
-    const GuestAddr start = align_down(space->stack_limit, GUEST_PAGE_SIZE);
-    space->guard_start = start - align_up(guard, GUEST_PAGE_SIZE);
+    const GuestAddr start = align_down(space->stack_limit, page_size(process));
+    space->guard_start = start - align_up(guard, page_size(process));
     /* Any usual size leaves other mappings where they were. */
     space->mapping_ceiling = min_u64(space->guard_start - STACK_GAP, space->end - 2ULL * STACK_GAP);
     const Permissions permissions = elf->executable_stack ? PERM_RWX : PERM_RW;
@@ -197,7 +211,7 @@ static void put_auxv(StackWriter *writer, const Program *program, const ElfFile 
     const GuestAddr platform = put_string(writer, cpu_platform(process));
     const uint64_t entries[][2] = {
         {AT_HWCAP, cpu_hwcap(process, 0)},
-        {AT_PAGESZ, GUEST_PAGE_SIZE},
+        {AT_PAGESZ, page_size(process)},
         {AT_CLKTCK, 100},
         {AT_PHDR, elf->program_headers + bias},
         {AT_PHENT, elf->program_header_size},
@@ -238,7 +252,7 @@ static bool put_arguments(StackWriter *writer, const Program *program, Failure *
     measure_strings(environment, &words, &bytes);
     writer->next_word = space->stack_top;
     writer->next_byte = max_u64(boundary, space->stack_top + words * process->word_size);
-    const GuestAddr end = align_up(writer->next_byte + bytes, GUEST_PAGE_SIZE);
+    const GuestAddr end = align_up(writer->next_byte + bytes, page_size(process));
     if (end - boundary > ARGUMENT_AREA_SIZE ||
         !map_anonymous(
             process,
@@ -264,14 +278,16 @@ bool image_load(Thread *thread, const Program *program, const ElfFile *elf, cons
     /* Linux takes a movable program without a loader for a loader, and keeps `base` for its heap.
      */
     const bool among_mappings = elf->position_independent && !loader;
-    GuestAddr bias =
-        elf->position_independent ? align_down(base, load_alignment(elf)) - elf->start : 0;
+    GuestAddr bias = elf->position_independent
+                         ? align_down(base, load_alignment(process, elf)) - first_page(process, elf)
+                         : 0;
     GuestAddr loader_bias = 0;
     if (elf->executable_data)
         process->personality |= READ_IMPLIES_EXEC;
     else if (is_aarch64(process))
         process->personality &= ~READ_IMPLIES_EXEC;
-    space->heap_start = space->heap_end = among_mappings ? base : elf->end + bias;
+    space->heap_start = space->heap_end =
+        among_mappings ? base : whole_pages(process, elf->end) + bias;
 
     StackWriter writer = {.process = process};
     StackSpec stack;
@@ -288,7 +304,7 @@ bool image_load(Thread *thread, const Program *program, const ElfFile *elf, cons
     /* A real kernel packs these together, and on AArch64 puts up to a page between them. */
     stack.start_up_data = (writer.next_word - space->stack_top) +
                           (writer.next_byte - space->arguments) +
-                          GUEST_PAGE_SIZE * is_aarch64(process) + KERNEL_PADDING;
+                          page_size(process) * is_aarch64(process) + KERNEL_PADDING;
     thread->stack = stacks_declare(process->machine->stacks, &stack);
 
     thread->regs->sp = space->stack_top;

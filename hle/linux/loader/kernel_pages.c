@@ -66,7 +66,7 @@ static const uint32_t signal_returns[][4] = {
 static bool map_page(Process *process, GuestAddr address, const char *name)
 {
     const Region page = {.start = address,
-                         .end = address + GUEST_PAGE_SIZE,
+                         .end = address + page_size(process),
                          .permissions = PERM_RX,
                          .kind = REGION_SYSTEM,
                          .name = name};
@@ -75,7 +75,7 @@ static bool map_page(Process *process, GuestAddr address, const char *name)
 
 bool kernel_pages_map(Process *process)
 {
-    const GuestAddr page = mapping_find_free(process, GUEST_PAGE_SIZE);
+    const GuestAddr page = mapping_find_free(process, page_size(process));
     process->space.signal_return = page + FIRST_RETURN;
     process->space.rt_signal_return = page + FIRST_RETURN + sizeof signal_returns[0] / 2;
     bool mapped = map_page(process, page, "sigpage") &&

@@ -69,19 +69,20 @@ static int advise(Process *process, const Advice *advice, const Region *part)
 int64_t sys_madvise(Call *call)
 {
     Process *process = call->process;
-    const GuestAddr start = call->arg[0], end = start + whole_pages(call->arg[1]);
+    const GuestAddr start = without_tag(call->arg[0]),
+                    end = start + whole_pages(process, call->arg[1]);
     const Advice *advice = advices;
     while (advice < advices + COUNT_OF(advices) && advice->number != call->arg[2])
         advice++;
-    if (advice == advices + COUNT_OF(advices) || start % GUEST_PAGE_SIZE || end < start ||
-        end != truncate_to_word(process, end))
+    if (advice == advices + COUNT_OF(advices) || !is_page_aligned(call, start, REFUSED_ADDRESS) ||
+        end < start || end != truncate_to_word(process, end))
         return -EINVAL;
     for (Region part = {.end = start}; mapping_next_part(process, part.end, end, &part);) {
         const int error = advise(process, advice, &part);
         if (error)
             return error;
     }
-    return mapping_check_pages(process, start, end - start);
+    return mapping_check_pages(call, start, end - start);
 }
 
 void advice_apply_in_child(Process *process)
@@ -100,16 +101,17 @@ void advice_apply_in_child(Process *process)
 int64_t sys_msync(Call *call)
 {
     Process *process = call->process;
-    const uint64_t size = whole_pages(call->arg[1]);
+    const GuestAddr start = without_tag(call->arg[0]);
+    const uint64_t size = whole_pages(process, call->arg[1]);
     const int way = call->arg[2] & ~MS_INVALIDATE;
     if (way && way != MS_SYNC && way != MS_ASYNC)
         return -EINVAL;
-    const int error = mapping_check_pages(process, call->arg[0], size);
+    const int error = mapping_check_pages(call, start, size);
     if (error || !size)
         return error;
-    if ((call->arg[2] & MS_INVALIDATE) && is_locked(process, call->arg[0], size))
+    if ((call->arg[2] & MS_INVALIDATE) && is_locked(process, start, size))
         return -EBUSY;
-    return mem_sync(process->memory, call->arg[0], size, call->arg[2]);
+    return mem_sync(process->memory, start, size, call->arg[2]);
 }
 
 /* Where the host cannot be asked, or must not show, a page that can be read counts as resident. */
@@ -123,18 +125,24 @@ static void find_residents(Process *process, const Region *part, uint8_t *reside
         memset(residents, readable, size / GUEST_PAGE_SIZE);
 }
 
+/* A large page is resident if any of the small ones in it is. */
 int64_t sys_mincore(Call *call)
 {
     Process *process = call->process;
-    const GuestAddr start = call->arg[0], end = start + whole_pages(call->arg[1]);
+    const GuestAddr start = without_tag(call->arg[0]),
+                    end = start + whole_pages(process, call->arg[1]);
+    const uint64_t page = page_size(process), small_pages = page / GUEST_PAGE_SIZE;
     uint8_t residents[GUEST_PAGE_SIZE];
     const uint64_t batch = sizeof residents * GUEST_PAGE_SIZE;
-    int error = mapping_check_pages(process, start, call->arg[1]);
-    for (Region part = {.end = start};
-         !error && mapping_next_part(process, part.end, min_u64(end, part.end + batch), &part);) {
-        find_residents(process, &part, residents);
-        error = copy_out(process, call->arg[2] + (part.start - start) / GUEST_PAGE_SIZE, residents,
-                         (part.end - part.start) / GUEST_PAGE_SIZE);
+    int error = mapping_check_pages(call, start, call->arg[1]);
+    for (GuestAddr first = start; !error && first < end; first += batch) {
+        const GuestAddr last = min_u64(end, first + batch);
+        for (Region part = {.end = first}; mapping_next_part(process, part.end, last, &part);)
+            find_residents(process, &part, residents + (part.start - first) / GUEST_PAGE_SIZE);
+        for (size_t i = 0; i < (last - first) / page; i++)
+            residents[i] = memchr(residents + i * small_pages, 1, small_pages) != NULL;
+        error = copy_out(process, call->arg[2] + (first - start) / page, residents,
+                         (last - first) / page);
     }
     return error;
 }

@@ -64,7 +64,7 @@ int lock_new_pages(Process *process, GuestAddr start, uint64_t size, bool asked)
 
 int lock_as_page_before(Process *process, GuestAddr start, uint64_t size)
 {
-    return is_locked(process, start - GUEST_PAGE_SIZE, GUEST_PAGE_SIZE)
+    return is_locked(process, start - page_size(process), page_size(process))
                ? lock_what_exists(process, start, size, 0)
                : 0;
 }
@@ -72,12 +72,13 @@ int lock_as_page_before(Process *process, GuestAddr start, uint64_t size)
 static int64_t change_locks(Call *call, bool locking)
 {
     Process *process = call->process;
-    const GuestAddr start = align_down(call->arg[0], GUEST_PAGE_SIZE);
-    const uint64_t size = whole_pages(call->arg[0] - start + min_u64(call->arg[1], INT64_MAX));
+    const GuestAddr address = without_tag(call->arg[0]),
+                    start = align_down(address, page_size(process));
+    const uint64_t size = whole_pages(process, address - start + min_u64(call->arg[1], INT64_MAX));
     const int flags = call->arg[2];
     if (flags & ~MLOCK_ONFAULT)
         return -EINVAL;
-    const int error = mapping_check_pages(process, start, size);
+    const int error = mapping_check_pages(call, start, size);
     if (error || !locking)
         return error ? error : on_host_pages(process, SYS_munlock, start, size, 0);
     if (!flags && mem_accessible(process->memory, start, size, ACCESS_READ) < size)
@@ -104,7 +105,7 @@ static bool next_to_lock(Process *process, GuestAddr from, Region *part)
         return false;
     if (part->kind == REGION_STACK)
         part->start = min_u64(
-            max_u64(part->start, align_down(deepest - STACK_AHEAD, GUEST_PAGE_SIZE)), part->end);
+            max_u64(part->start, align_down(deepest - STACK_AHEAD, page_size(process))), part->end);
     return true;
 }
 

@@ -10,7 +10,8 @@
 
 enum {
     LOWEST_MAPPING = 0x10000,
-    STACK_GUARD_GAP = 1 << 20,
+    STACK_GUARD_PAGES = 256,
+    MMAP2_UNIT = 4096, /* whatever the page size */
     GUEST_MAP_SHARED_VALIDATE = 3,
     GUEST_PROT_SEM = 8,
     /* MAP_SYNC is not among them, as only persistent memory has it. */
@@ -35,9 +36,10 @@ static bool is_mapped(const Process *process, GuestAddr start, uint64_t size)
     return mem_accessible(process->memory, start, size, 0) == size;
 }
 
-int mapping_check_pages(const Process *process, GuestAddr start, uint64_t size)
+int mapping_check_pages(Call *call, GuestAddr start, uint64_t size)
 {
-    if (start % GUEST_PAGE_SIZE)
+    const Process *process = call->process;
+    if (!is_page_aligned(call, start, REFUSED_ADDRESS))
         return -EINVAL;
     return is_user_range(process, start, size) && is_mapped(process, start, size) ? 0 : -ENOMEM;
 }
@@ -58,7 +60,13 @@ bool mapping_next_part(const Process *process, GuestAddr from, GuestAddr end, Re
 
 GuestAddr mapping_find_free(const Process *process, uint64_t size)
 {
-    return mem_find_free(process->memory, size, LOWEST_MAPPING, process->space.mapping_ceiling);
+    const GuestAddr ceiling = process->space.mapping_ceiling;
+    const GuestAddr start = mem_find_free(process->memory, size, LOWEST_MAPPING, ceiling);
+    const uint64_t page = page_size(process);
+    if (start % page == 0)
+        return start;
+    /* An enlarged stack lies above it, and those are made of the smallest pages. */
+    return align_up(mem_find_free(process->memory, size + page, LOWEST_MAPPING, ceiling), page);
 }
 
 static bool is_data(const Region *region)
@@ -83,12 +91,15 @@ static bool within_limits(Process *process, uint64_t more, bool more_data)
            (!more_data || data <= limit_get(process, RLIMIT_DATA).soft);
 }
 
-int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t size, int flags)
+int mapping_place(Call *call, Region *region, GuestAddr hint, uint64_t size, int flags)
 {
+    Process *process = call->process;
     const bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
-    GuestAddr start = align_down(hint, GUEST_PAGE_SIZE);
-    if (fixed && start != hint)
+    GuestAddr start = align_down(hint, page_size(process));
+    if (fixed && !is_page_aligned(call, hint, REFUSED_ADDRESS))
         return -EINVAL;
+    if (start)
+        refusals_note_range(call, start, size, fixed ? REFUSED_HIGH_ADDRESS : REFUSED_HIGH_HINT);
     if (fixed && !is_user_range(process, start, size))
         return -ENOMEM;
     if (fixed && start == 0)
@@ -98,6 +109,8 @@ int mapping_place(Process *process, Region *region, GuestAddr hint, uint64_t siz
     if (!fixed && (start < LOWEST_MAPPING || !is_user_range(process, start, size) ||
                    !is_free(process, start, size)))
         start = mapping_find_free(process, size);
+    if (!start)
+        refusals_note_range(call, 0, size, REFUSED_SIZE);
     /* A data limit of 0 is the old way to switch off brk alone. */
     const bool counts = is_data(region) && process->limits.guest[RLIMIT_DATA].soft != 0;
     if (!start || (is_free(process, start, size) && !within_limits(process, size, counts)))
@@ -143,11 +156,11 @@ static void add_symbols(Process *process, const Region *region)
 static int64_t map(Call *call, uint64_t offset)
 {
     Process *process = call->process;
-    const uint64_t size = whole_pages(call->arg[1]);
+    const uint64_t size = whole_pages(process, call->arg[1]);
     const int flags = call->arg[3], type = flags & MAP_TYPE;
     const int fd = flags & MAP_ANONYMOUS ? -1 : call->host[4];
     char path[PATH_MAX];
-    if (offset % GUEST_PAGE_SIZE)
+    if (!is_page_aligned(call, offset, REFUSED_OFFSET))
         return -EINVAL;
     if (!(flags & MAP_ANONYMOUS) && !descriptor_path(process, fd, path))
         return -EBADF;
@@ -168,7 +181,7 @@ static int64_t map(Call *call, uint64_t offset)
         .shared = type != MAP_PRIVATE,
         .tag = readability_tag(call->arg[2]) | (flags & MAP_GROWSDOWN ? TAG_GROWS_DOWN : 0),
     };
-    int error = mapping_place(process, &region, call->arg[0], size, flags);
+    int error = mapping_place(call, &region, call->arg[0], size, flags);
     const int mapped = host_descriptor_to_map(process->host, fd, region.shared);
     if (error || (error = mem_map(process->memory, &region, mapped)) ||
         (error = lock_new_pages(process, region.start, size, flags & MAP_LOCKED)))
@@ -179,10 +192,11 @@ static int64_t map(Call *call, uint64_t offset)
 
 bool mapping_grow_down(Process *process, GuestAddr address)
 {
-    const GuestAddr start = align_down(address, GUEST_PAGE_SIZE);
+    const uint64_t gap = STACK_GUARD_PAGES * page_size(process);
+    const GuestAddr start = align_down(address, page_size(process));
     const Region *above = mem_region_at_or_after(process->memory, start);
     if (!above || !(above->tag & TAG_GROWS_DOWN) || above->start <= start ||
-        start < LOWEST_MAPPING + STACK_GUARD_GAP)
+        start < LOWEST_MAPPING + gap)
         return false;
     Region added = *above;
     added.start = start;
@@ -191,14 +205,27 @@ bool mapping_grow_down(Process *process, GuestAddr address)
     for (; above && (above->tag & TAG_GROWS_DOWN); above = mem_region_at(process->memory, top))
         top = above->end;
     /* It may come right up to a mapping that is inaccessible, but not to any other. */
-    for (Region part = {.end = start - STACK_GUARD_GAP};
-         mapping_next_part(process, part.end, start, &part);) {
+    for (Region part = {.end = start - gap}; mapping_next_part(process, part.end, start, &part);) {
         if (part.permissions && !(part.tag & TAG_GROWS_DOWN))
             return false;
     }
     return top - start <= limit_get(process, RLIMIT_STACK).soft &&
            within_limits(process, added.end - start, false) &&
            mem_map(process->memory, &added, -1) == 0;
+}
+
+bool mapping_pad_file(Process *process, GuestAddr address)
+{
+    const GuestAddr page = align_down(address, page_size(process));
+    const Region *region = mem_region_at(process->memory, address);
+    uint8_t byte;
+    if (!region || address - page < GUEST_PAGE_SIZE || !mem_peek(process->memory, page, &byte, 1))
+        return false;
+    Region zeroes = *region;
+    zeroes.start = align_down(address, GUEST_PAGE_SIZE);
+    zeroes.end = zeroes.start + GUEST_PAGE_SIZE;
+    zeroes.file_offset += zeroes.start - region->start;
+    return mem_map(process->memory, &zeroes, -1) == 0;
 }
 
 int64_t sys_mmap(Call *call)
@@ -208,17 +235,19 @@ int64_t sys_mmap(Call *call)
 
 int64_t sys_mmap2(Call *call)
 {
-    return map(call, call->arg[5] * GUEST_PAGE_SIZE);
+    return map(call, call->arg[5] * MMAP2_UNIT);
 }
 
 int64_t sys_munmap(Call *call)
 {
-    const GuestAddr start = call->arg[0];
-    const uint64_t size = whole_pages(call->arg[1]);
-    if (start % GUEST_PAGE_SIZE || !size || !is_user_range(call->process, start, size))
+    Process *process = call->process;
+    const GuestAddr start = without_tag(call->arg[0]);
+    const uint64_t size = whole_pages(process, call->arg[1]);
+    if (!is_page_aligned(call, start, REFUSED_ADDRESS) || !size ||
+        !is_user_range(process, start, size))
         return -EINVAL;
-    symbols_remove_range(call->process->machine->symbols, start, start + size);
-    return mem_unmap(call->process->memory, start, size);
+    symbols_remove_range(process->machine->symbols, start, start + size);
+    return mem_unmap(process->memory, start, size);
 }
 
 int64_t sys_brk(Call *call)
@@ -228,7 +257,8 @@ int64_t sys_brk(Call *call)
     const GuestAddr wanted = call->arg[0];
     if (wanted < space->heap_start || wanted > space->mapping_ceiling)
         return space->heap_end;
-    const GuestAddr old_end = whole_pages(space->heap_end), new_end = whole_pages(wanted);
+    const GuestAddr old_end = whole_pages(process, space->heap_end),
+                    new_end = whole_pages(process, wanted);
     const Region *last = mem_region_at(process->memory, old_end - 1);
     int error = 0;
     if (new_end < old_end) {
@@ -240,7 +270,7 @@ int64_t sys_brk(Call *call)
                              .permissions = mapping_permissions(process, PROT_READ | PROT_WRITE),
                              .kind = REGION_HEAP,
                              .name = "heap"};
-        if (!is_free(process, old_end, more + GUEST_PAGE_SIZE) ||
+        if (!is_free(process, old_end, more + page_size(process)) ||
             !within_limits(process, more, true))
             error = -ENOMEM;
         else if (last && last->kind == REGION_HEAP && last->permissions == heap.permissions &&
@@ -261,18 +291,18 @@ int64_t sys_mprotect(Call *call)
 {
     Process *process = call->process;
     const int64_t protection = call->arg[2];
-    GuestAddr start = call->arg[0];
-    const GuestAddr end = start + whole_pages(call->arg[1]);
+    GuestAddr start = without_tag(call->arg[0]);
+    const GuestAddr end = start + whole_pages(process, call->arg[1]);
     if (protection & ~(PROT_READ | PROT_WRITE | PROT_EXEC | GUEST_PROT_SEM | PROT_GROWSDOWN |
                        bti_protection(process)))
         return -EINVAL;
-    int error = mapping_check_pages(process, start, call->arg[1]);
+    int error = mapping_check_pages(call, start, call->arg[1]);
     if (error || start == end)
         return error;
     if (!mem_can_add_mapping(call->process->memory))
         return -ENOMEM;
     if (protection & PROT_GROWSDOWN)
-        start = mem_region_at(process->memory, start)->start;
+        start = align_down(mem_region_at(process->memory, start)->start, page_size(process));
     const bool was_reserved = !mem_accessible(process->memory, start, 1, ACCESS_READ);
     error =
         mem_protect(process->memory, start, end - start, mapping_permissions(process, protection));
@@ -292,11 +322,12 @@ int64_t sys_mprotect(Call *call)
 int64_t sys_mremap(Call *call)
 {
     Process *process = call->process;
-    const GuestAddr start = call->arg[0];
-    const uint64_t size = whole_pages(call->arg[1]), new_size = whole_pages(call->arg[2]);
+    const GuestAddr start = without_tag(call->arg[0]);
+    const uint64_t size = whole_pages(process, call->arg[1]),
+                   new_size = whole_pages(process, call->arg[2]);
     const int flags = call->arg[3];
-    if (start % GUEST_PAGE_SIZE || !new_size || (flags & ~(MREMAP_MAYMOVE | MREMAP_FIXED)) ||
-        flags == MREMAP_FIXED)
+    if (!is_page_aligned(call, start, REFUSED_ADDRESS) || !new_size ||
+        (flags & ~(MREMAP_MAYMOVE | MREMAP_FIXED)) || flags == MREMAP_FIXED)
         return -EINVAL;
     if (!is_user_range(process, start, size) ||
         !is_mapped(process, start, max_u64(min_u64(size, new_size), 1)))
@@ -308,7 +339,9 @@ int64_t sys_mremap(Call *call)
     GuestAddr target = start;
     if (flags & MREMAP_FIXED) {
         target = call->arg[4];
-        if (target == start || !is_user_range(process, target, new_size))
+        refusals_note_range(call, target, new_size, REFUSED_HIGH_ADDRESS);
+        if (target == start || !is_page_aligned(call, target, REFUSED_ADDRESS) ||
+            !is_user_range(process, target, new_size))
             return -EINVAL;
     } else if (new_size > size && (!is_user_range(process, start, new_size) ||
                                    !is_free(process, start + size, new_size - size))) {

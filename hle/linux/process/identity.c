@@ -132,9 +132,9 @@ int64_t sys_sysinfo(Call *call)
                                 &info->bufferram, &info->totalswap, &info->freeswap,
                                 &info->totalhigh, &info->freehigh};
     if (!is_aarch64(process) && info->mem_unit == 1) {
-        info->mem_unit = GUEST_PAGE_SIZE;
+        info->mem_unit = page_size(process);
         for (size_t i = 0; i < COUNT_OF(amounts); i++)
-            *amounts[i] /= GUEST_PAGE_SIZE;
+            *amounts[i] /= page_size(process);
     }
     return result;
 }
@@ -201,6 +201,20 @@ static int64_t copy_auxv(Call *call)
     return space->auxv_size;
 }
 
+/* The other bits of the setting are for MTE, which no core here has. */
+static int64_t control_tagged_addresses(Call *call)
+{
+    const bool sets = call->arg[0] == PR_SET_TAGGED_ADDR_CTRL;
+    if (!is_aarch64(call->process) || (call->arg[1] & ~(sets ? PR_TAGGED_ADDR_ENABLE : 0)) ||
+        call->arg[2] || call->arg[3] || call->arg[4])
+        return -EINVAL;
+    if (!sets)
+        return call->thread->passes_tagged_addresses;
+    call->thread->passes_tagged_addresses = call->arg[1];
+    mem_ignore_tags(call->process->memory, call->arg[1]);
+    return 0;
+}
+
 int64_t sys_prctl(Call *call)
 {
     int value = 0;
@@ -254,9 +268,12 @@ int64_t sys_prctl(Call *call)
                          call->arg[4]);
     case GUEST_PR_GET_AUXV:
         return copy_auxv(call);
+    case PR_SET_TAGGED_ADDR_CTRL:
+    case PR_GET_TAGGED_ADDR_CTRL:
+        return control_tagged_addresses(call);
     case PR_SET_MM:
         return CALL_UNIMPLEMENTED(call, EINVAL, "the prctl operation PR_SET_MM");
     default:
-        return -EINVAL; /* as from a kernel built without it: seccomp, SVE, tagged addresses */
+        return -EINVAL; /* as from a kernel built without it: seccomp, SVE */
     }
 }

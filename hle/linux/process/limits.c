@@ -13,7 +13,7 @@ static void deepen_main_stack(Process *process, uint64_t size)
     if (!stack || process->run->options->stack_size.given)
         return;
     StackSpec spec = *stack_spec(stack);
-    const GuestAddr start = align_down(space->stack_limit, GUEST_PAGE_SIZE);
+    const GuestAddr start = align_down(space->stack_limit, page_size(process));
     const uint64_t guard = start - space->guard_start;
     GuestAddr floor = space->mapping_ceiling;
     for (const Region *other; (other = mem_region_at_or_after(process->memory, floor)) &&
@@ -23,7 +23,7 @@ static void deepen_main_stack(Process *process, uint64_t size)
     if (size <= spec.size)
         return;
 
-    const GuestAddr new_start = align_down(spec.top - size, GUEST_PAGE_SIZE);
+    const GuestAddr new_start = align_down(spec.top - size, page_size(process));
     const Region *old = mem_region_at(process->memory, start);
     if (new_start < start) {
         if (!old)

@@ -233,7 +233,7 @@ static bool page_agrees(unsigned index)
     bool plain = mem_plain_page(memory, address, ACCESS_WRITE);
     if (plain && !(page->permissions & ACCESS_WRITE))
         return false;
-    if (mem_direct_base(memory, &base) &&
+    if (mem_direct_offset(memory, 0, &base) &&
         !host_protection_is((uint8_t *)(base + address), page->permissions, plain))
         return false;
     if (!page->frame)

@@ -1,0 +1,77 @@
+/* Remembers which window each access uses, and keeps the table of offsets for all the others. */
+#include "core/engine/shared/windows.h"
+
+#include "core/engine/shared/blocks.h"
+
+#include <sys/mman.h>
+
+enum {
+    EXPECTATIONS = 1 << 24,
+    TABLE_ENTRIES = 1 << (64 - SLICE_BITS),
+};
+
+Windows windows;
+
+/* Both are mapped on first use, and cost memory only where they are written. */
+static uint8_t *expected;
+static uintptr_t *table;
+
+static void *map_zeroes(size_t size)
+{
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        fatal("out of address space");
+    return bytes;
+}
+
+void windows_start(void)
+{
+    windows = (Windows){.upper_bits = mem_upper_window(engine.config.memory),
+                        .of_sp = engine_is_64_bit() ? WINDOW_UNKNOWN : WINDOW_ANY};
+    mem_direct_offset(engine.config.memory, windows.upper_bits, &windows.upper_offset);
+}
+
+void windows_end(void)
+{
+    if (expected)
+        munmap(expected, EXPECTATIONS);
+    if (table)
+        munmap(table, TABLE_ENTRIES * sizeof *table);
+    expected = NULL;
+    table = NULL;
+}
+
+Window window_expected_at(GuestAddr pc)
+{
+    return expected ? (Window)expected[pc / 4 % EXPECTATIONS] : WINDOW_UNKNOWN;
+}
+
+void window_expect(GuestAddr pc, Window window)
+{
+    expected = expected ?: map_zeroes(EXPECTATIONS);
+    expected[pc / 4 % EXPECTATIONS] = (uint8_t)window;
+}
+
+const uintptr_t *windows_table(void)
+{
+    return table = table ?: map_zeroes(TABLE_ENTRIES * sizeof *table);
+}
+
+void windows_learn(uint64_t address)
+{
+    const GuestAddr untagged = without_tag(address);
+    uintptr_t offset = 0;
+    if (table && mem_direct_offset(engine.config.memory, untagged, &offset))
+        table[address >> SLICE_BITS] = offset - (address - untagged) + 1;
+}
+
+void windows_follow_sp(GuestAddr sp)
+{
+    if (windows.of_sp == WINDOW_UNKNOWN) {
+        windows.of_sp = window_of(sp);
+    } else if (windows.of_sp != WINDOW_ANY && windows.of_sp != window_of(sp)) {
+        windows.of_sp = WINDOW_ANY;
+        blocks_invalidate_all();
+    }
+}
