@@ -48,7 +48,6 @@ typedef struct Heap {
     Bounds *bounds;
     Shadow shadow;
     SparseArray quarantine;
-    uintptr_t host_base; /* of guest memory, only for prefetching */
     FunctionIndex string_functions;
     InstructionInfo *code; /* an stb_ds map */
 } Heap;

@@ -24,7 +24,6 @@ typedef struct Quarantine {
 void quarantine_create(Heap *heap)
 {
     sparse_create(&heap->quarantine, sizeof(Quarantine), "--check heap");
-    (void)mem_direct_base(heap->machine->memory, &heap->host_base);
 }
 
 static uint64_t *for_writing(Heap *heap, const uint64_t *word)
@@ -39,8 +38,10 @@ static void prefetch(const Heap *heap, GuestAddr next, GuestAddr after_next)
 {
     allocations_prefetch(heap->allocations, after_next, false);
     allocations_prefetch(heap->allocations, next, true);
-    __builtin_prefetch(heap->shadow.bits.bytes + next / 8);
-    __builtin_prefetch((const void *)(heap->host_base + next - sizeof next));
+    __builtin_prefetch(heap->shadow.bits.bytes + next % (1ULL << SHADOW_ADDRESS_BITS) / 8);
+    uintptr_t offset;
+    if (mem_direct_offset(heap->machine->memory, next, &offset))
+        __builtin_prefetch((const void *)(offset + next - sizeof next));
 }
 
 const GuestAddr *quarantine_next_slot(Heap *heap, const HeapBlock *block)
