@@ -24,10 +24,18 @@ enum {
  */
 typedef void AccessCallback(void *context, GuestAddr address, unsigned size, Access access);
 
+/* The addresses at which an instruction's access is expected to start. */
+typedef struct AccessWindow {
+    GuestAddr start; /* these two may change at any time */
+    uint64_t count;
+    bool has_no_marks; /* wherever it moves, so an access within it needs no other test */
+} AccessWindow;
+
 typedef struct AccessProbe {
     AccessCallback *callback;
-    void *context;     /* may differ for each instruction */
-    unsigned accesses; /* a set of Access */
+    void *context;               /* may differ for each instruction */
+    unsigned accesses;           /* a set of Access */
+    const AccessWindow *ignored; /* or NULL */
 } AccessProbe;
 
 /*
@@ -44,13 +52,6 @@ typedef struct WatchedRange {
     GuestAddr start, end;
     unsigned accesses; /* a set of Access */
 } WatchedRange;
-
-/* The addresses at which an instruction's access is expected to start. */
-typedef struct AccessWindow {
-    GuestAddr start; /* these two may change at any time */
-    uint64_t count;
-    bool has_no_marks; /* wherever it moves, so an access within it needs no other test */
-} AccessWindow;
 
 /* The registers with which a function starts. */
 typedef struct FunctionEntry {
@@ -137,7 +138,13 @@ static inline void probes_on_access(Probes *probes, unsigned accesses, AccessCal
 {
     if (probes->access_count == MAX_PROBES)
         fatal("too many access callbacks on one instruction");
-    probes->accesses[probes->access_count++] = (AccessProbe){callback, context, accesses};
+    probes->accesses[probes->access_count++] = (AccessProbe){callback, context, accesses, NULL};
+}
+
+/* Native code makes no call of the latest such callback for an access that starts in `window`. */
+static inline void probes_ignore_window(Probes *probes, const AccessWindow *window)
+{
+    probes->accesses[probes->access_count - 1].ignored = window;
 }
 
 /*
@@ -162,7 +169,7 @@ static inline void probes_on_marked_access(Probes *probes, const uint8_t *marks,
                                            AccessCallback *callback, void *context)
 {
     probes->marks = marks;
-    probes->on_mark = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE};
+    probes->on_mark = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE, NULL};
 }
 
 /* The same for an access that does not lie within a window, whatever its base register. */
@@ -170,7 +177,7 @@ static inline void probes_on_access_outside(Probes *probes, const AccessWindow *
                                             AccessCallback *callback, void *context)
 {
     probes->window = window;
-    probes->on_leaving_window = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE};
+    probes->on_leaving_window = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE, NULL};
 }
 
 /*

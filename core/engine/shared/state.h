@@ -55,6 +55,7 @@ typedef struct AccessCall {
     void *context;
     unsigned size;
     Access access;
+    const AccessWindow *ignored;
 } AccessCall;
 
 /*

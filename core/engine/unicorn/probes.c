@@ -138,7 +138,8 @@ void probe_accesses(const DecodedInstruction *instruction)
             if (!(probe->accesses & extent->access))
                 continue;
             AccessCall *call = blocks_alloc(sizeof *call);
-            *call = (AccessCall){probe->callback, probe->context, extent->size, extent->access};
+            *call = (AccessCall){probe->callback, probe->context, extent->size, extent->access,
+                                 probe->ignored};
             place = tcg_op_insert_after(tcg, place, (TCGOpcode)OP_ACCESSED);
             place->args[0] = keep->args[0];
             place->args[1] = (uintptr_t)call;

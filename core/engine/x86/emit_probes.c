@@ -30,6 +30,16 @@ void emit_count(const Node *n, HostRegister wanted)
     unlock_registers();
 }
 
+/* For the address in `native.arguments`. The scratch registers must be free. */
+static uint8_t *jump_if_in_window(const AccessWindow *window)
+{
+    move(true, RCX, immediate((intptr_t)window));
+    move(true, RAX, state_at(native.arguments));
+    alu(ALU_SUB, true, in_register(RAX), at(RCX, offsetof(AccessWindow, start)));
+    alu(ALU_CMP, true, in_register(RAX), at(RCX, offsetof(AccessWindow, count)));
+    return jump_if(IF_BELOW, NULL);
+}
+
 void emit_accessed(const Node *n, HostRegister wanted)
 {
     (void)wanted;
@@ -38,9 +48,13 @@ void emit_accessed(const Node *n, HostRegister wanted)
     unlock_registers();
     flags_clobber();
     save_values();
+    const AccessWindow *ignored = ((const AccessCall *)(uintptr_t)n->imm)->ignored;
+    uint8_t *skip = ignored ? jump_if_in_window(ignored) : NULL;
     move(true, RCX, immediate(n->imm));
     store_bytes(state_at(&native.request), immediate((int64_t)(current_site() << REQUEST_BITS)), 4);
     call(buffer.thunks.call_probe);
+    if (skip)
+        patch_jump(skip, code);
 }
 
 void emit_guard(const Node *n, HostRegister wanted)
