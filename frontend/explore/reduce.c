@@ -133,11 +133,28 @@ static bool try_all_edits(Reduction *reduction, Turn **source)
     return sweep(reduction, join_with_next, 1) || has_helped;
 }
 
+/*
+ * In a run that hangs, most turns only pass among threads that spin. Removing some of those could
+ * leave a schedule that starves a thread until the limit, which looks like the same hang. So they
+ * all go first, by finding a short start of the schedule that still fails.
+ */
+static void cut_tail(Reduction *reduction)
+{
+    reduction->source = &reduction->best;
+    for (size_t kept = 0; kept < arrlenu(reduction->best) && !reduction->is_out_of_time;
+         kept += 1 + kept / 2) {
+        if (try_edit(reduction, remove_turns, kept, arrlenu(reduction->best)))
+            return;
+    }
+}
+
 void reduce_schedule(Trials *trials, Verdict failure, Turn **schedule)
 {
     Reduction reduction = {trials, failure, .best = *schedule};
     if (arrlenu(*schedule) && verdicts_agree(trials_follow(trials, *schedule), failure))
         ARRAY_ASSIGN(reduction.spelled_out, trials->spelled_out);
+    if (failure.kind == VERDICT_RUNS_ON || failure.outcome.kind == OUTCOME_LIMIT)
+        cut_tail(&reduction);
     while (try_all_edits(&reduction, &reduction.best) ||
            (count_preemptions(reduction.best) > 1 &&
             try_all_edits(&reduction, &reduction.spelled_out)))

@@ -72,6 +72,7 @@ struct Strategy {
     int64_t *priorities; /* by thread; an stb_ds array. Those that have dropped are negative. */
     int64_t clock_priority, lowest;
     uint64_t step, steps_in_turn, chosen_turns, delay_left_ns;
+    uint64_t turn_started_at, spinning_left; /* in instructions */
 };
 
 static uint64_t draw(Strategy *strategy, uint64_t bound)
@@ -108,7 +109,8 @@ static void drop(Strategy *strategy, uint32_t thread)
 
 static bool is_choosing(const Strategy *strategy)
 {
-    return strategy->step >= strategy->plan.first_step && strategy->chosen_turns < MAX_CHOSEN_TURNS;
+    return strategy->step >= strategy->plan.first_step &&
+           strategy->chosen_turns < MAX_CHOSEN_TURNS && strategy->spinning_left;
 }
 
 /* NULL for the clock. */
@@ -132,6 +134,7 @@ static Task *choose(void *context, const Choices *choices)
 {
     Strategy *strategy = context;
     strategy->steps_in_turn = 0;
+    strategy->turn_started_at = strategy->machine->instructions;
     return is_choosing(strategy) ? highest(strategy, choices) : choices->tasks[0];
 }
 
@@ -195,6 +198,9 @@ static bool stops_at(void *context, Task *task, GuestAddr pc, uint64_t visit)
 void strategy_note_turn(Strategy *strategy, const PlayedTurn *played)
 {
     strategy->chosen_turns += !played->was_default;
+    if (strategy->steps_in_turn >= strategy->plan.spin_limit || played->end == TURN_EXPIRED)
+        strategy->spinning_left -= min_u64(
+            strategy->spinning_left, strategy->machine->instructions - strategy->turn_started_at);
     if (played->turn.kind == TURN_OF_CLOCK) {
         strategy->delay_left_ns -= played->passed_ns;
         if (strategy->clock_priority)
@@ -232,7 +238,7 @@ static Plan draw_plan(Strategy *strategy, uint64_t run)
     return plan;
 }
 
-void strategy_begin(Strategy *strategy, uint64_t run)
+void strategy_begin(Strategy *strategy, uint64_t run, uint64_t spinning_allowed)
 {
     /* A mean that forgets, as runs grow longer when more scheduling points become known. */
     strategy->mean_steps = (3 * strategy->mean_steps + strategy->step + 3) / 4;
@@ -244,6 +250,7 @@ void strategy_begin(Strategy *strategy, uint64_t run)
     arrsetlen(strategy->priorities, 0);
     strategy->clock_priority = draw(strategy, 2) ? draw_priority(strategy) : 0;
     strategy->lowest = 0;
+    strategy->spinning_left = spinning_allowed;
     strategy->step = strategy->chosen_turns = 0;
     strategy->delay_left_ns = MAX_DELAY_MS * (SECOND_NS / 1000);
     scheduler_set_policy(strategy->scheduler, &(SchedulingPolicy){strategy, choose, stops_at});

@@ -15,7 +15,10 @@ typedef struct Strategy Strategy;
 Strategy *strategy_create(Machine *machine, Scheduler *scheduler, uint64_t seed);
 void strategy_destroy(Strategy *strategy);
 
-/* Takes over the run, which must have just been reset. Run 0 gets only default turns. */
-void strategy_begin(Strategy *strategy, uint64_t run);
+/*
+ * Takes over the run, which must have just been reset. Run 0 gets only default turns. So does any
+ * run, once threads that seem to spin have used up `spinning_allowed` instructions.
+ */
+void strategy_begin(Strategy *strategy, uint64_t run, uint64_t spinning_allowed);
 /* Call for each turn that is played. */
 void strategy_note_turn(Strategy *strategy, const PlayedTurn *played);

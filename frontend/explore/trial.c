@@ -12,6 +12,8 @@ enum {
     RUNS_THAT_LEARN = 32,
     RUNS_BETWEEN_LEARNING = 7,
 
+    SHARE_FOR_SPINNING = 8,
+
     LARGE_MAPPING = 256 << 10,
     THREAD_SET_UP_INSTRUCTIONS = 100 * 1000,
 };
@@ -156,6 +158,14 @@ Verdict trials_run_first(Trials *trials)
     return verdict;
 }
 
+/* A schedule that keeps a spinning thread waiting must not by itself make the run seem to hang. */
+static uint64_t spinning_allowed(const Trials *trials)
+{
+    const Optional *given = &trials->options.max_instructions;
+    const uint64_t limit = given->given ? given->value : trials->instruction_limit;
+    return 1 + (limit - min_u64(limit, trials->first_run_length)) / SHARE_FOR_SPINNING;
+}
+
 Verdict trials_search(Trials *trials, uint64_t number)
 {
     Sharing *sharing = &trials->sharing;
@@ -173,7 +183,7 @@ Verdict trials_search(Trials *trials, uint64_t number)
                       trials->searches % RUNS_BETWEEN_LEARNING == 0;
     trials->searches++;
     trials->is_searching = true;
-    strategy_begin(trials->strategy, number);
+    strategy_begin(trials->strategy, number, spinning_allowed(trials));
     return play(trials);
 }
 

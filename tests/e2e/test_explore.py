@@ -65,6 +65,7 @@ def test_spinning_for_ever_is_a_failure_and_spinning_for_a_while_is_not():
     limit = ("--max-instructions", 500_000)
     assert_repeats(explore(*limit, rom("armhf", "interleavings"), "spin"), 124)
     assert explore(rom("armhf", "interleavings-fixed"), "spin", runs=30).status == 0
+    assert explore(*limit, rom("armhf", "interleavings-fixed"), "spin", runs=200).status == 0
 
 
 def test_a_stripped_dynamic_program_on_two_jobs():
