@@ -3,7 +3,7 @@
 // rom musl: musl
 /*
  * The first argument names a mistake that two threads make. With a second, they do the same work
- * correctly. The first thread always runs before the second, so that the run does not vary.
+ * correctly. The second thread sleeps while the first works, so a seeded run does not vary.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NOINLINE __attribute__((noinline))
 
@@ -133,6 +134,109 @@ static void gate_backwards(void)
     pthread_mutex_unlock(&gate);
 }
 
+static NOINLINE void count_atomically(void)
+{
+    __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
+}
+
+static NOINLINE void count_in_block(void)
+{
+    lock_if_fixed();
+    __atomic_fetch_add((int *)block, 1, __ATOMIC_RELAXED);
+    unlock_if_fixed();
+}
+
+static NOINLINE void count_under_rwlock(void)
+{
+    static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+    (is_fixed ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&lock);
+    counter++;
+    pthread_rwlock_unlock(&lock);
+}
+
+static NOINLINE void use_lock(void)
+{
+    lock_if_fixed();
+    pthread_mutex_lock(&inner);
+    pthread_mutex_unlock(&inner);
+    unlock_if_fixed();
+}
+
+static NOINLINE void destroy_lock(void)
+{
+    lock_if_fixed();
+    pthread_mutex_destroy(&inner);
+    unlock_if_fixed();
+}
+
+char text[16] = "some text";
+static int pipes[2][2];
+
+static NOINLINE void print_text(void)
+{
+    puts(text);
+}
+
+/* The library reads the bytes after the terminator too, but makes no use of them. */
+static NOINLINE void change_text(void)
+{
+    text[is_fixed ? strlen("some text") + 1 : 2] = 'x';
+}
+
+static NOINLINE void send_text(void)
+{
+    if (write(pipes[0][1], text, strlen("some text")) < 0)
+        abort();
+}
+
+static void receive_byte(int from, char *to)
+{
+    if (read(pipes[from][0], to, 1) != 1)
+        abort();
+}
+
+static NOINLINE void receive_into_text(void)
+{
+    receive_byte(!is_fixed, text);
+}
+
+static NOINLINE void close_pipe(void)
+{
+    if (is_fixed)
+        receive_into_text();
+    close(pipes[0][1]);
+}
+
+static volatile int *_Atomic local_of_first;
+
+/* By the time that it hands a local over, this thread is busy enough to have its stack skipped. */
+static NOINLINE void share_local(void)
+{
+    volatile int local[1024];
+    for (int round = 0; round < 200; round++) {
+        for (size_t i = 0; i < sizeof local / sizeof *local; i++)
+            local[i] = round;
+        count_atomically();
+        sched_yield();
+    }
+    local_of_first = local;
+    lock_if_fixed();
+    local[0] = 1;
+    unlock_if_fixed();
+    while (local_of_first)
+        usleep(1000);
+}
+
+static NOINLINE void change_local(void)
+{
+    while (!local_of_first)
+        usleep(1000);
+    lock_if_fixed();
+    *local_of_first = 2;
+    unlock_if_fixed();
+    local_of_first = NULL;
+}
+
 typedef void Part(void);
 
 static const struct {
@@ -147,35 +251,38 @@ static const struct {
     {"free", {fill_block, free_block}, {fill_block, free_block}},
     {"order", {lock_forwards, lock_backwards}, {lock_forwards, try_backwards}},
     {"no-gate", {gate_forwards, lock_backwards}, {gate_forwards, gate_backwards}},
+    {"half-atomic", {count_atomically, count}, {count_atomically, count_atomically}},
+    {"free-atomic", {count_in_block, free_block}, {count_in_block, free_block}},
+    {"read-lock",
+     {count_under_rwlock, count_under_rwlock},
+     {count_under_rwlock, count_under_rwlock}},
+    {"destroy", {use_lock, destroy_lock}, {use_lock, destroy_lock}},
+    {"string", {print_text, change_text}, {print_text, change_text}},
+    {"buffer", {send_text, receive_into_text}, {send_text, receive_into_text}},
+    {"close", {send_text, close_pipe}, {send_text, close_pipe}},
+    {"local", {share_local, change_local}, {share_local, change_local}},
 };
-
-static atomic_int turn;
-
-/* Waiting on a relaxed flag orders nothing. */
-static void take_turn(int own, Part *part)
-{
-    while (atomic_load_explicit(&turn, memory_order_relaxed) != own)
-        sched_yield();
-    part();
-    atomic_store_explicit(&turn, own + 1, memory_order_relaxed);
-}
 
 static void *first_thread(void *parts)
 {
-    take_turn(0, ((Part **)parts)[0]);
+    ((Part **)parts)[0]();
     return NULL;
 }
 
+/* Sleeping orders nothing. */
 static void *second_thread(void *parts)
 {
-    take_turn(1, ((Part **)parts)[1]);
+    usleep(20000);
+    ((Part **)parts)[1]();
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
     is_fixed = argc > 2;
-    block = malloc(64);
+    block = calloc(1, 64);
+    if (pipe(pipes[0]) || pipe(pipes[1]) || write(pipes[1][1], "x", 1) != 1)
+        return 2;
     for (size_t i = 0; argc > 1 && i < sizeof mistakes / sizeof *mistakes; i++) {
         if (strcmp(argv[1], mistakes[i].name) != 0)
             continue;

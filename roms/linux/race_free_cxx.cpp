@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <deque>
 #include <future>
+#include <iostream>
 #include <latch>
 #include <memory>
 #include <mutex>
@@ -102,6 +103,11 @@ void use_futures()
     });
 }
 
+void share_a_stream()
+{
+    run_threads([](int id) { std::cout << id << ' ' << id / 2.0 << '\n'; });
+}
+
 } // namespace
 
 int main()
@@ -110,5 +116,6 @@ int main()
     take_two_locks();
     share_ownership();
     use_futures();
+    share_a_stream();
     return std::puts("done") < 0;
 }

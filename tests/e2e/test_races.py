@@ -88,9 +88,46 @@ def test_conflicting_lock_orders_unless_one_only_tries_or_a_gate_is_held(
     check(port, path, mistake, "fixed").assert_clean()
 
 
+@pytest.mark.parametrize("build", ["", "-dynamic"])
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ("half-atomic", "`counter`"),
+        ("free-atomic", "frees byte 0 of a heap block"),
+        ("read-lock", "`counter`"),
+        ("destroy", "`inner`"),
+        ("string", "writes `text` + 2, which thread 3 read"),
+        ("buffer", "writes `text`, which thread 3 read"),
+        ("close", "closes descriptor"),
+        ("local", "a variable on the stack of thread 3"),
+    ],
+)
+def test_races_with_atomics_locks_strings_and_system_calls(port, build, mistake, words):
+    path = rom(port, "races" + build)
+    findings = check(port, path, mistake).report["findings"]
+    assert findings and all(words in finding["message"] for finding in findings)
+    check(port, path, mistake, "fixed").assert_clean()
+
+
+def test_a_load_that_the_compiler_made_early_is_no_race(compile_snippet):
+    source = """
+        #include <pthread.h>
+        int value;
+        void *choose(void *wanted) { return (void *)(long)(wanted ? value : 0); }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, choose, 0);
+            value = 1;
+            return pthread_join(thread, 0);
+        }"""
+    check("arm64", compile_snippet("arm64", source, "-O1", "-g")).assert_clean()
+
+
 @on_ports("armhf", "arm64")
-def test_the_cxx_library_raises_no_alarm(port):
-    assert check(port, rom(port, "race_free_cxx")).assert_clean().stdout == "done\n"
+@pytest.mark.parametrize("build", ["", "-stripped"])
+def test_the_cxx_library_raises_no_alarm(port, build, tmp_path):
+    result = check(port, program(port, "race_free_cxx", build, tmp_path)).assert_clean()
+    assert result.stdout.endswith("done\n")
 
 
 @pytest.mark.parametrize("name", ["sharing", "sharing-barrierless"])
@@ -108,4 +145,4 @@ def test_a_replay_says_that_it_is_not_checked(tmp_path):
     faultline("--record", recording, rom("arm64", "races"), "counter", "fixed").assert_clean()
     result = faultline("replay", "--check", "races", recording, report=True)
     assert "needs a live run" in result.finding("unimplemented")["message"]
-    assert result.status == 0
+    assert result.status == 123

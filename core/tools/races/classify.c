@@ -7,18 +7,10 @@
 
 #include "core/base/containers.h"
 #include "core/explain/diagnose/diagnose.h"
-#include "core/memory/fetch.h"
-#include "core/program/code/effect.h"
 #include "core/tools/races/declarations.h"
+#include "core/tools/races/idioms.h"
 
 #include <string.h>
-
-enum {
-    /* How soon after a load its value must be compared, to count as tested. */
-    TEST_DISTANCE = 8,
-    /* The most instructions in a loop that only waits. */
-    WAITING_LOOP = 10,
-};
 
 /* What is known of the access at one site. */
 typedef struct Evidence {
@@ -27,7 +19,7 @@ typedef struct Evidence {
     bool handles_bytes; /* it is a library's function of strings or memory */
     bool only_copies;   /* and reads no further than it must */
     bool sets_up_lock;  /* it initialises or destroys one */
-    bool has_name, has_line;
+    bool has_name, has_line, may_use_macro;
     GuestAddr own_pc; /* the program's innermost place on the way there */
 } Evidence;
 
@@ -51,6 +43,7 @@ struct EvidenceCache {
 
 typedef struct Classifier {
     Races *races;
+    GuestMemory *memory;
     EvidenceCache *known;
     AddressSet *atomic_stores; /* stores that an atomic load was seen to read */
     AddressSet *awaited;       /* addresses that a loop waits on */
@@ -60,7 +53,7 @@ typedef struct Classifier {
 
 static const MemoryOp *op_of(const Classifier *classifier, SiteId site)
 {
-    return site_at(classifier->races, site)->op;
+    return op_at(classifier->races, site);
 }
 
 static Evidence gather_evidence(const Races *races, SiteId site)
@@ -79,10 +72,11 @@ static Evidence gather_evidence(const Races *races, SiteId site)
     };
     name += strspn(name, "_");
     evidence.only_copies = strstr(name, "memcpy") || strstr(name, "memmove");
-    evidence.handles_bytes = evidence.only_copies || symbol_matches("mem*", name) ||
-                             symbol_matches("st[rp]*", name) || symbol_matches("aeabi_mem*", name);
+    evidence.handles_bytes = op_at(races, site)->kind == MEMORY_OP_BUFFER || evidence.only_copies ||
+                             symbol_matches("mem*", name) || symbol_matches("st[rp]*", name) ||
+                             symbol_matches("aeabi_mem*", name);
     if (!evidence.is_in_library)
-        evidence.declared = access_declared(&backtrace);
+        evidence.declared = access_declared(&backtrace, &evidence.may_use_macro);
     backtrace_free(&backtrace);
     return evidence;
 }
@@ -134,78 +128,6 @@ static bool is_atomic_store(Classifier *classifier, const ConflictAccess *access
             hmget(classifier->atomic_stores, op_of(classifier, access->site)->index));
 }
 
-static bool compares(const Instruction *instruction, const Effect *effect, unsigned reg)
-{
-    const uint32_t encoding = instruction->encoding;
-    if (effect->operation == OP_COMPARE)
-        return effect->rn == reg || effect->rm == reg;
-    switch (instruction->isa) {
-    case ISA_A64: /* cbz and tbz, or else anything that sets flags from it */
-        return (encoding & 0x7c000000) == 0x34000000 ? (encoding & 31) == reg
-               : (encoding & 0x7c000000) == 0x70000000 || (encoding & 0x7e000000) == 0x6a000000
-                   ? bits_of(encoding, 9, 5) == reg
-                   : false;
-    case ISA_ARM: /* data processing that sets flags */
-        return (encoding & 0x0c100000) == 0x00100000 &&
-               (bits_of(encoding, 19, 16) == reg ||
-                (!(encoding >> 25 & 1) && (encoding & 15) == reg));
-    default:
-        if (instruction->size == 4) /* data processing that sets flags */
-            return ((encoding & 0xf8108000) == 0xf0100000 ||
-                    (encoding & 0xfe100000) == 0xea100000) &&
-                   bits_of(encoding, 19, 16) == reg;
-        if ((encoding & 0xf800) == 0x2800) /* cmp with a constant */
-            return bits_of(encoding, 10, 8) == reg;
-        if ((encoding & 0xff00) == 0x4200) /* tst, cmp and cmn */
-            return bits_of(encoding, 2, 0) == reg || bits_of(encoding, 5, 3) == reg;
-        /* cbz, and the shift that tests a bit */
-        return ((encoding & 0xf500) == 0xb100 && bits_of(encoding, 2, 0) == reg) ||
-               ((encoding & 0xf800) == 0 && bits_of(encoding, 5, 3) == reg);
-    }
-}
-
-/* Whether the loaded value goes straight into a comparison, as a flag's or a lock's does. */
-static bool is_tested(const Classifier *classifier, const MemoryOp *load)
-{
-    Instruction instruction = load->instruction;
-    const unsigned reg = instruction_effect(&instruction).rd;
-    for (unsigned i = 0; i < TEST_DISTANCE && reg != REG_NONE; i++) {
-        if (!instruction_fetch(classifier->races->machine->memory, instruction.isa,
-                               instruction.address + instruction.size, &instruction))
-            return false;
-        const Effect effect = instruction_effect(&instruction);
-        if (compares(&instruction, &effect, reg))
-            return true;
-        if (effect_ends_block(&effect))
-            return false;
-    }
-    return false;
-}
-
-/* Whether a load is in a short loop that stores nothing, as in `while (!flag) yield();`. */
-static bool is_waited_for(const Classifier *classifier, const MemoryOp *load)
-{
-    Instruction instruction = load->instruction;
-    GuestAddr next = instruction.address + instruction.size;
-    for (unsigned i = 0; i < WAITING_LOOP; i++) {
-        if (!instruction_fetch(classifier->races->machine->memory, instruction.isa, next,
-                               &instruction))
-            return false;
-        const Effect effect = instruction_effect(&instruction);
-        const GuestAddr target = align_down(effect.target, 2);
-        if (effect.operation == OP_STORE || effect.control == CONTROL_RETURN)
-            return false;
-        next += instruction.size;
-        if (effect.control == CONTROL_JUMP &&
-            (load->instruction.address - target < WAITING_LOOP * sizeof(uint32_t) ||
-             !effect.conditional))
-            next = target;
-        if (next == load->instruction.address)
-            return is_tested(classifier, load);
-    }
-    return false;
-}
-
 /* The store by which the data seems to have been handed over, or NULL. */
 static const Publication *publication_of(Classifier *classifier, const Conflict *conflict)
 {
@@ -233,7 +155,7 @@ static bool is_flag(Classifier *classifier, const Conflict *conflict, Declared v
     if (looks_plain && variable == DECLARED_PLAIN)
         return false;
     const bool is_polled = conflicts_find(races, conflict->later.site, conflict->earlier.site);
-    const bool tests = is_tested(classifier, op_of(classifier, load));
+    const bool tests = load_is_tested(classifier->memory, &op_of(classifier, load)->instruction);
     /* A library may offer a field to be polled, as libctru does with a sound buffer's status. */
     const SiteId store = conflict->earlier.writes ? conflict->earlier.site : conflict->later.site;
     if (tests && evidence_at(classifier, store).is_in_library)
@@ -247,14 +169,16 @@ static bool is_flag(Classifier *classifier, const Conflict *conflict, Declared v
     return is_polled || ((!looks_plain || variable == DECLARED_VOLATILE) && tests);
 }
 
-/* String functions read whole words and vectors around their string, and ignore the rest. */
+/* String functions that have no name read whole words and vectors around their string, and ignore
+ * the rest. */
 static bool may_be_read_past(Classifier *classifier, const Conflict *conflict)
 {
     const ConflictAccess *read = conflict->earlier.writes ? &conflict->later : &conflict->earlier;
     const ConflictAccess *write = conflict->earlier.writes ? &conflict->earlier : &conflict->later;
     const Evidence evidence = evidence_at(classifier, read->site);
     const unsigned size = op_of(classifier, read->site)->size;
-    const unsigned written = op_of(classifier, write->site)->size;
+    const MemoryOp *store = op_of(classifier, write->site);
+    const unsigned written = store->kind == MEMORY_OP_BUFFER ? 1 : store->size;
     if (read->writes || !written || size < sizeof(uint32_t) || evidence.only_copies ||
         (evidence.has_line && !evidence.is_in_library))
         return false;
@@ -270,35 +194,70 @@ static bool reads_field_of_lock(Classifier *classifier, const Conflict *conflict
     const Evidence evidence = evidence_at(classifier, read->site);
     const unsigned size = op_of(classifier, read->site)->size;
     return !read->writes && conflict->is_beside_rmw && !evidence.has_line &&
-           (evidence.is_in_library || !evidence.has_name) && size <= sizeof(uint64_t);
+           (evidence.is_in_library || !evidence.has_name) && size && size <= sizeof(uint64_t);
+}
+
+/* Where a variable has atomic instructions, only this much shows that an access is not one too. */
+static bool is_surely_plain(Classifier *classifier, const Conflict *conflict,
+                            const ConflictAccess *access)
+{
+    const MemoryOp *op = op_of(classifier, access->site);
+    if (op->ordering & IS_ATOMIC || has_barrier(classifier, access))
+        return false;
+    const Evidence evidence = evidence_at(classifier, access->site);
+    return op->kind != MEMORY_OP_INSTRUCTION || evidence.sets_up_lock ||
+           (evidence.declared == DECLARED_PLAIN && !evidence.may_use_macro &&
+            variable_at(classifier, conflict->address) == DECLARED_PLAIN);
+}
+
+/*
+ * Code with no source lines may be the C library's. That remembers in a relaxed flag what the
+ * kernel lacks, and several threads may find that out at once, as in glibc 2.41's pthread_create.
+ */
+static bool sets_same_flag(Classifier *classifier, const Conflict *conflict)
+{
+    const MemoryOp *op = op_of(classifier, conflict->later.site);
+    return op == op_of(classifier, conflict->earlier.site) &&
+           !evidence_at(classifier, conflict->later.site).has_line &&
+           store_is_of_constant(classifier->memory, &op->instruction);
 }
 
 static bool is_race(Classifier *classifier, const Conflict *conflict)
 {
     const ConflictAccess *earlier = &conflict->earlier, *later = &conflict->later;
+    const MemoryOp *first_op = op_of(classifier, earlier->site),
+                   *second_op = op_of(classifier, later->site);
+    if (conflict->announced_end || conflict->is_in_allocator)
+        return false;
+    if (second_op->kind == MEMORY_OP_DESCRIPTOR)
+        return true;
     const Evidence first = evidence_at(classifier, earlier->site);
     const Evidence second = evidence_at(classifier, later->site);
-    const bool frees =
-        !op_of(classifier, earlier->site)->size || !op_of(classifier, later->site)->size;
-    if (conflict->announced_end)
+    const bool frees = first_op->kind == MEMORY_OP_FREE || second_op->kind == MEMORY_OP_FREE;
+    /* A part of the allocator that was not recognised may read a block that it hands out again. */
+    if (first_op->kind == MEMORY_OP_FREE && !second.has_name)
         return false;
-    if (first.sets_up_lock)
+    if (conflict->is_on_sync_var)
+        return is_surely_plain(classifier, conflict, earlier) ||
+               is_surely_plain(classifier, conflict, later);
+    if (first.sets_up_lock || (second.sets_up_lock && first.is_in_library))
         return true;
-    /* A part of the allocator that was not recognised may read the block that it hands out again.
-     */
-    if (!op_of(classifier, earlier->site)->size && !second.has_name)
-        return false;
     if (!frees && reads_field_of_lock(classifier, conflict))
         return false;
     /* libc minds its own variables. */
     if (first.is_in_library && second.is_in_library && !frees &&
         !(first.handles_bytes && second.handles_bytes))
         return false;
-    if (may_be_read_past(classifier, conflict))
+    if (may_be_read_past(classifier, conflict) ||
+        (!frees && is_in_standard_stream(classifier->races->machine, conflict->address)))
         return false;
     /* A 32-bit release store comes after its barrier, so it never seems to come before anything. */
-    if (earlier->writes &&
-        hmget(classifier->atomic_stores, op_of(classifier, earlier->site)->index))
+    if (earlier->writes && hmget(classifier->atomic_stores, first_op->index) &&
+        (conflict->follows_fence || !frees))
+        return false;
+    const MemoryOp *load = !earlier->writes ? first_op : !later->writes ? second_op : NULL;
+    if (load && load->kind == MEMORY_OP_INSTRUCTION &&
+        load_may_be_speculative(classifier->memory, &load->instruction))
         return false;
     if (!is_scalar(classifier, conflict))
         return true;
@@ -309,7 +268,8 @@ static bool is_race(Classifier *classifier, const Conflict *conflict)
         (variable != DECLARED_PLAIN || first.declared != DECLARED_PLAIN))
         return false;
     if (earlier->writes && later->writes)
-        return !is_atomic_store(classifier, earlier) || !is_atomic_store(classifier, later);
+        return (!is_atomic_store(classifier, earlier) || !is_atomic_store(classifier, later)) &&
+               !sets_same_flag(classifier, conflict);
     if (first.declared == DECLARED_ATOMIC && second.declared == DECLARED_ATOMIC)
         return false;
     if (has_barrier(classifier, earlier) || has_barrier(classifier, later))
@@ -326,7 +286,7 @@ static void find_atomic_variables(Classifier *classifier, const Conflict *confli
         return;
     const ConflictAccess *load = conflict->earlier.writes ? &conflict->later : &conflict->earlier;
     const ConflictAccess *store = conflict->earlier.writes ? &conflict->earlier : &conflict->later;
-    if (is_waited_for(classifier, op_of(classifier, load->site)))
+    if (load_is_waited_for(classifier->memory, &op_of(classifier, load->site)->instruction))
         hmput(classifier->awaited, conflict->address, true);
     if (is_atomic(classifier, load) && is_atomic(classifier, store))
         hmput(classifier->atomic_stores, op_of(classifier, store->site)->index, true);
@@ -355,7 +315,7 @@ void classify_conflicts(Races *races)
         races->evidence_cache = NEW(EvidenceCache);
         races->evidence_cache->names = name_index_create();
     }
-    Classifier classifier = {races, .known = races->evidence_cache};
+    Classifier classifier = {races, races->machine->memory, .known = races->evidence_cache};
     for (uint32_t i = 0; i < state->conflicts; i++)
         find_atomic_variables(&classifier, &conflicts[i]);
     /* In the order found, so a flag is classified before the data that it hands over. */

@@ -19,11 +19,6 @@ void clock_join(Epoch *restrict into, const Epoch *restrict from, unsigned width
     }
 }
 
-static unsigned slot_of(const Races *races, const GuestThread *thread)
-{
-    return ((const ThreadState *)tool_thread_state(races->tool, thread))->slot;
-}
-
 static void set_now(Races *races, unsigned slot)
 {
     races->now = (ShadowCell)slot << SLOT_SHIFT | (ShadowCell)races->slot->clock[slot]
@@ -32,11 +27,15 @@ static void set_now(Races *races, unsigned slot)
 
 void clocks_set_running(Races *races, GuestThread *thread)
 {
-    const ThreadState *state = tool_thread_state(races->tool, thread);
+    ThreadState *state = state_of(races, thread);
     races->thread = thread;
+    races->thread_state = state;
+    races->unchecked = state->private_stack.unchecked;
     races->slot = WRITABLE(races, slots[state->slot]);
     races->library_call =
-        state->is_in_allocator || !races->state->has_threads ? CALL_UNWATCHED : state->library_call;
+        state->is_in_allocator || state->string_call_sp || !races->state->has_threads
+            ? CALL_UNWATCHED
+            : state->library_call;
     set_now(races, state->slot);
     if (races->state->history.is_nearly_full)
         clocks_forget_all(races);
@@ -132,6 +131,12 @@ void clocks_barrier(Races *races, unsigned ordering)
     }
 }
 
+void clocks_release(Races *races, SyncVar *sync)
+{
+    clock_join(sync_clock_for_writing(races, sync), races->slot->clock, races->state->width);
+    clocks_next_epoch(races);
+}
+
 /*
  * Only a thread's latest barrier is kept. If that came after the store, it stands in for the one
  * before, except that the writer's own entry stays behind the store.
@@ -155,6 +160,7 @@ void clocks_forget_all(Races *races)
     sparse_fill(&races->shadow, 0, 0, races->shadow.size);
     sparse_fill(&races->table_space, 0, 0, offsetof(Tables, slots));
     state->history = (History){0};
+    shadow_forget_recent_chunks(races);
     for (unsigned i = 0; i < state->slots_used; i++) {
         ThreadSlot *slot = WRITABLE(races, slots[i]);
         *slot = (ThreadSlot){.threads = slot->threads};
@@ -162,7 +168,7 @@ void clocks_forget_all(Races *races)
     }
     for (size_t i = 0; i < arrlenu(races->machine->threads); i++) {
         const GuestThread *thread = races->machine->threads[i];
-        note_start(races, thread->id, slot_of(races, thread));
+        note_start(races, thread->id, state_of(races, thread)->slot);
     }
     set_now(races, cell_slot(races->now));
 }

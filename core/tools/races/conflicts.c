@@ -84,12 +84,16 @@ void conflicts_add(Races *races, ShadowCell earlier, ShadowCell later, GuestAddr
     Conflict *conflict = WRITABLE(races, conflicts[state->conflicts]);
     *WRITABLE(races, conflict_table[position]) = ++state->conflicts;
     machine_current_thread(races->machine);
+    const Epoch first_fence = races->tables->slots[cell_slot(earlier)].first_fence;
     *conflict = (Conflict){
         {cell_id(earlier), clocks_thread_of(races, earlier), (earlier & CELL_WRITE) != 0},
         {cell_id(later), races->thread->id, (later & CELL_WRITE) != 0},
         .address = address + byte,
+        .is_on_sync_var = (later & CELL_SYNC) != 0,
+        .follows_fence = first_fence && first_fence < cell_epoch(earlier),
         .start_together = starts_at(races, earlier, byte) && starts_at(races, later, byte),
         .earlier_epoch = cell_epoch(earlier),
+        .is_in_allocator = allocations_in_own_code(races->allocations, races->thread),
         .count = 1,
         .instructions = races->machine->instructions,
     };

@@ -6,6 +6,7 @@
 #include "core/program/symbols/function_index.h"
 #include "core/program/symbols/source.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 #include <string.h>
 
@@ -85,12 +86,32 @@ static bool is_atomic_function(const SourcePlace *place)
     return false;
 }
 
+/* Whether a name stands before a parenthesis, other than a keyword of C. */
+static bool has_call(const char *line)
+{
+    static const char *const keywords[] = {"if", "while", "for", "switch", "return", "sizeof"};
+    for (const char *open = strchr(line, '('); open; open = strchr(open + 1, '(')) {
+        const char *end = open, *start;
+        while (end > line && isspace((unsigned char)end[-1]))
+            end--;
+        for (start = end; start > line && (isalnum((unsigned char)start[-1]) || start[-1] == '_');)
+            start--;
+        bool is_name = start < end;
+        for (size_t i = 0; i < COUNT_OF(keywords); i++)
+            is_name &= strlen(keywords[i]) != (size_t)(end - start) ||
+                       strncmp(start, keywords[i], end - start) != 0;
+        if (is_name)
+            return true;
+    }
+    return false;
+}
+
 /* In C an atomic operation is a macro or a builtin, which leaves nothing in the debug info. */
-Declared access_declared(const Backtrace *backtrace)
+Declared access_declared(const Backtrace *backtrace, bool *may_use_macro)
 {
     static const char *const words[] = {
-        "_relaxed",   "atomic_load", "atomic_store", "atomic_read",
-        "atomic_set", "atomic_get",  "READ_ONCE",    "WRITE_ONCE",
+        "_relaxed",   "atomic_load", "atomic_store", "atomic_read", "atomic_set",
+        "atomic_get", "READ_ONCE",   "WRITE_ONCE",   "omp atomic",
     };
     const SourcePlace *place = &backtrace->frames[0].place;
     if (is_atomic_function(place))
@@ -100,6 +121,7 @@ Declared access_declared(const Backtrace *backtrace)
     if (line) {
         *(strstr(line, "//") ?: strchr(line, '\0')) = '\0';
         *(strstr(line, "/*") ?: strchr(line, '\0')) = '\0';
+        *may_use_macro = has_call(line);
     }
     for (size_t i = 0; line && i < COUNT_OF(words); i++) {
         if (strcasestr(line, words[i]))

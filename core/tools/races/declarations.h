@@ -13,5 +13,8 @@ typedef enum Declared {
 
 /* Of the global variable, or the part of one, that holds the address. */
 Declared variable_declared(Machine *machine, NameIndex *names, GuestAddr address);
-/* Of the access at the start of the chain. It is plain only if its source line could be read. */
-Declared access_declared(const Backtrace *backtrace);
+/*
+ * Of the access at the start of the chain. It is plain only if its source line could be read, and
+ * then `may_use_macro` says whether that line has a call, which could hide an atomic.
+ */
+Declared access_declared(const Backtrace *backtrace, bool *may_use_macro);

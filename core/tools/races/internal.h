@@ -15,6 +15,8 @@
 #include "core/tools/allocations/allocations.h"
 #include "core/tools/races/operation.h"
 
+#include <string.h>
+
 enum {
     MAX_SLOTS = 256, /* further living threads share one, and then pass for the same thread */
     CLOCK_STEP = 8,  /* a clock grows by so many entries */
@@ -24,6 +26,7 @@ enum {
     CHUNK_SIZE = 16 << 10, /* of guest memory */
     MAX_CHUNKS = 1 << 14,
     CHUNK_TABLE_BITS = 15,
+    RECENT_CHUNKS = 1 << 11,
 
     MAX_MEMORY_OPS = 1 << 22,
     MAX_SITES = 1 << 20,
@@ -35,8 +38,10 @@ enum {
     REMEMBERED_THREADS = 1 << 14,
 };
 
-/* Guest addresses lose their tag. The kernel's objects have shadow above them. */
+/* Guest addresses lose their tag. Above them is the shadow of things that have no address. */
 #define KERNEL_OBJECTS (UINT64_C(1) << 48)
+#define DESCRIPTORS (UINT64_C(2) << 48)   /* a granule for each */
+#define OUTSIDE_WORLD (UINT64_C(3) << 48) /* see SyncVar.is_shared_outside */
 
 /*
  * One access to a granule: a bit for each byte, then the fields below. A shadow cell with CELL_SYNC
@@ -76,20 +81,35 @@ static inline uint32_t cell_id(ShadowCell cell)
 typedef struct Races Races;
 typedef struct EvidenceCache EvidenceCache;
 
-/* An instruction that may access memory, or a barrier. Snapshots leave these alone. */
+typedef enum MemoryOpKind {
+    MEMORY_OP_INSTRUCTION,
+    MEMORY_OP_FREE,
+    MEMORY_OP_BUFFER,     /* all that a string function or a system call reads or writes */
+    MEMORY_OP_DESCRIPTOR, /* a use counts as a read, and closing it as a write */
+    MEMORY_OP_LOCK_CALL,  /* a call of a lock's function that is known by name */
+    MEMORY_OP_SYSTEM_CALL,
+    MEMORY_OP_KIND_COUNT,
+} MemoryOpKind;
+
+/* An instruction that may access memory, or a call that stands for many. Snapshots leave it alone.
+ */
 typedef struct MemoryOp {
     Races *races;
     uint64_t latest_chain; /* with `latest_site`, this saves most searches for a site */
     SiteId latest_site;
     uint32_t index;
     unsigned ordering; /* see operation.h */
-    unsigned size;     /* of its access; 0 for a call of `free` */
-    bool is_load;
+    unsigned size;     /* of an instruction's access, once it is in a shadow cell; otherwise 0 */
+    MemoryOpKind kind;
+    enum {
+        LINE_NOT_LOOKED_UP,
+        LINE_KNOWN,
+        LINE_UNKNOWN
+    } line;
     Instruction instruction;
 } MemoryOp;
 
-/* What a run has shown of a memory operation. 32-bit code has no other sign of an acquire or a
- * release. */
+/* What a run has shown of an instruction. In 32-bit code, that is how atomics are known. */
 enum {
     PRECEDES_BARRIER = 1,
     FOLLOWS_BARRIER = 2,
@@ -129,7 +149,12 @@ typedef struct SyncVar {
     bool has_rmw : 1;
     bool is_count : 1; /* it has been used as no lock is */
     bool is_lock : 1;  /* a thread has taken it and freed it again */
+    bool is_global : 1;
+    /* Another process or a device sees it, and may pass its order on to any other such variable. */
+    bool is_shared_outside : 1;
+    bool is_write_locked : 1; /* of a read-write lock */
     Epoch written_at;
+    Epoch ordered_at; /* a thread that knows of this epoch of the writer's comes after the write */
     SiteId written_by;
     uint32_t value;  /* its low bytes, when last seen */
     uint32_t lock;   /* its number as a lock, or 0 */
@@ -161,7 +186,7 @@ typedef struct ThreadSlot {
     Epoch first_fence; /* the epoch that its first release barrier ended, or 0 */
     SiteId last_stores[2];
     Epoch ending_since;     /* when it took a lock that only its end releases, or 0 */
-    const MemoryOp *latest; /* access or release barrier */
+    const MemoryOp *latest; /* load, atomic or release barrier; NULL after a store */
     Publication publication;
     Publication covering; /* an earlier one whose store came later: it may explain the latest */
     uint32_t held_count;
@@ -181,11 +206,14 @@ typedef struct ConflictAccess {
 typedef struct Conflict {
     ConflictAccess earlier, later;
     GuestAddr address;
+    bool is_on_sync_var; /* atomic instructions use these bytes too */
+    bool follows_fence;  /* the earlier thread had passed a release barrier */
     bool start_together; /* both accesses begin at `address` */
     uint64_t count, instructions;
     bool is_beside_rmw; /* it lies just after a variable with read-modify-writes, such as a lock */
     Publication publications[2]; /* the latest first; those that came after the earlier access */
     Epoch earlier_epoch;
+    bool is_in_allocator; /* the later one is, in a part that no hook announces */
     bool announced_end;   /* the earlier access was part of its thread's end */
     HeapBlock block;      /* that holds the address, if it `exists` */
     uint32_t stack_owner; /* or else the thread on whose stack it lies, or 0 */
@@ -206,7 +234,7 @@ typedef struct ThreadStart {
 
 /* What clocks_forget_all leaves in place comes last. */
 typedef struct Tables {
-    uint64_t chunk_table[1 << CHUNK_TABLE_BITS]; /* see shadow_granule */
+    uint64_t chunk_table[1 << CHUNK_TABLE_BITS]; /* see shadow.c */
     uint64_t chunk_numbers[MAX_CHUNKS];
     SyncVar syncs[MAX_SYNCS];
     Epoch clock_pool[CLOCK_POOL_ENTRIES];
@@ -240,15 +268,31 @@ typedef enum LibraryCall {
     CALL_NONE,
     CALL_OUTPUT,    /* only its reads count, which may be of the program's strings */
     CALL_CREATION,  /* of a thread: only its releases count */
-    CALL_UNWATCHED, /* an allocator, or any code before the second thread starts */
+    CALL_UNWATCHED, /* an allocator, a call whose effect is known, or a program with one thread */
 } LibraryCall;
+
+/* The part of a thread's stack that no other thread can know of: see private_stack.c. */
+typedef struct PrivateStack {
+    AccessWindow extent;
+    AccessWindow unchecked; /* the part of that whose accesses are skipped */
+    uint32_t accesses;      /* that were compared in full */
+    bool is_set_up;
+} PrivateStack;
 
 typedef struct ThreadState {
     unsigned slot;
+    PrivateStack private_stack;
     LibraryCall library_call;
     GuestAddr library_call_sp;
+    GuestAddr string_call_sp; /* or 0 outside a string function */
+    SiteId lock_site;         /* of its latest call of a read-write lock */
     bool is_in_allocator;
 } ThreadState;
+
+typedef struct RecentChunk {
+    uint64_t key; /* the complement of its number, so that zero matches no address */
+    const ShadowCell *cells;
+} RecentChunk;
 
 struct Races {
     /* These describe the running thread. */
@@ -256,7 +300,12 @@ struct Races {
     ThreadSlot *slot;
     LibraryCall library_call;
     GuestThread *thread;
+    ThreadState *thread_state;
+    AccessWindow unchecked; /* a copy of its private stack's, for generated code */
 
+    unsigned word_size;
+    bool is_direct; /* guest memory lies at `direct_base` */
+    uintptr_t direct_base;
     const Tables *tables; /* changed only through WRITABLE */
     SparseArray table_space, shadow;
     State *state;
@@ -264,12 +313,11 @@ struct Races {
     Tool *tool;
     Allocations *allocations;
     Sites sites;
-    FunctionIndex library_calls;
+    FunctionIndex library_calls, string_functions;
     EvidenceCache *evidence_cache; /* classify.c's, or NULL */
     bool is_probing;
-    bool has_met_dmb;        /* before the second thread started */
-    bool atomics_are_fenced; /* see Platform.locks_may_lack_barriers */
-    MemoryOp barrier;        /* stands for any in ThreadSlot.latest */
+    MemoryOp barrier; /* stands for any in ThreadSlot.latest */
+    RecentChunk recent_chunks[RECENT_CHUNKS];
 };
 
 static inline void *table_for_writing(Races *races, const void *entry, size_t size)
@@ -293,30 +341,93 @@ static inline const Site *site_at(const Races *races, SiteId site)
     return &races->sites.all[site];
 }
 
+static inline const MemoryOp *op_at(const Races *races, SiteId site)
+{
+    return site_at(races, site)->op;
+}
+
+static inline ThreadState *state_of(const Races *races, const GuestThread *thread)
+{
+    return tool_thread_state(races->tool, thread);
+}
+
+/* Outside a run, the thread need not be the one that the machine ran last. */
+static inline GuestAddr running_sp(const Races *races)
+{
+    machine_current_thread(races->machine);
+    return races->thread->regs.sp;
+}
+
+static inline bool is_ordered(const Races *races, ShadowCell cell)
+{
+    return cell_epoch(cell) <= races->slot->clock[cell_slot(cell)];
+}
+
+static inline ShadowCell bytes_in_granule(GuestAddr address, uint64_t size)
+{
+    return ((UINT64_C(1) << min_u64(size, GRANULE)) - 1) << address % GRANULE & CELL_BYTES;
+}
+
+static inline GuestAddr first_byte(GuestAddr granule, ShadowCell bytes)
+{
+    return granule + (unsigned)__builtin_ctzll(bytes);
+}
+
+static inline void remove_bytes(ShadowCell *cell, ShadowCell bytes)
+{
+    *cell = *cell & ~bytes & CELL_BYTES ? *cell & ~bytes : 0;
+}
+
+/* The low bytes of what the running instruction has just loaded or stored there. */
+static inline uint64_t accessed_value(const Races *races, GuestAddr address, unsigned size)
+{
+    uint64_t value = 0;
+    if (races->is_direct)
+        memcpy(&value, (const void *)(races->direct_base + address), size);
+    else if (!mem_peek(races->machine->memory, address, &value, size))
+        return 0;
+    return value;
+}
+
+/* private_stack.c */
+
+static inline bool is_in_window(const AccessWindow *window, GuestAddr address)
+{
+    return address - window->start < window->count;
+}
+
+/* Call it each time that the running thread is about to run. */
+void private_stack_resume(Races *races);
+/* From now on, other threads may know of any frame that the running thread has open. */
+void private_stack_share(Races *races);
+/* For each store of the running thread, which may be of a pointer into its private stack. */
+void private_stack_note_store(Races *races, GuestAddr address, unsigned size);
+
 /* shadow.c */
 
-const ShadowCell *shadow_add_granule(Races *races, GuestAddr address);
-
-/* An entry of the chunk table is the chunk's number plus one, times MAX_CHUNKS, plus its index. */
-static inline const ShadowCell *shadow_in_chunk(const Races *races, uint64_t entry,
-                                                GuestAddr address)
+/* The shadow cells of the granule around an address, or NULL if its chunk is not at hand. */
+static inline const ShadowCell *shadow_recent_granule(const Races *races, GuestAddr address)
 {
-    const uint64_t offset = entry % MAX_CHUNKS * CHUNK_SIZE + address % CHUNK_SIZE;
-    return (const ShadowCell *)races->shadow.bytes + offset / GRANULE * CELLS_PER_GRANULE;
+    const RecentChunk *chunk = &races->recent_chunks[address / CHUNK_SIZE % RECENT_CHUNKS];
+    if (chunk->key != ~(address / CHUNK_SIZE))
+        return NULL;
+    const ShadowCell *granule = chunk->cells + address % CHUNK_SIZE / GRANULE * CELLS_PER_GRANULE;
+    if (!granule)
+        __builtin_unreachable();
+    return granule;
 }
 
-static inline size_t shadow_table_index(GuestAddr address)
-{
-    return spread_bits(address / CHUNK_SIZE) >> (64 - CHUNK_TABLE_BITS);
-}
+const ShadowCell *shadow_find_granule(Races *races, GuestAddr address);
 
-/* The shadow cells of the granule around an address. */
 static inline const ShadowCell *shadow_granule(Races *races, GuestAddr address)
 {
-    const uint64_t entry = races->tables->chunk_table[shadow_table_index(address)];
-    return entry / MAX_CHUNKS == address / CHUNK_SIZE + 1 ? shadow_in_chunk(races, entry, address)
-                                                          : shadow_add_granule(races, address);
+    return shadow_recent_granule(races, address) ?: shadow_find_granule(races, address);
 }
+
+/* Call it whenever the table of chunks goes back. */
+void shadow_forget_recent_chunks(Races *races);
+/* An empty cell, or else the one whose loss matters least. -1 if each matters more than `own`. */
+int shadow_cell_to_replace(const Races *races, const ShadowCell *cells, ShadowCell own);
 
 static inline ShadowCell *shadow_for_writing(Races *races, const ShadowCell *granule)
 {
@@ -324,8 +435,7 @@ static inline ShadowCell *shadow_for_writing(Races *races, const ShadowCell *gra
                               (uint64_t)((const uint8_t *)granule - races->shadow.bytes), 1);
 }
 
-/* Visits the granules of a range that have any shadow cell. `bytes` has a bit for each in the
- * range. */
+/* Visits the granules of a range that are in use. `bytes` has a bit for each byte in the range. */
 typedef void GranuleVisitor(Races *races, const ShadowCell *granule, GuestAddr address,
                             unsigned bytes, void *context);
 void shadow_visit(Races *races, GuestAddr start, uint64_t size, GranuleVisitor *visit,
@@ -342,6 +452,8 @@ unsigned clocks_add_thread(Races *races, const GuestThread *creator, const Guest
 void clocks_set_running(Races *races, GuestThread *thread);
 void clocks_next_epoch(Races *races);
 void clocks_barrier(Races *races, unsigned ordering);
+/* Passes all that the running thread has done on to whoever acquires the variable. */
+void clocks_release(Races *races, SyncVar *sync);
 uint32_t clocks_thread_of(const Races *races, ShadowCell cell);
 /* Adds to `clock` what the plain store in `cell` passes on. Returns the writer's own entry. */
 Epoch clocks_join_fenced(const Races *races, Epoch *clock, ShadowCell cell);
@@ -356,17 +468,40 @@ void sync_acquire(const Races *races, const SyncVar *sync, Epoch *into);
 
 /* accesses.c. The context of each callback is a MemoryOp. */
 
-AccessCallback on_plain_access, on_atomic_access;
-void access_barrier(Races *races, unsigned ordering);
+AccessCallback on_plain_load, on_plain_store;
+/* These are for calls that the running thread has reached. */
+void access_buffer(Races *races, GuestAddr start, uint64_t size, Access access);
 void access_free(Races *races, GuestAddr start, uint64_t size);
+void access_descriptors(Races *races, uint64_t first, uint64_t count, bool closes);
+
+/* atomics.c */
+
+AccessCallback on_atomic_access;
+void atomics_barrier(Races *races, unsigned ordering);
 /* The atomic variable that covers these bytes, which lie in one granule. It is made if need be. */
-SyncVar *access_sync(Races *races, GuestAddr address, unsigned size);
+SyncVar *atomics_variable(Races *races, GuestAddr address, unsigned size);
+/* For an access to `bytes` of the granule at `base`. Returns those of its atomic variables. */
+ShadowCell atomics_access(Races *races, const ShadowCell *granule, GuestAddr base, ShadowCell bytes,
+                          bool writes, MemoryOp *op);
+/* Notes a conflict if that access is not ordered after the latest write of the one in `cell`. */
+void atomics_check(Races *races, ShadowCell cell, GuestAddr base, bool writes, MemoryOp *op);
+void atomics_note_publication(ThreadSlot *slot, Publication publication);
+/* Call it for each plain store, which is a release if it comes straight after a barrier. */
+void atomics_note_store(Races *races, const MemoryOp *op);
+
+/* library_calls.c. These are the tool's events. */
+
+void library_calls_start(Races *races);
+bool library_calls_want(Tool *tool, GuestAddr pc);
+void library_call_entered(Tool *tool, GuestThread *thread, const FunctionCall *call);
+void library_call_returned(Tool *tool, GuestThread *thread, const FunctionCall *call);
 
 /* sites.c */
 
 MemoryOp *sites_memory_op(Races *races, const Instruction *instruction, unsigned ordering);
 /* For a call or a system call that the running thread has reached. Its registers are current. */
-MemoryOp *sites_memory_op_here(Races *races);
+MemoryOp *sites_memory_op_here(Races *races, MemoryOpKind kind);
+bool memory_op_has_line(const Races *races, MemoryOp *op);
 SiteId sites_here(Races *races, MemoryOp *op);
 /* Whether `outer` is in the same call as `inner`, or in the call that made that one. */
 bool site_is_in_caller(const Races *races, SiteId outer, SiteId inner);
@@ -384,14 +519,14 @@ const Conflict *conflicts_find(const Races *races, SiteId earlier, SiteId later)
 
 /* libraries.c */
 
-/* For a FunctionIndex, whose rows each point to a LibraryCall. */
-FunctionRows *library_calls_search(Module *module, bool is_program);
 /* Go's collector and scheduler share memory in ways that no instruction shows to be safe. */
 bool program_is_in_go(const Machine *machine);
 /* glibc's loader binds symbols while other threads call through them, and has its own barriers. */
 bool code_is_in_loader(const Machine *machine, GuestAddr pc);
 /* Whether it is the code of the C library, the loader, libctru or a language's runtime. */
 bool frame_is_in_library(const BacktraceFrame *frame);
+/* Whether it is in `std::cout` or the like, or in a table that such streams fill as they go. */
+bool is_in_standard_stream(Machine *machine, GuestAddr address);
 /* The innermost row that is the program's own, or else the first. */
 size_t backtrace_own_row(const Backtrace *backtrace);
 
@@ -403,10 +538,10 @@ void evidence_cache_destroy(EvidenceCache *evidence_cache);
 
 /* report.c */
 
-/* `handover` is NULL unless a missing barrier may be to blame. */
+/* `publication` is NULL unless a missing barrier may be to blame. */
 void report_race(Races *races, const Conflict *conflict, const Publication *publication);
 void report_lock_cycle(Races *races, const LockEdge *const *cycle, size_t length);
-void report_unchecked(Races *races, const char *format, ...) PRINTF_LIKE(2, 3);
+void report_unchecked(Races *races, Severity severity, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* lock_order.c */
 

@@ -1,5 +1,4 @@
-/* What the check knows of the system's libraries by name. It works without names, but finds less.
- */
+/* Tells the code of the system's libraries and runtimes from the program's own, by name. */
 #include "core/tools/races/internal.h"
 
 #include "core/base/containers.h"
@@ -14,43 +13,6 @@ static bool matches_any(const char *const *patterns, const char *name)
             return true;
     }
     return false;
-}
-
-static const LibraryCall *library_call_named(const char *name)
-{
-    static const LibraryCall output = CALL_OUTPUT, creation = CALL_CREATION;
-    static const char *const printers[] = {
-        "printf", "fprintf", "vprintf",      "vfprintf",      "iprintf",        "fiprintf",
-        "puts",   "fputs",   "putchar",      "putc",          "fputc",          "fwrite",
-        "fflush", "perror",  "__printf_chk", "__fprintf_chk", "__vfprintf_chk", NULL,
-    };
-    if (strcmp(name, "pthread_create") == 0)
-        return &creation;
-    for (const char *const *printer = printers; *printer; printer++) {
-        if (**printer == *name && strcmp(*printer, name) == 0)
-            return &output;
-    }
-    return NULL;
-}
-
-FunctionRows *library_calls_search(Module *module, bool is_program)
-{
-    (void)is_program;
-    FunctionRows *rows = NULL;
-    ElfSymbols symbols;
-    if (!elf_symbols_open(module_elf(module), SHT_SYMTAB, &symbols))
-        elf_symbols_open(module_elf(module), SHT_DYNSYM, &symbols);
-    GElf_Sym symbol;
-    const char *name;
-    for (size_t i = 0; elf_symbols_get(&symbols, i, &symbol, &name); i++) {
-        const bool is_function =
-            name && symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
-        const LibraryCall *library_call = is_function ? library_call_named(name) : NULL;
-        const GuestAddr address = align_down(symbol.st_value, 2);
-        if (library_call)
-            hmput(rows, address, library_call);
-    }
-    return rows;
 }
 
 bool program_is_in_go(const Machine *machine)
@@ -81,9 +43,11 @@ bool frame_is_in_library(const BacktraceFrame *frame)
         "*/libgcc/*",         "*/sysdeps/*",         "*/libstdc++-v3/*", NULL};
     /* A static program's libraries have names but no lines. The C standard reserves the first. */
     static const char *const functions[] = {
-        "_*",      "pthread_*",     "sem_*",           "mtx_*",     "cnd_*",     "mem???",
-        "str???",  "str????",       "start_thread",    "std::*",    "core::*",   "alloc::*",
-        "<std::*", "Light[A-Z]*_*", "RecursiveLock_*", "CondVar_*", "svc[A-Z]*", NULL,
+        "_*",        "pthread_*", "sem_*",   "mtx_*",         "cnd_*",
+        "mem???",    "str???",    "str????", "start_thread",  "std::*",
+        "core::*",   "alloc::*",  "<std::*", "Light[A-Z]*_*", "RecursiveLock_*",
+        "CondVar_*", "svc[A-Z]*", "gomp_*",  "GOMP_*",        "omp_*",
+        NULL,
     };
     const SourcePlace *place = &frame->place;
     if (!place->module && !place->function)
@@ -91,6 +55,45 @@ bool frame_is_in_library(const BacktraceFrame *frame)
     return matches_any(modules, place->module) || frame_is_in_toolchain(frame) ||
            (place->line ? matches_any(paths, place->path)
                         : matches_any(functions, place->function));
+}
+
+/* Whether the word at `object` points to the virtual table of a class with this mangled name. */
+static bool is_object_of(Machine *machine, GuestAddr object, const char *type)
+{
+    const unsigned word = arch_word_size(machine->target.arch);
+    const GuestAddr type_info = machine_word_at(machine, machine_word_at(machine, object) - word);
+    char name[64];
+    return type_info &&
+           mem_peek(machine->memory, machine_word_at(machine, type_info + word), name,
+                    strlen(type) + 1) &&
+           memcmp(name, type, strlen(type) + 1) == 0;
+}
+
+/*
+ * C++ lets threads share the standard streams, but libstdc++ changes their width, fill character
+ * and tables with plain stores. Their type information is there even in a stripped program.
+ */
+bool is_in_standard_stream(Machine *machine, GuestAddr address)
+{
+    static const struct {
+        const char *type;
+        unsigned sizes[2]; /* with 32 bits and with 64; for a stream, that of its `basic_ios` */
+    } classes[] = {
+        {"So", {136, 264}},
+        {"St13basic_ostreamIwSt11char_traitsIwEE", {140, 264}},
+        {"St5ctypeIcE", {544, 576}},
+    };
+    const unsigned word = arch_word_size(machine->target.arch);
+
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        const unsigned size = classes[i].sizes[word == sizeof(uint64_t)];
+        for (GuestAddr object = align_down(address, word); address - object < size;
+             object -= word) {
+            if (is_object_of(machine, object, classes[i].type))
+                return true;
+        }
+    }
+    return false;
 }
 
 size_t backtrace_own_row(const Backtrace *backtrace)

@@ -140,7 +140,7 @@ typedef enum Taking {
 
 static Taking taking_by_name(const Races *races, SiteId site)
 {
-    if (site_at(races, site)->op->instruction.size == 0)
+    if (op_at(races, site)->kind == MEMORY_OP_SYSTEM_CALL)
         return TAKING_WAITS; /* the kernel has said so */
     Backtrace backtrace = sites_backtrace(races, site);
     Taking taking = TAKING_UNKNOWN;

@@ -45,7 +45,7 @@ static const Pattern arm_patterns[] = {
     {0xffffffe3, 0xf57ff042, IS_BARRIER | IS_RELEASE}, /* for stores */
     {0xffffffe0, 0xf57ff040, FULL_BARRIER},
     {0xfffffff0, 0xf57ff060, IS_BARRIER | IS_ACQUIRE},        /* isb */
-    {0x0fff0fff, 0x0e070fba, FULL_BARRIER | IS_DMB},          /* CP15's dmb */
+    {0x0fff0fff, 0x0e070fba, FULL_BARRIER},                   /* CP15's dmb */
     {0x0fff0fff, 0x0e070f9a, FULL_BARRIER},                   /* and its dsb */
     {0xf0000000, 0xf0000000, 0},                              /* what follows has a condition */
     {0x0f800ff0, 0x01800f90, PAIRED},                         /* ldrex, strex */

@@ -15,7 +15,6 @@ enum {
     IS_ON_STACK = 128,  /* its base register is SP */
     IS_EXCLUSIVE = 256, /* the load or the store of an exclusive pair */
     IS_EXCLUSIVE_STORE = 512,
-    IS_DMB = 1024, /* ARMv6's form of it */
 };
 
 unsigned instruction_ordering(const Instruction *instruction);

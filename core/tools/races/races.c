@@ -1,8 +1,8 @@
-/* Connects the race detector to the machine: its probes, threads, kernel, allocators and snapshots.
- */
+/* Connects the race detector to the machine: its probes, threads, kernel and allocators. */
 #include "core/tools/races/races.h"
 
 #include "core/base/containers.h"
+#include "core/memory/direct.h"
 #include "core/memory/fetch.h"
 #include "core/tools/races/internal.h"
 
@@ -11,30 +11,27 @@ enum {
     LARGEST_GUARD = 1 << 20
 };
 
-static ThreadState *state_of(const Tool *tool, const GuestThread *thread)
-{
-    return tool_thread_state(tool, thread);
-}
-
 /* Until there is a second thread, the program runs with no probes. */
 static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
     Races *races = tool->data;
-    const unsigned ordering = instruction_ordering(instruction);
-    if (!races->is_probing) {
-        races->has_met_dmb |= (ordering & IS_DMB) != 0;
-    } else if (code_is_in_loader(tool->machine, instruction->address)) {
+    if (!races->is_probing || code_is_in_loader(tool->machine, instruction->address))
         return;
-    } else if (ordering & IS_BARRIER) {
+    const unsigned ordering = instruction_ordering(instruction);
+    if (ordering & IS_BARRIER) {
         tool_probe_instruction(tool, probes);
     } else if (ordering & IS_ATOMIC) {
-        const unsigned implied = races->atomics_are_fenced ? IS_FENCED : 0;
+        const unsigned implied =
+            tool->machine->target.platform->locks_may_lack_barriers ? IS_FENCED : 0;
         probes_on_access(probes,
                          ordering & IS_EXCLUSIVE_STORE ? ACCESS_WRITE : ACCESS_READ | ACCESS_WRITE,
                          on_atomic_access, sites_memory_op(races, instruction, ordering | implied));
     } else if (!(ordering & IS_PRIVATE)) {
-        probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, on_plain_access,
-                         sites_memory_op(races, instruction, ordering));
+        MemoryOp *op = sites_memory_op(races, instruction, ordering);
+        probes_on_access(probes, ACCESS_READ, on_plain_load, op);
+        probes_ignore_window(probes, &races->unchecked);
+        probes_on_access(probes, ACCESS_WRITE, on_plain_store, op);
+        probes_ignore_window(probes, &races->unchecked);
     }
 }
 
@@ -47,15 +44,17 @@ static void before_instruction(Tool *tool, GuestThread *thread)
     const InstructionSet isa = registers_isa(&thread->regs, tool->machine->target.arch);
     if (instruction_fetch(tool->machine->memory, isa, thread->regs.pc, &barrier) &&
         instruction_condition_holds(&barrier, thread->regs.status))
-        access_barrier(races, instruction_ordering(&barrier));
+        atomics_barrier(races, instruction_ordering(&barrier));
 }
 
 static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
 {
     (void)budget;
     ((State *)tool->state)->was_replayed |= tool->machine->tool_changes == CHANGES_NEVER;
-    clocks_set_running(tool->data, thread);
-    ((Races *)tool->data)->slot->ending_since = 0;
+    Races *races = tool->data;
+    clocks_set_running(races, thread);
+    races->slot->ending_since = 0;
+    private_stack_resume(races);
 }
 
 /* Threads. */
@@ -63,13 +62,14 @@ static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
 static void start_probing(Races *races)
 {
     races->state->has_threads = races->is_probing || !program_is_in_go(races->machine);
-    if (!races->state->has_threads)
-        report_unchecked(races, "--check races does not follow Go programs; use `go build -race`");
+    if (!races->state->has_threads && races->state->slots_used == 1)
+        report_unchecked(races, SEVERITY_ERROR,
+                         "--check races does not follow Go programs, so nothing was checked; use "
+                         "`go build -race`");
     if (races->is_probing || !races->state->has_threads)
         return;
     races->is_probing = true;
-    races->atomics_are_fenced =
-        races->machine->target.platform->locks_may_lack_barriers && !races->has_met_dmb;
+
     /* Unmuting has all code translated again. */
     tool_mute(races->tool, true);
     tool_mute(races->tool, false);
@@ -82,34 +82,37 @@ static void thread_created(Tool *tool, GuestThread *thread)
     if (creator) {
         start_probing(races);
         clocks_set_running(races, creator);
+        private_stack_share(races);
     }
-    state_of(tool, thread)->slot = clocks_add_thread(races, creator, thread);
+    state_of(races, thread)->slot = clocks_add_thread(races, creator, thread);
 }
 
 /* The program may exit while another thread is part of the way through its own end. */
 static void thread_ended(Tool *tool, GuestThread *thread)
 {
     Races *races = tool->data;
-    const ThreadSlot *slot = &races->tables->slots[state_of(tool, thread)->slot];
+    const ThreadSlot *slot = &races->tables->slots[state_of(races, thread)->slot];
     if (tool->machine->outcome.kind != OUTCOME_EXIT || !slot->held_count)
         return;
     const HeldLock held = slot->held[slot->held_count - 1];
     clocks_set_running(races, thread);
-    if (held.address < KERNEL_OBJECTS && access_sync(races, held.address, 1)->is_released_by_kernel)
+    if (held.address < KERNEL_OBJECTS &&
+        atomics_variable(races, held.address, 1)->is_released_by_kernel)
         conflicts_note_ending(races, held.since);
 }
 
 static void thread_removed(Tool *tool, GuestThread *thread)
 {
     Races *races = tool->data;
-    ThreadSlot *slot = WRITABLE(races, slots[state_of(tool, thread)->slot]);
+    ThreadSlot *slot = WRITABLE(races, slots[state_of(races, thread)->slot]);
     slot->threads--;
     /* Only what the function that ends the thread has stored can announce the end. */
     for (size_t i = 0; i < COUNT_OF(slot->last_stores); i++) {
         if (slot->last_stores[i] &&
             (thread != races->thread ||
-             !site_is_in_caller(races, slot->last_stores[i],
-                                sites_here(races, sites_memory_op_here(races)))))
+             !site_is_in_caller(
+                 races, slot->last_stores[i],
+                 sites_here(races, sites_memory_op_here(races, MEMORY_OP_SYSTEM_CALL)))))
             slot->last_stores[i] = 0;
     }
     if (thread == races->thread)
@@ -120,7 +123,7 @@ static void synchronised(Tool *tool, GuestThread *waker, GuestThread *woken)
 {
     Races *races = tool->data;
     clocks_set_running(races, waker);
-    ThreadSlot *slot = WRITABLE(races, slots[state_of(tool, woken)->slot]);
+    ThreadSlot *slot = WRITABLE(races, slots[state_of(races, woken)->slot]);
     /* Waiting for a lock inside the library orders no more than finding it free does. */
     if (races->library_call || slot == races->slot)
         return;
@@ -140,11 +143,14 @@ static void ordered(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t
     clocks_set_running(races, thread);
     if (races->library_call && races->library_call != CALL_CREATION)
         return;
-    SyncVar *sync = access_sync(races, address, is_word ? sizeof(uint32_t) : 1);
+    SyncVar *sync = atomics_variable(races, address, is_word ? sizeof(uint32_t) : 1);
     if (ordering == ORDER_ACQUIRE || ordering == ORDER_ACQUIRE_WORD || ordering == ORDER_LOCK) {
         sync_acquire(races, sync, races->slot->clock);
     } else {
-        clock_join(sync_clock_for_writing(races, sync), races->slot->clock, races->state->width);
+        clocks_release(races, sync);
+        /* A pointer may go along, as in the data of an epoll event. */
+        if (ordering == ORDER_RELEASE)
+            private_stack_share(races);
         sync->is_released_by_kernel = true;
         const Epoch held_since = is_word ? locks_held_since(races, sync) : 0;
         if (held_since) {
@@ -152,12 +158,27 @@ static void ordered(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t
             locks_release(races, sync);
             sync->value = 0;
         }
-        clocks_next_epoch(races);
     }
     if (ordering == ORDER_LOCK)
-        locks_take(races, sync, address, sites_here(races, sites_memory_op_here(races)));
+        locks_take(races, sync, address,
+                   sites_here(races, sites_memory_op_here(races, MEMORY_OP_SYSTEM_CALL)));
     else if (ordering == ORDER_UNLOCK)
         locks_release(races, sync);
+}
+
+static void system_used(Tool *tool, GuestThread *thread, SystemUse use, uint64_t first,
+                        uint64_t count)
+{
+    Races *races = tool->data;
+    clocks_set_running(races, thread);
+    if (use == USE_CLOSES_DESCRIPTORS && races->library_call)
+        shadow_clear(races, DESCRIPTORS + first * GRANULE, count * GRANULE);
+    else if (races->library_call)
+        return;
+    else if (use == USE_DESCRIPTORS || use == USE_CLOSES_DESCRIPTORS)
+        access_descriptors(races, first, count, use == USE_CLOSES_DESCRIPTORS);
+    else
+        access_buffer(races, first, count, use == USE_WRITES_BYTES ? ACCESS_WRITE : ACCESS_READ);
 }
 
 /* Memory that gets a new use. */
@@ -194,7 +215,7 @@ static void entering_allocator(Tool *tool, GuestThread *thread, AllocatorCall *c
     Races *races = tool->data;
     if (!races->library_call && call->old.exists && !call->old.freed_at && call->request.frees)
         access_free(races, call->old.address, call->old.size);
-    state_of(tool, thread)->is_in_allocator = true;
+    state_of(races, thread)->is_in_allocator = true;
     races->library_call = CALL_UNWATCHED;
 }
 
@@ -202,44 +223,13 @@ static void allocator_returned(Tool *tool, GuestThread *thread, const AllocatorC
                                GuestAddr result)
 {
     Races *races = tool->data;
-    state_of(tool, thread)->is_in_allocator = false;
+    state_of(races, thread)->is_in_allocator = false;
     clocks_set_running(races, thread);
     /* An allocator rounds a size up, and a program may use the rest. */
     if (result)
         shadow_clear(races, result, align_up(call->request.size, GRANULE));
     else if (call->request.allocates && call->request.size && call->old.exists)
         shadow_clear(races, call->old.address, call->old.size);
-}
-
-/* The library calls of libraries.c. */
-
-static bool wants_function(Tool *tool, GuestAddr pc)
-{
-    Races *races = tool->data;
-    return races->is_probing &&
-           function_index_at(&races->library_calls, tool->machine->symbols, pc);
-}
-
-static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
-{
-    Races *races = tool->data;
-    ThreadState *state = state_of(tool, thread);
-    const LibraryCall *library_call =
-        function_index_at(&races->library_calls, tool->machine->symbols, call->function);
-    if (!library_call || (state->library_call && call->sp < state->library_call_sp))
-        return;
-    state->library_call = *library_call;
-    state->library_call_sp = call->sp;
-    clocks_set_running(races, thread);
-}
-
-static void function_returned(Tool *tool, GuestThread *thread, const FunctionCall *call)
-{
-    ThreadState *state = state_of(tool, thread);
-    if (call->sp < state->library_call_sp)
-        return;
-    state->library_call = CALL_NONE;
-    clocks_set_running(tool->data, thread);
 }
 
 /* The run as a whole. */
@@ -252,8 +242,10 @@ static void start(Tool *tool)
     races->tool = tool;
     races->machine = tool->machine;
     races->state = tool->state;
+    races->word_size = arch_word_size(tool->machine->target.arch);
+    races->is_direct = mem_direct_base(tool->machine->memory, &races->direct_base);
     races->library_call = CALL_UNWATCHED;
-    races->library_calls.search = library_calls_search;
+    library_calls_start(races);
     sparse_create(&races->table_space, sizeof(Tables), "--check races");
     sparse_create(&races->shadow,
                   (uint64_t)MAX_CHUNKS * CHUNK_SIZE / GRANULE * CELLS_PER_GRANULE *
@@ -273,6 +265,7 @@ static void stop(Tool *tool)
     evidence_cache_destroy(races->evidence_cache);
     sites_destroy(&races->sites);
     function_index_free(&races->library_calls);
+    function_index_free(&races->string_functions);
 }
 
 /* The parent reports what has been found, and no other thread's access can reach the child. */
@@ -304,6 +297,7 @@ static void restore(Tool *tool, const void *pointer)
     const Saved *saved = pointer;
     sparse_restore(&races->table_space, saved->tables);
     sparse_restore(&races->shadow, saved->shadow);
+    shadow_forget_recent_chunks(races);
 }
 
 static void drop_saved(void *pointer)
@@ -319,16 +313,19 @@ static void finished(Tool *tool)
     Races *races = tool->data;
     /* A recording does not say how the kernel ordered the threads. */
     if (races->state->was_replayed && races->state->has_threads) {
-        report_unchecked(races, "--check races needs a live run, not a replay");
+        report_unchecked(races, SEVERITY_ERROR,
+                         "--check races needs a live run, not a replay, so nothing was checked");
         return;
     }
     classify_conflicts(races);
     locks_find_cycles(races);
     if (races->state->has_lost_conflicts)
-        report_unchecked(races, "--check races has looked at only %d pairs of conflicting places",
+        report_unchecked(races, SEVERITY_WARNING,
+                         "--check races has looked at only %d pairs of conflicting places",
                          MAX_CONFLICTS);
     if (races->state->edges == MAX_LOCK_EDGES)
-        report_unchecked(races, "--check races has looked at only %d pairs of nested locks",
+        report_unchecked(races, SEVERITY_WARNING,
+                         "--check races has looked at only %d pairs of nested locks",
                          MAX_LOCK_EDGES);
 }
 
@@ -341,15 +338,16 @@ const ToolType races_tool = {
                .stop = stop,
                .translating = translating,
                .before_instruction = before_instruction,
-               .wants_function = wants_function,
-               .function_entered = function_entered,
-               .function_returned = function_returned,
+               .wants_function = library_calls_want,
+               .function_entered = library_call_entered,
+               .function_returned = library_call_returned,
                .thread_created = thread_created,
                .thread_ended = thread_ended,
                .thread_removed = thread_removed,
                .thread_block_set = thread_block_set,
                .synchronised = synchronised,
                .ordered = ordered,
+               .system_used = system_used,
                .before_run = before_run,
                .memory_changed = memory_changed,
                .stack_changed = stack_changed,

@@ -33,6 +33,8 @@ static Phrase phrase_variable(const Races *races, GuestAddr address, const char 
 static Phrase phrase_memory(const Races *races, const Conflict *conflict)
 {
     const HeapBlock *block = &conflict->block;
+    if (conflict->address >= DESCRIPTORS)
+        return phrase("descriptor %" PRIu64, (conflict->address - DESCRIPTORS) / GRANULE);
     if (conflict->stack_owner)
         return phrase("a variable on the stack of thread %u", conflict->stack_owner);
     if (block->exists)
@@ -43,9 +45,12 @@ static Phrase phrase_memory(const Races *races, const Conflict *conflict)
 
 static const char *verb(const Races *races, const ConflictAccess *access, bool is_past)
 {
-    static const char *const verbs[][2] = {
-        {"reads", "read"}, {"writes", "wrote"}, {"frees", "freed"}};
-    return verbs[site_at(races, access->site)->op->size ? access->writes : 2][is_past];
+    static const char *const of_memory[][2] = {{"reads", "read"}, {"writes", "wrote"}};
+    static const char *const of_descriptor[][2] = {{"uses", "used"}, {"closes", "closed"}};
+    const MemoryOpKind kind = op_at(races, access->site)->kind;
+    if (kind == MEMORY_OP_FREE)
+        return is_past ? "freed" : "frees";
+    return (kind == MEMORY_OP_DESCRIPTOR ? of_descriptor : of_memory)[access->writes][is_past];
 }
 
 static Finding *finding_at_site(const Races *races, FindingKind kind, SiteId site, uint32_t thread)
@@ -101,17 +106,31 @@ static void explain_publication(const Races *races, Finding *finding, const Conf
     }
 }
 
+static const char *advice_for(const Races *races, const Conflict *conflict)
+{
+    const MemoryOp *earlier = op_at(races, conflict->earlier.site),
+                   *later = op_at(races, conflict->later.site);
+    if (later->kind == MEMORY_OP_DESCRIPTOR)
+        return "its number may go to another file at once, so wait for the other thread before "
+               "closing it";
+    if (earlier->kind == MEMORY_OP_FREE || later->kind == MEMORY_OP_FREE)
+        return "free the block only after waiting for each thread that uses it";
+    if ((earlier->ordering | later->ordering) & IS_ATOMIC)
+        return "one of the two accesses is atomic, but the other must be too, or else wait for it";
+    return "hold one lock around both accesses, or make the variable atomic";
+}
+
 void report_race(Races *races, const Conflict *conflict, const Publication *publication)
 {
     const ConflictAccess *earlier = &conflict->earlier, *later = &conflict->later;
     const Phrase other = phrase_thread(earlier->thread);
     Finding *finding = finding_at_site(races, FINDING_DATA_RACE, later->site, later->thread);
     finding->address = conflict->address;
-    finding->has_address = true;
+    finding->has_address = conflict->address < KERNEL_OBJECTS;
     finding_message(finding, "thread %u %s %s, which %s %s, with nothing to order the two",
                     later->thread, verb(races, later, false), phrase_memory(races, conflict).text,
                     other.text, verb(races, earlier, true));
-    finding_help(finding, "hold one lock around both accesses, or make the variable atomic");
+    finding_help(finding, "%s", advice_for(races, conflict));
     if (publication)
         explain_publication(races, finding, conflict, publication);
     add_step(finding,
@@ -157,9 +176,10 @@ void report_lock_cycle(Races *races, const LockEdge *const *cycle, size_t length
     findings_add(races->machine, finding);
 }
 
-void report_unchecked(Races *races, const char *format, ...)
+void report_unchecked(Races *races, Severity severity, const char *format, ...)
 {
     Finding *finding = finding_create(FINDING_UNIMPLEMENTED);
+    finding->severity = severity;
     va_list arguments;
     va_start(arguments, format);
     finding_vmessage(finding, format, arguments);

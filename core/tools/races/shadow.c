@@ -1,22 +1,31 @@
 /* The shadow memory. It is handed out in chunks, which a hash table finds by their address. */
 #include "core/tools/races/internal.h"
 
+#include <string.h>
+
 enum {
     SPARE_CHUNKS = 64,
     GUEST_BYTES_PER_PAGE = SPARSE_PAGE_SIZE / sizeof(ShadowCell) / CELLS_PER_GRANULE * GRANULE,
 };
 
+/* An entry of the chunk table is the chunk's number plus one, times MAX_CHUNKS, plus its index. */
+static const ShadowCell *shadow_in_chunk(const Races *races, uint64_t entry, GuestAddr address)
+{
+    const uint64_t offset = entry % MAX_CHUNKS * CHUNK_SIZE + address % CHUNK_SIZE;
+    return (const ShadowCell *)races->shadow.bytes + offset / GRANULE * CELLS_PER_GRANULE;
+}
+
 /* Where the chunk is in the table, or else where it would go. */
 static size_t table_position(const Races *races, GuestAddr address)
 {
     const uint64_t *table = races->tables->chunk_table;
-    size_t index = shadow_table_index(address);
+    size_t index = spread_bits(address / CHUNK_SIZE) >> (64 - CHUNK_TABLE_BITS);
     while (table[index] && table[index] / MAX_CHUNKS != address / CHUNK_SIZE + 1)
         index = (index + 1) % COUNT_OF(races->tables->chunk_table);
     return index;
 }
 
-const ShadowCell *shadow_add_granule(Races *races, GuestAddr address)
+const ShadowCell *shadow_find_granule(Races *races, GuestAddr address)
 {
     History *history = &races->state->history;
     size_t position = table_position(races, address);
@@ -26,7 +35,33 @@ const ShadowCell *shadow_add_granule(Races *races, GuestAddr address)
         *WRITABLE(races, chunk_table[position]) = (number + 1) * MAX_CHUNKS + history->chunks;
         history->is_nearly_full |= ++history->chunks > MAX_CHUNKS - SPARE_CHUNKS;
     }
-    return shadow_in_chunk(races, races->tables->chunk_table[position], address);
+    const uint64_t entry = races->tables->chunk_table[position];
+    races->recent_chunks[address / CHUNK_SIZE % RECENT_CHUNKS] =
+        (RecentChunk){~(address / CHUNK_SIZE), shadow_in_chunk(races, entry, 0)};
+    return shadow_in_chunk(races, entry, address);
+}
+
+void shadow_forget_recent_chunks(Races *races)
+{
+    memset(races->recent_chunks, 0, sizeof races->recent_chunks);
+}
+
+int shadow_cell_to_replace(const Races *races, const ShadowCell *cells, ShadowCell own)
+{
+    int best = -1;
+    unsigned least = own & (CELL_WRITE | CELL_SYNC) ? 5 : 3;
+    for (int i = 0; i < CELLS_PER_GRANULE; i++) {
+        const ShadowCell cell = cells[i];
+        if (!cell)
+            return i;
+        const unsigned worth =
+            cell & CELL_SYNC ? 5 : (cell & CELL_WRITE ? 3 : 1) + !is_ordered(races, cell);
+        if (worth < least) {
+            least = worth;
+            best = i;
+        }
+    }
+    return best;
 }
 
 typedef struct Visit {

@@ -14,10 +14,11 @@ enum {
     FEW_CALLS = 2,
 };
 
-MemoryOp *sites_memory_op(Races *races, const Instruction *instruction, unsigned ordering)
+static MemoryOp *find_memory_op(Races *races, const Instruction *instruction, unsigned ordering,
+                                MemoryOpKind kind)
 {
     Sites *sites = &races->sites;
-    const GuestAddr key = instruction->address * 2 + (instruction->size == 0);
+    const GuestAddr key = instruction->address * MEMORY_OP_KIND_COUNT + kind;
     MemoryOp *op = hmget(sites->by_address, key);
     if (op && op->instruction.encoding == instruction->encoding &&
         op->instruction.isa == instruction->isa)
@@ -26,15 +27,30 @@ MemoryOp *sites_memory_op(Races *races, const Instruction *instruction, unsigned
         fatal("--check races can follow at most %d instructions", MAX_MEMORY_OPS);
     op = NEW(MemoryOp);
     *op = (MemoryOp){races, .index = (uint32_t)arrlenu(sites->ops), .ordering = ordering,
-                     .instruction = *instruction};
+                     .kind = kind, .instruction = *instruction};
     arrput(sites->ops, op);
     hmput(sites->by_address, key, op);
     return op;
 }
 
-MemoryOp *sites_memory_op_here(Races *races)
+MemoryOp *sites_memory_op(Races *races, const Instruction *instruction, unsigned ordering)
 {
-    return sites_memory_op(races, &(Instruction){.address = races->thread->regs.pc}, 0);
+    return find_memory_op(races, instruction, ordering, MEMORY_OP_INSTRUCTION);
+}
+
+MemoryOp *sites_memory_op_here(Races *races, MemoryOpKind kind)
+{
+    return find_memory_op(races, &(Instruction){.address = races->thread->regs.pc}, 0, kind);
+}
+
+bool memory_op_has_line(const Races *races, MemoryOp *op)
+{
+    if (op->line == LINE_NOT_LOOKED_UP) {
+        SourcePlace place;
+        symbols_locate(races->machine->symbols, op->instruction.address, &place, 1);
+        op->line = place.line ? LINE_KNOWN : LINE_UNKNOWN;
+    }
+    return op->line == LINE_KNOWN;
 }
 
 static SiteId *table_entry(const Sites *sites, const MemoryOp *op, uint64_t chain)
@@ -68,8 +84,7 @@ static SiteId find_site(Races *races, MemoryOp *op, const Stack *stack, size_t c
     SiteId *entry = table_entry(sites, op, hash);
     if (*entry || arrlenu(sites->all) >= limit)
         return *entry;
-    CallChain chain =
-        stack_chain(stack, 0, machine_current_thread(races->machine)->regs.sp, calls + 1);
+    CallChain chain = stack_chain(stack, 0, running_sp(races), calls + 1);
     arrput(sites->all, ((Site){op, hash, arrlenu(sites->calls), chain.count - 1}));
     for (size_t i = 1; i < chain.count; i++)
         arrput(sites->calls,

@@ -5,6 +5,7 @@
 #include "hle/linux/base/descriptors.h"
 #include "hle/linux/base/durations.h"
 #include "hle/linux/base/ids.h"
+#include "hle/linux/base/ordering.h"
 #include "hle/linux/files/files.h"
 #include "hle/linux/process/process.h"
 #include "hle/linux/signals/signals.h"
@@ -304,7 +305,7 @@ static int64_t rename_thread(Call *call, const Transfer *request, Thread *thread
     return total_size(request);
 }
 
-int64_t transfer(Call *call, const Transfer *request)
+static int64_t transfer_by_kind(Call *call, const Transfer *request)
 {
     const Descriptor *descriptor = descriptor_get(call->process, request->fd);
     if (!descriptor)
@@ -341,6 +342,31 @@ int64_t transfer(Call *call, const Transfer *request)
     default:
         return request->positioned ? transfer_file(call, request) : transfer_stream(call, request);
     }
+}
+
+static void note_buffers(const Call *call, const Transfer *request, uint64_t size)
+{
+    uint64_t skip = 0;
+    for (size_t i = 0; i < request->vector_count && size; i++) {
+        const GuestVector part = next_part(request, i, &skip, &size);
+        order_note_use(call, request->writing ? USE_READS_BYTES : USE_WRITES_BYTES, part.address,
+                       mem_accessible(call->process->memory, part.address, part.size, ACCESS_READ));
+    }
+}
+
+int64_t transfer(Call *call, const Transfer *request)
+{
+    const bool follows_ordering = machine_follows_ordering(call->process->machine);
+    if (follows_ordering && request->writing && !call->retried) {
+        note_buffers(call, request, total_size(request));
+        order_send(call, request->fd);
+    }
+    const int64_t result = transfer_by_kind(call, request);
+    if (follows_ordering && !request->writing && result >= 0) {
+        order_receive(call, request->fd);
+        note_buffers(call, request, result);
+    }
+    return result;
 }
 
 static int64_t transfer_buffer(Call *call, bool writing, bool positioned)
