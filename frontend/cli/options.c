@@ -131,7 +131,7 @@ const Option options[] = {
      .help = "stop before a trace or recording passes N bytes", .is_rare = true},
     {"seed", "N", FOR_GUEST, take_optional_count, FIELD(run.seed),
      .help = "fix the clock, randomness and thread schedule"},
-    {"schedule", "TURNS", FOR_GUEST, take_schedule, FIELD(run.schedule),
+    {"schedule", "LIST", FOR_GUEST, take_schedule, FIELD(run.schedule),
      .help = "run threads in the order that `explore` printed", .is_rare = true},
     {"throwaway", NULL, FOR_GUEST, take_flag, FIELD(run.sandbox.enabled),
      .help = "leave the host untouched: what it writes is discarded", .is_rare = true},

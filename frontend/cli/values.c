@@ -72,7 +72,7 @@ bool take_schedule(const OptionUse *use)
 {
     use->settings->run.seed.given = true; /* timers take part in a schedule */
     return schedule_parse(use->value, use->field) ||
-           refuse(use, "turns as `faultline explore` prints them, such as 1,2@0x4006f8,3");
+           refuse(use, "a schedule as `faultline explore` prints it, such as 1,2@0x4006f8,3");
 }
 
 bool take_port(const OptionUse *use)

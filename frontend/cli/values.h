@@ -11,7 +11,7 @@ bool take_output(const OptionUse *use);                 /* OutputFile */
 bool take_optional_size(const OptionUse *use);          /* Optional */
 bool take_optional_positive_size(const OptionUse *use); /* Optional */
 bool take_optional_count(const OptionUse *use);         /* Optional */
-bool take_schedule(const OptionUse *use);               /* an stb_ds array of Turn */
+bool take_schedule(const OptionUse *use);               /* an stb_ds array of ScheduleInterval */
 bool take_port(const OptionUse *use);                   /* Optional */
 bool take_seconds(const OptionUse *use);                /* Optional, in nanoseconds */
 bool take_frame_time(const OptionUse *use);             /* uint64_t, in nanoseconds */

@@ -1,4 +1,5 @@
-/* faultline explore: search for a thread schedule that fails, reduce it, and tell its story. */
+/* faultline explore: search for a thread schedule that fails, reduce it, and print its
+ * interleaving. */
 #include "core/base/containers.h"
 #include "frontend/cli/commands.h"
 #include "frontend/explore/jobs.h"
@@ -133,7 +134,7 @@ static void try_schedules(Search *search)
             break;
         const uint64_t finished = atomic_fetch_add(&shared->finished, 1) + 1;
         if (verdict_is_failure(verdict))
-            jobs_offer_failure(&search->jobs, verdict, finished, trials->played);
+            jobs_offer_failure(&search->jobs, verdict, finished, trials->executed);
     }
     shared->is_over = true;
 }
@@ -150,7 +151,7 @@ static bool search_on_all_jobs(Search *search, Verdict first, Failure *failure)
     if (search->jobs.is_first)
         search->jobs.shared->finished++;
     if (verdict_is_failure(first))
-        jobs_offer_failure(&search->jobs, first, 1, trials->played);
+        jobs_offer_failure(&search->jobs, first, 1, trials->executed);
     if (goes_on && trials->run) {
         if (!search->settings->run.max_instructions.given && !trials->timeout_ns)
             trials->instruction_limit =
@@ -167,7 +168,7 @@ static void reduce(Search *search, FailedSchedule *failed)
     trials->on_tick = NULL;
     trials->deadline_ns =
         ns_from_now(max_u64(failed->search.duration_ns, LEAST_SECONDS_TO_REDUCE * SECOND_NS));
-    Turn *reduced = NULL;
+    ScheduleInterval *reduced = NULL;
     for (size_t i = 0; i < arrlenu(failed->schedule); i++)
         arrput(reduced, failed->schedule[i]);
     if (limit != UINT64_MAX)
@@ -214,8 +215,8 @@ int command_explore(Settings *settings)
         return report_no_failure(settings, trials, &summary);
     static FailedSchedule failed;
     failed = (FailedSchedule){summary, shared->verdict, .needs_throwaway = wants_throwaway};
-    for (size_t i = 0; i < shared->turn_count; i++)
-        arrput(failed.schedule, shared->turns[i]);
+    for (size_t i = 0; i < shared->interval_count; i++)
+        arrput(failed.schedule, shared->intervals[i]);
     reduce(&search, &failed);
     return report_failure(settings, trials, &failed);
 }

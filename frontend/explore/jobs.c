@@ -29,16 +29,16 @@ bool jobs_start(Jobs *jobs, uint64_t count, Failure *failure)
     return true;
 }
 
-void jobs_offer_failure(Jobs *jobs, Verdict verdict, uint64_t run, const Turn *schedule)
+void jobs_offer_failure(Jobs *jobs, Verdict verdict, uint64_t run, const ScheduleInterval *schedule)
 {
     SharedSearch *shared = jobs->shared;
     if (atomic_exchange(&shared->has_failure, true))
         return;
     shared->verdict = verdict;
     shared->failed_run = run;
-    shared->turn_count = min_u64(arrlenu(schedule), COUNT_OF(shared->turns));
-    for (size_t i = 0; i < shared->turn_count; i++)
-        shared->turns[i] = schedule[i];
+    shared->interval_count = min_u64(arrlenu(schedule), COUNT_OF(shared->intervals));
+    for (size_t i = 0; i < shared->interval_count; i++)
+        shared->intervals[i] = schedule[i];
     shared->is_over = true;
 }
 

@@ -13,8 +13,8 @@ typedef struct SharedSearch {
     atomic_bool has_failure;
     Verdict verdict;
     uint64_t failed_run; /* counted from 1 */
-    size_t turn_count;
-    Turn turns[2 * MAX_CHOSEN_TURNS + 4];
+    size_t interval_count;
+    ScheduleInterval intervals[2 * MAX_CHOSEN_INTERVALS + 4];
 } SharedSearch;
 
 typedef struct Jobs {
@@ -26,6 +26,7 @@ typedef struct Jobs {
 
 /* Returns in each of `count` processes. */
 MUST_CHECK bool jobs_start(Jobs *jobs, uint64_t count, Failure *failure);
-void jobs_offer_failure(Jobs *jobs, Verdict verdict, uint64_t run, const Turn *schedule);
+void jobs_offer_failure(Jobs *jobs, Verdict verdict, uint64_t run,
+                        const ScheduleInterval *schedule);
 /* Only the first process returns, once the others have ended. False if one of them crashed. */
 MUST_CHECK bool jobs_end(Jobs *jobs, Failure *failure);

@@ -47,11 +47,11 @@ enum {
 /* What is drawn afresh for each run. */
 typedef struct Plan {
     Method method;
-    uint64_t first_step;       /* the turns before it are default turns */
+    uint64_t first_step;       /* the intervals before it are default intervals */
     uint64_t drops[MAX_DROPS]; /* steps or sites */
     size_t drop_count;
     uint64_t odds;       /* a redraw, a shuffle or a drop at a site happens one time in this many */
-    uint64_t spin_limit; /* after so many steps in one turn, a thread is taken to be spinning */
+    uint64_t spin_limit; /* after so many steps in one interval, a thread is taken to be spinning */
     int age_bias;        /* 1 if newer threads start higher, -1 if older ones do, or 0 */
     uint64_t first_clock_step;
 } Plan;
@@ -71,8 +71,8 @@ struct Strategy {
     uint64_t random;
     int64_t *priorities; /* by thread; an stb_ds array. Those that have dropped are negative. */
     int64_t clock_priority, lowest;
-    uint64_t step, steps_in_turn, chosen_turns, delay_left_ns;
-    uint64_t turn_started_at, spinning_left; /* in instructions */
+    uint64_t step, steps_in_interval, chosen_intervals, delay_left_ns;
+    uint64_t interval_started_at, spinning_left; /* in instructions */
 };
 
 static uint64_t draw(Strategy *strategy, uint64_t bound)
@@ -110,7 +110,7 @@ static void drop(Strategy *strategy, uint32_t thread)
 static bool is_choosing(const Strategy *strategy)
 {
     return strategy->step >= strategy->plan.first_step &&
-           strategy->chosen_turns < MAX_CHOSEN_TURNS && strategy->spinning_left;
+           strategy->chosen_intervals < MAX_CHOSEN_INTERVALS && strategy->spinning_left;
 }
 
 /* NULL for the clock. */
@@ -133,8 +133,8 @@ static Task *highest(Strategy *strategy, const Choices *choices)
 static Task *choose(void *context, const Choices *choices)
 {
     Strategy *strategy = context;
-    strategy->steps_in_turn = 0;
-    strategy->turn_started_at = strategy->machine->instructions;
+    strategy->steps_in_interval = 0;
+    strategy->interval_started_at = strategy->machine->instructions;
     return is_choosing(strategy) ? highest(strategy, choices) : choices->tasks[0];
 }
 
@@ -190,23 +190,25 @@ static bool stops_at(void *context, Task *task, GuestAddr pc, uint64_t visit)
     if (!is_choosing(strategy))
         return false;
     change_priorities(strategy, task->thread, pc);
-    if (++strategy->steps_in_turn % strategy->plan.spin_limit == 0)
+    if (++strategy->steps_in_interval % strategy->plan.spin_limit == 0)
         drop(strategy, task->thread->id);
     return highest(strategy, scheduler_choices(strategy->scheduler)) != task;
 }
 
-void strategy_note_turn(Strategy *strategy, const PlayedTurn *played)
+void strategy_note_interval(Strategy *strategy, const ExecutedInterval *executed)
 {
-    strategy->chosen_turns += !played->was_default;
-    if (strategy->steps_in_turn >= strategy->plan.spin_limit || played->end == TURN_EXPIRED)
-        strategy->spinning_left -= min_u64(
-            strategy->spinning_left, strategy->machine->instructions - strategy->turn_started_at);
-    if (played->turn.kind == TURN_OF_CLOCK) {
-        strategy->delay_left_ns -= played->passed_ns;
+    strategy->chosen_intervals += !executed->was_default;
+    if (strategy->steps_in_interval >= strategy->plan.spin_limit ||
+        executed->end == INTERVAL_EXPIRED)
+        strategy->spinning_left -=
+            min_u64(strategy->spinning_left,
+                    strategy->machine->instructions - strategy->interval_started_at);
+    if (executed->interval.kind == INTERVAL_OF_CLOCK) {
+        strategy->delay_left_ns -= executed->passed_ns;
         if (strategy->clock_priority)
             strategy->clock_priority = draw_priority(strategy);
-    } else if (played->end == TURN_YIELDS || played->end == TURN_EXPIRED) {
-        drop(strategy, played->turn.thread);
+    } else if (executed->end == INTERVAL_YIELDS || executed->end == INTERVAL_EXPIRED) {
+        drop(strategy, executed->interval.thread);
     }
 }
 
@@ -251,7 +253,7 @@ void strategy_begin(Strategy *strategy, uint64_t run, uint64_t spinning_allowed)
     strategy->clock_priority = draw(strategy, 2) ? draw_priority(strategy) : 0;
     strategy->lowest = 0;
     strategy->spinning_left = spinning_allowed;
-    strategy->step = strategy->chosen_turns = 0;
+    strategy->step = strategy->chosen_intervals = 0;
     strategy->delay_left_ns = MAX_DELAY_MS * (SECOND_NS / 1000);
     scheduler_set_policy(strategy->scheduler, &(SchedulingPolicy){strategy, choose, stops_at});
 }

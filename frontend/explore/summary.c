@@ -3,8 +3,8 @@
 
 #include "core/base/containers.h"
 #include "core/explain/report/json.h"
+#include "frontend/explore/interleaving.h"
 #include "frontend/explore/reduce.h"
-#include "frontend/explore/story.h"
 #include "frontend/process/console.h"
 #include "frontend/process/termination.h"
 #include "frontend/session/cause.h"
@@ -129,17 +129,17 @@ static Phrase phrase_headline(const FailedSchedule *failed, const Report *report
                   preemptions > 1 ? "preemptions" : "preemption");
 }
 
-static void print_ending(const FailedSchedule *failed, const Report *report, const Story *story,
-                         const char *command, bool needs_input)
+static void print_ending(const FailedSchedule *failed, const Report *report,
+                         const Interleaving *interleaving, const char *command, bool needs_input)
 {
     Page page;
     page_open(&page);
     if (arrlenu(findings_list(report->findings)))
         text_end_line(&page.out);
-    if (story) {
+    if (interleaving) {
         page_line(&page, STYLE_STRONG, phrase_headline(failed, report).text);
         text_end_line(&page.out);
-        story_print(story, &page.out);
+        interleaving_print(interleaving, &page.out);
     } else {
         page_line(
             &page, STYLE_STRONG,
@@ -178,8 +178,8 @@ int report_failure(Settings *settings, Trials *trials, const FailedSchedule *fai
         return console_failure(&failure);
     termination_catch(stop_run, run->scheduler);
     scheduler_follow(run->scheduler, failed->schedule);
-    static Story *story; /* the process ends with it */
-    story = story_create(run, &trials->sharing);
+    static Interleaving *interleaving; /* the process ends with it */
+    interleaving = interleaving_create(run, &trials->sharing);
     static Debugger *history;
     history = debugger_in_background(run->machine, run_live_system(run));
     debugger_run_on(history);
@@ -199,14 +199,15 @@ int report_failure(Settings *settings, Trials *trials, const FailedSchedule *fai
     char *input = reads_input ? stdin_path() : NULL, *text = schedule_text(failed->schedule);
     char *command = command_for(settings, failed, run, limit, input);
     print_report(&report);
-    print_ending(failed, &report, trials->has_threads ? story : NULL, command,
+    print_ending(failed, &report, trials->has_threads ? interleaving : NULL, command,
                  reads_input && !input);
 
     json_t *details = search_to_json(&failed->search);
-    json_object_update_new(
-        details, json_pack("{s:i, s:s, s:I, s:o, s:o}", "status", report.status, "schedule", text,
-                           "preemptions", (json_int_t)count_preemptions(failed->schedule),
-                           "command", json_printable(command), "story", story_to_json(story)));
+    json_object_update_new(details, json_pack("{s:i, s:s, s:I, s:o, s:o}", "status", report.status,
+                                              "schedule", text, "preemptions",
+                                              (json_int_t)count_preemptions(failed->schedule),
+                                              "command", json_printable(command), "interleaving",
+                                              interleaving_to_json(interleaving)));
     report.extra = json_pack("{s:o}", "explore", details);
     report.status = STATUS_ERROR_FINDING;
     report_add_stacks(&report, run->machine);

@@ -11,7 +11,7 @@ typedef struct FailedSchedule {
     SearchSummary search;
     Verdict verdict;
     bool needs_throwaway; /* in the command that repeats it */
-    Turn *schedule;
+    ScheduleInterval *schedule;
 } FailedSchedule;
 
 /* Each returns the exit status. */

@@ -18,16 +18,17 @@ enum {
     THREAD_SET_UP_INSTRUCTIONS = 100 * 1000,
 };
 
-static void note_turn(void *context, const PlayedTurn *played)
+static void note_interval(void *context, const ExecutedInterval *executed)
 {
     Trials *trials = context;
     trials->has_threads = true;
-    schedule_append(&trials->played,
-                    played->was_default ? (Turn){TURN_DEFAULT, .count = 1} : played->turn);
-    if (arrlenu(trials->spelled_out) < MAX_SPELLED_OUT)
-        arrput(trials->spelled_out, played->turn);
+    schedule_append(&trials->executed, executed->was_default
+                                           ? (ScheduleInterval){INTERVAL_DEFAULT, .count = 1}
+                                           : executed->interval);
+    if (arrlenu(trials->expanded) < MAX_EXPANDED)
+        arrput(trials->expanded, executed->interval);
     if (trials->is_searching)
-        strategy_note_turn(trials->strategy, played);
+        strategy_note_interval(trials->strategy, executed);
 }
 
 /* Instruction counts, as the first run found them. */
@@ -104,14 +105,14 @@ static Verdict run_until(Trials *trials, uint64_t instructions)
     return verdict_of(machine);
 }
 
-static Verdict play(Trials *trials)
+static Verdict execute(Trials *trials)
 {
-    arrsetlen(trials->played, 0);
-    arrsetlen(trials->spelled_out, 0);
-    scheduler_observe_turns(trials->run->scheduler, note_turn, trials);
+    arrsetlen(trials->executed, 0);
+    arrsetlen(trials->expanded, 0);
+    scheduler_observe_intervals(trials->run->scheduler, note_interval, trials);
     const Verdict verdict = run_until(trials, trials->instruction_limit);
-    if (arrlenu(trials->played) && arrlast(trials->played).kind == TURN_DEFAULT)
-        (void)arrpop(trials->played);
+    if (arrlenu(trials->executed) && arrlast(trials->executed).kind == INTERVAL_DEFAULT)
+        (void)arrpop(trials->executed);
     if (trials->on_tick)
         trials->on_tick(trials->context);
     return verdict;
@@ -184,10 +185,10 @@ Verdict trials_search(Trials *trials, uint64_t number)
     trials->searches++;
     trials->is_searching = true;
     strategy_begin(trials->strategy, number, spinning_allowed(trials));
-    return play(trials);
+    return execute(trials);
 }
 
-Verdict trials_follow(Trials *trials, const Turn *schedule)
+Verdict trials_follow(Trials *trials, const ScheduleInterval *schedule)
 {
     run_reset(trials->run);
     /* A written schedule has few stops, and runs far faster without the search's probes. */
@@ -197,5 +198,5 @@ Verdict trials_follow(Trials *trials, const Turn *schedule)
     }
     trials->is_searching = false;
     scheduler_follow(trials->run->scheduler, schedule);
-    return play(trials);
+    return execute(trials);
 }

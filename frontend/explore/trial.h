@@ -8,7 +8,7 @@
 enum {
     /* A run in which every thread waits for the host for this long is taken to hang. */
     IDLE_SECONDS = 10,
-    MAX_SPELLED_OUT = 1000,
+    MAX_EXPANDED = 1000,
 };
 
 /* How a run ended, in just enough detail to tell one failure from another. */
@@ -40,8 +40,9 @@ typedef struct Trials {
     void (*on_tick)(void *context); /* called some 20 times a second */
     void *context;
 
-    Turn *played;      /* the schedule that repeats the latest run */
-    Turn *spelled_out; /* the same with each turn's thread named, as far as MAX_SPELLED_OUT */
+    ScheduleInterval *executed; /* the schedule that repeats the latest run */
+    ScheduleInterval
+        *expanded; /* the same with each interval's thread named, as far as MAX_EXPANDED */
     uint64_t searches;
     bool is_searching, is_saved;
 } Trials;
@@ -49,12 +50,12 @@ typedef struct Trials {
 /* Loads the program. From then on SIGALRM ticks, and termination_signal tells of Ctrl-C. */
 MUST_CHECK bool trials_start(Trials *trials, const RunOptions *options, Failure *failure);
 
-/* This comes first: a run from the very start, with only default turns. */
+/* This comes first: a run from the very start, with only default intervals. */
 Verdict trials_run_first(Trials *trials);
 /* A run with the schedule that the strategy makes up for this number. */
 Verdict trials_search(Trials *trials, uint64_t number);
 /* No search can follow this. */
-Verdict trials_follow(Trials *trials, const Turn *schedule);
+Verdict trials_follow(Trials *trials, const ScheduleInterval *schedule);
 
 static inline bool verdict_is_failure(Verdict verdict)
 {

@@ -22,7 +22,7 @@ typedef struct RunOptions {
     const char *system;     /* --os, or NULL */
     const CpuModel *cpu;    /* or NULL */
     Optional stack_size, thread_stack_size, guard_size, seed, max_instructions, timeout_ns;
-    Turn *schedule; /* --schedule, or NULL */
+    ScheduleInterval *schedule; /* --schedule, or NULL */
     MachineOptions machine;
     LinuxOptions linux_options;
     HorizonOptions horizon_options;

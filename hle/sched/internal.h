@@ -18,9 +18,9 @@ typedef struct TaskSchedule {
     bool is_in_spin_test;
 
     /* For a policy. */
-    uint64_t
-        queued_at;    /* when it became ready or its last turn ended, in Scheduler.queue_sequence */
-    uint64_t *visits; /* to each scheduling point, by its number */
+    uint64_t queued_at; /* when it became ready or its last interval ended, in
+                           Scheduler.queue_sequence */
+    uint64_t *visits;   /* to each scheduling point, by its number */
     size_t visit_room;
     uint64_t
         visited_at; /* the thread's instruction count at its latest scheduling point, plus one */
@@ -46,24 +46,24 @@ typedef struct TimeSlicing {
 } TimeSlicing;
 
 typedef struct PolicyState {
-    SchedulingPolicy policy;  /* `choose` is NULL if there is none */
-    bool is_on;               /* it has taken over */
-    TaskSchedule *turn_owner; /* NULL between turns */
-    PlayedTurn turn;
+    SchedulingPolicy policy;      /* `choose` is NULL if there is none */
+    bool is_on;                   /* it has taken over */
+    TaskSchedule *interval_owner; /* NULL between intervals */
+    ExecutedInterval interval;
     Choices choices;
     size_t choice_capacity;
-    TurnObserver *observer;
+    IntervalObserver *observer;
     void *observer_context;
 } PolicyState;
 
 /* How far a written schedule has been followed. */
-typedef struct Follower {
-    const Turn *schedule;
+typedef struct ScheduleCursor {
+    const ScheduleInterval *schedule;
     size_t next;
     uint64_t defaults_left;
-    const Turn *stopping; /* the turn in hand, until it has reached its stop */
+    const ScheduleInterval *stopping; /* the current interval, until it has reached its stop */
     bool has_left;
-} Follower;
+} ScheduleCursor;
 
 /* What a signal handler can ask of the scheduler. */
 typedef enum AsyncRequest {
@@ -88,7 +88,7 @@ struct Scheduler {
     uint64_t queue_sequence;
     TimeSlicing slicing;
     PolicyState policy_state;
-    Follower follower;
+    ScheduleCursor cursor;
 
     /*
      * A burst is what one task runs with no decision to make. It outlasts pauses and
@@ -132,8 +132,8 @@ void time_slices_note_wake(Scheduler *scheduler, TaskSchedule *task);
 /* policy.c */
 /* The task to run now, of those that are ready. NULL if time has passed instead. */
 TaskSchedule *policy_next_task(Scheduler *scheduler);
-/* Does nothing unless a turn that a policy chose is under way. */
-void policy_end_turn(Scheduler *scheduler, TurnEnd end);
+/* Does nothing unless an interval that a policy chose is under way. */
+void policy_end_interval(Scheduler *scheduler, IntervalEnd end);
 
 /* waits.c */
 /* Forgets what the task waits for. */

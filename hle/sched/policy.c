@@ -1,4 +1,5 @@
-/* Plays the turns that a policy chooses, and tells it when a task reaches a scheduling point. */
+/* Executes the intervals that a policy chooses, and tells it when a task reaches a scheduling
+ * point. */
 #include "hle/sched/internal.h"
 
 #include "core/arch/classify.h"
@@ -45,7 +46,7 @@ static void before_instruction(Tool *tool, GuestThread *thread)
 {
     Scheduler *scheduler = (Scheduler *)tool->argument;
     PolicyState *state = &scheduler->policy_state;
-    TaskSchedule *task = state->turn_owner;
+    TaskSchedule *task = state->interval_owner;
     /* The debugger runs the machine too, through its history, and may start an instruction anew. */
     if (!task || !scheduler->runs_guest)
         return;
@@ -58,9 +59,9 @@ static void before_instruction(Tool *tool, GuestThread *thread)
     const uint64_t visit = count_visit(scheduler, task, tool->data, pc);
     if (!state->policy.stops_at(state->policy.context, &task->task, pc, visit))
         return;
-    state->turn.turn.stop = pc;
-    state->turn.turn.count = visit;
-    state->turn.was_default = false;
+    state->interval.interval.stop = pc;
+    state->interval.interval.count = visit;
+    state->interval.was_default = false;
     scheduler->in_burst = false;
     tool_stop_before_instruction(tool);
 }
@@ -104,7 +105,7 @@ void scheduler_set_policy(Scheduler *scheduler, const SchedulingPolicy *policy)
     scheduler->policy_state.policy = *policy;
 }
 
-void scheduler_observe_turns(Scheduler *scheduler, TurnObserver *observer, void *context)
+void scheduler_observe_intervals(Scheduler *scheduler, IntervalObserver *observer, void *context)
 {
     scheduler->policy_state.observer = observer;
     scheduler->policy_state.observer_context = context;
@@ -150,31 +151,31 @@ const Choices *scheduler_choices(Scheduler *scheduler)
     return choices;
 }
 
-static void report_turn(const PolicyState *state)
+static void report_interval(const PolicyState *state)
 {
     if (state->observer)
-        state->observer(state->observer_context, &state->turn);
+        state->observer(state->observer_context, &state->interval);
 }
 
-void policy_end_turn(Scheduler *scheduler, TurnEnd end)
+void policy_end_interval(Scheduler *scheduler, IntervalEnd end)
 {
     PolicyState *state = &scheduler->policy_state;
-    TaskSchedule *task = state->turn_owner;
+    TaskSchedule *task = state->interval_owner;
     if (!task)
         return;
     task->queued_at = ++scheduler->queue_sequence;
-    state->turn_owner = NULL;
-    state->turn.end = end;
-    if (end == TURN_THREAD_ENDS)
-        state->turn.thread = NULL;
-    report_turn(state);
+    state->interval_owner = NULL;
+    state->interval.end = end;
+    if (end == INTERVAL_THREAD_ENDS)
+        state->interval.thread = NULL;
+    report_interval(state);
 }
 
 static void pass_time(Scheduler *scheduler, uint64_t duration_ns)
 {
     PolicyState *state = &scheduler->policy_state;
-    state->turn = (PlayedTurn){{TURN_OF_CLOCK, .count = 1}, .passed_ns = duration_ns};
-    report_turn(state);
+    state->interval = (ExecutedInterval){{INTERVAL_OF_CLOCK, .count = 1}, .passed_ns = duration_ns};
+    report_interval(state);
     host_skip_to(scheduler->host, host_monotonic_ns(scheduler->host) + duration_ns);
     waits_check(scheduler);
 }
@@ -182,14 +183,14 @@ static void pass_time(Scheduler *scheduler, uint64_t duration_ns)
 TaskSchedule *policy_next_task(Scheduler *scheduler)
 {
     PolicyState *state = &scheduler->policy_state;
-    TaskSchedule *task = state->turn_owner;
-    if (task && state->turn.turn.stop)
-        policy_end_turn(scheduler, TURN_STOPPED);
+    TaskSchedule *task = state->interval_owner;
+    if (task && state->interval.interval.stop)
+        policy_end_interval(scheduler, INTERVAL_STOPPED);
     else if (task && !may_run(scheduler, task))
-        policy_end_turn(scheduler, TURN_OUTRANKED);
+        policy_end_interval(scheduler, INTERVAL_OUTRANKED);
     else if (task && task->time_slice_left == 0 && !time_slice_is_extended(scheduler, task))
-        policy_end_turn(scheduler, TURN_EXPIRED);
-    if (state->turn_owner)
+        policy_end_interval(scheduler, INTERVAL_EXPIRED);
+    if (state->interval_owner)
         return task;
 
     const Choices *choices = scheduler_choices(scheduler);
@@ -198,9 +199,9 @@ TaskSchedule *policy_next_task(Scheduler *scheduler)
         pass_time(scheduler, choices->next_timer_ns);
         return NULL;
     }
-    state->turn = (PlayedTurn){{TURN_OF_THREAD, chosen->thread->id, .count = 1},
-                               .was_default = chosen == choices->tasks[0],
-                               .thread = chosen->thread};
+    state->interval = (ExecutedInterval){{INTERVAL_OF_THREAD, chosen->thread->id, .count = 1},
+                                         .was_default = chosen == choices->tasks[0],
+                                         .thread = chosen->thread};
     time_slice_begin(scheduler, chosen->schedule);
-    return state->turn_owner = chosen->schedule;
+    return state->interval_owner = chosen->schedule;
 }

@@ -24,40 +24,40 @@ typedef struct SchedulingPolicy {
     Task *(*choose)(void *context, const Choices *choices);
     /*
      * The task is about to execute a scheduling point, for the `visit`th time since the policy took
-     * over. True ends its turn before the instruction.
+     * over. True ends its interval before the instruction.
      */
     bool (*stops_at)(void *context, Task *task, GuestAddr pc, uint64_t visit);
 } SchedulingPolicy;
 
-typedef enum TurnEnd {
-    TURN_STOPPED, /* at a scheduling point, by the policy */
-    TURN_WAITS,
-    TURN_YIELDS,
-    TURN_EXPIRED,
-    TURN_OUTRANKED, /* a more urgent task became ready */
-    TURN_THREAD_ENDS,
-    TURN_RUN_ENDS,
-} TurnEnd;
+typedef enum IntervalEnd {
+    INTERVAL_STOPPED, /* at a scheduling point, by the policy */
+    INTERVAL_WAITS,
+    INTERVAL_YIELDS,
+    INTERVAL_EXPIRED,
+    INTERVAL_OUTRANKED, /* a more urgent task became ready */
+    INTERVAL_THREAD_ENDS,
+    INTERVAL_RUN_ENDS,
+} IntervalEnd;
 
-typedef struct PlayedTurn {
-    Turn turn;                 /* of a thread or of the clock; following it repeats the turn */
+typedef struct ExecutedInterval {
+    ScheduleInterval interval; /* of a thread or of the clock; following it repeats the interval */
     bool was_default;          /* the default choice, and not stopped */
-    TurnEnd end;               /* for a thread's turn */
+    IntervalEnd end;           /* for a thread's interval */
     const GuestThread *thread; /* NULL for the clock's, or if the thread is gone */
-    uint64_t passed_ns;        /* in the clock's turn */
-} PlayedTurn;
+    uint64_t passed_ns;        /* in the clock's interval */
+} ExecutedInterval;
 
-typedef void TurnObserver(void *context, const PlayedTurn *played);
+typedef void IntervalObserver(void *context, const ExecutedInterval *executed);
 
 /*
  * Call these before the second thread starts. A reset of the arena takes them back. The policy
  * and the schedule are not copied.
  */
 void scheduler_set_policy(Scheduler *scheduler, const SchedulingPolicy *policy);
-void scheduler_follow(Scheduler *scheduler, const Turn *schedule);
-void scheduler_observe_turns(Scheduler *scheduler, TurnObserver *observer, void *context);
+void scheduler_follow(Scheduler *scheduler, const ScheduleInterval *schedule);
+void scheduler_observe_intervals(Scheduler *scheduler, IntervalObserver *observer, void *context);
 
-/* Whether a turn of the schedule could not be played as it is written. */
+/* Whether an interval of the schedule could not be executed as it is written. */
 bool scheduler_left_schedule(const Scheduler *scheduler);
 
 /* Between runs: makes an instruction a scheduling point, as each system call is. Resets keep it. */

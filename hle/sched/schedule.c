@@ -29,58 +29,58 @@ static bool take_positive(const char **text, int base, uint64_t *number)
     return *number && !errno;
 }
 
-static bool take_turn(const char **text, Turn *turn)
+static bool take_interval(const char **text, ScheduleInterval *interval)
 {
     uint64_t thread = 0;
-    *turn = (Turn){.count = 1};
+    *interval = (ScheduleInterval){.count = 1};
     if (take_word(text, "time")) {
-        turn->kind = TURN_OF_CLOCK;
+        interval->kind = INTERVAL_OF_CLOCK;
         return true;
     }
     if (take_word(text, "next")) {
-        turn->kind = TURN_DEFAULT;
+        interval->kind = INTERVAL_DEFAULT;
     } else {
         if (!take_positive(text, 10, &thread) || thread > UINT32_MAX)
             return false;
-        turn->thread = (uint32_t)thread;
+        interval->thread = (uint32_t)thread;
         if (!take_word(text, "@"))
             return true;
-        if (!take_positive(text, 16, &turn->stop))
+        if (!take_positive(text, 16, &interval->stop))
             return false;
     }
-    return !take_word(text, ":") || take_positive(text, 10, &turn->count);
+    return !take_word(text, ":") || take_positive(text, 10, &interval->count);
 }
 
-bool schedule_parse(const char *text, Turn **schedule)
+bool schedule_parse(const char *text, ScheduleInterval **schedule)
 {
     arrsetlen(*schedule, 0);
     do {
-        Turn turn;
+        ScheduleInterval interval;
         text += strspn(text, " \t\r\n");
-        if (!take_turn(&text, &turn))
+        if (!take_interval(&text, &interval))
             return false;
-        arrput(*schedule, turn);
+        arrput(*schedule, interval);
         text += strspn(text, " \t\r\n");
     } while (take_word(&text, ","));
     return !*text;
 }
 
-char *schedule_text(const Turn *schedule)
+char *schedule_text(const ScheduleInterval *schedule)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = alloc_stream(&text, &size);
     for (size_t i = 0; i < arrlenu(schedule); i++) {
-        const Turn *turn = &schedule[i];
+        const ScheduleInterval *interval = &schedule[i];
         (void)fputs(i ? "," : "", stream);
-        if (turn->kind == TURN_OF_THREAD)
-            (void)fprintf(stream, "%" PRIu32, turn->thread);
+        if (interval->kind == INTERVAL_OF_THREAD)
+            (void)fprintf(stream, "%" PRIu32, interval->thread);
         else
-            (void)fputs(turn->kind == TURN_DEFAULT ? "next" : "time", stream);
-        if (turn->stop)
-            (void)fprintf(stream, "@%#" PRIx64, turn->stop);
-        if (turn->count > 1)
-            (void)fprintf(stream, ":%" PRIu64, turn->count);
+            (void)fputs(interval->kind == INTERVAL_DEFAULT ? "next" : "time", stream);
+        if (interval->stop)
+            (void)fprintf(stream, "@%#" PRIx64, interval->stop);
+        if (interval->count > 1)
+            (void)fprintf(stream, ":%" PRIu64, interval->count);
     }
     if (!arrlenu(schedule))
         (void)fputs("next", stream);
@@ -88,10 +88,11 @@ char *schedule_text(const Turn *schedule)
     return text;
 }
 
-void schedule_append(Turn **schedule, Turn turn)
+void schedule_append(ScheduleInterval **schedule, ScheduleInterval interval)
 {
-    if (turn.kind == TURN_DEFAULT && arrlenu(*schedule) && arrlast(*schedule).kind == TURN_DEFAULT)
-        arrlast(*schedule).count += turn.count;
+    if (interval.kind == INTERVAL_DEFAULT && arrlenu(*schedule) &&
+        arrlast(*schedule).kind == INTERVAL_DEFAULT)
+        arrlast(*schedule).count += interval.count;
     else
-        arrput(*schedule, turn);
+        arrput(*schedule, interval);
 }

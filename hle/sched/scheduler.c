@@ -231,7 +231,7 @@ static TaskSchedule *next_task(Scheduler *scheduler)
 static bool is_next(const Scheduler *scheduler, const TaskSchedule *task)
 {
     const PolicyState *state = &scheduler->policy_state;
-    return task == (state->is_on ? state->turn_owner : heap_first(&scheduler->ready));
+    return task == (state->is_on ? state->interval_owner : heap_first(&scheduler->ready));
 }
 
 /* Takes one step toward the next burst. */
@@ -349,7 +349,7 @@ Stop scheduler_run(Scheduler *scheduler, RunUntil until)
     }
     if (!scheduler->finished) {
         scheduler->finished = true;
-        policy_end_turn(scheduler, TURN_RUN_ENDS);
+        policy_end_interval(scheduler, INTERVAL_RUN_ENDS);
         host_set_alarm(scheduler->host, 0, NULL, NULL); /* it would interrupt writing the report */
         scheduler_cancel_host_calls(scheduler);
         if (scheduler->calls.finish)

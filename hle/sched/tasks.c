@@ -51,8 +51,8 @@ Task *scheduler_spawn(Scheduler *scheduler, void *owner, int priority)
 void scheduler_remove(Scheduler *scheduler, Task *task)
 {
     TaskSchedule *schedule = task->schedule;
-    if (scheduler->policy_state.turn_owner == schedule)
-        policy_end_turn(scheduler, TURN_THREAD_ENDS);
+    if (scheduler->policy_state.interval_owner == schedule)
+        policy_end_interval(scheduler, INTERVAL_THREAD_ENDS);
     task_cancel_wait(scheduler, schedule);
     heap_remove(&scheduler->ready, &schedule->ready_slot);
     TAILQ_REMOVE(&scheduler->tasks, schedule, link);
@@ -81,15 +81,15 @@ void scheduler_pin(Task *task, int core)
 
 void scheduler_yield(Scheduler *scheduler, Task *task)
 {
-    if (scheduler->policy_state.turn_owner == task->schedule)
-        policy_end_turn(scheduler, TURN_YIELDS);
+    if (scheduler->policy_state.interval_owner == task->schedule)
+        policy_end_interval(scheduler, INTERVAL_YIELDS);
     if (!task_is_waiting(task))
         task_make_ready(scheduler, task->schedule);
 }
 
 void scheduler_hand_over(Scheduler *scheduler, Task *task)
 {
-    policy_end_turn(scheduler, TURN_OUTRANKED);
+    policy_end_interval(scheduler, INTERVAL_OUTRANKED);
     task->schedule->queued_at = 0;
     heap_move_ahead(&scheduler->ready, task->schedule->ready_slot);
     scheduler->in_burst = false;
@@ -111,7 +111,7 @@ void scheduler_forked(Scheduler *scheduler, Task *survivor)
     host_forked(scheduler->host);
     /* A schedule is about the first process alone. */
     scheduler->policy_state = (PolicyState){0};
-    scheduler->follower = (Follower){0};
+    scheduler->cursor = (ScheduleCursor){0};
     for (TaskSchedule *task = TAILQ_FIRST(&scheduler->tasks), *next; task; task = next) {
         next = TAILQ_NEXT(task, link);
         if (task->helper) {

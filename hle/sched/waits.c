@@ -104,8 +104,8 @@ static void deadline_passed(void *task)
 
 static void begin_wait(Scheduler *scheduler, TaskSchedule *task, bool outside)
 {
-    if (scheduler->policy_state.turn_owner == task)
-        policy_end_turn(scheduler, TURN_WAITS);
+    if (scheduler->policy_state.interval_owner == task)
+        policy_end_interval(scheduler, INTERVAL_WAITS);
     task_cancel_wait(scheduler, task);
     heap_remove(&scheduler->ready, &task->ready_slot);
     scheduler->in_burst = false;

@@ -26,16 +26,17 @@ def assert_repeats(result, status, preemptions=1):
     assert again.status == status and "schedule" not in again.stderr
 
 
-def test_a_lost_update_is_told_as_a_story(port):
+def test_a_lost_update_is_told_as_a_interleaving(port):
     result = explore(rom(port, "interleavings"), "update")
     assert_repeats(result, 1)
-    story = result.report["explore"]["story"]
-    (stopped,) = [turn for turn in story if turn["preempted"]]
+    interleaving = result.report["explore"]["interleaving"]
+    (stopped,) = [interval for interval in interleaving if interval["preempted"]]
     assert "deposit (interleavings.c:" in stopped["text"]
     assert "// the update" in result.stderr
     assert any(
-        turn["thread"] != stopped["thread"] and "writes `balance`" in " ".join(turn["accesses"])
-        for turn in story[story.index(stopped) :]
+        interval["thread"] != stopped["thread"]
+        and "writes `balance`" in " ".join(interval["accesses"])
+        for interval in interleaving[interleaving.index(stopped) :]
     )
 
 

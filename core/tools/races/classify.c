@@ -13,7 +13,7 @@
 #include <string.h>
 
 /* What is known of the access at one site. */
-typedef struct Evidence {
+typedef struct SiteInfo {
     Declared declared;
     bool is_in_library;
     bool handles_bytes; /* it is a library's function of strings or memory */
@@ -21,7 +21,7 @@ typedef struct Evidence {
     bool sets_up_lock;  /* it initialises or destroys one */
     bool has_name, has_line, may_use_macro;
     GuestAddr own_pc; /* the program's innermost place on the way there */
-} Evidence;
+} SiteInfo;
 
 typedef struct AddressSet {
     uint64_t key;
@@ -29,12 +29,12 @@ typedef struct AddressSet {
 } AddressSet;
 
 /* Names and source lines cost far more than a short run, which a search repeats many times. */
-struct EvidenceCache {
+struct SourceCache {
     NameIndex *names;
     struct {
         SiteId key;
-        Evidence value;
-    } * evidence;
+        SiteInfo value;
+    } * sites;
     struct {
         GuestAddr key;
         Declared value;
@@ -44,7 +44,7 @@ struct EvidenceCache {
 typedef struct Classifier {
     Races *races;
     GuestMemory *memory;
-    EvidenceCache *known;
+    SourceCache *known;
     AddressSet *atomic_stores; /* stores that an atomic load was seen to read */
     AddressSet *awaited;       /* addresses that a loop waits on */
     AddressSet *flags;         /* loads whose conflicts are no races */
@@ -56,12 +56,12 @@ static const MemoryOp *op_of(const Classifier *classifier, SiteId site)
     return op_at(classifier->races, site);
 }
 
-static Evidence gather_evidence(const Races *races, SiteId site)
+static SiteInfo look_up_site(const Races *races, SiteId site)
 {
     Backtrace backtrace = sites_backtrace(races, site);
     const BacktraceFrame *frame = backtrace_real_frame(&backtrace);
     const char *name = frame->place.function ?: "";
-    Evidence evidence = {
+    SiteInfo info = {
         .is_in_library =
             frame_is_in_library(frame) && !frame_is_in_toolchain(frame) && !strstr(name, "::"),
         .sets_up_lock = symbol_matches("*pthread_[mcrb]*_init*", name) ||
@@ -71,28 +71,28 @@ static Evidence gather_evidence(const Races *races, SiteId site)
         .own_pc = backtrace.frames[backtrace_own_row(&backtrace)].pc,
     };
     name += strspn(name, "_");
-    evidence.only_copies = strstr(name, "memcpy") || strstr(name, "memmove");
-    evidence.handles_bytes = op_at(races, site)->kind == MEMORY_OP_BUFFER || evidence.only_copies ||
-                             symbol_matches("mem*", name) || symbol_matches("st[rp]*", name) ||
-                             symbol_matches("aeabi_mem*", name);
-    if (!evidence.is_in_library)
-        evidence.declared = access_declared(&backtrace, &evidence.may_use_macro);
+    info.only_copies = strstr(name, "memcpy") || strstr(name, "memmove");
+    info.handles_bytes = op_at(races, site)->kind == MEMORY_OP_BUFFER || info.only_copies ||
+                         symbol_matches("mem*", name) || symbol_matches("st[rp]*", name) ||
+                         symbol_matches("aeabi_mem*", name);
+    if (!info.is_in_library)
+        info.declared = access_declared(&backtrace, &info.may_use_macro);
     backtrace_free(&backtrace);
-    return evidence;
+    return info;
 }
 
-static Evidence evidence_at(Classifier *classifier, SiteId site)
+static SiteInfo site_info(Classifier *classifier, SiteId site)
 {
-    if (hmgeti(classifier->known->evidence, site) < 0) {
-        const Evidence evidence = gather_evidence(classifier->races, site);
-        hmput(classifier->known->evidence, site, evidence);
+    if (hmgeti(classifier->known->sites, site) < 0) {
+        const SiteInfo info = look_up_site(classifier->races, site);
+        hmput(classifier->known->sites, site, info);
     }
-    return hmget(classifier->known->evidence, site);
+    return hmget(classifier->known->sites, site);
 }
 
 static Declared variable_at(Classifier *classifier, GuestAddr address)
 {
-    EvidenceCache *known = classifier->known;
+    SourceCache *known = classifier->known;
     if (hmgeti(known->variables, address) < 0) {
         const Declared declared =
             variable_declared(classifier->races->machine, known->names, address);
@@ -118,7 +118,7 @@ static bool has_barrier(const Classifier *classifier, const ConflictAccess *acce
 static bool is_atomic(Classifier *classifier, const ConflictAccess *access)
 {
     return has_barrier(classifier, access) ||
-           evidence_at(classifier, access->site).declared == DECLARED_ATOMIC;
+           site_info(classifier, access->site).declared == DECLARED_ATOMIC;
 }
 
 static bool is_atomic_store(Classifier *classifier, const ConflictAccess *access)
@@ -150,15 +150,15 @@ static bool is_flag(Classifier *classifier, const Conflict *conflict, Declared v
 {
     const Races *races = classifier->races;
     const SiteId load = conflict->earlier.writes ? conflict->later.site : conflict->earlier.site;
-    const Evidence evidence = evidence_at(classifier, load);
-    const bool looks_plain = evidence.declared == DECLARED_PLAIN;
+    const SiteInfo info = site_info(classifier, load);
+    const bool looks_plain = info.declared == DECLARED_PLAIN;
     if (looks_plain && variable == DECLARED_PLAIN)
         return false;
     const bool is_polled = conflicts_find(races, conflict->later.site, conflict->earlier.site);
     const bool tests = load_is_tested(classifier->memory, &op_of(classifier, load)->instruction);
     /* A library may offer a field to be polled, as libctru does with a sound buffer's status. */
     const SiteId store = conflict->earlier.writes ? conflict->earlier.site : conflict->later.site;
-    if (tests && evidence_at(classifier, store).is_in_library)
+    if (tests && site_info(classifier, store).is_in_library)
         return true;
     const Publication *publication =
         conflict->later.writes ? NULL : publication_of(classifier, conflict);
@@ -175,26 +175,26 @@ static bool may_be_read_past(Classifier *classifier, const Conflict *conflict)
 {
     const ConflictAccess *read = conflict->earlier.writes ? &conflict->later : &conflict->earlier;
     const ConflictAccess *write = conflict->earlier.writes ? &conflict->earlier : &conflict->later;
-    const Evidence evidence = evidence_at(classifier, read->site);
+    const SiteInfo info = site_info(classifier, read->site);
     const unsigned size = op_of(classifier, read->site)->size;
     const MemoryOp *store = op_of(classifier, write->site);
     const unsigned written = store->kind == MEMORY_OP_BUFFER ? 1 : store->size;
-    if (read->writes || !written || size < sizeof(uint32_t) || evidence.only_copies ||
-        (evidence.has_line && !evidence.is_in_library))
+    if (read->writes || !written || size < sizeof(uint32_t) || info.only_copies ||
+        (info.has_line && !info.is_in_library))
         return false;
-    if (conflict->start_together && evidence_at(classifier, write->site).handles_bytes)
+    if (conflict->start_together && site_info(classifier, write->site).handles_bytes)
         return false;
-    return written < size || (evidence.handles_bytes && !conflict->start_together);
+    return written < size || (info.handles_bytes && !conflict->start_together);
 }
 
 /* libc reads the owner of a lock, and the counts of a condition variable, without holding it. */
 static bool reads_field_of_lock(Classifier *classifier, const Conflict *conflict)
 {
     const ConflictAccess *read = conflict->earlier.writes ? &conflict->later : &conflict->earlier;
-    const Evidence evidence = evidence_at(classifier, read->site);
+    const SiteInfo info = site_info(classifier, read->site);
     const unsigned size = op_of(classifier, read->site)->size;
-    return !read->writes && conflict->is_beside_rmw && !evidence.has_line &&
-           (evidence.is_in_library || !evidence.has_name) && size && size <= sizeof(uint64_t);
+    return !read->writes && conflict->is_beside_rmw && !info.has_line &&
+           (info.is_in_library || !info.has_name) && size && size <= sizeof(uint64_t);
 }
 
 /* Where a variable has atomic instructions, only this much shows that an access is not one too. */
@@ -204,9 +204,9 @@ static bool is_surely_plain(Classifier *classifier, const Conflict *conflict,
     const MemoryOp *op = op_of(classifier, access->site);
     if (op->ordering & IS_ATOMIC || has_barrier(classifier, access))
         return false;
-    const Evidence evidence = evidence_at(classifier, access->site);
-    return op->kind != MEMORY_OP_INSTRUCTION || evidence.sets_up_lock ||
-           (evidence.declared == DECLARED_PLAIN && !evidence.may_use_macro &&
+    const SiteInfo info = site_info(classifier, access->site);
+    return op->kind != MEMORY_OP_INSTRUCTION || info.sets_up_lock ||
+           (info.declared == DECLARED_PLAIN && !info.may_use_macro &&
             variable_at(classifier, conflict->address) == DECLARED_PLAIN);
 }
 
@@ -218,7 +218,7 @@ static bool sets_same_flag(Classifier *classifier, const Conflict *conflict)
 {
     const MemoryOp *op = op_of(classifier, conflict->later.site);
     return op == op_of(classifier, conflict->earlier.site) &&
-           !evidence_at(classifier, conflict->later.site).has_line &&
+           !site_info(classifier, conflict->later.site).has_line &&
            store_is_of_constant(classifier->memory, &op->instruction);
 }
 
@@ -231,8 +231,8 @@ static bool is_race(Classifier *classifier, const Conflict *conflict)
         return false;
     if (second_op->kind == MEMORY_OP_DESCRIPTOR)
         return true;
-    const Evidence first = evidence_at(classifier, earlier->site);
-    const Evidence second = evidence_at(classifier, later->site);
+    const SiteInfo first = site_info(classifier, earlier->site);
+    const SiteInfo second = site_info(classifier, later->site);
     const bool frees = first_op->kind == MEMORY_OP_FREE || second_op->kind == MEMORY_OP_FREE;
     /* A part of the allocator that was not recognised may read a block that it hands out again. */
     if (first_op->kind == MEMORY_OP_FREE && !second.has_name)
@@ -295,8 +295,8 @@ static void find_atomic_variables(Classifier *classifier, const Conflict *confli
 /* One report is enough for each address, and for each two places in the program. */
 static bool is_repeat(Classifier *classifier, const Conflict *conflict)
 {
-    const GuestAddr a = evidence_at(classifier, conflict->earlier.site).own_pc;
-    const GuestAddr b = evidence_at(classifier, conflict->later.site).own_pc;
+    const GuestAddr a = site_info(classifier, conflict->earlier.site).own_pc;
+    const GuestAddr b = site_info(classifier, conflict->later.site).own_pc;
     const uint64_t pair = spread_bits(min_u64(a, b)) + max_u64(a, b);
     const bool repeats = hmget(classifier->reported_pairs, pair) ||
                          hmget(classifier->racy_addresses, conflict->address);
@@ -311,11 +311,11 @@ void classify_conflicts(Races *races)
     const Conflict *conflicts = races->tables->conflicts;
     if (state->conflicts_classified == state->conflicts)
         return;
-    if (!races->evidence_cache) {
-        races->evidence_cache = NEW(EvidenceCache);
-        races->evidence_cache->names = name_index_create();
+    if (!races->source_cache) {
+        races->source_cache = NEW(SourceCache);
+        races->source_cache->names = name_index_create();
     }
-    Classifier classifier = {races, races->machine->memory, .known = races->evidence_cache};
+    Classifier classifier = {races, races->machine->memory, .known = races->source_cache};
     for (uint32_t i = 0; i < state->conflicts; i++)
         find_atomic_variables(&classifier, &conflicts[i]);
     /* In the order found, so a flag is classified before the data that it hands over. */
@@ -323,7 +323,7 @@ void classify_conflicts(Races *races)
         const Conflict *conflict = &conflicts[i];
         if (!is_race(&classifier, conflict)) {
             if (!conflict->later.writes &&
-                !evidence_at(&classifier, conflict->later.site).is_in_library)
+                !site_info(&classifier, conflict->later.site).is_in_library)
                 hmput(classifier.flags, op_of(&classifier, conflict->later.site)->index, true);
         } else if (!is_repeat(&classifier, conflict) && i >= state->conflicts_classified) {
             const Publication *publication = publication_of(&classifier, conflict);
@@ -340,12 +340,12 @@ void classify_conflicts(Races *races)
     hmfree(classifier.reported_pairs);
 }
 
-void evidence_cache_destroy(EvidenceCache *evidence_cache)
+void source_cache_destroy(SourceCache *source_cache)
 {
-    if (!evidence_cache)
+    if (!source_cache)
         return;
-    name_index_destroy(evidence_cache->names);
-    hmfree(evidence_cache->evidence);
-    hmfree(evidence_cache->variables);
-    free(evidence_cache);
+    name_index_destroy(source_cache->names);
+    hmfree(source_cache->sites);
+    hmfree(source_cache->variables);
+    free(source_cache);
 }

@@ -79,7 +79,7 @@ static inline uint32_t cell_id(ShadowCell cell)
 }
 
 typedef struct Races Races;
-typedef struct EvidenceCache EvidenceCache;
+typedef struct SourceCache SourceCache;
 
 typedef enum MemoryOpKind {
     MEMORY_OP_INSTRUCTION,
@@ -314,7 +314,7 @@ struct Races {
     Allocations *allocations;
     Sites sites;
     FunctionIndex library_calls, string_functions;
-    EvidenceCache *evidence_cache; /* classify.c's, or NULL */
+    SourceCache *source_cache; /* classify.c's, or NULL */
     bool is_probing;
     MemoryOp barrier; /* stands for any in ThreadSlot.latest */
     RecentChunk recent_chunks[RECENT_CHUNKS];
@@ -405,7 +405,7 @@ void private_stack_note_store(Races *races, GuestAddr address, unsigned size);
 
 /* shadow.c */
 
-/* The shadow cells of the granule around an address, or NULL if its chunk is not at hand. */
+/* The shadow cells of the granule around an address, or NULL if its chunk is not in the cache. */
 static inline const ShadowCell *shadow_recent_granule(const Races *races, GuestAddr address)
 {
     const RecentChunk *chunk = &races->recent_chunks[address / CHUNK_SIZE % RECENT_CHUNKS];
@@ -534,7 +534,7 @@ size_t backtrace_own_row(const Backtrace *backtrace);
 
 /* Reports the conflicts that are races. */
 void classify_conflicts(Races *races);
-void evidence_cache_destroy(EvidenceCache *evidence_cache);
+void source_cache_destroy(SourceCache *source_cache);
 
 /* report.c */
 

@@ -131,19 +131,19 @@ void locks_note_write(Races *races, SyncVar *sync, GuestAddr address, uint32_t v
         locks_take(races, sync, address, site);
 }
 
-/* How much an acquisition shows of itself. */
-typedef enum Taking {
-    TAKING_UNKNOWN,
-    TAKING_WAITS,
-    TAKING_TRIES, /* it gives up instead of waiting */
-} Taking;
+/* Whether the call that took a lock would have waited for it. */
+typedef enum AcquireKind {
+    ACQUIRE_UNKNOWN,
+    ACQUIRE_BLOCKING,
+    ACQUIRE_TRY, /* it gives up instead of waiting */
+} AcquireKind;
 
-static Taking taking_by_name(const Races *races, SiteId site)
+static AcquireKind acquire_kind_by_name(const Races *races, SiteId site)
 {
     if (op_at(races, site)->kind == MEMORY_OP_SYSTEM_CALL)
-        return TAKING_WAITS; /* the kernel has said so */
+        return ACQUIRE_BLOCKING; /* the kernel has said so */
     Backtrace backtrace = sites_backtrace(races, site);
-    Taking taking = TAKING_UNKNOWN;
+    AcquireKind kind = ACQUIRE_UNKNOWN;
     /* The outermost of the library's functions is the one that the program called. */
     for (size_t i = 0; i < arrlenu(backtrace.frames); i++) {
         const BacktraceFrame *frame = &backtrace.frames[i];
@@ -154,15 +154,15 @@ static Taking taking_by_name(const Races *races, SiteId site)
         const bool locks = strcasestr(last, "lock") && !strcasestr(last, "block");
         const bool tries = locks && strcasestr(last, "try");
         /* A C library's `lock` may call its own `trylock`, but C++ and Rust mean what they say. */
-        const bool is_settled = taking == TAKING_TRIES && (is_own || strchr(name, ':'));
-        if (locks && !is_settled && (!is_own || taking == TAKING_UNKNOWN))
-            taking = tries ? TAKING_TRIES : TAKING_WAITS;
+        const bool is_settled = kind == ACQUIRE_TRY && (is_own || strchr(name, ':'));
+        if (locks && !is_settled && (!is_own || kind == ACQUIRE_UNKNOWN))
+            kind = tries ? ACQUIRE_TRY : ACQUIRE_BLOCKING;
         free(name);
         if (is_own || is_settled)
             break;
     }
     backtrace_free(&backtrace);
-    return taking;
+    return kind;
 }
 
 /* How many calls lie between a lock's own code and its atomic instruction, if a helper has that. */
@@ -197,21 +197,21 @@ typedef struct Search {
     Races *races;
     struct {
         SiteId key;
-        Taking value;
-    } * takings;
+        AcquireKind value;
+    } * acquire_kinds;
     uint32_t *first_edge, *next_edge; /* by lock and by edge: lists of the edges from each lock */
     uint32_t *reached_by;             /* by lock: the edge that the latest search came along */
     uint32_t *queue;
     uint64_t steps;
 } Search;
 
-static Taking taking_at(Search *search, SiteId site)
+static AcquireKind acquire_kind_at(Search *search, SiteId site)
 {
-    if (hmgeti(search->takings, site) < 0) {
-        const Taking taking = taking_by_name(search->races, site);
-        hmput(search->takings, site, taking);
+    if (hmgeti(search->acquire_kinds, site) < 0) {
+        const AcquireKind kind = acquire_kind_by_name(search->races, site);
+        hmput(search->acquire_kinds, site, kind);
     }
-    return hmget(search->takings, site);
+    return hmget(search->acquire_kinds, site);
 }
 
 /*
@@ -220,10 +220,11 @@ static Taking taking_at(Search *search, SiteId site)
  */
 static bool can_block(Search *search, const LockEdge *edge)
 {
-    const Taking taken = taking_at(search, edge->taken.site);
-    if (taken == TAKING_TRIES)
+    const AcquireKind taken = acquire_kind_at(search, edge->taken.site);
+    if (taken == ACQUIRE_TRY)
         return false;
-    return (taken == TAKING_WAITS && taking_at(search, edge->held.site) != TAKING_UNKNOWN) ||
+    return (taken == ACQUIRE_BLOCKING &&
+            acquire_kind_at(search, edge->held.site) != ACQUIRE_UNKNOWN) ||
            is_same_code(search->races, edge->held.site, edge->taken.site);
 }
 
@@ -292,7 +293,7 @@ void locks_find_cycles(Races *races)
         search.first_edge[edge->held.lock] = n;
     }
     state->edges_searched = state->edges;
-    hmfree(search.takings);
+    hmfree(search.acquire_kinds);
     free(search.first_edge);
     free(search.next_edge);
     free(search.reached_by);

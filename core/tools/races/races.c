@@ -262,7 +262,7 @@ static void stop(Tool *tool)
     Races *races = tool->data;
     sparse_destroy(&races->table_space);
     sparse_destroy(&races->shadow);
-    evidence_cache_destroy(races->evidence_cache);
+    source_cache_destroy(races->source_cache);
     sites_destroy(&races->sites);
     function_index_free(&races->library_calls);
     function_index_free(&races->string_functions);
