@@ -169,6 +169,14 @@ static NOINLINE void destroy_lock(void)
     unlock_if_fixed();
 }
 
+static NOINLINE void make_and_use_lock(void)
+{
+    lock_if_fixed();
+    pthread_mutex_init(&inner, NULL);
+    unlock_if_fixed();
+    use_lock();
+}
+
 char text[16] = "some text";
 static int pipes[2][2];
 
@@ -181,6 +189,13 @@ static NOINLINE void print_text(void)
 static NOINLINE void change_text(void)
 {
     text[is_fixed ? strlen("some text") + 1 : 2] = 'x';
+}
+
+static NOINLINE void format_text(void)
+{
+    lock_if_fixed();
+    (void)snprintf(text, sizeof text, "%d", is_fixed);
+    unlock_if_fixed();
 }
 
 static NOINLINE void send_text(void)
@@ -257,6 +272,8 @@ static const struct {
      {count_under_rwlock, count_under_rwlock},
      {count_under_rwlock, count_under_rwlock}},
     {"destroy", {use_lock, destroy_lock}, {use_lock, destroy_lock}},
+    {"initialise", {make_and_use_lock, use_lock}, {make_and_use_lock, use_lock}},
+    {"format", {format_text, format_text}, {format_text, format_text}},
     {"string", {print_text, change_text}, {print_text, change_text}},
     {"buffer", {send_text, receive_into_text}, {send_text, receive_into_text}},
     {"close", {send_text, close_pipe}, {send_text, close_pipe}},

@@ -96,6 +96,8 @@ def test_conflicting_lock_orders_unless_one_only_tries_or_a_gate_is_held(
         ("free-atomic", "frees byte 0 of a heap block"),
         ("read-lock", "`counter`"),
         ("destroy", "`inner`"),
+        ("initialise", "`inner`"),
+        ("format", "`text`"),
         ("string", "writes `text` + 2, which thread 3 read"),
         ("buffer", "writes `text`, which thread 3 read"),
         ("close", "closes descriptor"),
@@ -121,6 +123,34 @@ def test_a_load_that_the_compiler_made_early_is_no_race(compile_snippet):
             return pthread_join(thread, 0);
         }"""
     check("arm64", compile_snippet("arm64", source, "-O1", "-g")).assert_clean()
+
+
+def test_a_destructor_races_only_once_it_changes_the_virtual_table(compile_snippet):
+    source = """
+        #include <pthread.h>
+        #include <unistd.h>
+        pthread_t user;
+        bool derived_waits;
+        struct Base {
+            virtual void work() {}
+            virtual ~Base() { if (!derived_waits) pthread_join(user, 0); }
+        };
+        struct Derived : Base {
+            void work() override {}
+            ~Derived() override { if (derived_waits) pthread_join(user, 0); }
+        };
+        void *use(void *object) { ((Base *)object)->work(); return 0; }
+        int main(int argc, char **) {
+            derived_waits = argc > 1;
+            Base *object = new Derived;
+            pthread_create(&user, 0, use, object);
+            usleep(20000);
+            delete object;
+        }"""
+    path = compile_snippet("arm64", source, "-O0", name="snippet.cpp")
+    race = only_finding(check("arm64", path), "data-race")
+    assert functions(race["backtrace"])[0].startswith("Base::~Base")
+    check("arm64", path, "fixed").assert_clean()
 
 
 @on_ports("armhf", "arm64")

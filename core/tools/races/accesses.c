@@ -26,6 +26,9 @@ static void read_unordered_store(Races *races, ShadowCell store, ShadowCell own,
         clock_join(slot->clock, writer->clock, races->state->width);
         return;
     }
+    if (!conflicts_find(races, cell_id(store), cell_id(own)) &&
+        store_keeps_virtual_table(races, cell_id(store), first_byte(base, store & own)))
+        return;
     conflicts_add(races, store, own, base);
     const Epoch released = clocks_join_fenced(races, slot->pending, store);
     slot->has_pending |= released != 0;
@@ -57,6 +60,9 @@ add_access(Races *races, MemoryOp *op, const ShadowCell *granule, GuestAddr base
             if (writes || !(*cell & CELL_WRITE))
                 remove_bytes(cell, bytes);
         } else if (writes) {
+            if (!(*cell & CELL_WRITE) && !conflicts_find(races, cell_id(*cell), cell_id(own)) &&
+                store_keeps_virtual_table(races, cell_id(own), first_byte(base, *cell & own)))
+                return;
             if (!announces_end(&races->tables->slots[cell_slot(*cell)], *cell))
                 conflicts_add(races, *cell, own, base);
             remove_bytes(cell, bytes);

@@ -165,6 +165,7 @@ static void take_over_store(Races *races, SyncVar *sync, ShadowCell store)
 {
     if (races->tables->slots[cell_slot(store)].first_fence)
         clocks_join_fenced(races, sync_clock_for_writing(races, sync), store);
+    sync->first_store = store;
     sync->writer = cell_slot(store);
     sync->written_at = cell_epoch(store);
     sync->written_by = cell_id(store);
@@ -188,7 +189,7 @@ static SyncId make_variable(Races *races, const ShadowCell *granule, GuestAddr b
         if (!(cells[i] & bytes))
             continue;
         if (cells[i] & CELL_WRITE)
-            take_over_store(races, sync, cells[i]);
+            take_over_store(races, sync, cells[i] & (bytes | ~CELL_BYTES));
         else if (writer && !is_ordered(races, cells[i]) &&
                  may_be_plain(races, sync, site_at(races, cell_id(cells[i]))->op, false))
             conflicts_add(races, cells[i], own_cell(races, bytes, true, writer), base);
@@ -242,6 +243,18 @@ static bool is_reused(const Races *races, const SyncVar *sync, GuestAddr address
            (covers_more || (!sync->holder && is_on_own_stack(races, address)));
 }
 
+/* A lock cannot order its own initialisation, so this comes before a load acquires anything. */
+static void check_initialised(Races *races, const SyncVar *sync, GuestAddr base, MemoryOp *op)
+{
+    const ShadowCell store = sync->first_store;
+    if (is_ordered(races, store) || sync->written_by == cell_id(store))
+        return;
+    Conflict *conflict =
+        conflicts_add(races, store, own_cell(races, store & CELL_BYTES, false, op), base);
+    if (conflict)
+        conflict->is_before_acquire = true;
+}
+
 ShadowCell atomics_access(Races *races, const ShadowCell *granule, GuestAddr base, ShadowCell bytes,
                           bool writes, MemoryOp *op)
 {
@@ -257,10 +270,12 @@ ShadowCell atomics_access(Races *races, const ShadowCell *granule, GuestAddr bas
         const GuestAddr address = first_byte(base, own);
         const unsigned size = (unsigned)__builtin_ctzll(~(own >> address % GRANULE));
         SyncVar *sync = WRITABLE(races, syncs[cell_id(cell)]);
-        if (!writes)
+        if (!writes) {
+            check_initialised(races, sync, base, op);
             read_variable(races, sync, address, op);
-        else if (!(op->ordering & IS_ATOMIC))
+        } else if (!(op->ordering & IS_ATOMIC)) {
             atomics_note_store(races, op);
+        }
         atomics_check(races, cell, base, writes, op);
         const bool is_whole = (own & bytes) == own;
         if (writes && is_whole && is_reused(races, sync, address, op->size != size, op)) {

@@ -56,6 +56,14 @@ static const MemoryOp *op_of(const Classifier *classifier, SiteId site)
     return op_at(classifier->races, site);
 }
 
+/* Such a function may leave the work to memset. */
+static bool sets_up_lock(const BacktraceFrame *frame)
+{
+    const char *name = frame->place.function ?: "";
+    return symbol_matches("*pthread_[mcrb]*_init*", name) ||
+           symbol_matches("*pthread_mutex_destroy*", name);
+}
+
 static SiteInfo look_up_site(const Races *races, SiteId site)
 {
     Backtrace backtrace = sites_backtrace(races, site);
@@ -64,8 +72,8 @@ static SiteInfo look_up_site(const Races *races, SiteId site)
     SiteInfo info = {
         .is_in_library =
             frame_is_in_library(frame) && !frame_is_in_toolchain(frame) && !strstr(name, "::"),
-        .sets_up_lock = symbol_matches("*pthread_[mcrb]*_init*", name) ||
-                        symbol_matches("*pthread_mutex_destroy*", name),
+        .sets_up_lock =
+            sets_up_lock(frame) || (frame < &arrlast(backtrace.frames) && sets_up_lock(frame + 1)),
         .has_name = frame->place.function != NULL,
         .has_line = frame->place.line != 0,
         .own_pc = backtrace.frames[backtrace_own_row(&backtrace)].pc,
@@ -222,6 +230,16 @@ static bool sets_same_flag(Classifier *classifier, const Conflict *conflict)
            store_is_of_constant(classifier->memory, &op->instruction);
 }
 
+/* Functions such as snprintf store single bytes, if only the terminator, in the program's buffer.
+ */
+static bool both_write_text(Classifier *classifier, const Conflict *conflict)
+{
+    return conflict->earlier.writes && conflict->later.writes &&
+           op_of(classifier, conflict->earlier.site)->size == 1 &&
+           op_of(classifier, conflict->later.site)->size == 1 &&
+           (conflict->block.exists || variable_at(classifier, conflict->address) == DECLARED_PLAIN);
+}
+
 static bool is_race(Classifier *classifier, const Conflict *conflict)
 {
     const ConflictAccess *earlier = &conflict->earlier, *later = &conflict->later;
@@ -237,6 +255,8 @@ static bool is_race(Classifier *classifier, const Conflict *conflict)
     /* A part of the allocator that was not recognised may read a block that it hands out again. */
     if (first_op->kind == MEMORY_OP_FREE && !second.has_name)
         return false;
+    if (conflict->is_before_acquire)
+        return first.sets_up_lock;
     if (conflict->is_on_sync_var)
         return is_surely_plain(classifier, conflict, earlier) ||
                is_surely_plain(classifier, conflict, later);
@@ -247,7 +267,8 @@ static bool is_race(Classifier *classifier, const Conflict *conflict)
     /* libc minds its own variables. */
     if (first.is_in_library && second.is_in_library && !frees &&
         !(first.handles_bytes && second.handles_bytes))
-        return false;
+        return both_write_text(classifier, conflict) &&
+               !is_in_standard_stream(classifier->races->machine, conflict->address);
     if (may_be_read_past(classifier, conflict) ||
         (!frees && is_in_standard_stream(classifier->races->machine, conflict->address)))
         return false;

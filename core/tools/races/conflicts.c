@@ -67,18 +67,18 @@ static bool starts_at(const Races *races, ShadowCell cell, unsigned byte)
     return cell & CELL_FIRST && size && (byte - first) % size == 0;
 }
 
-void conflicts_add(Races *races, ShadowCell earlier, ShadowCell later, GuestAddr address)
+Conflict *conflicts_add(Races *races, ShadowCell earlier, ShadowCell later, GuestAddr address)
 {
     State *state = races->state;
     const size_t position = table_position(races, cell_id(earlier), cell_id(later));
     const unsigned number = races->tables->conflict_table[position];
     if (number) {
         WRITABLE(races, conflicts[number - 1])->count++;
-        return;
+        return NULL;
     }
     if (state->conflicts == MAX_CONFLICTS) {
         state->has_lost_conflicts = true;
-        return;
+        return NULL;
     }
     const unsigned byte = (unsigned)__builtin_ctzll(earlier & later);
     Conflict *conflict = WRITABLE(races, conflicts[state->conflicts]);
@@ -107,6 +107,7 @@ void conflicts_add(Races *races, ShadowCell earlier, ShadowCell later, GuestAddr
     shadow_visit(races, conflict->address - min_u64(conflict->address, LOCK_FIELDS), LOCK_FIELDS,
                  note_rmw, &conflict->is_beside_rmw);
     describe_memory(races, conflict);
+    return conflict;
 }
 
 void conflicts_note_ending(Races *races, Epoch since)

@@ -156,9 +156,10 @@ typedef struct SyncVar {
     Epoch written_at;
     Epoch ordered_at; /* a thread that knows of this epoch of the writer's comes after the write */
     SiteId written_by;
-    uint32_t value;  /* its low bytes, when last seen */
-    uint32_t lock;   /* its number as a lock, or 0 */
-    uint16_t holder; /* the slot that holds it as a lock, plus one */
+    ShadowCell first_store; /* the plain one that came before all atomic instructions, or 0 */
+    uint32_t value;         /* its low bytes, when last seen */
+    uint32_t lock;          /* its number as a lock, or 0 */
+    uint16_t holder;        /* the slot that holds it as a lock, plus one */
 } SyncVar;
 
 /* A thread's latest sight of another's store: the means by which data may have been handed over. */
@@ -206,9 +207,10 @@ typedef struct ConflictAccess {
 typedef struct Conflict {
     ConflictAccess earlier, later;
     GuestAddr address;
-    bool is_on_sync_var; /* atomic instructions use these bytes too */
-    bool follows_fence;  /* the earlier thread had passed a release barrier */
-    bool start_together; /* both accesses begin at `address` */
+    bool is_on_sync_var;    /* atomic instructions use these bytes too */
+    bool is_before_acquire; /* the later access's own acquire may yet have ordered the two */
+    bool follows_fence;     /* the earlier thread had passed a release barrier */
+    bool start_together;    /* both accesses begin at `address` */
     uint64_t count, instructions;
     bool is_beside_rmw; /* it lies just after a variable with read-modify-writes, such as a lock */
     Publication publications[2]; /* the latest first; those that came after the earlier access */
@@ -511,11 +513,20 @@ void sites_destroy(Sites *sites);
 
 /* conflicts.c */
 
-/* The running thread's access, `later`, conflicts with `earlier` in the granule at `address`. */
-void conflicts_add(Races *races, ShadowCell earlier, ShadowCell later, GuestAddr address);
+/*
+ * The running thread's access, `later`, conflicts with `earlier` in the granule at `address`.
+ * Returns the record if it is a new one, and otherwise NULL.
+ */
+Conflict *conflicts_add(Races *races, ShadowCell earlier, ShadowCell later, GuestAddr address);
 /* The running thread is ending, and has been since it left this epoch. */
 void conflicts_note_ending(Races *races, Epoch since);
 const Conflict *conflicts_find(const Races *races, SiteId earlier, SiteId later);
+
+/* destructors.c */
+
+/* Whether the store, which is the latest to `address`, rewrote an object's virtual table as it was.
+ */
+bool store_keeps_virtual_table(const Races *races, SiteId store, GuestAddr address);
 
 /* libraries.c */
 
