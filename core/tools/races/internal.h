@@ -12,6 +12,7 @@
 
 #include "core/base/sparse.h"
 #include "core/machine/findings/finding.h"
+#include "core/memory/direct.h"
 #include "core/tools/allocations/allocations.h"
 #include "core/tools/races/operation.h"
 
@@ -296,6 +297,12 @@ typedef struct RecentChunk {
     const ShadowCell *cells;
 } RecentChunk;
 
+/* Where the host has a slice of guest memory, once a chunk in it has been looked up. */
+typedef struct DirectSlice {
+    bool is_known;
+    uintptr_t offset;
+} DirectSlice;
+
 struct Races {
     /* These describe the running thread. */
     ShadowCell now; /* its slot and epoch */
@@ -306,8 +313,6 @@ struct Races {
     AccessWindow unchecked; /* a copy of its private stack's, for generated code */
 
     unsigned word_size;
-    bool is_direct; /* guest memory lies at `direct_base` */
-    uintptr_t direct_base;
     const Tables *tables; /* changed only through WRITABLE */
     SparseArray table_space, shadow;
     State *state;
@@ -320,6 +325,7 @@ struct Races {
     bool is_probing;
     MemoryOp barrier; /* stands for any in ThreadSlot.latest */
     RecentChunk recent_chunks[RECENT_CHUNKS];
+    DirectSlice slices[KERNEL_OBJECTS / SLICE_SIZE];
 };
 
 static inline void *table_for_writing(Races *races, const void *entry, size_t size)
@@ -384,8 +390,9 @@ static inline void remove_bytes(ShadowCell *cell, ShadowCell bytes)
 static inline uint64_t accessed_value(const Races *races, GuestAddr address, unsigned size)
 {
     uint64_t value = 0;
-    if (races->is_direct)
-        memcpy(&value, (const void *)(races->direct_base + address), size);
+    const DirectSlice *slice = &races->slices[address / SLICE_SIZE];
+    if (slice->is_known)
+        memcpy(&value, (const void *)(slice->offset + address), size);
     else if (!mem_peek(races->machine->memory, address, &value, size))
         return 0;
     return value;

@@ -2,7 +2,6 @@
 #include "core/tools/races/races.h"
 
 #include "core/base/containers.h"
-#include "core/memory/direct.h"
 #include "core/memory/fetch.h"
 #include "core/tools/races/internal.h"
 
@@ -243,7 +242,6 @@ static void start(Tool *tool)
     races->machine = tool->machine;
     races->state = tool->state;
     races->word_size = arch_word_size(tool->machine->target.arch);
-    races->is_direct = mem_direct_base(tool->machine->memory, &races->direct_base);
     races->library_call = CALL_UNWATCHED;
     library_calls_start(races);
     sparse_create(&races->table_space, sizeof(Tables), "--check races");
