@@ -55,7 +55,7 @@ void probes_on_write_to_page(Probes *probes, const uint8_t *filter, AccessCallba
                              void *context)
 {
     tests_of(probes)->filter = filter;
-    probes->tests->on_write = (AccessProbe){callback, context, ACCESS_WRITE};
+    probes->tests->on_write = (AccessProbe){callback, context, ACCESS_WRITE, NULL};
 }
 
 void probes_record_call(Probes *probes, CallRecords *records, unsigned target_register)
