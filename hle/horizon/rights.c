@@ -20,7 +20,9 @@ Rights rights_of_homebrew(ConsoleModel model)
                      .main_priority = 0x30,
                      .handles = 512,
                      .most_core_1_percent = 89,
-                     .may_use_core_2 = true};
+                     .may_use_core_2 = true,
+                     .may_write_status_page = true,
+                     .may_use_registers = true};
     rights_set_memory_mode(&rights, model == MODEL_NEW ? USUAL_NEW_MODE : USUAL_OLD_MODE);
     return rights;
 }

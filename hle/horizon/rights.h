@@ -1,5 +1,4 @@
-/* What the system gives a process. A CIA or CXI has this in its header, and Luma3DS sets a 3DSX's.
- */
+/* What the system gives a process. A CIA's or CXI's header says so, and Luma3DS for a 3DSX. */
 #pragma once
 
 #include "hle/run/horizon_options.h"
@@ -7,6 +6,8 @@
 enum {
     SERVICE_NAME_SIZE = 8,
     MAX_LISTED_SERVICES = 34,
+    HARDWARE_REGISTERS_START = 0x1ec00000,
+    HARDWARE_REGISTERS_SIZE = 0x400000,
 };
 
 typedef struct Rights {
@@ -19,8 +20,10 @@ typedef struct Rights {
     bool one_thread_on_core_1;
     bool may_use_core_2;
     bool may_write_vram;
-    bool starts_fast;    /* at a New 3DS's 804 MHz */
-    bool lists_services; /* if not, it may open any */
+    bool may_write_status_page;
+    bool may_use_registers; /* those of the hardware, which are then mapped for it */
+    bool starts_fast;       /* at a New 3DS's 804 MHz */
+    bool lists_services;    /* if not, it may open any */
     char services[MAX_LISTED_SERVICES][SERVICE_NAME_SIZE];
 } Rights;
 

@@ -78,6 +78,19 @@ DEFINE_PART(touches_vram)
         *vram = 1;
 }
 
+/* Luma3DS lets homebrew reach the hardware's registers, and write to the status page. */
+DEFINE_PART(touches_hardware)
+{
+    volatile u32 *word = (u32 *)(is_good(arguments) ? 0x1ff81f00 : 0x1ec46000);
+    *word = 7;
+    EQUAL(*word, 7);
+}
+
+DEFINE_PART(ignores_failure)
+{
+    (void)request(service_open("qtm:u"), 2, WORDS(), WORDS());
+}
+
 DEFINE_PART(asks_model)
 {
     Handle cfg = is_good(arguments) ? service_open("cfg:u") : 0;
@@ -121,4 +134,5 @@ DEFINE_PART(opens)
 }
 
 RUN_PARTS(PART(makes), PART(uses_core), PART(uses_priority), PART(touches_vram), PART(asks_model),
-          PART(leaves_worker), PART(uses_camera), PART(opens))
+          PART(leaves_worker), PART(uses_camera), PART(opens), PART(touches_hardware),
+          PART(ignores_failure))

@@ -201,6 +201,20 @@ def test_a_titles_header_sets_its_rights(title, tmp_path):
     assert title(strict, "touches_vram").status == 139
 
 
+def test_only_homebrew_reaches_the_hardware_unasked(title):
+    result = refusals("touches_hardware", report=True)
+    assert result.status == 0
+    assert "registers at 0x1ec46000" in result.finding("unimplemented")["message"]
+    refusals("touches_hardware", "good").assert_clean()
+    for twin in [], ["good"]:
+        assert title(make_cxi("refusals"), "touches_hardware", *twin).status == 139
+
+
+def test_a_request_to_no_session_names_the_open_that_failed():
+    assert "the last one, GetServiceHandle of qtm:u, failed" in refusals("ignores_failure").stderr
+    assert "the last one" not in refusals("asks_model").stderr
+
+
 def test_a_titles_header_sets_the_stack_that_it_starts_on(title):
     title(make_cxi("refusals", stack=0x1000), "opens").assert_clean()
     assert title(make_cxi("refusals", stack=0), "opens").status == 126

@@ -111,16 +111,22 @@ static const char *read_ncch(Horizon *h, const HostFile *file, Ncch *ncch, uint6
 
 static void read_capabilities(const Ncch *ncch, Rights *rights)
 {
-    const uint32_t read_only = 1 << 20, core_2 = 1 << 13;
+    const uint32_t read_only = 1 << 20, core_2 = 1 << 13, writes_status_page = 1 << 3;
     for (size_t i = 0; i < COUNT_OF(ncch->capabilities); i++) {
         uint32_t word = ncch->capabilities[i];
         /* The number of ones at the top tells a capability's type. */
-        if (word >> 24 == 0xfe && (word & 0x7ffff))
+        bool maps_memory = word >> 21 == 0x7fc || word >> 20 == 0xffe;
+        if (word >> 24 == 0xfe && (word & 0x7ffff)) {
             rights->handles = word & 0x7ffff;
-        else if (word >> 23 == 0x1fe)
+        } else if (word >> 23 == 0x1fe) {
             rights->may_use_core_2 = word & core_2;
-        else if (word >> 21 == 0x7fc && word << 12 == VRAM_START)
+            rights->may_write_status_page = word & writes_status_page;
+        } else if (maps_memory && word << 12 == VRAM_START) {
             rights->may_write_vram = !(word & read_only);
+        } else if (maps_memory &&
+                   (word << 12) - HARDWARE_REGISTERS_START < HARDWARE_REGISTERS_SIZE) {
+            rights->may_use_registers = true;
+        }
     }
 }
 
@@ -141,7 +147,7 @@ static const char *read_rights(const Ncch *ncch, ConsoleModel model, Rights *rig
     rights->one_thread_on_core_1 = !(ncch->core_1_limit & several_threads);
     /* As 3dbrew has it. libctru's header takes this bit for the L2 cache's, and titles set both. */
     rights->starts_fast = model == MODEL_NEW && ncch->clock_flags & 2;
-    rights->may_use_core_2 = false;
+    rights->may_use_core_2 = rights->may_write_status_page = rights->may_use_registers = false;
     rights->lists_services = true;
     memcpy(rights->services, ncch->services, sizeof rights->services);
     read_capabilities(ncch, rights);

@@ -6,6 +6,7 @@
 
 #include "hle/horizon/kernel/limits.h"
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -365,6 +366,13 @@ static void serve(Horizon *h, IpcRequest *request, const Message *message, Messa
         line_add(&why, "%s %s", service->name, command->name);
         note_failed_request(request->caller, why.text, request->detail, result);
     }
+    if (memchr(command->out, HANDLE, sizeof command->out)) {
+        request->caller->failed_open[0] = '\0';
+        if (failed(result))
+            (void)snprintf(request->caller->failed_open, sizeof request->caller->failed_open,
+                           "%.24s%s%s", command->name, request->detail[0] ? " of " : "",
+                           request->detail);
+    }
     encode(command, request, result, reply);
 }
 
@@ -380,6 +388,17 @@ static void wait_to_retry(Horizon *h, const IpcRequest *request)
     arena_free(h->arena, request->descriptors);
 }
 
+static void report_bad_session(Horizon *h, const Thread *caller, Handle handle)
+{
+    Line help = {0};
+    line_add(&help, "call the Init or Open function first, and check its result");
+    if (!handle && caller->failed_open[0])
+        line_add(&help, "; the last one, %s, failed", caller->failed_open);
+    console_refuses(caller, help.text, "request 0x%08x fails, as it goes to a service or file %s",
+                    device_word(h, caller->block + MESSAGE_OFFSET),
+                    handle ? "that has been closed" : "that was never opened");
+}
+
 Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
 {
     IpcRequest request = {.caller = caller,
@@ -388,10 +407,7 @@ Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
     if (!request.session) {
         /* An Init function closes a service that fails, and on a console it would not have. */
         if (!h->lacked_a_service)
-            console_refuses(caller, "call the Init or Open function first, and check its result",
-                            "request 0x%08x fails, as it goes to a service or file %s",
-                            device_word(h, caller->block + MESSAGE_OFFSET),
-                            r[0] ? "that has been closed" : "that was never opened");
+            report_bad_session(h, caller, r[0]);
         return RESULT_BAD_HANDLE;
     }
     object_order(caller, ORDER_RELEASE, h);

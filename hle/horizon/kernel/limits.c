@@ -1,6 +1,8 @@
 /* Counts the kernel objects of each kind, and reports who holds them when there are too many. */
 #include "hle/horizon/kernel/limits.h"
 
+#include "hle/horizon/kernel/memory.h"
+
 #include "core/base/alloc.h"
 #include "core/base/containers.h"
 #include "hle/horizon/text.h"
@@ -118,7 +120,7 @@ static Holder *find_holders(Horizon *h, Resource resource)
         if (!object || (resource != RESOURCE_COUNT && object->resource != resource))
             continue;
         if (resource == RESOURCE_COUNT)
-            line_add(&line, "to %s, ", object->purpose ? object->purpose : object->type->name);
+            line_add(&line, "to %s, ", object->type->name);
         line_add(&line, resource == RESOURCE_COUNT ? "opened" : "made");
         describe_origin(h, &slot->origin, &line);
         count_holder(&holders, &line);
@@ -282,4 +284,18 @@ bool vram_claims_fault(Thread *thread, const Fault *fault)
     findings_keep_latest(h->machine->findings);
     scheduler_end(h->run->scheduler, OUTCOME_CRASH, fault_signal(fault));
     return true;
+}
+
+bool registers_claim_fault(Thread *thread, const Fault *fault)
+{
+    Horizon *h = thread->horizon;
+    const uint32_t page = (uint32_t)align_down(fault->address, GUEST_PAGE_SIZE);
+    if (fault->kind != FAULT_UNMAPPED || fault->access == ACCESS_FETCH ||
+        page - HARDWARE_REGISTERS_START >= HARDWARE_REGISTERS_SIZE || !h->rights.may_use_registers)
+        return false;
+    findings_unimplemented(
+        h->machine, thread->task->thread,
+        "the hardware registers at 0x%08x are not implemented, and act as plain memory", page);
+    return memory_map(h, page, GUEST_PAGE_SIZE, PERM_RW,
+                      &(Area){"hardware registers", REGION_SYSTEM, MEMORY_IO});
 }

@@ -30,3 +30,5 @@ void check_freed_stacks(const Thread *caller, uint32_t start, uint32_t size);
 
 /* Ends the run if the fault is a store to VRAM, which a console maps read-only. */
 bool vram_claims_fault(Thread *thread, const Fault *fault);
+/* Warns, and maps plain memory, if the fault is at hardware registers that a console would map. */
+bool registers_claim_fault(Thread *thread, const Fault *fault);

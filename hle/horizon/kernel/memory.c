@@ -79,12 +79,14 @@ static void write_config_pages(Horizon *h)
 
 bool memory_map_system(Horizon *h)
 {
+    const Area information = {"system information", REGION_SYSTEM, MEMORY_SHARED};
     if (!memory_map(h, VRAM_START, VRAM_SIZE, h->rights.may_write_vram ? PERM_RW : PERM_R,
                     &(Area){"VRAM", REGION_SYSTEM, MEMORY_IO}) ||
         !memory_map(h, DSP_RAM_START, DSP_RAM_SIZE, PERM_RW,
                     &(Area){"DSP memory", REGION_SYSTEM, MEMORY_STATIC}) ||
-        !memory_map(h, CONFIG_PAGE, 2 * GUEST_PAGE_SIZE, PERM_R,
-                    &(Area){"system information", REGION_SYSTEM, MEMORY_SHARED}))
+        !memory_map(h, CONFIG_PAGE, GUEST_PAGE_SIZE, PERM_R, &information) ||
+        !memory_map(h, STATUS_PAGE, GUEST_PAGE_SIZE,
+                    h->rights.may_write_status_page ? PERM_RW : PERM_R, &information))
         return false;
     write_config_pages(h);
     return true;

@@ -59,6 +59,7 @@ struct Thread {
     uint64_t svc_count;
     Registers *backdoor_caller; /* while it is in svcBackdoor, the registers to go back to */
     Retry retry;
+    char failed_open[160]; /* its last request for a handle, if that failed */
     ThreadWait wait;
 };
 

@@ -50,6 +50,7 @@ static bool on_fault(void *system, Task *task, const Fault *fault)
     return pages_claim_fault(h, fault) || hid_claims_fault(h, fault) ||
            (fault->kind == FAULT_PROTECTION && dsp_claims_access(h, fault->address, 1)) ||
            (is_loaders_stack && machine_move_overflowing_stack(h->machine, task->thread, fault)) ||
+           registers_claim_fault(task->owner, fault) ||
            exceptions_claim_fault(task->owner, fault) || vram_claims_fault(task->owner, fault);
 }
 
