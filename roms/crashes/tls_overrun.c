@@ -3,7 +3,7 @@
  * above the stack's top, for which the heap block has no room. A Rust program gets such a variable
  * from #[repr(align(32))]. The thread never touches it, and the allocator crashes later.
  */
-// rom: 3ds
+// rom: 3ds -fdata-sections
 // rom fixed: -DFIXED
 #include "roms/3ds/runtime/ctr.h"
 
@@ -16,7 +16,9 @@ enum {
     STACK_SIZE = 4096,
 };
 
-static __thread volatile u8 large_and_plain[96];
+/* Its debug info stays, with the offset of the first variable. Rust programs have many such. */
+__thread _Alignas(ALIGNMENT) u8 discarded[32];
+static __thread volatile u8 large_and_plain[96] = {1};
 static __thread _Alignas(ALIGNMENT) volatile u8 small_and_wide[32];
 
 static void work(void)

@@ -343,3 +343,9 @@ def test_a_thread_block_that_is_overrun_blames_the_aligned_variable():
     finding = faultline(rom("3ds", "tls_overrun"), report=True).finding("tls-layout")
     assert finding["severity"] == "error" and "`small_and_wide` aligned to 32" in finding["message"]
     faultline(rom("3ds", "tls_overrun-fixed")).assert_clean()
+
+
+def test_a_block_that_only_runs_into_padding_is_a_warning():
+    result = faultline(rom("3ds", "tls_padding"), report=True)
+    assert (result.status, result.finding("tls-layout")["severity"]) == (0, "warning")
+    assert "too short for thread-local `wide`" in result.stderr and "padding" in result.stderr

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/explain/diagnose/diagnose.h"
+#include "core/program/symbols/demangle.h"
 #include "core/program/symbols/dwarf_entries.h"
 #include "core/program/symbols/module.h"
 
@@ -29,6 +30,7 @@ typedef struct Inspection {
     int64_t shift;            /* from `block` to where the initial values really are */
     uint64_t sample_offset;
     uint64_t misalignment, shortfall;
+    bool ends_in_padding; /* the bytes that it lacks belong to nothing else */
     GuestAddr block_end; /* of the heap block that it lies in, or 0 */
 } Inspection;
 
@@ -101,6 +103,10 @@ static void find_shortfall(Inspection *inspection)
     else
         return;
     inspection->shortfall = needed - min_u64(needed, end);
+    inspection->ends_in_padding = needed <= region->end;
+    for (GuestAddr at = end; at < needed && inspection->ends_in_padding; at++)
+        inspection->ends_in_padding = at - end < GUEST_PAGE_SIZE &&
+                                      symbols_content_at(machine->symbols, at) == CONTENT_UNKNOWN;
 }
 
 // NOLINTBEGIN(misc-no-recursion): DEEPEST_ENTRY bounds it
@@ -114,6 +120,17 @@ static uint64_t declared_alignment(Dwarf_Die die)
             break;
     }
     return alignment;
+}
+
+static bool has_name_of_die(const Symbol *variable, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    name = name ? name : dwarf_diename(die);
+    char *shown = demangle(name ? name : "");
+    const bool has_name = strstr(variable->name, shown);
+    free(shown);
+    return has_name;
 }
 
 /* GCC gives a thread-local variable no location on AArch64, so its name must do there. */
@@ -130,7 +147,9 @@ static const Symbol *variable_of_die(const TlsLayout *layout, Dwarf_Die *die)
     const char *name = has_location ? NULL : dwarf_diename(die);
     for (size_t i = 0; i < arrlenu(layout->variables); i++) {
         const Symbol *variable = &layout->variables[i];
-        if (has_offset ? variable->address == ops[0].number
+        /* A variable that the linker has discarded is left with offset 0. */
+        if (has_offset ? variable->address == ops[0].number &&
+                             (variable->address != 0 || has_name_of_die(variable, die))
                        : name && name_is_function(variable->name, name))
             return variable;
     }
@@ -330,6 +349,9 @@ void tls_layout_check(Machine *machine, const GuestThread *thread, bool read, Gu
     if (!read) {
         finding->severity = SEVERITY_WARNING;
         finding_note(finding, "thread %" PRIu32 " never used its variables", thread->id);
+    } else if (inspection.ends_in_padding && !inspection.shift && !inspection.misalignment) {
+        finding->severity = SEVERITY_WARNING;
+        finding_note(finding, "it runs into padding at the end of the program, which does no harm");
     }
     findings_add(machine, finding);
 }

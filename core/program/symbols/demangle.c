@@ -55,6 +55,22 @@ static bool is_mangled(const char *name)
            (name[1] == 'R' || (name[1] == 'Z' && !is_impossible_operator(name + 2)));
 }
 
+/* Rust's `thread_local!` keeps the value of KEY in a static such as KEY::{{constant}}::...::VAL. */
+static void shorten_thread_local(char *name)
+{
+    static const char *const endings[] = {"::__RUST_STD_INTERNAL_VAL", "::VAL", "::__KEY"};
+    static const char *const scopes[] = {"::{K#", "::{{constant}}", "::__getit::"};
+    const char *last = strrchr(name, ':');
+    bool is_value = false;
+    for (size_t i = 0; last && last != name && i < COUNT_OF(endings); i++)
+        is_value |= strcmp(last - 1, endings[i]) == 0;
+    for (size_t i = 0; is_value && i < COUNT_OF(scopes); i++) {
+        char *scope = strstr(name, scopes[i]);
+        if (scope)
+            *scope = '\0';
+    }
+}
+
 static char *demangle_with(const char *name, int options)
 {
     const char *version = strchr(name, '@');
@@ -63,6 +79,8 @@ static char *demangle_with(const char *name, int options)
 
     /* Old Rust names are valid C++ ones, and have dots of their own. Go's have them too. */
     char *text = is_mangled(bare) ? run(rust_demangle_callback, bare, options) : NULL;
+    if (text)
+        shorten_thread_local(text);
     static const char *const suffixes[] = {".constprop.", ".isra.", ".part.",      ".cold",
                                            ".lto_priv.",  ".llvm.", ".localalias", ".__uniq."};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {

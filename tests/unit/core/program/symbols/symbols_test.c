@@ -161,6 +161,8 @@ Test(demangle, languages_and_suffixes)
         {"_ZdlPv@plt", "operator delete(void*)@plt"},
         {"runtime.coldstart", "runtime.coldstart"},
         {"_Znonsense", "_Znonsense"},
+        {"_RNvNCNKNvCs8ssWnQhFEKO_1t4MASK0s_023___RUST_STD_INTERNAL_VAL", "t::MASK"},
+        {"_ZN1t4MASK7__getit5__KEY17h0123456789abcdefE", "t::MASK"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char *text = demangle(cases[i][0]);
