@@ -102,5 +102,19 @@ DEFINE_PART(panics)
     exit(101);
 }
 
-RUN_PARTS(PART(prints), PART(status), PART(streams), PART(broken), PART(fatal_error), PART(panics),
-          PART(redraws), PART(switches_off))
+RUST_FUNCTION(run_test, "_ZN4test8run_test17h0123456789abcdefE")
+{
+    panic();
+    personality();
+}
+
+/* The harness catches a test's panic, and exits with the status that a panic would give. */
+DEFINE_PART(fails_test)
+{
+    hook = "returns";
+    run_test();
+    exit(101);
+}
+
+RUN_PARTS(PART(fails_test), PART(prints), PART(status), PART(streams), PART(broken),
+          PART(fatal_error), PART(panics), PART(redraws), PART(switches_off))

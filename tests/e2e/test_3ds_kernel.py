@@ -115,6 +115,13 @@ def test_a_panic_is_known_by_its_text_in_a_stripped_file(stripped):
     assert "panicked at src/main.rs:3:5" in result.stderr
 
 
+def test_a_panic_that_a_test_harness_catches_is_not_blamed_for_the_exit():
+    result = faultline(rom("3ds", "endings"), "fails_test")
+    assert (result.status, result.stderr) == (101, "")
+    result = faultline("--press", "A@9", rom("3ds", "endings"), "panics", "prints")
+    assert "the panic ended the program" in result.stderr
+
+
 def test_a_panic_that_is_caught_or_unwinds_keeps_the_programs_status():
     faultline("--frames", 50, rom("3ds", "endings"), "panics", "returns").assert_clean()
     assert faultline("--press", "A@9", rom("3ds", "endings"), "panics", "prints").status == 101

@@ -31,7 +31,7 @@ typedef struct Inspection {
     uint64_t sample_offset;
     uint64_t misalignment, shortfall;
     bool ends_in_padding; /* the bytes that it lacks belong to nothing else */
-    GuestAddr block_end; /* of the heap block that it lies in, or 0 */
+    GuestAddr block_end;  /* of the heap block that it lies in, or 0 */
 } Inspection;
 
 static bool find_program_layout(Machine *machine, GuestAddr *program, TlsLayout *layout)

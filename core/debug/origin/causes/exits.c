@@ -50,10 +50,31 @@ static bool go_to_last_call(Past *past, const Symbol *function)
     return find_last_run(past, function->address, 0, &moment) && past_go(past, moment);
 }
 
+/* Only a panic that unwinds out of `main` ends the program. A test harness exits by itself. */
+static bool is_caught(const Backtrace *backtrace)
+{
+    static const char *const catchers[] = {"::catch_unwind", "std::panicking::try", "__rust_try",
+                                           "test::run_test", "::thread_start"};
+    for (size_t i = 0; i < arrlenu(backtrace->frames); i++) {
+        const char *name = backtrace->frames[i].place.function;
+        if (name && strstr(name, "std::rt::lang_start"))
+            return false;
+        for (size_t k = 0; name && k < COUNT_OF(catchers); k++) {
+            if (strstr(name, catchers[k]))
+                return true;
+        }
+    }
+    return false;
+}
+
 static Finding *explain_panic(Past *past, int status)
 {
     Finding *finding = diagnose_abort(past->machine, past_thread(past),
                                       "the panic ended the program with status %d", status);
+    if (is_caught(&finding->backtrace)) {
+        finding_free(finding);
+        return NULL;
+    }
     const Site site = site_here(past, 0);
     Explanation explanation = {.past = past};
     describe_abort_decision(&explanation, &site, finding->message);
