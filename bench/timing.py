@@ -3,9 +3,11 @@
 import hashlib
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,7 @@ TIMEOUT_SECONDS = 120
 ALL_CORES = os.sched_getaffinity(0)
 ONE_CORE = {max(ALL_CORES)}
 ENVIRONMENT = {"PATH": os.environ["PATH"], "LC_ALL": "C"}
+CACHES = BUILD / "bench/caches"
 
 
 class RunError(Exception):
@@ -30,7 +33,7 @@ class Sample:
     output: bytes  # A digest of stdout.
 
 
-def measure(workload: Workload, command: list[str], cores: set[int]) -> Sample:
+def measure(workload: Workload, command: list[str], cores: set[int], cached: bool) -> Sample:
     os.sched_setaffinity(0, cores)
     with tempfile.TemporaryDirectory() as folder:
         figures, stdout, stderr = (Path(folder, name) for name in ("figures", "stdout", "stderr"))
@@ -45,7 +48,7 @@ def measure(workload: Workload, command: list[str], cores: set[int]) -> Sample:
                 stdout=out,
                 stderr=err,
                 cwd=folder,
-                env=ENVIRONMENT,
+                env=ENVIRONMENT | ({"XDG_CACHE_HOME": str(CACHES)} if cached else {}),
                 start_new_session=True,
             )
         try:
@@ -63,18 +66,39 @@ def measure(workload: Workload, command: list[str], cores: set[int]) -> Sample:
         return Sample(cpu, wall, kibibytes / 1024, hashlib.sha256(stdout.read_bytes()).digest())
 
 
+def lowest(samples: Sequence[Sample]) -> Sample:
+    return Sample(
+        min(sample.cpu for sample in samples),
+        min(sample.wall for sample in samples),
+        min(sample.mebibytes for sample in samples),
+        samples[0].output,
+    )
+
+
+def runs_of(repeat: int, workload: Workload) -> range:
+    return range(repeat * (START_UP_RUNS if workload.start_up else 1))
+
+
 def best_of(
-    repeat: int, workload: Workload, commands: list[list[str]], cores: set[int]
+    repeat: int,
+    workload: Workload,
+    commands: list[list[str]],
+    cores: set[int],
+    cached: bool = False,
 ) -> list[Sample]:
     """Each command's lowest figures. They take turns, so that a busy spell slows them alike."""
-    runs = repeat * (START_UP_RUNS if workload.start_up else 1)
-    rounds = [[measure(workload, command, cores) for command in commands] for _ in range(runs)]
-    return [
-        Sample(
-            min(sample.cpu for sample in samples),
-            min(sample.wall for sample in samples),
-            min(sample.mebibytes for sample in samples),
-            samples[0].output,
-        )
-        for samples in zip(*rounds, strict=True)
+    rounds = [
+        [measure(workload, command, cores, cached) for command in commands]
+        for _ in runs_of(repeat, workload)
     ]
+    return [lowest(samples) for samples in zip(*rounds, strict=True)]
+
+
+def first_run(repeat: int, workload: Workload, command: list[str]) -> Sample:
+    """The lowest figures with an empty code cache, which it leaves filled."""
+    samples = []
+    for _ in runs_of(repeat, workload):
+        shutil.rmtree(CACHES, ignore_errors=True)
+        samples.append(measure(workload, command, ONE_CORE, cached=True))
+    measure(workload, command, ONE_CORE, cached=True)
+    return lowest(samples)

@@ -11,6 +11,16 @@ static inline uint64_t random_next(uint64_t *state)
     return bits ^ bits >> 31;
 }
 
+/* Not for secrets, nor for bytes that an attacker gains by making collide. */
+static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        hash ^= ((const uint8_t *)bytes)[i];
+        hash = random_next(&hash);
+    }
+    return hash;
+}
+
 static inline uint64_t random_below(uint64_t *state, uint64_t bound)
 {
     return random_next(state) % bound;

@@ -26,6 +26,8 @@ typedef struct EngineHooks {
 
     /* An instruction is being translated. `probes` starts empty. */
     void (*translating)(void *context, const Instruction *instruction, Probes *probes);
+    /* False if `translating` would do nothing now, for any instruction. Optional. */
+    bool (*has_probes)(void *context);
     /* Before one that has `callbacks`, and again if it is retried. True stops the run there. */
     bool (*before_instruction)(void *context, GuestAddr pc, uint32_t callbacks);
 

@@ -140,6 +140,7 @@ void tools_drop_saved(SavedTool *saved);
 
 /* probes.c */
 void on_translation(void *context, const Instruction *instruction, Probes *probes);
+bool has_probes(void *context);
 bool on_probe(void *context, GuestAddr pc, uint32_t callbacks);
 
 /* function_hooks.c */

@@ -88,9 +88,9 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         .memory = machine->memory,
         .portable = portable,
         .may_be_shared = target->platform->has_processes,
-        .hooks = {machine, on_translation, on_probe, on_sp_falls, on_sp_moves, on_call, on_return,
-                  on_any_call, on_code_freed, on_system_call, on_bad_access, on_unaligned,
-                  on_access, on_counter},
+        .hooks = {machine, on_translation, has_probes, on_probe, on_sp_falls, on_sp_moves, on_call,
+                  on_return, on_any_call, on_code_freed, on_system_call, on_bad_access,
+                  on_unaligned, on_access, on_counter},
     };
     Tool *tools[MAX_TOOLS];
     for (size_t i = 0; i < options->tool_count; i++) {

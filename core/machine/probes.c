@@ -20,6 +20,13 @@ void on_translation(void *context, const Instruction *instruction, Probes *probe
     NOTIFY(machine, translating, instruction, probes);
 }
 
+bool has_probes(void *context)
+{
+    const Machine *machine = context;
+    return hmlenu(machine->execution->breakpoints) || LISTENERS(machine, wants_function) ||
+           LISTENERS(machine, translating);
+}
+
 bool on_probe(void *context, GuestAddr pc, uint32_t callbacks)
 {
     Machine *machine = context;

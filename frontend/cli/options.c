@@ -75,6 +75,10 @@ const Option options[] = {
      .help = "linux, 3ds or semihosting; by default the file tells", .choices = systems, .is_rare = true},
     {"engine", "NAME", FOR_GUEST, take_choice, MACHINE(engine),
      .help = "native, or the slower portable", .choices = engines, .is_rare = true},
+    {"code-cache", "DIR", FOR_GUEST, take_path, FIELD(code_cache),
+     .help = "where translated code is kept for later runs", .is_rare = true},
+    {"no-code-cache", NULL, FOR_GUEST, take_flag, FIELD(no_code_cache),
+     .help = "neither use such code nor keep any", .is_rare = true},
 
     {"stack-size", "N", FOR_GUEST, take_optional_positive_size, FIELD(run.stack_size),
      .help = "the main stack, exactly: 32768, 0x8000, 32K, 2M", .letter = 's'},

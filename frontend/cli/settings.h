@@ -39,6 +39,8 @@ struct Settings {
     TraceFormat trace_format;
     uint64_t max_file_size; /* or 0 */
     bool window;
+    const char *code_cache; /* a folder, or NULL for the usual one */
+    bool no_code_cache;
     const char *input_at;
     bool debug;
     Optional gdb_port;

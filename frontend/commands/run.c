@@ -14,6 +14,7 @@
 #include "frontend/process/termination.h"
 #include "frontend/session/cause.h"
 #include "frontend/session/children.h"
+#include "frontend/session/code_cache.h"
 #include "frontend/session/deliver.h"
 #include "frontend/session/devices_3ds.h"
 #include "frontend/session/recording.h"
@@ -92,6 +93,7 @@ static int exec_guest(Machine *machine, const GuestCommand *command)
         session->children.recording_error = recorder_before_exec(recorder());
         session->children.streams = host_streams_for_exec(run->host);
     }
+    code_cache_close();
     before_fork(machine);
     pass_findings_on(session, machine);
     return children_exec(&session->children, session->settings, command);
@@ -263,10 +265,12 @@ int run_program(Settings *settings, const RunExtras *extras)
             return finish(&session, machine);
         }
     } else {
+        code_cache_open(settings);
         session.history = debugger_in_background(machine, run_live_system(run));
         while (machine->outcome.kind == OUTCOME_RUNNING)
             debugger_run_on(session.history);
         ensure_free_descriptor();
+        code_cache_close();
         warn_if_schedule_was_left();
     }
 

@@ -1,5 +1,6 @@
 """Fixtures that every end-to-end test can ask for."""
 
+import os
 import resource
 import signal
 
@@ -16,6 +17,14 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(ignored) == signal.SIG_IGN:
         signal.signal(ignored, signal.SIG_DFL)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_code_cache(tmp_path_factory):
+    """Keeps translated code out of the developer's cache, but not the scripts' downloads."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    os.environ.setdefault("FAULTLINE_CACHE", f"{caches}/faultline")
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("caches"))
 
 
 @pytest.fixture(params=PORTS)

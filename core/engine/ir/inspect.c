@@ -17,6 +17,7 @@ typedef struct Shape {
 
 static const Shape shapes[IR_OP_COUNT] = {
     [IR_CONSTANT] = {"constant", "---", SHOWS_IMMEDIATE},
+    [IR_ADDRESS] = {"address", "---", SHOWS_IMMEDIATE},
     [IR_SUM] = {"sum", "xo-", SHOWS_IMMEDIATE},
     [IR_SUBTRACT] = {"subtract", "xx-", 0},
     [IR_MULTIPLY] = {"multiply", "xx-", 0},

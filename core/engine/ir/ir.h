@@ -17,7 +17,8 @@ typedef enum IrOp {
 
     /* Pure: computed when first needed. */
     IR_CONSTANT,
-    IR_SUM, /* a + (b << shift) + imm; b is optional */
+    IR_ADDRESS, /* `imm`, of a static variable of ours */
+    IR_SUM,     /* a + (b << shift) + imm; b is optional */
     IR_SUBTRACT,
     IR_MULTIPLY,
     IR_MULTIPLY_HIGH,
@@ -171,6 +172,7 @@ typedef struct Ir {
     VectorConstant vector_constants[MAX_NODES];
     unsigned instructions;
     bool needs_fp_mode; /* it is right only for the FPSCR mode that it was translated in */
+    bool can_be_saved;  /* for another process: see shared/saved_pages.h */
     uint32_t callbacks; /* of the first instruction */
 } Ir;
 

@@ -260,7 +260,7 @@ static const StateOp state_ops[NB_OPS] = {
     [INDEX_op_st_i64] = {8, .writes = true},
 };
 
-static bool is_in_cpu(Ref address)
+bool is_in_cpu(Ref address)
 {
     return is_constant(address) &&
            (uintptr_t)node(address)->imm - (uintptr_t)unicorn.cpu < sizeof *unicorn.cpu;
@@ -274,10 +274,11 @@ static void lift_host_access(const TCGOp *op, const StateOp *row)
     Node access = {.a = address};
     if (sum->op == IR_SUM && sum->wide)
         access = (Node){.a = sum->a, .b = sum->b, .shift = sum->shift, .imm = sum->imm};
-    else if (is_constant(address) && llabs(sum->imm - (intptr_t)&engine) < INT32_MAX / 2)
+    else if (is_constant(address) && is_near_state(sum->imm))
         access = (Node){.imm = sum->imm}; /* a static variable */
     access.op = row->writes ? IR_STORE : IR_LOAD;
     access.kind = HOST_MEMORY;
+    ir.can_be_saved = false;
     access.size = row->size;
     access.wide = true;
     access.c = row->writes ? value_of(op->args[0]) : 0;

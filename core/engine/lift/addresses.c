@@ -110,8 +110,10 @@ void check_new_sp(Ref value)
 static Ref look_up_offset(Ref base)
 {
     const Ref index = ir_with_constant(IR_SHIFT_RIGHT, true, base, SLICE_BITS);
-    const Ref entry = ir_add((Node){IR_LOAD, HOST_MEMORY, 8, 3, .wide = true,
-                                    .a = ir_constant((uintptr_t)windows_table()), .b = index});
+    windows_table();
+    const Ref table = read_state(&windows.table, 8);
+    const Ref entry =
+        ir_add((Node){IR_LOAD, HOST_MEMORY, 8, 3, .wide = true, .a = table, .b = index});
     ir_add((Node){IR_CHECK, CHECK_FOR_MISSING_BITS, .a = entry, .imm = 1});
     return entry;
 }

@@ -8,11 +8,23 @@ enum {
     MAX_ARGUMENTS = 6
 };
 
+/* Any other large constant may be a host address, which would differ in another process. */
+static Ref as_argument(Ref value)
+{
+    if (is_in_cpu(value))
+        return ir_add((Node){IR_ADDRESS, .wide = true, .imm = node(value)->imm});
+    if (is_constant(value) &&
+        ((uint64_t)node(value)->imm > GUEST_RANGE || is_near_state(node(value)->imm)))
+        ir.can_be_saved = false;
+    return value;
+}
+
 static Ref call(const void *function, const Ref *arguments, unsigned count, bool wide_result)
 {
     commit_flags();
+    ir.can_be_saved &= is_near_state((intptr_t)function);
     for (unsigned i = 0; i < count; i++)
-        ir_add((Node){IR_ARGUMENT, (uint8_t)i, .a = arguments[i]});
+        ir_add((Node){IR_ARGUMENT, (uint8_t)i, .a = as_argument(arguments[i])});
     return ir_add((Node){IR_CALL, .wide = wide_result, .imm = (intptr_t)function});
 }
 

@@ -242,8 +242,9 @@ static bool lift_instruction(const DecodedInstruction *instruction)
     lifter.instruction = instruction;
     lifter.loads = lifter.stores = 0;
     lifter.after_branch = false;
-    lifter.refused =
-        is_nearly_full() || (hmlenu(avoided) && hmgeti(avoided, key_pc(instruction->key)) >= 0);
+    const bool is_avoided = hmlenu(avoided) && hmgeti(avoided, key_pc(instruction->key)) >= 0;
+    ir.can_be_saved &= !is_avoided;
+    lifter.refused = is_avoided || is_nearly_full();
     values_clear();
     lifter.first_node = ir_add((Node){IR_INSTRUCTION, .imm = (int64_t)instruction->key});
     if (last && lifter.block->flow == FLOW_CALL)
@@ -269,12 +270,14 @@ static bool lift_instruction(const DecodedInstruction *instruction)
 void lift_start(void)
 {
     ir_reset();
+    ir.can_be_saved = true;
     values_start_block();
     lifter.entry_registers = NULL;
 }
 
 unsigned lift_decoded(const DecodedBlock *decoded)
 {
+    ir.can_be_saved &= decoded->can_be_saved;
     lifter.block = decoded;
     lifter.exited = false;
     lifter.predicate = 0;

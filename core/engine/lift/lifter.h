@@ -76,6 +76,7 @@ void check_bits(Ref value, uint64_t mask);
 bool is_plain_register(TCGArg argument);
 
 /* access.c: the CPU's other state, by host address, and guest memory. */
+bool is_in_cpu(Ref address);
 const void *state_field(const TCGOp *op);
 Ref read_state(const void *field, unsigned size);
 void write_state(const void *field, unsigned size, Ref value);

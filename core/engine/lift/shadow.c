@@ -17,7 +17,7 @@ static bool is_fixed_offset_from_sp(Ref address)
 /* The host can compare with a word in memory, if that lies near our static variables. */
 static Ref load_word(const uint64_t *place)
 {
-    if (llabs((intptr_t)place - (intptr_t)&engine) < INT32_MAX / 2)
+    if (is_near_state((intptr_t)place))
         return read_state(place, sizeof *place);
     return ir_add(
         (Node){IR_LOAD, HOST_MEMORY, 8, .wide = true, .a = ir_constant((uintptr_t)place)});

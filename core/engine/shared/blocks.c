@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/base/populate.h"
 #include "core/engine/shared/counters.h"
+#include "core/engine/shared/saved_pages.h"
 #include "core/memory/direct.h"
 
 #include <string.h>
@@ -13,29 +14,17 @@ enum {
     WRITES_BEFORE_COMPARING = 8,
     FIRST_TABLE_SIZE = 1 << 11,
     LARGE_TABLE_SIZE = 1 << 13,
-    CHUNK_SIZE = 1 << 16,
 };
 
-typedef struct CodePage {
-    GuestAddr key;
-    Block **blocks;
-    unsigned writes;
-    bool compared;
-} CodePage;
+typedef struct BlockSlot Slot;
 
-typedef struct Slot {
-    CodeKey key;
-    Block *block;
-} Slot;
+BlockTable block_table;
+BlockArena block_arena;
 
 static struct {
-    /* Open addressing. This is looked up too often for a general map; slots are never freed. */
-    Slot *slots;
-    size_t size, used;
     CodePage *pages, *latest_page;
     GuestAddr *compared_pages;
-    uint8_t **chunks;
-    size_t chunk_left;
+    void **outside_arena;
     const BlockOwner **owners;
 } cache;
 
@@ -47,13 +36,13 @@ static size_t first_index(CodeKey key)
 
 void blocks_prefetch(CodeKey key)
 {
-    __builtin_prefetch(&cache.slots[first_index(key) & (cache.size - 1)]);
+    __builtin_prefetch(&block_table.slots[first_index(key) & (block_table.size - 1)]);
 }
 
 static Slot *slot_of(CodeKey key)
 {
     for (size_t index = first_index(key);; index++) {
-        Slot *slot = &cache.slots[index & (cache.size - 1)];
+        Slot *slot = &block_table.slots[index & (block_table.size - 1)];
         if (!slot->block || slot->key == key)
             return slot;
     }
@@ -61,16 +50,19 @@ static Slot *slot_of(CodeKey key)
 
 static void resize_table(size_t size)
 {
-    Slot *old = cache.slots;
-    size_t old_size = cache.size;
-    cache.slots = alloc_zeroed(size, sizeof(Slot));
-    cache.size = size;
-    populate(cache.slots, size * sizeof(Slot));
-    for (size_t i = 0; i < old_size; i++) {
-        if (old[i].block)
-            *slot_of(old[i].key) = old[i];
+    const BlockTable old = block_table;
+    block_table.size = size;
+    block_table.slots =
+        mmap(NULL, size * sizeof(Slot), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    alloc_checked(block_table.slots == MAP_FAILED ? NULL : block_table.slots);
+    if (!old.slots)
+        return;
+    populate(block_table.slots, size * sizeof(Slot));
+    for (size_t i = 0; i < old.size; i++) {
+        if (old.slots[i].block)
+            *slot_of(old.slots[i].key) = old.slots[i];
     }
-    free(old);
+    munmap(old.slots, old.size * sizeof(Slot));
 }
 
 void blocks_start(void)
@@ -80,14 +72,13 @@ void blocks_start(void)
 
 static void free_blocks(void)
 {
-    for (size_t i = 0; i < arrlenu(cache.chunks); i++)
-        free(cache.chunks[i]);
-    arrfree(cache.chunks);
-    cache.chunk_left = 0;
+    for (size_t i = 0; i < arrlenu(cache.outside_arena); i++)
+        free(cache.outside_arena[i]);
+    arrfree(cache.outside_arena);
+    block_arena.next = block_arena.start;
     for (size_t i = 0; i < hmlenu(cache.pages); i++)
-        arrfree(cache.pages[i].blocks);
-    memset(cache.slots, 0, cache.size * sizeof(Slot));
-    cache.used = 0;
+        cache.pages[i].entries = NULL;
+    saved_pages_forget();
     counters_clear();
 }
 
@@ -97,14 +88,18 @@ void blocks_end(void)
     hmfree(cache.pages);
     arrfree(cache.compared_pages);
     arrfree(cache.owners);
-    free(cache.slots);
+    munmap(block_table.slots, block_table.size * sizeof(Slot));
     memset(&cache, 0, sizeof cache);
+    block_table = (BlockTable){0};
+    block_arena = (BlockArena){0};
 }
 
 void blocks_free_all(void)
 {
     engine_update_counters();
     free_blocks();
+    memset(block_table.slots, 0, block_table.size * sizeof(Slot));
+    block_table.used = 0;
     for (size_t i = 0; i < arrlenu(cache.owners); i++)
         cache.owners[i]->freed();
     engine.config.hooks.code_freed(engine.config.hooks.context);
@@ -118,19 +113,22 @@ void blocks_add_owner(const BlockOwner *owner)
 void *blocks_alloc(size_t size)
 {
     size = align_up(size, sizeof(void *));
-    if (size > cache.chunk_left) {
-        arrput(cache.chunks, alloc_resize(NULL, CHUNK_SIZE));
-        populate(arrlast(cache.chunks), CHUNK_SIZE);
-        cache.chunk_left = CHUNK_SIZE;
+    if (size > (size_t)(block_arena.end - block_arena.next)) {
+        arrput(cache.outside_arena, alloc_zeroed(1, size));
+        block_arena.next = block_arena.end;
+        return arrlast(cache.outside_arena);
     }
-    cache.chunk_left -= size;
-    return memset(arrlast(cache.chunks) + cache.chunk_left, 0, size);
+    block_arena.next += size;
+    return memset(block_arena.next - size, 0, size);
 }
 
 Block *blocks_find(CodeKey key)
 {
     Block *block = slot_of(key)->block;
-    return block && !block->invalid ? block : NULL;
+    if (!block)
+        return NULL;
+    saved_pages_check(key_pc(key));
+    return block->invalid ? NULL : block;
 }
 
 static CodePage *page_at(GuestAddr address)
@@ -139,15 +137,28 @@ static CodePage *page_at(GuestAddr address)
     /* One translation asks for the same page several times, and the next often does too. */
     if (cache.latest_page && cache.latest_page->key == start)
         return cache.latest_page;
+    saved_pages_check(start);
     if (hmgeti(cache.pages, start) < 0)
         hmputs(cache.pages, (CodePage){.key = start});
     return cache.latest_page = hmgetp(cache.pages, start);
 }
 
+CodePage *blocks_pages(void)
+{
+    return cache.pages;
+}
+
+void blocks_adopt_page(GuestAddr start, PageEntry *entries)
+{
+    hmputs(cache.pages, ((CodePage){start, .entries = entries}));
+    cache.latest_page = NULL;
+    mem_mark_code(engine.config.memory, start);
+}
+
 bool blocks_prepare_page(GuestAddr start)
 {
     CodePage *page = page_at(start);
-    if (page->compared || arrlenu(page->blocks))
+    if (page->compared || page->entries)
         return page->compared;
     const Region *region = mem_region_at(engine.config.memory, start);
     page->compared = region->shared || page->writes >= WRITES_BEFORE_COMPARING;
@@ -161,8 +172,11 @@ bool blocks_prepare_page(GuestAddr start)
 static void tie_to_page(Block *block, GuestAddr address)
 {
     CodePage *page = page_at(address);
-    if (!arrlenu(page->blocks) || arrlast(page->blocks) != block)
-        arrput(page->blocks, block);
+    if (page->entries && page->entries->block == block)
+        return;
+    PageEntry *entry = blocks_alloc(sizeof *entry);
+    *entry = (PageEntry){page->entries, block};
+    page->entries = entry;
 }
 
 static void tie_to_pages_of(Block *block, const Block *part)
@@ -182,10 +196,10 @@ void blocks_add(Block *block, bool findable)
     if (!findable)
         return;
     Slot *slot = slot_of(block->key);
-    cache.used += !slot->block;
+    block_table.used += !slot->block;
     *slot = (Slot){block->key, block};
-    if (cache.used * 2 > cache.size)
-        resize_table(cache.size * (cache.size < LARGE_TABLE_SIZE ? 4 : 2));
+    if (block_table.used * 2 > block_table.size)
+        resize_table(block_table.size * (block_table.size < LARGE_TABLE_SIZE ? 4 : 2));
 }
 
 void blocks_link(Block *target, Link *link)
@@ -199,17 +213,14 @@ void blocks_invalidate(Block *block)
     if (block->invalid)
         return;
     block->invalid = true;
-    for (Link *link = block->incoming; link; link = link->next)
-        link->undo(link);
     for (size_t i = 0; i < arrlenu(cache.owners); i++)
         cache.owners[i]->invalidated(block);
 }
 
 static void invalidate_page(CodePage *page)
 {
-    for (size_t i = 0; i < arrlenu(page->blocks); i++)
-        blocks_invalidate(page->blocks[i]);
-    arrfree(page->blocks);
+    for (; page->entries; page->entries = page->entries->next)
+        blocks_invalidate(page->entries->block);
 }
 
 static bool covers(const Block *block, GuestAddr start, GuestAddr end)
@@ -224,11 +235,12 @@ static bool covers(const Block *block, GuestAddr start, GuestAddr end)
 /* Invalidates the blocks of a page that cover any of [start, end). */
 static void invalidate_range(CodePage *page, GuestAddr start, GuestAddr end)
 {
-    for (size_t i = arrlenu(page->blocks); i-- > 0;) {
-        Block *block = page->blocks[i];
-        if (covers(block, start, end)) {
-            blocks_invalidate(block);
-            arrdelswap(page->blocks, i);
+    for (PageEntry **entry = &page->entries; *entry;) {
+        if (covers((*entry)->block, start, end)) {
+            blocks_invalidate((*entry)->block);
+            *entry = (*entry)->next;
+        } else {
+            entry = &(*entry)->next;
         }
     }
 }

@@ -6,7 +6,7 @@
 /* A jump patched to go straight to a block. */
 typedef struct Link {
     struct Link *next;
-    void (*undo)(struct Link *link);
+    GuestAddr from; /* the instruction that jumps */
 } Link;
 
 typedef enum BlockEnd {
@@ -31,6 +31,7 @@ typedef struct Block {
     struct Trace *trace; /* NULL for a plain block */
     uint16_t size;
     bool invalid;
+    bool can_be_saved; /* its code names nothing that belongs to this process alone */
 
     /* The rest is the native generator's own. */
     uint8_t instructions;
@@ -51,6 +52,36 @@ typedef struct Trace {
     Block *parts[];
 } Trace;
 
+/* One of the blocks that have code from a page. */
+typedef struct PageEntry {
+    struct PageEntry *next;
+    Block *block;
+} PageEntry;
+
+typedef struct CodePage {
+    GuestAddr key;
+    PageEntry *entries;
+    unsigned writes;
+    bool compared;
+} CodePage;
+
+/* Open addressing. This is looked up too often for a general map; slots are never freed. */
+typedef struct BlockTable {
+    struct BlockSlot {
+        CodeKey key;
+        Block *block;
+    } * slots; /* a mapping of its own */
+    size_t size, used;
+} BlockTable;
+
+/* One range of memory that blocks_alloc takes from for as long as it lasts. */
+typedef struct BlockArena {
+    uint8_t *start, *next, *end;
+} BlockArena;
+
+extern BlockTable block_table;
+extern BlockArena block_arena;
+
 void blocks_start(void);
 void blocks_end(void);
 
@@ -63,6 +94,10 @@ void blocks_prefetch(CodeKey key);
 
 /* Call before reading a page's code. True if changes to it will not be seen. */
 bool blocks_prepare_page(GuestAddr start);
+/* Every page that has had code; an stb_ds hash map. */
+CodePage *blocks_pages(void);
+/* Gives a page that has no blocks these, which were translated from the same code before. */
+void blocks_adopt_page(GuestAddr start, PageEntry *entries);
 /* Ties a block to its pages. Only a `findable` one is the answer for its key. */
 void blocks_add(Block *block, bool findable);
 void blocks_link(Block *target, Link *link);
@@ -82,7 +117,7 @@ void blocks_free_all(void);
 
 /* A generator's part in invalidating a block and in freeing them all. */
 typedef struct BlockOwner {
-    void (*invalidated)(const Block *block);
+    void (*invalidated)(const Block *block); /* any block; it undoes the links to its own */
     void (*freed)(void);
 } BlockOwner;
 

@@ -103,6 +103,7 @@ typedef struct Engine {
     size_t extra_feature_count;
     bool has_guarded_pages; /* or has had, so that indirect branches are checked */
     bool real_atomics;
+    bool saves_code; /* or may: see code_image.h */
     unsigned debugging;
 } Engine;
 
@@ -129,6 +130,12 @@ typedef struct Vcpu {
 
 extern Engine engine;
 extern Vcpu vcpu;
+
+/* Whether generated code can reach a host address by its distance from our static variables. */
+static inline bool is_near_state(int64_t address)
+{
+    return (uint64_t)address - (uintptr_t)&engine + INT32_MAX / 2 < INT32_MAX;
+}
 
 static inline bool engine_is_64_bit(void)
 {

@@ -1,6 +1,7 @@
 /* Remembers which window each access uses, and keeps the table of offsets for all the others. */
 #include "core/engine/shared/windows.h"
 
+#include "core/base/containers.h"
 #include "core/engine/shared/blocks.h"
 
 #include <sys/mman.h>
@@ -12,9 +13,8 @@ enum {
 
 Windows windows;
 
-/* Both are mapped on first use, and cost memory only where they are written. */
+/* This and the table are mapped on first use, and cost memory only where they are written. */
 static uint8_t *expected;
-static uintptr_t *table;
 
 static void *map_zeroes(size_t size)
 {
@@ -36,10 +36,11 @@ void windows_end(void)
 {
     if (expected)
         munmap(expected, EXPECTATIONS);
-    if (table)
-        munmap(table, TABLE_ENTRIES * sizeof *table);
+    if (windows.table)
+        munmap(windows.table, TABLE_ENTRIES * sizeof *windows.table);
+    arrfree(windows.history);
     expected = NULL;
-    table = NULL;
+    windows.table = NULL;
 }
 
 Window window_expected_at(GuestAddr pc)
@@ -51,19 +52,29 @@ void window_expect(GuestAddr pc, Window window)
 {
     expected = expected ?: map_zeroes(EXPECTATIONS);
     expected[pc / 4 % EXPECTATIONS] = (uint8_t)window;
+    if (engine.saves_code)
+        arrput(windows.history, (uint32_t)(pc / 4 % EXPECTATIONS * 4) | window);
+}
+
+void windows_repeat(const uint32_t *history, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        window_expect(history[i], (Window)(history[i] % 4));
+    if (count)
+        windows_table();
 }
 
 const uintptr_t *windows_table(void)
 {
-    return table = table ?: map_zeroes(TABLE_ENTRIES * sizeof *table);
+    return windows.table = windows.table ?: map_zeroes(TABLE_ENTRIES * sizeof *windows.table);
 }
 
 void windows_learn(uint64_t address)
 {
     const GuestAddr untagged = without_tag(address);
     uintptr_t offset = 0;
-    if (table && mem_direct_offset(engine.config.memory, untagged, &offset))
-        table[address >> SLICE_BITS] = offset - (address - untagged) + 1;
+    if (windows.table && mem_direct_offset(engine.config.memory, untagged, &offset))
+        windows.table[address >> SLICE_BITS] = offset - (address - untagged) + 1;
 }
 
 void windows_follow_sp(GuestAddr sp)

@@ -18,7 +18,9 @@ typedef enum Window {
 typedef struct Windows {
     GuestAddr upper_bits;
     uintptr_t upper_offset;
-    Window of_sp; /* that native code takes SP to be in, or WINDOW_ANY for none */
+    uintptr_t *table;  /* see windows_table */
+    uint32_t *history; /* each call of window_expect, packed; an stb_ds array */
+    Window of_sp;      /* that native code takes SP to be in, or WINDOW_ANY for none */
     /* By guest register: the entry of windows_table that was last looked up for it. */
     uintptr_t looked_up[32];
 } Windows;
@@ -39,6 +41,8 @@ static inline Window window_of(uint64_t address)
 /* What is known of the access at `pc`. Code that lies far apart may share an answer. */
 Window window_expected_at(GuestAddr pc);
 void window_expect(GuestAddr pc, Window window);
+/* Repeats the `history` of another process. */
+void windows_repeat(const uint32_t *history, size_t count);
 
 /*
  * Indexed by an address's tag and slice. An entry is one more than what to add to the address, or

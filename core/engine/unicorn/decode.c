@@ -4,6 +4,7 @@
 #include "core/arch/features.h"
 #include "core/arch/system_registers.h"
 #include "core/engine/shared/profile.h"
+#include "core/engine/shared/saved_pages.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/unicorn/landing_pads.h"
 #include "core/engine/unicorn/replacements.h"
@@ -16,6 +17,7 @@ enum {
 static struct {
     DecodedBlock block;
     DecodePurpose purpose;
+    bool looks_for_probes;
     CodeKey key;
     GuestAddr start;
     size_t fetched; /* bytes from `start` on */
@@ -186,8 +188,11 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     instruction->end = NULL;
     if (!will_run())
         return true;
-    hooks->translating(hooks->context,
-                       &(Instruction){isa, pc, instruction->encoding, instruction->size}, probes);
+    const Instruction described = {isa, pc, instruction->encoding, instruction->size};
+    if (decoder.looks_for_probes)
+        decoder.block.can_be_saved &= !ask_for_probes(&described, probes);
+    else
+        hooks->translating(hooks->context, &described, probes);
     return decoder.block.count == 0 ||
            (!probes->callbacks && !profiling_crosses(decoder.start, pc));
 }
@@ -290,6 +295,9 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
         uint32_t previous = (uint32_t)ldl_le_p(block->bytes + block->size - 8 + (4 - last->size));
         block->flow = encoding_flow(key_isa(last->key), last->encoding, previous);
     }
+    /* What such an instruction does can depend on the last one of the page before. */
+    if (!engine_is_64_bit() && block->count == 1 && decoder.start % GUEST_PAGE_SIZE == 0)
+        block->can_be_saved = false;
     ops->tb_stop(base, cpu);
     probe_exits(block, jumps);
     if (block->instructions[0].probes.rewrite_block)
@@ -318,6 +326,8 @@ static const DecodedBlock *decode(CodeKey key, unsigned limit, DecodePurpose pur
     decoder.key = key;
     decoder.start = key_pc(key);
     decoder.block.compared = false;
+    decoder.block.can_be_saved = engine.saves_code && translation_is_plain();
+    decoder.looks_for_probes = decoder.block.can_be_saved && client_has_probes();
     if (!fetch_block(key_isa(key), limit, fault))
         return NULL;
     tb->pc = decoder.start;

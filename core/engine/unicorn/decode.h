@@ -50,9 +50,10 @@ typedef struct DecodedInstruction {
 typedef struct DecodedBlock {
     DecodedInstruction instructions[MAX_BLOCK_INSTRUCTIONS];
     unsigned count;
-    unsigned size; /* in bytes */
-    Flow flow;     /* of the last instruction */
-    bool compared; /* its page can change unseen */
+    unsigned size;     /* in bytes */
+    Flow flow;         /* of the last instruction */
+    bool compared;     /* its page can change unseen */
+    bool can_be_saved; /* see shared/saved_pages.h */
     const uint8_t *bytes;
     GuestAddr likely_next; /* or 0 */
     bool counts_as_taken;  /* the count at its entry also stands for its last jump being taken */

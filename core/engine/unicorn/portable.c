@@ -103,7 +103,8 @@ void portable_take_host_fault(const ucontext_t *context)
 
 static void block_invalidated(const Block *block)
 {
-    (void)block;
+    for (Link *link = block->incoming; link && (block->key & KEY_PORTABLE); link = link->next)
+        portable_unlink(link);
 }
 
 static void blocks_freed(void)

@@ -230,7 +230,7 @@ static void count_instructions(PortableBlock *block)
     move_ops_before(mark, QTAILQ_FIRST(&tcg->ops));
 }
 
-static void unlink_exit(Link *link)
+void portable_unlink(Link *link)
 {
     PortableLink *exit = container_of(link, PortableLink, link);
     uintptr_t unlinked = (uintptr_t)exit->tb->tc.ptr + exit->tb->jmp_reset_offset[exit->slot];
@@ -272,9 +272,9 @@ static bool generate(PortableBlock *block)
     for (unsigned i = 0; i < block->count; i++)
         block->steps[i].end = tcg->gen_insn_end_off[i];
     for (int slot = 0; slot < 2; slot++) {
-        block->links[slot] = (PortableLink){{NULL, unlink_exit}, tb, slot};
+        block->links[slot] = (PortableLink){.tb = tb, .slot = slot};
         if (tb->jmp_reset_offset[slot] != TB_JMP_RESET_OFFSET_INVALID)
-            unlink_exit(&block->links[slot].link);
+            portable_unlink(&block->links[slot].link);
     }
     return true;
 }

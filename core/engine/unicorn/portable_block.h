@@ -34,3 +34,4 @@ PortableBlock *portable_translate(CodeKey key, Fault *fault);
 /* The jump that a block's result says it left by, or NULL if that cannot be linked. */
 PortableLink *portable_exit_link(uintptr_t result);
 void portable_link(PortableLink *from, PortableBlock *to);
+void portable_unlink(Link *link);

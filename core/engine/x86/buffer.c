@@ -1,4 +1,4 @@
-/* The memory that generated code lies in. */
+/* The memory that generated code lies in, with all that describes it. */
 #include "core/engine/x86/runtime.h"
 
 #include "core/base/containers.h"
@@ -9,14 +9,18 @@
 #include <sys/mman.h>
 
 enum {
-    HOT_SIZE = 128 << 20,
-    COLD_SIZE = 128 << 20,
-    /* No node needs this much code of either kind. */
+    /* No node needs this much of any section. */
     MOST_BYTES_PER_NODE = 256,
-    /* So large that malloc maps them, and then grows them without a copy. */
-    FIRST_SITES = 1 << 16,
-    FIRST_EXITS = 1 << 16,
     POPULATED_AT_ONCE = 32 << 10,
+};
+
+/* Far from where Linux puts anything by itself, and from a guest's range. */
+#define USUAL_PLACE ((void *)0x200000000000)
+
+static const size_t section_sizes[SECTION_COUNT] = {
+    [SECTION_HOT] = 128 << 20,   [SECTION_THUNKS] = GUEST_PAGE_SIZE,
+    [SECTION_COLD] = 128 << 20,  [SECTION_CONSTANTS] = 16 << 20,
+    [SECTION_SITES] = 128 << 20, [SECTION_BLOCKS] = 256 << 20,
 };
 
 CodeBuffer buffer;
@@ -26,84 +30,131 @@ static struct {
     const uint8_t *value;
 } * constants;
 
-static uint8_t *after_thunks;
-
+static uint8_t *starts[SECTION_COUNT + 1];
 /* How many bytes of each have their pages. */
-static struct {
-    size_t hot, cold, sites;
-} populated;
+static size_t populated[SECTION_COUNT];
 
 bool buffer_create(void)
 {
-    uint8_t *start = mmap(NULL, HOT_SIZE + COLD_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED)
+    size_t size = 0;
+    for (Section section = 0; section < SECTION_COUNT; section++)
+        size += section_sizes[section];
+    starts[0] = mmap(USUAL_PLACE, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (starts[0] == MAP_FAILED)
         return false;
+    for (Section section = 0; section < SECTION_COUNT; section++)
+        starts[section + 1] = starts[section] + section_sizes[section];
+    if (mprotect(starts[0], (size_t)(starts[SECTION_CONSTANTS] - starts[0]),
+                 PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
+        buffer_destroy();
+        return false;
+    }
     /* Field by field, since clearing the jump cache would touch all of its pages. */
-    buffer.start = buffer.hot = start;
-    buffer.hot_end = buffer.cold = start + HOT_SIZE;
-    buffer.cold_end = start + HOT_SIZE + COLD_SIZE;
+    buffer.start = starts[0];
+    buffer.sites = (Site *)starts[SECTION_SITES];
     buffer.has_floats = false;
-    after_thunks = NULL;
+    block_arena =
+        (BlockArena){starts[SECTION_BLOCKS], starts[SECTION_BLOCKS], starts[SECTION_COUNT]};
     return true;
-}
-
-void buffer_reset(void)
-{
-    if (!after_thunks)
-        after_thunks = buffer.cold;
-    buffer.hot = buffer.start;
-    buffer.cold = after_thunks;
-    buffer.cold_end = buffer.start + HOT_SIZE + COLD_SIZE;
-    buffer.last_jump = NULL;
-    arrfree(buffer.sites);
-    arrfree(buffer.exits);
-    arrsetcap(buffer.sites, FIRST_SITES);
-    arrsetcap(buffer.exits, FIRST_EXITS);
-    hmfree(constants);
-    memset(&populated, 0, sizeof populated);
-}
-
-static void populate_ahead(const void *start, size_t used, size_t size, size_t *done)
-{
-    if (used + POPULATED_AT_ONCE / 16 < *done || used + POPULATED_AT_ONCE > size)
-        return;
-    populate((const uint8_t *)start + used, POPULATED_AT_ONCE);
-    *done = used + POPULATED_AT_ONCE;
-}
-
-void buffer_populate(void)
-{
-    const uint8_t *cold = buffer.hot_end;
-    populate_ahead(buffer.start, (size_t)(buffer.hot - buffer.start), HOT_SIZE, &populated.hot);
-    populate_ahead(cold, (size_t)(buffer.cold - cold), COLD_SIZE, &populated.cold);
-    populate_ahead(buffer.sites, arrlenu(buffer.sites) * sizeof(Site),
-                   arrcap(buffer.sites) * sizeof(Site), &populated.sites);
 }
 
 void buffer_destroy(void)
 {
-    arrfree(buffer.sites);
-    arrfree(buffer.exits);
     hmfree(constants);
-    munmap(buffer.start, HOT_SIZE + COLD_SIZE);
+    munmap(starts[0], (size_t)(starts[SECTION_COUNT] - starts[0]));
+}
+
+bool buffer_is_in_usual_place(void)
+{
+    return buffer.start == USUAL_PLACE;
+}
+
+uint8_t *section_start(Section section)
+{
+    return starts[section];
+}
+
+size_t section_used(Section section)
+{
+    const uint8_t *const ends[SECTION_COUNT] = {
+        buffer.hot,
+        starts[SECTION_THUNKS],
+        buffer.cold,
+        buffer.constants,
+        (const uint8_t *)(buffer.sites + buffer.site_count),
+        block_arena.next,
+    };
+    return (size_t)(ends[section] - starts[section]);
+}
+
+void section_set_used(Section section, size_t size)
+{
+    uint8_t **const ends[SECTION_COUNT] = {[SECTION_HOT] = &buffer.hot,
+                                           [SECTION_COLD] = &buffer.cold,
+                                           [SECTION_CONSTANTS] = &buffer.constants,
+                                           [SECTION_BLOCKS] = &block_arena.next};
+    if (ends[section])
+        *ends[section] = starts[section] + size;
+    if (section == SECTION_SITES)
+        buffer.site_count = size / sizeof(Site);
+    /* Little may be added to what is there already. */
+    populated[section] = size ? size + POPULATED_AT_ONCE / 2 : 0;
+}
+
+void buffer_reset(void)
+{
+    for (Section section = 0; section < SECTION_COUNT; section++)
+        section_set_used(section, 0);
+    /* Site 0 stands for code that belongs to no instruction. */
+    buffer.sites[buffer.site_count++] = (Site){0};
+    buffer.last_jump = NULL;
+    buffer.saveable_blocks = buffer.saveable_traces = 0;
+    hmfree(constants);
+}
+
+static void populate_ahead(Section section)
+{
+    const size_t used = section_used(section);
+    if (used + POPULATED_AT_ONCE / 16 < populated[section])
+        return;
+    populate(starts[section] + used, POPULATED_AT_ONCE);
+    populated[section] = used + POPULATED_AT_ONCE;
+}
+
+void buffer_populate(void)
+{
+    populate_ahead(SECTION_HOT);
+    populate_ahead(SECTION_COLD);
+    populate_ahead(SECTION_SITES);
+    populate_ahead(SECTION_BLOCKS);
+}
+
+static bool is_full(Section section)
+{
+    return section_used(section) + (size_t)MAX_NODES * MOST_BYTES_PER_NODE > section_sizes[section];
 }
 
 bool buffer_is_full(void)
 {
-    const ptrdiff_t largest_block = (ptrdiff_t)MAX_NODES * MOST_BYTES_PER_NODE;
-    return counters_are_full() || buffer.hot_end - buffer.hot < largest_block ||
-           buffer.cold_end - buffer.cold < largest_block;
+    return counters_are_full() || is_full(SECTION_HOT) || is_full(SECTION_COLD) ||
+           is_full(SECTION_CONSTANTS) || is_full(SECTION_SITES) || is_full(SECTION_BLOCKS);
 }
 
-/* Constants are taken from the end of the cold part. */
 Operand buffer_constant(VectorConstant constant)
 {
     const uint8_t *address = hmget(constants, constant);
     if (!address) {
-        buffer.cold_end -= sizeof constant;
-        address = memcpy(buffer.cold_end, &constant, sizeof constant);
+        address = memcpy(buffer.constants, &constant, sizeof constant);
+        buffer.constants += sizeof constant;
         hmput(constants, constant, address);
     }
     return (Operand){NEAR_CODE, NO_REGISTER, NO_REGISTER, .value = (intptr_t)address};
+}
+
+void buffer_add_block(Block *block, bool findable)
+{
+    block->can_be_saved = ir.can_be_saved;
+    *(block->trace ? &buffer.saveable_traces : &buffer.saveable_blocks) += ir.can_be_saved;
+    blocks_add(block, findable);
 }

@@ -1,7 +1,6 @@
 /* A block's code: its guards and its count, and then each node in order. */
 #include "core/engine/x86/emitter.h"
 
-#include "core/base/containers.h"
 #include "core/memory/direct.h"
 
 #include <setjmp.h>
@@ -33,7 +32,7 @@ void end_cold(void)
 size_t current_site(void)
 {
     const LazyFlags *flags = flags_lazy();
-    const Site *last = &arrlast(buffer.sites);
+    const Site *last = &buffer.sites[buffer.site_count - 1];
     Site site = {emitter.key,    emitter.unfinished, flags->formula, last->offset, emitter.count,
                  flags->in_host, flags->constant,    flags->values,  flags->borrow};
     if (last->key != site.key || last->unfinished != site.unfinished || last->count != site.count ||
@@ -41,9 +40,9 @@ size_t current_site(void)
         last->values != site.values || last->borrow != site.borrow ||
         memcmp(&last->formula, &site.formula, sizeof site.formula) != 0) {
         site.offset = (uint64_t)(code - buffer.start);
-        arrput(buffer.sites, site);
+        buffer.sites[buffer.site_count++] = site;
     }
-    return arrlenu(buffer.sites) - 1;
+    return buffer.site_count - 1;
 }
 
 void leave_if(unsigned condition, NativeRequest request)
@@ -73,6 +72,7 @@ static void emit_instruction(const Node *n, HostRegister wanted)
 void emit_node(const Node *n, HostRegister wanted)
 {
     static Emit *const emitters[IR_OP_COUNT] = {
+        [IR_ADDRESS] = emit_address,
         [IR_SUM] = emit_sum,
         [IR_SUBTRACT] = emit_binary,
         [IR_MULTIPLY] = emit_multiply,
@@ -209,10 +209,10 @@ void give_up_block(void)
 const uint8_t *emit_block(const Block *block, CodeKey *too_large)
 {
     const uint8_t *entry = code = buffer.hot;
-    size_t sites = arrlenu(buffer.sites);
+    size_t sites = buffer.site_count;
     if (sigsetjmp(give_up, 0)) {
         /* Sites must stay in the order of their code. Stubs and exits are merely wasted. */
-        arrsetlen(buffer.sites, sites);
+        buffer.site_count = sites;
         buffer.last_jump = NULL;
         flow_abandon();
         *too_large = emitter.key;

@@ -8,6 +8,11 @@ enum {
     SMALL_DISPLACEMENT = 1 << 16
 };
 
+void emit_address(const Node *n, HostRegister wanted)
+{
+    encode(LEA | WIDE, define(n, wanted, 0), state_at((const void *)(intptr_t)n->imm));
+}
+
 void emit_get(const Node *n, HostRegister wanted)
 {
     (void)wanted;
@@ -120,7 +125,10 @@ void emit_call(const Node *n, HostRegister wanted)
     (void)wanted;
     flags_clobber();
     save_values();
-    move(true, RAX, immediate(n->imm));
+    if (is_near_state(n->imm))
+        encode(LEA | WIDE, RAX, state_at((const void *)(intptr_t)n->imm));
+    else
+        move(true, RAX, immediate(n->imm));
     call(buffer.thunks.call_helper);
     if (n->uses && !n->wide)
         load_bytes(RAX, in_register(RAX), 4);

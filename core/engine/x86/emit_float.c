@@ -238,10 +238,7 @@ static void emit_exact_path(const FloatEmitter *f)
         store_bytes(state_at(&native.float_operands[i]), in_register(f->operands[i]),
                     f->operands[i] >= XMM0 ? 16 : 8);
     }
-    uint64_t operation = (uint64_t)f->n->imm;
-    store_bytes(state_at(native.arguments), immediate((int32_t)operation), 4);
-    store_bytes(state_at((uint8_t *)native.arguments + 4), immediate((int32_t)(operation >> 32)),
-                4);
+    store_bytes(state_at(native.arguments), immediate(state_at(f->operation).value), 8);
     emit_request(REQUEST_FLOAT, (size_t)f->n->size << 1 | (f->n->kind & FLOAT_STANDARD));
     load_bytes(f->result, state_at(native.float_operands), f->n->size);
     jump(done);

@@ -1,7 +1,6 @@
 /* Branches within a block, the ways out of it, and the inline part of stack tracking. */
 #include "core/engine/x86/emitter.h"
 
-#include "core/base/containers.h"
 #include "core/engine/shared/profile.h"
 
 enum {
@@ -110,7 +109,7 @@ static Exit *add_exit(CodeKey key)
     Exit *exit = blocks_alloc(sizeof *exit);
     exit->key = key;
     blocks_prefetch(key);
-    arrput(buffer.exits, exit);
+    exit->link.from = key_pc(emitter.key);
     return exit;
 }
 
@@ -118,7 +117,7 @@ Exit *emit_exit_jump(CodeKey key, int condition)
 {
     Exit *exit = add_exit(key);
     exit->stub = start_cold();
-    emit_request(REQUEST_LINK, arrlenu(buffer.exits) - 1);
+    emit_request(REQUEST_LINK, exit_index(exit));
     end_cold();
     exit->jump = condition == AS_CALL         ? call(exit->stub)
                  : condition == UNCONDITIONAL ? jump(exit->stub)
@@ -276,8 +275,7 @@ static void emit_direct_exit(const Node *n, CodeKey key)
     if (n->kind == EXIT_SVC) {
         Exit *exit = add_exit(key);
         exit->svc = (uint32_t)n->imm;
-        exit->svc_pc = key_pc(emitter.key);
-        emit_request(REQUEST_SVC, arrlenu(buffer.exits) - 1);
+        emit_request(REQUEST_SVC, exit_index(exit));
     } else if (n->kind == EXIT_CALL) {
         emit_change_of_map(emitter.map, USUAL_MAP);
         emit_profile_direct(key, TRANSFER_CALL);

@@ -5,7 +5,6 @@
  */
 #include "core/engine/x86/links.h"
 
-#include "core/base/containers.h"
 #include "core/engine/lift/lift.h"
 
 #include <string.h>
@@ -26,8 +25,21 @@ static void clear_entry(JumpCacheEntry *entry)
     entry->key = entry == buffer.jump_cache ? 4 : 0;
 }
 
+static void aim(Exit *exit, const uint8_t *target)
+{
+    /* A jump that was overwritten by its target's code is put back over that code's start. */
+    if (exit->overwritten)
+        *exit->jump = BYTE_JMP;
+    exit->overwritten = false;
+    patch_jump(exit->jump, target);
+}
+
 static void block_invalidated(const Block *block)
 {
+    if (block->key & KEY_PORTABLE)
+        return;
+    for (Link *link = block->incoming; link; link = link->next)
+        aim((Exit *)link, ((Exit *)link)->stub);
     if (cache_entry(block->key)->key == block->key)
         clear_entry(cache_entry(block->key));
 }
@@ -38,8 +50,6 @@ static void start_afresh(void)
     maps_reset();
     native.map = USUAL_MAP;
     clear_entry(buffer.jump_cache);
-    /* Site 0 stands for code that belongs to no instruction. */
-    arrput(buffer.sites, (Site){0});
 }
 
 static void blocks_freed(void)
@@ -57,21 +67,6 @@ void links_start(void)
     cache_was_used = true;
     blocks_add_owner(&owner);
     start_afresh();
-}
-
-static void aim(Exit *exit, const uint8_t *target)
-{
-    /* A jump that was overwritten by its target's code is put back over that code's start. */
-    if (exit->overwritten)
-        *exit->jump = BYTE_JMP;
-    exit->overwritten = false;
-    patch_jump(exit->jump, target);
-}
-
-static void unlink_exit(Link *link)
-{
-    Exit *exit = (Exit *)link;
-    aim(exit, exit->stub);
 }
 
 /* Turns a conditional branch round, if need be, so that `exit` leaves by the jump of its choice. */
@@ -134,7 +129,7 @@ static Block *translate(CodeKey key, Exit *from)
             break;
         lift_avoid(key_pc(too_large));
     }
-    blocks_add(block, !from || !from->other_fp_mode);
+    buffer_add_block(block, !from || !from->other_fp_mode);
     return block;
 }
 
@@ -200,7 +195,6 @@ const Block *link_exit(Exit *exit)
         return block;
     if (!exit->overwritten)
         aim(exit, way_into(block));
-    exit->link.undo = unlink_exit;
     blocks_link(block, &exit->link);
     return block;
 }

@@ -1,7 +1,6 @@
 /* Enters generated code, and serves what it asks for. */
 #include "core/engine/x86/native.h"
 
-#include "core/base/containers.h"
 #include "core/engine/ir/float.h"
 #include "core/engine/lift/lift.h"
 #include "core/engine/shared/counters.h"
@@ -206,7 +205,7 @@ static void go_to(GuestAddr target)
 
 static void serve_link(size_t index)
 {
-    Exit *exit = buffer.exits[index];
+    Exit *exit = exit_at_index(index);
     CodeKey key = exit->key;
     go_to_block(link_exit(exit), key);
 }
@@ -225,9 +224,9 @@ static bool serve_in_run(void)
 
 static void serve_svc(size_t index)
 {
-    const Exit *exit = buffer.exits[index];
+    const Exit *exit = exit_at_index(index);
     vcpu.stop.svc = exit->svc;
-    leave_at(exit->key, stop_with(STOP_SVC, exit->svc_pc));
+    leave_at(exit->key, stop_with(STOP_SVC, exit->link.from));
     if (!serve_in_run())
         return;
     cpu_state_clear_monitor();
@@ -351,7 +350,7 @@ static void serve_sp_move(size_t index)
 /* `detail` is the size of all lanes together, and then whether the mode is the standard one. */
 static void serve_float(size_t detail)
 {
-    const FloatOperation *operation = (const FloatOperation *)native.arguments[0];
+    const FloatOperation *operation = state_at_offset(native.arguments[0]);
     VectorConstant result = {0};
     for (size_t lane = 0; lane < (detail >> 1) / operation->result_size; lane++) {
         uint64_t operands[3] = {0};
@@ -418,7 +417,7 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
     if (vcpu.running != &generator || offset >= (uintptr_t)(buffer.hot - buffer.start))
         return false;
     size_t low = 0;
-    size_t high = arrlenu(buffer.sites);
+    size_t high = buffer.site_count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
         *(buffer.sites[middle].offset <= offset ? &low : &high) = middle;

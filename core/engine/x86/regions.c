@@ -268,7 +268,7 @@ static unsigned translate_trace(const Path *path, MapId map)
     Block *replaced = blocks_find(head->key);
     if (replaced)
         blocks_invalidate(replaced);
-    blocks_add(block, true);
+    buffer_add_block(block, true);
     return trace->count;
 }
 

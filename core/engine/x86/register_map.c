@@ -59,16 +59,26 @@ const RegisterMap *map_of(MapId id)
     return &maps.all[id];
 }
 
+size_t map_count(void)
+{
+    return maps.count;
+}
+
+MapId map_add(const RegisterMap *map)
+{
+    if (maps.count == MAX_MAPS)
+        return USUAL_MAP;
+    maps.all[maps.count] = *map;
+    return (MapId)maps.count++;
+}
+
 MapId map_intern(const RegisterMap *map)
 {
     for (size_t id = 0; id < maps.count; id++) {
         if (memcmp(&maps.all[id], map, sizeof *map) == 0)
             return (MapId)id;
     }
-    if (maps.count == MAX_MAPS)
-        return USUAL_MAP;
-    maps.all[maps.count] = *map;
-    return (MapId)maps.count++;
+    return map_add(map);
 }
 
 unsigned maps_difference(const RegisterMap *a, const RegisterMap *b)

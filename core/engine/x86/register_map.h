@@ -33,8 +33,12 @@ const RegisterMap *map_of(MapId id);
 const HostRegister *map_hosts(MapId id);
 /* A bit for each host register that is scratch under the map. */
 uint32_t map_scratch(MapId id);
+/* How many maps there are. Their numbers start at 0. */
+size_t map_count(void);
 /* The usual map if there is no room for another. */
 MapId map_intern(const RegisterMap *map);
+/* The same, for a map that is known to be new. */
+MapId map_add(const RegisterMap *map);
 unsigned maps_difference(const RegisterMap *a, const RegisterMap *b);
 
 /* Leaves the host's flags and the scratch registers as they are. */

@@ -70,7 +70,6 @@ typedef struct Exit {
     uint8_t *jump; /* the instruction that linking patches */
     uint8_t *stub;
     struct Exit *sibling; /* the other way out of a conditional branch, until either is linked */
-    GuestAddr svc_pc;
     uint32_t svc;
     bool other_fp_mode; /* it leads to the same code, translated for another FPSCR */
     bool overwritten;   /* its target starts where its jump was */
@@ -114,6 +113,12 @@ static inline Operand state_at(const void *field)
     return at((HostRegister)STATE_REGISTER, (intptr_t)field - ((intptr_t)&native + STATE_BIAS));
 }
 
+/* The reverse. */
+static inline const void *state_at_offset(uint64_t offset)
+{
+    return (const void *)((uintptr_t)&native + STATE_BIAS + offset);
+}
+
 typedef struct Thunks {
     void (*enter)(void); /* goes to `native.continuation` */
     const uint8_t *leave;
@@ -131,11 +136,11 @@ typedef struct Thunks {
 /* The process's translated code. Hot code is contiguous; stubs and constants lie apart from it. */
 typedef struct CodeBuffer {
     uint8_t *start;
-    uint8_t *hot, *hot_end;
-    uint8_t *cold, *cold_end;
-    Site *sites;     /* in the order of their code; an stb_ds array */
-    Exit **exits;    /* likewise */
-    Exit *last_jump; /* if the hot code ends with it */
+    uint8_t *hot, *cold, *constants; /* where the next of each goes */
+    Site *sites;                     /* in the order of their code */
+    size_t site_count;
+    size_t saveable_blocks, saveable_traces; /* that have been translated, valid or not */
+    Exit *last_jump;                         /* if the hot code ends with it */
     Thunks thunks;
     bool through_gs;
     bool has_floats;
@@ -143,6 +148,28 @@ typedef struct CodeBuffer {
 } CodeBuffer;
 
 extern CodeBuffer buffer;
+
+/* The parts of the buffer's mapping. Each fills from its start. */
+typedef enum Section {
+    SECTION_HOT,
+    SECTION_THUNKS,
+    SECTION_COLD,
+    SECTION_CONSTANTS,
+    SECTION_SITES,
+    SECTION_BLOCKS, /* with their exits */
+    SECTION_COUNT,
+} Section;
+
+/* Requests name an exit by this number. */
+static inline size_t exit_index(const Exit *exit)
+{
+    return (size_t)((const uint8_t *)exit - block_arena.start) / sizeof(void *);
+}
+
+static inline Exit *exit_at_index(size_t index)
+{
+    return (Exit *)(block_arena.start + index * sizeof(void *));
+}
 
 /* buffer.c */
 bool buffer_create(void);
@@ -152,6 +179,13 @@ bool buffer_is_full(void);
 /* Gets the pages that the next few blocks will fill. */
 void buffer_populate(void);
 Operand buffer_constant(VectorConstant constant);
+/* Whether it has the address that it has in other processes. */
+bool buffer_is_in_usual_place(void);
+uint8_t *section_start(Section section);
+size_t section_used(Section section);
+void section_set_used(Section section, size_t size);
+/* Adds a block that has just been emitted to the cache. */
+void buffer_add_block(Block *block, bool findable);
 
 /* thunks.c */
 void thunks_generate(void (*serve)(void));

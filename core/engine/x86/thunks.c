@@ -153,7 +153,7 @@ void emit_request(NativeRequest request, size_t index)
 
 void thunks_generate(void (*serve)(void))
 {
-    code = buffer.cold;
+    code = section_start(SECTION_THUNKS);
     emit_enter_and_leave();
     emit_helper_call();
     emit_probe_call();
@@ -172,5 +172,4 @@ void thunks_generate(void (*serve)(void))
     encode(LEA | WIDE, RSP, at(RSP, -(int)sizeof(ShadowFrame)));
     move(true, RAX, at(RSP, offsetof(ShadowFrame, return_address)));
     emit_request(REQUEST_RETURN, 0);
-    buffer.cold = code;
 }

@@ -88,25 +88,16 @@ static char *with_origin(const char *run_path, const char *path)
 
 static void add_needs_of(Search *search, Elf *elf, const char *path)
 {
-    Elf_Scn *section = elf_section_of_type(elf, SHT_DYNAMIC);
-    GElf_Shdr header = {0};
-    gelf_getshdr(section, &header);
-    Elf_Data *data = elf_getdata(section, NULL);
-    GElf_Dyn entry;
-    const char *run_path = NULL;
-    for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
-        if (entry.d_tag == DT_RUNPATH || (entry.d_tag == DT_RPATH && !run_path))
-            run_path = elf_strptr(elf, header.sh_link, entry.d_un.d_val);
-    }
-    char *folders = with_origin(run_path ? run_path : "", path);
+    const char **run_paths =
+        elf_dynamic_strings(elf, DT_RUNPATH) ?: elf_dynamic_strings(elf, DT_RPATH);
+    char *folders = with_origin(run_paths ? arrlast(run_paths) : "", path);
+    arrfree(run_paths);
     if (!search->program_folders)
         search->program_folders = alloc_string(folders);
-    for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
-        const char *name =
-            entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
-        if (name && arrlenu(search->libraries) < MOST_LIBRARIES)
-            add_library(search, folders, name);
-    }
+    const char **names = elf_dynamic_strings(elf, DT_NEEDED);
+    for (size_t i = 0; i < arrlenu(names) && arrlenu(search->libraries) < MOST_LIBRARIES; i++)
+        add_library(search, folders, names[i]);
+    arrfree(names);
     free(folders);
 }
 

@@ -1,6 +1,8 @@
 /* Opens files with libelf, and reads their sections, symbols and relocations. */
 #include "core/program/elf/elf_open.h"
 
+#include "core/base/containers.h"
+
 #include <ar.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -152,6 +154,23 @@ Bytes elf_section_bytes(Elf_Scn *section)
         return (Bytes){0};
     const Elf_Data *data = elf_getdata(section, NULL);
     return data && data->d_buf ? (Bytes){data->d_buf, data->d_size} : (Bytes){0};
+}
+
+const char **elf_dynamic_strings(Elf *elf, int64_t tag)
+{
+    Elf_Scn *section = elf_section_of_type(elf, SHT_DYNAMIC);
+    GElf_Shdr header = {0};
+    gelf_getshdr(section, &header);
+    Elf_Data *data = elf_getdata(section, NULL);
+    const char **names = NULL;
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
+        const char *name =
+            entry.d_tag == tag ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
+        if (name)
+            arrput(names, name);
+    }
+    return names;
 }
 
 Bytes elf_bytes_at(Elf *elf, GuestAddr address)

@@ -24,6 +24,9 @@ Elf_Scn *elf_section_of_type(Elf *elf, unsigned type);
 /* Decompressed if need be. Empty if `section` is NULL or damaged. */
 Bytes elf_section_bytes(Elf_Scn *section);
 
+/* The names in the dynamic section that have this tag, such as DT_NEEDED; an stb_ds array. */
+const char **elf_dynamic_strings(Elf *elf, int64_t tag);
+
 /* What is loaded from `address` to the end of its segment's part of the file. */
 Bytes elf_bytes_at(Elf *elf, GuestAddr address);
 
