@@ -28,9 +28,9 @@ typedef struct Scan {
     bool function_found;
 } Scan;
 
-typedef struct Tally {
+typedef struct Totals {
     uint64_t functions, instructions;
-} Tally;
+} Totals;
 
 static char *name_of(const ScannedFile *file, const Function *function)
 {
@@ -57,49 +57,50 @@ static void record(Scan *scan, Finding *finding)
     findings_record(scan->report.findings, &scan->settings->policy, finding);
 }
 
-static bool is_allowed(const Scan *scan, const Lack *lack)
+static bool is_allowed(const Scan *scan, const MissingFeature *missing)
 {
     const AllowRule *allowed = scan->settings->policy.allowed;
     for (size_t i = 0; i < arrlenu(allowed); i++) {
         if (allowed[i].kind == FINDING_UNDEFINED_INSTRUCTION &&
-            (!allowed[i].function ||
-             (lack->function->name && demangles_to(lack->function->name, allowed[i].function))))
+            (!allowed[i].function || (missing->function->name &&
+                                      demangles_to(missing->function->name, allowed[i].function))))
             return true;
     }
     return false;
 }
 
-static void report_lacks(Scan *scan, const ScannedFile *file, const Function *only)
+static void report_missing_features(Scan *scan, const ScannedFile *file, const Function *only)
 {
-    Tally tallies[GUARD_COUNT][FEATURE_COUNT] = {0};
+    Totals all_totals[GUARD_COUNT][FEATURE_COUNT] = {0};
     bool wants_json = scan->settings->outputs[OUTPUT_REPORT].pattern;
-    for (const Lack *lack = file->lacks; lack && lack < file->lacks + arrlenu(file->lacks);
-         lack++) {
-        if ((only && lack->function != only) || is_allowed(scan, lack))
+    for (const MissingFeature *missing = file->missing;
+         missing && missing < file->missing + arrlenu(file->missing); missing++) {
+        if ((only && missing->function != only) || is_allowed(scan, missing))
             continue;
-        Tally *tally = &tallies[lack->guard][lack->feature];
-        tally->instructions += lack->count;
-        bool is_listed = ++tally->functions <= FINDINGS_PER_FEATURE;
-        if (is_listed && lack->guard == GUARD_NONE)
-            record(scan, scan_lack_finding(file, lack, scan->target.cpu));
+        Totals *totals = &all_totals[missing->guard][missing->feature];
+        totals->instructions += missing->count;
+        bool is_listed = ++totals->functions <= FINDINGS_PER_FEATURE;
+        if (is_listed && missing->guard == GUARD_NONE)
+            record(scan, scan_missing_feature_finding(file, missing, scan->target.cpu));
         else if (is_listed && wants_json)
-            arrput(scan->notes, scan_lack_finding(file, lack, scan->target.cpu));
+            arrput(scan->notes, scan_missing_feature_finding(file, missing, scan->target.cpu));
         if (wants_json) {
-            append_row(scan, "missing", file, lack->function, lack->first.address,
-                       json_pack("{s:s,s:I,s:b,s:b}", "feature", feature_info(lack->feature)->name,
-                                 "count", (json_int_t)lack->count, "guarded",
-                                 lack->guard == GUARD_SEEN, "unsure", lack->guard == GUARD_UNSURE));
+            append_row(
+                scan, "missing", file, missing->function, missing->first.address,
+                json_pack("{s:s,s:I,s:b,s:b}", "feature", feature_info(missing->feature)->name,
+                          "count", (json_int_t)missing->count, "guarded",
+                          missing->guard == GUARD_SEEN, "unsure", missing->guard == GUARD_UNSURE));
         }
     }
     for (Guard guard = 0; guard < GUARD_COUNT; guard++) {
         for (Feature feature = 0; feature < FEATURE_COUNT; feature++) {
-            const Tally *tally = &tallies[guard][feature];
-            if (!tally->functions)
+            const Totals *totals = &all_totals[guard][feature];
+            if (!totals->functions)
                 continue;
             text_print(&scan->out, STYLE_PLAIN, "  %s %s: %s instruction%s in %s function%s%s",
                        guard ? "note: uses" : "needs", feature_info(feature)->name,
-                       grouped(tally->instructions).text, tally->instructions == 1 ? "" : "s",
-                       grouped(tally->functions).text, tally->functions == 1 ? "" : "s",
+                       grouped(totals->instructions).text, totals->instructions == 1 ? "" : "s",
+                       grouped(totals->functions).text, totals->functions == 1 ? "" : "s",
                        guard_phrases[guard]);
             text_end_line(&scan->out);
         }
@@ -184,7 +185,7 @@ static void scan_file(Scan *scan, ScannedFile *file, const char *path, bool is_p
     Finding *misaligned = only ? NULL : scan_segments(path, scan->target.page_size);
     if (misaligned)
         record(scan, misaligned);
-    report_lacks(scan, file, only);
+    report_missing_features(scan, file, only);
     /* The system's libraries are not the user's to mend. */
     if (machine_options_have_tool(options, &cfi_tool) && (is_program || only))
         check_tables(scan, file, only);

@@ -18,18 +18,18 @@ enum {
     LARGEST_HELPER = 256 /* bytes of a function that may do no more than answer "is there NEON?" */
 };
 
-typedef enum UseKind {
-    USE_CALL,
-    USE_ADDRESS,
-    USE_READ,
-    USE_WRITE,
-} UseKind;
+typedef enum ReferenceKind {
+    REFERENCE_CALL,
+    REFERENCE_ADDRESS,
+    REFERENCE_READ,
+    REFERENCE_WRITE,
+} ReferenceKind;
 
-typedef struct Use {
-    UseKind kind;
+typedef struct Reference {
+    ReferenceKind kind;
     GuestAddr pc;
     uint64_t what; /* a function's index, or a variable's address */
-} Use;
+} Reference;
 
 typedef struct Node {
     size_t first_use, end_use;
@@ -43,9 +43,9 @@ typedef struct Node {
 typedef struct Graph {
     const Listing *listing;
     Node *nodes; /* in step with the functions */
-    Use *uses;
+    Reference *uses;
     bool exports_ifuncs;
-    bool dispatches; /* some function asks the system, and does more than note one flag */
+    bool has_dispatcher; /* some function asks the system, and does more than note one flag */
     struct {
         GuestAddr key;
         bool value;
@@ -110,8 +110,8 @@ static void read_instruction(Graph *graph, const Walk *walk, const Function *fun
     bool is_elsewhere = code && (code < function->start || code >= function->end);
     const Function *other = is_elsewhere ? listing_function_at(listing, code) : NULL;
     if (other && (effect->target || other->start == code)) {
-        arrput(graph->uses, ((Use){effect->target ? USE_CALL : USE_ADDRESS, pc,
-                                   (uint64_t)(other - listing->functions)}));
+        arrput(graph->uses, ((Reference){effect->target ? REFERENCE_CALL : REFERENCE_ADDRESS, pc,
+                                         (uint64_t)(other - listing->functions)}));
         if (effect->target && asks_for_capabilities(walk, other)) {
             node->asks_system = true;
             note_check(node, pc);
@@ -124,7 +124,8 @@ static void read_instruction(Graph *graph, const Walk *walk, const Function *fun
     }
     if (walk->has_operand && effect->operation >= OP_LOAD && !effect_loads_literal(effect))
         arrput(graph->uses,
-               ((Use){effect->operation == OP_LOAD ? USE_READ : USE_WRITE, pc, walk->operand}));
+               ((Reference){effect->operation == OP_LOAD ? REFERENCE_READ : REFERENCE_WRITE, pc,
+                            walk->operand}));
     if (node->last_condition && reads_sme_thread_register(&walk->instruction))
         note_check(node, node->last_condition - 1);
     if (effect->conditional)
@@ -144,10 +145,10 @@ static void read_functions(Graph *graph)
         while (walk_next(&walk))
             read_instruction(graph, &walk, function, node);
         node->end_use = arrlenu(graph->uses);
-        graph->dispatches |=
+        graph->has_dispatcher |=
             node->asks_system && function->end - function->start > LARGEST_FLAG_SETTER;
         for (size_t use = node->first_use; node->asks_system && use < node->end_use; use++) {
-            if (graph->uses[use].kind == USE_WRITE &&
+            if (graph->uses[use].kind == REFERENCE_WRITE &&
                 function->end - function->start <= LARGEST_HELPER)
                 hmput(graph->holds_features, graph->uses[use].what, true);
         }
@@ -191,27 +192,27 @@ static void find_checks(Graph *graph)
 {
     const Function *functions = graph->listing->functions;
     size_t count = arrlenu(functions);
-    bool *answers = alloc_zeroed(count, sizeof *answers);
+    bool *is_predicate = alloc_zeroed(count, sizeof *is_predicate);
     for (size_t i = 0; i < count; i++) {
         Node *node = &graph->nodes[i];
-        for (const Use *use = graph->uses + node->first_use; use < graph->uses + node->end_use;
-             use++) {
-            if (use->kind == USE_READ && holds_features(graph, use->what))
+        for (const Reference *use = graph->uses + node->first_use;
+             use < graph->uses + node->end_use; use++) {
+            if (use->kind == REFERENCE_READ && holds_features(graph, use->what))
                 note_check(node, use->pc);
         }
-        answers[i] = names_features(functions[i].name) ||
-                     (node->checks_at && !node->uses_extensions &&
-                      functions[i].end - functions[i].start <= LARGEST_HELPER);
+        is_predicate[i] = names_features(functions[i].name) ||
+                          (node->checks_at && !node->uses_extensions &&
+                           functions[i].end - functions[i].start <= LARGEST_HELPER);
     }
     for (size_t i = 0; i < count; i++) {
         Node *node = &graph->nodes[i];
-        for (const Use *use = graph->uses + node->first_use; use < graph->uses + node->end_use;
-             use++) {
-            if (use->kind == USE_CALL && answers[use->what])
+        for (const Reference *use = graph->uses + node->first_use;
+             use < graph->uses + node->end_use; use++) {
+            if (use->kind == REFERENCE_CALL && is_predicate[use->what])
                 note_check(node, use->pc);
         }
     }
-    free(answers);
+    free(is_predicate);
 
     GuestAddr *resolvers = ifunc_resolvers(module_elf(graph->listing->module));
     for (size_t i = 0; i < arrlenu(resolvers); i++) {
@@ -231,13 +232,13 @@ static bool is_behind_check(const Node *node, GuestAddr pc)
 }
 
 /* A choice between addresses needs no branch, and they may be loaded before the check. */
-static bool is_guarded_use(const Node *node, const Use *use)
+static bool is_guarded_use(const Node *node, const Reference *use)
 {
-    return use->kind == USE_ADDRESS ? node->checks_at != 0 : is_behind_check(node, use->pc);
+    return use->kind == REFERENCE_ADDRESS ? node->checks_at != 0 : is_behind_check(node, use->pc);
 }
 
 /* Passes a function's guard on to what it uses without a check, where that had a better one. */
-static void spread_guard(Graph *graph, size_t first, Guard guard)
+static void propagate_guard(Graph *graph, size_t first, Guard guard)
 {
     Node *nodes = graph->nodes;
     size_t *pending = NULL;
@@ -245,11 +246,11 @@ static void spread_guard(Graph *graph, size_t first, Guard guard)
     arrput(pending, first);
     while (arrlenu(pending)) {
         const Node *node = &nodes[arrpop(pending)];
-        for (const Use *use = graph->uses + node->first_use; use < graph->uses + node->end_use;
-             use++) {
-            if (use->kind > USE_ADDRESS || nodes[use->what].guard <= guard ||
+        for (const Reference *use = graph->uses + node->first_use;
+             use < graph->uses + node->end_use; use++) {
+            if (use->kind > REFERENCE_ADDRESS || nodes[use->what].guard <= guard ||
                 is_guarded_use(node, use) ||
-                (use->kind == USE_ADDRESS && nodes[use->what].chosen_by_check))
+                (use->kind == REFERENCE_ADDRESS && nodes[use->what].chosen_by_check))
                 continue;
             nodes[use->what].guard = guard;
             arrput(pending, use->what);
@@ -264,9 +265,9 @@ static void find_unguarded(Graph *graph)
     Node *nodes = graph->nodes;
     for (Node *node = nodes; node < nodes + count; node++) {
         node->guard = GUARD_SEEN;
-        for (const Use *use = graph->uses + node->first_use; use < graph->uses + node->end_use;
-             use++) {
-            if (use->kind <= USE_ADDRESS) {
+        for (const Reference *use = graph->uses + node->first_use;
+             use < graph->uses + node->end_use; use++) {
+            if (use->kind <= REFERENCE_ADDRESS) {
                 nodes[use->what].referenced = true;
                 nodes[use->what].chosen_by_check |= is_guarded_use(node, use);
             }
@@ -277,12 +278,12 @@ static void find_unguarded(Graph *graph)
     (void)gelf_getehdr(module_elf(graph->listing->module), &header);
     const Function *entry = listing_function_at(graph->listing, header.e_entry & ~(GuestAddr)1);
     if (entry && header.e_entry && nodes[entry - graph->listing->functions].referenced)
-        spread_guard(graph, entry - graph->listing->functions, GUARD_NONE);
+        propagate_guard(graph, entry - graph->listing->functions, GUARD_NONE);
     for (size_t i = 0; i < count; i++) {
         const char *name = graph->listing->functions[i].name;
         /* A variant that no resolver of this build chooses is left with no name and no user. */
         if (!nodes[i].referenced || (name && strcmp(name, "main") == 0))
-            spread_guard(graph, i, !name && graph->exports_ifuncs ? GUARD_UNSURE : GUARD_NONE);
+            propagate_guard(graph, i, !name && graph->exports_ifuncs ? GUARD_UNSURE : GUARD_NONE);
     }
 }
 
@@ -299,25 +300,26 @@ static FeatureSet declared_features(Elf *elf, Arch arch)
     return attributes.features | (attributes.features & after_v8 ? after_v8 : 0);
 }
 
-static Guard guard_of(const Graph *graph, const Lack *lack, FeatureSet declared)
+static Guard guard_of(const Graph *graph, const MissingFeature *missing, FeatureSet declared)
 {
     const Listing *listing = graph->listing;
-    const Node *node = &graph->nodes[lack->function - listing->functions];
+    const Node *node = &graph->nodes[missing->function - listing->functions];
     /* A check that is itself written in Thumb-2 protects nothing on a core without it. */
-    bool can_be_guarded = lack->feature != FEATURE_THUMB2 || lack->first.isa == ISA_ARM;
-    if (can_be_guarded && (node->guard == GUARD_SEEN || is_behind_check(node, lack->first.address)))
+    bool can_be_guarded = missing->feature != FEATURE_THUMB2 || missing->first.isa == ISA_ARM;
+    if (can_be_guarded &&
+        (node->guard == GUARD_SEEN || is_behind_check(node, missing->first.address)))
         return GUARD_SEEN;
     if (symbol_table_marks_data(listing->symbols))
         return GUARD_NONE;
     /* Assemblers take any coprocessor register, so the attributes say nothing of those. */
     SystemAccess access;
-    bool is_register = system_access_decode(lack->first.isa, lack->first.encoding, &access) &&
+    bool is_register = system_access_decode(missing->first.isa, missing->first.encoding, &access) &&
                        access.coprocessor == 15;
-    if (!(declared & FEATURE_BIT(lack->feature)) && !is_register)
+    if (!(declared & FEATURE_BIT(missing->feature)) && !is_register)
         return GUARD_UNSURE;
     /* Without names, tables of pointers hide which code a check selects. */
-    return can_be_guarded && (graph->dispatches || node->guard == GUARD_UNSURE) ? GUARD_UNSURE
-                                                                                : GUARD_NONE;
+    return can_be_guarded && (graph->has_dispatcher || node->guard == GUARD_UNSURE) ? GUARD_UNSURE
+                                                                                    : GUARD_NONE;
 }
 
 void scan_find_guards(ScannedFile *file)
@@ -332,11 +334,12 @@ void scan_find_guards(ScannedFile *file)
     find_unguarded(&graph);
     Elf *elf = module_elf(listing->module);
     /* Go's runtime reads the capabilities from its first stack frame. */
-    graph.dispatches |= elf_section_named(elf, ".gopclntab") != NULL;
+    graph.has_dispatcher |= elf_section_named(elf, ".gopclntab") != NULL;
     FeatureSet declared = declared_features(elf, listing->arch);
-    for (Lack *lack = file->lacks; lack < file->lacks + arrlenu(file->lacks); lack++) {
-        if (lack->guard == GUARD_NONE)
-            lack->guard = guard_of(&graph, lack, declared);
+    for (MissingFeature *missing = file->missing; missing < file->missing + arrlenu(file->missing);
+         missing++) {
+        if (missing->guard == GUARD_NONE)
+            missing->guard = guard_of(&graph, missing, declared);
     }
     free(graph.nodes);
     arrfree(graph.uses);

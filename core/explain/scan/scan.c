@@ -34,7 +34,7 @@ void scan_close(ScannedFile *file)
 {
     listing_destroy(file->listing);
     symbols_destroy(file->symbols);
-    arrfree(file->lacks);
+    arrfree(file->missing);
     arrfree(file->frames);
 }
 
@@ -60,26 +60,26 @@ static bool is_flag_test(uint32_t previous, uint32_t word)
     return (previous & 0xffc003ff) == 0x39400210 && (word & 0xff00001f) == 0x34000010;
 }
 
-static void add_lack(ScannedFile *file, size_t first_of_function, Lack lack)
+static void add_missing(ScannedFile *file, size_t first_of_function, MissingFeature missing)
 {
-    for (size_t i = first_of_function; i < arrlenu(file->lacks); i++) {
-        Lack *known = &file->lacks[i];
-        if (known->feature != lack.feature)
+    for (size_t i = first_of_function; i < arrlenu(file->missing); i++) {
+        MissingFeature *known = &file->missing[i];
+        if (known->feature != missing.feature)
             continue;
-        if (lack.guard < known->guard) {
-            known->first = lack.first;
-            known->guard = lack.guard;
+        if (missing.guard < known->guard) {
+            known->first = missing.first;
+            known->guard = missing.guard;
         }
         known->count++;
         return;
     }
-    arrput(file->lacks, lack);
+    arrput(file->missing, missing);
 }
 
 static void scan_function(ScannedFile *file, Walk *walk, const Function *function, FeatureSet has)
 {
     const GuestAddr flag_reach = 16;
-    size_t first = arrlenu(file->lacks);
+    size_t first = arrlenu(file->missing);
     GuestAddr guarded_until = 0;
     uint32_t previous = 0;
     walk_start(walk, file->listing, function);
@@ -95,8 +95,9 @@ static void scan_function(ScannedFile *file, Walk *walk, const Function *functio
         Feature feature = feature_most_telling(missing);
         bool guarded =
             instruction->address < guarded_until || is_always_guarded(instruction, feature);
-        add_lack(file, first,
-                 (Lack){function, feature, *instruction, 1, guarded ? GUARD_SEEN : GUARD_NONE});
+        add_missing(file, first,
+                    (MissingFeature){function, feature, *instruction, 1,
+                                     guarded ? GUARD_SEEN : GUARD_NONE});
     }
     arrput(file->frames, walk->frame);
 }
@@ -107,8 +108,8 @@ void scan_instructions(ScannedFile *file, const CpuModel *cpu)
     for (size_t i = 0; i < arrlenu(file->listing->functions); i++)
         scan_function(file, &walk, &file->listing->functions[i], cpu->features);
     walk_release(&walk);
-    for (size_t i = 0; i < arrlenu(file->lacks); i++) {
-        if (file->lacks[i].guard == GUARD_NONE) {
+    for (size_t i = 0; i < arrlenu(file->missing); i++) {
+        if (file->missing[i].guard == GUARD_NONE) {
             scan_find_guards(file);
             break;
         }
@@ -125,19 +126,21 @@ Finding *scan_finding_at(const ScannedFile *file, FindingKind kind, GuestAddr pc
     return finding;
 }
 
-Finding *scan_lack_finding(const ScannedFile *file, const Lack *lack, const CpuModel *cpu)
+Finding *scan_missing_feature_finding(const ScannedFile *file, const MissingFeature *missing,
+                                      const CpuModel *cpu)
 {
-    Finding *finding = scan_finding_at(file, FINDING_UNDEFINED_INSTRUCTION, lack->first.address);
-    const FeatureInfo *info = feature_info(lack->feature);
-    finding->severity = lack->guard ? SEVERITY_NOTE : SEVERITY_ERROR;
+    Finding *finding = scan_finding_at(file, FINDING_UNDEFINED_INSTRUCTION, missing->first.address);
+    const FeatureInfo *info = feature_info(missing->feature);
+    finding->severity = missing->guard ? SEVERITY_NOTE : SEVERITY_ERROR;
     finding->feature = alloc_string(info->name);
-    finding->instruction = alloc_string(disassemble(&lack->first).text);
+    finding->instruction = alloc_string(disassemble(&missing->first).text);
     finding_message(finding, "%s has %" PRIu64 " %s %s, which %s lacks%s",
-                    phrase_function(finding->backtrace.frames).text, lack->count,
-                    lack->count == 1 ? "instruction that needs" : "instructions that need",
-                    info->name, phrase_core(cpu).text, guard_phrases[lack->guard]);
+                    phrase_function(finding->backtrace.frames).text, missing->count,
+                    missing->count == 1 ? "instruction that needs" : "instructions that need",
+                    info->name, phrase_core(cpu).text, guard_phrases[missing->guard]);
     SystemAccess access;
-    if (system_access_decode(lack->first.isa, lack->first.encoding, &access) && access.purpose)
+    if (system_access_decode(missing->first.isa, missing->first.encoding, &access) &&
+        access.purpose)
         finding_note(finding, "this is %s, %s", access.name, access.purpose);
     finding_note(finding, "%s (%s) came with %s", info->name, info->description,
                  info->architecture);

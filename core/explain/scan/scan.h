@@ -17,20 +17,20 @@ typedef enum Guard {
 extern const char *const guard_phrases[GUARD_COUNT];
 
 /* The instructions of one function that need one feature that the core lacks. */
-typedef struct Lack {
+typedef struct MissingFeature {
     const Function *function;
     Feature feature;
     Instruction first;
     uint64_t count;
     Guard guard;
-} Lack;
+} MissingFeature;
 
 /* Addresses are the file's own. The arrays are stb_ds arrays. */
 typedef struct ScannedFile {
     Symbols *symbols;
     Listing *listing;
     uint64_t instructions;
-    Lack *lacks;
+    MissingFeature *missing;
     Frame *frames; /* in step with the listing's functions */
 } ScannedFile;
 
@@ -38,11 +38,12 @@ MUST_CHECK bool scan_open(ScannedFile *file, const char *path, const char *sysro
                           Failure *failure);
 void scan_close(ScannedFile *file);
 
-/* Fills in the instructions, lacks and frames. */
+/* Fills in the instructions, missing features and frames. */
 void scan_instructions(ScannedFile *file, const CpuModel *cpu);
 
 /* An error, or a note if it is guarded. */
-Finding *scan_lack_finding(const ScannedFile *file, const Lack *lack, const CpuModel *cpu);
+Finding *scan_missing_feature_finding(const ScannedFile *file, const MissingFeature *missing,
+                                      const CpuModel *cpu);
 
 /* A finding whose place is `pc`. */
 Finding *scan_finding_at(const ScannedFile *file, FindingKind kind, GuestAddr pc);
@@ -53,7 +54,8 @@ Finding **scan_unwind_tables(const ScannedFile *file, uint64_t *entries);
 /* segments.c: an error if Linux could not load the file with pages of this size, or else NULL. */
 Finding *scan_segments(const char *path, unsigned page_size);
 
-/* guards.c: marks the lacks in code that runs only after a look at the core's features. */
+/* guards.c: marks the missing features of code that runs only after a look at the core's features.
+ */
 void scan_find_guards(ScannedFile *file);
 
 typedef struct Library {
