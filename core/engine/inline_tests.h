@@ -7,7 +7,8 @@
 
 #include "core/engine/probes.h"
 
-typedef void TestCallback(void *context);
+/* True has native code leave its block, so that the instruction is translated again. */
+typedef bool TestCallback(void *context);
 
 /* It holds if `(value & mask) - start < count` for any lane, whatever the instruction's condition.
  */

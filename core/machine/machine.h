@@ -193,6 +193,14 @@ StackOrigin machine_stack_origin(Machine *machine, const GuestThread *creator, u
 MUST_CHECK bool machine_enter_handler(Machine *machine, GuestThread *thread, GuestAddr handler_sp,
                                       GuestAddr restorer, Fault *overflow);
 
+/* Whether code comes from no program or library, as a just-in-time compiler's does. */
+static inline bool machine_code_is_generated(const Machine *machine, GuestAddr pc)
+{
+    const Region *region = mem_region_at(machine->memory, pc);
+    return !region || region->shared ||
+           (region->kind != REGION_IMAGE && region->kind != REGION_FILE);
+}
+
 /* A pointer or a long in guest memory; 0 where nothing is mapped. */
 static inline uint64_t machine_word_at(Machine *machine, GuestAddr address)
 {

@@ -17,6 +17,14 @@ typedef struct ContextLayout {
     unsigned ss_sp, ss_size, saved_sp;
 } ContextLayout;
 
+/* Makes code that has been written visible to instruction fetch, wholly or by half. */
+typedef struct CacheFlush {
+    AddressRange range;
+    bool cleans_data, invalidates_code;
+} CacheFlush;
+
+struct GuestMemory;
+
 typedef struct Platform {
     const char *name;  /* as --os and the JSON report spell it */
     const char *title; /* as it stands in a sentence */
@@ -48,6 +56,16 @@ typedef struct Platform {
      * itself stores the pointer at this offset in it.
      */
     unsigned thread_pointer_offset;
+
+    /*
+     * What a 32-bit system call with these registers flushes, which is mostly an empty range. NULL
+     * if programs run with the caches off.
+     */
+    CacheFlush (*cache_flush_of_call)(struct GuestMemory *memory, const Registers *regs,
+                                      uint32_t svc_number);
+    const char *how_to_flush_code; /* what to call */
+    /* The kernel flushes a page when it first becomes executable. */
+    bool flushes_new_code_pages;
 
     const ContextLayout *context_layouts; /* by Arch; NULL if there is no setcontext */
     AddressRange spare_addresses[2];      /* by Arch: where enlarged stacks may be mapped */

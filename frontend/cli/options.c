@@ -1,6 +1,8 @@
 /* The table of options. */
 #include "frontend/cli/options.h"
 
+#include "core/tools/abi/abi.h"
+#include "core/tools/arithmetic/arithmetic.h"
 #include "core/tools/cache/cache.h"
 #include "core/tools/coverage/coverage.h"
 #include "core/tools/heap/heap.h"
@@ -41,6 +43,8 @@ static const Choice checks[] = {
     {"cfi", .tool = &cfi_tool},
     {"frame-pointer", .tool = &frame_pointer_tool},
     {"races", .value = FINDS_BUGS, .tool = &races_tool},
+    {"abi", .value = FINDS_BUGS, .tool = &abi_tool},
+    {"arithmetic", .value = FINDS_BUGS, .tool = &arithmetic_tool},
     {"all", .tool = NULL}, /* each one whose value is FINDS_BUGS */
     {0},
 };

@@ -7,6 +7,16 @@ static const ContextLayout context_layouts[] = {
     [ARCH_AARCH64] = {0, 0, 16, 32, 432},
 };
 
+static CacheFlush cache_flush_of_call(GuestMemory *memory, const Registers *regs,
+                                      uint32_t svc_number)
+{
+    (void)memory, (void)svc_number;
+    const uint32_t cacheflush = 0xf0002;
+    if (regs->r[7] != cacheflush || regs->r[2])
+        return (CacheFlush){0};
+    return (CacheFlush){{regs->r[0], regs->r[1]}, true, true};
+}
+
 const Platform linux_platform = {
     .name = "linux",
     .title = "Linux",
@@ -16,6 +26,9 @@ const Platform linux_platform = {
     .has_dynamic_loader = true,
     .fixes_unaligned_multiples = true,
     .unaligned_consequence = "Linux answers with SIGBUS",
+    .cache_flush_of_call = cache_flush_of_call,
+    .how_to_flush_code = "__builtin___clear_cache(start, end)",
+    .flushes_new_code_pages = true,
     .context_layouts = context_layouts,
     /* Between the heap and other mappings. */
     .spare_addresses =

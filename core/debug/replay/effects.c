@@ -276,14 +276,17 @@ static bool keep_finding(Replay *replay, const Record *record)
     return finding != NULL;
 }
 
-/* A check of memory may be running now that was not when the run was recorded. */
+/* A check may be running now that was not when the run was recorded. */
 static bool is_news(const Replay *replay, const Finding *finding)
 {
     for (size_t i = 0; i < arrlenu(replay->findings); i++) {
         if (replay->findings[i]->kind == finding->kind)
             return false;
     }
-    return finding->kind >= FINDING_HEAP_OVERFLOW && finding->kind <= FINDING_UNINITIALISED;
+    const FindingKind kind = finding->kind;
+    return (kind >= FINDING_HEAP_OVERFLOW && kind <= FINDING_UNINITIALISED) ||
+           kind == FINDING_STALE_CACHE || kind == FINDING_CLOBBERED_REGISTER ||
+           kind == FINDING_SP_ALIGNMENT || kind == FINDING_ARITHMETIC;
 }
 
 static void adopt_findings(Replay *replay)

@@ -4,7 +4,7 @@
 #include "core/engine/unicorn/decode.h"
 
 enum {
-    MAX_REGISTER_TESTS = 2
+    MAX_REGISTER_TESTS = 3
 };
 
 typedef struct InlineTests {
@@ -138,8 +138,7 @@ static TCGArg vector_lane(unsigned offset, unsigned size)
 static bool call_test_callback(Guard *guard)
 {
     const TestGuard *test = container_of(guard, TestGuard, guard);
-    test->callback(test->context);
-    return false;
+    return test->callback(test->context);
 }
 
 static void call_if_found(TestCallback *callback, void *context)

@@ -264,3 +264,21 @@ bool backtrace_has_function(const Backtrace *backtrace, const char *name)
     }
     return false;
 }
+
+bool frame_is_in_own_source(const BacktraceFrame *frame)
+{
+    return frame->place.line && !frame_is_in_toolchain(frame);
+}
+
+const BacktraceFrame *backtrace_blamed_frame(const Backtrace *backtrace, bool skips_innermost)
+{
+    const size_t count = arrlenu(backtrace->frames);
+    size_t first = 0;
+    while (skips_innermost && first + 1 < count && backtrace->frames[first++].place.inlined)
+        continue;
+    for (size_t i = first; i < count; i++) {
+        if (frame_is_in_own_source(&backtrace->frames[i]))
+            return &backtrace->frames[i];
+    }
+    return count ? &backtrace->frames[first] : NULL;
+}

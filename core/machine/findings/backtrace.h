@@ -41,3 +41,8 @@ bool backtrace_has_function(const Backtrace *backtrace, const char *name);
 bool frame_is_in_toolchain(const BacktraceFrame *frame);
 bool frame_is_in_function(const BacktraceFrame *frame, const char *name);
 bool name_is_function(const char *function, const char *name);
+
+/* Whether it has a source line that is not the toolchain's. */
+bool frame_is_in_own_source(const BacktraceFrame *frame);
+/* The innermost such row, or else the innermost that counts; or NULL. */
+const BacktraceFrame *backtrace_blamed_frame(const Backtrace *backtrace, bool skips_innermost);

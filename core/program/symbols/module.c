@@ -14,7 +14,8 @@ struct Module {
     Elf *elf, *debug;
     SymbolTable *symbols;
     UnwindTables *unwind_tables;
-    bool dwarf_tried;
+    bool dwarf_tried, knows_runtime;
+    Language runtime;
     Dwarf *dwarf;
     Dwarf *supplement; /* what dwz moved into a file that several share */
     SourceMap *sources;
@@ -134,4 +135,32 @@ size_t module_locate(Module *module, GuestAddr pc, SourcePlace *places, size_t c
         places[i].module_offset = pc;
     }
     return count;
+}
+
+/* Each runtime reads an environment variable of its own, whose name outlasts `strip`. */
+static const struct {
+    const char *text;
+    Language language;
+} runtimes[] = {
+    {"GOTRACEBACK", LANGUAGE_GO},
+    {"RUST_BACKTRACE", LANGUAGE_RUST},
+    {"OCAMLRUNPARAM", LANGUAGE_OCAML},
+};
+
+static Language language_of_runtime(Elf *elf)
+{
+    const Bytes constants = elf_section_bytes(elf_section_named(elf, ".rodata"));
+    for (size_t i = 0; constants.size && i < COUNT_OF(runtimes); i++) {
+        if (memmem(constants.data, constants.size, runtimes[i].text, strlen(runtimes[i].text)))
+            return runtimes[i].language;
+    }
+    return LANGUAGE_UNKNOWN;
+}
+
+Language module_runtime(Module *module)
+{
+    if (!module->knows_runtime)
+        module->runtime = language_of_runtime(module->elf);
+    module->knows_runtime = true;
+    return module->runtime;
 }

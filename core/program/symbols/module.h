@@ -1,6 +1,7 @@
 /* One ELF file with its debug info, at the file's own addresses. Each part is read on first use. */
 #pragma once
 
+#include "core/program/symbols/language.h"
 #include "core/program/symbols/source_map.h"
 #include "core/program/symbols/symbol_table.h"
 
@@ -19,6 +20,9 @@ const char *module_name(const Module *module);
 Elf *module_debug_elf(Module *module);
 SymbolTable *module_symbols(Module *module);
 UnwindTables *module_unwind_tables(Module *module);
+
+/* The language whose runtime it contains, other than C. */
+Language module_runtime(Module *module);
 
 /* Each is NULL without debug info. */
 Dwarf *module_dwarf(Module *module);

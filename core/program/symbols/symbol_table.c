@@ -248,8 +248,12 @@ static void build_index(SymbolTable *table)
 static Symbol raw_symbol(SymbolTable *table, const Entry *entry, uint64_t size)
 {
     bool is_label = entry->type == STT_NOTYPE && is_in_code(table, entry->address);
-    Symbol symbol = {entry->name, entry->address, size, is_function_type(entry->type),
-                     entry->is_thumb};
+    Symbol symbol = {entry->name,
+                     entry->address,
+                     size,
+                     is_function_type(entry->type),
+                     entry->is_thumb,
+                     entry->binding != STB_LOCAL};
     if (is_label) {
         build_index(table);
         const Span *mark = spans_find(table->marks, symbol.address);

@@ -78,6 +78,7 @@ typedef struct Symbol {
     GuestAddr address; /* without the Thumb bit */
     uint64_t size;
     bool is_function, is_thumb;
+    bool is_global; /* or weak */
 } Symbol;
 
 /* The function or object that covers `address`. Cheap enough to call for every trace event. */

@@ -190,6 +190,7 @@ static void start(Tool *tool)
 {
     Allocations *allocations = tool->data;
     allocations->tool = tool;
+    allocations->sites.machine = tool->machine;
     allocations->functions.search = allocators_search;
     block_table_create(&allocations->blocks);
 }

@@ -10,11 +10,9 @@
 #include "core/machine/findings/finding.h"
 #include "core/machine/tool.h"
 #include "core/program/allocators/allocators.h"
+#include "core/tools/call_sites/call_sites.h"
 
 typedef struct Allocations Allocations;
-
-/* Names a thread and the innermost calls that it had open. Equal ones have equal ids; 0 is none. */
-typedef uint32_t CallSiteId;
 
 typedef struct HeapBlock {
     GuestAddr address;
@@ -124,5 +122,3 @@ uint32_t allocations_site_thread(const Allocations *allocations, CallSiteId site
 /* Adds to a finding's history that `what` happened there, as in "the block was freed". */
 void allocations_add_step(const Allocations *allocations, Finding *finding, CallSiteId site,
                           uint64_t instructions, const char *what);
-/* The innermost row in the program's own source, or else the innermost that counts; or NULL. */
-const BacktraceFrame *allocations_blamed_frame(const Backtrace *backtrace, bool skips_innermost);

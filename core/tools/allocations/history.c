@@ -5,48 +5,25 @@
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/diagnose/phrase.h"
 
-enum {
-    SHOWN_CALLERS = 3
-};
-
-static bool is_own_source(const BacktraceFrame *frame)
+CallSiteId allocations_site_here(Allocations *allocations, const GuestThread *thread)
 {
-    return frame->place.line && !frame_is_in_toolchain(frame);
+    return call_site_here(&allocations->sites, thread);
 }
 
-const BacktraceFrame *allocations_blamed_frame(const Backtrace *backtrace, bool skips_innermost)
+Backtrace allocations_backtrace(const Allocations *allocations, CallSiteId site)
 {
-    const size_t count = arrlenu(backtrace->frames);
-    size_t first = 0;
-    while (skips_innermost && first + 1 < count && backtrace->frames[first++].place.inlined)
-        continue;
-    for (size_t i = first; i < count; i++) {
-        if (is_own_source(&backtrace->frames[i]))
-            return &backtrace->frames[i];
-    }
-    return count ? &backtrace->frames[first] : NULL;
+    return call_site_backtrace(&allocations->sites, site);
+}
+
+uint32_t allocations_site_thread(const Allocations *allocations, CallSiteId site)
+{
+    return call_site_thread(&allocations->sites, site);
 }
 
 void allocations_add_step(const Allocations *allocations, Finding *finding, CallSiteId site,
                           uint64_t instructions, const char *what)
 {
-    Backtrace backtrace = allocations_backtrace(allocations, site);
-    const uint32_t thread = allocations_site_thread(allocations, site);
-    const BacktraceFrame *frame = allocations_blamed_frame(&backtrace, true);
-    const BacktraceFrame *end = backtrace.frames + arrlenu(backtrace.frames);
-    char *text;
-    size_t size;
-    FILE *stream = alloc_stream(&text, &size);
-    (void)fputs(what, stream);
-    if (finding->thread && thread != finding->thread)
-        (void)fprintf(stream, " by thread %u", thread);
-    for (size_t i = 0; frame + i < end && i <= SHOWN_CALLERS; i++) {
-        if (i && is_own_source(frame) && !frame[i].place.line)
-            break;
-        (void)fprintf(stream, "%s %s", i ? ", from" : " in", phrase_frame(&frame[i]).text);
-    }
-    alloc_stream_end(stream);
-    arrput(finding->origin, ((OriginStep){text, thread, instructions, backtrace}));
+    call_site_add_step(&allocations->sites, finding, site, instructions, what, true);
 }
 
 void allocations_require(Allocations *allocations, const char *option)

@@ -17,19 +17,6 @@ typedef struct BlockTable {
     BlockCounts counts;
 } BlockTable;
 
-typedef struct CallSite {
-    uint64_t hash;
-    uint32_t thread;
-    CallChain chain;
-} CallSite;
-
-/* Sites are only ever added, so snapshots leave them alone. */
-typedef struct CallSites {
-    CallSite *all;     /* by id, less one; an stb_ds array */
-    CallSiteId *slots; /* a hash table with open addressing */
-    size_t slot_mask;
-} CallSites;
-
 typedef struct Listener {
     Tool *tool;
     const AllocationEvents *events;
@@ -98,6 +85,3 @@ bool is_own_code(Allocations *allocations, GuestAddr pc);
 /* rust.c */
 void rust_call_returned(Allocations *allocations, const FunctionCall *call, GuestAddr result);
 bool rust_has_own_allocator(const Allocations *allocations);
-
-/* sites.c */
-void call_sites_free(CallSites *sites);

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/engine/engine.h"
+#include "core/tools/code_cache/code_cache.h"
 
 enum {
     LINE_SIZE = 32,
@@ -132,6 +133,12 @@ static void restore(Tool *tool, const void *saved)
     ((Cache *)tool->data)->is_paused = true;
 }
 
+static void start(Tool *tool)
+{
+    if (tool->machine->target.platform->cache_flush_of_call)
+        machine_attach(tool->machine, &code_cache_tool, NULL);
+}
+
 static void stop(Tool *tool)
 {
     Cache *cache = tool->data;
@@ -143,7 +150,8 @@ static void stop(Tool *tool)
 const ToolType cache_tool = {
     .name = "cache",
     .data_size = sizeof(Cache),
-    .events = {.translating = translating,
+    .events = {.start = start,
+               .translating = translating,
                .memory_changed = memory_changed,
                .restore = restore,
                .stop = stop},

@@ -32,7 +32,7 @@ static Finding *start_finding(Heap *heap, FindingKind kind, GuestAddr place, Gue
 
 static Phrase culprit(const Finding *finding, bool is_call)
 {
-    const BacktraceFrame *frame = allocations_blamed_frame(&finding->backtrace, is_call);
+    const BacktraceFrame *frame = backtrace_blamed_frame(&finding->backtrace, is_call);
     return frame ? phrase_function(frame) : phrase_hex(finding->pc);
 }
 

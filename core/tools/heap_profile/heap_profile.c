@@ -109,7 +109,7 @@ static PeakShare *holders_of(const HeapProfile *profile, const HeapUse *heap)
         PeakShare holder = {at_peak(&sites[i]).bytes, at_peak(&sites[i]).blocks,
                             .backtrace = allocations_backtrace(profile->allocations, sites[i].id)};
         holder.caller =
-            (size_t)(allocations_blamed_frame(&holder.backtrace, true) - holder.backtrace.frames);
+            (size_t)(backtrace_blamed_frame(&holder.backtrace, true) - holder.backtrace.frames);
         arrput(holders, holder);
     }
     arrfree(sites);

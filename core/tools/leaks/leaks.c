@@ -118,7 +118,7 @@ static Finding *describe_leak(const Allocations *allocations, const Leak *leak)
     finding->has_address = true;
     finding_message(finding, "%s allocated in %s can no longer be reached",
                     phrase_blocks(leak->bytes, leak->blocks).text,
-                    phrase_function(allocations_blamed_frame(&finding->backtrace, true)).text);
+                    phrase_function(backtrace_blamed_frame(&finding->backtrace, true)).text);
     if (leak->held_blocks)
         finding_note(finding, "another %s can be reached only from there",
                      phrase_blocks(leak->held_bytes, leak->held_blocks).text);
@@ -144,7 +144,7 @@ static Finding *describe_handles(Machine *machine, OpenHandle *first, const Open
     finding->thread = 1;
     finding->pc = first->origin.calls[0];
     finding->backtrace = backtrace_from_chain(machine->symbols, &chain);
-    const BacktraceFrame *frame = allocations_blamed_frame(&finding->backtrace, false);
+    const BacktraceFrame *frame = backtrace_blamed_frame(&finding->backtrace, false);
     finding_message(
         finding, "%zu handle%s to %s, opened in %s, %s never closed and can no longer be reached",
         count, count == 1 ? "" : "s", first->object,

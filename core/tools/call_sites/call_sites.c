@@ -1,7 +1,8 @@
-/* Gives each distinct call chain a number, so that a block's record stays small. */
-#include "core/tools/allocations/internal.h"
+/* Interns call chains in a hash table, and turns them into the steps of a finding. */
+#include "core/tools/call_sites/call_sites.h"
 
 #include "core/base/containers.h"
+#include "core/explain/diagnose/phrase.h"
 #include "core/machine/findings/call_sites.h"
 #include "core/machine/stack/tracking.h"
 
@@ -11,6 +12,7 @@ enum {
     /* A recursive program has endless chains. Past this many, new ones keep only a few calls. */
     MOST_LONG_CHAINS = 1 << 16,
     FEW_CALLS = 3,
+    SHOWN_CALLERS = 3,
 };
 
 static CallSiteId *slot_for(const CallSites *sites, uint64_t hash)
@@ -31,10 +33,9 @@ static void grow(CallSites *sites)
         *slot_for(sites, sites->all[i].hash) = (CallSiteId)i + 1;
 }
 
-static CallSiteId site_of(Allocations *allocations, const GuestThread *thread, size_t calls)
+static CallSiteId site_of(CallSites *sites, const GuestThread *thread, size_t calls)
 {
-    CallSites *sites = &allocations->sites;
-    const Stack *stack = machine_thread_stack(allocations->tool->machine, thread);
+    const Stack *stack = machine_thread_stack(sites->machine, thread);
     const uint64_t hash =
         stack_hash_calls(stack, thread->regs.sp, calls, thread->regs.pc << 20 ^ thread->id);
     if (2 * arrlenu(sites->all) >= sites->slot_mask)
@@ -49,22 +50,22 @@ static CallSiteId site_of(Allocations *allocations, const GuestThread *thread, s
     return *slot = (CallSiteId)arrlenu(sites->all);
 }
 
-CallSiteId allocations_site_here(Allocations *allocations, const GuestThread *thread)
+CallSiteId call_site_here(CallSites *sites, const GuestThread *thread)
 {
-    return site_of(allocations, thread, KEPT_CALLS) ?: site_of(allocations, thread, FEW_CALLS);
+    return site_of(sites, thread, KEPT_CALLS) ?: site_of(sites, thread, FEW_CALLS);
 }
 
-Backtrace allocations_backtrace(const Allocations *allocations, CallSiteId site)
+Backtrace call_site_backtrace(const CallSites *sites, CallSiteId site)
 {
-    Symbols *symbols = allocations->tool->machine->symbols;
-    CallChain *chain = &allocations->sites.all[site - 1].chain;
+    Symbols *symbols = sites->machine->symbols;
+    CallChain *chain = &sites->all[site - 1].chain;
     chain_merge_far_jumps(symbols, chain);
     return backtrace_from_chain(symbols, chain);
 }
 
-uint32_t allocations_site_thread(const Allocations *allocations, CallSiteId site)
+uint32_t call_site_thread(const CallSites *sites, CallSiteId site)
 {
-    return allocations->sites.all[site - 1].thread;
+    return sites->all[site - 1].thread;
 }
 
 void call_sites_free(CallSites *sites)
@@ -73,4 +74,26 @@ void call_sites_free(CallSites *sites)
         free(sites->all[i].chain.frames);
     arrfree(sites->all);
     free(sites->slots);
+}
+
+void call_site_add_step(const CallSites *sites, Finding *finding, CallSiteId site,
+                        uint64_t instructions, const char *what, bool skips_innermost)
+{
+    Backtrace backtrace = call_site_backtrace(sites, site);
+    const uint32_t thread = call_site_thread(sites, site);
+    const BacktraceFrame *frame = backtrace_blamed_frame(&backtrace, skips_innermost);
+    const BacktraceFrame *end = backtrace.frames + arrlenu(backtrace.frames);
+    char *text;
+    size_t size;
+    FILE *stream = alloc_stream(&text, &size);
+    (void)fputs(what, stream);
+    if (finding->thread && thread != finding->thread)
+        (void)fprintf(stream, " by thread %u", thread);
+    for (size_t i = 0; frame + i < end && i <= SHOWN_CALLERS; i++) {
+        if (i && frame_is_in_own_source(frame) && !frame[i].place.line)
+            break;
+        (void)fprintf(stream, "%s %s", i ? ", from" : " in", phrase_frame(&frame[i]).text);
+    }
+    alloc_stream_end(stream);
+    arrput(finding->origin, ((OriginStep){text, thread, instructions, backtrace}));
 }

@@ -1,0 +1,6 @@
+/* The half of --check cache that finds code which runs before it has been flushed. */
+#pragma once
+
+#include "core/machine/tool.h"
+
+extern const ToolType code_cache_tool;
