@@ -35,7 +35,8 @@ void emit_set(const Node *n, HostRegister wanted)
 void emit_read(const Node *n, HostRegister wanted)
 {
     (void)wanted;
-    bind_home(n, (const void *)(intptr_t)n->imm, NO_REGISTER);
+    const void *home = (const void *)(intptr_t)n->imm;
+    bind_home(n, home == &windows.upper_offset ? &native.upper_offset : home, NO_REGISTER);
 }
 
 void emit_write(const Node *n, HostRegister wanted)
@@ -108,7 +109,7 @@ void emit_check(const Node *n, HostRegister wanted)
     flags_clobber();
     encode3(ANDN | WIDE, missing, value,
             (GuestAddr)n->imm == windows.upper_bits
-                ? state_at(&windows.upper_bits)
+                ? state_at(&native.upper_bits)
                 : buffer_constant((VectorConstant){(uint64_t)n->imm, 0}));
     leave_if(IF_NOT_EQUAL, request);
 }

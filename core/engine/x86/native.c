@@ -519,6 +519,8 @@ bool native_start(void)
     buffer.through_gs = base != 0;
     native.invalid_address_bits = -SLICE_SIZE;
     windows_start();
+    native.upper_bits = windows.upper_bits;
+    native.upper_offset = windows.upper_offset;
     thunks_generate(serve);
     links_start();
     hot_spots_start();

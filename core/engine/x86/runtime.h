@@ -42,7 +42,7 @@ enum {
     SPILL_SLOTS = 64,
     BUDGET_REGISTER = R15,
     STATE_REGISTER = RBP,
-    STATE_BIAS = 176, /* brings the registers with no host register within a one-byte offset */
+    STATE_BIAS = 192, /* brings most registers with no host register within a one-byte offset */
 };
 
 /* Where the flags are. One that is in several places is the same in each. */
@@ -88,7 +88,8 @@ typedef struct NativeState {
     uint64_t flag_operands[2];
     GuestAddr low; /* copies of the shadow stack's */
     const ShadowFrame *full;
-    uint64_t invalid_address_bits; /* those that no address in the lower window has */
+    uint64_t invalid_address_bits;     /* those that no address in the lower window has */
+    uint64_t upper_bits, upper_offset; /* copies of those in `windows` */
 
     ptrdiff_t counter_offset;
     uint64_t arguments[6];
