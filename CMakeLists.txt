@@ -43,6 +43,7 @@ include(cmake/LoadedLibraries.cmake)
 add_subdirectory(core)
 add_subdirectory(hle)
 add_subdirectory(frontend)
+include(cmake/Static.cmake)
 add_subdirectory(packaging)
 
 if(FAULTLINE_TESTS)

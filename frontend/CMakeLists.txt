@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/frontend/(sdl/|main\\.c)")
+list(FILTER sources EXCLUDE REGEX "/frontend/(sdl/|static/|main\\.c)")
 add_library(faultline_frontend STATIC ${sources})
 target_compile_definitions(faultline_frontend PRIVATE FAULTLINE_VERSION="${PROJECT_VERSION}")
 target_include_directories(faultline_frontend SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})

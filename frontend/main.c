@@ -2,6 +2,7 @@
 #include "frontend/cli/commands.h"
 #include "frontend/cli/parse.h"
 #include "frontend/process/console.h"
+#include "frontend/session/binfmt.h"
 #include "frontend/session/throwaway.h"
 
 #include <unistd.h>
@@ -17,6 +18,7 @@ int main(int argc, char **argv)
     static Settings settings;
     Failure failure;
     fatal_set_handler(end_with_failure);
+    argv = binfmt_start(&argc, argv, &settings);
     if (!parse_command_line(argc, argv, &settings, &failure) ||
         !throwaway_from_options(&settings, &failure))
         return console_failure(&failure);

@@ -47,8 +47,12 @@ static bool load(Run *run, Failure *failure)
 
     uint8_t head[HEAD_SIZE] = {0};
     /* If no system knows the file, this failure says best what is wrong with it. */
-    ElfFile *elf = elf_file_open(options->program, failure);
-    const size_t head_size = elf ? 0 : read_head(options->program, head);
+    ElfFile *elf = options->program_fd.given
+                       ? elf_file_adopt((int)options->program_fd.value, options->program, failure)
+                       : elf_file_open(options->program, failure);
+    /* By now the path may lead to another file, which must not get the first one's rights. */
+    const size_t head_size =
+        elf || options->program_fd.given ? 0 : read_head(options->program, head);
     if (!elf && (head_size == 0 || memcmp(head, ELFMAG, SELFMAG) == 0))
         return false;
     if (system && !elf && !system->recognises(NULL, head, head_size))

@@ -20,13 +20,20 @@ install_from_template(completion.zsh ${CMAKE_INSTALL_DATADIR}/zsh/vendor-complet
 add_custom_target(manuals ALL DEPENDS ${manuals})
 
 install(TARGETS faultline COMPONENT program)
+if(TARGET faultline-static)
+  install(TARGETS faultline-static)
+  install(FILES "${PROJECT_BINARY_DIR}/faultline-binfmt-P" TYPE BIN)
+  # Not in lib/binfmt.d, where they would take over from another emulator at the next boot.
+  install(CODE "set(bin \"${CMAKE_INSTALL_BINDIR}\")\nset(data \"${CMAKE_INSTALL_DATADIR}\")")
+  install(SCRIPT Registrations.cmake)
+endif()
 install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC OPTIONAL)
 install(DIRECTORY ../docs TYPE DOC)
 
 # The licences of what is compiled in, or comes in the tarball.
 set(licences "${CMAKE_INSTALL_DOCDIR}/licences")
 install(FILES "${PROJECT_BINARY_DIR}/unicorn/source/COPYING" DESTINATION ${licences} RENAME unicorn)
-foreach(package fonts-dejavu-core libbsd-dev libcapstone-dev libdw-dev libedit-dev libiberty-dev
+foreach(package fonts-dejavu-core libbsd-dev libc6 libcapstone-dev libdw-dev libedit-dev libiberty-dev
     libjansson-dev libstb-dev libxxhash-dev libzstd-dev zlib1g-dev)
   file(REAL_PATH "/usr/share/doc/${package}/copyright" copyright)
   string(REGEX REPLACE "-(dev|core)$" "" name ${package})

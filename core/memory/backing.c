@@ -31,6 +31,13 @@ static int adopt(Area *area, void *host, uint64_t size, uint64_t offset)
     return 0;
 }
 
+static bool was_ever_shared;
+
+bool backing_was_ever_shared(void)
+{
+    return was_ever_shared;
+}
+
 int backing_create(Area *area, int fd)
 {
     const Region *region = &area->region;
@@ -43,6 +50,7 @@ int backing_create(Area *area, int fd)
         area->file_backed = true;
         area->read_only = region->shared && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
     }
+    was_ever_shared |= region->shared && !area->read_only;
     uint64_t lead = offset % host_page_size();
     uint64_t size = lead + area_size(area);
     if (!can_reserve_addresses(size))

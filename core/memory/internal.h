@@ -150,6 +150,8 @@ static inline Area *area_at(GuestMemory *memory, GuestAddr address)
 _Noreturn void out_of_host_mappings(void);
 /* Gives the area host memory outside the reserved range. */
 int backing_create(Area *area, int fd);
+/* Whether backing_create has ever made a mapping through which others could see our writes. */
+bool backing_was_ever_shared(void);
 void backing_release(Area *area);
 /* Gives host memory to an area that was left without. */
 int backing_ensure(GuestMemory *memory, Area *area);

@@ -2,6 +2,7 @@
 #include "core/memory/unshare.h"
 
 #include "core/base/containers.h"
+#include "core/memory/internal.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -63,7 +64,8 @@ static bool replace(const SharedMapping *mapping, int fd, size_t *copied)
 bool mem_stop_sharing(void)
 {
     SharedMapping *mappings = NULL;
-    bool whole = list_shared(&mappings);
+    /* A bare root has no /proc to ask. */
+    bool whole = list_shared(&mappings) || !backing_was_ever_shared();
     size_t copied = 0;
     while (whole && arrlenu(mappings)) {
         const uint64_t object = mappings[0].object;

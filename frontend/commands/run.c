@@ -2,6 +2,7 @@
 #include "frontend/commands/run.h"
 
 #include "core/base/containers.h"
+#include "core/base/privilege.h"
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/postmortem/core_file.h"
 #include "core/explain/report/json.h"
@@ -12,11 +13,13 @@
 #include "frontend/process/console.h"
 #include "frontend/process/descriptor.h"
 #include "frontend/process/termination.h"
+#include "frontend/session/binfmt.h"
 #include "frontend/session/cause.h"
 #include "frontend/session/children.h"
 #include "frontend/session/code_cache.h"
 #include "frontend/session/deliver.h"
 #include "frontend/session/devices_3ds.h"
+#include "frontend/session/own_files.h"
 #include "frontend/session/recording.h"
 #include "frontend/session/tool_outputs.h"
 #include "frontend/session/tracing.h"
@@ -42,6 +45,7 @@ static Run *run;
 static int give_up(const Session *session, bool has_run, const Failure *failure)
 {
     Failure trace_failure;
+    own_files_enter_first_root();
     if (has_run && !tracing_end(session->settings, &trace_failure))
         (void)console_failure(&trace_failure);
     for (size_t i = 0; i < OUTPUT_COUNT && !has_run; i++)
@@ -60,6 +64,7 @@ static void in_child(Machine *machine)
 {
     Session *session = machine->options.context;
     session->children.is_child = true;
+    own_files_close_first_root();
     findings_clear(machine->findings);
     tool_outputs_clear(session->settings, machine);
 }
@@ -85,20 +90,6 @@ static Recorder *recorder(void)
     return run && recorder_is_on(run->recorder) ? run->recorder : NULL;
 }
 
-static int exec_guest(Machine *machine, const GuestCommand *command)
-{
-    Session *session = machine->options.context;
-    leave_debugger_at_exec(session);
-    if (recorder()) {
-        session->children.recording_error = recorder_before_exec(recorder());
-        session->children.streams = host_streams_for_exec(run->host);
-    }
-    code_cache_close();
-    before_fork(machine);
-    pass_findings_on(session, machine);
-    return children_exec(&session->children, session->settings, command);
-}
-
 static int deliver(const Session *session, Machine *machine, Report *report)
 {
     const OutputFile *outputs = session->settings->outputs;
@@ -116,26 +107,64 @@ static int deliver(const Session *session, Machine *machine, Report *report)
     return status;
 }
 
-static void before_host_exec(Machine *machine)
+/* For an exec after which this run does not go on. */
+static void end_before_exec(Machine *machine, bool is_host_program)
 {
     Session *session = machine->options.context;
     Failure failure;
     leave_debugger_at_exec(session);
+    own_files_enter_first_root();
     if (!recording_end(session->settings, recorder(),
-                       "the recording ends where the program started one of the host's", &failure))
+                       is_host_program
+                           ? "the recording ends where the program started one of the host's"
+                           : "the recording ends where the program started another",
+                       &failure))
         (void)console_failure(&failure);
-    if (recorder())
+    if (recorder() && is_host_program)
         findings_unimplemented(machine, machine->threads[0], "recording a program of the host");
     if (!tracing_end(session->settings, &failure))
         (void)console_failure(&failure);
     if (session->children.is_child) {
         pass_findings_on(session, machine);
-        return;
+    } else {
+        children_collect(&session->children, session->settings, machine);
+        Report report = report_of_run(machine);
+        report.extra = json_pack(
+            "{s:b}", is_host_program ? "replaced_by_host_program" : "replaced_by_arm_program",
+            true);
+        (void)deliver(session, machine, &report);
     }
-    children_collect(&session->children, session->settings, machine);
-    Report report = report_of_run(machine);
-    report.extra = json_pack("{s:b}", "replaced_by_host_program", true);
-    (void)deliver(session, machine, &report);
+    own_files_leave_first_root();
+}
+
+static void before_host_exec(Machine *machine)
+{
+    end_before_exec(machine, true);
+}
+
+static int exec_guest(Machine *machine, const GuestCommand *command)
+{
+    Session *session = machine->options.context;
+    code_cache_close();
+    if (binfmt_is_interpreter() &&
+        !binfmt_shares_outputs(session->settings, command, session->children.is_child)) {
+        end_before_exec(machine, false);
+        return -binfmt_exec(command, -1);
+    }
+    leave_debugger_at_exec(session);
+    if (recorder()) {
+        session->children.recording_error = recorder_before_exec(recorder());
+        session->children.streams = host_streams_for_exec(run->host);
+    }
+    before_fork(machine);
+    pass_findings_on(session, machine);
+    return children_exec(&session->children, session->settings, command);
+}
+
+static void before_root_change(Machine *machine)
+{
+    Session *session = machine->options.context;
+    own_files_before_root_change(session->children.is_child ? NULL : session->settings, machine);
 }
 
 static const ProcessHooks process_hooks = {
@@ -143,6 +172,7 @@ static const ProcessHooks process_hooks = {
     .in_child = in_child,
     .exec_guest = exec_guest,
     .before_host_exec = before_host_exec,
+    .before_root_change = before_root_change,
 };
 
 static void write_core(FILE *stream, const void *context)
@@ -155,8 +185,9 @@ static void write_core(FILE *stream, const void *context)
 static int finish(Session *session, Machine *machine)
 {
     ensure_free_descriptor();
-    if (session->history)
+    if (session->history && !has_raised_rights())
         cause_find(session->history);
+    own_files_enter_first_root();
     Failure trace_failure, recording_failure;
     bool traced = tracing_end(session->settings, &trace_failure);
     bool recorded = recording_end(session->settings, recorder(), "", &recording_failure);

@@ -11,6 +11,8 @@
 #include "frontend/output/streamed_file.h"
 #include "frontend/process/console.h"
 #include "frontend/process/descriptor.h"
+#include "frontend/session/binfmt.h"
+#include "frontend/session/own_files.h"
 #include "frontend/session/tool_outputs.h"
 
 #include <argz.h>
@@ -31,7 +33,7 @@ typedef struct ExecState {
     int console;
     int outputs[OUTPUT_COUNT]; /* -1 where none is open */
     StreamState streams[OUTPUT_COUNT];
-    int inputs_log; /* or -1 */
+    int inputs_log, first_root; /* or -1 */
 } ExecState;
 
 void children_open_mailbox(Children *children)
@@ -145,6 +147,7 @@ static void set_close_on_exec(const ExecState *exec_state, bool closing)
     int flags = closing ? FD_CLOEXEC : 0;
     (void)fcntl(exec_state->console, F_SETFD, flags);
     (void)fcntl(exec_state->inputs_log, F_SETFD, flags);
+    (void)fcntl(exec_state->first_root, F_SETFD, flags);
     if (exec_state->children.has_mailbox)
         (void)fcntl(exec_state->children.mailbox, F_SETFD, flags);
     for (size_t i = 0; i < OUTPUT_COUNT; i++)
@@ -186,16 +189,17 @@ static int exec_self(int exec_state_fd, const Settings *settings, const GuestCom
     for (size_t i = 0; command->argv[i]; i++)
         arrput(argv, command->argv[i + 1]);
     arrput(argv, NULL);
-    execv("/proc/self/exe", (char *const *)argv);
-    int error = errno;
+    const int error = own_files_exec(argv, environ);
     arrfree(argv);
     return error;
 }
 
 int children_exec(const Children *children, const Settings *settings, const GuestCommand *command)
 {
-    ExecState exec_state = {
-        .children = *children, .console = console_descriptor(), .inputs_log = inputs_log()};
+    ExecState exec_state = {.children = *children,
+                            .console = console_descriptor(),
+                            .inputs_log = inputs_log(),
+                            .first_root = own_files_first_root()};
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         exec_state.outputs[i] = settings->outputs[i].is_open ? settings->outputs[i].fd : -1;
         exec_state.streams[i] = settings->outputs[i].stream;
@@ -206,7 +210,8 @@ int children_exec(const Children *children, const Settings *settings, const Gues
     int error = write_exec_state(fd, &exec_state, settings, command);
     if (!error) {
         set_close_on_exec(&exec_state, false);
-        error = exec_self(fd, settings, command);
+        error =
+            binfmt_is_interpreter() ? binfmt_exec(command, fd) : exec_self(fd, settings, command);
         set_close_on_exec(&exec_state, true);
     }
     close(fd);
@@ -234,6 +239,7 @@ bool children_take_over(Children *children, Settings *settings, Failure *failure
     size -= sizeof exec_state;
 
     console_adopt(hide_again(exec_state.console));
+    own_files_adopt_first_root(hide_again(exec_state.first_root));
     *children = exec_state.children;
     if (children->has_mailbox)
         children->mailbox = hide_again(children->mailbox);
@@ -249,6 +255,7 @@ bool children_take_over(Children *children, Settings *settings, Failure *failure
         streamed_files_watch_opens(settings->outputs, OUTPUT_COUNT);
     }
     settings->run.inherited_state = next;
+    arrfree(settings->environment);
     while ((next = argz_next(strings, size, next)))
         arrput(settings->environment, next);
     arrput(settings->environment, NULL);

@@ -14,6 +14,7 @@
 #include "core/engine/code_image.h"
 #include "core/explain/diagnose/phrase.h"
 #include "core/program/elf/elf_open.h"
+#include "frontend/session/own_files.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -91,6 +92,8 @@ static char *choose_folder(const Settings *settings)
         return NULL;
     if (settings->code_cache)
         return alloc_string(settings->code_cache);
+    if (is_static_build()) /* the folder would end up in the image that a container builds */
+        return NULL;
     if (caches && *caches == '/')
         return alloc_printf("%s/faultline/code", caches);
     return home && *home == '/' ? alloc_printf("%s/.cache/faultline/code", home) : NULL;

@@ -1,6 +1,7 @@
 /* Writes a report in each format that was asked for, and settles the exit status. */
 #include "frontend/session/deliver.h"
 
+#include "core/base/privilege.h"
 #include "core/explain/report/json.h"
 #include "core/tools/heap_profile/heap_profile.h"
 #include "core/tools/profile/profile.h"
@@ -68,6 +69,15 @@ int status_after_failure(int status, const Failure *failure)
 
 void print_report(const Report *report)
 {
+    /* A report shows memory, which is why Linux writes no core file of such a program either. */
+    static const char refusal[] = "faultline: the program failed, but one that runs with raised "
+                                  "rights gets no report\n";
+    if (has_raised_rights()) {
+        if (report->outcome.kind != OUTCOME_EXIT && report->outcome.kind != OUTCOME_RUNNING &&
+            findings_list(report->findings))
+            console_write(refusal, sizeof refusal - 1);
+        return;
+    }
     char *text = text_report(report, console_has_colour());
     console_write(text, strlen(text));
     free(text);

@@ -79,6 +79,8 @@ static void on_resuming(void *system, Task *task)
     if (process->running != thread)
         clocks_switch_to(process, thread);
     mem_ignore_tags(process->memory, thread->passes_tagged_addresses);
+    if (tracer_holds(thread))
+        return;
     while (thread->call.parked && !task_is_waiting(task))
         call_retry(thread);
     if (!thread->call.parked && signals_due(thread))
@@ -134,7 +136,9 @@ static void describe_wait(void *system, const Task *task, char *text, size_t cap
     const Thread *thread = task->owner;
     const Call *call = &thread->call;
     const Syscall *row = call->row;
-    if (thread->futex.queued)
+    if (thread->tracing.is_held)
+        snprintf(text, capacity, "the tracer that has stopped it");
+    else if (thread->futex.queued)
         futex_describe_wait(thread, text, capacity);
     else if (row->handler == sys_clock_nanosleep)
         snprintf(text, capacity, "time to pass, in %s", row->name);
@@ -223,7 +227,8 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
         return false;
     char executable[PATH_MAX];
     process->executable = arena_string(
-        run->arena, descriptor_path(process, elf->fd, executable) ? executable : program->path);
+        run->arena,
+        descriptor_path(process, elf->fd, executable) && *executable ? executable : program->path);
     HOST_CALL(process->host, SYS_fstat, elf->fd, &process->executable_status);
     run->lowest_address = elf->position_independent ? 0 : elf->start;
     const SignalSet blocked = host_signals_inherit(process);

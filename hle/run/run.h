@@ -18,6 +18,7 @@ typedef struct Optional {
 
 typedef struct RunOptions {
     const char *program;
+    Optional program_fd;    /* if the kernel has opened the program for us */
     char *const *arguments; /* those after the program; ends with NULL */
     const char *system;     /* --os, or NULL */
     const CpuModel *cpu;    /* or NULL */

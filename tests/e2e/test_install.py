@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, FAULTLINE, ROOT, execute, faultline, rom
+from harness import BUILD, FAULTLINE, ROOT, SANITIZED, execute, faultline, rom
 
 
 def succeed(*command, **options):
@@ -23,6 +23,18 @@ def explain_a_crash(program, **options):
     return result.stderr
 
 
+def check_registrations(prefix, installed_at):
+    """They name the static build, and lie where nothing registers them unasked."""
+    if SANITIZED:
+        return
+    explain_a_crash(prefix / "bin/faultline-static")
+    assert (prefix / "bin/faultline-binfmt-P").samefile(prefix / "bin/faultline-static")
+    assert list(prefix.rglob("binfmt*")) == [prefix / "share/faultline/binfmt.d"]
+    for port in ("arm", "aarch64"):
+        line = (prefix / f"share/faultline/binfmt.d/faultline-{port}.conf").read_text()
+        assert line.endswith(f":{installed_at}/bin/faultline-binfmt-P:FPOC\n")
+
+
 def pack(generator, folder):
     succeed("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", folder)
     return next(folder.glob("faultline*"))
@@ -31,6 +43,7 @@ def pack(generator, folder):
 def test_an_installed_copy_explains_a_crash_and_has_a_whole_man_page(tmp_path):
     succeed("cmake", "--install", BUILD, "--prefix", tmp_path)
     explain_a_crash(tmp_path / "bin/faultline")
+    check_registrations(tmp_path, tmp_path)
     assert "PATH)" not in succeed("readelf", "--dynamic", tmp_path / "bin/faultline", FAULTLINE)
     page = tmp_path / "share/man/man1/faultline.1"
     text = execute("man", "--warnings", "--local-file", page).assert_clean().stdout
@@ -41,6 +54,7 @@ def test_an_installed_copy_explains_a_crash_and_has_a_whole_man_page(tmp_path):
 def test_the_tarball_loads_its_own_disassembler(tmp_path):
     shutil.unpack_archive(pack("TGZ", tmp_path), tmp_path / "unpacked")
     (prefix,) = (tmp_path / "unpacked").iterdir()
+    check_registrations(prefix, "/usr/local")
     (tmp_path / "link").symlink_to(prefix / "bin/faultline")
     log = explain_a_crash(tmp_path / "link", env={"LD_DEBUG": "libs"})
     assert re.search(rf"calling init: {re.escape(str(prefix))}/\S*libcapstone", log)
@@ -60,6 +74,7 @@ def test_the_deb_asks_for_every_library_that_the_program_names(tmp_path):
     succeed("dpkg-deb", "--extract", deb, tmp_path / "root")
     program = tmp_path / "root/usr/bin/faultline"
     explain_a_crash(program)
+    check_registrations(tmp_path / "root/usr", "/usr")
     assert (tmp_path / "root/usr/share/man/man1/faultline.1.gz").exists()
     maintainer = succeed("dpkg-deb", "--field", deb, "Maintainer")
     assert re.fullmatch(r"[^<>]+ <[^@ ]+@[^@ ]+>\n", maintainer)

@@ -4,6 +4,7 @@
 #include "core/arch/features.h"
 #include "core/arch/system_registers.h"
 #include "core/base/alloc.h"
+#include "core/base/privilege.h"
 #include "core/machine/extra_features.h"
 
 #include <string.h>
@@ -58,7 +59,8 @@ ElfFile *fault_open_file(const FaultContext *context)
 {
     const Region *region = mem_region_at(context->machine->memory, context->fault->pc);
     Failure ignored;
-    return region && region->name && region->name[0] && region->kind != REGION_ANONYMOUS
+    return region && region->name && region->name[0] && region->kind != REGION_ANONYMOUS &&
+                   !has_raised_rights()
                ? elf_file_open(region->name, &ignored)
                : NULL;
 }

@@ -173,17 +173,29 @@ static bool read_headers(ElfFile *file, Failure *failure)
     return lay_out(file, &header, failure);
 }
 
-ElfFile *elf_file_open(const char *path, Failure *failure)
+static ElfFile *describe(Elf *elf, int fd, const char *path, Failure *failure)
 {
-    int fd;
-    Elf *elf = elf_open(path, &fd, failure);
-    if (!elf)
-        return NULL;
     ElfFile *file = NEW(ElfFile);
     *file = (ElfFile){.path = alloc_string(path), .fd = fd, .elf = elf};
     if (read_headers(file, failure))
         return file;
     elf_file_close(file);
+    return NULL;
+}
+
+ElfFile *elf_file_open(const char *path, Failure *failure)
+{
+    int fd;
+    Elf *elf = elf_open(path, &fd, failure);
+    return elf ? describe(elf, fd, path, failure) : NULL;
+}
+
+ElfFile *elf_file_adopt(int fd, const char *path, Failure *failure)
+{
+    Elf *elf = elf_open_descriptor(fd, path, failure);
+    if (elf)
+        return describe(elf, fd, path, failure);
+    close(fd);
     return NULL;
 }
 

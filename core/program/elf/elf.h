@@ -35,6 +35,8 @@ typedef struct ElfFile {
 
 /* NULL if the file is missing, damaged, or no little-endian ARM or AArch64 program or library. */
 ElfFile *elf_file_open(const char *path, Failure *failure);
+/* The same for the file at `path` that is open as `fd`, which it takes over. */
+ElfFile *elf_file_adopt(int fd, const char *path, Failure *failure);
 void elf_file_close(ElfFile *file);
 
 /* Maps every segment at its address plus `bias`. The mappings outlive the ElfFile. */

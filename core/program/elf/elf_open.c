@@ -62,7 +62,7 @@ static bool check_kind(int fd, const char *path, uint64_t *size, Failure *failur
     return true;
 }
 
-static Elf *begin(int fd, const char *path, Failure *failure)
+Elf *elf_open_descriptor(int fd, const char *path, Failure *failure)
 {
     uint64_t size = 0;
     if (!check_kind(fd, path, &size, failure))
@@ -89,7 +89,7 @@ Elf *elf_open(const char *path, int *fd, Failure *failure)
             fail(failure, STATUS_CANNOT_LOAD, "%s: %s", path, strerror(errno));
         return NULL;
     }
-    Elf *elf = begin(opened, path, failure);
+    Elf *elf = elf_open_descriptor(opened, path, failure);
     if (elf && fd) {
         *fd = opened;
         return elf;

@@ -11,6 +11,9 @@
  */
 Elf *elf_open(const char *path, int *fd, Failure *failure);
 
+/* The same for a file that is open already. `path` is only for messages. */
+Elf *elf_open_descriptor(int fd, const char *path, Failure *failure);
+
 /* "x86-64", or NULL for a machine that we have no name for. */
 const char *elf_machine_name(unsigned machine);
 

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/path.h"
+#include "core/base/privilege.h"
 #include "core/memory/memory.h"
 #include "core/program/symbols/module.h"
 
@@ -116,7 +117,7 @@ static File *file_at_path(Symbols *symbols, const char *path)
 
 static Module *module_of(const Symbols *symbols, File *file)
 {
-    if (!file->opened) {
+    if (!file->opened && !has_raised_rights()) {
         file->opened = true;
         Failure ignored;
         char *source =

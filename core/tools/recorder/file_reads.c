@@ -58,7 +58,7 @@ static void identify(FileReads *reads, int fd)
                           memcmp(&status.st_mtim, &known->st_mtim, sizeof status.st_mtim) == 0;
     reads->fd = fd;
     reads->unchecked_reads = 0;
-    reads->is_usable = is_known || (is_fit && file_reference_take(&reads->file, fd, &status));
+    reads->is_usable = is_known || (is_fit && file_reference_take(&reads->file, fd, &status, NULL));
 }
 
 /*

@@ -52,13 +52,18 @@ static uint64_t add_program(StoredFiles *files, int fd, const struct stat *statu
     return hmgeti(files->programs, program.key) + 1;
 }
 
-bool file_reference_take(FileReference *reference, int fd, const struct stat *status)
+bool file_reference_take(FileReference *reference, int fd, const struct stat *status,
+                         const char *known_path)
 {
     char link[32];
     if (!status->st_nlink || (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
         return false;
     (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    const ssize_t length = readlink(link, reference->path, sizeof reference->path);
+    ssize_t length = readlink(link, reference->path, sizeof reference->path);
+    struct stat named;
+    if (length < 0 && known_path && known_path[0] == '/' && stat(known_path, &named) == 0 &&
+        named.st_dev == status->st_dev && named.st_ino == status->st_ino)
+        length = snprintf(reference->path, sizeof reference->path, "%s", known_path);
     reference->status = *status;
     reference->length = (size_t)length;
     return length > 0;
@@ -82,7 +87,7 @@ bool stored_files_add_mapped(StoredFiles *files, int fd, const Region *region, u
     uint64_t end = region->file_offset + (region->end - region->start);
     /* Copying each library would cost every start milliseconds. */
     FileReference reference;
-    if (files->stores_paths && file_reference_take(&reference, fd, &status)) {
+    if (files->stores_paths && file_reference_take(&reference, fd, &status, region->name)) {
         file_reference_add(&reference, files->journal);
         return true;
     }

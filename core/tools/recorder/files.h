@@ -14,8 +14,12 @@ typedef struct FileReference {
     char path[PATH_MAX];
 } FileReference;
 
-/* False if the file has no name, or may be changed through `fd`. */
-bool file_reference_take(FileReference *reference, int fd, const struct stat *status);
+/*
+ * False if the file has no name, or may be changed through `fd`. In a root that has no /proc it
+ * needs `known_path`, which may be NULL.
+ */
+bool file_reference_take(FileReference *reference, int fd, const struct stat *status,
+                         const char *known_path);
 void file_reference_add(const FileReference *reference, Journal *journal);
 
 typedef struct StoredFiles {

@@ -11,6 +11,8 @@
 
 void descriptor_forget(Process *process, size_t fd)
 {
+    if (process->last_opened.path && fd == (size_t)process->last_opened.fd)
+        process->last_opened.path[0] = '\0';
     if (fd < process->descriptor_capacity) {
         arena_free(process->arena, process->descriptors[fd].offsets);
         process->descriptors[fd] = (Descriptor){0};
@@ -89,6 +91,13 @@ bool descriptor_is_ready(Process *process, int fd, short events)
     return HOST_CALL(process->host, SYS_ppoll, &wanted, 1, &(struct timespec){0}) > 0;
 }
 
+void descriptor_note_path(Process *process, int fd, const char *path)
+{
+    arena_free(process->arena, process->last_opened.path);
+    process->last_opened.path = arena_string(process->arena, path);
+    process->last_opened.fd = fd;
+}
+
 bool descriptor_path(Process *process, int fd, char *path)
 {
     char link[32];
@@ -96,6 +105,8 @@ bool descriptor_path(Process *process, int fd, char *path)
     const long length =
         HOST_CALL(process->host, SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
     path[length > 0 ? length : 0] = '\0';
+    if (length <= 0 && process->last_opened.path && fd == process->last_opened.fd)
+        snprintf(path, PATH_MAX, "%s", process->last_opened.path);
     return length > 0 || HOST_CALL(process->host, SYS_fcntl, fd, F_GETFD) >= 0;
 }
 

@@ -45,5 +45,7 @@ bool descriptor_is_on(Process *process, int fd, const struct stat *status, long 
 void descriptor_drop_own_copy(Call *call);
 bool descriptor_blocks(Process *process, int fd);
 bool descriptor_is_ready(Process *process, int fd, short events);
-/* `path` has room for PATH_MAX. False if the descriptor is not open. */
+/* For descriptor_path in a root that has no /proc. Only the latest is kept, as a loader needs. */
+void descriptor_note_path(Process *process, int fd, const char *path);
+/* `path` has room for PATH_MAX, and is empty if unknown. False if the descriptor is not open. */
 bool descriptor_path(Process *process, int fd, char *path);

@@ -41,6 +41,7 @@
 #define OPEN_FLAGS ARGUMENT(OPEN_FLAGS, .names = &names_open)
 #define CREATE_FLAGS ARGUMENT(OPEN_FLAGS, .names = &names_descriptor)
 #define STRING ARGUMENT(STRING)
+#define OPT_STRING ARGUMENT(STRING, .optional = true)
 #define STRINGS ARGUMENT(STRINGS)
 /* Of something to read, which the sysroot may have; the second does not follow a last link. */
 #define PATH ARGUMENT(PATH, .value = PATH_FOLLOW)

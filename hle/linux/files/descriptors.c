@@ -101,6 +101,8 @@ int64_t sys_openat(Call *call)
     /* By what was opened and not by its path, so that no link leads to our own memory. */
     if (descriptor_is_on(process, fd, &status, PROC_SUPER_MAGIC) && !(call->host[2] & O_PATH))
         return procfs_opened(call, fd, thread_in_path(call));
+    if (call->arg[0] == AT_FDCWD || *(const char *)call->data[1] == '/')
+        descriptor_note_path(process, fd, call->data[1]);
     return fd;
 }
 

@@ -54,6 +54,10 @@ static int64_t list_threads(Call *call)
     int64_t used = 0, index = 0;
     const Thread *thread = TAILQ_FIRST(&call->process->threads);
     while (thread && used + size <= (size_t)call->host[2]) {
+        if (thread->tracing.is_tracer) {
+            thread = TAILQ_NEXT(thread, link);
+            continue;
+        }
         struct dirent64 entry = {thread->tid, index + 1, size, DT_DIR, ""};
         if (index < (int64_t)COUNT_OF(dots)) {
             snprintf(entry.d_name, sizeof entry.d_name, "%s", dots[index]);

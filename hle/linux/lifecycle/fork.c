@@ -101,6 +101,8 @@ static void become_child(Call *call, int vfork_pipe)
     }
     scheduler_forked(process->scheduler, survivor->task);
     thread_change_id(survivor, process->host_pid);
+    survivor->tracing = (Tracing){0};
+    process->tracer.id = 0;
     timers_delete_all(process);
     signals_discard(process, &process->pending, ~0ULL);
     signals_discard(process, &survivor->pending, ~0ULL);
@@ -200,6 +202,8 @@ static int64_t wait_on_host(Call *call, long number, const long arguments[], int
 
 int64_t sys_wait4(Call *call)
 {
+    if (tracer_answers_wait(call))
+        return tracer_wait(call);
     const int64_t pid = wait_on_host(call, SYS_wait4,
                                      HOST_ARGUMENTS(call->host[0], call->data[1],
                                                     host_wait_options(call->arg[2]), call->data[3]),

@@ -31,9 +31,20 @@ bool thread_stack_enlarge(Thread *thread, const Fault *fault);
 /* Before other threads can learn that it has ended. */
 void thread_stack_end(Thread *thread);
 
+/* tracer.c */
+
+void tracer_starting(Thread *tracer);
+void tracer_ending(Thread *tracer, int status);
+/* Before a thread runs. True, and it waits, if the tracer has stopped it. */
+bool tracer_holds(Thread *thread);
+/* Whether this wait4 is by the tracer or for it, so that tracer_wait must serve it. */
+bool tracer_answers_wait(const Call *call);
+int64_t tracer_wait(Call *call);
+
 /* System calls */
 
-Handler sys_execveat;
+Handler sys_execveat, sys_ptrace;
 Handler sys_wait4, sys_waitid;
 Handler sys_clone, sys_exit_group, sys_exit, sys_set_tid_address, sys_set_tls, sys_get_tls,
-    sys_gettid, sys_sched_yield, sys_unshare, sys_setns;
+    sys_gettid, sys_sched_yield;
+Handler sys_chroot, sys_pivot_root, sys_unshare, sys_setns;

@@ -21,6 +21,7 @@ enum {
     OPTIONAL_THREAD_FLAGS = CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID |
                             CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_DETACHED |
                             CLONE_PARENT | CLONE_UNTRACED | CSIGNAL,
+    TRACER_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED,
 };
 
 Thread *thread_create(Process *process, int tid)
@@ -98,9 +99,10 @@ int64_t sys_clone(Call *call)
     if (((flags & CLONE_THREAD) && !(flags & CLONE_SIGHAND)) ||
         ((flags & CLONE_SIGHAND) && !(flags & CLONE_VM)))
         return -EINVAL;
-    if (!(flags & CLONE_THREAD))
+    const bool is_tracer = flags == TRACER_FLAGS && !process->tracer.id;
+    if (!is_tracer && !(flags & CLONE_THREAD))
         return fork_process(call);
-    if ((flags & ~OPTIONAL_THREAD_FLAGS) != THREAD_FLAGS)
+    if (!is_tracer && (flags & ~OPTIONAL_THREAD_FLAGS) != THREAD_FLAGS)
         return CALL_UNIMPLEMENTED(call, EINVAL, "clone with the flags %#x", (unsigned)flags);
     if (process->thread_count >= MAX_THREADS)
         return -EAGAIN;
@@ -113,12 +115,14 @@ int64_t sys_clone(Call *call)
     cores_set(thread, creator->cores);
     thread_apply_clone(thread, call);
     thread_stack_declare(thread, creator);
+    if (is_tracer)
+        tracer_starting(thread);
     if (flags & CLONE_PARENT_SETTID)
         try_copy_out(process, call->arg[2], &thread->tid, sizeof thread->tid);
     return thread->tid;
 }
 
-int64_t sys_exit_group(Call *call)
+static int64_t end_process(Call *call)
 {
     const int status = call->arg[0] & 0xff;
     trace_call(call, RESULT_NONE);
@@ -133,8 +137,10 @@ int64_t sys_exit(Call *call)
     Process *process = call->process;
     Thread *thread = call->thread;
     if (process->thread_count == 1)
-        return sys_exit_group(call);
+        return end_process(call);
     trace_call(call, RESULT_NONE);
+    if (thread->tracing.is_tracer)
+        tracer_ending(thread, call->arg[0] & 0xff);
     thread_stack_end(thread);
     futex_release_robust(thread);
     const int32_t no_id = 0;
@@ -154,6 +160,11 @@ int64_t sys_exit(Call *call)
     }
     signals_choose_threads(process, process->pending.set);
     return RESULT_THREAD_GONE;
+}
+
+int64_t sys_exit_group(Call *call)
+{
+    return call->thread->tracing.is_tracer ? sys_exit(call) : end_process(call);
 }
 
 int64_t sys_set_tid_address(Call *call)
@@ -189,26 +200,4 @@ int64_t sys_sched_yield(Call *call)
 {
     scheduler_yield(call->process->scheduler, call->thread->task);
     return 0;
-}
-
-/* On the host, every thread would move with the one that asks. */
-static int64_t change_namespaces(Call *call, long number, bool changes)
-{
-    if (changes && call->process->thread_count > 1)
-        return CALL_UNIMPLEMENTED(call, EINVAL, "%s in one of several threads", call->row->name);
-    return host_call(call->process->host, number, call->host);
-}
-
-int64_t sys_unshare(Call *call)
-{
-    /* Linux itself refuses these to a process with threads. */
-    const int alone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_NEWUSER;
-    if ((call->arg[0] & alone) && call->process->thread_count > 1)
-        return -EINVAL;
-    return change_namespaces(call, SYS_unshare, call->arg[0] != 0);
-}
-
-int64_t sys_setns(Call *call)
-{
-    return change_namespaces(call, SYS_setns, true);
 }

@@ -1,4 +1,5 @@
 /* Lays a program out in memory, and builds its first stack. */
+#include "core/base/privilege.h"
 #include "core/machine/enlarge.h"
 #include "hle/linux/base/limits.h"
 #include "hle/linux/loader/loader.h"
@@ -223,7 +224,7 @@ static void put_auxv(StackWriter *writer, const Program *program, const ElfFile 
         {AT_EUID, HOST_CALL(process->host, SYS_geteuid, 0)},
         {AT_GID, HOST_CALL(process->host, SYS_getgid, 0)},
         {AT_EGID, HOST_CALL(process->host, SYS_getegid, 0)},
-        {AT_SECURE, 0},
+        {AT_SECURE, has_raised_rights()},
         {AT_RANDOM, put_bytes(writer, random, sizeof random)},
         {AT_HWCAP2, cpu_hwcap(process, 1)},
         {AT_EXECFN, name},

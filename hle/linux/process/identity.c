@@ -17,11 +17,13 @@ enum {
 
 int64_t sys_getpid(Call *call)
 {
-    return process_id(call->process);
+    return call->thread->tracing.is_tracer ? call->thread->tid : process_id(call->process);
 }
 
 int64_t sys_getppid(Call *call)
 {
+    if (call->thread->tracing.is_tracer)
+        return process_id(call->process);
     if (call->process->seeded_pid == call->process->host_pid)
         return SEEDED_PARENT_PID;
     return pid_from_host(call->process, CALL_HOST(call, getppid, 0));
@@ -218,6 +220,9 @@ static int64_t control_tagged_addresses(Call *call)
 int64_t sys_prctl(Call *call)
 {
     int value = 0;
+    /* The tracer ends with its parent in any case, and the host would apply this to the parent. */
+    if (call->arg[0] == PR_SET_PDEATHSIG && call->thread->tracing.is_tracer)
+        return 0;
     switch (call->arg[0]) {
     case PR_SET_NAME:
         return name_thread(call);

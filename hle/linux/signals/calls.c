@@ -18,7 +18,8 @@ int64_t sys_rt_sigaction(Call *call)
     SignalAction *action = &process->actions[signal];
     if (call->data[2])
         *(SignalAction *)call->data[2] = *action;
-    if (!wanted)
+    /* On Linux the tracer has actions of its own, so it must not change the program's. */
+    if (!wanted || call->thread->tracing.is_tracer)
         return 0;
     *action = *wanted;
     action->flags &= known_flags;
