@@ -29,7 +29,7 @@ typedef struct LoopTest {
     Slice counter, limit;
     uint64_t limit_value;
     uint64_t start; /* when the counter was first set, or else the moment of the test */
-    bool has_limit; /* a fixed number, and not just the 0 that a compiler counts down to */
+    bool has_limit; /* that is a fixed number */
 } LoopTest;
 
 /* False unless the branch compares a counter, and can stop the loop from updating it again. */
@@ -49,8 +49,10 @@ static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest
     const SliceStep *update = counter_update(&sides[!limit]);
     *test = (LoopTest){site_at(past, branch, 0), sides[!limit], sides[limit],
                        .limit_value = values[limit]};
-    test->has_limit =
-        values[limit] && !counter_update(&sides[limit]) && !past_is_pointer(past, values[limit]);
+    /* Optimised code may count down to 0, or count bytes, and its limit is then not the source's.
+     */
+    test->has_limit = update && abs(update->stride) <= 1 && values[limit] &&
+                      !counter_update(&sides[limit]) && !past_is_pointer(past, values[limit]);
     if (!update || update->site.chain.count != test->site.chain.count)
         return false;
     const Site *first = &test->counter.site;

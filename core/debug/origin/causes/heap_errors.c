@@ -14,7 +14,7 @@ enum {
 };
 
 static void describe_wrong_pointer(Explanation *explanation, const HeapCall *call, const Site *site,
-                                   const Object *object)
+                                   Object found)
 {
     Past *past = explanation->past;
 
@@ -23,14 +23,19 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
     const char *name = call->function->name;
     if (describe_misuse_on_slice(explanation, &slice, NULL))
         return;
+    /* A pointer that has left its block still belongs to the one that it was derived from. */
+    if (found.kind == OBJECT_NONE && slice.end == END_ALLOCATOR && slice.value < call->block)
+        found = object_at(past, slice.value, slice.site.moment);
+    const Object *object = &found;
     const uint64_t offset = call->block - object->start;
     const Phrase what =
         object->kind == OBJECT_NONE
             ? phrase("%s, which no allocator had given", phrase_hex(call->block).text)
         : object->kind == OBJECT_FRAME ? phrase("an address in %s", phrase_object(object).text)
-        : offset
-            ? phrase("a pointer %s into %s", phrase_bytes(offset).text, phrase_object(object).text)
-            : phrase("the address of %s", phrase_object(object).text);
+        : offset                       ? phrase("a pointer %s %s %s", phrase_bytes(offset).text,
+                          offset < object->size ? "into" : "from the start of",
+                                                phrase_object(object).text)
+                                       : phrase("the address of %s", phrase_object(object).text);
     explanation_add(explanation, site, "%s was given %s by %s", name, what.text,
                     site_place_and_callers(site, 1).text);
     if (offset && slice.addend == offset)
@@ -91,7 +96,7 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
         mem_region_at(past->machine->memory, call.block) &&
         mem_region_at(past->machine->memory, call.block)->kind != REGION_IMAGE)
         return false;
-    describe_wrong_pointer(explanation, &call, &caller, &object);
+    describe_wrong_pointer(explanation, &call, &caller, object);
     return true;
 }
 

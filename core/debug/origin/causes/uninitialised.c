@@ -2,6 +2,7 @@
 #include "core/debug/origin/causes/misuse.h"
 
 #include "core/debug/origin/causes/access_check.h"
+#include "core/debug/origin/causes/enclosing_loops.h"
 
 /* `written` is the moment of the last write to the address, or 0 if there was none. */
 static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Object *object,
@@ -60,6 +61,9 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     /* Programs rely on the zeroes of calloc. */
     explanation->has_misuse = object.kind != OBJECT_BLOCK || !object.block.made.function->zeroes;
     describe_creation(explanation, &object, &load->site, "that block was");
+    /* A loop that goes too far reads unused elements long before it leaves the array. */
+    if (address_update(past, load))
+        describe_enclosing_loops(explanation, load, "that read");
     explanation->headline = phrase(
         "%s used %s, which was never written", site_actor(&load->site).text,
         load->name.text[0] || object.kind == OBJECT_LOCAL ? name.text

@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
+#include "core/debug/origin/causes/misuse.h"
 
 #include <inttypes.h>
 
@@ -30,6 +31,26 @@ Phrase phrase_accessor(const SliceStep *access, const AccessCheck *check)
     return phrase("%s in %s", check->call.text.text, site_place_and_callers(&access->site, 1).text);
 }
 
+enum {
+    SPARE_BUDGET = 1 << 26
+};
+
+/* The index may itself have been overwritten, or read from where it should not have been. */
+static bool describe_misused_index(Explanation *explanation, const AccessCheck *check)
+{
+    Past *past = explanation->past;
+    if (!check->has_index || past->side_searches++ >= MOST_SIDE_SEARCHES)
+        return false;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    Explanation trial = explanation_fork(explanation);
+    trial.has_misuse = false;
+    if (describe_misuse_on_slice(&trial, &check->index, NULL) && trial.has_misuse)
+        *explanation = trial;
+    past->budget = budget;
+    return explanation->steps == trial.steps;
+}
+
 /* Where the number came from that made an access go too far. */
 static void describe_excess(Explanation *explanation, const SliceStep *access,
                             const AccessCheck *check)
@@ -37,7 +58,7 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     Past *past = explanation->past;
     const PastCall *call = &check->call;
     const int length = call_argument_with(call, "n");
-    if (explanation->is_about_number)
+    if (describe_misused_index(explanation, check) || explanation->is_about_number)
         return;
     if (length >= 0 && call->arguments[length] > check->object.size) {
         const Slice slice = slice_from_location(

@@ -222,6 +222,20 @@ static bool frees(const HeapCall *call, GuestAddr block)
            (!call->allocates || call->result || !call->size || call->returned == UINT64_MAX);
 }
 
+/* Whether part of a freed block had been handed out again by a moment. */
+static bool was_reused(const HeapLog *log, const BlockLifetime *block, uint64_t moment)
+{
+    const AddressRange old = {block->made.result, block->made.result + block->made.size};
+    const HeapCall *end = log->calls + calls_up_to(log, moment);
+    for (const HeapCall *call = log->calls + calls_up_to(log, block->freed.entered - 1); call < end;
+         call++) {
+        if (call->result &&
+            ranges_overlap(old, (AddressRange){call->result, call->result + call->size}))
+            return true;
+    }
+    return false;
+}
+
 BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment)
 {
     HeapLog *log = log_of(past);
@@ -244,7 +258,10 @@ BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment)
             break;
         }
     }
-    return block;
+    /* The address then lies between newer blocks, and has nothing to do with the old one. */
+    return block.is_freed && address != block.made.result && was_reused(log, &block, moment)
+               ? (BlockLifetime){0}
+               : block;
 }
 
 static int by_falling_bytes(const void *a, const void *b)

@@ -58,6 +58,7 @@ static const struct {
     {"atoi", "s"}, {"atol", "s"}, {"atof", "s"}, {"strtol", "spd"}, {"strtoul", "spd"},
     {"strtoll", "spd"}, {"strtod", "sp"}, {"abort", ""}, {"raise", "d"}, {"svcBreak", "d"},
     {"pthread_mutex_lock", "p"}, {"pthread_mutex_unlock", "p"}, {"pthread_join", "pp"},
+    {"strtoq", "spd"}, {"strtouq", "spd"}, {"mkstemp", "s"},
     {"pthread_getspecific", "u"}, {"threadJoin", "p"}, {"threadFree", "p"},
 };
 /* clang-format on */

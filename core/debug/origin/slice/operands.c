@@ -27,16 +27,16 @@ bool is_cut_pointer(const Past *past, uint64_t whole, unsigned size)
     return 2 * size == past_word_size(past) && whole >> 8 * size && past_is_pointer(past, whole);
 }
 
-static bool is_scaled(const DataNode *node)
+static bool scales(DataOp op)
 {
-    return node->op == DATA_SHIFT_LEFT || node->op == DATA_MULTIPLY || node->op == DATA_EXTEND;
+    return op == DATA_SHIFT_LEFT || op == DATA_MULTIPLY || op == DATA_EXTEND;
 }
 
-/* Whether this instruction or the one before it in the value's past scales or widens it. */
-static bool is_index(Past *past, const DataNode *node)
+/* What made the value: its own operation or, for a register, that of a recent instruction. */
+static DataOp making_operation(Past *past, const DataNode *node)
 {
     if (node->op != DATA_REGISTER)
-        return is_scaled(node);
+        return node->op;
     const uint64_t moment = past->machine->instructions;
     const DataFlow flow = past->flow; /* the caller holds pointers into it */
     const Location location = {false, node->place, node->size, past_thread(past)->id, moment};
@@ -44,16 +44,30 @@ static bool is_index(Past *past, const DataNode *node)
     past->budget = 0;
     const Writer writer = find_register_writer(past, location, NULL, false);
     past->budget = budget;
-    bool scaled = false;
+    DataOp op = DATA_REGISTER;
     if (writer.kind == WRITER_INSTRUCTION && past_go(past, writer.moment)) {
         const DataFlow *earlier = past_flow(past);
-        for (size_t i = 0; i < earlier->write_count; i++)
-            scaled |=
-                earlier->writes[i].place == location.place && is_scaled(earlier->writes[i].value);
+        for (size_t i = 0; i < earlier->write_count; i++) {
+            if (earlier->writes[i].place == location.place)
+                op = earlier->writes[i].value->op;
+        }
     }
     const bool is_back = past_go(past, moment);
     past->flow = flow;
-    return scaled && is_back;
+    return is_back ? op : DATA_REGISTER;
+}
+
+static bool is_index(Past *past, const DataNode *node)
+{
+    return scales(making_operation(past, node));
+}
+
+/* A constant that does not fit an instruction is first put in a register. */
+static bool holds_constant(Past *past, const DataNode *node)
+{
+    while (node && node->op == DATA_EXTEND)
+        node = node->a;
+    return !node || making_operation(past, node) == DATA_CONSTANT;
 }
 
 /* Of a sum of two variables. */
@@ -66,7 +80,7 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
     const bool b_points = sum->op == DATA_ADD && past_is_pointer(past, b->value);
     if (a_points || b_points) {
         const bool b_is_nearer = sum->value - b->value < sum->value - a->value;
-        const DataNode *pointer = a_points && !(b_points && b_is_nearer && !is_scaled(b)) ? a : b;
+        const DataNode *pointer = a_points && !(b_points && b_is_nearer && !scales(b->op)) ? a : b;
         const DataNode *index = pointer == a ? b : a;
         if (sum->op == DATA_SUBTRACT && past_is_pointer(past, b->value)) {
             path->minuend = a->value;
@@ -91,6 +105,8 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
         if (address_is_near_null(arch, sum->value))
             return magnitude(b) < magnitude(a) ? b : a;
     }
+    if (sum->op == DATA_SUBTRACT && !a->value && is_index(past, b))
+        return a;
     return magnitude(b) > magnitude(a) ? b : a;
 }
 
@@ -111,12 +127,12 @@ static NodeBytes through_sum(Past *past, NodeBytes part, bool wants_pointer, Ope
 }
 
 /* Copying routines put words together from shifted pieces. */
-static NodeBytes through_shift(NodeBytes part)
+static NodeBytes through_shift(Past *past, NodeBytes part)
 {
     const DataNode *node = part.node;
     const unsigned bytes = node->b->value / 8;
     if (!is_constant(node->b) || node->b->value % 8)
-        return whole_of(is_constant(node->a) ? node->b : node->a);
+        return whole_of(!is_constant(node->b) && holds_constant(past, node->a) ? node->b : node->a);
     if (node->op == DATA_SHIFT_RIGHT && part.offset + bytes < node->size)
         return (NodeBytes){node->a, part.offset + bytes,
                            min_u64(part.size, node->size - part.offset - bytes)};
@@ -130,6 +146,7 @@ static NodeBytes through_shift(NodeBytes part)
 static NodeBytes through_insert(NodeBytes part, OperandPath *path)
 {
     const DataNode *node = part.node;
+    path->inserts_constant |= is_constant(node->b) && node->shift >= 16;
     const AddressRange inserted = {node->shift / 8, (node->shift + node->bits + 7U) / 8};
     if (is_constant(node->b) ||
         !ranges_overlap(inserted, (AddressRange){part.offset, part.offset + part.size})) {
@@ -154,6 +171,8 @@ static NodeBytes through_logic(Past *past, NodeBytes part, OperandPath *path)
             node->b->value ? (71 - (unsigned)__builtin_clzll(node->b->value)) / 8 : 1;
         return (NodeBytes){node->a, 0, min_u64(part.size, kept)};
     }
+    path->inserts_constant |= node->op == DATA_OR && is_constant(node->b) &&
+                              node->a->op == DATA_EXTEND && node->a->bits == 16;
     if (is_constant(node->b))
         return a;
     if (node->op == DATA_OR && (!part_value(a) || !part_value(b)))
@@ -170,12 +189,17 @@ static NodeBytes through_extension(NodeBytes part)
                : (NodeBytes){part.node->a, 0, bytes};
 }
 
-static NodeBytes through_other(NodeBytes part, OperandPath *path)
+static NodeBytes through_other(Past *past, NodeBytes part, OperandPath *path)
 {
     const DataNode *a = part.node->a;
     const DataNode *b = part.node->b;
-    path->is_computed |= !is_constant(a) && !is_constant(b);
-    return whole_of(is_constant(a) || (!is_constant(b) && magnitude(b) > magnitude(a)) ? b : a);
+    if (is_constant(a) || is_constant(b))
+        return whole_of(is_constant(a) ? b : a);
+    path->is_computed = true;
+    const bool a_is_fixed = holds_constant(past, a);
+    if (a_is_fixed != holds_constant(past, b))
+        return whole_of(a_is_fixed ? b : a);
+    return whole_of(magnitude(b) > magnitude(a) ? b : a);
 }
 
 OperandPath trace_operand(Past *past, NodeBytes part, bool wants_pointer)
@@ -201,7 +225,7 @@ OperandPath trace_operand(Past *past, NodeBytes part, bool wants_pointer)
             continue;
         case DATA_SHIFT_LEFT:
         case DATA_SHIFT_RIGHT:
-            part = through_shift(part);
+            part = through_shift(past, part);
             break;
         case DATA_INSERT:
             part = through_insert(part, &path);
@@ -211,7 +235,7 @@ OperandPath trace_operand(Past *past, NodeBytes part, bool wants_pointer)
             part = through_logic(past, part, &path);
             break;
         default:
-            part = through_other(part, &path);
+            part = through_other(past, part, &path);
         }
         path.only_adds = false;
     }

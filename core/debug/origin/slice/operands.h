@@ -15,6 +15,7 @@ typedef struct OperandPath {
     uint64_t constant_change; /* how much constants have added to it */
     bool only_adds;           /* nothing else was done to it but copying */
     bool has_variable_addend; /* that was not followed */
+    bool inserts_constant;    /* into its upper bits */
     bool is_computed;         /* from two variables */
     const DataNode *index;    /* that was added to a valid pointer; or NULL */
     bool is_index;            /* and it is the index that was followed */

@@ -40,6 +40,8 @@ typedef struct Slicer {
     CallDepth depth; /* of the instruction that read the location */
     Site site;       /* of the current instruction */
     uint64_t offset; /* what constants have added since the base */
+    uint64_t
+        joined_constant; /* that `movt` or `movk` has made, if the rest is constant too; or 0 */
     Definition *definitions;
     GuestAddr *ignored; /* instructions that only advance the location */
     unsigned definitions_in_library;
@@ -168,8 +170,13 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         add_step(slicer, STEP_COMPUTE);
     }
     slice->is_passed_base &= !path.has_variable_addend;
-    if (leaf->op == DATA_CONSTANT)
-        return finish(slicer, END_CONSTANT);
+    if (leaf->op == DATA_CONSTANT) {
+        finish(slicer, END_CONSTANT);
+        slice->value = slicer->joined_constant ?: slice->value;
+        return false;
+    }
+    const bool joins = path.inserts_constant && leaf->op == DATA_REGISTER && slicer->definitions;
+    slicer->joined_constant = joins ? slicer->joined_constant ?: slicer->expected : 0;
     if (leaf->op != DATA_REGISTER && leaf->op != DATA_LOAD)
         return finish_untraceable(slicer);
 
@@ -290,11 +297,13 @@ static Writer find_writer_before_loops(Slicer *slicer)
     if (!definition || (!slicer->location.in_memory && !arrlenu(slicer->ignored) &&
                         !repeats(slicer, definition, writer)))
         return writer;
+    const uint64_t stride = slicer->offset - definition->offset;
     slicer->offset = definition->offset;
     slicer->slice.is_passed_base = false;
     arrsetlen(slicer->slice.steps, definition->steps);
     arrput(slicer->slice.steps,
-           ((SliceStep){STEP_INDUCTION, definition->site, .value = slicer->expected}));
+           ((SliceStep){STEP_INDUCTION, definition->site, .value = slicer->expected,
+                        .stride = (int32_t)stride}));
     arrput(slicer->ignored, definition->pc);
     slicer->is_exact = false;
     return repeats(slicer, definition, writer) ? find_writer(slicer) : writer;

@@ -26,6 +26,7 @@ typedef struct SliceStep {
     bool is_parameter; /* `name` is one */
     size_t calls;      /* so many of the site's calls were entered or left with it */
     size_t node;       /* an index is this one of the instruction's data flow */
+    int32_t stride;    /* of an induction variable, where it is a constant */
     Phrase name;       /* of the memory or the callee; may be empty */
 } SliceStep;
 
