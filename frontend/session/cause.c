@@ -32,11 +32,10 @@ void cause_find(Debugger *debugger)
 {
     const Machine *machine = debugger_machine(debugger);
     Finding *finding = origin_subject(machine);
-    if (!finding) {
-        origin_explain_exit(debugger);
-        return;
+    if (finding) {
+        if (machine->instructions >= LONG_RUN_INSTRUCTIONS && finding->kind != FINDING_LIMIT)
+            announce(finding);
+        origin_explain(debugger, finding);
     }
-    if (machine->instructions >= LONG_RUN_INSTRUCTIONS && machine->outcome.kind == OUTCOME_CRASH)
-        announce(finding);
-    origin_explain(debugger, finding);
+    origin_explain_exit(debugger);
 }

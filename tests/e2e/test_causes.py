@@ -85,8 +85,9 @@ def test_a_call_that_failed_because_of_an_earlier_one_leads_to_that(port):
     faultline(rom(port, "causes"), "failed_argument", "good").assert_clean()
 
 
-def steps_of(program, *arguments, kind):
-    finding = faultline(program, *arguments, report=True).finding(kind)
+def steps_of(program, *arguments, kind=None):
+    result = faultline(program, *arguments, report=True)
+    finding = result.finding(kind) if kind else result.report["findings"][-1]
     return finding["message"] + "".join("\n" + step["text"] for step in finding["origin"])
 
 
@@ -123,6 +124,92 @@ def test_cpp_crashes_are_followed_through_the_library(compile_snippet):
     index = steps_of(program, "index", "12", kind="abort")
     assert "of the value 12" in index and 'atoi("12")' in index
     assert 'fopen("prices.txt", "r")' in steps_of(program, "throw", kind="abort")
+
+
+def test_cpp_objects_that_are_gone_or_not_yet_built_are_named(compile_snippet):
+    source = """
+        #include <vector>
+        struct Shape { Shape(bool early) { if (early) show(); }
+                       void show() { sides(); } virtual int sides() = 0; };
+        struct Dot : Shape { using Shape::Shape; int sides() override { return 0; } };
+        int main(int, char **argv) {
+            std::vector<Shape *> shapes{new Dot(*argv[1] == 'e')};
+            Shape *&first = shapes[0];
+            for (int i = 0; *argv[1] == 'g' && i < 9; i++) shapes.push_back(new Dot(false));
+            return first->sides();
+        }"""
+    program = compile_snippet("armhf", source, "-O0", "-u__cxa_pure_virtual", name="snippet.cpp")
+    assert "vtable pointer was last set by Shape::Shape" in steps_of(program, "early", kind="abort")
+    grown = steps_of(program, "grown")
+    assert "had been freed" in grown and "in main at snippet.cpp:9" in grown
+    faultline(program, "fine").assert_clean()
+    # Unless something else needs it, a static program has a null for a pure virtual function.
+    program = compile_snippet("armhf", source, "-O0", name="snippet.cpp")
+    assert re.search(r"Shape::Shape\(bool\).* at snippet.cpp:3", steps_of(program, "early"))
+
+
+MISTAKES = """#include <assert.h>
+    #include <signal.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <unistd.h>
+    #define APART __attribute__((noipa))
+    struct Item { long key; int *count; union { short small; int *large; } as; } *kept;
+    int one = 1, *counts[3] = {&one}, used = 1, good;
+    void leave(int number) { _exit(3); }
+    void decline(int number) { signal(number, SIG_DFL); }
+    APART int *find(struct Item *item, long key) {
+        if (item->key != key) return 0;
+        return &one;
+    }
+    APART int read_it(int *count) { return *count - 1; }
+    APART void forget(void) { free(kept); }
+    int main(int argc, char **argv) {
+        good = argc > 2;
+        char *volatile junk = memset(malloc(sizeof *kept), 'z', sizeof *kept), bug = *argv[1];
+        free(junk);
+        kept = malloc(sizeof *kept);
+        memset(kept, 0, bug == 'p' && !good ? sizeof kept : sizeof *kept);
+        kept->key = 7;
+        if (bug == 'p') return kept->as.large ? read_it(kept->as.large) : 0;
+        if (bug == 'x' || bug == 'd') signal(SIGSEGV, bug == 'x' ? leave : decline);
+        if (bug == 'l')
+            for (int i = 0; i < used + !good; i++)
+                if (read_it(counts[i])) return 1;
+        kept->count = &one;
+        if (bug == 'f' && !good) forget();
+        if (bug == 'f') return read_it((junk = memset(malloc(sizeof *kept), 0, 16), kept->count));
+        return read_it(find(kept, good ? 7 : 8));
+    }"""
+
+
+@pytest.mark.parametrize("port, level", [("arm64", "-O2"), ("armhf", "-O0")])
+def test_common_mistakes_are_followed(compile_snippet, port, level):
+    program = compile_snippet(port, MISTAKES, level, "-fno-builtin")
+    refused = r"find chose that by a test (.*\n)*.*item->key in find at snippet.c:12"
+    for bug, pattern in {
+        "refused": refused,
+        "x: its handler exits": refused,
+        "declined by its handler": refused,
+        "partly cleared": r"kept->as.large.*\n(.*\n)*the first store .* memset.* at snippet.c:22",
+        "loop": r"counts\[1\].*\n(.*\n)*.* in main at snippet.c:27",
+        "freed": "kept still pointed to it, as stored by main at snippet.c:21",
+    }.items():
+        steps = steps_of(program, bug)
+        assert re.search(pattern, steps), steps
+        faultline(program, bug, "good").assert_clean()
+
+
+def test_a_string_function_may_read_ahead(compile_snippet):
+    source = """
+        #include <assert.h>
+        #include <string.h>
+        int main(void) {
+            char *one = strdup("twenty-nine letters of a name"), *two = strdup(one);
+            assert(strcmp(one, two));
+        }"""
+    steps = steps_of(compile_snippet("arm64", source, "-fno-builtin"), kind="abort")
+    assert "which returned 0" in steps and "past the end" not in steps
 
 
 def test_a_c_name_that_looks_mangled_is_left_alone(compile_snippet):
@@ -278,6 +365,21 @@ def test_a_fuzzers_crash_gets_its_cause(compile_snippet, tmp_path):
     options = ["--runs", 3000, "--seed", 1, "--jobs", 1, "--output", tmp_path / "found"]
     result = faultline("fuzz", *options, compile_snippet("arm64", source), report=True)
     assert "extra.dat" in result.finding("unmapped-read")["origin"][-1]["text"]
+
+
+def test_an_order_of_threads_that_crashes_gets_its_cause(compile_snippet):
+    source = """
+        #include <pthread.h>
+        int one = 1, *volatile shared = &one;
+        void *clear(void *unused) { return shared = 0; }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, clear, 0);
+            return shared ? *shared - 1 : 0;
+        }"""
+    options = ["--runs", 2000, "--seed", 1, "--jobs", 1]
+    result = faultline("explore", *options, compile_snippet("arm64", source), report=True)
+    assert "thread 2 cleared shared" in result.finding("unmapped-read")["message"]
 
 
 def test_the_debugger_follows_any_value_and_stays_where_it_is():

@@ -147,15 +147,18 @@ Finding *origin_subject(const Machine *machine)
     Finding *const *list = findings_list(machine->findings);
     const Outcome outcome = machine->outcome;
     /* A run that the user has stopped is to end at once. */
-    if (outcome.kind != OUTCOME_CRASH && (outcome.kind != OUTCOME_LIMIT || outcome.code))
+    if (outcome.kind == OUTCOME_RUNNING || (outcome.kind == OUTCOME_LIMIT && outcome.code))
         return NULL;
     for (size_t i = arrlenu(list); i-- > 0;) {
         Finding *finding = list[i];
         if (finding->severity == SEVERITY_NOTE && finding->kind == FINDING_LIMIT && i &&
             list[i - 1]->kind == FINDING_LIMIT)
             continue;
-        /* An instruction that the core lacks is its own cause. Branch protection is no such lack.
-         */
+        /* A program may exit from its own handler for a fault. */
+        if (outcome.kind != OUTCOME_CRASH && outcome.kind != OUTCOME_LIMIT &&
+            (outcome.kind != OUTCOME_EXIT || finding->severity != SEVERITY_ERROR))
+            return NULL;
+        /* An instruction that the core lacks is its own cause. BTI is no such lack. */
         const bool lacks_feature = finding->feature && finding->kind != FINDING_RETURN_CORRUPTED &&
                                    strcmp(finding->feature, "BTI") != 0;
         return explainers[finding->kind] && finding->instructions && finding->thread &&

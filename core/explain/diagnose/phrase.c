@@ -57,12 +57,22 @@ static Phrase without_brackets(const char *name, unsigned kept)
     return out;
 }
 
+/* libstdc++ keeps two versions of a class apart with a namespace that no source code mentions. */
+static Phrase without_abi_namespace(Phrase name)
+{
+    const char *hidden = "__cxx11::";
+    for (char *at; (at = strstr(name.text, hidden));)
+        memmove(at, at + strlen(hidden), strlen(at + strlen(hidden)) + 1);
+    return name;
+}
+
 Phrase phrase_name(const char *name)
 {
     if (strlen(name) <= LONGEST_NAME)
-        return phrase("%s", name);
-    Phrase shorter = without_brackets(name, 1);
-    return strlen(shorter.text) <= LONGEST_NAME ? shorter : without_brackets(name, 0);
+        return without_abi_namespace(phrase("%s", name));
+    const Phrase shorter = without_brackets(name, 1);
+    return without_abi_namespace(strlen(shorter.text) <= LONGEST_NAME ? shorter
+                                                                      : without_brackets(name, 0));
 }
 
 static Phrase phrase_nameless(const BacktraceFrame *frame)

@@ -111,6 +111,28 @@ static void describe_fortified_call(Explanation *explanation, const Site *site)
         describe_number(explanation, &call, length);
 }
 
+/* The object's table of virtual functions is still, or again, that of its abstract base class. */
+static void describe_pure_virtual_call(Explanation *explanation, const Site *site)
+{
+    Past *past = explanation->past;
+    const PastCall call = library_call_around(past, site);
+    Symbol table;
+    /* A compiler that knows the object's class calls the function with no object. */
+    if (!call.is_known || !past_go(past, call.site.moment) ||
+        !symbols_at(site->symbols, machine_word_at(past->machine, call.arguments[0]), &table) ||
+        !strstr(table.name, "vtable"))
+        return;
+    const Slice slice = slice_from_location(
+        past,
+        (Location){true, call.arguments[0], past_word_size(past), site->thread, call.site.moment},
+        FOLLOW_ONE_STORE);
+    if (arrlenu(slice.steps) != 2)
+        return;
+    const Site *store = &slice.steps[1].site;
+    explanation_add(explanation, store, "the object's vtable pointer was last set by %s%s",
+                    site_place_and_callers(store, 2).text, phrase_earlier(store, &call.site).text);
+}
+
 /* How many of the innermost calls only carry out the abort, the panic or the throw. */
 static size_t count_aborting_calls(const Site *site, bool *is_assertion)
 {
@@ -169,6 +191,8 @@ void describe_abort_decision(Explanation *explanation, const Site *site, const c
             *explanation = trial;
             if (trial.headline.text[0])
                 explanation->headline = phrase("%s, after %s", message, trial.headline.text);
+            if (found < EVIDENCE_FAILURE)
+                describe_last_failed_path(explanation, 0, moment);
             return;
         }
     }
@@ -185,7 +209,7 @@ static bool describe_exception(Explanation *explanation, const Finding *finding)
          !backtrace_has_function(&finding->backtrace, "__cxa_rethrow")) ||
         !symbols_find(past->machine->symbols, "__cxa_throw", &thrower))
         return false;
-    if (!find_last_run(past, thrower.address, finding->thread, &moment))
+    if (!find_last_run(past, thrower.address, finding->thread, past->end, &moment))
         return true;
     const Site site = site_at(past, moment, 0);
     if (!backtrace_has_function(&finding->backtrace, "__cxa_throw"))
@@ -222,6 +246,8 @@ void explain_own_abort(Explanation *explanation, const Finding *finding)
         describe_zero_divisor(explanation, &site);
     } else if (backtrace_has_function(&finding->backtrace, "__chk_fail")) {
         describe_fortified_call(explanation, &site);
+    } else if (backtrace_has_function(&finding->backtrace, "__cxa_pure_virtual")) {
+        describe_pure_virtual_call(explanation, &site);
     } else if (!describe_smashed_stack(explanation, &site)) {
         describe_abort_decision(explanation, &site, finding->message);
     }

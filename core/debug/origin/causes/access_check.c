@@ -7,6 +7,7 @@
 
 enum {
     NEAR_BASE = 16, /* an index such as i - 1 is folded into the base by the compiler */
+    READ_AHEAD = 64,
 };
 
 /* A library's loops compute one pointer from another, so its own argument is the better start. */
@@ -73,7 +74,7 @@ static void follow_index(Past *past, AccessCheck *check)
 static const SliceStep *first_update(const Slice *slice)
 {
     for (size_t i = 0; i < arrlenu(slice->steps); i++) {
-        if (slice->steps[i].kind == STEP_INDUCTION && !slice->steps[i].site.library_calls)
+        if (slice->steps[i].kind == STEP_INDUCTION && site_is_in_program(&slice->steps[i].site))
             return &slice->steps[i];
     }
     return NULL;
@@ -99,12 +100,35 @@ static bool is_rebased(Past *past, const SliceStep *access, AccessCheck *check)
     return other.kind == OBJECT_NONE || object_holds(&other, access->address, 1);
 }
 
+/* String and memory functions read whole words or vectors, and ignore what they were not asked for.
+ */
+static bool is_read_ahead(Past *past, const SliceStep *access, const AccessCheck *check)
+{
+    const Object *object = &check->object;
+    const GuestAddr start = check->pointer.latest_base;
+    const GuestAddr end = object->start + object->size;
+    if (access->kind != STEP_LOAD || !check->call.letters || !object_holds(object, start, 1) ||
+        access->address + READ_AHEAD < object->start || access->address > end + READ_AHEAD ||
+        !past_go(past, access->site.moment))
+        return false;
+    const int length = call_argument_with(&check->call, "nu");
+    if (length >= 0 && check->call.arguments[length] <= end - start)
+        return true;
+    uint8_t byte = 1;
+    for (GuestAddr at = max_u64(start, end - min_u64(end, 2 * READ_AHEAD));
+         strchr(check->call.letters, 's') && byte && at < end &&
+         mem_peek(past->machine->memory, at, &byte, 1);
+         at++)
+        continue;
+    return !byte;
+}
+
 static Violation check_bounds(Past *past, const SliceStep *access, AccessCheck *check)
 {
     const Slice *pointer = &check->pointer;
     const Object *object = &check->object;
     const uint64_t moment = access->site.moment;
-    if (object_holds(object, access->address, access->size))
+    if (object_holds(object, access->address, access->size) || is_read_ahead(past, access, check))
         return VIOLATION_NONE;
     const bool is_sure = pointer->is_passed_base || object->kind == OBJECT_BLOCK;
     if ((pointer->end == END_UNKNOWN && pointer->base != object->start) ||

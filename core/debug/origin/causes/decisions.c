@@ -13,21 +13,21 @@
 // NOLINTBEGIN(misc-no-recursion): side searches are counted
 
 enum {
-
     MOST_NESTED_TESTS = 3, /* in one call, as for `a || b` or an `if` within another */
-
     LONGEST_COMPARED = 4096,
     LONGEST_EARLY_LOAD = 32, /* instructions from loading a result to returning it */
 
     SPARE_BUDGET = 1 << 26, /* for looking further once there is an answer */
 };
 
+typedef const DataNode *ComparisonFinder(Past *past, uint64_t moment);
+
 /* Gives the moment of the comparison. Constants are left out. */
-static uint64_t add_operands(Past *past, uint64_t test, Slice **operands)
+static uint64_t add_operands(Past *past, ComparisonFinder *find, uint64_t test, Slice **operands)
 {
     uint64_t compared = test;
     for (unsigned side = 0; side < 2; side++) {
-        const DataNode *node = go_to_comparison(past, test);
+        const DataNode *node = find(past, test);
         if (!node)
             break;
         compared = past->machine->instructions;
@@ -36,8 +36,13 @@ static uint64_t add_operands(Past *past, uint64_t test, Slice **operands)
         else if (side)
             break;
         const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
+        /* Unoptimised code makes a 0 or a 1 of a comparison, and then tests that. */
+        if (find == go_to_comparison && slice.comparison.thread &&
+            strcmp(site_line(&slice.comparison).text,
+                   site_line((Site[]){site_at(past, test, 0)}).text) == 0)
+            add_operands(past, comparison_at, slice.comparison.moment, operands);
         /* A test of alignment looks at half of a pointer, and loses nothing. */
-        if (slice.steps && slice.end != END_CUT)
+        else if (slice.steps && slice.end != END_CUT)
             arrput(*operands, slice);
     }
     return compared;
@@ -47,9 +52,9 @@ static uint64_t add_operands(Past *past, uint64_t test, Slice **operands)
 static Slice *tested_operands(Past *past, uint64_t test)
 {
     Slice *operands = NULL;
-    const uint64_t compared = add_operands(past, test, &operands);
+    const uint64_t compared = add_operands(past, go_to_comparison, test, &operands);
     if (compared != test && is_conditional_at(past, compared))
-        add_operands(past, compared, &operands);
+        add_operands(past, go_to_comparison, compared, &operands);
     return operands;
 }
 
@@ -114,6 +119,7 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
     Past *past = explanation->past;
     /* The branch itself often tests only a flag or a bit that was computed from the value. */
     const uint64_t value = slice->steps[0].value;
+    explanation->has_tested_zero |= !explanation->is_about_test && !value;
     explanation->is_about_test = true;
     explanation->has_failure = explanation->has_misuse = false;
     explanation->is_about_number = value != 0;
@@ -137,6 +143,14 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
                                       : EVIDENCE_VALUE;
 }
 
+static bool is_constant_on_line(const Slice *slice, const Site *site)
+{
+    return slice->end == END_CONSTANT &&
+           strcmp(site_line(&slice->site).text, site_line(site).text) == 0 &&
+           strcmp(site_line(&slice->steps[0].site).text, site_line(site).text) == 0 &&
+           strcmp(site_line(&arrlast(slice->steps).site).text, site_line(site).text) == 0;
+}
+
 /* Replaces `*best` if one of the test's operands gives at least the evidence that is `needed`. */
 static Evidence describe_test(const Explanation *start, uint64_t test, const char *outcome,
                               Evidence needed, Explanation *best)
@@ -146,12 +160,15 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
     Slice *operands = tested_operands(past, test);
     Evidence most = EVIDENCE_NONE;
     for (size_t i = 0; i < arrlenu(operands) && most < EVIDENCE_FAILURE; i++) {
+        if (most && is_constant_on_line(&operands[i], &site))
+            continue;
         Explanation trial = explanation_fork(most ? best : start);
         const Phrase lead = most ? phrase("the test at %s also took", site_line(&site).text)
                                  : phrase("%s %s by a test at %s, of", site_actor(&site).text,
                                           outcome, site_line(&site).text);
         const Evidence found = describe_operand(&trial, &site, &operands[i], lead.text);
-        if (found >= needed) {
+        /* Both sides may have come the same way, which is told only once. */
+        if (found >= needed && (!most || arrlenu(trial.steps) > arrlenu(best->steps) + 1)) {
             most = found;
             *best = trial;
             past->budget = min_u64(past->budget, SPARE_BUDGET);
@@ -201,6 +218,47 @@ Evidence describe_decision(Explanation *explanation, uint64_t moment, BranchTarg
     return describe_tests(explanation, moment, target, "got here", EVIDENCE_VALUE);
 }
 
+static bool tests_same_value(Past *past, uint64_t test, const Slice *slice)
+{
+    Slice *operands = tested_operands(past, test);
+    bool is_same = false;
+    for (const Slice *tested = operands; tested < operands + arrlenu(operands); tested++)
+        is_same |= tested->end == slice->end && tested->end != END_UNKNOWN &&
+                   !tested->is_computed && !tested->steps[0].value &&
+                   tested->site.moment == slice->site.moment &&
+                   arrlast(tested->steps).site.moment == arrlast(slice->steps).site.moment;
+    arrfree(operands);
+    return is_same;
+}
+
+void describe_test_before_null_use(Explanation *explanation, const Slice *slice, const Site *use)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    uint64_t moment = use->moment;
+    const uint64_t made = slice->site.thread ? slice->site.moment : 0;
+    uint64_t nearest = 0;
+    bool is_same = false;
+    const bool is_found =
+        !use->library_calls || find_call(past, moment, use->library_calls - 1, 0, &moment);
+    for (unsigned i = 0;
+         is_found && !is_same && i < MOST_NESTED_TESTS &&
+         find_deciding_branch(past, moment, TARGET_ORDINARY, &moment) && moment > made;
+         i++) {
+        nearest = nearest ?: moment;
+        is_same = slice->steps && tests_same_value(past, moment, slice);
+    }
+    past->budget = budget;
+    if (!is_same && (!nearest || explanation->has_failure))
+        return;
+    const Site test = site_at(past, is_same ? moment : nearest, 0);
+    explanation_add(explanation, &test,
+                    is_same ? "%s had tested it at %s, and went on although it was null"
+                            : "%s came to use it by way of the test at %s",
+                    site_function(&test).text, site_line(&test).text);
+}
+
 /* The return of the call that a constant is made in, if a branch came between the two; or 0. */
 static uint64_t return_after_branch(Past *past, const Slice *slice)
 {
@@ -225,7 +283,7 @@ Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slic
     if (!explanation->is_about_test)
         past->budget = min_u64(budget, SPARE_BUDGET);
     const bool seeks_only_failure = explanation->seeks_only_failure;
-    explanation->seeks_only_failure |= !explanation->is_about_test;
+    explanation->seeks_only_failure |= needed == EVIDENCE_FAILURE && !explanation->is_about_test;
     Explanation late = explanation_fork(explanation);
     const uint64_t returned = return_after_branch(past, slice);
     Evidence found =

@@ -14,5 +14,7 @@ typedef enum Evidence {
 
 /* Why the instruction at `moment` ran. Adds nothing if it gives EVIDENCE_NONE. */
 Evidence describe_decision(Explanation *explanation, uint64_t moment, BranchTarget target);
+/* The test, if one is telling, by which a function came to use the null that `slice` follows. */
+void describe_test_before_null_use(Explanation *explanation, const Slice *slice, const Site *use);
 /* Why the slice ends in this constant, and not in another, if it finds what is `needed`. */
 Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slice, Evidence needed);

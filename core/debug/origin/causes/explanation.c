@@ -15,6 +15,7 @@ enum {
     LAST_STEPS = 9,
     CALLERS_IN_OTHER_THREAD = 4,
     MOST_OLDER_BLOCKS = 2,
+    MOST_UPDATES = 3,
 };
 
 void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
@@ -101,7 +102,7 @@ static void describe_store(Explanation *explanation, const SliceStep *store, con
     explanation_add(explanation, site, "thread %" PRIu32 " was then in %s", site->thread,
                     site_place_and_callers(site, CALLERS_IN_OTHER_THREAD).text);
     if (!store->value && !explanation->headline.text[0] && !explanation->is_about_number &&
-        !site->library_calls)
+        (!site->library_calls || load->name.text[0]))
         explanation->headline = phrase("thread %" PRIu32 " cleared %s in %s, and %s then used it",
                                        site->thread, phrase_place_of(explanation, load).text,
                                        site_function(site).text, site_function(&load->site).text);
@@ -144,6 +145,11 @@ static void describe_argument(Explanation *explanation, const SliceStep *step)
     if (step->calls < step->site.library_calls || !caller.row)
         return;
     const Phrase callee = site_library_function(&caller);
+    /* The step before may have introduced the value as an argument of this very call. */
+    if (arrlenu(explanation->steps) == 1 &&
+        explanation->steps[0].instructions <= step->site.moment &&
+        explanation_mentions(explanation, phrase("by %s", site_place(&caller).text).text))
+        return;
     explanation_add(explanation, &caller, "it was passed to %s by %s",
                     callee.text[0] ? callee.text : "another function", site_place(&caller).text);
 }
@@ -178,6 +184,15 @@ static bool is_on_last_line(const Explanation *explanation, const Site *site)
     return explanation->steps && strstr(arrlast(explanation->steps).text, site_line(site).text);
 }
 
+/* A counter may be advanced in dozens of places. The latest few are enough. */
+static bool follows_many_updates(const Slice *slice, const SliceStep *step)
+{
+    unsigned updates = 0;
+    for (const SliceStep *later = slice->steps; later < step; later++)
+        updates += later->kind == STEP_INDUCTION && !later->site.library_calls;
+    return step->kind == STEP_INDUCTION && updates >= MOST_UPDATES;
+}
+
 void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
 {
     bool follows_copy = false;
@@ -195,7 +210,7 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
             describe_return(explanation, step);
         else if (step->kind == STEP_INDEX)
             describe_index(explanation, step);
-        else if (is_own &&
+        else if (is_own && !follows_many_updates(slice, step) &&
                  (step->kind == STEP_INDUCTION || !is_on_last_line(explanation, &step->site)))
             explanation_add(explanation, &step->site, "it was %s in %s",
                             step->kind == STEP_INDUCTION ? "changed from its own earlier value"

@@ -18,6 +18,7 @@ typedef struct Explanation {
     bool has_failure;    /* some step describes a call or a request that failed */
     bool has_misuse;     /* or an access that broke the rules */
     bool has_outer_test;
+    bool has_tested_zero;    /* the first test that is described did */
     bool seeks_only_failure; /* which is far quicker than looking for misuse too */
 } Explanation;
 

@@ -3,6 +3,7 @@
 
 #include "core/arch/features.h"
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/memory/fetch.h"
 
@@ -55,10 +56,55 @@ static void set_null_headline(Explanation *explanation, const Slice *slice, cons
     }
 }
 
+static bool is_trap(const Past *past, GuestAddr pc)
+{
+    Instruction instruction;
+    const InstructionSet isa = registers_isa(&past_thread(past)->regs, past->machine->target.arch);
+    return instruction_fetch(past->machine->memory, isa, pc, &instruction) &&
+           instruction.encoding && instruction_kind(isa, instruction.encoding) == INSTRUCTION_TRAP;
+}
+
+/*
+ * Where GCC can see that a path uses a null pointer, it leaves only an access and a trap. The
+ * access goes through any register that happens to be zero, so the test that chose the path is
+ * followed.
+ */
+static bool describe_known_null(Explanation *explanation, const Site *site)
+{
+    Past *past = explanation->past;
+    if (!past_go(past, site->moment) ||
+        !is_trap(past, past_thread(past)->regs.pc + past_flow(past)->size))
+        return false;
+    explanation_add(explanation, site,
+                    "a trap follows the access, as it does where the compiler can see that the "
+                    "pointer is null");
+    Explanation trial = explanation_fork(explanation);
+    const Evidence found = describe_decision(&trial, site->moment, TARGET_ORDINARY);
+    /* A test of any other value did not make the pointer null. */
+    if (found >= EVIDENCE_FAILURE || (found && trial.has_tested_zero))
+        *explanation = trial;
+    if (found < EVIDENCE_FAILURE)
+        describe_last_failed_path(explanation, 0, site->moment);
+    return true;
+}
+
+/* A handler that declines a fault, as Rust's does, returns to the instruction, which faults again.
+ */
+static uint64_t moment_of_first_fault(Past *past, const Finding *finding)
+{
+    const uint64_t after = history_last_ran(past->debugger, finding->thread, finding->instructions);
+    const Executed *last = after ? past_executed(past, after - 1) : NULL;
+    uint64_t first;
+    return last && last->traps && finding->pc - last->pc > sizeof(uint32_t) &&
+                   find_last_run(past, finding->pc, finding->thread, after, &first)
+               ? first
+               : finding->instructions;
+}
+
 void explain_bad_address(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
-    const Site site = site_at(past, finding->instructions, 0);
+    const Site site = site_at(past, moment_of_first_fault(past, finding), 0);
     if (site.thread != finding->thread || describe_bad_release(explanation, &site) ||
         !past_go(past, site.moment))
         return;
@@ -72,6 +118,9 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
         return;
     const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
     const bool is_conclusive = ends_in_failed_call(past, &slice) || slice.end == END_CUT;
+    const bool is_near_null = address_is_near_null(past->machine->target.arch, finding->address);
+    if (!is_conclusive && is_near_null && describe_known_null(explanation, &site))
+        return;
     if (!is_conclusive && (describe_misuse_on_slice(explanation, &slice, NULL) ||
                            describe_heap_damage(explanation, &site) ||
                            describe_bad_conversion(explanation, &site, finding->address)))
@@ -79,9 +128,12 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
     if (slice.end != END_CUT && describe_faulting_misuse(explanation, &slice, &access))
         return;
     describe_slice_and_loop(explanation, &slice);
-    if (address_is_near_null(past->machine->target.arch, finding->address))
-        set_null_headline(explanation, &slice, &site,
-                          access.kind == STEP_STORE ? "wrote through" : "read through");
+    if (!is_near_null)
+        return;
+    if (!slice.value && !explanation->has_misuse)
+        describe_test_before_null_use(explanation, &slice, &site);
+    set_null_headline(explanation, &slice, &site,
+                      access.kind == STEP_STORE ? "wrote through" : "read through");
 }
 
 static const DataNode *jump_target(Past *past)
@@ -123,18 +175,13 @@ void explain_bad_jump(Explanation *explanation, const Finding *finding)
 void explain_bad_instruction(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
-    Instruction instruction;
-    if (!past_go(past, finding->instructions) ||
-        !instruction_fetch(past->machine->memory,
-                           registers_isa(&past_thread(past)->regs, past->machine->target.arch),
-                           finding->pc, &instruction))
+    if (!past_go(past, finding->instructions))
         return;
-    if (instruction.encoding &&
-        instruction_kind(instruction.isa, instruction.encoding) == INSTRUCTION_TRAP)
+    if (is_trap(past, finding->pc))
         return explain_own_abort(explanation, finding);
     /* Data may run as code for a while, so the jump that led there is looked for. */
     const Region *region = mem_region_at(past->machine->memory, finding->pc);
-    const bool is_data = region->permissions & ACCESS_WRITE ||
+    const bool is_data = (region && region->permissions & ACCESS_WRITE) ||
                          symbols_content_at(past->machine->symbols, finding->pc) == CONTENT_DATA;
     uint64_t moment = history_last_ran(past->debugger, finding->thread, finding->instructions);
     GuestAddr pc = finding->pc;

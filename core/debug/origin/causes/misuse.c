@@ -111,11 +111,12 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
 
 /* A bad pointer that happens to be mapped gives a bad value, with nothing wrong where it was read.
  */
-static bool describe_misuse_of_address(Explanation *explanation, const Slice *slice)
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
+static bool describe_misuse_of_address(Explanation *explanation, const Slice *slice, unsigned depth)
 {
     Past *past = explanation->past;
     unsigned tried = 0;
-    for (size_t i = 0; i < arrlenu(slice->steps) && tried < MOST_ADDRESSES; i++) {
+    for (size_t i = 0; i < arrlenu(slice->steps) && tried < depth; i++) {
         const SliceStep *load = &slice->steps[i];
         if (load->kind != STEP_LOAD || load->is_slot || load->site.library_calls ||
             !past_go(past, load->site.moment))
@@ -126,9 +127,11 @@ static bool describe_misuse_of_address(Explanation *explanation, const Slice *sl
         Explanation trial = {.past = past};
         describe_read(&trial, slice, load, phrase_read_place(load).text);
         explanation_add(&trial, &load->site,
-                        "that read went through a pointer that was itself bad:");
+                        "the read at %s went through a pointer that was itself bad:",
+                        site_line(&load->site).text);
         trial.is_about_number = false;
-        if (describe_misuse_of_value(&trial, &address, NULL)) {
+        if (describe_misuse_of_value(&trial, &address, NULL) ||
+            (tried == 1 && describe_misuse_of_address(&trial, &address, depth - 1))) {
             for (size_t j = 0; j < arrlenu(trial.steps); j++)
                 arrput(explanation->steps, trial.steps[j]);
             explanation->headline = trial.headline;
@@ -149,7 +152,7 @@ bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, cons
     past->budget = min_u64(budget, is_plain ? SPARE_BUDGET : UINT64_MAX);
     bool is_described = describe_misuse_of_value(explanation, slice, use);
     past->budget = min_u64(past->budget, SPARE_BUDGET);
-    is_described = is_described || describe_misuse_of_address(explanation, slice);
+    is_described = is_described || describe_misuse_of_address(explanation, slice, MOST_ADDRESSES);
     past->budget = budget;
     return is_described;
 }

@@ -27,13 +27,14 @@ const SliceStep *step_into_final_library_call(const Slice *slice)
     const SliceStep *first = NULL;
     for (size_t i = arrlenu(slice->steps); i-- > 0 && slice->steps[i].site.library_calls;) {
         const SliceStep *step = &slice->steps[i];
-        const bool is_result = step->kind == STEP_RETURN && step->calls >= step->site.library_calls;
+        const bool is_returned =
+            step->kind == STEP_RETURN && step->calls >= step->site.library_calls;
         const bool is_read_outside = step->kind == STEP_STORE && !step[-1].site.library_calls;
         if (step->kind == STEP_ARGUMENT && step->calls >= step->site.library_calls)
             break;
         if (step->kind == STEP_STORE && is_kept_between_calls(step - 1, step))
             return step;
-        if (is_result || is_read_outside)
+        if (is_returned || is_read_outside)
             first = step;
     }
     return first;
@@ -50,6 +51,24 @@ bool ends_in_failed_call(const Past *past, const Slice *slice)
 {
     const SliceStep *step = step_into_final_library_call(slice);
     return step && step->kind == STEP_RETURN && is_failure_value(past, step->value);
+}
+
+/* Whether the constant that the slice ends in was changed before the value was next seen. */
+static bool is_changed_constant(const Slice *slice)
+{
+    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
+    return slice->is_computed || (last && last->kind <= STEP_RETURN && !last->is_partial &&
+                                  (uint32_t)last->value != (uint32_t)slice->value);
+}
+
+/* Whether the function that made the slice's constant returned it, or tested it itself. */
+static bool is_result(const Explanation *explanation, const Slice *slice)
+{
+    size_t count = arrlenu(slice->steps);
+    while (count && slice->steps[count - 1].is_slot)
+        count--;
+    return !slice->is_computed &&
+           (count ? slice->steps[count - 1].kind == STEP_RETURN : explanation->is_about_test);
 }
 
 static void describe_request(Explanation *explanation, const PastCall *call,
@@ -142,7 +161,8 @@ static void describe_call(Explanation *explanation, const Slice *slice, const Sl
     const bool has_failure_value = is_failure_value(past, step->value);
     const PastFailure request =
         has_failure_value || is_member ? failed_request_in(past, &call) : (PastFailure){0};
-    if (is_member && !request.is_known && slice->end == END_CONSTANT) {
+    if (is_member && !request.is_known && slice->end == END_CONSTANT &&
+        slice->value == step->value) {
         explanation_add(explanation, &step->site, "it began as the constant %s in that call to %s",
                         phrase_value(past, slice->value,
                                      !slice->value && !explanation->is_about_number &&
@@ -207,12 +227,31 @@ void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t
         return;
     const Site site = site_at(past, request.moment - 1, 0);
     const char *module = site.backtrace.frames ? site.backtrace.frames[0].place.module : NULL;
-    /* The dynamic loader and the locale routines try many paths as a matter of course. */
-    if (!site.thread || (module && strncmp(module, "ld-", 3) == 0) ||
-        strstr(request.text.text, "locale"))
+    /* The dynamic loader and other runtimes try many paths as a matter of course. */
+    static const char *const routine[] = {"locale", "/usr/lib", "\"/proc/", "\"/sys/", "\"/etc/"};
+    bool is_routine = module && strncmp(module, "ld-", 3) == 0;
+    for (size_t i = 0; i < COUNT_OF(routine); i++)
+        is_routine |= strstr(request.text.text, routine[i]) != NULL;
+    if (!site.thread || is_routine)
         return;
     explanation_add(explanation, &site, "the last request for a file to fail was %s, in %s: %s",
                     request.text.text, site_place(&site).text, request.reason.text);
+}
+
+/* The null of a constant table, such as a pure virtual function's, is not wrong in itself. */
+static void describe_choice_of_entry(Explanation *explanation, const SliceStep *load)
+{
+    Past *past = explanation->past;
+    const DataNode *node =
+        past->side_searches++ < MOST_SIDE_SEARCHES && past_go(past, load->site.moment)
+            ? address_node(past, load->address, false)
+            : NULL;
+    const Slice address = node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
+    if (!address.steps)
+        return;
+    explanation_add(explanation, &load->site, "that read's address was %s",
+                    phrase_hex(load->address).text);
+    describe_slice(explanation, &address);
 }
 
 static void describe_constant(Explanation *explanation, const Slice *slice)
@@ -226,7 +265,8 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
     const Phrase mapped = phrase_mapped(past->machine, slice->base);
     const bool is_null =
         !slice->value && !explanation->is_about_number && !explanation->is_about_test;
-    if (last && last->kind == STEP_LOAD && last->site.moment == site->moment)
+    const bool is_entry = last && last->kind == STEP_LOAD && last->site.moment == site->moment;
+    if (is_entry)
         explanation_add(explanation, site, "which is read-only, and holds %s",
                         phrase_value(past, slice->value, !explanation->is_about_number).text);
     else if (is_address)
@@ -234,13 +274,23 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
                         mapped.text[0] == '`' ? "the address of" : "an address in", mapped.text,
                         site_place(site).text);
     else
-        explanation_add(explanation, site, "it began as the constant %s in %s",
+        explanation_add(explanation, site, "it %s the constant %s in %s",
+                        is_changed_constant(slice) ? "was computed from" : "began as",
                         phrase_value(past, slice->value, is_null).text, site_place(site).text);
-    if (is_failure_value(past, slice->value) &&
-        !describe_choice_of_constant(explanation, slice, EVIDENCE_FAILURE) &&
-        !describe_failure_beneath(explanation, slice) && !slice->value &&
-        !explanation->is_about_number && !slice->steps)
+    if (is_entry && is_null)
+        return describe_choice_of_entry(explanation, last);
+    if (!is_failure_value(past, slice->value) ||
+        (!(explanation->is_about_test && is_result(explanation, slice)) &&
+         describe_choice_of_constant(explanation, slice, EVIDENCE_FAILURE)) ||
+        describe_failure_beneath(explanation, slice))
+        return;
+    /* A null or a -1 that a function returns is its way of refusing, and it had a reason. */
+    if (is_result(explanation, slice) && (slice->value || !explanation->is_about_number)) {
+        past->side_searches = explanation->is_about_test ? past->side_searches : 0;
+        describe_choice_of_constant(explanation, slice, EVIDENCE_VALUE);
+    } else if (!slice->value && !explanation->is_about_number && !slice->steps) {
         describe_last_failed_path(explanation, 0, site->moment);
+    }
 }
 
 static void describe_unwritten(Explanation *explanation, const Slice *slice)

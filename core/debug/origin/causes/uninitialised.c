@@ -1,8 +1,13 @@
 /* Recognises a load of memory that nothing had written since its object was created. */
 #include "core/debug/origin/causes/misuse.h"
 
+#include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
+
+enum {
+    LONGEST_SET_UP = 1 << 16, /* instructions from allocating a block to first writing it */
+};
 
 /* `written` is the moment of the last write to the address, or 0 if there was none. */
 static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Object *object,
@@ -36,6 +41,36 @@ static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Ob
     return moved.kind == OBJECT_BLOCK && load->address - object->start >= moved.size;
 }
 
+static bool is_hit(Query *query, GuestThread *thread, AddressRange range)
+{
+    (void)query;
+    (void)thread;
+    (void)range;
+    return true;
+}
+
+/* The code that set up the rest of a block is the code that left this part out. */
+static void describe_first_store(Explanation *explanation, const Object *block,
+                                 const SliceStep *load)
+{
+    Past *past = explanation->past;
+    const uint64_t made = block->block.made.returned;
+    WatchedRange *ranges = NULL;
+    arrput(ranges, ((WatchedRange){block->start, block->start + block->size, ACCESS_WRITE}));
+    Query query = {.ranges = ranges, .stored = is_hit, .stops_at_hit = true};
+    const bool is_found =
+        past_scan(past, made, min_u64(made + LONGEST_SET_UP, load->site.moment), &query) &&
+        query.found;
+    arrfree(ranges);
+    if (!is_found)
+        return;
+    const Site site = site_at(past, query.moment, 0);
+    const PastCall call = library_call_around(past, &site);
+    explanation_add(explanation, &site, "the first store to that block was made by %s%s%s",
+                    call.letters ? call.text.text : "", call.letters ? " in " : "",
+                    site_place_and_callers(&site, 1).text);
+}
+
 bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
                              const SliceStep *store)
 {
@@ -56,11 +91,13 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
                         object.block.made.function->zeroes ? " and zeroed" : "");
     else
         explanation_add(explanation, &made,
-                        "which was never written after its function was called, by %s",
+                        "which was never written after its function was called by %s",
                         site_place(&made).text);
     /* Programs rely on the zeroes of calloc. */
     explanation->has_misuse = object.kind != OBJECT_BLOCK || !object.block.made.function->zeroes;
     describe_creation(explanation, &object, &load->site, "that block was");
+    if (object.kind == OBJECT_BLOCK && explanation->has_misuse)
+        describe_first_store(explanation, &object, load);
     /* A loop that goes too far reads unused elements long before it leaves the array. */
     if (address_update(past, load))
         describe_enclosing_loops(explanation, load, "that read");

@@ -76,6 +76,32 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     }
 }
 
+/* The place that still held a pointer to the block is the one that should have been changed. */
+static void describe_dangling_pointer(Explanation *explanation, const SliceStep *access,
+                                      const AccessCheck *check)
+{
+    Past *past = explanation->past;
+    const Slice *pointer = &check->pointer;
+    for (size_t i = 0; i + 1 < arrlenu(pointer->steps); i++) {
+        SliceStep load = pointer->steps[i];
+        const Site *store = &pointer->steps[i + 1].site;
+        if (load.kind != STEP_LOAD || pointer->steps[i + 1].kind != STEP_STORE ||
+            (load.is_slot && pointer->steps[i + 1].is_slot) ||
+            store->moment > check->object.block.freed.entered)
+            continue;
+        const DataNode *node =
+            past_go(past, load.site.moment) ? address_node(past, load.address, false) : NULL;
+        if (node)
+            name_access(past, &load, node);
+        if (load.name.text[0] &&
+            !explanation_mentions(explanation, phrase("stored at %s", site_line(store).text).text))
+            explanation_add(explanation, store, "%s still pointed to it, as stored by %s%s",
+                            load.name.text, site_place(store).text,
+                            phrase_earlier(store, &access->site).text);
+        return;
+    }
+}
+
 void describe_violation(Explanation *explanation, const SliceStep *access, const AccessCheck *check)
 {
     const Object *object = &check->object;
@@ -90,8 +116,9 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
                         site_place(taken).text, phrase_earlier(taken, site).text);
     }
     describe_creation(explanation, object, site, "that block was");
-    if (check->violation == VIOLATION_FREED)
-        describe_if_stale(explanation, &object->block.freed);
+    if (check->violation == VIOLATION_FREED &&
+        !describe_if_stale(explanation, &object->block.freed))
+        describe_dangling_pointer(explanation, access, check);
     if (check->violation == VIOLATION_OUTSIDE)
         describe_excess(explanation, access, check);
 }

@@ -172,6 +172,13 @@ bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop)
            reaches(past, loop->update, loop->body, loop->start);
 }
 
+bool can_repeat(Past *past, GuestAddr pc, GuestAddr avoided)
+{
+    Instruction instruction;
+    return instruction_fetch(past->machine->memory, current_isa(past), pc, &instruction) &&
+           pc + instruction.size != avoided && reaches(past, pc + instruction.size, pc, avoided);
+}
+
 static const DataNode *first_operand(const DataNode *node, bool stops_at_sum)
 {
     while (node->a && node->op != DATA_LOAD &&
@@ -192,6 +199,16 @@ bool is_conditional_at(Past *past, uint64_t moment)
     return past_go(past, moment) && tests_flags(past_flow(past));
 }
 
+const DataNode *comparison_at(Past *past, uint64_t moment)
+{
+    const DataFlow *flow = past_go(past, moment) ? past_flow(past) : NULL;
+    for (size_t i = flow ? flow->write_count : 0; i-- > 0;) {
+        if (!flow->writes[i].address && flow->writes[i].place == offsetof(Registers, status))
+            return first_operand(flow->writes[i].value, true);
+    }
+    return NULL;
+}
+
 const DataNode *go_to_comparison(Past *past, uint64_t moment)
 {
     if (!past_go(past, moment))
@@ -201,12 +218,5 @@ const DataNode *go_to_comparison(Past *past, uint64_t moment)
     const Location flags = {false, offsetof(Registers, status), sizeof(uint32_t),
                             past_thread(past)->id, moment};
     const Writer writer = find_register_writer(past, flags, NULL, false);
-    if (writer.kind != WRITER_INSTRUCTION || !past_go(past, writer.moment))
-        return NULL;
-    const DataFlow *flow = past_flow(past);
-    for (size_t i = flow->write_count; i-- > 0;) {
-        if (!flow->writes[i].address && flow->writes[i].place == flags.place)
-            return first_operand(flow->writes[i].value, true);
-    }
-    return NULL;
+    return writer.kind == WRITER_INSTRUCTION ? comparison_at(past, writer.moment) : NULL;
 }

@@ -27,6 +27,12 @@ typedef struct CountedLoop {
 /* Whether the update and the body lie in one loop, and the branch at `moment` can end it. */
 bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop);
 
+/* Whether the instruction at `pc` can run again before `avoided` does. */
+bool can_repeat(Past *past, GuestAddr pc, GuestAddr avoided);
+
+/* The difference or sum from which the instruction at `moment` sets the flags, or NULL. */
+const DataNode *comparison_at(Past *past, uint64_t moment);
+
 /*
  * Goes to the instruction that compared two values for the branch at `moment`, and gives their
  * difference or sum. For any other kind of test, it gives the value that was tested. May be NULL.

@@ -70,14 +70,23 @@ static Phrase phrase_argument(Past *past, char letter, uint64_t value)
     return phrase_value(past, value, true);
 }
 
+/* Rust passes a string as an address and a length, and does not end it with a zero. */
+static Phrase phrase_first_argument(Past *past, const PastCall *call)
+{
+    const Phrase text = phrase_string(past, call->arguments[0]);
+    const bool is_rust = strstr(call->name.text, "::") && !strchr(call->name.text, '(');
+    return is_rust && call->arguments[1] && call->arguments[1] < strcspn(text.text + 1, "\"\\")
+               ? phrase("%.*s\"", (int)call->arguments[1] + 1, text.text)
+               : text;
+}
+
 static Phrase phrase_call(Past *past, const PastCall *call, GuestAddr target)
 {
     const Phrase callee =
         call->name.text[0] ? call->name : phrase("the function at %s", phrase_hex(target).text);
     if (!call->letters)
         return is_text(past, call->arguments[0])
-                   ? phrase("%s, given %s", callee.text,
-                            phrase_string(past, call->arguments[0]).text)
+                   ? phrase("%s, given %s", callee.text, phrase_first_argument(past, call).text)
                    : callee;
     Phrase text = phrase("%s(", callee.text);
     for (size_t i = 0; call->letters[i]; i++)

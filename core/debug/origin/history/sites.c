@@ -81,8 +81,9 @@ static const char *const runtime_modules[] = {
 
 /* Where runtimes that come with debug info were built. */
 static const char *const runtime_sources[] = {
-    "*newlib*/libc/*", "*/libgloss/*",     "*/libctru*/source/*", "*/libgcc/*", "*/libstdc++-v3/*",
-    "*/sysdeps/*",     "*/libsanitizer/*", "*/compiler-rt/*",     "*glibc*/*",  "*musl*/src/*",
+    "*newlib*/libc/*",  "*/libgloss/*", "*/libctru*/source/*", "*/libgcc/*",
+    "*/libstdc++-v3/*", "*/sysdeps/*",  "*/libsanitizer/*",    "*/compiler-rt/*",
+    "*glibc*/*",        "*musl*/src/*", "*/hashbrown-*/src/*",
 };
 
 #define MATCHES(patterns, text) matches(patterns, COUNT_OF(patterns), text)
@@ -311,15 +312,16 @@ Site site_here(Past *past, unsigned library_calls)
                                  min_u64(library_calls, site.chain.count - 1));
     if (site.library_calls)
         find_tail_call(past, &site);
-    Symbol callee;
-    if (site.library_calls &&
-        find_callee(machine, site.tail_pc ? site.tail_pc : site.chain.frames[site.library_calls].pc,
-                    &callee) &&
-        library_arguments(library_public_name(callee.name).text))
-        site.called = callee.name;
     site.backtrace = backtrace_of(machine->symbols, &site);
     site.backtrace.omitted += omitted;
     site.row = own_row(&site);
+    Symbol callee;
+    if (site.library_calls && site.row &&
+        find_callee(machine, site.tail_pc ? site.tail_pc : site.chain.frames[site.library_calls].pc,
+                    &callee) &&
+        (library_arguments(library_public_name(callee.name).text) ||
+         (strstr(callee.name, "@plt") && !site.backtrace.frames[site.row - 1].place.inlined)))
+        site.called = callee.name;
     return site;
 }
 
@@ -343,6 +345,12 @@ Site site_outward(const Site *site, size_t calls)
 static const BacktraceFrame *own_frame(const Site *site)
 {
     return site->row < arrlenu(site->backtrace.frames) ? &site->backtrace.frames[site->row] : NULL;
+}
+
+bool site_is_in_program(const Site *site)
+{
+    return !site->library_calls && own_frame(site) &&
+           owner_of(&own_frame(site)->place) != OWNER_LIBRARY;
 }
 
 Phrase site_function(const Site *site)

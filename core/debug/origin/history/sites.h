@@ -15,7 +15,7 @@ typedef struct Site {
      */
     GuestAddr tail_pc;
     uint64_t tail_moment;
-    const char *called; /* a well-known function that it named, which may since have jumped on */
+    const char *called; /* the library function that it named, which may since have jumped on */
     size_t row;         /* of the backtrace: the innermost that is the program's own */
 } Site;
 
@@ -23,6 +23,9 @@ typedef struct Site {
 Site site_here(Past *past, unsigned library_calls);
 /* The same for any moment. Where it cannot be reached, the site has only its moment. */
 Site site_at(Past *past, uint64_t moment, unsigned library_calls);
+
+/* False within a library, even one that the program has not called, as before `main`. */
+bool site_is_in_program(const Site *site);
 
 /* The same moment, seen from so many calls further out. */
 Site site_outward(const Site *site, size_t calls);

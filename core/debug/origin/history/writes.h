@@ -53,7 +53,7 @@ bool find_call(Past *past, uint64_t moment, size_t outward, uint64_t floor, uint
 bool find_last_in(Past *past, uint64_t moment, size_t outward, AddressRange code, uint64_t *last);
 
 /* The last time that a thread, or with 0 any thread, was about to run the instruction at `pc`. */
-bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t *moment);
+bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t before, uint64_t *moment);
 
 /* The first moment at which the call that is made at `call` has returned. */
 bool find_return(Past *past, uint64_t call, uint64_t *returned);

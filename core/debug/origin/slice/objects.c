@@ -30,6 +30,7 @@ typedef struct Naming {
     unsigned size;           /* of the access */
     GuestAddr *recent_loads; /* an stb_ds array, latest first */
     GuestAddr *bases;        /* the same: what the address may have been computed from */
+    GuestAddr *arrays;       /* those of them to which a variable was added */
     GuestAddr base_register; /* the value of the one that the access went through */
     bool stops_at_array;
     bool is_parameter;
@@ -45,26 +46,41 @@ static bool holds(const Value *value, GuestAddr address)
 
 typedef struct MemberSearch {
     GuestAddr address;
+    unsigned size; /* of the access */
     Named member;
-    bool found;
+    unsigned found; /* more than one in a union */
+    bool is_exact;  /* only members that are the access's very bytes are counted */
 } MemberSearch;
 
 static bool find_member(void *context, const char *name, const Value *member)
 {
     MemberSearch *search = context;
-    search->found = holds(member, search->address);
-    search->member = (Named){name, *member};
-    return !search->found;
+    if (holds(member, search->address) && (!search->is_exact || !type_is_scalar(member->type) ||
+                                           member->type->size == search->size)) {
+        search->member = search->found ? search->member : (Named){name, *member};
+        search->found++;
+    }
+    return true;
+}
+
+/* Which member of a union the program meant is known only if the size of the access tells. */
+static MemberSearch member_at(Scope *scope, const Value *whole, GuestAddr address, unsigned size)
+{
+    Dwarf_Die die = whole->type->die;
+    const bool is_union = die.addr && dwarf_tag(&die) == DW_TAG_union_type;
+    MemberSearch search = {address, size, .is_exact = is_union};
+    value_visit_members(scope, whole, find_member, &search);
+    search.found = is_union ? search.found == 1 : search.found;
+    return search;
 }
 
 /* Goes down from a structure or an array to its part at the address. */
-static Named narrow(Scope *scope, Named whole, bool is_pointer, GuestAddr address,
+static Named narrow(Scope *scope, Named whole, bool is_pointer, GuestAddr address, unsigned size,
                     bool stops_at_array)
 {
     for (unsigned depth = 0; depth < DEEPEST_NESTING; depth++) {
         const Type *type = whole.value.type;
-        MemberSearch search = {.address = address};
-        value_visit_members(scope, &whole.value, find_member, &search);
+        const MemberSearch search = member_at(scope, &whole.value, address, size);
         /* A library's private members mean nothing to the programmer. */
         if (search.found && search.member.name && strncmp(search.member.name, "_M_", 3) == 0)
             break;
@@ -106,8 +122,10 @@ static bool consider_target(Naming *naming, Named pointer)
     if (target.value.type->kind == TYPE_VOID || target.value.type->kind == TYPE_FUNCTION || !size)
         return false;
     bool is_pointer = type->kind == TYPE_POINTER;
+    /* A fixed offset past a structure is more often a member of a larger one that it begins. */
     if (is_pointer && naming->address >= start + size && size >= naming->size &&
-        is_among(naming->bases, start) && naming->address - start < UINT32_MAX / 2) {
+        is_among(type_is_scalar(target.value.type) ? naming->bases : naming->arrays, start) &&
+        naming->address - start < UINT32_MAX / 2) {
         const uint64_t index = (naming->address - start) / size;
         target.name = scope_printf(scope, "%s[%" PRIu64 "]", pointer.name, index);
         target.value.address += index * size;
@@ -125,8 +143,8 @@ static bool consider(Naming *naming, Named candidate, bool is_pointer)
 {
     Scope *scope = naming->scope;
     if (holds(&candidate.value, naming->address)) {
-        naming->found =
-            narrow(scope, candidate, is_pointer, naming->address, naming->stops_at_array);
+        naming->found = narrow(scope, candidate, is_pointer, naming->address, naming->size,
+                               naming->stops_at_array);
         naming->outer_start = candidate.value.address;
         return true;
     }
@@ -135,7 +153,8 @@ static bool consider(Naming *naming, Named candidate, bool is_pointer)
     for (size_t i = 0; naming->pointers && i < arrlenu(naming->recent_loads); i++) {
         const GuestAddr loaded = naming->recent_loads[i];
         if (holds(&candidate.value, loaded) &&
-            consider_target(naming, narrow(scope, candidate, is_pointer, loaded, false)))
+            consider_target(naming, narrow(scope, candidate, is_pointer, loaded,
+                                           scope_word_size(scope), false)))
             return true;
     }
     return false;
@@ -193,14 +212,17 @@ static bool find_name(Naming *naming)
     return false;
 }
 
-static void add_bases(GuestAddr **bases, const DataNode *node)
+static void add_bases(Naming *naming, const DataNode *node)
 {
     if (node->op != DATA_ADD)
         return;
-    arrput(*bases, node->a->value);
-    arrput(*bases, node->b->value);
-    add_bases(bases, node->a);
-    add_bases(bases, node->b);
+    for (int i = 0; i < 2; i++) {
+        const DataNode *base = i ? node->b : node->a;
+        arrput(naming->bases, base->value);
+        if (node->a->op != DATA_CONSTANT && node->b->op != DATA_CONSTANT)
+            arrput(naming->arrays, base->value);
+        add_bases(naming, base);
+    }
 }
 
 // NOLINTEND(misc-no-recursion)
@@ -220,7 +242,7 @@ static bool add_recent_loads(Past *past, const Site *site, Naming *naming)
         const DataFlow *flow = past_flow(past);
         for (size_t i = 0; i < flow->write_count; i++) {
             if (flow->writes[i].value->value == naming->base_register)
-                add_bases(&naming->bases, flow->writes[i].value);
+                add_bases(naming, flow->writes[i].value);
         }
     }
     return past_go(past, site->moment);
@@ -245,7 +267,7 @@ void name_access(Past *past, SliceStep *step, const DataNode *address)
     Naming naming = {.address = step->address,
                      .size = step->size,
                      .base_register = address->op == DATA_ADD ? address->a->value : address->value};
-    add_bases(&naming.bases, address);
+    add_bases(&naming, address);
     if (step->is_slot || !has_lines(&step->site) || add_recent_loads(past, &step->site, &naming)) {
         Scope scope = scope_of_site(past, &step->site);
         naming.scope = &scope;
@@ -257,6 +279,7 @@ void name_access(Past *past, SliceStep *step, const DataNode *address)
     }
     arrfree(naming.recent_loads);
     arrfree(naming.bases);
+    arrfree(naming.arrays);
 }
 
 static Object object_of(ObjectKind kind, Named named)

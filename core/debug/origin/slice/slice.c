@@ -6,6 +6,7 @@
 #include "core/debug/origin/slice/slice.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/history/heap_log.h"
 #include "core/debug/origin/slice/objects.h"
 #include "core/debug/origin/slice/operands.h"
@@ -16,6 +17,7 @@ enum {
     MOST_DEFINITIONS = 400,
     LARGEST_COUNT = 1 << 24,
     MOST_DEFINITIONS_IN_LIBRARY = 48,
+    LONGEST_UPDATE = 24,        /* instructions from loading a variable to storing its new value */
     REMEMBERED_DEFINITIONS = 8, /* for finding a value that is computed from its own earlier self */
 };
 
@@ -193,6 +195,8 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         slice->addend = path.constant_change;
         slice->addition = slicer->site;
     }
+    slice->is_computed |= path.is_computed ||
+                          (!path.only_adds && !joins && part_value(path.leaf) != slicer->expected);
     slicer->offset += path.constant_change;
     slicer->expected = part_value(path.leaf);
     slicer->is_exact = leaf->is_known && leaf->place != offsetof(Registers, status);
@@ -272,8 +276,12 @@ static const Definition *self_definition(const Slicer *slicer)
         const Definition *definition = &slicer->definitions[i];
         if (!definition->only_adds || definition->depth.calls != slicer->depth.calls)
             break;
+        /* A store long after the load is a spill, and may have given the place its first value. */
         if (is_same_place(definition->location, slicer->location))
-            return definition;
+            return !slicer->location.in_memory ||
+                           definition->site.moment - slicer->location.moment <= LONGEST_UPDATE
+                       ? definition
+                       : NULL;
         if (definition->location.in_memory)
             break;
     }
@@ -287,6 +295,16 @@ static bool repeats(const Slicer *slicer, const Definition *definition, Writer w
            past_thread(slicer->past)->regs.pc == definition->pc;
 }
 
+/* The same in a loop's second iteration, where the write before is the one that set it up. */
+static bool could_repeat(const Slicer *slicer, const Definition *definition, Writer writer)
+{
+    Past *past = slicer->past;
+    return writer.kind == WRITER_INSTRUCTION && past_go(past, writer.moment) &&
+           writer.moment + 1 < definition->site.moment &&
+           call_depth_of(past->debugger, past_thread(past)).calls == definition->depth.calls &&
+           can_repeat(past, definition->pc, past_thread(past)->regs.pc);
+}
+
 /* A loop may advance a pointer a million times, so all of those writes are passed in one search. */
 static Writer find_writer_before_loops(Slicer *slicer)
 {
@@ -294,8 +312,9 @@ static Writer find_writer_before_loops(Slicer *slicer)
     if (!definition)
         arrsetlen(slicer->ignored, 0);
     Writer writer = find_writer(slicer);
-    if (!definition || (!slicer->location.in_memory && !arrlenu(slicer->ignored) &&
-                        !repeats(slicer, definition, writer)))
+    if (!definition ||
+        (!slicer->location.in_memory && !arrlenu(slicer->ignored) &&
+         !repeats(slicer, definition, writer) && !could_repeat(slicer, definition, writer)))
         return writer;
     const uint64_t stride = slicer->offset - definition->offset;
     slicer->offset = definition->offset;
@@ -364,7 +383,7 @@ static bool continues_in_library(Slicer *slicer)
         const bool is_count = (uint32_t)(last->value + LARGEST_COUNT) < 2 * LARGEST_COUNT &&
                               !past_is_pointer(slicer->past, last->value);
         if (last->value ? is_count && library_arguments(name.text)
-                        : library_fails_with_null(name.text))
+                        : library_fails_with_null(name.text) || strstr(name.text, "cmp"))
             return false;
     }
     slicer->has_seen_program |= !slicer->site.library_calls;
@@ -403,6 +422,9 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
                          arrlenu(slicer->slice.steps), .site = slicer->site}));
     if (!location.in_memory)
         note_calls(slicer, &use);
+    if (!location.in_memory && location.place == offsetof(Registers, status) &&
+        !slicer->slice.comparison.thread)
+        slicer->slice.comparison = slicer->site;
     if (is_describing(slicer) && has_left_main(slicer)) {
         slicer->site = arrpop(slicer->slice.steps).site;
         return finish(slicer, END_MAIN);
