@@ -13,10 +13,15 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/time.h>
+#include <time.h>
 
 enum {
-    RECENT_READ = 16,  /* instructions */
-    GRACE_SECONDS = 2, /* for the wording, once the time is up */
+    RECENT_READ = 16, /* instructions */
+    FEWEST_SECONDS = 10,
+    MOST_SECONDS = 30,
+    REPLAYS = 3,
+    SECONDS_AFTER_LIMIT = 5, /* whoever set it does not want to wait */
+    GRACE_SECONDS = 2,       /* for the wording, once the time is up */
 };
 
 typedef void Explainer(Explanation *explanation, const Finding *finding);
@@ -38,6 +43,7 @@ typedef struct Task {
     const Finding *finding; /* or else: */
     Location location;
     bool is_number;
+    unsigned seconds; /* of CPU time */
 } Task;
 
 static Debugger *searching;
@@ -51,9 +57,17 @@ static void on_time_up(int signal_number)
     debugger_interrupt(searching);
 }
 
-static void start_clock(Debugger *debugger)
+/* A search may have to replay the whole run several times, so a longer run gets longer. */
+static unsigned seconds_for(const Finding *finding)
 {
-    searching = debugger;
+    if (finding && finding->kind == FINDING_LIMIT)
+        return SECONDS_AFTER_LIMIT;
+    return min_u64(FEWEST_SECONDS + REPLAYS * (uint64_t)clock() / CLOCKS_PER_SEC, MOST_SECONDS);
+}
+
+static void start_clock(const Task *task)
+{
+    searching = task->debugger;
     sigaction(SIGPROF,
               &(struct sigaction){.sa_handler = on_time_up, .sa_flags = SA_ONSTACK | SA_RESTART},
               NULL);
@@ -62,7 +76,7 @@ static void start_clock(Debugger *debugger)
     sigaddset(&set, SIGPROF);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     setitimer(ITIMER_PROF,
-              &(struct itimerval){{.tv_sec = GRACE_SECONDS}, {.tv_sec = ORIGIN_SECONDS}}, NULL);
+              &(struct itimerval){{.tv_sec = GRACE_SECONDS}, {.tv_sec = task->seconds}}, NULL);
 }
 
 /* If the program has just read the value, that read shows which pointer it went through. */
@@ -96,7 +110,7 @@ static char *search(void *context)
     const Task *task = context;
     const Finding *finding = task->finding;
     Machine *machine = task->debugger->machine;
-    start_clock(task->debugger);
+    start_clock(task);
     Explanation explanation = {.signal = machine->outcome.code};
     explanation.past = past_open(task->debugger);
     if (!finding)
@@ -123,7 +137,7 @@ static char *search_for_exit(void *context)
 {
     const Task *task = context;
     const int status = task->debugger->machine->outcome.code;
-    start_clock(task->debugger);
+    start_clock(task);
     const Finding *finding = explain_exit(past_open(task->debugger), status);
     return finding ? json_dumps(finding_to_json(finding), JSON_COMPACT) : NULL;
 }
@@ -132,6 +146,7 @@ static char *search_for_exit(void *context)
 static Finding *run_task(char *(*function)(void *context), Task *task)
 {
     task->debugger->interrupted = false;
+    task->seconds = seconds_for(task->finding);
     char *text = arrlenu(task->debugger->checkpoints)
                      ? worker_compute(function, task, &task->debugger->interrupted)
                      : NULL;
@@ -212,8 +227,9 @@ Finding *origin_of_value(Debugger *debugger, Scope *scope, const Value *value)
     const Location location = {value->in_memory,
                                value->in_memory ? value->address : value->home->offset, size,
                                scope->thread->id, debugger->machine->instructions};
-    Finding *result = run_task(search, &(Task){debugger, NULL, location,
-                                               value->type->kind != TYPE_POINTER && !value->home});
+    Finding *result =
+        run_task(search, &(Task){debugger, NULL, location,
+                                 .is_number = value->type->kind != TYPE_POINTER && !value->home});
     if (!result)
         scope_fail(scope, "the run's past could not be searched");
     return result;

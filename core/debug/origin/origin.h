@@ -8,10 +8,6 @@
 #include "core/explain/inspect/value.h"
 #include "core/machine/findings/finding.h"
 
-enum {
-    ORIGIN_SECONDS = 5 /* of CPU time, after which a search reports what it has found */
-};
-
 /* The finding that ended the run, if it is of a kind that has an origin and has none yet. */
 Finding *origin_subject(const Machine *machine);
 

@@ -101,17 +101,25 @@ static bool create_file(Replay *replay, const Record *record)
     return ftruncate(replay->files[number], (off_t)record->numbers[1]) == 0;
 }
 
+static bool is_unchanged_file(int fd, const Record *record)
+{
+    struct stat now;
+    const uint64_t *then = record->numbers;
+    return fd >= 0 && fstat(fd, &now) == 0 && now.st_ino == then[0] &&
+           (uint64_t)now.st_size == then[1] && (uint64_t)now.st_mtim.tv_sec == then[2] &&
+           (uint64_t)now.st_mtim.tv_nsec == then[3];
+}
+
+/* A read leaves its file open, as the next is usually of the same one. */
 static bool reopen_file(Replay *replay, const Record *record)
 {
     if (replay->from_file)
         return false;
+    if (is_unchanged_file(replay->files[0], record))
+        return true;
     close_passing_file(replay);
     replay->files[0] = open((const char *)record->bytes, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat now;
-    const uint64_t *then = record->numbers;
-    return fstat(replay->files[0], &now) == 0 && now.st_ino == then[0] &&
-           (uint64_t)now.st_size == then[1] && (uint64_t)now.st_mtim.tv_sec == then[2] &&
-           (uint64_t)now.st_mtim.tv_nsec == then[3];
+    return is_unchanged_file(replay->files[0], record);
 }
 
 static bool read_file(Replay *replay, const Record *record)
@@ -123,7 +131,6 @@ static bool read_file(Replay *replay, const Record *record)
         return false;
     const size_t count = mem_spans(memory, n[0], n[1], ACCESS_WRITE, spans, COUNT_OF(spans));
     const bool is_whole = preadv(replay->files[0], spans, (int)count, (off_t)n[2]) == (ssize_t)n[1];
-    close_passing_file(replay);
     if (is_whole)
         mem_wrote(memory, n[0], n[1]);
     return is_whole && file_read_sample(memory, n[0], n[1]) == n[3];

@@ -104,6 +104,7 @@ static void describe_dangling_pointer(Explanation *explanation, const SliceStep 
 
 void describe_violation(Explanation *explanation, const SliceStep *access, const AccessCheck *check)
 {
+    Past *past = explanation->past;
     const Object *object = &check->object;
     const Site *site = &access->site;
     explanation->has_misuse = true;
@@ -116,9 +117,13 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
                         site_place(taken).text, phrase_earlier(taken, site).text);
     }
     describe_creation(explanation, object, site, "that block was");
-    if (check->violation == VIOLATION_FREED &&
-        !describe_if_stale(explanation, &object->block.freed))
-        describe_dangling_pointer(explanation, access, check);
+    if (check->violation == VIOLATION_FREED) {
+        const uint64_t budget = past->budget;
+        past->budget = min_u64(budget, SPARE_BUDGET);
+        if (!describe_if_stale(explanation, &object->block.freed))
+            describe_dangling_pointer(explanation, access, check);
+        past->budget = budget;
+    }
     if (check->violation == VIOLATION_OUTSIDE)
         describe_excess(explanation, access, check);
 }

@@ -9,6 +9,7 @@ enum {
     FIRST_INTERVAL = 1 << 22,
     /* A run this short is always logged, so that an allocator with no name is known too. */
     SHORT_RUN = 1 << 26,
+    LONGEST_PASS = 1 << 29,
     MOST_CALLS = 1 << 21,
     LONGEST_CALL = 1 << 24, /* a call that is open at the end of an interval is followed so far */
     MOST_OPEN_CALLS = 64,
@@ -32,6 +33,7 @@ typedef struct HeapLog {
 
     HeapCall *new_calls;
     uint64_t new_end;
+    bool is_full; /* an interval had too many calls, and was given up */
     OpenHeapCall *open;
 } HeapLog;
 
@@ -52,6 +54,10 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
                                            outer->call.return_address == call->return_address &&
                                            outer->call.function != call->function))))
         return;
+    if (arrlenu(log->new_calls) > MOST_CALLS) {
+        log->is_full = true;
+        return;
+    }
     if (outer) {
         log->new_calls[outer->index].returned = now;
         log->new_calls[outer->index].has_thrown = true;
@@ -117,15 +123,18 @@ static void join_new_calls(HeapLog *log)
     log->new_calls = NULL;
 }
 
-static bool extend(Past *past, HeapLog *log)
+/* Goes back at least as far as `needed`, in one pass if the budget allows it. */
+static bool extend(Past *past, HeapLog *log, uint64_t needed)
 {
     const uint64_t first = past_first(past);
-    const uint64_t wanted = past->end - first <= SHORT_RUN
-                                ? SHORT_RUN
-                                : max_u64(FIRST_INTERVAL, 2 * (past->end - log->start));
+    const uint64_t gap =
+        log->start - needed <= min_u64(past->budget, LONGEST_PASS) ? log->start - needed : 0;
+    const uint64_t wanted = past->end - first <= SHORT_RUN ? SHORT_RUN
+                                                           : max_u64(max_u64(FIRST_INTERVAL, gap),
+                                                                     2 * (past->end - log->start));
     const uint64_t from = log->start - min_u64(wanted, log->start - first);
     past->limit = from == log->start ? SEARCH_LIMIT_START : SEARCH_LIMIT_BUDGET;
-    if (from == log->start || arrlenu(log->calls) > MOST_CALLS || !log->functions ||
+    if (from == log->start || arrlenu(log->calls) > MOST_CALLS || log->is_full || !log->functions ||
         log->start - from > past->budget || !past_go(past, from))
         return false;
     log->new_end = log->start;
@@ -146,6 +155,7 @@ static bool extend(Past *past, HeapLog *log)
     }
     tool_mute(log->tool, true);
     hmfree(log->open);
+    whole &= !log->is_full;
     if (whole) {
         join_new_calls(log);
         log->start = from;
@@ -157,7 +167,7 @@ static bool extend(Past *past, HeapLog *log)
 bool heap_log_reach(Past *past, uint64_t moment)
 {
     HeapLog *log = log_of(past);
-    while (log->start > moment && extend(past, log))
+    while (log->start > moment && extend(past, log, moment))
         continue;
     return log->start <= moment;
 }
@@ -248,7 +258,7 @@ BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment)
                 block = (BlockLifetime){.is_known = true, .made = *call};
         }
         searched_from = min_u64(moment, log->start);
-        if (!block.is_known && !extend(past, log))
+        if (!block.is_known && !extend(past, log, log->start))
             return block;
     }
     for (size_t i = calls_up_to(log, block.made.entered); i < arrlenu(log->calls); i++) {

@@ -252,9 +252,14 @@ static bool find_callee(Machine *machine, GuestAddr pc, Symbol *callee)
 static bool calls_other_function(Past *past, GuestAddr pc, GuestAddr inner, Symbol *callee)
 {
     SourcePlace place;
-    if (!find_callee(past->machine, pc, callee) || inner - callee->address < callee->size)
+    Symbols *symbols = past->machine->symbols;
+    /* The call to main is the one call through a pointer whose target is known. */
+    if ((!find_callee(past->machine, pc, callee) &&
+         !(symbols_at(symbols, pc, callee) && strstr(callee->name, "start_call_main") &&
+           symbols_find(symbols, "main", callee))) ||
+        inner - callee->address < callee->size)
         return false;
-    symbols_locate(past->machine->symbols, callee->address, &place, 1);
+    symbols_locate(symbols, callee->address, &place, 1);
     return owner_of(&place) == OWNER_PROGRAM;
 }
 
