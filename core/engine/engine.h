@@ -115,6 +115,8 @@ void engine_watch(const WatchedRange *ranges, size_t count);
 uint64_t engine_executed(void);
 /* In `system_call`: has engine_executed count from here. The budget stays as it is. */
 void engine_restart_count(void);
+/* After that: ends the run with STOP_INTERRUPT once exactly so many more instructions are done. */
+void engine_interrupt_after(uint64_t instructions);
 /* In a hook: the current instruction. */
 GuestAddr engine_pc(void);
 /* In a hook: brings the thread's registers up to date. Changes to them are not taken back. */

@@ -255,6 +255,12 @@ bool machine_is_running(const Machine *machine)
     return machine->execution->running;
 }
 
+void machine_interrupt_after(Machine *machine, uint64_t instructions)
+{
+    (void)machine;
+    engine_interrupt_after(instructions);
+}
+
 void machine_interrupt(Machine *machine)
 {
     (void)machine;

@@ -160,6 +160,8 @@ bool machine_is_running(const Machine *machine);
 
 /* Makes machine_run return within about a millisecond. Safe in a signal handler. */
 void machine_interrupt(Machine *machine);
+/* For a CallServer: makes it return once exactly so many more instructions are done. */
+void machine_interrupt_after(Machine *machine, uint64_t instructions);
 
 /* Counted, so that several owners can share an address. Guest memory does not change. */
 void machine_add_breakpoint(Machine *machine, GuestAddr address);

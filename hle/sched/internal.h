@@ -98,8 +98,9 @@ struct Scheduler {
     bool runs_guest;
     bool in_burst, contended;
     uint64_t burst_end;
-    bool serves_call;     /* the guest system is at work on the running task's call */
-    Stop unfinished_call; /* that `try_svc` began, if its kind is STOP_SVC */
+    uint64_t charged_until; /* the instruction count up to which its time slice has been used */
+    bool serves_call;       /* the guest system is at work on the running task's call */
+    Stop unfinished_call;   /* that `try_svc` began, if its kind is STOP_SVC */
 
     /* The instruction count at which to look at timers and descriptors again. */
     uint64_t next_check;

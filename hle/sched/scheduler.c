@@ -86,31 +86,56 @@ static bool has_ended(const Scheduler *scheduler)
     return scheduler->machine->outcome.kind != OUTCOME_RUNNING;
 }
 
+static void begin_burst(Scheduler *scheduler, const TaskSchedule *task)
+{
+    const uint64_t now = scheduler->machine->instructions;
+    scheduler->contended = scheduler->ready.count > 1;
+    scheduler->burst_end = min_u64(scheduler->next_check, scheduler->options.max_instructions);
+    if (scheduler->contended)
+        scheduler->burst_end = min_u64(scheduler->burst_end, now + task->time_slice_left);
+    scheduler->in_burst = scheduler->burst_end > now;
+}
+
+static void charge_time_slice(Scheduler *scheduler, TaskSchedule *task)
+{
+    const uint64_t now = scheduler->machine->instructions;
+    if (scheduler->contended)
+        task->time_slice_left -= now - scheduler->charged_until;
+    scheduler->charged_until = now;
+}
+
 /*
- * A call is served within a burst only if `prepare_burst` would go on with the same task and to the
- * same end. So the schedule does not depend on which calls are served in this way.
+ * This goes on only where `prepare_burst` would choose the same task, and to the same end. So the
+ * schedule does not depend on which calls are served within a burst.
  */
-bool scheduler_is_undisturbed(const Scheduler *scheduler)
+bool scheduler_continue_burst(Scheduler *scheduler)
 {
     const TaskSchedule *task = scheduler->running;
-    return scheduler->ready.count == 1 && !scheduler->contended && !scheduler->requests &&
-           scheduler->in_burst && task && task->ready_slot && task->time_slice_left &&
-           scheduler->burst_end ==
-               min_u64(scheduler->next_check, scheduler->options.max_instructions) &&
-           !scheduler->policy_state.is_on && !has_ended(scheduler);
+    if (!task || task != heap_first(&scheduler->ready) || !task->time_slice_left ||
+        scheduler->requests || has_ended(scheduler))
+        return false;
+    const uint64_t earlier_end = scheduler->burst_end;
+    begin_burst(scheduler, task);
+    if (!scheduler->in_burst || scheduler->burst_end > earlier_end)
+        return false;
+    if (scheduler->burst_end < earlier_end)
+        machine_interrupt_after(scheduler->machine,
+                                scheduler->burst_end - scheduler->machine->instructions);
+    return true;
 }
 
 static bool accepts_call(void *context, const Stop *stop)
 {
     Scheduler *scheduler = context;
     return scheduler->runs_guest && scheduler->stops_since_check + 1 < STOPS_PER_CHECK &&
-           scheduler_is_undisturbed(scheduler) &&
+           !scheduler->policy_state.is_on &&
            scheduler->calls.is_simple_svc(scheduler->system, &scheduler->running->task, stop);
 }
 
 static void serve_call_in_burst(void *context, const Stop *stop)
 {
     Scheduler *scheduler = context;
+    charge_time_slice(scheduler, scheduler->running);
     scheduler->serves_call = true;
     const bool finished =
         scheduler->calls.try_svc(scheduler->system, &scheduler->running->task, stop);
@@ -265,12 +290,7 @@ static void prepare_burst(Scheduler *scheduler)
         if (has_ended(scheduler) || !scheduler->running || !is_next(scheduler, task))
             return;
     }
-    scheduler->contended = scheduler->ready.count > 1;
-    scheduler->burst_end = min_u64(scheduler->next_check, scheduler->options.max_instructions);
-    if (scheduler->contended)
-        scheduler->burst_end =
-            min_u64(scheduler->burst_end, machine->instructions + task->time_slice_left);
-    scheduler->in_burst = scheduler->burst_end > machine->instructions;
+    begin_burst(scheduler, task);
 }
 
 static void serve_fault(Scheduler *scheduler, Task *task, const Fault *fault)
@@ -291,6 +311,7 @@ static Stop run_burst(Scheduler *scheduler, uint64_t until)
     TaskSchedule *schedule = scheduler->running;
     Task *task = &schedule->task;
     uint64_t before = machine->instructions;
+    scheduler->charged_until = before;
     scheduler->runs_guest = true;
     Stop stop = machine_run(machine, task->thread, min_u64(scheduler->burst_end, until) - before);
     scheduler->runs_guest = false;
@@ -298,8 +319,7 @@ static Stop run_burst(Scheduler *scheduler, uint64_t until)
         stop = scheduler->unfinished_call;
         scheduler->unfinished_call.kind = STOP_BUDGET;
     }
-    if (scheduler->contended)
-        schedule->time_slice_left -= machine->instructions - before;
+    charge_time_slice(scheduler, schedule);
     if (machine->instructions == scheduler->burst_end)
         scheduler->in_burst = false;
 

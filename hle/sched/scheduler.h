@@ -70,8 +70,9 @@ Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
                             const SchedulerOptions *options);
 void scheduler_destroy(Scheduler *scheduler);
 
-/* In `try_svc`: whether nothing has happened that could change what runs next. */
-bool scheduler_is_undisturbed(const Scheduler *scheduler);
+/* In `try_svc`, after the call: lets the running task go straight on, if it would be next anyway.
+ */
+bool scheduler_continue_burst(Scheduler *scheduler);
 
 /*
  * Runs until the machine has an outcome, or else until a breakpoint or watchpoint,

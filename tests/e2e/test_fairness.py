@@ -10,7 +10,7 @@ def test_polling_under_a_lock_starves_no_thread(port, libc):
     faultline("--max-instructions", 2_000_000_000, rom(port, "polling" + libc)).assert_clean()
 
 
-def test_turns_vary_but_repeat_without_a_seed(compile_snippet):
+def test_time_slices_vary_but_repeat_without_a_seed(compile_snippet):
     source = """
         #include <pthread.h>
         #include <sched.h>
@@ -57,7 +57,7 @@ def test_each_seed_has_an_order_of_its_own():
     assert order(0) == orders[0] and len(set(orders)) > 4
 
 
-def test_a_thread_that_spins_does_not_waste_long_turns(port):
+def test_a_thread_that_spins_does_not_waste_long_time_slices(port):
     limit = ("--max-instructions", 500_000_000)
     faultline(*limit, rom(port, "interleavings"), "tickets", 20000).assert_clean()
 
@@ -93,3 +93,15 @@ def test_calls_served_within_a_run_leave_the_schedule_as_it_is(port, compile_sni
     usual = faultline("--seed", 1, program).stdout
     assert usual == faultline("--seed", 1, "--engine", "portable", program).stdout
     assert usual.split()[1] != "0"
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_tracing_system_calls_does_not_change_the_schedule(port, seed):
+    """Untraced, a wake-up is served without ending the engine's run."""
+    counts = {
+        faultline("--seed", seed, *trace, rom(port, "race_free"), report=True).report[
+            "instructions"
+        ]
+        for trace in ([], ["--trace", "syscalls"])
+    }
+    assert len(counts) == 1

@@ -159,12 +159,13 @@ static RunResult run_profiled(Stride stride)
 
 static void run_until_stop(uint64_t budget)
 {
+    vcpu.limit = budget;
     bool refused = false;
     Stride longest = STRIDE_ANY;
     while (!vcpu.stop_pending) {
-        uint64_t left = budget - vcpu.executed;
+        uint64_t left = vcpu.limit - vcpu.executed;
         if (left == 0 || vcpu.interrupted) {
-            stop_with(left ? STOP_INTERRUPT : STOP_BUDGET, vcpu.thread->regs->pc);
+            stop_with(vcpu.executed < budget ? STOP_INTERRUPT : STOP_BUDGET, vcpu.thread->regs->pc);
             if (left)
                 vcpu.interrupted = false;
             return;
@@ -222,6 +223,11 @@ uint64_t engine_executed(void)
 void engine_restart_count(void)
 {
     vcpu.counted_from += engine_executed();
+}
+
+void engine_interrupt_after(uint64_t instructions)
+{
+    vcpu.limit = vcpu.counted_from + min_u64(instructions, vcpu.limit - vcpu.counted_from);
 }
 
 GuestAddr engine_pc(void)

@@ -119,6 +119,7 @@ typedef struct Vcpu {
 
     uint64_t executed; /* in earlier slices */
     uint64_t counted_from;
+    uint64_t limit; /* of `executed`: the budget, unless engine_interrupt_after has lowered it */
     int64_t slice;  /* instructions granted to the generator */
     int64_t budget; /* what is left of them; native code keeps it in a host register */
     const struct PortableStep *portable_step; /* the last of the latest portable block */

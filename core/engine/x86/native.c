@@ -234,6 +234,11 @@ static void serve_svc(size_t index)
     const uint8_t *entry = link_cached(exit->key);
     if (!entry || vcpu.interrupted)
         return;
+    if (vcpu.executed + (uint64_t)vcpu.slice > vcpu.limit) {
+        const int64_t excess = (int64_t)(vcpu.executed + (uint64_t)vcpu.slice - vcpu.limit);
+        vcpu.slice -= excess;
+        native.budget -= excess;
+    }
     native.registers[0] = vcpu.thread->regs->r[0] & width_mask(engine_is_64_bit());
     native.map = USUAL_MAP;
     pins_load();

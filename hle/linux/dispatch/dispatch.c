@@ -5,10 +5,12 @@
 #include "hle/linux/base/ordering.h"
 #include "hle/linux/base/syscall.h"
 #include "hle/linux/files/files.h"
+#include "hle/linux/ipc/ipc.h"
 #include "hle/linux/signals/signals.h"
 
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <string.h>
 
 enum {
@@ -252,11 +254,20 @@ void call_begin(Thread *thread, const Stop *stop)
     conclude(call, was_held ? call->held_result : call_handler(thread, stop));
 }
 
+static bool is_futex_wake(const Thread *thread)
+{
+    if ((uint32_t)thread->regs->r[1] != FUTEX_WAKE_PRIVATE)
+        return false;
+    const Syscall *row = syscall_numbered(thread->process, number_of_call(thread));
+    return row && row->handler == sys_futex;
+}
+
 /* The throwaway layer may take a snapshot in the middle of a read. */
 bool call_is_simple(const Thread *thread, const Stop *stop)
 {
     const Process *process = thread->process;
-    return !stop->svc && syscall_is_simple(process, number_of_call(thread)) &&
+    return !stop->svc &&
+           (syscall_is_simple(process, number_of_call(thread)) || is_futex_wake(thread)) &&
            !machine_traces(process->machine, EVENT_SYSCALL) &&
            !machine_follows_ordering(process->machine) && !host_has_sandbox(process->host);
 }
@@ -267,7 +278,7 @@ bool call_try_in_run(Thread *thread, const Stop *stop)
     Call *call = &thread->call;
     int64_t result = call_handler(thread, stop);
     const bool is_plain =
-        result >= 0 && scheduler_is_undisturbed(thread->process->scheduler) && !signals_due(thread);
+        result >= 0 && !signals_due(thread) && scheduler_continue_burst(thread->process->scheduler);
     if (!is_plain || (result = copy_results(call, result)) < 0) {
         call->is_held = true;
         call->held_result = result;
