@@ -75,18 +75,17 @@ static uint32_t flags_at_site(const Site *site)
 {
     static const unsigned host_bits[] = {11, 0, 6, 7};
     FlagSet derived = site->formula.flags ? formula_value(&site->formula) : 0;
-    uint32_t flags = 0;
+    uint32_t flags = 0, in_host = site->borrow ? 1U << FLAG_C : 0;
     formula_resolve_tags();
+    /* Every system call comes here, so this has no branches. */
+#pragma GCC unroll 4
     for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
-        unsigned value = native.flags[flag];
-        if (site->constant >> flag & 1)
-            value = site->values >> flag;
-        else if (site->in_host >> flag & 1)
-            value = (run.host_flags >> host_bits[flag] & 1) ^ (flag == FLAG_C && site->borrow);
-        else if (site->formula.flags >> flag & 1)
-            value = derived >> flag;
-        flags |= (value & 1) << flag;
+        flags |= (native.flags[flag] & 1U) << flag;
+        in_host ^= (run.host_flags >> host_bits[flag] & 1U) << flag;
     }
+    flags ^= (flags ^ derived) & site->formula.flags;
+    flags ^= (flags ^ in_host) & site->in_host;
+    flags ^= (flags ^ site->values) & site->constant;
     return flags;
 }
 
