@@ -134,6 +134,24 @@ static void gate_backwards(void)
     pthread_mutex_unlock(&gate);
 }
 
+/* With two different locks, only a relaxed flag lies between the two counts. */
+static NOINLINE void count_then_signal(void)
+{
+    pthread_mutex_lock(&outer);
+    counter++;
+    pthread_mutex_unlock(&outer);
+    atomic_store_explicit(&ready, 1, memory_order_relaxed);
+}
+
+static NOINLINE void wait_then_count(void)
+{
+    while (!atomic_load_explicit(&ready, memory_order_relaxed))
+        sched_yield();
+    pthread_mutex_lock(is_fixed ? &outer : &inner);
+    counter++;
+    pthread_mutex_unlock(is_fixed ? &outer : &inner);
+}
+
 static NOINLINE void count_atomically(void)
 {
     __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
@@ -266,6 +284,7 @@ static const struct {
     {"free", {fill_block, free_block}, {fill_block, free_block}},
     {"order", {lock_forwards, lock_backwards}, {lock_forwards, try_backwards}},
     {"no-gate", {gate_forwards, lock_backwards}, {gate_forwards, gate_backwards}},
+    {"two-locks", {count_then_signal, wait_then_count}, {count_then_signal, wait_then_count}},
     {"half-atomic", {count_atomically, count}, {count_atomically, count_atomically}},
     {"free-atomic", {count_in_block, free_block}, {count_in_block, free_block}},
     {"read-lock",

@@ -92,6 +92,7 @@ def test_conflicting_lock_orders_unless_one_only_tries_or_a_gate_is_held(
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
+        ("two-locks", "`counter`"),
         ("half-atomic", "`counter`"),
         ("free-atomic", "frees byte 0 of a heap block"),
         ("read-lock", "`counter`"),
@@ -109,6 +110,26 @@ def test_races_with_atomics_locks_strings_and_system_calls(port, build, mistake,
     findings = check(port, path, mistake).report["findings"]
     assert findings and all(words in finding["message"] for finding in findings)
     check(port, path, mistake, "fixed").assert_clean()
+
+
+def test_a_lock_order_is_reported_when_the_wait_never_ends(compile_snippet):
+    source = """
+        #include <pthread.h>
+        #include <unistd.h>
+        pthread_mutex_t locks[2];
+        void *take_both(void *first) {
+            pthread_mutex_lock(&locks[first != 0]);
+            usleep(1000);
+            pthread_mutex_lock(&locks[first == 0]);
+            return 0;
+        }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, take_both, 0);
+            pthread_create(&thread, 0, take_both, locks);
+            return usleep(20000);
+        }"""
+    only_finding(check("arm64", compile_snippet("arm64", source)), "lock-order")
 
 
 def test_a_load_that_the_compiler_made_early_is_no_race(compile_snippet):

@@ -30,8 +30,8 @@ static void read_unordered_store(Races *races, ShadowCell store, ShadowCell own,
         store_keeps_virtual_table(races, cell_id(store), first_byte(base, store & own)))
         return;
     conflicts_add(races, store, own, base);
-    const Epoch released = clocks_join_fenced(races, slot->pending, store);
-    slot->has_pending |= released != 0;
+    Epoch *pending = atomics_pending_clock(races, site_at(races, cell_id(own))->op);
+    const Epoch released = clocks_join_fenced(races, pending, store);
     atomics_note_publication(slot, (Publication){first_byte(base, store & own), cell_id(store),
                                                  cell_id(own), cell_epoch(store), released,
                                                  .slot = cell_slot(store)});

@@ -4,6 +4,9 @@
  * A 32-bit release is a barrier and then a plain store, and an acquire is a plain load and then a
  * barrier. So every store passes on the clock of its thread's latest barrier, and every load keeps
  * what it was passed for its thread's next barrier.
+ *
+ * The C library's barriers are full ones too, but a program cannot count on them. So they take in
+ * nothing that the program's own loads were passed.
  */
 #include "core/tools/races/internal.h"
 
@@ -80,15 +83,23 @@ static Epoch epoch_that_orders(const Races *races, unsigned slot, Epoch stored_a
     return stored_at - fence <= EPOCHS_AFTER_FENCE ? fence : stored_at;
 }
 
+Epoch *atomics_pending_clock(Races *races, MemoryOp *load)
+{
+    ThreadSlot *slot = races->slot;
+    const bool is_programs =
+        races->word_size == sizeof(uint32_t) && memory_op_is_in_program(races, load);
+    *(is_programs ? &slot->has_program_pending : &slot->has_pending) = true;
+    return is_programs ? slot->program_pending : slot->pending;
+}
+
 static void read_variable(Races *races, const SyncVar *sync, GuestAddr address, MemoryOp *op)
 {
     ThreadSlot *slot = races->slot;
     const bool acquires = op->ordering & IS_ACQUIRE || sync->is_released_by_kernel;
-    Epoch *clock = acquires ? slot->clock : slot->pending;
+    Epoch *clock = acquires ? slot->clock : atomics_pending_clock(races, op);
     sync_acquire(races, sync, clock);
     if (sync->is_shared_outside)
         sync_acquire(races, atomics_variable(races, OUTSIDE_WORLD, 1), clock);
-    slot->has_pending |= !acquires;
     const Publication *publication = &slot->publication;
     if (sync->written_at <= slot->clock[sync->writer] || !sync->written_by || sync->is_lock ||
         (publication->address == address && publication->stored_at == sync->written_at &&
@@ -309,8 +320,10 @@ void on_atomic_access(void *context, GuestAddr address, unsigned size, Access ac
     const ShadowCell *granule = shadow_granule(races, address);
     const GuestAddr base = align_down(address, GRANULE);
     const ShadowCell bytes = bytes_in_granule(address, size);
+    /* A 32-bit core's only atomic load of 64 bits is an exclusive one. */
+    const bool will_write = writes || (op->ordering & IS_RMW && size <= races->word_size);
     if (!find_variable(granule, bytes))
-        make_variable(races, granule, base, bytes, writes || op->ordering & IS_RMW ? op : NULL);
+        make_variable(races, granule, base, bytes, will_write ? op : NULL);
     if (writes && op->ordering & IS_FENCED)
         clocks_barrier(races, IS_RELEASE);
     atomics_access(races, granule, base, bytes, writes, op);

@@ -91,6 +91,7 @@ unsigned clocks_add_thread(Races *races, const GuestThread *creator, const Guest
         memset(slot, 0, offsetof(ThreadSlot, clock));
         memset(slot->clock, 0, state->width * sizeof(Epoch));
         memset(slot->pending, 0, state->width * sizeof(Epoch));
+        memset(slot->program_pending, 0, state->width * sizeof(Epoch));
     }
     if (creator && slot != races->slot)
         clock_join(slot->clock, races->slot->clock, state->width);
@@ -113,6 +114,20 @@ uint32_t clocks_thread_of(const Races *races, ShadowCell cell)
     return 0;
 }
 
+static bool is_in_libc(Races *races)
+{
+    machine_current_thread(races->machine);
+    const SiteId id = sites_here(races, sites_memory_op_here(races, MEMORY_OP_BARRIER));
+    Site *site = &races->sites.all[id];
+    if (!site->is_libc_known) {
+        Backtrace backtrace = sites_backtrace(races, id);
+        site->is_in_libc = barrier_is_in_libc(&backtrace);
+        site->is_libc_known = true;
+        backtrace_free(&backtrace);
+    }
+    return site->is_in_libc;
+}
+
 void clocks_barrier(Races *races, unsigned ordering)
 {
     ThreadSlot *slot = races->slot;
@@ -121,7 +136,12 @@ void clocks_barrier(Races *races, unsigned ordering)
         if (slot->has_pending)
             clock_join(slot->clock, slot->pending, width);
         slot->has_pending = false;
-        slot->publication.is_acquired = slot->covering.is_acquired = true;
+        if (slot->has_program_pending && !is_in_libc(races)) {
+            clock_join(slot->clock, slot->program_pending, width);
+            slot->has_program_pending = false;
+        }
+        if (!slot->has_program_pending)
+            slot->publication.is_acquired = slot->covering.is_acquired = true;
     }
     if (ordering & IS_RELEASE) {
         for (unsigned i = 0; i < width; i += CLOCK_STEP)

@@ -89,6 +89,7 @@ typedef enum MemoryOpKind {
     MEMORY_OP_DESCRIPTOR, /* a use counts as a read, and closing it as a write */
     MEMORY_OP_LOCK_CALL,  /* a call of a lock's function that is known by name */
     MEMORY_OP_SYSTEM_CALL,
+    MEMORY_OP_BARRIER,
     MEMORY_OP_KIND_COUNT,
 } MemoryOpKind;
 
@@ -104,8 +105,9 @@ typedef struct MemoryOp {
     MemoryOpKind kind;
     enum {
         LINE_NOT_LOOKED_UP,
-        LINE_KNOWN,
-        LINE_UNKNOWN
+        LINE_UNKNOWN,
+        LINE_IN_LIBRARY,
+        LINE_IN_PROGRAM,
     } line;
     Instruction instruction;
 } MemoryOp;
@@ -121,7 +123,8 @@ typedef struct Site {
     MemoryOp *op;
     uint64_t chain;      /* a hash of the calls */
     uint32_t first_call; /* in Sites.calls */
-    uint32_t call_count;
+    uint16_t call_count;
+    bool is_libc_known, is_in_libc; /* for a barrier */
 } Site;
 
 typedef struct SiteCall {
@@ -184,7 +187,7 @@ typedef struct HeldLock {
 /* A thread's part. A later thread may take it over, and carries on with its epochs. */
 typedef struct ThreadSlot {
     uint32_t threads; /* that use it now */
-    bool has_pending;
+    bool has_pending, has_program_pending;
     Epoch first_fence; /* the epoch that its first release barrier ended, or 0 */
     SiteId last_stores[2];
     Epoch ending_since;     /* when it took a lock that only its end releases, or 0 */
@@ -196,6 +199,7 @@ typedef struct ThreadSlot {
     Epoch clock[MAX_SLOTS];
     Epoch fenced[MAX_SLOTS];  /* `clock` at the latest release barrier; each store passes it on */
     Epoch pending[MAX_SLOTS]; /* what relaxed loads have seen; an acquire barrier takes it in */
+    Epoch program_pending[MAX_SLOTS]; /* the same for the program's own loads: see atomics.c */
 } ThreadSlot;
 
 typedef struct ConflictAccess {
@@ -228,6 +232,7 @@ typedef struct LockEdge {
     uint32_t thread;
     uint32_t gates[4]; /* other locks that were held every time */
     uint64_t instructions;
+    bool is_attempt; /* so far it has only found the second lock held */
 } LockEdge;
 
 typedef struct ThreadStart {
@@ -487,6 +492,8 @@ void access_descriptors(Races *races, uint64_t first, uint64_t count, bool close
 
 AccessCallback on_atomic_access;
 void atomics_barrier(Races *races, unsigned ordering);
+/* Where a relaxed load keeps what it has been passed, until a barrier takes that in. */
+Epoch *atomics_pending_clock(Races *races, MemoryOp *load);
 /* The atomic variable that covers these bytes, which lie in one granule. It is made if need be. */
 SyncVar *atomics_variable(Races *races, GuestAddr address, unsigned size);
 /* For an access to `bytes` of the granule at `base`. Returns those of its atomic variables. */
@@ -511,6 +518,8 @@ MemoryOp *sites_memory_op(Races *races, const Instruction *instruction, unsigned
 /* For a call or a system call that the running thread has reached. Its registers are current. */
 MemoryOp *sites_memory_op_here(Races *races, MemoryOpKind kind);
 bool memory_op_has_line(const Races *races, MemoryOp *op);
+/* Whether it has a source line, and that is not a library's. */
+bool memory_op_is_in_program(const Races *races, MemoryOp *op);
 SiteId sites_here(Races *races, MemoryOp *op);
 /* Whether `outer` is in the same call as `inner`, or in the call that made that one. */
 bool site_is_in_caller(const Races *races, SiteId outer, SiteId inner);
@@ -543,6 +552,8 @@ bool program_is_in_go(const Machine *machine);
 bool code_is_in_loader(const Machine *machine, GuestAddr pc);
 /* Whether it is the code of the C library, the loader, libctru or a language's runtime. */
 bool frame_is_in_library(const BacktraceFrame *frame);
+/* Whether a barrier with this call chain surely serves the C library's own locks and state. */
+bool barrier_is_in_libc(const Backtrace *backtrace);
 /* Whether it is in `std::cout` or the like, or in a table that such streams fill as they go. */
 bool is_in_standard_stream(Machine *machine, GuestAddr address);
 /* The innermost row that is the program's own, or else the first. */

@@ -57,6 +57,21 @@ bool frame_is_in_library(const BacktraceFrame *frame)
                         : matches_any(functions, place->function));
 }
 
+bool barrier_is_in_libc(const Backtrace *backtrace)
+{
+    static const char *const helpers[] = {"__sync_*", "__atomic_*", "__kuser_*", NULL};
+    static const char *const modules[] = {"libc.so*", "libc-2.*", "libpthread[.-]*", NULL};
+    static const char *const functions[] = {"pthread_*", "_*_pthread_*", "__libc_*",
+                                            "*lll_*",    "_IO_*",        NULL};
+    for (size_t i = 0; i < arrlenu(backtrace->frames); i++) {
+        const BacktraceFrame *frame = &backtrace->frames[i];
+        if (frame->pc >> 16 != 0xffff && !matches_any(helpers, frame->place.function))
+            return frame_is_in_library(frame) && (matches_any(modules, frame->place.module) ||
+                                                  matches_any(functions, frame->place.function));
+    }
+    return false;
+}
+
 /* Whether the word at `object` points to the virtual table of a class with this mangled name. */
 static bool is_object_of(Machine *machine, GuestAddr object, const char *type)
 {

@@ -36,13 +36,20 @@ static bool holds(const ThreadSlot *slot, uint32_t lock)
     return false;
 }
 
-static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken)
+static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken, bool is_attempt)
 {
     const ThreadSlot *slot = races->slot;
     const size_t position = table_position(races, held, taken);
     const uint32_t number = races->tables->edge_table[position];
     if (number) {
         const LockEdge *edge = &races->tables->edges[number - 1];
+        if (edge->is_attempt && !is_attempt) {
+            LockEdge *completed = WRITABLE(races, edges[number - 1]);
+            completed->held = *held;
+            completed->taken = *taken;
+            completed->thread = races->thread->id;
+            completed->is_attempt = false;
+        }
         for (size_t i = 0; i < COUNT_OF(edge->gates); i++) {
             if (edge->gates[i] && !holds(slot, edge->gates[i]))
                 WRITABLE(races, edges[number - 1])->gates[i] = 0;
@@ -54,7 +61,8 @@ static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken)
     LockEdge *edge = WRITABLE(races, edges[races->state->edges]);
     *WRITABLE(races, edge_table[position]) = ++races->state->edges;
     machine_current_thread(races->machine);
-    *edge = (LockEdge){*held, *taken, races->thread->id, {0}, races->machine->instructions};
+    *edge =
+        (LockEdge){*held, *taken, races->thread->id, {0}, races->machine->instructions, is_attempt};
     for (size_t i = 0, count = 0; i < slot->held_count && count < COUNT_OF(edge->gates); i++) {
         if (slot->held[i].lock != held->lock)
             edge->gates[count++] = slot->held[i].lock;
@@ -64,12 +72,14 @@ static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken)
 void locks_take(Races *races, SyncVar *sync, GuestAddr address, SiteId site)
 {
     ThreadSlot *slot = races->slot;
-    if (sync->holder || slot->threads > 1)
+    if (sync->holder == cell_slot(races->now) + 1 || slot->threads > 1)
         return;
     sync->lock = sync->lock ?: ++races->state->locks;
     const HeldLock taken = {sync->lock, site, address, cell_epoch(races->now)};
     for (unsigned i = 0; i < slot->held_count; i++)
-        add_edge(races, &slot->held[i], &taken);
+        add_edge(races, &slot->held[i], &taken, sync->holder != 0);
+    if (sync->holder)
+        return;
     /* A flag or a count that was set and never cleared makes way at last. */
     if (slot->held_count == MAX_HELD)
         memmove(slot->held, slot->held + 1, --slot->held_count * sizeof *slot->held);
@@ -127,7 +137,8 @@ void locks_note_write(Races *races, SyncVar *sync, GuestAddr address, uint32_t v
         sync->is_lock = false;
         sync->lock = 0;
     }
-    if (is_rmw && !frees && !sync->is_count && (old == 0 || negates))
+    /* If another thread holds it, the order counts even if the wait never ends. */
+    if (is_rmw && !frees && !sync->is_count && (old == 0 || negates || sync->holder))
         locks_take(races, sync, address, site);
 }
 
@@ -221,7 +232,7 @@ static AcquireKind acquire_kind_at(Search *search, SiteId site)
 static bool can_block(Search *search, const LockEdge *edge)
 {
     const AcquireKind taken = acquire_kind_at(search, edge->taken.site);
-    if (taken == ACQUIRE_TRY)
+    if (taken == ACQUIRE_TRY || (edge->is_attempt && taken != ACQUIRE_BLOCKING))
         return false;
     return (taken == ACQUIRE_BLOCKING &&
             acquire_kind_at(search, edge->held.site) != ACQUIRE_UNKNOWN) ||

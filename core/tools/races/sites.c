@@ -46,11 +46,18 @@ MemoryOp *sites_memory_op_here(Races *races, MemoryOpKind kind)
 bool memory_op_has_line(const Races *races, MemoryOp *op)
 {
     if (op->line == LINE_NOT_LOOKED_UP) {
-        SourcePlace place;
-        symbols_locate(races->machine->symbols, op->instruction.address, &place, 1);
-        op->line = place.line ? LINE_KNOWN : LINE_UNKNOWN;
+        BacktraceFrame frame = {.pc = op->instruction.address};
+        symbols_locate(races->machine->symbols, frame.pc, &frame.place, 1);
+        op->line = !frame.place.line             ? LINE_UNKNOWN
+                   : frame_is_in_library(&frame) ? LINE_IN_LIBRARY
+                                                 : LINE_IN_PROGRAM;
     }
-    return op->line == LINE_KNOWN;
+    return op->line != LINE_UNKNOWN;
+}
+
+bool memory_op_is_in_program(const Races *races, MemoryOp *op)
+{
+    return memory_op_has_line(races, op) && op->line == LINE_IN_PROGRAM;
 }
 
 static SiteId *table_entry(const Sites *sites, const MemoryOp *op, uint64_t chain)
@@ -85,7 +92,7 @@ static SiteId find_site(Races *races, MemoryOp *op, const Stack *stack, size_t c
     if (*entry || arrlenu(sites->all) >= limit)
         return *entry;
     CallChain chain = stack_chain(stack, 0, running_sp(races), calls + 1);
-    arrput(sites->all, ((Site){op, hash, arrlenu(sites->calls), chain.count - 1}));
+    arrput(sites->all, ((Site){op, hash, arrlenu(sites->calls), .call_count = chain.count - 1}));
     for (size_t i = 1; i < chain.count; i++)
         arrput(sites->calls,
                ((SiteCall){chain.frames[i].pc, chain.frames[i].bytes, chain.frames[i - 1].bytes}));
