@@ -103,7 +103,7 @@ static void report(Bounds *bounds, const RangeAccess *range, GuestAddr first_bad
 
 static void report_overrun(Bounds *bounds, const Variable *variable, const RangeAccess *range)
 {
-    if (!variable_stands_alone(&bounds->variables, variable))
+    if (!variable_stands_alone(&bounds->variables, variable, range->start + range->size))
         return;
     const uint64_t offset = range->start - variable->start;
     const Phrase where =

@@ -233,7 +233,14 @@ static bool may_be_filling_sections(Machine *machine)
     return is_filling;
 }
 
-bool variable_stands_alone(const Variables *variables, const Variable *variable)
+/* A dynamic loader clears .bss from its start to its end, or to the end of its first page. */
+static bool clears_section(const GElf_Shdr *section, GuestAddr start, GuestAddr end)
+{
+    return section->sh_type == SHT_NOBITS && start == section->sh_addr &&
+           (end % GUEST_PAGE_SIZE == 0 || end - start >= section->sh_size);
+}
+
+bool variable_stands_alone(const Variables *variables, const Variable *variable, GuestAddr end)
 {
     static const char *const ordinary[] = {".data", ".bss", ".rodata", ".data.rel.ro"};
     GuestAddr bias;
@@ -248,7 +255,7 @@ bool variable_stands_alone(const Variables *variables, const Variable *variable)
             if (gelf_getshdr(section, &header) &&
                 variable->start - bias - header.sh_addr < header.sh_size &&
                 strcmp(elf_section_name(module_elf(module), &header), ordinary[i]) == 0)
-                return true;
+                return !clears_section(&header, variable->start - bias, end - bias);
         }
     }
     return false;

@@ -51,8 +51,11 @@ void variables_forget(Variables *variables, AddressRange range);
 /* Of locals that share their memory it gives the largest. */
 Variable variables_find(Variables *variables, const StackPosition *from, GuestAddr address);
 
-/* False for a global in a section of its own, which a program may walk as one array. */
-bool variable_stands_alone(const Variables *variables, const Variable *variable);
+/*
+ * Whether an access that runs from the variable to `end` is meant for it alone. A program may walk
+ * a section of its own as one array, and start-up code fills whole sections.
+ */
+bool variable_stands_alone(const Variables *variables, const Variable *variable, GuestAddr end);
 
 static inline bool variable_holds(const Variable *variable, GuestAddr start, uint64_t size)
 {
