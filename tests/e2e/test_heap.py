@@ -74,6 +74,47 @@ def test_a_stripped_program_is_checked_too(port, variant):
         assert (case, set(kinds(result))) == (case, {MISTAKES[case][0]}), result.stderr
 
 
+@on_ports(*PORTS)
+def test_a_stripped_program_that_uses_little_of_musl_is_checked(port):
+    assert kinds(checked("heap,uninit", port, "one_block")) == ["use-after-free"]
+    checked("heap,uninit,leaks", port, "one_block", "right").assert_clean()
+
+
+def test_an_allocator_without_headers_or_rounding_goes_on_working(compile_snippet):
+    source = """
+        #include <stdlib.h>
+        static _Alignas(16) char arena[1 << 16], *next = arena;
+        void *malloc(size_t size) { return (next += size) - size; }
+        void free(void *block) {}
+        int main(void) {
+            char *first = malloc(1040);
+            return ((char *)malloc(16) - first) % 16;
+        }
+    """
+    program = compile_snippet("arm64", source, "-O0", "-fno-builtin", "-Wl,-z,muldefs")
+    faultline("--check=heap", program).assert_clean()
+
+
+@pytest.mark.parametrize(("size", "status"), [("_end - start", 0), ("_end - start - 1", 123)])
+def test_clearing_all_of_bss_overruns_no_variable(compile_snippet, size, status):
+    source = f"""
+        #include <stdlib.h>
+        extern char _end[];
+        char first[16] __attribute__((aligned(16))), second[16];
+        void *memset(void *to, int byte, size_t size) {{
+            for (volatile char *at = to; size--;) *at++ = byte;
+        }}
+        void *malloc(size_t size) {{ return 0; }}
+        void _start(void) {{
+            char *start = first < second ? first : second;
+            memset(start, 0, {size});
+            __asm__("mov x0, #0; mov x8, #93; svc #0");
+        }}
+    """
+    program = compile_snippet("arm64", source, "-O0", "-g", "-nostdlib", "-fno-builtin")
+    assert faultline("--check=heap", program).status == status
+
+
 @pytest.mark.parametrize(("port", "variant"), CORRECT)
 def test_correct_use_of_the_allocator_and_of_strings_is_clean(port, variant):
     result = checked("heap,leaks", port, f"heap_correct{variant}").assert_clean()

@@ -72,6 +72,24 @@ def test_a_heap_value_has_its_allocation_as_its_origin():
     assert line_marked("allocation") in lines_in(step["backtrace"])
 
 
+@pytest.mark.parametrize(("descriptor", "count"), [(1, 1), (-1, 0)])
+def test_poll_uses_the_events_of_each_entry_that_it_does_not_skip(
+    compile_snippet, descriptor, count
+):
+    source = f"""
+        #include <poll.h>
+        int main(void) {{
+            struct pollfd entries[2];
+            entries[0].fd = 1, entries[0].events = POLLOUT, entries[1].fd = {descriptor};
+            poll(entries, 2, 0);
+        }}
+    """
+    result = faultline("--check=uninit", compile_snippet("armhf", source, "-O0", "-g"), report=True)
+    assert ["`entries[1].events`" in each["message"] for each in uninitialised(result)] == [
+        True
+    ] * count
+
+
 def test_a_known_finding_can_be_allowed():
     program = rom("arm64", "uninitialised")
     assert faultline("--check=uninit", "--allow=uninitialised:bit", program, "bit").status == 0

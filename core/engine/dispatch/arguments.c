@@ -3,8 +3,6 @@
 #include "core/engine/x86/register_map.h"
 #include "core/engine/x86/runtime.h"
 
-#include <string.h>
-
 /* Before an instruction, the portable generator is not running and has stored every register. */
 
 void engine_sync_arguments(void)
@@ -13,7 +11,9 @@ void engine_sync_arguments(void)
         return;
     Registers *regs = vcpu.thread->regs;
     const unsigned link = engine_is_64_bit() ? A64_LR : ARM_LR;
-    memcpy(regs->r, native.registers, ARGUMENT_REGISTERS * sizeof *regs->r);
+    /* Word by word, since the host stalls on a wider read of what has just been written. */
+    for (unsigned i = 0; i < ARGUMENT_REGISTERS; i++)
+        regs->r[i] = ((const volatile uint64_t *)native.registers)[i];
     regs->r[link] = native.registers[link];
     regs->sp = native.registers[guest_sp_register()];
 }

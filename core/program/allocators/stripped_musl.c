@@ -57,10 +57,12 @@ static const char *musl_symbol(const FunctionSummary *all, size_t index, size_t 
     if (function == allocator)
         return "malloc";
     if (calls(function, malloc_index)) {
+        if (reads_slot && function->signatures & BIT(SIGNATURE_MUSL_THRESHOLD))
+            return "realloc";
         if (reads_slot)
-            return function->signatures & BIT(SIGNATURE_MUSL_THRESHOLD) ? "realloc"
-                   : is_near(function, allocator)                       ? "aligned_alloc"
-                                                                        : NULL;
+            return function->signatures & BIT(SIGNATURE_WRITES_SLOT) && is_near(function, allocator)
+                       ? "aligned_alloc"
+                       : NULL;
         return calls(function, malloc_index + 1) &&
                        all[malloc_index + 1].signatures & BIT(SIGNATURE_READS_SLOT)
                    ? "calloc"
@@ -79,8 +81,7 @@ static const char *musl_symbol(const FunctionSummary *all, size_t index, size_t 
 static size_t find_musl_malloc(const FunctionSummary *all)
 {
     size_t index = 0;
-    while (index < arrlenu(all) && !((all[index].signatures & ~BIT(SIGNATURE_READS_SLOT)) ==
-                                         BIT(SIGNATURE_MUSL_THRESHOLD) &&
+    while (index < arrlenu(all) && !(all[index].signatures & BIT(SIGNATURE_MUSL_THRESHOLD) &&
                                      shares_callee_with_recursive_callee(all, &all[index])))
         index++;
     return index + 1 < arrlenu(all) ? index : arrlenu(all);

@@ -26,8 +26,7 @@ typedef struct SummaryBuilder {
     const Listing *listing;
     Walk walk;
     CodeSummary summaries;
-    GuestAddr *entries;          /* places within functions that others jump to; stb_ds arrays */
-    GuestAddr *first_signatures; /* in step with the summaries */
+    GuestAddr *entries; /* places within functions that others jump to; an stb_ds array */
 } SummaryBuilder;
 
 static unsigned signatures_of_constant(const Listing *listing, uint64_t constant)
@@ -94,13 +93,18 @@ static void note_transfer(SummaryBuilder *builder, const Function *function,
         arrput(builder->entries, target);
 }
 
-/* `ldrb` from 3 bytes below a register. */
-static bool reads_slot(const Instruction *instruction)
+/* `ldrb` or `strb` at 3 bytes below a register. */
+static unsigned signatures_of_instruction(const Instruction *instruction)
 {
-    static const uint32_t patterns[][2] = {[ISA_ARM] = {0x0ff00fff, 0x05500003},
-                                           [ISA_THUMB] = {0xfff00fff, 0xf8100c03},
-                                           [ISA_A64] = {0xfffffc00, 0x385fd000}};
-    return (instruction->encoding & patterns[instruction->isa][0]) == patterns[instruction->isa][1];
+    static const struct {
+        uint32_t mask, load, store;
+    } patterns[] = {[ISA_ARM] = {0x0ff00fff, 0x05500003, 0x05400003},
+                    [ISA_THUMB] = {0xfff00fff, 0xf8100c03, 0xf8000c03},
+                    [ISA_A64] = {0xfffffc00, 0x385fd000, 0x381fd000}};
+    const uint32_t bits = instruction->encoding & patterns[instruction->isa].mask;
+    return bits == patterns[instruction->isa].load    ? BIT(SIGNATURE_READS_SLOT)
+           : bits == patterns[instruction->isa].store ? BIT(SIGNATURE_WRITES_SLOT)
+                                                      : 0;
 }
 
 static void read_function(SummaryBuilder *builder, const Function *function)
@@ -108,7 +112,6 @@ static void read_function(SummaryBuilder *builder, const Function *function)
     const unsigned just_before = 5;
     Walk *walk = &builder->walk;
     FunctionSummary summary = {function->start, .size = function->end - function->start};
-    GuestAddr first_signature = 0;
     unsigned size_age = just_before;
     for (walk_start(walk, builder->listing, function); walk_next(walk); size_age++) {
         const Effect *effect = &walk->effect;
@@ -118,17 +121,13 @@ static void read_function(SummaryBuilder *builder, const Function *function)
             summary.signatures |= signatures_of_constant(builder->listing, result->number);
         if (effect->rd == 1)
             size_age = is_constant && result->number <= LARGEST_OBJECT ? 0 : just_before;
-        if (summary.signatures & ~BIT(SIGNATURE_READS_SLOT) && !first_signature)
-            first_signature = walk->instruction.address;
-        if (reads_slot(&walk->instruction))
-            summary.signatures |= BIT(SIGNATURE_READS_SLOT);
+        summary.signatures |= signatures_of_instruction(&walk->instruction);
         if (effect->control != CONTROL_NEXT) {
             note_transfer(builder, function, &summary, size_age < just_before);
             size_age = just_before;
         }
     }
     arrput(builder->summaries.all, summary);
-    arrput(builder->first_signatures, first_signature);
 }
 
 /* Without unwind tables, a `push` that follows a function's first test looks like another start. */
@@ -166,21 +165,49 @@ static void note_caller(FunctionSummary *all, const size_t *used, GuestAddr call
     }
 }
 
+static void read_functions(SummaryBuilder *builder)
+{
+    const Listing *listing = builder->listing;
+    for (size_t i = 0; listing->decodable && i < arrlenu(listing->functions); i++)
+        read_function(builder, &listing->functions[i]);
+}
+
+/*
+ * A function that is only ever jumped to has been listed as part of the one before it. That matters
+ * only where there is a signature. Returns whether any was split off.
+ */
+static bool split_at_entries(Listing *listing, const SummaryBuilder *builder)
+{
+    GuestAddr *starts = NULL;
+    for (size_t i = 0; i < arrlenu(builder->entries); i++) {
+        const Function *function = listing_function_at(listing, builder->entries[i]);
+        if (builder->summaries.all[function - listing->functions].signatures)
+            arrput(starts, builder->entries[i]);
+    }
+    const bool splits = starts != NULL;
+    for (size_t i = 0; i < arrlenu(starts); i++) {
+        const size_t index = (size_t)(listing_function_at(listing, starts[i]) - listing->functions);
+        const Function rest = {starts[i], listing->functions[index].end, NULL};
+        if (listing->functions[index].start == rest.start)
+            continue;
+        listing->functions[index].end = listing->function_spans[index].end = rest.start;
+        arrins(listing->functions, index + 1, rest);
+        arrins(listing->function_spans, index + 1, ((Span){.start = rest.start, .end = rest.end}));
+    }
+    arrfree(starts);
+    return splits;
+}
+
 CodeSummary summarise_code(Module *module)
 {
     Listing *listing = listing_create(module);
     SummaryBuilder builder = {.listing = listing};
     if (listing->decodable)
         join_fragments(listing, &builder.walk);
-    for (size_t i = 0; listing->decodable && i < arrlenu(listing->functions); i++)
-        read_function(&builder, &listing->functions[i]);
-    /* A function that is only ever jumped to has been listed as part of the one before it. */
-    for (size_t i = 0; i < arrlenu(builder.entries); i++) {
-        const GuestAddr entry = builder.entries[i];
-        const size_t index = (size_t)(listing_function_at(listing, entry) - listing->functions);
-        FunctionSummary *summary = &builder.summaries.all[index];
-        if (entry > summary->start && entry <= builder.first_signatures[index])
-            summary->start = entry;
+    read_functions(&builder);
+    if (split_at_entries(listing, &builder)) {
+        code_summary_free(&builder.summaries);
+        read_functions(&builder);
     }
     for (FunctionSummary *all = builder.summaries.all, *at = all; at < all + arrlenu(all); at++) {
         note_caller(all, at->callees, at->start);
@@ -189,7 +216,6 @@ CodeSummary summarise_code(Module *module)
     walk_release(&builder.walk);
     listing_destroy(listing);
     arrfree(builder.entries);
-    arrfree(builder.first_signatures);
     return builder.summaries;
 }
 

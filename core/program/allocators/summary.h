@@ -10,9 +10,10 @@ typedef enum Signature {
     SIGNATURE_REALLOC,
     SIGNATURE_MEMALIGN,
     SIGNATURE_FREES_CHUNK,
-    /* musl's largest small size, and a read of the byte before a block that holds its index: */
+    /* musl's largest small size, and accesses to the byte before a block that holds its index: */
     SIGNATURE_MUSL_THRESHOLD,
     SIGNATURE_READS_SLOT,
+    SIGNATURE_WRITES_SLOT,
 } Signature;
 
 #define BIT(signature) (1U << (signature))

@@ -72,8 +72,9 @@ static void begin_free(Heap *heap, GuestThread *thread, const AllocatorCall *cal
 static void entering(Tool *tool, GuestThread *thread, AllocatorCall *call)
 {
     Heap *heap = tool->data;
+    /* A program's own allocator may stay aligned only because of the sizes that it is asked for. */
     if (call->request.allocates)
-        call->red_zone = (uint16_t)min_u64(max_u64(call->request.size / 16, SMALLEST_RED_ZONE),
+        call->red_zone = (uint16_t)min_u64(align_up(call->request.size / 16 + 1, SMALLEST_RED_ZONE),
                                            LARGEST_RED_ZONE);
     if (call->request.frees && call->request.block)
         begin_free(heap, thread, call);
@@ -97,6 +98,16 @@ static void returned(Tool *tool, GuestThread *thread, const AllocatorCall *call,
     state->awaiting_slot = NULL;
 }
 
+/* A program's own allocator may cut blocks with no headers from an array among its variables. */
+static bool may_follow_variable(const Heap *heap, GuestAddr block)
+{
+    if (heap->machine->target.platform->has_fixed_heap ||
+        shadow_is_marked(&heap->shadow, block - 1))
+        return false;
+    const Region *region = mem_region_at(heap->machine->memory, block);
+    return region && region->kind == REGION_IMAGE;
+}
+
 /* How much beside a block is surely no other block's, whatever the allocator. */
 static void mark_surroundings(Heap *heap, const HeapBlock *block)
 {
@@ -111,7 +122,9 @@ static void mark_surroundings(Heap *heap, const HeapBlock *block)
         const uint64_t header = machine->target.platform->has_fixed_heap
                                     ? sizeof(uint64_t)
                                     : 2ULL * arch_word_size(machine->target.arch);
-        before = is_from_malloc(block->family) ? header : 0;
+        before = is_from_malloc(block->family) && !may_follow_variable(heap, block->address)
+                     ? header
+                     : 0;
     } else if (block->address % 8 == 0) {
         before = machine->target.platform->has_fixed_heap && is_from_malloc(block->family)
                      ? NEWLIB_HEADER_SIZE

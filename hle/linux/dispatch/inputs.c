@@ -3,6 +3,7 @@
 #include "hle/linux/dispatch/dispatch.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 
 typedef struct Exception {
@@ -12,6 +13,7 @@ typedef struct Exception {
         NO_BUFFERS,
         VECTORS,    /* its second argument is an array of iovec */
         MESSAGE,    /* or a msghdr that points to one */
+        POLL_LIST,  /* its first is an array of pollfd */
         HAS_PADDING /* its bytes are a structure, such as a socket's address */
     } buffers;
 } Exception;
@@ -24,7 +26,8 @@ static const Exception exceptions[] = {
     {"membarrier", 2, NO_BUFFERS}, {"getcpu", 2, NO_BUFFERS},       {"preadv", 4, NO_BUFFERS},
     {"preadv2", 4, NO_BUFFERS},    {"writev", 3, VECTORS},          {"pwritev", 4, VECTORS},
     {"pwritev2", 4, VECTORS},      {"sendmsg", 3, MESSAGE},         {"bind", 3, HAS_PADDING},
-    {"connect", 3, HAS_PADDING},   {"setsockopt", 5, HAS_PADDING},
+    {"connect", 3, HAS_PADDING},   {"setsockopt", 5, HAS_PADDING},  {"poll", 3, POLL_LIST},
+    {"ppoll", 5, POLL_LIST},       {"ppoll_time64", 5, POLL_LIST},
 };
 
 static void note(const Call *call, InputKind kind, uint64_t place, uint64_t size)
@@ -44,6 +47,16 @@ static void note_vectors(const Call *call, GuestAddr vectors, uint64_t count)
         note(call, INPUT_MEMORY, machine_word_at(machine, vectors),
              machine_word_at(machine, vectors + word));
     }
+}
+
+/* A negative descriptor makes the kernel skip its entry. */
+static void note_poll_list(const Call *call, GuestAddr entries, uint32_t count)
+{
+    struct pollfd entry;
+    for (; count-- && mem_peek(call->process->memory, entries, &entry, sizeof entry);
+         entries += sizeof entry)
+        note(call, INPUT_MEMORY, entries,
+             entry.fd < 0 ? sizeof entry.fd : offsetof(struct pollfd, revents));
 }
 
 static void note_string(const Call *call, GuestAddr address)
@@ -102,6 +115,8 @@ void call_note_inputs(const Call *call)
     const uint64_t word = arch_word_size(call->process->arch);
     if (exception.buffers == VECTORS)
         note_vectors(call, call->arg[1], call->arg[2]);
+    if (exception.buffers == POLL_LIST)
+        note_poll_list(call, call->arg[0], (uint32_t)call->arg[1]);
     if (exception.buffers == MESSAGE)
         note_vectors(call, machine_word_at(machine, call->arg[1] + 2 * word),
                      machine_word_at(machine, call->arg[1] + 3 * word));
