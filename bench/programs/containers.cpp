@@ -1,4 +1,5 @@
 // The C++ library's trees, hash tables, vectors and strings.
+// rom dynamic: native dynamic
 #include "bench.h"
 
 #include <algorithm>

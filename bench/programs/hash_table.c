@@ -1,4 +1,5 @@
 /* Pointer chasing, malloc and free: keys enter and leave a chained hash table. */
+// rom dynamic: native dynamic
 #include "bench.h"
 
 #include <stdlib.h>

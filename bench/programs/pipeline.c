@@ -1,4 +1,5 @@
 /* Threads that take blocks from a locked queue, work on them, and count words in a shared table. */
+// rom dynamic: native dynamic
 #include "bench.h"
 
 #include <pthread.h>

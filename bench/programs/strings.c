@@ -1,4 +1,5 @@
 /* libc's formatting, parsing, searching and copying. */
+// rom dynamic: native dynamic
 #include "bench.h"
 
 #include <stdlib.h>

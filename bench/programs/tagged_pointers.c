@@ -1,6 +1,7 @@
 /* Searches a tree whose pointers each have a tag in their top byte, as Android's and HWASan's do.
  */
 // rom: arm64 native
+// rom dynamic: native dynamic
 #include "bench.h"
 
 enum {
