@@ -74,6 +74,20 @@ def test_a_stripped_program_is_checked_too(port, variant):
         assert (case, set(kinds(result))) == (case, {MISTAKES[case][0]}), result.stderr
 
 
+def test_one_mistake_in_a_stripped_function_hides_no_other_kind(compile_snippet):
+    source = """
+        #include <stdlib.h>
+        int main(void) {
+            volatile char *bytes = malloc(8);
+            bytes[8] = 1;
+            free((char *)bytes);
+            return bytes[0] & 0;
+        }
+    """
+    result = faultline("--check=heap", compile_snippet("arm64", source, "-O0", "-s"), report=True)
+    assert kinds(result) == ["heap-overflow", "use-after-free"]
+
+
 @on_ports(*PORTS)
 def test_a_stripped_program_that_uses_little_of_musl_is_checked(port):
     assert kinds(checked("heap,uninit", port, "one_block")) == ["use-after-free"]

@@ -12,10 +12,10 @@ enum {
     FURTHEST_FROM_BLOCK = 64 << 10
 };
 
-/* Searching the blocks is slow, so a loop pays for it once. */
-static bool is_repeat(Heap *heap, GuestAddr place)
+/* Searching the blocks for the kind is slow, so each instruction of a loop pays for it once. */
+static bool is_repeat(Heap *heap, GuestAddr instruction, GuestAddr place)
 {
-    const FindingKind kind = instruction_info(heap, place)->reported;
+    const FindingKind kind = instruction_info(heap, instruction)->reported;
     return kind != FINDING_KIND_COUNT && findings_repeat(heap->machine, kind, place);
 }
 
@@ -90,14 +90,20 @@ static Phrase phrase_access(const BadAccess *bad)
 
 void report_bad_access(Heap *heap, const BadAccess *bad)
 {
-    if (is_repeat(heap, bad->place))
+    /* In code without lines, one place stands for a whole call, which may make both mistakes. */
+    const GuestAddr instruction =
+        bad->by ? bad->place : machine_current_thread(heap->machine)->regs.pc;
+    if (is_repeat(heap, instruction, bad->place))
         return;
     const GuestAddr start = bad->range.start;
     const GuestAddr first_bad = start + shadow_clear_bytes(&heap->shadow, start, bad->range.size);
     const HeapBlock *block = block_near(heap, first_bad - (first_bad > start));
     const bool is_stale = block && block->freed_at && holds(block, start);
-    Finding *finding = start_finding(
-        heap, is_stale ? FINDING_USE_AFTER_FREE : FINDING_HEAP_OVERFLOW, bad->place, first_bad);
+    const FindingKind kind = is_stale ? FINDING_USE_AFTER_FREE : FINDING_HEAP_OVERFLOW;
+    instruction_info(heap, instruction)->reported = kind;
+    if (findings_repeat(heap->machine, kind, bad->place))
+        return;
+    Finding *finding = start_finding(heap, kind, bad->place, first_bad);
     const Phrase where =
         block ? phrase_beside(block, start) : phrase("in memory that is part of no block");
     const uint64_t excess = block ? start + bad->range.size - block->address - block->size : 0;
@@ -116,7 +122,7 @@ void report_bad_access(Heap *heap, const BadAccess *bad)
 
 void report_bad_free(Heap *heap, const char *function, GuestAddr address, GuestAddr place)
 {
-    if (is_repeat(heap, place))
+    if (is_repeat(heap, place, place))
         return;
     const HeapBlock *block = allocations_block_near(heap->allocations, address);
     Finding *finding = start_finding(heap, FINDING_BAD_FREE, place, address);
@@ -146,7 +152,7 @@ void report_mismatched_free(Heap *heap, const AllocatorCall *call, GuestAddr pla
 {
     const HeapBlock *block = &call->old;
     if (!allocations_tell_apart(heap->allocations, block->family, call->named_by->family) ||
-        is_repeat(heap, place))
+        is_repeat(heap, place, place))
         return;
     Finding *finding = start_finding(heap, FINDING_BAD_FREE, place, block->address);
     finding_message(finding, "mismatched free: %s calls %s on %s from %s",
