@@ -25,6 +25,7 @@ static const struct {
     {"script", fuzz_script},       {"gdb", fuzz_gdb},
     {"arm-calls", fuzz_arm_calls}, {"arm64-calls", fuzz_arm64_calls},
     {"3ds-calls", fuzz_3ds_calls}, {"gpu", fuzz_gpu},
+    {"sound", fuzz_sound},
 };
 
 static FuzzTarget *chosen;

@@ -135,6 +135,13 @@ def gpu_work(noise):
     ]
 
 
+def sound_settings(noise):
+    """Some words are addresses in linear memory, in the CPU's order of halves or in the DSP's."""
+    words = [0x20000000, 0x2000, 0x3F800000, 1, 0]
+    chosen = [noise.choice([*words, *[noise.getrandbits(32)] * 4]) for _ in range(400)]
+    return struct.pack("<400I", *chosen)
+
+
 def linux_calls(width, noise):
     """Each begins by making things for random calls to act on, in the encoding of caller.c."""
     zero, one, page, last_page, cwd = b"\0", b"\x10", b"\x88", b"\xf8", b"\6\0"
@@ -191,6 +198,7 @@ def seeds(work):
         "arm64-calls": linux_calls(1, noise),
         "gpu": gpu_work(noise),
         "3ds-calls": [noise.randbytes(600) for _ in range(400)],
+        "sound": [sound_settings(noise) for _ in range(40)],
     }
 
 

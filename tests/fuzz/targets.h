@@ -15,6 +15,7 @@ FuzzTarget fuzz_gdb;
 FuzzTarget fuzz_arm_calls, fuzz_arm64_calls, fuzz_3ds_calls;
 /* gpu.c */
 FuzzTarget fuzz_gpu;
+FuzzTarget fuzz_sound;
 
 enum {
     INSTRUCTION_LIMIT = 20000
