@@ -197,6 +197,17 @@ DEFINE_PART(freed_texture)
     draw_in_background(FIXED);
     linearFree(texels);
     gspWaitForVBlank();
+    draw();
+}
+
+/* The usual way out, as in devkitPro's examples. */
+DEFINE_PART(freed_at_exit)
+{
+    start();
+    u32 *texels = use_texture(true);
+    draw_in_background(false);
+    linearFree(texels);
+    gspWaitForVBlank();
 }
 
 DEFINE_PART(stale_texture)
@@ -368,9 +379,10 @@ DEFINE_PART(unflushed_copy)
 RUN_PARTS(PART(fill_heap), PART(copy_heap), PART(framebuffer_heap), PART(list_heap),
           PART(texture_heap), PART(target_heap), PART(vertices_heap), PART(indices_heap),
           PART(no_buffer), PART(past_vram), PART(unaligned), PART(conversion),
-          PART(changed_vertices), PART(changed_texture), PART(freed_texture), PART(stale_texture),
-          PART(outside_frame), PART(full_buffer), PART(full_queue), PART(no_finalize),
-          PART(odd_size), PART(endless_list), PART(stride), PART(output_twice), PART(output_never),
-          PART(two_movas), PART(stray_break), PART(endless_shader), PART(nan_uniform),
-          PART(nan_vertex), PART(gas), PART(unflushed_framebuffer), PART(unflushed_texture),
-          PART(unflushed_vertices), PART(unflushed_list), PART(unflushed_copy))
+          PART(changed_vertices), PART(changed_texture), PART(freed_texture), PART(freed_at_exit),
+          PART(stale_texture), PART(outside_frame), PART(full_buffer), PART(full_queue),
+          PART(no_finalize), PART(odd_size), PART(endless_list), PART(stride), PART(output_twice),
+          PART(output_never), PART(two_movas), PART(stray_break), PART(endless_shader),
+          PART(nan_uniform), PART(nan_vertex), PART(gas), PART(unflushed_framebuffer),
+          PART(unflushed_texture), PART(unflushed_vertices), PART(unflushed_list),
+          PART(unflushed_copy))

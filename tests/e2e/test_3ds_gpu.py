@@ -136,6 +136,10 @@ def test_a_mistake_is_named_with_its_calls_and_its_twin_is_clean(part):
         faultline(rom("3ds", "gpu_mistakes"), part).assert_clean()
 
 
+def test_freeing_buffers_on_the_way_out_is_no_mistake():
+    faultline(rom("3ds", "gpu_mistakes"), "freed_at_exit").assert_clean()
+
+
 @pytest.mark.parametrize(("part", "device"), [(["beeps"], "the DSP"), (["ima", "77"], "CSND")])
 def test_sound_that_was_never_flushed_is_stale(part, device):
     result = faultline("--check", "cache", rom("3ds", "tones"), *part, report=True)

@@ -15,6 +15,7 @@ enum {
     NS_PER_VERTEX = 50,
     /* The texture cache is small, so it remembers no more than the last few. */
     CACHED_TEXTURES = TEXTURE_UNITS,
+    MAX_EARLY_FREES = 64,
 };
 
 static const Mistake changed_in_flight = {
@@ -48,10 +49,18 @@ struct CommandList {
     size_t input_count;
 };
 
+/* A buffer that was freed while a list that reads it was in flight. */
+typedef struct EarlyFree {
+    Diagnostic diagnostic;
+    CommandOrigin drawn_in, freed_in;
+} EarlyFree;
+
 typedef struct Lists {
     Processor *processor;
     CommandList *current;
     TextureVersion *cached[CACHED_TEXTURES]; /* since the cache was cleared, the latest first */
+    EarlyFree *early_frees;                  /* since the last list started */
+    size_t early_free_count;
 } Lists;
 
 static ListInput *add_input(Horizon *h, Input kind, uint32_t buffer, ByteRange range)
@@ -175,9 +184,24 @@ static void finish_pass(void *context, Pass *pass)
 
 /* Lists. */
 
+/*
+ * Nearly every program frees its buffers during its last frame, on the way out, and nothing then
+ * reuses them. So an early free is a mistake only once the program goes on drawing.
+ */
+static void report_early_frees(Horizon *h, Lists *lists)
+{
+    for (size_t i = 0; i < lists->early_free_count; i++) {
+        const EarlyFree *early = &lists->early_frees[i];
+        misuse_report_with_cause(h, &early->drawn_in, &early->diagnostic, "it was freed in",
+                                 &early->freed_in);
+    }
+    lists->early_free_count = 0;
+}
+
 CommandList *list_start(Horizon *h, uint32_t address, uint32_t size)
 {
     Lists *lists = STATE(h, lists);
+    report_early_frees(h, lists);
     if (!lists->processor)
         lists->processor = processor_create(h->arena, &(Bus){h, reaches, read_input, use_texture,
                                                              clear_texture_cache, note_draw,
@@ -228,8 +252,8 @@ void list_check_free(Horizon *h, CommandList *list, const GuestThread *thread, u
                      "the program freed the %s at 0x%08x while the GPU was drawing from it",
                      input_names[input->kind], address);
     }
-    if (diagnostic.mistake) {
-        CommandOrigin here = command_origin(h, thread);
-        misuse_report_with_cause(h, &list->origin, &diagnostic, "it was freed in", &here);
-    }
+    Lists *lists = h->lists;
+    if (diagnostic.mistake && lists->early_free_count < MAX_EARLY_FREES)
+        *ARENA_APPEND(h->arena, lists->early_frees, lists->early_free_count) =
+            (EarlyFree){diagnostic, list->origin, command_origin(h, thread)};
 }
