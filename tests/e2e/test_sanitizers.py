@@ -41,5 +41,6 @@ def test_leak_sanitizer_finds_what_no_thread_holds(port, sanitizer, compile_snip
     program = compile_snippet(port, SOURCE, f"-fsanitize={sanitizer}", static=False)
     faultline(program).assert_clean()
     result = faultline(program, "leak", report=True)
-    assert result.status == 1 and "leaked in" in result.finding("abort")["message"]
+    assert result.status == {"address": 1, "leak": 23}[sanitizer]
+    assert "leaked in" in result.finding("abort")["message"]
     assert result.stderr.count("Direct leak") == 1 and " in lose " in result.stderr
