@@ -65,6 +65,8 @@ static void in_child(Machine *machine)
     Session *session = machine->options.context;
     session->children.is_child = true;
     own_files_close_first_root();
+    if (!session->settings->run.machine.traces || session->settings->outputs[OUTPUT_TRACE].pattern)
+        console_release_pipe();
     findings_clear(machine->findings);
     tool_outputs_clear(session->settings, machine);
 }

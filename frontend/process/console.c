@@ -4,10 +4,12 @@
 #include "core/base/alloc.h"
 #include "core/base/printable.h"
 #include "frontend/process/descriptor.h"
+#include "hle/host/host.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int console = STDERR_FILENO;
@@ -22,6 +24,16 @@ void console_open(void)
 void console_adopt(int fd)
 {
     console = fd;
+}
+
+void console_release_pipe(void)
+{
+    struct stat status;
+    if (console > STDERR_FILENO && fstat(console, &status) == 0 &&
+        (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) {
+        host_close_hidden(console);
+        console = STDERR_FILENO;
+    }
 }
 
 int console_descriptor(void)

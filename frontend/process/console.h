@@ -10,6 +10,11 @@ void console_open(void);
 /* Takes over the descriptor of the faultline that this process was before an exec. */
 void console_adopt(int fd);
 int console_descriptor(void);
+/*
+ * Uses the guest's stderr from now on, if the copy is of a pipe. Its reader waits until every copy
+ * has closed, and a daemon cannot close ours.
+ */
+void console_release_pipe(void);
 
 /* On a terminal, unless NO_COLOR is set. */
 bool console_has_colour(void);

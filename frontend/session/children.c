@@ -145,7 +145,8 @@ void children_collect(Children *children, const Settings *settings, Machine *mac
 static void set_close_on_exec(const ExecState *exec_state, bool closing)
 {
     int flags = closing ? FD_CLOEXEC : 0;
-    (void)fcntl(exec_state->console, F_SETFD, flags);
+    if (exec_state->console != STDERR_FILENO)
+        (void)fcntl(exec_state->console, F_SETFD, flags);
     (void)fcntl(exec_state->inputs_log, F_SETFD, flags);
     (void)fcntl(exec_state->first_root, F_SETFD, flags);
     if (exec_state->children.has_mailbox)
@@ -238,7 +239,8 @@ bool children_take_over(Children *children, Settings *settings, Failure *failure
     char *strings = data + sizeof exec_state;
     size -= sizeof exec_state;
 
-    console_adopt(hide_again(exec_state.console));
+    console_adopt(exec_state.console == STDERR_FILENO ? STDERR_FILENO
+                                                      : hide_again(exec_state.console));
     own_files_adopt_first_root(hide_again(exec_state.first_root));
     *children = exec_state.children;
     if (children->has_mailbox)

@@ -195,6 +195,16 @@ def test_a_program_can_mount(root):
     assert not os.listdir(root / "out")
 
 
+def test_a_daemon_does_not_keep_the_reader_of_stderr_waiting(root, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    script = '(exec >/dev/null 2>&1; exec "$0" cat fifo) &'
+    busybox = root / "bin/busybox"
+    try:
+        execute(FAULTLINE, busybox, "sh", "-c", script, busybox, cwd=tmp_path).assert_clean()
+    finally:
+        execute("sh", "-c", ": >fifo", cwd=tmp_path)
+
+
 def test_the_static_build_keeps_code_only_where_it_is_told_to(tmp_path):
     home = {"HOME": tmp_path, "XDG_CACHE_HOME": tmp_path, "FAULTLINE_OPTIONS": ""}
     execute(STATIC, rom("arm64", "hello"), env=home).assert_clean()
