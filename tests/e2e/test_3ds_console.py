@@ -68,7 +68,7 @@ def test_a_thread_gets_a_core_that_is_the_programs(model, core, share):
     [
         ("uses_priority", 0, "priority must be"),
         ("touches_vram", 139, "stores to VRAM"),
-        ("asks_model", 0, "never opened"),
+        ("asks_model", 0, "is not open"),
         ("leaves_worker busy", 123, "(work) is freed while it runs"),
         ("leaves_worker sleeping", 0, "crashes if it wakes"),
     ],

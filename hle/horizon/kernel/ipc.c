@@ -396,7 +396,7 @@ static void report_bad_session(Horizon *h, const Thread *caller, Handle handle)
         line_add(&help, "; the last one, %s, failed", caller->failed_open);
     console_refuses(caller, help.text, "request 0x%08x fails, as it goes to a service or file %s",
                     device_word(h, caller->block + MESSAGE_OFFSET),
-                    handle ? "that has been closed" : "that was never opened");
+                    handle ? "that has been closed" : "that is not open");
 }
 
 Result svc_send_request(Horizon *h, Thread *caller, uint32_t *r)
