@@ -209,8 +209,15 @@ def test_the_static_build_keeps_code_only_where_it_is_told_to(tmp_path):
     home = {"HOME": tmp_path, "XDG_CACHE_HOME": tmp_path, "FAULTLINE_OPTIONS": ""}
     execute(STATIC, rom("arm64", "hello"), env=home).assert_clean()
     assert not os.listdir(tmp_path)
-    for _ in range(3):
-        execute(STATIC, "--code-cache", tmp_path / "code", rom("arm64", "hello")).assert_clean()
+
+
+def test_kept_code_holds_no_address_in_the_heap_of_the_static_build(compile_snippet, tmp_path):
+    source = """
+        #include <fenv.h>
+        int main(void) { return fesetround(FE_UPWARD) || fegetround() != FE_UPWARD; }"""
+    program = compile_snippet("arm64", source, "-lm")
+    for _ in range(4):
+        execute(STATIC, "--code-cache", tmp_path / "code", program).assert_clean()
 
 
 def test_the_static_build_names_what_it_lacks():

@@ -8,13 +8,18 @@ enum {
     MAX_ARGUMENTS = 6
 };
 
-/* Any other large constant may be a host address, which would differ in another process. */
+/* Our heap lies in this range, and in a static build that is far from the state. */
+static bool may_be_host_address(uint64_t value)
+{
+    return (value >= 1ULL << 39 && value < 1ULL << 47) || is_near_state((int64_t)value);
+}
+
+/* A host address would differ in another process. */
 static Ref as_argument(Ref value)
 {
     if (is_in_cpu(value))
         return ir_add((Node){IR_ADDRESS, .wide = true, .imm = node(value)->imm});
-    if (is_constant(value) &&
-        ((uint64_t)node(value)->imm > GUEST_RANGE || is_near_state(node(value)->imm)))
+    if (is_constant(value) && may_be_host_address((uint64_t)node(value)->imm))
         ir.can_be_saved = false;
     return value;
 }
