@@ -12,6 +12,7 @@ enum {
 typedef struct FuzzOptions {
     const char *input, *output, *sync, *dictionary;
     Optional duration_ns;
+    Optional seed; /* --seed, if the user gave it */
     uint64_t runs, max_length, jobs;
     Optional worker; /* the shared results' descriptor, in a process that AFL++ started */
 } FuzzOptions;

@@ -8,6 +8,7 @@
 #include "core/tools/heap/heap.h"
 #include "core/tools/leaks/leaks.h"
 #include "core/tools/races/races.h"
+#include "core/tools/stack_bound/stack_bound.h"
 #include "core/tools/uninit/uninit.h"
 #include "core/tools/unwinding/unwinding.h"
 #include "frontend/cli/qemu.h"
@@ -95,6 +96,8 @@ const Option options[] = {
     {"function", "NAME", FOR_GUEST | FOR_SCAN, take_text, MACHINE(function),
      .help = "count only the stack below this function;\nfor scan, show only this function",
      .is_rare = true},
+    {"bound", NULL, FOR_STACK, take_tool, .tool = &stack_bound_tool,
+     .help = "also the most that the code allows, for any input"},
 
     {"on-fault", "ACTION", FOR_TRACING, take_choice_bool, MACHINE(continue_on_fault),
      .help = "stop, or continue past bad accesses and overflows", .choices = fault_actions},
@@ -120,7 +123,7 @@ const Option options[] = {
      .help = "the report as one page, with charts and flame graphs"},
     {"folded", "FILE", FOR_PROFILE, take_output, FIELD(outputs[OUTPUT_FOLDED]),
      .help = "the counts as folded stacks, for flamegraph.pl"},
-    {"coverage", "FILE", FOR_TRACING, take_tool_output, .tool = &coverage_tool,
+    {"coverage", "FILE", FOR_TRACING | FOR_FUZZ, take_tool_output, .tool = &coverage_tool,
      .help = "line, function and branch counts, in lcov's format", .is_rare = true},
     {"core", "FILE", FOR_TRACING, take_output, FIELD(outputs[OUTPUT_CORE]),
      .help = "on a crash, an ELF core file for GDB", .is_rare = true},
@@ -145,6 +148,8 @@ const Option options[] = {
      .help = "leave the host untouched: what it writes is discarded", .is_rare = true},
     {"input-at", "PATH", FOR_GUEST, take_text, FIELD(input_at),
      .help = "the same, with the input as that file, or sdmc:/PATH", .is_rare = true},
+    {"entry", "FUNCTION", FOR_GUEST, take_text, FIELD(entry.function),
+     .help = "the same, with the input as its buffer and length", .is_rare = true},
 
     {"sysroot", "DIR", FOR_GUEST | FOR_SCAN, take_path, LINUX(sysroot),
      .help = "Linux: where the loader and libraries live", .letter = 'L'},

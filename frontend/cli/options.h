@@ -18,6 +18,7 @@ typedef enum OptionGroup {
     FOR_PROFILE = 1 << 10,
     FOR_FUZZ = 1 << 11,
     FOR_SEARCH = 1 << 12, /* fuzz and explore */
+    FOR_STACK = 1 << 13,
 } OptionGroup;
 
 /* One value that an option can take. A list of them ends with a NULL name. */

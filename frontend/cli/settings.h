@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/machine/findings/findings.h"
+#include "core/tools/entry/entry.h"
 #include "frontend/cli/fuzz_options.h"
 #include "frontend/output/file.h"
 #include "frontend/output/trace.h"
@@ -42,6 +43,7 @@ struct Settings {
     const char *code_cache; /* a folder, or NULL for the usual one */
     bool no_code_cache;
     const char *input_at;
+    EntryOptions entry;
     bool debug;
     Optional gdb_port;
     char **environment;  /* once -E or -U has changed it; an stb_ds array that ends with NULL */

@@ -5,7 +5,7 @@
 #include "frontend/fuzz/afl.h"
 #include "frontend/fuzz/depth_search.h"
 #include "frontend/fuzz/dictionary.h"
-#include "frontend/fuzz/summary.h"
+#include "frontend/fuzz/review.h"
 #include "frontend/fuzz/worker.h"
 #include "frontend/output/text.h"
 #include "frontend/process/console.h"
@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #define PLACEHOLDER "@@"
+#define LIBFUZZER_ENTRY "LLVMFuzzerTestOneInput"
 
 enum {
     USUAL_SECONDS = 60,
@@ -41,6 +42,7 @@ static bool settle_options(Settings *settings, Failure *failure)
     options->jobs = options->jobs ? options->jobs : 1;
     if (!options->duration_ns.given)
         options->duration_ns.value = options->runs ? UINT64_MAX : USUAL_SECONDS * SECOND_NS;
+    options->seed = settings->run.seed;
     if (!settings->run.seed.given) { /* the same input must give the same run */
         settings->run.seed = (Optional){true, 0};
         arrput(settings->given, alloc_string("--seed=0"));
@@ -101,6 +103,17 @@ static bool load_seeds(Campaign *campaign, Failure *failure)
     return true;
 }
 
+static void detect_entry(Settings *settings, const uint8_t *input)
+{
+    if (settings->entry.function)
+        return;
+    settings->entry.function = LIBFUZZER_ENTRY;
+    if (target_calls_entry(settings, input, arrlenu(input)))
+        arrput(settings->given, alloc_string("--entry=" LIBFUZZER_ENTRY));
+    else
+        settings->entry.function = NULL;
+}
+
 /* The output folder is touched only once the program has shown that it can be fuzzed. */
 static bool prepare(Campaign *campaign, Failure *failure)
 {
@@ -113,12 +126,14 @@ static bool prepare(Campaign *campaign, Failure *failure)
         return false;
     throwaway_configure(settings);
     const uint8_t *first = campaign->seeds[0];
+    detect_entry(settings, first);
     if (!target_start(&campaign->target, settings, first, arrlenu(first), failure) ||
         !folder_open(&campaign->folder, options->output, options->sync, failure) ||
         !result_store_create(&campaign->store, options->output,
                              settings->run.linux_options.environment, failure))
         return false;
     campaign->target.store = &campaign->store;
+    campaign->store.shared->run_limit = options->runs ? options->runs : UINT64_MAX;
     folder_write(options->output, FIRST_INPUT_NAME, first, arrlenu(first));
     if (keywords) {
         folder_write(options->output, DICTIONARY_NAME, keywords, strlen(keywords));
@@ -133,9 +148,18 @@ static bool prepare(Campaign *campaign, Failure *failure)
     for (size_t i = 0; i < arrlenu(earlier); i++)
         target_run(&campaign->target, earlier[i],
                    min_u64(arrlenu(earlier[i]), options->max_length));
+    /* Neither a resumed campaign nor another machine should repeat the same search. */
+    settings->fuzz.seed.given &= !earlier && !options->sync;
+    campaign->store.shared->seed = options->seed.given ? options->seed.value : arc4random();
     free_inputs(earlier);
-    target_run(&campaign->target, first, arrlenu(first));
+    for (size_t i = 0; i < arrlenu(campaign->seeds) && !termination_signal(); i++)
+        target_run(&campaign->target, campaign->seeds[i], arrlenu(campaign->seeds[i]));
     return true;
+}
+
+static bool has_no_limit(const Campaign *campaign)
+{
+    return recursion_has_no_limit(result_store_worst_recursion(&campaign->store, NULL));
 }
 
 static void show_progress(const Campaign *campaign, uint64_t elapsed_ns, bool in_place)
@@ -148,10 +172,11 @@ static void show_progress(const Campaign *campaign, uint64_t elapsed_ns, bool in
         crashes += strncmp(shared->records[i].best.name, "crashes/", strlen("crashes/")) == 0;
     const uint64_t rate = (uint64_t)((double)shared->runs * SECOND_NS / (double)elapsed_ns);
     const Phrase line =
-        phrase("%s%" PRIu64 " s: %s runs (%s a second), deepest %s%s%s bytes, crashes %u%s",
+        phrase("%s%" PRIu64 " s: %s runs (%s a second), deepest %s%s%s bytes%s, crashes %u%s",
                in_place ? "\r" : "", (uint64_t)(elapsed_ns / SECOND_NS), grouped(shared->runs).text,
                grouped(rate).text, grouped(best.peak).text, best.size ? " of " : "",
-               best.size ? grouped(best.size).text : "", crashes, in_place ? "\033[K" : "\n");
+               best.size ? grouped(best.size).text : "",
+               has_no_limit(campaign) ? " and no limit" : "", crashes, in_place ? "\033[K" : "\n");
     console_write(line.text, strlen(line.text));
 }
 
@@ -178,22 +203,24 @@ static bool search(Campaign *campaign, Failure *failure)
     for (unsigned job = 0; job < options->jobs; job++)
         jobs[job] = afl_start(campaign->settings, &campaign->folder, campaign->store.fd, job);
 
-    bool healthy = true;
+    bool healthy = true, had_no_limit = false;
     uint64_t elapsed = 0;
     for (uint64_t shown = 0; healthy && !shared->stop && !termination_signal() &&
                              elapsed < options->duration_ns.value;) {
         pause(); /* until the next tick */
         healthy = check_jobs(campaign, jobs, failure);
         elapsed = clock_ns(CLOCK_MONOTONIC) - started;
-        if (elapsed - shown >= period) {
+        if (elapsed - shown >= period || had_no_limit != has_no_limit(campaign)) {
+            had_no_limit = has_no_limit(campaign);
             show_progress(campaign, elapsed, on_terminal);
-            shown += period;
+            shown = elapsed - elapsed % period;
         }
     }
     shared->stop = true;
     campaign->summary = (Summary){.settings = campaign->settings,
                                   .store = &campaign->store,
                                   .runs = shared->runs,
+                                  .cost = shared->cost,
                                   .duration_ns = elapsed};
     for (unsigned job = 0; job < options->jobs; job++)
         afl_stop(jobs[job]);
@@ -223,6 +250,7 @@ int command_fuzz(Settings *settings)
     termination_prepare();
     if (!settle_options(settings, &failure))
         return console_failure(&failure);
+    review_set_tools_aside(settings);
     if (settings->fuzz.worker.given) {
         throwaway_configure(settings);
         return serve_afl(settings);
@@ -232,6 +260,8 @@ int command_fuzz(Settings *settings)
     const bool healthy = search(&campaign, &failure);
     refine(&campaign);
     target_stop(&campaign.target);
+    review_corpus(&campaign.summary, &campaign.folder,
+                  (Bytes){campaign.seeds[0], arrlenu(campaign.seeds[0])});
     const int status = deliver_summary(&campaign.summary);
     return healthy ? status : console_failure(&failure);
 }

@@ -77,13 +77,8 @@ bool afl_check(Failure *failure)
 static void set_environment(void)
 {
     static const char *const switches[] = {
-        "AFL_NO_UI",
-        "AFL_NO_COLOR",
-        "AFL_SKIP_CPUFREQ",
-        "AFL_FAST_CAL",
-        "AFL_SKIP_BIN_CHECK",
-        "AFL_IMPORT_FIRST",
-        "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES",
+        "AFL_NO_UI",          "AFL_SKIP_CPUFREQ", "AFL_FAST_CAL",
+        "AFL_SKIP_BIN_CHECK", "AFL_IMPORT_FIRST", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES",
     };
     /* It checks the first of these, and the worker gets what the last stand for as arguments. */
     static const char *const unwanted[] = {"ASAN_OPTIONS",      "MSAN_OPTIONS",
@@ -125,6 +120,8 @@ static const char **command_line(const Settings *settings, const Folder *folder,
     add(&argv, is_main ? "-M" : "-S", folder_name_instance(folder, job));
     add(&argv, "-t", "3600000"); /* the worker ends a run long before */
     add(&argv, "-G", alloc_printf("%" PRIu64, options->max_length));
+    if (options->seed.given)
+        add(&argv, "-s", alloc_printf("%" PRIu32, (uint32_t)(options->seed.value + job)));
     add(&argv, "-x", options->dictionary);
     add(&argv, "--", realpath("/proc/self/exe", NULL));
     add(&argv, "fuzz", alloc_printf("--worker=%d", results_fd));

@@ -190,7 +190,13 @@ void folder_add_seed(const Folder *folder, const uint8_t *input, size_t length)
     keep(folder, "corpus", input, length);
 }
 
-uint8_t **folder_take_earlier(const Folder *folder)
+static bool is_own_instance(const Folder *folder, const char *name)
+{
+    char *end;
+    return strtoul(name, &end, 16) == folder->id && *end == '-';
+}
+
+static uint8_t **load_results(const Folder *folder)
 {
     static const char *const places[] = {DEEPEST_NAME, "stacks", "crashes"};
     uint8_t **inputs = NULL;
@@ -199,6 +205,47 @@ uint8_t **folder_take_earlier(const Folder *folder)
         (void)load_inputs(path, &inputs);
         free(path);
     }
+    return inputs;
+}
+
+static void drop_repeats(uint8_t **inputs)
+{
+    struct {
+        size_t key;
+    } *hashes = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < arrlenu(inputs); i++) {
+        hmputs(hashes, (typeof(*hashes)){stbds_hash_bytes(inputs[i], arrlenu(inputs[i]), 0)});
+        if (hmlenu(hashes) > kept)
+            inputs[kept++] = inputs[i];
+        else
+            arrfree(inputs[i]);
+    }
+    if (inputs)
+        stbds_header(inputs)->length = kept;
+    hmfree(hashes);
+}
+
+uint8_t **folder_load_kept(const Folder *folder)
+{
+    uint8_t **inputs = load_results(folder);
+    (void)load_inputs(folder->corpus, &inputs);
+    DIR *instances = opendir(folder->sync);
+    for (const struct dirent *entry; instances && (entry = readdir(instances));) {
+        char *path = alloc_printf("%s/%s/queue", folder->sync, entry->d_name);
+        if (is_own_instance(folder, entry->d_name))
+            (void)load_inputs(path, &inputs);
+        free(path);
+    }
+    if (instances)
+        closedir(instances);
+    drop_repeats(inputs);
+    return inputs;
+}
+
+uint8_t **folder_take_earlier(const Folder *folder)
+{
+    uint8_t **inputs = load_results(folder);
     for (size_t i = 0; i < arrlenu(inputs); i++)
         keep(folder, "earlier", inputs[i], arrlenu(inputs[i]));
     return inputs;
@@ -245,13 +292,11 @@ static void gather_queue(const Folder *folder, const char *instance)
 
 void folder_gather_queues(const Folder *folder)
 {
-    char *prefix = alloc_printf("%08" PRIx32 "-", folder->id);
     DIR *instances = opendir(folder->sync);
     for (const struct dirent *entry; instances && (entry = readdir(instances));) {
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
+        if (is_own_instance(folder, entry->d_name))
             gather_queue(folder, entry->d_name);
     }
     if (instances)
         closedir(instances);
-    free(prefix);
 }

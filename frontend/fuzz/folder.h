@@ -27,6 +27,8 @@ void free_inputs(uint8_t **inputs);
 /* The inputs that earlier campaigns reported. A copy of each is kept, as better ones replace them.
  */
 uint8_t **folder_take_earlier(const Folder *folder);
+/* Each distinct input that it holds, except the hang, with the queues of its instances. */
+uint8_t **folder_load_kept(const Folder *folder);
 void folder_add_seed(const Folder *folder, const uint8_t *input, size_t length);
 /* A new name each time, since other instances remember how far they have read a queue. */
 char *folder_name_instance(const Folder *folder, unsigned job);

@@ -10,6 +10,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum {
+    NOTICEABLE_PART = 100
+};
+
 bool result_store_join(ResultStore *store, const char *folder, int fd, Failure *failure)
 {
     const off_t size = lseek(fd, 0, SEEK_END);
@@ -104,8 +108,13 @@ static bool enter(ResultStore *store, const FuzzResult *result, const uint8_t *i
     if (record) {
         record->best = *result;
         record->length = length;
+        if (result->peak > record->gained_peak + record->gained_peak / NOTICEABLE_PART) {
+            record->gained_peak = result->peak;
+            record->gained_at = shared->cost;
+        }
     } else {
-        shared->records[shared->record_count] = (FuzzRecord){*result, length, result->peak};
+        shared->records[shared->record_count] =
+            (FuzzRecord){*result, length, result->peak, result->peak, shared->cost};
         shared->record_count++;
     }
     return true;
@@ -131,4 +140,45 @@ uint8_t *result_store_load(const ResultStore *store, const FuzzRecord *record)
     uint8_t *input = load_input(path);
     free(path);
     return input;
+}
+
+bool recursion_has_no_limit(const RecursionResult *result)
+{
+    return result &&
+           (result->limit == LIMIT_NONE || (result->limit == LIMIT_TIME && result->stack.outgrown));
+}
+
+static bool is_worse(const RecursionResult *result, const RecursionResult *other)
+{
+    if (!other || recursion_has_no_limit(result) != recursion_has_no_limit(other))
+        return !other || recursion_has_no_limit(result);
+    return result->stack.peak > other->stack.peak;
+}
+
+void result_store_offer_recursion(ResultStore *store, const RecursionResult *result)
+{
+    SharedResults *shared = store->shared;
+    lock(store, F_LOCK);
+    unsigned i = 0;
+    while (i < shared->recursion_count && shared->recursions[i].function != result->function)
+        i++;
+    const bool is_new = i == shared->recursion_count;
+    if (i < MAX_RECURSIONS && (is_new || is_worse(result, &shared->recursions[i]))) {
+        shared->recursions[i] = *result;
+        shared->recursion_count += is_new;
+    }
+    lock(store, F_ULOCK);
+}
+
+const RecursionResult *result_store_worst_recursion(const ResultStore *store,
+                                                    const FuzzRecord *record)
+{
+    const RecursionResult *worst = NULL;
+    for (unsigned i = 0; i < store->shared->recursion_count; i++) {
+        const RecursionResult *result = &store->shared->recursions[i];
+        if ((!record || strcmp(result->stack.name, record->best.name) == 0) &&
+            is_worse(result, worst))
+            worst = result;
+    }
+    return worst;
 }

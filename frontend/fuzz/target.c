@@ -4,10 +4,14 @@
 #include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "core/debug/origin/origin.h"
+#include "core/tools/call_depths/call_depths.h"
+#include "core/tools/leaks/leaks.h"
 #include "frontend/process/console.h"
 #include "frontend/process/termination.h"
 #include "frontend/session/deliver.h"
+#include "frontend/session/throwaway.h"
 #include "frontend/session/ticks.h"
+#include "frontend/session/tool_outputs.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -24,8 +28,10 @@ enum {
     LEAST_INSTRUCTIONS = 50 * 1000 * 1000,
     INSTRUCTIONS_PER_BYTE = 1000,
     TIMES_USUAL = 10,
+    IMPATIENT_INSTRUCTIONS = 1000 * 1000, /* in place of the least */
 
     RESET_COST = 20 * 1000,
+    LONG_INPUT = 16 << 10, /* which gets as much time as a whole run */
 };
 
 /* False if it was stopped before it ended. */
@@ -65,12 +71,35 @@ static bool load(FuzzTarget *target, const Settings *settings, const uint8_t *in
     options->horizon_options.keeps_heaps_at_exit = !target->replays;
     options->sandbox.input = input;
     options->sandbox.input_size = length;
-    options->sandbox.on_first_read = target->replays ? NULL : measure_from_here;
+    if (!target->replays && !settings->entry.function)
+        options->sandbox.on_first_read = measure_from_here;
     options->sandbox.context = target;
+    target->entry_options =
+        (EntryOptions){settings->entry.function,
+                       .on_entry = target->replays ? NULL : measure_from_here, .context = target};
+    throwaway_add_entry(options, &target->entry_options);
     ticks_stop();
     target->run = run_start(options, failure);
     ticks_start();
-    return target->run != NULL;
+    if (!target->run)
+        return false;
+    target->entry = machine_tool(target->run->machine, &entry_tool);
+    target->calls = machine_tool(target->run->machine, &call_depths_tool);
+    target->finishes = machine_options_have_tool(&options->machine, &leaks_tool);
+    return true;
+}
+
+/* The instruction count when the program first learnt anything about the input, or UINT64_MAX. */
+static uint64_t input_seen_at(const FuzzTarget *target)
+{
+    return target->entry ? entry_called_at(target->entry)
+                         : sandbox_input_seen_at(target->run->host);
+}
+
+static bool input_was_read(const FuzzTarget *target)
+{
+    return target->entry ? input_seen_at(target) != UINT64_MAX
+                         : sandbox_input_was_read(target->run->host);
 }
 
 static bool explain_idleness(const FuzzTarget *target, bool ended, Failure *failure)
@@ -82,13 +111,19 @@ static bool explain_idleness(const FuzzTarget *target, bool ended, Failure *fail
     if (termination_signal())
         return fail(failure, STATUS_SIGNAL_BASE + termination_signal(),
                     "interrupted before the search began");
-    if (sandbox_input_was_read(target->run->host))
+    if (target->entry && input_was_read(target))
+        return fail(failure, STATUS_OWN_FAILURE,
+                    "%s did not return from the first input; --timeout allows each run more time",
+                    target->entry_options.function);
+    if (input_was_read(target))
         return fail(failure, STATUS_OWN_FAILURE, "%s read its first input but did not end; %s",
                     program,
                     is_3ds ? "end it with --frames or --press, or allow more time with --timeout"
                            : "--timeout allows each run more time");
     if (ended)
         print_report(&(Report){.outcome = machine->outcome, .findings = machine->findings});
+    if (target->entry)
+        return fail(failure, STATUS_OWN_FAILURE, "%s", entry_why_not_called(target->entry).text);
     return fail(failure, STATUS_OWN_FAILURE, "%s never read its input%s%s; %s", program,
                 refusal ? ", and fuzzing does not allow " : "", refusal ? refusal : "",
                 path     ? "check that it opens the file that @@ or --input-at names"
@@ -102,7 +137,7 @@ static void save_before_input(FuzzTarget *target, uint64_t seen_at)
     Run *run = target->run;
     run_reset(run);
     if (seen_at > 1 && !run_until(target, seen_at - 1, WHOLE_RUN_SECONDS) &&
-        sandbox_input_seen_at(run->host) == UINT64_MAX && sandbox_can_save(run->host)) {
+        input_seen_at(target) == UINT64_MAX && sandbox_can_save(run->host)) {
         target->start_up = run->machine->instructions;
         run_save(run);
     }
@@ -117,12 +152,29 @@ bool target_start(FuzzTarget *target, const Settings *settings, const uint8_t *i
     Run *run = target->run;
     run_save(run);
     const bool ended = run_until(target, UINT64_MAX, WHOLE_RUN_SECONDS);
-    if (!ended || !sandbox_input_was_read(run->host))
+    if (!ended || !input_was_read(target))
         return explain_idleness(target, ended, failure);
     const uint64_t total = run->machine->instructions;
-    save_before_input(target, sandbox_input_seen_at(run->host));
+    tool_outputs_clear(settings, run->machine); /* as start-up is about to be run again */
+    save_before_input(target, input_seen_at(target));
     target->usual = total - target->start_up;
     return true;
+}
+
+bool target_calls_entry(const Settings *settings, const uint8_t *input, size_t length)
+{
+    FuzzTarget target = {0};
+    Failure failure;
+    if (!load(&target, settings, input, length, &failure))
+        return false;
+    Symbol symbol;
+    const bool has_it =
+        symbols_find(target.run->machine->symbols, settings->entry.function, &symbol);
+    if (has_it)
+        run_until(&target, UINT64_MAX, WHOLE_RUN_SECONDS);
+    const bool calls = input_was_read(&target);
+    target_stop(&target);
+    return calls;
 }
 
 void target_replay(FuzzTarget *target, const Settings *settings, const uint8_t *input,
@@ -206,6 +258,7 @@ static void add_stack(FuzzTarget *target, const Stack *stack)
     result.peak = stack_overflowed_enlarged(stack) ? max_u64(spec->enlarged_size, spec->size)
                                                    : stack_peak(stack);
     result.overflowed_enlarged = stack_overflowed_enlarged(stack);
+    result.cut_short = target->cut_short;
     result.outgrown = stack_outgrown(stack) || result.overflowed_enlarged;
     FuzzResult *alike = (FuzzResult *)target_result(target, result.name);
     if (!alike)
@@ -232,25 +285,50 @@ static void collect_results(FuzzTarget *target)
 void target_run(FuzzTarget *target, const uint8_t *input, size_t length)
 {
     Run *run = target->run;
-    const uint64_t allowed =
-        LEAST_INSTRUCTIONS + INSTRUCTIONS_PER_BYTE * length + TIMES_USUAL * target->usual;
+    const uint64_t allowed = (target->is_impatient ? IMPATIENT_INSTRUCTIONS : LEAST_INSTRUCTIONS) +
+                             INSTRUCTIONS_PER_BYTE * length + TIMES_USUAL * target->usual;
     const bool user_limits = target->options.max_instructions.given || target->timeout_ns;
     run_reset(run);
-    sandbox_set_input(run->host, input, length);
-    target->cut_short =
-        !run_until(target, user_limits ? UINT64_MAX : target->start_up + allowed,
-                   target->usual > LEAST_INSTRUCTIONS ? WHOLE_RUN_SECONDS : RUN_SECONDS) ||
-        (target->options.max_instructions.given &&
-         run->machine->instructions >= target->options.max_instructions.value);
+    if (target->entry)
+        entry_set_input(target->entry, (Bytes){input, length});
+    else
+        sandbox_set_input(run->host, input, length);
+    if (target->calls)
+        call_depths_begin(target->calls, !target->ignores_calls);
+    const bool is_slow = target->usual > LEAST_INSTRUCTIONS || length > LONG_INPUT;
+    target->cut_short = !run_until(target, user_limits ? UINT64_MAX : target->start_up + allowed,
+                                   is_slow ? WHOLE_RUN_SECONDS : RUN_SECONDS) ||
+                        (target->options.max_instructions.given &&
+                         run->machine->instructions >= target->options.max_instructions.value);
     target->cost = run->machine->instructions - target->start_up + length + RESET_COST;
+    target->total_cost += target->cost;
 
     arrsetlen(target->results, 0);
-    if (sandbox_input_was_read(run->host))
+    if (input_was_read(target)) {
+        if (target->finishes)
+            machine_finish(run->machine);
         collect_results(target);
+    }
     if (!target->store)
         return;
     target->store->shared->runs++;
+    target->store->shared->cost += target->cost;
+    if (target->is_too_long || (target->is_impatient && target->cut_short))
+        return;
     target->store->shared->cut_short += target->cut_short && !termination_signal();
     for (size_t i = 0; i < arrlenu(target->results); i++)
         result_store_offer(target->store, &target->results[i], input, length);
+}
+
+void target_run_quickly(FuzzTarget *target, const uint8_t *input, size_t length)
+{
+    target->ignores_calls = true;
+    target_run(target, input, length);
+    target->ignores_calls = false;
+}
+
+bool target_may_run(const FuzzTarget *target)
+{
+    const SharedResults *shared = target->store->shared;
+    return !shared->stop && shared->runs < shared->run_limit;
 }

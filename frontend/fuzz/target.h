@@ -8,6 +8,13 @@ typedef struct FuzzTarget {
     RunOptions options;
     Run *run;
     ResultStore *store;
+    EntryOptions entry_options;
+    Tool *entry;       /* with --entry, or NULL */
+    Tool *calls;       /* call_depths_tool, if the settings have it */
+    bool finishes;     /* the tools hear that each run has ended */
+    bool is_too_long;  /* the next inputs pass --max-length, so they set no records */
+    bool is_impatient; /* they are cut short sooner, and are then no result */
+    bool ignores_calls;
     bool replays;
     Debugger *history;   /* keeps the past while it does, for the origin of a crash */
     uint64_t timeout_ns; /* --timeout, or 0 */
@@ -18,6 +25,8 @@ typedef struct FuzzTarget {
     FuzzResult *results; /* an stb_ds array */
     uint64_t cost;       /* in instructions, with the reset */
     bool cut_short;
+
+    uint64_t total_cost; /* of all runs */
 } FuzzTarget;
 
 /*
@@ -27,9 +36,15 @@ typedef struct FuzzTarget {
 bool target_start(FuzzTarget *target, const Settings *settings, const uint8_t *input, size_t length,
                   Failure *failure);
 void target_stop(FuzzTarget *target);
+/* Whether the program has the function that the settings name with --entry, and calls it. */
+bool target_calls_entry(const Settings *settings, const uint8_t *input, size_t length);
 
 /* Runs it, and offers the results to the store unless that is NULL. */
 void target_run(FuzzTarget *target, const uint8_t *input, size_t length);
+/* The same for a run whose calls nothing will ask about, which is faster. */
+void target_run_quickly(FuzzTarget *target, const uint8_t *input, size_t length);
+/* False once the campaign has made its runs, or has been told to stop. */
+bool target_may_run(const FuzzTarget *target);
 /* The latest run's result of that name, or NULL. */
 const FuzzResult *target_result(const FuzzTarget *target, const char *name);
 

@@ -6,6 +6,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/random.h"
+#include "core/tools/call_depths/call_depths.h"
 #include "core/tools/fuzz_feedback/fuzz_feedback.h"
 #include "frontend/fuzz/folder.h"
 #include "frontend/process/console.h"
@@ -36,8 +37,7 @@ typedef struct SharedInput {
 typedef struct Worker {
     ResultStore store;
     FuzzTarget target;
-    DepthSearch depth_search;
-    ByteSearch byte_search;
+    Searches searches;
     uint8_t *map;
     const SharedInput *input;
     uint64_t deepest[MAX_RECORDS]; /* by record: of the inputs that AFL++ has made */
@@ -112,33 +112,27 @@ static bool is_repeat(size_t length)
 {
     const uint8_t *bytes = worker.input->bytes;
     const size_t hash =
-        stbds_hash_bytes((void *)bytes, min_u64(length, LONGEST_SPLICE_INPUT), length);
+        stbds_hash_bytes((void *)bytes, min_u64(length, LONGEST_CORPUS_INPUT), length);
     worker.repeats = hash == worker.last_hash ? worker.repeats + 1 : 0;
     worker.last_hash = hash;
-    if (worker.repeats == REPEATS_WHEN_KEPT && length <= LONGEST_SPLICE_INPUT)
-        depth_search_learn(&worker.depth_search, bytes, length);
     return worker.repeats > 0;
 }
 
-static void serve_one(uint64_t run_limit)
+static void serve_one(void)
 {
     SharedResults *shared = worker.store.shared;
-    const size_t length = min_u64(worker.input->length, worker.depth_search.max_length);
-    if (!is_repeat(length) &&
-        (byte_search_is_due(&worker.byte_search) || depth_search_is_due(&worker.depth_search))) {
-        byte_search_run(&worker.byte_search, run_limit);
-        depth_search_run(&worker.depth_search, run_limit);
+    const size_t length = min_u64(worker.input->length, worker.searches.corpus.max_length);
+    if (!is_repeat(length) && searches_take_turns(&worker.searches))
         memset(worker.map, 0, MAP_SIZE);
-    }
-    if (shared->runs >= run_limit)
+    if (!target_may_run(&worker.target))
         shared->stop = true;
     while (shared->stop) /* until we are killed */
         pause();
-    target_run(&worker.target, worker.input->bytes, length);
-    depth_search_add_time(&worker.depth_search);
-    byte_search_add_time(&worker.byte_search);
-    if (worker.repeats == REPEATS_WHEN_KEPT)
-        byte_search_consider(&worker.byte_search, worker.input->bytes, length);
+    const bool is_kept = worker.repeats == REPEATS_WHEN_KEPT;
+    (is_kept ? target_run : target_run_quickly)(&worker.target, worker.input->bytes, length);
+    searches_add_time(&worker.searches);
+    if (is_kept)
+        searches_learn(&worker.searches, (Bytes){worker.input->bytes, length});
     if (worker.target.cut_short)
         memset(worker.map, 0, MAP_SIZE); /* so that AFL++ breeds no more of them */
     else
@@ -154,24 +148,31 @@ static void start(Settings *settings)
     argz_extract(shared->environment, shared->environment_size, settings->environment);
     settings->run.linux_options.environment = settings->environment;
 
+    machine_options_add_tool(&settings->run.machine, &call_depths_tool, NULL);
+
     Failure failure;
     char *path = alloc_printf("%s/" FIRST_INPUT_NAME, options->output);
     uint8_t *first = load_input(path);
     if (!target_start(&worker.target, settings, first, arrlenu(first), &failure))
         leave_failure(&failure);
-    arrfree(first);
     free(path);
     /* After the guest has its addresses. */
     worker.map = attach("__AFL_SHM_ID", MAP_SIZE);
     worker.input = attach("__AFL_SHM_FUZZ_ID", sizeof(SharedInput));
     worker.target.store = &worker.store;
-    worker.depth_search = (DepthSearch){
-        .target = &worker.target, .max_length = options->max_length, .random = arc4random()};
-    worker.byte_search.depth_search = &worker.depth_search;
-    worker.byte_search.map = worker.map;
-    worker.byte_search.queue = getenv(OWN_QUEUE_VARIABLE);
     machine_attach(worker.target.run->machine, &fuzz_feedback_tool,
                    &(FeedbackMap){worker.map, EDGE_MAP_SIZE});
+
+    uint8_t **seeds = NULL;
+    if (!options->input || load_inputs(options->input, &seeds) != 0 || !seeds)
+        arrput(seeds, first);
+    else
+        arrfree(first);
+    searches_start(&worker.searches, &worker.target, worker.map, getenv(OWN_QUEUE_VARIABLE),
+                   options->max_length);
+    searches_take_first_turn(&worker.searches, seeds);
+    free_inputs(seeds);
+    memset(worker.map, 0, MAP_SIZE);
 }
 
 int serve_afl(Settings *settings)
@@ -191,7 +192,7 @@ int serve_afl(Settings *settings)
     /* The child's id and its status, in one write, as AFL++ then wakes only once. */
     const int32_t reply[] = {getpid(), 0};
     while (receive()) {
-        serve_one(options->runs ? options->runs : UINT64_MAX);
+        serve_one();
         if (write(STATUS_FD, reply, sizeof reply) != sizeof reply)
             break;
     }

@@ -1,7 +1,7 @@
 /* The process that AFL++ starts as its target. It runs every input itself, without forking. */
 #pragma once
 
-#include "frontend/fuzz/byte_search.h"
+#include "frontend/fuzz/searches.h"
 
 enum {
     DEPTH_MAP_SIZE = 1 << 12,

@@ -52,7 +52,10 @@ void text_frames(const TextOutput *out, const Report *report);
 
 /* "main", "thread 2". */
 Phrase stack_label(const StackSpec *spec);
+/* An indented sentence on a line of its own, unless it is empty. */
+void text_line(const TextOutput *out, Style style, const char *sentence);
 void text_stack_needs(const TextOutput *out, const Report *report);
+void text_bounds(const TextOutput *out, const Report *report);
 
 /* To be freed. Empty if there is nothing to tell. */
 char *text_report(const Report *report, bool colour);

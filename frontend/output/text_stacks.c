@@ -36,7 +36,7 @@ static void print_row(const TextOutput *out, const StackNeed *need)
     text_end_line(out);
 }
 
-static void print_line(const TextOutput *out, Style style, const char *sentence)
+void text_line(const TextOutput *out, Style style, const char *sentence)
 {
     if (!sentence[0])
         return;
@@ -71,23 +71,24 @@ static void print_need(const TextOutput *out, const Report *report, const StackN
     text_sentence(out, STYLE_STRONG, headline.text);
     text_end_line(out);
     if (stack->spec.kind == STACK_MAIN && needs->function && !endless)
-        print_line(out, STYLE_PLAIN,
-                   phrase("the whole program needs %s", phrase_bytes(need->bytes).text).text);
+        text_line(out, STYLE_PLAIN,
+                  phrase("the whole program needs %s", phrase_bytes(need->bytes).text).text);
     if (stack->spec.kind == STACK_MAIN)
-        print_line(out, needs->confirmed ? STYLE_PLAIN : STYLE_WARNING, needs->verdict.text);
+        text_line(out, needs->confirmed ? STYLE_PLAIN : STYLE_WARNING, needs->verdict.text);
     if (stack->peak && !a_finding_shows(report, stack)) {
-        print_line(out, STYLE_PLAIN, need->origin.text);
+        text_line(out, STYLE_PLAIN, need->origin.text);
         text_end_line(out);
         text_backtrace(out, &stack->deepest, true, ROWS);
         if (need->value)
             text_end_line(out);
     }
-    if (!need->value)
-        return;
-    text_print(out, STYLE_ADVICE, "  least setting: ");
-    text_print(out, STYLE_STRONG, "%s", need->setting.text);
-    text_end_line(out);
-    print_line(out, STYLE_FAINT, need->reason.text);
+    if (need->value) {
+        text_print(out, STYLE_ADVICE, "  least setting: ");
+        text_print(out, STYLE_STRONG, "%s", need->setting.text);
+        text_end_line(out);
+        text_line(out, STYLE_FAINT, need->reason.text);
+    }
+    text_line(out, STYLE_WARNING, need->caution.text);
 }
 
 void text_stack_needs(const TextOutput *out, const Report *report)
@@ -101,9 +102,10 @@ void text_stack_needs(const TextOutput *out, const Report *report)
     for (size_t i = 0; i < arrlenu(needs->list); i++)
         print_row(out, &needs->list[i]);
     if (needs->omitted)
-        print_line(
+        text_line(
             out, STYLE_FAINT,
             phrase("... and %s more, which --report lists", grouped(needs->omitted).text).text);
     for (size_t i = 0; i < min_u64(arrlenu(needs->list), STACKS_IN_FULL); i++)
         print_need(out, report, &needs->list[i]);
+    text_bounds(out, report);
 }

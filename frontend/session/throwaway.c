@@ -2,6 +2,7 @@
 #include "frontend/session/throwaway.h"
 
 #include "core/base/containers.h"
+#include "core/tools/heap/heap.h"
 #include "frontend/cli/commands.h"
 #include "frontend/process/descriptor.h"
 
@@ -51,12 +52,28 @@ bool throwaway_take_stdin(Settings *settings, Failure *failure)
     return true;
 }
 
+void throwaway_add_entry(RunOptions *options, EntryOptions *entry)
+{
+    if (!entry->function)
+        return;
+    entry->input = (Bytes){options->sandbox.input, options->sandbox.input_size};
+    entry->checks_end = machine_options_have_tool(&options->machine, &heap_tool);
+    machine_options_add_tool(&options->machine, &entry_tool, entry);
+}
+
 bool throwaway_from_options(Settings *settings, Failure *failure)
 {
     SandboxOptions *sandbox = &settings->run.sandbox;
-    if ((settings->command->groups & FOR_FUZZ) || (!sandbox->enabled && !settings->input_at))
+    if ((settings->command->groups & FOR_FUZZ) ||
+        (!sandbox->enabled && !settings->input_at && !settings->entry.function))
         return true;
     throwaway_configure(settings);
     sandbox->show_output = true;
-    return throwaway_take_stdin(settings, failure);
+    if (!throwaway_take_stdin(settings, failure))
+        return false;
+    if (settings->entry.function && sandbox->input_size > MAX_ENTRY_INPUT)
+        return fail(failure, STATUS_OWN_FAILURE, "--entry takes an input of at most %d MiB",
+                    MAX_ENTRY_INPUT >> 20);
+    throwaway_add_entry(&settings->run, &settings->entry);
+    return true;
 }

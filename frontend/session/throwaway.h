@@ -1,4 +1,4 @@
-/* --throwaway and --input-at: a run that is cut off from the host, with its input as a file. */
+/* --throwaway, --input-at and --entry: a run that is cut off from the host, and its input. */
 #pragma once
 
 #include "frontend/cli/settings.h"
@@ -9,5 +9,8 @@ void throwaway_configure(Settings *settings);
 /* Makes all of our stdin their input, unless it is a terminal. */
 bool throwaway_take_stdin(Settings *settings, Failure *failure);
 
-/* If either option was given: the same, with our stdin as the input and the output shown. */
+/* With --entry, has the function get the run's input. `entry` must outlive the run. */
+void throwaway_add_entry(RunOptions *options, EntryOptions *entry);
+
+/* If any of the options was given: the same, with our stdin as the input and the output shown. */
 bool throwaway_from_options(Settings *settings, Failure *failure);

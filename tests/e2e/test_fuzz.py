@@ -1,7 +1,9 @@
-"""faultline fuzz, with the real AFL++. Campaigns end by their count of runs, never by the clock."""
+"""
+faultline fuzz, with the real AFL++. Campaigns are seeded, and end by their count of runs. AFL++'s
+choices depend on the clock, so what a test needs is found before its turn, in the first half.
+"""
 
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -20,7 +22,7 @@ def arguments(tmp_path, *words, seed=SEED, runs=3000, output="out"):
     (tmp_path / "seeds").mkdir(exist_ok=True)
     (tmp_path / "seeds/seed").write_bytes(seed)
     folders = ["--input", tmp_path / "seeds", "--output", tmp_path / output]
-    return ["fuzz", *folders, "--runs", runs, *words]
+    return ["fuzz", *folders, "--seed=1", "--runs", runs, *words]
 
 
 def fuzz(tmp_path, *words, cwd=None, **options):
@@ -28,23 +30,8 @@ def fuzz(tmp_path, *words, cwd=None, **options):
     return faultline(*words, report=True, env=ENV, cwd=cwd, timeout=300)
 
 
-def fuzz_until(is_done, tmp_path, *words, **options):
-    """The search is random, so an unlucky campaign is resumed, and in the end begun afresh."""
-    for _ in range(6):
-        shutil.rmtree(tmp_path / "out", ignore_errors=True)
-        for _ in range(4):
-            result = fuzz(tmp_path, *words, **options)
-            if is_done(result):
-                return result
-    pytest.fail(result.stderr)
-
-
 def kinds(result):
     return sorted(finding["kind"] for finding in result.report["findings"])
-
-
-def overflows_and_grows(result):
-    return "stack-overflow" in kinds(result) and "keeps growing" in result.stderr
 
 
 def main_stack(result):
@@ -72,8 +59,8 @@ def contents(folder):
 )
 def test_it_overflows_a_recursive_parser(port, options, operands, tmp_path):
     words = [*options, "--max-length=16K", rom(port, "nested"), *operands]
-    result = fuzz_until(overflows_and_grows, tmp_path, *words, runs=1500)
-    assert result.status == 123
+    result = fuzz(tmp_path, *words, runs=400)
+    assert (result.status, "keeps growing" in result.stderr) == (123, True)
     assert "parse_value" in functions(result.finding("stack-overflow")["backtrace"])
     assert result.report["minimum_stack"] > main_stack(result)["size"]
     assert len((tmp_path / "out/deepest").read_bytes()) <= 16 << 10
@@ -88,9 +75,9 @@ def test_it_reaches_the_true_maximum_of_a_limited_parser(port, levels, tmp_path)
     program = ["--input-at", program[1], *program]
     worst = faultline(*program, stdin=b"NEST" + b"{a:" * levels + b'"', report=True)
     peak = main_stack(worst)["peak"]
-    search = {"seed": b'NEST{a:"', "runs": 6000}
+    search = {"seed": b'NEST{a:"', "runs": 2400}
     words = ["--max-length", 4 * levels, *program]
-    result = fuzz_until(lambda it: it.report["minimum_stack"] >= peak, tmp_path, *words, **search)
+    result = fuzz(tmp_path, *words, **search)
     assert (result.status, kinds(result), result.report["minimum_stack"]) == (0, [], peak)
     assert "keeps growing" not in result.stderr
 
@@ -101,19 +88,13 @@ def test_it_reaches_the_true_maximum_of_a_limited_parser(port, levels, tmp_path)
     assert (over.status, kinds(over)) == (123, ["stack-budget"])
 
 
-def test_it_gets_past_a_magic_number(tmp_path):
-    words = ["--stack-size=32K", "--max-length=16K", rom("arm64", "nested")]
-    result = fuzz_until(kinds, tmp_path, *words, seed=b"x", runs=25000)
-    assert kinds(result) == ["stack-overflow"]
-    assert (tmp_path / "out/deepest").read_bytes().startswith(b"NEST")
-
-
-def test_it_gets_past_a_magic_number_that_a_loop_compares(tmp_path):
-    def got_past(_):
-        return any(found.startswith(b"NEST") for found in contents(tmp_path / "out"))
-
-    words = ["--max-length=8", rom("armhf", "nested-bytewise")]
-    assert fuzz_until(got_past, tmp_path, *words, seed=b"Nxxx", runs=12000).status == 0
+@pytest.mark.parametrize(
+    ("port", "name", "seed"), [("arm64", "limited", b"x"), ("armhf", "bytewise", b"Nxxx")]
+)
+def test_it_gets_past_a_magic_number(port, name, seed, tmp_path):
+    words = ["--max-length=4", rom(port, f"nested-{name}")]
+    assert fuzz(tmp_path, *words, seed=seed, runs=40000).status == 0
+    assert b"NEST" in contents(tmp_path / "out")
 
 
 def test_a_thread_is_judged_by_its_own_size(tmp_path):
@@ -121,7 +102,7 @@ def test_a_thread_is_judged_by_its_own_size(tmp_path):
     (tmp_path / "seeds").mkdir()
     (tmp_path / "seeds/poor").write_bytes(b"NEST" + (b"{" + bytes(range(64, 110)) + b":") * 400)
     words = ["--max-length=16K", rom("arm64", "nested-threaded")]
-    result = fuzz_until(kinds, tmp_path, *words, runs=1500)
+    result = fuzz(tmp_path, *words, runs=400)
     assert kinds(result) == ["stack-overflow"]
     assert result.finding("stack-overflow")["thread"] == 2
     assert result.report["minimum_stack"] < 16 << 10
@@ -249,7 +230,7 @@ def test_two_instances_share_their_finds(tmp_path):
     shared = tmp_path / "shared"
     words = ["--sync", shared, "--max-length=64", rom("arm64", "nested-buggy")]
     assert "abort" in kinds(fuzz(tmp_path, *words, seed=b"NEST[!", output="first", runs=100))
-    second = fuzz(tmp_path, *words, seed=b"x", output="second", runs=300)
+    second = fuzz(tmp_path, *words, seed=b"x", output="second", runs=2000)
     assert "abort" in kinds(second)
     assert list(shared.glob("*/queue/*sync:*"))
 

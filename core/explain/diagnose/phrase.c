@@ -87,6 +87,14 @@ Phrase phrase_function(const BacktraceFrame *frame)
     return frame->place.function ? phrase_name(frame->place.function) : phrase_nameless(frame);
 }
 
+Phrase phrase_function_at(Symbols *symbols, GuestAddr address)
+{
+    Symbol symbol;
+    if (!symbols_at(symbols, address, &symbol))
+        return phrase_code(symbols, address);
+    return phrase_name(phrase("%.*s", (int)strcspn(symbol.name, "@"), symbol.name).text);
+}
+
 Phrase phrase_line(const BacktraceFrame *frame)
 {
     const SourcePlace *place = &frame->place;

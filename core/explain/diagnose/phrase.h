@@ -22,6 +22,8 @@ Phrase phrase_name(const char *name);
 
 /* The function, or else "plugin.so+0x5a4", or else the address. */
 Phrase phrase_function(const BacktraceFrame *frame);
+/* The same for the function that starts at `address`. A call stub goes by its function's name. */
+Phrase phrase_function_at(Symbols *symbols, GuestAddr address);
 
 /* "parse.c:41", or what phrase_function would give for a nameless function. */
 Phrase phrase_line(const BacktraceFrame *frame);

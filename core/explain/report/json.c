@@ -5,6 +5,7 @@
 #include "core/base/printable.h"
 #include "core/explain/diagnose/phrase.h"
 #include "core/explain/report/frame_costs.h"
+#include "core/explain/report/stack_bound.h"
 #include "core/explain/report/stack_needs.h"
 
 static const char *const outcome_names[] = {
@@ -231,6 +232,35 @@ static json_t *frame_costs_to_json(const FrameCosts *frames)
     return json_pack("{s:o,s:o}", "costs", costs, "worst", worst);
 }
 
+static json_t *bound_to_json(const StackBound *bound)
+{
+    json_t *object = json_object(), *path = json_array(), *unreached = json_array();
+    for (const BoundStep *step = bound->path; step < bound->path + arrlenu(bound->path); step++)
+        json_array_append_new(path, json_pack("{s:o, s:o}", "function",
+                                              json_printable(step->function.text), "bytes",
+                                              number(step->bytes)));
+    for (size_t i = 0; i < arrlenu(bound->unreached); i++) {
+        const UnreachedCode *code = &bound->unreached[i];
+        json_array_append_new(
+            unreached, json_pack("{s:o, s:o, s:b, s:b}", "function",
+                                 json_printable(code->function.text), "frame", number(code->frame),
+                                 "recursive", code->is_recursive, "variable", code->is_variable));
+    }
+    put(object, "kind", json_string(stack_kind_names[bound->spec.kind]));
+    put(object, "thread", number(bound->spec.thread));
+    put(object, "found", number(bound->found));
+    put(object, "bytes", or_null(nonzero(bound->bytes)));
+    if (bound->obstacle_kind) {
+        put(object, "obstacle", json_string(bound->obstacle_kind));
+        put(object, "reason", json_printable(bound->obstacle.text));
+    }
+    put(object, "indirect_calls", number(bound->indirect_calls));
+    put(object, "path_bytes", number(bound->path_bytes));
+    put(object, "path", path);
+    put(object, "unreached", unreached);
+    return object;
+}
+
 json_t *report_to_json(const Report *report)
 {
     json_t *findings = json_array();
@@ -265,6 +295,10 @@ json_t *report_to_json(const Report *report)
         put(object, "heaps", heaps_to_json(report->heaps));
     if (report->needs)
         put_needs(object, report->needs);
+    if (report->bounds)
+        put(object, "bounds", json_array());
+    for (size_t i = 0; i < arrlenu(report->bounds); i++)
+        json_array_append_new(json_object_get(object, "bounds"), bound_to_json(&report->bounds[i]));
     if (report->extra)
         json_object_update(object, report->extra);
     return object;

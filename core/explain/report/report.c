@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/diagnose/stack_checks.h"
+#include "core/explain/report/stack_bound.h"
 #include "core/explain/report/stack_needs.h"
 
 #include <jansson.h>
@@ -67,5 +68,10 @@ void report_free(Report *report)
         backtrace_free(&report->stacks[i].deepest);
     arrfree(report->stacks);
     stack_needs_free(report->needs);
+    for (size_t i = 0; i < arrlenu(report->bounds); i++) {
+        arrfree(report->bounds[i].path);
+        arrfree(report->bounds[i].unreached);
+    }
+    arrfree(report->bounds);
     json_decref(report->extra);
 }

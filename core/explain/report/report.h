@@ -36,6 +36,7 @@ typedef struct Report {
     const struct FrameCosts *frames; /* or NULL */
     const struct TestCase *tests;    /* an stb_ds array */
     struct StackNeeds *needs;        /* or NULL; the report owns it */
+    struct StackBound *bounds;       /* an stb_ds array; the report owns it */
     struct json_t *extra; /* further keys for the JSON report, or NULL; the report owns it */
 } Report;
 

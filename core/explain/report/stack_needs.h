@@ -10,9 +10,10 @@ typedef struct StackNeed {
     size_t count;
     uint64_t bytes; /* that the program's calls need; 0 if they ran out of room */
     uint64_t value; /* to write in the setting; 0 if there is none to give */
-    Phrase origin;  /* these three may be empty */
+    Phrase origin;  /* these four may be empty */
     Phrase setting;
-    Phrase reason; /* what the system adds */
+    Phrase reason;  /* what the system adds */
+    Phrase caution; /* why other inputs may need more */
 } StackNeed;
 
 typedef struct StackNeeds {

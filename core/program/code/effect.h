@@ -76,6 +76,19 @@ static inline bool effect_loads_literal(const Effect *effect)
     return effect->operation == OP_LOAD && effect->rn == REG_NONE && effect->rm == REG_NONE;
 }
 
+/* The register that `bx` or `br` jumps to, or REG_NONE for any other instruction. */
+static inline unsigned branch_register(const Instruction *instruction)
+{
+    const uint32_t encoding = instruction->encoding;
+    if (instruction->isa == ISA_A64)
+        return (encoding & 0xfe000000) == 0xd6000000 ? encoding >> 5 & 31 : REG_NONE;
+    const bool is_arm = instruction->isa == ISA_ARM;
+    const bool is_branch =
+        is_arm ? (encoding & 0x0fffffd0) == 0x012fff10 : (encoding & 0xffffff07) == 0x4700;
+    const unsigned number = (is_arm ? encoding : encoding >> 3) & 15;
+    return is_branch && number != 13 && number != 15 ? number : REG_NONE;
+}
+
 /* These two know a 32-bit helper by its first four bytes. */
 
 /* Before Thumb-2, a `switch` calls a helper that reads the table behind the call. */

@@ -1,0 +1,13 @@
+/*
+ * --bound: works out from the code, and from the indirect calls that runs have made, how deep each
+ * stack can go. What it has seen survives a reset, so it can speak for many runs.
+ */
+#pragma once
+
+#include "core/machine/tool.h"
+
+/*
+ * Its argument names the function from which to reckon, or is NULL for `main`. --function takes
+ * precedence. The machine must be created with it.
+ */
+extern const ToolType stack_bound_tool;

@@ -1,0 +1,37 @@
+/*
+ * Guesses at how an input nests. None has to be right: a run or two with a few copies shows whether
+ * a guess drives a recursion.
+ */
+#pragma once
+
+#include "core/tools/call_depths/call_depths.h"
+#include "frontend/fuzz/nesting.h"
+
+/* How far a parser has read beyond what it has used. */
+typedef enum Lookahead {
+    LOOKAHEAD_NONE,
+    LOOKAHEAD_PEEK,       /* at one byte, which it reads again later */
+    LOOKAHEAD_BYTE,       /* which it keeps */
+    LOOKAHEAD_TOKEN,      /* and the byte that ended that token, as Lua does */
+    LOOKAHEAD_LAST_TOKEN, /* the same, where that token is the input's last */
+    LOOKAHEAD_COUNT,
+} Lookahead;
+
+/* From what two calls of one function consumed, one inside the other. */
+void guess_from_calls(Nesting *guess, Bytes text, const Stretch *outer, const Stretch *inner,
+                      Lookahead lookahead);
+
+/* From the text alone: its brackets, its tags, the lengths in it, or just its tokens. */
+void guess_from_text(Nesting *guess, Bytes text, uint64_t *random);
+
+/* Adds to an stb_ds array each guess that repeats a byte or a few tokens, near the text's start. */
+void guess_plain_repeats(Nesting **guesses, Bytes text, size_t length);
+
+/* Changes the opening or the closing, perhaps with a piece of `other`. */
+void vary_level(Nesting *nesting, const Nesting *other, uint64_t *random);
+/* Puts the levels and the leaf somewhere in another input, in place of a few tokens or the rest. */
+void vary_context(Nesting *nesting, Bytes other, uint64_t *random);
+/* Changes the leaf, perhaps with a piece of `other`. */
+void vary_leaf(Nesting *nesting, Bytes other, uint64_t *random);
+/* Makes all of another input the leaf, less any header and trailer that the two have in common. */
+void nest_input(Nesting *nesting, Bytes other, bool drops_common_ends);
