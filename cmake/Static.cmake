@@ -1,6 +1,6 @@
 # Adds faultline-static, for ARM roots and binfmt_misc. It is one more link of the same objects.
 option(FAULTLINE_STATIC "Build faultline-static too, if every library has an archive" ON)
-if(NOT FAULTLINE_STATIC OR FAULTLINE_SANITIZE)
+if(NOT FAULTLINE_STATIC OR FAULTLINE_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 
