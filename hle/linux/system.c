@@ -15,6 +15,7 @@
  *   base       the records of the process, its threads and a call in progress
  */
 #include "hle/linux/system.h"
+#include "core/base/privilege.h"
 #include "hle/linux/base/descriptors.h"
 #include "hle/linux/base/ids.h"
 #include "hle/linux/base/limits.h"
@@ -226,9 +227,11 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
     if (!choose_target(run->options, elf, loader, &target, failure))
         return false;
     char executable[PATH_MAX];
-    process->executable = arena_string(
-        run->arena,
-        descriptor_path(process, elf->fd, executable) && *executable ? executable : program->path);
+    /* Without /proc there is only the caller's path, which the caller could lead to another file.
+     */
+    const bool is_named = descriptor_path(process, elf->fd, executable) && *executable;
+    process->executable =
+        arena_string(run->arena, is_named || has_raised_rights() ? executable : program->path);
     HOST_CALL(process->host, SYS_fstat, elf->fd, &process->executable_status);
     run->lowest_address = elf->position_independent ? 0 : elf->start;
     const SignalSet blocked = host_signals_inherit(process);
