@@ -12,4 +12,4 @@ RecognisedFunction *recognise_glibc_or_musl(Module *module);
 
 /* For 32-bit code at `address`, which needs no file: a 3DSX has none. */
 RecognisedFunction *recognise_newlib(Bytes code, GuestAddr address);
-RecognisedFunction *recognise_libctru(Bytes code, GuestAddr address);
+RecognisedFunction *recognise_libctru(Bytes bytes, GuestAddr address);
