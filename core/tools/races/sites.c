@@ -7,7 +7,7 @@
 
 enum {
     KEPT_CALLS = 12,
-    FIRST_TABLE_SIZE = 1024,
+    FIRST_TABLE_SIZE = 1 << 14,
     /* A recursive program has endless chains. Past so many sites, new ones keep fewer calls. */
     MOST_LONG_CHAINS = MAX_SITES / 2,
     MOST_SHORT_CHAINS = MAX_SITES / 4 * 3,
@@ -106,7 +106,8 @@ SiteId sites_here(Races *races, MemoryOp *op)
     const uint64_t hash = stack_hash_calls(stack, 0, KEPT_CALLS, KEPT_CALLS + 1);
     if (hash == op->latest_chain && op->latest_site)
         return op->latest_site;
-    const SiteId site = find_site(races, op, stack, KEPT_CALLS, MOST_LONG_CHAINS)
+    const SiteId known = races->sites.table ? *table_entry(&races->sites, op, hash) : 0;
+    const SiteId site = known ?: find_site(races, op, stack, KEPT_CALLS, MOST_LONG_CHAINS)
                             ?: find_site(races, op, stack, FEW_CALLS, MOST_SHORT_CHAINS)
                             ?: find_site(races, op, stack, 0, MAX_SITES);
     if (!site)
