@@ -107,7 +107,7 @@ const char *shell_report(Shell *shell)
     Machine *machine = shell->machine;
     bool has_ended = machine->outcome.kind != OUTCOME_RUNNING;
     if (!shell->report || !shell->has_seen_end) {
-        Finding *last = origin_subject(machine);
+        Finding *last = origin_pending_finding(machine);
         if (last)
             origin_explain(shell->debugger, last);
         Report report =

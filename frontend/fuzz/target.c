@@ -187,7 +187,7 @@ void target_replay(FuzzTarget *target, const Settings *settings, const uint8_t *
     target->history = debugger_in_background(target->run->machine, run_live_system(target->run));
     target->cut_short = !run_until(target, UINT64_MAX, WHOLE_RUN_SECONDS);
 
-    Finding *crash = origin_subject(target->run->machine);
+    Finding *crash = origin_pending_finding(target->run->machine);
     if (crash)
         origin_explain(target->history, crash);
     debugger_destroy(target->history);

@@ -31,7 +31,7 @@ static void announce(const Finding *finding)
 void cause_find(Debugger *debugger)
 {
     const Machine *machine = debugger_machine(debugger);
-    Finding *finding = origin_subject(machine);
+    Finding *finding = origin_pending_finding(machine);
     if (finding) {
         if (machine->instructions >= LONG_RUN_INSTRUCTIONS && finding->kind != FINDING_LIMIT)
             announce(finding);

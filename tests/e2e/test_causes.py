@@ -200,6 +200,36 @@ def test_common_mistakes_are_followed(compile_snippet, port, level):
         faultline(program, bug, "good").assert_clean()
 
 
+def test_a_skipped_store_is_named(compile_snippet):
+    source = """#include <stdlib.h>
+        struct List { int length, room, *items; };
+        __attribute__((noipa)) void add(struct List *list, int slack) {
+            if (list->length + slack > list->room)
+                list->items = realloc(list->items, (list->room += 8) * sizeof(int));
+            list->items[list->length++] = 1;
+        }
+        int main(int argc, char **argv) { add(calloc(1, sizeof(struct List)), argc > 1); }"""
+    program = compile_snippet("armhf", source)
+    assert re.search("snippet.c:4, add had skipped the store to .*snippet.c:5", steps_of(program))
+    faultline(program, "good").assert_clean()
+
+
+def test_damage_that_the_allocator_has_passed_on_is_followed(compile_snippet):
+    source = """#include <stdlib.h>
+        #include <string.h>
+        int main(int argc, char **argv) {
+            const char *name = "twenty-four letters long";
+            size_t size = strlen(name) + (argc > 1);
+            strcpy(malloc(size), name);
+            for (int i = 0; i < 1000; i++) malloc(200);
+        }"""
+    program = compile_snippet("arm64", source, "-O0", "-fno-builtin")
+    steps = steps_of(program, kind="abort")
+    assert "strcpy in main overran a heap block of 24 bytes" in steps
+    assert "its size came from a value that was set in main at snippet.c:5" in steps
+    faultline(program, "good").assert_clean()
+
+
 def test_a_string_function_may_read_ahead(compile_snippet):
     source = """
         #include <assert.h>

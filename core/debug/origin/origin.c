@@ -157,7 +157,7 @@ static Finding *run_task(char *(*function)(void *context), Task *task)
     return result;
 }
 
-Finding *origin_subject(const Machine *machine)
+Finding *origin_pending_finding(const Machine *machine)
 {
     Finding *const *list = findings_list(machine->findings);
     const Outcome outcome = machine->outcome;

@@ -9,7 +9,7 @@
 #include "core/machine/findings/finding.h"
 
 /* The finding that ended the run, if it is of a kind that has an origin and has none yet. */
-Finding *origin_subject(const Machine *machine);
+Finding *origin_pending_finding(const Machine *machine);
 
 /* Adds its steps, and makes the cause its message where that is known. */
 void origin_explain(Debugger *debugger, Finding *finding);

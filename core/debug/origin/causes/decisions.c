@@ -231,9 +231,32 @@ static bool tests_same_value(Past *past, uint64_t test, const Slice *slice)
     return is_same;
 }
 
+bool describe_skipped_store(Explanation *explanation, const SliceStep *load, uint64_t use)
+{
+    Past *past = explanation->past;
+    SkippedStore skipped;
+    if (load->is_slot || load->site.library_calls ||
+        !find_skipped_store(past, load->site.moment, use, &skipped))
+        return false;
+    const Site test = site_at(past, skipped.branch, 0);
+    BacktraceFrame store = {.pc = skipped.store};
+    symbols_locate(past->machine->symbols, store.pc, &store.place, 1);
+    explanation_add(explanation, &test, "by a test at %s, %s had skipped the store to %s at %s",
+                    site_line(&test).text, site_function(&test).text, phrase_read_place(load).text,
+                    phrase_line(&store).text);
+    return true;
+}
+
 void describe_test_before_null_use(Explanation *explanation, const Slice *slice, const Site *use)
 {
     Past *past = explanation->past;
+    const SliceStep *load = slice->steps;
+    while (load < slice->steps + arrlenu(slice->steps) &&
+           (load->kind != STEP_LOAD || load->is_slot))
+        load++;
+    if (load < slice->steps + arrlenu(slice->steps) && !explanation->has_failure &&
+        describe_skipped_store(explanation, load, use->moment))
+        return;
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
     uint64_t moment = use->moment;

@@ -72,7 +72,7 @@ static void describe_loop(Explanation *explanation, const LoopTest *test, const 
                                     : "");
     explanation->is_about_number = true;
     if (test->has_limit && test->limit.steps && test->limit.end != END_UNKNOWN)
-        describe_slice(explanation, &test->limit);
+        describe_slice_briefly(explanation, &test->limit);
 }
 
 /* Goes outward through the branches that the site depends on. False if none tests a counter. */

@@ -16,6 +16,7 @@ enum {
     CALLERS_IN_OTHER_THREAD = 4,
     MOST_OLDER_BLOCKS = 2,
     MOST_UPDATES = 3,
+    BRIEF_STEPS = 5,
 };
 
 void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
@@ -227,6 +228,14 @@ void describe_slice(Explanation *explanation, const Slice *slice)
         count = (size_t)(into_library - slice->steps) + (into_library->kind == STEP_STORE);
     describe_steps(explanation, slice, count);
     describe_end(explanation, slice);
+}
+
+void describe_slice_briefly(Explanation *explanation, const Slice *slice)
+{
+    const size_t most = arrlenu(explanation->steps) + BRIEF_STEPS;
+    describe_slice(explanation, slice);
+    if (arrlenu(explanation->steps) > most && !explanation->has_failure)
+        arrsetlen(explanation->steps, most);
 }
 
 void describe_search_limit(Explanation *explanation, const Site *site, SearchLimit limit)

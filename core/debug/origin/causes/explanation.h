@@ -50,6 +50,9 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count);
 /* Describes all of the steps, and how the slice ends. */
 void describe_slice(Explanation *explanation, const Slice *slice);
 
+/* Only the first few of them, for a number that is not the bad value itself. */
+void describe_slice_briefly(Explanation *explanation, const Slice *slice);
+
 /* Describes the steps up to one load, and then that it read the value from `what`. */
 void describe_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
                    const char *what);

@@ -160,8 +160,10 @@ static void explain_jump_at(Explanation *explanation, uint64_t moment)
         describe_misuse_on_slice(explanation, &slice, returns ? "return address" : NULL))
         return;
     describe_slice(explanation, &slice);
-    if (is_null && !returns)
-        set_null_headline(explanation, &slice, &site, "called");
+    if (!is_null || returns)
+        return;
+    describe_test_before_null_use(explanation, &slice, &site);
+    set_null_headline(explanation, &slice, &site, "called");
 }
 
 void explain_bad_jump(Explanation *explanation, const Finding *finding)

@@ -11,6 +11,7 @@ enum {
     MOST_READ_INSTRUCTIONS = 1 << 13, /* of the fatal call, whose loads are looked at */
     MOST_WORDS = 48,
     MOST_SUSPECTS = 6,
+    MOST_HEADERS = 2048, /* of the latest blocks */
 };
 
 static void describe_wrong_pointer(Explanation *explanation, const HeapCall *call, const Site *site,
@@ -200,6 +201,70 @@ static bool describe_damaged_word(Explanation *explanation, const ReadWord *word
                                  "the allocator's own records");
 }
 
+typedef struct HeaderSearch {
+    Past *past;
+    HeapCall *allocations;
+    const HeapCall *found;
+} HeaderSearch;
+
+static AddressRange header_of(const Past *past, const HeapCall *allocation)
+{
+    return (AddressRange){allocation->result - past_word_size(past), allocation->result};
+}
+
+static bool on_header_store(Query *query, GuestThread *thread, AddressRange range)
+{
+    HeaderSearch *search = query->context;
+    const uint64_t now = search->past->machine->instructions;
+    if (heap_logged_call_at(search->past, now, thread->id))
+        return false;
+    for (size_t i = arrlenu(search->allocations); i-- > 0;) {
+        const HeapCall *call = &search->allocations[i];
+        if (call->entered > now && ranges_overlap(range, header_of(search->past, call))) {
+            search->found = call;
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * Each allocation from the free space at the end of the heap reads that space's size and stores it
+ * further on, so damage to it travels. It was first read where a later block has its header.
+ */
+static bool describe_earlier_damage(Explanation *explanation, const HeapCall *fatal)
+{
+    Past *past = explanation->past;
+    HeaderSearch search = {past, .allocations =
+                                     heap_latest_allocations(past, fatal->entered, MOST_HEADERS)};
+    WatchedRange *ranges = NULL;
+    for (size_t i = 0; i < arrlenu(search.allocations); i++) {
+        const AddressRange header = header_of(past, &search.allocations[i]);
+        arrput(ranges, ((WatchedRange){header.start, header.end, ACCESS_WRITE}));
+    }
+    Query query = {&search, ranges, on_header_store, .may_hit = may_have_written,
+                   .moment = fatal->entered};
+    bool is_described = false;
+    for (unsigned i = 0;
+         ranges && !is_described && i < MOST_SUSPECTS &&
+         past_search(past, arrlast(search.allocations).entered, query.moment, &query);
+         i++) {
+        const HeapCall *reader = search.found;
+        const AddressRange header = header_of(past, reader);
+        ReadWord word = {header.start, .read_at = reader->entered};
+        const uint64_t end = min_u64(reader->returned, reader->entered + MOST_READ_INSTRUCTIONS);
+        for (const Executed *executed; word.read_at < end &&
+                                       (executed = past_executed(past, word.read_at)) &&
+                                       !ranges_overlap(executed->loaded, header);)
+            word.read_at++;
+        is_described =
+            word.read_at < end && describe_damaged_word(explanation, &word, reader->thread);
+    }
+    arrfree(ranges);
+    arrfree(search.allocations);
+    return is_described;
+}
+
 bool describe_heap_damage(Explanation *explanation, const Site *site)
 {
     Past *past = explanation->past;
@@ -237,5 +302,5 @@ bool describe_heap_damage(Explanation *explanation, const Site *site)
         }
     }
     arrfree(search.words);
-    return is_described;
+    return is_described || describe_earlier_damage(explanation, &call);
 }

@@ -89,10 +89,14 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
         if (load->kind != STEP_LOAD || is_saved_register(load, store))
             continue;
         checked += !load->is_slot;
+        const SliceStep *first_write = load + 1;
+        while (first_write < end && first_write->kind == STEP_INDUCTION)
+            first_write++;
         const bool is_allocator_load = heap_call_at(past, &load->site) != NULL;
         if (!is_allocator_load &&
             ((!load->is_slot && describe_if_bad_load(explanation, slice, load)) ||
-             describe_unwritten_read(explanation, slice, load, store)))
+             describe_unwritten_read(explanation, slice, load,
+                                     first_write < end ? first_write : NULL)))
             return true;
         if (store && !store->is_slot && !heap_call_at(past, &store->site)) {
             const AccessCheck check =

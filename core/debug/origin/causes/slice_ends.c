@@ -223,7 +223,7 @@ void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t
 {
     Past *past = explanation->past;
     const PastFailure request = failed_request_between(past, 0, from, to);
-    if (!request.has_subject)
+    if (!request.has_path)
         return;
     const Site site = site_at(past, request.moment - 1, 0);
     const char *module = site.backtrace.frames ? site.backtrace.frames[0].place.module : NULL;

@@ -3,10 +3,11 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
+#include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 
 enum {
-    LONGEST_SET_UP = 1 << 16, /* instructions from allocating a block to first writing it */
+    LONGEST_SET_UP = 1 << 16, /* instructions from making an object to first writing it */
 };
 
 /* `written` is the moment of the last write to the address, or 0 if there was none. */
@@ -49,14 +50,13 @@ static bool is_hit(Query *query, GuestThread *thread, AddressRange range)
     return true;
 }
 
-/* The code that set up the rest of a block is the code that left this part out. */
-static void describe_first_store(Explanation *explanation, const Object *block,
+/* The code that set up the rest of an object is the code that left this part out. */
+static void describe_first_store(Explanation *explanation, const Object *object, uint64_t made,
                                  const SliceStep *load)
 {
     Past *past = explanation->past;
-    const uint64_t made = block->block.made.returned;
     WatchedRange *ranges = NULL;
-    arrput(ranges, ((WatchedRange){block->start, block->start + block->size, ACCESS_WRITE}));
+    arrput(ranges, ((WatchedRange){object->start, object->start + object->size, ACCESS_WRITE}));
     Query query = {.ranges = ranges, .stored = is_hit, .stops_at_hit = true};
     const bool is_found =
         past_scan(past, made, min_u64(made + LONGEST_SET_UP, load->site.moment), &query) &&
@@ -66,7 +66,8 @@ static void describe_first_store(Explanation *explanation, const Object *block,
         return;
     const Site site = site_at(past, query.moment, 0);
     const PastCall call = library_call_around(past, &site);
-    explanation_add(explanation, &site, "the first store to that block was made by %s%s%s",
+    explanation_add(explanation, &site, "the first store to %s was made by %s%s%s",
+                    object->kind == OBJECT_BLOCK ? "that block" : object->name.text,
                     call.letters ? call.text.text : "", call.letters ? " in " : "",
                     site_place_and_callers(&site, 1).text);
 }
@@ -97,7 +98,10 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     explanation->has_misuse = object.kind != OBJECT_BLOCK || !object.block.made.function->zeroes;
     describe_creation(explanation, &object, &load->site, "that block was");
     if (object.kind == OBJECT_BLOCK && explanation->has_misuse)
-        describe_first_store(explanation, &object, load);
+        describe_first_store(explanation, &object, object.block.made.returned, load);
+    else if (object.kind == OBJECT_LOCAL && !object.is_scalar)
+        describe_first_store(explanation, &object, made.moment + 1, load);
+    describe_skipped_store(explanation, load, past->end);
     /* A loop that goes too far reads unused elements long before it leaves the array. */
     if (address_update(past, load))
         describe_enclosing_loops(explanation, load, "that read");

@@ -7,6 +7,7 @@
 #include "core/debug/origin/causes/misuse.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* "8 bytes past the end of". */
 static Phrase phrase_outside(const Object *object, GuestAddr address)
@@ -69,10 +70,10 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
         explanation_add(explanation, &call->site, "the length is %" PRIu64,
                         call->arguments[length]);
         explanation->is_about_number = true;
-        describe_slice(explanation, &slice);
+        describe_slice_briefly(explanation, &slice);
     } else if (!describe_enclosing_loops(explanation, access, "that access") && check->has_index &&
                arrlenu(check->index.steps) > 1) {
-        describe_slice(explanation, &check->index);
+        describe_slice_briefly(explanation, &check->index);
     }
 }
 
@@ -102,6 +103,29 @@ static void describe_dangling_pointer(Explanation *explanation, const SliceStep 
     }
 }
 
+/* A block that was too small may have been given a size that was worked out elsewhere. */
+static void describe_size(Explanation *explanation, const HeapCall *made)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const Slice slice =
+        slice_from_location(past, heap_call_argument(past, made, 's'), FOLLOW_BAD_VALUE);
+    past->budget = budget;
+    for (const SliceStep *step = slice.steps; step < slice.steps + arrlenu(slice.steps); step++) {
+        if (step->kind != STEP_STORE && step->kind != STEP_COMPUTE && step->kind != STEP_INDUCTION)
+            continue;
+        if (!site_is_in_program(&step->site) ||
+            !step->site.backtrace.frames[step->site.row].place.line ||
+            (step->is_slot && (!step[-1].name.text[0] || step[-1].is_parameter)) ||
+            explanation_mentions(explanation, site_line(&step->site).text))
+            continue;
+        explanation_add(explanation, &step->site, "its size came from a value that was set in %s",
+                        site_place(&step->site).text);
+        return;
+    }
+}
+
 void describe_violation(Explanation *explanation, const SliceStep *access, const AccessCheck *check)
 {
     Past *past = explanation->past;
@@ -124,6 +148,9 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
             describe_dangling_pointer(explanation, access, check);
         past->budget = budget;
     }
+    if (check->violation == VIOLATION_OUTSIDE && object->kind == OBJECT_BLOCK &&
+        access->address > object->start && strchr(object->block.made.function->arguments, 's'))
+        describe_size(explanation, &object->block.made);
     if (check->violation == VIOLATION_OUTSIDE)
         describe_excess(explanation, access, check);
 }

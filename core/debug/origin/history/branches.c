@@ -14,12 +14,16 @@ enum {
     /* Between a branch and what it decided: */
     MOST_INSTRUCTIONS = 4096,
     MOST_CALLS = 32,
+    MOST_BEFORE_USE = 1024, /* from a branch that skipped a store to the use of the old value */
+    ARM_CALLEE_SAVED = 0xff0,
+    A64_CALLEE_SAVED = 0x3ff80000,
     MOST_READ = 8192, /* instructions on the paths from one branch */
 };
 
 typedef struct PathStart {
     GuestAddr pc;
     unsigned conditional_left; /* in a Thumb IT block */
+    uint64_t holders;          /* a bit for each register that points to the search's object */
 } PathStart;
 
 typedef struct PathSearch {
@@ -31,6 +35,12 @@ typedef struct PathSearch {
     struct {
         GuestAddr key;
     } * seen;
+    /* A store to the member of this object that `load` reads is sought, or with 0 none. */
+    GuestAddr object;
+    Effect load;
+    GuestAddr store;
+    uint64_t kept; /* a bit for each register that a path must not write */
+    bool calls_clobber;
     bool exits;
     bool has_passed;   /* `sought` */
     unsigned arrivals; /* at `avoided` */
@@ -54,6 +64,30 @@ static bool is_in_function_of(const PathSearch *search, GuestAddr pc, GuestAddr 
            pc - function.address < function.size;
 }
 
+/* The registers that point to the object after an instruction. The machine is at the branch. */
+static uint64_t track_object(PathSearch *search, const Effect *effect, PathStart at)
+{
+    Machine *machine = search->machine;
+    const bool is_arm = machine->target.arch == ARCH_ARM;
+    if (effect->control == CONTROL_CALL)
+        return at.holders & (is_arm ? ARM_CALLEE_SAVED : A64_CALLEE_SAVED);
+    const bool is_based = at.holders >> effect->rn & 1 && effect->rm == REG_NONE;
+    if (effect->operation == OP_STORE && is_based && !search->store &&
+        effect->size == search->load.size && effect->immediate == search->load.immediate)
+        search->store = at.pc;
+    if (effect->operation >= OP_STORE)
+        return at.holders;
+    bool holds = effect->operation == OP_ADD && is_based && !effect->immediate;
+    /* Unoptimised code reads the pointer from its frame each time. */
+    const Registers *regs = &machine_current_thread(machine)->regs;
+    if (effect->operation == OP_LOAD && effect->rm == REG_NONE &&
+        (effect->rn == REG_SP || effect->rn == frame_pointer_of(search->isa))) {
+        const GuestAddr frame = effect->rn == REG_SP ? regs->sp : regs->r[effect->rn];
+        holds = machine_word_at(machine, frame + effect->immediate) == search->object;
+    }
+    return (at.holders & ~((uint64_t)1 << effect->rd)) | (uint64_t)holds << effect->rd;
+}
+
 static void follow_path(PathSearch *search, PathStart at)
 {
     Instruction instruction;
@@ -65,6 +99,13 @@ static void follow_path(PathSearch *search, PathStart at)
         hmputs(search->seen, (typeof(*search->seen)){at.pc});
         Effect effect = instruction_effect(&instruction);
         const GuestAddr target = effect.target & ~(GuestAddr)1;
+        if (search->object)
+            at.holders = track_object(search, &effect, at);
+        if (search->kept && (effect.control == CONTROL_CALL ? search->calls_clobber
+                             : effect.control == CONTROL_JUMP
+                                 ? !target
+                                 : effect.operation < OP_STORE && search->kept >> effect.rd & 1))
+            return;
         effect.conditional |= at.conditional_left > 0;
         at.conditional_left = at.conditional_left ? at.conditional_left - 1 : effect.it_length;
         if (effect.control == CONTROL_CALL && call_never_returns(search, &instruction, target)) {
@@ -72,7 +113,7 @@ static void follow_path(PathSearch *search, PathStart at)
             if (!effect.conditional)
                 return;
         } else if (effect.control == CONTROL_JUMP && target) {
-            arrput(search->pending, ((PathStart){.pc = target}));
+            arrput(search->pending, ((PathStart){target, .holders = at.holders}));
         } else if (effect.control == CONTROL_JUMP || effect.control == CONTROL_RETURN) {
             /* A table of jumps may lead anywhere. */
             search->exits = true;
@@ -85,14 +126,19 @@ static void follow_path(PathSearch *search, PathStart at)
     search->arrivals++;
 }
 
+static void follow_paths(PathSearch *search, PathStart start)
+{
+    arrput(search->pending, start);
+    while (arrlenu(search->pending))
+        follow_path(search, arrpop(search->pending));
+}
+
 /* Reads every path from an instruction, up to where it reaches `avoided`. */
 static PathSearch search_paths(Past *past, InstructionSet isa, PathStart start, GuestAddr sought,
                                GuestAddr avoided, bool abort_is_exit)
 {
     PathSearch search = {past->machine, isa, sought, avoided, .abort_is_exit = abort_is_exit};
-    arrput(search.pending, start);
-    while (arrlenu(search.pending))
-        follow_path(&search, arrpop(search.pending));
+    follow_paths(&search, start);
     arrfree(search.pending);
     hmfree(search.seen);
     return search;
@@ -114,8 +160,8 @@ static bool decides(Past *past, InstructionSet isa, GuestAddr branch, GuestAddr 
     if (control != CONTROL_JUMP && control != CONTROL_RETURN)
         return false;
     const PathSearch paths =
-        search_paths(past, isa, (PathStart){branch, 1}, 0, target == TARGET_RETURN ? next : decided,
-                     target == TARGET_ABORT);
+        search_paths(past, isa, (PathStart){branch, .conditional_left = 1}, 0,
+                     target == TARGET_RETURN ? next : decided, target == TARGET_ABORT);
     return paths.exits || target == TARGET_ASSERTION ||
            (target == TARGET_RETURN && paths.arrivals > 1);
 }
@@ -153,6 +199,47 @@ bool find_deciding_branch(Past *past, uint64_t moment, BranchTarget target, uint
     return false;
 }
 
+bool find_skipped_store(Past *past, uint64_t load, uint64_t use, SkippedStore *skipped)
+{
+    Instruction instruction;
+    if (!past_go(past, load) || !instruction_fetch(past->machine->memory, current_isa(past),
+                                                   past_thread(past)->regs.pc, &instruction))
+        return false;
+    const uint32_t thread = past_thread(past)->id;
+    const size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;
+    PathSearch search = {past->machine, instruction.isa, .load = instruction_effect(&instruction)};
+    if (search.load.operation != OP_LOAD || search.load.rm != REG_NONE || search.load.rn >= REG_SP)
+        return false;
+    search.object = past_thread(past)->regs.r[search.load.rn];
+    /* A path that was not taken is read until it joins the one that was. */
+    GuestAddr next = 0;
+    for (uint64_t moment = min_u64(use, load + MOST_BEFORE_USE);
+         !search.store && moment-- > load - min_u64(load, MOST_BEFORE_USE);) {
+        const Executed *executed = past_executed(past, moment);
+        if (!executed || executed->thread != thread ||
+            (executed->depth.calls < calls && moment < load))
+            break;
+        if (executed->depth.calls != calls)
+            continue;
+        const GuestAddr pc = executed->pc;
+        hmputs(search.seen, (typeof(*search.seen)){pc});
+        if (executed->tests && next &&
+            instruction_fetch(past->machine->memory, search.isa, pc, &instruction) &&
+            instruction_effect(&instruction).control == CONTROL_JUMP && past_go(past, moment)) {
+            const GuestAddr target = instruction_effect(&instruction).target & ~(GuestAddr)1;
+            PathStart other = {.pc = next == target ? pc + instruction.size : target};
+            for (unsigned i = 0; i < REG_SP; i++)
+                other.holders |= (uint64_t)(past_thread(past)->regs.r[i] == search.object) << i;
+            follow_paths(&search, other);
+            *skipped = (SkippedStore){moment, search.store};
+        }
+        next = pc;
+    }
+    arrfree(search.pending);
+    hmfree(search.seen);
+    return search.store;
+}
+
 static bool reaches(Past *past, GuestAddr from, GuestAddr to, GuestAddr avoided)
 {
     return from == to ||
@@ -165,18 +252,25 @@ bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop)
     if (!past_go(past, moment))
         return false;
     const GuestAddr branch = past_thread(past)->regs.pc;
-    return search_paths(past, current_isa(past), (PathStart){branch, 1}, 0, loop->update, true)
+    return search_paths(past, current_isa(past), (PathStart){branch, .conditional_left = 1}, 0,
+                        loop->update, true)
                .exits &&
            reaches(past, loop->body, branch, loop->start) &&
            reaches(past, loop->body, loop->update, loop->start) &&
            reaches(past, loop->update, loop->body, loop->start);
 }
 
-bool can_repeat(Past *past, GuestAddr pc, GuestAddr avoided)
+bool can_repeat(Past *past, GuestAddr pc, unsigned number, bool is_callee_saved)
 {
     Instruction instruction;
-    return instruction_fetch(past->machine->memory, current_isa(past), pc, &instruction) &&
-           pc + instruction.size != avoided && reaches(past, pc + instruction.size, pc, avoided);
+    if (!instruction_fetch(past->machine->memory, current_isa(past), pc, &instruction))
+        return false;
+    PathSearch search = {past->machine, instruction.isa, pc, .kept = (uint64_t)1 << number,
+                         .calls_clobber = !is_callee_saved};
+    follow_paths(&search, (PathStart){.pc = pc + instruction.size});
+    arrfree(search.pending);
+    hmfree(search.seen);
+    return search.has_passed;
 }
 
 static const DataNode *first_operand(const DataNode *node, bool stops_at_sum)

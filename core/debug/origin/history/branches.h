@@ -17,6 +17,23 @@ typedef enum BranchTarget {
  */
 bool find_deciding_branch(Past *past, uint64_t moment, BranchTarget target, uint64_t *branch);
 
+typedef struct SkippedStore {
+    uint64_t branch; /* a moment */
+    GuestAddr store;
+} SkippedStore;
+
+/*
+ * The latest branch before `use`, in the call that loads a member at the moment `load`, whose other
+ * side would have stored to that member.
+ */
+bool find_skipped_store(Past *past, uint64_t load, uint64_t use, SkippedStore *skipped);
+
+static inline unsigned frame_pointer_of(InstructionSet isa)
+{
+    static const unsigned numbers[] = {[ISA_ARM] = 11, [ISA_THUMB] = 7, [ISA_A64] = 29};
+    return numbers[isa];
+}
+
 /* Three instructions of one function. */
 typedef struct CountedLoop {
     GuestAddr start;  /* gives a counter its first value; 0 if that is not known */
@@ -27,8 +44,9 @@ typedef struct CountedLoop {
 /* Whether the update and the body lie in one loop, and the branch at `moment` can end it. */
 bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop);
 
-/* Whether the instruction at `pc` can run again before `avoided` does. */
-bool can_repeat(Past *past, GuestAddr pc, GuestAddr avoided);
+/* Whether the instruction at `pc` can run again before another writes the register with a number.
+ */
+bool can_repeat(Past *past, GuestAddr pc, unsigned number, bool is_callee_saved);
 
 /* The difference or sum from which the instruction at `moment` sets the flags, or NULL. */
 const DataNode *comparison_at(Past *past, uint64_t moment);

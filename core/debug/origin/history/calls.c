@@ -166,14 +166,14 @@ static void consider_record(void *context, const Record *record, uint64_t moment
         (search->thread && record->numbers[0] != search->thread))
         return;
     char *texts = alloc_string((const char *)record->bytes);
-    char *subject = texts;
-    const char *name = strsep(&subject, "\n");
-    const char *reason = subject ? strsep(&subject, "\n") : "";
-    const bool has_subject = subject && subject[0];
-    if (has_subject || !search->found.has_subject)
+    char *path = texts;
+    const char *name = strsep(&path, "\n");
+    const char *reason = path ? strsep(&path, "\n") : "";
+    const bool has_path = path && path[0];
+    if (has_path || !search->found.has_path)
         search->found = (PastFailure){
-            true, moment, has_subject ? phrase("%s(\"%s\")", name, subject) : phrase("%s", name),
-            phrase("%s", reason), has_subject};
+            true, moment, has_path ? phrase("%s(\"%s\")", name, path) : phrase("%s", name),
+            phrase("%s", reason), has_path};
     free(texts);
 }
 

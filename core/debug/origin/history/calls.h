@@ -32,7 +32,7 @@ typedef struct PastFailure {
     uint64_t moment;
     Phrase text;   /* openat("level.dat") */
     Phrase reason; /* "No such file or directory" */
-    bool has_subject;
+    bool has_path;
 } PastFailure;
 
 /* The last system call or 3DS request that failed in (from, to], those with a path first. */

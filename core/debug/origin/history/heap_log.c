@@ -221,6 +221,17 @@ const HeapCall *heap_call_at(Past *past, const Site *site)
     return is_open ? call : NULL;
 }
 
+HeapCall *heap_latest_allocations(Past *past, uint64_t moment, size_t most)
+{
+    const HeapLog *log = log_of(past);
+    HeapCall *calls = NULL;
+    for (size_t i = calls_up_to(log, moment); i-- > 0 && arrlenu(calls) < most;) {
+        if (log->calls[i].result)
+            arrput(calls, log->calls[i]);
+    }
+    return calls;
+}
+
 bool heap_call_copies(const HeapCall *call, GuestAddr address)
 {
     return call->block && call->result != call->block && address - call->result < call->size;

@@ -178,6 +178,9 @@ static NodeBytes through_logic(Past *past, NodeBytes part, OperandPath *path)
     if (node->op == DATA_OR && (!part_value(a) || !part_value(b)))
         return part_value(b) || (!part_value(a) && node->a->op == DATA_SHIFT_LEFT) ? b : a;
     path->is_computed = true;
+    /* It is the mask, the smaller of the two, that says how large an index can be. */
+    if (node->op == DATA_AND && !past_is_pointer(past, node->value))
+        return node->b->value < node->a->value ? b : a;
     return past_is_pointer(past, node->b->value) ? b : a;
 }
 

@@ -29,7 +29,7 @@ typedef struct Definition {
     uint64_t offset;
     size_t steps;
     Site site;
-    bool only_adds;
+    bool only_adds, adds;
 } Definition;
 
 typedef struct Slicer {
@@ -95,11 +95,10 @@ static bool is_slot(const Slicer *slicer, const DataNode *address, GuestAddr pla
     }
     if (address->op != DATA_REGISTER || address->place == offsetof(Registers, sp))
         return address->op == DATA_REGISTER;
-    static const unsigned frame_pointers[] = {[ISA_ARM] = 11, [ISA_THUMB] = 7, [ISA_A64] = 29};
     const Registers *regs = &past_thread(slicer->past)->regs;
     const CallChain *chain = &slicer->site.chain;
     const InstructionSet isa = registers_isa(regs, slicer->past->machine->target.arch);
-    return address->place == frame_pointers[isa] * sizeof(uint64_t) && chain->count > 1 &&
+    return address->place == frame_pointer_of(isa) * sizeof(uint64_t) && chain->count > 1 &&
            min_u64(place, address->value) >= regs->sp && place < chain->frames[1].sp &&
            address->value <= chain->frames[1].sp;
 }
@@ -153,8 +152,10 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     slicer->expected = part_value(part);
     const OperandPath path = trace_operand(past, part, !is_describing(slicer));
     const DataNode *leaf = path.leaf.node;
-    if (slicer->definitions)
+    if (slicer->definitions) {
         arrlast(slicer->definitions).only_adds = path.only_adds && !path.is_index;
+        arrlast(slicer->definitions).adds = path.constant_change || path.has_variable_addend;
+    }
     if (path.cut_pointer && is_describing(slicer) && !slice->has_index) {
         slice->whole = path.cut_pointer;
         return finish(slicer, END_CUT);
@@ -272,14 +273,17 @@ static bool is_same_place(Location a, Location b)
 static const Definition *self_definition(const Slicer *slicer)
 {
     const size_t count = arrlenu(slicer->definitions);
+    bool adds = false;
     for (size_t i = count; i-- > count - min_u64(count, REMEMBERED_DEFINITIONS);) {
         const Definition *definition = &slicer->definitions[i];
         if (!definition->only_adds || definition->depth.calls != slicer->depth.calls)
             break;
+        adds |= definition->adds;
         /* A store long after the load is a spill, and may have given the place its first value. */
         if (is_same_place(definition->location, slicer->location))
             return !slicer->location.in_memory ||
-                           definition->site.moment - slicer->location.moment <= LONGEST_UPDATE
+                           (adds &&
+                            definition->site.moment - slicer->location.moment <= LONGEST_UPDATE)
                        ? definition
                        : NULL;
         if (definition->location.in_memory)
@@ -302,7 +306,9 @@ static bool could_repeat(const Slicer *slicer, const Definition *definition, Wri
     return writer.kind == WRITER_INSTRUCTION && past_go(past, writer.moment) &&
            writer.moment + 1 < definition->site.moment &&
            call_depth_of(past->debugger, past_thread(past)).calls == definition->depth.calls &&
-           can_repeat(past, definition->pc, past_thread(past)->regs.pc);
+           slicer->location.place < offsetof(Registers, sp) &&
+           can_repeat(past, definition->pc, slicer->location.place / sizeof(uint64_t),
+                      is_callee_saved(past, slicer->location));
 }
 
 /* A loop may advance a pointer a million times, so all of those writes are passed in one search. */
@@ -457,10 +463,26 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
     return follow_operands(slicer, part);
 }
 
+/* An instruction that advances a spilled value may also be the one that first spilled it. */
+static bool has_passed_first_spill(const Slicer *slicer, Writer writer)
+{
+    const Location location = slicer->location;
+    const CallChain *chain = &slicer->site.chain;
+    uint64_t call;
+    return location.in_memory && arrlenu(slicer->ignored) && chain->count > 1 &&
+           location.place >= chain->frames[0].sp && location.place < chain->frames[1].sp &&
+           variable_at(slicer->past, location.place, location.moment).kind != OBJECT_LOCAL &&
+           find_call(slicer->past, location.moment, 0, writer.moment, &call);
+}
+
 static bool follow_definition(Slicer *slicer)
 {
     Past *past = slicer->past;
     const Writer writer = find_writer_before_loops(slicer);
+    const SearchLimit limit = past->limit;
+    if (has_passed_first_spill(slicer, writer))
+        return finish_untraceable(slicer);
+    past->limit = limit;
     switch (writer.kind) {
     case WRITER_INSTRUCTION:
         return follow_instruction(slicer, writer.moment);
