@@ -214,6 +214,20 @@ def test_a_skipped_store_is_named(compile_snippet):
     faultline(program, "good").assert_clean()
 
 
+def test_a_null_is_called_tested_only_if_it_was(compile_snippet):
+    source = """#include <string.h>
+        int main(int argc, char **argv) {
+            struct { int *items[40], count; } list;
+            memset(&list, 0, sizeof list);
+            if (*argv[1] == 'c' && list.count >= 0) return *list.items[0];
+            if (!list.items[1])
+                return *list.items[1];
+        }"""
+    program = compile_snippet("arm64", source, "-O0", "-fno-builtin")
+    assert "test in main at snippet.c:6 had found it null" in steps_of(program, "item")
+    assert "had found it null" not in steps_of(program, "count")
+
+
 def test_damage_that_the_allocator_has_passed_on_is_followed(compile_snippet):
     source = """#include <stdlib.h>
         #include <string.h>
@@ -228,6 +242,40 @@ def test_damage_that_the_allocator_has_passed_on_is_followed(compile_snippet):
     assert "strcpy in main overran a heap block of 24 bytes" in steps
     assert "its size came from a value that was set in main at snippet.c:5" in steps
     faultline(program, "good").assert_clean()
+
+
+def test_bad_lengths_are_followed(compile_snippet):
+    source = """#include <fcntl.h>
+        #include <stdlib.h>
+        #include <string.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            char *line = malloc(16), **words = calloc(2, sizeof *words);
+            int length = strlen(argv[1]) - (argc > 2 ? 0 : 5);
+            words[0] = line;
+            if (*argv[1] == 'c') return !memcpy(line, argv[1], length);
+            read(open("/dev/zero", O_RDONLY), line, argc > 2 ? 16 : 40);
+            return *words[0];
+        }"""
+    program = compile_snippet("arm64", source, "-O0", "-fno-builtin")
+    copied = steps_of(program, "copy")
+    assert copied.startswith("main passed memcpy a length of -1") and "snippet.c:7" in copied
+    assert steps_of(program, "read").startswith("read in main overran a heap block of 16 bytes")
+    for bug in ("copy", "read"):
+        faultline(program, bug, "good").assert_clean()
+
+
+def test_a_count_that_starts_from_calloc_is_not_called_unwritten(compile_snippet):
+    source = """
+        #include <assert.h>
+        #include <stdlib.h>
+        int main(void) {
+            int *count = calloc(1, sizeof *count);
+            for (int i = 0; i < 3; i++) ++*count;
+            assert(*count == 4);
+        }"""
+    steps = steps_of(compile_snippet("armhf", source, "-O0"), kind="abort")
+    assert "of the value 3" in steps and "never" not in steps
 
 
 def test_a_string_function_may_read_ahead(compile_snippet):

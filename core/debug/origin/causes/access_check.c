@@ -28,7 +28,8 @@ static bool find_pointer(Past *past, const SliceStep *access, AccessCheck *check
             nearest = i;
     }
     /* These write only where they are told to; others have buffers of their own as well. */
-    if (nearest >= 0 && (strncmp(name, "mem", 3) == 0 || strncmp(name, "st", 2) == 0)) {
+    if (nearest >= 0 && (strncmp(name, "mem", 3) == 0 || strncmp(name, "st", 2) == 0 ||
+                         library_reads_input(name))) {
         check->pointer =
             slice_from_location(past, call_argument_location(past, call, nearest), FOLLOW_POINTER);
         check->pointer.latest_base = call->arguments[nearest];

@@ -4,6 +4,8 @@
 #include "core/debug/origin/history/calls.h"
 #include "core/debug/origin/slice/objects.h"
 
+#include <string.h>
+
 typedef enum Violation {
     VIOLATION_NONE,
     VIOLATION_OUTSIDE,
@@ -31,6 +33,12 @@ AccessCheck check_store(Past *past, const SliceStep *store, const SliceStep *loa
 
 /* The step that last advanced the access's index or pointer from its own earlier value, or NULL. */
 const SliceStep *address_update(Past *past, const SliceStep *access);
+
+/* Whether the system itself writes the buffer that this library function is given. */
+static inline bool library_reads_input(const char *name)
+{
+    return strcmp(name, "read") == 0 || strcmp(name, "recv") == 0;
+}
 
 static inline bool object_holds(const Object *object, GuestAddr address, uint64_t size)
 {

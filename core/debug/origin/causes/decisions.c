@@ -218,15 +218,25 @@ Evidence describe_decision(Explanation *explanation, uint64_t moment, BranchTarg
     return describe_tests(explanation, moment, target, "got here", EVIDENCE_VALUE);
 }
 
+/* Whether the step that gave `tested` its value is one of the other slice's too. */
+static bool joins_slice(const Slice *tested, const Slice *slice)
+{
+    const SliceStep *source = tested->steps + (tested->steps[0].kind == STEP_LOAD);
+    for (size_t i = 0; source <= &arrlast(tested->steps) && i < arrlenu(slice->steps); i++) {
+        const SliceStep *step = &slice->steps[i];
+        if (step->kind == source->kind && step->site.moment == source->site.moment &&
+            step->address == source->address)
+            return true;
+    }
+    return false;
+}
+
 static bool tests_same_value(Past *past, uint64_t test, const Slice *slice)
 {
     Slice *operands = tested_operands(past, test);
     bool is_same = false;
     for (const Slice *tested = operands; tested < operands + arrlenu(operands); tested++)
-        is_same |= tested->end == slice->end && tested->end != END_UNKNOWN &&
-                   !tested->is_computed && !tested->steps[0].value &&
-                   tested->site.moment == slice->site.moment &&
-                   arrlast(tested->steps).site.moment == arrlast(slice->steps).site.moment;
+        is_same |= !tested->steps[0].value && !tested->is_computed && joins_slice(tested, slice);
     arrfree(operands);
     return is_same;
 }
@@ -277,8 +287,8 @@ void describe_test_before_null_use(Explanation *explanation, const Slice *slice,
         return;
     const Site test = site_at(past, is_same ? moment : nearest, 0);
     explanation_add(explanation, &test,
-                    is_same ? "%s had tested it at %s, and went on although it was null"
-                            : "%s came to use it by way of the test at %s",
+                    is_same ? "it was used although a test in %s at %s had found it null"
+                            : "its use was decided by a test in %s at %s",
                     site_function(&test).text, site_line(&test).text);
 }
 

@@ -106,7 +106,7 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
     Past *past = explanation->past;
     const Site site = site_at(past, moment_of_first_fault(past, finding), 0);
     if (site.thread != finding->thread || describe_bad_release(explanation, &site) ||
-        !past_go(past, site.moment))
+        describe_negative_length(explanation, &site) || !past_go(past, site.moment))
         return;
     SliceStep access = {STEP_STORE, site, finding->address, .size = 1};
     const DataNode *node = address_node(past, finding->address, true);

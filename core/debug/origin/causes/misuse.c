@@ -3,9 +3,11 @@
 #include "core/debug/origin/causes/misuse.h"
 
 #include "core/base/containers.h"
+#include "core/base/reader.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/violations.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -98,6 +100,10 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
              describe_unwritten_read(explanation, slice, load,
                                      first_write < end ? first_write : NULL)))
             return true;
+        const SliceStep input = {STEP_STORE, slice->site, load->address, .size = 1};
+        if (load + 1 == end && slice->end == END_SYSTEM &&
+            library_reads_input(site_library_function(&slice->site).text))
+            store = &input;
         if (store && !store->is_slot && !heap_call_at(past, &store->site)) {
             const AccessCheck check =
                 check_store(past, store, load, use != NULL || store->is_partial);
@@ -176,6 +182,30 @@ void describe_value(Explanation *explanation, const Slice *slice)
     if (explanation->seeks_only_failure || ends_in_failed_call(explanation->past, slice) ||
         !describe_misuse_on_slice(explanation, slice, NULL))
         describe_slice_and_loop(explanation, slice);
+}
+
+/* A negative length is a huge one, and the call runs on until the memory ends. */
+bool describe_negative_length(Explanation *explanation, const Site *site)
+{
+    Past *past = explanation->past;
+    const char *letters = library_arguments(site_library_function(site).text);
+    if (!letters || !strchr(letters, 'n') || heap_call_at(past, site))
+        return false;
+    const PastCall call = library_call_around(past, site);
+    const int index = call_argument_with(&call, "n");
+    const int64_t length =
+        index < 0 ? 0 : sign_extend(call.arguments[index], 8 * past_word_size(past));
+    if (length >= 0)
+        return false;
+    const Slice slice =
+        slice_from_location(past, call_argument_location(past, &call, index), FOLLOW_BAD_VALUE);
+    explanation_add(explanation, &call.site, "the call was %s in %s", call.text.text,
+                    site_place_and_callers(&call.site, 1).text);
+    explanation->headline = phrase("%s passed %s a length of %" PRId64,
+                                   site_function(&call.site).text, call.name.text, length);
+    explanation->is_about_number = true;
+    describe_slice(explanation, &slice);
+    return true;
 }
 
 bool describe_faulting_misuse(Explanation *explanation, const Slice *slice, const SliceStep *access)

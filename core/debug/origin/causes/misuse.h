@@ -20,6 +20,9 @@ void describe_value(Explanation *explanation, const Slice *slice);
 bool describe_faulting_misuse(Explanation *explanation, const Slice *slice,
                               const SliceStep *access);
 
+/* Looks at the length that was given to the library function that has faulted at `site`. */
+bool describe_negative_length(Explanation *explanation, const Site *site);
+
 /* Looks at one store, whose bytes the load has read. `victim` says what they were. */
 bool describe_if_bad_store(Explanation *explanation, const SliceStep *store, const SliceStep *load,
                            const char *victim);

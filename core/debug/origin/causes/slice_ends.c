@@ -274,9 +274,11 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
                         mapped.text[0] == '`' ? "the address of" : "an address in", mapped.text,
                         site_place(site).text);
     else
-        explanation_add(explanation, site, "it %s the constant %s in %s",
-                        is_changed_constant(slice) ? "was computed from" : "began as",
-                        phrase_value(past, slice->value, is_null).text, site_place(site).text);
+        explanation_add(
+            explanation, site, "it %s the constant %s in %s",
+            is_changed_constant(slice) ? "was computed from" : "began as",
+            phrase_value(past, slice->value, is_null && !is_changed_constant(slice)).text,
+            site_place(site).text);
     if (is_entry && is_null)
         return describe_choice_of_entry(explanation, last);
     if (!is_failure_value(past, slice->value) ||

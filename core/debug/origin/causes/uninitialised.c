@@ -82,20 +82,23 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     Site made = {0};
     if (!is_unwritten(past, load, store ? store->site.moment : slice->site.moment, &object, &made))
         return false;
+    /* Programs rely on the zeroes of calloc, to count from or to test. */
+    const bool is_zeroed = object.kind == OBJECT_BLOCK && object.block.made.function->zeroes;
+    const bool was_updated = load < &arrlast(slice->steps) && load[1].kind == STEP_INDUCTION;
+    if (is_zeroed && (was_updated || load->value || slice->steps[0].value))
+        return false;
+    const char *never = was_updated ? "was never given a first value" : "was never written";
     const Phrase name = object.kind == OBJECT_LOCAL && !load->name.text[0]
                             ? phrase("part of %s", object.name.text)
                             : phrase_read_place(load);
     describe_read(explanation, slice, load, name.text);
     if (object.kind == OBJECT_BLOCK)
-        explanation_add(explanation, &load->site,
-                        "which was never written after its block was allocated%s",
-                        object.block.made.function->zeroes ? " and zeroed" : "");
+        explanation_add(explanation, &load->site, "which %s after its block was allocated%s", never,
+                        is_zeroed ? " and zeroed" : "");
     else
-        explanation_add(explanation, &made,
-                        "which was never written after its function was called by %s",
+        explanation_add(explanation, &made, "which %s after its function was called by %s", never,
                         site_place(&made).text);
-    /* Programs rely on the zeroes of calloc. */
-    explanation->has_misuse = object.kind != OBJECT_BLOCK || !object.block.made.function->zeroes;
+    explanation->has_misuse = !is_zeroed;
     describe_creation(explanation, &object, &load->site, "that block was");
     if (object.kind == OBJECT_BLOCK && explanation->has_misuse)
         describe_first_store(explanation, &object, object.block.made.returned, load);
@@ -105,10 +108,13 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     /* A loop that goes too far reads unused elements long before it leaves the array. */
     if (address_update(past, load))
         describe_enclosing_loops(explanation, load, "that read");
-    explanation->headline = phrase(
-        "%s used %s, which was never written", site_actor(&load->site).text,
-        load->name.text[0] || object.kind == OBJECT_LOCAL ? name.text
-        : object.kind == OBJECT_BLOCK ? phrase("part of %s", phrase_object(&object).text).text
-                                      : "a local variable");
+    if (is_zeroed && explanation->is_about_test)
+        return true;
+    explanation->headline = phrase("%s used %s, which %s", site_actor(&load->site).text,
+                                   load->name.text[0] || object.kind == OBJECT_LOCAL ? name.text
+                                   : object.kind == OBJECT_BLOCK
+                                       ? phrase("part of %s", phrase_object(&object).text).text
+                                       : "a local variable",
+                                   never);
     return true;
 }

@@ -213,6 +213,7 @@ bool find_skipped_store(Past *past, uint64_t load, uint64_t use, SkippedStore *s
     search.object = past_thread(past)->regs.r[search.load.rn];
     /* A path that was not taken is read until it joins the one that was. */
     GuestAddr next = 0;
+    GuestAddr last = 0;
     for (uint64_t moment = min_u64(use, load + MOST_BEFORE_USE);
          !search.store && moment-- > load - min_u64(load, MOST_BEFORE_USE);) {
         const Executed *executed = past_executed(past, moment);
@@ -231,8 +232,14 @@ bool find_skipped_store(Past *past, uint64_t load, uint64_t use, SkippedStore *s
             for (unsigned i = 0; i < REG_SP; i++)
                 other.holders |= (uint64_t)(past_thread(past)->regs.r[i] == search.object) << i;
             follow_paths(&search, other);
+            /* A store that comes only after the use would not have helped. */
+            if (search.store &&
+                !search_paths(past, search.isa, (PathStart){.pc = search.store}, last, pc, true)
+                     .has_passed)
+                search.store = 0;
             *skipped = (SkippedStore){moment, search.store};
         }
+        last = last ?: pc;
         next = pc;
     }
     arrfree(search.pending);

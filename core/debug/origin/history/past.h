@@ -39,6 +39,7 @@ typedef struct Past {
     uint64_t budget;   /* instructions that searches may still replay */
     SearchLimit limit; /* of the latest question that failed */
     struct HeapLog *heap;
+    struct KnownWriter *known_writers; /* an stb_ds map */
     unsigned side_searches; /* of tests and arguments; each may lead to more, so they are counted */
 
     Tool *tool;

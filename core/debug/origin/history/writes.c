@@ -308,6 +308,36 @@ static Writer search_for_writer(RegisterSearch *search, uint64_t before, size_t 
     return (Writer){WRITER_NONE};
 }
 
+typedef struct KnownWriter {
+    struct WriterQuestion {
+        uint64_t moment, place, size, thread, passes_calls, ignored_hash;
+    } key;
+    Writer value;
+} KnownWriter;
+
+/* A search translates all code again, and the slices from several tests often pass the same way. */
+static Writer recall_or_search(RegisterSearch *search, uint64_t before, size_t closed_calls)
+{
+    Past *past = search->frame.past;
+    const Location *at = &search->location;
+    const struct WriterQuestion question = {
+        at->moment,
+        at->place,
+        at->size,
+        at->thread,
+        search->passes_calls,
+        arrlenu(search->ignored) ? stbds_hash_bytes((void *)search->ignored,
+                                                    arrlenu(search->ignored) * sizeof(GuestAddr), 0)
+                                 : 0};
+    const KnownWriter *known = hmgetp_null(past->known_writers, question);
+    if (known)
+        return known->value;
+    const Writer writer = search_for_writer(search, before, closed_calls);
+    if (writer.kind != WRITER_NONE)
+        hmput(past->known_writers, question, writer);
+    return writer;
+}
+
 static bool has_written(Past *past, uint64_t moment, const Executed *executed, Location location)
 {
     const uint64_t vectors = offsetof(Registers, vector);
@@ -354,6 +384,6 @@ Writer find_register_writer(Past *past, Location location, const GuestAddr *igno
             return (Writer){WRITER_INSTRUCTION, .moment = before - 1};
     }
     past->limit = SEARCH_LIMIT_BUDGET;
-    return is_integer ? search_for_writer(&search, before, calls_at_use - open->calls)
+    return is_integer ? recall_or_search(&search, before, calls_at_use - open->calls)
                       : (Writer){WRITER_NONE};
 }
