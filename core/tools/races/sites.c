@@ -85,7 +85,7 @@ static void grow_table(Sites *sites)
 static SiteId find_site(Races *races, MemoryOp *op, const Stack *stack, size_t calls, size_t limit)
 {
     Sites *sites = &races->sites;
-    if (2 * arrlenu(sites->all) >= sites->table_mask)
+    if (!sites->table || 2 * arrlenu(sites->all) >= sites->table_mask)
         grow_table(sites);
     const uint64_t hash = stack_hash_calls(stack, 0, calls, calls + 1);
     SiteId *entry = table_entry(sites, op, hash);
