@@ -109,11 +109,15 @@ void check_new_sp(Ref value)
 
 static Ref look_up_offset(Ref base)
 {
-    const Ref index = ir_with_constant(IR_SHIFT_RIGHT, true, base, SLICE_BITS);
+    const Ref index =
+        windows.has_tags
+            ? ir_with_constant(IR_AND, true, ir_unary(IR_SWAP_BYTES, true, base), TABLE_HALF - 1)
+            : ir_with_constant(IR_SHIFT_RIGHT, true, base, SLICE_BITS);
+    const int64_t half = windows.has_tags ? TABLE_HALF * (int64_t)sizeof *windows.table : 0;
     windows_table();
     const Ref table = read_state(&windows.table, 8);
-    const Ref entry =
-        ir_add((Node){IR_LOAD, HOST_MEMORY, 8, 3, .wide = true, .a = table, .b = index});
+    const Ref entry = ir_add(
+        (Node){IR_LOAD, HOST_MEMORY, 8, 3, .wide = true, .a = table, .b = index, .imm = half});
     ir_add((Node){IR_CHECK, CHECK_FOR_MISSING_BITS, .a = entry, .imm = 1});
     return entry;
 }

@@ -8,7 +8,7 @@
 
 enum {
     EXPECTATIONS = 1 << 24,
-    TABLE_ENTRIES = 1 << (64 - SLICE_BITS),
+    TABLE_ENTRIES = 2 * TABLE_HALF,
 };
 
 Windows windows;
@@ -73,8 +73,12 @@ void windows_learn(uint64_t address)
 {
     const GuestAddr untagged = without_tag(address);
     uintptr_t offset = 0;
-    if (windows.table && mem_direct_offset(engine.config.memory, untagged, &offset))
-        windows.table[address >> SLICE_BITS] = offset - (address - untagged) + 1;
+    if (!windows.table || !mem_direct_offset(engine.config.memory, untagged, &offset))
+        return;
+    const uintptr_t entry = offset - (address - untagged) + 1;
+    windows.table[address >> SLICE_BITS] = entry;
+    windows.table[TABLE_HALF + __builtin_bswap64(address) % TABLE_HALF] = entry;
+    windows.has_tags |= address != untagged;
 }
 
 void windows_follow_sp(GuestAddr sp)

@@ -15,12 +15,17 @@ typedef enum Window {
     WINDOW_ANY,   /* any slice and any tag; the offset is looked up */
 } Window;
 
+enum {
+    TABLE_HALF = 1 << (64 - SLICE_BITS) /* entries; see windows_table */
+};
+
 typedef struct Windows {
     GuestAddr upper_bits;
     uintptr_t upper_offset;
     uintptr_t *table;  /* see windows_table */
     uint32_t *history; /* each call of window_expect, packed; an stb_ds array */
     Window of_sp;      /* that native code takes SP to be in, or WINDOW_ANY for none */
+    bool has_tags;     /* windows_learn has seen one */
     /* By guest register: the entry of windows_table that was last looked up for it. */
     uintptr_t looked_up[32];
 } Windows;
@@ -47,6 +52,9 @@ void windows_repeat(const uint32_t *history, size_t count);
 /*
  * Indexed by an address's tag and slice. An entry is one more than what to add to the address, or
  * 0 until windows_learn has seen such an address.
+ *
+ * The second half has the same entries, indexed with the bytes swapped. That takes one more
+ * operation, but puts a slice's tags side by side, where they do not compete for one cache set.
  */
 const uintptr_t *windows_table(void);
 void windows_learn(uint64_t address);

@@ -32,8 +32,7 @@ typedef struct WriteGuard {
 static GuestAddr written_address;
 static uint64_t differences;
 
-/* A block has one more instruction described than it can hold, and only one is decoded at a time.
- */
+/* One block is decoded at a time, and it may describe one instruction more than it holds. */
 static InlineTests *tests_of(Probes *probes)
 {
     static InlineTests pool[MAX_BLOCK_INSTRUCTIONS + 1];
@@ -232,8 +231,7 @@ static void record_call(const DecodedInstruction *instruction, const InlineTests
     for_each_preserved(store_in_record);
 }
 
-/* Native code computes a value only when it is used, so without the store every load would spill.
- */
+/* Native code computes a value only when it is used, so with no store the loads would spill. */
 static void compare_with_record(TCGArg value, size_t offset)
 {
     emit(INDEX_op_ld_i64, out.other, out.record, offset);

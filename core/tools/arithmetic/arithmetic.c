@@ -63,6 +63,10 @@ static bool may_assume_x86(Machine *machine, GuestAddr pc)
     const Language language = language_at(machine->symbols, pc);
     SourcePlace place;
     symbols_locate(machine->symbols, pc, &place, 1);
+    /* The pacing of Go's garbage collector converts loosely, and only a name tells it apart. */
+    if (language == LANGUAGE_GO && (!place.file || !place.function ||
+                                    strncmp(place.function, "runtime.", strlen("runtime.")) == 0))
+        return false;
     return language != LANGUAGE_RUST && language != LANGUAGE_ASSEMBLY &&
            !machine_code_is_generated(machine, pc) &&
            !(place.file && strcmp(basename(place.file), "arm_neon.h") == 0);
