@@ -62,7 +62,7 @@ typedef struct FunctionEntry {
 
 /*
  * Hears that an instruction is about to run, and again if it has to be retried. It may use what an
- * AccessCallback may.
+ * AccessCallback may, and may change the shadow stack's `low`.
  */
 typedef void EntryCallback(void *context, const void *function, const FunctionEntry *entry);
 

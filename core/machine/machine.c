@@ -243,6 +243,11 @@ GuestThread *machine_current_thread(Machine *machine)
     return execution->thread;
 }
 
+Stack *machine_running_stack(const Machine *machine)
+{
+    return machine->execution->thread->tracking->stack;
+}
+
 uint64_t machine_thread_instructions(const Machine *machine, const GuestThread *thread)
 {
     const Execution *execution = machine->execution;

@@ -185,6 +185,8 @@ GuestAddr machine_sp_misaligned_at(const GuestThread *thread);
 
 /* The stack that the thread is on, and the calls open on it and on any that a signal left. */
 Stack *machine_thread_stack(Machine *machine, const GuestThread *thread);
+/* In a probe: the stack that the running thread is on. */
+Stack *machine_running_stack(const Machine *machine);
 CallChain machine_call_chain(Machine *machine, const GuestThread *thread);
 StackOrigin machine_stack_origin(Machine *machine, const GuestThread *creator, unsigned wrappers);
 

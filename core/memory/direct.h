@@ -46,6 +46,12 @@ uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access);
  */
 void mem_mark_code(GuestMemory *memory, GuestAddr page);
 
+/*
+ * For a direct write that has faulted at this host address. True if it did so only because a
+ * snapshot had to save the page first, which has now been done, so that the write can be repeated.
+ */
+bool mem_save_for_write(GuestMemory *memory, uintptr_t host_address);
+
 typedef struct PageListener {
     void *context;
     /* `written` tells a write from a change of mapping. */

@@ -107,6 +107,20 @@ void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end)
     tell_pages_changed(memory, start, end);
 }
 
+bool mem_save_for_write(GuestMemory *memory, uintptr_t host_address)
+{
+    GuestAddr address = host_address - memory->slices[0].offset;
+    if (address >= SLICE_SIZE)
+        address = host_address - memory->slices[memory->upper_window / SLICE_SIZE].offset;
+    const Area *area = address < memory->limit ? area_at(memory, address) : NULL;
+    if (!area || (uintptr_t)area_host(memory, area, address) != host_address ||
+        !(area->region.permissions & ACCESS_WRITE) || !area_is_tracked(memory, area) ||
+        page_marks(memory, address))
+        return false;
+    snapshot_save_pages(memory, area, address, address + 1);
+    return true;
+}
+
 void mem_mark_code(GuestMemory *memory, GuestAddr page)
 {
     if (area_at(memory, page))

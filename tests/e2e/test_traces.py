@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import PORTS, cross_root, faultline, functions, on_ports, rom
+from harness import ENGINE, PORTS, cross_root, faultline, functions, on_ports, rom
 
 everywhere = on_ports(*PORTS, "3ds")
 
@@ -134,3 +134,17 @@ def test_a_late_thread_with_a_wrong_block():
 def test_a_wrong_block_that_is_never_read_is_a_warning():
     result = faultline(rom("3ds", "tls_block"), "unused", report=True)
     assert (result.status, result.finding("tls-layout")["severity"]) == (0, "warning")
+
+
+@pytest.mark.skipif(ENGINE == "portable", reason="it compares the two engines")
+def test_an_access_just_after_the_first_read_of_the_thread_pointer_is_traced(compile_snippet):
+    source = r"""
+    __thread long value = 5;
+    long block[8];
+    __asm__(".globl _start\n_start: adrp x0, block; add x0, x0, :lo12:block; msr tpidr_el0, x0;"
+            "mrs x1, tpidr_el0; ldr x0, [x1, #16]; mov x8, #93; svc 0");
+    """
+    program = compile_snippet("arm64", source, "-nostdlib")
+    traced = faultline("--trace", "tls", program).stderr
+    assert "value" in traced
+    assert traced == faultline("--engine", "portable", "--trace", "tls", program).stderr

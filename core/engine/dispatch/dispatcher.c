@@ -22,11 +22,11 @@ enum {
 };
 
 /* How much a generator is to do at once. As a run nears its end, it takes smaller steps. */
-typedef enum Stride {
-    STRIDE_ANY,
-    STRIDE_BLOCK,
-    STRIDE_INSTRUCTION,
-} Stride;
+typedef enum StepSize {
+    STEP_ANY,
+    STEP_BLOCK,
+    STEP_INSTRUCTION,
+} StepSize;
 
 static void pages_changed(void *context, GuestAddr start, GuestAddr end)
 {
@@ -136,23 +136,23 @@ static bool registers_fault(Registers *regs)
     return true;
 }
 
-static RunResult run_generator(Stride stride)
+static RunResult run_generator(StepSize step)
 {
     Registers *regs = vcpu.thread->regs;
     if (registers_fault(regs))
         return RUN_STOPPED;
-    if (stride == STRIDE_INSTRUCTION || (regs->sp & odd_sp_bits()))
+    if (step == STEP_INSTRUCTION || (regs->sp & odd_sp_bits()))
         return portable_run(true);
     bool big_endian = !engine_is_64_bit() && (regs->status & CPSR_BIG_ENDIAN);
-    return engine.native && !big_endian ? native_run(stride == STRIDE_BLOCK)
+    return engine.native && !big_endian ? native_run(step == STEP_BLOCK)
                                         : portable_run(watched_accesses() != 0);
 }
 
-static RunResult run_profiled(Stride stride)
+static RunResult run_profiled(StepSize step)
 {
     profiling.charged_at = vcpu.budget;
     profiling_reach_block(vcpu.thread->regs->pc, vcpu.budget);
-    RunResult result = run_generator(stride);
+    RunResult result = run_generator(step);
     profile_counters_charge(true);
     return result;
 }
@@ -161,7 +161,7 @@ static void run_until_stop(uint64_t budget)
 {
     vcpu.limit = budget;
     bool refused = false;
-    Stride longest = STRIDE_ANY;
+    StepSize longest = STEP_ANY;
     while (!vcpu.stop_pending) {
         uint64_t left = vcpu.limit - vcpu.executed;
         if (left == 0 || vcpu.interrupted) {
@@ -171,15 +171,15 @@ static void run_until_stop(uint64_t budget)
             return;
         }
         vcpu.budget = vcpu.slice = (int64_t)min_u64(left, SLICE_INSTRUCTIONS);
-        Stride stride = refused ? STRIDE_INSTRUCTION : longest;
-        RunResult result = is_profiling() ? run_profiled(stride) : run_generator(stride);
+        StepSize step = refused ? STEP_INSTRUCTION : longest;
+        RunResult result = is_profiling() ? run_profiled(step) : run_generator(step);
         vcpu.executed += (uint64_t)(vcpu.slice - vcpu.budget);
         vcpu.budget = vcpu.slice = 0;
         if (result == RUN_STOPPED)
             return;
         refused = result == RUN_REFUSED;
         if (result == RUN_BUDGET && left <= SLICE_INSTRUCTIONS)
-            longest = longest == STRIDE_ANY ? STRIDE_BLOCK : STRIDE_INSTRUCTION;
+            longest = longest == STEP_ANY ? STEP_BLOCK : STEP_INSTRUCTION;
     }
 }
 

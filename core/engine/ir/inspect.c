@@ -123,7 +123,7 @@ typedef struct Walk {
     unsigned open_branches; /* to labels that are still to come */
     uint8_t branches_to[MAX_LABELS];
     bool exited;
-    bool aside; /* within a side exit */
+    bool in_side_exit;
 } Walk;
 
 static const char *check_operands(const Walk *walk, Ref ref)
@@ -178,11 +178,11 @@ static const char *check_order(Walk *walk, Ref ref)
         walk->exited &= !walk->branches_to[n->imm];
         walk->branches_to[n->imm] = 0;
     }
-    if (walk->aside && (n->op == IR_INSTRUCTION || n->op == IR_BRANCH || n->op == IR_LABEL))
+    if (walk->in_side_exit && (n->op == IR_INSTRUCTION || n->op == IR_BRANCH || n->op == IR_LABEL))
         return "a side exit runs straight to its exit";
-    walk->exited |= n->op == IR_EXIT && !walk->aside;
-    walk->aside =
-        (walk->aside && n->op != IR_EXIT) || (n->op == IR_LABEL && n->kind == LABEL_ASIDE);
+    walk->exited |= n->op == IR_EXIT && !walk->in_side_exit;
+    walk->in_side_exit = (walk->in_side_exit && n->op != IR_EXIT) ||
+                         (n->op == IR_LABEL && n->kind == LABEL_SIDE_EXIT);
     return NULL;
 }
 

@@ -125,8 +125,8 @@ enum {
     COUNT_OF_BLOCK = 1, /* the `kind` of a count that stands for the instructions after it */
     COUNT_DERIVED = 2,  /* the same, but its value follows from other counts, so it needs no code */
     /* The `kind` of a label whose code, up to the next exit, is a trace's side exit. */
-    LABEL_ASIDE = 1,
-    BRANCH_ASIDE = 1, /* to such a label */
+    LABEL_SIDE_EXIT = 1,
+    BRANCH_TO_SIDE_EXIT = 1, /* to such a label */
     BRANCH_IF_ZERO = 2,
     HOST_MEMORY = 1,            /* the `kind` of a load or store that is not the guest's */
     GUEST_MEMORY_BY_OFFSET = 2, /* and of one of the guest's whose address is already the host's */

@@ -46,7 +46,7 @@ static Live live_before(const Node *n, Live live, Live *at_labels)
     if (n->op == IR_LABEL)
         at_labels[n->imm] = live;
     /* The code before a side exit runs on past it. */
-    if (n->op == IR_LABEL && n->kind == LABEL_ASIDE)
+    if (n->op == IR_LABEL && n->kind == LABEL_SIDE_EXIT)
         return everything;
     if (n->op == IR_BRANCH) {
         live.registers |= at_labels[n->imm].registers;

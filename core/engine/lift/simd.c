@@ -1,6 +1,8 @@
 /* What NEON instructions do, for both instruction sets. */
 #include "core/engine/lift/simd.h"
 
+#include "core/base/host_features.h"
+
 static const void *register_field(unsigned number)
 {
     const ARMVectorReg *registers = unicorn.env->vfp.zregs;
@@ -275,7 +277,7 @@ void simd_insert(const Simd *simd, unsigned lane, Ref source, unsigned source_la
 /* `detail` is as the instructions are numbered: encrypt, decrypt, mix, unmix. */
 bool simd_aes(const Simd *simd)
 {
-    if (!__builtin_cpu_supports("aes"))
+    if (!HOST_HAS(AES))
         return false;
     unsigned step = simd->row->detail;
     Ref zero = ir_constant(0);
@@ -296,7 +298,7 @@ bool simd_aes(const Simd *simd)
 
 bool simd_multiply_polynomial(const Simd *simd)
 {
-    if (!__builtin_cpu_supports("pclmul"))
+    if (!HOST_HAS(PCLMULQDQ))
         return false;
     Ref first = simd_read(simd->n, 8);
     simd_write(simd->d, 16,

@@ -98,8 +98,8 @@ static bool run_on_to(CodeKey key, PreviousCounts *previous)
     } else {
         return false;
     }
-    ending.branch->kind |= BRANCH_ASIDE;
-    ending.label->kind = LABEL_ASIDE;
+    ending.branch->kind |= BRANCH_TO_SIDE_EXIT;
+    ending.label->kind = LABEL_SIDE_EXIT;
     return true;
 }
 

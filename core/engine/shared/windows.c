@@ -66,7 +66,12 @@ void windows_repeat(const uint32_t *history, size_t count)
 
 const uintptr_t *windows_table(void)
 {
-    return windows.table = windows.table ?: map_zeroes(TABLE_ENTRIES * sizeof *windows.table);
+    if (windows.table)
+        return windows.table;
+    windows.table = map_zeroes(TABLE_ENTRIES * sizeof *windows.table);
+    for (GuestAddr slice = 0; slice <= GUEST_RANGE; slice += SLICE_SIZE)
+        windows_learn(slice);
+    return windows.table;
 }
 
 void windows_learn(uint64_t address)

@@ -122,7 +122,7 @@ static void enter_user_mode(CPUARMState *env)
 static int64_t fpscr_between_runs;
 
 /* Unicorn has no way to free a translator, so the one that it makes serves every engine. */
-static void create_translator(void)
+static void create_context(void)
 {
     static TargetPageBits pages = {.decided = true, .bits = 12, .mask = -GUEST_PAGE_SIZE};
     struct uc_struct *uc = unicorn.uc = NEW(struct uc_struct);
@@ -131,17 +131,26 @@ static void create_translator(void)
     uc->exits[0] = 1; /* no instruction is at an odd address */
     uc->qemu_real_host_page_size = (uint64_t)getpagesize();
     uc->qemu_icache_linesize = 64;
-    unicorn.tcg = uc->tcg_ctx = NEW(TCGContext);
-    tcg_context_init(unicorn.tcg);
-    unicorn.tcg->uc = uc;
-    arm_translate_init(uc);
+}
+
+void translator_prepare(void)
+{
+    if (!unicorn.tcg) {
+        unicorn.tcg = unicorn.uc->tcg_ctx = NEW(TCGContext);
+        tcg_context_init(unicorn.tcg);
+        unicorn.tcg->uc = unicorn.uc;
+        arm_translate_init(unicorn.uc);
+    }
+    TCGContext *tcg = unicorn.tcg;
+    unicorn.sp = engine_is_64_bit() ? tcgv_i64_temp(tcg, tcg->cpu_X[31])
+                                    : tcgv_i32_temp(tcg, tcg->cpu_R[13]);
 }
 
 void cpu_state_create(void)
 {
     static ARMCPU cpu;
     if (!unicorn.uc)
-        create_translator();
+        create_context();
     fpscr_between_runs = -1;
     unicorn.cpu = &cpu;
     unicorn.env = &cpu.env;
@@ -151,9 +160,6 @@ void cpu_state_create(void)
     set_features(&cpu);
     enter_user_mode(&cpu.env);
     cpu.cp_regs = user_registers_create(engine.config.cpu->features);
-    TCGContext *tcg = unicorn.tcg;
-    unicorn.sp = engine_is_64_bit() ? tcgv_i64_temp(tcg, tcg->cpu_X[31])
-                                    : tcgv_i32_temp(tcg, tcg->cpu_R[13]);
 }
 
 void cpu_state_update_features(void)

@@ -7,6 +7,8 @@
 #include "core/engine/engine.h"
 
 void cpu_state_create(void);
+/* Before any use of `unicorn.tcg`. A run whose code is all in the cache never needs it. */
+void translator_prepare(void);
 void cpu_state_destroy(void);
 /* Follows a change of `engine.features`. */
 void cpu_state_update_features(void);

@@ -322,6 +322,7 @@ static uint32_t translation_flags(CodeKey key)
 static const DecodedBlock *decode(CodeKey key, unsigned limit, DecodePurpose purpose,
                                   TranslationBlock *tb, Fault *fault)
 {
+    translator_prepare();
     decoder.purpose = purpose;
     decoder.key = key;
     decoder.start = key_pc(key);

@@ -232,7 +232,7 @@ Operand place_of_byte(const uint8_t *home)
     return state_at(home);
 }
 
-HostRegister borrow_guest_register(unsigned number)
+HostRegister load_guest_register(unsigned number)
 {
     const uint8_t *home = (const uint8_t *)&native.registers[number];
     unsigned size = engine_is_64_bit() ? 8 : 4;
@@ -508,9 +508,9 @@ void write_pinned(HostRegister host, Ref value)
     if (old) {
         if (v->host != NO_REGISTER)
             lock(v->host);
-        HostRegister refuge = temporary();
-        move(true, refuge, in_register(host));
-        hold(refuge, old);
+        HostRegister copy = temporary();
+        move(true, copy, in_register(host));
+        hold(copy, old);
     }
     adopt_copy(value, SCRATCH);
     if (is_any_constant(value))

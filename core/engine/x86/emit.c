@@ -166,7 +166,7 @@ void emit_in_order(const Node *first, const Node *end)
     for (const Node *n = first; n < end; n = next_in_order(n)) {
         if (is_pure(n))
             continue;
-        if (n->op == IR_LABEL && n->kind == LABEL_ASIDE) {
+        if (n->op == IR_LABEL && n->kind == LABEL_SIDE_EXIT) {
             n = end_of_side_exit(n);
             continue;
         }

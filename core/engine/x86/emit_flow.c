@@ -155,7 +155,7 @@ static void keep_common_copies(Copies *copies, const Copies *other)
 }
 
 /* The trace goes on with its flags where they are. Only the side exit stores them. */
-static void emit_branch_aside(const Node *n)
+static void emit_branch_to_side_exit(const Node *n)
 {
     prepare_condition(n->a);
     unsigned condition = emit_condition(n->a) ^ !!(n->kind & BRANCH_IF_ZERO);
@@ -190,8 +190,8 @@ void emit_side_exits(void)
 void emit_branch(const Node *n, HostRegister wanted)
 {
     (void)wanted;
-    if (n->kind & BRANCH_ASIDE) {
-        emit_branch_aside(n);
+    if (n->kind & BRANCH_TO_SIDE_EXIT) {
+        emit_branch_to_side_exit(n);
         return;
     }
     Label *label = &flow.labels[n->imm];

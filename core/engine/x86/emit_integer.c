@@ -67,7 +67,7 @@ void emit_binary(const Node *n, HostRegister wanted)
     prepare_operands(n);
     if (emit_zero_extension(n, wanted))
         return;
-    if (n->op == IR_SUBTRACT && flags_are_precious()) {
+    if (n->op == IR_SUBTRACT && host_flags_are_needed()) {
         subtract_sparing_flags(n, wanted);
         return;
     }
@@ -179,7 +179,7 @@ static void emit_constant_shift(const Node *n, HostRegister wanted)
         doubled.index = doubled.base;
         encode(LEA | width(n->wide), define(n, wanted, 0), doubled);
         return;
-    } else if (flags_are_precious()) {
+    } else if (host_flags_are_needed()) {
         emit_variable_shift(n, wanted);
         return;
     } else {

@@ -12,7 +12,7 @@ void emit_count(const Node *n, HostRegister wanted)
         return;
     const Operand count = state_at(counters_place_of((CountId)n->imm));
     if (!n->a && !(n->live & flags_lazy()->in_host & ~flags_lazy()->formula.flags) &&
-        !flags_are_precious()) {
+        !host_flags_are_needed()) {
         flags_clobber();
         alu(ALU_ADD, true, count, immediate(1));
         return;

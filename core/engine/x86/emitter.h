@@ -62,7 +62,7 @@ HostRegister spare_for_copy(const uint8_t *home);
 Operand place_of_byte(const uint8_t *home);
 void forget_copies(const void *home, unsigned size);
 /* One that holds a guest register, to be read at once. */
-HostRegister borrow_guest_register(unsigned number);
+HostRegister load_guest_register(unsigned number);
 
 static inline uint32_t register_bit(HostRegister host)
 {
@@ -114,7 +114,7 @@ void flags_merge(const LazyFlags *other);
 void flags_describe(const Node *n);
 bool flags_tell_of(const Node *n);
 /* Whether the block will read flags that only the host's have, so that it pays to spare them. */
-bool flags_are_precious(void);
+bool host_flags_are_needed(void);
 /* True if these flags are now in the host's; otherwise each is 0 or 1 at its home. */
 bool flags_fetch(FlagSet needed);
 Operand flag_home(Flag flag);

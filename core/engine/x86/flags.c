@@ -91,7 +91,7 @@ static Operand formula_operand(unsigned index)
     if (operand == OPERAND_CONSTANT)
         return immediate(formula->constant);
     return operand == OPERAND_SAVED ? state_at(&native.flag_operands[index])
-                                    : in_register(borrow_guest_register(operand));
+                                    : in_register(load_guest_register(operand));
 }
 
 /* Any tag that is at home now is older than the formula, and so stands for no flag. */
@@ -174,7 +174,7 @@ bool flags_tell_of(const Node *n)
     return flags.described == n;
 }
 
-bool flags_are_precious(void)
+bool host_flags_are_needed(void)
 {
     const Node *root = emitter.root;
     return root->op != IR_EXIT &&

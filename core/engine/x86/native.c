@@ -1,10 +1,12 @@
 /* Enters generated code, and serves what it asks for. */
 #include "core/engine/x86/native.h"
 
+#include "core/base/host_features.h"
 #include "core/engine/ir/float.h"
 #include "core/engine/lift/lift.h"
 #include "core/engine/shared/counters.h"
 #include "core/engine/shared/profile.h"
+#include "core/engine/shared/watches.h"
 #include "core/engine/shared/windows.h"
 #include "core/engine/unicorn/cpu_state.h"
 #include "core/engine/x86/hot_spots.h"
@@ -312,8 +314,11 @@ static void serve_callback(size_t index)
     (void)index;
     const EngineHooks *hooks = &engine.config.hooks;
     GuestAddr pc = key_pc(calling_site()->key);
+    const unsigned watched = watched_accesses();
     if (hooks->before_instruction(hooks->context, pc, (uint32_t)native.arguments[0]))
         leave_at_site(stop_with(STOP_BREAKPOINT, pc));
+    else if (watched_accesses() != watched) /* the rest of this block does not test for them */
+        leave_at_site(RUN_AGAIN);
 }
 
 static void serve_before_call(size_t index)
@@ -384,7 +389,6 @@ static void serve(void)
         bool has_site;
     } requests[REQUEST_COUNT] = {
         [REQUEST_LINK] = {serve_link, false},
-        [REQUEST_SVC] = {serve_svc, false},
         [REQUEST_JUMP] = {serve_jump, false},
         [REQUEST_RETURN] = {serve_return, true},
         [REQUEST_MAYBE_RETURN] = {serve_return, true},
@@ -408,7 +412,11 @@ static void serve(void)
     if (!requests[request].has_site)
         clear_site();
     set_host_rounding(0);
-    requests[request].serve(index);
+    /* After a host call the processor mispredicts each return, so this one is inline. */
+    if (request == REQUEST_SVC)
+        serve_svc(index);
+    else
+        requests[request].serve(index);
     round_as_guest();
     load_shadow_stack();
 }
@@ -420,6 +428,9 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
     uintptr_t offset = (uintptr_t)host[REG_RIP] - (uintptr_t)buffer.start;
     if (vcpu.running != &generator || offset >= (uintptr_t)(buffer.hot - buffer.start))
         return false;
+    if (info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR &&
+        mem_save_for_write(engine.config.memory, (uintptr_t)info->si_addr))
+        return true;
     size_t low = 0;
     size_t high = buffer.site_count;
     while (high - low > 1) {
@@ -516,8 +527,8 @@ RunResult native_run(bool one_block)
 bool native_start(void)
 {
     uintptr_t base = 0;
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") ||
-        !__builtin_cpu_supports("fma") || !mem_direct_offset(engine.config.memory, 0, &base) ||
+    if (!HOST_HAS(AVX2) || !HOST_HAS(BMI2) || !HOST_HAS(FMA) ||
+        !mem_direct_offset(engine.config.memory, 0, &base) ||
         (base && syscall(SYS_arch_prctl, ARCH_SET_GS, base) != 0) || !buffer_create())
         return false;
     buffer.through_gs = base != 0;

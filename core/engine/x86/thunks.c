@@ -108,6 +108,9 @@ static void emit_probe_call(void)
     move(false, RDX, at(RCX, offsetof(AccessCall, size)));
     move(false, RCX, at(RCX, offsetof(AccessCall, access)));
     encode1(CALL_INDIRECT, in_register(RAX));
+    move(true, RAX, state_at(&native.shadow_stack));
+    move(true, RAX, at(RAX, offsetof(ShadowStack, low)));
+    transfer(RAX, &native.low, 8, true);
     transfer(RSP, &native.innermost, 8, false);
     transfer_pinned(PRESERVED_PINS, false);
     put8(BYTE_RET);

@@ -30,23 +30,24 @@ static void start(Tool *tool)
     stacks_measure_below_function(tool->machine->stacks);
 }
 
-static bool wants_function(Tool *tool, GuestAddr pc)
+static void on_entry(void *context, const void *function, const FunctionEntry *entry)
 {
-    Symbol symbol;
-    return symbols_at(tool->machine->symbols, pc, &symbol) && symbol.address == pc &&
-           (name_is_function(symbol.name, tool->argument) || is_alias(tool, pc));
+    (void)function;
+    stack_enter_function(machine_running_stack(context), entry->sp);
 }
 
-static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
+static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
-    stack_enter_function(machine_thread_stack(tool->machine, thread), call->sp);
+    const GuestAddr pc = instruction->address;
+    Symbol symbol;
+    if (symbols_at(tool->machine->symbols, pc, &symbol) && symbol.address == pc &&
+        (name_is_function(symbol.name, tool->argument) || is_alias(tool, pc)))
+        probes_on_entry(probes, (EntryProbe){on_entry, tool->machine, NULL});
 }
 
 /* Its argument is the function's name. */
 const ToolType function_stack_tool = {
     "function-stack",
     .data_size = sizeof(Alias),
-    .events = {.start = start,
-               .wants_function = wants_function,
-               .function_entered = function_entered},
+    .events = {.start = start, .translating = translating},
 };

@@ -1,6 +1,8 @@
 /* Chooses the renderer for the host's processor, and splits heavy passes between its cores. */
 #include "hle/horizon/gpu/render/renderer.h"
 
+#include "core/base/host_features.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -18,7 +20,7 @@ extern const Renderer renderer_portable, renderer_avx2;
 const Renderer *renderer_choose(bool portable)
 {
 #ifdef __x86_64__
-    if (!portable && __builtin_cpu_supports("avx2"))
+    if (!portable && HOST_HAS(AVX2))
         return &renderer_avx2;
 #endif
     (void)portable;

@@ -26,8 +26,8 @@ static void start_run(const char *port, const char *rom, Journal *journal)
     static char path[512];
     Failure failure;
     (void)snprintf(path, sizeof path, "%s/%s/%s", ROM_DIR, port, rom);
-    options = (RunOptions){path, nothing, .seed = {true, 7}, .linux_options.environment = nothing,
-                           .journal = journal};
+    options = (RunOptions){path, .arguments = nothing, .seed = {true, 7},
+                           .linux_options.environment = nothing, .journal = journal};
     run = run_start(&options, &failure);
     cr_assert(run, "%s", failure.message);
     machine = run->machine;
