@@ -12,7 +12,7 @@ enum {
 static void sample(Debugger *debugger, const Stack *stack)
 {
     const GuestAddr top = stack_spec(stack)->top;
-    const size_t calls = stack_stamp_calls(stack);
+    const size_t calls = stack_unchanged_depth(stack);
     const MinDepth *before = hmgetp_null(debugger->min_depths, top);
     if (!before || calls < before->value)
         hmput(debugger->min_depths, top, calls);
@@ -33,7 +33,7 @@ void min_depths_restore_same_moment(Debugger *debugger, const MachineSnapshot *s
     machine_restore(debugger->machine, snapshot);
     Stack *const *stacks = stacks_live(debugger->machine->stacks);
     for (size_t i = 0; i < arrlenu(stacks); i++)
-        stack_stamp_calls(stacks[i]);
+        stack_unchanged_depth(stacks[i]);
 }
 
 MinDepth *min_depths_take(Debugger *debugger)

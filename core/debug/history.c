@@ -1,4 +1,7 @@
-/* Going back means restoring a checkpoint and running forward from it on the journal. */
+/*
+ * Keeps the debugger's checkpoints, and moves between them. Going back means restoring a checkpoint
+ * and running forward from it on the journal.
+ */
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"
@@ -143,7 +146,7 @@ void history_pause(Debugger *debugger)
 void history_note_change(Debugger *debugger, const MemoryChange *change)
 {
     if (debugger->use == HISTORY_IN_BACKGROUND) {
-        background_note_change(debugger);
+        auto_checkpoints_note_change(debugger);
         return;
     }
     bool has_data =
@@ -165,7 +168,7 @@ void history_open(Debugger *debugger)
     run_source(debugger, (RunUntil){.instructions = debugger->machine->instructions});
     take_checkpoint(debugger);
     if (debugger->use == HISTORY_IN_BACKGROUND)
-        background_start(debugger);
+        auto_checkpoints_start(debugger);
 }
 
 void history_serve_searches(Debugger *debugger)
@@ -249,7 +252,7 @@ RunResult history_run(Debugger *debugger, RunUntil until)
         if (has_run_out(debugger) || (stop.kind != STOP_BUDGET && !returns))
             continue;
         if (!returns && machine->instructions >= debugger->next_checkpoint)
-            (debugger->use == HISTORY_IN_BACKGROUND ? background_review
+            (debugger->use == HISTORY_IN_BACKGROUND ? auto_checkpoints_review
                                                     : take_checkpoint)(debugger);
         if (machine->instructions >= until.instructions ||
             (!returns && debugger_current_thread(debugger)->id == until.thread))

@@ -42,7 +42,7 @@ typedef struct BreakpointState {
 
 typedef enum HistoryUse {
     HISTORY_FOR_USER,
-    HISTORY_IN_BACKGROUND, /* of an ordinary run; see background.c */
+    HISTORY_IN_BACKGROUND, /* of an ordinary run; see auto_checkpoints.c */
     HISTORY_FOR_ORIGINS,   /* in the copy of the process that searches for one */
 } HistoryUse;
 
@@ -133,12 +133,12 @@ static inline uint64_t history_first(const Debugger *debugger)
     return debugger->checkpoints[0].instructions;
 }
 
-/* background.c */
+/* auto_checkpoints.c */
 
-void background_start(Debugger *debugger);
-void background_note_change(Debugger *debugger);
+void auto_checkpoints_start(Debugger *debugger);
+void auto_checkpoints_note_change(Debugger *debugger);
 /* Takes and drops checkpoints, and sets `next_checkpoint` to when it wants to be called again. */
-void background_review(Debugger *debugger);
+void auto_checkpoints_review(Debugger *debugger);
 
 /* breakpoints.c */
 

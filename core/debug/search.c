@@ -1,4 +1,7 @@
-/* The last hit is found by running the intervals between checkpoints again, newest first. */
+/*
+ * Searches backwards for a breakpoint's or a watchpoint's hit. The last hit is found by running the
+ * intervals between checkpoints again, newest first.
+ */
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"

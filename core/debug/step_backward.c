@@ -1,6 +1,6 @@
 /*
- * A step back first finds its moment, by reading backwards through a list of the thread's recent
- * instructions. It then looks for breakpoints on the way there.
+ * Steps backwards. A step back first finds its moment, by reading backwards through a list of the
+ * thread's recent instructions. It then looks for breakpoints on the way there.
  */
 #include "core/debug/internal.h"
 

@@ -1,4 +1,7 @@
-/* Steps go one instruction at a time within a function, and at full speed through its calls. */
+/*
+ * Steps forwards. Steps go one instruction at a time within a function, and at full speed through
+ * its calls.
+ */
 #include "core/debug/internal.h"
 
 #include "core/base/containers.h"

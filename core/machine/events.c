@@ -19,13 +19,14 @@ static void on_memory_use(void *context, Access access, GuestAddr address, uint6
     if (!access)
         NOTIFY(machine, before_unmap, (AddressRange){address, address + size});
     else if (thread && !machine->execution->running)
-        NOTIFY(machine, system_accessing, thread, access, address, size);
+        NOTIFY(machine, syscall_accessing_memory, thread, access, address, size);
 }
 
 void events_follow_listeners(Machine *machine)
 {
     mem_set_use_observer(machine->memory,
-                         LISTENERS(machine, system_accessing) || LISTENERS(machine, before_unmap)
+                         LISTENERS(machine, syscall_accessing_memory) ||
+                                 LISTENERS(machine, before_unmap)
                              ? on_memory_use
                              : NULL,
                          machine);
@@ -86,17 +87,17 @@ void machine_set_thread_block(Machine *machine, GuestThread *thread, GuestAddr s
 
 void machine_note_wake(Machine *machine, GuestThread *waker, GuestThread *woken)
 {
-    NOTIFY(machine, synchronised, waker, woken);
+    NOTIFY(machine, thread_woken, waker, woken);
 }
 
 bool machine_wants_inputs(const Machine *machine)
 {
-    return LISTENERS(machine, system_using) != 0;
+    return LISTENERS(machine, syscall_taking_input) != 0;
 }
 
 void machine_note_input(Machine *machine, GuestThread *thread, const SystemInput *input)
 {
-    NOTIFY(machine, system_using, thread, input);
+    NOTIFY(machine, syscall_taking_input, thread, input);
 }
 
 void machine_note_output(Machine *machine, OutputStream stream, const void *data, size_t size)

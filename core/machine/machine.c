@@ -32,8 +32,8 @@ static bool tools_allow_call_in_run(const Machine *machine)
 {
     const ToolSet follow_runs = LISTENERS(machine, before_run) | LISTENERS(machine, after_run);
     return !(follow_runs & ~LISTENERS(machine, before_call_in_run)) && !LISTENERS(machine, flush) &&
-           !LISTENERS(machine, system_accessing) && !LISTENERS(machine, system_using) &&
-           machine->tool_changes == CHANGES_AT_ONCE;
+           !LISTENERS(machine, syscall_accessing_memory) &&
+           !LISTENERS(machine, syscall_taking_input) && machine->tool_changes == CHANGES_AT_ONCE;
 }
 
 static bool on_system_call(void *context, const Stop *stop)

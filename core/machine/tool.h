@@ -91,12 +91,14 @@ typedef struct ToolEvents {
     /* The system has set a block of memory aside for the thread. */
     void (*thread_block_set)(Tool *tool, GuestThread *thread, AddressRange block);
     /* One thread has ended another's wait, so what it did before comes first. Not on a replay. */
-    void (*synchronised)(Tool *tool, GuestThread *waker, GuestThread *woken);
+    void (*thread_woken)(Tool *tool, GuestThread *waker, GuestThread *woken);
     /* The thread has used something of the kernel's that orders threads. Not on a replay. */
-    void (*ordered)(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t object);
-    /* Its system call uses a buffer or descriptors. Only listeners to `ordered` hear of this. */
-    void (*system_used)(Tool *tool, GuestThread *thread, SystemUse use, uint64_t first,
-                        uint64_t count);
+    void (*synchronised_in_kernel)(Tool *tool, GuestThread *thread, Ordering ordering,
+                                   uint64_t object);
+    /* Its system call uses a buffer or descriptors. Only listeners to `synchronised_in_kernel` hear
+     * of this. */
+    void (*syscall_used_resource)(Tool *tool, GuestThread *thread, SystemUse use, uint64_t first,
+                                  uint64_t count);
     /* The thread is about to enter a signal handler. Its registers are still the old ones. */
     void (*entering_handler)(Tool *tool, GuestThread *thread, GuestAddr handler_sp,
                              GuestAddr restorer);
@@ -119,10 +121,10 @@ typedef struct ToolEvents {
      * The system is about to read or write memory because `thread`, which ran last, has asked it
      * to. The size is the one asked for, though less may be written. Not on a replay.
      */
-    void (*system_accessing)(Tool *tool, GuestThread *thread, Access access, GuestAddr address,
-                             uint64_t size);
+    void (*syscall_accessing_memory)(Tool *tool, GuestThread *thread, Access access,
+                                     GuestAddr address, uint64_t size);
     /* The same, for only what decides the call, so with no padding; and for registers too. */
-    void (*system_using)(Tool *tool, GuestThread *thread, const SystemInput *input);
+    void (*syscall_taking_input)(Tool *tool, GuestThread *thread, const SystemInput *input);
     /* The system is about to unmap a range, which can still be read. */
     void (*before_unmap)(Tool *tool, AddressRange range);
     /* The system has written to memory or changed the map. The guest's own stores do not count. */

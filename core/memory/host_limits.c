@@ -1,4 +1,7 @@
-/* A guest that took the last of the host's addresses or mappings would leave none for a report. */
+/*
+ * Keeps some of the host's addresses and mappings in reserve. A guest that took the last of the
+ * host's addresses or mappings would leave none for a report.
+ */
 #include "core/memory/internal.h"
 
 #include <stdio.h>

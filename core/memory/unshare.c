@@ -1,4 +1,7 @@
-/* Works from the host's list of mappings, which has those that snapshots keep aside as well. */
+/*
+ * Replaces shared mappings with private copies. It works from the host's list of mappings, which
+ * has those that snapshots keep aside as well.
+ */
 #include "core/memory/unshare.h"
 
 #include "core/base/containers.h"

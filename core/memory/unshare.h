@@ -1,4 +1,7 @@
-/* For a forked copy of faultline that is going to change guest memory. */
+/*
+ * Makes shared guest memory private, for a forked copy of faultline that is going to change guest
+ * memory.
+ */
 #pragma once
 
 #include "core/base/base.h"

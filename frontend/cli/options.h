@@ -3,14 +3,14 @@
 
 #include "frontend/cli/settings.h"
 
-/* A command names the groups that it takes. */
+/* A command's row in commands.c names the groups that it takes. */
 typedef enum OptionGroup {
     FOR_ALL = 1 << 0,
     FOR_CPU = 1 << 1,
     FOR_CHECKS = 1 << 2,
     FOR_FINDINGS = 1 << 3,
-    FOR_GUEST = 1 << 4, /* any command that runs a program */
-    FOR_TRACING = 1 << 5,
+    FOR_GUEST = 1 << 4,   /* any command that runs a program */
+    FOR_TRACING = 1 << 5, /* run, debug, replay, stack and profile */
     FOR_RECORDING = 1 << 6,
     FOR_SCAN = 1 << 7,
     FOR_GDB = 1 << 8,

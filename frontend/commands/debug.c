@@ -1,7 +1,7 @@
 /* Starts the debugger's console or the GDB server for a run or a replay. */
 #include "frontend/commands/debug.h"
 
-#include "core/base/typed_text.h"
+#include "core/base/text_file.h"
 #include "core/debug/origin/causes/exits.h"
 #include "frontend/debugger/editor.h"
 #include "frontend/debugger/interrupts.h"

@@ -139,7 +139,7 @@ static void try_schedules(Search *search)
     shared->is_over = true;
 }
 
-/* Descriptors of the throwaway layer cannot be shared, so each further job loads the program. */
+/* Descriptors of the sandbox cannot be shared, so each further job loads the program. */
 static bool search_on_all_jobs(Search *search, Verdict first, Failure *failure)
 {
     Trials *trials = &search->trials;

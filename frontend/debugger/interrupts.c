@@ -1,4 +1,7 @@
-/* A Linux guest has handlers on all signals, so ours stand in front and pass on what is its. */
+/*
+ * Handles the signals that interrupt or end a debugging session. A Linux guest has handlers on all
+ * signals, so ours stand in front and pass on what is its.
+ */
 #include "frontend/debugger/interrupts.h"
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 /*
- * Each thread has a random priority, and the highest of those that can run does. The methods differ
- * in when a priority changes. No one of them suits every bug, so they take turns.
+ * Chooses random schedules. Each thread has a random priority, and the highest of those that can
+ * run does. The methods differ in when a priority changes. No one of them suits every bug, so they
+ * take turns.
  *
  * A step is one arrival of any thread at a scheduling point.
  *

@@ -1,8 +1,11 @@
-/* AFL++ skips the lines that it cannot read, and says so only in a log that nobody sees. */
+/*
+ * Checks the user's dictionary, and copies it for AFL++. AFL++ skips the lines that it cannot read,
+ * and says so only in a log that nobody sees.
+ */
 #include "frontend/fuzz/dictionary.h"
 
 #include "core/base/containers.h"
-#include "core/base/typed_text.h"
+#include "core/base/text_file.h"
 #include "frontend/process/console.h"
 #include "frontend/process/descriptor.h"
 

@@ -1,4 +1,7 @@
-/* TCP carries no credentials, but Linux lists every socket with its two ends and its owner. */
+/*
+ * Finds which user has connected. TCP carries no credentials, but Linux lists every socket with its
+ * two ends and its owner.
+ */
 #include "frontend/gdb/peer.h"
 
 #include "core/explain/diagnose/phrase.h"

@@ -69,7 +69,7 @@ static _Noreturn void serve(const RunOptions *options, int socket)
 Repeater repeater_start(RunOptions *options)
 {
     int ends[2];
-    if (!options->sandbox.enabled && !(options->sandbox.originals = originals_create()))
+    if (!options->sandbox.enabled && !(options->sandbox.undo_log = undo_log_create()))
         return (Repeater){0};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return (Repeater){0};

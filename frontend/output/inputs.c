@@ -1,4 +1,7 @@
-/* Each process appends what it reads to one file in memory, which is searched before a write. */
+/*
+ * Remembers the files that a run has read. Each process appends what it reads to one file in
+ * memory, which is searched before a write.
+ */
 #include "frontend/output/inputs.h"
 
 #include "frontend/process/descriptor.h"

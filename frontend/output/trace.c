@@ -1,4 +1,7 @@
-/* Lines are put together by hand, from cached names: printf would be five times too slow. */
+/*
+ * Writes trace events as text or JSON. Lines are put together by hand, from cached names: printf
+ * would be five times too slow.
+ */
 #include "frontend/output/trace.h"
 
 #include "core/arch/disassemble.h"

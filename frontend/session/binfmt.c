@@ -1,7 +1,7 @@
 /*
- * The kernel gives an interpreter the program's path and then its arguments. With the flag P the
- * program's own argv[0] comes between them. With O or C the file is open already, and with C we
- * have the rights that its set-user-ID bit gives.
+ * Reads the arguments of a start through binfmt_misc. The kernel gives an interpreter the program's
+ * path and then its arguments. With the flag P the program's own argv[0] comes between them. With O
+ * or C the file is open already, and with C we have the rights that its set-user-ID bit gives.
  */
 #include "frontend/session/binfmt.h"
 

@@ -1,7 +1,7 @@
 /*
- * A program's code is saved the second time that it runs, so one that runs only once costs no
- * write. Until then it shares an image with all programs that need the same libraries, which have
- * them at the same addresses.
+ * Chooses, loads and saves the files of the code cache. A program's code is saved the second time
+ * that it runs, so one that runs only once costs no write. Until then it shares an image with all
+ * programs that need the same libraries, which have them at the same addresses.
  *
  * An image is host code, so it is used only from a folder that is the user's alone, in the boot
  * that wrote it, since a power cut can leave holes in a file, and only if nothing has written to

@@ -26,7 +26,7 @@ void throwaway_configure(Settings *settings)
     if (!path || strncasecmp(path, card_prefix, strlen(card_prefix)) != 0)
         return;
     if (!*card)
-        *card = "/faultline/sdmc"; /* it exists only in the throwaway layer */
+        *card = "/faultline/sdmc"; /* it exists only in the sandbox */
     sandbox->input_path = alloc_printf("%s/%s", *card, path + strlen(card_prefix));
 }
 

@@ -20,7 +20,7 @@ struct Host {
     uint64_t started_ns;
 
     struct Sandbox *sandbox;  /* or NULL */
-    struct UndoLog *undo_log; /* of the originals, or NULL */
+    struct UndoLog *undo_log; /* or NULL */
     struct Machine *listener; /* that is told of output and waits, or NULL */
     uint8_t *streams;         /* by descriptor: 1 or 2 if it leads to the first stdout or stderr */
 
@@ -48,7 +48,7 @@ long undo_log_call(Host *host, long number, const long arguments[6]);
 int sandbox_poll(Host *host, struct pollfd *descriptors, size_t count, size_t guests,
                  const struct timespec *limit);
 void sandbox_stop(Host *host);
-/* The host's descriptor behind one of the guest's, or -1. Without the layer, the same number. */
+/* The host's descriptor behind one of the guest's, or -1. Without the sandbox, the same number. */
 int sandbox_descriptor(const Host *host, long fd);
 
 /* output.c, while recording. Whether the call would copy to a stream inside the kernel. */

@@ -1,6 +1,6 @@
 /*
- * The throwaway layer: a run that sees the host's files but cannot change the host. What it writes
- * stays in memory and goes with the run. A host call that the layer does not know is refused.
+ * The sandbox behind --throwaway: a run sees the host's files but cannot change the host. What it
+ * writes stays in memory and goes with the run. A host call that has no rule is refused.
  */
 #pragma once
 
@@ -17,10 +17,10 @@ typedef struct SandboxOptions {
     bool show_output; /* a Linux guest's stdout and stderr are ours; otherwise they are discarded */
     bool is_repeat;   /* discarded streams seem to be of the same kind as ours */
     /*
-     * From originals_create, or 0. A run that is not `enabled` notes there what it changes, and
+     * From undo_log_create, or 0. A run that is not `enabled` notes there what it changes, and
      * one that is starts from the files and the stdin that the first one had.
      */
-    int originals;
+    int undo_log;
 
     /* Optional. Called in the host call that first reads the input, and again after a reset. */
     void (*on_first_read)(void *context);
@@ -28,7 +28,7 @@ typedef struct SandboxOptions {
 } SandboxOptions;
 
 /* A hidden descriptor, or 0 if there is none to be had. Forked processes share it. */
-int originals_create(void);
+int undo_log_create(void);
 
 /* Does what `options` ask. Call before the first host call; they must outlive `host`. */
 void sandbox_start(Host *host, Arena *arena, const SandboxOptions *options);
@@ -52,5 +52,5 @@ void sandbox_reset(Host *host);
 bool host_has_sandbox(const Host *host);
 /* A bound on one read, or UINT64_MAX. A reset must compare all of the memory given to a read. */
 uint64_t host_most_to_read(const Host *host, int fd);
-/* The host's descriptor to give mem_map for a guest's. Without the layer, the same number. */
+/* The host's descriptor to give mem_map for a guest's. Without the sandbox, the same number. */
 int host_descriptor_to_map(Host *host, int fd, bool shared);

@@ -1,7 +1,8 @@
 /*
- * A program gets its stack in one of two ways. newlib asks for one with SYS_HEAPINFO, and gets a
- * mapping of its own above the heap. picolibc and most start-up code for boards load an address
- * that the linker script has chosen, at the end of a RAM that no segment of the file covers.
+ * Loads a bare-metal program, and places its stack. A program gets its stack in one of two ways.
+ * newlib asks for one with SYS_HEAPINFO, and gets a mapping of its own above the heap. picolibc and
+ * most start-up code for boards load an address that the linker script has chosen, at the end of a
+ * RAM that no segment of the file covers.
  */
 #include "hle/semihosting/image.h"
 

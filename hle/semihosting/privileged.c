@@ -1,7 +1,8 @@
 /*
- * The program runs in user mode, but picolibc's start-up code expects a core that has just been
- * reset. It turns on the floating-point unit, the caches and a flat page table, and sets the
- * exception vectors and the thread pointer. Only the last changes anything here.
+ * Emulates the privileged instructions of start-up code. The program runs in user mode, but
+ * picolibc's start-up code expects a core that has just been reset. It turns on the floating-point
+ * unit, the caches and a flat page table, and sets the exception vectors and the thread pointer.
+ * Only the last changes anything here.
  */
 #include "hle/semihosting/privileged.h"
 

@@ -1,6 +1,7 @@
 /*
- * The routines that string functions and plain data movement use have exact rules. In any other, an
- * undefined bit spoils its lane, or the whole result if there are no lanes.
+ * Propagates undefined bits through Unicorn's helper routines. The routines that string functions
+ * and plain data movement use have exact rules. In any other, an undefined bit spoils its lane, or
+ * the whole result if there are no lanes.
  */
 #include "core/engine/definedness/routines.h"
 

@@ -1,7 +1,8 @@
 /*
- * TCG does AArch64's 32-bit work in 64 bits between two truncations, and builds addresses a step
- * at a time. The rules here turn both back into the single host instructions that they are. Each
- * is an identity of arithmetic, given the bits that `ones` says a value can have.
+ * Builds and simplifies IR nodes. TCG does AArch64's 32-bit work in 64 bits between two
+ * truncations, and builds addresses a step at a time. The rules here turn both back into the single
+ * host instructions that they are. Each is an identity of arithmetic, given the bits that `ones`
+ * says a value can have.
  */
 #include "core/engine/ir/build.h"
 

@@ -1,6 +1,7 @@
 /*
- * The CPU is put together here rather than by uc_open, which would spend most of a short run on
- * system registers, page tables and memory regions that user code never reaches.
+ * Creates Unicorn's CPU, and copies registers in and out. The CPU is put together here rather than
+ * by uc_open, which would spend most of a short run on system registers, page tables and memory
+ * regions that user code never reaches.
  */
 #include "core/engine/unicorn/internals.h"
 

@@ -1,6 +1,6 @@
 /*
- * Guest state is written home as soon as it changes, so a scratch register is only ever a value
- * of the current instruction, or a copy that can be forgotten.
+ * The register allocator. Guest state is written home as soon as it changes, so a scratch register
+ * is only ever a value of the current instruction, or a copy that can be forgotten.
  */
 #include "core/engine/x86/emitter.h"
 

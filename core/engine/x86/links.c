@@ -1,7 +1,7 @@
 /*
- * Blocks are translated in the order that they first run. When one follows straight on from the
- * block that was translated last, the jump between them is overwritten, so the first path through
- * any code is laid out as a straight line.
+ * Finds or translates blocks, and chains them. Blocks are translated in the order that they first
+ * run. When one follows straight on from the block that was translated last, the jump between them
+ * is overwritten, so the first path through any code is laid out as a straight line.
  */
 #include "core/engine/x86/links.h"
 

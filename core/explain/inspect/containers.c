@@ -1,4 +1,7 @@
-/* A container that has yet to be constructed is not recognised, and so is shown as it is. */
+/*
+ * Reads the contents of C++'s and Rust's containers. A container that has yet to be constructed is
+ * not recognised, and so is shown as it is.
+ */
 #include "core/explain/inspect/containers.h"
 
 #include "core/base/containers.h"

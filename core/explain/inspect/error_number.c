@@ -1,4 +1,7 @@
-/* Works through the function on a copy of the registers. It is short, and only saves registers. */
+/*
+ * Finds errno by interpreting the C library's function that returns its address. That function is
+ * short, and only saves registers.
+ */
 #include "core/explain/inspect/error_number.h"
 
 #include "core/engine/data_flow.h"

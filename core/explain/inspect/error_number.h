@@ -1,4 +1,7 @@
-/* `errno` is a macro that calls a function, and each C library keeps the number somewhere else. */
+/*
+ * Finds a thread's errno. `errno` is a macro that calls a function, and each C library keeps the
+ * number somewhere else.
+ */
 #pragma once
 
 #include "core/machine/machine.h"

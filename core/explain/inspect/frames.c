@@ -1,4 +1,7 @@
-/* The shadow stack says which calls are open; the unwind tables only add their registers. */
+/*
+ * Lists a thread's frames for the debugger. The shadow stack says which calls are open; the unwind
+ * tables only add their registers.
+ */
 #include "core/explain/inspect/frames.h"
 
 #include "core/arch/instruction.h"

@@ -1,4 +1,7 @@
-/* The layouts are those of Linux's elf_prstatus, elf_prpsinfo and register sets. */
+/*
+ * Writes a core file's notes. The layouts are those of Linux's elf_prstatus, elf_prpsinfo and
+ * register sets.
+ */
 #include "core/explain/postmortem/core_notes.h"
 
 #include "core/arch/register_names.h"

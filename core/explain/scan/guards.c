@@ -1,7 +1,8 @@
 /*
- * Code for a newer core is harmless if it runs only after a check. A function checks if it is an
- * ifunc resolver, asks for the hardware capabilities, or reads a variable that holds them. What
- * only checking functions lead to is guarded.
+ * Finds the run-time checks that guard instructions. Code for a newer core is harmless if it runs
+ * only after a check. A function checks if it is an ifunc resolver, asks for the hardware
+ * capabilities, or reads a variable that holds them. What only checking functions lead to is
+ * guarded.
  */
 #include "core/explain/scan/scan.h"
 

@@ -79,7 +79,7 @@ static const Stack *stack_behind(const Stack *stack)
     if (!behind || behind->retired || stack_depth(behind) == 0)
         return NULL;
     bool interrupted = behind->shadow_stack.innermost->return_address & FRAME_INTERRUPTED;
-    return interrupted || (stack->reach == 0 && stack_depth(stack) == 0) ? behind : NULL;
+    return interrupted || (stack->high_water == 0 && stack_depth(stack) == 0) ? behind : NULL;
 }
 
 CallChain stack_chain(const Stack *stack, GuestAddr pc, GuestAddr sp, size_t most)

@@ -26,8 +26,8 @@ struct Stack {
     ShadowFrame *storage, *base;
 
     GuestAddr lowest; /* that SP has been allowed to go */
-    uint64_t reach;
-    uint64_t recent; /* the reach in this period */
+    uint64_t high_water;
+    uint64_t recent; /* the high-water mark in this period */
     FunctionEntry entry;
 
     uint64_t peak;
@@ -66,7 +66,7 @@ static inline GuestAddr frame_sp(const ShadowFrame *frame)
     return frame->sp & ~(FRAME_RECORDED | FRAME_ENTERED);
 }
 
-/* The `host_return` of a frame that stack_stamp_calls has seen. A push overwrites it. */
+/* The `host_return` of a frame that stack_unchanged_depth has seen. A push overwrites it. */
 static inline uintptr_t stamped_host_return(const Stacks *stacks)
 {
     return stacks->default_host_return + 1;

@@ -90,7 +90,7 @@ static void leave(Stacks *stacks, Stack *stack, GuestAddr sp)
 {
     if (stack->retired || stack->spec.kind != STACK_OTHER)
         return;
-    if (stack->reach == 0 && stack_depth(stack) == 0)
+    if (stack->high_water == 0 && stack_depth(stack) == 0)
         stacks_forget(stacks, stack);
     else if (sp > stack->spec.top && !stack->outer)
         stacks_raise_top(stacks, stack, sp);
@@ -126,7 +126,7 @@ Stack *stack_set_extent(Stack *stack, const StackSpec *spec)
     stack->spec = *spec;
     stack->limit = spec->top - spec->size;
     stack->lowest = max_u64(stack->lowest, stack->limit);
-    stack->reach = min_u64(stack->reach, spec->size);
+    stack->high_water = min_u64(stack->high_water, spec->size);
     stack->peak = min_u64(stack->peak, spec->size);
     stack_set_mark(stack);
     return stack;

@@ -1,6 +1,6 @@
 /*
- * How deep a stack has been. Its reach is the whole of that. Its peak is what the user asked about,
- * which may be only the part below one function, or since some moment.
+ * How deep a stack has been. Its high-water mark is the whole of that. Its peak is what the user
+ * asked about, which may be only the part below one function, or since some moment.
  */
 #include "core/machine/stack/internal.h"
 
@@ -34,7 +34,7 @@ void stack_set_mark(Stack *stack)
 bool stack_note_depth(Stack *stack, int64_t sp, GuestAddr pc)
 {
     uint64_t depth = stack->spec.top - (uint64_t)sp;
-    stack->reach = max_u64(stack->reach, depth);
+    stack->high_water = max_u64(stack->high_water, depth);
     stack->recent = max_u64(stack->recent, depth);
 
     const ShadowFrame *outer = stack->entry.sp ? entry_frame(stack) : stack->base;
@@ -99,12 +99,12 @@ uint64_t stack_peak(const Stack *stack)
 
 uint64_t stack_high_water(const Stack *stack)
 {
-    return stack->reach;
+    return stack->high_water;
 }
 
 bool stack_outgrown(const Stack *stack)
 {
-    return stack->spec.size && stack->reach > stack->spec.size;
+    return stack->spec.size && stack->high_water > stack->spec.size;
 }
 
 bool stack_overflowed_enlarged(const Stack *stack)
@@ -114,5 +114,5 @@ bool stack_overflowed_enlarged(const Stack *stack)
 
 bool stack_peak_is_deepest(const Stack *stack)
 {
-    return stack->peak_top - stack->peak == stack->spec.top - stack->reach;
+    return stack->peak_top - stack->peak == stack->spec.top - stack->high_water;
 }

@@ -81,7 +81,7 @@ GuestAddr stack_return_address(const Stack *stack, size_t call)
     return (stack->base - call - 1)->return_address & ~(FRAME_INTERRUPTED | 1);
 }
 
-size_t stack_stamp_calls(const Stack *stack)
+size_t stack_unchanged_depth(const Stack *stack)
 {
     const uintptr_t stamp = stamped_host_return(stack->owner);
     ShadowFrame *frame = stack->shadow_stack.innermost;

@@ -83,7 +83,8 @@ uint64_t stack_high_water(const Stack *stack);
 bool stack_outgrown(const Stack *stack);
 bool stack_overflowed_enlarged(const Stack *stack);
 
-/* The reach, but only below the entry of --function, and only since stacks_measure_afresh. */
+/* The high-water mark, but only below the entry of --function, and only since
+ * stacks_measure_afresh. */
 uint64_t stack_peak(const Stack *stack);
 void stacks_measure_afresh(Stacks *stacks);
 /* False if --function never ran on it. */
@@ -97,7 +98,7 @@ size_t stack_calls_open_at(const Stack *stack, GuestAddr sp);
 GuestAddr stack_return_address(const Stack *stack, size_t call);
 
 /* So many of the outermost calls have stayed open since the last time that this was asked. */
-size_t stack_stamp_calls(const Stack *stack);
+size_t stack_unchanged_depth(const Stack *stack);
 
 /* Hears of each stack that is declared or retired. */
 typedef void StacksObserver(void *context, const StackSpec *spec, bool declared);

@@ -183,7 +183,7 @@ static void clear_range(Stacks *stacks, const StackSpec *spec)
     size_t index = first_with_top_from(stacks, spec->top - min_u64(spec->size, spec->top));
     while (index < arrlenu(stacks->by_top) && stacks->by_top[index]->spec.top <= spec->top) {
         Stack *old = stacks->by_top[index];
-        if (old->spec.kind == STACK_OTHER && old->reach == 0)
+        if (old->spec.kind == STACK_OTHER && old->high_water == 0)
             stacks_forget(stacks, old);
         else if (old->spec.kind == STACK_OTHER || old->spec.top == spec->top)
             stacks_retire(stacks, old);

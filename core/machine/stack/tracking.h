@@ -56,7 +56,7 @@ void stack_tolerate(Stack *stack, int64_t sp);
 void stacks_measure_below_function(Stacks *stacks);
 void stack_enter_function(Stack *stack, GuestAddr sp);
 
-/* The reach since the last call. `sp` is 0 if no thread is on it now. */
+/* The high-water mark since the last call. `sp` is 0 if no thread is on it now. */
 uint64_t stack_end_period(Stack *stack, GuestAddr sp);
 
 void stack_call(Stack *stack, GuestAddr return_address, GuestAddr sp);

@@ -1,4 +1,4 @@
-/* What each function of a stripped program calls, and which telling things it uses. */
+/* What each function of a stripped program calls, and which signatures of an allocator it has. */
 #pragma once
 
 #include "core/base/containers.h"

@@ -1,6 +1,7 @@
 /*
- * A forwarder is one jump, perhaps after a landing pad. Debian 13's static C++ library for AArch64
- * is built without optimisation, so there it is one call in a frame that only spills the arguments.
+ * Recognises functions that only call another. A forwarder is one jump, perhaps after a landing
+ * pad. Debian 13's static C++ library for AArch64 is built without optimisation, so there it is one
+ * call in a frame that only spills the arguments.
  */
 #include "core/program/code/forwarder.h"
 

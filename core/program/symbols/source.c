@@ -1,7 +1,7 @@
 /* Reads one line of a guest's source file, for a report. */
 #include "core/program/symbols/source.h"
 
-#include "core/base/typed_text.h"
+#include "core/base/text_file.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /*
- * Generated code records the callee-saved registers at each call, compares them after the return,
- * and tests SP. This file hears only of differences, and decides whom to blame.
+ * Checks the calling convention. Generated code records the callee-saved registers at each call,
+ * compares them after the return, and tests SP. This file hears only of differences, and decides
+ * whom to blame.
  */
 #include "core/tools/abi/abi.h"
 

@@ -1,7 +1,8 @@
 /*
- * An indexed access adds an index to a base, and belongs to the variable that the base lies in.
- * Each such instruction has a window, which is the variable that it last accessed. Generated code
- * tests only that, and keeps the two operands for the judgement when an access leaves the window.
+ * Checks indexed accesses against their variables. An indexed access adds an index to a base, and
+ * belongs to the variable that the base lies in. Each such instruction has a window, which is the
+ * variable that it last accessed. Generated code tests only that, and keeps the two operands for
+ * the judgement when an access leaves the window.
  */
 #include "core/tools/bounds/bounds.h"
 

@@ -1,6 +1,7 @@
 /*
- * Generated code counts the instructions of each function by their cost in cycles. The profile
- * counts instructions by call stack, and each stack is charged at its function's average cost.
+ * Estimates each frame's cost. Generated code counts the instructions of each function by their
+ * cost in cycles. The profile counts instructions by call stack, and each stack is charged at its
+ * function's average cost.
  */
 #include "core/tools/frames/frames.h"
 

@@ -1,5 +1,5 @@
 /*
- * Estimates the cycles of each frame, for `profile`, the page and --frame-budget. A guest system
+ * Estimates the cycles of each frame, for `profile`, --html and --frame-budget. A guest system
  * that has frames attaches this to a machine that has the profile tool, and says where they end.
  */
 #pragma once

@@ -20,7 +20,7 @@ typedef struct InstructionInfo {
     GuestAddr key;
     CheckMode mode;
     bool has_line;        /* of C or the like, in debug info */
-    bool searches_bytes;  /* see scanners.c */
+    bool searches_bytes;  /* see stripped_strings.c */
     FindingKind reported; /* most recently; FINDING_KIND_COUNT if none was */
 } InstructionInfo;
 
@@ -81,7 +81,7 @@ void string_calls_translating(Heap *heap, GuestAddr pc, Probes *probes);
 /* Whether the address lies in a string function that has a name. */
 bool is_string_function(Heap *heap, GuestAddr pc);
 
-/* scanners.c. The result is good until the next call. */
+/* stripped_strings.c. The result is good until the next call. */
 InstructionInfo *instruction_info(Heap *heap, GuestAddr pc);
 /* Whether a read that touches marks is only a string function looking ahead. */
 bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const InstructionInfo *info,

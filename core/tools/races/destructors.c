@@ -1,7 +1,7 @@
 /*
- * A C++ destructor begins by storing its class's virtual table in the object. For the most derived
- * class that changes nothing, and programs rely on it: such a destructor may wait for the threads
- * that are still calling the object's methods.
+ * Recognises the harmless stores of C++ destructors. A C++ destructor begins by storing its class's
+ * virtual table in the object. For the most derived class that changes nothing, and programs rely
+ * on it: such a destructor may wait for the threads that are still calling the object's methods.
  */
 #include "core/tools/races/internal.h"
 

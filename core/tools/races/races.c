@@ -118,7 +118,7 @@ static void thread_removed(Tool *tool, GuestThread *thread)
         races->thread = NULL;
 }
 
-static void synchronised(Tool *tool, GuestThread *waker, GuestThread *woken)
+static void thread_woken(Tool *tool, GuestThread *waker, GuestThread *woken)
 {
     Races *races = tool->data;
     clocks_set_running(races, waker);
@@ -130,7 +130,8 @@ static void synchronised(Tool *tool, GuestThread *waker, GuestThread *woken)
     clocks_next_epoch(races);
 }
 
-static void ordered(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t object)
+static void synchronised_in_kernel(Tool *tool, GuestThread *thread, Ordering ordering,
+                                   uint64_t object)
 {
     Races *races = tool->data;
     const bool is_word = ordering == ORDER_RELEASE_WORD || ordering == ORDER_ACQUIRE_WORD;
@@ -165,8 +166,8 @@ static void ordered(Tool *tool, GuestThread *thread, Ordering ordering, uint64_t
         locks_release(races, sync);
 }
 
-static void system_used(Tool *tool, GuestThread *thread, SystemUse use, uint64_t first,
-                        uint64_t count)
+static void syscall_used_resource(Tool *tool, GuestThread *thread, SystemUse use, uint64_t first,
+                                  uint64_t count)
 {
     Races *races = tool->data;
     clocks_set_running(races, thread);
@@ -343,9 +344,9 @@ const ToolType races_tool = {
                .thread_ended = thread_ended,
                .thread_removed = thread_removed,
                .thread_block_set = thread_block_set,
-               .synchronised = synchronised,
-               .ordered = ordered,
-               .system_used = system_used,
+               .thread_woken = thread_woken,
+               .synchronised_in_kernel = synchronised_in_kernel,
+               .syscall_used_resource = syscall_used_resource,
                .before_run = before_run,
                .memory_changed = memory_changed,
                .stack_changed = stack_changed,

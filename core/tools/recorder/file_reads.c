@@ -1,7 +1,8 @@
 /*
- * Copying all that a program reads would cost as much as reading it. So once a run has read a fair
- * amount, its large reads of files that are not being changed are journaled as references. A replay
- * reads those files again, and stops if one has changed.
+ * Journals large reads by reference to their file. Copying all that a program reads would cost as
+ * much as reading it. So once a run has read a fair amount, its large reads of files that are not
+ * being changed are journaled as references. A replay reads those files again, and stops if one has
+ * changed.
  */
 #include "core/tools/recorder/file_reads.h"
 

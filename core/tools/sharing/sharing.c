@@ -1,7 +1,8 @@
 /*
- * Two accesses conflict if different threads make them to one word, at least one is a write, and
- * the second thread existed at the time of the first. Locks are not taken into account: their own
- * words are shared, and the order in which threads take them matters as much as any race.
+ * Finds the instructions whose accesses conflict. Two accesses conflict if different threads make
+ * them to one word, at least one is a write, and the second thread existed at the time of the
+ * first. Locks are not taken into account: their own words are shared, and the order in which
+ * threads take them matters as much as any race.
  */
 #include "core/tools/sharing/sharing.h"
 

@@ -1,7 +1,7 @@
 /*
- * The engine follows undefined bits through the program's own instructions. This tool adds what
- * happens around them: allocators make memory undefined, the system defines and uses it, and the C
- * library's string functions are judged by their contracts.
+ * Reports uses of uninitialised values. The engine follows undefined bits through the program's own
+ * instructions. This tool adds what happens around them: allocators make memory undefined, the
+ * system defines and uses it, and the C library's string functions are judged by their contracts.
  */
 #include "core/tools/uninit/uninit.h"
 
@@ -9,8 +9,8 @@
 #include "core/engine/engine.h"
 #include "core/explain/diagnose/diagnose.h"
 #include "core/program/elf/elf_open.h"
-#include "core/program/strings/nameless.h"
 #include "core/program/strings/strings.h"
+#include "core/program/strings/stripped.h"
 #include "core/tools/uninit/undefined_origin.h"
 
 #include <inttypes.h>
@@ -311,7 +311,7 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
 
 /* The system. */
 
-static void system_using(Tool *tool, GuestThread *thread, const SystemInput *input)
+static void syscall_taking_input(Tool *tool, GuestThread *thread, const SystemInput *input)
 {
     if (input->kind == INPUT_REGISTER)
         check_register(tool->data, thread, (unsigned)input->place,
@@ -426,7 +426,7 @@ const ToolType uninit_tool = {
                .translating = translating,
                .before_run = before_run,
                .after_run = after_run,
-               .system_using = system_using,
+               .syscall_taking_input = syscall_taking_input,
                .memory_changed = memory_changed,
                .save = save,
                .restore = restore,

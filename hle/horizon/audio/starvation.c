@@ -1,4 +1,7 @@
-/* A voice was starved if, soon after it ran empty, it gets a buffer that it has had before. */
+/*
+ * Detects a starved DSP. A voice was starved if, soon after it ran empty, it gets a buffer that it
+ * has had before.
+ */
 #include "hle/horizon/audio/starvation.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #include "hle/horizon/net/http_transfer.h"
 
 #include "core/base/containers.h"
-#include "hle/horizon/net/reach.h"
+#include "hle/horizon/net/policy.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
@@ -96,7 +96,7 @@ static bool may_look_up_host(Horizon *h, CURLU *url)
 {
     char *name;
     uint32_t address;
-    if (network_reach(h) == NETWORK_HOST)
+    if (network_policy(h) == NETWORK_HOST)
         return true;
     if (curl.url_get(url, CURLUPART_HOST, &name, 0) != CURLUE_OK)
         return false;

@@ -1,7 +1,7 @@
-/* Passes a socket's operations to the host, once reach.h has allowed their addresses. */
+/* Passes a socket's operations to the host, once policy.h has allowed their addresses. */
 #include "hle/horizon/net/socket.h"
 
-#include "hle/horizon/net/reach.h"
+#include "hle/horizon/net/policy.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -83,7 +83,7 @@ int socket_bind(Horizon *h, Socket *socket, SocketAddress address)
         return 0;
     }
     /* The console's only address is then the loopback one. */
-    if (address.host == htonl(INADDR_ANY) && network_reach(h) == NETWORK_LOOPBACK)
+    if (address.host == htonl(INADDR_ANY) && network_policy(h) == NETWORK_LOOPBACK)
         address.host = htonl(INADDR_LOOPBACK);
     if (!network_allows(h, address.host))
         return -EADDRNOTAVAIL;
@@ -96,7 +96,7 @@ int socket_bind(Horizon *h, Socket *socket, SocketAddress address)
 /* Left to itself, the host would bind the socket to all of its addresses. */
 static int bind_if_unbound(Horizon *h, Socket *socket)
 {
-    return socket->bound || network_reach(h) != NETWORK_LOOPBACK
+    return socket->bound || network_policy(h) != NETWORK_LOOPBACK
                ? 0
                : socket_bind(h, socket, (SocketAddress){0});
 }
@@ -233,7 +233,7 @@ int socket_set_option(Horizon *h, Socket *socket, SocketOption option)
         if (passed_on[i].level != option.level || passed_on[i].name != option.name)
             continue;
         int error =
-            passed_on[i].leaves_host && network_reach(h) != NETWORK_HOST
+            passed_on[i].leaves_host && network_policy(h) != NETWORK_HOST
                 ? -ENETUNREACH
                 : set_host_option(h, socket->fd, passed_on[i].host_level, passed_on[i].host_name,
                                   option.value, max_u64(option.size, sizeof(int)));

@@ -1,6 +1,7 @@
 /*
- * citro2d turns a string into glyphs in a buffer, and draws those later, or never. So the string is
- * kept under its place in the buffer, and passed on only when that place is drawn.
+ * Collects the text that citro2d draws. citro2d turns a string into glyphs in a buffer, and draws
+ * those later, or never. So the string is kept under its place in the buffer, and passed on only
+ * when that place is drawn.
  */
 #include "hle/horizon/script/drawn_text.h"
 

@@ -1,7 +1,7 @@
 /* Parses scripts and --press. */
 #include "hle/horizon/script/steps.h"
 
-#include "core/base/typed_text.h"
+#include "core/base/text_file.h"
 #include "hle/horizon/text.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* ac, the wireless connection, which the console has unless --network is off. */
 #include "hle/horizon/kernel/sync.h"
-#include "hle/horizon/net/reach.h"
+#include "hle/horizon/net/policy.h"
 #include "hle/horizon/progress.h"
 #include "hle/horizon/services/services.h"
 

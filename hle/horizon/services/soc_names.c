@@ -1,7 +1,7 @@
 /* The commands of soc:U that are about names and addresses, and need no socket. */
 #include "hle/horizon/services/soc.h"
 
-#include "hle/horizon/net/reach.h"
+#include "hle/horizon/net/policy.h"
 #include "hle/horizon/net/socket.h"
 
 #include <arpa/inet.h>

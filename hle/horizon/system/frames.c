@@ -5,7 +5,7 @@
 #include "core/tools/profile/profile.h"
 #include "hle/horizon/audio/speakers.h"
 #include "hle/horizon/libctru/runtime.h"
-#include "hle/horizon/net/reach.h"
+#include "hle/horizon/net/policy.h"
 #include "hle/horizon/output/output.h"
 #include "hle/horizon/progress.h"
 #include "hle/horizon/script/saved_script.h"

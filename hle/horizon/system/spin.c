@@ -1,9 +1,9 @@
 /*
- * A thread that has run for a whole frame with no supervisor call is followed one instruction at a
- * time, which it cannot notice. If it passes twice through the same series of register values, the
- * second iteration has stored what the first one did. So it will go round for ever, unless another
- * thread or a device changes something that it reads. A busy thread never repeats its registers
- * like that.
+ * Detects endless loops. A thread that has run for a whole frame with no supervisor call is
+ * followed one instruction at a time, which it cannot notice. If it passes twice through the same
+ * series of register values, the second iteration has stored what the first one did. So it will go
+ * round for ever, unless another thread or a device changes something that it reads. A busy thread
+ * never repeats its registers like that.
  */
 #include "hle/horizon/system/spin.h"
 

@@ -11,7 +11,7 @@
 #include "hle/horizon/text.h"
 #include "hle/horizon/video/screens.h"
 
-#include "hle/horizon/net/reach.h"
+#include "hle/horizon/net/policy.h"
 #include "hle/horizon/services/home_menu.h"
 #include "hle/horizon/system/spin.h"
 #include <inttypes.h>

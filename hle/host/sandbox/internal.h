@@ -1,5 +1,5 @@
 /*
- * What the files of the throwaway layer share. A guest's descriptor is an index into our table, so
+ * What the files of the sandbox share. A guest's descriptor is an index into our table, so
  * it can name nothing of the host's. Host files are only ever opened for reading; a file that the
  * guest changes is first copied into a memfd, on which the kernel does the rest.
  */
@@ -183,11 +183,11 @@ long file_locks_control(Sandbox *box, const OpenFile *file, int command, struct 
 void file_locks_release(Sandbox *box, const OpenFile *file, bool is_last_descriptor);
 Handler box_flock;
 
-/* originals.c */
+/* undo_log.c */
 
-void undo_log_start(Host *host, int originals);
+void undo_log_start(Host *host, int notes_fd);
 void undo_log_stop(Host *host);
-void originals_restore(Sandbox *box, int originals);
+void undo_log_apply(Sandbox *box, int notes_fd);
 
 /* names.c */
 

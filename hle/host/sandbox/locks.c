@@ -62,7 +62,7 @@ static void unlock(Sandbox *box, Inode *inode, const FileLock *range)
 
 static long set_lock(Sandbox *box, Inode *inode, const FileLock *wanted, bool waits)
 {
-    /* The layer cannot block. After EINTR the call is made again, once other threads have run. */
+    /* The sandbox cannot block. After EINTR the call is made again, once other threads have run. */
     if (find_conflict(inode, wanted))
         return waits ? -EINTR : -EAGAIN;
     unlock(box, inode, wanted);

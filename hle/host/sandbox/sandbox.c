@@ -1,4 +1,5 @@
-/* The layer's life: its start, the input, and putting the host's descriptors back as they were. */
+/* The sandbox's life: its start, the input, and putting the host's descriptors back as they were.
+ */
 #include "hle/host/sandbox/internal.h"
 
 #include "core/base/containers.h"
@@ -148,8 +149,8 @@ static int create_input(Sandbox *box)
 void sandbox_start(Host *host, Arena *arena, const SandboxOptions *options)
 {
     if (!options->enabled) {
-        if (options->originals)
-            undo_log_start(host, options->originals);
+        if (options->undo_log)
+            undo_log_start(host, options->undo_log);
         return;
     }
     Sandbox *box = host->sandbox = NEW(Sandbox);
@@ -164,8 +165,8 @@ void sandbox_start(Host *host, Arena *arena, const SandboxOptions *options)
         fatal("cannot give the program its input as %s: %s",
               options->input_path ? options->input_path : "stdin", strerror((int)-result));
     sandbox_set_input(host, options->input, options->input_size);
-    if (options->originals)
-        originals_restore(box, options->originals);
+    if (options->undo_log)
+        undo_log_apply(box, options->undo_log);
 }
 
 static void drop_backups(Sandbox *box)
@@ -195,7 +196,7 @@ void sandbox_set_input(Host *host, const void *input, size_t size)
 {
     const int fd = host->sandbox->input;
     host->sandbox->input_size = size;
-    host->sandbox->file_system->input_as_given = !host->sandbox->options->originals;
+    host->sandbox->file_system->input_as_given = !host->sandbox->options->undo_log;
     ssize_t written = ftruncate(fd, (off_t)size);
     for (size_t done = 0; written >= 0 && done < size; done += written)
         written = pwrite(fd, (const char *)input + done, size - done, (off_t)done);

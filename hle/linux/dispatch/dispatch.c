@@ -262,7 +262,7 @@ static bool is_futex_wake(const Thread *thread)
     return row && row->handler == sys_futex;
 }
 
-/* The throwaway layer may take a snapshot in the middle of a read. */
+/* The sandbox may take a snapshot in the middle of a read. */
 bool call_is_simple(const Thread *thread, const Stop *stop)
 {
     const Process *process = thread->process;

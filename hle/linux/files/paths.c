@@ -1,4 +1,7 @@
-/* A guest's path is the host's, unless the sysroot has that file or it names the process itself. */
+/*
+ * Translates paths. A guest's path is the host's, unless the sysroot has that file or it names the
+ * process itself.
+ */
 #include "hle/linux/base/ids.h"
 #include "hle/linux/files/files.h"
 

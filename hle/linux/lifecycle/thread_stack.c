@@ -1,4 +1,4 @@
-/* clone gives only the top of a thread's stack. This works out where it ends, if it can. */
+/* Works out where a new thread's stack ends, since clone gives only its top. */
 #include "core/machine/enlarge.h"
 #include "hle/linux/lifecycle/lifecycle.h"
 

@@ -1,4 +1,7 @@
-/* A signalfd is a host eventfd that we keep readable while one of its signals is pending. */
+/*
+ * Serves signalfd. Each is a host eventfd that we keep readable while one of its signals is
+ * pending.
+ */
 #include "hle/linux/base/descriptors.h"
 #include "hle/linux/signals/signals.h"
 

@@ -1,4 +1,7 @@
-/* An access belongs to the object that its pointer was derived from, wherever it has landed. */
+/*
+ * Checks a past access against its object. An access belongs to the object that its pointer was
+ * derived from, wherever it has landed.
+ */
 #include "core/debug/origin/causes/access_check.h"
 
 #include "core/base/containers.h"

@@ -42,7 +42,7 @@ static uint64_t add_operands(Past *past, ComparisonFinder *find, uint64_t test, 
                    site_line((Site[]){site_at(past, test, 0)}).text) == 0)
             add_operands(past, comparison_at, slice.comparison.moment, operands);
         /* A test of alignment looks at half of a pointer, and loses nothing. */
-        else if (slice.steps && slice.end != END_CUT)
+        else if (slice.steps && slice.end != END_TRUNCATED)
             arrput(*operands, slice);
     }
     return compared;

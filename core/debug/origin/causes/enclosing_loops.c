@@ -1,4 +1,7 @@
-/* An access that goes too far is seldom at fault itself. A loop around it has the wrong limit. */
+/*
+ * Finds the loops around an access, and their limits. An access that goes too far is seldom at
+ * fault itself. A loop around it has the wrong limit.
+ */
 #include "core/debug/origin/causes/enclosing_loops.h"
 
 #include "core/base/containers.h"

@@ -1,4 +1,7 @@
-/* A Rust panic and a sanitizer's report end in a plain exit, long after the place that matters. */
+/*
+ * Finds the failure behind an exit status. A Rust panic and a sanitizer's report end in a plain
+ * exit, long after the place that matters.
+ */
 #include "core/debug/origin/causes/exits.h"
 
 #include "core/base/containers.h"

@@ -117,7 +117,7 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
     if (!node)
         return;
     const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
-    const bool is_conclusive = ends_in_failed_call(past, &slice) || slice.end == END_CUT;
+    const bool is_conclusive = ends_in_failed_call(past, &slice) || slice.end == END_TRUNCATED;
     const bool is_near_null = address_is_near_null(past->machine->target.arch, finding->address);
     if (!is_conclusive && is_near_null && describe_known_null(explanation, &site))
         return;
@@ -125,7 +125,7 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
                            describe_heap_damage(explanation, &site) ||
                            describe_bad_conversion(explanation, &site, finding->address)))
         return;
-    if (slice.end != END_CUT && describe_faulting_misuse(explanation, &slice, &access))
+    if (slice.end != END_TRUNCATED && describe_faulting_misuse(explanation, &slice, &access))
         return;
     describe_slice_and_loop(explanation, &slice);
     if (!is_near_null)

@@ -345,7 +345,7 @@ void describe_end(Explanation *explanation, const Slice *slice)
 {
     const Site *site = &slice->site;
     const SliceStep *into_library = step_into_final_library_call(slice);
-    if (slice->end == END_CUT) {
+    if (slice->end == END_TRUNCATED) {
         describe_cut(explanation, slice);
     } else if (into_library) {
         if (ends_in_failed_call(explanation->past, slice) && !explanation->is_about_number &&

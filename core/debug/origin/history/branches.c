@@ -1,6 +1,7 @@
 /*
- * An instruction depends on a branch unless every path from the branch passes through it. The
- * branches come from the run, and the paths that were not taken from reading the code.
+ * Computes control dependence. An instruction depends on a branch unless every path from the branch
+ * passes through it. The branches come from the run, and the paths that were not taken from reading
+ * the code.
  */
 #include "core/debug/origin/history/branches.h"
 

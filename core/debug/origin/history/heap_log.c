@@ -1,4 +1,7 @@
-/* The log covers the end of the run, and grows backwards by replaying ever longer intervals. */
+/*
+ * Collects past calls to the allocators. The log covers the end of the run, and grows backwards by
+ * replaying ever longer intervals.
+ */
 #include "core/debug/origin/history/heap_log.h"
 
 #include "core/base/containers.h"

@@ -1,4 +1,7 @@
-/* Each search first reads the latest instructions one by one, and then replays at full speed. */
+/*
+ * Searches the past for the last write. Each search first reads the latest instructions one by one,
+ * and then replays at full speed.
+ */
 #include "core/debug/origin/history/writes.h"
 
 #include "core/base/containers.h"

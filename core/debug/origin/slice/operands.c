@@ -1,4 +1,6 @@
-/* Each kind of operation says which of its operands, and which of their bytes, a value came from.
+/*
+ * Follows a value back through one instruction. Each kind of operation says which of its operands,
+ * and which of their bytes, a value came from.
  */
 #include "core/debug/origin/slice/operands.h"
 

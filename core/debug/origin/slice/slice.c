@@ -158,7 +158,7 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     }
     if (path.cut_pointer && is_describing(slicer) && !slice->has_index) {
         slice->whole = path.cut_pointer;
-        return finish(slicer, END_CUT);
+        return finish(slicer, END_TRUNCATED);
     }
     if (path.minuend && !slice->minuend)
         slice->minuend = path.minuend;
@@ -447,7 +447,7 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
             write->size > part.size && is_cut_pointer(past, part.node->value, part.size)) {
             slicer->slice.whole = part.node->value;
             slicer->site = use;
-            return finish(slicer, END_CUT);
+            return finish(slicer, END_TRUNCATED);
         }
         if (is_describing(slicer) && !step[-1].name.text[0] && !step->is_slot)
             name_access(past, step, write->address);

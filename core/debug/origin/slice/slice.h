@@ -39,7 +39,7 @@ typedef enum SliceEnd {
     END_LIBRARY,   /* it was computed deep within a library call */
     END_SYSTEM,    /* the system wrote it, as a call's result or into memory */
     END_UNWRITTEN, /* nothing had written the memory or the register */
-    END_CUT,       /* `whole` lost its upper half */
+    END_TRUNCATED, /* `whole` lost its upper half */
     END_STORE,     /* as FOLLOW_ONE_STORE asks */
 } SliceEnd;
 

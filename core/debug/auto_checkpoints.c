@@ -33,7 +33,7 @@ static bool journal_needs_checkpoint(const Debugger *debugger)
            journal_bytes_in_memory(debugger->journal) >= debugger->budget.journal_limit;
 }
 
-void background_note_change(Debugger *debugger)
+void auto_checkpoints_note_change(Debugger *debugger)
 {
     if (debugger->next_checkpoint && journal_needs_checkpoint(debugger))
         ask_for_review(debugger);
@@ -102,7 +102,7 @@ static void move_past_journal(Debugger *debugger)
     budget->journal_limit = journal_bytes_in_memory(debugger->journal) + JOURNAL_STRIDE;
 }
 
-void background_review(Debugger *debugger)
+void auto_checkpoints_review(Debugger *debugger)
 {
     HistoryBudget *budget = &debugger->budget;
     const size_t pages = latest_pages(debugger);
@@ -119,7 +119,7 @@ void background_review(Debugger *debugger)
     debugger->next_checkpoint = debugger->machine->instructions + REVIEW_INTERVAL;
 }
 
-void background_start(Debugger *debugger)
+void auto_checkpoints_start(Debugger *debugger)
 {
     debugger->budget.journal_limit = JOURNAL_STRIDE;
     debugger->next_checkpoint = REVIEW_INTERVAL;

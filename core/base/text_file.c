@@ -1,5 +1,5 @@
 /* Byte order marks, encodings and line ends. */
-#include "core/base/typed_text.h"
+#include "core/base/text_file.h"
 
 #include <string.h>
 

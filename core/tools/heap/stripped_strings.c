@@ -6,7 +6,7 @@
 #include "core/tools/heap/internal.h"
 
 #include "core/base/containers.h"
-#include "core/program/strings/nameless.h"
+#include "core/program/strings/stripped.h"
 
 enum {
     /* glibc and newlib read no further than this past the last byte that they need. */

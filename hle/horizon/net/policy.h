@@ -4,11 +4,11 @@
 #include "hle/horizon/kernel/thread.h"
 
 /* A throwaway run is offline whatever the option says. */
-NetworkReach network_reach(Horizon *h);
+NetworkReach network_policy(Horizon *h);
 
 static inline bool network_is_on(Horizon *h)
 {
-    return network_reach(h) != NETWORK_OFF;
+    return network_policy(h) != NETWORK_OFF;
 }
 
 bool network_allows(Horizon *h, uint32_t address);

@@ -1,5 +1,5 @@
 /* The one place that decides what a program may reach. */
-#include "hle/horizon/net/reach.h"
+#include "hle/horizon/net/policy.h"
 
 #include "hle/horizon/text.h"
 
@@ -16,7 +16,7 @@ typedef struct Network {
     uint64_t frame_due_ns; /* on the host's clock */
 } Network;
 
-NetworkReach network_reach(Horizon *h)
+NetworkReach network_policy(Horizon *h)
 {
     NetworkReach reach = h->options->network;
     return reach != NETWORK_OFF && sandbox_refuses(h->run->host, "the network") ? NETWORK_OFF
@@ -30,14 +30,14 @@ static bool is_loopback(uint32_t address)
 
 bool network_allows(Horizon *h, uint32_t address)
 {
-    NetworkReach reach = network_reach(h);
+    NetworkReach reach = network_policy(h);
     return reach == NETWORK_HOST || (reach == NETWORK_LOOPBACK && is_loopback(address));
 }
 
 void network_note_refusal(Horizon *h, const char *target)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
-    if (STATE(h, network)->has_refused || !frontend->hint || network_reach(h) != NETWORK_LOOPBACK)
+    if (STATE(h, network)->has_refused || !frontend->hint || network_policy(h) != NETWORK_LOOPBACK)
         return;
     h->network->has_refused = true;
     Line hint = {0};
@@ -56,7 +56,7 @@ uint32_t network_own_address(Horizon *h, uint32_t *netmask)
     uint32_t address = network_is_on(h) ? htonl(INADDR_LOOPBACK) : 0;
     *netmask = address ? htonl(IN_CLASSA_NET) : 0;
     struct ifaddrs *interfaces;
-    if (network_reach(h) != NETWORK_HOST || getifaddrs(&interfaces) != 0)
+    if (network_policy(h) != NETWORK_HOST || getifaddrs(&interfaces) != 0)
         return address;
     for (const struct ifaddrs *each = interfaces; each && is_loopback(address);
          each = each->ifa_next) {
@@ -78,7 +78,7 @@ size_t network_resolve(Horizon *h, const char *name, uint32_t *addresses, size_t
         addresses[0] = htonl(INADDR_LOOPBACK);
         return 1;
     }
-    if (network_reach(h) != NETWORK_HOST) {
+    if (network_policy(h) != NETWORK_HOST) {
         network_note_refusal(h, name);
         return 0;
     }

@@ -1,5 +1,5 @@
 /* Looks for the instructions and constants that give a string function away. */
-#include "core/program/strings/nameless.h"
+#include "core/program/strings/stripped.h"
 
 enum {
     NEARBY_CODE = 256

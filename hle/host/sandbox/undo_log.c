@@ -1,6 +1,7 @@
 /*
- * A real run notes what it is about to change, and what it reads from stdin. A throwaway run
- * undoes those notes in its own tree, last first, and so starts from what the real one saw.
+ * The undo log. A real run notes what it is about to change, and what it reads from stdin. A
+ * throwaway run undoes those notes in its own tree, last first, and so starts from what the real
+ * one saw.
  */
 #include "hle/host/sandbox/internal.h"
 
@@ -209,17 +210,17 @@ long undo_log_call(Host *host, long number, const long arguments[6])
     return host_raw_call(number, arguments);
 }
 
-int originals_create(void)
+int undo_log_create(void)
 {
-    const int fd = memfd_create("faultline-originals", MFD_CLOEXEC);
+    const int fd = memfd_create("faultline-undo-log", MFD_CLOEXEC);
     return fd < 0 || fcntl(fd, F_SETFL, O_APPEND) != 0 ? 0 : host_hide_descriptor(fd);
 }
 
-void undo_log_start(Host *host, int originals)
+void undo_log_start(Host *host, int notes_fd)
 {
     UndoLog *undo_log = host->undo_log = NEW(UndoLog);
     Note note = {.kind = NOTE_STDIN_FILE, .detail = lseek(STDIN_FILENO, 0, SEEK_CUR)};
-    undo_log->notes = originals;
+    undo_log->notes = notes_fd;
     undo_log->stdin_is_stream = fstat(STDIN_FILENO, &note.status) || !S_ISREG(note.status.st_mode);
     undo_log->stdin_id = (FileId){note.status.st_dev, note.status.st_ino};
     if (!undo_log->stdin_is_stream)
@@ -264,10 +265,10 @@ static void give_stdin(Sandbox *box, const Note *note, const char *bytes)
     }
 }
 
-void originals_restore(Sandbox *box, int originals)
+void undo_log_apply(Sandbox *box, int notes_fd)
 {
-    const size_t size = lseek(originals, 0, SEEK_END);
-    char *notes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, originals, 0);
+    const size_t size = lseek(notes_fd, 0, SEEK_END);
+    char *notes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, notes_fd, 0);
     if (notes == MAP_FAILED)
         return;
     const Note **changes = NULL;
