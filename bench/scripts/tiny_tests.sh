@@ -9,7 +9,7 @@ programs="basename cat cksum cut dirname expand factor fmt fold head md5sum nl o
     readlink seq sha1sum sum tac tail tsort unexpand uniq wc"
 # shellcheck disable=SC2086
 (cd "$root/usr/bin" && cp $programs "$OLDPWD")
-echo 12 34 >3
+echo 12 34 >./3
 for program in $programs; do
     case $program in
     cut) "$@/$here/$program" -c2 3 ;;

@@ -11,11 +11,11 @@ static inline uint64_t random_next(uint64_t *state)
     return bits ^ bits >> 31;
 }
 
-/* Not for secrets, nor for bytes that an attacker gains by making collide. */
-static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+/* Not for secrets, nor for words that an attacker gains by making collide. */
+static inline uint64_t hash_words(uint64_t hash, const uint64_t *words, size_t count)
 {
-    for (size_t i = 0; i < size; i++) {
-        hash ^= ((const uint8_t *)bytes)[i];
+    for (size_t i = 0; i < count; i++) {
+        hash ^= words[i];
         hash = random_next(&hash);
     }
     return hash;

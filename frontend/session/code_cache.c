@@ -99,27 +99,35 @@ static char *choose_folder(const Settings *settings)
     return home && *home == '/' ? alloc_printf("%s/.cache/faultline/code", home) : NULL;
 }
 
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    do
+        hash = hash_words(hash, &(uint64_t){(uint8_t)*text}, 1);
+    while (*text++);
+    return hash;
+}
+
 /* These return 0 if the file cannot be read. */
 static uint64_t hash_identity(uint64_t hash, const char *path)
 {
     struct stat status;
     if (!hash || stat(path, &status) != 0)
         return 0;
-    const int64_t identity[] = {(int64_t)status.st_dev, (int64_t)status.st_ino,
-                                status.st_size,         status.st_mtim.tv_sec,
-                                status.st_mtim.tv_nsec, status.st_ctim.tv_sec};
-    return hash_bytes(hash, identity, sizeof identity);
+    const uint64_t identity[] = {status.st_dev,          status.st_ino,
+                                 status.st_size,         status.st_mtim.tv_sec,
+                                 status.st_mtim.tv_nsec, status.st_ctim.tv_sec};
+    return hash_words(hash, identity, COUNT_OF(identity));
 }
 
 static uint64_t hash_boot(uint64_t hash)
 {
-    char id[64];
+    char id[64] = "";
     const int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 0;
-    const ssize_t size = read(fd, id, sizeof id);
+    const ssize_t size = read(fd, id, sizeof id - 1);
     close(fd);
-    return size > 0 ? hash_bytes(hash, id, (size_t)size) : 0;
+    return size > 0 ? hash_text(hash, id) : 0;
 }
 
 /* Also 0 if the program needs none. */
@@ -128,9 +136,9 @@ static uint64_t hash_libraries(uint64_t hash, const RunOptions *options)
     const char *sysroot = options->linux_options.sysroot ?: "";
     Elf *elf = elf_open(options->program, NULL, &(Failure){0});
     const char **names = elf ? elf_dynamic_strings(elf, DT_NEEDED) : NULL;
-    hash = names ? hash_bytes(hash, sysroot, strlen(sysroot)) : 0;
+    hash = names ? hash_text(hash, sysroot) : 0;
     for (size_t i = 0; i < arrlenu(names); i++)
-        hash = hash_bytes(hash, names[i], strlen(names[i]) + 1);
+        hash = hash_text(hash, names[i]);
     arrfree(names);
     elf_end(elf);
     return hash;

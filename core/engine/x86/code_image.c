@@ -57,7 +57,7 @@ uint64_t code_image_start(void)
     const uint64_t settings[] = {engine.config.arch,       cpu->features,       cpu->midr,
                                  cpu->has_first_semantics, buffer.through_gs,   engine.debugging,
                                  windows.upper_bits,       windows.upper_offset};
-    return hash_bytes(0, settings, sizeof settings) | 1;
+    return hash_words(0, settings, COUNT_OF(settings)) | 1;
 }
 
 static size_t header_size(const Header *header)
