@@ -105,7 +105,7 @@ def test_conversions_that_differ_are_found(target, program):
         arguments = [word for row in rows for word in row[:2]]
         result = check("arithmetic", target, program, *arguments)
         assert (result.status, len(findings(result))) == (123, len(rows)), result.stderr
-        for (kind, message), (function, _, text) in zip(findings(result), rows):
+        for (kind, message), (function, _, text) in zip(findings(result), rows, strict=True):
             assert kind == "arithmetic" and text in message
             assert message.startswith(f"{function} converts ")
 
