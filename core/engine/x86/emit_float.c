@@ -17,8 +17,8 @@ typedef struct FloatEmitter {
     HostRegister operands[3];
     size_t operand_count;
     uint32_t operand_set;
-    HostRegister result, spare[2];
-    uint8_t *to_exact[4];
+    HostRegister result, spare[2]; /* the second is an integer register unless `packed` */
+    uint8_t *to_exact[8];
     size_t exact_count;
 } FloatEmitter;
 
@@ -95,12 +95,40 @@ static int safe_exponent(const FloatEmitter *f)
     }
 }
 
-/* Checked beforehand, since the host would raise Inexact where a flush does not. */
+static void compare_bits(const FloatEmitter *f, HostRegister value, uint64_t bits)
+{
+    alu(ALU_CMP, f->is_double, in_register(value),
+        f->is_double ? buffer_constant((VectorConstant){bits, 0}) : immediate((int32_t)bits));
+}
+
+/*
+ * Checked beforehand, since the host would raise Inexact where a flush does not. Doubling drops the
+ * sign, and taking one off makes zero the largest. The host's integer units have time to spare.
+ */
 static void leave_tiny_operands(FloatEmitter *f)
+{
+    const HostRegister bits = f->spare[1];
+    Operand doubled_less_one = at(bits, -1);
+    doubled_less_one.index = bits;
+    for (size_t i = 0; i < f->operand_count; i++) {
+        if (i && f->operands[i] == f->operands[i - 1])
+            continue;
+        load_bytes(bits, in_register(f->operands[i]), f->is_double ? 8 : 4);
+        encode(LEA | width(f->is_double), bits, doubled_less_one);
+        compare_bits(f, bits, 2 * power_of_two(f, safe_exponent(f)) - 1);
+        exact_if(f, IF_BELOW);
+    }
+    if (f->operation->kind == FLOAT_DIVIDE) {
+        compare_bits(f, bits, 2 * power_of_two(f, -safe_exponent(f)));
+        exact_if(f, IF_ABOVE);
+    }
+}
+
+static void leave_tiny_lanes(FloatEmitter *f)
 {
     Opcode add = f->is_double ? VPADDQ : VPADDD;
     Opcode greater = f->is_double ? VPCMPGTQ : VPCMPGTD;
-    /* Doubling drops the sign, and taking one off makes zero the largest; then compare signed. */
+    /* The host compares lanes only as signed numbers. */
     uint64_t bias = sign_bit(f) - 1;
     Operand least = in_each_lane(f, 2 * power_of_two(f, safe_exponent(f)) + bias - 1);
     HostRegister one = f->spare[0];
@@ -129,6 +157,7 @@ static void leave_odd_result(FloatEmitter *f, bool can_underflow)
         UNORDERED = 3,
         EQUAL_OR_UNORDERED = 8
     };
+    can_underflow &= !(f->n->kind & FLOAT_FLUSHES); /* whose operands were large enough */
     HostRegister left = can_underflow ? magnitude(f, f->result) : f->result;
     Operand right =
         can_underflow ? in_each_lane(f, power_of_two(f, least_exponent(f))) : in_register(left);
@@ -272,10 +301,10 @@ void emit_float(const Node *n, HostRegister wanted)
         f.operation->kind == FLOAT_COMPARE || (f.operation->kind == FLOAT_TO_INTEGER && !f.packed);
     f.result = integer_result ? define(n, NO_REGISTER, 0) : define_vector(n, f.operand_set);
     f.spare[0] = temporary_vector();
-    if (n->kind & FLOAT_FLUSHES)
-        f.spare[1] = temporary_vector();
-    if ((n->kind & FLOAT_FLUSHES) && !from_integer)
-        leave_tiny_operands(&f);
+    if ((n->kind & FLOAT_FLUSHES) && !from_integer) {
+        f.spare[1] = f.packed ? temporary_vector() : temporary();
+        (f.packed ? leave_tiny_lanes : leave_tiny_operands)(&f);
+    }
     if (f.packed && f.operation->kind >= FLOAT_FROM_INTEGER)
         emit_packed_conversion(&f);
     else
