@@ -124,14 +124,19 @@ static size_t pick_opener(Bytes text, uint64_t *random)
     return at;
 }
 
-/* A few tokens, or a pair of brackets with all that lies between them. */
-static Bytes pick_piece(Bytes text, uint64_t *random)
+/* A pair of brackets with all that lies between them, or else a few tokens. */
+static Bytes pick_group(Bytes text, uint64_t *random)
 {
-    const size_t at = one_in(random, 3) ? pick_opener(text, random) : SIZE_MAX;
+    const size_t at = pick_opener(text, random);
     size_t closing, end;
     if (at != SIZE_MAX && find_closing(text, at, &closing, &end))
         return (Bytes){text.data + at, end - at};
     return pick_tokens(text, random);
+}
+
+static Bytes pick_piece(Bytes text, uint64_t *random)
+{
+    return one_in(random, 3) ? pick_group(text, random) : pick_tokens(text, random);
 }
 
 /* This is for parsers that check the whole input first, and recurse only in a later pass. */
@@ -296,9 +301,9 @@ static void vary_part(Nesting *nesting, Part part, Bytes other, size_t most_copi
  */
 static void wrap_piece(Nesting *nesting, Bytes opening, Bytes closing, uint64_t *random)
 {
-    const Bytes text = nesting_part(nesting, PART_OPENING), piece = pick_piece(text, random);
+    const Bytes text = nesting_part(nesting, PART_OPENING), piece = pick_group(text, random);
     const size_t at = (size_t)(piece.data - text.data);
-    const size_t copies = one_in(random, 2) ? 1 : pick_any_scale(random, MOST_WRAPS);
+    const size_t copies = !one_in(random, 4) ? 1 : pick_any_scale(random, MOST_WRAPS);
     uint8_t *before = NULL, *after = NULL;
     append_copies(&before, opening.data, opening.size, copies);
     append_copies(&after, closing.data, closing.size, copies);
@@ -308,10 +313,51 @@ static void wrap_piece(Nesting *nesting, Bytes opening, Bytes closing, uint64_t 
     arrfree(after);
 }
 
+/* A bracket of `text` with its first few tokens, such as `(?=`, and what closes it. */
+static bool pick_brackets(Bytes text, Bytes *opening, Bytes *closing, uint64_t *random)
+{
+    const size_t at = pick_opener(text, random);
+    size_t start, end;
+    if (at == SIZE_MAX || !find_closing(text, at, &start, &end))
+        return false;
+    *opening = (Bytes){text.data + at,
+                       min_u64(tokens_on(text, at + 1, pick_below(random, 5)), start) - at};
+    *closing = (Bytes){text.data + start, end - start};
+    return true;
+}
+
+/* Repeats or removes what lies between two pairs of brackets in the opening, one within the other.
+ */
+static void vary_inner_levels(Nesting *nesting, uint64_t *random)
+{
+    const Bytes text = nesting_part(nesting, PART_OPENING);
+    const size_t outer = pick_opener(text, random);
+    size_t inner = outer, unused, outer_end, inner_end;
+    if (outer == SIZE_MAX || !find_closing(text, outer, &unused, &outer_end))
+        return;
+    for (size_t at = outer + 1, left = 1 + pick_few(random); at < outer_end && left > 0; at++) {
+        if (as_opener(text.data[at])) {
+            inner = at;
+            left--;
+        }
+    }
+    if (!find_closing(text, inner, &unused, &inner_end) || inner_end > outer_end)
+        return;
+    const size_t copies = one_in(random, 3) ? 0 : 1 + pick_any_scale(random, MOST_WRAPS);
+    uint8_t *before = NULL, *after = NULL;
+    append_copies(&before, text.data + outer, inner - outer, copies);
+    append_copies(&after, text.data + inner_end, outer_end - inner_end, copies);
+    nesting_replace(nesting, PART_OPENING, inner_end, outer_end - inner_end, bytes_of(after));
+    nesting_replace(nesting, PART_OPENING, outer, inner - outer, bytes_of(before));
+    arrfree(before);
+    arrfree(after);
+}
+
 void vary_level(Nesting *nesting, const Nesting *other, uint64_t *random)
 {
-    const Bytes opening = nesting_part(other, PART_OPENING);
-    const Bytes closing = nesting_part(other, PART_CLOSING);
+    Bytes opening = nesting_part(other, PART_OPENING), closing = nesting_part(other, PART_CLOSING);
+    if (one_in(random, 2))
+        pick_brackets(bytes_of(other->text), &opening, &closing, random);
     const size_t own_opening = nesting_part(nesting, PART_OPENING).size;
     const size_t own_closing = nesting_part(nesting, PART_CLOSING).size;
     const size_t choice = pick_below(random, 16);
@@ -325,6 +371,8 @@ void vary_level(Nesting *nesting, const Nesting *other, uint64_t *random)
                         pick_tokens(nesting_part(other, PART_REST), random));
     } else if (choice == 4 || (choice < 8 && !own_closing)) {
         wrap_piece(nesting, opening, closing, random);
+    } else if (choice == 8 && !own_closing) {
+        vary_inner_levels(nesting, random);
     } else {
         static const Part parts[] = {PART_OPENING, PART_OPENING, PART_OPENING, PART_CLOSING,
                                      PART_CLOSING, PART_START,   PART_REST,    PART_LEAF};

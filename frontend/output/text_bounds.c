@@ -27,26 +27,27 @@ static void print_row(const TextOutput *out, uint64_t bytes, const char *name, c
 static void print_bound(const TextOutput *out, const StackBound *bound)
 {
     const Phrase stack = phrase_stack(&bound->spec), found = phrase_bytes(bound->found);
+    const bool holds = !bound->obstacle_kind;
     text_end_line(out);
     text_sentence(out, STYLE_STRONG,
-                  bound->bytes ? phrase("the code allows at most %s on %s; the deepest found is %s",
-                                        phrase_bytes(bound->bytes).text, stack.text, found.text)
-                                     .text
-                               : phrase("the code gives no bound for %s", stack.text).text);
+                  holds ? phrase("the code allows at most %s on %s; the deepest found is %s",
+                                 phrase_bytes(bound->bytes).text, stack.text, found.text)
+                              .text
+                        : phrase("the code gives no bound for %s", stack.text).text);
     text_end_line(out);
     text_line(out, STYLE_PLAIN, bound->obstacle.text);
-    if (bound->bytes && bound->indirect_calls)
+    if (holds && bound->indirect_calls)
         text_line(out, STYLE_WARNING,
                   phrase("that holds if %s indirect call%s only where runs have gone",
                          grouped(bound->indirect_calls).text,
                          bound->indirect_calls > 1 ? "s go" : " goes")
                       .text);
     if (bound->path_bytes > bound->found) {
-        text_line(out, STYLE_PLAIN,
-                  phrase("%s path %stakes %s, and no run went that deep:",
-                         bound->bytes ? "the deepest" : "one", bound->bytes ? "" : "alone ",
-                         phrase_bytes(bound->path_bytes).text)
-                      .text);
+        text_line(
+            out, STYLE_PLAIN,
+            phrase("%s path %stakes %s, and no run went that deep:", holds ? "the deepest" : "one",
+                   holds ? "" : "alone ", phrase_bytes(bound->path_bytes).text)
+                .text);
         for (size_t i = 0; i < min_u64(arrlenu(bound->path), PATH_ROWS); i++)
             print_row(out, bound->path[i].bytes, bound->path[i].function.text, "");
         print_rest(out, arrlenu(bound->path), PATH_ROWS);

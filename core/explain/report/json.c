@@ -249,7 +249,7 @@ static json_t *bound_to_json(const StackBound *bound)
     put(object, "kind", json_string(stack_kind_names[bound->spec.kind]));
     put(object, "thread", number(bound->spec.thread));
     put(object, "found", number(bound->found));
-    put(object, "bytes", or_null(nonzero(bound->bytes)));
+    put(object, "bytes", bound->obstacle_kind ? json_null() : number(bound->bytes));
     if (bound->obstacle_kind) {
         put(object, "obstacle", json_string(bound->obstacle_kind));
         put(object, "reason", json_printable(bound->obstacle.text));

@@ -19,8 +19,8 @@ typedef struct UnreachedCode {
 typedef struct StackBound {
     StackSpec spec;
     uint64_t found;
-    uint64_t bytes;            /* 0 if there is no bound */
-    const char *obstacle_kind; /* then a literal that says why, such as "recursion" */
+    uint64_t bytes;            /* unless there is an obstacle */
+    const char *obstacle_kind; /* NULL, or a literal such as "recursion" */
     Phrase obstacle;           /* and a sentence */
     /* The deepest path that goes round no recursion, outermost first, and what it comes to. */
     BoundStep *path;
