@@ -22,6 +22,7 @@ class Parser:
     seed: bytes
     worst: bytes
     flags: str = ""  # For a native build.
+    empty_header: str = ""  # One that the library's own build would have generated.
     has_limit: bool = True  # Otherwise `worst` only shows that the stack can be overflowed.
     set_aside: bool = False
 
@@ -64,6 +65,8 @@ class Parser:
         folder = Path(subprocess.check_output(script, text=True).strip())
         for template in (*folder.glob("src/*.generic"), *folder.glob("src/*.dist")):
             shutil.copy(template, template.with_suffix(""))
+        if self.empty_header:
+            (folder / self.empty_header).touch()
         files: set[Path] = set()
         for pattern in self.sources.split():
             found = set(folder.glob(pattern.lstrip("!")))
@@ -169,6 +172,7 @@ PARSERS = [
         b'{"name":"x","list":[1,2.5,true,null]}',
         nested(b"[", 2047, b"2.5", b"]"),
         "-Isrc -DHAVE_STDINT_H -DHAVE_UNISTD_H",
+        "src/jansson_private_config.h",
         set_aside=True,
     ),
     # Statements and expressions nest 100 deep, but nothing counts function declarations or `new`.

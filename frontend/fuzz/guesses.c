@@ -9,7 +9,9 @@ enum {
     SEARCHED_LENGTH = 4096, /* for lengths, from the start of an input */
     LONGEST_TYPE = 4,       /* what may come before a length, in bytes */
     MOST_REPEATED_TOKENS = 2,
-    MOST_WRAPS = 63,
+    MOST_OPENING_TOKENS = 4,
+    MOST_WRAPS = 60,
+    MOST_NEIGHBOURS = 512,
     LONGEST_RUN = 2048, /* of copies of a piece in a leaf */
 };
 
@@ -297,82 +299,109 @@ static void vary_part(Nesting *nesting, Part part, Bytes other, size_t most_copi
     arrfree(bytes);
 }
 
-/* Where a level refers to the next and does not hold it, another level can go round the reference.
- */
-static void wrap_piece(Nesting *nesting, Bytes opening, Bytes closing, uint64_t *random)
+/* A bracket with its first few tokens, such as `(?=`, and what closes it. */
+typedef struct Brackets {
+    Bytes opening, closing;
+} Brackets;
+
+static bool brackets_at(Bytes text, size_t at, size_t tokens, Brackets *brackets)
 {
-    const Bytes text = nesting_part(nesting, PART_OPENING), piece = pick_group(text, random);
-    const size_t at = (size_t)(piece.data - text.data);
-    const size_t copies = !one_in(random, 4) ? 1 : pick_any_scale(random, MOST_WRAPS);
+    size_t start, end;
+    if (at >= text.size || !as_opener(text.data[at]) || !find_closing(text, at, &start, &end))
+        return false;
+    const size_t inside = tokens_on(text, at + 1, tokens);
+    *brackets =
+        (Brackets){{text.data + at, min_u64(inside, start) - at}, {text.data + start, end - start}};
+    return inside <= start;
+}
+
+/* Puts copies of `brackets` round the opening's bytes from `start` to `end`. */
+static void wrap(Nesting *nesting, size_t start, size_t end, Brackets brackets, size_t copies)
+{
     uint8_t *before = NULL, *after = NULL;
-    append_copies(&before, opening.data, opening.size, copies);
-    append_copies(&after, closing.data, closing.size, copies);
-    nesting_replace(nesting, PART_OPENING, at + piece.size, 0, bytes_of(after));
-    nesting_replace(nesting, PART_OPENING, at, 0, bytes_of(before));
+    append_copies(&before, brackets.opening.data, brackets.opening.size, copies);
+    append_copies(&after, brackets.closing.data, brackets.closing.size, copies);
+    nesting_replace(nesting, PART_OPENING, end, 0, bytes_of(after));
+    nesting_replace(nesting, PART_OPENING, start, 0, bytes_of(before));
     arrfree(before);
     arrfree(after);
 }
 
-/* A bracket of `text` with its first few tokens, such as `(?=`, and what closes it. */
-static bool pick_brackets(Bytes text, Bytes *opening, Bytes *closing, uint64_t *random)
+static void put_inside(Nesting *nesting, Brackets brackets)
 {
-    const size_t at = pick_opener(text, random);
-    size_t start, end;
-    if (at == SIZE_MAX || !find_closing(text, at, &start, &end))
-        return false;
-    *opening = (Bytes){text.data + at,
-                       min_u64(tokens_on(text, at + 1, pick_below(random, 5)), start) - at};
-    *closing = (Bytes){text.data + start, end - start};
-    return true;
+    nesting_replace(nesting, PART_OPENING, nesting_part(nesting, PART_OPENING).size, 0,
+                    brackets.opening);
+    nesting_replace(nesting, PART_CLOSING, 0, 0, brackets.closing);
 }
 
-/* Repeats or removes what lies between two pairs of brackets in the opening, one within the other.
- */
-static void vary_inner_levels(Nesting *nesting, uint64_t *random)
+static Nesting *add_copy(Nesting **guesses, const Nesting *nesting)
+{
+    arrput(*guesses, (Nesting){0});
+    nesting_assign(&arrlast(*guesses), nesting);
+    return &arrlast(*guesses);
+}
+
+/* Where a level refers to the next and does not hold it, more can go round the reference. */
+static void guess_wraps(Nesting **guesses, const Nesting *nesting, Brackets brackets, size_t copies)
 {
     const Bytes text = nesting_part(nesting, PART_OPENING);
-    const size_t outer = pick_opener(text, random);
-    size_t inner = outer, unused, outer_end, inner_end;
-    if (outer == SIZE_MAX || !find_closing(text, outer, &unused, &outer_end))
+    for (size_t at = 0, unused, end; at < text.size; at++) {
+        if (as_opener(text.data[at]) && find_closing(text, at, &unused, &end))
+            wrap(add_copy(guesses, nesting), at, end, brackets, copies);
+    }
+}
+
+void guess_neighbours(Nesting **guesses, const Nesting *nesting, Bytes seed)
+{
+    const Bytes text = nesting_part(nesting, PART_OPENING);
+    const size_t most = arrlenu(*guesses) + MOST_NEIGHBOURS;
+    Brackets brackets;
+    if (text.size > (size_t)4 * USUAL_PIECE)
         return;
-    for (size_t at = outer + 1, left = 1 + pick_few(random); at < outer_end && left > 0; at++) {
-        if (as_opener(text.data[at])) {
-            inner = at;
-            left--;
+    for (size_t at = 0; at < min_u64(seed.size, SEARCHED_LENGTH) && arrlenu(*guesses) < most;
+         at++) {
+        for (size_t tokens = 0;
+             tokens <= MOST_OPENING_TOKENS && brackets_at(seed, at, tokens, &brackets); tokens++) {
+            put_inside(add_copy(guesses, nesting), brackets);
+            guess_wraps(guesses, nesting, brackets, 1);
         }
     }
-    if (!find_closing(text, inner, &unused, &inner_end) || inner_end > outer_end)
-        return;
-    const size_t copies = one_in(random, 3) ? 0 : 1 + pick_any_scale(random, MOST_WRAPS);
-    uint8_t *before = NULL, *after = NULL;
-    append_copies(&before, text.data + outer, inner - outer, copies);
-    append_copies(&after, text.data + inner_end, outer_end - inner_end, copies);
-    nesting_replace(nesting, PART_OPENING, inner_end, outer_end - inner_end, bytes_of(after));
-    nesting_replace(nesting, PART_OPENING, outer, inner - outer, bytes_of(before));
-    arrfree(before);
-    arrfree(after);
+    for (size_t outer = 0, unused, outer_end, inner_end; outer < text.size; outer++) {
+        if (!as_opener(text.data[outer]) || !find_closing(text, outer, &unused, &outer_end))
+            continue;
+        for (size_t inner = outer + 1; inner < outer_end; inner++) {
+            if (!as_opener(text.data[inner]) || !find_closing(text, inner, &unused, &inner_end) ||
+                inner_end > outer_end)
+                continue;
+            brackets = (Brackets){{text.data + outer, inner - outer},
+                                  {text.data + inner_end, outer_end - inner_end}};
+            wrap(add_copy(guesses, nesting), inner, inner_end, brackets, MOST_WRAPS);
+        }
+    }
 }
 
 void vary_level(Nesting *nesting, const Nesting *other, uint64_t *random)
 {
-    Bytes opening = nesting_part(other, PART_OPENING), closing = nesting_part(other, PART_CLOSING);
-    if (one_in(random, 2))
-        pick_brackets(bytes_of(other->text), &opening, &closing, random);
-    const size_t own_opening = nesting_part(nesting, PART_OPENING).size;
+    const Bytes text = bytes_of(other->text), own_opening = nesting_part(nesting, PART_OPENING);
     const size_t own_closing = nesting_part(nesting, PART_CLOSING).size;
     const size_t choice = pick_below(random, 16);
-    if (choice < 3) { /* the other's level goes inside this one, or takes its place */
-        const bool replaces = choice == 0;
-        nesting_replace(nesting, PART_OPENING, replaces ? 0 : own_opening,
-                        replaces ? own_opening : 0, opening);
-        nesting_replace(nesting, PART_CLOSING, 0, replaces ? own_closing : 0, closing);
+    Brackets level = {nesting_part(other, PART_OPENING), nesting_part(other, PART_CLOSING)};
+    if (one_in(random, 2))
+        brackets_at(text, pick_opener(text, random), pick_below(random, MOST_OPENING_TOKENS + 1),
+                    &level);
+    if (choice == 0) {
+        nesting_replace(nesting, PART_OPENING, 0, own_opening.size, level.opening);
+        nesting_replace(nesting, PART_CLOSING, 0, own_closing, level.closing);
+    } else if (choice < 3) {
+        put_inside(nesting, level);
     } else if (choice == 3) {
         nesting_replace(nesting, PART_CLOSING, 0, own_closing,
                         pick_tokens(nesting_part(other, PART_REST), random));
     } else if (choice == 4 || (choice < 8 && !own_closing)) {
-        wrap_piece(nesting, opening, closing, random);
-    } else if (choice == 8 && !own_closing) {
-        vary_inner_levels(nesting, random);
+        const Bytes group = pick_group(own_opening, random);
+        const size_t at = (size_t)(group.data - own_opening.data);
+        wrap(nesting, at, at + group.size, level,
+             one_in(random, 4) ? pick_any_scale(random, MOST_WRAPS) : 1);
     } else {
         static const Part parts[] = {PART_OPENING, PART_OPENING, PART_OPENING, PART_CLOSING,
                                      PART_CLOSING, PART_START,   PART_REST,    PART_LEAF};

@@ -27,6 +27,12 @@ void guess_from_text(Nesting *guess, Bytes text, uint64_t *random);
 /* Adds to an stb_ds array each guess that repeats a byte or a few tokens, near the text's start. */
 void guess_plain_repeats(Nesting **guesses, Bytes text, size_t length);
 
+/*
+ * Adds the guesses that are one step from `nesting`: each of the seed's brackets put into the
+ * level, and the brackets within the opening repeated.
+ */
+void guess_neighbours(Nesting **guesses, const Nesting *nesting, Bytes seed);
+
 /* Changes the opening or the closing, perhaps with a piece of `other`. */
 void vary_level(Nesting *nesting, const Nesting *other, uint64_t *random);
 /* Puts the levels and the leaf somewhere in another input, in place of a few tokens or the rest. */

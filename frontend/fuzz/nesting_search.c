@@ -307,6 +307,14 @@ static bool pursue(NestingSearch *search, const Nesting *nesting, Trend trend)
             phrase_function_at(search->target->run->machine->symbols, attempt.result.function)
                 .text);
     result_store_offer_recursion(search->target->store, &attempt.result);
+    if (attempt.top.depth > search->greatest_depth && known->limit == LIMIT_PROGRAM &&
+        search->corpus->seed_count) {
+        search->greatest_depth = attempt.top.depth;
+        guess_neighbours(
+            &search->pending, &known->nesting,
+            bytes_of(
+                search->corpus->inputs[pick_below(&search->random, search->corpus->seed_count)]));
+    }
     return true;
 }
 

@@ -16,12 +16,13 @@ typedef struct NestingSearch {
 
     struct BestNesting *best; /* for each recursive function; an stb_ds array */
     size_t followed;          /* so many of the corpus's inputs have had their reads followed */
-    Nesting *pending;         /* guesses from that, still to try; an stb_ds array */
+    Nesting *pending;         /* guesses still to try; an stb_ds array */
     struct {
         uint64_t key;
         unsigned value;
-    } * tried;          /* how often each kind of guess has asked for a long run; an stb_ds map */
-    uint64_t size_cost; /* of the runs that looked for stack that grows with size */
+    } * tried; /* how often each kind of guess has asked for a long run; an stb_ds map */
+    uint64_t greatest_depth; /* of any of the best nestings */
+    uint64_t size_cost;      /* of the runs that looked for stack that grows with size */
     Nesting guess, other;
     uint8_t *input;
 } NestingSearch;
