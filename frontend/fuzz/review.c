@@ -59,7 +59,7 @@ void review_corpus(Summary *summary, const Folder *folder, Bytes first_input)
     ToolType types[OUTPUT_COUNT];
     FuzzTarget target;
     add_accumulating_tools(&settings, types);
-    machine_options_add_tool(&settings.run.machine, &stack_bound_tool, settings.entry.function);
+    machine_options_add_tool(&settings.run.machine, &stack_bound_tool, NULL);
     if (!target_start(&target, &settings, first_input.data, first_input.size, &review->failure)) {
         target_stop(&target);
         return;

@@ -7,6 +7,7 @@
 #include "core/memory/fetch.h"
 #include "core/program/code/effect.h"
 #include "core/program/code/runtime.h"
+#include "core/tools/entry/entry.h"
 #include "core/tools/stack_bound/internal.h"
 
 enum {
@@ -115,7 +116,10 @@ static void add_root(StackHistory *history, Root root)
 
 static bool wants_function(Tool *tool, GuestAddr pc)
 {
-    const char *name = tool->machine->options.function ?: tool->argument ?: "main";
+    const Tool *entry = machine_tool(tool->machine, &entry_tool);
+    const char *name = tool->machine->options.function
+                           ?: entry ? ((const EntryOptions *)entry->argument)->function
+                                    : "main";
     Symbol symbol;
     return symbols_at(tool->machine->symbols, pc, &symbol) && symbol.address == pc &&
            name_is_function(symbol.name, name);

@@ -6,8 +6,5 @@
 
 #include "core/machine/tool.h"
 
-/*
- * Its argument names the function from which to reckon, or is NULL for `main`. --function takes
- * precedence. The machine must be created with it.
- */
+/* It reckons from --function, --entry or `main`. The machine must be created with it. */
 extern const ToolType stack_bound_tool;
