@@ -26,7 +26,11 @@ static void print_row(const TextOutput *out, uint64_t bytes, const char *name, c
 
 static void print_bound(const TextOutput *out, const StackBound *bound)
 {
-    const Phrase stack = phrase_stack(&bound->spec), found = phrase_bytes(bound->found);
+    const Phrase found = phrase_bytes(bound->found);
+    const Phrase stack =
+        bound->spec.kind == STACK_MAIN
+            ? phrase_stack(&bound->spec)
+            : phrase("the threads' stacks of %s", phrase_bytes(bound->spec.size).text);
     const bool holds = !bound->obstacle_kind;
     text_end_line(out);
     text_sentence(out, STYLE_STRONG,
