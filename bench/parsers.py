@@ -185,6 +185,17 @@ PARSERS = [
         b'var t = [1, {x: "a"}];\nfunction f(a) { if (a) return (a + 1.5) * g(t); }\n',
         nested(b"function f(){", 80_000, b""),
         has_limit=False,
+    ),
+    # Bison's stack has 10,000 places, of which a list takes fewest. Freeing the tree recurses.
+    Parser(
+        "libconfig",
+        "libconfig-dev",
+        "libconfig.a",
+        "libconfig",
+        "lib/*.c",
+        b'name = "x";\nbox = { size = [1, 2]; items = (1.5, true); };\n',
+        b"a=" + nested(b"(", 5000, b""),
+        "-Ilib",
         set_aside=True,
     ),
     # Nothing limits the depth, and each level starts with the length of all that it holds.

@@ -9,6 +9,7 @@ enum {
     SEARCHED_LENGTH = 4096, /* for lengths, from the start of an input */
     LONGEST_TYPE = 4,       /* what may come before a length, in bytes */
     MOST_REPEATED_TOKENS = 2,
+    MOST_LEADING_TOKENS = 10,
     MOST_OPENING_TOKENS = 4,
     MOST_WRAPS = 60,
     MOST_NEIGHBOURS = 512,
@@ -93,6 +94,8 @@ static const char *as_opener(uint8_t byte)
 static bool find_closing(Bytes text, size_t at, size_t *start, size_t *end)
 {
     const uint8_t *data = text.data;
+    if (!data)
+        return false;
     const size_t name = tokens_on(text, at + 1, 1) - (at + 1);
     for (size_t i = at + 1; data[at] == '<' && name && i + 2 + name < text.size; i++) {
         const size_t size = name - (data[at + name] == ' ');
@@ -273,6 +276,23 @@ void guess_plain_repeats(Nesting **guesses, Bytes text, size_t length)
             arrput(*guesses, (Nesting){0});
             nesting_cut(&arrlast(*guesses), text, (size_t[]){at, end, end, end});
             previous = end;
+        }
+    }
+}
+
+void guess_each_bracket(Nesting **guesses, Bytes text, size_t length)
+{
+    for (size_t at = 0, closing, end; at < min_u64(text.size, length); at++) {
+        if (!as_opener(text.data[at]) || !find_closing(text, at, &closing, &end))
+            continue;
+        const bool is_tag = text.data[at] == '<' && end - closing > 1;
+        const uint8_t *last = is_tag ? memchr(text.data + at, '>', end - at) : text.data + at;
+        for (size_t tokens = 0, previous = SIZE_MAX; tokens <= MOST_LEADING_TOKENS && previous;
+             tokens++) {
+            previous = tokens_back(text, at, tokens);
+            arrput(*guesses, (Nesting){0});
+            nesting_cut(&arrlast(*guesses), text,
+                        (size_t[]){previous, (size_t)(last - text.data) + 1, closing, end});
         }
     }
 }

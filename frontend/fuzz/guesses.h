@@ -27,6 +27,8 @@ void guess_from_text(Nesting *guess, Bytes text, uint64_t *random);
 /* Adds to an stb_ds array each guess that repeats a byte or a few tokens, near the text's start. */
 void guess_plain_repeats(Nesting **guesses, Bytes text, size_t length);
 
+/* The same for each pair of brackets, with up to a statement's worth of the tokens before it. */
+void guess_each_bracket(Nesting **guesses, Bytes text, size_t length);
 /*
  * Adds the guesses that are one step from `nesting`: each of the seed's brackets put into the
  * level, and the brackets within the opening repeated.

@@ -14,7 +14,7 @@ enum {
     SIZE_SHARE = 16,
     COPIES_FACTOR = 4,
     STACK_ALIGNMENT = 16,
-    TRAIT_COUNT = 6,
+    TRAIT_COUNT = 7,
     MOST_RATES = 3, /* that are followed up for one guess */
     LONGEST_PART = 16 << 10,
     TRIM_RUNS = 400,
@@ -25,6 +25,7 @@ enum {
 
     LONGEST_FOLLOWED = 16 << 10,
     MOST_FOLLOWED = 64, /* inputs in one batch */
+    THOROUGH_SEEDS = 4,
     SEED_REPEATS = 256, /* bytes of the first seeds, each of which is tried as a level */
     MOST_PAIRS = 48,    /* of calls in one input */
     LONGEST_SHARED = 4 << 10,
@@ -40,6 +41,7 @@ typedef struct Trend {
     uint64_t depth;
     double rate;   /* bytes for each further copy */
     double levels; /* and calls of the recursion's commonest function, which a limit may count */
+    size_t cycle_length; /* the calls in one round of it */
 } Trend;
 
 /* The best way down that is known for one call site. */
@@ -132,7 +134,7 @@ static bool deepen_to(NestingSearch *search, Attempt *attempt, size_t copies)
         return false;
     const CallSite *called = call_depths_find(target->calls, top->site);
     const FuzzRecord *deepest = result_store_deepest(target->store);
-    *top = (Trend){top->site, copies, depth, top->rate, top->levels};
+    *top = (Trend){top->site, copies, depth, top->rate, top->levels, top->cycle_length};
     attempt->peak = peak_of(target);
     attempt->result = (RecursionResult){
         .function = called ? called->function : 0,
@@ -216,6 +218,8 @@ static bool is_worth_a_long_run(NestingSearch *search, const Nesting *nesting, c
     const bool is_longer = known && nesting_level_size(nesting) >
                                         nesting_level_size(&known->nesting) + USUAL_PIECE / 2;
     const bool is_poorer = is_longer && bytes_per_level(trend) < bytes_per_level(&known->top);
+    /* A shorter way round may pass by the function that counts the levels. */
+    const bool is_shortcut = known && trend->cycle_length < known->top.cycle_length;
     /* What lies above the first level counts too, if it comes to a level or more. */
     const double head_start = known && trend->rate == known->top.rate
                                   ? (depth_above(trend) - depth_above(&known->top)) / trend->rate
@@ -225,6 +229,7 @@ static bool is_worth_a_long_run(NestingSearch *search, const Nesting *nesting, c
         (uint64_t[TRAIT_COUNT]){
             trend->site, is_poorer ? 0 : bytes_per_level(trend),
             is_longer ? 0 : first_symbol(nesting), head_start >= 1 ? (uint64_t)head_start : 0,
+            is_shortcut ? trend->cycle_length : 0,
             nesting->field_count ? 1 + nesting->fields[nesting->field_count - 1].format : 0,
             size_matters ? nesting_most_copies(nesting, search->corpus->max_length) : 0});
 }
@@ -347,7 +352,7 @@ static void pursue_cycle(NestingSearch *search, const Nesting *guess, const Tren
         levels = trend->levels > levels ? trend->levels : levels;
     }
     if (!pursue(search, guess,
-                (Trend){chosen->site, chosen->copies, chosen->depth, chosen->rate, levels}))
+                (Trend){chosen->site, chosen->copies, chosen->depth, chosen->rate, levels, count}))
         return;
     for (size_t i = 0; i < count; i++)
         steering_mark_driven(steering, trends[i].site);
@@ -375,7 +380,7 @@ static void try_for_recursion(NestingSearch *search, const Nesting *guess)
     for (size_t i = 0; i < arrlenu(called); i++) {
         if (called[i].levels >= max_u64(copies / 2, 2) && !has_no_limit(search, called[i].stack))
             arrput(trends, ((Trend){called[i].id, 2 * copies, called[i].depth, 0,
-                                    (double)called[i].function_levels}));
+                                    (double)called[i].function_levels, 0}));
     }
     if (trends && may_run(search)) {
         run_copies(search, guess, 2 * copies);
@@ -427,7 +432,7 @@ static void try_for_size(NestingSearch *search, const Nesting *guess)
     if (peaks[1] >= peaks[0] + max_u64(copies / 2, (uint64_t)2 * STACK_ALIGNMENT))
         pursue(search, guess,
                (Trend){WHOLE_STACK, 2 * copies, peaks[1],
-                       (double)(peaks[1] - peaks[0]) / (double)copies, 0});
+                       (double)(peaks[1] - peaks[0]) / (double)copies, 0, 0});
 }
 
 static void try_guess(NestingSearch *search, const Nesting *guess)
@@ -487,7 +492,9 @@ static bool follow_new_inputs(NestingSearch *search)
         const bool is_seed = index < corpus->seed_count;
         if (is_seed || text.size <= USUAL_PIECE)
             guess_plain_repeats(&search->pending, text,
-                                is_seed && i < 4 ? SEED_REPEATS : USUAL_PIECE);
+                                is_seed && i < THOROUGH_SEEDS ? SEED_REPEATS : USUAL_PIECE);
+        if (is_seed && i < THOROUGH_SEEDS)
+            guess_each_bracket(&search->pending, text, SEED_REPEATS);
         guess_from_run(search, text, is_seed);
     }
     call_depths_follow(search->target->calls, (Bytes){0});
