@@ -29,17 +29,9 @@ void guess_plain_repeats(Nesting **guesses, Bytes text, size_t length);
 
 /* The same for each pair of brackets, with up to a statement's worth of the tokens before it. */
 void guess_each_bracket(Nesting **guesses, Bytes text, size_t length);
-/*
- * Adds the guesses that are one step from `nesting`: each of the seed's brackets put into the
- * level, and the brackets within the opening repeated.
- */
-void guess_neighbours(Nesting **guesses, const Nesting *nesting, Bytes seed);
 
-/* Changes the opening or the closing, perhaps with a piece of `other`. */
-void vary_level(Nesting *nesting, const Nesting *other, uint64_t *random);
-/* Puts the levels and the leaf somewhere in another input, in place of a few tokens or the rest. */
-void vary_context(Nesting *nesting, Bytes other, uint64_t *random);
-/* Changes the leaf, perhaps with a piece of `other`. */
-void vary_leaf(Nesting *nesting, Bytes other, uint64_t *random);
-/* Makes all of another input the leaf, less any header and trailer that the two have in common. */
-void nest_input(Nesting *nesting, Bytes other, bool drops_common_ends);
+/*
+ * May make the opening's numbers count up, for keys that must differ and for definitions that each
+ * refer to the next. If it has no digit, that happens one time in `odds`.
+ */
+void guess_counters(Nesting *nesting, size_t odds, uint64_t *random);
