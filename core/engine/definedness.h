@@ -15,14 +15,14 @@ typedef uint64_t UndefinedOrigin;
 
 enum {
     /* The integer registers, the halves of the vector registers, and the flags. */
-    REGISTER_CELLS = 32 + 64 + 6
+    SHADOW_REGISTERS = 32 + 64 + 6
 };
 
 /* One thread's. All zero means that every register is defined. */
 typedef struct RegisterShadows {
     uint64_t dirty; /* sums up `undefined` for generated code */
-    uint64_t undefined[REGISTER_CELLS];
-    UndefinedOrigin origins[REGISTER_CELLS];
+    uint64_t undefined[SHADOW_REGISTERS];
+    UndefinedOrigin origins[SHADOW_REGISTERS];
     uint8_t undecided; /* a bit for each pair of condition codes */
 } RegisterShadows;
 

@@ -38,7 +38,8 @@ typedef struct EngineHooks {
     bool (*sp_falls)(void *context, int64_t sp);
     bool (*sp_moves)(void *context, GuestAddr from, GuestAddr to);
 
-    /* Calls and returns that the shadow stack cannot settle. `certain` is false for a plain jump.
+    /*
+     * Calls and returns that the shadow stack cannot settle. `certain` is false for a plain jump.
      */
     void (*calls)(void *context, GuestAddr return_address, GuestAddr sp);
     void (*returns)(void *context, GuestAddr target, GuestAddr sp, bool certain);
@@ -135,7 +136,8 @@ void engine_set_argument(unsigned number, uint64_t value);
 void engine_retranslate_at(GuestAddr address);
 void engine_retranslate_all(void);
 
-/* The `host_return` of a frame that generated code did not push. One more than it serves as well.
+/*
+ * The `host_return` of a frame that generated code did not push. One more than it serves as well.
  */
 uintptr_t engine_default_host_return(void);
 

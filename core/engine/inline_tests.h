@@ -10,7 +10,8 @@
 /* True has native code leave its block, so that the instruction is translated again. */
 typedef bool TestCallback(void *context);
 
-/* It holds if `(value & mask) - start < count` for any lane, whatever the instruction's condition.
+/*
+ * It holds if `(value & mask) - start < count` for any lane, whatever the instruction's condition.
  */
 typedef struct RegisterTest {
     bool is_vector;
@@ -28,7 +29,8 @@ enum {
     PAGE_FILTER_SIZE = 1 << 22
 };
 
-/* For a write that starts in a page whose byte is set. Pages are numbered modulo the filter's size.
+/*
+ * For a write that starts in a page whose byte is set. Pages are numbered modulo the filter's size.
  */
 void probes_on_write_to_page(Probes *probes, const uint8_t *filter, AccessCallback *callback,
                              void *context);

@@ -28,7 +28,7 @@ typedef void AccessCallback(void *context, GuestAddr address, unsigned size, Acc
 typedef struct AccessWindow {
     GuestAddr start; /* these two may change at any time */
     uint64_t count;
-    bool has_no_marks; /* wherever it moves, so an access within it needs no other test */
+    bool has_no_poison; /* wherever it moves, so an access within it needs no other test */
 } AccessWindow;
 
 typedef struct AccessProbe {
@@ -91,8 +91,8 @@ typedef struct Probes {
     unsigned entry_count;
     EntryProbe entries[MAX_ENTRY_PROBES];
     CounterProbes executed, taken;
-    const uint8_t *marks; /* or NULL */
-    AccessProbe on_mark;
+    const uint8_t *poison; /* or NULL */
+    AccessProbe on_poison;
     const AccessWindow *window; /* or NULL */
     AccessProbe on_leaving_window;
     uint64_t *kept; /* or NULL */
@@ -160,16 +160,16 @@ static inline void probes_on_entry(Probes *probes, EntryProbe probe)
 
 /*
  * As probes_on_access for reads and writes, but native code tests inline whether an access touches
- * a marked byte, and only then pays for the call, which is slow. It does not test fixed addresses
- * or fixed offsets from SP. The callback may also hear of accesses that touch no mark.
+ * a poisoned byte, and only then pays for the call, which is slow. It does not test fixed addresses
+ * or fixed offsets from SP. The callback may also hear of accesses that touch no poison.
  *
- * `marks` has a bit for each address, the lowest first, and 64 bytes to spare at its end.
+ * `poison` has a bit for each address, the lowest first, and 64 bytes to spare at its end.
  */
-static inline void probes_on_marked_access(Probes *probes, const uint8_t *marks,
-                                           AccessCallback *callback, void *context)
+static inline void probes_on_poisoned_access(Probes *probes, const uint8_t *poison,
+                                             AccessCallback *callback, void *context)
 {
-    probes->marks = marks;
-    probes->on_mark = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE, NULL};
+    probes->poison = poison;
+    probes->on_poison = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE, NULL};
 }
 
 /* The same for an access that does not lie within a window, whatever its base register. */

@@ -17,7 +17,8 @@ typedef struct AwaitedCall {
     const Stack *stack;
 } AwaitedCall;
 
-/* The arguments with which a thread paused at a hook, where a recording may go on to change them.
+/*
+ * The arguments with which a thread paused at a hook, where a recording may go on to change them.
  */
 typedef struct PausedArguments {
     GuestAddr pc;

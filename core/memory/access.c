@@ -124,7 +124,7 @@ static inline uint8_t *plain_bytes(GuestMemory *memory, GuestAddr address, size_
     if (!area || !(area->region.permissions & access) || area->file_backed ||
         size > GUEST_PAGE_SIZE - address % GUEST_PAGE_SIZE ||
         (access == ACCESS_WRITE &&
-         !(page_protection(memory, area, page_marks(memory, address)) & PROT_WRITE)))
+         !(page_protection(memory, area, page_flags(memory, address)) & PROT_WRITE)))
         return NULL;
     return area_host(memory, area, address);
 }

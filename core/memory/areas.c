@@ -120,7 +120,7 @@ static bool continues(const Area *lower, const Area *upper)
 {
     const Region *a = &lower->region;
     const Region *b = &upper->region;
-    return a->end == b->start && b->start % SLICE_SIZE != 0 && lower->origin == upper->origin &&
+    return a->end == b->start && b->start % SEGMENT_SIZE != 0 && lower->origin == upper->origin &&
            lower->born == upper->born && a->permissions == b->permissions && a->kind == b->kind &&
            a->name == b->name && a->tag == b->tag && a->shared == b->shared &&
            a->file_offset + area_size(lower) == b->file_offset &&

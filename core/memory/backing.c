@@ -1,4 +1,4 @@
-/* The host memory behind regions: the reserved slices, or a mapping for each. */
+/* The host memory behind regions: the reserved segments, or a mapping for each. */
 #include "core/memory/internal.h"
 
 #include "core/base/alloc.h"
@@ -69,7 +69,7 @@ int backing_ensure(GuestMemory *memory, Area *area)
 {
     if (area_has_memory(memory, area))
         return 0;
-    return memory->direct ? slice_place(memory, area->region.start) : backing_create(area, -1);
+    return memory->direct ? segment_place(memory, area->region.start) : backing_create(area, -1);
 }
 
 /* Where host pages are larger than the guest's, the ends of a range share theirs with others. */
@@ -116,7 +116,7 @@ size_t backing_resident_pages(const Area *area)
     return resident * (host_page_size() / GUEST_PAGE_SIZE);
 }
 
-/* mremap takes one host mapping at a time, and page marks may have split ours into several. */
+/* mremap takes one host mapping at a time, and page flags may have split ours into several. */
 static int move_pages(uint8_t *from, uint8_t *to, uint64_t size)
 {
     for (uint64_t step = size; size;) {
@@ -137,11 +137,12 @@ static int move_pages(uint8_t *from, uint8_t *to, uint64_t size)
 static int map_empty(GuestMemory *memory, GuestAddr start, GuestAddr end, int protection)
 {
     for (GuestAddr stop; start < end; start = stop) {
-        stop = end_in_slice(start, end);
-        if (protection == PROT_NONE && !slice_is_placed(memory, start))
+        stop = end_in_segment(start, end);
+        if (protection == PROT_NONE && !segment_is_placed(memory, start))
             continue;
-        if (slice_place(memory, start) || mmap(direct_host(memory, start), stop - start, protection,
-                                               EMPTY_MAPPING | MAP_FIXED, -1, 0) == MAP_FAILED)
+        if (segment_place(memory, start) ||
+            mmap(direct_host(memory, start), stop - start, protection, EMPTY_MAPPING | MAP_FIXED,
+                 -1, 0) == MAP_FAILED)
             return -errno;
     }
     return 0;
@@ -169,8 +170,8 @@ int backing_install(GuestMemory *memory, Area *area)
     area->backing = NULL;
     int error = 0;
     for (GuestAddr at = region->start, stop; !error && at < region->end; at = stop) {
-        stop = end_in_slice(at, region->end);
-        error = slice_place(memory, at)
+        stop = end_in_segment(at, region->end);
+        error = segment_place(memory, at)
                     ?: move_pages(backing->host + area->backing_offset + (at - region->start),
                                   direct_host(memory, at), stop - at);
     }
@@ -180,8 +181,8 @@ int backing_install(GuestMemory *memory, Area *area)
     }
     free(backing);
     for (GuestAddr at = region->start; !error && at < region->end;
-         at = end_in_slice(at, region->end))
-        error = pages_protect(memory, area, at, end_in_slice(at, region->end));
+         at = end_in_segment(at, region->end))
+        error = pages_protect(memory, area, at, end_in_segment(at, region->end));
     return error;
 }
 

@@ -7,22 +7,25 @@
 #include <ucontext.h>
 
 /*
- * The address space is cut into slices, each of which lies in one reserved range of the host's. A
+ * The address space is cut into segments, each of which lies in one reserved range of the host's. A
  * guest with 40 address bits or fewer has only the first.
  */
-#define SLICE_SIZE (1ULL << SLICE_BITS)
+#define SEGMENT_SIZE (1ULL << SEGMENT_BITS)
 enum {
-    SLICE_BITS = 40
+    SEGMENT_BITS = 40
 };
 
-/* A slice has this much room on either side, which holds nothing but the guest's next slices. */
+/*
+ * A segment has this much room on either side, which holds nothing but the guest's next segments.
+ */
 #define DIRECT_MARGIN (1ULL << 20)
 #define DIRECT_MARGIN_AARCH64 (1ULL << 37) /* a scaled 32-bit index cannot pass it */
 
 /*
- * What to add to an address, or to any other in its slice, to get the host's. False if the slice
- * has no place yet; after that the answer never changes. The first slice has a place unless there
- * is no direct access at all, and its offset is 0 where the host's lowest addresses are free.
+ * What to add to an address, or to any other in its segment, to get the host's. False if the
+ * segment has no place yet; after that the answer never changes. The first segment has a place
+ * unless there is no direct access at all, and its offset is 0 where the host's lowest addresses
+ * are free.
  */
 bool mem_direct_offset(const GuestMemory *memory, GuestAddr address, uintptr_t *offset);
 
@@ -35,14 +38,14 @@ GuestAddr mem_upper_window(const GuestMemory *memory);
 
 /*
  * The host address of the page at `page`, if the guest may access it in that way and nothing
- * needs to hear of it: no code mark for a write. Otherwise NULL, and mem_read or mem_write does
+ * needs to hear of it: no code flag for a write. Otherwise NULL, and mem_read or mem_write does
  * the access. If the page's file shrinks, using the address is a host fault.
  */
 uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access);
 
 /*
- * Marks a page as translated. Until the mark is gone, a direct write to it is a host fault, and
- * any other change to its contents or mapping clears the mark and calls `code_changed` first.
+ * Marks a page as translated. Until the flag is gone, a direct write to it is a host fault, and
+ * any other change to its contents or mapping clears the flag and calls `code_changed` first.
  */
 void mem_mark_code(GuestMemory *memory, GuestAddr page);
 

@@ -40,7 +40,8 @@ static bool read_lines(const char *path, long *count, long *last)
     return fclose(file) == 0;
 }
 
-/* The portable engine's regions need not each have a host mapping, but a kernel would count them.
+/*
+ * The portable engine's regions need not each have a host mapping, but a kernel would count them.
  */
 static long count_guest_mappings(const GuestMemory *memory)
 {

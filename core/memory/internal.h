@@ -30,24 +30,24 @@ typedef struct Area {
     uint64_t subtree_gap; /* the widest one between two of its areas */
 } Area;
 
-typedef enum PageMark {
-    MARK_CODE = 1,
-    MARK_SAVED = 2, /* the latest snapshot holds it */
-} PageMark;
+typedef enum PageFlag {
+    PAGE_HAS_CODE = 1,
+    PAGE_IS_SAVED = 2, /* the latest snapshot holds it */
+} PageFlag;
 
 enum {
     AREA_CACHE_SIZE = 128,
-    MARKS_PER_LEAF = 1 << 14,
-    MAX_SLICES = 1 << (ADDRESS_BITS_AARCH64 - SLICE_BITS),
+    PAGES_PER_LEAF = 1 << 14,
+    MAX_ADDRESS_SEGMENTS = 1 << (ADDRESS_BITS_AARCH64 - SEGMENT_BITS),
     EMPTY_MAPPING = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
 };
 
 /* No area lies in more than one. */
-typedef struct Slice {
+typedef struct AddressSegment {
     bool is_placed;   /* until then, it holds only inaccessible zeroes */
     uintptr_t offset; /* from a guest address to the host's */
-    uint8_t **marks;  /* a set of PageMark for each page, in leaves; all made on demand */
-} Slice;
+    uint8_t **flags;  /* a set of PageFlag for each page, in leaves; all made on demand */
+} AddressSegment;
 
 struct GuestMemory {
     GuestAddr floor, limit; /* what can be mapped */
@@ -55,7 +55,7 @@ struct GuestMemory {
     bool direct;
     bool has_shared; /* a writable shared area, at any time */
     bool is_passing_copy;
-    Slice slices[MAX_SLICES];
+    AddressSegment segments[MAX_ADDRESS_SEGMENTS];
     GuestAddr upper_window;
     struct iovec *reservations; /* an stb_ds array */
 
@@ -90,27 +90,27 @@ static inline uint64_t area_size(const Area *area)
     return area->region.end - area->region.start;
 }
 
-static inline bool slice_is_placed(const GuestMemory *memory, GuestAddr address)
+static inline bool segment_is_placed(const GuestMemory *memory, GuestAddr address)
 {
-    return memory->slices[address / SLICE_SIZE].is_placed;
+    return memory->segments[address / SEGMENT_SIZE].is_placed;
 }
 
-/* Where the part of [start, end) that lies in the slice of `start` ends. */
-static inline GuestAddr end_in_slice(GuestAddr start, GuestAddr end)
+/* Where the part of [start, end) that lies in the segment of `start` ends. */
+static inline GuestAddr end_in_segment(GuestAddr start, GuestAddr end)
 {
-    return min_u64(end, align_down(start, SLICE_SIZE) + SLICE_SIZE);
+    return min_u64(end, align_down(start, SEGMENT_SIZE) + SEGMENT_SIZE);
 }
 
 static inline uint8_t *direct_host(const GuestMemory *memory, GuestAddr address)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return (uint8_t *)(memory->slices[address / SLICE_SIZE].offset + address);
+    return (uint8_t *)(memory->segments[address / SEGMENT_SIZE].offset + address);
 }
 
 /* False for an inaccessible area that has not needed any yet, and so holds zeroes. */
 static inline bool area_has_memory(const GuestMemory *memory, const Area *area)
 {
-    return area->backing || slice_is_placed(memory, area->region.start);
+    return area->backing || segment_is_placed(memory, area->region.start);
 }
 
 static inline uint8_t *area_host(const GuestMemory *memory, const Area *area, GuestAddr address)
@@ -173,39 +173,39 @@ int backing_sync(GuestMemory *memory, const Area *area, GuestAddr start, GuestAd
 
 bool can_reserve_addresses(uint64_t size);
 
-/* slices.c */
+/* segments.c */
 
 /* Turns direct mode on, if the host allows it. */
-void slices_reserve(GuestMemory *memory, GuestAddr lowest);
-void slices_release(GuestMemory *memory);
-/* Direct mode: gives the slice of an address a place, unless it has one. 0 or -ENOMEM. */
-int slice_place(GuestMemory *memory, GuestAddr address);
+void segments_reserve(GuestMemory *memory, GuestAddr lowest);
+void segments_release(GuestMemory *memory);
+/* Direct mode: gives the segment of an address a place, unless it has one. 0 or -ENOMEM. */
+int segment_place(GuestMemory *memory, GuestAddr address);
 
-/* marks.c: what is known of single pages, and the host protection that follows. */
+/* page_flags.c: what is known of single pages, and the host protection that follows. */
 
-static inline unsigned page_marks(const GuestMemory *memory, GuestAddr address)
+static inline unsigned page_flags(const GuestMemory *memory, GuestAddr address)
 {
-    uint64_t page = address % SLICE_SIZE / GUEST_PAGE_SIZE;
-    uint8_t *const *leaves = memory->slices[address / SLICE_SIZE % MAX_SLICES].marks;
-    const uint8_t *leaf = leaves ? leaves[page / MARKS_PER_LEAF] : NULL;
-    return leaf ? leaf[page % MARKS_PER_LEAF] : 0;
+    uint64_t page = address % SEGMENT_SIZE / GUEST_PAGE_SIZE;
+    uint8_t *const *leaves = memory->segments[address / SEGMENT_SIZE % MAX_ADDRESS_SEGMENTS].flags;
+    const uint8_t *leaf = leaves ? leaves[page / PAGES_PER_LEAF] : NULL;
+    return leaf ? leaf[page % PAGES_PER_LEAF] : 0;
 }
 
-void marks_free(GuestMemory *memory);
-void page_set_marks(GuestMemory *memory, GuestAddr page, unsigned marks);
+void page_flags_free(GuestMemory *memory);
+void page_set_flags(GuestMemory *memory, GuestAddr page, unsigned flags);
 /* What may be done to a page of `area` with nobody hearing of it: PROT_READ and PROT_WRITE. */
-static inline int page_protection(const GuestMemory *memory, const Area *area, unsigned marks)
+static inline int page_protection(const GuestMemory *memory, const Area *area, unsigned flags)
 {
     if (area->region.permissions == PERM_NONE)
         return PROT_NONE;
-    if (!(area->region.permissions & ACCESS_WRITE) || marks & MARK_CODE ||
-        (area_is_tracked(memory, area) && !(marks & MARK_SAVED)))
+    if (!(area->region.permissions & ACCESS_WRITE) || flags & PAGE_HAS_CODE ||
+        (area_is_tracked(memory, area) && !(flags & PAGE_IS_SAVED)))
         return PROT_READ;
     return PROT_READ | PROT_WRITE;
 }
 
-/* Sets the marks, and the host's protection with them. */
-void page_change_marks(GuestMemory *memory, GuestAddr page, unsigned marks);
+/* Sets the flags, and the host's protection with them. */
+void page_change_flags(GuestMemory *memory, GuestAddr page, unsigned flags);
 /* Brings the host's protection of part of an area, and the listener, up to date. */
 int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 /* Call before the contents of part of an area change. */

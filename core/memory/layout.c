@@ -8,7 +8,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Without a reserved range, inaccessible mappings from this size on get host memory on first use.
+/*
+ * Without a reserved range, inaccessible mappings from this size on get host memory on first use.
  */
 enum {
     LAZY_SIZE = 16 << 20
@@ -26,7 +27,7 @@ GuestMemory *mem_create(GuestAddr lowest, unsigned address_bits, bool allow_dire
     mem_ignore_tags(memory, false);
     sh_new_arena(memory->names);
     if (allow_direct)
-        slices_reserve(memory, lowest ? lowest : UINT64_MAX);
+        segments_reserve(memory, lowest ? lowest : UINT64_MAX);
     host_fault_install();
     return memory;
 }
@@ -41,8 +42,8 @@ void mem_destroy(GuestMemory *memory)
         Area area = area_extract(memory, RB_ROOT(&memory->areas));
         backing_release(&area);
     }
-    slices_release(memory);
-    marks_free(memory);
+    segments_release(memory);
+    page_flags_free(memory);
     shfree(memory->names);
     free(memory);
 }
@@ -118,7 +119,7 @@ static int place(GuestMemory *memory, Area *area)
     bool shared = area->region.shared;
     memory->has_shared |= shared && !area->read_only;
     area_insert(memory, area);
-    for (GuestAddr at = start; (at = end_in_slice(at, end)) < end;)
+    for (GuestAddr at = start; (at = end_in_segment(at, end)) < end;)
         areas_isolate(memory, at, at);
     /* The engine looks for shared regions, whose atomics must be the host's. */
     if (shared && memory->listener.pages_changed)

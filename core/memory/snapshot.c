@@ -96,7 +96,7 @@ void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start,
     if (!area_is_tracked(memory, area))
         return;
     start = align_down(start, GUEST_PAGE_SIZE);
-    while (start < end && page_marks(memory, start) & MARK_SAVED)
+    while (start < end && page_flags(memory, start) & PAGE_IS_SAVED)
         start += GUEST_PAGE_SIZE;
     if (start >= end)
         return;
@@ -107,7 +107,7 @@ void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start,
     for (GuestAddr page = start; page < end; page += GUEST_PAGE_SIZE)
         save_page(memory, area, page);
     for (GuestAddr page = start; page < end; page += GUEST_PAGE_SIZE)
-        page_set_marks(memory, page, page_marks(memory, page) | MARK_SAVED);
+        page_set_flags(memory, page, page_flags(memory, page) | PAGE_IS_SAVED);
     must(pages_protect(memory, area, start, end));
 }
 
@@ -160,9 +160,9 @@ void snapshot_before_move(GuestMemory *memory, const Area *area)
     arrput(memory->snapshot->former, ((FormerArea){stand_in, .removed = true}));
 }
 
-static void unmark(GuestMemory *memory, GuestAddr page)
+static void clear_saved_flag(GuestMemory *memory, GuestAddr page)
 {
-    page_change_marks(memory, page, page_marks(memory, page) & ~MARK_SAVED);
+    page_change_flags(memory, page, page_flags(memory, page) & ~PAGE_IS_SAVED);
 }
 
 static void set_latest(GuestMemory *memory, MemorySnapshot *snapshot)
@@ -192,7 +192,7 @@ MemorySnapshot *mem_snapshot(GuestMemory *memory)
         if (area && differs(memory, area, saved))
             save_page(memory, area, saved->key);
         else
-            unmark(memory, saved->key);
+            clear_saved_flag(memory, saved->key);
     }
     return snapshot;
 }
@@ -219,7 +219,7 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
         else if (!memory->is_passing_copy)
             free(saved.bytes);
         if (!known && !snapshot->later)
-            unmark(memory, saved.key);
+            clear_saved_flag(memory, saved.key);
     }
     for (size_t i = 0; i < arrlenu(snapshot->former); i++) {
         FormerArea *former = &snapshot->former[i];
@@ -269,7 +269,7 @@ static void sweep_idle_pages(GuestMemory *memory, MemorySnapshot *snapshot)
             saved.busy = false;
             hmputs(kept, saved);
         } else {
-            unmark(memory, saved.key);
+            clear_saved_flag(memory, saved.key);
             free(saved.bytes);
         }
     }

@@ -11,7 +11,8 @@ typedef struct SandboxOptions {
     /* The input: a file that is the guest's stdin. Copied when the run starts. */
     const void *input;
     size_t input_size;
-    /* Or NULL. The input is then at this host path, whose folders need not exist; stdin is empty.
+    /*
+     * Or NULL. The input is then at this host path, whose folders need not exist; stdin is empty.
      */
     const char *input_path;
     bool show_output; /* a Linux guest's stdout and stderr are ours; otherwise they are discarded */

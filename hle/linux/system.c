@@ -98,7 +98,8 @@ static void end_grace_period(void *unused)
     (void)unused;
 }
 
-/* Tests block a process on purpose and then kill it, so other processes get some time to do that.
+/*
+ * Tests block a process on purpose and then kill it, so other processes get some time to do that.
  */
 static bool is_in_grace_period(Process *process)
 {
@@ -227,7 +228,8 @@ static bool start_process(Process *process, Program *program, const ElfFile *elf
     if (!choose_target(run->options, elf, loader, &target, failure))
         return false;
     char executable[PATH_MAX];
-    /* Without /proc there is only the caller's path, which the caller could lead to another file.
+    /*
+     * Without /proc there is only the caller's path, which the caller could lead to another file.
      */
     const bool is_named = descriptor_path(process, elf->fd, executable) && *executable;
     process->executable =

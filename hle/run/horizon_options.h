@@ -83,7 +83,8 @@ typedef struct HorizonFrontend {
     void (*hint)(void *context, const char *text);
     void (*save_picture)(void *context, const char *path, const Picture *picture,
                          PictureRegion region);
-    /* Fills `picture` from its top left corner. With this, `save_picture` and `hint` are there too.
+    /*
+     * Fills `picture` from its top left corner. With this, `save_picture` and `hint` are there too.
      */
     bool (*load_picture)(void *context, const char *path, Picture *picture, PictureRegion *size,
                          Failure *failure);

@@ -70,7 +70,8 @@ Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
                             const SchedulerOptions *options);
 void scheduler_destroy(Scheduler *scheduler);
 
-/* In `try_svc`, after the call: lets the running task go straight on, if it would be next anyway.
+/*
+ * In `try_svc`, after the call: lets the running task go straight on, if it would be next anyway.
  */
 bool scheduler_continue_burst(Scheduler *scheduler);
 
@@ -83,7 +84,8 @@ Stop scheduler_run(Scheduler *scheduler, RunUntil until);
 /* The task that is about to run, or that ran last. NULL if that one is gone. */
 Task *scheduler_current(const Scheduler *scheduler);
 
-/* Both are safe in a signal handler. The second ends the run as a limit; 0 says an output is full.
+/*
+ * Both are safe in a signal handler. The second ends the run as a limit; 0 says an output is full.
  */
 void scheduler_pause(Scheduler *scheduler);
 void scheduler_terminate(Scheduler *scheduler, int signal);

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    /* Instructions between looks at the real clock and descriptors: about a tenth of a millisecond.
+    /*
+     * Instructions between looks at the real clock and descriptors: about a tenth of a millisecond.
      */
     CHECK_INTERVAL = 1 << 18,
     MAX_TIMER_LATENCY = 64, /* in instructions */

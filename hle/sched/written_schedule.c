@@ -12,7 +12,8 @@ static Task *task_of_thread(const Choices *choices, uint32_t id)
     return NULL;
 }
 
-/* An interval that cannot be executed is passed over, which is what reducing a schedule relies on.
+/*
+ * An interval that cannot be executed is passed over, which is what reducing a schedule relies on.
  */
 static Task *choose(void *context, const Choices *choices)
 {

@@ -168,7 +168,8 @@ static bool report_abort(Semihost *semihost, uint64_t reason, uint64_t subcode)
     return true;
 }
 
-/* Any reason but a normal exit is status 1, which is all that 32-bit SYS_EXIT can say of a failure.
+/*
+ * Any reason but a normal exit is status 1, which is all that 32-bit SYS_EXIT can say of a failure.
  */
 static int64_t stop(Semihost *semihost, uint64_t reason, uint64_t subcode)
 {

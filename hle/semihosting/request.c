@@ -1,4 +1,5 @@
-/* Ends a semihosting call with an error or makes it wait, and checks the addresses that it gives.
+/*
+ * Ends a semihosting call with an error or makes it wait, and checks the addresses that it gives.
  */
 #include "hle/semihosting/request.h"
 

@@ -1,5 +1,5 @@
 /* Executes an instruction of every feature that HWCAP advertises, and prints the names. */
-// rom: armel arm64 armel:-marm
+// rom: armel arm64 armel:-marm -Wl,-z,max-page-size=0x10000
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/auxv.h>

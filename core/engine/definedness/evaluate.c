@@ -45,10 +45,10 @@ static bool report(UndefinedUse use, UndefinedOrigin origin)
 {
     if (!shadow.hooks.used(shadow.hooks.context, use, origin) && use == USE_AS_TABLE_INDEX)
         return false;
-    for (unsigned i = 0; i < evaluation.ops->cell_count; i++) {
-        Value *cell = &evaluation.slots[evaluation.ops->cells[i]];
-        if (cell->origin == origin)
-            cell->bits.undefined = 0;
+    for (unsigned i = 0; i < evaluation.ops->reg_count; i++) {
+        Value *reg = &evaluation.slots[evaluation.ops->regs[i]];
+        if (reg->origin == origin)
+            reg->bits.undefined = 0;
     }
     return true;
 }
@@ -60,24 +60,24 @@ static void require_defined(Value *value, UndefinedUse use)
     value->bits.undefined = 0;
 }
 
-static Bits flag_in(unsigned cell)
+static Bits flag_in(unsigned reg)
 {
-    Bits bits = evaluation.slots[cell].bits;
-    if (cell == CELL_Z)
+    Bits bits = evaluation.slots[reg].bits;
+    if (reg == REG_Z)
         return bits_field(bits_equal(bits, (Bits){0, 0}, 32), 0, 1);
-    return bits_field(bits, cell == CELL_C ? 0 : 31, 1);
+    return bits_field(bits, reg == REG_C ? 0 : 31, 1);
 }
 
 static void remember_flags(uint8_t undecided)
 {
-    for (unsigned cell = CELL_V; cell <= CELL_N; cell++)
-        evaluation.compared[cell - CELL_V] = flag_in(cell);
+    for (unsigned reg = REG_V; reg <= REG_N; reg++)
+        evaluation.compared[reg - REG_V] = flag_in(reg);
     evaluation.undecided = undecided;
 }
 
 static void find_conditions(Bits conditions[PAIR_COUNT])
 {
-    const Bits flags[] = {flag_in(CELL_V), flag_in(CELL_C), flag_in(CELL_Z), flag_in(CELL_N)};
+    const Bits flags[] = {flag_in(REG_V), flag_in(REG_C), flag_in(REG_Z), flag_in(REG_N)};
     conditions[PAIR_VS] = flags[0];
     conditions[PAIR_CS] = flags[1];
     conditions[PAIR_EQ] = flags[2];
@@ -93,10 +93,10 @@ static void find_conditions(Bits conditions[PAIR_COUNT])
 
 static UndefinedOrigin origin_of_flags(void)
 {
-    unsigned cell = CELL_N;
-    while (cell > CELL_V && !evaluation.slots[cell].bits.undefined)
-        cell--;
-    return evaluation.slots[cell].origin;
+    unsigned reg = REG_N;
+    while (reg > REG_V && !evaluation.slots[reg].bits.undefined)
+        reg--;
+    return evaluation.slots[reg].origin;
 }
 
 static void test_condition(const Step *step)
@@ -132,8 +132,8 @@ static void set_flags(const Step *step)
     if (subtracts && are_same(slot(step, 1), slot(step, 2)))
         a = b = (Bits){0, 0};
     bool carries = operation == FLAGS_ADD_CARRY || operation == FLAGS_SUBTRACT_CARRY;
-    const Bits carry = carries ? flag_in(CELL_C) : (Bits){subtracts, 0};
-    const Value source = a.undefined ? left : b.undefined ? right : evaluation.slots[CELL_C];
+    const Bits carry = carries ? flag_in(REG_C) : (Bits){subtracts, 0};
+    const Value source = a.undefined ? left : b.undefined ? right : evaluation.slots[REG_C];
 
     Bits result = a;
     Bits nzcv = {0, 0};
@@ -153,8 +153,8 @@ static void set_flags(const Step *step)
     b = operation == FLAGS_ADD ? bits_field(bits_negate(b, b, width), 0, width) : b;
     Bits zero = compares ? bits_equal(a, b, width) : bits_equal(result, (Bits){0, 0}, width);
     nzcv = bits_insert(bits_insert(nzcv, zero, 2, 1), bits_field(result, width - 1, 1), 3, 1);
-    set_flag_cells(evaluation.slots,
-                   derived(bits_insert((Bits){0, 0}, nzcv, 28, 4), &source, &source));
+    set_flag_regs(evaluation.slots,
+                  derived(bits_insert((Bits){0, 0}, nzcv, 28, 4), &source, &source));
 
     uint8_t settled = 0;
     if (compares) {
@@ -171,13 +171,13 @@ static void access_field(const Step *step)
     const unsigned width = (unsigned)min_u64(8U * field.size, 64);
     size_t offset = slot(step, 1)->bits.value + step->constants[0] - (uintptr_t)unicorn.env;
     for (Value *value = slot(step, 0); value < slot(step, 0) + (field.size + 7) / 8; value++) {
-        unsigned number = cell_at(offset);
-        Value *cell = &evaluation.slots[number];
-        unsigned position = is_vector_cell(number) ? offset % 8 * 8 : 0;
-        if (field.writes && number != NO_CELL) {
-            *cell = derived(bits_insert(cell->bits, value->bits, position, width), value, cell);
+        unsigned number = reg_at(offset);
+        Value *reg = &evaluation.slots[number];
+        unsigned position = is_vector_reg(number) ? offset % 8 * 8 : 0;
+        if (field.writes && number != NO_REG) {
+            *reg = derived(bits_insert(reg->bits, value->bits, position, width), value, reg);
         } else if (!field.writes) {
-            *value = number == NO_CELL ? defined_value(0) : *cell;
+            *value = number == NO_REG ? defined_value(0) : *reg;
             value->bits = bits_field(value->bits, position, width);
             value->copy_of = value->copy_of ? value->copy_of | position << 8 : 0;
             if (field.is_signed)
@@ -250,7 +250,7 @@ static void call_routine(const Step *step)
 {
     RoutineCall call;
     call.helper = &step->helper;
-    call.cells = evaluation.slots;
+    call.regs = evaluation.slots;
     call.count = step->operands;
     call.operand_width = step->width;
     call.result_width = step->result_width;
@@ -316,17 +316,17 @@ static uint64_t take_step(const Step *step, uint64_t next)
 
 static bool touches_flags(void)
 {
-    return evaluation.ops->dirty & dirty_bits(CELL_N, 1);
+    return evaluation.ops->dirty & dirty_bits(REG_N, 1);
 }
 
 static void take_steps(void)
 {
     const OpList *ops = evaluation.ops;
     const RegisterShadows *registers = current_shadows.registers;
-    for (unsigned i = 0; i < ops->cell_count; i++) {
-        unsigned cell = ops->cells[i];
-        evaluation.slots[cell] = (Value){
-            {cell_value(cell), registers->undefined[cell]}, registers->origins[cell], cell + 1};
+    for (unsigned i = 0; i < ops->reg_count; i++) {
+        unsigned reg = ops->regs[i];
+        evaluation.slots[reg] =
+            (Value){{reg_value(reg), registers->undefined[reg]}, registers->origins[reg], reg + 1};
     }
     for (const Preset *preset = ops->presets; preset < ops->presets + ops->preset_count; preset++) {
         evaluation.slots[preset->slot] =
@@ -350,21 +350,21 @@ static uint8_t undecided_pairs(const Bits conditions[PAIR_COUNT])
 static void merge_other_way(Bits conditions[PAIR_COUNT])
 {
     const OpList *ops = evaluation.ops;
-    Value actual[REGISTER_CELLS];
-    for (unsigned i = 0; i < ops->cell_count; i++)
-        actual[i] = evaluation.slots[ops->cells[i]];
+    Value actual[SHADOW_REGISTERS];
+    for (unsigned i = 0; i < ops->reg_count; i++)
+        actual[i] = evaluation.slots[ops->regs[i]];
     evaluation.takes_other_way = true;
     take_steps();
     Bits others[PAIR_COUNT];
     find_conditions(others);
     for (unsigned pair = 0; pair < PAIR_COUNT; pair++)
         conditions[pair] = bits_either(conditions[pair], others[pair]);
-    for (unsigned i = 0; i < ops->cell_count; i++) {
-        Value *cell = &evaluation.slots[ops->cells[i]];
-        *cell = derived(bits_either(actual[i].bits, cell->bits), &actual[i], &evaluation.condition);
+    for (unsigned i = 0; i < ops->reg_count; i++) {
+        Value *reg = &evaluation.slots[ops->regs[i]];
+        *reg = derived(bits_either(actual[i].bits, reg->bits), &actual[i], &evaluation.condition);
     }
-    /* Z is set by any bits or none, so its cell can differ between two ways that agree. */
-    evaluation.slots[CELL_Z].bits.undefined = conditions[PAIR_EQ].undefined & 1;
+    /* Z is set by any bits or none, so its register can differ between two ways that agree. */
+    evaluation.slots[REG_Z].bits.undefined = conditions[PAIR_EQ].undefined & 1;
 }
 
 bool evaluate_instruction(const OpList *ops, bool trusted)
@@ -374,28 +374,28 @@ bool evaluate_instruction(const OpList *ops, bool trusted)
     evaluation.ops = ops;
     evaluation.trusted = trusted;
     evaluation.has_other_way = evaluation.takes_other_way = evaluation.has_loaded_undefined = false;
-    evaluation.slots[sp_cell()].bits.undefined = 0;
+    evaluation.slots[sp_reg()].bits.undefined = 0;
     take_steps();
     require_defined(&evaluation.slots[PC_SLOT], USE_AS_TARGET);
-    require_defined(&evaluation.slots[sp_cell()], USE_AS_SP);
+    require_defined(&evaluation.slots[sp_reg()], USE_AS_SP);
     if (touches_flags()) {
         Bits conditions[PAIR_COUNT];
         find_conditions(conditions);
         /* Between instructions, each flag has one bit. */
-        for (unsigned cell = CELL_V; cell <= CELL_N; cell++) {
-            unsigned position = cell == CELL_V || cell == CELL_N ? 31 : 0;
-            evaluation.slots[cell].bits.undefined = flag_in(cell).undefined << position;
+        for (unsigned reg = REG_V; reg <= REG_N; reg++) {
+            unsigned position = reg == REG_V || reg == REG_N ? 31 : 0;
+            evaluation.slots[reg].bits.undefined = flag_in(reg).undefined << position;
         }
         if (evaluation.has_other_way)
             merge_other_way(conditions);
         registers->undecided = undecided_pairs(conditions);
     }
 
-    for (unsigned i = 0; i < ops->cell_count; i++) {
-        unsigned cell = ops->cells[i];
-        registers->undefined[cell] = evaluation.slots[cell].bits.undefined;
-        registers->origins[cell] = evaluation.slots[cell].origin;
+    for (unsigned i = 0; i < ops->reg_count; i++) {
+        unsigned reg = ops->regs[i];
+        registers->undefined[reg] = evaluation.slots[reg].bits.undefined;
+        registers->origins[reg] = evaluation.slots[reg].origin;
     }
-    cells_sum_up(ops->cells, ops->cell_count, ops->dirty);
+    regs_sum_up(ops->regs, ops->reg_count, ops->dirty);
     return evaluation.has_loaded_undefined;
 }

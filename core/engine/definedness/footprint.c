@@ -5,7 +5,7 @@
 
 typedef struct Walk {
     Footprint footprint;
-    uint64_t whole[2]; /* the cells that have been written in full */
+    uint64_t whole[2]; /* the registers that have been written in full */
     bool has_branched;
 } Walk;
 
@@ -18,59 +18,59 @@ static uint64_t constant_in(TCGArg argument)
     return temp->fixed_reg ? (uintptr_t)unicorn.env : constants[temp_idx(unicorn.tcg, temp)];
 }
 
-static bool has_cell(const uint64_t *set, unsigned cell)
+static bool has_reg(const uint64_t *set, unsigned reg)
 {
-    return set[cell / 64] >> cell % 64 & 1;
+    return set[reg / 64] >> reg % 64 & 1;
 }
 
-static void add_cell(uint64_t *set, unsigned cell)
+static void add_reg(uint64_t *set, unsigned reg)
 {
-    set[cell / 64] |= (uint64_t)1 << cell % 64;
+    set[reg / 64] |= (uint64_t)1 << reg % 64;
 }
 
-static void read_cell(Walk *walk, unsigned cell, uint64_t mask)
+static void read_reg(Walk *walk, unsigned reg, uint64_t mask)
 {
-    if (cell == NO_CELL)
+    if (reg == NO_REG)
         return;
-    add_cell(walk->footprint.cells, cell);
-    if (!has_cell(walk->whole, cell))
-        walk->footprint.reads |= dirty_bits(cell, mask);
+    add_reg(walk->footprint.regs, reg);
+    if (!has_reg(walk->whole, reg))
+        walk->footprint.reads |= dirty_bits(reg, mask);
 }
 
-static void change_cell(Walk *walk, unsigned cell, uint64_t mask)
+static void change_reg(Walk *walk, unsigned reg, uint64_t mask)
 {
-    read_cell(walk, cell, mask);
-    walk->footprint.writes |= dirty_bits(cell, mask);
+    read_reg(walk, reg, mask);
+    walk->footprint.writes |= dirty_bits(reg, mask);
 }
 
-static void write_cell(Walk *walk, unsigned cell, uint64_t mask)
+static void write_reg(Walk *walk, unsigned reg, uint64_t mask)
 {
-    bool is_single = !engine_is_64_bit() && cell < FIRST_VECTOR_CELL + 16 &&
+    bool is_single = !engine_is_64_bit() && reg < FIRST_VECTOR_REG + 16 &&
                      (mask == UINT32_MAX || mask == ~(uint64_t)UINT32_MAX);
-    if (cell == NO_CELL || walk->has_branched || (mask != UINT64_MAX && !is_single)) {
-        change_cell(walk, cell, mask);
+    if (reg == NO_REG || walk->has_branched || (mask != UINT64_MAX && !is_single)) {
+        change_reg(walk, reg, mask);
         return;
     }
-    add_cell(walk->footprint.cells, cell);
+    add_reg(walk->footprint.regs, reg);
     if (!is_single)
-        add_cell(walk->whole, cell);
-    walk->footprint.writes |= dirty_bits(cell, mask);
+        add_reg(walk->whole, reg);
+    walk->footprint.writes |= dirty_bits(reg, mask);
 }
 
-static unsigned cell_of_temp(TCGArg argument)
+static unsigned reg_of_temp(TCGArg argument)
 {
     const TCGTemp *temp = arg_temp(argument);
-    return temp->temp_global && !temp->fixed_reg ? cell_at((size_t)temp->mem_offset) : NO_CELL;
+    return temp->temp_global && !temp->fixed_reg ? reg_at((size_t)temp->mem_offset) : NO_REG;
 }
 
 static void visit_field(Walk *walk, const TCGOp *op, FieldAccess access)
 {
     size_t offset = constant_in(op->args[1]) + op->args[2] - (uintptr_t)unicorn.env;
     for (size_t done = 0; done < access.size; done += 8) {
-        unsigned cell = cell_at(offset + done);
+        unsigned reg = reg_at(offset + done);
         uint64_t mask =
-            is_vector_cell(cell) ? low_mask(8U * access.size) << offset % 8 * 8 : UINT64_MAX;
-        (access.writes ? write_cell : read_cell)(walk, cell, mask);
+            is_vector_reg(reg) ? low_mask(8U * access.size) << offset % 8 * 8 : UINT64_MAX;
+        (access.writes ? write_reg : read_reg)(walk, reg, mask);
     }
 }
 
@@ -95,14 +95,14 @@ static void visit_call(Walk *walk, TCGOp *op)
     if (atomic)
         visit_access(walk, op, address, atomic, atomic);
     const Routine *routine = helper_of(op).routine;
-    for (unsigned i = 0; i < routine->cell_count; i++)
-        change_cell(walk, routine->first_cell + i, UINT64_MAX);
+    for (unsigned i = 0; i < routine->reg_count; i++)
+        change_reg(walk, routine->first_reg + i, UINT64_MAX);
     for (unsigned i = 0; i < TCGOP_CALLI(op); i++) {
         size_t offset = constant_in(op->args[TCGOP_CALLO(op) + i]) - (uintptr_t)unicorn.env;
-        unsigned cell = offset ? cell_at(offset) : NO_CELL;
-        change_cell(walk, cell, UINT64_MAX);
-        if (is_vector_cell(cell) && is_vector_cell(cell + 1))
-            change_cell(walk, cell + 1, UINT64_MAX);
+        unsigned reg = offset ? reg_at(offset) : NO_REG;
+        change_reg(walk, reg, UINT64_MAX);
+        if (is_vector_reg(reg) && is_vector_reg(reg + 1))
+            change_reg(walk, reg + 1, UINT64_MAX);
     }
 }
 
@@ -124,7 +124,7 @@ static void visit(Walk *walk, TCGOp *op)
     if (opcode == INDEX_op_discard)
         return;
     for (unsigned i = 0; i < operands; i++)
-        read_cell(walk, cell_of_temp(op->args[results + i]), UINT64_MAX);
+        read_reg(walk, reg_of_temp(op->args[results + i]), UINT64_MAX);
 
     if (field_access(op).size) {
         visit_field(walk, op, field_access(op));
@@ -136,10 +136,10 @@ static void visit(Walk *walk, TCGOp *op)
     } else if (opcode == OP_FLAGS || opcode == OP_CONDITION) {
         bool reads = opcode == OP_CONDITION || op->args[3] == FLAGS_ADD_CARRY ||
                      op->args[3] == FLAGS_SUBTRACT_CARRY;
-        for (unsigned cell = CELL_V; cell <= CELL_N; cell++)
-            (opcode == OP_CONDITION ? read_cell
-             : reads                ? change_cell
-                                    : write_cell)(walk, cell, UINT64_MAX);
+        for (unsigned reg = REG_V; reg <= REG_N; reg++)
+            (opcode == OP_CONDITION ? read_reg
+             : reads                ? change_reg
+                                    : write_reg)(walk, reg, UINT64_MAX);
     } else if (opcode == OP_SP_FALLS || opcode == OP_SP_MOVES) {
         walk->footprint.sp_check = op;
     }
@@ -148,21 +148,23 @@ static void visit(Walk *walk, TCGOp *op)
     uint64_t constant = constant_result(op);
     for (unsigned i = 0; i < results; i++) {
         if (arg_temp(op->args[i])->temp_global)
-            write_cell(walk, cell_of_temp(op->args[i]), UINT64_MAX);
+            write_reg(walk, reg_of_temp(op->args[i]), UINT64_MAX);
         else
             constants[temp_idx(unicorn.tcg, arg_temp(op->args[i]))] = constant;
     }
 }
 
-/* Cells that share a bit of `dirty` go together, and those that are not replaced count as read. */
+/*
+ * Registers that share a bit of `dirty` go together, and those that are not replaced count as read.
+ */
 static void complete_group(Walk *walk, unsigned first, unsigned count)
 {
     uint64_t bit = dirty_bits(first, UINT64_MAX);
-    for (unsigned cell = first; cell < first + count; cell++) {
+    for (unsigned reg = first; reg < first + count; reg++) {
         if (walk->footprint.writes & bit)
-            read_cell(walk, cell, UINT64_MAX);
+            read_reg(walk, reg, UINT64_MAX);
         if (walk->footprint.reads & bit)
-            add_cell(walk->footprint.cells, cell);
+            add_reg(walk->footprint.regs, reg);
     }
 }
 
@@ -171,13 +173,13 @@ Footprint footprint_of(const DecodedInstruction *instruction)
     Walk walk = {0};
     for (TCGOp *op = instruction->prologue; (op = next_in_instruction(instruction, op));)
         visit(&walk, op);
-    complete_group(&walk, CELL_V, 4);
+    complete_group(&walk, REG_V, 4);
     if (!engine_is_64_bit()) {
-        complete_group(&walk, CELL_GE, 2);
+        complete_group(&walk, REG_GE, 2);
         return walk.footprint;
     }
     for (uint64_t left = (walk.footprint.reads | walk.footprint.writes) >> 32; left;
          left &= left - 1)
-        complete_group(&walk, FIRST_VECTOR_CELL + 2 * (unsigned)ctz64(left), 2);
+        complete_group(&walk, FIRST_VECTOR_REG + 2 * (unsigned)ctz64(left), 2);
     return walk.footprint;
 }

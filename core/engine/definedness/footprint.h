@@ -1,12 +1,12 @@
 /* Which registers and which memory an instruction's operations touch. */
 #pragma once
 
-#include "core/engine/definedness/cells.h"
+#include "core/engine/definedness/shadow_registers.h"
 
 typedef struct Footprint {
     /* As bits of `dirty`. A register that may keep some of its old value counts as read. */
     uint64_t reads, writes;
-    uint64_t cells[2]; /* a bit for each that it touches */
+    uint64_t regs[2]; /* a bit for each that it touches */
 
     /* The accesses rise from the first without a gap. */
     TCGOp *first_access; /* or NULL */

@@ -129,7 +129,7 @@ static bool run_met_undefined(Guard *guard)
     }
     /* The run replaces these without looking at them, so they may as well be defined now. */
     if (!is_read)
-        cells_define(current_shadows.dirty & ~dirty);
+        regs_define(current_shadows.dirty & ~dirty);
     return is_read;
 }
 

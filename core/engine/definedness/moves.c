@@ -9,11 +9,11 @@ enum {
 
 typedef enum PlaceKind {
     PLACE_DEFINED, /* the value is computed from `needed` registers only */
-    PLACE_CELL,
+    PLACE_REG,
     PLACE_MEMORY,
 } PlaceKind;
 
-/* The low `size` bytes of a cell, or that many bytes at an offset from the first access. */
+/* The low `size` bytes of a register, or that many bytes at an offset from the first access. */
 typedef struct Place {
     uint8_t kind, size;
     uint16_t number;
@@ -53,7 +53,7 @@ static bool add_move(Moves *moves, Place to, Place from)
 static bool compute_with(CopyAnalysis *analysis, unsigned slot)
 {
     const Place *place = &analysis->slots[slot];
-    if (place->kind == PLACE_CELL)
+    if (place->kind == PLACE_REG)
         analysis->moves.needed |= dirty_bits(place->number, UINT64_MAX);
     return place->kind != PLACE_MEMORY;
 }
@@ -73,18 +73,18 @@ static bool follow_access(CopyAnalysis *analysis, const Step *step)
 
 static bool follow_field(CopyAnalysis *analysis, const OpList *ops, const Step *step)
 {
-    const unsigned cell = cell_at(step->constants[0]);
+    const unsigned reg = reg_at(step->constants[0]);
     const bool is_on_cpu =
         ops->preset_count == 1 && !ops->presets[0].field && step->slots[1] == ops->presets[0].slot;
-    if (!is_on_cpu || !is_vector_cell(cell) || step->constants[0] % 8 || step->field.is_signed ||
+    if (!is_on_cpu || !is_vector_reg(reg) || step->constants[0] % 8 || step->field.is_signed ||
         step->opcode == INDEX_op_dupm_vec || (step->field.writes && step->field.size < 8))
         return false;
     for (unsigned half = 0; half * 8 < step->field.size; half++) {
         Place *value = &analysis->slots[step->slots[0] + half];
         if (step->field.writes)
-            analysis->slots[cell + half] = *value;
+            analysis->slots[reg + half] = *value;
         else
-            *value = narrowed(analysis->slots[cell + half], step->field.size);
+            *value = narrowed(analysis->slots[reg + half], step->field.size);
     }
     return true;
 }
@@ -127,21 +127,21 @@ static bool follow_step(CopyAnalysis *analysis, const OpList *ops, const Step *s
 
 const Moves *moves_create(const OpList *ops)
 {
-    if (ops->jumps || (ops->loads && ops->stores) || ops->dirty & dirty_bits(CELL_N, UINT64_MAX))
+    if (ops->jumps || (ops->loads && ops->stores) || ops->dirty & dirty_bits(REG_N, UINT64_MAX))
         return NULL;
     CopyAnalysis analysis = {.moves.ops = ops};
-    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++)
-        analysis.slots[cell] = (Place){PLACE_CELL, 8, (uint16_t)cell};
+    for (unsigned reg = 0; reg < SHADOW_REGISTERS; reg++)
+        analysis.slots[reg] = (Place){PLACE_REG, 8, (uint16_t)reg};
     for (unsigned i = 0; i < ops->step_count; i++) {
         if (!follow_step(&analysis, ops, &ops->steps[i]))
             return NULL;
     }
-    if (!compute_with(&analysis, sp_cell()))
+    if (!compute_with(&analysis, sp_reg()))
         return NULL;
-    for (unsigned i = 0; i < ops->cell_count; i++) {
-        const Place cell = {PLACE_CELL, 8, ops->cells[i]};
-        const Place *value = &analysis.slots[cell.number];
-        if (memcmp(value, &cell, sizeof cell) != 0 && !add_move(&analysis.moves, cell, *value))
+    for (unsigned i = 0; i < ops->reg_count; i++) {
+        const Place reg = {PLACE_REG, 8, ops->regs[i]};
+        const Place *value = &analysis.slots[reg.number];
+        if (memcmp(value, &reg, sizeof reg) != 0 && !add_move(&analysis.moves, reg, *value))
             return NULL;
     }
     return memcpy(blocks_alloc(sizeof analysis.moves), &analysis.moves, sizeof analysis.moves);
@@ -159,7 +159,7 @@ bool moves_make(const Moves *moves, GuestAddr address)
         masks[i] = origins[i] = 0;
         if (from.kind == PLACE_MEMORY) {
             masks[i] = shadow_load(address + from.number, from.size, &origins[i]);
-        } else if (from.kind == PLACE_CELL) {
+        } else if (from.kind == PLACE_REG) {
             masks[i] = registers->undefined[from.number] & low_mask(8U * from.size);
             origins[i] = registers->origins[from.number];
         }
@@ -176,6 +176,6 @@ bool moves_make(const Moves *moves, GuestAddr address)
         }
     }
     if (changes_registers)
-        cells_sum_up(moves->ops->cells, moves->ops->cell_count, moves->ops->dirty);
+        regs_sum_up(moves->ops->regs, moves->ops->reg_count, moves->ops->dirty);
     return true;
 }

@@ -18,8 +18,8 @@ static uint16_t slot_of(Copier *copier, TCGArg argument)
     if (temp->temp_global && !temp->fixed_reg) {
         if (offset == offsetof(CPUARMState, regs[15]) || offset == offsetof(CPUARMState, pc))
             return PC_SLOT;
-        if (cell_at(offset) != NO_CELL)
-            return (uint16_t)cell_at(offset);
+        if (reg_at(offset) != NO_REG)
+            return (uint16_t)reg_at(offset);
         ops->is_exclusive_store |= offset == offsetof(CPUARMState, exclusive_addr);
     }
     uint16_t *slot = &copier->slots[temp_idx(unicorn.tcg, temp)];
@@ -107,10 +107,10 @@ const OpList *op_list_create(CodeKey key)
     Copier copier = {ops, instruction, .next_slot = FIRST_TEMPORARY_SLOT};
     for (TCGOp *op = instruction->start; (op = next_in_instruction(instruction, op));)
         ops->steps[ops->step_count++] = copy_step(&copier, op);
-    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++) {
-        if (footprint.cells[cell / 64] >> cell % 64 & 1) {
-            ops->cells[ops->cell_count++] = (uint8_t)cell;
-            ops->dirty |= dirty_bits(cell, UINT64_MAX);
+    for (unsigned reg = 0; reg < SHADOW_REGISTERS; reg++) {
+        if (footprint.regs[reg / 64] >> reg % 64 & 1) {
+            ops->regs[ops->reg_count++] = (uint8_t)reg;
+            ops->dirty |= dirty_bits(reg, UINT64_MAX);
         }
     }
     ops->jumps = !instruction->end;

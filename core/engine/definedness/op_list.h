@@ -4,8 +4,8 @@
 #include "core/engine/definedness/routines.h"
 
 enum {
-    /* A value's slot is its cell, or else comes after these. A vector has two slots. */
-    PC_SLOT = NO_CELL,
+    /* A value's slot is its register, or else comes after these. A vector has two slots. */
+    PC_SLOT = NO_REG,
     FIRST_TEMPORARY_SLOT,
     MOST_SLOTS = FIRST_TEMPORARY_SLOT + 2 * TCG_MAX_TEMPS,
 };
@@ -32,11 +32,11 @@ typedef struct Preset {
 } Preset;
 
 typedef struct OpList {
-    uint64_t dirty; /* the bits that stand for its cells */
+    uint64_t dirty; /* the bits that stand for its registers */
     bool jumps, loads, stores;
     bool is_exclusive_store; /* which reads memory only to see whether it has changed */
-    uint8_t cell_count, preset_count;
-    uint8_t cells[REGISTER_CELLS];
+    uint8_t reg_count, preset_count;
+    uint8_t regs[SHADOW_REGISTERS];
     Preset presets[6];
     unsigned step_count;
     Step steps[];

@@ -7,10 +7,10 @@
 
 #include <tcg/tcg-gvec-desc.h>
 
-/* The cell that a pointer operand names, or NO_CELL. */
-static unsigned cell_named(const Value *operand)
+/* The register that a pointer operand names, or NO_REG. */
+static unsigned reg_named(const Value *operand)
 {
-    return cell_at(operand->bits.value - (uintptr_t)unicorn.env);
+    return reg_at(operand->bits.value - (uintptr_t)unicorn.env);
 }
 
 static Value moves_bits(const RoutineCall *call)
@@ -55,7 +55,7 @@ static Value sets_ge(const RoutineCall *call)
     Bits flags = {0, 0};
     for (unsigned i = 0; i < 4; i++)
         flags = bits_insert(flags, bits_field(lanes, 8 * i, 1), i, 1);
-    call->cells[CELL_GE] = derived(flags, a, b);
+    call->regs[REG_GE] = derived(flags, a, b);
     return in_lanes(call);
 }
 
@@ -87,14 +87,14 @@ static Value shifts_with_carry(const RoutineCall *call)
     else
         count.value = min_u64(count.value, 63);
     wide = rule(wide, count, 64);
-    call->cells[CELL_C] = derived(bits_field(wide, left ? 32 : 31, 1), a, b);
+    call->regs[REG_C] = derived(bits_field(wide, left ? 32 : 31, 1), a, b);
     return derived(bits_field(wide, left ? 0 : 32, 32), a, b);
 }
 
 static Value writes_status(const RoutineCall *call)
 {
     if (call->operands[2].bits.value & CPSR_NZCV)
-        set_flag_cells(call->cells, call->operands[1]);
+        set_flag_regs(call->regs, call->operands[1]);
     return defined_value(0);
 }
 
@@ -102,25 +102,25 @@ static Value compares_into_fpscr(const RoutineCall *call)
 {
     const Value *a = &call->operands[0];
     const Value *b = &call->operands[1];
-    call->cells[CELL_FPSCR] = derived(bits_mixed(a->bits, b->bits, 32), a, b);
+    call->regs[REG_FPSCR] = derived(bits_mixed(a->bits, b->bits, 32), a, b);
     return defined_value(0);
 }
 
 static Value writes_fpscr(const RoutineCall *call)
 {
-    return call->cells[CELL_FPSCR] = defined_value(0);
+    return call->regs[REG_FPSCR] = defined_value(0);
 }
 
-/* `length` bytes of table start at vector cell `first`, and wrap round after the last. */
+/* `length` bytes of table start at vector register `first`, and wrap round after the last. */
 static Value look_up(const RoutineCall *call, const Value *indices, Value result, unsigned first,
                      uint64_t length)
 {
     for (unsigned at = 0; at < call->result_width; at += 8) {
         Bits index = bits_field(indices->bits, at, 8);
-        const Value *cell = &call->cells[FIRST_VECTOR_CELL + (first + index.value / 8) % 64];
-        const Value *source = index.undefined ? indices : cell;
+        const Value *reg = &call->regs[FIRST_VECTOR_REG + (first + index.value / 8) % 64];
+        const Value *source = index.undefined ? indices : reg;
         Bits byte =
-            index.undefined ? (Bits){0, UINT8_MAX} : bits_field(cell->bits, index.value % 8 * 8, 8);
+            index.undefined ? (Bits){0, UINT8_MAX} : bits_field(reg->bits, index.value % 8 * 8, 8);
         if (index.undefined || index.value < length) {
             result = derived(bits_insert(result.bits, byte, at, 8),
                              byte.undefined ? source : &result, &result);
@@ -139,7 +139,7 @@ static Value looks_up_a64(const RoutineCall *call)
 static Value looks_up_arm(const RoutineCall *call)
 {
     const Value *operands = call->operands;
-    return look_up(call, &operands[0], operands[1], cell_named(&operands[2]) - FIRST_VECTOR_CELL,
+    return look_up(call, &operands[0], operands[1], reg_named(&operands[2]) - FIRST_VECTOR_REG,
                    operands[3].bits.value);
 }
 
@@ -148,14 +148,14 @@ static Value permutes(const RoutineCall *call)
 {
     void (*function)(void *, void *) = call->helper->function;
     const unsigned halves = call->helper->lane_width / 64;
-    Value *vectors[] = {&call->cells[cell_named(&call->operands[0])],
-                        &call->cells[cell_named(&call->operands[1])]};
+    Value *vectors[] = {&call->regs[reg_named(&call->operands[0])],
+                        &call->regs[reg_named(&call->operands[1])]};
     uint64_t masks[2][2] = {{0}};
     Value all = defined_value(0);
     for (unsigned i = 0; i < 2 * halves; i++) {
-        const Value *cell = &vectors[i % 2][i / 2];
-        masks[i % 2][i / 2] = cell->bits.undefined;
-        all = cell->bits.undefined ? *cell : all;
+        const Value *reg = &vectors[i % 2][i / 2];
+        masks[i % 2][i / 2] = reg->bits.undefined;
+        all = reg->bits.undefined ? *reg : all;
     }
     function(masks[0], masks[1]);
     for (unsigned i = 0; i < 2 * halves; i++)
@@ -172,13 +172,13 @@ static void mix_vectors(const RoutineCall *call)
     for (size_t half = 0; half < written; half++) {
         Value result = defined_value(0);
         for (unsigned i = 1; half < used && i < (call->helper->by_element ? 2 : call->count); i++) {
-            unsigned cell = cell_named(&call->operands[i]);
-            const Value *source = is_vector_cell(cell) ? &call->cells[cell + half] : &result;
+            unsigned reg = reg_named(&call->operands[i]);
+            const Value *source = is_vector_reg(reg) ? &call->regs[reg + half] : &result;
             result = derived(
                 bits_by_lane(bits_mixed, result.bits, source->bits, call->helper->lane_width),
                 &result, source);
         }
-        call->cells[cell_named(&call->operands[0]) + half] = result;
+        call->regs[reg_named(&call->operands[0]) + half] = result;
     }
 }
 
@@ -186,7 +186,7 @@ static void mix_vectors(const RoutineCall *call)
 static Value mixes(const RoutineCall *call)
 {
     if (!call->result_width) {
-        if (call->count && is_vector_cell(cell_named(&call->operands[0])))
+        if (call->count && is_vector_reg(reg_named(&call->operands[0])))
             mix_vectors(call);
         return defined_value(0);
     }
@@ -222,7 +222,7 @@ static Value mixes(const RoutineCall *call)
     }
 #define SHIFTS(prefix, function)                                                                   \
     {                                                                                              \
-        prefix, shifts_with_carry, function, CELL_C, .cell_count = 1                               \
+        prefix, shifts_with_carry, function, REG_C, .reg_count = 1                                 \
     }
 
 /* The first row that fits is taken. */
@@ -267,15 +267,15 @@ static const Routine routines[] = {
     SHIFTS("shr_cc", bits_shift_right),
     SHIFTS("sar_cc", bits_shift_signed),
     SHIFTS("ror_cc", bits_rotate_right),
-    {"cpsr_write", writes_status, .first_cell = CELL_V, .cell_count = 4},
-    {"vfp_set_fpscr", writes_fpscr, .first_cell = CELL_FPSCR, .cell_count = 1},
-    {"simd_tbl", looks_up_a64, .first_cell = FIRST_VECTOR_CELL, .cell_count = 64},
-    {"neon_tbl", looks_up_arm, .first_cell = FIRST_VECTOR_CELL, .cell_count = 32},
+    {"cpsr_write", writes_status, .first_reg = REG_V, .reg_count = 4},
+    {"vfp_set_fpscr", writes_fpscr, .first_reg = REG_FPSCR, .reg_count = 1},
+    {"simd_tbl", looks_up_a64, .first_reg = FIRST_VECTOR_REG, .reg_count = 64},
+    {"neon_tbl", looks_up_arm, .first_reg = FIRST_VECTOR_REG, .reg_count = 32},
     {"neon_zip", permutes, .lane_width = 64},
     {"neon_unzip", permutes, .lane_width = 64},
     {"neon_qzip", permutes, .lane_width = 128},
     {"neon_qunzip", permutes, .lane_width = 128},
-    {"vfp_cmp", compares_into_fpscr, .first_cell = CELL_FPSCR, .cell_count = 1},
+    {"vfp_cmp", compares_into_fpscr, .first_reg = REG_FPSCR, .reg_count = 1},
     {"vfp_", mixes, .lane_width = 64},
     {"", .evaluate = mixes},
 };

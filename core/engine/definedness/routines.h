@@ -9,8 +9,8 @@ typedef struct Routine {
     const char *prefix; /* of the helper's name */
     Value (*evaluate)(const RoutineCall *call);
     BitRule *rule;
-    /* The cells that it reads or changes without being given their address. */
-    uint8_t first_cell, cell_count;
+    /* The registers that it reads or changes without being given their address. */
+    uint8_t first_reg, reg_count;
     uint8_t lane_width; /* or 0 if the end of the name gives it */
 } Routine;
 
@@ -25,7 +25,7 @@ typedef struct Helper {
 
 struct RoutineCall {
     const Helper *helper;
-    Value *cells;
+    Value *regs;
     unsigned count;
     Value operands[MAX_OPC_PARAM_IARGS];
     unsigned operand_width, result_width; /* the first is of the first operand that is a number */

@@ -1,14 +1,17 @@
-/* The values of one instruction while it is evaluated: the registers, and then TCG's temporaries.
+/*
+ * The values of one instruction while it is evaluated: the registers, and then TCG's temporaries.
  */
 #pragma once
 
 #include "core/engine/definedness/bits.h"
-#include "core/engine/definedness/cells.h"
+#include "core/engine/definedness/shadow_registers.h"
 
 typedef struct Value {
     Bits bits;
     UndefinedOrigin origin; /* if any bit is undefined */
-    /* One more than the cell that this is an unchanged copy of, or 0. It shows that x - x is 0. */
+    /*
+     * One more than the register that this is an unchanged copy of, or 0. It shows that x - x is 0.
+     */
     unsigned copy_of;
 } Value;
 
@@ -24,13 +27,13 @@ static inline Value derived(Bits bits, const Value *a, const Value *b)
 }
 
 /* Sets the flags from bits 28 to 31 of a value. */
-static inline void set_flag_cells(Value *cells, Value nzcv)
+static inline void set_flag_regs(Value *regs, Value nzcv)
 {
-    for (unsigned cell = CELL_V; cell <= CELL_N; cell++) {
-        Bits flag = bits_field(nzcv.bits, 28 + cell - CELL_V, 1);
-        flag.value ^= cell == CELL_Z;
-        if (cell == CELL_V || cell == CELL_N)
+    for (unsigned reg = REG_V; reg <= REG_N; reg++) {
+        Bits flag = bits_field(nzcv.bits, 28 + reg - REG_V, 1);
+        flag.value ^= reg == REG_Z;
+        if (reg == REG_V || reg == REG_N)
             flag = (Bits){flag.value << 31, flag.undefined << 31};
-        cells[cell] = derived(flag, &nzcv, &nzcv);
+        regs[reg] = derived(flag, &nzcv, &nzcv);
     }
 }

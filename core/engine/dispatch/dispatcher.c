@@ -109,7 +109,8 @@ bool engine_is_native(void)
     return engine.native;
 }
 
-/* Stops the run if PC cannot be fetched from or branched to, or an access through SP would fault.
+/*
+ * Stops the run if PC cannot be fetched from or branched to, or an access through SP would fault.
  */
 static bool registers_fault(Registers *regs)
 {

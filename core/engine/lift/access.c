@@ -114,7 +114,7 @@ static bool is_small_index(const Node *access)
 static void check_watch(Access access, Ref address, unsigned size)
 {
     const uint64_t each_byte = 0x0101010101010101;
-    check_marks(address, size);
+    check_poison(address, size);
     if (!(watched_accesses() & access))
         return;
     Ref filter = ir_constant((uintptr_t)watch_filter());

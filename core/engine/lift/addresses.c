@@ -27,7 +27,7 @@ static bool is_register(Ref value)
 static Window known_window(Ref value)
 {
     const Ref origin = without_steps(value);
-    if (node(origin)->ones < SLICE_SIZE)
+    if (node(origin)->ones < SEGMENT_SIZE)
         return WINDOW_LOWER;
     if (is_constant(origin) && window_of((uint64_t)node(origin)->imm) == WINDOW_UPPER)
         return WINDOW_UPPER;
@@ -98,7 +98,7 @@ static void check_window(Ref value, Window window, uint8_t kind)
 {
     const bool is_upper = window == WINDOW_UPPER;
     ir_add((Node){IR_CHECK, kind | (is_upper ? CHECK_FOR_MISSING_BITS : 0), .a = value,
-                  .imm = (int64_t)(is_upper ? windows.upper_bits : -SLICE_SIZE)});
+                  .imm = (int64_t)(is_upper ? windows.upper_bits : -SEGMENT_SIZE)});
 }
 
 void check_new_sp(Ref value)
@@ -112,7 +112,7 @@ static Ref look_up_offset(Ref base)
     const Ref index =
         windows.has_tags
             ? ir_with_constant(IR_AND, true, ir_unary(IR_SWAP_BYTES, true, base), TABLE_HALF - 1)
-            : ir_with_constant(IR_SHIFT_RIGHT, true, base, SLICE_BITS);
+            : ir_with_constant(IR_SHIFT_RIGHT, true, base, SEGMENT_BITS);
     const int64_t half = windows.has_tags ? TABLE_HALF * (int64_t)sizeof *windows.table : 0;
     windows_table();
     const Ref table = read_state(&windows.table, 8);

@@ -257,7 +257,7 @@ static bool lift_instruction(const DecodedInstruction *instruction)
     while (op != instruction->prologue && !lifter.refused)
         lift_op(op = QTAILQ_NEXT(op, link));
     op = QTAILQ_NEXT(op, link);
-    if (!lifter.refused && lift_shortcut(instruction))
+    if (!lifter.refused && lift_from_encoding(instruction))
         op = QTAILQ_NEXT(instruction->end, link);
     for (; !ends_instruction(op) && !lifter.refused; op = QTAILQ_NEXT(op, link)) {
         lift_op(op);

@@ -92,7 +92,7 @@ void check_new_sp(Ref value);
 Window window_after_write(unsigned number, Ref value);
 
 /* shadow.c */
-void check_marks(Ref address, unsigned size);
+void check_poison(Ref address, unsigned size);
 
 Ref lift_comparison(TCGArg condition, bool wide, const TCGArg *operands);
 void lift_call(const TCGOp *op);
@@ -109,7 +109,7 @@ Ref lift_float_lanes(FloatKind kind, unsigned lane_size, unsigned size, const Re
 Ref lift_truncation(unsigned float_size, unsigned integer_size, bool is_unsigned, Ref value);
 
 /* Lifts a whole instruction from its encoding, where TCG's operations for it are poor. */
-bool lift_shortcut(const DecodedInstruction *instruction);
+bool lift_from_encoding(const DecodedInstruction *instruction);
 void lift_op(const TCGOp *op);
 
 /* lift.c. Appends a decoded block, and returns how many of its instructions it could lift. */

@@ -14,8 +14,8 @@ static struct {
     uint8_t *filter; /* made when it is first needed */
 } watches;
 
-/* Sets or clears the filter's marks for every range. */
-static void mark_filter(bool set)
+/* Sets or clears the filter's entries for every range. */
+static void update_filter(bool set)
 {
     for (size_t kind = 0; watches.filter && kind < COUNT_OF(kinds); kind++) {
         for (size_t i = 0; i < arrlenu(watches.ranges[kind]); i++) {
@@ -59,14 +59,14 @@ static WatchedRange *joined(const WatchedRange *ranges, size_t count, Access kin
 bool watches_set(const WatchedRange *ranges, size_t count)
 {
     unsigned before = watches.accesses;
-    mark_filter(false);
+    update_filter(false);
     watches.accesses = 0;
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
         arrfree(watches.ranges[kind]);
         watches.ranges[kind] = joined(ranges, count, kinds[kind]);
         watches.accesses |= watches.ranges[kind] ? kinds[kind] : 0;
     }
-    mark_filter(true);
+    update_filter(true);
     return watches.accesses != before;
 }
 
@@ -108,7 +108,7 @@ const uint8_t *watch_filter(void)
 {
     if (!watches.filter) {
         watches.filter = alloc_zeroed(WATCH_FILTER_SIZE + WATCH_FILTER_OVERRUN, 1);
-        mark_filter(true);
+        update_filter(true);
     }
     return watches.filter;
 }

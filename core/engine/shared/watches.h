@@ -1,6 +1,6 @@
 /*
  * Watched ranges. The portable path checks each access to a watched page exactly. Native code only
- * filters: it looks its address up in a table, and leaves to the portable path if it finds a mark.
+ * filters: it looks its address up in a table, and leaves to the portable path if its entry is set.
  * The table repeats every 16 MiB, so its cost does not depend on how many ranges there are or on
  * how far apart they lie, and code need not be translated again when they change.
  */

@@ -69,8 +69,8 @@ const uintptr_t *windows_table(void)
     if (windows.table)
         return windows.table;
     windows.table = map_zeroes(TABLE_ENTRIES * sizeof *windows.table);
-    for (GuestAddr slice = 0; slice <= GUEST_RANGE; slice += SLICE_SIZE)
-        windows_learn(slice);
+    for (GuestAddr segment = 0; segment <= GUEST_RANGE; segment += SEGMENT_SIZE)
+        windows_learn(segment);
     return windows.table;
 }
 
@@ -81,7 +81,7 @@ void windows_learn(uint64_t address)
     if (!windows.table || !mem_direct_offset(engine.config.memory, untagged, &offset))
         return;
     const uintptr_t entry = offset - (address - untagged) + 1;
-    windows.table[address >> SLICE_BITS] = entry;
+    windows.table[address >> SEGMENT_BITS] = entry;
     windows.table[TABLE_HALF + __builtin_bswap64(address) % TABLE_HALF] = entry;
     windows.has_tags |= address != untagged;
 }

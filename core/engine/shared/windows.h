@@ -10,13 +10,13 @@
 
 typedef enum Window {
     WINDOW_UNKNOWN,
-    WINDOW_LOWER, /* the first slice, where the address is used as it is */
+    WINDOW_LOWER, /* the first segment, where the address is used as it is */
     WINDOW_UPPER, /* see mem_upper_window; a fixed offset is added */
-    WINDOW_ANY,   /* any slice and any tag; the offset is looked up */
+    WINDOW_ANY,   /* any segment and any tag; the offset is looked up */
 } Window;
 
 enum {
-    TABLE_HALF = 1 << (64 - SLICE_BITS) /* entries; see windows_table */
+    TABLE_HALF = 1 << (64 - SEGMENT_BITS) /* entries; see windows_table */
 };
 
 typedef struct Windows {
@@ -37,7 +37,7 @@ void windows_end(void);
 
 static inline Window window_of(uint64_t address)
 {
-    if (address >> SLICE_BITS == 0)
+    if (address >> SEGMENT_BITS == 0)
         return WINDOW_LOWER;
     const bool is_upper = windows.upper_bits && !(~address & windows.upper_bits);
     return is_upper && address <= GUEST_RANGE ? WINDOW_UPPER : WINDOW_ANY;
@@ -50,11 +50,11 @@ void window_expect(GuestAddr pc, Window window);
 void windows_repeat(const uint32_t *history, size_t count);
 
 /*
- * Indexed by an address's tag and slice. An entry is one more than what to add to the address, or
+ * Indexed by an address's tag and segment. An entry is one more than what to add to the address, or
  * 0 until windows_learn has seen such an address.
  *
  * The second half has the same entries, indexed with the bytes swapped. That takes one more
- * operation, but puts a slice's tags side by side, where they do not compete for one cache set.
+ * operation, but puts a segment's tags side by side, where they do not compete for one cache set.
  */
 const uintptr_t *windows_table(void);
 void windows_learn(uint64_t address);

@@ -1,4 +1,5 @@
-/* What Unicorn, which descends from QEMU 5.0, computes wrongly. test_instructions.py covers each.
+/*
+ * What Unicorn, which descends from QEMU 5.0, computes wrongly. test_instructions.py covers each.
  */
 #include "core/engine/unicorn/replacements.h"
 

@@ -175,7 +175,7 @@ static bool describe_next(const DisasContext *context, DecodedInstruction *instr
     probes->callbacks = probes->access_count = probes->executed.count = probes->taken.count = 0;
     probes->entry_count = 0;
     probes->feedback.entries = NULL;
-    probes->marks = NULL;
+    probes->poison = NULL;
     probes->window = NULL;
     probes->kept = NULL;
     probes->tests = NULL;
@@ -209,7 +209,7 @@ static void finish_instruction(DisasContextBase *base, DecodedInstruction *instr
         return;
     }
     bool odd_sp = instrument(instruction);
-    if (instruction->probes.marks || instruction->probes.window || instruction->probes.kept)
+    if (instruction->probes.poison || instruction->probes.window || instruction->probes.kept)
         probe_checks(instruction, decoder.purpose == DECODE_PORTABLE);
     if (instruction->probes.access_count)
         probe_accesses(instruction);

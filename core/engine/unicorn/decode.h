@@ -19,7 +19,8 @@ enum {
     OP_COUNT,
     /* A value, and the Guard that fails if it is not 0. */
     OP_GUARD,
-    /* For DECODE_NATIVE only. The result, two operands, a FlagsOperation, and whether it is wide.
+    /*
+     * For DECODE_NATIVE only. The result, two operands, a FlagsOperation, and whether it is wide.
      */
     OP_FLAGS,
     /* For DECODE_NATIVE only. The result, 0 or 1, and an ARM condition code. */
@@ -121,7 +122,8 @@ unsigned atomic_helper_size(const TCGOp *call, TCGArg *address);
 void probe_checks(DecodedInstruction *instruction, bool is_portable);
 void probe_accesses(const DecodedInstruction *instruction);
 void probe_function_entry(DecodedInstruction *instruction);
-/* Once the block's exits are there. `jumps` tells a branch from an instruction that ends a block.
+/*
+ * Once the block's exits are there. `jumps` tells a branch from an instruction that ends a block.
  */
 void probe_exits(DecodedBlock *block, bool jumps);
 /* What a generator adds one to, on entering the block's first `length` instructions; or 0. */

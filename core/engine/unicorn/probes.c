@@ -109,7 +109,7 @@ void probe_checks(DecodedInstruction *instruction, bool is_portable)
     /* Native code leaves an instruction that misses its window to the portable path. */
     if (probes->kept && (is_portable || !probes->window))
         keep_registers(instruction);
-    const AccessProbe *calls[] = {probes->marks ? &probes->on_mark : NULL,
+    const AccessProbe *calls[] = {probes->poison ? &probes->on_poison : NULL,
                                   probes->window ? &probes->on_leaving_window : NULL};
     for (size_t i = 0; is_portable && i < COUNT_OF(calls); i++) {
         if (calls[i])

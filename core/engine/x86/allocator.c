@@ -147,7 +147,8 @@ void note_next_read(const Node *n)
     state.next_reads[n->kind] = n->next_read;
 }
 
-/* How much an integer register's copy is worth keeping: more if it is read sooner, and 0 if never.
+/*
+ * How much an integer register's copy is worth keeping: more if it is read sooner, and 0 if never.
  */
 static unsigned worth_of_copy(HostRegister host)
 {

@@ -18,9 +18,9 @@ enum {
 #define USUAL_PLACE ((void *)0x200000000000)
 
 static const size_t section_sizes[SECTION_COUNT] = {
-    [SECTION_HOT] = 128 << 20,   [SECTION_THUNKS] = GUEST_PAGE_SIZE,
-    [SECTION_COLD] = 128 << 20,  [SECTION_CONSTANTS] = 16 << 20,
-    [SECTION_SITES] = 128 << 20, [SECTION_BLOCKS] = 256 << 20,
+    [SECTION_HOT] = 128 << 20,        [SECTION_THUNKS] = GUEST_PAGE_SIZE,
+    [SECTION_COLD] = 128 << 20,       [SECTION_CONSTANTS] = 16 << 20,
+    [SECTION_SAFEPOINTS] = 128 << 20, [SECTION_BLOCKS] = 256 << 20,
 };
 
 CodeBuffer buffer;
@@ -52,7 +52,7 @@ bool buffer_create(void)
     }
     /* Field by field, since clearing the jump cache would touch all of its pages. */
     buffer.start = starts[0];
-    buffer.sites = (Site *)starts[SECTION_SITES];
+    buffer.safepoints = (Safepoint *)starts[SECTION_SAFEPOINTS];
     buffer.has_floats = false;
     block_arena =
         (BlockArena){starts[SECTION_BLOCKS], starts[SECTION_BLOCKS], starts[SECTION_COUNT]};
@@ -82,7 +82,7 @@ size_t section_used(Section section)
         starts[SECTION_THUNKS],
         buffer.cold,
         buffer.constants,
-        (const uint8_t *)(buffer.sites + buffer.site_count),
+        (const uint8_t *)(buffer.safepoints + buffer.safepoint_count),
         block_arena.next,
     };
     return (size_t)(ends[section] - starts[section]);
@@ -96,8 +96,8 @@ void section_set_used(Section section, size_t size)
                                            [SECTION_BLOCKS] = &block_arena.next};
     if (ends[section])
         *ends[section] = starts[section] + size;
-    if (section == SECTION_SITES)
-        buffer.site_count = size / sizeof(Site);
+    if (section == SECTION_SAFEPOINTS)
+        buffer.safepoint_count = size / sizeof(Safepoint);
     /* Little may be added to what is there already. */
     populated[section] = size ? size + POPULATED_AT_ONCE / 2 : 0;
 }
@@ -106,8 +106,8 @@ void buffer_reset(void)
 {
     for (Section section = 0; section < SECTION_COUNT; section++)
         section_set_used(section, 0);
-    /* Site 0 stands for code that belongs to no instruction. */
-    buffer.sites[buffer.site_count++] = (Site){0};
+    /* Safepoint 0 stands for code that belongs to no instruction. */
+    buffer.safepoints[buffer.safepoint_count++] = (Safepoint){0};
     buffer.last_jump = NULL;
     buffer.saveable_blocks = buffer.saveable_traces = 0;
     hmfree(constants);
@@ -126,7 +126,7 @@ void buffer_populate(void)
 {
     populate_ahead(SECTION_HOT);
     populate_ahead(SECTION_COLD);
-    populate_ahead(SECTION_SITES);
+    populate_ahead(SECTION_SAFEPOINTS);
     populate_ahead(SECTION_BLOCKS);
 }
 
@@ -138,7 +138,7 @@ static bool is_full(Section section)
 bool buffer_is_full(void)
 {
     return counters_are_full() || is_full(SECTION_HOT) || is_full(SECTION_COLD) ||
-           is_full(SECTION_CONSTANTS) || is_full(SECTION_SITES) || is_full(SECTION_BLOCKS);
+           is_full(SECTION_CONSTANTS) || is_full(SECTION_SAFEPOINTS) || is_full(SECTION_BLOCKS);
 }
 
 Operand buffer_constant(VectorConstant constant)

@@ -11,9 +11,9 @@ Emitter emitter;
 static uint8_t *hot_while_cold;
 static sigjmp_buf give_up;
 
-/* The stub of the latest site that only refuses, which its other checks can share. */
+/* The stub of the latest safepoint that only bails out, which its other checks can share. */
 static struct {
-    size_t site;
+    size_t safepoint;
     const uint8_t *stub;
 } refusal;
 
@@ -29,33 +29,35 @@ void end_cold(void)
     code = hot_while_cold;
 }
 
-size_t current_site(void)
+size_t current_safepoint(void)
 {
     const LazyFlags *flags = flags_lazy();
-    const Site *last = &buffer.sites[buffer.site_count - 1];
-    Site site = {emitter.key,    emitter.unfinished, flags->formula, last->offset, emitter.count,
-                 flags->in_host, flags->constant,    flags->values,  flags->borrow};
-    if (last->key != site.key || last->unfinished != site.unfinished || last->count != site.count ||
-        last->in_host != site.in_host || last->constant != site.constant ||
-        last->values != site.values || last->borrow != site.borrow ||
-        memcmp(&last->formula, &site.formula, sizeof site.formula) != 0) {
-        site.offset = (uint64_t)(code - buffer.start);
-        buffer.sites[buffer.site_count++] = site;
+    const Safepoint *last = &buffer.safepoints[buffer.safepoint_count - 1];
+    Safepoint safepoint = {emitter.key,     emitter.unfinished, flags->flag_op,
+                           last->offset,    emitter.count,      flags->in_host,
+                           flags->constant, flags->values,      flags->borrow};
+    if (last->key != safepoint.key || last->unfinished != safepoint.unfinished ||
+        last->count != safepoint.count || last->in_host != safepoint.in_host ||
+        last->constant != safepoint.constant || last->values != safepoint.values ||
+        last->borrow != safepoint.borrow ||
+        memcmp(&last->flag_op, &safepoint.flag_op, sizeof safepoint.flag_op) != 0) {
+        safepoint.offset = (uint64_t)(code - buffer.start);
+        buffer.safepoints[buffer.safepoint_count++] = safepoint;
     }
-    return buffer.site_count - 1;
+    return buffer.safepoint_count - 1;
 }
 
 void leave_if(unsigned condition, NativeRequest request)
 {
-    size_t site = current_site();
+    size_t safepoint = current_safepoint();
     const uint8_t *stub = refusal.stub;
-    if (request != REQUEST_REFUSE || !stub || refusal.site != site) {
+    if (request != REQUEST_BAILOUT || !stub || refusal.safepoint != safepoint) {
         stub = start_cold();
-        emit_request(request, site);
+        emit_request(request, safepoint);
         end_cold();
     }
-    if (request == REQUEST_REFUSE) {
-        refusal.site = site;
+    if (request == REQUEST_BAILOUT) {
+        refusal.safepoint = safepoint;
         refusal.stub = stub;
     }
     jump_if(condition, stub);
@@ -137,7 +139,7 @@ static void compare_with_original(const Block *block)
         memcpy(&expected, block->original + start, size);
         Operand word = at(RAX, 0);
         move(true, RAX, immediate((int64_t)(key_pc(block->key) + to_host + start)));
-        current_site();
+        current_safepoint();
         load_bytes(RAX, word, (unsigned)size);
         alu(ALU_CMP, false, in_register(RAX), immediate((int32_t)expected));
         leave_if(IF_NOT_EQUAL, REQUEST_STALE);
@@ -157,7 +159,7 @@ static void emit_entry(const Block *block)
     leave_if(IF_LESS, REQUEST_BUDGET);
     if (ir.callbacks) {
         store_bytes(state_at(native.arguments), immediate((int32_t)ir.callbacks), 4);
-        emit_request(REQUEST_CALLBACK, current_site());
+        emit_request(REQUEST_CALLBACK, current_safepoint());
     }
 }
 
@@ -209,10 +211,10 @@ void give_up_block(void)
 const uint8_t *emit_block(const Block *block, CodeKey *too_large)
 {
     const uint8_t *entry = code = buffer.hot;
-    size_t sites = buffer.site_count;
+    size_t safepoints = buffer.safepoint_count;
     if (sigsetjmp(give_up, 0)) {
-        /* Sites must stay in the order of their code. Stubs and exits are merely wasted. */
-        buffer.site_count = sites;
+        /* Safepoints must stay in the order of their code. Stubs and exits are merely wasted. */
+        buffer.safepoint_count = safepoints;
         buffer.last_jump = NULL;
         flow_abandon();
         *too_large = emitter.key;

@@ -70,7 +70,7 @@ void emit_load(const Node *n, HostRegister wanted)
     Operand address = use_address(n);
     HostRegister result =
         n->in_vector || n->size == 16 ? define_vector(n, 0) : define(n, wanted, 0);
-    current_site();
+    current_safepoint();
     if (n->is_signed)
         encode(sign_extension(n->size, n->wide), result, address);
     else
@@ -85,7 +85,7 @@ void emit_store(const Node *n, HostRegister wanted)
     prepare(n->c);
     Operand value = use_to_store(n->c, n->size);
     Operand address = use_address(n);
-    current_site();
+    current_safepoint();
     store_bytes(address, value, n->size);
 }
 
@@ -94,11 +94,12 @@ void emit_check(const Node *n, HostRegister wanted)
     (void)wanted;
     if (node(n->a)->op == IR_COMPARE) {
         prepare_condition(n->a);
-        leave_if(emit_condition(n->a), REQUEST_REFUSE);
+        leave_if(emit_condition(n->a), REQUEST_BAILOUT);
         return;
     }
     prepare(n->a);
-    const NativeRequest request = n->kind & CHECK_OF_WINDOW ? REQUEST_OTHER_WINDOW : REQUEST_REFUSE;
+    const NativeRequest request =
+        n->kind & CHECK_OF_WINDOW ? REQUEST_OTHER_WINDOW : REQUEST_BAILOUT;
     const HostRegister value = use_register(n->a);
     if (!(n->kind & CHECK_FOR_MISSING_BITS) || n->imm == 1) {
         emit_test_bits(in_register(value), (uint64_t)n->imm);

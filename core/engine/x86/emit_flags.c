@@ -94,7 +94,7 @@ static void test_value(Ref value, bool wide)
         }
         return;
     }
-    bool described = flags_tell_of(n) && n->wide == wide;
+    bool described = host_flags_reflect(n) && n->wide == wide;
     Operand place = use_place(value, wide);
     if (described)
         return;
@@ -133,14 +133,14 @@ void prepare_condition(Ref condition)
 }
 
 /* `arithmetic` is the node, if these are to be the guest's flags. */
-static Formula compare(Ref a, Ref b, bool wide, const Node *arithmetic)
+static FlagOp compare(Ref a, Ref b, bool wide, const Node *arithmetic)
 {
     Operand right = use(b, wide);
     Operand left = right.kind == IN_MEMORY ? in_register(use_register(a)) : use_place(a, wide);
     flags_clobber();
-    const Formula formula = arithmetic ? flags_make_formula(arithmetic, left, right) : (Formula){0};
+    const FlagOp flag_op = arithmetic ? flags_make_flag_op(arithmetic, left, right) : (FlagOp){0};
     alu(ALU_CMP, wide, left, right);
-    return formula;
+    return flag_op;
 }
 
 static unsigned emit_compare(const Node *n)
@@ -306,17 +306,17 @@ void emit_arithmetic(const Node *n, HostRegister wanted)
     bool with_zero = n->kind == ARITHMETIC_SUBTRACT && is_zero_test(n) && !n->c;
     prepare(n->a);
     prepare(n->b);
-    Formula formula = {0};
+    FlagOp flag_op = {0};
     if (n->c) {
         emit_conditional_compare(n, borrow);
     } else if (compares) {
-        formula = compare(n->a, n->b, n->wide, n);
+        flag_op = compare(n->a, n->b, n->wide, n);
     } else {
         if (n->kind & ARITHMETIC_ADD_CARRY)
             flags_fetch(SET_C);
         Operand left = use(n->a, n->wide);
         Operand right = use(n->b, n->wide);
-        formula = flags_make_formula(n, left, right);
+        flag_op = flags_make_flag_op(n, left, right);
         HostRegister result = define_from(n, wanted, left, registers_of(right));
         if (n->kind & ARITHMETIC_ADD_CARRY)
             load_carry(borrow);
@@ -324,8 +324,8 @@ void emit_arithmetic(const Node *n, HostRegister wanted)
     }
     flags_now_in_host(SET_ALL, borrow);
     flags_describe(NULL);
-    flags_lazy()->formula = formula;
+    flags_lazy()->flag_op = flag_op;
     /* Constants are cheaper to store. */
-    if (!formula.flags && with_zero)
+    if (!flag_op.flags && with_zero)
         flags_now_constant(SET_C | SET_V, SET_C);
 }

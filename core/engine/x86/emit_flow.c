@@ -61,19 +61,19 @@ void emit_check_call_depth(const Node *n, HostRegister wanted)
     (void)n, (void)wanted;
     flags_clobber();
     alu(ALU_CMP, true, in_register(RSP), state_at(&native.full));
-    leave_if(IF_NOT_ABOVE, REQUEST_REFUSE);
+    leave_if(IF_NOT_ABOVE, REQUEST_BAILOUT);
 }
 
 /* Emits the stub for the jumps just made, which tells C of a new SP and comes back. */
-static void tell_of_sp(NativeRequest request, HostRegister sp, uint8_t *const *jumps, size_t count)
+static void report_sp(NativeRequest request, HostRegister sp, uint8_t *const *jumps, size_t count)
 {
-    size_t site = current_site();
+    size_t safepoint = current_safepoint();
     const uint8_t *done = code;
     const uint8_t *stub = start_cold();
     for (size_t i = 0; i < count; i++)
         patch_jump(jumps[i], stub);
     store_bytes(state_at(native.arguments), in_register(sp), 8);
-    emit_request(request, site);
+    emit_request(request, safepoint);
     jump(done);
     end_cold();
 }
@@ -86,7 +86,7 @@ void emit_sp_falls(const Node *n, HostRegister wanted)
     encode(LEA | WIDE, sp, at(guest_sp().base, -n->imm));
     alu(ALU_CMP, true, in_register(sp), state_at(&native.low));
     uint8_t *below = jump_if(IF_LESS, NULL);
-    tell_of_sp(REQUEST_SP_FALLS, sp, &below, 1);
+    report_sp(REQUEST_STACK_GROWS, sp, &below, 1);
 }
 
 /* A move between the mark and the innermost call is a function's own business. */
@@ -101,7 +101,7 @@ void emit_sp_moves(const Node *n, HostRegister wanted)
     outside[0] = jump_if(IF_BELOW, NULL);
     alu(ALU_CMP, true, in_register(sp), innermost_frame(offsetof(ShadowFrame, sp)));
     outside[1] = jump_if(IF_ABOVE, NULL);
-    tell_of_sp(REQUEST_SP_MOVES, sp, outside, 2);
+    report_sp(REQUEST_SP_MOVES, sp, outside, 2);
 }
 
 static Exit *add_exit(CodeKey key)
@@ -255,13 +255,13 @@ static void push_frame(Operand target, GuestAddr return_address)
     if (engine.config.every_call) {
         flags_clobber();
         move(true, RAX, target);
-        emit_request(REQUEST_BEFORE_CALL, current_site());
+        emit_request(REQUEST_BEFORE_CALL, current_safepoint());
     }
     if (return_address <= INT32_MAX) {
         put8(BYTE_PUSH_IMMEDIATE);
         put32((uint32_t)return_address);
     } else if (engine_is_64_bit()) {
-        /* The usual map, which is in force by now, has no pin for the link register. */
+        /* The usual map, which is in force by now, does not pin the link register. */
         encode1(PUSH, state_at(&native.registers[A64_LR]));
     } else {
         move(true, RDX, immediate((int64_t)return_address));

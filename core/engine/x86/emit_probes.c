@@ -11,7 +11,7 @@ void emit_count(const Node *n, HostRegister wanted)
     if (!n->imm || n->kind == COUNT_DERIVED)
         return;
     const Operand count = state_at(counters_place_of((CountId)n->imm));
-    if (!n->a && !(n->live & flags_lazy()->in_host & ~flags_lazy()->formula.flags) &&
+    if (!n->a && !(n->live & flags_lazy()->in_host & ~flags_lazy()->flag_op.flags) &&
         !host_flags_are_needed()) {
         flags_clobber();
         alu(ALU_ADD, true, count, immediate(1));
@@ -51,7 +51,8 @@ void emit_accessed(const Node *n, HostRegister wanted)
     const AccessWindow *ignored = ((const AccessCall *)(uintptr_t)n->imm)->ignored;
     uint8_t *skip = ignored ? jump_if_in_window(ignored) : NULL;
     move(true, RCX, immediate(n->imm));
-    store_bytes(state_at(&native.request), immediate((int64_t)(current_site() << REQUEST_BITS)), 4);
+    store_bytes(state_at(&native.request),
+                immediate((int64_t)(current_safepoint() << REQUEST_BITS)), 4);
     call(buffer.thunks.call_probe);
     if (skip)
         patch_jump(skip, code);
@@ -63,14 +64,14 @@ void emit_guard(const Node *n, HostRegister wanted)
     prepare_condition(n->a);
     unsigned fails = emit_condition(n->a);
     flags_clobber();
-    size_t site = current_site();
+    size_t safepoint = current_safepoint();
     uint8_t *branch = jump_if(fails, NULL);
     const uint8_t *done = code;
     patch_jump(branch, start_cold());
     uint8_t *halves = (uint8_t *)native.arguments;
     store_bytes(state_at(halves), immediate((int32_t)n->imm), 4);
     store_bytes(state_at(halves + 4), immediate((int32_t)(n->imm >> 32)), 4);
-    emit_request(REQUEST_GUARD, site);
+    emit_request(REQUEST_GUARD, safepoint);
     jump(done);
     end_cold();
 }

@@ -1,4 +1,5 @@
-/* What core/engine/shared/profile.c does, inline. It comes at an exit, where RCX and RDX are free.
+/*
+ * What core/engine/shared/profile.c does, inline. It comes at an exit, where RCX and RDX are free.
  */
 #include "core/engine/x86/emitter.h"
 

@@ -112,7 +112,7 @@ void flags_restore(const LazyFlags *earlier);
 void flags_merge(const LazyFlags *other);
 /* The host's flags now tell the sign and zeroness of this value. */
 void flags_describe(const Node *n);
-bool flags_tell_of(const Node *n);
+bool host_flags_reflect(const Node *n);
 /* Whether the block will read flags that only the host's have, so that it pays to spare them. */
 bool host_flags_are_needed(void);
 /* True if these flags are now in the host's; otherwise each is 0 or 1 at its home. */
@@ -128,7 +128,7 @@ void flags_now_in_host(FlagSet changed, bool borrow);
 void flags_now_constant(FlagSet changed, FlagSet values);
 void flags_now_at_home(FlagSet changed);
 /* Just before an IR_ARITHMETIC's own instruction. It may save operands, and may give no flags. */
-Formula flags_make_formula(const Node *n, Operand left, Operand right);
+FlagOp flags_make_flag_op(const Node *n, Operand left, Operand right);
 
 /* emit_flags.c */
 void prepare_condition(Ref condition);
@@ -140,8 +140,8 @@ void emit_test_bits(Operand value, uint64_t bits);
 /* emit.c */
 /* Gives up on the block, and has the portable path do the current instruction. */
 _Noreturn void give_up_block(void);
-size_t current_site(void);
-/* Jumps, if the host condition holds, to a stub that makes this request for the current site. */
+size_t current_safepoint(void);
+/* If the host condition holds, jumps to a stub that makes this request at the safepoint. */
 void leave_if(unsigned condition, NativeRequest request);
 /* What is emitted between these goes to a stub; the first returns where that starts. */
 uint8_t *start_cold(void);

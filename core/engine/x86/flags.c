@@ -1,7 +1,7 @@
 /*
- * Where the guest's flags are. They stay in the host's, as constants or as a formula for as long as
- * they can, and go home only when the block ends or nothing else has them. Each site records where
- * they are, so a fault finds them exact.
+ * Where the guest's flags are. They stay in the host's, as constants or as a flag operation for as
+ * long as they can, and go home only when the block ends or nothing else has them. Each safepoint
+ * records where they are, so a fault finds them exact.
  */
 #include "core/engine/x86/emitter.h"
 
@@ -11,7 +11,7 @@ static struct {
     LazyFlags lazy;
     unsigned likely_tag; /* in all four bytes, until the block changes a flag; or 0 */
     const Node *described;
-    const Node *result_write; /* which completes a formula that is FORMULA_FROM_RESULT */
+    const Node *result_write; /* which completes a flag operation that is FLAG_OP_FROM_RESULT */
 } flags;
 
 static unsigned count_flags(FlagSet set)
@@ -47,7 +47,8 @@ Operand flag_place(Flag flag)
     return place_of_byte(&native.flags[flag]);
 }
 
-/* Reading a byte that has just been stored is slow, so one that will be read stays in a register.
+/*
+ * Reading a byte that has just been stored is slow, so one that will be read stays in a register.
  */
 void flag_store(Flag flag, unsigned host_condition, bool will_be_read)
 {
@@ -84,37 +85,37 @@ static void store_plainly(FlagSet wanted)
     }
 }
 
-static Operand formula_operand(unsigned index)
+static Operand flag_op_operand(unsigned index)
 {
-    const Formula *formula = &flags.lazy.formula;
-    unsigned operand = formula->operands[index];
+    const FlagOp *flag_op = &flags.lazy.flag_op;
+    unsigned operand = flag_op->operands[index];
     if (operand == OPERAND_CONSTANT)
-        return immediate(formula->constant);
+        return immediate(flag_op->constant);
     return operand == OPERAND_SAVED ? state_at(&native.flag_operands[index])
                                     : in_register(load_guest_register(operand));
 }
 
-/* Any tag that is at home now is older than the formula, and so stands for no flag. */
+/* Any tag that is at home now is older than the flag operation, and so stands for no flag. */
 static void save_operand(unsigned index)
 {
-    Formula *formula = &flags.lazy.formula;
-    if (formula->operands[index] == OPERAND_SAVED || fits_in_tag(formula, index))
+    FlagOp *flag_op = &flags.lazy.flag_op;
+    if (flag_op->operands[index] == OPERAND_SAVED || fits_in_tag(flag_op, index))
         return;
-    store_bytes(state_at(&native.flag_operands[index]), formula_operand(index),
-                formula->kind & FORMULA_WIDE ? 8 : 4);
+    store_bytes(state_at(&native.flag_operands[index]), flag_op_operand(index),
+                flag_op->kind & FLAG_OP_WIDE ? 8 : 4);
     unlock_registers();
-    formula->operands[index] = OPERAND_SAVED;
+    flag_op->operands[index] = OPERAND_SAVED;
 }
 
 static void store(FlagSet wanted)
 {
-    const Formula *formula = &flags.lazy.formula;
-    FlagSet derived = formula->flags & ~flags.lazy.stored;
+    const FlagOp *flag_op = &flags.lazy.flag_op;
+    FlagSet derived = flag_op->flags & ~flags.lazy.stored;
     FlagSet missing = derived & wanted;
     if ((missing & ~flags.lazy.in_host) || count_flags(missing) > 2) {
         save_operand(0);
         save_operand(1);
-        store_bytes_of(derived, formula_tag(formula) * 0x01010101U);
+        store_bytes_of(derived, flag_op_tag(flag_op) * 0x01010101U);
         flags.lazy.stored |= derived;
     }
     store_plainly(wanted & (flags.lazy.in_host | flags.lazy.constant));
@@ -128,21 +129,21 @@ void flags_flush(void)
 void flags_clobber(void)
 {
     store_plainly(emitter.root->live & flags.lazy.in_host &
-                  ~(flags.lazy.constant | flags.lazy.formula.flags));
+                  ~(flags.lazy.constant | flags.lazy.flag_op.flags));
     flags.lazy.in_host = 0;
     flags.described = NULL;
 }
 
 void flags_before_write(unsigned number)
 {
-    Formula *formula = &flags.lazy.formula;
-    for (unsigned i = 0; i < 2 && formula->flags; i++) {
-        if (formula->operands[i] != number || emitter.root == flags.result_write)
+    FlagOp *flag_op = &flags.lazy.flag_op;
+    for (unsigned i = 0; i < 2 && flag_op->flags; i++) {
+        if (flag_op->operands[i] != number || emitter.root == flags.result_write)
             continue;
-        if (formula->flags & emitter.root->live & ~flags.lazy.stored)
+        if (flag_op->flags & emitter.root->live & ~flags.lazy.stored)
             save_operand(i);
         else
-            *formula = (Formula){0};
+            *flag_op = (FlagOp){0};
     }
 }
 
@@ -158,8 +159,8 @@ void flags_merge(const LazyFlags *other)
     FlagSet in_host = lazy->in_host & other->in_host;
     if (lazy->borrow != other->borrow)
         in_host &= ~SET_C;
-    bool same = memcmp(&lazy->formula, &other->formula, sizeof(Formula)) == 0;
-    *lazy = (LazyFlags){same ? other->formula : (Formula){0}, in_host, .borrow = other->borrow,
+    bool same = memcmp(&lazy->flag_op, &other->flag_op, sizeof(FlagOp)) == 0;
+    *lazy = (LazyFlags){same ? other->flag_op : (FlagOp){0}, in_host, .borrow = other->borrow,
                         .stored = SET_ALL, .resolved = lazy->resolved & other->resolved};
     flags.described = NULL;
 }
@@ -169,7 +170,7 @@ void flags_describe(const Node *n)
     flags.described = n;
 }
 
-bool flags_tell_of(const Node *n)
+bool host_flags_reflect(const Node *n)
 {
     return flags.described == n;
 }
@@ -181,25 +182,25 @@ bool host_flags_are_needed(void)
            ((next_in_order(root)->tested | root->reads) & flags.lazy.in_host);
 }
 
-static void compute_formula(void)
+static void compute_flag_op(void)
 {
-    const Formula *formula = &flags.lazy.formula;
-    bool wide = formula->kind & FORMULA_WIDE;
-    bool adds = formula->kind & FORMULA_ADDS;
+    const FlagOp *flag_op = &flags.lazy.flag_op;
+    bool wide = flag_op->kind & FLAG_OP_WIDE;
+    bool adds = flag_op->kind & FLAG_OP_ADDS;
     flags_clobber();
-    Operand left = formula_operand(0);
-    Operand right = formula_operand(1);
-    if (formula->kind & ~FORMULA_WIDE || left.kind == IMMEDIATE ||
+    Operand left = flag_op_operand(0);
+    Operand right = flag_op_operand(1);
+    if (flag_op->kind & ~FLAG_OP_WIDE || left.kind == IMMEDIATE ||
         (left.kind == IN_MEMORY && right.kind == IN_MEMORY)) {
         HostRegister copy = temporary();
         move(wide, copy, left);
         left = in_register(copy);
     }
-    if (formula->kind & FORMULA_FROM_RESULT)
+    if (flag_op->kind & FLAG_OP_FROM_RESULT)
         alu(adds ? ALU_SUB : ALU_ADD, wide, left, right);
     alu(adds ? ALU_ADD : ALU_CMP, wide, left, right);
     unlock_registers();
-    flags.lazy.in_host = formula->flags;
+    flags.lazy.in_host = flag_op->flags;
     flags.lazy.borrow = !adds;
 }
 
@@ -207,13 +208,13 @@ static void compute_formula(void)
 static void compute_likely_tag(void)
 {
     flags_clobber();
-    flags.lazy.formula = formula_of_tag(flags.likely_tag);
+    flags.lazy.flag_op = flag_op_of_tag(flags.likely_tag);
     claim(RAX); /* so that nothing is spilled on one path only */
     unlock_registers();
     alu(ALU_CMP, false, flag_home(0), immediate((int32_t)(flags.likely_tag * 0x01010101U)));
     uint8_t *differs = jump_if(IF_NOT_EQUAL, NULL);
-    compute_formula();
-    flags.lazy.formula = (Formula){0};
+    compute_flag_op();
+    flags.lazy.flag_op = (FlagOp){0};
     const uint8_t *done = code;
     patch_jump(differs, start_cold());
     call(buffer.thunks.load_flags);
@@ -239,8 +240,8 @@ bool flags_fetch(FlagSet needed)
 {
     if (!(needed & ~flags.lazy.in_host))
         return true;
-    if (!(needed & ~flags.lazy.formula.flags)) {
-        compute_formula();
+    if (!(needed & ~flags.lazy.flag_op.flags)) {
+        compute_flag_op();
         return true;
     }
     if (flags.likely_tag) {
@@ -276,9 +277,9 @@ static void replace(FlagSet changed)
     lazy->values &= ~changed;
     lazy->stored &= ~changed;
     lazy->resolved &= ~changed;
-    lazy->formula.flags &= ~changed;
-    if (!lazy->formula.flags)
-        lazy->formula = (Formula){0};
+    lazy->flag_op.flags &= ~changed;
+    if (!lazy->flag_op.flags)
+        lazy->flag_op = (FlagOp){0};
 }
 
 void flags_now_in_host(FlagSet changed, bool borrow)
@@ -303,14 +304,14 @@ void flags_now_at_home(FlagSet changed)
     flags.lazy.resolved |= changed;
 }
 
-static bool find_operand(Formula *formula, unsigned index, Ref value)
+static bool find_operand(FlagOp *flag_op, unsigned index, Ref value)
 {
     const Node *n = node(value);
     const bool fits =
-        is_constant(value) && (!(formula->kind & FORMULA_WIDE) || n->imm == (int32_t)n->imm);
-    formula->operands[index] = n->op == IR_GET ? n->kind : fits ? OPERAND_CONSTANT : OPERAND_SAVED;
+        is_constant(value) && (!(flag_op->kind & FLAG_OP_WIDE) || n->imm == (int32_t)n->imm);
+    flag_op->operands[index] = n->op == IR_GET ? n->kind : fits ? OPERAND_CONSTANT : OPERAND_SAVED;
     if (fits)
-        formula->constant = (int32_t)n->imm;
+        flag_op->constant = (int32_t)n->imm;
     return n->op == IR_GET || fits;
 }
 
@@ -331,36 +332,36 @@ static bool follows_a_write(const Node *n)
     return false;
 }
 
-Formula flags_make_formula(const Node *n, Operand left, Operand right)
+FlagOp flags_make_flag_op(const Node *n, Operand left, Operand right)
 {
-    Formula formula = {.flags = SET_ALL};
-    formula.kind = (n->wide ? FORMULA_WIDE : 0) | (n->kind == ARITHMETIC_ADD ? FORMULA_ADDS : 0);
+    FlagOp flag_op = {.flags = SET_ALL};
+    flag_op.kind = (n->wide ? FLAG_OP_WIDE : 0) | (n->kind == ARITHMETIC_ADD ? FLAG_OP_ADDS : 0);
     flags.result_write = NULL;
     if ((n->kind & ARITHMETIC_ADD_CARRY) || follows_a_write(n))
-        return (Formula){0};
+        return (FlagOp){0};
     const Node *write = write_of_result(n);
     const unsigned replaced = write ? write->kind : n->target;
-    bool is_lost[2] = {!find_operand(&formula, 0, n->a), !find_operand(&formula, 1, n->b)};
-    is_lost[0] |= replaced == formula.operands[0] && !write;
-    is_lost[1] |= replaced == formula.operands[1] || formula.operands[0] == formula.operands[1];
+    bool is_lost[2] = {!find_operand(&flag_op, 0, n->a), !find_operand(&flag_op, 1, n->b)};
+    is_lost[0] |= replaced == flag_op.operands[0] && !write;
+    is_lost[1] |= replaced == flag_op.operands[1] || flag_op.operands[0] == flag_op.operands[1];
     if (is_constant(n->a) && is_constant(n->b))
-        return (Formula){0};
+        return (FlagOp){0};
 
     /* Saving an operand pays only if more than a flag or two would have to be stored. */
     const Operand places[] = {left, right};
     for (unsigned i = 0; i < COUNT_OF(places); i++) {
         if (is_lost[i] && (places[i].kind != IN_REGISTER || next_in_order(n)->live != SET_ALL))
-            return (Formula){0};
+            return (FlagOp){0};
     }
     for (unsigned i = 0; i < COUNT_OF(places); i++) {
         if (!is_lost[i])
             continue;
         store_bytes(state_at(&native.flag_operands[i]), places[i], n->wide ? 8 : 4);
-        formula.operands[i] = OPERAND_SAVED;
+        flag_op.operands[i] = OPERAND_SAVED;
     }
-    if (replaced == formula.operands[0]) {
+    if (replaced == flag_op.operands[0]) {
         flags.result_write = write;
-        formula.kind |= FORMULA_FROM_RESULT;
+        flag_op.kind |= FLAG_OP_FROM_RESULT;
     }
-    return formula;
+    return flag_op;
 }

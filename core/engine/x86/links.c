@@ -113,7 +113,7 @@ static const uint8_t *emit_after(Exit *from, const Block *block, CodeKey *too_la
 static Block *translate(CodeKey key, Exit *from)
 {
     Block *block = blocks_alloc(sizeof *block);
-    block->entry_tag = (uint8_t)formula_current_tag();
+    block->entry_tag = (uint8_t)flag_op_current_tag();
     buffer_populate();
     for (;;) {
         Fault fault;

@@ -1,9 +1,10 @@
 /*
  * Weighs register maps for a region. Any map is as correct as any other.
  *
- * A register without a pin costs a load or a store at each access. Reading one that has just been
- * stored also stalls the host, unless a scratch register still has a copy. So where many registers
- * are short-lived, it pays to leave some pins empty and let them all share those.
+ * A guest register that is not pinned costs a load or a store at each access. Reading one that has
+ * just been stored also stalls the host, unless a scratch register still has a copy. So where many
+ * registers are short-lived, it pays to leave some pinned registers empty and let them all share
+ * those.
  */
 #include "core/engine/x86/map_choice.h"
 
@@ -13,7 +14,7 @@ enum {
     MOST_EMPTY_PINS = 4,
 };
 
-/* By the number of empty pins. */
+/* By the number of empty pinned registers. */
 static const int fresh_read_costs[MOST_EMPTY_PINS + 1] = {10, 7, 5, 4, 3};
 
 void usage_add(Usage *usage, const RegisterUse *use, uint32_t written, unsigned visits)
@@ -28,7 +29,7 @@ void usage_add(Usage *usage, const RegisterUse *use, uint32_t written, unsigned 
 static unsigned empty_pins(const RegisterMap *map)
 {
     unsigned count = 0;
-    for (size_t pin = 0; pin < PINS; pin++)
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++)
         count += map->guest[pin] == NO_GUEST;
     return count;
 }
@@ -36,7 +37,7 @@ static unsigned empty_pins(const RegisterMap *map)
 static uint32_t pinned_by(const RegisterMap *map)
 {
     uint64_t pinned = 0;
-    for (size_t pin = 0; pin < PINS; pin++)
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++)
         pinned |= (uint64_t)1 << map->guest[pin];
     return (uint32_t)pinned;
 }
@@ -59,13 +60,13 @@ static int cost_of_map(const Usage *usage, const RegisterMap *map)
     return cost;
 }
 
-/* The pin whose register would be missed least. */
+/* The pinned register whose guest register would be missed least. */
 static size_t cheapest_pin(const Usage *usage, const RegisterMap *map)
 {
     const unsigned empty = empty_pins(map);
     size_t cheapest = 0;
     int lowest = INT32_MAX;
-    for (size_t pin = 0; pin < PINS; pin++) {
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++) {
         const unsigned r = map->guest[pin];
         if (r != NO_GUEST && r != guest_sp_register() &&
             cost_in_memory(usage, r, empty) <= lowest) {
@@ -76,7 +77,7 @@ static size_t cheapest_pin(const Usage *usage, const RegisterMap *map)
     return cheapest;
 }
 
-/* Gives the cheapest pin to whichever register makes the best map, or to none. */
+/* Gives the cheapest pinned register to whichever guest register makes the best map, or to none. */
 static RegisterMap with_best_change(const Usage *usage, const RegisterMap *map)
 {
     const size_t pin = cheapest_pin(usage, map);

@@ -44,10 +44,10 @@ static struct {
     RepeatedFault faults[64];
 } run;
 
-/* Where generated code has called from. Site 0 stands for no instruction. */
-static const Site *calling_site(void)
+/* Where generated code has called from. Safepoint 0 stands for no instruction. */
+static const Safepoint *calling_safepoint(void)
 {
-    return &buffer.sites[native.request >> REQUEST_BITS];
+    return &buffer.safepoints[native.request >> REQUEST_BITS];
 }
 
 static void load_shadow_stack(void)
@@ -73,21 +73,21 @@ static void load_registers(const Registers *regs)
     pins_load();
 }
 
-static uint32_t flags_at_site(const Site *site)
+static uint32_t flags_at_safepoint(const Safepoint *safepoint)
 {
     static const unsigned host_bits[] = {11, 0, 6, 7};
-    FlagSet derived = site->formula.flags ? formula_value(&site->formula) : 0;
-    uint32_t flags = 0, in_host = site->borrow ? 1U << FLAG_C : 0;
-    formula_resolve_tags();
+    FlagSet derived = safepoint->flag_op.flags ? flag_op_value(&safepoint->flag_op) : 0;
+    uint32_t flags = 0, in_host = safepoint->borrow ? 1U << FLAG_C : 0;
+    flag_op_resolve_tags();
     /* Every system call comes here, so this has no branches. */
 #pragma GCC unroll 4
     for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
         flags |= (native.flags[flag] & 1U) << flag;
         in_host ^= (run.host_flags >> host_bits[flag] & 1U) << flag;
     }
-    flags ^= (flags ^ derived) & site->formula.flags;
-    flags ^= (flags ^ in_host) & site->in_host;
-    flags ^= (flags ^ site->values) & site->constant;
+    flags ^= (flags ^ derived) & safepoint->flag_op.flags;
+    flags ^= (flags ^ in_host) & safepoint->in_host;
+    flags ^= (flags ^ safepoint->values) & safepoint->constant;
     return flags;
 }
 
@@ -103,8 +103,8 @@ static void copy_registers_out(void)
         regs->status = cpu_state_with_sticky_flags(regs->status);
     }
     regs->sp = native.registers[guest_sp_register()];
-    regs->status = (regs->status & ~((uint32_t)SET_ALL << 28)) | flags_at_site(calling_site())
-                                                                     << 28;
+    regs->status =
+        (regs->status & ~((uint32_t)SET_ALL << 28)) | flags_at_safepoint(calling_safepoint()) << 28;
 }
 
 static void store_registers(void)
@@ -115,7 +115,8 @@ static void store_registers(void)
 
 static Position position(void)
 {
-    return (Position){calling_site()->key, calling_site()->unfinished, calling_site()->count};
+    return (Position){calling_safepoint()->key, calling_safepoint()->unfinished,
+                      calling_safepoint()->count};
 }
 
 static int64_t budget(void)
@@ -170,15 +171,15 @@ static void leave_at(CodeKey key, RunResult result)
 }
 
 /* Leaves before the current instruction, and gives back what its block had counted. */
-static void leave_at_site(RunResult result)
+static void leave_at_safepoint(RunResult result)
 {
-    native.budget += calling_site()->unfinished;
+    native.budget += calling_safepoint()->unfinished;
     counters_take_back(position());
-    leave_at(calling_site()->key, result);
+    leave_at(calling_safepoint()->key, result);
 }
 
-/* Translating may move the sites, or free them all. */
-static void clear_site(void)
+/* Translating may move the safepoints, or free them all. */
+static void clear_safepoint(void)
 {
     native.request = 0;
 }
@@ -195,7 +196,7 @@ static void go_to_block(const Block *block, CodeKey key)
 
 static void go_to(GuestAddr target)
 {
-    clear_site();
+    clear_safepoint();
     if (target_is_key(target)) {
         go_to_block(link_key(target), target);
     } else {
@@ -265,26 +266,26 @@ static void serve_return(size_t index)
 static void serve_budget(size_t index)
 {
     (void)index;
-    leave_at_site(RUN_BUDGET);
+    leave_at_safepoint(RUN_BUDGET);
 }
 
 static void serve_refusal(size_t index)
 {
     (void)index;
-    leave_at_site(RUN_REFUSED);
+    leave_at_safepoint(RUN_REFUSED);
 }
 
 static void serve_other_window(size_t index)
 {
     (void)index;
-    window_expect(key_pc(calling_site()->key), WINDOW_ANY);
-    blocks_invalidate_at(key_pc(calling_site()->key));
-    leave_at_site(RUN_AGAIN);
+    window_expect(key_pc(calling_safepoint()->key), WINDOW_ANY);
+    blocks_invalidate_at(key_pc(calling_safepoint()->key));
+    leave_at_safepoint(RUN_AGAIN);
 }
 
 static void serve_host_fault(size_t index)
 {
-    GuestAddr pc = key_pc(calling_site()->key);
+    GuestAddr pc = key_pc(calling_safepoint()->key);
     /* A tag passes the test of the upper window, and leaves it to the host to refuse. */
     if (run.fault_is_outside_host && window_expected_at(pc) != WINDOW_ANY) {
         serve_other_window(index);
@@ -305,20 +306,20 @@ static void serve_host_fault(size_t index)
 static void serve_stale(size_t index)
 {
     (void)index;
-    blocks_invalidate_at(key_pc(calling_site()->key));
-    leave_at_site(RUN_AGAIN);
+    blocks_invalidate_at(key_pc(calling_safepoint()->key));
+    leave_at_safepoint(RUN_AGAIN);
 }
 
 static void serve_callback(size_t index)
 {
     (void)index;
     const EngineHooks *hooks = &engine.config.hooks;
-    GuestAddr pc = key_pc(calling_site()->key);
+    GuestAddr pc = key_pc(calling_safepoint()->key);
     const unsigned watched = watched_accesses();
     if (hooks->before_instruction(hooks->context, pc, (uint32_t)native.arguments[0]))
-        leave_at_site(stop_with(STOP_BREAKPOINT, pc));
+        leave_at_safepoint(stop_with(STOP_BREAKPOINT, pc));
     else if (watched_accesses() != watched) /* the rest of this block does not test for them */
-        leave_at_site(RUN_AGAIN);
+        leave_at_safepoint(RUN_AGAIN);
 }
 
 static void serve_before_call(size_t index)
@@ -334,8 +335,8 @@ static void serve_profile(size_t transfer)
 
 static void overflow(GuestAddr sp)
 {
-    leave_at_site(
-        stop_with_fault(&(Fault){FAULT_STACK_OVERFLOW, key_pc(calling_site()->key),
+    leave_at_safepoint(
+        stop_with_fault(&(Fault){FAULT_STACK_OVERFLOW, key_pc(calling_safepoint()->key),
                                  sp & width_mask(engine_is_64_bit()), .access = ACCESS_WRITE}));
 }
 
@@ -379,28 +380,28 @@ static void serve_guard(size_t index)
     (void)index;
     Guard *guard = (Guard *)native.arguments[0];
     if (guard->failed(guard))
-        leave_at_site(RUN_AGAIN);
+        leave_at_safepoint(RUN_AGAIN);
 }
 
 static void serve(void)
 {
     static const struct {
         void (*serve)(size_t index);
-        bool has_site;
+        bool has_safepoint;
     } requests[REQUEST_COUNT] = {
         [REQUEST_LINK] = {serve_link, false},
         [REQUEST_JUMP] = {serve_jump, false},
         [REQUEST_RETURN] = {serve_return, true},
         [REQUEST_MAYBE_RETURN] = {serve_return, true},
         [REQUEST_BUDGET] = {serve_budget, true},
-        [REQUEST_REFUSE] = {serve_refusal, true},
+        [REQUEST_BAILOUT] = {serve_refusal, true},
         [REQUEST_HOST_FAULT] = {serve_host_fault, true},
         [REQUEST_OTHER_WINDOW] = {serve_other_window, true},
         [REQUEST_STALE] = {serve_stale, true},
         [REQUEST_CALLBACK] = {serve_callback, true},
         [REQUEST_BEFORE_CALL] = {serve_before_call, true},
         [REQUEST_PROFILE] = {serve_profile, false},
-        [REQUEST_SP_FALLS] = {serve_sp_fall, true},
+        [REQUEST_STACK_GROWS] = {serve_sp_fall, true},
         [REQUEST_SP_MOVES] = {serve_sp_move, true},
         [REQUEST_FLOAT] = {serve_float, false},
         [REQUEST_GUARD] = {serve_guard, true},
@@ -409,8 +410,8 @@ static void serve(void)
     size_t index = native.request >> REQUEST_BITS;
     vcpu.thread->shadow_stack->innermost = native.innermost;
     pins_store();
-    if (!requests[request].has_site)
-        clear_site();
+    if (!requests[request].has_safepoint)
+        clear_safepoint();
     set_host_rounding(0);
     /* After a host call the processor mispredicts each return, so this one is inline. */
     if (request == REQUEST_SVC)
@@ -432,10 +433,10 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
         mem_save_for_write(engine.config.memory, (uintptr_t)info->si_addr))
         return true;
     size_t low = 0;
-    size_t high = buffer.site_count;
+    size_t high = buffer.safepoint_count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
-        *(buffer.sites[middle].offset <= offset ? &low : &high) = middle;
+        *(buffer.safepoints[middle].offset <= offset ? &low : &high) = middle;
     }
     native.request = (uint32_t)(low << REQUEST_BITS | REQUEST_HOST_FAULT);
     run.host_flags = (uint64_t)host[REG_EFL];
@@ -532,7 +533,7 @@ bool native_start(void)
         (base && syscall(SYS_arch_prctl, ARCH_SET_GS, base) != 0) || !buffer_create())
         return false;
     buffer.through_gs = base != 0;
-    native.invalid_address_bits = -SLICE_SIZE;
+    native.invalid_address_bits = -SEGMENT_SIZE;
     windows_start();
     native.upper_bits = windows.upper_bits;
     native.upper_offset = windows.upper_offset;

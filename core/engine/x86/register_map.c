@@ -21,7 +21,8 @@ static struct {
 
 HostRegister pin_register(size_t pin)
 {
-    static const HostRegister registers[PINS] = {RBX, R12, R13, R14, RSI, RDI, R8, R9, R10, R11};
+    static const HostRegister registers[PINNED_REGISTERS] = {RBX, R12, R13, R14, RSI,
+                                                             RDI, R8,  R9,  R10, R11};
     return registers[pin];
 }
 
@@ -29,7 +30,7 @@ static const HostRegister *fill_hosts(HostRegister *hosts, MapId id)
 {
     for (size_t i = 0; i < GUEST_REGISTERS; i++)
         hosts[i] = NO_REGISTER;
-    for (size_t pin = 0; pin < PINS; pin++)
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++)
         hosts[maps.all[id].guest[pin]] = pin_register(pin);
     return hosts;
 }
@@ -42,7 +43,7 @@ const HostRegister *map_hosts(MapId id)
 uint32_t map_scratch(MapId id)
 {
     uint32_t scratch = 1U << RAX | 1U << RCX | 1U << RDX;
-    for (size_t pin = 0; id != USUAL_MAP && pin < PINS; pin++)
+    for (size_t pin = 0; id != USUAL_MAP && pin < PINNED_REGISTERS; pin++)
         scratch |= (uint32_t)(maps.all[id].guest[pin] == NO_GUEST) << pin_register(pin);
     return scratch;
 }
@@ -84,12 +85,12 @@ MapId map_intern(const RegisterMap *map)
 unsigned maps_difference(const RegisterMap *a, const RegisterMap *b)
 {
     unsigned count = 0;
-    for (size_t pin = 0; pin < PINS; pin++)
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++)
         count += a->guest[pin] != b->guest[pin];
     return count;
 }
 
-/* All stores come first, since a guest register may be moving from one pin to another. */
+/* All stores come first, since a guest register may be moving between two pinned ones. */
 void emit_change_of_map(MapId from, MapId to)
 {
     if (from == to)
@@ -97,12 +98,12 @@ void emit_change_of_map(MapId from, MapId to)
     const uint8_t *old = map_of(from)->guest;
     const uint8_t *new = map_of(to)->guest;
     unsigned size = engine_is_64_bit() ? 8 : 4;
-    for (size_t pin = 0; pin < PINS; pin++) {
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++) {
         if (old[pin] != new[pin] && old[pin] != NO_GUEST)
             store_bytes(state_at(&native.registers[old[pin]]), in_register(pin_register(pin)),
                         size);
     }
-    for (size_t pin = 0; pin < PINS; pin++) {
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++) {
         if (old[pin] != new[pin] && new[pin] != NO_GUEST)
             load_bytes(pin_register(pin), state_at(&native.registers[new[pin]]), size);
     }
@@ -112,7 +113,7 @@ void emit_change_of_map(MapId from, MapId to)
 void pins_store(void)
 {
     const uint8_t *guest = map_of((MapId)native.map)->guest;
-    for (size_t pin = 0; pin < PINS; pin++) {
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++) {
         if (guest[pin] != NO_GUEST)
             native.registers[guest[pin]] = native.pins[pin];
     }
@@ -121,7 +122,7 @@ void pins_store(void)
 void pins_load(void)
 {
     const uint8_t *guest = map_of((MapId)native.map)->guest;
-    for (size_t pin = 0; pin < PINS; pin++) {
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++) {
         if (guest[pin] != NO_GUEST)
             native.pins[pin] = native.registers[guest[pin]];
     }

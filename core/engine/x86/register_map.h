@@ -9,19 +9,19 @@
 #include "core/engine/x86/assembler.h"
 
 enum {
-    PINS = 10,
+    PINNED_REGISTERS = 10,
     /* The first ones are in registers that C functions preserve. */
-    PRESERVED_PINS = 4,
+    PRESERVED_PINNED = 4,
     USUAL_MAP = 0,
-    /* In a pin that the region uses as one more scratch register. */
+    /* In a pinned register that the region uses as one more scratch register. */
     NO_GUEST = GUEST_REGISTERS,
 };
 
 typedef uint16_t MapId;
 
-/* The guest register in each pin. SP has the same pin in every map. */
+/* The guest register in each pinned register. SP has the same pinned register in every map. */
 typedef struct RegisterMap {
-    uint8_t guest[PINS];
+    uint8_t guest[PINNED_REGISTERS];
 } RegisterMap;
 
 HostRegister pin_register(size_t pin);

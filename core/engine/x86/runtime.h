@@ -4,17 +4,17 @@
  * Ten guest registers are in host registers, as register_map.h says. RBP points into
  * `native`, which holds the rest. R15 is the instruction budget. RSP is the current stack's shadow
  * stack, so a guest call is a host call, which records it and lets the host predict its return.
- * RAX, RCX and RDX are scratch, and so are the pins that a map leaves empty.
+ * RAX, RCX and RDX are scratch, and so are the pinned registers that a map leaves empty.
  */
 #pragma once
 
 #include "core/engine/ir/ir.h"
 #include "core/engine/shared/blocks.h"
 #include "core/engine/x86/assembler.h"
-#include "core/engine/x86/formula.h"
+#include "core/engine/x86/flag_op.h"
 #include "core/engine/x86/register_map.h"
 
-/* What generated code can ask of C. The bits above these hold the index of a Site or an Exit. */
+/* What generated code can ask of C. The higher bits hold the index of a Safepoint or an Exit. */
 typedef enum NativeRequest {
     REQUEST_LINK,         /* an Exit that is not linked yet */
     REQUEST_SVC,          /* an Exit */
@@ -22,14 +22,14 @@ typedef enum NativeRequest {
     REQUEST_RETURN,       /* to RAX, which is not what the shadow stack says */
     REQUEST_MAYBE_RETURN, /* a plain jump to RAX, which is */
     REQUEST_BUDGET,
-    REQUEST_REFUSE,
+    REQUEST_BAILOUT,
     REQUEST_HOST_FAULT,
     REQUEST_OTHER_WINDOW, /* an address is not in the window that its access was translated for */
     REQUEST_STALE,        /* the guest's code has changed */
     REQUEST_CALLBACK,
     REQUEST_BEFORE_CALL, /* a call to RAX */
-    REQUEST_PROFILE,     /* a Transfer to RAX, which the profiling' cache does not know */
-    REQUEST_SP_FALLS,    /* these resume in the middle of an instruction */
+    REQUEST_PROFILE,     /* a Transfer to RAX, which the profile's cache does not know */
+    REQUEST_STACK_GROWS, /* these resume in the middle of an instruction */
     REQUEST_SP_MOVES,
     REQUEST_FLOAT,
     REQUEST_GUARD,
@@ -47,7 +47,7 @@ enum {
 
 /* Where the flags are. One that is in several places is the same in each. */
 typedef struct LazyFlags {
-    Formula formula;
+    FlagOp flag_op;
     FlagSet in_host;
     FlagSet constant, values;
     bool borrow;      /* the host's carry is the inverse of C, as after a subtraction */
@@ -56,13 +56,13 @@ typedef struct LazyFlags {
 } LazyFlags;
 
 /* A place where generated code can be left with the guest's state exact. */
-typedef struct Site {
+typedef struct Safepoint {
     uint64_t key : 56, unfinished : 8;
-    Formula formula;
+    FlagOp flag_op;
     uint64_t offset : 28; /* of its code, in the buffer */
     uint64_t count : COUNT_ID_BITS;
     uint64_t in_host : 4, constant : 4, values : 4, borrow : 1;
-} Site;
+} Safepoint;
 
 typedef struct Exit {
     Link link;
@@ -94,7 +94,7 @@ typedef struct NativeState {
     ptrdiff_t counter_offset;
     uint64_t arguments[6];
     uint32_t map; /* a MapId */
-    uint64_t pins[PINS];
+    uint64_t pins[PINNED_REGISTERS];
     uint64_t scratch[3];
     int64_t budget;
     ShadowFrame *innermost;
@@ -138,8 +138,8 @@ typedef struct Thunks {
 typedef struct CodeBuffer {
     uint8_t *start;
     uint8_t *hot, *cold, *constants; /* where the next of each goes */
-    Site *sites;                     /* in the order of their code */
-    size_t site_count;
+    Safepoint *safepoints;           /* in the order of their code */
+    size_t safepoint_count;
     size_t saveable_blocks, saveable_traces; /* that have been translated, valid or not */
     Exit *last_jump;                         /* if the hot code ends with it */
     Thunks thunks;
@@ -156,7 +156,7 @@ typedef enum Section {
     SECTION_THUNKS,
     SECTION_COLD,
     SECTION_CONSTANTS,
-    SECTION_SITES,
+    SECTION_SAFEPOINTS,
     SECTION_BLOCKS, /* with their exits */
     SECTION_COUNT,
 } Section;

@@ -14,7 +14,7 @@ static void transfer(HostRegister host, const void *field, unsigned size, bool s
 
 static void transfer_pinned(size_t first, bool saving)
 {
-    for (size_t pin = first; pin < PINS; pin++)
+    for (size_t pin = first; pin < PINNED_REGISTERS; pin++)
         transfer(pin_register(pin), &native.pins[pin], 8, saving);
 }
 
@@ -80,14 +80,14 @@ static void emit_enter_and_leave(void)
 static void emit_helper_call(void)
 {
     buffer.thunks.call_helper = code;
-    transfer_pinned(PRESERVED_PINS, true);
+    transfer_pinned(PRESERVED_PINNED, true);
     for (size_t i = 0; i < COUNT_OF(argument_registers); i++)
         transfer(argument_registers[i], &native.arguments[i], 8, false);
     transfer(RSP, &native.innermost, 8, true);
     move(true, RSP, state_at(&native.host_stack));
     encode1(CALL_INDIRECT, in_register(RAX));
     transfer(RSP, &native.innermost, 8, false);
-    transfer_pinned(PRESERVED_PINS, false);
+    transfer_pinned(PRESERVED_PINNED, false);
     put8(BYTE_RET);
 }
 
@@ -112,20 +112,20 @@ static void emit_probe_call(void)
     move(true, RAX, at(RAX, offsetof(ShadowStack, low)));
     transfer(RAX, &native.low, 8, true);
     transfer(RSP, &native.innermost, 8, false);
-    transfer_pinned(PRESERVED_PINS, false);
+    transfer_pinned(PRESERVED_PINNED, false);
     put8(BYTE_RET);
 }
 
 static void emit_tag_resolver(void)
 {
     buffer.thunks.resolve_tags = code;
-    transfer_pinned(PRESERVED_PINS, true);
+    transfer_pinned(PRESERVED_PINNED, true);
     transfer_scratch(true);
     move(true, RSP, state_at(&native.host_stack));
-    move(true, RAX, immediate((intptr_t)formula_resolve_tags));
+    move(true, RAX, immediate((intptr_t)flag_op_resolve_tags));
     encode1(CALL_INDIRECT, in_register(RAX));
     transfer_scratch(false);
-    transfer_pinned(PRESERVED_PINS, false);
+    transfer_pinned(PRESERVED_PINNED, false);
     put8(BYTE_RET);
 }
 
@@ -151,7 +151,7 @@ void emit_request(NativeRequest request, size_t index)
 {
     store_bytes(state_at(&native.request), immediate((int64_t)(index << REQUEST_BITS | request)),
                 4);
-    call(request >= REQUEST_SP_FALLS ? buffer.thunks.request_whole : buffer.thunks.request);
+    call(request >= REQUEST_STACK_GROWS ? buffer.thunks.request_whole : buffer.thunks.request);
 }
 
 void thunks_generate(void (*serve)(void))

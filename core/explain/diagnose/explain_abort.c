@@ -104,7 +104,8 @@ static void explain_missing_table(Machine *machine, Finding *finding, size_t thr
         if (frames[i].place.inlined ||
             spans_find(unwind_entries(module_unwind_tables(module), kind), frames[i].pc - bias))
             continue;
-        /* The code that starts a program or a thread has no table, and no handler lies beyond it.
+        /*
+         * The code that starts a program or a thread has no table, and no handler lies beyond it.
          */
         const size_t start_up_frames = 2;
         if (!frames[i].place.function && i + start_up_frames + 1 >= arrlenu(frames))

@@ -12,7 +12,8 @@ bool reads_thread_pointer(Machine *machine, const Instruction *instruction);
 
 /* Whether `pc` is in the page of helper routines that a 32-bit kernel gives every program. */
 bool is_kernel_helper(const Machine *machine, GuestAddr pc);
-/* Whether it is in a function that only fetches the pointer for its caller: __aeabi_read_tp, say.
+/*
+ * Whether it is in a function that only fetches the pointer for its caller: __aeabi_read_tp, say.
  */
 bool is_tls_helper(Machine *machine, GuestAddr pc);
 

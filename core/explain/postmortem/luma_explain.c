@@ -83,7 +83,8 @@ static bool is_break_call(const Instruction *instruction)
            (instruction->isa == ISA_THUMB ? 0xdf00U : 0xef000000U) + SVC_BREAK;
 }
 
-/* Puts the code at `address` and executes one instruction, to see if it ends as the console's did.
+/*
+ * Puts the code at `address` and executes one instruction, to see if it ends as the console's did.
  */
 static bool repeats_exception(const LumaDump *dump, Machine *machine, GuestThread *thread,
                               GuestAddr address)

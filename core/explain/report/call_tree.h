@@ -3,7 +3,8 @@
 
 #include "core/base/base.h"
 
-/* A tree is an stb_ds array of these. Node 0 is the root, and a parent comes before its children.
+/*
+ * A tree is an stb_ds array of these. Node 0 is the root, and a parent comes before its children.
  */
 typedef struct CallNode {
     const char *name; /* borrowed; within a profile, equal names are one pointer */

@@ -54,7 +54,8 @@ Finding **scan_unwind_tables(const ScannedFile *file, uint64_t *entries);
 /* segments.c: an error if Linux could not load the file with pages of this size, or else NULL. */
 Finding *scan_segments(const char *path, unsigned page_size);
 
-/* guards.c: marks the missing features of code that runs only after a look at the core's features.
+/*
+ * guards.c: marks the missing features of code that runs only after a look at the core's features.
  */
 void scan_find_guards(ScannedFile *file);
 

@@ -11,7 +11,8 @@ enum {
     CLOSELY_READ_CALLS = 1000
 };
 
-/* Where the direct call at `pc` goes, with the Thumb bit; 0 if it is none in that instruction set.
+/*
+ * Where the direct call at `pc` goes, with the Thumb bit; 0 if it is none in that instruction set.
  */
 static GuestAddr call_target(Symbols *symbols, InstructionSet isa, GuestAddr pc)
 {

@@ -26,6 +26,7 @@ void listing_destroy(Listing *listing);
 /* NULL outside the code. */
 const Function *listing_function_at(const Listing *listing, GuestAddr address);
 
-/* discover.c: fills in `code` and `unexplored`, and adds the functions that it meets to `starts`.
+/*
+ * discover.c: fills in `code` and `unexplored`, and adds the functions that it meets to `starts`.
  */
 void discover_code(Listing *listing, Span **starts);

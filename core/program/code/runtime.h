@@ -5,7 +5,8 @@
 
 bool module_is_runtime(const Module *module);
 
-/* By the linker's name, which may be NULL. Some of a static library's inner functions are missed.
+/*
+ * By the linker's name, which may be NULL. Some of a static library's inner functions are missed.
  */
 bool function_is_runtime(const char *name);
 /* Those of them that report a failed check and end the program, such as `abort`. */

@@ -1,4 +1,5 @@
-/* The conversions and divisions whose results can differ, in instructions and in libgcc's helpers.
+/*
+ * The conversions and divisions whose results can differ, in instructions and in libgcc's helpers.
  */
 #pragma once
 

@@ -40,7 +40,7 @@ struct Bounds {
         Site *value;
     } * sites;  /* by the address of the access */
     Site **all; /* translated code may still point to one that was forgotten; an stb_ds array */
-    bool expects_marks;
+    bool expects_poison;
 };
 
 Bounds *bounds_create(Machine *machine)
@@ -70,13 +70,13 @@ void bounds_destroy(Bounds *bounds)
     free(bounds);
 }
 
-void bounds_expect_marks(Bounds *bounds)
+void bounds_expect_poison(Bounds *bounds)
 {
-    for (size_t i = 0; !bounds->expects_marks && i < arrlenu(bounds->all); i++) {
+    for (size_t i = 0; !bounds->expects_poison && i < arrlenu(bounds->all); i++) {
         bounds->all[i]->window = (AccessWindow){0};
         machine_retranslate(bounds->variables.machine, bounds->all[i]->pc);
     }
-    bounds->expects_marks = true;
+    bounds->expects_poison = true;
 }
 
 /* `what` ends a sentence that starts with the access. */
@@ -389,8 +389,8 @@ static Site *site_starting_at(Bounds *bounds, const Instruction *instruction, Ad
     Site *site = NEW(Site);
     *site = (Site){.bounds = bounds, .pc = pc, .addressing = addressing};
     /* Only in code that is not optimised does a window ever move to the heap. */
-    site->window.has_no_marks =
-        !bounds->expects_marks && variables_place(&bounds->variables, pc)->is_optimised;
+    site->window.has_no_poison =
+        !bounds->expects_poison && variables_place(&bounds->variables, pc)->is_optimised;
     if (addressing.kind != ACCESS_STEPPING)
         site->index_bias = bias_of(bounds, instruction, &addressing);
     arrput(bounds->all, site);

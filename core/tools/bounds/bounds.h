@@ -18,7 +18,7 @@ void bounds_translating(Bounds *bounds, const Instruction *instruction, Probes *
 void bounds_forget(Bounds *bounds, AddressRange range);
 
 /* Call before memory in a variable is marked, as it is by a pool that lies in an array. */
-void bounds_expect_marks(Bounds *bounds);
+void bounds_expect_poison(Bounds *bounds);
 
 /* A whole range that a function such as `memcpy`, or the system, is about to access. */
 typedef struct RangeAccess {

@@ -1,4 +1,5 @@
-/* Reads the fixed places of a function's locals from DWARF, and finds them through the open calls.
+/*
+ * Reads the fixed places of a function's locals from DWARF, and finds them through the open calls.
  */
 #include "core/tools/bounds/variables.h"
 

@@ -37,7 +37,8 @@ static bool is_ic_ivau(const Instruction *instruction)
     return instruction->isa == ISA_A64 && (instruction->encoding & ~31U) == 0xd50b7520;
 }
 
-/* A write to coprocessor 15's register c7, other than a barrier. Only the kernel's mode allows it.
+/*
+ * A write to coprocessor 15's register c7, other than a barrier. Only the kernel's mode allows it.
  */
 static bool is_cache_operation(const Instruction *instruction)
 {

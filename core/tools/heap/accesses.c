@@ -73,8 +73,8 @@ static GuestAddr place_of_access(Heap *heap, const GuestThread *thread)
                : place_of_call(open.return_address);
 }
 
-static __attribute__((noinline)) void check_marked_access(Heap *heap, GuestAddr address,
-                                                          unsigned size, Access access)
+static __attribute__((noinline)) void check_poisoned_access(Heap *heap, GuestAddr address,
+                                                            unsigned size, Access access)
 {
     const GuestThread *thread = machine_current_thread(heap->machine);
     const GuestAddr pc = thread->regs.pc;
@@ -101,7 +101,7 @@ static void on_access(void *context, GuestAddr address, unsigned size, Access ac
 {
     Heap *heap = context;
     if (shadow_clear_bytes(&heap->shadow, address, size) < size)
-        check_marked_access(heap, address, size, access);
+        check_poisoned_access(heap, address, size, access);
 }
 
 /* The allocator is the usual reason for such an instruction to touch a mark. */
@@ -110,23 +110,23 @@ static void on_frequent_access(void *context, GuestAddr address, unsigned size, 
     Heap *heap = context;
     if (shadow_clear_bytes(&heap->shadow, address, size) < size &&
         !allocations_open_call(heap->allocations, heap->thread))
-        check_marked_access(heap, address, size, access);
+        check_poisoned_access(heap, address, size, access);
 }
 
 /* Nearly every call of such a function looks ahead, so the commonest case is settled at once. */
 static void on_scanner_access(void *context, GuestAddr address, unsigned size, Access access)
 {
     Heap *heap = context;
-    if (shadow_is_marked(&heap->shadow, address))
-        check_marked_access(heap, address, size, access);
+    if (shadow_is_poisoned(&heap->shadow, address))
+        check_poisoned_access(heap, address, size, access);
 }
 
 static void on_search_access(void *context, GuestAddr address, unsigned size, Access access)
 {
     Heap *heap = context;
-    if (shadow_is_marked(&heap->shadow, address) &&
+    if (shadow_is_poisoned(&heap->shadow, address) &&
         !is_within_look_ahead(&heap->shadow, address, size))
-        check_marked_access(heap, address, size, access);
+        check_poisoned_access(heap, address, size, access);
 }
 
 void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes)
@@ -140,7 +140,7 @@ void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes
     const InstructionInfo *info = hmgetp_null(heap->code, instruction->address);
     const CheckMode mode = info ? info->mode : CHECK_INLINE;
     if (mode == CHECK_INLINE)
-        probes_on_marked_access(probes, heap->shadow.bits.bytes, on_access, heap);
+        probes_on_poisoned_access(probes, heap->shadow.bits.bytes, on_access, heap);
     else if (mode != CHECK_NONE)
         probes_on_access(probes, ACCESS_READ | ACCESS_WRITE, callbacks[mode], heap);
 }
@@ -165,7 +165,7 @@ void heap_note_device_read(Machine *machine, const char *device, GuestAddr start
 {
     const Tool *tool = machine_tool(machine, &heap_tool);
     Heap *heap = tool ? tool->data : NULL;
-    if (!heap || !size || !shadow_is_marked(&heap->shadow, start) ||
+    if (!heap || !size || !shadow_is_poisoned(&heap->shadow, start) ||
         !machine_current_thread(machine))
         return;
     const HeapBlock *block = allocations_block_near(heap->allocations, start);

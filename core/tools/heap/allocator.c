@@ -102,7 +102,7 @@ static void returned(Tool *tool, GuestThread *thread, const AllocatorCall *call,
 static bool may_follow_variable(const Heap *heap, GuestAddr block)
 {
     if (heap->machine->target.platform->has_fixed_heap ||
-        shadow_is_marked(&heap->shadow, block - 1))
+        shadow_is_poisoned(&heap->shadow, block - 1))
         return false;
     const Region *region = mem_region_at(heap->machine->memory, block);
     return region && region->kind == REGION_IMAGE;
@@ -141,7 +141,7 @@ static void allocated(Tool *tool, GuestThread *thread, const HeapBlock *block, b
     (void)is_zeroed;
     Heap *heap = tool->data;
     if (block->family == FAMILY_POOL)
-        bounds_expect_marks(heap->bounds);
+        bounds_expect_poison(heap->bounds);
     mark_surroundings(heap, block);
     shadow_set(&heap->shadow, block->address, block->size, false);
 }
@@ -157,7 +157,7 @@ static void marked(Tool *tool, GuestThread *thread, GuestAddr address, uint64_t 
 {
     (void)thread;
     Heap *heap = tool->data;
-    bounds_expect_marks(heap->bounds);
+    bounds_expect_poison(heap->bounds);
     shadow_set(&heap->shadow, address, size, mark == MARK_FORBIDDEN);
 }
 

@@ -55,7 +55,7 @@ static bool find_stack(Tool *tool, GuestAddr sp, AddressRange *extent)
 {
     const uint64_t largest = 16 << 20;
     const Heap *heap = tool->data;
-    if (sp > heap->shadow.end || shadow_is_marked(&heap->shadow, sp - 1))
+    if (sp > heap->shadow.end || shadow_is_poisoned(&heap->shadow, sp - 1))
         return false;
     const GuestAddr lowest = sp - min_u64(sp, largest);
     const HeapBlock *block =

@@ -132,7 +132,7 @@ void report_bad_free(Heap *heap, const char *function, GuestAddr address, GuestA
         finding_message(finding, "double free: %s calls %s on a block of %s that is already freed",
                         caller.text, function, phrase_bytes(block->size).text);
     } else if (holds(block, address) ||
-               (block && shadow_is_marked(&heap->shadow, address) && block_near(heap, address))) {
+               (block && shadow_is_poisoned(&heap->shadow, address) && block_near(heap, address))) {
         finding_message(finding, "%s calls %s on a pointer %s", caller.text, function,
                         phrase_beside(block, address).text);
     } else {

@@ -20,13 +20,13 @@ static uint64_t within(const Shadow *shadow, GuestAddr *start, uint64_t size)
     return min_u64(size, shadow->end - *start);
 }
 
-static inline void set_short_range(Shadow *shadow, GuestAddr start, GuestAddr end, bool marked)
+static inline void set_short_range(Shadow *shadow, GuestAddr start, GuestAddr end, bool poisoned)
 {
     const uint64_t first = start / BYTES_PER_WORD;
     const uint64_t count = (end - 1) / BYTES_PER_WORD - first + 1;
     uint64_t *words =
         sparse_for_writing(&shadow->bits, first * sizeof *words, count * sizeof *words);
-    const uint64_t value = marked ? UINT64_MAX : 0;
+    const uint64_t value = poisoned ? UINT64_MAX : 0;
     uint64_t mask = UINT64_MAX << start % BYTES_PER_WORD;
     for (; words < (uint64_t *)shadow->bits.bytes + first + count - 1; words++, mask = UINT64_MAX)
         *words = (*words & ~mask) | (value & mask);
@@ -34,22 +34,22 @@ static inline void set_short_range(Shadow *shadow, GuestAddr start, GuestAddr en
     *words = (*words & ~mask) | (value & mask);
 }
 
-void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool marked)
+void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool poisoned)
 {
     size = within(shadow, &start, size);
     const GuestAddr end = start + size;
     if (size <= SHORT_RANGE) {
         if (size)
-            set_short_range(shadow, start, end, marked);
+            set_short_range(shadow, start, end, poisoned);
         return;
     }
     const GuestAddr first = align_up(start, 8);
     const GuestAddr last = align_down(end, 8);
     if (start < first)
-        set_short_range(shadow, start, first, marked);
-    sparse_fill(&shadow->bits, first / 8, marked ? UINT8_MAX : 0, (last - first) / 8);
+        set_short_range(shadow, start, first, poisoned);
+    sparse_fill(&shadow->bits, first / 8, poisoned ? UINT8_MAX : 0, (last - first) / 8);
     if (last < end)
-        set_short_range(shadow, last, end, marked);
+        set_short_range(shadow, last, end, poisoned);
 }
 
 uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size)
@@ -75,7 +75,7 @@ GuestAddr shadow_clear_from(const Shadow *shadow, GuestAddr lowest, GuestAddr en
         while (end - lowest > step && shadow_scan(shadow, end - step, step) == step)
             end -= step;
     }
-    while (end > lowest && !shadow_is_marked(shadow, end - 1))
+    while (end > lowest && !shadow_is_poisoned(shadow, end - 1))
         end--;
     return end;
 }

@@ -1,4 +1,4 @@
-/* One bit for each byte of guest memory. A byte is marked if the program may not touch it. */
+/* One bit for each byte of guest memory. A byte is poisoned if the program may not touch it. */
 #pragma once
 
 #include "core/base/sparse.h"
@@ -11,14 +11,14 @@ typedef struct Shadow {
 } Shadow;
 
 void shadow_create(Shadow *shadow, unsigned address_bits);
-void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool marked);
+void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool poisoned);
 
-/* Where the unmarked bytes start that reach up to `end`; `lowest` at the lowest. */
+/* Where the unpoisoned bytes start that reach up to `end`; `lowest` at the lowest. */
 GuestAddr shadow_clear_from(const Shadow *shadow, GuestAddr lowest, GuestAddr end);
 
 uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size);
 
-/* How many bytes come before the first mark; `size` if there is none. */
+/* How many bytes come before the first poisoned one; `size` if there is none. */
 static inline uint64_t shadow_clear_bytes(const Shadow *shadow, GuestAddr start, uint64_t size)
 {
     const uint64_t bits_in_one_load = 56;
@@ -30,7 +30,7 @@ static inline uint64_t shadow_clear_bytes(const Shadow *shadow, GuestAddr start,
     return (uint64_t)__builtin_ctzll(bits >> start % 8 | (uint64_t)1 << size);
 }
 
-static inline bool shadow_is_marked(const Shadow *shadow, GuestAddr address)
+static inline bool shadow_is_poisoned(const Shadow *shadow, GuestAddr address)
 {
     return shadow_clear_bytes(shadow, address, 1) == 0;
 }

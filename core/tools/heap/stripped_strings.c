@@ -34,7 +34,7 @@ InstructionInfo *instruction_info(Heap *heap, GuestAddr pc)
 
 static bool has_clear_byte(const Shadow *shadow, GuestAddr start, GuestAddr end)
 {
-    while (start < end && shadow_is_marked(shadow, start))
+    while (start < end && shadow_is_poisoned(shadow, start))
         start++;
     return start < end;
 }
@@ -66,7 +66,7 @@ bool is_harmless_overread(const Heap *heap, const GuestThread *thread, const Ins
                           GuestAddr address, unsigned size)
 {
     const GuestAddr end = address + size;
-    if (size == 2 && info->searches_bytes && !shadow_is_marked(&heap->shadow, address))
+    if (size == 2 && info->searches_bytes && !shadow_is_poisoned(&heap->shadow, address))
         return true;
     if (size < 4)
         return !info->has_line && is_span_of_set(heap, thread, address);

@@ -141,7 +141,7 @@ static inline bool may_share_stack(const Races *races, GuestAddr address, unsign
 {
     if (size < races->word_size)
         return false;
-    if (size > races->word_size || !races->slices[address / SLICE_SIZE].is_known)
+    if (size > races->word_size || !races->segments[address / SEGMENT_SIZE].is_known)
         return true;
     const uint64_t value = size == sizeof(uint64_t)
                                ? accessed_value(races, address, sizeof(uint64_t))

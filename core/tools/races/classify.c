@@ -230,7 +230,8 @@ static bool sets_same_flag(Classifier *classifier, const Conflict *conflict)
            store_is_of_constant(classifier->memory, &op->instruction);
 }
 
-/* Functions such as snprintf store single bytes, if only the terminator, in the program's buffer.
+/*
+ * Functions such as snprintf store single bytes, if only the terminator, in the program's buffer.
  */
 static bool both_write_text(Classifier *classifier, const Conflict *conflict)
 {

@@ -1,4 +1,5 @@
-/* Keeps the first conflict between each two sites, with what was known of its memory at the time.
+/*
+ * Keeps the first conflict between each two sites, with what was known of its memory at the time.
  */
 #include "core/tools/races/internal.h"
 
@@ -58,7 +59,8 @@ static void note_rmw(Races *races, const ShadowCell *granule, GuestAddr address,
     }
 }
 
-/* Neighbouring accesses from one site share a shadow cell, so each of them may have started here.
+/*
+ * Neighbouring accesses from one site share a shadow cell, so each of them may have started here.
  */
 static bool starts_at(const Races *races, ShadowCell cell, unsigned byte)
 {

@@ -93,7 +93,8 @@ typedef enum MemoryOpKind {
     MEMORY_OP_KIND_COUNT,
 } MemoryOpKind;
 
-/* An instruction that may access memory, or a call that stands for many. Snapshots leave it alone.
+/*
+ * An instruction that may access memory, or a call that stands for many. Snapshots leave it alone.
  */
 typedef struct MemoryOp {
     Races *races;
@@ -302,11 +303,11 @@ typedef struct RecentChunk {
     const ShadowCell *cells;
 } RecentChunk;
 
-/* Where the host has a slice of guest memory, once a chunk in it has been looked up. */
-typedef struct DirectSlice {
+/* Where the host has a segment of guest memory, once a chunk in it has been looked up. */
+typedef struct DirectSegment {
     bool is_known;
     uintptr_t offset;
-} DirectSlice;
+} DirectSegment;
 
 struct Races {
     /* These describe the running thread. */
@@ -330,7 +331,7 @@ struct Races {
     bool is_probing;
     MemoryOp barrier; /* stands for any in ThreadSlot.latest */
     RecentChunk recent_chunks[RECENT_CHUNKS];
-    DirectSlice slices[KERNEL_OBJECTS / SLICE_SIZE];
+    DirectSegment segments[KERNEL_OBJECTS / SEGMENT_SIZE];
 };
 
 static inline void *table_for_writing(Races *races, const void *entry, size_t size)
@@ -395,9 +396,9 @@ static inline void remove_bytes(ShadowCell *cell, ShadowCell bytes)
 static inline uint64_t accessed_value(const Races *races, GuestAddr address, unsigned size)
 {
     uint64_t value = 0;
-    const DirectSlice *slice = &races->slices[address / SLICE_SIZE];
-    if (slice->is_known)
-        memcpy(&value, (const void *)(slice->offset + address), size);
+    const DirectSegment *segment = &races->segments[address / SEGMENT_SIZE];
+    if (segment->is_known)
+        memcpy(&value, (const void *)(segment->offset + address), size);
     else if (!mem_peek(races->machine->memory, address, &value, size))
         return 0;
     return value;
@@ -540,7 +541,8 @@ const Conflict *conflicts_find(const Races *races, SiteId earlier, SiteId later)
 
 /* destructors.c */
 
-/* Whether the store, which is the latest to `address`, rewrote an object's virtual table as it was.
+/*
+ * Whether the store, which is the latest to `address`, rewrote an object's virtual table as it was.
  */
 bool store_keeps_virtual_table(const Races *races, SiteId store, GuestAddr address);
 

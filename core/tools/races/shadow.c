@@ -35,9 +35,9 @@ const ShadowCell *shadow_find_granule(Races *races, GuestAddr address)
         *WRITABLE(races, chunk_table[position]) = (number + 1) * MAX_CHUNKS + history->chunks;
         history->is_nearly_full |= ++history->chunks > MAX_CHUNKS - SPARE_CHUNKS;
     }
-    if (address < KERNEL_OBJECTS && !races->slices[address / SLICE_SIZE].is_known) {
-        DirectSlice *slice = &races->slices[address / SLICE_SIZE];
-        slice->is_known = mem_direct_offset(races->machine->memory, address, &slice->offset);
+    if (address < KERNEL_OBJECTS && !races->segments[address / SEGMENT_SIZE].is_known) {
+        DirectSegment *segment = &races->segments[address / SEGMENT_SIZE];
+        segment->is_known = mem_direct_offset(races->machine->memory, address, &segment->offset);
     }
     const uint64_t entry = races->tables->chunk_table[position];
     races->recent_chunks[address / CHUNK_SIZE % RECENT_CHUNKS] =

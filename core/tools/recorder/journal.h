@@ -39,7 +39,8 @@ typedef enum RecordKind {
     RECORD_END,     /* outcome, code; why it stops, if the outcome is none */
     RECORD_EXTRA_FEATURES, /* start, end; the core that has them */
     RECORD_FAILED_REQUEST, /* thread; its name, the reason and its subject, a line each */
-    /* inode, size, seconds, nanoseconds; path. It stands for file 0, and is never in a recording.
+    /*
+     * inode, size, seconds, nanoseconds; path. It stands for file 0, and is never in a recording.
      */
     RECORD_FILE_PATH,
     /* address, size, offset, sample. It reads file 0, and is never in a recording either. */

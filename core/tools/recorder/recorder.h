@@ -15,7 +15,8 @@ typedef enum RecorderUse {
     RECORD_IN_BACKGROUND,
 } RecorderUse;
 
-/* Attaches a recorder, which lasts until the machine ends or it is stopped. It borrows the journal.
+/*
+ * Attaches a recorder, which lasts until the machine ends or it is stopped. It borrows the journal.
  */
 Recorder *recorder_start(Machine *machine, Journal *journal, RecorderUse use);
 void recorder_stop(Recorder *recorder);

@@ -103,7 +103,8 @@ Session *session_create(Horizon *h, const Service *service, void *state);
 bool request_wait(IpcRequest *request, const struct pollfd *descriptors, size_t count,
                   int64_t timeout_ns);
 
-/* Tells the machine's tools that a request or a supervisor call has failed. `subject` may be empty.
+/*
+ * Tells the machine's tools that a request or a supervisor call has failed. `subject` may be empty.
  */
 void note_failed_request(const Thread *caller, const char *name, const char *subject,
                          Result result);

@@ -59,7 +59,8 @@ Result home_menu_jump(Horizon *h, IpcRequest *request)
     return RESULT_OK;
 }
 
-/* This is how a program turns the HOME button down. The user can still close it by switching off.
+/*
+ * This is how a program turns the HOME button down. The user can still close it by switching off.
  */
 void home_menu_unlock(Horizon *h)
 {

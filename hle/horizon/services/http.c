@@ -1,4 +1,5 @@
-/* http:C. A program puts a request together in a context, begins it, and then reads the response.
+/*
+ * http:C. A program puts a request together in a context, begins it, and then reads the response.
  */
 #include "hle/horizon/kernel/limits.h"
 #include "hle/horizon/net/http_transfer.h"

@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-    /* Past either, all are done. This is for programs that draw over a frame without clearing it.
+    /*
+     * Past either, all are done. This is for programs that draw over a frame without clearing it.
      */
     MAX_JOBS = 96,
     MAX_JOB_BYTES = 32 << 20,

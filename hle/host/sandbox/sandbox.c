@@ -1,4 +1,5 @@
-/* The sandbox's life: its start, the input, and putting the host's descriptors back as they were.
+/*
+ * The sandbox's life: its start, the input, and putting the host's descriptors back as they were.
  */
 #include "hle/host/sandbox/internal.h"
 

@@ -45,7 +45,8 @@ typedef struct TimerEvent {
     int32_t signal, notify, tid;
 } TimerEvent;
 
-/* Each is named after the kernel's structure; a 64 marks the wider form that 32-bit ARM also has.
+/*
+ * Each is named after the kernel's structure; a 64 marks the wider form that 32-bit ARM also has.
  */
 extern const Layout layout_int, layout_int_pair, layout_int64, layout_word, layout_word_pair,
     layout_timespec, layout_timespec64, layout_timeval, layout_timespec_pair,

@@ -19,7 +19,8 @@ typedef enum PathUse {
 void path_to_host(Process *process, char *path, PathUse use);
 /* For an argument of kind LINK_PATH, where the call's flags ask to follow the link. */
 const char *path_followed(Call *call, unsigned index);
-/* What comes after the guest's own folder in /proc, or NULL. `*tid` is 0 unless it is a thread's.
+/*
+ * What comes after the guest's own folder in /proc, or NULL. `*tid` is 0 unless it is a thread's.
  */
 const char *path_in_own_proc(const Process *process, const char *path, int *tid);
 

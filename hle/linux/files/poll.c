@@ -228,7 +228,8 @@ int64_t sys_epoll_ctl(Call *call)
     return result;
 }
 
-/* The host wakes only one of several exclusive waiters if they are in epoll_wait, and not in poll.
+/*
+ * The host wakes only one of several exclusive waiters if they are in epoll_wait, and not in poll.
  */
 static bool must_wait_in_epoll(Call *call)
 {

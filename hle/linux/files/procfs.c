@@ -159,7 +159,8 @@ static MemorySizes measure_memory(const Process *process)
     return sizes;
 }
 
-/* The pages in all, resident, shared, of code, of libraries (unused), of data and dirty (unused).
+/*
+ * The pages in all, resident, shared, of code, of libraries (unused), of data and dirty (unused).
  */
 static void write_statm(const Source *source)
 {

@@ -276,7 +276,8 @@ bool image_load(Thread *thread, const Program *program, const ElfFile *elf, cons
     AddressSpace *space = &process->space;
     space->end = user_end(process);
     const GuestAddr base = movable_program_base(process);
-    /* Linux takes a movable program without a loader for a loader, and keeps `base` for its heap.
+    /*
+     * Linux takes a movable program without a loader for a loader, and keeps `base` for its heap.
      */
     const bool among_mappings = elf->position_independent && !loader;
     GuestAddr bias = elf->position_independent

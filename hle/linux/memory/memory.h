@@ -51,7 +51,8 @@ void advice_apply_in_child(Process *process);
 
 /* locks.c */
 
-/* Locks a new mapping if `asked`, or after MCL_FUTURE. If it cannot, unmaps it and gives -EAGAIN.
+/*
+ * Locks a new mapping if `asked`, or after MCL_FUTURE. If it cannot, unmaps it and gives -EAGAIN.
  */
 MUST_CHECK int lock_new_pages(Process *process, GuestAddr start, uint64_t size, bool asked);
 /* After MCL_FUTURE, locks what has become accessible. */

@@ -1,4 +1,5 @@
-/* Remembers what only this kernel's page size or address bits refused, and reports it on failure.
+/*
+ * Remembers what only this kernel's page size or address bits refused, and reports it on failure.
  */
 #include "core/base/containers.h"
 #include "core/explain/diagnose/phrase.h"

@@ -1,4 +1,5 @@
-/* The cores that a thread may run on. Threads share one of the host's, but each has its own mask.
+/*
+ * The cores that a thread may run on. Threads share one of the host's, but each has its own mask.
  */
 #include "hle/linux/base/ids.h"
 #include "hle/linux/process/process.h"

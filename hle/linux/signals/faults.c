@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum {
-    /* A place that faults more often than this is a barrier or a probe, and not worth explaining.
+    /*
+     * A place that faults more often than this is a barrier or a probe, and not worth explaining.
      */
     ROUTINE_FAULTS = 8,
     /* How long a runtime may take to die of a fault that it has turned into a call. */

@@ -76,7 +76,8 @@ ALWAYS_INLINE Shorts blend(uint32_t setting, uint32_t constant, unsigned c, cons
 
 ALWAYS_INLINE Words apply_logic(unsigned operation, Words source, Words target)
 {
-    /* From bit 0 up, the result where both bits are set, the source's, the target's, and neither.
+    /*
+     * From bit 0 up, the result where both bits are set, the source's, the target's, and neither.
      */
     static const uint8_t truth[16] = {0, 1, 2, 3, 15, 12, 5, 10, 14, 7, 8, 6, 9, 4, 11, 13};
     uint32_t table = truth[operation];

@@ -1,18 +1,18 @@
-/* Works flags out from their formula, when something does read them. */
+/* Works flags out from their flag operation, when something does read them. */
 #include "core/engine/x86/runtime.h"
 
-/* Generated code calls formula_resolve_tags without saving its vector registers. */
+/* Generated code calls flag_op_resolve_tags without saving its vector registers. */
 #define NO_VECTORS __attribute__((target("general-regs-only")))
 
 NO_VECTORS static inline FlagSet evaluate(unsigned kind, uint64_t left, uint64_t right)
 {
     /* At the top of 64 bits, both widths carry and overflow alike. */
-    unsigned shift = kind & FORMULA_WIDE ? 0 : 32;
-    bool adds = kind & FORMULA_ADDS;
+    unsigned shift = kind & FLAG_OP_WIDE ? 0 : 32;
+    bool adds = kind & FLAG_OP_ADDS;
     left <<= shift;
     right <<= shift;
     uint64_t step = adds ? right : -right;
-    if (kind & FORMULA_FROM_RESULT)
+    if (kind & FLAG_OP_FROM_RESULT)
         left -= step;
     uint64_t result = left + step;
     uint64_t overflow = (result ^ left) & (adds ? ~(left ^ right) : left ^ right);
@@ -21,20 +21,20 @@ NO_VECTORS static inline FlagSet evaluate(unsigned kind, uint64_t left, uint64_t
                      overflow >> 63 << FLAG_V);
 }
 
-static uint64_t operand_value(const Formula *formula, unsigned index)
+static uint64_t operand_value(const FlagOp *flag_op, unsigned index)
 {
-    unsigned operand = formula->operands[index];
+    unsigned operand = flag_op->operands[index];
     if (operand == OPERAND_CONSTANT)
-        return (uint64_t)formula->constant;
+        return (uint64_t)flag_op->constant;
     return operand == OPERAND_SAVED ? native.flag_operands[index] : native.registers[operand];
 }
 
-FlagSet formula_value(const Formula *formula)
+FlagSet flag_op_value(const FlagOp *flag_op)
 {
-    return evaluate(formula->kind, operand_value(formula, 0), operand_value(formula, 1));
+    return evaluate(flag_op->kind, operand_value(flag_op, 0), operand_value(flag_op, 1));
 }
 
-NO_VECTORS void formula_resolve_tags(void)
+NO_VECTORS void flag_op_resolve_tags(void)
 {
     volatile uint8_t *flags = native.flags; /* a wider read would stall on recent writes */
     unsigned known = 0;
@@ -53,7 +53,7 @@ NO_VECTORS void formula_resolve_tags(void)
     }
 }
 
-unsigned formula_current_tag(void)
+unsigned flag_op_current_tag(void)
 {
     const uint8_t *flags = native.flags;
     bool same = flags[0] == flags[1] && flags[0] == flags[2] && flags[0] == flags[3];

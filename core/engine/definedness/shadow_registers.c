@@ -1,9 +1,9 @@
 /* Finds registers in Unicorn's CPU, and keeps the summary of which ones have undefined bits. */
-#include "core/engine/definedness/cells.h"
+#include "core/engine/definedness/shadow_registers.h"
 
 CurrentShadows current_shadows;
 
-unsigned cell_at(size_t offset)
+unsigned reg_at(size_t offset)
 {
     static const size_t others[] = {
         offsetof(CPUARMState, VF), offsetof(CPUARMState, CF),
@@ -17,24 +17,24 @@ unsigned cell_at(size_t offset)
     if (in_integers < sizeof unicorn.env->xregs)
         return (unsigned)in_integers / 8;
     if (in_vectors < sizeof unicorn.env->vfp.zregs)
-        return FIRST_VECTOR_CELL + in_vectors / sizeof(ARMVectorReg) * 2 + in_vectors / 8 % 2;
-    unsigned cell = CELL_V;
-    while (cell < NO_CELL && others[cell - CELL_V] != offset)
-        cell++;
-    return cell;
+        return FIRST_VECTOR_REG + in_vectors / sizeof(ARMVectorReg) * 2 + in_vectors / 8 % 2;
+    unsigned reg = REG_V;
+    while (reg < NO_REG && others[reg - REG_V] != offset)
+        reg++;
+    return reg;
 }
 
-uint64_t cell_value(unsigned cell)
+uint64_t reg_value(unsigned reg)
 {
     const Registers *regs = vcpu.thread->regs;
-    if (cell < FIRST_VECTOR_CELL)
-        return cell == sp_cell() ? regs->sp : regs->r[cell];
-    if (cell < CELL_V)
-        return unicorn.env->vfp.zregs[(cell - FIRST_VECTOR_CELL) / 2].d[cell % 2];
-    if (cell > CELL_N)
-        return cell == CELL_GE ? unicorn.env->GE : unicorn.env->vfp.xregs[ARM_VFP_FPSCR];
-    uint64_t flag = regs->status >> (28 + cell - CELL_V) & 1;
-    return cell == CELL_C ? flag : cell == CELL_Z ? !flag : flag << 31;
+    if (reg < FIRST_VECTOR_REG)
+        return reg == sp_reg() ? regs->sp : regs->r[reg];
+    if (reg < REG_V)
+        return unicorn.env->vfp.zregs[(reg - FIRST_VECTOR_REG) / 2].d[reg % 2];
+    if (reg > REG_N)
+        return reg == REG_GE ? unicorn.env->GE : unicorn.env->vfp.xregs[ARM_VFP_FPSCR];
+    uint64_t flag = regs->status >> (28 + reg - REG_V) & 1;
+    return reg == REG_C ? flag : reg == REG_Z ? !flag : flag << 31;
 }
 
 static uint64_t bit(unsigned number)
@@ -43,16 +43,16 @@ static uint64_t bit(unsigned number)
 }
 
 /* The flags take the bits of SP and PC. On ARM, each single-precision register has its own. */
-uint64_t dirty_bits(unsigned cell, uint64_t mask)
+uint64_t dirty_bits(unsigned reg, uint64_t mask)
 {
     const bool wide = engine_is_64_bit();
-    unsigned half = cell - FIRST_VECTOR_CELL;
-    if (!mask || cell == NO_CELL || cell == sp_cell())
+    unsigned half = reg - FIRST_VECTOR_REG;
+    if (!mask || reg == NO_REG || reg == sp_reg())
         return 0;
-    if (cell < FIRST_VECTOR_CELL)
-        return bit(cell);
-    if (cell >= CELL_V)
-        return wide ? bit(31) : cell <= CELL_N ? bit(15) : bit(13);
+    if (reg < FIRST_VECTOR_REG)
+        return bit(reg);
+    if (reg >= REG_V)
+        return wide ? bit(31) : reg <= REG_N ? bit(15) : bit(13);
     if (wide)
         return bit(32 + half / 2);
     if (half >= 16)
@@ -60,27 +60,27 @@ uint64_t dirty_bits(unsigned cell, uint64_t mask)
     return ((uint32_t)mask ? bit(32 + 2 * half) : 0) | (mask >> 32 ? bit(33 + 2 * half) : 0);
 }
 
-void cells_sum_up(const uint8_t *cells, unsigned count, uint64_t bits)
+void regs_sum_up(const uint8_t *regs, unsigned count, uint64_t bits)
 {
     RegisterShadows *registers = current_shadows.registers;
     uint64_t dirty = current_shadows.dirty & ~bits;
     for (unsigned i = 0; i < count; i++)
-        dirty |= dirty_bits(cells[i], registers->undefined[cells[i]]);
+        dirty |= dirty_bits(regs[i], registers->undefined[regs[i]]);
     registers->dirty = current_shadows.dirty = dirty;
 }
 
-void cells_define(uint64_t dirty)
+void regs_define(uint64_t dirty)
 {
     RegisterShadows *registers = current_shadows.registers;
     registers_define(registers, (uint32_t)dirty);
     dirty &= current_shadows.dirty;
     registers->dirty = current_shadows.dirty &= ~dirty;
-    for (unsigned cell = FIRST_VECTOR_CELL; dirty && cell < REGISTER_CELLS; cell++) {
-        uint64_t *undefined = &registers->undefined[cell];
+    for (unsigned reg = FIRST_VECTOR_REG; dirty && reg < SHADOW_REGISTERS; reg++) {
+        uint64_t *undefined = &registers->undefined[reg];
         for (uint64_t half = UINT32_MAX; *undefined && half; half <<= 32)
-            *undefined &= dirty_bits(cell, half) & dirty ? ~half : UINT64_MAX;
+            *undefined &= dirty_bits(reg, half) & dirty ? ~half : UINT64_MAX;
     }
-    if (dirty & dirty_bits(CELL_N, 1))
+    if (dirty & dirty_bits(REG_N, 1))
         registers->undecided = 0;
 }
 
@@ -92,10 +92,10 @@ void definedness_set_thread(RegisterShadows *registers)
 void registers_define(RegisterShadows *registers, uint32_t set)
 {
     for (set &= (uint32_t)registers->dirty; set; set &= set - 1) {
-        unsigned cell = (unsigned)ctz32(set);
-        if (registers->undefined[cell])
-            registers->dirty &= ~bit(cell);
-        registers->undefined[cell] = 0;
+        unsigned reg = (unsigned)ctz32(set);
+        if (registers->undefined[reg])
+            registers->dirty &= ~bit(reg);
+        registers->undefined[reg] = 0;
     }
     if (registers == current_shadows.registers)
         current_shadows.dirty = registers->dirty;

@@ -1,9 +1,9 @@
 /*
- * Finds a place in the host's address space for each slice of the guest's.
+ * Finds a place in the host's address space for each segment of the guest's.
  *
  * An AArch64 guest can have twice as many addresses as the host, so they cannot all lie in one
- * range. The first slice is reserved at the start, and so is the upper window. Any other slice is
- * placed when something in it first needs memory.
+ * range. The first segment is reserved at the start, and so is the upper window. Any other segment
+ * is placed when something in it first needs memory.
  */
 #include "core/memory/internal.h"
 
@@ -15,7 +15,7 @@
 enum {
     HIGHEST_USUAL_FLOOR = 1 << 16, /* of vm.mmap_min_addr */
     /*
-     * The upper window is tried from this slice of the host's downward. At this one, a 48-bit
+     * The upper window is tried from this segment of the host's downward. At this one, a 48-bit
      * guest's window has the host's program in its widest hole, and ends below its libraries.
      */
     HIGHEST_WINDOW_START = 0x28,
@@ -32,9 +32,9 @@ static size_t margin(const GuestMemory *memory)
     return is_64_bit(memory) ? DIRECT_MARGIN_AARCH64 : DIRECT_MARGIN;
 }
 
-static size_t slice_size(const GuestMemory *memory)
+static size_t segment_size(const GuestMemory *memory)
 {
-    return is_64_bit(memory) ? SLICE_SIZE : memory->limit;
+    return is_64_bit(memory) ? SEGMENT_SIZE : memory->limit;
 }
 
 /* At `start`, or anywhere if that is 0. Returns where the range is, or 0. */
@@ -61,26 +61,26 @@ static void release_all_but(GuestMemory *memory, size_t kept)
     }
 }
 
-int slice_place(GuestMemory *memory, GuestAddr address)
+int segment_place(GuestMemory *memory, GuestAddr address)
 {
-    Slice *slice = &memory->slices[address / SLICE_SIZE];
-    if (slice->is_placed)
+    AddressSegment *segment = &memory->segments[address / SEGMENT_SIZE];
+    if (segment->is_placed)
         return 0;
-    const uintptr_t range = reserve(memory, 0, slice_size(memory) + 2 * margin(memory));
+    const uintptr_t range = reserve(memory, 0, segment_size(memory) + 2 * margin(memory));
     if (!range)
         return -ENOMEM;
-    slice->offset = range + margin(memory) - align_down(address, SLICE_SIZE);
-    slice->is_placed = true;
+    segment->offset = range + margin(memory) - align_down(address, SEGMENT_SIZE);
+    segment->is_placed = true;
     return 0;
 }
 
-static bool place_first_slice_at_zero(GuestMemory *memory, GuestAddr lowest)
+static bool place_first_segment_at_zero(GuestMemory *memory, GuestAddr lowest)
 {
     for (GuestAddr floor = GUEST_PAGE_SIZE; floor <= min_u64(lowest, HIGHEST_USUAL_FLOOR);
          floor *= 2) {
-        if (reserve(memory, floor, slice_size(memory) + margin(memory) - floor)) {
+        if (reserve(memory, floor, segment_size(memory) + margin(memory) - floor)) {
             memory->floor = floor;
-            return memory->slices[0].is_placed = true;
+            return memory->segments[0].is_placed = true;
         }
     }
     return false;
@@ -89,7 +89,7 @@ static bool place_first_slice_at_zero(GuestMemory *memory, GuestAddr lowest)
 static bool reserve_window(GuestMemory *memory, GuestAddr bits, uintptr_t offset)
 {
     const size_t before = arrlenu(memory->reservations);
-    /* The bits below the lowest of `bits` are free, so its slices come in runs of that size. */
+    /* The bits below the lowest of `bits` are free, so its segments come in runs of that size. */
     const uint64_t run = bits & -bits;
     for (GuestAddr start = bits; start < memory->limit; start = (start + run) | bits) {
         if (!reserve(memory, start + offset - margin(memory), run + 2 * margin(memory))) {
@@ -102,33 +102,33 @@ static bool reserve_window(GuestMemory *memory, GuestAddr bits, uintptr_t offset
 
 /*
  * Linux puts a movable program and its heap two thirds of the way up, and all else at the top. The
- * window has every slice whose number includes the bits that those two have in common.
+ * window has every segment whose number includes the bits that those two have in common.
  */
 static void place_upper_window(GuestMemory *memory)
 {
-    const GuestAddr bits = align_down(memory->limit / 3 * 2, SLICE_SIZE);
+    const GuestAddr bits = align_down(memory->limit / 3 * 2, SEGMENT_SIZE);
     for (uint64_t start = HIGHEST_WINDOW_START; bits && start >= LOWEST_WINDOW_START; start--) {
-        const uintptr_t offset = start * SLICE_SIZE - bits;
+        const uintptr_t offset = start * SEGMENT_SIZE - bits;
         if (!reserve_window(memory, bits, offset))
             continue;
-        for (GuestAddr at = bits; at < memory->limit; at = (at + SLICE_SIZE) | bits) {
-            memory->slices[at / SLICE_SIZE].offset = offset;
-            memory->slices[at / SLICE_SIZE].is_placed = true;
+        for (GuestAddr at = bits; at < memory->limit; at = (at + SEGMENT_SIZE) | bits) {
+            memory->segments[at / SEGMENT_SIZE].offset = offset;
+            memory->segments[at / SEGMENT_SIZE].is_placed = true;
         }
         memory->upper_window = bits;
         return;
     }
 }
 
-void slices_reserve(GuestMemory *memory, GuestAddr lowest)
+void segments_reserve(GuestMemory *memory, GuestAddr lowest)
 {
     memory->direct = getpagesize() == GUEST_PAGE_SIZE &&
-                     (place_first_slice_at_zero(memory, lowest) || slice_place(memory, 0) == 0);
+                     (place_first_segment_at_zero(memory, lowest) || segment_place(memory, 0) == 0);
     if (memory->direct)
         place_upper_window(memory);
 }
 
-void slices_release(GuestMemory *memory)
+void segments_release(GuestMemory *memory)
 {
     release_all_but(memory, 0);
     arrfree(memory->reservations);
@@ -136,10 +136,10 @@ void slices_release(GuestMemory *memory)
 
 bool mem_direct_offset(const GuestMemory *memory, GuestAddr address, uintptr_t *offset)
 {
-    if (address >= max_u64(memory->limit, SLICE_SIZE))
+    if (address >= max_u64(memory->limit, SEGMENT_SIZE))
         return false;
-    *offset = memory->slices[address / SLICE_SIZE].offset;
-    return slice_is_placed(memory, address);
+    *offset = memory->segments[address / SEGMENT_SIZE].offset;
+    return segment_is_placed(memory, address);
 }
 
 GuestAddr mem_upper_window(const GuestMemory *memory)

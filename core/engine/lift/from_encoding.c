@@ -29,7 +29,7 @@ static void conditional_compare(uint32_t encoding)
                   .imm = encoding & SET_ALL});
 }
 
-bool lift_shortcut(const DecodedInstruction *instruction)
+bool lift_from_encoding(const DecodedInstruction *instruction)
 {
     InstructionSet isa = key_isa(instruction->key);
     if (!instruction->end || instruction->is_replaced || key_it_state(instruction->key))
