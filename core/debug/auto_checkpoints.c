@@ -95,10 +95,10 @@ static void move_past_journal(Debugger *debugger)
     take_checkpoint(debugger, MOST_PAGES);
     size_t oldest_kept = arrlenu(debugger->checkpoints) - 1;
     while (!is_incomplete && oldest_kept &&
-           debugger->checkpoints[oldest_kept - 1].instructions >= budget->last_stride)
+           debugger->checkpoints[oldest_kept - 1].instructions >= budget->last_trimmed_at)
         oldest_kept--;
     forget_before(debugger, oldest_kept);
-    budget->last_stride = debugger->machine->instructions;
+    budget->last_trimmed_at = debugger->machine->instructions;
     budget->journal_limit = journal_bytes_in_memory(debugger->journal) + JOURNAL_STRIDE;
 }
 

@@ -48,11 +48,11 @@ typedef enum HistoryUse {
 
 /* What a history in the background has cost, and may cost. */
 typedef struct HistoryBudget {
-    uint64_t spent_pages; /* on checkpoints before the latest */
-    size_t usual_pages;   /* that the next one is expected to need */
-    size_t page_limit;    /* of the latest */
-    size_t journal_limit; /* in bytes */
-    uint64_t last_stride; /* the moment at which that limit was last reached */
+    uint64_t spent_pages;     /* on checkpoints before the latest */
+    size_t usual_pages;       /* that the next one is expected to need */
+    size_t page_limit;        /* of the latest */
+    size_t journal_limit;     /* in bytes */
+    uint64_t last_trimmed_at; /* the moment at which that limit was last reached */
 } HistoryBudget;
 
 struct Debugger {

@@ -63,7 +63,7 @@ static bool worker_finds_hit(void *context, size_t index)
     const SearchPlan *plan = context;
     Debugger *debugger = plan->debugger;
     debugger->is_worker = true;
-    mem_mark_passing_copy(debugger->machine->memory);
+    mem_set_short_lived_fork(debugger->machine->memory);
     debugger->machine->options.traces = 0;
     return !search_interval(debugger, plan->intervals[index], plan->search) || plan->search->found;
 }

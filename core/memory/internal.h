@@ -54,7 +54,7 @@ struct GuestMemory {
     GuestAddr address_mask; /* see mem_ignore_tags */
     bool direct;
     bool has_shared; /* a writable shared area, at any time */
-    bool is_passing_copy;
+    bool is_short_lived_fork;
     AddressSegment segments[MAX_ADDRESS_SEGMENTS];
     GuestAddr upper_window;
     struct iovec *reservations; /* an stb_ds array */

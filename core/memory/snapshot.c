@@ -216,7 +216,7 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
         bool known = heir && saved.born < serial;
         if (known && hmgeti(heir->pages, saved.key) < 0)
             hmputs(heir->pages, saved);
-        else if (!memory->is_passing_copy)
+        else if (!memory->is_short_lived_fork)
             free(saved.bytes);
         if (!known && !snapshot->later)
             clear_saved_flag(memory, saved.key);
@@ -323,9 +323,9 @@ size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot)
     return pages;
 }
 
-void mem_mark_passing_copy(GuestMemory *memory)
+void mem_set_short_lived_fork(GuestMemory *memory)
 {
-    memory->is_passing_copy = true;
+    memory->is_short_lived_fork = true;
 }
 
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)

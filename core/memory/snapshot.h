@@ -27,7 +27,7 @@ void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm
 size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot);
 
 /* For a forked process that ends soon: saved pages are never freed, as that would copy them. */
-void mem_mark_passing_copy(GuestMemory *memory);
+void mem_set_short_lived_fork(GuestMemory *memory);
 
 /* False if nothing wrote to the range, or mapped it, between this snapshot and the next. */
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);

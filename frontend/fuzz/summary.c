@@ -82,7 +82,7 @@ static bool speaks_of(const SummaryWriter *writer, const FuzzRecord *record, con
         if (stack->spec.thread == finding->thread && speaks_for(writer, record, &stack->spec) &&
             (finding->kind == FINDING_STACK_BUDGET
                  ? stack->peak > writer->summary->settings->run.machine.stack_budget
-                 : stack->spec.size && stack->reach > stack->spec.size))
+                 : stack->spec.size && stack->high_water > stack->spec.size))
             return true;
     }
     return !finding->thread && record == result_store_deepest(writer->summary->store);

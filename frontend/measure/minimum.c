@@ -56,7 +56,7 @@ static uint64_t reach_with(Search *search, Optional size, bool is_exact)
     if (!is_stuck(search))
         search->last = repeater_try(&first_run.repeater, &search->order);
     search->trials++;
-    return search->last.reach;
+    return search->last.high_water;
 }
 
 static bool fits(Search *search, uint64_t size)
@@ -93,17 +93,17 @@ static Result find_boundary(Search *search, uint64_t size, bool size_fits)
 }
 
 /* A repeat that differs from the first run at the first run's own size says nothing of sizes. */
-static Result explain_difference(Search *search, uint64_t reach, uint64_t repeated)
+static Result explain_difference(Search *search, uint64_t high_water, uint64_t repeated)
 {
     uint64_t control = reach_with(search, first_run.stack_size, false);
     if (is_stuck(search))
         return unconfirmed(0, search->last.problem);
-    if (control == reach)
-        return find_boundary(search, reach, repeated <= reach);
-    return unconfirmed(max_u64(reach, max_u64(control, repeated)),
+    if (control == high_water)
+        return find_boundary(search, high_water, repeated <= high_water);
+    return unconfirmed(max_u64(high_water, max_u64(control, repeated)),
                        phrase("the use varies between runs (%s, then %s); --seed fixes the clock, "
                               "randomness and thread order",
-                              phrase_bytes(reach).text, phrase_bytes(control).text));
+                              phrase_bytes(high_water).text, phrase_bytes(control).text));
 }
 
 static Search search_after(const Machine *machine)
@@ -130,28 +130,28 @@ static Result confirm(const Machine *machine, const Stack *stack)
 {
     Outcome outcome = machine->outcome;
     Search search = search_after(machine);
-    uint64_t reach = stack_high_water(stack);
+    uint64_t high_water = stack_high_water(stack);
     if (outcome.kind == OUTCOME_RUNNING ||
         (outcome.kind != OUTCOME_EXIT && termination_is_by(outcome.code)))
         return unconfirmed(0, phrase("the run did not get to its end"));
     if (stack_overflowed_enlarged(stack))
         return stack_spec(stack)->enlarged_size
                    ? (Result){0}
-                   : find_boundary(&search, reach, fits(&search, reach));
+                   : find_boundary(&search, high_water, fits(&search, high_water));
 
-    uint64_t repeated = reach_with(&search, (Optional){true, reach}, true);
+    uint64_t repeated = reach_with(&search, (Optional){true, high_water}, true);
     bool ended_alike =
         search.last.outcome.kind == outcome.kind && search.last.outcome.code == outcome.code;
     if (is_stuck(&search))
         return unconfirmed(0, search.last.problem);
-    if (search.last.refusal.text[0] && (repeated != reach || !ended_alike))
+    if (search.last.refusal.text[0] && (repeated != high_water || !ended_alike))
         return unconfirmed(0, phrase("a repeat run is cut off from the host, and so from %s",
                                      search.last.refusal.text));
-    if (repeated != reach)
-        return explain_difference(&search, reach, repeated);
-    if (should_try_smaller(machine) && reach > search.step && fits(&search, reach - search.step) &&
-        !is_stuck(&search))
-        return explain_difference(&search, reach, reach);
+    if (repeated != high_water)
+        return explain_difference(&search, high_water, repeated);
+    if (should_try_smaller(machine) && high_water > search.step &&
+        fits(&search, high_water - search.step) && !is_stuck(&search))
+        return explain_difference(&search, high_water, high_water);
     if (!ended_alike)
         return unconfirmed(0, phrase("a run with that size did not overflow, but ended otherwise"));
     return (Result){0, true,

@@ -34,7 +34,7 @@ static Trial run_trial(const RunOptions *first, const TrialOrder *order)
     const char *refusal = sandbox_refusal(run->host);
     return (Trial){.refusal = phrase("%s", refusal ? refusal : ""),
                    .outcome = run->machine->outcome,
-                   .reach = stack_high_water(stack)};
+                   .high_water = stack_high_water(stack)};
 }
 
 static bool send_message(int socket, const void *message, size_t size)

@@ -22,7 +22,7 @@ typedef struct Trial {
     Phrase problem; /* why there is no result; empty if there is one */
     Phrase refusal; /* what the program asked of the host and did not get, or empty */
     Outcome outcome;
-    uint64_t reach; /* of the main stack */
+    uint64_t high_water; /* of the main stack */
 } Trial;
 
 /* Call before the first run starts. It has that run keep what the repeats need to see. */

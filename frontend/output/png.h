@@ -9,7 +9,7 @@ typedef struct CroppedPicture {
     PictureRegion region;
 } CroppedPicture;
 
-/* Its context is a Cutting. */
+/* Its context is a CroppedPicture. */
 OutputWriter png_write;
 
 /* Puts the file's pixels at the top left of `picture`, which they must fit. */

@@ -23,9 +23,9 @@ static void print_row(const TextOutput *out, const StackNeed *need)
 {
     const StackReport *stack = &need->stack;
     uint64_t size = stack->spec.size;
-    bool over = size && stack->reach > size;
-    Phrase headroom = over ? phrase("-%s", grouped(stack->reach - size).text)
-                           : grouped(size - min_u64(size, stack->reach));
+    bool over = size && stack->high_water > size;
+    Phrase headroom = over ? phrase("-%s", grouped(stack->high_water - size).text)
+                           : grouped(size - min_u64(size, stack->high_water));
     text_print(out, STYLE_PLAIN, "  %13s  ", size ? grouped(size).text : "unknown");
     text_print(out, STYLE_STRONG, "%13s  ",
                phrase("%s%s", need->bytes || !over ? "" : "> ", grouped(stack->peak).text).text);
@@ -61,7 +61,7 @@ static void print_need(const TextOutput *out, const Report *report, const StackN
     const StackNeeds *needs = report->needs;
     const StackReport *stack = &need->stack;
     Phrase name = phrase_stack(&stack->spec);
-    bool endless = !need->bytes && stack->reach;
+    bool endless = !need->bytes && stack->high_water;
     Phrase headline =
         endless           ? phrase("%s ran out of room, so what it needs is not known", name.text)
         : needs->function ? phrase("%s needs %s of %s", needs->function,

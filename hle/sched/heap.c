@@ -3,7 +3,7 @@
 
 bool heap_precedes(const HeapEntry *a, const HeapEntry *b)
 {
-    return a->key != b->key ? a->key < b->key : a->partial < b->partial;
+    return a->key != b->key ? a->key < b->key : a->sequence < b->sequence;
 }
 
 static void store(Heap *heap, size_t index, HeapEntry entry)
@@ -50,7 +50,7 @@ void heap_change_key(Heap *heap, size_t slot, uint64_t key)
 void heap_move_ahead(Heap *heap, size_t slot)
 {
     HeapEntry entry = heap->entries[slot];
-    entry.partial = -++heap->arrivals;
+    entry.sequence = -++heap->arrivals;
     settle(heap, slot, entry);
 }
 

@@ -5,7 +5,7 @@
 
 typedef struct HeapEntry {
     uint64_t key;
-    int64_t partial; /* equal keys come out in the order that they went in */
+    int64_t sequence; /* equal keys come out in the order that they went in */
     void *member;
     size_t *slot; /* in the member: its index, or 0 when it is not in the heap */
 } HeapEntry;

@@ -141,7 +141,7 @@ static json_t *stack_to_json(const StackReport *stack)
     put(object, "size", number(stack->spec.size));
     put(object, "peak", number(stack->peak));
     if (stack->spec.size)
-        put(object, "headroom", json_integer((json_int_t)(stack->spec.size - stack->reach)));
+        put(object, "headroom", json_integer((json_int_t)(stack->spec.size - stack->high_water)));
     json_put_backtrace(object, "deepest", &stack->deepest);
     return object;
 }

@@ -55,7 +55,7 @@ void report_add_stacks(Report *report, Machine *machine)
     for (size_t i = 0; i < stacks_count(machine->stacks); i++) {
         const Stack *stack = stacks_at(machine->stacks, i);
         StackReport entry = {*stack_spec(stack), stack_peak(stack),
-                             .reach = stack_high_water(stack)};
+                             .high_water = stack_high_water(stack)};
         if (i < MAX_STACKS_WITH_CALLS)
             entry.deepest = deepest_calls(machine, stack);
         arrput(report->stacks, entry);

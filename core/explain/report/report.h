@@ -9,7 +9,7 @@
 
 typedef struct StackReport {
     StackSpec spec;
-    uint64_t peak, reach;
+    uint64_t peak, high_water;
     Backtrace deepest;
 } StackReport;
 

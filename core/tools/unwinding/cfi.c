@@ -99,7 +99,7 @@ static Entry *entry_for(CfiCheck *check, const CheckPosition *position, TableKin
     for (size_t i = 1; i < arrlenu(rows); i++)
         entry->describes_epilogues |= rows[i - 1].cfa.offset && !rows[i].cfa.offset;
     if (entry->caller_rules.fault) {
-        Finding *finding = moment_finding(position, FINDING_BAD_CFI);
+        Finding *finding = position_finding(position, FINDING_BAD_CFI);
         finding_message(finding, "the %s entry of %s is invalid: %s", table_names[kind],
                         function_here(position).text, entry->caller_rules.fault);
         findings_add(position->machine, finding);
@@ -169,8 +169,8 @@ static bool is_compilers_licence(const CheckPosition *position, const Entry *ent
     GuestAddr row_end = entry->caller_rules.spans[index].end + position->bias;
     GuestAddr at = regs->pc;
     Effect effect;
-    while (
-        moment_next_effect(position, &at, min_u64(row_end, regs->pc + LONGEST_PROLOGUE), &effect)) {
+    while (position_next_effect(position, &at, min_u64(row_end, regs->pc + LONGEST_PROLOGUE),
+                                &effect)) {
         /* The loop that probes a large frame is part of the prologue. */
         bool is_probe = effect.conditional && effect.target && effect.target < at;
         if (effect.control != CONTROL_NEXT && !is_probe)
@@ -190,7 +190,7 @@ static Phrase true_home(const CheckPosition *position, bool *on_stack)
     for (uint64_t i = 0; i < words; i++) {
         if (i == SEARCHED_WORDS)
             i = max_u64(i, words - SEARCHED_WORDS);
-        if (moment_finds_return_address(position, position->call.sp - (i + 1) * word))
+        if (position_finds_return_address(position, position->call.sp - (i + 1) * word))
             return phrase("[CFA-%" PRIu64 "]", (i + 1) * word);
     }
     *on_stack = false;
@@ -234,7 +234,7 @@ static Range stretch_here(const CheckPosition *position, const Span *row, Phrase
         return range;
     Effect effect;
     for (GuestAddr at = start, next = at;
-         moment_next_effect(position, &next, row->end + position->bias, &effect); at = next) {
+         position_next_effect(position, &next, row->end + position->bias, &effect); at = next) {
         if (at >= pc)
             range = (Range){min_u64(start, pc), at, unwound};
         if (effect_changes_frame(&effect, isa) || effect.control == CONTROL_CALL ||
@@ -297,7 +297,7 @@ static void report(const CheckPosition *position, Entry *entry, const UnwindResu
     Range range = stretch_here(position, row, describe(position, unwound));
     bool is_new = !entry->finding;
     if (is_new) {
-        entry->finding = moment_finding(position, FINDING_BAD_CFI);
+        entry->finding = position_finding(position, FINDING_BAD_CFI);
         entry->finding->severity = SEVERITY_WARNING;
         finding_help(entry->finding,
                      "describe each change to SP, and where LR is kept, with a directive "
@@ -373,7 +373,7 @@ static void check_undescribed_call(CfiCheck *check, const CheckPosition *positio
     if (!home.text[0] || changes_context(position) ||
         (on_stack && !(has_name && lies_between_entries(position, &function))))
         return;
-    Finding *finding = moment_finding(position, FINDING_BAD_CFI);
+    Finding *finding = position_finding(position, FINDING_BAD_CFI);
     finding->severity = on_stack ? SEVERITY_WARNING : SEVERITY_ERROR;
     finding_message(finding,
                     "%s makes a call with its return address in %s, and no unwind table says so",

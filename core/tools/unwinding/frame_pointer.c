@@ -43,7 +43,7 @@ bool has_frame_record(const CheckPosition *position)
     for (size_t i = !is_a64; i < (is_a64 ? 1 : COUNT_OF(layouts)); i++) {
         GuestAddr slot = regs->r[layouts[i].pointer] + (uint64_t)layouts[i].link_offset;
         if (slot >= regs->sp && slot < position->call.sp &&
-            moment_finds_return_address(position, slot))
+            position_finds_return_address(position, slot))
             return true;
     }
     return false;
@@ -89,7 +89,7 @@ static Shape shape_of(const CheckPosition *position, const Symbol *function)
     Shape shape = {0};
     Effect effect;
     for (GuestAddr at = function->address;
-         moment_next_effect(position, &at, function->address + function->size, &effect);) {
+         position_next_effect(position, &at, function->address + function->size, &effect);) {
         bool is_pointer =
             is_a64 ? effect.rd == A64_FP
                    : effect.rd == ARM_FP || (function->is_thumb && effect.rd == THUMB_FP);
@@ -104,7 +104,7 @@ static Shape shape_of(const CheckPosition *position, const Symbol *function)
 
 static void report(const CheckPosition *position, bool is_leaf)
 {
-    Finding *finding = moment_finding(position, FINDING_FRAME_POINTER);
+    Finding *finding = position_finding(position, FINDING_FRAME_POINTER);
     Symbols *symbols = position->machine->symbols;
     Symbol function;
     bool has_name = symbols_at(symbols, finding->pc, &function);

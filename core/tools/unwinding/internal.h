@@ -31,14 +31,14 @@ static inline unsigned frame_pointer_of(InstructionSet isa)
 bool effect_changes_frame(const Effect *effect, InstructionSet isa);
 
 /* Reads guest code from `address` on. False at `end`, or where it is not mapped. */
-bool moment_next_effect(const CheckPosition *position, GuestAddr *address, GuestAddr end,
-                        Effect *effect);
+bool position_next_effect(const CheckPosition *position, GuestAddr *address, GuestAddr end,
+                          Effect *effect);
 
 /* Whether the word at `address` is the true return address. */
-bool moment_finds_return_address(const CheckPosition *position, GuestAddr address);
+bool position_finds_return_address(const CheckPosition *position, GuestAddr address);
 
 /* A finding with the moment's call chain and instruction. */
-Finding *moment_finding(const CheckPosition *position, FindingKind kind);
+Finding *position_finding(const CheckPosition *position, FindingKind kind);
 
 typedef struct CfiCheck CfiCheck;
 CfiCheck *cfi_check_create(void);

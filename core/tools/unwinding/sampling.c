@@ -187,8 +187,8 @@ static bool fetch(const CheckPosition *position, GuestAddr address, Instruction 
     return instruction_fetch(position->machine->memory, isa, address, instruction);
 }
 
-bool moment_next_effect(const CheckPosition *position, GuestAddr *address, GuestAddr end,
-                        Effect *effect)
+bool position_next_effect(const CheckPosition *position, GuestAddr *address, GuestAddr end,
+                          Effect *effect)
 {
     Instruction instruction;
     if (*address >= end || !fetch(position, *address, &instruction))
@@ -198,7 +198,7 @@ bool moment_next_effect(const CheckPosition *position, GuestAddr *address, Guest
     return true;
 }
 
-bool moment_finds_return_address(const CheckPosition *position, GuestAddr address)
+bool position_finds_return_address(const CheckPosition *position, GuestAddr address)
 {
     uint64_t word = 0;
     return mem_peek(position->machine->memory, address, &word,
@@ -206,7 +206,7 @@ bool moment_finds_return_address(const CheckPosition *position, GuestAddr addres
            without_signature(word) == position->call.return_address;
 }
 
-Finding *moment_finding(const CheckPosition *position, FindingKind kind)
+Finding *position_finding(const CheckPosition *position, FindingKind kind)
 {
     Finding *finding = diagnose_here(position->machine, position->thread, kind, "%s", "");
     Instruction instruction;

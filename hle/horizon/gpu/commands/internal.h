@@ -41,9 +41,9 @@ struct Processor {
 
     Pass *pass; /* the open one, or NULL */
     Copies copies;
-    unsigned list_passes, list_trials; /* of the current list */
-    uint64_t list_bytes;               /* that the current list has had copied */
-    uint64_t recent_shaders[64];       /* hashes of what has run, with its settings */
+    unsigned list_passes, list_dry_runs; /* of the current list */
+    uint64_t list_bytes;                 /* that the current list has had copied */
+    uint64_t recent_shaders[64];         /* hashes of what has run, with its settings */
 };
 
 /* processor.c */

@@ -7,7 +7,7 @@ enum {
     MAX_TARGET_SIZE = 1024,
     MAX_LIST_PASSES = 1024,
     /* Any further new shaders in a list are tried when they next come. */
-    MAX_LIST_TRIALS = 32,
+    MAX_LIST_DRY_RUNS = 32,
     FOG_MODE_FOG = 5,
     FOG_MODE_GAS = 7,
     OPERATION_GAS = 1,
@@ -171,10 +171,10 @@ static bool has_new_shaders(Processor *processor, const Draw *draw)
                                shader_registers(draw->regs, unit), SHADER_OUTPUT_MASK + 1);
     }
     uint64_t *slot = &processor->recent_shaders[(hash >> 32) % COUNT_OF(processor->recent_shaders)];
-    if (*slot == hash || processor->list_trials == MAX_LIST_TRIALS)
+    if (*slot == hash || processor->list_dry_runs == MAX_LIST_DRY_RUNS)
         return false;
     *slot = hash;
-    processor->list_trials++;
+    processor->list_dry_runs++;
     return true;
 }
 

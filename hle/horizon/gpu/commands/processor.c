@@ -212,7 +212,7 @@ static unsigned run_buffer(Processor *processor, const uint8_t *bytes, uint32_t 
 void processor_run(Processor *processor, uint32_t address, uint32_t size)
 {
     const Bus *bus = &processor->bus;
-    processor->list_bytes = processor->list_passes = processor->list_trials = 0;
+    processor->list_bytes = processor->list_passes = processor->list_dry_runs = 0;
     for (unsigned jumps = 0;; jumps++) {
         /* The hardware counts in units of 16 bytes. */
         uint32_t whole = (uint32_t)align_down(size, 16);
