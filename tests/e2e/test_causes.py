@@ -200,6 +200,103 @@ def test_common_mistakes_are_followed(compile_snippet, port, level):
         faultline(program, bug, "good").assert_clean()
 
 
+SLIPS = """#include <stdlib.h>
+    #include <string.h>
+    #define APART __attribute__((noipa))
+    struct List { int length, *items; char *name; struct List *next; } *list;
+    struct Pad { int used; long cells[WRONG(2, 40)]; };
+    APART void *grow(void *old, int size) { void *new = realloc(old, size); return new; }
+    APART int dropped(struct List *list) {
+        WRONG(, list->items =) grow(list->items, 64);
+        list->items[list->length++] = 1;
+        return 0;
+    }
+    APART int assigned(char *name) {
+        if (WRONG(name = NULL, name == NULL)) return 0;
+        return strlen(name) > 9;
+    }
+    APART int joined(struct List *list) {
+        while (list->next != NULL WRONG(||, &&)
+               list->next->length > 3) list = list->next;
+        return 0;
+    }
+    APART int swapped(char **from) {
+        char **to = malloc(sizeof *to);
+        memcpy(WRONG(from, to), WRONG(to, from), sizeof *to);
+        return **to != 'x';
+    }
+    APART void fill(struct Pad *pad) { for (int i = 0; i < 40; i++) pad->cells[i] = 1; }
+    APART int small(void) { struct Pad pad; fill(&pad); return 0; }
+    APART int narrow(char **names) {
+        WRONG(signed char, int) index = 200;
+        return names[index] && *names[index];
+    }
+    APART void mark(short *at, int index) { at[index] -= 16; }
+    APART void framed(void) {
+        short few[2];
+        mark(few, WRONG(2, 0));
+    }
+    APART void outer(void) { volatile int room[8] = {0}; framed(); }
+    int main(int argc, char **argv) {
+        char *name = "x";
+        list = calloc(1, sizeof *list);
+        switch (*argv[1]) {
+        case 'd': return dropped(list);
+        case 'a': return assigned(name);
+        case 'j': return joined(list);
+        case 'c': return swapped(&name);
+        case 's': return small();
+        case 'n': return memset(malloc(2000), 1, 2000), narrow(calloc(256, sizeof name));
+        case 'f': outer();
+        }
+    }"""
+
+
+@pytest.mark.parametrize("port, level", [("arm64", "-O2"), ("armel", "-O0")])
+def test_slips_that_leave_little_trace_are_named(compile_snippet, port, level):
+    def build(choice):
+        macro = f"-DWRONG(wrong,right)={choice}"
+        return compile_snippet(port, SLIPS, level, macro, "-fno-builtin", "-fno-stack-protector")
+
+    patterns = {
+        "dropped": "dropped had made no use of the result of a call at snippet.c:8",
+        "joined": "a test in joined at snippet.c:17",
+        "copied the wrong way": "already been copied, unwritten, by memcpy.* at snippet.c:23",
+        "small": "its last array, `cells` .* is declared at snippet.c:5",
+    }
+    if level == "-O2":
+        patterns["assigned"] = "knew name to be null after its assignment at snippet.c:13"
+    else:
+        patterns["narrow"] = "index has only 8 bits, as declared at snippet.c:29"
+        patterns["frame"] = "mark overran `few` .* the saved frame pointer of framed"
+    program = build("wrong")
+    for bug, pattern in patterns.items():
+        steps = steps_of(program, bug)
+        assert re.search(pattern, steps), steps
+    program = build("right")
+    for bug in patterns:
+        faultline(program, bug).assert_clean()
+
+
+def test_a_block_from_the_start_of_a_busy_heap_is_named(compile_snippet):
+    source = """#include <stdlib.h>
+        #include <string.h>
+        char **kept, *slots[64];
+        int main(int argc, char **argv) {
+            *(kept = malloc(sizeof *kept)) = "";
+            for (unsigned i = 0; i < 600000; i++) {
+                free(slots[i % 64]);
+                slots[i % 64] = malloc(100 + i % 3001);
+            }
+            if (argc == 1) free(kept);
+            memset(malloc(sizeof *kept), 1, sizeof *kept);
+            return **kept;
+        }"""
+    program = compile_snippet("arm64", source, "-O0")
+    assert re.search(r"freed by .*:10,.*\n.*allocated by .*snippet.c:5, \d{9}", steps_of(program))
+    faultline(program, "good").assert_clean()
+
+
 def test_a_skipped_store_is_named(compile_snippet):
     source = """#include <stdlib.h>
         struct List { int length, room, *items; };

@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes/decisions.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/misuse.h"
 
 #include <inttypes.h>
@@ -231,14 +232,76 @@ static bool joins_slice(const Slice *tested, const Slice *slice)
     return false;
 }
 
-static bool tests_same_value(Past *past, uint64_t test, const Slice *slice)
+/* Describes the test if it looked at the very null that the slice follows. */
+static bool describe_if_tests_same_value(Explanation *explanation, uint64_t test,
+                                         const Slice *slice)
 {
-    Slice *operands = tested_operands(past, test);
-    bool is_same = false;
-    for (const Slice *tested = operands; tested < operands + arrlenu(operands); tested++)
-        is_same |= !tested->steps[0].value && !tested->is_computed && joins_slice(tested, slice);
+    Past *past = explanation->past;
+    Slice *operands = slice->steps ? tested_operands(past, test) : NULL;
+    const Slice *same = NULL;
+    const Slice *limit = NULL;
+    for (const Slice *tested = operands; tested < operands + arrlenu(operands); tested++) {
+        if (!tested->steps[0].value && !tested->is_computed && joins_slice(tested, slice))
+            same = tested;
+        else if (past_is_pointer(past, tested->steps[0].value))
+            limit = tested;
+    }
+    const Site site = same ? site_at(past, test, 0) : (Site){0};
+    if (same && limit) {
+        explanation_add(explanation, &site, "a test in %s had compared it only with %s",
+                        site_place(&site).text, phrase_hex(limit->steps[0].value).text);
+        describe_slice_briefly(explanation, limit);
+    } else if (same) {
+        explanation_add(explanation, &site, "it was used although a test in %s had found it null",
+                        site_place(&site).text);
+    }
     arrfree(operands);
-    return is_same;
+    return same != NULL;
+}
+
+void describe_preceding_test(Explanation *explanation, uint64_t moment)
+{
+    uint64_t branch;
+    const DataNode *tested = find_preceding_branch(explanation->past, moment, &branch)
+                                 ? go_to_comparison(explanation->past, branch)
+                                 : NULL;
+    while (tested && tested->a && tested->op != DATA_LOAD)
+        tested = tested->a;
+    if (!tested || !tested->is_known || tested->value)
+        return;
+    const Site test = site_at(explanation->past, branch, 0);
+    if (!explanation_mentions(explanation, site_line(&test).text))
+        explanation_add(explanation, &test,
+                        "just before its use, a test in %s had looked at a zero",
+                        site_place(&test).text);
+}
+
+/* `use` is a moment in the program's own code. */
+static void describe_tests_of_null(Explanation *explanation, const Slice *slice, uint64_t use)
+{
+    Past *past = explanation->past;
+    const uint64_t made = slice->site.thread ? slice->site.moment : 0;
+    uint64_t nearest = 0;
+    uint64_t test = use;
+    for (unsigned i = 0; i < MOST_NESTED_TESTS &&
+                         find_deciding_branch(past, test, TARGET_ORDINARY, &test) && test > made;
+         i++) {
+        nearest = nearest ?: test;
+        if (describe_if_tests_same_value(explanation, test, slice))
+            return;
+    }
+    /* A test that decided nothing may still have been meant to, as with `||` for `&&`. */
+    if ((find_preceding_branch(past, use, &test) && test != nearest &&
+         describe_if_tests_same_value(explanation, test, slice)) ||
+        explanation->has_failure)
+        return;
+    if (nearest) {
+        const Site site = site_at(past, nearest, 0);
+        explanation_add(explanation, &site, "its use was decided by a test in %s",
+                        site_place(&site).text);
+    } else {
+        describe_preceding_test(explanation, use);
+    }
 }
 
 bool describe_skipped_store(Explanation *explanation, const SliceStep *load, uint64_t use)
@@ -265,31 +328,15 @@ void describe_test_before_null_use(Explanation *explanation, const Slice *slice,
            (load->kind != STEP_LOAD || load->is_slot))
         load++;
     if (load < slice->steps + arrlenu(slice->steps) && !explanation->has_failure &&
-        describe_skipped_store(explanation, load, use->moment))
+        (describe_skipped_store(explanation, load, use->moment) ||
+         describe_dropped_block(explanation, load)))
         return;
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
     uint64_t moment = use->moment;
-    const uint64_t made = slice->site.thread ? slice->site.moment : 0;
-    uint64_t nearest = 0;
-    bool is_same = false;
-    const bool is_found =
-        !use->library_calls || find_call(past, moment, use->library_calls - 1, 0, &moment);
-    for (unsigned i = 0;
-         is_found && !is_same && i < MOST_NESTED_TESTS &&
-         find_deciding_branch(past, moment, TARGET_ORDINARY, &moment) && moment > made;
-         i++) {
-        nearest = nearest ?: moment;
-        is_same = slice->steps && tests_same_value(past, moment, slice);
-    }
+    if (!use->library_calls || find_call(past, moment, use->library_calls - 1, 0, &moment))
+        describe_tests_of_null(explanation, slice, moment);
     past->budget = budget;
-    if (!is_same && (!nearest || explanation->has_failure))
-        return;
-    const Site test = site_at(past, is_same ? moment : nearest, 0);
-    explanation_add(explanation, &test,
-                    is_same ? "it was used although a test in %s at %s had found it null"
-                            : "its use was decided by a test in %s at %s",
-                    site_function(&test).text, site_line(&test).text);
 }
 
 /* The return of the call that a constant is made in, if a branch came between the two; or 0. */

@@ -12,7 +12,7 @@ enum {
     MOST_LOOPS = 2,
     MOST_BRANCHES = 512, /* that are passed, most of them the same few of an inner loop */
     MOST_TESTS = 8,
-    TEST_BUDGET = 1 << 24,
+    TEST_BUDGET = 1 << 26,
 };
 
 /* The step that updates the value, if it is an induction variable; or NULL. */
@@ -74,6 +74,8 @@ static void describe_loop(Explanation *explanation, const LoopTest *test, const 
                     test->has_limit ? phrase_value(explanation->past, test->limit_value, false).text
                                     : "");
     explanation->is_about_number = true;
+    describe_narrow_variable(explanation, &test->limit);
+    describe_narrow_variable(explanation, &test->counter);
     if (test->has_limit && test->limit.steps && test->limit.end != END_UNKNOWN)
         describe_slice_briefly(explanation, &test->limit);
 }

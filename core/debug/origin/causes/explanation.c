@@ -4,6 +4,7 @@
 #include "core/debug/origin/causes/explanation.h"
 
 #include "core/base/containers.h"
+#include "core/base/reader.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -236,6 +237,22 @@ void describe_slice_briefly(Explanation *explanation, const Slice *slice)
     describe_slice(explanation, slice);
     if (arrlenu(explanation->steps) > most && !explanation->has_failure)
         arrsetlen(explanation->steps, most);
+}
+
+void describe_narrow_variable(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    for (const SliceStep *step = slice->steps; step < slice->steps + arrlenu(slice->steps);
+         step++) {
+        if (step->kind != STEP_LOAD || step->size > sizeof(int16_t) || !step->name.text[0] ||
+            sign_extend(step->value, 8 * step->size) >= 0)
+            continue;
+        const Object variable = variable_at(past, step->address, step->site.moment);
+        if (variable.is_scalar && variable.size == step->size && variable.declared.text[0])
+            explanation_add(explanation, &step->site, "%s has only %u bits, as declared at %s",
+                            variable.name.text, 8 * step->size, variable.declared.text);
+        return;
+    }
 }
 
 void describe_search_limit(Explanation *explanation, const Site *site, SearchLimit limit)

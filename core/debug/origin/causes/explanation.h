@@ -53,6 +53,9 @@ void describe_slice(Explanation *explanation, const Slice *slice);
 /* Only the first few of them, for a number that is not the bad value itself. */
 void describe_slice_briefly(Explanation *explanation, const Slice *slice);
 
+/* If the number came from a variable of 8 or 16 bits whose top bit was set, names that. */
+void describe_narrow_variable(Explanation *explanation, const Slice *slice);
+
 /* Describes the steps up to one load, and then that it read the value from `what`. */
 void describe_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
                    const char *what);

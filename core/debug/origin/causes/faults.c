@@ -4,6 +4,7 @@
 #include "core/arch/features.h"
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/decisions.h"
+#include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/memory/fetch.h"
 
@@ -12,6 +13,7 @@
 enum {
     LONGEST_RUN_AFTER_RETURN = 1 << 20, /* from a bad return to the crash */
     LONGEST_RUN_OF_DATA = 1 << 10,
+    RECENT_STORE = 4, /* instructions */
 };
 
 /* The step by which the program handed the value to the library that a site is in; or NULL. */
@@ -64,6 +66,34 @@ static bool is_trap(const Past *past, GuestAddr pc)
            instruction.encoding && instruction_kind(isa, instruction.encoding) == INSTRUCTION_TRAP;
 }
 
+/* The compiler does not read back a null that it has only just stored. */
+static bool describe_null_store_before(Explanation *explanation, const Site *site)
+{
+    Past *past = explanation->past;
+    for (uint64_t back = 1; back <= min_u64(RECENT_STORE, site->moment); back++) {
+        const uint64_t moment = site->moment - back;
+        const Executed *executed = past_executed(past, moment);
+        if (!executed || executed->thread != site->thread || executed->tests || executed->calls)
+            break;
+        const AddressRange stored = executed->stored;
+        if (stored.end - stored.start != past_word_size(past) || !past_go(past, moment + 1) ||
+            machine_word_at(past->machine, stored.start))
+            continue;
+        SliceStep store = {STEP_STORE, site_at(past, moment, 0), stored.start,
+                           .size = past_word_size(past)};
+        const DataNode *address = address_node(past, stored.start, true);
+        if (address)
+            name_access(past, &store, address);
+        if (!store.name.text[0])
+            continue;
+        explanation_add(explanation, &store.site, "just before, %s had stored null in %s at %s",
+                        site_function(&store.site).text, store.name.text,
+                        site_line(&store.site).text);
+        return true;
+    }
+    return false;
+}
+
 /*
  * Where GCC can see that a path uses a null pointer, it leaves only an access and a trap. The
  * access goes through any register that happens to be zero, so the test that chose the path is
@@ -78,11 +108,16 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
     explanation_add(explanation, site,
                     "a trap follows the access, as it does where the compiler can see that the "
                     "pointer is null");
+    if (describe_null_variable(explanation, site->moment) ||
+        describe_null_store_before(explanation, site))
+        return true;
     Explanation trial = explanation_fork(explanation);
     const Evidence found = describe_decision(&trial, site->moment, TARGET_ORDINARY);
     /* A test of any other value did not make the pointer null. */
     if (found >= EVIDENCE_FAILURE || (found && trial.has_tested_zero))
         *explanation = trial;
+    else
+        describe_preceding_test(explanation, site->moment);
     if (found < EVIDENCE_FAILURE)
         describe_last_failed_path(explanation, 0, site->moment);
     return true;
@@ -121,8 +156,13 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
     const bool is_near_null = address_is_near_null(past->machine->target.arch, finding->address);
     if (!is_conclusive && is_near_null && describe_known_null(explanation, &site))
         return;
-    if (!is_conclusive && (describe_misuse_on_slice(explanation, &slice, NULL) ||
-                           describe_heap_damage(explanation, &site) ||
+    if (!is_conclusive && describe_misuse_on_slice(explanation, &slice, NULL)) {
+        /* The zeroes of calloc are a null like any other. */
+        if (is_near_null && !explanation->has_misuse)
+            describe_test_before_null_use(explanation, &slice, &site);
+        return;
+    }
+    if (!is_conclusive && (describe_heap_damage(explanation, &site) ||
                            describe_bad_conversion(explanation, &site, finding->address)))
         return;
     if (slice.end != END_TRUNCATED && describe_faulting_misuse(explanation, &slice, &access))
@@ -146,6 +186,30 @@ static const DataNode *jump_target(Past *past)
     return NULL;
 }
 
+/* A function whose frame pointer was overwritten takes its return address from the wrong place. */
+static bool describe_bad_frame(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    const SliceStep *load = slice->steps;
+    if (!load || load->kind != STEP_LOAD || !load->is_slot)
+        return false;
+    const Location sp = {false, offsetof(Registers, sp), past_word_size(past), load->site.thread,
+                         load->site.moment};
+    const Slice frame = slice_from_location(past, sp, FOLLOW_BAD_VALUE);
+    Explanation trial = explanation_fork(explanation);
+    explanation_add(&trial, &load->site, "the return in %s went by a stack pointer that was bad:",
+                    site_place(&load->site).text);
+    if (!describe_misuse_on_slice(&trial, &frame, "saved frame pointer")) {
+        const SliceStep *saved = frame.steps;
+        if (arrlenu(saved) < 2 || !saved[0].is_slot || saved[1].kind != STEP_STORE ||
+            saved[1].is_slot)
+            return false;
+        describe_steps(&trial, &frame, 2);
+    }
+    *explanation = trial;
+    return true;
+}
+
 static void explain_jump_at(Explanation *explanation, uint64_t moment)
 {
     Past *past = explanation->past;
@@ -158,6 +222,8 @@ static void explain_jump_at(Explanation *explanation, uint64_t moment)
     const Slice slice = slice_from_node(past, target, FOLLOW_BAD_VALUE);
     if (!ends_in_failed_call(past, &slice) &&
         describe_misuse_on_slice(explanation, &slice, returns ? "return address" : NULL))
+        return;
+    if (returns && describe_bad_frame(explanation, &slice))
         return;
     describe_slice(explanation, &slice);
     if (!is_null || returns)

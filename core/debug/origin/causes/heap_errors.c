@@ -37,8 +37,8 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
                           offset < object->size ? "into" : "from the start of",
                                                 phrase_object(object).text)
                                        : phrase("the address of %s", phrase_object(object).text);
-    explanation_add(explanation, site, "%s was given %s by %s", name, what.text,
-                    site_place_and_callers(site, 1).text);
+    explanation_add(explanation, site, "it was passed to %s by %s", name,
+                    site_place_and_callers(site, 2).text);
     if (offset && slice.addend == offset)
         explanation_add(explanation, &slice.addition, "those %s were added in %s",
                         phrase_bytes(offset).text, site_place(&slice.addition).text);

@@ -6,6 +6,7 @@
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/decisions.h"
+#include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/causes/misuse.h"
 
 #include <inttypes.h>
@@ -281,6 +282,8 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
             site_place(site).text);
     if (is_entry && is_null)
         return describe_choice_of_entry(explanation, last);
+    if (is_null && !is_changed_constant(slice))
+        describe_folded_null(explanation, slice);
     if (!is_failure_value(past, slice->value) ||
         (!(explanation->is_about_test && is_result(explanation, slice)) &&
          describe_choice_of_constant(explanation, slice, EVIDENCE_FAILURE)) ||

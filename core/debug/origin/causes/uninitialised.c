@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/decisions.h"
+#include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 
 enum {
@@ -50,21 +51,48 @@ static bool is_hit(Query *query, GuestThread *thread, AddressRange range)
     return true;
 }
 
-/* The code that set up the rest of an object is the code that left this part out. */
-static void describe_first_store(Explanation *explanation, const Object *object, uint64_t made,
-                                 const SliceStep *load)
+/* The first such access from the moment `made` on, if it comes soon, and before the load. */
+static bool find_first_access(Past *past, WatchedRange range, uint64_t made, const SliceStep *load,
+                              Site *site)
 {
-    Past *past = explanation->past;
     WatchedRange *ranges = NULL;
-    arrput(ranges, ((WatchedRange){object->start, object->start + object->size, ACCESS_WRITE}));
+    arrput(ranges, range);
     Query query = {.ranges = ranges, .stored = is_hit, .stops_at_hit = true};
     const bool is_found =
         past_scan(past, made, min_u64(made + LONGEST_SET_UP, load->site.moment), &query) &&
         query.found;
     arrfree(ranges);
-    if (!is_found)
+    if (is_found)
+        *site = site_at(past, query.moment, 0);
+    return is_found;
+}
+
+/* A copy whose arguments are the wrong way round reads the memory that it should have filled. */
+static void describe_copy_from(Explanation *explanation, uint64_t made, const SliceStep *load)
+{
+    Past *past = explanation->past;
+    Site site;
+    if (!find_first_access(past, (WatchedRange){load->address, load->address + 1, ACCESS_READ},
+                           made, load, &site))
         return;
-    const Site site = site_at(past, query.moment, 0);
+    const PastCall call = library_call_around(past, &site);
+    if (call.letters && strcmp(call.letters, "ppn") == 0 && !strstr(call.name.text, "cmp") &&
+        load->address - call.arguments[1] < call.arguments[2] &&
+        !explanation_mentions(explanation, site_line(&site).text))
+        explanation_add(explanation, &site, "it had already been copied, unwritten, by %s in %s",
+                        call.text.text, site_place(&site).text);
+}
+
+/* The code that set up the rest of an object is the code that left this part out. */
+static void describe_first_store(Explanation *explanation, const Object *object, uint64_t made,
+                                 const SliceStep *load)
+{
+    Past *past = explanation->past;
+    const WatchedRange whole = {object->start, object->start + object->size, ACCESS_WRITE};
+    Site site;
+    describe_copy_from(explanation, made, load);
+    if (!find_first_access(past, whole, made, load, &site))
+        return;
     const PastCall call = library_call_around(past, &site);
     explanation_add(explanation, &site, "the first store to %s was made by %s%s%s",
                     object->kind == OBJECT_BLOCK ? "that block" : object->name.text,
@@ -104,7 +132,8 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         describe_first_store(explanation, &object, object.block.made.returned, load);
     else if (object.kind == OBJECT_LOCAL && !object.is_scalar)
         describe_first_store(explanation, &object, made.moment + 1, load);
-    describe_skipped_store(explanation, load, past->end);
+    if (!describe_skipped_store(explanation, load, past->end) && load->size == past_word_size(past))
+        describe_dropped_block(explanation, load);
     /* A loop that goes too far reads unused elements long before it leaves the array. */
     if (address_update(past, load))
         describe_enclosing_loops(explanation, load, "that read");

@@ -61,6 +61,8 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     const int length = call_argument_with(call, "n");
     if (describe_misused_index(explanation, check) || explanation->is_about_number)
         return;
+    if (check->has_index)
+        describe_narrow_variable(explanation, &check->index);
     if (length >= 0 && call->arguments[length] > check->object.size) {
         const Slice slice = slice_from_location(
             past, argument_location(past, length, call->site.thread, call->site.moment),
@@ -141,6 +143,9 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
                         site_place(taken).text, phrase_earlier(taken, site).text);
     }
     describe_creation(explanation, object, site, "that block was");
+    if (check->violation == VIOLATION_OUTSIDE && object->last_array.text[0] &&
+        access->address > object->start)
+        explanation_add(explanation, site, "its last array, %s", object->last_array.text);
     if (check->violation == VIOLATION_FREED) {
         const uint64_t budget = past->budget;
         past->budget = min_u64(budget, SPARE_BUDGET);

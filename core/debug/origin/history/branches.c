@@ -15,6 +15,7 @@ enum {
     /* Between a branch and what it decided: */
     MOST_INSTRUCTIONS = 4096,
     MOST_CALLS = 32,
+    LONGEST_STRAIGHT_RUN = 16,
     MOST_BEFORE_USE = 1024, /* from a branch that skipped a store to the use of the old value */
     ARM_CALLEE_SAVED = 0xff0,
     A64_CALLEE_SAVED = 0x3ff80000,
@@ -196,6 +197,26 @@ bool find_deciding_branch(Past *past, uint64_t moment, BranchTarget target, uint
         } else {
             next = executed->pc;
         }
+    }
+    return false;
+}
+
+bool find_preceding_branch(Past *past, uint64_t moment, uint64_t *branch)
+{
+    if (!past_go(past, moment))
+        return false;
+    const uint32_t thread = past_thread(past)->id;
+    const size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;
+    const InstructionSet isa = current_isa(past);
+    for (*branch = moment; *branch > moment - min_u64(moment, LONGEST_STRAIGHT_RUN);) {
+        const Executed *executed = past_executed(past, --*branch);
+        Instruction instruction;
+        if (!executed || executed->thread != thread || executed->depth.calls != calls)
+            break;
+        if (executed->tests &&
+            instruction_fetch(past->machine->memory, isa, executed->pc, &instruction) &&
+            instruction_effect(&instruction).control == CONTROL_JUMP)
+            return true;
     }
     return false;
 }

@@ -17,6 +17,9 @@ typedef enum BranchTarget {
  */
 bool find_deciding_branch(Past *past, uint64_t moment, BranchTarget target, uint64_t *branch);
 
+/* The last conditional branch in the same call, if it came just before the instruction. */
+bool find_preceding_branch(Past *past, uint64_t moment, uint64_t *branch);
+
 typedef struct SkippedStore {
     uint64_t branch; /* a moment */
     GuestAddr store;

@@ -10,6 +10,7 @@
 
 enum {
     FIRST_INTERVAL = 1 << 22,
+    CALL_MARGIN = 1 << 20, /* a call that is open at some moment is looked for this far back */
     /* A run this short is always logged, so that an allocator with no name is known too. */
     SHORT_RUN = 1 << 26,
     LONGEST_PASS = 1 << 29,
@@ -33,6 +34,9 @@ typedef struct HeapLog {
     Tool *tool;
     HeapCall *calls; /* in the order of their entry */
     uint64_t start;  /* of the interval that they cover */
+    /* The calls around one far earlier moment, which is asked about before the rest is needed. */
+    HeapCall *distant_calls;
+    AddressRange distant; /* the moments that they answer for */
 
     HeapCall *new_calls;
     uint64_t new_end;
@@ -126,24 +130,15 @@ static void join_new_calls(HeapLog *log)
     log->new_calls = NULL;
 }
 
-/* Goes back at least as far as `needed`, in one pass if the budget allows it. */
-static bool extend(Past *past, HeapLog *log, uint64_t needed)
+/* Puts the calls that were entered from one moment up to another in `new_calls`. */
+static bool collect(Past *past, HeapLog *log, uint64_t from, uint64_t to)
 {
-    const uint64_t first = past_first(past);
-    const uint64_t gap =
-        log->start - needed <= min_u64(past->budget, LONGEST_PASS) ? log->start - needed : 0;
-    const uint64_t wanted = past->end - first <= SHORT_RUN ? SHORT_RUN
-                                                           : max_u64(max_u64(FIRST_INTERVAL, gap),
-                                                                     2 * (past->end - log->start));
-    const uint64_t from = log->start - min_u64(wanted, log->start - first);
-    past->limit = from == log->start ? SEARCH_LIMIT_START : SEARCH_LIMIT_BUDGET;
-    if (from == log->start || arrlenu(log->calls) > MOST_CALLS || log->is_full || !log->functions ||
-        log->start - from > past->budget || !past_go(past, from))
+    if (!log->functions || to - from > past->budget || !past_go(past, from))
         return false;
-    log->new_end = log->start;
+    log->new_end = to;
     tool_mute(log->tool, false);
-    bool whole = past_scan(past, from, log->start, NULL);
-    for (uint64_t at = log->start, step = 256;
+    bool whole = past_scan(past, from, to, NULL);
+    for (uint64_t at = to, step = 256;
          whole && hmlenu(log->open) && at < past->end && step <= LONGEST_CALL;
          at += step, step *= 4)
         whole = past_scan(past, at, min_u64(at + step, past->end), NULL);
@@ -158,7 +153,22 @@ static bool extend(Past *past, HeapLog *log, uint64_t needed)
     }
     tool_mute(log->tool, true);
     hmfree(log->open);
-    whole &= !log->is_full;
+    return whole;
+}
+
+/* Goes back at least as far as `needed`, in one pass if the budget allows it. */
+static bool extend(Past *past, HeapLog *log, uint64_t needed)
+{
+    const uint64_t first = past_first(past);
+    const uint64_t gap =
+        log->start - needed <= min_u64(past->budget, LONGEST_PASS) ? log->start - needed : 0;
+    const uint64_t wanted = past->end - first <= SHORT_RUN ? SHORT_RUN
+                                                           : max_u64(max_u64(FIRST_INTERVAL, gap),
+                                                                     2 * (past->end - log->start));
+    const uint64_t from = log->start - min_u64(wanted, log->start - first);
+    past->limit = from == log->start ? SEARCH_LIMIT_START : SEARCH_LIMIT_BUDGET;
+    const bool whole = from != log->start && arrlenu(log->calls) <= MOST_CALLS && !log->is_full &&
+                       collect(past, log, from, log->start) && !log->is_full;
     if (whole) {
         join_new_calls(log);
         log->start = from;
@@ -176,12 +186,12 @@ bool heap_log_reach(Past *past, uint64_t moment)
 }
 
 /* How many calls were entered up to a moment. */
-static size_t calls_up_to(const HeapLog *log, uint64_t moment)
+static size_t calls_up_to(const HeapCall *calls, uint64_t moment)
 {
     size_t low = 0;
-    for (size_t high = arrlenu(log->calls); low < high;) {
+    for (size_t high = arrlenu(calls); low < high;) {
         const size_t middle = (low + high) / 2;
-        if (log->calls[middle].entered <= moment)
+        if (calls[middle].entered <= moment)
             low = middle + 1;
         else
             high = middle;
@@ -189,14 +199,42 @@ static size_t calls_up_to(const HeapLog *log, uint64_t moment)
     return low;
 }
 
+static bool is_in_distant_window(const HeapLog *log, uint64_t moment)
+{
+    return moment >= log->distant.start && moment < log->distant.end;
+}
+
 const HeapCall *heap_logged_call_at(Past *past, uint64_t moment, uint32_t thread)
 {
     const HeapLog *log = log_of(past);
-    for (size_t i = calls_up_to(log, moment); i-- > 0;) {
-        if (log->calls[i].thread == thread)
-            return log->calls[i].returned > moment ? &log->calls[i] : NULL;
+    const HeapCall *calls =
+        moment < log->start && is_in_distant_window(log, moment) ? log->distant_calls : log->calls;
+    for (size_t i = calls_up_to(calls, moment); i-- > 0;) {
+        if (calls[i].thread == thread)
+            return calls[i].returned > moment ? &calls[i] : NULL;
     }
     return NULL;
+}
+
+/* Extending the log to a distant moment would replay all that follows, and leave the machine there.
+ */
+static void cover(Past *past, uint64_t moment)
+{
+    HeapLog *log = log_of(past);
+    const uint64_t from = max_u64(moment - min_u64(moment, CALL_MARGIN), past_first(past));
+    if (moment + SHORT_RUN >= log->start) {
+        heap_log_reach(past, from);
+    } else if (!is_in_distant_window(log, moment)) {
+        const uint64_t earlier = max_u64(from - min_u64(from, CALL_MARGIN), past_first(past));
+        const AddressRange window = {from, moment + CALL_MARGIN};
+        if (collect(past, log, earlier, window.end)) {
+            arrfree(log->distant_calls);
+            log->distant_calls = log->new_calls;
+            log->new_calls = NULL;
+            log->distant = window;
+        }
+        arrfree(log->new_calls);
+    }
 }
 
 /* Whether the log is worth collecting: a call chain with names shows if an allocator is open. */
@@ -215,7 +253,7 @@ static bool may_be_in_allocator(const Past *past, const Site *site)
 const HeapCall *heap_call_at(Past *past, const Site *site)
 {
     if (may_be_in_allocator(past, site))
-        heap_log_reach(past, site->moment - min_u64(site->moment, FIRST_INTERVAL / 4));
+        cover(past, site->moment);
     const HeapCall *call =
         past->heap ? heap_logged_call_at(past, site->moment, site->thread) : NULL;
     bool is_open = call && !call->has_thrown;
@@ -228,7 +266,7 @@ HeapCall *heap_latest_allocations(Past *past, uint64_t moment, size_t most)
 {
     const HeapLog *log = log_of(past);
     HeapCall *calls = NULL;
-    for (size_t i = calls_up_to(log, moment); i-- > 0 && arrlenu(calls) < most;) {
+    for (size_t i = calls_up_to(log->calls, moment); i-- > 0 && arrlenu(calls) < most;) {
         if (log->calls[i].result)
             arrput(calls, log->calls[i]);
     }
@@ -250,9 +288,9 @@ static bool frees(const HeapCall *call, GuestAddr block)
 static bool was_reused(const HeapLog *log, const BlockLifetime *block, uint64_t moment)
 {
     const AddressRange old = {block->made.result, block->made.result + block->made.size};
-    const HeapCall *end = log->calls + calls_up_to(log, moment);
-    for (const HeapCall *call = log->calls + calls_up_to(log, block->freed.entered - 1); call < end;
-         call++) {
+    const HeapCall *end = log->calls + calls_up_to(log->calls, moment);
+    for (const HeapCall *call = log->calls + calls_up_to(log->calls, block->freed.entered - 1);
+         call < end; call++) {
         if (call->result &&
             ranges_overlap(old, (AddressRange){call->result, call->result + call->size}))
             return true;
@@ -264,9 +302,11 @@ BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment)
 {
     HeapLog *log = log_of(past);
     BlockLifetime block = {0};
-    heap_log_reach(past, moment);
+    /* The block is older than the moment, and going back a second time would cost a whole replay.
+     */
+    heap_log_reach(past, moment - min_u64(moment, CALL_MARGIN));
     for (uint64_t searched_from = moment; !block.is_known;) {
-        for (size_t i = calls_up_to(log, searched_from); i-- > 0 && !block.is_known;) {
+        for (size_t i = calls_up_to(log->calls, searched_from); i-- > 0 && !block.is_known;) {
             const HeapCall *call = &log->calls[i];
             if (call->result && address - call->result < max_u64(call->size, 1))
                 block = (BlockLifetime){.is_known = true, .made = *call};
@@ -275,7 +315,7 @@ BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment)
         if (!block.is_known && !extend(past, log, log->start))
             return block;
     }
-    for (size_t i = calls_up_to(log, block.made.entered); i < arrlenu(log->calls); i++) {
+    for (size_t i = calls_up_to(log->calls, block.made.entered); i < arrlenu(log->calls); i++) {
         if (frees(&log->calls[i], block.made.result)) {
             block.is_freed = true;
             block.freed = log->calls[i];
@@ -301,7 +341,8 @@ HeapHolder *heap_holders(Past *past, uint64_t moment)
         GuestAddr key;
         const HeapCall *value;
     } *live = NULL;
-    for (const HeapCall *call = log->calls; call < log->calls + calls_up_to(log, moment); call++) {
+    for (const HeapCall *call = log->calls; call < log->calls + calls_up_to(log->calls, moment);
+         call++) {
         if (call->block && frees(call, call->block))
             (void)hmdel(live, call->block);
         if (call->result)

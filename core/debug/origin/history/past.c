@@ -110,7 +110,12 @@ static bool seek(Past *past, uint64_t moment)
     /* A replay that has diverged stays where it is until a checkpoint is restored. */
     if (replay_state(debugger->replay) == REPLAY_FAILED)
         history_restore(debugger, history_checkpoint_at(debugger, moment));
-    history_seek(debugger, moment);
+    /* A search seldom stops at the end of an interval, so it needs no checkpoints on the way there.
+     */
+    if (past->query && moment > past->machine->instructions + UNWATCHED_DISTANCE)
+        history_run(debugger, (RunUntil){.instructions = moment});
+    else
+        history_seek(debugger, moment);
     if (replay_state(debugger->replay) == REPLAY_FAILED)
         return fail_with_limit(past, SEARCH_LIMIT_DIVERGED);
     return (past->machine->instructions == moment && !debugger->interrupted) ||
@@ -217,6 +222,8 @@ bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
     past->query = query;
     if (query && query->ranges)
         watch(past, query->ranges);
+    else if (to - from > UNWATCHED_DISTANCE)
+        watch(past, NULL);
     if (query && query->pc)
         machine_retranslate(past->machine, query->pc);
     if (query && query->wants)
@@ -236,17 +243,21 @@ bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
     if (before > past->machine->instructions && !past_go(past, before))
         return false;
     query->found = false;
+    uint64_t allowed = CALLBACKS_PER_INTERVAL;
     for (bool was_split = false; !query->found && before > lowest;) {
         const Checkpoint *checkpoint = history_checkpoint_at(past->debugger, before - 1);
         const uint64_t from = max_u64(checkpoint->instructions, lowest);
         const bool may_split = before - from > SHORTEST_SPLIT;
         query->callbacks = 0;
-        query->most_callbacks = may_split && !was_split ? CALLBACKS_PER_INTERVAL : 0;
+        query->most_callbacks = may_split && !was_split ? allowed : 0;
         if ((!query->may_hit || query->may_hit(query, checkpoint)) &&
             !past_scan(past, from, before, query))
             return query->found = false;
         was_split = false;
         if (query->most_callbacks && query->callbacks >= query->most_callbacks) {
+            /* Where all are misses, as in a loop that is being passed, splitting only repeats work.
+             */
+            allowed *= query->found ? 1 : 8;
             /* Going there leaves checkpoints that lie ever closer to it. */
             query->found = false;
             if (!past_go(past, from) || !past_go(past, before))

@@ -282,9 +282,39 @@ void name_access(Past *past, SliceStep *step, const DataNode *address)
     arrfree(naming.arrays);
 }
 
-static Object object_of(ObjectKind kind, Named named)
+static Phrase declaration_of(Dwarf_Die *die)
 {
-    return (Object){kind, named.value.address, named.value.type->size, phrase("%s", named.name),
+    int line;
+    const char *file = dwarf_decl_file(die);
+    return file && dwarf_decl_line(die, &line) == 0 ? phrase("%s:%d", basename(file), line)
+                                                    : (Phrase){""};
+}
+
+static Phrase phrase_last_array(Scope *scope, const Type *structure)
+{
+    Phrase text = {""};
+    Dwarf_Die whole = structure->die;
+    if (structure->kind != TYPE_STRUCTURE || !whole.addr)
+        return text;
+    FOR_EACH_CHILD (die, &whole) {
+        if (dwarf_tag(&die) != DW_TAG_member || !dwarf_diename(&die) ||
+            dwarf_diename(&die)[0] == '_')
+            continue;
+        const Type *type = type_of_die(scope, &die);
+        if (type->kind == TYPE_ARRAY && declaration_of(&die).text[0])
+            text = phrase("`%s` (%s), is declared at %s", dwarf_diename(&die),
+                          phrase_bytes(type->size).text, declaration_of(&die).text);
+    }
+    return text;
+}
+
+static Object object_of(Scope *scope, ObjectKind kind, Named named)
+{
+    return (Object){kind,
+                    named.value.address,
+                    named.value.type->size,
+                    phrase("%s", named.name),
+                    .last_array = phrase_last_array(scope, named.value.type),
                     .is_scalar = type_is_scalar(named.value.type)};
 }
 
@@ -298,21 +328,13 @@ Object member_array_at(Past *past, const SliceStep *step, GuestAddr address)
         /* Only DWARF's own structures have members, so an array made up of bytes has no dot. */
         if (find_name(&naming) && naming.found.value.type->kind == TYPE_ARRAY &&
             strpbrk(naming.found.name, ".>") && naming.found.value.type->count > 1) {
-            object = object_of(OBJECT_MEMBER, naming.found);
+            object = object_of(&scope, OBJECT_MEMBER, naming.found);
             object.is_first_member = naming.outer_start == object.start;
         }
         scope_close(&scope);
     }
     arrfree(naming.recent_loads);
     return object;
-}
-
-static Phrase declaration_of(Dwarf_Die *die)
-{
-    int line;
-    const char *file = dwarf_decl_file(die);
-    return file && dwarf_decl_line(die, &line) == 0 ? phrase("%s:%d", basename(file), line)
-                                                    : (Phrase){""};
 }
 
 static Phrase local_declaration(Scope *scope, const char *name)
@@ -358,7 +380,7 @@ static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr a
                               .name = frame.place.function ? phrase_function(&frame)
                                                            : phrase("a function")};
             if (naming.found.name) {
-                object = object_of(OBJECT_LOCAL, naming.found);
+                object = object_of(&scope, OBJECT_LOCAL, naming.found);
                 object.declared = local_declaration(&scope, naming.found.name);
             }
             scope_close(&scope);
@@ -393,7 +415,7 @@ Object variable_at(Past *past, GuestAddr address, uint64_t moment)
     Named global;
     Entry entry;
     if (global_at(&scope, address, &global)) {
-        object = object_of(OBJECT_GLOBAL, global);
+        object = object_of(&scope, OBJECT_GLOBAL, global);
         if (global.value.type->die.addr || global.value.type->target != type_integer(1, false))
             object.declared = names_find_global(&scope, NAME_OBJECT, global.name, &entry)
                                   ? declaration_of(&entry.die)

@@ -19,6 +19,8 @@ typedef struct Object {
     uint64_t size;
     Phrase name;     /* "table", or for a frame its function. Empty for a block */
     Phrase declared; /* "level.c:3", or empty */
+    Phrase
+        last_array; /* of a structure: "`title` (12 bytes), is declared at track.h:7"; or empty */
     bool is_scalar;
     bool is_first_member; /* so a pointer to it may as well be one to its structure */
     BlockLifetime block;

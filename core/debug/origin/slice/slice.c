@@ -517,6 +517,7 @@ Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose)
 {
     Slicer slicer = {past, purpose, .site = site_here(past, 0)};
     slicer.has_seen_program = !slicer.site.library_calls;
+    slicer.slice.first_moment = slicer.site.moment;
     return follow(&slicer, follow_operands(&slicer, (NodeBytes){node, 0, node->size}));
 }
 
@@ -530,6 +531,7 @@ Slice slice_from_location(Past *past, Location location, SlicePurpose purpose)
         return follow(&slicer, finish(&slicer, END_UNKNOWN));
     slicer.site = site_here(past, 0);
     slicer.depth = call_depth_of(past->debugger, thread);
+    slicer.slice.first_moment = location.moment;
     if (!location.in_memory) {
         memcpy(&slicer.expected, (const uint8_t *)&thread->regs + location.place, location.size);
         slicer.is_exact = location.place != offsetof(Registers, pc);

@@ -44,7 +44,8 @@ typedef enum SliceEnd {
 } SliceEnd;
 
 typedef struct Slice {
-    SliceStep *steps; /* from the use backwards; an stb_ds array */
+    SliceStep *steps;      /* from the use backwards; an stb_ds array */
+    uint64_t first_moment; /* of the use */
     SliceEnd end;
     SearchLimit limit;
     Site site;      /* of the end */

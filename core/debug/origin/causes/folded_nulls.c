@@ -1,0 +1,199 @@
+/*
+ * An assignment of null often leaves no instruction in optimised code. The debug info still gives
+ * the variable's value, and GCC's line table marks the address at which each statement would have
+ * run.
+ */
+#include "core/debug/origin/causes/folded_nulls.h"
+
+#include "core/base/containers.h"
+#include "core/program/symbols/module.h"
+#include "core/program/symbols/source.h"
+
+#include <ctype.h>
+#include <dwarf.h>
+#include <string.h>
+
+enum {
+    MOST_SCOPES = 64,
+    MOST_INSTRUCTIONS = 1024, /* of the function's own, from the assignment to the use */
+    MOST_CALLS = 64,
+};
+
+/* A variable that one line uses. Its module's own addresses are the guest's less `bias`. */
+typedef struct Variable {
+    SourceMap *sources;
+    GuestAddr bias;
+    SourcePlace use;
+    Dwarf_Die die;
+} Variable;
+
+typedef enum KnownValue {
+    KNOWN_NOTHING,
+    KNOWN_NULL, /* as a constant */
+    KNOWN_OTHER,
+} KnownValue;
+
+static KnownValue value_at_pc(Variable *variable, GuestAddr pc)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word constant;
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_formudata(dwarf_attr(&variable->die, DW_AT_const_value, &attribute), &constant) == 0)
+        return constant ? KNOWN_OTHER : KNOWN_NULL;
+    if (dwarf_getlocation_addr(dwarf_attr(&variable->die, DW_AT_location, &attribute),
+                               pc - variable->bias, &ops, &count, 1) <= 0)
+        return KNOWN_NOTHING;
+    return count == 2 && ops[0].atom == DW_OP_lit0 && ops[1].atom == DW_OP_stack_value
+               ? KNOWN_NULL
+               : KNOWN_OTHER;
+}
+
+static bool is_name_character(char character)
+{
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+/* A member of that name does not count. `line` may be NULL. */
+static bool line_has(const char *line, const char *name, bool must_assign)
+{
+    for (const char *at = line; line && name[0] && (at = strstr(at, name)); at++) {
+        const char *after = at + strlen(name);
+        const char *next = after + strspn(after, " \t");
+        if ((at == line || (!is_name_character(at[-1]) && !strchr(".>", at[-1]))) &&
+            !is_name_character(*after) && (!must_assign || (next[0] == '=' && next[1] != '=')))
+            return true;
+    }
+    return false;
+}
+
+/* The line of the last statement at `pc` that assigns to the variable, or 0. */
+static unsigned assignment_at(Variable *variable, GuestAddr pc)
+{
+    const GuestAddr wanted = pc - variable->bias;
+    size_t count = 0;
+    Dwarf_Lines *rows = source_map_rows(variable->sources, wanted, &count);
+    int declared = 0;
+    dwarf_decl_line(&variable->die, &declared);
+    unsigned found = 0;
+    for (size_t i = 0; rows && i < count; i++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, i);
+        Dwarf_Addr address;
+        bool is_statement;
+        int number;
+        if (dwarf_lineaddr(row, &address) != 0 || address != wanted ||
+            dwarf_linebeginstatement(row, &is_statement) != 0 || !is_statement ||
+            dwarf_lineno(row, &number) != 0 || number < declared ||
+            (unsigned)number >= variable->use.line ||
+            !path_ends_with(dwarf_linesrc(row, NULL, NULL), basename(variable->use.file)))
+            continue;
+        SourcePlace place = variable->use;
+        place.line = number;
+        char *line = source_line(&place);
+        found = line_has(line, dwarf_diename(&variable->die), true) ? place.line : found;
+        free(line);
+    }
+    return found;
+}
+
+/* Goes back through one call for as long as the variable can have been null. Gives a line, or 0. */
+static unsigned find_assignment(Past *past, Variable *variable, uint64_t *moment)
+{
+    if (!past_go(past, *moment))
+        return 0;
+    const uint32_t thread = past_thread(past)->id;
+    const size_t depth = call_depth_of(past->debugger, past_thread(past)).calls;
+    GuestAddr pc = past_thread(past)->regs.pc;
+    bool is_null = false;
+    for (unsigned i = 0, calls = 0; i < MOST_INSTRUCTIONS && calls < MOST_CALLS; i++) {
+        const KnownValue value = value_at_pc(variable, pc);
+        if (value == KNOWN_OTHER)
+            break;
+        is_null |= value == KNOWN_NULL;
+        const unsigned line = assignment_at(variable, pc);
+        if (line)
+            return is_null ? line : 0;
+        const Executed *executed = *moment ? past_executed(past, --*moment) : NULL;
+        if (executed && executed->thread == thread && executed->depth.calls > depth) {
+            calls++;
+            executed = find_call(past, *moment, executed->depth.calls - depth - 1, 0, moment)
+                           ? past_executed(past, *moment)
+                           : NULL;
+        }
+        if (!executed || executed->thread != thread || executed->depth.calls != depth)
+            break;
+        pc = executed->pc;
+    }
+    return 0;
+}
+
+static bool is_pointer(Dwarf_Die *variable)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die type;
+    return dwarf_formref_die(dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type) &&
+           dwarf_peel_type(&type, &type) == 0 && dwarf_tag(&type) == DW_TAG_pointer_type;
+}
+
+static bool describe_if_null(Explanation *explanation, Variable *variable, uint64_t moment)
+{
+    BacktraceFrame assignment = {.place = variable->use};
+    assignment.place.line = find_assignment(explanation->past, variable, &moment);
+    if (!assignment.place.line || explanation_mentions(explanation, phrase_line(&assignment).text))
+        return false;
+    const Site site = site_at(explanation->past, moment, 0);
+    explanation_add(explanation, &site,
+                    "the compiler knew %s to be null after its assignment at %s",
+                    dwarf_diename(&variable->die), phrase_line(&assignment).text);
+    return true;
+}
+
+bool describe_null_variable(Explanation *explanation, uint64_t moment)
+{
+    Past *past = explanation->past;
+    if (!past_go(past, moment))
+        return false;
+    const GuestAddr pc = past_thread(past)->regs.pc;
+    Variable variable = {0};
+    Module *module = symbols_module_at(past->machine->symbols, pc, &variable.bias);
+    variable.sources = module ? module_sources(module) : NULL;
+    if (!variable.sources)
+        return false;
+    Dwarf_Die scopes[MOST_SCOPES];
+    SourcePlace places[MOST_SCOPES];
+    const size_t count =
+        source_map_scopes(variable.sources, pc - variable.bias, scopes, MOST_SCOPES);
+    size_t frames = symbols_locate(past->machine->symbols, pc, places, MOST_SCOPES);
+    /* The outermost comes first, as an inlined function only has the null from its caller. */
+    char *line = NULL;
+    bool is_described = false;
+    for (size_t i = 0; i < count && !is_described; i++) {
+        if (dwarf_tag(&scopes[i]) != DW_TAG_lexical_block) {
+            free(line);
+            variable.use = frames ? places[--frames] : (SourcePlace){0};
+            /* GCC may split a function, and inline one part into the other. */
+            if (frames && variable.use.function && places[frames - 1].function &&
+                strcmp(variable.use.function, places[frames - 1].function) == 0)
+                variable.use = places[frames - 1];
+            line = variable.use.file ? source_line(&variable.use) : NULL;
+        }
+        FOR_EACH_CHILD (die, &scopes[i]) {
+            variable.die = die;
+            is_described = is_described ||
+                           (dwarf_diename(&die) && line_has(line, dwarf_diename(&die), false) &&
+                            is_pointer(&die) && describe_if_null(explanation, &variable, moment));
+        }
+    }
+    free(line);
+    return is_described;
+}
+
+void describe_folded_null(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
+    uint64_t use = last ? last->site.moment : slice->first_moment;
+    if (last && last->kind == STEP_ARGUMENT && !find_call(past, use, last->calls - 1, 0, &use))
+        return;
+    describe_null_variable(explanation, use);
+}
