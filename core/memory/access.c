@@ -55,7 +55,7 @@ static bool copy(const Area *area, uint8_t *host, const Transfer *transfer, size
     if (from)
         memmove(to, from, size);
     else
-        memset(to, transfer->byte, size);
+        memset(to, transfer->byte, size); // NOLINT(*NonNullParamChecker): an area has an address
     return true;
 }
 

@@ -49,7 +49,7 @@ static bool is_stuck(const Search *search)
     return search->last.problem.text[0];
 }
 
-static uint64_t reach_with(Search *search, Optional size, bool is_exact)
+static uint64_t high_water_with(Search *search, Optional size, bool is_exact)
 {
     search->order.stack_size = size;
     search->order.is_exact = is_exact;
@@ -61,7 +61,7 @@ static uint64_t reach_with(Search *search, Optional size, bool is_exact)
 
 static bool fits(Search *search, uint64_t size)
 {
-    return reach_with(search, (Optional){true, size}, true) <= size;
+    return high_water_with(search, (Optional){true, size}, true) <= size;
 }
 
 static Result unconfirmed(uint64_t minimum, Phrase why)
@@ -95,7 +95,7 @@ static Result find_boundary(Search *search, uint64_t size, bool size_fits)
 /* A repeat that differs from the first run at the first run's own size says nothing of sizes. */
 static Result explain_difference(Search *search, uint64_t high_water, uint64_t repeated)
 {
-    uint64_t control = reach_with(search, first_run.stack_size, false);
+    uint64_t control = high_water_with(search, first_run.stack_size, false);
     if (is_stuck(search))
         return unconfirmed(0, search->last.problem);
     if (control == high_water)
@@ -139,7 +139,7 @@ static Result confirm(const Machine *machine, const Stack *stack)
                    ? (Result){0}
                    : find_boundary(&search, high_water, fits(&search, high_water));
 
-    uint64_t repeated = reach_with(&search, (Optional){true, high_water}, true);
+    uint64_t repeated = high_water_with(&search, (Optional){true, high_water}, true);
     bool ended_alike =
         search.last.outcome.kind == outcome.kind && search.last.outcome.code == outcome.code;
     if (is_stuck(&search))

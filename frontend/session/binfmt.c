@@ -55,8 +55,10 @@ static char *take_variable(const char *name)
     char *value = getenv(name);
     if (!value)
         return NULL;
+    const bool is_ours = strtol(value, &value, 10) == getpid() && *value == ' ';
+    char *copy = is_ours ? alloc_string(value + 1) : NULL;
     unsetenv(name);
-    return strtol(value, &value, 10) == getpid() && *value == ' ' ? value + 1 : NULL;
+    return copy;
 }
 
 static char **make_command(char *program, char *argv0, char *const *arguments, int *argc)

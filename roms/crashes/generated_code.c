@@ -47,7 +47,7 @@ KEPT static void run(char *code, unsigned value)
 
 static char *map_code(void)
 {
-    return map_pages(1, WRITABLE | EXECUTABLE, MAP_PRIVATE);
+    return map_pages(1, WRITABLE | PROT_EXEC, MAP_PRIVATE);
 }
 
 static void fresh(void)

@@ -168,7 +168,7 @@ APART static void buffer(void)
 APART static void argument(void)
 {
     unsigned char *mode = allocate(1);
-    (void)access("/", *mode & R_OK); /* argument */
+    sink = access("/", *mode & R_OK); /* argument */
     free(mode);
 }
 
