@@ -278,6 +278,25 @@ def test_slips_that_leave_little_trace_are_named(compile_snippet, port, level):
         faultline(program, bug).assert_clean()
 
 
+def test_a_zero_that_is_not_the_bad_pointer_is_not_blamed(compile_snippet):
+    source = """#include <stdlib.h>
+        struct Link { struct Link *next; int mark; } last;
+        static void mark(struct Link *link, char *label) {
+            if (!link->next) link->next->mark = label != NULL;
+        }
+        __attribute__((noipa)) int same(char *one, char *other) {
+            for (long i = 0;; i++) if (!one[i] || one[i] != other[i]) return i;
+        }
+        int main(int argc, char **argv) {
+            char *label = NULL;
+            if (argc > 1) return same((char *)atol(argv[1]), "x");
+            mark(&last, label);
+        }"""
+    program = compile_snippet("arm64", source)
+    assert '("1198"' in steps_of(program, "1198")
+    assert "label" not in steps_of(program)
+
+
 def test_a_block_from_the_start_of_a_busy_heap_is_named(compile_snippet):
     source = """#include <stdlib.h>
         #include <string.h>

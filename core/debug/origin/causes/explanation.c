@@ -152,8 +152,11 @@ static void describe_argument(Explanation *explanation, const SliceStep *step)
         explanation->steps[0].instructions <= step->site.moment &&
         explanation_mentions(explanation, phrase("by %s", site_place(&caller).text).text))
         return;
-    explanation_add(explanation, &caller, "it was passed to %s by %s",
-                    callee.text[0] ? callee.text : "another function", site_place(&caller).text);
+    const Phrase text =
+        phrase("it was passed to %s by %s", callee.text[0] ? callee.text : "another function",
+               site_place(&caller).text);
+    if (!explanation_mentions(explanation, text.text))
+        explanation_add(explanation, &caller, "%s", text.text);
 }
 
 static void describe_return(Explanation *explanation, const SliceStep *step)

@@ -54,14 +54,27 @@ static bool is_name_character(char character)
     return isalnum((unsigned char)character) || character == '_';
 }
 
+typedef enum Mention {
+    MENTION_ANY,
+    MENTION_ASSIGNS,
+    MENTION_DEREFERENCES,
+} Mention;
+
 /* A member of that name does not count. `line` may be NULL. */
-static bool line_has(const char *line, const char *name, bool must_assign)
+static bool line_has(const char *line, const char *name, Mention wanted)
 {
     for (const char *at = line; line && name[0] && (at = strstr(at, name)); at++) {
+        const char *before = at == line ? " " : at - 1;
         const char *after = at + strlen(name);
         const char *next = after + strspn(after, " \t");
-        if ((at == line || (!is_name_character(at[-1]) && !strchr(".>", at[-1]))) &&
-            !is_name_character(*after) && (!must_assign || (next[0] == '=' && next[1] != '=')))
+        const bool fits[] = {
+            [MENTION_ANY] = true,
+            [MENTION_ASSIGNS] = next[0] == '=' && next[1] != '=' && *before != '*',
+            [MENTION_DEREFERENCES] =
+                *before == '*' || next[0] == '[' || strncmp(next, "->", 2) == 0,
+        };
+        if (!is_name_character(*before) && !strchr(".>", *before) && !is_name_character(*after) &&
+            fits[wanted])
             return true;
     }
     return false;
@@ -90,7 +103,7 @@ static unsigned assignment_at(Variable *variable, GuestAddr pc)
         SourcePlace place = variable->use;
         place.line = number;
         char *line = source_line(&place);
-        found = line_has(line, dwarf_diename(&variable->die), true) ? place.line : found;
+        found = line_has(line, dwarf_diename(&variable->die), MENTION_ASSIGNS) ? place.line : found;
         free(line);
     }
     return found;
@@ -148,7 +161,7 @@ static bool describe_if_null(Explanation *explanation, Variable *variable, uint6
     return true;
 }
 
-bool describe_null_variable(Explanation *explanation, uint64_t moment)
+static bool describe_variable(Explanation *explanation, uint64_t moment, Mention mention)
 {
     Past *past = explanation->past;
     if (!past_go(past, moment))
@@ -163,29 +176,39 @@ bool describe_null_variable(Explanation *explanation, uint64_t moment)
     SourcePlace places[MOST_SCOPES];
     const size_t count =
         source_map_scopes(variable.sources, pc - variable.bias, scopes, MOST_SCOPES);
-    size_t frames = symbols_locate(past->machine->symbols, pc, places, MOST_SCOPES);
-    /* The outermost comes first, as an inlined function only has the null from its caller. */
-    char *line = NULL;
+    const size_t frames = symbols_locate(past->machine->symbols, pc, places, MOST_SCOPES);
+    /* An inlined function may have the null from its caller, but only if it uses one itself. */
+    bool uses_null = false;
     bool is_described = false;
-    for (size_t i = 0; i < count && !is_described; i++) {
-        if (dwarf_tag(&scopes[i]) != DW_TAG_lexical_block) {
-            free(line);
-            variable.use = frames ? places[--frames] : (SourcePlace){0};
-            /* GCC may split a function, and inline one part into the other. */
-            if (frames && variable.use.function && places[frames - 1].function &&
-                strcmp(variable.use.function, places[frames - 1].function) == 0)
-                variable.use = places[frames - 1];
-            line = variable.use.file ? source_line(&variable.use) : NULL;
-        }
+    for (size_t i = count, frame = 0; i-- > 0 && frame < frames && !is_described;) {
+        /* GCC may split a function, and inline one part into the other. */
+        const bool is_split = frame && places[frame].function && places[frame - 1].function &&
+                              strcmp(places[frame].function, places[frame - 1].function) == 0;
+        variable.use = places[frame - is_split];
+        char *line = variable.use.file ? source_line(&variable.use) : NULL;
         FOR_EACH_CHILD (die, &scopes[i]) {
             variable.die = die;
-            is_described = is_described ||
-                           (dwarf_diename(&die) && line_has(line, dwarf_diename(&die), false) &&
-                            is_pointer(&die) && describe_if_null(explanation, &variable, moment));
+            if (is_described || !dwarf_diename(&die) ||
+                !line_has(line, dwarf_diename(&die), mention) || !is_pointer(&die))
+                continue;
+            uses_null |= value_at_pc(&variable, pc) == KNOWN_NULL;
+            is_described = describe_if_null(explanation, &variable, moment);
         }
+        free(line);
+        if (dwarf_tag(&scopes[i]) == DW_TAG_lexical_block)
+            continue;
+        if (!uses_null)
+            break;
+        uses_null = false;
+        mention = MENTION_ANY;
+        frame++;
     }
-    free(line);
     return is_described;
+}
+
+bool describe_null_variable(Explanation *explanation, uint64_t moment)
+{
+    return describe_variable(explanation, moment, MENTION_DEREFERENCES);
 }
 
 void describe_folded_null(Explanation *explanation, const Slice *slice)
@@ -195,5 +218,5 @@ void describe_folded_null(Explanation *explanation, const Slice *slice)
     uint64_t use = last ? last->site.moment : slice->first_moment;
     if (last && last->kind == STEP_ARGUMENT && !find_call(past, use, last->calls - 1, 0, &use))
         return;
-    describe_null_variable(explanation, use);
+    describe_variable(explanation, use, last ? MENTION_ANY : MENTION_DEREFERENCES);
 }

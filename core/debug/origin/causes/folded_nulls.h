@@ -3,7 +3,7 @@
 
 #include "core/debug/origin/causes/explanation.h"
 
-/* If the line that runs at `moment` uses such a variable, says where it became null. */
+/* If the line that runs at `moment` dereferences such a variable, says where it became null. */
 bool describe_null_variable(Explanation *explanation, uint64_t moment);
 
 /* The same for the line that passed or stored the constant that the slice ends in. */
