@@ -90,6 +90,17 @@ ENTRY int copy_name(Text text, size_t size)
     return length <= LONGEST_NAME && size && text[size - 1] == ';' && use(alloca(4 * length));
 }
 
+/* Each alloca has a fixed size, but there is no end to them. */
+ENTRY int list_items(Text text, size_t size)
+{
+    unsigned sum = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == ',')
+            sum += use(alloca(64));
+    }
+    return (int)sum;
+}
+
 static ENTRY void quicksort(uint8_t *items, size_t count)
 {
     size_t low = 0;
@@ -169,8 +180,9 @@ ENTRY int LLVMFuzzerTestOneInput(Text text, size_t size)
 int main(void)
 {
     static int (*const entries[])(Text, size_t) = {
-        check_and_print, read_boxes, copy_name,       sort_bytes,
-        skip_signs,      read_chunk, read_rare_signs, LLVMFuzzerTestOneInput};
+        check_and_print, read_boxes,      copy_name,
+        list_items,      sort_bytes,      skip_signs,
+        read_chunk,      read_rare_signs, LLVMFuzzerTestOneInput};
     for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
         entries[i]((Text) "", 0);
     return 3;

@@ -84,6 +84,7 @@ def test_a_recursion_that_no_input_reaches_is_named(tmp_path):
         ("read_chunk", "c", None),
         ("read_chunk", "x", "indirect-call"),
         ("copy_name", "a;", "variable-frame"),
+        ("list_items", "a,", "variable-frame"),
         ("check_and_print", "1", "recursion"),
     ],
 )

@@ -87,12 +87,12 @@ static void obstruct(GraphFunction *function, Obstacle obstacle, GuestAddr at)
     function->obstacle_at = at;
 }
 
-static void add_call(CallGraph *graph, Node *node, const Departure *departure, GuestAddr site,
+static void add_call(CallGraph *graph, Node *node, const OutgoingBranch *branch, GuestAddr site,
                      GuestAddr target, bool is_indirect)
 {
     Node *callee = node_at(graph, target);
     const bool has_run = count_within(graph->executed, site, site + 1) && callee->function.has_run;
-    if ((callee == node && departure->is_jump) ||
+    if ((callee == node && branch->is_jump) ||
         (!has_run && callee->source && function_is_fatal(callee->source->name)))
         return;
     /* A stub that is not bound yet leads to the start of its own table, and so to the loader. */
@@ -102,19 +102,19 @@ static void add_call(CallGraph *graph, Node *node, const Departure *departure, G
         obstruct(&node->function, OBSTACLE_LAZY_BINDING, site);
         return;
     }
-    arrput(node->function.calls, ((GraphCall){&callee->function, site, departure->depth,
-                                              departure->is_jump, has_run, is_indirect}));
+    arrput(node->function.calls, ((GraphCall){&callee->function, site, branch->depth,
+                                              branch->is_jump, has_run, is_indirect}));
 }
 
 /* Only a run can tell which copy a name is bound to, so this alone gives no bound. */
-static void follow_stub_by_name(CallGraph *graph, Node *node, const Departure *departure,
+static void follow_stub_by_name(CallGraph *graph, Node *node, const OutgoingBranch *branch,
                                 GuestAddr site)
 {
     const char *stub = node->source->name;
     char *name = alloc_printf("%.*s", (int)strcspn(stub, "@"), stub);
     Symbol symbol;
     if (symbols_find(graph->symbols, name, &symbol) && symbol.is_function)
-        add_call(graph, node, departure, site, symbol.address, false);
+        add_call(graph, node, branch, site, symbol.address, false);
     free(name);
 }
 
@@ -138,25 +138,25 @@ static GuestAddr bound_target(const CallGraph *graph, const Node *node, GuestAdd
     return word & ~(GuestAddr)1;
 }
 
-static void follow_indirect(CallGraph *graph, Node *node, const Departure *departure,
+static void follow_indirect(CallGraph *graph, Node *node, const OutgoingBranch *branch,
                             GuestAddr bias)
 {
     GraphFunction *function = &node->function;
-    const GuestAddr site = departure->site + bias;
-    const GuestAddr bound = bound_target(graph, node, departure->slot, bias);
+    const GuestAddr site = branch->site + bias;
+    const GuestAddr bound = bound_target(graph, node, branch->slot, bias);
     const size_t first = spans_up_to(graph->seen, site - 1), end = spans_up_to(graph->seen, site);
     if (bound)
-        add_call(graph, node, departure, site, bound, false);
+        add_call(graph, node, branch, site, bound, false);
     for (size_t i = first; i < end; i++) {
         if (graph->seen[i].value != bound)
-            add_call(graph, node, departure, site, graph->seen[i].value, true);
+            add_call(graph, node, branch, site, graph->seen[i].value, true);
     }
-    if (!bound && first == end && !departure->is_switch) {
+    if (!bound && first == end && !branch->is_switch) {
         obstruct(function, OBSTACLE_INDIRECT_CALL, site);
         function->has_unknown_call = !function->is_stub;
     }
     if (function->is_stub && !function->calls)
-        follow_stub_by_name(graph, node, departure, site);
+        follow_stub_by_name(graph, node, branch, site);
 }
 
 /* Whether a run has executed some of it that was taken for data. */
@@ -182,17 +182,16 @@ static void read_node(CallGraph *graph, Node *node)
     function->has_variable_frame = summary.variable_at;
     if (summary.variable_at)
         obstruct(function, OBSTACLE_VARIABLE_FRAME, summary.variable_at + bias);
-    for (size_t i = 0; i < arrlenu(summary.departures); i++) {
-        const Departure *departure = &summary.departures[i];
-        if (departure->target)
-            add_call(graph, node, departure, departure->site + bias, departure->target + bias,
-                     false);
+    for (size_t i = 0; i < arrlenu(summary.branches); i++) {
+        const OutgoingBranch *branch = &summary.branches[i];
+        if (branch->target)
+            add_call(graph, node, branch, branch->site + bias, branch->target + bias, false);
         else
-            follow_indirect(graph, node, departure, bias);
+            follow_indirect(graph, node, branch, bias);
     }
     if (!summary.has_code || is_misread(graph, node, bias))
         obstruct(function, OBSTACLE_UNREADABLE, function->start);
-    arrfree(summary.departures);
+    arrfree(summary.branches);
 }
 
 /*

@@ -1,7 +1,7 @@
 /*
  * Turns a walk through a function, which gives what is likely, into figures that are safe for a
- * bound. Wherever the walk has lost track of SP, the depth is taken to be the sum of everything
- * that the function ever pushes.
+ * bound. Wherever the walk has lost track of SP, or paths may differ in depth, the depth is taken
+ * to be the sum of everything that the function ever pushes. A loop that pushes has no bound.
  */
 #include "core/program/code/frame_summary.h"
 
@@ -12,7 +12,8 @@ enum {
     ARM_FRAME_POINTER = 11,
     THUMB_FRAME_POINTER = 7,
     A64_FRAME_POINTER = 29,
-    RECENT = 3, /* instructions in which a jump's target is computed from a table */
+    LONGEST_PROBE_LOOP = 16, /* in bytes */
+    RECENT = 3,              /* instructions in which a jump's target is computed from a table */
 };
 
 #define UNKNOWN_DEPTH UINT64_MAX
@@ -23,6 +24,22 @@ typedef struct FixedLoad {
     unsigned rd;
     GuestAddr slot;
 } FixedLoad;
+
+/* The state before one instruction. */
+typedef struct StackState {
+    uint64_t pushed; /* by all that come before it */
+    int64_t depth;
+    bool depth_known;
+} StackState;
+
+/* What tells a frame of one size from one that grows, as with alloca of a constant in a loop. */
+typedef struct GrowthCheck {
+    StackState *states;       /* by halfword */
+    GuestAddr sp_compare;     /* the latest */
+    GuestAddr deeper_jump;    /* a backward jump that arrives deeper than the walk did, or 0 */
+    GuestAddr jump_over_push; /* a backward jump across a push, or 0 */
+    bool returns, restores_sp;
+} GrowthCheck;
 
 static bool is_padding(const Instruction *instruction)
 {
@@ -56,25 +73,51 @@ static bool is_switch(const Instruction *instruction, const uint32_t earlier[REC
     return false;
 }
 
+static bool reads_frame_pointer(const Walk *walk)
+{
+    const unsigned rn = walk->effect.rn;
+    return walk->instruction.isa == ISA_A64 ? rn == A64_FRAME_POINTER
+                                            : rn == ARM_FRAME_POINTER || rn == THUMB_FRAME_POINTER;
+}
+
 /* An epilogue restores SP from the frame pointer. Any other unknown value may lie further down. */
 static bool moves_sp_unknowably(const Walk *walk)
 {
     const Effect *effect = &walk->effect;
-    const bool from_frame_pointer =
-        walk->instruction.isa == ISA_A64
-            ? effect->rn == A64_FRAME_POINTER
-            : effect->rn == ARM_FRAME_POINTER || effect->rn == THUMB_FRAME_POINTER;
     if (effect->rd != REG_SP)
         return false;
     if (effect->operation != OP_ADD && effect->operation != OP_SUBTRACT)
         return true;
     return walk->registers[effect->rm].kind != VALUE_CONSTANT ||
-           (walk->registers[effect->rn].kind != VALUE_STACK && !from_frame_pointer) ||
+           (walk->registers[effect->rn].kind != VALUE_STACK && !reads_frame_pointer(walk)) ||
            (effect->conditional && (effect->immediate < 0 || effect->rm != REG_NONE));
 }
 
-static void note_departure(FrameSummary *summary, const Walk *walk, const uint32_t earlier[RECENT],
-                           FixedLoad load)
+static void check_growth(GrowthCheck *check, const Walk *walk, uint64_t pushed)
+{
+    const Effect *effect = &walk->effect;
+    const GuestAddr start = walk->function.start, at = walk->instruction.address;
+    const GuestAddr target = effect->target & ~(GuestAddr)1;
+    check->states[(at - start) / 2] = (StackState){pushed, walk->depth, walk->depth_known};
+    check->returns |= effect->control == CONTROL_RETURN;
+    check->restores_sp |= effect->rd == REG_SP && reads_frame_pointer(walk);
+    if (effect->operation == OP_COMPARE && effect->rn == REG_SP)
+        check->sp_compare = at;
+    if (effect->control != CONTROL_JUMP || target < start || target > at)
+        return;
+    const StackState *there = &check->states[(target - start) / 2];
+    /* The walk knows where a loop that probes each page of a large frame ends. */
+    if (there->pushed == pushed ||
+        (check->sp_compare >= target && at - target <= LONGEST_PROBE_LOOP))
+        return;
+    if (walk->depth_known && there->depth_known && walk->depth > there->depth)
+        check->deeper_jump = at;
+    if (there->depth || !there->depth_known)
+        check->jump_over_push = at;
+}
+
+static void note_branch(FrameSummary *summary, const Walk *walk, const uint32_t earlier[RECENT],
+                        FixedLoad load)
 {
     const Effect *effect = &walk->effect;
     const Instruction *instruction = &walk->instruction;
@@ -90,11 +133,12 @@ static void note_departure(FrameSummary *summary, const Walk *walk, const uint32
     const GuestAddr slot = effect->operation == OP_LOAD ? (walk->has_operand ? walk->operand : 0)
                            : load.rd == branch_register(instruction) ? load.slot
                                                                      : 0;
-    arrput(summary->departures,
-           ((Departure){instruction->address, target, slot,
-                        is_jump && walk->depth_known && walk->depth >= 0 ? (uint64_t)walk->depth
-                                                                         : UNKNOWN_DEPTH,
-                        is_jump, is_jump && !target && is_switch(instruction, earlier)}));
+    arrput(
+        summary->branches,
+        ((OutgoingBranch){instruction->address, target, slot,
+                          is_jump && walk->depth_known && walk->depth >= 0 ? (uint64_t)walk->depth
+                                                                           : UNKNOWN_DEPTH,
+                          is_jump, is_jump && !target && is_switch(instruction, earlier)}));
 }
 
 FrameSummary frame_summary_of(Walk *walk, const Listing *listing, const Function *function)
@@ -104,17 +148,22 @@ FrameSummary frame_summary_of(Walk *walk, const Listing *listing, const Function
     FixedLoad load = {0};
     uint64_t pushed = 0;
     bool lost_track = false, runs_on = false;
-    for (walk_start(walk, listing, function); walk_next(walk);) {
+    walk_start(walk, listing, function);
+    GrowthCheck check = {0};
+    const size_t halfwords = (walk->function.end - walk->function.start) / 2 + 1;
+    memset(arraddnptr(check.states, halfwords), 0, halfwords * sizeof *check.states);
+    while (walk_next(walk)) {
         const Effect *effect = &walk->effect;
         const Instruction *instruction = &walk->instruction;
         const int64_t growth = effect->conditional
                                    ? -(int64_t)effect->sp_change
                                    : (int64_t)-walk->registers[REG_SP].number - walk->depth;
+        check_growth(&check, walk, pushed);
         pushed += growth > 0 ? (uint64_t)growth : 0;
         lost_track |= growth > 0 && (!walk->depth_known || effect->conditional);
         if (!summary.variable_at && (walk->frame.variable || moves_sp_unknowably(walk)))
             summary.variable_at = instruction->address;
-        note_departure(&summary, walk, earlier, load);
+        note_branch(&summary, walk, earlier, load);
         if (effect->operation == OP_LOAD && walk->has_operand && effect->rd != REG_NONE)
             load = (FixedLoad){effect->rd, walk->operand};
         else if (effect->rd == load.rd || effect->rd == REG_NONE || effect->control != CONTROL_NEXT)
@@ -130,10 +179,15 @@ FrameSummary frame_summary_of(Walk *walk, const Listing *listing, const Function
     }
     /* Assembly, such as libgcc's, may run on into the next function. */
     if (runs_on)
-        arrput(summary.departures, ((Departure){walk->instruction.address, function->end, 0,
-                                                UNKNOWN_DEPTH, true, false}));
-    summary.frame = lost_track ? pushed : walk->frame.bytes;
-    for (size_t i = 0; i < arrlenu(summary.departures); i++)
-        summary.departures[i].depth = min_u64(summary.departures[i].depth, summary.frame);
+        arrput(summary.branches, ((OutgoingBranch){walk->instruction.address, function->end, 0,
+                                                   UNKNOWN_DEPTH, true, false}));
+    /* A function that pops its way out must be equally deep on all paths. Others need not be. */
+    const bool paths_may_differ = check.restores_sp || !check.returns;
+    if (!summary.variable_at)
+        summary.variable_at = check.deeper_jump ?: paths_may_differ ? check.jump_over_push : 0;
+    arrfree(check.states);
+    summary.frame = lost_track || paths_may_differ ? pushed : walk->frame.bytes;
+    for (size_t i = 0; i < arrlenu(summary.branches); i++)
+        summary.branches[i].depth = min_u64(summary.branches[i].depth, summary.frame);
     return summary;
 }

@@ -1,10 +1,10 @@
-/* What the tool's observing half hands to its reckoning half. */
+/* What observe.c has learnt from runs, for bound.c to compute a stack's bound from. */
 #pragma once
 
 #include "core/explain/report/stack_bound.h"
 #include "core/program/code/call_graph.h"
 
-/* A function from which a stack's depth is reckoned. */
+/* A function from which a stack's depth is measured. */
 typedef struct Root {
     GuestAddr function;
     uint64_t base; /* the most bytes that were in use when it was called */

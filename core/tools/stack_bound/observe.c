@@ -1,5 +1,4 @@
-/* Notes which code has run, where its indirect calls and jumps led, and how deep each stack went.
- */
+/* Notes which code has run, where its indirect branches led, and how deep each stack went. */
 #include "core/tools/stack_bound/stack_bound.h"
 
 #include "core/base/containers.h"

@@ -6,5 +6,5 @@
 
 #include "core/machine/tool.h"
 
-/* It reckons from --function, --entry or `main`. The machine must be created with it. */
+/* The bound starts at --function, --entry or `main`. The machine must be created with it. */
 extern const ToolType stack_bound_tool;

@@ -1,5 +1,4 @@
-/* Reads a stack's bound from the call graph, or what prevents one, and what runs have not reached.
- */
+/* Finds a stack's bound from the call graph, or names its obstacle, and lists unreached code. */
 #include "core/tools/stack_bound/internal.h"
 
 #include "core/base/containers.h"
