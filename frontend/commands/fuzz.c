@@ -3,9 +3,9 @@
 #include "core/base/containers.h"
 #include "frontend/cli/commands.h"
 #include "frontend/fuzz/afl.h"
+#include "frontend/fuzz/corpus_replay.h"
 #include "frontend/fuzz/depth_search.h"
 #include "frontend/fuzz/dictionary.h"
-#include "frontend/fuzz/review.h"
 #include "frontend/fuzz/worker.h"
 #include "frontend/output/text.h"
 #include "frontend/process/console.h"
@@ -250,7 +250,7 @@ int command_fuzz(Settings *settings)
     termination_prepare();
     if (!settle_options(settings, &failure))
         return console_failure(&failure);
-    review_set_tools_aside(settings);
+    corpus_replay_reserve_tools(settings);
     if (settings->fuzz.worker.given) {
         throwaway_configure(settings);
         return serve_afl(settings);
@@ -260,8 +260,8 @@ int command_fuzz(Settings *settings)
     const bool healthy = search(&campaign, &failure);
     refine(&campaign);
     target_stop(&campaign.target);
-    review_corpus(&campaign.summary, &campaign.folder,
-                  (Bytes){campaign.seeds[0], arrlenu(campaign.seeds[0])});
+    corpus_replay_run(&campaign.summary, &campaign.folder,
+                      (Bytes){campaign.seeds[0], arrlenu(campaign.seeds[0])});
     const int status = deliver_summary(&campaign.summary);
     return healthy ? status : console_failure(&failure);
 }

@@ -28,9 +28,10 @@ typedef struct BestNesting {
     Trend top; /* as far as it goes */
     DepthLimit limit;
     uint64_t peak;
-    bool has_looked_beyond; /* --max-length */
-    size_t inputs_nested;   /* so many of the corpus's have been tried as the leaf */
-    uint64_t leaf_depth;    /* how far the leaf goes below the last level; 0 if not measured */
+    uint64_t cut_short_depth; /* the deepest that it went, if time ran out before its limit; or 0 */
+    bool has_looked_beyond;   /* --max-length */
+    size_t inputs_nested;     /* so many of the corpus's have been tried as the leaf */
+    uint64_t leaf_depth;      /* how far the leaf goes below the last level; 0 if not measured */
 } BestNesting;
 
 bool search_may_run(const NestingSearch *search);

@@ -203,8 +203,7 @@ void shrink_input(FuzzTarget *target, const FuzzRecord *record)
             append(&search.trial, search.best, start);
             append(&search.trial, search.best + end, length - end);
             target_run(target, search.trial, arrlenu(search.trial));
-            /* A large cut is free: there can only be a few, and each makes the next runs cheaper.
-             */
+            /* A large cut is free: there are few, and each makes the next runs cheaper. */
             credit -= record->length <= length - length / 8 ? 0 : (int64_t)target->cost;
             end = start;
         }

@@ -24,8 +24,7 @@ int load_inputs(const char *path, uint8_t ***inputs);
 uint8_t *load_input(const char *path);
 void free_inputs(uint8_t **inputs);
 
-/* The inputs that earlier campaigns reported. A copy of each is kept, as better ones replace them.
- */
+/* The inputs that earlier campaigns reported. Each is copied, as better ones replace them. */
 uint8_t **folder_take_earlier(const Folder *folder);
 /* Each distinct input that it holds, except the hang, with the queues of its instances. */
 uint8_t **folder_load_kept(const Folder *folder);

@@ -121,16 +121,34 @@ Bytes nesting_part(const Nesting *nesting, Part part)
                    nesting->starts[part + 1] - nesting->starts[part]};
 }
 
+static bool splits_field(const Nesting *nesting, size_t at)
+{
+    for (size_t i = 0; i < nesting->field_count; i++) {
+        const Field *field = &nesting->fields[i];
+        if (field->at < at && at < field->at + field->size)
+            return true;
+    }
+    return false;
+}
+
+static void drop_fields(Nesting *nesting, size_t start, size_t end)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < nesting->field_count; i++) {
+        if (nesting->fields[i].at < start || nesting->fields[i].at >= end)
+            nesting->fields[kept++] = nesting->fields[i];
+    }
+    nesting->field_count = kept;
+}
+
 void nesting_replace(Nesting *nesting, Part part, size_t offset, size_t size, Bytes bytes)
 {
     const size_t start = nesting->starts[part] + offset, end = start + size;
     const size_t growth = bytes.size - size, after = arrlenu(nesting->text) - end;
-    Field *const fields = nesting->fields, *const fields_end = fields + nesting->field_count;
-    for (const Field *field = fields; field < fields_end; field++) {
-        if (field->at < end && field->at + field->size > start)
-            return;
-    }
-    for (Field *field = fields; field < fields_end; field++) {
+    if (splits_field(nesting, start) || splits_field(nesting, end))
+        return;
+    drop_fields(nesting, start, end);
+    for (Field *field = nesting->fields; field < nesting->fields + nesting->field_count; field++) {
         field->value += field->at < start && field->end >= end ? growth : 0;
         field->end += field->end && field->end >= end ? growth : 0;
         field->at += field->at >= end ? growth : 0;
@@ -149,8 +167,7 @@ size_t nesting_level_size(const Nesting *nesting)
     return nesting_part(nesting, PART_OPENING).size + nesting_part(nesting, PART_CLOSING).size;
 }
 
-/* The start and the openings are written from the inside out, as a length depends on its content.
- */
+/* The start and the openings are written inside out, as a length depends on its content. */
 typedef struct Backwards {
     uint8_t *at;
     size_t growth; /* of all that has been written, against the nesting's own text */
@@ -206,6 +223,33 @@ void nesting_write(const Nesting *nesting, size_t copies, uint8_t **input)
         append_copies(input, bytes.data, bytes.size,
                       part == PART_OPENING || part == PART_CLOSING ? copies : 1);
     }
+}
+
+void nesting_rotate(Nesting *nesting, size_t offset)
+{
+    const Nesting old = *nesting;
+    const size_t opening = nesting_part(&old, PART_OPENING).size, level = nesting_level_size(&old);
+    const size_t cut = old.starts[PART_OPENING] + offset;
+    bool can_rotate = offset && !splits_field(&old, cut);
+    for (size_t i = 0; i < old.field_count; i++)
+        can_rotate &= !old.fields[i].end;
+    uint8_t *twice = NULL;
+    if (can_rotate)
+        nesting_write(&old, 2, &twice);
+    /* A counter that has gained a digit would move the cuts. */
+    if (can_rotate && arrlenu(twice) == arrlenu(old.text) + level) {
+        nesting_cut(nesting, bytes_of(twice),
+                    (size_t[]){cut, cut + opening, old.starts[PART_CLOSING] + level,
+                               old.starts[PART_REST] + level});
+        for (size_t i = 0; i < 2 * old.field_count; i++) {
+            Field field = old.fields[i % old.field_count];
+            field.at += i / old.field_count * opening;
+            field.value += i / old.field_count;
+            if (field.at >= cut)
+                nesting_add_field(nesting, &field);
+        }
+    }
+    arrfree(twice);
 }
 
 /* Each field is taken to need as many bytes as the largest value would. */

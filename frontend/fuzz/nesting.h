@@ -64,9 +64,15 @@ Bytes nesting_part(const Nesting *nesting, Part part);
 size_t nesting_level_size(const Nesting *nesting);
 /*
  * Replaces `size` bytes from `offset` within a part, and corrects the lengths that enclose them.
- * It does nothing if that would cut a field. `bytes` must not lie in the nesting itself.
+ * Fields among them are dropped, but it does nothing if it would split one. `bytes` must not lie in
+ * the nesting itself.
  */
 void nesting_replace(Nesting *nesting, Part part, size_t offset, size_t size, Bytes bytes);
+/*
+ * Cuts the same repeating text afresh, so that the opening starts `offset` bytes later. It does
+ * nothing if there are lengths, or that would split a counter.
+ */
+void nesting_rotate(Nesting *nesting, size_t offset);
 
 /* Replaces an stb_ds array's contents by the input with that many copies, which is at least one. */
 void nesting_write(const Nesting *nesting, size_t copies, uint8_t **input);

@@ -3,8 +3,8 @@
 
 #include "frontend/fuzz/deepening.h"
 #include "frontend/fuzz/guesses.h"
+#include "frontend/fuzz/mutations.h"
 #include "frontend/fuzz/pieces.h"
-#include "frontend/fuzz/variations.h"
 
 enum {
     /* Stack that grows with size has to outgrow the rest of the program before it shows. */
@@ -258,10 +258,10 @@ static void try_leaf(NestingSearch *search, BestNesting *best)
     } else if (one_in(random, 128)) {
         nest_another(search, pick_best(search, false));
     } else {
-        vary_leaf(guess,
-                  one_in(random, 8) ? nesting_part(&best->nesting, PART_LEAF)
-                                    : corpus_pick(corpus, random),
-                  random);
+        mutate_leaf(guess,
+                    one_in(random, 8) ? nesting_part(&best->nesting, PART_LEAF)
+                                      : corpus_pick(corpus, random),
+                    random);
     }
     const uint64_t leaf_depth = measure_leaf(search, best, guess, &room);
     const size_t size = nesting_part(guess, PART_LEAF).size;
@@ -298,16 +298,16 @@ static void guess_afresh(NestingSearch *search)
         return;
     guess_from_text(&search->other,
                     one_in(random, 2) ? example : corpus_pick(search->corpus, random), random);
-    vary_level(&search->guess, &search->other, random);
+    mutate_level(&search->guess, &search->other, random);
 }
 
-static void vary_best(NestingSearch *search, const BestNesting *best)
+static void mutate_best(NestingSearch *search, const BestNesting *best)
 {
     uint64_t *random = &search->random;
     const size_t choice = pick_below(random, 8);
     nesting_assign(&search->guess, &best->nesting);
     if (choice < 2) {
-        vary_context(&search->guess, corpus_pick(search->corpus, random), random);
+        mutate_context(&search->guess, corpus_pick(search->corpus, random), random);
         return;
     }
     if (choice < 4)
@@ -318,7 +318,7 @@ static void vary_best(NestingSearch *search, const BestNesting *best)
         guess_from_text(&search->other, corpus_pick(search->corpus, random), random);
     if (nesting_part(&search->guess, PART_LEAF).size > (size_t)4 * USUAL_PIECE)
         nest_input(&search->guess, nesting_part(&search->other, PART_LEAF), false);
-    vary_level(&search->guess, &search->other, random);
+    mutate_level(&search->guess, &search->other, random);
 }
 
 static void take_step(NestingSearch *search)
@@ -336,7 +336,7 @@ static void take_step(NestingSearch *search)
     } else if (best->limit != LIMIT_TIME && best->top.site != WHOLE_STACK && one_in(random, 5)) {
         try_leaf(search, best);
     } else {
-        vary_best(search, best);
+        mutate_best(search, best);
         try_guess(search, &search->guess);
     }
 }

@@ -287,8 +287,8 @@ static void write_epilogue(SummaryWriter *writer)
             phrase("%s runs were cut short; --timeout or --max-instructions sets their limit",
                    grouped(shared->cut_short).text)
                 .text);
-    if (summary->review.warning.text[0])
-        say(writer, STYLE_WARNING, summary->review.warning.text);
+    if (summary->replay.warning.text[0])
+        say(writer, STYLE_WARNING, summary->replay.warning.text);
     if (shared->is_full)
         say(writer, STYLE_WARNING, "there were more kinds of stack or crash than are kept");
     if (writer->refusal)
@@ -330,7 +330,7 @@ int deliver_summary(const Summary *summary)
                    .outcome.kind = OUTCOME_EXIT,
                    .findings = findings_create(),
                    .needs = NEW(StackNeeds),
-                   .bounds = summary->review.bounds},
+                   .bounds = summary->replay.bounds},
         .inputs = json_array(),
         .commands = alloc_stream(&commands, &commands_size),
         .epilogue = {alloc_stream(&epilogue, &epilogue_size), .colour = console_has_colour()},
@@ -346,8 +346,8 @@ int deliver_summary(const Summary *summary)
     report->needs->function = settings->run.machine.function;
     report->stack_budget = settings->run.machine.stack_budget;
     report->status = report_status(report->outcome, report->findings);
-    if (summary->review.failure.status)
-        report->status = status_after_failure(report->status, &summary->review.failure);
+    if (summary->replay.failure.status)
+        report->status = status_after_failure(report->status, &summary->replay.failure);
     report->extra =
         json_pack("{s:{s:I, s:f, s:I, s:I, s:o}}", "fuzz", "runs", (json_int_t)summary->runs,
                   "seconds", (double)summary->duration_ns / 1e9, "cut_short",

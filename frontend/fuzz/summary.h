@@ -6,18 +6,18 @@
 #include "frontend/fuzz/result_store.h"
 
 /* What running the whole corpus once more has shown. */
-typedef struct Review {
+typedef struct CorpusReplay {
     StackBound *bounds; /* an stb_ds array, which the report takes over */
     Phrase warning;
     Failure failure; /* its status is 0 if there was none */
-} Review;
+} CorpusReplay;
 
 typedef struct Summary {
     const Settings *settings;
     const ResultStore *store;
     uint64_t runs, cost, duration_ns;
     bool grows[MAX_RECORDS]; /* by record: a longer input than --max-length goes deeper */
-    Review review;
+    CorpusReplay replay;
 } Summary;
 
 /* Prints and writes the report, and the file of commands. Returns the exit status. */

@@ -58,6 +58,13 @@ const char *as_opener(uint8_t byte)
     return byte ? strchr(openers, byte) : NULL;
 }
 
+int bracket_step(uint8_t byte)
+{
+    if (!byte || byte == '<' || byte == '>')
+        return 0;
+    return as_opener(byte) ? 1 : strchr(closers, byte) ? -1 : 0;
+}
+
 bool find_closing(Bytes text, size_t at, size_t *start, size_t *end)
 {
     const uint8_t *data = text.data;

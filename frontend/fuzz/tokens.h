@@ -17,6 +17,8 @@ size_t pick_few(uint64_t *random);
 size_t pick_cut(Bytes text, size_t from, size_t to, uint64_t *random);
 Bytes pick_tokens(Bytes text, uint64_t *random);
 const char *as_opener(uint8_t byte);
+/* 1 if it opens a bracket, -1 if it closes one. `<` and `>` often stand alone, so they give 0. */
+int bracket_step(uint8_t byte);
 /* Where the bracket or the XML element that opens at `at` starts and ends its closing. */
 bool find_closing(Bytes text, size_t at, size_t *start, size_t *end);
 /* SIZE_MAX if there is none. */

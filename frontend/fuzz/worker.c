@@ -1,6 +1,7 @@
 /*
- * AFL++'s fork server protocol, as in its include/types.h and src/afl-forkserver.c. We judge
- * crashes and hangs ourselves, so to AFL++ every run ends well, and it has no cause to kill us.
+ * Serves runs to AFL++ by its fork server protocol, as in its include/types.h and
+ * src/afl-forkserver.c. We judge crashes and hangs ourselves, so to AFL++ every run ends well, and
+ * it has no cause to kill us.
  */
 #include "frontend/fuzz/worker.h"
 

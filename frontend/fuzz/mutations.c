@@ -1,5 +1,5 @@
 /* Changes one part of a nesting. */
-#include "frontend/fuzz/variations.h"
+#include "frontend/fuzz/mutations.h"
 
 #include "frontend/fuzz/guesses.h"
 #include "frontend/fuzz/tokens.h"
@@ -12,8 +12,8 @@ enum {
 };
 
 /* Inserts, repeats, replaces or deletes a few tokens. */
-static void vary_part(Nesting *nesting, Part part, Bytes other, size_t most_copies,
-                      uint64_t *random)
+static void mutate_part(Nesting *nesting, Part part, Bytes other, size_t most_copies,
+                        uint64_t *random)
 {
     const Bytes text = nesting_part(nesting, part), own = pick_piece(text, random);
     const uint8_t byte = one_in(random, 4) ? (uint8_t)random_next(random)
@@ -85,8 +85,23 @@ static void guess_wraps(Nesting **guesses, const Nesting *nesting, Brackets brac
     }
 }
 
-void guess_neighbours(Nesting **guesses, const Nesting *nesting, Bytes seed)
+/* Where to start reading a repeated text so that it closes no bracket before it has opened it. */
+static size_t outermost_point(Bytes text)
 {
+    size_t point = 0;
+    for (ptrdiff_t at = 0, open = 0, least = 0; at < (ptrdiff_t)text.size; at++) {
+        open += bracket_step(text.data[at]);
+        if (open < least) {
+            least = open;
+            point = (size_t)at + 1;
+        }
+    }
+    return point % max_u64(text.size, 1);
+}
+
+void guess_neighbours(Nesting **guesses, Nesting *nesting, Bytes seed)
+{
+    nesting_rotate(nesting, outermost_point(nesting_part(nesting, PART_OPENING)));
     const Bytes text = nesting_part(nesting, PART_OPENING);
     const size_t most = arrlenu(*guesses) + MOST_NEIGHBOURS;
     Brackets brackets;
@@ -110,11 +125,15 @@ void guess_neighbours(Nesting **guesses, const Nesting *nesting, Bytes seed)
             brackets = (Brackets){{text.data + outer, inner - outer},
                                   {text.data + inner_end, outer_end - inner_end}};
             wrap(add_copy(guesses, nesting), inner, inner_end, brackets, MOST_WRAPS);
+            nesting_replace(add_copy(guesses, nesting), PART_OPENING, inner_end,
+                            brackets.closing.size, (Bytes){0});
+            nesting_replace(&arrlast(*guesses), PART_OPENING, outer, brackets.opening.size,
+                            (Bytes){0});
         }
     }
 }
 
-void vary_level(Nesting *nesting, const Nesting *other, uint64_t *random)
+void mutate_level(Nesting *nesting, const Nesting *other, uint64_t *random)
 {
     const Bytes text = bytes_of(other->text), own_opening = nesting_part(nesting, PART_OPENING);
     const size_t own_closing = nesting_part(nesting, PART_CLOSING).size;
@@ -140,13 +159,13 @@ void vary_level(Nesting *nesting, const Nesting *other, uint64_t *random)
         static const Part parts[] = {PART_OPENING, PART_OPENING, PART_OPENING, PART_CLOSING,
                                      PART_CLOSING, PART_START,   PART_REST,    PART_LEAF};
         for (size_t edits = 1 + pick_few(random) / 2; edits > 0; edits--)
-            vary_part(nesting, parts[pick_below(random, COUNT_OF(parts))], bytes_of(other->text),
-                      (size_t)4 * USUAL_PIECE, random);
+            mutate_part(nesting, parts[pick_below(random, COUNT_OF(parts))], bytes_of(other->text),
+                        (size_t)4 * USUAL_PIECE, random);
     }
     guess_counters(nesting, 32, random);
 }
 
-void vary_context(Nesting *nesting, Bytes other, uint64_t *random)
+void mutate_context(Nesting *nesting, Bytes other, uint64_t *random)
 {
     const Bytes piece = pick_piece(other, random);
     const size_t start =
@@ -158,7 +177,7 @@ void vary_context(Nesting *nesting, Bytes other, uint64_t *random)
                     (Bytes){other.data + end, other.size - end});
 }
 
-void vary_leaf(Nesting *nesting, Bytes other, uint64_t *random)
+void mutate_leaf(Nesting *nesting, Bytes other, uint64_t *random)
 {
     if (one_in(random, 3)) {
         nesting_replace(nesting, PART_LEAF, 0, nesting_part(nesting, PART_LEAF).size,
@@ -166,7 +185,7 @@ void vary_leaf(Nesting *nesting, Bytes other, uint64_t *random)
         return;
     }
     for (size_t edits = 1 + pick_few(random); edits > 0; edits--)
-        vary_part(nesting, PART_LEAF, other, LONGEST_RUN, random);
+        mutate_part(nesting, PART_LEAF, other, LONGEST_RUN, random);
 }
 
 void nest_input(Nesting *nesting, Bytes other, bool drops_common_ends)

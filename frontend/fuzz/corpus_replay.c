@@ -1,5 +1,5 @@
 /* Runs the corpus under the tools that add up what it reaches. */
-#include "frontend/fuzz/review.h"
+#include "frontend/fuzz/corpus_replay.h"
 
 #include "core/base/containers.h"
 #include "core/explain/report/report.h"
@@ -16,7 +16,7 @@ static bool writes_file(const Settings *settings, const ToolType *type)
     return false;
 }
 
-void review_set_tools_aside(Settings *settings)
+void corpus_replay_reserve_tools(Settings *settings)
 {
     MachineOptions *machine = &settings->run.machine;
     size_t kept = 0;
@@ -43,24 +43,24 @@ static void add_accumulating_tools(Settings *settings, ToolType types[OUTPUT_COU
 }
 
 /* The corpus must not hide that there was nothing to count. */
-static void take_notes(Review *review, const Machine *machine)
+static void take_notes(CorpusReplay *replay, const Machine *machine)
 {
     Finding *const *findings = findings_list(machine->findings);
     for (size_t i = 0; i < arrlenu(findings); i++) {
         if (findings[i]->kind == FINDING_UNIMPLEMENTED && !findings[i]->thread)
-            review->warning = phrase("%s", findings[i]->message);
+            replay->warning = phrase("%s", findings[i]->message);
     }
 }
 
-void review_corpus(Summary *summary, const Folder *folder, Bytes first_input)
+void corpus_replay_run(Summary *summary, const Folder *folder, Bytes first_input)
 {
-    Review *review = &summary->review;
+    CorpusReplay *replay = &summary->replay;
     Settings settings = *summary->settings;
     ToolType types[OUTPUT_COUNT];
     FuzzTarget target;
     add_accumulating_tools(&settings, types);
     machine_options_add_tool(&settings.run.machine, &stack_bound_tool, NULL);
-    if (!target_start(&target, &settings, first_input.data, first_input.size, &review->failure)) {
+    if (!target_start(&target, &settings, first_input.data, first_input.size, &replay->failure)) {
         target_stop(&target);
         return;
     }
@@ -72,9 +72,9 @@ void review_corpus(Summary *summary, const Folder *folder, Bytes first_input)
 
     Machine *machine = target.run->machine;
     Report report = {0};
-    take_notes(review, machine);
+    take_notes(replay, machine);
     machine_add_to_report(machine, &report);
-    review->bounds = report.bounds;
-    (void)tool_outputs_write(&settings, machine, &review->failure);
+    replay->bounds = report.bounds;
+    (void)tool_outputs_write(&settings, machine, &replay->failure);
     target_stop(&target);
 }

@@ -5,7 +5,7 @@
 #include "frontend/fuzz/summary.h"
 
 /* The search has no use for the tools that write a file, so this takes them out of its runs. */
-void review_set_tools_aside(Settings *settings);
+void corpus_replay_reserve_tools(Settings *settings);
 
-/* Fills in the summary's `review`. No other target may be running. */
-void review_corpus(Summary *summary, const Folder *folder, Bytes first_input);
+/* Fills in the summary's `replay`. No other target may be running. */
+void corpus_replay_run(Summary *summary, const Folder *folder, Bytes first_input);
