@@ -22,7 +22,7 @@ typedef struct InternedName {
 GuestMemory *mem_create(GuestAddr lowest, unsigned address_bits, bool allow_direct)
 {
     GuestMemory *memory = NEW(GuestMemory);
-    memory->floor = GUEST_PAGE_SIZE;
+    memory->floor = lowest && lowest < GUEST_PAGE_SIZE ? 0 : GUEST_PAGE_SIZE;
     memory->limit = 1ULL << address_bits;
     mem_ignore_tags(memory, false);
     sh_new_arena(memory->names);

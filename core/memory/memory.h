@@ -63,7 +63,10 @@ typedef struct Region {
 
 typedef struct GuestMemory GuestMemory;
 
-/* For a program linked at `lowest` (0 if unknown), which may be below vm.mmap_min_addr. */
+/*
+ * For a program linked at `lowest` (0 if unknown), which may be below vm.mmap_min_addr. The first
+ * page can be mapped only if `lowest` is another address in it.
+ */
 GuestMemory *mem_create(GuestAddr lowest, unsigned address_bits, bool allow_direct);
 void mem_destroy(GuestMemory *memory);
 

@@ -106,16 +106,18 @@ static bool uses_first_page(const ElfFile *elf)
     return elf->entry < GUEST_PAGE_SIZE;
 }
 
+GuestAddr image_lowest_address(const ElfFile *elf)
+{
+    return uses_first_page(elf) ? 1 : max_u64(elf->start, GUEST_PAGE_SIZE);
+}
+
 static bool map_segments(Semihost *semihost, const ElfFile *elf, Failure *failure)
 {
-    if (uses_first_page(elf))
-        return fail(failure, STATUS_CANNOT_LOAD,
-                    "%s: it lies in the first %d bytes of memory, which stay unmapped to catch "
-                    "null pointers; link it at a higher address",
-                    elf->path, GUEST_PAGE_SIZE);
+    const bool skips_first_page = !uses_first_page(elf); /* so that null pointers fault */
     for (size_t i = 0; i < elf->segment_count; i++) {
         ElfSegment *segment = &elf->segments[i];
-        if (segment->address < GUEST_PAGE_SIZE && segment->file_size > GUEST_PAGE_SIZE) {
+        if (skips_first_page && segment->address < GUEST_PAGE_SIZE &&
+            segment->file_size > GUEST_PAGE_SIZE) {
             const uint64_t skipped = GUEST_PAGE_SIZE - segment->address;
             segment->address += skipped;
             segment->file_offset += skipped;

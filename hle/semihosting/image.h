@@ -3,6 +3,9 @@
 
 #include "hle/semihosting/state.h"
 
+/* For mem_create. */
+GuestAddr image_lowest_address(const ElfFile *elf);
+
 /* Also points the thread at the program's start. */
 bool image_place(Semihost *semihost, const ElfFile *elf, Failure *failure);
 

@@ -366,17 +366,17 @@ def test_bad_lengths_are_followed(compile_snippet):
         #include <string.h>
         #include <unistd.h>
         int main(int argc, char **argv) {
-            char *line = malloc(16), **words = calloc(2, sizeof *words);
+            char *line = malloc(800), **words = calloc(100, sizeof *words);
             int length = strlen(argv[1]) - (argc > 2 ? 0 : 1000);
             words[0] = line;
             if (*argv[1] == 'c') return !memset(line, 1, length);
-            read(open("/dev/zero", O_RDONLY), line, argc > 2 ? 16 : 40);
+            read(open("/dev/zero", O_RDONLY), line, argc > 2 ? 800 : 824);
             return *words[0];
         }"""
     program = compile_snippet("arm64", source, "-O0", "-fno-builtin")
     cleared = steps_of(program, "clear")
     assert cleared.startswith("main passed memset a length of -995") and "snippet.c:7" in cleared
-    assert steps_of(program, "read").startswith("read in main overran a heap block of 16 bytes")
+    assert steps_of(program, "read").startswith("read in main overran a heap block of 800 bytes")
     for bug in ("clear", "read"):
         faultline(program, bug, "good").assert_clean()
 

@@ -4,6 +4,7 @@ choices depend on the clock, so what a test needs is found before its turn, in t
 """
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -241,7 +242,8 @@ def test_a_dictionary_may_come_from_any_editor(tmp_path):
     path.write_bytes('\ufeffmagic="NEST"\r# a comment\r"[{"\r\nunquoted\n'.encode())
     result = fuzz(tmp_path, *words, runs=50)
     assert f"{path}:4: not a keyword" in result.stderr and result.stderr.count("keyword in") == 1
-    assert b"Loaded 2 extra tokens" in (tmp_path / "out/afl/.log-0").read_bytes()
+    given_to_afl = (tmp_path / "out/afl/.dictionary").read_bytes()
+    assert re.findall(rb'.*".*\n', given_to_afl) == [b'magic="NEST"\n', b'"[{"\n']
 
     path.write_bytes('"NEST"\n'.encode("utf-16"))
     result = faultline(*arguments(tmp_path, *words))

@@ -94,7 +94,7 @@ def test_the_deb_asks_for_every_library_that_the_program_names(tmp_path):
         ("-s 32K --cpu pi-z", "pi-zero"),
         ("--trace=stack,unm", "stack,unmapped"),
         ("--allow abort:main --deny unimpl", "unimplemented"),
-        ("--report dump --os ", "linux 3ds"),
+        ("--report dump --os ", "linux 3ds semihosting"),
         ("--report ", ""),
         ("diff --stack-s", ""),
         ("./program --stack-s", ""),

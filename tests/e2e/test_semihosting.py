@@ -4,7 +4,7 @@ import os
 import shlex
 
 import pytest
-from harness import FAULTLINE, execute, faultline, functions, on_ports, qemu, rom
+from harness import ROOT, FAULTLINE, execute, faultline, functions, on_ports, qemu, rom
 
 every_port = on_ports("newlib", "newlibthumb", "pico", "picothumb", "pico64")
 both_libraries = on_ports("newlibthumb", "pico64")
@@ -29,6 +29,21 @@ def test_output_arguments_and_status(port, tmp_path):
         assert result.report["os"] == "semihosting"
 
 
+@pytest.mark.parametrize("engine", ["native", "portable"])
+def test_a_program_may_be_linked_at_address_zero(engine, tmp_path):
+    program, recording = tmp_path / "tasks", tmp_path / "run.rec"
+    flags = ["--specs=picolibc.specs", "--oslib=semihost", "--crt0=semihost", "-O2", "-g"]
+    flags += ["-Wl,--defsym=__flash=0", "-o", program, ROOT / "roms/semihosting/tasks.c"]
+    execute("arm-none-eabi-gcc", *flags).assert_clean()
+    options = ["--engine", engine, "--record", recording, "-0", "tasks"]
+    for result in faultline(*options, program, "hello", "7"), faultline("replay", recording):
+        assert (result.status, result.stdout, result.stderr) == (7, "hello 7 42 1.25\n", "")
+    faultline(*options, program, "store", "1").assert_clean()
+    crashed = faultline(*options, program, "store", "0", report=True)
+    assert crashed.status == 139
+    assert functions(crashed.report["findings"][0]["backtrace"])[0] == "store"
+
+
 @pytest.mark.parametrize(
     ("port", "name"),
     [(port, "operations") for port in ("newlib", "newlibthumb", "pico", "picothumb", "pico64")]
@@ -39,7 +54,8 @@ def test_each_operation(port, name, tmp_path):
     assert (result.status, result.stdout, result.stderr) == (0, "out\n", "error\n")
     assert not list(tmp_path.iterdir())
     if port.startswith("newlib"):
-        expected = qemu("armhf", "-0", name, rom(port, name), cwd=tmp_path)
+        # Without a base, qemu-user 10 tries to map below the host's lowest address.
+        expected = qemu("armhf", "-B", "0x100000000", "-0", name, rom(port, name), cwd=tmp_path)
         assert (expected.status, expected.stdout, expected.stderr) == (0, "out\n", "error\n")
 
 

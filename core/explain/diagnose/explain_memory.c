@@ -113,7 +113,7 @@ void explain_protection(const FaultContext *context)
     note_operands(context);
     note_if_at_sp(context);
     note_how_execution_arrived(context);
-    if (readable && region->kind == REGION_IMAGE)
+    if (readable && region->kind == REGION_IMAGE && fault->address >= GUEST_PAGE_SIZE)
         finding_help(finding, "string literals and `const` objects cannot change; copy it first");
 }
 

@@ -20,7 +20,7 @@ typedef struct Prologue {
     GuestAddr start;
     unsigned rounds_at, compares_22_at, compares_8_at, reads_size_at, calls_at;
     unsigned rounded_register;
-    GuestAddr first_callee;
+    GuestAddr first_callee, second_callee;
 } Prologue;
 
 static Effect effect_at(Bytes code, GuestAddr base, size_t index, uint32_t *word)
@@ -53,6 +53,8 @@ static Prologue prologue_at(Bytes code, GuestAddr base, size_t first)
             prologue.rounded_register = effect.rn;
         if (prologue.calls_at == now)
             prologue.first_callee = effect.target;
+        else if (effect.control == CONTROL_CALL && !prologue.second_callee)
+            prologue.second_callee = effect.target;
     }
     return prologue;
 }
@@ -101,8 +103,9 @@ static const char *symbol_of(const Prologue *prologue, const Prologue *allocator
         return "_realloc_r";
     if (locks && then_reads_size)
         return "_free_r";
-    /* Whatever else takes the heap's lock works on its records. */
-    if (locks)
+    /* Whatever else takes the heap's lock works on its records. malloc_trim may call sysconf first.
+     */
+    if (locks || prologue->second_callee == allocator->first_callee)
         return "_mallinfo_r";
     return prologue->first_callee == allocator->start && then_reads_size ? "_calloc_r" : NULL;
 }

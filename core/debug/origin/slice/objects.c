@@ -320,7 +320,7 @@ static Object object_of(Scope *scope, ObjectKind kind, Named named)
 
 Object member_array_at(Past *past, const SliceStep *step, GuestAddr address)
 {
-    Object object = {OBJECT_NONE};
+    Object object = {.kind = OBJECT_NONE};
     Naming naming = {.address = address, .stops_at_array = true};
     if (has_lines(&step->site) && add_recent_loads(past, &step->site, &naming)) {
         Scope scope = scope_of_site(past, &step->site);
@@ -360,7 +360,7 @@ static bool find_whole_local(void *context, const char *name, const Value *value
 
 static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr address)
 {
-    Object object = {OBJECT_NONE};
+    Object object = {.kind = OBJECT_NONE};
     FrameWalk walk = frames_begin(past->machine, thread);
     const CallFrame *calls = walk.chain.frames;
     size_t owner = 0;
@@ -405,7 +405,7 @@ static const GuestThread *thread_with_stack_at(Machine *machine, GuestAddr addre
 
 Object variable_at(Past *past, GuestAddr address, uint64_t moment)
 {
-    Object object = {OBJECT_NONE};
+    Object object = {.kind = OBJECT_NONE};
     if (!past_go(past, moment))
         return object;
     const GuestThread *thread = thread_with_stack_at(past->machine, address);
