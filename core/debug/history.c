@@ -56,7 +56,8 @@ size_t checkpoint_pages(const Checkpoint *checkpoint)
            machine_snapshot_bytes(checkpoint->machine) / GUEST_PAGE_SIZE;
 }
 
-/* What the run's first checkpoint holds is the program's own data, or else zeroes, which are free.
+/*
+ * What the run's first checkpoint holds is the program's own data, or else zeroes, which are free.
  */
 static bool keeps_too_much(const Debugger *debugger, size_t most_checkpoints, size_t most_pages)
 {
@@ -116,7 +117,8 @@ static void take_checkpoint(Debugger *debugger)
 {
     history_take_checkpoint(debugger);
     const uint64_t pages = mem_snapshot_pages(arrlast(debugger->checkpoints).memory);
-    /* A search for an origin wants to pass a long stretch quickly, and a user to step back in it.
+    /*
+     * A search for an origin wants to pass a long stretch quickly, and a user to step back in it.
      */
     const uint64_t interval = debugger->use == HISTORY_FOR_ORIGINS
                                   ? pages * SEARCH_INSTRUCTIONS_PER_PAGE

@@ -1,4 +1,5 @@
-/* Line editing, history and completion. libedit is loaded here, so that no other run pays for it.
+/*
+ * Line editing, history and completion. libedit is loaded here, so that no other run pays for it.
  */
 #pragma once
 

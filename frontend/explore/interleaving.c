@@ -83,7 +83,8 @@ static bool is_own_code(const BacktraceFrame *frame)
     return frame->place.line && !frame_is_in_toolchain(frame);
 }
 
-/* The innermost row whose source file can be read, or else that has a line, or else the innermost.
+/*
+ * The innermost row whose source file can be read, or else that has a line, or else the innermost.
  */
 static size_t own_frame(const Backtrace *backtrace)
 {

@@ -161,9 +161,10 @@ static RecursionResult look_beyond(NestingSearch *search, Attempt attempt)
     return attempt.result;
 }
 
-bool long_run_is_due(NestingSearch *search, const uint64_t traits[TRAIT_COUNT])
+bool long_run_is_due(NestingSearch *search, const uint64_t signature[SIGNATURE_WORDS])
 {
-    const uint64_t key = stbds_hash_bytes((void *)traits, TRAIT_COUNT * sizeof *traits, 0);
+    const uint64_t key =
+        stbds_hash_bytes((void *)signature, SIGNATURE_WORDS * sizeof *signature, 0);
     const unsigned times = hmget(search->tried, key) + 1;
     hmput(search->tried, key, times);
     return (times & (times - 1)) == 0;
@@ -206,7 +207,7 @@ static bool is_worth_a_long_run(NestingSearch *search, const Nesting *nesting, c
                                   : 0;
     return long_run_is_due(
         search,
-        (uint64_t[TRAIT_COUNT]){
+        (uint64_t[SIGNATURE_WORDS]){
             trend->site, is_poorer ? 0 : bytes_per_level(trend),
             is_longer ? 0 : first_symbol(nesting), head_start >= 1 ? (uint64_t)head_start : 0,
             is_shortcut ? trend->cycle_length : 0,

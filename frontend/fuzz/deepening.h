@@ -6,7 +6,7 @@
 enum {
     FEW_COPIES = 6,
     STACK_ALIGNMENT = 16,
-    TRAIT_COUNT = 7,
+    SIGNATURE_WORDS = 7,
 };
 
 /* In place of a call site: the peak of the stacks, whatever makes it grow. */
@@ -41,6 +41,6 @@ uint64_t depth_at_site(const NestingSearch *search, uint64_t site);
 void run_copies(NestingSearch *search, const Nesting *nesting, size_t copies);
 BestNesting *best_nesting_of(const NestingSearch *search, uint64_t site);
 /* Guesses that are alike may still meet different limits, so a few more get their chance. */
-bool long_run_is_due(NestingSearch *search, const uint64_t traits[TRAIT_COUNT]);
+bool long_run_is_due(NestingSearch *search, const uint64_t signature[SIGNATURE_WORDS]);
 /* False if it sets no record. */
 bool pursue_nesting(NestingSearch *search, const Nesting *nesting, Trend trend);

@@ -46,9 +46,9 @@ static void pursue_cycle(NestingSearch *search, const Nesting *guess, const Tren
     uint64_t least = UINT64_MAX;
     for (const Trend *trend = trends; trend < trends + count; trend++) {
         const BestNesting *best = best_nesting_of(search, trend->site);
-        const uint64_t depth = best                                        ? best->top.depth
-                               : steering_is_driven(steering, trend->site) ? UINT64_MAX
-                                                                           : 0;
+        const uint64_t depth = best                                           ? best->top.depth
+                               : steering_is_exhausted(steering, trend->site) ? UINT64_MAX
+                                                                              : 0;
         chosen = depth < least ? trend : chosen;
         least = min_u64(least, depth);
         levels = trend->levels > levels ? trend->levels : levels;
@@ -58,7 +58,7 @@ static void pursue_cycle(NestingSearch *search, const Nesting *guess, const Tren
             (Trend){chosen->site, chosen->copies, chosen->depth, chosen->rate, levels, count}))
         return;
     for (size_t i = 0; i < count; i++)
-        steering_mark_driven(steering, trends[i].site);
+        steering_mark_exhausted(steering, trends[i].site);
 }
 
 /* Long runs would add nothing to that. */
@@ -272,7 +272,7 @@ static void try_leaf(NestingSearch *search, BestNesting *best)
     if (!leaf_depth || (double)leaf_depth < needed || size > LONGEST_PART)
         return;
     if (!long_run_is_due(search,
-                         (uint64_t[TRAIT_COUNT]){~best->top.site, leaf_depth, best->top.depth}))
+                         (uint64_t[SIGNATURE_WORDS]){~best->top.site, leaf_depth, best->top.depth}))
         return;
     for (size_t fewer = 0; fewer <= LEAF_LEVELS && fewer < room && search_may_run(search);
          fewer++) {

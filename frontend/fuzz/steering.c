@@ -8,7 +8,7 @@
 enum {
     LEAST_PROMISE = 512,
     RECURSION_PROMISE = 16 << 10,
-    DRIVEN_EFFORT = 8, /* a recursion that has been driven gets this many times less */
+    EXHAUSTED_EFFORT = 8, /* a recursion that has been driven gets this many times less */
     SITES_COMPARED = 4,
 };
 
@@ -78,17 +78,17 @@ Bytes steering_pick_example(Steering *steering, uint64_t *random)
     }
     if (!chosen)
         return (Bytes){0};
-    chosen->effort += chosen->is_driven ? DRIVEN_EFFORT : 1;
+    chosen->effort += chosen->is_exhausted ? EXHAUSTED_EFFORT : 1;
     return chosen->examples[pick_below(random, min_u64(chosen->examples_seen, EXAMPLES_PER_SITE))];
 }
 
-void steering_mark_driven(Steering *steering, uint64_t site)
+void steering_mark_exhausted(Steering *steering, uint64_t site)
 {
-    site_of(steering, site)->is_driven = true;
+    site_of(steering, site)->is_exhausted = true;
 }
 
-bool steering_is_driven(Steering *steering, uint64_t site)
+bool steering_is_exhausted(Steering *steering, uint64_t site)
 {
     const RecursiveSite *known = hmgetp_null(steering->sites, site);
-    return known && known->is_driven;
+    return known && known->is_exhausted;
 }

@@ -18,7 +18,7 @@ typedef struct RecursiveSite {
     Bytes examples[EXAMPLES_PER_SITE];
     size_t examples_seen, shortest;
     uint64_t effort;
-    bool is_driven;
+    bool is_exhausted;
 } RecursiveSite;
 
 typedef struct Steering {
@@ -38,5 +38,5 @@ void steering_add_example(Steering *steering, const FuzzTarget *target, Bytes in
 /* An example of a recursion that has had little effort. It is empty if there is none. */
 Bytes steering_pick_example(Steering *steering, uint64_t *random);
 /* Says that a nesting has taken this call to a limit. */
-void steering_mark_driven(Steering *steering, uint64_t site);
-bool steering_is_driven(Steering *steering, uint64_t site);
+void steering_mark_exhausted(Steering *steering, uint64_t site);
+bool steering_is_exhausted(Steering *steering, uint64_t site);

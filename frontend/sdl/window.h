@@ -14,6 +14,7 @@ void window_play(const int16_t *samples, size_t count);
 /* Saves the frame's picture, and returns the file's name. */
 typedef const char *ScreenshotSaver(const WindowFrame *frame);
 
-/* Shows the picture, waits until its frame is due or a pause ends, and fills in the user's input.
+/*
+ * Shows the picture, waits until its frame is due or a pause ends, and fills in the user's input.
  */
 void window_exchange(WindowFrame *frame, ScreenshotSaver *save);

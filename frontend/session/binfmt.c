@@ -167,7 +167,8 @@ int binfmt_exec(const GuestCommand *command, int exec_state_fd)
         arrput(argv, *argument);
     arrput(argv, NULL);
 
-    /* Only the kernel can honour a set-user-ID bit, but it may have no registration for the file.
+    /*
+     * Only the kernel can honour a set-user-ID bit, but it may have no registration for the file.
      */
     if (is_from_kernel)
         execve(command->program, command->argv, environment);

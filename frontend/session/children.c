@@ -1,4 +1,5 @@
-/* Passes findings from a guest's child processes to the first one, and carries a run over execve.
+/*
+ * Passes findings from a guest's child processes to the first one, and carries a run over execve.
  */
 #include "frontend/session/children.h"
 

@@ -1,4 +1,5 @@
-/* Keeps faultline's own executable and its output files within reach when the guest calls chroot.
+/*
+ * Keeps faultline's own executable and its output files within reach when the guest calls chroot.
  */
 #pragma once
 
@@ -14,7 +15,8 @@ void own_files_before_root_change(Settings *settings, Machine *machine);
 /* Replaces this process by a new faultline, or returns an errno. */
 int own_files_exec(const char *const *argv, char *const *environment);
 
-/* A hidden descriptor of the root in which the outputs' paths were settled, or -1 if still there.
+/*
+ * A hidden descriptor of the root in which the outputs' paths were settled, or -1 if still there.
  */
 int own_files_first_root(void);
 void own_files_adopt_first_root(int fd);

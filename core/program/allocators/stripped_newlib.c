@@ -103,7 +103,8 @@ static const char *symbol_of(const Prologue *prologue, const Prologue *allocator
         return "_realloc_r";
     if (locks && then_reads_size)
         return "_free_r";
-    /* Whatever else takes the heap's lock works on its records. malloc_trim may call sysconf first.
+    /*
+     * Whatever else takes the heap's lock works on its records. malloc_trim may call sysconf first.
      */
     if (locks || prologue->second_callee == allocator->first_callee)
         return "_mallinfo_r";

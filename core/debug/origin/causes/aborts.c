@@ -198,7 +198,8 @@ void describe_abort_decision(Explanation *explanation, const Site *site, const c
     }
 }
 
-/* An exception may have been caught and thrown again, or have unwound the stack before the abort.
+/*
+ * An exception may have been caught and thrown again, or have unwound the stack before the abort.
  */
 static bool describe_exception(Explanation *explanation, const Finding *finding)
 {

@@ -86,7 +86,7 @@ static const SliceStep *first_update(const Slice *slice)
 
 const SliceStep *address_update(Past *past, const SliceStep *access)
 {
-    AccessCheck check = {VIOLATION_NONE};
+    AccessCheck check = {.violation = VIOLATION_NONE};
     if (!find_pointer(past, access, &check))
         return NULL;
     follow_index(past, &check);
@@ -104,7 +104,8 @@ static bool is_rebased(Past *past, const SliceStep *access, AccessCheck *check)
     return other.kind == OBJECT_NONE || object_holds(&other, access->address, 1);
 }
 
-/* String and memory functions read whole words or vectors, and ignore what they were not asked for.
+/*
+ * String and memory functions read whole words or vectors, and ignore what they were not asked for.
  */
 static bool is_read_ahead(Past *past, const SliceStep *access, const AccessCheck *check)
 {
@@ -152,7 +153,8 @@ static Violation check_bounds(Past *past, const SliceStep *access, AccessCheck *
     return object->kind == OBJECT_FRAME ? VIOLATION_NONE : VIOLATION_OUTSIDE;
 }
 
-/* A frame pointer is set before the frame has room for variables, so later moments are tried too.
+/*
+ * A frame pointer is set before the frame has room for variables, so later moments are tried too.
  */
 static Object object_when_made(Past *past, const Slice *pointer, uint64_t used)
 {
@@ -172,7 +174,7 @@ static Object object_when_made(Past *past, const Slice *pointer, uint64_t used)
 
 AccessCheck check_access(Past *past, const SliceStep *access)
 {
-    AccessCheck check = {VIOLATION_NONE};
+    AccessCheck check = {.violation = VIOLATION_NONE};
     if (!find_pointer(past, access, &check))
         return check;
     const Slice *pointer = &check.pointer;
@@ -209,7 +211,8 @@ AccessCheck check_access(Past *past, const SliceStep *access)
     return check;
 }
 
-/* Only a string function or a loop is sure to mean the first member, and not the whole structure.
+/*
+ * Only a string function or a loop is sure to mean the first member, and not the whole structure.
  */
 static void check_member(Past *past, const SliceStep *store, const SliceStep *load,
                          AccessCheck *check)

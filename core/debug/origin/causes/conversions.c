@@ -1,4 +1,5 @@
-/* Finds the argument of printf or scanf that a conversion took for a pointer, though it was none.
+/*
+ * Finds the argument of printf or scanf that a conversion took for a pointer, though it was none.
  */
 #include "core/debug/origin/causes/causes.h"
 
@@ -75,7 +76,8 @@ static bool find_conversion(Past *past, const char *format, bool scans, unsigned
     return false;
 }
 
-/* A logging function passes its format on with a va_list. The arguments are those of its own call.
+/*
+ * A logging function passes its format on with a va_list. The arguments are those of its own call.
  */
 static int find_variadic_call(Past *past, const Site *site, PastCall *call)
 {

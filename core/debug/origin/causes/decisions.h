@@ -18,7 +18,8 @@ Evidence describe_decision(Explanation *explanation, uint64_t moment, BranchTarg
 bool describe_skipped_store(Explanation *explanation, const SliceStep *load, uint64_t use);
 /* The test, if one is telling, by which a function came to use the null that `slice` follows. */
 void describe_test_before_null_use(Explanation *explanation, const Slice *slice, const Site *use);
-/* The branch just before the use at `moment`, if it tested a zero and no step has named its line.
+/*
+ * The branch just before the use at `moment`, if it tested a zero and no step has named its line.
  */
 void describe_preceding_test(Explanation *explanation, uint64_t moment);
 /* Why the slice ends in this constant, and not in another, if it finds what is `needed`. */

@@ -22,7 +22,8 @@ static bool reads_result(const DataFlow *flow)
     return flow->flow == FLOW_CALL; /* which may take it as an argument */
 }
 
-/* The highest place that the instruction stores the block in; UINT64_MAX if it is below the stack.
+/*
+ * The highest place that the instruction stores the block in; UINT64_MAX if it is below the stack.
  */
 static GuestAddr place_stored(Past *past, GuestAddr block)
 {

@@ -52,7 +52,8 @@ static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest
     const SliceStep *update = counter_update(&sides[!limit]);
     *test = (LoopTest){site_at(past, branch, 0), sides[!limit], sides[limit],
                        .limit_value = values[limit]};
-    /* Optimised code may count down to 0, or count bytes, and its limit is then not the source's.
+    /*
+     * Optimised code may count down to 0, or count bytes, and its limit is then not the source's.
      */
     test->has_limit = update && abs(update->stride) <= 1 && values[limit] &&
                       !counter_update(&sides[limit]) && !past_is_pointer(past, values[limit]);

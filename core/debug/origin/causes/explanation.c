@@ -311,7 +311,7 @@ bool describe_if_stale(Explanation *explanation, const HeapCall *call)
             slice_from_location(past, heap_call_argument(past, &release, 'p'), FOLLOW_POINTER);
         const Object older = pointer.end == END_ALLOCATOR && pointer.base == release.block
                                  ? object_at(past, pointer.base, pointer.site.moment)
-                                 : (Object){OBJECT_NONE};
+                                 : (Object){.kind = OBJECT_NONE};
         const HeapCall *freed = &older.block.freed;
         if (older.kind != OBJECT_BLOCK || !older.block.is_freed || !newer.is_known ||
             freed->entered >= newer.made.entered || freed->result == older.start)

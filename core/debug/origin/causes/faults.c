@@ -123,7 +123,8 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
     return true;
 }
 
-/* A handler that declines a fault, as Rust's does, returns to the instruction, which faults again.
+/*
+ * A handler that declines a fault, as Rust's does, returns to the instruction, which faults again.
  */
 static uint64_t moment_of_first_fault(Past *past, const Finding *finding)
 {

@@ -1,4 +1,5 @@
-/* Why an allocator crashed or complained: it was given a bad pointer, or its records were damaged.
+/*
+ * Why an allocator crashed or complained: it was given a bad pointer, or its records were damaged.
  */
 #include "core/debug/origin/causes/causes.h"
 

@@ -1,4 +1,5 @@
-/* Walks a slice, and checks each of its loads and stores until one is found that broke the rules.
+/*
+ * Walks a slice, and checks each of its loads and stores until one is found that broke the rules.
  */
 #include "core/debug/origin/causes/misuse.h"
 
@@ -119,7 +120,8 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
     return false;
 }
 
-/* A bad pointer that happens to be mapped gives a bad value, with nothing wrong where it was read.
+/*
+ * A bad pointer that happens to be mapped gives a bad value, with nothing wrong where it was read.
  */
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static bool describe_misuse_of_address(Explanation *explanation, const Slice *slice, unsigned depth)
@@ -219,7 +221,7 @@ bool describe_faulting_misuse(Explanation *explanation, const Slice *slice, cons
                                  past_is_pointer(past, slice->base));
     AccessCheck check = may_be_derived && !heap_call_at(past, &access->site)
                             ? check_access(past, access)
-                            : (AccessCheck){VIOLATION_NONE};
+                            : (AccessCheck){.violation = VIOLATION_NONE};
     if (check.violation == VIOLATION_NONE)
         return describe_unmapping(explanation, slice, access);
     const Phrase where = phrase_violation(access, &check);

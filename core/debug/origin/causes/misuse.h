@@ -7,7 +7,8 @@
 
 #include "core/debug/origin/causes/explanation.h"
 
-/* Looks at each load and store. `use` says what the value was, such as "return address"; or NULL.
+/*
+ * Looks at each load and store. `use` says what the value was, such as "return address"; or NULL.
  */
 bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, const char *use);
 

@@ -1,4 +1,5 @@
-/* Control dependence: finds the conditional branch that decided whether an instruction would run.
+/*
+ * Control dependence: finds the conditional branch that decided whether an instruction would run.
  */
 #pragma once
 
@@ -47,7 +48,8 @@ typedef struct CountedLoop {
 /* Whether the update and the body lie in one loop, and the branch at `moment` can end it. */
 bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop);
 
-/* Whether the instruction at `pc` can run again before another writes the register with a number.
+/*
+ * Whether the instruction at `pc` can run again before another writes the register with a number.
  */
 bool can_repeat(Past *past, GuestAddr pc, unsigned number, bool is_callee_saved);
 

@@ -216,7 +216,8 @@ const HeapCall *heap_logged_call_at(Past *past, uint64_t moment, uint32_t thread
     return NULL;
 }
 
-/* Extending the log to a distant moment would replay all that follows, and leave the machine there.
+/*
+ * Extending the log to a distant moment would replay all that follows, and leave the machine there.
  */
 static void cover(Past *past, uint64_t moment)
 {
@@ -302,7 +303,8 @@ BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment)
 {
     HeapLog *log = log_of(past);
     BlockLifetime block = {0};
-    /* The block is older than the moment, and going back a second time would cost a whole replay.
+    /*
+     * The block is older than the moment, and going back a second time would cost a whole replay.
      */
     heap_log_reach(past, moment - min_u64(moment, CALL_MARGIN));
     for (uint64_t searched_from = moment; !block.is_known;) {

@@ -37,7 +37,8 @@ bool heap_call_copies(const HeapCall *call, GuestAddr address);
  */
 BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment);
 
-/* Up to so many of the last calls that gave a block before a moment; an stb_ds array, latest first.
+/*
+ * Up to so many of the last calls that gave a block before a moment; an stb_ds array, latest first.
  */
 HeapCall *heap_latest_allocations(Past *past, uint64_t moment, size_t most);
 

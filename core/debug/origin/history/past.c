@@ -110,7 +110,8 @@ static bool seek(Past *past, uint64_t moment)
     /* A replay that has diverged stays where it is until a checkpoint is restored. */
     if (replay_state(debugger->replay) == REPLAY_FAILED)
         history_restore(debugger, history_checkpoint_at(debugger, moment));
-    /* A search seldom stops at the end of an interval, so it needs no checkpoints on the way there.
+    /*
+     * A search seldom stops at the end of an interval, so it needs no checkpoints on the way there.
      */
     if (past->query && moment > past->machine->instructions + UNWATCHED_DISTANCE)
         history_run(debugger, (RunUntil){.instructions = moment});
@@ -255,7 +256,8 @@ bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
             return query->found = false;
         was_split = false;
         if (query->most_callbacks && query->callbacks >= query->most_callbacks) {
-            /* Where all are misses, as in a loop that is being passed, splitting only repeats work.
+            /*
+             * Where all are misses, as in a loop that is being passed, splitting only repeats work.
              */
             allowed *= query->found ? 1 : 8;
             /* Going there leaves checkpoints that lie ever closer to it. */

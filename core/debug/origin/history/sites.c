@@ -263,7 +263,8 @@ static bool calls_other_function(Past *past, GuestAddr pc, GuestAddr inner, Symb
     return owner_of(&place) == OWNER_PROGRAM;
 }
 
-/* A function that ends by jumping to `free` has left no frame, but its line is the one that counts.
+/*
+ * A function that ends by jumping to `free` has left no frame, but its line is the one that counts.
  */
 static void find_tail_call(Past *past, Site *site)
 {

@@ -11,7 +11,8 @@ typedef struct Site {
     CallChain chain;        /* its innermost calls. A site lasts as long as the process */
     unsigned library_calls; /* how many of those are a library's, not the program's own */
     Backtrace backtrace;
-    /* The program's own jump to the library, if that was a tail call. Its row is in the backtrace.
+    /*
+     * The program's own jump to the library, if that was a tail call. Its row is in the backtrace.
      */
     GuestAddr tail_pc;
     uint64_t tail_moment;

@@ -308,7 +308,7 @@ static Writer search_for_writer(RegisterSearch *search, uint64_t before, size_t 
         inside = before = query.moment;
         search->frame.depth.calls--;
     }
-    return (Writer){WRITER_NONE};
+    return (Writer){.kind = WRITER_NONE};
 }
 
 typedef struct KnownWriter {
@@ -356,7 +356,7 @@ Writer find_register_writer(Past *past, Location location, const GuestAddr *igno
                             bool passes_calls)
 {
     if (!past_go(past, location.moment))
-        return (Writer){WRITER_NONE};
+        return (Writer){.kind = WRITER_NONE};
     const GuestThread *thread = machine_thread_with_id(past->machine, location.thread);
     RegisterSearch search = {
         {past, location.thread, .depth = call_depth_of(past->debugger, thread)},
@@ -377,7 +377,7 @@ Writer find_register_writer(Past *past, Location location, const GuestAddr *igno
         if (!executed) {
             if (before <= past_first(past))
                 past->limit = past_first(past) ? SEARCH_LIMIT_START : SEARCH_LIMIT_NONE;
-            return (Writer){WRITER_NONE};
+            return (Writer){.kind = WRITER_NONE};
         }
         if (passes_calls &&
             (executed->depth.stack != open->stack || executed->depth.calls > open->calls))
@@ -388,5 +388,5 @@ Writer find_register_writer(Past *past, Location location, const GuestAddr *igno
     }
     past->limit = SEARCH_LIMIT_BUDGET;
     return is_integer ? recall_or_search(&search, before, calls_at_use - open->calls)
-                      : (Writer){WRITER_NONE};
+                      : (Writer){.kind = WRITER_NONE};
 }

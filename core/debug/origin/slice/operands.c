@@ -104,7 +104,8 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
         const bool a_is_index = is_index(past, a);
         if (a_is_index != is_index(past, b) && (magnitude(a_is_index ? a : b) < 1U << 24))
             return a_is_index ? b : a;
-        /* A zero that has just been put in a register is a counter's first value, and no pointer.
+        /*
+         * A zero that has just been put in a register is a counter's first value, and no pointer.
          */
         if (has_null && sum->value && holds_constant(past, a->value ? b : a))
             return a->value ? a : b;

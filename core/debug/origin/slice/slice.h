@@ -73,6 +73,7 @@ typedef enum SlicePurpose {
 Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose);
 Slice slice_from_location(Past *past, Location location, SlicePurpose purpose);
 
-/* The address of the access that touches `address`, in the flow at the machine's moment; or NULL.
+/*
+ * The address of the access that touches `address`, in the flow at the machine's moment; or NULL.
  */
 const DataNode *address_node(Past *past, GuestAddr address, bool is_store);
