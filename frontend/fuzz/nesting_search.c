@@ -35,7 +35,7 @@ static int by_rate(const void *a, const void *b)
 
 /*
  * The calls of one recursion share a rate, and one stands for them all. That is one which has not
- * been driven yet, as it may escape the limit that the others have met; or else the least deep.
+ * been exhausted yet, as it may escape the limit that the others have met; or else the least deep.
  */
 static void pursue_cycle(NestingSearch *search, const Nesting *guess, const Trend *trends,
                          size_t count)

@@ -8,7 +8,7 @@
 enum {
     LEAST_PROMISE = 512,
     RECURSION_PROMISE = 16 << 10,
-    EXHAUSTED_EFFORT = 8, /* a recursion that has been driven gets this many times less */
+    EXHAUSTED_EFFORT = 8, /* a recursion that has been exhausted gets this many times less */
     SITES_COMPARED = 4,
 };
 

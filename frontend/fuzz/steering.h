@@ -1,7 +1,7 @@
 /*
  * Steers the searches towards depth that no run has reached yet. The binary says how much stack
  * lies beyond each call, so an input that ran the caller deserves more effort than others. So does
- * an input that went once round a recursion that no nesting has driven far.
+ * an input that went once round a recursion that no nesting has taken far.
  */
 #pragma once
 
