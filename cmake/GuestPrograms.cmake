@@ -30,6 +30,9 @@ block(PROPAGATE ROM_newlib_FLAGS ROM_newlibthumb_FLAGS ROM_pico_FLAGS ROM_picoth
   set(ROM_picothumb_FLAGS ${ROM_pico_FLAGS} ${thumb})
   set(ROM_pico64_FLAGS ${ROM_pico_FLAGS})
 endblock()
+foreach(port pico picothumb pico64)
+  set(ROM_${port}_DEPENDS "${PROJECT_SOURCE_DIR}/roms/semihosting/board.ld")
+endforeach()
 set(ROM_native_CC cc)
 set(ROM_native_CXX c++)
 
