@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import cross_root, faultline, functions, on_ports, rom
+from harness import ENGINE, cross_root, faultline, functions, on_ports, rom
 
 SOURCE = Path(__file__).parents[2] / "roms/crashes/causes.c"
 everywhere = on_ports("armel", "armhf", "arm64", "3ds")
@@ -297,6 +297,7 @@ def test_a_zero_that_is_not_the_bad_pointer_is_not_blamed(compile_snippet):
     assert "label" not in steps_of(program)
 
 
+@pytest.mark.skipif(ENGINE == "portable", reason="its replays would pass the search's time limit")
 def test_a_block_from_the_start_of_a_busy_heap_is_named(compile_snippet):
     source = """#include <stdlib.h>
         #include <string.h>

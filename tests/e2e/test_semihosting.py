@@ -4,7 +4,7 @@ import os
 import shlex
 
 import pytest
-from harness import ROOT, FAULTLINE, execute, faultline, functions, on_ports, qemu, rom
+from harness import FAULTLINE, ROOT, execute, faultline, functions, on_ports, qemu, rom
 
 every_port = on_ports("newlib", "newlibthumb", "pico", "picothumb", "pico64")
 both_libraries = on_ports("newlibthumb", "pico64")
