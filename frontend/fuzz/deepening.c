@@ -50,14 +50,14 @@ void run_copies(NestingSearch *search, const Nesting *nesting, size_t copies)
     nesting_write(nesting, copies, &search->input);
     const Bytes input = bytes_of(search->input);
     target->is_too_long = input.size > search->corpus->max_length;
-    target->is_impatient |= copies <= (size_t)2 * FEW_COPIES;
+    target->has_short_limit |= copies <= (size_t)2 * FEW_COPIES;
     target_run(target, input.data, input.size);
     if (call_depths_known(target->calls) > known && input.size <= LONGEST_SHARED &&
         !target->is_too_long && !target->cut_short) {
         corpus_add(search->corpus, input);
         corpus_share(search->corpus, input);
     }
-    target->is_too_long = target->is_impatient = false;
+    target->is_too_long = target->has_short_limit = false;
 }
 
 BestNesting *best_nesting_of(const NestingSearch *search, uint64_t site)

@@ -20,7 +20,7 @@ static bool has_digit(Bytes text)
     return false;
 }
 
-void guess_from_calls(Nesting *guess, Bytes text, const Stretch *outer, const Stretch *inner,
+void guess_from_calls(Nesting *guess, Bytes text, const InputSpan *outer, const InputSpan *inner,
                       Lookahead lookahead)
 {
     size_t cuts[] = {outer->start, inner->start, inner->end, outer->end};

@@ -18,7 +18,7 @@ typedef enum Lookahead {
 } Lookahead;
 
 /* From what two calls of one function consumed, one inside the other. */
-void guess_from_calls(Nesting *guess, Bytes text, const Stretch *outer, const Stretch *inner,
+void guess_from_calls(Nesting *guess, Bytes text, const InputSpan *outer, const InputSpan *inner,
                       Lookahead lookahead);
 
 /* From the text alone: its brackets, its tags, the lengths in it, or just its tokens. */

@@ -120,7 +120,7 @@ static void try_for_size(NestingSearch *search, const Nesting *guess)
     for (size_t i = 0; i < COUNT_OF(peaks); i++) {
         if (!copies || !search_may_run(search))
             return;
-        search->target->is_impatient = true;
+        search->target->has_short_limit = true;
         run_copies(search, guess, (i + 1) * copies);
         search->size_cost += search->target->cost;
         peaks[i] = sum_of_peaks(search->target);
@@ -154,9 +154,9 @@ static void try_guess(NestingSearch *search, const Nesting *guess)
 /* Each call that ran inside another of the same function shows one level, in the text between. */
 static void guess_from_run(NestingSearch *search, Bytes text, bool is_seed)
 {
-    const Stretch *calls = call_depths_stretches(search->target->calls);
+    const InputSpan *calls = call_depths_input_spans(search->target->calls);
     for (size_t i = 0, pairs = 0; i < arrlenu(calls) && pairs < MOST_PAIRS; i++) {
-        const Stretch *inner = &calls[i], *outer = inner + 1;
+        const InputSpan *inner = &calls[i], *outer = inner + 1;
         if (!inner->is_reentry)
             continue;
         while (outer < calls + arrlenu(calls) &&
@@ -215,7 +215,7 @@ static uint64_t measure_leaf(NestingSearch *search, const BestNesting *best, con
     if (!search_may_run(search) ||
         nesting_most_copies(nesting, search->corpus->max_length) < copies)
         return 0;
-    search->target->is_impatient = true;
+    search->target->has_short_limit = true;
     run_copies(search, nesting, copies);
     const uint64_t depth = depth_at_site(search, top->site), peak = sum_of_peaks(search->target);
     const double spare = ((double)top->depth - (double)depth) / top->rate;

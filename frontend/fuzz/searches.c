@@ -29,8 +29,8 @@ static bool step_depth(Searches *searches)
 
 static const struct {
     bool (*step)(Searches *searches);
-    unsigned percent;  /* of the time that AFL++ has */
-    bool is_impatient; /* it leaves slow inputs to AFL++ */
+    unsigned percent;     /* of the time that AFL++ has */
+    bool has_short_limit; /* it leaves slow inputs to AFL++ */
 } kinds[SEARCH_COUNT] = {
     {step_nesting, 200, false}, {step_bytes, 50, true}, {step_depth, 25, true}};
 
@@ -81,14 +81,14 @@ bool searches_take_turns(Searches *searches)
         if (*credit < TURN_COST)
             continue;
         has_run = true;
-        target->is_impatient = kinds[i].is_impatient;
+        target->has_short_limit = kinds[i].has_short_limit;
         while (*credit > 0 && target_may_run(target)) {
             const uint64_t before = target->total_cost;
             if (!kinds[i].step(searches))
                 *credit = 0;
             *credit -= (int64_t)(target->total_cost - before + STEP_COST);
         }
-        target->is_impatient = false;
+        target->has_short_limit = false;
         note_new_code(searches);
     }
     return has_run;

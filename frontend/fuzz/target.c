@@ -28,7 +28,7 @@ enum {
     LEAST_INSTRUCTIONS = 50 * 1000 * 1000,
     INSTRUCTIONS_PER_BYTE = 1000,
     TIMES_USUAL = 10,
-    IMPATIENT_INSTRUCTIONS = 1000 * 1000, /* in place of the least */
+    SHORT_LIMIT_INSTRUCTIONS = 1000 * 1000, /* in place of the least */
 
     RESET_COST = 20 * 1000,
     LONG_INPUT = 16 << 10, /* which gets as much time as a whole run */
@@ -285,8 +285,9 @@ static void collect_results(FuzzTarget *target)
 void target_run(FuzzTarget *target, const uint8_t *input, size_t length)
 {
     Run *run = target->run;
-    const uint64_t allowed = (target->is_impatient ? IMPATIENT_INSTRUCTIONS : LEAST_INSTRUCTIONS) +
-                             INSTRUCTIONS_PER_BYTE * length + TIMES_USUAL * target->usual;
+    const uint64_t allowed =
+        (target->has_short_limit ? SHORT_LIMIT_INSTRUCTIONS : LEAST_INSTRUCTIONS) +
+        INSTRUCTIONS_PER_BYTE * length + TIMES_USUAL * target->usual;
     const bool user_limits = target->options.max_instructions.given || target->timeout_ns;
     run_reset(run);
     if (target->entry)
@@ -313,7 +314,7 @@ void target_run(FuzzTarget *target, const uint8_t *input, size_t length)
         return;
     target->store->shared->runs++;
     target->store->shared->cost += target->cost;
-    if (target->is_too_long || (target->is_impatient && target->cut_short))
+    if (target->is_too_long || (target->has_short_limit && target->cut_short))
         return;
     target->store->shared->cut_short += target->cut_short && !termination_signal();
     for (size_t i = 0; i < arrlenu(target->results); i++)

@@ -9,11 +9,11 @@ typedef struct FuzzTarget {
     Run *run;
     ResultStore *store;
     EntryOptions entry_options;
-    Tool *entry;       /* with --entry, or NULL */
-    Tool *calls;       /* call_depths_tool, if the settings have it */
-    bool finishes;     /* the tools hear that each run has ended */
-    bool is_too_long;  /* the next inputs pass --max-length, so they set no records */
-    bool is_impatient; /* they are cut short sooner, and are then no result */
+    Tool *entry;          /* with --entry, or NULL */
+    Tool *calls;          /* call_depths_tool, if the settings have it */
+    bool finishes;        /* the tools hear that each run has ended */
+    bool is_too_long;     /* the next inputs pass --max-length, so they set no records */
+    bool has_short_limit; /* they are cut short sooner, and are then no result */
     bool ignores_calls;
     bool replays;
     Debugger *history;   /* keeps the past while it does, for the origin of a crash */

@@ -153,8 +153,8 @@ static DebugStop run_or_depart(Stub *stub, Move move, bool alone)
     const GuestThread before = thread ? *thread : (GuestThread){0};
     DebugStop stop = run_guest(stub, move, alone);
     if (alone && stop.kind == DEBUG_STEPPED && !debugger_thread(stub->debugger, before.id)) {
-        stub->departed = before;
-        stub->departed.regs.pc +=
+        stub->exited_thread = before;
+        stub->exited_thread.regs.pc +=
             registers_isa(&before.regs, stub->machine->target.arch) == ISA_THUMB ? 2 : 4;
         stop.thread = before.id;
     }
@@ -167,7 +167,7 @@ static DebugStop run_or_depart(Stub *stub, Move move, bool alone)
  */
 static void resume(Stub *stub, Move move, bool alone)
 {
-    stub->departed.id = 0;
+    stub->exited_thread.id = 0;
     const GuestThread *selected = stub_thread(stub);
     if (!debugger_thread(stub->debugger, move.thread))
         move.thread = selected ? selected->id : 0;

@@ -54,8 +54,8 @@ void reply_status(Stub *stub, bool ok)
 
 const GuestThread *stub_thread(const Stub *stub)
 {
-    if (stub->thread && stub->thread == stub->departed.id)
-        return &stub->departed;
+    if (stub->thread && stub->thread == stub->exited_thread.id)
+        return &stub->exited_thread;
     return stub->thread ? debugger_thread(stub->debugger, stub->thread)
                         : debugger_current_thread(stub->debugger);
 }

@@ -45,7 +45,7 @@ typedef struct Stub {
     uint8_t *maps;                    /* the text of /proc/1/maps as it was when GDB opened it */
     size_t distinct_registers;        /* the rest overlap these, and are left out of `g` */
     uint32_t thread, stepping_thread; /* 0 for the current one */
-    GuestThread departed;             /* see resume.c; its id is 0 if there is none */
+    GuestThread exited_thread;        /* see resume.c; its id is 0 if there is none */
     Phrase stop_reply;
     bool owes_step; /* see resume.c */
     Direction direction;

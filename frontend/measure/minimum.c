@@ -23,7 +23,7 @@ static struct {
 } first_run;
 
 typedef struct Search {
-    TrialOrder order;
+    TrialRequest request;
     uint64_t step;   /* SP's alignment */
     Trial last;      /* once it has a problem, no more runs are made */
     unsigned trials; /* made so far */
@@ -51,10 +51,10 @@ static bool is_stuck(const Search *search)
 
 static uint64_t high_water_with(Search *search, Optional size, bool is_exact)
 {
-    search->order.stack_size = size;
-    search->order.is_exact = is_exact;
+    search->request.stack_size = size;
+    search->request.is_exact = is_exact;
     if (!is_stuck(search))
-        search->last = repeater_try(&first_run.repeater, &search->order);
+        search->last = repeater_try(&first_run.repeater, &search->request);
     search->trials++;
     return search->last.high_water;
 }
@@ -111,10 +111,10 @@ static Search search_after(const Machine *machine)
     bool was_cut_short = machine->outcome.kind == OUTCOME_LIMIT;
     uint64_t taken_ns = clock_ns(CLOCK_MONOTONIC) - first_run.started_ns;
     return (Search){
-        .order.max_instructions = was_cut_short
-                                      ? machine->instructions
-                                      : machine->instructions * PATIENCE + EXTRA_INSTRUCTIONS,
-        .order.timeout_ns = taken_ns * PATIENCE + EXTRA_SECONDS * SECOND_NS,
+        .request.max_instructions = was_cut_short
+                                        ? machine->instructions
+                                        : machine->instructions * PATIENCE + EXTRA_INSTRUCTIONS,
+        .request.timeout_ns = taken_ns * PATIENCE + EXTRA_SECONDS * SECOND_NS,
         .step = machine->target.arch == ARCH_AARCH64 ? 16 : 4,
     };
 }

@@ -8,16 +8,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static Trial run_trial(const RunOptions *first, const TrialOrder *order)
+static Trial run_trial(const RunOptions *first, const TrialRequest *request)
 {
     RunOptions options = *first;
-    options.stack_size = order->stack_size;
-    options.max_instructions = (Optional){true, order->max_instructions};
-    options.timeout_ns = (Optional){true, order->timeout_ns};
+    options.stack_size = request->stack_size;
+    options.max_instructions = (Optional){true, request->max_instructions};
+    options.timeout_ns = (Optional){true, request->timeout_ns};
     options.machine = (MachineOptions){.continue_on_fault = first->machine.continue_on_fault,
                                        .engine = first->machine.engine,
                                        .enlarge_stacks_to = first->machine.enlarge_stacks_to,
-                                       .exact_main_stack = order->is_exact};
+                                       .exact_main_stack = request->is_exact};
     options.process_hooks = NULL;
     options.sandbox.enabled = true;
     options.sandbox.show_output = false;
@@ -52,12 +52,12 @@ static _Noreturn void serve(const RunOptions *options, int socket)
 {
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     (void)signal(SIGCHLD, SIG_DFL);
-    TrialOrder order;
-    for (int status = 0; !status && receive_message(socket, &order, sizeof order);) {
+    TrialRequest request;
+    for (int status = 0; !status && receive_message(socket, &request, sizeof request);) {
         pid_t pid = fork();
         if (pid == 0) {
             (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
-            Trial trial = run_trial(options, &order);
+            Trial trial = run_trial(options, &request);
             _exit(!send_message(socket, &trial, sizeof trial));
         }
         if (pid < 0 || waitpid(pid, &status, 0) < 0)
@@ -86,10 +86,10 @@ Repeater repeater_start(RunOptions *options)
     return (Repeater){0};
 }
 
-Trial repeater_try(const Repeater *repeater, const TrialOrder *order)
+Trial repeater_try(const Repeater *repeater, const TrialRequest *request)
 {
     Trial trial;
-    if (!repeater->pid || !send_message(repeater->socket, order, sizeof *order) ||
+    if (!repeater->pid || !send_message(repeater->socket, request, sizeof *request) ||
         !receive_message(repeater->socket, &trial, sizeof trial))
         return (Trial){.problem = {"the process for repeat runs is gone"}};
     return trial;

@@ -12,11 +12,11 @@ typedef struct Repeater {
     int socket;
 } Repeater;
 
-typedef struct TrialOrder {
+typedef struct TrialRequest {
     Optional stack_size;
     bool is_exact; /* the main stack is not enlarged */
     uint64_t max_instructions, timeout_ns;
-} TrialOrder;
+} TrialRequest;
 
 typedef struct Trial {
     Phrase problem; /* why there is no result; empty if there is one */
@@ -27,5 +27,5 @@ typedef struct Trial {
 
 /* Call before the first run starts. It has that run keep what the repeats need to see. */
 Repeater repeater_start(RunOptions *options);
-Trial repeater_try(const Repeater *repeater, const TrialOrder *order);
+Trial repeater_try(const Repeater *repeater, const TrialRequest *request);
 void repeater_stop(Repeater *repeater);

@@ -9,7 +9,7 @@
 
 enum {
     CACHE_SIZE = 1 << 12,
-    MOST_STRETCHES = 1 << 14,
+    MOST_SPANS = 1 << 14,
     MOST_COPIES = 16,
     /* A copy of the input is recognised by this many bytes, when one of its first few is read. */
     COMPARED_BYTES = 24,
@@ -48,7 +48,7 @@ typedef struct CallDepths {
 
     Bytes input;
     GuestAddr *copies;
-    Stretch *stretches;
+    InputSpan *spans;
 } CallDepths;
 
 static const KnownSite *site_at(CallDepths *self, GuestAddr pc, GuestAddr function)
@@ -85,9 +85,9 @@ static void close_calls(CallDepths *self, size_t still_open)
         KnownFunction *function = &self->functions[ended.function];
         self->sites[ended.place].open--;
         function->open--;
-        if (ended.end && arrlenu(self->stretches) < MOST_STRETCHES)
-            arrput(self->stretches,
-                   ((Stretch){function->key, ended.start, ended.end, function->open > 0}));
+        if (ended.end && arrlenu(self->spans) < MOST_SPANS)
+            arrput(self->spans,
+                   ((InputSpan){function->key, ended.start, ended.end, function->open > 0}));
         if (ended.end && arrlenu(self->open))
             widen(&arrlast(self->open), ended.start, ended.end);
     }
@@ -190,7 +190,7 @@ void call_depths_begin(Tool *tool, bool listens)
     self->listens = listens;
     arrsetlen(self->sites, 0);
     arrsetlen(self->copies, 0);
-    arrsetlen(self->stretches, 0);
+    arrsetlen(self->spans, 0);
 }
 
 const CallSite *call_depths_sites(const Tool *tool)
@@ -224,11 +224,11 @@ void call_depths_follow(Tool *tool, Bytes input)
     self->input = input;
 }
 
-const Stretch *call_depths_stretches(Tool *tool)
+const InputSpan *call_depths_input_spans(Tool *tool)
 {
     CallDepths *self = tool->data;
     close_calls(self, 0);
-    return self->stretches;
+    return self->spans;
 }
 
 static void stop(Tool *tool)
@@ -239,7 +239,7 @@ static void stop(Tool *tool)
     arrfree(self->sites);
     arrfree(self->open);
     arrfree(self->copies);
-    arrfree(self->stretches);
+    arrfree(self->spans);
 }
 
 const ToolType call_depths_tool = {

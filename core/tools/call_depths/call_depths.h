@@ -1,6 +1,6 @@
 /*
  * Tells a fuzzer how deep each call was made in one run, which shows a recursion long before it
- * sets the stack's peak. On request it also tells which stretch of the input each call consumed.
+ * sets the stack's peak. On request it also tells which span of the input each call consumed.
  */
 #pragma once
 
@@ -22,11 +22,11 @@ typedef struct CallSite {
 } CallSite;
 
 /* The first and last bytes of the input that one call read, with all that it called. */
-typedef struct Stretch {
+typedef struct InputSpan {
     GuestAddr function;
     size_t start, end;
     bool is_reentry; /* another call of the function was open */
-} Stretch;
+} InputSpan;
 
 /* Forgets the run before. A run in which it does not listen is faster, and shows no calls. */
 void call_depths_begin(Tool *tool, bool listens);
@@ -44,4 +44,4 @@ bool call_depths_knows(const Tool *tool, GuestAddr function);
  */
 void call_depths_follow(Tool *tool, Bytes input);
 /* After such a run: the calls that read any of it, inner ones first. It belongs to the tool. */
-const Stretch *call_depths_stretches(Tool *tool);
+const InputSpan *call_depths_input_spans(Tool *tool);

@@ -32,9 +32,9 @@ static bool covers(const Publication *flag, const Publication *data)
 /* The new one may be a flag, or only data that an earlier flag has handed over. */
 void atomics_note_publication(ThreadSlot *slot, Publication publication)
 {
-    const bool stays = covers(&slot->covering, &publication) && !slot->publication.is_atomic;
+    const bool stays = covers(&slot->earlier_flag, &publication) && !slot->publication.is_atomic;
     if (!stays)
-        slot->covering =
+        slot->earlier_flag =
             covers(&slot->publication, &publication) ? slot->publication : (Publication){0};
     slot->publication = publication;
 }

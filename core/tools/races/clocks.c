@@ -141,7 +141,7 @@ void clocks_barrier(Races *races, unsigned ordering)
             slot->has_program_pending = false;
         }
         if (!slot->has_program_pending)
-            slot->publication.is_acquired = slot->covering.is_acquired = true;
+            slot->publication.is_acquired = slot->earlier_flag.is_acquired = true;
     }
     if (ordering & IS_RELEASE) {
         for (unsigned i = 0; i < width; i += CLOCK_STEP)

@@ -99,7 +99,7 @@ Conflict *conflicts_add(Races *races, ShadowCell earlier, ShadowCell later, Gues
         .count = 1,
         .instructions = races->machine->instructions,
     };
-    const Publication *publications[] = {&races->slot->publication, &races->slot->covering};
+    const Publication *publications[] = {&races->slot->publication, &races->slot->earlier_flag};
     for (size_t i = 0; i < COUNT_OF(publications); i++) {
         if (publications[i]->slot == cell_slot(earlier) &&
             publications[i]->address != conflict->address &&

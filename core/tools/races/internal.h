@@ -194,7 +194,7 @@ typedef struct ThreadSlot {
     Epoch ending_since;     /* when it took a lock that only its end releases, or 0 */
     const MemoryOp *latest; /* load, atomic or release barrier; NULL after a store */
     Publication publication;
-    Publication covering; /* an earlier one whose store came later: it may explain the latest */
+    Publication earlier_flag; /* stored after the latest one, which may only be its data */
     uint32_t held_count;
     HeldLock held[MAX_HELD];
     Epoch clock[MAX_SLOTS];

@@ -95,7 +95,7 @@ typedef struct Sandbox {
     FileSystem *file_system;
     int input; /* its memfd */
     size_t input_size;
-    uint8_t *hold_periods;         /* by host descriptor; an stb_ds array */
+    uint8_t *fd_lifetimes;         /* by host descriptor; an stb_ds array */
     struct SavedFile *saved_files; /* stb_ds arrays too */
     struct Backup *backups;
     bool changed; /* a file's bytes or flags, since the last save or reset */

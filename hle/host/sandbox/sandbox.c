@@ -19,11 +19,11 @@ enum {
     BLOCK_SIZE = 512,
 };
 
-typedef enum HoldPeriod {
+typedef enum FdLifetime {
     NOT_HELD,
     UNTIL_RESET,
     FOR_GOOD,
-} HoldPeriod;
+} FdLifetime;
 
 typedef struct SavedFile {
     int fd, flags;
@@ -40,18 +40,18 @@ int box_hold(Sandbox *box, long fd)
     /* Each file in memory takes one, besides those that the guest has open. */
     if (fd == USUAL_DESCRIPTOR_LIMIT / 2 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    while (fd >= arrlen(box->hold_periods))
-        arrput(box->hold_periods, NOT_HELD);
+    while (fd >= arrlen(box->fd_lifetimes))
+        arrput(box->fd_lifetimes, NOT_HELD);
     if (fd >= 0)
-        box->hold_periods[fd] = UNTIL_RESET;
+        box->fd_lifetimes[fd] = UNTIL_RESET;
     return (int)fd;
 }
 
 void box_release(Sandbox *box, int fd)
 {
-    if (box->hold_periods[fd] == UNTIL_RESET) {
+    if (box->fd_lifetimes[fd] == UNTIL_RESET) {
         close(fd);
-        box->hold_periods[fd] = NOT_HELD;
+        box->fd_lifetimes[fd] = NOT_HELD;
     }
 }
 
@@ -185,11 +185,11 @@ void sandbox_stop(Host *host)
     if (!box)
         return;
     drop_backups(box);
-    for (int fd = 0; fd < arrlen(box->hold_periods); fd++) {
-        if (box->hold_periods[fd] != NOT_HELD)
+    for (int fd = 0; fd < arrlen(box->fd_lifetimes); fd++) {
+        if (box->fd_lifetimes[fd] != NOT_HELD)
             close(fd);
     }
-    arrfree(box->hold_periods);
+    arrfree(box->fd_lifetimes);
     free(box);
 }
 
@@ -238,8 +238,8 @@ void sandbox_save(Host *host)
     const FileSystem *file_system = box->file_system;
     drop_backups(box);
     box->changed = false;
-    for (size_t fd = 0; fd < arrlenu(box->hold_periods); fd++)
-        box->hold_periods[fd] = box->hold_periods[fd] == NOT_HELD ? NOT_HELD : FOR_GOOD;
+    for (size_t fd = 0; fd < arrlenu(box->fd_lifetimes); fd++)
+        box->fd_lifetimes[fd] = box->fd_lifetimes[fd] == NOT_HELD ? NOT_HELD : FOR_GOOD;
     for (size_t i = 0; i < file_system->slot_count; i++) {
         const OpenFile *file = file_system->slots[i].file;
         if (file && (file->kind == FILE_ON_HOST || file->kind == FILE_IN_MEMORY))
@@ -260,7 +260,7 @@ void sandbox_reset(Host *host)
     Sandbox *box = host->sandbox;
     if (!box)
         return;
-    for (int fd = 0; fd < arrlen(box->hold_periods); fd++)
+    for (int fd = 0; fd < arrlen(box->fd_lifetimes); fd++)
         box_release(box, fd);
     for (size_t i = 0; i < arrlenu(box->saved_files); i++) {
         const SavedFile *file = &box->saved_files[i];
