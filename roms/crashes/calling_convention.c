@@ -2,6 +2,7 @@
 // rom: armel armhf arm64 3ds
 // rom fixed: -DFIXED
 #include "../tools/assembly.h"
+#include "cases.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -77,16 +78,9 @@ KEPT static void jumps(void)
         throws();
 }
 
-#define ROW(name)                                                                                  \
-    {                                                                                              \
-#name, name                                                                                \
-    }
-static const struct {
-    const char *name;
-    void (*run)(void);
-} rows[] = {ROW(sets_integer), ROW(sets_float), ROW(sets_upper_half),
-            ROW(misaligns),    ROW(has_helper), ROW(calls_twice),
-            ROW(jumps)};
+static const Case rows[] = {ROW(sets_integer), ROW(sets_float), ROW(sets_upper_half),
+                            ROW(misaligns),    ROW(has_helper), ROW(calls_twice),
+                            ROW(jumps)};
 
 int main(int argc, char **argv)
 {

@@ -1,6 +1,7 @@
 /* Ways to generate code, which forget to flush it unless FIXED. The argument names one. */
 // rom fixed: -DFIXED
 #include "../linux/check.h"
+#include "cases.h"
 
 #define KEPT __attribute__((noipa))
 #define WRITABLE (PROT_READ | PROT_WRITE)
@@ -142,15 +143,9 @@ static void unchanged(void)
     CHECK(munmap(code, PAGE) == 0);
 }
 
-#define ROW(name)                                                                                  \
-    {                                                                                              \
-#name, name                                                                                \
-    }
-static const struct {
-    const char *name;
-    void (*run)(void);
-} rows[] = {ROW(fresh),           ROW(patched),   ROW(short_flush),  ROW(protected_once),
-            ROW(protected_twice), ROW(two_views), ROW(other_thread), ROW(unchanged)};
+static const Case rows[] = {ROW(fresh),          ROW(patched),         ROW(short_flush),
+                            ROW(protected_once), ROW(protected_twice), ROW(two_views),
+                            ROW(other_thread),   ROW(unchanged)};
 
 int main(int argc, char **argv)
 {
