@@ -92,6 +92,8 @@ bool window_open(const char *title, Failure *failure)
     if (!load_sdl(failure))
         return false;
     sdl.SetHint(SDL_HINT_NO_SIGNAL_HANDLERS, "1");
+    /* SDL would drop the click that gives the window its focus, but that is a touch too. */
+    sdl.SetHint(SDL_HINT_MOUSE_FOCUS_CLICKTHROUGH, "1");
     bool has_video = sdl.Init(SDL_INIT_VIDEO) == 0;
     /* With no display, SDL would go on with a window that nobody can see. */
     if (has_video && !getenv("SDL_VIDEODRIVER") &&

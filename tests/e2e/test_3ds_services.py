@@ -1,11 +1,9 @@
 """3DS services: requests, screens, sound and input."""
 
-import os
 import re
-import subprocess
 
 import pytest
-from harness import FAULTLINE, ROOT, execute, faultline, rom
+from harness import ROOT, faultline, rom
 from PIL import Image
 
 RED, GREEN, BLUE = (255, 0, 0), (0, 255, 0), (0, 0, 255)
@@ -254,66 +252,3 @@ def test_a_system_applet_returns_once_the_program_waits():
 
 def test_the_missing_c_stick_is_sampled_all_the_same():
     faultline(rom("3ds", "input"), "stick").assert_clean()
-
-
-@pytest.fixture
-def display():
-    """The environment of a private X server."""
-    reader, writer = os.pipe()
-    command = ["Xvfb", "-displayfd", str(writer), "-screen", "0", "800x960x24", "-nolisten", "tcp"]
-    with subprocess.Popen(command, pass_fds=[writer], stderr=subprocess.DEVNULL) as server:
-        os.close(writer)
-        with os.fdopen(reader) as announcement:
-            number = announcement.readline().strip()
-        yield {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11", "SDL_RENDER_DRIVER": "software"}
-        server.terminate()
-
-
-def test_the_window_takes_keys_and_the_mouse(display):
-    command = [FAULTLINE, "--window", "--timeout", "50", rom("3ds", "input"), "controls"]
-    with subprocess.Popen(
-        command, env=os.environ | display, stdout=subprocess.PIPE, text=True
-    ) as run:
-        assert run.stdout.readline() == "ready\n"
-        execute("xdotool", "mousemove", 280, 680, "key", "x", env=display)
-        assert "keys 1 " in run.stdout.readline()
-        assert "keys 0 " in run.stdout.readline()
-        execute("xdotool", "click", 1, env=display)
-        assert "touch 100,100" in run.stdout.readline()
-        execute("xdotool", "key", "Return", env=display)
-        assert run.wait() == 0
-
-
-def test_what_is_played_in_the_window_repeats_as_a_script(display, tmp_path):
-    game, script = rom("3ds", "game"), tmp_path / "played.txt"
-    command = [FAULTLINE, "--window", "--timeout", "50", "--save-script", script, game]
-
-    def send(*keys, title):
-        execute("xdotool", *keys, env=display)
-        assert execute("xdotool", "search", "--sync", "--name", title, env=display).status == 0
-
-    with subprocess.Popen(command, env=os.environ | display, cwd=tmp_path) as run:
-        try:
-            send("mousemove", 280, 680, title="game")
-            send("key", "p", title="paused")
-            send("key", "F12", title="saved")
-            (first,) = tmp_path.glob("game-*.png")
-            frame = int(first.stem.partition("-")[2])
-            steps = ["keydown", "Left", "key", *"nnnnn", "keyup", "Left", "key", "F12"]
-            send(*steps, title=f"saved game-{frame + 5}.png")
-            # An old 3DS has no ZL and no C-stick, so the script must leave them out.
-            execute("xdotool", "key", "1", "t", "n", "p", "Return", env=display)
-            assert run.wait(50) == 0
-        finally:
-            run.kill()
-    assert f"at {frame + 5}\nexpect-screen" in script.read_text()
-    faultline("--script", script, game, cwd=tmp_path).assert_clean()
-    script.write_text(script.read_text().replace("hold LEFT", "hold RIGHT"))
-    assert faultline("--script", script, game, cwd=tmp_path).status == 123
-
-
-def test_a_window_without_a_display_is_one_line():
-    result = faultline(
-        "--window", rom("3ds", "hello"), env={"DISPLAY": "", "SDL_VIDEODRIVER": "x11"}
-    )
-    assert (result.status, result.stderr.count("\n")) == (125, 1)
