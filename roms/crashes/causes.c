@@ -8,6 +8,8 @@
 // rom stripped: armel arm64 3ds -s
 // rom guarded: armel armhf arm64 -fstack-protector-all
 // rom musl: armhf musl
+#include "cases.h"
+
 #include <assert.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -445,21 +447,20 @@ APART int wrong_allocator(void)
 // NOLINTEND
 
 /* clang-format off */
-#define BUG(name) {#name, name}
 static const struct {
     const char *name;
     int (*run)(void);
 } bugs[] = {
-    BUG(missing_file), BUG(out_of_memory), BUG(overrun_global), BUG(overrun_block),
-    BUG(overrun_records), BUG(overrun_member), BUG(overrun_return),
-    BUG(use_after_free), BUG(double_free), BUG(bad_free), BUG(never_written), BUG(never_set),
-    BUG(cleared_by_thread), BUG(cut_pointer), BUG(misfit_format), BUG(huge_index), BUG(endless),
-    BUG(slow), BUG(failed_assertion), BUG(after_long_run), BUG(distant_assertion),
-    BUG(abort_after_free), BUG(nested_loops), BUG(forwarded_format), BUG(data_as_code),
+    ROW(missing_file), ROW(out_of_memory), ROW(overrun_global), ROW(overrun_block),
+    ROW(overrun_records), ROW(overrun_member), ROW(overrun_return),
+    ROW(use_after_free), ROW(double_free), ROW(bad_free), ROW(never_written), ROW(never_set),
+    ROW(cleared_by_thread), ROW(cut_pointer), ROW(misfit_format), ROW(huge_index), ROW(endless),
+    ROW(slow), ROW(failed_assertion), ROW(after_long_run), ROW(distant_assertion),
+    ROW(abort_after_free), ROW(nested_loops), ROW(forwarded_format), ROW(data_as_code),
 #ifdef __linux__
-    BUG(unmapped), BUG(zero_divisor), BUG(in_child), BUG(with_shared_file), BUG(failed_argument),
+    ROW(unmapped), ROW(zero_divisor), ROW(in_child), ROW(with_shared_file), ROW(failed_argument),
 #else
-    BUG(wrong_allocator),
+    ROW(wrong_allocator),
 #endif
 };
 /* clang-format on */

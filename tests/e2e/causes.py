@@ -1,0 +1,25 @@
+"""Runs a program that crashes, and reads the steps that its report gives as the cause."""
+
+from harness import ROOT, faultline, rom
+
+SOURCE = ROOT / "roms/crashes/causes.c"
+
+
+def line_of(mark):
+    """The place of the line that ends with this comment."""
+    lines = SOURCE.read_text().splitlines()
+    (number,) = [i + 1 for i, line in enumerate(lines) if line.endswith(f"/* {mark} */")]
+    return f"causes.c:{number}"
+
+
+def crash(port, bug, *options, variant="", **keywords):
+    """The finding that ended the run, with its steps joined as `steps`."""
+    result = faultline(*options, rom(port, "causes" + variant), bug, report=True, **keywords)
+    finding = result.report["findings"][-1]
+    return finding | {"steps": "\n".join(step["text"] for step in finding.get("origin", []))}
+
+
+def steps_of(program, *arguments, kind=None):
+    result = faultline(program, *arguments, report=True)
+    finding = result.finding(kind) if kind else result.report["findings"][-1]
+    return finding["message"] + "".join("\n" + step["text"] for step in finding["origin"])

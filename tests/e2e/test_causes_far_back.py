@@ -1,0 +1,81 @@
+"""How far back the search for a cause reaches, and what it says where it cannot go on."""
+
+import os
+import random
+import re
+
+import pytest
+from causes import crash, line_of, steps_of
+from harness import ENGINE, faultline, rom
+
+
+def test_the_place_comes_first_after_a_long_run():
+    result = faultline(rom("arm64", "causes"), "after_long_run")
+    first, rest = result.stderr.split("\n", 1)
+    assert "in volume_of, at causes.c:" in first and first.endswith("looking for the cause")
+    assert f"stored at {line_of('muted')}" in rest
+
+
+READS_AND_THEN_CRASHES = """
+    #include <fcntl.h>
+    #include <stdio.h>
+    #include <unistd.h>
+    static char buffer[1 << 20];
+    int *volatile early = (int *)buffer;
+    int main(int argc, char **argv) {
+        early = 0;
+        long sum = 0;
+        for (int fd = open(argv[1], argv[2][0] == 'w' ? O_RDWR : O_RDONLY), i = 0; i < 120; i++) {
+            if (i % 3 == 0) lseek(fd, i * 4096, SEEK_SET);
+            if (read(fd, buffer, sizeof buffer) < 0) return 1;
+            for (int step = buffer[i] & 7; step; step--) sum += getpid() > 0;
+        }
+        if (argv[2][0] == 'c') fputs("changed", fopen(argv[1], "a")), fflush(NULL);
+        return *early + sum;
+    }"""
+
+
+def last_step_after_reading(compile_snippet, path, mode):
+    program = compile_snippet("arm64", READS_AND_THEN_CRASHES)
+    finding = faultline(program, path, mode, report=True).finding("unmapped-read")
+    return finding["origin"][-1]["text"]
+
+
+def test_a_trail_that_leaves_the_kept_past_says_so(compile_snippet):
+    last_step = last_step_after_reading(compile_snippet, "/dev/zero", "writable")
+    assert last_step == "the trail leaves the part of the run that was kept"
+
+
+@pytest.mark.parametrize("mode", ["read", "change"])
+def test_a_trail_passes_any_amount_of_input_from_an_unchanged_file(compile_snippet, tmp_path, mode):
+    path = tmp_path / "input"
+    path.write_bytes(random.Random(1).randbytes(4 << 20))
+    os.utime(path, (1e9, 1e9))
+    last_step = last_step_after_reading(compile_snippet, path, mode)
+    assert ("main" in last_step) == (mode == "read"), last_step
+
+
+def test_going_back_leaves_a_shared_file_alone(tmp_path):
+    (tmp_path / "count").write_text("0")
+    assert "fopen" in crash("armhf", "with_shared_file", cwd=tmp_path)["steps"]
+    assert (tmp_path / "count").read_text() == "1"
+
+
+@pytest.mark.skipif(ENGINE == "portable", reason="its replays would pass the search's time limit")
+def test_a_block_from_the_start_of_a_busy_heap_is_named(compile_snippet):
+    source = """#include <stdlib.h>
+        #include <string.h>
+        char **kept, *slots[64];
+        int main(int argc, char **argv) {
+            *(kept = malloc(sizeof *kept)) = "";
+            for (unsigned i = 0; i < 600000; i++) {
+                free(slots[i % 64]);
+                slots[i % 64] = malloc(100 + i % 3001);
+            }
+            if (argc == 1) free(kept);
+            memset(malloc(sizeof *kept), 1, sizeof *kept);
+            return **kept;
+        }"""
+    program = compile_snippet("arm64", source, "-O0")
+    assert re.search(r"freed by .*:10,.*\n.*allocated by .*snippet.c:5, \d{9}", steps_of(program))
+    faultline(program, "good").assert_clean()
