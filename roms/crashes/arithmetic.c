@@ -4,6 +4,8 @@
  */
 // rom: armel armhf arm64 3ds -lm armhf:-mcpu=cortex-a7 armhf:-mfpu=neon-vfpv4
 // rom clang: armhf arm64 clang
+#include "cases.h"
+
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -62,18 +64,12 @@ KEPT long long clamped_vector(double x)
     return outputs[6];
 }
 
-#define ROW(name)                                                                                  \
-    {                                                                                              \
-#name, name                                                                                \
-    }
-static const struct {
-    const char *name;
-    long long (*run)(double);
-} rows[] = {ROW(to_u32),        ROW(to_s32),        ROW(to_u64),
-            ROW(to_s64),        ROW(single_to_u32), ROW(scaled_to_u32),
-            ROW(floor_to_u32),  ROW(divide),        ROW(remainder_of_wide),
-            ROW(vectorised),    ROW(clamped),       ROW(through_signed),
-            ROW(clamped_vector)};
+static const CASE_OF_TYPE(long long(double)) rows[] = {
+    ROW(to_u32),        ROW(to_s32),        ROW(to_u64),
+    ROW(to_s64),        ROW(single_to_u32), ROW(scaled_to_u32),
+    ROW(floor_to_u32),  ROW(divide),        ROW(remainder_of_wide),
+    ROW(vectorised),    ROW(clamped),       ROW(through_signed),
+    ROW(clamped_vector)};
 
 int main(int argc, char **argv)
 {

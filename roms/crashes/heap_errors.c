@@ -5,6 +5,8 @@
 // rom stripped: -s
 // rom musl: armhf arm64 musl
 // rom musl-stripped: armhf arm64 musl -s
+#include "cases.h"
+
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -227,11 +229,7 @@ CASE write_out(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } cases[] = {
-#define ROW(name) {#name, name}
+    static const Case cases[] = {
         ROW(write_past), ROW(read_before), ROW(straddle),     ROW(copy_past),   ROW(unterminated),
         ROW(use_freed),  ROW(use_resized), ROW(free_twice),   ROW(free_inside), ROW(free_global),
         ROW(overlap),    ROW(write_out),   ROW(index_global), ROW(index_local), ROW(copy_to_local),
