@@ -25,12 +25,12 @@ struct SparseSnapshot {
 
 static uint64_t reserved_size(uint64_t size)
 {
-    return size + size / SPARSE_PAGE_SIZE * (sizeof(uint32_t) + 1);
+    return size + size / SPARSE_PAGE_SIZE * (sizeof(uint32_t) + 1) + size / SPARSE_CHUNK_SIZE;
 }
 
 void sparse_create(SparseArray *array, uint64_t size, const char *purpose)
 {
-    size = align_up(size, SPARSE_PAGE_SIZE);
+    size = align_up(size, SPARSE_CHUNK_SIZE);
     uint8_t *bytes = mmap(NULL, reserved_size(size), PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
@@ -38,8 +38,9 @@ void sparse_create(SparseArray *array, uint64_t size, const char *purpose)
     (void)madvise(bytes, reserved_size(size), MADV_DONTDUMP);
     (void)madvise(bytes, reserved_size(size), MADV_NOHUGEPAGE);
     uint32_t *positions = (uint32_t *)(bytes + size);
-    *array = (SparseArray){bytes, size, (uint8_t *)(positions + size / SPARSE_PAGE_SIZE), positions,
-                           NULL};
+    uint8_t *is_changed = (uint8_t *)(positions + size / SPARSE_PAGE_SIZE);
+    *array = (SparseArray){bytes, size, is_changed, positions,
+                           .backgrounds = is_changed + size / SPARSE_PAGE_SIZE};
 }
 
 static void release(PageCopy *copy)
@@ -81,22 +82,19 @@ void sparse_fill(SparseArray *array, uint64_t offset, uint8_t byte, uint64_t siz
     }
 }
 
-void sparse_find_changes(SparseArray *array)
+static bool has_changed(const SparseArray *array, const SparsePage *page)
 {
-    static const PageCopy zeroes;
-    for (size_t i = 0; i < arrlenu(array->used); i++) {
-        const SparsePage *page = &array->used[i];
-        const uint8_t *bytes = array->bytes + page->number * SPARSE_PAGE_SIZE;
-        if (!array->is_changed[page->number])
-            array->is_changed[page->number] =
-                memcmp(bytes, (page->copy ?: &zeroes)->bytes, SPARSE_PAGE_SIZE) != 0;
-    }
+    const uint8_t *bytes = array->bytes + page->number * SPARSE_PAGE_SIZE;
+    if (array->is_changed[page->number] || !array->changes_unseen)
+        return array->is_changed[page->number];
+    return page->copy ? memcmp(bytes, page->copy->bytes, SPARSE_PAGE_SIZE) != 0
+                      : !holds_only(bytes, SPARSE_PAGE_SIZE, 0);
 }
 
 /* Most pages of a shadow hold one byte throughout. Such a page shares `*uniform` if it can. */
 static PageCopy *copy_of(const uint8_t *bytes, PageCopy **uniform)
 {
-    const bool is_uniform = memcmp(bytes, bytes + 1, SPARSE_PAGE_SIZE - 1) == 0;
+    const bool is_uniform = holds_only(bytes, SPARSE_PAGE_SIZE, bytes[0]);
     if (is_uniform && !bytes[0])
         return NULL;
     if (is_uniform && *uniform && (*uniform)->bytes[0] == bytes[0])
@@ -117,12 +115,16 @@ SparseSnapshot *sparse_save(SparseArray *array)
     PageCopy *uniform = NULL;
     for (size_t i = 0; i < count; i++) {
         SparsePage *page = &array->used[i];
-        if (array->is_changed[page->number]) {
+        if (has_changed(array, page)) {
             release(page->copy);
             page->copy = copy_of(array->bytes + page->number * SPARSE_PAGE_SIZE, &uniform);
             array->is_changed[page->number] = false;
         }
         snapshot->copies[i] = share(page->copy);
+        /* The host counts each page of a background as ours once it has been read. */
+        const uint64_t end = (page->number + 1) * SPARSE_PAGE_SIZE;
+        if (end % SPARSE_CHUNK_SIZE == 0 && array->backgrounds[end / SPARSE_CHUNK_SIZE - 1])
+            sparse_trim(array, end - SPARSE_CHUNK_SIZE, SPARSE_CHUNK_SIZE, NULL);
     }
     return snapshot;
 }
@@ -132,7 +134,7 @@ void sparse_restore(SparseArray *array, const SparseSnapshot *snapshot)
     for (size_t i = 0; i < arrlenu(array->used); i++) {
         SparsePage *page = &array->used[i];
         PageCopy *wanted = i < snapshot->count ? snapshot->copies[i] : NULL;
-        if (page->copy == wanted && !array->is_changed[page->number])
+        if (page->copy == wanted && !has_changed(array, page))
             continue;
         uint8_t *bytes = array->bytes + page->number * SPARSE_PAGE_SIZE;
         if (wanted)

@@ -6,8 +6,11 @@
 
 #include "core/base/base.h"
 
+#include <string.h>
+
 enum {
-    SPARSE_PAGE_SIZE = 4096
+    SPARSE_PAGE_SIZE = 4096,
+    SPARSE_CHUNK_SIZE = 1 << 18,
 };
 
 typedef struct SparseArray {
@@ -16,6 +19,8 @@ typedef struct SparseArray {
     uint8_t *is_changed;     /* for each page, since the latest save or restore */
     uint32_t *positions;     /* for each page, its index in `used` plus one, or 0 */
     struct SparsePage *used; /* every page that was ever written; an stb_ds array */
+    uint8_t *backgrounds;    /* for each chunk, the byte that fills its pages that have no memory */
+    bool changes_unseen;     /* set it if used pages are also written directly */
 } SparseArray;
 
 typedef struct SparseSnapshot SparseSnapshot;
@@ -43,11 +48,27 @@ static inline bool sparse_was_written(const SparseArray *array, uint64_t offset)
     return array->positions[offset / SPARSE_PAGE_SIZE] != 0;
 }
 
+/* `size` must not be 0. */
+static inline bool holds_only(const uint8_t *bytes, size_t size, uint8_t byte)
+{
+    return bytes[0] == byte && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
 /* As memset, but zeroes cost no memory where nothing has been written. */
 void sparse_fill(SparseArray *array, uint64_t offset, uint8_t byte, uint64_t size);
 
-/* Before a save or a restore: finds the used pages that were changed directly, after all. */
-void sparse_find_changes(SparseArray *array);
+/* Fills whole chunks with any byte, at no cost in memory. False if the host refuses. */
+bool sparse_map_chunks(SparseArray *array, uint64_t offset, uint8_t byte, uint64_t size);
+
+/* Whether nothing will read these bytes before it has written them. */
+typedef bool SparseIsUnwanted(uint64_t offset, uint64_t size);
+
+/*
+ * Gives the host back those pages around a range that need no memory, and also those that are
+ * unwanted, if that function is given. Returns how many bytes it had to look at.
+ */
+uint64_t sparse_trim(SparseArray *array, uint64_t offset, uint64_t size,
+                     SparseIsUnwanted *is_unwanted);
 
 /* Snapshots can be restored in any order, and may outlive the array. */
 SparseSnapshot *sparse_save(SparseArray *array);

@@ -73,6 +73,9 @@ uint64_t memory_defined_length(GuestAddr start, uint64_t size);
 /* A set bit is undefined. `origin` is filled in if there is any. */
 uint8_t memory_undefined_bits(GuestAddr address, UndefinedOrigin *origin);
 
+/* Call now and then, between runs. Pages that have become wholly defined then cost no memory. */
+void definedness_trim(void);
+
 /* A snapshot of memory's definedness. It covers only the stacks that have been named first. */
 typedef struct SavedDefinedness SavedDefinedness;
 void definedness_cover_stack(GuestAddr start, uint64_t size);

@@ -27,16 +27,23 @@ typedef struct InstructionGuard {
     bool is_distrusted; /* its loads have met undefined bits, which were kept */
 } InstructionGuard;
 
-typedef struct RunMember {
-    GuestAddr pc;
-    uint64_t reads, writes;
-} RunMember;
-
+/*
+ * Nearly every instruction is in a run, so each takes only a few bytes: one for each bit of `dirty`
+ * that it reads, then the same for those that it writes, and last one for its size.
+ */
 typedef struct Run {
     Guard guard;
-    unsigned count;
-    RunMember members[];
+    GuestAddr pc;
+    uint8_t members[]; /* a kind in the top bits and a number in the rest, up to END_OF_RUN */
 } Run;
+
+enum {
+    END_OF_RUN = 0,
+    MEMBER_SIZE = 0 << 6,
+    MEMBER_READS = 1 << 6,
+    MEMBER_WRITES = 2 << 6,
+    MEMBER_NUMBER = 63,
+};
 
 typedef struct Frame {
     Guard guard;
@@ -120,12 +127,21 @@ static bool run_met_undefined(Guard *guard)
     const Run *run = container_of(guard, Run, guard);
     uint64_t dirty = current_shadows.dirty;
     bool is_read = false;
-    for (const RunMember *member = run->members; member < run->members + run->count; member++) {
-        bool reads = member->reads & dirty;
-        if (reads)
-            request_own_guard(member->pc);
-        is_read |= reads;
-        dirty = reads ? dirty | member->writes : dirty & ~member->writes;
+    bool reads = false; /* the member at `pc` */
+    GuestAddr pc = run->pc;
+    for (const uint8_t *byte = run->members; *byte != END_OF_RUN; byte++) {
+        const uint64_t bit = (uint64_t)1 << (*byte & MEMBER_NUMBER);
+        if (*byte & MEMBER_READS) {
+            reads |= (dirty & bit) != 0;
+        } else if (*byte & MEMBER_WRITES) {
+            dirty = reads ? dirty | bit : dirty & ~bit;
+        } else {
+            if (reads)
+                request_own_guard(pc);
+            is_read |= reads;
+            reads = false;
+            pc += *byte;
+        }
     }
     /* The run replaces these without looking at them, so they may as well be defined now. */
     if (!is_read)
@@ -173,10 +189,18 @@ static TCGArg constant(uint64_t value)
     return out.constant;
 }
 
+/* Reading a static variable takes less code than a constant of 64 bits does. */
+static TCGArg wide_constant(const void *variable)
+{
+    EMIT(INDEX_op_ld_i64, out.constant, constant((uintptr_t)variable), 0);
+    return out.constant;
+}
+
 static void find_shadow_of(TCGArg address)
 {
-    EMIT(INDEX_op_and_i64, out.address, address, constant(shadow.address_mask));
-    EMIT(INDEX_op_add_i64, out.address, out.address, constant((uintptr_t)shadow.bytes));
+    EMIT(INDEX_op_and_i64, out.address, address,
+         engine_is_64_bit() ? wide_constant(&shadow.address_mask) : constant(shadow.address_mask));
+    EMIT(INDEX_op_add_i64, out.address, out.address, wide_constant(&shadow.bytes));
 }
 
 /* The base 2 logarithm of the largest access that fits. */
@@ -308,23 +332,43 @@ static void guard_instruction(DecodedInstruction *instruction, const Footprint *
         guard_registers(instruction, registers, &own->guard);
 }
 
+static uint8_t *list_bits(uint8_t *byte, unsigned kind, uint64_t bits)
+{
+    for (; bits; bits &= bits - 1)
+        *byte++ = (uint8_t)(kind | (unsigned)ctz64(bits));
+    return byte;
+}
+
+static Run *run_create(const DecodedInstruction *first, const Footprint *footprints, unsigned count)
+{
+    size_t size = count + 1;
+    for (unsigned i = 0; i < count; i++)
+        size += (size_t)(ctpop64(footprints[i].reads) + ctpop64(footprints[i].writes));
+    Run *run = blocks_alloc(sizeof *run + size);
+    *run = (Run){{run_met_undefined}, key_pc(first->key)};
+    uint8_t *byte = run->members;
+    for (unsigned i = 0; i < count; i++) {
+        byte = list_bits(byte, MEMBER_READS, footprints[i].reads);
+        byte = list_bits(byte, MEMBER_WRITES, footprints[i].writes);
+        *byte++ = MEMBER_SIZE | first[i].size;
+    }
+    *byte = END_OF_RUN;
+    return run;
+}
+
 /* Returns the registers that the run touches, all of which it leaves defined. */
 static uint64_t guard_run(DecodedInstruction *first, const Footprint *footprints, unsigned count,
                           uint64_t defined)
 {
     static Guard load_guard = {load_met_undefined};
-    Run *run = blocks_alloc(sizeof *run + count * sizeof(RunMember));
-    *run = (Run){{run_met_undefined}, count};
     uint64_t touched = 0;
     for (unsigned i = 0; i < count; i++) {
-        run->members[i] =
-            (RunMember){key_pc(first[i].key), footprints[i].reads, footprints[i].writes};
         touched |= footprints[i].reads | footprints[i].writes;
         if (footprints[i].first_access)
             guard_access(&first[i], &footprints[i], 0, &load_guard);
     }
     if (touched & ~defined)
-        guard_registers(first, touched & ~defined, &run->guard);
+        guard_registers(first, touched & ~defined, &run_create(first, footprints, count)->guard);
     return touched;
 }
 

@@ -7,17 +7,19 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <sys/resource.h>
 
 enum {
     PAGE = SPARSE_PAGE_SIZE,
     /* So many bytes share one origin. */
     GRANULE = 4,
     /* Whole chunks are mapped rather than filled, so that unused memory has no shadow either. */
-    CHUNK = 1 << 18,
+    CHUNK = SPARSE_CHUNK_SIZE,
     /* This bounds the number of those mappings. */
     MOST_UNDEFINED_AT_ONCE = 1 << 30,
+    /* The process must grow by this much, and by this part of what the latest trim looked at. */
+    LEAST_GROWTH_BETWEEN_TRIMS = 1 << 20,
+    BYTES_TRIMMED_PER_GROWTH = 8,
 };
 
 struct SavedDefinedness {
@@ -29,11 +31,16 @@ Shadow shadow;
 /* Generated code defines bytes anywhere, and undefines stacks, without telling `masks`. */
 static SparseArray masks, origins;
 
+/* The peak of the process's memory at which the two are next trimmed. */
+static uint64_t next_trim;
+
 void shadow_memory_create(unsigned address_bits)
 {
     const uint64_t size = ((uint64_t)1 << address_bits) + CHUNK;
     sparse_create(&masks, size, "--check uninit");
     sparse_create(&origins, size / GRANULE * sizeof(UndefinedOrigin), "--check uninit");
+    masks.changes_unseen = true;
+    next_trim = 0;
     shadow.bytes = masks.bytes;
     shadow.address_mask = ((GuestAddr)1 << address_bits) - 1;
 }
@@ -113,25 +120,6 @@ void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, Undefine
     places[0] = places[count / 2] = places[count - 1] = origin;
 }
 
-/* The file is made anew each time, because a descriptor that stayed open could meet the guest. */
-static bool map_untouched(GuestAddr start, uint64_t size)
-{
-    int file = memfd_create("untouched", MFD_CLOEXEC);
-    if (file < 0)
-        return false;
-    uint8_t bytes[PAGE];
-    memset(bytes, UNTOUCHED, sizeof bytes);
-    bool done = true;
-    for (size_t at = 0; done && at < CHUNK; at += sizeof bytes)
-        done = write(file, bytes, sizeof bytes) == sizeof bytes;
-    for (uint64_t at = 0; done && at < size; at += CHUNK) {
-        done = mmap(shadow.bytes + start + at, CHUNK, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED, file, 0) != MAP_FAILED;
-    }
-    close(file);
-    return done;
-}
-
 /* Reading a page that was never written costs no memory, so this writes only where it must. */
 static void clear(GuestAddr start, uint64_t size)
 {
@@ -144,9 +132,7 @@ void memory_define(GuestAddr start, uint64_t size)
     size = clip(&start, size);
     GuestAddr first = align_up(start, CHUNK);
     GuestAddr last = align_down(start + size, CHUNK);
-    if (first >= last ||
-        mmap(shadow.bytes + first, last - first, PROT_READ | PROT_WRITE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED) {
+    if (first >= last || !sparse_map_chunks(&masks, first, 0, last - first)) {
         clear(start, size);
         return;
     }
@@ -162,7 +148,7 @@ void memory_undefine(GuestAddr start, uint64_t size)
         sparse_for_writing(&masks, start, size);
     GuestAddr first = align_up(start, CHUNK);
     GuestAddr last = align_down(start + size, CHUNK);
-    if (size < least_worth_mapping || !map_untouched(first, last - first)) {
+    if (size < least_worth_mapping || !sparse_map_chunks(&masks, first, UNTOUCHED, last - first)) {
         memset(shadow.bytes + start, UNTOUCHED, size);
         return;
     }
@@ -207,6 +193,43 @@ void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
     }
 }
 
+/* An origin is read only for a byte that an undefined value was stored in. */
+static bool are_origins_stale(uint64_t offset, uint64_t size)
+{
+    const uint8_t *bytes = shadow.bytes + offset / sizeof(UndefinedOrigin) * GRANULE;
+    bool was_stored = false;
+    for (uint64_t i = 0; i < size / sizeof(UndefinedOrigin) * GRANULE && !was_stored; i += 8) {
+        uint64_t word;
+        memcpy(&word, bytes + i, sizeof word);
+        was_stored = word != (untouched_bytes(word) >> 7) * UNTOUCHED;
+    }
+    return !was_stored;
+}
+
+/*
+ * A page that is given back costs a fault when the program next writes there. So this waits until
+ * the process has grown, and a program that has reached its size pays nothing.
+ */
+void definedness_trim(void)
+{
+    struct rusage usage;
+    const uint64_t peak = getrusage(RUSAGE_SELF, &usage) ? 0 : (uint64_t)usage.ru_maxrss << 10;
+    if (peak < next_trim)
+        return;
+    uint64_t looked_at = 0;
+    for (const Region *region = mem_region_at_or_after(engine.config.memory, 0); region;
+         region = mem_region_at_or_after(engine.config.memory, region->end)) {
+        if (!(region->permissions & ACCESS_WRITE))
+            continue;
+        GuestAddr start = region->start;
+        const uint64_t size = clip(&start, region->end - start);
+        looked_at += sparse_trim(&origins, start / GRANULE * sizeof(UndefinedOrigin),
+                                 size / GRANULE * sizeof(UndefinedOrigin), are_origins_stale);
+        looked_at += sparse_trim(&masks, start, size, NULL);
+    }
+    next_trim = peak + max_u64(looked_at / BYTES_TRIMMED_PER_GROWTH, LEAST_GROWTH_BETWEEN_TRIMS);
+}
+
 void definedness_cover_stack(GuestAddr start, uint64_t size)
 {
     size = clip(&start, size);
@@ -219,14 +242,12 @@ void definedness_cover_stack(GuestAddr start, uint64_t size)
 SavedDefinedness *definedness_save(void)
 {
     SavedDefinedness *saved = NEW(SavedDefinedness);
-    sparse_find_changes(&masks);
     *saved = (SavedDefinedness){sparse_save(&masks), sparse_save(&origins)};
     return saved;
 }
 
 void definedness_restore(const SavedDefinedness *saved)
 {
-    sparse_find_changes(&masks);
     sparse_restore(&masks, saved->masks);
     sparse_restore(&origins, saved->origins);
 }

@@ -3,6 +3,8 @@
 
 #include "core/engine/shared/counters.h"
 
+#include <string.h>
+
 void emit_count(const Node *n, HostRegister wanted)
 {
     (void)wanted;
@@ -68,10 +70,8 @@ void emit_guard(const Node *n, HostRegister wanted)
     uint8_t *branch = jump_if(fails, NULL);
     const uint8_t *done = code;
     patch_jump(branch, start_cold());
-    uint8_t *halves = (uint8_t *)native.arguments;
-    store_bytes(state_at(halves), immediate((int32_t)n->imm), 4);
-    store_bytes(state_at(halves + 4), immediate((int32_t)(n->imm >> 32)), 4);
     emit_request(REQUEST_GUARD, safepoint);
     jump(done);
+    code = mempcpy(code, &n->imm, sizeof n->imm);
     end_cold();
 }

@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    JUMP_SIZE = 5,
     CONDITIONAL_JUMP = 0x0f,
 };
 

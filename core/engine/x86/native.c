@@ -378,7 +378,8 @@ static void serve_float(size_t detail)
 static void serve_guard(size_t index)
 {
     (void)index;
-    Guard *guard = (Guard *)native.arguments[0];
+    Guard *guard;
+    memcpy(&guard, native.continuation + JUMP_SIZE, sizeof(Guard *));
     if (guard->failed(guard))
         leave_at_safepoint(RUN_AGAIN);
 }

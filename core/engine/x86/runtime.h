@@ -32,12 +32,13 @@ typedef enum NativeRequest {
     REQUEST_STACK_GROWS, /* these resume in the middle of an instruction */
     REQUEST_SP_MOVES,
     REQUEST_FLOAT,
-    REQUEST_GUARD,
+    REQUEST_GUARD, /* its call is followed by a jump, and then by the address of the Guard */
     REQUEST_COUNT,
 } NativeRequest;
 
 enum {
     REQUEST_BITS = 5,
+    JUMP_SIZE = 5,
     JUMP_CACHE_SIZE = 1 << 14,
     SPILL_SLOTS = 64,
     BUDGET_REGISTER = R15,

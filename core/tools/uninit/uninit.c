@@ -19,6 +19,7 @@
 enum {
     /* A string function's code lies this near to its entry. */
     STRING_FUNCTION_REACH = 4096,
+    INSTRUCTIONS_BETWEEN_TRIMS = 1 << 22,
 };
 
 /* An stb_ds map to the message of the finding that stands for a key. */
@@ -35,6 +36,7 @@ typedef struct Uninit {
     struct ThreadState *thread_state;
     const Module *latest_module; /* that had a frame translated, */
     bool is_go;                  /* and whether Go's compiler made it */
+    uint64_t trimmed_after;      /* so many instructions */
     Reported *by_site, *by_source;
     struct {
         GuestAddr key;
@@ -345,11 +347,21 @@ static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
     state->made_call = stop->kind == STOP_SVC;
 }
 
+static void trim_when_due(Uninit *self, uint64_t *budget)
+{
+    const uint64_t now = self->tool->machine->instructions;
+    *budget = min_u64(*budget, INSTRUCTIONS_BETWEEN_TRIMS);
+    if (now - self->trimmed_after < INSTRUCTIONS_BETWEEN_TRIMS)
+        return;
+    self->trimmed_after = now;
+    definedness_trim();
+}
+
 /* What the system has put in a register is defined. A signal, or its end, replaces them all. */
 static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
 {
-    (void)budget;
     Uninit *self = tool->data;
+    trim_when_due(self, budget);
     ThreadState *state = state_of(self, thread);
     self->thread = thread;
     self->thread_state = state;
