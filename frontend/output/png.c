@@ -1,11 +1,28 @@
 /* Reads and writes PNG files. */
 #include "frontend/output/png.h"
 
+#include "core/base/alloc.h"
+
 #include <errno.h>
+#include <zlib.h>
+
+/* stb's own compressor takes several times as long, and makes larger files. */
+static uint8_t *deflate_rows(const uint8_t *rows, int size, int *deflated_size, int quality)
+{
+    const int level = 3;
+    uLongf length = compressBound((uLong)size);
+    uint8_t *deflated = alloc_resize(NULL, length);
+    (void)quality;
+    if (compress2(deflated, &length, rows, (uLong)size, level) != Z_OK)
+        fatal("out of memory");
+    *deflated_size = (int)length;
+    return deflated;
+}
 
 /* Compiled in, since a shared library would be loaded at every start. */
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STBI_WRITE_NO_STDIO
+#define STBIW_ZLIB_COMPRESS deflate_rows
 #include <stb/stb_image_write.h>
 
 #define STB_IMAGE_IMPLEMENTATION

@@ -52,6 +52,14 @@ def test_a_screen_is_compared_within_its_tolerance_and_region(play, rest, passes
     assert play(f"at 9\nexpect-screen my shot.png {rest}\n").status == (0 if passes else 123)
 
 
+@pytest.mark.usefixtures("reference")
+def test_a_reference_is_read_again_once_the_script_has_replaced_it(play):
+    play(
+        "at 9\nexpect-screen my shot.png tolerance 9\n"
+        "screenshot my shot.png\nexpect-screen my shot.png\n"
+    ).assert_clean()
+
+
 def test_a_reference_may_show_one_screen_or_just_the_region(play, reference, tmp_path):
     reference.crop((40, 240, 360, 480)).convert("P").save(tmp_path / "bottom.png")
     reference.crop((390, 0, 400, 5)).convert("RGBA").save(tmp_path / "corner.png")

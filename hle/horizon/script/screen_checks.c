@@ -8,9 +8,10 @@
 #include <string.h>
 #include <strings.h>
 
-/* The one that was used last, since a wait compares with it in every frame. */
+/* The one that was used last, since a script may compare with it in every frame. */
 typedef struct Reference {
     const char *path;
+    uint64_t saved_count; /* when it was read: a picture saved since may have replaced it */
     bool is_loaded;
     Failure failure; /* if it is not */
     PictureRegion size;
@@ -27,7 +28,9 @@ static const Reference *load_reference(Horizon *h, const Step *step)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
     Reference *reference = STATE(h, reference);
-    if (reference->path != step->text) {
+    if (!reference->path || strcmp(reference->path, step->text) != 0 ||
+        reference->saved_count != screens_saved_count(h)) {
+        reference->saved_count = screens_saved_count(h);
         reference->path = step->text;
         reference->is_loaded =
             frontend->load_picture(frontend->context, step->text, &reference->picture,
@@ -130,7 +133,7 @@ static void show(Horizon *h, Finding *finding, const Step *step, const char *rol
     size_t length = strlen(step->text);
     bool has_suffix = length > 4 && strcasecmp(step->text + length - 4, ".png") == 0;
     char *path = alloc_printf("%.*s.%s.png", (int)length - (has_suffix ? 4 : 0), step->text, role);
-    frontend->save_picture(frontend->context, path, picture, region);
+    screens_save_picture(h, path, picture, region);
     if (frontend->keep_picture)
         frontend->keep_picture(frontend->context, path, picture, region);
     finding_note(finding, "%s %s", path,
@@ -190,8 +193,8 @@ bool screen_check_finish(Horizon *h, const Step *step)
         report(h, step, h->reference, comparison);
         return false;
     }
-    frontend->save_picture(frontend->context, step->text, screens_picture(h),
-                           comparison.covered.width ? comparison.covered : BOTH_SCREENS);
+    screens_save_picture(h, step->text, screens_picture(h),
+                         comparison.covered.width ? comparison.covered : BOTH_SCREENS);
     char *news = alloc_printf("updated %s", step->text);
     frontend->hint(frontend->context, news);
     free(news);

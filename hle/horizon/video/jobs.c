@@ -110,7 +110,7 @@ typedef struct DeadRanges {
 static bool is_dead(const DeadRanges *dead, ByteRange range)
 {
     for (size_t i = 0; i < dead->count; i++) {
-        if (dead->ranges[i].start <= range.start && range.end <= dead->ranges[i].end)
+        if (range_contains(dead->ranges[i], range))
             return true;
     }
     return false;

@@ -138,7 +138,7 @@ static void make_space(Horizon *h, ByteRange range)
     Pages *pages = STATE(h, pages);
     for (size_t i = 0; i < pages->extent_count; i++) {
         ByteRange old = pages->extents[i].range;
-        if (old.start <= range.start && range.end <= old.end)
+        if (range_contains(old, range))
             return;
         range = ranges_overlap(old, range) ? join_ranges(old, range) : range;
     }
@@ -220,6 +220,17 @@ void pages_read(Horizon *h, ByteRange range, void *out)
             device_read(h, start, to, end - start);
         }
     }
+}
+
+const uint8_t *pages_read_in_place(Horizon *h, ByteRange range)
+{
+    for (size_t i = 0; h->pages && i < h->pages->buffer_count; i++) {
+        if (range_contains(h->pages->buffers[i], range)) {
+            jobs_complete(h, range, false);
+            return pages_gpu_copy(h, range.start);
+        }
+    }
+    return NULL;
 }
 
 bool pages_differ(Horizon *h, ByteRange range, const uint8_t *bytes)

@@ -24,12 +24,19 @@ static inline bool ranges_overlap(ByteRange a, ByteRange b)
     return a.start < b.end && b.start < a.end;
 }
 
+static inline bool range_contains(ByteRange outer, ByteRange inner)
+{
+    return outer.start <= inner.start && inner.end <= outer.end;
+}
+
 /* Each gives 0 for an address that the GPU has no way to name. */
 uint32_t physical_address(uint32_t address);
 bool gpu_reaches(Horizon *h, uint32_t address, uint64_t size);
 
 /* Copies what is there now, whoever has it, and changes no page's owner. */
 void pages_read(Horizon *h, ByteRange range, void *out);
+/* The same with no copying, if all of it is in one of the GPU's buffers; or else NULL. */
+const uint8_t *pages_read_in_place(Horizon *h, ByteRange range);
 bool pages_differ(Horizon *h, ByteRange range, const uint8_t *bytes);
 /* Lets the program have a range back, for an access that it is about to make. False if it had. */
 bool pages_give_back(Horizon *h, uint32_t address, uint64_t size, Access access);

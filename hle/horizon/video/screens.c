@@ -20,6 +20,7 @@ static const Mistake unreachable_framebuffer = {CONSOLE_DRAWS_WRONGLY,
 typedef struct Screens {
     Framebuffer framebuffers[SCREEN_COUNT];
     bool blank, wanted;
+    uint64_t saved_count;
     uint8_t *pixels;
     size_t pixels_capacity;
     Picture *picture;
@@ -75,10 +76,13 @@ void screens_set_framebuffer(Horizon *h, unsigned screen, const Framebuffer *fra
     misuse_report_from(h, &origin, &diagnostic);
 }
 
-/* Good until the next call. */
+/* Good until the next call, or the GPU's next command. */
 static const uint8_t *read_pixels(Horizon *h, ByteRange range)
 {
     Screens *screens = h->screens;
+    const uint8_t *in_place = pages_read_in_place(h, range);
+    if (in_place)
+        return in_place;
     if (screens->pixels_capacity < range.end - range.start) {
         screens->pixels_capacity = range.end - range.start;
         screens->pixels = arena_resize(h->arena, screens->pixels, screens->pixels_capacity);
@@ -131,11 +135,23 @@ void screens_set_blank(Horizon *h, bool blank)
     STATE(h, screens)->blank = blank;
 }
 
-void screens_save(Horizon *h, const char *path)
+void screens_save_picture(Horizon *h, const char *path, const Picture *picture,
+                          PictureRegion region)
 {
     const HorizonFrontend *frontend = &h->options->frontend;
-    if (frontend->save_picture)
-        frontend->save_picture(frontend->context, path, screens_picture(h), BOTH_SCREENS);
+    STATE(h, screens)->saved_count++;
+    frontend->save_picture(frontend->context, path, picture, region);
+}
+
+uint64_t screens_saved_count(Horizon *h)
+{
+    return STATE(h, screens)->saved_count;
+}
+
+void screens_save(Horizon *h, const char *path)
+{
+    if (h->options->frontend.save_picture)
+        screens_save_picture(h, path, screens_picture(h), BOTH_SCREENS);
 }
 
 void screens_finish(Horizon *h)

@@ -28,6 +28,10 @@ void screens_want_pictures(Horizon *h);
 
 const Picture *screens_picture(Horizon *h);
 void screens_save(Horizon *h, const char *path);
+void screens_save_picture(Horizon *h, const char *path, const Picture *picture,
+                          PictureRegion region);
+/* How many files those two have written. */
+uint64_t screens_saved_count(Horizon *h);
 /* Gives the last picture to --screenshot and to the page. */
 void screens_finish(Horizon *h);
 uint64_t screens_hash(Horizon *h);
