@@ -70,6 +70,18 @@ ALWAYS_INLINE void store_colours(uint8_t *bytes, PixelFormat format, Words c)
         break;                                                                                     \
     }
 
+/* Two vectors in a tile's order hold pairs of pixels from two rows in turn. */
+ALWAYS_INLINE void separate_rows(Words first, Words second, Words rows[2])
+{
+#if LANES == 8
+    rows[0] = __builtin_shufflevector(first, second, 0, 1, 4, 5, 8, 9, 12, 13);
+    rows[1] = __builtin_shufflevector(first, second, 2, 3, 6, 7, 10, 11, 14, 15);
+#else
+    rows[0] = __builtin_shufflevector(first, second, 0, 1, 4, 5);
+    rows[1] = __builtin_shufflevector(first, second, 2, 3, 6, 7);
+#endif
+}
+
 /* Interleaves two vectors of numbers below 65536. */
 ALWAYS_INLINE Shorts interleave(Words first, Words second)
 {

@@ -175,6 +175,52 @@ ALWAYS_INLINE Words gather(const uint32_t *table, Ints index)
 #endif
 }
 
+/*
+ * A quicker gather, for when each row of the vector's pixels reads entries that lie close together.
+ * False if they do not. The table has `size` entries, which is at least LANES.
+ */
+ALWAYS_INLINE bool gather_nearby(const uint32_t *table, int32_t size, Ints index, Words *entries)
+{
+#ifdef GPU_AVX2
+    Ints left = __builtin_shufflevector(index, index, 0, 0, 2, 2, 0, 0, 2, 2);
+    Ints right = __builtin_shufflevector(index, index, 5, 5, 7, 7, 5, 5, 7, 7);
+    Ints start = (Ints)_mm256_min_epi32(_mm256_min_epi32((__m256i)left, (__m256i)right),
+                                        _mm256_set1_epi32(size - LANES));
+    __m256i offset = (__m256i)(index - start);
+    if (!_mm256_testz_si256(offset, _mm256_set1_epi32(-LANES)))
+        return false;
+    __m256i upper = _mm256_loadu_si256((const __m256i *)(table + (uint32_t)start[0]));
+    __m256i lower = _mm256_loadu_si256((const __m256i *)(table + (uint32_t)start[2]));
+    *entries = (Words)_mm256_blend_epi32(_mm256_permutevar8x32_epi32(upper, offset),
+                                         _mm256_permutevar8x32_epi32(lower, offset), 0xcc);
+#else
+    (void)size;
+    *entries = gather(table, index);
+#endif
+    return true;
+}
+
+/* Each lane's entry, and the one after it. This takes no longer than one gather. */
+ALWAYS_INLINE void gather_pairs(const uint32_t *table, Ints index, Words pairs[2])
+{
+#ifdef GPU_AVX2
+    __m256i halves[2];
+    for (int half = 0; half < 2; half++) {
+        __m256i loaded[4];
+        for (int i = 0; i < 4; i++)
+            loaded[i] = _mm256_broadcastq_epi64(
+                _mm_loadu_si64(table + (uint32_t)index[2 * half + i / 2 * 4 + i % 2]));
+        halves[half] = _mm256_blend_epi32(_mm256_blend_epi32(loaded[0], loaded[1], 0x0c),
+                                          _mm256_blend_epi32(loaded[2], loaded[3], 0xc0), 0xf0);
+    }
+    pairs[0] = (Words)_mm256_shuffle_ps((__m256)halves[0], (__m256)halves[1], 0x88);
+    pairs[1] = (Words)_mm256_shuffle_ps((__m256)halves[0], (__m256)halves[1], 0xdd);
+#else
+    pairs[0] = gather(table, index);
+    pairs[1] = gather(table + 1, index);
+#endif
+}
+
 /* Reads one number of 2, 3 or 4 bytes for each lane. */
 ALWAYS_INLINE Words load_packed(const uint8_t *bytes, unsigned size)
 {

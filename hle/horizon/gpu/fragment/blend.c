@@ -110,11 +110,8 @@ ALWAYS_INLINE void merge_all(const Fragments *fragments, const Colours *colours,
         Shorts source[CHANNEL_COUNT], target[CHANNEL_COUNT], result[CHANNEL_COUNT];
         for (unsigned c = 0; c < CHANNEL_COUNT; c++)
             result[c] = source[c] = read_block(&readers[c], block);
-        if (merge == MERGE_BY_ALPHA && !any_lane((Ints)source[ALPHA]))
-            continue;
         const Words old[2] = {load_colours(at, format), load_colours(at + LANES * size, format)};
-        if (merge == MERGE_BLEND ||
-            (merge == MERGE_BY_ALPHA && any_lane((Ints)(source[ALPHA] ^ 0xff)))) {
+        if (merge == MERGE_BLEND || merge == MERGE_BY_ALPHA) {
             split_channels(old[0], old[1], target);
             for (unsigned c = 0; c < CHANNEL_COUNT; c++)
                 result[c] = merge == MERGE_BLEND
@@ -133,6 +130,17 @@ ALWAYS_INLINE void merge_all(const Fragments *fragments, const Colours *colours,
     }
 }
 
+/* Asked of the whole batch, since a test of each block would be mispredicted at every outline. */
+ALWAYS_INLINE bool is_everywhere(const Fragments *fragments, Channel channel, uint16_t value)
+{
+    Shorts differing = {0};
+    if (!channel.blocks)
+        return channel.flip == value;
+    for (unsigned block = 0, count = fragments->count; block < count; block++)
+        differing |= channel.blocks[block] ^ (uint16_t)(channel.flip ^ value);
+    return !any_lane((Ints)differing);
+}
+
 ALWAYS_INLINE void merge_format(const Fragments *fragments, const Colours *colours,
                                 PixelFormat format)
 {
@@ -141,12 +149,12 @@ ALWAYS_INLINE void merge_format(const Fragments *fragments, const Colours *colou
     if (!field(regs[REG_COLOUR_OPERATION], 8, 1))
         merge_all(fragments, colours, MERGE_LOGIC, format);
     else if (setting == BLEND_REPLACE ||
-             (setting == BLEND_BY_ALPHA && channel_is(colours->channels[ALPHA], 255)))
+             (setting == BLEND_BY_ALPHA && is_everywhere(fragments, colours->channels[ALPHA], 255)))
         merge_all(fragments, colours, MERGE_REPLACE, format);
-    else if (setting == BLEND_BY_ALPHA)
-        merge_all(fragments, colours, MERGE_BY_ALPHA, format);
-    else
+    else if (setting != BLEND_BY_ALPHA)
         merge_all(fragments, colours, MERGE_BLEND, format);
+    else if (!is_everywhere(fragments, colours->channels[ALPHA], 0))
+        merge_all(fragments, colours, MERGE_BY_ALPHA, format);
 }
 
 void write_colours(Fragments *fragments, const Colours *colours)

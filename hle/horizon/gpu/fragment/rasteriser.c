@@ -10,12 +10,18 @@ enum {
     TRIANGLE_WORK = 64,
 };
 
-/* A function of the pixel that is not negative on the triangle's side of an edge. */
+/*
+ * A function of the pixel that is not negative on the triangle's side of an edge. Pixels count from
+ * the corner of the triangle's box.
+ */
 typedef struct Edge {
-    int64_t at_zero, per_x, per_y;
-    int64_t least, most; /* what a block's other pixels add to the value at its first */
-    Ints steps[2];       /* what each of them adds */
+    int32_t at_corner, per_x, per_y;
 } Edge;
+
+/* Bounds a triangle on one side, in blocks, as a function of the row of blocks. */
+typedef struct Side {
+    double at_top, per_row;
+} Side;
 
 static int32_t min_int(int32_t a, int32_t b)
 {
@@ -67,23 +73,27 @@ ALWAYS_INLINE Ints lane_y(int half)
 }
 
 /* A pixel whose centre is on the edge belongs to the triangle on its right, or else above it. */
-ALWAYS_INLINE Edge edge_between(const Vertex *from, const Vertex *to)
+ALWAYS_INLINE Edge edge_between(const Vertex *from, const Vertex *to, const Box *box)
 {
+    /* It changes by less than this across a target, so nothing beyond can change its sign. */
+    const int64_t far = 1 << 30;
     int64_t per_x = from->y - to->y;
     int64_t per_y = to->x - from->x;
     bool owns_ties = per_x > 0 || (per_x == 0 && per_y < 0);
-    Edge edge;
-    edge.at_zero =
-        per_x * (SUBPIXELS / 2 - from->x) + per_y * (SUBPIXELS / 2 - from->y) - !owns_ties;
-    edge.per_x = per_x * SUBPIXELS;
-    edge.per_y = per_y * SUBPIXELS;
-    int32_t across = (int32_t)edge.per_x * (BLOCK_WIDTH - 1);
-    int32_t down = (int32_t)edge.per_y * (BLOCK_HEIGHT - 1);
-    edge.least = min_int(across, 0) + min_int(down, 0);
-    edge.most = max_int(across, 0) + max_int(down, 0);
-    for (int half = 0; half < 2; half++)
-        edge.steps[half] = lane_x(half) * (int32_t)edge.per_x + lane_y(half) * (int32_t)edge.per_y;
-    return edge;
+    int64_t exact = per_x * (box->left * SUBPIXELS + SUBPIXELS / 2 - from->x) +
+                    per_y * (box->top * SUBPIXELS + SUBPIXELS / 2 - from->y) - !owns_ties;
+    int64_t value = exact >> 4;
+    value = value < -far ? -far : value;
+    return (Edge){(int32_t)(value > far ? far : value), (int32_t)per_x, (int32_t)per_y};
+}
+
+/* Where blocks begin to have a pixel on the triangle's side of an edge that is not level. */
+ALWAYS_INLINE Side side_of(Edge edge)
+{
+    int32_t best_in_block = edge.at_corner + max_int(edge.per_x, 0) * (BLOCK_WIDTH - 1) +
+                            max_int(edge.per_y, 0) * (BLOCK_HEIGHT - 1);
+    double scale = -1.0 / (edge.per_x * BLOCK_WIDTH);
+    return (Side){best_in_block * scale, edge.per_y * BLOCK_HEIGHT * scale};
 }
 
 /* A quaternion and its negative are one rotation, and interpolation must take the short way. */
@@ -144,55 +154,97 @@ ALWAYS_INLINE Ints is_within(const Box *box, Ints x, Ints y)
     return (x >= box->left) & (x < box->right) & (y >= box->top) & (y < box->bottom);
 }
 
-/* One row of blocks. `first` is where the triangle's first vertex is. */
-ALWAYS_INLINE void scan_row(Rasteriser *rasteriser, const Edge *edges, const Box *box, int32_t y,
-                            const Vertex *first)
+/*
+ * The blocks of one row, from `left` to `right`. Small triangles leave no branch predictable, so
+ * each block is written down, and then counted only if it has a pixel.
+ */
+ALWAYS_INLINE void scan_row(Rasteriser *rasteriser, const Edge *edges, const Box *box, Box row,
+                            const Vertex *first, bool is_cut)
 {
     Fragments *fragments = &rasteriser->fragments;
-    const Box bounds = rasteriser->bounds;
-    const bool row_is_cut = y < bounds.top || y + BLOCK_HEIGHT > bounds.bottom ||
-                            rasteriser->excluded.right > rasteriser->excluded.left;
-    const float from_x = 0.5F - (float)first->x / SUBPIXELS;
-    const float from_y = 0.5F - (float)first->y / SUBPIXELS;
-    const uint32_t row_offset = tiled_index(0, (uint32_t)y, fragments->target.width);
-    int32_t x = box->left & -BLOCK_WIDTH;
-    int64_t values[3];
+    const uint32_t row_offset = tiled_index(0, (uint32_t)row.top, fragments->target.width);
+    Ints values[3];
     for (int e = 0; e < 3; e++)
-        values[e] = edges[e].at_zero + edges[e].per_x * (x - BLOCK_WIDTH) + edges[e].per_y * y;
-    for (bool entered = false; x < box->right; x += BLOCK_WIDTH) {
-        int64_t some = 0, all = 0;
-        for (int e = 0; e < 3; e++) {
-            values[e] += edges[e].per_x * BLOCK_WIDTH;
-            some |= values[e] + edges[e].most;
-            all |= values[e] + edges[e].least;
-        }
-        if (some < 0 && entered)
-            break;
-        if (some < 0)
-            continue;
-        entered = true;
-        Ints alive[2] = {ints_of(-1), ints_of(-1)};
-        for (int e = 0; e < 3 && all < 0; e++) {
-            int32_t value = values[e] < 1 << 30 ? (int32_t)values[e] : 1 << 30;
-            for (int half = 0; half < 2; half++)
-                alive[half] &= value + edges[e].steps[half] >= 0;
-        }
-        bool is_cut = row_is_cut || x < bounds.left || x + BLOCK_WIDTH > bounds.right;
-        for (int half = 0; half < 2 && is_cut; half++)
-            alive[half] &= is_within(&bounds, x + lane_x(half), y + lane_y(half)) &
-                           ~is_within(&rasteriser->excluded, x + lane_x(half), y + lane_y(half));
-        if (!any_lane(alive[0] | alive[1]))
-            continue;
-        unsigned block = fragments->count++;
-        fragments->offsets[block] = row_offset + (uint32_t)((x & -TILE_SIZE) * 8 + (x & 4) * 4);
+        values[e] = edges[e].at_corner + edges[e].per_x * (row.left - box->left) +
+                    edges[e].per_y * (row.top - box->top) +
+                    (lane_x(0) * edges[e].per_x + lane_y(0) * edges[e].per_y);
+    /* The block's second vector has the shape of the first, and lies this far from it. */
+    const int32_t across = lane_x(1)[0], down = lane_y(1)[0];
+    Floats from_x = to_floats(row.left + lane_x(0)) + (0.5F - (float)first->x / SUBPIXELS);
+    const Floats from_y = to_floats(row.top + lane_y(0)) + (0.5F - (float)first->y / SUBPIXELS);
+    unsigned count = fragments->count;
+    for (int32_t x = row.left; x < row.right; x += BLOCK_WIDTH, from_x += BLOCK_WIDTH) {
+        Ints any = {0};
         for (int half = 0; half < 2; half++) {
-            fragments->alive[2 * block + half] = alive[half];
-            fragments->x[2 * block + half] = to_floats(x + lane_x(half)) + from_x;
-            fragments->y[2 * block + half] = to_floats(y + lane_y(half)) + from_y;
+            Ints signs = {0};
+            for (int e = 0; e < 3; e++)
+                signs |= values[e] + half * (across * edges[e].per_x + down * edges[e].per_y);
+            Ints alive = signs >= 0;
+            if (is_cut)
+                alive &=
+                    is_within(&rasteriser->bounds, x + lane_x(half), row.top + lane_y(half)) &
+                    ~is_within(&rasteriser->excluded, x + lane_x(half), row.top + lane_y(half));
+            any |= fragments->alive[2 * count + half] = alive;
+            fragments->x[2 * count + half] = from_x + (float)(half * across);
+            fragments->y[2 * count + half] = from_y + (float)(half * down);
         }
-        if (block + 1 == BATCH_BLOCKS)
+        for (int e = 0; e < 3; e++)
+            values[e] += edges[e].per_x * BLOCK_WIDTH;
+        fragments->offsets[count] = row_offset + (uint32_t)((x & -TILE_SIZE) * 8 + (x & 4) * 4);
+        count += any_lane(any);
+        if (count == BATCH_BLOCKS) {
+            fragments->count = count;
             shade_fragments(fragments);
+            count = 0;
+        }
     }
+    fragments->count = count;
+}
+
+/* `box` is of whole blocks. Its rows are narrowed only roughly, as scan_row tests every pixel. */
+ALWAYS_INLINE void scan_triangle(Rasteriser *rasteriser, const Vertex *const corners[3], Box box,
+                                 bool is_cut)
+{
+    const double blocks = (double)(box.right - box.left) / BLOCK_WIDTH, margin = 0x1p-10;
+    Edge edges[3];
+    Side lefts[3], rights[3];
+    for (int e = 0; e < 3; e++) {
+        edges[e] = edge_between(corners[e], corners[(e + 1) % 3], &box);
+        lefts[e] = edges[e].per_x > 0 ? side_of(edges[e]) : (Side){0};
+        rights[e] = edges[e].per_x < 0 ? side_of(edges[e]) : (Side){blocks, 0};
+    }
+    for (int32_t y = box.top, number = 0; y < box.bottom; y += BLOCK_HEIGHT, number++) {
+        double first = 0, last = blocks - 1;
+        for (int e = 0; e < 3; e++) {
+            double left = lefts[e].at_top + lefts[e].per_row * number;
+            double right = rights[e].at_top + rights[e].per_row * number;
+            first = left > first ? left : first;
+            last = right < last ? right : last;
+        }
+        if (first > last + margin)
+            continue;
+        const Box row = {box.left + (int32_t)(first + (1 - margin)) * BLOCK_WIDTH, y,
+                         box.left + (int32_t)(last + (1 + margin)) * BLOCK_WIDTH, y + BLOCK_HEIGHT};
+        scan_row(rasteriser, edges, &box, row, corners[0], is_cut);
+    }
+}
+
+static Box whole_blocks(Box box)
+{
+    return (Box){box.left & -BLOCK_WIDTH, box.top & -BLOCK_HEIGHT,
+                 (box.right + BLOCK_WIDTH - 1) & -BLOCK_WIDTH,
+                 (box.bottom + BLOCK_HEIGHT - 1) & -BLOCK_HEIGHT};
+}
+
+static bool has_pixels(Box box)
+{
+    return box.left < box.right && box.top < box.bottom;
+}
+
+static bool box_contains(Box outer, Box inner)
+{
+    return outer.left <= inner.left && outer.top <= inner.top && inner.right <= outer.right &&
+           inner.bottom <= outer.bottom;
 }
 
 /* The pixels whose centres lie between the vertices. */
@@ -213,7 +265,7 @@ bool rasterise(void *context, const Vertex *a, const Vertex *b, const Vertex *c)
     unsigned culled = field(fragments->draw->regs[REG_CULLING], 0, 2);
     Box box = intersect(box_around(a, b, c), rasteriser->bounds);
     if (area == 0 || culled == (is_anticlockwise ? CULL_ANTICLOCKWISE : CULL_CLOCKWISE) ||
-        box.left >= box.right || box.top >= box.bottom)
+        !has_pixels(box))
         return true;
     rasteriser->work_left -= (box.right - box.left) * (box.bottom - box.top) / 2 + TRIANGLE_WORK;
     box.top = max_int(box.top, rasteriser->top);
@@ -222,12 +274,12 @@ bool rasterise(void *context, const Vertex *a, const Vertex *b, const Vertex *c)
         return rasteriser->work_left >= 0;
 
     const Vertex *corners[3] = {a, area > 0 ? b : c, area > 0 ? c : b};
-    const Edge edges[3] = {edge_between(corners[0], corners[1]),
-                           edge_between(corners[1], corners[2]),
-                           edge_between(corners[2], corners[0])};
     find_gradients(fragments, corners, area > 0 ? area : -area);
-    for (int32_t y = box.top & -BLOCK_HEIGHT; y < box.bottom; y += BLOCK_HEIGHT)
-        scan_row(rasteriser, edges, &box, y, a);
+    box = whole_blocks(box);
+    if (box_contains(rasteriser->bounds, box) && !has_pixels(rasteriser->excluded))
+        scan_triangle(rasteriser, corners, box, false);
+    else
+        scan_triangle(rasteriser, corners, box, true);
     if (fragments->count > 0)
         shade_fragments(fragments);
     return true;

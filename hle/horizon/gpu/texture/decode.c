@@ -108,25 +108,42 @@ static void decode_tile(TextureFormat format, const uint8_t *bytes, Colour *tile
     }
 }
 
+/* `corner` is where the tile's lowest left texel goes. */
+ALWAYS_INLINE void store_columns(const Colour *tile, Colour *corner, uint32_t height)
+{
+    for (uint32_t x = 0; x < TILE_SIZE; x += LANES) {
+        for (uint32_t y = 0; y < TILE_SIZE; y += LANES) {
+            Words square[LANES], rows[2];
+            for (uint32_t i = 0; i < LANES; i += 2) {
+                const Colour *left = &tile[tiled_index(x, y + i, TILE_SIZE)];
+                const Colour *right = &tile[tiled_index(x + LANES / 2, y + i, TILE_SIZE)];
+                separate_rows(load_packed((const uint8_t *)left, 4),
+                              load_packed((const uint8_t *)right, 4), rows);
+                square[LANES - 1 - i] = rows[0];
+                square[LANES - 2 - i] = rows[1];
+            }
+            transpose(square);
+            for (uint32_t i = 0; i < LANES; i++)
+                store_packed((uint8_t *)&corner[(x + i) * height + TILE_SIZE - LANES - y], 4,
+                             square[i]);
+        }
+    }
+}
+
 void decode_texture(const TextureLayout *layout, const uint8_t *bytes, Colour *texels)
 {
+    const size_t bits = texel_bits(layout->format);
     for (unsigned level = 0; level < layout->levels; level++) {
         uint32_t width = layout->width >> level;
         uint32_t height = layout->height >> level;
-        for (uint32_t top = 0; top < height; top += TILE_SIZE) {
-            for (uint32_t left = 0; left < width; left += TILE_SIZE) {
+        for (uint32_t left = 0; left < width; left += TILE_SIZE) {
+            for (uint32_t top = 0; top < height; top += TILE_SIZE) {
                 Colour tile[TILE_TEXELS];
-                decode_tile(layout->format, bytes, tile);
-                bytes += TILE_TEXELS / 8 * texel_bits(layout->format);
-#pragma GCC unroll 8
-                for (uint32_t y = 0; y < TILE_SIZE; y++) {
-                    Colour *row = texels + (height - 1 - top - y) * width + left;
-#pragma GCC unroll 4
-                    for (uint32_t x = 0; x < TILE_SIZE; x += 2)
-                        memcpy(row + x, &tile[tiled_index(x, y, TILE_SIZE)], 2 * sizeof *row);
-                }
+                decode_tile(layout->format, bytes + tiled_index(left, top, width) * bits / 8, tile);
+                store_columns(tile, texels + left * height + (height - TILE_SIZE - top), height);
             }
         }
+        bytes += width * height * bits / 8;
         texels += width * height;
     }
 }

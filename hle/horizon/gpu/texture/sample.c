@@ -12,12 +12,12 @@ typedef enum Wrap {
 
 typedef struct Sampler {
     const Colour *texels;
-    int32_t width, height;
+    int32_t width, height, texel_count;
     Wrap wrap_s, wrap_t;
     Colour border;
     bool magnifies_linearly, minifies_linearly, mixes_levels, is_shadow;
     int32_t bias, lowest, highest; /* levels, in 256ths */
-    uint32_t level_starts[16];
+    bool is_scattered;             /* gather_nearby has failed, and is not worth trying again */
 } Sampler;
 
 /* One mipmap level for each lane. */
@@ -34,19 +34,23 @@ ALWAYS_INLINE Ints wrap(Wrap mode, Ints position, Ints size)
     return clamp_ints(position, ints_of(0), size - 1);
 }
 
-/* A shadow map's texel is a depth of 24 bits, above how much light passes what is there. */
-ALWAYS_INLINE Words fetch(const Sampler *sampler, const Level *level, Ints x, Ints y, Ints depth,
-                          bool is_plain)
+/* A column or a row. */
+typedef struct Line {
+    Ints wrapped;
+    Ints is_border;
+} Line;
+
+ALWAYS_INLINE Line line_at(Wrap mode, Ints position, Ints size)
 {
-    Ints column = wrap(sampler->wrap_s, x, level->width);
-    Ints row = wrap(sampler->wrap_t, y, level->height);
-    Ints texel = (Ints)gather(sampler->texels, level->start + row * level->width + column);
-    if (is_plain)
-        return (Words)texel;
-    if (sampler->wrap_s == WRAP_BORDER)
-        texel = select_ints(column == x, texel, ints_of((int32_t)sampler->border));
-    if (sampler->wrap_t == WRAP_BORDER)
-        texel = select_ints(row == y, texel, ints_of((int32_t)sampler->border));
+    Ints wrapped = wrap(mode, position, size);
+    return (Line){wrapped, (wrapped != position) & -(mode == WRAP_BORDER)};
+}
+
+/* A shadow map's texel is a depth of 24 bits, above how much light passes what is there. */
+ALWAYS_INLINE Words apply_border_and_shadow(const Sampler *sampler, Words stored, Ints is_border,
+                                            Ints depth)
+{
+    Ints texel = select_ints(is_border, ints_of((int32_t)sampler->border), (Ints)stored);
     if (sampler->is_shadow)
         return (Words)(texel & 0xff & (depth <= (Ints)((Words)texel >> 8))) * 0x01010101;
     return (Words)texel;
@@ -58,24 +62,43 @@ ALWAYS_INLINE Ints to_position(Floats coordinate, Ints size)
     return floor_to_ints(clamp_floats(coordinate * to_floats(size << 8) + 0.5F, -0x1p30F, 0x1p30F));
 }
 
-/* `is_plain` promises that there is no border or shadow. */
-ALWAYS_INLINE Words filter(const Sampler *sampler, const Level *level, Floats s, Floats t,
-                           Ints linear, Ints depth, bool is_plain)
+ALWAYS_INLINE Words filter(Sampler *sampler, const Level *level, Floats s, Floats t, Ints linear,
+                           Ints depth)
 {
     Ints x = to_position(s, level->width) - (linear & 128);
     Ints y = to_position(t, level->height) - (linear & 128);
     Ints right = x & 255 & linear;
     Ints above = y & 255 & linear;
-    x >>= 8;
-    y >>= 8;
-    Words first = fetch(sampler, level, x, y, depth, is_plain);
-    /* Sprites at their own size need no more. */
-    if (!any_lane(right | above))
-        return first;
-    Words second = fetch(sampler, level, x + 1, y, depth, is_plain);
-    Words third = fetch(sampler, level, x, y + 1, depth, is_plain);
-    Words fourth = fetch(sampler, level, x + 1, y + 1, depth, is_plain);
-    return mix_colours(mix_colours(first, second, right), mix_colours(third, fourth, right), above);
+    Line columns[2] = {line_at(sampler->wrap_s, x >> 8, level->width)};
+    Line rows[2] = {line_at(sampler->wrap_t, y >> 8, level->height)};
+    /* Sprites at their own size need only one texel. */
+    if (!any_lane(right | above)) {
+        Ints index = level->start + columns[0].wrapped * level->height + rows[0].wrapped;
+        Words texel;
+        if (sampler->is_scattered ||
+            !gather_nearby(sampler->texels, sampler->texel_count, index, &texel)) {
+            sampler->is_scattered = true;
+            texel = gather(sampler->texels, index);
+        }
+        return apply_border_and_shadow(sampler, texel, columns[0].is_border | rows[0].is_border,
+                                       depth);
+    }
+    columns[1] = line_at(sampler->wrap_s, (x >> 8) + 1, level->width);
+    rows[1] = line_at(sampler->wrap_t, (y >> 8) + 1, level->height);
+    const bool rows_are_adjacent = !any_lane(rows[1].wrapped - rows[0].wrapped - 1);
+    Words texels[2][2];
+    for (unsigned i = 0; i < 2; i++) {
+        Ints column = level->start + columns[i].wrapped * level->height;
+        if (rows_are_adjacent)
+            gather_pairs(sampler->texels, column + rows[0].wrapped, texels[i]);
+        for (unsigned k = 0; k < 2 && !rows_are_adjacent; k++)
+            texels[i][k] = gather(sampler->texels, column + rows[k].wrapped);
+        for (unsigned k = 0; k < 2; k++)
+            texels[i][k] = apply_border_and_shadow(sampler, texels[i][k],
+                                                   columns[i].is_border | rows[k].is_border, depth);
+    }
+    return mix_colours(mix_colours(texels[0][0], texels[1][0], right),
+                       mix_colours(texels[0][1], texels[1][1], right), above);
 }
 
 /* In 256ths. */
@@ -85,12 +108,14 @@ ALWAYS_INLINE Ints level_of_detail(const Sampler *sampler, Floats s, Floats t)
            sampler->bias;
 }
 
-static Words filter_level(const Sampler *sampler, Ints number, Floats s, Floats t, Ints linear,
+static Words filter_level(Sampler *sampler, Ints number, Floats s, Floats t, Ints linear,
                           Ints depth)
 {
-    Level level = {(Ints)gather(sampler->level_starts, number), ints_of(sampler->width) >> number,
-                   ints_of(sampler->height) >> number};
-    return filter(sampler, &level, s, t, linear, depth, false);
+    /* Each level is a quarter of the one before, so those before it sum as a series does. */
+    const Ints size = ints_of(sampler->width * sampler->height);
+    Level level = {to_ints(to_floats(size - (size >> 2 * number)) / 3) * 4,
+                   ints_of(sampler->width) >> number, ints_of(sampler->height) >> number};
+    return filter(sampler, &level, s, t, linear, depth);
 }
 
 ALWAYS_INLINE Ints is_linear(const Sampler *sampler, Ints detail)
@@ -99,7 +124,7 @@ ALWAYS_INLINE Ints is_linear(const Sampler *sampler, Ints detail)
                        ints_of(-sampler->magnifies_linearly));
 }
 
-static Words sample_levels(const Sampler *sampler, Floats s, Floats t, Ints depth)
+static Words sample_levels(Sampler *sampler, Floats s, Floats t, Ints depth)
 {
     Ints detail = level_of_detail(sampler, s, t);
     Ints linear = is_linear(sampler, detail);
@@ -161,17 +186,18 @@ static Words sample_any(Sampler *sampler, const Draw *draw, unsigned unit, const
     return sample_levels(sampler, at[0], at[1], depth);
 }
 
-static Sampler sampler_of(const Draw *draw, unsigned unit)
+ALWAYS_INLINE Sampler sampler_of(const Draw *draw, unsigned unit)
 {
     const uint32_t *regs = draw->regs + texture_registers(unit);
     const Texture *texture = draw->textures[unit][0];
     const TextureLayout *layout = &texture->layout;
     uint32_t parameters = regs[TEXTURE_PARAMETERS];
     TextureType type = texture_type(draw->regs, unit);
-    Sampler sampler = {
+    return (Sampler){
         .texels = texture->texels,
         .width = (int32_t)layout->width,
         .height = (int32_t)layout->height,
+        .texel_count = (int32_t)texture_texels(layout),
         .wrap_s = field(parameters, 12, 2),
         .wrap_t = field(parameters, 8, 2),
         .border = register_colour(regs[TEXTURE_BORDER]),
@@ -181,24 +207,23 @@ static Sampler sampler_of(const Draw *draw, unsigned unit)
         .is_shadow = type == TEXTURE_SHADOW_2D || type == TEXTURE_SHADOW_CUBE,
         .bias = signed_field(regs[TEXTURE_LEVELS], 0, 13),
         .lowest = (int32_t)min_u64(field(regs[TEXTURE_LEVELS], 24, 4), layout->levels - 1) << 8,
-        .highest = (int32_t)(layout->levels - 1) << 8,
+        .highest = (int32_t)((layout->levels - 1) << 8),
     };
-    for (unsigned level = 1; level < layout->levels; level++)
-        sampler.level_starts[level] =
-            sampler.level_starts[level - 1] + (layout->width * layout->height >> 2 * (level - 1));
-    return sampler;
 }
 
 /* One level of a flat texture, which is what nearly every 2D program uses. */
-ALWAYS_INLINE void sample_flat(const Sampler sampler, const Coordinates at, Words *colours,
-                               bool is_plain)
+ALWAYS_INLINE void sample_flat(Sampler sampler, Wrap wrap_s, Wrap wrap_t, const Coordinates at,
+                               Words *colours)
 {
     const Level level = {{0}, ints_of(sampler.width), ints_of(sampler.height)};
     Ints linear = ints_of(-sampler.magnifies_linearly);
+    sampler.wrap_s = wrap_s;
+    sampler.wrap_t = wrap_t;
+    sampler.is_shadow = false;
     for (unsigned i = 0; i < at.count; i++) {
         if (sampler.magnifies_linearly != sampler.minifies_linearly)
             linear = is_linear(&sampler, level_of_detail(&sampler, at.s[i], at.t[i]));
-        colours[i] = filter(&sampler, &level, at.s[i], at.t[i], linear, ints_of(0), is_plain);
+        colours[i] = filter(&sampler, &level, at.s[i], at.t[i], linear, ints_of(0));
     }
 }
 
@@ -211,8 +236,10 @@ void sample_texture(const Draw *draw, unsigned unit, const Coordinates *at, Word
             colours[i] = sample_any(&sampler, draw, unit, point);
         }
     } else if (sampler.wrap_s == WRAP_CLAMP && sampler.wrap_t == WRAP_CLAMP) {
-        sample_flat(sampler, *at, colours, true);
+        sample_flat(sampler, WRAP_CLAMP, WRAP_CLAMP, *at, colours);
+    } else if (sampler.wrap_s == WRAP_BORDER && sampler.wrap_t == WRAP_BORDER) {
+        sample_flat(sampler, WRAP_BORDER, WRAP_BORDER, *at, colours);
     } else {
-        sample_flat(sampler, *at, colours, false);
+        sample_flat(sampler, sampler.wrap_s, sampler.wrap_t, *at, colours);
     }
 }

@@ -16,18 +16,6 @@ void fill_bytes(uint8_t *bytes, size_t size, uint32_t value, unsigned width)
     memcpy(bytes, pattern, size);
 }
 
-/* Two vectors in a tile's order hold pairs of pixels from two rows in turn. */
-ALWAYS_INLINE void separate_rows(Words first, Words second, Words rows[2])
-{
-#if LANES == 8
-    rows[0] = __builtin_shufflevector(first, second, 0, 1, 4, 5, 8, 9, 12, 13);
-    rows[1] = __builtin_shufflevector(first, second, 2, 3, 6, 7, 10, 11, 14, 15);
-#else
-    rows[0] = __builtin_shufflevector(first, second, 0, 1, 4, 5);
-    rows[1] = __builtin_shufflevector(first, second, 2, 3, 6, 7);
-#endif
-}
-
 ALWAYS_INLINE void merge_rows(const Words rows[2], Words tiled[2])
 {
 #if LANES == 8
