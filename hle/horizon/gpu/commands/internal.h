@@ -11,7 +11,6 @@ typedef struct PartialVector {
 
 typedef struct ShaderState {
     ShaderCode code;
-    Uniforms uniforms;
     PartialVector uniform;
     uint64_t hash; /* of the code, when it was last copied */
 } ShaderState;
@@ -19,7 +18,6 @@ typedef struct ShaderState {
 /* The open pass's copies of the state that is too large to copy for every draw. NULL if stale. */
 typedef struct Copies {
     const ShaderCode *code[SHADER_UNITS];
-    const Uniforms *uniforms[SHADER_UNITS];
     const ProceduralTables *procedural;
     const LightTables *lights;
     const FogTable *fog;
@@ -28,7 +26,8 @@ typedef struct Copies {
 struct Processor {
     Arena *arena;
     Bus bus;
-    uint32_t regs[REGISTER_COUNT];
+    DrawState state;
+    uint64_t changed_parts[(STATE_PARTS + 63) / 64]; /* since the open pass's last draw */
     ShaderState shaders[SHADER_UNITS];
     ProceduralTables procedural;
     LightTables lights;
@@ -45,6 +44,14 @@ struct Processor {
     uint64_t list_bytes;                 /* that the current list has had copied */
     uint64_t recent_shaders[64];         /* hashes of what has run, with its settings */
 };
+
+/* `part` points into the processor's state. */
+static inline void note_change(Processor *processor, const void *part)
+{
+    size_t number =
+        (size_t)((const uint8_t *)part - (uint8_t *)&processor->state) / STATE_PART_SIZE;
+    processor->changed_parts[number / 64] |= UINT64_C(1) << number % 64;
+}
 
 /* processor.c */
 void report(Processor *processor, const Mistake *mistake, const char *format, ...)

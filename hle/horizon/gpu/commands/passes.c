@@ -87,7 +87,7 @@ static bool can_draw_on(Processor *processor, const RenderTarget *target)
                target->width, target->height);
     else if (target->format == PIXEL_FORMAT_COUNT)
         report(processor, &bad_target, "there is no colour buffer format %u",
-               field(processor->regs[REG_COLOUR_FORMAT], 16, 3));
+               field(processor->state.regs[REG_COLOUR_FORMAT], 16, 3));
     else if (!bus->reaches(bus->context, target->colour_address, colour_bytes(target)))
         report(processor, &out_of_reach,
                "the GPU cannot reach the colour buffer, at physical address 0x%08x",
@@ -99,7 +99,7 @@ static bool can_draw_on(Processor *processor, const RenderTarget *target)
 
 static bool uses_depth(Processor *processor, const RenderTarget *target)
 {
-    const uint32_t *regs = processor->regs;
+    const uint32_t *regs = processor->state.regs;
     const Bus *bus = &processor->bus;
     uint32_t size = target->width * target->height * target->depth_size;
     if (!((regs[REG_DEPTH_READ] | regs[REG_DEPTH_WRITE]) & 3) ||
@@ -126,7 +126,7 @@ static void check_settings(Processor *processor)
                   {REG_VIEWPORT_HALF_HEIGHT, "viewport's height"},
                   {REG_DEPTH_SCALE, "depth map's scale"},
                   {REG_DEPTH_OFFSET, "depth map's offset"}};
-    const uint32_t *regs = processor->regs;
+    const uint32_t *regs = processor->state.regs;
     for (size_t i = 0; i < COUNT_OF(floats); i++) {
         if (isnan(float24(regs[floats[i].id])))
             report(processor, &not_a_number, "the %s is a NaN", floats[i].name);
@@ -156,10 +156,7 @@ static void copy_shader(Processor *processor, ShaderUnit unit, Draw *draw)
         shader->hash = add_to_hash(add_to_hash(0, code->descriptors, COUNT_OF(code->descriptors)),
                                    code->instructions, code->length);
     }
-    if (!copies->uniforms[unit])
-        copies->uniforms[unit] = pass_copy(processor, &shader->uniforms, sizeof shader->uniforms);
     draw->code[unit] = copies->code[unit];
-    draw->uniforms[unit] = copies->uniforms[unit];
 }
 
 static bool has_new_shaders(Processor *processor, const Draw *draw)
@@ -199,36 +196,61 @@ static void copy_tables(Processor *processor, Draw *draw)
     }
 }
 
+static void open_pass(Processor *processor, const RenderTarget *target)
+{
+    processor->pass = ARENA_NEW(processor->arena, Pass);
+    processor->pass->target = *target;
+    processor->pass->number = ++processor->list_passes;
+    for (size_t part = 0; part < STATE_PARTS; part++)
+        note_change(processor, (uint8_t *)&processor->state + part * STATE_PART_SIZE);
+}
+
+static void store_draw(Processor *processor, const Draw *draw)
+{
+    uint64_t *changed = processor->changed_parts;
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(processor->changed_parts); i++)
+        count += (size_t)__builtin_popcountll(changed[i]);
+    StoredDraw *stored = pass_allocate(processor, sizeof *stored + count * sizeof(StateChange));
+    stored->draw = *draw;
+    for (size_t i = 0; i < COUNT_OF(processor->changed_parts); i++) {
+        for (; changed[i]; changed[i] &= changed[i] - 1) {
+            StateChange *change = &stored->changes[stored->change_count++];
+            change->offset = (uint32_t)(64 * i + __builtin_ctzll(changed[i])) * STATE_PART_SIZE;
+            memcpy(change->bytes, (uint8_t *)&processor->state + change->offset, STATE_PART_SIZE);
+        }
+    }
+    Pass *pass = processor->pass;
+    pass->uses_depth |= draw->uses_depth;
+    pass->vertices += draw->count;
+    *(pass->last ? &pass->last->next : &pass->first) = stored;
+    pass->last = stored;
+}
+
 void add_draw(Processor *processor, DrawKind kind)
 {
-    RenderTarget target = target_of(processor->regs);
-    if (kind != DRAW_IMMEDIATE && processor->regs[REG_VERTEX_COUNT] == 0)
+    RenderTarget target = target_of(processor->state.regs);
+    if (kind != DRAW_IMMEDIATE && processor->state.regs[REG_VERTEX_COUNT] == 0)
         return;
     if (!processor->pass || memcmp(&target, &processor->pass->target, sizeof target) != 0) {
         finish_pass(processor);
         if (!can_draw_on(processor, &target))
             return;
-        processor->pass = ARENA_NEW(processor->arena, Pass);
-        processor->pass->target = target;
-        processor->pass->number = ++processor->list_passes;
+        open_pass(processor, &target);
     }
-    Pass *pass = processor->pass;
-    Draw *draw = pass_allocate(processor, sizeof *draw);
-    memcpy(draw->regs, processor->regs, sizeof draw->regs);
-    copy_shader(processor, VERTEX_UNIT, draw);
-    if (field(draw->regs[REG_GEOMETRY_STAGE], 0, 2) != 0)
-        copy_shader(processor, GEOMETRY_UNIT, draw);
-    if (!load_vertices(processor, kind, draw))
+    Draw draw = {.regs = processor->state.regs, .uniforms = processor->state.uniforms};
+    /* A draw costs time however little of it is stored, and even if it is left out. */
+    processor->list_bytes += sizeof processor->state.regs;
+    copy_shader(processor, VERTEX_UNIT, &draw);
+    if (field(draw.regs[REG_GEOMETRY_STAGE], 0, 2) != 0)
+        copy_shader(processor, GEOMETRY_UNIT, &draw);
+    if (!load_vertices(processor, kind, &draw))
         return;
     check_settings(processor);
-    find_sources(processor, draw);
-    copy_tables(processor, draw);
-    draw->uses_depth = uses_depth(processor, &target);
-
-    pass->uses_depth |= draw->uses_depth;
-    pass->vertices += draw->count;
-    *(pass->last ? &pass->last->next : &pass->first) = draw;
-    pass->last = draw;
-    processor->bus.note_draw(processor->bus.context, draw, &target,
-                             has_new_shaders(processor, draw));
+    find_sources(processor, &draw);
+    copy_tables(processor, &draw);
+    draw.uses_depth = uses_depth(processor, &target);
+    store_draw(processor, &draw);
+    processor->bus.note_draw(processor->bus.context, &draw, &target,
+                             has_new_shaders(processor, &draw));
 }

@@ -82,9 +82,9 @@ static void write_uniform(Processor *processor, ShaderUnit unit, uint32_t *index
     uint32_t index = take_index(index_register, 8);
     if (index >= UNIFORM_COUNT)
         return;
-    memcpy(shader->uniforms.vectors[index], vector, sizeof vector);
-    processor->copies.uniforms[unit] = NULL;
-    if (unit == VERTEX_UNIT || processor->regs[REG_SEPARATE_GEOMETRY_UNIT] & 1) {
+    float *uniform = processor->state.uniforms[unit].vectors[index];
+    note_change(processor, memcpy(uniform, vector, sizeof vector));
+    if (unit == VERTEX_UNIT || processor->state.regs[REG_SEPARATE_GEOMETRY_UNIT] & 1) {
         if (isunordered(vector[0], vector[1]) || isunordered(vector[2], vector[3]))
             report(processor, &not_a_number, "the %s shader's uniform c%u is set to a NaN",
                    unit == VERTEX_UNIT ? "vertex" : "geometry", index);
@@ -94,9 +94,10 @@ static void write_uniform(Processor *processor, ShaderUnit unit, uint32_t *index
 static void write_shader_register(Processor *processor, ShaderUnit unit, unsigned id,
                                   uint32_t value)
 {
-    uint32_t *regs = processor->regs + REG_GEOMETRY_SHADER + unit * SHADER_REGISTERS;
+    uint32_t *regs = processor->state.regs + REG_GEOMETRY_SHADER + unit * SHADER_REGISTERS;
     ShaderCode *code = &processor->shaders[unit].code;
     regs[id] = value;
+    note_change(processor, &regs[id]);
     if (is_port(id, SHADER_UNIFORM_DATA)) {
         write_uniform(processor, unit, &regs[SHADER_UNIFORM_INDEX], value);
     } else if (id == SHADER_UNIFORM_INDEX) {
@@ -117,8 +118,8 @@ static void write_attribute(Processor *processor, uint32_t value)
     float vector[4];
     if (!receive_vector(&processor->attribute, value, false, vector))
         return;
-    if (field(processor->regs[REG_FIXED_INDEX], 0, 4) != IMMEDIATE_MODE) {
-        uint32_t index = take_index(&processor->regs[REG_FIXED_INDEX], 4);
+    if (field(processor->state.regs[REG_FIXED_INDEX], 0, 4) != IMMEDIATE_MODE) {
+        uint32_t index = take_index(&processor->state.regs[REG_FIXED_INDEX], 4);
         memcpy(processor->fixed_attributes[index], vector, sizeof vector);
         return;
     }
@@ -130,7 +131,7 @@ static void write_attribute(Processor *processor, uint32_t value)
 
 static void write_table(Processor *processor, unsigned id, uint32_t value)
 {
-    uint32_t *regs = processor->regs;
+    uint32_t *regs = processor->state.regs;
     if (is_port(id, REG_LIGHT_TABLE_DATA)) {
         uint32_t table = field(regs[REG_LIGHT_TABLE_INDEX], 8, 5);
         if (table < LIGHT_TABLES)
@@ -157,7 +158,7 @@ static void draw_immediate_vertices(Processor *processor)
 
 static void write_register(Processor *processor, unsigned id, uint32_t value, uint32_t mask)
 {
-    uint32_t *regs = processor->regs;
+    uint32_t *regs = processor->state.regs;
     if (id - REG_FIXED_DATA < 3) {
         write_attribute(processor, value);
         return;
@@ -167,6 +168,7 @@ static void write_register(Processor *processor, unsigned id, uint32_t value, ui
     if (id == REG_TEXTURE_UNITS && value & mask & 1 << 16)
         processor->bus.clear_texture_cache(processor->bus.context);
     regs[id] = value = (regs[id] & ~mask) | (value & mask);
+    note_change(processor, &regs[id]);
     if (id >= REG_VERTEX_SHADER) {
         write_shader_register(processor, VERTEX_UNIT, id - REG_VERTEX_SHADER, value);
         /* With no geometry shader, that unit is a fourth vertex shader. */
@@ -238,8 +240,8 @@ void processor_run(Processor *processor, uint32_t address, uint32_t size)
                    size);
             break;
         }
-        address = field(processor->regs[REG_JUMP_ADDRESS + end - REG_JUMP], 0, 29) << 3;
-        size = field(processor->regs[REG_JUMP_SIZE + end - REG_JUMP], 0, 21) << 3;
+        address = field(processor->state.regs[REG_JUMP_ADDRESS + end - REG_JUMP], 0, 29) << 3;
+        size = field(processor->state.regs[REG_JUMP_SIZE + end - REG_JUMP], 0, 21) << 3;
         if (!bus->reaches(bus->context, address, size)) {
             report(processor, &bad_jump,
                    "the command list jumps to physical address 0x%08x, which the GPU cannot reach",

@@ -34,11 +34,12 @@ static bool is_texture_size(uint32_t size)
 
 static bool read_layout(Processor *processor, unsigned unit, TextureLayout *layout)
 {
-    const uint32_t *regs = processor->regs + texture_registers(unit);
-    *layout = (TextureLayout){.format = field(processor->regs[texture_format_register(unit)], 0, 4),
-                              .width = field(regs[TEXTURE_SIZE], 16, 11),
-                              .height = field(regs[TEXTURE_SIZE], 0, 11),
-                              .levels = 1};
+    const uint32_t *regs = processor->state.regs + texture_registers(unit);
+    *layout =
+        (TextureLayout){.format = field(processor->state.regs[texture_format_register(unit)], 0, 4),
+                        .width = field(regs[TEXTURE_SIZE], 16, 11),
+                        .height = field(regs[TEXTURE_SIZE], 0, 11),
+                        .levels = 1};
     if (!is_texture_size(layout->width) || !is_texture_size(layout->height) ||
         layout->format >= TEXTURE_FORMAT_COUNT) {
         report(processor, &bad_texture,
@@ -93,11 +94,11 @@ static void bind_textures(Processor *processor, unsigned unit, Draw *draw)
 
 static void check_procedural(Processor *processor)
 {
-    if (field(processor->regs[REG_PROCEDURAL], 15, 1))
+    if (field(processor->state.regs[REG_PROCEDURAL], 15, 1))
         report(processor, &not_emulated,
                "the exact noise of procedural textures is not implemented, so its pattern differs");
-    const uint32_t filter = processor->regs[REG_PROCEDURAL_FILTER];
-    if (procedural_has_mipmaps(processor->regs) && field(filter, 3, 4) < field(filter, 7, 4))
+    const uint32_t filter = processor->state.regs[REG_PROCEDURAL_FILTER];
+    if (procedural_has_mipmaps(processor->state.regs) && field(filter, 3, 4) < field(filter, 7, 4))
         report(processor, &not_emulated,
                "the exact choice of a procedural texture's mipmap is not implemented, so a console "
                "may show another");

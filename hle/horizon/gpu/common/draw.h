@@ -6,6 +6,8 @@
 
 #include "hle/horizon/gpu/common/registers.h"
 
+#include <string.h>
+
 enum {
     MAX_ATTRIBUTES = 16,
     UNIFORM_COUNT = 96,
@@ -110,15 +112,21 @@ typedef enum Source {
     SOURCE_COUNT,
 } Source;
 
+/* What programs change a little of between one draw and the next. */
+typedef struct DrawState {
+    uint32_t regs[REGISTER_COUNT];
+    Uniforms uniforms[SHADER_UNITS];
+} DrawState;
+
 typedef struct Draw {
-    struct Draw *next;
-    uint32_t count;         /* of vertices */
-    const uint8_t *indices; /* NULL to take the vertices in order */
+    const uint32_t *regs;     /* these two point into a DrawState */
+    const Uniforms *uniforms; /* of each unit */
+    uint32_t count;           /* of vertices */
+    const uint8_t *indices;   /* NULL to take the vertices in order */
     uint32_t index_size, lowest, highest;
     unsigned attribute_count;
     Attribute attributes[MAX_ATTRIBUTES];
     const ShaderCode *code[SHADER_UNITS]; /* NULL for an unused geometry shader */
-    const Uniforms *uniforms[SHADER_UNITS];
 
     unsigned sources; /* a bit for each Source that the picture depends on */
     bool uses_depth;
@@ -126,8 +134,27 @@ typedef struct Draw {
     const ProceduralTables *procedural;                 /* these three are NULL unless in use */
     const LightTables *lights;
     const FogTable *fog;
-    uint32_t regs[REGISTER_COUNT];
 } Draw;
+
+enum {
+    STATE_PART_SIZE = 64,
+    STATE_PARTS = sizeof(DrawState) / STATE_PART_SIZE,
+};
+
+_Static_assert(sizeof(DrawState) % STATE_PART_SIZE == 0, "the state is made of whole parts");
+
+typedef struct StateChange {
+    uint32_t offset;
+    uint8_t bytes[STATE_PART_SIZE];
+} StateChange;
+
+/* It keeps only the parts of the state that have been written since the pass's previous draw. */
+typedef struct StoredDraw {
+    struct StoredDraw *next;
+    Draw draw;
+    unsigned change_count;
+    StateChange changes[];
+} StoredDraw;
 
 typedef struct RenderTarget {
     uint32_t colour_address, depth_address; /* physical */
@@ -142,12 +169,24 @@ typedef struct Pass {
     RenderTarget target;
     unsigned number; /* in its command list, from 1 */
     bool uses_depth;
-    Draw *first, *last;
+    StoredDraw *first, *last;
     Texture *textures;
     uint64_t vertices;
     void *blocks; /* a list of all that it has allocated */
     size_t bytes;
 } Pass;
+
+/* Call it on each of a pass's draws in turn, with the same `state`. */
+static inline Draw restore_draw(const StoredDraw *stored, DrawState *state)
+{
+    for (unsigned i = 0; i < stored->change_count; i++)
+        memcpy((uint8_t *)state + stored->changes[i].offset, stored->changes[i].bytes,
+               STATE_PART_SIZE);
+    Draw draw = stored->draw;
+    draw.regs = state->regs;
+    draw.uniforms = state->uniforms;
+    return draw;
+}
 
 static inline unsigned texel_bits(TextureFormat format)
 {

@@ -314,7 +314,7 @@ static void prepare_shader(Shader *shader, const Draw *draw, ShaderUnit unit,
 {
     memset(shader, 0, sizeof *shader);
     shader->code = draw->code[unit];
-    shader->uniforms = draw->uniforms[unit];
+    shader->uniforms = &draw->uniforms[unit];
     shader->regs = shader_registers(draw->regs, unit);
     shader->booleans = shader->regs[SHADER_BOOLEANS];
     shader->diagnostic = diagnostic;
@@ -334,7 +334,7 @@ bool vertices_process(const Draw *draw, uint32_t count, const Clipper *clipper, 
     if (has_geometry_shader) {
         prepare_shader(&assembler.geometry_shader, draw, GEOMETRY_UNIT, diagnostic);
         memset(assembler.corners, 0, sizeof assembler.corners);
-        assembler.geometry_uniforms = *draw->uniforms[GEOMETRY_UNIT];
+        assembler.geometry_uniforms = draw->uniforms[GEOMETRY_UNIT];
         assembler.geometry_shader.uniforms = &assembler.geometry_uniforms;
         assembler.geometry_shader.emit = emit;
         assembler.geometry_shader.context = &assembler;

@@ -30,11 +30,13 @@ static void draw_band(Band *band)
     rasteriser.fragments.colour_buffer = band->colour_buffer;
     rasteriser.fragments.depth_buffer = band->depth_buffer;
     int64_t steps = most_steps;
-    for (const Draw *draw = pass->first; draw; draw = draw->next) {
+    DrawState state;
+    for (const StoredDraw *stored = pass->first; stored; stored = stored->next) {
+        const Draw draw = restore_draw(stored, &state);
         Clipper clipper = {.sink = rasterise, .context = &rasteriser};
-        clipper_prepare(&clipper, draw, &pass->target);
-        rasteriser_prepare(&rasteriser, draw, clipper.viewport);
-        if (!vertices_process(draw, draw->count, &clipper, &steps, &band->diagnostic))
+        clipper_prepare(&clipper, &draw, &pass->target);
+        rasteriser_prepare(&rasteriser, &draw, clipper.viewport);
+        if (!vertices_process(&draw, draw.count, &clipper, &steps, &band->diagnostic))
             break;
     }
     band->pixels = (uint64_t)(most_pixels - rasteriser.work_left);
