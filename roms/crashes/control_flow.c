@@ -8,6 +8,8 @@
 // rom unoptimised: -O0
 // rom small: armel -Os -mthumb
 // rom clang: clang
+#include "cases.h"
+
 #include <alloca.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -188,16 +190,10 @@ KEPT static void switches(void)
 
 int main(int argc, char **argv)
 {
-#define WAY(function)                                                                              \
-    {                                                                                              \
-#function, function                                                                        \
-    }
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } ways[] = {WAY(long_jumps),     WAY(long_jump_past_alloca), WAY(variable_frames),
-                WAY(heap_coroutine), WAY(local_coroutine),       WAY(handlers),
-                WAY(switches)};
+    static const Case ways[] = {ROW(long_jumps),      ROW(long_jump_past_alloca),
+                                ROW(variable_frames), ROW(heap_coroutine),
+                                ROW(local_coroutine), ROW(handlers),
+                                ROW(switches)};
     for (size_t i = 0; argc == 2 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

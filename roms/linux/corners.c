@@ -1,5 +1,6 @@
 // Corners of the kernel's interface where the host's own answer would not be the guest's.
 #include "check.h"
+#include "roms/crashes/cases.h"
 
 #include <linux/fiemap.h>
 #include <linux/fs.h>
@@ -277,19 +278,11 @@ static void large_file(void)
     CHECK(stat64("large", &status) == 0 && status.st_size == 1LL << 31 && unlink("large") == 0);
 }
 
-#define PART(name)                                                                                 \
-    {                                                                                              \
-#name, name                                                                                \
-    }
-
-static const struct {
-    const char *name;
-    void (*run)(void);
-} parts[] = {
-    PART(file_ioctls),       PART(block_ioctls),     PART(process_controls),   PART(clock_numbers),
-    PART(exclusive_waiters), PART(descriptor_count), PART(listed_permissions), PART(memory_sizes),
-    PART(growing_mapping),   PART(queued_signals),   PART(whole_peek),         PART(own_file),
-    PART(large_file),        PART(thread_states),
+static const Case parts[] = {
+    ROW(file_ioctls),       ROW(block_ioctls),     ROW(process_controls),   ROW(clock_numbers),
+    ROW(exclusive_waiters), ROW(descriptor_count), ROW(listed_permissions), ROW(memory_sizes),
+    ROW(growing_mapping),   ROW(queued_signals),   ROW(whole_peek),         ROW(own_file),
+    ROW(large_file),        ROW(thread_states),
 };
 
 int main(int argc, char **argv)

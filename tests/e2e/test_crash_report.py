@@ -146,7 +146,7 @@ def test_findings_are_bounded_and_the_crash_is_still_among_them(compile_snippet)
 
 
 @everywhere
-@pytest.mark.parametrize("limit", [("--timeout", "0.3"), ("--max-instructions", "3000000")])
+@pytest.mark.parametrize("limit", [("--timeout", "1"), ("--max-instructions", "3000000")])
 def test_a_limit_says_where_the_program_was(port, limit):
     result = faultline(*limit, rom(port, "spin"), report=True)
     assert (result.status, result.report["outcome"]) == (124, "limit")
