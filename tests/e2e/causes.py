@@ -1,5 +1,7 @@
 """Runs a program that crashes, and reads the steps that its report gives as the cause."""
 
+import re
+
 from harness import ROOT, faultline, rom
 
 SOURCE = ROOT / "roms/crashes/causes.c"
@@ -23,3 +25,19 @@ def steps_of(program, *arguments, kind=None):
     result = faultline(program, *arguments, report=True)
     finding = result.finding(kind) if kind else result.report["findings"][-1]
     return finding["message"] + "".join("\n" + step["text"] for step in finding["origin"])
+
+
+def assert_mistakes_are_named(compile_snippet, source, patterns, port, level):
+    """The source has WRONG(mistake, correction), and its argument chooses one of `patterns`."""
+
+    def build(choice):
+        macro = f"-DWRONG(wrong,right)={choice}"
+        return compile_snippet(port, source, level, macro, "-fno-builtin", "-fno-stack-protector")
+
+    program = build("wrong")
+    for bug, pattern in patterns.items():
+        steps = steps_of(program, bug)
+        assert re.search(pattern, steps) and "_start" not in steps, steps
+    program = build("right")
+    for bug in patterns:
+        faultline(program, bug).assert_clean()

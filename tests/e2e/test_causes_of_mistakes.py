@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from causes import steps_of
+from causes import assert_mistakes_are_named, steps_of
 from harness import faultline
 
 
@@ -170,10 +170,6 @@ SLIPS = """#include <stdlib.h>
 
 @pytest.mark.parametrize("port, level", [("arm64", "-O2"), ("armel", "-O0")])
 def test_slips_that_leave_little_trace_are_named(compile_snippet, port, level):
-    def build(choice):
-        macro = f"-DWRONG(wrong,right)={choice}"
-        return compile_snippet(port, SLIPS, level, macro, "-fno-builtin", "-fno-stack-protector")
-
     patterns = {
         "dropped": "dropped had made no use of the result of a call at snippet.c:8",
         "joined": "a test in joined at snippet.c:17",
@@ -185,13 +181,7 @@ def test_slips_that_leave_little_trace_are_named(compile_snippet, port, level):
     else:
         patterns["narrow"] = "index has only 8 bits, as declared at snippet.c:29"
         patterns["frame"] = "mark overran `few` .* the saved frame pointer of framed"
-    program = build("wrong")
-    for bug, pattern in patterns.items():
-        steps = steps_of(program, bug)
-        assert re.search(pattern, steps), steps
-    program = build("right")
-    for bug in patterns:
-        faultline(program, bug).assert_clean()
+    assert_mistakes_are_named(compile_snippet, SLIPS, patterns, port, level)
 
 
 def test_a_zero_that_is_not_the_bad_pointer_is_not_blamed(compile_snippet):

@@ -5,8 +5,9 @@
 #include "core/debug/origin/causes/decisions.h"
 
 #include "core/base/containers.h"
-#include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/skipped_stores.h"
+#include "core/debug/origin/slice/conditions.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -20,44 +21,6 @@ enum {
 
     SPARE_BUDGET = 1 << 26, /* for looking further once there is an answer */
 };
-
-typedef const DataNode *ComparisonFinder(Past *past, uint64_t moment);
-
-/* Gives the moment of the comparison. Constants are left out. */
-static uint64_t add_operands(Past *past, ComparisonFinder *find, uint64_t test, Slice **operands)
-{
-    uint64_t compared = test;
-    for (unsigned side = 0; side < 2; side++) {
-        const DataNode *node = find(past, test);
-        if (!node)
-            break;
-        compared = past->machine->instructions;
-        if (node->op == DATA_SUBTRACT || node->op == DATA_ADD)
-            node = side ? node->b : node->a;
-        else if (side)
-            break;
-        const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
-        /* Unoptimised code makes a 0 or a 1 of a comparison, and then tests that. */
-        if (find == go_to_comparison && slice.comparison.thread &&
-            strcmp(site_line(&slice.comparison).text,
-                   site_line((Site[]){site_at(past, test, 0)}).text) == 0)
-            add_operands(past, comparison_at, slice.comparison.moment, operands);
-        /* A test of alignment looks at half of a pointer, and loses nothing. */
-        else if (slice.steps && slice.end != END_TRUNCATED)
-            arrput(*operands, slice);
-    }
-    return compared;
-}
-
-/* A conditional comparison joins two tests into one branch, so the one before it counts too. */
-static Slice *tested_operands(Past *past, uint64_t test)
-{
-    Slice *operands = NULL;
-    const uint64_t compared = add_operands(past, go_to_comparison, test, &operands);
-    if (compared != test && is_conditional_at(past, compared))
-        add_operands(past, go_to_comparison, compared, &operands);
-    return operands;
-}
 
 /* The return that carried the constant out of the function that chose it, or NULL. */
 static const SliceStep *return_of_constant(const Slice *slice)
@@ -113,6 +76,16 @@ static bool describe_misuse_in_strings(Explanation *explanation, const Slice *sl
     return false;
 }
 
+Evidence describe_refusal(Explanation *explanation, const Slice *slice)
+{
+    Explanation request = explanation_fork(explanation);
+    const Evidence found = describe_choice_of_constant(explanation, slice, EVIDENCE_VALUE);
+    if (found >= EVIDENCE_FAILURE || !describe_failure_beneath(&request, slice))
+        return found;
+    *explanation = request;
+    return EVIDENCE_FAILURE;
+}
+
 /* `lead` starts the sentence, up to the value. */
 static Evidence describe_operand(Explanation *explanation, const Site *test, const Slice *slice,
                                  const char *lead)
@@ -128,12 +101,7 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
         explanation_add(explanation, test, "%s the %s that %s gave at %s", lead,
                         phrase_value(past, slice->value, false).text,
                         site_function(&slice->site).text, site_line(&slice->site).text);
-        Explanation request = explanation_fork(explanation);
-        const Evidence found = describe_choice_of_constant(explanation, slice, EVIDENCE_VALUE);
-        if (found >= EVIDENCE_FAILURE || !describe_failure_beneath(&request, slice))
-            return found;
-        *explanation = request;
-        return EVIDENCE_FAILURE;
+        return describe_refusal(explanation, slice);
     }
     explanation_add(explanation, test, "%s the value %s", lead,
                     phrase_value(past, value, false).text);
@@ -158,16 +126,16 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
 {
     Past *past = start->past;
     const Site site = site_at(past, test, 0);
-    Slice *operands = tested_operands(past, test);
+    TestedValue *operands = tested_values(past, test, false);
     Evidence most = EVIDENCE_NONE;
     for (size_t i = 0; i < arrlenu(operands) && most < EVIDENCE_FAILURE; i++) {
-        if (most && is_constant_on_line(&operands[i], &site))
+        if (most && is_constant_on_line(&operands[i].slice, &site))
             continue;
         Explanation trial = explanation_fork(most ? best : start);
         const Phrase lead = most ? phrase("the test at %s also took", site_line(&site).text)
                                  : phrase("%s %s by a test at %s, of", site_actor(&site).text,
                                           outcome, site_line(&site).text);
-        const Evidence found = describe_operand(&trial, &site, &operands[i], lead.text);
+        const Evidence found = describe_operand(&trial, &site, &operands[i].slice, lead.text);
         /* Both sides may have come the same way, which is told only once. */
         if (found >= needed && (!most || arrlenu(trial.steps) > arrlenu(best->steps) + 1)) {
             most = found;
@@ -183,12 +151,12 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
  * A test further out is described only if the nearer ones say nothing, or if it tested a misused
  * value. A call that failed further out may well be one that the program has dealt with.
  */
-static Evidence describe_tests(Explanation *explanation, uint64_t moment, BranchTarget target,
-                               const char *outcome, Evidence needed)
+static Evidence describe_tests(Explanation *explanation, uint64_t moment, bool is_test,
+                               BranchTarget target, const char *outcome, Evidence needed)
 {
     Past *past = explanation->past;
     const uint64_t budget = past->budget;
-    const bool is_conditional = is_conditional_at(past, moment);
+    const bool is_conditional = is_test || is_conditional_at(past, moment);
     Explanation best = *explanation;
     Evidence most = EVIDENCE_NONE;
     uint64_t outer_test = 0;
@@ -216,127 +184,7 @@ static Evidence describe_tests(Explanation *explanation, uint64_t moment, Branch
 
 Evidence describe_decision(Explanation *explanation, uint64_t moment, BranchTarget target)
 {
-    return describe_tests(explanation, moment, target, "got here", EVIDENCE_VALUE);
-}
-
-/* Whether the step that gave `tested` its value is one of the other slice's too. */
-static bool joins_slice(const Slice *tested, const Slice *slice)
-{
-    const SliceStep *source = tested->steps + (tested->steps[0].kind == STEP_LOAD);
-    for (size_t i = 0; source <= &arrlast(tested->steps) && i < arrlenu(slice->steps); i++) {
-        const SliceStep *step = &slice->steps[i];
-        if (step->kind == source->kind && step->site.moment == source->site.moment &&
-            step->address == source->address)
-            return true;
-    }
-    return false;
-}
-
-/* Describes the test if it looked at the very null that the slice follows. */
-static bool describe_if_tests_same_value(Explanation *explanation, uint64_t test,
-                                         const Slice *slice)
-{
-    Past *past = explanation->past;
-    Slice *operands = slice->steps ? tested_operands(past, test) : NULL;
-    const Slice *same = NULL;
-    const Slice *limit = NULL;
-    for (const Slice *tested = operands; tested < operands + arrlenu(operands); tested++) {
-        if (!tested->steps[0].value && !tested->is_computed && joins_slice(tested, slice))
-            same = tested;
-        else if (past_is_pointer(past, tested->steps[0].value))
-            limit = tested;
-    }
-    const Site site = same ? site_at(past, test, 0) : (Site){0};
-    if (same && limit) {
-        explanation_add(explanation, &site, "a test in %s had compared it only with %s",
-                        site_place(&site).text, phrase_hex(limit->steps[0].value).text);
-        describe_slice_briefly(explanation, limit);
-    } else if (same) {
-        explanation_add(explanation, &site, "it was used although a test in %s had found it null",
-                        site_place(&site).text);
-    }
-    arrfree(operands);
-    return same != NULL;
-}
-
-void describe_preceding_test(Explanation *explanation, uint64_t moment)
-{
-    uint64_t branch;
-    const DataNode *tested = find_preceding_branch(explanation->past, moment, &branch)
-                                 ? go_to_comparison(explanation->past, branch)
-                                 : NULL;
-    while (tested && tested->a && tested->op != DATA_LOAD)
-        tested = tested->a;
-    if (!tested || !tested->is_known || tested->value)
-        return;
-    const Site test = site_at(explanation->past, branch, 0);
-    if (!explanation_mentions(explanation, site_line(&test).text))
-        explanation_add(explanation, &test,
-                        "just before its use, a test in %s had looked at a zero",
-                        site_place(&test).text);
-}
-
-/* `use` is a moment in the program's own code. */
-static void describe_tests_of_null(Explanation *explanation, const Slice *slice, uint64_t use)
-{
-    Past *past = explanation->past;
-    const uint64_t made = slice->site.thread ? slice->site.moment : 0;
-    uint64_t nearest = 0;
-    uint64_t test = use;
-    for (unsigned i = 0; i < MOST_NESTED_TESTS &&
-                         find_deciding_branch(past, test, TARGET_ORDINARY, &test) && test > made;
-         i++) {
-        nearest = nearest ?: test;
-        if (describe_if_tests_same_value(explanation, test, slice))
-            return;
-    }
-    /* A test that decided nothing may still have been meant to, as with `||` for `&&`. */
-    if ((find_preceding_branch(past, use, &test) && test != nearest &&
-         describe_if_tests_same_value(explanation, test, slice)) ||
-        explanation->has_failure)
-        return;
-    if (nearest) {
-        const Site site = site_at(past, nearest, 0);
-        explanation_add(explanation, &site, "its use was decided by a test in %s",
-                        site_place(&site).text);
-    } else {
-        describe_preceding_test(explanation, use);
-    }
-}
-
-bool describe_skipped_store(Explanation *explanation, const SliceStep *load, uint64_t use)
-{
-    Past *past = explanation->past;
-    SkippedStore skipped;
-    if (load->is_slot || load->site.library_calls ||
-        !find_skipped_store(past, load->site.moment, use, &skipped))
-        return false;
-    const Site test = site_at(past, skipped.branch, 0);
-    BacktraceFrame store = {.pc = skipped.store};
-    symbols_locate(past->machine->symbols, store.pc, &store.place, 1);
-    explanation_add(explanation, &test, "by a test at %s, %s had skipped the store to %s at %s",
-                    site_line(&test).text, site_function(&test).text, phrase_read_place(load).text,
-                    phrase_line(&store).text);
-    return true;
-}
-
-void describe_test_before_null_use(Explanation *explanation, const Slice *slice, const Site *use)
-{
-    Past *past = explanation->past;
-    const SliceStep *load = slice->steps;
-    while (load < slice->steps + arrlenu(slice->steps) &&
-           (load->kind != STEP_LOAD || load->is_slot))
-        load++;
-    if (load < slice->steps + arrlenu(slice->steps) && !explanation->has_failure &&
-        (describe_skipped_store(explanation, load, use->moment) ||
-         describe_dropped_block(explanation, load)))
-        return;
-    const uint64_t budget = past->budget;
-    past->budget = min_u64(budget, SPARE_BUDGET);
-    uint64_t moment = use->moment;
-    if (!use->library_calls || find_call(past, moment, use->library_calls - 1, 0, &moment))
-        describe_tests_of_null(explanation, slice, moment);
-    past->budget = budget;
+    return describe_tests(explanation, moment, false, target, "got here", EVIDENCE_VALUE);
 }
 
 /* The return of the call that a constant is made in, if a branch came between the two; or 0. */
@@ -365,14 +213,23 @@ Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slic
     const bool seeks_only_failure = explanation->seeks_only_failure;
     explanation->seeks_only_failure |= needed == EVIDENCE_FAILURE && !explanation->is_about_test;
     Explanation late = explanation_fork(explanation);
-    const uint64_t returned = return_after_branch(past, slice);
-    Evidence found =
-        describe_tests(explanation, slice->site.moment, TARGET_ORDINARY, "chose that", needed);
+    /* A variable keeps its first value because a test has passed over the one that would change it.
+     */
+    SkippedStore skipped;
+    const bool is_default = find_skipped_assignment(past, slice, &skipped);
+    Evidence found = is_default ? describe_tests(explanation, skipped.branch, true, TARGET_ORDINARY,
+                                                 "chose that", needed)
+                                : EVIDENCE_NONE;
+    const uint64_t returned = found ? 0 : return_after_branch(past, slice);
+    if (!found)
+        found = describe_tests(explanation, slice->site.moment, false, TARGET_ORDINARY,
+                               "chose that", needed);
     const bool is_close = returned - slice->site.moment < LONGEST_EARLY_LOAD;
-    const Evidence found_late = returned && (found < EVIDENCE_FAILURE)
-                                    ? describe_tests(&late, returned, TARGET_RETURN, "chose that",
-                                                     found && !is_close ? EVIDENCE_FAILURE : needed)
-                                    : EVIDENCE_NONE;
+    const Evidence found_late =
+        returned && (found < EVIDENCE_FAILURE)
+            ? describe_tests(&late, returned, false, TARGET_RETURN, "chose that",
+                             found && !is_close ? EVIDENCE_FAILURE : needed)
+            : EVIDENCE_NONE;
     if (found_late) {
         *explanation = late;
         found = found_late;

@@ -14,13 +14,7 @@ typedef enum Evidence {
 
 /* Why the instruction at `moment` ran. Adds nothing if it gives EVIDENCE_NONE. */
 Evidence describe_decision(Explanation *explanation, uint64_t moment, BranchTarget target);
-/* If the function that read a member had just passed over code that sets it, says where. */
-bool describe_skipped_store(Explanation *explanation, const SliceStep *load, uint64_t use);
-/* The test, if one is telling, by which a function came to use the null that `slice` follows. */
-void describe_test_before_null_use(Explanation *explanation, const Slice *slice, const Site *use);
-/*
- * The branch just before the use at `moment`, if it tested a zero and no step has named its line.
- */
-void describe_preceding_test(Explanation *explanation, uint64_t moment);
 /* Why the slice ends in this constant, and not in another, if it finds what is `needed`. */
 Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slice, Evidence needed);
+/* The same for a function's result, or else the request that failed within that function. */
+Evidence describe_refusal(Explanation *explanation, const Slice *slice);

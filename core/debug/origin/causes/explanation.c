@@ -18,6 +18,8 @@ enum {
     MOST_OLDER_BLOCKS = 2,
     MOST_UPDATES = 3,
     BRIEF_STEPS = 5,
+    LARGEST_ADDEND = 4096, /* more is part of an address */
+    MOST_WRAPPERS = 4,
 };
 
 void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
@@ -27,18 +29,19 @@ void explanation_add(Explanation *explanation, const Site *site, const char *for
     char *text = alloc_vprintf(format, arguments);
     va_end(arguments);
     for (size_t i = 0; i < arrlenu(explanation->steps); i++) {
-        if (strcmp(explanation->steps[i].text, text) == 0) {
+        if (strcmp(explanation->steps[i].origin.text, text) == 0) {
             free(text);
             return;
         }
     }
-    arrput(explanation->steps, ((OriginStep){text, site->thread, site->moment, site->backtrace}));
+    arrput(explanation->steps,
+           ((WeightedStep){{text, site->thread, site->moment, site->backtrace}, WEIGHT_FULL}));
 }
 
 bool explanation_mentions(const Explanation *explanation, const char *text)
 {
     for (size_t i = 0; i < arrlenu(explanation->steps); i++) {
-        const char *found = strstr(explanation->steps[i].text, text);
+        const char *found = strstr(explanation->steps[i].origin.text, text);
         if (found && !isdigit((unsigned char)found[strlen(text)]))
             return true;
     }
@@ -54,15 +57,33 @@ Explanation explanation_fork(const Explanation *explanation)
     return copy;
 }
 
+/* Drops the lightest of the steps from `first` on, until at most so many are left in all. */
+static void drop_light_steps(Explanation *explanation, size_t first, size_t most)
+{
+    for (Weight weight = WEIGHT_REPEAT; weight < WEIGHT_FULL; weight++) {
+        for (size_t i = first;
+             i < arrlenu(explanation->steps) && arrlenu(explanation->steps) > most;) {
+            if (explanation->steps[i].weight == weight)
+                arrdel(explanation->steps, i);
+            else
+                i++;
+        }
+    }
+}
+
 OriginStep *explanation_finish(Explanation *explanation)
 {
+    drop_light_steps(explanation, 1, FIRST_STEPS + LAST_STEPS + 1);
+    OriginStep *steps = NULL;
     const size_t count = arrlenu(explanation->steps);
+    for (size_t i = 0; i < count; i++)
+        arrput(steps, explanation->steps[i].origin);
     if (count > FIRST_STEPS + LAST_STEPS + 1) {
         const size_t omitted = count - FIRST_STEPS - LAST_STEPS;
-        arrdeln(explanation->steps, FIRST_STEPS + 1, omitted - 1);
-        explanation->steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
+        arrdeln(steps, FIRST_STEPS + 1, omitted - 1);
+        steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
     }
-    return explanation->steps;
+    return steps;
 }
 
 Phrase phrase_earlier(const Site *site, const Site *later)
@@ -134,11 +155,18 @@ static void describe_access(Explanation *explanation, const SliceStep *load, con
     const bool is_copy = site->library_calls && follows_copy && load->name.text[0];
     const bool is_described =
         !site->library_calls || is_copy || (store && is_kept_between_calls(load, store));
+    const size_t count = arrlenu(explanation->steps);
     if (is_described)
         explanation_add(explanation, site, "it was %s from %s in %s", is_copy ? "copied" : "read",
                         phrase_place_of(explanation, load).text, site_place(site).text);
+    /* A read that has been told before is left out, and its store then has to stand alone. */
+    const bool is_repeat = is_described && arrlenu(explanation->steps) == count;
+    if (is_repeat && store &&
+        explanation_mentions(explanation,
+                             phrase("stored at %s", site_line(&store->site).text).text))
+        return;
     if (store)
-        describe_store(explanation, store, load, is_described);
+        describe_store(explanation, store, load, is_described && !is_repeat);
 }
 
 static void describe_argument(Explanation *explanation, const SliceStep *step)
@@ -149,7 +177,7 @@ static void describe_argument(Explanation *explanation, const SliceStep *step)
     const Phrase callee = site_library_function(&caller);
     /* The step before may have introduced the value as an argument of this very call. */
     if (arrlenu(explanation->steps) == 1 &&
-        explanation->steps[0].instructions <= step->site.moment &&
+        explanation->steps[0].origin.instructions <= step->site.moment &&
         explanation_mentions(explanation, phrase("by %s", site_place(&caller).text).text))
         return;
     const Phrase text =
@@ -186,7 +214,8 @@ static void describe_index(Explanation *explanation, const SliceStep *step)
 
 static bool is_on_last_line(const Explanation *explanation, const Site *site)
 {
-    return explanation->steps && strstr(arrlast(explanation->steps).text, site_line(site).text);
+    return explanation->steps &&
+           strstr(arrlast(explanation->steps).origin.text, site_line(site).text);
 }
 
 /* A counter may be advanced in dozens of places. The latest few are enough. */
@@ -198,10 +227,67 @@ static bool follows_many_updates(const Slice *slice, const SliceStep *step)
     return step->kind == STEP_INDUCTION && updates >= MOST_UPDATES;
 }
 
+const Site *site_of_assignment(const Slice *slice)
+{
+    for (const SliceStep *step = slice->steps; step < slice->steps + arrlenu(slice->steps);
+         step++) {
+        const bool assigns = step->kind == STEP_STORE &&
+                             (!step->is_slot || (step[-1].name.text[0] && !step[-1].is_parameter));
+        if ((assigns || step->kind == STEP_INDUCTION) && site_is_in_program(&step->site))
+            return &step->site;
+    }
+    return slice->end == END_CONSTANT && site_is_in_program(&slice->site) ? &slice->site : NULL;
+}
+
+static bool is_on_same_line(const Site *one, const Site *other)
+{
+    return strcmp(site_line(one).text, site_line(other).text) == 0;
+}
+
+static Weight weight_of(const Slice *slice, const SliceStep *step)
+{
+    if (step->kind == STEP_ARGUMENT || step->kind == STEP_RETURN)
+        return WEIGHT_PLUMBING;
+    const SliceStep *end = slice->steps + arrlenu(slice->steps);
+    if (step->kind != STEP_LOAD || !step->is_slot || step + 1 == end || !step[1].is_slot)
+        return WEIGHT_FULL;
+    const SliceStep *source = step + 2;
+    if (source < end && source->kind == STEP_RETURN && !source->site.library_calls)
+        return WEIGHT_PLUMBING;
+    return is_on_same_line(&step[1].site, source < end && source->kind != STEP_RETURN
+                                              ? &source->site
+                                              : &slice->site) &&
+                   (source >= end || !source->is_slot)
+               ? WEIGHT_REPEAT
+               : WEIGHT_FULL;
+}
+
+/* Optimised code keeps `n + 1` in a register, so no other step would name its line. */
+static void describe_addition(Explanation *explanation, const Slice *slice)
+{
+    bool is_named = is_on_same_line(&slice->addition, &slice->site) ||
+                    explanation_mentions(explanation, site_line(&slice->addition).text);
+    for (size_t i = 0; i < arrlenu(slice->steps); i++)
+        is_named |= slice->steps[i].kind != STEP_LOAD &&
+                    is_on_same_line(&slice->addition, &slice->steps[i].site);
+    const int32_t addend = (int32_t)slice->addend;
+    if (!is_named && explanation->is_about_number && abs(addend) < LARGEST_ADDEND)
+        explanation_add(explanation, &slice->addition, "%d was %s it in %s", abs(addend),
+                        addend < 0 ? "subtracted from" : "added to",
+                        site_place(&slice->addition).text);
+}
+
 void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
 {
     bool follows_copy = false;
+    bool has_addition = slice->addend;
     for (const SliceStep *step = slice->steps; step < slice->steps + count; step++) {
+        if (has_addition && step->site.moment < slice->addition.moment &&
+            step->kind != STEP_STORE) {
+            describe_addition(explanation, slice);
+            has_addition = false;
+        }
+        const size_t before = arrlenu(explanation->steps);
         const SliceStep *store =
             step + 1 < slice->steps + count && step[1].kind == STEP_STORE ? step + 1 : NULL;
         const bool is_own = !step->site.library_calls;
@@ -221,6 +307,8 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
                             step->kind == STEP_INDUCTION ? "changed from its own earlier value"
                                                          : "computed",
                             site_place(&step->site).text);
+        if (arrlenu(explanation->steps) == before + 1)
+            arrlast(explanation->steps).weight = weight_of(slice, step);
     }
 }
 
@@ -236,8 +324,10 @@ void describe_slice(Explanation *explanation, const Slice *slice)
 
 void describe_slice_briefly(Explanation *explanation, const Slice *slice)
 {
-    const size_t most = arrlenu(explanation->steps) + BRIEF_STEPS;
+    const size_t first = arrlenu(explanation->steps);
+    const size_t most = first + BRIEF_STEPS;
     describe_slice(explanation, slice);
+    drop_light_steps(explanation, first, most);
     if (arrlenu(explanation->steps) > most && !explanation->has_failure)
         arrsetlen(explanation->steps, most);
 }
@@ -277,14 +367,30 @@ static Phrase phrase_heap_call(const HeapCall *call)
                            : phrase("%s", call->function->name);
 }
 
+/* The callers reach past the program's own wrappers, which are named for what they wrap. */
+Phrase phrase_heap_callers(const Site *site)
+{
+    static const char *const verbs[] = {"alloc", "free", "dup", "new", "delete"};
+    size_t wrappers = 0;
+    for (size_t row = site->row; row < arrlenu(site->backtrace.frames); row++, wrappers++) {
+        const char *name = site->backtrace.frames[row].place.function;
+        bool is_wrapper = false;
+        for (size_t i = 0; name && i < COUNT_OF(verbs); i++)
+            is_wrapper |= strcasestr(name, verbs[i]) != NULL;
+        if (!is_wrapper || wrappers == MOST_WRAPPERS)
+            break;
+    }
+    return site_place_and_callers(site, max_u64(wrappers, 2));
+}
+
 void describe_creation(Explanation *explanation, const Object *object, const Site *later,
                        const char *subject)
 {
     if (object->kind == OBJECT_BLOCK) {
         const Site site = heap_call_site(explanation->past, &object->block.made);
         explanation_add(explanation, &site, "%s allocated by %s in %s%s", subject,
-                        phrase_heap_call(&object->block.made).text,
-                        site_place_and_callers(&site, 2).text, phrase_earlier(&site, later).text);
+                        phrase_heap_call(&object->block.made).text, phrase_heap_callers(&site).text,
+                        phrase_earlier(&site, later).text);
     } else if (object->declared.text[0]) {
         explanation_add(explanation, later, "%s is declared at %s", object->name.text,
                         object->declared.text);
@@ -297,7 +403,7 @@ void describe_release(Explanation *explanation, const HeapCall *freed, const Sit
     const Site site = heap_call_site(explanation->past, freed);
     explanation_add(explanation, &site, "%s %s by %s in %s%s", subject,
                     freed->allocates ? "moved" : "freed", freed->function->name,
-                    site_place_and_callers(&site, 2).text, phrase_earlier(&site, later).text);
+                    phrase_heap_callers(&site).text, phrase_earlier(&site, later).text);
 }
 
 bool describe_if_stale(Explanation *explanation, const HeapCall *call)

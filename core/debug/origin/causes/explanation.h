@@ -4,10 +4,22 @@
 #include "core/debug/origin/history/calls.h"
 #include "core/debug/origin/slice/objects.h"
 
+/* How much a step tells, and so which steps a long explanation does without first. */
+typedef enum Weight {
+    WEIGHT_REPEAT,   /* an assignment on a line that the next step names too */
+    WEIGHT_PLUMBING, /* an argument or a result that was handed on */
+    WEIGHT_FULL,
+} Weight;
+
+typedef struct WeightedStep {
+    OriginStep origin;
+    Weight weight;
+} WeightedStep;
+
 typedef struct Explanation {
     Past *past;
     Phrase headline;      /* empty where the finding's own says as much as is known */
-    OriginStep *steps;    /* an stb_ds array; their backtraces belong to the sites */
+    WeightedStep *steps;  /* an stb_ds array; their backtraces belong to the sites */
     int signal;           /* that ended the run, or 0 */
     bool is_about_number; /* the value being followed is an index, a length or a divisor */
     bool is_about_test;   /* so a zero need not be a null pointer */
@@ -45,6 +57,9 @@ Phrase phrase_earlier(const Site *site, const Site *later);
 /* Whether one library call read what another had stored, as with a smart pointer or a container. */
 bool is_kept_between_calls(const SliceStep *load, const SliceStep *store);
 
+/* Where the program last gave the value to a variable or a member, or changed it; or NULL. */
+const Site *site_of_assignment(const Slice *slice);
+
 /* Describes the first `count` steps. */
 void describe_steps(Explanation *explanation, const Slice *slice, size_t count);
 /* Describes all of the steps, and how the slice ends. */
@@ -65,6 +80,8 @@ Phrase phrase_read_place(const SliceStep *load);
 /* Says why the past gave no answer, if it is known. */
 void describe_search_limit(Explanation *explanation, const Site *site, SearchLimit limit);
 
+/* The place of a call to an allocator, with a few callers. */
+Phrase phrase_heap_callers(const Site *site);
 /* Where a block was allocated, or a variable declared. `subject` starts the sentence: "it was". */
 void describe_creation(Explanation *explanation, const Object *object, const Site *later,
                        const char *subject);

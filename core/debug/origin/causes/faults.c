@@ -6,6 +6,7 @@
 #include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/null_checks.h"
 #include "core/memory/fetch.h"
 
 #include <string.h>
@@ -13,7 +14,6 @@
 enum {
     LONGEST_RUN_AFTER_RETURN = 1 << 20, /* from a bad return to the crash */
     LONGEST_RUN_OF_DATA = 1 << 10,
-    RECENT_STORE = 4, /* instructions */
 };
 
 /* The step by which the program handed the value to the library that a site is in; or NULL. */
@@ -66,34 +66,6 @@ static bool is_trap(const Past *past, GuestAddr pc)
            instruction.encoding && instruction_kind(isa, instruction.encoding) == INSTRUCTION_TRAP;
 }
 
-/* The compiler does not read back a null that it has only just stored. */
-static bool describe_null_store_before(Explanation *explanation, const Site *site)
-{
-    Past *past = explanation->past;
-    for (uint64_t back = 1; back <= min_u64(RECENT_STORE, site->moment); back++) {
-        const uint64_t moment = site->moment - back;
-        const Executed *executed = past_executed(past, moment);
-        if (!executed || executed->thread != site->thread || executed->tests || executed->calls)
-            break;
-        const AddressRange stored = executed->stored;
-        if (stored.end - stored.start != past_word_size(past) || !past_go(past, moment + 1) ||
-            machine_word_at(past->machine, stored.start))
-            continue;
-        SliceStep store = {STEP_STORE, site_at(past, moment, 0), stored.start,
-                           .size = past_word_size(past)};
-        const DataNode *address = address_node(past, stored.start, true);
-        if (address)
-            name_access(past, &store, address);
-        if (!store.name.text[0])
-            continue;
-        explanation_add(explanation, &store.site, "just before, %s had stored null in %s at %s",
-                        site_function(&store.site).text, store.name.text,
-                        site_line(&store.site).text);
-        return true;
-    }
-    return false;
-}
-
 /*
  * Where GCC can see that a path uses a null pointer, it leaves only an access and a trap. The
  * access goes through any register that happens to be zero, so the test that chose the path is
@@ -109,8 +81,10 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
                     "a trap follows the access, as it does where the compiler can see that the "
                     "pointer is null");
     if (describe_null_variable(explanation, site->moment) ||
-        describe_null_store_before(explanation, site))
+        describe_null_store_before(explanation, site, true)) {
+        describe_preceding_test(explanation, site->moment);
         return true;
+    }
     Explanation trial = explanation_fork(explanation);
     const Evidence found = describe_decision(&trial, site->moment, TARGET_ORDINARY);
     /* A test of any other value did not make the pointer null. */
@@ -168,9 +142,16 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
         return;
     if (slice.end != END_TRUNCATED && describe_faulting_misuse(explanation, &slice, &access))
         return;
+    /* With the null folded away, all that is left of `null + offset` is the offset. */
+    if (is_near_null && slice.value && !is_conclusive &&
+        describe_null_store_before(explanation, &site, false))
+        return;
     describe_slice_and_loop(explanation, &slice);
     if (!is_near_null)
         return;
+    if (!slice.value && slice.end == END_CONSTANT &&
+        arrlenu(slice.steps) <= (site.library_calls != 0))
+        describe_null_store_before(explanation, &site, false);
     if (!slice.value && !explanation->has_misuse)
         describe_test_before_null_use(explanation, &slice, &site);
     set_null_headline(explanation, &slice, &site,

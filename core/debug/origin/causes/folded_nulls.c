@@ -6,17 +6,19 @@
 #include "core/debug/origin/causes/folded_nulls.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/history/branches.h"
+#include "core/debug/origin/slice/source_text.h"
 #include "core/program/symbols/module.h"
 #include "core/program/symbols/source.h"
 
-#include <ctype.h>
 #include <dwarf.h>
 #include <string.h>
 
 enum {
     MOST_SCOPES = 64,
     MOST_INSTRUCTIONS = 1024, /* of the function's own, from the assignment to the use */
-    MOST_CALLS = 64,
+    ADJACENT_STORE = 4,
+    RECENT_STORE = 64,
 };
 
 /* A variable that one line uses. Its module's own addresses are the guest's less `bias`. */
@@ -47,37 +49,6 @@ static KnownValue value_at_pc(Variable *variable, GuestAddr pc)
     return count == 2 && ops[0].atom == DW_OP_lit0 && ops[1].atom == DW_OP_stack_value
                ? KNOWN_NULL
                : KNOWN_OTHER;
-}
-
-static bool is_name_character(char character)
-{
-    return isalnum((unsigned char)character) || character == '_';
-}
-
-typedef enum Mention {
-    MENTION_ANY,
-    MENTION_ASSIGNS,
-    MENTION_DEREFERENCES,
-} Mention;
-
-/* A member of that name does not count. `line` may be NULL. */
-static bool line_has(const char *line, const char *name, Mention wanted)
-{
-    for (const char *at = line; line && name[0] && (at = strstr(at, name)); at++) {
-        const char *before = at == line ? " " : at - 1;
-        const char *after = at + strlen(name);
-        const char *next = after + strspn(after, " \t");
-        const bool fits[] = {
-            [MENTION_ANY] = true,
-            [MENTION_ASSIGNS] = next[0] == '=' && next[1] != '=' && *before != '*',
-            [MENTION_DEREFERENCES] =
-                *before == '*' || next[0] == '[' || strncmp(next, "->", 2) == 0,
-        };
-        if (!is_name_character(*before) && !strchr(".>", *before) && !is_name_character(*after) &&
-            fits[wanted])
-            return true;
-    }
-    return false;
 }
 
 /* The line of the last statement at `pc` that assigns to the variable, or 0. */
@@ -112,28 +83,21 @@ static unsigned assignment_at(Variable *variable, GuestAddr pc)
 /* Goes back through one call for as long as the variable can have been null. Gives a line, or 0. */
 static unsigned find_assignment(Past *past, Variable *variable, uint64_t *moment)
 {
-    if (!past_go(past, *moment))
+    CallWalk walk;
+    if (!call_walk_begin(past, *moment, &walk))
         return 0;
-    const uint32_t thread = past_thread(past)->id;
-    const size_t depth = call_depth_of(past->debugger, past_thread(past)).calls;
-    GuestAddr pc = past_thread(past)->regs.pc;
     bool is_null = false;
-    for (unsigned i = 0, calls = 0; i < MOST_INSTRUCTIONS && calls < MOST_CALLS; i++) {
+    for (GuestAddr pc = past_thread(past)->regs.pc; walk.instructions < MOST_INSTRUCTIONS;) {
         const KnownValue value = value_at_pc(variable, pc);
         if (value == KNOWN_OTHER)
             break;
         is_null |= value == KNOWN_NULL;
         const unsigned line = assignment_at(variable, pc);
+        *moment = walk.moment;
         if (line)
             return is_null ? line : 0;
-        const Executed *executed = *moment ? past_executed(past, --*moment) : NULL;
-        if (executed && executed->thread == thread && executed->depth.calls > depth) {
-            calls++;
-            executed = find_call(past, *moment, executed->depth.calls - depth - 1, 0, moment)
-                           ? past_executed(past, *moment)
-                           : NULL;
-        }
-        if (!executed || executed->thread != thread || executed->depth.calls != depth)
+        const Executed *executed = call_walk_back(past, &walk);
+        if (!executed)
             break;
         pc = executed->pc;
     }
@@ -219,4 +183,56 @@ void describe_folded_null(Explanation *explanation, const Slice *slice)
     if (last && last->kind == STEP_ARGUMENT && !find_call(past, use, last->calls - 1, 0, &use))
         return;
     describe_variable(explanation, use, last ? MENTION_ANY : MENTION_DEREFERENCES);
+}
+
+/* The name of the place, if the instruction at `moment` stores a null there; or else empty. */
+static SliceStep null_store_at(Past *past, uint64_t moment, AddressRange stored)
+{
+    SliceStep store = {STEP_STORE, .address = stored.start, .size = past_word_size(past)};
+    if (stored.end - stored.start < store.size || stored.end - stored.start > 2 * store.size ||
+        !past_go(past, moment + 1) || machine_word_at(past->machine, stored.start))
+        return store;
+    store.site = site_at(past, moment, 0);
+    const DataNode *address = address_node(past, stored.start, true);
+    if (address)
+        name_access(past, &store, address);
+    return store;
+}
+
+/* One instruction may make the stores of two lines, and has the number of only one. */
+static bool is_named_on_own_line(const SliceStep *store)
+{
+    char *line = site_source_line(&store->site);
+    const bool is_named = line_names_place(line, store->name.text);
+    free(line);
+    return is_named;
+}
+
+bool describe_null_store_before(Explanation *explanation, const Site *use, bool is_known_null)
+{
+    Past *past = explanation->past;
+    uint64_t moment = use->moment;
+    CallWalk walk;
+    if ((use->library_calls && !find_call(past, moment, use->library_calls - 1, 0, &moment)) ||
+        !call_walk_begin(past, moment, &walk))
+        return false;
+    char *line = site_source_line(use);
+    bool is_adjacent = is_known_null;
+    bool is_described = false;
+    for (const Executed *executed; !is_described && walk.instructions < RECENT_STORE &&
+                                   (executed = call_walk_back(past, &walk));) {
+        is_adjacent &= walk.instructions <= ADJACENT_STORE && !executed->tests && !executed->calls;
+        const SliceStep store = null_store_at(past, walk.moment, executed->stored);
+        is_described = store.name.text[0] &&
+                       (is_adjacent || (line_names_place(line, store.name.text) &&
+                                        is_named_on_own_line(&store))) &&
+                       past_go(past, moment) && !machine_word_at(past->machine, store.address) &&
+                       !explanation_mentions(explanation, site_line(&store.site).text);
+        if (is_described)
+            explanation_add(explanation, &store.site, "just before, %s had stored null in %s at %s",
+                            site_function(&store.site).text, store.name.text,
+                            site_line(&store.site).text);
+    }
+    free(line);
+    return is_described;
 }

@@ -39,7 +39,7 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
                                                 phrase_object(object).text)
                                        : phrase("the address of %s", phrase_object(object).text);
     explanation_add(explanation, site, "it was passed to %s by %s", name,
-                    site_place_and_callers(site, 2).text);
+                    phrase_heap_callers(site).text);
     if (offset && slice.addend == offset)
         explanation_add(explanation, &slice.addition, "those %s were added in %s",
                         phrase_bytes(offset).text, site_place(&slice.addition).text);
@@ -68,7 +68,7 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
     const bool was_freed = block->is_freed && block->freed.entered < call.entered;
     if (object.kind == OBJECT_BLOCK && object.start == call.block && was_freed) {
         explanation_add(explanation, &caller, "the block was passed to %s by %s", name,
-                        site_place_and_callers(&caller, 2).text);
+                        phrase_heap_callers(&caller).text);
         describe_release(explanation, &block->freed, &caller, "it had already been");
         describe_creation(explanation, &object, &caller, "it was");
         if (!describe_if_stale(explanation, &call))
@@ -83,7 +83,7 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
         (object.start != call.block ||
          max_u64(block->made.function->family, call.function->family) >= FAMILY_LINEAR)) {
         explanation_add(explanation, &caller, "the block was passed to %s by %s", name,
-                        site_place_and_callers(&caller, 2).text);
+                        phrase_heap_callers(&caller).text);
         describe_creation(explanation, &object, &caller, "it was");
         explanation->headline =
             phrase("wrong allocator: %s passed %s a block from %s, which needs %s",

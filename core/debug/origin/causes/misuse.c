@@ -6,6 +6,7 @@
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
+#include "core/debug/origin/causes/null_checks.h"
 #include "core/debug/origin/causes/violations.h"
 
 #include <inttypes.h>
@@ -58,9 +59,10 @@ static bool is_advanced_by_loop(const Slice *slice, const SliceStep *access)
 }
 
 static bool describe_if_bad_load(Explanation *explanation, const Slice *slice,
-                                 const SliceStep *load)
+                                 const SliceStep *load, bool *is_freed)
 {
     const AccessCheck check = check_access(explanation->past, load);
+    *is_freed = check.violation == VIOLATION_FREED;
     if (!explanation->loop_read.site.thread && !load->site.library_calls &&
         (is_advanced_by_loop(&check.pointer, load) || strchr(load->name.text, '[')))
         explanation->loop_read = *load;
@@ -82,6 +84,11 @@ static bool is_saved_register(const SliceStep *load, const SliceStep *store)
            load->site.chain.frames[1].pc == store->site.chain.frames[1].pc;
 }
 
+// NOLINTBEGIN(misc-no-recursion): `depth` bounds it, and side searches are counted
+
+static bool describe_if_bad_pointer(Explanation *explanation, const Slice *slice,
+                                    const SliceStep *load, unsigned depth);
+
 static bool describe_misuse_of_value(Explanation *explanation, const Slice *slice, const char *use)
 {
     Past *past = explanation->past;
@@ -96,11 +103,19 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
         while (first_write < end && first_write->kind == STEP_INDUCTION)
             first_write++;
         const bool is_allocator_load = heap_call_at(past, &load->site) != NULL;
+        Explanation trial = explanation_fork(explanation);
+        bool is_freed = false;
         if (!is_allocator_load &&
-            ((!load->is_slot && describe_if_bad_load(explanation, slice, load)) ||
-             describe_unwritten_read(explanation, slice, load,
-                                     first_write < end ? first_write : NULL)))
+            ((!load->is_slot && describe_if_bad_load(&trial, slice, load, &is_freed)) ||
+             describe_unwritten_read(&trial, slice, load,
+                                     first_write < end ? first_write : NULL))) {
+            /* Where a bad pointer happens to lead says nothing about the object that lies there. */
+            if (is_freed || past->side_searches++ >= MOST_SIDE_SEARCHES ||
+                !describe_if_bad_pointer(explanation, slice, load, 0))
+                *explanation = trial;
             return true;
+        }
+        explanation->loop_read = trial.loop_read;
         const SliceStep input = {STEP_STORE, slice->site, load->address, .size = 1};
         if (load + 1 == end && slice->end == END_SYSTEM &&
             library_reads_input(site_library_function(&slice->site).text))
@@ -117,42 +132,53 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
         }
         use = NULL;
     }
-    return false;
+    if (slice->end == END_UNSET)
+        describe_slice(explanation, slice);
+    return slice->end == END_UNSET;
 }
 
-/*
- * A bad pointer that happens to be mapped gives a bad value, with nothing wrong where it was read.
+/* A bad pointer that happens to be mapped gives a bad value, with nothing wrong where it was read.
  */
-// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static bool describe_misuse_of_address(Explanation *explanation, const Slice *slice, unsigned depth)
 {
-    Past *past = explanation->past;
     unsigned tried = 0;
     for (size_t i = 0; i < arrlenu(slice->steps) && tried < depth; i++) {
         const SliceStep *load = &slice->steps[i];
-        if (load->kind != STEP_LOAD || load->is_slot || load->site.library_calls ||
-            !past_go(past, load->site.moment))
-            continue;
-        tried++;
-        const DataNode *node = address_node(past, load->address, false);
-        const Slice address = node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
-        Explanation trial = {.past = past};
-        describe_read(&trial, slice, load, phrase_read_place(load).text);
-        explanation_add(&trial, &load->site,
-                        "the read at %s went through a pointer that was itself bad:",
-                        site_line(&load->site).text);
-        trial.is_about_number = false;
-        if (describe_misuse_of_value(&trial, &address, NULL) ||
-            (tried == 1 && describe_misuse_of_address(&trial, &address, depth - 1))) {
-            for (size_t j = 0; j < arrlenu(trial.steps); j++)
-                arrput(explanation->steps, trial.steps[j]);
-            explanation->headline = trial.headline;
-            explanation->has_misuse = trial.has_misuse;
+        if (load->kind == STEP_LOAD && !load->is_slot && !load->site.library_calls &&
+            describe_if_bad_pointer(explanation, slice, load, tried++ ? 0 : depth - 1))
             return true;
-        }
     }
     return false;
 }
+
+static bool describe_if_bad_pointer(Explanation *explanation, const Slice *slice,
+                                    const SliceStep *load, unsigned depth)
+{
+    Past *past = explanation->past;
+    const DataNode *node = !load->is_slot && past_go(past, load->site.moment)
+                               ? address_node(past, load->address, false)
+                               : NULL;
+    if (!node)
+        return false;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const Slice address = slice_from_node(past, node, FOLLOW_BAD_VALUE);
+    Explanation trial = explanation_fork(explanation);
+    describe_read(&trial, slice, load, phrase_read_place(load).text);
+    explanation_add(
+        &trial, &load->site,
+        "the read at %s went through a pointer that was itself bad:", site_line(&load->site).text);
+    trial.is_about_number = trial.has_misuse = false;
+    const bool is_bad = (describe_misuse_of_value(&trial, &address, NULL) ||
+                         describe_misuse_of_address(&trial, &address, depth)) &&
+                        trial.has_misuse;
+    past->budget = budget == UINT64_MAX ? budget : min_u64(past->budget, budget);
+    if (is_bad)
+        *explanation = trial;
+    return is_bad;
+}
+
+// NOLINTEND(misc-no-recursion)
 
 bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, const char *use)
 {
@@ -206,7 +232,9 @@ bool describe_negative_length(Explanation *explanation, const Site *site)
     explanation->headline = phrase("%s passed %s a length of %" PRId64,
                                    site_function(&call.site).text, call.name.text, length);
     explanation->is_about_number = true;
-    describe_slice(explanation, &slice);
+    describe_value(explanation, &slice);
+    if (!slice.value && explanation->has_failure)
+        describe_test_before_null_use(explanation, &slice, site);
     return true;
 }
 

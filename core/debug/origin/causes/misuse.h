@@ -32,5 +32,8 @@ bool describe_if_bad_store(Explanation *explanation, const SliceStep *store, con
 bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
                              const SliceStep *store);
 
+/* The same for a slice that ends in END_UNSET. It describes only that end. */
+void describe_unset_variable(Explanation *explanation, const Slice *slice);
+
 /* unmapping.c: looks for the call that unmapped, moved or protected the faulting address. */
 bool describe_unmapping(Explanation *explanation, const Slice *slice, const SliceStep *access);

@@ -262,7 +262,11 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
     const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
     if (!past_go(past, site->moment))
         return;
-    const bool is_address = !explanation->is_about_number && past_is_pointer(past, slice->base);
+    /* Position-independent code makes an address from two constants. */
+    const bool is_made_up =
+        last && last->value == slice->base && slice->base != slice->value && !slice->is_computed;
+    const bool is_address =
+        (!explanation->is_about_number || is_made_up) && past_is_pointer(past, slice->base);
     const Phrase mapped = phrase_mapped(past->machine, slice->base);
     const bool is_null =
         !slice->value && !explanation->is_about_number && !explanation->is_about_test;
@@ -284,14 +288,16 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
         return describe_choice_of_entry(explanation, last);
     if (is_null && !is_changed_constant(slice))
         describe_folded_null(explanation, slice);
-    if (!is_failure_value(past, slice->value) ||
-        (!(explanation->is_about_test && is_result(explanation, slice)) &&
-         describe_choice_of_constant(explanation, slice, EVIDENCE_FAILURE)) ||
+    if (!is_failure_value(past, slice->value))
+        return;
+    if (explanation->is_about_test && is_result(explanation, slice))
+        return (void)describe_refusal(explanation, slice);
+    if (describe_choice_of_constant(explanation, slice, EVIDENCE_FAILURE) ||
         describe_failure_beneath(explanation, slice))
         return;
     /* A null or a -1 that a function returns is its way of refusing, and it had a reason. */
     if (is_result(explanation, slice) && (slice->value || !explanation->is_about_number)) {
-        past->side_searches = explanation->is_about_test ? past->side_searches : 0;
+        past->side_searches = 0;
         describe_choice_of_constant(explanation, slice, EVIDENCE_VALUE);
     } else if (!slice->value && !explanation->is_about_number && !slice->steps) {
         describe_last_failed_path(explanation, 0, site->moment);
@@ -311,7 +317,10 @@ static void describe_unwritten(Explanation *explanation, const Slice *slice)
     const Region *found = mem_region_at(past->machine->memory, load->address);
     const RegionKind kind = found ? found->kind : REGION_IMAGE;
     const Phrase name = load->name.text[0] ? load->name : phrase_hex(load->address);
-    if (slice->site.thread && object.kind != OBJECT_GLOBAL && kind != REGION_IMAGE)
+    if (slice->value && (kind == REGION_IMAGE || object.kind == OBJECT_GLOBAL))
+        explanation_add(explanation, &load->site, "%s had held it since the program was loaded",
+                        name.text);
+    else if (slice->site.thread && object.kind != OBJECT_GLOBAL && kind != REGION_IMAGE)
         explanation_add(explanation, &slice->site,
                         "nothing had written %s since it was mapped by %s at %s", name.text,
                         site_actor(&slice->site).text, site_line(&slice->site).text);
@@ -359,6 +368,8 @@ void describe_end(Explanation *explanation, const Slice *slice)
         describe_constant(explanation, slice);
     } else if (slice->end == END_UNWRITTEN) {
         describe_unwritten(explanation, slice);
+    } else if (slice->end == END_UNSET) {
+        describe_unset_variable(explanation, slice);
     } else if (slice->end == END_ALLOCATOR) {
         /* Only the log knows an allocator that has no name. */
         const HeapCall *open = heap_call_at(explanation->past, site);
@@ -380,8 +391,8 @@ void describe_end(Explanation *explanation, const Slice *slice)
     } else if (slice->end == END_MAIN) {
         explanation_add(explanation, site, "it came from an argument of main");
     } else if (slice->end == END_STACK && slice->steps) {
-        explanation_add(explanation, site, "it is an address on the stack, taken in %s",
-                        site_place(site).text);
+        explanation_add(explanation, &slice->taken, "it is an address on the stack, taken in %s",
+                        site_place(&slice->taken).text);
     } else if (slice->end == END_UNKNOWN) {
         describe_search_limit(explanation, site, slice->limit);
     }

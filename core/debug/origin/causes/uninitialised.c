@@ -3,9 +3,9 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
-#include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
+#include "core/debug/origin/causes/skipped_stores.h"
 
 enum {
     LONGEST_SET_UP = 1 << 16, /* instructions from making an object to first writing it */
@@ -100,6 +100,11 @@ static void describe_first_store(Explanation *explanation, const Object *object,
                     site_place_and_callers(&site, 1).text);
 }
 
+static const char *phrase_never(bool was_updated)
+{
+    return was_updated ? "was never given a first value" : "was never written";
+}
+
 bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
                              const SliceStep *store)
 {
@@ -115,7 +120,7 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     const bool was_updated = load < &arrlast(slice->steps) && load[1].kind == STEP_INDUCTION;
     if (is_zeroed && (was_updated || load->value || slice->steps[0].value))
         return false;
-    const char *never = was_updated ? "was never given a first value" : "was never written";
+    const char *never = phrase_never(was_updated);
     const Phrase name = object.kind == OBJECT_LOCAL && !load->name.text[0]
                             ? phrase("part of %s", object.name.text)
                             : phrase_read_place(load);
@@ -132,7 +137,8 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         describe_first_store(explanation, &object, object.block.made.returned, load);
     else if (object.kind == OBJECT_LOCAL && !object.is_scalar)
         describe_first_store(explanation, &object, made.moment + 1, load);
-    if (!describe_skipped_store(explanation, load, past->end) && load->size == past_word_size(past))
+    if (!describe_skipped_store(explanation, &(Slice){0}, load, past->end) &&
+        load->size == past_word_size(past))
         describe_dropped_block(explanation, load);
     /* A loop that goes too far reads unused elements long before it leaves the array. */
     if (address_update(past, load))
@@ -146,4 +152,19 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
                                        : "a local variable",
                                    never);
     return true;
+}
+
+void describe_unset_variable(Explanation *explanation, const Slice *slice)
+{
+    const Site use = site_at(explanation->past, slice->read.moment, 0);
+    const char *name = slice->variable.text;
+    const char *never = phrase_never(slice->steps && arrlast(slice->steps).kind == STEP_INDUCTION);
+    explanation_add(explanation, &use, "%s took it from %s at %s", site_function(&use).text, name,
+                    site_line(&use).text);
+    explanation_add(explanation, &slice->site, "which %s after its function was called by %s",
+                    never, site_place(&slice->site).text);
+    explanation_add(explanation, &use, "%s is declared at %s", name, slice->declared.text);
+    describe_skipped_assignment(explanation, slice);
+    explanation->has_misuse = true;
+    explanation->headline = phrase("%s used %s, which %s", site_function(&use).text, name, never);
 }

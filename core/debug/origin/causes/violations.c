@@ -137,7 +137,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
     if (check->violation == VIOLATION_FREED)
         describe_release(explanation, &object->block.freed, site, "that block was");
     if (check->violation == VIOLATION_RETURNED) {
-        const Site *taken = &check->pointer.site;
+        const Site *taken = &check->pointer.taken;
         explanation_add(explanation, taken,
                         "that address was taken in %s%s, and the call has since returned",
                         site_place(taken).text, phrase_earlier(taken, site).text);

@@ -7,7 +7,6 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/history/sites.h"
-#include "core/debug/origin/history/writes.h"
 #include "core/memory/fetch.h"
 #include "core/program/code/effect.h"
 
@@ -40,6 +39,7 @@ typedef struct PathSearch {
     /* A store to the member of this object that `load` reads is sought, or with 0 none. */
     GuestAddr object;
     Effect load;
+    uint64_t assigned; /* or else a write to the register with this bit */
     GuestAddr store;
     uint64_t kept; /* a bit for each register that a path must not write */
     bool calls_clobber;
@@ -72,7 +72,8 @@ static uint64_t track_object(PathSearch *search, const Effect *effect, PathStart
     Machine *machine = search->machine;
     const bool is_arm = machine->target.arch == ARCH_ARM;
     if (effect->control == CONTROL_CALL)
-        return at.holders & (is_arm ? ARM_CALLEE_SAVED : A64_CALLEE_SAVED);
+        return at.holders &
+               ((is_arm ? ARM_CALLEE_SAVED : A64_CALLEE_SAVED) | (uint64_t)1 << REG_SP);
     const bool is_based = at.holders >> effect->rn & 1 && effect->rm == REG_NONE;
     if (effect->operation == OP_STORE && is_based && !search->store &&
         effect->size == search->load.size && effect->immediate == search->load.immediate)
@@ -103,6 +104,8 @@ static void follow_path(PathSearch *search, PathStart at)
         const GuestAddr target = effect.target & ~(GuestAddr)1;
         if (search->object)
             at.holders = track_object(search, &effect, at);
+        if (!search->store && effect.operation < OP_STORE && search->assigned >> effect.rd & 1)
+            search->store = at.pc;
         if (search->kept && (effect.control == CONTROL_CALL ? search->calls_clobber
                              : effect.control == CONTROL_JUMP
                                  ? !target
@@ -168,35 +171,53 @@ static bool decides(Past *past, InstructionSet isa, GuestAddr branch, GuestAddr 
            (target == TARGET_RETURN && paths.arrivals > 1);
 }
 
-bool find_deciding_branch(Past *past, uint64_t moment, BranchTarget target, uint64_t *branch)
+bool call_walk_begin(Past *past, uint64_t moment, CallWalk *walk)
 {
     if (!past_go(past, moment))
         return false;
-    const uint32_t thread = past_thread(past)->id;
+    const GuestThread *thread = past_thread(past);
+    *walk = (CallWalk){moment, thread->id, .depth = call_depth_of(past->debugger, thread)};
+    return true;
+}
+
+const Executed *call_walk_back(Past *past, CallWalk *walk)
+{
+    while (walk->instructions++ < MOST_INSTRUCTIONS && walk->calls < MOST_CALLS && walk->moment) {
+        const Executed *executed = past_executed(past, --walk->moment);
+        if (!executed)
+            break;
+        const CallDepth depth = executed->depth;
+        if (executed->thread != walk->thread) {
+            walk->moment = history_last_ran(past->debugger, walk->thread, walk->moment + 1);
+        } else if (depth.stack != walk->depth.stack ||
+                   (depth.calls < walk->depth.calls && !walk->enters_callers)) {
+            break;
+        } else if (depth.calls > walk->depth.calls) {
+            walk->calls++;
+            if (!find_call(past, walk->moment, depth.calls - walk->depth.calls - 1, 0,
+                           &walk->moment))
+                break;
+            walk->moment++; /* the call itself is read next */
+        } else {
+            walk->depth = depth;
+            return executed;
+        }
+    }
+    return NULL;
+}
+
+bool find_deciding_branch(Past *past, uint64_t moment, BranchTarget target, uint64_t *branch)
+{
+    CallWalk walk;
+    if (!call_walk_begin(past, moment, &walk))
+        return false;
     const GuestAddr pc = past_thread(past)->regs.pc;
-    const CallDepth depth = call_depth_of(past->debugger, past_thread(past));
     const InstructionSet isa = current_isa(past);
     GuestAddr next = pc;
-    unsigned calls = 0;
-    *branch = moment;
-    for (unsigned i = 0; i < MOST_INSTRUCTIONS && calls < MOST_CALLS && *branch; i++) {
-        const Executed *executed = past_executed(past, --*branch);
-        if (!executed)
-            return false;
-        if (executed->thread != thread) {
-            *branch = history_last_ran(past->debugger, thread, *branch + 1);
-        } else if (executed->depth.stack != depth.stack || executed->depth.calls < depth.calls) {
-            return false;
-        } else if (executed->depth.calls > depth.calls) {
-            calls++;
-            if (!find_call(past, *branch, executed->depth.calls - depth.calls - 1, 0, branch))
-                return false;
-            ++*branch; /* the call itself is read next */
-        } else if (executed->tests && decides(past, isa, executed->pc, next, pc, target)) {
+    for (const Executed *executed; (executed = call_walk_back(past, &walk)); next = executed->pc) {
+        *branch = walk.moment;
+        if (executed->tests && decides(past, isa, executed->pc, next, pc, target))
             return true;
-        } else {
-            next = executed->pc;
-        }
     }
     return false;
 }
@@ -221,52 +242,79 @@ bool find_preceding_branch(Past *past, uint64_t moment, uint64_t *branch)
     return false;
 }
 
-bool find_skipped_store(Past *past, uint64_t load, uint64_t use, SkippedStore *skipped)
+/* A path that was not taken is read until it joins the one that was, which ends at `last`. */
+static bool find_skipping_branch(Past *past, PathSearch *search, uint64_t since, uint64_t last,
+                                 SkippedStore *skipped)
+{
+    CallWalk walk;
+    if (!call_walk_begin(past, last, &walk))
+        return false;
+    const GuestAddr end = past_thread(past)->regs.pc;
+    hmputs(search->seen, (typeof(*search->seen)){end});
+    GuestAddr next = end;
+    for (const Executed *executed; !search->store && walk.instructions < MOST_BEFORE_USE &&
+                                   (executed = call_walk_back(past, &walk)) &&
+                                   walk.moment > since;) {
+        const GuestAddr pc = executed->pc;
+        Instruction instruction;
+        hmputs(search->seen, (typeof(*search->seen)){pc});
+        if (executed->tests &&
+            instruction_fetch(past->machine->memory, search->isa, pc, &instruction) &&
+            instruction_effect(&instruction).control == CONTROL_JUMP &&
+            past_go(past, walk.moment)) {
+            const Registers *regs = &past_thread(past)->regs;
+            const GuestAddr target = instruction_effect(&instruction).target & ~(GuestAddr)1;
+            PathStart other = {.pc = next == target ? pc + instruction.size : target};
+            for (unsigned i = 0; i <= REG_SP; i++)
+                other.holders |= (uint64_t)((i < REG_SP ? regs->r[i] : regs->sp) == search->object)
+                                 << i;
+            follow_paths(search, other);
+            /* A store that comes only after the use would not have helped. */
+            if (search->store &&
+                !search_paths(past, search->isa, (PathStart){.pc = search->store}, end, pc, true)
+                     .has_passed)
+                search->store = 0;
+            *skipped = (SkippedStore){walk.moment, search->store};
+        }
+        next = pc;
+    }
+    arrfree(search->pending);
+    hmfree(search->seen);
+    return search->store;
+}
+
+bool find_skipped_store(Past *past, uint64_t since, uint64_t load, uint64_t use,
+                        SkippedStore *skipped)
 {
     Instruction instruction;
     if (!past_go(past, load) || !instruction_fetch(past->machine->memory, current_isa(past),
                                                    past_thread(past)->regs.pc, &instruction))
         return false;
-    const uint32_t thread = past_thread(past)->id;
-    const size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;
+    const GuestThread *thread = past_thread(past);
+    const uint32_t id = thread->id;
+    const size_t calls = call_depth_of(past->debugger, thread).calls;
     PathSearch search = {past->machine, instruction.isa, .load = instruction_effect(&instruction)};
-    if (search.load.operation != OP_LOAD || search.load.rm != REG_NONE || search.load.rn >= REG_SP)
+    if (search.load.operation != OP_LOAD || search.load.rm != REG_NONE || search.load.rn > REG_SP)
         return false;
-    search.object = past_thread(past)->regs.r[search.load.rn];
-    /* A path that was not taken is read until it joins the one that was. */
-    GuestAddr next = 0;
-    GuestAddr last = 0;
-    for (uint64_t moment = min_u64(use, load + MOST_BEFORE_USE);
-         !search.store && moment-- > load - min_u64(load, MOST_BEFORE_USE);) {
+    search.object = search.load.rn == REG_SP ? thread->regs.sp : thread->regs.r[search.load.rn];
+    /* Optimised code may load first, and then choose whether to replace what it has. */
+    uint64_t last = load;
+    for (uint64_t moment = load + 1; moment < min_u64(use, load + MOST_BEFORE_USE); moment++) {
         const Executed *executed = past_executed(past, moment);
-        if (!executed || executed->thread != thread ||
-            (executed->depth.calls < calls && moment < load))
+        if (!executed || executed->thread != id || executed->depth.calls < calls)
             break;
-        if (executed->depth.calls != calls)
-            continue;
-        const GuestAddr pc = executed->pc;
-        hmputs(search.seen, (typeof(*search.seen)){pc});
-        if (executed->tests && next &&
-            instruction_fetch(past->machine->memory, search.isa, pc, &instruction) &&
-            instruction_effect(&instruction).control == CONTROL_JUMP && past_go(past, moment)) {
-            const GuestAddr target = instruction_effect(&instruction).target & ~(GuestAddr)1;
-            PathStart other = {.pc = next == target ? pc + instruction.size : target};
-            for (unsigned i = 0; i < REG_SP; i++)
-                other.holders |= (uint64_t)(past_thread(past)->regs.r[i] == search.object) << i;
-            follow_paths(&search, other);
-            /* A store that comes only after the use would not have helped. */
-            if (search.store &&
-                !search_paths(past, search.isa, (PathStart){.pc = search.store}, last, pc, true)
-                     .has_passed)
-                search.store = 0;
-            *skipped = (SkippedStore){moment, search.store};
-        }
-        last = last ?: pc;
-        next = pc;
+        last = executed->depth.calls == calls ? moment : last;
     }
-    arrfree(search.pending);
-    hmfree(search.seen);
-    return search.store;
+    return find_skipping_branch(past, &search, since, last, skipped);
+}
+
+bool find_skipped_write(Past *past, uint64_t since, Location read, SkippedStore *skipped)
+{
+    if (read.in_memory || read.place >= offsetof(Registers, sp) || !past_go(past, read.moment))
+        return false;
+    PathSearch search = {past->machine, current_isa(past),
+                         .assigned = (uint64_t)1 << read.place / sizeof(uint64_t)};
+    return find_skipping_branch(past, &search, since, read.moment, skipped);
 }
 
 static bool reaches(Past *past, GuestAddr from, GuestAddr to, GuestAddr avoided)
@@ -320,6 +368,14 @@ static bool tests_flags(const DataFlow *flow)
 bool is_conditional_at(Past *past, uint64_t moment)
 {
     return past_go(past, moment) && tests_flags(past_flow(past));
+}
+
+bool is_test_at(Past *past, uint64_t moment)
+{
+    if (!past_go(past, moment))
+        return false;
+    const DataFlow *flow = past_flow(past);
+    return tests_flags(flow) || (flow->condition && !comparison_at(past, moment));
 }
 
 const DataNode *comparison_at(Past *past, uint64_t moment)

@@ -3,7 +3,21 @@
  */
 #pragma once
 
-#include "core/debug/origin/history/past.h"
+#include "core/debug/origin/history/writes.h"
+
+/* Goes back through the instructions that one call ran itself, passing the calls that it made. */
+typedef struct CallWalk {
+    uint64_t moment;
+    uint32_t thread;
+    CallDepth depth;
+    bool enters_callers; /* at the start of the call, it goes on in the one that made it */
+    unsigned instructions, calls;
+} CallWalk;
+
+/* It leaves the machine at `moment`. */
+MUST_CHECK bool call_walk_begin(Past *past, uint64_t moment, CallWalk *walk);
+/* The instruction before. NULL at the start of the call, or if the walk has become too long. */
+const Executed *call_walk_back(Past *past, CallWalk *walk);
 
 typedef enum BranchTarget {
     TARGET_ORDINARY,  /* a path that aborts is no alternative, so assertions are passed over */
@@ -27,10 +41,13 @@ typedef struct SkippedStore {
 } SkippedStore;
 
 /*
- * The latest branch before `use`, in the call that loads a member at the moment `load`, whose other
- * side would have stored to that member.
+ * The latest branch after `since` and before `use`, in the call that loads a member or a local
+ * variable at the moment `load`, whose other side would have stored to it.
  */
-bool find_skipped_store(Past *past, uint64_t load, uint64_t use, SkippedStore *skipped);
+bool find_skipped_store(Past *past, uint64_t since, uint64_t load, uint64_t use,
+                        SkippedStore *skipped);
+/* The same for a register, up to the moment at which it is read. */
+bool find_skipped_write(Past *past, uint64_t since, Location read, SkippedStore *skipped);
 
 static inline unsigned frame_pointer_of(InstructionSet isa)
 {
@@ -64,3 +81,5 @@ const DataNode *go_to_comparison(Past *past, uint64_t moment);
 
 /* Whether what the instruction at `moment` does depends on the flags, as with `moveq` or `ccmp`. */
 bool is_conditional_at(Past *past, uint64_t moment);
+/* Whether it is that, or a branch such as `cbz`. */
+bool is_test_at(Past *past, uint64_t moment);

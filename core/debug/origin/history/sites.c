@@ -58,7 +58,7 @@ static const struct {
     {"atoi", "s"}, {"atol", "s"}, {"atof", "s"}, {"strtol", "spd"}, {"strtoul", "spd"},
     {"strtoll", "spd"}, {"strtod", "sp"}, {"abort", ""}, {"raise", "d"}, {"svcBreak", "d"},
     {"pthread_mutex_lock", "p"}, {"pthread_mutex_unlock", "p"}, {"pthread_join", "pp"},
-    {"strtoq", "spd"}, {"strtouq", "spd"}, {"mkstemp", "s"},
+    {"wcscpy", "pp"}, {"wcscat", "pp"}, {"wcslen", "p"}, {"strtoq", "spd"}, {"strtouq", "spd"}, {"mkstemp", "s"},
     {"pthread_getspecific", "u"}, {"threadJoin", "p"}, {"threadFree", "p"},
 };
 /* clang-format on */
@@ -390,6 +390,7 @@ Phrase site_place_and_callers(const Site *site, size_t callers)
     Phrase text = place_of(own_frame(site));
     for (size_t i = site->row + 1; callers && i < arrlenu(rows); i++) {
         if (name_is_function(rows[i - 1].place.function, "main") ||
+            name_is_function(rows[i].place.function, "_start") ||
             name_is_function(rows[i].place.function, "start_thread"))
             break;
         if (owner_of(&rows[i].place) == OWNER_LIBRARY)

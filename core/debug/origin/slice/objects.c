@@ -393,6 +393,35 @@ static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr a
     return object;
 }
 
+static bool find_register_local(void *context, const char *name, const Value *value)
+{
+    Naming *naming = context;
+    if (value->home && value->home->offset == naming->address)
+        naming->found = (Named){name, *value};
+    return !naming->found.name;
+}
+
+Object variable_in_register(Past *past, const Site *site, uint64_t place)
+{
+    Object object = {.kind = OBJECT_NONE};
+    if (!has_lines(site) || !past_go(past, site->moment))
+        return object;
+    const GuestThread *thread = past_thread(past);
+    FrameWalk walk = frames_begin(past->machine, thread);
+    do {
+        Scope scope = scope_open(past->machine, past->debugger->names, thread, &walk.frame);
+        Naming naming = {&scope, .address = place};
+        names_visit_locals(&scope, false, find_register_local, &naming);
+        if (naming.found.name) {
+            object = object_of(&scope, OBJECT_LOCAL, naming.found);
+            object.declared = local_declaration(&scope, naming.found.name);
+        }
+        scope_close(&scope);
+    } while (object.kind == OBJECT_NONE && frames_next(&walk) && !walk.frame.call);
+    frames_end(&walk);
+    return object;
+}
+
 static const GuestThread *thread_with_stack_at(Machine *machine, GuestAddr address)
 {
     for (size_t i = 0; i < arrlenu(machine->threads); i++) {

@@ -34,6 +34,9 @@ Object object_at(Past *past, GuestAddr address, uint64_t moment);
 /* The same, but never a heap block, which is slow to look for. */
 Object variable_at(Past *past, GuestAddr address, uint64_t moment);
 
+/* The local variable, other than a parameter, that the register at this offset holds at a site. */
+Object variable_in_register(Past *past, const Site *site, uint64_t place);
+
 /* The array at `address` that is a member of something that a step's site can name. */
 Object member_array_at(Past *past, const SliceStep *step, GuestAddr address);
 

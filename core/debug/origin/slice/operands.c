@@ -80,6 +80,9 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
     const DataNode *b = sum->b;
     const bool a_points = past_is_pointer(past, a->value);
     const bool b_points = sum->op == DATA_ADD && past_is_pointer(past, b->value);
+    /* The distance from a pointer to a null is the null's doing. */
+    if (sum->op == DATA_SUBTRACT && !a->value && past_is_pointer(past, b->value))
+        return a;
     if (a_points || b_points) {
         const bool b_is_nearer = sum->value - b->value < sum->value - a->value;
         const DataNode *pointer = a_points && !(b_points && b_is_nearer && !scales(b->op)) ? a : b;
@@ -114,6 +117,8 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
     }
     if (sum->op == DATA_SUBTRACT && !a->value && is_index(past, b))
         return a;
+    if (holds_constant(past, a) != holds_constant(past, b))
+        return holds_constant(past, a) ? b : a;
     return magnitude(b) > magnitude(a) ? b : a;
 }
 

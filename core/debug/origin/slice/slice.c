@@ -10,6 +10,7 @@
 #include "core/debug/origin/history/heap_log.h"
 #include "core/debug/origin/slice/objects.h"
 #include "core/debug/origin/slice/operands.h"
+#include "core/debug/origin/slice/source_text.h"
 
 #include <string.h>
 
@@ -63,6 +64,7 @@ static bool finish(Slicer *slicer, SliceEnd end)
     slice->limit = end == END_UNKNOWN ? slicer->past->limit : SEARCH_LIMIT_NONE;
     slice->site = slicer->site;
     slice->value = slicer->expected;
+    slice->read = slicer->location;
     slice->base = base_of(slicer);
     if (!slice->latest_base)
         slice->latest_base = slice->base;
@@ -86,6 +88,12 @@ static bool is_describing(const Slicer *slicer)
     return slicer->purpose == FOLLOW_BAD_VALUE;
 }
 
+static bool is_frame_pointer(const Past *past, Location location)
+{
+    const InstructionSet isa = registers_isa(&past_thread(past)->regs, past->machine->target.arch);
+    return !location.in_memory && location.place == frame_pointer_of(isa) * sizeof(uint64_t);
+}
+
 static bool is_slot(const Slicer *slicer, const DataNode *address, GuestAddr place)
 {
     while (address->op == DATA_ADD || address->op == DATA_SUBTRACT || address->op == DATA_AND) {
@@ -97,10 +105,9 @@ static bool is_slot(const Slicer *slicer, const DataNode *address, GuestAddr pla
         return address->op == DATA_REGISTER;
     const Registers *regs = &past_thread(slicer->past)->regs;
     const CallChain *chain = &slicer->site.chain;
-    const InstructionSet isa = registers_isa(regs, slicer->past->machine->target.arch);
-    return address->place == frame_pointer_of(isa) * sizeof(uint64_t) && chain->count > 1 &&
-           min_u64(place, address->value) >= regs->sp && place < chain->frames[1].sp &&
-           address->value <= chain->frames[1].sp;
+    return is_frame_pointer(slicer->past, (Location){.place = address->place}) &&
+           chain->count > 1 && min_u64(place, address->value) >= regs->sp &&
+           place < chain->frames[1].sp && address->value <= chain->frames[1].sp;
 }
 
 static SliceStep *add_access(Slicer *slicer, SliceStepKind kind, const DataNode *address,
@@ -144,6 +151,21 @@ static bool follow_load(Slicer *slicer, const DataNode *load)
     return true;
 }
 
+/* A compiler that needs a zero to store takes any register that it has just found to hold one. */
+static bool is_borrowed_zero(const Slicer *slicer, const OperandPath *path)
+{
+    const Slice *slice = &slicer->slice;
+    const SliceStep *store = slice->steps ? &arrlast(slice->steps) : NULL;
+    const DataNode *leaf = path->leaf.node;
+    if (!store || store->kind != STEP_STORE || store->value || store->site.library_calls ||
+        slice->has_index)
+        return false;
+    if (leaf->op == DATA_LOAD && leaf->size < store->size &&
+        store->size == past_word_size(slicer->past))
+        return true;
+    return store->site.moment != slicer->site.moment && line_assigns_zero(&store->site);
+}
+
 /* Moves on from the instruction at the machine's moment to what it read. */
 static bool follow_operands(Slicer *slicer, NodeBytes part)
 {
@@ -183,12 +205,8 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     if (leaf->op != DATA_REGISTER && leaf->op != DATA_LOAD)
         return finish_untraceable(slicer);
 
-    /* A compiler that needs a null takes any register that it has just found to be zero. */
-    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
-    if (last && last->kind == STEP_STORE && !last->value && !last->site.library_calls &&
-        leaf->op == DATA_LOAD && leaf->size < last->size && last->size == past_word_size(past) &&
-        !slice->has_index) {
-        slicer->site = last->site;
+    if (is_borrowed_zero(slicer, &path)) {
+        slicer->site = arrlast(slice->steps).site;
         return finish(slicer, END_CONSTANT);
     }
     if (path.constant_change && slicer->definitions && !slicer->site.library_calls &&
@@ -198,6 +216,8 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     }
     slice->is_computed |= path.is_computed ||
                           (!path.only_adds && !joins && part_value(path.leaf) != slicer->expected);
+    const bool is_from_frame_pointer =
+        is_frame_pointer(past, slicer->location) && slice->taken.thread;
     slicer->offset += path.constant_change;
     slicer->expected = part_value(path.leaf);
     slicer->is_exact = leaf->is_known && leaf->place != offsetof(Registers, status);
@@ -211,6 +231,9 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
                                       slicer->site.moment};
     if (leaf->place == offsetof(Registers, tls))
         return finish(slicer, END_CONSTANT);
+    /* The frame pointer is set as a function begins, which is not where the program took it. */
+    if (!is_from_frame_pointer)
+        slice->taken = slicer->site;
     return leaf->place != offsetof(Registers, sp) || finish(slicer, END_STACK);
 }
 
@@ -392,11 +415,48 @@ static bool continues_in_library(Slicer *slicer)
                         : library_fails_with_null(name.text) || strstr(name.text, "cmp"))
             return false;
     }
+    /* The digits that scanf has read are not a value that it copied. */
+    if (last && last->kind == STEP_STORE && last->size > 1 && !last[-1].site.library_calls &&
+        strstr(site_library_function(&last->site).text, "scanf"))
+        return false;
     slicer->has_seen_program |= !slicer->site.library_calls;
     slicer->definitions_in_library =
         slicer->site.library_calls ? slicer->definitions_in_library + 1 : 0;
     return !slicer->has_seen_program ||
            slicer->definitions_in_library < MOST_DEFINITIONS_IN_LIBRARY;
+}
+
+/*
+ * A register that a function must preserve holds nothing of the function's own when it is entered.
+ * If one of its variables is read from there, then that variable was never assigned.
+ */
+static bool is_unset_variable(Slicer *slicer, const Site *use)
+{
+    Past *past = slicer->past;
+    const Location location = slicer->location;
+    uint64_t call;
+    if (location.in_memory || !is_callee_saved(past, location) || !site_is_in_program(use) ||
+        (slicer->depth.calls <= arrlast(slicer->definitions).depth.calls &&
+         (use->chain.count < 2 || slicer->site.chain.count < 2 ||
+          use->chain.frames[1].pc == slicer->site.chain.frames[1].pc)))
+        return false;
+    const Object variable = variable_in_register(past, use, location.place);
+    if (!variable.declared.text[0] || !find_call(past, use->moment, 0, slicer->site.moment, &call))
+        return false;
+    slicer->slice.variable = variable.name;
+    slicer->slice.declared = variable.declared;
+    slicer->site = site_at(past, call, 0);
+    return true;
+}
+
+/* What the dynamic loader puts in a variable is that variable's first value. */
+static bool is_relocation(const Slicer *slicer)
+{
+    const BacktraceFrame *frames = slicer->site.backtrace.frames;
+    const Region *region = mem_region_at(slicer->past->machine->memory, slicer->location.place);
+    return slicer->location.in_memory && frames && frames[0].place.module &&
+           strncmp(frames[0].place.module, "ld-linux", strlen("ld-linux")) == 0 && region &&
+           (region->kind == REGION_IMAGE || region->kind == REGION_FILE);
 }
 
 static bool has_left_main(const Slicer *slicer)
@@ -426,6 +486,15 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
            ((Definition){location, past_thread(past)->regs.pc,
                          call_depth_of(past->debugger, past_thread(past)), slicer->offset,
                          arrlenu(slicer->slice.steps), .site = slicer->site}));
+    if (is_relocation(slicer)) {
+        slicer->site = (Site){0};
+        return finish(slicer, END_UNWRITTEN);
+    }
+    if (is_describing(slicer) && is_unset_variable(slicer, &use))
+        return finish(slicer, END_UNSET);
+    if (!past_go(past, moment))
+        return finish(slicer, END_UNKNOWN);
+    write = write_to(past, location, &part, &first);
     if (!location.in_memory)
         note_calls(slicer, &use);
     if (!location.in_memory && location.place == offsetof(Registers, status) &&

@@ -39,6 +39,7 @@ typedef enum SliceEnd {
     END_LIBRARY,   /* it was computed deep within a library call */
     END_SYSTEM,    /* the system wrote it, as a call's result or into memory */
     END_UNWRITTEN, /* nothing had written the memory or the register */
+    END_UNSET,     /* a variable that lives in a register had not been assigned in its call */
     END_TRUNCATED, /* `whole` lost its upper half */
     END_STORE,     /* as FOLLOW_ONE_STORE asks */
 } SliceEnd;
@@ -50,6 +51,9 @@ typedef struct Slice {
     SearchLimit limit;
     Site site;      /* of the end */
     uint64_t value; /* there */
+    Location read;  /* where the value that the end made was next read */
+    Site taken;     /* for END_STACK, where it was computed from SP or the frame pointer */
+    Phrase variable, declared; /* for END_UNSET */
     uint64_t whole;
     /* The pointer before any index was added, and before it was advanced in a loop. */
     GuestAddr base;

@@ -1,0 +1,82 @@
+/*
+ * A value that should have been replaced depends on the branch that avoided replacing it, though no
+ * data flows from there. This is known as potential dependence.
+ */
+#include "core/debug/origin/causes/skipped_stores.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/slice/conditions.h"
+
+/* The moment at which what the load read had been written, or 0. */
+static uint64_t written_at(const Slice *slice, const SliceStep *load)
+{
+    return slice->steps && load < &arrlast(slice->steps) && load[1].kind == STEP_STORE
+               ? load[1].site.moment
+               : 0;
+}
+
+/* The load of the slot in which the slice's constant was first kept, or NULL. */
+static const SliceStep *load_of_constant(const Slice *slice)
+{
+    const size_t count = arrlenu(slice->steps);
+    const SliceStep *load = count >= 2 ? &slice->steps[count - 2] : NULL;
+    return load && load->is_slot && load[1].kind == STEP_STORE && load[1].is_slot ? load : NULL;
+}
+
+bool find_skipped_assignment(Past *past, const Slice *slice, SkippedStore *skipped)
+{
+    if ((slice->end != END_CONSTANT && slice->end != END_UNSET) || slice->site.library_calls)
+        return false;
+    const SliceStep *load = load_of_constant(slice);
+    return (load && find_skipped_store(past, written_at(slice, load), load->site.moment,
+                                       load->site.moment, skipped)) ||
+           find_skipped_write(past, slice->site.moment, slice->read, skipped);
+}
+
+void describe_source_of_test(Explanation *explanation, const Site *test)
+{
+    TestedValue *values = tested_values(explanation->past, test->moment, false);
+    const Slice *slice = values ? &values[0].slice : NULL;
+    const Site *set = slice ? site_of_assignment(slice) : NULL;
+    if (set && !explanation_mentions(explanation, site_line(set).text))
+        explanation_add(explanation, set, "that test took %s, which was set to %s in %s",
+                        slice->steps[0].name.text[0] ? slice->steps[0].name.text : "a value",
+                        phrase_value(explanation->past, values[0].value, false).text,
+                        site_place(set).text);
+    arrfree(values);
+}
+
+static void describe_skip(Explanation *explanation, const SkippedStore *skipped, const char *what)
+{
+    Past *past = explanation->past;
+    const Site test = site_at(past, skipped->branch, 0);
+    BacktraceFrame store = {.pc = skipped->store};
+    symbols_locate(past->machine->symbols, store.pc, &store.place, 1);
+    explanation_add(explanation, &test, "by a test at %s, %s had skipped %s at %s",
+                    site_line(&test).text, site_function(&test).text, what,
+                    phrase_line(&store).text);
+    describe_source_of_test(explanation, &test);
+}
+
+bool describe_skipped_assignment(Explanation *explanation, const Slice *slice)
+{
+    SkippedStore skipped;
+    if (!find_skipped_assignment(explanation->past, slice, &skipped))
+        return false;
+    describe_skip(explanation, &skipped,
+                  slice->end == END_UNSET ? "an assignment to it" : "the code that replaces it");
+    return true;
+}
+
+bool describe_skipped_store(Explanation *explanation, const Slice *slice, const SliceStep *load,
+                            uint64_t use)
+{
+    SkippedStore skipped;
+    if (load->site.library_calls ||
+        !find_skipped_store(explanation->past, written_at(slice, load), load->site.moment,
+                            load->is_slot ? load->site.moment : use, &skipped))
+        return false;
+    describe_skip(explanation, &skipped,
+                  phrase("the store to %s", phrase_read_place(load).text).text);
+    return true;
+}

@@ -1,0 +1,16 @@
+/* Finds the test that made a function pass over the code that would have set a value. */
+#pragma once
+
+#include "core/debug/origin/causes/explanation.h"
+#include "core/debug/origin/history/branches.h"
+
+/* For the local variable that took the constant that the slice ends in, or that was never set. */
+bool find_skipped_assignment(Past *past, const Slice *slice, SkippedStore *skipped);
+bool describe_skipped_assignment(Explanation *explanation, const Slice *slice);
+
+/* For one of a slice's loads, whose value is used at the moment `use`. */
+bool describe_skipped_store(Explanation *explanation, const Slice *slice, const SliceStep *load,
+                            uint64_t use);
+
+/* Says in one step where a value that the test took was last set, unless that line is named. */
+void describe_source_of_test(Explanation *explanation, const Site *test);

@@ -1,0 +1,69 @@
+/* Finds the comparison behind a test, and makes a slice of each of its sides. */
+#include "core/debug/origin/slice/conditions.h"
+
+#include "core/base/containers.h"
+#include "core/base/reader.h"
+#include "core/debug/origin/history/branches.h"
+
+#include <string.h>
+
+typedef const DataNode *ComparisonFinder(Past *past, uint64_t moment);
+
+/* Gives the moment of the comparison. */
+// NOLINTNEXTLINE(misc-no-recursion): only the first finder leads to the second
+static uint64_t add_sides(Past *past, ComparisonFinder *find, uint64_t test, bool only_zeroes,
+                          TestedValue **values)
+{
+    uint64_t compared = test;
+    for (unsigned side = 0; side < 2; side++) {
+        const DataNode *node = find(past, test);
+        if (!node)
+            break;
+        compared = past->machine->instructions;
+        uint64_t other = 0;
+        if (node->op == DATA_SUBTRACT || node->op == DATA_ADD) {
+            other = sign_extend((side ? node->a : node->b)->value, 8 * node->size);
+            other = node->op == DATA_ADD ? -other : other;
+            other = node->size < sizeof other ? (uint32_t)other : other;
+            node = side ? node->b : node->a;
+        } else if (side) {
+            break;
+        }
+        const uint64_t value = node->value;
+        /* Unoptimised code makes a 0 or a 1 of a comparison, and then tests that. */
+        if (only_zeroes && value > 1)
+            continue;
+        const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
+        if (find == go_to_comparison && slice.comparison.thread &&
+            strcmp(site_line(&slice.comparison).text,
+                   site_line((Site[]){site_at(past, test, 0)}).text) == 0)
+            add_sides(past, comparison_at, slice.comparison.moment, only_zeroes, values);
+        /* A test of alignment looks at half of a pointer, and loses nothing. */
+        else if (slice.steps && slice.end != END_TRUNCATED &&
+                 !(only_zeroes && (slice.steps[0].value || slice.is_computed)))
+            arrput(*values, ((TestedValue){slice, slice.steps[0].value, other}));
+    }
+    return compared;
+}
+
+/* A conditional comparison joins two tests into one branch, so the one before it counts too. */
+TestedValue *tested_values(Past *past, uint64_t test, bool only_zeroes)
+{
+    TestedValue *values = NULL;
+    const uint64_t compared = add_sides(past, go_to_comparison, test, only_zeroes, &values);
+    if (compared != test && is_conditional_at(past, compared))
+        add_sides(past, go_to_comparison, compared, only_zeroes, &values);
+    return values;
+}
+
+bool joins_slice(const Slice *tested, const Slice *slice)
+{
+    const SliceStep *source = tested->steps + (tested->steps[0].kind == STEP_LOAD);
+    for (size_t i = 0; source <= &arrlast(tested->steps) && i < arrlenu(slice->steps); i++) {
+        const SliceStep *step = &slice->steps[i];
+        if (step->kind == source->kind && step->site.moment == source->site.moment &&
+            step->address == source->address)
+            return true;
+    }
+    return false;
+}
