@@ -53,6 +53,31 @@ void pass_messages()
     });
 }
 
+/* A condition variable's counts rise from 0 as a lock does, here below a name with `lock` in it. */
+[[gnu::noinline]] void lock_and_wait(std::mutex &lock, std::condition_variable &changed,
+                                     const bool &ready, bool has_deadline)
+{
+    std::unique_lock held(lock);
+    if (has_deadline)
+        changed.wait_for(held, std::chrono::hours(1), [&] { return ready; });
+    else
+        changed.wait(held, [&] { return ready; });
+}
+
+void wait_once(bool has_deadline)
+{
+    std::mutex lock;
+    std::condition_variable changed;
+    bool ready = false;
+    const std::jthread waker([&] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        const std::scoped_lock held(lock);
+        ready = true;
+        changed.notify_one();
+    });
+    lock_and_wait(lock, changed, ready, has_deadline);
+}
+
 /* std::scoped_lock takes its locks in any order, but only tries all after the first. */
 void take_two_locks()
 {
@@ -112,6 +137,8 @@ void share_a_stream()
 
 int main()
 {
+    wait_once(true);
+    wait_once(false);
     pass_messages();
     take_two_locks();
     share_ownership();

@@ -552,6 +552,8 @@ bool store_keeps_virtual_table(const Races *races, SiteId store, GuestAddr addre
 bool program_is_in_go(const Machine *machine);
 /* glibc's loader binds symbols while other threads call through them, and has its own barriers. */
 bool code_is_in_loader(const Machine *machine, GuestAddr pc);
+/* The patterns end with NULL. A name that is NULL matches none. */
+bool name_matches_any(const char *const *patterns, const char *name);
 /* Whether it is the code of the C library, the loader, libctru or a language's runtime. */
 bool frame_is_in_library(const BacktraceFrame *frame);
 /* Whether a barrier with this call chain surely serves the C library's own locks and state. */

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static bool matches_any(const char *const *patterns, const char *name)
+bool name_matches_any(const char *const *patterns, const char *name)
 {
     for (; name && *patterns; patterns++) {
         if (symbol_matches(*patterns, name))
@@ -52,9 +52,9 @@ bool frame_is_in_library(const BacktraceFrame *frame)
     const SourcePlace *place = &frame->place;
     if (!place->module && !place->function)
         return frame->pc >> 16 == 0xffff; /* the kernel's helpers */
-    return matches_any(modules, place->module) || frame_is_in_toolchain(frame) ||
-           (place->line ? matches_any(paths, place->path)
-                        : matches_any(functions, place->function));
+    return name_matches_any(modules, place->module) || frame_is_in_toolchain(frame) ||
+           (place->line ? name_matches_any(paths, place->path)
+                        : name_matches_any(functions, place->function));
 }
 
 bool barrier_is_in_libc(const Backtrace *backtrace)
@@ -65,9 +65,10 @@ bool barrier_is_in_libc(const Backtrace *backtrace)
                                             "*lll_*",    "_IO_*",        NULL};
     for (size_t i = 0; i < arrlenu(backtrace->frames); i++) {
         const BacktraceFrame *frame = &backtrace->frames[i];
-        if (frame->pc >> 16 != 0xffff && !matches_any(helpers, frame->place.function))
-            return frame_is_in_library(frame) && (matches_any(modules, frame->place.module) ||
-                                                  matches_any(functions, frame->place.function));
+        if (frame->pc >> 16 != 0xffff && !name_matches_any(helpers, frame->place.function))
+            return frame_is_in_library(frame) &&
+                   (name_matches_any(modules, frame->place.module) ||
+                    name_matches_any(functions, frame->place.function));
     }
     return false;
 }

@@ -11,6 +11,7 @@
 
 enum {
     LONGEST_CYCLE = 32,
+    MOST_UNNAMED_HELPERS = 3,
     MOST_SEARCH_STEPS = 1 << 24,
 };
 
@@ -149,6 +150,26 @@ typedef enum AcquireKind {
     ACQUIRE_TRY, /* it gives up instead of waiting */
 } AcquireKind;
 
+/* `pthread_cond_clockwait`, `block_signals` and `flush_locked` only have the letters. */
+static bool is_named_for_locking(const char *name)
+{
+    for (const char *at = name; (at = strcasestr(at, "lock")); at++) {
+        const bool is_other_word = at > name && *at == 'l' && strchr("bBcC", at[-1]);
+        if (!is_other_word && strncasecmp(at, "locked", strlen("locked")) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* Whether this frame may lie between an atomic instruction and the function of a lock. */
+static bool may_serve_lock(const SourcePlace *place, size_t depth)
+{
+    static const char *const helpers[] = {"*[aA]tomic*", "__aarch64_*", "__sync_*",
+                                          "__kuser_*",   "a_*",         NULL};
+    return place->function ? place->inlined || name_matches_any(helpers, place->function)
+                           : depth < MOST_UNNAMED_HELPERS;
+}
+
 static AcquireKind acquire_kind_by_name(const Races *races, SiteId site)
 {
     if (op_at(races, site)->kind == MEMORY_OP_SYSTEM_CALL)
@@ -162,14 +183,15 @@ static AcquireKind acquire_kind_by_name(const Races *races, SiteId site)
         char *name = alloc_string(frame->place.function ?: "");
         name[strcspn(name, "(")] = '\0';
         const char *last = strrchr(name, ':') ?: name;
-        const bool locks = strcasestr(last, "lock") && !strcasestr(last, "block");
+        const bool locks = is_named_for_locking(last);
         const bool tries = locks && strcasestr(last, "try");
         /* A C library's `lock` may call its own `trylock`, but C++ and Rust mean what they say. */
         const bool is_settled = kind == ACQUIRE_TRY && (is_own || strchr(name, ':'));
         if (locks && !is_settled && (!is_own || kind == ACQUIRE_UNKNOWN))
             kind = tries ? ACQUIRE_TRY : ACQUIRE_BLOCKING;
         free(name);
-        if (is_own || is_settled)
+        /* A name further out says nothing of a count that some other function keeps. */
+        if (is_own || is_settled || !(locks || may_serve_lock(&frame->place, i)))
             break;
     }
     backtrace_free(&backtrace);
