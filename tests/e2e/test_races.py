@@ -132,6 +132,35 @@ def test_a_lock_order_is_reported_when_the_wait_never_ends(compile_snippet):
     only_finding(check("arm64", compile_snippet("arm64", source)), "lock-order")
 
 
+def test_a_heap_that_grows_keeps_its_locks_and_its_history(port, compile_snippet):
+    source = """
+        #include <pthread.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        struct { pthread_mutex_t lock; int count; } *shared;
+        int total, locks;
+        void *volatile block;
+        void *add(void *unused) {
+            if (locks) pthread_mutex_lock(&shared->lock);
+            *(locks ? &total : &shared->count) += 1;
+            if (locks) pthread_mutex_unlock(&shared->lock);
+            return unused;
+        }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            locks = argc > 1;
+            shared = calloc(1, sizeof *shared);
+            pthread_create(&thread, 0, add, 0);
+            usleep(20000);
+            for (int i = 0; i < 20; i++) block = malloc(60000);
+            add(0);
+            return pthread_join(thread, 0);
+        }"""
+    path = compile_snippet(port, source, "-O1", "-g")
+    assert "a heap block" in only_finding(check(port, path), "data-race")["message"]
+    check(port, path, "fixed").assert_clean()
+
+
 def test_a_load_that_the_compiler_made_early_is_no_race(compile_snippet):
     source = """
         #include <pthread.h>

@@ -186,10 +186,15 @@ static void syscall_used_resource(Tool *tool, GuestThread *thread, SystemUse use
 static void memory_changed(Tool *tool, const MemoryChange *change)
 {
     const Region *region = &change->region;
-    if (change->kind != CHANGE_WRITE && change->kind != CHANGE_PROTECT)
-        shadow_clear(tool->data, region->start, region->end - region->start);
+    if (change->kind == CHANGE_WRITE || change->kind == CHANGE_PROTECT)
+        return;
+    /* A mapping that grows or shrinks in its place, as the heap does, keeps what it had. */
+    const uint64_t size = region->end - region->start;
+    const bool stays = change->kind == CHANGE_REMAP && change->source == region->start;
+    const uint64_t kept = stays ? min_u64(size, change->source_size) : 0;
+    shadow_clear(tool->data, region->start + kept, size - kept);
     if (change->kind == CHANGE_REMAP)
-        shadow_clear(tool->data, change->source, change->source_size);
+        shadow_clear(tool->data, change->source + kept, change->source_size - kept);
 }
 
 static void stack_changed(Tool *tool, const StackSpec *spec, bool declared)
