@@ -282,6 +282,7 @@ unsigned lift_decoded(const DecodedBlock *decoded)
     lifter.exited = false;
     lifter.predicate = 0;
     reset_exit();
+    lifter.first_node_of_block = ir.count;
     Ref count = ir_add((Node){.op = IR_COUNT, .kind = COUNT_OF_BLOCK});
     unsigned lifted = 0;
     for (; lifted < decoded->count; lifted++) {

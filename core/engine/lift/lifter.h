@@ -7,13 +7,22 @@
 #include "core/engine/lift/lanes.h"
 #include "core/engine/shared/windows.h"
 
+/* Bytes near the address in a register that a test has found free of poison. */
+typedef struct TestedBytes {
+    int64_t first;      /* as an offset from the register */
+    uint64_t bytes;     /* a bit for each from there on */
+    Ref address, check; /* the test's IR_SUM and IR_CHECK */
+} TestedBytes;
+
 /* What holds of the guest registers from one instruction to the next. */
 typedef struct Facts {
     /* Each has a bit for each register. */
-    uint32_t known;    /* its entry in `ones` holds */
-    uint32_t constant; /* and is its value */
+    uint32_t known;      /* its entry in `ones` holds */
+    uint32_t constant;   /* and is its value */
+    uint32_t has_tested; /* its entry in `tested` holds */
     uint64_t ones[GUEST_REGISTERS];
     uint8_t windows[GUEST_REGISTERS]; /* AArch64: the Window that it is in, or in the margin of */
+    TestedBytes tested[GUEST_REGISTERS];
 } Facts;
 
 typedef struct CheckedBase {
@@ -26,6 +35,7 @@ typedef struct Lifter {
     const DecodedBlock *block;
     const DecodedInstruction *instruction;
     Ref first_node; /* of this instruction */
+    Ref first_node_of_block;
     bool refused;
     unsigned loads, stores; /* so far in this instruction */
 
@@ -93,6 +103,8 @@ Window window_after_write(unsigned number, Ref value);
 
 /* shadow.c */
 void check_poison(Ref address, unsigned size);
+/* For a register that has tested bytes, and is about to get this value. */
+void tested_bytes_follow_write(unsigned number, Ref value);
 
 Ref lift_comparison(TCGArg condition, bool wide, const TCGArg *operands);
 void lift_call(const TCGOp *op);

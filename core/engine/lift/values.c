@@ -56,7 +56,7 @@ static uint64_t ones_of_register(unsigned number)
 
 void values_start_block(void)
 {
-    lifter.facts.known = lifter.facts.constant = 0;
+    lifter.facts.known = lifter.facts.constant = lifter.facts.has_tested = 0;
     memset(lifter.facts.windows, WINDOW_UNKNOWN, sizeof lifter.facts.windows);
     memset(lifter.latest, 0, sizeof lifter.latest);
     if (windows.of_sp != WINDOW_ANY)
@@ -156,6 +156,8 @@ void set_register(unsigned number, Ref value)
         check_new_sp(value);
     if (engine_is_64_bit())
         lifter.facts.windows[number] = (uint8_t)window_after_write(number, value);
+    if (lifter.facts.has_tested >> number & 1)
+        tested_bytes_follow_write(number, value);
     aim_at_register(value, number);
     lifter.block_use.writes |= 1U << number;
     ir_add((Node){IR_SET, (uint8_t)number, engine_is_64_bit() ? 8 : 4, .a = value});
