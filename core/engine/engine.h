@@ -127,8 +127,11 @@ enum {
     ARGUMENT_REGISTERS = 4
 };
 
-/* In `before_instruction`: a much cheaper engine_sync, of only those registers, LR and SP. */
-void engine_sync_arguments(void);
+/*
+ * In `before_instruction`: a much cheaper engine_sync, of only those registers, LR and SP. It
+ * returns what engine_executed would.
+ */
+uint64_t engine_sync_arguments(void);
 /* In `before_instruction`: changes one of those registers. */
 void engine_set_argument(unsigned number, uint64_t value);
 

@@ -21,11 +21,16 @@ static HookSite *cache_entry(Execution *execution, GuestAddr pc)
     return &execution->recent_sites[(pc >> 1 ^ pc >> 10) % COUNT_OF(execution->recent_sites)];
 }
 
+static __attribute__((noinline)) void load_site(Execution *execution, GuestAddr pc)
+{
+    *cache_entry(execution, pc) = *site_at(execution, pc);
+}
+
 static inline const HookSite *recent_site(Execution *execution, GuestAddr pc)
 {
-    HookSite *cached = cache_entry(execution, pc);
+    const HookSite *cached = cache_entry(execution, pc);
     if (cached->key != pc)
-        *cached = *site_at(execution, pc);
+        load_site(execution, pc);
     return cached;
 }
 
@@ -49,69 +54,79 @@ static bool has_returned(const FunctionCall *call, const Registers *regs)
     return (call->return_address & ~(GuestAddr)1) == regs->pc && call->sp == regs->sp;
 }
 
+static __attribute__((noinline)) void move_to_end(AwaitedCall *all, size_t index)
+{
+    const AwaitedCall moved = all[index];
+    memmove(all + index, all + index + 1, (arrlenu(all) - index - 1) * sizeof *all);
+    arrlast(all) = moved;
+}
+
 static void finish_calls(Machine *machine, GuestThread *thread)
 {
-    ThreadTracking *tracking = thread->tracking;
-    for (size_t i = arrlenu(tracking->awaited); i-- > 0;) {
-        const AwaitedCall *open = &tracking->awaited[i];
-        if (open->stack == tracking->stack && open->call.sp > thread->regs.sp)
+    const ThreadTracking *tracking = thread->tracking;
+    AwaitedCall *all = tracking->awaited;
+    for (size_t i = arrlenu(all); i-- > 0;) {
+        if (has_returned(&all[i].call, &thread->regs)) {
+            if (i + 1 < arrlenu(all))
+                move_to_end(all, i);
+            /* It stays where it is until the thread next enters a function. */
+            const AwaitedCall *done = &arrlast(all);
+            (void)arrpop(all);
+            NOTIFY_AMONG(done->tools, machine, function_returned, thread, &done->call);
+        } else if (all[i].stack == tracking->stack && all[i].call.sp > thread->regs.sp) {
             return;
-        if (has_returned(&open->call, &thread->regs)) {
-            const AwaitedCall awaited = *open;
-            if (open == &arrlast(tracking->awaited))
-                (void)arrpop(tracking->awaited);
-            else
-                arrdel(tracking->awaited, i);
-            NOTIFY_AMONG(awaited.tools, machine, function_returned, thread, &awaited.call);
         }
     }
 }
 
 /* A longjmp or an exception leaves calls behind that will never return. */
-static void drop_abandoned_calls(ThreadTracking *tracking, const FunctionCall *entered)
+static void drop_abandoned_calls(ThreadTracking *tracking, const Registers *regs,
+                                 GuestAddr return_address)
 {
     while (arrlenu(tracking->awaited)) {
         const AwaitedCall *last = &arrlast(tracking->awaited);
-        bool is_tail_caller = last->call.sp == entered->sp &&
-                              last->call.return_address == entered->return_address &&
-                              last->call.function != entered->function;
-        if (last->stack != tracking->stack || last->call.sp > entered->sp || is_tail_caller)
+        bool is_tail_caller = last->call.sp == regs->sp &&
+                              last->call.return_address == return_address &&
+                              last->call.function != regs->pc;
+        if (last->stack != tracking->stack || last->call.sp > regs->sp || is_tail_caller)
             return;
         (void)arrpop(tracking->awaited);
     }
 }
 
-/* Word by word, since the host stalls on a wider read of what has just been written. */
-static inline FunctionCall call_from(const Registers *regs, unsigned link)
+static __attribute__((noinline)) void add_return_address(Machine *machine, GuestAddr address)
 {
-    return (FunctionCall){
-        regs->pc, regs->r[link], regs->sp, {regs->r[0], regs->r[1], regs->r[2], regs->r[3]}};
+    site_at(machine->execution, address)->is_return_address = true;
+    load_site(machine->execution, address);
+    machine_retranslate(machine, address);
 }
 
 static void begin_call(Machine *machine, GuestThread *thread, ToolSet tools)
 {
     const Registers *regs = &thread->regs;
-    unsigned link = machine->target.arch == ARCH_ARM ? ARM_LR : A64_LR;
-    const FunctionCall call = call_from(regs, link);
+    ThreadTracking *tracking = thread->tracking;
+    const GuestAddr return_address = regs->r[machine->target.arch == ARCH_ARM ? ARM_LR : A64_LR];
+    FunctionCall unawaited;
+    FunctionCall *call = &unawaited;
     if (tools & LISTENERS(machine, function_returned)) {
-        drop_abandoned_calls(thread->tracking, &call);
-        AwaitedCall *awaited = arraddnptr(thread->tracking->awaited, 1);
-        awaited->call = call_from(regs, link);
+        drop_abandoned_calls(tracking, regs, return_address);
+        AwaitedCall *awaited = arraddnptr(tracking->awaited, 1);
         awaited->tools = tools;
-        awaited->stack = thread->tracking->stack;
-        const GuestAddr back = call.return_address & ~(GuestAddr)1;
-        if (!recent_site(machine->execution, back)->is_return_address) {
-            site_at(machine->execution, back)->is_return_address = true;
-            cache_entry(machine->execution, back)->is_return_address = true;
-            machine_retranslate(machine, back);
-        }
+        awaited->stack = tracking->stack;
+        call = &awaited->call;
+        const GuestAddr back = return_address & ~(GuestAddr)1;
+        if (!recent_site(machine->execution, back)->is_return_address)
+            add_return_address(machine, back);
     }
-    NOTIFY_AMONG(tools, machine, function_entered, thread, &call);
+    /* Word by word, since the host stalls on a wider read of what has just been written. */
+    *call = (FunctionCall){
+        regs->pc, return_address, regs->sp, {regs->r[0], regs->r[1], regs->r[2], regs->r[3]}};
+    NOTIFY_AMONG(tools, machine, function_entered, thread, call);
 }
 
 void function_hooks_visit(Machine *machine, GuestThread *thread)
 {
-    HookSite site = *recent_site(machine->execution, thread->regs.pc);
+    const HookSite site = *recent_site(machine->execution, thread->regs.pc);
     if (site.is_return_address)
         finish_calls(machine, thread);
     if (site.entry_of)

@@ -33,7 +33,7 @@ bool on_probe(void *context, GuestAddr pc, uint32_t callbacks)
     Execution *execution = machine->execution;
     GuestThread *thread = execution->thread;
     ThreadTracking *tracking = thread->tracking;
-    const uint64_t executed = engine_executed();
+    const uint64_t executed = engine_sync_arguments();
     const uint64_t after = tracking->instructions + executed;
     if (tracking->probed_pc == pc && tracking->probed_after == after)
         return false;
@@ -42,9 +42,7 @@ bool on_probe(void *context, GuestAddr pc, uint32_t callbacks)
 
     machine->instructions = execution->instructions_before + executed;
     thread->regs.pc = pc;
-    if (callbacks == PROBED_BY_FUNCTION_HOOK && !execution->tools.need_all_registers)
-        engine_sync_arguments();
-    else
+    if (callbacks != PROBED_BY_FUNCTION_HOOK || execution->tools.need_all_registers)
         engine_sync();
     if (callbacks & PROBED_BY_FUNCTION_HOOK) {
         if (tracking->paused.pc == pc && tracking->paused.after == after)

@@ -110,14 +110,19 @@ void machine_mute_writing_tools(Machine *machine)
     }
 }
 
+static __attribute__((noinline)) void *add_thread_states(const Tool *tool, uint8_t **states)
+{
+    const size_t added = tool->machine->execution->tools.thread_states_size - arrlenu(*states);
+    memset(arraddnptr(*states, added), 0, added);
+    return *states + slot_of(tool)->thread_state_offset;
+}
+
 void *tool_thread_state(const Tool *tool, const GuestThread *thread)
 {
     uint8_t **states = &thread->tracking->tool_states;
-    size_t had = arrlenu(*states);
-    size_t needed = tool->machine->execution->tools.thread_states_size;
-    if (had < needed)
-        memset(arraddnptr(*states, needed - had), 0, needed - had);
-    return *states + slot_of(tool)->thread_state_offset;
+    return arrlenu(*states) < tool->machine->execution->tools.thread_states_size
+               ? add_thread_states(tool, states)
+               : *states + slot_of(tool)->thread_state_offset;
 }
 
 void tool_write(Tool *tool, FILE *stream)

@@ -3,28 +3,30 @@
 #include "core/engine/x86/register_map.h"
 #include "core/engine/x86/runtime.h"
 
-/* Before an instruction, the portable generator is not running and has stored every register. */
+/*
+ * Before an instruction, the portable generator is not running and has stored every register. A
+ * native block that calls the hook is in no trace, so it has the usual map.
+ */
 
-void engine_sync_arguments(void)
+uint64_t engine_sync_arguments(void)
 {
     if (!vcpu.running)
-        return;
+        return engine_executed();
     Registers *regs = vcpu.thread->regs;
     const unsigned link = engine_is_64_bit() ? A64_LR : ARM_LR;
-    /* Word by word, since the host stalls on a wider read of what has just been written. */
+#pragma GCC unroll 4
     for (unsigned i = 0; i < ARGUMENT_REGISTERS; i++)
-        regs->r[i] = ((const volatile uint64_t *)native.registers)[i];
-    regs->r[link] = native.registers[link];
-    regs->sp = native.registers[guest_sp_register()];
+        regs->r[i] = *usual_places[i];
+    regs->r[link] = *usual_places[link];
+    regs->sp = *usual_places[guest_sp_register()];
+    return executed_with_unused(native.budget + calling_safepoint()->unfinished);
 }
 
 void engine_set_argument(unsigned number, uint64_t value)
 {
     vcpu.thread->regs->r[number] = value;
-    if (vcpu.running) {
-        native.registers[number] = value;
-        pins_load();
-    } else {
+    if (vcpu.running)
+        *usual_places[number] = value;
+    else
         cpu_state_load_integers(vcpu.thread->regs);
-    }
 }

@@ -217,8 +217,8 @@ void engine_watch(const WatchedRange *ranges, size_t count)
 uint64_t engine_executed(void)
 {
     const Generator *running = vcpu.running;
-    int64_t unused = running ? running->budget() + running->position().unfinished : vcpu.budget;
-    return vcpu.executed + (uint64_t)(vcpu.slice - unused) - vcpu.counted_from;
+    return executed_with_unused(running ? running->budget() + running->position().unfinished
+                                        : vcpu.budget);
 }
 
 void engine_restart_count(void)

@@ -138,6 +138,12 @@ static inline bool is_near_state(int64_t address)
     return (uint64_t)address - (uintptr_t)&engine + INT32_MAX / 2 < INT32_MAX;
 }
 
+/* What engine_executed gives while so much of the current slice is left. */
+static inline uint64_t executed_with_unused(int64_t unused)
+{
+    return vcpu.executed + (uint64_t)(vcpu.slice - unused) - vcpu.counted_from;
+}
+
 static inline bool engine_is_64_bit(void)
 {
     return engine.config.arch == ARCH_AARCH64;

@@ -44,12 +44,6 @@ static struct {
     RepeatedFault faults[64];
 } run;
 
-/* Where generated code has called from. Safepoint 0 stands for no instruction. */
-static const Safepoint *calling_safepoint(void)
-{
-    return &buffer.safepoints[native.request >> REQUEST_BITS];
-}
-
 static void load_shadow_stack(void)
 {
     ShadowStack *shadow_stack = native.shadow_stack = vcpu.thread->shadow_stack;
@@ -310,18 +304,6 @@ static void serve_stale(size_t index)
     leave_at_safepoint(RUN_AGAIN);
 }
 
-static void serve_callback(size_t index)
-{
-    (void)index;
-    const EngineHooks *hooks = &engine.config.hooks;
-    GuestAddr pc = key_pc(calling_safepoint()->key);
-    const unsigned watched = watched_accesses();
-    if (hooks->before_instruction(hooks->context, pc, (uint32_t)native.arguments[0]))
-        leave_at_safepoint(stop_with(STOP_BREAKPOINT, pc));
-    else if (watched_accesses() != watched) /* the rest of this block does not test for them */
-        leave_at_safepoint(RUN_AGAIN);
-}
-
 static void serve_before_call(size_t index)
 {
     (void)index;
@@ -399,7 +381,6 @@ static void serve(void)
         [REQUEST_HOST_FAULT] = {serve_host_fault, true},
         [REQUEST_OTHER_WINDOW] = {serve_other_window, true},
         [REQUEST_STALE] = {serve_stale, true},
-        [REQUEST_CALLBACK] = {serve_callback, true},
         [REQUEST_BEFORE_CALL] = {serve_before_call, true},
         [REQUEST_PROFILE] = {serve_profile, false},
         [REQUEST_STACK_GROWS] = {serve_sp_fall, true},
@@ -420,6 +401,26 @@ static void serve(void)
     else
         requests[request].serve(index);
     round_as_guest();
+    load_shadow_stack();
+}
+
+/* A check of the heap comes here around each `malloc`, so registers stay where the thunk put them.
+ */
+static void serve_callback(void)
+{
+    const EngineHooks *hooks = &engine.config.hooks;
+    const GuestAddr pc = key_pc(calling_safepoint()->key);
+    const unsigned watched = watched_accesses();
+    vcpu.thread->shadow_stack->innermost = native.innermost;
+    set_host_rounding(0);
+    const bool stops = hooks->before_instruction(hooks->context, pc, (uint32_t)native.arguments[0]);
+    /* The rest of this block does not test for new watches. */
+    if (stops || watched_accesses() != watched) {
+        pins_store();
+        leave_at_safepoint(stops ? stop_with(STOP_BREAKPOINT, pc) : RUN_AGAIN);
+    }
+    if (vcpu.fp_mode & FPSCR_ROUNDING)
+        round_as_guest();
     load_shadow_stack();
 }
 
@@ -538,7 +539,7 @@ bool native_start(void)
     windows_start();
     native.upper_bits = windows.upper_bits;
     native.upper_offset = windows.upper_offset;
-    thunks_generate(serve);
+    thunks_generate(serve, serve_callback);
     links_start();
     hot_spots_start();
     return true;

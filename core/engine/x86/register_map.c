@@ -19,6 +19,8 @@ static struct {
     RegisterMap all[MAX_MAPS];
 } maps;
 
+uint64_t *usual_places[GUEST_REGISTERS];
+
 HostRegister pin_register(size_t pin)
 {
     static const HostRegister registers[PINNED_REGISTERS] = {RBX, R12, R13, R14, RSI,
@@ -53,6 +55,10 @@ void maps_reset(void)
     maps.all[USUAL_MAP] = most_used[engine.config.arch];
     maps.count = 1;
     fill_hosts(maps.usual_hosts, USUAL_MAP);
+    for (size_t i = 0; i < GUEST_REGISTERS; i++)
+        usual_places[i] = &native.registers[i];
+    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++)
+        usual_places[maps.all[USUAL_MAP].guest[pin]] = &native.pins[pin];
 }
 
 const RegisterMap *map_of(MapId id)

@@ -44,6 +44,9 @@ unsigned maps_difference(const RegisterMap *a, const RegisterMap *b);
 /* Leaves the host's flags and the scratch registers as they are. */
 void emit_change_of_map(MapId from, MapId to);
 
+/* Where each guest register is while C serves a request that was made under the usual map. */
+extern uint64_t *usual_places[GUEST_REGISTERS];
+
 /* From `native.pins` to `native.registers`, and back, by the map in force. */
 void pins_store(void);
 void pins_load(void);

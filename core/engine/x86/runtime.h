@@ -126,7 +126,7 @@ typedef struct Thunks {
     const uint8_t *leave;
     const uint8_t *request;       /* called; returns to `native.continuation` */
     const uint8_t *request_whole; /* the same, keeping the vector registers too */
-    const uint8_t *request_from_fault;
+    const uint8_t *request_callback, *request_from_fault;
     const uint8_t *call_helper;  /* the function in RAX, with `native.arguments` */
     const uint8_t *call_probe;   /* the AccessCall in RCX, with the address in `native.arguments` */
     const uint8_t *resolve_tags; /* changes nothing else but the host's flags */
@@ -150,6 +150,12 @@ typedef struct CodeBuffer {
 } CodeBuffer;
 
 extern CodeBuffer buffer;
+
+/* Where generated code has called from. Safepoint 0 stands for no instruction. */
+static inline const Safepoint *calling_safepoint(void)
+{
+    return &buffer.safepoints[native.request >> REQUEST_BITS];
+}
 
 /* The parts of the buffer's mapping. Each fills from its start. */
 typedef enum Section {
@@ -190,7 +196,7 @@ void section_set_used(Section section, size_t size);
 void buffer_add_block(Block *block, bool findable);
 
 /* thunks.c */
-void thunks_generate(void (*serve)(void));
+void thunks_generate(void (*serve)(void), void (*serve_callback)(void));
 void emit_request(NativeRequest request, size_t index);
 
 /*

@@ -151,10 +151,12 @@ void emit_request(NativeRequest request, size_t index)
 {
     store_bytes(state_at(&native.request), immediate((int64_t)(index << REQUEST_BITS | request)),
                 4);
-    call(request >= REQUEST_STACK_GROWS ? buffer.thunks.request_whole : buffer.thunks.request);
+    call(request == REQUEST_CALLBACK      ? buffer.thunks.request_callback
+         : request >= REQUEST_STACK_GROWS ? buffer.thunks.request_whole
+                                          : buffer.thunks.request);
 }
 
-void thunks_generate(void (*serve)(void))
+void thunks_generate(void (*serve)(void), void (*serve_callback)(void))
 {
     code = section_start(SECTION_THUNKS);
     emit_enter_and_leave();
@@ -166,6 +168,8 @@ void thunks_generate(void (*serve)(void))
     buffer.thunks.request_from_fault = emit_request_thunk(serve, false);
     buffer.thunks.request_whole = code;
     emit_request_thunk(serve, true);
+    buffer.thunks.request_callback = code;
+    emit_request_thunk(serve_callback, false);
     buffer.thunks.unknown_target = code;
     emit_request(REQUEST_JUMP, 0);
 

@@ -135,6 +135,7 @@ uint64_t stack_hash_calls(const Stack *stack, GuestAddr sp, size_t most, uint64_
     const ShadowFrame *frame = shadow_frame_from(stack, sp);
     const size_t count = min_u64(most, (size_t)(stack->base - frame));
     /* The products do not depend on each other, so the host computes several at once. */
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         seed = (seed << 23 | seed >> 41) ^ frame[i].return_address * odd;
     return (seed ^ seed >> 32) * odd;

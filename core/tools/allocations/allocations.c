@@ -98,7 +98,9 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
     call->request = allocator_request(function, &thread->regs);
     call->old = (HeapBlock){0};
     call->sp = entry->sp;
-    call->site = allocations_site_here(allocations, thread);
+    /* Some programs give `free` a null pointer as often as a block. */
+    const bool changes_blocks = call->request.allocates || call->request.block;
+    call->site = changes_blocks ? call_site_here(&allocations->sites, thread) : 0;
     call->red_zone = 0;
     calls->call_at = (OpenAt){entry->function, entry->sp};
     calls->operator_at = (OpenAt){0};
@@ -121,15 +123,13 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
         TELL(allocations, freed, thread, old);
 }
 
-static void finish_call(Allocations *allocations, GuestThread *thread, const AllocatorCall *call)
+static __attribute__((noinline)) void
+finish_allocation(Allocations *allocations, GuestThread *thread, const AllocatorCall *call)
 {
     Machine *machine = allocations->tool->machine;
     const GuestAddr result =
         allocator_result(&call->request, thread->regs.r[0], machine->memory, machine->target.arch);
-    const bool resizes = call->request.allocates && call->old.exists && !call->old.freed_at;
-    /* `malloc_usable_size` must not offer the red zone. */
-    if (call->request.measures && call->old.red_zone)
-        tool_change_argument(allocations->tool, 0, call->old.size);
+    const bool resizes = call->old.exists && !call->old.freed_at;
     TELL(allocations, returned, thread, call, result);
     if (result) {
         const HeapBlock *block = block_table_add_live(
@@ -165,7 +165,16 @@ static void function_returned(Tool *tool, GuestThread *thread, const FunctionCal
     if (!is_return_from(entry, &calls->call_at))
         return;
     calls->call_at = (OpenAt){0};
-    finish_call(tool->data, thread, &calls->call);
+    const AllocatorCall *call = &calls->call;
+    Allocations *allocations = tool->data;
+    if (call->request.allocates) {
+        finish_allocation(allocations, thread, call);
+        return;
+    }
+    /* `malloc_usable_size` must not offer the red zone. */
+    if (call->request.measures && call->old.red_zone)
+        tool_change_argument(tool, 0, call->old.size);
+    TELL(allocations, returned, thread, call, 0);
 }
 
 const AllocatorCall *allocations_open_call(Allocations *allocations, const GuestThread *thread)
@@ -192,6 +201,7 @@ static void start(Tool *tool)
     allocations->tool = tool;
     allocations->sites.machine = tool->machine;
     allocations->functions.search = allocators_search;
+    arrput(allocations->listeners, (Listener){0});
     block_table_create(&allocations->blocks);
 }
 
@@ -238,7 +248,8 @@ Allocations *allocations_listen(Tool *tool, const AllocationEvents *events)
     const Tool *shared = machine_tool(tool->machine, &allocations_tool)
                              ?: machine_attach(tool->machine, &allocations_tool, NULL);
     Allocations *allocations = shared->data;
-    arrput(allocations->listeners, ((Listener){tool, events}));
+    arrlast(allocations->listeners) = (Listener){tool, *events};
+    arrput(allocations->listeners, (Listener){0});
     allocations->serves_requests |= events->entering || events->marked;
     return allocations;
 }

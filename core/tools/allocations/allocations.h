@@ -36,7 +36,7 @@ typedef struct AllocatorCall {
     AllocatorRequest request;          /* as the program made it */
     HeapBlock old;                     /* at `request.block`, live or freed, if `old.exists` */
     GuestAddr sp;                      /* at its entry */
-    CallSiteId site;
+    CallSiteId site;                   /* 0 if it names no block and asks for none */
     uint16_t red_zone; /* a listener may raise it, to have the request enlarged if it can be */
 } AllocatorCall;
 

@@ -19,7 +19,7 @@ typedef struct BlockTable {
 
 typedef struct Listener {
     Tool *tool;
-    const AllocationEvents *events;
+    AllocationEvents events;
 } Listener;
 
 typedef enum RustAllocator {
@@ -30,7 +30,7 @@ typedef enum RustAllocator {
 
 struct Allocations {
     Tool *tool;
-    Listener *listeners; /* an stb_ds array */
+    Listener *listeners; /* an stb_ds array, whose last has no tool */
     FunctionIndex functions;
     FunctionRows *unnamed; /* the functions in code that came from no ELF file */
     bool has_searched_unnamed;
@@ -56,10 +56,9 @@ typedef struct Pools {
 } Pools;
 
 #define TELL(allocations, event, ...)                                                              \
-    for (size_t i_ = 0; i_ < arrlenu((allocations)->listeners); i_++) {                            \
-        const Listener *listener_ = &(allocations)->listeners[i_];                                 \
-        if (listener_->events->event)                                                              \
-            listener_->events->event(listener_->tool, __VA_ARGS__);                                \
+    for (const Listener *listener_ = (allocations)->listeners; listener_->tool; listener_++) {     \
+        if (listener_->events.event)                                                               \
+            listener_->events.event(listener_->tool, __VA_ARGS__);                                 \
     }
 
 /* client_requests.c */

@@ -33,15 +33,20 @@ static void grow(CallSites *sites)
         *slot_for(sites, sites->all[i].hash) = (CallSiteId)i + 1;
 }
 
-static CallSiteId site_of(CallSites *sites, const GuestThread *thread, size_t calls)
+static inline uint64_t hash_of(const Stack *stack, const GuestThread *thread, size_t calls)
 {
-    const Stack *stack = machine_thread_stack(sites->machine, thread);
-    const uint64_t hash =
-        stack_hash_calls(stack, thread->regs.sp, calls, thread->regs.pc << 20 ^ thread->id);
+    return stack_hash_calls(stack, thread->regs.sp, calls, thread->regs.pc << 20 ^ thread->id);
+}
+
+static __attribute__((noinline)) CallSiteId add_site(CallSites *sites, const Stack *stack,
+                                                     const GuestThread *thread)
+{
+    const size_t calls = arrlenu(sites->all) < MOST_LONG_CHAINS ? KEPT_CALLS : FEW_CALLS;
+    const uint64_t hash = hash_of(stack, thread, calls);
     if (2 * arrlenu(sites->all) >= sites->slot_mask)
         grow(sites);
     CallSiteId *slot = slot_for(sites, hash);
-    if (*slot || (calls > FEW_CALLS && arrlenu(sites->all) >= MOST_LONG_CHAINS))
+    if (*slot)
         return *slot;
     CallChain chain = stack_chain(stack, thread->regs.pc, thread->regs.sp, calls + 1);
     chain.frames = alloc_resize(chain.frames, chain.count * sizeof *chain.frames);
@@ -52,7 +57,10 @@ static CallSiteId site_of(CallSites *sites, const GuestThread *thread, size_t ca
 
 CallSiteId call_site_here(CallSites *sites, const GuestThread *thread)
 {
-    return site_of(sites, thread, KEPT_CALLS) ?: site_of(sites, thread, FEW_CALLS);
+    const Stack *stack = machine_thread_stack(sites->machine, thread);
+    const CallSiteId known =
+        sites->slots ? *slot_for(sites, hash_of(stack, thread, KEPT_CALLS)) : 0;
+    return known ?: add_site(sites, stack, thread);
 }
 
 Backtrace call_site_backtrace(const CallSites *sites, CallSiteId site)
