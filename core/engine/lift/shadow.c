@@ -37,8 +37,7 @@ static Ref as_written(IrOp op, bool wide, Ref a, uint64_t constant)
     return ir_add((Node){op, .wide = wide, .a = a, .b = b, .ones = width_mask(wide)});
 }
 
-/* The 64 bits of poison that start at a multiple of `1 << scale` bytes, just below the address's.
- */
+/* The 64 bits of poison around an address, from a multiple of `1 << scale` of its bytes on. */
 static Ref load_poison(Ref address, unsigned scale)
 {
     const unsigned unused_bits = 64 - SHADOW_ADDRESS_BITS;

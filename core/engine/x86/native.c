@@ -404,8 +404,7 @@ static void serve(void)
     load_shadow_stack();
 }
 
-/* A check of the heap comes here around each `malloc`, so registers stay where the thunk put them.
- */
+/* A check of the heap comes here around each `malloc`, so the registers are not moved. */
 static void serve_callback(void)
 {
     const EngineHooks *hooks = &engine.config.hooks;
