@@ -152,6 +152,16 @@ bool mem_read_quietly(GuestMemory *memory, GuestAddr address, void *out, size_t 
     return true;
 }
 
+const uint8_t *mem_view(GuestMemory *memory, GuestAddr address, uint8_t *spare, size_t size)
+{
+    address &= memory->address_mask;
+    const Area *area = area_at(memory, address);
+    if (!area || !(area->region.permissions & ACCESS_READ) || size > area->region.end - address)
+        return mem_read_quietly(memory, address, spare, size) ? spare : NULL;
+    const uint8_t *host = area_host(memory, area, address);
+    return !area->file_backed ? host : host_fault_checked_copy(spare, host, 0, size) ? spare : NULL;
+}
+
 bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size)
 {
     mem_note_use(memory, ACCESS_READ, address, size);

@@ -110,6 +110,8 @@ void mem_ignore_tags(GuestMemory *memory, bool ignore);
 MUST_CHECK bool mem_read(GuestMemory *memory, GuestAddr address, void *out, size_t size);
 /* The same, for a read that the guest has not asked for, of which tools need not hear. */
 MUST_CHECK bool mem_read_quietly(GuestMemory *memory, GuestAddr address, void *out, size_t size);
+/* The same, but it copies to `spare` only if it has to. Returns where the bytes are, or NULL. */
+const uint8_t *mem_view(GuestMemory *memory, GuestAddr address, uint8_t *spare, size_t size);
 MUST_CHECK bool mem_write(GuestMemory *memory, GuestAddr address, const void *data, size_t size);
 MUST_CHECK bool mem_fill(GuestMemory *memory, GuestAddr address, uint8_t byte, size_t size);
 /* The string's length, -EFAULT, or -ENAMETOOLONG if it and its terminator do not fit. */

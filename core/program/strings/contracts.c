@@ -17,11 +17,12 @@ static uint64_t chunk_at(GuestAddr address, uint64_t left)
 /* Up to and with the first byte that has either value, or else `limit` bytes. */
 static ByteRange scan(GuestMemory *memory, GuestAddr start, uint64_t limit, int first, int second)
 {
-    uint8_t chunk[CHUNK];
+    uint8_t spare[CHUNK];
     uint64_t done = 0;
     for (uint64_t step; done < limit; done += step) {
         step = chunk_at(start + done, limit - done);
-        if (!mem_read_quietly(memory, start + done, chunk, step))
+        const uint8_t *chunk = mem_view(memory, start + done, spare, step);
+        if (!chunk)
             break;
         const uint8_t *found = memchr(chunk, first, step);
         if (second != NOTHING)
@@ -36,13 +37,13 @@ static ByteRange scan(GuestMemory *memory, GuestAddr start, uint64_t limit, int 
 static uint64_t compared_size(GuestMemory *memory, const uint64_t *starts, uint64_t limit,
                               StringContract contract)
 {
-    uint8_t left[CHUNK];
-    uint8_t right[CHUNK];
+    uint8_t spares[2][CHUNK];
     uint64_t done = 0;
     for (uint64_t step; done < limit; done += step) {
         step = chunk_at(starts[0] + done, chunk_at(starts[1] + done, limit - done));
-        if (!mem_read_quietly(memory, starts[0] + done, left, step) ||
-            !mem_read_quietly(memory, starts[1] + done, right, step))
+        const uint8_t *left = mem_view(memory, starts[0] + done, spares[0], step);
+        const uint8_t *right = left ? mem_view(memory, starts[1] + done, spares[1], step) : NULL;
+        if (!right)
             break;
         for (size_t i = 0; i < step; i++) {
             const bool differ = left[i] != right[i] && (contract != STRING_COMPARE_CASELESS ||
