@@ -1,6 +1,7 @@
 /* The machine's own state, and what the files of core/machine share. Tools do not include this. */
 #pragma once
 
+#include "core/base/address_filter.h"
 #include "core/engine/engine.h"
 #include "core/machine/stack/tracking.h"
 #include "core/machine/tool.h"
@@ -93,6 +94,7 @@ typedef struct Execution {
     bool stop_requested; /* by a tool, before the current instruction */
     bool counts_by_stack;
     HookSite *hook_sites;       /* an stb_ds map */
+    AddressFilter hooked;       /* its keys */
     HookSite recent_sites[512]; /* a cache of it */
     PendingChanges pending;
     bool is_copying_for_tool;

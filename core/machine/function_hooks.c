@@ -11,6 +11,7 @@
 
 static HookSite *site_at(Execution *execution, GuestAddr pc)
 {
+    address_filter_add(&execution->hooked, pc);
     if (hmgeti(execution->hook_sites, pc) < 0)
         hmputs(execution->hook_sites, ((HookSite){.key = pc}));
     return hmgetp(execution->hook_sites, pc);
@@ -41,6 +42,8 @@ bool function_hooks_want(Machine *machine, GuestAddr pc)
     ToolSet left = LISTENERS(machine, wants_function);
     for (Tool *tool; (tool = next_tool(machine, &left));)
         wanting |= (ToolSet)tool->type->events.wants_function(tool, pc) << tool->slot;
+    if (!wanting && !address_filter_may_have(&execution->hooked, pc))
+        return false;
     HookSite *site = wanting ? site_at(execution, pc) : hmgetp_null(execution->hook_sites, pc);
     if (site) {
         site->entry_of = wanting;

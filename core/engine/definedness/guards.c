@@ -8,6 +8,7 @@
  */
 #include "core/engine/definedness/evaluate.h"
 
+#include "core/base/address_filter.h"
 #include "core/base/containers.h"
 #include "core/engine/definedness/footprint.h"
 #include "core/engine/definedness/moves.h"
@@ -58,6 +59,7 @@ typedef struct AddressSet {
 
 static struct {
     AddressSet *guarded_singly, *trusted;
+    AddressFilter in_either;
     GuestAddr new_sp, accessed;
     uint64_t evaluated_run, evaluated_count; /* when the latest load was evaluated */
 } guards;
@@ -97,14 +99,21 @@ static bool evaluate_guarded(Guard *guard)
     return false;
 }
 
-static bool is_trusted(const DecodedInstruction *instruction)
+static bool is_among(AddressSet **set, const DecodedInstruction *instruction)
 {
-    return hmlenu(guards.trusted) && hmgeti(guards.trusted, key_pc(instruction->key)) >= 0;
+    const GuestAddr pc = key_pc(instruction->key);
+    return address_filter_may_have(&guards.in_either, pc) && hmgeti(*set, pc) >= 0;
 }
 
-static void request_own_guard(GuestAddr pc)
+static bool is_trusted(const DecodedInstruction *instruction)
 {
-    hmput(guards.guarded_singly, pc, true);
+    return is_among(&guards.trusted, instruction);
+}
+
+static void translate_again_among(AddressSet **set, GuestAddr pc)
+{
+    hmput(*set, pc, true);
+    address_filter_add(&guards.in_either, pc);
     blocks_invalidate_at(pc);
 }
 
@@ -113,12 +122,8 @@ static bool load_met_undefined(Guard *guard)
     (void)guard;
     GuestAddr pc = engine_pc();
     vcpu.running->store_integer_registers();
-    if (shadow.hooks.trusts_load(shadow.hooks.context)) {
-        hmput(guards.trusted, pc, true);
-        blocks_invalidate_at(pc);
-    } else {
-        request_own_guard(pc);
-    }
+    const bool trusts = shadow.hooks.trusts_load(shadow.hooks.context);
+    translate_again_among(trusts ? &guards.trusted : &guards.guarded_singly, pc);
     return true;
 }
 
@@ -137,7 +142,7 @@ static bool run_met_undefined(Guard *guard)
             dirty = reads ? dirty | bit : dirty & ~bit;
         } else {
             if (reads)
-                request_own_guard(pc);
+                translate_again_among(&guards.guarded_singly, pc);
             is_read |= reads;
             reads = false;
             pc += *byte;
@@ -374,7 +379,7 @@ static uint64_t guard_run(DecodedInstruction *first, const Footprint *footprints
 
 static bool has_own_guard(const DecodedInstruction *instruction, bool native)
 {
-    return !native || hmgeti(guards.guarded_singly, key_pc(instruction->key)) >= 0;
+    return !native || is_among(&guards.guarded_singly, instruction);
 }
 
 static void guard_block(DecodedBlock *block, bool native)

@@ -19,12 +19,17 @@ FunctionRows *function_index_of_file(FunctionIndex *index, Symbols *symbols, Gue
     Module *module = symbols_module_at(symbols, address, bias);
     if (!module)
         return NULL;
+    if (index->latest < hmlenu(index->modules) && index->modules[index->latest].key == module)
+        return index->modules[index->latest].value;
     ptrdiff_t known = hmgeti(index->modules, module);
     if (known < 0) {
         known = hmlen(index->modules);
         FunctionRows *found = index->search(module, is_program(symbols, module));
         hmput(index->modules, module, found);
+        for (size_t i = 0; i < hmlenu(found); i++)
+            address_filter_add(&index->starts, found[i].key);
     }
+    index->latest = (size_t)known;
     return index->modules[known].value;
 }
 
@@ -37,7 +42,8 @@ const void *function_index_at(FunctionIndex *index, Symbols *symbols, GuestAddr 
 {
     GuestAddr bias;
     FunctionRows *rows = function_index_of_file(index, symbols, pc, &bias);
-    const void *row = rows ? hmget(rows, pc - bias) : NULL;
+    const void *row =
+        rows && address_filter_may_have(&index->starts, pc - bias) ? hmget(rows, pc - bias) : NULL;
     FunctionRows *recent = recent_entry(index, pc);
     if (row || recent->key == pc)
         *recent = (FunctionRows){pc, row};

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/base/address_filter.h"
 #include "core/program/symbols/module.h"
 
 /* An stb_ds map, from a function's address in its file (without the Thumb bit) to a table's row. */
@@ -22,6 +23,8 @@ typedef struct FunctionIndex {
         Module *key;
         FunctionRows *value;
     } * modules;
+    size_t latest;            /* a guess at an index into it */
+    AddressFilter starts;     /* the keys of all their rows */
     FunctionRows recent[128]; /* by guest address */
 } FunctionIndex;
 

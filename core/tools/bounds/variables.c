@@ -132,17 +132,23 @@ static CodePlace describe(Machine *machine, GuestAddr pc)
     return (CodePlace){pc, true, is_optimised(scopes, producer), collector.locals};
 }
 
+static __attribute__((noinline)) const CodePlace *find_place(Variables *variables, GuestAddr pc,
+                                                             uint32_t *index)
+{
+    if (hmgeti(variables->places, pc) < 0) {
+        CodePlace place = describe(variables->machine, pc);
+        hmputs(variables->places, place);
+    }
+    *index = (uint32_t)hmgeti(variables->places, pc);
+    return &variables->places[*index];
+}
+
 const CodePlace *variables_place(Variables *variables, GuestAddr pc)
 {
     uint32_t *recent = &variables->recent[(pc >> 1 ^ pc >> 9) % COUNT_OF(variables->recent)];
-    if (*recent >= hmlenu(variables->places) || variables->places[*recent].key != pc) {
-        if (hmgeti(variables->places, pc) < 0) {
-            CodePlace place = describe(variables->machine, pc);
-            hmputs(variables->places, place);
-        }
-        *recent = (uint32_t)hmgeti(variables->places, pc);
-    }
-    return &variables->places[*recent];
+    return *recent < hmlenu(variables->places) && variables->places[*recent].key == pc
+               ? &variables->places[*recent]
+               : find_place(variables, pc, recent);
 }
 
 void variables_forget(Variables *variables, AddressRange range)

@@ -137,7 +137,9 @@ void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes
     Heap *heap = tool->data;
     string_calls_translating(heap, instruction->address, probes);
     bounds_translating(heap->bounds, instruction, probes);
-    const InstructionInfo *info = hmgetp_null(heap->code, instruction->address);
+    const InstructionInfo *info = address_filter_may_have(&heap->known_code, instruction->address)
+                                      ? hmgetp_null(heap->code, instruction->address)
+                                      : NULL;
     const CheckMode mode = info ? info->mode : CHECK_INLINE;
     if (mode == CHECK_INLINE)
         probes_on_poisoned_access(probes, heap->shadow.bits.bytes, on_access, heap);

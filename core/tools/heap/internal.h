@@ -49,7 +49,8 @@ typedef struct Heap {
     Shadow shadow;
     SparseArray quarantine;
     FunctionIndex string_functions;
-    InstructionInfo *code; /* an stb_ds map */
+    InstructionInfo *code;    /* an stb_ds map */
+    AddressFilter known_code; /* its keys */
 } Heap;
 
 /* One access that is known to touch a marked byte. */

@@ -24,6 +24,7 @@ InstructionInfo *instruction_info(Heap *heap, GuestAddr pc)
     /* A separate debug file gives the C library's assembly lines too. */
     const char *suffix = place.line && place.file ? strrchr(place.file, '.') : NULL;
     const bool has_line = place.line && !(suffix && strcmp(suffix, ".S") == 0);
+    address_filter_add(&heap->known_code, pc);
     hmputs(heap->code,
            ((InstructionInfo){pc, CHECK_INLINE, has_line,
                               !has_line && code_searches_bytes(heap->machine->memory,
