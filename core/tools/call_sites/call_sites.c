@@ -3,7 +3,6 @@
 
 #include "core/base/containers.h"
 #include "core/explain/diagnose/phrase.h"
-#include "core/machine/findings/call_sites.h"
 #include "core/machine/stack/tracking.h"
 
 enum {
@@ -15,22 +14,41 @@ enum {
     SHOWN_CALLERS = 3,
 };
 
-static CallSiteId *slot_for(const CallSites *sites, uint64_t hash)
+typedef struct KeptChain {
+    uint32_t thread;
+    uint32_t first_frame, frame_count;
+} KeptChain;
+
+/* What a backtrace needs of a CallFrame. A compiler makes tens of thousands of chains. */
+typedef struct __attribute__((packed)) KeptFrame {
+    GuestAddr pc;
+    uint32_t bytes : 31, interrupted : 1;
+} KeptFrame;
+
+typedef struct __attribute__((packed)) SiteSlot {
+    uint64_t hash;
+    CallSiteId site; /* 0 if the slot is free */
+} SiteSlot;
+
+static SiteSlot *slot_for(const CallSites *sites, uint64_t hash)
 {
     size_t index = hash >> 32 & sites->slot_mask;
-    while (sites->slots[index] && sites->all[sites->slots[index] - 1].hash != hash)
+    while (sites->slots[index].hash != hash && sites->slots[index].site)
         index = (index + 1) & sites->slot_mask;
     return &sites->slots[index];
 }
 
 static void grow(CallSites *sites)
 {
-    const size_t count = sites->slots ? 4 * (sites->slot_mask + 1) : FIRST_SLOTS;
-    free(sites->slots);
-    sites->slots = alloc_zeroed(count, sizeof *sites->slots);
-    sites->slot_mask = count - 1;
-    for (size_t i = 0; i < arrlenu(sites->all); i++)
-        *slot_for(sites, sites->all[i].hash) = (CallSiteId)i + 1;
+    SiteSlot *old = sites->slots;
+    const size_t old_count = old ? sites->slot_mask + 1 : 0;
+    sites->slot_mask = max_u64(2 * old_count, FIRST_SLOTS) - 1;
+    sites->slots = alloc_zeroed(sites->slot_mask + 1, sizeof *sites->slots);
+    for (size_t i = 0; i < old_count; i++) {
+        if (old[i].site)
+            *slot_for(sites, old[i].hash) = old[i];
+    }
+    free(old);
 }
 
 static inline uint64_t hash_of(const Stack *stack, const GuestThread *thread, size_t calls)
@@ -43,32 +61,43 @@ static __attribute__((noinline)) CallSiteId add_site(CallSites *sites, const Sta
 {
     const size_t calls = arrlenu(sites->all) < MOST_LONG_CHAINS ? KEPT_CALLS : FEW_CALLS;
     const uint64_t hash = hash_of(stack, thread, calls);
-    if (2 * arrlenu(sites->all) >= sites->slot_mask)
+    if (!sites->slots || 3 * arrlenu(sites->all) >= 2 * sites->slot_mask)
         grow(sites);
-    CallSiteId *slot = slot_for(sites, hash);
-    if (*slot)
-        return *slot;
-    CallChain chain = stack_chain(stack, thread->regs.pc, thread->regs.sp, calls + 1);
-    chain.frames = alloc_resize(chain.frames, chain.count * sizeof *chain.frames);
-    chain.inexact = false;
-    arrput(sites->all, ((CallSite){hash, thread->id, chain}));
-    return *slot = (CallSiteId)arrlenu(sites->all);
+    SiteSlot *slot = slot_for(sites, hash);
+    if (slot->site)
+        return slot->site;
+    const CallChain chain = stack_chain(stack, thread->regs.pc, thread->regs.sp, calls + 1);
+    arrput(sites->all,
+           ((KeptChain){thread->id, (uint32_t)arrlenu(sites->frames), (uint32_t)chain.count}));
+    for (const CallFrame *frame = chain.frames; frame < chain.frames + chain.count; frame++) {
+        arrput(sites->frames, ((KeptFrame){frame->pc, (uint32_t)min_u64(frame->bytes, INT32_MAX),
+                                           frame->interrupted}));
+    }
+    free(chain.frames);
+    *slot = (SiteSlot){hash, (CallSiteId)arrlenu(sites->all)};
+    return slot->site;
 }
 
 CallSiteId call_site_here(CallSites *sites, const GuestThread *thread)
 {
     const Stack *stack = machine_thread_stack(sites->machine, thread);
     const CallSiteId known =
-        sites->slots ? *slot_for(sites, hash_of(stack, thread, KEPT_CALLS)) : 0;
+        sites->slots ? slot_for(sites, hash_of(stack, thread, KEPT_CALLS))->site : 0;
     return known ?: add_site(sites, stack, thread);
 }
 
 Backtrace call_site_backtrace(const CallSites *sites, CallSiteId site)
 {
-    Symbols *symbols = sites->machine->symbols;
-    CallChain *chain = &sites->all[site - 1].chain;
-    chain_merge_far_jumps(symbols, chain);
-    return backtrace_from_chain(symbols, chain);
+    const KeptChain *kept = &sites->all[site - 1];
+    CallFrame frames[KEPT_CALLS + 1];
+    GuestAddr sp = 0; /* only its differences matter */
+    for (size_t i = 0; i < kept->frame_count; i++) {
+        const KeptFrame *frame = &sites->frames[kept->first_frame + i];
+        frames[i] = (CallFrame){frame->pc, sp, frame->bytes, .interrupted = frame->interrupted};
+        sp += frame->bytes;
+    }
+    return backtrace_from_chain(sites->machine->symbols,
+                                &(CallChain){frames, .count = kept->frame_count});
 }
 
 uint32_t call_site_thread(const CallSites *sites, CallSiteId site)
@@ -78,9 +107,8 @@ uint32_t call_site_thread(const CallSites *sites, CallSiteId site)
 
 void call_sites_free(CallSites *sites)
 {
-    for (size_t i = 0; i < arrlenu(sites->all); i++)
-        free(sites->all[i].chain.frames);
     arrfree(sites->all);
+    arrfree(sites->frames);
     free(sites->slots);
 }
 

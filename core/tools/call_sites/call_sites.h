@@ -7,17 +7,12 @@
 /* Names a thread and the innermost calls that it had open. Equal ones have equal ids; 0 is none. */
 typedef uint32_t CallSiteId;
 
-typedef struct CallSite {
-    uint64_t hash;
-    uint32_t thread;
-    CallChain chain;
-} CallSite;
-
 /* Sites are only ever added, so snapshots leave them alone. All but `machine` starts as zero. */
 typedef struct CallSites {
     Machine *machine;
-    CallSite *all;     /* by id, less one; an stb_ds array */
-    CallSiteId *slots; /* a hash table with open addressing */
+    struct KeptChain *all;    /* by id, less one; an stb_ds array */
+    struct KeptFrame *frames; /* of all of them in turn; an stb_ds array */
+    struct SiteSlot *slots;   /* a hash table with open addressing */
     size_t slot_mask;
 } CallSites;
 
