@@ -129,6 +129,14 @@ SparseSnapshot *sparse_save(SparseArray *array)
     return snapshot;
 }
 
+size_t sparse_pages_to_save(const SparseArray *array)
+{
+    size_t pages = 0;
+    for (size_t i = 0; i < arrlenu(array->used); i++)
+        pages += array->changes_unseen || array->is_changed[array->used[i].number];
+    return pages;
+}
+
 void sparse_restore(SparseArray *array, const SparseSnapshot *snapshot)
 {
     for (size_t i = 0; i < arrlenu(array->used); i++) {

@@ -72,5 +72,7 @@ uint64_t sparse_trim(SparseArray *array, uint64_t offset, uint64_t size,
 
 /* Snapshots can be restored in any order, and may outlive the array. */
 SparseSnapshot *sparse_save(SparseArray *array);
+/* How many pages that would have to copy or compare now. */
+size_t sparse_pages_to_save(const SparseArray *array);
 void sparse_restore(SparseArray *array, const SparseSnapshot *snapshot);
 void sparse_drop_snapshot(SparseSnapshot *snapshot);

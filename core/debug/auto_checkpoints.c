@@ -66,7 +66,7 @@ static void forget_before(Debugger *debugger, size_t index)
 static void take_checkpoint(Debugger *debugger, size_t page_limit)
 {
     HistoryBudget *budget = &debugger->budget;
-    budget->spent_pages += latest_pages(debugger);
+    budget->spent_pages += latest_pages(debugger) + machine_tool_pages_to_save(debugger->machine);
     budget->usual_pages = latest_pages(debugger);
     history_take_checkpoint(debugger);
     budget->page_limit = page_limit;
@@ -107,12 +107,13 @@ void auto_checkpoints_review(Debugger *debugger)
     HistoryBudget *budget = &debugger->budget;
     const size_t pages = latest_pages(debugger);
     const size_t affordable = affordable_pages(debugger);
+    const size_t at_once = pages + machine_tool_pages_to_save(debugger->machine);
     if (pages > max_u64(budget->page_limit, affordable))
         drop_dear_checkpoint(debugger);
     else if (journal_needs_checkpoint(debugger))
         move_past_journal(debugger);
-    else if (affordable >= pages + 2 * max_u64(max_u64(pages, budget->usual_pages), FEWEST_PAGES))
-        take_checkpoint(debugger, affordable - pages);
+    else if (affordable >= at_once + 2 * max_u64(max_u64(pages, budget->usual_pages), FEWEST_PAGES))
+        take_checkpoint(debugger, affordable - at_once);
     else if (pages >= budget->page_limit && pages)
         mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory,
                                budget->page_limit = affordable, ask_for_review, debugger);

@@ -80,5 +80,6 @@ void definedness_trim(void);
 typedef struct SavedDefinedness SavedDefinedness;
 void definedness_cover_stack(GuestAddr start, uint64_t size);
 SavedDefinedness *definedness_save(void);
+size_t definedness_pages_to_save(void);
 void definedness_restore(const SavedDefinedness *saved);
 void definedness_drop_saved(SavedDefinedness *saved);

@@ -74,6 +74,15 @@ size_t machine_snapshot_bytes(const MachineSnapshot *snapshot)
     return stacks_snapshot_bytes(snapshot->stacks);
 }
 
+size_t machine_tool_pages_to_save(const Machine *machine)
+{
+    size_t pages = 0;
+    ToolSet left = LISTENERS(machine, pages_to_save);
+    for (Tool *tool; (tool = next_tool(machine, &left));)
+        pages += tool->type->events.pages_to_save(tool);
+    return pages;
+}
+
 void machine_restore(Machine *machine, const MachineSnapshot *snapshot)
 {
     while (arrlenu(machine->threads))

@@ -12,6 +12,8 @@ typedef struct MachineSnapshot MachineSnapshot;
 MachineSnapshot *machine_snapshot(Machine *machine);
 /* Of the part that can grow large. */
 size_t machine_snapshot_bytes(const MachineSnapshot *snapshot);
+/* How many pages of the tools' state a snapshot would have to copy now. */
+size_t machine_tool_pages_to_save(const Machine *machine);
 void machine_restore(Machine *machine, const MachineSnapshot *snapshot);
 /* Call before the machine is destroyed. */
 void machine_drop_snapshot(MachineSnapshot *snapshot);

@@ -158,6 +158,8 @@ typedef struct ToolEvents {
     void *(*save)(Tool *tool);
     void (*restore)(Tool *tool, const void *saved);
     void (*drop_saved)(void *saved);
+    /* If `save` can be dear: how many pages it would have to copy now. */
+    size_t (*pages_to_save)(Tool *tool);
 
     /* The run has ended, so make the last checks. Under the debugger it can end more than once. */
     void (*finished)(Tool *tool);

@@ -246,6 +246,11 @@ SavedDefinedness *definedness_save(void)
     return saved;
 }
 
+size_t definedness_pages_to_save(void)
+{
+    return sparse_pages_to_save(&masks) + sparse_pages_to_save(&origins);
+}
+
 void definedness_restore(const SavedDefinedness *saved)
 {
     sparse_restore(&masks, saved->masks);

@@ -220,6 +220,12 @@ static void *save(Tool *tool)
     return block_table_save(&((Allocations *)tool->data)->blocks);
 }
 
+static size_t pages_to_save(Tool *tool)
+{
+    const BlockTable *table = &((Allocations *)tool->data)->blocks;
+    return sparse_pages_to_save(&table->records) + sparse_pages_to_save(&table->buckets);
+}
+
 static void restore(Tool *tool, const void *saved)
 {
     block_table_restore(&((Allocations *)tool->data)->blocks, saved);
@@ -239,6 +245,7 @@ static const ToolType allocations_tool = {
                .function_entered = function_entered,
                .function_returned = function_returned,
                .save = save,
+               .pages_to_save = pages_to_save,
                .restore = restore,
                .drop_saved = block_table_drop_saved},
 };

@@ -74,6 +74,12 @@ static void *save(Tool *tool)
     return saved;
 }
 
+static size_t pages_to_save(Tool *tool)
+{
+    const Heap *heap = tool->data;
+    return sparse_pages_to_save(&heap->shadow.bits) + sparse_pages_to_save(&heap->quarantine);
+}
+
 static void restore(Tool *tool, const void *saved)
 {
     Heap *heap = tool->data;
@@ -106,6 +112,7 @@ const ToolType heap_tool = {
                .symbols_changed = symbols_changed,
                .find_stack = find_stack,
                .save = save,
+               .pages_to_save = pages_to_save,
                .restore = restore,
                .drop_saved = drop_saved,
                .finished = finished},

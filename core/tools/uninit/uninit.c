@@ -418,6 +418,12 @@ static void *save(Tool *tool)
     return definedness_save();
 }
 
+static size_t pages_to_save(Tool *tool)
+{
+    (void)tool;
+    return definedness_pages_to_save();
+}
+
 static void restore(Tool *tool, const void *saved)
 {
     (void)tool;
@@ -441,6 +447,7 @@ const ToolType uninit_tool = {
                .syscall_taking_input = syscall_taking_input,
                .memory_changed = memory_changed,
                .save = save,
+               .pages_to_save = pages_to_save,
                .restore = restore,
                .drop_saved = drop_saved},
 };
