@@ -132,6 +132,33 @@ def test_a_lock_order_is_reported_when_the_wait_never_ends(compile_snippet):
     only_finding(check("arm64", compile_snippet("arm64", source)), "lock-order")
 
 
+def test_short_lived_locks_leave_room_for_a_later_conflict(compile_snippet):
+    source = """
+        #include <pthread.h>
+        #include <stdlib.h>
+        pthread_mutex_t first, second;
+        void *nest(pthread_mutex_t *outer, pthread_mutex_t *inner) {
+            pthread_mutex_lock(outer), pthread_mutex_lock(inner);
+            pthread_mutex_unlock(inner), pthread_mutex_unlock(outer);
+            return 0;
+        }
+        void *in_order(void *unused) { return nest(&first, &second); }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            pthread_create(&thread, 0, in_order, 0);
+            pthread_join(thread, 0);
+            for (int i = 0; i < 70000; i++) {
+                pthread_mutex_t *lock = calloc(1, sizeof *lock);
+                nest(&first, lock);
+                free(lock);
+            }
+            argc > 1 ? nest(&first, &second) : nest(&second, &first);
+        }"""
+    path = compile_snippet("arm64", source, "-O1", "-g")
+    assert "`second`" in only_finding(check("arm64", path), "lock-order")["message"]
+    assert check("arm64", path, "fixed").assert_clean().report["findings"] == []
+
+
 def test_a_heap_that_grows_keeps_its_locks_and_its_history(port, compile_snippet):
     source = """
         #include <pthread.h>

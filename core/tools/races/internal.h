@@ -119,6 +119,13 @@ enum {
     FOLLOWS_BARRIER = 2,
 };
 
+/* Whether the call that took a lock would have waited for it. */
+typedef enum AcquireKind {
+    ACQUIRE_UNKNOWN = 1,
+    ACQUIRE_BLOCKING,
+    ACQUIRE_TRY, /* it gives up instead of waiting */
+} AcquireKind;
+
 /* A memory operation, and the innermost calls that led there. */
 typedef struct Site {
     MemoryOp *op;
@@ -126,6 +133,7 @@ typedef struct Site {
     uint32_t first_call; /* in Sites.calls */
     uint16_t call_count;
     bool is_libc_known, is_in_libc; /* for a barrier */
+    AcquireKind acquire_kind : 8;   /* or 0, until it is looked up */
 } Site;
 
 typedef struct SiteCall {
@@ -269,6 +277,7 @@ typedef struct State {
     uint32_t slots_used, width;
     History history;
     uint32_t conflicts, conflicts_classified, edges, edges_searched, locks;
+    bool edges_stay; /* so few were useless that looking again would not pay */
     bool has_lost_conflicts, was_replayed;
 } State;
 
@@ -575,6 +584,11 @@ void source_cache_destroy(SourceCache *source_cache);
 void report_race(Races *races, const Conflict *conflict, const Publication *publication);
 void report_lock_cycle(Races *races, const LockEdge *const *cycle, size_t length);
 void report_unchecked(Races *races, Severity severity, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* lock_calls.c */
+
+/* Whether its two variables are locks, and the thread would have waited for the second. */
+bool lock_edge_can_block(Races *races, const LockEdge *edge);
 
 /* lock_order.c */
 

@@ -5,13 +5,11 @@
 #include "core/tools/races/internal.h"
 
 #include "core/base/containers.h"
-#include "core/memory/fetch.h"
 
 #include <string.h>
 
 enum {
     LONGEST_CYCLE = 32,
-    MOST_UNNAMED_HELPERS = 3,
     MOST_SEARCH_STEPS = 1 << 24,
 };
 
@@ -37,9 +35,50 @@ static bool holds(const ThreadSlot *slot, uint32_t lock)
     return false;
 }
 
+/* Returns, by lock, whether a cycle could pass through it. One that is gone gains no edges. */
+static bool *find_locks_for_cycles(const Races *races)
+{
+    const State *state = races->state;
+    bool *is_held = alloc_zeroed((size_t)state->locks + 1, sizeof(bool));
+    bool *may_serve = alloc_zeroed((size_t)state->locks + 1, sizeof(bool));
+    const LockEdge *edges = races->tables->edges;
+    for (uint32_t i = 0; i < state->edges; i++)
+        is_held[edges[i].held.lock] = true;
+    for (uint32_t i = 0; i < state->edges; i++)
+        may_serve[edges[i].taken.lock] = is_held[edges[i].taken.lock];
+    for (SyncId id = 1; id <= state->history.syncs; id++)
+        may_serve[races->tables->syncs[id].lock] = true;
+    free(is_held);
+    return may_serve;
+}
+
+/* Counts that passed for locks, and the locks of short-lived objects, would fill the table. */
+static void drop_useless_edges(Races *races)
+{
+    State *state = races->state;
+    const uint32_t count = state->edges, searched = state->edges_searched;
+    bool *may_serve = find_locks_for_cycles(races);
+    memset(WRITABLE(races, edge_table), 0, sizeof races->tables->edge_table);
+    state->edges = state->edges_searched = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const LockEdge edge = races->tables->edges[i];
+        if (!may_serve[edge.held.lock] || !may_serve[edge.taken.lock] ||
+            !lock_edge_can_block(races, &edge))
+            continue;
+        const size_t position = table_position(races, &edge.held, &edge.taken);
+        *WRITABLE(races, edges[state->edges]) = edge;
+        *WRITABLE(races, edge_table[position]) = ++state->edges;
+        state->edges_searched += i < searched;
+    }
+    state->edges_stay = state->edges > MAX_LOCK_EDGES / 4 * 3;
+    free(may_serve);
+}
+
 static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken, bool is_attempt)
 {
     const ThreadSlot *slot = races->slot;
+    if (races->state->edges == MAX_LOCK_EDGES && !races->state->edges_stay)
+        drop_useless_edges(races);
     const size_t position = table_position(races, held, taken);
     const uint32_t number = races->tables->edge_table[position];
     if (number) {
@@ -143,123 +182,13 @@ void locks_note_write(Races *races, SyncVar *sync, GuestAddr address, uint32_t v
         locks_take(races, sync, address, site);
 }
 
-/* Whether the call that took a lock would have waited for it. */
-typedef enum AcquireKind {
-    ACQUIRE_UNKNOWN,
-    ACQUIRE_BLOCKING,
-    ACQUIRE_TRY, /* it gives up instead of waiting */
-} AcquireKind;
-
-/* `pthread_cond_clockwait`, `block_signals` and `flush_locked` only have the letters. */
-static bool is_named_for_locking(const char *name)
-{
-    for (const char *at = name; (at = strcasestr(at, "lock")); at++) {
-        const bool is_other_word = at > name && *at == 'l' && strchr("bBcC", at[-1]);
-        if (!is_other_word && strncasecmp(at, "locked", strlen("locked")) != 0)
-            return true;
-    }
-    return false;
-}
-
-/* Whether this frame may lie between an atomic instruction and the function of a lock. */
-static bool may_serve_lock(const SourcePlace *place, size_t depth)
-{
-    static const char *const helpers[] = {"*[aA]tomic*", "__aarch64_*", "__sync_*",
-                                          "__kuser_*",   "a_*",         NULL};
-    return place->function ? place->inlined || name_matches_any(helpers, place->function)
-                           : depth < MOST_UNNAMED_HELPERS;
-}
-
-static AcquireKind acquire_kind_by_name(const Races *races, SiteId site)
-{
-    if (op_at(races, site)->kind == MEMORY_OP_SYSTEM_CALL)
-        return ACQUIRE_BLOCKING; /* the kernel has said so */
-    Backtrace backtrace = sites_backtrace(races, site);
-    AcquireKind kind = ACQUIRE_UNKNOWN;
-    /* The outermost of the library's functions is the one that the program called. */
-    for (size_t i = 0; i < arrlenu(backtrace.frames); i++) {
-        const BacktraceFrame *frame = &backtrace.frames[i];
-        const bool is_own = !frame_is_in_library(frame) && frame->place.line;
-        char *name = alloc_string(frame->place.function ?: "");
-        name[strcspn(name, "(")] = '\0';
-        const char *last = strrchr(name, ':') ?: name;
-        const bool locks = is_named_for_locking(last);
-        const bool tries = locks && strcasestr(last, "try");
-        /* A C library's `lock` may call its own `trylock`, but C++ and Rust mean what they say. */
-        const bool is_settled = kind == ACQUIRE_TRY && (is_own || strchr(name, ':'));
-        if (locks && !is_settled && (!is_own || kind == ACQUIRE_UNKNOWN))
-            kind = tries ? ACQUIRE_TRY : ACQUIRE_BLOCKING;
-        free(name);
-        /* A name further out says nothing of a count that some other function keeps. */
-        if (is_own || is_settled || !(locks || may_serve_lock(&frame->place, i)))
-            break;
-    }
-    backtrace_free(&backtrace);
-    return kind;
-}
-
-/* How many calls lie between a lock's own code and its atomic instruction, if a helper has that. */
-static unsigned helper_depth(const Races *races, const MemoryOp *op)
-{
-    const Instruction *instruction = &op->instruction;
-    if (op->ordering & IS_FENCED && op->instruction.address >> 16 == 0xffff)
-        return 1;
-    /* libgcc's outline atomics may use only x15 to x17, and test w16 just before an LSE one. */
-    const uint32_t cbz_w16 = 0x34000010, status = instruction->encoding >> 16 & 31;
-    Instruction before;
-    if (instruction->isa != ISA_A64)
-        return 0;
-    if (op->ordering & IS_EXCLUSIVE)
-        return status == 15 || status == 17;
-    return instruction_fetch(races->machine->memory, ISA_A64, instruction->address - 4, &before) &&
-           (before.encoding & 0xff00001f) == cbz_w16;
-}
-
-static bool is_same_code(const Races *races, SiteId first, SiteId second)
-{
-    const Site *a = site_at(races, first), *b = site_at(races, second);
-    const size_t depth = min_u64(helper_depth(races, a->op), a->call_count);
-    bool is_same = a->op == b->op && b->call_count >= depth;
-    for (size_t i = 0; is_same && i < depth; i++)
-        is_same =
-            races->sites.calls[a->first_call + i].pc == races->sites.calls[b->first_call + i].pc;
-    return is_same;
-}
-
 typedef struct Search {
     Races *races;
-    struct {
-        SiteId key;
-        AcquireKind value;
-    } * acquire_kinds;
     uint32_t *first_edge, *next_edge; /* by lock and by edge: lists of the edges from each lock */
     uint32_t *reached_by;             /* by lock: the edge that the latest search came along */
     uint32_t *queue;
     uint64_t steps;
 } Search;
-
-static AcquireKind acquire_kind_at(Search *search, SiteId site)
-{
-    if (hmgeti(search->acquire_kinds, site) < 0) {
-        const AcquireKind kind = acquire_kind_by_name(search->races, site);
-        hmput(search->acquire_kinds, site, kind);
-    }
-    return hmget(search->acquire_kinds, site);
-}
-
-/*
- * Without names, a count that goes from 0 to 1 and back looks like a lock, and a `trylock` like a
- * `lock`. But then the two are taken by different code.
- */
-static bool can_block(Search *search, const LockEdge *edge)
-{
-    const AcquireKind taken = acquire_kind_at(search, edge->taken.site);
-    if (taken == ACQUIRE_TRY || (edge->is_attempt && taken != ACQUIRE_BLOCKING))
-        return false;
-    return (taken == ACQUIRE_BLOCKING &&
-            acquire_kind_at(search, edge->held.site) != ACQUIRE_UNKNOWN) ||
-           is_same_code(search->races, edge->held.site, edge->taken.site);
-}
 
 /* A lock that is held around two of the edges keeps those two from happening at once. */
 static bool share_a_gate(const LockEdge *a, const LockEdge *b)
@@ -285,7 +214,7 @@ static size_t find_cycle(Search *search, uint32_t number, const LockEdge **cycle
             const LockEdge *edge = &edges[n - 1];
             search->steps++;
             if (search->reached_by[edge->taken.lock] || share_a_gate(edge, last) ||
-                (checks_edges && !can_block(search, edge)))
+                (checks_edges && !lock_edge_can_block(search->races, edge)))
                 continue;
             search->reached_by[edge->taken.lock] = n;
             search->queue[count++] = edge->taken.lock;
@@ -317,7 +246,7 @@ void locks_find_cycles(Races *races)
         const LockEdge *edge = &races->tables->edges[n - 1], *cycle[LONGEST_CYCLE];
         /* Names cost far more than the search, so they are looked up only for a likely cycle. */
         if (n > state->edges_searched && find_cycle(&search, n, cycle, false) &&
-            can_block(&search, edge)) {
+            lock_edge_can_block(races, edge)) {
             const size_t length = find_cycle(&search, n, cycle, true);
             if (length)
                 report_lock_cycle(races, cycle, length);
@@ -326,7 +255,6 @@ void locks_find_cycles(Races *races)
         search.first_edge[edge->held.lock] = n;
     }
     state->edges_searched = state->edges;
-    hmfree(search.acquire_kinds);
     free(search.first_edge);
     free(search.next_edge);
     free(search.reached_by);
