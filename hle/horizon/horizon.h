@@ -96,6 +96,7 @@ typedef struct Horizon {
     struct Screens *screens;
     struct Pages *pages;
     struct Jobs *jobs;
+    struct JobQueue *job_queue;
     struct Textures *textures;
     struct Lists *lists;
     struct Misuse *misuse;

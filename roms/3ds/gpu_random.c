@@ -113,7 +113,7 @@ static void take_step(bool prints)
     u32 from = (u32)place(), to = (u32)place();
     u32 size = random_size() << 17 | random_size();
     u32 bytes = 16 + below(512) * 16;
-    switch (below(9)) {
+    switch (below(11)) {
     case 0:
     case 1:
         gx_run((u32[8]){2, to, random_word(), to + (below(2) ? 0x2000 : bytes), 0, 0, 0,
@@ -133,6 +133,11 @@ static void take_step(bool prints)
         break;
     case 5:
         area[below(AREA)] += area[below(AREA)];
+        break;
+    case 6:
+    case 7:
+        /* Just outside a buffer, which gives the program only that page of it. */
+        *(volatile u8 *)(to - (to > (u32)area)) += 1;
         break;
     default:
         draw_at_random(prints);

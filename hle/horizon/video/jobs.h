@@ -1,10 +1,4 @@
-/*
- * Work that the GPU has been given and has not done, because nothing has needed the result.
- *
- * A job is dropped once later ones overwrite all that it would write, which is the fate of nearly
- * every frame of a headless run. Otherwise it is done when its result is wanted, or only those
- * strips of it that are. The bytes are always those of doing every job at once and in order.
- */
+/* Turns the GPU's work into jobs, which wait in the queue until their results are wanted. */
 #pragma once
 
 #include "hle/horizon/gpu/render/renderer.h"
@@ -28,8 +22,5 @@ void jobs_add_copy(Horizon *h, const Lines *from, const Lines *to, uint32_t size
 void jobs_add_transfer(Horizon *h, const Transfer *transfer, ByteRange from, uint32_t to);
 /* Takes the pass over. */
 void jobs_add_pass(Horizon *h, Pass *pass);
-
-/* Does all that writes to the range. If it `will_change`, also all that reads it. */
-void jobs_complete(Horizon *h, ByteRange range, bool will_change);
-/* Nothing will read this range again. */
-void jobs_drop_writes(Horizon *h, ByteRange range);
+/* Brings the program's bytes into the GPU's copy, after the jobs that still use the old ones. */
+void jobs_add_take(Horizon *h, ByteRange range);

@@ -2,6 +2,7 @@
 #include "hle/horizon/video/pages.h"
 
 #include "hle/horizon/video/jobs.h"
+#include "hle/horizon/video/queue.h"
 
 #include <string.h>
 
@@ -196,7 +197,11 @@ void pages_take(Horizon *h, ByteRange range, bool overwrites)
         if (owner_of(h, start) == OWNER_BOTH)
             restore_pages(h, start, end);
         for (uint32_t page = start; page < end; page += PAGE) {
-            if (!overwrites || page < range.start || page + PAGE > range.end)
+            if (overwrites && range_contains(range, byte_range(page, PAGE)))
+                continue;
+            if (queue_uses(h, byte_range(page, PAGE)))
+                jobs_add_take(h, byte_range(page, PAGE));
+            else
                 device_read(h, page, copy + (page - all.start), PAGE);
         }
         restrict_pages(h, start, end, OWNER_GPU);
@@ -207,12 +212,14 @@ void pages_take(Horizon *h, ByteRange range, bool overwrites)
 
 void pages_read(Horizon *h, ByteRange range, void *out)
 {
-    if (pages_gpu_owns(h, range))
-        jobs_complete(h, range, false);
+    const bool is_buffer = pages_gpu_owns(h, range);
+    if (is_buffer)
+        queue_complete(h, range, false);
     for (uint32_t start = range.start, end; start < range.end; start = end) {
         uint8_t *to = (uint8_t *)out + (start - range.start);
         end = run_end(h, start, range.end);
-        if (owner_of(h, start) == OWNER_GPU) {
+        /* A buffer's neighbour is the same in both copies, unless the GPU's still waits for it. */
+        if (owner_of(h, start) == OWNER_GPU && (is_buffer || !queue_uses(h, range))) {
             /* Pages that lie side by side may be in different extents. */
             end = min_u64(end, align_up(start + 1, PAGE));
             memcpy(to, pages_gpu_copy(h, start), end - start);
@@ -226,7 +233,7 @@ const uint8_t *pages_read_in_place(Horizon *h, ByteRange range)
 {
     for (size_t i = 0; h->pages && i < h->pages->buffer_count; i++) {
         if (range_contains(h->pages->buffers[i], range)) {
-            jobs_complete(h, range, false);
+            queue_complete(h, range, false);
             return pages_gpu_copy(h, range.start);
         }
     }
@@ -253,6 +260,22 @@ static ByteRange pages_in_reach(uint32_t address, uint64_t size)
     return whole_pages((ByteRange){min_u64(max_u64(address, VRAM_START), end), end});
 }
 
+/* A lone page is most likely wanted for a buffer's neighbour, which is no reason to draw a frame.
+ */
+static void release_from_gpu(Horizon *h, ByteRange range, bool keeps_contents)
+{
+    const bool is_lone = keeps_contents && range.end - range.start == PAGE;
+    uint8_t preview[PAGE];
+    if (is_lone)
+        queue_preview(h, range, preview);
+    else
+        queue_complete(h, range, true);
+    cut_buffers(h, range, true);
+    restore_pages(h, range.start, range.end);
+    for (uint32_t page = range.start; page < range.end && keeps_contents; page += PAGE)
+        device_update(h, page, is_lone ? preview : pages_gpu_copy(h, page), PAGE);
+}
+
 static bool release(Horizon *h, ByteRange all, Access access, bool keeps_contents)
 {
     bool released = false;
@@ -261,14 +284,10 @@ static bool release(Horizon *h, ByteRange all, Access access, bool keeps_content
         Owner owner = owner_of(h, start);
         if (owner == OWNER_PROGRAM || (owner == OWNER_BOTH && access != ACCESS_WRITE))
             continue;
-        if (owner == OWNER_GPU) {
-            jobs_complete(h, (ByteRange){start, end}, true);
-            cut_buffers(h, (ByteRange){start, end}, true);
-        }
-        restore_pages(h, start, end);
-        for (uint32_t page = start; page < end && owner == OWNER_GPU && keeps_contents;
-             page += PAGE)
-            device_update(h, page, pages_gpu_copy(h, page), PAGE);
+        if (owner == OWNER_GPU)
+            release_from_gpu(h, (ByteRange){start, end}, keeps_contents);
+        else
+            restore_pages(h, start, end);
         released = true;
     }
     return released;
@@ -283,7 +302,7 @@ void pages_discard(Horizon *h, uint32_t address, uint64_t size)
 {
     if (!h->pages || size == 0)
         return;
-    jobs_drop_writes(h, pages_in_reach(address, size));
+    queue_drop_writes(h, pages_in_reach(address, size));
     release(h, pages_in_reach(address, size), ACCESS_WRITE, false);
 }
 
