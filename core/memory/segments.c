@@ -100,23 +100,32 @@ static bool reserve_window(GuestMemory *memory, GuestAddr bits, uintptr_t offset
     return true;
 }
 
+static bool place_window(GuestMemory *memory, GuestAddr bits, uintptr_t offset)
+{
+    if (!reserve_window(memory, bits, offset))
+        return false;
+    for (GuestAddr at = bits; at < memory->limit; at = (at + SEGMENT_SIZE) | bits) {
+        memory->segments[at / SEGMENT_SIZE].offset = offset;
+        memory->segments[at / SEGMENT_SIZE].is_placed = true;
+    }
+    memory->upper_window = bits;
+    return true;
+}
+
 /*
  * Linux puts a movable program and its heap two thirds of the way up, and all else at the top. The
- * window has every segment whose number includes the bits that those two have in common.
+ * window has every segment whose number includes the bits that those two have in common. Where
+ * there is room, only the highest two of those count, since fewer bits are cheaper to test.
  */
 static void place_upper_window(GuestMemory *memory)
 {
     const GuestAddr bits = align_down(memory->limit / 3 * 2, SEGMENT_SIZE);
-    for (uint64_t start = HIGHEST_WINDOW_START; bits && start >= LOWEST_WINDOW_START; start--) {
-        const uintptr_t offset = start * SEGMENT_SIZE - bits;
-        if (!reserve_window(memory, bits, offset))
-            continue;
-        for (GuestAddr at = bits; at < memory->limit; at = (at + SEGMENT_SIZE) | bits) {
-            memory->segments[at / SEGMENT_SIZE].offset = offset;
-            memory->segments[at / SEGMENT_SIZE].is_placed = true;
-        }
-        memory->upper_window = bits;
+    const GuestAddr highest_two = align_down(bits, memory->limit / 8);
+    if (!bits || place_window(memory, highest_two, HIGHEST_WINDOW_START * SEGMENT_SIZE - bits))
         return;
+    for (uint64_t start = HIGHEST_WINDOW_START; start >= LOWEST_WINDOW_START; start--) {
+        if (place_window(memory, bits, start * SEGMENT_SIZE - bits))
+            return;
     }
 }
 

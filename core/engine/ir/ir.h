@@ -132,7 +132,7 @@ enum {
     GUEST_MEMORY_BY_OFFSET = 2, /* and of one of the guest's whose address is already the host's */
     /* Bits of the `kind` of a check. */
     CHECK_FOR_MISSING_BITS = 1, /* it fails if the value lacks any of the bits */
-    CHECK_OF_WINDOW = 2,        /* a failure has the instruction translated for WINDOW_ANY */
+    CHECK_OF_WINDOW = 2,        /* a failure has the instruction translated for a wider window */
     WRITE_LOW_HALF = 1,         /* the `kind` of a 16-byte write whose upper half is to be zero */
 };
 

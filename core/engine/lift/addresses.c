@@ -31,7 +31,10 @@ static Window known_window(Ref value)
         return WINDOW_LOWER;
     if (is_constant(origin) && window_of((uint64_t)node(origin)->imm) == WINDOW_UPPER)
         return WINDOW_UPPER;
-    return is_register(origin) ? (Window)lifter.facts.windows[node(origin)->kind] : WINDOW_UNKNOWN;
+    const Window window =
+        is_register(origin) ? (Window)lifter.facts.windows[node(origin)->kind] : WINDOW_UNKNOWN;
+    /* The mask could take an address in a margin to another segment. */
+    return window == WINDOW_MASKED && origin != value ? WINDOW_UNKNOWN : window;
 }
 
 Window window_after_write(unsigned number, Ref value)
@@ -93,36 +96,42 @@ static Window guess_window(Ref base)
     return window_of(address);
 }
 
-/* `kind` says what a failure does. */
-static void check_window(Ref value, Window window, uint8_t kind)
+/* For the lower or the upper window. `kind` says what a failure does. */
+static void check_window(Ref value, Window window, GuestAddr upper_bits, uint8_t kind)
 {
     const bool is_upper = window == WINDOW_UPPER;
     ir_add((Node){IR_CHECK, kind | (is_upper ? CHECK_FOR_MISSING_BITS : 0), .a = value,
-                  .imm = (int64_t)(is_upper ? windows.upper_bits : -SEGMENT_SIZE)});
+                  .imm = (int64_t)(is_upper ? upper_bits : -SEGMENT_SIZE)});
 }
 
 void check_new_sp(Ref value)
 {
     if (windows.of_sp != WINDOW_ANY && known_window(value) != windows.of_sp)
-        check_window(value, windows.of_sp, 0);
+        check_window(value, windows.of_sp, windows.upper_bits, 0);
+}
+
+/* The access does not wait for this. The bits between segment and tag are left to the host. */
+static void check_masked(Ref base)
+{
+    const Ref turned = ir_with_constant(IR_ROTATE_RIGHT, true, base, SEGMENT_BITS);
+    const Ref segment = ir_with_constant(IR_AND, true, turned, SEGMENT_COUNT - 1);
+    const Ref is_masked = ir_add((Node){IR_LOAD, HOST_MEMORY, 1, .wide = true, .b = segment,
+                                        .imm = (intptr_t)windows.is_masked, .ones = 1});
+    ir_add((Node){IR_CHECK, CHECK_OF_WINDOW | CHECK_FOR_MISSING_BITS, .a = is_masked, .imm = 1});
 }
 
 static Ref look_up_offset(Ref base)
 {
-    const Ref index =
-        windows.has_tags
-            ? ir_with_constant(IR_AND, true, ir_unary(IR_SWAP_BYTES, true, base), TABLE_HALF - 1)
-            : ir_with_constant(IR_SHIFT_RIGHT, true, base, SEGMENT_BITS);
-    const int64_t half = windows.has_tags ? TABLE_HALF * (int64_t)sizeof *windows.table : 0;
+    const Ref index = ir_with_constant(IR_SHIFT_RIGHT, true, base, SEGMENT_BITS);
     windows_table();
     const Ref table = read_state(&windows.table, 8);
-    const Ref entry = ir_add(
-        (Node){IR_LOAD, HOST_MEMORY, 8, 3, .wide = true, .a = table, .b = index, .imm = half});
+    const Ref entry =
+        ir_add((Node){IR_LOAD, HOST_MEMORY, 8, 3, .wide = true, .a = table, .b = index});
     ir_add((Node){IR_CHECK, CHECK_FOR_MISSING_BITS, .a = entry, .imm = 1});
     return entry;
 }
 
-/* Tests the base if need be. The offset is 0 in the lower window. */
+/* Tests the base if need be. */
 static CheckedBase check_base(Ref base)
 {
     CheckedBase checked = {base, .window = known_window(base)};
@@ -131,14 +140,18 @@ static CheckedBase check_base(Ref base)
     uintptr_t *kept = &windows.looked_up[node(without_steps(base))->kind % GUEST_REGISTERS];
     if (!is_known) {
         checked.window = guess_window(base);
-        if (checked.window != WINDOW_ANY)
-            check_window(base, checked.window, CHECK_OF_WINDOW);
+        if (checked.window == WINDOW_MASKED)
+            check_masked(base);
+        else if (checked.window != WINDOW_ANY)
+            check_window(base, checked.window, windows.tested_bits, CHECK_OF_WINDOW);
         if (can_learn)
             lifter.facts.windows[node(base)->kind] = (uint8_t)checked.window;
     }
     if (checked.window == WINDOW_UPPER) {
         checked.offset = is_constant(base) ? ir_constant(windows.upper_offset)
                                            : read_state(&windows.upper_offset, 8);
+    } else if (checked.window == WINDOW_MASKED) {
+        checked.in_host = ir_binary(IR_AND, true, base, read_state(&windows.mask, 8));
     } else if (checked.window == WINDOW_ANY) {
         checked.offset = is_known ? read_state(kept, 8) : look_up_offset(base);
         if (!is_known && can_learn)
@@ -153,13 +166,13 @@ void reach_host_memory(Node *access)
     CheckedBase *checked = &lifter.checked_base;
     if (checked->base != access->a)
         *checked = check_base(access->a);
-    if (!checked->offset)
+    if (checked->window == WINDOW_LOWER)
         return;
     access->kind = GUEST_MEMORY_BY_OFFSET;
     access->imm -= checked->window == WINDOW_ANY;
-    if (access->b || is_constant(checked->offset)) {
-        checked->sum = checked->sum ?: ir_sum(true, checked->base, checked->offset);
-        access->a = checked->sum;
+    if (access->b || !checked->offset || is_constant(checked->offset)) {
+        checked->in_host = checked->in_host ?: ir_sum(true, checked->base, checked->offset);
+        access->a = checked->in_host;
     } else {
         access->b = checked->offset;
         access->shift = 0;

@@ -171,11 +171,11 @@ static void lift_count(TCGArg count)
     ir_add((Node){IR_COUNT, .a = amount, .imm = (int64_t)count});
 }
 
-/* Only an access through the table can have a tag, which a probe is not to see. */
+/* Only an access through the mask or the table can have a tag, which a probe is not to see. */
 static Ref accessed_address(TCGArg argument)
 {
     const Ref address = value_of(argument);
-    return lifter.checked_base.window == WINDOW_ANY
+    return lifter.checked_base.window >= WINDOW_MASKED
                ? ir_with_constant(IR_AND, true, address, GUEST_RANGE)
                : address;
 }

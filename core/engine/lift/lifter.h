@@ -28,7 +28,7 @@ typedef struct Facts {
 typedef struct CheckedBase {
     Ref base;
     Window window;
-    Ref offset, sum; /* what gives the host's address, and the two together; each may be 0 */
+    Ref offset, in_host; /* what to add to get the host's address, and that; each may be 0 */
 } CheckedBase;
 
 typedef struct Lifter {

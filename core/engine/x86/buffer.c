@@ -15,7 +15,7 @@ enum {
 };
 
 /* Far from where Linux puts anything by itself, and from a guest's range. */
-#define USUAL_PLACE ((void *)0x200000000000)
+#define USUAL_PLACE ((void *)0x180000000000)
 
 static const size_t section_sizes[SECTION_COUNT] = {
     [SECTION_HOT] = 128 << 20,        [SECTION_THUNKS] = GUEST_PAGE_SIZE,

@@ -36,7 +36,8 @@ void emit_read(const Node *n, HostRegister wanted)
 {
     (void)wanted;
     const void *home = (const void *)(intptr_t)n->imm;
-    bind_home(n, home == &windows.upper_offset ? &native.upper_offset : home, NO_REGISTER);
+    bind_home(n, home == &windows.mask ? &native.mask : home,
+              home == &windows.upper_offset ? pin_register(OFFSET_PIN) : NO_REGISTER);
 }
 
 void emit_write(const Node *n, HostRegister wanted)
@@ -49,11 +50,11 @@ void emit_write(const Node *n, HostRegister wanted)
 static Operand use_address(const Node *n)
 {
     /* Only a static variable of ours has a fixed host address. */
-    if (n->kind == HOST_MEMORY && !n->a)
-        return state_at((const void *)(intptr_t)n->imm);
+    const bool is_static = n->kind == HOST_MEMORY && !n->a;
     bool stays_near = n->a && !n->b && node(n->a)->ones <= UINT32_MAX &&
                       (uint64_t)(n->imm + SMALL_DISPLACEMENT) < (uint64_t)2 * SMALL_DISPLACEMENT;
-    Operand address = at(n->a ? use_register(n->a) : NO_REGISTER, n->imm);
+    Operand address = is_static ? state_at((const void *)(intptr_t)n->imm)
+                                : at(n->a ? use_register(n->a) : NO_REGISTER, n->imm);
     if (n->b) {
         address.index = use_register(n->b);
         address.shift = n->shift;
@@ -101,17 +102,14 @@ void emit_check(const Node *n, HostRegister wanted)
     const NativeRequest request =
         n->kind & CHECK_OF_WINDOW ? REQUEST_OTHER_WINDOW : REQUEST_BAILOUT;
     const HostRegister value = use_register(n->a);
-    if (!(n->kind & CHECK_FOR_MISSING_BITS) || n->imm == 1) {
+    if (!(n->kind & CHECK_FOR_MISSING_BITS) || !(n->imm & (n->imm - 1))) {
         emit_test_bits(in_register(value), (uint64_t)n->imm);
         leave_if(n->kind & CHECK_FOR_MISSING_BITS ? IF_EQUAL : IF_NOT_EQUAL, request);
         return;
     }
     const HostRegister missing = temporary();
     flags_clobber();
-    encode3(ANDN | WIDE, missing, value,
-            (GuestAddr)n->imm == windows.upper_bits
-                ? state_at(&native.upper_bits)
-                : buffer_constant((VectorConstant){(uint64_t)n->imm, 0}));
+    encode3(ANDN | WIDE, missing, value, place_of_bits((uint64_t)n->imm));
     leave_if(IF_NOT_EQUAL, request);
 }
 

@@ -40,6 +40,14 @@ static unsigned test_arm_condition(unsigned condition)
     return after_subtraction[condition / 2] ^ (condition & 1);
 }
 
+Operand place_of_bits(uint64_t bits)
+{
+    if (bits == native.invalid_address_bits)
+        return state_at(&native.invalid_address_bits);
+    return bits == native.upper_bits ? state_at(&native.upper_bits)
+                                     : buffer_constant((VectorConstant){bits, 0});
+}
+
 void emit_test_bits(Operand value, uint64_t bits)
 {
     flags_clobber();
@@ -50,9 +58,7 @@ void emit_test_bits(Operand value, uint64_t bits)
         encode1(TEST_IMMEDIATE, value);
         put32((uint32_t)bits);
     } else {
-        encode(TEST | WIDE, value.base,
-               bits == native.invalid_address_bits ? state_at(&native.invalid_address_bits)
-                                                   : buffer_constant((VectorConstant){bits, 0}));
+        encode(TEST | WIDE, value.base, place_of_bits(bits));
     }
 }
 

@@ -134,6 +134,8 @@ FlagOp flags_make_flag_op(const Node *n, Operand left, Operand right);
 void prepare_condition(Ref condition);
 /* Returns the host condition that holds if the value is not 0. */
 unsigned emit_condition(Ref condition);
+/* A 64-bit constant in memory. */
+Operand place_of_bits(uint64_t bits);
 /* Sets the host's zero flag if the value has none of these bits. */
 void emit_test_bits(Operand value, uint64_t bits);
 

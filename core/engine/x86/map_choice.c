@@ -29,7 +29,7 @@ void usage_add(Usage *usage, const RegisterUse *use, uint32_t written, unsigned 
 static unsigned empty_pins(const RegisterMap *map)
 {
     unsigned count = 0;
-    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++)
+    for (size_t pin = 0; pin < mapped_pins(); pin++)
         count += map->guest[pin] == NO_GUEST;
     return count;
 }

@@ -269,20 +269,25 @@ static void serve_refusal(size_t index)
     leave_at_safepoint(RUN_REFUSED);
 }
 
-static void serve_other_window(size_t index)
+static void serve_stale(size_t index)
 {
     (void)index;
-    window_expect(key_pc(calling_safepoint()->key), WINDOW_ANY);
     blocks_invalidate_at(key_pc(calling_safepoint()->key));
     leave_at_safepoint(RUN_AGAIN);
+}
+
+static void serve_other_window(size_t index)
+{
+    window_widen(key_pc(calling_safepoint()->key));
+    serve_stale(index);
 }
 
 static void serve_host_fault(size_t index)
 {
     GuestAddr pc = key_pc(calling_safepoint()->key);
-    /* A tag passes the test of the upper window, and leaves it to the host to refuse. */
-    if (run.fault_is_outside_host && window_expected_at(pc) != WINDOW_ANY) {
-        serve_other_window(index);
+    /* A window's test leaves it to the host to refuse some addresses, such as those with a tag. */
+    if (run.fault_is_outside_host && window_widen(pc)) {
+        serve_stale(index);
         return;
     }
     RepeatedFault fault = {pc, run.fault_address / GUEST_PAGE_SIZE, vcpu.runs, 1};
@@ -295,13 +300,6 @@ static void serve_host_fault(size_t index)
         blocks_invalidate_at(pc);
     }
     serve_refusal(index);
-}
-
-static void serve_stale(size_t index)
-{
-    (void)index;
-    blocks_invalidate_at(key_pc(calling_safepoint()->key));
-    leave_at_safepoint(RUN_AGAIN);
 }
 
 static void serve_before_call(size_t index)
@@ -536,8 +534,9 @@ bool native_start(void)
     buffer.through_gs = base != 0;
     native.invalid_address_bits = -SEGMENT_SIZE;
     windows_start();
-    native.upper_bits = windows.upper_bits;
-    native.upper_offset = windows.upper_offset;
+    native.upper_bits = windows.tested_bits;
+    native.mask = windows.mask;
+    native.pins[OFFSET_PIN] = windows.upper_offset;
     thunks_generate(serve, serve_callback);
     links_start();
     hot_spots_start();

@@ -1,6 +1,8 @@
 /* The table of register maps, and the moves from one to another. */
 #include "core/engine/x86/runtime.h"
 
+#include "core/engine/shared/windows.h"
+
 #include <string.h>
 
 enum {
@@ -28,6 +30,11 @@ HostRegister pin_register(size_t pin)
     return registers[pin];
 }
 
+size_t mapped_pins(void)
+{
+    return windows.upper_bits ? OFFSET_PIN : PINNED_REGISTERS;
+}
+
 static const HostRegister *fill_hosts(HostRegister *hosts, MapId id)
 {
     for (size_t i = 0; i < GUEST_REGISTERS; i++)
@@ -45,7 +52,7 @@ const HostRegister *map_hosts(MapId id)
 uint32_t map_scratch(MapId id)
 {
     uint32_t scratch = 1U << RAX | 1U << RCX | 1U << RDX;
-    for (size_t pin = 0; id != USUAL_MAP && pin < PINNED_REGISTERS; pin++)
+    for (size_t pin = 0; id != USUAL_MAP && pin < mapped_pins(); pin++)
         scratch |= (uint32_t)(maps.all[id].guest[pin] == NO_GUEST) << pin_register(pin);
     return scratch;
 }
@@ -53,11 +60,13 @@ uint32_t map_scratch(MapId id)
 void maps_reset(void)
 {
     maps.all[USUAL_MAP] = most_used[engine.config.arch];
+    if (mapped_pins() == OFFSET_PIN)
+        maps.all[USUAL_MAP].guest[OFFSET_PIN] = NO_GUEST;
     maps.count = 1;
     fill_hosts(maps.usual_hosts, USUAL_MAP);
     for (size_t i = 0; i < GUEST_REGISTERS; i++)
         usual_places[i] = &native.registers[i];
-    for (size_t pin = 0; pin < PINNED_REGISTERS; pin++)
+    for (size_t pin = 0; pin < mapped_pins(); pin++)
         usual_places[maps.all[USUAL_MAP].guest[pin]] = &native.pins[pin];
 }
 

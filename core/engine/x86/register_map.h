@@ -12,6 +12,8 @@ enum {
     PINNED_REGISTERS = 10,
     /* The first ones are in registers that C functions preserve. */
     PRESERVED_PINNED = 4,
+    /* Where there is an upper window, this one holds its offset, and every map has NO_GUEST. */
+    OFFSET_PIN = PINNED_REGISTERS - 1,
     USUAL_MAP = 0,
     /* In a pinned register that the region uses as one more scratch register. */
     NO_GUEST = GUEST_REGISTERS,
@@ -25,6 +27,8 @@ typedef struct RegisterMap {
 } RegisterMap;
 
 HostRegister pin_register(size_t pin);
+/* How many pinned registers a map can use. They are the first ones. */
+size_t mapped_pins(void);
 
 /* Leaves only the usual map. */
 void maps_reset(void);

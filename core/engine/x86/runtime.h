@@ -1,7 +1,7 @@
 /*
  * What generated code runs with.
  *
- * Ten guest registers are in host registers, as register_map.h says. RBP points into
+ * Nine or ten guest registers are in host registers, as register_map.h says. RBP points into
  * `native`, which holds the rest. R15 is the instruction budget. RSP is the current stack's shadow
  * stack, so a guest call is a host call, which records it and lets the host predict its return.
  * RAX, RCX and RDX are scratch, and so are the pinned registers that a map leaves empty.
@@ -89,8 +89,8 @@ typedef struct NativeState {
     uint64_t flag_operands[2];
     GuestAddr low; /* copies of the shadow stack's */
     const ShadowFrame *full;
-    uint64_t invalid_address_bits;     /* those that no address in the lower window has */
-    uint64_t upper_bits, upper_offset; /* copies of those in `windows` */
+    uint64_t invalid_address_bits; /* those that no address in the lower window has */
+    uint64_t upper_bits, mask;     /* copies of `tested_bits` and `mask` in `windows` */
 
     ptrdiff_t counter_offset;
     uint64_t arguments[6];
