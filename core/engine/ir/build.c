@@ -124,11 +124,6 @@ Ref ir_sum(bool wide, Ref a, Ref b)
     return add_sum(sum);
 }
 
-static bool is_shift(IrOp op)
-{
-    return op >= IR_SHIFT_LEFT && op <= IR_ROTATE_RIGHT;
-}
-
 static uint64_t evaluate(IrOp op, bool wide, uint64_t a, uint64_t b)
 {
     unsigned bits = wide ? 64 : 32;
@@ -241,6 +236,32 @@ static Ref rejoined(bool wide, const Node *left, const Node *right)
     return ir_with_constant(IR_AND, wide, left->a, constant_of(left->b) | constant_of(right->b));
 }
 
+/* `a` without a last mask, if that keeps all of these bits. */
+static Ref unmasked(Ref a, uint64_t bits)
+{
+    const Node *n = node(a);
+    return n->op == IR_AND && is_constant(n->b) && !(bits & ~constant_of(n->b)) ? n->a : a;
+}
+
+/*
+ * ARM shifts by a register's low byte, and TCG first replaces the value by 0 if that is over 31.
+ * Clearing as many low bits as the byte says does the same. 0 if this is no such shift.
+ */
+static Ref shifted_by_byte(IrOp op, Ref a, Ref count)
+{
+    const Node select = *node(a);
+    const Node test = *node(select.a);
+    if (select.op != IR_SELECT || !is_constant(select.b) || constant_of(select.b) != 0 ||
+        test.op != IR_COMPARE || test.kind != ABOVE || !is_constant(test.b) ||
+        constant_of(test.b) != 31 || node(test.a)->ones > UINT8_MAX ||
+        unmasked(test.a, 31) != unmasked(count, 31))
+        return 0;
+    const Ref cleared = ir_unary(IR_LOW_ONES, false, unmasked(test.a, UINT8_MAX));
+    return op == IR_SHIFT_LEFT
+               ? ir_binary(IR_AND_NOT, false, ir_binary(op, false, select.c, count), cleared)
+               : ir_binary(op, false, ir_binary(IR_AND_NOT, false, select.c, cleared), count);
+}
+
 static Ref simplified(IrOp op, bool wide, Ref a, Ref b)
 {
     if (is_constant(b))
@@ -249,6 +270,8 @@ static Ref simplified(IrOp op, bool wide, Ref a, Ref b)
         return ir_unary(IR_NEGATE, wide, b);
     if (op == IR_AND && node(b)->op == IR_NOT && node(b)->wide >= wide)
         return ir_binary(IR_AND_NOT, wide, a, node(b)->a);
+    if ((op == IR_SHIFT_LEFT || op == IR_SHIFT_RIGHT) && !wide)
+        return shifted_by_byte(op, a, b);
     return op == IR_OR ? rejoined(wide, node(a), node(b)) : 0;
 }
 
@@ -332,6 +355,8 @@ Ref ir_compare(Relation relation, bool wide, Ref a, Ref b)
         if (left.op == IR_COMPARE)
             return ir_compare(left.kind ^ 1, left.wide, left.a, left.b);
     }
+    if (relation == ABOVE && is_constant(b) && left.ones <= (constant_of(b) & width_mask(wide)))
+        return ir_constant(0);
     if (relation < LESS && (left.ones | node(b)->ones) <= UINT32_MAX)
         wide = false;
     return ir_add((Node){IR_COMPARE, relation, .wide = wide, .a = operand(a, wide),

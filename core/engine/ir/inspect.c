@@ -35,6 +35,7 @@ static const Shape shapes[IR_OP_COUNT] = {
     [IR_NEGATE] = {"negate", "x--", 0},
     [IR_LEADING_ZEROS] = {"leading_zeros", "x--", 0},
     [IR_SWAP_BYTES] = {"swap_bytes", "x--", 0},
+    [IR_LOW_ONES] = {"low_ones", "x--", 0},
     [IR_EXTEND] = {"extend", "x--", SHOWS_SIZE},
     [IR_COMPARE] = {"compare", "xx-", SHOWS_KIND},
     [IR_CONDITION] = {"condition", "---", SHOWS_KIND},

@@ -35,6 +35,7 @@ typedef enum IrOp {
     IR_NEGATE,
     IR_LEADING_ZEROS,
     IR_SWAP_BYTES,
+    IR_LOW_ONES,        /* as many as a's low byte says, or all */
     IR_EXTEND,          /* the sign of the low `size` bytes */
     IR_COMPARE,         /* 1 if a and b stand in the Relation `kind` */
     IR_CONDITION,       /* 1 if the ARM condition `kind` holds */
@@ -191,6 +192,11 @@ static inline bool is_pure(const Node *n)
 static inline bool is_constant(Ref ref)
 {
     return node(ref)->op == IR_CONSTANT;
+}
+
+static inline bool is_shift(IrOp op)
+{
+    return op >= IR_SHIFT_LEFT && op <= IR_ROTATE_RIGHT;
 }
 
 static inline uint64_t width_mask(bool wide)

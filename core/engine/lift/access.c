@@ -41,10 +41,17 @@ static Node *effect_before(const Node *after, IrOp skipped)
     return n;
 }
 
+/* Whether `other` is the same kind of access, this many bytes further on. */
+static bool is_access_at(const Node *access, const Node *other, int64_t distance)
+{
+    return access->op == other->op && access->size == other->size && access->a == other->a &&
+           access->b == other->b && access->shift == other->shift &&
+           access->imm + distance == other->imm;
+}
+
 static bool is_upper_half(const Node *low, const Node *high)
 {
-    return low->op == high->op && low->size == 8 && high->size == 8 && low->a == high->a &&
-           low->b == high->b && low->shift == high->shift && low->imm + 8 == high->imm;
+    return low->size == 8 && is_access_at(low, high, 8);
 }
 
 static bool has_one_user(Ref value)
@@ -184,15 +191,17 @@ static Ref load_guest(Ref address, MemOp memop)
     if (lifter.loads == 0)
         check_watch(ACCESS_READ, address, lifter.instruction->loads * memop_size(memop));
     Node load = guest_access(IR_LOAD, address, memop_size(memop), memop_alignment(memop));
-    /* Trying the last word first leaves no way to fault once a register has changed. */
-    if (lifter.loads++ == 0 && lifter.instruction->form == FORM_MULTIPLE &&
-        lifter.instruction->loads > 1) {
-        Node probe = load;
-        probe.imm = (int32_t)(probe.imm + (int64_t)4 * (lifter.instruction->loads - 1));
-        ir_add(probe);
-    }
     load.is_signed = memop & MO_SIGN;
     load.ones = load.is_signed ? width_mask(load.wide) : size_mask(load.size);
+    /* Loading the last word first leaves no way to fault once a register has changed. */
+    if (lifter.loads++ == 0 && lifter.instruction->form == FORM_MULTIPLE &&
+        lifter.instruction->loads > 1) {
+        Node last = load;
+        last.imm = (int32_t)(last.imm + (int64_t)4 * (lifter.instruction->loads - 1));
+        lifter.last_word = ir_add(last);
+    }
+    if (lifter.last_word && load.size == 4 && is_access_at(node(lifter.last_word), &load, 0))
+        return lifter.last_word;
     lifter.sources[ir.count] = address;
     return ir_add(load);
 }

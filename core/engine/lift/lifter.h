@@ -38,6 +38,7 @@ typedef struct Lifter {
     Ref first_node_of_block;
     bool refused;
     unsigned loads, stores; /* so far in this instruction */
+    Ref last_word;          /* that it loads, if that has been done out of turn */
 
     Ref temps[TCG_MAX_TEMPS];
     Ref registers[GUEST_REGISTERS]; /* their values within this instruction */

@@ -73,7 +73,7 @@ void values_clear(void)
     size_t globals = (size_t)unicorn.tcg->nb_globals;
     memset(lifter.temps + globals, 0, ((size_t)unicorn.tcg->nb_temps - globals) * sizeof(Ref));
     memset(lifter.registers, 0, sizeof lifter.registers);
-    lifter.read = 0;
+    lifter.read = lifter.last_word = 0;
     lifter.checked_base = (CheckedBase){0};
     lifter.flags_are_set = false;
 }

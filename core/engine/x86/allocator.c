@@ -69,6 +69,11 @@ bool is_computed(Ref value)
     return state.values[value].computed;
 }
 
+bool is_in(Ref value, HostRegister host)
+{
+    return host != NO_REGISTER && state.values[value].host == host;
+}
+
 bool can_absorb(Ref value)
 {
     return is_pure(node(value)) && node(value)->uses == 1 && !state.values[value].computed;
@@ -278,6 +283,11 @@ static Operand consume(Ref value, Operand operand)
         release_home(&state.values[value]);
     }
     return operand;
+}
+
+void skip_use(Ref value)
+{
+    consume(value, immediate(0));
 }
 
 static Operand constant_place(Ref value)
@@ -520,7 +530,7 @@ void write_pinned(HostRegister host, Ref value)
         load_bytes(host, in_register(v->host), (unsigned)min_u64(value_size(value), 8));
     else
         load_bytes(host, state_at(v->home), (unsigned)min_u64(v->home_size, 8));
-    consume(value, immediate(0));
+    skip_use(value);
 }
 
 void save_values(void)

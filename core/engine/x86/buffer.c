@@ -18,9 +18,10 @@ enum {
 #define USUAL_PLACE ((void *)0x180000000000)
 
 static const size_t section_sizes[SECTION_COUNT] = {
-    [SECTION_HOT] = 128 << 20,        [SECTION_THUNKS] = GUEST_PAGE_SIZE,
-    [SECTION_COLD] = 128 << 20,       [SECTION_CONSTANTS] = 16 << 20,
-    [SECTION_SAFEPOINTS] = 128 << 20, [SECTION_BLOCKS] = 256 << 20,
+    [SECTION_HOT] = 128 << 20,      [SECTION_THUNKS] = GUEST_PAGE_SIZE,
+    [SECTION_COLD] = 128 << 20,     [SECTION_SIDE] = 32 << 20,
+    [SECTION_CONSTANTS] = 16 << 20, [SECTION_SAFEPOINTS] = 128 << 20,
+    [SECTION_BLOCKS] = 256 << 20,
 };
 
 CodeBuffer buffer;
@@ -78,11 +79,9 @@ uint8_t *section_start(Section section)
 size_t section_used(Section section)
 {
     const uint8_t *const ends[SECTION_COUNT] = {
-        buffer.hot,
-        starts[SECTION_THUNKS],
-        buffer.cold,
-        buffer.constants,
-        (const uint8_t *)(buffer.safepoints + buffer.safepoint_count),
+        buffer.hot,       starts[SECTION_THUNKS],
+        buffer.cold,      buffer.side,
+        buffer.constants, (const uint8_t *)(buffer.safepoints + buffer.safepoint_count),
         block_arena.next,
     };
     return (size_t)(ends[section] - starts[section]);
@@ -92,6 +91,7 @@ void section_set_used(Section section, size_t size)
 {
     uint8_t **const ends[SECTION_COUNT] = {[SECTION_HOT] = &buffer.hot,
                                            [SECTION_COLD] = &buffer.cold,
+                                           [SECTION_SIDE] = &buffer.side,
                                            [SECTION_CONSTANTS] = &buffer.constants,
                                            [SECTION_BLOCKS] = &block_arena.next};
     if (ends[section])
@@ -138,7 +138,8 @@ static bool is_full(Section section)
 bool buffer_is_full(void)
 {
     return counters_are_full() || is_full(SECTION_HOT) || is_full(SECTION_COLD) ||
-           is_full(SECTION_CONSTANTS) || is_full(SECTION_SAFEPOINTS) || is_full(SECTION_BLOCKS);
+           is_full(SECTION_SIDE) || is_full(SECTION_CONSTANTS) || is_full(SECTION_SAFEPOINTS) ||
+           is_full(SECTION_BLOCKS);
 }
 
 Operand buffer_constant(VectorConstant constant)

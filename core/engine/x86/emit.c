@@ -8,7 +8,7 @@
 
 Emitter emitter;
 
-static uint8_t *hot_while_cold;
+static uint8_t *before_cold, *hot_while_aside;
 static sigjmp_buf give_up;
 
 /* The stub of the latest safepoint that only bails out, which its other checks can share. */
@@ -19,14 +19,27 @@ static struct {
 
 uint8_t *start_cold(void)
 {
-    hot_while_cold = code;
+    before_cold = code;
     return code = buffer.cold;
 }
 
 void end_cold(void)
 {
     buffer.cold = code;
-    code = hot_while_cold;
+    code = before_cold;
+}
+
+const uint8_t *start_aside(void)
+{
+    hot_while_aside = code;
+    return code = buffer.side;
+}
+
+void end_aside(void)
+{
+    buffer.side = code;
+    code = hot_while_aside;
+    hot_while_aside = NULL;
 }
 
 size_t current_safepoint(void)
@@ -41,7 +54,7 @@ size_t current_safepoint(void)
         last->constant != safepoint.constant || last->values != safepoint.values ||
         last->borrow != safepoint.borrow ||
         memcmp(&last->flag_op, &safepoint.flag_op, sizeof safepoint.flag_op) != 0) {
-        safepoint.offset = (uint64_t)(code - buffer.start);
+        safepoint.offset = (uint64_t)((hot_while_aside ?: code) - buffer.start);
         buffer.safepoints[buffer.safepoint_count++] = safepoint;
     }
     return buffer.safepoint_count - 1;
@@ -92,6 +105,7 @@ void emit_node(const Node *n, HostRegister wanted)
         [IR_NEGATE] = emit_unary,
         [IR_LEADING_ZEROS] = emit_unary,
         [IR_SWAP_BYTES] = emit_unary,
+        [IR_LOW_ONES] = emit_low_ones,
         [IR_EXTEND] = emit_extend,
         [IR_COMPARE] = emit_boolean,
         [IR_CONDITION] = emit_boolean,
@@ -179,7 +193,20 @@ void emit_in_order(const Node *first, const Node *end)
     }
 }
 
-static void emit_nodes(const Block *block)
+/* Returns the way in for code that has the usual map. */
+static const uint8_t *emit_way_into_trace(Trace *trace, MapId before)
+{
+    const uint8_t *entry = before == USUAL_MAP ? code : start_aside();
+    emit_change_of_map(USUAL_MAP, trace->map);
+    if (before != USUAL_MAP) {
+        jump(hot_while_aside);
+        end_aside();
+    }
+    trace->inner_entry = code;
+    return entry;
+}
+
+static const uint8_t *emit_nodes(const Block *block, MapId before)
 {
     emitter.key = block->key & ~KEY_PLAIN;
     emitter.unfinished = emitter.count = emitter.first_node = 0;
@@ -191,16 +218,11 @@ static void emit_nodes(const Block *block)
     allocator_start();
     flags_start(block->entry_tag);
     flow_start();
-    if (block->trace) {
-        emit_change_of_map(USUAL_MAP, emitter.map);
-        block->trace->inner_entry = code;
-    }
+    const uint8_t *entry = block->trace ? emit_way_into_trace(block->trace, before) : code;
     emit_entry(block);
     emit_in_order(node(1), node(ir.count));
     emit_side_exits();
-    /* What comes next is no part of the region, and may have another map. */
-    if (block->trace)
-        buffer.last_jump = NULL;
+    return entry;
 }
 
 void give_up_block(void)
@@ -208,19 +230,20 @@ void give_up_block(void)
     siglongjmp(give_up, 1);
 }
 
-const uint8_t *emit_block(const Block *block, CodeKey *too_large)
+const uint8_t *emit_block(const Block *block, MapId before, CodeKey *too_large)
 {
-    const uint8_t *entry = code = buffer.hot;
+    code = buffer.hot;
     size_t safepoints = buffer.safepoint_count;
     if (sigsetjmp(give_up, 0)) {
         /* Safepoints must stay in the order of their code. Stubs and exits are merely wasted. */
         buffer.safepoint_count = safepoints;
         buffer.last_jump = NULL;
+        hot_while_aside = NULL;
         flow_abandon();
         *too_large = emitter.key;
         return NULL;
     }
-    emit_nodes(block);
+    const uint8_t *entry = emit_nodes(block, before);
     buffer.hot = code;
     return entry;
 }

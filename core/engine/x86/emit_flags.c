@@ -77,8 +77,8 @@ static void prepare_zero_test(Ref value, bool wide)
     }
 }
 
-/* Sets the host's sign and zero flags from a value, and clears its carry and overflow. */
-static void test_value(Ref value, bool wide)
+/* Sets the host's sign and zero flags from a value, and `in_full` clears carry and overflow. */
+static void test_value(Ref value, bool wide, bool in_full)
 {
     const Node *n = node(value);
     if (is_absorbed_and(value, wide)) {
@@ -100,7 +100,7 @@ static void test_value(Ref value, bool wide)
         }
         return;
     }
-    bool described = host_flags_reflect(n) && n->wide == wide;
+    bool described = host_flags_reflect(n) && n->wide == wide && !(in_full && is_shift(n->op));
     Operand place = use_place(value, wide);
     if (described)
         return;
@@ -152,7 +152,7 @@ static FlagOp compare(Ref a, Ref b, bool wide, const Node *arithmetic)
 static unsigned emit_compare(const Node *n)
 {
     if (is_zero_test(n))
-        test_value(n->a, n->wide);
+        test_value(n->a, n->wide, true);
     else
         compare(n->a, n->b, n->wide, NULL);
     return n->kind < LESS ? IF_BELOW + (n->kind - BELOW) : IF_LESS + (n->kind - LESS);
@@ -168,7 +168,7 @@ unsigned emit_condition(Ref condition)
     else if (is_absorbed_compare(condition))
         holds = emit_compare(n);
     else
-        test_value(condition, false);
+        test_value(condition, false, false);
     if (n->op == IR_CONDITION && !is_computed(condition))
         node(condition)->uses--;
     unlock_registers();
@@ -254,9 +254,11 @@ void emit_test(const Node *n, HostRegister wanted)
 {
     (void)wanted;
     prepare_zero_test(n->a, n->wide);
-    test_value(n->a, n->wide);
+    test_value(n->a, n->wide, n->kind & (SET_C | SET_V));
     flags_now_in_host(n->kind, false);
     flags_now_constant(n->kind & (SET_C | SET_V), 0);
+    if ((node(n->a)->ones & width_mask(n->wide)) <= width_mask(n->wide) >> 1)
+        flags_now_constant(SET_N, 0);
 }
 
 void emit_set_nzcv(const Node *n, HostRegister wanted)
@@ -310,6 +312,11 @@ void emit_arithmetic(const Node *n, HostRegister wanted)
     bool borrow = n->kind >= ARITHMETIC_SUBTRACT;
     bool compares = n->kind == ARITHMETIC_SUBTRACT && !n->uses;
     bool with_zero = n->kind == ARITHMETIC_SUBTRACT && is_zero_test(n) && !n->c;
+    if (compares && !n->c && flags_put_off_comparison(n)) {
+        skip_use(n->a);
+        skip_use(n->b);
+        return;
+    }
     prepare(n->a);
     prepare(n->b);
     FlagOp flag_op = {0};

@@ -17,7 +17,7 @@ typedef struct Label {
 /* How things stood at the branch to a side exit, whose code is put off until the trace's end. */
 typedef struct SideExit {
     uint8_t *branch;
-    const Node *label;
+    const Node *test, *label;
     CodeKey key;
     unsigned unfinished;
     CountId count;
@@ -108,6 +108,7 @@ static Exit *add_exit(CodeKey key)
 {
     Exit *exit = blocks_alloc(sizeof *exit);
     exit->key = key;
+    exit->map = emitter.map;
     blocks_prefetch(key);
     exit->link.from = key_pc(emitter.key);
     return exit;
@@ -154,6 +155,13 @@ static void keep_common_copies(Copies *copies, const Copies *other)
     }
 }
 
+static void assume_outcome(const Node *branch, bool is_taken)
+{
+    const Node *condition = node(branch->a);
+    if (condition->op == IR_CONDITION)
+        flags_assume(condition->kind ^ (is_taken == !!(branch->kind & BRANCH_IF_ZERO)));
+}
+
 /* The trace goes on with its flags where they are. Only the side exit stores them. */
 static void emit_branch_to_side_exit(const Node *n)
 {
@@ -162,28 +170,58 @@ static void emit_branch_to_side_exit(const Node *n)
     const Node *label = n;
     while (label->op != IR_LABEL)
         label++;
-    flow.side_exits[flow.side_exit_count++] =
-        (SideExit){jump_if(condition, NULL), label,         emitter.key,
-                   emitter.unfinished,       emitter.count, *flags_lazy(),
-                   *current_copies()};
+    flow.side_exits[flow.side_exit_count++] = (SideExit){jump_if(condition, NULL),
+                                                         n,
+                                                         label,
+                                                         emitter.key,
+                                                         emitter.unfinished,
+                                                         emitter.count,
+                                                         *flags_lazy(),
+                                                         *current_copies()};
+    assume_outcome(n, false);
+}
+
+static void emit_side_exit(const SideExit *side)
+{
+    patch_jump(side->branch, code);
+    emitter.key = side->key;
+    emitter.count = side->count;
+    emitter.first_node = ref_of(side->label);
+    flags_restore(&side->flags);
+    assume_outcome(side->test, true);
+    *current_copies() = side->copies;
+    flow.conditional = NULL;
+    /* The trace was charged for all of its instructions as it started. */
+    HostRegister budget = (HostRegister)BUDGET_REGISTER;
+    if (side->unfinished > 1)
+        encode(LEA | WIDE, budget, at(budget, side->unfinished - 1));
+    emitter.unfinished = 1;
+    emit_in_order(side->label + 1, end_of_side_exit(side->label) + 1);
+}
+
+/* Only in the hot code can a host fault be traced to its safepoint. */
+static bool can_lie_aside(const SideExit *side)
+{
+    for (const Node *n = side->label; n->op != IR_EXIT; n++) {
+        if (n->op == IR_LOAD || n->op == IR_STORE)
+            return false;
+    }
+    return true;
 }
 
 void emit_side_exits(void)
 {
     for (const SideExit *side = flow.side_exits; side < flow.side_exits + flow.side_exit_count;
          side++) {
-        patch_jump(side->branch, code);
-        emitter.key = side->key;
-        emitter.count = side->count;
-        emitter.first_node = ref_of(side->label);
-        flags_restore(&side->flags);
-        *current_copies() = side->copies;
-        flow.conditional = NULL;
-        /* The trace was charged for all of its instructions as it started. */
-        HostRegister budget = (HostRegister)BUDGET_REGISTER;
-        encode(LEA | WIDE, budget, at(budget, side->unfinished - 1));
-        emitter.unfinished = 1;
-        emit_in_order(side->label + 1, end_of_side_exit(side->label) + 1);
+        if (!can_lie_aside(side)) {
+            emit_side_exit(side);
+            continue;
+        }
+        Exit *last_jump = buffer.last_jump;
+        start_aside();
+        emit_side_exit(side);
+        end_aside();
+        buffer.last_jump = last_jump;
     }
 }
 
@@ -270,6 +308,12 @@ static void push_frame(Operand target, GuestAddr return_address)
     encode1(PUSH, guest_sp());
 }
 
+static void emit_after_call(const Node *n)
+{
+    emit_profile_direct((CodeKey)n->imm, TRANSFER_JUMP);
+    emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL)->map = USUAL_MAP;
+}
+
 static void emit_direct_exit(const Node *n, CodeKey key)
 {
     if (n->kind == EXIT_SVC) {
@@ -281,8 +325,7 @@ static void emit_direct_exit(const Node *n, CodeKey key)
         emit_profile_direct(key, TRANSFER_CALL);
         push_frame(immediate((int64_t)key), (GuestAddr)n->imm);
         emit_exit_jump(key, AS_CALL);
-        emit_profile_direct((CodeKey)n->imm, TRANSFER_JUMP);
-        emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
+        emit_after_call(n);
     } else {
         emit_profile_direct(key, TRANSFER_JUMP);
         Exit *other = flow.conditional;
@@ -292,6 +335,29 @@ static void emit_direct_exit(const Node *n, CodeKey key)
             other->sibling = exit;
         }
     }
+}
+
+static void emit_return(const Node *n)
+{
+    prepare(n->a);
+    HostRegister target = use_register(n->a);
+    if (emitter.map != USUAL_MAP && target > RDX) {
+        move(true, RAX, in_register(target));
+        target = RAX;
+    }
+    emit_change_of_map(emitter.map, USUAL_MAP);
+    flags_clobber();
+    alu(ALU_CMP, true, in_register(target), innermost_frame(offsetof(ShadowFrame, return_address)));
+    const size_t safepoint = current_safepoint();
+    uint8_t *differs = jump_if(IF_NOT_EQUAL, NULL);
+    patch_jump(differs, start_cold());
+    move(true, RAX, in_register(target));
+    emit_request(REQUEST_RETURN, safepoint);
+    end_cold();
+    emit_profile_charge();
+    put8(BYTE_RET_AND_DROP);
+    put8(sizeof(ShadowFrame) - sizeof(uintptr_t));
+    put8(0);
 }
 
 static void emit_indirect_exit(const Node *n)
@@ -306,31 +372,24 @@ static void emit_indirect_exit(const Node *n)
         move(true, RDX, look_up_target());
         encode(CMOV | IF_NOT_EQUAL | WIDE, RDX, state_at(&buffer.thunks.unknown_target));
         encode1(CALL_INDIRECT, in_register(RDX));
-        emit_profile_direct((CodeKey)n->imm, TRANSFER_JUMP);
-        emit_exit_jump((CodeKey)n->imm, UNCONDITIONAL);
+        emit_after_call(n);
         return;
     }
     alu(ALU_CMP, true, in_register(RAX), innermost_frame(offsetof(ShadowFrame, return_address)));
-    if (n->kind == EXIT_RETURN) {
-        leave_if(IF_NOT_EQUAL, REQUEST_RETURN);
-        emit_profile_charge();
-        put8(BYTE_RET_AND_DROP);
-        put8(sizeof(ShadowFrame) - sizeof(uintptr_t));
-        put8(0);
-    } else {
-        leave_if(IF_EQUAL, REQUEST_MAYBE_RETURN);
-        emit_profile_indirect(TRANSFER_JUMP);
-        Operand entry = look_up_target();
-        jump_if(IF_NOT_EQUAL, buffer.thunks.unknown_target);
-        encode1(JMP_INDIRECT, entry);
-    }
+    leave_if(IF_EQUAL, REQUEST_MAYBE_RETURN);
+    emit_profile_indirect(TRANSFER_JUMP);
+    Operand entry = look_up_target();
+    jump_if(IF_NOT_EQUAL, buffer.thunks.unknown_target);
+    encode1(JMP_INDIRECT, entry);
 }
 
 void emit_exit(const Node *n, HostRegister wanted)
 {
     (void)wanted;
     flags_flush();
-    if (is_constant(n->a) && n->kind != EXIT_RETURN)
+    if (n->kind == EXIT_RETURN)
+        emit_return(n);
+    else if (is_constant(n->a))
         emit_direct_exit(n, (CodeKey)node(n->a)->imm);
     else
         emit_indirect_exit(n);

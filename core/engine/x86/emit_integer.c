@@ -7,8 +7,34 @@ static void prepare_operands(const Node *n)
     prepare(n->b);
 }
 
+/* For an instruction that overwrites an operand, which had best be where the result is wanted. */
+static void prepare_operands_into(const Node *n, HostRegister wanted)
+{
+    const bool commutes =
+        n->op == IR_MULTIPLY || n->op == IR_AND || n->op == IR_OR || n->op == IR_XOR;
+    prepare_into(n->a, can_absorb(n->a) ? wanted : NO_REGISTER);
+    prepare_into(n->b, commutes && can_absorb(n->b) ? wanted : NO_REGISTER);
+}
+
+/* An address with no base. */
+static Operand use_scaled(Ref value, unsigned shift, int64_t displacement)
+{
+    Operand scaled = at(NO_REGISTER, displacement);
+    scaled.index = use_register(value);
+    scaled.shift = (uint8_t)shift;
+    return scaled;
+}
+
 void emit_sum(const Node *n, HostRegister wanted)
 {
+    const Node *first = node(n->a);
+    if (!n->b && first->op == IR_SHIFT_LEFT && first->wide >= n->wide && can_absorb(n->a) &&
+        is_constant(first->b) && node(first->b)->imm <= 3) {
+        prepare(first->a);
+        const Operand sum = use_scaled(first->a, (unsigned)node(first->b)->imm, n->imm);
+        encode(LEA | width(n->wide), define(n, wanted, 0), sum);
+        return;
+    }
     prepare_operands(n);
     Operand sum = at(use_register(n->a), n->imm);
     if (n->b) {
@@ -60,11 +86,24 @@ static void subtract_sparing_flags(const Node *n, HostRegister wanted)
     encode(LEA | width(n->wide), define(n, wanted, 0), sum);
 }
 
+/* Before a mask that clears the bits in which the two differ. The host's rotation needs no copy. */
+static void turn_instead_of_shifting(const Node *mask)
+{
+    Node *shift = node(mask->a);
+    if (shift->op == IR_SHIFT_RIGHT && can_absorb(mask->a) && is_constant(shift->b) &&
+        (uint64_t)node(mask->b)->imm <= width_mask(shift->wide) >> node(shift->b)->imm) {
+        shift->op = IR_ROTATE_RIGHT;
+        shift->ones = width_mask(shift->wide);
+    }
+}
+
 void emit_binary(const Node *n, HostRegister wanted)
 {
     static const Alu operations[IR_OP_COUNT] = {
         [IR_SUBTRACT] = ALU_SUB, [IR_AND] = ALU_AND, [IR_OR] = ALU_OR, [IR_XOR] = ALU_XOR};
-    prepare_operands(n);
+    if (n->op == IR_AND && is_constant(n->b))
+        turn_instead_of_shifting(n);
+    prepare_operands_into(n, wanted);
     if (emit_zero_extension(n, wanted))
         return;
     if (n->op == IR_SUBTRACT && host_flags_are_needed()) {
@@ -98,7 +137,7 @@ void emit_and_not(const Node *n, HostRegister wanted)
 
 void emit_multiply(const Node *n, HostRegister wanted)
 {
-    prepare_operands(n);
+    prepare_operands_into(n, wanted);
     Operand left;
     Operand right;
     use_commuting(n, wanted, &left, &right);
@@ -161,38 +200,51 @@ void emit_divide(const Node *n, HostRegister wanted)
 
 static void emit_variable_shift(const Node *n, HostRegister wanted)
 {
-    static const Opcode opcodes[] = {SHLX, SHRX, SARX};
+    const Opcode opcode = n->op == IR_SHIFT_LEFT ? SHLX : n->op == IR_SHIFT_RIGHT ? SHRX : SARX;
     Operand from = use_place(n->a, n->wide);
     HostRegister count = use_register(n->b);
-    encode3(opcodes[n->op - IR_SHIFT_LEFT] | width(n->wide), define(n, wanted, 0), count, from);
+    encode3(opcode | width(n->wide), define(n, wanted, 0), count, from);
+}
+
+/* Whether a constant shift loses no bit that can be set. */
+static bool is_rotation(const Node *n, unsigned count)
+{
+    const uint64_t all = width_mask(n->wide);
+    const uint64_t kept = n->op == IR_SHIFT_LEFT ? all >> count : all << count;
+    return n->op == IR_ROTATE_RIGHT ||
+           (n->op != IR_SHIFT_SIGNED && !(node(n->a)->ones & all & ~kept));
 }
 
 static void emit_constant_shift(const Node *n, HostRegister wanted)
 {
-    static const Opcode opcodes[] = {SHL_IMMEDIATE, SHR_IMMEDIATE, SAR_IMMEDIATE};
-    unsigned count = (unsigned)node(n->b)->imm;
-    if (n->op == IR_ROTATE_RIGHT) {
-        Operand from = use_place(n->a, n->wide);
-        encode(RORX | width(n->wide), define(n, wanted, 0), from);
-    } else if (n->op == IR_SHIFT_LEFT && count == 1) {
+    const Opcode rightward = n->op == IR_SHIFT_RIGHT ? SHR_IMMEDIATE : SAR_IMMEDIATE;
+    const unsigned count = (unsigned)node(n->b)->imm;
+    const bool is_left = n->op == IR_SHIFT_LEFT;
+    if (is_left && count == 1) {
         Operand doubled = at(use_register(n->a), 0);
         doubled.index = doubled.base;
         encode(LEA | width(n->wide), define(n, wanted, 0), doubled);
-        return;
+    } else if (is_rotation(n, count)) {
+        Operand from = use_place(n->a, n->wide);
+        encode(RORX | width(n->wide), define(n, wanted, 0), from);
+        put8(is_left ? (n->wide ? 64 : 32) - count : count);
+    } else if (is_left && count <= 3 && (host_flags_are_needed() || !is_in(n->a, wanted))) {
+        const Operand scaled = use_scaled(n->a, count, 0);
+        encode(LEA | width(n->wide), define(n, wanted, 0), scaled);
     } else if (host_flags_are_needed()) {
         emit_variable_shift(n, wanted);
-        return;
     } else {
         HostRegister result = define_from(n, wanted, use(n->a, n->wide), 0);
         flags_clobber();
-        encode1(opcodes[n->op - IR_SHIFT_LEFT] | width(n->wide), in_register(result));
+        encode1((is_left ? SHL_IMMEDIATE : rightward) | width(n->wide), in_register(result));
+        put8(count);
+        flags_describe(n);
     }
-    put8(count);
 }
 
 void emit_shift(const Node *n, HostRegister wanted)
 {
-    prepare_operands(n);
+    prepare_operands_into(n, is_constant(n->b) ? wanted : NO_REGISTER);
     if (is_constant(n->b)) {
         emit_constant_shift(n, wanted);
     } else if (n->op == IR_ROTATE_RIGHT) {
@@ -208,7 +260,7 @@ void emit_shift(const Node *n, HostRegister wanted)
 
 void emit_unary(const Node *n, HostRegister wanted)
 {
-    prepare(n->a);
+    prepare_operands_into(n, wanted);
     if (n->op == IR_LEADING_ZEROS) {
         Operand from = use_place(n->a, n->wide);
         flags_clobber();
@@ -224,6 +276,14 @@ void emit_unary(const Node *n, HostRegister wanted)
         encode1((n->op == IR_NOT ? NOT : NEG) | width(n->wide), in_register(result));
 }
 
+void emit_low_ones(const Node *n, HostRegister wanted)
+{
+    prepare(n->a);
+    const HostRegister count = use_register(n->a);
+    flags_clobber();
+    encode3(BZHI | width(n->wide), define(n, wanted, 0), count, place_of_bits(UINT64_MAX));
+}
+
 Opcode sign_extension(unsigned size, bool wide)
 {
     return (size == 1 ? MOVSX8 : size == 2 ? MOVSX16 : MOVSX32) | width(wide);
@@ -236,6 +296,14 @@ void emit_extend(const Node *n, HostRegister wanted)
     encode(sign_extension(n->size, n->wide), define(n, wanted, 0), from);
 }
 
+static Operand use_to_select(Ref value, bool wide)
+{
+    if (!is_constant(value))
+        return use_place(value, wide);
+    skip_use(value);
+    return place_of_bits((uint64_t)node(value)->imm);
+}
+
 void emit_select(const Node *n, HostRegister wanted)
 {
     prepare(n->b);
@@ -243,8 +311,8 @@ void emit_select(const Node *n, HostRegister wanted)
     prepare_condition(n->a);
     unsigned holds = emit_condition(n->a);
     /* Nothing from here on changes the host's flags. */
-    Operand moved = use_place(n->b, n->wide);
-    Operand kept = is_register(moved, wanted) ? use_place(n->c, n->wide) : use(n->c, n->wide);
+    Operand moved = use_to_select(n->b, n->wide);
+    Operand kept = is_register(moved, wanted) ? use_to_select(n->c, n->wide) : use(n->c, n->wide);
     if (is_register(moved, wanted)) {
         moved = kept;
         kept = in_register(wanted);

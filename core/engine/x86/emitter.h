@@ -37,6 +37,7 @@ static inline void prepare(Ref value)
 /* Whether its only user may do its work instead, and so take over its operands. */
 bool can_absorb(Ref value);
 bool is_computed(Ref value);
+bool is_in(Ref value, HostRegister host);
 void unlock_registers(void);
 
 Operand use(Ref value, bool wide);       /* an integer register, memory, or a 32-bit immediate */
@@ -46,6 +47,8 @@ HostRegister use_vector(Ref value);
 Operand use_vector_place(Ref value, unsigned size);
 /* For store_bytes: whichever kind of register is at hand, or an immediate. */
 Operand use_to_store(Ref value, unsigned size);
+/* For a use that needs no code after all. */
+void skip_use(Ref value);
 
 /* The result may share a register with an operand that has no more uses, unless in `avoid`. */
 HostRegister define(const Node *n, HostRegister wanted, uint32_t avoid);
@@ -127,6 +130,13 @@ void flags_set_borrow(bool borrow);
 void flags_now_in_host(FlagSet changed, bool borrow);
 void flags_now_constant(FlagSet changed, FlagSet values);
 void flags_now_at_home(FlagSet changed);
+/* On a path where this ARM condition holds. Flags that it settles need no operands. */
+void flags_assume(unsigned condition);
+/*
+ * True if a comparison needs no code for now. It is done just before its flags are read, if they
+ * ever are, where the host can fuse it with a jump.
+ */
+bool flags_put_off_comparison(const Node *n);
 /* Just before an IR_ARITHMETIC's own instruction. It may save operands, and may give no flags. */
 FlagOp flags_make_flag_op(const Node *n, Operand left, Operand right);
 
@@ -148,6 +158,9 @@ void leave_if(unsigned condition, NativeRequest request);
 /* What is emitted between these goes to a stub; the first returns where that starts. */
 uint8_t *start_cold(void);
 void end_cold(void);
+/* The same for the section of side exits. */
+const uint8_t *start_aside(void);
+void end_aside(void);
 
 typedef void Emit(const Node *n, HostRegister wanted);
 void emit_node(const Node *n, HostRegister wanted);
@@ -155,7 +168,7 @@ void emit_node(const Node *n, HostRegister wanted);
 void emit_in_order(const Node *first, const Node *end);
 
 Emit emit_sum, emit_binary, emit_multiply, emit_multiply_high, emit_divide, emit_and_not,
-    emit_shift, emit_unary, emit_extend, emit_boolean, emit_select;
+    emit_shift, emit_unary, emit_low_ones, emit_extend, emit_boolean, emit_select;
 Emit emit_arithmetic, emit_get_flag, emit_set_flag, emit_test, emit_set_nzcv;
 Emit emit_address, emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_check,
     emit_argument, emit_call, emit_accessed, emit_count, emit_guard;

@@ -71,7 +71,7 @@ static void store_bytes_of(FlagSet set, uint32_t bytes)
 }
 
 /* Stores flags that are constants, or in the host's, as 0 or 1. */
-static void store_plainly(FlagSet wanted)
+static void store_plainly(FlagSet wanted, FlagSet will_be_read)
 {
     FlagSet missing = wanted & ~flags.lazy.stored;
     if (!missing)
@@ -81,7 +81,7 @@ static void store_plainly(FlagSet wanted)
     store_bytes_of(missing & flags.lazy.constant, flags.lazy.values * 0x00204081U & 0x01010101);
     for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
         if ((missing & ~flags.lazy.constant) >> flag & 1)
-            flag_store(flag, flag_host_condition(flag), emitter.root->tested >> flag & 1);
+            flag_store(flag, flag_host_condition(flag), will_be_read >> flag & 1);
     }
 }
 
@@ -95,19 +95,24 @@ static Operand flag_op_operand(unsigned index)
                                     : in_register(load_guest_register(operand));
 }
 
+static bool is_saved(const LazyFlags *lazy, unsigned index)
+{
+    return lazy->flag_op.operands[index] == OPERAND_SAVED || lazy->saved >> index & 1;
+}
+
 /* Any tag that is at home now is older than the flag operation, and so stands for no flag. */
 static void save_operand(unsigned index)
 {
-    FlagOp *flag_op = &flags.lazy.flag_op;
-    if (flag_op->operands[index] == OPERAND_SAVED || fits_in_tag(flag_op, index))
+    const FlagOp *flag_op = &flags.lazy.flag_op;
+    if (is_saved(&flags.lazy, index) || fits_in_tag(flag_op, index))
         return;
     store_bytes(state_at(&native.flag_operands[index]), flag_op_operand(index),
                 flag_op->kind & FLAG_OP_WIDE ? 8 : 4);
     unlock_registers();
-    flag_op->operands[index] = OPERAND_SAVED;
+    flags.lazy.saved |= 1 << index;
 }
 
-static void store(FlagSet wanted)
+static void store(FlagSet wanted, FlagSet will_be_read)
 {
     const FlagOp *flag_op = &flags.lazy.flag_op;
     FlagSet derived = flag_op->flags & ~flags.lazy.stored;
@@ -118,20 +123,28 @@ static void store(FlagSet wanted)
         store_bytes_of(derived, flag_op_tag(flag_op) * 0x01010101U);
         flags.lazy.stored |= derived;
     }
-    store_plainly(wanted & (flags.lazy.in_host | flags.lazy.constant));
+    store_plainly(wanted & (flags.lazy.in_host | flags.lazy.constant), will_be_read);
 }
 
 void flags_flush(void)
 {
-    store(emitter.root->live);
+    const Node *root = emitter.root;
+    store(root->live, root->op == IR_EXIT ? 0 : next_in_order(root)->tested);
 }
 
 void flags_clobber(void)
 {
     store_plainly(emitter.root->live & flags.lazy.in_host &
-                  ~(flags.lazy.constant | flags.lazy.flag_op.flags));
+                      ~(flags.lazy.constant | flags.lazy.flag_op.flags),
+                  emitter.root->tested);
     flags.lazy.in_host = 0;
     flags.described = NULL;
+}
+
+static void forget_flag_op(void)
+{
+    flags.lazy.flag_op = (FlagOp){0};
+    flags.lazy.saved = 0;
 }
 
 void flags_before_write(unsigned number)
@@ -142,8 +155,10 @@ void flags_before_write(unsigned number)
             continue;
         if (flag_op->flags & emitter.root->live & ~flags.lazy.stored)
             save_operand(i);
+        if (is_saved(&flags.lazy, i))
+            flag_op->operands[i] = OPERAND_SAVED;
         else
-            *flag_op = (FlagOp){0};
+            forget_flag_op();
     }
 }
 
@@ -153,15 +168,35 @@ void flags_restore(const LazyFlags *earlier)
     flags.lazy = *earlier;
 }
 
+/* One that is right on both paths, if there is any. */
+static FlagOp common_flag_op(const LazyFlags *a, const LazyFlags *b)
+{
+    FlagOp common = a->flag_op;
+    if (common.kind != b->flag_op.kind || common.flags != b->flag_op.flags)
+        return (FlagOp){0};
+    for (unsigned i = 0; i < COUNT_OF(common.operands); i++) {
+        if (common.operands[i] == b->flag_op.operands[i] &&
+            (common.operands[i] != OPERAND_CONSTANT || common.constant == b->flag_op.constant))
+            continue;
+        if (!is_saved(a, i) || !is_saved(b, i))
+            return (FlagOp){0};
+        common.operands[i] = OPERAND_SAVED;
+    }
+    return common;
+}
+
 void flags_merge(const LazyFlags *other)
 {
     LazyFlags *lazy = &flags.lazy;
     FlagSet in_host = lazy->in_host & other->in_host;
     if (lazy->borrow != other->borrow)
         in_host &= ~SET_C;
-    bool same = memcmp(&lazy->flag_op, &other->flag_op, sizeof(FlagOp)) == 0;
-    *lazy = (LazyFlags){same ? other->flag_op : (FlagOp){0}, in_host, .borrow = other->borrow,
-                        .stored = SET_ALL, .resolved = lazy->resolved & other->resolved};
+    *lazy = (LazyFlags){common_flag_op(lazy, other),
+                        in_host,
+                        .borrow = other->borrow,
+                        .stored = SET_ALL,
+                        .resolved = lazy->resolved & other->resolved,
+                        .saved = lazy->saved & other->saved};
     flags.described = NULL;
 }
 
@@ -190,8 +225,7 @@ static void compute_flag_op(void)
     flags_clobber();
     Operand left = flag_op_operand(0);
     Operand right = flag_op_operand(1);
-    if (flag_op->kind & ~FLAG_OP_WIDE || left.kind == IMMEDIATE ||
-        (left.kind == IN_MEMORY && right.kind == IN_MEMORY)) {
+    if (flag_op->kind & ~FLAG_OP_WIDE || left.kind != IN_REGISTER) {
         HostRegister copy = temporary();
         move(wide, copy, left);
         left = in_register(copy);
@@ -214,7 +248,7 @@ static void compute_likely_tag(void)
     alu(ALU_CMP, false, flag_home(0), immediate((int32_t)(flags.likely_tag * 0x01010101U)));
     uint8_t *differs = jump_if(IF_NOT_EQUAL, NULL);
     compute_flag_op();
-    flags.lazy.flag_op = (FlagOp){0};
+    forget_flag_op();
     const uint8_t *done = code;
     patch_jump(differs, start_cold());
     call(buffer.thunks.load_flags);
@@ -248,7 +282,7 @@ bool flags_fetch(FlagSet needed)
         compute_likely_tag();
         return true;
     }
-    store(needed);
+    store(needed, emitter.root->tested);
     flags_clobber();
     for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
         if ((needed & ~flags.lazy.resolved) >> flag & 1)
@@ -279,7 +313,7 @@ static void replace(FlagSet changed)
     lazy->resolved &= ~changed;
     lazy->flag_op.flags &= ~changed;
     if (!lazy->flag_op.flags)
-        lazy->flag_op = (FlagOp){0};
+        forget_flag_op();
 }
 
 void flags_now_in_host(FlagSet changed, bool borrow)
@@ -294,6 +328,20 @@ void flags_now_constant(FlagSet changed, FlagSet values)
     replace(changed);
     flags.lazy.constant |= changed;
     flags.lazy.values |= values & changed;
+}
+
+void flags_assume(unsigned condition)
+{
+    const LazyFlags *lazy = &flags.lazy;
+    const FlagSet read = condition_reads(condition);
+    const bool is_set = condition % 2 == 0;
+    if (read & lazy->stored)
+        return;
+    if (read == SET_Z && is_set && lazy->flag_op.flags == SET_ALL &&
+        !(lazy->flag_op.kind & FLAG_OP_ADDS))
+        flags_now_constant(SET_ALL, SET_Z | SET_C);
+    else if (count_flags(read) == 1 && !(read & lazy->flag_op.flags))
+        flags_now_constant(read, is_set ? SET_ALL : 0);
 }
 
 void flags_now_at_home(FlagSet changed)
@@ -330,6 +378,37 @@ static bool follows_a_write(const Node *n)
             return true;
     }
     return false;
+}
+
+/* Whether a flag operation could be done where its flags are first read, with no more work. */
+static bool can_wait(const Node *n, const FlagOp *flag_op)
+{
+    for (n = next_in_order(n); n < node(ir.count); n = next_in_order(n)) {
+        const unsigned written = n->op == IR_SET ? n->kind : n->target;
+        /* Where two paths meet, flags that are in the host's on both are the cheapest to keep. */
+        if (n->op == IR_LABEL && n->kind != LABEL_SIDE_EXIT)
+            return false;
+        if (!n->tested)
+            return true;
+        if (written == flag_op->operands[0] || written == flag_op->operands[1])
+            return false;
+        if (n->reads)
+            return true;
+    }
+    return true;
+}
+
+bool flags_put_off_comparison(const Node *n)
+{
+    FlagOp flag_op = {.kind = n->wide ? FLAG_OP_WIDE : 0, .flags = SET_ALL};
+    if (is_constant(n->a) || !find_operand(&flag_op, 0, n->a) || !find_operand(&flag_op, 1, n->b) ||
+        follows_a_write(n) || !can_wait(n, &flag_op))
+        return false;
+    replace(SET_ALL);
+    flags.lazy.in_host = 0;
+    flags.lazy.flag_op = flag_op;
+    flags.result_write = NULL;
+    return true;
 }
 
 FlagOp flags_make_flag_op(const Node *n, Operand left, Operand right)

@@ -101,7 +101,8 @@ static const uint8_t *emit_after(Exit *from, const Block *block, CodeKey *too_la
         if (from->overwritten)
             buffer.hot = from->jump;
     }
-    const uint8_t *entry = emit_block(block, too_large);
+    const uint8_t *entry =
+        emit_block(block, from && from->overwritten ? from->map : USUAL_MAP, too_large);
     if (!entry && from && from->overwritten) {
         aim(from, from->stub);
         buffer.hot += JUMP_SIZE;
@@ -130,6 +131,30 @@ static Block *translate(CodeKey key, Exit *from)
     }
     buffer_add_block(block, !from || !from->other_fp_mode);
     return block;
+}
+
+Exit *last_exit_to(CodeKey key)
+{
+    Exit *last = buffer.last_jump;
+    if (!ends_the_code(last))
+        return NULL;
+    Exit *exit = last->key == key ? last : last->sibling;
+    return exit && exit->key == key ? exit : NULL;
+}
+
+bool link_trace(Block *block, Exit *from)
+{
+    CodeKey too_large;
+    block->entry = emit_after(from, block, &too_large);
+    if (!block->entry)
+        return false;
+    Block *replaced = blocks_find(block->key);
+    if (replaced)
+        blocks_invalidate(replaced);
+    buffer_add_block(block, true);
+    if (from)
+        blocks_link(block, &from->link);
+    return true;
 }
 
 static Block *find_or_translate(CodeKey key)
@@ -172,10 +197,10 @@ static const uint8_t *way_into(const Block *block)
     const uint8_t *target = block->trace ? block->trace->inner_entry : block->entry;
     if (from == to)
         return target;
-    const uint8_t *change = code = buffer.hot;
+    const uint8_t *change = code = buffer.side;
     emit_change_of_map(from, to);
     jump(target);
-    buffer.hot = code;
+    buffer.side = code;
     return change;
 }
 

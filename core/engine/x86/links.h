@@ -13,3 +13,8 @@ const Block *link_key(CodeKey key);
 const Block *link_exit(Exit *exit);
 /* Never a trace. */
 Block *link_plain(CodeKey key);
+
+/* The exit to `key` that ends the hot code, so that its target can start in its place; or NULL. */
+Exit *last_exit_to(CodeKey key);
+/* Emits `ir` as a trace that replaces its first block. `from` is such an exit, not yet linked. */
+bool link_trace(Block *block, Exit *from);

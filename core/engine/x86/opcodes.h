@@ -70,6 +70,7 @@ enum {
     SARX = VEX | PREFIX_F3 | MAP_0F38 | 0xf7,
     RORX = VEX | PREFIX_F2 | MAP_0F3A | 0xf0,
     ANDN = VEX | MAP_0F38 | 0xf2,
+    BZHI = VEX | MAP_0F38 | 0xf5,
     PDEP = VEX | PREFIX_F2 | MAP_0F38 | 0xf5,
     PEXT = VEX | PREFIX_F3 | MAP_0F38 | 0xf5,
     PUSH = 0xff | IN_GROUP(6),

@@ -8,8 +8,8 @@
 
 #include "core/engine/lift/lift.h"
 #include "core/engine/shared/profile.h"
+#include "core/engine/x86/links.h"
 #include "core/engine/x86/map_choice.h"
-#include "core/engine/x86/runtime.h"
 
 #include <string.h>
 
@@ -34,7 +34,7 @@ typedef struct Vertex {
     struct Vertex *after_call;
     unsigned from_new_code; /* how many of its visits came straight from the region's new code */
     bool in_region;
-    bool starts_trace;
+    bool starts_trace, is_translated;
     bool ends_others; /* it starts a loop, or is entered from outside */
     unsigned copies;
 } Vertex;
@@ -242,11 +242,18 @@ static Path follow_likely_path(Vertex *head)
     return path;
 }
 
+static bool awaits_trace(const Vertex *v)
+{
+    return v && v->in_region && !v->trace && !v->is_translated;
+}
+
 /* Returns how many blocks of the path the trace has, which may be none. */
 static unsigned translate_trace(const Path *path, MapId map)
 {
-    if (path->count == 1 && map == USUAL_MAP) {
-        path->vertices[0]->block->is_final = true;
+    const Vertex *head = path->vertices[0];
+    Exit *from = last_exit_to(head->key);
+    if (path->count == 1 && map == USUAL_MAP && !from && !awaits_trace(head->after_call)) {
+        head->block->is_final = true;
         return 1;
     }
     Trace *trace = blocks_alloc(sizeof *trace + path->count * sizeof(Block *));
@@ -257,19 +264,38 @@ static unsigned translate_trace(const Path *path, MapId map)
     if (!trace->count)
         return 0;
 
-    const Vertex *head = path->vertices[0];
     Block *block = blocks_alloc(sizeof *block);
     *block = (Block){head->key, .trace = trace, .size = head->block->size,
                      .entry_tag = head->block->entry_tag};
-    CodeKey too_large;
-    block->entry = emit_block(block, &too_large);
-    if (!block->entry)
-        return 0;
-    Block *replaced = blocks_find(head->key);
-    if (replaced)
-        blocks_invalidate(replaced);
-    buffer_add_block(block, true);
-    return trace->count;
+    return link_trace(block, from) ? trace->count : 0;
+}
+
+/* Returns the head whose trace should come next, so that this one runs on into it; or NULL. */
+static Vertex *translate_from(Graph *graph, Vertex *head, MapId map)
+{
+    Path path = follow_likely_path(head);
+    head->is_translated = true;
+    path.count = (unsigned)min_u64(path.count, translate_trace(&path, map));
+    for (unsigned i = 0; i < path.count; i++) {
+        Vertex *v = path.vertices[i];
+        v->copies++;
+        v->block->in_a_trace = true;
+        v->block->trace_map = map;
+        /* Every other way that the recording took gets a trace too. */
+        for (size_t way = 0; way < COUNT_OF(v->next) && v->next[way]; way++) {
+            if (i + 1 == path.count || v->next[way] != path.vertices[i + 1])
+                add_head(graph, v->next[way]);
+        }
+    }
+    if (!path.count)
+        return NULL;
+    const Vertex *last = path.vertices[path.count - 1];
+    Vertex *const followers[] = {last->after_call, likely_next(last), last->next[0], last->next[1]};
+    for (size_t i = 0; i < COUNT_OF(followers); i++) {
+        if (awaits_trace(followers[i]) && last_exit_to(followers[i]->key))
+            return followers[i];
+    }
+    return NULL;
 }
 
 void region_translate(CodeKey hot_key, const RecordedStep *steps, size_t count)
@@ -284,19 +310,11 @@ void region_translate(CodeKey hot_key, const RecordedStep *steps, size_t count)
     Usage usage = measure_usage(&graph, hot);
     MapId map = map_choose(&usage);
 
-    for (size_t i = 0; i < graph.head_count && !buffer_is_full(); i++) {
-        Path path = follow_likely_path(graph.heads[i]);
-        path.count = translate_trace(&path, map);
-        for (unsigned j = 0; j < path.count; j++) {
-            Vertex *v = path.vertices[j];
-            v->copies++;
-            v->block->in_a_trace = true;
-            v->block->trace_map = map;
-            /* Every other way that the recording took gets a trace too. */
-            for (size_t way = 0; way < COUNT_OF(v->next) && v->next[way]; way++) {
-                if (j + 1 == path.count || v->next[way] != path.vertices[j + 1])
-                    add_head(&graph, v->next[way]);
-            }
-        }
+    /* A trace runs on only into another of its region, since all else may have another map. */
+    buffer.last_jump = NULL;
+    for (size_t i = 0; i < graph.head_count; i++) {
+        for (Vertex *v = graph.heads[i]; v && !v->is_translated && !buffer_is_full();)
+            v = translate_from(&graph, v, map);
     }
+    buffer.last_jump = NULL;
 }

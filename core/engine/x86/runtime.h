@@ -54,6 +54,7 @@ typedef struct LazyFlags {
     bool borrow;      /* the host's carry is the inverse of C, as after a subtraction */
     FlagSet stored;   /* in `native.flags` */
     FlagSet resolved; /* and known to be no tag */
+    uint8_t saved;    /* a bit for each operand that is in `native.flag_operands` as well */
 } LazyFlags;
 
 /* A place where generated code can be left with the guest's state exact. */
@@ -72,6 +73,7 @@ typedef struct Exit {
     uint8_t *stub;
     struct Exit *sibling; /* the other way out of a conditional branch, until either is linked */
     uint32_t svc;
+    MapId map;          /* in force at its jump */
     bool other_fp_mode; /* it leads to the same code, translated for another FPSCR */
     bool overwritten;   /* its target starts where its jump was */
 } Exit;
@@ -138,8 +140,8 @@ typedef struct Thunks {
 /* The process's translated code. Hot code is contiguous; stubs and constants lie apart from it. */
 typedef struct CodeBuffer {
     uint8_t *start;
-    uint8_t *hot, *cold, *constants; /* where the next of each goes */
-    Safepoint *safepoints;           /* in the order of their code */
+    uint8_t *hot, *cold, *side, *constants; /* where the next of each goes */
+    Safepoint *safepoints;                  /* in the order of their code */
     size_t safepoint_count;
     size_t saveable_blocks, saveable_traces; /* that have been translated, valid or not */
     Exit *last_jump;                         /* if the hot code ends with it */
@@ -162,6 +164,7 @@ typedef enum Section {
     SECTION_HOT,
     SECTION_THUNKS,
     SECTION_COLD,
+    SECTION_SIDE, /* the traces' side exits and changes of map, which have no guest access */
     SECTION_CONSTANTS,
     SECTION_SAFEPOINTS,
     SECTION_BLOCKS, /* with their exits */
@@ -201,6 +204,7 @@ void emit_request(NativeRequest request, size_t index);
 
 /*
  * emit.c: the code for `ir`. If an instruction needs more room than the generator has, the result
- * is NULL and `too_large` is that instruction.
+ * is NULL and `too_large` is that instruction. The hot code that it adds expects the map `before`,
+ * which is the usual one or the block's own.
  */
-const uint8_t *emit_block(const Block *block, CodeKey *too_large);
+const uint8_t *emit_block(const Block *block, MapId before, CodeKey *too_large);
