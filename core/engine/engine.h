@@ -49,7 +49,7 @@ typedef struct EngineHooks {
     void (*code_freed)(void *context);
 
     /*
-     * Native code has reached a system call, and has stored all but the vector registers. True if
+     * Native code has reached a system call, and has stored the integer registers and PC. True if
      * the hook has served it, changing only the first register; false ends the run with `stop`.
      */
     bool (*system_call)(void *context, const Stop *stop);
@@ -114,8 +114,8 @@ void engine_watch(const WatchedRange *ranges, size_t count);
 
 /* Instructions completed by this run, or the last. */
 uint64_t engine_executed(void);
-/* In `system_call`: has engine_executed count from here. The budget stays as it is. */
-void engine_restart_count(void);
+/* In `system_call`: returns engine_executed, and has that count from here. The budget stays. */
+uint64_t engine_restart_count(void);
 /* After that: ends the run with STOP_INTERRUPT once exactly so many more instructions are done. */
 void engine_interrupt_after(uint64_t instructions);
 /* In a hook: the current instruction. */

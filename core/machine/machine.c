@@ -33,27 +33,34 @@ static bool tools_allow_call_in_run(const Machine *machine)
     const ToolSet follow_runs = LISTENERS(machine, before_run) | LISTENERS(machine, after_run);
     return !(follow_runs & ~LISTENERS(machine, before_call_in_run)) && !LISTENERS(machine, flush) &&
            !LISTENERS(machine, syscall_accessing_memory) &&
+           !LISTENERS(machine, synchronised_in_kernel) &&
            !LISTENERS(machine, syscall_taking_input) && machine->tool_changes == CHANGES_AT_ONCE;
 }
 
 static bool on_system_call(void *context, const Stop *stop)
 {
-    Machine *machine = context;
-    Execution *execution = machine->execution;
-    GuestThread *thread = execution->thread;
+    const Machine *machine = context;
     const CallServer *server = &machine->call_server;
-    if (!server->accepts || !tools_allow_call_in_run(machine) ||
-        !server->accepts(server->context, stop))
-        return false;
-    count_executed(machine, thread->tracking);
-    engine_restart_count();
-    execution->instructions_before = machine->instructions;
+    return server->serve && tools_allow_call_in_run(machine) &&
+           server->serve(server->context, stop);
+}
+
+void machine_begin_call(Machine *machine)
+{
+    Execution *execution = machine->execution;
+    const uint64_t instructions = engine_restart_count();
+    execution->thread->tracking->instructions += instructions;
+    execution->instructions_before += instructions;
+    machine->instructions = execution->instructions_before;
     execution->running = false;
-    NOTIFY(machine, before_call_in_run, thread);
-    server->serve(server->context, stop);
-    NOTIFY(machine, after_call_in_run, thread);
+    NOTIFY(machine, before_call_in_run, execution->thread);
+}
+
+void machine_end_call(Machine *machine)
+{
+    Execution *execution = machine->execution;
+    NOTIFY(machine, after_call_in_run, execution->thread);
     execution->running = true;
-    return true;
 }
 
 /* Some of what a tool can ask for changes all generated code, so the engine must know at once. */

@@ -104,12 +104,15 @@ typedef struct OpenHandle {
     StackOrigin origin;
 } OpenHandle;
 
-/* Serves simple system calls without ending the run, which saves most of their cost. */
+/*
+ * Serves simple system calls without ending the run, which saves most of their cost. It returns
+ * false if it has not touched the call. Otherwise it works between machine_begin_call and
+ * machine_end_call, and may change no register but the first, read neither the flags nor a vector
+ * register, and change no stack.
+ */
 typedef struct CallServer {
     void *context;
-    bool (*accepts)(void *context, const Stop *stop); /* or NULL */
-    /* It may change no register but the first, nor read a vector register or change a stack. */
-    void (*serve)(void *context, const Stop *stop);
+    bool (*serve)(void *context, const Stop *stop); /* or NULL */
 } CallServer;
 
 struct Machine {
@@ -160,7 +163,9 @@ bool machine_is_running(const Machine *machine);
 
 /* Makes machine_run return within about a millisecond. Safe in a signal handler. */
 void machine_interrupt(Machine *machine);
-/* For a CallServer: makes it return once exactly so many more instructions are done. */
+/* For a CallServer. The last has the run end once exactly so many more instructions are done. */
+void machine_begin_call(Machine *machine);
+void machine_end_call(Machine *machine);
 void machine_interrupt_after(Machine *machine, uint64_t instructions);
 
 /* Counted, so that several owners can share an address. Guest memory does not change. */

@@ -109,8 +109,8 @@ typedef struct ToolEvents {
     void (*after_run)(Tool *tool, GuestThread *thread, const Stop *stop);
     /*
      * A system call is served in the middle of a run. It will change no register but the first,
-     * and the vector registers are stale. While a tool has `before_run` or `after_run` but lacks
-     * these two, every system call ends its run.
+     * and the flags and vector registers are stale. While a tool has `before_run` or `after_run`
+     * but lacks these two, every system call ends its run.
      */
     void (*before_call_in_run)(Tool *tool, GuestThread *thread);
     void (*after_call_in_run)(Tool *tool, GuestThread *thread);

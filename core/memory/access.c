@@ -216,6 +216,12 @@ ssize_t mem_read_string(GuestMemory *memory, GuestAddr address, char *out, size_
     return -ENAMETOOLONG;
 }
 
+void *mem_plain_span(GuestMemory *memory, GuestAddr address, uint64_t size, Access access)
+{
+    return memory->use_observer ? NULL
+                                : plain_bytes(memory, address & memory->address_mask, size, access);
+}
+
 size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
                  struct iovec *spans, size_t capacity)
 {
@@ -241,9 +247,8 @@ size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access a
     return count;
 }
 
-static void note_host_write(GuestMemory *memory, MemoryChange change)
+static void prepare_written(GuestMemory *memory, Region *range)
 {
-    Region *range = &change.region;
     range->end = range->start + mem_accessible(memory, range->start, range->end - range->start, 0);
     /* A page may have been translated while a helper thread held its span. */
     for (GuestAddr address = range->start, stop; address < range->end; address = stop) {
@@ -251,6 +256,13 @@ static void note_host_write(GuestMemory *memory, MemoryChange change)
         stop = min_u64(range->end, area->region.end);
         pages_before_write(memory, area, address, stop);
     }
+}
+
+static inline void note_host_write(GuestMemory *memory, MemoryChange change)
+{
+    Region *range = &change.region;
+    if (!plain_bytes(memory, range->start, range->end - range->start, ACCESS_WRITE))
+        prepare_written(memory, range);
     if (range->start < range->end)
         observe(memory, change);
 }

@@ -128,6 +128,8 @@ uint64_t mem_accessible(const GuestMemory *memory, GuestAddr address, uint64_t s
  */
 size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access access,
                  struct iovec *spans, size_t capacity);
+/* The same for a range in one page that needs nothing done to it first, and else NULL. */
+void *mem_plain_span(GuestMemory *memory, GuestAddr address, uint64_t size, Access access);
 void mem_wrote(GuestMemory *memory, GuestAddr address, uint64_t size);
 /* The same, for all that one read of the host's `fd` gave. An `offset` of -1 is its position. */
 void mem_wrote_from_file(GuestMemory *memory, GuestAddr address, uint64_t size, int fd,

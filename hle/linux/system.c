@@ -41,12 +41,6 @@ static void on_svc(void *system, Task *task, const Stop *stop)
     call_begin(task->owner, stop);
 }
 
-static bool is_simple_svc(void *system, Task *task, const Stop *stop)
-{
-    (void)system;
-    return call_is_simple(task->owner, stop);
-}
-
 static bool try_svc(void *system, Task *task, const Stop *stop)
 {
     (void)system;
@@ -175,7 +169,6 @@ static void on_destroy(void *system)
 
 static const SystemHooks linux_calls = {
     .svc = on_svc,
-    .is_simple_svc = is_simple_svc,
     .try_svc = try_svc,
     .fault = on_fault,
     .resuming = on_resuming,

@@ -124,27 +124,30 @@ bool scheduler_continue_burst(Scheduler *scheduler)
     return true;
 }
 
-static bool accepts_call(void *context, const Stop *stop)
+static bool serve_call_in_burst(void *context, const Stop *stop)
 {
     Scheduler *scheduler = context;
     return scheduler->runs_guest && scheduler->stops_since_check + 1 < STOPS_PER_CHECK &&
            !scheduler->policy_state.is_on &&
-           scheduler->calls.is_simple_svc(scheduler->system, &scheduler->running->task, stop);
+           scheduler->calls.try_svc(scheduler->system, &scheduler->running->task, stop);
 }
 
-static void serve_call_in_burst(void *context, const Stop *stop)
+void scheduler_begin_call(Scheduler *scheduler)
 {
-    Scheduler *scheduler = context;
+    machine_begin_call(scheduler->machine);
     charge_time_slice(scheduler, scheduler->running);
     scheduler->serves_call = true;
-    const bool finished =
-        scheduler->calls.try_svc(scheduler->system, &scheduler->running->task, stop);
+}
+
+void scheduler_end_call(Scheduler *scheduler, const Stop *unfinished)
+{
     scheduler->serves_call = false;
-    scheduler->stops_since_check += finished;
-    if (finished)
-        return;
-    scheduler->unfinished_call = *stop;
-    machine_interrupt(scheduler->machine);
+    scheduler->stops_since_check += !unfinished;
+    if (unfinished) {
+        scheduler->unfinished_call = *unfinished;
+        machine_interrupt(scheduler->machine);
+    }
+    machine_end_call(scheduler->machine);
 }
 
 void scheduler_attach(Scheduler *scheduler, const SystemHooks *calls, void *system)
@@ -152,8 +155,7 @@ void scheduler_attach(Scheduler *scheduler, const SystemHooks *calls, void *syst
     scheduler->calls = *calls;
     scheduler->system = system;
     if (calls->try_svc)
-        scheduler->machine->call_server =
-            (CallServer){scheduler, accepts_call, serve_call_in_burst};
+        scheduler->machine->call_server = (CallServer){scheduler, serve_call_in_burst};
     if (calls->instructions_per_second)
         host_set_clock_rate(scheduler->host, calls->instructions_per_second);
 }

@@ -32,10 +32,9 @@ typedef struct Task {
 typedef struct SystemHooks {
     void (*svc)(void *system, Task *task, const Stop *stop);
     /*
-     * Optional, for calls that a CallServer can serve. `try_svc` returns false if it cannot finish
-     * one in that way, and `svc` is then called to do the rest.
+     * Optional, and called as a CallServer is. It works between scheduler_begin_call and
+     * scheduler_end_call, or returns false.
      */
-    bool (*is_simple_svc)(void *system, Task *task, const Stop *stop);
     bool (*try_svc)(void *system, Task *task, const Stop *stop);
     /* Optional. True if the guest will handle it; otherwise the run ends as a crash. */
     bool (*fault)(void *system, Task *task, const Fault *fault);
@@ -71,9 +70,12 @@ Scheduler *scheduler_create(Arena *arena, Host *host, Machine *machine,
 void scheduler_destroy(Scheduler *scheduler);
 
 /*
- * In `try_svc`, after the call: lets the running task go straight on, if it would be next anyway.
+ * For `try_svc`. After the call, the second lets the running task go straight on if it would be
+ * next anyway. If the call is `unfinished`, the burst ends and `svc` is called to do the rest.
  */
+void scheduler_begin_call(Scheduler *scheduler);
 bool scheduler_continue_burst(Scheduler *scheduler);
+void scheduler_end_call(Scheduler *scheduler, const Stop *unfinished);
 
 /*
  * Runs until the machine has an outcome, or else until a breakpoint or watchpoint,

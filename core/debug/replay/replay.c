@@ -161,9 +161,9 @@ static bool begin_run(Replay *replay, const Record *record)
 {
     const uint64_t *n = record->numbers;
     replay->current = machine_thread_with_id(replay->machine, n[0]);
-    replay->position =
-        (ReplayPosition){replay->position.cursor, (uint32_t)n[0],          (uint32_t)n[3], n[1],
-                         (RunEnding)n[2],         .is_partial_hash = n[5], .in_run = true};
+    replay->position = (ReplayPosition){
+        replay->position.cursor,     (uint32_t)n[0], (uint32_t)n[3], n[1], (RunEnding)n[2],
+        .hash_kind = (HashKind)n[5], .in_run = true};
     if (replay->current)
         replay->current->regs.r[0] ^= n[4];
     return replay->current && n[1] < INT64_MAX && n[2] <= RUN_FAULTED;
@@ -205,7 +205,7 @@ static Stop run_part(Replay *replay, uint64_t budget)
         return stop;
     position->in_run = false;
     if (overran || position->left || ending != position->ending ||
-        registers_hash(&replay->current->regs, position->is_partial_hash) != position->hash)
+        registers_hash(&replay->current->regs, position->hash_kind) != position->hash)
         halt(replay, REPLAY_FAILED, "the replay has diverged from the recording", true);
     return stop;
 }

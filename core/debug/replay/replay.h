@@ -59,7 +59,8 @@ typedef struct ReplayPosition {
     uint32_t thread, hash;
     uint64_t left;
     RunEnding ending;
-    bool is_partial_hash, in_run;
+    HashKind hash_kind;
+    bool in_run;
 } ReplayPosition;
 
 ReplayPosition replay_position(const Replay *replay);

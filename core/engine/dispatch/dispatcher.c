@@ -221,9 +221,11 @@ uint64_t engine_executed(void)
                                         : vcpu.budget);
 }
 
-void engine_restart_count(void)
+uint64_t engine_restart_count(void)
 {
-    vcpu.counted_from += engine_executed();
+    const uint64_t before = vcpu.counted_from;
+    vcpu.counted_from = vcpu.executed + (uint64_t)(vcpu.slice - vcpu.budget);
+    return vcpu.counted_from - before;
 }
 
 void engine_interrupt_after(uint64_t instructions)

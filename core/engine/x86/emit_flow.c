@@ -317,6 +317,7 @@ static void emit_after_call(const Node *n)
 static void emit_direct_exit(const Node *n, CodeKey key)
 {
     if (n->kind == EXIT_SVC) {
+        emit_change_of_map(emitter.map, USUAL_MAP);
         Exit *exit = add_exit(key);
         exit->svc = (uint32_t)n->imm;
         emit_request(REQUEST_SVC, exit_index(exit));

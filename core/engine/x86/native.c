@@ -73,7 +73,7 @@ static uint32_t flags_at_safepoint(const Safepoint *safepoint)
     FlagSet derived = safepoint->flag_op.flags ? flag_op_value(&safepoint->flag_op) : 0;
     uint32_t flags = 0, in_host = safepoint->borrow ? 1U << FLAG_C : 0;
     flag_op_resolve_tags();
-    /* Every system call comes here, so this has no branches. */
+    /* Every run ends here, so this has no branches. */
 #pragma GCC unroll 4
     for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
         flags |= (native.flags[flag] & 1U) << flag;
@@ -85,18 +85,32 @@ static uint32_t flags_at_safepoint(const Safepoint *safepoint)
     return flags;
 }
 
+/* Word by word, since the host stalls on a wider read of what has just been written. */
+static inline void copy_words(uint64_t *to, size_t count)
+{
+#pragma GCC unroll 32
+    for (size_t i = 0; i < count; i++)
+        to[i] = ((const volatile uint64_t *)native.registers)[i];
+}
+
 /* From `native.registers`, which `serve` has brought up to date. */
+static inline void copy_integers_out(Registers *regs)
+{
+    if (engine_is_64_bit()) {
+        copy_words(regs->r, COUNT_OF(regs->r));
+    } else {
+        copy_words(regs->r, 13);
+        regs->r[ARM_LR] = native.registers[ARM_LR];
+    }
+    regs->sp = native.registers[guest_sp_register()];
+}
+
 static void copy_registers_out(void)
 {
     Registers *regs = vcpu.thread->regs;
-    if (engine_is_64_bit()) {
-        memcpy(regs->r, native.registers, sizeof regs->r);
-    } else {
-        memcpy(regs->r, native.registers, 13 * sizeof *regs->r);
-        regs->r[ARM_LR] = native.registers[ARM_LR];
+    copy_integers_out(regs);
+    if (!engine_is_64_bit())
         regs->status = cpu_state_with_sticky_flags(regs->status);
-    }
-    regs->sp = native.registers[guest_sp_register()];
     regs->status =
         (regs->status & ~((uint32_t)SET_ALL << 28)) | flags_at_safepoint(calling_safepoint()) << 28;
 }
@@ -133,7 +147,7 @@ static uint32_t take_fp_exceptions(void)
 }
 
 /* `mode` is FPSCR's field, in its place. */
-static void set_host_rounding(uint32_t mode)
+static inline void set_host_rounding(uint32_t mode)
 {
     static const unsigned host_modes[] = {_MM_ROUND_NEAREST, _MM_ROUND_UP, _MM_ROUND_DOWN,
                                           _MM_ROUND_TOWARD_ZERO};
@@ -142,7 +156,7 @@ static void set_host_rounding(uint32_t mode)
     run.rounding = mode;
 }
 
-static void round_as_guest(void)
+static inline void round_as_guest(void)
 {
     uint32_t mode = vcpu.fp_mode & FPSCR_ROUNDING;
     set_host_rounding(mode && cpu_state_has_one_rounding_mode() ? mode : 0);
@@ -207,38 +221,41 @@ static void serve_link(size_t index)
 }
 
 /* The host's floating-point flags gather the guest's, so the hook must not add its own. */
-static bool serve_in_run(void)
+static inline bool serve_in_run(const Exit *exit)
 {
     const EngineHooks *hooks = &engine.config.hooks;
+    Registers *regs = vcpu.thread->regs;
     if (!hooks->system_call || is_profiling())
         return false;
-    cpu_state_raise(take_fp_exceptions());
-    const bool served = hooks->system_call(hooks->context, &vcpu.stop);
+    copy_integers_out(regs);
+    registers_set_key(regs, exit->key);
+    vcpu.budget = native.budget;
+    if (buffer.has_floats)
+        cpu_state_raise(take_fp_exceptions());
+    if (!hooks->system_call(hooks->context, &vcpu.stop))
+        return false;
     take_fp_exceptions();
-    return served;
+    cpu_state_clear_monitor();
+    native.registers[0] = native.pins[FIRST_REGISTER_PIN] =
+        regs->r[0] & width_mask(engine_is_64_bit());
+    return true;
 }
 
-static void serve_svc(size_t index)
+/* The usual map is in force. */
+static inline void serve_svc(size_t index)
 {
     const Exit *exit = exit_at_index(index);
     vcpu.stop.svc = exit->svc;
-    leave_at(exit->key, stop_with(STOP_SVC, exit->link.from));
-    if (!serve_in_run())
-        return;
-    cpu_state_clear_monitor();
-    run.result = RUN_AGAIN;
-    const uint8_t *entry = link_cached(exit->key);
-    if (!entry || vcpu.interrupted)
-        return;
-    if (vcpu.executed + (uint64_t)vcpu.slice > vcpu.limit) {
+    stop_with(STOP_SVC, exit->link.from);
+    const bool is_served = serve_in_run(exit);
+    native.continuation = is_served && !vcpu.interrupted ? link_cached(exit->key) : NULL;
+    if (!native.continuation) {
+        leave_at(exit->key, is_served ? RUN_AGAIN : RUN_STOPPED);
+    } else if (vcpu.executed + (uint64_t)vcpu.slice > vcpu.limit) {
         const int64_t excess = (int64_t)(vcpu.executed + (uint64_t)vcpu.slice - vcpu.limit);
         vcpu.slice -= excess;
         native.budget -= excess;
     }
-    native.registers[0] = vcpu.thread->regs->r[0] & width_mask(engine_is_64_bit());
-    native.map = USUAL_MAP;
-    pins_load();
-    native.continuation = entry;
 }
 
 static void serve_jump(size_t index)

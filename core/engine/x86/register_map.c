@@ -11,7 +11,7 @@ enum {
 
 /* By how often compiled code uses them. */
 static const RegisterMap most_used[] = {
-    [ARCH_ARM] = {{3, 13, 4, 5, 0, 2, 1, 6, 7, 12}},
+    [ARCH_ARM] = {{0, 13, 4, 5, 3, 2, 1, 6, 7, 12}},
     [ARCH_AARCH64] = {{0, 31, 19, 20, 1, 2, 3, 4, 21, 5}},
 };
 
@@ -128,6 +128,7 @@ void emit_change_of_map(MapId from, MapId to)
 void pins_store(void)
 {
     const uint8_t *guest = map_of((MapId)native.map)->guest;
+#pragma GCC unroll 10
     for (size_t pin = 0; pin < PINNED_REGISTERS; pin++) {
         if (guest[pin] != NO_GUEST)
             native.registers[guest[pin]] = native.pins[pin];
@@ -137,6 +138,7 @@ void pins_store(void)
 void pins_load(void)
 {
     const uint8_t *guest = map_of((MapId)native.map)->guest;
+#pragma GCC unroll 10
     for (size_t pin = 0; pin < PINNED_REGISTERS; pin++) {
         if (guest[pin] != NO_GUEST)
             native.pins[pin] = native.registers[guest[pin]];

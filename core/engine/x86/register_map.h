@@ -15,6 +15,7 @@ enum {
     /* Where there is an upper window, this one holds its offset, and every map has NO_GUEST. */
     OFFSET_PIN = PINNED_REGISTERS - 1,
     USUAL_MAP = 0,
+    FIRST_REGISTER_PIN = 0, /* where that map has r0 or x0 */
     /* In a pinned register that the region uses as one more scratch register. */
     NO_GUEST = GUEST_REGISTERS,
 };

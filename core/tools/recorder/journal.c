@@ -4,7 +4,7 @@
 #include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "core/base/populate.h"
-#include "core/base/reader.h"
+#include "core/tools/recorder/short_records.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,8 +48,10 @@ struct Journal {
     ZSTD_CCtx *compressor;
     uint8_t *packed;
     uint64_t hurry_until_ns;
-    bool is_plain;         /* its frames are former tails, not compressed */
-    uint8_t **spare_tails; /* of forgotten frames; using them again saves page faults */
+    bool is_plain;              /* its frames are former tails, not compressed */
+    uint8_t **spare_tails;      /* of forgotten frames; using them again saves page faults */
+    RecentWrites recent_writes; /* in the tail */
+    uint8_t short_write[MAX_SHORT_WRITE + 1]; /* the bytes of the one that was read last */
 
     Frame file;
     size_t last_part; /* the frame after its last header */
@@ -176,6 +178,7 @@ static void keep_tail(Journal *journal)
     const size_t size = arrlenu(journal->tail);
     arrput(journal->frames, ((Frame){journal->tail, size}));
     journal->kept_bytes += size;
+    journal->recent_writes = (RecentWrites){0};
     journal->tail = arrlenu(journal->spare_tails) ? arrpop(journal->spare_tails) : NULL;
     /* One large record must not make every tail that large in time. */
     if (arrcap(journal->tail) > 4 * max_u64(size, FRAME_SIZE))
@@ -212,44 +215,64 @@ int journal_flush(Journal *journal)
     return journal->error;
 }
 
-static uint8_t *put_uleb(uint8_t *at, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        *at++ = (uint8_t)(number | 0x80);
-    *at++ = (uint8_t)number;
-    return at;
-}
-
-static inline __attribute__((always_inline)) uint8_t *
-add(Journal *journal, RecordKind kind, const uint64_t *numbers, size_t count, size_t size)
+static inline uint8_t *make_room(Journal *journal, size_t size)
 {
     if (arrlenu(journal->tail) >= FRAME_SIZE)
         journal_flush(journal);
-    uint8_t *at = arraddnptr(journal->tail, (count + 3) * MAX_NUMBER_BYTES + size + 1);
+    uint8_t *at = arraddnptr(journal->tail, size);
     /* A host call waits for earlier stores, so these must not miss the cache. */
     __builtin_prefetch(at + size + PREFETCH_DISTANCE, 1);
     __builtin_prefetch(at + size + PREFETCH_DISTANCE + 64, 1);
-    at = put_uleb(put_uleb(at, kind), count);
-#pragma GCC unroll 6
-    for (size_t i = 0; i < count; i++)
-        at = put_uleb(at, numbers[i]);
-    at = put_uleb(at, size);
-    at[size] = 0;
-    stbds_header(journal->tail)->length = (size_t)(at - journal->tail) + size + 1;
     return at;
+}
+
+static void end_tail_at(Journal *journal, const uint8_t *end)
+{
+    stbds_header(journal->tail)->length = (size_t)(end - journal->tail);
 }
 
 uint8_t *journal_add(Journal *journal, RecordKind kind, const uint64_t *numbers, size_t count,
                      size_t size)
 {
-    return add(journal, kind, numbers, count, size);
+    uint8_t *at = make_room(journal, (count + 3) * MAX_NUMBER_BYTES + size + 1);
+    at = put_uleb(put_uleb(at, kind), count);
+    for (size_t i = 0; i < count; i++)
+        at = put_uleb(at, numbers[i]);
+    at = put_uleb(at, size);
+    at[size] = 0;
+    end_tail_at(journal, at + size + 1);
+    return at;
 }
 
-void journal_add_run(Journal *journal, uint32_t thread, uint64_t instructions, RunEnding ending,
-                     uint32_t hash, uint64_t r0_change, bool partial)
+void journal_add_call(Journal *journal, uint32_t thread, uint64_t instructions, uint16_t hash,
+                      uint64_t r0_change)
 {
-    const uint64_t numbers[] = {thread, instructions, ending, hash, r0_change, partial};
-    add(journal, RECORD_RUN, numbers, COUNT_OF(numbers), 0);
+    if (!journal->is_plain) {
+        JOURNAL_ADD(journal, RECORD_RUN, 0, thread, instructions, RUN_CALLED_SYSTEM, hash,
+                    r0_change, HASH_OF_CALL);
+        return;
+    }
+    uint8_t *at = make_room(journal, SHORT_RECORD_ROOM);
+    end_tail_at(journal, put_short_run(at, thread, instructions, hash, r0_change));
+}
+
+void journal_add_write(Journal *journal, GuestAddr address, const void *bytes, size_t size)
+{
+    if (!journal->is_plain || size > MAX_SHORT_WRITE) {
+        memcpy(JOURNAL_ADD(journal, RECORD_WRITE, size, address), bytes, size);
+        return;
+    }
+    uint8_t *start = make_room(journal, SHORT_RECORD_ROOM);
+    struct RecentWrite *earlier = recent_write_to(&journal->recent_writes, address);
+    const uint8_t *end = earlier->address == address && earlier->size == size && size
+                             ? put_short_write(start, journal->tail, earlier, bytes)
+                             : NULL;
+    end_tail_at(journal, end ?: start);
+    if (end)
+        return;
+    const uint8_t *copy = memcpy(JOURNAL_ADD(journal, RECORD_WRITE, size, address), bytes, size);
+    *earlier = (struct RecentWrite){address, (uint32_t)size, (uint32_t)(start - journal->tail),
+                                    (uint32_t)(copy - journal->tail)};
 }
 
 static bool unpack(Journal *journal, size_t index)
@@ -283,6 +306,22 @@ static bool parse(Reader *reader, Record *record)
     return read_unsigned(reader, 1) == 0 && !reader->overrun;
 }
 
+/* Only a plain journal has short records, so their bytes are our own. */
+static bool parse_any(Journal *journal, const uint8_t *frame, Reader *reader, Record *record)
+{
+    if (!journal->is_plain || *reader->at < SHORT_RUN)
+        return parse(reader, record);
+    if (read_unsigned(reader, 1) == SHORT_RUN) {
+        read_short_run(reader, record);
+        return true;
+    }
+    Reader base = {frame + read_short_write_base(reader), reader->end, false};
+    if (!parse(&base, record))
+        return false;
+    read_short_write(reader, record, journal->short_write);
+    return true;
+}
+
 JournalRead journal_read(Journal *journal, JournalCursor *cursor, Record *record)
 {
     for (;; *cursor = (JournalCursor){cursor->frame + 1, 0}) {
@@ -294,7 +333,7 @@ JournalRead journal_read(Journal *journal, JournalCursor *cursor, Record *record
                                                    : journal->unpacked;
         if (cursor->offset < arrlenu(bytes)) {
             Reader reader = reader_of(bytes + cursor->offset, arrlenu(bytes) - cursor->offset);
-            if (!parse(&reader, record))
+            if (!parse_any(journal, bytes, &reader, record))
                 return JOURNAL_DAMAGED;
             cursor->offset = (size_t)(reader.at - bytes);
             return JOURNAL_RECORD;

@@ -13,10 +13,9 @@ typedef enum RecordKind {
      * reason, program
      */
     RECORD_MACHINE = 1,
-    RECORD_RUN, /* thread, instructions, RunEnding, hash, r0's bits to flip first, hash is partial
-                 */
-    RECORD_REGISTERS,  /* thread; for each changed word, its index and its eight bytes */
-    RECORD_THREAD,     /* thread, system id; name. The first for a thread creates it */
+    RECORD_RUN,       /* thread, instructions, RunEnding, hash, r0's bits to flip first, HashKind */
+    RECORD_REGISTERS, /* thread; for each changed word, its index and its eight bytes */
+    RECORD_THREAD,    /* thread, system id; name. The first for a thread creates it */
     RECORD_THREAD_END, /* thread */
     RECORD_WRITE,      /* address; data */
     RECORD_FILE,       /* file, size. File 0 serves the next mapping only */
@@ -54,6 +53,13 @@ typedef enum RunEnding {
     RUN_FAULTED,
 } RunEnding;
 
+/* Which registers the hash at the end of a run covers. */
+typedef enum HashKind {
+    HASH_OF_ALL,
+    HASH_OF_FIRST, /* the first few, PC, SP and the status */
+    HASH_OF_CALL,  /* 16 bits, of the same but for the status. It is never in a recording */
+} HashKind;
+
 enum {
     /* Goes up when instructions give other results. Recordings of the first release have 0. */
     CPU_REVISION = 1,
@@ -88,9 +94,10 @@ uint8_t *journal_add(Journal *journal, RecordKind kind, const uint64_t *numbers,
     journal_add(journal, kind, (const uint64_t[]){__VA_ARGS__},                                    \
                 COUNT_OF(((const uint64_t[]){__VA_ARGS__})), size)
 
-/* The same for RECORD_RUN, which every system call adds, and faster. */
-void journal_add_run(Journal *journal, uint32_t thread, uint64_t instructions, RunEnding ending,
-                     uint32_t hash, uint64_t r0_change, bool partial);
+/* A RECORD_RUN with HASH_OF_CALL, and a RECORD_WRITE. These take less time and room. */
+void journal_add_call(Journal *journal, uint32_t thread, uint64_t instructions, uint16_t hash,
+                      uint64_t r0_change);
+void journal_add_write(Journal *journal, GuestAddr address, const void *bytes, size_t size);
 
 /* Hands the records so far to the sink. Returns the first error that it has ever given, or 0. */
 int journal_flush(Journal *journal);

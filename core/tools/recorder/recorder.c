@@ -20,6 +20,7 @@ enum {
     /* Of system calls that come faster than this, most get only their first arguments hashed. */
     WHOLE_HASH_INTERVAL = 1 << 13,
     PARTIAL_HASH_REGISTERS = 3,
+    LARGEST_SMALL_WRITE = 512,
     LARGEST_LIGHT_WRITE = 32 << 20,
 };
 
@@ -48,19 +49,21 @@ static bool is_listening(const Recorder *recorder)
     memcpy(JOURNAL_ADD((recorder)->journal, kind, strlen(text), __VA_ARGS__), text,                \
            strlen(text) + 1)
 
-static inline uint32_t hash_of_first(const Registers *regs, size_t count)
+static inline uint32_t hash_of_first(const Registers *regs, size_t count, uint32_t status)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < count; i++)
         sum += regs->r[i] * (2 * i + 1);
-    uint64_t hash = sum * 0x9e3779b97f4a7c15 + regs->pc + 3 * regs->sp + 5 * (uint64_t)regs->status;
+    uint64_t hash = sum * 0x9e3779b97f4a7c15 + regs->pc + 3 * regs->sp + 5 * (uint64_t)status;
     return (uint32_t)(hash ^ hash >> 32);
 }
 
-inline uint32_t registers_hash(const Registers *regs, bool partial)
+inline uint32_t registers_hash(const Registers *regs, HashKind kind)
 {
-    return partial ? hash_of_first(regs, PARTIAL_HASH_REGISTERS)
-                   : hash_of_first(regs, COUNT_OF(regs->r));
+    if (kind == HASH_OF_CALL)
+        return (uint16_t)hash_of_first(regs, PARTIAL_HASH_REGISTERS, 0);
+    return kind == HASH_OF_ALL ? hash_of_first(regs, COUNT_OF(regs->r), regs->status)
+                               : hash_of_first(regs, PARTIAL_HASH_REGISTERS, regs->status);
 }
 
 RunEnding run_ending_of(const Stop *stop)
@@ -177,16 +180,17 @@ static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
     *budget = min_u64(*budget, LONGEST_RUN);
 }
 
-static inline void add_run(Recorder *recorder, const GuestThread *thread, RunEnding ending)
+static void add_run(Recorder *recorder, const GuestThread *thread, RunEnding ending)
 {
     recorder->running = false;
     recorder->calls += ending == RUN_CALLED_SYSTEM;
     uint64_t now = recorder->machine->instructions;
-    bool partial = ending == RUN_CALLED_SYSTEM && now < recorder->whole_hash_due;
-    if (!partial)
+    const HashKind kind =
+        ending == RUN_CALLED_SYSTEM && now < recorder->whole_hash_due ? HASH_OF_FIRST : HASH_OF_ALL;
+    if (kind == HASH_OF_ALL)
         recorder->whole_hash_due = now + WHOLE_HASH_INTERVAL;
-    journal_add_run(recorder->journal, thread->id, now - recorder->run_start, ending,
-                    registers_hash(&thread->regs, partial), recorder->r0_change, partial);
+    JOURNAL_ADD(recorder->journal, RECORD_RUN, 0, thread->id, now - recorder->run_start, ending,
+                registers_hash(&thread->regs, kind), recorder->r0_change, kind);
 }
 
 static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
@@ -204,7 +208,11 @@ static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
 static void before_call_in_run(Tool *tool, GuestThread *thread)
 {
     Recorder *recorder = tool->data;
-    add_run(recorder, thread, RUN_CALLED_SYSTEM);
+    recorder->running = false;
+    recorder->calls++;
+    journal_add_call(recorder->journal, thread->id,
+                     recorder->machine->instructions - recorder->run_start,
+                     (uint16_t)registers_hash(&thread->regs, HASH_OF_CALL), recorder->r0_change);
     recorder->r0_change = thread->regs.r[0];
 }
 
@@ -311,14 +319,28 @@ static void add_remap(Recorder *recorder, const MemoryChange *change)
         page += GUEST_PAGE_SIZE;
 }
 
+static bool add_small_write(Recorder *recorder, GuestAddr start, size_t size)
+{
+    GuestMemory *memory = recorder->machine->memory;
+    uint8_t copy[LARGEST_SMALL_WRITE];
+    const void *bytes = mem_plain_span(memory, start, size, ACCESS_READ);
+    if (!bytes && !mem_peek(memory, start, copy, size))
+        return false;
+    journal_add_write(recorder->journal, start, bytes ?: copy, size);
+    return true;
+}
+
 static void add_write(Recorder *recorder, const MemoryChange *change)
 {
     const bool is_light = recorder->files.stores_paths;
+    const uint64_t size = change->region.end - change->region.start;
+    if (size <= LARGEST_SMALL_WRITE && add_small_write(recorder, change->region.start, size))
+        return;
     if (is_light && change->from_file &&
         file_reads_add(&recorder->reads, recorder->journal, recorder->machine->memory, change,
                        recorder->calls))
         return;
-    if (is_light && change->region.end - change->region.start > LARGEST_LIGHT_WRITE)
+    if (is_light && size > LARGEST_LIGHT_WRITE)
         recorder->files.is_incomplete = true;
     else
         add_contents(recorder, change->region.start, change->region.end);

@@ -49,5 +49,5 @@ _Static_assert(REGISTER_WORDS == 100, "recordings depend on the layout of Regist
 _Static_assert(sizeof((StackOrigin){0}.calls) == 96, "and on the size of an origin");
 
 /* What a replay compares after each run. */
-uint32_t registers_hash(const Registers *regs, bool partial);
+uint32_t registers_hash(const Registers *regs, HashKind kind);
 RunEnding run_ending_of(const Stop *stop);

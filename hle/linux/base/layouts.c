@@ -14,6 +14,56 @@
 #include <sys/sysinfo.h>
 #include <time.h>
 
+/* The usual sizes without a call. */
+static inline void copy_slot(void *to, const void *from, size_t size)
+{
+    if (size == sizeof(uint64_t))
+        memcpy(to, from, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(to, from, sizeof(uint32_t));
+    else
+        memcpy(to, from, size);
+}
+
+static inline int64_t load_number(const uint8_t *from, unsigned size, bool is_signed)
+{
+    uint64_t value = 0;
+    copy_slot(&value, from, size);
+    const unsigned spare = 64 - 8 * size;
+    return is_signed ? (int64_t)(value << spare) >> spare : (int64_t)value;
+}
+
+static inline __attribute__((always_inline)) bool convert(const Field *field, const uint8_t *from,
+                                                          Slot source, uint8_t *to, Slot target)
+{
+    from += source.offset;
+    to += target.offset;
+    if (source.size == target.size) {
+        copy_slot(to, from, source.size * (field->repeats + 1UL));
+        return true;
+    }
+    bool fits = true;
+    for (unsigned i = 0; i <= field->repeats; i++, from += source.size, to += target.size) {
+        const int64_t value = load_number(from, source.size, field->is_signed);
+        copy_slot(to, &value, target.size);
+        fits &= !field->exact || load_number(to, target.size, field->is_signed) == value;
+    }
+    return fits;
+}
+
+/* Each layout gets its own copy of this, which the compiler turns into plain moves. */
+static inline __attribute__((always_inline)) bool encode_fields(const Field *fields, size_t count,
+                                                                Arch arch, size_t size,
+                                                                const void *host, void *guest)
+{
+    bool fits = true;
+    memset(guest, 0, size);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < count; i++)
+        fits &= convert(&fields[i], host, fields[i].host, guest, fields[i].guest[arch]);
+    return fits;
+}
+
 #define MEMBER(Type, member) (((Type *)0)->member)
 #define HOST_SLOT(Type, member) .host = {offsetof(Type, member), sizeof MEMBER(Type, member)}
 /* The offset and size on ARM, then on AArch64. */
@@ -34,12 +84,19 @@
 
 #define LAYOUT(name, host_size, arm_size, a64_size, ...)                                           \
     static const Field name##_fields[] = {__VA_ARGS__};                                            \
+    static bool encode_##name(Arch arch, const void *host, void *guest)                            \
+    {                                                                                              \
+        const size_t count = COUNT_OF(name##_fields);                                              \
+        return arch == ARCH_ARM                                                                    \
+                   ? encode_fields(name##_fields, count, ARCH_ARM, arm_size, host, guest)          \
+                   : encode_fields(name##_fields, count, ARCH_AARCH64, a64_size, host, guest);     \
+    }                                                                                              \
     const Layout layout_##name = {                                                                 \
-        host_size, {arm_size, a64_size}, name##_fields, COUNT_OF(name##_fields)}
+        host_size, {arm_size, a64_size}, name##_fields, COUNT_OF(name##_fields), encode_##name}
 #define WORDS(name, count, ...)                                                                    \
     LAYOUT(name, 8 * count, 4 * count, 8 * count,                                                  \
            {.host = {0, 8}, GUEST_SLOTS(0, 4, 0, 8), .repeats = count - 1, __VA_ARGS__})
-#define BYTES(name, size) const Layout layout_##name = {size, {size, size}, NULL, 0}
+#define BYTES(name, size) const Layout layout_##name = {size, {size, size}, .fields = NULL}
 
 BYTES(int, 4);
 BYTES(int_pair, 8);
@@ -150,42 +207,6 @@ LAYOUT(msqid_ds, sizeof(Msqid), 88, 120, IPC_PERMISSIONS,
        ARM_FIELD(Msqid, msg_cbytes, 60, 4, .repeats = 2),
        ARM_FIELD(Msqid, msg_lspid, 72, 4, .repeats = 1));
 
-/* The usual sizes without a call. */
-static void copy_slot(void *to, const void *from, size_t size)
-{
-    if (size == sizeof(uint64_t))
-        memcpy(to, from, sizeof(uint64_t));
-    else if (size == sizeof(uint32_t))
-        memcpy(to, from, sizeof(uint32_t));
-    else
-        memcpy(to, from, size);
-}
-
-static int64_t load_number(const uint8_t *from, unsigned size, bool is_signed)
-{
-    uint64_t value = 0;
-    copy_slot(&value, from, size);
-    const unsigned spare = 64 - 8 * size;
-    return is_signed ? (int64_t)(value << spare) >> spare : (int64_t)value;
-}
-
-static bool convert(const Field *field, const uint8_t *from, Slot source, uint8_t *to, Slot target)
-{
-    from += source.offset;
-    to += target.offset;
-    if (source.size == target.size) {
-        copy_slot(to, from, source.size * (field->repeats + 1UL));
-        return true;
-    }
-    bool fits = true;
-    for (unsigned i = 0; i <= field->repeats; i++, from += source.size, to += target.size) {
-        const int64_t value = load_number(from, source.size, field->is_signed);
-        copy_slot(to, &value, target.size);
-        fits &= !field->exact || load_number(to, target.size, field->is_signed) == value;
-    }
-    return fits;
-}
-
 void layout_decode(const Layout *layout, Arch arch, const void *guest, void *host)
 {
     if (!layout->fields) {
@@ -199,15 +220,10 @@ void layout_decode(const Layout *layout, Arch arch, const void *guest, void *hos
 
 bool layout_encode(const Layout *layout, Arch arch, const void *host, void *guest)
 {
-    if (!layout->fields) {
-        memcpy(guest, host, layout->host_size);
-        return true;
-    }
-    bool fits = true;
-    memset(guest, 0, layout->guest_size[arch]);
-    for (const Field *field = layout->fields; field < layout->fields + layout->field_count; field++)
-        fits &= convert(field, host, field->host, guest, field->guest[arch]);
-    return fits;
+    if (layout->fields)
+        return layout->encode(arch, host, guest);
+    memcpy(guest, host, layout->host_size);
+    return true;
 }
 
 int64_t layout_field_value(const Field *field, const void *host)
@@ -227,9 +243,10 @@ int layout_read(Process *process, const Layout *layout, GuestAddr address, void 
 int layout_write(Process *process, const Layout *layout, GuestAddr address, const void *host)
 {
     uint8_t guest[MAX_LAYOUT_SIZE];
-    if (!layout_encode(layout, process->arch, host, guest))
+    if (layout->fields && !layout->encode(process->arch, host, guest))
         return -EOVERFLOW;
-    return copy_out(process, address, guest, layout->guest_size[process->arch]);
+    return copy_out(process, address, layout->fields ? guest : host,
+                    layout->guest_size[process->arch]);
 }
 
 /* A 64-bit libc defines O_LARGEFILE as 0, though its kernel reports the bit. */

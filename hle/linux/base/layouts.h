@@ -23,6 +23,7 @@ typedef struct Layout {
     uint16_t host_size, guest_size[2];
     const Field *fields;
     size_t field_count;
+    bool (*encode)(Arch arch, const void *host, void *guest); /* see layout_encode */
 } Layout;
 
 enum {

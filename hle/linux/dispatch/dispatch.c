@@ -73,9 +73,11 @@ static int copy_string(Call *call, unsigned index, const Argument *argument)
         mem_read_string(call->process->memory, call->arg[index], text, sizeof text);
     if (length < 0)
         return length;
-    if (argument->kind == ARG_PATH)
+    size_t size = length + 1;
+    if (argument->kind == ARG_PATH && length) {
         path_to_host(call->process, text, argument->value);
-    const size_t size = strlen(text) + 1;
+        size = strlen(text) + 1;
+    }
     call->data[index] = memcpy(call_scratch(call, size), text, size);
     return 0;
 }
@@ -215,32 +217,41 @@ static uint32_t number_of_call(const Thread *thread)
     return thread->regs->r[is_aarch64(thread->process) ? A64_NUMBER_REGISTER : ARM_NUMBER_REGISTER];
 }
 
-/* Inline, since the processor mispredicts each return after a host call. */
-static inline __attribute__((always_inline)) int64_t call_handler(Thread *thread, const Stop *stop)
+static inline void start_call(Thread *thread, const Stop *stop, const Syscall *row)
 {
     Call *call = &thread->call;
-    Process *process = thread->process;
-    const uint64_t *registers = thread->regs->r;
-    const uint32_t number = number_of_call(thread);
-    call->row = syscall_numbered(process, number);
+    call->row = row;
     call->pc = stop->pc;
-    call->first_register = registers[0];
+    call->first_register = thread->regs->r[0];
     call->retried = call->on_helper = call->has_deadline = false;
     call->awaits_signal = false;
     call->outputs = 0;
     call->progress = 0;
     call->state = NULL;
+}
 
+static inline int convert_arguments(Call *call, unsigned set)
+{
+    int error = 0;
+    for (; set && !error; set &= set - 1)
+        error = convert_argument(call, __builtin_ctz(set));
+    return error;
+}
+
+static int64_t call_handler(Thread *thread, const Stop *stop)
+{
+    Call *call = &thread->call;
+    Process *process = thread->process;
+    const uint32_t number = number_of_call(thread);
+    start_call(thread, stop, syscall_numbered(process, number));
     if (stop->svc >= OLD_ABI_BASE)
         return refuse_unknown(call, stop->svc - OLD_ABI_BASE, "OABI ");
     if (!call->row)
         return refuse_unknown(call, number, "");
-    int error = 0;
-    unsigned left = widen_arguments(call);
+    const unsigned to_convert = widen_arguments(call);
     if (machine_wants_inputs(process->machine))
         call_note_inputs(call);
-    for (; left && !error; left &= left - 1)
-        error = convert_argument(call, __builtin_ctz(left));
+    const int error = convert_arguments(call, to_convert);
     if (machine_follows_ordering(process->machine))
         order_before_call(call);
     return error ? error : call->row->handler(call);
@@ -254,38 +265,39 @@ void call_begin(Thread *thread, const Stop *stop)
     conclude(call, was_held ? call->held_result : call_handler(thread, stop));
 }
 
-static bool is_futex_wake(const Thread *thread)
+static const Syscall *futex_wake_row(const Thread *thread)
 {
     if ((uint32_t)thread->regs->r[1] != FUTEX_WAKE_PRIVATE)
-        return false;
+        return NULL;
     const Syscall *row = syscall_numbered(thread->process, number_of_call(thread));
-    return row && row->handler == sys_futex;
+    return row && row->handler == sys_futex ? row : NULL;
 }
 
-/* The sandbox may take a snapshot in the middle of a read. */
-bool call_is_simple(const Thread *thread, const Stop *stop)
-{
-    const Process *process = thread->process;
-    return !stop->svc &&
-           (syscall_is_simple(process, number_of_call(thread)) || is_futex_wake(thread)) &&
-           !machine_traces(process->machine, EVENT_SYSCALL) &&
-           !machine_follows_ordering(process->machine) && !host_has_sandbox(process->host);
-}
-
-/* Failures, waits and signals are all left to `conclude`. */
+/*
+ * Failures, waits and signals are all left to `conclude`. So is every call in the sandbox, which
+ * may take a snapshot in the middle of a read.
+ */
 bool call_try_in_run(Thread *thread, const Stop *stop)
 {
     Call *call = &thread->call;
-    int64_t result = call_handler(thread, stop);
-    const bool is_plain =
-        result >= 0 && !signals_due(thread) && scheduler_continue_burst(thread->process->scheduler);
-    if (!is_plain || (result = copy_results(call, result)) < 0) {
-        call->is_held = true;
-        call->held_result = result;
+    Process *process = thread->process;
+    const Syscall *row =
+        simple_syscall_numbered(process, number_of_call(thread)) ?: futex_wake_row(thread);
+    if (!row || stop->svc || machine_traces(process->machine, EVENT_SYSCALL) ||
+        host_has_sandbox(process->host))
         return false;
+    scheduler_begin_call(process->scheduler);
+    start_call(thread, stop, row);
+    int64_t result = convert_arguments(call, widen_arguments(call)) ?: row->handler(call);
+    call->is_held = result < 0 || signals_due(thread) ||
+                    !scheduler_continue_burst(process->scheduler) ||
+                    (result = copy_results(call, result)) < 0;
+    call->held_result = result;
+    if (!call->is_held) {
+        release_arguments(call);
+        thread->regs->r[0] = truncate_to_word(process, result);
     }
-    release_arguments(call);
-    thread->regs->r[0] = truncate_to_word(call->process, result);
+    scheduler_end_call(process->scheduler, call->is_held ? stop : NULL);
     return true;
 }
 

@@ -8,8 +8,8 @@
 void syscalls_index(Process *process);
 /* NULL for a number that no Linux has. */
 const Syscall *syscall_numbered(const Process *process, uint64_t number);
-/* Whether its handler changes no register, thread, stack or mapping. */
-bool syscall_is_simple(const Process *process, uint64_t number);
+/* NULL also if its handler may change a register, a thread, a stack or a mapping. */
+const Syscall *simple_syscall_numbered(const Process *process, uint64_t number);
 /* Whether the call fails with ENOSYS, whatever its arguments. */
 bool call_is_absent(const Call *call);
 
@@ -21,8 +21,7 @@ void call_note_inputs(const Call *call);
 /* dispatch.c */
 
 void call_begin(Thread *thread, const Stop *stop);
-/* These two serve a call without ending the run. After a false try, call_begin does the rest. */
-bool call_is_simple(const Thread *thread, const Stop *stop);
+/* Serves a simple call without ending the run, or does as much of it as it can. See `try_svc`. */
 bool call_try_in_run(Thread *thread, const Stop *stop);
 /* Calls the handler of a parked call again. */
 void call_retry(Thread *thread);

@@ -142,7 +142,8 @@ const Syscall *syscall_numbered(const Process *process, uint64_t number)
     return row ? &syscalls[row] : NULL;
 }
 
-bool syscall_is_simple(const Process *process, uint64_t number)
+const Syscall *simple_syscall_numbered(const Process *process, uint64_t number)
 {
-    return process->rows[place_of(number)] & SIMPLE;
+    const uint16_t row = process->rows[place_of(number)];
+    return row & SIMPLE ? &syscalls[row & ~SIMPLE] : NULL;
 }

@@ -88,7 +88,8 @@ static void gather(Process *process, const Transfer *request, uint64_t skip, uin
     }
 }
 
-static void note_written(Process *process, const Transfer *request, uint64_t skip, uint64_t size)
+static inline void note_written(Process *process, const Transfer *request, uint64_t skip,
+                                uint64_t size)
 {
     if (request->vector_count == 1 && !skip && !request->message &&
         !host_has_sandbox(process->host)) {
@@ -104,14 +105,15 @@ static void note_written(Process *process, const Transfer *request, uint64_t ski
 }
 
 /* The one place where guest bytes leave for a descriptor, or arrive from one. */
-static inline __attribute__((always_inline)) int64_t
-move(Call *call, const Transfer *request, uint64_t skip, Spans *spans, int flags, bool blocking)
+static inline __attribute__((always_inline)) int64_t move(Call *call, const Transfer *request,
+                                                          uint64_t skip, struct iovec *spans,
+                                                          size_t count, int flags, bool blocking)
 {
     const bool writing = request->writing;
-    long number, arguments[MAX_ARGUMENTS] = {request->fd, (long)spans->host, spans->count};
+    long number, arguments[MAX_ARGUMENTS] = {request->fd, (long)spans, count};
     if (request->message) {
-        request->message->msg_iov = spans->host;
-        request->message->msg_iovlen = spans->count;
+        request->message->msg_iov = spans;
+        request->message->msg_iovlen = count;
         number = writing ? SYS_sendmsg : SYS_recvmsg;
         arguments[1] = (long)request->message;
         arguments[2] = flags;
@@ -120,10 +122,10 @@ move(Call *call, const Transfer *request, uint64_t skip, Spans *spans, int flags
             flags ? (writing ? SYS_pwritev2 : SYS_preadv2) : (writing ? SYS_pwritev : SYS_preadv);
         arguments[3] = request->positioned ? request->offset : -1;
         arguments[5] = flags;
-    } else if (spans->count <= 1) {
+    } else if (count <= 1) {
         number = writing ? SYS_write : SYS_read;
-        arguments[1] = (long)(spans->count ? spans->host[0].iov_base : spans);
-        arguments[2] = spans->count ? spans->host[0].iov_len : 0;
+        arguments[1] = (long)(count ? spans->iov_base : spans);
+        arguments[2] = count ? spans->iov_len : 0;
     } else {
         number = writing ? SYS_writev : SYS_readv;
     }
@@ -148,10 +150,11 @@ static int64_t move_now(Call *call, const Transfer *request, uint64_t size, Span
     Descriptor *descriptor = descriptor_get(process, request->fd);
     const bool writing = request->writing;
     if (request->message)
-        return move(call, request, call->progress, spans, request->flags | MSG_DONTWAIT, false);
+        return move(call, request, call->progress, spans->host, spans->count,
+                    request->flags | MSG_DONTWAIT, false);
     if (!descriptor->must_poll && descriptor->kind != DESCRIPTOR_DEVICE) {
-        const int64_t result =
-            move(call, request, call->progress, spans, request->flags | RWF_NOWAIT, false);
+        const int64_t result = move(call, request, call->progress, spans->host, spans->count,
+                                    request->flags | RWF_NOWAIT, false);
         if (result != -EOPNOTSUPP && result != -ENOSYS)
             return result;
         descriptor->must_poll = true;
@@ -162,7 +165,7 @@ static int64_t move_now(Call *call, const Transfer *request, uint64_t size, Span
         if (writing && descriptor->kind != DESCRIPTOR_SOCKET)
             gather(process, request, call->progress, min_u64(size, PIPE_BUF), spans);
     }
-    return move(call, request, call->progress, spans, request->flags, false);
+    return move(call, request, call->progress, spans->host, spans->count, request->flags, false);
 }
 
 int64_t descriptor_start_timeout(Call *call, int fd, bool writing)
@@ -253,7 +256,8 @@ static int64_t transfer_stream(Call *call, const Transfer *request)
             (call_may_block(call) ||
              (request->writing && descriptor_get(call->process, request->fd)->never_parks)) &&
             !call->has_deadline && !signals_due(call->thread);
-        result = blocking ? move(call, request, call->progress, &spans, request->flags, true)
+        result = blocking ? move(call, request, call->progress, spans.host, spans.count,
+                                 request->flags, true)
                           : move_now(call, request, left, &spans);
         if (result == -EINTR)
             result =
@@ -290,7 +294,7 @@ static int64_t transfer_file(Call *call, const Transfer *request)
     gather(call->process, request, 0, min_u64(most, MAX_TRANSFER), &spans);
     if (spans.faulted && !spans.count)
         return allows(call->process, request->fd, request->writing) ? -EFAULT : -EBADF;
-    return move(call, request, 0, &spans, request->flags, false);
+    return move(call, request, 0, spans.host, spans.count, request->flags, false);
 }
 
 static int64_t rename_thread(Call *call, const Transfer *request, Thread *thread)
@@ -369,11 +373,37 @@ int64_t transfer(Call *call, const Transfer *request)
     return result;
 }
 
-static int64_t transfer_buffer(Call *call, bool writing, bool positioned)
+/* Whether a read or write needs one host call on one span, and nothing else if that goes well. */
+static inline bool is_plain(Call *call, const Descriptor *descriptor)
+{
+    const Process *process = call->process;
+    return descriptor && call->arg[2] && !call->retried &&
+           (descriptor->kind == DESCRIPTOR_FILE ||
+            (descriptor->kind == DESCRIPTOR_STREAM && call_may_block(call) &&
+             !signals_due(call->thread))) &&
+           !machine_follows_ordering(process->machine) && !host_has_sandbox(process->host);
+}
+
+/* Small transfers are the frequent ones, and the general way would cost more than the host does. */
+static inline __attribute__((always_inline)) int64_t transfer_buffer(Call *call, bool writing,
+                                                                     bool positioned)
 {
     const GuestVector buffer = {call->arg[1], call->arg[2]};
-    return transfer(
-        call, &(Transfer){call->host[0], writing, &buffer, 1, positioned, call->arg[3], 0, NULL});
+    const Transfer request = {call->host[0], writing,      &buffer, 1,
+                              positioned,    call->arg[3], 0,       NULL};
+    const Descriptor *descriptor = positioned ? NULL : descriptor_get(call->process, request.fd);
+    void *bytes = is_plain(call, descriptor)
+                      ? mem_plain_span(call->process->memory, buffer.address, buffer.size,
+                                       writing ? ACCESS_READ : ACCESS_WRITE)
+                      : NULL;
+    if (!bytes)
+        return transfer(call, &request);
+    /* So little is written to a pipe in one piece or not at all. */
+    _Static_assert(GUEST_PAGE_SIZE <= PIPE_BUF, "a plain span is within a page");
+    const bool is_stream = descriptor->kind == DESCRIPTOR_STREAM;
+    const int64_t result =
+        move(call, &request, 0, &(struct iovec){bytes, buffer.size}, 1, 0, is_stream);
+    return result == -EINTR && is_stream ? call_try_again(call, RESULT_RESTARTABLE) : result;
 }
 
 /* The offset comes as two words, and preadv2 takes -1 for none. */

@@ -261,7 +261,7 @@ static uint64_t fingerprint(void)
     const GuestThread *thread = debugger_current_thread(debugger);
     CallChain chain = machine_call_chain(machine, thread);
     free(chain.frames);
-    return registers_hash(&thread->regs, false) + (chain.count << 32) +
+    return registers_hash(&thread->regs, HASH_OF_ALL) + (chain.count << 32) +
            (arrlenu(machine->threads) << 48);
 }
 
