@@ -132,7 +132,7 @@ static void *set_size(Block *block, size_t size)
     return block->bytes;
 }
 
-void *arena_alloc(Arena *arena, size_t size)
+void *arena_reserve(Arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 4)
         fatal("out of memory");
@@ -140,8 +140,13 @@ void *arena_alloc(Arena *arena, size_t size)
     while ((size_t)1 << size_class < size)
         size_class++;
     Block *block = take_block(arena, size_class);
-    *block = (Block){.size_class = size_class};
+    *block = (Block){.size = size, .size_class = size_class};
     return set_size(block, size);
+}
+
+void *arena_alloc(Arena *arena, size_t size)
+{
+    return memset(arena_reserve(arena, size), 0, size);
 }
 
 void *arena_resize(Arena *arena, void *block, size_t size)

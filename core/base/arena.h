@@ -14,6 +14,8 @@ void arena_destroy(Arena *arena);
 /* Zeroed, and never NULL. Growing zeroes the new part. */
 void *arena_alloc(Arena *arena, size_t size) __attribute__((returns_nonnull));
 void *arena_resize(Arena *arena, void *block, size_t size) __attribute__((returns_nonnull));
+/* Not zeroed, for what is about to be filled. */
+void *arena_reserve(Arena *arena, size_t size) __attribute__((returns_nonnull));
 void arena_free(Arena *arena, void *block);
 char *arena_string(Arena *arena, const char *text) __attribute__((returns_nonnull));
 

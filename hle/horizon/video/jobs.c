@@ -2,7 +2,7 @@
 #include "hle/horizon/video/jobs.h"
 
 #include "core/tools/heap/devices.h"
-#include "hle/horizon/gpu/commands/processor.h"
+#include "hle/horizon/gpu/commands/pool.h"
 #include "hle/horizon/video/data_cache.h"
 #include "hle/horizon/video/misuse.h"
 #include "hle/horizon/video/queue.h"
@@ -68,7 +68,7 @@ static void add_input(Horizon *h, Job *job, Operand operand)
         !ranges_overlap(operand.range, job->operands[0].range)) {
         add_operand(h, job, operand);
     } else {
-        job->input = arena_alloc(h->arena, job->bytes = size);
+        job->input = arena_reserve(h->arena, job->bytes = size);
         pages_read(h, operand.range, job->input);
     }
 }
@@ -142,7 +142,7 @@ void jobs_add_take(Horizon *h, ByteRange range)
 {
     const Lines all = {range.start, range.end - range.start, 0};
     Job *job = new_copy(h, &all, &all, all.length);
-    job->input = arena_alloc(h->arena, job->bytes = all.length);
+    job->input = arena_reserve(h->arena, job->bytes = all.length);
     device_read(h, range.start, job->input, all.length);
     queue_add(h, job);
 }
@@ -210,7 +210,7 @@ static void release_pass(Horizon *h, Job *job)
     Pass *pass = ((PassJob *)job)->pass;
     for (const Texture *texture = pass->textures; texture; texture = texture->next)
         texture_release(h, texture->source);
-    pass_free(h->arena, pass);
+    pool_release(pass->pool);
 }
 
 static void add_buffer(Horizon *h, Job *job, uint32_t physical, uint32_t strip)
@@ -225,10 +225,10 @@ void jobs_add_pass(Horizon *h, Pass *pass)
     const RenderTarget *target = &pass->target;
     PassJob *whole = ARENA_NEW(h->arena, PassJob);
     Job *job = &whole->job;
-    *whole =
-        (PassJob){{run_pass, release_pass, .end = target->height / TILE_SIZE, .bytes = pass->bytes},
-                  pass,
-                  *misuse_origin(h)};
+    *whole = (PassJob){{run_pass, release_pass, .end = target->height / TILE_SIZE,
+                        .bytes = pool_bytes(pass->pool)},
+                       pass,
+                       *misuse_origin(h)};
     add_buffer(h, job, target->colour_address,
                strip_size(target->width, pixel_size(target->format)));
     if (pass->uses_depth)

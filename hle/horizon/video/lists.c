@@ -37,7 +37,8 @@ typedef struct ListInput {
     Input kind;
     uint32_t buffer; /* where the program's buffer starts */
     ByteRange range;
-    uint8_t *bytes; /* as they were; or else: */
+    Pool *pool;
+    const uint8_t *bytes; /* in that pool, as they were; or else: */
     TextureVersion *texture;
     bool is_watched; /* the program had it, and has not been blamed for it yet */
 } ListInput;
@@ -80,17 +81,17 @@ static bool reaches(void *context, uint32_t address, uint64_t size)
     return gpu_reaches(context, virtual_address(address), size);
 }
 
-static const uint8_t *read_input(void *context, Input kind, uint32_t buffer, uint32_t offset,
-                                 uint32_t size)
+static void read_input(void *context, Input kind, uint32_t buffer, uint32_t offset, uint32_t size,
+                       uint8_t *copy, Pool *pool)
 {
     Horizon *h = context;
     ListInput *input = add_input(h, kind, virtual_address(buffer),
                                  byte_range(virtual_address(buffer + offset), size));
-    input->bytes = arena_alloc(h->arena, size);
-    pages_read(h, input->range, input->bytes);
+    input->pool = pool_retain(pool);
+    input->bytes = copy;
+    pages_read(h, input->range, copy);
     if (kind == INPUT_COMMANDS)
         h->lists->current->duration_ns += (uint64_t)size * NS_PER_COMMAND_BYTE;
-    return input->bytes;
 }
 
 static void enter_texture_cache(Horizon *h, TextureVersion *version)
@@ -235,7 +236,7 @@ void list_finish(Horizon *h, CommandList *list)
             misuse_report_from(h, &list->origin, &diagnostic);
         }
         texture_release(h, input->texture);
-        arena_free(h->arena, input->bytes);
+        pool_release(input->pool);
     }
     arena_free(h->arena, list->inputs);
     arena_free(h->arena, list);

@@ -242,11 +242,16 @@ const uint8_t *pages_read_in_place(Horizon *h, ByteRange range)
 
 bool pages_differ(Horizon *h, ByteRange range, const uint8_t *bytes)
 {
-    uint8_t now[PAGE];
+    uint8_t spare[PAGE];
     for (uint32_t start = range.start, size; start < range.end; start += size) {
-        size = min_u64(range.end - start, sizeof now);
-        pages_read(h, byte_range(start, size), now);
-        if (memcmp(now, bytes + (start - range.start), size) != 0)
+        size = min_u64(range.end - start, sizeof spare);
+        const uint8_t *now =
+            owner_of(h, start) == OWNER_GPU || owner_of(h, start + size - 1) == OWNER_GPU
+                ? NULL
+                : mem_view(h->memory, start, spare, size);
+        if (!now)
+            pages_read(h, byte_range(start, size), spare);
+        if (memcmp(now ? now : spare, bytes + (start - range.start), size) != 0)
             return true;
     }
     return false;
@@ -365,8 +370,9 @@ uint64_t pages_clock(Horizon *h)
 
 bool pages_kept_since(Horizon *h, ByteRange range, uint64_t clock, bool taken)
 {
+    const Page *page = NULL;
     for (uint32_t at = align_down(range.start, PAGE); at < range.end; at += PAGE) {
-        const Page *page = page_at(h, at);
+        page = page && at % PART_SIZE ? page + 1 : page_at(h, at);
         if (page->owner != (taken ? OWNER_GPU : OWNER_BOTH) || page->since > clock)
             return false;
     }

@@ -247,7 +247,7 @@ void queue_preview(Horizon *h, ByteRange range, uint8_t *out)
         arrfree(written);
         count = size = 0;
     }
-    uint8_t *saved = arena_alloc(h->arena, size);
+    uint8_t *saved = arena_reserve(h->arena, size);
     copy_ranges(h, written, saved, false);
     for (size_t i = 0; i < count; i++) {
         if (chosen[i].end > 0)

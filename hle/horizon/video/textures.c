@@ -135,7 +135,7 @@ static TextureVersion *create(Horizon *h, const TextureLayout *layout, ByteRange
     if (pages_gpu_owns(h, range)) {
         *ARENA_APPEND(h->arena, textures->gpu_owned, textures->gpu_owned_count) = version;
     } else {
-        version->bytes = arena_alloc(h->arena, range.end - range.start);
+        version->bytes = arena_reserve(h->arena, range.end - range.start);
         pages_read(h, range, version->bytes);
         watch(h, version);
     }

@@ -33,7 +33,9 @@ static const uint8_t *copy_input(Processor *processor, Input input, uint32_t buf
                input == INPUT_INDICES ? "indices" : "vertices", buffer);
         return NULL;
     }
-    return pass_copy(processor, bus->read(bus->context, input, buffer, offset, size), size);
+    uint8_t *copy = pass_allocate_padded(processor, size);
+    bus->read(bus->context, input, buffer, offset, size, copy, processor->pass->pool);
+    return copy;
 }
 
 static bool load_indices(Processor *processor, Draw *draw)

@@ -23,6 +23,9 @@ typedef struct Copies {
     const FogTable *fog;
 } Copies;
 
+_Static_assert(offsetof(DrawState, uniforms) <= 64 * STATE_PART_SIZE,
+               "the registers' parts are all in the first word of changed_parts");
+
 struct Processor {
     Arena *arena;
     Bus bus;
@@ -36,14 +39,31 @@ struct Processor {
     PartialVector attribute;
     float fixed_attributes[MAX_ATTRIBUTES][4];
     float (*immediate)[4]; /* the attributes of vertices that came in the list itself */
-    size_t immediate_count;
+    size_t immediate_count, immediate_capacity;
 
     Pass *pass; /* the open one, or NULL */
     Copies copies;
+    unsigned combiner_sources;           /* of its last draw */
     unsigned list_passes, list_dry_runs; /* of the current list */
     uint64_t list_bytes;                 /* that the current list has had copied */
     uint64_t recent_shaders[64];         /* hashes of what has run, with its settings */
 };
+
+/* Whether any of these registers may differ from what the open pass's last draw had. */
+static inline bool registers_changed(const Processor *processor, unsigned first, unsigned last)
+{
+    const unsigned per_part = STATE_PART_SIZE / sizeof *processor->state.regs;
+    return processor->changed_parts[0] >> first / per_part &
+           ((2U << (last / per_part - first / per_part)) - 1);
+}
+
+static inline void set_register(Processor *processor, unsigned id, uint32_t value)
+{
+    uint32_t *regs = processor->state.regs;
+    processor->changed_parts[0] |= (uint64_t)(regs[id] != value)
+                                   << id * sizeof *regs / STATE_PART_SIZE;
+    regs[id] = value;
+}
 
 /* `part` points into the processor's state. */
 static inline void note_change(Processor *processor, const void *part)
@@ -66,8 +86,10 @@ typedef enum DrawKind {
 
 void add_draw(Processor *processor, DrawKind kind);
 void finish_pass(Processor *processor);
-/* Zeroed. It lasts as long as the open pass. */
+/* Not zeroed. It lasts as long as the open pass. */
 void *pass_allocate(Processor *processor, size_t size);
+/* The same, for attributes, the last of which is read as four words however small it is. */
+void *pass_allocate_padded(Processor *processor, size_t size);
 const void *pass_copy(Processor *processor, const void *data, size_t size);
 
 /* attributes.c. False if there is nothing to draw. */

@@ -15,35 +15,23 @@ enum {
 
 static const Mistake bad_target = {CONSOLE_DRAWS_WRONGLY, NULL};
 
-typedef struct PassBlock {
-    struct PassBlock *next;
-    _Alignas(max_align_t) uint8_t bytes[];
-} PassBlock;
-
 void *pass_allocate(Processor *processor, size_t size)
 {
-    Pass *pass = processor->pass;
-    PassBlock *block = arena_alloc(processor->arena, sizeof *block + size);
-    block->next = pass->blocks;
-    pass->blocks = block;
-    pass->bytes += size;
     processor->list_bytes += size;
-    return block->bytes;
+    return pool_allocate(processor->pass->pool, size);
+}
+
+void *pass_allocate_padded(Processor *processor, size_t size)
+{
+    const size_t padding = 4 * sizeof(float);
+    uint8_t *bytes = pass_allocate(processor, size + padding);
+    memset(bytes + size, 0, padding);
+    return bytes;
 }
 
 const void *pass_copy(Processor *processor, const void *data, size_t size)
 {
-    /* The last attribute is read as four words, however small it is. */
-    return memcpy(pass_allocate(processor, size + 4 * sizeof(float)), data, size);
-}
-
-void pass_free(Arena *arena, Pass *pass)
-{
-    for (PassBlock *block = pass->blocks, *next; block; block = next) {
-        next = block->next;
-        arena_free(arena, block);
-    }
-    arena_free(arena, pass);
+    return memcpy(pass_allocate_padded(processor, size), data, size);
 }
 
 void finish_pass(Processor *processor)
@@ -161,6 +149,13 @@ static void copy_shader(Processor *processor, ShaderUnit unit, Draw *draw)
 
 static bool has_new_shaders(Processor *processor, const Draw *draw)
 {
+    const StoredDraw *last = processor->pass->last;
+    if (last && memcmp(last->draw.code, draw->code, sizeof draw->code) == 0 &&
+        !registers_changed(processor, REG_OUTPUT_COUNT, REG_OUTPUT_COUNT + 7) &&
+        !registers_changed(processor, REG_GEOMETRY_SHADER,
+                           REG_GEOMETRY_SHADER + SHADER_OUTPUT_MASK) &&
+        !registers_changed(processor, REG_VERTEX_SHADER, REG_VERTEX_SHADER + SHADER_OUTPUT_MASK))
+        return false;
     uint64_t hash = add_to_hash(1, &draw->regs[REG_OUTPUT_COUNT], 8);
     for (ShaderUnit unit = 0; unit < SHADER_UNITS; unit++) {
         if (draw->code[unit])
@@ -198,9 +193,9 @@ static void copy_tables(Processor *processor, Draw *draw)
 
 static void open_pass(Processor *processor, const RenderTarget *target)
 {
-    processor->pass = ARENA_NEW(processor->arena, Pass);
-    processor->pass->target = *target;
-    processor->pass->number = ++processor->list_passes;
+    Pool *pool = pool_create(processor->arena);
+    processor->pass = pool_allocate(pool, sizeof(Pass));
+    *processor->pass = (Pass){*target, ++processor->list_passes, .pool = pool};
     for (size_t part = 0; part < STATE_PARTS; part++)
         note_change(processor, (uint8_t *)&processor->state + part * STATE_PART_SIZE);
 }
@@ -212,7 +207,9 @@ static void store_draw(Processor *processor, const Draw *draw)
     for (size_t i = 0; i < COUNT_OF(processor->changed_parts); i++)
         count += (size_t)__builtin_popcountll(changed[i]);
     StoredDraw *stored = pass_allocate(processor, sizeof *stored + count * sizeof(StateChange));
+    stored->next = NULL;
     stored->draw = *draw;
+    stored->change_count = 0;
     for (size_t i = 0; i < COUNT_OF(processor->changed_parts); i++) {
         for (; changed[i]; changed[i] &= changed[i] - 1) {
             StateChange *change = &stored->changes[stored->change_count++];
@@ -250,7 +247,7 @@ void add_draw(Processor *processor, DrawKind kind)
     find_sources(processor, &draw);
     copy_tables(processor, &draw);
     draw.uses_depth = uses_depth(processor, &target);
+    const bool is_new = has_new_shaders(processor, &draw);
     store_draw(processor, &draw);
-    processor->bus.note_draw(processor->bus.context, &draw, &target,
-                             has_new_shaders(processor, &draw));
+    processor->bus.note_draw(processor->bus.context, &draw, &target, is_new);
 }

@@ -96,8 +96,7 @@ static void write_shader_register(Processor *processor, ShaderUnit unit, unsigne
 {
     uint32_t *regs = processor->state.regs + REG_GEOMETRY_SHADER + unit * SHADER_REGISTERS;
     ShaderCode *code = &processor->shaders[unit].code;
-    regs[id] = value;
-    note_change(processor, &regs[id]);
+    set_register(processor, REG_GEOMETRY_SHADER + unit * SHADER_REGISTERS + id, value);
     if (is_port(id, SHADER_UNIFORM_DATA)) {
         write_uniform(processor, unit, &regs[SHADER_UNIFORM_INDEX], value);
     } else if (id == SHADER_UNIFORM_INDEX) {
@@ -123,10 +122,12 @@ static void write_attribute(Processor *processor, uint32_t value)
         memcpy(processor->fixed_attributes[index], vector, sizeof vector);
         return;
     }
-    size_t count = ++processor->immediate_count;
-    processor->immediate =
-        arena_resize(processor->arena, processor->immediate, count * sizeof vector);
-    memcpy(processor->immediate[count - 1], vector, sizeof vector);
+    if (processor->immediate_count == processor->immediate_capacity) {
+        processor->immediate_capacity = 2 * processor->immediate_capacity + MAX_ATTRIBUTES;
+        processor->immediate = arena_resize(processor->arena, processor->immediate,
+                                            processor->immediate_capacity * sizeof vector);
+    }
+    memcpy(processor->immediate[processor->immediate_count++], vector, sizeof vector);
 }
 
 static void write_table(Processor *processor, unsigned id, uint32_t value)
@@ -167,8 +168,8 @@ static void write_register(Processor *processor, unsigned id, uint32_t value, ui
         draw_immediate_vertices(processor);
     if (id == REG_TEXTURE_UNITS && value & mask & 1 << 16)
         processor->bus.clear_texture_cache(processor->bus.context);
-    regs[id] = value = (regs[id] & ~mask) | (value & mask);
-    note_change(processor, &regs[id]);
+    value = (regs[id] & ~mask) | (value & mask);
+    set_register(processor, id, value);
     if (id >= REG_VERTEX_SHADER) {
         write_shader_register(processor, VERTEX_UNIT, id - REG_VERTEX_SHADER, value);
         /* With no geometry shader, that unit is a fourth vertex shader. */
@@ -214,13 +215,15 @@ static unsigned run_buffer(Processor *processor, const uint8_t *bytes, uint32_t 
 void processor_run(Processor *processor, uint32_t address, uint32_t size)
 {
     const Bus *bus = &processor->bus;
+    Pool *pool = pool_create(processor->arena);
     processor->list_bytes = processor->list_passes = processor->list_dry_runs = 0;
     for (unsigned jumps = 0;; jumps++) {
         /* The hardware counts in units of 16 bytes. */
         uint32_t whole = (uint32_t)align_down(size, 16);
         processor->list_bytes += whole;
-        unsigned end = run_buffer(
-            processor, bus->read(bus->context, INPUT_COMMANDS, address, 0, whole), whole);
+        uint8_t *commands = pool_allocate(pool, whole);
+        bus->read(bus->context, INPUT_COMMANDS, address, 0, whole, commands, pool);
+        unsigned end = run_buffer(processor, commands, whole);
         if (end == REG_FINALIZE)
             break;
         if (jumps == MAX_JUMPS || (processor->list_bytes > MAX_LIST_BYTES && jumps > 0)) {
@@ -251,4 +254,5 @@ void processor_run(Processor *processor, uint32_t address, uint32_t size)
     }
     draw_immediate_vertices(processor);
     finish_pass(processor);
+    pool_release(pool);
 }

@@ -107,7 +107,10 @@ static void check_procedural(Processor *processor)
 void find_sources(Processor *processor, Draw *draw)
 {
     const uint32_t *regs = draw->regs;
-    draw->sources = combiner_sources(regs);
+    if (registers_changed(processor, combiner_registers(0),
+                          combiner_registers(COMBINER_STAGES - 1) + COMBINER_SCALES))
+        processor->combiner_sources = combiner_sources(regs);
+    draw->sources = processor->combiner_sources;
     if (!(regs[REG_LIGHTING_ENABLE] & 1))
         draw->sources &= ~LIGHTING_SOURCES;
     if (!field(regs[REG_TEXTURE_UNITS], 10, 1))

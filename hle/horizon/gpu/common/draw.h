@@ -172,8 +172,7 @@ typedef struct Pass {
     StoredDraw *first, *last;
     Texture *textures;
     uint64_t vertices;
-    void *blocks; /* a list of all that it has allocated */
-    size_t bytes;
+    struct Pool *pool; /* which has the pass itself, and all that it points to but texels */
 } Pass;
 
 /* Call it on each of a pass's draws in turn, with the same `state`. */
