@@ -36,7 +36,8 @@ enum {
 
 enum {
     BUMP_NORMAL = 1,
-    BUMP_TANGENT
+    BUMP_TANGENT,
+    GROUP = 16,
 };
 
 typedef struct Vector {
@@ -59,12 +60,20 @@ typedef struct Lighting {
     Light lights[8];
 } Lighting;
 
+/*
+ * A few vectors of pixels. Each step is a loop over them, so that the host can overlap one's
+ * divisions and look-ups with the next one's.
+ */
 typedef struct Surface {
-    Vector normal, tangent, view, to_viewer;
-    Floats shadow[CHANNEL_COUNT];
+    unsigned count;
+    Vector normal[GROUP], tangent[GROUP], view[GROUP], to_viewer[GROUP];
+    Floats shadow[GROUP][CHANNEL_COUNT];
+    Floats diffuse[GROUP][CHANNEL_COUNT], specular[GROUP][CHANNEL_COUNT];
     /* Of the current light: */
-    Vector to_light, halfway;
+    Vector to_light[GROUP], halfway[GROUP];
 } Surface;
+
+#define EACH_VECTOR(i) for (unsigned i = 0, count = at->count; i < count; i++)
 
 ALWAYS_INLINE Floats dot(Vector a, Vector b)
 {
@@ -144,87 +153,112 @@ ALWAYS_INLINE Floats look_up(const uint32_t *table, Floats position, int32_t las
            step * (1 / 2047.0F) * (position - to_floats(index));
 }
 
-ALWAYS_INLINE Floats table_input(unsigned input, const Light *light, const Surface *at)
+ALWAYS_INLINE Floats table_input(unsigned input, const Light *light, const Surface *at, unsigned i)
 {
+    const Vector normal = at->normal[i], halfway = at->halfway[i];
     switch (input) {
     case 0:
-        return dot(at->normal, at->halfway);
+        return dot(normal, halfway);
     case 1:
-        return dot(at->to_viewer, at->halfway);
+        return dot(at->to_viewer[i], halfway);
     case 2:
-        return dot(at->normal, at->to_viewer);
+        return dot(normal, at->to_viewer[i]);
     case 3:
-        return dot(at->to_light, at->normal);
+        return dot(at->to_light[i], normal);
     case 4:
-        return dot(at->to_light, vector_of(light->spot));
+        return dot(at->to_light[i], vector_of(light->spot));
     default:
-        return dot(at->tangent, add(at->halfway, times(at->normal, -dot(at->normal, at->halfway))));
+        return dot(at->tangent[i], add(halfway, times(normal, -dot(normal, halfway))));
     }
 }
 
-static Floats read_table(const Lighting *lighting, Table table, const Light *light,
-                         const Surface *at)
+static void read_table(const Lighting *lighting, Table table, const Light *light, const Surface *at,
+                       Floats *restrict values)
 {
     static const float scales[8] = {1, 2, 4, 8, 1, 1, 0.25F, 0.5F};
     const uint32_t *regs = lighting->regs;
     const uint32_t *entries =
         lighting->tables->entries[table == TABLE_SPOT ? FIRST_SPOT_TABLE + light->number : table];
-    Floats input = table_input(field(regs[REG_LIGHT_TABLE_INPUT], 4 * table, 3), light, at);
-    bool is_two_sided = light->flags & 2;
-    Floats value =
-        field(regs[REG_LIGHT_TABLE_SIGNED], 4 * table + 1, 1)
-            ? look_up(entries, clamp_floats(input, -1, 1) * 128, 127)
-            : look_up(entries, clamp_floats(is_two_sided ? abs_floats(input) : input, 0, 1) * 256,
-                      255);
-    return value * scales[field(regs[REG_LIGHT_TABLE_SCALE], 4 * table, 3)];
+    const unsigned input = field(regs[REG_LIGHT_TABLE_INPUT], 4 * table, 3);
+    const float scale = scales[field(regs[REG_LIGHT_TABLE_SCALE], 4 * table, 3)];
+    const bool is_signed = field(regs[REG_LIGHT_TABLE_SIGNED], 4 * table + 1, 1);
+    const bool is_two_sided = light->flags & 2;
+    EACH_VECTOR (i) {
+        Floats value = table_input(input, light, at, i);
+        values[i] = is_signed ? clamp_floats(value, -1, 1) * 128
+                              : clamp_floats(is_two_sided ? abs_floats(value) : value, 0, 1) * 256;
+    }
+    EACH_VECTOR (i)
+        values[i] = look_up(entries, values[i], is_signed ? 127 : 255) * scale;
 }
 
-ALWAYS_INLINE Floats table_or(const Lighting *lighting, Table table, const Light *light,
-                              const Surface *at, Floats otherwise)
+/* Returns `values`, or else `otherwise` if the table is not in use. */
+ALWAYS_INLINE const Floats *table_or(const Lighting *lighting, Table table, const Light *light,
+                                     const Surface *at, Floats *values, const Floats *otherwise)
 {
-    return field(lighting->enabled, table, 1) ? read_table(lighting, table, light, at) : otherwise;
+    if (!field(lighting->enabled, table, 1))
+        return otherwise;
+    read_table(lighting, table, light, at, values);
+    return values;
 }
 
-ALWAYS_INLINE void add_light(const Lighting *lighting, const Light *light, Surface *at,
-                             Floats *diffuse, Floats *specular)
+/* What the spotlight and the distance leave of a light. */
+static void find_strength(const Lighting *lighting, const Light *light, const Surface *at,
+                          Floats *restrict strength)
 {
-    const uint32_t setting = lighting->regs[REG_LIGHTING];
-    const Floats one = floats_of(1);
-    Vector offset = add(vector_of(light->position), at->view);
-    at->to_light = normalise(light->flags & 1 ? vector_of(light->position) : offset);
-    Vector sum = add(at->to_light, at->to_viewer);
-    at->halfway = normalise(sum);
-    Floats facing = dot(at->to_light, at->normal);
-    facing = light->flags & 2 ? abs_floats(facing) : max_floats(facing, floats_of(0));
-
-    Floats strength = light->has_spot ? read_table(lighting, TABLE_SPOT, light, at) : one;
-    if (light->has_distance) {
+    EACH_VECTOR (i)
+        strength[i] = floats_of(1);
+    if (light->has_spot)
+        read_table(lighting, TABLE_SPOT, light, at, strength);
+    for (unsigned i = 0; i < at->count && light->has_distance; i++) {
+        Vector offset = add(vector_of(light->position), at->view[i]);
         Floats far =
             light->distance_bias + light->distance_scale * sqrt_floats(dot(offset, offset));
-        strength *= look_up(lighting->tables->entries[FIRST_DISTANCE_TABLE + light->number],
-                            clamp_floats(far, 0, 1) * 256, 255);
+        strength[i] *= look_up(lighting->tables->entries[FIRST_DISTANCE_TABLE + light->number],
+                               clamp_floats(far, 0, 1) * 256, 255);
     }
-    Floats terms[2] = {table_or(lighting, TABLE_D0, light, at, one),
-                       table_or(lighting, TABLE_D1, light, at, one)};
-    for (unsigned i = 0; i < 2; i++) {
-        if (field(light->flags, 2 + i, 1))
-            terms[i] *= clamp_floats(facing / dot(sum, sum), 0, 1);
-        if (field(setting, 27, 1))
-            terms[i] = select_floats(facing > 0, terms[i], floats_of(0));
-    }
-    Floats red = table_or(lighting, TABLE_REFLECT_RED, light, at, one);
-    const Floats reflected[3] = {red, table_or(lighting, TABLE_REFLECT_GREEN, light, at, red),
-                                 table_or(lighting, TABLE_REFLECT_BLUE, light, at, red)};
-    for (unsigned c = RED; c <= BLUE; c++) {
-        Floats lit = light->colours[LIGHT_DIFFUSE][c] * facing;
-        Floats shine = light->colours[LIGHT_SPECULAR_0][c] * terms[0] +
-                       light->colours[LIGHT_SPECULAR_1][c] * terms[1] * reflected[c];
-        if (light->has_shadow && field(setting, 16, 1))
-            lit *= at->shadow[c];
-        if (light->has_shadow && field(setting, 17, 1))
-            shine *= at->shadow[c];
-        diffuse[c] += (lit + light->colours[LIGHT_AMBIENT][c]) * strength;
-        specular[c] += shine * strength;
+}
+
+static void add_light(const Lighting *lighting, const Light *restrict light, Surface *restrict at,
+                      const Floats *ones)
+{
+    const uint32_t setting = lighting->regs[REG_LIGHTING];
+    const Vector position = vector_of(light->position);
+    EACH_VECTOR (i)
+        at->to_light[i] = normalise(light->flags & 1 ? position : add(position, at->view[i]));
+    EACH_VECTOR (i)
+        at->halfway[i] = normalise(add(at->to_light[i], at->to_viewer[i]));
+
+    Floats strength[GROUP], values[5][GROUP];
+    find_strength(lighting, light, at, strength);
+    const Floats *distributions[2] = {table_or(lighting, TABLE_D0, light, at, values[0], ones),
+                                      table_or(lighting, TABLE_D1, light, at, values[1], ones)};
+    const Floats *red = table_or(lighting, TABLE_REFLECT_RED, light, at, values[2], ones);
+    const Floats *reflected[3] = {
+        red, table_or(lighting, TABLE_REFLECT_GREEN, light, at, values[3], red),
+        table_or(lighting, TABLE_REFLECT_BLUE, light, at, values[4], red)};
+    EACH_VECTOR (i) {
+        const Vector sum = add(at->to_light[i], at->to_viewer[i]);
+        Floats facing = dot(at->to_light[i], at->normal[i]);
+        facing = light->flags & 2 ? abs_floats(facing) : max_floats(facing, floats_of(0));
+        Floats terms[2] = {distributions[0][i], distributions[1][i]};
+        for (unsigned k = 0; k < 2; k++) {
+            if (field(light->flags, 2 + k, 1))
+                terms[k] *= clamp_floats(facing / dot(sum, sum), 0, 1);
+            if (field(setting, 27, 1))
+                terms[k] = select_floats(facing > 0, terms[k], floats_of(0));
+        }
+        for (unsigned c = RED; c <= BLUE; c++) {
+            Floats lit = light->colours[LIGHT_DIFFUSE][c] * facing;
+            Floats shine = light->colours[LIGHT_SPECULAR_0][c] * terms[0] +
+                           light->colours[LIGHT_SPECULAR_1][c] * terms[1] * reflected[c][i];
+            if (light->has_shadow && field(setting, 16, 1))
+                lit *= at->shadow[i][c];
+            if (light->has_shadow && field(setting, 17, 1))
+                shine *= at->shadow[i][c];
+            at->diffuse[i][c] += (lit + light->colours[LIGHT_AMBIENT][c]) * strength[i];
+            at->specular[i][c] += shine * strength[i];
+        }
     }
 }
 
@@ -241,33 +275,53 @@ ALWAYS_INLINE Vector interpolate_vector(const Fragments *fragments, unsigned fir
                     interpolate(fragments, first + 2, i)};
 }
 
-ALWAYS_INLINE void find_surface(const Fragments *fragments, const Words *const *textures,
-                                unsigned i, Surface *at)
+ALWAYS_INLINE void find_normal(const Fragments *fragments, const Words *const *textures,
+                               unsigned vector, Vector *rotated_normal, Vector *rotated_tangent)
 {
     const uint32_t setting = fragments->draw->regs[REG_LIGHTING];
     Vector normal = vector_of((const float[]){0, 0, 1});
     Vector tangent = vector_of((const float[]){1, 0, 0});
     unsigned bump_mode = field(setting, 28, 2);
     if (bump_mode == BUMP_NORMAL || bump_mode == BUMP_TANGENT) {
-        Words texel = textures[field(setting, 22, 2)][i];
+        Words texel = textures[field(setting, 22, 2)][vector];
         Vector bump = {2 * channel_of(texel, RED) - 1, 2 * channel_of(texel, GREEN) - 1,
                        2 * channel_of(texel, BLUE) - 1};
         if (bump_mode == BUMP_NORMAL && !field(setting, 30, 1))
             bump.z = sqrt_floats(max_floats(1 - bump.x * bump.x - bump.y * bump.y, floats_of(0)));
-        *(bump_mode == BUMP_NORMAL ? &normal : &tangent) = bump;
+        if (bump_mode == BUMP_NORMAL)
+            normal = bump;
+        else
+            tangent = bump;
     }
-    Vector axis = interpolate_vector(fragments, VARYING_QUATERNION, i);
-    Floats w = interpolate(fragments, VARYING_QUATERNION + 3, i);
-    at->normal = rotate(normal, axis, w);
+    Vector axis = interpolate_vector(fragments, VARYING_QUATERNION, vector);
+    Floats w = interpolate(fragments, VARYING_QUATERNION + 3, vector);
+    *rotated_normal = rotate(normal, axis, w);
     /* Only the last configuration has the input that needs the tangent. */
-    at->tangent = field(setting, 7, 1) ? rotate(tangent, axis, w) : (Vector){0};
-    at->view = interpolate_vector(fragments, VARYING_VIEW, i);
-    at->to_viewer = normalise(at->view);
-    for (unsigned c = 0; c < CHANNEL_COUNT; c++) {
-        at->shadow[c] = floats_of(1);
-        if (setting & 1)
-            at->shadow[c] =
-                channel_of(textures[field(setting, 24, 2)][i] ^ -field(setting, 18, 1), c);
+    *rotated_tangent =
+        field(setting, 7, 1) ? rotate(tangent, axis, w) : vector_of((const float[3]){0});
+}
+
+/* For the batch's vectors from `first` on, with only the ambient light so far. */
+static void find_surface(const Fragments *fragments, const Words *const *textures, unsigned first,
+                         Surface *restrict at)
+{
+    const uint32_t *regs = fragments->draw->regs;
+    const uint32_t setting = regs[REG_LIGHTING];
+    at->count = (unsigned)min_u64(2 * fragments->count - first, GROUP);
+    EACH_VECTOR (i)
+        find_normal(fragments, textures, first + i, &at->normal[i], &at->tangent[i]);
+    EACH_VECTOR (i) {
+        at->view[i] = interpolate_vector(fragments, VARYING_VIEW, first + i);
+        at->to_viewer[i] = normalise(at->view[i]);
+        for (unsigned c = 0; c < CHANNEL_COUNT; c++)
+            at->shadow[i][c] = setting & 1 ? channel_of(textures[field(setting, 24, 2)][first + i] ^
+                                                            -field(setting, 18, 1),
+                                                        c)
+                                           : floats_of(1);
+        for (unsigned c = RED; c <= BLUE; c++) {
+            at->diffuse[i][c] = floats_of(colour_field(regs[REG_AMBIENT], c));
+            at->specular[i][c] = floats_of(0);
+        }
     }
 }
 
@@ -283,25 +337,24 @@ void light_fragments(const Fragments *fragments, const Words *const *textures, W
     Lighting lighting;
     read_lighting(fragments->draw, &lighting);
     const uint32_t setting = lighting.regs[REG_LIGHTING];
-    for (unsigned i = 0; i < 2 * fragments->count; i++) {
-        Surface at;
-        Floats sums[2][CHANNEL_COUNT];
-        find_surface(fragments, textures, i, &at);
-        for (unsigned c = RED; c <= BLUE; c++) {
-            sums[0][c] = floats_of(colour_field(lighting.regs[REG_AMBIENT], c));
-            sums[1][c] = floats_of(0);
-        }
+    Floats ones[GROUP], values[GROUP];
+    for (unsigned i = 0; i < GROUP; i++)
+        ones[i] = floats_of(1);
+    Surface surface, *at = &surface;
+    for (unsigned first = 0; first < 2 * fragments->count; first += GROUP) {
+        find_surface(fragments, textures, first, at);
         const Light *light = lighting.lights;
         do
-            add_light(&lighting, light, &at, sums[0], sums[1]);
+            add_light(&lighting, light, at, ones);
         while (++light < lighting.lights + lighting.count);
         /* The last light alone decides the alpha. */
-        Floats alpha = table_or(&lighting, TABLE_FRESNEL, light - 1, &at, floats_of(1));
-        if (field(setting, 19, 1))
-            alpha *= at.shadow[ALPHA];
-        for (unsigned side = 0; side < 2; side++)
-            sums[side][ALPHA] = field(setting, 2 + side, 1) ? alpha : floats_of(1);
-        diffuse[i] = pack(sums[0]);
-        specular[i] = pack(sums[1]);
+        const Floats *fresnel = table_or(&lighting, TABLE_FRESNEL, light - 1, at, values, ones);
+        EACH_VECTOR (i) {
+            Floats alpha = field(setting, 19, 1) ? fresnel[i] * at->shadow[i][ALPHA] : fresnel[i];
+            at->diffuse[i][ALPHA] = field(setting, 2, 1) ? alpha : floats_of(1);
+            at->specular[i][ALPHA] = field(setting, 3, 1) ? alpha : floats_of(1);
+            diffuse[first + i] = pack(at->diffuse[i]);
+            specular[first + i] = pack(at->specular[i]);
+        }
     }
 }

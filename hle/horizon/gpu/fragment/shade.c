@@ -109,7 +109,7 @@ static void find_sources(Fragments *fragments, Colours *sources)
 }
 
 /* How much of a pixel's own colour shows through the fog. */
-static Words fog_factor(const Fragments *fragments, unsigned vector)
+ALWAYS_INLINE Words fog_factor(const Fragments *fragments, unsigned vector)
 {
     Floats depth = depth_at(fragments, vector);
     bool flipped = field(fragments->draw->regs[REG_COMBINER_BUFFER], 16, 1);

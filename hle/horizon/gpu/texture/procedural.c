@@ -21,6 +21,8 @@ enum {
 enum {
     FILTER_MIXES_LEVELS = 4, /* as do the filters after it */
     LAST_LEVEL = 7,
+    /* Each step is a loop over so many vectors, so that the host can overlap their look-ups. */
+    GROUP = 16,
 };
 
 ALWAYS_INLINE Floats magnitude(Floats value)
@@ -46,25 +48,37 @@ static Floats gradient(Ints x, Ints y)
     return to_floats((Ints)(hash >> 28)) * (2 / 15.0F) - 1;
 }
 
-static Floats noise_at(const Draw *draw, const Floats at[2])
+/* Moves each point by the noise that is there. */
+static void add_noise(const Draw *draw, Floats points[2][GROUP], unsigned count)
 {
-    Ints cell[2];
-    Floats within[2], weight[2], rows[2];
+    Ints cells[2][GROUP];
+    Floats within[2][GROUP], weights[2][GROUP];
+    float amplitudes[2];
     for (unsigned axis = 0; axis < 2; axis++) {
-        float phase = float16(draw->regs[REG_PROCEDURAL_NOISE + axis] >> 16);
-        float frequency = float16(draw->regs[REG_PROCEDURAL_FREQUENCY] >> 16 * axis);
-        Floats position = magnitude((at[axis] + phase) * (9 * frequency));
-        cell[axis] = to_ints(position);
-        within[axis] = position - to_floats(cell[axis]);
-        weight[axis] = look_up(draw->procedural->entries[TABLE_NOISE], within[axis]);
+        const uint32_t setting = draw->regs[REG_PROCEDURAL_NOISE + axis];
+        const float phase = float16(setting >> 16);
+        const float frequency = float16(draw->regs[REG_PROCEDURAL_FREQUENCY] >> 16 * axis);
+        amplitudes[axis] = (float)signed_field(setting, 0, 16) / 4096;
+        for (unsigned i = 0; i < count; i++) {
+            Floats position = magnitude((points[axis][i] + phase) * (9 * frequency));
+            cells[axis][i] = to_ints(position);
+            within[axis][i] = position - to_floats(cells[axis][i]);
+        }
+        for (unsigned i = 0; i < count; i++)
+            weights[axis][i] = look_up(draw->procedural->entries[TABLE_NOISE], within[axis][i]);
     }
-    for (int y = 0; y < 2; y++) {
-        Floats distance = within[0] + within[1] - (float)y;
-        Floats left = gradient(cell[0], cell[1] + y) * distance;
-        Floats right = gradient(cell[0] + 1, cell[1] + y) * (distance - 1);
-        rows[y] = left + (right - left) * weight[0];
+    for (unsigned i = 0; i < count; i++) {
+        Floats rows[2];
+        for (int y = 0; y < 2; y++) {
+            Floats distance = within[0][i] + within[1][i] - (float)y;
+            Floats left = gradient(cells[0][i], cells[1][i] + y) * distance;
+            Floats right = gradient(cells[0][i] + 1, cells[1][i] + y) * (distance - 1);
+            rows[y] = left + (right - left) * weights[0][i];
+        }
+        const Floats noise = rows[0] + (rows[1] - rows[0]) * weights[1][i];
+        for (unsigned axis = 0; axis < 2; axis++)
+            points[axis][i] = magnitude(points[axis][i] + noise * amplitudes[axis]);
     }
-    return rows[0] + (rows[1] - rows[0]) * weight[1];
 }
 
 /* Every other pair of rows is shifted by half a period, as bricks are. */
@@ -163,39 +177,68 @@ static Words colour_from_mipmaps(const Draw *draw, Floats input, Floats s, Float
                        colour_at(draw, input, (detail + 255) >> 8), detail & 255);
 }
 
-void sample_procedural(const Draw *draw, const Coordinates *at, Words *colours)
+/* Where in the shape each pixel lies, after the noise and the repetition. */
+static void find_points(const Draw *draw, const Coordinates *at, Floats points[2][GROUP])
+{
+    const uint32_t setting = draw->regs[REG_PROCEDURAL];
+    const Floats *const given[2] = {at->s, at->t};
+    const unsigned count = at->count;
+    for (unsigned axis = 0; axis < 2; axis++) {
+        for (unsigned i = 0; i < count; i++)
+            points[axis][i] = magnitude(given[axis][i]);
+    }
+    if (field(setting, 15, 1))
+        add_noise(draw, points, count);
+    for (unsigned axis = 0; axis < 2; axis++) {
+        const unsigned clamp = field(setting, 3 * axis, 3),
+                       shift = field(setting, 16 + 2 * axis, 2);
+        for (unsigned i = 0; i < count; i++)
+            points[axis][i] =
+                repeat(clamp, points[axis][i] + shift_of(shift, clamp, magnitude(given[!axis][i])));
+    }
+}
+
+static void map_shape(const uint32_t *table, unsigned function, Floats points[2][GROUP],
+                      unsigned count, Floats *restrict values)
+{
+    for (unsigned i = 0; i < count; i++)
+        values[i] = shape(function, points[0][i], points[1][i]);
+    for (unsigned i = 0; i < count; i++)
+        values[i] = look_up(table, values[i]);
+}
+
+static void sample_group(const Draw *draw, const Coordinates *at, Words *restrict colours)
 {
     const uint32_t setting = draw->regs[REG_PROCEDURAL];
     const ProceduralTables *tables = draw->procedural;
-    /* citro2d's circles and tints have one colour, and only their alpha varies. */
     const bool has_mipmaps = procedural_has_mipmaps(draw->regs);
-    const bool has_one_colour =
-        field(draw->regs[REG_PROCEDURAL_FILTER], 11, 8) == 1 && !has_mipmaps;
-    const Words first_colour = colour_at(draw, floats_of(0), ints_of(0));
-    for (unsigned i = 0; i < at->count; i++) {
-        const Floats given[2] = {magnitude(at->s[i]), magnitude(at->t[i])};
-        const bool has_noise = field(setting, 15, 1);
-        const Floats noise = has_noise ? noise_at(draw, given) : floats_of(0);
-        Floats point[2];
-        for (unsigned axis = 0; axis < 2; axis++) {
-            unsigned clamp = field(setting, 3 * axis, 3);
-            float amplitude = (float)signed_field(draw->regs[REG_PROCEDURAL_NOISE + axis], 0, 16);
-            point[axis] =
-                has_noise ? magnitude(given[axis] + noise * (amplitude / 4096)) : given[axis];
-            point[axis] += shift_of(field(setting, 16 + 2 * axis, 2), clamp, given[!axis]);
-            point[axis] = repeat(clamp, point[axis]);
-        }
-        Words colour = first_colour;
-        if (!has_one_colour) {
-            Floats input = look_up(tables->entries[TABLE_COLOUR_MAP],
-                                   shape(field(setting, 6, 4), point[0], point[1]));
-            colour = has_mipmaps ? colour_from_mipmaps(draw, input, at->s[i], at->t[i])
-                                 : colour_at(draw, input, ints_of(0));
-        }
-        if (field(setting, 14, 1))
-            colour = (colour & ~0xffU) |
-                     to_channel(look_up(tables->entries[TABLE_ALPHA_MAP],
-                                        shape(field(setting, 10, 4), point[0], point[1])));
-        colours[i] = colour;
+    const unsigned count = at->count;
+    Floats points[2][GROUP], values[GROUP];
+    find_points(draw, at, points);
+    /* citro2d's circles and tints have one colour, and only their alpha varies. */
+    if (field(draw->regs[REG_PROCEDURAL_FILTER], 11, 8) == 1 && !has_mipmaps) {
+        const Colour only = register_colour(
+            tables->entries[TABLE_COLOURS][field(draw->regs[REG_PROCEDURAL_OFFSETS], 0, 8)]);
+        for (unsigned i = 0; i < count; i++)
+            colours[i] = (Words){0} + only;
+    } else {
+        map_shape(tables->entries[TABLE_COLOUR_MAP], field(setting, 6, 4), points, count, values);
+        for (unsigned i = 0; i < count; i++)
+            colours[i] = has_mipmaps ? colour_from_mipmaps(draw, values[i], at->s[i], at->t[i])
+                                     : colour_at(draw, values[i], ints_of(0));
     }
+    if (!field(setting, 14, 1))
+        return;
+    map_shape(tables->entries[TABLE_ALPHA_MAP], field(setting, 10, 4), points, count, values);
+    for (unsigned i = 0; i < count; i++)
+        colours[i] = (colours[i] & ~0xffU) | to_channel(values[i]);
+}
+
+void sample_procedural(const Draw *draw, const Coordinates *at, Words *colours)
+{
+    for (unsigned i = 0; i < at->count; i += GROUP)
+        sample_group(
+            draw,
+            &(Coordinates){at->s + i, at->t + i, NULL, (unsigned)min_u64(at->count - i, GROUP)},
+            colours + i);
 }

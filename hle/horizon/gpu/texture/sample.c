@@ -112,8 +112,9 @@ static Words filter_level(Sampler *sampler, Ints number, Floats s, Floats t, Int
                           Ints depth)
 {
     /* Each level is a quarter of the one before, so those before it sum as a series does. */
+    const uint32_t inverse_of_3 = 0xaaaaaaab;
     const Ints size = ints_of(sampler->width * sampler->height);
-    Level level = {to_ints(to_floats(size - (size >> 2 * number)) / 3) * 4,
+    Level level = {(Ints)((Words)(size - (size >> 2 * number)) * (4 * inverse_of_3)),
                    ints_of(sampler->width) >> number, ints_of(sampler->height) >> number};
     return filter(sampler, &level, s, t, linear, depth);
 }
