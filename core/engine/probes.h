@@ -164,7 +164,8 @@ static inline void probes_on_entry(Probes *probes, EntryProbe probe)
  * or fixed offsets from SP. The callback may also hear of accesses that touch no poison.
  *
  * `poison` has a bit for each address, the lowest first, and 64 bytes to spare at its end. It
- * may change only between runs, or in the hooks `before_instruction` and `system_call`.
+ * may change only between runs, or in the hooks `before_instruction` and `system_call`. All
+ * instructions must be given the same.
  */
 static inline void probes_on_poisoned_access(Probes *probes, const uint8_t *poison,
                                              AccessCallback *callback, void *context)

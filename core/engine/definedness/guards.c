@@ -177,6 +177,7 @@ static bool open_frame(Guard *guard)
 static struct {
     TCGOp *place, *last;
     TCGArg address, found, part, constant;
+    bool is_native;
 } out;
 
 #define EMIT(opcode, ...)                                                                          \
@@ -194,18 +195,14 @@ static TCGArg constant(uint64_t value)
     return out.constant;
 }
 
-/* Reading a static variable takes less code than a constant of 64 bits does. */
-static TCGArg wide_constant(const void *variable)
-{
-    EMIT(INDEX_op_ld_i64, out.constant, constant((uintptr_t)variable), 0);
-    return out.constant;
-}
-
 static void find_shadow_of(TCGArg address)
 {
-    EMIT(INDEX_op_and_i64, out.address, address,
-         engine_is_64_bit() ? wide_constant(&shadow.address_mask) : constant(shadow.address_mask));
-    EMIT(INDEX_op_add_i64, out.address, out.address, wide_constant(&shadow.bytes));
+    if (out.is_native) {
+        EMIT(OP_DEFINEDNESS, out.address, address);
+        return;
+    }
+    EMIT(INDEX_op_and_i64, out.address, address, constant(shadow.address_mask));
+    EMIT(INDEX_op_add_i64, out.address, out.address, constant((uintptr_t)shadow.bytes));
 }
 
 /* The base 2 logarithm of the largest access that fits. */
@@ -385,6 +382,7 @@ static bool has_own_guard(const DecodedInstruction *instruction, bool native)
 static void guard_block(DecodedBlock *block, bool native)
 {
     static Footprint footprints[MAX_BLOCK_INSTRUCTIONS];
+    out.is_native = native;
     TCGArg *const temporaries[] = {&out.address, &out.found, &out.part, &out.constant};
     for (size_t i = 0; i < COUNT_OF(temporaries); i++)
         *temporaries[i] = temp_arg(tcg_temp_new_internal(unicorn.tcg, TCG_TYPE_I64, true));
@@ -395,7 +393,7 @@ static void guard_block(DecodedBlock *block, bool native)
             undefine_frame(&footprints[i]);
     }
 
-    uint64_t defined = 0; /* the registers that need no test at this point of the block */
+    uint64_t defined = block->known_before; /* the registers that need no test here */
     for (unsigned i = 0; i < block->count;) {
         const Footprint *footprint = &footprints[i];
         unsigned length = 0;
@@ -411,6 +409,7 @@ static void guard_block(DecodedBlock *block, bool native)
         }
         i += length ?: 1;
     }
+    block->known_after = defined;
 }
 
 void probes_track_definedness(Probes *probes)

@@ -3,6 +3,7 @@
 
 #include "core/base/alloc.h"
 #include "core/base/sparse.h"
+#include "core/engine/shared/shadow_places.h"
 #include "core/engine/shared/state.h"
 
 #include <stdlib.h>
@@ -41,8 +42,8 @@ void shadow_memory_create(unsigned address_bits)
     sparse_create(&origins, size / GRANULE * sizeof(UndefinedOrigin), "--check uninit");
     masks.changes_unseen = true;
     next_trim = 0;
-    shadow.bytes = masks.bytes;
-    shadow.address_mask = ((GuestAddr)1 << address_bits) - 1;
+    shadow.bytes = shadow_places.definedness = masks.bytes;
+    shadow.address_mask = shadow_places.address_mask = ((GuestAddr)1 << address_bits) - 1;
 }
 
 void shadow_memory_destroy(void)

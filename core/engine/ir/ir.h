@@ -40,6 +40,8 @@ typedef enum IrOp {
     IR_COMPARE,         /* 1 if a and b stand in the Relation `kind` */
     IR_CONDITION,       /* 1 if the ARM condition `kind` holds */
     IR_SELECT,          /* a ? b : c */
+    IR_DEFINEDNESS,     /* the host address of the shadow of an address laid out as in IR_SUM */
+    IR_POISON,          /* the poison of the 56 bytes from such an address on; see POISON_ */
     IR_VECTOR,          /* the VectorOp `imm` on the lanes `kind`, with `shift` as its immediate */
     IR_VECTOR_CONSTANT, /* ir.vector_constants[imm] */
 
@@ -134,6 +136,7 @@ enum {
     /* Bits of the `kind` of a check. */
     CHECK_FOR_MISSING_BITS = 1, /* it fails if the value lacks any of the bits */
     CHECK_OF_WINDOW = 2,        /* a failure has the instruction translated for a wider window */
+    POISON_OF_ONE_BYTE = 1,     /* the `kind` of poison of which only the lowest bit is wanted */
     WRITE_LOW_HALF = 1,         /* the `kind` of a 16-byte write whose upper half is to be zero */
 };
 

@@ -204,6 +204,8 @@ void lift_op(const TCGOp *op)
     case OP_CONDITION:
         commit_flags();
         return assign(op->args[0], ir_condition((unsigned)op->args[1]));
+    case OP_DEFINEDNESS:
+        return assign(op->args[0], definedness_of(value_of(op->args[1])));
     case OP_SP_FALLS:
         require_restartable();
         ir_add((Node){IR_SP_FALLS, .imm = (int64_t)op->args[0]});

@@ -9,9 +9,9 @@
 
 /* Bytes near the address in a register that a test has found free of poison. */
 typedef struct TestedBytes {
-    int64_t first;      /* as an offset from the register */
-    uint64_t bytes;     /* a bit for each from there on */
-    Ref address, check; /* the test's IR_SUM and IR_CHECK */
+    int64_t first;  /* as an offset from the register */
+    uint64_t bytes; /* a bit for each from there on */
+    Ref check;      /* the IR_CHECK of their IR_POISON */
 } TestedBytes;
 
 /* What holds of the guest registers from one instruction to the next. */
@@ -103,6 +103,7 @@ void check_new_sp(Ref value);
 Window window_after_write(unsigned number, Ref value);
 
 /* shadow.c */
+Ref definedness_of(Ref address);
 void check_poison(Ref address, unsigned size);
 /* For a register that has tested bytes, and is about to get this value. */
 void tested_bytes_follow_write(unsigned number, Ref value);

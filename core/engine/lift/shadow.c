@@ -3,6 +3,8 @@
  */
 #include "core/engine/lift/lifter.h"
 
+#include "core/engine/shared/shadow_places.h"
+
 enum {
     /* A load of 64 bits holds this many bits, wherever in its first byte they start. */
     POISON_BITS_PER_LOAD = 56
@@ -30,32 +32,30 @@ static void check_window(const AccessWindow *window, Ref address)
     check_bits(ir_compare(NOT_BELOW, true, offset, load_word(&window->count)), 1);
 }
 
-/* It is not simplified, so it goes on depending on `a` itself. */
-static Ref as_written(IrOp op, bool wide, Ref a, uint64_t constant)
+/* A node with the terms of an address, which is then seldom computed for its own sake. */
+static Node with_terms_of(IrOp op, Ref address)
 {
-    const Ref b = ir_constant(constant);
-    return ir_add((Node){op, .wide = wide, .a = a, .b = b, .ones = width_mask(wide)});
+    const Node *sum = node(address);
+    const bool wide = engine_is_64_bit();
+    return sum->op == IR_SUM
+               ? (Node){op,          .shift = sum->shift, .wide = wide && sum->wide, .a = sum->a,
+                        .b = sum->b, .imm = sum->imm,     .ones = UINT64_MAX}
+               : (Node){op, .wide = wide, .a = address, .ones = UINT64_MAX};
 }
 
-/* The 64 bits of poison around an address, from a multiple of `1 << scale` of its bytes on. */
-static Ref load_poison(Ref address, unsigned scale)
+Ref definedness_of(Ref address)
 {
-    const unsigned unused_bits = 64 - SHADOW_ADDRESS_BITS;
-    const Ref index = engine_is_64_bit()
-                          ? as_written(IR_SHIFT_RIGHT, true,
-                                       as_written(IR_SHIFT_LEFT, true, address, unused_bits),
-                                       unused_bits + 3 + scale)
-                          : as_written(IR_SHIFT_RIGHT, false, address, 3 + scale);
-    const Ref poison = ir_constant((uintptr_t)lifter.instruction->probes.poison);
-    return ir_add((Node){IR_LOAD, HOST_MEMORY, 8, (uint8_t)scale, .wide = true, .a = poison,
-                         .b = index, .ones = UINT64_MAX});
+    return ir_add(with_terms_of(IR_DEFINEDNESS, address));
 }
 
 /* `bytes` has a bit for each byte from the address on. */
-static Ref check_bytes(Ref address, uint64_t bytes)
+static Ref check_bytes(Node poison, uint64_t bytes)
 {
-    const Ref loaded = load_poison(address, 0);
-    const Ref bits = ir_binary(IR_SHIFT_RIGHT, true, loaded, as_written(IR_AND, false, address, 7));
+    const unsigned address_bits = engine_is_64_bit() ? SHADOW_ADDRESS_BITS : ADDRESS_BITS_ARM;
+    shadow_places.poison = lifter.instruction->probes.poison;
+    shadow_places.poison_byte_mask = ((uint64_t)1 << address_bits) / 8 - 1;
+    shadow_places.poison_word_mask = align_down(shadow_places.poison_byte_mask, sizeof(uint64_t));
+    const Ref bits = ir_add(poison);
     return ir_add((Node){IR_CHECK, .a = bits, .imm = (int64_t)bytes});
 }
 
@@ -81,7 +81,7 @@ static bool join_earlier_test(TestedBytes *tested, int64_t offset, unsigned size
         return true;
     if (lifter.after_branch || tested->check < lifter.first_node_of_block)
         return false;
-    node(tested->address)->imm += first - tested->first;
+    node(node(tested->check)->a)->imm += first - tested->first;
     node(tested->check)->imm = (int64_t)both;
     tested->first = first;
     tested->bytes = both;
@@ -114,13 +114,12 @@ static void check_near_register(unsigned number, int64_t offset, unsigned size)
     TestedBytes *tested = &lifter.facts.tested[number];
     if (lifter.facts.has_tested >> number & 1 && join_earlier_test(tested, offset, size))
         return;
-    const bool wide = engine_is_64_bit();
-    const Ref address = ir_add((Node){IR_SUM, .wide = wide, .a = lifter.registers[number],
-                                      .imm = offset, .ones = width_mask(wide)});
-    const Ref check = check_bytes(address, each_of(size));
+    Node poison = with_terms_of(IR_POISON, lifter.registers[number]);
+    poison.imm = offset;
+    const Ref check = check_bytes(poison, each_of(size));
     if (lifter.after_branch)
         return;
-    *tested = (TestedBytes){offset, each_of(size), address, check};
+    *tested = (TestedBytes){offset, each_of(size), check};
     lifter.facts.has_tested |= 1U << number;
 }
 
@@ -137,11 +136,14 @@ void check_poison(Ref address, unsigned size)
     if (base != GUEST_REGISTERS && size <= POISON_BITS_PER_LOAD) {
         check_near_register(base, offset, size);
     } else if (size == 1) {
-        /* A shift takes its count modulo 64. */
-        check_bits(ir_binary(IR_SHIFT_RIGHT, true, load_poison(address, 3), address), 1);
+        Node poison = with_terms_of(IR_POISON, address);
+        poison.kind = POISON_OF_ONE_BYTE;
+        check_bytes(poison, 1);
     } else {
         for (unsigned done = 0; done < size; done += POISON_BITS_PER_LOAD) {
-            check_bytes(ir_sum(engine_is_64_bit(), address, ir_constant(done)),
+            const Ref part =
+                done ? ir_sum(engine_is_64_bit(), address, ir_constant(done)) : address;
+            check_bytes(with_terms_of(IR_POISON, part),
                         each_of((unsigned)min_u64(size - done, POISON_BITS_PER_LOAD)));
         }
     }

@@ -112,7 +112,8 @@ unsigned lift_trace(Block *const *parts, unsigned count)
         const Block *part = parts[joined++];
         TranslationBlock tb = {0};
         const GuestAddr next = joined < count ? key_pc(parts[joined]->key) : 0;
-        const DecodedBlock *decoded = decode_for_trace(part->key & ~KEY_PLAIN, next, &tb);
+        const DecodedBlock *decoded =
+            decode_for_trace(part->key & ~KEY_PLAIN, joined == 1, next, &tb);
         if (!decoded || decoded->compared || decoded->size != part->size ||
             decoded->instructions[0].probes.callbacks)
             return 0;

@@ -1,6 +1,8 @@
 /* The engine's shared state, and how a key or a stop is made from it. */
 #include "core/engine/shared/state.h"
 
+#include "core/engine/shared/shadow_places.h"
+
 enum {
     IT_LOW_SHIFT = 25,
     IT_HIGH_SHIFT = 8,
@@ -8,6 +10,7 @@ enum {
 
 Engine engine;
 Vcpu vcpu;
+ShadowPlaces shadow_places;
 
 CodeKey key_of_registers(const Registers *regs)
 {

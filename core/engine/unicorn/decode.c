@@ -300,6 +300,7 @@ void patched_translator_loop(const TranslatorOps *ops, DisasContextBase *base, C
         block->can_be_saved = false;
     ops->tb_stop(base, cpu);
     probe_exits(block, jumps);
+    block->known_after = 0;
     if (block->instructions[0].probes.rewrite_block)
         block->instructions[0].probes.rewrite_block(block, decoder.purpose == DECODE_NATIVE);
     probe_inline_tests(block);
@@ -344,12 +345,14 @@ static const DecodedBlock *decode(CodeKey key, unsigned limit, DecodePurpose pur
 const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purpose,
                                  TranslationBlock *tb, Fault *fault)
 {
-    decoder.block.likely_next = 0;
+    decoder.block.likely_next = decoder.block.known_before = 0;
     return decode(key, limit, purpose, tb, fault);
 }
 
-const DecodedBlock *decode_for_trace(CodeKey key, GuestAddr next, TranslationBlock *tb)
+const DecodedBlock *decode_for_trace(CodeKey key, bool is_first, GuestAddr next,
+                                     TranslationBlock *tb)
 {
+    decoder.block.known_before = is_first ? 0 : decoder.block.known_after;
     decoder.block.likely_next = next;
     return decode(key, MAX_BLOCK_INSTRUCTIONS, DECODE_NATIVE, tb, &(Fault){0});
 }
@@ -415,7 +418,7 @@ unsigned op_operand_count(const TCGOp *op)
         return (unsigned)op->opc == OP_FLAGS
                    ? 2
                    : (unsigned)op->opc == OP_SP_MOVES || (unsigned)op->opc == OP_ACCESSED ||
-                         (unsigned)op->opc == OP_GUARD;
+                         (unsigned)op->opc == OP_GUARD || (unsigned)op->opc == OP_DEFINEDNESS;
     return op->opc == INDEX_op_call ? TCGOP_CALLI(op) : unicorn.tcg->tcg_op_defs[op->opc].nb_iargs;
 }
 

@@ -25,6 +25,8 @@ enum {
     OP_FLAGS,
     /* For DECODE_NATIVE only. The result, 0 or 1, and an ARM condition code. */
     OP_CONDITION,
+    /* For DECODE_NATIVE only. The result, and the address whose definedness lies there. */
+    OP_DEFINEDNESS,
 };
 
 typedef enum DecodePurpose {
@@ -58,6 +60,8 @@ typedef struct DecodedBlock {
     const uint8_t *bytes;
     GuestAddr likely_next; /* or 0 */
     bool counts_as_taken;  /* the count at its entry also stands for its last jump being taken */
+    /* For `rewrite_block`: what it knows at the start and at the end. A trace hands that on. */
+    uint64_t known_before, known_after;
 } DecodedBlock;
 
 /*
@@ -66,8 +70,9 @@ typedef struct DecodedBlock {
  */
 const DecodedBlock *decode_block(CodeKey key, unsigned limit, DecodePurpose purpose,
                                  TranslationBlock *tb, Fault *fault);
-/* The same for a part of a trace, which usually goes on at `next`; or 0 if that is not known. */
-const DecodedBlock *decode_for_trace(CodeKey key, GuestAddr next, TranslationBlock *tb);
+/* The same for each part of a trace in turn. It usually goes on at `next`, unless that is 0. */
+const DecodedBlock *decode_for_trace(CodeKey key, bool is_first, GuestAddr next,
+                                     TranslationBlock *tb);
 
 /* Fills in what the cache needs to know of a block. */
 void decoded_block_describe(const DecodedBlock *decoded, CodeKey key, Block *block);

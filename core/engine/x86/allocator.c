@@ -197,6 +197,13 @@ HostRegister temporary(void)
     return take(SCRATCH_INTEGERS & ~state.locked);
 }
 
+HostRegister temporary_beside(HostRegister kept)
+{
+    unlock_registers();
+    lock(kept);
+    return temporary();
+}
+
 HostRegister temporary_vector(void)
 {
     return take(SCRATCH_VECTORS & ~state.locked);

@@ -110,6 +110,8 @@ void emit_node(const Node *n, HostRegister wanted)
         [IR_COMPARE] = emit_boolean,
         [IR_CONDITION] = emit_boolean,
         [IR_SELECT] = emit_select,
+        [IR_DEFINEDNESS] = emit_definedness,
+        [IR_POISON] = emit_poison,
         [IR_VECTOR] = emit_vector,
         [IR_GET] = emit_get,
         [IR_READ] = emit_read,

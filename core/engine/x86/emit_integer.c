@@ -25,15 +25,13 @@ static Operand use_scaled(Ref value, unsigned shift, int64_t displacement)
     return scaled;
 }
 
-void emit_sum(const Node *n, HostRegister wanted)
+Operand use_sum(const Node *n)
 {
     const Node *first = node(n->a);
     if (!n->b && first->op == IR_SHIFT_LEFT && first->wide >= n->wide && can_absorb(n->a) &&
         is_constant(first->b) && node(first->b)->imm <= 3) {
         prepare(first->a);
-        const Operand sum = use_scaled(first->a, (unsigned)node(first->b)->imm, n->imm);
-        encode(LEA | width(n->wide), define(n, wanted, 0), sum);
-        return;
+        return use_scaled(first->a, (unsigned)node(first->b)->imm, n->imm);
     }
     prepare_operands(n);
     Operand sum = at(use_register(n->a), n->imm);
@@ -46,6 +44,12 @@ void emit_sum(const Node *n, HostRegister wanted)
         sum.base = sum.index;
         sum.index = R13;
     }
+    return sum;
+}
+
+void emit_sum(const Node *n, HostRegister wanted)
+{
+    const Operand sum = use_sum(n);
     encode(LEA | width(n->wide), define(n, wanted, 0), sum);
 }
 

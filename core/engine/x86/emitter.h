@@ -57,6 +57,8 @@ HostRegister define_vector(const Node *n, uint32_t avoid);
 HostRegister define_from(const Node *n, HostRegister wanted, Operand first, uint32_t avoid);
 void define_in(const Node *n, HostRegister host);
 HostRegister temporary(void);
+/* The same, after unlocking all registers but one. */
+HostRegister temporary_beside(HostRegister kept);
 HostRegister temporary_vector(void);
 void claim(HostRegister host);
 /* One that no value needs, in which a copy of this byte is now to be kept; or NO_REGISTER. */
@@ -140,6 +142,9 @@ bool flags_put_off_comparison(const Node *n);
 /* Just before an IR_ARITHMETIC's own instruction. It may save operands, and may give no flags. */
 FlagOp flags_make_flag_op(const Node *n, Operand left, Operand right);
 
+/* emit_integer.c: uses the terms of a node that is laid out as IR_SUM is. */
+Operand use_sum(const Node *n);
+
 /* emit_flags.c */
 void prepare_condition(Ref condition);
 /* Returns the host condition that holds if the value is not 0. */
@@ -173,6 +178,7 @@ Emit emit_arithmetic, emit_get_flag, emit_set_flag, emit_test, emit_set_nzcv;
 Emit emit_address, emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_check,
     emit_argument, emit_call, emit_accessed, emit_count, emit_guard;
 Emit emit_vector, emit_float;
+Emit emit_definedness, emit_poison;
 Emit emit_check_call_depth, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;
 
 /* emit_profile.c: before a return, before an exit to a known place, and before one to RAX. */
