@@ -15,8 +15,10 @@
 #include "core/engine/definedness/shadow.h"
 
 enum {
-    /* A larger frame is made undefined by a call. */
+    /* A larger frame is made undefined by a call. Native code has a loop. */
     LARGEST_INLINE_FRAME = 256,
+    LARGEST_NATIVE_FRAME = 1 << 14,
+    VECTOR_SIZE = 16,
 };
 
 typedef struct InstructionGuard {
@@ -215,7 +217,12 @@ static void fill_shadow(uint64_t size, uint8_t byte)
 {
     static const TCGOpcode stores[] = {INDEX_op_st8_i64, INDEX_op_st16_i64, INDEX_op_st32_i64,
                                        INDEX_op_st_i64};
-    EMIT(INDEX_op_movi_i64, out.part, byte * (UINT64_MAX / UINT8_MAX));
+    const uint64_t word = byte * (UINT64_MAX / UINT8_MAX);
+    if (out.is_native && size > VECTOR_SIZE) {
+        EMIT(OP_FILL, out.address, size, word);
+        return;
+    }
+    EMIT(INDEX_op_movi_i64, out.part, word);
     for (uint64_t done = 0; done < size; done += 1U << piece_of(size - done))
         EMIT(stores[piece_of(size - done)], out.part, out.address, done);
 }
@@ -283,7 +290,7 @@ static void undefine_frame(const Footprint *footprint)
         return;
     out.place = QTAILQ_NEXT(check, link);
     widen(out.address, temp_arg(unicorn.sp));
-    if (size && size <= LARGEST_INLINE_FRAME) {
+    if (size && size <= (out.is_native ? LARGEST_NATIVE_FRAME : LARGEST_INLINE_FRAME)) {
         EMIT(INDEX_op_sub_i64, out.address, out.address, constant(size));
         find_shadow_of(out.address);
         fill_shadow(size, UNTOUCHED);

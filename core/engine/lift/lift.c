@@ -204,6 +204,8 @@ void lift_op(const TCGOp *op)
     case OP_CONDITION:
         commit_flags();
         return assign(op->args[0], ir_condition((unsigned)op->args[1]));
+    case OP_FILL:
+        return lift_fill(value_of(op->args[0]), op->args[1], op->args[2]);
     case OP_DEFINEDNESS:
         return assign(op->args[0], definedness_of(value_of(op->args[1])));
     case OP_SP_FALLS:

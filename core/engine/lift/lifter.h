@@ -104,6 +104,7 @@ Window window_after_write(unsigned number, Ref value);
 
 /* shadow.c */
 Ref definedness_of(Ref address);
+void lift_fill(Ref start, uint64_t size, uint64_t word);
 void check_poison(Ref address, unsigned size);
 /* For a register that has tested bytes, and is about to get this value. */
 void tested_bytes_follow_write(unsigned number, Ref value);

@@ -45,7 +45,14 @@ static Node with_terms_of(IrOp op, Ref address)
 
 Ref definedness_of(Ref address)
 {
+    ir.can_be_saved = false;
     return ir_add(with_terms_of(IR_DEFINEDNESS, address));
+}
+
+void lift_fill(Ref start, uint64_t size, uint64_t word)
+{
+    const Ref value = ir_vector_constant(word, word);
+    ir_add((Node){IR_FILL, .a = start, .b = value, .imm = (int64_t)size});
 }
 
 /* `bytes` has a bit for each byte from the address on. */

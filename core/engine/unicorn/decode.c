@@ -418,7 +418,8 @@ unsigned op_operand_count(const TCGOp *op)
         return (unsigned)op->opc == OP_FLAGS
                    ? 2
                    : (unsigned)op->opc == OP_SP_MOVES || (unsigned)op->opc == OP_ACCESSED ||
-                         (unsigned)op->opc == OP_GUARD || (unsigned)op->opc == OP_DEFINEDNESS;
+                         (unsigned)op->opc == OP_GUARD || (unsigned)op->opc == OP_FILL ||
+                         (unsigned)op->opc == OP_DEFINEDNESS;
     return op->opc == INDEX_op_call ? TCGOP_CALLI(op) : unicorn.tcg->tcg_op_defs[op->opc].nb_iargs;
 }
 

@@ -19,6 +19,8 @@ enum {
     OP_COUNT,
     /* A value, and the Guard that fails if it is not 0. */
     OP_GUARD,
+    /* For DECODE_NATIVE only. A host address, a size of 16 or more, and a word to fill it with. */
+    OP_FILL,
     /*
      * For DECODE_NATIVE only. The result, two operands, a FlagsOperation, and whether it is wide.
      */

@@ -124,6 +124,7 @@ void emit_node(const Node *n, HostRegister wanted)
         [IR_SET] = emit_set,
         [IR_WRITE] = emit_write,
         [IR_STORE] = emit_store,
+        [IR_FILL] = emit_fill,
         [IR_SET_FLAG] = emit_set_flag,
         [IR_TEST] = emit_test,
         [IR_SET_NZCV] = emit_set_nzcv,

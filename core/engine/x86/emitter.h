@@ -178,7 +178,7 @@ Emit emit_arithmetic, emit_get_flag, emit_set_flag, emit_test, emit_set_nzcv;
 Emit emit_address, emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_check,
     emit_argument, emit_call, emit_accessed, emit_count, emit_guard;
 Emit emit_vector, emit_float;
-Emit emit_definedness, emit_poison;
+Emit emit_definedness, emit_poison, emit_fill;
 Emit emit_check_call_depth, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;
 
 /* emit_profile.c: before a return, before an exit to a known place, and before one to RAX. */
