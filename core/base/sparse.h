@@ -65,7 +65,8 @@ typedef bool SparseIsUnwanted(uint64_t offset, uint64_t size);
 
 /*
  * Gives the host back those pages around a range that need no memory, and also those that are
- * unwanted, if that function is given. Returns how many bytes it had to look at.
+ * unwanted, if that function is given. Returns its cost in bytes looked at. A page that is
+ * given back counts as several, since it may have to be got again.
  */
 uint64_t sparse_trim(SparseArray *array, uint64_t offset, uint64_t size,
                      SparseIsUnwanted *is_unwanted);

@@ -8,6 +8,7 @@ enum {
     CHUNK = SPARSE_CHUNK_SIZE,
     /* One call asks the host about this much. */
     BATCH = 64 * CHUNK,
+    COST_OF_RELEASE = 7,
 };
 
 /* `file` is -1 for zeroes. */
@@ -60,36 +61,37 @@ static uint64_t trim_chunk(SparseArray *array, uint64_t start, const uint8_t *re
 {
     if (array->backgrounds[start / CHUNK] && holds_only(array->bytes + start, CHUNK, 0) &&
         map(array, start, CHUNK, 0, -1))
-        return CHUNK;
+        return (uint64_t)CHUNK * (1 + COST_OF_RELEASE);
     const uint64_t page = (uint64_t)getpagesize();
-    uint64_t looked_at = 0;
+    uint64_t cost = 0;
     uint64_t first = start; /* of a run of pages that can be released */
     for (uint64_t at = start; at <= start + CHUNK; at += page) {
         const bool is_resident = at < start + CHUNK && *residence++ & 1;
-        looked_at += is_resident ? page : 1;
+        cost += is_resident ? page : 1;
         if (is_resident && can_release(array, at, page, is_unwanted))
             continue;
+        cost += (at - first) * COST_OF_RELEASE;
         if (first < at)
             (void)madvise(array->bytes + first, at - first, MADV_DONTNEED);
         first = at + page;
     }
-    return looked_at;
+    return cost;
 }
 
 uint64_t sparse_trim(SparseArray *array, uint64_t offset, uint64_t size,
                      SparseIsUnwanted *is_unwanted)
 {
     const uint64_t end = align_up(offset + size, CHUNK);
-    uint64_t looked_at = 0;
+    uint64_t cost = 0;
     for (uint64_t start = align_down(offset, CHUNK); start < end; start += BATCH) {
         const uint64_t batch = min_u64(BATCH, end - start);
         uint8_t residence[BATCH / SPARSE_PAGE_SIZE];
         if (mincore(array->bytes + start, batch, residence) != 0)
             break;
         for (uint64_t at = 0; at < batch; at += CHUNK) {
-            looked_at += trim_chunk(array, start + at, residence + at / (uint64_t)getpagesize(),
-                                    is_unwanted);
+            cost += trim_chunk(array, start + at, residence + at / (uint64_t)getpagesize(),
+                               is_unwanted);
         }
     }
-    return looked_at;
+    return cost;
 }

@@ -18,7 +18,7 @@ enum {
     CHUNK = SPARSE_CHUNK_SIZE,
     /* This bounds the number of those mappings. */
     MOST_UNDEFINED_AT_ONCE = 1 << 30,
-    /* The process must grow by this much, and by this part of what the latest trim looked at. */
+    /* The process must grow by this much, and by this part of what the latest trim cost. */
     LEAST_GROWTH_BETWEEN_TRIMS = 1 << 20,
     BYTES_TRIMMED_PER_GROWTH = 8,
 };
@@ -124,8 +124,9 @@ void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, Undefine
 /* Reading a page that was never written costs no memory, so this writes only where it must. */
 static void clear(GuestAddr start, uint64_t size)
 {
-    uint64_t defined = memory_defined_length(start, size);
-    memset(shadow.bytes + start + defined, 0, size - defined);
+    const uint64_t defined = memory_defined_length(start, size);
+    if (defined < size)
+        memset(shadow.bytes + start + defined, 0, size - defined);
 }
 
 void memory_define(GuestAddr start, uint64_t size)
@@ -162,19 +163,36 @@ uint64_t memory_defined_length(GuestAddr start, uint64_t size)
     const uint8_t *bytes = shadow.bytes + (start & shadow.address_mask);
     uint64_t inside = clip(&start, size);
     uint64_t length = 0;
+    /* There is room past the end for whole words. */
     for (uint64_t words[4]; length + sizeof words <= inside; length += sizeof words) {
         memcpy(words, bytes + length, sizeof words);
         if (words[0] | words[1] | words[2] | words[3])
             break;
     }
-    while (length < inside && !bytes[length])
-        length++;
+    for (uint64_t word; length < inside; length += sizeof word) {
+        memcpy(&word, bytes + length, sizeof word);
+        if (word) {
+            length += (unsigned)__builtin_ctzll(word) / 8;
+            break;
+        }
+    }
     return length < inside ? length : size;
 }
 
 uint8_t memory_undefined_bits(GuestAddr address, UndefinedOrigin *origin)
 {
     return (uint8_t)shadow_load(address, 1, origin);
+}
+
+/* An origin is read only for a byte that an undefined value was stored in. It may look further. */
+static bool has_origins(GuestAddr start, uint64_t size)
+{
+    for (uint64_t word, done = 0; done < size; done += sizeof word) {
+        memcpy(&word, shadow.bytes + start + done, sizeof word);
+        if (word != (untouched_bytes(word) >> 7) * UNTOUCHED)
+            return true;
+    }
+    return false;
 }
 
 void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
@@ -186,7 +204,7 @@ void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
         const uint64_t step = min_u64(size - at, part - (from + at) % part);
         const uint64_t count = ((from + at) % GRANULE + step + GRANULE - 1) / GRANULE;
         memcpy(sparse_for_writing(&masks, to + at, step), shadow.bytes + from + at, step);
-        if (sparse_was_written(&origins, (from + at) / GRANULE * sizeof(UndefinedOrigin))) {
+        if (has_origins(from + at, step)) {
             memcpy(origins_for_writing(to + at, count), origin_at(from + at),
                    count * sizeof(UndefinedOrigin));
         }
@@ -194,17 +212,10 @@ void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
     }
 }
 
-/* An origin is read only for a byte that an undefined value was stored in. */
 static bool are_origins_stale(uint64_t offset, uint64_t size)
 {
-    const uint8_t *bytes = shadow.bytes + offset / sizeof(UndefinedOrigin) * GRANULE;
-    bool was_stored = false;
-    for (uint64_t i = 0; i < size / sizeof(UndefinedOrigin) * GRANULE && !was_stored; i += 8) {
-        uint64_t word;
-        memcpy(&word, bytes + i, sizeof word);
-        was_stored = word != (untouched_bytes(word) >> 7) * UNTOUCHED;
-    }
-    return !was_stored;
+    return !has_origins(offset / sizeof(UndefinedOrigin) * GRANULE,
+                        size / sizeof(UndefinedOrigin) * GRANULE);
 }
 
 /*
@@ -217,18 +228,18 @@ void definedness_trim(void)
     const uint64_t peak = getrusage(RUSAGE_SELF, &usage) ? 0 : (uint64_t)usage.ru_maxrss << 10;
     if (peak < next_trim)
         return;
-    uint64_t looked_at = 0;
+    uint64_t cost = 0;
     for (const Region *region = mem_region_at_or_after(engine.config.memory, 0); region;
          region = mem_region_at_or_after(engine.config.memory, region->end)) {
         if (!(region->permissions & ACCESS_WRITE))
             continue;
         GuestAddr start = region->start;
         const uint64_t size = clip(&start, region->end - start);
-        looked_at += sparse_trim(&origins, start / GRANULE * sizeof(UndefinedOrigin),
-                                 size / GRANULE * sizeof(UndefinedOrigin), are_origins_stale);
-        looked_at += sparse_trim(&masks, start, size, NULL);
+        cost += sparse_trim(&origins, start / GRANULE * sizeof(UndefinedOrigin),
+                            size / GRANULE * sizeof(UndefinedOrigin), are_origins_stale);
+        cost += sparse_trim(&masks, start, size, NULL);
     }
-    next_trim = peak + max_u64(looked_at / BYTES_TRIMMED_PER_GROWTH, LEAST_GROWTH_BETWEEN_TRIMS);
+    next_trim = peak + max_u64(cost / BYTES_TRIMMED_PER_GROWTH, LEAST_GROWTH_BETWEEN_TRIMS);
 }
 
 void definedness_cover_stack(GuestAddr start, uint64_t size)
