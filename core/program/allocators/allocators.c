@@ -84,7 +84,7 @@ const char *allocator_family_releaser(AllocatorFamily family)
     return families[family].releaser;
 }
 
-AllocatorRequest allocator_parse_request(const AllocatorFunction *function, const Registers *regs)
+AllocatorRequest allocator_request(const AllocatorFunction *function, const Registers *regs)
 {
     AllocatorRequest request = {0};
     uint64_t count = 1;

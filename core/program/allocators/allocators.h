@@ -58,20 +58,8 @@ typedef struct AllocatorRequest {
     GuestAddr result_place;
 } AllocatorRequest;
 
-AllocatorRequest allocator_parse_request(const AllocatorFunction *function, const Registers *regs);
-
-/* From the registers at the function's entry. Only `pvalloc` makes more of a lone size. */
-static inline AllocatorRequest allocator_request(const AllocatorFunction *function,
-                                                 const Registers *regs)
-{
-    const char *letters = function->arguments;
-    if (letters[0] == 'p' && !letters[1])
-        return (AllocatorRequest){.frees = true, .block = regs->r[0]};
-    if (letters[0] == 's' && !letters[1] && function->name[0] != 'p')
-        return (AllocatorRequest){.allocates = true, .size = regs->r[0]};
-    return allocator_parse_request(function, regs);
-}
-
+/* From the registers at the function's entry. */
+AllocatorRequest allocator_request(const AllocatorFunction *function, const Registers *regs);
 /* The block that the call has made, or 0. `returned` is the first register at its return. */
 GuestAddr allocator_result(const AllocatorRequest *request, uint64_t returned, GuestMemory *memory,
                            Arch arch);

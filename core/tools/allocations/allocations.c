@@ -70,6 +70,18 @@ static void add_red_zone(const Allocations *allocations, AllocatorCall *call)
     }
 }
 
+/* `malloc` and `free` need no parsing. Only `pvalloc` makes more of a lone size. */
+static inline void read_request(AllocatorCall *call, const Registers *regs)
+{
+    const char *letters = call->function->arguments;
+    if (letters[0] == 'p' && !letters[1])
+        call->request = (AllocatorRequest){.frees = true, .block = regs->r[0]};
+    else if (letters[0] == 's' && !letters[1] && call->function->name[0] != 'p')
+        call->request = (AllocatorRequest){.allocates = true, .size = regs->r[0]};
+    else
+        call->request = allocator_request(call->function, regs);
+}
+
 static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *entry)
 {
     Allocations *allocations = tool->data;
@@ -95,7 +107,7 @@ static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall
     AllocatorCall *call = &calls->call;
     call->function = function;
     call->named_by = in_operator ? calls->operator_function : function;
-    call->request = allocator_request(function, &thread->regs);
+    read_request(call, &thread->regs);
     call->old = (HeapBlock){0};
     call->sp = entry->sp;
     /* Some programs give `free` a null pointer as often as a block. */
@@ -132,11 +144,12 @@ finish_allocation(Allocations *allocations, GuestThread *thread, const Allocator
     const bool resizes = call->old.exists && !call->old.freed_at;
     TELL(allocations, returned, thread, call, result);
     if (result) {
-        const HeapBlock *block = block_table_add_live(
-            &allocations->blocks,
-            &(HeapBlock){result, call->request.size, machine->instructions,
-                         .allocated_at = call->site, .red_zone = call->red_zone,
-                         .family = (uint8_t)call->named_by->family});
+        HeapBlock *block =
+            block_table_add_live(&allocations->blocks, result, call->named_by->family);
+        block->size = call->request.size;
+        block->allocated_after = machine->instructions;
+        block->allocated_at = call->site;
+        block->red_zone = call->red_zone;
         if (resizes) {
             TELL(allocations, resized, thread, &call->old, block);
         } else {
@@ -145,7 +158,7 @@ finish_allocation(Allocations *allocations, GuestThread *thread, const Allocator
     } else if (resizes && call->request.size == 0) {
         TELL(allocations, freed, thread, &call->old);
     } else if (resizes) {
-        const HeapBlock *block = block_table_add_live(&allocations->blocks, &call->old);
+        const HeapBlock *block = block_table_add_copy(&allocations->blocks, &call->old);
         TELL(allocations, resized, thread, block, block);
     }
 }

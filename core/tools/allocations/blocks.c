@@ -121,7 +121,7 @@ static void forget_older_frees(BlockTable *table)
     rebuild(table, table->counts.bucket_mask + 1, (uint64_t)(sum / table->counts.freed) + 1);
 }
 
-static HeapBlock *new_record(BlockTable *table, GuestAddr address)
+static __attribute__((noinline)) HeapBlock *new_record(BlockTable *table, GuestAddr address)
 {
     BlockCounts *counts = &table->counts;
     if (!counts->spare && counts->freed > counts->live + REMEMBERED_FREES)
@@ -138,17 +138,24 @@ static HeapBlock *new_record(BlockTable *table, GuestAddr address)
     return block;
 }
 
-const HeapBlock *block_table_add_live(BlockTable *table, const HeapBlock *block)
+HeapBlock *block_table_add_live(BlockTable *table, GuestAddr address, AllocatorFamily family)
 {
-    const HeapBlock *old = find(table, block->address, block->family == FAMILY_POOL);
+    const HeapBlock *old = find(table, address, family == FAMILY_POOL);
     if (old)
         --*(old->freed_at ? &table->counts.freed : &table->counts.live);
-    HeapBlock *added = old ? for_writing(table, old) : new_record(table, block->address);
+    HeapBlock *added = old ? for_writing(table, old) : new_record(table, address);
+    *added = (HeapBlock){address, .next = added->next, .family = (uint8_t)family, .exists = true};
+    table->counts.live++;
+    return added;
+}
+
+const HeapBlock *block_table_add_copy(BlockTable *table, const HeapBlock *block)
+{
+    HeapBlock *added = block_table_add_live(table, block->address, block->family);
     const uint32_t next = added->next;
     *added = *block;
     added->next = next;
     added->exists = true;
-    table->counts.live++;
     return added;
 }
 

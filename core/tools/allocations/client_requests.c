@@ -73,7 +73,7 @@ static void add_block(const Request *request, HeapBlock block, bool is_zeroed, c
     block.family = FAMILY_POOL;
     block.allocated_after = machine->instructions;
     block.allocated_at = allocations_site_here(allocations, request->thread);
-    const HeapBlock *added = block_table_add_live(&allocations->blocks, &block);
+    const HeapBlock *added = block_table_add_copy(&allocations->blocks, &block);
     if (old) {
         TELL(allocations, resized, request->thread, old, added);
     } else {

@@ -69,8 +69,9 @@ void client_requests_serve(Tool *tool, GuestThread *thread);
 void block_table_create(BlockTable *table);
 void block_table_destroy(BlockTable *table);
 const HeapBlock *block_table_find_pooled(const BlockTable *table, GuestAddr address);
-/* Takes the place of any record with the same address. */
-const HeapBlock *block_table_add_live(BlockTable *table, const HeapBlock *block);
+/* Takes the place of any record with the same address. The caller fills in the rest. */
+HeapBlock *block_table_add_live(BlockTable *table, GuestAddr address, AllocatorFamily family);
+const HeapBlock *block_table_add_copy(BlockTable *table, const HeapBlock *block);
 void block_table_mark_freed(BlockTable *table, const HeapBlock *block, CallSiteId site,
                             uint64_t now);
 typedef struct SavedBlocks SavedBlocks;
