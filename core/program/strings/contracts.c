@@ -108,7 +108,7 @@ StringAccesses string_accesses(const StringFunction *function, const uint64_t *a
     case BYTES_COPY:
     case BYTES_MOVE:
     case BYTES_FILL:
-        (void)string_accesses_at_most(function, arguments, &accesses);
+        (void)string_accesses_at_most(function->contract, arguments, &accesses);
         break;
     }
     return accesses;

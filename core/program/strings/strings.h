@@ -55,18 +55,18 @@ StringAccesses string_accesses(const StringFunction *function, const uint64_t *a
  * The most that a short call on bytes could access, which is known without reading memory. That is
  * often enough to show that the call is legal. False for other calls.
  */
-static inline bool string_accesses_at_most(const StringFunction *function,
-                                           const uint64_t *arguments, StringAccesses *accesses)
+static inline bool string_accesses_at_most(StringContract contract, const uint64_t *arguments,
+                                           StringAccesses *accesses)
 {
     const uint64_t longest_comparison = 56;
     const ByteRange first = {arguments[0], arguments[2]};
     const ByteRange second = {arguments[1], arguments[2]};
     const ByteRange none = {0};
-    const bool compares = function->contract == BYTES_COMPARE;
+    const bool compares = contract == BYTES_COMPARE;
     accesses->read[0] = compares ? first : none;
-    accesses->read[1] = function->contract == BYTES_FILL ? none : second;
+    accesses->read[1] = contract == BYTES_FILL ? none : second;
     accesses->written = compares ? none : first;
-    return compares ? first.size <= longest_comparison : function->contract >= BYTES_COPY;
+    return compares ? first.size <= longest_comparison : contract >= BYTES_COPY;
 }
 
 /* Whether what it reads decides its result or its length, rather than only being copied. */

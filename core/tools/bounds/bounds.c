@@ -50,6 +50,11 @@ Bounds *bounds_create(Machine *machine)
     return bounds;
 }
 
+Variables *bounds_variables(Bounds *bounds)
+{
+    return &bounds->variables;
+}
+
 void bounds_forget(Bounds *bounds, AddressRange range)
 {
     variables_forget(&bounds->variables, range);
@@ -136,11 +141,6 @@ static void report_below_sp(Bounds *bounds, const StackPosition *from, const Ran
 {
     report(bounds, range, range->start,
            phrase("starts %s below the stack pointer", phrase_bytes(from->sp - range->start).text));
-}
-
-bool bounds_apply_to(Bounds *bounds, GuestAddr call)
-{
-    return variables_place(&bounds->variables, call)->is_described;
 }
 
 /* The variable that a range is meant to lie in. It has no name if that is not known. */

@@ -11,6 +11,7 @@ typedef struct Bounds Bounds;
 
 Bounds *bounds_create(Machine *machine);
 void bounds_destroy(Bounds *bounds);
+Variables *bounds_variables(Bounds *bounds);
 
 /* Adds probes to indexed accesses. */
 void bounds_translating(Bounds *bounds, const Instruction *instruction, Probes *probes);
@@ -29,8 +30,7 @@ typedef struct RangeAccess {
     GuestAddr call; /* that asked for it, or 0 for the system */
 } RangeAccess;
 
-/* Whether the code there has the debug info that the check needs. It is quick. */
-bool bounds_apply_to(Bounds *bounds, GuestAddr call);
+/* A call needs these only if variables_place says that it is described. */
 bool bounds_allow_range(Bounds *bounds, const StackPosition *from, const RangeAccess *range);
 /* Reports a range that is not allowed. */
 void bounds_check_range(Bounds *bounds, const StackPosition *from, const RangeAccess *range);

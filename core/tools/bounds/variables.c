@@ -129,31 +129,25 @@ static CodePlace describe(Machine *machine, GuestAddr pc)
     LocalCollector collector = {module, machine->target.arch, pc - bias,
                                 single_operation(scopes, DW_AT_frame_base), NULL};
     add_block(&collector, scopes, true, 0);
-    return (CodePlace){pc, true, is_optimised(scopes, producer), collector.locals};
+    return (CodePlace){pc, true, is_optimised(scopes, producer), .locals = collector.locals};
 }
 
-static __attribute__((noinline)) const CodePlace *find_place(Variables *variables, GuestAddr pc,
-                                                             uint32_t *index)
+CodePlace *variables_look_up_place(Variables *variables, GuestAddr pc)
 {
     if (hmgeti(variables->places, pc) < 0) {
+        const uintptr_t before = (uintptr_t)variables->places;
         CodePlace place = describe(variables->machine, pc);
         hmputs(variables->places, place);
+        if ((uintptr_t)variables->places != before)
+            memset(variables->recent, 0, sizeof variables->recent);
     }
-    *index = (uint32_t)hmgeti(variables->places, pc);
-    return &variables->places[*index];
-}
-
-const CodePlace *variables_place(Variables *variables, GuestAddr pc)
-{
-    uint32_t *recent = &variables->recent[(pc >> 1 ^ pc >> 9) % COUNT_OF(variables->recent)];
-    return *recent < hmlenu(variables->places) && variables->places[*recent].key == pc
-               ? &variables->places[*recent]
-               : find_place(variables, pc, recent);
+    return *variables_recent_place(variables, pc) = hmgetp(variables->places, pc);
 }
 
 void variables_forget(Variables *variables, AddressRange range)
 {
     variables->heap = (AddressRange){0};
+    memset(variables->recent, 0, sizeof variables->recent);
     memset(variables->globals, 0, sizeof variables->globals);
     for (size_t i = hmlenu(variables->places); i-- > 0;) {
         const GuestAddr pc = variables->places[i].key;
@@ -164,7 +158,8 @@ void variables_forget(Variables *variables, AddressRange range)
     }
 }
 
-static Variable local_at(const CodePlace *place, GuestAddr sp, GuestAddr call_sp, GuestAddr address)
+static Variable search_locals(const CodePlace *place, GuestAddr sp, GuestAddr call_sp,
+                              GuestAddr address)
 {
     Variable found = {0};
     bool is_in_scope = false;
@@ -178,6 +173,15 @@ static Variable local_at(const CodePlace *place, GuestAddr sp, GuestAddr call_sp
             found = (Variable){local->name, start, local->size, true, local->is_aggregate};
     }
     return is_in_scope ? found : (Variable){.is_local = true};
+}
+
+static Variable local_at(CodePlace *place, GuestAddr sp, GuestAddr call_sp, GuestAddr address)
+{
+    if (place->latest.address != address || place->latest.sp != sp ||
+        place->latest.call_sp != call_sp)
+        place->latest = (typeof(place->latest)){address, sp, call_sp,
+                                                search_locals(place, sp, call_sp, address)};
+    return place->latest.found;
 }
 
 static Variable find_local(Variables *variables, const StackPosition *from, GuestAddr address)

@@ -17,12 +17,17 @@ typedef struct CodePlace {
     bool is_described; /* it is in a function of C or C++ */
     bool is_optimised;
     struct Local *locals; /* an stb_ds array */
+    /* The latest search among them. An optimised function of C++ has hundreds. */
+    struct {
+        GuestAddr address, sp, call_sp;
+        Variable found;
+    } latest;
 } CodePlace;
 
 typedef struct Variables {
     Machine *machine;
-    CodePlace *places;    /* an stb_ds map */
-    uint32_t recent[256]; /* guesses at indexes into it */
+    CodePlace *places;      /* an stb_ds map */
+    CodePlace *recent[256]; /* some of them, or NULL */
 
     /* String functions ask of the same few places again and again. */
     AddressRange heap;
@@ -44,8 +49,28 @@ static inline StackPosition stack_position_of(Machine *machine, const GuestThrea
     return (StackPosition){machine_thread_stack(machine, thread), thread->regs.pc, thread->regs.sp};
 }
 
+static inline CodePlace **variables_recent_place(Variables *variables, GuestAddr pc)
+{
+    return &variables->recent[(pc >> 1 ^ pc >> 9) % COUNT_OF(variables->recent)];
+}
+
+CodePlace *variables_look_up_place(Variables *variables, GuestAddr pc);
+
 /* The result is good until the next call of any of these. */
-const CodePlace *variables_place(Variables *variables, GuestAddr pc);
+static inline CodePlace *variables_place(Variables *variables, GuestAddr pc)
+{
+    CodePlace *recent = *variables_recent_place(variables, pc);
+    return recent && recent->key == pc ? recent : variables_look_up_place(variables, pc);
+}
+
+/* A quick way to know of many addresses that they are in no variable and on no stack. */
+static inline bool variables_are_ruled_out(const Variables *variables, GuestAddr sp,
+                                           GuestAddr address)
+{
+    const uint64_t size = variables->heap.end - variables->heap.start;
+    return address - variables->heap.start < size && sp - variables->heap.start > size;
+}
+
 void variables_forget(Variables *variables, AddressRange range);
 
 /* Of locals that share their memory it gives the largest. */

@@ -18,6 +18,7 @@ static void start(Tool *tool)
                   tool->machine->target.arch == ARCH_ARM ? ADDRESS_BITS_ARM : SHADOW_ADDRESS_BITS);
     quarantine_create(heap);
     heap->bounds = bounds_create(tool->machine);
+    heap->variables = bounds_variables(heap->bounds);
     heap->allocations = allocations_listen(tool, &heap_allocation_events);
 }
 

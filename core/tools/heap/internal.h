@@ -46,6 +46,7 @@ typedef struct Heap {
     HeapThread *thread_state;
     Allocations *allocations;
     Bounds *bounds;
+    Variables *variables; /* those of `bounds` */
     Shadow shadow;
     SparseArray quarantine;
     FunctionIndex string_functions;

@@ -278,7 +278,7 @@ static bool is_defined(ByteRange range)
 static void check_examined(Uninit *self, const StringFunction *function, const FunctionEntry *entry)
 {
     StringAccesses accesses;
-    if (string_accesses_at_most(function, entry->arguments, &accesses) &&
+    if (string_accesses_at_most(function->contract, entry->arguments, &accesses) &&
         is_defined(accesses.read[0]) && is_defined(accesses.read[1]))
         return;
     accesses = string_accesses(function, entry->arguments, self->tool->machine->memory);
