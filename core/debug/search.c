@@ -63,7 +63,6 @@ static bool worker_finds_hit(void *context, size_t index)
     const SearchPlan *plan = context;
     Debugger *debugger = plan->debugger;
     debugger->is_worker = true;
-    mem_set_short_lived_fork(debugger->machine->memory);
     debugger->machine->options.traces = 0;
     return !search_interval(debugger, plan->intervals[index], plan->search) || plan->search->found;
 }

@@ -3,6 +3,7 @@
 
 #include "core/memory/direct.h"
 #include "core/memory/observer.h"
+#include "core/memory/page_pool.h"
 
 #include <bsd/sys/tree.h>
 #include <sys/mman.h>
@@ -54,7 +55,6 @@ struct GuestMemory {
     GuestAddr address_mask; /* see mem_ignore_tags */
     bool direct;
     bool has_shared; /* a writable shared area, at any time */
-    bool is_short_lived_fork;
     AddressSegment segments[MAX_ADDRESS_SEGMENTS];
     GuestAddr upper_window;
     struct iovec *reservations; /* an stb_ds array */
@@ -71,6 +71,8 @@ struct GuestMemory {
 
     struct MemorySnapshot *snapshot; /* the latest, or NULL */
     uint64_t serial, serials;        /* its number, or 0; and the highest so far */
+    PagePool pool;                   /* for the pages that snapshots save */
+    struct SavedPage *unsettled;     /* see redo.c */
 };
 
 static inline void observe(const GuestMemory *memory, MemoryChange change)
@@ -215,6 +217,8 @@ void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end);
 
 /* layout.c */
 
+/* Puts `area` in place of whatever is there, and takes over its backing. */
+int layout_place(GuestMemory *memory, Area *area);
 int layout_unmap(GuestMemory *memory, GuestAddr start, GuestAddr end);
 
 /* snapshot.c: each does nothing unless a snapshot needs it. */
@@ -222,6 +226,7 @@ int layout_unmap(GuestMemory *memory, GuestAddr start, GuestAddr end);
 void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 void snapshot_note_new(GuestMemory *memory, Area *area);
 void snapshot_before_protect(GuestMemory *memory, const Area *area);
+void snapshot_before_alias(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 void snapshot_before_move(GuestMemory *memory, const Area *area);
 /* Takes the areas that it knows out of a range that is about to be emptied. */
 void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end);

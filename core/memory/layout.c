@@ -44,6 +44,7 @@ void mem_destroy(GuestMemory *memory)
     }
     segments_release(memory);
     page_flags_free(memory);
+    page_pool_free(&memory->pool);
     shfree(memory->names);
     free(memory);
 }
@@ -102,8 +103,7 @@ static void remove_areas(GuestMemory *memory, GuestAddr start, GuestAddr end)
     }
 }
 
-/* Puts `area` in place of whatever is there, and takes over its backing. */
-static int place(GuestMemory *memory, Area *area)
+int layout_place(GuestMemory *memory, Area *area)
 {
     GuestAddr start = area->region.start;
     GuestAddr end = area->region.end;
@@ -134,7 +134,7 @@ static int map_area(GuestMemory *memory, Area *area, int fd)
     int error = 0;
     if (fd != -1 || region->shared || !(memory->direct || lazy))
         error = backing_create(area, fd);
-    return error ? error : place(memory, area);
+    return error ? error : layout_place(memory, area);
 }
 
 int mem_map(GuestMemory *memory, const Region *region, int fd)
@@ -245,7 +245,7 @@ static int move_areas(GuestMemory *memory, GuestAddr start, GuestAddr end, Guest
         Area moved = area_extract(memory, area);
         moved.region.start += to - start;
         moved.region.end += to - start;
-        error = place(memory, &moved);
+        error = layout_place(memory, &moved);
     }
     return error;
 }
@@ -263,7 +263,7 @@ static int map_tail(GuestMemory *memory, GuestAddr end, GuestAddr at, uint64_t s
     if (!tail.file_backed && !tail.region.shared)
         return map_area(memory, &tail, -1);
     int error = backing_extend(memory, last, &tail);
-    return error ? error : place(memory, &tail);
+    return error ? error : layout_place(memory, &tail);
 }
 
 int mem_remap(GuestMemory *memory, GuestAddr start, uint64_t size, GuestAddr new_start,
@@ -312,7 +312,7 @@ static int make_shared(GuestMemory *memory, GuestAddr start, GuestAddr end)
         if (mem_peek(memory, page, bytes, sizeof bytes) && memcmp(bytes, zeroes, sizeof bytes) != 0)
             memcpy(area_host(memory, &copy, page), bytes, sizeof bytes);
     }
-    return place(memory, &copy);
+    return layout_place(memory, &copy);
 }
 
 int mem_alias(GuestMemory *memory, const Region *region, GuestAddr source)
@@ -335,8 +335,7 @@ int mem_alias(GuestMemory *memory, const Region *region, GuestAddr source)
             return -EACCES;
         if (!area->region.shared && (error = make_shared(memory, from, from + step)))
             break;
-        /* A snapshot does not hear of writes through the new view. */
-        snapshot_save_pages(memory, area_at(memory, from), from, from + step);
+        snapshot_before_alias(memory, area_at(memory, from), from, from + step);
         Area view = whole;
         view.region.shared = true;
         view.region.start += done;
@@ -345,7 +344,7 @@ int mem_alias(GuestMemory *memory, const Region *region, GuestAddr source)
         view.origin = ++memory->origins;
         error = backing_share(memory, area_at(memory, from), from, &view);
         if (!error)
-            error = place(memory, &view);
+            error = layout_place(memory, &view);
         done += step;
     }
     if (!error)

@@ -1,9 +1,7 @@
 /* Saves each page as it is first written after a snapshot, and puts pages and layout back. */
-#include "core/memory/snapshot.h"
+#include "core/memory/snapshot_state.h"
 
 #include "core/base/containers.h"
-#include "core/base/failure.h"
-#include "core/memory/internal.h"
 
 #include <string.h>
 
@@ -17,40 +15,7 @@ enum {
     PAGES_PER_RESTORE = 32,
 };
 
-typedef struct SavedPage {
-    GuestAddr key;
-    uint8_t *bytes; /* NULL for zeroes */
-    uint64_t born;  /* of its area */
-    bool busy;      /* changed since the last sweep */
-} SavedPage;
-
-/* An area as it was before it was removed (it then has its memory with it) or protected. */
-typedef struct FormerArea {
-    Area area;
-    bool removed, counted;
-    size_t resident_pages; /* once counted */
-} FormerArea;
-
-/* What it takes to go back to this snapshot from the next. */
-struct MemorySnapshot {
-    uint64_t serial;
-    MemorySnapshot *earlier, *later;
-    SavedPage *pages; /* oldest first, which matters between two views of one page */
-    FormerArea *former;
-    GuestAddr new_start, new_end; /* around the areas that were mapped since */
-    unsigned restores;
-    size_t alarm_pages;
-    void (*alarm)(void *context); /* or NULL */
-    void *alarm_context;
-};
-
 static const uint8_t zeroes[GUEST_PAGE_SIZE];
-
-static void must(int error)
-{
-    if (error)
-        fatal("cannot keep a snapshot of guest memory: %s", strerror(-error));
-}
 
 /* A page past the end of its file has no contents, and counts as zeroes. */
 static const uint8_t *contents(GuestMemory *memory, const Area *area, GuestAddr page,
@@ -61,11 +26,32 @@ static const uint8_t *contents(GuestMemory *memory, const Area *area, GuestAddr 
     return mem_peek(memory, page, buffer, GUEST_PAGE_SIZE) ? buffer : zeroes;
 }
 
-static bool differs(GuestMemory *memory, const Area *area, const SavedPage *saved)
+bool saved_page_differs(GuestMemory *memory, const Area *area, const SavedPage *saved)
 {
     uint8_t buffer[GUEST_PAGE_SIZE];
     return memcmp(contents(memory, area, saved->key, buffer), saved->bytes ? saved->bytes : zeroes,
                   GUEST_PAGE_SIZE) != 0;
+}
+
+SavedPage saved_page_from(GuestMemory *memory, const Area *area, GuestAddr page)
+{
+    uint8_t buffer[GUEST_PAGE_SIZE];
+    const uint8_t *bytes = contents(memory, area, page, buffer);
+    SavedPage saved = {.key = page, .born = area->born, .shared = area->region.shared};
+    if (memcmp(bytes, zeroes, GUEST_PAGE_SIZE) != 0)
+        saved.bytes = memcpy(page_pool_take(&memory->pool), bytes, GUEST_PAGE_SIZE);
+    return saved;
+}
+
+bool saved_page_put_back(GuestMemory *memory, const SavedPage *saved)
+{
+    if (!saved_page_differs(memory, area_at(memory, saved->key), saved))
+        return false;
+    /* It fails only if a file has shrunk, which is not ours to undo. */
+    const bool written =
+        mem_poke(memory, saved->key, saved->bytes ? saved->bytes : zeroes, GUEST_PAGE_SIZE);
+    (void)written;
+    return true;
 }
 
 static void save_page(GuestMemory *memory, const Area *area, GuestAddr page)
@@ -73,11 +59,7 @@ static void save_page(GuestMemory *memory, const Area *area, GuestAddr page)
     MemorySnapshot *snapshot = memory->snapshot;
     if (hmgeti(snapshot->pages, page) >= 0)
         return;
-    uint8_t buffer[GUEST_PAGE_SIZE];
-    const uint8_t *bytes = contents(memory, area, page, buffer);
-    SavedPage saved = {.key = page, .born = area->born};
-    if (memcmp(bytes, zeroes, GUEST_PAGE_SIZE) != 0)
-        saved.bytes = memcpy(alloc_resize(NULL, GUEST_PAGE_SIZE), bytes, GUEST_PAGE_SIZE);
+    SavedPage saved = saved_page_from(memory, area, page);
     hmputs(snapshot->pages, saved);
     if (snapshot->alarm && hmlenu(snapshot->pages) == snapshot->alarm_pages + 1)
         snapshot->alarm(snapshot->alarm_context);
@@ -111,17 +93,38 @@ void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start,
     must(pages_protect(memory, area, start, end));
 }
 
-static void include_new(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)
+void snapshot_include_new(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)
 {
     snapshot->new_start = min_u64(snapshot->new_start, start);
     snapshot->new_end = max_u64(snapshot->new_end, end);
 }
 
+static bool is_shared_for_writing(const Area *area)
+{
+    return area->region.shared && !area->read_only;
+}
+
 void snapshot_note_new(GuestMemory *memory, Area *area)
 {
     area->born = memory->serial;
-    if (memory->snapshot)
-        include_new(memory->snapshot, area->region.start, area->region.end);
+    if (!memory->snapshot)
+        return;
+    snapshot_include_new(memory->snapshot, area->region.start, area->region.end);
+    memory->snapshot->changes_sharing |= is_shared_for_writing(area) && area->file_backed;
+}
+
+void snapshot_before_alias(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
+{
+    /* It does not hear of writes through the new view. */
+    snapshot_save_pages(memory, area, start, end);
+    if (area_is_tracked(memory, area))
+        memory->snapshot->changes_sharing = true;
+}
+
+static void keep_removed(GuestMemory *memory, Area area)
+{
+    arrput(memory->snapshot->former, ((FormerArea){area, .removed = true}));
+    memory->snapshot->changes_sharing |= is_shared_for_writing(&area);
 }
 
 void snapshot_before_protect(GuestMemory *memory, const Area *area)
@@ -140,8 +143,7 @@ void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end)
             continue;
         if (memory->direct)
             must(backing_evict(memory, area));
-        arrput(memory->snapshot->former,
-               ((FormerArea){area_extract(memory, area), .removed = true}));
+        keep_removed(memory, area_extract(memory, area));
     }
 }
 
@@ -157,15 +159,46 @@ void snapshot_before_move(GuestMemory *memory, const Area *area)
         must(backing_share(memory, area, area->region.start, &stand_in));
     else if (!memory->direct)
         must(backing_create(&stand_in, -1));
-    arrput(memory->snapshot->former, ((FormerArea){stand_in, .removed = true}));
+    keep_removed(memory, stand_in);
 }
 
-static void clear_saved_flag(GuestMemory *memory, GuestAddr page)
+/* Pages that are no longer saved. Neighbours get their protection back in one host call. */
+typedef struct UnsavedRun {
+    GuestAddr start, end;
+} UnsavedRun;
+
+static void protect_run(GuestMemory *memory, UnsavedRun run)
 {
-    page_change_flags(memory, page, page_flags(memory, page) & ~PAGE_IS_SAVED);
+    for (Area *area = run.end ? area_first(memory, run.start, run.end) : NULL; area;
+         area = area_next(area, run.end)) {
+        if (pages_protect(memory, area, max_u64(run.start, area->region.start),
+                          min_u64(run.end, area->region.end)))
+            out_of_host_mappings();
+    }
 }
 
-static void set_latest(GuestMemory *memory, MemorySnapshot *snapshot)
+static void clear_saved_flag(GuestMemory *memory, GuestAddr page, UnsavedRun *run)
+{
+    const unsigned flags = page_flags(memory, page);
+    if (!(flags & PAGE_IS_SAVED))
+        return;
+    if (page != run->end) {
+        protect_run(memory, *run);
+        run->start = page;
+    }
+    page_set_flags(memory, page, flags & ~PAGE_IS_SAVED);
+    run->end = page + GUEST_PAGE_SIZE;
+}
+
+void snapshot_protect_pages(GuestMemory *memory, const MemorySnapshot *snapshot)
+{
+    UnsavedRun run = {0};
+    for (size_t i = 0; i < hmlenu(snapshot->pages); i++)
+        clear_saved_flag(memory, snapshot->pages[i].key, &run);
+    protect_run(memory, run);
+}
+
+void snapshot_set_latest(GuestMemory *memory, MemorySnapshot *snapshot)
 {
     uint64_t serial = snapshot ? snapshot->serial : 0;
     uint64_t affected_from = min_u64(memory->serial, serial);
@@ -176,25 +209,36 @@ static void set_latest(GuestMemory *memory, MemorySnapshot *snapshot)
             must(pages_protect(memory, area, area->region.start, area->region.end));
 }
 
-MemorySnapshot *mem_snapshot(GuestMemory *memory)
+static MemorySnapshot *add_snapshot(GuestMemory *memory, bool saves_busy_pages)
 {
     MemorySnapshot *earlier = memory->snapshot;
     MemorySnapshot *snapshot = NEW(MemorySnapshot);
     *snapshot = (MemorySnapshot){++memory->serials, earlier, .new_start = UINT64_MAX};
-    set_latest(memory, snapshot);
+    snapshot_set_latest(memory, snapshot);
     if (!earlier)
         return snapshot;
     earlier->later = snapshot;
-    /* A page that has just been changed will probably be changed again. */
+    UnsavedRun run = {0};
     for (size_t i = 0; i < hmlenu(earlier->pages); i++) {
         const SavedPage *saved = &earlier->pages[i];
-        const Area *area = area_at(memory, saved->key);
-        if (area && differs(memory, area, saved))
+        const Area *area = saves_busy_pages ? area_at(memory, saved->key) : NULL;
+        if (area && saved_page_differs(memory, area, saved))
             save_page(memory, area, saved->key);
         else
-            clear_saved_flag(memory, saved->key);
+            clear_saved_flag(memory, saved->key, &run);
     }
+    protect_run(memory, run);
     return snapshot;
+}
+
+MemorySnapshot *mem_snapshot(GuestMemory *memory)
+{
+    return add_snapshot(memory, true);
+}
+
+MemorySnapshot *mem_snapshot_for_short_run(GuestMemory *memory)
+{
+    return add_snapshot(memory, false);
 }
 
 void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
@@ -205,22 +249,25 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
     if (snapshot->later)
         snapshot->later->earlier = heir;
     else
-        set_latest(memory, heir);
+        snapshot_set_latest(memory, heir);
     if (heir) {
         heir->later = snapshot->later;
-        include_new(heir, snapshot->new_start, snapshot->new_end);
+        snapshot_include_new(heir, snapshot->new_start, snapshot->new_end);
+        heir->changes_sharing |= snapshot->changes_sharing;
     }
 
+    UnsavedRun run = {0};
     for (size_t i = 0; i < hmlenu(snapshot->pages); i++) {
         SavedPage saved = snapshot->pages[i];
         bool known = heir && saved.born < serial;
         if (known && hmgeti(heir->pages, saved.key) < 0)
             hmputs(heir->pages, saved);
-        else if (!memory->is_short_lived_fork)
-            free(saved.bytes);
+        else
+            page_pool_give(&memory->pool, saved.bytes);
         if (!known && !snapshot->later)
-            clear_saved_flag(memory, saved.key);
+            clear_saved_flag(memory, saved.key, &run);
     }
+    protect_run(memory, run);
     for (size_t i = 0; i < arrlenu(snapshot->former); i++) {
         FormerArea *former = &snapshot->former[i];
         if (heir && former->area.born < serial)
@@ -233,7 +280,7 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
     free(snapshot);
 }
 
-static void restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
+void snapshot_restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
 {
     GuestAddr end = snapshot->new_end;
     for (Area *area = area_first(memory, snapshot->new_start, end), *next; area; area = next) {
@@ -258,21 +305,24 @@ static void restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
         }
     }
     arrfree(snapshot->former);
+    snapshot->changes_sharing = false;
 }
 
 static void sweep_idle_pages(GuestMemory *memory, MemorySnapshot *snapshot)
 {
     SavedPage *kept = NULL;
+    UnsavedRun run = {0};
     for (size_t i = 0; i < hmlenu(snapshot->pages); i++) {
         SavedPage saved = snapshot->pages[i];
         if (saved.busy || area_at(memory, saved.key)->region.shared) {
             saved.busy = false;
             hmputs(kept, saved);
         } else {
-            clear_saved_flag(memory, saved.key);
-            free(saved.bytes);
+            clear_saved_flag(memory, saved.key, &run);
+            page_pool_give(&memory->pool, saved.bytes);
         }
     }
+    protect_run(memory, run);
     hmfree(snapshot->pages);
     snapshot->pages = kept;
 }
@@ -284,18 +334,13 @@ void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot)
         next = later->later;
         mem_drop_snapshot(memory, later);
     }
-    restore_layout(memory, snapshot);
+    snapshot_restore_layout(memory, snapshot);
     size_t idle = hmlenu(snapshot->pages);
     for (size_t i = hmlenu(snapshot->pages); i-- > 0;) {
-        SavedPage saved = snapshot->pages[i];
-        if (!differs(memory, area_at(memory, saved.key), &saved))
-            continue;
-        snapshot->pages[i].busy = true;
-        idle--;
-        /* It fails only if a file has shrunk, which is not ours to undo. */
-        bool written =
-            mem_poke(memory, saved.key, saved.bytes ? saved.bytes : zeroes, GUEST_PAGE_SIZE);
-        (void)written;
+        if (saved_page_put_back(memory, &snapshot->pages[i])) {
+            snapshot->pages[i].busy = true;
+            idle--;
+        }
     }
     snapshot->restores += 1 + min_u64(idle / PAGES_PER_RESTORE, RESTORES_PER_SWEEP / 4);
     if (snapshot->restores >= RESTORES_PER_SWEEP) {
@@ -323,15 +368,15 @@ size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot)
     return pages;
 }
 
-void mem_set_short_lived_fork(GuestMemory *memory)
-{
-    memory->is_short_lived_fork = true;
-}
-
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)
 {
     if (start < snapshot->new_end && snapshot->new_start < end)
         return true;
+    for (size_t i = 0; i < arrlenu(snapshot->former); i++) {
+        const FormerArea *former = &snapshot->former[i];
+        if (former->removed && start < former->area.region.end && former->area.region.start < end)
+            return true;
+    }
     for (size_t i = 0; i < hmlenu(snapshot->pages); i++)
         if (snapshot->pages[i].key < end && start < snapshot->pages[i].key + GUEST_PAGE_SIZE)
             return true;

@@ -9,7 +9,11 @@
 
 typedef struct MemorySnapshot MemorySnapshot;
 
+/* It saves at once the pages that changed since the last one, as they will probably change again.
+ */
 MemorySnapshot *mem_snapshot(GuestMemory *memory);
+/* The same without that, which is cheaper if few pages will be written before the next. */
+MemorySnapshot *mem_snapshot_for_short_run(GuestMemory *memory);
 
 /* Puts back contents and layout. The snapshot stays, and all later ones are dropped. */
 void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot);
@@ -25,9 +29,6 @@ void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm
                             void *context);
 /* How many more it keeps alive, of memory that the guest has unmapped. */
 size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot);
-
-/* For a forked process that ends soon: saved pages are never freed, as that would copy them. */
-void mem_set_short_lived_fork(GuestMemory *memory);
 
 /* False if nothing wrote to the range, or mapped it, between this snapshot and the next. */
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);

@@ -1,7 +1,8 @@
 /* Random changes and accesses, compared with a table of pages. */
+#include "core/base/containers.h"
 #include "core/base/random.h"
 #include "core/memory/direct.h"
-#include "core/memory/snapshot.h"
+#include "core/memory/redo.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -245,25 +246,152 @@ static bool page_agrees(unsigned index)
            memcmp(bytes, model.frames[page->frame], PAGE) == 0;
 }
 
-static void run_steps(unsigned address_bits, bool direct)
+static void assert_agreement(unsigned step)
+{
+    for (unsigned i = 0; i < PAGES; i++)
+        if (!page_agrees(i))
+            cr_assert_fail("page %u differs at step %u", i, step);
+}
+
+static void do_any(bool takes_snapshots)
 {
     static void (*const operations[])(unsigned first, unsigned count) = {
         do_map,     do_map,   do_unmap,     do_protect,   do_change_tag,
         do_discard, do_remap, do_remap,     do_alias,     do_write,
         do_write,   do_write, do_mark_code, do_find_free, do_snapshot,
     };
+    unsigned count = 1 + pick(pick(2) ? 2 : 8);
+    operations[pick(COUNT_OF(operations) - !takes_snapshots)](pick(PAGES - count + 1), count);
+}
+
+static void start(unsigned address_bits, bool direct)
+{
     cr_assert_eq(pipe(probe), 0);
     random_state = address_bits + direct;
     memory = mem_create(0, address_bits, direct);
+}
+
+static void run_steps(unsigned address_bits, bool direct)
+{
+    start(address_bits, direct);
     for (unsigned step = 0; step < STEPS; step++) {
-        unsigned count = 1 + pick(pick(2) ? 2 : 8);
-        unsigned operation = pick(COUNT_OF(operations));
-        operations[operation](pick(PAGES - count + 1), count);
-        for (unsigned i = 0; i < PAGES; i++)
-            if (!page_agrees(i))
-                cr_assert_fail("page %u differs at step %u, operation %u", i, step, operation);
+        do_any(true);
+        assert_agreement(step);
     }
     mem_destroy(memory);
+}
+
+/* A place in one fixed series of changes, which is run, undone and redone in any order. */
+typedef struct Stop {
+    unsigned position;
+    MemorySnapshot *snapshot; /* in the past */
+    MemoryRedo *redo;         /* in the future */
+    Model *model;
+} Stop;
+
+static Stop *past, *future;
+static unsigned position, undone, redone;
+
+static void drop_next_stop(void)
+{
+    const Stop stop = arrpop(future);
+    mem_drop_redo(memory, stop.redo);
+    free(stop.model);
+}
+
+static void take_stop(void)
+{
+    if (arrlenu(future) && arrlast(future).position == position)
+        drop_next_stop();
+    MemorySnapshot *snapshot = (pick(2) ? mem_snapshot : mem_snapshot_for_short_run)(memory);
+    arrput(past, ((Stop){position, snapshot, .model = memcpy(NEW(Model), &model, sizeof model)}));
+}
+
+static void run_one_change(void)
+{
+    const uint64_t outer_state = random_state;
+    random_state = ++position;
+    if (pick(3))
+        do_write(pick(PAGES - 1), 2);
+    else
+        do_any(false);
+    random_state = outer_state;
+    if (pick(6) == 0 || (arrlenu(future) && arrlast(future).position == position))
+        take_stop();
+}
+
+static void arrive_at_latest_stop(void)
+{
+    mem_settle(memory);
+    model = *arrlast(past).model;
+    position = arrlast(past).position;
+}
+
+static void go_back(size_t index)
+{
+    const bool can_undo =
+        index + 1 < arrlenu(past) && mem_can_undo_to(memory, past[index].snapshot);
+    if (!can_undo)
+        mem_restore(memory, past[index].snapshot);
+    while (arrlenu(past) > index + 1) {
+        Stop stop = arrpop(past);
+        if (can_undo) {
+            stop.redo = mem_undo(memory);
+            arrput(future, stop);
+            undone++;
+            continue;
+        }
+        free(stop.model);
+        while (arrlenu(future))
+            drop_next_stop();
+    }
+    arrive_at_latest_stop();
+}
+
+static void go_forward(size_t stops)
+{
+    for (; stops; stops--, redone++) {
+        Stop stop = arrpop(future);
+        stop.snapshot = mem_redo(memory, stop.redo);
+        arrput(past, stop);
+    }
+    arrive_at_latest_stop();
+}
+
+static void travel(unsigned address_bits, bool direct)
+{
+    start(address_bits, direct);
+    take_stop();
+    for (unsigned step = 0; step < 3 * STEPS; step++) {
+        const unsigned choice = pick(24);
+        if (choice == 0)
+            go_back(arrlenu(past) - 1 - pick(4) % max_u64(arrlenu(past), 1));
+        else if (choice < 3 && arrlenu(future))
+            go_forward(1 + pick(arrlenu(future)));
+        else
+            run_one_change();
+        if (arrlenu(past) > 8) {
+            const size_t index = pick(arrlenu(past) - 1);
+            mem_drop_snapshot(memory, past[index].snapshot);
+            free(past[index].model);
+            arrdel(past, index);
+        }
+        assert_agreement(step);
+    }
+    cr_assert_gt(redone, 100, "of %u that were undone", undone);
+    while (arrlenu(future))
+        drop_next_stop();
+    mem_destroy(memory);
+}
+
+Test(memory_model, undo_and_redo_direct)
+{
+    travel(ADDRESS_BITS_AARCH64, true);
+}
+
+Test(memory_model, undo_and_redo_per_region)
+{
+    travel(ADDRESS_BITS_ARM, false);
 }
 
 Test(memory_model, direct_arm)

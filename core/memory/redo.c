@@ -1,0 +1,223 @@
+/*
+ * Turns what a snapshot holds around, so that it leads forward. Areas that were mapped since the
+ * snapshot are moved aside whole. Pages of older areas change places with their saved copies.
+ *
+ * A busy page has a copy in every snapshot. So on the way past several, only pointers change
+ * places, with an entry in `unsettled` that stands for the page, and it is copied once at the end.
+ */
+#include "core/memory/redo.h"
+
+#include "core/base/containers.h"
+#include "core/memory/snapshot_state.h"
+
+enum {
+    MOST_AREAS = 1 << 13, /* each that is moved aside takes a host mapping more */
+};
+
+struct MemoryRedo {
+    Region *kept; /* of the areas that both snapshots have, in order and as at the later */
+    Area *mapped; /* the others that the later has, with their memory */
+    SavedPage *pages;
+    GuestAddr new_start, new_end; /* as in the earlier snapshot */
+};
+
+bool mem_can_undo_to(const GuestMemory *memory, const MemorySnapshot *snapshot)
+{
+    size_t areas = 0;
+    for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX))
+        areas++;
+    while (snapshot->later && !snapshot->changes_sharing)
+        snapshot = snapshot->later;
+    return !snapshot->later && areas <= MOST_AREAS;
+}
+
+static void give_back(GuestMemory *memory, const SavedPage *pages, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        page_pool_give(&memory->pool, pages[i].bytes);
+}
+
+/* The last goes first. No snapshot and no observer hears of it. */
+static void write_pages(GuestMemory *memory, const SavedPage *pages, size_t count)
+{
+    MemorySnapshot *latest = memory->snapshot;
+    const MemoryObserver observer = mem_set_observer(memory, (MemoryObserver){0});
+    if (count)
+        snapshot_set_latest(memory, NULL);
+    for (size_t i = count; i-- > 0;)
+        saved_page_put_back(memory, &pages[i]);
+    if (count)
+        snapshot_set_latest(memory, latest);
+    mem_set_observer(memory, observer);
+    give_back(memory, pages, count);
+}
+
+void mem_settle(GuestMemory *memory)
+{
+    write_pages(memory, memory->unsettled, hmlenu(memory->unsettled));
+    hmfree(memory->unsettled);
+}
+
+/* Shared pages cannot stay unsettled, since two addresses may name one. They go in `shared`. */
+static void set_page(GuestMemory *memory, SavedPage page, SavedPage **shared)
+{
+    const SavedPage *unsettled = hmgetp_null(memory->unsettled, page.key);
+    if (unsettled)
+        page_pool_give(&memory->pool, unsettled->bytes);
+    if (page.shared)
+        arrput(*shared, page);
+    else
+        hmputs(memory->unsettled, page);
+}
+
+/* The same, and gives what the page held before. */
+static SavedPage exchange_page(GuestMemory *memory, SavedPage page, SavedPage **shared)
+{
+    SavedPage *unsettled = hmgetp_null(memory->unsettled, page.key);
+    if (unsettled) {
+        const SavedPage before = *unsettled;
+        *unsettled = page;
+        return before;
+    }
+    const Area *area = area_at(memory, page.key);
+    if (!page.shared && !saved_page_differs(memory, area, &page))
+        return page;
+    set_page(memory, page, shared);
+    return saved_page_from(memory, area, page.key);
+}
+
+/* Takes out the unsettled pages whose areas are leaving. */
+static SavedPage *take_unsettled(GuestMemory *memory)
+{
+    SavedPage *taken = NULL;
+    for (size_t i = hmlenu(memory->unsettled); i-- > 0;) {
+        const SavedPage page = memory->unsettled[i];
+        if (!area_at(memory, page.key)) {
+            arrput(taken, page);
+            (void)hmdel(memory->unsettled, page.key);
+        }
+    }
+    return taken;
+}
+
+static void move_new_areas_aside(GuestMemory *memory, MemoryRedo *redo)
+{
+    for (Area *area = area_at_or_after(memory, 0), *next; area; area = next) {
+        next = area_next(area, UINT64_MAX);
+        if (area_is_tracked(memory, area)) {
+            arrput(redo->kept, area->region);
+            continue;
+        }
+        pages_before_remap(memory, area->region.start, area->region.end);
+        if (memory->direct)
+            must(backing_evict(memory, area));
+        arrput(redo->mapped, area_extract(memory, area));
+    }
+    if (redo->mapped)
+        redo->pages = take_unsettled(memory);
+}
+
+/* Goes back to the latest snapshot, and leaves it empty. `redo` may be NULL. */
+static void undo_latest(GuestMemory *memory, MemoryRedo *redo)
+{
+    MemorySnapshot *snapshot = memory->snapshot;
+    SavedPage *shared = NULL;
+    if (redo)
+        move_new_areas_aside(memory, redo);
+    for (size_t i = 0; i < hmlenu(snapshot->pages); i++) {
+        const SavedPage page = snapshot->pages[i];
+        if (redo && area_at(memory, page.key))
+            arrput(redo->pages, exchange_page(memory, page, &shared));
+        else
+            set_page(memory, page, &shared);
+    }
+    snapshot_restore_layout(memory, snapshot);
+    snapshot_protect_pages(memory, snapshot);
+    hmfree(snapshot->pages);
+    write_pages(memory, shared, arrlenu(shared));
+    arrfree(shared);
+}
+
+MemoryRedo *mem_undo(GuestMemory *memory)
+{
+    const MemoryObserver observer = mem_set_observer(memory, (MemoryObserver){0});
+    undo_latest(memory, NULL);
+    mem_drop_snapshot(memory, memory->snapshot);
+    MemoryRedo *redo = NEW(MemoryRedo);
+    redo->new_start = memory->snapshot->new_start;
+    redo->new_end = memory->snapshot->new_end;
+    undo_latest(memory, redo);
+    mem_set_observer(memory, observer);
+    return redo;
+}
+
+static void keep_only(GuestMemory *memory, const Region *kept)
+{
+    GuestAddr from = 0;
+    for (const Region *region = kept; region < kept + arrlenu(kept); from = region++->end) {
+        const uint64_t size = region->end - region->start;
+        if (from < region->start)
+            must(layout_unmap(memory, from, region->start));
+        if (region->kind == REGION_GUARD)
+            continue;
+        must(mem_protect(memory, region->start, size, region->permissions));
+        must(mem_change_tag(memory, region->start, size, ~0U, region->tag));
+    }
+    must(layout_unmap(memory, from, memory->limit));
+}
+
+static void redo_layout(GuestMemory *memory, MemoryRedo *redo)
+{
+    MemorySnapshot *snapshot = memory->snapshot;
+    /* What goes here either comes back as another area, or took no view of older memory along. */
+    const bool changes_sharing = snapshot->changes_sharing;
+    keep_only(memory, redo->kept);
+    snapshot->changes_sharing = changes_sharing;
+
+    SavedPage *removed = snapshot->former ? take_unsettled(memory) : NULL;
+    for (size_t i = 0; i < arrlenu(removed); i++)
+        hmputs(snapshot->pages, removed[i]);
+    arrfree(removed);
+
+    for (size_t i = 0; i < arrlenu(redo->mapped); i++)
+        must(layout_place(memory, &redo->mapped[i]));
+    arrfree(redo->mapped);
+    snapshot_include_new(snapshot, redo->new_start, redo->new_end);
+}
+
+MemorySnapshot *mem_redo(GuestMemory *memory, MemoryRedo *redo)
+{
+    const MemoryObserver observer = mem_set_observer(memory, (MemoryObserver){0});
+    MemorySnapshot *snapshot = memory->snapshot;
+    snapshot_protect_pages(memory, snapshot);
+    redo_layout(memory, redo);
+    SavedPage *shared = NULL;
+    for (size_t i = 0; i < arrlenu(redo->pages); i++) {
+        SavedPage page = redo->pages[i];
+        const Area *area = area_at(memory, page.key);
+        page.born = area->born;
+        if (area_is_tracked(memory, area) && hmgeti(snapshot->pages, page.key) < 0) {
+            SavedPage before = exchange_page(memory, page, &shared);
+            hmputs(snapshot->pages, before);
+        } else {
+            set_page(memory, page, &shared);
+        }
+    }
+    write_pages(memory, shared, arrlenu(shared));
+    arrfree(shared);
+    arrfree(redo->pages);
+    mem_drop_redo(memory, redo);
+    mem_set_observer(memory, observer);
+    return mem_snapshot_for_short_run(memory);
+}
+
+void mem_drop_redo(GuestMemory *memory, MemoryRedo *redo)
+{
+    for (size_t i = 0; i < arrlenu(redo->mapped); i++)
+        backing_release(&redo->mapped[i]);
+    give_back(memory, redo->pages, arrlenu(redo->pages));
+    arrfree(redo->kept);
+    arrfree(redo->mapped);
+    arrfree(redo->pages);
+    free(redo);
+}
