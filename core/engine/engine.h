@@ -112,6 +112,19 @@ void engine_stop_after_instruction(StopKind kind);
 /* Has `accessed` hear of these ranges, in place of any given before. They may overlap. */
 void engine_watch(const WatchedRange *ranges, size_t count);
 
+enum {
+    BYTES_PER_WRITE_MARK = 4,
+    WRITE_MARKS = 1 << 30, /* enough for 32-bit addresses */
+    WRITE_MARKS_OVERRUN = 64,
+};
+
+/*
+ * Has each store set the top bit of the marks for its bytes, and perhaps of the next few. They are
+ * numbered by address, modulo WRITE_MARKS, and a store's later marks may lie in the overrun. NULL
+ * ends that. It slows the portable generator badly.
+ */
+void engine_mark_writes(uint8_t *marks);
+
 /* Instructions completed by this run, or the last. */
 uint64_t engine_executed(void);
 /* In `system_call`: returns engine_executed, and has that count from here. The budget stays. */

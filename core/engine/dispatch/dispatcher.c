@@ -214,6 +214,13 @@ void engine_watch(const WatchedRange *ranges, size_t count)
     portable_flush_tlb(0, UINT64_MAX);
 }
 
+void engine_mark_writes(uint8_t *marks)
+{
+    engine.write_marks = marks;
+    engine_retranslate_all();
+    portable_flush_tlb(0, UINT64_MAX);
+}
+
 uint64_t engine_executed(void)
 {
     const Generator *running = vcpu.running;

@@ -117,17 +117,41 @@ static bool is_small_index(const Node *access)
     return !access->b || index->ones <= UINT32_MAX || index->op == IR_EXTEND;
 }
 
+static unsigned host_size_for(unsigned bytes)
+{
+    return bytes > 4 ? 8 : bytes > 2 ? 4 : bytes;
+}
+
+static void set_marks(Ref address, unsigned count)
+{
+    const Ref index = ir_with_constant(IR_SHIFT_RIGHT, false, ir_low_half(address),
+                                       __builtin_ctz(BYTES_PER_WRITE_MARK));
+    for (unsigned offset = 0; offset < count; offset += 8)
+        ir_add((Node){IR_STORE, HOST_MEMORY, (uint8_t)host_size_for(count - offset), .wide = true,
+                      .a = ir_constant((uintptr_t)engine.write_marks), .b = index,
+                      .c = ir_constant(UINT64_MAX), .imm = offset});
+}
+
+static void mark_write(Ref address, unsigned size)
+{
+    set_marks(address, align_up(size, BYTES_PER_WRITE_MARK) / BYTES_PER_WRITE_MARK);
+    if (size > 1) /* it may not be aligned */
+        set_marks(ir_sum(engine_is_64_bit(), address, ir_constant(size - 1)), 1);
+}
+
 /* Leaves to the portable path if the filter has a mark on any of the bytes. */
 static void check_watch(Access access, Ref address, unsigned size)
 {
     const uint64_t each_byte = 0x0101010101010101;
     check_poison(address, size);
+    if (engine.write_marks && access == ACCESS_WRITE)
+        mark_write(address, size);
     if (!(watched_accesses() & access))
         return;
     Ref filter = ir_constant((uintptr_t)watch_filter());
     Ref index = ir_with_constant(IR_AND, true, address, WATCH_FILTER_SIZE - 1);
     for (unsigned offset = 0; offset < size; offset += 8) {
-        unsigned part = size - offset > 4 ? 8 : size - offset > 2 ? 4 : size - offset;
+        unsigned part = host_size_for(size - offset);
         Ref marks = ir_add((Node){IR_LOAD, HOST_MEMORY, (uint8_t)part, .wide = true, .a = filter,
                                   .b = index, .imm = offset, .ones = size_mask(part)});
         check_bits(marks, each_byte * access & size_mask(part));

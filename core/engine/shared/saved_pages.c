@@ -22,7 +22,7 @@ static Group *unchecked;
 bool translation_is_plain(void)
 {
     return !engine.config.every_call && !is_profiling() && !watched_accesses() &&
-           !engine.extra_feature_count && !engine.real_atomics &&
+           !engine.extra_feature_count && !engine.real_atomics && !engine.write_marks &&
            !(engine.debugging & (DEBUG_VERIFY | DEBUG_PRINT));
 }
 

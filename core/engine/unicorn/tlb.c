@@ -45,12 +45,16 @@ static void note_access(Access access, GuestAddr address, unsigned size)
     GuestAddr page = align_down(address, GUEST_PAGE_SIZE);
     uint8_t *host = mem_plain_page(engine.config.memory, page, ACCESS_READ);
     if (host && !is_watched(ACCESS_READ | ACCESS_WRITE, page, GUEST_PAGE_SIZE)) {
-        bool writable = mem_plain_page(engine.config.memory, page, ACCESS_WRITE);
+        bool writable =
+            !engine.write_marks && mem_plain_page(engine.config.memory, page, ACCESS_WRITE);
         CPUTLBEntry *entry = entry_of(page);
         entry->addr_read = page;
         entry->addr_write = writable ? page : UINT64_MAX;
         entry->addend = (uintptr_t)host - page;
     }
+    if (engine.write_marks && access == ACCESS_WRITE)
+        memset(engine.write_marks + address / BYTES_PER_WRITE_MARK % WRITE_MARKS, UINT8_MAX,
+               (address % BYTES_PER_WRITE_MARK + size - 1) / BYTES_PER_WRITE_MARK + 1);
     if (is_watched(access, address, size))
         hooks->accessed(hooks->context, access, address, size);
 }
