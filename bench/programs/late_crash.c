@@ -185,13 +185,13 @@ typedef struct Choice {
 } Choice;
 
 static const Choice choices[] = {
-    {"heap", heap},       {"table", table},     {"interpreter", interpreter},
+    {"heap", heap},     {"table", table},     {"interpreter", interpreter},
 #ifdef __3DS__
     {"frames", frames},
 #else
     {"threads", threads}, {"input", input},
 #endif
-    {"null", null},       {"overrun", overrun}, {"freed", freed},
+    {"null", null},     {"overrun", overrun}, {"freed", freed},
 };
 
 static const Choice *choice_named(const char *name)

@@ -15,7 +15,7 @@ enum {
     SHORTEST_INTERVAL = 1 << 23,
     LONGEST_INTERVAL = 1 << 25,
     INSTRUCTIONS_PER_PAGE = 1 << 14,
-    SEARCH_INSTRUCTIONS_PER_PAGE = 1 << 16,
+    INSTRUCTIONS_PER_SAVED_PAGE = 1 << 14, /* that take as long as saving one */
     /* On a long way to a moment, checkpoints ever closer before it make the next steps quick. */
     FARTHEST_APPROACH = 1 << 24,
     NEAREST_APPROACH = 1 << 12,
@@ -26,6 +26,9 @@ enum {
     MAX_CHECKPOINTS = 96,
     MAX_JOURNAL_BYTES = 256 << 20,
     MAX_SAVED_PAGES = (512 << 20) / GUEST_PAGE_SIZE,
+    /* A search's future may have the rest. */
+    PAGES_FOR_PAST = MAX_SAVED_PAGES / 4,
+    MAX_FUTURE_CHECKPOINTS = 256,
 };
 
 static bool is_live(const Debugger *debugger)
@@ -89,6 +92,16 @@ bool history_thin_out(Debugger *debugger, size_t most_checkpoints, size_t most_p
     return !keeps_too_much(debugger, most_checkpoints, most_pages);
 }
 
+void history_thin_out_future(Debugger *debugger)
+{
+    const size_t count = arrlenu(debugger->future);
+    if (count <= 2 ||
+        (count <= MAX_FUTURE_CHECKPOINTS && future_pages(debugger) <= MAX_SAVED_PAGES))
+        return;
+    future_go_up_to(debugger, UINT64_MAX);
+    history_thin_out(debugger, MAX_CHECKPOINTS, MAX_SAVED_PAGES / 2);
+}
+
 static void forget_distant_past(Debugger *debugger)
 {
     while (arrlenu(debugger->checkpoints) > 1 &&
@@ -98,12 +111,14 @@ static void forget_distant_past(Debugger *debugger)
     }
 }
 
-void history_take_checkpoint(Debugger *debugger)
+static void add_checkpoint(Debugger *debugger, MemorySnapshot *memory)
 {
     Machine *machine = debugger->machine;
-    Checkpoint checkpoint = {machine->instructions, machine_snapshot(machine),
-                             mem_snapshot(machine->memory), replay_position(debugger->replay),
-                             min_depths_take(debugger)};
+    Checkpoint checkpoint = {machine->instructions,
+                             machine_snapshot(machine),
+                             {memory},
+                             replay_position(debugger->replay),
+                             .min_depths = min_depths_take(debugger)};
     if (is_live(debugger)) {
         recorder_sync(debugger->recorder);
         const GuestThread *current = debugger_current_thread(debugger);
@@ -113,16 +128,16 @@ void history_take_checkpoint(Debugger *debugger)
     arrput(debugger->checkpoints, checkpoint);
 }
 
+void history_take_checkpoint(Debugger *debugger)
+{
+    add_checkpoint(debugger, mem_snapshot(debugger->machine->memory));
+}
+
 static void take_checkpoint(Debugger *debugger)
 {
     history_take_checkpoint(debugger);
     const uint64_t pages = mem_snapshot_pages(arrlast(debugger->checkpoints).memory);
-    /*
-     * A search for an origin wants to pass a long stretch quickly, and a user to step back in it.
-     */
-    const uint64_t interval = debugger->use == HISTORY_FOR_ORIGINS
-                                  ? pages * SEARCH_INSTRUCTIONS_PER_PAGE
-                                  : min_u64(pages * INSTRUCTIONS_PER_PAGE, LONGEST_INTERVAL);
+    const uint64_t interval = min_u64(pages * INSTRUCTIONS_PER_PAGE, LONGEST_INTERVAL);
     debugger->next_checkpoint =
         debugger->machine->instructions + max_u64(interval, SHORTEST_INTERVAL);
     debugger->changed_bytes = 0;
@@ -130,6 +145,52 @@ static void take_checkpoint(Debugger *debugger)
         forget_distant_past(debugger);
     history_thin_out(debugger, MAX_CHECKPOINTS, MAX_SAVED_PAGES);
 }
+
+/*
+ * A search comes back to few places in what it has passed, and replays part of an interval to reach
+ * each. That and the checkpoints cost least if an interval is the geometric mean of the pass's
+ * length and one checkpoint's cost.
+ */
+static bool search_can_afford_checkpoint(const Debugger *debugger)
+{
+    const Checkpoint *latest = &arrlast(debugger->checkpoints);
+    const double interval =
+        (double)(debugger->machine->instructions - latest->instructions + debugger->changed_bytes);
+    const double cost = (double)checkpoint_pages(latest) * INSTRUCTIONS_PER_SAVED_PAGE;
+    return interval * interval >= cost * (double)debugger->pass_length;
+}
+
+static void plan_review(Debugger *debugger)
+{
+    debugger->next_checkpoint = debugger->is_worker
+                                    ? UINT64_MAX
+                                    : min_u64(debugger->machine->instructions + SHORTEST_INTERVAL,
+                                              future_nearest(debugger));
+}
+
+/* A checkpoint of the future that the replay has reached is replaced, for those after it to use. */
+static void review_for_search(Debugger *debugger)
+{
+    Machine *machine = debugger->machine;
+    const bool is_due =
+        !debugger->next_checkpoint || machine->instructions >= future_nearest(debugger);
+    if (!debugger->is_worker && (is_due || search_can_afford_checkpoint(debugger))) {
+        future_drop_up_to(debugger, machine->instructions);
+        add_checkpoint(debugger,
+                       (is_due ? mem_snapshot_for_short_run : mem_snapshot)(machine->memory));
+        debugger->changed_bytes = 0;
+        history_thin_out(debugger, MAX_CHECKPOINTS,
+                         MAX_SAVED_PAGES -
+                             min_u64(future_pages(debugger), MAX_SAVED_PAGES - PAGES_FOR_PAST));
+    }
+    plan_review(debugger);
+}
+
+static void (*const reviews[])(Debugger *debugger) = {
+    [HISTORY_FOR_USER] = take_checkpoint,
+    [HISTORY_IN_BACKGROUND] = auto_checkpoints_review,
+    [HISTORY_FOR_ORIGINS] = review_for_search,
+};
 
 static Stop run_source(Debugger *debugger, RunUntil until)
 {
@@ -154,9 +215,11 @@ void history_note_change(Debugger *debugger, const MemoryChange *change)
     bool has_data =
         change->kind == CHANGE_WRITE || (change->kind == CHANGE_MAP && change->fd != -1);
     uint64_t size = has_data ? change->region.end - change->region.start : 0;
+    const uint64_t intervals = debugger->changed_bytes / CHANGED_BYTES_PER_INTERVAL;
     debugger->changed_bytes += max_u64(size, LEAST_BYTES_PER_CHANGE);
-    if (debugger->changed_bytes >= CHANGED_BYTES_PER_INTERVAL && !debugger->is_worker) {
-        debugger->next_checkpoint = 0;
+    if (debugger->changed_bytes / CHANGED_BYTES_PER_INTERVAL > intervals && !debugger->is_worker) {
+        debugger->next_checkpoint =
+            min_u64(debugger->next_checkpoint, debugger->machine->instructions);
         history_pause(debugger);
     }
 }
@@ -254,8 +317,7 @@ RunResult history_run(Debugger *debugger, RunUntil until)
         if (has_run_out(debugger) || (stop.kind != STOP_BUDGET && !returns))
             continue;
         if (!returns && machine->instructions >= debugger->next_checkpoint)
-            (debugger->use == HISTORY_IN_BACKGROUND ? auto_checkpoints_review
-                                                    : take_checkpoint)(debugger);
+            reviews[debugger->use](debugger);
         if (machine->instructions >= until.instructions ||
             (!returns && debugger_current_thread(debugger)->id == until.thread))
             return RUN_REACHED_LIMIT;
@@ -311,7 +373,10 @@ void history_restore(Debugger *debugger, const Checkpoint *checkpoint)
     Machine *machine = debugger->machine;
     if (is_live(debugger))
         leave_present(debugger);
-    drop_checkpoints_from(debugger, (size_t)(checkpoint - debugger->checkpoints) + 1);
+    const size_t index = (size_t)(checkpoint - debugger->checkpoints);
+    if (debugger->use == HISTORY_FOR_ORIGINS && !debugger->is_worker)
+        future_keep_after(debugger, index);
+    drop_checkpoints_from(debugger, index + 1);
     mem_restore(machine->memory, checkpoint->memory);
     machine_restore(machine, checkpoint->machine);
     machine_rearm_breakpoints(machine);
@@ -319,8 +384,7 @@ void history_restore(Debugger *debugger, const Checkpoint *checkpoint)
     replay_set_position(debugger->replay, &checkpoint->position);
     min_depths_join(min_depths_take(debugger), NULL);
     debugger->changed_bytes = 0;
-    debugger->next_checkpoint =
-        debugger->is_worker ? UINT64_MAX : checkpoint->instructions + SHORTEST_INTERVAL;
+    plan_review(debugger);
     breakpoints_refresh(debugger);
 }
 
@@ -333,7 +397,7 @@ static bool pass_to(Debugger *debugger, uint64_t instructions)
     return ran == RUN_REACHED_LIMIT;
 }
 
-bool history_seek(Debugger *debugger, uint64_t instructions)
+static bool seek(Debugger *debugger, uint64_t instructions, uint64_t farthest_approach)
 {
     const Machine *machine = debugger->machine;
     if (instructions < machine->instructions)
@@ -344,7 +408,7 @@ bool history_seek(Debugger *debugger, uint64_t instructions)
     debugger->ignores_breakpoints = true;
     debugger->accessed = false;
     bool arrived = true;
-    for (uint64_t before = FARTHEST_APPROACH; arrived && before >= NEAREST_APPROACH;
+    for (uint64_t before = farthest_approach; arrived && before >= NEAREST_APPROACH;
          before /= APPROACH_RATIO) {
         if (instructions - machine->instructions > 3 * before &&
             (arrived = pass_to(debugger, instructions - before)))
@@ -354,6 +418,16 @@ bool history_seek(Debugger *debugger, uint64_t instructions)
     debugger->ignores_breakpoints = ignored_breakpoints;
     breakpoints_refresh(debugger);
     return arrived;
+}
+
+bool history_seek(Debugger *debugger, uint64_t instructions)
+{
+    return seek(debugger, instructions, FARTHEST_APPROACH);
+}
+
+bool history_seek_directly(Debugger *debugger, uint64_t instructions)
+{
+    return seek(debugger, instructions, 0);
 }
 
 uint64_t history_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit)

@@ -5,7 +5,7 @@
 #include "core/explain/inspect/scope.h"
 #include "core/machine/snapshot.h"
 #include "core/machine/tool.h"
-#include "core/memory/snapshot.h"
+#include "core/memory/redo.h"
 
 #include <signal.h>
 
@@ -25,9 +25,13 @@ typedef struct MinDepth {
 typedef struct Checkpoint {
     uint64_t instructions;
     MachineSnapshot *machine;
-    MemorySnapshot *memory;
+    union {
+        MemorySnapshot *memory;
+        MemoryRedo *redo; /* while it lies in the future */
+    };
     ReplayPosition position;
     MinDepth *min_depths; /* since the checkpoint before */
+    size_t pages;         /* that it held when it last went to the future */
 } Checkpoint;
 
 typedef struct BreakpointState {
@@ -73,9 +77,11 @@ struct Debugger {
     HistoryBudget budget;
     volatile sig_atomic_t is_out_of_time; /* for the search for an origin */
     Checkpoint *checkpoints;              /* oldest first; none is later than the machine */
-    uint64_t next_checkpoint;
-    uint64_t changed_bytes; /* by the system, since the latest */
-    MinDepth *min_depths;   /* since the latest, of the stacks that were sampled */
+    Checkpoint *future;                   /* latest first; see future.c */
+    uint64_t pass_length;                 /* of the replay that a search for an origin has begun */
+    uint64_t next_checkpoint;             /* 0 asks for one at once */
+    uint64_t changed_bytes;               /* by the system, since the latest */
+    MinDepth *min_depths;                 /* since the latest, of the stacks that were sampled */
     CallDepth target_call;  /* approach_call is looking for the call made at this depth */
     bool target_was_closed; /* at some sample in the current stride */
     bool is_worker;         /* a copy of the process that only searches, and keeps nothing */
@@ -114,6 +120,8 @@ size_t checkpoint_pages(const Checkpoint *checkpoint);
  * the present. False if that is not enough to meet the limits.
  */
 bool history_thin_out(Debugger *debugger, size_t most_checkpoints, size_t most_pages);
+/* Does that to the past and the future together, if they hold too much. It may move the machine. */
+void history_thin_out_future(Debugger *debugger);
 RunResult history_run(Debugger *debugger, RunUntil until);
 DebugStop history_stop_reason(Debugger *debugger);
 void history_pause(Debugger *debugger);
@@ -125,6 +133,8 @@ Checkpoint *history_checkpoint_at(const Debugger *debugger, uint64_t instruction
 void history_restore(Debugger *debugger, const Checkpoint *checkpoint);
 /* Passes all breakpoints. False if it ran out. */
 bool history_seek(Debugger *debugger, uint64_t instructions);
+/* The same without the checkpoints shortly before the moment that make going back from it quick. */
+bool history_seek_directly(Debugger *debugger, uint64_t instructions);
 /* The moment just after the thread's last instruction up to `limit`, or 0. */
 uint64_t history_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit);
 
@@ -132,6 +142,19 @@ static inline uint64_t history_first(const Debugger *debugger)
 {
     return debugger->checkpoints[0].instructions;
 }
+
+/* future.c */
+
+/* The moment of the nearest checkpoint ahead, or UINT64_MAX. */
+uint64_t future_nearest(const Debugger *debugger);
+/* That of the latest one at or before a moment, or 0. */
+uint64_t future_latest_up_to(const Debugger *debugger, uint64_t instructions);
+/* Restores that one, which must exist. */
+void future_go_up_to(Debugger *debugger, uint64_t instructions);
+/* Before a checkpoint is restored: moves those after it to the future, if memory allows that. */
+void future_keep_after(Debugger *debugger, size_t index);
+size_t future_pages(const Debugger *debugger);
+void future_drop_up_to(Debugger *debugger, uint64_t instructions);
 
 /* auto_checkpoints.c */
 

@@ -1,6 +1,7 @@
 /* Starts the search workers and collects their answers in order. */
 #include "core/debug/workers.h"
 
+#include "core/base/clock.h"
 #include "core/base/containers.h"
 #include "core/base/failure.h"
 #include "core/memory/unshare.h"
@@ -104,13 +105,18 @@ static bool reports_failure(Worker worker, const volatile sig_atomic_t *interrup
     return read_from(worker, &byte, 1, interrupted) == 1;
 }
 
+size_t workers_most(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0
+               ? min_u64(CPU_COUNT(&allowed), MOST_WORKERS)
+               : MOST_WORKERS;
+}
+
 size_t workers_find_first(size_t count, size_t most_workers, WorkerTest *test, void *context,
                           const volatile sig_atomic_t *interrupted)
 {
-    cpu_set_t allowed;
-    const size_t cores =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_WORKERS;
-    most_workers = min_u64(most_workers, min_u64(cores, MOST_WORKERS));
+    most_workers = min_u64(most_workers, workers_most());
     const Job job = {count, min_u64(count, most_workers), test, context};
     if (job.workers == 0)
         return 0;
@@ -123,6 +129,94 @@ size_t workers_find_first(size_t count, size_t most_workers, WorkerTest *test, v
     for (size_t i = 0; i < job.workers; i++)
         stop_worker(workers[i]);
     return index;
+}
+
+/*
+ * The jobs wait in a pipe, a byte each. A worker writes a byte to its own pipe when it is ready,
+ * and after each job. The first worker needs a byte from `permits` for each job.
+ */
+struct WorkerQueue {
+    Worker workers[MOST_WORKERS];
+    size_t count;
+    int permits[2];
+    bool is_permitted;
+};
+
+static _Noreturn void take_jobs(int jobs, int permits, int pipe, WorkerJob *run, void *context)
+{
+    become_worker();
+    if (!mem_stop_sharing())
+        _exit(1);
+    for (uint8_t byte; write(pipe, "", 1) == 1 && (permits < 0 || read(permits, &byte, 1) == 1) &&
+                       read(jobs, &byte, 1) == 1;)
+        run(context, byte);
+    _exit(0);
+}
+
+WorkerQueue *worker_queue_start(size_t jobs, WorkerJob *run, void *context)
+{
+    static const sig_atomic_t never;
+    WorkerQueue queue = {0};
+    int waiting[2];
+    if (!jobs || pipe2(queue.permits, O_CLOEXEC) != 0 || pipe2(waiting, O_CLOEXEC) != 0)
+        return NULL;
+    for (size_t i = 0; i < min_u64(jobs, UINT8_MAX) && write(waiting[1], &(uint8_t){i}, 1) == 1;)
+        i++;
+    close(waiting[1]);
+    for (int ends[2];
+         queue.count < min_u64(workers_most(), jobs + 1) && pipe2(ends, O_CLOEXEC) == 0;
+         queue.count++) {
+        Worker *worker = &queue.workers[queue.count];
+        *worker = (Worker){copy_process(), ends[0]};
+        if (worker->pid == 0)
+            take_jobs(waiting[0], queue.count ? -1 : queue.permits[0], ends[1], run, context);
+        close(ends[1]);
+    }
+    close(waiting[0]);
+    /* Until each has its own copy of shared memory, this process must not change that. */
+    for (size_t i = 0; i < queue.count; i++)
+        read_from(queue.workers[i], &(char){0}, 1, &never);
+    return memcpy(NEW(WorkerQueue), &queue, sizeof queue);
+}
+
+static uint64_t cpu_time_of(Worker worker)
+{
+    clockid_t clock;
+    return worker.pid > 0 && clock_getcpuclockid(worker.pid, &clock) == 0 ? clock_ns(clock) : 0;
+}
+
+bool worker_queue_wait(WorkerQueue *queue, uint64_t *nanoseconds)
+{
+    struct pollfd pipes[MOST_WORKERS];
+    uint64_t times[MOST_WORKERS];
+    bool has_worker = false;
+    for (size_t i = 0; queue && i < queue->count; i++) {
+        pipes[i] = (struct pollfd){queue->workers[i].pipe, .events = POLLIN};
+        times[i] = cpu_time_of(queue->workers[i]);
+        has_worker |= pipes[i].fd >= 0;
+    }
+    if (!has_worker)
+        return false;
+    queue->is_permitted = queue->is_permitted || write(queue->permits[1], "", 1) == 1;
+    (void)poll(pipes, queue->count, POLL_MS);
+    *nanoseconds = 0;
+    for (size_t i = 0; i < queue->count; i++) {
+        Worker *worker = &queue->workers[i];
+        *nanoseconds = max_u64(*nanoseconds, max_u64(cpu_time_of(*worker), times[i]) - times[i]);
+        if (pipes[i].revents && read(worker->pipe, &(char){0}, 1) != 1) {
+            stop_worker(*worker);
+            *worker = (Worker){-1, -1};
+        } else if (pipes[i].revents && i == 0) {
+            queue->is_permitted = false;
+        }
+    }
+    return true;
+}
+
+void worker_queue_stop(WorkerQueue *queue)
+{
+    for (size_t i = 0; queue && i < queue->count; i++)
+        stop_worker(queue->workers[i]);
 }
 
 /* The guest may have lowered its limits, which are this process's too. */

@@ -5,6 +5,9 @@
 
 #include <signal.h>
 
+/* One for each core that this process may use, up to a limit. */
+size_t workers_most(void);
+
 /* Runs in a copy, which is asked about rising indexes. It must not touch what processes share. */
 typedef bool WorkerTest(void *context, size_t index);
 
@@ -14,6 +17,22 @@ typedef bool WorkerTest(void *context, size_t index);
  */
 size_t workers_find_first(size_t count, size_t most_workers, WorkerTest *test, void *context,
                           const volatile sig_atomic_t *interrupted);
+
+/*
+ * Workers that take numbered jobs in order, and share no memory unless they map it. All but one
+ * start at once, on the other cores. The last works only while the caller waits.
+ */
+typedef struct WorkerQueue WorkerQueue;
+typedef void WorkerJob(void *context, size_t index);
+
+/* For a process that worker_compute has made. NULL if there is no job or no worker. */
+WorkerQueue *worker_queue_start(size_t jobs, WorkerJob *run, void *context);
+/*
+ * Waits until a job ends, or for a moment, and gives the CPU time that the busiest worker took
+ * meanwhile. False if no worker is left.
+ */
+bool worker_queue_wait(WorkerQueue *queue, uint64_t *nanoseconds);
+void worker_queue_stop(WorkerQueue *queue);
 
 /*
  * Calls `function` in a copy that shares no memory with anything, and returns the text that it gave

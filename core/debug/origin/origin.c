@@ -5,14 +5,14 @@
 #include "core/debug/origin/causes/causes.h"
 #include "core/debug/origin/causes/exits.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/history/epochs.h"
+#include "core/debug/origin/history/time_limit.h"
 #include "core/debug/workers.h"
 #include "core/explain/diagnose/diagnose.h"
 #include "core/explain/report/json.h"
 #include "core/machine/findings/findings.h"
 
-#include <signal.h>
 #include <string.h>
-#include <sys/time.h>
 #include <time.h>
 
 enum {
@@ -21,7 +21,6 @@ enum {
     MOST_SECONDS = 30,
     REPLAYS = 3,
     SECONDS_AFTER_LIMIT = 5, /* whoever set it does not want to wait */
-    GRACE_SECONDS = 2,       /* for the wording, once the time is up */
 };
 
 typedef void Explainer(Explanation *explanation, const Finding *finding);
@@ -46,37 +45,12 @@ typedef struct Task {
     unsigned seconds; /* of CPU time */
 } Task;
 
-static Debugger *searching;
-
-static void on_time_up(int signal_number)
-{
-    (void)signal_number;
-    if (searching->is_out_of_time)
-        _exit(1);
-    searching->is_out_of_time = true;
-    debugger_interrupt(searching);
-}
-
 /* A search may have to replay the whole run several times, so a longer run gets longer. */
 static unsigned seconds_for(const Finding *finding)
 {
     if (finding && finding->kind == FINDING_LIMIT)
         return SECONDS_AFTER_LIMIT;
     return min_u64(FEWEST_SECONDS + REPLAYS * (uint64_t)clock() / CLOCKS_PER_SEC, MOST_SECONDS);
-}
-
-static void start_clock(const Task *task)
-{
-    searching = task->debugger;
-    sigaction(SIGPROF,
-              &(struct sigaction){.sa_handler = on_time_up, .sa_flags = SA_ONSTACK | SA_RESTART},
-              NULL);
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGPROF);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    setitimer(ITIMER_PROF,
-              &(struct itimerval){{.tv_sec = GRACE_SECONDS}, {.tv_sec = task->seconds}}, NULL);
 }
 
 /* If the program has just read the value, that read shows which pointer it went through. */
@@ -110,9 +84,12 @@ static char *search(void *context)
     const Task *task = context;
     const Finding *finding = task->finding;
     Machine *machine = task->debugger->machine;
-    start_clock(task);
+    time_limit_start(task->debugger, task->seconds);
     Explanation explanation = {.signal = machine->outcome.code};
     explanation.past = past_open(task->debugger);
+    /* Only its last few iterations matter to a loop. */
+    if (!finding || finding->kind != FINDING_LIMIT)
+        epochs_start(explanation.past);
     if (!finding)
         explain_value(&explanation, task);
     else if (finding->has_address && finding->address == finding->pc)
@@ -127,6 +104,7 @@ static char *search(void *context)
             &explanation, &(Site){explanation.past->end, .thread = finding ? finding->thread : 0},
             limit);
 
+    epochs_stop(explanation.past);
     Finding *result = finding_create(FINDING_ABORT);
     finding_message(result, "%s", explanation.headline.text);
     result->origin = explanation_finish(&explanation);
@@ -137,7 +115,7 @@ static char *search_for_exit(void *context)
 {
     const Task *task = context;
     const int status = task->debugger->machine->outcome.code;
-    start_clock(task);
+    time_limit_start(task->debugger, task->seconds);
     const Finding *finding = explain_exit(past_open(task->debugger), status);
     return finding ? json_dumps(finding_to_json(finding), JSON_COMPACT) : NULL;
 }

@@ -72,8 +72,7 @@ bool describe_dropped_block(Explanation *explanation, const SliceStep *load)
     const uint64_t earliest = moment - min_u64(moment, LONGEST_GAP);
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
-    HeapCall *latest =
-        heap_log_reach(past, earliest) ? heap_latest_allocations(past, moment, 1) : NULL;
+    HeapCall *latest = heap_latest_allocations(past, earliest, moment, 1);
     const HeapCall made = latest ? latest[0] : (HeapCall){0};
     arrfree(latest);
     const uint64_t returned = made.result && made.returned > earliest && made.returned <= moment

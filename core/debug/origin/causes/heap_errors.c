@@ -94,8 +94,9 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
     if (object.kind == OBJECT_BLOCK && object.start == call.block)
         return false;
     /* The block may be older than the part of the run that is kept. */
-    if (object.kind == OBJECT_NONE && !heap_log_reach(past, 0) && past_go(past, call.entered) &&
-        mem_region_at(past->machine->memory, call.block) &&
+    if (object.kind == OBJECT_NONE &&
+        !heap_block_at(past, call.block, call.entered - 1).never_was &&
+        past_go(past, call.entered) && mem_region_at(past->machine->memory, call.block) &&
         mem_region_at(past->machine->memory, call.block)->kind != REGION_IMAGE)
         return false;
     describe_wrong_pointer(explanation, &call, &caller, object);
@@ -184,7 +185,7 @@ static bool may_have_written(Query *query, const Checkpoint *checkpoint)
 static bool is_suspect(Past *past, const ReadWord *word)
 {
     const uint64_t moment = word->written_at - 1;
-    if (!heap_log_reach(past, moment) || heap_logged_call_at(past, moment, word->writer))
+    if (!heap_log_cover(past, moment) || heap_logged_call_at(past, moment, word->writer))
         return false;
     const GuestAddr last_byte = word->address + past_word_size(past) - 1;
     const BlockLifetime block = heap_block_at(past, last_byte, moment);
@@ -236,8 +237,8 @@ static bool on_header_store(Query *query, GuestThread *thread, AddressRange rang
 static bool describe_earlier_damage(Explanation *explanation, const HeapCall *fatal)
 {
     Past *past = explanation->past;
-    HeaderSearch search = {past, .allocations =
-                                     heap_latest_allocations(past, fatal->entered, MOST_HEADERS)};
+    HeaderSearch search = {
+        past, .allocations = heap_latest_allocations(past, 0, fatal->entered, MOST_HEADERS)};
     WatchedRange *ranges = NULL;
     for (size_t i = 0; i < arrlenu(search.allocations); i++) {
         const AddressRange header = header_of(past, &search.allocations[i]);

@@ -84,8 +84,8 @@ static void describe_request(Explanation *explanation, const PastCall *call,
 static void describe_holders(Explanation *explanation, const HeapCall *failed)
 {
     Past *past = explanation->past;
-    const bool is_whole = heap_log_reach(past, 0);
-    HeapHolder *holders = heap_holders(past, failed->entered);
+    bool is_whole;
+    HeapHolder *holders = heap_holders(past, failed->entered, &is_whole);
     for (size_t i = 0; i < min_u64(arrlenu(holders), MOST_HOLDERS); i++) {
         /* What is small beside the request or the largest holder did not use the memory up. */
         if (holders[i].bytes < max_u64(failed->size, holders[0].bytes) / 8)

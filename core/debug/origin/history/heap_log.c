@@ -1,197 +1,122 @@
 /*
- * Collects past calls to the allocators. The log covers the end of the run, and grows backwards by
- * replaying ever longer intervals.
+ * Collects past calls to the allocators. The log holds those spans of the run that have been asked
+ * about, and the epochs' index tells which spans can concern a block.
  */
 #include "core/debug/origin/history/heap_log.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/history/epochs.h"
 
 #include <string.h>
 
 enum {
-    FIRST_INTERVAL = 1 << 22,
     CALL_MARGIN = 1 << 20, /* a call that is open at some moment is looked for this far back */
-    /* A run this short is always logged, so that an allocator with no name is known too. */
-    SHORT_RUN = 1 << 26,
-    LONGEST_PASS = 1 << 29,
-    MOST_CALLS = 1 << 21,
-    LONGEST_CALL = 1 << 24, /* a call that is open at the end of an interval is followed so far */
+    LONGEST_SPAN = 1 << 25,
+    RECENT_PAST = 1 << 26, /* in which the latest allocations are looked for */
+    MOST_CALLS = 1 << 21,  /* past this, the log starts again */
     MOST_OPEN_CALLS = 64,
+    LONGEST_CENSUS = 1 << 30, /* in which the blocks that are still held are looked for */
 };
 
-typedef struct OpenHeapCall {
-    uint32_t key; /* a thread */
-    size_t index;
-    FunctionCall call;
-    AllocatorRequest request;
-} OpenHeapCall;
+typedef struct LoggedSpan {
+    uint64_t start, end;
+    HeapCall *calls; /* that were entered then, in that order */
+} LoggedSpan;
 
 typedef struct HeapLog {
-    struct {
-        GuestAddr key;
-        const AllocatorFunction *value;
-    } * functions;
-    Tool *tool;
-    HeapCall *calls; /* in the order of their entry */
-    uint64_t start;  /* of the interval that they cover */
-    /* The calls around one far earlier moment, which is asked about before the rest is needed. */
-    HeapCall *distant_calls;
-    AddressRange distant; /* the moments that they answer for */
-
-    HeapCall *new_calls;
-    uint64_t new_end;
-    bool is_full; /* an interval had too many calls, and was given up */
-    OpenHeapCall *open;
+    LoggedSpan *spans; /* in order, and none overlaps another */
+    size_t calls;
 } HeapLog;
-
-static bool wants_function(Tool *tool, GuestAddr pc)
-{
-    HeapLog *log = tool->data;
-    return hmgeti(log->functions, pc) >= 0;
-}
-
-static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
-{
-    HeapLog *log = tool->data;
-    const uint64_t now = tool->machine->instructions;
-    /* A call that an exception has ended is still listed as open, but lies deeper in the stack. */
-    const OpenHeapCall *outer = hmgetp_null(log->open, thread->id);
-    if (now >= log->new_end || (outer && (outer->call.sp > call->sp ||
-                                          (outer->call.sp == call->sp &&
-                                           outer->call.return_address == call->return_address &&
-                                           outer->call.function != call->function))))
-        return;
-    if (arrlenu(log->new_calls) > MOST_CALLS) {
-        log->is_full = true;
-        return;
-    }
-    if (outer) {
-        log->new_calls[outer->index].returned = now;
-        log->new_calls[outer->index].has_thrown = true;
-    }
-    const AllocatorFunction *function = hmget(log->functions, call->function);
-    const AllocatorRequest request = allocator_request(function, &thread->regs);
-    hmputs(log->open, ((OpenHeapCall){thread->id, arrlenu(log->new_calls), *call, request}));
-    arrput(log->new_calls,
-           ((HeapCall){now, UINT64_MAX, function, request.block, 0, request.size,
-                       call->return_address, thread->id, .allocates = request.allocates}));
-}
-
-static void function_returned(Tool *tool, GuestThread *thread, const FunctionCall *call)
-{
-    HeapLog *log = tool->data;
-    const OpenHeapCall *open = hmgetp_null(log->open, thread->id);
-    if (!open || open->call.sp != call->sp || open->call.return_address != call->return_address)
-        return;
-    HeapCall *logged = &log->new_calls[open->index];
-    logged->returned = tool->machine->instructions;
-    logged->result = allocator_result(&open->request, thread->regs.r[0], tool->machine->memory,
-                                      tool->machine->target.arch);
-    (void)hmdel(log->open, thread->id);
-}
-
-static const ToolType log_tool = {"heap log", sizeof(HeapLog),
-                                  .events = {.wants_function = wants_function,
-                                             .function_entered = function_entered,
-                                             .function_returned = function_returned}};
 
 static HeapLog *log_of(Past *past)
 {
-    if (past->heap)
-        return past->heap;
-    Machine *machine = past->machine;
-    Tool *tool = machine_attach(machine, &log_tool, NULL);
-    tool_mute(tool, true);
-    HeapLog *log = past->heap = tool->data;
-    *log = (HeapLog){.tool = tool, .start = past->end};
-    AllocatorEntry *entries =
-        allocators_find(machine->symbols, machine->memory, machine->target.arch);
-    for (size_t i = 0; i < arrlenu(entries); i++)
-        hmput(log->functions, entries[i].address, entries[i].function);
-    arrfree(entries);
-    return log;
+    if (!past->heap)
+        past->heap = NEW(HeapLog);
+    return past->heap;
 }
 
-/* The log began inside the calls that were open then, and took their inner calls for outer ones. */
-static void join_new_calls(HeapLog *log)
+/* The index of the first span that ends after a moment. */
+static size_t span_from(const HeapLog *log, uint64_t moment)
 {
-    const size_t count = arrlenu(log->new_calls);
-    for (const HeapCall *call = log->calls; call < log->calls + arrlenu(log->calls); call++) {
-        bool is_inner = false;
-        for (size_t i = count - min_u64(count, MOST_OPEN_CALLS);
-             call < log->calls + MOST_OPEN_CALLS && i < count; i++)
-            is_inner |= log->new_calls[i].thread == call->thread &&
-                        log->new_calls[i].returned > call->entered;
-        if (!is_inner)
-            arrput(log->new_calls, *call);
+    size_t index = 0;
+    while (index < arrlenu(log->spans) && log->spans[index].end <= moment)
+        index++;
+    return index;
+}
+
+static void add_call(void *context, const HeapCall *call)
+{
+    LoggedSpan *span = context;
+    size_t index = arrlenu(span->calls);
+    while (index && span->calls[index - 1].entered > call->entered)
+        index--;
+    arrins(span->calls, index, *call);
+}
+
+/* A span begins inside the calls that are open then, and takes their inner calls for outer ones. */
+static void drop_inner_calls(const LoggedSpan *earlier, LoggedSpan *later)
+{
+    const size_t count = earlier->end == later->start ? arrlenu(earlier->calls) : 0;
+    for (size_t i = count - min_u64(count, MOST_OPEN_CALLS); i < count; i++) {
+        const HeapCall *outer = &earlier->calls[i];
+        for (size_t j = min_u64(arrlenu(later->calls), MOST_OPEN_CALLS); j-- > 0;) {
+            if (later->calls[j].thread == outer->thread &&
+                later->calls[j].entered < outer->returned)
+                arrdel(later->calls, j);
+        }
     }
-    arrfree(log->calls);
-    log->calls = log->new_calls;
-    log->new_calls = NULL;
 }
 
-/* Puts the calls that were entered from one moment up to another in `new_calls`. */
-static bool collect(Past *past, HeapLog *log, uint64_t from, uint64_t to)
+static bool collect(Past *past, LoggedSpan *span)
 {
-    if (!log->functions || to - from > past->budget || !past_go(past, from))
+    if (!allocator_calls_exist(past) || !past_spend(past, span->end - span->start) ||
+        !past_go_directly(past, span->start))
         return false;
-    log->new_end = to;
-    tool_mute(log->tool, false);
-    bool whole = past_scan(past, from, to, NULL);
-    for (uint64_t at = to, step = 256;
-         whole && hmlenu(log->open) && at < past->end && step <= LONGEST_CALL;
-         at += step, step *= 4)
-        whole = past_scan(past, at, min_u64(at + step, past->end), NULL);
-    /* The instruction after a call may be the one that crashed, so its probe has not run. */
-    for (size_t i = hmlenu(log->open);
-         whole && past->machine->instructions == past->end && i-- > 0;) {
-        const FunctionCall call = log->open[i].call;
-        GuestThread *thread = machine_thread_with_id(past->machine, log->open[i].key);
-        if (thread && thread->regs.sp == call.sp &&
-            thread->regs.pc == (call.return_address & ~(GuestAddr)1))
-            function_returned(log->tool, thread, &call);
-    }
-    tool_mute(log->tool, true);
-    hmfree(log->open);
-    return whole;
+    machine_rearm_breakpoints(past->machine);
+    allocator_calls_listen(past, span->end, add_call, span);
+    const bool has_run = past_run_on(past, span->end);
+    return allocator_calls_stop(past) && has_run;
 }
 
-/* Goes back at least as far as `needed`, in one pass if the budget allows it. */
-static bool extend(Past *past, HeapLog *log, uint64_t needed)
-{
-    const uint64_t first = past_first(past);
-    const uint64_t gap =
-        log->start - needed <= min_u64(past->budget, LONGEST_PASS) ? log->start - needed : 0;
-    const uint64_t wanted = past->end - first <= SHORT_RUN ? SHORT_RUN
-                                                           : max_u64(max_u64(FIRST_INTERVAL, gap),
-                                                                     2 * (past->end - log->start));
-    const uint64_t from = log->start - min_u64(wanted, log->start - first);
-    past->limit = from == log->start ? SEARCH_LIMIT_START : SEARCH_LIMIT_BUDGET;
-    const bool whole = from != log->start && arrlenu(log->calls) <= MOST_CALLS && !log->is_full &&
-                       collect(past, log, from, log->start) && !log->is_full;
-    if (whole) {
-        join_new_calls(log);
-        log->start = from;
-    }
-    arrfree(log->new_calls);
-    return whole;
-}
-
-bool heap_log_reach(Past *past, uint64_t moment)
+/* The span that holds a moment, or NULL. A new one starts there, and reaches to `end` at most. */
+static const LoggedSpan *span_at(Past *past, uint64_t moment, uint64_t end)
 {
     HeapLog *log = log_of(past);
-    while (log->start > moment && extend(past, log, moment))
-        continue;
-    return log->start <= moment;
+    size_t index = span_from(log, moment);
+    if (index < arrlenu(log->spans) && log->spans[index].start <= moment)
+        return &log->spans[index];
+    LoggedSpan span = {moment, .end = min_u64(end, moment + LONGEST_SPAN)};
+    /* A short run is always logged whole, so that an allocator with no name is known too. */
+    if (past_is_short(past))
+        span = (LoggedSpan){past_first(past), .end = past->end};
+    else if (index < arrlenu(log->spans))
+        span.end = min_u64(span.end, log->spans[index].start);
+    if (!collect(past, &span)) {
+        arrfree(span.calls);
+        return NULL;
+    }
+    if (index)
+        drop_inner_calls(&log->spans[index - 1], &span);
+    if (index < arrlenu(log->spans))
+        drop_inner_calls(&span, &log->spans[index]);
+    if (log->calls > MOST_CALLS) {
+        for (index = arrlenu(log->spans); index; index--)
+            arrfree(log->spans[index - 1].calls);
+        arrfree(log->spans);
+        log->calls = 0;
+    }
+    log->calls += arrlenu(span.calls);
+    arrins(log->spans, index, span);
+    return &log->spans[index];
 }
 
-/* How many calls were entered up to a moment. */
-static size_t calls_up_to(const HeapCall *calls, uint64_t moment)
+/* How many calls were entered before a moment. */
+static size_t calls_before(const HeapCall *calls, uint64_t moment)
 {
     size_t low = 0;
     for (size_t high = arrlenu(calls); low < high;) {
         const size_t middle = (low + high) / 2;
-        if (calls[middle].entered <= moment)
+        if (calls[middle].entered < moment)
             low = middle + 1;
         else
             high = middle;
@@ -199,43 +124,47 @@ static size_t calls_up_to(const HeapCall *calls, uint64_t moment)
     return low;
 }
 
-static bool is_in_distant_window(const HeapLog *log, uint64_t moment)
+/* It gives true to hear of no more. */
+typedef bool CallVisitor(void *context, const HeapCall *call);
+
+/* Visits the calls that were entered in [from, to), in order. False if they cannot all be found. */
+static bool visit_calls(Past *past, uint64_t from, uint64_t to, CallVisitor *visit, void *context)
 {
-    return moment >= log->distant.start && moment < log->distant.end;
+    to = min_u64(to, past->end);
+    for (from = max_u64(from, past_first(past)); from < to;) {
+        const LoggedSpan *span = span_at(past, from, to);
+        if (!span)
+            return false;
+        const size_t end = visit ? calls_before(span->calls, to) : 0;
+        for (size_t i = calls_before(span->calls, from); i < end; i++) {
+            if (visit(context, &span->calls[i]))
+                return true;
+        }
+        from = span->end;
+    }
+    return true;
+}
+
+bool heap_log_cover(Past *past, uint64_t moment)
+{
+    const uint64_t start = align_down(moment, CALL_MARGIN);
+    return visit_calls(past, start - min_u64(start, CALL_MARGIN), start + CALL_MARGIN, NULL, NULL);
 }
 
 const HeapCall *heap_logged_call_at(Past *past, uint64_t moment, uint32_t thread)
 {
     const HeapLog *log = log_of(past);
-    const HeapCall *calls =
-        moment < log->start && is_in_distant_window(log, moment) ? log->distant_calls : log->calls;
-    for (size_t i = calls_up_to(calls, moment); i-- > 0;) {
-        if (calls[i].thread == thread)
-            return calls[i].returned > moment ? &calls[i] : NULL;
+    uint64_t reached = min_u64(moment + 1, past->end);
+    for (size_t index = min_u64(span_from(log, reached - 1) + 1, arrlenu(log->spans));
+         index-- > 0 && log->spans[index].start < reached && log->spans[index].end >= reached;
+         reached = log->spans[index].start) {
+        const HeapCall *calls = log->spans[index].calls;
+        for (size_t i = calls_before(calls, moment + 1); i-- > 0;) {
+            if (calls[i].thread == thread)
+                return calls[i].returned > moment ? &calls[i] : NULL;
+        }
     }
     return NULL;
-}
-
-/*
- * Extending the log to a distant moment would replay all that follows, and leave the machine there.
- */
-static void cover(Past *past, uint64_t moment)
-{
-    HeapLog *log = log_of(past);
-    const uint64_t from = max_u64(moment - min_u64(moment, CALL_MARGIN), past_first(past));
-    if (moment + SHORT_RUN >= log->start) {
-        heap_log_reach(past, from);
-    } else if (!is_in_distant_window(log, moment)) {
-        const uint64_t earlier = max_u64(from - min_u64(from, CALL_MARGIN), past_first(past));
-        const AddressRange window = {from, moment + CALL_MARGIN};
-        if (collect(past, log, earlier, window.end)) {
-            arrfree(log->distant_calls);
-            log->distant_calls = log->new_calls;
-            log->new_calls = NULL;
-            log->distant = window;
-        }
-        arrfree(log->new_calls);
-    }
 }
 
 /* Whether the log is worth collecting: a call chain with names shows if an allocator is open. */
@@ -248,28 +177,41 @@ static bool may_be_in_allocator(const Past *past, const Site *site)
                      strstr(name, "lign") || strstr(name, "linear") || strstr(name, "vram")))
             return true;
     }
-    return rows && !rows[0].place.function && past->end - site->moment <= SHORT_RUN;
+    return rows && !rows[0].place.function && past->end - site->moment <= RECENT_PAST;
 }
 
 const HeapCall *heap_call_at(Past *past, const Site *site)
 {
     if (may_be_in_allocator(past, site))
-        cover(past, site->moment);
-    const HeapCall *call =
-        past->heap ? heap_logged_call_at(past, site->moment, site->thread) : NULL;
+        heap_log_cover(past, site->moment);
+    const HeapCall *call = heap_logged_call_at(past, site->moment, site->thread);
     bool is_open = call && !call->has_thrown;
     for (size_t i = 1; call && !is_open && i < site->chain.count; i++)
         is_open = call->return_address - site->chain.frames[i].pc <= sizeof(uint32_t) + 1;
     return is_open ? call : NULL;
 }
 
-HeapCall *heap_latest_allocations(Past *past, uint64_t moment, size_t most)
+static bool keep_allocation(void *context, const HeapCall *call)
 {
-    const HeapLog *log = log_of(past);
+    if (call->result)
+        arrput(*(HeapCall **)context, *call);
+    return false;
+}
+
+HeapCall *heap_latest_allocations(Past *past, uint64_t earliest, uint64_t moment, size_t most)
+{
     HeapCall *calls = NULL;
-    for (size_t i = calls_up_to(log->calls, moment); i-- > 0 && arrlenu(calls) < most;) {
-        if (log->calls[i].result)
-            arrput(calls, log->calls[i]);
+    earliest = max_u64(earliest, moment - min_u64(moment, RECENT_PAST));
+    bool is_whole = true;
+    for (uint64_t to = moment + 1, length = CALL_MARGIN;
+         is_whole && to > earliest && arrlenu(calls) < most; length *= 4) {
+        const uint64_t from = to - min_u64(length, to - earliest);
+        HeapCall *found = NULL;
+        is_whole = visit_calls(past, from, to, keep_allocation, &found);
+        while (is_whole && arrlenu(found) && arrlenu(calls) < most)
+            arrput(calls, arrpop(found));
+        arrfree(found);
+        to = from;
     }
     return calls;
 }
@@ -285,49 +227,113 @@ static bool frees(const HeapCall *call, GuestAddr block)
            (!call->allocates || call->result || !call->size || call->returned == UINT64_MAX);
 }
 
-/* Whether part of a freed block had been handed out again by a moment. */
-static bool was_reused(const HeapLog *log, const BlockLifetime *block, uint64_t moment)
+typedef struct CallSearch {
+    AddressRange range;
+    bool is_found;
+    HeapCall found;
+} CallSearch;
+
+static bool keep_if(bool matches, CallSearch *search, const HeapCall *call)
 {
-    const AddressRange old = {block->made.result, block->made.result + block->made.size};
-    const HeapCall *end = log->calls + calls_up_to(log->calls, moment);
-    for (const HeapCall *call = log->calls + calls_up_to(log->calls, block->freed.entered - 1);
-         call < end; call++) {
-        if (call->result &&
-            ranges_overlap(old, (AddressRange){call->result, call->result + call->size}))
-            return true;
+    if (matches) {
+        search->is_found = true;
+        search->found = *call;
     }
+    return matches;
+}
+
+static bool find_first_allocation(void *context, const HeapCall *call)
+{
+    CallSearch *search = context;
+    const AddressRange block = {call->result, call->result + max_u64(call->size, 1)};
+    return keep_if(call->result && ranges_overlap(search->range, block), search, call);
+}
+
+static bool find_last_allocation(void *context, const HeapCall *call)
+{
+    find_first_allocation(context, call);
     return false;
+}
+
+static bool find_first_release(void *context, const HeapCall *call)
+{
+    CallSearch *search = context;
+    return keep_if(frees(call, search->range.start), search, call);
+}
+
+/* False if it could not search as far as it had to. */
+static bool search_forward(Past *past, uint64_t from, uint64_t to, CallVisitor *visit,
+                           CallSearch *search)
+{
+    for (uint64_t end; !search->is_found && from < min_u64(to, past->end); from = end) {
+        end = min_u64(epoch_around(past, from).end, to);
+        if (epoch_may_have(past, from, EPOCH_HEAP_CALL, search->range) &&
+            !visit_calls(past, from, end, visit, search))
+            return false;
+    }
+    return true;
+}
+
+/* The same backwards, for an allocation. */
+static bool search_backward(Past *past, uint64_t before, CallSearch *search)
+{
+    before = min_u64(before, past->end);
+    for (uint64_t start; !search->is_found && before > past_first(past); before = start) {
+        start = epoch_around(past, before - 1).start;
+        if (epoch_may_have(past, start, EPOCH_HEAP_CALL, search->range) &&
+            !visit_calls(past, start, before, find_last_allocation, search))
+            return false;
+    }
+    return true;
+}
+
+/* The call that was found may be an inner one at the start of a span, with its outer one before. */
+static HeapCall outermost(Past *past, const HeapCall *call)
+{
+    const HeapLog *log = log_of(past);
+    const size_t index = span_from(log, call->entered);
+    const LoggedSpan *span = index < arrlenu(log->spans) ? &log->spans[index] : NULL;
+    for (size_t i = span ? calls_before(span->calls, call->entered) : 0; i-- > 0;) {
+        if (span->calls[i].thread == call->thread)
+            return *call;
+    }
+    const GuestAddr block = call->result ?: call->block;
+    const uint64_t start = span ? span->start : call->entered;
+    const HeapCall *outer =
+        start > past_first(past) &&
+                epoch_may_have(past, start - 1, EPOCH_HEAP_CALL,
+                               (AddressRange){block, block + 1}) &&
+                visit_calls(past, start - min_u64(start, CALL_MARGIN), start, NULL, NULL)
+            ? heap_logged_call_at(past, call->entered, call->thread)
+            : NULL;
+    return outer && outer->result == call->result && outer->block == call->block ? *outer : *call;
 }
 
 BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment)
 {
-    HeapLog *log = log_of(past);
-    BlockLifetime block = {0};
-    /*
-     * The block is older than the moment, and going back a second time would cost a whole replay.
-     */
-    heap_log_reach(past, moment - min_u64(moment, CALL_MARGIN));
-    for (uint64_t searched_from = moment; !block.is_known;) {
-        for (size_t i = calls_up_to(log->calls, searched_from); i-- > 0 && !block.is_known;) {
-            const HeapCall *call = &log->calls[i];
-            if (call->result && address - call->result < max_u64(call->size, 1))
-                block = (BlockLifetime){.is_known = true, .made = *call};
-        }
-        searched_from = min_u64(moment, log->start);
-        if (!block.is_known && !extend(past, log, log->start))
-            return block;
+    CallSearch made = {.range = {address, address + 1}};
+    if (!search_backward(past, moment + 1, &made))
+        return (BlockLifetime){0};
+    if (!made.is_found) {
+        past->limit = SEARCH_LIMIT_START;
+        return (BlockLifetime){.never_was = past_first(past) == 0};
     }
-    for (size_t i = calls_up_to(log->calls, block.made.entered); i < arrlenu(log->calls); i++) {
-        if (frees(&log->calls[i], block.made.result)) {
-            block.is_freed = true;
-            block.freed = log->calls[i];
-            break;
-        }
-    }
-    /* The address then lies between newer blocks, and has nothing to do with the old one. */
-    return block.is_freed && address != block.made.result && was_reused(log, &block, moment)
-               ? (BlockLifetime){0}
-               : block;
+    BlockLifetime block = {.is_known = true, .made = outermost(past, &made.found)};
+    const GuestAddr start = block.made.result;
+    CallSearch freed = {.range = {start, start + 1}};
+    if (!search_forward(past, made.found.entered + 1, past->end, find_first_release, &freed))
+        return (BlockLifetime){0};
+    if (!freed.is_found)
+        return block;
+    block.is_freed = true;
+    block.freed = outermost(past, &freed.found);
+    /* If part of it was handed out again, the address lies between newer blocks. */
+    CallSearch reused = {.range = {start, start + block.made.size}};
+    return address == start || (search_forward(past, block.freed.entered, moment + 1,
+                                               find_first_allocation, &reused) &&
+                                !reused.is_found)
+               ? block
+               : (BlockLifetime){.never_was = reused.is_found};
 }
 
 static int by_falling_bytes(const void *a, const void *b)
@@ -335,27 +341,37 @@ static int by_falling_bytes(const void *a, const void *b)
     return compare_u64(((const HeapHolder *)b)->bytes, ((const HeapHolder *)a)->bytes);
 }
 
-HeapHolder *heap_holders(Past *past, uint64_t moment)
+typedef struct LiveBlock {
+    GuestAddr key;
+    GuestAddr return_address;
+    uint64_t size, entered;
+} LiveBlock;
+
+static bool track_live_blocks(void *context, const HeapCall *call)
 {
-    const HeapLog *log = log_of(past);
-    heap_log_reach(past, past_first(past));
-    struct {
-        GuestAddr key;
-        const HeapCall *value;
-    } *live = NULL;
-    for (const HeapCall *call = log->calls; call < log->calls + calls_up_to(log->calls, moment);
-         call++) {
-        if (call->block && frees(call, call->block))
-            (void)hmdel(live, call->block);
-        if (call->result)
-            hmput(live, call->result, call);
-    }
+    LiveBlock **live = context;
+    if (call->block && frees(call, call->block))
+        (void)hmdel(*live, call->block);
+    if (call->result)
+        hmputs(*live, ((LiveBlock){call->result, call->return_address, call->size, call->entered}));
+    return false;
+}
+
+HeapHolder *heap_holders(Past *past, uint64_t moment, bool *is_whole)
+{
+    const uint64_t from = past_is_short(past)
+                              ? 0
+                              : moment - min_u64(moment, min_u64(past->budget / 2, LONGEST_CENSUS));
+    *is_whole = from == 0 && past_first(past) == 0;
+    LiveBlock *live = NULL;
+    if (!visit_calls(past, from, moment + 1, track_live_blocks, &live))
+        hmfree(live);
     struct {
         GuestAddr key;
         HeapHolder value;
     } *by_place = NULL;
     for (size_t i = 0; i < hmlenu(live); i++) {
-        const HeapCall *call = live[i].value;
+        const LiveBlock *call = &live[i];
         const HeapHolder before = hmget(by_place, call->return_address);
         hmput(by_place, call->return_address,
               ((HeapHolder){before.bytes + call->size, before.blocks + 1,

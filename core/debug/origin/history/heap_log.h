@@ -1,25 +1,14 @@
 /* The calls that the program made to its allocators, collected from the past when first needed. */
 #pragma once
 
+#include "core/debug/origin/history/allocator_calls.h"
 #include "core/debug/origin/history/sites.h"
 #include "core/debug/origin/history/writes.h"
-#include "core/program/allocators/allocators.h"
-
-typedef struct HeapCall {
-    uint64_t entered, returned; /* moments; UINT64_MAX for a call that never returned */
-    const AllocatorFunction *function;
-    GuestAddr block; /* that it was given to free or resize, or 0 */
-    GuestAddr result;
-    uint64_t size;
-    GuestAddr return_address;
-    uint32_t thread;
-    bool allocates;
-    bool has_thrown; /* so `returned` is only a moment by which it was over */
-} HeapCall;
 
 /* One block's life. Both are copies, as the log may grow. */
 typedef struct BlockLifetime {
     bool is_known, is_freed;
+    bool never_was; /* it is not known because the whole run had no block there */
     HeapCall made, freed;
 } BlockLifetime;
 
@@ -38,12 +27,13 @@ bool heap_call_copies(const HeapCall *call, GuestAddr address);
 BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment);
 
 /*
- * Up to so many of the last calls that gave a block before a moment; an stb_ds array, latest first.
+ * Up to so many of the last calls that gave a block between two moments, as far back as is cheap to
+ * go; an stb_ds array, latest first.
  */
-HeapCall *heap_latest_allocations(Past *past, uint64_t moment, size_t most);
+HeapCall *heap_latest_allocations(Past *past, uint64_t earliest, uint64_t moment, size_t most);
 
-/* Makes the log reach back to a moment. False if that is too far. */
-bool heap_log_reach(Past *past, uint64_t moment);
+/* Collects the calls around a moment. False if that cannot be done. */
+bool heap_log_cover(Past *past, uint64_t moment);
 
 /* The blocks that one place in the program had allocated and not yet freed. */
 typedef struct HeapHolder {
@@ -51,8 +41,8 @@ typedef struct HeapHolder {
     uint64_t example; /* the moment at which one of its calls was entered */
 } HeapHolder;
 
-/* Those with the most bytes first; an stb_ds array. */
-HeapHolder *heap_holders(Past *past, uint64_t moment);
+/* An stb_ds array, with the most bytes first. It `is_whole` if it goes back to the start. */
+HeapHolder *heap_holders(Past *past, uint64_t moment, bool *is_whole);
 
 /* The argument that has this letter in the function's row, as it was at the entry. */
 Location heap_call_argument(const Past *past, const HeapCall *call, char letter);

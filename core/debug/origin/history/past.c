@@ -2,6 +2,7 @@
 #include "core/debug/origin/history/past.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/history/epochs.h"
 #include "core/engine/engine.h"
 
 enum {
@@ -10,8 +11,10 @@ enum {
     /* An interval with more callbacks than this is split, since only its last hit matters. */
     CALLBACKS_PER_INTERVAL = 1 << 14,
     SHORTEST_SPLIT = 1 << 19,
-    /* Going further than this is faster with no watch, though all code is translated again. */
-    UNWATCHED_DISTANCE = 1 << 22,
+    FREE_DISTANCE = 1 << 22, /* that can be gone whatever the budget */
+    /* Going further is faster with no test for watches, though all code is translated again. */
+    UNWATCHED_DISTANCE = 1 << 28,
+    SHORTEST_JUMP = 1 << 12, /* to a checkpoint ahead; a nearer one is reached sooner by running */
 };
 
 static Past *past_of(const Tool *tool)
@@ -99,7 +102,8 @@ static bool fail_with_limit(Past *past, SearchLimit limit)
     return false;
 }
 
-static bool seek(Past *past, uint64_t moment)
+/* With `approaches`, it leaves checkpoints shortly before the moment, for going back from there. */
+static bool seek(Past *past, uint64_t moment, bool approaches)
 {
     Debugger *debugger = past->debugger;
     debugger->interrupted = false;
@@ -110,38 +114,73 @@ static bool seek(Past *past, uint64_t moment)
     /* A replay that has diverged stays where it is until a checkpoint is restored. */
     if (replay_state(debugger->replay) == REPLAY_FAILED)
         history_restore(debugger, history_checkpoint_at(debugger, moment));
-    /*
-     * A search seldom stops at the end of an interval, so it needs no checkpoints on the way there.
-     */
-    if (past->query && moment > past->machine->instructions + UNWATCHED_DISTANCE)
-        history_run(debugger, (RunUntil){.instructions = moment});
-    else
-        history_seek(debugger, moment);
+    const uint64_t from = moment < past->machine->instructions
+                              ? history_checkpoint_at(debugger, moment)->instructions
+                              : past->machine->instructions;
+    debugger->pass_length = past->pass_length ?: moment - from;
+    (approaches ? history_seek : history_seek_directly)(debugger, moment);
     if (replay_state(debugger->replay) == REPLAY_FAILED)
         return fail_with_limit(past, SEARCH_LIMIT_DIVERGED);
     return (past->machine->instructions == moment && !debugger->interrupted) ||
            fail_with_limit(past, debugger->is_out_of_time ? SEARCH_LIMIT_TIME : SEARCH_LIMIT_NONE);
 }
 
-static void watch(Past *past, const WatchedRange *ranges)
+static void stop_watching(Past *past, uint64_t distance)
 {
-    if (ranges || past->is_watching)
-        tool_watch(past->tool, ranges, arrlenu(ranges));
-    past->is_watching = ranges != NULL;
+    static const WatchedRange nothing = {UINT64_MAX - 1, UINT64_MAX, ACCESS_WRITE};
+    const WatchState wanted = distance > UNWATCHED_DISTANCE ? WATCH_OFF : WATCH_IDLE;
+    if (past->watch <= wanted)
+        return;
+    tool_watch(past->tool, &nothing, wanted == WATCH_IDLE);
+    past->watch = wanted;
+}
+
+static bool go(Past *past, uint64_t moment, bool approaches)
+{
+    Debugger *debugger = past->debugger;
+    if (moment < past->machine->instructions)
+        history_thin_out_future(debugger);
+    uint64_t now = past->machine->instructions;
+    const uint64_t ahead = future_latest_up_to(debugger, moment);
+    const bool jumps = ahead > now + SHORTEST_JUMP;
+    if (jumps)
+        now = ahead;
+    else if (moment < now && moment >= past_first(past))
+        now = history_checkpoint_at(debugger, moment)->instructions;
+    if (moment > now && past->budget != UINT64_MAX &&
+        moment - now > max_u64(past->budget, FREE_DISTANCE))
+        return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
+    if (moment > now)
+        stop_watching(past, moment - now);
+    if (jumps && !debugger->is_out_of_time)
+        future_go_up_to(debugger, moment);
+    return seek(past, moment, approaches) &&
+           (past_thread(past) || fail_with_limit(past, SEARCH_LIMIT_DIVERGED));
 }
 
 bool past_go(Past *past, uint64_t moment)
 {
-    uint64_t now = past->machine->instructions;
-    if (moment < now && moment >= past_first(past))
-        now = history_checkpoint_at(past->debugger, moment)->instructions;
-    if (moment > now && past->budget != UINT64_MAX &&
-        moment - now > max_u64(past->budget, UNWATCHED_DISTANCE))
+    return go(past, moment, true);
+}
+
+bool past_go_directly(Past *past, uint64_t moment)
+{
+    return go(past, moment, false);
+}
+
+bool past_run_on(Past *past, uint64_t to)
+{
+    stop_watching(past, to - past->machine->instructions);
+    return seek(past, to, false);
+}
+
+bool past_spend(Past *past, uint64_t instructions)
+{
+    if (instructions > past->budget)
         return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
-    if (moment - now > UNWATCHED_DISTANCE)
-        watch(past, NULL);
-    return seek(past, moment) &&
-           (past_thread(past) || fail_with_limit(past, SEARCH_LIMIT_DIVERGED));
+    if (past->budget != UINT64_MAX)
+        past->budget -= instructions;
+    return true;
 }
 
 GuestThread *past_thread(const Past *past)
@@ -217,24 +256,37 @@ bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
 {
     if (to - from > past->budget)
         return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
-    if (!past_go(past, from))
+    if (!past_go_directly(past, from))
         return false;
     machine_rearm_breakpoints(past->machine);
     past->query = query;
-    if (query && query->ranges)
-        watch(past, query->ranges);
-    else if (to - from > UNWATCHED_DISTANCE)
-        watch(past, NULL);
+    if (query && query->ranges) {
+        tool_watch(past->tool, query->ranges, arrlenu(query->ranges));
+        past->watch = WATCH_ON;
+    } else {
+        stop_watching(past, to - from);
+    }
     if (query && query->pc)
         machine_retranslate(past->machine, query->pc);
     if (query && query->wants)
         engine_retranslate_all();
-    const bool reached = seek(past, to);
+    /* A search seldom stops where an interval ends, so it needs no checkpoints on the way there. */
+    const bool reached = seek(past, to, to == past->end);
     const bool was_stopped = past->query != query;
     past->query = NULL;
-    if (past->budget != UINT64_MAX)
-        past->budget -= min_u64(past->machine->instructions - from, past->budget);
+    past_spend(past, min_u64(past->machine->instructions - from, past->budget));
     return reached || (was_stopped && !past->debugger->is_out_of_time);
+}
+
+static bool epoch_may_hit(Past *past, uint64_t moment, const Query *query)
+{
+    for (const WatchedRange *range = query->ranges; range < query->ranges + arrlenu(query->ranges);
+         range++) {
+        if (range->accesses != ACCESS_WRITE ||
+            epoch_may_have(past, moment, EPOCH_WRITE, (AddressRange){range->start, range->end}))
+            return true;
+    }
+    return !query->ranges;
 }
 
 bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
@@ -247,12 +299,16 @@ bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
     uint64_t allowed = CALLBACKS_PER_INTERVAL;
     for (bool was_split = false; !query->found && before > lowest;) {
         const Checkpoint *checkpoint = history_checkpoint_at(past->debugger, before - 1);
-        const uint64_t from = max_u64(checkpoint->instructions, lowest);
+        uint64_t from = max_u64(checkpoint->instructions, lowest);
+        bool may_hit = !query->may_hit || query->may_hit(query, checkpoint);
+        if (may_hit && query->ranges) {
+            from = max_u64(from, epoch_around(past, before - 1).start);
+            may_hit = epoch_may_hit(past, before - 1, query);
+        }
         const bool may_split = before - from > SHORTEST_SPLIT;
         query->callbacks = 0;
         query->most_callbacks = may_split && !was_split ? allowed : 0;
-        if ((!query->may_hit || query->may_hit(query, checkpoint)) &&
-            !past_scan(past, from, before, query))
+        if (may_hit && !past_scan(past, from, before, query))
             return query->found = false;
         was_split = false;
         if (query->most_callbacks && query->callbacks >= query->most_callbacks) {

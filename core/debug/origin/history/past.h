@@ -30,21 +30,30 @@ typedef enum SearchLimit {
     SEARCH_LIMIT_DIVERGED, /* the replay did not do what the run had done */
 } SearchLimit;
 
+typedef enum WatchState {
+    WATCH_OFF,
+    WATCH_IDLE, /* generated code still tests each store, so that it need not be translated again */
+    WATCH_ON,
+} WatchState;
+
 typedef struct Query Query;
 
 typedef struct Past {
     Debugger *debugger;
     Machine *machine;
-    uint64_t end;      /* the moment that is being explained; nothing later is looked at */
-    uint64_t budget;   /* instructions that searches may still replay */
-    SearchLimit limit; /* of the latest question that failed */
+    uint64_t end;          /* the moment that is being explained; nothing later is looked at */
+    uint64_t budget;       /* instructions that searches may still replay */
+    SearchLimit limit;     /* of the latest question that failed */
+    struct Epochs *epochs; /* or NULL */
+    struct AllocatorCalls *allocator_calls;
     struct HeapLog *heap;
     struct KnownWriter *known_writers; /* an stb_ds map */
     unsigned side_searches; /* of tests and arguments; each may lead to more, so they are counted */
 
     Tool *tool;
     Query *query; /* in progress, or NULL */
-    bool is_watching;
+    WatchState watch;
+    uint64_t pass_length; /* if it is not 0, the next moves are parts of one that is so long */
     DataFlow flow;
     struct {
         uint64_t key;
@@ -56,6 +65,8 @@ typedef struct Past {
 Past *past_open(Debugger *debugger);
 
 MUST_CHECK bool past_go(Past *past, uint64_t moment);
+/* The same for a moment from which the machine will only go forward. */
+MUST_CHECK bool past_go_directly(Past *past, uint64_t moment);
 /* The thread that is about to run, and the data flow of its instruction until the next call. */
 GuestThread *past_thread(const Past *past);
 const DataFlow *past_flow(Past *past);
@@ -72,7 +83,8 @@ static inline uint64_t register_bit(uint64_t place)
 /* What to listen for while an interval of the past runs at full speed. Any part may be NULL. */
 struct Query {
     void *context;
-    const WatchedRange *ranges; /* an stb_ds array */
+    /* An stb_ds array. If it is given, nothing outside these ranges may be a hit. */
+    const WatchedRange *ranges;
     /* An instruction has stored in one of the ranges. Each callback gives true for a hit. */
     bool (*stored)(Query *query, GuestThread *thread, AddressRange range);
     /* The system has changed memory anywhere. */
@@ -95,6 +107,11 @@ struct Query {
 /* Runs from one moment to another. `query` may be NULL. */
 MUST_CHECK bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query);
 
+/* Runs from the machine's moment to a later one, whatever the budget. */
+MUST_CHECK bool past_run_on(Past *past, uint64_t to);
+/* Takes so many instructions from the budget. False if it has fewer. */
+bool past_spend(Past *past, uint64_t instructions);
+
 /* Finds the last hit in [floor, before). If there is none, the limit is SEARCH_LIMIT_NONE. */
 bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query);
 
@@ -106,6 +123,12 @@ void past_visit_records(Past *past, uint64_t from, uint64_t to, RecordVisitor *v
 static inline uint64_t past_first(const Past *past)
 {
     return history_first(past->debugger);
+}
+
+/* Whether replaying all of it takes too little time to be worth avoiding. */
+static inline bool past_is_short(const Past *past)
+{
+    return past->end - past_first(past) <= 1 << 26;
 }
 
 static inline unsigned past_word_size(const Past *past)
