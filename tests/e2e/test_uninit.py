@@ -167,3 +167,28 @@ def test_each_run_of_a_fuzzer_starts_with_the_same_definedness(tmp_path, compile
     assert len(uninitialised(result)) == 1, result.stderr
     [crash] = (tmp_path / "out/crashes").iterdir()
     assert crash.read_bytes().startswith(b"Q")
+
+
+@pytest.mark.parametrize("size", [24, 136, 272, 1000, 16000, 20000])
+def test_all_of_a_frame_is_unset_and_nothing_beside_it(compile_snippet, port, size):
+    source = f"""
+        static volatile int sink;
+        static void fill(void) {{
+            volatile char all[30000];
+            for (int i = 0; i < 30000; i++) all[i] = 1;
+        }}
+        #define READ(name, index) \\
+            static void name(void) {{ volatile char unset[{size}]; if (unset[index]) sink++; }}
+        READ(first, 0) READ(middle, {size // 2}) READ(last, {size - 1})
+        int main(void) {{
+            volatile char set = 1;
+            fill(), first(), fill(), middle(), fill(), last();
+            return set ? 0 : 1;
+        }}
+    """
+    result = faultline("--check=uninit", compile_snippet(port, source, "-O0", "-g"), report=True)
+    assert [each["message"].split()[-1] for each in uninitialised(result)] == [
+        "first",
+        "middle",
+        "last",
+    ]
