@@ -30,7 +30,15 @@ typedef struct FloatOperation {
 enum {
     FLOAT_STANDARD = 1, /* 32-bit NEON's fixed mode rather than FPSCR's */
     FLOAT_FLUSHES = 2,  /* tiny numbers count as zero */
+    /* ir_find_float_bounds adds the rest. */
+    FLOAT_LEAVES = 4,        /* a tiny operand refuses the instruction */
+    FLOAT_FIRST_IS_SAFE = 8, /* it needs no test; the next two bits are for the other operands */
 };
+
+/* An operand counts as tiny below two to this power, unless it is zero. */
+int float_tested_exponent(const FloatOperation *operation, bool leaves);
+/* Call it before ir_find_liveness. */
+void ir_find_float_bounds(void);
 
 /* One lane, exactly as the guest's core would do it, exceptions included. */
 uint64_t float_exactly(const FloatOperation *operation, bool standard, const uint64_t operands[3]);

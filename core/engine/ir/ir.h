@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "core/engine/ir/float.h"
 #include "core/engine/ir/vector.h"
 #include "core/engine/shared/state.h"
 
@@ -223,6 +224,8 @@ static inline bool can_refuse(const Node *n)
 {
     if (n->op == IR_LOAD || n->op == IR_STORE)
         return n->kind != HOST_MEMORY;
+    if (n->op == IR_FLOAT)
+        return n->kind & FLOAT_LEAVES;
     return n->op >= IR_CHECK && n->op <= IR_SP_MOVES;
 }
 

@@ -306,6 +306,8 @@ unsigned lift_decoded(const DecodedBlock *decoded)
 
 void lift_finish(void)
 {
+    if (ir.needs_fp_mode)
+        ir_find_float_bounds();
     ir_find_liveness();
     if (engine.debugging)
         ir_inspect();

@@ -77,22 +77,9 @@ static HostRegister magnitude(const FloatEmitter *f, HostRegister value)
     return f->spare[0];
 }
 
-/* Operands at least this large, or zero, cannot lead to a result that would be flushed. */
-static int safe_exponent(const FloatEmitter *f)
+static int tested_exponent(const FloatEmitter *f)
 {
-    int precision = f->is_double ? 53 : 24;
-    switch (f->operation->kind) {
-    case FLOAT_ADD:
-    case FLOAT_SUBTRACT:
-        return least_exponent(f) + precision;
-    case FLOAT_MULTIPLY:
-    case FLOAT_DIVIDE:
-        return least_exponent(f) / 2 + 1;
-    case FLOAT_MULTIPLY_ADD:
-        return least_exponent(f) / 2 + precision;
-    default:
-        return f->operation->result_size < f->operation->operand_size ? -126 : least_exponent(f);
-    }
+    return float_tested_exponent(f->operation, f->n->kind & FLOAT_LEAVES);
 }
 
 static void compare_bits(const FloatEmitter *f, HostRegister value, uint64_t bits)
@@ -111,15 +98,23 @@ static void leave_tiny_operands(FloatEmitter *f)
     Operand doubled_less_one = at(bits, -1);
     doubled_less_one.index = bits;
     for (size_t i = 0; i < f->operand_count; i++) {
-        if (i && f->operands[i] == f->operands[i - 1])
+        const bool is_safe =
+            f->n->kind & FLOAT_FIRST_IS_SAFE << i || (i && f->operands[i] == f->operands[i - 1]);
+        const bool is_divisor = i == 1 && f->operation->kind == FLOAT_DIVIDE;
+        if (is_safe && !is_divisor)
             continue;
         load_bytes(bits, in_register(f->operands[i]), f->is_double ? 8 : 4);
         encode(LEA | width(f->is_double), bits, doubled_less_one);
-        compare_bits(f, bits, 2 * power_of_two(f, safe_exponent(f)) - 1);
-        exact_if(f, IF_BELOW);
+        if (is_safe)
+            continue;
+        compare_bits(f, bits, 2 * power_of_two(f, tested_exponent(f)) - 1);
+        if (f->n->kind & FLOAT_LEAVES)
+            leave_if(IF_BELOW, REQUEST_BAILOUT);
+        else
+            exact_if(f, IF_BELOW);
     }
     if (f->operation->kind == FLOAT_DIVIDE) {
-        compare_bits(f, bits, 2 * power_of_two(f, -safe_exponent(f)));
+        compare_bits(f, bits, 2 * power_of_two(f, -float_tested_exponent(f->operation, false)));
         exact_if(f, IF_ABOVE);
     }
 }
@@ -130,7 +125,7 @@ static void leave_tiny_lanes(FloatEmitter *f)
     Opcode greater = f->is_double ? VPCMPGTQ : VPCMPGTD;
     /* The host compares lanes only as signed numbers. */
     uint64_t bias = sign_bit(f) - 1;
-    Operand least = in_each_lane(f, 2 * power_of_two(f, safe_exponent(f)) + bias - 1);
+    Operand least = in_each_lane(f, 2 * power_of_two(f, tested_exponent(f)) + bias - 1);
     HostRegister one = f->spare[0];
     HostRegister all = f->spare[1];
     for (size_t i = 0; i < f->operand_count; i++) {
@@ -143,7 +138,7 @@ static void leave_tiny_lanes(FloatEmitter *f)
     }
     if (f->operation->kind == FLOAT_DIVIDE) {
         encode3(greater, one, magnitude(f, f->operands[1]),
-                in_each_lane(f, power_of_two(f, -safe_exponent(f))));
+                in_each_lane(f, power_of_two(f, -tested_exponent(f))));
         encode3(VPANDN, all, one, in_register(all));
     }
     encode(VPTEST, all, in_each_lane(f, UINT64_MAX));

@@ -103,6 +103,7 @@ typedef struct Subject {
     const char *cpu;
     const Family *families;
     size_t family_count;
+    void (*adjust)(Registers *regs, uint64_t *seed); /* or NULL */
 } Subject;
 
 typedef struct Result {
@@ -220,6 +221,8 @@ static Result run_round(Rig rig, const Subject *subject, uint64_t seed, uint64_t
         data[i] = i % 4 ? mix(seed, i) * 0x9e3779b97f4a7c15 : RIG_DATA + i * 8;
     rig_put(rig, RIG_DATA, data, sizeof data);
     randomise_registers(rig.regs, subject, &seed);
+    if (subject->adjust)
+        subject->adjust(rig.regs, &seed);
 
     Result result = {.instructions = rig.machine->instructions};
     for (uint64_t faults = 0; rig.regs->pc - RIG_CODE < size;) {
@@ -314,26 +317,63 @@ static void compare_generators(const Subject *subject)
 
 Test(differential, aarch64)
 {
-    compare_generators(&(Subject){ISA_A64, "max", a64_families, COUNT_OF(a64_families)});
+    compare_generators(&(Subject){ISA_A64, "max", a64_families, COUNT_OF(a64_families), NULL});
 }
 
 Test(differential, arm)
 {
-    compare_generators(&(Subject){ISA_ARM, "max", arm_families, COUNT_OF(arm_families)});
+    compare_generators(&(Subject){ISA_ARM, "max", arm_families, COUNT_OF(arm_families), NULL});
 }
 
 Test(differential, armv5)
 {
-    compare_generators(&(Subject){ISA_ARM, "arm926", arm_families, 10});
+    compare_generators(&(Subject){ISA_ARM, "arm926", arm_families, 10, NULL});
 }
 
 /* Here the host follows the guest's rounding mode. The families are those of VFP. */
 Test(differential, vfpv2)
 {
-    compare_generators(&(Subject){ISA_ARM, "3ds", arm_families + 11, 5});
+    compare_generators(&(Subject){ISA_ARM, "3ds", arm_families + 11, 5, NULL});
+}
+
+/* Sums of these cancel, and their products come near the least normal number. */
+static uint64_t random_small_float(uint64_t *seed, unsigned fraction_bits, unsigned exponent_bits,
+                                   uint64_t depth)
+{
+    const uint64_t one = (1U << (exponent_bits - 1)) - 1;
+    const uint64_t exponents[] = {one, one, depth % one, depth % one, one - depth % one / 2};
+    return (random_next(seed) & 1) << (fraction_bits + exponent_bits) |
+           pick(seed, exponents, COUNT_OF(exponents)) << fraction_bits | random_next(seed) % 4;
+}
+
+static void flush_small_floats(Registers *regs, uint64_t *seed)
+{
+    const uint64_t depth = random_next(seed);
+    regs->fpscr = 0x01000000 | (regs->fpscr & 0x02c00000);
+    for (size_t i = 0; i < 4; i++)
+        regs->vector[i] = i < 2 ? random_small_float(seed, 23, 8, depth) << 32 |
+                                      random_small_float(seed, 23, 8, depth)
+                                : random_small_float(seed, 52, 11, depth);
+}
+
+/* Each result is soon an operand, whose test for being tiny may then be left out. */
+Test(differential, flushing_chains)
+{
+    static const Family families[] = {
+        {0x0f8eef1e, 0x0e000a00}, /* sums and products of s0 to s3 */
+        {0x0fbeef1e, 0x0e300a00}, /* only sums */
+        {0x0fceefbe, 0x0e022b02}, /* the same, of d2 and d3 */
+        {0x0ffeefbe, 0x0e322b02},
+        {0x0fb0cf5c, 0x0eb00a40}, /* moves, roots, comparisons and conversions */
+        {0x0ff0cf7c, 0x0eb00b40},
+        {0x0ffccefc, 0x0e800a00}, /* divisions */
+    };
+    compare_generators(
+        &(Subject){ISA_ARM, "3ds", families, COUNT_OF(families), flush_small_floats});
 }
 
 Test(differential, thumb)
 {
-    compare_generators(&(Subject){ISA_THUMB, "max", thumb_families, COUNT_OF(thumb_families)});
+    compare_generators(
+        &(Subject){ISA_THUMB, "max", thumb_families, COUNT_OF(thumb_families), NULL});
 }
