@@ -205,6 +205,9 @@ void machine_detach(Tool *tool);
 /* The first tool of this type, or NULL. */
 Tool *machine_tool(const Machine *machine, const ToolType *type);
 
+/* A `before_call_in_run` for a tool that has nothing to do then. */
+void tool_allow_call_in_run(Tool *tool, GuestThread *thread);
+
 /* A muted tool hears of no event but `stop` and those of snapshots. */
 void tool_mute(Tool *tool, bool muted);
 

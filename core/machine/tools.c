@@ -125,6 +125,11 @@ void *tool_thread_state(const Tool *tool, const GuestThread *thread)
                : *states + slot_of(tool)->thread_state_offset;
 }
 
+void tool_allow_call_in_run(Tool *tool, GuestThread *thread)
+{
+    (void)tool, (void)thread;
+}
+
 void tool_write(Tool *tool, FILE *stream)
 {
     engine_update_counters();

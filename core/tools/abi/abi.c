@@ -326,11 +326,6 @@ static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
     state->returned_to = records->returned_to;
 }
 
-static void allow_call_in_run(Tool *tool, GuestThread *thread)
-{
-    (void)tool, (void)thread;
-}
-
 /* Calls that were open at the snapshot go unchecked, since later ones have taken their records. */
 static void restore(Tool *tool, const void *saved)
 {
@@ -366,6 +361,6 @@ const ToolType abi_tool = {
                .translating = translating,
                .before_run = before_run,
                .after_run = after_run,
-               .before_call_in_run = allow_call_in_run,
+               .before_call_in_run = tool_allow_call_in_run,
                .restore = restore},
 };

@@ -108,6 +108,7 @@ const ToolType heap_tool = {
                .stop = stop,
                .translating = heap_translating,
                .before_run = before_run,
+               .before_call_in_run = tool_allow_call_in_run,
                .syscall_accessing_memory = heap_system_access,
                .memory_changed = heap_memory_changed,
                .symbols_changed = symbols_changed,

@@ -347,6 +347,11 @@ static void after_run(Tool *tool, GuestThread *thread, const Stop *stop)
     state->made_call = stop->kind == STOP_SVC;
 }
 
+static void after_call_in_run(Tool *tool, GuestThread *thread)
+{
+    registers_define(&state_of(tool->data, thread)->shadows, 1);
+}
+
 static void trim_when_due(Uninit *self, uint64_t *budget)
 {
     const uint64_t now = self->tool->machine->instructions;
@@ -444,6 +449,8 @@ const ToolType uninit_tool = {
                .translating = translating,
                .before_run = before_run,
                .after_run = after_run,
+               .before_call_in_run = tool_allow_call_in_run,
+               .after_call_in_run = after_call_in_run,
                .syscall_taking_input = syscall_taking_input,
                .memory_changed = memory_changed,
                .save = save,
