@@ -174,7 +174,11 @@ static inline void probes_on_poisoned_access(Probes *probes, const uint8_t *pois
     probes->on_poison = (AccessProbe){callback, context, ACCESS_READ | ACCESS_WRITE, NULL};
 }
 
-/* The same for an access that does not lie within a window, whatever its base register. */
+/* For a while, native code finds no poison. Call it only where `poison` may change. */
+void engine_ignore_poison(bool ignores);
+
+/* The same as probes_on_poisoned_access for an access that does not lie within a window, whatever
+ * its base register. */
 static inline void probes_on_access_outside(Probes *probes, const AccessWindow *window,
                                             AccessCallback *callback, void *context)
 {

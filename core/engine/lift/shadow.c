@@ -58,10 +58,7 @@ void lift_fill(Ref start, uint64_t size, uint64_t word)
 /* `bytes` has a bit for each byte from the address on. */
 static Ref check_bytes(Node poison, uint64_t bytes)
 {
-    const unsigned address_bits = engine_is_64_bit() ? SHADOW_ADDRESS_BITS : ADDRESS_BITS_ARM;
     shadow_places.poison = lifter.instruction->probes.poison;
-    shadow_places.poison_byte_mask = ((uint64_t)1 << address_bits) / 8 - 1;
-    shadow_places.poison_word_mask = align_down(shadow_places.poison_byte_mask, sizeof(uint64_t));
     const Ref bits = ir_add(poison);
     return ir_add((Node){IR_CHECK, .a = bits, .imm = (int64_t)bytes});
 }

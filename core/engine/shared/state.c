@@ -1,8 +1,6 @@
 /* The engine's shared state, and how a key or a stop is made from it. */
 #include "core/engine/shared/state.h"
 
-#include "core/engine/shared/shadow_places.h"
-
 enum {
     IT_LOW_SHIFT = 25,
     IT_HIGH_SHIFT = 8,
@@ -10,7 +8,6 @@ enum {
 
 Engine engine;
 Vcpu vcpu;
-ShadowPlaces shadow_places;
 
 CodeKey key_of_registers(const Registers *regs)
 {

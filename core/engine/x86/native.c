@@ -551,6 +551,7 @@ bool native_start(void)
     buffer.through_gs = base != 0;
     native.invalid_address_bits = -SEGMENT_SIZE;
     windows_start();
+    engine_ignore_poison(false);
     native.upper_bits = windows.tested_bits;
     native.mask = windows.mask;
     native.pins[OFFSET_PIN] = windows.upper_offset;

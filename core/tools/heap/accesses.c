@@ -50,16 +50,12 @@ static bool is_under_contract(Heap *heap, const GuestThread *thread)
  * `calloc` and `realloc` call `memset` and `memcpy`. In a stripped program those have no contract,
  * so their instructions must stay checked for their other callers.
  */
-static bool may_be_shared_code(Heap *heap, const GuestThread *thread, const AllocatorCall *call)
+void heap_follow_call(Heap *heap, const AllocatorCall *call)
 {
-    const bool fills = call->function->zeroes || (call->request.allocates && call->request.frees);
-    const HeapThread *state = tool_thread_state(heap->tool, thread);
-    const bool has_contracts = state->string_call.function != 0;
-    OpenCall open;
-    return fills && !has_contracts &&
-           stack_open_call(machine_thread_stack(heap->machine, thread), thread->regs.sp, 0,
-                           &open) &&
-           open.sp != call->sp;
+    const bool fills =
+        call && (call->function->zeroes || (call->request.allocates && call->request.frees));
+    if (fills != heap->ignores_poison)
+        engine_ignore_poison(heap->ignores_poison = fills);
 }
 
 /* One overrun in a nameless `memcpy` is many instructions, and its next caller is another bug. */
@@ -76,14 +72,12 @@ static GuestAddr place_of_access(Heap *heap, const GuestThread *thread)
 static __attribute__((noinline)) void check_poisoned_access(Heap *heap, GuestAddr address,
                                                             unsigned size, Access access)
 {
+    if (heap->ignores_poison)
+        return;
     const GuestThread *thread = machine_current_thread(heap->machine);
     const GuestAddr pc = thread->regs.pc;
-    const AllocatorCall *call = allocations_open_call(heap->allocations, thread);
-    if (call) {
-        raise_check_mode(heap, pc,
-                         may_be_shared_code(heap, thread, call) ? CHECK_BY_CALL : CHECK_NONE);
-    } else if (is_under_contract(heap, thread) ||
-               allocations_in_own_code(heap->allocations, thread)) {
+    if (allocations_open_call(heap->allocations, thread) || is_under_contract(heap, thread) ||
+        allocations_in_own_code(heap->allocations, thread)) {
         raise_check_mode(heap, pc, CHECK_NONE);
     } else if (access == ACCESS_READ &&
                is_harmless_overread(heap, thread, instruction_info(heap, pc), address, size)) {
@@ -104,7 +98,7 @@ static void on_access(void *context, GuestAddr address, unsigned size, Access ac
         check_poisoned_access(heap, address, size, access);
 }
 
-/* The allocator is the usual reason for such an instruction to touch a mark. */
+/* Such an instruction has been reported, so it must stay checked even if the allocator uses it. */
 static void on_frequent_access(void *context, GuestAddr address, unsigned size, Access access)
 {
     Heap *heap = context;

@@ -72,6 +72,7 @@ static void begin_free(Heap *heap, GuestThread *thread, const AllocatorCall *cal
 static void entering(Tool *tool, GuestThread *thread, AllocatorCall *call)
 {
     Heap *heap = tool->data;
+    heap_follow_call(heap, call);
     /* A program's own allocator may stay aligned only because of the sizes that it is asked for. */
     if (call->request.allocates)
         call->red_zone = (uint16_t)min_u64(align_up(call->request.size / 16 + 1, SMALLEST_RED_ZONE),
@@ -83,6 +84,7 @@ static void entering(Tool *tool, GuestThread *thread, AllocatorCall *call)
 static void returned(Tool *tool, GuestThread *thread, const AllocatorCall *call, GuestAddr result)
 {
     Heap *heap = tool->data;
+    heap_follow_call(heap, NULL);
     /* Without a red zone, the program may use all that `malloc_usable_size` says. */
     if (call->request.measures && call->old.exists && !call->old.freed_at && !call->old.red_zone)
         shadow_set(&heap->shadow, call->old.address, thread->regs.r[0], false);

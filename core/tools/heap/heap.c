@@ -25,6 +25,7 @@ static void start(Tool *tool)
 static void stop(Tool *tool)
 {
     Heap *heap = tool->data;
+    heap_follow_call(heap, NULL);
     sparse_destroy(&heap->shadow.bits);
     sparse_destroy(&heap->quarantine);
     function_index_free(&heap->string_functions);
@@ -38,6 +39,7 @@ static void before_run(Tool *tool, GuestThread *thread, uint64_t *budget)
     Heap *heap = tool->data;
     heap->thread = thread;
     heap->thread_state = tool_thread_state(tool, thread);
+    heap_follow_call(heap, allocations_open_call(heap->allocations, thread));
 }
 
 /* Other code may come to lie where a library was. */

@@ -48,6 +48,7 @@ typedef struct Heap {
     Bounds *bounds;
     Variables *variables; /* those of `bounds` */
     Shadow shadow;
+    bool ignores_poison;
     SparseArray quarantine;
     FunctionIndex string_functions;
     InstructionInfo *code;    /* an stb_ds map */
@@ -75,6 +76,8 @@ GuestAddr quarantine_exchange(Heap *heap, const GuestAddr *slot, GuestAddr block
 
 /* accesses.c */
 void heap_translating(Tool *tool, const Instruction *instruction, Probes *probes);
+/* Call when the running thread's open call of an allocator changes. It may be NULL. */
+void heap_follow_call(Heap *heap, const AllocatorCall *call);
 void heap_system_access(Tool *tool, GuestThread *thread, Access access, GuestAddr address,
                         uint64_t size);
 
