@@ -85,6 +85,7 @@ typedef struct HookSite {
 typedef struct Execution {
     GuestThread *thread; /* that runs, or ran last */
     bool running;
+    bool serves_call; /* in the middle of a run, while `running` is false */
     EngineThread engine_thread;
     ExclusiveMonitor monitor;
     uint64_t instructions_before; /* this run */

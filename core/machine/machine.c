@@ -32,9 +32,7 @@ static bool tools_allow_call_in_run(const Machine *machine)
 {
     const ToolSet follow_runs = LISTENERS(machine, before_run) | LISTENERS(machine, after_run);
     return !(follow_runs & ~LISTENERS(machine, before_call_in_run)) && !LISTENERS(machine, flush) &&
-           !LISTENERS(machine, syscall_accessing_memory) &&
-           !LISTENERS(machine, synchronised_in_kernel) &&
-           !LISTENERS(machine, syscall_taking_input) && machine->tool_changes == CHANGES_AT_ONCE;
+           !LISTENERS(machine, synchronised_in_kernel) && machine->tool_changes == CHANGES_AT_ONCE;
 }
 
 static bool on_system_call(void *context, const Stop *stop)
@@ -53,6 +51,7 @@ void machine_begin_call(Machine *machine)
     execution->instructions_before += instructions;
     machine->instructions = execution->instructions_before;
     execution->running = false;
+    execution->serves_call = true;
     NOTIFY(machine, before_call_in_run, execution->thread);
 }
 
@@ -60,6 +59,7 @@ void machine_end_call(Machine *machine)
 {
     Execution *execution = machine->execution;
     NOTIFY(machine, after_call_in_run, execution->thread);
+    execution->serves_call = false;
     execution->running = true;
 }
 

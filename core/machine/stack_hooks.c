@@ -216,7 +216,7 @@ Stack *machine_thread_stack(Machine *machine, const GuestThread *thread)
 {
     const Execution *execution = machine->execution;
     /* Catching up changes nothing that the caller can see of the thread. */
-    if (!execution->running)
+    if (!execution->running && !(execution->serves_call && thread == execution->thread))
         follow_system_changes(machine, (GuestThread *)thread);
     return thread->tracking->stack;
 }

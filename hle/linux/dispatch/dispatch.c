@@ -288,7 +288,10 @@ bool call_try_in_run(Thread *thread, const Stop *stop)
         return false;
     scheduler_begin_call(process->scheduler);
     start_call(thread, stop, row);
-    int64_t result = convert_arguments(call, widen_arguments(call)) ?: row->handler(call);
+    const unsigned to_convert = widen_arguments(call);
+    if (machine_wants_inputs(process->machine))
+        call_note_inputs(call);
+    int64_t result = convert_arguments(call, to_convert) ?: row->handler(call);
     call->is_held = result < 0 || signals_due(thread) ||
                     !scheduler_continue_burst(process->scheduler) ||
                     (result = copy_results(call, result)) < 0;

@@ -95,8 +95,9 @@ static void note_memory(const Call *call, unsigned index)
 void call_note_inputs(const Call *call)
 {
     Exception exception = {.always_used = call_is_absent(call) ? 0 : MAX_ARGUMENTS};
+    const char *name = call->row->name;
     for (size_t i = 0; i < COUNT_OF(exceptions); i++) {
-        if (strcmp(exceptions[i].call, call->row->name) == 0)
+        if (exceptions[i].call[0] == name[0] && strcmp(exceptions[i].call, name) == 0)
             exception = exceptions[i];
     }
     for (unsigned i = 0, next = 0; i < exception.always_used; i++) {
