@@ -165,6 +165,13 @@ static inline void round_as_guest(void)
 static const Generator generator = {position, budget, store_registers, take_fp_exceptions,
                                     round_as_guest};
 
+/* Each change of the host's rounding stalls it, and a 3DS never rounds as the host does. */
+static inline void round_unless_leaving(void)
+{
+    if (vcpu.fp_mode & FPSCR_ROUNDING && native.continuation != buffer.thunks.leave)
+        round_as_guest();
+}
+
 static void leave(RunResult result)
 {
     copy_registers_out();
@@ -415,7 +422,7 @@ static void serve(void)
         serve_svc(index);
     else
         requests[request].serve(index);
-    round_as_guest();
+    round_unless_leaving();
     load_shadow_stack();
 }
 
@@ -433,8 +440,7 @@ static void serve_callback(void)
         pins_store();
         leave_at_safepoint(stops ? stop_with(STOP_BREAKPOINT, pc) : RUN_AGAIN);
     }
-    if (vcpu.fp_mode & FPSCR_ROUNDING)
-        round_as_guest();
+    round_unless_leaving();
     load_shadow_stack();
 }
 

@@ -58,7 +58,8 @@ static bool is_between_frames(Horizon *h)
 void gpu_calls_breakpoint(Horizon *h, const Thread *thread, uint32_t address)
 {
     const Registers *regs = thread_registers(thread);
-    Diagnostic diagnostic = {0};
+    Diagnostic diagnostic;
+    diagnostic.mistake = NULL;
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         if (h->gpu_calls->addresses[i] != address)
             continue;
