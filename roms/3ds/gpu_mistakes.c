@@ -313,6 +313,34 @@ DEFINE_PART(endless_shader)
     DRAW_WITH(FLOW(JMPU, 0, 1, 1), FLOW(JMPU, 0, 1, 0));
 }
 
+/*
+ * Only a late vertex breaks, so the mistake shows whether the first frame has been drawn. The fixed
+ * version touches only what shares a page with the second frame.
+ */
+DEFINE_PART(late_vertex)
+{
+    enum {
+        VERTICES = 60,
+        SIZE = 16 * 16 * 4,
+        APART = 3 * 4096
+    };
+    start();
+    Vertex *many = memset(linearAlloc(VERTICES * sizeof *many), 0, VERTICES * sizeof *many);
+    u8 *frames = linearAlloc(3 * APART);
+    frames += APART - (u32)frames % 4096;
+    many[VERTICES - 1].colour[0] = 1;
+    use_vertices(many);
+    SHADER(VERTEX, PASS_ALL, OP(CMP, 0, V(1), V(2)) | 1 << 24, FLOW(BREAKC, IF_X, 0, 0),
+           PLAIN(END));
+    draw_arrays(TRIANGLES, 0, VERTICES);
+    run_list();
+    for (u32 i = 0; i < 2; i++) {
+        gx_run((u32[8]){4, (u32)VRAM, (u32)frames + i * APART, SIZE}, TRANSFER_DONE);
+        fill(VRAM, SIZE, 0);
+    }
+    ((volatile u8 *)frames)[FIXED ? APART + SIZE : 0]++;
+}
+
 DEFINE_PART(nan_uniform)
 {
     start();
@@ -383,6 +411,6 @@ RUN_PARTS(PART(fill_heap), PART(copy_heap), PART(framebuffer_heap), PART(list_he
           PART(stale_texture), PART(outside_frame), PART(full_buffer), PART(full_queue),
           PART(no_finalize), PART(odd_size), PART(endless_list), PART(stride), PART(output_twice),
           PART(output_never), PART(two_movas), PART(stray_break), PART(endless_shader),
-          PART(nan_uniform), PART(nan_vertex), PART(gas), PART(unflushed_framebuffer),
-          PART(unflushed_texture), PART(unflushed_vertices), PART(unflushed_list),
-          PART(unflushed_copy))
+          PART(late_vertex), PART(nan_uniform), PART(nan_vertex), PART(gas),
+          PART(unflushed_framebuffer), PART(unflushed_texture), PART(unflushed_vertices),
+          PART(unflushed_list), PART(unflushed_copy))

@@ -110,6 +110,7 @@ MISTAKES = {
     "two_movas": (ERROR, "two `mova` in a row"),
     "stray_break": (ERROR, "breaks outside any loop"),
     "endless_shader": (ERROR, "has not ended after"),
+    "late_vertex": (ERROR, "breaks outside any loop"),
     "nan_uniform": (WARNING, "uniform c7 is set to a NaN"),
     "nan_vertex": (WARNING, "NaN in attribute 0"),
     "gas": (("unimplemented", "warning", 0), "gas rendering"),
