@@ -15,11 +15,13 @@ enum {
     SHORTEST_INTERVAL = 1 << 23,
     LONGEST_INTERVAL = 1 << 25,
     INSTRUCTIONS_PER_PAGE = 1 << 14,
-    INSTRUCTIONS_PER_SAVED_PAGE = 1 << 14, /* that take as long as saving one */
     /* On a long way to a moment, checkpoints ever closer before it make the next steps quick. */
     FARTHEST_APPROACH = 1 << 24,
     NEAREST_APPROACH = 1 << 12,
     APPROACH_RATIO = 16,
+    INSTRUCTIONS_PER_NEW_PAGE = 256, /* at the fewest, in most programs */
+    CHEAP_PAGES = 1024,
+    EXPECTED_RETURNS = 2, /* to such a checkpoint */
     /* The system's changes cost a replay time too, and may end an interval early. */
     CHANGED_BYTES_PER_INTERVAL = 32 << 20,
     LEAST_BYTES_PER_CHANGE = 512,
@@ -156,8 +158,12 @@ static bool search_can_afford_checkpoint(const Debugger *debugger)
     const Checkpoint *latest = &arrlast(debugger->checkpoints);
     const double interval =
         (double)(debugger->machine->instructions - latest->instructions + debugger->changed_bytes);
-    const double cost = (double)checkpoint_pages(latest) * INSTRUCTIONS_PER_SAVED_PAGE;
-    return interval * interval >= cost * (double)debugger->pass_length;
+    const double length = (double)debugger->pass_length;
+    /* The run's first checkpoint ignores nearly all memory, so it says nothing about the cost. */
+    if (!latest->instructions)
+        return interval >= length / 3;
+    return interval * interval >=
+           (double)checkpoint_pages(latest) * INSTRUCTIONS_PER_SAVED_PAGE * length;
 }
 
 static void plan_review(Debugger *debugger)
@@ -374,6 +380,9 @@ void history_restore(Debugger *debugger, const Checkpoint *checkpoint)
     if (is_live(debugger))
         leave_present(debugger);
     const size_t index = (size_t)(checkpoint - debugger->checkpoints);
+    const uint64_t next = index + 1 < arrlenu(debugger->checkpoints) ? checkpoint[1].instructions
+                                                                     : machine->instructions;
+    debugger->checkpoints[index].replayed += next - checkpoint->instructions;
     if (debugger->use == HISTORY_FOR_ORIGINS && !debugger->is_worker)
         future_keep_after(debugger, index);
     drop_checkpoints_from(debugger, index + 1);
@@ -397,6 +406,21 @@ static bool pass_to(Debugger *debugger, uint64_t instructions)
     return ran == RUN_REACHED_LIMIT;
 }
 
+void history_approach(Debugger *debugger, uint64_t distance)
+{
+    const Checkpoint *latest = &arrlast(debugger->checkpoints);
+    /* A program that writes all over a large heap does so within a short distance too. */
+    const uint64_t pages =
+        debugger->use == HISTORY_FOR_ORIGINS
+            ? min_u64(checkpoint_pages(latest), distance / INSTRUCTIONS_PER_NEW_PAGE)
+            : 0;
+    const uint64_t saving =
+        EXPECTED_RETURNS * (debugger->machine->instructions - latest->instructions) +
+        latest->replayed;
+    if (pages <= CHEAP_PAGES || pages * INSTRUCTIONS_PER_SAVED_PAGE <= saving)
+        debugger->next_checkpoint = 0;
+}
+
 static bool seek(Debugger *debugger, uint64_t instructions, uint64_t farthest_approach)
 {
     const Machine *machine = debugger->machine;
@@ -412,7 +436,7 @@ static bool seek(Debugger *debugger, uint64_t instructions, uint64_t farthest_ap
          before /= APPROACH_RATIO) {
         if (instructions - machine->instructions > 3 * before &&
             (arrived = pass_to(debugger, instructions - before)))
-            debugger->next_checkpoint = 0;
+            history_approach(debugger, before);
     }
     arrived = arrived && pass_to(debugger, instructions);
     debugger->ignores_breakpoints = ignored_breakpoints;

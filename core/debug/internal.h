@@ -31,6 +31,7 @@ typedef struct Checkpoint {
     };
     ReplayPosition position;
     MinDepth *min_depths; /* since the checkpoint before */
+    uint64_t replayed;    /* about so many instructions, in all, after it was restored */
     size_t pages;         /* that it held when it last went to the future */
 } Checkpoint;
 
@@ -101,6 +102,10 @@ struct Debugger {
 
 /* history.c: running, checkpoints and seeking. It does not judge breakpoints or watchpoints. */
 
+enum {
+    INSTRUCTIONS_PER_SAVED_PAGE = 1 << 14, /* that take as long as saving one in a search */
+};
+
 typedef enum RunResult {
     RUN_REACHED_LIMIT,
     RUN_HIT_BREAKPOINT,
@@ -135,6 +140,9 @@ void history_restore(Debugger *debugger, const Checkpoint *checkpoint);
 bool history_seek(Debugger *debugger, uint64_t instructions);
 /* The same without the checkpoints shortly before the moment that make going back from it quick. */
 bool history_seek_directly(Debugger *debugger, uint64_t instructions);
+/* Asks for such a checkpoint here, so far from the moment, unless it would cost more than it saves.
+ */
+void history_approach(Debugger *debugger, uint64_t distance);
 /* The moment just after the thread's last instruction up to `limit`, or 0. */
 uint64_t history_last_ran(Debugger *debugger, uint32_t thread, uint64_t limit);
 

@@ -26,6 +26,7 @@ uint8_t *page_pool_take(PagePool *pool)
 {
     if (!arrlenu(pool->spare))
         add_chunk(pool);
+    pool->taken++;
     return arrpop(pool->spare);
 }
 

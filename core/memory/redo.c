@@ -40,14 +40,15 @@ static void give_back(GuestMemory *memory, const SavedPage *pages, size_t count)
 /* The last goes first. No snapshot and no observer hears of it. */
 static void write_pages(GuestMemory *memory, const SavedPage *pages, size_t count)
 {
+    if (!count)
+        return;
     MemorySnapshot *latest = memory->snapshot;
     const MemoryObserver observer = mem_set_observer(memory, (MemoryObserver){0});
-    if (count)
-        snapshot_set_latest(memory, NULL);
+    snapshot_set_latest(memory, NULL);
+    snapshot_protect_areas(memory, 0);
     for (size_t i = count; i-- > 0;)
         saved_page_put_back(memory, &pages[i]);
-    if (count)
-        snapshot_set_latest(memory, latest);
+    snapshot_set_latest(memory, latest);
     mem_set_observer(memory, observer);
     give_back(memory, pages, count);
 }
@@ -56,6 +57,9 @@ void mem_settle(GuestMemory *memory)
 {
     write_pages(memory, memory->unsettled, hmlenu(memory->unsettled));
     hmfree(memory->unsettled);
+    if (memory->is_unsettled)
+        snapshot_protect_areas(memory, 0);
+    memory->is_unsettled = false;
 }
 
 /* Shared pages cannot stay unsettled, since two addresses may name one. They go in `shared`. */
@@ -141,6 +145,7 @@ static void undo_latest(GuestMemory *memory, MemoryRedo *redo)
 MemoryRedo *mem_undo(GuestMemory *memory)
 {
     const MemoryObserver observer = mem_set_observer(memory, (MemoryObserver){0});
+    memory->is_unsettled = true;
     undo_latest(memory, NULL);
     mem_drop_snapshot(memory, memory->snapshot);
     MemoryRedo *redo = NEW(MemoryRedo);
@@ -189,6 +194,7 @@ MemorySnapshot *mem_redo(GuestMemory *memory, MemoryRedo *redo)
 {
     const MemoryObserver observer = mem_set_observer(memory, (MemoryObserver){0});
     MemorySnapshot *snapshot = memory->snapshot;
+    memory->is_unsettled = true;
     snapshot_protect_pages(memory, snapshot);
     redo_layout(memory, redo);
     SavedPage *shared = NULL;

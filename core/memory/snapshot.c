@@ -6,8 +6,10 @@
 #include <string.h>
 
 enum {
-    /* Past this many pages, neighbours are saved too: fewer faults, and fewer host mappings. */
-    CLUSTER_THRESHOLD = 512,
+    /* Saving a page's neighbours too means fewer faults, and fewer host mappings. */
+    FEWEST_PAGES_FOR_CLUSTERS = 64,
+    MOST_SINGLE_PAGES = 4096,
+    DENSE_NEIGHBOURS = 6,
     CLUSTER_SIZE = 16 * GUEST_PAGE_SIZE,
     /* A saved page stays writable, as comparing it is far cheaper than a fault, until it idles. */
     RESTORES_PER_SWEEP = 256,
@@ -73,6 +75,20 @@ void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm
     snapshot->alarm_context = context;
 }
 
+/* It pays where the program writes densely, which the pages around this one show. */
+static bool should_save_cluster(const GuestMemory *memory, GuestAddr page)
+{
+    const size_t count = hmlenu(memory->snapshot->pages);
+    if (count < FEWEST_PAGES_FOR_CLUSTERS || count >= MOST_SINGLE_PAGES)
+        return count >= MOST_SINGLE_PAGES;
+    unsigned neighbours = 0;
+    for (uint64_t distance = GUEST_PAGE_SIZE; distance <= CLUSTER_SIZE / 2;
+         distance += GUEST_PAGE_SIZE)
+        neighbours += !!(page_flags(memory, page - distance) & PAGE_IS_SAVED) +
+                      !!(page_flags(memory, page + distance) & PAGE_IS_SAVED);
+    return neighbours >= DENSE_NEIGHBOURS;
+}
+
 void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
 {
     if (!area_is_tracked(memory, area))
@@ -82,8 +98,7 @@ void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start,
         start += GUEST_PAGE_SIZE;
     if (start >= end)
         return;
-    uint64_t unit =
-        hmlenu(memory->snapshot->pages) < CLUSTER_THRESHOLD ? GUEST_PAGE_SIZE : CLUSTER_SIZE;
+    const uint64_t unit = should_save_cluster(memory, start) ? CLUSTER_SIZE : GUEST_PAGE_SIZE;
     start = max_u64(align_down(start, unit), area->region.start);
     end = min_u64(align_up(end, unit), area->region.end);
     for (GuestAddr page = start; page < end; page += GUEST_PAGE_SIZE)
@@ -169,8 +184,9 @@ typedef struct UnsavedRun {
 
 static void protect_run(GuestMemory *memory, UnsavedRun run)
 {
-    for (Area *area = run.end ? area_first(memory, run.start, run.end) : NULL; area;
-         area = area_next(area, run.end)) {
+    for (Area *area = run.end && !memory->is_unsettled ? area_first(memory, run.start, run.end)
+                                                       : NULL;
+         area; area = area_next(area, run.end)) {
         if (pages_protect(memory, area, max_u64(run.start, area->region.start),
                           min_u64(run.end, area->region.end)))
             out_of_host_mappings();
@@ -198,15 +214,21 @@ void snapshot_protect_pages(GuestMemory *memory, const MemorySnapshot *snapshot)
     protect_run(memory, run);
 }
 
+void snapshot_protect_areas(GuestMemory *memory, uint64_t born_from)
+{
+    for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX))
+        if (area->born >= born_from && area->region.permissions & ACCESS_WRITE)
+            must(pages_protect(memory, area, area->region.start, area->region.end));
+}
+
 void snapshot_set_latest(GuestMemory *memory, MemorySnapshot *snapshot)
 {
     uint64_t serial = snapshot ? snapshot->serial : 0;
     uint64_t affected_from = min_u64(memory->serial, serial);
     memory->snapshot = snapshot;
     memory->serial = serial;
-    for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX))
-        if (area->born >= affected_from && area->region.permissions & ACCESS_WRITE)
-            must(pages_protect(memory, area, area->region.start, area->region.end));
+    if (!memory->is_unsettled)
+        snapshot_protect_areas(memory, affected_from);
 }
 
 static MemorySnapshot *add_snapshot(GuestMemory *memory, bool saves_busy_pages)
@@ -366,6 +388,11 @@ size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot)
         pages += former->resident_pages;
     }
     return pages;
+}
+
+uint64_t mem_pages_ever_saved(const GuestMemory *memory)
+{
+    return memory->pool.taken;
 }
 
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)

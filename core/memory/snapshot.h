@@ -30,6 +30,9 @@ void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm
 /* How many more it keeps alive, of memory that the guest has unmapped. */
 size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot);
 
+/* How many copies of pages have been made for all snapshots, as a measure of their cost. */
+uint64_t mem_pages_ever_saved(const GuestMemory *memory);
+
 /* False if nothing wrote to the range, or mapped it, between this snapshot and the next. */
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);
 

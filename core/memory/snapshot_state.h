@@ -49,6 +49,8 @@ bool saved_page_differs(GuestMemory *memory, const Area *area, const SavedPage *
 bool saved_page_put_back(GuestMemory *memory, const SavedPage *saved);
 
 void snapshot_include_new(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);
+/* Brings the host's protection up to date, for writable areas from this serial on. */
+void snapshot_protect_areas(GuestMemory *memory, uint64_t born_from);
 /* Chooses the snapshot that hears of changes, which may be NULL, and protects pages to suit. */
 void snapshot_set_latest(GuestMemory *memory, MemorySnapshot *snapshot);
 /* These two are for the latest snapshot. The first has it hear again of the pages that it holds. */

@@ -14,6 +14,7 @@ enum {
     /* Between a branch and what it decided: */
     MOST_INSTRUCTIONS = 4096,
     MOST_CALLS = 32,
+    FEW_CALLS = 2,
     LONGEST_STRAIGHT_RUN = 16,
     MOST_BEFORE_USE = 1024, /* from a branch that skipped a store to the use of the old value */
     ARM_CALLEE_SAVED = 0xff0,
@@ -180,6 +181,18 @@ bool call_walk_begin(Past *past, uint64_t moment, CallWalk *walk)
     return true;
 }
 
+/* Each call takes a search, so passing more than a few is work that may be left undone. */
+static bool pass_call(Past *past, CallWalk *walk, size_t outward)
+{
+    const bool sets_budget = ++walk->calls > FEW_CALLS && past->budget == UINT64_MAX;
+    if (sets_budget)
+        past->budget = MOST_OPTIONAL_WORK;
+    const bool found = find_call(past, walk->moment, outward, 0, &walk->moment);
+    if (sets_budget)
+        past->budget = UINT64_MAX;
+    return found;
+}
+
 const Executed *call_walk_back(Past *past, CallWalk *walk)
 {
     while (walk->instructions++ < MOST_INSTRUCTIONS && walk->calls < MOST_CALLS && walk->moment) {
@@ -193,9 +206,7 @@ const Executed *call_walk_back(Past *past, CallWalk *walk)
                    (depth.calls < walk->depth.calls && !walk->enters_callers)) {
             break;
         } else if (depth.calls > walk->depth.calls) {
-            walk->calls++;
-            if (!find_call(past, walk->moment, depth.calls - walk->depth.calls - 1, 0,
-                           &walk->moment))
+            if (!pass_call(past, walk, depth.calls - walk->depth.calls - 1))
                 break;
             walk->moment++; /* the call itself is read next */
         } else {

@@ -19,7 +19,10 @@ enum {
     SHORTEST_EPOCH = 1 << 18,
     EPOCHS_PER_RUN = 32, /* at their longest */
     EPOCH_GROWTH = 3,
+    FARTHEST_APPROACH = 1 << 25,
+    APPROACH_RATIO = 8,
     MOST_JOBS = 128,
+    BATCH_SIZE = 256,
 };
 
 typedef enum JobState {
@@ -44,9 +47,11 @@ typedef struct Epochs {
     Epoch *all; /* in order, and then one that starts at the end */
     int file;
     SharedIndex *index;
-    WorkerQueue *workers; /* or NULL */
-    uint8_t *marks;       /* see engine_mark_writes; NULL on the portable engine */
-    size_t current;       /* the epoch that is being indexed */
+    WorkerQueue *workers;           /* or NULL */
+    uint8_t *marks;                 /* see engine_mark_writes; NULL on the portable engine */
+    AddressRange batch[BATCH_SIZE]; /* of heap calls in the current epoch */
+    size_t batch_size;
+    size_t current; /* the epoch that is being indexed */
 } Epochs;
 
 /* Indexing. */
@@ -59,10 +64,14 @@ static size_t epoch_at(const Epochs *epochs, uint64_t moment)
     return epoch;
 }
 
-static void note(Epochs *epochs, size_t epoch, EpochEvent event, GuestAddr start, uint64_t size)
+static AddressRange range_of(GuestAddr start, uint64_t size)
 {
-    size = min_u64(max_u64(size, 1), UINT32_MAX);
-    address_set_add(&epochs->index->sets[epoch][event], (AddressRange){start, start + size});
+    return (AddressRange){start, start + min_u64(max_u64(size, 1), UINT32_MAX)};
+}
+
+static void note_write(Epochs *epochs, GuestAddr start, uint64_t size)
+{
+    address_set_add(&epochs->index->sets[epochs->current][EPOCH_WRITE], range_of(start, size));
 }
 
 static bool note_change(Query *query, const MemoryChange *change)
@@ -76,23 +85,37 @@ static bool note_change(Query *query, const MemoryChange *change)
         is_remap && change->source == region->start ? min_u64(size, change->source_size) : 0;
     /* The marks in memory that has stopped being writable are never collected. */
     if (size > kept && (change->kind != CHANGE_PROTECT || !(region->permissions & ACCESS_WRITE)))
-        note(epochs, epochs->current, EPOCH_WRITE, region->start + kept, size - kept);
+        note_write(epochs, region->start + kept, size - kept);
     if (is_remap && change->source_size > kept)
-        note(epochs, epochs->current, EPOCH_WRITE, change->source + kept,
-             change->source_size - kept);
+        note_write(epochs, change->source + kept, change->source_size - kept);
     return false;
+}
+
+/* Each block misses the host's cache, and in a batch those misses overlap. */
+static void finish_batch(Epochs *epochs)
+{
+    for (size_t i = 0; i < epochs->batch_size; i++)
+        address_set_add(&epochs->index->sets[epochs->current][EPOCH_HEAP_CALL], epochs->batch[i]);
+    epochs->batch_size = 0;
+}
+
+static void note_block(Epochs *epochs, uint64_t moment, AddressRange block)
+{
+    if (moment < epochs->all[epochs->current].start) {
+        address_set_add(&epochs->index->sets[epoch_at(epochs, moment)][EPOCH_HEAP_CALL], block);
+        return;
+    }
+    epochs->batch[epochs->batch_size++] = block;
+    if (epochs->batch_size == BATCH_SIZE)
+        finish_batch(epochs);
 }
 
 static void note_heap_call(void *context, const HeapCall *call)
 {
-    Epochs *epochs = context;
-    const size_t epoch = call->entered >= epochs->all[epochs->current].start
-                             ? epochs->current
-                             : epoch_at(epochs, call->entered);
     if (call->block)
-        note(epochs, epoch, EPOCH_HEAP_CALL, call->block, 1);
+        note_block(context, call->entered, range_of(call->block, 1));
     if (call->result)
-        note(epochs, epoch, EPOCH_HEAP_CALL, call->result, call->size);
+        note_block(context, call->entered, range_of(call->result, call->size));
 }
 
 static size_t index_size(const Epochs *epochs)
@@ -134,15 +157,23 @@ static void run_job(Epochs *epochs, size_t job)
     if (is_whole) {
         engine_mark_writes(epochs->marks);
         allocator_calls_listen(past, all[end].start, note_heap_call, epochs);
+        uint64_t approach = job == 0 ? FARTHEST_APPROACH : 0;
         for (size_t i = first; is_whole && i < end; i++) {
             epochs->current = i;
+            /* Most questions are about the last instructions. */
+            if (past->end - all[i].start < approach) {
+                history_approach(past->debugger, past->end - all[i].start);
+                approach = (past->end - all[i].start) / APPROACH_RATIO;
+            }
             is_whole = past_scan(past, all[i].start, all[i + 1].start,
                                  &(Query){epochs, .changed = note_change});
+            finish_batch(epochs);
             if (epochs->marks)
                 address_set_take_marks(&epochs->index->sets[i][EPOCH_WRITE], epochs->marks,
                                        past->machine->memory);
         }
         is_whole = allocator_calls_stop(past) && is_whole;
+        finish_batch(epochs);
     }
     past->pass_length = 0;
     epochs->index->jobs[job] = is_whole ? JOB_DONE : JOB_FAILED;

@@ -89,6 +89,7 @@ Past *past_open(Debugger *debugger)
     past->machine = debugger->machine;
     past->end = past->machine->instructions;
     past->budget = UINT64_MAX;
+    past->saved_pages = mem_pages_ever_saved(past->machine->memory);
     while (arrlenu(debugger->breakpoints))
         debugger_delete_breakpoint(debugger, arrlast(debugger->breakpoints));
     history_serve_searches(debugger);
@@ -100,6 +101,21 @@ static bool fail_with_limit(Past *past, SearchLimit limit)
 {
     past->limit = limit;
     return false;
+}
+
+static void count_work(Past *past, uint64_t instructions)
+{
+    const uint64_t pages = mem_pages_ever_saved(past->machine->memory);
+    if (past->budget != UINT64_MAX)
+        past->optional_work +=
+            instructions + (pages - past->saved_pages) * INSTRUCTIONS_PER_SAVED_PAGE;
+    past->saved_pages = pages;
+}
+
+static bool can_afford(const Past *past, uint64_t instructions)
+{
+    return past->budget == UINT64_MAX || !instructions ||
+           (instructions <= past->budget && past->optional_work <= MOST_OPTIONAL_WORK);
 }
 
 /* With `approaches`, it leaves checkpoints shortly before the moment, for going back from there. */
@@ -119,6 +135,7 @@ static bool seek(Past *past, uint64_t moment, bool approaches)
                               : past->machine->instructions;
     debugger->pass_length = past->pass_length ?: moment - from;
     (approaches ? history_seek : history_seek_directly)(debugger, moment);
+    count_work(past, past->machine->instructions - from);
     if (replay_state(debugger->replay) == REPLAY_FAILED)
         return fail_with_limit(past, SEARCH_LIMIT_DIVERGED);
     return (past->machine->instructions == moment && !debugger->interrupted) ||
@@ -174,12 +191,17 @@ bool past_run_on(Past *past, uint64_t to)
     return seek(past, to, false);
 }
 
+static void charge(Past *past, uint64_t instructions)
+{
+    if (past->budget != UINT64_MAX)
+        past->budget -= min_u64(instructions, past->budget);
+}
+
 bool past_spend(Past *past, uint64_t instructions)
 {
-    if (instructions > past->budget)
+    if (!can_afford(past, instructions))
         return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
-    if (past->budget != UINT64_MAX)
-        past->budget -= instructions;
+    charge(past, instructions);
     return true;
 }
 
@@ -254,7 +276,7 @@ const Executed *past_executed(Past *past, uint64_t moment)
 
 bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
 {
-    if (to - from > past->budget)
+    if (!can_afford(past, to - from))
         return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
     if (!past_go_directly(past, from))
         return false;
@@ -274,7 +296,7 @@ bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
     const bool reached = seek(past, to, to == past->end);
     const bool was_stopped = past->query != query;
     past->query = NULL;
-    past_spend(past, min_u64(past->machine->instructions - from, past->budget));
+    charge(past, past->machine->instructions - from);
     return reached || (was_stopped && !past->debugger->is_out_of_time);
 }
 

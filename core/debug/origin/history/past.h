@@ -8,6 +8,11 @@
 #include "core/debug/internal.h"
 #include "core/engine/data_flow.h"
 
+enum {
+    /* For all questions with a budget together, in instructions or what takes as long. */
+    MOST_OPTIONAL_WORK = 1 << 29,
+};
+
 /* What one instruction did, as far as a search needs to know. */
 typedef struct Executed {
     uint32_t thread;
@@ -53,7 +58,9 @@ typedef struct Past {
     Tool *tool;
     Query *query; /* in progress, or NULL */
     WatchState watch;
-    uint64_t pass_length; /* if it is not 0, the next moves are parts of one that is so long */
+    uint64_t optional_work; /* that questions with a budget have done */
+    uint64_t saved_pages;   /* that have been counted for that */
+    uint64_t pass_length;   /* if it is not 0, the next moves are parts of one that is so long */
     DataFlow flow;
     struct {
         uint64_t key;
