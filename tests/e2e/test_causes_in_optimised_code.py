@@ -1,7 +1,7 @@
 """The steps name a mistake's line even where the compiler has kept little of it."""
 
 import pytest
-from causes import assert_mistakes_are_named
+from causes import assert_mistakes_are_named, steps_of
 
 VARIABLES = """#include <stdlib.h>
     #include <string.h>
@@ -77,3 +77,96 @@ def test_variables_that_kept_a_bad_value_are_named(compile_snippet, port, level)
     else:
         patterns["kept"] = "although a test in keep at snippet.c:27 had found it null"
     assert_mistakes_are_named(compile_snippet, VARIABLES, patterns, port, level)
+
+
+VANISHED = """#include <stdlib.h>
+    #define APART __attribute__((noipa))
+    struct Node { struct Node *next; char *name; int size; } node = {&node, "x"};
+    int calls;
+    APART int measure(char *text) { return *text - 'x'; }
+    static struct Node *make(void) { struct Node *made = calloc(1, 24); calls++; return made; }
+    APART int forgotten(void) {
+        char *text;
+        calls++;
+        return WRONG(1, 0) && measure(text);
+    }
+    APART int dropped(void) {
+        struct Node *made;
+        make();
+        return WRONG(1, 0) && made->size;
+    }
+    APART int assigned(struct Node *node) {
+        if (node = NULL) abort();
+        char *text = (char *)node;
+        return WRONG(1, 0) && measure(text + calls);
+    }
+    APART char *name_of(struct Node *node) {
+        calls += measure("x");
+        if (node->size)
+            return NULL;
+        return node->name;
+    }
+    APART int relay(char *text) { return measure(text); }
+    int main(int argc, char **argv) {
+        switch (*argv[1]) {
+        case 'f': return forgotten();
+        case 'd': return dropped();
+        case 'a': return assigned(&node);
+        case 'r': return node.size = WRONG(1, 0), measure(name_of(&node));
+        case 't': return relay(WRONG(NULL, "x")) != 0;
+        }
+    }"""
+
+
+@pytest.mark.parametrize("port", ["arm64", "armhf"])
+def test_lines_that_have_no_instruction_are_named(compile_snippet, port):
+    patterns = {
+        "forgotten": r"forgotten used text, which was never written\n(.*\n)*text is .*snippet.c:8",
+        "dropped": "dropped had made no use of the result of a call at snippet.c:14",
+        "assigned": "the condition at snippet.c:18 had assigned a null with `=`",
+        "returned": r"returned by name_of at snippet.c:25\n(.*\n)*it was read from node->size",
+        "tail call": "to measure by relay at snippet.c:28\nit was passed to relay by main",
+    }
+    assert_mistakes_are_named(compile_snippet, VANISHED, patterns, port, "-O2")
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    [
+        "CLEAR(text);",
+        "CLEAR_TEXT;",
+        "if (argc) text =\n0;",
+        "clear(&text);",
+        "(void)(CLEAR(text));",
+    ],
+)
+def test_a_variable_that_may_have_been_assigned_is_not_called_unwritten(
+    compile_snippet, assignment
+):
+    source = f"""#define CLEAR(variable) variable = 0
+        #define CLEAR_TEXT text = 0
+        static void clear(char **place) {{ *place = 0; }}
+        __attribute__((noipa)) int measure(char *text) {{ return *text; }}
+        int main(int argc, char **argv) {{
+            char *text;
+            {assignment}
+            return measure(text) + 1;
+        }}"""
+    steps = steps_of(compile_snippet("arm64", source))
+    assert "constant null" in steps and "never" not in steps
+
+
+def test_a_pointer_that_a_loop_only_copies_is_followed_to_its_own_source(compile_snippet):
+    source = """char *first = "x", *second = (char *)8;
+        __attribute__((noipa)) char *pick(int i) { return i == 1 ? second : first; }
+        int main(int argc, char **argv) {
+            char *last;
+            /* The second and third rounds copy one value back and forth. */
+            __asm__ volatile("mov x20, 0; 1: mov w0, w20; cmp x20, 2; b.hs 2f; bl pick;"
+                             "b 3f; 2: mov x0, x19; 3: mov x19, x0; add x20, x20, 1;"
+                             "cmp x20, 4; b.lo 1b; mov %0, x19"
+                             : "=r"(last) : : "x0", "x1", "x2", "x19", "x20", "x30", "cc");
+            return *last;
+        }"""
+    steps = steps_of(compile_snippet("arm64", source))
+    assert "from second" in steps and "first" not in steps and "earlier value" not in steps

@@ -229,6 +229,26 @@ static bool describe_exception(Explanation *explanation, const Finding *finding)
     return true;
 }
 
+/* A library that finds its own structures damaged may have been given a bad pointer to them. */
+static bool describe_bad_handle(Explanation *explanation, const Site *site)
+{
+    Past *past = explanation->past;
+    const char *letters = library_arguments(site_library_function(site).text);
+    if (!letters || !strpbrk(letters, "FD"))
+        return false;
+    const PastCall call = library_call_around(past, site);
+    const int index = call_argument_with(&call, "FD");
+    if (index < 0)
+        return false;
+    const Slice slice =
+        slice_from_location(past, call_argument_location(past, &call, index), FOLLOW_BAD_VALUE);
+    explanation_add(explanation, &call.site, "the call was %s in %s, and its argument %d was %s",
+                    call.text.text, site_place(&call.site).text, index + 1,
+                    phrase_hex(call.arguments[index]).text);
+    describe_value(explanation, &slice);
+    return true;
+}
+
 void explain_own_abort(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
@@ -249,7 +269,8 @@ void explain_own_abort(Explanation *explanation, const Finding *finding)
         describe_fortified_call(explanation, &site);
     } else if (backtrace_has_function(&finding->backtrace, "__cxa_pure_virtual")) {
         describe_pure_virtual_call(explanation, &site);
-    } else if (!describe_smashed_stack(explanation, &site)) {
+    } else if (!describe_smashed_stack(explanation, &site) &&
+               !describe_bad_handle(explanation, &site)) {
         describe_abort_decision(explanation, &site, finding->message);
     }
 }

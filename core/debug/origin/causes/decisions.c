@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes/decisions.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/slice/conditions.h"
@@ -107,6 +108,9 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
                     phrase_value(past, value, false).text);
     if (explanation->seeks_only_failure || !describe_misuse_in_strings(explanation, slice))
         describe_value(explanation, slice);
+    if (!value && slice->end == END_CONSTANT && slice->steps[0].kind == STEP_LOAD &&
+        slice->steps[0].size == past_word_size(past) && !explanation->seeks_only_failure)
+        describe_dropped_block(explanation, &slice->steps[0].site, false);
     return explanation->has_misuse    ? EVIDENCE_MISUSE
            : explanation->has_failure ? EVIDENCE_FAILURE
                                       : EVIDENCE_VALUE;
@@ -203,6 +207,17 @@ static uint64_t return_after_branch(Past *past, const Slice *slice)
                : 0;
 }
 
+/* A helper that notes an error always fails. The choice is that of a caller that returns its
+ * result. */
+static size_t count_returns(const Slice *slice)
+{
+    size_t count = 0;
+    for (size_t i = arrlenu(slice->steps);
+         i-- > 0 && (slice->steps[i].is_slot || slice->steps[i].kind == STEP_RETURN);)
+        count += slice->steps[i].kind == STEP_RETURN ? slice->steps[i].calls : 0;
+    return count;
+}
+
 /* Optimised code loads its error early, and then tests whether to return it. Both are tried. */
 Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slice, Evidence needed)
 {
@@ -224,6 +239,9 @@ Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slic
     if (!found)
         found = describe_tests(explanation, slice->site.moment, false, TARGET_ORDINARY,
                                "chose that", needed);
+    for (uint64_t call = slice->site.moment, left = found ? 0 : count_returns(slice);
+         !found && !returned && left-- > 1 && find_call(past, call, 0, 0, &call);)
+        found = describe_tests(explanation, call, false, TARGET_ORDINARY, "chose that", needed);
     const bool is_close = returned - slice->site.moment < LONGEST_EARLY_LOAD;
     const Evidence found_late =
         returned && (found < EVIDENCE_FAILURE)

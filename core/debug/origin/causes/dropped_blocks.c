@@ -5,13 +5,29 @@
 #include "core/debug/origin/causes/dropped_blocks.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/history/statements.h"
+#include "core/debug/origin/slice/source_text.h"
+
+#include <dwarf.h>
+#include <string.h>
 
 enum {
     LONGEST_GAP = 512, /* instructions from the allocation to the load */
     LONGEST_DELAY = 4, /* by which a compiler may put off the use of a result */
     LARGEST_PUSH = 512,
+    MOST_SCOPES = 64,
+    MOST_WRAPPERS = 6,
+    MOST_ALLOCATIONS = 48,
     SPARE_BUDGET = 1 << 26,
 };
+
+/* Before ARMv6K, that is `mov r0, r0`. */
+static bool is_nop(const DataFlow *flow)
+{
+    const DataNode *value = flow->write_count == 1 ? flow->writes[0].value : NULL;
+    return value && !flow->writes[0].address && value->op == DATA_REGISTER &&
+           value->place == flow->writes[0].place;
+}
 
 static bool reads_result(const DataFlow *flow)
 {
@@ -57,6 +73,8 @@ static uint64_t find_drop(Past *past, const HeapCall *made, uint64_t before)
                 return 0;
             returned = stored < past_thread(past)->regs.sp ? moment : 0;
         }
+        if (is_nop(past_flow(past)))
+            continue;
         if (reads_result(past_flow(past)))
             returned = 0;
         else if (returned && overwrites)
@@ -65,30 +83,73 @@ static uint64_t find_drop(Past *past, const HeapCall *made, uint64_t before)
     return before - returned > LONGEST_DELAY ? returned : 0;
 }
 
-bool describe_dropped_block(Explanation *explanation, const SliceStep *load)
+static bool returns_pointer(Symbols *symbols, GuestAddr pc, const char *function)
+{
+    Dwarf_Die scopes[MOST_SCOPES];
+    for (size_t i = scopes_at(symbols, pc, scopes, MOST_SCOPES); i-- > 0;) {
+        if (dwarf_diename(&scopes[i]) && strcmp(dwarf_diename(&scopes[i]), function) == 0)
+            return tag_of_type(&scopes[i]) == DW_TAG_pointer_type;
+    }
+    return false;
+}
+
+/* The line of the call, if the function of `use` made it in a statement of its own; or empty. */
+static Phrase find_bare_call(Past *past, const HeapCall *made, const Site *use)
+{
+    const Site site = heap_call_site(past, made);
+    const BacktraceFrame *rows = site.backtrace.frames;
+    for (size_t i = max_u64(site.row, 1); i < min_u64(arrlenu(rows), site.row + MOST_WRAPPERS);
+         i++) {
+        const char *callee = i == site.row ? made->function->name : rows[i - 1].place.function;
+        if (!callee || !rows[i].place.function ||
+            strcmp(phrase_function(&rows[i]).text, site_function(use).text) != 0)
+            continue;
+        const bool is_bare =
+            line_only_calls(&rows[i].place, callee) &&
+            (i == site.row || returns_pointer(site.symbols, rows[i - 1].pc, callee));
+        return is_bare ? phrase_line(&rows[i]) : (Phrase){""};
+    }
+    return (Phrase){""};
+}
+
+static bool describe_if_dropped(Explanation *explanation, const HeapCall *made, const Site *use)
 {
     Past *past = explanation->past;
-    const uint64_t moment = load->site.moment;
-    const uint64_t earliest = moment - min_u64(moment, LONGEST_GAP);
-    const uint64_t budget = past->budget;
-    past->budget = min_u64(budget, SPARE_BUDGET);
-    HeapCall *latest = heap_latest_allocations(past, earliest, moment, 1);
-    const HeapCall made = latest ? latest[0] : (HeapCall){0};
-    arrfree(latest);
-    const uint64_t returned = made.result && made.returned > earliest && made.returned <= moment
-                                  ? find_drop(past, &made, min_u64(moment + LONGEST_GAP, past->end))
-                                  : 0;
+    const bool is_recent = made->returned + LONGEST_GAP > use->moment;
+    const uint64_t returned =
+        find_drop(past, made, min_u64(made->returned + 2 * LONGEST_GAP, past->end));
     uint64_t call;
     const bool is_dropped =
-        returned && returned <= moment && find_call(past, returned - 1, 0, 0, &call);
-    past->budget = budget;
-    if (!is_dropped)
+        returned && returned <= use->moment && find_call(past, returned - 1, 0, 0, &call);
+    /* A function that was inlined leaves no result to follow. */
+    const Phrase bare_call = find_bare_call(past, made, use);
+    const Site site = is_dropped && !bare_call.text[0] ? site_at(past, call, 0) : *use;
+    const Phrase line = is_dropped && !bare_call.text[0] ? site_line(&site) : bare_call;
+    if (!line.text[0] || (!is_recent && site.chain.count != use->chain.count))
         return false;
-    const Site site = site_at(past, call, 0);
-    explanation_add(
-        explanation, &site,
-        "just before, %s had made no use of the result of a call at %s: a block of %s from %s",
-        site_function(&site).text, site_line(&site).text, phrase_bytes(made.size).text,
-        made.function->name);
+    explanation_add(explanation, &site,
+                    "%s, %s had made no use of the result of a call at %s: a block of %s from %s",
+                    is_recent ? "just before" : "earlier", site_function(&site).text, line.text,
+                    phrase_bytes(made->size).text, made->function->name);
     return true;
+}
+
+bool describe_dropped_block(Explanation *explanation, const Site *use, bool is_local)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    uint64_t earliest = use->moment - min_u64(use->moment, LONGEST_GAP);
+    uint64_t call;
+    if (is_local && find_call(past, use->moment, 0, 0, &call))
+        earliest = call;
+    HeapCall *latest =
+        heap_latest_allocations(past, earliest, use->moment, is_local ? MOST_ALLOCATIONS : 1);
+    bool is_described = false;
+    for (size_t i = 0; i < arrlenu(latest) && !is_described && latest[i].returned > earliest; i++)
+        is_described = latest[i].result && latest[i].returned <= use->moment &&
+                       describe_if_dropped(explanation, &latest[i], use);
+    arrfree(latest);
+    past->budget = budget;
+    return is_described;
 }

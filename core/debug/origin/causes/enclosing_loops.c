@@ -6,6 +6,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
+#include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/history/branches.h"
 
 enum {
@@ -68,13 +69,29 @@ static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest
     return branch_ends_loop(past, branch, &loop);
 }
 
+/* Tells a misuse behind the limit, or behind the first value of a counter that runs down to it. */
+static bool describe_misused_count(Explanation *explanation, const LoopTest *test,
+                                   const char *tested)
+{
+    const bool counts_down = !test->limit.steps && test->limit.end == END_CONSTANT;
+    Explanation trial = explanation_fork(explanation);
+    explanation_add(&trial, &test->site, "%s, and its %s was itself bad:", tested,
+                    counts_down ? "counter" : "limit");
+    if (!describe_if_misused(&trial, counts_down ? &test->counter : &test->limit))
+        return false;
+    *explanation = trial;
+    return true;
+}
+
 static void describe_loop(Explanation *explanation, const LoopTest *test, const char *loop)
 {
-    explanation_add(explanation, &test->site, "%s is tested in %s%s%s", loop,
-                    site_place(&test->site).text, test->has_limit ? ", against " : "",
-                    test->has_limit ? phrase_value(explanation->past, test->limit_value, false).text
-                                    : "");
+    const Phrase tested = phrase("%s is tested in %s", loop, site_place(&test->site).text);
     explanation->is_about_number = true;
+    if (describe_misused_count(explanation, test, tested.text))
+        return;
+    explanation_add(
+        explanation, &test->site, "%s%s%s", tested.text, test->has_limit ? ", against " : "",
+        test->has_limit ? phrase_value(explanation->past, test->limit_value, false).text : "");
     describe_narrow_variable(explanation, &test->limit);
     describe_narrow_variable(explanation, &test->counter);
     if (test->has_limit && test->limit.steps && test->limit.end != END_UNKNOWN)

@@ -174,7 +174,19 @@ static void describe_argument(Explanation *explanation, const SliceStep *step)
     const Site caller = site_outward(&step->site, step->calls);
     if (step->calls < step->site.library_calls || !caller.row)
         return;
-    const Phrase callee = site_library_function(&caller);
+    Phrase callee = site_library_function(&caller);
+    /* A function that ends by jumping to another has left no frame, but it handed the value on. */
+    const Site jump = step->calls == 1 && !step->site.library_calls
+                          ? site_at(explanation->past, step->site.moment, 1)
+                          : (Site){0};
+    if (jump.tail_pc) {
+        explanation_add(explanation, &jump, "it was passed to %s by %s", callee.text,
+                        site_place(&jump).text);
+        for (size_t row = jump.row;
+             row < arrlenu(jump.backtrace.frames) && jump.backtrace.frames[row].pc == jump.tail_pc;
+             row++)
+            callee = phrase_function(&jump.backtrace.frames[row]);
+    }
     /* The step before may have introduced the value as an argument of this very call. */
     if (arrlenu(explanation->steps) == 1 &&
         explanation->steps[0].origin.instructions <= step->site.moment &&
@@ -200,6 +212,10 @@ static void describe_return(Explanation *explanation, const SliceStep *step)
 
 static void describe_index(Explanation *explanation, const SliceStep *step)
 {
+    /* A string function reaches its second argument from its first, by the distance between them.
+     */
+    if (step->site.library_calls && step->address + step->value < GUEST_PAGE_SIZE)
+        return;
     const Object object = variable_at(explanation->past, step->address, step->site.moment);
     explanation->is_about_number = true;
     explanation_add(explanation, &step->site,
@@ -236,7 +252,10 @@ const Site *site_of_assignment(const Slice *slice)
         if ((assigns || step->kind == STEP_INDUCTION) && site_is_in_program(&step->site))
             return &step->site;
     }
-    return slice->end == END_CONSTANT && site_is_in_program(&slice->site) ? &slice->site : NULL;
+    const bool is_read_only = slice->steps && arrlast(slice->steps).kind == STEP_LOAD;
+    return slice->end == END_CONSTANT && !is_read_only && site_is_in_program(&slice->site)
+               ? &slice->site
+               : NULL;
 }
 
 static bool is_on_same_line(const Site *one, const Site *other)
@@ -301,6 +320,11 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
             describe_return(explanation, step);
         else if (step->kind == STEP_INDEX)
             describe_index(explanation, step);
+        else if (is_own && step->kind == STEP_COMPUTE && step->address)
+            explanation_add(
+                explanation, &step->site,
+                "it was computed in %s from the distance to a pointer, which is followed here",
+                site_place(&step->site).text);
         else if (is_own && !follows_many_updates(slice, step) &&
                  (step->kind == STEP_INDUCTION || !is_on_last_line(explanation, &step->site)))
             explanation_add(explanation, &step->site, "it was %s in %s",
@@ -367,19 +391,23 @@ static Phrase phrase_heap_call(const HeapCall *call)
                            : phrase("%s", call->function->name);
 }
 
-/* The callers reach past the program's own wrappers, which are named for what they wrap. */
-Phrase phrase_heap_callers(const Site *site)
+bool is_named_as_heap_wrapper(const char *function)
 {
     static const char *const verbs[] = {"alloc", "free", "dup", "new", "delete"};
-    size_t wrappers = 0;
-    for (size_t row = site->row; row < arrlenu(site->backtrace.frames); row++, wrappers++) {
-        const char *name = site->backtrace.frames[row].place.function;
-        bool is_wrapper = false;
-        for (size_t i = 0; name && i < COUNT_OF(verbs); i++)
-            is_wrapper |= strcasestr(name, verbs[i]) != NULL;
-        if (!is_wrapper || wrappers == MOST_WRAPPERS)
-            break;
+    for (size_t i = 0; function && i < COUNT_OF(verbs); i++) {
+        if (strcasestr(function, verbs[i]))
+            return true;
     }
+    return false;
+}
+
+/* The callers reach past the program's own wrappers. */
+Phrase phrase_heap_callers(const Site *site)
+{
+    size_t wrappers = 0;
+    while (wrappers < MOST_WRAPPERS && site->row + wrappers < arrlenu(site->backtrace.frames) &&
+           is_named_as_heap_wrapper(site->backtrace.frames[site->row + wrappers].place.function))
+        wrappers++;
     return site_place_and_callers(site, max_u64(wrappers, 2));
 }
 

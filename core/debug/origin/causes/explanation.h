@@ -80,6 +80,7 @@ Phrase phrase_read_place(const SliceStep *load);
 /* Says why the past gave no answer, if it is known. */
 void describe_search_limit(Explanation *explanation, const Site *site, SearchLimit limit);
 
+bool is_named_as_heap_wrapper(const char *function);
 /* The place of a call to an allocator, with a few callers. */
 Phrase phrase_heap_callers(const Site *site);
 /* Where a block was allocated, or a variable declared. `subject` starts the sentence: "it was". */

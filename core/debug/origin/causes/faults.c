@@ -81,10 +81,12 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
                     "a trap follows the access, as it does where the compiler can see that the "
                     "pointer is null");
     if (describe_null_variable(explanation, site->moment) ||
+        describe_assignment_in_condition(explanation, site->moment) ||
         describe_null_store_before(explanation, site, true)) {
         describe_preceding_test(explanation, site->moment);
         return true;
     }
+    describe_folded_test(explanation, site);
     Explanation trial = explanation_fork(explanation);
     const Evidence found = describe_decision(&trial, site->moment, TARGET_ORDINARY);
     /* A test of any other value did not make the pointer null. */

@@ -7,6 +7,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/history/branches.h"
+#include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/source_text.h"
 #include "core/program/symbols/module.h"
 #include "core/program/symbols/source.h"
@@ -19,11 +20,12 @@ enum {
     MOST_INSTRUCTIONS = 1024, /* of the function's own, from the assignment to the use */
     ADJACENT_STORE = 4,
     RECENT_STORE = 64,
+    RECENT_CONDITION = 512,
+    ADJACENT_STATEMENT = 8,
 };
 
 /* A variable that one line uses. Its module's own addresses are the guest's less `bias`. */
 typedef struct Variable {
-    SourceMap *sources;
     GuestAddr bias;
     SourcePlace use;
     Dwarf_Die die;
@@ -52,31 +54,22 @@ static KnownValue value_at_pc(Variable *variable, GuestAddr pc)
 }
 
 /* The line of the last statement at `pc` that assigns to the variable, or 0. */
-static unsigned assignment_at(Variable *variable, GuestAddr pc)
+static unsigned assignment_at(Symbols *symbols, Variable *variable, GuestAddr pc)
 {
-    const GuestAddr wanted = pc - variable->bias;
-    size_t count = 0;
-    Dwarf_Lines *rows = source_map_rows(variable->sources, wanted, &count);
     int declared = 0;
     dwarf_decl_line(&variable->die, &declared);
+    SourcePlace *statements = statements_at(symbols, pc);
     unsigned found = 0;
-    for (size_t i = 0; rows && i < count; i++) {
-        Dwarf_Line *row = dwarf_onesrcline(rows, i);
-        Dwarf_Addr address;
-        bool is_statement;
-        int number;
-        if (dwarf_lineaddr(row, &address) != 0 || address != wanted ||
-            dwarf_linebeginstatement(row, &is_statement) != 0 || !is_statement ||
-            dwarf_lineno(row, &number) != 0 || number < declared ||
-            (unsigned)number >= variable->use.line ||
-            !path_ends_with(dwarf_linesrc(row, NULL, NULL), basename(variable->use.file)))
+    for (const SourcePlace *place = statements; place < statements + arrlenu(statements); place++) {
+        if (place->line < (unsigned)declared || place->line >= variable->use.line ||
+            strcmp(place->file, variable->use.file) != 0)
             continue;
-        SourcePlace place = variable->use;
-        place.line = number;
-        char *line = source_line(&place);
-        found = line_has(line, dwarf_diename(&variable->die), MENTION_ASSIGNS) ? place.line : found;
+        char *line = source_line(place);
+        found =
+            line_has(line, dwarf_diename(&variable->die), MENTION_ASSIGNS) ? place->line : found;
         free(line);
     }
+    arrfree(statements);
     return found;
 }
 
@@ -92,7 +85,7 @@ static unsigned find_assignment(Past *past, Variable *variable, uint64_t *moment
         if (value == KNOWN_OTHER)
             break;
         is_null |= value == KNOWN_NULL;
-        const unsigned line = assignment_at(variable, pc);
+        const unsigned line = assignment_at(past->machine->symbols, variable, pc);
         *moment = walk.moment;
         if (line)
             return is_null ? line : 0;
@@ -102,14 +95,6 @@ static unsigned find_assignment(Past *past, Variable *variable, uint64_t *moment
         pc = executed->pc;
     }
     return 0;
-}
-
-static bool is_pointer(Dwarf_Die *variable)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Die type;
-    return dwarf_formref_die(dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type) &&
-           dwarf_peel_type(&type, &type) == 0 && dwarf_tag(&type) == DW_TAG_pointer_type;
 }
 
 static bool describe_if_null(Explanation *explanation, Variable *variable, uint64_t moment)
@@ -132,14 +117,11 @@ static bool describe_variable(Explanation *explanation, uint64_t moment, Mention
         return false;
     const GuestAddr pc = past_thread(past)->regs.pc;
     Variable variable = {0};
-    Module *module = symbols_module_at(past->machine->symbols, pc, &variable.bias);
-    variable.sources = module ? module_sources(module) : NULL;
-    if (!variable.sources)
+    if (!symbols_module_at(past->machine->symbols, pc, &variable.bias))
         return false;
     Dwarf_Die scopes[MOST_SCOPES];
     SourcePlace places[MOST_SCOPES];
-    const size_t count =
-        source_map_scopes(variable.sources, pc - variable.bias, scopes, MOST_SCOPES);
+    const size_t count = scopes_at(past->machine->symbols, pc, scopes, MOST_SCOPES);
     const size_t frames = symbols_locate(past->machine->symbols, pc, places, MOST_SCOPES);
     /* An inlined function may have the null from its caller, but only if it uses one itself. */
     bool uses_null = false;
@@ -153,7 +135,8 @@ static bool describe_variable(Explanation *explanation, uint64_t moment, Mention
         FOR_EACH_CHILD (die, &scopes[i]) {
             variable.die = die;
             if (is_described || !dwarf_diename(&die) ||
-                !line_has(line, dwarf_diename(&die), mention) || !is_pointer(&die))
+                !line_has(line, dwarf_diename(&die), mention) ||
+                tag_of_type(&die) != DW_TAG_pointer_type)
                 continue;
             uses_null |= value_at_pc(&variable, pc) == KNOWN_NULL;
             is_described = describe_if_null(explanation, &variable, moment);
@@ -182,7 +165,12 @@ void describe_folded_null(Explanation *explanation, const Slice *slice)
     uint64_t use = last ? last->site.moment : slice->first_moment;
     if (last && last->kind == STEP_ARGUMENT && !find_call(past, use, last->calls - 1, 0, &use))
         return;
-    describe_variable(explanation, use, last ? MENTION_ANY : MENTION_DEREFERENCES);
+    char *line = site_source_line(&slice->site);
+    if (!describe_variable(explanation, use, last ? MENTION_ANY : MENTION_DEREFERENCES) && line &&
+        !line_has_zero(line) && !describe_assignment_in_condition(explanation, use) &&
+        (!last || last->kind != STEP_RETURN))
+        describe_inlined_return(explanation, use);
+    free(line);
 }
 
 /* The name of the place, if the instruction at `moment` stores a null there; or else empty. */
@@ -197,6 +185,13 @@ static SliceStep null_store_at(Past *past, uint64_t moment, AddressRange stored)
     if (address)
         name_access(past, &store, address);
     return store;
+}
+
+/* The debug info and the slice follow those better, and many are numbers. */
+static bool is_local_scalar(Past *past, const SliceStep *store)
+{
+    const Object variable = variable_at(past, store->address, store->site.moment);
+    return variable.kind == OBJECT_LOCAL && variable.is_scalar;
 }
 
 /* One instruction may make the stores of two lines, and has the number of only one. */
@@ -227,12 +222,81 @@ bool describe_null_store_before(Explanation *explanation, const Site *use, bool 
                        (is_adjacent || (line_names_place(line, store.name.text) &&
                                         is_named_on_own_line(&store))) &&
                        past_go(past, moment) && !machine_word_at(past->machine, store.address) &&
-                       !explanation_mentions(explanation, site_line(&store.site).text);
-        if (is_described)
+                       !is_local_scalar(past, &store);
+        if (is_described && !explanation_mentions(explanation, site_line(&store.site).text))
             explanation_add(explanation, &store.site, "just before, %s had stored null in %s at %s",
                             site_function(&store.site).text, store.name.text,
                             site_line(&store.site).text);
     }
     free(line);
     return is_described;
+}
+
+typedef bool LineTest(const char *line);
+
+/* The latest statement of that kind within so many instructions up to `moment`; or else line 0. */
+static PastStatement find_statement(Past *past, uint64_t moment, uint64_t reach, LineTest *test)
+{
+    PastStatement *statements = statements_between(past, moment - min_u64(moment, reach), moment);
+    PastStatement found = {0};
+    for (size_t i = 0; i < arrlenu(statements) && !found.place.line; i++) {
+        bool is_new = true;
+        for (size_t j = 0; j < i; j++)
+            is_new &= statements[j].place.line != statements[i].place.line ||
+                      statements[j].place.file != statements[i].place.file;
+        char *line = is_new ? source_line(&statements[i].place) : NULL;
+        found = line && test(line) ? statements[i] : found;
+        free(line);
+    }
+    arrfree(statements);
+    return found;
+}
+
+/* `what` follows the statement's place in the step. */
+static bool describe_statement(Explanation *explanation, const PastStatement *statement,
+                               const char *kind, const char *what)
+{
+    const Phrase place = phrase_line(&(BacktraceFrame){.place = statement->place});
+    if (statement->place.line && !explanation_mentions(explanation, place.text))
+        explanation_add(explanation, (Site[]){site_at(explanation->past, statement->moment, 0)},
+                        "just before, the %s at %s had %s", kind, place.text, what);
+    return statement->place.line;
+}
+
+bool describe_assignment_in_condition(Explanation *explanation, uint64_t moment)
+{
+    const PastStatement statement =
+        find_statement(explanation->past, moment, RECENT_CONDITION, line_assigns_zero_in_condition);
+    return describe_statement(explanation, &statement, "condition", "assigned a null with `=`");
+}
+
+bool describe_inlined_return(Explanation *explanation, uint64_t moment)
+{
+    const PastStatement statement =
+        find_statement(explanation->past, moment, ADJACENT_STATEMENT, line_returns_zero);
+    return describe_statement(explanation, &statement, "statement", "returned null");
+}
+
+bool describe_folded_test(Explanation *explanation, const Site *use)
+{
+    const PastStatement test =
+        find_statement(explanation->past, use->moment, ADJACENT_STATEMENT, line_begins_condition);
+    char *tested = source_line(&test.place);
+    char *used = site_source_line(use);
+    const char *name = NULL;
+    Dwarf_Die scopes[MOST_SCOPES];
+    for (size_t i = scopes_at(use->symbols, use->chain.frames[0].pc, scopes, MOST_SCOPES);
+         i-- > 0 && !name;) {
+        FOR_EACH_CHILD (die, &scopes[i]) {
+            const char *own = dwarf_diename(&die);
+            if (own && tag_of_type(&die) == DW_TAG_pointer_type &&
+                line_has(used, own, MENTION_DEREFERENCES) && line_has(tested, own, MENTION_ANY) &&
+                !line_has(tested, own, MENTION_DEREFERENCES))
+                name = own;
+        }
+    }
+    free(tested);
+    free(used);
+    return name &&
+           describe_statement(explanation, &test, "condition", phrase("tested %s", name).text);
 }

@@ -15,3 +15,12 @@ void describe_folded_null(Explanation *explanation, const Slice *slice);
  * do.
  */
 bool describe_null_store_before(Explanation *explanation, const Site *use, bool is_known_null);
+
+/* A condition such as `if (p = NULL)` shortly before `moment`, which may have no instruction. */
+bool describe_assignment_in_condition(Explanation *explanation, uint64_t moment);
+
+/* The same for the `return NULL;` of a function that was inlined. */
+bool describe_inlined_return(Explanation *explanation, uint64_t moment);
+
+/* The same for a test of the pointer that a line dereferences. */
+bool describe_folded_test(Explanation *explanation, const Site *use);

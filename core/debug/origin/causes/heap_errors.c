@@ -67,12 +67,19 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
     const Site caller = heap_call_site(past, &call);
     const bool was_freed = block->is_freed && block->freed.entered < call.entered;
     if (object.kind == OBJECT_BLOCK && object.start == call.block && was_freed) {
+        const Slice slice =
+            slice_from_location(past, heap_call_argument(past, &call, 'p'), FOLLOW_BAD_VALUE);
         explanation_add(explanation, &caller, "the block was passed to %s by %s", name,
                         phrase_heap_callers(&caller).text);
         describe_release(explanation, &block->freed, &caller, "it had already been");
         describe_creation(explanation, &object, &caller, "it was");
         if (!describe_if_stale(explanation, &call))
             describe_if_stale(explanation, &block->freed);
+        Explanation trial = explanation_fork(explanation);
+        explanation_add(&trial, &caller,
+                        "the pointer that %s was given the second time was itself bad:", name);
+        if (describe_if_misused(&trial, &slice))
+            *explanation = trial;
         explanation->headline =
             phrase("double free: %s passed %s %s that had already been freed",
                    site_function(&caller).text, name, phrase_object(&object).text);

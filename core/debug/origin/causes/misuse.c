@@ -8,6 +8,8 @@
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/null_checks.h"
 #include "core/debug/origin/causes/violations.h"
+#include "core/memory/fetch.h"
+#include "core/program/code/effect.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -53,21 +55,59 @@ static bool is_advanced_by_loop(const Slice *slice, const SliceStep *access)
 {
     for (size_t i = 0; i < arrlenu(slice->steps); i++) {
         if (slice->steps[i].kind == STEP_INDUCTION)
-            return slice->steps[i].site.moment + LONGEST_STEP >= access->site.moment;
+            return slice->steps[i].site.moment + LONGEST_STEP >= access->site.moment ||
+                   (slice->steps[i].site.chain.count == access->site.chain.count &&
+                    site_is_in_open_call(&slice->steps[i].site, &access->site));
     }
     return false;
 }
 
+static bool is_in_loop(Past *past, const SliceStep *access)
+{
+    const SliceStep *update = address_update(past, access);
+    return !update || site_is_in_open_call(&update->site, &access->site);
+}
+
+/* No variable lies among the registers that a function saves along with its return address. */
+static bool describe_if_reads_saved_register(Explanation *explanation, const Slice *slice,
+                                             const SliceStep *load, const Slice *pointer)
+{
+    Past *past = explanation->past;
+    const SliceStep *store = load < &arrlast(slice->steps) ? load + 1 : NULL;
+    Instruction instruction;
+    if (!store || store->kind != STEP_STORE || !store->is_slot ||
+        !site_is_in_program(&load->site) || !pointer->steps ||
+        !site_is_in_open_call(&store->site, &load->site) || !past_go(past, store->site.moment) ||
+        !instruction_fetch(past->machine->memory,
+                           registers_isa(&past_thread(past)->regs, past->machine->target.arch),
+                           past_thread(past)->regs.pc, &instruction) ||
+        !instruction_effect(&instruction).saves_link)
+        return false;
+    const Phrase where =
+        phrase("among the registers that %s had saved", site_function(&store->site).text);
+    describe_read(explanation, slice, load, phrase_read_place(load).text);
+    explanation_add(explanation, &store->site, "which lies %s", where.text);
+    describe_source_of_address(explanation, pointer);
+    explanation->has_misuse = true;
+    explanation->headline = phrase("%s read %s, which lies %s", site_actor(&load->site).text,
+                                   phrase_read_place(load).text, where.text);
+    return true;
+}
+
 static bool describe_if_bad_load(Explanation *explanation, const Slice *slice,
-                                 const SliceStep *load, bool *is_freed)
+                                 const SliceStep *load, bool *is_sure)
 {
     const AccessCheck check = check_access(explanation->past, load);
-    *is_freed = check.violation == VIOLATION_FREED;
+    /* A pointer that an allocator returned cannot be bad in any other way. */
+    *is_sure = check.violation == VIOLATION_FREED && check.pointer.end == END_ALLOCATOR &&
+               !check.pointer.read.in_memory;
     if (!explanation->loop_read.site.thread && !load->site.library_calls &&
-        (is_advanced_by_loop(&check.pointer, load) || strchr(load->name.text, '[')))
+        (is_advanced_by_loop(&check.pointer, load) ||
+         (strchr(load->name.text, '[') && is_in_loop(explanation->past, load))))
         explanation->loop_read = *load;
     if (check.violation == VIOLATION_NONE)
-        return false;
+        return check.pointer.end == END_STACK &&
+               describe_if_reads_saved_register(explanation, slice, load, &check.pointer);
     const Phrase where = phrase_violation(load, &check);
     describe_read(explanation, slice, load, phrase_read_place(load).text);
     explanation_add(explanation, &load->site, "which lies %s", where.text);
@@ -104,13 +144,13 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
             first_write++;
         const bool is_allocator_load = heap_call_at(past, &load->site) != NULL;
         Explanation trial = explanation_fork(explanation);
-        bool is_freed = false;
+        bool is_sure = false;
         if (!is_allocator_load &&
-            ((!load->is_slot && describe_if_bad_load(&trial, slice, load, &is_freed)) ||
+            ((!load->is_slot && describe_if_bad_load(&trial, slice, load, &is_sure)) ||
              describe_unwritten_read(&trial, slice, load,
                                      first_write < end ? first_write : NULL))) {
             /* Where a bad pointer happens to lead says nothing about the object that lies there. */
-            if (is_freed || past->side_searches++ >= MOST_SIDE_SEARCHES ||
+            if (is_sure || past->side_searches++ >= MOST_SIDE_SEARCHES ||
                 !describe_if_bad_pointer(explanation, slice, load, 0))
                 *explanation = trial;
             return true;
@@ -129,6 +169,10 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
                 describe_bad_store(explanation, store, load, victim.text, &check);
                 return true;
             }
+            if (store->is_partial && !store->site.library_calls &&
+                past->side_searches++ < MOST_SIDE_SEARCHES &&
+                describe_if_bad_pointer(explanation, slice, store, 0))
+                return true;
         }
         use = NULL;
     }
@@ -156,7 +200,7 @@ static bool describe_if_bad_pointer(Explanation *explanation, const Slice *slice
 {
     Past *past = explanation->past;
     const DataNode *node = !load->is_slot && past_go(past, load->site.moment)
-                               ? address_node(past, load->address, false)
+                               ? address_node(past, load->address, load->kind == STEP_STORE)
                                : NULL;
     if (!node)
         return false;
@@ -164,10 +208,12 @@ static bool describe_if_bad_pointer(Explanation *explanation, const Slice *slice
     past->budget = min_u64(budget, SPARE_BUDGET);
     const Slice address = slice_from_node(past, node, FOLLOW_BAD_VALUE);
     Explanation trial = explanation_fork(explanation);
-    describe_read(&trial, slice, load, phrase_read_place(load).text);
-    explanation_add(
-        &trial, &load->site,
-        "the read at %s went through a pointer that was itself bad:", site_line(&load->site).text);
+    if (load->kind == STEP_STORE)
+        describe_steps(&trial, slice, (size_t)(load + 1 - slice->steps));
+    else
+        describe_read(&trial, slice, load, phrase_read_place(load).text);
+    explanation_add(&trial, &load->site, "the %s at %s went through a pointer that was itself bad:",
+                    load->kind == STEP_STORE ? "store" : "read", site_line(&load->site).text);
     trial.is_about_number = trial.has_misuse = false;
     const bool is_bad = (describe_misuse_of_value(&trial, &address, NULL) ||
                          describe_misuse_of_address(&trial, &address, depth)) &&
@@ -193,6 +239,22 @@ bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, cons
     is_described = is_described || describe_misuse_of_address(explanation, slice, MOST_ADDRESSES);
     past->budget = budget;
     return is_described;
+}
+
+bool describe_if_misused(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    if (past->side_searches++ >= MOST_SIDE_SEARCHES)
+        return false;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET / 2);
+    Explanation trial = explanation_fork(explanation);
+    trial.has_misuse = false;
+    const bool is_misused = describe_misuse_on_slice(&trial, slice, NULL) && trial.has_misuse;
+    if (is_misused)
+        *explanation = trial;
+    past->budget = budget;
+    return is_misused;
 }
 
 void describe_slice_and_loop(Explanation *explanation, const Slice *slice)

@@ -37,3 +37,6 @@ void describe_unset_variable(Explanation *explanation, const Slice *slice);
 
 /* unmapping.c: looks for the call that unmapped, moved or protected the faulting address. */
 bool describe_unmapping(Explanation *explanation, const Slice *slice, const SliceStep *access);
+
+/* For a second value that took part, such as an index or a limit. It may itself have been bad. */
+bool describe_if_misused(Explanation *explanation, const Slice *slice);

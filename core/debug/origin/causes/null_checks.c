@@ -6,12 +6,15 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/dropped_blocks.h"
+#include "core/debug/origin/causes/folded_nulls.h"
+#include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/slice/conditions.h"
 
 enum {
     MOST_TESTS = 24, /* before one use or store */
     MOST_STORES = 3,
+    LONGEST_TEST = 12, /* instructions */
     SPARE_BUDGET = 1 << 26,
 };
 
@@ -27,9 +30,10 @@ static void describe_test_of_null(Explanation *explanation, uint64_t test, const
     const bool is_pointer = past_is_pointer(past, null->other);
     explanation_add(explanation, &site, "a test in %s had compared it only with %s",
                     site_place(&site).text, phrase_value(past, null->other, false).text);
-    TestedValue *values = is_pointer ? tested_values(past, test, false) : NULL;
+    TestedValue *values = tested_values(past, test, false);
     for (size_t i = 0; i < arrlenu(values); i++) {
-        if (values[i].value == null->other)
+        if (values[i].value == null->other && !describe_if_misused(explanation, &values[i].slice) &&
+            is_pointer)
             describe_slice_briefly(explanation, &values[i].slice);
     }
     arrfree(values);
@@ -55,7 +59,10 @@ static bool describe_check_before(Explanation *explanation, const Slice *slice, 
         if (!is_test_at(past, walk.moment))
             continue;
         TestedValue *zeroes = tested_values(past, walk.moment, true);
-        for (size_t i = 0; i < arrlenu(zeroes) && !is_described; i++) {
+        /* Two pointers that are compared with each other are not being checked. */
+        const bool is_pair =
+            arrlenu(zeroes) == 2 && zeroes[0].slice.first_moment == zeroes[1].slice.first_moment;
+        for (size_t i = 0; !is_pair && i < arrlenu(zeroes) && !is_described; i++) {
             is_described = joins_slice(&zeroes[i].slice, slice);
             if (is_described)
                 describe_test_of_null(explanation, walk.moment, &zeroes[i]);
@@ -64,6 +71,19 @@ static bool describe_check_before(Explanation *explanation, const Slice *slice, 
     }
     arrfree(tried);
     return is_described;
+}
+
+/* A value is often stored first, and tested next. */
+static uint64_t moment_after_store(Past *past, uint64_t store, uint64_t use)
+{
+    const Executed *executed = past_executed(past, store);
+    const Executed first = executed ? *executed : (Executed){0};
+    uint64_t moment = store;
+    while (moment < min_u64(use, store + LONGEST_TEST) &&
+           (executed = past_executed(past, moment + 1)) && executed->thread == first.thread &&
+           executed->depth.calls == first.depth.calls)
+        moment++;
+    return moment;
 }
 
 static bool describe_check(Explanation *explanation, const Slice *slice, uint64_t use)
@@ -76,7 +96,8 @@ static bool describe_check(Explanation *explanation, const Slice *slice, uint64_
         if (step->kind != STEP_STORE || step->is_slot || step->site.library_calls)
             continue;
         stores++;
-        if (describe_check_before(explanation, slice, step->site.moment))
+        if (describe_check_before(explanation, slice,
+                                  moment_after_store(explanation->past, step->site.moment, use)))
             return true;
     }
     return false;
@@ -121,7 +142,7 @@ static bool describe_missing_store(Explanation *explanation, const Slice *slice,
         load++;
     if (load < end)
         return describe_skipped_store(explanation, slice, load, use) ||
-               describe_dropped_block(explanation, load);
+               describe_dropped_block(explanation, &load->site, false);
     return !explanation->has_outer_test && describe_skipped_assignment(explanation, slice);
 }
 
@@ -129,7 +150,8 @@ void describe_test_before_null_use(Explanation *explanation, const Slice *slice,
 {
     Past *past = explanation->past;
     const bool is_missing =
-        !explanation->has_failure && describe_missing_store(explanation, slice, use->moment);
+        !explanation->has_failure && (describe_missing_store(explanation, slice, use->moment) ||
+                                      describe_assignment_in_condition(explanation, use->moment));
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
     uint64_t moment = use->moment;

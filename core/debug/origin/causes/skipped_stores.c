@@ -6,6 +6,10 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/slice/conditions.h"
+#include "core/debug/origin/slice/source_text.h"
+#include "core/program/symbols/source.h"
+
+#include <string.h>
 
 /* The moment at which what the load read had been written, or 0. */
 static uint64_t written_at(const Slice *slice, const SliceStep *load)
@@ -62,6 +66,16 @@ bool describe_skipped_assignment(Explanation *explanation, const Slice *slice)
 {
     SkippedStore skipped;
     if (!find_skipped_assignment(explanation->past, slice, &skipped))
+        return false;
+    /* Another variable, or the function's own end, may write the same register. */
+    SourcePlace place;
+    symbols_locate(explanation->past->machine->symbols, skipped.store, &place, 1);
+    char *line = source_line(&place);
+    const bool assigns =
+        !line || (slice->end == END_UNSET ? line_has(line, slice->unset.name.text, MENTION_ASSIGNS)
+                                          : strchr(line, '=') != NULL);
+    free(line);
+    if (!assigns)
         return false;
     describe_skip(explanation, &skipped,
                   slice->end == END_UNSET ? "an assignment to it" : "the code that replaces it");

@@ -307,12 +307,18 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
 static void describe_unwritten(Explanation *explanation, const Slice *slice)
 {
     Past *past = explanation->past;
+    size_t count = arrlenu(slice->steps);
+    while (count && slice->steps[count - 1].kind == STEP_INDUCTION)
+        count--;
     const SliceStep *load =
-        slice->steps && arrlast(slice->steps).kind == STEP_LOAD ? &arrlast(slice->steps) : NULL;
-    if (!load) {
-        explanation_add(explanation, &slice->site, "it was in a register when its thread started");
-        return;
-    }
+        count && slice->steps[count - 1].kind == STEP_LOAD ? &slice->steps[count - 1] : NULL;
+    if (!slice->read.in_memory)
+        return explanation_add(explanation, &slice->site,
+                               "it was in a register when its thread started");
+    if (!load || count < arrlenu(slice->steps))
+        return explanation_add(explanation, &arrlast(slice->steps).site,
+                               "nothing else had written %s",
+                               load ? phrase_read_place(load).text : "it");
     const Object object = variable_at(past, load->address, load->site.moment);
     const Region *found = mem_region_at(past->machine->memory, load->address);
     const RegionKind kind = found ? found->kind : REGION_IMAGE;

@@ -7,8 +7,10 @@
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 
+#include <string.h>
+
 enum {
-    LONGEST_SET_UP = 1 << 16, /* instructions from making an object to first writing it */
+    LONGEST_SET_UP = 1 << 18, /* instructions from making an object to first writing it */
 };
 
 /* `written` is the moment of the last write to the address, or 0 if there was none. */
@@ -67,20 +69,56 @@ static bool find_first_access(Past *past, WatchedRange range, uint64_t made, con
     return is_found;
 }
 
-/* A copy whose arguments are the wrong way round reads the memory that it should have filled. */
-static void describe_copy_from(Explanation *explanation, uint64_t made, const SliceStep *load)
+/* A test or a copy of the unwritten value often stands beside the line that should have set it. */
+static void describe_first_read(Explanation *explanation, uint64_t made, const SliceStep *load)
 {
     Past *past = explanation->past;
     Site site;
     if (!find_first_access(past, (WatchedRange){load->address, load->address + 1, ACCESS_READ},
-                           made, load, &site))
+                           made, load, &site) ||
+        explanation_mentions(explanation, site_line(&site).text))
         return;
     const PastCall call = library_call_around(past, &site);
+    /* A copy whose arguments are the wrong way round reads the memory that it should have filled.
+     */
     if (call.letters && strcmp(call.letters, "ppn") == 0 && !strstr(call.name.text, "cmp") &&
-        load->address - call.arguments[1] < call.arguments[2] &&
-        !explanation_mentions(explanation, site_line(&site).text))
+        load->address - call.arguments[1] < call.arguments[2]) {
         explanation_add(explanation, &site, "it had already been copied, unwritten, by %s in %s",
                         call.text.text, site_place(&site).text);
+    } else if (site_is_in_program(&site)) {
+        explanation_add(explanation, &site, "it had first been read, unwritten, in %s",
+                        site_place(&site).text);
+        if (load->size == past_word_size(past))
+            describe_dropped_block(explanation, &site, false);
+    }
+}
+
+/* A pointer into the middle of a block may have been moved to a part that is not in use. */
+static void describe_inner_pointer(Explanation *explanation, const Object *object,
+                                   const SliceStep *load)
+{
+    const AccessCheck check = check_access(explanation->past, load);
+    const Slice *pointer = &check.pointer;
+    for (const SliceStep *step = pointer->steps;
+         step < pointer->steps + arrlenu(pointer->steps) && step->kind != STEP_INDUCTION; step++) {
+        const Site site =
+            step->kind == STEP_ARGUMENT ? site_outward(&step->site, step->calls) : step->site;
+        const GuestAddr value =
+            step->kind == STEP_INDEX ? step->address + step->value : step->value;
+        if ((step->kind != STEP_ARGUMENT && step->kind != STEP_INDEX) ||
+            (value == object->start && !(step->kind == STEP_ARGUMENT && load->address == value)) ||
+            !site_is_in_program(&step->site))
+            continue;
+        if (!explanation_mentions(explanation, site_line(&site).text))
+            explanation_add(
+                explanation, &site, "the read's pointer%s was %s %s",
+                value == object->start
+                    ? ""
+                    : phrase(", %s into that block,", phrase_bytes(value - object->start).text)
+                          .text,
+                step->kind == STEP_INDEX ? "computed in" : "passed by", site_place(&site).text);
+        return;
+    }
 }
 
 /* The code that set up the rest of an object is the code that left this part out. */
@@ -90,7 +128,7 @@ static void describe_first_store(Explanation *explanation, const Object *object,
     Past *past = explanation->past;
     const WatchedRange whole = {object->start, object->start + object->size, ACCESS_WRITE};
     Site site;
-    describe_copy_from(explanation, made, load);
+    describe_first_read(explanation, made, load);
     if (!find_first_access(past, whole, made, load, &site))
         return;
     const PastCall call = library_call_around(past, &site);
@@ -115,6 +153,16 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     Site made = {0};
     if (!is_unwritten(past, load, store ? store->site.moment : slice->site.moment, &object, &made))
         return false;
+    /* Optimised code reads such a variable from any slot, and the debug info does not name it. */
+    const UnassignedUse unset = object.kind == OBJECT_FRAME && load->is_slot
+                                    ? find_unassigned_use(past, &load->site, true)
+                                    : (UnassignedUse){0};
+    if (unset.name.text[0]) {
+        describe_steps(explanation, slice, (size_t)(load - slice->steps));
+        describe_unset_variable(
+            explanation, &(Slice){.end = END_UNKNOWN, .unset = unset, .unset_site = load->site});
+        return true;
+    }
     /* Programs rely on the zeroes of calloc, to count from or to test. */
     const bool is_zeroed = object.kind == OBJECT_BLOCK && object.block.made.function->zeroes;
     const bool was_updated = load < &arrlast(slice->steps) && load[1].kind == STEP_INDUCTION;
@@ -137,12 +185,17 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         describe_first_store(explanation, &object, object.block.made.returned, load);
     else if (object.kind == OBJECT_LOCAL && !object.is_scalar)
         describe_first_store(explanation, &object, made.moment + 1, load);
+    else if (object.kind == OBJECT_LOCAL && !was_updated)
+        describe_first_read(explanation, made.moment + 1, load);
     if (!describe_skipped_store(explanation, &(Slice){0}, load, past->end) &&
         load->size == past_word_size(past))
-        describe_dropped_block(explanation, load);
+        describe_dropped_block(explanation, &load->site, load->is_slot);
     /* A loop that goes too far reads unused elements long before it leaves the array. */
-    if (address_update(past, load))
-        describe_enclosing_loops(explanation, load, "that read");
+    const SliceStep *update = address_update(past, load);
+    const bool is_in_loop = update && site_is_in_open_call(&update->site, &load->site) &&
+                            describe_enclosing_loops(explanation, load, "that read");
+    if (!is_in_loop && object.kind == OBJECT_BLOCK)
+        describe_inner_pointer(explanation, &object, load);
     if (is_zeroed && explanation->is_about_test)
         return true;
     explanation->headline = phrase("%s used %s, which %s", site_actor(&load->site).text,
@@ -156,15 +209,14 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
 
 void describe_unset_variable(Explanation *explanation, const Slice *slice)
 {
-    const Site use = site_at(explanation->past, slice->read.moment, 0);
-    const char *name = slice->variable.text;
+    const Site *use = &slice->unset_site;
+    const char *name = slice->unset.name.text;
     const char *never = phrase_never(slice->steps && arrlast(slice->steps).kind == STEP_INDUCTION);
-    explanation_add(explanation, &use, "%s took it from %s at %s", site_function(&use).text, name,
-                    site_line(&use).text);
-    explanation_add(explanation, &slice->site, "which %s after its function was called by %s",
-                    never, site_place(&slice->site).text);
-    explanation_add(explanation, &use, "%s is declared at %s", name, slice->declared.text);
-    describe_skipped_assignment(explanation, slice);
+    explanation_add(explanation, use, "%s took it from %s at %s, which %s", site_function(use).text,
+                    name, slice->unset.line.text, never);
+    explanation_add(explanation, use, "%s is declared at %s", name, slice->unset.declared.text);
+    if (!describe_skipped_assignment(explanation, slice))
+        describe_dropped_block(explanation, use, true);
     explanation->has_misuse = true;
-    explanation->headline = phrase("%s used %s, which %s", site_function(&use).text, name, never);
+    explanation->headline = phrase("%s used %s, which %s", site_function(use).text, name, never);
 }

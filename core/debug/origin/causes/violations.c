@@ -5,6 +5,7 @@
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/history/branches.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -33,24 +34,9 @@ Phrase phrase_accessor(const SliceStep *access, const AccessCheck *check)
 }
 
 enum {
-    SPARE_BUDGET = 1 << 26
+    SPARE_BUDGET = 1 << 26,
+    LONGEST_GUARD = 16, /* instructions from a test to the call that it guards */
 };
-
-/* The index may itself have been overwritten, or read from where it should not have been. */
-static bool describe_misused_index(Explanation *explanation, const AccessCheck *check)
-{
-    Past *past = explanation->past;
-    if (!check->has_index || past->side_searches++ >= MOST_SIDE_SEARCHES)
-        return false;
-    const uint64_t budget = past->budget;
-    past->budget = min_u64(budget, SPARE_BUDGET);
-    Explanation trial = explanation_fork(explanation);
-    trial.has_misuse = false;
-    if (describe_misuse_on_slice(&trial, &check->index, NULL) && trial.has_misuse)
-        *explanation = trial;
-    past->budget = budget;
-    return explanation->steps == trial.steps;
-}
 
 /* Where the number came from that made an access go too far. */
 static void describe_excess(Explanation *explanation, const SliceStep *access,
@@ -59,7 +45,8 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     Past *past = explanation->past;
     const PastCall *call = &check->call;
     const int length = call_argument_with(call, "n");
-    if (describe_misused_index(explanation, check) || explanation->is_about_number)
+    if ((check->has_index && describe_if_misused(explanation, &check->index)) ||
+        explanation->is_about_number)
         return;
     if (check->has_index)
         describe_narrow_variable(explanation, &check->index);
@@ -72,7 +59,8 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
         explanation_add(explanation, &call->site, "the length is %" PRIu64,
                         call->arguments[length]);
         explanation->is_about_number = true;
-        describe_slice_briefly(explanation, &slice);
+        if (!describe_if_misused(explanation, &slice))
+            describe_slice_briefly(explanation, &slice);
     } else if (!describe_enclosing_loops(explanation, access, "that access") && check->has_index &&
                arrlenu(check->index.steps) > 1) {
         describe_slice_briefly(explanation, &check->index);
@@ -105,6 +93,31 @@ static void describe_dangling_pointer(Explanation *explanation, const SliceStep 
     }
 }
 
+/* A block that is still in use may have been freed on the wrong condition. */
+static void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
+{
+    Past *past = explanation->past;
+    const Site release = heap_call_site(past, freed);
+    for (size_t outward = release.library_calls;; outward++) {
+        uint64_t call;
+        uint64_t branch;
+        if (!outward || !find_call(past, release.moment, outward - 1, 0, &call))
+            return;
+        const Site caller = site_at(past, call, 0);
+        if (is_named_as_heap_wrapper(site_function(&caller).text) &&
+            outward == release.library_calls)
+            continue;
+        if (!find_deciding_branch(past, call, TARGET_ORDINARY, &branch) ||
+            call - branch > LONGEST_GUARD)
+            return;
+        const Site test = site_at(past, branch, 0);
+        if (!explanation_mentions(explanation, site_line(&test).text))
+            explanation_add(explanation, &test, "its freeing was decided by a test in %s",
+                            site_place(&test).text);
+        return;
+    }
+}
+
 /* A block that was too small may have been given a size that was worked out elsewhere. */
 static void describe_size(Explanation *explanation, const HeapCall *made)
 {
@@ -128,6 +141,25 @@ static void describe_size(Explanation *explanation, const HeapCall *made)
     }
 }
 
+void describe_source_of_address(Explanation *explanation, const Slice *pointer)
+{
+    const SliceStep *passed = NULL;
+    for (const SliceStep *step = pointer->steps; step < pointer->steps + arrlenu(pointer->steps);
+         step++)
+        passed = step->kind == STEP_ARGUMENT ? step : passed;
+    const Site caller = passed ? site_outward(&passed->site, passed->calls) : (Site){0};
+    /* Optimised code may take an address long before the line that asks for it. */
+    const bool is_passed =
+        passed && caller.chain.count - passed->calls == pointer->site.chain.count;
+    const Site *site = is_passed                   ? &caller
+                       : pointer->end == END_STACK ? &pointer->taken
+                                                   : &pointer->site;
+    if ((pointer->end == END_STACK || pointer->end == END_CONSTANT) &&
+        !pointer->site.library_calls && !explanation_mentions(explanation, site_line(site).text))
+        explanation_add(explanation, site, "the pointer began as an address that was taken in %s",
+                        site_place(site).text);
+}
+
 void describe_violation(Explanation *explanation, const SliceStep *access, const AccessCheck *check)
 {
     Past *past = explanation->past;
@@ -149,13 +181,17 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
     if (check->violation == VIOLATION_FREED) {
         const uint64_t budget = past->budget;
         past->budget = min_u64(budget, SPARE_BUDGET);
-        if (!describe_if_stale(explanation, &object->block.freed))
+        if (!describe_if_stale(explanation, &object->block.freed)) {
+            describe_guard_of_release(explanation, &object->block.freed);
             describe_dangling_pointer(explanation, access, check);
+        }
         past->budget = budget;
     }
     if (check->violation == VIOLATION_OUTSIDE && object->kind == OBJECT_BLOCK &&
         access->address > object->start && strchr(object->block.made.function->arguments, 's'))
         describe_size(explanation, &object->block.made);
+    if (check->violation == VIOLATION_OUTSIDE && object->is_scalar)
+        describe_source_of_address(explanation, &check->pointer);
     if (check->violation == VIOLATION_OUTSIDE)
         describe_excess(explanation, access, check);
 }

@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 
+#include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/history/writes.h"
 #include "core/memory/fetch.h"
 #include "core/program/code/effect.h"
@@ -359,6 +360,32 @@ bool site_is_in_program(const Site *site)
            owner_of(&own_frame(site)->place) != OWNER_LIBRARY;
 }
 
+bool site_is_in_open_call(const Site *site, const Site *later)
+{
+    const CallFrame *caller = site->chain.count > site->library_calls + 1
+                                  ? &site->chain.frames[site->library_calls + 1]
+                                  : NULL;
+    for (size_t i = 1; caller && site->thread == later->thread && i < later->chain.count; i++) {
+        if (later->chain.frames[i].pc == caller->pc && later->chain.frames[i].sp == caller->sp)
+            return true;
+    }
+    return false;
+}
+
+Site site_on_line(const Site *site, unsigned line)
+{
+    Site moved = *site;
+    moved.backtrace.frames = NULL;
+    for (size_t i = 0; i < arrlenu(site->backtrace.frames); i++) {
+        arrput(moved.backtrace.frames, site->backtrace.frames[i]);
+        if (i == site->row) {
+            moved.backtrace.frames[i].place.line = line;
+            moved.backtrace.frames[i].place.column = 0;
+        }
+    }
+    return moved;
+}
+
 Phrase site_function(const Site *site)
 {
     const BacktraceFrame *frame = own_frame(site);
@@ -377,6 +404,23 @@ static Phrase place_of(const BacktraceFrame *frame)
     return phrase("%s at %s", phrase_function(frame).text, phrase_line(frame).text);
 }
 
+/* GCC may split a function in two. It gives the call between the parts the function's first line.
+ */
+static bool calls_own_part(const Site *site, size_t row)
+{
+    const BacktraceFrame *caller = &site->backtrace.frames[row];
+    const char *name = caller[-1].place.function;
+    if (!name || !caller->place.function || strcmp(name, caller->place.function) != 0)
+        return false;
+    Dwarf_Die scopes[2 * MOST_INLINED];
+    for (size_t i = scopes_at(site->symbols, caller->pc, scopes, COUNT_OF(scopes)); i-- > 0;) {
+        int line;
+        if (dwarf_diename(&scopes[i]) && strcmp(dwarf_diename(&scopes[i]), name) == 0)
+            return dwarf_decl_line(&scopes[i], &line) == 0 && (unsigned)line == caller->place.line;
+    }
+    return false;
+}
+
 Phrase site_place(const Site *site)
 {
     return site_place_and_callers(site, 0);
@@ -393,7 +437,7 @@ Phrase site_place_and_callers(const Site *site, size_t callers)
             name_is_function(rows[i].place.function, "_start") ||
             name_is_function(rows[i].place.function, "start_thread"))
             break;
-        if (owner_of(&rows[i].place) == OWNER_LIBRARY)
+        if (owner_of(&rows[i].place) == OWNER_LIBRARY || calls_own_part(site, i))
             continue;
         text = phrase("%s, called from %s", text.text, place_of(&rows[i]).text);
         callers--;
@@ -404,15 +448,11 @@ Phrase site_place_and_callers(const Site *site, size_t callers)
 /* getc and fgetc are one function. The caller's debug info declares the one that it calls. */
 static const char *alias_in_source(const Site *site, const char *name)
 {
-    GuestAddr bias;
-    const GuestAddr pc = own_frame(site)->pc;
-    Module *module = symbols_module_at(site->symbols, pc, &bias);
-    SourceMap *sources = module ? module_sources(module) : NULL;
     Dwarf_Die function;
     Dwarf_Die unit;
     Symbol called;
     Symbol other;
-    if (!sources || !source_map_scopes(sources, pc - bias, &function, 1) ||
+    if (!scopes_at(site->symbols, own_frame(site)->pc, &function, 1) ||
         !dwarf_diecu(&function, &unit, NULL, NULL) || !symbols_find(site->symbols, name, &called))
         return name;
     const char *alias = name;

@@ -28,6 +28,12 @@ Site site_at(Past *past, uint64_t moment, unsigned library_calls);
 /* False within a library, even one that the program has not called, as before `main`. */
 bool site_is_in_program(const Site *site);
 
+/* Whether the call that a site is in, or one from the same place, is open at another site. */
+bool site_is_in_open_call(const Site *site, const Site *later);
+
+/* The same site, with another of its function's lines. */
+Site site_on_line(const Site *site, unsigned line);
+
 /* The same moment, seen from so many calls further out. */
 Site site_outward(const Site *site, size_t calls);
 

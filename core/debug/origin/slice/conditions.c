@@ -58,6 +58,9 @@ TestedValue *tested_values(Past *past, uint64_t test, bool only_zeroes)
 
 bool joins_slice(const Slice *tested, const Slice *slice)
 {
+    if (tested->end == END_UNWRITTEN && slice->end == END_UNWRITTEN)
+        return tested->read.in_memory && slice->read.in_memory &&
+               tested->read.place == slice->read.place;
     const SliceStep *source = tested->steps + (tested->steps[0].kind == STEP_LOAD);
     for (size_t i = 0; source <= &arrlast(tested->steps) && i < arrlenu(slice->steps); i++) {
         const SliceStep *step = &slice->steps[i];

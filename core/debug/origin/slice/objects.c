@@ -32,6 +32,7 @@ typedef struct Naming {
     GuestAddr *bases;        /* the same: what the address may have been computed from */
     GuestAddr *arrays;       /* those of them to which a variable was added */
     GuestAddr base_register; /* the value of the one that the access went through */
+    bool is_slot;
     bool stops_at_array;
     bool is_parameter;
     unsigned pointers; /* that may still be followed */
@@ -160,9 +161,24 @@ static bool consider(Naming *naming, Named candidate, bool is_pointer)
     return false;
 }
 
+static const GuestThread *thread_with_stack_at(Machine *machine, GuestAddr address)
+{
+    for (size_t i = 0; i < arrlenu(machine->threads); i++) {
+        const Stack *stack = machine_thread_stack(machine, machine->threads[i]);
+        if (stack && stack_spec(stack)->top - address - 1 < stack_high_water(stack))
+            return machine->threads[i];
+    }
+    return NULL;
+}
+
 static bool consider_local(void *context, const char *name, const Value *value)
 {
-    return !consider(context, (Named){name, *value}, false);
+    Naming *naming = context;
+    /* The debug info may place a variable in the member that it is a copy of. */
+    if (!naming->is_slot && holds(value, naming->address) && type_is_scalar(value->type) &&
+        !thread_with_stack_at(naming->scope->machine, naming->address))
+        return true;
+    return !consider(naming, (Named){name, *value}, false);
 }
 
 static bool consider_locals(Naming *naming)
@@ -196,10 +212,18 @@ static bool consider_global(Naming *naming, GuestAddr address)
     return global_at(naming->scope, address, &global) && consider(naming, global, false);
 }
 
+static bool is_typed(const Value *global)
+{
+    return global->type->die.addr || global->type->target != type_integer(1, false);
+}
+
 /* The shortest name wins. */
 static bool find_name(Naming *naming)
 {
-    if (consider_global(naming, naming->address))
+    /* A local of the same name hides a global's type, and may well point to it. */
+    Named global;
+    const bool is_global = global_at(naming->scope, naming->address, &global);
+    if (is_global && is_typed(&global.value) && consider(naming, global, false))
         return true;
     for (naming->pointers = 0; naming->pointers <= MOST_POINTERS; naming->pointers++) {
         if (consider_locals(naming))
@@ -209,7 +233,8 @@ static bool find_name(Naming *naming)
                 return true;
         }
     }
-    return false;
+    naming->pointers = 0;
+    return is_global && consider(naming, global, false);
 }
 
 static void add_bases(Naming *naming, const DataNode *node)
@@ -266,6 +291,7 @@ void name_access(Past *past, SliceStep *step, const DataNode *address)
 {
     Naming naming = {.address = step->address,
                      .size = step->size,
+                     .is_slot = step->is_slot,
                      .base_register = address->op == DATA_ADD ? address->a->value : address->value};
     add_bases(&naming, address);
     if (step->is_slot || !has_lines(&step->site) || add_recent_loads(past, &step->site, &naming)) {
@@ -422,16 +448,6 @@ Object variable_in_register(Past *past, const Site *site, uint64_t place)
     return object;
 }
 
-static const GuestThread *thread_with_stack_at(Machine *machine, GuestAddr address)
-{
-    for (size_t i = 0; i < arrlenu(machine->threads); i++) {
-        const Stack *stack = machine_thread_stack(machine, machine->threads[i]);
-        if (stack && stack_spec(stack)->top - address - 1 < stack_high_water(stack))
-            return machine->threads[i];
-    }
-    return NULL;
-}
-
 Object variable_at(Past *past, GuestAddr address, uint64_t moment)
 {
     Object object = {.kind = OBJECT_NONE};
@@ -445,7 +461,7 @@ Object variable_at(Past *past, GuestAddr address, uint64_t moment)
     Entry entry;
     if (global_at(&scope, address, &global)) {
         object = object_of(&scope, OBJECT_GLOBAL, global);
-        if (global.value.type->die.addr || global.value.type->target != type_integer(1, false))
+        if (is_typed(&global.value))
             object.declared = names_find_global(&scope, NAME_OBJECT, global.name, &entry)
                                   ? declaration_of(&entry.die)
                                   : local_declaration(&scope, global.name);

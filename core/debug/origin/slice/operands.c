@@ -34,6 +34,14 @@ static bool scales(DataOp op)
     return op == DATA_SHIFT_LEFT || op == DATA_MULTIPLY || op == DATA_EXTEND;
 }
 
+/* As `movt` and `movk` complete a large one. */
+static bool is_upper_constant(const DataNode *node)
+{
+    return node->b && is_constant(node->b) &&
+           ((node->op == DATA_INSERT && node->shift >= 16) ||
+            (node->op == DATA_OR && node->a->op == DATA_EXTEND && node->a->bits == 16));
+}
+
 /* What made the value: its own operation or, for a register, that of a recent instruction. */
 static DataOp making_operation(Past *past, const DataNode *node)
 {
@@ -51,7 +59,8 @@ static DataOp making_operation(Past *past, const DataNode *node)
         const DataFlow *earlier = past_flow(past);
         for (size_t i = 0; i < earlier->write_count; i++) {
             if (earlier->writes[i].place == location.place)
-                op = earlier->writes[i].value->op;
+                op = is_upper_constant(earlier->writes[i].value) ? DATA_CONSTANT
+                                                                 : earlier->writes[i].value->op;
         }
     }
     const bool is_back = past_go(past, moment);
@@ -132,6 +141,8 @@ static NodeBytes through_sum(Past *past, NodeBytes part, bool wants_pointer, Ope
     } else {
         chosen = choose_addend(past, sum, wants_pointer, path);
         path->has_variable_addend = true;
+        path->is_distance |= sum->op == DATA_SUBTRACT && magnitude(sum) < magnitude(sum->a) / 2 &&
+                             magnitude(sum) < magnitude(sum->b) / 2;
         path->is_computed |= (chosen == sum->a ? sum->b : sum->a)->value != 0 &&
                              !past_is_pointer(past, chosen->value) && chosen->value != 0;
     }
@@ -158,7 +169,7 @@ static NodeBytes through_shift(Past *past, NodeBytes part)
 static NodeBytes through_insert(NodeBytes part, OperandPath *path)
 {
     const DataNode *node = part.node;
-    path->inserts_constant |= is_constant(node->b) && node->shift >= 16;
+    path->inserts_constant |= is_upper_constant(node);
     const AddressRange inserted = {node->shift / 8, (node->shift + node->bits + 7U) / 8};
     if (is_constant(node->b) ||
         !ranges_overlap(inserted, (AddressRange){part.offset, part.offset + part.size})) {
@@ -183,8 +194,7 @@ static NodeBytes through_logic(Past *past, NodeBytes part, OperandPath *path)
             node->b->value ? (71 - (unsigned)__builtin_clzll(node->b->value)) / 8 : 1;
         return (NodeBytes){node->a, 0, min_u64(part.size, kept)};
     }
-    path->inserts_constant |= node->op == DATA_OR && is_constant(node->b) &&
-                              node->a->op == DATA_EXTEND && node->a->bits == 16;
+    path->inserts_constant |= is_upper_constant(node);
     if (is_constant(node->b))
         return a;
     if (node->op == DATA_OR && (!part_value(a) || !part_value(b)))
@@ -211,6 +221,8 @@ static NodeBytes through_other(Past *past, NodeBytes part, OperandPath *path)
     if (is_constant(a) || is_constant(b))
         return whole_of(is_constant(a) ? b : a);
     path->is_computed = true;
+    if (part.node->op == DATA_MULTIPLY && !a->value != !b->value)
+        return whole_of(a->value ? b : a);
     const bool a_is_fixed = holds_constant(past, a);
     if (a_is_fixed != holds_constant(past, b))
         return whole_of(a_is_fixed ? b : a);
@@ -225,8 +237,8 @@ OperandPath trace_operand(Past *past, NodeBytes part, bool wants_pointer)
         if (part.offset >= node->size)
             part = whole_of(node);
         part.size = min_u64(part.size, node->size - part.offset);
-        if (!part.offset && node->is_known && !path.is_index && !path.cut_pointer &&
-            is_cut_pointer(past, node->value, part.size))
+        if (!part.offset && node->is_known && !path.is_index && !path.is_distance &&
+            !path.cut_pointer && is_cut_pointer(past, node->value, part.size))
             path.cut_pointer = node->value;
         if (node->op <= DATA_LOAD || (is_constant(node->a) && is_constant(node->b)))
             break;

@@ -17,8 +17,9 @@ typedef struct OperandPath {
     bool has_variable_addend; /* that was not followed */
     bool inserts_constant;    /* into its upper bits */
     bool is_computed;         /* from two variables */
-    const DataNode *index;    /* that was added to a valid pointer; or NULL */
-    bool is_index;            /* and it is the index that was followed */
+    bool is_distance; /* between two numbers that are close, so their upper halves do not count */
+    const DataNode *index; /* that was added to a valid pointer; or NULL */
+    bool is_index;         /* and it is the index that was followed */
     GuestAddr pointer;
     uint64_t index_value;
     GuestAddr minuend;    /* a pointer from which another was subtracted; or 0 */

@@ -10,6 +10,7 @@
 #include "core/debug/origin/history/heap_log.h"
 #include "core/debug/origin/slice/objects.h"
 #include "core/debug/origin/slice/operands.h"
+#include "core/debug/origin/slice/returns.h"
 #include "core/debug/origin/slice/source_text.h"
 
 #include <string.h>
@@ -49,6 +50,10 @@ typedef struct Slicer {
     GuestAddr *ignored; /* instructions that only advance the location */
     unsigned definitions_in_library;
     bool has_seen_program;
+    bool is_distance;
+    /* So many steps lead to a `return 0;`, or 0. Its result was read at `zero_read`. */
+    size_t returned_zero;
+    Location zero_read;
 } Slicer;
 
 static GuestAddr base_of(const Slicer *slicer)
@@ -86,6 +91,11 @@ static SliceStep *add_step(Slicer *slicer, SliceStepKind kind)
 static bool is_describing(const Slicer *slicer)
 {
     return slicer->purpose == FOLLOW_BAD_VALUE;
+}
+
+static bool may_be_cut(const Slicer *slicer)
+{
+    return is_describing(slicer) && !slicer->slice.has_index && !slicer->is_distance;
 }
 
 static bool is_frame_pointer(const Past *past, Location location)
@@ -178,10 +188,11 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         arrlast(slicer->definitions).only_adds = path.only_adds && !path.is_index;
         arrlast(slicer->definitions).adds = path.constant_change || path.has_variable_addend;
     }
-    if (path.cut_pointer && is_describing(slicer) && !slice->has_index) {
+    if (path.cut_pointer && may_be_cut(slicer)) {
         slice->whole = path.cut_pointer;
         return finish(slicer, END_TRUNCATED);
     }
+    slicer->is_distance |= path.is_distance;
     if (path.minuend && !slice->minuend)
         slice->minuend = path.minuend;
     if (path.index) {
@@ -192,7 +203,7 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         slice->has_index = true;
     } else if (path.is_computed && (slicer->location.in_memory ||
                                     slicer->location.place != offsetof(Registers, status))) {
-        add_step(slicer, STEP_COMPUTE);
+        add_step(slicer, STEP_COMPUTE)->address = path.minuend;
     }
     slice->is_passed_base &= !path.has_variable_addend;
     if (leaf->op == DATA_CONSTANT) {
@@ -293,19 +304,19 @@ static bool is_same_place(Location a, Location b)
 }
 
 /* The definition that wrote this location from its own earlier value, within one call; or NULL. */
-static const Definition *self_definition(const Slicer *slicer)
+static const Definition *self_definition(const Slicer *slicer, bool *adds)
 {
     const size_t count = arrlenu(slicer->definitions);
-    bool adds = false;
+    *adds = false;
     for (size_t i = count; i-- > count - min_u64(count, REMEMBERED_DEFINITIONS);) {
         const Definition *definition = &slicer->definitions[i];
         if (!definition->only_adds || definition->depth.calls != slicer->depth.calls)
             break;
-        adds |= definition->adds;
+        *adds |= definition->adds;
         /* A store long after the load is a spill, and may have given the place its first value. */
         if (is_same_place(definition->location, slicer->location))
             return !slicer->location.in_memory ||
-                           (adds &&
+                           (*adds &&
                             definition->site.moment - slicer->location.moment <= LONGEST_UPDATE)
                        ? definition
                        : NULL;
@@ -334,10 +345,26 @@ static bool could_repeat(const Slicer *slicer, const Definition *definition, Wri
                       is_callee_saved(past, slicer->location));
 }
 
+/* An instruction that has copied the value to and fro may have copied others before it. */
+static Writer find_writer_before_copies(Slicer *slicer, const Definition *copy, Writer nearest)
+{
+    arrput(slicer->ignored, copy->pc);
+    const Writer writer = find_writer(slicer);
+    NodeBytes part;
+    uint64_t first;
+    if (writer.kind == WRITER_INSTRUCTION && past_go(slicer->past, writer.moment) &&
+        write_to(slicer->past, slicer->location, &part, &first) &&
+        wrote_expected_value(slicer, part, first))
+        return writer;
+    arrsetlen(slicer->ignored, 0);
+    return nearest;
+}
+
 /* A loop may advance a pointer a million times, so all of those writes are passed in one search. */
 static Writer find_writer_before_loops(Slicer *slicer)
 {
-    const Definition *definition = self_definition(slicer);
+    bool adds;
+    const Definition *definition = self_definition(slicer, &adds);
     if (!definition)
         arrsetlen(slicer->ignored, 0);
     Writer writer = find_writer(slicer);
@@ -345,6 +372,8 @@ static Writer find_writer_before_loops(Slicer *slicer)
         (!slicer->location.in_memory && !arrlenu(slicer->ignored) &&
          !repeats(slicer, definition, writer) && !could_repeat(slicer, definition, writer)))
         return writer;
+    if (!adds && slicer->is_exact)
+        return find_writer_before_copies(slicer, definition, writer);
     const uint64_t stride = slicer->offset - definition->offset;
     slicer->offset = definition->offset;
     slicer->slice.is_passed_base = false;
@@ -426,27 +455,89 @@ static bool continues_in_library(Slicer *slicer)
            slicer->definitions_in_library < MOST_DEFINITIONS_IN_LIBRARY;
 }
 
+static bool is_argument_register(const Past *past, Location location)
+{
+    /* AArch64 has a ninth, for the address of a result. */
+    return location.place / sizeof(uint64_t) < (past->machine->target.arch == ARCH_ARM ? 4 : 9);
+}
+
 /*
- * A register that a function must preserve holds nothing of the function's own when it is entered.
- * If one of its variables is read from there, then that variable was never assigned.
+ * A register that takes no argument holds nothing of a function's own when it is entered. If one of
+ * its variables is read from there, then that variable was never assigned.
  */
-static bool is_unset_variable(Slicer *slicer, const Site *use)
+static bool is_unset_register(Slicer *slicer, const Site *use)
 {
     Past *past = slicer->past;
     const Location location = slicer->location;
-    uint64_t call;
-    if (location.in_memory || !is_callee_saved(past, location) || !site_is_in_program(use) ||
+    if (location.in_memory || location.place >= offsetof(Registers, sp) ||
+        !site_is_in_program(use) ||
         (slicer->depth.calls <= arrlast(slicer->definitions).depth.calls &&
          (use->chain.count < 2 || slicer->site.chain.count < 2 ||
-          use->chain.frames[1].pc == slicer->site.chain.frames[1].pc)))
+          use->chain.frames[1].pc == slicer->site.chain.frames[1].pc)) ||
+        is_argument_register(past, location))
         return false;
     const Object variable = variable_in_register(past, use, location.place);
-    if (!variable.declared.text[0] || !find_call(past, use->moment, 0, slicer->site.moment, &call))
+    const UnassignedUse unset =
+        variable.declared.text[0]
+            ? (UnassignedUse){variable.name, variable.declared, site_line(use)}
+            : find_unassigned_use(past, use, true);
+    uint64_t call;
+    if (!unset.name.text[0] || !find_call(past, use->moment, 0, slicer->site.moment, &call))
         return false;
-    slicer->slice.variable = variable.name;
-    slicer->slice.declared = variable.declared;
-    slicer->site = site_at(past, call, 0);
+    slicer->slice.unset = unset;
+    slicer->slice.unset_site = *use;
     return true;
+}
+
+/* GCC gives a zero to a variable that it finds used without a value. */
+static void check_for_unset_zero(Slicer *slicer, const Site *use)
+{
+    Slice *slice = &slicer->slice;
+    if (slice->end != END_CONSTANT || slice->value || slice->site.library_calls)
+        return;
+    slice->unset_site = slice->site;
+    slice->unset = find_unassigned_use(slicer->past, &slice->site, false);
+    if (!slice->unset.name.text[0] && use->chain.count == slice->site.chain.count &&
+        !slice->read.in_memory) {
+        slice->unset_site = *use;
+        slice->unset = find_unassigned_use(slicer->past, use, false);
+    }
+    if (slice->unset.name.text[0])
+        slice->end = END_UNSET;
+}
+
+/* Gives the step the line of its `return`, and is false if the slice ends there. */
+static bool follow_return(Slicer *slicer, SliceStep *step)
+{
+    Site site;
+    if (step->calls != 1 || step->site.library_calls ||
+        !find_return_statement(slicer->past, slicer->location.moment, &site) ||
+        site.chain.count != slicer->site.chain.count ||
+        site.moment + LONGEST_UPDATE < slicer->site.moment)
+        return true;
+    if (strcmp(site_function(&site).text, site_function(&step->site).text) == 0) {
+        step->site = site;
+        step->site.moment = slicer->site.moment;
+    }
+    if (step->value || !slicer->is_exact ||
+        strcmp(site_line(&site).text, site_line(&slicer->site).text) == 0)
+        return true;
+    char *line = site_source_line(&site);
+    const bool is_zero = line_returns_zero(line);
+    free(line);
+    slicer->slice.unset =
+        is_zero ? (UnassignedUse){0} : find_unassigned_use(slicer->past, &site, false);
+    if (!is_zero && !slicer->slice.unset.name.text[0])
+        return true;
+    site.moment = max_u64(site.moment, slicer->site.moment);
+    step->site = site;
+    if (is_zero) {
+        slicer->returned_zero = arrlenu(slicer->slice.steps);
+        slicer->zero_read = slicer->location;
+        return true;
+    }
+    slicer->site = slicer->slice.unset_site = site;
+    return finish(slicer, END_UNSET);
 }
 
 /* What the dynamic loader puts in a variable is that variable's first value. */
@@ -490,13 +581,20 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
         slicer->site = (Site){0};
         return finish(slicer, END_UNWRITTEN);
     }
-    if (is_describing(slicer) && is_unset_variable(slicer, &use))
+    if (is_describing(slicer) && is_unset_register(slicer, &use))
         return finish(slicer, END_UNSET);
     if (!past_go(past, moment))
         return finish(slicer, END_UNKNOWN);
-    write = write_to(past, location, &part, &first);
+    const size_t steps = arrlenu(slicer->slice.steps);
     if (!location.in_memory)
         note_calls(slicer, &use);
+    if (is_describing(slicer) && arrlenu(slicer->slice.steps) > steps &&
+        arrlast(slicer->slice.steps).kind == STEP_RETURN &&
+        !follow_return(slicer, &arrlast(slicer->slice.steps)))
+        return false;
+    if (!past_go(past, moment))
+        return finish(slicer, END_UNKNOWN);
+    write = write_to(past, location, &part, &first);
     if (!location.in_memory && location.place == offsetof(Registers, status) &&
         !slicer->slice.comparison.thread)
         slicer->slice.comparison = slicer->site;
@@ -512,8 +610,8 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
         SliceStep *step = add_access(slicer, STEP_STORE, write->address,
                                      (Location){.place = first, .size = part.size});
         step->is_partial = part.size < location.size;
-        if (is_describing(slicer) && !slicer->slice.has_index && !part.offset &&
-            write->size > part.size && is_cut_pointer(past, part.node->value, part.size)) {
+        if (may_be_cut(slicer) && !part.offset && write->size > part.size &&
+            is_cut_pointer(past, part.node->value, part.size)) {
             slicer->slice.whole = part.node->value;
             slicer->site = use;
             return finish(slicer, END_TRUNCATED);
@@ -529,7 +627,10 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
         return finish(slicer, END_LIBRARY);
     if (!past_go(past, moment) || !write_to(past, location, &part, &first))
         return finish(slicer, END_UNKNOWN);
-    return follow_operands(slicer, part);
+    const bool continues = follow_operands(slicer, part);
+    if (!continues && is_describing(slicer))
+        check_for_unset_zero(slicer, &use);
+    return continues;
 }
 
 /* An instruction that advances a spilled value may also be the one that first spilled it. */
@@ -571,12 +672,32 @@ static bool follow_definition(Slicer *slicer)
     }
 }
 
+/* Optimised code returns any register that it knows to be zero, whatever put the zero there. */
+static void end_at_returned_zero(Slicer *slicer)
+{
+    Slice *slice = &slicer->slice;
+    const Site statement = slice->steps[slicer->returned_zero - 1].site;
+    if (slice->end == END_CONSTANT && arrlenu(slice->steps) == slicer->returned_zero &&
+        strcmp(site_line(&slice->site).text, site_line(&statement).text) == 0)
+        return;
+    arrsetlen(slice->steps, slicer->returned_zero);
+    slicer->site = statement;
+    slicer->location = slicer->zero_read;
+    slicer->expected = 0;
+    slice->is_computed = false;
+    finish(slicer, END_CONSTANT);
+}
+
 static Slice follow(Slicer *slicer, bool continues)
 {
     for (unsigned left = MOST_DEFINITIONS; continues; left--) {
         slicer->past->limit = SEARCH_LIMIT_BUDGET;
         continues = left ? follow_definition(slicer) : finish(slicer, END_UNKNOWN);
+        continues &=
+            !slicer->returned_zero || arrlenu(slicer->slice.steps) == slicer->returned_zero;
     }
+    if (slicer->returned_zero && arrlenu(slicer->slice.steps) >= slicer->returned_zero)
+        end_at_returned_zero(slicer);
     arrfree(slicer->definitions);
     arrfree(slicer->ignored);
     return slicer->slice;

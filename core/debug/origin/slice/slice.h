@@ -3,6 +3,7 @@
 
 #include "core/debug/origin/history/sites.h"
 #include "core/debug/origin/history/writes.h"
+#include "core/debug/origin/slice/unassigned.h"
 
 typedef enum SliceStepKind {
     STEP_LOAD,     /* it was read from memory */
@@ -12,7 +13,9 @@ typedef enum SliceStepKind {
     STEP_INDEX, /* it was added to the valid pointer in `address`; see SlicePurpose for what follows
                  */
     STEP_INDUCTION, /* it was computed from its own earlier value, perhaps many times */
-    STEP_COMPUTE,   /* it was computed from two variables, and one of them is followed */
+    /* It was computed from two variables, and one of them is followed. For a distance between
+     * pointers, that is `address`. */
+    STEP_COMPUTE,
 } SliceStepKind;
 
 typedef struct SliceStep {
@@ -49,11 +52,12 @@ typedef struct Slice {
     uint64_t first_moment; /* of the use */
     SliceEnd end;
     SearchLimit limit;
-    Site site;      /* of the end */
-    uint64_t value; /* there */
-    Location read;  /* where the value that the end made was next read */
-    Site taken;     /* for END_STACK, where it was computed from SP or the frame pointer */
-    Phrase variable, declared; /* for END_UNSET */
+    Site site;           /* of the end */
+    uint64_t value;      /* there */
+    Location read;       /* where the value that the end made was next read */
+    Site taken;          /* for END_STACK, where it was computed from SP or the frame pointer */
+    UnassignedUse unset; /* for END_UNSET */
+    Site unset_site;
     uint64_t whole;
     /* The pointer before any index was added, and before it was advanced in a loop. */
     GuestAddr base;

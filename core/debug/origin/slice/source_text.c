@@ -2,9 +2,12 @@
 #include "core/debug/origin/slice/source_text.h"
 
 #include "core/base/containers.h"
+#include "core/program/symbols/module.h"
 #include "core/program/symbols/source.h"
 
 #include <ctype.h>
+#include <dwarf.h>
+#include <regex.h>
 #include <string.h>
 
 static bool is_name_character(char character)
@@ -12,20 +15,34 @@ static bool is_name_character(char character)
     return isalnum((unsigned char)character) || character == '_';
 }
 
+static const char *skip_spaces(const char *text)
+{
+    return text + strspn(text, " \t");
+}
+
+/* A member of that name does not count. */
+static const char *next_mention(const char *line, const char *at, const char *name)
+{
+    for (; name[0] && (at = strstr(at, name)); at++) {
+        const char before = at == line ? ' ' : at[-1];
+        const bool is_member = before == '.' || (before == '>' && at - 1 > line && at[-2] == '-');
+        if (!is_name_character(before) && !is_member && !is_name_character(at[strlen(name)]))
+            break;
+    }
+    return name[0] ? at : NULL;
+}
+
 bool line_has(const char *line, const char *name, Mention wanted)
 {
-    for (const char *at = line; line && name[0] && (at = strstr(at, name)); at++) {
-        const char *before = at == line ? " " : at - 1;
-        const char *after = at + strlen(name);
-        const char *next = after + strspn(after, " \t");
+    for (const char *at = line; line && (at = next_mention(line, at, name)); at++) {
+        const bool is_target = at > line && at[-1] == '*';
+        const char *next = skip_spaces(at + strlen(name));
         const bool fits[] = {
             [MENTION_ANY] = true,
-            [MENTION_ASSIGNS] = next[0] == '=' && next[1] != '=' && *before != '*',
-            [MENTION_DEREFERENCES] =
-                *before == '*' || next[0] == '[' || strncmp(next, "->", 2) == 0,
+            [MENTION_ASSIGNS] = next[0] == '=' && next[1] != '=' && !is_target,
+            [MENTION_DEREFERENCES] = is_target || next[0] == '[' || strncmp(next, "->", 2) == 0,
         };
-        if (!is_name_character(*before) && !strchr(".>", *before) && !is_name_character(*after) &&
-            fits[wanted])
+        if (fits[wanted])
             return true;
     }
     return false;
@@ -43,6 +60,125 @@ bool line_names_place(const char *line, const char *place)
             return true;
     }
     return false;
+}
+
+/* An argument of anything else may be a macro's, which can assign to it. */
+static bool is_function_or_keyword(const char *name, size_t length, Dwarf_Die *unit)
+{
+    static const char *const keywords[] = {"if",    "while",    "for",    "switch", "return",
+                                           "break", "continue", "sizeof", "assert"};
+    const Phrase text = phrase("%.*s", (int)length, name);
+    bool is_known = library_arguments(text.text) != NULL;
+    FOR_EACH_CHILD (die, unit)
+        is_known |= dwarf_tag(&die) == DW_TAG_subprogram && dwarf_diename(&die) &&
+                    strcmp(dwarf_diename(&die), text.text) == 0;
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        is_known |= strcmp(keywords[i], text.text) == 0;
+    return is_known;
+}
+
+static const char *skip_spaces_back(const char *line, const char *at)
+{
+    while (at > line && isspace((unsigned char)at[-1]))
+        at--;
+    return at;
+}
+
+static bool is_argument_of_function(const char *line, const char *at, Dwarf_Die *unit)
+{
+    for (int depth = 0; depth >= 0; depth += (*at == ')') - (*at == '(')) {
+        if (at-- == line)
+            return false;
+    }
+    const char *end = skip_spaces_back(line, at);
+    const char *name = end;
+    while (name > line && is_name_character(name[-1]))
+        name--;
+    return is_function_or_keyword(name, (size_t)(end - name), unit);
+}
+
+static size_t name_length(const char *text)
+{
+    size_t length = 0;
+    while (is_name_character(text[length]))
+        length++;
+    return length;
+}
+
+bool line_may_assign(const char *line, const char *name, Dwarf_Die *unit)
+{
+    /* A macro that is a whole statement may assign to what it does not name. */
+    const char *first = skip_spaces(line);
+    const size_t length = name_length(first);
+    const char follower = *skip_spaces(first + length);
+    if (length && strchr("(;", follower) && !is_function_or_keyword(first, length, unit) &&
+        !(!follower && (strncmp(first, "else", length) == 0 || strncmp(first, "do", length) == 0)))
+        return true;
+    for (const char *at = line; (at = next_mention(line, at, name)); at++) {
+        const char *start = skip_spaces_back(line, at);
+        const char before = start == line ? ',' : start[-1];
+        const char *next = skip_spaces(at + strlen(name));
+        if (!*next || (next[0] == '=' && next[1] != '=' && before != '*') ||
+            (before == '&' && *next != '[' && strncmp(next, "->", 2) != 0) ||
+            (strchr("(,", before) && strchr("),", *next) &&
+             !is_argument_of_function(line, at, unit)))
+            return true;
+    }
+    return false;
+}
+
+bool line_only_declares(const char *line, const char *name)
+{
+    const char *at = next_mention(line, line, name);
+    const char *next = at ? skip_spaces(at + strlen(name)) : "";
+    return (*next == ',' || *next == ';') && !next_mention(line, next, name);
+}
+
+static bool line_matches(const char *line, const char *expression)
+{
+    regex_t pattern;
+    if (!line || regcomp(&pattern, expression, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    const bool matches = regexec(&pattern, line, 0, NULL, 0) == 0;
+    regfree(&pattern);
+    return matches;
+}
+
+bool line_assigns_zero_in_condition(const char *line)
+{
+    return line && line_has_zero(line) && line_begins_condition(line) &&
+           line_matches(line, "^[^;\"]*[]A-Za-z0-9_] *= *(NULL|0|nullptr) *[)&|]");
+}
+
+bool line_returns_zero(const char *line)
+{
+    return line_matches(line, "return[ (]+(0|NULL|false|nullptr)[ )]*;");
+}
+
+bool line_has_zero(const char *line)
+{
+    return line_has(line, "0", MENTION_ANY) || line_has(line, "NULL", MENTION_ANY) ||
+           line_has(line, "nullptr", MENTION_ANY) || line_has(line, "false", MENTION_ANY);
+}
+
+bool line_begins_condition(const char *line)
+{
+    return line_matches(line, "^[ \t}]*(else )?(if|while) ?\\(");
+}
+
+bool line_only_calls(const SourcePlace *place, const char *function)
+{
+    char *line = source_line(place);
+    char *before = source_line(&(SourcePlace){.path = place->path, .line = place->line - 1});
+    const char *first = line ? skip_spaces(line) : "";
+    const size_t length = name_length(first);
+    const bool only_calls = length == strlen(function) && strncmp(first, function, length) == 0 &&
+                            *skip_spaces(first + length) == '(' &&
+                            line_matches(line, "^[^;=]*\\);") &&
+                            line_matches(before, "(^|[;{}]|\\*/)[ \t]*$");
+    free(line);
+    free(before);
+    return only_calls;
 }
 
 char *site_source_line(const Site *site)

@@ -3,6 +3,8 @@
 
 #include "core/debug/origin/history/sites.h"
 
+#include <elfutils/libdw.h>
+
 typedef enum Mention {
     MENTION_ANY,
     MENTION_ASSIGNS,
@@ -14,6 +16,19 @@ bool line_has(const char *line, const char *name, Mention wanted);
 
 /* For a place such as `list.head`, the line may reach the same member in any way. */
 bool line_names_place(const char *line, const char *place);
+
+/* Whether the line could give a variable its first value, however unlikely that is. */
+bool line_may_assign(const char *line, const char *name, Dwarf_Die *unit);
+/* For the line of a variable's declaration: whether it has no initialiser. */
+bool line_only_declares(const char *line, const char *name);
+/* Whether it has a literal zero or null, and whether it returns one. */
+bool line_has_zero(const char *line);
+bool line_returns_zero(const char *line);
+bool line_begins_condition(const char *line);
+/* As in `if (p = NULL)`. */
+bool line_assigns_zero_in_condition(const char *line);
+/* Whether it is a statement that calls the function and takes no result. */
+bool line_only_calls(const SourcePlace *place, const char *function);
 
 /* The program's own line at a site, to be freed; or NULL. */
 char *site_source_line(const Site *site);

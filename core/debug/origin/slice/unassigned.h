@@ -1,0 +1,16 @@
+/* Recognises, from C source, the use of a local variable to which nothing can have assigned. */
+#pragma once
+
+#include "core/debug/origin/history/sites.h"
+
+typedef struct UnassignedUse {
+    Phrase name, declared; /* empty if there is none */
+    Phrase line;           /* of the use */
+} UnassignedUse;
+
+/*
+ * For the line of a site, and for any other statement that begins at its instruction. With
+ * `reads_unwritten`, the run has shown that the instruction reads what its function never wrote, so
+ * an assignment that may have been passed over does not count.
+ */
+UnassignedUse find_unassigned_use(Past *past, const Site *site, bool reads_unwritten);
