@@ -30,6 +30,14 @@
 #define ZIP_QUADS(a, b, i) __builtin_shufflevector(a, b, i, 4 + i, 1 + i, 5 + i)
 #endif
 
+enum {
+    /*
+     * A long chain of divisions and look-ups is cut into steps, each a loop over up to so many
+     * vectors. The host can then overlap the vectors' work.
+     */
+    GROUP = 16
+};
+
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));

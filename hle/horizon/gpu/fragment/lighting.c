@@ -36,8 +36,7 @@ enum {
 
 enum {
     BUMP_NORMAL = 1,
-    BUMP_TANGENT,
-    GROUP = 16,
+    BUMP_TANGENT
 };
 
 typedef struct Vector {
@@ -60,10 +59,7 @@ typedef struct Lighting {
     Light lights[8];
 } Lighting;
 
-/*
- * A few vectors of pixels. Each step is a loop over them, so that the host can overlap one's
- * divisions and look-ups with the next one's.
- */
+/* What a group of vectors shows. */
 typedef struct Surface {
     unsigned count;
     Vector normal[GROUP], tangent[GROUP], view[GROUP], to_viewer[GROUP];

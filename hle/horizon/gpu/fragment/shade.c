@@ -108,14 +108,13 @@ static void find_sources(Fragments *fragments, Colours *sources)
     }
 }
 
-/* How much of a pixel's own colour shows through the fog. */
-ALWAYS_INLINE Words fog_factor(const Fragments *fragments, unsigned vector)
+/* How much of a pixel's own colour shows through the fog, from its place in the table. */
+ALWAYS_INLINE Words fog_factor(const FogTable *table, Floats position)
 {
-    Floats depth = depth_at(fragments, vector);
-    bool flipped = field(fragments->draw->regs[REG_COMBINER_BUFFER], 16, 1);
-    Floats position = (flipped ? 1 - depth : depth) * 128;
     Ints index = clamp_ints(to_ints(position), ints_of(0), ints_of(127));
-    Words entry = gather(fragments->draw->fog->entries, index);
+    Words entry;
+    if (!gather_nearby(table->entries, COUNT_OF(table->entries), index, &entry))
+        entry = gather(table->entries, index);
     Floats step = to_floats((Ints)(entry << 19) >> 19);
     Floats value = to_floats((Ints)(entry >> 13 & 0x7ff)) + step * (position - to_floats(index));
     return to_channel(value * (1 / 2047.0F));
@@ -123,15 +122,23 @@ ALWAYS_INLINE Words fog_factor(const Fragments *fragments, unsigned vector)
 
 static void add_fog(Fragments *fragments, Colours *colours)
 {
+    const FogTable *table = fragments->draw->fog;
+    const bool flipped = field(fragments->draw->regs[REG_COMBINER_BUFFER], 16, 1);
+    const unsigned count = fragments->count;
+    Floats positions[BATCH_VECTORS];
+    for (unsigned i = 0; i < 2 * count; i++) {
+        Floats depth = depth_at(fragments, i);
+        positions[i] = (flipped ? 1 - depth : depth) * 128;
+    }
     Shorts *weights = new_channel(fragments);
-    for (unsigned block = 0; block < fragments->count; block++)
-        weights[block] =
-            interleave(fog_factor(fragments, 2 * block), fog_factor(fragments, 2 * block + 1));
+    for (unsigned block = 0; block < count; block++)
+        weights[block] = interleave(fog_factor(table, positions[2 * block]),
+                                    fog_factor(table, positions[2 * block + 1]));
     for (unsigned c = RED; c <= BLUE; c++) {
         const ChannelReader own = reader_of(colours->channels[c]);
         const Shorts fog = (Shorts){0} + (uint8_t)(fragments->draw->regs[REG_FOG_COLOUR] >> 8 * c);
         Shorts *plane = new_channel(fragments);
-        for (unsigned block = 0; block < fragments->count; block++)
+        for (unsigned block = 0; block < count; block++)
             plane[block] = mix_channels(read_block(&own, block), fog, weights[block]);
         colours->channels[c] = (Channel){plane, 0};
     }

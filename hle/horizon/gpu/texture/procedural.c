@@ -21,8 +21,6 @@ enum {
 enum {
     FILTER_MIXES_LEVELS = 4, /* as do the filters after it */
     LAST_LEVEL = 7,
-    /* Each step is a loop over so many vectors, so that the host can overlap their look-ups. */
-    GROUP = 16,
 };
 
 ALWAYS_INLINE Floats magnitude(Floats value)
@@ -236,9 +234,8 @@ static void sample_group(const Draw *draw, const Coordinates *at, Words *restric
 
 void sample_procedural(const Draw *draw, const Coordinates *at, Words *colours)
 {
-    for (unsigned i = 0; i < at->count; i += GROUP)
-        sample_group(
-            draw,
-            &(Coordinates){at->s + i, at->t + i, NULL, (unsigned)min_u64(at->count - i, GROUP)},
-            colours + i);
+    for (unsigned i = 0; i < at->count; i += GROUP) {
+        const Coordinates group = group_at(at, i);
+        sample_group(draw, &group, colours + i);
+    }
 }

@@ -20,6 +20,14 @@ typedef struct Sampler {
     bool is_scattered;             /* gather_nearby has failed, and is not worth trying again */
 } Sampler;
 
+/* Where a group of vectors meets one image, and how far each is from a shadow map's light. */
+typedef struct Points {
+    Floats s[GROUP], t[GROUP];
+    Ints depth[GROUP];
+    Ints detail[GROUP], linear[GROUP]; /* sample_levels fills these in */
+    unsigned count;
+} Points;
+
 /* One mipmap level for each lane. */
 typedef struct Level {
     Ints start, width, height;
@@ -108,61 +116,79 @@ ALWAYS_INLINE Ints level_of_detail(const Sampler *sampler, Floats s, Floats t)
            sampler->bias;
 }
 
-static Words filter_level(Sampler *sampler, Ints number, Floats s, Floats t, Ints linear,
-                          Ints depth)
-{
-    /* Each level is a quarter of the one before, so those before it sum as a series does. */
-    const uint32_t inverse_of_3 = 0xaaaaaaab;
-    const Ints size = ints_of(sampler->width * sampler->height);
-    Level level = {(Ints)((Words)(size - (size >> 2 * number)) * (4 * inverse_of_3)),
-                   ints_of(sampler->width) >> number, ints_of(sampler->height) >> number};
-    return filter(sampler, &level, s, t, linear, depth);
-}
-
 ALWAYS_INLINE Ints is_linear(const Sampler *sampler, Ints detail)
 {
     return select_ints(detail > 0, ints_of(-sampler->minifies_linearly),
                        ints_of(-sampler->magnifies_linearly));
 }
 
-static Words sample_levels(Sampler *sampler, Floats s, Floats t, Ints depth)
+/* Each lane's level is its detail plus `rounding`, rounded down. */
+static void filter_level(const Sampler *shared, const Points *at, int32_t rounding,
+                         Words *restrict colours)
 {
-    Ints detail = level_of_detail(sampler, s, t);
-    Ints linear = is_linear(sampler, detail);
-    detail = clamp_ints(detail, ints_of(sampler->lowest), ints_of(sampler->highest));
-    if (!sampler->mixes_levels)
-        return filter_level(sampler, (detail + 127) >> 8, s, t, linear, depth);
-    Words finer = filter_level(sampler, detail >> 8, s, t, linear, depth);
-    if (!any_lane(detail & 255))
-        return finer;
-    Words coarser = filter_level(sampler, (detail + 255) >> 8, s, t, linear, depth);
-    return mix_colours(finer, coarser, detail & 255);
+    /* Each level is a quarter of the one before, so those before it sum as a series does. */
+    const uint32_t inverse_of_3 = 0xaaaaaaab;
+    Sampler sampler = *shared;
+    const Ints size = ints_of(sampler.width * sampler.height);
+    for (unsigned i = 0, count = at->count; i < count; i++) {
+        const Ints number = (at->detail[i] + rounding) >> 8;
+        const Level level = {(Ints)((Words)(size - (size >> 2 * number)) * (4 * inverse_of_3)),
+                             ints_of(sampler.width) >> number, ints_of(sampler.height) >> number};
+        colours[i] = filter(&sampler, &level, at->s[i], at->t[i], at->linear[i], at->depth[i]);
+    }
 }
 
-/* The faces are +x, -x, +y, -y, +z and -z, each laid out as in OpenGL. */
-static Words sample_cube(Sampler *sampler, const Texture *const *faces, const Floats direction[3],
-                         Ints depth)
+static void sample_levels(const Sampler *sampler, Points *at, Words *restrict colours)
+{
+    Ints all = {0};
+    for (unsigned i = 0; i < at->count; i++) {
+        const Ints wanted = level_of_detail(sampler, at->s[i], at->t[i]);
+        at->linear[i] = is_linear(sampler, wanted);
+        all |= at->detail[i] =
+            clamp_ints(wanted, ints_of(sampler->lowest), ints_of(sampler->highest));
+    }
+    filter_level(sampler, at, sampler->mixes_levels ? 0 : 127, colours);
+    if (!sampler->mixes_levels || !any_lane(all & 255))
+        return;
+    Words coarser[GROUP];
+    filter_level(sampler, at, 255, coarser);
+    for (unsigned i = 0; i < at->count; i++)
+        colours[i] = mix_colours(colours[i], coarser[i], at->detail[i] & 255);
+}
+
+/* The faces are +x, -x, +y, -y, +z and -z, each laid out as in OpenGL. `at` has the depths. */
+static void sample_cube(Sampler *sampler, const Texture *const *faces,
+                        const Floats *const direction[3], Points *at, Words *restrict colours)
 {
     static const struct {
         int8_t s_axis, s_sign, t_axis, t_sign;
     } layouts[CUBE_FACES] = {{2, -1, 1, -1}, {2, 1, 1, -1}, {0, 1, 2, 1},
                              {0, 1, 2, -1},  {0, 1, 1, -1}, {0, -1, 1, -1}};
-    Floats x = abs_floats(direction[0]);
-    Floats y = abs_floats(direction[1]);
-    Floats z = abs_floats(direction[2]);
-    Ints chosen = select_ints((x >= y) & (x >= z), -(direction[0] < 0),
-                              select_ints(y >= z, 2 - (direction[1] < 0), 4 - (direction[2] < 0)));
-    Ints colours = {0};
-    for (int face = 0; face < CUBE_FACES; face++) {
-        if (!faces[face] || !any_lane(chosen == face))
-            continue;
-        Floats scale = 0.5F / abs_floats(direction[face / 2]);
-        Floats s = direction[layouts[face].s_axis] * (float)layouts[face].s_sign * scale + 0.5F;
-        Floats t = direction[layouts[face].t_axis] * (float)layouts[face].t_sign * scale + 0.5F;
-        sampler->texels = faces[face]->texels;
-        colours |= (chosen == face) & (Ints)sample_levels(sampler, s, t, depth);
+    Ints chosen[GROUP], used = {0};
+    for (unsigned i = 0; i < at->count; i++) {
+        const Floats x = direction[0][i], y = direction[1][i], z = direction[2][i];
+        chosen[i] = select_ints(
+            (abs_floats(x) >= abs_floats(y)) & (abs_floats(x) >= abs_floats(z)), -(x < 0),
+            select_ints(abs_floats(y) >= abs_floats(z), 2 - (y < 0), 4 - (z < 0)));
+        used |= ints_of(1) << chosen[i];
+        colours[i] = (Words){0};
     }
-    return (Words)colours;
+    for (int face = 0; face < CUBE_FACES; face++) {
+        if (!faces[face] || !any_lane(used & 1 << face))
+            continue;
+        for (unsigned i = 0; i < at->count; i++) {
+            Floats scale = 0.5F / abs_floats(direction[face / 2][i]);
+            at->s[i] =
+                direction[layouts[face].s_axis][i] * (float)layouts[face].s_sign * scale + 0.5F;
+            at->t[i] =
+                direction[layouts[face].t_axis][i] * (float)layouts[face].t_sign * scale + 0.5F;
+        }
+        Words texels[GROUP];
+        sampler->texels = faces[face]->texels;
+        sample_levels(sampler, at, texels);
+        for (unsigned i = 0; i < at->count; i++)
+            colours[i] |= (Words)(chosen[i] == face) & texels[i];
+    }
 }
 
 static Ints shadow_depth(const uint32_t *regs, Floats distance)
@@ -171,20 +197,29 @@ static Ints shadow_depth(const uint32_t *regs, Floats distance)
            (int32_t)(regs[REG_TEXTURE_SHADOW] & 0xfffffe);
 }
 
-static Words sample_any(Sampler *sampler, const Draw *draw, unsigned unit, const Floats at[3])
+static void sample_group(Sampler *sampler, const Draw *draw, unsigned unit, const Coordinates given,
+                         Words *colours)
 {
-    TextureType type = texture_type(draw->regs, unit);
-    bool is_cube = type == TEXTURE_CUBE || type == TEXTURE_SHADOW_CUBE;
-    Floats distance = abs_floats(at[2]);
+    const TextureType type = texture_type(draw->regs, unit);
+    const bool is_cube = type == TEXTURE_CUBE || type == TEXTURE_SHADOW_CUBE;
+    const bool is_projected = type == TEXTURE_PROJECTED ||
+                              (type == TEXTURE_SHADOW_2D && !(draw->regs[REG_TEXTURE_SHADOW] & 1));
+    Points at;
+    at.count = given.count;
+    for (unsigned i = 0; i < at.count; i++) {
+        const Floats s = given.s[i], t = given.t[i], w = given.w ? given.w[i] : floats_of(0);
+        Floats distance = abs_floats(w);
+        if (is_cube)
+            distance = max_floats(distance, max_floats(abs_floats(s), abs_floats(t)));
+        at.depth[i] = sampler->is_shadow ? shadow_depth(draw->regs, distance) : ints_of(0);
+        at.s[i] = is_projected ? s / w : s;
+        at.t[i] = is_projected ? t / w : t;
+    }
     if (is_cube)
-        distance = max_floats(distance, max_floats(abs_floats(at[0]), abs_floats(at[1])));
-    Ints depth = shadow_depth(draw->regs, distance);
-    if (is_cube)
-        return sample_cube(sampler, draw->textures[unit], at, depth);
-    if (type == TEXTURE_PROJECTED ||
-        (type == TEXTURE_SHADOW_2D && !(draw->regs[REG_TEXTURE_SHADOW] & 1)))
-        return sample_levels(sampler, at[0] / at[2], at[1] / at[2], depth);
-    return sample_levels(sampler, at[0], at[1], depth);
+        sample_cube(sampler, draw->textures[unit], (const Floats *[]){given.s, given.t, given.w},
+                    &at, colours);
+    else
+        sample_levels(sampler, &at, colours);
 }
 
 ALWAYS_INLINE Sampler sampler_of(const Draw *draw, unsigned unit)
@@ -232,10 +267,8 @@ void sample_texture(const Draw *draw, unsigned unit, const Coordinates *at, Word
 {
     Sampler sampler = sampler_of(draw, unit);
     if (at->w || sampler.highest > 0) {
-        for (unsigned i = 0; i < at->count; i++) {
-            const Floats point[3] = {at->s[i], at->t[i], at->w ? at->w[i] : floats_of(0)};
-            colours[i] = sample_any(&sampler, draw, unit, point);
-        }
+        for (unsigned i = 0; i < at->count; i += GROUP)
+            sample_group(&sampler, draw, unit, group_at(at, i), colours + i);
     } else if (sampler.wrap_s == WRAP_CLAMP && sampler.wrap_t == WRAP_CLAMP) {
         sample_flat(sampler, WRAP_CLAMP, WRAP_CLAMP, *at, colours);
     } else if (sampler.wrap_s == WRAP_BORDER && sampler.wrap_t == WRAP_BORDER) {

@@ -11,6 +11,12 @@ typedef struct Coordinates {
     unsigned count;  /* of vectors */
 } Coordinates;
 
+ALWAYS_INLINE Coordinates group_at(const Coordinates *all, unsigned first)
+{
+    return (Coordinates){all->s + first, all->t + first, all->w ? all->w + first : NULL,
+                         (unsigned)min_u64(all->count - first, GROUP)};
+}
+
 /* In 256ths, from coordinates that count texels. A float's bits are nearly its logarithm. */
 ALWAYS_INLINE Ints level_for_footprint(Floats s, Floats t)
 {
