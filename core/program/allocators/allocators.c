@@ -2,6 +2,7 @@
 #include "core/program/allocators/allocators.h"
 
 #include "core/base/containers.h"
+#include "core/program/allocators/replacements.h"
 #include "core/program/allocators/stripped.h"
 
 #include <string.h>
@@ -174,7 +175,7 @@ static bool is_dynamic(Elf *elf)
     return false;
 }
 
-FunctionRows *allocators_search(Module *module, bool is_program)
+static FunctionRows *search_file(Module *module, bool is_program)
 {
     FunctionRows *rows = NULL;
     if (add_named(&rows, module_debug_elf(module), SHT_SYMTAB))
@@ -187,6 +188,39 @@ FunctionRows *allocators_search(Module *module, bool is_program)
     if (is_musl || (is_program && !rows && !is_dynamic(module_elf(module))))
         add_recognised(&rows, recognise_glibc_or_musl(module));
     return rows;
+}
+
+/* A static program may have both glibc's `malloc` and another allocator for one of its parts. */
+static const char *replacement_of_malloc(Module *module, const FunctionRows *rows)
+{
+    bool has_malloc = false;
+    for (size_t i = 0; i < hmlenu(rows); i++)
+        has_malloc |= rows[i].value == function_named("malloc");
+    return has_malloc && !module_has_text(module, "free(): invalid next size")
+               ? replacement_allocator_in(module)
+               : NULL;
+}
+
+FunctionRows *allocators_search(Module *module, bool is_program)
+{
+    FunctionRows *rows = search_file(module, is_program);
+    if (replacement_of_malloc(module, rows))
+        hmfree(rows);
+    return rows;
+}
+
+const char *allocators_replacement(Symbols *symbols)
+{
+    const char *name = NULL;
+    GuestAddr address;
+    GuestAddr bias;
+    for (size_t i = 0; !name && symbols_module_address(symbols, i, &address); i++) {
+        Module *module = address ? symbols_module_at(symbols, address, &bias) : NULL;
+        FunctionRows *rows = module ? search_file(module, false) : NULL;
+        name = replacement_of_malloc(module, rows);
+        hmfree(rows);
+    }
+    return name;
 }
 
 static bool has_names(Symbols *symbols)

@@ -48,6 +48,9 @@ FunctionRows *allocators_search(Module *module, bool is_program);
 /* The same for a program with no names at all, such as a 3DSX, by its guest addresses. */
 FunctionRows *allocators_search_memory(Symbols *symbols, GuestMemory *memory, Arch arch);
 
+/* The name of an allocator that has taken the place of `malloc` and is not followed, or NULL. */
+const char *allocators_replacement(Symbols *symbols);
+
 /* What a call asks for. An argument that the function lacks is 0. */
 typedef struct AllocatorRequest {
     bool allocates, frees; /* `realloc` does both */

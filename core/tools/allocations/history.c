@@ -26,6 +26,14 @@ void allocations_add_step(const Allocations *allocations, Finding *finding, Call
     call_site_add_step(&allocations->sites, finding, site, instructions, what, true);
 }
 
+static void report_unfollowed(Machine *machine, const char *help, Phrase message)
+{
+    Finding *finding = diagnose_here(machine, NULL, FINDING_UNIMPLEMENTED, "%s", message.text);
+    finding->severity = SEVERITY_ERROR;
+    finding_help(finding, "%s", help);
+    findings_add(machine, finding);
+}
+
 void allocations_require(Allocations *allocations, const char *option)
 {
     Machine *machine = allocations->tool->machine;
@@ -33,23 +41,22 @@ void allocations_require(Allocations *allocations, const char *option)
     if (machine->outcome.kind != OUTCOME_EXIT)
         return;
     const char *program = machine->target.program ?: "the program";
-    if (rust_has_own_allocator(allocations)) {
-        Finding *finding = diagnose_here(
-            machine, NULL, FINDING_UNIMPLEMENTED,
-            "%s cannot follow the global allocator of %s, so Rust's blocks were not checked",
-            option, program);
-        finding->severity = SEVERITY_ERROR;
-        finding_help(finding, "build it without #[global_allocator]");
-        findings_add(machine, finding);
-        return;
+    const char *replacement =
+        allocations->blocks.counts.used ? NULL : allocators_replacement(machine->symbols);
+    if (replacement) {
+        report_unfollowed(
+            machine, "run it with the C library's allocator",
+            phrase("%s cannot follow %s, so no block was checked", option, replacement));
+    } else if (rust_has_own_allocator(allocations)) {
+        report_unfollowed(
+            machine, "build it without #[global_allocator]",
+            phrase("%s cannot follow the global allocator of %s, so Rust's blocks were not checked",
+                   option, program));
+    } else if (!allocations_can_be_followed(allocations)) {
+        report_unfollowed(
+            machine,
+            "keep the program's symbols, or mark the blocks of its own allocator "
+            "with Valgrind's client requests",
+            phrase("%s found no allocator in %s, so no block was checked", option, program));
     }
-    if (allocations_can_be_followed(allocations))
-        return;
-    Finding *finding =
-        diagnose_here(machine, NULL, FINDING_UNIMPLEMENTED,
-                      "%s found no allocator in %s, so no block was checked", option, program);
-    finding->severity = SEVERITY_ERROR;
-    finding_help(finding, "keep the program's symbols, or mark the blocks of its own allocator "
-                          "with Valgrind's client requests");
-    findings_add(machine, finding);
 }

@@ -4,9 +4,7 @@
  */
 #include "core/tools/allocations/internal.h"
 
-#include "core/program/elf/elf_open.h"
-
-#include <string.h>
+#include "core/program/allocators/replacements.h"
 
 enum {
     /* An allocator that wraps `malloc` may put a header, or padding, before its block. */
@@ -25,11 +23,6 @@ void rust_call_returned(Allocations *allocations, const FunctionCall *call, Gues
     machine_retranslate(allocations->tool->machine, call->function);
 }
 
-static bool contains(Bytes bytes, const char *text)
-{
-    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
-}
-
 /* Stripping and inlining both remove `__rust_alloc`, but the usual allocators have messages. */
 static bool has_known_allocator(Symbols *symbols)
 {
@@ -38,10 +31,8 @@ static bool has_known_allocator(Symbols *symbols)
     Module *program = symbols_module_address(symbols, 0, &address)
                           ? symbols_module_at(symbols, address, &bias)
                           : NULL;
-    Elf_Scn *section = program ? elf_section_named(module_elf(program), ".rodata") : NULL;
-    const Bytes constants = section ? elf_section_bytes(section) : (Bytes){0};
-    return contains(constants, "RUST_BACKTRACE") &&
-           (contains(constants, "<jemalloc>: ") || contains(constants, "mimalloc: "));
+    return program && module_has_text(program, "RUST_BACKTRACE") &&
+           replacement_allocator_in(program);
 }
 
 bool rust_has_own_allocator(const Allocations *allocations)
