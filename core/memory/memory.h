@@ -141,6 +141,10 @@ void mem_note_use(const GuestMemory *memory, Access access, GuestAddr address, u
 /* For a host futex: where a readable byte of a `shared` region is. NULL for any other. */
 void *mem_shared_address(GuestMemory *memory, GuestAddr address);
 
+/* How many of these bytes, from the first on, are surely zeros that nothing has used. It may say 0.
+ */
+uint64_t mem_untouched(GuestMemory *memory, GuestAddr address, uint64_t size);
+
 /* Access to anything mapped, whatever its permissions: for loaders, devices and reports. */
 
 MUST_CHECK bool mem_peek(GuestMemory *memory, GuestAddr address, void *out, size_t size);

@@ -235,6 +235,36 @@ def test_rust_with_an_allocator_of_its_own_does_not_pass(compile_snippet, source
     assert (result.status == 0) == passes
 
 
+def test_an_allocator_that_replaces_malloc_is_named_and_blamed_for_nothing(compile_snippet):
+    source = "#include <string>\nint main(int n, char **) { return std::string(99, n)[0] - n; }"
+    program = compile_snippet("arm64", source, "-O0", name="snippet.cpp", static=False)
+    options = ("--check", "heap", "--sysroot", sysroot("arm64", "libjemalloc2"))
+    result = faultline(*options, "-E", "LD_PRELOAD=libjemalloc.so.2", program, report=True)
+    assert result.status == 123
+    assert [finding["message"] for finding in result.report["findings"]] == [
+        "--check heap cannot follow jemalloc, so no block was checked"
+    ]
+    faultline(*options, program).assert_clean()
+
+
+def test_the_search_for_leaks_reads_only_the_used_part_of_a_reservation(compile_snippet):
+    source = """
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        int main(int count, char **arguments) {
+            void *volatile *table = mmap(0, 1UL << 37, PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+            for (long i = 1; i < 8; i++) table[(i << 31) + i * 999] = malloc(100 + i);
+            if (count == 1) table[(5L << 31) + 5 * 999] = 0;
+        }
+    """
+    program = compile_snippet("arm64", source, "-O1")
+    assert (
+        "105 bytes" in faultline("--check=leaks", program, report=True).finding("leak")["message"]
+    )
+    faultline("--check=leaks", program, "kept").assert_clean()
+
+
 def test_a_program_without_an_allocator_does_not_pass(compile_snippet):
     source = 'void _start(void) { __asm__("mov x0, #0; mov x8, #93; svc #0"); }'
     result = faultline(

@@ -77,6 +77,7 @@ static void search_range(Search *search, GuestAddr start, GuestAddr end)
         size = min_u64(end - start, sizeof page - start % sizeof page);
         if (!mem_peek(search->machine->memory, start, page, size))
             continue;
+        bool is_empty = true;
         for (size_t at = 0; at + word_size <= size; at += word_size) {
             uint32_t narrow;
             uint64_t word;
@@ -86,7 +87,10 @@ static void search_range(Search *search, GuestAddr start, GuestAddr end)
                 memcpy(&word, page + at, sizeof word);
             if (word)
                 follow(search, word);
+            is_empty &= !word;
         }
+        if (is_empty)
+            size += mem_untouched(search->machine->memory, start + size, end - start - size);
     }
 }
 
@@ -232,7 +236,8 @@ Leak *search_for_leaks(Machine *machine, const Allocations *allocations, const R
     /* It may hold the pool's own records, which point to other blocks. */
     for (size_t i = 0; i < arrlenu(search.enclosing); i++)
         search_between_blocks(&search, search.enclosing[i]);
-    search_roots(&search, allocations, roots);
+    if (search.all || handles)
+        search_roots(&search, allocations, roots);
     for (size_t i = 0; i < arrlenu(search.all); i++) {
         if (search.all[i].reach != UNREACHED)
             continue;
