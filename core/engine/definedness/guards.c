@@ -62,7 +62,7 @@ typedef struct AddressSet {
 static struct {
     AddressSet *guarded_singly, *trusted;
     AddressFilter in_either;
-    GuestAddr new_sp, accessed;
+    GuestAddr new_sp, accessed, sp_at_load;
     uint64_t evaluated_run, evaluated_count; /* when the latest load was evaluated */
 } guards;
 
@@ -78,8 +78,9 @@ static bool only_moves(const InstructionGuard *own)
 {
     if (!own->moves || (own->ops->loads && !own->is_distrusted))
         return false;
+    /* An origin in a frame is found from SP. */
     if (own->ops->loads)
-        vcpu.running->store_integer_registers();
+        vcpu.thread->regs->sp = guards.sp_at_load;
     return moves_make(own->moves, guards.accessed);
 }
 
@@ -335,6 +336,10 @@ static void guard_instruction(DecodedInstruction *instruction, const Footprint *
     if (footprint->first_access) {
         out.place = footprint->first_access;
         EMIT(INDEX_op_st_i64, footprint->address, constant((uintptr_t)&guards.accessed), 0);
+        if (footprint->loaded) {
+            widen(out.part, temp_arg(unicorn.sp));
+            EMIT(INDEX_op_st_i64, out.part, constant((uintptr_t)&guards.sp_at_load), 0);
+        }
         guard_access(instruction, footprint, registers, &own->guard);
     }
     if (registers && (!footprint->first_access || footprint->may_skip_access))

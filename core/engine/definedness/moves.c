@@ -23,11 +23,18 @@ typedef struct Move {
     Place to, from;
 } Move;
 
+/* A register that has a share in the bits of `dirty` that change. */
+typedef struct Summand {
+    uint8_t reg;
+    uint8_t bits[2]; /* the numbers of those for its two halves */
+} Summand;
+
 struct Moves {
-    uint64_t needed; /* bits of `dirty` that must be clear */
-    const OpList *ops;
-    unsigned count;
+    uint64_t needed;  /* bits of `dirty` that must be clear */
+    uint64_t changed; /* bits of `dirty` */
+    unsigned count, summand_count;
     Move all[MOST_MOVES];
+    Summand summands[MOST_MOVES];
 };
 
 typedef struct CopyAnalysis {
@@ -125,11 +132,28 @@ static bool follow_step(CopyAnalysis *analysis, const OpList *ops, const Step *s
     }
 }
 
+static bool add_summands(Moves *moves, const OpList *ops)
+{
+    for (const Move *move = moves->all; move < moves->all + moves->count; move++)
+        moves->changed |= move->to.kind == PLACE_REG ? dirty_bits(move->to.number, UINT64_MAX) : 0;
+    for (unsigned i = 0; i < ops->reg_count; i++) {
+        const uint64_t low = dirty_bits(ops->regs[i], UINT32_MAX);
+        const uint64_t high = dirty_bits(ops->regs[i], ~(uint64_t)UINT32_MAX);
+        if (!((low | high) & moves->changed))
+            continue;
+        if (moves->summand_count == MOST_MOVES)
+            return false;
+        moves->summands[moves->summand_count++] =
+            (Summand){ops->regs[i], {(uint8_t)ctz64(low), (uint8_t)ctz64(high)}};
+    }
+    return true;
+}
+
 const Moves *moves_create(const OpList *ops)
 {
     if (ops->jumps || (ops->loads && ops->stores) || ops->dirty & dirty_bits(REG_N, UINT64_MAX))
         return NULL;
-    CopyAnalysis analysis = {.moves.ops = ops};
+    CopyAnalysis analysis = {0};
     for (unsigned reg = 0; reg < SHADOW_REGISTERS; reg++)
         analysis.slots[reg] = (Place){PLACE_REG, 8, (uint16_t)reg};
     for (unsigned i = 0; i < ops->step_count; i++) {
@@ -144,6 +168,8 @@ const Moves *moves_create(const OpList *ops)
         if (memcmp(value, &reg, sizeof reg) != 0 && !add_move(&analysis.moves, reg, *value))
             return NULL;
     }
+    if (!add_summands(&analysis.moves, ops))
+        return NULL;
     return memcpy(blocks_alloc(sizeof analysis.moves), &analysis.moves, sizeof analysis.moves);
 }
 
@@ -164,18 +190,22 @@ bool moves_make(const Moves *moves, GuestAddr address)
             origins[i] = registers->origins[from.number];
         }
     }
-    bool changes_registers = false;
     for (unsigned i = 0; i < moves->count; i++) {
         const Place to = moves->all[i].to;
         if (to.kind == PLACE_MEMORY) {
             shadow_store(address + to.number, to.size, masks[i], origins[i]);
         } else {
-            changes_registers = true;
             registers->undefined[to.number] = masks[i];
             registers->origins[to.number] = origins[i];
         }
     }
-    if (changes_registers)
-        regs_sum_up(moves->ops->regs, moves->ops->reg_count, moves->ops->dirty);
+    uint64_t dirty = current_shadows.dirty & ~moves->changed;
+    for (const Summand *each = moves->summands; each < moves->summands + moves->summand_count;
+         each++) {
+        const uint64_t undefined = registers->undefined[each->reg];
+        dirty |= (uint64_t)((uint32_t)undefined != 0) << each->bits[0] |
+                 (uint64_t)(undefined >> 32 != 0) << each->bits[1];
+    }
+    registers->dirty = current_shadows.dirty = dirty;
     return true;
 }

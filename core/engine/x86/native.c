@@ -379,15 +379,6 @@ static void serve_float(size_t detail)
     native.float_operands[0] = result;
 }
 
-static void serve_guard(size_t index)
-{
-    (void)index;
-    Guard *guard;
-    memcpy(&guard, native.continuation + JUMP_SIZE, sizeof(Guard *));
-    if (guard->failed(guard))
-        leave_at_safepoint(RUN_AGAIN);
-}
-
 static void serve(void)
 {
     static const struct {
@@ -408,7 +399,6 @@ static void serve(void)
         [REQUEST_STACK_GROWS] = {serve_sp_fall, true},
         [REQUEST_SP_MOVES] = {serve_sp_move, true},
         [REQUEST_FLOAT] = {serve_float, false},
-        [REQUEST_GUARD] = {serve_guard, true},
     };
     NativeRequest request = native.request & ((1 << REQUEST_BITS) - 1);
     size_t index = native.request >> REQUEST_BITS;
@@ -439,6 +429,21 @@ static void serve_callback(void)
     if (stops || watched_accesses() != watched) {
         pins_store();
         leave_at_safepoint(stops ? stop_with(STOP_BREAKPOINT, pc) : RUN_AGAIN);
+    }
+    round_unless_leaving();
+    load_shadow_stack();
+}
+
+/* So it is with each instruction that copies undefined bits. */
+static void serve_guard(void)
+{
+    Guard *guard;
+    memcpy(&guard, native.continuation + JUMP_SIZE, sizeof(Guard *));
+    vcpu.thread->shadow_stack->innermost = native.innermost;
+    set_host_rounding(0);
+    if (guard->failed(guard)) {
+        pins_store();
+        leave_at_safepoint(RUN_AGAIN);
     }
     round_unless_leaving();
     load_shadow_stack();
@@ -561,7 +566,7 @@ bool native_start(void)
     native.upper_bits = windows.tested_bits;
     native.mask = windows.mask;
     native.pins[OFFSET_PIN] = windows.upper_offset;
-    thunks_generate(serve, serve_callback);
+    thunks_generate(serve, serve_callback, serve_guard);
     links_start();
     hot_spots_start();
     return true;

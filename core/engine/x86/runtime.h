@@ -27,12 +27,12 @@ typedef enum NativeRequest {
     REQUEST_OTHER_WINDOW, /* an address is not in the window that its access was translated for */
     REQUEST_STALE,        /* the guest's code has changed */
     REQUEST_CALLBACK,
+    REQUEST_GUARD, /* in the middle of an instruction; a jump and then a Guard follow its call */
     REQUEST_BEFORE_CALL, /* a call to RAX */
     REQUEST_PROFILE,     /* a Transfer to RAX, which the profile's cache does not know */
     REQUEST_STACK_GROWS, /* these resume in the middle of an instruction */
     REQUEST_SP_MOVES,
     REQUEST_FLOAT,
-    REQUEST_GUARD, /* its call is followed by a jump, and then by the address of the Guard */
     REQUEST_COUNT,
 } NativeRequest;
 
@@ -128,7 +128,7 @@ typedef struct Thunks {
     const uint8_t *leave;
     const uint8_t *request;       /* called; returns to `native.continuation` */
     const uint8_t *request_whole; /* the same, keeping the vector registers too */
-    const uint8_t *request_callback, *request_from_fault;
+    const uint8_t *request_callback, *request_guard, *request_from_fault;
     const uint8_t *call_helper;  /* the function in RAX, with `native.arguments` */
     const uint8_t *call_probe;   /* the AccessCall in RCX, with the address in `native.arguments` */
     const uint8_t *resolve_tags; /* changes nothing else but the host's flags */
@@ -199,7 +199,7 @@ void section_set_used(Section section, size_t size);
 void buffer_add_block(Block *block, bool findable);
 
 /* thunks.c */
-void thunks_generate(void (*serve)(void), void (*serve_callback)(void));
+void thunks_generate(void (*serve)(void), void (*serve_callback)(void), void (*serve_guard)(void));
 void emit_request(NativeRequest request, size_t index);
 
 /*

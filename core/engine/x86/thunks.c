@@ -152,11 +152,12 @@ void emit_request(NativeRequest request, size_t index)
     store_bytes(state_at(&native.request), immediate((int64_t)(index << REQUEST_BITS | request)),
                 4);
     call(request == REQUEST_CALLBACK      ? buffer.thunks.request_callback
+         : request == REQUEST_GUARD       ? buffer.thunks.request_guard
          : request >= REQUEST_STACK_GROWS ? buffer.thunks.request_whole
                                           : buffer.thunks.request);
 }
 
-void thunks_generate(void (*serve)(void), void (*serve_callback)(void))
+void thunks_generate(void (*serve)(void), void (*serve_callback)(void), void (*serve_guard)(void))
 {
     code = section_start(SECTION_THUNKS);
     emit_enter_and_leave();
@@ -170,6 +171,8 @@ void thunks_generate(void (*serve)(void), void (*serve_callback)(void))
     emit_request_thunk(serve, true);
     buffer.thunks.request_callback = code;
     emit_request_thunk(serve_callback, false);
+    buffer.thunks.request_guard = code;
+    emit_request_thunk(serve_guard, true);
     buffer.thunks.unknown_target = code;
     emit_request(REQUEST_JUMP, 0);
 
