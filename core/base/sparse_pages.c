@@ -2,6 +2,7 @@
 #include "core/base/sparse.h"
 
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -37,9 +38,10 @@ bool sparse_map_chunks(SparseArray *array, uint64_t offset, uint8_t byte, uint64
         return false;
     uint8_t bytes[SPARSE_PAGE_SIZE];
     memset(bytes, byte, sizeof bytes);
-    bool done = true;
-    for (size_t at = 0; done && at < CHUNK; at += sizeof bytes)
-        done = write(file, bytes, sizeof bytes) == sizeof bytes;
+    struct iovec pages[CHUNK / sizeof bytes];
+    for (size_t i = 0; i < COUNT_OF(pages); i++)
+        pages[i] = (struct iovec){bytes, sizeof bytes};
+    bool done = writev(file, pages, COUNT_OF(pages)) == CHUNK;
     for (uint64_t at = 0; done && at < size; at += CHUNK)
         done = map(array, offset + at, CHUNK, byte, file);
     close(file);

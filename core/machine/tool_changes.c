@@ -27,8 +27,8 @@ static void copy_memory(Machine *machine, const PendingChanges *pending)
     machine->execution->is_copying_for_tool = true;
     for (uint64_t done = 0, step; done < pending->copy_size; done += step) {
         step = min_u64(pending->copy_size - done, sizeof chunk);
-        if (!mem_read_quietly(machine->memory, pending->copy_from + done, chunk, step) ||
-            !mem_poke(machine->memory, pending->copy_to + done, chunk, step))
+        const uint8_t *from = mem_view(machine->memory, pending->copy_from + done, chunk, step);
+        if (!from || !mem_poke(machine->memory, pending->copy_to + done, from, step))
             break;
     }
     machine->execution->is_copying_for_tool = false;

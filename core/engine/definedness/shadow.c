@@ -14,6 +14,7 @@ enum {
     PAGE = SPARSE_PAGE_SIZE,
     /* So many bytes share one origin. */
     GRANULE = 4,
+    BYTES_PER_PAGE_OF_ORIGINS = PAGE / sizeof(UndefinedOrigin) * GRANULE,
     /* Whole chunks are mapped rather than filled, so that unused memory has no shadow either. */
     CHUNK = SPARSE_CHUNK_SIZE,
     /* This bounds the number of those mappings. */
@@ -50,6 +51,22 @@ void shadow_memory_destroy(void)
 {
     sparse_destroy(&masks);
     sparse_destroy(&origins);
+}
+
+typedef uint8_t Vector __attribute__((vector_size(16)));
+
+static inline Vector vector_at(const uint8_t *bytes)
+{
+    Vector vector;
+    memcpy(&vector, bytes, sizeof vector);
+    return vector;
+}
+
+static inline bool is_zero(Vector vector)
+{
+    uint64_t halves[2];
+    memcpy(halves, &vector, sizeof halves);
+    return !(halves[0] | halves[1]);
 }
 
 static uint64_t clip(GuestAddr *start, uint64_t size)
@@ -107,8 +124,9 @@ void shadow_store(GuestAddr address, unsigned size, uint64_t undefined, Undefine
     undefined &= engine.real_atomics && others_can_write(without_tag(address)) ? 0 : stored;
     address &= shadow.address_mask;
     undefined &= ~(untouched_bytes(undefined) >> 7);
-    uint64_t bytes;
-    memcpy(&bytes, shadow.bytes + address, sizeof bytes);
+    uint64_t bytes = 0;
+    if (size < sizeof bytes)
+        memcpy(&bytes, shadow.bytes + address, sizeof bytes);
     bytes = (bytes & ~stored) | undefined;
     memcpy(shadow.bytes + address, &bytes, sizeof bytes);
     if (!undefined)
@@ -163,12 +181,13 @@ uint64_t memory_defined_length(GuestAddr start, uint64_t size)
     const uint8_t *bytes = shadow.bytes + (start & shadow.address_mask);
     uint64_t inside = clip(&start, size);
     uint64_t length = 0;
-    /* There is room past the end for whole words. */
-    for (uint64_t words[4]; length + sizeof words <= inside; length += sizeof words) {
-        memcpy(words, bytes + length, sizeof words);
-        if (words[0] | words[1] | words[2] | words[3])
+    for (const size_t step = sizeof(Vector); length + 4 * step <= inside; length += 4 * step) {
+        const uint8_t *at = bytes + length;
+        if (!is_zero(vector_at(at) | vector_at(at + step) | vector_at(at + 2 * step) |
+                     vector_at(at + 3 * step)))
             break;
     }
+    /* There is room past the end for a whole word. */
     for (uint64_t word; length < inside; length += sizeof word) {
         memcpy(&word, bytes + length, sizeof word);
         if (word) {
@@ -184,15 +203,20 @@ uint8_t memory_undefined_bits(GuestAddr address, UndefinedOrigin *origin)
     return (uint8_t)shadow_load(address, 1, origin);
 }
 
-/* An origin is read only for a byte that an undefined value was stored in. It may look further. */
+/*
+ * For a range within one page of origins, which are read only for bytes that an undefined value was
+ * stored in. It may look a little further.
+ */
 static bool has_origins(GuestAddr start, uint64_t size)
 {
-    for (uint64_t word, done = 0; done < size; done += sizeof word) {
-        memcpy(&word, shadow.bytes + start + done, sizeof word);
-        if (word != (untouched_bytes(word) >> 7) * UNTOUCHED)
-            return true;
+    if (!sparse_was_written(&origins, start / GRANULE * sizeof(UndefinedOrigin)))
+        return false;
+    Vector found = {0};
+    for (uint64_t done = 0; done < size; done += sizeof found) {
+        const Vector bytes = vector_at(shadow.bytes + start + done);
+        found |= bytes & (Vector)(bytes != UNTOUCHED);
     }
-    return false;
+    return !is_zero(found);
 }
 
 void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
@@ -200,7 +224,7 @@ void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
     size = min_u64(clip(&to, size), clip(&from, size));
     memory_define(to, size);
     for (uint64_t at = 0; (at += memory_defined_length(from + at, size - at)) < size;) {
-        const uint64_t part = PAGE / sizeof(UndefinedOrigin) * GRANULE;
+        const uint64_t part = BYTES_PER_PAGE_OF_ORIGINS;
         const uint64_t step = min_u64(size - at, part - (from + at) % part);
         const uint64_t count = ((from + at) % GRANULE + step + GRANULE - 1) / GRANULE;
         memcpy(sparse_for_writing(&masks, to + at, step), shadow.bytes + from + at, step);
@@ -214,8 +238,11 @@ void memory_copy_definedness(GuestAddr to, GuestAddr from, uint64_t size)
 
 static bool are_origins_stale(uint64_t offset, uint64_t size)
 {
-    return !has_origins(offset / sizeof(UndefinedOrigin) * GRANULE,
-                        size / sizeof(UndefinedOrigin) * GRANULE);
+    for (uint64_t at = offset; at < offset + size; at += PAGE) {
+        if (has_origins(at / sizeof(UndefinedOrigin) * GRANULE, BYTES_PER_PAGE_OF_ORIGINS))
+            return false;
+    }
+    return true;
 }
 
 /*
