@@ -9,6 +9,14 @@ ALWAYS_INLINE Floats flush_subnormals(Floats value)
     return (Floats)((Ints)value & ~(abs_floats(value) < 0x1p-62F));
 }
 
+ALWAYS_INLINE bool any_subnormal(const Floats vector[4])
+{
+    Ints changed = {0};
+    for (int c = 0; c < 4; c++)
+        changed |= (Ints)flush_subnormals(vector[c]) ^ (Ints)vector[c];
+    return any_lane(changed);
+}
+
 /* Rounds a result to 16 bits of mantissa and 7 of exponent. */
 ALWAYS_INLINE Floats narrow(Floats value)
 {

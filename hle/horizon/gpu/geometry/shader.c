@@ -2,55 +2,17 @@
 #include "hle/horizon/gpu/geometry/shader.h"
 
 #include "hle/horizon/gpu/geometry/float24.h"
+#include "hle/horizon/gpu/geometry/instructions.h"
 
 enum {
-    OP_ADD,
-    OP_DP3,
-    OP_DP4,
-    OP_DPH,
-    OP_DST,
-    OP_EX2,
-    OP_LG2,
-    OP_LITP,
-    OP_MUL,
-    OP_SGE,
-    OP_SLT,
-    OP_FLR,
-    OP_MAX,
-    OP_MIN,
-    OP_RCP,
-    OP_RSQ,
-    OP_MOVA = 0x12,
-    OP_MOV,
-    OP_DPHI = 0x18,
-    OP_DSTI,
-    OP_SGEI,
-    OP_SLTI,
-    OP_BREAK = 0x20,
-    OP_NOP,
-    OP_END,
-    OP_BREAKC,
-    OP_CALL,
-    OP_CALLC,
-    OP_CALLU,
-    OP_IFU,
-    OP_IFC,
-    OP_LOOP,
-    OP_EMIT,
-    OP_SETEMIT,
-    OP_JMPC,
-    OP_JMPU,
-    OP_CMP,
-    OP_MADI = 0x30,
-    OP_MAD = 0x38,
-};
-
-enum {
-    FIRST_UNIFORM = 0x20,
-    FIRST_TEMPORARY = 0x10,
     /* A console would need four milliseconds for one such vertex. */
     MAX_STEPS = 1 << 20,
 };
+
+/* A bit for each instruction that takes subnormal operands as zero. */
+#define FLUSHING_OPCODES                                                                           \
+    (UINT64_C(1) << OP_ADD | 1 << OP_DP3 | 1 << OP_DP4 | 1 << OP_DPH | 1 << OP_DPHI |              \
+     1 << OP_LG2 | 1 << OP_MUL | 1 << OP_FLR | 1 << OP_RCP | 1 << OP_RSQ)
 
 static const Mistake no_end = {CONSOLE_FREEZES, "every path through a shader must reach `end`"};
 static const Mistake unknown_instruction = {NOT_EMULATED, NULL};
@@ -66,72 +28,55 @@ static const char *name_of(const Shader *shader)
 
 /* Operands. */
 
-static void read_relative(const Shader *shader, unsigned uniform, unsigned relative, Floats *whole)
+/* A draw runs the same few instructions for each vector of its vertices. */
+ALWAYS_INLINE const Decoded *find_decoded(Shader *shader, uint32_t pc, uint32_t word)
 {
-    Ints offset = relative == 3 ? ints_of(shader->loop_counter) : shader->address[relative - 1];
-    Ints index = ((offset & (offset >= -128) & (offset <= 127)) + (int32_t)uniform) & 0x7f;
-    Ints exists = index < UNIFORM_COUNT;
-    for (int i = 0; i < LANES; i++) {
-        for (int c = 0; c < 4; c++)
-            whole[c][i] = exists[i] ? shader->uniforms->vectors[index[i]][c] : 1;
+    Decoded *decoded = &shader->decoded[pc % DECODED_SLOTS];
+    if (!shader->is_decoded[pc % DECODED_SLOTS] || decoded->word != word) {
+        shader->is_decoded[pc % DECODED_SLOTS] = true;
+        decode_instruction(shader, word, decoded);
     }
+    if (decoded->reloads)
+        load_uniform(shader, decoded);
+    return decoded;
 }
 
-/* `selector` is the operand's nine bits of its descriptor. */
-ALWAYS_INLINE void read_source(const Shader *shader, unsigned source, unsigned relative,
-                               uint32_t selector, Floats *value)
+ALWAYS_INLINE void read_source(const Decoded *decoded, unsigned number, Floats *value)
 {
-    if (source >= FIRST_UNIFORM && !relative) {
-        for (int c = 0; c < 4; c++)
-            value[c] = floats_of(
-                shader->uniforms->vectors[source - FIRST_UNIFORM][field(selector, 7 - 2 * c, 2)]);
-    } else {
-        Floats indexed[4];
-        const Floats *whole = source < FIRST_UNIFORM ? shader->registers[source] : indexed;
-        if (source >= FIRST_UNIFORM)
-            read_relative(shader, source - FIRST_UNIFORM, relative, indexed);
-        for (int c = 0; c < 4; c++)
-            value[c] = whole[field(selector, 7 - 2 * c, 2)];
-    }
+    for (int c = 0; c < 4; c++)
+        value[c] = *decoded->sources[number][c];
     /* Subtracting never gives negative zero. */
-    for (int c = 0; c < 4 && selector & 1; c++)
+    for (int c = 0; c < 4 && decoded->negated >> number & 1; c++)
         value[c] = 0 - value[c];
 }
 
-ALWAYS_INLINE void write_result(Shader *shader, unsigned target, uint32_t descriptor,
-                                const Floats *value)
+ALWAYS_INLINE void write_result(Shader *shader, const Decoded *decoded, const Floats *value)
 {
-    Floats *to = shader_target(shader, target);
-    shader->used_registers |= 1U << target;
-    for (int c = 0; c < 4; c++) {
-        if (descriptor & 8U >> c)
-            to[c] = value[c];
-    }
-    if (target < FIRST_TEMPORARY) {
-        uint64_t bits = (uint64_t)(descriptor & 15) << 4 * target;
-        shader->rewritten |= shader->written & bits;
-        shader->written |= bits;
-    }
+    for (int c = 0; c < 4; c++)
+        *decoded->target[c] = value[c];
+    shader->rewritten |= shader->written & decoded->output_bits;
+    shader->written |= decoded->output_bits;
+}
+
+ALWAYS_INLINE void flush_operand(const Shader *shader, Floats *value)
+{
+    for (int c = 0; c < 4 && shader->has_subnormals; c++)
+        value[c] = flush_subnormals(value[c]);
 }
 
 /* Arithmetic. */
-
-ALWAYS_INLINE Floats product(Floats a, Floats b)
-{
-    return multiply24(flush_subnormals(a), flush_subnormals(b));
-}
 
 /* Only the sum is rounded. A NaN in it may come from infinity times zero, which must give zero. */
 ALWAYS_INLINE Floats dot(const Floats *a, const Floats *b, int count)
 {
     Floats sum = floats_of(0);
     for (int c = 0; c < count; c++)
-        sum += flush_subnormals(a[c]) * flush_subnormals(b[c]);
+        sum += a[c] * b[c];
     Ints is_nan = sum != sum; // NOLINT(misc-redundant-expression)
     if (any_lane(is_nan)) {
         Floats careful = floats_of(0);
         for (int c = 0; c < count; c++)
-            careful += product(a[c], b[c]);
+            careful += multiply24(a[c], b[c]);
         sum = select_floats(is_nan, careful, sum);
     }
     return narrow(sum);
@@ -167,7 +112,7 @@ ALWAYS_INLINE bool compute(Shader *shader, unsigned opcode, Floats *a, const Flo
     const Floats zero = {0};
     switch (opcode) {
     case OP_ADD:
-        EACH_COMPONENT(narrow(flush_subnormals(a[c]) + flush_subnormals(b[c])));
+        EACH_COMPONENT(narrow(a[c] + b[c]));
         return true;
     case OP_DP3:
         ALL_COMPONENTS(dot(a, b, 3));
@@ -181,7 +126,7 @@ ALWAYS_INLINE bool compute(Shader *shader, unsigned opcode, Floats *a, const Flo
     case OP_DST:
     case OP_DSTI:
         result[0] = floats_of(1);
-        result[1] = product(a[1], b[1]);
+        result[1] = multiply24(flush_subnormals(a[1]), flush_subnormals(b[1]));
         result[2] = a[2];
         result[3] = b[3];
         return true;
@@ -189,7 +134,7 @@ ALWAYS_INLINE bool compute(Shader *shader, unsigned opcode, Floats *a, const Flo
         ALL_COMPONENTS(exp2_24(a[0]));
         return true;
     case OP_LG2:
-        ALL_COMPONENTS(log2_24(flush_subnormals(a[0])));
+        ALL_COMPONENTS(log2_24(a[0]));
         return true;
     case OP_LITP:
         shader->conditions[0] = a[0] >= 0;
@@ -200,7 +145,7 @@ ALWAYS_INLINE bool compute(Shader *shader, unsigned opcode, Floats *a, const Flo
         result[3] = max_floats(a[3], zero);
         return true;
     case OP_MUL:
-        EACH_COMPONENT(product(a[c], b[c]));
+        EACH_COMPONENT(multiply24(a[c], b[c]));
         return true;
     case OP_SGE:
     case OP_SGEI:
@@ -211,7 +156,7 @@ ALWAYS_INLINE bool compute(Shader *shader, unsigned opcode, Floats *a, const Flo
         EACH_COMPONENT(one_where(a[c] < b[c]));
         return true;
     case OP_FLR:
-        EACH_COMPONENT(floor24(flush_subnormals(a[c])));
+        EACH_COMPONENT(floor24(a[c]));
         return true;
     case OP_MAX:
         EACH_COMPONENT(max24(a[c], b[c]));
@@ -220,54 +165,52 @@ ALWAYS_INLINE bool compute(Shader *shader, unsigned opcode, Floats *a, const Flo
         EACH_COMPONENT(min_floats(a[c], b[c]));
         return true;
     case OP_RCP:
-        ALL_COMPONENTS(narrow(1 / flush_subnormals(a[0])));
+        ALL_COMPONENTS(narrow(1 / a[0]));
         return true;
     case OP_RSQ:
-        ALL_COMPONENTS(narrow(1 / sqrt_floats(flush_subnormals(a[0]))));
+        ALL_COMPONENTS(narrow(1 / sqrt_floats(a[0])));
         return true;
     default:
         return false;
     }
 }
 
-static void multiply_add(Shader *shader, uint32_t word)
+ALWAYS_INLINE void multiply_add(Shader *shader, const Decoded *decoded)
 {
-    uint32_t descriptor = shader->code->descriptors[field(word, 0, 5)];
-    bool inverted = word >> 26 < OP_MAD;
-    unsigned relative = field(word, 22, 2);
-    Floats a[4], b[4], addend[4], result[4];
-    read_source(shader, field(word, 17, 5), 0, descriptor >> 4, a);
-    read_source(shader, inverted ? field(word, 12, 5) : field(word, 10, 7), relative,
-                descriptor >> 13, b);
-    read_source(shader, field(word, 5, inverted ? 7 : 5), relative, descriptor >> 22, addend);
-    EACH_COMPONENT(narrow(product(a[c], b[c]) + flush_subnormals(addend[c])));
-    write_result(shader, field(word, 24, 5), descriptor, result);
+    Floats in[3][4], result[4];
+    for (unsigned i = 0; i < 3; i++) {
+        read_source(decoded, i, in[i]);
+        flush_operand(shader, in[i]);
+    }
+    EACH_COMPONENT(narrow(multiply24(in[0][c], in[1][c]) + in[2][c]));
+    write_result(shader, decoded, result);
 }
 
-ALWAYS_INLINE bool arithmetic(Shader *shader, uint32_t word)
+ALWAYS_INLINE bool arithmetic(Shader *shader, const Decoded *decoded)
 {
-    unsigned opcode = word >> 26;
-    uint32_t descriptor = shader->code->descriptors[field(word, 0, 7)];
-    bool inverted = opcode >= OP_DPHI && opcode <= OP_SLTI;
-    unsigned relative = field(word, 19, 2);
+    const uint32_t word = decoded->word;
+    const unsigned opcode = word >> 26;
     Floats a[4], b[4], result[4];
-    read_source(shader, inverted ? field(word, 14, 5) : field(word, 12, 7), relative,
-                descriptor >> 4, a);
+    read_source(decoded, 0, a);
     if (opcode == OP_MOV) {
-        write_result(shader, field(word, 21, 5), descriptor, a);
+        write_result(shader, decoded, a);
         return true;
     }
-    read_source(shader, field(word, 7, inverted ? 7 : 5), relative, descriptor >> 13, b);
+    read_source(decoded, 1, b);
+    if (FLUSHING_OPCODES >> opcode & 1) {
+        flush_operand(shader, a);
+        flush_operand(shader, b);
+    }
     if (opcode >= OP_CMP) {
         shader->conditions[0] = compare(field(word, 24, 3), a[0], b[0]);
         shader->conditions[1] = compare(field(word, 21, 3), a[1], b[1]);
     } else if (opcode == OP_MOVA) {
         for (int c = 0; c < 2; c++) {
-            if (descriptor & 8U >> c)
+            if (decoded->target[c] != &shader->discarded)
                 shader->address[c] = to_ints(clamp_floats(a[c], -0x1p20F, 0x1p20F));
         }
     } else if (compute(shader, opcode, a, b, result)) {
-        write_result(shader, field(word, 21, 5), descriptor, result);
+        write_result(shader, decoded, result);
     } else {
         return false;
     }
@@ -431,14 +374,14 @@ ShaderEnd shader_run(Shader *shader)
                          name_of(shader), flow.pc);
         }
         if (opcode >= OP_MADI) {
-            multiply_add(shader, word);
+            multiply_add(shader, find_decoded(shader, flow.pc, word));
         } else if (opcode >= OP_BREAK && opcode < OP_CMP) {
             Ints taken = condition_of(shader, word);
             if (any_lane(taken) && any_lane(~taken))
                 return SHADER_DIVERGED;
             if (!control(shader, &flow, word, taken[0], &next))
                 return SHADER_STOPPED;
-        } else if (!arithmetic(shader, word)) {
+        } else if (!arithmetic(shader, find_decoded(shader, flow.pc, word))) {
             note_mistake(shader->diagnostic, &unknown_instruction,
                          "the undocumented shader opcode 0x%02x is not implemented", opcode);
         }

@@ -5,6 +5,22 @@
 #include "hle/horizon/gpu/common/mistakes.h"
 #include "hle/horizon/gpu/common/simd.h"
 
+enum {
+    DECODED_SLOTS = 128
+};
+
+/* An instruction that computes, with its operands found and its swizzles applied. */
+typedef struct Decoded {
+    Floats uniform[4]; /* the one operand that can be a uniform */
+    const Floats *sources[3][4];
+    Floats *target[4];
+    uint64_t output_bits; /* as in `written` */
+    uint32_t word;
+    uint8_t negated;                 /* a bit for each source */
+    uint8_t uniform_index, relative; /* 0, or which register is added to the index */
+    bool reloads;                    /* the uniform may differ each time */
+} Decoded;
+
 typedef struct Shader Shader;
 
 struct Shader {
@@ -27,6 +43,13 @@ struct Shader {
     uint32_t emit_setting;
     bool (*emit)(void *context, uint32_t setting);
     void *context;
+
+    /* Whether any register may hold one. They come only from uniforms and attributes. */
+    bool has_subnormals;
+    bool is_decoded[DECODED_SLOTS];
+    /* From here on, nothing has to start zeroed. */
+    Floats discarded; /* the target of the components that an instruction does not write */
+    Decoded decoded[DECODED_SLOTS];
 };
 
 /* Instructions write to the 16 outputs and the 16 temporaries. */

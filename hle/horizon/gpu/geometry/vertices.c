@@ -131,6 +131,7 @@ static void load_inputs(Shader *shader, const Draw *draw, const uint32_t indices
         for (unsigned c = 0; c < 4; c++)
             input[c] = c < attribute.components ? component_of(words, attribute.type, c)
                                                 : floats_of(c == 3 ? 1 : 0);
+        shader->has_subnormals |= attribute.type == ATTRIBUTE_FLOAT24 && any_subnormal(input);
     }
 }
 
@@ -312,7 +313,8 @@ static bool take_chunk(Assembler *assembler, uint32_t first, unsigned count)
 static void prepare_shader(Shader *shader, const Draw *draw, ShaderUnit unit,
                            Diagnostic *diagnostic)
 {
-    memset(shader, 0, sizeof *shader);
+    memset(shader, 0, offsetof(Shader, discarded));
+    shader->has_subnormals = unit == GEOMETRY_UNIT;
     shader->code = draw->code[unit];
     shader->uniforms = &draw->uniforms[unit];
     shader->regs = shader_registers(draw->regs, unit);
