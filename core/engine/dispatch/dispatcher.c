@@ -254,6 +254,21 @@ void engine_sync(void)
     cpu_state_store_extended(vcpu.thread);
 }
 
+/* Before an instruction, the portable generator is not running and has stored every register. */
+uint64_t engine_sync_arguments(void)
+{
+    return vcpu.running ? native_sync_arguments() : engine_executed();
+}
+
+void engine_set_argument(unsigned number, uint64_t value)
+{
+    vcpu.thread->regs->r[number] = value;
+    if (vcpu.running)
+        native_set_argument(number, value);
+    else
+        cpu_state_load_integers(vcpu.thread->regs);
+}
+
 void engine_retranslate_at(GuestAddr address)
 {
     blocks_invalidate_at(address);

@@ -16,6 +16,9 @@ RunResult native_run(bool one_block);
 void native_clear_fault_history(void);
 bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context);
 uintptr_t native_default_host_return(void);
+/* These do the work of the engine's functions of the same names. */
+uint64_t native_sync_arguments(void);
+void native_set_argument(unsigned number, uint64_t value);
 
 #else
 
@@ -29,5 +32,7 @@ static inline bool native_start(void)
 #define native_clear_fault_history() ((void)0)
 #define native_takes_host_fault(info, context) false
 #define native_default_host_return() 0
+#define native_sync_arguments() 0
+#define native_set_argument(number, value) ((void)0)
 
 #endif
