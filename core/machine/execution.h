@@ -59,9 +59,8 @@ typedef struct ThreadTracking {
 } ThreadTracking;
 
 typedef struct ToolSlot {
-    Tool *tool;      /* NULL if the slot is free */
-    uint64_t serial; /* tells a snapshot whether the slot still holds the same tool */
-    size_t thread_state_offset;
+    Tool *tool;            /* NULL if the slot is free */
+    uint64_t serial;       /* tells a snapshot whether the slot still holds the same tool */
     WatchedRange *watched; /* an stb_ds array */
 } ToolSlot;
 
@@ -94,9 +93,9 @@ typedef struct Execution {
     Tools tools;
     bool stop_requested; /* by a tool, before the current instruction */
     bool counts_by_stack;
-    HookSite *hook_sites;       /* an stb_ds map */
-    AddressFilter hooked;       /* its keys */
-    HookSite recent_sites[512]; /* a cache of it */
+    HookSite *hook_sites;        /* an stb_ds map */
+    AddressFilter hooked;        /* its keys */
+    HookSite recent_sites[2048]; /* a cache of it */
     PendingChanges pending;
     bool is_copying_for_tool;
     struct {

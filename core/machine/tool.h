@@ -28,6 +28,7 @@ struct Tool {
     void *data;           /* `data_size` bytes, at first zero. Snapshots leave them alone. */
     void *state;          /* `state_size` bytes, at first zero. They go back with a snapshot. */
     unsigned slot;        /* the machine's own number for it */
+    size_t thread_state_offset; /* also the machine's own */
 };
 
 /* One call of a function that a tool has asked for. */

@@ -51,8 +51,9 @@ Tool *tools_add(Machine *machine, const ToolType *type, const void *argument)
                    argument,
                    type->data_size ? alloc_zeroed(1, type->data_size) : NULL,
                    type->state_size ? alloc_zeroed(1, type->state_size) : NULL,
-                   slot};
-    tools->slots[slot] = (ToolSlot){tool, ++tools->last_serial, tools->thread_states_size, NULL};
+                   slot,
+                   tools->thread_states_size};
+    tools->slots[slot] = (ToolSlot){tool, ++tools->last_serial, NULL};
     tools->thread_states_size += align_up(type->thread_state_size, _Alignof(max_align_t));
     return tool;
 }
@@ -114,15 +115,14 @@ static __attribute__((noinline)) void *add_thread_states(const Tool *tool, uint8
 {
     const size_t added = tool->machine->execution->tools.thread_states_size - arrlenu(*states);
     memset(arraddnptr(*states, added), 0, added);
-    return *states + slot_of(tool)->thread_state_offset;
+    return *states + tool->thread_state_offset;
 }
 
 void *tool_thread_state(const Tool *tool, const GuestThread *thread)
 {
     uint8_t **states = &thread->tracking->tool_states;
-    return arrlenu(*states) < tool->machine->execution->tools.thread_states_size
-               ? add_thread_states(tool, states)
-               : *states + slot_of(tool)->thread_state_offset;
+    return tool->thread_state_offset < arrlenu(*states) ? *states + tool->thread_state_offset
+                                                        : add_thread_states(tool, states);
 }
 
 void tool_allow_call_in_run(Tool *tool, GuestThread *thread)

@@ -26,8 +26,8 @@ typedef struct CodePlace {
 
 typedef struct Variables {
     Machine *machine;
-    CodePlace *places;      /* an stb_ds map */
-    CodePlace *recent[256]; /* some of them, or NULL */
+    CodePlace *places;       /* an stb_ds map */
+    CodePlace *recent[2048]; /* some of them, or NULL */
 
     /* String functions ask of the same few places again and again. */
     AddressRange heap;

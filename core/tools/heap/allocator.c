@@ -110,8 +110,8 @@ static bool may_follow_variable(const Heap *heap, GuestAddr block)
     return region && region->kind == REGION_IMAGE;
 }
 
-/* How much beside a block is surely no other block's, whatever the allocator. */
-static void mark_surroundings(Heap *heap, const HeapBlock *block)
+/* Marks as much beside a block as is surely no other block's, whatever the allocator. */
+static void mark_block(Heap *heap, const HeapBlock *block)
 {
     const Machine *machine = heap->machine;
     const GuestAddr end = block->address + block->size;
@@ -133,8 +133,7 @@ static void mark_surroundings(Heap *heap, const HeapBlock *block)
                      : 0;
         after = align_up(end, 8) - end;
     }
-    shadow_set(&heap->shadow, block->address - before, before, true);
-    shadow_set(&heap->shadow, end, after, true);
+    shadow_set_block(&heap->shadow, block->address, block->size, before, after);
 }
 
 static void allocated(Tool *tool, GuestThread *thread, const HeapBlock *block, bool is_zeroed)
@@ -144,8 +143,7 @@ static void allocated(Tool *tool, GuestThread *thread, const HeapBlock *block, b
     Heap *heap = tool->data;
     if (block->family == FAMILY_POOL)
         bounds_expect_poison(heap->bounds);
-    mark_surroundings(heap, block);
-    shadow_set(&heap->shadow, block->address, block->size, false);
+    mark_block(heap, block);
 }
 
 static void resized(Tool *tool, GuestThread *thread, const HeapBlock *old, const HeapBlock *block)

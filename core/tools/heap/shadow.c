@@ -8,6 +8,8 @@ enum {
     SHORT_RANGE = 1024,
 };
 
+typedef unsigned __int128 Bits;
+
 void shadow_create(Shadow *shadow, unsigned address_bits)
 {
     shadow->end = (GuestAddr)1 << address_bits;
@@ -50,6 +52,31 @@ void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool poisoned)
     sparse_fill(&shadow->bits, first / 8, poisoned ? UINT8_MAX : 0, (last - first) / 8);
     if (last < end)
         set_short_range(shadow, last, end, poisoned);
+}
+
+static inline Bits bits_between(uint64_t first, uint64_t end)
+{
+    return ((Bits)1 << end) - ((Bits)1 << first);
+}
+
+/* Most blocks and their surroundings fit in one wide load, and so need no loop. */
+void shadow_set_block(Shadow *shadow, GuestAddr start, uint64_t size, uint64_t before,
+                      uint64_t after)
+{
+    const GuestAddr first = (start - before) & (shadow->end - 1);
+    const uint64_t block = first % 8 + before;
+    Bits bits;
+    if (size >= 8 * sizeof bits || block + size + after >= 8 * sizeof bits) {
+        shadow_set(shadow, start - before, before, true);
+        shadow_set(shadow, start + size, after, true);
+        shadow_set(shadow, start, size, false);
+        return;
+    }
+    void *place = sparse_for_writing(&shadow->bits, first / 8, sizeof bits);
+    memcpy(&bits, place, sizeof bits);
+    bits =
+        (bits | bits_between(first % 8, block + size + after)) & ~bits_between(block, block + size);
+    memcpy(place, &bits, sizeof bits);
 }
 
 uint64_t shadow_scan(const Shadow *shadow, GuestAddr start, uint64_t size)

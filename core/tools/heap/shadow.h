@@ -12,6 +12,9 @@ typedef struct Shadow {
 
 void shadow_create(Shadow *shadow, unsigned address_bits);
 void shadow_set(Shadow *shadow, GuestAddr start, uint64_t size, bool poisoned);
+/* Clears a block, and poisons so many bytes before it and after it. */
+void shadow_set_block(Shadow *shadow, GuestAddr start, uint64_t size, uint64_t before,
+                      uint64_t after);
 
 /* Where the unpoisoned bytes start that reach up to `end`; `lowest` at the lowest. */
 GuestAddr shadow_clear_from(const Shadow *shadow, GuestAddr lowest, GuestAddr end);
