@@ -213,6 +213,7 @@ void page_change_flags(GuestMemory *memory, GuestAddr page, unsigned flags);
 int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 /* Call before the contents of part of an area change. */
 void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end);
+void pages_before_discard(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end);
 /* Call before the mapping of a range changes. */
 void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end);
 

@@ -363,7 +363,7 @@ int mem_discard(GuestMemory *memory, GuestAddr start, uint64_t size)
             continue;
         GuestAddr from = max_u64(start, area->region.start);
         GuestAddr to = min_u64(end, area->region.end);
-        pages_before_write(memory, area, from, to);
+        pages_before_discard(memory, area, from, to);
         if ((error = backing_discard(memory, area, from, to)))
             return error;
         observe(memory, (MemoryChange){CHANGE_DISCARD, .region = {from, .end = to}});

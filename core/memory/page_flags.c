@@ -102,6 +102,17 @@ void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestA
     clear_code(memory, start, end, true);
 }
 
+/* A snapshot needs no copy of pages that stay as they are, and a reservation has millions. */
+void pages_before_discard(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end)
+{
+    const uint64_t step = 2 << 20;
+    for (GuestAddr at = start; at < end && area_is_tracked(memory, area); at += step) {
+        at += mem_untouched(memory, at, end - at);
+        snapshot_save_pages(memory, area, at, min_u64(at + step, end));
+    }
+    clear_code(memory, start, end, true);
+}
+
 void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end)
 {
     clear_code(memory, start, end, false);

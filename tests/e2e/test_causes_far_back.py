@@ -16,6 +16,23 @@ def test_the_place_comes_first_after_a_long_run():
     assert f"stored at {line_of('muted')}" in rest
 
 
+def test_the_search_passes_a_reservation_that_was_given_back(compile_snippet):
+    source = """
+        #include <sys/mman.h>
+        int main(void) {
+            static int value;
+            int *volatile *table = mmap(0, 1UL << 36, PROT_READ | PROT_WRITE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+            table[1L << 32] = &value;
+            if (*table[1L << 32]) return 1;
+            madvise((void *)table, 1UL << 36, MADV_DONTNEED);
+            return *table[1L << 32];
+        }"""
+    result = faultline(compile_snippet("arm64", source, "-O1"))
+    assert result.status == 139
+    assert "madvise" in result.stderr
+
+
 READS_AND_THEN_CRASHES = """
     #include <fcntl.h>
     #include <stdio.h>

@@ -258,7 +258,9 @@ void definedness_trim(void)
     uint64_t cost = 0;
     for (const Region *region = mem_region_at_or_after(engine.config.memory, 0); region;
          region = mem_region_at_or_after(engine.config.memory, region->end)) {
-        if (!(region->permissions & ACCESS_WRITE))
+        /* Looking through a reservation, such as a sanitizer's shadow, would take minutes. */
+        const uint64_t largest = UINT64_C(16) << 30;
+        if (!(region->permissions & ACCESS_WRITE) || region->end - region->start > largest)
             continue;
         GuestAddr start = region->start;
         const uint64_t size = clip(&start, region->end - start);
