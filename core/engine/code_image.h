@@ -25,9 +25,10 @@ uint64_t code_image_start(void);
 
 /*
  * Before the first run. `stamp` must stand for the settings and the build. False, with nothing
- * changed, if the file is not a whole image with that stamp.
+ * changed, if the file is not a whole image with that stamp. It `is_own` if this very program
+ * wrote it.
  */
-bool code_image_load(int fd, uint64_t stamp);
+bool code_image_load(int fd, uint64_t stamp, bool is_own);
 CodeImageCost code_image_cost(void);
 /* Between runs. Nothing is written if the file would be larger than `limit`. */
 CodeImageResult code_image_save(int fd, uint64_t stamp, uint64_t limit);
@@ -35,7 +36,7 @@ CodeImageResult code_image_save(int fd, uint64_t stamp, uint64_t limit);
 #else
 
 #define code_image_start() 0
-#define code_image_load(fd, stamp) ((void)(stamp), false)
+#define code_image_load(fd, stamp, is_own) ((void)(stamp), false)
 #define code_image_cost() ((CodeImageCost){0})
 #define code_image_save(fd, stamp, limit) ((void)(limit), IMAGE_NOT_SAVED)
 

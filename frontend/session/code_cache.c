@@ -153,7 +153,7 @@ static bool load(int folder, uint64_t key)
     if (fd < 0)
         return false;
     if (fstat(fd, &status) == 0 && is_private(&status) && status.st_mtim.tv_sec == SEALED_TIME &&
-        code_image_load(fd, cache.stamp))
+        code_image_load(fd, cache.stamp, key == cache.program))
         cache.loaded = key;
     close(fd);
     return cache.loaded;

@@ -69,6 +69,33 @@ def test_counts_and_faults_are_the_same_from_kept_code(port, compile_snippet, ca
     assert images(cache) == [image]
 
 
+TWO_STACKS = r"""
+#include <stdio.h>
+#include <ucontext.h>
+static ucontext_t outer, inner;
+static char stack[1 << 16];
+static void work(void) { printf("%f\n", 1.5); }
+int main(void) {
+    getcontext(&inner);
+    inner.uc_stack = (stack_t){stack, 0, sizeof stack};
+    inner.uc_link = &outer;
+    makecontext(&inner, work, 0);
+    return swapcontext(&outer, &inner);
+}
+"""
+
+
+def test_code_is_kept_when_the_stacks_lie_far_apart(compile_snippet, cache):
+    program = compile_snippet("arm64", TWO_STACKS, "-static")
+    for _ in range(6):
+        run(cache, program).assert_clean()
+    (image,) = images(cache)
+    written = image.stat().st_ctime_ns
+    for _ in range(2):
+        assert run(cache, program).stdout == "1.500000\n"
+        assert image.stat().st_ctime_ns == written
+
+
 def test_a_program_that_runs_once_writes_no_image(cache):
     run(cache, rom("arm64", "hello")).assert_clean()
     assert not images(cache)

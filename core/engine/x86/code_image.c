@@ -36,11 +36,12 @@ typedef struct Header {
     size_t sizes[PART_COUNT];
     size_t used_slots, page_count, map_count;
     size_t blocks, traces;
-    bool has_floats;
+    bool has_floats, sp_is_in_any_window;
     SavedPage pages[];
 } Header;
 
 static size_t loaded_cost;
+static bool loaded_any_window; /* for SP */
 
 static size_t current_cost(void)
 {
@@ -85,7 +86,7 @@ static void map_section(int fd, const Header *header, Section section)
     section_set_used(section, header->sizes[section]);
 }
 
-bool code_image_load(int fd, uint64_t stamp)
+bool code_image_load(int fd, uint64_t stamp, bool is_own)
 {
     Header head;
     struct stat status;
@@ -114,6 +115,10 @@ bool code_image_load(int fd, uint64_t stamp)
         map_add(&maps[id]);
     windows_repeat((const uint32_t *)(file + offset_of_part(header, PART_WINDOWS)),
                    header->sizes[PART_WINDOWS] / sizeof *windows.history);
+    /* The program will find that out again, and its saved code would not fit until then. */
+    loaded_any_window = is_own && header->sp_is_in_any_window;
+    if (loaded_any_window)
+        windows.of_sp = WINDOW_ANY;
     buffer.has_floats = header->has_floats;
     buffer.saveable_blocks = header->blocks;
     buffer.saveable_traces = header->traces;
@@ -179,9 +184,12 @@ CodeImageResult code_image_save(int fd, uint64_t stamp, uint64_t limit)
     header.used_slots = block_table.used;
     header.page_count = arrlenu(pages);
     header.map_count = map_count();
-    header.blocks = buffer.saveable_blocks;
     header.traces = buffer.saveable_traces;
     header.has_floats = buffer.has_floats;
+    header.sp_is_in_any_window = engine_is_64_bit() && windows.of_sp == WINDOW_ANY;
+    /* The blocks from before SP left its window are lost only this once. */
+    header.blocks =
+        header.sp_is_in_any_window && !loaded_any_window ? valid_blocks : buffer.saveable_blocks;
 
     CodeImageResult result = IMAGE_NOT_SAVED;
     if (2 * valid_blocks <= header.blocks)
