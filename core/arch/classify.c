@@ -20,6 +20,7 @@ static const Pattern flows[] = {
     {ISA_ARM, 0x0ffffff0, 0x012fff30, FLOW_CALL},     /* blx register */
     {ISA_ARM, 0x0fffffff, 0x012fff1e, FLOW_RETURN},   /* bx lr */
     {ISA_ARM, 0x0fffffff, 0x01a0f00e, FLOW_RETURN},   /* mov pc, lr */
+    {ISA_ARM, 0x0fffffff, 0x028ef000, FLOW_RETURN},   /* add pc, lr, #0, as Go returns */
     {ISA_ARM, 0x0e108000, 0x08108000, FLOW_RETURN},   /* ldm with pc */
     {ISA_ARM, 0x0f5ff000, 0x041df000, FLOW_RETURN},   /* ldr pc, [sp], #n */
     {ISA_THUMB, 0xf800c000, 0xf000c000, FLOW_CALL},   /* bl, blx label */
