@@ -14,6 +14,7 @@ enum {
     INSTRUCTIONS_PER_PAGE = 1 << 19,
     FEWEST_PAGES = 64,
     REVIEW_INTERVAL = 1 << 24,
+    LONGEST_REVIEW_INTERVAL = 4 * REVIEW_INTERVAL,
     MOST_PAGES = (128 << 20) / GUEST_PAGE_SIZE,
     MOST_CHECKPOINTS = 32,
     /* When the journal has grown by this much, what came before the last time is forgotten. */
@@ -102,6 +103,24 @@ static void move_past_journal(Debugger *debugger)
     budget->journal_limit = journal_bytes_in_memory(debugger->journal) + JOURNAL_STRIDE;
 }
 
+/* How many pages must be affordable before a checkpoint is taken. */
+static size_t price_of_checkpoint(const Debugger *debugger)
+{
+    const size_t pages = latest_pages(debugger);
+    return pages + machine_tool_pages_to_save(debugger->machine) +
+           2 * max_u64(max_u64(pages, debugger->budget.usual_pages), FEWEST_PAGES);
+}
+
+/* Stopping at an exact count is dear, so this skips reviews that could afford nothing. */
+static void plan_review(Debugger *debugger)
+{
+    const size_t price = price_of_checkpoint(debugger);
+    const uint64_t wait =
+        (price - min_u64(price, affordable_pages(debugger))) * INSTRUCTIONS_PER_PAGE;
+    debugger->next_checkpoint = debugger->machine->instructions +
+                                min_u64(max_u64(wait, REVIEW_INTERVAL), LONGEST_REVIEW_INTERVAL);
+}
+
 void auto_checkpoints_review(Debugger *debugger)
 {
     HistoryBudget *budget = &debugger->budget;
@@ -112,16 +131,16 @@ void auto_checkpoints_review(Debugger *debugger)
         drop_dear_checkpoint(debugger);
     else if (journal_needs_checkpoint(debugger))
         move_past_journal(debugger);
-    else if (affordable >= at_once + 2 * max_u64(max_u64(pages, budget->usual_pages), FEWEST_PAGES))
+    else if (affordable >= price_of_checkpoint(debugger))
         take_checkpoint(debugger, affordable - at_once);
     else if (pages >= budget->page_limit && pages)
         mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory,
                                budget->page_limit = affordable, ask_for_review, debugger);
-    debugger->next_checkpoint = debugger->machine->instructions + REVIEW_INTERVAL;
+    plan_review(debugger);
 }
 
 void auto_checkpoints_start(Debugger *debugger)
 {
     debugger->budget.journal_limit = JOURNAL_STRIDE;
-    debugger->next_checkpoint = REVIEW_INTERVAL;
+    plan_review(debugger);
 }

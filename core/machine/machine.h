@@ -161,7 +161,7 @@ typedef struct RunUntil {
 /* True in a hook. */
 bool machine_is_running(const Machine *machine);
 
-/* Makes machine_run return within about a millisecond. Safe in a signal handler. */
+/* Makes machine_run return within a few milliseconds. Safe in a signal handler. */
 void machine_interrupt(Machine *machine);
 /* For a CallServer. The last has the run end once exactly so many more instructions are done. */
 void machine_begin_call(Machine *machine);

@@ -18,7 +18,8 @@
 
 enum {
     /* How often `interrupted` is read. */
-    SLICE_INSTRUCTIONS = 1 << 20,
+    PORTABLE_SLICE = 1 << 20,
+    NATIVE_SLICE = 1 << 22,
 };
 
 /* How much a generator is to do at once. As a run nears its end, it takes smaller steps. */
@@ -161,6 +162,7 @@ static RunResult run_profiled(StepSize step)
 static void run_until_stop(uint64_t budget)
 {
     vcpu.limit = budget;
+    const uint64_t longest_slice = engine.native ? NATIVE_SLICE : PORTABLE_SLICE;
     bool refused = false;
     StepSize longest = STEP_ANY;
     while (!vcpu.stop_pending) {
@@ -171,7 +173,7 @@ static void run_until_stop(uint64_t budget)
                 vcpu.interrupted = false;
             return;
         }
-        vcpu.budget = vcpu.slice = (int64_t)min_u64(left, SLICE_INSTRUCTIONS);
+        vcpu.budget = vcpu.slice = (int64_t)min_u64(left, longest_slice);
         StepSize step = refused ? STEP_INSTRUCTION : longest;
         RunResult result = is_profiling() ? run_profiled(step) : run_generator(step);
         vcpu.executed += (uint64_t)(vcpu.slice - vcpu.budget);
@@ -179,7 +181,7 @@ static void run_until_stop(uint64_t budget)
         if (result == RUN_STOPPED)
             return;
         refused = result == RUN_REFUSED;
-        if (result == RUN_BUDGET && left <= SLICE_INSTRUCTIONS)
+        if (result == RUN_BUDGET && left <= longest_slice)
             longest = longest == STEP_ANY ? STEP_BLOCK : STEP_INSTRUCTION;
     }
 }

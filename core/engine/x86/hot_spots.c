@@ -11,14 +11,14 @@ enum {
      * Instructions between samples. They thin out while they find only traces. Each costs the host
      * its predictions of the open calls' returns.
      */
-    SHORTEST_INTERVAL = 1 << 18,
-    LONGEST_INTERVAL = 1 << 20,
+    SHORTEST_INTERVAL = 1 << 19,
+    LONGEST_INTERVAL = 1 << 22,
     ALL_HOT_INTERVAL = 2 * MAX_BLOCK_INSTRUCTIONS, /* any block fits in half of it */
     /*
      * Translating an instruction again costs about what 100,000 executions of it gain. This many
      * samples in one line of code mean about that.
      */
-    SAMPLES_WHEN_HOT = 6,
+    SAMPLES_WHEN_HOT = 4,
     LINE_SIZE = 64,
     LINES = 1 << 14,
 };
