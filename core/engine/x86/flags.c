@@ -426,10 +426,12 @@ FlagOp flags_make_flag_op(const Node *n, Operand left, Operand right)
     if (is_constant(n->a) && is_constant(n->b))
         return (FlagOp){0};
 
-    /* Saving an operand pays only if more than a flag or two would have to be stored. */
+    /* Saving an operand pays if more than a flag or two would be stored, or two be read back. */
+    const Node *next = next_in_order(n);
+    const bool pays = next->live == SET_ALL || count_flags(next->tested) > 1;
     const Operand places[] = {left, right};
     for (unsigned i = 0; i < COUNT_OF(places); i++) {
-        if (is_lost[i] && (places[i].kind != IN_REGISTER || next_in_order(n)->live != SET_ALL))
+        if (is_lost[i] && (places[i].kind != IN_REGISTER || !pays))
             return (FlagOp){0};
     }
     for (unsigned i = 0; i < COUNT_OF(places); i++) {
