@@ -56,6 +56,7 @@ static const Shape shapes[IR_OP_COUNT] = {
     [IR_WRITE] = {"write", "x--", SHOWS_SIZE | SHOWS_IMMEDIATE},
     [IR_STORE] = {"store", "oox", SHOWS_SIZE | SHOWS_IMMEDIATE},
     [IR_FILL] = {"fill", "xx-", SHOWS_IMMEDIATE},
+    [IR_PREFETCH] = {"prefetch", "x--", 0},
     [IR_SET_FLAG] = {"set_flag", "x--", SHOWS_KIND},
     [IR_TEST] = {"test", "x--", SHOWS_KIND},
     [IR_SET_NZCV] = {"set_nzcv", "x--", 0},

@@ -61,6 +61,7 @@ typedef enum IrOp {
     IR_WRITE,
     IR_STORE,            /* of c */
     IR_FILL,             /* `imm` bytes of host memory at a, with the 16 bytes of b */
+    IR_PREFETCH,         /* of guest memory at a, whose `kind` is a load's */
     IR_SET_FLAG,         /* to a, which is 0 or 1 */
     IR_TEST,             /* sets the flags `kind`: N and Z from a, and C and V to 0 */
     IR_SET_NZCV,         /* from bits 28 to 31 of a */

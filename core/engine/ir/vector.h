@@ -46,15 +46,19 @@ typedef enum VectorOp {
     VECTOR_OP_COUNT,
 } VectorOp;
 
-/* A node keeps its lanes in `kind`. */
+/* A node keeps its lanes in `kind`: their size, and this bit. */
+enum {
+    SIGNED_LANES = 4
+};
+
 static inline uint8_t lanes_to_kind(Lanes lanes)
 {
-    return (uint8_t)(lanes.size | (unsigned)lanes.is_signed << 2);
+    return (uint8_t)(lanes.size | (lanes.is_signed ? SIGNED_LANES : 0));
 }
 
 static inline Lanes lanes_of_kind(uint8_t kind)
 {
-    return (Lanes){kind & 3, kind >> 2};
+    return (Lanes){kind & 3, kind & SIGNED_LANES};
 }
 
 /* Some operations lack some lane sizes. The lifter builds those from others. */

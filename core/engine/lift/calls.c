@@ -126,6 +126,23 @@ static Ref select_bytes(const Ref *arguments, unsigned detail)
     return ir_binary(IR_XOR, false, arguments[2], ir_binary(IR_AND, false, differ, mask));
 }
 
+/* `uqsub8` and its like. `kind` gives their lanes. */
+static Ref saturating(VectorOp op, const Ref *arguments, unsigned kind)
+{
+    const Ref lanes = lanes_op(op, lanes_of_kind((uint8_t)kind), arguments[0], arguments[1], 0);
+    return ir_low_half(lanes);
+}
+
+static Ref add_saturating(const Ref *arguments, unsigned kind)
+{
+    return saturating(VECTOR_ADD_SATURATING, arguments, kind);
+}
+
+static Ref subtract_saturating(const Ref *arguments, unsigned kind)
+{
+    return saturating(VECTOR_SUBTRACT_SATURATING, arguments, kind);
+}
+
 static Ref even_bytes(const Ref *arguments, unsigned detail)
 {
     (void)detail;
@@ -190,6 +207,14 @@ static const Intrinsic intrinsics[] = {
     {helper_sar_cc, shift_with_carry, IR_SHIFT_SIGNED},
     {helper_uadd8, add_bytes, 0},
     {helper_sel_flags, select_bytes, 0},
+    {helper_uqadd8, add_saturating, 0},
+    {helper_uqadd16, add_saturating, 1},
+    {helper_qadd8, add_saturating, SIGNED_LANES},
+    {helper_qadd16, add_saturating, SIGNED_LANES | 1},
+    {helper_uqsub8, subtract_saturating, 0},
+    {helper_uqsub16, subtract_saturating, 1},
+    {helper_qsub8, subtract_saturating, SIGNED_LANES},
+    {helper_qsub16, subtract_saturating, SIGNED_LANES | 1},
     {helper_uxtb16, even_bytes, 0},
     {helper_cpsr_write, write_status, 0},
     {helper_vfp_get_fpscr, get_fpscr, 0},

@@ -38,6 +38,7 @@ bool lift_from_encoding(const DecodedInstruction *instruction)
     if ((instruction->probes.access_count || instruction->probes.rewrite_block) &&
         (instruction->loads || instruction->stores))
         return false;
+    lift_prefetch(isa, instruction->encoding);
     if (isa != ISA_A64)
         return lift_neon(isa, instruction->encoding);
     if ((instruction->encoding & 0x3fe00410) != 0x3a400000)

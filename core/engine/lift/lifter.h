@@ -102,6 +102,9 @@ void check_new_sp(Ref value);
 /* What is known of a register that is about to get this value. */
 Window window_after_write(unsigned number, Ref value);
 
+/* prefetch.c: adds nothing unless the instruction is one. */
+void lift_prefetch(InstructionSet isa, uint32_t encoding);
+
 /* shadow.c */
 Ref definedness_of(Ref address);
 void lift_fill(Ref start, uint64_t size, uint64_t word);

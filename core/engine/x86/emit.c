@@ -125,6 +125,7 @@ void emit_node(const Node *n, HostRegister wanted)
         [IR_WRITE] = emit_write,
         [IR_STORE] = emit_store,
         [IR_FILL] = emit_fill,
+        [IR_PREFETCH] = emit_prefetch,
         [IR_SET_FLAG] = emit_set_flag,
         [IR_TEST] = emit_test,
         [IR_SET_NZCV] = emit_set_nzcv,

@@ -90,6 +90,13 @@ void emit_store(const Node *n, HostRegister wanted)
     store_bytes(address, value, n->size);
 }
 
+void emit_prefetch(const Node *n, HostRegister wanted)
+{
+    (void)wanted;
+    prepare(n->a);
+    encode1(PREFETCH, use_address(n));
+}
+
 void emit_check(const Node *n, HostRegister wanted)
 {
     (void)wanted;

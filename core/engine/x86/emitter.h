@@ -175,8 +175,8 @@ void emit_in_order(const Node *first, const Node *end);
 Emit emit_sum, emit_binary, emit_multiply, emit_multiply_high, emit_divide, emit_and_not,
     emit_shift, emit_unary, emit_low_ones, emit_extend, emit_boolean, emit_select;
 Emit emit_arithmetic, emit_get_flag, emit_set_flag, emit_test, emit_set_nzcv;
-Emit emit_address, emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_check,
-    emit_argument, emit_call, emit_accessed, emit_count, emit_guard;
+Emit emit_address, emit_get, emit_set, emit_read, emit_write, emit_load, emit_store, emit_prefetch,
+    emit_check, emit_argument, emit_call, emit_accessed, emit_count, emit_guard;
 Emit emit_vector, emit_float;
 Emit emit_definedness, emit_poison, emit_fill;
 Emit emit_check_call_depth, emit_sp_falls, emit_sp_moves, emit_branch, emit_label, emit_exit;

@@ -73,6 +73,7 @@ enum {
     BZHI = VEX | MAP_0F38 | 0xf5,
     PDEP = VEX | PREFIX_F2 | MAP_0F38 | 0xf5,
     PEXT = VEX | PREFIX_F3 | MAP_0F38 | 0xf5,
+    PREFETCH = MAP_0F | 0x18 | IN_GROUP(1),
     PUSH = 0xff | IN_GROUP(6),
     POP = 0x8f | IN_GROUP(0),
     CALL_INDIRECT = 0xff | IN_GROUP(2),

@@ -54,6 +54,7 @@ static const Family a64_families[] = {
     {0x7effff80, 0x34000000}, {0x7e07ff80, 0x36000000}, {0xffdfffe0, 0xd51b4200}, /* NZCV */
     {0xbf20f000, 0x0c002000}, /* four whole vectors */
     {0xffffffe0, 0xd50b7420}, /* dc zva */
+    {0xfec00000, 0xf8800000}, /* prefetch */
     {0xffdfffc0, 0xd51b4400}, /* FPCR and FPSR */
     {0xffff8000, 0xdac10000}, /* pointer authentication */
     {0xfffffd1f, 0xd503211f}, {0xff200400, 0xf8200400}, {0xffe0fc00, 0x9ac03000},
@@ -75,9 +76,11 @@ static const Family arm_families[] = {
     {0xfe811011, 0xf2800000}, {0xfe801011, 0xf2800010},
     {0xffb01811, 0xf3b00000}, {0xffb00810, 0xf3b00000},
     {0x0ff00ff0, 0x06500f90}, /* uadd8 */
+    {0x0fb00f10, 0x06200f10}, /* uqsub8 and its like */
     {0x0ff00ff0, 0x06800fb0}, /* sel */ {0xff100000, 0xf4000000},
     {0x0efffffc, 0x0a000000}, /* short branches */
     {0x0ff000d0, 0x07000010}, /* smlad */
+    {0xfd30f070, 0xf510f000}, /* pld */
     {0x0f000f00, 0x0e000900}, /* half precision */
     {0x0fbe0f50, 0x0eb40940}, {0x0f200ff0, 0x0d000900},
     {0xff000f10, 0xfe000900}, {0xfe911c01, 0xf2100c00},
@@ -94,6 +97,7 @@ static const Family thumb_families[] = {
     {0xff000000, 0xfb000000}, {0xfe000000, 0xf8000000}, /* load and store */
     {0xfe000000, 0xe8000000}, {0xff000e00, 0xee000a00}, /* VFP */
     {0xef000000, 0xef000000},                           /* NEON */
+    {0xff50f300, 0xf810f000},                           /* pld */
     {0xfff000e0, 0xfb200000},                           /* smlad */
     {0xff000f00, 0xee000900},                           /* half precision */
 };
