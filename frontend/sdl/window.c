@@ -12,6 +12,7 @@
     X(GameControllerGetButton) X(GameControllerOpen) X(GetCurrentVideoDriver) X(GetError)          \
     X(GetTicks) X(Init) X(InitSubSystem) X(PollEvent) X(Quit) X(RenderClear) X(RenderCopy)         \
     X(RenderPresent) X(RenderSetLogicalSize) X(SetHint) X(SetWindowTitle) X(UpdateTexture)     \
+    X(DestroyRenderer) X(GL_GetCurrentContext) X(GL_GetProcAddress)                                \
     X(GetQueuedAudioSize) X(OpenAudioDevice) X(PauseAudioDevice) X(QueueAudio)
 /* clang-format on */
 
@@ -87,6 +88,24 @@ static bool load_sdl(Failure *failure)
     return true;
 }
 
+/* With no graphics card, OpenGL takes several times as long as SDL's own code to scale a picture.
+ */
+static SDL_Renderer *create_renderer(void)
+{
+    const unsigned gl_renderer = 0x1f01;
+    SDL_Renderer *renderer = sdl.CreateRenderer(window.handle, -1, 0);
+    if (!renderer || !sdl.GL_GetCurrentContext() || strcmp(sdl.GetCurrentVideoDriver(), "x11") != 0)
+        return renderer;
+    const char *(*get_string)(unsigned) = sdl.GL_GetProcAddress("glGetString");
+    const char *name = get_string ? get_string(gl_renderer) : NULL;
+    if (!name || !strstr(name, "llvmpipe"))
+        return renderer;
+    sdl.DestroyRenderer(renderer);
+    sdl.SetHint(SDL_HINT_FRAMEBUFFER_ACCELERATION, "0");
+    return sdl.CreateRenderer(window.handle, -1, SDL_RENDERER_SOFTWARE)
+               ?: sdl.CreateRenderer(window.handle, -1, 0);
+}
+
 bool window_open(const char *title, Failure *failure)
 {
     if (!load_sdl(failure))
@@ -103,7 +122,7 @@ bool window_open(const char *title, Failure *failure)
         !(window.handle =
               sdl.CreateWindow(title, SDL_WINDOWPOS_UNDEFINED, SDL_WINDOWPOS_UNDEFINED,
                                2 * PICTURE_WIDTH, 2 * PICTURE_HEIGHT, SDL_WINDOW_RESIZABLE)) ||
-        !(window.renderer = sdl.CreateRenderer(window.handle, -1, 0)) ||
+        !(window.renderer = create_renderer()) ||
         !(window.texture =
               sdl.CreateTexture(window.renderer, SDL_PIXELFORMAT_RGB24, SDL_TEXTUREACCESS_STREAMING,
                                 PICTURE_WIDTH, PICTURE_HEIGHT)))
