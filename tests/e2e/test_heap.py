@@ -265,6 +265,27 @@ def test_the_search_for_leaks_reads_only_the_used_part_of_a_reservation(compile_
     faultline("--check=leaks", program, "kept").assert_clean()
 
 
+def test_the_check_keeps_the_calls_that_a_signal_interrupted(port, compile_snippet):
+    source = """
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int *volatile nowhere;
+        void handler(int number) { *nowhere = number; }
+        int main(void) {
+            free(malloc(5));
+            signal(SIGUSR1, handler);
+            return raise(SIGUSR1) + 1;
+        }
+    """
+    program = compile_snippet(port, source, "-O0")
+    plain, checked = (
+        faultline(*options, program, report=True).finding("unmapped-write")["backtrace"]
+        for options in ((), ("--check=heap",))
+    )
+    assert functions(checked) == functions(plain)
+
+
 def test_a_program_without_an_allocator_does_not_pass(compile_snippet):
     source = 'void _start(void) { __asm__("mov x0, #0; mov x8, #93; svc #0"); }'
     result = faultline(

@@ -109,12 +109,15 @@ void signal_enter_handler(Thread *thread, const siginfo_t *info, const Fault *fa
         call_restart(thread);
     thread->call.restartable = false;
 
+    const GuestAddr top = signal_stack_enter(thread, action);
     const SignalFrame frame = {
         .info = info,
         .fault = fault,
         .action = *action,
         .blocked = thread->call_has_mask ? thread->blocked_before_call : thread->blocked,
-        .address = frame_address_below(process, action, signal_stack_enter(thread, action)),
+        .stack = signal_stack_state(thread),
+        .interrupted_sp = thread->regs->sp,
+        .address = frame_address_below(process, action, top),
     };
     Fault why = {.kind = FAULT_UNMAPPED,
                  .pc = thread->regs->pc,

@@ -112,14 +112,13 @@ static bool push_arm(Thread *thread, const SignalFrame *frame, GuestAddr context
     ArmFrame saved = {
         .flags = plain ? ARM_PLAIN_FRAME_FLAGS : 0,
         .old_mask = frame->blocked,
-        .sp = regs->sp,
+        .sp = frame->interrupted_sp,
         .lr = regs->r[ARM_LR],
         .pc = regs->pc,
         .cpsr = (regs->status & ~CPSR_MODE_MASK) | CPSR_USER_MODE,
         .blocked = frame->blocked,
     };
-    const SignalStack stack = signal_stack_state(thread);
-    layout_encode(&layout_stack, ARCH_ARM, &stack, saved.stack);
+    layout_encode(&layout_stack, ARCH_ARM, &frame->stack, saved.stack);
     for (size_t i = 0; i < COUNT_OF(saved.r); i++)
         saved.r[i] = regs->r[i];
     if (is_abort(frame->fault)) {
@@ -149,7 +148,7 @@ static bool push_a64(Thread *thread, const SignalFrame *frame, GuestAddr context
     const unsigned frame_pointer = 29;
     A64Frame saved = {
         .blocked = frame->blocked,
-        .sp = regs->sp,
+        .sp = frame->interrupted_sp,
         .pc = regs->pc,
         .pstate = regs->status,
         .fpsimd = {{A64_FPSIMD_MAGIC, sizeof saved.fpsimd},
@@ -158,8 +157,7 @@ static bool push_a64(Thread *thread, const SignalFrame *frame, GuestAddr context
                    {0}},
         .frame_record = {regs->r[frame_pointer], regs->r[A64_LR]},
     };
-    const SignalStack stack = signal_stack_state(thread);
-    layout_encode(&layout_stack, ARCH_AARCH64, &stack, saved.stack);
+    layout_encode(&layout_stack, ARCH_AARCH64, &frame->stack, saved.stack);
     memcpy(saved.x, regs->r, sizeof saved.x);
     memcpy(saved.fpsimd.v, regs->vector, sizeof saved.fpsimd.v);
     if (is_abort(frame->fault)) {
@@ -181,18 +179,20 @@ bool frame_push(Thread *thread, const SignalFrame *frame)
     Registers *regs = thread->regs;
     const GuestAddr context =
         frame->address + (has_siginfo(process, &frame->action) ? SIGINFO_SIZE : 0);
-    if (context != frame->address &&
-        layout_write(process, siginfo_layout(frame->info), frame->address, frame->info) != 0)
+    /* A tool that hears of the writes would take the old SP for a return from the handler. */
+    regs->sp = frame->address;
+    if ((context != frame->address &&
+         layout_write(process, siginfo_layout(frame->info), frame->address, frame->info) != 0) ||
+        !(is_aarch64(process) ? push_a64 : push_arm)(thread, frame, context)) {
+        regs->sp = frame->interrupted_sp;
         return false;
-    if (!(is_aarch64(process) ? push_a64 : push_arm)(thread, frame, context))
-        return false;
+    }
     regs->r[0] = frame->info->si_signo;
     if (frame->action.flags & SA_SIGINFO) {
         regs->r[1] = frame->address;
         regs->r[2] = context;
     }
     regs->r[arch_link_register(process->arch)] = frame_restorer(process, &frame->action);
-    regs->sp = frame->address;
     registers_jump(regs, process->arch, frame->action.handler);
     return true;
 }

@@ -75,6 +75,8 @@ typedef struct SignalFrame {
     const Fault *fault; /* or NULL */
     SignalAction action;
     SignalSet blocked; /* what returning restores */
+    SignalStack stack;
+    GuestAddr interrupted_sp;
     GuestAddr address;
 } SignalFrame;
 
