@@ -261,6 +261,10 @@ static void *with_the_library(void *id)
         printf("%s\n", block);
         free(block);
     }
+    FILE *file = fopen("/dev/null", "w");
+    for (int i = 0; i < THREADS; i++, sched_yield())
+        assert(fflush(NULL) == 0);
+    assert(fclose(file) == 0);
     return NULL;
 }
 

@@ -42,14 +42,18 @@ static const LibraryFunction *rwlock_function_named(const char *name)
 
 static const LibraryFunction *function_named(const char *name)
 {
-    static const LibraryFunction output = {.call = CALL_OUTPUT}, creation = {.call = CALL_CREATION};
+    static const LibraryFunction output = {.call = CALL_OUTPUT}, creation = {.call = CALL_CREATION},
+                                 flush = {.call = CALL_UNWATCHED};
     static const char *const printers[] = {
-        "printf", "fprintf", "vprintf",      "vfprintf",      "iprintf",        "fiprintf",
-        "puts",   "fputs",   "putchar",      "putc",          "fputc",          "fwrite",
-        "fflush", "perror",  "__printf_chk", "__fprintf_chk", "__vfprintf_chk", NULL,
+        "printf", "fprintf",      "vprintf",       "vfprintf",       "iprintf", "fiprintf",
+        "puts",   "fputs",        "putchar",       "putc",           "fputc",   "fwrite",
+        "perror", "__printf_chk", "__fprintf_chk", "__vfprintf_chk", NULL,
     };
     if (strcmp(name, "pthread_create") == 0)
         return &creation;
+    /* It reads no string of the program's, and may read the streams of every thread. */
+    if (strcmp(name, "fflush") == 0)
+        return &flush;
     for (const char *const *printer = printers; *printer; printer++) {
         if (**printer == *name && strcmp(*printer, name) == 0)
             return &output;
