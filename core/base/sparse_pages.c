@@ -9,7 +9,7 @@ enum {
     CHUNK = SPARSE_CHUNK_SIZE,
     /* One call asks the host about this much. */
     BATCH = 64 * CHUNK,
-    COST_OF_RELEASE = 7,
+    COST_OF_RELEASE = 3,
 };
 
 /* `file` is -1 for zeroes. */
