@@ -86,7 +86,8 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
     if (!target->address_bits)
         machine->target.address_bits =
             target->arch == ARCH_AARCH64 ? FEWEST_ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM;
-    machine->memory = mem_create(target->lowest_address, machine->target.address_bits, !portable);
+    machine->memory = mem_create((MemoryOptions){machine->target.address_bits, !portable,
+                                                 target->lowest_address, target->maps_first_page});
     machine->symbols = symbols_create();
     machine->findings = findings_create();
     EngineConfig config = {

@@ -66,6 +66,7 @@ typedef struct Target {
     GuestAddr lowest_address; /* that it must be able to map, or 0 */
     /* The system's. machine_create replaces 0 by the smallest that the architecture has. */
     unsigned page_size, address_bits;
+    bool maps_first_page; /* as a bare-metal program with its vectors there does */
 } Target;
 
 typedef enum OutcomeKind {

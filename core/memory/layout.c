@@ -19,15 +19,15 @@ typedef struct InternedName {
     char *key;
 } InternedName;
 
-GuestMemory *mem_create(GuestAddr lowest, unsigned address_bits, bool allow_direct)
+GuestMemory *mem_create(MemoryOptions options)
 {
     GuestMemory *memory = NEW(GuestMemory);
-    memory->floor = lowest && lowest < GUEST_PAGE_SIZE ? 0 : GUEST_PAGE_SIZE;
-    memory->limit = 1ULL << address_bits;
+    memory->floor = options.maps_first_page ? 0 : GUEST_PAGE_SIZE;
+    memory->limit = 1ULL << options.address_bits;
     mem_ignore_tags(memory, false);
     sh_new_arena(memory->names);
-    if (allow_direct)
-        segments_reserve(memory, lowest ? lowest : UINT64_MAX);
+    if (options.allows_direct)
+        segments_reserve(memory, options.maps_first_page ? 0 : options.lowest ?: UINT64_MAX);
     host_fault_install();
     return memory;
 }

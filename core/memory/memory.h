@@ -63,11 +63,14 @@ typedef struct Region {
 
 typedef struct GuestMemory GuestMemory;
 
-/*
- * For a program linked at `lowest` (0 if unknown), which may be below vm.mmap_min_addr. The first
- * page can be mapped only if `lowest` is another address in it.
- */
-GuestMemory *mem_create(GuestAddr lowest, unsigned address_bits, bool allow_direct);
+typedef struct MemoryOptions {
+    unsigned address_bits;
+    bool allows_direct;
+    GuestAddr lowest; /* where the program is linked, which may be below vm.mmap_min_addr; or 0 */
+    bool maps_first_page; /* which is otherwise refused, so that null pointers fault */
+} MemoryOptions;
+
+GuestMemory *mem_create(MemoryOptions options);
 void mem_destroy(GuestMemory *memory);
 
 /*

@@ -95,7 +95,7 @@ static bool copy_to_load_addresses(Semihost *semihost, const ElfFile *elf, Failu
 }
 
 /* Older linkers load the ELF header at address 0, with nothing else in that page. */
-static bool uses_first_page(const ElfFile *elf)
+bool image_uses_first_page(const ElfFile *elf)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->elf, section));) {
@@ -106,14 +106,9 @@ static bool uses_first_page(const ElfFile *elf)
     return elf->entry < GUEST_PAGE_SIZE;
 }
 
-GuestAddr image_lowest_address(const ElfFile *elf)
-{
-    return uses_first_page(elf) ? 1 : max_u64(elf->start, GUEST_PAGE_SIZE);
-}
-
 static bool map_segments(Semihost *semihost, const ElfFile *elf, Failure *failure)
 {
-    const bool skips_first_page = !uses_first_page(elf); /* so that null pointers fault */
+    const bool skips_first_page = !image_uses_first_page(elf); /* so that null pointers fault */
     for (size_t i = 0; i < elf->segment_count; i++) {
         ElfSegment *segment = &elf->segments[i];
         if (skips_first_page && segment->address < GUEST_PAGE_SIZE &&

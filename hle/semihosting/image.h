@@ -3,8 +3,7 @@
 
 #include "hle/semihosting/state.h"
 
-/* For mem_create. */
-GuestAddr image_lowest_address(const ElfFile *elf);
+bool image_uses_first_page(const ElfFile *elf);
 
 /* Also points the thread at the program's start. */
 bool image_place(Semihost *semihost, const ElfFile *elf, Failure *failure);

@@ -128,7 +128,8 @@ static bool start(Run *run, const ElfFile *elf, Failure *failure)
     if (elf->arch == ARCH_AARCH64 && !cpu_model_has(target.cpu, FEATURE_AARCH64))
         return fail(failure, STATUS_OWN_FAILURE, "%s is an AArch64 program, which %s cannot run",
                     elf->path, target.cpu->name);
-    run->lowest_address = image_lowest_address(elf);
+    target.maps_first_page = image_uses_first_page(elf);
+    run->lowest_address = max_u64(elf->start, GUEST_PAGE_SIZE);
     run_create_machine(run, &target);
 
     Semihost *semihost = ARENA_NEW(run->arena, Semihost);

@@ -50,7 +50,8 @@ bool replay_note_target(Replay *replay, const Record *record)
                      cpu_model_named(strsep(&rest, "\n")),
                      .lowest_address = n[2],
                      .page_size = (unsigned)page_size,
-                     .address_bits = (unsigned)bits};
+                     .address_bits = (unsigned)bits,
+                     .maps_first_page = n[7] != 0};
     target.cpu_reason = replay_keep_text(replay, rest ? strsep(&rest, "\n") : "");
     target.program = replay_keep_text(replay, rest ? rest : "");
     free(texts);

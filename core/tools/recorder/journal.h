@@ -9,8 +9,8 @@
 /* Each comment lists the record's numbers, then after a semicolon its bytes. */
 typedef enum RecordKind {
     /*
-     * system, arch, lowest address, continue on fault, CPU_REVISION, page size, address bits; cpu,
-     * reason, program
+     * system, arch, lowest address, continue on fault, CPU_REVISION, page size, address bits,
+     * maps first page; cpu, reason, program
      */
     RECORD_MACHINE = 1,
     RECORD_RUN,       /* thread, instructions, RunEnding, hash, r0's bits to flip first, HashKind */

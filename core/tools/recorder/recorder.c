@@ -403,7 +403,7 @@ static void add_machine(Recorder *recorder)
                      target->program ? target->program : "");
     ADD_TEXT(recorder, RECORD_MACHINE, texts, target->platform->number, target->arch,
              target->lowest_address, machine->options.continue_on_fault, CPU_REVISION,
-             target->page_size, target->address_bits);
+             target->page_size, target->address_bits, target->maps_first_page);
     free(texts);
 }
 

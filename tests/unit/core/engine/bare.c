@@ -92,9 +92,10 @@ void bare_start(InstructionSet isa, bool portable, const char *aids, const void 
 {
     Arch arch = isa == ISA_A64 ? ARCH_AARCH64 : ARCH_ARM;
     setenv("FAULTLINE_ENGINE", aids, 1);
-    bare = (Bare){.memory = mem_create(0, isa == ISA_A64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM,
-                                       !portable),
-                  .regs = {.sp = RIG_STACK_TOP, .status = isa == ISA_A64 ? 0 : CPSR_USER_MODE}};
+    bare = (Bare){
+        .memory = mem_create((MemoryOptions){
+            isa == ISA_A64 ? ADDRESS_BITS_AARCH64 : ADDRESS_BITS_ARM, .allows_direct = !portable}),
+        .regs = {.sp = RIG_STACK_TOP, .status = isa == ISA_A64 ? 0 : CPSR_USER_MODE}};
     engine_start(&(EngineConfig){.arch = arch,
                                  .cpu = cpu_model_named("max"),
                                  .memory = bare.memory,

@@ -21,7 +21,8 @@ enum {
     Test(memory, name)                                                                             \
     {                                                                                              \
         for (int direct = 0; direct < 2; direct++) {                                               \
-            GuestMemory *memory = mem_create(0, ADDRESS_BITS_AARCH64, direct);                     \
+            GuestMemory *memory =                                                                  \
+                mem_create((MemoryOptions){ADDRESS_BITS_AARCH64, .allows_direct = direct});        \
             name(memory);                                                                          \
             mem_destroy(memory);                                                                   \
         }                                                                                          \
@@ -180,7 +181,7 @@ Test(memory, works_under_an_address_space_limit)
 {
     uintptr_t base;
     cr_assert_eq(setrlimit(RLIMIT_AS, &(struct rlimit){2ULL << 30, 2ULL << 30}), 0);
-    GuestMemory *memory = mem_create(0, ADDRESS_BITS_AARCH64, true);
+    GuestMemory *memory = mem_create((MemoryOptions){ADDRESS_BITS_AARCH64, .allows_direct = true});
     cr_assert_not(mem_direct_offset(memory, 0, &base));
     many_mappings_and_huge_reservations(memory);
     mem_destroy(memory);

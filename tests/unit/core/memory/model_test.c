@@ -268,7 +268,7 @@ static void start(unsigned address_bits, bool direct)
 {
     cr_assert_eq(pipe(probe), 0);
     random_state = address_bits + direct;
-    memory = mem_create(0, address_bits, direct);
+    memory = mem_create((MemoryOptions){address_bits, .allows_direct = direct});
 }
 
 static void run_steps(unsigned address_bits, bool direct)

@@ -59,7 +59,7 @@ Test(elf, every_byte_of_every_segment_lands_in_place)
     cr_assert_not_null(file, "%s", failure.message);
     cr_expect_eq(file->program_headers, 0x10000 + sizeof(Elf32_Ehdr));
     cr_expect_eq(file->end, 0x22000);
-    GuestMemory *memory = mem_create(0, ADDRESS_BITS_ARM, true);
+    GuestMemory *memory = mem_create((MemoryOptions){ADDRESS_BITS_ARM, .allows_direct = true});
     cr_assert(elf_file_map(file, memory, bias, GUEST_PAGE_SIZE, &failure), "%s", failure.message);
     elf_file_close(file);
 
@@ -128,7 +128,7 @@ Test(elf, damaged_headers_load_or_fail_cleanly)
             ((uint8_t *)&image)[rand_r(&seed) % offsetof(Image, bytes)] = (uint8_t)rand_r(&seed);
         Failure failure = {0};
         ElfFile *file = open_image(&image, sizeof image, &failure);
-        GuestMemory *memory = mem_create(0, ADDRESS_BITS_ARM, true);
+        GuestMemory *memory = mem_create((MemoryOptions){ADDRESS_BITS_ARM, .allows_direct = true});
         if (!file || !elf_file_map(file, memory, 0, GUEST_PAGE_SIZE, &failure))
             cr_expect_eq(failure.status, STATUS_CANNOT_LOAD);
         mem_destroy(memory);

@@ -12,7 +12,7 @@ static void check_step(const char *program, Arch arch, unsigned keeper)
 {
     Symbols *symbols = symbols_create();
     symbols_add_image(symbols, program, 0, STACK, 0);
-    GuestMemory *memory = mem_create(0, ADDRESS_BITS_ARM, false);
+    GuestMemory *memory = mem_create((MemoryOptions){ADDRESS_BITS_ARM, .allows_direct = false});
     Region stack = {.start = STACK, .end = STACK + GUEST_PAGE_SIZE, .permissions = PERM_RW};
     cr_assert_eq(mem_map(memory, &stack, -1), 0);
     cr_assert(mem_write(memory, STACK, &(uint64_t){SAVED}, 8));
