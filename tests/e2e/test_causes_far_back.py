@@ -6,7 +6,11 @@ import re
 
 import pytest
 from causes import crash, line_of, steps_of
-from harness import ENGINE, faultline, rom
+from harness import ENGINE, faultline, on_ports, rom
+
+needs_native_engine = pytest.mark.skipif(
+    ENGINE == "portable", reason="its replays would pass the search's time limit"
+)
 
 
 def test_the_place_comes_first_after_a_long_run():
@@ -78,7 +82,7 @@ def test_going_back_leaves_a_shared_file_alone(tmp_path):
     assert (tmp_path / "count").read_text() == "1"
 
 
-@pytest.mark.skipif(ENGINE == "portable", reason="its replays would pass the search's time limit")
+@needs_native_engine
 def test_a_block_from_the_start_of_a_busy_heap_is_named(compile_snippet):
     source = """#include <stdlib.h>
         #include <string.h>
@@ -95,4 +99,47 @@ def test_a_block_from_the_start_of_a_busy_heap_is_named(compile_snippet):
         }"""
     program = compile_snippet("arm64", source, "-O0")
     assert re.search(r"freed by .*:10,.*\n.*allocated by .*snippet.c:5, \d{9}", steps_of(program))
+    faultline(program, "good").assert_clean()
+
+
+CHANGES_MIDWAY = r"""
+    #define _GNU_SOURCE
+    #include <fcntl.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    #include <unistd.h>
+    typedef struct { int before, spare; char *text; int after; } Record;
+    typedef struct __attribute__((packed)) { char skipped[5]; long long value; } Askew;
+    static void work(volatile Record *record) {
+        for (int i = 0; i < 3000000; i++) {
+            record->before++, record->after++;
+            if (i % 100000 == 0) memset(malloc(100000), 1, 100000);
+        }
+    }
+    static Record *map(void) { return mmap(0, 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+    int main(int argc, char **argv) {
+        const char way = argv[1][0];
+        Record *record = way == 'm' || way == 'p' ? map() : malloc(sizeof *record);
+        record->text = "";
+        work(record);
+        if (way == 's') record->text = 0; // store
+        if (way == 'u') ((Askew *)record)->value = 0x1111111111111111; // unaligned
+        if (way == 'r') read(open("/dev/zero", O_RDONLY), &record->text, sizeof(char *)); // read
+        if (way == 'm') record->text = 0; // moved
+        if (way == 'm') record = mremap(record, 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, map());
+        if (way == 'p') record->text = 0; // protected
+        if (way == 'p') mprotect(record, 4096, PROT_READ);
+        work(way == 'p' ? map() : record);
+        return *record->text;
+    }"""
+
+
+@needs_native_engine
+@on_ports("armhf", "arm64")
+@pytest.mark.parametrize("way", ["store", "unaligned", "read", "moved", "protected"])
+def test_one_write_is_found_amid_a_long_run_that_writes_its_neighbours(port, way, compile_snippet):
+    program = compile_snippet(port, CHANGES_MIDWAY, "-O0", "-w")
+    line = CHANGES_MIDWAY.partition(f"// {way}")[0].count("\n") + 1
+    assert re.search(rf"(stored|changed|wrote).* snippet.c:{line}\b", steps_of(program, way))
     faultline(program, "good").assert_clean()

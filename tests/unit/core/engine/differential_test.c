@@ -212,10 +212,25 @@ static uint64_t mix(uint64_t hash, uint64_t value)
     return (hash ^ value) * 0x100000001b3 + (hash >> 40);
 }
 
+static uint8_t *write_marks; /* while the engine sets them */
+
+static void assert_changes_are_marked(const void *before, const void *after, uint64_t seed)
+{
+    uint8_t *marks = write_marks + RIG_DATA / BYTES_PER_WRITE_MARK;
+    for (size_t at = 0; at < RIG_DATA_SIZE; at += BYTES_PER_WRITE_MARK) {
+        if (!marks[at / BYTES_PER_WRITE_MARK] &&
+            memcmp((const char *)before + at, (const char *)after + at, BYTES_PER_WRITE_MARK) != 0)
+            cr_assert_fail("the write at %zx has no mark, with FAULTLINE_SEED=%lu", RIG_DATA + at,
+                           seed);
+    }
+    memset(marks, 0, RIG_DATA_SIZE / BYTES_PER_WRITE_MARK);
+}
+
 /* Steps over whatever faults, so that one bad instruction does not end the round. */
 static Result run_round(Rig rig, const Subject *subject, uint64_t seed, uint64_t steps)
 {
-    static uint64_t data[RIG_DATA_SIZE / 8];
+    static uint64_t data[RIG_DATA_SIZE / 8], after[RIG_DATA_SIZE / 8];
+    const uint64_t first_seed = seed;
     uint8_t code[INSTRUCTIONS * 4] = {0};
     size_t size = random_code(subject, &seed, code);
     cr_assert_eq(mem_unmap(rig.machine->memory, RIG_CODE, RIG_CODE_SIZE), 0);
@@ -247,9 +262,11 @@ static Result run_round(Rig rig, const Subject *subject, uint64_t seed, uint64_t
     }
     result.instructions = rig.machine->instructions - result.instructions;
     result.regs = *rig.regs;
-    cr_assert(mem_peek(rig.machine->memory, RIG_DATA, data, sizeof data));
-    for (size_t i = 0; i < COUNT_OF(data); i++)
-        result.memory = mix(result.memory, data[i]);
+    cr_assert(mem_peek(rig.machine->memory, RIG_DATA, after, sizeof after));
+    for (size_t i = 0; i < COUNT_OF(after); i++)
+        result.memory = mix(result.memory, after[i]);
+    if (write_marks)
+        assert_changes_are_marked(data, after, first_seed);
     return result;
 }
 
@@ -305,9 +322,12 @@ static void compare_generators(const Subject *subject)
         expected[i] = run_round(rig, subject, first + i, steps);
     rig_end(rig);
     rig = start_rig(subject, false);
+    uint8_t *marks = alloc_zeroed((size_t)WRITE_MARKS + WRITE_MARKS_OVERRUN, 1);
     for (uint64_t i = 0; i < rounds; i++) {
-        /* A fuzzer's feedback adds code, which must change no result. */
+        /* Write marks and a fuzzer's feedback add code, which must change no result. */
         static uint8_t coverage[1 << 16];
+        if (i == rounds / 2 || i == rounds * 3 / 4)
+            engine_mark_writes(write_marks = i == rounds / 2 ? marks : NULL);
         if (i == rounds * 3 / 4)
             machine_attach(rig.machine, &fuzz_feedback_tool,
                            &(FeedbackMap){coverage, sizeof coverage});
@@ -316,6 +336,7 @@ static void compare_generators(const Subject *subject)
             explain(subject, first + i, &result, &expected[i]);
     }
     rig_end(rig);
+    free(marks);
     free(expected);
 }
 
