@@ -14,6 +14,7 @@ enum {
     FREE_DISTANCE = 1 << 22, /* that can be gone whatever the budget */
     /* Going further is faster with no test for watches, though all code is translated again. */
     UNWATCHED_DISTANCE = 1 << 28,
+    UNWATCHED_DISTANCE_IF_PORTABLE = 1 << 20,
     SHORTEST_JUMP = 1 << 12, /* to a checkpoint ahead; a nearer one is reached sooner by running */
 };
 
@@ -145,7 +146,10 @@ static bool seek(Past *past, uint64_t moment, bool approaches)
 static void stop_watching(Past *past, uint64_t distance)
 {
     static const WatchedRange nothing = {UINT64_MAX - 1, UINT64_MAX, ACCESS_WRITE};
-    const WatchState wanted = distance > UNWATCHED_DISTANCE ? WATCH_OFF : WATCH_IDLE;
+    const WatchState wanted =
+        distance > (engine_is_native() ? UNWATCHED_DISTANCE : UNWATCHED_DISTANCE_IF_PORTABLE)
+            ? WATCH_OFF
+            : WATCH_IDLE;
     if (past->watch <= wanted)
         return;
     tool_watch(past->tool, &nothing, wanted == WATCH_IDLE);
