@@ -13,8 +13,8 @@ enum {
     /* Saving a page takes as long as about 8,000 instructions, so this spends under 2% on it. */
     INSTRUCTIONS_PER_PAGE = 1 << 19,
     FEWEST_PAGES = 64,
-    REVIEW_INTERVAL = 1 << 24,
-    LONGEST_REVIEW_INTERVAL = 4 * REVIEW_INTERVAL,
+    /* Stopping at an exact count is slow, and a search replays this much in a tenth of a second. */
+    REVIEW_INTERVAL = 1 << 28,
     MOST_PAGES = (128 << 20) / GUEST_PAGE_SIZE,
     MOST_CHECKPOINTS = 32,
     /* When the journal has grown by this much, what came before the last time is forgotten. */
@@ -111,22 +111,13 @@ static size_t price_of_checkpoint(const Debugger *debugger)
            2 * max_u64(max_u64(pages, debugger->budget.usual_pages), FEWEST_PAGES);
 }
 
-/* Stopping at an exact count is dear, so this skips reviews that could afford nothing. */
-static void plan_review(Debugger *debugger)
-{
-    const size_t price = price_of_checkpoint(debugger);
-    const uint64_t wait =
-        (price - min_u64(price, affordable_pages(debugger))) * INSTRUCTIONS_PER_PAGE;
-    debugger->next_checkpoint = debugger->machine->instructions +
-                                min_u64(max_u64(wait, REVIEW_INTERVAL), LONGEST_REVIEW_INTERVAL);
-}
-
 void auto_checkpoints_review(Debugger *debugger)
 {
     HistoryBudget *budget = &debugger->budget;
     const size_t pages = latest_pages(debugger);
     const size_t affordable = affordable_pages(debugger);
     const size_t at_once = pages + machine_tool_pages_to_save(debugger->machine);
+    debugger->next_checkpoint = 0; /* so that nothing asks for another review meanwhile */
     if (pages > max_u64(budget->page_limit, affordable))
         drop_dear_checkpoint(debugger);
     else if (journal_needs_checkpoint(debugger))
@@ -136,11 +127,20 @@ void auto_checkpoints_review(Debugger *debugger)
     else if (pages >= budget->page_limit && pages)
         mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory,
                                budget->page_limit = affordable, ask_for_review, debugger);
-    plan_review(debugger);
+    debugger->next_checkpoint = debugger->machine->instructions + REVIEW_INTERVAL;
+}
+
+/* Many records come with no change to memory, such as those of failed calls. */
+static void note_growth(void *context)
+{
+    Debugger *debugger = context;
+    if (debugger->use == HISTORY_IN_BACKGROUND)
+        auto_checkpoints_note_change(debugger);
 }
 
 void auto_checkpoints_start(Debugger *debugger)
 {
+    journal_on_growth(debugger->journal, note_growth, debugger);
     debugger->budget.journal_limit = JOURNAL_STRIDE;
-    plan_review(debugger);
+    debugger->next_checkpoint = debugger->machine->instructions + REVIEW_INTERVAL;
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define LEAF_SPAN ((uint64_t)PAGES_PER_LEAF * GUEST_PAGE_SIZE)
@@ -36,16 +37,36 @@ void page_set_flags(GuestMemory *memory, GuestAddr page, unsigned flags)
     (*leaf)[number % PAGES_PER_LEAF] = (uint8_t)flags;
 }
 
+/* The index of the first page in part of a leaf with any of `flags`, or `end`. */
+static size_t next_in_leaf(const uint8_t *leaf, size_t index, size_t end, uint8_t flags)
+{
+    for (uint64_t eight; index + sizeof eight <= end; index += sizeof eight) {
+        memcpy(&eight, leaf + index, sizeof eight);
+        if (eight & flags * 0x0101010101010101U)
+            break;
+    }
+    while (index < end && !(leaf[index] & flags))
+        index++;
+    return index;
+}
+
 /* The first page in [start, end) with any of `flags`, or `end`. */
 static GuestAddr page_next_flagged(const GuestMemory *memory, GuestAddr start, GuestAddr end,
                                    unsigned flags)
 {
-    for (GuestAddr page = align_down(start, GUEST_PAGE_SIZE); page < end;) {
-        if (page_flags(memory, page) & flags)
-            return page;
+    for (GuestAddr page = align_down(start, GUEST_PAGE_SIZE), stop; page < end; page = stop) {
         uint8_t *const *leaves = memory->segments[page / SEGMENT_SIZE].flags;
-        const bool has_leaf = leaves && leaves[page % SEGMENT_SIZE / LEAF_SPAN];
-        page = align_up(page + 1, has_leaf ? GUEST_PAGE_SIZE : leaves ? LEAF_SPAN : SEGMENT_SIZE);
+        const uint8_t *leaf = leaves ? leaves[page % SEGMENT_SIZE / LEAF_SPAN] : NULL;
+        stop = min_u64(align_up(page + 1, leaves ? LEAF_SPAN : SEGMENT_SIZE),
+                       align_up(end, GUEST_PAGE_SIZE));
+        if (!leaf)
+            continue;
+        const GuestAddr base = align_down(page, LEAF_SPAN);
+        page =
+            base + GUEST_PAGE_SIZE * next_in_leaf(leaf, (page - base) / GUEST_PAGE_SIZE,
+                                                  (stop - base) / GUEST_PAGE_SIZE, (uint8_t)flags);
+        if (page < stop)
+            return page;
     }
     return end;
 }

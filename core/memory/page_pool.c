@@ -9,13 +9,13 @@
 
 enum {
     CHUNK_SIZE = 2 << 20, /* a huge page of the host's */
+    ORDINARY_CHUNKS = 4,  /* of small pages, since most runs need no more */
 };
 
 static void add_chunk(PagePool *pool)
 {
     uint8_t *chunk = alloc_checked(aligned_alloc(CHUNK_SIZE, CHUNK_SIZE));
-    /* Most runs need only a few pages of the first. */
-    if (pool->chunks)
+    if (arrlenu(pool->chunks) >= ORDINARY_CHUNKS)
         (void)madvise(chunk, CHUNK_SIZE, MADV_HUGEPAGE);
     arrput(pool->chunks, chunk);
     for (size_t offset = CHUNK_SIZE; offset; offset -= GUEST_PAGE_SIZE)

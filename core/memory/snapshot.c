@@ -142,10 +142,22 @@ static void keep_removed(GuestMemory *memory, Area area)
     memory->snapshot->changes_sharing |= is_shared_for_writing(&area);
 }
 
+/* Only a range's first permissions matter, and a program may change them without end. */
+static void keep_former(MemorySnapshot *snapshot, const FormerArea *former)
+{
+    ProtectedRange range = {{former->area.region.start, former->area.region.end}};
+    if (!former->removed) {
+        if (hmgeti(snapshot->protected_ranges, range.key) >= 0)
+            return;
+        hmputs(snapshot->protected_ranges, range);
+    }
+    arrput(snapshot->former, *former);
+}
+
 void snapshot_before_protect(GuestMemory *memory, const Area *area)
 {
     if (area_is_tracked(memory, area))
-        arrput(memory->snapshot->former, ((FormerArea){*area, .removed = false}));
+        keep_former(memory->snapshot, &(FormerArea){*area, .removed = false});
 }
 
 void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end)
@@ -293,12 +305,13 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
     for (size_t i = 0; i < arrlenu(snapshot->former); i++) {
         FormerArea *former = &snapshot->former[i];
         if (heir && former->area.born < serial)
-            arrput(heir->former, *former);
+            keep_former(heir, former);
         else if (former->removed)
             backing_release(&former->area);
     }
     hmfree(snapshot->pages);
     arrfree(snapshot->former);
+    hmfree(snapshot->protected_ranges);
     free(snapshot);
 }
 
@@ -327,6 +340,7 @@ void snapshot_restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
         }
     }
     arrfree(snapshot->former);
+    hmfree(snapshot->protected_ranges);
     snapshot->changes_sharing = false;
 }
 

@@ -22,13 +22,20 @@ typedef struct FormerArea {
     size_t resident_pages; /* once counted */
 } FormerArea;
 
+typedef struct ProtectedRange {
+    struct {
+        GuestAddr start, end;
+    } key;
+} ProtectedRange;
+
 /* What it takes to go back to this snapshot from the next. */
 struct MemorySnapshot {
     uint64_t serial;
     MemorySnapshot *earlier, *later;
     SavedPage *pages; /* oldest first, which matters between two views of one page */
     FormerArea *former;
-    GuestAddr new_start, new_end; /* around the areas that were mapped since */
+    ProtectedRange *protected_ranges; /* an stb_ds set, of those in `former` */
+    GuestAddr new_start, new_end;     /* around the areas that were mapped since */
     /* Shared memory that is older than the snapshot, or is a file, has gained or lost a view. */
     bool changes_sharing;
     unsigned restores;

@@ -135,3 +135,42 @@ def test_checkpoints_stay_within_their_memory(port, kind, compile_snippet, tmp_p
     ):
         assert "\nturn = 39\n" in process.stderr.read()
         assert os.wait4(process.pid, 0)[2].ru_maxrss < 950 << 10
+
+
+# Each loop, and the MiB that its process may take.
+ENDLESS_RECORDS = {
+    "protections": (
+        "for (int i = 0; i < 1000000; i++) mprotect(pages[i / 2 % 64], 4096, i % 2 ? 3 : 1);",
+        128,
+    ),
+    "failures": (
+        """for (int i = 0; i < 4000; i++) pages[0][i] = i % 100 ? 'x' : '/';
+           for (int i = 0; i < 100000; i++) open(pages[0], O_RDONLY);""",
+        128,
+    ),
+    "input and a heap": (
+        """volatile char *heap = malloc(120 << 20);
+           for (int turn = 0, fd = open("/dev/zero", O_RDWR); turn < 12; turn++) {
+               for (int i = 0; i < 120 << 20; i += 4096) heap[i]++;
+               for (int i = 0; i < 100; i++) read(fd, pages, sizeof pages);
+           }""",
+        120 + 400,
+    ),
+}
+
+
+@needs_plain_build
+@on_ports("arm64")
+@pytest.mark.parametrize("kind", ENDLESS_RECORDS)
+def test_an_ordinary_run_keeps_its_past_in_bounded_memory(port, kind, compile_snippet):
+    loop, mebibytes = ENDLESS_RECORDS[kind]
+    source = f"""
+        #include <fcntl.h>
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        char pages[64][4096] __attribute__((aligned(4096)));
+        int main(void) {{ {loop} }}"""
+    with subprocess.Popen([FAULTLINE, compile_snippet(port, source, "-w")]) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0 and usage.ru_maxrss < mebibytes << 10

@@ -53,7 +53,7 @@ size_t stacks_snapshot_bytes(const StacksSnapshot *snapshot)
     for (size_t i = 0; i < arrlenu(snapshot->saved); i++)
         frames +=
             arrlenu(snapshot->saved[i].frames) + arrlenu(snapshot->saved[i].state.peak_frames);
-    return frames * sizeof(ShadowFrame);
+    return frames * sizeof(ShadowFrame) + arrlenu(snapshot->saved) * sizeof(SavedStack);
 }
 
 static void restore_stack(const SavedStack *saved)

@@ -43,6 +43,7 @@ struct Journal {
     size_t kept_bytes, forgotten_frames; /* of those in memory */
     uint8_t *tail;                       /* records that are in no frame yet */
     JournalSink *sink;
+    void (*has_grown)(void *context); /* or NULL */
     void *context;
     int error;
     ZSTD_CCtx *compressor;
@@ -76,6 +77,12 @@ Journal *journal_create_plain(void)
     Journal *journal = NEW(Journal);
     journal->is_plain = true;
     return journal;
+}
+
+void journal_on_growth(Journal *journal, void (*has_grown)(void *context), void *context)
+{
+    journal->has_grown = has_grown;
+    journal->context = context;
 }
 
 static void free_frame(Journal *journal, Frame frame)
@@ -178,6 +185,8 @@ static void keep_tail(Journal *journal)
     const size_t size = arrlenu(journal->tail);
     arrput(journal->frames, ((Frame){journal->tail, size}));
     journal->kept_bytes += size;
+    if (journal->has_grown)
+        journal->has_grown(journal->context);
     journal->recent_writes = (RecentWrites){0};
     journal->tail = arrlenu(journal->spare_tails) ? arrpop(journal->spare_tails) : NULL;
     /* One large record must not make every tail that large in time. */

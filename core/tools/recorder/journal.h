@@ -84,6 +84,8 @@ typedef int JournalSink(void *context, const void *data, size_t size);
 Journal *journal_create(JournalSink *sink, void *context);
 /* One in memory that is not compressed, which makes adding to it cheap. */
 Journal *journal_create_plain(void);
+/* Has such a one tell each time that journal_bytes_in_memory has grown. */
+void journal_on_growth(Journal *journal, void (*has_grown)(void *context), void *context);
 Journal *journal_open(const char *path, Failure *failure);
 void journal_destroy(Journal *journal);
 
