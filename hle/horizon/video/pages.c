@@ -196,10 +196,11 @@ void pages_take(Horizon *h, ByteRange range, bool overwrites)
             continue;
         if (owner_of(h, start) == OWNER_BOTH)
             restore_pages(h, start, end);
+        const bool is_in_use = queue_uses(h, (ByteRange){start, end});
         for (uint32_t page = start; page < end; page += PAGE) {
             if (overwrites && range_contains(range, byte_range(page, PAGE)))
                 continue;
-            if (queue_uses(h, byte_range(page, PAGE)))
+            if (is_in_use && queue_uses(h, byte_range(page, PAGE)))
                 jobs_add_take(h, byte_range(page, PAGE));
             else
                 device_read(h, page, copy + (page - all.start), PAGE);
