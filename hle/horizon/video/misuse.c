@@ -2,6 +2,7 @@
 #include "hle/horizon/video/misuse.h"
 
 #include "core/base/containers.h"
+#include "core/explain/diagnose/phrase.h"
 #include "hle/horizon/text.h"
 
 #include <ctype.h>
@@ -89,11 +90,8 @@ static void note_cause(Horizon *h, Finding *finding, const char *words, const Co
     Line line = {0};
     misuse_place(h, &placed, cause);
     for (size_t i = 0; i < min_u64(arrlenu(placed.backtrace.frames), most); i++) {
-        const BacktraceFrame *frame = &placed.backtrace.frames[i];
         line_add(&line, "%s %s", i ? ", called from" : words,
-                 frame->place.function ? frame->place.function : "?");
-        if (frame->place.file)
-            line_add(&line, " (%s:%u)", basename(frame->place.file), frame->place.line);
+                 phrase_frame(&placed.backtrace.frames[i]).text);
     }
     finding_note(finding, "%s", line.text);
     backtrace_free(&placed.backtrace);
