@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from causes import crash, line_of
+from causes import crash, line_of, steps_of
 from harness import cross_root, faultline, functions, on_ports, rom
 
 everywhere = on_ports("armel", "armhf", "arm64", "3ds")
@@ -155,6 +155,32 @@ def test_an_exception_stopped_by_a_missing_table_is_named(compile_snippet, has_t
         result.assert_clean()
     else:
         assert re.search("stopped by relay.*no unwind table", result.finding("abort")["message"])
+
+
+def test_an_exception_that_may_not_leave_a_function_is_followed_to_its_throw(port, compile_snippet):
+    source = """
+        #include <string>
+        void fail(int count) { if (count == 1) throw count; }
+        void pass(int count) { std::string text(40, 'x'); fail(count); }
+        void guard(int count) noexcept { std::string text(40, 'y'); pass(count); }
+        int main(int count, char **) { guard(count); }"""
+    program = compile_snippet(port, source, "-O1", "-fno-inline-functions", name="snippet.cpp")
+    assert "in fail(int) at snippet.cpp:3" in steps_of(program)
+    faultline(program, "fixed").assert_clean()
+
+
+def test_a_call_into_a_library_that_was_closed_names_the_dlclose(port, compile_snippet):
+    source = """
+        #include <dlfcn.h>
+        int main(int count, char **arguments) {
+            void *library = dlopen("libm.so.6", RTLD_NOW);
+            int (*rounding)(void) = dlsym(library, "fegetround");
+            if (count == 1) dlclose(library);
+            return rounding();
+        }"""
+    command = ("--sysroot", cross_root(port), compile_snippet(port, source, "-O0", static=False))
+    assert "unmapped by dlclose in main at snippet.c:6" in steps_of(*command)
+    faultline(*command, "fixed").assert_clean()
 
 
 def test_a_thread_block_that_is_overrun_blames_the_aligned_variable():

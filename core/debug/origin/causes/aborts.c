@@ -198,6 +198,17 @@ void describe_abort_decision(Explanation *explanation, const Site *site, const c
     }
 }
 
+static bool ends_in_exception(const Finding *finding)
+{
+    /* The last three stop one that may not leave a function, such as a destructor. */
+    static const char *const functions[] = {"__cxa_throw", "__cxa_rethrow", "__gxx_personality_v0",
+                                            "__cxa_call_terminate", "__clang_call_terminate"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        found |= backtrace_has_function(&finding->backtrace, functions[i]);
+    return found;
+}
+
 /*
  * An exception may have been caught and thrown again, or have unwound the stack before the abort.
  */
@@ -206,8 +217,7 @@ static bool describe_exception(Explanation *explanation, const Finding *finding)
     Past *past = explanation->past;
     Symbol thrower;
     uint64_t moment;
-    if ((!backtrace_has_function(&finding->backtrace, "__cxa_throw") &&
-         !backtrace_has_function(&finding->backtrace, "__cxa_rethrow")) ||
+    if (!ends_in_exception(finding) ||
         !symbols_find(past->machine->symbols, "__cxa_throw", &thrower))
         return false;
     if (!find_last_run(past, thrower.address, finding->thread, past->end, &moment))

@@ -203,11 +203,14 @@ static void explain_jump_at(Explanation *explanation, uint64_t moment)
         return;
     const bool returns = past->flow.flow == FLOW_RETURN;
     const bool is_null = !target->value;
+    const SliceStep jump = {STEP_LOAD, site, target->value, .size = 0};
     const Slice slice = slice_from_node(past, target, FOLLOW_BAD_VALUE);
     if (!ends_in_failed_call(past, &slice) &&
         describe_misuse_on_slice(explanation, &slice, returns ? "return address" : NULL))
         return;
     if (returns && describe_bad_frame(explanation, &slice))
+        return;
+    if (!is_null && describe_unmapping(explanation, &slice, &jump))
         return;
     describe_slice(explanation, &slice);
     if (!is_null || returns)

@@ -35,7 +35,10 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
 /* The same for a slice that ends in END_UNSET. It describes only that end. */
 void describe_unset_variable(Explanation *explanation, const Slice *slice);
 
-/* unmapping.c: looks for the call that unmapped, moved or protected the faulting address. */
+/*
+ * unmapping.c: looks for the call that unmapped, moved or protected the faulting address. An access
+ * of no size is a jump.
+ */
 bool describe_unmapping(Explanation *explanation, const Slice *slice, const SliceStep *access);
 
 /* For a second value that took part, such as an index or a limit. It may itself have been bad. */

@@ -44,7 +44,9 @@ bool describe_unmapping(Explanation *explanation, const Slice *slice, const Slic
     explanation_add(explanation, &mapped, "it was mapped by %s at %s", site_actor(&mapped).text,
                     site_line(&mapped).text);
     explanation->headline = phrase("%s %s memory that %s had %s", site_actor(&access->site).text,
-                                   access->kind == STEP_STORE ? "wrote to" : "read",
+                                   !access->size                ? "jumped to"
+                                   : access->kind == STEP_STORE ? "wrote to"
+                                                                : "read",
                                    site_function(&changed).text, what);
     return true;
 }
