@@ -11,11 +11,29 @@ typedef enum FloatKind {
     FLOAT_SQUARE_ROOT,
     FLOAT_MULTIPLY_ADD, /* a * b + c, rounded once */
     FLOAT_COMPARE,      /* gives NZCV in bits 28 to 31 */
+    FLOAT_MINIMUM,
+    FLOAT_MAXIMUM,
+    FLOAT_MINIMUM_NUMBER, /* these two prefer a number to a quiet NaN */
+    FLOAT_MAXIMUM_NUMBER,
+    FLOAT_EQUAL, /* these three give all ones or zero */
+    FLOAT_NOT_LESS,
+    FLOAT_GREATER,
+    FLOAT_ROUND, /* to a whole number */
     FLOAT_RESIZE,
     FLOAT_FROM_INTEGER,
-    FLOAT_TO_INTEGER, /* towards zero */
+    FLOAT_TO_INTEGER, /* towards zero, unless the operation has a `rounding` */
     FLOAT_KIND_COUNT,
 } FloatKind;
+
+/* A rounding that an instruction names. The middle four are in the order of AArch64's field. */
+typedef enum FloatRounding {
+    ROUNDS_AS_USUAL,
+    ROUNDS_TO_NEAREST,
+    ROUNDS_UP,
+    ROUNDS_DOWN,
+    ROUNDS_TO_ZERO,
+    ROUNDS_TIES_AWAY,
+} FloatRounding;
 
 typedef struct FloatOperation {
     const void *helper; /* Unicorn's, for one lane */
@@ -24,6 +42,7 @@ typedef struct FloatOperation {
     bool is_unsigned; /* the integer of a conversion */
     bool takes_scale; /* the helper has a count of fraction bits after its operand */
     bool takes_cpu;   /* the helper takes the CPU in place of a status */
+    FloatRounding rounding;
 } FloatOperation;
 
 /* Bits of an IR_FLOAT's `kind`. */

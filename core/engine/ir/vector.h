@@ -19,7 +19,9 @@ typedef enum VectorOp {
     VECTOR_ADD_SATURATING,
     VECTOR_SUBTRACT_SATURATING,
     VECTOR_MULTIPLY,
-    VECTOR_MULTIPLY_HALVES, /* the low half of each lane, into the whole of it */
+    VECTOR_MULTIPLY_HALVES,   /* the low half of each lane, into the whole of it */
+    VECTOR_MULTIPLY_HIGH,     /* bits 16 to 31 of the signed product */
+    VECTOR_MULTIPLY_ROUNDING, /* its bits 15 to 30, rounded */
     VECTOR_MINIMUM,
     VECTOR_MAXIMUM,
     VECTOR_ABSOLUTE,
@@ -71,6 +73,9 @@ static inline bool vector_op_exists(VectorOp op, Lanes lanes)
         return lanes.size <= 1;
     case VECTOR_MULTIPLY:
         return lanes.size == 1 || lanes.size == 2;
+    case VECTOR_MULTIPLY_HIGH:
+    case VECTOR_MULTIPLY_ROUNDING:
+        return lanes.size == 1;
     case VECTOR_MULTIPLY_HALVES:
         return lanes.size == 3;
     case VECTOR_MINIMUM:

@@ -9,20 +9,16 @@
         helper_vfp_##name##d, kind, 8, 8, __VA_ARGS__                                              \
     }
 
-/* Unicorn does these by changing the rounding mode around another helper. */
-#define TRUNCATION(name, Float, convert)                                                           \
-    static uint64_t name(Float value, float_status *status)                                        \
+#define EACH_ROUNDING(...)                                                                         \
+    {__VA_ARGS__, .rounding = ROUNDS_TO_NEAREST}, {__VA_ARGS__, .rounding = ROUNDS_UP},            \
+        {__VA_ARGS__, .rounding = ROUNDS_DOWN}, {__VA_ARGS__, .rounding = ROUNDS_TO_ZERO},         \
     {                                                                                              \
-        if (!Float##_is_any_nan(value))                                                            \
-            return (uint64_t)convert(value, status);                                               \
-        float_raise(float_flag_invalid, status);                                                   \
-        return 0;                                                                                  \
+        __VA_ARGS__, .rounding = ROUNDS_TIES_AWAY                                                  \
     }
 
-TRUNCATION(single_to_signed, float32, float32_to_int64_round_to_zero)
-TRUNCATION(double_to_signed, float64, float64_to_int64_round_to_zero)
-TRUNCATION(single_to_unsigned, float32, float32_to_uint64_round_to_zero)
-TRUNCATION(double_to_unsigned, float64, float64_to_uint64_round_to_zero)
+#define TO_INTEGER(name, float_size, integer_size, unsigned_integer)                               \
+    EACH_ROUNDING(helper_vfp_##name, FLOAT_TO_INTEGER, float_size, integer_size,                   \
+                  .is_unsigned = unsigned_integer, .takes_scale = true)
 
 static const FloatOperation operations[] = {
     BOTH_SIZES(add, FLOAT_ADD, .takes_cpu = false),
@@ -47,41 +43,73 @@ static const FloatOperation operations[] = {
     {helper_vfp_uqtod, FLOAT_FROM_INTEGER, 8, 8, .is_unsigned = true, .takes_scale = true},
     {helper_vfp_sltos, FLOAT_FROM_INTEGER, 4, 4, .takes_scale = true},
     {helper_vfp_ultos, FLOAT_FROM_INTEGER, 4, 4, .is_unsigned = true, .takes_scale = true},
-    {single_to_signed, FLOAT_TO_INTEGER, 4, 8, .is_unsigned = false},
-    {double_to_signed, FLOAT_TO_INTEGER, 8, 8, .is_unsigned = false},
-    {single_to_unsigned, FLOAT_TO_INTEGER, 4, 8, .is_unsigned = true},
-    {double_to_unsigned, FLOAT_TO_INTEGER, 8, 8, .is_unsigned = true},
     {helper_vfp_tosizs, FLOAT_TO_INTEGER, 4, 4, .is_unsigned = false},
     {helper_vfp_tosizd, FLOAT_TO_INTEGER, 8, 4, .is_unsigned = false},
     {helper_vfp_touizs, FLOAT_TO_INTEGER, 4, 4, .is_unsigned = true},
     {helper_vfp_touizd, FLOAT_TO_INTEGER, 8, 4, .is_unsigned = true},
+    BOTH_SIZES(min, FLOAT_MINIMUM, .takes_cpu = false),
+    BOTH_SIZES(max, FLOAT_MAXIMUM, .takes_cpu = false),
+    BOTH_SIZES(minnum, FLOAT_MINIMUM_NUMBER, .takes_cpu = false),
+    BOTH_SIZES(maxnum, FLOAT_MAXIMUM_NUMBER, .takes_cpu = false),
+    {helper_neon_ceq_f32, FLOAT_EQUAL, 4, 4, .takes_cpu = false},
+    {helper_neon_ceq_f64, FLOAT_EQUAL, 8, 8, .takes_cpu = false},
+    {helper_neon_cge_f32, FLOAT_NOT_LESS, 4, 4, .takes_cpu = false},
+    {helper_neon_cge_f64, FLOAT_NOT_LESS, 8, 8, .takes_cpu = false},
+    {helper_neon_cgt_f32, FLOAT_GREATER, 4, 4, .takes_cpu = false},
+    {helper_neon_cgt_f64, FLOAT_GREATER, 8, 8, .takes_cpu = false},
+    {helper_rints_exact, FLOAT_ROUND, 4, 4, .takes_cpu = false},
+    {helper_rintd_exact, FLOAT_ROUND, 8, 8, .takes_cpu = false},
+
+    /* Unicorn sets the rounding mode around these helpers, so a call does not tell which is meant.
+     */
+    EACH_ROUNDING(helper_rints, FLOAT_ROUND, 4, 4),
+    EACH_ROUNDING(helper_rintd, FLOAT_ROUND, 8, 8),
+    TO_INTEGER(tosls, 4, 4, false),
+    TO_INTEGER(tosqs, 4, 8, false),
+    TO_INTEGER(tosld, 8, 4, false),
+    TO_INTEGER(tosqd, 8, 8, false),
+    TO_INTEGER(touls, 4, 4, true),
+    TO_INTEGER(touqs, 4, 8, true),
+    TO_INTEGER(tould, 8, 4, true),
+    TO_INTEGER(touqd, 8, 8, true),
 };
 
 static unsigned operand_count(const FloatOperation *operation)
 {
     if (operation->kind == FLOAT_MULTIPLY_ADD)
         return 3;
-    return operation->kind <= FLOAT_DIVIDE || operation->kind == FLOAT_COMPARE ? 2 : 1;
+    return operation->kind == FLOAT_SQUARE_ROOT || operation->kind >= FLOAT_ROUND ? 1 : 2;
 }
 
 uint64_t float_exactly(const FloatOperation *operation, bool standard, const uint64_t operands[3])
 {
+    static const signed char modes[] = {
+        [ROUNDS_TO_NEAREST] = float_round_nearest_even,
+        [ROUNDS_UP] = float_round_up,
+        [ROUNDS_DOWN] = float_round_down,
+        [ROUNDS_TO_ZERO] = float_round_to_zero,
+        [ROUNDS_TIES_AWAY] = float_round_ties_away,
+    };
     CPUARMState *env = unicorn.env;
+    float_status *status = standard ? &env->vfp.standard_fp_status : &env->vfp.fp_status;
     uint64_t arguments[4] = {operands[0], operands[1], operands[2]};
     unsigned count = operand_count(operation);
     if (operation->takes_scale)
         arguments[count++] = 0;
-    arguments[count] = operation->takes_cpu ? (uintptr_t)env
-                       : standard           ? (uintptr_t)&env->vfp.standard_fp_status
-                                            : (uintptr_t)&env->vfp.fp_status;
+    arguments[count] = operation->takes_cpu ? (uintptr_t)env : (uintptr_t)status;
+    const int usual_mode = get_float_rounding_mode(status);
+    if (operation->rounding)
+        set_float_rounding_mode(modes[operation->rounding], status);
     /* Every helper takes and returns whole registers, which is how TCG calls them too. */
     uint64_t (*helper)(uint64_t, uint64_t, uint64_t, uint64_t) = operation->helper;
-    return helper(arguments[0], arguments[1], arguments[2], arguments[3]);
+    const uint64_t result = helper(arguments[0], arguments[1], arguments[2], arguments[3]);
+    set_float_rounding_mode(usual_mode, status);
+    return result;
 }
 
 static const FloatOperation *operation_of(const void *helper)
 {
-    for (size_t i = 0; i < COUNT_OF(operations); i++) {
+    for (size_t i = 0; !operations[i].rounding; i++) {
         if (operations[i].helper == helper)
             return &operations[i];
     }
@@ -107,7 +135,8 @@ static const FloatOperation *operation_like(FloatOperation wanted)
 {
     const FloatOperation *row = operations;
     while (row->kind != wanted.kind || row->operand_size != wanted.operand_size ||
-           row->result_size != wanted.result_size || row->is_unsigned != wanted.is_unsigned)
+           row->result_size != wanted.result_size || row->is_unsigned != wanted.is_unsigned ||
+           row->rounding != wanted.rounding)
         row++;
     return row;
 }
@@ -128,12 +157,8 @@ Ref lift_float_lanes(FloatKind kind, unsigned lane_size, unsigned size, const Re
     return result;
 }
 
-Ref lift_truncation(unsigned float_size, unsigned integer_size, bool is_unsigned, Ref value)
+Ref lift_float_like(FloatOperation wanted, Ref value)
 {
-    FloatOperation wanted = {.kind = FLOAT_TO_INTEGER,
-                             .operand_size = (uint8_t)float_size,
-                             .result_size = (uint8_t)integer_size,
-                             .is_unsigned = is_unsigned};
     return lift_float(operation_like(wanted), false, (const Ref[3]){value});
 }
 

@@ -123,8 +123,8 @@ bool lift_float_call(const void *helper, const Ref *arguments, Ref *result);
 /* floats.c. 32-bit NEON has a fixed mode; AArch64 must round as the host does. */
 bool float_lanes_are_possible(void);
 Ref lift_float_lanes(FloatKind kind, unsigned lane_size, unsigned size, const Ref operands[3]);
-/* 0 if it cannot be done inline. */
-Ref lift_truncation(unsigned float_size, unsigned integer_size, bool is_unsigned, Ref value);
+/* An operation on one operand, by its kind, sizes, sign and rounding. 0 if it cannot be inline. */
+Ref lift_float_like(FloatOperation wanted, Ref value);
 
 /* Lifts a whole instruction from its encoding, where TCG's operations for it are poor. */
 bool lift_from_encoding(const DecodedInstruction *instruction);

@@ -133,6 +133,34 @@ bool simd_high_narrow(const Simd *simd)
     return true;
 }
 
+/* Sets FPSR's sticky flag if any bit of `lanes` is. */
+static void note_saturation(Ref lanes)
+{
+    const void *saturated = unicorn.env->vfp.qc;
+    write_state(saturated, 16, vector_op(VECTOR_OR, read_state(saturated, 16), lanes, 0));
+}
+
+/* Its high half, rounded if `detail` says so. Only the least number, squared, is out of range. */
+bool simd_doubled_product(const Simd *simd)
+{
+    const Lanes lanes = {1, false};
+    if (simd->lanes.size != lanes.size)
+        return false;
+    const Ref first = simd_read_scalar(simd->n, simd_bytes(simd)); /* so no other lane saturates */
+    const Ref second = read_second(simd);
+    Ref high;
+    if (simd->row->detail) {
+        high = lanes_op(VECTOR_MULTIPLY_ROUNDING, lanes, first, second, 0);
+    } else {
+        const Ref upper = lanes_op(VECTOR_MULTIPLY_HIGH, lanes, first, second, 0);
+        high = vector_op(VECTOR_OR, lanes_shift_left(lanes, upper, 1),
+                         lanes_shift_right(lanes, lanes_multiply(lanes, first, second), 15), 0);
+    }
+    const Ref overflows = lanes_equal(lanes, high, lanes_constant(lanes, 0x8000));
+    note_saturation(overflows);
+    return finish(simd, lanes, simd_bytes(simd), vector_op(VECTOR_XOR, high, overflows, 0));
+}
+
 static Ref saturate(Lanes narrow, Saturation saturation, Ref value)
 {
     Lanes lanes = {narrow.size + 1, narrow.is_signed || saturation == SATURATES_TO_UNSIGNED};
@@ -141,10 +169,7 @@ static Ref saturate(Lanes narrow, Saturation saturation, Ref value)
     Ref clamped = lanes_minimum(lanes, value, lanes_constant(lanes, most));
     if (lanes.is_signed)
         clamped = lanes_maximum(lanes, clamped, lanes_constant(lanes, to_signed ? ~most : 0));
-    const void *saturated = unicorn.env->vfp.qc;
-    write_state(saturated, 16,
-                vector_op(VECTOR_OR, read_state(saturated, 16),
-                          vector_op(VECTOR_XOR, clamped, value, 0), 0));
+    note_saturation(vector_op(VECTOR_XOR, clamped, value, 0));
     return clamped;
 }
 

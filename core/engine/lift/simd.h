@@ -39,7 +39,7 @@ typedef struct SimdRow {
 SimdForm simd_same, simd_pairwise, simd_unary, simd_compare_with_zero, simd_zero_compared_with,
     simd_long, simd_wide, simd_high_narrow, simd_narrow, simd_shift, simd_shift_long, simd_across,
     simd_across_long, simd_reverse, simd_extract, simd_table, simd_aes, simd_multiply_polynomial;
-SimdForm simd_float, simd_float_unary;
+SimdForm simd_doubled_product, simd_float, simd_float_unary;
 
 typedef enum Permutation {
     UNZIP,

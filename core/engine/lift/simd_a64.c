@@ -121,14 +121,42 @@ static bool transfer_structures(const Simd *simd)
     return true;
 }
 
-static bool truncate_to_register(const Simd *simd)
+/* A row's `detail` is its rounding, or else the instruction has that in two bits. */
+static Ref rounded(const Simd *simd, int position, FloatOperation wanted)
 {
-    unsigned size = 1U << simd->lanes.size;
-    Ref result = lift_truncation(size, field(simd, 31, 1) ? 8 : 4, field(simd, 16, 1),
-                                 simd_read_scalar(simd->n, size));
+    wanted.operand_size = (uint8_t)(1U << simd->lanes.size);
+    wanted.result_size = wanted.result_size ?: wanted.operand_size;
+    wanted.rounding = simd->row->detail ?: ROUNDS_TO_NEAREST + field(simd, position, 2);
+    return lift_float_like(wanted, simd_read_scalar(simd->n, wanted.operand_size));
+}
+
+static bool convert_to_register(const Simd *simd)
+{
+    const Ref result = rounded(simd, 19,
+                               (FloatOperation){.kind = FLOAT_TO_INTEGER,
+                                                .result_size = field(simd, 31, 1) ? 8 : 4,
+                                                .is_unsigned = field(simd, 16, 1)});
     if (result && simd->d != SP_OR_ZERO)
         set_register(simd->d, result);
     return result;
+}
+
+static bool write_scalar(const Simd *simd, Ref result)
+{
+    if (result)
+        simd_write(simd->d, 8, result);
+    return result;
+}
+
+static bool convert_in_place(const Simd *simd)
+{
+    const FloatOperation wanted = {.kind = FLOAT_TO_INTEGER, .is_unsigned = field(simd, 29, 1)};
+    return write_scalar(simd, rounded(simd, 0, wanted));
+}
+
+static bool round_to_whole(const Simd *simd)
+{
+    return write_scalar(simd, rounded(simd, 15, (FloatOperation){.kind = FLOAT_ROUND}));
 }
 
 /* Each leaves Q and the size open, and U too unless it is given. */
@@ -166,7 +194,23 @@ static const SimdRow rows[] = {
     {0xbfbffc00, 0x2ea1f800, two_floats, simd_float_unary, .detail = FLOAT_SQUARE_ROOT},
     {0xbffffc00, 0x0e21d800, two_floats, simd_float_unary, .detail = FLOAT_FROM_INTEGER},
     {0xbffffc00, 0x0ea1b800, two_floats, simd_float_unary, .detail = FLOAT_TO_INTEGER},
-    {0x7fbefc00, 0x1e380000, two_floats, .form = truncate_to_register},
+    {FLOATS(0, 0, 0x1e), simd_float, .detail = FLOAT_MAXIMUM},
+    {FLOATS(0, 1, 0x1e), simd_float, .detail = FLOAT_MINIMUM},
+    {FLOATS(0, 0, 0x18), simd_float, .detail = FLOAT_MAXIMUM_NUMBER},
+    {FLOATS(0, 1, 0x18), simd_float, .detail = FLOAT_MINIMUM_NUMBER},
+    {FLOATS(0, 0, 0x1c), simd_float, .detail = FLOAT_EQUAL},
+    {FLOATS(1, 0, 0x1c), simd_float, .detail = FLOAT_NOT_LESS},
+    {FLOATS(1, 1, 0x1c), simd_float, .detail = FLOAT_GREATER},
+    {0x7fa6fc00, 0x1e200000, two_floats, .form = convert_to_register},
+    {0x7fbefc00, 0x1e240000, two_floats, convert_to_register, .detail = ROUNDS_TIES_AWAY},
+    {0xdfbffc00, 0x5ea1b800, two_floats, convert_in_place, .detail = ROUNDS_TO_ZERO},
+    {0xffbe7c00, 0x1e244000, two_floats, .form = round_to_whole},
+    {0xffbffc00, 0x1e264000, two_floats, round_to_whole, .detail = ROUNDS_TIES_AWAY},
+
+    {U(0, SAME(0x16)), simd_doubled_product, .detail = false},
+    {U(1, SAME(0x16)), simd_doubled_product, .detail = true},
+    {U(0, ELEMENT(0xc)), simd_doubled_product, .detail = false},
+    {U(0, ELEMENT(0xd)), simd_doubled_product, .detail = true},
 
     MIXED_WIDTH_ROWS,
     {0xbfe0fc00, 0x0ee0e000, three, .form = simd_multiply_polynomial},

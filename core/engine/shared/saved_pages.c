@@ -17,7 +17,7 @@ typedef struct Group {
     size_t count;
 } Group;
 
-static Group *unchecked;
+static Group *unchecked; /* by address */
 
 bool translation_is_plain(void)
 {
@@ -88,7 +88,7 @@ static bool is_unchanged(const SavedPage *page, const uint8_t *copy)
 static Group take_group(size_t index)
 {
     const Group group = unchecked[index];
-    arrdelswap(unchecked, index);
+    arrdel(unchecked, index);
     return group;
 }
 
@@ -107,14 +107,20 @@ static void check_group(Group group, bool can_use)
     munmap(group.copies, group.count * GUEST_PAGE_SIZE);
 }
 
+static int against_group(const void *key, const void *element)
+{
+    const GuestAddr address = *(const GuestAddr *)key;
+    const Group *group = element;
+    return (address >= group->end) - (address < group->start);
+}
+
 void saved_pages_check(GuestAddr address)
 {
-    for (size_t i = 0; i < arrlenu(unchecked); i++) {
-        if (address - unchecked[i].start < unchecked[i].end - unchecked[i].start) {
-            check_group(take_group(i), translation_is_plain());
-            return;
-        }
-    }
+    const Group *group = unchecked ? bsearch(&address, unchecked, arrlenu(unchecked),
+                                             sizeof *unchecked, against_group)
+                                   : NULL;
+    if (group)
+        check_group(take_group((size_t)(group - unchecked)), translation_is_plain());
 }
 
 void saved_pages_load(const SavedPage *pages, size_t count, uint8_t *copies)

@@ -9,6 +9,15 @@
 
 #include "core/engine/ir/float.h"
 
+/* What the host's VCMP tests. */
+enum {
+    ARE_EQUAL = 0,
+    UNORDERED = 3,
+    EQUAL_OR_UNORDERED = 8,
+    IS_NOT_LESS = 13,
+    IS_GREATER = 14,
+};
+
 typedef struct FloatEmitter {
     const Node *n;
     const FloatOperation *operation;
@@ -18,6 +27,7 @@ typedef struct FloatEmitter {
     size_t operand_count;
     uint32_t operand_set;
     HostRegister result, spare[2]; /* the second is an integer register unless `packed` */
+    HostRegister rounded;          /* for a conversion that rounds first */
     uint8_t *to_exact[8];
     size_t exact_count;
 } FloatEmitter;
@@ -148,10 +158,6 @@ static void leave_tiny_lanes(FloatEmitter *f)
 /* A NaN; or the least normal number, which ARM, judging before it rounds, may call an underflow. */
 static void leave_odd_result(FloatEmitter *f, bool can_underflow)
 {
-    enum {
-        UNORDERED = 3,
-        EQUAL_OR_UNORDERED = 8
-    };
     can_underflow &= !(f->n->kind & FLOAT_FLUSHES); /* whose operands were large enough */
     HostRegister left = can_underflow ? magnitude(f, f->result) : f->result;
     Operand right =
@@ -204,6 +210,82 @@ static void emit_compare(FloatEmitter *f)
            buffer_constant((VectorConstant){(uint64_t)SET_N << shift, 0}));
 }
 
+static void leave_unordered(FloatEmitter *f)
+{
+    const Operand last = in_register(f->operands[f->operand_count - 1]);
+    if (f->packed) {
+        encode3(all_lanes(VCMP, f->is_double), f->spare[0], f->operands[0], last);
+        put8(UNORDERED);
+        exact_if_any(f);
+    } else {
+        compare_lane(f, f->operands[0], last);
+        exact_if(f, IF_UNORDERED);
+    }
+}
+
+/* Of two zeros the host gives the second, so both orders together have the right sign. */
+static void emit_extreme(FloatEmitter *f)
+{
+    const FloatKind kind = f->operation->kind;
+    const bool is_least = kind == FLOAT_MINIMUM || kind == FLOAT_MINIMUM_NUMBER;
+    const Opcode opcode = all_lanes(is_least ? VMIN : VMAX, f->is_double);
+    leave_unordered(f);
+    encode3(opcode, f->result, f->operands[0], in_register(f->operands[1]));
+    encode3(opcode, f->spare[0], f->operands[1], in_register(f->operands[0]));
+    encode3(is_least ? VPOR : VPAND, f->result, f->result, in_register(f->spare[0]));
+}
+
+static void emit_mask(FloatEmitter *f)
+{
+    const FloatKind kind = f->operation->kind;
+    leave_unordered(f);
+    encode3((f->packed ? all_lanes : one_lane)(VCMP, f->is_double), f->result, f->operands[0],
+            in_register(f->operands[1]));
+    put8(kind == FLOAT_EQUAL ? ARE_EQUAL : kind == FLOAT_GREATER ? IS_GREATER : IS_NOT_LESS);
+    if (f->packed && f->n->size == 8)
+        load_bytes(f->result, in_register(f->result), 8); /* the rest compares 0 with 0 */
+}
+
+/* Only the usual rounding raises Inexact. */
+static void round_lane(const FloatEmitter *f, HostRegister to, HostRegister from,
+                       FloatRounding rounding)
+{
+    static const uint8_t controls[] = {[ROUNDS_AS_USUAL] = 4,
+                                       [ROUNDS_TO_NEAREST] = 8,
+                                       [ROUNDS_DOWN] = 9,
+                                       [ROUNDS_UP] = 10,
+                                       [ROUNDS_TO_ZERO] = 11};
+    encode(f->is_double ? VROUNDPD : VROUNDPS, to, in_register(from));
+    put8(controls[rounding]);
+}
+
+/* The operand is finite. The host lacks ties away, so that adds the whole part of twice the rest.
+ */
+static void round_into(const FloatEmitter *f, HostRegister to)
+{
+    const HostRegister value = f->operands[0], rest = f->spare[0];
+    if (f->operation->rounding != ROUNDS_TIES_AWAY) {
+        round_lane(f, to, value, f->operation->rounding);
+        return;
+    }
+    round_lane(f, to, value, ROUNDS_TO_ZERO);
+    encode3(one_lane(VSUB, f->is_double), rest, value, in_register(to));
+    encode3(one_lane(VADD, f->is_double), rest, rest, in_register(rest));
+    round_lane(f, rest, rest, ROUNDS_TO_ZERO);
+    encode3(one_lane(VADD, f->is_double), to, to, in_register(rest));
+    encode3(VPAND, rest, value, in_each_lane(f, sign_bit(f)));
+    encode3(VPOR, to, to, in_register(rest));
+}
+
+static void emit_round(FloatEmitter *f)
+{
+    /* Infinity is equal to this, and a NaN sets the same flag. */
+    const int past_largest = 2 - least_exponent(f);
+    compare_lane(f, magnitude(f, f->operands[0]), in_each_lane(f, power_of_two(f, past_largest)));
+    exact_if(f, IF_EQUAL);
+    round_into(f, f->result);
+}
+
 static void emit_resize(FloatEmitter *f)
 {
     HostRegister result = zeroed_result(f);
@@ -226,18 +308,30 @@ static void emit_from_integer(FloatEmitter *f)
             result, result, from);
 }
 
+static bool rounds_first(const FloatOperation *operation)
+{
+    return operation->kind == FLOAT_TO_INTEGER && operation->rounding &&
+           operation->rounding != ROUNDS_TO_ZERO;
+}
+
 static void emit_to_integer(FloatEmitter *f)
 {
     const FloatOperation *operation = f->operation;
-    int bits =
+    const int bits =
         8 * operation->result_size - (!operation->is_unsigned || operation->result_size == 8);
+    const Opcode truncate = one_lane(VCVT_TRUNCATE, f->is_double) | width(bits > 31);
     HostRegister value = f->operands[0];
     /* As an integer, a negative number or a NaN is larger than any that is in range. */
     load_bytes(f->result, in_register(operation->is_unsigned ? value : magnitude(f, value)), 8);
     alu(ALU_CMP, true, in_register(f->result),
-        buffer_constant((VectorConstant){power_of_two(f, bits), 0}));
+        buffer_constant((VectorConstant){power_of_two(f, bits - rounds_first(operation)), 0}));
     exact_if(f, IF_NOT_BELOW);
-    encode(one_lane(VCVT_TRUNCATE, f->is_double) | width(bits > 31), f->result, in_register(value));
+    /* This also raises Inexact for the conversion that follows. */
+    encode(truncate, f->result, in_register(value));
+    if (rounds_first(operation)) {
+        round_into(f, f->rounded);
+        encode(truncate, f->result, in_register(f->rounded));
+    }
 }
 
 /* Only signed 32-bit lanes. */
@@ -272,8 +366,15 @@ static void emit_exact_path(const FloatEmitter *f)
 void emit_float(const Node *n, HostRegister wanted)
 {
     static void (*const emitters[FLOAT_KIND_COUNT])(FloatEmitter *) = {
-        emit_basic,        emit_basic,   emit_basic,  emit_basic,        emit_basic,
-        emit_multiply_add, emit_compare, emit_resize, emit_from_integer, emit_to_integer,
+        [FLOAT_ADD... FLOAT_SQUARE_ROOT] = emit_basic,
+        [FLOAT_MULTIPLY_ADD] = emit_multiply_add,
+        [FLOAT_COMPARE] = emit_compare,
+        [FLOAT_MINIMUM... FLOAT_MAXIMUM_NUMBER] = emit_extreme,
+        [FLOAT_EQUAL... FLOAT_GREATER] = emit_mask,
+        [FLOAT_ROUND] = emit_round,
+        [FLOAT_RESIZE] = emit_resize,
+        [FLOAT_FROM_INTEGER] = emit_from_integer,
+        [FLOAT_TO_INTEGER] = emit_to_integer,
     };
     (void)wanted;
     FloatEmitter f = {n, (const FloatOperation *)(intptr_t)n->imm, .operand_count = 0};
@@ -296,6 +397,7 @@ void emit_float(const Node *n, HostRegister wanted)
         f.operation->kind == FLOAT_COMPARE || (f.operation->kind == FLOAT_TO_INTEGER && !f.packed);
     f.result = integer_result ? define(n, NO_REGISTER, 0) : define_vector(n, f.operand_set);
     f.spare[0] = temporary_vector();
+    f.rounded = rounds_first(f.operation) ? temporary_vector() : NO_REGISTER;
     if ((n->kind & FLOAT_FLUSHES) && !from_integer) {
         f.spare[1] = f.packed ? temporary_vector() : temporary();
         (f.packed ? leave_tiny_lanes : leave_tiny_operands)(&f);

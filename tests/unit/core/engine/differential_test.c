@@ -39,25 +39,36 @@ static const Family a64_families[] = {
     {0x7fffe000, 0x5ac00000}, /* reverse and count */
     {0x7f000000, 0x1b000000}, /* multiply */
     {0x3b3f0000, 0x39000000}, /* load and store */
-    {0x3b200000, 0x38000000}, {0x3b200c00, 0x38200800}, {0x3a000000, 0x28000000}, /* pairs */
-    {0x3f000000, 0x08000000},                                                     /* exclusive */
-    {0x3f200c00, 0x38200000},                                                     /* atomic */
+    {0x3b200000, 0x38000000}, {0x3b200c00, 0x38200800},
+    {0x3a000000, 0x28000000}, /* pairs */
+    {0x3f000000, 0x08000000}, /* exclusive */
+    {0x3f200c00, 0x38200000}, /* atomic */
     {0xbe200000, 0x0c000000}, /* vector structures */
     {0xff200000, 0x1e200000}, /* floating point */
-    {0xffa00c00, 0x1e200800}, {0xffa0fc07, 0x1e202000}, {0x7fa0fc00, 0x1e200000},
-    {0xff800000, 0x1f000000}, {0x9e000000, 0x0e000000}, /* vectors */
-    {0x9f200400, 0x0e200400}, {0x9f3e0c00, 0x0e200800}, {0x9f200c00, 0x0e200000},
-    {0x9f3e0c00, 0x0e300800}, {0x9f800400, 0x0f000400}, {0x9f000400, 0x0f000000},
-    {0xbf80b400, 0x0f801000}, {0x9f20c400, 0x0e20c400}, {0x9f200000, 0x0e000000},
-    {0xffffcc00, 0x4e284800}, {0x7fbefc00, 0x1e380000}, {0xbf3f3000, 0x0c000000},
+    {0xffa00c00, 0x1e200800}, {0xffa0fc07, 0x1e202000},
+    {0x7fa0fc00, 0x1e200000}, {0xff800000, 0x1f000000},
+    {0x9e000000, 0x0e000000}, /* vectors */
+    {0x9f200400, 0x0e200400}, {0x9f3e0c00, 0x0e200800},
+    {0x9f200c00, 0x0e200000}, {0x9f3e0c00, 0x0e300800},
+    {0x9f800400, 0x0f000400}, {0x9f000400, 0x0f000000},
+    {0xbf80b400, 0x0f801000}, {0x9f20c400, 0x0e20c400},
+    {0x9f200000, 0x0e000000}, {0xffffcc00, 0x4e284800},
+    {0x7fbefc00, 0x1e380000}, {0xbf3f3000, 0x0c000000},
     {0xde000000, 0x5e000000}, {0xffffff90, 0x54000000}, /* short branches */
-    {0x7effff80, 0x34000000}, {0x7e07ff80, 0x36000000}, {0xffdfffe0, 0xd51b4200}, /* NZCV */
+    {0x7effff80, 0x34000000}, {0x7e07ff80, 0x36000000},
+    {0xffdfffe0, 0xd51b4200}, /* NZCV */
     {0xbf20f000, 0x0c002000}, /* four whole vectors */
     {0xffffffe0, 0xd50b7420}, /* dc zva */
     {0xfec00000, 0xf8800000}, /* prefetch */
-    {0xffdfffc0, 0xd51b4400}, /* FPCR and FPSR */
-    {0xffff8000, 0xdac10000}, /* pointer authentication */
-    {0xfffffd1f, 0xd503211f}, {0xff200400, 0xf8200400}, {0xffe0fc00, 0x9ac03000},
+    {0xffbc7c00, 0x1e244000}, /* rounding, to whole numbers and to integers */
+    {0x7fa2fc00, 0x1e200000}, {0xdfbffc00, 0x5ea1b800},
+    {0xffa0cc00, 0x1e204800}, /* minimum and maximum */
+    {0x9f20cc00, 0x0e20c400}, /* the same of lanes, and their comparisons */
+    {0x9fe0fc00, 0x0e60b400}, /* doubled products */
+    {0xbfc0e400, 0x0f40c000}, {0xffdfffc0, 0xd51b4400}, /* FPCR and FPSR */
+    {0xffff8000, 0xdac10000},                           /* pointer authentication */
+    {0xfffffd1f, 0xd503211f}, {0xff200400, 0xf8200400},
+    {0xffe0fc00, 0x9ac03000},
 };
 
 static const Family arm_families[] = {
@@ -81,7 +92,9 @@ static const Family arm_families[] = {
     {0x0efffffc, 0x0a000000}, /* short branches */
     {0x0ff000d0, 0x07000010}, /* smlad */
     {0xfd30f070, 0xf510f000}, /* pld */
-    {0x0f000f00, 0x0e000900}, /* half precision */
+    {0xfe911e11, 0xf2000e00}, /* minimum, maximum and comparisons of lanes */
+    {0xfeb11f11, 0xf2100b00}, /* doubled products */
+    {0xfeb11e50, 0xf2900c40}, {0x0f000f00, 0x0e000900}, /* half precision */
     {0x0fbe0f50, 0x0eb40940}, {0x0f200ff0, 0x0d000900},
     {0xff000f10, 0xfe000900}, {0xfe911c01, 0xf2100c00},
 };
