@@ -58,6 +58,8 @@ enum {
 int float_tested_exponent(const FloatOperation *operation, bool leaves);
 /* Call it before ir_find_liveness. */
 void ir_find_float_bounds(void);
+/* For an instruction that has met a tiny operand. Where there is one, there are usually many. */
+void float_stop_leaving_at(uint64_t pc);
 
 /* One lane, exactly as the guest's core would do it, exceptions included. */
 uint64_t float_exactly(const FloatOperation *operation, bool standard, const uint64_t operands[3]);

@@ -28,6 +28,19 @@ typedef struct Walk {
     bool can_leave, is_conditional; /* so far in this instruction */
 } Walk;
 
+/* By a hash of an instruction's address. Two that share an entry only lose some speed. */
+static bool has_left[1 << 12];
+
+static bool *entry_of(GuestAddr pc)
+{
+    return &has_left[pc / 2 % COUNT_OF(has_left)];
+}
+
+void float_stop_leaving_at(GuestAddr pc)
+{
+    *entry_of(pc) = true;
+}
+
 static int least_exponent(unsigned size)
 {
     return size == 8 ? -1022 : -126;
@@ -164,7 +177,7 @@ void ir_find_float_bounds(void)
     walk.known_count = 0;
     for (Node *n = node(1); n < node(ir.count); n++) {
         if (n->op == IR_INSTRUCTION) {
-            walk.can_leave = true;
+            walk.can_leave = !*entry_of(key_pc((CodeKey)n->imm));
             walk.is_conditional = false;
         } else if (n->op == IR_READ) {
             walk.of_node[n - ir.nodes] = known_at(&walk, n->imm, n->size);

@@ -25,9 +25,10 @@ typedef enum VectorOp {
     VECTOR_MINIMUM,
     VECTOR_MAXIMUM,
     VECTOR_ABSOLUTE,
-    VECTOR_EQUAL,      /* all ones where it holds */
-    VECTOR_GREATER,    /* the same, always as signed numbers */
-    VECTOR_SHIFT_LEFT, /* by the immediate */
+    VECTOR_SUM_OF_DISTANCES, /* of the bytes in each half, into that half */
+    VECTOR_EQUAL,            /* all ones where it holds */
+    VECTOR_GREATER,          /* the same, always as signed numbers */
+    VECTOR_SHIFT_LEFT,       /* by the immediate */
     VECTOR_SHIFT_RIGHT,
     VECTOR_SHIFT_LEFT_EACH, /* by the same lane of b */
     VECTOR_SHIFT_RIGHT_EACH,

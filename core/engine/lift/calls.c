@@ -143,6 +143,12 @@ static Ref subtract_saturating(const Ref *arguments, unsigned kind)
     return saturating(VECTOR_SUBTRACT_SATURATING, arguments, kind);
 }
 
+static Ref sum_distances(const Ref *arguments, unsigned detail)
+{
+    (void)detail;
+    return ir_low_half(vector_op(VECTOR_SUM_OF_DISTANCES, arguments[0], arguments[1], 0));
+}
+
 static Ref even_bytes(const Ref *arguments, unsigned detail)
 {
     (void)detail;
@@ -215,6 +221,7 @@ static const Intrinsic intrinsics[] = {
     {helper_uqsub16, subtract_saturating, 1},
     {helper_qsub8, subtract_saturating, SIGNED_LANES},
     {helper_qsub16, subtract_saturating, SIGNED_LANES | 1},
+    {helper_usad8, sum_distances, 0},
     {helper_uxtb16, even_bytes, 0},
     {helper_cpsr_write, write_status, 0},
     {helper_vfp_get_fpscr, get_fpscr, 0},

@@ -178,8 +178,8 @@ unsigned emit_condition(Ref condition)
 static void set_from_condition(const Node *n, HostRegister wanted, unsigned holds)
 {
     HostRegister result = define(n, wanted, 0);
+    move(false, result, immediate(0)); /* which need not wait for the flags */
     encode1(SETCC | holds, in_register(result));
-    load_bytes(result, in_register(result), 1);
 }
 
 void emit_boolean(const Node *n, HostRegister wanted)

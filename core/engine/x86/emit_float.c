@@ -119,7 +119,7 @@ static void leave_tiny_operands(FloatEmitter *f)
             continue;
         compare_bits(f, bits, 2 * power_of_two(f, tested_exponent(f)) - 1);
         if (f->n->kind & FLOAT_LEAVES)
-            leave_if(IF_BELOW, REQUEST_BAILOUT);
+            leave_if(IF_BELOW, REQUEST_TINY_OPERAND);
         else
             exact_if(f, IF_BELOW);
     }

@@ -306,6 +306,12 @@ static void serve_other_window(size_t index)
     serve_stale(index);
 }
 
+static void serve_tiny_operand(size_t index)
+{
+    float_stop_leaving_at(key_pc(calling_safepoint()->key));
+    serve_stale(index);
+}
+
 static void serve_host_fault(size_t index)
 {
     GuestAddr pc = key_pc(calling_safepoint()->key);
@@ -393,6 +399,7 @@ static void serve(void)
         [REQUEST_BAILOUT] = {serve_refusal, true},
         [REQUEST_HOST_FAULT] = {serve_host_fault, true},
         [REQUEST_OTHER_WINDOW] = {serve_other_window, true},
+        [REQUEST_TINY_OPERAND] = {serve_tiny_operand, true},
         [REQUEST_STALE] = {serve_stale, true},
         [REQUEST_BEFORE_CALL] = {serve_before_call, true},
         [REQUEST_PROFILE] = {serve_profile, false},

@@ -187,6 +187,7 @@ enum {
     VPMAXUB = AVX_0F(0xde),
     VPMAXUW = AVX_0F38(0x3e),
     VPMAXUD = AVX_0F38(0x3f),
+    VPSADBW = AVX_0F(0xf6),
     VPABSB = AVX_0F38(0x1c),
     VPABSW = AVX_0F38(0x1d),
     VPABSD = AVX_0F38(0x1e),

@@ -25,6 +25,7 @@ typedef enum NativeRequest {
     REQUEST_BAILOUT,
     REQUEST_HOST_FAULT,
     REQUEST_OTHER_WINDOW, /* an address is not in the window that its access was translated for */
+    REQUEST_TINY_OPERAND, /* see FLOAT_LEAVES */
     REQUEST_STALE,        /* the guest's code has changed */
     REQUEST_CALLBACK,
     REQUEST_GUARD, /* in the middle of an instruction; a jump and then a Guard follow its call */

@@ -88,6 +88,7 @@ static const Family arm_families[] = {
     {0xffb01811, 0xf3b00000}, {0xffb00810, 0xf3b00000},
     {0x0ff00ff0, 0x06500f90}, /* uadd8 */
     {0x0fb00f10, 0x06200f10}, /* uqsub8 and its like */
+    {0x0ff000f0, 0x07800010}, /* usad8 */
     {0x0ff00ff0, 0x06800fb0}, /* sel */ {0xff100000, 0xf4000000},
     {0x0efffffc, 0x0a000000}, /* short branches */
     {0x0ff000d0, 0x07000010}, /* smlad */
