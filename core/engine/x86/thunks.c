@@ -116,9 +116,59 @@ static void emit_probe_call(void)
     put8(BYTE_RET);
 }
 
+static void transfer_two_scratch(bool saving)
+{
+    transfer(RAX, &native.scratch[RAX], 8, saving);
+    transfer(RCX, &native.scratch[RCX], 8, saving);
+}
+
+/*
+ * Most often all four flags have the tag of one 32-bit comparison. This then repeats it and returns
+ * by way of `finish`, and otherwise runs on. Either way it changes only the host's flags.
+ */
+static void emit_usual_tag(void (*finish)(void))
+{
+    uint8_t *unusual[3];
+    transfer_two_scratch(true);
+    move(false, RAX, state_at(native.flags));
+    encode(RORX, RCX, in_register(RAX));
+    put8(8);
+    alu(ALU_CMP, false, in_register(RAX), in_register(RCX));
+    unusual[0] = jump_if(IF_NOT_EQUAL, NULL);
+    encode1(TEST_IMMEDIATE8, in_register(RAX));
+    put8((1 << TAG_OPERAND_SHIFT) - 1);
+    unusual[1] = jump_if(IF_NOT_EQUAL, NULL);
+    encode1(SHR_IMMEDIATE, in_register(RAX));
+    put8(24 + TAG_OPERAND_SHIFT);
+    alu(ALU_SUB, false, in_register(RAX), immediate(1));
+    unusual[2] = jump_if(IF_BELOW, NULL);
+    alu(ALU_CMP, false, in_register(RAX), immediate(TAG_CONSTANTS));
+    encode(CMOV | IF_EQUAL, RAX, state_at(&native.flag_operands[1]));
+    alu(ALU_CMP, false, state_at(&native.flag_operands[0]), in_register(RAX));
+    finish();
+    transfer_two_scratch(false);
+    put8(BYTE_RET);
+    for (size_t i = 0; i < COUNT_OF(unusual); i++)
+        patch_jump(unusual[i], code);
+    transfer_two_scratch(false);
+}
+
+static void store_host_flags(void)
+{
+    static const unsigned conditions[FLAG_COUNT] = {IF_OVERFLOW, IF_NOT_BELOW, IF_EQUAL, IF_SIGN};
+    for (Flag flag = 0; flag < FLAG_COUNT; flag++)
+        encode1(SETCC | conditions[flag], state_at(&native.flags[flag]));
+}
+
+static void turn_borrow_into_carry(void)
+{
+    put8(BYTE_CMC);
+}
+
 static void emit_tag_resolver(void)
 {
     buffer.thunks.resolve_tags = code;
+    emit_usual_tag(store_host_flags);
     transfer_pinned(PRESERVED_PINNED, true);
     transfer_scratch(true);
     move(true, RSP, state_at(&native.host_stack));
@@ -133,6 +183,7 @@ static void emit_flag_loader(void)
 {
     const int32_t for_sahf = 0xc101; /* V in AL; and C, Z and N where AH has them */
     buffer.thunks.load_flags = code;
+    emit_usual_tag(turn_borrow_into_carry);
     call(buffer.thunks.resolve_tags);
     move(false, RAX, state_at(native.flags));
     move(false, RCX, immediate(0x01010101));
@@ -142,8 +193,7 @@ static void emit_flag_loader(void)
     encode1(ADD_IMMEDIATE8, in_register(RAX));
     put8(INT8_MAX);
     put8(BYTE_SAHF);
-    transfer(RAX, &native.scratch[RAX], 8, false);
-    transfer(RCX, &native.scratch[RCX], 8, false);
+    transfer_two_scratch(false);
     put8(BYTE_RET);
 }
 
