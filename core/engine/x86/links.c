@@ -18,10 +18,15 @@ static JumpCacheEntry *cache_entry(CodeKey key)
     return &buffer.jump_cache[key >> 2 & (JUMP_CACHE_SIZE - 1)];
 }
 
+static JumpCacheEntry *victim_entry(CodeKey key)
+{
+    return &buffer.victims[(uint32_t)key * VICTIM_MULTIPLIER >> (32 - VICTIM_BITS)];
+}
+
 /* An empty entry must hold a key that belongs in another. Zero does, for all but the first. */
 static void clear_entry(JumpCacheEntry *entry)
 {
-    entry->key = entry == buffer.jump_cache ? 4 : 0;
+    entry->key = entry == buffer.jump_cache || entry == buffer.victims ? 4 : 0;
 }
 
 static void aim(Exit *exit, const uint8_t *target)
@@ -41,6 +46,8 @@ static void block_invalidated(const Block *block)
         aim((Exit *)link, ((Exit *)link)->stub);
     if (cache_entry(block->key)->key == block->key)
         clear_entry(cache_entry(block->key));
+    if (victim_entry(block->key)->key == block->key)
+        clear_entry(victim_entry(block->key));
 }
 
 static void start_afresh(void)
@@ -49,6 +56,8 @@ static void start_afresh(void)
     maps_reset();
     native.map = USUAL_MAP;
     clear_entry(buffer.jump_cache);
+    memset(buffer.victims, 0, sizeof buffer.victims);
+    clear_entry(buffer.victims);
 }
 
 static void blocks_freed(void)
@@ -176,8 +185,12 @@ const uint8_t *link_cached(CodeKey key)
 const Block *link_key(CodeKey key)
 {
     const Block *block = find_or_translate(key);
-    if (block && block->entry && !key_it_state(key))
-        *cache_entry(key) = (JumpCacheEntry){key, block->entry};
+    if (!block || !block->entry || key_it_state(key))
+        return block;
+    JumpCacheEntry *entry = cache_entry(key);
+    if (entry->key != key && cache_entry(entry->key) == entry)
+        *victim_entry(entry->key) = *entry;
+    *entry = (JumpCacheEntry){key, block->entry};
     return block;
 }
 

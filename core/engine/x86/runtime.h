@@ -41,6 +41,7 @@ enum {
     REQUEST_BITS = 5,
     JUMP_SIZE = 5,
     JUMP_CACHE_SIZE = 1 << 14,
+    VICTIM_BITS = 9,
     SPILL_SLOTS = 64,
     BUDGET_REGISTER = R15,
     STATE_REGISTER = RBP,
@@ -150,9 +151,14 @@ typedef struct CodeBuffer {
     bool through_gs;
     bool has_floats;
     JumpCacheEntry jump_cache[JUMP_CACHE_SIZE];
+    /* What has been pushed out of that, so that two busy targets with one place both stay known. */
+    JumpCacheEntry victims[1 << VICTIM_BITS];
 } CodeBuffer;
 
 extern CodeBuffer buffer;
+
+/* A victim's place is the top bits of its key's low half, times this. */
+#define VICTIM_MULTIPLIER 0x61c88647U
 
 /* Where generated code has called from. Safepoint 0 stands for no instruction. */
 static inline const Safepoint *calling_safepoint(void)

@@ -207,6 +207,26 @@ void emit_request(NativeRequest request, size_t index)
                                           : buffer.thunks.request);
 }
 
+static void emit_unknown_target(void)
+{
+    _Static_assert(sizeof(JumpCacheEntry) == 16, "an index is doubled, and then scaled by 8");
+    Operand victim = state_at(buffer.victims);
+    victim.index = RCX;
+    victim.shift = 3;
+    buffer.thunks.unknown_target = code;
+    encode(IMUL_IMMEDIATE, RCX, in_register(RAX));
+    put32(VICTIM_MULTIPLIER);
+    encode1(SHR_IMMEDIATE, in_register(RCX));
+    put8(32 - VICTIM_BITS);
+    alu(ALU_ADD, false, in_register(RCX), in_register(RCX));
+    alu(ALU_CMP, true, in_register(RAX), victim);
+    uint8_t *differs = jump_if(IF_NOT_EQUAL, NULL);
+    victim.value += offsetof(JumpCacheEntry, entry);
+    encode1(JMP_INDIRECT, victim);
+    patch_jump(differs, code);
+    emit_request(REQUEST_JUMP, 0);
+}
+
 void thunks_generate(void (*serve)(void), void (*serve_callback)(void), void (*serve_guard)(void))
 {
     code = section_start(SECTION_THUNKS);
@@ -223,8 +243,7 @@ void thunks_generate(void (*serve)(void), void (*serve_callback)(void), void (*s
     emit_request_thunk(serve_callback, false);
     buffer.thunks.request_guard = code;
     emit_request_thunk(serve_guard, true);
-    buffer.thunks.unknown_target = code;
-    emit_request(REQUEST_JUMP, 0);
+    emit_unknown_target();
 
     /* A return has popped a frame that has no code of its own. Put it back, and let C do it. */
     buffer.thunks.default_host_return = code;
