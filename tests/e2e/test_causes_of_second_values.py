@@ -89,3 +89,89 @@ def test_a_counter_in_memory_is_not_said_to_come_from_a_register(compile_snippet
             return *(char *)(long)count;
         }"""
     assert "nothing else had written count" in steps_of(compile_snippet("armhf", source, "-O0"))
+
+
+LIFETIMES = """#include <stdlib.h>
+    #include <string.h>
+    #define APART __attribute__((noipa))
+    struct Item { int users; long pad; char *name; } *item;
+    char **table, pool[64];
+    int length, room;
+    APART void hold(struct Item *item) { item->users++; }
+    APART void lower(struct Item *item) { if (--item->users == 0) free(item); }
+    APART int counted(void) {
+        hold(item);
+        WRONG(lower(item), hold(item));
+        lower(item);
+        return *(char *)item->pad - 'x';
+    }
+    APART int shrunk(int size) {
+        table = malloc(64);
+        table[0] = "x";
+        table = realloc(table, size) ?: table;
+        return *table[0] - 'x';
+    }
+    APART int grown(void) {
+        if (length WRONG(>, >=) room)
+            table = malloc(64);
+        table[length++] = "x";
+        return 0;
+    }
+    APART int moved(void) {
+        free(memset(malloc(200), 1, 200));
+        char **names = malloc(200);
+        WRONG(, names[9] = "x";)
+        void *after = malloc(4000);
+        names = realloc(names, 400000);
+        return *names[9] - 'x';
+    }
+    APART char *pool_alloc(void) { return pool; }
+    APART int pooled(void) {
+        char *volatile text;
+        WRONG(, text =) pool_alloc();
+        length = room = 1;
+        return *text;
+    }
+    APART void find(int key, char **result) {
+        if (key == WRONG(1, 2)) *result = "x";
+        else *result = NULL;
+    }
+    APART void litter(void) { volatile char junk[256]; memset((char *)junk, 1, sizeof junk); }
+    int main(int argc, char **argv) {
+        char *found;
+        item = calloc(1, sizeof *item);
+        item->users = 1, item->pad = (long)"x";
+        switch (*argv[1]) {
+        case 'c': return counted();
+        case 's': return shrunk(WRONG(0, 8));
+        case 'g': return grown();
+        case 'm': return moved();
+        case 'p': return litter(), pooled();
+        case 'f': return find(2, &found), *found - 'x';
+        }
+    }"""
+
+
+@pytest.mark.parametrize("port", ["arm64", "armel"])
+def test_why_memory_was_freed_or_never_set_is_named(compile_snippet, port):
+    patterns = {
+        "counted": r"item->users had gone from 1 to 0 .*\n.* 2 to 1 .* counted at snippet.c:11",
+        "shrunk": r"freed it because it was given a size of 0\n(.*\n)*.* main at snippet.c:53",
+        "grown": "by a test at snippet.c:22, grown had skipped the store to table at snippet.c:23",
+        "moved": r"^moved used names\[9\], which was never written",
+        "pooled": "no use of the result of a call at snippet.c:38: a pointer from pool_alloc",
+        "find": "find chose that by a test at snippet.c:43",
+    }
+    assert_mistakes_are_named(compile_snippet, LIFETIMES, patterns, port, "-O0")
+
+
+def test_a_pointer_to_just_before_an_array_does_not_overrun_its_neighbour(compile_snippet):
+    source = """struct Cell { long type, number, *value; };
+        struct Cell below[4] = {1}, stack[4] = {1}, *top = 0;
+        int main(void) {
+            top = stack - 1;
+            top += 2;
+            return *top->value;
+        }"""
+    steps = steps_of(compile_snippet("arm64", source, "-O0", "-fno-toplevel-reorder"))
+    assert "stack[1].value" in steps and "below" not in steps

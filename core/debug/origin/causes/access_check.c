@@ -139,11 +139,14 @@ static Violation check_bounds(Past *past, const SliceStep *access, AccessCheck *
     if ((pointer->end == END_UNKNOWN && pointer->base != object->start) ||
         (object->is_scalar && !is_sure))
         return VIOLATION_NONE;
-    /* A pointer to the end of one object is also a pointer to the start of the next. */
+    /* A pointer to the end of an array, or to just before it as in `stack - 1`, lies in its
+     * neighbour. */
     if (object->kind != OBJECT_BLOCK) {
         const Object landed = variable_at(past, access->address, moment);
         if (landed.kind != OBJECT_NONE && landed.kind != OBJECT_FRAME &&
             (pointer->base == landed.start + landed.size ||
+             (pointer->base != object->start &&
+              landed.start - pointer->base == landed.element_size) ||
              (!is_sure && pointer->base != object->start &&
               landed.start - pointer->base <= NEAR_BASE)))
             return VIOLATION_NONE;

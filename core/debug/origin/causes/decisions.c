@@ -133,7 +133,10 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
     TestedValue *operands = tested_values(past, test, false);
     Evidence most = EVIDENCE_NONE;
     for (size_t i = 0; i < arrlenu(operands) && most < EVIDENCE_FAILURE; i++) {
-        if (most && is_constant_on_line(&operands[i].slice, &site))
+        /* That a function was given somewhere to put its result has decided nothing. */
+        if ((most && is_constant_on_line(&operands[i].slice, &site)) ||
+            (operands[i].slice.end == END_STACK && !operands[i].other &&
+             !operands[i].slice.is_computed))
             continue;
         Explanation trial = explanation_fork(most ? best : start);
         const Phrase lead = most ? phrase("the test at %s also took", site_line(&site).text)

@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes/dropped_blocks.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/source_text.h"
 
@@ -17,6 +18,7 @@ enum {
     LARGEST_PUSH = 512,
     MOST_SCOPES = 64,
     MOST_WRAPPERS = 6,
+    LONGEST_LOOK_BACK = 1 << 16,
     MOST_ALLOCATIONS = 48,
     SPARE_BUDGET = 1 << 26,
 };
@@ -125,7 +127,7 @@ static bool describe_if_dropped(Explanation *explanation, const HeapCall *made, 
     const Phrase bare_call = find_bare_call(past, made, use);
     const Site site = is_dropped && !bare_call.text[0] ? site_at(past, call, 0) : *use;
     const Phrase line = is_dropped && !bare_call.text[0] ? site_line(&site) : bare_call;
-    if (!line.text[0] || (!is_recent && site.chain.count != use->chain.count))
+    if (!line.text[0] || (!is_recent && !site_is_in_open_call(&site, use)))
         return false;
     explanation_add(explanation, &site,
                     "%s, %s had made no use of the result of a call at %s: a block of %s from %s",
@@ -134,22 +136,54 @@ static bool describe_if_dropped(Explanation *explanation, const HeapCall *made, 
     return true;
 }
 
-bool describe_dropped_block(Explanation *explanation, const Site *use, bool is_local)
+/* A program's own allocator is known only by its name, and by returning a pointer. */
+static bool describe_dropped_by_own_allocator(Explanation *explanation, const Site *use)
+{
+    Past *past = explanation->past;
+    CallWalk walk;
+    if (!call_walk_begin(past, use->moment, &walk))
+        return false;
+    uint64_t returned = use->moment;
+    const Executed *executed;
+    while ((executed = call_walk_back(past, &walk)) && !executed->calls &&
+           walk.instructions < LONGEST_GAP)
+        returned = walk.moment;
+    if (!executed || !executed->calls)
+        return false;
+    const Site callee = site_at(past, walk.moment + 1, 0);
+    const Phrase name = site_function(&callee);
+    if (!site_is_in_program(&callee) || !is_named_as_heap_wrapper(name.text) ||
+        !returns_pointer(callee.symbols, callee.chain.frames[0].pc, name.text) ||
+        !past_go(past, returned))
+        return false;
+    const HeapCall made = {
+        .returned = returned, .result = past_thread(past)->regs.r[0], .thread = use->thread};
+    if (!made.result ||
+        find_drop(past, &made, min_u64(returned + LONGEST_GAP, past->end)) != returned)
+        return false;
+    const Site site = site_at(past, walk.moment, 0);
+    explanation_add(
+        explanation, &site,
+        "just before, %s had made no use of the result of a call at %s: a pointer from %s",
+        site_function(&site).text, site_line(&site).text, name.text);
+    return true;
+}
+
+bool describe_dropped_block(Explanation *explanation, const Site *use, bool looks_back)
 {
     Past *past = explanation->past;
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
-    uint64_t earliest = use->moment - min_u64(use->moment, LONGEST_GAP);
-    uint64_t call;
-    if (is_local && find_call(past, use->moment, 0, 0, &call))
-        earliest = call;
+    const uint64_t earliest =
+        use->moment - min_u64(use->moment, looks_back ? LONGEST_LOOK_BACK : LONGEST_GAP);
     HeapCall *latest =
-        heap_latest_allocations(past, earliest, use->moment, is_local ? MOST_ALLOCATIONS : 1);
+        heap_latest_allocations(past, earliest, use->moment, looks_back ? MOST_ALLOCATIONS : 1);
     bool is_described = false;
     for (size_t i = 0; i < arrlenu(latest) && !is_described && latest[i].returned > earliest; i++)
         is_described = latest[i].result && latest[i].returned <= use->moment &&
                        describe_if_dropped(explanation, &latest[i], use);
     arrfree(latest);
+    is_described = is_described || describe_dropped_by_own_allocator(explanation, use);
     past->budget = budget;
     return is_described;
 }

@@ -4,7 +4,7 @@
 #include "core/debug/origin/causes/explanation.h"
 
 /*
- * For the use of a pointer that was never set: describes such a call, if one came just before. For
- * a local variable, it may have come at any time in the function.
+ * For the use of a pointer that was never set: describes such a call, if one came just before. With
+ * `looks_back`, any call that is still open may have made it, well before.
  */
-bool describe_dropped_block(Explanation *explanation, const Site *use, bool is_local);
+bool describe_dropped_block(Explanation *explanation, const Site *use, bool looks_back);

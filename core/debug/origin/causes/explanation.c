@@ -430,7 +430,7 @@ void describe_release(Explanation *explanation, const HeapCall *freed, const Sit
 {
     const Site site = heap_call_site(explanation->past, freed);
     explanation_add(explanation, &site, "%s %s by %s in %s%s", subject,
-                    freed->allocates ? "moved" : "freed", freed->function->name,
+                    freed->allocates && freed->result ? "moved" : "freed", freed->function->name,
                     phrase_heap_callers(&site).text, phrase_earlier(&site, later).text);
 }
 

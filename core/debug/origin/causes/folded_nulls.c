@@ -65,8 +65,13 @@ static unsigned assignment_at(Symbols *symbols, Variable *variable, GuestAddr pc
             strcmp(place->file, variable->use.file) != 0)
             continue;
         char *line = source_line(place);
-        found =
-            line_has(line, dwarf_diename(&variable->die), MENTION_ASSIGNS) ? place->line : found;
+        const char *name = dwarf_diename(&variable->die);
+        Dwarf_Die unit;
+        if (line_has(line, name, MENTION_ASSIGNS) ||
+            (line && dwarf_diecu(&variable->die, &unit, NULL, NULL) &&
+             line_may_be_macro(line, &unit) && line_may_assign(line, name, &unit) &&
+             value_at_pc(variable, pc - 1) != KNOWN_NULL))
+            found = place->line;
         free(line);
     }
     arrfree(statements);
@@ -187,11 +192,11 @@ static SliceStep null_store_at(Past *past, uint64_t moment, AddressRange stored)
     return store;
 }
 
-/* The debug info and the slice follow those better, and many are numbers. */
-static bool is_local_scalar(Past *past, const SliceStep *store)
+/* The debug info and the slice follow a local pointer better. */
+static bool is_number_or_local(Past *past, const SliceStep *store)
 {
     const Object variable = variable_at(past, store->address, store->site.moment);
-    return variable.kind == OBJECT_LOCAL && variable.is_scalar;
+    return variable.is_scalar && (variable.kind == OBJECT_LOCAL || !variable.is_pointer);
 }
 
 /* One instruction may make the stores of two lines, and has the number of only one. */
@@ -222,7 +227,7 @@ bool describe_null_store_before(Explanation *explanation, const Site *use, bool 
                        (is_adjacent || (line_names_place(line, store.name.text) &&
                                         is_named_on_own_line(&store))) &&
                        past_go(past, moment) && !machine_word_at(past->machine, store.address) &&
-                       !is_local_scalar(past, &store);
+                       !is_number_or_local(past, &store);
         if (is_described && !explanation_mentions(explanation, site_line(&store.site).text))
             explanation_add(explanation, &store.site, "just before, %s had stored null in %s at %s",
                             site_function(&store.site).text, store.name.text,
@@ -267,7 +272,7 @@ bool describe_assignment_in_condition(Explanation *explanation, uint64_t moment)
 {
     const PastStatement statement =
         find_statement(explanation->past, moment, RECENT_CONDITION, line_assigns_zero_in_condition);
-    return describe_statement(explanation, &statement, "condition", "assigned a null with `=`");
+    return describe_statement(explanation, &statement, "condition", "assigned a zero with `=`");
 }
 
 bool describe_inlined_return(Explanation *explanation, uint64_t moment)

@@ -5,6 +5,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/releases.h"
 
 #include <string.h>
 
@@ -51,6 +52,8 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
         describe_slice(explanation, &slice);
     }
     describe_creation(explanation, object, site, "that block was");
+    if (object->kind == OBJECT_NONE)
+        describe_guard_of_release(explanation, call);
     explanation->headline = phrase("%s passed %s %s", site_function(site).text, name, what.text);
 }
 
@@ -75,6 +78,7 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
         describe_creation(explanation, &object, &caller, "it was");
         if (!describe_if_stale(explanation, &call))
             describe_if_stale(explanation, &block->freed);
+        describe_reference_count(explanation, &object);
         Explanation trial = explanation_fork(explanation);
         explanation_add(&trial, &caller,
                         "the pointer that %s was given the second time was itself bad:", name);

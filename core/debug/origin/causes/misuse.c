@@ -95,12 +95,9 @@ static bool describe_if_reads_saved_register(Explanation *explanation, const Sli
 }
 
 static bool describe_if_bad_load(Explanation *explanation, const Slice *slice,
-                                 const SliceStep *load, bool *is_sure)
+                                 const SliceStep *load)
 {
     const AccessCheck check = check_access(explanation->past, load);
-    /* A pointer that an allocator returned cannot be bad in any other way. */
-    *is_sure = check.violation == VIOLATION_FREED && check.pointer.end == END_ALLOCATOR &&
-               !check.pointer.read.in_memory;
     if (!explanation->loop_read.site.thread && !load->site.library_calls &&
         (is_advanced_by_loop(&check.pointer, load) ||
          (strchr(load->name.text, '[') && is_in_loop(explanation->past, load))))
@@ -142,15 +139,18 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
         const SliceStep *first_write = load + 1;
         while (first_write < end && first_write->kind == STEP_INDUCTION)
             first_write++;
-        const bool is_allocator_load = heap_call_at(past, &load->site) != NULL;
+        const HeapCall *call = heap_call_at(past, &load->site);
+        const bool is_allocator_load = call != NULL;
+        const bool is_moved = call && call->allocates && call->block &&
+                              load->address - call->block < call->size && load > slice->steps;
         Explanation trial = explanation_fork(explanation);
-        bool is_sure = false;
-        if (!is_allocator_load &&
-            ((!load->is_slot && describe_if_bad_load(&trial, slice, load, &is_sure)) ||
+
+        if ((!is_allocator_load || is_moved) &&
+            ((!load->is_slot && !is_moved && describe_if_bad_load(&trial, slice, load)) ||
              describe_unwritten_read(&trial, slice, load,
                                      first_write < end ? first_write : NULL))) {
             /* Where a bad pointer happens to lead says nothing about the object that lies there. */
-            if (is_sure || past->side_searches++ >= MOST_SIDE_SEARCHES ||
+            if (is_moved || past->side_searches++ >= MOST_SIDE_SEARCHES ||
                 !describe_if_bad_pointer(explanation, slice, load, 0))
                 *explanation = trial;
             return true;
@@ -169,10 +169,17 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
                 describe_bad_store(explanation, store, load, victim.text, &check);
                 return true;
             }
-            if (store->is_partial && !store->site.library_calls &&
-                past->side_searches++ < MOST_SIDE_SEARCHES &&
+            if ((store->is_partial ||
+                 (checked == 1 && load->value && !past_is_pointer(past, load->value) &&
+                  !explanation->is_about_number)) &&
+                store != &input && past->side_searches++ < MOST_SIDE_SEARCHES &&
                 describe_if_bad_pointer(explanation, slice, store, 0))
                 return true;
+            /* Bytes that are stored one by one over a pointer were meant for somewhere else. */
+            if (store->is_partial && !store->site.library_calls &&
+                load->size == past_word_size(past) && !explanation->is_about_number &&
+                explanation->loop_read.kind != STEP_STORE)
+                explanation->loop_read = *store;
         }
         use = NULL;
     }
@@ -264,7 +271,9 @@ void describe_slice_and_loop(Explanation *explanation, const Slice *slice)
     describe_slice(explanation, slice);
     if (read.site.thread && !explanation->has_failure && !explanation->has_misuse)
         describe_enclosing_loops(explanation, &read,
-                                 phrase("the read at %s", site_line(&read.site).text).text);
+                                 phrase("the %s at %s", read.kind == STEP_STORE ? "store" : "read",
+                                        site_line(&read.site).text)
+                                     .text);
 }
 
 void describe_value(Explanation *explanation, const Slice *slice)

@@ -142,7 +142,7 @@ static bool describe_missing_store(Explanation *explanation, const Slice *slice,
         load++;
     if (load < end)
         return describe_skipped_store(explanation, slice, load, use) ||
-               describe_dropped_block(explanation, &load->site, false);
+               describe_dropped_block(explanation, &load->site, true);
     return !explanation->has_outer_test && describe_skipped_assignment(explanation, slice);
 }
 

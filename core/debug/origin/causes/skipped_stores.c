@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes/skipped_stores.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/source_text.h"
 #include "core/program/symbols/source.h"
@@ -37,17 +38,27 @@ bool find_skipped_assignment(Past *past, const Slice *slice, SkippedStore *skipp
            find_skipped_write(past, slice->site.moment, slice->read, skipped);
 }
 
-void describe_source_of_test(Explanation *explanation, const Site *test)
+/* Says in one step where a value that the test took was last set, unless it was itself bad. */
+static void describe_source_of_test(Explanation *explanation, const Site *test)
 {
     TestedValue *values = tested_values(explanation->past, test->moment, false);
-    const Slice *slice = values ? &values[0].slice : NULL;
-    const Site *set = slice ? site_of_assignment(slice) : NULL;
-    if (set && !explanation_mentions(explanation, site_line(set).text))
-        explanation_add(explanation, set, "that test took %s, which was set to %s in %s",
-                        slice->steps[0].name.text[0] ? slice->steps[0].name.text : "a value",
-                        phrase_value(explanation->past, values[0].value, false).text,
-                        site_place(set).text);
+    if (!values)
+        return;
+    const Slice slice = values[0].slice;
     arrfree(values);
+    Explanation trial = explanation_fork(explanation);
+    trial.is_about_test = true;
+    explanation_add(&trial, test, "that test took a value that was itself bad:");
+    const Site *set = site_of_assignment(&slice);
+    const bool is_direct =
+        arrlenu(slice.steps) > 1 && set == &slice.steps[1].site && slice.steps[0].name.text[0];
+    if (describe_if_misused(&trial, &slice))
+        *explanation = trial;
+    else if (set && !explanation_mentions(explanation, site_line(set).text))
+        explanation_add(explanation, set, "that test took %s, which %s in %s",
+                        is_direct ? slice.steps[0].name.text : "a value",
+                        is_direct ? "was last set" : "came from one that was set",
+                        site_place(set).text);
 }
 
 static void describe_skip(Explanation *explanation, const SkippedStore *skipped, const char *what)
@@ -82,13 +93,35 @@ bool describe_skipped_assignment(Explanation *explanation, const Slice *slice)
     return true;
 }
 
+/* Code makes a global's address anew for each access, so its stores are known by their lines. */
+static bool is_store_to_global(void *context, GuestAddr pc)
+{
+    const SliceStep *load = context;
+    SourcePlace place;
+    symbols_locate(load->site.symbols, pc, &place, 1);
+    char *line = source_line(&place);
+    const bool assigns = line_has(line, load->name.text, MENTION_ASSIGNS);
+    free(line);
+    return assigns;
+}
+
+static bool find_skipped_store_to_global(Past *past, uint64_t since, const SliceStep *load,
+                                         SkippedStore *skipped)
+{
+    const Object global = variable_at(past, load->address, load->site.moment);
+    return global.kind == OBJECT_GLOBAL && global.is_scalar &&
+           find_skipped_store_with(past, since, load->site.moment, is_store_to_global, (void *)load,
+                                   skipped);
+}
+
 bool describe_skipped_store(Explanation *explanation, const Slice *slice, const SliceStep *load,
                             uint64_t use)
 {
     SkippedStore skipped;
     if (load->site.library_calls ||
-        !find_skipped_store(explanation->past, written_at(slice, load), load->site.moment,
-                            load->is_slot ? load->site.moment : use, &skipped))
+        (!find_skipped_store(explanation->past, written_at(slice, load), load->site.moment,
+                             load->is_slot ? load->site.moment : use, &skipped) &&
+         !find_skipped_store_to_global(explanation->past, written_at(slice, load), load, &skipped)))
         return false;
     describe_skip(explanation, &skipped,
                   phrase("the store to %s", phrase_read_place(load).text).text);

@@ -11,6 +11,3 @@ bool describe_skipped_assignment(Explanation *explanation, const Slice *slice);
 /* For one of a slice's loads, whose value is used at the moment `use`. */
 bool describe_skipped_store(Explanation *explanation, const Slice *slice, const SliceStep *load,
                             uint64_t use);
-
-/* Says in one step where a value that the test took was last set, unless that line is named. */
-void describe_source_of_test(Explanation *explanation, const Site *test);

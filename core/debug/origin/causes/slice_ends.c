@@ -68,8 +68,13 @@ static bool is_result(const Explanation *explanation, const Slice *slice)
     size_t count = arrlenu(slice->steps);
     while (count && slice->steps[count - 1].is_slot)
         count--;
+    const SliceStep *last = count ? &slice->steps[count - 1] : NULL;
+    /* A result may also be stored in a variable of the caller's. */
+    const bool is_output = last && last->kind == STEP_STORE && last[-1].is_slot &&
+                           last[-1].name.text[0] && !strpbrk(last[-1].name.text, ".[") &&
+                           !last->site.library_calls;
     return !slice->is_computed &&
-           (count ? slice->steps[count - 1].kind == STEP_RETURN : explanation->is_about_test);
+           (last ? last->kind == STEP_RETURN || is_output : explanation->is_about_test);
 }
 
 static void describe_request(Explanation *explanation, const PastCall *call,
@@ -269,7 +274,8 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
         (!explanation->is_about_number || is_made_up) && past_is_pointer(past, slice->base);
     const Phrase mapped = phrase_mapped(past->machine, slice->base);
     const bool is_null =
-        !slice->value && !explanation->is_about_number && !explanation->is_about_test;
+        !slice->value && !explanation->is_about_number && !explanation->is_about_test &&
+        !(last && (last->kind == STEP_INDUCTION || (last->is_partial && last->size == 1)));
     const bool is_entry = last && last->kind == STEP_LOAD && last->site.moment == site->moment;
     if (is_entry)
         explanation_add(explanation, site, "which is read-only, and holds %s",
@@ -288,6 +294,8 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
         return describe_choice_of_entry(explanation, last);
     if (is_null && !is_changed_constant(slice))
         describe_folded_null(explanation, slice);
+    else if (!slice->value && !explanation->is_about_test)
+        describe_assignment_in_condition(explanation, slice->read.moment);
     if (!is_failure_value(past, slice->value))
         return;
     if (explanation->is_about_test && is_result(explanation, slice))
@@ -335,7 +343,8 @@ static void describe_unwritten(Explanation *explanation, const Slice *slice)
                         name.text, slice->site.thread ? "loaded it" : "started");
     describe_creation(explanation, &object, &load->site, "it was");
     if (!explanation->headline.text[0] && !slice->value && !explanation->is_about_number &&
-        object.kind == OBJECT_GLOBAL && load->name.text[0] && !load->site.library_calls)
+        !explanation->is_about_test && object.kind == OBJECT_GLOBAL && load->name.text[0] &&
+        !load->site.library_calls)
         explanation->unset_variable = load->name;
     if (!slice->value && !describe_failure_beneath(explanation, slice) && kind != REGION_STACK)
         describe_last_failed_path(explanation, 0, load->site.moment);

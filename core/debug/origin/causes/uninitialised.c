@@ -36,7 +36,7 @@ static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Ob
     }
     const HeapCall *allocation = &object->block.made;
     if (object->kind != OBJECT_BLOCK || written >= allocation->returned ||
-        (object->block.is_freed && object->block.freed.entered < load->site.moment &&
+        (object->block.is_freed && object->block.freed.returned < load->site.moment &&
          object->block.freed.result != object->start))
         return false;
     if (!allocation->block || allocation->block == object->start)
@@ -143,6 +143,18 @@ static const char *phrase_never(bool was_updated)
     return was_updated ? "was never given a first value" : "was never written";
 }
 
+static void set_headline(Explanation *explanation, const SliceStep *load, const Object *object,
+                         const char *never)
+{
+    const Phrase name = load->name.text[0]             ? load->name
+                        : object->kind == OBJECT_LOCAL ? phrase("part of %s", object->name.text)
+                        : object->kind == OBJECT_BLOCK
+                            ? phrase("part of %s", phrase_object(object).text)
+                            : phrase("a local variable");
+    explanation->headline =
+        phrase("%s used %s, which %s", site_actor(&load->site).text, name.text, never);
+}
+
 bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
                              const SliceStep *store)
 {
@@ -183,6 +195,8 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     describe_creation(explanation, &object, &load->site, "that block was");
     if (object.kind == OBJECT_BLOCK && explanation->has_misuse)
         describe_first_store(explanation, &object, object.block.made.returned, load);
+    else if (object.kind == OBJECT_BLOCK)
+        describe_first_read(explanation, object.block.made.returned, load);
     else if (object.kind == OBJECT_LOCAL && !object.is_scalar)
         describe_first_store(explanation, &object, made.moment + 1, load);
     else if (object.kind == OBJECT_LOCAL && !was_updated)
@@ -198,12 +212,10 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         describe_inner_pointer(explanation, &object, load);
     if (is_zeroed && explanation->is_about_test)
         return true;
-    explanation->headline = phrase("%s used %s, which %s", site_actor(&load->site).text,
-                                   load->name.text[0] || object.kind == OBJECT_LOCAL ? name.text
-                                   : object.kind == OBJECT_BLOCK
-                                       ? phrase("part of %s", phrase_object(&object).text).text
-                                       : "a local variable",
-                                   never);
+    /* The program has used what realloc only copied. */
+    const bool is_copy =
+        heap_call_at(past, &load->site) && load - slice->steps >= 2 && load[-2].kind == STEP_LOAD;
+    set_headline(explanation, is_copy ? load - 2 : load, &object, never);
     return true;
 }
 
@@ -212,11 +224,11 @@ void describe_unset_variable(Explanation *explanation, const Slice *slice)
     const Site *use = &slice->unset_site;
     const char *name = slice->unset.name.text;
     const char *never = phrase_never(slice->steps && arrlast(slice->steps).kind == STEP_INDUCTION);
-    explanation_add(explanation, use, "%s took it from %s at %s, which %s", site_function(use).text,
-                    name, slice->unset.line.text, never);
+    explanation_add(explanation, use, "%s took it from %s at %s, which %s",
+                    slice->unset.function.text, name, slice->unset.line.text, never);
     explanation_add(explanation, use, "%s is declared at %s", name, slice->unset.declared.text);
     if (!describe_skipped_assignment(explanation, slice))
         describe_dropped_block(explanation, use, true);
     explanation->has_misuse = true;
-    explanation->headline = phrase("%s used %s, which %s", site_function(use).text, name, never);
+    explanation->headline = phrase("%s used %s, which %s", slice->unset.function.text, name, never);
 }

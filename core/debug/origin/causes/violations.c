@@ -4,8 +4,9 @@
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
+#include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/causes/misuse.h"
-#include "core/debug/origin/history/branches.h"
+#include "core/debug/origin/causes/releases.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -35,7 +36,6 @@ Phrase phrase_accessor(const SliceStep *access, const AccessCheck *check)
 
 enum {
     SPARE_BUDGET = 1 << 26,
-    LONGEST_GUARD = 16, /* instructions from a test to the call that it guards */
 };
 
 /* Where the number came from that made an access go too far. */
@@ -93,31 +93,6 @@ static void describe_dangling_pointer(Explanation *explanation, const SliceStep 
     }
 }
 
-/* A block that is still in use may have been freed on the wrong condition. */
-static void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
-{
-    Past *past = explanation->past;
-    const Site release = heap_call_site(past, freed);
-    for (size_t outward = release.library_calls;; outward++) {
-        uint64_t call;
-        uint64_t branch;
-        if (!outward || !find_call(past, release.moment, outward - 1, 0, &call))
-            return;
-        const Site caller = site_at(past, call, 0);
-        if (is_named_as_heap_wrapper(site_function(&caller).text) &&
-            outward == release.library_calls)
-            continue;
-        if (!find_deciding_branch(past, call, TARGET_ORDINARY, &branch) ||
-            call - branch > LONGEST_GUARD)
-            return;
-        const Site test = site_at(past, branch, 0);
-        if (!explanation_mentions(explanation, site_line(&test).text))
-            explanation_add(explanation, &test, "its freeing was decided by a test in %s",
-                            site_place(&test).text);
-        return;
-    }
-}
-
 /* A block that was too small may have been given a size that was worked out elsewhere. */
 static void describe_size(Explanation *explanation, const HeapCall *made)
 {
@@ -127,6 +102,14 @@ static void describe_size(Explanation *explanation, const HeapCall *made)
     const Slice slice =
         slice_from_location(past, heap_call_argument(past, made, 's'), FOLLOW_BAD_VALUE);
     past->budget = budget;
+    if (!made->size && describe_assignment_in_condition(explanation, made->entered))
+        return;
+    /* Optimised code may have no store on the line that worked the size out. */
+    const Site *addition =
+        slice.addend && !explanation_mentions(explanation, site_line(&slice.addition).text)
+            ? &slice.addition
+            : NULL;
+    const Site *set = NULL;
     for (const SliceStep *step = slice.steps; step < slice.steps + arrlenu(slice.steps); step++) {
         if (step->kind != STEP_STORE && step->kind != STEP_COMPUTE && step->kind != STEP_INDUCTION)
             continue;
@@ -135,10 +118,13 @@ static void describe_size(Explanation *explanation, const HeapCall *made)
             (step->is_slot && (!step[-1].name.text[0] || step[-1].is_parameter)) ||
             explanation_mentions(explanation, site_line(&step->site).text))
             continue;
-        explanation_add(explanation, &step->site, "its size came from a value that was set in %s",
-                        site_place(&step->site).text);
-        return;
+        set = &step->site;
+        break;
     }
+    set = addition && (!set || addition->moment > set->moment) ? addition : set;
+    if (set)
+        explanation_add(explanation, set, "its size came from a value that was set in %s",
+                        site_place(set).text);
 }
 
 void describe_source_of_address(Explanation *explanation, const Slice *pointer)
@@ -182,7 +168,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
         const uint64_t budget = past->budget;
         past->budget = min_u64(budget, SPARE_BUDGET);
         if (!describe_if_stale(explanation, &object->block.freed)) {
-            describe_guard_of_release(explanation, &object->block.freed);
+            describe_reason_for_release(explanation, object);
             describe_dangling_pointer(explanation, access, check);
         }
         past->budget = budget;

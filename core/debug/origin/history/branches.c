@@ -41,6 +41,8 @@ typedef struct PathSearch {
     GuestAddr object;
     Effect load;
     uint64_t assigned; /* or else a write to the register with this bit */
+    StoreTest *test;   /* or a store that this accepts */
+    void *context;
     GuestAddr store;
     uint64_t kept; /* a bit for each register that a path must not write */
     bool calls_clobber;
@@ -106,6 +108,9 @@ static void follow_path(PathSearch *search, PathStart at)
         if (search->object)
             at.holders = track_object(search, &effect, at);
         if (!search->store && effect.operation < OP_STORE && search->assigned >> effect.rd & 1)
+            search->store = at.pc;
+        if (!search->store && effect.operation == OP_STORE && search->test &&
+            search->test(search->context, at.pc))
             search->store = at.pc;
         if (search->kept && (effect.control == CONTROL_CALL ? search->calls_clobber
                              : effect.control == CONTROL_JUMP
@@ -317,6 +322,15 @@ bool find_skipped_store(Past *past, uint64_t since, uint64_t load, uint64_t use,
         last = executed->depth.calls == calls ? moment : last;
     }
     return find_skipping_branch(past, &search, since, last, skipped);
+}
+
+bool find_skipped_store_with(Past *past, uint64_t since, uint64_t load, StoreTest *test,
+                             void *context, SkippedStore *skipped)
+{
+    if (!past_go(past, load))
+        return false;
+    PathSearch search = {past->machine, current_isa(past), .test = test, .context = context};
+    return find_skipping_branch(past, &search, since, load, skipped);
 }
 
 bool find_skipped_write(Past *past, uint64_t since, Location read, SkippedStore *skipped)

@@ -46,6 +46,10 @@ typedef struct SkippedStore {
  */
 bool find_skipped_store(Past *past, uint64_t since, uint64_t load, uint64_t use,
                         SkippedStore *skipped);
+/* The same for any store that the caller recognises by its address. */
+typedef bool StoreTest(void *context, GuestAddr pc);
+bool find_skipped_store_with(Past *past, uint64_t since, uint64_t load, StoreTest *test,
+                             void *context, SkippedStore *skipped);
 /* The same for a register, up to the moment at which it is read. */
 bool find_skipped_write(Past *past, uint64_t since, Location read, SkippedStore *skipped);
 

@@ -5,6 +5,7 @@
 #include "core/debug/origin/slice/objects.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/slice/source_text.h"
 #include "core/explain/inspect/names.h"
 
 #include <dwarf.h>
@@ -32,6 +33,7 @@ typedef struct Naming {
     GuestAddr *bases;        /* the same: what the address may have been computed from */
     GuestAddr *arrays;       /* those of them to which a variable was added */
     GuestAddr base_register; /* the value of the one that the access went through */
+    const char *line;        /* only the locals that it names count; or NULL */
     bool is_slot;
     bool stops_at_array;
     bool is_parameter;
@@ -75,6 +77,12 @@ static MemberSearch member_at(Scope *scope, const Value *whole, GuestAddr addres
     return search;
 }
 
+/* `->` and `[]` bind more tightly than `*`. */
+static const char *as_operand(Scope *scope, const char *name)
+{
+    return name[0] == '*' ? scope_printf(scope, "(%s)", name) : name;
+}
+
 /* Goes down from a structure or an array to its part at the address. */
 static Named narrow(Scope *scope, Named whole, bool is_pointer, GuestAddr address, unsigned size,
                     bool stops_at_array)
@@ -86,8 +94,8 @@ static Named narrow(Scope *scope, Named whole, bool is_pointer, GuestAddr addres
         if (search.found && search.member.name && strncmp(search.member.name, "_M_", 3) == 0)
             break;
         if (search.found && search.member.name) {
-            whole.name = scope_printf(scope, "%s%s%s", whole.name, is_pointer ? "->" : ".",
-                                      search.member.name);
+            whole.name = scope_printf(scope, "%s%s%s", as_operand(scope, whole.name),
+                                      is_pointer ? "->" : ".", search.member.name);
             is_pointer = false;
         }
         if (search.found) {
@@ -128,7 +136,8 @@ static bool consider_target(Naming *naming, Named pointer)
         is_among(type_is_scalar(target.value.type) ? naming->bases : naming->arrays, start) &&
         naming->address - start < UINT32_MAX / 2) {
         const uint64_t index = (naming->address - start) / size;
-        target.name = scope_printf(scope, "%s[%" PRIu64 "]", pointer.name, index);
+        target.name =
+            scope_printf(scope, "%s[%" PRIu64 "]", as_operand(scope, pointer.name), index);
         target.value.address += index * size;
         is_pointer = false;
     }
@@ -178,7 +187,8 @@ static bool consider_local(void *context, const char *name, const Value *value)
     if (!naming->is_slot && holds(value, naming->address) && type_is_scalar(value->type) &&
         !thread_with_stack_at(naming->scope->machine, naming->address))
         return true;
-    return !consider(naming, (Named){name, *value}, false);
+    return (naming->line && !line_has(naming->line, name, MENTION_ANY)) ||
+           !consider(naming, (Named){name, *value}, false);
 }
 
 static bool consider_locals(Naming *naming)
@@ -234,7 +244,7 @@ static bool find_name(Naming *naming)
         }
     }
     naming->pointers = 0;
-    return is_global && consider(naming, global, false);
+    return is_global && !naming->line && consider(naming, global, false);
 }
 
 static void add_bases(Naming *naming, const DataNode *node)
@@ -297,7 +307,13 @@ void name_access(Past *past, SliceStep *step, const DataNode *address)
     if (step->is_slot || !has_lines(&step->site) || add_recent_loads(past, &step->site, &naming)) {
         Scope scope = scope_of_site(past, &step->site);
         naming.scope = &scope;
-        if (step->is_slot ? consider_locals(&naming) : find_name(&naming)) {
+        /* Two variables may point to the same object. */
+        char *line = step->is_slot ? NULL : site_source_line(&step->site);
+        naming.line = line;
+        const bool is_on_line = line && find_name(&naming);
+        naming.line = NULL;
+        free(line);
+        if (is_on_line || (step->is_slot ? consider_locals(&naming) : find_name(&naming))) {
             step->name = phrase("%s", naming.found.name);
             step->is_parameter = naming.is_parameter;
         }
@@ -341,7 +357,10 @@ static Object object_of(Scope *scope, ObjectKind kind, Named named)
                     named.value.type->size,
                     phrase("%s", named.name),
                     .last_array = phrase_last_array(scope, named.value.type),
-                    .is_scalar = type_is_scalar(named.value.type)};
+                    .element_size =
+                        named.value.type->kind == TYPE_ARRAY ? named.value.type->target->size : 0,
+                    .is_scalar = type_is_scalar(named.value.type),
+                    .is_pointer = named.value.type->kind == TYPE_POINTER};
 }
 
 Object member_array_at(Past *past, const SliceStep *step, GuestAddr address)

@@ -21,7 +21,8 @@ typedef struct Object {
     Phrase declared; /* "level.c:3", or empty */
     Phrase
         last_array; /* of a structure: "`title` (12 bytes), is declared at track.h:7"; or empty */
-    bool is_scalar;
+    uint64_t element_size; /* of an array, or 0 */
+    bool is_scalar, is_pointer;
     bool is_first_member; /* so a pointer to it may as well be one to its structure */
     BlockLifetime block;
     /* On a stack: */

@@ -15,7 +15,7 @@ enum {
 /* The moments that a call ran last without a call of its own, or an empty range. */
 static AddressRange end_of_last_call(Past *past, uint64_t use)
 {
-    if (!past_go(past, use))
+    if (!use || !past_go(past, use))
         return (AddressRange){0};
     const uint32_t thread = past_thread(past)->id;
     size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;

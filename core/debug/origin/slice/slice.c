@@ -3,15 +3,12 @@
  * instruction that last wrote it, and asks that instruction's data flow for the location that it
  * used. A definition must have written the value that was read; if it did not, the slice ends.
  */
-#include "core/debug/origin/slice/slice.h"
+#include "core/debug/origin/slice/slicer.h"
 
 #include "core/base/containers.h"
 #include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/history/heap_log.h"
 #include "core/debug/origin/slice/objects.h"
-#include "core/debug/origin/slice/operands.h"
-#include "core/debug/origin/slice/returns.h"
-#include "core/debug/origin/slice/source_text.h"
 
 #include <string.h>
 
@@ -19,42 +16,7 @@ enum {
     MOST_DEFINITIONS = 400,
     LARGEST_COUNT = 1 << 24,
     MOST_DEFINITIONS_IN_LIBRARY = 48,
-    LONGEST_UPDATE = 24,        /* instructions from loading a variable to storing its new value */
-    REMEMBERED_DEFINITIONS = 8, /* for finding a value that is computed from its own earlier self */
 };
-
-/* One location that the slice has passed, and the instruction that wrote it. */
-typedef struct Definition {
-    Location location;
-    GuestAddr pc;
-    CallDepth depth;
-    uint64_t offset;
-    size_t steps;
-    Site site;
-    bool only_adds, adds;
-} Definition;
-
-typedef struct Slicer {
-    Past *past;
-    SlicePurpose purpose;
-    Slice slice;
-    Location location;
-    uint64_t expected;
-    bool is_exact;   /* `expected` is what the last writer must have made */
-    CallDepth depth; /* of the instruction that read the location */
-    Site site;       /* of the current instruction */
-    uint64_t offset; /* what constants have added since the base */
-    uint64_t
-        joined_constant; /* that `movt` or `movk` has made, if the rest is constant too; or 0 */
-    Definition *definitions;
-    GuestAddr *ignored; /* instructions that only advance the location */
-    unsigned definitions_in_library;
-    bool has_seen_program;
-    bool is_distance;
-    /* So many steps lead to a `return 0;`, or 0. Its result was read at `zero_read`. */
-    size_t returned_zero;
-    Location zero_read;
-} Slicer;
 
 static GuestAddr base_of(const Slicer *slicer)
 {
@@ -62,7 +24,7 @@ static GuestAddr base_of(const Slicer *slicer)
     return past_word_size(slicer->past) == sizeof(uint32_t) ? (uint32_t)base : base;
 }
 
-static bool finish(Slicer *slicer, SliceEnd end)
+bool slicer_finish(Slicer *slicer, SliceEnd end)
 {
     Slice *slice = &slicer->slice;
     slice->end = end;
@@ -79,7 +41,7 @@ static bool finish(Slicer *slicer, SliceEnd end)
 static bool finish_untraceable(Slicer *slicer)
 {
     slicer->past->limit = SEARCH_LIMIT_NONE;
-    return finish(slicer, END_UNKNOWN);
+    return slicer_finish(slicer, END_UNKNOWN);
 }
 
 static SliceStep *add_step(Slicer *slicer, SliceStepKind kind)
@@ -150,30 +112,15 @@ static bool follow_load(Slicer *slicer, const DataNode *load)
     Past *past = slicer->past;
     const bool is_fixed = is_read_only(past, load->place);
     if (is_fixed && (load->a->op == DATA_CONSTANT || !is_describing(slicer)))
-        return finish(slicer, END_CONSTANT);
+        return slicer_finish(slicer, END_CONSTANT);
     SliceStep *step = add_access(slicer, STEP_LOAD, load->a, slicer->location);
     if (is_describing(slicer))
         name_access(past, step, load->a);
     if (is_fixed)
-        return finish(slicer, END_CONSTANT);
+        return slicer_finish(slicer, END_CONSTANT);
     if (!step->is_slot)
         take_as_base(slicer);
     return true;
-}
-
-/* A compiler that needs a zero to store takes any register that it has just found to hold one. */
-static bool is_borrowed_zero(const Slicer *slicer, const OperandPath *path)
-{
-    const Slice *slice = &slicer->slice;
-    const SliceStep *store = slice->steps ? &arrlast(slice->steps) : NULL;
-    const DataNode *leaf = path->leaf.node;
-    if (!store || store->kind != STEP_STORE || store->value || store->site.library_calls ||
-        slice->has_index)
-        return false;
-    if (leaf->op == DATA_LOAD && leaf->size < store->size &&
-        store->size == past_word_size(slicer->past))
-        return true;
-    return store->site.moment != slicer->site.moment && line_assigns_zero(&store->site);
 }
 
 /* Moves on from the instruction at the machine's moment to what it read. */
@@ -190,7 +137,7 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     }
     if (path.cut_pointer && may_be_cut(slicer)) {
         slice->whole = path.cut_pointer;
-        return finish(slicer, END_TRUNCATED);
+        return slicer_finish(slicer, END_TRUNCATED);
     }
     slicer->is_distance |= path.is_distance;
     if (path.minuend && !slice->minuend)
@@ -207,7 +154,7 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     }
     slice->is_passed_base &= !path.has_variable_addend;
     if (leaf->op == DATA_CONSTANT) {
-        finish(slicer, END_CONSTANT);
+        slicer_finish(slicer, END_CONSTANT);
         slice->value = slicer->joined_constant ?: slice->value;
         return false;
     }
@@ -216,9 +163,9 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     if (leaf->op != DATA_REGISTER && leaf->op != DATA_LOAD)
         return finish_untraceable(slicer);
 
-    if (is_borrowed_zero(slicer, &path)) {
+    if (slice->steps && is_borrowed_zero(slicer, &path)) {
         slicer->site = arrlast(slice->steps).site;
-        return finish(slicer, END_CONSTANT);
+        return slicer_finish(slicer, END_CONSTANT);
     }
     if (path.constant_change && slicer->definitions && !slicer->site.library_calls &&
         !slice->addend) {
@@ -241,149 +188,11 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         slicer->location = (Location){false, leaf->place, sizeof(uint32_t), slicer->site.thread,
                                       slicer->site.moment};
     if (leaf->place == offsetof(Registers, tls))
-        return finish(slicer, END_CONSTANT);
+        return slicer_finish(slicer, END_CONSTANT);
     /* The frame pointer is set as a function begins, which is not where the program took it. */
     if (!is_from_frame_pointer)
         slice->taken = slicer->site;
-    return leaf->place != offsetof(Registers, sp) || finish(slicer, END_STACK);
-}
-
-/* Sets `part` to the bytes of the location that the instruction at the machine's moment writes. */
-static const DataWrite *write_to(Past *past, Location location, NodeBytes *part, uint64_t *first)
-{
-    const DataFlow *flow = past_flow(past);
-    const AddressRange wanted = {location.place, location.place + location.size};
-    for (const DataWrite *write = flow->writes + flow->write_count; write-- > flow->writes;) {
-        const AddressRange written = {write->place, write->place + write->size};
-        if ((write->address != NULL) != location.in_memory || !ranges_overlap(wanted, written))
-            continue;
-        *first = max_u64(wanted.start, written.start);
-        *part = (NodeBytes){write->value, *first - written.start,
-                            min_u64(wanted.end, written.end) - *first};
-        return write;
-    }
-    return NULL;
-}
-
-static bool wrote_expected_value(const Slicer *slicer, NodeBytes part, uint64_t first)
-{
-    const DataNode read = {.value = slicer->expected};
-    return !slicer->is_exact || !part.node->is_known ||
-           part_value(part) ==
-               part_value((NodeBytes){&read, first - slicer->location.place, part.size});
-}
-
-static bool is_callee_saved(const Past *past, Location location)
-{
-    const uint64_t number = location.place / sizeof(uint64_t);
-    return past->machine->target.arch == ARCH_ARM ? number >= 4 && number <= 11
-                                                  : number >= 19 && number <= 29;
-}
-
-static Writer find_writer(const Slicer *slicer)
-{
-    Past *past = slicer->past;
-    const Location location = slicer->location;
-    if (location.in_memory)
-        return find_memory_writer(past, location, slicer->ignored);
-    const bool passes_calls = is_callee_saved(past, location);
-    const Writer writer = find_register_writer(past, location, slicer->ignored, passes_calls);
-    NodeBytes part;
-    uint64_t first;
-    /* If the value differs, then a call that was passed did not restore the register. */
-    if (passes_calls && writer.kind == WRITER_INSTRUCTION && past_go(past, writer.moment) &&
-        write_to(past, location, &part, &first) && !wrote_expected_value(slicer, part, first))
-        return find_register_writer(past, location, NULL, false);
-    return writer;
-}
-
-static bool is_same_place(Location a, Location b)
-{
-    return a.in_memory == b.in_memory && a.place == b.place &&
-           (a.in_memory || a.thread == b.thread);
-}
-
-/* The definition that wrote this location from its own earlier value, within one call; or NULL. */
-static const Definition *self_definition(const Slicer *slicer, bool *adds)
-{
-    const size_t count = arrlenu(slicer->definitions);
-    *adds = false;
-    for (size_t i = count; i-- > count - min_u64(count, REMEMBERED_DEFINITIONS);) {
-        const Definition *definition = &slicer->definitions[i];
-        if (!definition->only_adds || definition->depth.calls != slicer->depth.calls)
-            break;
-        *adds |= definition->adds;
-        /* A store long after the load is a spill, and may have given the place its first value. */
-        if (is_same_place(definition->location, slicer->location))
-            return !slicer->location.in_memory ||
-                           (*adds &&
-                            definition->site.moment - slicer->location.moment <= LONGEST_UPDATE)
-                       ? definition
-                       : NULL;
-        if (definition->location.in_memory)
-            break;
-    }
-    return NULL;
-}
-
-/* Whether the same instruction has written the location before, as in a loop. */
-static bool repeats(const Slicer *slicer, const Definition *definition, Writer writer)
-{
-    return writer.kind == WRITER_INSTRUCTION && past_go(slicer->past, writer.moment) &&
-           past_thread(slicer->past)->regs.pc == definition->pc;
-}
-
-/* The same in a loop's second iteration, where the write before is the one that set it up. */
-static bool could_repeat(const Slicer *slicer, const Definition *definition, Writer writer)
-{
-    Past *past = slicer->past;
-    return writer.kind == WRITER_INSTRUCTION && past_go(past, writer.moment) &&
-           writer.moment + 1 < definition->site.moment &&
-           call_depth_of(past->debugger, past_thread(past)).calls == definition->depth.calls &&
-           slicer->location.place < offsetof(Registers, sp) &&
-           can_repeat(past, definition->pc, slicer->location.place / sizeof(uint64_t),
-                      is_callee_saved(past, slicer->location));
-}
-
-/* An instruction that has copied the value to and fro may have copied others before it. */
-static Writer find_writer_before_copies(Slicer *slicer, const Definition *copy, Writer nearest)
-{
-    arrput(slicer->ignored, copy->pc);
-    const Writer writer = find_writer(slicer);
-    NodeBytes part;
-    uint64_t first;
-    if (writer.kind == WRITER_INSTRUCTION && past_go(slicer->past, writer.moment) &&
-        write_to(slicer->past, slicer->location, &part, &first) &&
-        wrote_expected_value(slicer, part, first))
-        return writer;
-    arrsetlen(slicer->ignored, 0);
-    return nearest;
-}
-
-/* A loop may advance a pointer a million times, so all of those writes are passed in one search. */
-static Writer find_writer_before_loops(Slicer *slicer)
-{
-    bool adds;
-    const Definition *definition = self_definition(slicer, &adds);
-    if (!definition)
-        arrsetlen(slicer->ignored, 0);
-    Writer writer = find_writer(slicer);
-    if (!definition ||
-        (!slicer->location.in_memory && !arrlenu(slicer->ignored) &&
-         !repeats(slicer, definition, writer) && !could_repeat(slicer, definition, writer)))
-        return writer;
-    if (!adds && slicer->is_exact)
-        return find_writer_before_copies(slicer, definition, writer);
-    const uint64_t stride = slicer->offset - definition->offset;
-    slicer->offset = definition->offset;
-    slicer->slice.is_passed_base = false;
-    arrsetlen(slicer->slice.steps, definition->steps);
-    arrput(slicer->slice.steps,
-           ((SliceStep){STEP_INDUCTION, definition->site, .value = slicer->expected,
-                        .stride = (int32_t)stride}));
-    arrput(slicer->ignored, definition->pc);
-    slicer->is_exact = false;
-    return repeats(slicer, definition, writer) ? find_writer(slicer) : writer;
+    return leaf->place != offsetof(Registers, sp) || slicer_finish(slicer, END_STACK);
 }
 
 /* Notes that the register came out of a call, or went into one. */
@@ -455,91 +264,6 @@ static bool continues_in_library(Slicer *slicer)
            slicer->definitions_in_library < MOST_DEFINITIONS_IN_LIBRARY;
 }
 
-static bool is_argument_register(const Past *past, Location location)
-{
-    /* AArch64 has a ninth, for the address of a result. */
-    return location.place / sizeof(uint64_t) < (past->machine->target.arch == ARCH_ARM ? 4 : 9);
-}
-
-/*
- * A register that takes no argument holds nothing of a function's own when it is entered. If one of
- * its variables is read from there, then that variable was never assigned.
- */
-static bool is_unset_register(Slicer *slicer, const Site *use)
-{
-    Past *past = slicer->past;
-    const Location location = slicer->location;
-    if (location.in_memory || location.place >= offsetof(Registers, sp) ||
-        !site_is_in_program(use) ||
-        (slicer->depth.calls <= arrlast(slicer->definitions).depth.calls &&
-         (use->chain.count < 2 || slicer->site.chain.count < 2 ||
-          use->chain.frames[1].pc == slicer->site.chain.frames[1].pc)) ||
-        is_argument_register(past, location))
-        return false;
-    const Object variable = variable_in_register(past, use, location.place);
-    const UnassignedUse unset =
-        variable.declared.text[0]
-            ? (UnassignedUse){variable.name, variable.declared, site_line(use)}
-            : find_unassigned_use(past, use, true);
-    uint64_t call;
-    if (!unset.name.text[0] || !find_call(past, use->moment, 0, slicer->site.moment, &call))
-        return false;
-    slicer->slice.unset = unset;
-    slicer->slice.unset_site = *use;
-    return true;
-}
-
-/* GCC gives a zero to a variable that it finds used without a value. */
-static void check_for_unset_zero(Slicer *slicer, const Site *use)
-{
-    Slice *slice = &slicer->slice;
-    if (slice->end != END_CONSTANT || slice->value || slice->site.library_calls)
-        return;
-    slice->unset_site = slice->site;
-    slice->unset = find_unassigned_use(slicer->past, &slice->site, false);
-    if (!slice->unset.name.text[0] && use->chain.count == slice->site.chain.count &&
-        !slice->read.in_memory) {
-        slice->unset_site = *use;
-        slice->unset = find_unassigned_use(slicer->past, use, false);
-    }
-    if (slice->unset.name.text[0])
-        slice->end = END_UNSET;
-}
-
-/* Gives the step the line of its `return`, and is false if the slice ends there. */
-static bool follow_return(Slicer *slicer, SliceStep *step)
-{
-    Site site;
-    if (step->calls != 1 || step->site.library_calls ||
-        !find_return_statement(slicer->past, slicer->location.moment, &site) ||
-        site.chain.count != slicer->site.chain.count ||
-        site.moment + LONGEST_UPDATE < slicer->site.moment)
-        return true;
-    if (strcmp(site_function(&site).text, site_function(&step->site).text) == 0) {
-        step->site = site;
-        step->site.moment = slicer->site.moment;
-    }
-    if (step->value || !slicer->is_exact ||
-        strcmp(site_line(&site).text, site_line(&slicer->site).text) == 0)
-        return true;
-    char *line = site_source_line(&site);
-    const bool is_zero = line_returns_zero(line);
-    free(line);
-    slicer->slice.unset =
-        is_zero ? (UnassignedUse){0} : find_unassigned_use(slicer->past, &site, false);
-    if (!is_zero && !slicer->slice.unset.name.text[0])
-        return true;
-    site.moment = max_u64(site.moment, slicer->site.moment);
-    step->site = site;
-    if (is_zero) {
-        slicer->returned_zero = arrlenu(slicer->slice.steps);
-        slicer->zero_read = slicer->location;
-        return true;
-    }
-    slicer->site = slicer->slice.unset_site = site;
-    return finish(slicer, END_UNSET);
-}
-
 /* What the dynamic loader puts in a variable is that variable's first value. */
 static bool is_relocation(const Slicer *slicer)
 {
@@ -565,7 +289,7 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
     const Location location = slicer->location;
     const Site use = slicer->site;
     if (!past_go(past, moment))
-        return finish(slicer, END_UNKNOWN);
+        return slicer_finish(slicer, END_UNKNOWN);
     NodeBytes part;
     uint64_t first;
     const DataWrite *write = write_to(past, location, &part, &first);
@@ -579,12 +303,12 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
                          arrlenu(slicer->slice.steps), .site = slicer->site}));
     if (is_relocation(slicer)) {
         slicer->site = (Site){0};
-        return finish(slicer, END_UNWRITTEN);
+        return slicer_finish(slicer, END_UNWRITTEN);
     }
     if (is_describing(slicer) && is_unset_register(slicer, &use))
-        return finish(slicer, END_UNSET);
+        return slicer_finish(slicer, END_UNSET);
     if (!past_go(past, moment))
-        return finish(slicer, END_UNKNOWN);
+        return slicer_finish(slicer, END_UNKNOWN);
     const size_t steps = arrlenu(slicer->slice.steps);
     if (!location.in_memory)
         note_calls(slicer, &use);
@@ -593,17 +317,17 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
         !follow_return(slicer, &arrlast(slicer->slice.steps)))
         return false;
     if (!past_go(past, moment))
-        return finish(slicer, END_UNKNOWN);
+        return slicer_finish(slicer, END_UNKNOWN);
     write = write_to(past, location, &part, &first);
     if (!location.in_memory && location.place == offsetof(Registers, status) &&
         !slicer->slice.comparison.thread)
         slicer->slice.comparison = slicer->site;
     if (is_describing(slicer) && has_left_main(slicer)) {
         slicer->site = arrpop(slicer->slice.steps).site;
-        return finish(slicer, END_MAIN);
+        return slicer_finish(slicer, END_MAIN);
     }
     if (!write)
-        return finish(slicer, END_SYSTEM);
+        return slicer_finish(slicer, END_SYSTEM);
     if (!slicer->is_exact && part.size == location.size)
         slicer->expected = part_value(part);
     if (location.in_memory) {
@@ -614,19 +338,19 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
             is_cut_pointer(past, part.node->value, part.size)) {
             slicer->slice.whole = part.node->value;
             slicer->site = use;
-            return finish(slicer, END_TRUNCATED);
+            return slicer_finish(slicer, END_TRUNCATED);
         }
         if (is_describing(slicer) && !step[-1].name.text[0] && !step->is_slot)
             name_access(past, step, write->address);
     }
     if (slicer->purpose == FOLLOW_ONE_STORE)
-        return finish(slicer, END_STORE);
+        return slicer_finish(slicer, END_STORE);
     if (has_entered_allocator(slicer, &use))
-        return finish(slicer, END_ALLOCATOR);
+        return slicer_finish(slicer, END_ALLOCATOR);
     if (!continues_in_library(slicer))
-        return finish(slicer, END_LIBRARY);
+        return slicer_finish(slicer, END_LIBRARY);
     if (!past_go(past, moment) || !write_to(past, location, &part, &first))
-        return finish(slicer, END_UNKNOWN);
+        return slicer_finish(slicer, END_UNKNOWN);
     const bool continues = follow_operands(slicer, part);
     if (!continues && is_describing(slicer))
         check_for_unset_zero(slicer, &use);
@@ -662,37 +386,21 @@ static bool follow_definition(Slicer *slicer)
         return true;
     case WRITER_NONE:
         if (past->limit != SEARCH_LIMIT_NONE)
-            return finish(slicer, END_UNKNOWN);
+            return slicer_finish(slicer, END_UNKNOWN);
         slicer->site = (Site){0};
-        return finish(slicer, END_UNWRITTEN);
+        return slicer_finish(slicer, END_UNWRITTEN);
     default:
         /* The instruction before is the system call, unless the thread had to wait. */
         slicer->site = site_at(past, writer.moment, 0);
-        return finish(slicer, writer.kind == WRITER_SYSTEM ? END_SYSTEM : END_UNWRITTEN);
+        return slicer_finish(slicer, writer.kind == WRITER_SYSTEM ? END_SYSTEM : END_UNWRITTEN);
     }
-}
-
-/* Optimised code returns any register that it knows to be zero, whatever put the zero there. */
-static void end_at_returned_zero(Slicer *slicer)
-{
-    Slice *slice = &slicer->slice;
-    const Site statement = slice->steps[slicer->returned_zero - 1].site;
-    if (slice->end == END_CONSTANT && arrlenu(slice->steps) == slicer->returned_zero &&
-        strcmp(site_line(&slice->site).text, site_line(&statement).text) == 0)
-        return;
-    arrsetlen(slice->steps, slicer->returned_zero);
-    slicer->site = statement;
-    slicer->location = slicer->zero_read;
-    slicer->expected = 0;
-    slice->is_computed = false;
-    finish(slicer, END_CONSTANT);
 }
 
 static Slice follow(Slicer *slicer, bool continues)
 {
     for (unsigned left = MOST_DEFINITIONS; continues; left--) {
         slicer->past->limit = SEARCH_LIMIT_BUDGET;
-        continues = left ? follow_definition(slicer) : finish(slicer, END_UNKNOWN);
+        continues = left ? follow_definition(slicer) : slicer_finish(slicer, END_UNKNOWN);
         continues &=
             !slicer->returned_zero || arrlenu(slicer->slice.steps) == slicer->returned_zero;
     }
@@ -718,7 +426,7 @@ Slice slice_from_location(Past *past, Location location, SlicePurpose purpose)
                                     ? machine_thread_with_id(past->machine, location.thread)
                                     : NULL;
     if (!thread)
-        return follow(&slicer, finish(&slicer, END_UNKNOWN));
+        return follow(&slicer, slicer_finish(&slicer, END_UNKNOWN));
     slicer.site = site_here(past, 0);
     slicer.depth = call_depth_of(past->debugger, thread);
     slicer.slice.first_moment = location.moment;

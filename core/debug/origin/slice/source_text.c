@@ -105,22 +105,25 @@ static size_t name_length(const char *text)
     return length;
 }
 
-bool line_may_assign(const char *line, const char *name, Dwarf_Die *unit)
+bool line_may_be_macro(const char *line, Dwarf_Die *unit)
 {
-    /* A macro that is a whole statement may assign to what it does not name. */
     const char *first = skip_spaces(line);
     const size_t length = name_length(first);
     const char follower = *skip_spaces(first + length);
-    if (length && strchr("(;", follower) && !is_function_or_keyword(first, length, unit) &&
-        !(!follower && (strncmp(first, "else", length) == 0 || strncmp(first, "do", length) == 0)))
-        return true;
+    return length && strchr("(;", follower) && !is_function_or_keyword(first, length, unit) &&
+           !(!follower &&
+             (strncmp(first, "else", length) == 0 || strncmp(first, "do", length) == 0));
+}
+
+bool line_may_assign(const char *line, const char *name, Dwarf_Die *unit)
+{
     for (const char *at = line; (at = next_mention(line, at, name)); at++) {
         const char *start = skip_spaces_back(line, at);
         const char before = start == line ? ',' : start[-1];
         const char *next = skip_spaces(at + strlen(name));
         if (!*next || (next[0] == '=' && next[1] != '=' && before != '*') ||
             (before == '&' && *next != '[' && strncmp(next, "->", 2) != 0) ||
-            (strchr("(,", before) && strchr("),", *next) &&
+            (unit && strchr("(,", before) && strchr("),", *next) &&
              !is_argument_of_function(line, at, unit)))
             return true;
     }
@@ -166,15 +169,26 @@ bool line_begins_condition(const char *line)
     return line_matches(line, "^[ \t}]*(else )?(if|while) ?\\(");
 }
 
+/* Whether nothing follows the list that opens at `at` but the end of the statement or of the line.
+ */
+static bool ends_with_list(const char *at)
+{
+    int depth = 0;
+    do
+        depth += (*at == '(') - (*at == ')');
+    while (*++at && depth);
+    return depth || *skip_spaces(at) == ';';
+}
+
 bool line_only_calls(const SourcePlace *place, const char *function)
 {
     char *line = source_line(place);
     char *before = source_line(&(SourcePlace){.path = place->path, .line = place->line - 1});
     const char *first = line ? skip_spaces(line) : "";
     const size_t length = name_length(first);
+    const char *list = skip_spaces(first + length);
     const bool only_calls = length == strlen(function) && strncmp(first, function, length) == 0 &&
-                            *skip_spaces(first + length) == '(' &&
-                            line_matches(line, "^[^;=]*\\);") &&
+                            *list == '(' && ends_with_list(list) &&
                             line_matches(before, "(^|[;{}]|\\*/)[ \t]*$");
     free(line);
     free(before);

@@ -17,7 +17,11 @@ bool line_has(const char *line, const char *name, Mention wanted);
 /* For a place such as `list.head`, the line may reach the same member in any way. */
 bool line_names_place(const char *line, const char *place);
 
-/* Whether the line could give a variable its first value, however unlikely that is. */
+/* Whether it may be a macro that is a whole statement, which can assign to what it does not name.
+ */
+bool line_may_be_macro(const char *line, Dwarf_Die *unit);
+/* Whether the line could give a variable its first value. With no unit, macros are not allowed for.
+ */
 bool line_may_assign(const char *line, const char *name, Dwarf_Die *unit);
 /* For the line of a variable's declaration: whether it has no initialiser. */
 bool line_only_declares(const char *line, const char *name);

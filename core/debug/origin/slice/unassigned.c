@@ -47,6 +47,14 @@ static bool may_have_passed(Past *past, const Site *site, const SourcePlace *use
     return !before || before->depth.calls >= walk.depth.calls;
 }
 
+static bool is_in_one_register(Dwarf_Attribute *location)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    return dwarf_getlocation(location, &ops, &count) == 0 && count == 1 &&
+           ops[0].atom >= DW_OP_reg0 && ops[0].atom <= DW_OP_reg31;
+}
+
 static bool is_unassigned(Past *past, const Site *site, Dwarf_Die *variable, const SourcePlace *use,
                           unsigned declared)
 {
@@ -54,6 +62,12 @@ static bool is_unassigned(Past *past, const Site *site, Dwarf_Die *variable, con
     Dwarf_Die unit;
     if (!dwarf_diecu(variable, &unit, NULL, NULL))
         return false;
+    /* The debug info has the constant or the places of a variable that a macro gave a value. */
+    Dwarf_Attribute location;
+    const bool has_place = dwarf_attr(variable, DW_AT_location, &location) ||
+                           dwarf_hasattr(variable, DW_AT_const_value);
+    const bool has_values =
+        has_place && !(dwarf_hasattr(variable, DW_AT_location) && is_in_one_register(&location));
     SourcePlace place = *use;
     bool is_assigned_later = false;
     int depth = 0;
@@ -62,14 +76,15 @@ static bool is_unassigned(Past *past, const Site *site, Dwarf_Die *variable, con
         const bool assigns =
             !line || (place.line == declared
                           ? !is_automatic_scalar(variable, line) || !line_only_declares(line, name)
-                          : line_may_assign(line, name, &unit));
+                          : line_may_assign(line, name, has_place ? &unit : NULL) ||
+                                (has_values && line_may_be_macro(line, &unit)));
         for (const char *at = line; at && *at; at++)
             depth += (*at == '{') - (*at == '}');
         const bool is_lost = !line || (assigns && place.line <= use->line);
         free(line);
         if (is_lost)
             return false;
-        is_assigned_later |= assigns;
+        is_assigned_later |= assigns && has_place;
     }
     return use->line < place.line &&
            !(is_assigned_later && may_have_passed(past, site, use, place.line));
@@ -92,6 +107,13 @@ static bool has_no_value(const Site *site, Dwarf_Die *variable, const SourcePlac
            !dwarf_hasattr(variable, DW_AT_const_value) &&
            dwarf_getlocation_addr(dwarf_attr(variable, DW_AT_location, &attribute), pc - bias, &ops,
                                   &count, 1) <= 0;
+}
+
+static Phrase function_of(Dwarf_Die *scopes, size_t block)
+{
+    while (block && dwarf_tag(&scopes[block]) == DW_TAG_lexical_block)
+        block--;
+    return phrase("%s", dwarf_diename(&scopes[block]) ?: "a function");
 }
 
 static UnassignedUse find_on_line(Past *past, const Site *site, const SourcePlace *use,
@@ -121,9 +143,9 @@ static UnassignedUse find_on_line(Past *past, const Site *site, const SourcePlac
                               has_no_value(site, &die, use, declared)))
                 continue;
             candidates++;
-            found =
-                (UnassignedUse){phrase("%s", name), phrase("%s:%d", basename(use->file), declared),
-                                phrase_line(&(BacktraceFrame){.place = *use})};
+            found = (UnassignedUse){
+                phrase("%s", name), phrase("%s:%d", basename(use->file), declared),
+                function_of(scopes, i), phrase_line(&(BacktraceFrame){.place = *use})};
         }
     }
     free(line);
@@ -136,6 +158,12 @@ UnassignedUse find_unassigned_use(Past *past, const Site *site, bool reads_unwri
         return (UnassignedUse){0};
     UnassignedUse found =
         find_on_line(past, site, &site->backtrace.frames[site->row].place, reads_unwritten);
+    /* A function that was inlined may have the variable as an argument. */
+    const BacktraceFrame *rows = site->backtrace.frames;
+    for (size_t i = site->row;
+         !found.name.text[0] && rows[i].place.inlined && i + 1 < arrlenu(rows); i++) {
+        found = find_on_line(past, site, &rows[i + 1].place, false);
+    }
     SourcePlace *statements = statements_at(site->symbols, site->chain.frames[0].pc);
     for (size_t i = arrlenu(statements); i-- > 0 && !found.name.text[0];)
         found = find_on_line(past, site, &statements[i], false);

@@ -5,7 +5,7 @@
 
 typedef struct UnassignedUse {
     Phrase name, declared; /* empty if there is none */
-    Phrase line;           /* of the use */
+    Phrase function, line; /* of the use */
 } UnassignedUse;
 
 /*

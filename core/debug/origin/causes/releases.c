@@ -1,0 +1,163 @@
+/* Goes back from the call that freed a block to what decided on it. */
+#include "core/debug/origin/causes/releases.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/history/branches.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    LONGEST_GUARD = 16,  /* instructions from a test to the call that it guards */
+    LONGEST_HEADER = 32, /* bytes at the start of a block, where its count is looked for */
+    MOST_CHANGES = 4,
+    LARGEST_COUNT = 1 << 16,
+    SPARE_BUDGET = 1 << 24,
+};
+
+typedef struct CountChange {
+    SliceStep store;
+    int32_t before, after;
+} CountChange;
+
+static bool read_count(Past *past, GuestAddr address, uint64_t moment, int32_t *count)
+{
+    return past_go(past, moment) && mem_peek(past->machine->memory, address, count, sizeof *count);
+}
+
+/* False unless the last store before `moment` raised or lowered the count by one. */
+static bool find_change(Past *past, const Object *block, GuestAddr address, uint64_t moment,
+                        CountChange *change)
+{
+    const Location place = {true, address, sizeof(int32_t), block->block.freed.thread, moment};
+    const Writer writer = find_memory_writer(past, place, NULL);
+    if (writer.kind != WRITER_INSTRUCTION || writer.moment < block->block.made.returned ||
+        !read_count(past, address, writer.moment + 1, &change->after) ||
+        !read_count(past, address, writer.moment, &change->before) ||
+        llabs((int64_t)change->after - change->before) != 1 || llabs(change->after) > LARGEST_COUNT)
+        return false;
+    change->store = (SliceStep){STEP_STORE, site_here(past, 0), address, .size = sizeof(int32_t)};
+    const DataNode *node = address_node(past, address, true);
+    if (node)
+        name_access(past, &change->store, node);
+    return true;
+}
+
+/* A flag that is cleared goes from 1 to 0 as well, but from no earlier value of its own. */
+static bool is_computed_from_itself(Past *past, const CountChange *change)
+{
+    const Site *site = &change->store.site;
+    const Slice slice = slice_from_location(
+        past,
+        (Location){true, change->store.address, sizeof(int32_t), site->thread, site->moment + 1},
+        FOLLOW_POINTER);
+    return arrlenu(slice.steps) > 1 &&
+           (slice.steps[1].kind == STEP_INDUCTION ||
+            (arrlenu(slice.steps) > 2 && slice.steps[2].kind == STEP_LOAD &&
+             slice.steps[2].address == change->store.address));
+}
+
+/* A call that lowers a count again and again is emptying a container. */
+static bool counts_down(Past *past, const Object *block, const CountChange *last)
+{
+    const Site *site = &last->store.site;
+    CountChange before;
+    uint64_t call;
+    return find_change(past, block, last->store.address, site->moment, &before) &&
+           !find_call(past, site->moment, site->library_calls, before.store.site.moment, &call);
+}
+
+static bool find_last_release(Past *past, const Object *block, CountChange *change)
+{
+    const Site freeing = heap_call_site(past, &block->block.freed);
+    const uint64_t moment = block->block.freed.entered;
+    for (uint64_t offset = 0; offset + sizeof(int32_t) <= min_u64(block->size, LONGEST_HEADER);
+         offset += sizeof(int32_t)) {
+        int32_t count;
+        if (read_count(past, block->start + offset, moment, &count) && count >= -1 && count <= 1 &&
+            find_change(past, block, block->start + offset, moment, change) &&
+            change->after < change->before && site_is_in_open_call(&change->store.site, &freeing) &&
+            is_computed_from_itself(past, change) && !counts_down(past, block, change))
+            return true;
+    }
+    return false;
+}
+
+bool describe_reference_count(Explanation *explanation, const Object *block)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    CountChange change;
+    const bool is_counted = find_last_release(past, block, &change);
+    for (unsigned i = 0; is_counted && i < MOST_CHANGES; i++) {
+        const Site site = change.store.site;
+        explanation_add(explanation, &site, "%s had gone from %" PRId32 " to %" PRId32 " in %s",
+                        i ? "before that, it"
+                          : phrase("before its freeing, %s", change.store.name.text[0]
+                                                                 ? change.store.name.text
+                                                                 : "a count in it")
+                                .text,
+                        change.before, change.after, site_place_and_callers(&site, 2).text);
+        if (!find_change(past, block, change.store.address, site.moment, &change) ||
+            (!change.before && change.after == 1))
+            break;
+    }
+    past->budget = budget;
+    return is_counted;
+}
+
+static void describe_size_of_zero(Explanation *explanation, const HeapCall *freed)
+{
+    Past *past = explanation->past;
+    const Slice slice =
+        slice_from_location(past, heap_call_argument(past, freed, 's'), FOLLOW_BAD_VALUE);
+    explanation_add(explanation, (Site[]){heap_call_site(past, freed)},
+                    "%s freed it because it was given a size of 0", freed->function->name);
+    explanation->is_about_number = true;
+    describe_slice_briefly(explanation, &slice);
+}
+
+static bool find_guard(Past *past, const Site *release, size_t calls, uint64_t *branch)
+{
+    uint64_t call;
+    return calls && find_call(past, release->moment, calls - 1, 0, &call) &&
+           find_deciding_branch(past, call, TARGET_ORDINARY, branch) &&
+           call - *branch <= LONGEST_GUARD;
+}
+
+static bool is_null_check(Past *past, uint64_t branch, GuestAddr block)
+{
+    const DataNode *tested = go_to_comparison(past, branch);
+    while (tested && tested->a && tested->op != DATA_LOAD)
+        tested = tested->a;
+    return tested && tested->value == block;
+}
+
+void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
+{
+    Past *past = explanation->past;
+    const Site release = heap_call_site(past, freed);
+    const size_t wrappers = is_named_as_heap_wrapper(site_function(&release).text);
+    /* A function that both allocates and frees only tests which it is to do. */
+    for (size_t i = strstr(site_function(&release).text, "alloc") != NULL; i <= wrappers; i++) {
+        uint64_t branch;
+        if (!find_guard(past, &release, release.library_calls + i, &branch) ||
+            is_null_check(past, branch, freed->block))
+            continue;
+        const Site test = site_at(past, branch, 0);
+        if (!explanation_mentions(explanation, site_line(&test).text))
+            explanation_add(explanation, &test, "its freeing was decided by a test in %s",
+                            site_place(&test).text);
+        return;
+    }
+}
+
+void describe_reason_for_release(Explanation *explanation, const Object *block)
+{
+    const HeapCall *freed = &block->block.freed;
+    if (freed->allocates && !freed->size)
+        describe_size_of_zero(explanation, freed);
+    else if (!freed->allocates && !describe_reference_count(explanation, block))
+        describe_guard_of_release(explanation, freed);
+}
