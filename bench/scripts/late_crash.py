@@ -3,7 +3,7 @@
 import ctypes
 import sys
 
-ROUNDS = 110
+ROUNDS = 280
 pointer = ctypes.c_char_p(b"text")
 words = {}
 for turn in range(ROUNDS):

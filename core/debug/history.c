@@ -28,6 +28,8 @@ enum {
     MAX_CHECKPOINTS = 96,
     MAX_JOURNAL_BYTES = 256 << 20,
     MAX_SAVED_PAGES = (512 << 20) / GUEST_PAGE_SIZE,
+    PASSES_PER_RETURN = 16, /* few are returned to, and going back copies the pages again */
+    REVIEWS_PER_PASS = 32,
     /* A search's future may have the rest. */
     PAGES_FOR_PAST = MAX_SAVED_PAGES / 4,
     MAX_FUTURE_CHECKPOINTS = 256,
@@ -149,29 +151,35 @@ static void take_checkpoint(Debugger *debugger)
 }
 
 /*
- * A search comes back to few places in what it has passed, and replays part of an interval to reach
- * each. That and the checkpoints cost least if an interval is the geometric mean of the pass's
- * length and one checkpoint's cost.
+ * A search may come back to a place that it has passed, and then replays part of an interval. That
+ * and the checkpoints cost least if an interval grows as the geometric mean of the pass's length
+ * and one checkpoint's cost.
  */
 static bool search_can_afford_checkpoint(const Debugger *debugger)
 {
     const Checkpoint *latest = &arrlast(debugger->checkpoints);
     const double interval =
         (double)(debugger->machine->instructions - latest->instructions + debugger->changed_bytes);
-    const double length = (double)debugger->pass_length;
-    /* The run's first checkpoint ignores nearly all memory, so it says nothing about the cost. */
-    if (!latest->instructions)
-        return interval >= length / 3;
-    return interval * interval >=
-           (double)checkpoint_pages(latest) * INSTRUCTIONS_PER_SAVED_PAGE * length;
+    const size_t pages =
+        checkpoint_pages(latest) + mem_pages_since_snapshot(debugger->machine->memory);
+    return interval * interval >= (double)pages * INSTRUCTIONS_PER_SAVED_PAGE * PASSES_PER_RETURN *
+                                      (double)debugger->pass_length;
+}
+
+static void count_replay(Debugger *debugger)
+{
+    Checkpoint *latest = &arrlast(debugger->checkpoints);
+    if (!is_live(debugger))
+        latest->replayed += debugger->machine->instructions - latest->instructions;
 }
 
 static void plan_review(Debugger *debugger)
 {
-    debugger->next_checkpoint = debugger->is_worker
-                                    ? UINT64_MAX
-                                    : min_u64(debugger->machine->instructions + SHORTEST_INTERVAL,
-                                              future_nearest(debugger));
+    const uint64_t interval = max_u64(debugger->pass_length / REVIEWS_PER_PASS, SHORTEST_INTERVAL);
+    debugger->next_checkpoint =
+        debugger->is_worker
+            ? UINT64_MAX
+            : min_u64(debugger->machine->instructions + interval, future_nearest(debugger));
 }
 
 /* A checkpoint of the future that the replay has reached is replaced, for those after it to use. */
@@ -182,6 +190,7 @@ static void review_for_search(Debugger *debugger)
         !debugger->next_checkpoint || machine->instructions >= future_nearest(debugger);
     if (!debugger->is_worker && (is_due || search_can_afford_checkpoint(debugger))) {
         future_drop_up_to(debugger, machine->instructions);
+        count_replay(debugger);
         add_checkpoint(debugger,
                        (is_due ? mem_snapshot_for_short_run : mem_snapshot)(machine->memory));
         debugger->changed_bytes = 0;
@@ -377,12 +386,10 @@ Checkpoint *history_checkpoint_at(const Debugger *debugger, uint64_t instruction
 void history_restore(Debugger *debugger, const Checkpoint *checkpoint)
 {
     Machine *machine = debugger->machine;
+    count_replay(debugger);
     if (is_live(debugger))
         leave_present(debugger);
     const size_t index = (size_t)(checkpoint - debugger->checkpoints);
-    const uint64_t next = index + 1 < arrlenu(debugger->checkpoints) ? checkpoint[1].instructions
-                                                                     : machine->instructions;
-    debugger->checkpoints[index].replayed += next - checkpoint->instructions;
     if (debugger->use == HISTORY_FOR_ORIGINS && !debugger->is_worker)
         future_keep_after(debugger, index);
     drop_checkpoints_from(debugger, index + 1);

@@ -31,7 +31,7 @@ typedef struct Checkpoint {
     };
     ReplayPosition position;
     MinDepth *min_depths; /* since the checkpoint before */
-    uint64_t replayed;    /* about so many instructions, in all, after it was restored */
+    uint64_t replayed;    /* instructions, in all passes from it to the next */
     size_t pages;         /* that it held when it last went to the future */
 } Checkpoint;
 

@@ -10,6 +10,7 @@ enum {
     FEWEST_PAGES_FOR_CLUSTERS = 64,
     MOST_SINGLE_PAGES = 4096,
     DENSE_NEIGHBOURS = 6,
+    MOST_USED_OF_AREA = 512 << 20, /* as a guess, since a larger one is usually a reservation */
     CLUSTER_SIZE = 16 * GUEST_PAGE_SIZE,
     /* A saved page stays writable, as comparing it is far cheaper than a fault, until it idles. */
     RESTORES_PER_SWEEP = 256,
@@ -402,6 +403,16 @@ size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot)
         pages += former->resident_pages;
     }
     return pages;
+}
+
+size_t mem_pages_since_snapshot(const GuestMemory *memory)
+{
+    uint64_t bytes = 0;
+    for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX)) {
+        if (!area_is_tracked(memory, area) && area->region.permissions & ACCESS_WRITE)
+            bytes += min_u64(area_size(area), MOST_USED_OF_AREA);
+    }
+    return bytes / GUEST_PAGE_SIZE;
 }
 
 uint64_t mem_pages_ever_saved(const GuestMemory *memory)

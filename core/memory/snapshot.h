@@ -30,6 +30,9 @@ void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm
 /* How many more it keeps alive, of memory that the guest has unmapped. */
 size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot);
 
+/* How many writable pages were mapped after the latest. It ignores them, and the next will not. */
+size_t mem_pages_since_snapshot(const GuestMemory *memory);
+
 /* How many copies of pages have been made for all snapshots, as a measure of their cost. */
 uint64_t mem_pages_ever_saved(const GuestMemory *memory);
 

@@ -15,6 +15,7 @@ enum {
     /* Going further is faster with no test for watches, though all code is translated again. */
     UNWATCHED_DISTANCE = 1 << 28,
     UNWATCHED_DISTANCE_IF_PORTABLE = 1 << 20,
+    LONG_WAY = 1 << 24,
     SHORTEST_JUMP = 1 << 12, /* to a checkpoint ahead; a nearer one is reached sooner by running */
 };
 
@@ -284,6 +285,10 @@ bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
         return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
     if (!past_go_directly(past, from))
         return false;
+    /* Whoever asked will want to go to what is found. */
+    const uint64_t way_here = from - arrlast(past->debugger->checkpoints).instructions;
+    if (!past->pass_length && way_here > max_u64(to - from, LONG_WAY))
+        history_approach(past->debugger, to - from);
     machine_rearm_breakpoints(past->machine);
     past->query = query;
     if (query && query->ranges) {
