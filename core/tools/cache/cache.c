@@ -3,7 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/engine/engine.h"
-#include "core/tools/code_cache/code_cache.h"
+#include "core/tools/stale_code/stale_code.h"
 
 enum {
     LINE_SIZE = 32,
@@ -136,7 +136,7 @@ static void restore(Tool *tool, const void *saved)
 static void start(Tool *tool)
 {
     if (tool->machine->target.platform->cache_flush_of_call)
-        machine_attach(tool->machine, &code_cache_tool, NULL);
+        machine_attach(tool->machine, &stale_code_tool, NULL);
 }
 
 static void stop(Tool *tool)

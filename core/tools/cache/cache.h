@@ -1,7 +1,7 @@
 /*
  * --check cache: remembers which bytes the program has written and not flushed from the data cache.
  * The guest system says which memory matters, tells of each flush, and asks before a device reads.
- * It also starts code_cache_tool, which does the same for code.
+ * It also starts stale_code_tool, which does the same for code.
  */
 #pragma once
 

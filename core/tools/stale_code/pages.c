@@ -1,5 +1,5 @@
 /* Decides which pages to follow, and keeps their copies through writes, flushes and mappings. */
-#include "core/tools/code_cache/pages.h"
+#include "core/tools/stale_code/pages.h"
 
 #include "core/base/containers.h"
 #include "core/engine/inline_tests.h"

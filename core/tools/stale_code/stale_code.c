@@ -2,7 +2,7 @@
  * Finds flushes among the instructions, and reports stale code as it is about to run. The engine
  * translates code again whenever it changes, so only then does it need a look.
  */
-#include "core/tools/code_cache/code_cache.h"
+#include "core/tools/stale_code/stale_code.h"
 
 #include "core/arch/classify.h"
 #include "core/arch/disassemble.h"
@@ -12,18 +12,18 @@
 #include "core/explain/diagnose/phrase.h"
 #include "core/memory/fetch.h"
 #include "core/program/code/effect.h"
-#include "core/tools/code_cache/pages.h"
+#include "core/tools/stale_code/pages.h"
 
 typedef struct DeferredFinding {
     GuestAddr key; /* of the instruction */
     Finding *value;
 } DeferredFinding;
 
-typedef struct CodeCache {
+typedef struct StaleCodeCheck {
     CodePages pages;
     /* A runtime may patch code while its other threads run it, if it goes on to flush it. */
     DeferredFinding *deferred; /* an stb_ds map */
-} CodeCache;
+} StaleCodeCheck;
 
 static unsigned line_size(const Machine *machine)
 {
@@ -66,18 +66,18 @@ static CacheFlush flush_by(Machine *machine, const Instruction *instruction, con
     if (!is_cache_operation(instruction))
         return (CacheFlush){0};
     const unsigned data_caches = 1 << 7 | 1 << 10 | 1 << 11 | 1 << 14 | 1 << 15;
-    const unsigned code_caches = 1 << 5 | 1 << 7 | 1 << 15;
+    const unsigned stale_codes = 1 << 5 | 1 << 7 | 1 << 15;
     const unsigned which = bits_of(encoding, 3, 0);
     const GuestAddr address = regs->r[bits_of(encoding, 15, 12)];
     const bool is_by_address = bits_of(encoding, 7, 5) == 1;
     return (CacheFlush){is_by_address ? (AddressRange){address, address + 1}
                                       : (AddressRange){0, UINT32_MAX},
-                        data_caches >> which & 1, code_caches >> which & 1};
+                        data_caches >> which & 1, stale_codes >> which & 1};
 }
 
 static void apply_flush(Tool *tool, CacheFlush flush)
 {
-    CodeCache *self = tool->data;
+    StaleCodeCheck *self = tool->data;
     if (flush.range.end <= flush.range.start)
         return;
     const unsigned line = line_size(tool->machine);
@@ -104,7 +104,7 @@ static Finding *describe(Tool *tool, const GuestThread *thread, const Instructio
         [CODE_IS_NOT_INVALIDATED] = "before the instruction cache has been invalidated",
     };
     Machine *machine = tool->machine;
-    const CallSites *sites = &((CodeCache *)tool->data)->pages.sites;
+    const CallSites *sites = &((StaleCodeCheck *)tool->data)->pages.sites;
     const bool is_harmless = stale->staleness == CODE_IS_FLUSHED_BY_KERNEL;
     Finding *finding = diagnose_here(machine, thread, FINDING_STALE_CACHE, "%s", "");
     Phrase author = phrase("the program");
@@ -137,7 +137,7 @@ static Finding *describe(Tool *tool, const GuestThread *thread, const Instructio
 static void report(Tool *tool, const GuestThread *thread, const Instruction *instruction,
                    const StaleCode *stale)
 {
-    CodeCache *self = tool->data;
+    StaleCodeCheck *self = tool->data;
     const GuestAddr key = code_pages_key(&self->pages, instruction->address);
     const bool is_by_other_thread =
         stale->writer && call_site_thread(&self->pages.sites, stale->writer) != thread->id &&
@@ -161,7 +161,7 @@ static bool may_flush(const Machine *machine, const Instruction *instruction)
 
 static void before_instruction(Tool *tool, GuestThread *thread)
 {
-    CodeCache *self = tool->data;
+    StaleCodeCheck *self = tool->data;
     Machine *machine = tool->machine;
     const Registers *regs = &thread->regs;
     Instruction instruction;
@@ -179,7 +179,7 @@ static void before_instruction(Tool *tool, GuestThread *thread)
 
 static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
-    CodePages *pages = &((CodeCache *)tool->data)->pages;
+    CodePages *pages = &((StaleCodeCheck *)tool->data)->pages;
     probes_on_write_to_page(probes, pages->filter, code_pages_before_write, pages);
     if (code_pages_fetch(pages, instruction).staleness || may_flush(tool->machine, instruction))
         tool_probe_instruction(tool, probes);
@@ -187,12 +187,12 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
 
 static void memory_changed(Tool *tool, const MemoryChange *change)
 {
-    code_pages_memory_changed(&((CodeCache *)tool->data)->pages, change);
+    code_pages_memory_changed(&((StaleCodeCheck *)tool->data)->pages, change);
 }
 
 static void finished(Tool *tool)
 {
-    CodeCache *self = tool->data;
+    StaleCodeCheck *self = tool->data;
     for (size_t i = 0; i < hmlenu(self->deferred); i++)
         findings_add(tool->machine, self->deferred[i].value);
     hmfree(self->deferred);
@@ -200,7 +200,7 @@ static void finished(Tool *tool)
 
 static void drop_deferred(Tool *tool)
 {
-    CodeCache *self = tool->data;
+    StaleCodeCheck *self = tool->data;
     for (size_t i = 0; i < hmlenu(self->deferred); i++)
         finding_free(self->deferred[i].value);
     hmfree(self->deferred);
@@ -210,23 +210,23 @@ static void restore(Tool *tool, const void *saved)
 {
     (void)saved;
     drop_deferred(tool);
-    code_pages_start_afresh(&((CodeCache *)tool->data)->pages);
+    code_pages_start_afresh(&((StaleCodeCheck *)tool->data)->pages);
 }
 
 static void start(Tool *tool)
 {
-    code_pages_create(&((CodeCache *)tool->data)->pages, tool->machine);
+    code_pages_create(&((StaleCodeCheck *)tool->data)->pages, tool->machine);
 }
 
 static void stop(Tool *tool)
 {
     drop_deferred(tool);
-    code_pages_destroy(&((CodeCache *)tool->data)->pages);
+    code_pages_destroy(&((StaleCodeCheck *)tool->data)->pages);
 }
 
-const ToolType code_cache_tool = {
-    "code-cache",
-    .data_size = sizeof(CodeCache),
+const ToolType stale_code_tool = {
+    "stale-code",
+    .data_size = sizeof(StaleCodeCheck),
     .events = {.start = start,
                .stop = stop,
                .translating = translating,

@@ -3,4 +3,4 @@
 
 #include "core/machine/tool.h"
 
-extern const ToolType code_cache_tool;
+extern const ToolType stale_code_tool;
