@@ -94,3 +94,10 @@ def test_a_repeat_gets_the_pipe_by_any_descriptor(way, compile_snippet):
     result = faultline("stack", compile_snippet("arm64", source, f"-DWAY={way}"), stdin="k")
     assert result.status == 0
     assert "  confirmed by a run" in result.stderr
+
+
+def test_a_hint_about_huge_pages_is_not_refused(compile_snippet):
+    source = (
+        "#include <sys/prctl.h>\nint main(void) { return prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); }"
+    )
+    assert faultline("--throwaway", compile_snippet("arm64", source)).assert_clean().stderr == ""

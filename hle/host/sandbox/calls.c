@@ -208,6 +208,10 @@ static long box_prctl(Sandbox *box, const long *arguments)
     case PR_GET_PDEATHSIG:
     case PR_GET_NO_NEW_PRIVS:
     case PR_GET_TIMERSLACK:
+    case PR_GET_KEEPCAPS:
+    case PR_GET_SECUREBITS:
+    case PR_GET_THP_DISABLE:
+    case PR_GET_TIMING:
     case PR_CAPBSET_READ:
         return host_raw_call(SYS_prctl, arguments);
     case PR_SET_NAME:
@@ -215,6 +219,7 @@ static long box_prctl(Sandbox *box, const long *arguments)
     case PR_SET_PDEATHSIG:
     case PR_SET_NO_NEW_PRIVS:
     case PR_SET_TIMERSLACK:
+    case PR_SET_THP_DISABLE:
         return 0;
     default:
         return box_refuse(box, "prctl", EINVAL);
