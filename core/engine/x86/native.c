@@ -456,6 +456,14 @@ static void serve_guard(void)
     load_shadow_stack();
 }
 
+/* The caller takes as many from the budget. */
+static void take_from_slice(int64_t instructions)
+{
+    vcpu.slice -= instructions;
+    if (is_profiling())
+        profiling.charged_at -= instructions;
+}
+
 /* Turns a fault in a guest access into a request, as if the access had made it. */
 bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
 {
@@ -464,8 +472,15 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
     if (vcpu.running != &generator || offset >= (uintptr_t)(buffer.hot - buffer.start))
         return false;
     if (info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR &&
-        mem_save_for_write(engine.config.memory, (uintptr_t)info->si_addr))
+        mem_save_for_write(engine.config.memory, (uintptr_t)info->si_addr)) {
+        /* A snapshot that has grown too large would grow much more in the rest of the slice. */
+        _Static_assert((int)BUDGET_REGISTER == R15, "it is named here");
+        if (vcpu.interrupted && host[REG_R15] > 0) {
+            take_from_slice(host[REG_R15]);
+            host[REG_R15] = 0;
+        }
         return true;
+    }
     size_t low = 0;
     size_t high = buffer.safepoint_count;
     while (high - low > 1) {
@@ -505,10 +520,8 @@ static bool shorten_slice(int64_t instructions)
     int64_t excess = vcpu.budget - instructions;
     if (excess <= 0)
         return false;
-    vcpu.slice -= excess;
     vcpu.budget -= excess;
-    if (is_profiling())
-        profiling.charged_at -= excess;
+    take_from_slice(excess);
     return true;
 }
 

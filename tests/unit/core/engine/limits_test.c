@@ -1,4 +1,5 @@
 /* Blocks and instructions that are too large for the native generator still run. */
+#include "core/memory/snapshot.h"
 #include "tests/unit/core/engine/bare.h"
 
 #include <criterion/criterion.h>
@@ -55,4 +56,29 @@ Test(engine_limits, an_instruction_with_more_values_than_the_generator_holds)
         0xef000000, /* svc 0 */
     };
     expect_same(ISA_ARM, "verify,no-spills", code, sizeof code);
+}
+
+static void interrupt(void *context)
+{
+    (void)context;
+    engine_interrupt();
+}
+
+Test(engine_limits, a_snapshot_that_grows_too_large_stops_the_run_at_once)
+{
+    const uint32_t code[] = {
+        0xe5801000, /* str r1, [r0] */
+        0xe2800004, /* add r0, r0, #4 */
+        0xeafffffc, /* b .-8 */
+    };
+    bare_start(ISA_ARM, false, "verify", code, sizeof code);
+    if (!engine_is_native())
+        cr_skip("only native code can be stopped from a host fault");
+    MemorySnapshot *snapshot = mem_snapshot(bare.memory);
+    mem_snapshot_set_alarm(snapshot, 1, interrupt, NULL);
+    bare.regs.r[0] = RIG_DATA;
+    cr_assert_eq(bare_run(UINT32_MAX).kind, STOP_INTERRUPT);
+    cr_assert_eq(bare.regs.r[0], RIG_DATA + GUEST_PAGE_SIZE + 4);
+    cr_assert_eq(bare.instructions, COUNT_OF(code) * (GUEST_PAGE_SIZE / 4 + 1));
+    bare_end();
 }
