@@ -138,6 +138,8 @@ def test_lines_that_have_no_instruction_are_named(compile_snippet, port):
         "if (argc) text =\n0;",
         "clear(&text);",
         "(void)(CLEAR(text));",
+        "if (argc) CLEAR_TEXT; else return 0;",
+        "text /* none yet */ = 0;",
     ],
 )
 def test_a_variable_that_may_have_been_assigned_is_not_called_unwritten(
@@ -152,8 +154,9 @@ def test_a_variable_that_may_have_been_assigned_is_not_called_unwritten(
             {assignment}
             return measure(text) + 1;
         }}"""
-    steps = steps_of(compile_snippet("arm64", source))
-    assert "constant null" in steps and "never" not in steps
+    for options in [], ["-O0"], ["-fno-var-tracking"]:
+        steps = steps_of(compile_snippet("arm64", source, *options))
+        assert "constant null" in steps and "never" not in steps
 
 
 def test_a_pointer_that_a_loop_only_copies_is_followed_to_its_own_source(compile_snippet):

@@ -121,7 +121,8 @@ bool line_may_assign(const char *line, const char *name, Dwarf_Die *unit)
         const char *start = skip_spaces_back(line, at);
         const char before = start == line ? ',' : start[-1];
         const char *next = skip_spaces(at + strlen(name));
-        if (!*next || (next[0] == '=' && next[1] != '=' && before != '*') ||
+        const bool is_cut_off = !*next || (next[0] == '/' && (next[1] == '*' || next[1] == '/'));
+        if (is_cut_off || (next[0] == '=' && next[1] != '=' && before != '*') ||
             (before == '&' && *next != '[' && strncmp(next, "->", 2) != 0) ||
             (unit && strchr("(,", before) && strchr("),", *next) &&
              !is_argument_of_function(line, at, unit)))

@@ -55,19 +55,49 @@ static bool is_in_one_register(Dwarf_Attribute *location)
            ops[0].atom >= DW_OP_reg0 && ops[0].atom <= DW_OP_reg31;
 }
 
+/* What the debug info says of the variable at the site: its operations, or none. */
+static size_t locate(const Site *site, Dwarf_Die *variable, Dwarf_Op **ops)
+{
+    const GuestAddr pc = site->chain.frames[0].pc;
+    GuestAddr bias;
+    Dwarf_Attribute attribute;
+    size_t count;
+    return symbols_module_at(site->symbols, pc, &bias) &&
+                   dwarf_getlocation_addr(dwarf_attr(variable, DW_AT_location, &attribute),
+                                          pc - bias, ops, &count, 1) > 0
+               ? count
+               : 0;
+}
+
+/* The compiler knows a value only from an assignment, however well the source hides that. */
+static bool has_known_value(const Site *site, Dwarf_Die *variable)
+{
+    Dwarf_Op *ops;
+    const size_t count = locate(site, variable, &ops);
+    return dwarf_hasattr(variable, DW_AT_const_value) ||
+           (count && ops[count - 1].atom == DW_OP_stack_value);
+}
+
+/* Otherwise the debug info leaves out the values of variables that do have them. */
+static bool tracks_variables(Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    const char *producer = dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute));
+    return !producer || !strstr(producer, "-fno-var-tracking");
+}
+
 static bool is_unassigned(Past *past, const Site *site, Dwarf_Die *variable, const SourcePlace *use,
                           unsigned declared)
 {
     const char *name = dwarf_diename(variable);
     Dwarf_Die unit;
-    if (!dwarf_diecu(variable, &unit, NULL, NULL))
+    if (!dwarf_diecu(variable, &unit, NULL, NULL) || !tracks_variables(&unit) ||
+        has_known_value(site, variable))
         return false;
-    /* The debug info has the constant or the places of a variable that a macro gave a value. */
+    /* The debug info has the places of a variable that a macro gave a value. */
     Dwarf_Attribute location;
-    const bool has_place = dwarf_attr(variable, DW_AT_location, &location) ||
-                           dwarf_hasattr(variable, DW_AT_const_value);
-    const bool has_values =
-        has_place && !(dwarf_hasattr(variable, DW_AT_location) && is_in_one_register(&location));
+    const bool has_place = dwarf_attr(variable, DW_AT_location, &location);
+    const bool has_values = has_place && !is_in_one_register(&location);
     SourcePlace place = *use;
     bool is_assigned_later = false;
     int depth = 0;
@@ -98,15 +128,9 @@ static bool has_no_value(const Site *site, Dwarf_Die *variable, const SourcePlac
     const bool only_declares = line && is_automatic_scalar(variable, line) &&
                                line_only_declares(line, dwarf_diename(variable));
     free(line);
-    const GuestAddr pc = site->chain.frames[0].pc;
-    GuestAddr bias;
-    Dwarf_Attribute attribute;
     Dwarf_Op *ops;
-    size_t count;
-    return only_declares && symbols_module_at(site->symbols, pc, &bias) &&
-           !dwarf_hasattr(variable, DW_AT_const_value) &&
-           dwarf_getlocation_addr(dwarf_attr(variable, DW_AT_location, &attribute), pc - bias, &ops,
-                                  &count, 1) <= 0;
+    return only_declares && !dwarf_hasattr(variable, DW_AT_const_value) &&
+           !locate(site, variable, &ops);
 }
 
 static Phrase function_of(Dwarf_Die *scopes, size_t block)
