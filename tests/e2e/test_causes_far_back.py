@@ -143,3 +143,16 @@ def test_one_write_is_found_amid_a_long_run_that_writes_its_neighbours(port, way
     line = CHANGES_MIDWAY.partition(f"// {way}")[0].count("\n") + 1
     assert re.search(rf"(stored|changed|wrote).* snippet.c:{line}\b", steps_of(program, way))
     faultline(program, "good").assert_clean()
+
+
+@needs_native_engine
+def test_a_byte_is_followed_past_a_neighbour_that_is_always_written(compile_snippet):
+    source = """struct { volatile char busy, step; } __attribute__((aligned(4))) bytes;
+        int main(int argc, char **argv) {
+            bytes.step = argc - 1;
+            for (int i = 0; i < 10000000; i++) bytes.busy++;
+            return argc > 1 ? 0 : *(int *)(long)bytes.step;
+        }"""
+    program = compile_snippet("arm64", source, "-O0")
+    assert re.search(r"main stored at snippet.c:3, \d{8,} instructions", steps_of(program))
+    faultline(program, "good").assert_clean()

@@ -265,10 +265,23 @@ void epochs_stop(Past *past)
 
 /* Questions. */
 
+/* With no index, they only keep a question about the end from replaying the whole run. */
+static AddressRange unindexed_epoch_around(const Past *past, uint64_t moment)
+{
+    const uint64_t first = past_first(past);
+    AddressRange epoch = {past->end, past->end};
+    for (uint64_t length = SHORTEST_EPOCH; epoch.start > max_u64(moment, first);
+         length *= APPROACH_RATIO)
+        epoch = (AddressRange){epoch.start - min_u64(length, epoch.start - first), epoch.start};
+    return epoch;
+}
+
 AddressRange epoch_around(const Past *past, uint64_t moment)
 {
-    if (!past->epochs)
+    if (past_is_short(past))
         return (AddressRange){past_first(past), past->end};
+    if (!past->epochs)
+        return unindexed_epoch_around(past, moment);
     const Epoch *epoch = &past->epochs->all[epoch_at(past->epochs, moment)];
     return (AddressRange){epoch->start, epoch[1].start};
 }

@@ -328,13 +328,15 @@ bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
         return false;
     query->found = false;
     uint64_t allowed = CALLBACKS_PER_INTERVAL;
-    for (bool was_split = false; !query->found && before > lowest;) {
+    for (bool was_split = false, has_missed = false; !query->found && before > lowest;) {
         const Checkpoint *checkpoint = history_checkpoint_at(past->debugger, before - 1);
         uint64_t from = max_u64(checkpoint->instructions, lowest);
         bool may_hit = !query->may_hit || query->may_hit(query, checkpoint);
         if (may_hit && query->ranges) {
-            from = max_u64(from, epoch_around(past, before - 1).start);
             may_hit = epoch_may_hit(past, before - 1, query);
+            /* A busy neighbour misleads in every epoch, and the way to each is a replay too. */
+            if (!may_hit || !has_missed)
+                from = max_u64(from, epoch_around(past, before - 1).start);
         }
         const bool may_split = before - from > SHORTEST_SPLIT;
         query->callbacks = 0;
@@ -354,6 +356,7 @@ bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
             was_split = history_checkpoint_at(past->debugger, before - 1)->instructions <= from;
         } else {
             before = query->searched_from = from;
+            has_missed |= may_hit;
         }
     }
     return query->found ||

@@ -1,6 +1,8 @@
 /* Keeps the search's time with the profiling timer, which other load on the host does not move. */
 #include "core/debug/origin/history/time_limit.h"
 
+#include "core/base/clock.h"
+
 #include <signal.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -8,9 +10,11 @@
 enum {
     GRACE_SECONDS = 2, /* for the wording, once the time is up */
     MICROSECONDS = 1000 * 1000,
+    NS_PER_MICROSECOND = 1000,
 };
 
 static Debugger *searching;
+static uint64_t deadline_ns; /* on this process's CPU clock */
 
 static void on_time_up(int signal_number)
 {
@@ -38,17 +42,19 @@ void time_limit_start(Debugger *debugger, unsigned seconds)
     sigemptyset(&set);
     sigaddset(&set, SIGPROF);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
+    deadline_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + seconds * SECOND_NS;
     set_timer((uint64_t)seconds * MICROSECONDS);
 }
 
+/* It does not ask the timer what is left, since that gains a tick each time that it is set. */
 void time_limit_spend(uint64_t nanoseconds)
 {
-    struct itimerval timer;
-    if (getitimer(ITIMER_PROF, &timer) != 0)
+    deadline_ns -= min_u64(nanoseconds, deadline_ns);
+    const uint64_t now = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    if (searching->is_out_of_time)
         return;
-    const uint64_t left = (uint64_t)timer.it_value.tv_sec * MICROSECONDS + timer.it_value.tv_usec;
-    if (nanoseconds / 1000 < left)
-        set_timer(left - nanoseconds / 1000);
-    else if (!searching->is_out_of_time && raise(SIGPROF) == 0)
+    if (now + NS_PER_MICROSECOND <= deadline_ns)
+        set_timer((deadline_ns - now) / NS_PER_MICROSECOND);
+    else if (raise(SIGPROF) == 0)
         set_timer((uint64_t)GRACE_SECONDS * MICROSECONDS);
 }
