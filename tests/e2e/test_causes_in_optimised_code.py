@@ -159,6 +159,42 @@ def test_a_variable_that_may_have_been_assigned_is_not_called_unwritten(
         assert "constant null" in steps and "never" not in steps
 
 
+BYSTANDERS = """struct Node { struct Node *next; int size; } nodes[2];
+    volatile int ready = 1;
+    #define APART __attribute__((noipa))
+    APART int measure(struct Node *node) { return node->size; }
+    static inline struct Node *pick(struct Node *node) {
+        if (!ready) return 0;
+        return node;
+    }
+    APART int passed(void) { return measure(pick((void *)(1L - 1))) + 1; }
+    APART int neighbour(struct Node *one, struct Node *other) {
+        one->next = 0;
+        return other->next->size;
+    }
+    APART int commented(struct Node *node) {
+        if (ready) /* and not (ready = 0) */
+            node = 0;
+        return measure(node) + 1;
+    }
+    int main(int argc, char **argv) {
+        nodes[1].next = (void *)16;
+        switch (*argv[1]) {
+        case 'p': return passed();
+        case 'n': return neighbour(nodes, nodes + 1);
+        case 'c': return commented(nodes);
+        }
+    }"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_null_nearby_that_had_no_part_is_not_named(compile_snippet, level):
+    program = compile_snippet("arm64", BYSTANDERS, level)
+    for case, cause in {"passed": "null", "neighbour": "16", "commented": "null"}.items():
+        steps = steps_of(program, case)
+        assert f"the constant {cause}" in steps and "just before," not in steps, steps
+
+
 def test_a_pointer_that_a_loop_only_copies_is_followed_to_its_own_source(compile_snippet):
     source = """char *first = "x", *second = (char *)8;
         __attribute__((noipa)) char *pick(int i) { return i == 1 ? second : first; }

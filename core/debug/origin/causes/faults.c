@@ -113,6 +113,14 @@ static uint64_t moment_of_first_fault(Past *past, const Finding *finding)
                : finding->instructions;
 }
 
+static bool has_load(const Slice *slice)
+{
+    bool found = false;
+    for (size_t i = 0; i < arrlenu(slice->steps); i++)
+        found |= slice->steps[i].kind == STEP_LOAD;
+    return found;
+}
+
 void explain_bad_address(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
@@ -145,7 +153,7 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
     if (slice.end != END_TRUNCATED && describe_faulting_misuse(explanation, &slice, &access))
         return;
     /* With the null folded away, all that is left of `null + offset` is the offset. */
-    if (is_near_null && slice.value && !is_conclusive &&
+    if (is_near_null && slice.value && !is_conclusive && !has_load(&slice) &&
         describe_null_store_before(explanation, &site, false))
         return;
     describe_slice_and_loop(explanation, &slice);

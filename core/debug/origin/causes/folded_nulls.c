@@ -279,7 +279,8 @@ bool describe_inlined_return(Explanation *explanation, uint64_t moment)
 {
     const PastStatement statement =
         find_statement(explanation->past, moment, ADJACENT_STATEMENT, line_returns_zero);
-    return describe_statement(explanation, &statement, "statement", "returned null");
+    return statement_returns(&statement.place) &&
+           describe_statement(explanation, &statement, "statement", "returned null");
 }
 
 bool describe_folded_test(Explanation *explanation, const Site *use)

@@ -58,11 +58,13 @@ SourcePlace *statements_at(Symbols *symbols, GuestAddr pc)
         bool is_statement;
         bool is_end;
         int line;
+        int column;
         if (call < calls + depth && dwarf_linebeginstatement(row, &is_statement) == 0 &&
             is_statement && dwarf_lineendsequence(row, &is_end) == 0 && !is_end &&
-            dwarf_lineno(row, &line) == 0)
+            dwarf_lineno(row, &line) == 0 && dwarf_linecol(row, &column) == 0)
             arrput(statements,
-                   ((SourcePlace){.file = call->file, .path = call->path, .line = line}));
+                   ((SourcePlace){
+                       .file = call->file, .path = call->path, .line = line, .column = column}));
     }
     return statements;
 }

@@ -151,7 +151,17 @@ static bool line_matches(const char *line, const char *expression)
 bool line_assigns_zero_in_condition(const char *line)
 {
     return line && line_has_zero(line) && line_begins_condition(line) &&
-           line_matches(line, "^[^;\"]*[]A-Za-z0-9_] *= *(NULL|0|nullptr) *[)&|]");
+           line_matches(line, "^[^;\"/]*[]A-Za-z0-9_] *= *(NULL|0|nullptr) *[)&|]");
+}
+
+bool statement_returns(const SourcePlace *place)
+{
+    char *line = source_line(place);
+    const char *word = line ? next_mention(line, line, "return") : NULL;
+    const size_t before = word ? (size_t)(word - line) : 0;
+    const bool returns = word && (place->column > before || !memchr(line, ')', before));
+    free(line);
+    return returns;
 }
 
 bool line_returns_zero(const char *line)

@@ -28,6 +28,8 @@ bool line_only_declares(const char *line, const char *name);
 /* Whether it has a literal zero or null, and whether it returns one. */
 bool line_has_zero(const char *line);
 bool line_returns_zero(const char *line);
+/* On a line such as `if (x) return 0;`, only the column tells the return from the test. */
+bool statement_returns(const SourcePlace *place);
 bool line_begins_condition(const char *line);
 /* As in `if (p = NULL)`. */
 bool line_assigns_zero_in_condition(const char *line);
