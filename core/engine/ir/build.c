@@ -275,6 +275,16 @@ static Ref simplified(IrOp op, bool wide, Ref a, Ref b)
     return op == IR_OR ? rejoined(wide, node(a), node(b)) : 0;
 }
 
+/* This is settled now, since what a later check shows of `a` does not hold before that check. */
+static bool loses_nothing(IrOp op, bool wide, Ref a, Ref b)
+{
+    if ((op != IR_SHIFT_LEFT && op != IR_SHIFT_RIGHT) || !is_constant(b))
+        return false;
+    const uint64_t all = width_mask(wide);
+    const uint64_t count = constant_of(b) & (wide ? 63 : 31);
+    return !(ones_of(a, wide) & ~(op == IR_SHIFT_LEFT ? all >> count : all << count));
+}
+
 Ref ir_binary(IrOp op, bool wide, Ref a, Ref b)
 {
     bool commutes = op == IR_MULTIPLY || op == IR_AND || op == IR_OR || op == IR_XOR;
@@ -302,8 +312,8 @@ Ref ir_binary(IrOp op, bool wide, Ref a, Ref b)
         b = node(b)->a;
     if ((op == IR_AND || op == IR_AND_NOT) && ones <= UINT32_MAX)
         wide = false;
-    return ir_add(
-        (Node){op, .wide = wide, .a = operand(a, wide), .b = operand(b, wide), .ones = ones});
+    return ir_add((Node){op, loses_nothing(op, wide, a, b) ? SHIFT_LOSES_NOTHING : 0, .wide = wide,
+                         .a = operand(a, wide), .b = operand(b, wide), .ones = ones});
 }
 
 Ref ir_signed_binary(IrOp op, bool wide, Ref a, Ref b)

@@ -139,8 +139,9 @@ enum {
     /* Bits of the `kind` of a check. */
     CHECK_FOR_MISSING_BITS = 1, /* it fails if the value lacks any of the bits */
     CHECK_OF_WINDOW = 2,        /* a failure has the instruction translated for a wider window */
-    POISON_OF_ONE_BYTE = 1,     /* the `kind` of poison of which only the lowest bit is wanted */
-    WRITE_LOW_HALF = 1,         /* the `kind` of a 16-byte write whose upper half is to be zero */
+    SHIFT_LOSES_NOTHING = 1, /* the `kind` of a constant shift that could as well be a rotation */
+    POISON_OF_ONE_BYTE = 1,  /* the `kind` of poison of which only the lowest bit is wanted */
+    WRITE_LOW_HALF = 1,      /* the `kind` of a 16-byte write whose upper half is to be zero */
 };
 
 typedef struct Node {

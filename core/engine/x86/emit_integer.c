@@ -210,15 +210,6 @@ static void emit_variable_shift(const Node *n, HostRegister wanted)
     encode3(opcode | width(n->wide), define(n, wanted, 0), count, from);
 }
 
-/* Whether a constant shift loses no bit that can be set. */
-static bool is_rotation(const Node *n, unsigned count)
-{
-    const uint64_t all = width_mask(n->wide);
-    const uint64_t kept = n->op == IR_SHIFT_LEFT ? all >> count : all << count;
-    return n->op == IR_ROTATE_RIGHT ||
-           (n->op != IR_SHIFT_SIGNED && !(node(n->a)->ones & all & ~kept));
-}
-
 static void emit_constant_shift(const Node *n, HostRegister wanted)
 {
     const Opcode rightward = n->op == IR_SHIFT_RIGHT ? SHR_IMMEDIATE : SAR_IMMEDIATE;
@@ -228,7 +219,7 @@ static void emit_constant_shift(const Node *n, HostRegister wanted)
         Operand doubled = at(use_register(n->a), 0);
         doubled.index = doubled.base;
         encode(LEA | width(n->wide), define(n, wanted, 0), doubled);
-    } else if (is_rotation(n, count)) {
+    } else if (n->op == IR_ROTATE_RIGHT || n->kind == SHIFT_LOSES_NOTHING) {
         Operand from = use_place(n->a, n->wide);
         encode(RORX | width(n->wide), define(n, wanted, 0), from);
         put8(is_left ? (n->wide ? 64 : 32) - count : count);

@@ -1,6 +1,8 @@
 /* Counters, access callbacks and watched ranges, on both code generators. */
 #include "tests/unit/core/engine/bare.h"
 
+#include "core/base/alloc.h"
+
 #include <criterion/criterion.h>
 #include <string.h>
 
@@ -211,4 +213,24 @@ Test(probes, any_number_of_ranges_can_be_watched)
         cr_assert_eq(seen.heard_count, 2);
         cr_assert_eq(seen.heard[1].address, RIG_DATA + 8);
     }
+}
+
+/* Its mark is set before its alignment is tested, so it cannot count on what that test shows. */
+Test(probes, a_misaligned_store_marks_nothing_beyond_the_marks)
+{
+    const uint32_t code[] = {
+        0xe8800006, /* stm r0, {r1, r2} */
+        0xef000000, /* svc 0 */
+    };
+    const size_t size = 2 * (size_t)WRITE_MARKS;
+    uint8_t *marks = alloc_zeroed(size, 1);
+    FOR_BOTH(ISA_ARM, code)
+    {
+        engine_mark_writes(marks);
+        bare.regs.r[0] = RIG_DATA + 1;
+        bare_run(1000);
+        cr_assert_eq(marks[WRITE_MARKS + RIG_DATA / BYTES_PER_WRITE_MARK], 0);
+        engine_mark_writes(NULL);
+    }
+    free(marks);
 }
