@@ -159,6 +159,31 @@ def test_a_variable_that_may_have_been_assigned_is_not_called_unwritten(
         assert "constant null" in steps and "never" not in steps
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        'measure(i ? node : 0, "");',
+        'if (i) measure(node, ""); else measure(0, "");',
+        'measure(0, "no node");',
+        'measure((struct node *)0, "");',
+        'measure(0, ""); /* node is set below */',
+    ],
+)
+def test_a_variable_that_a_line_only_names_is_not_called_unwritten(compile_snippet, use):
+    source = f"""struct node {{ int size; }} nodes[3];
+        __attribute__((noipa)) int measure(struct node *node, char *text) {{ return node->size; }}
+        int main(int argc, char **argv) {{
+            typeof(nodes + 1) node;
+            for (int i = 0; i < argc + 2; i++) {{
+                {use}
+                node = nodes + i;
+            }}
+        }}"""
+    for level in "-O0", "-O2":
+        steps = steps_of(compile_snippet("arm64", source, level))
+        assert "constant null" in steps and "never" not in steps
+
+
 BYSTANDERS = """struct Node { struct Node *next; int size; } nodes[2];
     volatile int ready = 1;
     #define APART __attribute__((noipa))

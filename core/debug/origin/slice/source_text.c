@@ -32,6 +32,26 @@ static const char *next_mention(const char *line, const char *at, const char *na
     return name[0] ? at : NULL;
 }
 
+/* Whether the word at `at` is in a string or a comment, or is a type's tag. */
+static bool is_no_variable(const char *line, const char *at)
+{
+    const char *closer = NULL; /* of what is open */
+    for (const char *each = line; each < at; each++) {
+        if (closer && strncmp(each, closer, strlen(closer)) == 0) {
+            each += strlen(closer) - 1;
+            closer = NULL;
+        } else if (closer) {
+            each += *each == '\\';
+        } else if (*each == '"' || *each == '\'') {
+            closer = *each == '"' ? "\"" : "'";
+        } else if (each[0] == '/' && (each[1] == '*' || each[1] == '/')) {
+            closer = *++each == '*' ? "*/" : "\n";
+        }
+    }
+    const size_t length = strlen("struct ");
+    return closer || (at >= line + length && strncmp(at - length, "struct ", length) == 0);
+}
+
 bool line_has(const char *line, const char *name, Mention wanted)
 {
     for (const char *at = line; line && (at = next_mention(line, at, name)); at++) {
@@ -42,7 +62,7 @@ bool line_has(const char *line, const char *name, Mention wanted)
             [MENTION_ASSIGNS] = next[0] == '=' && next[1] != '=' && !is_target,
             [MENTION_DEREFERENCES] = is_target || next[0] == '[' || strncmp(next, "->", 2) == 0,
         };
-        if (fits[wanted])
+        if (fits[wanted] && !is_no_variable(line, at))
             return true;
     }
     return false;

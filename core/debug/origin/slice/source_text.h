@@ -11,7 +11,7 @@ typedef enum Mention {
     MENTION_DEREFERENCES,
 } Mention;
 
-/* A member of that name does not count. `line` may be NULL. */
+/* A member or a tag of that name does not count, nor a word of text. `line` may be NULL. */
 bool line_has(const char *line, const char *name, Mention wanted);
 
 /* For a place such as `list.head`, the line may reach the same member in any way. */

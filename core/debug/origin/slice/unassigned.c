@@ -140,6 +140,13 @@ static Phrase function_of(Dwarf_Die *scopes, size_t block)
     return phrase("%s", dwarf_diename(&scopes[block]) ?: "a function");
 }
 
+/* As in `first ? NULL : previous`, where the variable is named but need not have been read. */
+static bool may_take_another_value(const char *line)
+{
+    return strchr(line, '?') || line_has(line, "else", MENTION_ANY) ||
+           line_has(line, "NULL", MENTION_ANY);
+}
+
 static UnassignedUse find_on_line(Past *past, const Site *site, const SourcePlace *use,
                                   bool reads_unwritten)
 {
@@ -148,7 +155,8 @@ static UnassignedUse find_on_line(Past *past, const Site *site, const SourcePlac
     char *line = ending && strcmp(ending, ".c") == 0 ? source_line(use) : NULL;
     Dwarf_Die scopes[MOST_SCOPES];
     const size_t count =
-        line && !line_has(line, "sizeof", MENTION_ANY)
+        line && !line_has(line, "sizeof", MENTION_ANY) &&
+                (reads_unwritten || !may_take_another_value(line))
             ? scopes_at(site->symbols, site->chain.frames[0].pc, scopes, MOST_SCOPES)
             : 0;
     UnassignedUse found = {0};
