@@ -72,8 +72,9 @@ struct GuestMemory {
     struct MemorySnapshot *snapshot; /* the latest, or NULL */
     uint64_t serial, serials;        /* its number, or 0; and the highest so far */
     PagePool pool;                   /* for the pages that snapshots save */
-    struct SavedPage *unsettled;     /* see redo.c */
-    bool is_unsettled; /* so the host's protection against writing may be out of date */
+    uint64_t pages_ever_saved;
+    struct SavedPage *unsettled; /* see redo.c */
+    bool is_unsettled;           /* so the host's protection against writing may be out of date */
 };
 
 static inline void observe(const GuestMemory *memory, MemoryChange change)

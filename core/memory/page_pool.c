@@ -26,7 +26,6 @@ uint8_t *page_pool_take(PagePool *pool)
 {
     if (!arrlenu(pool->spare))
         add_chunk(pool);
-    pool->taken++;
     return arrpop(pool->spare);
 }
 

@@ -8,7 +8,6 @@
 
 typedef struct PagePool {
     uint8_t **chunks, **spare; /* stb_ds arrays */
-    uint64_t taken;            /* ever */
 } PagePool;
 
 uint8_t *page_pool_take(PagePool *pool);

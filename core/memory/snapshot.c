@@ -41,6 +41,7 @@ SavedPage saved_page_from(GuestMemory *memory, const Area *area, GuestAddr page)
     uint8_t buffer[GUEST_PAGE_SIZE];
     const uint8_t *bytes = contents(memory, area, page, buffer);
     SavedPage saved = {.key = page, .born = area->born, .shared = area->region.shared};
+    memory->pages_ever_saved++;
     if (memcmp(bytes, zeroes, GUEST_PAGE_SIZE) != 0)
         saved.bytes = memcpy(page_pool_take(&memory->pool), bytes, GUEST_PAGE_SIZE);
     return saved;
@@ -417,7 +418,7 @@ size_t mem_pages_since_snapshot(const GuestMemory *memory)
 
 uint64_t mem_pages_ever_saved(const GuestMemory *memory)
 {
-    return memory->pool.taken;
+    return memory->pages_ever_saved;
 }
 
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)

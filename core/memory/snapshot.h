@@ -33,7 +33,7 @@ size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot);
 /* How many writable pages were mapped after the latest. It ignores them, and the next will not. */
 size_t mem_pages_since_snapshot(const GuestMemory *memory);
 
-/* How many copies of pages have been made for all snapshots, as a measure of their cost. */
+/* How many pages have been saved for all snapshots, as a measure of their cost. */
 uint64_t mem_pages_ever_saved(const GuestMemory *memory);
 
 /* False if nothing wrote to the range, or mapped it, between this snapshot and the next. */

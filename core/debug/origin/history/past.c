@@ -10,6 +10,7 @@ enum {
     MOST_TRACES = 4096,
     /* An interval with more callbacks than this is split, since only its last hit matters. */
     CALLBACKS_PER_INTERVAL = 1 << 14,
+    INSTRUCTIONS_PER_CALLBACK = 128, /* that take as long */
     SHORTEST_SPLIT = 1 << 19,
     FREE_DISTANCE = 1 << 22, /* that can be gone whatever the budget */
     /* Going further is faster with no test for watches, though all code is translated again. */
@@ -27,6 +28,8 @@ static Past *past_of(const Tool *tool)
 static void count_callback(Past *past, bool is_hit)
 {
     Query *query = past->query;
+    if (past->budget != UINT64_MAX)
+        past->optional_work += INSTRUCTIONS_PER_CALLBACK;
     if (is_hit) {
         query->found = true;
         query->moment = past->machine->instructions;
