@@ -264,8 +264,9 @@ static Ref lift_helper(const void *helper, const Ref *arguments, unsigned count)
     if (lift_float_call(helper, arguments, &result))
         return result;
     const HelperInfo *info = helper_info(helper);
-    return can_call(info, arguments, count) ? call(helper, arguments, count, info->size_mask & 1)
-                                            : lift_refuse();
+    return can_call(info, arguments, count)
+               ? call(faster_helper(helper), arguments, count, info->size_mask & 1)
+               : lift_refuse();
 }
 
 void lift_call(const TCGOp *op)

@@ -102,6 +102,9 @@ void check_new_sp(Ref value);
 /* What is known of a register that is about to get this value. */
 Window window_after_write(unsigned number, Ref value);
 
+/* hashes.c: a function that does the same as one of Unicorn's helpers, or else that helper. */
+const void *faster_helper(const void *helper);
+
 /* prefetch.c: adds nothing unless the instruction is one. */
 void lift_prefetch(InstructionSet isa, uint32_t encoding);
 

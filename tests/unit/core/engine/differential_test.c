@@ -56,10 +56,12 @@ static const Family a64_families[] = {
     {0x7fbefc00, 0x1e380000}, {0xbf3f3000, 0x0c000000},
     {0xde000000, 0x5e000000}, {0xffffff90, 0x54000000}, /* short branches */
     {0x7effff80, 0x34000000}, {0x7e07ff80, 0x36000000},
-    {0xffdfffe0, 0xd51b4200}, /* NZCV */
-    {0xbf20f000, 0x0c002000}, /* four whole vectors */
-    {0xffffffe0, 0xd50b7420}, /* dc zva */
-    {0xfec00000, 0xf8800000}, /* prefetch */
+    {0xffdfffe0, 0xd51b4200},                           /* NZCV */
+    {0xbf20f000, 0x0c002000},                           /* four whole vectors */
+    {0xffffffe0, 0xd50b7420},                           /* dc zva */
+    {0xfec00000, 0xf8800000},                           /* prefetch */
+    {0xffe0cc00, 0x5e004000},                           /* SHA-256 */
+    {0xfffffc00, 0x5e282800}, {0x7fe0f000, 0x1ac05000}, /* CRC-32C */
     {0xffbc7c00, 0x1e244000}, /* rounding, to whole numbers and to integers */
     {0x7fa2fc00, 0x1e200000}, {0xdfbffc00, 0x5ea1b800},
     {0xffa0cc00, 0x1e204800}, /* minimum and maximum */
