@@ -184,6 +184,17 @@ def test_a_variable_that_a_line_only_names_is_not_called_unwritten(compile_snipp
         assert "constant null" in steps and "never" not in steps
 
 
+def test_a_global_in_a_register_is_not_taken_for_an_unwritten_local(compile_snippet):
+    source = """register int *state __asm__("x28");
+        int *volatile first;
+        __attribute__((noipa)) int step(void) {
+            int *own = state;
+            return *own;
+        }
+        int main(void) { return state = first, step() + 1; }"""
+    assert "read from first in main" in steps_of(compile_snippet("arm64", source))
+
+
 BYSTANDERS = """struct Node { struct Node *next; int size; } nodes[2];
     volatile int ready = 1;
     #define APART __attribute__((noipa))

@@ -55,6 +55,22 @@ static bool is_in_one_register(Dwarf_Attribute *location)
            ops[0].atom >= DW_OP_reg0 && ops[0].atom <= DW_OP_reg31;
 }
 
+bool has_global_in_register(const Site *site)
+{
+    Dwarf_Die function;
+    Dwarf_Die unit;
+    if (!scopes_at(site->symbols, site->chain.frames[0].pc, &function, 1) ||
+        !dwarf_diecu(&function, &unit, NULL, NULL))
+        return false;
+    bool found = false;
+    FOR_EACH_CHILD (die, &unit) {
+        Dwarf_Attribute location;
+        found |= dwarf_tag(&die) == DW_TAG_variable &&
+                 dwarf_attr(&die, DW_AT_location, &location) && is_in_one_register(&location);
+    }
+    return found;
+}
+
 /* What the debug info says of the variable at the site: its operations, or none. */
 static size_t locate(const Site *site, Dwarf_Die *variable, Dwarf_Op **ops)
 {

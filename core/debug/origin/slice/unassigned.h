@@ -14,3 +14,6 @@ typedef struct UnassignedUse {
  * an assignment that may have been passed over does not count.
  */
 UnassignedUse find_unassigned_use(Past *past, const Site *site, bool reads_unwritten);
+
+/* Some interpreters do, and each of their functions may then read that register at once. */
+bool has_global_in_register(const Site *site);
