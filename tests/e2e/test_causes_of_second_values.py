@@ -2,6 +2,7 @@
 
 import pytest
 from causes import assert_mistakes_are_named, steps_of
+from harness import faultline
 
 SOURCE = """#include <stdio.h>
     #include <stdlib.h>
@@ -175,3 +176,16 @@ def test_a_pointer_to_just_before_an_array_does_not_overrun_its_neighbour(compil
         }"""
     steps = steps_of(compile_snippet("arm64", source, "-O0", "-fno-toplevel-reorder"))
     assert "stack[1].value" in steps and "below" not in steps
+
+
+def test_a_double_free_names_the_library_function_that_made_it(compile_snippet):
+    source = """#include <stdio.h>
+        #include <stdlib.h>
+        int main(int argc, char **argv) {
+            FILE *file = fopen("/dev/null", "r");
+            if (argc == 1) fclose(file);
+            return fclose(file);
+        }"""
+    program = compile_snippet("arm64", source, "-O0")
+    assert steps_of(program).startswith("double free: fclose in main passed free")
+    faultline(program, "good").assert_clean()

@@ -80,9 +80,10 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
     explanation_add(explanation, site,
                     "a trap follows the access, as it does where the compiler can see that the "
                     "pointer is null");
-    if (describe_null_variable(explanation, site->moment) ||
-        describe_assignment_in_condition(explanation, site->moment) ||
-        describe_null_store_before(explanation, site, true)) {
+    const bool is_variable = describe_null_variable(explanation, site->moment);
+    if (describe_assignment_in_condition(explanation, site->moment))
+        return true;
+    if (is_variable || describe_null_store_before(explanation, site, true)) {
         describe_preceding_test(explanation, site->moment);
         return true;
     }

@@ -16,6 +16,14 @@ enum {
     MOST_HEADERS = 2048, /* of the latest blocks */
 };
 
+/* "fclose in ", where it was a library function that called the allocator; or else empty. */
+static Phrase phrase_library_caller(const Site *site)
+{
+    const Phrase name = site_library_function(site);
+    const char *letters = library_arguments(name.text);
+    return letters && strpbrk(letters, "FD") ? phrase("%s in ", name.text) : (Phrase){""};
+}
+
 static void describe_wrong_pointer(Explanation *explanation, const HeapCall *call, const Site *site,
                                    Object found)
 {
@@ -72,8 +80,8 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
     if (object.kind == OBJECT_BLOCK && object.start == call.block && was_freed) {
         const Slice slice =
             slice_from_location(past, heap_call_argument(past, &call, 'p'), FOLLOW_BAD_VALUE);
-        explanation_add(explanation, &caller, "the block was passed to %s by %s", name,
-                        phrase_heap_callers(&caller).text);
+        explanation_add(explanation, &caller, "the block was passed to %s by %s%s", name,
+                        phrase_library_caller(&caller).text, phrase_heap_callers(&caller).text);
         describe_release(explanation, &block->freed, &caller, "it had already been");
         describe_creation(explanation, &object, &caller, "it was");
         if (!describe_if_stale(explanation, &call))
@@ -85,8 +93,9 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
         if (describe_if_misused(&trial, &slice))
             *explanation = trial;
         explanation->headline =
-            phrase("double free: %s passed %s %s that had already been freed",
-                   site_function(&caller).text, name, phrase_object(&object).text);
+            phrase("double free: %s%s passed %s %s that had already been freed",
+                   phrase_library_caller(&caller).text, site_function(&caller).text, name,
+                   phrase_object(&object).text);
         return true;
     }
     if (object.kind == OBJECT_BLOCK && !was_freed &&

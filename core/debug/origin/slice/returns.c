@@ -53,12 +53,13 @@ bool find_return_statement(Past *past, uint64_t use, Site *site)
     const AddressRange moments = end_of_last_call(past, use);
     PastStatement *statements =
         moments.end ? statements_between(past, moments.start, moments.end - 1) : NULL;
-    bool returns = false;
+    bool is_last = true;
     bool is_found = false;
-    for (size_t i = 0; i < arrlenu(statements) && !returns; i++) {
+    for (size_t i = 0; i < arrlenu(statements) && is_last; i++) {
         char *line = source_line(&statements[i].place);
-        returns = line_has(line, "return", MENTION_ANY);
-        if (returns) {
+        /* A `return` that any other statement followed was not taken. */
+        is_last = line && !line[strspn(line, " \t}")];
+        if (line_has(line, "return", MENTION_ANY)) {
             const Site last = site_at(past, moments.end - 1, 0);
             is_found = site_is_in_program(&last) && is_in_function_of(&last, &statements[i].place);
             *site = site_on_line(&last, statements[i].place.line);
