@@ -245,3 +245,16 @@ def test_a_pointer_that_a_loop_only_copies_is_followed_to_its_own_source(compile
         }"""
     steps = steps_of(compile_snippet("arm64", source))
     assert "from second" in steps and "first" not in steps and "earlier value" not in steps
+
+
+def test_a_loop_is_followed_into_the_register_that_it_began_in(compile_snippet):
+    source = """char *unrelated = "x", *start = (char *)8;
+        int main(void) {
+            char *end;
+            __asm__ volatile("ldr x2, %1; ldr x3, %2; 1: mov x2, x3; add x3, x2, 1;"
+                             "cmp x3, 40; b.lo 1b; mov %0, x2"
+                             : "=r"(end) : "m"(unrelated), "m"(start) : "x2", "x3", "cc");
+            return *end;
+        }"""
+    steps = steps_of(compile_snippet("arm64", source))
+    assert "from start" in steps and "unrelated" not in steps

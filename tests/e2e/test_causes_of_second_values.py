@@ -189,3 +189,15 @@ def test_a_double_free_names_the_library_function_that_made_it(compile_snippet):
     program = compile_snippet("arm64", source, "-O0")
     assert steps_of(program).startswith("double free: fclose in main passed free")
     faultline(program, "good").assert_clean()
+
+
+def test_part_of_a_pointer_is_not_taken_for_the_pointer(compile_snippet):
+    source = """#include <stdlib.h>
+        int main(void) {
+            char **pair = calloc(2, sizeof *pair);
+            pair[1] = malloc(8);
+            return **(char **)((char *)pair + 2);
+        }"""
+    steps = steps_of(compile_snippet("armhf", source, "-O0"))
+    assert "changed in part at snippet.c:4" in steps
+    assert "upper half" not in steps and "past the end" not in steps

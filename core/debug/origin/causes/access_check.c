@@ -26,7 +26,7 @@ static bool find_pointer(Past *past, const SliceStep *access, AccessCheck *check
     int nearest = -1;
     for (int i = !is_store && is_copy; call->letters && call->letters[i] && i < 4; i++) {
         if (strchr(is_store ? "p" : "ps", call->letters[i]) &&
-            call->arguments[i] <= access->address &&
+            (call->arguments[i] <= access->address || (is_copy && !is_store)) &&
             (nearest < 0 || (!is_store && call->arguments[i] > call->arguments[nearest])))
             nearest = i;
     }
@@ -178,7 +178,7 @@ static Object object_when_made(Past *past, const Slice *pointer, uint64_t used)
 AccessCheck check_access(Past *past, const SliceStep *access)
 {
     AccessCheck check = {.violation = VIOLATION_NONE};
-    if (!find_pointer(past, access, &check))
+    if (!find_pointer(past, access, &check) || check.pointer.is_pieced)
         return check;
     const Slice *pointer = &check.pointer;
     const uint64_t moment = access->site.moment;

@@ -219,8 +219,8 @@ static void describe_index(Explanation *explanation, const SliceStep *step)
     const Object object = variable_at(explanation->past, step->address, step->site.moment);
     explanation->is_about_number = true;
     explanation_add(explanation, &step->site,
-                    "an offset of %" PRId64 " bytes was added to %s by %s at %s",
-                    (int64_t)step->value,
+                    "an offset of %" PRId64 " byte%s was added to %s by %s at %s",
+                    (int64_t)step->value, llabs((int64_t)step->value) == 1 ? "" : "s",
                     (object.kind == OBJECT_GLOBAL || object.kind == OBJECT_LOCAL) &&
                             object.start == step->address
                         ? phrase("the address of %s", object.name.text).text

@@ -105,3 +105,5 @@ void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t
 void describe_lack_of_memory(Explanation *explanation, const HeapCall *failed);
 /* Whether the value is the null or the -1 with which a library call says that it failed. */
 bool ends_in_failed_call(const Past *past, const Slice *slice);
+/* Whether the value was advanced from the one that the slice ends in. */
+bool is_counted(const Slice *slice);

@@ -87,6 +87,7 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
         describe_preceding_test(explanation, site->moment);
         return true;
     }
+    describe_inlined_return(explanation, site->moment);
     describe_folded_test(explanation, site);
     Explanation trial = explanation_fork(explanation);
     const Evidence found = describe_decision(&trial, site->moment, TARGET_ORDINARY);
@@ -163,7 +164,8 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
     if (!slice.value && slice.end == END_CONSTANT &&
         arrlenu(slice.steps) <= (site.library_calls != 0))
         describe_null_store_before(explanation, &site, false);
-    if (!slice.value && !explanation->has_misuse)
+    if (!slice.value && !explanation->has_misuse &&
+        (!is_counted(&slice) || explanation->has_failure))
         describe_test_before_null_use(explanation, &slice, &site);
     set_null_headline(explanation, &slice, &site,
                       access.kind == STEP_STORE ? "wrote through" : "read through");

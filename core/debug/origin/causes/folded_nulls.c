@@ -217,7 +217,7 @@ bool describe_null_store_before(Explanation *explanation, const Site *use, bool 
         !call_walk_begin(past, moment, &walk))
         return false;
     char *line = site_source_line(use);
-    bool is_adjacent = is_known_null;
+    bool is_adjacent = is_known_null && !line;
     bool is_described = false;
     for (const Executed *executed; !is_described && walk.instructions < RECENT_STORE &&
                                    (executed = call_walk_back(past, &walk));) {
@@ -225,6 +225,7 @@ bool describe_null_store_before(Explanation *explanation, const Site *use, bool 
         const SliceStep store = null_store_at(past, walk.moment, executed->stored);
         is_described = store.name.text[0] &&
                        (is_adjacent || (line_names_place(line, store.name.text) &&
+                                        !line_assigns_to(line, store.name.text) &&
                                         is_named_on_own_line(&store))) &&
                        past_go(past, moment) && !machine_word_at(past->machine, store.address) &&
                        !is_number_or_local(past, &store);

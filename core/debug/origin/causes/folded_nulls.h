@@ -11,8 +11,8 @@ void describe_folded_null(Explanation *explanation, const Slice *slice);
 
 /*
  * The compiler does not read back a null that it has just stored. This describes such a store, if
- * the line of the use names its place. Where the pointer is known to be null, any adjacent one will
- * do.
+ * the line of the use names its place. Where the pointer is known to be null, and the source cannot
+ * be read, an adjacent one will do.
  */
 bool describe_null_store_before(Explanation *explanation, const Site *use, bool is_known_null);
 

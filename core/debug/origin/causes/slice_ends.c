@@ -54,6 +54,15 @@ bool ends_in_failed_call(const Past *past, const Slice *slice)
     return step && step->kind == STEP_RETURN && is_failure_value(past, step->value);
 }
 
+bool is_counted(const Slice *slice)
+{
+    for (size_t i = 0; i < arrlenu(slice->steps); i++) {
+        if (slice->steps[i].kind == STEP_INDUCTION)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the constant that the slice ends in was changed before the value was next seen. */
 static bool is_changed_constant(const Slice *slice)
 {
@@ -189,7 +198,7 @@ static void describe_call(Explanation *explanation, const Slice *slice, const Sl
     const Phrase outcome =
         reason.text[0] && (gave_null || (has_failure_value && step->value))
             ? phrase(", which failed: %s", reason.text)
-        : step->kind == STEP_RETURN
+        : step->kind == STEP_RETURN && !slice->is_pieced
             ? phrase(", which returned %s", phrase_value(past, step->value, gave_null).text)
             : (Phrase){""};
     explanation_add(explanation, &call.site, "it came from %s in %s%s", call.text.text,
@@ -273,9 +282,8 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
     const bool is_address =
         (!explanation->is_about_number || is_made_up) && past_is_pointer(past, slice->base);
     const Phrase mapped = phrase_mapped(past->machine, slice->base);
-    const bool is_null =
-        !slice->value && !explanation->is_about_number && !explanation->is_about_test &&
-        !(last && (last->kind == STEP_INDUCTION || (last->is_partial && last->size == 1)));
+    const bool is_null = !slice->value && !explanation->is_about_number &&
+                         !explanation->is_about_test && !(slice->is_pieced || is_counted(slice));
     const bool is_entry = last && last->kind == STEP_LOAD && last->site.moment == site->moment;
     if (is_entry)
         explanation_add(explanation, site, "which is read-only, and holds %s",

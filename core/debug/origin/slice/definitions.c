@@ -130,6 +130,27 @@ static Writer find_writer_before_copies(Slicer *slicer, const Definition *copy, 
     return nearest;
 }
 
+static bool is_in_thread(Query *query, GuestThread *thread)
+{
+    return thread->id == *(const uint32_t *)query->context;
+}
+
+/*
+ * A loop that passes a value round several registers may have been entered through any of them.
+ * What was in this one before the loop may then be unrelated, so the first iteration is followed.
+ */
+static Writer first_run_after(Slicer *slicer, const Definition *definition, Writer before)
+{
+    Query query = {&slicer->location.thread, .pc = definition->pc, .visit = is_in_thread,
+                   .stops_at_hit = true};
+    if (before.kind != WRITER_INSTRUCTION ||
+        !past_scan(slicer->past, before.moment + 1, definition->site.moment, &query) ||
+        !query.found)
+        return before;
+    arrsetlen(slicer->ignored, 0);
+    return (Writer){WRITER_INSTRUCTION, .moment = query.moment};
+}
+
 /* A loop may advance a pointer a million times, so all of those writes are passed in one search. */
 Writer find_writer_before_loops(Slicer *slicer)
 {
@@ -154,5 +175,10 @@ Writer find_writer_before_loops(Slicer *slicer)
                         .stride = (int32_t)stride}));
     arrput(slicer->ignored, definition->pc);
     slicer->is_exact = false;
-    return repeats(slicer, definition, writer) ? find_writer(slicer) : writer;
+    if (!repeats(slicer, definition, writer))
+        return writer;
+    writer = find_writer(slicer);
+    return !slicer->location.in_memory && definition != &arrlast(slicer->definitions)
+               ? first_run_after(slicer, definition, writer)
+               : writer;
 }

@@ -57,7 +57,8 @@ static bool is_describing(const Slicer *slicer)
 
 static bool may_be_cut(const Slicer *slicer)
 {
-    return is_describing(slicer) && !slicer->slice.has_index && !slicer->is_distance;
+    return is_describing(slicer) && !slicer->slice.has_index && !slicer->is_distance &&
+           !slicer->slice.is_pieced;
 }
 
 static bool is_frame_pointer(const Past *past, Location location)
@@ -334,7 +335,8 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
         SliceStep *step = add_access(slicer, STEP_STORE, write->address,
                                      (Location){.place = first, .size = part.size});
         step->is_partial = part.size < location.size;
-        if (may_be_cut(slicer) && !part.offset && write->size > part.size &&
+        slicer->slice.is_pieced |= step->is_partial && !slicer->site.library_calls;
+        if (may_be_cut(slicer) && !step->is_partial && !part.offset && write->size > part.size &&
             is_cut_pointer(past, part.node->value, part.size)) {
             slicer->slice.whole = part.node->value;
             slicer->site = use;

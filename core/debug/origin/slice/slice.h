@@ -64,6 +64,8 @@ typedef struct Slice {
     GuestAddr latest_base; /* the same, but only back to where it was last passed or stored */
     bool is_passed_base;   /* `base` went through a call or through memory just as it is */
     bool has_index;
+    bool is_pieced; /* the program wrote only some of its bytes at once, and only those are followed
+                     */
     bool is_computed;  /* so `value` is only one of the numbers that went into it */
     Site comparison;   /* the nearest whose outcome the value is, if it has a thread */
     GuestAddr minuend; /* if the value is the distance between two pointers, the first; or 0 */

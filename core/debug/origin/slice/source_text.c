@@ -68,11 +68,26 @@ bool line_has(const char *line, const char *name, Mention wanted)
     return false;
 }
 
-bool line_names_place(const char *line, const char *place)
+static const char *last_member(const char *place)
 {
     const char *member = place + strlen(place);
     while (member > place && is_name_character(member[-1]))
         member--;
+    return member;
+}
+
+bool line_assigns_to(const char *line, const char *place)
+{
+    const char *member = last_member(place);
+    const char *at = line && *member ? strstr(line, member) : NULL;
+    const char *next = at ? skip_spaces(at + strlen(member)) : "";
+    return next[0] == '=' && next[1] != '=' && !strstr(next, member) &&
+           !strchr(skip_spaces(line), '*');
+}
+
+bool line_names_place(const char *line, const char *place)
+{
+    const char *member = last_member(place);
     if (member == place || !*member || !strchr(".>", member[-1]))
         return line_has(line, place, MENTION_ANY);
     for (const char *at = line; line && (at = strstr(at, member)); at++) {

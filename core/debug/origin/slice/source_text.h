@@ -36,6 +36,9 @@ bool line_assigns_zero_in_condition(const char *line);
 /* Whether it is a statement that calls the function and takes no result. */
 bool line_only_calls(const SourcePlace *place, const char *function);
 
+/* Whether it only writes that place, and does not go through it. */
+bool line_assigns_to(const char *line, const char *place);
+
 /* The program's own line at a site, to be freed; or NULL. */
 char *site_source_line(const Site *site);
 
