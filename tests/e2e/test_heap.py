@@ -286,6 +286,11 @@ def test_the_check_keeps_the_calls_that_a_signal_interrupted(port, compile_snipp
     assert functions(checked) == functions(plain)
 
 
+def test_the_code_of_the_checks_passes_the_verifier(port):
+    aids = {"FAULTLINE_ENGINE": "verify,all-hot"}
+    faultline("--check=all", rom(port, "hello"), env=aids).assert_clean()
+
+
 def test_a_program_without_an_allocator_does_not_pass(compile_snippet):
     source = 'void _start(void) { __asm__("mov x0, #0; mov x8, #93; svc #0"); }'
     result = faultline(

@@ -173,7 +173,7 @@ static const char *check_order(Walk *walk, Ref ref)
         walk->first_value = ref;
         walk->called_probe = false;
     }
-    walk->called_probe |= n->op == IR_ACCESSED || n->op == IR_COUNT;
+    walk->called_probe |= (n->op == IR_ACCESSED && !n->kind) || n->op == IR_COUNT;
     if (n->op == IR_BRANCH) {
         walk->branches_to[n->imm]++;
         walk->open_branches++;

@@ -66,7 +66,7 @@ typedef enum IrOp {
     IR_TEST,             /* sets the flags `kind`: N and Z from a, and C and V to 0 */
     IR_SET_NZCV,         /* from bits 28 to 31 of a */
     IR_ARGUMENT,         /* number `kind` of the next call */
-    IR_ACCESSED,         /* makes the AccessCall at `imm`, with the address a */
+    IR_ACCESSED,         /* makes the AccessCall at `imm` with the address a; kind 1 may repeat */
     IR_COUNT,            /* adds a, or else one, to the CountId `imm`, unless that is 0 */
     IR_CHECK,            /* refuses the instruction if a has any bit of `imm`; see CHECK_ */
     IR_GUARD,            /* the Guard at `imm` fails if a holds */

@@ -214,8 +214,8 @@ void lift_op(const TCGOp *op)
         lifter.sp_was_used = true;
         return;
     case OP_ACCESSED:
-        ir_add(
-            (Node){IR_ACCESSED, .a = accessed_address(op->args[0]), .imm = (int64_t)op->args[1]});
+        ir_add((Node){IR_ACCESSED, .kind = ((const AccessCall *)op->args[1])->size == 0,
+                      .a = accessed_address(op->args[0]), .imm = (int64_t)op->args[1]});
         return;
     case OP_GUARD:
         return lift_guard(op);

@@ -53,7 +53,7 @@ typedef struct Position {
 typedef struct AccessCall {
     AccessCallback *callback;
     void *context;
-    unsigned size;
+    unsigned size; /* 0 at a function's entry, whose probes may hear of it again */
     Access access;
     const AccessWindow *ignored;
 } AccessCall;
