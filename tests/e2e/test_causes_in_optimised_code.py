@@ -195,6 +195,18 @@ def test_a_global_in_a_register_is_not_taken_for_an_unwritten_local(compile_snip
     assert "read from first in main" in steps_of(compile_snippet("arm64", source))
 
 
+def test_the_test_before_a_return_on_one_line_is_not_that_return(compile_snippet):
+    source = """char *volatile text;
+        __attribute__((noipa)) char *choose(int key) {
+            char *found = text;
+            if (key > 5) return 0;
+            return found;
+        }
+        int main(int argc, char **argv) { return *choose(argc); }"""
+    steps = steps_of(compile_snippet("arm64", source))
+    assert "read from text in choose" in steps and "constant" not in steps
+
+
 BYSTANDERS = """struct Node { struct Node *next; int size; } nodes[2];
     volatile int ready = 1;
     #define APART __attribute__((noipa))

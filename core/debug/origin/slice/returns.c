@@ -59,7 +59,7 @@ bool find_return_statement(Past *past, uint64_t use, Site *site)
         char *line = source_line(&statements[i].place);
         /* A `return` that any other statement followed was not taken. */
         is_last = line && !line[strspn(line, " \t}")];
-        if (line_has(line, "return", MENTION_ANY)) {
+        if (statement_returns(&statements[i].place)) {
             const Site last = site_at(past, moments.end - 1, 0);
             is_found = site_is_in_program(&last) && is_in_function_of(&last, &statements[i].place);
             *site = site_on_line(&last, statements[i].place.line);
