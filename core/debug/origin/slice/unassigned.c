@@ -159,7 +159,7 @@ static Phrase function_of(Dwarf_Die *scopes, size_t block)
 /* As in `first ? NULL : previous`, where the variable is named but need not have been read. */
 static bool may_take_another_value(const char *line)
 {
-    return strchr(line, '?') || line_has(line, "else", MENTION_ANY) ||
+    return strchr(line, '?') || (line_has(line, "else", MENTION_ANY) && line_has_zero(line)) ||
            line_has(line, "NULL", MENTION_ANY);
 }
 
