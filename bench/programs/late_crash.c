@@ -175,8 +175,9 @@ static void overrun(void)
 
 static void freed(void)
 {
-    free(session->track); // freed
-    session->label = memset(malloc(sizeof(Track)), '-', sizeof(Track));
+    free(session->track);          // freed
+    for (int i = 0; i < 1000; i++) /* one of these takes its place */
+        session->label = memset(malloc(sizeof(Track)), '-', sizeof(Track));
 }
 
 typedef struct Choice {

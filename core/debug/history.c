@@ -28,7 +28,7 @@ enum {
     MAX_CHECKPOINTS = 96,
     MAX_JOURNAL_BYTES = 256 << 20,
     MAX_SAVED_PAGES = (512 << 20) / GUEST_PAGE_SIZE,
-    PASSES_PER_RETURN = 16, /* few are returned to, and going back copies the pages again */
+    PASSES_PER_RETURN = 4, /* to a place in one */
     REVIEWS_PER_PASS = 32,
     /* A search's future may have the rest. */
     PAGES_FOR_PAST = MAX_SAVED_PAGES / 4,

@@ -19,7 +19,6 @@ enum {
     SHORTEST_EPOCH = 1 << 18,
     EPOCHS_PER_RUN = 32, /* at their longest */
     EPOCH_GROWTH = 3,
-    FARTHEST_APPROACH = 1 << 25,
     APPROACH_RATIO = 8,
     MOST_JOBS = 128,
     BATCH_SIZE = 256,
@@ -157,7 +156,7 @@ static void run_job(Epochs *epochs, size_t job)
     if (is_whole) {
         engine_mark_writes(epochs->marks);
         allocator_calls_listen(past, all[end].start, note_heap_call, epochs);
-        uint64_t approach = job == 0 ? FARTHEST_APPROACH : 0;
+        uint64_t approach = job == 0 ? (past->end - past_first(past)) / APPROACH_RATIO : 0;
         for (size_t i = first; is_whole && i < end; i++) {
             epochs->current = i;
             /* Most questions are about the last instructions. */
