@@ -41,7 +41,11 @@ Session *session;
 
 static void heap(void)
 {
+#ifdef __3DS__
+    static Node *lists[1 << 15]; /* its heap has no room for more */
+#else
     static Node *lists[1 << 16];
+#endif
     for (int i = 0; i < 500; i++) {
         Node **list = &lists[next_random() % COUNT_OF(lists)];
         for (Node *node; (node = *list); free(node)) {
@@ -175,8 +179,9 @@ static void overrun(void)
 
 static void freed(void)
 {
-    free(session->track);          // freed
-    for (int i = 0; i < 1000; i++) /* one of these takes its place */
+    free(session->track); // freed
+    /* One of these takes its place. */
+    for (int i = 0; i < 1000; i++)
         session->label = memset(malloc(sizeof(Track)), '-', sizeof(Track));
 }
 
