@@ -75,5 +75,5 @@ const void *faster_helper(const void *helper)
         if (with_sha[i][0] == helper && HOST_HAS(SHA))
             return with_sha[i][1];
     }
-    return helper == helper_crc32c_64 ? crc32c_of : helper;
+    return helper == helper_crc32c_64 ? (const void *)crc32c_of : helper;
 }

@@ -276,11 +276,28 @@ bool describe_assignment_in_condition(Explanation *explanation, uint64_t moment)
     return describe_statement(explanation, &statement, "condition", "assigned a zero with `=`");
 }
 
+/* Where both paths give null, GCC 14 drops the test and keeps the mark of one path's `return`. */
+static bool follows_test(Past *past, uint64_t moment)
+{
+    CallWalk walk;
+    Symbol function;
+    if (!call_walk_begin(past, moment, &walk) ||
+        !symbols_at(past->machine->symbols, past_thread(past)->regs.pc, &function))
+        return false;
+    for (const Executed *executed;
+         walk.instructions < ADJACENT_STATEMENT && (executed = call_walk_back(past, &walk));) {
+        if (executed->tests)
+            return executed->pc - function.address < function.size;
+    }
+    return false;
+}
+
 bool describe_inlined_return(Explanation *explanation, uint64_t moment)
 {
     const PastStatement statement =
         find_statement(explanation->past, moment, ADJACENT_STATEMENT, line_returns_zero);
     return statement_returns(&statement.place) &&
+           follows_test(explanation->past, statement.moment) &&
            describe_statement(explanation, &statement, "statement", "returned null");
 }
 
