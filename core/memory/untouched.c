@@ -1,5 +1,4 @@
-/* Finds the parts of a large reservation that were never used, so that nobody reads them through.
- */
+/* Finds the unused parts of a large reservation, so that callers can skip them. */
 #include "core/memory/internal.h"
 
 #include <fcntl.h>

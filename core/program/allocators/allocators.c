@@ -193,9 +193,10 @@ static FunctionRows *search_file(Module *module, bool is_program)
 /* A static program may have both glibc's `malloc` and another allocator for one of its parts. */
 static const char *replacement_of_malloc(Module *module, const FunctionRows *rows)
 {
+    const AllocatorFunction *malloc_function = function_named("malloc");
     bool has_malloc = false;
     for (size_t i = 0; i < hmlenu(rows); i++)
-        has_malloc |= rows[i].value == function_named("malloc");
+        has_malloc |= rows[i].value == malloc_function;
     return has_malloc && !module_has_text(module, "free(): invalid next size")
                ? replacement_allocator_in(module)
                : NULL;

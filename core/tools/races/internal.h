@@ -277,7 +277,7 @@ typedef struct State {
     uint32_t slots_used, width;
     History history;
     uint32_t conflicts, conflicts_classified, edges, edges_searched, locks;
-    bool edges_stay; /* so few were useless that looking again would not pay */
+    bool has_stopped_pruning; /* the last pruning of the edges freed too little */
     bool has_lost_conflicts, was_replayed;
 } State;
 

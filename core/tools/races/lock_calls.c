@@ -10,7 +10,7 @@ enum {
     MOST_UNNAMED_HELPERS = 3
 };
 
-/* `pthread_cond_clockwait`, `block_signals` and `flush_locked` only have the letters. */
+/* `pthread_cond_clockwait`, `block_signals` and `flush_locked` contain "lock", but take none. */
 static bool is_named_for_locking(const char *name)
 {
     for (const char *at = name; (at = strcasestr(at, "lock")); at++) {

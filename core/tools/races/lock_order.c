@@ -35,34 +35,37 @@ static bool holds(const ThreadSlot *slot, uint32_t lock)
     return false;
 }
 
-/* Returns, by lock, whether a cycle could pass through it. One that is gone gains no edges. */
+/*
+ * Returns, for each lock, whether a cycle could pass through it. A lock that no longer exists gains
+ * no more edges, so it must already have one in and one out.
+ */
 static bool *find_locks_for_cycles(const Races *races)
 {
     const State *state = races->state;
     bool *is_held = alloc_zeroed((size_t)state->locks + 1, sizeof(bool));
-    bool *may_serve = alloc_zeroed((size_t)state->locks + 1, sizeof(bool));
+    bool *may_be_in_cycle = alloc_zeroed((size_t)state->locks + 1, sizeof(bool));
     const LockEdge *edges = races->tables->edges;
     for (uint32_t i = 0; i < state->edges; i++)
         is_held[edges[i].held.lock] = true;
     for (uint32_t i = 0; i < state->edges; i++)
-        may_serve[edges[i].taken.lock] = is_held[edges[i].taken.lock];
+        may_be_in_cycle[edges[i].taken.lock] = is_held[edges[i].taken.lock];
     for (SyncId id = 1; id <= state->history.syncs; id++)
-        may_serve[races->tables->syncs[id].lock] = true;
+        may_be_in_cycle[races->tables->syncs[id].lock] = true;
     free(is_held);
-    return may_serve;
+    return may_be_in_cycle;
 }
 
 /* Counts that passed for locks, and the locks of short-lived objects, would fill the table. */
-static void drop_useless_edges(Races *races)
+static void prune_edges(Races *races)
 {
     State *state = races->state;
     const uint32_t count = state->edges, searched = state->edges_searched;
-    bool *may_serve = find_locks_for_cycles(races);
+    bool *may_be_in_cycle = find_locks_for_cycles(races);
     memset(WRITABLE(races, edge_table), 0, sizeof races->tables->edge_table);
     state->edges = state->edges_searched = 0;
     for (uint32_t i = 0; i < count; i++) {
         const LockEdge edge = races->tables->edges[i];
-        if (!may_serve[edge.held.lock] || !may_serve[edge.taken.lock] ||
+        if (!may_be_in_cycle[edge.held.lock] || !may_be_in_cycle[edge.taken.lock] ||
             !lock_edge_can_block(races, &edge))
             continue;
         const size_t position = table_position(races, &edge.held, &edge.taken);
@@ -70,15 +73,15 @@ static void drop_useless_edges(Races *races)
         *WRITABLE(races, edge_table[position]) = ++state->edges;
         state->edges_searched += i < searched;
     }
-    state->edges_stay = state->edges > MAX_LOCK_EDGES / 4 * 3;
-    free(may_serve);
+    state->has_stopped_pruning = state->edges > MAX_LOCK_EDGES / 4 * 3;
+    free(may_be_in_cycle);
 }
 
 static void add_edge(Races *races, const HeldLock *held, const HeldLock *taken, bool is_attempt)
 {
     const ThreadSlot *slot = races->slot;
-    if (races->state->edges == MAX_LOCK_EDGES && !races->state->edges_stay)
-        drop_useless_edges(races);
+    if (races->state->edges == MAX_LOCK_EDGES && !races->state->has_stopped_pruning)
+        prune_edges(races);
     const size_t position = table_position(races, held, taken);
     const uint32_t number = races->tables->edge_table[position];
     if (number) {
