@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes/causes.h"
 #include "core/debug/origin/causes/exits.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/history/epochs.h"
 #include "core/debug/origin/history/time_limit.h"
 #include "core/debug/workers.h"

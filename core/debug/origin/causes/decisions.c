@@ -8,7 +8,9 @@
 #include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/skipped_stores.h"
+#include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/slice/conditions.h"
+#include "core/debug/origin/slice/guards.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,6 +19,8 @@
 
 enum {
     MOST_NESTED_TESTS = 3, /* in one call, as for `a || b` or an `if` within another */
+    STEPS_OF_FIRST_VALUE = 6,
+    STEPS_OF_SECOND_VALUE = 4,
     LONGEST_COMPARED = 4096,
     LONGEST_EARLY_LOAD = 32, /* instructions from loading a result to returning it */
 
@@ -129,7 +133,7 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
                               Evidence needed, Explanation *best)
 {
     Past *past = start->past;
-    const Site site = site_at(past, test, 0);
+    const Site site = site_of_test(past, test);
     TestedValue *operands = tested_values(past, test, false);
     Evidence most = EVIDENCE_NONE;
     for (size_t i = 0; i < arrlenu(operands) && most < EVIDENCE_FAILURE; i++) {
@@ -142,7 +146,12 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
         const Phrase lead = most ? phrase("the test at %s also took", site_line(&site).text)
                                  : phrase("%s %s by a test at %s, of", site_actor(&site).text,
                                           outcome, site_line(&site).text);
+        const size_t first = arrlenu(trial.steps) + 1;
         const Evidence found = describe_operand(&trial, &site, &operands[i].slice, lead.text);
+        /* The past of an ordinary number is seldom the point, and that of a second one less so. */
+        if (found == EVIDENCE_VALUE && (operands[i].value || arrlenu(operands) > 1) &&
+            !return_of_constant(&operands[i].slice) && !trial.has_outer_test)
+            explanation_shorten(&trial, first, most ? STEPS_OF_SECOND_VALUE : STEPS_OF_FIRST_VALUE);
         /* Both sides may have come the same way, which is told only once. */
         if (found >= needed && (!most || arrlenu(trial.steps) > arrlenu(best->steps) + 1)) {
             most = found;
@@ -166,12 +175,10 @@ static Evidence describe_tests(Explanation *explanation, uint64_t moment, bool i
     const bool is_conditional = is_test || is_conditional_at(past, moment);
     Explanation best = *explanation;
     Evidence most = EVIDENCE_NONE;
-    uint64_t outer_test = 0;
     for (unsigned i = 0; i < MOST_NESTED_TESTS && most < EVIDENCE_FAILURE; i++) {
         if (past->side_searches++ >= MOST_SIDE_SEARCHES ||
             (!(is_conditional && !i) && !find_deciding_branch(past, moment, target, &moment)))
             break;
-        outer_test = most && !outer_test ? moment : outer_test;
         const Evidence found =
             describe_test(explanation, moment, outcome, most ? EVIDENCE_MISUSE : needed, &best);
         most = found ? found : most;
@@ -179,12 +186,6 @@ static Evidence describe_tests(Explanation *explanation, uint64_t moment, bool i
     }
     *explanation = best;
     past->budget = budget;
-    if (most == EVIDENCE_VALUE && outer_test && !explanation->has_outer_test) {
-        const Site site = site_at(past, outer_test, 0);
-        if (!explanation_mentions(explanation, site_line(&site).text))
-            explanation_add(explanation, &site, "%s had come to that test by another at %s",
-                            site_function(&site).text, site_line(&site).text);
-    }
     explanation->has_outer_test |= most != EVIDENCE_NONE;
     return most;
 }

@@ -7,12 +7,17 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/history/branches.h"
+#include "core/debug/origin/slice/guards.h"
 
 enum {
     MOST_LOOPS = 2,
     MOST_BRANCHES = 512, /* that are passed, most of them the same few of an inner loop */
     MOST_TESTS = 8,
+    STEPS_OF_PLAIN_LIMIT = 2,
+    MOST_CALLERS = 3,
+    LONGEST_LOOP_END = 24, /* instructions from a call to the test of the loop around it */
     TEST_BUDGET = 1 << 26,
 };
 
@@ -33,6 +38,7 @@ typedef struct LoopTest {
     Slice counter, limit;
     uint64_t limit_value;
     uint64_t start; /* when the counter was first set, or else the moment of the test */
+    CountedLoop code;
     bool has_limit; /* that is a fixed number */
 } LoopTest;
 
@@ -64,9 +70,9 @@ static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest
     const bool has_start =
         test->counter.end == END_CONSTANT && first->chain.count == test->site.chain.count;
     test->start = has_start ? first->moment : branch;
-    const CountedLoop loop = {has_start ? first->chain.frames[0].pc : 0,
-                              update->site.chain.frames[0].pc, body};
-    return branch_ends_loop(past, branch, &loop);
+    test->code = (CountedLoop){has_start ? first->chain.frames[0].pc : 0,
+                               update->site.chain.frames[0].pc, body};
+    return branch_ends_loop(past, branch, &test->code);
 }
 
 /* Tells a misuse behind the limit, or behind the first value of a counter that runs down to it. */
@@ -94,8 +100,12 @@ static void describe_loop(Explanation *explanation, const LoopTest *test, const 
         test->has_limit ? phrase_value(explanation->past, test->limit_value, false).text : "");
     describe_narrow_variable(explanation, &test->limit);
     describe_narrow_variable(explanation, &test->counter);
+    const size_t first = arrlenu(explanation->steps);
     if (test->has_limit && test->limit.steps && test->limit.end != END_UNKNOWN)
         describe_slice_briefly(explanation, &test->limit);
+    /* Nothing has shown that this loop went too far. */
+    if (!explanation->has_misuse)
+        explanation_shorten(explanation, first, STEPS_OF_PLAIN_LIMIT);
 }
 
 /* Goes outward through the branches that the site depends on. False if none tests a counter. */
@@ -128,6 +138,31 @@ static bool describe_loops_around(Explanation *explanation, const Site *site, co
     return loops;
 }
 
+/* The compiler may have unrolled the loop, or have dropped a test that a valid program cannot fail.
+ */
+static void describe_loop_in_source(Explanation *explanation, const SliceStep *access,
+                                    const SliceStep *update, const char *what)
+{
+    Site own;
+    Site loop;
+    if (!find_own_site(explanation->past, &access->site, &own) ||
+        !find_loop_in_source(explanation->past, &own, &loop) ||
+        explanation_mentions(explanation, site_line(&loop).text))
+        return;
+    if (uses_counter_of(&own, &loop) || (update && is_within_loop(&update->site, &loop)))
+        explanation_add(explanation, &loop, "%s is in the loop in %s", what,
+                        site_place(&loop).text);
+}
+
+/* An allocator advances every address, and a call that has returned is no part of this loop. */
+static bool is_telling_update(const Explanation *explanation, const SliceStep *update,
+                              const SliceStep *access)
+{
+    return site_is_in_open_call(&update->site, &access->site) ||
+           (explanation->has_misuse &&
+            !is_named_as_heap_wrapper(site_function(&update->site).text));
+}
+
 bool describe_enclosing_loops(Explanation *explanation, const SliceStep *access, const char *what)
 {
     Past *past = explanation->past;
@@ -135,9 +170,12 @@ bool describe_enclosing_loops(Explanation *explanation, const SliceStep *access,
     past->budget = min_u64(budget, TEST_BUDGET);
     const bool is_described =
         access->site.chain.count && describe_loops_around(explanation, &access->site, what);
-    /* The loop may be a caller's, or the compiler may have dropped a test that cannot fail. */
     const SliceStep *update = address_update(past, access);
-    if (update && !explanation_mentions(explanation, site_line(&update->site).text)) {
+    if (!is_described && access->site.chain.count)
+        describe_loop_in_source(explanation, access, update, what);
+    /* The loop may be a caller's. */
+    if (update && is_telling_update(explanation, update, access) &&
+        !explanation_mentions(explanation, site_line(&update->site).text)) {
         explanation_add(explanation, &update->site, "the address of %s was last advanced in %s",
                         what, site_place(&update->site).text);
         if (update->site.chain.count < access->site.chain.count - access->site.library_calls)
@@ -145,4 +183,46 @@ bool describe_enclosing_loops(Explanation *explanation, const SliceStep *access,
     }
     past->budget = budget;
     return is_described;
+}
+
+/* The test of a counter that follows the instruction at a site, if it then ended their loop. */
+static bool find_loop_exit(Past *past, const Site *site, LoopTest *test)
+{
+    const GuestAddr body = site->chain.frames[0].pc;
+    uint64_t moment = site->moment;
+    const Executed *executed = past_executed(past, moment);
+    const size_t calls = executed ? executed->depth.calls : 0;
+    for (unsigned i = 0; i < LONGEST_LOOP_END && executed && executed->thread == site->thread &&
+                         executed->depth.calls == calls;
+         i++) {
+        const bool is_call = executed->calls;
+        if (executed->tests && is_test_at(past, moment) && read_loop_test(past, moment, body, test))
+            return test->code.update != body && has_left_loop(past, moment + 1, &test->code);
+        if (!is_call)
+            moment++;
+        else if (!find_return(past, moment, &moment))
+            break;
+        executed = past_executed(past, moment);
+    }
+    return false;
+}
+
+bool describe_last_iteration(Explanation *explanation, const Site *event, const char *what)
+{
+    Past *past = explanation->past;
+    for (size_t i = 0; i <= MOST_CALLERS && event->library_calls + i < event->chain.count; i++) {
+        const size_t calls = event->library_calls + i;
+        uint64_t moment = event->moment;
+        if (calls && !find_call(past, moment, calls - 1, 0, &moment))
+            break;
+        const Site site = site_at(past, moment, 0);
+        LoopTest test;
+        if (!site_is_in_program(&site) || !find_loop_exit(past, &site, &test))
+            continue;
+        explanation_add(explanation, &test.site,
+                        "%s was in the last iteration of the loop that is tested in %s", what,
+                        site_place(&test.site).text);
+        return true;
+    }
+    return false;
 }

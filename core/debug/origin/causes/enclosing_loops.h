@@ -8,3 +8,6 @@
  * says where the address was last advanced. False if it finds no such test.
  */
 bool describe_enclosing_loops(Explanation *explanation, const SliceStep *access, const char *what);
+
+/* Names a counted loop, which may be a caller's, if the event came in its last iteration. */
+bool describe_last_iteration(Explanation *explanation, const Site *event, const char *what);

@@ -6,6 +6,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/causes.h"
+#include "core/debug/origin/causes/summary.h"
 #include "core/explain/diagnose/diagnose.h"
 
 #include <string.h>

@@ -5,15 +5,13 @@
 
 #include "core/base/containers.h"
 #include "core/base/reader.h"
+#include "core/debug/origin/causes/summary.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 enum {
-    /* A longer explanation loses steps from its middle. */
-    FIRST_STEPS = 5,
-    LAST_STEPS = 9,
     CALLERS_IN_OTHER_THREAD = 4,
     MOST_OLDER_BLOCKS = 2,
     MOST_UPDATES = 3,
@@ -34,8 +32,9 @@ void explanation_add(Explanation *explanation, const Site *site, const char *for
             return;
         }
     }
-    arrput(explanation->steps,
-           ((WeightedStep){{text, site->thread, site->moment, site->backtrace}, WEIGHT_FULL}));
+    arrput(explanation->steps, ((WeightedStep){{text, site->thread, site->moment, site->backtrace},
+                                               WEIGHT_FULL,
+                                               .place = site_place(site)}));
 }
 
 bool explanation_mentions(const Explanation *explanation, const char *text)
@@ -55,35 +54,6 @@ Explanation explanation_fork(const Explanation *explanation)
     for (size_t i = 0; i < arrlenu(explanation->steps); i++)
         arrput(copy.steps, explanation->steps[i]);
     return copy;
-}
-
-/* Drops the lightest of the steps from `first` on, until at most so many are left in all. */
-static void drop_light_steps(Explanation *explanation, size_t first, size_t most)
-{
-    for (Weight weight = WEIGHT_REPEAT; weight < WEIGHT_FULL; weight++) {
-        for (size_t i = first;
-             i < arrlenu(explanation->steps) && arrlenu(explanation->steps) > most;) {
-            if (explanation->steps[i].weight == weight)
-                arrdel(explanation->steps, i);
-            else
-                i++;
-        }
-    }
-}
-
-OriginStep *explanation_finish(Explanation *explanation)
-{
-    drop_light_steps(explanation, 1, FIRST_STEPS + LAST_STEPS + 1);
-    OriginStep *steps = NULL;
-    const size_t count = arrlenu(explanation->steps);
-    for (size_t i = 0; i < count; i++)
-        arrput(steps, explanation->steps[i].origin);
-    if (count > FIRST_STEPS + LAST_STEPS + 1) {
-        const size_t omitted = count - FIRST_STEPS - LAST_STEPS;
-        arrdeln(steps, FIRST_STEPS + 1, omitted - 1);
-        steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
-    }
-    return steps;
 }
 
 Phrase phrase_earlier(const Site *site, const Site *later)
@@ -278,7 +248,7 @@ static Weight weight_of(const Slice *slice, const SliceStep *step)
                                               : &slice->site) &&
                    (source >= end || !source->is_slot)
                ? WEIGHT_REPEAT
-               : WEIGHT_FULL;
+               : WEIGHT_ASSIGNMENT;
 }
 
 /* Optimised code keeps `n + 1` in a register, so no other step would name its line. */
@@ -349,11 +319,8 @@ void describe_slice(Explanation *explanation, const Slice *slice)
 void describe_slice_briefly(Explanation *explanation, const Slice *slice)
 {
     const size_t first = arrlenu(explanation->steps);
-    const size_t most = first + BRIEF_STEPS;
     describe_slice(explanation, slice);
-    drop_light_steps(explanation, first, most);
-    if (arrlenu(explanation->steps) > most && !explanation->has_failure)
-        arrsetlen(explanation->steps, most);
+    explanation_shorten(explanation, first, BRIEF_STEPS);
 }
 
 void describe_narrow_variable(Explanation *explanation, const Slice *slice)

@@ -6,14 +6,17 @@
 
 /* How much a step tells, and so which steps a long explanation does without first. */
 typedef enum Weight {
-    WEIGHT_REPEAT,   /* an assignment on a line that the next step names too */
-    WEIGHT_PLUMBING, /* an argument or a result that was handed on */
+    WEIGHT_REPEAT,     /* an assignment on a line that the next step names too */
+    WEIGHT_PLUMBING,   /* an argument or a result that was handed on */
+    WEIGHT_CHAIN,      /* several of those in one step */
+    WEIGHT_ASSIGNMENT, /* to a local variable */
     WEIGHT_FULL,
 } Weight;
 
 typedef struct WeightedStep {
     OriginStep origin;
     Weight weight;
+    Phrase place;
 } WeightedStep;
 
 typedef struct Explanation {
@@ -43,9 +46,6 @@ bool explanation_mentions(const Explanation *explanation, const char *text);
 
 /* A copy to try something out on. */
 Explanation explanation_fork(const Explanation *explanation);
-
-/* The steps for a finding, shortened if there are many. */
-OriginStep *explanation_finish(Explanation *explanation);
 
 /* A step that repeats an earlier one is left out. */
 void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)

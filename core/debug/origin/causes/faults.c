@@ -91,6 +91,8 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
     describe_folded_test(explanation, site);
     Explanation trial = explanation_fork(explanation);
     const Evidence found = describe_decision(&trial, site->moment, TARGET_ORDINARY);
+    if (found < EVIDENCE_FAILURE && describe_folded_guard(explanation, site))
+        return true;
     /* A test of any other value did not make the pointer null. */
     if (found >= EVIDENCE_FAILURE || (found && trial.has_tested_zero))
         *explanation = trial;

@@ -100,7 +100,8 @@ static bool describe_if_bad_load(Explanation *explanation, const Slice *slice,
     const AccessCheck check = check_access(explanation->past, load);
     if (!explanation->loop_read.site.thread && !load->site.library_calls &&
         (is_advanced_by_loop(&check.pointer, load) ||
-         (strchr(load->name.text, '[') && is_in_loop(explanation->past, load))))
+         ((strchr(load->name.text, '[') || check.pointer.has_index) &&
+          is_in_loop(explanation->past, load))))
         explanation->loop_read = *load;
     if (check.violation == VIOLATION_NONE)
         return check.pointer.end == END_STACK &&

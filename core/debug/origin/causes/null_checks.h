@@ -9,3 +9,12 @@ void describe_test_before_null_use(Explanation *explanation, const Slice *slice,
 /* The branch just before the use at `moment`, if it tested a zero and no step has named its line.
  */
 void describe_preceding_test(Explanation *explanation, uint64_t moment);
+
+/* The test in the source that chose the line of a use, if it has no branch of its own. */
+bool describe_folded_guard(Explanation *explanation, const Site *use);
+
+/*
+ * Where a test has found a pointer null, the compiler puts a constant in its place. This names that
+ * test, if the slice ends in a constant that the source does not have there.
+ */
+void describe_test_behind_constant(Explanation *explanation, const Slice *slice);

@@ -2,7 +2,9 @@
 #include "core/debug/origin/causes/releases.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/history/branches.h"
+#include "core/debug/origin/slice/guards.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -99,6 +101,8 @@ bool describe_reference_count(Explanation *explanation, const Object *block)
                                                                  : "a count in it")
                                 .text,
                         change.before, change.after, site_place_and_callers(&site, 2).text);
+        if (!i)
+            describe_last_iteration(explanation, &site, "that");
         if (!find_change(past, block, change.store.address, site.moment, &change) ||
             (!change.before && change.after == 1))
             break;
@@ -118,20 +122,12 @@ static void describe_size_of_zero(Explanation *explanation, const HeapCall *free
     describe_slice_briefly(explanation, &slice);
 }
 
-static bool find_guard(Past *past, const Site *release, size_t calls, uint64_t *branch)
+static bool find_adjacent_test(Past *past, const Site *release, size_t calls, uint64_t *branch)
 {
     uint64_t call;
     return calls && find_call(past, release->moment, calls - 1, 0, &call) &&
            find_deciding_branch(past, call, TARGET_ORDINARY, branch) &&
            call - *branch <= LONGEST_GUARD;
-}
-
-static bool is_null_check(Past *past, uint64_t branch, GuestAddr block)
-{
-    const DataNode *tested = go_to_comparison(past, branch);
-    while (tested && tested->a && tested->op != DATA_LOAD)
-        tested = tested->a;
-    return tested && tested->value == block;
 }
 
 void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
@@ -142,8 +138,8 @@ void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
     /* A function that both allocates and frees only tests which it is to do. */
     for (size_t i = strstr(site_function(&release).text, "alloc") != NULL; i <= wrappers; i++) {
         uint64_t branch;
-        if (!find_guard(past, &release, release.library_calls + i, &branch) ||
-            is_null_check(past, branch, freed->block))
+        if (!find_adjacent_test(past, &release, release.library_calls + i, &branch) ||
+            branch_tested(past, branch, freed->block))
             continue;
         const Site test = site_at(past, branch, 0);
         if (!explanation_mentions(explanation, site_line(&test).text))
@@ -153,11 +149,18 @@ void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
     }
 }
 
+static void describe_choice_of_release(Explanation *explanation, const HeapCall *freed)
+{
+    const Site site = heap_call_site(explanation->past, freed);
+    describe_last_iteration(explanation, &site, "its freeing");
+    describe_guard_of_release(explanation, freed);
+}
+
 void describe_reason_for_release(Explanation *explanation, const Object *block)
 {
     const HeapCall *freed = &block->block.freed;
     if (freed->allocates && !freed->size)
         describe_size_of_zero(explanation, freed);
     else if (!freed->allocates && !describe_reference_count(explanation, block))
-        describe_guard_of_release(explanation, freed);
+        describe_choice_of_release(explanation, freed);
 }

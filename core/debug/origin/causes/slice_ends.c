@@ -8,6 +8,7 @@
 #include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/null_checks.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -300,10 +301,15 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
             site_place(site).text);
     if (is_entry && is_null)
         return describe_choice_of_entry(explanation, last);
+    const size_t count = arrlenu(explanation->steps);
     if (is_null && !is_changed_constant(slice))
         describe_folded_null(explanation, slice);
     else if (!slice->value && !explanation->is_about_test)
         describe_assignment_in_condition(explanation, slice->read.moment);
+    if (arrlenu(explanation->steps) == count && !explanation->is_about_number &&
+        !explanation->is_about_test && !slice->is_pieced && !is_counted(slice) &&
+        address_is_near_null(past->machine->target.arch, slice->value))
+        describe_test_behind_constant(explanation, slice);
     if (!is_failure_value(past, slice->value))
         return;
     if (explanation->is_about_test && is_result(explanation, slice))

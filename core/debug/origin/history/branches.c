@@ -244,15 +244,11 @@ bool find_preceding_branch(Past *past, uint64_t moment, uint64_t *branch)
         return false;
     const uint32_t thread = past_thread(past)->id;
     const size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;
-    const InstructionSet isa = current_isa(past);
     for (*branch = moment; *branch > moment - min_u64(moment, LONGEST_STRAIGHT_RUN);) {
         const Executed *executed = past_executed(past, --*branch);
-        Instruction instruction;
         if (!executed || executed->thread != thread || executed->depth.calls != calls)
             break;
-        if (executed->tests &&
-            instruction_fetch(past->machine->memory, isa, executed->pc, &instruction) &&
-            instruction_effect(&instruction).control == CONTROL_JUMP)
+        if (executed->tests && is_jump_at(past, *branch))
             return true;
     }
     return false;
@@ -362,6 +358,12 @@ bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop)
            reaches(past, loop->update, loop->body, loop->start);
 }
 
+bool has_left_loop(Past *past, uint64_t moment, const CountedLoop *loop)
+{
+    return past_go(past, moment) &&
+           !reaches(past, past_thread(past)->regs.pc, loop->update, loop->start);
+}
+
 bool can_repeat(Past *past, GuestAddr pc, unsigned number, bool is_callee_saved)
 {
     Instruction instruction;
@@ -393,6 +395,15 @@ static bool tests_flags(const DataFlow *flow)
 bool is_conditional_at(Past *past, uint64_t moment)
 {
     return past_go(past, moment) && tests_flags(past_flow(past));
+}
+
+bool is_jump_at(Past *past, uint64_t moment)
+{
+    Instruction instruction;
+    return past_go(past, moment) &&
+           instruction_fetch(past->machine->memory, current_isa(past), past_thread(past)->regs.pc,
+                             &instruction) &&
+           instruction_effect(&instruction).control == CONTROL_JUMP;
 }
 
 bool is_test_at(Past *past, uint64_t moment)

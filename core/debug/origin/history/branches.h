@@ -68,6 +68,8 @@ typedef struct CountedLoop {
 
 /* Whether the update and the body lie in one loop, and the branch at `moment` can end it. */
 bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop);
+/* Whether the instruction at `moment` cannot lead to the update, unless the loop starts anew. */
+bool has_left_loop(Past *past, uint64_t moment, const CountedLoop *loop);
 
 /*
  * Whether the instruction at `pc` can run again before another writes the register with a number.
@@ -85,5 +87,7 @@ const DataNode *go_to_comparison(Past *past, uint64_t moment);
 
 /* Whether what the instruction at `moment` does depends on the flags, as with `moveq` or `ccmp`. */
 bool is_conditional_at(Past *past, uint64_t moment);
-/* Whether it is that, or a branch such as `cbz`. */
+/* Whether it is a jump within its function, or to another. */
+bool is_jump_at(Past *past, uint64_t moment);
+/* Whether it is conditional, or a branch such as `cbz`. */
 bool is_test_at(Past *past, uint64_t moment);

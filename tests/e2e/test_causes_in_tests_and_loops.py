@@ -1,0 +1,98 @@
+"""The steps name the test or the loop that decided a crash, and leave out what did not."""
+
+import re
+
+import pytest
+from causes import assert_mistakes_are_named, steps_of
+
+SOURCE = """#include <stdlib.h>
+#include <string.h>
+#define APART __attribute__((noipa))
+struct Node { struct Node *next; int users, value; } node, *cursor, *nodes[4];
+int used;
+APART int value_of(struct Node *node) { return node->value; }
+APART void advance(struct Node *at) {
+    if (WRONG(!, ) at->next) /* chose */
+        cursor = at->next;
+    else
+        used++;
+}
+APART int peek(struct Node *at) {
+    if (at->next)
+        used++;
+    return value_of(cursor);
+}
+APART int after_slash(const char *name) {
+    const char *slash = strrchr(name, '/');
+    if (WRONG(!, ) slash) /* slash */
+        name = slash + 1;
+    return strlen(name) == 99;
+}
+static inline int label(struct Node *named) {
+    if (WRONG(!, ) named) { /* folded */
+        value_of(named);
+        used++;
+    }
+    return 0;
+}
+APART void put(struct Node *node) {
+    if (--node->users == 0)
+        free(node);
+}
+APART int drop(int count) {
+    for (int i = 0; i < 4; i++) {
+        nodes[i] = calloc(1, sizeof node);
+        nodes[i]->users = i < count ? 2 : 1;
+        nodes[i]->next = &node;
+    }
+    for (int i = 0; i < count WRONG(+ 1, ); i++) /* last */
+        put(nodes[i]);
+    return value_of(nodes[count]->next);
+}
+struct Table { struct Node *slots; int size; } empty;
+APART struct Node *find(struct Table *table, int key) {
+    if (key < table->size WRONG(+ 1, )) /* found */
+        return table->slots;
+    return &node;
+}
+APART int third(struct Node *node) { return value_of(node) + 1; }
+APART int second(struct Node *node) { return third(node) + 1; }
+APART int first(struct Node *node) { return second(node) + 1; }
+int main(int argc, char **argv) {
+    cursor = &node;
+    switch (*argv[1]) {
+    case 'c': return advance(&node), peek(&node);
+    case 's': return after_slash(argv[1]);
+    case 'f': return label(NULL);
+    case 'l': return drop(2);
+    case 'r': return value_of(find(&empty, 0));
+    case 'p': return first(WRONG(node.next, &node)) - 3;
+    }
+}"""
+
+
+def place(mark):
+    (number,) = [i for i, line in enumerate(SOURCE.splitlines(), 1) if f"/* {mark} */" in line]
+    return rf"snippet\.c:{number}\b"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_the_deciding_test_is_named(compile_snippet, port, level):
+    patterns = {
+        "chose": f"(although|because) a test in advance at {place('chose')} had found",
+        "slash": f"a test in after_slash at {place('slash')} had found",
+        "folded": f"a test in label at {place('folded')}",
+        "last": f"the last iteration of the loop that is tested in drop at {place('last')}",
+        "read": f"the read at .* was decided by a test in find at {place('found')}",
+    }
+    assert_mistakes_are_named(compile_snippet, SOURCE, patterns, port, level)
+
+
+def test_a_chain_of_calls_is_one_step(compile_snippet, port):
+    program = compile_snippet(port, SOURCE, "-O0", "-DWRONG(wrong,right)=wrong")
+    steps = re.sub(r" at snippet\.c:\d+", "", steps_of(program, "plumbing")).splitlines()
+    assert steps[1:4] == [
+        "it was passed to value_of by third",
+        "it had come through second, first and main",
+        "it was read from node.next in main",
+    ]
