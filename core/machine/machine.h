@@ -194,6 +194,8 @@ Stack *machine_thread_stack(Machine *machine, const GuestThread *thread);
 /* In a probe: the stack that the running thread is on. */
 Stack *machine_running_stack(const Machine *machine);
 CallChain machine_call_chain(Machine *machine, const GuestThread *thread);
+/* Only about so many of its frames, which is quick however deep a recursion is. */
+CallChain machine_innermost_calls(Machine *machine, const GuestThread *thread, size_t most);
 StackOrigin machine_stack_origin(Machine *machine, const GuestThread *creator, unsigned wrappers);
 
 /*

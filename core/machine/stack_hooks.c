@@ -223,9 +223,14 @@ Stack *machine_thread_stack(Machine *machine, const GuestThread *thread)
 
 CallChain machine_call_chain(Machine *machine, const GuestThread *thread)
 {
+    return machine_innermost_calls(machine, thread, SIZE_MAX);
+}
+
+CallChain machine_innermost_calls(Machine *machine, const GuestThread *thread, size_t most)
+{
     const Stack *stack = machine_thread_stack(machine, thread);
     CallChain chain =
-        stack ? stack_chain(stack, thread->regs.pc, thread->regs.sp, SIZE_MAX) : (CallChain){0};
+        stack ? stack_chain(stack, thread->regs.pc, thread->regs.sp, most) : (CallChain){0};
     chain_merge_far_jumps(machine->symbols, &chain);
     return chain;
 }

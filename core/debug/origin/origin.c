@@ -36,6 +36,7 @@ static Explainer *const explainers[FINDING_KIND_COUNT] = {
     [FINDING_ABORT] = explain_own_abort,
     [FINDING_UNDEFINED_INSTRUCTION] = explain_bad_instruction,
     [FINDING_LIMIT] = explain_endless_loop,
+    [FINDING_STACK_OVERFLOW] = explain_endless_recursion,
 };
 
 typedef struct Task {
@@ -88,8 +89,8 @@ static char *search(void *context)
     time_limit_start(task->debugger, task->seconds);
     Explanation explanation = {.signal = machine->outcome.code};
     explanation.past = past_open(task->debugger);
-    /* Only its last few iterations matter to a loop. */
-    if (!finding || finding->kind != FINDING_LIMIT)
+    /* Only its last few iterations matter to a loop or a recursion. */
+    if (!finding || (finding->kind != FINDING_LIMIT && finding->kind != FINDING_STACK_OVERFLOW))
         epochs_start(explanation.past);
     if (!finding)
         explain_value(&explanation, task);
@@ -152,6 +153,8 @@ Finding *origin_pending_finding(const Machine *machine)
         if (outcome.kind != OUTCOME_CRASH && outcome.kind != OUTCOME_LIMIT &&
             (outcome.kind != OUTCOME_EXIT || finding->severity != SEVERITY_ERROR))
             return NULL;
+        if (finding->kind == FINDING_STACK_OVERFLOW && !may_be_endless_recursion(machine, finding))
+            return NULL;
         /* An instruction that the core lacks is its own cause. BTI is no such lack. */
         const bool lacks_feature = finding->feature && finding->kind != FINDING_RETURN_CORRUPTED &&
                                    strcmp(finding->feature, "BTI") != 0;
@@ -168,7 +171,7 @@ void origin_explain(Debugger *debugger, Finding *finding)
 {
     Finding *result = run_task(search, &(Task){debugger, .finding = finding});
     if (!result) {
-        if (finding->kind != FINDING_LIMIT)
+        if (finding->kind != FINDING_LIMIT && finding->kind != FINDING_STACK_OVERFLOW)
             finding_note(finding, "the run's past could not be searched for a cause");
         return;
     }
@@ -179,6 +182,8 @@ void origin_explain(Debugger *debugger, Finding *finding)
         if (!strstr(result->message, finding->message))
             arrins(finding->notes, 0, alloc_string(finding->message));
         finding_message(finding, "%s", result->message);
+        if (finding->kind == FINDING_STACK_OVERFLOW)
+            finding_help(finding, "a larger stack would overflow too");
     }
     finding_free(result);
 }

@@ -59,7 +59,13 @@ Frame frame_of_thread(const GuestThread *thread)
 
 FrameWalk frames_begin(Machine *machine, const GuestThread *thread)
 {
-    FrameWalk walk = {machine, machine_call_chain(machine, thread), frame_of_thread(thread), 0};
+    return frames_begin_innermost(machine, thread, SIZE_MAX);
+}
+
+FrameWalk frames_begin_innermost(Machine *machine, const GuestThread *thread, size_t most)
+{
+    FrameWalk walk = {machine, machine_innermost_calls(machine, thread, most),
+                      frame_of_thread(thread), 0};
     locate(&walk);
     return walk;
 }

@@ -36,6 +36,8 @@ typedef struct FrameWalk {
 } FrameWalk;
 
 FrameWalk frames_begin(Machine *machine, const GuestThread *thread);
+/* A walk that will pass fewer than so many calls. */
+FrameWalk frames_begin_innermost(Machine *machine, const GuestThread *thread, size_t most);
 /* False, and the walk stays where it is, at the outermost frame. */
 bool frames_next(FrameWalk *walk);
 /* On to the frame with this number, or else the outermost. */

@@ -10,6 +10,10 @@ void explain_bad_instruction(Explanation *explanation, const Finding *finding);
 void explain_bad_return(Explanation *explanation, const Finding *finding);
 void explain_own_abort(Explanation *explanation, const Finding *finding);
 void explain_endless_loop(Explanation *explanation, const Finding *finding);
+void explain_endless_recursion(Explanation *explanation, const Finding *finding);
+
+/* Whether a stack overflow is worth that search. It takes no time to tell. */
+bool may_be_endless_recursion(const Machine *machine, const Finding *finding);
 
 /* The tests that led to an abort, a panic or a throw at `site`, which `message` has reported. */
 void describe_abort_decision(Explanation *explanation, const Site *site, const char *message);

@@ -191,16 +191,6 @@ static bool on_store(Query *query, GuestThread *thread, AddressRange range)
     return is_hit;
 }
 
-static bool may_have_written(Query *query, const Checkpoint *checkpoint)
-{
-    for (size_t i = 0; i < arrlenu(query->ranges); i++) {
-        if (mem_snapshot_may_have_written(checkpoint->memory, query->ranges[i].start,
-                                          query->ranges[i].end))
-            return true;
-    }
-    return false;
-}
-
 /* Whether the program, and not the allocator, wrote the word, and did so outside any live block. */
 static bool is_suspect(Past *past, const ReadWord *word)
 {
@@ -264,7 +254,7 @@ static bool describe_earlier_damage(Explanation *explanation, const HeapCall *fa
         const AddressRange header = header_of(past, &search.allocations[i]);
         arrput(ranges, ((WatchedRange){header.start, header.end, ACCESS_WRITE}));
     }
-    Query query = {&search, ranges, on_header_store, .may_hit = may_have_written,
+    Query query = {&search, ranges, on_header_store, .may_hit = may_have_written_ranges,
                    .moment = fatal->entered};
     bool is_described = false;
     for (unsigned i = 0;
@@ -306,7 +296,7 @@ bool describe_heap_damage(Explanation *explanation, const Site *site)
                 arrput(ranges,
                        ((WatchedRange){address, address + past_word_size(past), ACCESS_WRITE}));
         }
-        Query query = {&search, ranges, on_store, .may_hit = may_have_written};
+        Query query = {&search, ranges, on_store, .may_hit = may_have_written_ranges};
         const bool found = ranges && past_search(past, 0, before, &query);
         arrfree(ranges);
         if (!found)

@@ -15,6 +15,7 @@
 
 enum {
     KEPT_CALLS = 48,
+    MOST_READ_CALLS = 512,
     MOST_INLINED = 32,
 };
 
@@ -115,6 +116,16 @@ bool library_fails_with_null(const char *name)
         "fgets",  "realpath",  "getcwd",  "tmpfile", "readdir",
         "*time",  "setlocale", "ttyname", "strpbrk", "memchr"};
     return library_arguments(name) && MATCHES(patterns, name);
+}
+
+bool library_only_produces(const char *name)
+{
+    static const char *const patterns[] = {
+        "[mc]alloc",        "free",     "str*dup",  "operator [nd]e[wl]*",
+        "mem[sc][ep][ty]*", "str*cpy*", "*printf*", "*put[sc]",
+        "putchar",          "fwrite",   "fflush"};
+    const Phrase plain = library_public_name(name);
+    return library_arguments(plain.text) && MATCHES(patterns, plain.text);
 }
 
 bool library_never_returns(const char *name)
@@ -309,11 +320,14 @@ Site site_here(Past *past, unsigned library_calls)
     Machine *machine = past->machine;
     const GuestThread *thread = past_thread(past);
     Site site = {machine->instructions, thread->id, machine->symbols,
-                 .chain = machine_call_chain(machine, thread)};
-    const size_t omitted = site.chain.count - min_u64(site.chain.count, KEPT_CALLS);
+                 .chain = machine_innermost_calls(machine, thread, MOST_READ_CALLS)};
     if (!site.chain.count)
         return site;
-    site.chain.count -= omitted;
+    const size_t calls = site.chain.count < MOST_READ_CALLS / 2
+                             ? site.chain.count
+                             : max_u64(site.chain.count, site.chain.frames[0].depth + 1);
+    site.chain.count = min_u64(site.chain.count, KEPT_CALLS);
+    const size_t omitted = calls - site.chain.count;
     site.chain.frames = alloc_resize(site.chain.frames, KEPT_CALLS * sizeof(CallFrame));
     site.library_calls = max_u64(count_library_calls(machine->symbols, &site.chain),
                                  min_u64(library_calls, site.chain.count - 1));

@@ -62,5 +62,7 @@ const char *library_arguments(const char *name);
 
 /* Whether it is one that gives null when it finds or gets nothing. */
 bool library_fails_with_null(const char *name);
+/* Whether it only allocates, frees, copies or prints. The name is a symbol's. */
+bool library_only_produces(const char *name);
 /* Whether it aborts, exits, panics or throws. The name is a symbol's. */
 bool library_never_returns(const char *name);

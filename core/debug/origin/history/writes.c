@@ -12,6 +12,7 @@ enum {
     RECENT_FOR_VECTORS = 1 << 14, /* for which there is no faster search */
     /* After so many visits in calls that are being passed, an instruction loses its probe. */
     MOST_MISSED_VISITS = 64,
+    SPARE_CALLS = 64, /* since some of a chain's calls turn out to be far jumps */
 };
 
 static uint64_t recent_floor(const Past *past, uint64_t moment, uint64_t count)
@@ -61,11 +62,14 @@ static bool on_change(Query *query, const MemoryChange *change)
     return true;
 }
 
-static bool may_have_written(Query *query, const Checkpoint *checkpoint)
+bool may_have_written_ranges(Query *query, const Checkpoint *checkpoint)
 {
-    const MemorySearch *search = query->context;
-    return mem_snapshot_may_have_written(checkpoint->memory, search->range.start,
-                                         search->range.end);
+    for (size_t i = 0; i < arrlenu(query->ranges); i++) {
+        if (mem_snapshot_may_have_written(checkpoint->memory, query->ranges[i].start,
+                                          query->ranges[i].end))
+            return true;
+    }
+    return false;
 }
 
 Writer find_memory_writer(Past *past, Location location, const GuestAddr *ignored)
@@ -85,7 +89,7 @@ Writer find_memory_writer(Past *past, Location location, const GuestAddr *ignore
 
     WatchedRange *ranges = NULL;
     arrput(ranges, ((WatchedRange){search.range.start, search.range.end, ACCESS_WRITE}));
-    Query query = {&search, ranges, on_store, on_change, .may_hit = may_have_written};
+    Query query = {&search, ranges, on_store, on_change, .may_hit = may_have_written_ranges};
     if (!past_search(past, 0, location.moment, &query))
         search.writer.kind = WRITER_NONE;
     search.writer.moment = query.moment;
@@ -122,7 +126,8 @@ static bool may_have_run_at_depth(Query *query, const Checkpoint *checkpoint)
 /* The address of the call instruction that is so far out from the innermost, or 0. */
 static GuestAddr call_site(Past *past, size_t outward)
 {
-    CallChain chain = machine_call_chain(past->machine, past_thread(past));
+    CallChain chain =
+        machine_innermost_calls(past->machine, past_thread(past), outward + SPARE_CALLS);
     bool is_call = outward + 1 < chain.count;
     for (size_t i = 1; is_call && i <= outward + 1; i++)
         is_call = !chain.frames[i].interrupted;

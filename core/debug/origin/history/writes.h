@@ -33,6 +33,9 @@ typedef struct Writer {
     GuestAddr source;
 } Writer;
 
+/* The `may_hit` of a query that listens for stores to its ranges. */
+bool may_have_written_ranges(Query *query, const Checkpoint *checkpoint);
+
 /* Instructions at the addresses in `ignored`, an stb_ds array, do not count as writers. */
 Writer find_memory_writer(Past *past, Location location, const GuestAddr *ignored);
 

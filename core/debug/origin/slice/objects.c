@@ -285,7 +285,7 @@ static bool add_recent_loads(Past *past, const Site *site, Naming *naming)
 
 Scope scope_of_site(Past *past, const Site *site)
 {
-    FrameWalk walk = frames_begin(past->machine, past_thread(past));
+    FrameWalk walk = frames_begin_innermost(past->machine, past_thread(past), MOST_FRAMES);
     frames_skip_to(&walk, site->row);
     frames_end(&walk);
     return scope_open(past->machine, past->debugger->names, past_thread(past), &walk.frame);
@@ -406,7 +406,7 @@ static bool find_whole_local(void *context, const char *name, const Value *value
 static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr address)
 {
     Object object = {.kind = OBJECT_NONE};
-    FrameWalk walk = frames_begin(past->machine, thread);
+    FrameWalk walk = frames_begin_innermost(past->machine, thread, MOST_FRAMES);
     const CallFrame *calls = walk.chain.frames;
     size_t owner = 0;
     while (owner + 1 < min_u64(walk.chain.count, MOST_FRAMES) &&
@@ -452,7 +452,7 @@ Object variable_in_register(Past *past, const Site *site, uint64_t place)
     if (!has_lines(site) || !past_go(past, site->moment))
         return object;
     const GuestThread *thread = past_thread(past);
-    FrameWalk walk = frames_begin(past->machine, thread);
+    FrameWalk walk = frames_begin_innermost(past->machine, thread, MOST_FRAMES);
     do {
         Scope scope = scope_open(past->machine, past->debugger->names, thread, &walk.frame);
         Naming naming = {&scope, .address = place};

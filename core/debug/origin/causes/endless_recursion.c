@@ -1,0 +1,184 @@
+/* Says whether the recursion that overflowed a stack could ever have ended, and what kept it on. */
+#include "core/debug/origin/causes/causes.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes/cyclic_data.h"
+#include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/history/branches.h"
+#include "core/debug/origin/slice/conditions.h"
+#include "core/explain/inspect/names.h"
+
+#include <string.h>
+
+enum {
+    FEWEST_CALLS = 16,
+    EXAMINED_CALLS = 256,
+    EXAMINED_INSTRUCTIONS = 1 << 15, /* in which two rounds must begin */
+};
+
+bool may_be_endless_recursion(const Machine *machine, const Finding *finding)
+{
+    const GuestThread *thread = machine_thread_with_id((Machine *)machine, finding->thread);
+    const Stack *stack = thread ? machine_thread_stack((Machine *)machine, thread) : NULL;
+    bool recurses = false;
+    for (size_t i = 0; i < arrlenu(finding->backtrace.frames); i++)
+        recurses |= finding->backtrace.frames[i].repeat >= FEWEST_CALLS;
+    /* A stack is enlarged in order to be measured, and the report then has its verdict. */
+    return recurses && !(stack && stack_spec(stack)->enlarged_size);
+}
+
+/* The rarest call that keeps recurring among the open ones, so that it comes once in a round. */
+static GuestAddr head_of_recursion(Past *past)
+{
+    CallChain chain = machine_innermost_calls(past->machine, past_thread(past), EXAMINED_CALLS);
+    const size_t count = chain.count;
+    GuestAddr head = 0;
+    size_t fewest = SIZE_MAX;
+    for (size_t i = 1; i < count / 2; i++) {
+        size_t calls = 0;
+        for (size_t j = 1; j < count; j++)
+            calls += chain.frames[j].pc == chain.frames[i].pc;
+        if (calls > 2 && calls < fewest) {
+            fewest = calls;
+            head = chain.frames[i].pc;
+        }
+    }
+    free(chain.frames);
+    return head;
+}
+
+typedef struct OpenCalls {
+    Past *past;
+    uint32_t thread;
+    uint64_t *moments;
+    size_t *depths;
+} OpenCalls;
+
+static void drop_returned_calls(OpenCalls *calls, const GuestThread *thread)
+{
+    const size_t depth = call_depth_of(calls->past->debugger, thread).calls;
+    while (arrlenu(calls->depths) && arrlast(calls->depths) >= depth) {
+        (void)arrpop(calls->depths);
+        (void)arrpop(calls->moments);
+    }
+}
+
+static bool note_call(Query *query, GuestThread *thread)
+{
+    OpenCalls *calls = query->context;
+    if (thread->id == calls->thread) {
+        drop_returned_calls(calls, thread);
+        arrput(calls->moments, calls->past->machine->instructions);
+        arrput(calls->depths, call_depth_of(calls->past->debugger, thread).calls);
+    }
+    return false;
+}
+
+/* When the last of that call's open instances were made; an stb_ds array. */
+static uint64_t *moments_at_head(Past *past, const Finding *finding)
+{
+    const uint64_t end = finding->instructions;
+    OpenCalls calls = {past, .thread = finding->thread};
+    if (!past_go(past, end) || past_thread(past)->id != finding->thread)
+        return NULL;
+    Query query = {&calls, .pc = head_of_recursion(past), .visit = note_call};
+    if (query.pc &&
+        past_scan(past, max_u64(end - min_u64(end, EXAMINED_INSTRUCTIONS), past_first(past)), end,
+                  &query))
+        drop_returned_calls(&calls, past_thread(past));
+    else
+        arrfree(calls.moments);
+    arrfree(calls.depths);
+    return calls.moments;
+}
+
+static bool count_parameter(void *context, const char *name, const Value *value)
+{
+    (void)name;
+    size_t *count = context;
+    const Type *type = value->type;
+    const bool is_word = type_is_scalar(type) && type->kind != TYPE_FLOAT;
+    /* Any other kind takes more registers, or others, and is not compared. */
+    *count += is_word ? 1 + (type->size > sizeof(uint32_t) && type_is_integral(type))
+                      : CALL_ARGUMENTS + 1;
+    return true;
+}
+
+static bool has_same_arguments(Past *past, const Iteration *round)
+{
+    if (!past_go(past, round->start + 1))
+        return false;
+    const Registers first = past_thread(past)->regs;
+    Scope scope = scope_open(past->machine, past->debugger->names, past_thread(past), NULL);
+    size_t count = 0;
+    names_visit_locals(&scope, true, count_parameter, &count);
+    scope_close(&scope);
+    return count && count <= past_word_size(past) && past_go(past, round->end) &&
+           memcmp(first.r, past_thread(past)->regs.r, count * sizeof *first.r) == 0;
+}
+
+static void describe_test(Explanation *explanation, uint64_t test)
+{
+    Past *past = explanation->past;
+    const Site site = site_at(past, test, 0);
+    TestedValue *values = tested_values(past, test, false);
+    if (!values)
+        return;
+    const Slice *slice = &values[0].slice;
+    explanation_add(explanation, &site, "each time, a test in %s finds the value %s",
+                    site_place(&site).text, phrase_value(past, values[0].value, false).text);
+    explanation->is_about_test = true;
+    explanation->is_about_number = values[0].value != 0;
+    if (!describe_if_misused(explanation, slice))
+        describe_slice_briefly(explanation, slice);
+    arrfree(values);
+}
+
+/* The last tests of the calls that stay open are those that let the recursion go on. */
+static void describe_tests(Explanation *explanation, const Iteration *round)
+{
+    Past *past = explanation->past;
+    CallWalk walk;
+    if (!call_walk_begin(past, round->end, &walk))
+        return;
+    walk.enters_callers = true;
+    const Executed *executed;
+    while ((executed = call_walk_back(past, &walk)) && walk.moment > round->start) {
+        if (!executed->tests || !is_test_at(past, walk.moment))
+            continue;
+        describe_test(explanation, walk.moment);
+        uint64_t branch;
+        if (find_deciding_branch(past, round->end, TARGET_ORDINARY, &branch)) {
+            const Site site = site_at(past, branch, 0);
+            if (!explanation_mentions(explanation, site_line(&site).text))
+                explanation_add(explanation, &site,
+                                "the last test that could have avoided the call is in %s",
+                                site_place(&site).text);
+        }
+        return;
+    }
+    const Site site = site_at(past, round->end, 0);
+    if (executed)
+        explanation_add(explanation, &site,
+                        "its own code makes no test between one call and the next");
+}
+
+void explain_endless_recursion(Explanation *explanation, const Finding *finding)
+{
+    Past *past = explanation->past;
+    uint64_t *heads = moments_at_head(past, finding);
+    Iteration round;
+    const bool is_endless = arrlenu(heads) > 1 && find_endless_iteration(past, heads, &round);
+    arrfree(heads);
+    if (!is_endless)
+        return;
+    const Site site = site_at(past, round.end, 0);
+    const bool is_same = has_same_arguments(past, &round);
+    explanation_add(
+        explanation, &site,
+        "the call in %s keeps recurring%s, and nothing that the recursion tests changes",
+        site_place(&site).text, is_same ? " with the same arguments" : "");
+    if (!describe_cyclic_data(explanation, &round))
+        describe_tests(explanation, &round);
+    explanation->headline = phrase("%s, in a recursion that can never end", finding->message);
+}

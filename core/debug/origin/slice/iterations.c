@@ -1,0 +1,311 @@
+/*
+ * Proves that an iteration repeats for ever. Whatever differs between its start and its end is
+ * marked as changing, along with all that is computed from it. If no test, address or jump depends
+ * on anything marked, every later iteration is the same.
+ */
+#include "core/debug/origin/slice/iterations.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/history/sites.h"
+
+#include <string.h>
+
+enum {
+    MOST_JOINED = 4, /* where iterations take turns, as with a flag that flips */
+    MOST_PASSES = 4,
+    COMPARED_INSTRUCTIONS = 256,
+    COMPARED_ROUNDS = 2, /* of a recursion's frames, as a call may read its caller's */
+    LARGEST_DESCENT = 1 << 20,
+};
+
+typedef enum Mark {
+    MARK_SAME,
+    /* A pointer to a recursion's own frame or new block: it differs, but to no effect. */
+    MARK_MOVED,
+    MARK_CHANGING,
+} Mark;
+
+/* A byte of memory, or with REGISTER_KEY a byte of Registers. An stb_ds map. */
+typedef struct MarkedByte {
+    uint64_t key;
+    uint8_t value;
+} MarkedByte;
+
+static void mark(MarkedByte **marks, uint64_t key, uint64_t size, Mark value)
+{
+    for (uint64_t i = 0; i < size; i++) {
+        if (value)
+            hmput(*marks, key + i, value);
+        else
+            (void)hmdel(*marks, key + i);
+    }
+}
+
+static Mark mark_of(MarkedByte **marks, uint64_t key, unsigned size)
+{
+    Mark most = MARK_SAME;
+    for (unsigned i = 0; i < size; i++)
+        most = max_u64(most, hmget(*marks, key + i));
+    return most;
+}
+
+static void mark_difference(MarkedByte **marks, uint64_t key, unsigned size, uint64_t before,
+                            uint64_t after, const Iteration *iteration)
+{
+    if (iteration->descent && before - after == iteration->descent &&
+        after >= iteration->sp - 2 * iteration->descent && before < iteration->depth.stack)
+        return mark(marks, key, size, MARK_MOVED);
+    for (unsigned i = 0; i < size; i++) {
+        if ((uint8_t)((before ^ after) >> 8 * i))
+            mark(marks, key + i, 1, MARK_CHANGING);
+    }
+}
+
+/* Where the next iteration has what this one has at an address: a recursion's frames move down. */
+static bool is_in_frames(const Iteration *iteration, uint64_t key)
+{
+    return iteration->descent &&
+           key - (iteration->sp - iteration->descent) < (COMPARED_ROUNDS + 1) * iteration->descent;
+}
+
+static bool is_compared(const Iteration *iteration, uint64_t key)
+{
+    return key - iteration->sp < COMPARED_ROUNDS * iteration->descent;
+}
+
+/* The bytes that the next iteration finds other than this one did. */
+static bool find_changes(Past *past, const Iteration *iteration, MarkedByte **marks)
+{
+    const unsigned word = past_word_size(past);
+    struct {
+        GuestAddr key;
+        uint64_t value;
+    } *before = NULL;
+    for (uint64_t moment = iteration->start; moment < iteration->end; moment++) {
+        const Executed *executed = past_executed(past, moment);
+        for (GuestAddr at = executed ? align_down(executed->stored.start, word) : 0;
+             executed && at < executed->stored.end; at += word) {
+            if (!is_in_frames(iteration, at))
+                hmput(before, at, 0);
+        }
+    }
+    for (GuestAddr at = iteration->sp; is_compared(iteration, at); at += word)
+        hmput(before, at, 0);
+    bool is_whole = past_go(past, iteration->start);
+    const Registers regs = past_thread(past)->regs;
+    /* A recursion's heap may grow. */
+    for (size_t i = 0; i < hmlenu(before); i++)
+        is_whole &= mem_peek(past->machine->memory, before[i].key, &before[i].value, word) ||
+                    iteration->descent;
+    is_whole &= past_go(past, iteration->end);
+    for (size_t i = 0; is_whole && i < hmlenu(before); i++) {
+        const GuestAddr at = before[i].key;
+        uint64_t after = 0;
+        is_whole =
+            mem_peek(past->machine->memory,
+                     at - (is_compared(iteration, at) ? iteration->descent : 0), &after, word);
+        mark_difference(marks, at, word, before[i].value, after, iteration);
+    }
+    for (size_t at = 0; is_whole && at < sizeof regs; at += sizeof(uint64_t)) {
+        uint64_t first;
+        uint64_t last;
+        memcpy(&first, (const uint8_t *)&regs + at, sizeof first);
+        memcpy(&last, (const uint8_t *)&past_thread(past)->regs + at, sizeof last);
+        mark_difference(marks, REGISTER_KEY + at, sizeof first, first, last, iteration);
+    }
+    hmfree(before);
+    return is_whole;
+}
+
+/* A moved pointer stays one while it is copied, offset or aligned. */
+static Mark mark_of_result(const Past *past, const DataNode *node, Mark a, Mark b)
+{
+    if (max_u64(a, b) != MARK_MOVED)
+        return max_u64(a, b);
+    if (a == b && node->op == DATA_SUBTRACT)
+        return MARK_SAME;
+    return past_is_pointer(past, node->value) ? MARK_MOVED : MARK_CHANGING;
+}
+
+/* False if what the instruction does, as opposed to what it computes, depends on a change. */
+static bool propagate_marks(Past *past, const Iteration *iteration, MarkedByte **marks)
+{
+    const DataFlow *flow = past_flow(past);
+    Mark of_nodes[MOST_DATA_NODES];
+#define MARK(node)                                                                                 \
+    (!(node)                                            ? MARK_SAME                                \
+     : (size_t)((node)-flow->nodes) >= flow->node_count ? MARK_CHANGING                            \
+                                                        : of_nodes[(node)-flow->nodes])
+    bool is_invariant = true;
+    for (size_t i = 0; i < flow->node_count; i++) {
+        const DataNode *node = &flow->nodes[i];
+        const Mark a = MARK(node->a);
+        if (node->op == DATA_OTHER && node->is_known && !node->a && !node->b) {
+            /* Such as FPSCR, which a comparison of floats sets in a way that no flow shows. */
+            of_nodes[i] = mark_of(marks, REGISTER_KEY + offsetof(Registers, fpscr),
+                                  sizeof(Registers) - offsetof(Registers, fpscr));
+        } else if (node->op == DATA_REGISTER) {
+            of_nodes[i] = mark_of(marks, REGISTER_KEY + node->place, node->size);
+        } else if (node->op == DATA_LOAD) {
+            const bool is_older_frame = a == MARK_MOVED && node->place >= iteration->sp &&
+                                        node->place < iteration->depth.stack &&
+                                        !is_compared(iteration, node->place);
+            of_nodes[i] = is_older_frame ? MARK_CHANGING : mark_of(marks, node->place, node->size);
+            is_invariant &= a != MARK_CHANGING;
+        } else {
+            /* A routine that takes no operand reads something else, such as the clock. */
+            of_nodes[i] = !node->is_known && node->op == DATA_OTHER
+                              ? MARK_CHANGING
+                              : mark_of_result(past, node, a, MARK(node->b));
+        }
+    }
+    /* An instruction that seems to do nothing but advance PC has set the flags in a routine. */
+    const bool seems_idle =
+        flow->write_count == 1 && flow->writes[0].value->op == DATA_CONSTANT && !flow->condition;
+    for (size_t i = 0; seems_idle && i < flow->node_count; i++) {
+        if (of_nodes[i])
+            mark(marks, REGISTER_KEY + offsetof(Registers, status), sizeof(uint32_t),
+                 MARK_CHANGING);
+    }
+    is_invariant &= MARK(flow->condition) != MARK_CHANGING && !(flow->traps && iteration->descent);
+    for (const DataWrite *write = flow->writes; write < flow->writes + flow->write_count; write++) {
+        const bool is_register = !write->address;
+        const bool jumps = is_register && write->place == offsetof(Registers, pc);
+        /* A signed return address differs from one frame to the next. */
+        is_invariant &= MARK(write->address) != MARK_CHANGING &&
+                        !(jumps && MARK(write->value) && flow->flow != FLOW_RETURN);
+        if (!jumps)
+            mark(marks, write->place + (is_register ? REGISTER_KEY : 0), write->size,
+                 MARK(write->value));
+    }
+#undef MARK
+    return is_invariant;
+}
+
+/*
+ * A recursion may allocate, copy and print as it goes. Such a call is passed, and all that it makes
+ * counts as changing. Gives the moment after it, or `moment` if no such function begins there.
+ */
+static uint64_t pass_library_call(Past *past, const Iteration *iteration, uint64_t moment,
+                                  MarkedByte **marks)
+{
+    const GuestAddr pc = past_thread(past)->regs.pc;
+    const size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;
+    Symbol function;
+    if (!iteration->descent || !symbols_at(past->machine->symbols, pc, &function) ||
+        function.address != pc || !library_only_produces(function.name))
+        return moment;
+    for (const Executed *executed;
+         moment < iteration->end && (executed = past_executed(past, moment)) &&
+         executed->depth.calls >= calls;
+         moment++)
+        mark(marks, executed->stored.start, executed->stored.end - executed->stored.start,
+             MARK_CHANGING);
+    const bool gives_pointer =
+        past_go(past, moment) && past_is_pointer(past, past_thread(past)->regs.r[0]);
+    mark(marks, REGISTER_KEY, sizeof(uint64_t), gives_pointer ? MARK_MOVED : MARK_CHANGING);
+    return moment;
+}
+
+static bool run_with_marks(Past *past, const Iteration *iteration, MarkedByte **marks)
+{
+    for (uint64_t moment = iteration->start; moment < iteration->end;) {
+        if (!past_go(past, moment))
+            return false;
+        const uint64_t after = pass_library_call(past, iteration, moment, marks);
+        if (after == moment && !propagate_marks(past, iteration, marks))
+            return false;
+        moment = max_u64(after, moment + 1);
+    }
+    return true;
+}
+
+/* Adds those that an iteration has left to those that one starts with. False if none is new. */
+static bool carry_over(const Iteration *iteration, MarkedByte *left, MarkedByte **marks)
+{
+    bool has_grown = false;
+    for (size_t i = 0; i < hmlenu(left); i++) {
+        const bool moves = is_in_frames(iteration, left[i].key);
+        const uint64_t key = left[i].key + (moves ? iteration->descent : 0);
+        if ((!moves || is_compared(iteration, key)) && hmget(*marks, key) < left[i].value) {
+            hmput(*marks, key, left[i].value);
+            has_grown = true;
+        }
+    }
+    return has_grown;
+}
+
+static bool repeats_for_ever(Past *past, const Iteration *iteration)
+{
+    MarkedByte *marks = NULL;
+    bool is_invariant = !iteration->is_interleaved && iteration->descent <= LARGEST_DESCENT &&
+                        find_changes(past, iteration, &marks);
+    bool has_grown = hmlenu(marks) != 0;
+    for (unsigned pass = 0; is_invariant && has_grown; pass++) {
+        MarkedByte *left = NULL;
+        for (size_t i = 0; i < hmlenu(marks); i++)
+            hmputs(left, marks[i]);
+        is_invariant = pass < MOST_PASSES && run_with_marks(past, iteration, &left);
+        has_grown = carry_over(iteration, left, &marks);
+        hmfree(left);
+    }
+    hmfree(marks);
+    return is_invariant;
+}
+
+static Iteration iteration_between(Past *past, uint64_t start, uint64_t end)
+{
+    Iteration iteration = {start, end, .is_interleaved = !past_go(past, start)};
+    if (iteration.is_interleaved)
+        return iteration;
+    const uint32_t thread = past_thread(past)->id;
+    iteration.sp = past_thread(past)->regs.sp;
+    iteration.depth = call_depth_of(past->debugger, past_thread(past));
+    for (uint64_t moment = start; moment < end; moment++) {
+        const Executed *executed = past_executed(past, moment);
+        iteration.is_interleaved |= !executed || executed->thread != thread;
+        iteration.traps |= executed && executed->traps;
+    }
+    iteration.is_interleaved |= !past_go(past, end);
+    if (!iteration.is_interleaved &&
+        call_depth_of(past->debugger, past_thread(past)).calls > iteration.depth.calls)
+        iteration.descent = iteration.sp - past_thread(past)->regs.sp;
+    return iteration;
+}
+
+/* How many iterations back the same places were last read, as after a lap of a list. */
+static size_t likeliest_period(Past *past, const uint64_t *heads)
+{
+    const size_t last = arrlenu(heads) - 1;
+    const uint64_t length = min_u64(heads[last] - heads[last - 1], COMPARED_INSTRUCTIONS);
+    GuestAddr loaded[COMPARED_INSTRUCTIONS];
+    size_t period = 1;
+    size_t most = 0;
+    for (size_t back = 0; back < last; back++) {
+        size_t same = 0;
+        for (uint64_t i = 0; i < length; i++) {
+            const Executed *executed = past_executed(past, heads[last - back] - 1 - i);
+            const GuestAddr address = executed ? executed->loaded.start : 0;
+            loaded[i] = back ? loaded[i] : address;
+            same += back && address && address == loaded[i];
+        }
+        period = same > most ? back : period;
+        most = max_u64(most, same);
+    }
+    return period;
+}
+
+bool find_endless_iteration(Past *past, const uint64_t *heads, Iteration *iteration)
+{
+    const size_t last = arrlenu(heads) - 1;
+    for (size_t i = 1; i <= min_u64(last, MOST_JOINED + 1); i++) {
+        const size_t joined = i <= MOST_JOINED ? i : likeliest_period(past, heads);
+        if (joined < i)
+            break;
+        *iteration = iteration_between(past, heads[last - joined], heads[last]);
+        if (repeats_for_ever(past, iteration))
+            return true;
+    }
+    *iteration = iteration_between(past, heads[last - 1], heads[last]);
+    return false;
+}

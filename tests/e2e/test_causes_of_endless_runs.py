@@ -1,0 +1,103 @@
+"""A recursion or a loop that can never end is told from one that is only long."""
+
+import re
+
+import pytest
+from causes import assert_mistakes_are_named, steps_of
+from harness import faultline
+
+levels = pytest.mark.parametrize("level", ["-O0", "-O2"])
+
+PRELUDE = """#include <stdio.h>
+    #include <stdlib.h>
+    #define APART __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+    typedef struct Node { struct Node *child; int weight; } Node;
+    APART Node *make(Node *child) { Node *n = malloc(sizeof *n); *n = (Node){child, 1}; return n; }
+    APART void adopt(Node *parent, Node *child) { parent->child = child; }
+    APART Node *chain(int n) { Node *top = 0; while (n--) top = make(top); return top; }
+    APART int depth(Node *n, int above) { return n ? depth(n->child, above + 1) : above; }
+"""
+
+
+@levels
+def test_what_keeps_a_recursion_going_is_named(compile_snippet, port, level):
+    source = (
+        PRELUDE
+        + """APART Node *copy(Node *n) { Node *c = make(0);
+            if (n->child) c->child = copy(n->child); return c; }
+        APART int weigh(Node *n) { return n->weight ? weigh(WRONG(n, n->child)) : 0; }
+        APART int width(void) { return WRONG(width(), 1) + 1; }
+        int parents[4] = {0, 0, 1, 2};
+        APART int root(int i) { return i ? root(parents[i]) : 0; }
+        int main(int argc, char **argv) {
+            Node *top = chain(7), *last = top;
+            while (last->child) last = last->child;
+            last->weight = 0;
+            adopt(last, WRONG(top->child, NULL));
+            parents[1] = WRONG(3, 0);
+            switch (*argv[1]) {
+            case 'd': depth(top, 0); break;
+            case 'c': copy(top); break;
+            case 't': weigh(top); break;
+            case 'u': width(); break;
+            case 'r': root(3);
+            }
+        }"""
+    )
+    cycle = r"after 6 links\nthat cycle was closed by a store in adopt .* main at snippet.c:19"
+    patterns = {
+        "depth": r"can never end\n.* keeps recurring, and .*\nit follows n->child .*" + cycle,
+        "copy": cycle,
+        "test": r"same arguments.*\neach time, a test in weigh at snippet.c:11 .*\n.* n->weight",
+        "unconditional": "makes no test",
+        "root": r"after 3 links\nthat cycle was closed by a store in main at snippet.c:20",
+    }
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, level)
+
+
+@levels
+def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, level):
+    source = (
+        PRELUDE
+        + """int left = 1 << 24, done; char *base;
+        APART void spend(Node *n) { if (left--) spend(n); }
+        APART int is_done(void) { return ++done >> 24; }
+        APART void ask(Node *n) { if (!is_done()) ask(n); }
+        APART void guard(void) { char here; if (base - &here < 1 << 28) guard(); }
+        APART void halve(double x) { if (x > 1) halve(x * 0.9999999); }
+        int main(int argc, char **argv) {
+            char start; base = &start;
+            switch (*argv[1]) {
+            case 'l': depth(chain(1 << 20), 0); break;
+            case 's': spend(NULL); break;
+            case 'a': ask(NULL); break;
+            case 'g': guard(); break;
+            case 'h': halve(1000);
+            }
+        }"""
+    )
+    program = compile_snippet(port, source, level)
+    for case in ["list", "spend", "ask", "guard", "halve"]:
+        finding = faultline(program, case, report=True).finding("stack-overflow")
+        assert not finding.get("origin") and "never" not in finding["message"], case
+        assert "give the stack more" in finding["help"]
+
+
+@levels
+def test_a_loop_round_a_cyclic_list_leads_to_the_store_that_closed_it(compile_snippet, port, level):
+    source = (
+        PRELUDE
+        + """APART int length(Node *n) { int i = 0; for (; n; n = n->child) i++; return i; }
+        int main(int argc, char **argv) {
+            Node *top = chain(40), *last = top;
+            while (last->child) last = last->child;
+            adopt(last, argc > 1 ? NULL : top);
+            return length(top) != 40;
+        }"""
+    )
+    program = compile_snippet(port, source, level)
+    steps = steps_of("--max-instructions=2000000", program, kind="limit")
+    assert re.search(r"can never end.*\n.*\n.* after 40 links\n.* main at snippet.c:13", steps), (
+        steps
+    )
+    faultline("--max-instructions=2000000", program, "good").assert_clean()
