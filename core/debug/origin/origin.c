@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/causes.h"
+#include "core/debug/origin/causes/earlier_errors.h"
 #include "core/debug/origin/causes/exits.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/summary.h"
@@ -105,6 +106,8 @@ static char *search(void *context)
         describe_search_limit(
             &explanation, &(Site){explanation.past->end, .thread = finding ? finding->thread : 0},
             limit);
+    else if (finding)
+        describe_earlier_error(&explanation, finding);
 
     epochs_stop(explanation.past);
     Finding *result = finding_create(FINDING_ABORT);

@@ -20,6 +20,7 @@ enum {
     /* A string function's code lies this near to its entry. */
     STRING_FUNCTION_REACH = 4096,
     INSTRUCTIONS_BETWEEN_TRIMS = 1 << 22,
+    RECENT_READS = 1021,
 };
 
 /* An stb_ds map to the message of the finding that stands for a key. */
@@ -27,6 +28,12 @@ typedef struct Reported {
     uint64_t key;
     char *value;
 } Reported;
+
+/* An origin in a frame does not say where that frame lay. */
+typedef struct RecentRead {
+    UndefinedOrigin origin;
+    GuestAddr address;
+} RecentRead;
 
 typedef struct Uninit {
     Tool *tool;
@@ -38,6 +45,7 @@ typedef struct Uninit {
     bool is_go;                  /* and whether Go's compiler made it */
     uint64_t trimmed_after;      /* so many instructions */
     Reported *by_site, *by_source;
+    RecentRead recent_reads[RECENT_READS]; /* by origin */
     struct {
         GuestAddr key;
         bool value;
@@ -98,6 +106,9 @@ static void report(Uninit *self, GuestThread *thread, UndefinedOrigin origin, co
                                      "%s an uninitialised value, from %s", use, source.name.text);
     remember(&self->by_site, site, finding->message);
     remember(&self->by_source, source.identity, finding->message);
+    const RecentRead *read = &self->recent_reads[origin % RECENT_READS];
+    finding->has_address = origin && read->origin == origin;
+    finding->address = finding->has_address ? read->address : 0;
     if (source.allocated_at) {
         const OriginStep step = {
             alloc_printf("the block was allocated in %s, and that byte was not written",
@@ -135,10 +146,13 @@ static void check_memory(Uninit *self, GuestThread *thread, GuestAddr start, uin
 
 static UndefinedOrigin origin_of(void *context, GuestAddr address)
 {
-    const Uninit *self = context;
+    Uninit *self = context;
     Machine *machine = self->tool->machine;
-    return origin_at(machine, self->thread,
-                     machine_is_running(machine) ? engine_pc() : self->thread->regs.pc, address);
+    const UndefinedOrigin origin =
+        origin_at(machine, self->thread,
+                  machine_is_running(machine) ? engine_pc() : self->thread->regs.pc, address);
+    self->recent_reads[origin % RECENT_READS] = (RecentRead){origin, address};
+    return origin;
 }
 
 /* Go sets every variable, and writes a large frame's link below SP before it lowers SP. */

@@ -116,6 +116,7 @@ bool describe_bad_conversion(Explanation *explanation, const Site *site, GuestAd
     const Slice slice = slice_from_location(past, found.location, FOLLOW_BAD_VALUE);
     explanation->is_about_number = true;
     describe_slice(explanation, &slice);
+    explanation->has_misuse = true;
     explanation->headline =
         phrase("an argument of %s does not fit `%s` in %s: %s is not %s", call.name.text,
                found.text.text, site_function(&call.site).text, value.text,

@@ -62,6 +62,7 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
     describe_creation(explanation, object, site, "that block was");
     if (object->kind == OBJECT_NONE)
         describe_guard_of_release(explanation, call);
+    explanation->has_misuse = true;
     explanation->headline = phrase("%s passed %s %s", site_function(site).text, name, what.text);
 }
 
@@ -92,6 +93,7 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
                         "the pointer that %s was given the second time was itself bad:", name);
         if (describe_if_misused(&trial, &slice))
             *explanation = trial;
+        explanation->has_misuse = true;
         explanation->headline =
             phrase("double free: %s%s passed %s %s that had already been freed",
                    phrase_library_caller(&caller).text, site_function(&caller).text, name,
@@ -105,6 +107,7 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
         explanation_add(explanation, &caller, "the block was passed to %s by %s", name,
                         phrase_heap_callers(&caller).text);
         describe_creation(explanation, &object, &caller, "it was");
+        explanation->has_misuse = true;
         explanation->headline =
             phrase("wrong allocator: %s passed %s a block from %s, which needs %s",
                    site_function(&caller).text, name, block->made.function->name,

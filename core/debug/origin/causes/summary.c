@@ -88,6 +88,10 @@ OriginStep *explanation_finish(Explanation *explanation)
     /* The first step ties the value to the crash, so it stays as it is. */
     join_chains(explanation, 1);
     drop_light_steps(explanation, 1, FIRST_STEPS + LAST_STEPS + 1);
+    /* What such a step announces may have been left out as a repeat. */
+    while (arrlenu(explanation->steps) &&
+           strchr(arrlast(explanation->steps).origin.text, '\0')[-1] == ':')
+        (void)arrpop(explanation->steps);
     OriginStep *steps = NULL;
     const size_t count = arrlenu(explanation->steps);
     for (size_t i = 0; i < count; i++)

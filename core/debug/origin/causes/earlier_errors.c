@@ -1,0 +1,165 @@
+/*
+ * A use after free or of an unset value often does its harm through a decision, and then lies on no
+ * trail of data to the crash. The memory checks find such errors, and the past confirms each.
+ */
+#include "core/debug/origin/causes/earlier_errors.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes/causes.h"
+#include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/violations.h"
+#include "core/debug/origin/history/checked_replay.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    LONGEST_CALL = 1 << 22, /* of a string function, which the checks report at its entry */
+    /* Some programs read unset parts of a table on purpose, as zlib does, and then do so often. */
+    MOST_UNSET_READS = 100,
+    COMPARED_CALLS = 5, /* enough to reach past an allocator's wrappers */
+};
+
+/* Describes one error from scratch. Its first step must be able to stand alone. */
+typedef bool ErrorExplainer(Explanation *explanation, const MemoryError *error);
+
+static bool is_hit(Query *query, GuestThread *thread, AddressRange range)
+{
+    (void)query, (void)thread, (void)range;
+    return true;
+}
+
+static const DataNode *find_load(Past *past, GuestAddr address)
+{
+    const DataFlow *flow = past_flow(past);
+    for (const DataNode *node = flow->nodes; node < flow->nodes + flow->node_count; node++) {
+        if (node->op == DATA_LOAD && address - node->place < node->size)
+            return node;
+    }
+    return NULL;
+}
+
+static bool explain_bad_access(Explanation *explanation, const MemoryError *error)
+{
+    Past *past = explanation->past;
+    WatchedRange *ranges = NULL;
+    arrput(ranges,
+           ((WatchedRange){error->address, error->address + 1, ACCESS_READ | ACCESS_WRITE}));
+    Query query = {.ranges = ranges, .stored = is_hit, .stops_at_hit = true};
+    const bool is_found =
+        past_scan(past, error->moment, min_u64(error->moment + LONGEST_CALL, past->end), &query) &&
+        query.found;
+    arrfree(ranges);
+    if (!is_found || !past_go(past, query.moment))
+        return false;
+    const DataNode *load = find_load(past, error->address);
+    /* Hash functions read the whole word that holds a key's last byte, and mask the rest. */
+    if (load && load->place < error->address && load->place % load->size == 0)
+        return false;
+    const SliceStep access = {load ? STEP_LOAD : STEP_STORE, site_here(past, 0), error->address,
+                              .size = 1};
+    const AccessCheck check = check_access(past, &access);
+    if (check.violation == VIOLATION_NONE)
+        return false;
+    explanation->headline = phrase("%s %s %s", site_actor(&access.site).text,
+                                   load ? "read" : "wrote", phrase_violation(&access, &check).text);
+    explanation_add(explanation, &access.site, "%s, at %s", explanation->headline.text,
+                    site_line(&access.site).text);
+    describe_violation(explanation, &access, &check);
+    return true;
+}
+
+static bool explain_bad_free(Explanation *explanation, const MemoryError *error)
+{
+    const Site site = site_at(explanation->past, error->moment + 1, 0);
+    if (!describe_bad_release(explanation, &site))
+        return false;
+    explanation_add(explanation, &site, "%s", explanation->headline.text);
+    const WeightedStep lead = arrpop(explanation->steps);
+    arrins(explanation->steps, 0, lead);
+    return true;
+}
+
+static bool explain_unset_value(Explanation *explanation, const MemoryError *error)
+{
+    Past *past = explanation->past;
+    WatchedRange *ranges = NULL;
+    arrput(ranges, ((WatchedRange){error->address, error->address + 1, ACCESS_READ}));
+    Query query = {.ranges = ranges, .stored = is_hit};
+    const bool is_found = past_search(past, 0, error->moment + 1, &query);
+    arrfree(ranges);
+    const DataNode *node =
+        is_found && past_go(past, query.moment) ? find_load(past, error->address) : NULL;
+    const Slice slice = node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
+    const SliceStep *load = slice.steps;
+    if (!load || load->kind != STEP_LOAD ||
+        (error->count > MOST_UNSET_READS &&
+         variable_at(past, load->address, load->site.moment).kind == OBJECT_NONE) ||
+        !describe_if_misused(explanation, &slice) ||
+        explanation->steps[0].origin.instructions != load->site.moment)
+        return false;
+    explanation->steps[0].origin.text =
+        alloc_printf("%s read %s at %s", site_actor(&load->site).text, phrase_read_place(load).text,
+                     site_line(&load->site).text);
+    return true;
+}
+
+static ErrorExplainer *const explainers[FINDING_KIND_COUNT] = {
+    [FINDING_HEAP_OVERFLOW] = explain_bad_access,  [FINDING_USE_AFTER_FREE] = explain_bad_access,
+    [FINDING_OUT_OF_BOUNDS] = explain_bad_access,  [FINDING_BAD_FREE] = explain_bad_free,
+    [FINDING_UNINITIALISED] = explain_unset_value,
+};
+
+static bool is_from_same_calls(const OriginStep *one, const OriginStep *other)
+{
+    const size_t count = min_u64(arrlenu(one->backtrace.frames), COMPARED_CALLS);
+    bool is_same = count && count == min_u64(arrlenu(other->backtrace.frames), COMPARED_CALLS);
+    for (size_t i = 0; is_same && i < count; i++)
+        is_same = one->backtrace.frames[i].pc == other->backtrace.frames[i].pc;
+    return is_same;
+}
+
+/* Two accounts of one mistake both tell where its object was made, freed or misused. */
+static bool share_a_step(const Explanation *one, const Explanation *other)
+{
+    for (size_t i = 0; i < arrlenu(one->steps); i++) {
+        const OriginStep *step = &one->steps[i].origin;
+        for (size_t j = 0; j < arrlenu(other->steps); j++) {
+            if (is_from_same_calls(step, &other->steps[j].origin) ||
+                strcmp(step->text, other->steps[j].origin.text) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The words say only that it came first, since the search has not shown that it led to the crash.
+ */
+static void append(Explanation *explanation, Explanation *earlier, const Finding *finding)
+{
+    OriginStep *first = &earlier->steps[0].origin;
+    first->text = alloc_printf("also, %" PRIu64 " instructions before the crash, %s",
+                               explanation->past->end - first->instructions, first->text);
+    for (size_t i = 0; i < arrlenu(earlier->steps); i++)
+        arrput(explanation->steps, earlier->steps[i]);
+    const char *effect =
+        explanation->headline.text[0] ? explanation->headline.text : finding->message;
+    if (!explanation->has_misuse && !strstr(effect, ", after "))
+        explanation->headline = phrase("%s, after %s", effect, earlier->headline.text);
+}
+
+void describe_earlier_error(Explanation *explanation, const Finding *finding)
+{
+    Past *past = explanation->past;
+    MemoryError *errors = explanation->has_failure ? NULL : checked_replay_errors(past);
+    for (const MemoryError *error = errors; error < errors + arrlenu(errors); error++) {
+        Explanation earlier = {.past = past};
+        past->side_searches = 0;
+        if (!explainers[error->kind] || !explainers[error->kind](&earlier, error))
+            continue;
+        if (!explanation->has_misuse || !share_a_step(explanation, &earlier))
+            append(explanation, &earlier, finding);
+        break;
+    }
+    arrfree(errors);
+}
