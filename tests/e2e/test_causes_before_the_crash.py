@@ -41,7 +41,7 @@ APART int freed(void) {
 }
 APART int overrun(void) {
     unsigned char *flags = calloc(WRONG(3, 4), 1); /* overrun */
-    if (!flags[3] WRONG(&& !flags, ))
+    if (flags[3] == WRONG(1, 0))
         nothing = &answer;
     return *choose(0);
 }
