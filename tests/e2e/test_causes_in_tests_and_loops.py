@@ -71,8 +71,8 @@ int main(int argc, char **argv) {
 }"""
 
 
-def place(mark):
-    (number,) = [i for i, line in enumerate(SOURCE.splitlines(), 1) if f"/* {mark} */" in line]
+def place(mark, source=SOURCE):
+    (number,) = [i for i, line in enumerate(source.splitlines(), 1) if f"/* {mark} */" in line]
     return rf"snippet\.c:{number}\b"
 
 
@@ -96,3 +96,79 @@ def test_a_chain_of_calls_is_one_step(compile_snippet, port):
         "it had come through second, first and main",
         "it was read from node.next in main",
     ]
+
+
+FILLING = """#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#define APART __attribute__((noipa))
+int one = 1, dumps_core = 1, value, *pointers[4];
+APART void *dirty(int size) { free(memset(malloc(size), 1, size)); return malloc(size); }
+APART int *at(int **array, int index) { return array[index]; }
+APART int gap(int count) {
+    int **array = dirty(64 * sizeof *array);
+    for (int i = 8 WRONG(+ 1, ); i < count; i++) /* fills */
+        array[i] = &value;
+    return *at(array, 8);
+}
+APART int spill(char *block, int length) {
+    int **after = malloc(sizeof *after);
+    *after = &value;
+    for (int i = 0; i < length; i++)
+        ((volatile char *)block)[i] = 1;
+    return *at(after, 0);
+}
+APART int narrow(int width, int height) {
+    WRONG(unsigned char, int) size; /* narrow */
+    size = width * height;
+    return spill(malloc(size), width * height);
+}
+APART int choose(int length) {
+    char *block;
+    if (length WRONG(>, <) 16) /* chooses */
+        block = malloc(16);
+    else
+        block = calloc(length, 1);
+    return spill(block, length);
+}
+APART void fetch(int **result, int size) {
+    *result = NULL;
+    at(pointers, 0);
+    if (size WRONG(<, >) 0) /* replaces */
+        *result = at(pointers, 1);
+}
+APART void die(const char *message) {
+    fputs(message, stderr);
+    if (dumps_core)
+        abort();
+    exit(1);
+}
+int main(int argc, char **argv) {
+    int *result;
+    pointers[1] = &value;
+    switch (*argv[1]) {
+    case 'g': return gap(20);
+    case 'n': return narrow(16, 17);
+    case 'c': return choose(100);
+    case 'k': return fetch(&result, 1), *result;
+    case 'd':
+        if (one WRONG(==, !=) 1) /* dies */
+            die("no good");
+    }
+}"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_what_chose_a_size_or_left_a_value_unset_is_named(compile_snippet, port, level):
+    def at(mark):
+        return place(mark, FILLING)
+
+    patterns = {
+        "gap": f"the memory just after .* was set in gap at .*, in the loop at {at('fills')}",
+        "narrow": f"from 272, .* cut to 8 bits for size, which is declared at {at('narrow')}",
+        "choose": f"that call was chosen by a test in choose at {at('chooses')}",
+        "kept": f"a test at {at('replaces')}",
+        "die": f"main got here by a test at {at('dies')}",
+    }
+    assert_mistakes_are_named(compile_snippet, FILLING, patterns, port, level)

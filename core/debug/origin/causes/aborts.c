@@ -12,6 +12,8 @@ enum {
     MOST_RUNTIME_CALLS = 10, /* between the program and the signal, where they have no names */
     CANARY_CHECK_LENGTH = 16,
     MOST_INLINED = 32,
+    MOST_REPORTING_CALLS = 8,
+    MESSAGE_ARGUMENTS = 4,
     MOST_WRAPPERS = 3, /* such as die(), between a test and the abort */
 };
 
@@ -168,6 +170,47 @@ static size_t count_nameless_aborting_calls(Past *past, const Site *site, bool *
     return count;
 }
 
+/* These abort or not as the environment says, so their code does not show what they are. */
+static bool is_named_as_reporter(Symbols *symbols, GuestAddr pc)
+{
+    static const char *const prefixes[] = {
+        "g_assertion_message", "g_return_if_fail_warning", "g_log", "g_warn_message",
+        "qt_assert",           "QMessageLogger::"};
+    Symbol function;
+    bool is_named = false;
+    for (size_t i = 0; i < COUNT_OF(prefixes) && symbols_at(symbols, pc, &function); i++)
+        is_named |= strncmp(function.name, prefixes[i], strlen(prefixes[i])) == 0;
+    return is_named;
+}
+
+static bool is_given_message(Past *past, const PastCall *call)
+{
+    bool is_given = false;
+    for (size_t i = 0; call->is_known && i < MESSAGE_ARGUMENTS; i++)
+        is_given |= is_constant_text(past, call->arguments[i]);
+    return is_given;
+}
+
+/*
+ * A function that is given a message and cannot return only reports a failure. Its own tests choose
+ * how to do that. This counts such calls, along with the `first` that carry out the abort.
+ */
+static size_t count_reporting_calls(Past *past, const Site *site, size_t first)
+{
+    size_t count = first;
+    for (size_t i = first; i + 1 < min_u64(site->chain.count, first + MOST_REPORTING_CALLS); i++) {
+        if (is_named_as_reporter(site->symbols, site->chain.frames[i].pc))
+            count = i + 1;
+    }
+    for (uint64_t moment = site->moment; count < first + MOST_REPORTING_CALLS; count++) {
+        if ((count && !find_call(past, site->moment, count - 1, 0, &moment)) ||
+            !function_cannot_return(past, moment) ||
+            !is_given_message(past, (PastCall[]){call_around(past, site, count)}))
+            break;
+    }
+    return count;
+}
+
 void describe_abort_decision(Explanation *explanation, const Site *site, const char *message)
 {
     Past *past = explanation->past;
@@ -178,6 +221,8 @@ void describe_abort_decision(Explanation *explanation, const Site *site, const c
         if (!first)
             return;
     }
+    if (!is_assertion)
+        first = count_reporting_calls(past, site, first);
     const size_t last = max_u64(first, site->library_calls) + MOST_WRAPPERS;
     for (size_t outward = first; outward <= last; outward++) {
         uint64_t moment = site->moment;

@@ -67,11 +67,10 @@ static void follow_index(Past *past, AccessCheck *check)
             (!largest || llabs((int64_t)step->value) > llabs((int64_t)largest->value)))
             largest = step;
     }
-    if (!largest || !largest->value || largest->node >= MOST_DATA_NODES ||
-        !past_go(past, largest->site.moment))
+    if (!largest || largest->node >= MOST_DATA_NODES || !past_go(past, largest->site.moment))
         return;
     check->index = slice_from_node(past, &past_flow(past)->nodes[largest->node], FOLLOW_BAD_VALUE);
-    check->has_index = !largest->site.library_calls;
+    check->has_index = largest->value && !largest->site.library_calls;
     arrins(check->index.steps, 0, *largest);
 }
 
@@ -91,6 +90,14 @@ const SliceStep *address_update(Past *past, const SliceStep *access)
         return NULL;
     follow_index(past, &check);
     return first_update(&check.index) ?: first_update(&check.pointer);
+}
+
+Slice index_of_access(Past *past, const SliceStep *access)
+{
+    AccessCheck check = {.violation = VIOLATION_NONE};
+    if (find_pointer(past, access, &check))
+        follow_index(past, &check);
+    return check.index;
 }
 
 /* Optimised code reaches one array from another's address, by adding the distance between them. */

@@ -34,6 +34,9 @@ AccessCheck check_store(Past *past, const SliceStep *store, const SliceStep *loa
 /* The step that last advanced the access's index or pointer from its own earlier value, or NULL. */
 const SliceStep *address_update(Past *past, const SliceStep *access);
 
+/* The slice of the largest index that went into the access's address. It may have no steps. */
+Slice index_of_access(Past *past, const SliceStep *access);
+
 /* Whether the system itself writes the buffer that this library function is given. */
 static inline bool library_reads_input(const char *name)
 {

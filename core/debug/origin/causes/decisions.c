@@ -11,6 +11,7 @@
 #include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/guards.h"
+#include "core/debug/origin/slice/source_text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -19,6 +20,7 @@
 
 enum {
     MOST_NESTED_TESTS = 3, /* in one call, as for `a || b` or an `if` within another */
+    MOST_EARLIER_TESTS = 5,
     STEPS_OF_FIRST_VALUE = 6,
     STEPS_OF_SECOND_VALUE = 4,
     LONGEST_COMPARED = 4096,
@@ -91,6 +93,46 @@ Evidence describe_refusal(Explanation *explanation, const Slice *slice)
     return EVIDENCE_FAILURE;
 }
 
+static bool follows_test_on_line(Past *past, const Site *test)
+{
+    uint64_t branch;
+    return find_deciding_branch(past, test->moment, TARGET_ORDINARY, &branch) &&
+           strcmp(site_line((Site[]){site_at(past, branch, 0)}).text, site_line(test).text) == 0;
+}
+
+/* As in `if (!done) return 0;`, on one line or on two. */
+static bool returns_zero_for_zero(const Site *test)
+{
+    const Site next = site_on_line(test, test->backtrace.frames[test->row].place.line + 1);
+    char *lines[] = {site_source_line(test), site_source_line(&next)};
+    bool returns = false;
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        returns |=
+            line_has(lines[i], "return", MENTION_ANY) &&
+            (line_has(lines[i], "0", MENTION_ANY) || line_has(lines[i], "false", MENTION_ANY));
+    returns &= lines[0] && strstr(lines[0], "(!") && !strstr(lines[0], "&&");
+    free(lines[0]);
+    free(lines[1]);
+    return returns;
+}
+
+/* For such a statement, optimised code may return any register that it knows to be zero. */
+static bool find_test_of_borrowed_result(Past *past, const Slice *slice, uint64_t *test)
+{
+    const SliceStep *result = slice->steps;
+    if (arrlenu(slice->steps) < 2 || result->kind != STEP_RETURN || result->value ||
+        result[1].kind != STEP_LOAD || result[1].is_slot || !site_is_in_program(&result->site) ||
+        !find_preceding_branch(past, result->site.moment, test) || *test < result[1].site.moment)
+        return false;
+    const Site site = site_at(past, *test, 0);
+    return site_is_in_program(&site) &&
+           strcmp(site_line(&site).text, site_line(&result[1].site).text) != 0 &&
+           returns_zero_for_zero(&site) && branch_tested(past, *test, 0);
+}
+
+static Evidence describe_tests(Explanation *explanation, uint64_t moment, bool is_test,
+                               BranchTarget target, const char *outcome, Evidence needed);
+
 /* `lead` starts the sentence, up to the value. */
 static Evidence describe_operand(Explanation *explanation, const Site *test, const Slice *slice,
                                  const char *lead)
@@ -106,7 +148,18 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
         explanation_add(explanation, test, "%s the %s that %s gave at %s", lead,
                         phrase_value(past, slice->value, false).text,
                         site_function(&slice->site).text, site_line(&slice->site).text);
-        return describe_refusal(explanation, slice);
+        /* A function that always fails may only report what the rest of the condition found. */
+        return describe_refusal(explanation, slice)
+                   ?: (follows_test_on_line(past, test) ? EVIDENCE_NONE : EVIDENCE_VALUE);
+    }
+    uint64_t refusal;
+    if (find_test_of_borrowed_result(past, slice, &refusal)) {
+        const Site site = site_at(past, refusal, 0);
+        explanation_add(explanation, test, "%s the 0 that %s gave", lead,
+                        site_function(&site).text);
+        return describe_tests(explanation, refusal, true, TARGET_ORDINARY, "chose that",
+                              EVIDENCE_VALUE)
+                   ?: EVIDENCE_VALUE;
     }
     explanation_add(explanation, test, "%s the value %s", lead,
                     phrase_value(past, value, false).text);
@@ -190,9 +243,40 @@ static Evidence describe_tests(Explanation *explanation, uint64_t moment, bool i
     return most;
 }
 
+static bool tests_place_on_line(Past *past, uint64_t test, const char *line)
+{
+    TestedValue *values = tested_values(past, test, false);
+    bool is_named = false;
+    for (size_t i = 0; i < arrlenu(values); i++)
+        is_named |= line_has(line, values[i].slice.steps[0].name.text, MENTION_ANY);
+    arrfree(values);
+    return is_named;
+}
+
+/* Optimised code leaves out an assertion's test where an earlier one has settled it. */
+static bool find_earlier_test_of_assertion(Past *past, uint64_t call, uint64_t *test)
+{
+    const Site site = site_at(past, call, 0);
+    if (!find_deciding_branch(past, call, TARGET_ASSERTION, test) ||
+        strcmp(site_line((Site[]){site_at(past, *test, 0)}).text, site_line(&site).text) == 0)
+        return false;
+    char *line = site_source_line(&site);
+    bool is_found = false;
+    for (unsigned i = 0; line && i < MOST_EARLIER_TESTS && !is_found &&
+                         (!i || find_deciding_branch(past, *test, TARGET_ABORT, test));
+         i++)
+        is_found = tests_place_on_line(past, *test, line);
+    free(line);
+    return is_found;
+}
+
 Evidence describe_decision(Explanation *explanation, uint64_t moment, BranchTarget target)
 {
-    return describe_tests(explanation, moment, false, target, "got here", EVIDENCE_VALUE);
+    uint64_t test;
+    const bool is_earlier = target == TARGET_ASSERTION &&
+                            find_earlier_test_of_assertion(explanation->past, moment, &test);
+    return describe_tests(explanation, is_earlier ? test : moment, is_earlier, target, "got here",
+                          EVIDENCE_VALUE);
 }
 
 /* The return of the call that a constant is made in, if a branch came between the two; or 0. */
@@ -235,7 +319,8 @@ Evidence describe_choice_of_constant(Explanation *explanation, const Slice *slic
     /* A variable keeps its first value because a test has passed over the one that would change it.
      */
     SkippedStore skipped;
-    const bool is_default = find_skipped_assignment(past, slice, &skipped);
+    const bool is_default = find_skipped_assignment(past, slice, &skipped) ||
+                            (needed == EVIDENCE_VALUE && find_kept_default(past, slice, &skipped));
     Evidence found = is_default ? describe_tests(explanation, skipped.branch, true, TARGET_ORDINARY,
                                                  "chose that", needed)
                                 : EVIDENCE_NONE;

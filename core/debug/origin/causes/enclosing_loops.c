@@ -7,7 +7,6 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/misuse.h"
-#include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/slice/guards.h"
 
@@ -15,7 +14,6 @@ enum {
     MOST_LOOPS = 2,
     MOST_BRANCHES = 512, /* that are passed, most of them the same few of an inner loop */
     MOST_TESTS = 8,
-    STEPS_OF_PLAIN_LIMIT = 2,
     MOST_CALLERS = 3,
     LONGEST_LOOP_END = 24, /* instructions from a call to the test of the loop around it */
     TEST_BUDGET = 1 << 26,
@@ -100,12 +98,10 @@ static void describe_loop(Explanation *explanation, const LoopTest *test, const 
         test->has_limit ? phrase_value(explanation->past, test->limit_value, false).text : "");
     describe_narrow_variable(explanation, &test->limit);
     describe_narrow_variable(explanation, &test->counter);
-    const size_t first = arrlenu(explanation->steps);
-    if (test->has_limit && test->limit.steps && test->limit.end != END_UNKNOWN)
+    /* Without a misuse, nothing has shown that the loop went too far. */
+    if (explanation->has_misuse && test->has_limit && test->limit.steps &&
+        test->limit.end != END_UNKNOWN)
         describe_slice_briefly(explanation, &test->limit);
-    /* Nothing has shown that this loop went too far. */
-    if (!explanation->has_misuse)
-        explanation_shorten(explanation, first, STEPS_OF_PLAIN_LIMIT);
 }
 
 /* Goes outward through the branches that the site depends on. False if none tests a counter. */

@@ -246,7 +246,7 @@ static Weight weight_of(const Slice *slice, const SliceStep *step)
     return is_on_same_line(&step[1].site, source < end && source->kind != STEP_RETURN
                                               ? &source->site
                                               : &slice->site) &&
-                   (source >= end || !source->is_slot)
+                   (source >= end || (!source->is_slot && source->kind != STEP_COMPUTE))
                ? WEIGHT_REPEAT
                : WEIGHT_ASSIGNMENT;
 }

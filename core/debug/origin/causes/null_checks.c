@@ -8,6 +8,7 @@
 #include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/neighbours.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/guards.h"
@@ -272,6 +273,15 @@ void describe_test_behind_constant(Explanation *explanation, const Slice *slice)
         describe_guard(explanation, &guard, what.text);
 }
 
+/* For an element that still has the zero which its whole array was given. */
+static bool describe_gap_in_array(Explanation *explanation, const SliceStep *load,
+                                  const SliceStep *store)
+{
+    return load->name.text[0] &&
+           (!store || (store->kind == STEP_STORE && store->site.library_calls)) &&
+           describe_filling_of_neighbours(explanation, load, store ? store->site.moment : 0);
+}
+
 static bool describe_missing_store(Explanation *explanation, const Slice *slice, uint64_t use)
 {
     const SliceStep *end = slice->steps + arrlenu(slice->steps);
@@ -280,6 +290,8 @@ static bool describe_missing_store(Explanation *explanation, const Slice *slice,
         load++;
     if (load < end)
         return describe_skipped_store(explanation, slice, load, use) ||
+               describe_kept_default(explanation, slice) ||
+               describe_gap_in_array(explanation, load, load + 1 < end ? load + 1 : NULL) ||
                describe_dropped_block(explanation, &load->site, true);
     return !explanation->has_outer_test && describe_skipped_assignment(explanation, slice);
 }

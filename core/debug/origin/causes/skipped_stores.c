@@ -93,6 +93,28 @@ bool describe_skipped_assignment(Explanation *explanation, const Slice *slice)
     return true;
 }
 
+bool find_kept_default(Past *past, const Slice *slice, SkippedStore *skipped)
+{
+    const SliceStep *store = arrlenu(slice->steps) >= 2 ? &arrlast(slice->steps) : NULL;
+    uint64_t call;
+    uint64_t returned;
+    return store && slice->end == END_CONSTANT && store->kind == STEP_STORE && !store->is_slot &&
+           site_is_in_program(&store->site) &&
+           !site_is_in_open_call(&store->site, &store[-1].site) &&
+           find_call(past, store->site.moment, 0, 0, &call) && find_return(past, call, &returned) &&
+           returned <= store[-1].site.moment &&
+           find_skipped_replacement(past, store->site.moment, returned - 1, skipped);
+}
+
+bool describe_kept_default(Explanation *explanation, const Slice *slice)
+{
+    SkippedStore skipped;
+    if (!find_kept_default(explanation->past, slice, &skipped))
+        return false;
+    describe_skip(explanation, &skipped, "the code that replaces it");
+    return true;
+}
+
 /* Code makes a global's address anew for each access, so its stores are known by their lines. */
 static bool is_store_to_global(void *context, GuestAddr pc)
 {

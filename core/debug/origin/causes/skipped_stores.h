@@ -11,3 +11,7 @@ bool describe_skipped_assignment(Explanation *explanation, const Slice *slice);
 /* For one of a slice's loads, whose value is used at the moment `use`. */
 bool describe_skipped_store(Explanation *explanation, const Slice *slice, const SliceStep *load,
                             uint64_t use);
+
+/* For the call that stored the slice's constant as a default, and returned before it was read. */
+bool find_kept_default(Past *past, const Slice *slice, SkippedStore *skipped);
+bool describe_kept_default(Explanation *explanation, const Slice *slice);

@@ -10,6 +10,7 @@
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/null_checks.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -248,7 +249,8 @@ void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t
     bool is_routine = module && strncmp(module, "ld-", 3) == 0;
     for (size_t i = 0; i < COUNT_OF(routine); i++)
         is_routine |= strstr(request.text.text, routine[i]) != NULL;
-    if (!site.thread || is_routine)
+    /* A hidden file holds settings, which a program can do without. */
+    if (!site.thread || is_routine || fnmatch("*[/\"].[!./]*", request.text.text, 0) == 0)
         return;
     explanation_add(explanation, &site, "the last request for a file to fail was %s, in %s: %s",
                     request.text.text, site_place(&site).text, request.reason.text);

@@ -3,8 +3,10 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
+#include "core/debug/origin/causes/arithmetic.h"
 #include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
+#include "core/debug/origin/causes/neighbours.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 
 #include <string.h>
@@ -129,7 +131,8 @@ static void describe_first_store(Explanation *explanation, const Object *object,
     const WatchedRange whole = {object->start, object->start + object->size, ACCESS_WRITE};
     Site site;
     describe_first_read(explanation, made, load);
-    if (!find_first_access(past, whole, made, load, &site))
+    if (describe_filling_of_neighbours(explanation, load, made) ||
+        !find_first_access(past, whole, made, load, &site))
         return;
     const PastCall call = library_call_around(past, &site);
     explanation_add(explanation, &site, "the first store to %s was made by %s%s%s",
@@ -208,8 +211,10 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     const SliceStep *update = address_update(past, load);
     const bool is_in_loop = update && site_is_in_open_call(&update->site, &load->site) &&
                             describe_enclosing_loops(explanation, load, "that read");
-    if (!is_in_loop && object.kind == OBJECT_BLOCK)
+    if (!is_in_loop && object.kind == OBJECT_BLOCK) {
         describe_inner_pointer(explanation, &object, load);
+        describe_index_of_read(explanation, load);
+    }
     if (is_zeroed && explanation->is_about_test)
         return true;
     /* The program has used what realloc only copied. */

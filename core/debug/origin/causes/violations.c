@@ -3,8 +3,8 @@
 
 #include "core/base/containers.h"
 #include "core/base/reader.h"
+#include "core/debug/origin/causes/arithmetic.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
-#include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/releases.h"
 
@@ -48,7 +48,7 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     if ((check->has_index && describe_if_misused(explanation, &check->index)) ||
         explanation->is_about_number)
         return;
-    if (check->has_index)
+    if (check->has_index && !describe_narrowing(explanation, &check->index, "the index"))
         describe_narrow_variable(explanation, &check->index);
     if (length >= 0 && call->arguments[length] > check->object.size) {
         const Slice slice = slice_from_location(
@@ -91,40 +91,6 @@ static void describe_dangling_pointer(Explanation *explanation, const SliceStep 
                             phrase_earlier(store, &access->site).text);
         return;
     }
-}
-
-/* A block that was too small may have been given a size that was worked out elsewhere. */
-static void describe_size(Explanation *explanation, const HeapCall *made)
-{
-    Past *past = explanation->past;
-    const uint64_t budget = past->budget;
-    past->budget = min_u64(budget, SPARE_BUDGET);
-    const Slice slice =
-        slice_from_location(past, heap_call_argument(past, made, 's'), FOLLOW_BAD_VALUE);
-    past->budget = budget;
-    if (!made->size && describe_assignment_in_condition(explanation, made->entered))
-        return;
-    /* Optimised code may have no store on the line that worked the size out. */
-    const Site *addition =
-        slice.addend && !explanation_mentions(explanation, site_line(&slice.addition).text)
-            ? &slice.addition
-            : NULL;
-    const Site *set = NULL;
-    for (const SliceStep *step = slice.steps; step < slice.steps + arrlenu(slice.steps); step++) {
-        if (step->kind != STEP_STORE && step->kind != STEP_COMPUTE && step->kind != STEP_INDUCTION)
-            continue;
-        if (!site_is_in_program(&step->site) ||
-            !step->site.backtrace.frames[step->site.row].place.line ||
-            (step->is_slot && (!step[-1].name.text[0] || step[-1].is_parameter)) ||
-            explanation_mentions(explanation, site_line(&step->site).text))
-            continue;
-        set = &step->site;
-        break;
-    }
-    set = addition && (!set || addition->moment > set->moment) ? addition : set;
-    if (set)
-        explanation_add(explanation, set, "its size came from a value that was set in %s",
-                        site_place(set).text);
 }
 
 void describe_source_of_address(Explanation *explanation, const Slice *pointer)
@@ -175,7 +141,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
     }
     if (check->violation == VIOLATION_OUTSIDE && object->kind == OBJECT_BLOCK &&
         access->address > object->start && strchr(object->block.made.function->arguments, 's'))
-        describe_size(explanation, &object->block.made);
+        describe_size_of_block(explanation, &object->block.made);
     if (check->violation == VIOLATION_OUTSIDE && object->is_scalar)
         describe_source_of_address(explanation, &check->pointer);
     if (check->violation == VIOLATION_OUTSIDE)

@@ -46,6 +46,7 @@ typedef struct PathSearch {
     GuestAddr store;
     uint64_t kept; /* a bit for each register that a path must not write */
     bool calls_clobber;
+    bool ends_at_return; /* so any store in the call would have been in time */
     bool exits;
     bool has_passed;   /* `sought` */
     unsigned arrivals; /* at `avoided` */
@@ -254,6 +255,24 @@ bool find_preceding_branch(Past *past, uint64_t moment, uint64_t *branch)
     return false;
 }
 
+/* Reads the other side of the branch at `moment`, which went to `next`, or returned. */
+static void follow_other_side(Past *past, PathSearch *search, uint64_t moment, GuestAddr next)
+{
+    Instruction instruction;
+    if (!past_go(past, moment))
+        return;
+    const Registers *regs = &past_thread(past)->regs;
+    if (!instruction_fetch(past->machine->memory, search->isa, regs->pc, &instruction))
+        return;
+    const Effect effect = instruction_effect(&instruction);
+    const GuestAddr after = regs->pc + instruction.size;
+    PathStart other = {.pc = next == after ? effect.target & ~(GuestAddr)1 : after};
+    for (unsigned i = 0; i <= REG_SP; i++)
+        other.holders |= (uint64_t)((i < REG_SP ? regs->r[i] : regs->sp) == search->object) << i;
+    if (effect.control == CONTROL_JUMP || effect.control == CONTROL_RETURN)
+        follow_paths(search, other);
+}
+
 /* A path that was not taken is read until it joins the one that was, which ends at `last`. */
 static bool find_skipping_branch(Past *past, PathSearch *search, uint64_t since, uint64_t last,
                                  SkippedStore *skipped)
@@ -263,26 +282,20 @@ static bool find_skipping_branch(Past *past, PathSearch *search, uint64_t since,
         return false;
     const GuestAddr end = past_thread(past)->regs.pc;
     hmputs(search->seen, (typeof(*search->seen)){end});
+    if (search->ends_at_return && is_conditional_at(past, last)) {
+        follow_other_side(past, search, last, 0);
+        *skipped = (SkippedStore){last, search->store};
+    }
     GuestAddr next = end;
     for (const Executed *executed; !search->store && walk.instructions < MOST_BEFORE_USE &&
                                    (executed = call_walk_back(past, &walk)) &&
                                    walk.moment > since;) {
         const GuestAddr pc = executed->pc;
-        Instruction instruction;
         hmputs(search->seen, (typeof(*search->seen)){pc});
-        if (executed->tests &&
-            instruction_fetch(past->machine->memory, search->isa, pc, &instruction) &&
-            instruction_effect(&instruction).control == CONTROL_JUMP &&
-            past_go(past, walk.moment)) {
-            const Registers *regs = &past_thread(past)->regs;
-            const GuestAddr target = instruction_effect(&instruction).target & ~(GuestAddr)1;
-            PathStart other = {.pc = next == target ? pc + instruction.size : target};
-            for (unsigned i = 0; i <= REG_SP; i++)
-                other.holders |= (uint64_t)((i < REG_SP ? regs->r[i] : regs->sp) == search->object)
-                                 << i;
-            follow_paths(search, other);
+        if (executed->tests) {
+            follow_other_side(past, search, walk.moment, next);
             /* A store that comes only after the use would not have helped. */
-            if (search->store &&
+            if (search->store && !search->ends_at_return &&
                 !search_paths(past, search->isa, (PathStart){.pc = search->store}, end, pc, true)
                      .has_passed)
                 search->store = 0;
@@ -295,20 +308,39 @@ static bool find_skipping_branch(Past *past, PathSearch *search, uint64_t since,
     return search->store;
 }
 
+/* Makes the search look for stores to the member that the instruction at `moment` accesses. */
+static bool seek_member(Past *past, uint64_t moment, Operation operation, PathSearch *search)
+{
+    Instruction instruction;
+    if (!past_go(past, moment) || !instruction_fetch(past->machine->memory, current_isa(past),
+                                                     past_thread(past)->regs.pc, &instruction))
+        return false;
+    const Effect access = instruction_effect(&instruction);
+    if (access.operation != operation || access.rm != REG_NONE || access.rn > REG_SP)
+        return false;
+    const Registers *regs = &past_thread(past)->regs;
+    *search = (PathSearch){past->machine, instruction.isa, .load = access,
+                           .object = access.rn == REG_SP ? regs->sp : regs->r[access.rn]};
+    return true;
+}
+
+bool find_skipped_replacement(Past *past, uint64_t store, uint64_t last, SkippedStore *skipped)
+{
+    PathSearch search;
+    if (!seek_member(past, store, OP_STORE, &search))
+        return false;
+    search.ends_at_return = true;
+    return find_skipping_branch(past, &search, store, last, skipped);
+}
+
 bool find_skipped_store(Past *past, uint64_t since, uint64_t load, uint64_t use,
                         SkippedStore *skipped)
 {
-    Instruction instruction;
-    if (!past_go(past, load) || !instruction_fetch(past->machine->memory, current_isa(past),
-                                                   past_thread(past)->regs.pc, &instruction))
+    PathSearch search;
+    if (!seek_member(past, load, OP_LOAD, &search))
         return false;
-    const GuestThread *thread = past_thread(past);
-    const uint32_t id = thread->id;
-    const size_t calls = call_depth_of(past->debugger, thread).calls;
-    PathSearch search = {past->machine, instruction.isa, .load = instruction_effect(&instruction)};
-    if (search.load.operation != OP_LOAD || search.load.rm != REG_NONE || search.load.rn > REG_SP)
-        return false;
-    search.object = search.load.rn == REG_SP ? thread->regs.sp : thread->regs.r[search.load.rn];
+    const uint32_t id = past_thread(past)->id;
+    const size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;
     /* Optimised code may load first, and then choose whether to replace what it has. */
     uint64_t last = load;
     for (uint64_t moment = load + 1; moment < min_u64(use, load + MOST_BEFORE_USE); moment++) {
@@ -375,6 +407,15 @@ bool can_repeat(Past *past, GuestAddr pc, unsigned number, bool is_callee_saved)
     arrfree(search.pending);
     hmfree(search.seen);
     return search.has_passed;
+}
+
+bool function_cannot_return(Past *past, uint64_t moment)
+{
+    Symbol function;
+    return past_go(past, moment) &&
+           symbols_at(past->machine->symbols, past_thread(past)->regs.pc, &function) &&
+           !search_paths(past, current_isa(past), (PathStart){.pc = function.address}, 0, 0, false)
+                .exits;
 }
 
 static const DataNode *first_operand(const DataNode *node, bool stops_at_sum)

@@ -46,6 +46,8 @@ typedef struct SkippedStore {
  */
 bool find_skipped_store(Past *past, uint64_t since, uint64_t load, uint64_t use,
                         SkippedStore *skipped);
+/* The same in the call that stores to a place at the moment `store`, and returns at `last`. */
+bool find_skipped_replacement(Past *past, uint64_t store, uint64_t last, SkippedStore *skipped);
 /* The same for any store that the caller recognises by its address. */
 typedef bool StoreTest(void *context, GuestAddr pc);
 bool find_skipped_store_with(Past *past, uint64_t since, uint64_t load, StoreTest *test,
@@ -75,6 +77,9 @@ bool has_left_loop(Past *past, uint64_t moment, const CountedLoop *loop);
  * Whether the instruction at `pc` can run again before another writes the register with a number.
  */
 bool can_repeat(Past *past, GuestAddr pc, unsigned number, bool is_callee_saved);
+
+/* Whether no path leads out of the function that runs at `moment`, from its start. */
+bool function_cannot_return(Past *past, uint64_t moment);
 
 /* The difference or sum from which the instruction at `moment` sets the flags, or NULL. */
 const DataNode *comparison_at(Past *past, uint64_t moment);

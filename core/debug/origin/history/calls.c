@@ -49,12 +49,18 @@ static bool is_text(Past *past, GuestAddr address)
     char text[4096];
     const ssize_t length = mem_read_string(past->machine->memory, address, text, sizeof text);
     for (ssize_t i = 0; i < length; i++) {
-        if (!isprint((unsigned char)text[i]))
+        if (!isprint((unsigned char)text[i]) && !(text[i] == '\n' && i + 1 == length))
             return false;
     }
     const Region *region = mem_region_at(past->machine->memory, address);
     return length >= SHORTEST_TEXT &&
            (!(region->permissions & ACCESS_WRITE) || strpbrk(text, "/."));
+}
+
+bool is_constant_text(Past *past, GuestAddr address)
+{
+    return is_text(past, address) &&
+           !(mem_region_at(past->machine->memory, address)->permissions & ACCESS_WRITE);
 }
 
 static Phrase phrase_argument(Past *past, char letter, uint64_t value)

@@ -42,6 +42,9 @@ PastFailure failed_request_in(Past *past, const PastCall *call);
 /* What the call changed errno to, in words; or empty. A failure need not involve the system. */
 Phrase error_set_by(Past *past, const PastCall *call);
 
+/* Whether read-only memory has some text there, at the machine's moment. */
+bool is_constant_text(Past *past, GuestAddr address);
+
 /* "null", a small number in decimal, or anything else in hexadecimal. */
 Phrase phrase_value(const Past *past, uint64_t value, bool is_pointer);
 /* In quotes and cut short, or else as a pointer. */

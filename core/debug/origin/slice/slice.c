@@ -6,6 +6,7 @@
 #include "core/debug/origin/slice/slicer.h"
 
 #include "core/base/containers.h"
+#include "core/base/reader.h"
 #include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/history/heap_log.h"
 #include "core/debug/origin/slice/objects.h"
@@ -124,6 +125,17 @@ static bool follow_load(Slicer *slicer, const DataNode *load)
     return true;
 }
 
+static void note_narrowing(Slicer *slicer, NodeBytes kept)
+{
+    const DataNode *node = kept.node;
+    if (node->op != DATA_REGISTER || !node->is_known || kept.offset ||
+        kept.size > sizeof(int16_t) || slicer->site.library_calls || slicer->slice.narrowing.size)
+        return;
+    const int64_t whole = sign_extend(node->value, node->value >> 32 ? 64 : 32);
+    if ((uint64_t)whole != part_value(kept) && whole != sign_extend(node->value, 8 * kept.size))
+        slicer->slice.narrowing = (Narrowing){slicer->site, whole, kept.size};
+}
+
 /* Moves on from the instruction at the machine's moment to what it read. */
 static bool follow_operands(Slicer *slicer, NodeBytes part)
 {
@@ -140,6 +152,7 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         slice->whole = path.cut_pointer;
         return slicer_finish(slicer, END_TRUNCATED);
     }
+    note_narrowing(slicer, path.leaf);
     slicer->is_distance |= path.is_distance;
     if (path.minuend && !slice->minuend)
         slice->minuend = path.minuend;

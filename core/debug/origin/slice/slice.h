@@ -47,6 +47,13 @@ typedef enum SliceEnd {
     END_STORE,     /* as FOLLOW_ONE_STORE asks */
 } SliceEnd;
 
+/* A number that did not fit the `size` bytes of it that were kept. */
+typedef struct Narrowing {
+    Site site;
+    int64_t whole;
+    unsigned size;
+} Narrowing;
+
 typedef struct Slice {
     SliceStep *steps;      /* from the use backwards; an stb_ds array */
     uint64_t first_moment; /* of the use */
@@ -71,6 +78,7 @@ typedef struct Slice {
     GuestAddr minuend; /* if the value is the distance between two pointers, the first; or 0 */
     uint64_t addend;   /* the last constant that the program added to it, or 0 */
     Site addition;
+    Narrowing narrowing; /* the last on the program's own lines, if it has a size */
 } Slice;
 
 typedef enum SlicePurpose {

@@ -1,0 +1,161 @@
+/* Picks from a number's slice the lines that changed it, and passes over those that copied it. */
+#include "core/debug/origin/causes/arithmetic.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes/access_check.h"
+#include "core/debug/origin/causes/folded_nulls.h"
+#include "core/debug/origin/history/statements.h"
+#include "core/debug/origin/slice/guards.h"
+#include "core/debug/origin/slice/source_text.h"
+#include "core/program/symbols/module.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    SPARE_BUDGET = 1 << 26,
+    MOST_SCOPES = 64,
+    NEAR_LINES = 3,
+    LONGEST_GUARD = 16, /* instructions from a test to the call that it guards */
+};
+
+static bool is_assignment(const SliceStep *step)
+{
+    return step->kind == STEP_STORE &&
+           (!step->is_slot || (step[-1].name.text[0] && !step[-1].is_parameter));
+}
+
+/* Whether the step made a new number, or stored a constant or a library's result. */
+static bool changes_number(const Slice *slice, const SliceStep *step)
+{
+    if (step->kind == STEP_COMPUTE || step->kind == STEP_INDUCTION)
+        return true;
+    return is_assignment(step) &&
+           (step < &arrlast(slice->steps)
+                ? step[1].value != step->value ||
+                      (step[1].kind == STEP_RETURN && step[1].site.library_calls)
+                : slice->end == END_CONSTANT);
+}
+
+static bool is_new_line(const Explanation *explanation, const Site *site)
+{
+    return site_is_in_program(site) && site->backtrace.frames[site->row].place.line &&
+           !explanation_mentions(explanation, site_line(site).text);
+}
+
+/* The latest on a line that no step names; or NULL. */
+static const Site *last_change(const Explanation *explanation, const Slice *slice)
+{
+    /* Optimised code may have no store on the line that worked the number out. */
+    const Site *addition =
+        slice->addend && is_new_line(explanation, &slice->addition) ? &slice->addition : NULL;
+    for (const SliceStep *step = slice->steps; step < slice->steps + arrlenu(slice->steps);
+         step++) {
+        if (changes_number(slice, step) && is_new_line(explanation, &step->site))
+            return addition && addition->moment > step->site.moment ? addition : &step->site;
+    }
+    return addition;
+}
+
+/* The variable of that size which the line names, as "`size`, declared at image.c:9"; or empty. */
+static Phrase phrase_narrow_variable(const Site *site, unsigned size)
+{
+    Dwarf_Die scopes[MOST_SCOPES];
+    char *line = site_source_line(site);
+    Phrase text = {""};
+    for (size_t i = scopes_at(site->symbols, site->chain.frames[0].pc, scopes, MOST_SCOPES);
+         i-- > 0 && !text.text[0];) {
+        FOR_EACH_CHILD (die, &scopes[i]) {
+            Dwarf_Attribute attribute;
+            Dwarf_Die type;
+            Dwarf_Word bytes;
+            int declared;
+            const char *name = dwarf_diename(&die);
+            if (name && line_has(line, name, MENTION_ASSIGNS) &&
+                dwarf_formref_die(dwarf_attr_integrate(&die, DW_AT_type, &attribute), &type) &&
+                dwarf_aggregate_size(&type, &bytes) == 0 && bytes == size &&
+                dwarf_decl_line(&die, &declared) == 0)
+                text = phrase(" for %s, which is declared at %s", name,
+                              site_line((Site[]){site_on_line(site, declared)}).text);
+        }
+    }
+    free(line);
+    return text;
+}
+
+bool describe_narrowing(Explanation *explanation, const Slice *slice, const char *subject)
+{
+    const Narrowing *cut = &slice->narrowing;
+    /* A number is also cut on purpose, by a mask or a cast. */
+    Phrase variable = cut->size ? phrase_narrow_variable(&cut->site, cut->size) : (Phrase){""};
+    const Site *site = &cut->site;
+    /* Optimised code may cut it only where the variable is used. */
+    for (size_t i = 0; cut->size && !variable.text[0] && i < arrlenu(slice->steps); i++) {
+        if (slice->steps[i].site.moment >= cut->site.moment)
+            continue;
+        site = &slice->steps[i].site;
+        if (slice->steps[i].kind == STEP_COMPUTE)
+            variable = phrase_narrow_variable(site, cut->size);
+        break;
+    }
+    if (variable.text[0])
+        explanation_add(explanation, site, "%s came from %" PRId64 ", which %s cut to %u bits%s",
+                        subject, cut->whole, site_place(site).text, 8 * cut->size, variable.text);
+    return variable.text[0];
+}
+
+static bool is_near_else(const Site *site)
+{
+    const unsigned own = site->backtrace.frames[site->row].place.line;
+    bool is_near = false;
+    for (unsigned i = own - min_u64(own, NEAR_LINES); !is_near && i <= own + NEAR_LINES; i++) {
+        char *line = site_source_line((Site[]){site_on_line(site, i)});
+        is_near = line_has(line, "else", MENTION_ANY);
+        free(line);
+    }
+    return is_near;
+}
+
+/* A size that never varies was chosen only by the test that preferred this call to another. */
+static void describe_choice_of_size(Explanation *explanation, const HeapCall *made)
+{
+    Past *past = explanation->past;
+    const Site call = heap_call_site(past, made);
+    Site own;
+    Guard guard;
+    if (find_own_site(past, &call, &own) && is_near_else(&own) && find_guard(past, &own, &guard) &&
+        own.moment - guard.site.moment <= LONGEST_GUARD &&
+        !is_named_as_heap_wrapper(site_function(&own).text) &&
+        !explanation_mentions(explanation, site_line(&guard.site).text))
+        explanation_add(explanation, &guard.site, "that call was chosen by a test in %s",
+                        site_place(&guard.site).text);
+}
+
+void describe_size_of_block(Explanation *explanation, const HeapCall *made)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const Slice slice =
+        slice_from_location(past, heap_call_argument(past, made, 's'), FOLLOW_BAD_VALUE);
+    if (slice.end == END_CONSTANT && arrlenu(slice.steps) <= 1 && !slice.is_computed)
+        describe_choice_of_size(explanation, made);
+    past->budget = budget;
+    if ((!made->size && describe_assignment_in_condition(explanation, made->entered)) ||
+        describe_narrowing(explanation, &slice, "its size"))
+        return;
+    const Site *last = last_change(explanation, &slice);
+    if (last)
+        explanation_add(explanation, last, "its size came from a value that was set in %s",
+                        site_place(last).text);
+}
+
+void describe_index_of_read(Explanation *explanation, const SliceStep *load)
+{
+    const Slice index = index_of_access(explanation->past, load);
+    const Site *last = last_change(explanation, &index);
+    if (last && strcmp(site_function(last).text, site_function(&load->site).text) == 0)
+        explanation_add(explanation, last, "the index of the read at %s was last changed in %s",
+                        site_line(&load->site).text, site_place(last).text);
+}
