@@ -7,6 +7,7 @@
 #include "core/debug/origin/causes/exits.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/summary.h"
+#include "core/debug/origin/causes/suspect_statements.h"
 #include "core/debug/origin/history/epochs.h"
 #include "core/debug/origin/history/time_limit.h"
 #include "core/debug/workers.h"
@@ -108,6 +109,8 @@ static char *search(void *context)
             limit);
     else if (finding)
         describe_earlier_error(&explanation, finding);
+    if (finding && finding->kind != FINDING_LIMIT && limit != SEARCH_LIMIT_TIME)
+        describe_suspect_statements(&explanation, finding->instructions);
 
     epochs_stop(explanation.past);
     Finding *result = finding_create(FINDING_ABORT);

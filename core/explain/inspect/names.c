@@ -193,6 +193,10 @@ static void add_variables(Entry **entries, Dwarf_Die *block, GuestAddr bias, siz
 static Entry *locals_of(Scope *scope)
 {
     Entry *entries = NULL;
+    if (scope->locals) {
+        ARRAY_ASSIGN(entries, scope->locals);
+        return entries;
+    }
     Blocks blocks;
     blocks_of_frame(scope->machine, &scope->frame, &blocks);
     unsigned level = 0;

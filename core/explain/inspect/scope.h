@@ -20,6 +20,7 @@ typedef struct Scope {
     NameIndex *names;
     const GuestThread *thread; /* NULL once none is left; the frame then means nothing */
     Frame frame;
+    const struct Entry *locals; /* an stb_ds array to use in place of the frame's; or NULL */
     bool failed;
     char error[256];
     unsigned unevaluated; /* above 0 only types matter, as in sizeof, so nothing is read */

@@ -1,4 +1,4 @@
-/* Reads one line of a guest's source file, for a report. */
+/* Reads a guest's source files, for a report. */
 #include "core/program/symbols/source.h"
 
 #include "core/base/text_file.h"
@@ -59,4 +59,20 @@ char *source_line(const SourcePlace *place)
     line[strcspn(line, "\r\n")] = '\0';
     const char *text = after_byte_order_mark(line);
     return memmove(line, text, strlen(text) + 1);
+}
+
+char *source_text(const char *path)
+{
+    FILE *file = open_source(path);
+    char *text = NULL;
+    size_t capacity = 0;
+    const bool is_read = file && getdelim(&text, &capacity, '\0', file) > 0 && feof(file);
+    if (file)
+        (void)fclose(file);
+    if (!is_read) {
+        free(text);
+        return NULL;
+    }
+    const char *start = after_byte_order_mark(text);
+    return memmove(text, start, strlen(start) + 1);
 }

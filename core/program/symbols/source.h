@@ -5,3 +5,5 @@
 
 /* The place's line without its ending, to be freed; NULL if it cannot or should not be read. */
 char *source_line(const SourcePlace *place);
+/* The same for a whole file. */
+char *source_text(const char *path);

@@ -279,6 +279,50 @@ Dwarf_Lines *source_map_rows(SourceMap *map, GuestAddr pc, size_t *count)
     return dwarf_getsrclines(&map->units[span->value].die, &rows, count) == 0 ? rows : NULL;
 }
 
+static Dwarf_Addr row_address(Dwarf_Lines *rows, size_t index)
+{
+    Dwarf_Addr address = 0;
+    dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
+    return address;
+}
+
+static bool begins_statement(Dwarf_Line *row)
+{
+    bool is_statement;
+    bool is_end;
+    return dwarf_linebeginstatement(row, &is_statement) == 0 && is_statement &&
+           dwarf_lineendsequence(row, &is_end) == 0 && !is_end;
+}
+
+SourcePlace *source_map_statements(SourceMap *map, GuestAddr pc)
+{
+    size_t count;
+    Dwarf_Lines *rows = source_map_rows(map, pc, &count);
+    if (!rows)
+        return NULL;
+    size_t first = 0;
+    for (size_t end = count; first < end;) {
+        const size_t middle = (first + end) / 2;
+        if (row_address(rows, middle) < pc)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    SourcePlace *places = NULL;
+    for (size_t i = first; i < count && row_address(rows, i) == pc; i++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, i);
+        int line;
+        int column;
+        if (!begins_statement(row) || dwarf_lineno(row, &line) != 0 ||
+            dwarf_linecol(row, &column) != 0)
+            continue;
+        arrput(places, ((SourcePlace){.line = line, .column = column}));
+        set_file(map, &map->units[spans_find(map->unit_spans, pc)->value],
+                 dwarf_linesrc(row, NULL, NULL), &arrlast(places));
+    }
+    return places;
+}
+
 bool path_ends_with(const char *path, const char *tail)
 {
     size_t length = path ? strlen(path) : 0;
@@ -313,13 +357,9 @@ static void search_unit(SourceMap *map, Unit *unit, GuestAddr bias, LineSearch *
         if (file != last_file)
             file_matches = is_wanted_file(map, unit, last_file = file, search->file);
         int line;
-        bool is_statement;
-        bool is_end;
         Dwarf_Addr address;
         if (!file_matches || dwarf_lineno(row, &line) != 0 || (unsigned)line < search->wanted ||
-            (search->found && (unsigned)line > search->found) ||
-            dwarf_linebeginstatement(row, &is_statement) != 0 || !is_statement ||
-            dwarf_lineendsequence(row, &is_end) != 0 || is_end ||
+            (search->found && (unsigned)line > search->found) || !begins_statement(row) ||
             dwarf_lineaddr(row, &address) != 0 || !spans_find(map->unit_spans, address))
             continue;
         if ((unsigned)line != search->found) {

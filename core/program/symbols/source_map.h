@@ -20,6 +20,9 @@ size_t source_map_scopes(SourceMap *map, GuestAddr pc, Dwarf_Die *scopes, size_t
 /* The line table of the unit at `pc`, in address order; or NULL. */
 Dwarf_Lines *source_map_rows(SourceMap *map, GuestAddr pc, size_t *count);
 
+/* Where the statements that begin at `pc` are, in order and without functions; an stb_ds array. */
+SourcePlace *source_map_statements(SourceMap *map, GuestAddr pc);
+
 /* Whether `tail` is `path`, which may be NULL, or its last parts. */
 bool path_ends_with(const char *path, const char *tail);
 

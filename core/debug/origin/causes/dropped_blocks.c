@@ -6,8 +6,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/history/branches.h"
-#include "core/debug/origin/history/statements.h"
-#include "core/debug/origin/slice/source_text.h"
+#include "core/debug/origin/slice/unused.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -95,23 +94,24 @@ static bool returns_pointer(Symbols *symbols, GuestAddr pc, const char *function
     return false;
 }
 
-/* The line of the call, if the function of `use` made it in a statement of its own; or empty. */
-static Phrase find_bare_call(Past *past, const HeapCall *made, const Site *use)
+/* A call of the function of `use` that led to the allocation, and whose pointer it did not take. */
+static bool describe_bare_call(Explanation *explanation, const HeapCall *made, const Site *use)
 {
-    const Site site = heap_call_site(past, made);
-    const BacktraceFrame *rows = site.backtrace.frames;
-    for (size_t i = max_u64(site.row, 1); i < min_u64(arrlenu(rows), site.row + MOST_WRAPPERS);
+    const Site site = heap_call_site(explanation->past, made);
+    for (size_t i = site.row; i < min_u64(arrlenu(site.backtrace.frames), site.row + MOST_WRAPPERS);
          i++) {
-        const char *callee = i == site.row ? made->function->name : rows[i - 1].place.function;
-        if (!callee || !rows[i].place.function ||
-            strcmp(phrase_function(&rows[i]).text, site_function(use).text) != 0)
+        const Statement statement = statement_of_row(&site, i);
+        const char *callee = find_unused_pointer(&statement);
+        if (!callee ||
+            strcmp(phrase_function(&site.backtrace.frames[i]).text, site_function(use).text) != 0)
             continue;
-        const bool is_bare =
-            line_only_calls(&rows[i].place, callee) &&
-            (i == site.row || returns_pointer(site.symbols, rows[i - 1].pc, callee));
-        return is_bare ? phrase_line(&rows[i]) : (Phrase){""};
+        explanation_add(
+            explanation, &site,
+            "just before, %s had made no use of the result of a call at %s: a pointer from %s",
+            site_function(use).text, statement_line(&statement).text, callee);
+        return true;
     }
-    return (Phrase){""};
+    return false;
 }
 
 static bool describe_if_dropped(Explanation *explanation, const HeapCall *made, const Site *use)
@@ -123,16 +123,15 @@ static bool describe_if_dropped(Explanation *explanation, const HeapCall *made, 
     uint64_t call;
     const bool is_dropped =
         returned && returned <= use->moment && find_call(past, returned - 1, 0, 0, &call);
-    /* A function that was inlined leaves no result to follow. */
-    const Phrase bare_call = find_bare_call(past, made, use);
-    const Site site = is_dropped && !bare_call.text[0] ? site_at(past, call, 0) : *use;
-    const Phrase line = is_dropped && !bare_call.text[0] ? site_line(&site) : bare_call;
-    if (!line.text[0] || (!is_recent && !site_is_in_open_call(&site, use)))
+    const Site site = is_dropped ? site_at(past, call, 0) : *use;
+    if (!is_dropped)
+        return is_recent && describe_bare_call(explanation, made, use);
+    if (!is_recent && !site_is_in_open_call(&site, use))
         return false;
     explanation_add(explanation, &site,
                     "%s, %s had made no use of the result of a call at %s: a block of %s from %s",
-                    is_recent ? "just before" : "earlier", site_function(&site).text, line.text,
-                    phrase_bytes(made->size).text, made->function->name);
+                    is_recent ? "just before" : "earlier", site_function(&site).text,
+                    site_line(&site).text, phrase_bytes(made->size).text, made->function->name);
     return true;
 }
 

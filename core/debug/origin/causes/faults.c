@@ -83,7 +83,7 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
     const bool is_variable = describe_null_variable(explanation, site->moment);
     if (describe_assignment_in_condition(explanation, site->moment))
         return true;
-    if (is_variable || describe_null_store_before(explanation, site, true)) {
+    if (is_variable || describe_null_store_before(explanation, site)) {
         describe_preceding_test(explanation, site->moment);
         return true;
     }
@@ -158,14 +158,14 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
         return;
     /* With the null folded away, all that is left of `null + offset` is the offset. */
     if (is_near_null && slice.value && !is_conclusive && !has_load(&slice) &&
-        describe_null_store_before(explanation, &site, false))
+        describe_null_store_before(explanation, &site))
         return;
     describe_slice_and_loop(explanation, &slice);
     if (!is_near_null)
         return;
     if (!slice.value && slice.end == END_CONSTANT &&
         arrlenu(slice.steps) <= (site.library_calls != 0))
-        describe_null_store_before(explanation, &site, false);
+        describe_null_store_before(explanation, &site);
     if (!slice.value && !explanation->has_misuse &&
         (!is_counted(&slice) || explanation->has_failure))
         describe_test_before_null_use(explanation, &slice, &site);

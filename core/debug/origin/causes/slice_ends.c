@@ -304,11 +304,12 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
     if (is_entry && is_null)
         return describe_choice_of_entry(explanation, last);
     const size_t count = arrlenu(explanation->steps);
+    bool is_found = false;
     if (is_null && !is_changed_constant(slice))
-        describe_folded_null(explanation, slice);
+        is_found = describe_folded_null(explanation, slice);
     else if (!slice->value && !explanation->is_about_test)
-        describe_assignment_in_condition(explanation, slice->read.moment);
-    if (arrlenu(explanation->steps) == count && !explanation->is_about_number &&
+        is_found = describe_assignment_in_condition(explanation, slice->read.moment);
+    if ((!is_found || arrlenu(explanation->steps) == count) && !explanation->is_about_number &&
         !explanation->is_about_test && !slice->is_pieced && !is_counted(slice) &&
         address_is_near_null(past->machine->target.arch, slice->value))
         describe_test_behind_constant(explanation, slice);

@@ -420,7 +420,7 @@ static Phrase place_of(const BacktraceFrame *frame)
 
 /* GCC may split a function in two. It gives the call between the parts the function's first line.
  */
-static bool calls_own_part(const Site *site, size_t row)
+bool site_calls_own_part(const Site *site, size_t row)
 {
     const BacktraceFrame *caller = &site->backtrace.frames[row];
     const char *name = caller[-1].place.function;
@@ -451,7 +451,7 @@ Phrase site_place_and_callers(const Site *site, size_t callers)
             name_is_function(rows[i].place.function, "_start") ||
             name_is_function(rows[i].place.function, "start_thread"))
             break;
-        if (owner_of(&rows[i].place) == OWNER_LIBRARY || calls_own_part(site, i))
+        if (owner_of(&rows[i].place) == OWNER_LIBRARY || site_calls_own_part(site, i))
             continue;
         text = phrase("%s, called from %s", text.text, place_of(&rows[i]).text);
         callers--;

@@ -31,6 +31,9 @@ bool site_is_in_program(const Site *site);
 /* Whether the call that a site is in, or one from the same place, is open at another site. */
 bool site_is_in_open_call(const Site *site, const Site *later);
 
+/* Whether a row of the backtrace is only the call between two parts of a function. */
+bool site_calls_own_part(const Site *site, size_t row);
+
 /* The same site, with another of its function's lines. */
 Site site_on_line(const Site *site, unsigned line);
 

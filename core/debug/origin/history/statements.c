@@ -19,54 +19,68 @@ static SourceMap *sources_at(Symbols *symbols, GuestAddr *pc)
     return module ? module_sources(module) : NULL;
 }
 
-static Dwarf_Addr row_address(Dwarf_Lines *rows, size_t index)
-{
-    Dwarf_Addr address = 0;
-    dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
-    return address;
-}
-
-SourcePlace *statements_at(Symbols *symbols, GuestAddr pc)
+Statement *statements_at(Symbols *symbols, GuestAddr pc)
 {
     GuestAddr address = pc;
     SourceMap *sources = sources_at(symbols, &address);
-    size_t count = 0;
-    Dwarf_Lines *rows = sources ? source_map_rows(sources, address, &count) : NULL;
-    if (!rows)
-        return NULL;
-    size_t first = 0;
-    for (size_t end = count; first < end;) {
-        const size_t middle = (first + end) / 2;
-        if (row_address(rows, middle) < address)
-            first = middle + 1;
-        else
-            end = middle;
+    SourcePlace *places = sources ? source_map_statements(sources, address) : NULL;
+    Statement *statements = NULL;
+    for (size_t i = 0; i < arrlenu(places); i++) {
+        if (places[i].file)
+            arrput(statements, statement_at(symbols, pc, &places[i]));
     }
-    if (first == count || row_address(rows, first) != address)
-        return NULL;
-    /* The calls at the address know where their files are. */
-    SourcePlace calls[MOST_INLINED];
-    const size_t depth = symbols_locate(symbols, pc, calls, MOST_INLINED);
-    SourcePlace *statements = NULL;
-    for (size_t i = first; i < count && row_address(rows, i) == address; i++) {
-        Dwarf_Line *row = dwarf_onesrcline(rows, i);
-        const SourcePlace *call = calls;
-        while (
-            call < calls + depth &&
-            !(call->file && path_ends_with(dwarf_linesrc(row, NULL, NULL), basename(call->file))))
-            call++;
-        bool is_statement;
-        bool is_end;
-        int line;
-        int column;
-        if (call < calls + depth && dwarf_linebeginstatement(row, &is_statement) == 0 &&
-            is_statement && dwarf_lineendsequence(row, &is_end) == 0 && !is_end &&
-            dwarf_lineno(row, &line) == 0 && dwarf_linecol(row, &column) == 0)
-            arrput(statements,
-                   ((SourcePlace){
-                       .file = call->file, .path = call->path, .line = line, .column = column}));
-    }
+    arrfree(places);
     return statements;
+}
+
+Statement statement_of_row(const Site *site, size_t row)
+{
+    const BacktraceFrame *frame =
+        row < arrlenu(site->backtrace.frames) ? &site->backtrace.frames[row] : NULL;
+    return frame ? statement_at(site->symbols, frame->pc, &frame->place) : (Statement){0};
+}
+
+/* Whether the instruction that it shares its address with belongs to the same branch. */
+static bool shares_branch_with_code(const Statement *statement)
+{
+    const Clause clause = statement->clause;
+    const Token *block = clause.first->parent;
+    Clause branch = {clause.first,
+                     block && !clause_is_body(clause) ? block->partner + 1 : clause.end + 1};
+    /* Each path that goes on passes the outermost block, but all returns may share their code. */
+    if (block && !block->parent && !clause_is_body(clause) && !token_is(clause.first, "return"))
+        return true;
+    if (token_is(block, "("))
+        branch = scope_of_declaration(clause.first);
+    FOR_EACH_TOKEN (token, branch) {
+        if (token->parent == block && token_is_any(token, "case default"))
+            branch.end = token;
+    }
+    SourcePlace places[MOST_INLINED];
+    bool shares = false;
+    for (size_t i = symbols_locate(statement->symbols, statement->pc, places, MOST_INLINED);
+         i-- > 0;)
+        shares |=
+            clause_holds(branch, statement_at(statement->symbols, statement->pc, &places[i]).token);
+    return shares;
+}
+
+bool statement_ran(Past *past, const Statement *statement, uint64_t moment)
+{
+    const Executed *found = past_executed(past, moment);
+    const Executed own = found ? *found : (Executed){0};
+    const Executed *before = moment ? past_executed(past, moment - 1) : NULL;
+    if (!before || !statement_is_known(statement))
+        return before != NULL;
+    /* An instruction whose condition fails is passed over as if by a jump. */
+    if (own.tests && !own.registers && !own.stored.end &&
+        !statement_begins_with(statement, "if while switch") && past_go(past, moment) &&
+        clause_holds(statement->clause, statement_of_row((Site[]){site_here(past, 0)}, 0).token))
+        return false;
+    before = past_executed(past, moment - 1);
+    return (before && (statement->pc - before->pc - 1 < sizeof(uint32_t) ||
+                       (found && before->depth.calls != own.depth.calls))) ||
+           shares_branch_with_code(statement);
 }
 
 PastStatement *statements_between(Past *past, uint64_t first, uint64_t last)
@@ -77,15 +91,20 @@ PastStatement *statements_between(Past *past, uint64_t first, uint64_t last)
     GuestAddr pc = past_thread(past)->regs.pc;
     PastStatement *statements = NULL;
     for (uint64_t moment = last;;) {
-        SourcePlace *places = statements_at(past->machine->symbols, pc);
-        while (arrlenu(places))
-            arrput(statements, ((PastStatement){arrpop(places), moment}));
-        arrfree(places);
+        Statement *here = statements_at(past->machine->symbols, pc);
+        while (arrlenu(here))
+            arrput(statements, ((PastStatement){arrpop(here), moment}));
+        arrfree(here);
         const Executed *executed = moment > first ? past_executed(past, --moment) : NULL;
         if (!executed || executed->thread != thread)
             return statements;
         pc = executed->pc;
     }
+}
+
+Phrase statement_line(const Statement *statement)
+{
+    return phrase_line(&(BacktraceFrame){.place = statement->place});
 }
 
 size_t scopes_at(Symbols *symbols, GuestAddr pc, Dwarf_Die *scopes, size_t capacity)

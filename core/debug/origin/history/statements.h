@@ -4,22 +4,33 @@
  */
 #pragma once
 
-#include "core/debug/origin/history/past.h"
+#include "core/debug/origin/history/sites.h"
+#include "core/debug/origin/source/statement.h"
 
 #include <elfutils/libdw.h>
 
-/* Those that begin at `pc`, in order; an stb_ds array. A place has only its file and its line. */
-SourcePlace *statements_at(Symbols *symbols, GuestAddr pc);
+/* Those that begin at `pc`, in order; an stb_ds array. */
+Statement *statements_at(Symbols *symbols, GuestAddr pc);
+
+/* That of the program's own code in one of the rows of a site's backtrace. */
+Statement statement_of_row(const Site *site, size_t row);
+
+/*
+ * Whether a statement ran whose address is reached at `moment`. One that has no instruction may end
+ * a branch that was jumped over.
+ */
+bool statement_ran(Past *past, const Statement *statement, uint64_t moment);
 
 typedef struct PastStatement {
-    SourcePlace place;
+    Statement source;
     uint64_t moment;
 } PastStatement;
 
-/*
- * Those of one thread from `last` back to `first`, both included; an stb_ds array, latest first.
- */
+/* Those whose addresses a thread reached from `last` back to `first`; an stb_ds array. */
 PastStatement *statements_between(Past *past, uint64_t first, uint64_t last);
+
+/* "level.c:8". */
+Phrase statement_line(const Statement *statement);
 
 /* As source_map_scopes, for a guest's address. */
 size_t scopes_at(Symbols *symbols, GuestAddr pc, Dwarf_Die *scopes, size_t capacity);

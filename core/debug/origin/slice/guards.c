@@ -96,11 +96,11 @@ static unsigned enclosing_line(SourcePlace place, unsigned constructs)
 static bool begins_statement_within(Symbols *symbols, GuestAddr pc, const SourcePlace *last,
                                     unsigned first)
 {
-    SourcePlace *statements = statements_at(symbols, pc);
+    Statement *statements = statements_at(symbols, pc);
     bool found = false;
     for (size_t i = 0; i < arrlenu(statements); i++)
-        found |= statements[i].line >= first && statements[i].line <= last->line &&
-                 strcmp(statements[i].file, last->file) == 0;
+        found |= statements[i].place.line >= first && statements[i].place.line <= last->line &&
+                 strcmp(statements[i].place.file, last->file) == 0;
     arrfree(statements);
     return found;
 }

@@ -7,9 +7,22 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/slice/objects.h"
 #include "core/debug/origin/slice/returns.h"
-#include "core/debug/origin/slice/source_text.h"
 
 #include <string.h>
+
+static bool assigns_zero(const Site *site)
+{
+    const Clause clause = statement_of_row(site, site->row).clause;
+    const Token *sign = NULL;
+    FOR_EACH_TOKEN (token, clause) {
+        if (token->parent != clause.first->parent)
+            continue;
+        if (token_is_any(token, ", ?"))
+            return false;
+        sign = token_is(token, "=") ? token : sign;
+    }
+    return sign && clause_is_zero((Clause){sign + 1, clause.end});
+}
 
 /* A compiler that needs a zero to store takes any register that it has just found to hold one. */
 bool is_borrowed_zero(const Slicer *slicer, const OperandPath *path)
@@ -23,7 +36,7 @@ bool is_borrowed_zero(const Slicer *slicer, const OperandPath *path)
     if (leaf->op == DATA_LOAD && leaf->size < store->size &&
         store->size == past_word_size(slicer->past))
         return true;
-    return store->site.moment != slicer->site.moment && line_assigns_zero(&store->site);
+    return store->site.moment != slicer->site.moment && assigns_zero(&store->site);
 }
 
 static bool is_argument_register(const Past *past, Location location)
@@ -98,10 +111,11 @@ static uint64_t moment_after_return(const Slicer *slicer)
 bool follow_return(Slicer *slicer, SliceStep *step)
 {
     Site site;
+    Statement statement;
     if (step->site.library_calls ||
         !find_return_statement(
             slicer->past, step->calls == 1 ? slicer->location.moment : moment_after_return(slicer),
-            &site) ||
+            &site, &statement) ||
         site.chain.count != slicer->site.chain.count ||
         site.moment + LONGEST_UPDATE < slicer->site.moment)
         return true;
@@ -112,11 +126,9 @@ bool follow_return(Slicer *slicer, SliceStep *step)
     if (step->value || !slicer->is_exact ||
         strcmp(site_line(&site).text, site_line(&slicer->site).text) == 0)
         return true;
-    char *line = site_source_line(&site);
-    const bool is_zero = line_returns_zero(line);
-    free(line);
+    const bool is_zero = clause_returns_zero(statement.clause);
     slicer->slice.unset =
-        is_zero ? (UnassignedUse){0} : find_unassigned_use(slicer->past, &site, false);
+        is_zero ? (UnassignedUse){0} : find_unassigned_in(slicer->past, &site, &statement, false);
     if (!is_zero && !slicer->slice.unset.name.text[0])
         return true;
     site.moment = max_u64(site.moment, slicer->site.moment);

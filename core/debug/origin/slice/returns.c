@@ -2,11 +2,6 @@
 #include "core/debug/origin/slice/returns.h"
 
 #include "core/base/containers.h"
-#include "core/debug/origin/history/statements.h"
-#include "core/debug/origin/slice/source_text.h"
-#include "core/program/symbols/source.h"
-
-#include <string.h>
 
 enum {
     LONGEST_GAP = 32, /* instructions from the statement to the return, and from there to the use */
@@ -34,39 +29,30 @@ static AddressRange end_of_last_call(Past *past, uint64_t use)
 }
 
 /* A statement of a function that was inlined may begin at an instruction of another's. */
-static bool is_in_function_of(const Site *site, const SourcePlace *statement)
+static bool is_in_function_of(const Site *site, const Statement *statement)
 {
-    const SourcePlace *own = &site->backtrace.frames[site->row].place;
-    SourcePlace place = *statement;
-    bool is_within = own->file && strcmp(own->file, statement->file) == 0;
-    for (place.line = min_u64(own->line, statement->line);
-         is_within && place.line < max_u64(own->line, statement->line); place.line++) {
-        char *line = source_line(&place);
-        is_within = line && line[0] != '}';
-        free(line);
-    }
-    return is_within;
+    const Statement own = statement_of_row(site, site->row);
+    const char *function = statement_function(&own);
+    return function && function == statement_function(statement);
 }
 
-bool find_return_statement(Past *past, uint64_t use, Site *site)
+bool find_return_statement(Past *past, uint64_t use, Site *site, Statement *statement)
 {
     const AddressRange moments = end_of_last_call(past, use);
     PastStatement *statements =
         moments.end ? statements_between(past, moments.start, moments.end - 1) : NULL;
-    bool is_last = true;
-    bool is_found = false;
-    for (size_t i = 0; i < arrlenu(statements) && is_last; i++) {
-        char *line = source_line(&statements[i].place);
-        /* A `return` that any other statement followed was not taken. */
-        is_last = line && !line[strspn(line, " \t}")];
-        if (statement_returns(&statements[i].place)) {
-            const Site last = site_at(past, moments.end - 1, 0);
-            is_found = site_is_in_program(&last) && is_in_function_of(&last, &statements[i].place);
-            *site = site_on_line(&last, statements[i].place.line);
-            site->moment = statements[i].moment;
-        }
-        free(line);
-    }
+    /* A `return` that any other statement followed was not taken. */
+    size_t i = 0;
+    while (i < arrlenu(statements) && token_is(statements[i].source.token, "}"))
+        i++;
+    const PastStatement found = i < arrlenu(statements) ? statements[i] : (PastStatement){0};
     arrfree(statements);
-    return is_found;
+    if (!statement_begins_with(&found.source, "return") ||
+        !statement_ran(past, &found.source, found.moment))
+        return false;
+    const Site last = site_at(past, moments.end - 1, 0);
+    *statement = found.source;
+    *site = site_on_line(&last, statement->place.line);
+    site->moment = found.moment;
+    return site_is_in_program(&last) && is_in_function_of(&last, statement);
 }

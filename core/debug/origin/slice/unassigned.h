@@ -1,7 +1,8 @@
-/* Recognises, from C source, the use of a local variable to which nothing can have assigned. */
+/* Recognises, from source in C or C++, the use of a local variable to which nothing can have
+ * assigned. */
 #pragma once
 
-#include "core/debug/origin/history/sites.h"
+#include "core/debug/origin/history/statements.h"
 
 typedef struct UnassignedUse {
     Phrase name, declared; /* empty if there is none */
@@ -14,6 +15,13 @@ typedef struct UnassignedUse {
  * an assignment that may have been passed over does not count.
  */
 UnassignedUse find_unassigned_use(Past *past, const Site *site, bool reads_unwritten);
+
+/* The same for one statement, which runs at the site. */
+UnassignedUse find_unassigned_in(Past *past, const Site *site, const Statement *statement,
+                                 bool reads_unwritten);
+
+/* A variable that the statement reads before any assignment, whatever path leads to it. */
+UnassignedUse find_always_unassigned(const Statement *statement);
 
 /* Some interpreters do, and each of their functions may then read that register at once. */
 bool has_global_in_register(const Site *site);

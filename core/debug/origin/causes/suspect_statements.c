@@ -1,0 +1,362 @@
+/*
+ * No data flows from a statement that should have set a value and did not, and optimised code may
+ * have no instruction for it. So the end of the run is replayed, with a probe wherever the line
+ * table marks a statement that looks wrong. One is named only if it ran, and is near the trail.
+ */
+#include "core/debug/origin/causes/suspect_statements.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/causes/folded_nulls.h"
+#include "core/debug/origin/history/fresh_blocks.h"
+#include "core/debug/origin/slice/unused.h"
+#include "core/explain/inspect/expression.h"
+#include "core/explain/inspect/location.h"
+
+enum {
+    LONGEST_LOOK_BACK = 1 << 25,
+    SPARE_BUDGET = 1 << 27,
+    MOST_VISITS = 1 << 17,
+    MOST_EVALUATIONS = 1 << 13,
+    MOST_EXAMINED = 32,
+    MOST_DESCRIBED = 2,
+    SHORTLY_BEFORE = 4096, /* instructions */
+    NEAREST_CALLERS = 4,
+};
+
+/* In the order in which they are named. */
+typedef enum SuspectKind {
+    SUSPECT_UNASSIGNED,
+    SUSPECT_ZERO_IN_CONDITION,
+    SUSPECT_COPY,
+    SUSPECT_UNUSED_POINTER,
+    SUSPECT_NONE,
+} SuspectKind;
+
+typedef struct Suspect {
+    SuspectKind kind;
+    Statement statement;
+    uint64_t moment; /* of its latest run that counts, or 0 */
+    UnassignedUse unassigned;
+    const char *callee;
+    /* Of a copy: */
+    char *place;
+    Entry *locals;
+    Location read; /* by the trail, from the same place */
+} Suspect;
+
+typedef struct SuspectSearch {
+    Explanation *explanation;
+    OriginStep *trail; /* the crash, and the steps */
+    Location *reads;   /* that those made */
+    struct {
+        GuestAddr key;
+        Suspect *value; /* an stb_ds array */
+    } * suspects;
+    unsigned evaluations;
+} SuspectSearch;
+
+static Suspect classify(const Statement *statement)
+{
+    Suspect suspect = {SUSPECT_NONE, *statement, .unassigned = find_always_unassigned(statement),
+                       find_unused_pointer(statement)};
+    const Clause place = find_pointless_copy(statement);
+    if (suspect.unassigned.name.text[0]) {
+        suspect.kind = SUSPECT_UNASSIGNED;
+    } else if (clause_zero_in_condition(statement->clause)) {
+        suspect.kind = SUSPECT_ZERO_IN_CONDITION;
+    } else if (suspect.callee) {
+        suspect.kind = SUSPECT_UNUSED_POINTER;
+    } else if (place.first) {
+        suspect.kind = SUSPECT_COPY;
+        suspect.place = clause_text(place);
+        suspect.locals = statement_locals(statement, place);
+    }
+    return suspect;
+}
+
+/* Unoptimised code marks each part of a statement. Only the first is its beginning. */
+static bool continues_statement(const Statement *statement)
+{
+    SourcePlace before;
+    symbols_locate(statement->symbols, statement->pc - 1, &before, 1);
+    Statement *marks = statements_at(statement->symbols, statement->pc);
+    const bool is_alone = arrlenu(marks) == 1;
+    arrfree(marks);
+    return is_alone && statement->token != statement->clause.first &&
+           clause_holds(statement->clause,
+                        statement_at(statement->symbols, statement->pc, &before).token);
+}
+
+static bool has_suspect(Query *query, const Instruction *instruction)
+{
+    SuspectSearch *search = query->context;
+    if (hmgeti(search->suspects, instruction->address) >= 0)
+        return true;
+    Statement *statements =
+        statements_at(search->explanation->past->machine->symbols, instruction->address);
+    Suspect *suspects = NULL;
+    for (size_t i = 0; i < arrlenu(statements); i++) {
+        const Suspect suspect = classify(&statements[i]);
+        if (suspect.kind != SUSPECT_NONE && !continues_statement(&statements[i]))
+            arrput(suspects, suspect);
+    }
+    arrfree(statements);
+    if (suspects)
+        hmput(search->suspects, instruction->address, suspects);
+    return suspects != NULL;
+}
+
+/* Whether the copy is of a place that the trail is going to read. */
+static bool copies_from_trail(SuspectSearch *search, Suspect *copy, const GuestThread *thread)
+{
+    Past *past = search->explanation->past;
+    if (search->evaluations++ >= MOST_EVALUATIONS)
+        return false;
+    Scope scope = scope_open(past->machine, past->debugger->names, thread, NULL);
+    scope.locals = copy->locals;
+    const Value value = expression_value(&scope, copy->place);
+    bool found = false;
+    for (size_t i = 0; !scope.failed && value.in_memory && !found && i < arrlenu(search->reads);
+         i++) {
+        const Location read = search->reads[i];
+        found = value.address == read.place && past->machine->instructions <= read.moment;
+        copy->read = found ? read : copy->read;
+    }
+    scope_close(&scope);
+    return found;
+}
+
+static bool note_run(Query *query, GuestThread *thread)
+{
+    SuspectSearch *search = query->context;
+    Suspect *suspects = hmget(search->suspects, thread->regs.pc);
+    for (Suspect *suspect = suspects; suspect < suspects + arrlenu(suspects); suspect++) {
+        if (suspect->kind != SUSPECT_COPY || copies_from_trail(search, suspect, thread))
+            suspect->moment = search->explanation->past->machine->instructions;
+    }
+    return false;
+}
+
+/* Whether a variable of the statement's function, used near it, points to what the trail read. */
+static bool handles_same_object(const SuspectSearch *search, const Suspect *suspect)
+{
+    Past *past = search->explanation->past;
+    const Token *block = suspect->statement.clause.first->parent;
+    if (!block || !past_go(past, suspect->moment))
+        return false;
+    Entry *locals = statement_locals(&suspect->statement, (Clause){block, block->partner});
+    Scope scope = scope_open(past->machine, past->debugger->names, past_thread(past), NULL);
+    bool found = false;
+    for (size_t i = 0; i < arrlenu(locals); i++) {
+        const Value value = location_value(&scope, &locals[i]);
+        GuestAddr target = 0;
+        if (value.type->kind != TYPE_POINTER ||
+            !value_read(&scope, &value, &target, past_word_size(past)))
+            continue;
+        for (size_t j = 0; j < arrlenu(search->reads); j++)
+            found |= search->reads[j].place - target < type_target(&scope, value.type)->size;
+    }
+    scope_close(&scope);
+    arrfree(locals);
+    return found;
+}
+
+/* Every call comes from `main`, so far callers count only for a variable that nothing has set. */
+static bool is_in_calls_of(const SuspectSearch *search, const OriginStep *step,
+                           const char *function)
+{
+    unsigned callers = 0;
+    for (size_t i = 0; i < arrlenu(step->backtrace.frames); i++) {
+        const BacktraceFrame *frame = &step->backtrace.frames[i];
+        if (frame_is_in_function(frame, function))
+            return !callers || search->explanation->unset_variable.text[0] ||
+                   (callers < NEAREST_CALLERS && strcmp(function, "main") != 0);
+        callers += frame_is_in_own_source(frame);
+    }
+    return false;
+}
+
+static bool bears_on_trail(const SuspectSearch *search, const Suspect *suspect,
+                           const char *function)
+{
+    /* What follows the use of a variable with no value is undefined, and a copy is on the trail. */
+    if (suspect->kind == SUSPECT_UNASSIGNED || suspect->kind == SUSPECT_COPY)
+        return true;
+    for (const OriginStep *step = search->trail; step < search->trail + arrlenu(search->trail);
+         step++) {
+        if (is_in_calls_of(search, step, function) ||
+            (search->explanation->has_outer_test &&
+             step->instructions - suspect->moment < SHORTLY_BEFORE))
+            return true;
+    }
+    return handles_same_object(search, suspect);
+}
+
+static bool precedes_unassigned_use(const Statement *statement)
+{
+    const Token *next = statement->clause.end + 1;
+    while (token_is(next, "}"))
+        next++;
+    Statement following = *statement;
+    following.token = next;
+    following.clause = next->parent ? clause_around(next) : (Clause){0};
+    return find_always_unassigned(&following).name.text[0];
+}
+
+/* Many functions return a pointer for convenience, and keep it themselves. */
+static Phrase phrase_unused_result(Past *past, const Suspect *suspect)
+{
+    const FreshBlocks fresh = fresh_blocks_of(past, &suspect->statement, suspect->moment);
+    if (fresh.lost.result)
+        return phrase("a block of %s from %s", phrase_bytes(fresh.lost.size).text,
+                      fresh.lost.function->name);
+    const bool is_allocator =
+        strcasestr(suspect->callee, "alloc") || strcasestr(suspect->callee, "dup");
+    const bool is_dropped =
+        fresh.is_known && !fresh.count && is_allocator && !strcasestr(suspect->callee, "realloc");
+    return is_dropped || precedes_unassigned_use(&suspect->statement)
+               ? phrase("a pointer from %s", suspect->callee)
+               : (Phrase){""};
+}
+
+static Phrase phrase_copy(Past *past, const Suspect *suspect, const char *function)
+{
+    const Writer writer = find_memory_writer(past, suspect->read, NULL);
+    const Site reader = site_at(past, suspect->read.moment, 0);
+    if (writer.moment > suspect->moment || !reader.thread)
+        return (Phrase){""};
+    char *text = clause_text(suspect->statement.clause);
+    const Phrase result =
+        phrase("`%s` in %s at %s had read the same memory as the read at %s", text, function,
+               statement_line(&suspect->statement).text, site_line(&reader).text);
+    free(text);
+    return result;
+}
+
+static Phrase phrase_suspect(Past *past, const Suspect *suspect, const char *function)
+{
+    const Phrase line = statement_line(&suspect->statement);
+    if (suspect->kind == SUSPECT_UNASSIGNED)
+        return phrase("%s had used %s at %s, which is declared at %s and had been given no value",
+                      function, suspect->unassigned.name.text, line.text,
+                      suspect->unassigned.declared.text);
+    if (suspect->kind == SUSPECT_ZERO_IN_CONDITION)
+        return phrase("the condition at %s had %s", line.text,
+                      phrase_zero_in_condition(&suspect->statement));
+    if (suspect->kind == SUSPECT_COPY)
+        return phrase_copy(past, suspect, function);
+    const Phrase result = phrase_unused_result(past, suspect);
+    return result.text[0] ? phrase("%s had made no use of the result of a call at %s: %s", function,
+                                   line.text, result.text)
+                          : result;
+}
+
+static bool is_told(const Explanation *explanation, const Suspect *suspect)
+{
+    const Phrase line = statement_line(&suspect->statement);
+    return suspect->kind == SUSPECT_UNASSIGNED
+               ? explanation_mentions(
+                     explanation,
+                     phrase("declared at %s", suspect->unassigned.declared.text).text) &&
+                     explanation_mentions(explanation, line.text)
+               : explanation_mentions(explanation, line.text);
+}
+
+static int compare_suspects(const void *one, const void *other)
+{
+    const Suspect *a = one;
+    const Suspect *b = other;
+    /* The first use of a variable is the nearest to its mistake. */
+    const int order = (a->moment < b->moment) - (a->moment > b->moment);
+    return a->kind != b->kind              ? (int)a->kind - (int)b->kind
+           : a->kind == SUSPECT_UNASSIGNED ? -order
+                                           : order;
+}
+
+/* A step's site is at the load that it describes, if it describes one. */
+static void add_to_trail(SuspectSearch *search, OriginStep step)
+{
+    Past *past = search->explanation->past;
+    arrput(search->trail, step);
+    if (!step.thread || !past_go(past, step.instructions))
+        return;
+    const DataFlow *flow = past_flow(past);
+    for (const DataNode *node = flow->nodes; node < flow->nodes + flow->node_count; node++) {
+        if (node->op == DATA_LOAD && node->is_known)
+            arrput(search->reads,
+                   ((Location){true, node->place, node->size, step.thread, step.instructions}));
+    }
+}
+
+static void describe_those_that_ran(SuspectSearch *search)
+{
+    Explanation *explanation = search->explanation;
+    Past *past = explanation->past;
+    Suspect *ran = NULL;
+    for (size_t i = 0; i < hmlenu(search->suspects); i++) {
+        const Suspect *suspects = search->suspects[i].value;
+        for (size_t j = 0; j < arrlenu(suspects); j++) {
+            if (suspects[j].moment)
+                arrput(ran, suspects[j]);
+        }
+    }
+    if (ran)
+        qsort(ran, arrlenu(ran), sizeof *ran, compare_suspects);
+    unsigned described = 0;
+    bool has_kind[SUSPECT_NONE] = {false};
+    for (size_t i = 0; i < min_u64(arrlenu(ran), MOST_EXAMINED) && described < MOST_DESCRIBED;
+         i++) {
+        const Suspect *suspect = &ran[i];
+        const char *function = statement_function(&suspect->statement);
+        has_kind[suspect->kind] |=
+            suspect->kind == SUSPECT_UNASSIGNED && is_told(explanation, suspect);
+        if (!function || has_kind[suspect->kind] || is_told(explanation, suspect) ||
+            !bears_on_trail(search, suspect, function) ||
+            !statement_ran(past, &suspect->statement, suspect->moment))
+            continue;
+        const Phrase text = phrase_suspect(past, suspect, function);
+        if (!text.text[0])
+            continue;
+        explanation_add(explanation, (Site[]){site_at(past, suspect->moment, 0)}, "earlier, %s",
+                        text.text);
+        has_kind[suspect->kind] = true;
+        described++;
+        add_to_trail(search, arrlast(explanation->steps).origin);
+    }
+    arrfree(ran);
+}
+
+static bool has_source(const Site *site)
+{
+    for (size_t row = site->row; row < arrlenu(site->backtrace.frames); row++) {
+        if (statement_of_row(site, row).token)
+            return true;
+    }
+    return false;
+}
+
+void describe_suspect_statements(Explanation *explanation, uint64_t moment)
+{
+    Past *past = explanation->past;
+    const Site crash = site_at(past, moment, 0);
+    if (explanation->failed_call.text[0] || !has_source(&crash))
+        return;
+    const SearchLimit limit = past->limit;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    SuspectSearch search = {.explanation = explanation};
+    add_to_trail(&search, (OriginStep){NULL, crash.thread, moment, crash.backtrace});
+    for (size_t i = 0; i < arrlenu(explanation->steps); i++)
+        add_to_trail(&search, explanation->steps[i].origin);
+    Query query = {&search, .wants = has_suspect, .visit = note_run, .most_callbacks = MOST_VISITS};
+    const uint64_t first = max_u64(moment - min_u64(moment, LONGEST_LOOK_BACK), past_first(past));
+    if (past_scan(past, first, moment, &query)) {
+        /* The instruction that failed has not run, but the statements before it have. */
+        if (past_go(past, moment) &&
+            has_suspect(&query, &(Instruction){.address = past_thread(past)->regs.pc}))
+            note_run(&query, past_thread(past));
+        describe_those_that_ran(&search);
+    }
+    past->budget = budget;
+    past->limit = limit;
+}
