@@ -5,12 +5,12 @@
 #include "core/debug/origin/causes/access_check.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/pool_errors.h"
 
 #include <string.h>
 
 enum {
     NEAR_BASE = 16, /* an index such as i - 1 is folded into the base by the compiler */
-    READ_AHEAD = 64,
 };
 
 /* A library's loops compute one pointer from another, so its own argument is the better start. */
@@ -187,6 +187,10 @@ AccessCheck check_access(Past *past, const SliceStep *access)
     AccessCheck check = {.violation = VIOLATION_NONE};
     if (!find_pointer(past, access, &check) || check.pointer.is_pieced)
         return check;
+    if (check_piece(past, access, &check)) {
+        follow_index(past, &check);
+        return check;
+    }
     const Slice *pointer = &check.pointer;
     const uint64_t moment = access->site.moment;
     /* The block is the one that lay there when the pointer was made, not whatever is there now. */

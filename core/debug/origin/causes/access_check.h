@@ -2,9 +2,13 @@
 #pragma once
 
 #include "core/debug/origin/history/calls.h"
-#include "core/debug/origin/slice/objects.h"
+#include "core/debug/origin/slice/pieces.h"
 
 #include <string.h>
+
+enum {
+    READ_AHEAD = 64, /* bytes, by which a library function may read more than it was asked to */
+};
 
 typedef enum Violation {
     VIOLATION_NONE,
@@ -12,11 +16,13 @@ typedef enum Violation {
     VIOLATION_FREED,
     VIOLATION_RETURNED, /* a local variable of a call that has returned */
     VIOLATION_LEAVES_FRAME,
+    VIOLATION_GIVEN_BACK, /* a piece of the program's own pool */
 } Violation;
 
 typedef struct AccessCheck {
     Violation violation;
     Object object;
+    Piece piece; /* if the object is one */
     Slice pointer;
     PastCall call; /* of the library function that made the access, if it is a well-known one */
     bool has_index;

@@ -6,6 +6,7 @@
 #include "core/base/containers.h"
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/summary.h"
+#include "core/debug/origin/slice/pieces.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -120,6 +121,14 @@ static void describe_access(Explanation *explanation, const SliceStep *load, con
         if (load->name.text[0] && !load->is_parameter && !store->site.library_calls)
             explanation_add(explanation, &store->site, "it was assigned to %s in %s",
                             load->name.text, site_place(&store->site).text);
+        return;
+    }
+    if (load->is_parameter && store && store->is_slot && !store->is_partial &&
+        site_is_in_program(site) && site_is_in_open_call(&store->site, site) &&
+        store->site.chain.frames[0].sp <= load->address &&
+        store->site.chain.count < site->chain.count) {
+        explanation_add(explanation, &store->site, "it was passed to %s as %s by %s",
+                        site_function(site).text, load->name.text, site_place(&store->site).text);
         return;
     }
     const bool is_copy = site->library_calls && follows_copy && load->name.text[0];
@@ -306,8 +315,40 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
     }
 }
 
+static Phrase phrase_heap_call(const HeapCall *call)
+{
+    return call->allocates && call->function->arguments[0]
+               ? phrase("%s of %s", call->function->name, phrase_bytes(call->size).text)
+               : phrase("%s", call->function->name);
+}
+
+/* How a pool came by a piece is its own affair. */
+static bool describe_if_from_pool(Explanation *explanation, const Slice *slice)
+{
+    HeapCall made;
+    const SliceStep *returned = step_from_pool(explanation->past, slice, &made);
+    if (!returned)
+        return false;
+    describe_steps(explanation, slice, (size_t)(returned - slice->steps));
+    const Site site = heap_call_site(explanation->past, &made);
+    explanation_add(explanation, &site, "it came from %s in %s", phrase_heap_call(&made).text,
+                    site_place(&site).text);
+    return true;
+}
+
+void describe_way_from_allocator(Explanation *explanation, const Slice *slice)
+{
+    const SliceStep *into_library = step_into_final_library_call(slice);
+    if (!describe_if_from_pool(explanation, slice))
+        describe_steps(explanation, slice,
+                       into_library ? (size_t)(into_library - slice->steps)
+                                    : arrlenu(slice->steps));
+}
+
 void describe_slice(Explanation *explanation, const Slice *slice)
 {
+    if (describe_if_from_pool(explanation, slice))
+        return;
     const SliceStep *into_library = step_into_final_library_call(slice);
     size_t count = arrlenu(slice->steps);
     if (into_library)
@@ -350,12 +391,6 @@ void describe_search_limit(Explanation *explanation, const Site *site, SearchLim
         [SEARCH_LIMIT_DIVERGED] = "the trail ends here: a file or shared memory has changed since",
     };
     explanation_add(explanation, site, "%s", reasons[limit]);
-}
-
-static Phrase phrase_heap_call(const HeapCall *call)
-{
-    return call->allocates ? phrase("%s of %s", call->function->name, phrase_bytes(call->size).text)
-                           : phrase("%s", call->function->name);
 }
 
 bool is_named_as_heap_wrapper(const char *function)

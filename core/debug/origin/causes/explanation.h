@@ -65,6 +65,9 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count);
 /* Describes all of the steps, and how the slice ends. */
 void describe_slice(Explanation *explanation, const Slice *slice);
 
+/* The same without the end, for a pointer whose block the caller describes. */
+void describe_way_from_allocator(Explanation *explanation, const Slice *slice);
+
 /* Only the first few of them, for a number that is not the bad value itself. */
 void describe_slice_briefly(Explanation *explanation, const Slice *slice);
 

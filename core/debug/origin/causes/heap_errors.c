@@ -52,13 +52,10 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
     if (offset && slice.addend == offset)
         explanation_add(explanation, &slice.addition, "those %s were added in %s",
                         phrase_bytes(offset).text, site_place(&slice.addition).text);
-    if (object->kind == OBJECT_BLOCK) {
-        const SliceStep *into_library = step_into_final_library_call(&slice);
-        describe_steps(explanation, &slice,
-                       into_library ? (size_t)(into_library - slice.steps) : arrlenu(slice.steps));
-    } else {
+    if (object->kind == OBJECT_BLOCK)
+        describe_way_from_allocator(explanation, &slice);
+    else
         describe_slice(explanation, &slice);
-    }
     describe_creation(explanation, object, site, "that block was");
     if (object->kind == OBJECT_NONE)
         describe_guard_of_release(explanation, call);

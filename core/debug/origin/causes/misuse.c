@@ -7,6 +7,7 @@
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/null_checks.h"
+#include "core/debug/origin/causes/pointer_types.h"
 #include "core/debug/origin/causes/violations.h"
 #include "core/memory/fetch.h"
 #include "core/program/code/effect.h"
@@ -103,6 +104,8 @@ static bool describe_if_bad_load(Explanation *explanation, const Slice *slice,
          ((strchr(load->name.text, '[') || check.pointer.has_index) &&
           is_in_loop(explanation->past, load))))
         explanation->loop_read = *load;
+    if (describe_if_wrong_type(explanation, slice, load, &check))
+        return true;
     if (check.violation == VIOLATION_NONE)
         return check.pointer.end == END_STACK &&
                describe_if_reads_saved_register(explanation, slice, load, &check.pointer);
@@ -330,10 +333,7 @@ bool describe_faulting_misuse(Explanation *explanation, const Slice *slice, cons
                     access->kind == STEP_STORE ? "write" : "read",
                     phrase_accessor(access, &check).text);
     if (check.violation != VIOLATION_OUTSIDE || !(slice->has_index || check.call.is_known))
-        describe_steps(explanation, slice,
-                       step_into_final_library_call(slice)
-                           ? (size_t)(step_into_final_library_call(slice) - slice->steps)
-                           : arrlenu(slice->steps));
+        describe_way_from_allocator(explanation, slice);
     explanation->headline = phrase("%s %s %s", site_actor(&access->site).text, verb, where.text);
     describe_violation(explanation, access, &check);
     return true;

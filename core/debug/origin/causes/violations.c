@@ -6,6 +6,7 @@
 #include "core/debug/origin/causes/arithmetic.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/pool_errors.h"
 #include "core/debug/origin/causes/releases.h"
 
 #include <inttypes.h>
@@ -118,6 +119,8 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
     const Object *object = &check->object;
     const Site *site = &access->site;
     explanation->has_misuse = true;
+    if (check->violation == VIOLATION_GIVEN_BACK)
+        return describe_giving_back(explanation, &check->piece, site);
     if (check->violation == VIOLATION_FREED)
         describe_release(explanation, &object->block.freed, site, "that block was");
     if (check->violation == VIOLATION_RETURNED) {
@@ -153,6 +156,9 @@ Phrase phrase_violation(const SliceStep *access, const AccessCheck *check)
     const Object *object = &check->object;
     if (check->violation == VIOLATION_FREED)
         return phrase("in %s that had been freed", phrase_object(object).text);
+    if (check->violation == VIOLATION_GIVEN_BACK)
+        return phrase("in %s that had been given back%s", phrase_object(object).text,
+                      check->piece.twice[0] ? " twice" : "");
     if (check->violation == VIOLATION_RETURNED)
         return phrase("in %s, after its function had returned", phrase_object(object).text);
     return phrase("%s %s", phrase_outside(object, access->address).text,

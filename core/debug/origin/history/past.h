@@ -53,6 +53,7 @@ typedef struct Past {
     struct AllocatorCalls *allocator_calls;
     struct HeapLog *heap;
     struct KnownWriter *known_writers; /* an stb_ds map */
+    struct KnownPool *known_pools;     /* the same */
     unsigned side_searches; /* of tests and arguments; each may lead to more, so they are counted */
 
     Tool *tool;

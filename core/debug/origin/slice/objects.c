@@ -23,6 +23,7 @@ enum {
 typedef struct Named {
     const char *name;
     Value value;
+    bool may_be_punned; /* it lies in a union, or in an array of numbers */
 } Named;
 
 typedef struct Naming {
@@ -39,7 +40,8 @@ typedef struct Naming {
     bool is_parameter;
     unsigned pointers; /* that may still be followed */
     Named found;
-    GuestAddr outer_start; /* of the variable or the pointer's target that it was found in */
+    Named outer; /* the variable or the pointer's target that it was found in */
+    bool is_through_pointer;
 } Naming;
 
 static bool holds(const Value *value, GuestAddr address)
@@ -60,20 +62,24 @@ static bool find_member(void *context, const char *name, const Value *member)
     MemberSearch *search = context;
     if (holds(member, search->address) && (!search->is_exact || !type_is_scalar(member->type) ||
                                            member->type->size == search->size)) {
-        search->member = search->found ? search->member : (Named){name, *member};
+        search->member = search->found ? search->member : (Named){name, .value = *member};
         search->found++;
     }
     return true;
 }
 
+static bool is_union(const Type *type)
+{
+    Dwarf_Die die = type->die;
+    return die.addr && dwarf_tag(&die) == DW_TAG_union_type;
+}
+
 /* Which member of a union the program meant is known only if the size of the access tells. */
 static MemberSearch member_at(Scope *scope, const Value *whole, GuestAddr address, unsigned size)
 {
-    Dwarf_Die die = whole->type->die;
-    const bool is_union = die.addr && dwarf_tag(&die) == DW_TAG_union_type;
-    MemberSearch search = {address, size, .is_exact = is_union};
+    MemberSearch search = {address, size, .is_exact = is_union(whole->type)};
     value_visit_members(scope, whole, find_member, &search);
-    search.found = is_union ? search.found == 1 : search.found;
+    search.found = search.is_exact ? search.found == 1 : search.found;
     return search;
 }
 
@@ -90,6 +96,8 @@ static Named narrow(Scope *scope, Named whole, bool is_pointer, GuestAddr addres
     for (unsigned depth = 0; depth < DEEPEST_NESTING; depth++) {
         const Type *type = whole.value.type;
         const MemberSearch search = member_at(scope, &whole.value, address, size);
+        whole.may_be_punned |=
+            is_union(type) || (type->kind == TYPE_ARRAY && type_is_integral(type->target));
         /* A library's private members mean nothing to the programmer. */
         if (search.found && search.member.name && strncmp(search.member.name, "_M_", 3) == 0)
             break;
@@ -126,7 +134,7 @@ static bool consider_target(Naming *naming, Named pointer)
     if (!naming->pointers || (type->kind != TYPE_POINTER && type->kind != TYPE_REFERENCE) ||
         !value_read(scope, &pointer.value, &start, scope_word_size(scope)) || !start)
         return false;
-    Named target = {pointer.name, value_at(type_target(scope, type), start)};
+    Named target = {pointer.name, .value = value_at(type_target(scope, type), start)};
     const uint64_t size = target.value.type->size;
     if (target.value.type->kind == TYPE_VOID || target.value.type->kind == TYPE_FUNCTION || !size)
         return false;
@@ -155,7 +163,8 @@ static bool consider(Naming *naming, Named candidate, bool is_pointer)
     if (holds(&candidate.value, naming->address)) {
         naming->found = narrow(scope, candidate, is_pointer, naming->address, naming->size,
                                naming->stops_at_array);
-        naming->outer_start = candidate.value.address;
+        naming->outer = candidate;
+        naming->is_through_pointer = is_pointer;
         return true;
     }
     if (!is_pointer && type_is_scalar(candidate.value.type))
@@ -188,7 +197,7 @@ static bool consider_local(void *context, const char *name, const Value *value)
         !thread_with_stack_at(naming->scope->machine, naming->address))
         return true;
     return (naming->line && !line_has(naming->line, name, MENTION_ANY)) ||
-           !consider(naming, (Named){name, *value}, false);
+           !consider(naming, (Named){name, .value = *value}, false);
 }
 
 static bool consider_locals(Naming *naming)
@@ -297,7 +306,24 @@ static bool has_lines(const Site *site)
            site->backtrace.frames[site->row].place.line;
 }
 
-void name_access(Past *past, SliceStep *step, const DataNode *address)
+static TypedPlace typed_place(Scope *scope, const Named *whole, const Named *part)
+{
+    const Type *type = part->value.type;
+    if (part->may_be_punned || !type_is_scalar(type) || type->size == 1 || !type->die.addr)
+        return (TypedPlace){0};
+    const bool is_pointer = type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
+    return (TypedPlace){true,
+                        phrase("%s", part->name),
+                        phrase_name(type_name(scope, type)),
+                        is_pointer,
+                        is_pointer && type_target(scope, type)->kind == TYPE_VOID,
+                        phrase_name(type_name(scope, whole->value.type)),
+                        whole->value.address,
+                        whole->value.type->size};
+}
+
+/* `place` may be NULL. */
+static void describe_access(Past *past, SliceStep *step, const DataNode *address, TypedPlace *place)
 {
     Naming naming = {.address = step->address,
                      .size = step->size,
@@ -316,12 +342,32 @@ void name_access(Past *past, SliceStep *step, const DataNode *address)
         if (is_on_line || (step->is_slot ? consider_locals(&naming) : find_name(&naming))) {
             step->name = phrase("%s", naming.found.name);
             step->is_parameter = naming.is_parameter;
+            if (place && naming.is_through_pointer)
+                *place = typed_place(&scope, &naming.outer, &naming.found);
         }
         scope_close(&scope);
     }
     arrfree(naming.recent_loads);
     arrfree(naming.bases);
     arrfree(naming.arrays);
+}
+
+void name_access(Past *past, SliceStep *step, const DataNode *address)
+{
+    describe_access(past, step, address, NULL);
+}
+
+TypedPlace place_through_pointer(Past *past, const SliceStep *access)
+{
+    SliceStep step = *access;
+    TypedPlace place = {0};
+    const DataNode *address =
+        !step.is_slot && site_is_in_program(&step.site) && past_go(past, step.site.moment)
+            ? address_node(past, step.address, step.kind == STEP_STORE)
+            : NULL;
+    if (address)
+        describe_access(past, &step, address, &place);
+    return place;
 }
 
 static Phrase declaration_of(Dwarf_Die *die)
@@ -363,6 +409,14 @@ static Object object_of(Scope *scope, ObjectKind kind, Named named)
                     .is_pointer = named.value.type->kind == TYPE_POINTER};
 }
 
+static Object variable_of(Scope *scope, ObjectKind kind, Named named, GuestAddr address)
+{
+    Object object = object_of(scope, kind, named);
+    const Named part = narrow(scope, named, false, address, 0, false);
+    object.place = typed_place(scope, &named, &part);
+    return object;
+}
+
 Object member_array_at(Past *past, const SliceStep *step, GuestAddr address)
 {
     Object object = {.kind = OBJECT_NONE};
@@ -374,7 +428,7 @@ Object member_array_at(Past *past, const SliceStep *step, GuestAddr address)
         if (find_name(&naming) && naming.found.value.type->kind == TYPE_ARRAY &&
             strpbrk(naming.found.name, ".>") && naming.found.value.type->count > 1) {
             object = object_of(&scope, OBJECT_MEMBER, naming.found);
-            object.is_first_member = naming.outer_start == object.start;
+            object.is_first_member = naming.outer.value.address == object.start;
         }
         scope_close(&scope);
     }
@@ -399,7 +453,7 @@ static bool find_whole_local(void *context, const char *name, const Value *value
 {
     Naming *naming = context;
     if (holds(value, naming->address))
-        naming->found = (Named){name, *value};
+        naming->found = (Named){name, .value = *value};
     return !naming->found.name;
 }
 
@@ -425,7 +479,7 @@ static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr a
                               .name = frame.place.function ? phrase_function(&frame)
                                                            : phrase("a function")};
             if (naming.found.name) {
-                object = object_of(&scope, OBJECT_LOCAL, naming.found);
+                object = variable_of(&scope, OBJECT_LOCAL, naming.found, address);
                 object.declared = local_declaration(&scope, naming.found.name);
             }
             scope_close(&scope);
@@ -442,7 +496,7 @@ static bool find_register_local(void *context, const char *name, const Value *va
 {
     Naming *naming = context;
     if (value->home && value->home->offset == naming->address)
-        naming->found = (Named){name, *value};
+        naming->found = (Named){name, .value = *value};
     return !naming->found.name;
 }
 
@@ -479,7 +533,7 @@ Object variable_at(Past *past, GuestAddr address, uint64_t moment)
     Named global;
     Entry entry;
     if (global_at(&scope, address, &global)) {
-        object = object_of(&scope, OBJECT_GLOBAL, global);
+        object = variable_of(&scope, OBJECT_GLOBAL, global, address);
         if (is_typed(&global.value))
             object.declared = names_find_global(&scope, NAME_OBJECT, global.name, &entry)
                                   ? declaration_of(&entry.die)
@@ -507,6 +561,11 @@ Phrase phrase_object(const Object *object)
 {
     if (object->kind == OBJECT_FRAME)
         return phrase("the frame of %s", object->name.text);
+    const AllocatorFunction *maker = object->block.made.function;
+    if (object->kind == OBJECT_BLOCK && maker->family == FAMILY_POOL)
+        return object->size
+                   ? phrase("a block of %s from %s", phrase_bytes(object->size).text, maker->name)
+                   : phrase("a block from %s", maker->name);
     if (object->kind == OBJECT_BLOCK)
         return phrase("a heap block of %s", phrase_bytes(object->size).text);
     return phrase("`%s` (%s)", object->name.text, phrase_bytes(object->size).text);

@@ -13,6 +13,18 @@ typedef enum ObjectKind {
     OBJECT_MEMBER, /* an array within a structure */
 } ObjectKind;
 
+/* The scalar at an address, by the debug info of a variable or of a pointer's target. */
+typedef struct TypedPlace {
+    bool is_known; /* never within a union or an array of numbers, which may hold anything */
+    Phrase name;   /* "node->next" */
+    Phrase type;
+    bool is_pointer, is_void; /* the second for a `void *` */
+    /* Of the whole: */
+    Phrase whole_type;
+    GuestAddr start;
+    uint64_t size;
+} TypedPlace;
+
 typedef struct Object {
     ObjectKind kind;
     GuestAddr start;
@@ -24,6 +36,7 @@ typedef struct Object {
     uint64_t element_size; /* of an array, or 0 */
     bool is_scalar, is_pointer;
     bool is_first_member; /* so a pointer to it may as well be one to its structure */
+    TypedPlace place;     /* of a variable, at the address that was asked about */
     BlockLifetime block;
     /* On a stack: */
     uint32_t thread;
@@ -46,6 +59,9 @@ Phrase phrase_object(const Object *object);
 
 /* Fills in the step's name, such as "current->data". The machine is at its site. */
 void name_access(Past *past, SliceStep *step, const DataNode *address);
+
+/* What a load or a store in the program's own code took its address for, by its pointer's type. */
+TypedPlace place_through_pointer(Past *past, const SliceStep *access);
 
 /* The frame that the program's own code is in at a site, where the machine must be. */
 Scope scope_of_site(Past *past, const Site *site);
