@@ -65,6 +65,7 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
         APART void ask(Node *n) { if (!is_done()) ask(n); }
         APART void guard(void) { char here; if (base - &here < 1 << 28) guard(); }
         APART void halve(double x) { if (x > 1) halve(x * 0.9999999); }
+        APART void poll(int n) { if (n % 4093 || n < 1 << 24) poll(n + 1); }
         int main(int argc, char **argv) {
             char start; base = &start;
             switch (*argv[1]) {
@@ -72,12 +73,13 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
             case 's': spend(NULL); break;
             case 'a': ask(NULL); break;
             case 'g': guard(); break;
+            case 'p': poll(1); break;
             case 'h': halve(1000);
             }
         }"""
     )
     program = compile_snippet(port, source, level)
-    for case in ["list", "spend", "ask", "guard", "halve"]:
+    for case in ["list", "spend", "ask", "guard", "poll", "halve"]:
         finding = faultline(program, case, report=True).finding("stack-overflow")
         assert not finding.get("origin") and "never" not in finding["message"], case
         assert "give the stack more" in finding["help"]
@@ -101,3 +103,21 @@ def test_a_loop_round_a_cyclic_list_leads_to_the_store_that_closed_it(compile_sn
         steps
     )
     faultline("--max-instructions=2000000", program, "good").assert_clean()
+
+
+@levels
+def test_a_count_that_missed_its_end_and_a_computed_frame_are_named(compile_snippet, port, level):
+    source = (
+        PRELUDE
+        + """APART int sum(int n) { return n == 1 ? 1 : sum(n - 1) + n; }
+        APART int pad(int size) { char text[size]; return !snprintf(text, size, "%d", size); }
+        int main(int argc, char **argv) {
+            if (*argv[1] == 'f') return pad(atoi(WRONG("90000000", "90")));
+            return !sum(WRONG(0, 10));
+        }"""
+    )
+    patterns = {
+        "count": r"can never end\n.*\n.* sum at snippet.c:9 compares -\d+ with 1, .* further apart",
+        "frame": r'(?s)pad at snippet.c:10 asked for 9000000\d bytes.*\("90000000"',
+    }
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, level)

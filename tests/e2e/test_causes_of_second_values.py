@@ -62,7 +62,7 @@ SOURCE = """#include <stdio.h>
 @pytest.mark.parametrize("port", ["arm64", "armhf"])
 def test_what_was_wrong_first_is_named(compile_snippet, port):
     patterns = {
-        "address": "the pointer began as an address that was taken in address at snippet.c:11",
+        "address": "(taken in|passed to value_of by) address at snippet.c:11",
         "limit": r"its limit was itself bad:\n(.*\n)*count is declared at snippet.c:14",
         "inner": "the read's pointer, .* into that block, was passed by inner at snippet.c:24",
         "tested": "although a test in name at snippet.c:28 had found it null",

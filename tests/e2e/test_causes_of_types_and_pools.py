@@ -16,7 +16,9 @@ TYPES = """#include <stdlib.h>
 
 @levels
 def test_a_pointer_to_another_type_leads_to_the_call_that_passed_it(compile_snippet, port, level):
-    source = TYPES + """APART int width(void *any) { Link *link = any; return link->text->bytes[0]; }
+    source = (
+        TYPES
+        + """APART int width(void *any) { Link *link = any; return link->text->bytes[0]; }
         int main(int argc, char **argv) {
             static long numbers[2];
             Text word = {1, (char *)numbers};
@@ -28,6 +30,7 @@ def test_a_pointer_to_another_type_leads_to_the_call_that_passed_it(compile_snip
             case 'a': return width(WRONG((void *)&none, link));
             }
         }"""
+    )
     patterns = {
         "heap": r"(?s)to `Link` as a pointer to `Text`.* as link->column.* by main at snippet.c:14",
         "local": r"(?s)to `local`, whose type is `Link`.* by main at snippet.c:15",
@@ -38,13 +41,16 @@ def test_a_pointer_to_another_type_leads_to_the_call_that_passed_it(compile_snip
 
 @levels
 def test_casts_that_c_allows_are_not_blamed(compile_snippet, level):
-    source = TYPES + """
+    source = (
+        TYPES
+        + """
         int main(int argc, char **argv) {
             struct { Text first; long more; } outer = {{0, NULL}};
             union { Link link; Text text; } either = {.text = {0, NULL}};
             static long arena[4];
             return initial(*argv[1] == 'f' ? &outer : *argv[1] == 'u' ? (void *)&either : arena);
         }"""
+    )
     program = compile_snippet("arm64", source, level, "-w")
     for case in ["first", "union", "arena"]:
         assert "taken for" not in steps_of(program, case)
@@ -68,7 +74,9 @@ POOLS = """#include <stdlib.h>
 
 @levels
 def test_the_pieces_of_a_pool_are_blocks(compile_snippet, port, level):
-    source = POOLS + """APART void roll_back(char *mark) { top = mark; }
+    source = (
+        POOLS
+        + """APART void roll_back(char *mark) { top = mark; }
         int main(int argc, char **argv) {
             top = malloc(4096); take(3), take(40), take(21);
             char *text = take(20), *mark = top;
@@ -83,6 +91,7 @@ def test_the_pieces_of_a_pool_are_blocks(compile_snippet, port, level):
             }
             return look(c);
         }"""
+    )
     patterns = {
         "overrun": r"(?s)fill overran a block of 20 bytes from take.* in main at snippet.c:17",
         "used": r"(?s)had been given back\n.*given back in give .* main at snippet.c:21",
@@ -94,7 +103,9 @@ def test_the_pieces_of_a_pool_are_blocks(compile_snippet, port, level):
 
 @levels
 def test_a_free_list_is_told_from_a_queue(compile_snippet, level):
-    source = POOLS + """static Cell cells[4], *head;
+    source = (
+        POOLS
+        + """static Cell cells[4], *head;
         APART Cell *next_cell(void) { Cell *c = head; head = c->next; return c; }
         APART void PUT(Cell *c) { c->next = head; head = c; }
         int main(void) {
@@ -104,6 +115,7 @@ def test_a_free_list_is_told_from_a_queue(compile_snippet, level):
             next_cell()->name = NULL;
             return look(c);
         }"""
+    )
     pool = steps_of(compile_snippet("arm64", source, level, "-DPUT=release_cell"))
     assert "given back in release_cell at snippet.c:16, called from main at snippet.c:20" in pool
     assert "given back" not in steps_of(compile_snippet("arm64", source, level, "-DPUT=schedule"))

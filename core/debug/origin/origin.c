@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes/causes.h"
 #include "core/debug/origin/causes/earlier_errors.h"
 #include "core/debug/origin/causes/exits.h"
+#include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/causes/suspect_statements.h"
@@ -38,7 +39,7 @@ static Explainer *const explainers[FINDING_KIND_COUNT] = {
     [FINDING_ABORT] = explain_own_abort,
     [FINDING_UNDEFINED_INSTRUCTION] = explain_bad_instruction,
     [FINDING_LIMIT] = explain_endless_loop,
-    [FINDING_STACK_OVERFLOW] = explain_endless_recursion,
+    [FINDING_STACK_OVERFLOW] = explain_stack_overflow,
 };
 
 typedef struct Task {
@@ -83,6 +84,18 @@ static void explain_value(Explanation *explanation, const Task *task)
     describe_value(explanation, &slice);
 }
 
+static void explain_finding(Explanation *explanation, const Finding *finding)
+{
+    /* Once control has gone astray, a crash can be of any kind, and its values mean nothing. */
+    if (finding->kind != FINDING_LIMIT && (describe_running_off_end(explanation, finding) ||
+                                           describe_bad_long_jump(explanation, finding)))
+        return;
+    if (finding->has_address && finding->address == finding->pc)
+        explain_bad_jump(explanation, finding);
+    else
+        explainers[finding->kind](explanation, finding);
+}
+
 static char *search(void *context)
 {
     const Task *task = context;
@@ -96,10 +109,8 @@ static char *search(void *context)
         epochs_start(explanation.past);
     if (!finding)
         explain_value(&explanation, task);
-    else if (finding->has_address && finding->address == finding->pc)
-        explain_bad_jump(&explanation, finding);
     else
-        explainers[finding->kind](&explanation, finding);
+        explain_finding(&explanation, finding);
 
     const SearchLimit limit =
         task->debugger->is_out_of_time ? SEARCH_LIMIT_TIME : explanation.past->limit;
@@ -107,7 +118,7 @@ static char *search(void *context)
         describe_search_limit(
             &explanation, &(Site){explanation.past->end, .thread = finding ? finding->thread : 0},
             limit);
-    else if (finding)
+    else if (finding && (finding->kind != FINDING_STACK_OVERFLOW || explanation.steps))
         describe_earlier_error(&explanation, finding);
     if (finding && finding->kind != FINDING_LIMIT && limit != SEARCH_LIMIT_TIME)
         describe_suspect_statements(&explanation, finding->instructions);
@@ -159,11 +170,13 @@ Finding *origin_pending_finding(const Machine *machine)
         if (outcome.kind != OUTCOME_CRASH && outcome.kind != OUTCOME_LIMIT &&
             (outcome.kind != OUTCOME_EXIT || finding->severity != SEVERITY_ERROR))
             return NULL;
-        if (finding->kind == FINDING_STACK_OVERFLOW && !may_be_endless_recursion(machine, finding))
+        if (finding->kind == FINDING_STACK_OVERFLOW && !may_overflow_have_cause(machine, finding))
             return NULL;
         /* An instruction that the core lacks is its own cause. BTI is no such lack. */
-        const bool lacks_feature = finding->feature && finding->kind != FINDING_RETURN_CORRUPTED &&
-                                   strcmp(finding->feature, "BTI") != 0;
+        const bool lacks_feature =
+            finding->feature && finding->kind != FINDING_RETURN_CORRUPTED &&
+            strcmp(finding->feature, "BTI") != 0 &&
+            symbols_content_at(machine->symbols, finding->pc) != CONTENT_DATA;
         return explainers[finding->kind] && finding->instructions && finding->thread &&
                        !finding->origin && !finding->process && !lacks_feature &&
                        !finding->consequence

@@ -21,12 +21,23 @@ enum {
     MOST_WRAPPERS = 4,
 };
 
+/* Code without a name goes by its address, which need not be given twice. */
+static void drop_repeated_place(char *text, const Site *site)
+{
+    const Phrase place = phrase(" at %s", site_line(site).text);
+    char *first = strstr(text, phrase("the code%s", place.text).text);
+    char *second = first ? strstr(first + strlen("the code "), place.text) : NULL;
+    if (second)
+        memmove(second, second + strlen(place.text), strlen(second + strlen(place.text)) + 1);
+}
+
 void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text = alloc_vprintf(format, arguments);
     va_end(arguments);
+    drop_repeated_place(text, site);
     for (size_t i = 0; i < arrlenu(explanation->steps); i++) {
         if (strcmp(explanation->steps[i].origin.text, text) == 0) {
             free(text);
@@ -72,8 +83,12 @@ static Phrase phrase_place_of(Explanation *explanation, const SliceStep *step)
 {
     if (step->name.text[0])
         return step->name;
-    return step->is_slot ? phrase("the stack")
-                         : phrase("%s", phrase_value(explanation->past, step->address, true).text);
+    const CallChain *chain = &step->site.chain;
+    const bool is_on_stack = chain->count && step->address >= chain->frames[0].sp &&
+                             step->address < chain->frames[chain->count - 1].sp;
+    return step->is_slot || is_on_stack
+               ? phrase("the stack")
+               : phrase("%s", phrase_value(explanation->past, step->address, true).text);
 }
 
 static void describe_store(Explanation *explanation, const SliceStep *store, const SliceStep *load,
@@ -151,7 +166,8 @@ static void describe_access(Explanation *explanation, const SliceStep *load, con
 static void describe_argument(Explanation *explanation, const SliceStep *step)
 {
     const Site caller = site_outward(&step->site, step->calls);
-    if (step->calls < step->site.library_calls || !caller.row)
+    /* What a library passes to a callback is told where the library got it. */
+    if (step->calls < step->site.library_calls || !caller.row || !site_has_own_frame(&caller))
         return;
     Phrase callee = site_library_function(&caller);
     /* A function that ends by jumping to another has left no frame, but it handed the value on. */
@@ -172,8 +188,8 @@ static void describe_argument(Explanation *explanation, const SliceStep *step)
         explanation_mentions(explanation, phrase("by %s", site_place(&caller).text).text))
         return;
     const Phrase text =
-        phrase("it was passed to %s by %s", callee.text[0] ? callee.text : "another function",
-               site_place(&caller).text);
+        callee.text[0] ? phrase("it was passed to %s by %s", callee.text, site_place(&caller).text)
+                       : phrase("it was an argument of the call at %s", site_line(&caller).text);
     if (!explanation_mentions(explanation, text.text))
         explanation_add(explanation, &caller, "%s", text.text);
 }
@@ -413,6 +429,15 @@ Phrase phrase_heap_callers(const Site *site)
     return site_place_and_callers(site, max_u64(wrappers, 2));
 }
 
+/* " within std::vector<...>::push_back(...)", where a container did it; or else empty. */
+static Phrase phrase_container(const Site *site)
+{
+    const Phrase name = site_library_function(site);
+    return strstr(name.text, "::") && !strstr(name.text, "__rust_")
+               ? phrase(" within %s", name.text)
+               : (Phrase){""};
+}
+
 void describe_creation(Explanation *explanation, const Object *object, const Site *later,
                        const char *subject)
 {
@@ -431,9 +456,10 @@ void describe_release(Explanation *explanation, const HeapCall *freed, const Sit
                       const char *subject)
 {
     const Site site = heap_call_site(explanation->past, freed);
-    explanation_add(explanation, &site, "%s %s by %s in %s%s", subject,
+    explanation_add(explanation, &site, "%s %s by %s%s in %s%s", subject,
                     freed->allocates && freed->result ? "moved" : "freed", freed->function->name,
-                    phrase_heap_callers(&site).text, phrase_earlier(&site, later).text);
+                    phrase_container(&site).text, phrase_heap_callers(&site).text,
+                    phrase_earlier(&site, later).text);
 }
 
 bool describe_if_stale(Explanation *explanation, const HeapCall *call)

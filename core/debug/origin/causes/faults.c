@@ -5,6 +5,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/folded_nulls.h"
+#include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/null_checks.h"
 #include "core/memory/fetch.h"
@@ -58,7 +59,7 @@ static void set_null_headline(Explanation *explanation, const Slice *slice, cons
     }
 }
 
-static bool is_trap(const Past *past, GuestAddr pc)
+bool is_trap_at(const Past *past, GuestAddr pc)
 {
     Instruction instruction;
     const InstructionSet isa = registers_isa(&past_thread(past)->regs, past->machine->target.arch);
@@ -75,7 +76,7 @@ static bool describe_known_null(Explanation *explanation, const Site *site)
 {
     Past *past = explanation->past;
     if (!past_go(past, site->moment) ||
-        !is_trap(past, past_thread(past)->regs.pc + past_flow(past)->size))
+        !is_trap_at(past, past_thread(past)->regs.pc + past_flow(past)->size))
         return false;
     explanation_add(explanation, site,
                     "a trap follows the access, as it does where the compiler can see that the "
@@ -141,6 +142,8 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
     if (!node)
         return;
     const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
+    if (describe_missing_result(explanation, &slice))
+        return;
     const bool is_conclusive = ends_in_failed_call(past, &slice) || slice.end == END_TRUNCATED;
     const bool is_near_null = address_is_near_null(past->machine->target.arch, finding->address);
     if (!is_conclusive && is_near_null && describe_known_null(explanation, &site))
@@ -245,7 +248,7 @@ void explain_bad_instruction(Explanation *explanation, const Finding *finding)
     Past *past = explanation->past;
     if (!past_go(past, finding->instructions))
         return;
-    if (is_trap(past, finding->pc))
+    if (is_trap_at(past, finding->pc))
         return explain_own_abort(explanation, finding);
     /* Data may run as code for a while, so the jump that led there is looked for. */
     const Region *region = mem_region_at(past->machine->memory, finding->pc);

@@ -4,6 +4,7 @@
 #include "core/debug/origin/causes/causes.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/releases.h"
 
@@ -32,7 +33,8 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
     const Slice slice =
         slice_from_location(past, heap_call_argument(past, call, 'p'), FOLLOW_BAD_VALUE);
     const char *name = call->function->name;
-    if (describe_misuse_on_slice(explanation, &slice, NULL))
+    if (describe_missing_result(explanation, &slice) ||
+        describe_misuse_on_slice(explanation, &slice, NULL))
         return;
     /* A pointer that has left its block still belongs to the one that it was derived from. */
     if (found.kind == OBJECT_NONE && slice.end == END_ALLOCATOR && slice.value < call->block)

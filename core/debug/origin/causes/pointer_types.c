@@ -19,8 +19,9 @@ static bool is_other_variable(const TypedPlace *used, const Object *variable, Gu
     if (!object_holds(variable, address, 1))
         return variable->is_scalar && real->is_known && variable->start == used->start;
     return is_other_kind(used, real) ||
-           (variable->is_pointer && real->is_known && used->size > variable->size &&
-            !used->is_void && !real->is_void && strcmp(used->type.text, real->type.text) != 0);
+           (real->is_known && real->is_pointer && !strchr(real->name.text, '.') &&
+            strstr(used->name.text, "->") && !used->is_void && !real->is_void &&
+            strcmp(used->type.text, real->type.text) != 0);
 }
 
 /* The calls that passed the pointer on, or else the store that did. */
@@ -52,6 +53,18 @@ static void describe_hand_over(Explanation *explanation, const SliceStep *load,
                         site_place(taken).text);
 }
 
+/* A pointer that was read through another one to the stack may be the effect of such a mistake. */
+static bool is_read_from_stack(const Slice *pointer)
+{
+    for (size_t i = 0; i + 1 < arrlenu(pointer->steps); i++) {
+        const SliceStep *load = &pointer->steps[i];
+        if (load->kind == STEP_LOAD && !load->is_slot && load[1].kind == STEP_STORE &&
+            load[1].is_slot && site_is_in_program(&load->site) && !load->name.text[0])
+            return true;
+    }
+    return false;
+}
+
 bool describe_if_wrong_type(Explanation *explanation, const Slice *slice, const SliceStep *load,
                             const AccessCheck *check)
 {
@@ -61,7 +74,7 @@ bool describe_if_wrong_type(Explanation *explanation, const Slice *slice, const 
         load < &arrlast(slice->steps) && load[1].kind == STEP_STORE ? load + 1 : NULL;
     if ((check->violation != VIOLATION_NONE && check->violation != VIOLATION_OUTSIDE) ||
         object->kind == OBJECT_NONE || object->kind == OBJECT_FRAME ||
-        !strpbrk(load->name.text, ">*"))
+        !strpbrk(load->name.text, ">*") || is_read_from_stack(&check->pointer))
         return false;
     const TypedPlace used = place_through_pointer(past, load);
     if (!used.is_known || !object_holds(object, used.start, 1))

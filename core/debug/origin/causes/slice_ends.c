@@ -7,6 +7,7 @@
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/folded_nulls.h"
+#include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/null_checks.h"
 
@@ -303,6 +304,8 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
             site_place(site).text);
     if (is_entry && is_null)
         return describe_choice_of_entry(explanation, last);
+    if (is_null && describe_returned_local(explanation, slice))
+        return;
     const size_t count = arrlenu(explanation->steps);
     bool is_found = false;
     if (is_null && !is_changed_constant(slice))

@@ -87,9 +87,11 @@ static void describe_dangling_pointer(Explanation *explanation, const SliceStep 
             name_access(past, &load, node);
         if (load.name.text[0] &&
             !explanation_mentions(explanation, phrase("stored at %s", site_line(store).text).text))
-            explanation_add(explanation, store, "%s still pointed to it, as stored by %s%s",
-                            load.name.text, site_place(store).text,
-                            phrase_earlier(store, &access->site).text);
+            explanation_add(explanation, store, "%s %s, as stored by %s%s", load.name.text,
+                            load.site.moment > check->object.block.freed.entered
+                                ? "still pointed to it"
+                                : "had pointed to it",
+                            site_place(store).text, phrase_earlier(store, &access->site).text);
         return;
     }
 }

@@ -149,11 +149,12 @@ static bool are_neighbours(Past *past, const PoolCall *first, const PoolCall *se
         rises ? second->result - first->result : first->result - second->result;
     const uint64_t size = (rises ? first : second)->arguments[argument];
     if (one->address != two->address || one->after != two->before ||
-        distance - size >= LARGEST_OVERHEAD)
+        distance - size >= LARGEST_OVERHEAD ||
+        llabs((int64_t)(distance - advance_of(rises ? one : two))) >= LARGEST_GRANULE)
         return false;
-    /* A wrapper that counts the bytes that it asks malloc for gets neighbours too. */
+    /* Blocks from malloc may be neighbours too. */
     const BlockLifetime block = heap_block_at(past, second->result, second->returned - 1);
-    return !block.is_known || block.made.entered < second->entered;
+    return !block.is_known || first->result - block.made.result < block.made.size;
 }
 
 static PoolSizing sizing_from(Past *past, const PoolCall *calls)

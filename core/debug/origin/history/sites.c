@@ -15,6 +15,7 @@
 
 enum {
     KEPT_CALLS = 48,
+    LONGEST_INDIRECT_CALL = 200, /* instructions, which are read without a replay */
     MOST_READ_CALLS = 512,
     MOST_INLINED = 32,
 };
@@ -61,15 +62,16 @@ static const struct {
     {"strtoll", "spd"}, {"strtod", "sp"}, {"abort", ""}, {"raise", "d"}, {"svcBreak", "d"},
     {"pthread_mutex_lock", "p"}, {"pthread_mutex_unlock", "p"}, {"pthread_join", "pp"},
     {"wcscpy", "pp"}, {"wcscat", "pp"}, {"wcslen", "p"}, {"strtoq", "spd"}, {"strtouq", "spd"}, {"mkstemp", "s"},
-    {"pthread_getspecific", "u"}, {"threadJoin", "p"}, {"threadFree", "p"},
+    {"qsort", "puup"}, {"pthread_getspecific", "u"}, {"threadJoin", "p"}, {"threadFree", "p"},
 };
 /* clang-format on */
 
 /* These run the program's code, so a frame inside them can be the program's again. */
 static const char *const calling_back[] = {
-    "main",    "*start_main*", "*start_call_main", "_start", "start_thread", "*clone*",
-    "*qsort*", "msort*",       "*bsearch",         "*exit*", "*_once*",      "*_array",
+    "main",    "*start_main*", "*start_call_main", "_start",  "start_thread",
+    "*clone*", "*exit*",       "*_once*",          "*_array",
 };
+static const char *const sorting[] = {"*qsort*", "msort*", "*bsearch"};
 
 static const char *const runtime_functions[] = {
     "_[_A-Z]*", "_int_*",    "_*_r",    "std::*",        "core::*",          "alloc::*",
@@ -163,6 +165,19 @@ static Phrase without_64(Phrase name)
     return name;
 }
 
+/* The name of a template's instance begins with the type of its result. */
+static Phrase without_result_type(Phrase name)
+{
+    const char *start = name.text;
+    int depth = 0;
+    for (const char *at = start;
+         *at && *at != '(' && strncmp(at, "operator", strlen("operator")) != 0; at++) {
+        depth += (*at == '<') - (*at == '>');
+        start = *at == ' ' && !depth && strchr(at, '(') ? at + 1 : start;
+    }
+    return phrase("%s", start);
+}
+
 Phrase library_public_name(const char *name)
 {
     static const char *const prefixes[] = {"__GI_",   "_IO_new_",  "_IO_",
@@ -181,8 +196,10 @@ Phrase library_public_name(const char *name)
     }
     if (library_arguments(plain.text))
         return plain;
+    if (strncmp(name, "__dynamic_cast", strlen("__dynamic_cast")) == 0)
+        return phrase("dynamic_cast");
     char *whole = alloc_printf("%.*s", (int)strcspn(name, "@"), name);
-    plain = phrase_name(whole);
+    plain = without_result_type(phrase_name(whole));
     free(whole);
     return plain;
 }
@@ -201,6 +218,7 @@ static Owner owner_of(const SourcePlace *place)
     if (place->line)
         return OWNER_PROGRAM;
     return place->function && (MATCHES(runtime_functions, place->function) ||
+                               MATCHES(sorting, place->function) ||
                                library_arguments(library_public_name(place->function).text))
                ? OWNER_LIBRARY
                : OWNER_UNKNOWN;
@@ -213,6 +231,7 @@ static Owner owner_of(const SourcePlace *place)
 static unsigned count_library_calls(Symbols *symbols, const CallChain *chain)
 {
     unsigned count = 0;
+    bool is_sorting = false;
     for (unsigned i = 0; i < chain->count; i++) {
         SourcePlace places[MOST_INLINED];
         const size_t depth = symbols_locate(symbols, chain->frames[i].pc, places, MOST_INLINED);
@@ -222,8 +241,14 @@ static unsigned count_library_calls(Symbols *symbols, const CallChain *chain)
                 return i;
         }
         const bool is_past_module = count && count == i && !MATCHES(runtime_modules, real->module);
-        if (MATCHES(calling_back, real->function) || chain->frames[i].interrupted ||
-            (count < i && MATCHES(runtime_modules, real->module)))
+        /* Until it calls back, a search or a sort is a library function like any other. */
+        if ((!i || (is_sorting && count == i)) && MATCHES(sorting, real->function)) {
+            is_sorting = true;
+            count++;
+            continue;
+        }
+        if (MATCHES(calling_back, real->function) || MATCHES(sorting, real->function) ||
+            chain->frames[i].interrupted || (count < i && MATCHES(runtime_modules, real->module)))
             break;
         if (owner_of(real) == OWNER_LIBRARY)
             count = i + 1;
@@ -260,16 +285,32 @@ static bool find_callee(Machine *machine, GuestAddr pc, Symbol *callee)
     return target && symbols_at(machine->symbols, target, callee);
 }
 
-/* Whether the call at `pc` names a function of the program's, other than the one `inner` is in. */
-static bool calls_other_function(Past *past, GuestAddr pc, GuestAddr inner, Symbol *callee)
+/* The target of a call through a pointer, such as that of a comparison function. */
+static bool find_indirect_callee(Past *past, const Site *site, Symbol *callee)
 {
+    const uint64_t floor = site->moment - min_u64(site->moment, LONGEST_INDIRECT_CALL);
+    const SearchLimit limit = past->limit;
+    uint64_t call;
+    const bool is_found = find_call(past, site->moment, site->library_calls - 1, floor, &call) &&
+                          past_go(past, call + 1) &&
+                          symbols_at(site->symbols, past_thread(past)->regs.pc, callee);
+    if (past_go(past, site->moment))
+        past_flow(past);
+    past->limit = limit;
+    return is_found;
+}
+
+/* Whether a site's library call went to a function of the program's, which has since been left. */
+static bool calls_other_function(Past *past, const Site *site, Symbol *callee)
+{
+    const CallFrame *caller = &site->chain.frames[site->library_calls];
     SourcePlace place;
-    Symbols *symbols = past->machine->symbols;
-    /* The call to main is the one call through a pointer whose target is known. */
-    if ((!find_callee(past->machine, pc, callee) &&
-         !(symbols_at(symbols, pc, callee) && strstr(callee->name, "start_call_main") &&
-           symbols_find(symbols, "main", callee))) ||
-        inner - callee->address < callee->size)
+    Symbols *symbols = site->symbols;
+    if ((!find_callee(past->machine, caller->pc, callee) &&
+         !(symbols_at(symbols, caller->pc, callee) &&
+           (strstr(callee->name, "start_call_main") ? symbols_find(symbols, "main", callee)
+                                                    : find_indirect_callee(past, site, callee)))) ||
+        caller[-1].pc - callee->address < callee->size)
         return false;
     symbols_locate(symbols, callee->address, &place, 1);
     return owner_of(&place) == OWNER_PROGRAM;
@@ -281,9 +322,8 @@ static bool calls_other_function(Past *past, GuestAddr pc, GuestAddr inner, Symb
 static void find_tail_call(Past *past, Site *site)
 {
     static Site latest; /* the steps within one call come one after another */
-    const CallFrame *caller = &site->chain.frames[site->library_calls];
     Symbol callee;
-    if (!calls_other_function(past, caller->pc, caller[-1].pc, &callee))
+    if (!calls_other_function(past, site, &callee))
         return;
     if (latest.thread != site->thread || latest.tail_moment >= site->moment ||
         latest.moment < site->moment) {
@@ -370,8 +410,12 @@ static const BacktraceFrame *own_frame(const Site *site)
 
 bool site_is_in_program(const Site *site)
 {
-    return !site->library_calls && own_frame(site) &&
-           owner_of(&own_frame(site)->place) != OWNER_LIBRARY;
+    return !site->library_calls && site_has_own_frame(site);
+}
+
+bool site_has_own_frame(const Site *site)
+{
+    return own_frame(site) && owner_of(&own_frame(site)->place) != OWNER_LIBRARY;
 }
 
 bool site_is_in_open_call(const Site *site, const Site *later)
@@ -403,7 +447,9 @@ Site site_on_line(const Site *site, unsigned line)
 Phrase site_function(const Site *site)
 {
     const BacktraceFrame *frame = own_frame(site);
-    return frame && frame->place.function ? phrase_function(frame) : phrase("a function");
+    if (frame && !frame->place.function)
+        return phrase("the code at %s", phrase_line(frame).text);
+    return frame ? phrase_function(frame) : phrase("a function");
 }
 
 Phrase site_line(const Site *site)
@@ -414,7 +460,7 @@ Phrase site_line(const Site *site)
 static Phrase place_of(const BacktraceFrame *frame)
 {
     if (!frame->place.function)
-        return phrase("a function at %s", phrase_line(frame).text);
+        return phrase_line(frame);
     return phrase("%s at %s", phrase_function(frame).text, phrase_line(frame).text);
 }
 
@@ -435,6 +481,13 @@ bool site_calls_own_part(const Site *site, size_t row)
     return false;
 }
 
+/* Rust's has the name of its crate before it. */
+static bool is_main(const char *name)
+{
+    return name_is_function(name, "main") ||
+           (name && fnmatch("*::main", name, 0) == 0 && fnmatch("*::*::*", name, 0) != 0);
+}
+
 Phrase site_place(const Site *site)
 {
     return site_place_and_callers(site, 0);
@@ -447,7 +500,7 @@ Phrase site_place_and_callers(const Site *site, size_t callers)
     const BacktraceFrame *rows = site->backtrace.frames;
     Phrase text = place_of(own_frame(site));
     for (size_t i = site->row + 1; callers && i < arrlenu(rows); i++) {
-        if (name_is_function(rows[i - 1].place.function, "main") ||
+        if (is_main(rows[i - 1].place.function) ||
             name_is_function(rows[i].place.function, "_start") ||
             name_is_function(rows[i].place.function, "start_thread"))
             break;

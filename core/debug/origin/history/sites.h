@@ -28,6 +28,9 @@ Site site_at(Past *past, uint64_t moment, unsigned library_calls);
 /* False within a library, even one that the program has not called, as before `main`. */
 bool site_is_in_program(const Site *site);
 
+/* Whether the frame that it names is the program's, which a callback's caller is not. */
+bool site_has_own_frame(const Site *site);
+
 /* Whether the call that a site is in, or one from the same place, is open at another site. */
 bool site_is_in_open_call(const Site *site, const Site *later);
 

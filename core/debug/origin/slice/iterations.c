@@ -6,6 +6,8 @@
 #include "core/debug/origin/slice/iterations.h"
 
 #include "core/base/containers.h"
+#include "core/base/reader.h"
+#include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/history/sites.h"
 
 #include <string.h>
@@ -16,6 +18,7 @@ enum {
     COMPARED_INSTRUCTIONS = 256,
     COMPARED_ROUNDS = 2, /* of a recursion's frames, as a call may read its caller's */
     LARGEST_DESCENT = 1 << 20,
+    MOST_ROUNDS = 1 << 28, /* that any stack has room for */
 };
 
 typedef enum Mark {
@@ -127,8 +130,40 @@ static Mark mark_of_result(const Past *past, const DataNode *node, Mark a, Mark 
     return past_is_pointer(past, node->value) ? MARK_MOVED : MARK_CHANGING;
 }
 
+/*
+ * Whether the two sides of a test, in this round and the two before, have a difference that moves
+ * by equal steps and would not reach zero on any stack. So it is with a count that has missed its
+ * end.
+ */
+static bool is_out_of_reach(Past *past, Iteration *iteration, uint64_t test)
+{
+    const uint64_t length = iteration->end - iteration->start;
+    int64_t differences[3];
+    GuestAddr pc = 0;
+    for (size_t i = 0; i < COUNT_OF(differences); i++) {
+        const Executed *executed =
+            test > i * length ? past_executed(past, test - i * length) : NULL;
+        pc = executed && !i ? executed->pc : pc;
+        const DataNode *node =
+            executed && executed->pc == pc ? go_to_comparison(past, test - i * length) : NULL;
+        if (!node || !node->is_known || (node->op != DATA_SUBTRACT && node->op != DATA_ADD))
+            return false;
+        differences[i] = sign_extend(node->value, 8 * node->size);
+    }
+    const int64_t step = (int64_t)((uint64_t)differences[0] - (uint64_t)differences[1]);
+    if (!step || step == INT64_MIN ||
+        (uint64_t)differences[1] - (uint64_t)differences[2] != (uint64_t)step)
+        return false;
+    /* A remainder recedes too, but only for a while. */
+    const uint64_t rounds = (iteration->depth.stack - iteration->sp) / iteration->descent;
+    const uint64_t steps = llabs(differences[0] / 2) / llabs(step);
+    const bool recedes = (step > 0) == (differences[0] > 0) && steps > rounds / 3;
+    iteration->receding_test = recedes ? test : iteration->receding_test;
+    return recedes || steps > MOST_ROUNDS;
+}
+
 /* False if what the instruction does, as opposed to what it computes, depends on a change. */
-static bool propagate_marks(Past *past, const Iteration *iteration, MarkedByte **marks)
+static bool propagate_marks(Past *past, Iteration *iteration, MarkedByte **marks)
 {
     const DataFlow *flow = past_flow(past);
     Mark of_nodes[MOST_DATA_NODES];
@@ -167,7 +202,8 @@ static bool propagate_marks(Past *past, const Iteration *iteration, MarkedByte *
             mark(marks, REGISTER_KEY + offsetof(Registers, status), sizeof(uint32_t),
                  MARK_CHANGING);
     }
-    is_invariant &= MARK(flow->condition) != MARK_CHANGING && !(flow->traps && iteration->descent);
+    const bool tests_change = MARK(flow->condition) == MARK_CHANGING;
+    is_invariant &= !(flow->traps && iteration->descent);
     for (const DataWrite *write = flow->writes; write < flow->writes + flow->write_count; write++) {
         const bool is_register = !write->address;
         const bool jumps = is_register && write->place == offsetof(Registers, pc);
@@ -179,7 +215,9 @@ static bool propagate_marks(Past *past, const Iteration *iteration, MarkedByte *
                  MARK(write->value));
     }
 #undef MARK
-    return is_invariant;
+    return is_invariant &&
+           (!tests_change ||
+            (iteration->descent && is_out_of_reach(past, iteration, past->machine->instructions)));
 }
 
 /*
@@ -207,7 +245,7 @@ static uint64_t pass_library_call(Past *past, const Iteration *iteration, uint64
     return moment;
 }
 
-static bool run_with_marks(Past *past, const Iteration *iteration, MarkedByte **marks)
+static bool run_with_marks(Past *past, Iteration *iteration, MarkedByte **marks)
 {
     for (uint64_t moment = iteration->start; moment < iteration->end;) {
         if (!past_go(past, moment))
@@ -235,7 +273,7 @@ static bool carry_over(const Iteration *iteration, MarkedByte *left, MarkedByte 
     return has_grown;
 }
 
-static bool repeats_for_ever(Past *past, const Iteration *iteration)
+static bool repeats_for_ever(Past *past, Iteration *iteration)
 {
     MarkedByte *marks = NULL;
     bool is_invariant = !iteration->is_interleaved && iteration->descent <= LARGEST_DESCENT &&

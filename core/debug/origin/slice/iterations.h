@@ -12,6 +12,8 @@ typedef struct Iteration {
     GuestAddr sp;        /* the same */
     uint64_t descent;    /* how much lower SP is at the end; 0 in a loop */
     bool traps, is_interleaved;
+    /* The last test of a recursion whose value moves steadily away from its limit; or 0. */
+    uint64_t receding_test;
 } Iteration;
 
 /*

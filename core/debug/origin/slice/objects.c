@@ -37,6 +37,7 @@ typedef struct Naming {
     const char *line;        /* only the locals that it names count; or NULL */
     bool is_slot;
     bool stops_at_array;
+    bool needs_recent_load; /* of a pointer that is in memory */
     bool is_parameter;
     unsigned pointers; /* that may still be followed */
     Named found;
@@ -133,6 +134,10 @@ static bool consider_target(Naming *naming, Named pointer)
     uint64_t start = 0;
     if (!naming->pointers || (type->kind != TYPE_POINTER && type->kind != TYPE_REFERENCE) ||
         !value_read(scope, &pointer.value, &start, scope_word_size(scope)) || !start)
+        return false;
+    /* A variable that is not yet set may hold the same address by chance. */
+    if (naming->needs_recent_load && pointer.value.in_memory &&
+        !is_among(naming->recent_loads, pointer.value.address))
         return false;
     Named target = {pointer.name, .value = value_at(type_target(scope, type), start)};
     const uint64_t size = target.value.type->size;
@@ -336,13 +341,16 @@ static void describe_access(Past *past, SliceStep *step, const DataNode *address
         /* Two variables may point to the same object. */
         char *line = step->is_slot ? NULL : site_source_line(&step->site);
         naming.line = line;
-        const bool is_on_line = line && find_name(&naming);
+        naming.needs_recent_load = true;
+        const bool is_sure = !step->is_slot && find_name(&naming);
+        naming.needs_recent_load = false;
+        const bool is_on_line = is_sure || (line && find_name(&naming));
         naming.line = NULL;
         free(line);
         if (is_on_line || (step->is_slot ? consider_locals(&naming) : find_name(&naming))) {
             step->name = phrase("%s", naming.found.name);
             step->is_parameter = naming.is_parameter;
-            if (place && naming.is_through_pointer)
+            if (place && is_sure && naming.is_through_pointer)
                 *place = typed_place(&scope, &naming.outer, &naming.found);
         }
         scope_close(&scope);
@@ -475,9 +483,9 @@ static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr a
             for (int parameters = 0; parameters < 2 && !naming.found.name; parameters++)
                 names_visit_locals(&scope, parameters, find_whole_local, &naming);
             const BacktraceFrame frame = {frame_address(&walk.frame), .place = walk.frame.place};
-            object = (Object){OBJECT_FRAME, calls[owner].sp, calls[owner].bytes,
-                              .name = frame.place.function ? phrase_function(&frame)
-                                                           : phrase("a function")};
+            object =
+                (Object){OBJECT_FRAME, calls[owner].sp, calls[owner].bytes,
+                         .name = frame.place.function ? phrase_function(&frame) : (Phrase){""}};
             if (naming.found.name) {
                 object = variable_of(&scope, OBJECT_LOCAL, naming.found, address);
                 object.declared = local_declaration(&scope, naming.found.name);
@@ -560,7 +568,8 @@ Object object_at(Past *past, GuestAddr address, uint64_t moment)
 Phrase phrase_object(const Object *object)
 {
     if (object->kind == OBJECT_FRAME)
-        return phrase("the frame of %s", object->name.text);
+        return object->name.text[0] ? phrase("the frame of %s", object->name.text)
+                                    : phrase("a stack frame");
     const AllocatorFunction *maker = object->block.made.function;
     if (object->kind == OBJECT_BLOCK && maker->family == FAMILY_POOL)
         return object->size

@@ -1,4 +1,4 @@
-/* Says whether the recursion that overflowed a stack could ever have ended, and what kept it on. */
+/* The causes of a stack overflow: a recursion that can never end, or a size that was computed. */
 #include "core/debug/origin/causes/causes.h"
 
 #include "core/base/containers.h"
@@ -12,11 +12,19 @@
 
 enum {
     FEWEST_CALLS = 16,
+    HUGE_FRAME = 1 << 14,
     EXAMINED_CALLS = 256,
     EXAMINED_INSTRUCTIONS = 1 << 15, /* in which two rounds must begin */
 };
 
-bool may_be_endless_recursion(const Machine *machine, const Finding *finding)
+static bool has_huge_frame(const Finding *finding)
+{
+    const BacktraceFrame *frame = backtrace_real_frame(&finding->backtrace);
+    return frame && frame->frame_bytes >= HUGE_FRAME &&
+           frame->frame_bytes > backtrace_bytes(&finding->backtrace) / 2;
+}
+
+bool may_overflow_have_cause(const Machine *machine, const Finding *finding)
 {
     const GuestThread *thread = machine_thread_with_id((Machine *)machine, finding->thread);
     const Stack *stack = thread ? machine_thread_stack((Machine *)machine, thread) : NULL;
@@ -24,7 +32,7 @@ bool may_be_endless_recursion(const Machine *machine, const Finding *finding)
     for (size_t i = 0; i < arrlenu(finding->backtrace.frames); i++)
         recurses |= finding->backtrace.frames[i].repeat >= FEWEST_CALLS;
     /* A stack is enlarged in order to be measured, and the report then has its verdict. */
-    return recurses && !(stack && stack_spec(stack)->enlarged_size);
+    return (recurses || has_huge_frame(finding)) && !(stack && stack_spec(stack)->enlarged_size);
 }
 
 /* The rarest call that keeps recurring among the open ones, so that it comes once in a round. */
@@ -163,9 +171,52 @@ static void describe_tests(Explanation *explanation, const Iteration *round)
                         "its own code makes no test between one call and the next");
 }
 
-void explain_endless_recursion(Explanation *explanation, const Finding *finding)
+/* The first value of the count is the one that has missed the end. */
+static void describe_receding_test(Explanation *explanation, uint64_t test)
 {
     Past *past = explanation->past;
+    const DataNode *comparison = go_to_comparison(past, test);
+    const Phrase first = phrase_value(past, comparison ? comparison->a->value : 0, false);
+    const Phrase second = phrase_value(past,
+                                       !comparison                  ? 0
+                                       : comparison->op == DATA_ADD ? -comparison->b->value
+                                                                    : comparison->b->value,
+                                       false);
+    const Site site = site_at(past, test, 0);
+    if (comparison)
+        explanation_add(explanation, &site,
+                        "a test in %s compares %s with %s, and each call takes them further apart",
+                        site_place(&site).text, first.text, second.text);
+}
+
+/* As for an array of variable length, or `alloca`. */
+static void describe_frame_size(Explanation *explanation, const Finding *finding)
+{
+    Past *past = explanation->past;
+    const Site site = site_at(past, finding->instructions, 0);
+    const DataFlow *flow = site.thread == finding->thread ? past_flow(past) : NULL;
+    for (size_t i = 0; flow && i < flow->write_count; i++) {
+        const DataNode *sp = flow->writes[i].value;
+        if (flow->writes[i].address || flow->writes[i].place != offsetof(Registers, sp) ||
+            sp->op != DATA_SUBTRACT || sp->b->op == DATA_CONSTANT)
+            continue;
+        const uint64_t size = sp->b->value;
+        const Slice slice = slice_from_node(past, sp->b, FOLLOW_BAD_VALUE);
+        if (!slice.steps)
+            return;
+        explanation_add(explanation, &site, "%s asked for %s of stack, a size that it had computed",
+                        site_place(&site).text, phrase_bytes(size).text);
+        explanation->is_about_number = true;
+        describe_slice(explanation, &slice);
+        return;
+    }
+}
+
+void explain_stack_overflow(Explanation *explanation, const Finding *finding)
+{
+    Past *past = explanation->past;
+    if (has_huge_frame(finding))
+        return describe_frame_size(explanation, finding);
     uint64_t *heads = moments_at_head(past, finding);
     Iteration round;
     const bool is_endless = arrlenu(heads) > 1 && find_endless_iteration(past, heads, &round);
@@ -174,11 +225,13 @@ void explain_endless_recursion(Explanation *explanation, const Finding *finding)
         return;
     const Site site = site_at(past, round.end, 0);
     const bool is_same = has_same_arguments(past, &round);
-    explanation_add(
-        explanation, &site,
-        "the call in %s keeps recurring%s, and nothing that the recursion tests changes",
-        site_place(&site).text, is_same ? " with the same arguments" : "");
-    if (!describe_cyclic_data(explanation, &round))
+    explanation_add(explanation, &site,
+                    "the call in %s keeps recurring%s, and each of its tests turns out the same",
+                    site_place(&site).text, is_same ? " with the same arguments" : "");
+    const bool is_cyclic = describe_cyclic_data(explanation, &round);
+    if (!is_cyclic && round.receding_test)
+        describe_receding_test(explanation, round.receding_test);
+    else if (!is_cyclic)
         describe_tests(explanation, &round);
     explanation->headline = phrase("%s, in a recursion that can never end", finding->message);
 }

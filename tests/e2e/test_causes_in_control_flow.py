@@ -1,0 +1,119 @@
+"""Functions that were left, or entered again, in a way that the language does not allow."""
+
+import re
+
+import pytest
+from causes import assert_mistakes_are_named, steps_of
+from harness import faultline
+
+levels = pytest.mark.parametrize("level", ["-O0", "-O2"])
+
+
+@levels
+def test_a_longjmp_with_nowhere_to_go_is_named(compile_snippet, port, level):
+    source = """#include <setjmp.h>
+        #include <string.h>
+        #define APART __attribute__((noipa))
+        static jmp_buf on_error;
+        APART int fail(void) { volatile char text[300]; memset((char *)text, 8, sizeof text);
+            longjmp(on_error, 1); }
+        APART int guard(const char **name, int inside) { const char **volatile kept = name;
+            if (setjmp(on_error)) return **kept;
+            return inside ? fail() : -1; }
+        int main(int argc, char **argv) {
+            const char *name = "";
+            if (*argv[1] == 'n' && WRONG(1, 0)) return fail();
+            return guard(&name, WRONG(0, 1)) ? fail() + 1 : 0;
+        }"""
+    patterns = {
+        "never": "^fail called longjmp before any setjmp\n.* filled `on_error`",
+        "returned": r"^fail called longjmp into guard, which had already returned\n.*\n.*\.c:8",
+    }
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, level)
+
+
+def test_a_sound_longjmp_before_a_crash_is_not_blamed(compile_snippet, port):
+    source = """#include <setjmp.h>
+        static jmp_buf on_error; int *volatile nowhere;
+        int main(void) { if (setjmp(on_error)) return *nowhere; longjmp(on_error, 1); }"""
+    assert "longjmp" not in steps_of(compile_snippet(port, source))
+
+
+@levels
+def test_the_null_that_stands_for_a_returned_local_is_named(compile_snippet, port, level):
+    source = """#define APART __attribute__((noipa))
+        APART int *number(void) { WRONG(auto, static) int value = 0;
+            return &value;
+        }
+        APART char *text(void) { WRONG(auto, static) char letters[4] = "";
+            return letters;
+        }
+        int main(int argc, char **argv) { return *argv[1] == 'n' ? *number() : *text(); }"""
+    patterns = {
+        "number": "(?s)^number returned the address of its local variable `value`.*snippet.c:3",
+        "text": "(?s)^text returned the address of its local variable `letters`.*snippet.c:6",
+    }
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, level)
+
+
+def test_a_result_that_was_never_returned_is_named(compile_snippet, port):
+    source = """int table[2], limit = WRONG(2, 9);
+        int *find(long id) {
+            if (id < limit)
+                return &table[id % 2];
+        }
+        int main(int argc, char **argv) { return *find(argc + 5); }"""
+    pattern = "^find ended without returning a value\n.*snippet.c:5 .* main at snippet.c:6"
+    assert_mistakes_are_named(compile_snippet, source, {"any": pattern}, port, "-O0")
+
+
+@levels
+def test_a_cpp_function_without_a_return_is_named(compile_snippet, port, level):
+    source = """#include <cstdio>
+        #include <cstring>
+        struct Name { const char *text; long spare[4]; ~Name() {} };
+        __attribute__((noipa)) void smear() { volatile long junk[40]; for (auto &j : junk) j = 8; }
+        __attribute__((noipa)) Name label(int id) {
+            printf("%d", id);
+            END
+        }
+        __attribute__((noipa)) int show() { Name name = label(1); return strlen(name.text); }
+        int main() { smear(); return show(); }"""
+
+    def build(end):
+        return compile_snippet(port, source.replace("END", end), level, "-w", name="snippet.cpp")
+
+    assert re.match(r"label\(int\) ended without returning a value\n", steps_of(build("")))
+    faultline(build('return Name{""};')).assert_clean()
+
+
+@levels
+def test_a_comparison_function_is_seen_through_qsort(compile_snippet, level):
+    source = """#include <stdlib.h>
+        #include <string.h>
+        typedef struct { long level; const char *name; } Entry;
+        static int by_name(const void *a, const void *b) { const Entry *x = a, *y = b;
+            return strcmp(x->name, y->name); }
+        int main(void) {
+            Entry one = {1, "a"}, two = {2, "b"}, *all[3] = {&one, &two, NULL};
+            qsort(all, 2, sizeof *all, by_name);
+        }"""
+    steps = steps_of(compile_snippet("arm64", source, level))
+    assert steps.startswith("by_name used a pointer to `all`") and "snippet.c:8" in steps
+    assert "msort" not in steps
+
+
+def test_a_return_in_a_macro_or_on_several_lines_counts(compile_snippet):
+    source = """#define GIVE(x) return (int *)(x)
+        int *hidden(long id) {
+            if (id) GIVE(id);
+        }
+        int *spread(long id) {
+            return
+                (int *)(id
+                    + 1);
+        }
+        int main(int argc, char **argv) { return *(*argv[1] == 'h' ? hidden : spread)(argc); }"""
+    program = compile_snippet("arm64", source, "-O0")
+    for case in ["hidden", "spread"]:
+        assert "without" not in steps_of(program, case)
