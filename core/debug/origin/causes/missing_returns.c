@@ -5,14 +5,10 @@
 #include "core/debug/origin/causes/causes.h"
 #include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/history/statements.h"
-#include "core/debug/origin/slice/source_text.h"
 #include "core/memory/fetch.h"
 #include "core/program/code/effect.h"
-#include "core/program/symbols/source.h"
 
-#include <ctype.h>
 #include <dwarf.h>
-#include <fnmatch.h>
 #include <string.h>
 
 enum {
@@ -59,10 +55,7 @@ static bool is_cpp(const Site *site)
 
 static bool is_closing_brace(const Site *site)
 {
-    char *line = site_source_line(site);
-    const bool is_brace = line && line[strspn(line, " \t")] == '}' && !strchr(line, ';');
-    free(line);
-    return is_brace;
+    return token_is(statement_of_row(site, site->row).token, "}");
 }
 
 static void describe_end_of(Explanation *explanation, const Site *site, const char *outcome)
@@ -160,26 +153,23 @@ static bool is_unoptimised_at(Symbols *symbols, GuestAddr pc)
            (!strstr(producer, " -O") || strstr(producer, " -O0"));
 }
 
-/* As in `if (failed) GIVE_UP(1);`. */
-static bool has_capitals(const char *line)
+static bool has_return(Clause clause)
 {
-    return fnmatch("*[A-Z_][A-Z_][A-Z][(;]*", line, 0) == 0;
+    bool found = false;
+    FOR_EACH_TOKEN (token, clause)
+        found |= token_is(token, "return");
+    return found;
 }
 
-/* A `return` may begin some lines above the code of its value, or be hidden in a macro. */
-static bool may_be_return(SourcePlace place, Dwarf_Die *unit)
+/* The last statement that ran may also be a macro from a header that was not read. */
+static bool may_be_return(const Statement *statement, bool is_last)
 {
-    char *line = source_line(&place);
-    bool may =
-        !line || statement_returns(&place) || line_may_be_macro(line, unit) || has_capitals(line);
-    for (bool continues = true; continues && !may && --place.line;) {
-        free(line);
-        line = source_line(&place);
-        continues = line && !strpbrk(line, ";{}");
-        may = continues && line_has(line, "return", MENTION_ANY);
-    }
-    free(line);
-    return may;
+    if (!statement->token)
+        return true;
+    const Token *called =
+        is_last && statement_is_known(statement) ? clause_bare_call(statement->clause) : NULL;
+    return has_return(statement->clause) || has_return(token_expansion(statement->token)) ||
+           (called && !source_unit_knows_function(statement->unit, called->text));
 }
 
 /* A call that may have ended without a result. */
@@ -190,23 +180,21 @@ typedef struct Ending {
 
 static bool may_have_passed_return(Past *past, const Site *end)
 {
-    Dwarf_Die unit;
     CallWalk walk;
-    if (!unit_at(end->symbols, end->chain.frames[0].pc, &unit) ||
-        !call_walk_begin(past, end->moment, &walk))
+    if (!call_walk_begin(past, end->moment, &walk))
         return true;
-    const unsigned brace = end->backtrace.frames[end->row].place.line;
     bool may = false;
     bool has_last = false;
     for (const Executed *executed; !may && walk.instructions < EXAMINED_INSTRUCTIONS &&
                                    (executed = call_walk_back(past, &walk));) {
-        SourcePlace *places = statements_at(end->symbols, executed->pc);
-        while (!may && arrlenu(places)) {
-            const SourcePlace place = arrpop(places);
-            may = has_last ? statement_returns(&place) : may_be_return(place, &unit);
-            has_last |= place.line != brace;
+        Statement *statements = statements_at(end->symbols, executed->pc);
+        for (size_t i = arrlenu(statements); !may && i-- > 0;) {
+            if (token_is(statements[i].token, "}"))
+                continue;
+            may = may_be_return(&statements[i], !has_last);
+            has_last = true;
         }
-        arrfree(places);
+        arrfree(statements);
     }
     return may || !has_last;
 }
@@ -274,40 +262,25 @@ bool describe_missing_result(Explanation *explanation, const Slice *slice)
     return false;
 }
 
-/* The variable that a `return &name;` or a `return array;` names, or empty. */
-static Phrase returned_local(Symbols *symbols, GuestAddr pc, const char *line)
+/* The local variable whose address a statement such as `return &name;` gives, or NULL. */
+static const Token *returned_local(const Statement *statement)
 {
-    const char *at = line ? strstr(line, "return ") : NULL;
-    if (!at || strstr(at + 1, "return"))
-        return (Phrase){""};
-    at += strlen("return ");
-    at += *at == '(' && strchr(at, ')') && strchr(at, ')')[1] != ';' ? strcspn(at, ")") + 1 : 0;
-    at += strspn(at, " (");
-    const bool takes_address = *at == '&';
-    at += takes_address;
-    int length = 0;
-    while (isalnum((unsigned char)at[length]) || at[length] == '_')
-        length++;
-    const Phrase name = phrase("%.*s", length, at);
-    Dwarf_Die scopes[MOST_SCOPES];
-    for (size_t i = scopes_at(symbols, pc, scopes, COUNT_OF(scopes)); i-- > 0;) {
-        FOR_EACH_CHILD (die, &scopes[i]) {
-            if (!dwarf_diename(&die) || strcmp(dwarf_diename(&die), name.text) != 0)
-                continue;
-            const bool is_array = tag_of_type(&die) == DW_TAG_array_type;
-            Dwarf_Die function = scopes[0];
-            const bool gives_reference = tag_of_type(&function) == DW_TAG_reference_type &&
-                                         tag_of_type(&die) != DW_TAG_reference_type;
-            const bool is_whole = strchr(";)", at[length]);
-            return (is_array && (is_whole || takes_address)) ||
-                           (is_whole &&
-                            (gives_reference ||
-                             (takes_address && tag_of_type(&die) != DW_TAG_reference_type)))
-                       ? name
-                       : (Phrase){""};
-        }
-    }
-    return (Phrase){""};
+    const Clause value =
+        clause_unwrapped((Clause){statement->clause.first + 1, statement->clause.end});
+    const bool takes_address = token_is(value.first, "&");
+    const Token *name = value.first + takes_address;
+    Local local =
+        name < value.end && token_is_variable(name) ? statement_local(statement, name) : (Local){0};
+    Dwarf_Die function;
+    if (!local.declared || !scopes_at(statement->symbols, statement->pc, &function, 1))
+        return NULL;
+    const int tag = tag_of_type(&local.entry.die);
+    const bool is_whole = name + 1 == value.end;
+    const bool is_address = takes_address || tag_of_type(&function) == DW_TAG_reference_type;
+    return (tag == DW_TAG_array_type && (is_whole || takes_address)) ||
+                   (is_whole && is_address && tag != DW_TAG_reference_type)
+               ? name
+               : NULL;
 }
 
 bool describe_returned_local(Explanation *explanation, const Slice *slice)
@@ -317,27 +290,25 @@ bool describe_returned_local(Explanation *explanation, const Slice *slice)
     PastStatement *statements =
         statements_between(past, made - min_u64(made, LONGEST_EPILOGUE), made);
     const PastStatement *last = statements;
-    while (last < statements + arrlenu(statements) && !statement_returns(&last->place))
+    while (last < statements + arrlenu(statements) &&
+           !statement_begins_with(&last->source, "return"))
         last++;
-    Site site =
-        last < statements + arrlenu(statements) ? site_at(past, last->moment, 0) : (Site){0};
-    Phrase name = {""};
-    if (site.thread && site.chain.count == slice->site.chain.count &&
-        site_is_in_open_call(&site, &slice->site)) {
-        site = site_on_line(&site, last->place.line);
-        char *line = site_source_line(&site);
-        name = returned_local(site.symbols, site.chain.frames[0].pc, line);
-        free(line);
-    }
+    const Token *name =
+        last < statements + arrlenu(statements) ? returned_local(&last->source) : NULL;
+    Site site = name ? site_at(past, last->moment, 0) : (Site){0};
+    const bool is_found = site.thread && site.chain.count == slice->site.chain.count &&
+                          site_is_in_open_call(&site, &slice->site);
+    if (is_found)
+        site = site_on_line(&site, last->source.place.line);
     arrfree(statements);
-    if (!name.text[0])
+    if (!is_found)
         return false;
     explanation_add(explanation, &site,
                     "%s returns the address of its local variable %s at %s, for which the compiler "
                     "gives null",
-                    site_function(&site).text, name.text, site_line(&site).text);
+                    site_function(&site).text, name->text, site_line(&site).text);
     explanation->headline = phrase("%s returned the address of its local variable `%s`",
-                                   site_function(&site).text, name.text);
+                                   site_function(&site).text, name->text);
     explanation->has_misuse = true;
     return true;
 }
