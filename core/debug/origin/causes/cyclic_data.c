@@ -169,9 +169,10 @@ static void describe_closing_store(Explanation *explanation, const Vertex *link)
     if (describe_if_misused(explanation, &slice))
         return;
     arrdeln(slice.steps, 0, 2);
+    if (!arrlenu(slice.steps))
+        arrfree(slice.steps); /* its readers take an array to have a last step */
     explanation->is_about_number = link->size < past_word_size(past);
-    if (slice.steps)
-        describe_slice_briefly(explanation, &slice);
+    describe_slice_briefly(explanation, &slice);
 }
 
 bool describe_cyclic_data(Explanation *explanation, const Iteration *iteration)
