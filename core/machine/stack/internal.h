@@ -43,7 +43,8 @@ struct Stack {
     Stack *outer;
     GuestAddr floor; /* of that frame */
 
-    unsigned references; /* the list, and each snapshot that has it */
+    struct SavedStack *saved; /* a copy that is still true of a retired one, or NULL */
+    unsigned references;      /* the list, and each copy of it in a snapshot */
     bool retired, overflowed, inexact, overflowed_enlarged, ran_function;
 };
 
@@ -82,6 +83,7 @@ Stack *stacks_add_other(Stacks *stacks, uint32_t thread, GuestAddr top);
 void stacks_forget(Stacks *stacks, Stack *stack);
 void stacks_raise_top(Stacks *stacks, Stack *stack, GuestAddr top);
 
+void stack_release(Stack *stack);
 void stacks_release_each(Stack *const *list);
 
 /* Empties it, and gives it room for `capacity` calls. */

@@ -77,6 +77,7 @@ void stacks_measure_afresh(Stacks *stacks)
 {
     for (size_t i = 0; i < arrlenu(stacks->all); i++) {
         stacks->all[i]->peak = 0;
+        stacks->all[i]->saved = NULL;
         stack_set_mark(stacks->all[i]);
     }
 }

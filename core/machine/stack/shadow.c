@@ -41,6 +41,7 @@ static void resize(Stack *stack, size_t capacity, size_t kept)
     free(stack->storage);
     stack->shadow_stack.counter_offset = (ptrdiff_t)(slots * sizeof *storage);
     stack->storage = storage;
+    stack->saved = NULL;
     stack->base = base;
     stack->shadow_stack.innermost = base - kept;
     stack->shadow_stack.full = base - capacity;

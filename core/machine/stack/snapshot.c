@@ -4,7 +4,9 @@
 #include "core/base/containers.h"
 #include "core/machine/stack/internal.h"
 
+/* Snapshots share the copy of a retired stack, as a program may have ended many threads. */
 typedef struct SavedStack {
+    size_t references;
     Stack *stack;
     Stack state; /* with a `peak_frames` of its own */
     ShadowFrame *frames;
@@ -12,7 +14,8 @@ typedef struct SavedStack {
 
 struct StacksSnapshot {
     Stacks state; /* with lists of its own */
-    SavedStack *saved;
+    SavedStack **saved;
+    size_t bytes; /* that it added */
 };
 
 static void copy_lists(Stacks *to, const Stacks *from)
@@ -24,18 +27,29 @@ static void copy_lists(Stacks *to, const Stacks *from)
     to->generation = from->generation;
 }
 
+static SavedStack *save_stack(StacksSnapshot *snapshot, Stack *stack)
+{
+    SavedStack *saved = NEW(SavedStack);
+    stack->saved = stack->retired && !stack->storage ? saved : NULL;
+    stack->references++;
+    *saved = (SavedStack){0, stack, *stack, NULL};
+    saved->state.peak_frames = NULL;
+    ARRAY_ASSIGN(saved->state.peak_frames, stack->peak_frames);
+    for (size_t depth = 1; depth <= stack_depth(stack); depth++)
+        arrput(saved->frames, *(stack->base - depth));
+    snapshot->bytes += sizeof *saved +
+                       (arrlenu(saved->frames) + arrlenu(stack->peak_frames)) * sizeof(ShadowFrame);
+    return saved;
+}
+
 static void save_each(StacksSnapshot *snapshot, Stack *const *list)
 {
     for (size_t i = 0; i < arrlenu(list); i++) {
-        Stack *stack = list[i];
-        SavedStack saved = {stack, *stack, NULL};
-        saved.state.peak_frames = NULL;
-        ARRAY_ASSIGN(saved.state.peak_frames, stack->peak_frames);
-        for (size_t depth = 1; depth <= stack_depth(stack); depth++)
-            arrput(saved.frames, *(stack->base - depth));
-        stack->references++;
+        SavedStack *saved = list[i]->saved ?: save_stack(snapshot, list[i]);
+        saved->references++;
         arrput(snapshot->saved, saved);
     }
+    snapshot->bytes += arrlenu(list) * 2 * sizeof(void *);
 }
 
 StacksSnapshot *stacks_snapshot(const Stacks *stacks)
@@ -49,16 +63,16 @@ StacksSnapshot *stacks_snapshot(const Stacks *stacks)
 
 size_t stacks_snapshot_bytes(const StacksSnapshot *snapshot)
 {
-    size_t frames = 0;
-    for (size_t i = 0; i < arrlenu(snapshot->saved); i++)
-        frames +=
-            arrlenu(snapshot->saved[i].frames) + arrlenu(snapshot->saved[i].state.peak_frames);
-    return frames * sizeof(ShadowFrame) + arrlenu(snapshot->saved) * sizeof(SavedStack);
+    return snapshot->bytes;
 }
 
 static void restore_stack(const SavedStack *saved)
 {
     Stack *stack = saved->stack;
+    if (stack->saved == saved) {
+        stack->references++;
+        return;
+    }
     Stack now = *stack;
     *stack = saved->state;
     stack->references = now.references + 1;
@@ -86,17 +100,25 @@ void stacks_restore(Stacks *stacks, const StacksSnapshot *snapshot)
     stacks_release_each(stacks->spare);
     copy_lists(stacks, &snapshot->state);
     for (size_t i = 0; i < arrlenu(snapshot->saved); i++)
-        restore_stack(&snapshot->saved[i]);
+        restore_stack(snapshot->saved[i]);
+}
+
+static void release_saved(SavedStack *saved)
+{
+    if (--saved->references)
+        return;
+    if (saved->stack->saved == saved)
+        saved->stack->saved = NULL;
+    stack_release(saved->stack);
+    arrfree(saved->state.peak_frames);
+    arrfree(saved->frames);
+    free(saved);
 }
 
 void stacks_drop_snapshot(StacksSnapshot *snapshot)
 {
-    for (size_t i = 0; i < arrlenu(snapshot->saved); i++) {
-        arrfree(snapshot->saved[i].state.peak_frames);
-        arrfree(snapshot->saved[i].frames);
-    }
-    stacks_release_each(snapshot->state.all);
-    stacks_release_each(snapshot->state.spare);
+    for (size_t i = 0; i < arrlenu(snapshot->saved); i++)
+        release_saved(snapshot->saved[i]);
     arrfree(snapshot->state.all);
     arrfree(snapshot->state.by_top);
     arrfree(snapshot->state.spare);

@@ -15,15 +15,19 @@ Stacks *stacks_create(Arch arch, GuestMemory *memory, uintptr_t default_host_ret
     return stacks;
 }
 
+void stack_release(Stack *stack)
+{
+    if (--stack->references)
+        return;
+    shadow_release(stack);
+    arrfree(stack->peak_frames);
+    free(stack);
+}
+
 void stacks_release_each(Stack *const *list)
 {
-    for (size_t i = 0; i < arrlenu(list); i++) {
-        if (--list[i]->references)
-            continue;
-        shadow_release(list[i]);
-        arrfree(list[i]->peak_frames);
-        free(list[i]);
-    }
+    for (size_t i = 0; i < arrlenu(list); i++)
+        stack_release(list[i]);
 }
 
 void stacks_set_observer(Stacks *stacks, StacksObserver *observer, void *context)
