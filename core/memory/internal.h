@@ -72,9 +72,9 @@ struct GuestMemory {
     struct MemorySnapshot *snapshot; /* the latest, or NULL */
     uint64_t serial, serials;        /* its number, or 0; and the highest so far */
     PagePool pool;                   /* for the pages that snapshots save */
-    uint64_t pages_ever_saved;
-    struct SavedPage *unsettled; /* see redo.c */
-    bool is_unsettled;           /* so the host's protection against writing may be out of date */
+    uint64_t pages_ever_saved, pages_ever_moved;
+    struct PageCopy *copies; /* an stb_ds map; see redo.c and page_copies.c */
+    bool is_unsettled;       /* so the host's protection against writing may be out of date */
 };
 
 static inline void observe(const GuestMemory *memory, MemoryChange change)
@@ -233,6 +233,11 @@ void snapshot_before_alias(GuestMemory *memory, const Area *area, GuestAddr star
 void snapshot_before_move(GuestMemory *memory, const Area *area);
 /* Takes the areas that it knows out of a range that is about to be emptied. */
 void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end);
+
+/* page_copies.c: for pages that may change unheard. It does nothing while memory is unsettled. */
+
+void page_copies_drop(GuestMemory *memory, GuestAddr start, GuestAddr end);
+void page_copies_free(GuestMemory *memory);
 
 /* mapped_file.c: for a SIGBUS that nothing else explains. It returns if no file is there. */
 

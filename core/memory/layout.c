@@ -44,6 +44,7 @@ void mem_destroy(GuestMemory *memory)
     }
     segments_release(memory);
     page_flags_free(memory);
+    page_copies_free(memory);
     page_pool_free(&memory->pool);
     shfree(memory->names);
     free(memory);

@@ -136,6 +136,7 @@ void pages_before_discard(GuestMemory *memory, Area *area, GuestAddr start, Gues
 
 void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end)
 {
+    page_copies_drop(memory, start, end);
     clear_code(memory, start, end, false);
     tell_pages_changed(memory, start, end);
 }

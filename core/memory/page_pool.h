@@ -8,6 +8,7 @@
 
 typedef struct PagePool {
     uint8_t **chunks, **spare; /* stb_ds arrays */
+    size_t next_huge_chunk;    /* those before it get small pages */
 } PagePool;
 
 uint8_t *page_pool_take(PagePool *pool);

@@ -3,7 +3,7 @@
  * snapshot are moved aside whole. Pages of older areas change places with their saved copies.
  *
  * A busy page has a copy in every snapshot. So on the way past several, only pointers change
- * places, with an entry in `unsettled` that stands for the page, and it is copied once at the end.
+ * places, with an unsettled copy that stands for the page, and it is written once at the end.
  */
 #include "core/memory/redo.h"
 
@@ -50,13 +50,26 @@ static void write_pages(GuestMemory *memory, const SavedPage *pages, size_t coun
         saved_page_put_back(memory, &pages[i]);
     snapshot_set_latest(memory, latest);
     mem_set_observer(memory, observer);
-    give_back(memory, pages, count);
+}
+
+static void write_shared_pages(GuestMemory *memory, SavedPage *pages)
+{
+    write_pages(memory, pages, arrlenu(pages));
+    give_back(memory, pages, arrlenu(pages));
+    arrfree(pages);
 }
 
 void mem_settle(GuestMemory *memory)
 {
-    write_pages(memory, memory->unsettled, hmlenu(memory->unsettled));
-    hmfree(memory->unsettled);
+    SavedPage *pages = NULL;
+    for (PageCopy *copy = memory->copies; copy < memory->copies + hmlenu(memory->copies); copy++) {
+        if (copy->state == COPY_UNSETTLED) {
+            copy->state = COPY_CURRENT;
+            arrput(pages, copy->page);
+        }
+    }
+    write_pages(memory, pages, arrlenu(pages));
+    arrfree(pages);
     if (memory->is_unsettled)
         snapshot_protect_areas(memory, 0);
     memory->is_unsettled = false;
@@ -65,22 +78,21 @@ void mem_settle(GuestMemory *memory)
 /* Shared pages cannot stay unsettled, since two addresses may name one. They go in `shared`. */
 static void set_page(GuestMemory *memory, SavedPage page, SavedPage **shared)
 {
-    const SavedPage *unsettled = hmgetp_null(memory->unsettled, page.key);
-    if (unsettled)
-        page_pool_give(&memory->pool, unsettled->bytes);
+    page_copy_drop(memory, page_copy_at(memory, page.key));
     if (page.shared)
         arrput(*shared, page);
     else
-        hmputs(memory->unsettled, page);
+        hmputs(memory->copies, ((PageCopy){.page = page, .state = COPY_UNSETTLED}));
 }
 
 /* The same, and gives what the page held before. */
 static SavedPage exchange_page(GuestMemory *memory, SavedPage page, SavedPage **shared)
 {
-    SavedPage *unsettled = hmgetp_null(memory->unsettled, page.key);
-    if (unsettled) {
-        const SavedPage before = *unsettled;
-        *unsettled = page;
+    memory->pages_ever_moved++;
+    PageCopy *copy = page_copy_at(memory, page.key);
+    if (copy) {
+        const SavedPage before = copy->page;
+        *copy = (PageCopy){.page = page, .state = COPY_UNSETTLED};
         return before;
     }
     const Area *area = area_at(memory, page.key);
@@ -94,12 +106,13 @@ static SavedPage exchange_page(GuestMemory *memory, SavedPage page, SavedPage **
 static SavedPage *take_unsettled(GuestMemory *memory)
 {
     SavedPage *taken = NULL;
-    for (size_t i = hmlenu(memory->unsettled); i-- > 0;) {
-        const SavedPage page = memory->unsettled[i];
-        if (!area_at(memory, page.key)) {
-            arrput(taken, page);
-            (void)hmdel(memory->unsettled, page.key);
-        }
+    for (PageCopy *copy = memory->copies; copy < memory->copies + hmlenu(memory->copies); copy++) {
+        if (copy->state == COPY_GONE || area_at(memory, copy->key))
+            continue;
+        if (copy->state == COPY_UNSETTLED)
+            arrput(taken, page_copy_take(copy));
+        else
+            page_copy_drop(memory, copy);
     }
     return taken;
 }
@@ -138,8 +151,8 @@ static void undo_latest(GuestMemory *memory, MemoryRedo *redo)
     snapshot_restore_layout(memory, snapshot);
     snapshot_protect_pages(memory, snapshot);
     hmfree(snapshot->pages);
-    write_pages(memory, shared, arrlenu(shared));
-    arrfree(shared);
+    snapshot->faults = 0;
+    write_shared_pages(memory, shared);
 }
 
 MemoryRedo *mem_undo(GuestMemory *memory)
@@ -209,8 +222,7 @@ MemorySnapshot *mem_redo(GuestMemory *memory, MemoryRedo *redo)
             set_page(memory, page, &shared);
         }
     }
-    write_pages(memory, shared, arrlenu(shared));
-    arrfree(shared);
+    write_shared_pages(memory, shared);
     arrfree(redo->pages);
     mem_drop_redo(memory, redo);
     mem_set_observer(memory, observer);

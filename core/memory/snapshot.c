@@ -12,6 +12,10 @@ enum {
     DENSE_NEIGHBOURS = 6,
     MOST_USED_OF_AREA = 512 << 20, /* as a guess, since a larger one is usually a reservation */
     CLUSTER_SIZE = 16 * GUEST_PAGE_SIZE,
+    /* In a history, a snapshot that has had so many faults gets clusters, and then large ones. */
+    FAULTS_BEFORE_CLUSTERS = 192,
+    FAULTS_BEFORE_LARGE_CLUSTERS = 384,
+    LARGE_CLUSTER_SIZE = 128 * GUEST_PAGE_SIZE,
     /* A saved page stays writable, as comparing it is far cheaper than a fault, until it idles. */
     RESTORES_PER_SWEEP = 256,
     /* The many pages of one unusual run must not slow hundreds of later ones. */
@@ -49,6 +53,7 @@ SavedPage saved_page_from(GuestMemory *memory, const Area *area, GuestAddr page)
 
 bool saved_page_put_back(GuestMemory *memory, const SavedPage *saved)
 {
+    memory->pages_ever_moved++;
     if (!saved_page_differs(memory, area_at(memory, saved->key), saved))
         return false;
     /* It fails only if a file has shrunk, which is not ours to undo. */
@@ -63,7 +68,8 @@ static void save_page(GuestMemory *memory, const Area *area, GuestAddr page)
     MemorySnapshot *snapshot = memory->snapshot;
     if (hmgeti(snapshot->pages, page) >= 0)
         return;
-    SavedPage saved = saved_page_from(memory, area, page);
+    PageCopy *copy = page_copy_at(memory, page);
+    SavedPage saved = copy ? page_copy_take(copy) : saved_page_from(memory, area, page);
     hmputs(snapshot->pages, saved);
     if (snapshot->alarm && hmlenu(snapshot->pages) == snapshot->alarm_pages + 1)
         snapshot->alarm(snapshot->alarm_context);
@@ -91,6 +97,16 @@ static bool should_save_cluster(const GuestMemory *memory, GuestAddr page)
     return neighbours >= DENSE_NEIGHBOURS;
 }
 
+/* A lone snapshot is restored again and again, so each page that it need not hold costs it more. */
+static uint64_t unit_to_save(const GuestMemory *memory, GuestAddr page)
+{
+    const size_t faults = memory->snapshot->earlier ? memory->snapshot->faults++ : 0;
+    if (faults >= FAULTS_BEFORE_LARGE_CLUSTERS)
+        return LARGE_CLUSTER_SIZE;
+    return faults >= FAULTS_BEFORE_CLUSTERS || should_save_cluster(memory, page) ? CLUSTER_SIZE
+                                                                                 : GUEST_PAGE_SIZE;
+}
+
 void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
 {
     if (!area_is_tracked(memory, area))
@@ -100,7 +116,7 @@ void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start,
         start += GUEST_PAGE_SIZE;
     if (start >= end)
         return;
-    const uint64_t unit = should_save_cluster(memory, start) ? CLUSTER_SIZE : GUEST_PAGE_SIZE;
+    const uint64_t unit = unit_to_save(memory, start);
     start = max_u64(align_down(start, unit), area->region.start);
     end = min_u64(align_up(end, unit), area->region.end);
     for (GuestAddr page = start; page < end; page += GUEST_PAGE_SIZE)
@@ -282,10 +298,12 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
     /* The earlier snapshot inherits what concerns the areas that it knew. */
     MemorySnapshot *heir = snapshot->earlier;
     uint64_t serial = heir ? heir->serial : 0;
-    if (snapshot->later)
+    if (snapshot->later) {
         snapshot->later->earlier = heir;
-    else
+    } else {
+        page_copies_drop(memory, 0, memory->limit);
         snapshot_set_latest(memory, heir);
+    }
     if (heir) {
         heir->later = snapshot->later;
         snapshot_include_new(heir, snapshot->new_start, snapshot->new_end);
@@ -419,6 +437,11 @@ size_t mem_pages_since_snapshot(const GuestMemory *memory)
 uint64_t mem_pages_ever_saved(const GuestMemory *memory)
 {
     return memory->pages_ever_saved;
+}
+
+uint64_t mem_pages_ever_moved(const GuestMemory *memory)
+{
+    return memory->pages_ever_moved;
 }
 
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end)

@@ -35,6 +35,8 @@ size_t mem_pages_since_snapshot(const GuestMemory *memory);
 
 /* How many pages have been saved for all snapshots, as a measure of their cost. */
 uint64_t mem_pages_ever_saved(const GuestMemory *memory);
+/* The same for the pages that going back or forward has had to look at. */
+uint64_t mem_pages_ever_moved(const GuestMemory *memory);
 
 /* False if nothing wrote to the range, or mapped it, between this snapshot and the next. */
 bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);

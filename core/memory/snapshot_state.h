@@ -1,4 +1,4 @@
-/* What a snapshot holds, for snapshot.c and redo.c. */
+/* What a snapshot holds, for snapshot.c, redo.c and page_copies.c. */
 #pragma once
 
 #include "core/base/failure.h"
@@ -14,6 +14,20 @@ typedef struct SavedPage {
     bool shared;    /* likewise */
     bool busy;      /* changed since the last sweep */
 } SavedPage;
+
+typedef enum CopyState {
+    COPY_UNSETTLED, /* it stands for the page, which mem_settle has yet to write */
+    COPY_CURRENT,   /* the page holds the same, and the latest snapshot hears before that ends */
+    COPY_GONE,
+} CopyState;
+
+typedef struct PageCopy {
+    union {
+        GuestAddr key;
+        SavedPage page;
+    };
+    CopyState state;
+} PageCopy;
 
 /* An area as it was before it was removed (it then has its memory with it) or protected. */
 typedef struct FormerArea {
@@ -39,6 +53,7 @@ struct MemorySnapshot {
     /* Shared memory that is older than the snapshot, or is a file, has gained or lost a view. */
     bool changes_sharing;
     unsigned restores;
+    size_t faults; /* how often it has had to save pages before a write */
     size_t alarm_pages;
     void (*alarm)(void *context); /* or NULL */
     void *alarm_context;
@@ -54,6 +69,12 @@ SavedPage saved_page_from(GuestMemory *memory, const Area *area, GuestAddr page)
 bool saved_page_differs(GuestMemory *memory, const Area *area, const SavedPage *saved);
 /* False if the page had those contents already. */
 bool saved_page_put_back(GuestMemory *memory, const SavedPage *saved);
+
+/* NULL if there is none. */
+PageCopy *page_copy_at(GuestMemory *memory, GuestAddr page);
+SavedPage page_copy_take(PageCopy *copy);
+/* `copy` may be NULL. */
+void page_copy_drop(GuestMemory *memory, PageCopy *copy);
 
 void snapshot_include_new(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);
 /* Brings the host's protection up to date, for writable areas from this serial on. */
