@@ -1,8 +1,12 @@
 /*
  * The history that every ordinary run keeps, so that a crash can be followed back. A checkpoint
  * costs a fault and a copy for each page that is written after it. So the run earns pages as it
- * executes, takes a checkpoint only when it can afford one, and drops one that turns out too dear.
+ * executes, takes a checkpoint only when it can afford one, and drops one that outgrows its memory.
  * The checkpoint at the start is nearly free, since it ignores all memory that is mapped later.
+ *
+ * A run that keeps rewriting many pages would earn none for seconds, and a search could then
+ * neither start near the crash nor share its work among cores. So a checkpoint is also due whenever
+ * the run has grown by a fixed part, which costs ever less as it goes on.
  */
 #include "core/debug/internal.h"
 
@@ -15,7 +19,13 @@ enum {
     FEWEST_PAGES = 64,
     /* Stopping at an exact count is slow, and a search replays this much in a tenth of a second. */
     REVIEW_INTERVAL = 1 << 28,
-    MOST_PAGES = (128 << 20) / GUEST_PAGE_SIZE,
+    SHORTEST_GAP = 1 << 27, /* before one is due */
+    RUN_PER_GAP = 4,
+    /* A program that writes new pages faster than this is busy copying, and would be slowed most.
+     */
+    GAP_PER_PAGE = 1 << 13,
+    MOST_PAGES = (128 << 20) / GUEST_PAGE_SIZE, /* of the latest checkpoint */
+    MOST_EARLIER_PAGES = (200 << 20) / GUEST_PAGE_SIZE,
     MOST_CHECKPOINTS = 32,
     /* When the journal has grown by this much, what came before the last time is forgotten. */
     JOURNAL_STRIDE = 48 << 20,
@@ -64,16 +74,17 @@ static void forget_before(Debugger *debugger, size_t index)
                                                  : journal_end(debugger->journal));
 }
 
-static void take_checkpoint(Debugger *debugger, size_t page_limit)
+static void take_checkpoint(Debugger *debugger)
 {
     HistoryBudget *budget = &debugger->budget;
     budget->spent_pages += latest_pages(debugger) + machine_tool_pages_to_save(debugger->machine);
     budget->usual_pages = latest_pages(debugger);
+    /* This comes first, so that the new one can use the memory that it frees. */
+    const bool fits = history_thin_out(debugger, MOST_CHECKPOINTS - 1, MOST_EARLIER_PAGES);
     history_take_checkpoint(debugger);
-    budget->page_limit = page_limit;
-    mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory, page_limit, ask_for_review,
+    mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory, MOST_PAGES, ask_for_review,
                            debugger);
-    if (!history_thin_out(debugger, MOST_CHECKPOINTS, MOST_PAGES))
+    if (!fits)
         forget_before(debugger, arrlenu(debugger->checkpoints) - 1);
 }
 
@@ -93,7 +104,7 @@ static void move_past_journal(Debugger *debugger)
     HistoryBudget *budget = &debugger->budget;
     const bool is_incomplete = recorder_is_incomplete(debugger->recorder);
     recorder_clear_incomplete(debugger->recorder);
-    take_checkpoint(debugger, MOST_PAGES);
+    take_checkpoint(debugger);
     size_t oldest_kept = arrlenu(debugger->checkpoints) - 1;
     while (!is_incomplete && oldest_kept &&
            debugger->checkpoints[oldest_kept - 1].instructions >= budget->last_trimmed_at)
@@ -111,23 +122,34 @@ static size_t price_of_checkpoint(const Debugger *debugger)
            2 * max_u64(max_u64(pages, debugger->budget.usual_pages), FEWEST_PAGES);
 }
 
+/* When the next is due whatever the run has earned. */
+static uint64_t due_moment(const Debugger *debugger)
+{
+    if (debugger->budget.usual_pages > MOST_PAGES || !arrlenu(debugger->checkpoints))
+        return UINT64_MAX;
+    const uint64_t latest = arrlast(debugger->checkpoints).instructions;
+    const size_t pages = latest_pages(debugger) + machine_tool_pages_to_save(debugger->machine);
+    return latest + max_u64(max_u64(latest / RUN_PER_GAP, SHORTEST_GAP), pages * GAP_PER_PAGE);
+}
+
+static void plan_review(Debugger *debugger)
+{
+    const uint64_t now = debugger->machine->instructions;
+    debugger->next_checkpoint =
+        max_u64(min_u64(now + REVIEW_INTERVAL, due_moment(debugger)), now + 1);
+}
+
 void auto_checkpoints_review(Debugger *debugger)
 {
-    HistoryBudget *budget = &debugger->budget;
-    const size_t pages = latest_pages(debugger);
-    const size_t affordable = affordable_pages(debugger);
-    const size_t at_once = pages + machine_tool_pages_to_save(debugger->machine);
     debugger->next_checkpoint = 0; /* so that nothing asks for another review meanwhile */
-    if (pages > max_u64(budget->page_limit, affordable))
+    if (latest_pages(debugger) > MOST_PAGES)
         drop_dear_checkpoint(debugger);
     else if (journal_needs_checkpoint(debugger))
         move_past_journal(debugger);
-    else if (affordable >= price_of_checkpoint(debugger))
-        take_checkpoint(debugger, affordable - at_once);
-    else if (pages >= budget->page_limit && pages)
-        mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory,
-                               budget->page_limit = affordable, ask_for_review, debugger);
-    debugger->next_checkpoint = debugger->machine->instructions + REVIEW_INTERVAL;
+    else if (debugger->machine->instructions >= due_moment(debugger) ||
+             affordable_pages(debugger) >= price_of_checkpoint(debugger))
+        take_checkpoint(debugger);
+    plan_review(debugger);
 }
 
 /* Many records come with no change to memory, such as those of failed calls. */
@@ -142,5 +164,5 @@ void auto_checkpoints_start(Debugger *debugger)
 {
     journal_on_growth(debugger->journal, note_growth, debugger);
     debugger->budget.journal_limit = JOURNAL_STRIDE;
-    debugger->next_checkpoint = debugger->machine->instructions + REVIEW_INTERVAL;
+    plan_review(debugger);
 }

@@ -55,7 +55,6 @@ typedef enum HistoryUse {
 typedef struct HistoryBudget {
     uint64_t spent_pages;     /* on checkpoints before the latest */
     size_t usual_pages;       /* that the next one is expected to need */
-    size_t page_limit;        /* of the latest */
     size_t journal_limit;     /* in bytes */
     uint64_t last_trimmed_at; /* the moment at which that limit was last reached */
 } HistoryBudget;
@@ -103,7 +102,7 @@ struct Debugger {
 /* history.c: running, checkpoints and seeking. It does not judge breakpoints or watchpoints. */
 
 enum {
-    INSTRUCTIONS_PER_SAVED_PAGE = 1 << 14, /* that take as long as saving one in a search */
+    INSTRUCTIONS_PER_SAVED_PAGE = 1 << 13, /* that take as long as saving one in a search */
 };
 
 typedef enum RunResult {

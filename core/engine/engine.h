@@ -115,13 +115,17 @@ void engine_watch(const WatchedRange *ranges, size_t count);
 enum {
     BYTES_PER_WRITE_MARK = 4,
     WRITE_MARKS = 1 << 30, /* enough for 32-bit addresses */
-    WRITE_MARKS_OVERRUN = 64,
+    WRITE_MARK_TABLES = BYTES_PER_WRITE_MARK,
 };
+
+/* The tables lie one after another, and a store's later marks may run on past the end of one. */
+#define WRITE_MARKS_SIZE ((size_t)WRITE_MARK_TABLES * WRITE_MARKS + 64)
 
 /*
  * Has each store set the top bit of the marks for its bytes, and perhaps of the next few. They are
- * numbered by address, modulo WRITE_MARKS, and a store's later marks may lie in the overrun. NULL
- * ends that. It slows the portable generator badly.
+ * numbered by address, modulo WRITE_MARKS. In table N each stands for the bytes that lie N further
+ * on, so that a store needs no test of its alignment. NULL ends that. It slows the portable
+ * generator badly.
  */
 void engine_mark_writes(uint8_t *marks);
 
@@ -151,6 +155,12 @@ void engine_set_argument(unsigned number, uint64_t value);
 /* Has the code at an address, or all code, translated afresh, so that it can get other probes. */
 void engine_retranslate_at(GuestAddr address);
 void engine_retranslate_all(void);
+/*
+ * Between runs: starts or ends a detour, on which all code is translated afresh and runs on the
+ * portable generator. So a short run can have other probes, and the native code is still there
+ * afterwards. An access to a watched range cannot stop such a run exactly.
+ */
+void engine_set_detour(bool is_on);
 
 /*
  * The `host_return` of a frame that generated code did not push. One more than it serves as well.

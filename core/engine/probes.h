@@ -57,7 +57,7 @@ typedef struct WatchedRange {
 typedef struct FunctionEntry {
     GuestAddr pc, sp;
     GuestAddr return_address; /* with the Thumb bit */
-    uint64_t arguments[3];
+    uint64_t arguments[4];
 } FunctionEntry;
 
 /*

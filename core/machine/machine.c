@@ -17,8 +17,7 @@ static void on_code_freed(void *context)
 /* One tick an instruction, so that a replay reads the same values. */
 static uint64_t on_counter(void *context)
 {
-    const Machine *machine = context;
-    return machine->execution->instructions_before + engine_executed();
+    return machine_running_instructions(context);
 }
 
 static void count_executed(Machine *machine, ThreadTracking *tracking)
@@ -249,6 +248,16 @@ GuestThread *machine_current_thread(Machine *machine)
         machine->instructions = execution->instructions_before + engine_executed();
     }
     return execution->thread;
+}
+
+uint32_t machine_running_thread_id(const Machine *machine)
+{
+    return machine->execution->thread->id;
+}
+
+uint64_t machine_running_instructions(const Machine *machine)
+{
+    return machine->execution->instructions_before + engine_executed();
 }
 
 Stack *machine_running_stack(const Machine *machine)

@@ -193,6 +193,9 @@ GuestAddr machine_sp_misaligned_at(const GuestThread *thread);
 Stack *machine_thread_stack(Machine *machine, const GuestThread *thread);
 /* In a probe: the stack that the running thread is on. */
 Stack *machine_running_stack(const Machine *machine);
+/* In a probe: the running thread's id, and the instructions done. It stores no registers. */
+uint32_t machine_running_thread_id(const Machine *machine);
+uint64_t machine_running_instructions(const Machine *machine);
 CallChain machine_call_chain(Machine *machine, const GuestThread *thread);
 /* Only about so many of its frames, which is quick however deep a recursion is. */
 CallChain machine_innermost_calls(Machine *machine, const GuestThread *thread, size_t most);

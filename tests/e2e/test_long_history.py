@@ -154,7 +154,7 @@ ENDLESS_RECORDS = {
                for (int i = 0; i < 120 << 20; i += 4096) heap[i]++;
                for (int i = 0; i < 100; i++) read(fd, pages, sizeof pages);
            }""",
-        120 + 400,
+        120 + 480,
     ),
 }
 

@@ -145,6 +145,8 @@ static RunResult run_generator(StepSize step)
         return RUN_STOPPED;
     if (step == STEP_INSTRUCTION || (regs->sp & odd_sp_bits()))
         return portable_run(true);
+    if (engine.is_on_detour)
+        return portable_run(false);
     bool big_endian = !engine_is_64_bit() && (regs->status & CPSR_BIG_ENDIAN);
     return engine.native && !big_endian ? native_run(step == STEP_BLOCK)
                                         : portable_run(watched_accesses() != 0);
@@ -280,6 +282,12 @@ void engine_retranslate_all(void)
 {
     native_clear_fault_history();
     blocks_invalidate_all();
+}
+
+void engine_set_detour(bool is_on)
+{
+    engine.is_on_detour = is_on;
+    portable_invalidate_all();
 }
 
 uintptr_t engine_default_host_return(void)

@@ -122,10 +122,11 @@ static unsigned host_size_for(unsigned bytes)
     return bytes > 4 ? 8 : bytes > 2 ? 4 : bytes;
 }
 
-static void set_marks(Ref address, unsigned count)
+/* A rotation also picks the table, by the address's misalignment. A shift picks the first. */
+static void set_marks(IrOp op, Ref address, unsigned count)
 {
-    const Ref index = ir_with_constant(IR_SHIFT_RIGHT, false, ir_low_half(address),
-                                       __builtin_ctz(BYTES_PER_WRITE_MARK));
+    const Ref index =
+        ir_with_constant(op, false, ir_low_half(address), __builtin_ctz(BYTES_PER_WRITE_MARK));
     for (unsigned offset = 0; offset < count; offset += 8)
         ir_add((Node){IR_STORE, HOST_MEMORY, (uint8_t)host_size_for(count - offset), .wide = true,
                       .a = ir_constant((uintptr_t)engine.write_marks), .b = index,
@@ -134,9 +135,14 @@ static void set_marks(Ref address, unsigned count)
 
 static void mark_write(Ref address, unsigned size)
 {
-    set_marks(address, align_up(size, BYTES_PER_WRITE_MARK) / BYTES_PER_WRITE_MARK);
+    if (size >= BYTES_PER_WRITE_MARK) {
+        set_marks(IR_ROTATE_RIGHT, address,
+                  align_up(size, BYTES_PER_WRITE_MARK) / BYTES_PER_WRITE_MARK);
+        return;
+    }
+    set_marks(IR_SHIFT_RIGHT, address, 1);
     if (size > 1) /* it may not be aligned */
-        set_marks(ir_sum(engine_is_64_bit(), address, ir_constant(size - 1)), 1);
+        set_marks(IR_SHIFT_RIGHT, ir_sum(engine_is_64_bit(), address, ir_constant(size - 1)), 1);
 }
 
 /* Leaves to the portable path if the filter has a mark on any of the bytes. */

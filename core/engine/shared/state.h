@@ -103,6 +103,7 @@ typedef struct Engine {
     size_t extra_feature_count;
     bool has_guarded_pages; /* or has had, so that indirect branches are checked */
     bool real_atomics;
+    bool is_on_detour;    /* see engine_set_detour */
     uint8_t *write_marks; /* see engine_mark_writes */
     bool saves_code;      /* or may: see code_image.h */
     unsigned debugging;

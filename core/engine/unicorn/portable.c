@@ -21,6 +21,7 @@ static struct {
     uint8_t *buffer;
     size_t buffer_size;
     PortableBlock **blocks; /* in the order of their code */
+    size_t invalid_blocks;  /* so many of the first are known to be */
     uintptr_t caller;
 } portable;
 
@@ -107,8 +108,15 @@ static void block_invalidated(const Block *block)
         portable_unlink(link);
 }
 
+void portable_invalidate_all(void)
+{
+    while (portable.invalid_blocks < arrlenu(portable.blocks))
+        blocks_invalidate(&portable.blocks[portable.invalid_blocks++]->base);
+}
+
 static void blocks_freed(void)
 {
+    portable.invalid_blocks = 0;
     arrfree(portable.blocks);
     unicorn.tcg->code_gen_ptr = unicorn.tcg->code_gen_buffer;
 }
@@ -143,6 +151,7 @@ void portable_end(void)
     tlb_end();
     munmap(portable.buffer, portable.buffer_size);
     arrfree(portable.blocks);
+    portable.invalid_blocks = 0;
     portable.buffer = NULL;
 }
 

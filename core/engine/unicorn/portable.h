@@ -8,6 +8,8 @@
 /* Runs one instruction if `single`, and otherwise as far as it can. */
 RunResult portable_run(bool single);
 void portable_end(void);
+/* Of its own blocks only. */
+void portable_invalidate_all(void);
 
 /* Does not return if a portable block has touched a page that is past the end of its file. */
 void portable_take_host_fault(const ucontext_t *context);

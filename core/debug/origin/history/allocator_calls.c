@@ -1,6 +1,11 @@
-/* Hooks the allocators' functions, and pairs each entry with its return. */
+/*
+ * Probes the allocators' functions, and pairs each entry with its return: the arrival at the return
+ * address with the same SP. A run can make ten million calls in a second, so it uses entry probes,
+ * which cost a fraction of the machine's function hooks.
+ */
 #include "core/debug/origin/history/allocator_calls.h"
 
+#include "core/base/address_filter.h"
 #include "core/base/containers.h"
 
 enum {
@@ -10,41 +15,39 @@ enum {
 
 typedef struct OpenHeapCall {
     HeapCall logged;
-    FunctionCall call;
-    AllocatorRequest request;
+    GuestAddr pc, sp; /* at its entry */
+    GuestAddr result_place;
 } OpenHeapCall;
 
 typedef struct AllocatorCalls {
-    Tool *tool;
+    Machine *machine;
     struct {
         GuestAddr key;
         const AllocatorFunction *value;
     } * functions;
-    AllocatorEntry recent[16];  /* by address */
-    HeapCallListener *listener; /* or NULL */
+    struct {
+        GuestAddr key;
+        bool value;
+    } * returns;                   /* the addresses that calls have had to return to */
+    GuestAddr recent_returns[256]; /* some of those */
+    AddressFilter probed;          /* has all in both maps */
+    HeapCallListener *listener;    /* or NULL */
+    HeapCallDetail detail;
     void *context;
     uint64_t end;
     OpenHeapCall *open; /* at most one for each thread */
+    Registers arguments;
 } AllocatorCalls;
 
-static bool wants_function(Tool *tool, GuestAddr pc)
+static GuestAddr without_thumb_bit(GuestAddr address)
 {
-    AllocatorCalls *calls = tool->data;
-    return calls->listener && hmgeti(calls->functions, pc) >= 0;
+    return address & ~(GuestAddr)1;
 }
 
-static const AllocatorFunction *function_at(AllocatorCalls *calls, GuestAddr pc)
-{
-    AllocatorEntry *recent = &calls->recent[(pc >> 4 ^ pc >> 8) % COUNT_OF(calls->recent)];
-    if (recent->address != pc)
-        *recent = (AllocatorEntry){pc, hmget(calls->functions, pc)};
-    return recent->function;
-}
-
-static OpenHeapCall *open_call_of(const AllocatorCalls *calls, const GuestThread *thread)
+static OpenHeapCall *open_call_of(const AllocatorCalls *calls, uint32_t thread)
 {
     for (size_t i = arrlenu(calls->open); i-- > 0;) {
-        if (calls->open[i].logged.thread == thread->id)
+        if (calls->open[i].logged.thread == thread)
             return &calls->open[i];
     }
     return NULL;
@@ -58,58 +61,105 @@ static void close_call(AllocatorCalls *calls, OpenHeapCall *open)
     (void)arrpop(calls->open);
 }
 
-/* A call that an exception has ended is still listed as open, but lies deeper in the stack. */
-static bool is_within(const FunctionCall *call, const FunctionCall *outer)
+/*
+ * A call that an exception has ended is still listed as open, but lies deeper in the stack. An
+ * instruction that is retried is heard of twice.
+ */
+static bool is_within(const FunctionEntry *entry, uint64_t now, const OpenHeapCall *outer)
 {
-    return outer->sp > call->sp ||
-           (outer->sp == call->sp && outer->return_address == call->return_address &&
-            outer->function != call->function);
+    return outer->sp > entry->sp ||
+           (outer->sp == entry->sp && outer->logged.return_address == entry->return_address &&
+            (outer->pc != entry->pc || outer->logged.entered == now));
 }
 
-static void function_entered(Tool *tool, GuestThread *thread, const FunctionCall *call)
+/* No trace runs through a return, so the code that is running does not hold the old translation. */
+static void probe_return(AllocatorCalls *calls, GuestAddr address)
 {
-    AllocatorCalls *calls = tool->data;
-    const uint64_t now = tool->machine->instructions;
+    GuestAddr *recent = &calls->recent_returns[address / 2 % COUNT_OF(calls->recent_returns)];
+    if (*recent == address)
+        return;
+    *recent = address;
+    if (hmget(calls->returns, address))
+        return;
+    hmput(calls->returns, address, true);
+    address_filter_add(&calls->probed, address);
+    machine_retranslate(calls->machine, address);
+}
+
+static void on_entry(void *context, const void *function, const FunctionEntry *entry)
+{
+    AllocatorCalls *calls = context;
+    const uint64_t now = machine_running_instructions(calls->machine);
+    const uint32_t thread = machine_running_thread_id(calls->machine);
     OpenHeapCall *outer = open_call_of(calls, thread);
-    if (!calls->listener || now >= calls->end || (outer && is_within(call, &outer->call)))
+    if (!calls->listener || now >= calls->end || (outer && is_within(entry, now, outer)))
         return;
     if (outer) {
         outer->logged.returned = now;
         outer->logged.has_thrown = true;
         close_call(calls, outer);
     }
-    const AllocatorFunction *function = function_at(calls, call->function);
+    /* Word by word, since the host stalls on a wider read of what has just been written. */
+    const volatile FunctionEntry *words = entry;
+    for (size_t i = 0; i < COUNT_OF(entry->arguments); i++)
+        calls->arguments.r[i] = words->arguments[i];
     OpenHeapCall *open = arraddnptr(calls->open, 1);
-    open->call = *call;
-    open->request = allocator_request(function, &thread->regs);
+    open->pc = words->pc;
+    open->sp = words->sp;
+    const AllocatorRequest decoded = allocator_request(function, &calls->arguments);
+    const volatile AllocatorRequest *request = &decoded;
+    open->result_place = request->result_place;
     open->logged = (HeapCall){now,
                               UINT64_MAX,
                               function,
-                              open->request.block,
-                              .size = open->request.size,
-                              .return_address = call->return_address,
-                              .thread = thread->id,
-                              .allocates = open->request.allocates};
+                              request->block,
+                              .size = request->size,
+                              .return_address = words->return_address,
+                              .thread = thread,
+                              .allocates = request->allocates};
+    if (calls->detail == HEAR_BLOCKS && !open->logged.allocates)
+        close_call(calls, open);
+    else
+        probe_return(calls, without_thumb_bit(entry->return_address));
 }
 
-static void function_returned(Tool *tool, GuestThread *thread, const FunctionCall *call)
+static void close_if_returned(AllocatorCalls *calls, OpenHeapCall *open, const FunctionEntry *place,
+                              uint64_t now)
 {
-    AllocatorCalls *calls = tool->data;
-    const Machine *machine = tool->machine;
-    OpenHeapCall *open = open_call_of(calls, thread);
-    if (!open || open->call.sp != call->sp || open->call.return_address != call->return_address)
+    const Machine *machine = calls->machine;
+    if (open->sp != place->sp || without_thumb_bit(open->logged.return_address) != place->pc)
         return;
-    open->logged.returned = machine->instructions;
+    open->logged.returned = now;
+    const AllocatorRequest request = {open->logged.allocates, .result_place = open->result_place};
     open->logged.result =
-        allocator_result(&open->request, thread->regs.r[0], machine->memory, machine->target.arch);
+        allocator_result(&request, place->arguments[0], machine->memory, machine->target.arch);
     close_call(calls, open);
 }
 
+static void on_return(void *context, const void *function, const FunctionEntry *place)
+{
+    (void)function;
+    AllocatorCalls *calls = context;
+    OpenHeapCall *open = open_call_of(calls, machine_running_thread_id(calls->machine));
+    if (open)
+        close_if_returned(calls, open, place, machine_running_instructions(calls->machine));
+}
+
+/* The probes of returns stay when nobody listens, as they cannot all be taken away cheaply. */
+static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
+{
+    AllocatorCalls *calls = tool->data;
+    if (!address_filter_may_have(&calls->probed, instruction->address))
+        return;
+    if (hmget(calls->returns, instruction->address))
+        probes_on_entry(probes, (EntryProbe){on_return, calls, NULL});
+    const AllocatorFunction *function = hmget(calls->functions, instruction->address);
+    if (function && calls->listener)
+        probes_on_entry(probes, (EntryProbe){on_entry, calls, function});
+}
+
 static const ToolType calls_tool = {"allocator calls", sizeof(AllocatorCalls),
-                                    .needs_only_arguments = true,
-                                    .events = {.wants_function = wants_function,
-                                               .function_entered = function_entered,
-                                               .function_returned = function_returned}};
+                                    .events.translating = translating};
 
 bool allocator_calls_exist(Past *past)
 {
@@ -117,11 +167,13 @@ bool allocator_calls_exist(Past *past)
         Machine *machine = past->machine;
         Tool *tool = machine_attach(machine, &calls_tool, NULL);
         AllocatorCalls *calls = past->allocator_calls = tool->data;
-        calls->tool = tool;
+        calls->machine = machine;
         AllocatorEntry *entries =
             allocators_find(machine->symbols, machine->memory, machine->target.arch);
-        for (size_t i = 0; i < arrlenu(entries); i++)
+        for (size_t i = 0; i < arrlenu(entries); i++) {
             hmput(calls->functions, entries[i].address, entries[i].function);
+            address_filter_add(&calls->probed, entries[i].address);
+        }
         arrfree(entries);
     }
     return hmlenu(past->allocator_calls->functions) != 0;
@@ -136,10 +188,12 @@ static void set_listener(Past *past, HeapCallListener *listener)
         machine_retranslate(past->machine, calls->functions[i].key);
 }
 
-void allocator_calls_listen(Past *past, uint64_t end, HeapCallListener *listener, void *context)
+void allocator_calls_listen(Past *past, uint64_t end, HeapCallDetail detail,
+                            HeapCallListener *listener, void *context)
 {
     allocator_calls_exist(past);
     past->allocator_calls->end = end;
+    past->allocator_calls->detail = detail;
     past->allocator_calls->context = context;
     set_listener(past, listener);
 }
@@ -149,11 +203,13 @@ static void notice_last_returns(Past *past)
 {
     AllocatorCalls *calls = past->allocator_calls;
     for (size_t i = arrlenu(calls->open); i-- > 0;) {
-        const FunctionCall call = calls->open[i].call;
-        GuestThread *thread = machine_thread_with_id(past->machine, calls->open[i].logged.thread);
-        if (thread && thread->regs.sp == call.sp &&
-            thread->regs.pc == (call.return_address & ~(GuestAddr)1))
-            function_returned(calls->tool, thread, &call);
+        const GuestThread *thread =
+            machine_thread_with_id(past->machine, calls->open[i].logged.thread);
+        if (thread)
+            close_if_returned(calls, &calls->open[i],
+                              &(FunctionEntry){thread->regs.pc, thread->regs.sp,
+                                               .arguments = {thread->regs.r[0]}},
+                              past->machine->instructions);
     }
 }
 

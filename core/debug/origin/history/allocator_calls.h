@@ -22,8 +22,15 @@ typedef void HeapCallListener(void *context, const HeapCall *call);
 /* Whether any allocator is recognised. Ask it first where all the program's files are mapped. */
 bool allocator_calls_exist(Past *past);
 
+typedef enum HeapCallDetail {
+    HEAR_CALLS,
+    /* Quicker. A call that gives no block is heard at its entry, and its inner calls count too. */
+    HEAR_BLOCKS,
+} HeapCallDetail;
+
 /* From the machine's moment on, for the calls that are entered before `end`. */
-void allocator_calls_listen(Past *past, uint64_t end, HeapCallListener *listener, void *context);
+void allocator_calls_listen(Past *past, uint64_t end, HeapCallDetail detail,
+                            HeapCallListener *listener, void *context);
 /*
  * Stops that. If the machine has reached the end, it first runs on a while for the calls that are
  * open. False if it was not there, or could not run on.

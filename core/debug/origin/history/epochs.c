@@ -19,10 +19,14 @@ enum {
     SHORTEST_EPOCH = 1 << 18,
     EPOCHS_PER_RUN = 32, /* at their longest */
     EPOCH_GROWTH = 3,
-    APPROACH_RATIO = 8,
+    APPROACH_RATIO = 4,
+    UNINDEXED_GROWTH = 8,
     MOST_JOBS = 128,
-    BATCH_SIZE = 256,
+    BATCH_SIZE = 32,
 };
+
+/* Questions with a budget may use the index of so many of the latest instructions for nothing. */
+static const uint64_t FREE_PAST = UINT64_C(1) << 33;
 
 typedef enum JobState {
     JOB_PENDING,
@@ -90,7 +94,7 @@ static bool note_change(Query *query, const MemoryChange *change)
     return false;
 }
 
-/* Each block misses the host's cache, and in a batch those misses overlap. */
+/* Each block misses the host's cache, so it is fetched while the batch fills. */
 static void finish_batch(Epochs *epochs)
 {
     for (size_t i = 0; i < epochs->batch_size; i++)
@@ -104,6 +108,7 @@ static void note_block(Epochs *epochs, uint64_t moment, AddressRange block)
         address_set_add(&epochs->index->sets[epoch_at(epochs, moment)][EPOCH_HEAP_CALL], block);
         return;
     }
+    address_set_prefetch(&epochs->index->sets[epochs->current][EPOCH_HEAP_CALL], block.start);
     epochs->batch[epochs->batch_size++] = block;
     if (epochs->batch_size == BATCH_SIZE)
         finish_batch(epochs);
@@ -134,8 +139,8 @@ static bool map_index(Epochs *epochs)
     epochs->index = index;
     if (!engine_is_native())
         return true;
-    void *marks = mmap(NULL, (size_t)WRITE_MARKS + WRITE_MARKS_OVERRUN, rights,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *marks =
+        mmap(NULL, WRITE_MARKS_SIZE, rights, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     epochs->marks = marks;
     return marks != MAP_FAILED;
 }
@@ -155,7 +160,7 @@ static void run_job(Epochs *epochs, size_t job)
     bool is_whole = past_go_directly(past, all[first].start);
     if (is_whole) {
         engine_mark_writes(epochs->marks);
-        allocator_calls_listen(past, all[end].start, note_heap_call, epochs);
+        allocator_calls_listen(past, all[end].start, HEAR_BLOCKS, note_heap_call, epochs);
         uint64_t approach = job == 0 ? (past->end - past_first(past)) / APPROACH_RATIO : 0;
         for (size_t i = first; is_whole && i < end; i++) {
             epochs->current = i;
@@ -226,7 +231,9 @@ static void plan(Epochs *epochs)
                 split = end;
                 jobs++;
             }
-            arrput(epochs->all, ((Epoch){at, jobs, .is_paid_for = end == past->end}));
+            arrput(epochs->all,
+                   ((Epoch){at, jobs,
+                            .is_paid_for = end == past->end || past->end - at <= FREE_PAST}));
         }
     }
     for (size_t i = 0; i < arrlenu(epochs->all); i++)
@@ -270,7 +277,7 @@ static AddressRange unindexed_epoch_around(const Past *past, uint64_t moment)
     const uint64_t first = past_first(past);
     AddressRange epoch = {past->end, past->end};
     for (uint64_t length = SHORTEST_EPOCH; epoch.start > max_u64(moment, first);
-         length *= APPROACH_RATIO)
+         length *= UNINDEXED_GROWTH)
         epoch = (AddressRange){epoch.start - min_u64(length, epoch.start - first), epoch.start};
     return epoch;
 }

@@ -73,7 +73,7 @@ static bool collect(Past *past, LoggedSpan *span)
         !past_go_directly(past, span->start))
         return false;
     machine_rearm_breakpoints(past->machine);
-    allocator_calls_listen(past, span->end, add_call, span);
+    allocator_calls_listen(past, span->end, HEAR_CALLS, add_call, span);
     const bool has_run = past_run_on(past, span->end);
     return allocator_calls_stop(past) && has_run;
 }

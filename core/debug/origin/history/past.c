@@ -17,6 +17,11 @@ enum {
     UNWATCHED_DISTANCE = 1 << 28,
     UNWATCHED_DISTANCE_IF_PORTABLE = 1 << 20,
     LONG_WAY = 1 << 24,
+    SCAN_MARGIN = 1 << 22,
+    INSTRUCTIONS_PER_MOVED_PAGE = 1 << 9, /* that take as long, on the way past a checkpoint */
+    /* Probing a shorter interval on the portable generator is quicker than losing all native code.
+     */
+    LONGEST_DETOUR = 1 << 17,
     SHORTEST_JUMP = 1 << 12, /* to a checkpoint ahead; a nearer one is reached sooner by running */
 };
 
@@ -48,6 +53,12 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
         tool_probe_instruction(tool, probes);
 }
 
+void past_drop_probe(Past *past, GuestAddr pc)
+{
+    if (!past->is_on_detour)
+        machine_retranslate(past->machine, pc);
+}
+
 /* The probes of earlier queries are taken away as they are met. */
 static void before_instruction(Tool *tool, GuestThread *thread)
 {
@@ -56,7 +67,7 @@ static void before_instruction(Tool *tool, GuestThread *thread)
     if (query && (query->wants || query->pc == thread->regs.pc))
         count_callback(past, query->visit(query, thread));
     else
-        machine_retranslate(past->machine, thread->regs.pc);
+        past_drop_probe(past, thread->regs.pc);
 }
 
 static bool accessed(Tool *tool, Access access, GuestAddr address, unsigned size)
@@ -87,6 +98,13 @@ static const ToolType past_tool = {
                .memory_changed = memory_changed},
 };
 
+static uint64_t work_on_pages(const Past *past)
+{
+    const GuestMemory *memory = past->machine->memory;
+    return mem_pages_ever_saved(memory) * INSTRUCTIONS_PER_SAVED_PAGE +
+           mem_pages_ever_moved(memory) * INSTRUCTIONS_PER_MOVED_PAGE;
+}
+
 Past *past_open(Debugger *debugger)
 {
     Past *past = NEW(Past);
@@ -94,7 +112,7 @@ Past *past_open(Debugger *debugger)
     past->machine = debugger->machine;
     past->end = past->machine->instructions;
     past->budget = UINT64_MAX;
-    past->saved_pages = mem_pages_ever_saved(past->machine->memory);
+    past->page_work = work_on_pages(past);
     while (arrlenu(debugger->breakpoints))
         debugger_delete_breakpoint(debugger, arrlast(debugger->breakpoints));
     history_serve_searches(debugger);
@@ -110,11 +128,10 @@ static bool fail_with_limit(Past *past, SearchLimit limit)
 
 static void count_work(Past *past, uint64_t instructions)
 {
-    const uint64_t pages = mem_pages_ever_saved(past->machine->memory);
+    const uint64_t page_work = work_on_pages(past);
     if (past->budget != UINT64_MAX)
-        past->optional_work +=
-            instructions + (pages - past->saved_pages) * INSTRUCTIONS_PER_SAVED_PAGE;
-    past->saved_pages = pages;
+        past->optional_work += instructions + page_work - past->page_work;
+    past->page_work = page_work;
 }
 
 static bool can_afford(const Past *past, uint64_t instructions)
@@ -160,23 +177,38 @@ static void stop_watching(Past *past, uint64_t distance)
     past->watch = wanted;
 }
 
+/* The moment from which the machine would run, to reach one that is kept. */
+static uint64_t starting_point(const Past *past, uint64_t moment)
+{
+    const uint64_t now = past->machine->instructions;
+    const uint64_t ahead = future_latest_up_to(past->debugger, moment);
+    if (ahead > now + SHORTEST_JUMP)
+        return ahead;
+    return moment < now ? history_checkpoint_at(past->debugger, moment)->instructions : now;
+}
+
+/* An answer that was found just in time must still be described, so moving is allowed for longer.
+ */
+static bool can_afford_move(const Past *past, uint64_t from, uint64_t moment)
+{
+    const uint64_t now = past->machine->instructions;
+    const bool is_far = max_u64(now, moment) - min_u64(now, moment) > FREE_DISTANCE;
+    return past->budget == UINT64_MAX ||
+           (moment - from <= max_u64(past->budget, FREE_DISTANCE) &&
+            (!is_far || past_is_short(past) || past->optional_work <= MOST_OPTIONAL_WORK * 3 / 2));
+}
+
 static bool go(Past *past, uint64_t moment, bool approaches)
 {
     Debugger *debugger = past->debugger;
     if (moment < past->machine->instructions)
         history_thin_out_future(debugger);
-    uint64_t now = past->machine->instructions;
-    const uint64_t ahead = future_latest_up_to(debugger, moment);
-    const bool jumps = ahead > now + SHORTEST_JUMP;
-    if (jumps)
-        now = ahead;
-    else if (moment < now && moment >= past_first(past))
-        now = history_checkpoint_at(debugger, moment)->instructions;
-    if (moment > now && past->budget != UINT64_MAX &&
-        moment - now > max_u64(past->budget, FREE_DISTANCE))
+    const uint64_t from = moment >= past_first(past) ? starting_point(past, moment) : moment;
+    const bool jumps = from > past->machine->instructions;
+    if (!can_afford_move(past, from, moment))
         return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
-    if (moment > now)
-        stop_watching(past, moment - now);
+    if (moment > from)
+        stop_watching(past, moment - from);
     if (jumps && !debugger->is_out_of_time)
         future_go_up_to(debugger, moment);
     return seek(past, moment, approaches) &&
@@ -282,16 +314,24 @@ const Executed *past_executed(Past *past, uint64_t moment)
     return trace ? &trace[moment - first] : NULL;
 }
 
+/* Whoever asked will want to go to what is found, and to look a little further back from there. */
+static bool go_to_scan(Past *past, uint64_t from, uint64_t to)
+{
+    const uint64_t way = from >= past_first(past) ? from - starting_point(past, from) : 0;
+    if (!past->pass_length && way > max_u64(to - from, LONG_WAY)) {
+        if (!past_go_directly(past, from - SCAN_MARGIN))
+            return false;
+        history_approach(past->debugger, to - from + SCAN_MARGIN);
+    }
+    return past_go_directly(past, from);
+}
+
 bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
 {
     if (!can_afford(past, to - from))
         return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
-    if (!past_go_directly(past, from))
+    if (!go_to_scan(past, from, to))
         return false;
-    /* Whoever asked will want to go to what is found. */
-    const uint64_t way_here = from - arrlast(past->debugger->checkpoints).instructions;
-    if (!past->pass_length && way_here > max_u64(to - from, LONG_WAY))
-        history_approach(past->debugger, to - from);
     machine_rearm_breakpoints(past->machine);
     past->query = query;
     if (query && query->ranges) {
@@ -302,12 +342,18 @@ bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
     }
     if (query && query->pc)
         machine_retranslate(past->machine, query->pc);
-    if (query && query->wants)
+    const bool wants = query && query->wants;
+    past->is_on_detour = wants && !query->ranges && to - from <= LONGEST_DETOUR;
+    if (past->is_on_detour)
+        engine_set_detour(true);
+    else if (wants)
         engine_retranslate_all();
     /* A search seldom stops where an interval ends, so it needs no checkpoints on the way there. */
     const bool reached = seek(past, to, to == past->end);
     const bool was_stopped = past->query != query;
     past->query = NULL;
+    if (past->is_on_detour)
+        engine_set_detour(past->is_on_detour = false);
     charge(past, past->machine->instructions - from);
     return reached || (was_stopped && !past->debugger->is_out_of_time);
 }

@@ -54,13 +54,15 @@ typedef struct Past {
     struct HeapLog *heap;
     struct KnownWriter *known_writers; /* an stb_ds map */
     struct KnownPool *known_pools;     /* the same */
+    struct KnownStore *known_stores;   /* an stb_ds array */
     unsigned side_searches; /* of tests and arguments; each may lead to more, so they are counted */
 
     Tool *tool;
     Query *query; /* in progress, or NULL */
     WatchState watch;
+    bool is_on_detour;      /* see engine_set_detour */
     uint64_t optional_work; /* that questions with a budget have done */
-    uint64_t saved_pages;   /* that have been counted for that */
+    uint64_t page_work;     /* that has been counted, for that or for other questions */
     uint64_t pass_length;   /* if it is not 0, the next moves are parts of one that is so long */
     DataFlow flow;
     struct {
@@ -111,6 +113,9 @@ struct Query {
     uint64_t searched_from; /* the start of the last interval that a search has run */
     uint64_t callbacks, most_callbacks;
 };
+
+/* For an instruction that a query no longer `wants`. It may still be visited. */
+void past_drop_probe(Past *past, GuestAddr pc);
 
 /* Runs from one moment to another. `query` may be NULL. */
 MUST_CHECK bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query);

@@ -72,6 +72,64 @@ bool may_have_written_ranges(Query *query, const Checkpoint *checkpoint)
     return false;
 }
 
+static uint64_t hash_of_addresses(const GuestAddr *addresses)
+{
+    return arrlenu(addresses)
+               ? stbds_hash_bytes((void *)addresses, arrlenu(addresses) * sizeof *addresses, 0)
+               : 0;
+}
+
+/* The last write to a range before a moment. */
+typedef struct KnownStore {
+    AddressRange range;
+    uint64_t ignored_hash, before;
+    Writer writer;
+    SearchLimit limit; /* if there was none */
+} KnownStore;
+
+/* Of the answers about a range whose writes lie before a moment, the one that reaches furthest. */
+static KnownStore known_store(const Past *past, KnownStore question)
+{
+    KnownStore best = {0};
+    for (const KnownStore *known = past->known_stores;
+         known < past->known_stores + arrlenu(past->known_stores); known++) {
+        if (known->range.start == question.range.start && known->range.end == question.range.end &&
+            known->ignored_hash == question.ignored_hash && known->before > best.before &&
+            (known->writer.moment < question.before || known->before == question.before))
+            best = *known;
+    }
+    return best;
+}
+
+/* Several questions often follow one pointer, so it searches only what no earlier one has. */
+static Writer search_for_store(Past *past, MemorySearch *search, uint64_t before)
+{
+    KnownStore answer = {search->range, hash_of_addresses(search->ignored), .before = before};
+    const KnownStore known = known_store(past, answer);
+    if (known.before >= before) {
+        past->limit = known.limit;
+        return known.writer;
+    }
+    WatchedRange *ranges = NULL;
+    arrput(ranges, ((WatchedRange){search->range.start, search->range.end, ACCESS_WRITE}));
+    Query query = {search, ranges, on_store, on_change, .may_hit = may_have_written_ranges};
+    const bool found = past_search(past, known.before, before, &query);
+    arrfree(ranges);
+    if (!found && past->limit != SEARCH_LIMIT_NONE && past->limit != SEARCH_LIMIT_START)
+        return (Writer){.kind = WRITER_NONE};
+    if (found) {
+        answer.writer = search->writer;
+        answer.writer.moment = query.moment;
+    } else if (known.before) {
+        answer.writer = known.writer;
+        answer.limit = past->limit = known.limit;
+    } else {
+        answer.limit = past->limit;
+    }
+    arrput(past->known_stores, answer);
+    return answer.writer;
+}
+
 Writer find_memory_writer(Past *past, Location location, const GuestAddr *ignored)
 {
     MemorySearch search = {{location.place, location.place + location.size}, ignored, {0}};
@@ -86,15 +144,7 @@ Writer find_memory_writer(Past *past, Location location, const GuestAddr *ignore
         if (ranges_overlap(executed->stored, search.range) && !is_among(ignored, executed->pc))
             return (Writer){WRITER_INSTRUCTION, .moment = before - 1};
     }
-
-    WatchedRange *ranges = NULL;
-    arrput(ranges, ((WatchedRange){search.range.start, search.range.end, ACCESS_WRITE}));
-    Query query = {&search, ranges, on_store, on_change, .may_hit = may_have_written_ranges};
-    if (!past_search(past, 0, location.moment, &query))
-        search.writer.kind = WRITER_NONE;
-    search.writer.moment = query.moment;
-    arrfree(ranges);
-    return search.writer;
+    return search_for_store(past, &search, location.moment);
 }
 
 /* Calls. */
@@ -273,7 +323,8 @@ static bool visit_writer(Query *query, GuestThread *thread)
     const GuestAddr pc = thread->regs.pc;
     const CallDepth depth = call_depth_of(past->debugger, thread);
     const CallDepth open = search->frame.depth;
-    if (thread->id != search->frame.thread)
+    if (thread->id != search->frame.thread ||
+        (pc != query->pc && hmget(search->missed_visits, pc) >= MOST_MISSED_VISITS))
         return false;
     const bool is_passed =
         search->passes_calls && (depth.stack != open.stack || depth.calls > open.calls);
@@ -290,7 +341,7 @@ static bool visit_writer(Query *query, GuestThread *thread)
     if (is_passed || !past->flow.condition)
         hmput(search->missed_visits, pc, is_passed ? visits : MOST_MISSED_VISITS);
     if (pc != query->pc && hmget(search->missed_visits, pc) >= MOST_MISSED_VISITS)
-        machine_retranslate(past->machine, pc);
+        past_drop_probe(past, pc);
     return false;
 }
 
@@ -320,7 +371,8 @@ typedef struct KnownWriter {
     struct WriterQuestion {
         uint64_t moment, place, size, thread, passes_calls, ignored_hash;
     } key;
-    Writer value;
+    Writer writer;
+    uint64_t budget; /* that was too small, if there is none */
 } KnownWriter;
 
 /* A search translates all code again, and the slices from several tests often pass the same way. */
@@ -328,21 +380,19 @@ static Writer recall_or_search(RegisterSearch *search, uint64_t before, size_t c
 {
     Past *past = search->frame.past;
     const Location *at = &search->location;
-    const struct WriterQuestion question = {
-        at->moment,
-        at->place,
-        at->size,
-        at->thread,
-        search->passes_calls,
-        arrlenu(search->ignored) ? stbds_hash_bytes((void *)search->ignored,
-                                                    arrlenu(search->ignored) * sizeof(GuestAddr), 0)
-                                 : 0};
+    const struct WriterQuestion question = {at->moment,
+                                            at->place,
+                                            at->size,
+                                            at->thread,
+                                            search->passes_calls,
+                                            hash_of_addresses(search->ignored)};
     const KnownWriter *known = hmgetp_null(past->known_writers, question);
-    if (known)
-        return known->value;
+    const uint64_t budget = past->budget;
+    if (known && (known->writer.kind != WRITER_NONE || budget <= known->budget))
+        return known->writer;
     const Writer writer = search_for_writer(search, before, closed_calls);
-    if (writer.kind != WRITER_NONE)
-        hmput(past->known_writers, question, writer);
+    if (writer.kind != WRITER_NONE || (past->limit == SEARCH_LIMIT_BUDGET && budget != UINT64_MAX))
+        hmputs(past->known_writers, ((KnownWriter){question, writer, budget}));
     return writer;
 }
 

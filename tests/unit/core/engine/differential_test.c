@@ -230,16 +230,27 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 
 static uint8_t *write_marks; /* while the engine sets them */
 
+static bool is_marked(GuestAddr word)
+{
+    const uint8_t *mark = write_marks + word / BYTES_PER_WRITE_MARK;
+    for (size_t table = 0; table < WRITE_MARK_TABLES; table++, mark += WRITE_MARKS) {
+        if (mark[0] || (table && mark[-1]))
+            return true;
+    }
+    return false;
+}
+
 static void assert_changes_are_marked(const void *before, const void *after, uint64_t seed)
 {
-    uint8_t *marks = write_marks + RIG_DATA / BYTES_PER_WRITE_MARK;
     for (size_t at = 0; at < RIG_DATA_SIZE; at += BYTES_PER_WRITE_MARK) {
-        if (!marks[at / BYTES_PER_WRITE_MARK] &&
+        if (!is_marked(RIG_DATA + at) &&
             memcmp((const char *)before + at, (const char *)after + at, BYTES_PER_WRITE_MARK) != 0)
             cr_assert_fail("the write at %zx has no mark, with FAULTLINE_SEED=%lu", RIG_DATA + at,
                            seed);
     }
-    memset(marks, 0, RIG_DATA_SIZE / BYTES_PER_WRITE_MARK);
+    for (size_t table = 0; table < WRITE_MARK_TABLES; table++)
+        memset(write_marks + table * WRITE_MARKS + RIG_DATA / BYTES_PER_WRITE_MARK, 0,
+               RIG_DATA_SIZE / BYTES_PER_WRITE_MARK);
 }
 
 /* Steps over whatever faults, so that one bad instruction does not end the round. */
@@ -338,7 +349,7 @@ static void compare_generators(const Subject *subject)
         expected[i] = run_round(rig, subject, first + i, steps);
     rig_end(rig);
     rig = start_rig(subject, false);
-    uint8_t *marks = alloc_zeroed((size_t)WRITE_MARKS + WRITE_MARKS_OVERRUN, 1);
+    uint8_t *marks = alloc_zeroed(WRITE_MARKS_SIZE, 1);
     for (uint64_t i = 0; i < rounds; i++) {
         /* Write marks and a fuzzer's feedback add code, which must change no result. */
         static uint8_t coverage[1 << 16];

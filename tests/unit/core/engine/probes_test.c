@@ -215,22 +215,21 @@ Test(probes, any_number_of_ranges_can_be_watched)
     }
 }
 
-/* Its mark is set before its alignment is tested, so it cannot count on what that test shows. */
-Test(probes, a_misaligned_store_marks_nothing_beyond_the_marks)
+Test(probes, a_misaligned_store_marks_its_last_byte)
 {
     const uint32_t code[] = {
-        0xe8800006, /* stm r0, {r1, r2} */
+        0xe5801000, /* str r1, [r0] */
         0xef000000, /* svc 0 */
     };
-    const size_t size = 2 * (size_t)WRITE_MARKS;
-    uint8_t *marks = alloc_zeroed(size, 1);
     FOR_BOTH(ISA_ARM, code)
     {
+        uint8_t *marks = alloc_zeroed(WRITE_MARKS_SIZE, 1);
+        const uint8_t *first = marks + RIG_DATA / BYTES_PER_WRITE_MARK;
         engine_mark_writes(marks);
         bare.regs.r[0] = RIG_DATA + 1;
         bare_run(1000);
-        cr_assert_eq(marks[WRITE_MARKS + RIG_DATA / BYTES_PER_WRITE_MARK], 0);
+        cr_assert(first[1] || first[WRITE_MARKS]);
         engine_mark_writes(NULL);
+        free(marks);
     }
-    free(marks);
 }
