@@ -138,6 +138,20 @@ APART void fetch(int **result, int size) {
     if (size WRONG(<, >) 0) /* replaces */
         *result = at(pointers, 1);
 }
+APART int move(struct { int **start, **at; } *list) {
+    int **start = realloc(list->start, 4096);
+    list->at = WRONG(list->start, start) + 1; /* moves */
+    list->start = start;
+    return 0;
+}
+APART int **dereference(int ***place) { return *place; }
+APART int stale(void) {
+    int **list[2] = {calloc(4, sizeof(int *))};
+    list[0][1] = &value;
+    dirty(200);
+    move((void *)list);
+    return *at(dereference(&list[1]), 0);
+}
 APART void die(const char *message) {
     fputs(message, stderr);
     if (dumps_core)
@@ -152,6 +166,7 @@ int main(int argc, char **argv) {
     case 'n': return narrow(16, 17);
     case 'c': return choose(100);
     case 'k': return fetch(&result, 1), *result;
+    case 's': return stale();
     case 'd':
         if (one WRONG(==, !=) 1) /* dies */
             die("no good");
@@ -169,6 +184,7 @@ def test_what_chose_a_size_or_left_a_value_unset_is_named(compile_snippet, port,
         "narrow": f"from 272, .* cut to 8 bits for size, which is declared at {at('narrow')}",
         "choose": f"that call was chosen by a test in choose at {at('chooses')}",
         "kept": f"a test at {at('replaces')}",
+        "stale": f"after its freeing, a pointer into it was stored by move at {at('moves')}",
         "die": f"main got here by a test at {at('dies')}",
     }
     assert_mistakes_are_named(compile_snippet, FILLING, patterns, port, level)

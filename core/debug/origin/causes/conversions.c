@@ -115,7 +115,9 @@ bool describe_bad_conversion(Explanation *explanation, const Site *site, GuestAd
     found.location.moment = call.site.moment;
     const Slice slice = slice_from_location(past, found.location, FOLLOW_BAD_VALUE);
     explanation->is_about_number = true;
-    describe_slice(explanation, &slice);
+    /* A number that is no address is usually the right one, for another conversion. */
+    (slice.steps && slice.steps[0].value ? describe_slice_briefly : describe_slice)(explanation,
+                                                                                    &slice);
     explanation->has_misuse = true;
     explanation->headline =
         phrase("an argument of %s does not fit `%s` in %s: %s is not %s", call.name.text,

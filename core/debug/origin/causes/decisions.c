@@ -21,6 +21,7 @@
 enum {
     MOST_NESTED_TESTS = 3, /* in one call, as for `a || b` or an `if` within another */
     MOST_EARLIER_TESTS = 5,
+    STEPS_OF_GOOD_POINTER = 2,
     STEPS_OF_FIRST_VALUE = 6,
     STEPS_OF_SECOND_VALUE = 4,
     LONGEST_COMPARED = 4096,
@@ -181,6 +182,13 @@ static bool is_constant_on_line(const Slice *slice, const Site *site)
            strcmp(site_line(&arrlast(slice->steps).site).text, site_line(site).text) == 0;
 }
 
+static size_t steps_for(const Past *past, const TestedValue *tested, bool is_second)
+{
+    if (!tested->other && past_is_pointer(past, tested->value))
+        return STEPS_OF_GOOD_POINTER;
+    return is_second ? STEPS_OF_SECOND_VALUE : STEPS_OF_FIRST_VALUE;
+}
+
 /* Replaces `*best` if one of the test's operands gives at least the evidence that is `needed`. */
 static Evidence describe_test(const Explanation *start, uint64_t test, const char *outcome,
                               Evidence needed, Explanation *best)
@@ -204,7 +212,7 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
         /* The past of an ordinary number is seldom the point, and that of a second one less so. */
         if (found == EVIDENCE_VALUE && (operands[i].value || arrlenu(operands) > 1) &&
             !return_of_constant(&operands[i].slice) && !trial.has_outer_test)
-            explanation_shorten(&trial, first, most ? STEPS_OF_SECOND_VALUE : STEPS_OF_FIRST_VALUE);
+            explanation_shorten(&trial, first, steps_for(past, &operands[i], most));
         /* Both sides may have come the same way, which is told only once. */
         if (found >= needed && (!most || arrlenu(trial.steps) > arrlenu(best->steps) + 1)) {
             most = found;

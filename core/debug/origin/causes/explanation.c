@@ -238,6 +238,12 @@ static bool follows_many_updates(const Slice *slice, const SliceStep *step)
     return step->kind == STEP_INDUCTION && updates >= MOST_UPDATES;
 }
 
+/* The load of a variable whose update is left out. */
+static bool is_idle_load(const Slice *slice, const SliceStep *load)
+{
+    return load->is_slot && load < &arrlast(slice->steps) && follows_many_updates(slice, load + 1);
+}
+
 const Site *site_of_assignment(const Slice *slice)
 {
     for (const SliceStep *step = slice->steps; step < slice->steps + arrlenu(slice->steps);
@@ -305,6 +311,8 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
         const SliceStep *store =
             step + 1 < slice->steps + count && step[1].kind == STEP_STORE ? step + 1 : NULL;
         const bool is_own = !step->site.library_calls;
+        if (step->kind == STEP_LOAD && is_idle_load(slice, step))
+            continue;
         if (step->kind == STEP_LOAD)
             describe_access(explanation, step, store, follows_copy);
         else if (step->kind == STEP_STORE)
@@ -367,6 +375,9 @@ void describe_slice(Explanation *explanation, const Slice *slice)
         return;
     const SliceStep *into_library = step_into_final_library_call(slice);
     size_t count = arrlenu(slice->steps);
+    const size_t damaged = explanation->is_about_number ? 0 : steps_to_partial_store(slice);
+    if (damaged)
+        return describe_steps(explanation, slice, damaged);
     if (into_library)
         count = (size_t)(into_library - slice->steps) + (into_library->kind == STEP_STORE);
     describe_steps(explanation, slice, count);

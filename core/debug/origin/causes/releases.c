@@ -12,6 +12,7 @@
 enum {
     LONGEST_GUARD = 16,  /* instructions from a test to the call that it guards */
     LONGEST_HEADER = 32, /* bytes at the start of a block, where its count is looked for */
+    LONGEST_UPDATE = 64, /* instructions from a `realloc` to the stores that follow it up */
     MOST_CHANGES = 4,
     LARGEST_COUNT = 1 << 16,
     SPARE_BUDGET = 1 << 24,
@@ -163,4 +164,21 @@ void describe_reason_for_release(Explanation *explanation, const Object *block)
         describe_size_of_zero(explanation, freed);
     else if (!freed->allocates && !describe_reference_count(explanation, block))
         describe_choice_of_release(explanation, freed);
+}
+
+void describe_store_after_release(Explanation *explanation, const Slice *pointer,
+                                  const HeapCall *freed)
+{
+    const SliceStep *first = NULL;
+    for (size_t i = 0; i < arrlenu(pointer->steps); i++) {
+        const SliceStep *step = &pointer->steps[i];
+        if (step->kind == STEP_STORE && !step->is_slot && step->site.moment > freed->entered)
+            first = step;
+    }
+    if (first && site_is_in_program(&first->site) &&
+        first->site.moment - freed->returned <= LONGEST_UPDATE &&
+        !explanation_mentions(explanation, site_line(&first->site).text))
+        explanation_add(explanation, &first->site,
+                        "after its freeing, a pointer into it was stored by %s",
+                        site_place(&first->site).text);
 }

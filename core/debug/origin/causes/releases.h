@@ -11,3 +11,7 @@ void describe_reason_for_release(Explanation *explanation, const Object *block);
 
 /* Only that test. */
 void describe_guard_of_release(Explanation *explanation, const HeapCall *freed);
+
+/* The store that handed on a pointer into a block just after it was freed or moved, if any. */
+void describe_store_after_release(Explanation *explanation, const Slice *pointer,
+                                  const HeapCall *freed);

@@ -40,8 +40,20 @@ static char *chain_text(const WeightedStep *steps, size_t count)
     return text;
 }
 
+/* Such as "it was passed to memset", between the store and the constant of that same line. */
+static void drop_steps_within_line(Explanation *explanation, size_t first)
+{
+    for (size_t i = first; i + 1 < arrlenu(explanation->steps); i++) {
+        const WeightedStep *step = &explanation->steps[i];
+        if (step->weight == WEIGHT_PLUMBING && strcmp(step->place.text, step[-1].place.text) == 0 &&
+            strcmp(step->place.text, step[1].place.text) == 0)
+            arrdel(explanation->steps, i);
+    }
+}
+
 static void join_chains(Explanation *explanation, size_t first)
 {
+    drop_steps_within_line(explanation, first);
     for (size_t i = first; i < arrlenu(explanation->steps); i++) {
         WeightedStep *step = &explanation->steps[i];
         size_t count = 0;
@@ -78,9 +90,15 @@ static void drop_light_steps(Explanation *explanation, size_t first, size_t most
 void explanation_shorten(Explanation *explanation, size_t first, size_t most)
 {
     join_chains(explanation, max_u64(first, 1));
-    drop_light_steps(explanation, first, first + most);
-    if (arrlenu(explanation->steps) > first + most && !explanation->has_failure)
-        arrsetlen(explanation->steps, first + most);
+    size_t end = first + most;
+    size_t telling = 0;
+    for (size_t i = first; i < arrlenu(explanation->steps); i++)
+        telling += explanation->steps[i].weight > WEIGHT_CHAIN;
+    /* A trail that is to lose its end anyway is easier to read with no gaps before that. */
+    if (telling <= most || explanation->has_failure)
+        return drop_light_steps(explanation, first, end);
+    end += strncmp(explanation->steps[end].origin.text, "which ", strlen("which ")) == 0;
+    arrsetlen(explanation->steps, end);
 }
 
 OriginStep *explanation_finish(Explanation *explanation)
@@ -102,4 +120,15 @@ OriginStep *explanation_finish(Explanation *explanation)
         steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
     }
     return steps;
+}
+
+size_t steps_to_partial_store(const Slice *slice)
+{
+    for (size_t i = 0; i < arrlenu(slice->steps) && slice->steps[i].kind != STEP_INDEX; i++) {
+        const SliceStep *step = &slice->steps[i];
+        if (step->kind == STEP_STORE && step->is_partial && !step->is_slot &&
+            site_is_in_program(&step->site))
+            return i + 1;
+    }
+    return 0;
 }

@@ -140,6 +140,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
         past->budget = min_u64(budget, SPARE_BUDGET);
         if (!describe_if_stale(explanation, &object->block.freed)) {
             describe_reason_for_release(explanation, object);
+            describe_store_after_release(explanation, &check->pointer, &object->block.freed);
             describe_dangling_pointer(explanation, access, check);
         }
         past->budget = budget;
