@@ -138,7 +138,7 @@ APART void fetch(int **result, int size) {
     if (size WRONG(<, >) 0) /* replaces */
         *result = at(pointers, 1);
 }
-APART int move(struct { int **start, **at; } *list) {
+APART int move(struct { int **start, **volatile at; } *list) {
     int **start = realloc(list->start, 4096);
     list->at = WRONG(list->start, start) + 1; /* moves */
     list->start = start;

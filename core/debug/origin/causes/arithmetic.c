@@ -16,7 +16,6 @@
 enum {
     SPARE_BUDGET = 1 << 26,
     MOST_SCOPES = 64,
-    NEAR_LINES = 3,
     LONGEST_GUARD = 16, /* instructions from a test to the call that it guards */
 };
 
@@ -105,16 +104,10 @@ bool describe_narrowing(Explanation *explanation, const Slice *slice, const char
     return variable.text[0];
 }
 
-static bool is_near_else(const Site *site)
+static bool has_alternative(const Site *site)
 {
-    const unsigned own = site->backtrace.frames[site->row].place.line;
-    bool is_near = false;
-    for (unsigned i = own - min_u64(own, NEAR_LINES); !is_near && i <= own + NEAR_LINES; i++) {
-        char *line = site_source_line((Site[]){site_on_line(site, i)});
-        is_near = line_has(line, "else", MENTION_ANY);
-        free(line);
-    }
-    return is_near;
+    const Token *keyword = enclosing_keyword(site, "if for while");
+    return token_is(keyword, "if") && token_has_else(keyword);
 }
 
 /* A size that never varies was chosen only by the test that preferred this call to another. */
@@ -124,8 +117,8 @@ static void describe_choice_of_size(Explanation *explanation, const HeapCall *ma
     const Site call = heap_call_site(past, made);
     Site own;
     Guard guard;
-    if (find_own_site(past, &call, &own) && is_near_else(&own) && find_guard(past, &own, &guard) &&
-        own.moment - guard.site.moment <= LONGEST_GUARD &&
+    if (find_own_site(past, &call, &own) && has_alternative(&own) &&
+        find_guard(past, &own, &guard) && own.moment - guard.site.moment <= LONGEST_GUARD &&
         !is_named_as_heap_wrapper(site_function(&own).text) &&
         !explanation_mentions(explanation, site_line(&guard.site).text))
         explanation_add(explanation, &guard.site, "that call was chosen by a test in %s",

@@ -9,6 +9,7 @@
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/causes/summary.h"
+#include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/guards.h"
 #include "core/debug/origin/slice/source_text.h"
@@ -101,20 +102,17 @@ static bool follows_test_on_line(Past *past, const Site *test)
            strcmp(site_line((Site[]){site_at(past, branch, 0)}).text, site_line(test).text) == 0;
 }
 
-/* As in `if (!done) return 0;`, on one line or on two. */
+/* As in `if (!done) return 0;`. */
 static bool returns_zero_for_zero(const Site *test)
 {
-    const Site next = site_on_line(test, test->backtrace.frames[test->row].place.line + 1);
-    char *lines[] = {site_source_line(test), site_source_line(&next)};
-    bool returns = false;
-    for (size_t i = 0; i < COUNT_OF(lines); i++)
-        returns |=
-            line_has(lines[i], "return", MENTION_ANY) &&
-            (line_has(lines[i], "0", MENTION_ANY) || line_has(lines[i], "false", MENTION_ANY));
-    returns &= lines[0] && strstr(lines[0], "(!") && !strstr(lines[0], "&&");
-    free(lines[0]);
-    free(lines[1]);
-    return returns;
+    const Statement head = statement_of_row(test, test->row);
+    if (!statement_begins_with(&head, "if") || !token_is(head.clause.first + 2, "!"))
+        return false;
+    FOR_EACH_TOKEN (token, head.clause) {
+        if (token_is_any(token, "&& ||"))
+            return false;
+    }
+    return clause_returns_zero(clause_around(head.clause.end + token_is(head.clause.end, "{")));
 }
 
 /* For such a statement, optimised code may return any register that it knows to be zero. */
@@ -255,8 +253,11 @@ static bool tests_place_on_line(Past *past, uint64_t test, const char *line)
 {
     TestedValue *values = tested_values(past, test, false);
     bool is_named = false;
-    for (size_t i = 0; i < arrlenu(values); i++)
-        is_named |= line_has(line, values[i].slice.steps[0].name.text, MENTION_ANY);
+    for (size_t i = 0; i < arrlenu(values); i++) {
+        const char *name = values[i].slice.steps[0].name.text;
+        is_named |=
+            strpbrk(name, ".>") ? strstr(line, name) != NULL : line_has(line, name, MENTION_ANY);
+    }
     arrfree(values);
     return is_named;
 }

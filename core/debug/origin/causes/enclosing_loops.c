@@ -145,7 +145,7 @@ static void describe_loop_in_source(Explanation *explanation, const SliceStep *a
         !find_loop_in_source(explanation->past, &own, &loop) ||
         explanation_mentions(explanation, site_line(&loop).text))
         return;
-    if (uses_counter_of(&own, &loop) || (update && is_within_loop(&update->site, &loop)))
+    if (uses_loop_counter(&own) || (update && is_within_loop(&update->site, &loop)))
         explanation_add(explanation, &loop, "%s is in the loop in %s", what,
                         site_place(&loop).text);
 }

@@ -28,7 +28,7 @@ static bool describe_neighbour(Explanation *explanation, const SliceStep *load, 
     free(line);
     Site loop;
     const bool is_counted = is_element && find_loop_in_source(past, &store.site, &loop) &&
-                            uses_counter_of(&store.site, &loop);
+                            uses_loop_counter(&store.site);
     /* An entry of a table that is filled on demand says nothing about the next. */
     if (!is_element || (!is_counted && index_of_access(past, &store).steps))
         return false;

@@ -211,7 +211,7 @@ static void describe_guard_of_read(Explanation *explanation, const Slice *slice,
     if (is_returned
             ? find_guard(explanation->past, &load->site, &guard)
             : in_loops && find_loop_in_source(explanation->past, &load->site, &guard.site) &&
-                  uses_counter_of(&load->site, &guard.site))
+                  uses_loop_counter(&load->site))
         describe_guard(explanation, &guard,
                        phrase("the read at %s", site_line(&load->site).text).text);
 }

@@ -5,16 +5,20 @@
 #pragma once
 
 #include "core/debug/origin/history/sites.h"
+#include "core/debug/origin/source/tokens.h"
 
 /* For a site within a library, the moment of the program's call to it. Any other stays as it is. */
 bool find_own_site(Past *past, const Site *site, Site *own);
+
+/* The innermost statement around such a site that begins with one of the keywords; or NULL. */
+const Token *enclosing_keyword(const Site *own, const char *keywords);
 
 /* The innermost loop around a site of the program's own, as the source has it. */
 bool find_loop_in_source(Past *past, const Site *own, Site *loop);
 /* Whether a site of the same function is on the loop's first line, or directly within the loop. */
 bool is_within_loop(const Site *site, const Site *loop);
-/* Whether the site's line names a variable that the loop's first line assigns to. */
-bool uses_counter_of(const Site *site, const Site *loop);
+/* Whether the site's statement names a variable that the head of the `for` around it sets. */
+bool uses_loop_counter(const Site *own);
 
 typedef struct Guard {
     Site site;

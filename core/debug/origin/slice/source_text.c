@@ -25,17 +25,6 @@ bool line_has_zero(const char *line)
     return found;
 }
 
-bool line_begins_condition(const char *line)
-{
-    Token *tokens = tokens_of_text(line ?: "");
-    const Token *first = tokens + TOKEN_MARGIN;
-    while (token_is_any(first, "} else"))
-        first++;
-    const bool begins = token_is_any(first, "if while");
-    tokens_free(tokens);
-    return begins;
-}
-
 char *site_source_line(const Site *site)
 {
     const BacktraceFrame *frame =

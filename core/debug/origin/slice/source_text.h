@@ -16,7 +16,6 @@ bool line_has(const char *line, const char *name, Mention wanted);
 
 /* Whether it has a literal zero or null, other than one that it compares or indexes with. */
 bool line_has_zero(const char *line);
-bool line_begins_condition(const char *line);
 
 /* The program's own line at a site, to be freed. NULL if its file has changed since the build. */
 char *site_source_line(const Site *site);

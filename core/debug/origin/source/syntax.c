@@ -293,6 +293,35 @@ static const Token *start_of_previous(const Token *token)
     return token_is(token - 1, "}") ? token[-1].partner : start_of_clause(token - 1);
 }
 
+const Token *token_controller(const Token *token)
+{
+    const Token *at = clause_around(token).first;
+    if (opens_head(at->parent))
+        at = at->parent - 1;
+    for (; at; at = token_is(at->parent, "{") ? at->parent : NULL) {
+        const Token *branch =
+            token_is(at - 1, "else") && token_is_any(at - 2, "; }") && !at[-1].follows_directive
+                ? start_of_previous(at - 1)
+                : at;
+        if (closes_head(branch - 1)) {
+            const Token *keyword = branch[-1].partner - 1;
+            return branch == at || token_is(keyword, "if") ? keyword : NULL;
+        }
+        if (token_is(at - 1, "do"))
+            return at - 1;
+        /* The body of a function or a lambda does not run where it stands. */
+        if (token_is(at - 1, "else") || (token_is(at, "{") && !token_is_any(at - 1, "; { } : try")))
+            break;
+    }
+    return NULL;
+}
+
+bool token_has_else(const Token *keyword)
+{
+    const Token *body = keyword[1].partner + 1;
+    return token_is((token_is(body, "{") ? body->partner : clause_around(body).end) + 1, "else");
+}
+
 bool tokens_are_alternatives(const Token *one, const Token *other)
 {
     for (const Token *at = clause_around(other).first; at; at = at->parent) {

@@ -60,6 +60,14 @@ bool token_is_prefix(const Token *token);
 /* The innermost `(` around it that follows a name, or NULL. */
 const Token *token_argument_list(const Token *token);
 
+/*
+ * The keyword of the innermost `if`, `switch` or loop whose body holds the token, or NULL. The body
+ * of an `else` is its `if`'s.
+ */
+const Token *token_controller(const Token *token);
+/* For the keyword of an `if`. */
+bool token_has_else(const Token *keyword);
+
 /* Whether `one` is in the first branch of an `if`, and `other` in its `else`. */
 bool tokens_are_alternatives(const Token *one, const Token *other);
 /* Where the outermost loop around the token begins, if that is after `floor`; or NULL. */
