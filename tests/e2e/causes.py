@@ -14,6 +14,12 @@ def line_of(mark):
     return f"causes.c:{number}"
 
 
+def mark_in(source, mark):
+    """A pattern for the place of a snippet's line that has this comment."""
+    (number,) = [i for i, line in enumerate(source.splitlines(), 1) if f"/* {mark} */" in line]
+    return rf"snippet\.c:{number}\b"
+
+
 def crash(port, bug, *options, variant="", **keywords):
     """The finding that ended the run, with its steps joined as `steps`."""
     result = faultline(*options, rom(port, "causes" + variant), bug, report=True, **keywords)

@@ -1,9 +1,10 @@
 """A memory error that did its harm through a decision is named beside the crash's own trail."""
 
+import functools
 import re
 
 import pytest
-from causes import assert_mistakes_are_named, steps_of
+from causes import assert_mistakes_are_named, mark_in, steps_of
 
 SOURCE = """#include <stdlib.h>
 #include <string.h>
@@ -77,13 +78,7 @@ int main(int argc, char **argv) {
     }
 }
 """
-
-
-def line(mark):
-    (number,) = [i + 1 for i, text in enumerate(SOURCE.splitlines()) if f"/* {mark} */" in text]
-    return rf"\S+:{number}\b"
-
-
+line = functools.partial(mark_in, SOURCE)
 ALSO = r"also, \d+ instructions before the crash, "
 PATTERNS = {
     "unset": rf"(?s), after unset used flag.*{ALSO}unset read flag.*declared at {line('unset')}",

@@ -26,11 +26,20 @@ typedef struct Name {
     Definition *value; /* an stb_ds array */
 } Name;
 
+typedef struct StaticVariable {
+    GuestAddr key; /* its address in the file */
+    Dwarf_Die value;
+} StaticVariable;
+
 struct NameIndex {
     struct {
         const void *key; /* a Dwarf */
         Name *value;
     } * files;
+    struct {
+        const void *key;
+        StaticVariable *value;
+    } * statics;
 };
 
 NameIndex *name_index_create(void)
@@ -47,6 +56,9 @@ void name_index_destroy(NameIndex *index)
         shfree(names);
     }
     hmfree(index->files);
+    for (size_t i = 0; i < hmlenu(index->statics); i++)
+        hmfree(index->statics[i].value);
+    hmfree(index->statics);
     free(index);
 }
 
@@ -171,6 +183,33 @@ bool names_find_global(Scope *scope, NameKind kind, const char *name, Entry *ent
     const Definition *found = find_definition(scope, kind, name, &entry->bias);
     if (found)
         entry->die = found->die;
+    return found != NULL;
+}
+
+static void index_static(void *context, Dwarf_Die *variable)
+{
+    StaticVariable **statics = context;
+    GuestAddr address;
+    if (die_static_address(variable, &address))
+        hmput(*statics, address, *variable);
+}
+
+bool names_find_static_at(Scope *scope, GuestAddr address, Entry *entry)
+{
+    Module *module = symbols_module_at(scope->machine->symbols, address, &entry->bias);
+    Dwarf *dwarf = module ? module_dwarf(module) : NULL;
+    const void *key = dwarf;
+    if (hmgeti(scope->names->statics, key) < 0) {
+        StaticVariable *statics = NULL;
+        Dwarf_Die unit;
+        for (Dwarf_CU *cu = NULL; next_unit(dwarf, &cu, &unit);)
+            die_visit_variables(&unit, index_static, &statics);
+        hmput(scope->names->statics, key, statics);
+    }
+    StaticVariable *statics = hmget(scope->names->statics, key);
+    const StaticVariable *found = statics ? hmgetp_null(statics, address - entry->bias) : NULL;
+    if (found)
+        entry->die = found->value;
     return found != NULL;
 }
 

@@ -12,6 +12,9 @@ typedef enum NameKind {
 /* Prefers the frame's own source file. Takes a name with or without its namespaces. */
 bool names_find_global(Scope *scope, NameKind kind, const char *name, Entry *entry);
 
+/* The variable that starts at a fixed address, even if it belongs to a function. */
+bool names_find_static_at(Scope *scope, GuestAddr address, Entry *entry);
+
 /* A local, a member of `this`, a global, or else a symbol without debug info. */
 bool names_find_value(Scope *scope, const char *name, Value *value);
 

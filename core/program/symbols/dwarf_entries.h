@@ -15,3 +15,10 @@ bool next_unit(Dwarf *dwarf, Dwarf_CU **cu, Dwarf_Die *unit);
 /* These follow an entry to its declaration or its abstract origin. */
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+
+/* Visits each variable in a unit or a function, and in the namespaces and blocks within it. */
+typedef void VariableVisitor(void *context, Dwarf_Die *variable);
+void die_visit_variables(Dwarf_Die *parent, VariableVisitor *visit, void *context);
+
+/* False unless the variable has one address for the whole run. That is its address in the file. */
+bool die_static_address(Dwarf_Die *variable, uint64_t *address);

@@ -182,6 +182,56 @@ static Object object_when_made(Past *past, const Slice *pointer, uint64_t used)
     return is_same_call ? later : object;
 }
 
+/* The constant that was last added to the index of a step; or 0. */
+static int64_t constant_in_index(Past *past, const SliceStep *step)
+{
+    const DataNode *index =
+        past_go(past, step->site.moment) ? &past_flow(past)->nodes[step->node] : NULL;
+    if (!index || index->op != DATA_REGISTER)
+        return 0;
+    const Location place = {false, index->place, index->size, step->site.thread, step->site.moment};
+    const Writer writer = find_register_writer(past, place, NULL, false);
+    if (writer.kind != WRITER_INSTRUCTION || !past_go(past, writer.moment))
+        return 0;
+    const DataFlow *flow = past_flow(past);
+    for (const DataWrite *write = flow->writes; write < flow->writes + flow->write_count; write++) {
+        if (!write->address && write->place == place.place && write->value->op == DATA_ADD &&
+            write->value->b->op == DATA_CONSTANT)
+            return (int32_t)write->value->b->value;
+    }
+    return 0;
+}
+
+/*
+ * How far before its array a pointer may have been made to start. A loop may advance it before each
+ * use, or count from 1 and take a step off each address. An index that is added to SP or the frame
+ * pointer may carry part of the array's offset.
+ */
+static int64_t head_start(Past *past, const Slice *pointer)
+{
+    const SliceStep *step = first_update(pointer);
+    if (!step && pointer->steps && pointer->steps[0].kind == STEP_INDEX) {
+        step = pointer->steps;
+        if (pointer->end == END_STACK && step->site.moment == pointer->taken.moment)
+            return constant_in_index(past, step);
+    }
+    return step && step->stride <= NEAR_BASE ? step->stride : 0;
+}
+
+static void correct_early_start(Past *past, Slice *pointer, uint64_t moment)
+{
+    const bool is_own =
+        !pointer->is_passed_base && (pointer->end == END_CONSTANT || pointer->end == END_STACK);
+    const int64_t distance = is_own ? head_start(past, pointer) : 0;
+    if (distance <= 0)
+        return;
+    const Object here = variable_at(past, pointer->base, moment);
+    const Object next = variable_at(past, pointer->base + distance, moment);
+    if (next.element_size && next.start == pointer->base + distance &&
+        (here.start != pointer->base || here.is_scalar))
+        pointer->base = next.start;
+}
+
 AccessCheck check_access(Past *past, const SliceStep *access)
 {
     AccessCheck check = {.violation = VIOLATION_NONE};
@@ -193,8 +243,8 @@ AccessCheck check_access(Past *past, const SliceStep *access)
     }
     const Slice *pointer = &check.pointer;
     const uint64_t moment = access->site.moment;
+    correct_early_start(past, &check.pointer, moment);
     /* The block is the one that lay there when the pointer was made, not whatever is there now. */
-
     Object *object = &check.object;
     *object = object_when_made(past, pointer, moment);
     if (object->kind == OBJECT_LOCAL || object->kind == OBJECT_FRAME) {

@@ -7,6 +7,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/causes.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/causes/violations.h"
 #include "core/debug/origin/history/checked_replay.h"
 
@@ -17,6 +18,7 @@ enum {
     LONGEST_CALL = 1 << 22, /* of a string function, which the checks report at its entry */
     /* Some programs read unset parts of a table on purpose, as zlib does, and then do so often. */
     MOST_UNSET_READS = 100,
+    MOST_STEPS = 6,
     COMPARED_CALLS = 5, /* enough to reach past an allocator's wrappers */
 };
 
@@ -133,33 +135,56 @@ static bool share_a_step(const Explanation *one, const Explanation *other)
     return false;
 }
 
+static bool has_step_at(const Explanation *explanation, uint64_t moment)
+{
+    bool found = false;
+    for (size_t i = 0; i < arrlenu(explanation->steps); i++)
+        found |= explanation->steps[i].origin.instructions == moment;
+    return found;
+}
+
 /* The words say only that it came first, since the search has not shown that it led to the crash.
  */
-static void append(Explanation *explanation, Explanation *earlier, const Finding *finding)
+static void append(Explanation *explanation, Explanation *earlier)
 {
+    explanation_shorten(earlier, 0, MOST_STEPS);
     OriginStep *first = &earlier->steps[0].origin;
     first->text = alloc_printf("also, %" PRIu64 " instructions before the crash, %s",
                                explanation->past->end - first->instructions, first->text);
-    for (size_t i = 0; i < arrlenu(earlier->steps); i++)
-        arrput(explanation->steps, earlier->steps[i]);
-    const char *effect =
-        explanation->headline.text[0] ? explanation->headline.text : finding->message;
-    if (!explanation->has_misuse && !strstr(effect, ", after "))
-        explanation->headline = phrase("%s, after %s", effect, earlier->headline.text);
+    for (size_t i = 0; i < arrlenu(earlier->steps); i++) {
+        const uint64_t moment = earlier->steps[i].origin.instructions;
+        if (moment == first->instructions || !has_step_at(explanation, moment))
+            arrput(explanation->appendix, earlier->steps[i].origin);
+    }
 }
 
+/*
+ * What follows a bad access is often its effect. An unset value that was used before it may be its
+ * cause, or else one that the program has always lived with, so both are told.
+ */
 void describe_earlier_error(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
     MemoryError *errors = explanation->has_failure ? NULL : checked_replay_errors(past);
+    const Explanation trail = *explanation;
+    const char *effect = trail.headline.text[0] ? trail.headline.text : finding->message;
+    bool has_unset_value = false;
     for (const MemoryError *error = errors; error < errors + arrlenu(errors); error++) {
         Explanation earlier = {.past = past};
+        const bool is_unset = error->kind == FINDING_UNINITIALISED;
         past->side_searches = 0;
-        if (!explainers[error->kind] || !explainers[error->kind](&earlier, error))
+        if (!explainers[error->kind] || (is_unset && has_unset_value) ||
+            !explainers[error->kind](&earlier, error))
             continue;
-        if (!explanation->has_misuse || !share_a_step(explanation, &earlier))
-            append(explanation, &earlier, finding);
-        break;
+        if (trail.has_misuse && trail.has_unset_value == earlier.has_unset_value &&
+            share_a_step(&trail, &earlier))
+            break;
+        append(explanation, &earlier);
+        if (!trail.has_misuse && !strstr(effect, ", after "))
+            explanation->headline = phrase("%s, after %s", effect, earlier.headline.text);
+        if (!is_unset || trail.has_misuse)
+            break;
+        has_unset_value = true;
     }
     arrfree(errors);
 }

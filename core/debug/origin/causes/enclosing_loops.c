@@ -61,7 +61,8 @@ static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest
      * Optimised code may count down to 0, or count bytes, and its limit is then not the source's.
      */
     test->has_limit = update && abs(update->stride) <= 1 && values[limit] &&
-                      !counter_update(&sides[limit]) && !past_is_pointer(past, values[limit]);
+                      !counter_update(&sides[limit]) && !past_is_pointer(past, values[limit]) &&
+                      !past_is_pointer(past, values[!limit]);
     if (!update || update->site.chain.count != test->site.chain.count)
         return false;
     const Site *first = &test->counter.site;

@@ -5,6 +5,7 @@
 
 #include "core/base/containers.h"
 #include "core/base/reader.h"
+#include "core/debug/origin/causes/owners.h"
 #include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/slice/pieces.h"
 
@@ -207,10 +208,6 @@ static void describe_return(Explanation *explanation, const SliceStep *step)
 
 static void describe_index(Explanation *explanation, const SliceStep *step)
 {
-    /* A string function reaches its second argument from its first, by the distance between them.
-     */
-    if (step->site.library_calls && step->address + step->value < GUEST_PAGE_SIZE)
-        return;
     const Object object = variable_at(explanation->past, step->address, step->site.moment);
     explanation->is_about_number = true;
     explanation_add(explanation, &step->site,
@@ -496,6 +493,8 @@ bool describe_if_stale(Explanation *explanation, const HeapCall *call)
             release.function->name, site_line(&site).text);
         describe_release(explanation, freed, &site, "the older block had been");
         describe_creation(explanation, &older, &site, "the older block was");
+        if (!described)
+            describe_second_owner(explanation, freed, &pointer);
         release = *freed;
     }
     return described;

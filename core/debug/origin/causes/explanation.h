@@ -23,15 +23,17 @@ typedef struct Explanation {
     Past *past;
     Phrase headline;      /* empty where the finding's own says as much as is known */
     WeightedStep *steps;  /* an stb_ds array; their backtraces belong to the sites */
+    OriginStep *appendix; /* the same: steps that follow those, and are not shortened with them */
     int signal;           /* that ended the run, or 0 */
     bool is_about_number; /* the value being followed is an index, a length or a divisor */
     bool is_about_test;   /* so a zero need not be a null pointer */
     /* For a headline, where one of them is the cause: */
     Phrase failed_call;
     Phrase unset_variable;
-    SliceStep loop_read; /* the first on the slice whose address a loop was advancing */
-    bool has_failure;    /* some step describes a call or a request that failed */
-    bool has_misuse;     /* or an access that broke the rules */
+    SliceStep loop_read;  /* the first on the slice whose address a loop was advancing */
+    bool has_failure;     /* some step describes a call or a request that failed */
+    bool has_misuse;      /* or an access that broke the rules */
+    bool has_unset_value; /* that access read what had never been written */
     bool has_outer_test;
     bool has_tested_zero;    /* the first test that is described did */
     bool seeks_only_failure; /* which is far quicker than looking for misuse too */

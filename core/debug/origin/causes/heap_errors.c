@@ -6,6 +6,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/owners.h"
 #include "core/debug/origin/causes/releases.h"
 
 #include <string.h>
@@ -84,8 +85,10 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
                         phrase_library_caller(&caller).text, phrase_heap_callers(&caller).text);
         describe_release(explanation, &block->freed, &caller, "it had already been");
         describe_creation(explanation, &object, &caller, "it was");
-        if (!describe_if_stale(explanation, &call))
-            describe_if_stale(explanation, &block->freed);
+        if (!describe_if_stale(explanation, &call) &&
+            !describe_if_stale(explanation, &block->freed)) {
+            describe_second_owner(explanation, &block->freed, &slice);
+        }
         describe_reference_count(explanation, &object);
         Explanation trial = explanation_fork(explanation);
         explanation_add(&trial, &caller,

@@ -87,6 +87,14 @@ static void drop_light_steps(Explanation *explanation, size_t first, size_t most
     }
 }
 
+/* What a step that ends in a colon announces may have been cut, or left out as a repeat. */
+static void drop_bare_announcement(Explanation *explanation, size_t first)
+{
+    while (arrlenu(explanation->steps) > first &&
+           strchr(arrlast(explanation->steps).origin.text, '\0')[-1] == ':')
+        (void)arrpop(explanation->steps);
+}
+
 void explanation_shorten(Explanation *explanation, size_t first, size_t most)
 {
     join_chains(explanation, max_u64(first, 1));
@@ -99,6 +107,7 @@ void explanation_shorten(Explanation *explanation, size_t first, size_t most)
         return drop_light_steps(explanation, first, end);
     end += strncmp(explanation->steps[end].origin.text, "which ", strlen("which ")) == 0;
     arrsetlen(explanation->steps, end);
+    drop_bare_announcement(explanation, first);
 }
 
 OriginStep *explanation_finish(Explanation *explanation)
@@ -106,10 +115,7 @@ OriginStep *explanation_finish(Explanation *explanation)
     /* The first step ties the value to the crash, so it stays as it is. */
     join_chains(explanation, 1);
     drop_light_steps(explanation, 1, FIRST_STEPS + LAST_STEPS + 1);
-    /* What such a step announces may have been left out as a repeat. */
-    while (arrlenu(explanation->steps) &&
-           strchr(arrlast(explanation->steps).origin.text, '\0')[-1] == ':')
-        (void)arrpop(explanation->steps);
+    drop_bare_announcement(explanation, 0);
     OriginStep *steps = NULL;
     const size_t count = arrlenu(explanation->steps);
     for (size_t i = 0; i < count; i++)
@@ -119,6 +125,8 @@ OriginStep *explanation_finish(Explanation *explanation)
         arrdeln(steps, FIRST_STEPS + 1, omitted - 1);
         steps[FIRST_STEPS].text = alloc_printf("%zu steps are left out here", omitted);
     }
+    for (size_t i = 0; i < arrlenu(explanation->appendix); i++)
+        arrput(steps, explanation->appendix[i]);
     return steps;
 }
 

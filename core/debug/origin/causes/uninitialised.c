@@ -194,7 +194,7 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     else
         explanation_add(explanation, &made, "which %s after its function was called by %s", never,
                         site_place(&made).text);
-    explanation->has_misuse = !is_zeroed;
+    explanation->has_misuse = explanation->has_unset_value = !is_zeroed;
     describe_creation(explanation, &object, &load->site, "that block was");
     if (object.kind == OBJECT_BLOCK && explanation->has_misuse)
         describe_first_store(explanation, &object, object.block.made.returned, load);
@@ -234,6 +234,6 @@ void describe_unset_variable(Explanation *explanation, const Slice *slice)
     explanation_add(explanation, use, "%s is declared at %s", name, slice->unset.declared.text);
     if (!describe_skipped_assignment(explanation, slice))
         describe_dropped_block(explanation, use, true);
-    explanation->has_misuse = true;
+    explanation->has_misuse = explanation->has_unset_value = true;
     explanation->headline = phrase("%s used %s, which %s", slice->unset.function.text, name, never);
 }

@@ -6,6 +6,7 @@
 #include "core/debug/origin/causes/arithmetic.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/owners.h"
 #include "core/debug/origin/causes/pool_errors.h"
 #include "core/debug/origin/causes/releases.h"
 
@@ -68,34 +69,6 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     }
 }
 
-/* The place that still held a pointer to the block is the one that should have been changed. */
-static void describe_dangling_pointer(Explanation *explanation, const SliceStep *access,
-                                      const AccessCheck *check)
-{
-    Past *past = explanation->past;
-    const Slice *pointer = &check->pointer;
-    for (size_t i = 0; i + 1 < arrlenu(pointer->steps); i++) {
-        SliceStep load = pointer->steps[i];
-        const Site *store = &pointer->steps[i + 1].site;
-        if (load.kind != STEP_LOAD || pointer->steps[i + 1].kind != STEP_STORE ||
-            (load.is_slot && pointer->steps[i + 1].is_slot) ||
-            store->moment > check->object.block.freed.entered)
-            continue;
-        const DataNode *node =
-            past_go(past, load.site.moment) ? address_node(past, load.address, false) : NULL;
-        if (node)
-            name_access(past, &load, node);
-        if (load.name.text[0] &&
-            !explanation_mentions(explanation, phrase("stored at %s", site_line(store).text).text))
-            explanation_add(explanation, store, "%s %s, as stored by %s%s", load.name.text,
-                            load.site.moment > check->object.block.freed.entered
-                                ? "still pointed to it"
-                                : "had pointed to it",
-                            site_place(store).text, phrase_earlier(store, &access->site).text);
-        return;
-    }
-}
-
 void describe_source_of_address(Explanation *explanation, const Slice *pointer)
 {
     const SliceStep *passed = NULL;
@@ -141,7 +114,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
         if (!describe_if_stale(explanation, &object->block.freed)) {
             describe_reason_for_release(explanation, object);
             describe_store_after_release(explanation, &check->pointer, &object->block.freed);
-            describe_dangling_pointer(explanation, access, check);
+            describe_stale_pointer(explanation, &object->block.freed, &check->pointer);
         }
         past->budget = budget;
     }

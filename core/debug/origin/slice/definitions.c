@@ -6,6 +6,7 @@
 #include "core/debug/origin/history/branches.h"
 
 enum {
+    MOST_ADDRESS_PARTS = 2,    /* before the last */
     REMEMBERED_DEFINITIONS = 8 /* for finding a value that is computed from its own earlier self */
 };
 
@@ -105,14 +106,34 @@ static bool could_repeat(const Slicer *slicer, const Definition *definition, Wri
                       is_callee_saved(past, slicer->location));
 }
 
-/* An address is often made of two constants, and the second is added to the first. */
+/* An instruction that reads PC gets a constant, which is up to two instructions ahead. */
+static bool is_pc(const DataNode *node, GuestAddr pc)
+{
+    return node->op == DATA_CONSTANT && node->value - pc <= 2 * sizeof(uint32_t);
+}
+
+/* An address is often made of a few constants, each added to those before it. */
 static bool makes_constant(const Slicer *slicer, Writer writer)
 {
+    Past *past = slicer->past;
+    Location location = slicer->location;
     NodeBytes part;
     uint64_t first;
-    return writer.kind == WRITER_INSTRUCTION && past_go(slicer->past, writer.moment) &&
-           write_to(slicer->past, slicer->location, &part, &first) &&
-           (part.node->op == DATA_LOAD ? part.node->a : part.node)->op == DATA_CONSTANT;
+    for (unsigned i = 0; i < MOST_ADDRESS_PARTS && writer.kind == WRITER_INSTRUCTION &&
+                         past_go(past, writer.moment) && write_to(past, location, &part, &first);
+         i++) {
+        const DataNode *node = part.node;
+        const GuestAddr pc = past_thread(past)->regs.pc;
+        if ((node->op == DATA_LOAD ? node->a : node)->op == DATA_CONSTANT ||
+            (node->op == DATA_ADD && (is_pc(node->a, pc) || is_pc(node->b, pc))))
+            return true;
+        if (node->op != DATA_ADD || node->b->op != DATA_CONSTANT || node->a->op != DATA_REGISTER ||
+            node->a->place != location.place || is_among(slicer->ignored, pc))
+            break;
+        location.moment = writer.moment;
+        writer = find_register_writer(past, location, NULL, false);
+    }
+    return false;
 }
 
 /* An instruction that has copied the value to and fro may have copied others before it. */

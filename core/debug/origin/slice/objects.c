@@ -6,6 +6,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/slice/source_text.h"
+#include "core/explain/inspect/location.h"
 #include "core/explain/inspect/names.h"
 
 #include <dwarf.h>
@@ -223,8 +224,18 @@ static bool global_at(Scope *scope, GuestAddr address, Named *global)
         !symbol.size)
         return false;
     global->name = scope_printf(scope, "%.*s", (int)strcspn(symbol.name, ".@"), symbol.name);
-    if (!global->name[0] || !names_find_value(scope, global->name, &global->value) ||
-        global->value.address != symbol.address || global->value.type->size != symbol.size)
+    const bool is_named = global->name[0] && names_find_value(scope, global->name, &global->value);
+    const bool is_other = !is_named || global->value.address != symbol.address;
+    scope->failed = false;
+    Entry entry;
+    if (is_other && names_find_static_at(scope, symbol.address, &entry) &&
+        dwarf_diename(&entry.die)) {
+        global->name = dwarf_diename(&entry.die);
+        global->value = location_value(scope, &entry);
+    } else if (is_other) {
+        global->value = (Value){0};
+    }
+    if (!global->value.in_memory || global->value.type->size != symbol.size)
         global->value = value_at(type_of_size(scope, symbol.size), symbol.address);
     scope->failed = false;
     return global->name[0];
@@ -241,13 +252,22 @@ static bool is_typed(const Value *global)
     return global->type->die.addr || global->type->target != type_integer(1, false);
 }
 
+static bool is_hidden(Scope *scope, const Named *global)
+{
+    Value meant;
+    const bool is_named = names_find_value(scope, global->name, &meant);
+    scope->failed = false;
+    return is_named && meant.address != global->value.address;
+}
+
 /* The shortest name wins. */
 static bool find_name(Naming *naming)
 {
-    /* A local of the same name hides a global's type, and may well point to it. */
+    /* A local of the same name may well point to the global. */
     Named global;
     const bool is_global = global_at(naming->scope, naming->address, &global);
-    if (is_global && is_typed(&global.value) && consider(naming, global, false))
+    if (is_global && !is_hidden(naming->scope, &global) && is_typed(&global.value) &&
+        consider(naming, global, false))
         return true;
     for (naming->pointers = 0; naming->pointers <= MOST_POINTERS; naming->pointers++) {
         if (consider_locals(naming))
@@ -543,9 +563,10 @@ Object variable_at(Past *past, GuestAddr address, uint64_t moment)
     if (global_at(&scope, address, &global)) {
         object = variable_of(&scope, OBJECT_GLOBAL, global, address);
         if (is_typed(&global.value))
-            object.declared = names_find_global(&scope, NAME_OBJECT, global.name, &entry)
+            object.declared = names_find_static_at(&scope, object.start, &entry) ||
+                                      names_find_global(&scope, NAME_OBJECT, global.name, &entry)
                                   ? declaration_of(&entry.die)
-                                  : local_declaration(&scope, global.name);
+                                  : (Phrase){""};
     }
     scope_close(&scope);
     return object;

@@ -56,10 +56,13 @@ static bool is_describing(const Slicer *slicer)
     return slicer->purpose == FOLLOW_BAD_VALUE;
 }
 
-static bool may_be_cut(const Slicer *slicer)
+static bool may_be_cut(const Slicer *slicer, uint64_t whole)
 {
+    /* Half a pointer that has been scaled was read as a number, from memory that held none. */
+    const bool is_used_as_pointer =
+        !slicer->slice.is_computed || llabs((int32_t)(slicer->used - whole)) < LARGEST_COUNT;
     return is_describing(slicer) && !slicer->slice.has_index && !slicer->is_distance &&
-           !slicer->slice.is_pieced;
+           !slicer->slice.is_pieced && is_used_as_pointer;
 }
 
 static bool is_frame_pointer(const Past *past, Location location)
@@ -136,11 +139,29 @@ static void note_narrowing(Slicer *slicer, NodeBytes kept)
         slicer->slice.narrowing = (Narrowing){slicer->site, whole, kept.size};
 }
 
+/*
+ * A string function reaches its second argument from its first, by adding the distance between
+ * them. The bad value is then that argument, and no index.
+ */
+static NodeBytes through_distance(Slicer *slicer, NodeBytes part)
+{
+    Slice *slice = &slicer->slice;
+    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
+    if (!last || !is_describing(slicer) || last->kind != STEP_INDEX || !last->site.library_calls ||
+        part.node->op != DATA_SUBTRACT || last->address - part.node->b->value > LARGEST_COUNT ||
+        !past_is_pointer(slicer->past, part.node->b->value))
+        return part;
+    (void)arrpop(slice->steps);
+    slice->has_index = false;
+    return (NodeBytes){part.node->a, 0, part.node->a->size};
+}
+
 /* Moves on from the instruction at the machine's moment to what it read. */
 static bool follow_operands(Slicer *slicer, NodeBytes part)
 {
     Past *past = slicer->past;
     Slice *slice = &slicer->slice;
+    part = through_distance(slicer, part);
     slicer->expected = part_value(part);
     const OperandPath path = trace_operand(past, part, !is_describing(slicer));
     const DataNode *leaf = path.leaf.node;
@@ -148,7 +169,7 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
         arrlast(slicer->definitions).only_adds = path.only_adds && !path.is_index;
         arrlast(slicer->definitions).adds = path.constant_change || path.has_variable_addend;
     }
-    if (path.cut_pointer && may_be_cut(slicer)) {
+    if (path.cut_pointer && may_be_cut(slicer, path.cut_pointer)) {
         slice->whole = path.cut_pointer;
         return slicer_finish(slicer, END_TRUNCATED);
     }
@@ -156,10 +177,13 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     slicer->is_distance |= path.is_distance;
     if (path.minuend && !slice->minuend)
         slice->minuend = path.minuend;
-    if (path.index) {
+    /* The terms of an index are numbers, even where one of them happens to be mapped. */
+    const bool is_term = path.is_index && slice->steps && arrlast(slice->steps).kind == STEP_INDEX;
+    if (path.index && !is_term) {
         SliceStep *step = add_step(slicer, STEP_INDEX);
         step->address = path.pointer + slicer->offset + path.constant_change;
         step->value = path.index_value;
+        step->stride = (int32_t)(path.pointer - step->address);
         step->node = (size_t)(path.index - past->flow.nodes);
         slice->has_index = true;
     } else if (path.is_computed && (slicer->location.in_memory ||
@@ -288,6 +312,19 @@ static bool is_relocation(const Slicer *slicer)
            (region->kind == REGION_IMAGE || region->kind == REGION_FILE);
 }
 
+/* After a loop has been passed, only the memory itself knows what the variable began with. */
+static bool finish_at_first_value(Slicer *slicer, uint64_t moment)
+{
+    Past *past = slicer->past;
+    const Location location = slicer->location;
+    uint64_t first = 0;
+    if (!slicer->is_exact && location.in_memory && past_go(past, moment) &&
+        mem_peek(past->machine->memory, location.place, &first, location.size))
+        slicer->expected = first;
+    slicer->site = (Site){0};
+    return slicer_finish(slicer, END_UNWRITTEN);
+}
+
 static bool has_left_main(const Slicer *slicer)
 {
     const SliceStep *last = slicer->slice.steps ? &arrlast(slicer->slice.steps) : NULL;
@@ -315,10 +352,8 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
            ((Definition){location, past_thread(past)->regs.pc,
                          call_depth_of(past->debugger, past_thread(past)), slicer->offset,
                          arrlenu(slicer->slice.steps), .site = slicer->site}));
-    if (is_relocation(slicer)) {
-        slicer->site = (Site){0};
-        return slicer_finish(slicer, END_UNWRITTEN);
-    }
+    if (is_relocation(slicer))
+        return finish_at_first_value(slicer, moment + 1);
     if (is_describing(slicer) && is_unset_register(slicer, &use))
         return slicer_finish(slicer, END_UNSET);
     if (!past_go(past, moment))
@@ -349,8 +384,8 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
                                      (Location){.place = first, .size = part.size});
         step->is_partial = part.size < location.size;
         slicer->slice.is_pieced |= step->is_partial && !slicer->site.library_calls;
-        if (may_be_cut(slicer) && !step->is_partial && !part.offset && write->size > part.size &&
-            is_cut_pointer(past, part.node->value, part.size)) {
+        if (may_be_cut(slicer, part.node->value) && !step->is_partial && !part.offset &&
+            write->size > part.size && is_cut_pointer(past, part.node->value, part.size)) {
             slicer->slice.whole = part.node->value;
             slicer->site = use;
             return slicer_finish(slicer, END_TRUNCATED);
@@ -402,8 +437,7 @@ static bool follow_definition(Slicer *slicer)
     case WRITER_NONE:
         if (past->limit != SEARCH_LIMIT_NONE)
             return slicer_finish(slicer, END_UNKNOWN);
-        slicer->site = (Site){0};
-        return slicer_finish(slicer, END_UNWRITTEN);
+        return finish_at_first_value(slicer, past_first(past));
     default:
         /* The instruction before is the system call, unless the thread had to wait. */
         slicer->site = site_at(past, writer.moment, 0);
@@ -428,7 +462,7 @@ static Slice follow(Slicer *slicer, bool continues)
 
 Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose)
 {
-    Slicer slicer = {past, purpose, .site = site_here(past, 0)};
+    Slicer slicer = {past, purpose, .used = node->value, .site = site_here(past, 0)};
     slicer.has_seen_program = !slicer.site.library_calls;
     slicer.slice.first_moment = slicer.site.moment;
     return follow(&slicer, follow_operands(&slicer, (NodeBytes){node, 0, node->size}));
@@ -458,6 +492,7 @@ Slice slice_from_location(Past *past, Location location, SlicePurpose purpose)
         if (purpose == FOLLOW_BAD_VALUE)
             name_access(past, step, &(DataNode){DATA_CONSTANT, .value = location.place});
     }
+    slicer.used = slicer.expected;
     return follow(&slicer, true);
 }
 

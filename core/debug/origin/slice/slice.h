@@ -29,7 +29,8 @@ typedef struct SliceStep {
     bool is_parameter; /* `name` is one */
     size_t calls;      /* so many of the site's calls were entered or left with it */
     size_t node;       /* an index is this one of the instruction's data flow */
-    int32_t stride;    /* of an induction variable, where it is a constant */
+    int32_t stride;    /* of an induction variable if it is constant; what an index's constant part
+                          took off */
     Phrase name;       /* of the memory or the callee; may be empty */
 } SliceStep;
 

@@ -1,0 +1,112 @@
+/*
+ * The pointer that was freed and the one that was used afterwards have a common past. Where their
+ * slices part, the block got a second owner.
+ */
+#include "core/debug/origin/causes/owners.h"
+
+#include "core/base/containers.h"
+
+enum {
+    SPARE_BUDGET = 1 << 26,
+};
+
+static bool is_in_own_frame(const SliceStep *access)
+{
+    const CallChain *chain = &access->site.chain;
+    return access->is_slot || (chain->count > 1 && access->address >= chain->frames[0].sp &&
+                               access->address < chain->frames[1].sp);
+}
+
+/* A store to a member, a global or through a pointer, and not to a function's own variable. */
+static bool keeps_pointer(const SliceStep *step)
+{
+    return step->kind == STEP_STORE &&
+           (!is_in_own_frame(step) || (step[-1].kind == STEP_LOAD && !is_in_own_frame(step - 1)));
+}
+
+static Phrase name_of(Past *past, SliceStep access)
+{
+    const DataNode *node = past_go(past, access.site.moment)
+                               ? address_node(past, access.address, access.kind == STEP_STORE)
+                               : NULL;
+    if (node)
+        name_access(past, &access, node);
+    return access.name;
+}
+
+static bool is_told(const Explanation *explanation, const Site *store)
+{
+    return explanation_mentions(explanation, phrase("stored at %s", site_line(store).text).text) ||
+           explanation_mentions(explanation, phrase("stored by %s", site_place(store).text).text);
+}
+
+/* The place that still held a pointer to the block is the one that should have been changed. */
+static void describe_holder(Explanation *explanation, const HeapCall *freed, const Slice *stale)
+{
+    const SliceStep *store = stale->steps;
+    const SliceStep *end = store + arrlenu(stale->steps);
+    while (store < end && !(keeps_pointer(store) && store->site.moment < freed->entered))
+        store++;
+    if (store == end || is_told(explanation, &store->site))
+        return;
+    const SliceStep *read = store[-1].kind == STEP_LOAD ? store - 1 : store;
+    const Phrase holder = name_of(explanation->past, *read);
+    const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
+    if (holder.text[0])
+        explanation_add(explanation, &store->site, "%s %s to it, as stored by %s%s", holder.text,
+                        read->site.moment > freed->entered ? "still pointed" : "had pointed",
+                        site_place(&store->site).text, phrase_earlier(&store->site, &use).text);
+}
+
+static bool is_on_slice(const Slice *slice, const SliceStep *step)
+{
+    for (size_t i = 0; i < arrlenu(slice->steps); i++) {
+        if (slice->steps[i].kind == step->kind && slice->steps[i].site.moment == step->site.moment)
+            return true;
+    }
+    return false;
+}
+
+/* The first store that only this slice has, before the block was freed; or NULL. */
+static const SliceStep *first_own_store(const Slice *slice, const Slice *other, uint64_t freed)
+{
+    const SliceStep *first = NULL;
+    for (const SliceStep *step = slice->steps;
+         step < slice->steps + arrlenu(slice->steps) &&
+         !(step->kind == STEP_STORE && is_on_slice(other, step));
+         step++) {
+        if (keeps_pointer(step) && step->site.moment < freed)
+            first = step;
+    }
+    return first;
+}
+
+void describe_second_owner(Explanation *explanation, const HeapCall *freed, const Slice *stale)
+{
+    Past *past = explanation->past;
+    if (freed->allocates || stale->end != END_ALLOCATOR)
+        return;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const Slice given =
+        slice_from_location(past, heap_call_argument(past, freed, 'p'), FOLLOW_POINTER);
+    past->budget = budget;
+    if (given.end != END_ALLOCATOR || given.site.moment != stale->site.moment)
+        return;
+    const SliceStep *one = first_own_store(&given, stale, freed->entered);
+    const SliceStep *other = first_own_store(stale, &given, freed->entered);
+    const SliceStep *copy = !one || (other && other->site.moment > one->site.moment) ? other : one;
+    if (!copy || explanation_mentions(explanation, site_line(&copy->site).text))
+        return;
+    const Phrase name = copy->site.library_calls ? (Phrase){""} : name_of(past, *copy);
+    explanation_add(explanation, &copy->site,
+                    "the pointer that was %s was a copy, stored%s%s by %s at %s",
+                    copy == one ? "freed first" : "used afterwards", name.text[0] ? " in " : "",
+                    name.text, site_actor(&copy->site).text, site_line(&copy->site).text);
+}
+
+void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, const Slice *stale)
+{
+    describe_holder(explanation, freed, stale);
+    describe_second_owner(explanation, freed, stale);
+}

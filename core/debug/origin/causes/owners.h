@@ -1,0 +1,9 @@
+/* Describes how a pointer outlived its block: which place kept it, and where it had been copied. */
+#pragma once
+
+#include "core/debug/origin/causes/explanation.h"
+
+/* `stale` follows a pointer that was used after `freed` had freed its block. */
+void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, const Slice *stale);
+/* Only the copy, which is all that a second free needs. */
+void describe_second_owner(Explanation *explanation, const HeapCall *freed, const Slice *stale);
