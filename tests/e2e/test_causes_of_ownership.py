@@ -1,4 +1,4 @@
-"""The steps name the copy that let a pointer outlive its block, and the variable that was overrun."""
+"""The steps name the copy that let a pointer outlive its block, and the array that was overrun."""
 
 import functools
 
