@@ -117,3 +117,30 @@ def test_a_return_in_a_macro_or_on_several_lines_counts(compile_snippet):
     program = compile_snippet("arm64", source, "-O0")
     for case in ["hidden", "spread"]:
         assert "without" not in steps_of(program, case)
+
+
+def test_an_exception_is_followed_to_its_test_and_its_destructor(compile_snippet, port):
+    source = """#include <cstdlib>
+        #include <vector>
+        void flush(int room) { if (!room) throw room; }
+        struct File { int room; ~File() { flush(room); } };
+        void save(int room) { File file{room}; }
+        int main(int, char **argv) {
+            if (*argv[1] == 'd') save(atoi(argv[2]));
+            else std::vector<int> cells(atoi(argv[2]));
+        }"""
+    program = compile_snippet(port, source, "-O0", name="snippet.cpp")
+    assert "not caught within the destructor File::~File()" in steps_of(program, "destructor", "0")
+    assert 'atoi("-1")' in steps_of(program, "vector", "-1")
+    for case in ["destructor", "vector"]:
+        faultline(program, case, "1").assert_clean()
+
+
+def test_an_int_in_a_dead_frame_is_not_taken_for_a_cut_pointer(compile_snippet):
+    source = """char text[4];
+        struct List { unsigned count; long spare[4]; } *list;
+        void start(void) { WRONG(auto, static) struct List local = {1}; list = &local; }
+        void work(void) { char *volatile all[8]; for (int i = 0; i < 8; i++) all[i] = (char *)all; }
+        int main(void) { start(); work(); return text[list->count]; }"""
+    pattern = "^main read list->count, which lies in `local` .* after its function had returned"
+    assert_mistakes_are_named(compile_snippet, source, {"any": pattern}, "arm64", "-O0")

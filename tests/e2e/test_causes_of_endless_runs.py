@@ -121,3 +121,29 @@ def test_a_count_that_missed_its_end_and_a_computed_frame_are_named(compile_snip
         "frame": r'(?s)pad at snippet.c:10 asked for 9000000\d bytes.*\("90000000"',
     }
     assert_mistakes_are_named(compile_snippet, source, patterns, port, level)
+
+
+@levels
+def test_a_recursion_may_call_an_allocator_of_its_own(compile_snippet, level):
+    source = (
+        PRELUDE
+        + """static Node *spare; static int spares;
+        APART Node *fresh(void) { if (!spares) spare = malloc((spares = 4096) * sizeof *spare);
+            Node *n = &spare[--spares]; n->child = NULL; return n; }
+        APART Node *clone(Node *n) { Node *c = fresh();
+            if (c && n->child) c->child = clone(WRONG(n, n->child)); return c; }
+        int main(void) { return !clone(chain(3)); }"""
+    )
+    pattern = "can never end\nthe call in clone at snippet.c:13 .* same arguments"
+    assert_mistakes_are_named(compile_snippet, source, {"any": pattern}, "arm64", level)
+
+
+@levels
+def test_the_variable_that_fills_a_stack_is_named(compile_snippet, port, level):
+    source = """#include <stdio.h>
+        int main(int argc, char **argv) {
+            static char kept[1 << 26]; char small[64];
+            if (argc) { char line[WRONG(1 << 24, 64)]; sprintf(line, "%p%p", kept, small); }
+        }"""
+    pattern = r"\nthe frame holds `line` \(16777216 bytes\), which is declared at snippet.c:4$"
+    assert_mistakes_are_named(compile_snippet, source, {"any": pattern}, port, level)

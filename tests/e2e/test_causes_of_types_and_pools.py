@@ -119,3 +119,29 @@ def test_a_free_list_is_told_from_a_queue(compile_snippet, level):
     pool = steps_of(compile_snippet("arm64", source, level, "-DPUT=release_cell"))
     assert "given back in release_cell at snippet.c:16, called from main at snippet.c:20" in pool
     assert "given back" not in steps_of(compile_snippet("arm64", source, level, "-DPUT=schedule"))
+
+
+@levels
+def test_an_obstack_and_an_arena_of_arrays_have_pieces_too(compile_snippet, port, level):
+    source = """#include <obstack.h>
+        #include <stdlib.h>
+        #include <string.h>
+        #define obstack_chunk_alloc malloc
+        #define obstack_chunk_free free
+        enum { N = WRONG(4, 16) }; struct obstack pool; char _Alignas(16) backing[512]; size_t used;
+        __attribute__((noipa)) void *array(size_t count, size_t size) {
+            void *p = backing + used; used += (count * size + 7) & ~7; return p; }
+        __attribute__((noipa)) int look(char **name) { return **name; }
+        int main(int argc, char **argv) {
+            obstack_init(&pool); array(1, 4), array(3, 4), array(5, 4);
+            char *title = argv[1][1] == 'b' ? obstack_alloc(&pool, 4 * N) : array(N, 4);
+            char **name = *argv[1] == 'o' ? obstack_alloc(&pool, 32) : array(8, 4);
+            *name = "";
+            strcpy(title, "a title that is much too long");
+            return look(name);
+        }"""
+    patterns = {
+        "obstack": r"(?s)overran a piece of 16 bytes.*advancing pool.object_base in main at \S+:12",
+        "array": r"(?s)overran a block of 16 bytes from array.* in main at snippet.c:12",
+    }
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, level)

@@ -118,7 +118,7 @@ static char *search(void *context)
         describe_search_limit(
             &explanation, &(Site){explanation.past->end, .thread = finding ? finding->thread : 0},
             limit);
-    else if (finding && (finding->kind != FINDING_STACK_OVERFLOW || explanation.steps))
+    else if (finding && (finding->kind != FINDING_STACK_OVERFLOW || explanation.headline.text[0]))
         describe_earlier_error(&explanation, finding);
     if (finding && finding->kind != FINDING_LIMIT && limit != SEARCH_LIMIT_TIME)
         describe_suspect_statements(&explanation, finding->instructions);

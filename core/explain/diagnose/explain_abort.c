@@ -86,11 +86,27 @@ static bool is_runtime(const BacktraceFrame *frame)
     return frame_is_in_toolchain(frame);
 }
 
+/* A destructor may not throw unless it says so, and its callers then need no unwind table. */
+static bool explain_destructor(Finding *finding, size_t thrower, size_t frame)
+{
+    const BacktraceFrame *frames = finding->backtrace.frames;
+    if (!frames[frame].place.function || !strstr(frames[frame].place.function, "::~"))
+        return false;
+    if (frame == thrower)
+        finding_message(finding, "the destructor %s threw an exception",
+                        phrase_function(&frames[frame]).text);
+    else
+        finding_message(
+            finding, "an exception thrown in %s was not caught within the destructor %s",
+            phrase_function(&frames[thrower]).text, phrase_function(&frames[frame]).text);
+    return true;
+}
+
 /*
  * The search for a handler cannot pass a frame that the program's own tables leave out, which on
  * 32-bit ARM is any C function that was compiled without -fexceptions.
  */
-static void explain_missing_table(Machine *machine, Finding *finding, size_t thrower)
+static void explain_obstacle(Machine *machine, Finding *finding, size_t thrower)
 {
     const BacktraceFrame *frames = finding->backtrace.frames;
     const TableKind kind = machine->target.arch == ARCH_ARM ? TABLE_EXIDX : TABLE_EH_FRAME;
@@ -99,7 +115,8 @@ static void explain_missing_table(Machine *machine, Finding *finding, size_t thr
         Module *module = symbols_module_at(machine->symbols, frames[i].pc, &bias);
         if (!module || frame_is_in_function(&frames[i], "main") ||
             frame_is_in_function(&frames[i], "start_thread") ||
-            frame_is_in_function(&frames[i], "__libc_start_main"))
+            frame_is_in_function(&frames[i], "__libc_start_main") ||
+            explain_destructor(finding, thrower, i))
             return;
         if (frames[i].place.inlined ||
             spans_find(unwind_entries(module_unwind_tables(module), kind), frames[i].pc - bias))
@@ -141,5 +158,5 @@ void explain_abort(Machine *machine, Finding *finding)
         finding_help(finding, "%s", cause->help);
     finding->blamed_frame = blamed;
     if (strcmp(cause->function, "__cxa_throw") == 0)
-        explain_missing_table(machine, finding, blamed);
+        explain_obstacle(machine, finding, blamed);
 }

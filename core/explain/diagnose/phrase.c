@@ -60,9 +60,11 @@ static Phrase without_brackets(const char *name, unsigned kept)
 /* libstdc++ keeps two versions of a class apart with a namespace that no source code mentions. */
 static Phrase without_abi_namespace(Phrase name)
 {
-    const char *hidden = "__cxx11::";
-    for (char *at; (at = strstr(name.text, hidden));)
-        memmove(at, at + strlen(hidden), strlen(at + strlen(hidden)) + 1);
+    static const char *const hidden[] = {"__cxx11::", "[abi:cxx11]"};
+    for (size_t i = 0; i < COUNT_OF(hidden); i++) {
+        for (char *at; (at = strstr(name.text, hidden[i]));)
+            memmove(at, at + strlen(hidden[i]), strlen(at + strlen(hidden[i])) + 1);
+    }
     return name;
 }
 

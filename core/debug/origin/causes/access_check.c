@@ -70,7 +70,10 @@ static void follow_index(Past *past, AccessCheck *check)
     if (!largest || largest->node >= MOST_DATA_NODES || !past_go(past, largest->site.moment))
         return;
     check->index = slice_from_node(past, &past_flow(past)->nodes[largest->node], FOLLOW_BAD_VALUE);
-    check->has_index = largest->value && !largest->site.library_calls;
+    /* A string function's offsets are its own, but those of qsort are for the program to use. */
+    check->has_index =
+        largest->value && (!largest->site.library_calls ||
+                           strcmp(site_library_function(&largest->site).text, "qsort") == 0);
     arrins(check->index.steps, 0, *largest);
 }
 
@@ -309,7 +312,7 @@ static void check_frame(const SliceStep *store, const SliceStep *load, AccessChe
 AccessCheck check_store(Past *past, const SliceStep *store, const SliceStep *load, bool is_private)
 {
     AccessCheck check = check_access(past, store);
-    if (check.violation == VIOLATION_NONE)
+    if (check.violation == VIOLATION_NONE && !check_cut(past, store, load, &check))
         check_member(past, store, load, &check);
     if (check.violation == VIOLATION_NONE && is_private && check.object.kind != OBJECT_LOCAL)
         check_frame(store, load, &check);

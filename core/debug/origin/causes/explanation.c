@@ -97,6 +97,7 @@ static void describe_store(Explanation *explanation, const SliceStep *store, con
 {
     const Site *site = &store->site;
     const Phrase earlier = phrase_earlier(site, &load->site);
+    const Phrase place = phrase_place_of(explanation, store->name.text[0] ? store : load);
     if (is_load_described && store->is_partial)
         explanation_add(explanation, site, "which %s changed in part at %s%s",
                         site_actor(site).text, site_line(site).text, earlier.text);
@@ -104,8 +105,8 @@ static void describe_store(Explanation *explanation, const SliceStep *store, con
         explanation_add(explanation, site, "which %s stored at %s%s", site_actor(site).text,
                         site_line(site).text, earlier.text);
     else if (!site->library_calls)
-        explanation_add(explanation, site, "it was stored in %s by %s%s",
-                        phrase_place_of(explanation, store->name.text[0] ? store : load).text,
+        explanation_add(explanation, site, "it was stored %s %s by %s%s",
+                        strcmp(place.text, "the stack") == 0 ? "on" : "in", place.text,
                         site_place(site).text, earlier.text);
     if (site->thread == load->site.thread)
         return;
@@ -454,6 +455,11 @@ void describe_creation(Explanation *explanation, const Object *object, const Sit
         explanation_add(explanation, &site, "%s allocated by %s in %s%s", subject,
                         phrase_heap_call(&object->block.made).text, phrase_heap_callers(&site).text,
                         phrase_earlier(&site, later).text);
+    } else if (object->kind == OBJECT_CUT) {
+        const Site site = site_at(explanation->past, object->block.made.entered, 0);
+        explanation_add(explanation, &site, "that piece was cut by advancing %s in %s%s",
+                        object->name.text[0] ? object->name.text : "a cursor",
+                        site_place_and_callers(&site, 2).text, phrase_earlier(&site, later).text);
     } else if (object->declared.text[0]) {
         explanation_add(explanation, later, "%s is declared at %s", object->name.text,
                         object->declared.text);

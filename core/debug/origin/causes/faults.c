@@ -144,6 +144,10 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
     const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
     if (describe_missing_result(explanation, &slice))
         return;
+    /* An int that is read where another object now has a pointer was not cut from that pointer. */
+    if (slice.end == END_TRUNCATED && slice.steps && arrlast(slice.steps).kind == STEP_STORE &&
+        describe_if_misused(explanation, &slice))
+        return;
     const bool is_conclusive = ends_in_failed_call(past, &slice) || slice.end == END_TRUNCATED;
     const bool is_near_null = address_is_near_null(past->machine->target.arch, finding->address);
     if (!is_conclusive && is_near_null && describe_known_null(explanation, &site))

@@ -1,6 +1,9 @@
 /* The misuses of a piece: an access past its end, or one after it was given back. */
 #include "core/debug/origin/causes/pool_errors.h"
 
+#include "core/base/containers.h"
+#include "core/debug/origin/slice/cuts.h"
+
 static bool read_at(Past *past, const SliceStep *load, uint64_t moment, uint64_t *value)
 {
     return past_go(past, moment) && mem_peek(past->machine->memory, load->address, value,
@@ -40,8 +43,36 @@ bool check_piece(Past *past, const SliceStep *access, AccessCheck *check)
         check->violation = VIOLATION_OUTSIDE;
     else
         return false;
+    /* The offset of a piece within its pool is no index of the program's. */
+    while (arrlenu(check->pointer.steps) &&
+           arrlast(check->pointer.steps).site.moment < piece.object.block.made.returned)
+        (void)arrpop(check->pointer.steps);
     check->piece = piece;
     check->object = piece.object;
+    return true;
+}
+
+/* A parser advances a cursor too, but it does not write over a pointer in what lies ahead. */
+bool check_cut(Past *past, const SliceStep *store, const SliceStep *load, AccessCheck *check)
+{
+    Cut written;
+    Cut read;
+    if (!(store->is_partial || check->call.is_known) || load->is_slot ||
+        load->size != past_word_size(past) || !find_cut(past, &check->pointer, &written) ||
+        store->address < written.object.start + written.object.size ||
+        !object_holds(&written.object, check->pointer.latest_base, 1))
+        return false;
+    const DataNode *address =
+        past_go(past, load->site.moment) ? address_node(past, load->address, false) : NULL;
+    const Slice pointer = address ? slice_from_node(past, address, FOLLOW_POINTER) : (Slice){0};
+    if (!find_cut(past, &pointer, &read) || read.cursor != written.cursor ||
+        !object_holds(&read.object, load->address, load->size) ||
+        read.object.block.made.entered > store->site.moment ||
+        !place_through_pointer(past, load).is_pointer)
+        return false;
+    check->object = written.object;
+    check->has_index = false;
+    check->violation = VIOLATION_OUTSIDE;
     return true;
 }
 

@@ -132,14 +132,21 @@ static void describe_test(Explanation *explanation, uint64_t test)
     TestedValue *values = tested_values(past, test, false);
     if (!values)
         return;
-    const Slice *slice = &values[0].slice;
-    explanation_add(explanation, &site, "each time, a test in %s finds the value %s",
-                    site_place(&site).text, phrase_value(past, values[0].value, false).text);
-    explanation->is_about_test = true;
-    explanation->is_about_number = values[0].value != 0;
-    if (!describe_if_misused(explanation, slice))
-        describe_slice_briefly(explanation, slice);
+    const TestedValue tested = values[0];
+    const Slice *slice = &tested.slice;
     arrfree(values);
+    explanation_add(explanation, &site, "each time, a test in %s finds the value %s",
+                    site_place(&site).text, phrase_value(past, tested.value, false).text);
+    explanation->is_about_test = true;
+    explanation->is_about_number = tested.value != 0;
+    /* Where a sound pointer came from says nothing about why it is not null. */
+    const bool is_pointer = past_is_pointer(past, tested.value);
+    if (describe_if_misused(explanation, slice))
+        return;
+    if (is_pointer)
+        describe_steps(explanation, slice, 1);
+    else
+        describe_slice_briefly(explanation, slice);
 }
 
 /* The last tests of the calls that stay open are those that let the recursion go on. */
@@ -190,12 +197,11 @@ static void describe_receding_test(Explanation *explanation, uint64_t test)
 }
 
 /* As for an array of variable length, or `alloca`. */
-static void describe_frame_size(Explanation *explanation, const Finding *finding)
+static bool describe_computed_size(Explanation *explanation, const Site *site)
 {
     Past *past = explanation->past;
-    const Site site = site_at(past, finding->instructions, 0);
-    const DataFlow *flow = site.thread == finding->thread ? past_flow(past) : NULL;
-    for (size_t i = 0; flow && i < flow->write_count; i++) {
+    const DataFlow *flow = past_flow(past);
+    for (size_t i = 0; i < flow->write_count; i++) {
         const DataNode *sp = flow->writes[i].value;
         if (flow->writes[i].address || flow->writes[i].place != offsetof(Registers, sp) ||
             sp->op != DATA_SUBTRACT || sp->b->op == DATA_CONSTANT)
@@ -203,20 +209,35 @@ static void describe_frame_size(Explanation *explanation, const Finding *finding
         const uint64_t size = sp->b->value;
         const Slice slice = slice_from_node(past, sp->b, FOLLOW_BAD_VALUE);
         if (!slice.steps)
-            return;
-        explanation_add(explanation, &site, "%s asked for %s of stack, a size that it had computed",
-                        site_place(&site).text, phrase_bytes(size).text);
+            break;
+        explanation_add(explanation, site, "%s asked for %s of stack, a size that it had computed",
+                        site_place(site).text, phrase_bytes(size).text);
         explanation->is_about_number = true;
         describe_slice(explanation, &slice);
-        return;
+        return true;
     }
+    return false;
+}
+
+static void describe_huge_frame(Explanation *explanation, const Finding *finding)
+{
+    Past *past = explanation->past;
+    const Site site = site_at(past, finding->instructions, 0);
+    if (site.thread != finding->thread || describe_computed_size(explanation, &site) ||
+        !past_go(past, site.moment))
+        return;
+    const Object largest = largest_local(past);
+    const Stack *stack = machine_thread_stack(past->machine, past_thread(past));
+    if (stack && largest.size > stack_spec(stack)->size / 2 && largest.declared.text[0])
+        explanation_add(explanation, &site, "the frame holds %s, which is declared at %s",
+                        phrase_object(&largest).text, largest.declared.text);
 }
 
 void explain_stack_overflow(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
     if (has_huge_frame(finding))
-        return describe_frame_size(explanation, finding);
+        return describe_huge_frame(explanation, finding);
     uint64_t *heads = moments_at_head(past, finding);
     Iteration round;
     const bool is_endless = arrlenu(heads) > 1 && find_endless_iteration(past, heads, &round);

@@ -79,13 +79,21 @@ static uint64_t advance_of(const StateWord *word)
     return max_u64(word->before, word->after) - min_u64(word->before, word->after);
 }
 
-const StateWord *pool_call_cursor(const PoolCall *call, size_t argument)
+uint64_t pool_call_size(const PoolCall *call, size_t way)
 {
-    const uint64_t size = call->arguments[argument];
+    const uint64_t *factors = &call->arguments[way % POOL_ARGUMENTS];
+    const uint64_t size = min_u64(factors[0], LARGEST_PIECE) *
+                          (way < POOL_ARGUMENTS ? 1 : min_u64(factors[1], LARGEST_PIECE));
+    return size < LARGEST_PIECE ? size : 0;
+}
+
+const StateWord *pool_call_cursor(const PoolCall *call, size_t way)
+{
+    const uint64_t size = pool_call_size(call, way);
     const StateWord *found = NULL;
     for (const StateWord *word = call->words; word < call->words + arrlenu(call->words); word++) {
         /* A count of the bytes that are left moves by as much, but away from the result. */
-        if (size && size < LARGEST_PIECE && advance_of(word) - size < LARGEST_OVERHEAD &&
+        if (size && advance_of(word) - size < LARGEST_OVERHEAD &&
             (!found || word->after > found->after || found->after < found->before))
             found = word;
     }
@@ -139,15 +147,14 @@ static PoolCall *sample_calls(Past *past, GuestAddr function, uint64_t from)
 }
 
 /* Whether the second's result lies as far from the first's as the cursor has moved. */
-static bool are_neighbours(Past *past, const PoolCall *first, const PoolCall *second,
-                           size_t argument)
+static bool are_neighbours(Past *past, const PoolCall *first, const PoolCall *second, size_t way)
 {
-    const StateWord *one = pool_call_cursor(first, argument);
-    const StateWord *two = pool_call_cursor(second, argument);
+    const StateWord *one = pool_call_cursor(first, way);
+    const StateWord *two = pool_call_cursor(second, way);
     const bool rises = one->after > one->before;
     const uint64_t distance =
         rises ? second->result - first->result : first->result - second->result;
-    const uint64_t size = (rises ? first : second)->arguments[argument];
+    const uint64_t size = pool_call_size(rises ? first : second, way);
     if (one->address != two->address || one->after != two->before ||
         distance - size >= LARGEST_OVERHEAD ||
         llabs((int64_t)(distance - advance_of(rises ? one : two))) >= LARGEST_GRANULE)
@@ -161,23 +168,23 @@ static PoolSizing sizing_from(Past *past, const PoolCall *calls)
 {
     PoolSizing best = {0};
     uint64_t least_overhead = UINT64_MAX;
-    for (size_t argument = 0; argument < POOL_ARGUMENTS; argument++) {
+    for (size_t way = 0; way < POOL_SIZES; way++) {
         const PoolCall *previous = NULL;
         unsigned pairs = 0;
         uint64_t overhead = 0;
         uint64_t advances = LARGEST_GRANULE;
         for (const PoolCall *call = calls; call < calls + arrlenu(calls); call++) {
-            const StateWord *cursor = pool_call_cursor(call, argument);
+            const StateWord *cursor = pool_call_cursor(call, way);
             if (!cursor)
                 continue;
-            pairs += previous && are_neighbours(past, previous, call, argument);
-            overhead += advance_of(cursor) - call->arguments[argument];
+            pairs += previous && are_neighbours(past, previous, call, way);
+            overhead += advance_of(cursor) - pool_call_size(call, way);
             advances |= advance_of(cursor);
             previous = call;
         }
         if (pairs >= FEWEST_PAIRS && overhead / pairs < least_overhead) {
             least_overhead = overhead / pairs;
-            best = (PoolSizing){true, .argument = argument, .granule = advances & -advances};
+            best = (PoolSizing){true, .way = way, .granule = advances & -advances};
         }
     }
     return best;
@@ -203,12 +210,12 @@ PoolSizing pool_sizing(Past *past, const PoolCall *call)
             arrfree(calls[j].words);
         arrfree(calls);
     }
+    static const char *const letters[POOL_SIZES] = {"s", "-s", "--s", "---s", "sn", "-sn", "--sn"};
     const char *name = call->function.name;
     sizing.function = NEW(AllocatorFunction);
     *sizing.function = (AllocatorFunction){
         name, alloc_string(phrase_name(phrase("%.*s", (int)strcspn(name, ".("), name).text).text),
-        FAMILY_POOL,
-        .arguments = sizing.is_known ? "---s" + POOL_ARGUMENTS - 1 - sizing.argument : ""};
+        FAMILY_POOL, .arguments = sizing.is_known ? letters[sizing.way] : ""};
     hmput(past->known_pools, address, sizing);
     return sizing;
 }

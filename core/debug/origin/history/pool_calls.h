@@ -8,6 +8,8 @@
 
 enum {
     POOL_ARGUMENTS = 4,
+    /* The ways to give a size: as one argument, or as the product of two that are neighbours. */
+    POOL_SIZES = 2 * POOL_ARGUMENTS - 1,
 };
 
 /* Some memory outside the stack that a call's own code read. */
@@ -32,8 +34,10 @@ typedef struct PoolCall {
 /* The call that is entered at this moment. False if it is too long to be an allocator's. */
 bool pool_call_at(Past *past, uint64_t entered, PoolCall *call);
 
-/* The word that it advanced by about this argument, or NULL. */
-const StateWord *pool_call_cursor(const PoolCall *call, size_t argument);
+/* In one of those ways; 0 if that is too large for a size. */
+uint64_t pool_call_size(const PoolCall *call, size_t way);
+/* The word that it advanced by about that size, or NULL. */
+const StateWord *pool_call_cursor(const PoolCall *call, size_t way);
 /* The head of the list that it took its result from, or NULL. Each node's link is at `link`. */
 const StateWord *pool_call_list(Past *past, const PoolCall *call, unsigned *link);
 
@@ -41,7 +45,7 @@ const StateWord *pool_call_list(Past *past, const PoolCall *call, unsigned *link
 typedef struct PoolSizing {
     bool is_known;
     AllocatorFunction *function; /* it lasts as long as the process */
-    size_t argument;             /* that is the size */
+    size_t way;                  /* in which it is given the size */
     uint64_t granule;            /* to which a size is rounded up */
 } PoolSizing;
 

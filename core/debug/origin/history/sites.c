@@ -126,8 +126,11 @@ bool library_only_produces(const char *name)
         "[mc]alloc",        "free",     "str*dup",  "operator [nd]e[wl]*",
         "mem[sc][ep][ty]*", "str*cpy*", "*printf*", "*put[sc]",
         "putchar",          "fwrite",   "fflush"};
+    static const char *const members[] = {"std::*ostream*", "std::*basic_string*::*append(*",
+                                          "std::vector<*>::*_back*"};
     const Phrase plain = library_public_name(name);
-    return library_arguments(plain.text) && MATCHES(patterns, plain.text);
+    return (library_arguments(plain.text) && MATCHES(patterns, plain.text)) ||
+           MATCHES(members, name);
 }
 
 bool library_never_returns(const char *name)

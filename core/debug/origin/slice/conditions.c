@@ -9,6 +9,18 @@
 
 typedef const DataNode *ComparisonFinder(Past *past, uint64_t moment);
 
+static bool is_chosen_truth(Past *past, const Slice *slice)
+{
+    return !slice->steps && slice->end == END_CONSTANT && slice->value <= 1 &&
+           slice->site.moment < slice->first_moment && is_conditional_at(past, slice->site.moment);
+}
+
+/* A finder of its own, so that it leads to no third. */
+static const DataNode *go_to_earlier_comparison(Past *past, uint64_t moment)
+{
+    return go_to_comparison(past, moment);
+}
+
 /* Gives the moment of the comparison. */
 // NOLINTNEXTLINE(misc-no-recursion): only the first finder leads to the second
 static uint64_t add_sides(Past *past, ComparisonFinder *find, uint64_t test, bool only_zeroes,
@@ -38,6 +50,9 @@ static uint64_t add_sides(Past *past, ComparisonFinder *find, uint64_t test, boo
             strcmp(site_line(&slice.comparison).text,
                    site_line((Site[]){site_at(past, test, 0)}).text) == 0)
             add_sides(past, comparison_at, slice.comparison.moment, only_zeroes, values);
+        /* Or it chooses between them by a condition, as with `movne` or `csinc`. */
+        else if (find == go_to_comparison && is_chosen_truth(past, &slice))
+            add_sides(past, go_to_earlier_comparison, slice.site.moment, only_zeroes, values);
         /* A test of alignment looks at half of a pointer, and loses nothing. */
         else if (slice.steps && slice.end != END_TRUNCATED &&
                  !(only_zeroes && (slice.steps[0].value || slice.is_computed)))

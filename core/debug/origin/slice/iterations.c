@@ -14,7 +14,9 @@
 
 enum {
     MOST_JOINED = 4, /* where iterations take turns, as with a flag that flips */
-    MOST_PASSES = 4,
+    MOST_PASSES = 8,
+    MOST_WRAPPERS = 4,
+    ARGUMENT_REGISTERS = 2, /* in which an object that a call only changes is passed */
     COMPARED_INSTRUCTIONS = 256,
     COMPARED_ROUNDS = 2, /* of a recursion's frames, as a call may read its caller's */
     LARGEST_DESCENT = 1 << 20,
@@ -140,6 +142,7 @@ static bool is_out_of_reach(Past *past, Iteration *iteration, uint64_t test)
     const uint64_t length = iteration->end - iteration->start;
     int64_t differences[3];
     GuestAddr pc = 0;
+    bool is_pointer = false;
     for (size_t i = 0; i < COUNT_OF(differences); i++) {
         const Executed *executed =
             test > i * length ? past_executed(past, test - i * length) : NULL;
@@ -148,6 +151,7 @@ static bool is_out_of_reach(Past *past, Iteration *iteration, uint64_t test)
             executed && executed->pc == pc ? go_to_comparison(past, test - i * length) : NULL;
         if (!node || !node->is_known || (node->op != DATA_SUBTRACT && node->op != DATA_ADD))
             return false;
+        is_pointer = !node->b->value && past_is_pointer(past, node->a->value);
         differences[i] = sign_extend(node->value, 8 * node->size);
     }
     const int64_t step = (int64_t)((uint64_t)differences[0] - (uint64_t)differences[1]);
@@ -158,8 +162,19 @@ static bool is_out_of_reach(Past *past, Iteration *iteration, uint64_t test)
     const uint64_t rounds = (iteration->depth.stack - iteration->sp) / iteration->descent;
     const uint64_t steps = llabs(differences[0] / 2) / llabs(step);
     const bool recedes = (step > 0) == (differences[0] > 0) && steps > rounds / 3;
-    iteration->receding_test = recedes ? test : iteration->receding_test;
+    iteration->receding_test = recedes && !is_pointer ? test : iteration->receding_test;
     return recedes || steps > MOST_ROUNDS;
+}
+
+/* Whether it compares a moved pointer with null, which turns out the same wherever that lies. */
+static bool tests_moved_pointer(const DataFlow *flow, const Mark *of_nodes)
+{
+    for (size_t i = 0; i < flow->node_count; i++) {
+        const DataNode *node = &flow->nodes[i];
+        if (node->op == DATA_SUBTRACT)
+            return of_nodes[i] == MARK_MOVED && node->b->op == DATA_CONSTANT && !node->b->value;
+    }
+    return false;
 }
 
 /* False if what the instruction does, as opposed to what it computes, depends on a change. */
@@ -210,9 +225,11 @@ static bool propagate_marks(Past *past, Iteration *iteration, MarkedByte **marks
         /* A signed return address differs from one frame to the next. */
         is_invariant &= MARK(write->address) != MARK_CHANGING &&
                         !(jumps && MARK(write->value) && flow->flow != FLOW_RETURN);
+        const bool is_null_test = is_register && write->place == offsetof(Registers, status) &&
+                                  tests_moved_pointer(flow, of_nodes);
         if (!jumps)
             mark(marks, write->place + (is_register ? REGISTER_KEY : 0), write->size,
-                 MARK(write->value));
+                 is_null_test ? MARK_SAME : MARK(write->value));
     }
 #undef MARK
     return is_invariant &&
@@ -220,42 +237,90 @@ static bool propagate_marks(Past *past, Iteration *iteration, MarkedByte **marks
             (iteration->descent && is_out_of_reach(past, iteration, past->machine->instructions)));
 }
 
-/*
- * A recursion may allocate, copy and print as it goes. Such a call is passed, and all that it makes
- * counts as changing. Gives the moment after it, or `moment` if no such function begins there.
- */
-static uint64_t pass_library_call(Past *past, const Iteration *iteration, uint64_t moment,
-                                  MarkedByte **marks)
+/* The moment after the call that is open at `moment`, or the iteration's end. */
+static uint64_t end_of_call(Past *past, const Iteration *iteration, uint64_t moment)
 {
-    const GuestAddr pc = past_thread(past)->regs.pc;
-    const size_t calls = call_depth_of(past->debugger, past_thread(past)).calls;
-    Symbol function;
-    if (!iteration->descent || !symbols_at(past->machine->symbols, pc, &function) ||
-        function.address != pc || !library_only_produces(function.name))
-        return moment;
-    for (const Executed *executed;
-         moment < iteration->end && (executed = past_executed(past, moment)) &&
-         executed->depth.calls >= calls;
-         moment++)
-        mark(marks, executed->stored.start, executed->stored.end - executed->stored.start,
-             MARK_CHANGING);
-    const bool gives_pointer =
-        past_go(past, moment) && past_is_pointer(past, past_thread(past)->regs.r[0]);
-    mark(marks, REGISTER_KEY, sizeof(uint64_t), gives_pointer ? MARK_MOVED : MARK_CHANGING);
+    const Executed *executed = past_executed(past, moment);
+    const size_t calls = executed ? executed->depth.calls : 0;
+    while (moment < iteration->end && (executed = past_executed(past, moment)) &&
+           executed->depth.calls >= calls)
+        moment++;
     return moment;
 }
 
-static bool run_with_marks(Past *past, Iteration *iteration, MarkedByte **marks)
+/* Takes all that a call stored for changing. */
+static void pass_call(Past *past, uint64_t entered, uint64_t returned, MarkedByte **marks)
 {
-    for (uint64_t moment = iteration->start; moment < iteration->end;) {
-        if (!past_go(past, moment))
-            return false;
-        const uint64_t after = pass_library_call(past, iteration, moment, marks);
-        if (after == moment && !propagate_marks(past, iteration, marks))
-            return false;
-        moment = max_u64(after, moment + 1);
+    for (uint64_t moment = entered; moment < returned; moment++) {
+        const Executed *executed = past_executed(past, moment);
+        if (executed)
+            mark(marks, executed->stored.start, executed->stored.end - executed->stored.start,
+                 MARK_CHANGING);
     }
-    return true;
+    const bool is_pointer =
+        past_go(past, returned) && past_is_pointer(past, past_thread(past)->regs.r[0]);
+    mark(marks, REGISTER_KEY, sizeof(uint64_t), is_pointer ? MARK_MOVED : MARK_CHANGING);
+}
+
+/* Whether a call wrote to the object that it returned, and had not been given that. */
+static bool makes_its_result(Past *past, uint64_t entered, uint64_t returned)
+{
+    const GuestAddr result = past_go(past, returned) ? past_thread(past)->regs.r[0] : 0;
+    bool is_made = false;
+    for (uint64_t moment = entered; result && moment < returned; moment++) {
+        const Executed *executed = past_executed(past, moment);
+        is_made |= executed && executed->stored.start == result;
+    }
+    for (size_t i = 0; i < ARGUMENT_REGISTERS; i++)
+        is_made &= past_go(past, entered) && past_thread(past)->regs.r[i] != result;
+    return is_made;
+}
+
+/* A recursion may allocate, copy and print as it goes. */
+static bool enters_producer(Past *past)
+{
+    const GuestAddr pc = past_thread(past)->regs.pc;
+    Symbol function;
+    return symbols_at(past->machine->symbols, pc, &function) && function.address == pc &&
+           library_only_produces(function.name);
+}
+
+/* So may its own constructors, by any means. Gives the entry of one that is open at `moment`, or 0.
+ */
+static uint64_t constructor_around(Past *past, const Iteration *iteration, uint64_t moment)
+{
+    uint64_t call;
+    for (unsigned i = 0; i < MOST_WRAPPERS && find_call(past, moment, 0, iteration->start, &call);
+         i++) {
+        const uint64_t returned = end_of_call(past, iteration, call + 1);
+        if (returned == iteration->end)
+            break;
+        if (makes_its_result(past, call + 1, returned))
+            return call + 1;
+        moment = call;
+    }
+    return 0;
+}
+
+/* The first moment that depends on a change, or else the end. `passed` lists entries of calls. */
+static uint64_t run_with_marks(Past *past, Iteration *iteration, const uint64_t *passed,
+                               MarkedByte **marks)
+{
+    uint64_t moment = iteration->start;
+    while (moment < iteration->end && past_go(past, moment)) {
+        const bool is_passed =
+            iteration->descent && (is_among(passed, moment) || enters_producer(past));
+        const uint64_t returned = is_passed ? end_of_call(past, iteration, moment) : moment;
+        if (returned > moment && returned < iteration->end) {
+            pass_call(past, moment, returned, marks);
+            moment = returned;
+        } else if (past_go(past, moment) && propagate_marks(past, iteration, marks)) {
+            moment++;
+        } else {
+            break;
+        }
+    }
+    return moment;
 }
 
 /* Adds those that an iteration has left to those that one starts with. False if none is new. */
@@ -278,15 +343,24 @@ static bool repeats_for_ever(Past *past, Iteration *iteration)
     MarkedByte *marks = NULL;
     bool is_invariant = !iteration->is_interleaved && iteration->descent <= LARGEST_DESCENT &&
                         find_changes(past, iteration, &marks);
+    uint64_t *passed = NULL;
     bool has_grown = hmlenu(marks) != 0;
     for (unsigned pass = 0; is_invariant && has_grown; pass++) {
         MarkedByte *left = NULL;
         for (size_t i = 0; i < hmlenu(marks); i++)
             hmputs(left, marks[i]);
-        is_invariant = pass < MOST_PASSES && run_with_marks(past, iteration, &left);
-        has_grown = carry_over(iteration, left, &marks);
+        const uint64_t reached = run_with_marks(past, iteration, passed, &left);
+        const uint64_t constructor = reached < iteration->end && iteration->descent
+                                         ? constructor_around(past, iteration, reached)
+                                         : 0;
+        if (constructor)
+            arrput(passed, constructor);
+        else
+            has_grown = carry_over(iteration, left, &marks);
+        is_invariant = pass < MOST_PASSES && (constructor || reached == iteration->end);
         hmfree(left);
     }
+    arrfree(passed);
     hmfree(marks);
     return is_invariant;
 }

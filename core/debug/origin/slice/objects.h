@@ -11,6 +11,7 @@ typedef enum ObjectKind {
     OBJECT_FRAME, /* of a call, where no variable is known at the address */
     OBJECT_BLOCK,
     OBJECT_MEMBER, /* an array within a structure */
+    OBJECT_CUT,    /* a piece that was cut in line, from the cursor that `name` gives */
 } ObjectKind;
 
 /* The scalar at an address, by the debug info of a variable or of a pointer's target. */
@@ -51,11 +52,16 @@ Object variable_at(Past *past, GuestAddr address, uint64_t moment);
 /* The local variable, other than a parameter, that the register at this offset holds at a site. */
 Object variable_in_register(Past *past, const Site *site, uint64_t place);
 
-/* The array at `address` that is a member of something that a step's site can name. */
-Object member_array_at(Past *past, const SliceStep *step, GuestAddr address);
+/* Of the function that runs at the machine's moment, in any of its blocks. It has no start. */
+Object largest_local(Past *past);
 
 /* "`table` (64 bytes)", "a block of 16 bytes", "the frame of main". */
 Phrase phrase_object(const Object *object);
+
+/* access_names.c */
+
+/* The array at `address` that is a member of something that a step's site can name. */
+Object member_array_at(Past *past, const SliceStep *step, GuestAddr address);
 
 /* Fills in the step's name, such as "current->data". The machine is at its site. */
 void name_access(Past *past, SliceStep *step, const DataNode *address);

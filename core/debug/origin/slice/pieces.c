@@ -131,7 +131,7 @@ static void check_reuse(PieceSearch *search, const PoolSizing *sizing, GuestAddr
     PoolCall later = {0};
     const bool is_reused = piece->reused && find_call(search->past, piece->reused, 0, 0, &made) &&
                            pool_call_at(search->past, made + 1, &later) &&
-                           address - later.result < later.arguments[sizing->argument];
+                           address - later.result < pool_call_size(&later, sizing->way);
     piece->reused = is_reused ? later.entered : 0;
     if (is_reused && !piece->given_back)
         piece->given_back = search->reset;
@@ -157,7 +157,7 @@ static HeapCall allocation_of(const PoolCall *call, const PoolSizing *sizing)
                       call->returned,
                       sizing->function,
                       .result = call->result,
-                      .size = sizing->is_known ? call->arguments[sizing->argument] : 0,
+                      .size = sizing->is_known ? pool_call_size(call, sizing->way) : 0,
                       .thread = call->thread,
                       .allocates = true};
 }
@@ -165,7 +165,7 @@ static HeapCall allocation_of(const PoolCall *call, const PoolSizing *sizing)
 static bool has_cursor(const PoolCall *call)
 {
     bool found = false;
-    for (size_t i = 0; i < POOL_ARGUMENTS; i++)
+    for (size_t i = 0; i < POOL_SIZES; i++)
         found |= pool_call_cursor(call, i) != NULL;
     return found;
 }
@@ -185,8 +185,7 @@ static bool follow_piece(Past *past, const PoolCall *call, const SliceStep *acce
         return false;
 
     const HeapCall made = allocation_of(call, &sizing);
-    const StateWord *cursor =
-        sizing.is_known && !list ? pool_call_cursor(call, sizing.argument) : NULL;
+    const StateWord *cursor = sizing.is_known && !list ? pool_call_cursor(call, sizing.way) : NULL;
     search.node = list ? list->before : call->result;
     search.link = list ? search.link : 0;
     for (const StateWord *word = call->words; word < call->words + arrlenu(call->words); word++) {
