@@ -144,3 +144,17 @@ def test_an_int_in_a_dead_frame_is_not_taken_for_a_cut_pointer(compile_snippet):
         int main(void) { start(); work(); return text[list->count]; }"""
     pattern = "^main read list->count, which lies in `local` .* after its function had returned"
     assert_mistakes_are_named(compile_snippet, source, {"any": pattern}, "arm64", "-O0")
+
+
+def test_the_store_that_damaged_a_jump_buffer_is_named(compile_snippet, port):
+    source = """#include <setjmp.h>
+        #include <stdlib.h>
+        #include <string.h>
+        int main(void) {
+            char *text = malloc(WRONG(16, 200)); jmp_buf *on_error = malloc(sizeof *on_error);
+            if (setjmp(*on_error)) return 0;
+            memset(text, 'x', 200);
+            longjmp(*on_error, 1);
+        }"""
+    pattern = "(?s)^memset in main overran a heap block of 16 bytes, and overwrote the buffer of"
+    assert_mistakes_are_named(compile_snippet, source, {"any": pattern}, port, "-O0")

@@ -1,12 +1,17 @@
-/* Recognises a `longjmp` that had nowhere to go: its buffer was never set, or its frame is gone. */
+/* Recognises a `longjmp` that had nowhere to go: its buffer is bad, or its frame is gone. */
 #include "core/debug/origin/causes/causes.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/misuse.h"
 
 #include <string.h>
 
 enum {
     LONGEST_RUN_AFTER = 1 << 16, /* from the jump to the crash */
+    LONGEST_JUMP = 256,
+    /* At the start of a buffer, which every C library fills with the integer registers. */
+    ARM_SAVED_WORDS = 10,
+    A64_SAVED_WORDS = 12,
 };
 
 static bool is_in_thread(Query *query, GuestThread *thread)
@@ -42,6 +47,28 @@ static bool is_in_setjmp(const Site *site)
            strstr(function.name, "setjmp");
 }
 
+/* The target may be scrambled with a secret, so the buffer says more than the target's slice. */
+static bool describe_damaged_buffer(Explanation *explanation, const Site *jump, const Site *writer,
+                                    Location saved)
+{
+    Past *past = explanation->past;
+    const Executed *store = past_executed(past, writer->moment);
+    if (!store)
+        return false;
+    saved.place = max_u64(saved.place, align_down(store->stored.start, past_word_size(past)));
+    saved.size = past_word_size(past);
+    explanation_add(explanation, jump, "longjmp was called in %s",
+                    site_place_and_callers(jump, 1).text);
+    const Slice slice = slice_from_location(past, saved, FOLLOW_ONE_STORE);
+    if (arrlenu(slice.steps) == 2 && describe_if_bad_store(explanation, &slice.steps[1],
+                                                           &slice.steps[0], "the buffer of setjmp"))
+        return true;
+    explanation_add(
+        explanation, writer, "its buffer had last been written not by setjmp, but by %s at %s%s",
+        site_actor(writer).text, site_line(writer).text, phrase_earlier(writer, jump).text);
+    return true;
+}
+
 bool describe_bad_long_jump(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
@@ -54,8 +81,9 @@ bool describe_bad_long_jump(Explanation *explanation, const Finding *finding)
     const Phrase name = variable.kind == OBJECT_GLOBAL || variable.kind == OBJECT_LOCAL
                             ? phrase("`%s`", variable.name.text)
                             : phrase("its buffer");
-    /* Some C libraries begin the buffer with a word that they seldom write. */
-    const Location saved = {true, buffer, 4 * past_word_size(past), jump.thread, moment};
+    const unsigned words =
+        past->machine->target.arch == ARCH_ARM ? ARM_SAVED_WORDS : A64_SAVED_WORDS;
+    const Location saved = {true, buffer, words * past_word_size(past), jump.thread, moment};
     const Writer writer = find_memory_writer(past, saved, NULL);
     if (writer.kind == WRITER_NONE && past->limit == SEARCH_LIMIT_NONE) {
         explanation_add(explanation, &jump, "longjmp was called in %s, but no setjmp had filled %s",
@@ -68,6 +96,10 @@ bool describe_bad_long_jump(Explanation *explanation, const Finding *finding)
     }
     const Site set =
         writer.kind == WRITER_INSTRUCTION ? site_at(past, writer.moment, 1) : (Site){0};
+    if (set.thread && !is_in_setjmp(&set) && finding->address == finding->pc &&
+        finding->instructions - moment < LONGEST_JUMP)
+        return describe_damaged_buffer(explanation, &jump, (Site[]){site_at(past, set.moment, 0)},
+                                       saved);
     uint64_t call;
     uint64_t returned;
     if (!is_in_setjmp(&set) || !find_call(past, set.moment, 1, 0, &call) ||
