@@ -9,6 +9,8 @@
 
 enum {
     EXAMINED_INSTRUCTIONS = 1 << 14, /* instructions, in which two iterations must fit */
+    MOST_JOINED = 4,                 /* where iterations take turns, as with a flag that flips */
+    COMPARED_INSTRUCTIONS = 256,
     MOST_CALLS_LISTED = 4,
     NARROWED_WITHIN = 6, /* instructions after a call */
 };
@@ -47,6 +49,44 @@ static uint64_t *moments_at_head(Past *past, uint32_t thread, uint64_t end)
     }
     hmfree(visits);
     return found;
+}
+
+/* How many iterations back the same places were last read, as after a lap of a list. */
+static size_t likeliest_period(Past *past, const uint64_t *heads)
+{
+    const size_t last = arrlenu(heads) - 1;
+    const uint64_t length = min_u64(heads[last] - heads[last - 1], COMPARED_INSTRUCTIONS);
+    GuestAddr loaded[COMPARED_INSTRUCTIONS];
+    size_t period = 1;
+    size_t most = 0;
+    for (size_t back = 0; back < last; back++) {
+        size_t same = 0;
+        for (uint64_t i = 0; i < length; i++) {
+            const Executed *executed = past_executed(past, heads[last - back] - 1 - i);
+            const GuestAddr address = executed ? executed->loaded.start : 0;
+            loaded[i] = back ? loaded[i] : address;
+            same += back && address && address == loaded[i];
+        }
+        period = same > most ? back : period;
+        most = max_u64(most, same);
+    }
+    return period;
+}
+
+/* Joins as many of the last iterations as it takes. If that fails, it gives the last one. */
+static bool find_endless_iteration(Past *past, const uint64_t *heads, Iteration *iteration)
+{
+    const size_t last = arrlenu(heads) - 1;
+    for (size_t i = 1; i <= min_u64(last, MOST_JOINED + 1); i++) {
+        const size_t joined = i <= MOST_JOINED ? i : likeliest_period(past, heads);
+        if (joined < i)
+            break;
+        *iteration = iteration_between(past, heads[last - joined], heads[last]);
+        if (iteration_repeats(past, iteration))
+            return true;
+    }
+    *iteration = iteration_between(past, heads[last - 1], heads[last]);
+    return false;
 }
 
 /* Code that is right where `char` is signed waits for a -1 that it has turned into 255. */

@@ -13,7 +13,7 @@
 enum {
     FEWEST_CALLS = 16,
     HUGE_FRAME = 1 << 14,
-    EXAMINED_CALLS = 256,
+    EXAMINED_CALLS = 768,
     EXAMINED_INSTRUCTIONS = 1 << 15, /* in which two rounds must begin */
 };
 
@@ -24,80 +24,121 @@ static bool has_huge_frame(const Finding *finding)
            frame->frame_bytes > backtrace_bytes(&finding->backtrace) / 2;
 }
 
-bool may_overflow_have_cause(const Machine *machine, const Finding *finding)
+/*
+ * If a thread's innermost calls repeat in a fixed order, this gives the rarest of them, which comes
+ * least often in a round; or else 0.
+ */
+static GuestAddr head_of_recursion(Machine *machine, const GuestThread *thread)
 {
-    const GuestThread *thread = machine_thread_with_id((Machine *)machine, finding->thread);
-    const Stack *stack = thread ? machine_thread_stack((Machine *)machine, thread) : NULL;
-    bool recurses = false;
-    for (size_t i = 0; i < arrlenu(finding->backtrace.frames); i++)
-        recurses |= finding->backtrace.frames[i].repeat >= FEWEST_CALLS;
-    /* A stack is enlarged in order to be measured, and the report then has its verdict. */
-    return (recurses || has_huge_frame(finding)) && !(stack && stack_spec(stack)->enlarged_size);
-}
-
-/* The rarest call that keeps recurring among the open ones, so that it comes once in a round. */
-static GuestAddr head_of_recursion(Past *past)
-{
-    CallChain chain = machine_innermost_calls(past->machine, past_thread(past), EXAMINED_CALLS);
-    const size_t count = chain.count;
+    CallChain chain = machine_innermost_calls(machine, thread, EXAMINED_CALLS);
+    const CallFrame *calls = chain.frames;
+    /* The calls at either end may belong to what led to the recursion, or to what it calls. */
+    const size_t first = chain.count / 3;
+    const size_t end = chain.count - chain.count / 3;
+    size_t period = 1;
+    for (size_t i = first; i + period < end;) {
+        const bool repeats = calls[i].pc == calls[i + period].pc;
+        i = repeats ? i + 1 : first;
+        period += !repeats;
+    }
     GuestAddr head = 0;
     size_t fewest = SIZE_MAX;
-    for (size_t i = 1; i < count / 2; i++) {
-        size_t calls = 0;
-        for (size_t j = 1; j < count; j++)
-            calls += chain.frames[j].pc == chain.frames[i].pc;
-        if (calls > 2 && calls < fewest) {
-            fewest = calls;
-            head = chain.frames[i].pc;
-        }
+    for (size_t i = first;
+         chain.count >= FEWEST_CALLS && first + 2 * period <= end && i < first + period; i++) {
+        size_t count = 0;
+        for (size_t j = first; j < first + period; j++)
+            count += calls[j].pc == calls[i].pc;
+        head = count < fewest ? calls[i].pc : head;
+        fewest = min_u64(fewest, count);
     }
     free(chain.frames);
     return head;
 }
 
+bool may_overflow_have_cause(const Machine *machine, const Finding *finding)
+{
+    const GuestThread *thread = machine_thread_with_id((Machine *)machine, finding->thread);
+    const Stack *stack = thread ? machine_thread_stack((Machine *)machine, thread) : NULL;
+    /* A stack is enlarged in order to be measured, and the report then has its verdict. */
+    return stack && !stack_spec(stack)->enlarged_size &&
+           (has_huge_frame(finding) || head_of_recursion((Machine *)machine, thread));
+}
+
+typedef struct HeadCall {
+    uint64_t moment;
+    size_t depth;
+    uint64_t arguments[CALL_ARGUMENTS];
+} HeadCall;
+
 typedef struct OpenCalls {
     Past *past;
     uint32_t thread;
-    uint64_t *moments;
-    size_t *depths;
+    HeadCall *calls;
 } OpenCalls;
 
-static void drop_returned_calls(OpenCalls *calls, const GuestThread *thread)
+static void drop_returned_calls(OpenCalls *open, size_t depth)
 {
-    const size_t depth = call_depth_of(calls->past->debugger, thread).calls;
-    while (arrlenu(calls->depths) && arrlast(calls->depths) >= depth) {
-        (void)arrpop(calls->depths);
-        (void)arrpop(calls->moments);
-    }
+    while (arrlenu(open->calls) && arrlast(open->calls).depth >= depth)
+        (void)arrpop(open->calls);
 }
 
 static bool note_call(Query *query, GuestThread *thread)
 {
-    OpenCalls *calls = query->context;
-    if (thread->id == calls->thread) {
-        drop_returned_calls(calls, thread);
-        arrput(calls->moments, calls->past->machine->instructions);
-        arrput(calls->depths, call_depth_of(calls->past->debugger, thread).calls);
+    OpenCalls *open = query->context;
+    HeadCall call = {open->past->machine->instructions,
+                     .depth = call_depth_of(open->past->debugger, thread).calls};
+    if (thread->id == open->thread) {
+        memcpy(call.arguments, thread->regs.r, sizeof call.arguments);
+        drop_returned_calls(open, call.depth);
+        arrput(open->calls, call);
     }
     return false;
 }
 
-/* When the last of that call's open instances were made; an stb_ds array. */
-static uint64_t *moments_at_head(Past *past, const Finding *finding)
+/* The last of that call's instances that are open; an stb_ds array. */
+static HeadCall *open_head_calls(Past *past, const Finding *finding)
 {
     const uint64_t end = finding->instructions;
-    OpenCalls calls = {past, .thread = finding->thread};
+    OpenCalls open = {past, .thread = finding->thread};
     if (!past_go(past, end) || past_thread(past)->id != finding->thread)
         return NULL;
-    Query query = {&calls, .pc = head_of_recursion(past), .visit = note_call};
+    Query query = {&open, .pc = head_of_recursion(past->machine, past_thread(past)),
+                   .visit = note_call};
     if (query.pc &&
         past_scan(past, max_u64(end - min_u64(end, EXAMINED_INSTRUCTIONS), past_first(past)), end,
                   &query))
-        drop_returned_calls(&calls, past_thread(past));
+        drop_returned_calls(&open, call_depth_of(past->debugger, past_thread(past)).calls);
     else
-        arrfree(calls.moments);
-    arrfree(calls.depths);
-    return calls.moments;
+        arrfree(open.calls);
+    return open.calls;
+}
+
+/* How many calls back the arguments were most like the last one's, as after a lap of a cycle. */
+static size_t likeliest_period(const HeadCall *calls)
+{
+    const HeadCall *last = &arrlast(calls);
+    size_t period = 1;
+    size_t most = 0;
+    for (size_t back = 1; back < arrlenu(calls); back++) {
+        size_t same = 0;
+        for (size_t i = 0; i < CALL_ARGUMENTS; i++)
+            same += (last - back)->arguments[i] == last->arguments[i];
+        period = same > most ? back : period;
+        most = max_u64(most, same);
+    }
+    return period;
+}
+
+/* Each move back restores a stack of very many calls, so only two periods are tried. */
+static bool find_endless_round(Past *past, const HeadCall *calls, Iteration *round)
+{
+    const HeadCall *last = &arrlast(calls);
+    const size_t period = likeliest_period(calls);
+    *round = iteration_between(past, (last - period)->moment, last->moment);
+    if (iteration_repeats(past, round))
+        return true;
+    *round = period > 1 ? iteration_between(past, last[-1].moment, last->moment) : *round;
+    return period > 1 && iteration_repeats(past, round);
 }
 
 static bool count_parameter(void *context, const char *name, const Value *value)
@@ -238,9 +279,9 @@ void explain_stack_overflow(Explanation *explanation, const Finding *finding)
     Past *past = explanation->past;
     if (has_huge_frame(finding))
         return describe_huge_frame(explanation, finding);
-    uint64_t *heads = moments_at_head(past, finding);
+    HeadCall *heads = open_head_calls(past, finding);
     Iteration round;
-    const bool is_endless = arrlenu(heads) > 1 && find_endless_iteration(past, heads, &round);
+    const bool is_endless = arrlenu(heads) > 1 && find_endless_round(past, heads, &round);
     arrfree(heads);
     if (!is_endless)
         return;

@@ -13,12 +13,10 @@
 #include <string.h>
 
 enum {
-    MOST_JOINED = 4, /* where iterations take turns, as with a flag that flips */
     MOST_PASSES = 8,
     MOST_WRAPPERS = 4,
     ARGUMENT_REGISTERS = 2, /* in which an object that a call only changes is passed */
-    COMPARED_INSTRUCTIONS = 256,
-    COMPARED_ROUNDS = 2, /* of a recursion's frames, as a call may read its caller's */
+    COMPARED_ROUNDS = 2,    /* of a recursion's frames, as a call may read its caller's */
     LARGEST_DESCENT = 1 << 20,
     MOST_ROUNDS = 1 << 28, /* that any stack has room for */
 };
@@ -338,7 +336,7 @@ static bool carry_over(const Iteration *iteration, MarkedByte *left, MarkedByte 
     return has_grown;
 }
 
-static bool repeats_for_ever(Past *past, Iteration *iteration)
+bool iteration_repeats(Past *past, Iteration *iteration)
 {
     MarkedByte *marks = NULL;
     bool is_invariant = !iteration->is_interleaved && iteration->descent <= LARGEST_DESCENT &&
@@ -365,7 +363,7 @@ static bool repeats_for_ever(Past *past, Iteration *iteration)
     return is_invariant;
 }
 
-static Iteration iteration_between(Past *past, uint64_t start, uint64_t end)
+Iteration iteration_between(Past *past, uint64_t start, uint64_t end)
 {
     Iteration iteration = {start, end, .is_interleaved = !past_go(past, start)};
     if (iteration.is_interleaved)
@@ -383,41 +381,4 @@ static Iteration iteration_between(Past *past, uint64_t start, uint64_t end)
         call_depth_of(past->debugger, past_thread(past)).calls > iteration.depth.calls)
         iteration.descent = iteration.sp - past_thread(past)->regs.sp;
     return iteration;
-}
-
-/* How many iterations back the same places were last read, as after a lap of a list. */
-static size_t likeliest_period(Past *past, const uint64_t *heads)
-{
-    const size_t last = arrlenu(heads) - 1;
-    const uint64_t length = min_u64(heads[last] - heads[last - 1], COMPARED_INSTRUCTIONS);
-    GuestAddr loaded[COMPARED_INSTRUCTIONS];
-    size_t period = 1;
-    size_t most = 0;
-    for (size_t back = 0; back < last; back++) {
-        size_t same = 0;
-        for (uint64_t i = 0; i < length; i++) {
-            const Executed *executed = past_executed(past, heads[last - back] - 1 - i);
-            const GuestAddr address = executed ? executed->loaded.start : 0;
-            loaded[i] = back ? loaded[i] : address;
-            same += back && address && address == loaded[i];
-        }
-        period = same > most ? back : period;
-        most = max_u64(most, same);
-    }
-    return period;
-}
-
-bool find_endless_iteration(Past *past, const uint64_t *heads, Iteration *iteration)
-{
-    const size_t last = arrlenu(heads) - 1;
-    for (size_t i = 1; i <= min_u64(last, MOST_JOINED + 1); i++) {
-        const size_t joined = i <= MOST_JOINED ? i : likeliest_period(past, heads);
-        if (joined < i)
-            break;
-        *iteration = iteration_between(past, heads[last - joined], heads[last]);
-        if (repeats_for_ever(past, iteration))
-            return true;
-    }
-    *iteration = iteration_between(past, heads[last - 1], heads[last]);
-    return false;
 }

@@ -16,9 +16,8 @@ typedef struct Iteration {
     uint64_t receding_test;
 } Iteration;
 
-/*
- * `heads` is an stb_ds array of the moments at which iterations began. This joins as many of the
- * last ones as it takes to find one that every later one must repeat. If there is none, it gives
- * false and the last one.
- */
-bool find_endless_iteration(Past *past, const uint64_t *heads, Iteration *iteration);
+/* For two moments of one thread. */
+Iteration iteration_between(Past *past, uint64_t start, uint64_t end);
+
+/* Whether every later one must repeat it. */
+bool iteration_repeats(Past *past, Iteration *iteration);
