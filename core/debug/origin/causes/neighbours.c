@@ -23,7 +23,12 @@ static bool describe_neighbour(Explanation *explanation, const SliceStep *load, 
         return false;
     const SliceStep store = {STEP_STORE, site_at(past, writer.moment, 0), address,
                              .size = load->size};
-    char *line = site_is_in_program(&store.site) ? site_source_line(&store.site) : NULL;
+    /* The line that cleared this element may have gone on to clear the next. */
+    const bool is_other =
+        site_is_in_program(&store.site) &&
+        (!since || strcmp(site_line(&store.site).text,
+                          site_line((Site[]){site_at(past, since, 0)}).text) != 0);
+    char *line = is_other ? site_source_line(&store.site) : NULL;
     const bool is_element = line && strchr(line, '[');
     free(line);
     Site loop;
@@ -48,7 +53,9 @@ bool describe_filling_of_neighbours(Explanation *explanation, const SliceStep *l
         return false;
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
-    const bool has_previous = describe_neighbour(explanation, load, false, since);
+    const bool is_first =
+        length > strlen("[0]") && strcmp(load->name.text + length - strlen("[0]"), "[0]") == 0;
+    const bool has_previous = !is_first && describe_neighbour(explanation, load, false, since);
     const bool has_next = describe_neighbour(explanation, load, true, since);
     past->budget = budget;
     return has_previous || has_next;

@@ -273,12 +273,15 @@ void describe_test_behind_constant(Explanation *explanation, const Slice *slice)
         describe_guard(explanation, &guard, what.text);
 }
 
-/* For an element that still has the zero which its whole array was given. */
-static bool describe_gap_in_array(Explanation *explanation, const SliceStep *load,
-                                  const SliceStep *store)
+/* For an element that still has the zero which it was given, perhaps with its whole array. */
+static bool describe_gap_in_array(Explanation *explanation, const Slice *slice,
+                                  const SliceStep *load)
 {
-    return load->name.text[0] &&
-           (!store || (store->kind == STEP_STORE && store->site.library_calls)) &&
+    const SliceStep *store = load < &arrlast(slice->steps) ? load + 1 : NULL;
+    const bool is_cleared = store && store->kind == STEP_STORE &&
+                            (store->site.library_calls ||
+                             (store == &arrlast(slice->steps) && slice->end == END_CONSTANT));
+    return load->name.text[0] && (!store || is_cleared) &&
            describe_filling_of_neighbours(explanation, load, store ? store->site.moment : 0);
 }
 
@@ -291,7 +294,7 @@ static bool describe_missing_store(Explanation *explanation, const Slice *slice,
     if (load < end)
         return describe_skipped_store(explanation, slice, load, use) ||
                describe_kept_default(explanation, slice) ||
-               describe_gap_in_array(explanation, load, load + 1 < end ? load + 1 : NULL) ||
+               describe_gap_in_array(explanation, slice, load) ||
                describe_dropped_block(explanation, &load->site, true);
     return !explanation->has_outer_test && describe_skipped_assignment(explanation, slice);
 }

@@ -47,6 +47,9 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     Past *past = explanation->past;
     const PastCall *call = &check->call;
     const int length = call_argument_with(call, "n");
+    /* A library such as qsort computes the addresses that it gives to the program's function. */
+    const bool is_callback =
+        check->index.steps && check->index.steps[0].value && site_is_in_program(&access->site);
     if ((check->has_index && describe_if_misused(explanation, &check->index)) ||
         explanation->is_about_number)
         return;
@@ -63,8 +66,8 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
         explanation->is_about_number = true;
         if (!describe_if_misused(explanation, &slice))
             describe_slice_briefly(explanation, &slice);
-    } else if (!describe_enclosing_loops(explanation, access, "that access") && check->has_index &&
-               arrlenu(check->index.steps) > 1) {
+    } else if (!describe_enclosing_loops(explanation, access, "that access") &&
+               (check->has_index || is_callback) && arrlenu(check->index.steps) > 1) {
         describe_slice_briefly(explanation, &check->index);
     }
 }
