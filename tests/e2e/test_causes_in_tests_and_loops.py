@@ -4,6 +4,7 @@ import re
 
 import pytest
 from causes import assert_mistakes_are_named, steps_of
+from harness import faultline
 
 SOURCE = """#include <stdlib.h>
 #include <string.h>
@@ -188,3 +189,36 @@ def test_what_chose_a_size_or_left_a_value_unset_is_named(compile_snippet, port,
         "die": f"main got here by a test at {at('dies')}",
     }
     assert_mistakes_are_named(compile_snippet, FILLING, patterns, port, level)
+
+
+def test_a_folded_test_is_found_in_a_namespace(compile_snippet):
+    source = """namespace list {
+        struct Node { Node *prev, *next; __attribute__((noipa)) void unlink(); };
+        void Node::unlink() {
+            if (prev)
+                prev->next = this;
+            if (TESTED)
+                next->prev = this;
+        }
+        }
+        list::Node first, last = {&first};
+        int main() { last.unlink(); }"""
+
+    def build(member):
+        return compile_snippet("armhf", source, f"-DTESTED={member}", name="snippet.cpp")
+
+    assert re.search(r"its use was decided by a test in .*cpp:6", steps_of(build("prev")))
+    faultline(build("next")).assert_clean()
+
+
+def test_the_size_that_qsort_was_given_is_named(compile_snippet, port):
+    source = """#include <stdlib.h>
+        int compare(const void *a, const void *b) { return **(int **)a - **(int **)b; }
+        int main(void) {
+            static int number;
+            int **items = malloc(2 * sizeof *items);
+            items[0] = items[1] = &number;
+            qsort(items, 2, WRONG(32, sizeof *items), compare);
+        }"""
+    patterns = {"": r"an offset of 32 bytes was added .* by qsort in main at snippet\.c:7"}
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, "-O0")

@@ -252,6 +252,13 @@ static char *path_of_declaration(SourceUnit *unit, Dwarf_Die *die)
     return file ? path_in_unit(&unit->die, file) : NULL;
 }
 
+static bool is_outside_functions(const Token *token)
+{
+    const Token *open = token->parent;
+    return !open || (token_is(open, "{") && (token_is(open - 1, "namespace") ||
+                                             token_is_any(open - 2, "namespace extern ::")));
+}
+
 /* A file's time proves little once it has been copied. Its functions must be where they were. */
 static bool has_moved_functions(SourceUnit *unit, const char *path, const Token *code)
 {
@@ -267,11 +274,11 @@ static bool has_moved_functions(SourceUnit *unit, const char *path, const Token 
         const Token *token = token_in(code, die_number(&die, DW_AT_decl_line, 0),
                                       die_number(&die, DW_AT_decl_column, 0));
         char *own = path_of_declaration(unit, &die);
-        has_moved =
-            own && strcmp(own, path) == 0 &&
-            !(token && (token->kind == TOKEN_UNKNOWN ||
-                        (token->kind == TOKEN_NAME && token_is_any(token + 1, "( ::") &&
-                         !token_is_any(token, "if for while switch return") && !token->parent)));
+        has_moved = own && strcmp(own, path) == 0 &&
+                    !(token && (token->kind == TOKEN_UNKNOWN ||
+                                (token->kind == TOKEN_NAME && token_is_any(token + 1, "( ::") &&
+                                 !token_is_any(token, "if for while switch return") &&
+                                 is_outside_functions(token))));
         free(own);
     }
     return has_moved;
