@@ -4,7 +4,7 @@ import re
 
 import pytest
 from causes import assert_mistakes_are_named, steps_of
-from harness import faultline
+from harness import faultline, rom
 
 levels = pytest.mark.parametrize("level", ["-O0", "-O2"])
 
@@ -158,3 +158,11 @@ def test_the_store_that_damaged_a_jump_buffer_is_named(compile_snippet, port):
         }"""
     pattern = "(?s)^memset in main overran a heap block of 16 bytes, and overwrote the buffer of"
     assert_mistakes_are_named(compile_snippet, source, {"any": pattern}, port, "-O0")
+
+
+def test_main_has_variables_on_the_3ds_although_nothing_calls_it():
+    program = rom("3ds", "locals_of_main")
+    assert steps_of(program, "overrun").startswith("memset in main overran `line` (16 bytes)")
+    assert re.search("(?s)never written.*later is declared at", steps_of(program, "unset"))
+    for case in ["overrun", "unset"]:
+        faultline(program, case, "good").assert_clean()

@@ -51,7 +51,7 @@ static bool is_still_open(Past *past, const Object *object, uint64_t moment)
     const GuestThread *thread =
         past_go(past, moment) ? machine_thread_with_id(past->machine, object->thread) : NULL;
     CallChain chain = thread ? machine_call_chain(past->machine, thread) : (CallChain){0};
-    bool is_open = chain.inexact || past->machine->instructions != moment;
+    bool is_open = !object->call.pc || chain.inexact || past->machine->instructions != moment;
     for (size_t i = 1; i < chain.count; i++)
         is_open |= chain.frames[i].pc == object->call.pc && chain.frames[i].sp == object->call.sp;
     free(chain.frames);
@@ -179,9 +179,10 @@ static Object object_when_made(Past *past, const Slice *pointer, uint64_t used)
     const SliceStep *first_use = pointer->steps ? &arrlast(pointer->steps) : NULL;
     const Object later =
         variable_at(past, pointer->base, first_use ? first_use->site.moment : used);
-    const bool is_same_call = pointer->site.chain.count > 1 &&
-                              later.call.sp == pointer->site.chain.frames[1].sp &&
-                              later.call.pc == pointer->site.chain.frames[1].pc;
+    const CallFrame caller =
+        pointer->site.chain.count > 1 ? pointer->site.chain.frames[1] : (CallFrame){0};
+    const bool is_same_call =
+        later.kind != OBJECT_NONE && later.call.sp == caller.sp && later.call.pc == caller.pc;
     return is_same_call ? later : object;
 }
 

@@ -15,6 +15,15 @@ enum {
     LONGEST_SET_UP = 1 << 18, /* instructions from making an object to first writing it */
 };
 
+/* For a frame with no caller. False if that came before `floor`. */
+static bool find_jump_to_main(Past *past, const SliceStep *load, uint64_t floor, uint64_t *jump)
+{
+    Symbol function;
+    return symbols_find(past->machine->symbols, "main", &function) &&
+           find_last_run(past, function.address, load->site.thread, load->site.moment, jump) &&
+           (*jump)-- > floor;
+}
+
 /* `written` is the moment of the last write to the address, or 0 if there was none. */
 static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Object *object,
                          Site *made)
@@ -22,7 +31,8 @@ static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Ob
     uint64_t call;
     if (object->kind == OBJECT_LOCAL || object->kind == OBJECT_FRAME) {
         if (object->thread != load->site.thread ||
-            !find_call(past, load->site.moment, object->outward, written, &call))
+            !(object->call.pc ? find_call(past, load->site.moment, object->outward, written, &call)
+                              : find_jump_to_main(past, load, written, &call)))
             return false;
         *made = site_at(past, call, 0);
         return true;

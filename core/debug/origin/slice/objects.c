@@ -38,6 +38,13 @@ static bool find_whole_local(void *context, const char *name, const Value *value
     return !search->found.name;
 }
 
+/* A 3DS program jumps to main, which so has no caller. */
+static bool is_in_main(const Past *past, GuestAddr pc)
+{
+    Symbol function;
+    return symbols_at(past->machine->symbols, pc, &function) && strcmp(function.name, "main") == 0;
+}
+
 static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr address)
 {
     Object object = {.kind = OBJECT_NONE};
@@ -47,7 +54,8 @@ static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr a
     while (owner + 1 < min_u64(walk.chain.count, MOST_FRAMES) &&
            address - calls[owner].sp >= calls[owner].bytes)
         owner++;
-    if (owner + 1 < min_u64(walk.chain.count, MOST_FRAMES)) {
+    if (walk.chain.count && address - calls[owner].sp < calls[owner].bytes &&
+        (owner + 1 < walk.chain.count || is_in_main(past, calls[owner].pc))) {
         do {
             if (walk.frame.call != owner)
                 continue;
@@ -67,7 +75,7 @@ static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr a
         } while (object.kind != OBJECT_LOCAL && walk.frame.call <= owner && frames_next(&walk));
         object.thread = thread->id;
         object.outward = owner;
-        object.call = calls[owner + 1];
+        object.call = owner + 1 < walk.chain.count ? calls[owner + 1] : (CallFrame){0};
     }
     frames_end(&walk);
     return object;

@@ -42,7 +42,7 @@ typedef struct Object {
     /* On a stack: */
     uint32_t thread;
     size_t outward; /* how far out its call is from the innermost */
-    CallFrame call; /* as the caller's frame shows it */
+    CallFrame call; /* as the caller's frame shows it; zero if there is none */
 } Object;
 
 Object object_at(Past *past, GuestAddr address, uint64_t moment);
