@@ -20,6 +20,7 @@
 enum {
     MOST_WORKERS = 8,
     POLL_MS = 20,
+    NOTICEABLE_MS = 200,
 };
 
 /*
@@ -242,7 +243,7 @@ static _Noreturn void compute(char *(*function)(void *context), void *context, i
 }
 
 char *worker_compute(char *(*function)(void *context), void *context,
-                     const volatile sig_atomic_t *interrupted)
+                     const volatile sig_atomic_t *interrupted, const DelayNotice *notice)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -251,6 +252,9 @@ char *worker_compute(char *(*function)(void *context), void *context,
     if (worker.pid == 0)
         compute(function, context, ends[1]);
     close(ends[1]);
+    if (notice &&
+        poll(&(struct pollfd){.fd = worker.pipe, .events = POLLIN}, 1, NOTICEABLE_MS) <= 0)
+        notice->give(notice->context);
     char *text = NULL;
     size_t size = 0;
     FILE *stream = alloc_stream(&text, &size);

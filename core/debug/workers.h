@@ -34,9 +34,16 @@ WorkerQueue *worker_queue_start(size_t jobs, WorkerJob *run, void *context);
 bool worker_queue_wait(WorkerQueue *queue, uint64_t *nanoseconds);
 void worker_queue_stop(WorkerQueue *queue);
 
+/* What to do once, in this process, if an answer keeps it waiting for long enough to notice. */
+typedef struct DelayNotice {
+    void (*give)(const void *context);
+    const void *context;
+} DelayNotice;
+
 /*
  * Calls `function` in a copy that shares no memory with anything, and returns the text that it gave
  * for the caller to free. NULL if the copy could not be made, died, or was interrupted.
+ * `notice` may be NULL.
  */
 char *worker_compute(char *(*function)(void *context), void *context,
-                     const volatile sig_atomic_t *interrupted);
+                     const volatile sig_atomic_t *interrupted, const DelayNotice *notice);

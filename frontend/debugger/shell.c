@@ -109,7 +109,7 @@ const char *shell_report(Shell *shell)
     if (!shell->report || !shell->has_seen_end) {
         Finding *last = origin_pending_finding(machine);
         if (last)
-            origin_explain(shell->debugger, last);
+            origin_explain(shell->debugger, last, NULL);
         Report report =
             has_ended ? report_of_run(machine) : (Report){.findings = machine->findings};
         free(shell->report);

@@ -189,7 +189,7 @@ void target_replay(FuzzTarget *target, const Settings *settings, const uint8_t *
 
     Finding *crash = origin_pending_finding(target->run->machine);
     if (crash)
-        origin_explain(target->history, crash);
+        origin_explain(target->history, crash, NULL);
     debugger_destroy(target->history);
     target->history = NULL;
 }

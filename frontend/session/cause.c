@@ -1,4 +1,4 @@
-/* Looks for a finding's cause. After a long run that is slow, so a crash is announced first. */
+/* Looks for a finding's cause. That can be slow, so a crash is then announced first. */
 #include "frontend/session/cause.h"
 
 #include "core/base/alloc.h"
@@ -8,14 +8,16 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
-    /* A count and not a time, so that the same run always prints the same. */
+    /* A count and not a time, so that the same run always writes the same to a log. */
     LONG_RUN_INSTRUCTIONS = 1 << 26
 };
 
-static void announce(const Finding *finding)
+static void announce(const void *context)
 {
+    const Finding *finding = context;
     char *text = NULL;
     size_t size = 0;
     const TextOutput out = {alloc_stream(&text, &size), .colour = console_has_colour()};
@@ -28,14 +30,20 @@ static void announce(const Finding *finding)
     free(text);
 }
 
+static void explain(Debugger *debugger, Finding *finding)
+{
+    const bool is_crash = finding->kind != FINDING_LIMIT;
+    const bool is_long = debugger_machine(debugger)->instructions >= LONG_RUN_INSTRUCTIONS;
+    if (is_crash && is_long)
+        announce(finding);
+    const bool is_awaited = is_crash && !is_long && isatty(console_descriptor());
+    origin_explain(debugger, finding, is_awaited ? &(DelayNotice){announce, finding} : NULL);
+}
+
 void cause_find(Debugger *debugger)
 {
-    const Machine *machine = debugger_machine(debugger);
-    Finding *finding = origin_pending_finding(machine);
-    if (finding) {
-        if (machine->instructions >= LONG_RUN_INSTRUCTIONS && finding->kind != FINDING_LIMIT)
-            announce(finding);
-        origin_explain(debugger, finding);
-    }
+    Finding *finding = origin_pending_finding(debugger_machine(debugger));
+    if (finding)
+        explain(debugger, finding);
     origin_explain_exit(debugger);
 }

@@ -226,7 +226,9 @@ def test_colour_on_a_terminal(env, coloured):
     try:
         redirect = f'exec "$@" 2> {os.ttyname(terminal)}'
         execute("sh", "-c", redirect, "sh", FAULTLINE, rom(*CRASH), env={"TERM": "xterm", **env})
-        assert os.read(master, 4096).startswith(b"\x1b[" if coloured else b"error[")
+        # On a busy host the place of the crash comes first.
+        starts = b"\x1b[" if coloured else (b"error[", b"faultline: ")
+        assert os.read(master, 4096).startswith(starts)
     finally:
         os.close(master)
         os.close(terminal)

@@ -47,7 +47,8 @@ typedef struct Task {
     const Finding *finding; /* or else: */
     Location location;
     bool is_number;
-    unsigned seconds; /* of CPU time */
+    unsigned seconds;          /* of CPU time */
+    const DelayNotice *notice; /* or NULL */
 } Task;
 
 /* A search may have to replay the whole run several times, so a longer run gets longer. */
@@ -145,7 +146,7 @@ static Finding *run_task(char *(*function)(void *context), Task *task)
     task->debugger->interrupted = false;
     task->seconds = seconds_for(task->finding);
     char *text = arrlenu(task->debugger->checkpoints)
-                     ? worker_compute(function, task, &task->debugger->interrupted)
+                     ? worker_compute(function, task, &task->debugger->interrupted, task->notice)
                      : NULL;
     json_t *object = text ? json_loads(text, 0, NULL) : NULL;
     Finding *result = object ? finding_from_json(object) : NULL;
@@ -186,9 +187,9 @@ Finding *origin_pending_finding(const Machine *machine)
     return NULL;
 }
 
-void origin_explain(Debugger *debugger, Finding *finding)
+void origin_explain(Debugger *debugger, Finding *finding, const DelayNotice *notice)
 {
-    Finding *result = run_task(search, &(Task){debugger, .finding = finding});
+    Finding *result = run_task(search, &(Task){debugger, finding, .notice = notice});
     if (!result) {
         if (finding->kind != FINDING_LIMIT && finding->kind != FINDING_STACK_OVERFLOW)
             finding_note(finding, "the run's past could not be searched for a cause");

@@ -5,14 +5,15 @@
 #pragma once
 
 #include "core/debug/debugger.h"
+#include "core/debug/workers.h"
 #include "core/explain/inspect/value.h"
 #include "core/machine/findings/finding.h"
 
 /* The finding that ended the run, if it is of a kind that has an origin and has none yet. */
 Finding *origin_pending_finding(const Machine *machine);
 
-/* Adds its steps, and makes the cause its message where that is known. */
-void origin_explain(Debugger *debugger, Finding *finding);
+/* Adds its steps, and makes the cause its message where that is known. `notice` may be NULL. */
+void origin_explain(Debugger *debugger, Finding *finding, const DelayNotice *notice);
 
 /* Adds a finding if the program has exited because of a Rust panic or a sanitizer's report. */
 void origin_explain_exit(Debugger *debugger);

@@ -54,7 +54,7 @@ MemoryError *checked_replay_errors(Past *past)
     if (!past_is_short(past) || past->debugger->is_out_of_time)
         return NULL;
     past->debugger->interrupted = false;
-    char *text = worker_compute(replay_with_checks, past, &past->debugger->interrupted);
+    char *text = worker_compute(replay_with_checks, past, &past->debugger->interrupted, NULL);
     json_t *list = text ? json_loads(text, 0, NULL) : NULL;
     MemoryError *errors = NULL;
     int kind;
