@@ -19,11 +19,17 @@ enum {
     FEWEST_PAGES = 64,
     /* Stopping at an exact count is slow, and a search replays this much in a tenth of a second. */
     REVIEW_INTERVAL = 1 << 28,
-    SHORTEST_GAP = 1 << 27, /* before one is due */
-    RUN_PER_GAP = 4,
-    /* A program that writes new pages faster than this is busy copying, and would be slowed most.
+    /* One is due after a gap that takes a tenth of a second or two, or after a part of the run. */
+    FIRST_GAP = 1 << 28,
+    USUAL_GAP = 1 << 29,
+    SCATTERED_GAP = 1 << 27,
+    RUN_PER_GAP = 5,
+    /*
+     * A program that changes so many pages in so few instructions misses the host's caches, and is
+     * several times slower. A clock would tell that too, but then reports would vary.
      */
-    GAP_PER_PAGE = 1 << 13,
+    SCATTERED_PAGES = (16 << 20) / GUEST_PAGE_SIZE,
+    SCATTER_WINDOW = 1 << 21,
     MOST_PAGES = (128 << 20) / GUEST_PAGE_SIZE, /* of the latest checkpoint */
     MOST_EARLIER_PAGES = (200 << 20) / GUEST_PAGE_SIZE,
     MOST_CHECKPOINTS = 32,
@@ -81,7 +87,11 @@ static void take_checkpoint(Debugger *debugger)
     budget->usual_pages = latest_pages(debugger);
     /* This comes first, so that the new one can use the memory that it frees. */
     const bool fits = history_thin_out(debugger, MOST_CHECKPOINTS - 1, MOST_EARLIER_PAGES);
+    const bool may_be_scattered = !budget->usual_pages || budget->usual_pages >= SCATTERED_PAGES;
     history_take_checkpoint(debugger);
+    budget->is_scattered = false;
+    budget->next_measurement =
+        may_be_scattered ? debugger->machine->instructions + SCATTER_WINDOW : UINT64_MAX;
     mem_snapshot_set_alarm(arrlast(debugger->checkpoints).memory, MOST_PAGES, ask_for_review,
                            debugger);
     if (!fits)
@@ -122,32 +132,53 @@ static size_t price_of_checkpoint(const Debugger *debugger)
            2 * max_u64(max_u64(pages, debugger->budget.usual_pages), FEWEST_PAGES);
 }
 
+static bool has_earned_one(const Debugger *debugger)
+{
+    const size_t count = arrlenu(debugger->checkpoints);
+    const uint64_t latest = count ? debugger->checkpoints[count - 1].instructions : 0;
+    return debugger->machine->instructions - latest >= USUAL_GAP &&
+           affordable_pages(debugger) >= price_of_checkpoint(debugger);
+}
+
 /* When the next is due whatever the run has earned. */
 static uint64_t due_moment(const Debugger *debugger)
 {
     if (debugger->budget.usual_pages > MOST_PAGES || !arrlenu(debugger->checkpoints))
         return UINT64_MAX;
     const uint64_t latest = arrlast(debugger->checkpoints).instructions;
-    const size_t pages = latest_pages(debugger) + machine_tool_pages_to_save(debugger->machine);
-    return latest + max_u64(max_u64(latest / RUN_PER_GAP, SHORTEST_GAP), pages * GAP_PER_PAGE);
+    const uint64_t gap = !latest                         ? FIRST_GAP
+                         : debugger->budget.is_scattered ? SCATTERED_GAP
+                                                         : USUAL_GAP;
+    const uint64_t for_tools =
+        machine_tool_pages_to_save(debugger->machine) * INSTRUCTIONS_PER_PAGE;
+    return latest + max_u64(max_u64(latest / RUN_PER_GAP, gap), for_tools);
+}
+
+static void measure_scatter(Debugger *debugger)
+{
+    HistoryBudget *budget = &debugger->budget;
+    if (debugger->machine->instructions < budget->next_measurement)
+        return;
+    budget->next_measurement = UINT64_MAX;
+    budget->is_scattered = mem_estimate_changed_pages(debugger->machine->memory) >= SCATTERED_PAGES;
 }
 
 static void plan_review(Debugger *debugger)
 {
     const uint64_t now = debugger->machine->instructions;
-    debugger->next_checkpoint =
-        max_u64(min_u64(now + REVIEW_INTERVAL, due_moment(debugger)), now + 1);
+    const uint64_t next = min_u64(due_moment(debugger), debugger->budget.next_measurement);
+    debugger->next_checkpoint = max_u64(min_u64(now + REVIEW_INTERVAL, next), now + 1);
 }
 
 void auto_checkpoints_review(Debugger *debugger)
 {
     debugger->next_checkpoint = 0; /* so that nothing asks for another review meanwhile */
+    measure_scatter(debugger);
     if (latest_pages(debugger) > MOST_PAGES)
         drop_dear_checkpoint(debugger);
     else if (journal_needs_checkpoint(debugger))
         move_past_journal(debugger);
-    else if (debugger->machine->instructions >= due_moment(debugger) ||
-             affordable_pages(debugger) >= price_of_checkpoint(debugger))
+    else if (debugger->machine->instructions >= due_moment(debugger) || has_earned_one(debugger))
         take_checkpoint(debugger);
     plan_review(debugger);
 }
@@ -164,5 +195,6 @@ void auto_checkpoints_start(Debugger *debugger)
 {
     journal_on_growth(debugger->journal, note_growth, debugger);
     debugger->budget.journal_limit = JOURNAL_STRIDE;
+    debugger->budget.next_measurement = UINT64_MAX;
     plan_review(debugger);
 }

@@ -52,7 +52,7 @@ void future_keep_after(Debugger *debugger, size_t index)
     if (!can_undo)
         future_drop_up_to(debugger, UINT64_MAX);
     for (size_t i = index + 1; i < arrlenu(debugger->checkpoints); i++)
-        debugger->checkpoints[i].pages = checkpoint_pages(&debugger->checkpoints[i]);
+        debugger->checkpoints[i].pages = checkpoint_memory(&debugger->checkpoints[i]);
     while (can_undo && index + 1 < arrlenu(debugger->checkpoints)) {
         Checkpoint checkpoint = arrpop(debugger->checkpoints);
         checkpoint.redo = mem_undo(memory);

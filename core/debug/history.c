@@ -20,6 +20,7 @@ enum {
     NEAREST_APPROACH = 1 << 12,
     APPROACH_RATIO = 16,
     INSTRUCTIONS_PER_NEW_PAGE = 256, /* at the fewest, in most programs */
+    SCATTERED_INSTRUCTIONS_PER_PAGE = 16,
     CHEAP_PAGES = 1024,
     EXPECTED_RETURNS = 2, /* to such a checkpoint */
     /* The system's changes cost a replay time too, and may end an interval early. */
@@ -63,6 +64,11 @@ size_t checkpoint_pages(const Checkpoint *checkpoint)
            machine_snapshot_bytes(checkpoint->machine) / GUEST_PAGE_SIZE;
 }
 
+size_t checkpoint_memory(const Checkpoint *checkpoint)
+{
+    return checkpoint_pages(checkpoint) - mem_snapshot_spared_pages(checkpoint->memory);
+}
+
 /*
  * What the run's first checkpoint holds is the program's own data, or else zeroes, which are free.
  */
@@ -70,8 +76,9 @@ static bool keeps_too_much(const Debugger *debugger, size_t most_checkpoints, si
 {
     size_t pages = 0;
     for (size_t i = 0; i < arrlenu(debugger->checkpoints); i++)
-        pages +=
-            debugger->checkpoints[i].instructions ? checkpoint_pages(&debugger->checkpoints[i]) : 0;
+        pages += debugger->checkpoints[i].instructions
+                     ? checkpoint_memory(&debugger->checkpoints[i])
+                     : 0;
     return pages > most_pages || arrlenu(debugger->checkpoints) > most_checkpoints;
 }
 
@@ -173,6 +180,15 @@ static void count_replay(Debugger *debugger)
         latest->replayed += debugger->machine->instructions - latest->instructions;
 }
 
+/* An interval that was expected to be cheap may turn out to have saved most of a large heap. */
+static void notice_scatter(Debugger *debugger)
+{
+    const Checkpoint *latest = &arrlast(debugger->checkpoints);
+    const uint64_t interval = debugger->machine->instructions - latest->instructions;
+    debugger->budget.is_scattered |= interval / INSTRUCTIONS_PER_NEW_PAGE <= CHEAP_PAGES &&
+                                     mem_snapshot_pages(latest->memory) > 2 * (size_t)CHEAP_PAGES;
+}
+
 static void plan_review(Debugger *debugger)
 {
     const uint64_t interval = max_u64(debugger->pass_length / REVIEWS_PER_PASS, SHORTEST_INTERVAL);
@@ -191,6 +207,7 @@ static void review_for_search(Debugger *debugger)
     if (!debugger->is_worker && (is_due || search_can_afford_checkpoint(debugger))) {
         future_drop_up_to(debugger, machine->instructions);
         count_replay(debugger);
+        notice_scatter(debugger);
         add_checkpoint(debugger,
                        (is_due ? mem_snapshot_for_short_run : mem_snapshot)(machine->memory));
         debugger->changed_bytes = 0;
@@ -417,10 +434,11 @@ void history_approach(Debugger *debugger, uint64_t distance)
 {
     const Checkpoint *latest = &arrlast(debugger->checkpoints);
     /* A program that writes all over a large heap does so within a short distance too. */
-    const uint64_t pages =
-        debugger->use == HISTORY_FOR_ORIGINS
-            ? min_u64(checkpoint_pages(latest), distance / INSTRUCTIONS_PER_NEW_PAGE)
-            : 0;
+    const uint64_t pace =
+        debugger->budget.is_scattered ? SCATTERED_INSTRUCTIONS_PER_PAGE : INSTRUCTIONS_PER_NEW_PAGE;
+    const uint64_t pages = debugger->use == HISTORY_FOR_ORIGINS
+                               ? min_u64(checkpoint_pages(latest), distance / pace)
+                               : 0;
     const uint64_t saving =
         EXPECTED_RETURNS * (debugger->machine->instructions - latest->instructions) +
         latest->replayed;

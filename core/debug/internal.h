@@ -53,10 +53,12 @@ typedef enum HistoryUse {
 
 /* What a history in the background has cost, and may cost. */
 typedef struct HistoryBudget {
-    uint64_t spent_pages;     /* on checkpoints before the latest */
-    size_t usual_pages;       /* that the next one is expected to need */
-    size_t journal_limit;     /* in bytes */
-    uint64_t last_trimmed_at; /* the moment at which that limit was last reached */
+    uint64_t spent_pages;      /* on checkpoints before the latest */
+    size_t usual_pages;        /* that the next one is expected to need */
+    size_t journal_limit;      /* in bytes */
+    uint64_t last_trimmed_at;  /* the moment at which that limit was last reached */
+    uint64_t next_measurement; /* the moment at which to find out the next */
+    bool is_scattered;         /* the run writes all over more memory than the host caches */
 } HistoryBudget;
 
 struct Debugger {
@@ -118,7 +120,9 @@ void history_close(Debugger *debugger);
 void history_serve_searches(Debugger *debugger);
 void history_take_checkpoint(Debugger *debugger);
 void history_drop_checkpoint(Debugger *debugger, size_t index);
+/* Both count pages: those that it has had to save, and the memory that they take. */
 size_t checkpoint_pages(const Checkpoint *checkpoint);
+size_t checkpoint_memory(const Checkpoint *checkpoint);
 /*
  * Drops checkpoints between the first and the last, leaving gaps that grow with their distance from
  * the present. False if that is not enough to meet the limits.

@@ -195,6 +195,8 @@ static inline unsigned page_flags(const GuestMemory *memory, GuestAddr address)
     return leaf ? leaf[page % PAGES_PER_LEAF] : 0;
 }
 
+/* The first page from `page` on that the latest snapshot lacks, or one at or past `end`. */
+GuestAddr page_next_unsaved(const GuestMemory *memory, GuestAddr page, GuestAddr end);
 void page_flags_free(GuestMemory *memory);
 void page_set_flags(GuestMemory *memory, GuestAddr page, unsigned flags);
 /* What may be done to a page of `area` with nobody hearing of it: PROT_READ and PROT_WRITE. */

@@ -71,6 +71,21 @@ static GuestAddr page_next_flagged(const GuestMemory *memory, GuestAddr start, G
     return end;
 }
 
+GuestAddr page_next_unsaved(const GuestMemory *memory, GuestAddr page, GuestAddr end)
+{
+    const uint64_t all_saved = PAGE_IS_SAVED * 0x0101010101010101U;
+    while (page < end && page_flags(memory, page) & PAGE_IS_SAVED) {
+        const uint8_t *leaf =
+            memory->segments[page / SEGMENT_SIZE].flags[page % SEGMENT_SIZE / LEAF_SPAN];
+        size_t index = page / GUEST_PAGE_SIZE % PAGES_PER_LEAF + 1;
+        page += GUEST_PAGE_SIZE;
+        for (; page < end && index + 8 <= PAGES_PER_LEAF && !memcmp(leaf + index, &all_saved, 8);
+             index += 8)
+            page += 8 * (uint64_t)GUEST_PAGE_SIZE;
+    }
+    return page;
+}
+
 static void tell_pages_changed(GuestMemory *memory, GuestAddr start, GuestAddr end)
 {
     if (memory->listener.pages_changed)

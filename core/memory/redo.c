@@ -211,11 +211,12 @@ MemorySnapshot *mem_redo(GuestMemory *memory, MemoryRedo *redo)
     snapshot_protect_pages(memory, snapshot);
     redo_layout(memory, redo);
     SavedPage *shared = NULL;
+    const bool was_empty = !hmlenu(snapshot->pages);
     for (size_t i = 0; i < arrlenu(redo->pages); i++) {
         SavedPage page = redo->pages[i];
         const Area *area = area_at(memory, page.key);
         page.born = area->born;
-        if (area_is_tracked(memory, area) && hmgeti(snapshot->pages, page.key) < 0) {
+        if (area_is_tracked(memory, area) && (was_empty || hmgeti(snapshot->pages, page.key) < 0)) {
             SavedPage before = exchange_page(memory, page, &shared);
             hmputs(snapshot->pages, before);
         } else {

@@ -13,13 +13,15 @@ enum {
     MOST_USED_OF_AREA = 512 << 20, /* as a guess, since a larger one is usually a reservation */
     CLUSTER_SIZE = 16 * GUEST_PAGE_SIZE,
     /* In a history, a snapshot that has had so many faults gets clusters, and then large ones. */
-    FAULTS_BEFORE_CLUSTERS = 192,
-    FAULTS_BEFORE_LARGE_CLUSTERS = 384,
+    FAULTS_BEFORE_CLUSTERS = 448,
+    FAULTS_BEFORE_LARGE_CLUSTERS = 576,
     LARGE_CLUSTER_SIZE = 128 * GUEST_PAGE_SIZE,
     /* A saved page stays writable, as comparing it is far cheaper than a fault, until it idles. */
     RESTORES_PER_SWEEP = 256,
     /* The many pages of one unusual run must not slow hundreds of later ones. */
     PAGES_PER_RESTORE = 32,
+    SAMPLED_PAGES = 64,
+    ENTRIES_PER_PAGE = 32, /* of a snapshot's map, with its index and spare room */
 };
 
 static const uint8_t zeroes[GUEST_PAGE_SIZE];
@@ -111,9 +113,7 @@ void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start,
 {
     if (!area_is_tracked(memory, area))
         return;
-    start = align_down(start, GUEST_PAGE_SIZE);
-    while (start < end && page_flags(memory, start) & PAGE_IS_SAVED)
-        start += GUEST_PAGE_SIZE;
+    start = page_next_unsaved(memory, align_down(start, GUEST_PAGE_SIZE), end);
     if (start >= end)
         return;
     const uint64_t unit = unit_to_save(memory, start);
@@ -411,6 +411,14 @@ size_t mem_snapshot_pages(const MemorySnapshot *snapshot)
     return hmlenu(snapshot->pages);
 }
 
+size_t mem_snapshot_spared_pages(const MemorySnapshot *snapshot)
+{
+    size_t zero_pages = 0;
+    for (size_t i = 0; i < hmlenu(snapshot->pages); i++)
+        zero_pages += !snapshot->pages[i].bytes;
+    return zero_pages - zero_pages / ENTRIES_PER_PAGE;
+}
+
 size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot)
 {
     size_t pages = 0;
@@ -432,6 +440,19 @@ size_t mem_pages_since_snapshot(const GuestMemory *memory)
             bytes += min_u64(area_size(area), MOST_USED_OF_AREA);
     }
     return bytes / GUEST_PAGE_SIZE;
+}
+
+size_t mem_estimate_changed_pages(GuestMemory *memory)
+{
+    const size_t count = memory->snapshot ? hmlenu(memory->snapshot->pages) : 0;
+    const size_t stride = count / SAMPLED_PAGES | 1;
+    size_t changed = 0;
+    for (size_t i = 0; i < count; i += stride) {
+        const SavedPage *saved = &memory->snapshot->pages[i];
+        const Area *area = area_at(memory, saved->key);
+        changed += area && area_is_tracked(memory, area) && saved_page_differs(memory, area, saved);
+    }
+    return changed * stride;
 }
 
 uint64_t mem_pages_ever_saved(const GuestMemory *memory)

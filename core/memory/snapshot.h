@@ -23,6 +23,8 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot);
 
 /* How many pages it holds. */
 size_t mem_snapshot_pages(const MemorySnapshot *snapshot);
+/* How many pages of memory it saves by keeping no copy of those that held zeroes. */
+size_t mem_snapshot_spared_pages(const MemorySnapshot *snapshot);
 /* Calls `alarm`, which may be NULL, when it comes to hold more than so many. The guest may be
  * running. */
 void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm)(void *context),
@@ -32,6 +34,9 @@ size_t mem_snapshot_unmapped_pages(MemorySnapshot *snapshot);
 
 /* How many writable pages were mapped after the latest. It ignores them, and the next will not. */
 size_t mem_pages_since_snapshot(const GuestMemory *memory);
+
+/* About how many pages differ from what the latest holds of them. It compares only a sample. */
+size_t mem_estimate_changed_pages(GuestMemory *memory);
 
 /* How many pages have been saved for all snapshots, as a measure of their cost. */
 uint64_t mem_pages_ever_saved(const GuestMemory *memory);

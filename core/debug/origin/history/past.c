@@ -134,10 +134,16 @@ static void count_work(Past *past, uint64_t instructions)
     past->page_work = page_work;
 }
 
+/* A long run has had to be indexed, which leaves less of the second. */
+static uint64_t most_optional_work(const Past *past)
+{
+    return past_is_short(past) ? MOST_OPTIONAL_WORK : MOST_OPTIONAL_WORK / 2;
+}
+
 static bool can_afford(const Past *past, uint64_t instructions)
 {
     return past->budget == UINT64_MAX || !instructions ||
-           (instructions <= past->budget && past->optional_work <= MOST_OPTIONAL_WORK);
+           (instructions <= past->budget && past->optional_work <= most_optional_work(past));
 }
 
 /* With `approaches`, it leaves checkpoints shortly before the moment, for going back from there. */
@@ -195,7 +201,8 @@ static bool can_afford_move(const Past *past, uint64_t from, uint64_t moment)
     const bool is_far = max_u64(now, moment) - min_u64(now, moment) > FREE_DISTANCE;
     return past->budget == UINT64_MAX ||
            (moment - from <= max_u64(past->budget, FREE_DISTANCE) &&
-            (!is_far || past_is_short(past) || past->optional_work <= MOST_OPTIONAL_WORK * 3 / 2));
+            (!is_far || past_is_short(past) ||
+             past->optional_work <= most_optional_work(past) * 3 / 2));
 }
 
 static bool go(Past *past, uint64_t moment, bool approaches)
