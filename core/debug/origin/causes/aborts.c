@@ -14,7 +14,8 @@ enum {
     MOST_INLINED = 32,
     MOST_REPORTING_CALLS = 8,
     MESSAGE_ARGUMENTS = 4,
-    MOST_WRAPPERS = 3, /* such as die(), between a test and the abort */
+    LONGEST_REPORT = 1 << 24, /* instructions */
+    MOST_WRAPPERS = 3,        /* such as die(), between a test and the abort */
 };
 
 /* The function that calls __stack_chk_fail has just read its canary from its frame. */
@@ -202,12 +203,15 @@ static size_t count_reporting_calls(Past *past, const Site *site, size_t first)
         if (is_named_as_reporter(site->symbols, site->chain.frames[i].pc))
             count = i + 1;
     }
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, LONGEST_REPORT);
     for (uint64_t moment = site->moment; count < first + MOST_REPORTING_CALLS; count++) {
         if ((count && !find_call(past, site->moment, count - 1, 0, &moment)) ||
             !function_cannot_return(past, moment) ||
             !is_given_message(past, (PastCall[]){call_around(past, site, count)}))
             break;
     }
+    past->budget = budget;
     return count;
 }
 

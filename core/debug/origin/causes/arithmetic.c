@@ -146,7 +146,11 @@ void describe_size_of_block(Explanation *explanation, const HeapCall *made)
 
 void describe_index_of_read(Explanation *explanation, const SliceStep *load)
 {
-    const Slice index = index_of_access(explanation->past, load);
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const Slice index = index_of_access(past, load);
+    past->budget = budget;
     const Site *last = last_change(explanation, &index);
     if (last && strcmp(site_function(last).text, site_function(&load->site).text) == 0)
         explanation_add(explanation, last, "the index of the read at %s was last changed in %s",

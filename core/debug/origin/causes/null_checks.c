@@ -254,7 +254,7 @@ static void describe_test_of_zero(Explanation *explanation, uint64_t moment)
                         site_place(&site).text);
 }
 
-void describe_test_behind_constant(Explanation *explanation, const Slice *slice)
+static void describe_folding_test(Explanation *explanation, const Slice *slice)
 {
     Past *past = explanation->past;
     Site handed;
@@ -271,6 +271,15 @@ void describe_test_behind_constant(Explanation *explanation, const Slice *slice)
     Guard guard;
     if (!slice->value && find_guard(past, &handed, &guard) && !guard.has_branch)
         describe_guard(explanation, &guard, what.text);
+}
+
+void describe_test_behind_constant(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    describe_folding_test(explanation, slice);
+    past->budget = budget;
 }
 
 /* For an element that still has the zero which it was given, perhaps with its whole array. */

@@ -12,6 +12,10 @@
 
 #include <string.h>
 
+enum {
+    SPARE_BUDGET = 1 << 24,
+};
+
 /* The moment at which what the load read had been written, or 0. */
 static uint64_t written_at(const Slice *slice, const SliceStep *load)
 {
@@ -98,12 +102,16 @@ bool find_kept_default(Past *past, const Slice *slice, SkippedStore *skipped)
     const SliceStep *store = arrlenu(slice->steps) >= 2 ? &arrlast(slice->steps) : NULL;
     uint64_t call;
     uint64_t returned;
-    return store && slice->end == END_CONSTANT && store->kind == STEP_STORE && !store->is_slot &&
-           site_is_in_program(&store->site) &&
-           !site_is_in_open_call(&store->site, &store[-1].site) &&
-           find_call(past, store->site.moment, 0, 0, &call) && find_return(past, call, &returned) &&
-           returned <= store[-1].site.moment &&
-           find_skipped_replacement(past, store->site.moment, returned - 1, skipped);
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const bool is_found = store && slice->end == END_CONSTANT && store->kind == STEP_STORE &&
+                          !store->is_slot && site_is_in_program(&store->site) &&
+                          !site_is_in_open_call(&store->site, &store[-1].site) &&
+                          find_call(past, store->site.moment, 0, 0, &call) &&
+                          find_return(past, call, &returned) && returned <= store[-1].site.moment &&
+                          find_skipped_replacement(past, store->site.moment, returned - 1, skipped);
+    past->budget = budget;
+    return is_found;
 }
 
 bool describe_kept_default(Explanation *explanation, const Slice *slice)
