@@ -33,7 +33,7 @@ def steps_of(program, *arguments, kind=None):
     return finding["message"] + "".join("\n" + step["text"] for step in finding["origin"])
 
 
-def assert_mistakes_are_named(compile_snippet, source, patterns, port, level):
+def assert_mistakes_are_named(compile_snippet, source, patterns, port, level, *options):
     """The source has WRONG(mistake, correction), and its argument chooses one of `patterns`."""
 
     def build(choice):
@@ -42,8 +42,8 @@ def assert_mistakes_are_named(compile_snippet, source, patterns, port, level):
 
     program = build("wrong")
     for bug, pattern in patterns.items():
-        steps = steps_of(program, bug)
+        steps = steps_of(*options, program, bug)
         assert re.search(pattern, steps) and "_start" not in steps, steps
     program = build("right")
     for bug in patterns:
-        faultline(program, bug).assert_clean()
+        faultline(*options, program, bug).assert_clean()

@@ -8,6 +8,8 @@ from harness import faultline
 
 levels = pytest.mark.parametrize("level", ["-O0", "-O2"])
 
+SMALL_STACK = "--stack-size=256K"
+
 PRELUDE = """#include <stdio.h>
     #include <stdlib.h>
     #define APART __attribute__((noipa, optimize("no-optimize-sibling-calls")))
@@ -52,7 +54,7 @@ def test_what_keeps_a_recursion_going_is_named(compile_snippet, port, level):
         "unconditional": "makes no test",
         "root": r"after 3 links\nthat cycle was closed by a store in main at snippet.c:20",
     }
-    assert_mistakes_are_named(compile_snippet, source, patterns, port, level)
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, level, SMALL_STACK)
 
 
 @levels
@@ -65,11 +67,11 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
         APART void ask(Node *n) { if (!is_done()) ask(n); }
         APART void guard(void) { char here; if (base - &here < 1 << 28) guard(); }
         APART void halve(double x) { if (x > 1) halve(x * 0.9999999); }
-        APART void poll(int n) { if (n % 4093 || n < 1 << 24) poll(n + 1); }
+        APART void poll(int n) { if (n % 509 || n < 1 << 24) poll(n + 1); }
         int main(int argc, char **argv) {
             char start; base = &start;
             switch (*argv[1]) {
-            case 'l': depth(chain(1 << 20), 0); break;
+            case 'l': depth(chain(1 << 16), 0); break;
             case 's': spend(NULL); break;
             case 'a': ask(NULL); break;
             case 'g': guard(); break;
@@ -80,7 +82,7 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
     )
     program = compile_snippet(port, source, level)
     for case in ["list", "spend", "ask", "guard", "poll", "halve"]:
-        finding = faultline(program, case, report=True).finding("stack-overflow")
+        finding = faultline(SMALL_STACK, program, case, report=True).finding("stack-overflow")
         assert not finding.get("origin") and "never" not in finding["message"], case
         assert "give the stack more" in finding["help"]
 
@@ -120,7 +122,7 @@ def test_a_count_that_missed_its_end_and_a_computed_frame_are_named(compile_snip
         "count": r"can never end\n.*\n.* sum at snippet.c:9 compares -\d+ with 1, .* further apart",
         "frame": r'(?s)pad at snippet.c:10 asked for 9000000\d bytes.*\("90000000"',
     }
-    assert_mistakes_are_named(compile_snippet, source, patterns, port, level)
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, level, SMALL_STACK)
 
 
 @levels
@@ -135,7 +137,9 @@ def test_a_recursion_may_call_an_allocator_of_its_own(compile_snippet, level):
         int main(void) { return !clone(chain(3)); }"""
     )
     pattern = "can never end\nthe call in clone at snippet.c:13 .* same arguments"
-    assert_mistakes_are_named(compile_snippet, source, {"any": pattern}, "arm64", level)
+    assert_mistakes_are_named(
+        compile_snippet, source, {"any": pattern}, "arm64", level, SMALL_STACK
+    )
 
 
 @levels
