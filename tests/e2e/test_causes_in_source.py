@@ -42,6 +42,12 @@ SUSPECTS = """#include <stdlib.h>
             calls = SIZE_OF(node);
         node->name = WRONG(NULL, "x");
     }
+    struct Pair { char *first, *second; };
+    APART void fill(struct Pair *pair, char *text) {
+        pair->WRONG(second, first) = text;
+        pair->second = text + 1;
+    }
+    APART int pair(struct Pair *pair) { return fill(pair, "x"), wait(), measure(pair->first); }
     int main(int argc, char **argv) {
         struct Node *node = make();
         switch (*argv[1]) {
@@ -49,6 +55,7 @@ SUSPECTS = """#include <stdlib.h>
         case 'm': return start(), finish(kept);
         case 's': return swap(node, "x"), finish(node);
         case 'c': return node->name = "x", clear(node), finish(node);
+        case 't': return pair(NEW(struct Pair));
         case 'u': return count(node), finish(node);
         }
     }"""
@@ -69,6 +76,7 @@ def test_a_statement_that_should_have_set_the_value_is_named(compile_snippet, po
         "macro": "start had made no use of the result of a call at snippet.c:18",
         "swap": "(`text = node->name`|been read, unwritten,) in swap at snippet.c:22",
         "clear": "snippet.c:26",
+        "twice": "fill had set pair->second at snippet.c:38 and again at snippet.c:39",
         "unset": "step.* declared at snippet.c:31",
     }
     program = compile_snippet(port, wrong, level)
@@ -133,6 +141,7 @@ INNOCENT_STATEMENTS = [
     "kept =\n#ifdef UNDEFINED\ncalloc(1, 8);\n#else\nmalloc(8);\n#endif\n",
     "if (never) { calls++; malloc(8); } calls++;",
     "if (never) { calls++; if (kept = NULL) abort(); } calls++; /* if (kept = NULL) */",
+    "nodes[1].name = 0; nodes[1].name = argv[0];",
     "{ char *name = 0; calls++; name = nodes[1].name; }",
 ]
 
@@ -214,3 +223,18 @@ def test_a_null_argument_of_an_inlined_function_is_followed_to_the_call(compile_
         }"""
     steps = steps_of(compile_snippet("arm64", source))
     assert "passed to count, as total, by main at snippet.c:7" in steps
+
+
+def test_a_register_that_is_kept_from_the_compiler_is_not_called_unwritten(compile_snippet):
+    source = """int *volatile first;
+        __attribute__((noipa)) int step(void) {
+            register int *state __asm__("x28");
+            __asm__ volatile("" : "+r"(state));
+            return *state;
+        }
+        int main(void) {
+            __asm__ volatile("mov x28, %0" : : "r"(first));
+            return step() + 1;
+        }"""
+    steps = steps_of(compile_snippet("arm64", source, "-ffixed-x28"))
+    assert "read from first in main" in steps and "state, which" not in steps

@@ -66,13 +66,11 @@ static bool follows_test(Past *past, uint64_t moment)
 
 static bool is_only_return(const Statement *statement)
 {
-    const Token *body = statement->clause.first->parent;
-    if (!body || body->parent)
-        return false;
+    const Clause body = token_function_body(statement->token);
     unsigned count = 0;
-    FOR_EACH_TOKEN (token, ((Clause){body, body->partner}))
+    FOR_EACH_TOKEN (token, body)
         count += token_is(token, "return");
-    return count == 1;
+    return count == 1 && statement->clause.first->parent == body.first;
 }
 
 static bool describe_return(Explanation *explanation, const PastStatement *statement)

@@ -8,7 +8,6 @@
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/source_text.h"
-#include "core/program/symbols/source.h"
 
 #include <string.h>
 
@@ -83,9 +82,7 @@ bool describe_skipped_assignment(Explanation *explanation, const Slice *slice)
     if (!find_skipped_assignment(explanation->past, slice, &skipped))
         return false;
     /* Another variable, or the function's own end, may write the same register. */
-    SourcePlace place;
-    symbols_locate(explanation->past->machine->symbols, skipped.store, &place, 1);
-    char *line = source_line(&place);
+    char *line = source_line_at(explanation->past->machine->symbols, skipped.store);
     const bool assigns =
         !line || (slice->end == END_UNSET ? line_has(line, slice->unset.name.text, MENTION_ASSIGNS)
                                           : strchr(line, '=') != NULL);
@@ -127,9 +124,7 @@ bool describe_kept_default(Explanation *explanation, const Slice *slice)
 static bool is_store_to_global(void *context, GuestAddr pc)
 {
     const SliceStep *load = context;
-    SourcePlace place;
-    symbols_locate(load->site.symbols, pc, &place, 1);
-    char *line = source_line(&place);
+    char *line = source_line_at(load->site.symbols, pc);
     const bool assigns = line_has(line, load->name.text, MENTION_ASSIGNS);
     free(line);
     return assigns;

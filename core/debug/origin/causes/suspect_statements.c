@@ -15,12 +15,14 @@
 enum {
     LONGEST_LOOK_BACK = 1 << 25,
     SPARE_BUDGET = 1 << 27,
-    MOST_VISITS = 1 << 17,
-    MOST_EVALUATIONS = 1 << 13,
+    MOST_VISITS = 1 << 12, /* of one statement */
+    MOST_EVALUATIONS = 1 << 14,
+    MOST_READS = 64,
     MOST_EXAMINED = 32,
     MOST_DESCRIBED = 2,
     SHORTLY_BEFORE = 4096, /* instructions */
     NEAREST_CALLERS = 4,
+    NEIGHBOURING_STORES = 8, /* instructions by which a store may come before its statement */
 };
 
 /* In the order in which they are named. */
@@ -28,6 +30,7 @@ typedef enum SuspectKind {
     SUSPECT_UNASSIGNED,
     SUSPECT_ZERO_IN_CONDITION,
     SUSPECT_COPY,
+    SUSPECT_OVERWRITTEN,
     SUSPECT_UNUSED_POINTER,
     SUSPECT_NONE,
 } SuspectKind;
@@ -38,10 +41,12 @@ typedef struct Suspect {
     uint64_t moment; /* of its latest run that counts, or 0 */
     UnassignedUse unassigned;
     const char *callee;
-    /* Of a copy: */
-    char *place;
+    unsigned visits;
+    /* Of a copy, or a store that is overwritten: */
+    char *place; /* that is copied, or the structure that is stored in */
+    bool is_through_pointer;
     Entry *locals;
-    Location read; /* by the trail, from the same place */
+    uint64_t reads; /* a bit for each of the trail's that is of that place, or of the structure */
 } Suspect;
 
 typedef struct SuspectSearch {
@@ -59,15 +64,23 @@ static Suspect classify(const Statement *statement)
 {
     Suspect suspect = {SUSPECT_NONE, *statement, .unassigned = find_always_unassigned(statement),
                        find_unused_pointer(statement)};
-    const Clause place = find_pointless_copy(statement);
+    Clause place = find_pointless_copy(statement);
     if (suspect.unassigned.name.text[0]) {
         suspect.kind = SUSPECT_UNASSIGNED;
     } else if (clause_zero_in_condition(statement->clause)) {
         suspect.kind = SUSPECT_ZERO_IN_CONDITION;
     } else if (suspect.callee) {
         suspect.kind = SUSPECT_UNUSED_POINTER;
+        suspect.statement.place.line = statement->clause.first->line; /* not an argument's */
     } else if (place.first) {
         suspect.kind = SUSPECT_COPY;
+    } else if (find_overwrite(statement).first) {
+        suspect.kind = SUSPECT_OVERWRITTEN;
+        place = assigned_member(statement->clause);
+        place.end--;
+        suspect.is_through_pointer = token_is(--place.end, "->");
+    }
+    if (suspect.kind == SUSPECT_COPY || suspect.kind == SUSPECT_OVERWRITTEN) {
         suspect.place = clause_text(place);
         suspect.locals = statement_locals(statement, place);
     }
@@ -91,7 +104,7 @@ static bool has_suspect(Query *query, const Instruction *instruction)
 {
     SuspectSearch *search = query->context;
     if (hmgeti(search->suspects, instruction->address) >= 0)
-        return true;
+        return hmget(search->suspects, instruction->address)->visits < MOST_VISITS;
     Statement *statements =
         statements_at(search->explanation->past->machine->symbols, instruction->address);
     Suspect *suspects = NULL;
@@ -106,34 +119,44 @@ static bool has_suspect(Query *query, const Instruction *instruction)
     return suspects != NULL;
 }
 
-/* Whether the copy is of a place that the trail is going to read. */
-static bool copies_from_trail(SuspectSearch *search, Suspect *copy, const GuestThread *thread)
+/* Whether the trail is going to read what is copied, or the structure that is stored in. */
+static bool touches_trail(SuspectSearch *search, Suspect *suspect, const GuestThread *thread)
 {
     Past *past = search->explanation->past;
     if (search->evaluations++ >= MOST_EVALUATIONS)
         return false;
     Scope scope = scope_open(past->machine, past->debugger->names, thread, NULL);
-    scope.locals = copy->locals;
-    const Value value = expression_value(&scope, copy->place);
-    bool found = false;
-    for (size_t i = 0; !scope.failed && value.in_memory && !found && i < arrlenu(search->reads);
-         i++) {
+    scope.locals = suspect->locals;
+    Value value = expression_value(&scope, suspect->place);
+    if (suspect->is_through_pointer)
+        value = value_follow(&scope, value);
+    const uint64_t size = suspect->kind == SUSPECT_COPY ? 1 : value.type->size;
+    uint64_t reads = 0;
+    for (size_t i = 0;
+         !scope.failed && value.in_memory && i < min_u64(arrlenu(search->reads), MOST_READS); i++) {
         const Location read = search->reads[i];
-        found = value.address == read.place && past->machine->instructions <= read.moment;
-        copy->read = found ? read : copy->read;
+        reads |= (uint64_t)(read.place - value.address < size &&
+                            past->machine->instructions <= read.moment)
+                 << i;
     }
     scope_close(&scope);
-    return found;
+    suspect->reads = reads ?: suspect->reads;
+    return reads;
 }
 
 static bool note_run(Query *query, GuestThread *thread)
 {
     SuspectSearch *search = query->context;
+    Machine *machine = search->explanation->past->machine;
     Suspect *suspects = hmget(search->suspects, thread->regs.pc);
     for (Suspect *suspect = suspects; suspect < suspects + arrlenu(suspects); suspect++) {
-        if (suspect->kind != SUSPECT_COPY || copies_from_trail(search, suspect, thread))
-            suspect->moment = search->explanation->past->machine->instructions;
+        if (!suspect->place || touches_trail(search, suspect, thread))
+            suspect->moment = machine->instructions;
     }
+    /* A statement in a busy loop loses its probe. So does one that an earlier question had asked
+     * for. */
+    if (!suspects || ++suspects->visits >= MOST_VISITS)
+        machine_retranslate(machine, thread->regs.pc);
     return false;
 }
 
@@ -179,8 +202,8 @@ static bool is_in_calls_of(const SuspectSearch *search, const OriginStep *step,
 static bool bears_on_trail(const SuspectSearch *search, const Suspect *suspect,
                            const char *function)
 {
-    /* What follows the use of a variable with no value is undefined, and a copy is on the trail. */
-    if (suspect->kind == SUSPECT_UNASSIGNED || suspect->kind == SUSPECT_COPY)
+    /* What follows the use of a variable with no value is undefined. A place was on the trail. */
+    if (suspect->kind == SUSPECT_UNASSIGNED || suspect->place)
         return true;
     for (const OriginStep *step = search->trail; step < search->trail + arrlenu(search->trail);
          step++) {
@@ -219,21 +242,47 @@ static Phrase phrase_unused_result(Past *past, const Suspect *suspect)
                : (Phrase){""};
 }
 
-static Phrase phrase_copy(Past *past, const Suspect *suspect, const char *function)
+/* The site of a read by the trail whose memory nothing wrote from the statement on; or no thread.
+ */
+static Site find_reader(const SuspectSearch *search, const Suspect *suspect)
 {
-    const Writer writer = find_memory_writer(past, suspect->read, NULL);
-    const Site reader = site_at(past, suspect->read.moment, 0);
-    if (writer.moment > suspect->moment || !reader.thread)
+    Past *past = search->explanation->past;
+    const uint64_t margin = suspect->kind == SUSPECT_COPY ? 0 : NEIGHBOURING_STORES;
+    for (size_t i = 0; i < min_u64(arrlenu(search->reads), MOST_READS); i++) {
+        if (!(suspect->reads >> i & 1))
+            continue;
+        const Writer writer = find_memory_writer(past, search->reads[i], NULL);
+        if (writer.kind == WRITER_NONE ? past->limit == SEARCH_LIMIT_NONE
+                                       : writer.moment + margin <= suspect->moment)
+            return site_at(past, search->reads[i].moment, 0);
+    }
+    return (Site){0};
+}
+
+static Phrase phrase_with_place(const SuspectSearch *search, const Suspect *suspect,
+                                const char *function)
+{
+    const Site reader = find_reader(search, suspect);
+    if (!reader.thread)
         return (Phrase){""};
-    char *text = clause_text(suspect->statement.clause);
+    const Statement *statement = &suspect->statement;
+    const bool is_copy = suspect->kind == SUSPECT_COPY;
+    char *text = clause_text(is_copy ? statement->clause : assigned_member(statement->clause));
+    Statement again = *statement;
+    again.place.line = is_copy ? 0 : find_overwrite(statement).first->line;
     const Phrase result =
-        phrase("`%s` in %s at %s had read the same memory as the read at %s", text, function,
-               statement_line(&suspect->statement).text, site_line(&reader).text);
+        is_copy
+            ? phrase("`%s` in %s at %s had read the same memory as the read at %s", text, function,
+                     statement_line(statement).text, site_line(&reader).text)
+            : phrase("%s had set %s at %s and again at %s, but not the member that is read at %s",
+                     function, text, statement_line(statement).text, statement_line(&again).text,
+                     site_line(&reader).text);
     free(text);
     return result;
 }
 
-static Phrase phrase_suspect(Past *past, const Suspect *suspect, const char *function)
+static Phrase phrase_suspect(const SuspectSearch *search, const Suspect *suspect,
+                             const char *function)
 {
     const Phrase line = statement_line(&suspect->statement);
     if (suspect->kind == SUSPECT_UNASSIGNED)
@@ -243,9 +292,9 @@ static Phrase phrase_suspect(Past *past, const Suspect *suspect, const char *fun
     if (suspect->kind == SUSPECT_ZERO_IN_CONDITION)
         return phrase("the condition at %s had %s", line.text,
                       phrase_zero_in_condition(&suspect->statement));
-    if (suspect->kind == SUSPECT_COPY)
-        return phrase_copy(past, suspect, function);
-    const Phrase result = phrase_unused_result(past, suspect);
+    if (suspect->place)
+        return phrase_with_place(search, suspect, function);
+    const Phrase result = phrase_unused_result(search->explanation->past, suspect);
     return result.text[0] ? phrase("%s had made no use of the result of a call at %s: %s", function,
                                    line.text, result.text)
                           : result;
@@ -314,7 +363,7 @@ static void describe_those_that_ran(SuspectSearch *search)
             !bears_on_trail(search, suspect, function) ||
             !statement_ran(past, &suspect->statement, suspect->moment))
             continue;
-        const Phrase text = phrase_suspect(past, suspect, function);
+        const Phrase text = phrase_suspect(search, suspect, function);
         if (!text.text[0])
             continue;
         explanation_add(explanation, (Site[]){site_at(past, suspect->moment, 0)}, "earlier, %s",
@@ -348,7 +397,7 @@ void describe_suspect_statements(Explanation *explanation, uint64_t moment)
     add_to_trail(&search, (OriginStep){NULL, crash.thread, moment, crash.backtrace});
     for (size_t i = 0; i < arrlenu(explanation->steps); i++)
         add_to_trail(&search, explanation->steps[i].origin);
-    Query query = {&search, .wants = has_suspect, .visit = note_run, .most_callbacks = MOST_VISITS};
+    Query query = {&search, .wants = has_suspect, .visit = note_run};
     const uint64_t first = max_u64(moment - min_u64(moment, LONGEST_LOOK_BACK), past_first(past));
     if (past_scan(past, first, moment, &query)) {
         /* The instruction that failed has not run, but the statements before it have. */

@@ -11,16 +11,12 @@ enum {
 
 static bool has_left(const Statement *statement, GuestAddr pc)
 {
-    const Token *function = statement->token;
-    while (function->parent)
-        function = function->parent;
+    const Clause body = token_function_body(statement->token);
     Statement *here = statements_at(statement->symbols, pc);
     bool found = false;
     for (size_t i = 0; i < arrlenu(here); i++) {
         const Token *token = here[i].token;
-        found = token && clause_holds((Clause){function, function->partner + 1}, token)
-                    ? !clause_holds(statement->clause, token)
-                    : found;
+        found = clause_holds(body, token) ? !clause_holds(statement->clause, token) : found;
     }
     arrfree(here);
     return found;
@@ -124,6 +120,17 @@ static HeapCall find_lost(BlockSearch *search, uint64_t start, uint64_t end)
     return (HeapCall){0};
 }
 
+/* Clang does not mark where the next statement of a line begins. */
+static bool was_made_by(Past *past, const HeapCall *made, const Statement *statement)
+{
+    const Site site = heap_call_site(past, made);
+    for (size_t row = site.row; row < arrlenu(site.backtrace.frames); row++) {
+        if (clause_holds(statement->clause, statement_of_row(&site, row).token))
+            return true;
+    }
+    return false;
+}
+
 FreshBlocks fresh_blocks_of(Past *past, const Statement *statement, uint64_t moment)
 {
     const uint64_t end = end_of_statement(past, statement, moment);
@@ -140,6 +147,8 @@ FreshBlocks fresh_blocks_of(Past *past, const Statement *statement, uint64_t mom
     FreshBlocks fresh = {arrlenu(search.blocks) < MOST_BLOCKS, .count = arrlenu(search.blocks)};
     if (fresh.is_known && fresh.count)
         fresh.lost = find_lost(&search, moment, end);
+    if (fresh.lost.result && !was_made_by(past, &fresh.lost, statement))
+        fresh.lost = (HeapCall){0};
     arrfree(search.blocks);
     arrfree(search.references);
     return fresh;

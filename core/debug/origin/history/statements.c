@@ -48,7 +48,8 @@ static bool shares_branch_with_code(const Statement *statement)
     Clause branch = {clause.first,
                      block && !clause_is_body(clause) ? block->partner + 1 : clause.end + 1};
     /* Each path that goes on passes the outermost block, but all returns may share their code. */
-    if (block && !block->parent && !clause_is_body(clause) && !token_is(clause.first, "return"))
+    if (block == token_function_body(block).first && !clause_is_body(clause) &&
+        !token_is(clause.first, "return"))
         return true;
     if (token_is(block, "("))
         branch = scope_of_declaration(clause.first);

@@ -58,7 +58,7 @@ bool is_unset_register(Slicer *slicer, const Site *use)
         (slicer->depth.calls <= arrlast(slicer->definitions).depth.calls &&
          (use->chain.count < 2 || slicer->site.chain.count < 2 ||
           use->chain.frames[1].pc == slicer->site.chain.frames[1].pc)) ||
-        is_argument_register(past, location) || has_global_in_register(use))
+        is_argument_register(past, location) || may_reserve_register(use))
         return false;
     const Object variable = variable_in_register(past, use, location.place);
     const UnassignedUse unset =

@@ -25,6 +25,13 @@ bool line_has_zero(const char *line)
     return found;
 }
 
+char *source_line_at(Symbols *symbols, GuestAddr pc)
+{
+    SourcePlace place;
+    symbols_locate(symbols, pc, &place, 1);
+    return source_is_newer(symbols, pc, place.path) ? NULL : source_line(&place);
+}
+
 char *site_source_line(const Site *site)
 {
     const BacktraceFrame *frame =

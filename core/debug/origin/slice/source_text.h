@@ -17,5 +17,7 @@ bool line_has(const char *line, const char *name, Mention wanted);
 /* Whether it has a literal zero or null, other than one that it compares or indexes with. */
 bool line_has_zero(const char *line);
 
-/* The program's own line at a site, to be freed. NULL if its file has changed since the build. */
+/* The line of the code at `pc`, to be freed. NULL if its file has changed since the build. */
+char *source_line_at(Symbols *symbols, GuestAddr pc);
+/* The same for the program's own line at a site. */
 char *site_source_line(const Site *site);

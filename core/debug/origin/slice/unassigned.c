@@ -11,7 +11,8 @@
 #include <dwarf.h>
 
 enum {
-    MOST_INLINED = 32
+    MOST_INLINED = 32,
+    LONGEST_LOOK_BACK = 4096, /* tokens */
 };
 
 typedef enum Assignment {
@@ -28,14 +29,34 @@ static bool is_in_one_register(Dwarf_Attribute *location)
            ops[0].atom >= DW_OP_reg0 && ops[0].atom <= DW_OP_reg31;
 }
 
-bool has_global_in_register(const Site *site)
+static bool was_compiled_with(Dwarf_Die *die, const char *option)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die unit;
+    const char *producer = dwarf_diecu(die, &unit, NULL, NULL)
+                               ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
+                               : NULL;
+    return producer && strstr(producer, option);
+}
+
+static bool has_assembly(const Site *site)
+{
+    const Clause body = token_function_body(statement_of_row(site, site->row).token);
+    FOR_EACH_TOKEN (token, body) {
+        if (token_is_any(token, "asm __asm __asm__"))
+            return true;
+    }
+    return false;
+}
+
+bool may_reserve_register(const Site *site)
 {
     Dwarf_Die function;
     Dwarf_Die unit;
     if (!scopes_at(site->symbols, site->chain.frames[0].pc, &function, 1) ||
         !dwarf_diecu(&function, &unit, NULL, NULL))
         return false;
-    bool found = false;
+    bool found = was_compiled_with(&unit, "-ffixed-") || has_assembly(site);
     FOR_EACH_CHILD (die, &unit) {
         Dwarf_Attribute location;
         found |= dwarf_tag(&die) == DW_TAG_variable &&
@@ -133,11 +154,7 @@ static bool may_be_unread_macro(const Statement *statement, const Token *token)
 static bool may_have_hidden_values(Local *local)
 {
     Dwarf_Attribute attribute;
-    Dwarf_Die unit;
-    const char *producer = dwarf_diecu(&local->entry.die, &unit, NULL, NULL)
-                               ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
-                               : NULL;
-    return (producer && strstr(producer, "-fno-var-tracking")) ||
+    return was_compiled_with(&local->entry.die, "-fno-var-tracking") ||
            (dwarf_attr(&local->entry.die, DW_AT_location, &attribute) &&
             !is_in_one_register(&attribute));
 }
@@ -221,7 +238,7 @@ static bool is_read(const Statement *statement, const Token *token)
 /* Whether it may have been declared without a value, and no plain assignment to it is in sight. */
 static bool follows_bare_mention(const Token *use)
 {
-    for (const Token *token = use - 1; token->parent; token--) {
+    for (const Token *token = use - 1; token->parent && use - token < LONGEST_LOOK_BACK; token--) {
         if (token->parent == use->parent && token_is(token, use->text) &&
             token_is(token + 1, "=") && token_is(token - 1, ";") &&
             token != clause_around(use).first)

@@ -23,5 +23,5 @@ UnassignedUse find_unassigned_in(Past *past, const Site *site, const Statement *
 /* A variable that the statement reads before any assignment, whatever path leads to it. */
 UnassignedUse find_always_unassigned(const Statement *statement);
 
-/* Some interpreters do, and each of their functions may then read that register at once. */
-bool has_global_in_register(const Site *site);
+/* Some interpreters keep their state in a register, which each function may then read at once. */
+bool may_reserve_register(const Site *site);

@@ -3,6 +3,10 @@
 
 #include <dwarf.h>
 
+enum {
+    MOST_STATEMENTS_BETWEEN = 3
+};
+
 const char *find_unused_pointer(const Statement *statement)
 {
     const Token *name = clause_bare_call(statement->clause);
@@ -72,4 +76,61 @@ Clause find_pointless_copy(const Statement *statement)
         is_unused_in(after, variable) && (!loop || clause_find(after, variable->text) ||
                                           is_unused_in((Clause){loop, variable}, variable));
     return replaces_argument || is_unused ? place : (Clause){0};
+}
+
+Clause assigned_member(Clause statement)
+{
+    FOR_EACH_TOKEN (token, statement) {
+        const Clause place = {statement.first, token};
+        if (token_is(token, "="))
+            return token->parent == statement.first->parent && token_is_any(token - 2, ". ->") &&
+                           is_place_in_memory(place)
+                       ? place
+                       : (Clause){0};
+    }
+    return (Clause){0};
+}
+
+static bool are_alike(Clause one, Clause other)
+{
+    bool is_alike = one.end - one.first == other.end - other.first;
+    for (ptrdiff_t i = 0; is_alike && i < one.end - one.first; i++)
+        is_alike = token_is(one.first + i, other.first[i].text);
+    return is_alike;
+}
+
+/* Whether code that only assigns to members may read the place, or change where it is. */
+static bool may_use(Clause code, Clause place)
+{
+    FOR_EACH_TOKEN (token, code) {
+        if (token->kind == TOKEN_UNKNOWN || token_is_any(token, "( ++ -- *") ||
+            token_is(token, place.end[-1].text))
+            return true;
+        FOR_EACH_TOKEN (part, place) {
+            if (token_is(token, part->text) && token_is(token + 1, "="))
+                return true;
+        }
+    }
+    return false;
+}
+
+Clause find_overwrite(const Statement *statement)
+{
+    Clause clause = statement->clause;
+    const Clause place = assigned_member(clause);
+    if (!place.first || clause_is_body(clause) || !token_is(clause.first->parent, "{") ||
+        may_use((Clause){place.end, clause.end}, place))
+        return (Clause){0};
+    for (unsigned i = 0; i <= MOST_STATEMENTS_BETWEEN && token_is(clause.end, ";"); i++) {
+        const Token *next = clause.end + 1;
+        clause = clause_around(next);
+        const Clause other = assigned_member(clause);
+        if (!other.first || other.first != next || next->follows_directive)
+            break;
+        if (are_alike(place, other) && !may_use((Clause){other.end, clause.end}, place))
+            return clause;
+        if (may_use(clause, place))
+            break;
+    }
+    return (Clause){0};
 }

@@ -70,6 +70,16 @@ Clause clause_around(const Token *token)
     return clause;
 }
 
+Clause token_function_body(const Token *token)
+{
+    Clause body = {0};
+    for (; token; token = token->parent) {
+        if (token_is(token, "{") && token_is_any(token - 1, ") ; const noexcept override"))
+            body = (Clause){token, token->partner + 1};
+    }
+    return body;
+}
+
 Clause token_expansion(const Token *token)
 {
     const Token *end = token;
@@ -164,7 +174,8 @@ bool clause_calls(Clause clause, const char *function)
 
 const Token *clause_zero_in_condition(Clause clause)
 {
-    if (clause.first == clause.end || !token_is_any(clause.first, "if while"))
+    if (clause.first == clause.end || !token_is_any(clause.first, "if while") ||
+        !opens_head(clause.first + 1))
         return NULL;
     FOR_EACH_TOKEN (token, clause) {
         if (!token_is(token, "=") || !clause_is_zero((Clause){token + 1, token->parent->partner}))

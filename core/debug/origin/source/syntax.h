@@ -43,6 +43,9 @@ char *clause_text(Clause clause);
 /* From a declared name to the end of its scope. Empty if that is not within a function. */
 Clause scope_of_declaration(const Token *name);
 
+/* The body of the function that holds the token, with its braces. Empty for NULL. */
+Clause token_function_body(const Token *token);
+
 /* The tokens from this one on that have its place, as all those of one macro do. */
 Clause token_expansion(const Token *token);
 

@@ -26,6 +26,7 @@ struct SourceUnit {
     Dwarf_Die die;
     Symbols *symbols;
     bool is_c;
+    char **paths; /* of its files, without links; an stb_ds array */
     Macro *macros;
     File *code; /* expanded; NULL for a file that cannot be trusted */
     struct {
@@ -131,9 +132,7 @@ static bool read_macros(SourceUnit *unit, GuestAddr pc)
             macros_collect(&unit->macros, file);
         add_includes(&paths, paths[i], &unit->die, listed);
     }
-    while (arrlenu(paths))
-        free(arrpop(paths));
-    arrfree(paths);
+    unit->paths = paths;
     return is_current;
 }
 
@@ -198,8 +197,12 @@ SourceUnit *source_unit_at(Symbols *symbols, GuestAddr pc)
     SourceMap *sources = module ? module_sources(module) : NULL;
     Dwarf_Die function;
     Dwarf_Die die;
-    if (!sources || !source_map_scopes(sources, pc - bias, &function, 1) ||
-        !dwarf_diecu(&function, &die, NULL, NULL))
+    if (!sources || !source_map_scopes(sources, pc - bias, &function, 1))
+        return NULL;
+    /* Code that was optimised at link time is in a unit that has no source. */
+    Dwarf_Die origin;
+    if (!dwarf_diecu(die_reference(&function, DW_AT_abstract_origin, &origin) ? &origin : &function,
+                     &die, NULL, NULL))
         return NULL;
     const void *key = die.addr;
     if (hmgeti(units, key) < 0) {
@@ -288,7 +291,9 @@ static const Token *code_of(SourceUnit *unit, const char *path)
 {
     if (shgeti(unit->code, path) < 0) {
         char *real = realpath(path, NULL);
-        const Token *file = real ? tokens_of_file(real) : NULL;
+        const Token *file = NULL;
+        for (size_t i = 0; real && i < arrlenu(unit->paths); i++)
+            file = strcmp(unit->paths[i], real) == 0 ? tokens_of_file(real) : file;
         Token *code = file ? macros_expand(unit->macros, file) : NULL;
         if (code && has_moved_functions(unit, path, code))
             arrfree(code);
