@@ -245,7 +245,9 @@ bool describe_misuse_on_slice(Explanation *explanation, const Slice *slice, cons
                           (slice->end == END_CONSTANT || slice->end == END_UNWRITTEN) &&
                           !slice->site.library_calls;
     past->budget = min_u64(budget, is_plain ? SPARE_BUDGET : UINT64_MAX);
+    past->open_checks++;
     bool is_described = describe_misuse_of_value(explanation, slice, use);
+    past->open_checks--;
     past->budget = min_u64(past->budget, SPARE_BUDGET);
     is_described = is_described || describe_misuse_of_address(explanation, slice, MOST_ADDRESSES);
     past->budget = budget;

@@ -17,6 +17,9 @@ enum {
     UNWATCHED_DISTANCE = 1 << 28,
     UNWATCHED_DISTANCE_IF_PORTABLE = 1 << 20,
     LONG_WAY = 1 << 24,
+    LEAST_CHECK_WORK = 3 << 28,
+    RUN_PER_CHECK_WORK = 2,
+    INSTRUCTIONS_PER_STOP = 1 << 13, /* that take as long as stopping at one and decoding it */
     SCAN_MARGIN = 1 << 22,
     INSTRUCTIONS_PER_MOVED_PAGE = 1 << 9, /* that take as long, on the way past a checkpoint */
     /* Probing a shorter interval on the portable generator is quicker than losing all native code.
@@ -129,8 +132,11 @@ static bool fail_with_limit(Past *past, SearchLimit limit)
 static void count_work(Past *past, uint64_t instructions)
 {
     const uint64_t page_work = work_on_pages(past);
+    const uint64_t work = instructions + page_work - past->page_work;
     if (past->budget != UINT64_MAX)
-        past->optional_work += instructions + page_work - past->page_work;
+        past->optional_work += work;
+    else if (past->open_checks)
+        past->check_work += work + INSTRUCTIONS_PER_STOP;
     past->page_work = page_work;
 }
 
@@ -140,10 +146,21 @@ static uint64_t most_optional_work(const Past *past)
     return past_is_short(past) ? MOST_OPTIONAL_WORK : MOST_OPTIONAL_WORK / 2;
 }
 
+/* Enough to follow a few pointers to anywhere in the run. An interpreter's would take hundreds. */
+static bool checks_have_run_out(const Past *past)
+{
+    return past->open_checks && !past_is_short(past) &&
+           past->check_work >
+               LEAST_CHECK_WORK + (past->end - past_first(past)) / RUN_PER_CHECK_WORK;
+}
+
 static bool can_afford(const Past *past, uint64_t instructions)
 {
-    return past->budget == UINT64_MAX || !instructions ||
-           (instructions <= past->budget && past->optional_work <= most_optional_work(past));
+    if (!instructions)
+        return true;
+    if (past->budget == UINT64_MAX)
+        return !checks_have_run_out(past);
+    return instructions <= past->budget && past->optional_work <= most_optional_work(past);
 }
 
 /* With `approaches`, it leaves checkpoints shortly before the moment, for going back from there. */

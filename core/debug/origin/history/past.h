@@ -62,8 +62,14 @@ typedef struct Past {
     WatchState watch;
     bool is_on_detour;      /* see engine_set_detour */
     uint64_t optional_work; /* that questions with a budget have done */
-    uint64_t page_work;     /* that has been counted, for that or for other questions */
-    uint64_t pass_length;   /* if it is not 0, the next moves are parts of one that is so long */
+    /*
+     * How many checks of a slice's accesses are in progress. They have no budget, as they find most
+     * causes, but after a long run all their work together has a limit.
+     */
+    unsigned open_checks;
+    uint64_t check_work;
+    uint64_t page_work;   /* that has been counted, for that or for other questions */
+    uint64_t pass_length; /* if it is not 0, the next moves are parts of one that is so long */
     DataFlow flow;
     struct {
         uint64_t key;
