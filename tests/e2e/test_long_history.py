@@ -174,3 +174,17 @@ def test_an_ordinary_run_keeps_its_past_in_bounded_memory(port, kind, compile_sn
     with subprocess.Popen([FAULTLINE, compile_snippet(port, source, "-w")]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0 and usage.ru_maxrss < mebibytes << 10
+
+
+@on_ports("arm64")
+def test_a_checkpoint_does_not_split_the_heap_that_a_program_sees(port, compile_snippet):
+    source = """
+        #include <stdio.h>
+        #include <unistd.h>
+        int main(void) {
+            for (volatile int i = 0; i < 60000000; i++)
+                if (i % 1000000 == 0) sbrk(4096);
+            FILE *maps = fopen("/proc/self/maps", "r");
+            for (int c; (c = getc(maps)) != EOF;) putchar(c);
+        }"""
+    assert faultline(compile_snippet(port, source)).stdout.count("[heap]") == 1

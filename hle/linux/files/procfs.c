@@ -96,6 +96,16 @@ static void write_map_line(const Source *source, const Region *region)
     fputc('\n', source->out);
 }
 
+/* What the heap gains after a checkpoint is a region of its own, which Linux would not show. */
+static const Region *last_piece(GuestMemory *memory, const Region *region)
+{
+    for (const Region *next; region->kind == REGION_HEAP &&
+                             (next = mem_region_at(memory, region->end)) &&
+                             next->kind == REGION_HEAP && next->permissions == region->permissions;)
+        region = next;
+    return region;
+}
+
 /* glibc takes the main stack to reach down to the line before it, so that ends at the limit. */
 static void write_maps(const Source *source)
 {
@@ -107,8 +117,9 @@ static void write_maps(const Source *source)
         /* Where a file ends within a large page, the rest of that page is a region of its own. */
         Region region = *next;
         region.start = align_up(next->start, page);
-        region.end = align_up(next->end, page);
         region.file_offset += region.start - next->start;
+        next = last_piece(memory, next);
+        region.end = align_up(next->end, page);
         if (region.start == region.end)
             continue;
         if (region.kind == REGION_STACK && region.start <= space->stack_limit) {
