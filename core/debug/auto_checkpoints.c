@@ -24,6 +24,7 @@ enum {
     USUAL_GAP = 1 << 29,
     SCATTERED_GAP = 1 << 27,
     RUN_PER_GAP = 5,
+    USUAL_GAP_PER_PAGE = 3 << 15,
     /*
      * A program that changes so many pages in so few instructions misses the host's caches, and is
      * several times slower. A clock would tell that too, but then reports would vary.
@@ -146,9 +147,10 @@ static uint64_t due_moment(const Debugger *debugger)
     if (debugger->budget.usual_pages > MOST_PAGES || !arrlenu(debugger->checkpoints))
         return UINT64_MAX;
     const uint64_t latest = arrlast(debugger->checkpoints).instructions;
+    const uint64_t usual_gap = max_u64(USUAL_GAP, latest_pages(debugger) * USUAL_GAP_PER_PAGE);
     const uint64_t gap = !latest                         ? FIRST_GAP
                          : debugger->budget.is_scattered ? SCATTERED_GAP
-                                                         : USUAL_GAP;
+                                                         : usual_gap;
     const uint64_t for_tools =
         machine_tool_pages_to_save(debugger->machine) * INSTRUCTIONS_PER_PAGE;
     return latest + max_u64(max_u64(latest / RUN_PER_GAP, gap), for_tools);
