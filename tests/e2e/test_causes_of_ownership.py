@@ -57,6 +57,10 @@ APART long sum(int count) {
         total += values[i];
     return total;
 }
+APART int next(char **cursor) { return *(*cursor)++; }
+APART int parse(char *text) {
+    return next(WRONG((char **)text, &text)) == 99; /* passed */
+}
 APART int cut(void) {
     char *whole = malloc(1 << 20);
     *whole = 0;
@@ -70,6 +74,7 @@ int main(int argc, char **argv) {
     case 'v': return label(1 << WRONG(20, 4)) == 0;
     case 'm': return mark(1 << WRONG(20, 4)), 0;
     case 's': return sum(1 << WRONG(20, 3)) == 99;
+    case 'p': return parse(strdup("not the address of anything"));
     case 'c': return cut() == 99;
     }
 }
@@ -80,6 +85,7 @@ PATTERNS = {
     "realloc": rf"(?s)moved by realloc.* by grow at {line('stale')}",
     "marks": rf"marks is declared at {line('marks')}",
     "sum": rf"values is declared at {line('summed')}",
+    "passed": rf"pointer that next read through at .* was passed by parse at {line('passed')}",
     "variable": rf"buffer is declared at {line('static')}",
 }
 

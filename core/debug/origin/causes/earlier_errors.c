@@ -94,7 +94,9 @@ static bool explain_unset_value(Explanation *explanation, const MemoryError *err
         is_found && past_go(past, query.moment) ? find_load(past, error->address) : NULL;
     const Slice slice = node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
     const SliceStep *load = slice.steps;
+    /* Code that scans text often looks a character past its end, and comes to no harm. */
     if (!load || load->kind != STEP_LOAD ||
+        (load->size == 1 && (load->name.text[0] == '*' || strchr(load->name.text, '['))) ||
         (error->count > MOST_UNSET_READS &&
          variable_at(past, load->address, load->site.moment).kind == OBJECT_NONE) ||
         !describe_if_misused(explanation, &slice) ||
@@ -133,6 +135,14 @@ static bool share_a_step(const Explanation *one, const Explanation *other)
         }
     }
     return false;
+}
+
+static bool is_first_step_told(const Explanation *trail, const Explanation *earlier)
+{
+    const Backtrace *backtrace = &earlier->steps[0].origin.backtrace;
+    const BacktraceFrame *frame = backtrace_blamed_frame(backtrace, false);
+    return !frame || explanation_mentions(trail, phrase_line(frame).text) ||
+           (!strchr(earlier->steps[0].origin.text, '[') && share_a_step(trail, earlier));
 }
 
 static bool has_step_at(const Explanation *explanation, uint64_t moment)
@@ -176,8 +186,10 @@ void describe_earlier_error(Explanation *explanation, const Finding *finding)
         if (!explainers[error->kind] || (is_unset && has_unset_value) ||
             !explainers[error->kind](&earlier, error))
             continue;
-        if (trail.has_misuse && trail.has_unset_value == earlier.has_unset_value &&
-            share_a_step(&trail, &earlier))
+        /* Another part of the same object may have been unset for another reason. */
+        if (is_unset && earlier.has_unset_value
+                ? trail.has_unset_value && is_first_step_told(&trail, &earlier)
+                : trail.has_misuse && !trail.has_unset_value && share_a_step(&trail, &earlier))
             break;
         append(explanation, &earlier);
         if (!trail.has_misuse && !strstr(effect, ", after "))

@@ -8,6 +8,7 @@
 #include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/null_checks.h"
+#include "core/debug/origin/causes/pointer_types.h"
 #include "core/memory/fetch.h"
 
 #include <string.h>
@@ -169,7 +170,7 @@ void explain_bad_address(Explanation *explanation, const Finding *finding)
         return;
     describe_slice_and_loop(explanation, &slice);
     if (!is_near_null)
-        return;
+        return describe_place_of_bytes(explanation, &slice);
     if (!slice.value && slice.end == END_CONSTANT &&
         arrlenu(slice.steps) <= (site.library_calls != 0))
         describe_null_store_before(explanation, &site);

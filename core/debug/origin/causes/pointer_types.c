@@ -116,3 +116,26 @@ bool describe_if_wrong_type(Explanation *explanation, const Slice *slice, const 
                used.whole_type.text);
     return true;
 }
+
+void describe_place_of_bytes(Explanation *explanation, const Slice *slice)
+{
+    const SliceStep *load = slice->steps;
+    const SliceStep *end = load + arrlenu(slice->steps);
+    while (load < end && (load->kind != STEP_LOAD || load->is_slot))
+        load++;
+    if (load == end || !site_is_in_program(&load->site) || slice->has_index ||
+        explanation->has_failure || slice->end == END_TRUNCATED || slice->end == END_ALLOCATOR ||
+        slice->end == END_STACK)
+        return;
+    const Slice pointer = check_access(explanation->past, load).pointer;
+    const SliceStep *step = pointer.steps;
+    end = step + arrlenu(pointer.steps);
+    while (step < end && step->is_slot)
+        step++;
+    const Site caller =
+        step < end && step->kind == STEP_ARGUMENT ? site_outward(&step->site, 1) : (Site){0};
+    if (caller.row && !explanation_mentions(explanation, site_line(&caller).text))
+        explanation_add(
+            explanation, &caller, "the pointer that %s read through at %s was passed by %s",
+            site_function(&load->site).text, site_line(&load->site).text, site_place(&caller).text);
+}

@@ -8,3 +8,10 @@
  */
 bool describe_if_wrong_type(Explanation *explanation, const Slice *slice, const SliceStep *load,
                             const AccessCheck *check);
+
+/*
+ * Bytes that never were a pointer may have been read from the wrong place, as when `p` is passed
+ * for
+ * `&p`. This names the call that passed the pointer to that place, if one did.
+ */
+void describe_place_of_bytes(Explanation *explanation, const Slice *slice);

@@ -173,16 +173,20 @@ static PoolSizing sizing_from(Past *past, const PoolCall *calls)
         unsigned pairs = 0;
         uint64_t overhead = 0;
         uint64_t advances = LARGEST_GRANULE;
+        bool varies = false;
         for (const PoolCall *call = calls; call < calls + arrlenu(calls); call++) {
             const StateWord *cursor = pool_call_cursor(call, way);
             if (!cursor)
                 continue;
             pairs += previous && are_neighbours(past, previous, call, way);
+            varies |= previous && advance_of(cursor) != advance_of(pool_call_cursor(previous, way));
             overhead += advance_of(cursor) - pool_call_size(call, way);
             advances |= advance_of(cursor);
             previous = call;
         }
-        if (pairs >= FEWEST_PAIRS && overhead / pairs < least_overhead) {
+        /* A pool of one size moves its cursor by that, whatever small number a register holds. */
+        if (pairs >= FEWEST_PAIRS && overhead / pairs < least_overhead &&
+            (varies || overhead / pairs <= LARGEST_GRANULE)) {
             least_overhead = overhead / pairs;
             best = (PoolSizing){true, .way = way, .granule = advances & -advances};
         }

@@ -172,8 +172,7 @@ static Writer first_run_after(Slicer *slicer, const Definition *definition, Writ
     return (Writer){WRITER_INSTRUCTION, .moment = query.moment};
 }
 
-/* A loop may advance a pointer a million times, so all of those writes are passed in one search. */
-Writer find_writer_before_loops(Slicer *slicer)
+static Writer find_writer_past_iterations(Slicer *slicer)
 {
     bool adds;
     const Definition *definition = self_definition(slicer, &adds);
@@ -202,4 +201,26 @@ Writer find_writer_before_loops(Slicer *slicer)
     return !slicer->location.in_memory && definition != &arrlast(slicer->definitions)
                ? first_run_after(slicer, definition, writer)
                : writer;
+}
+
+/* A loop may advance a pointer a million times, so all of those writes are passed in one search. */
+Writer find_writer_before_loops(Slicer *slicer)
+{
+    Past *past = slicer->past;
+    const Writer writer = find_writer_past_iterations(slicer);
+    if (slicer->location.in_memory || arrlenu(slicer->ignored) < 2 ||
+        writer.kind != WRITER_INSTRUCTION || !past_go(past, writer.moment) ||
+        call_depth_of(past->debugger, past_thread(past)).calls >= slicer->depth.calls ||
+        !is_callee_saved(past, slicer->location))
+        return writer;
+    /* A caller's value is only saved, so one of the passed instructions must have replaced it. */
+    Writer first = {WRITER_INSTRUCTION, .moment = slicer->location.moment};
+    for (size_t i = 0; i < arrlenu(slicer->ignored); i++) {
+        Query query = {&slicer->location.thread, .pc = slicer->ignored[i], .visit = is_in_thread,
+                       .stops_at_hit = true};
+        if (past_scan(past, writer.moment + 1, first.moment, &query) && query.found)
+            first.moment = query.moment;
+    }
+    arrsetlen(slicer->ignored, 0);
+    return first.moment < slicer->location.moment ? first : writer;
 }
