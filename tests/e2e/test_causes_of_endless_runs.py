@@ -68,6 +68,11 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
         APART void guard(void) { char here; if (base - &here < 1 << 28) guard(); }
         APART void halve(double x) { if (x > 1) halve(x * 0.9999999); }
         APART void poll(int n) { if (n % 509 || n < 1 << 24) poll(n + 1); }
+        APART void count(long n) { if (n) count(n - 1); }
+        APART void wrap(unsigned n) { if (n % 1000000) wrap(n + 1); }
+        APART Node *read_node(void) { return left-- ? make(NULL) : NULL; }
+        APART Node *read_list(void) { Node *n = read_node();
+            if (n) n->child = read_list(); return n; }
         int main(int argc, char **argv) {
             char start; base = &start;
             switch (*argv[1]) {
@@ -76,12 +81,15 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
             case 'a': ask(NULL); break;
             case 'g': guard(); break;
             case 'p': poll(1); break;
+            case 'c': count(1000000000); break;
+            case 'w': wrap(1); break;
+            case 'r': read_list(); break;
             case 'h': halve(1000);
             }
         }"""
     )
     program = compile_snippet(port, source, level)
-    for case in ["list", "spend", "ask", "guard", "poll", "halve"]:
+    for case in ["list", "spend", "ask", "guard", "poll", "count", "wrap", "read", "halve"]:
         finding = faultline(SMALL_STACK, program, case, report=True).finding("stack-overflow")
         assert not finding.get("origin") and "never" not in finding["message"], case
         assert "give the stack more" in finding["help"]
@@ -133,7 +141,7 @@ def test_a_recursion_may_call_an_allocator_of_its_own(compile_snippet, level):
         APART Node *fresh(void) { if (!spares) spare = malloc((spares = 4096) * sizeof *spare);
             Node *n = &spare[--spares]; n->child = NULL; return n; }
         APART Node *clone(Node *n) { Node *c = fresh();
-            if (c && n->child) c->child = clone(WRONG(n, n->child)); return c; }
+            if (n->child) c->child = clone(WRONG(n, n->child)); return c; }
         int main(void) { return !clone(chain(3)); }"""
     )
     pattern = "can never end\nthe call in clone at snippet.c:13 .* same arguments"

@@ -26,6 +26,8 @@ typedef enum Mark {
     /* A pointer to a recursion's own frame or new block: it differs, but to no effect. */
     MARK_MOVED,
     MARK_CHANGING,
+    /* It need not go on changing by equal steps, as a remainder does not. */
+    MARK_IRREGULAR,
 } Mark;
 
 /* A byte of memory, or with REGISTER_KEY a byte of Registers. An stb_ds map. */
@@ -156,12 +158,14 @@ static bool is_out_of_reach(Past *past, Iteration *iteration, uint64_t test)
     if (!step || step == INT64_MIN ||
         (uint64_t)differences[1] - (uint64_t)differences[2] != (uint64_t)step)
         return false;
-    /* A remainder recedes too, but only for a while. */
+    if (is_pointer && iteration->has_unexamined_call)
+        return false;
+    /* A count that has only just left its limit may be about to start again. */
     const uint64_t rounds = (iteration->depth.stack - iteration->sp) / iteration->descent;
     const uint64_t steps = llabs(differences[0] / 2) / llabs(step);
     const bool recedes = (step > 0) == (differences[0] > 0) && steps > rounds / 3;
     iteration->receding_test = recedes && !is_pointer ? test : iteration->receding_test;
-    return recedes || steps > MOST_ROUNDS;
+    return recedes || (is_pointer && steps > MOST_ROUNDS);
 }
 
 /* Whether it compares a moved pointer with null, which turns out the same wherever that lies. */
@@ -173,6 +177,20 @@ static bool tests_moved_pointer(const DataFlow *flow, const Mark *of_nodes)
             return of_nodes[i] == MARK_MOVED && node->b->op == DATA_CONSTANT && !node->b->value;
     }
     return false;
+}
+
+/* Which nodes are computed from a changing value by more than adding and copying. */
+static void find_irregular_nodes(const DataFlow *flow, const Mark *of_nodes, bool *is_irregular)
+{
+    for (size_t i = 0; i < flow->node_count; i++) {
+        const DataNode *node = &flow->nodes[i];
+        is_irregular[i] = node->op == DATA_MULTIPLY || node->op == DATA_AND ||
+                          node->op == DATA_SHIFT_RIGHT || node->op == DATA_OTHER;
+        for (size_t j = 0; j < i; j++)
+            is_irregular[i] |=
+                is_irregular[j] && (node->a == &flow->nodes[j] || node->b == &flow->nodes[j]);
+        is_irregular[i] &= of_nodes[i] == MARK_CHANGING;
+    }
 }
 
 /* False if what the instruction does, as opposed to what it computes, depends on a change. */
@@ -199,7 +217,7 @@ static bool propagate_marks(Past *past, Iteration *iteration, MarkedByte **marks
                                         node->place < iteration->depth.stack &&
                                         !is_compared(iteration, node->place);
             of_nodes[i] = is_older_frame ? MARK_CHANGING : mark_of(marks, node->place, node->size);
-            is_invariant &= a != MARK_CHANGING;
+            is_invariant &= a < MARK_CHANGING;
         } else {
             /* A routine that takes no operand reads something else, such as the clock. */
             of_nodes[i] = !node->is_known && node->op == DATA_OTHER
@@ -215,24 +233,31 @@ static bool propagate_marks(Past *past, Iteration *iteration, MarkedByte **marks
             mark(marks, REGISTER_KEY + offsetof(Registers, status), sizeof(uint32_t),
                  MARK_CHANGING);
     }
-    const bool tests_change = MARK(flow->condition) == MARK_CHANGING;
+    const Mark tested = MARK(flow->condition);
+    bool is_irregular[MOST_DATA_NODES];
+    find_irregular_nodes(flow, of_nodes, is_irregular);
     is_invariant &= !(flow->traps && iteration->descent);
     for (const DataWrite *write = flow->writes; write < flow->writes + flow->write_count; write++) {
         const bool is_register = !write->address;
         const bool jumps = is_register && write->place == offsetof(Registers, pc);
         /* A signed return address differs from one frame to the next. */
-        is_invariant &= MARK(write->address) != MARK_CHANGING &&
+        is_invariant &= MARK(write->address) < MARK_CHANGING &&
                         !(jumps && MARK(write->value) && flow->flow != FLOW_RETURN);
-        const bool is_null_test = is_register && write->place == offsetof(Registers, status) &&
-                                  tests_moved_pointer(flow, of_nodes);
+        const bool sets_flags = is_register && write->place == offsetof(Registers, status);
+        const size_t node = (size_t)(write->value - flow->nodes);
+        Mark written = MARK(write->value);
+        if (sets_flags && !iteration->has_unexamined_call && tests_moved_pointer(flow, of_nodes))
+            written = MARK_SAME;
+        else if (!sets_flags && node < flow->node_count && is_irregular[node])
+            written = MARK_IRREGULAR;
         if (!jumps)
-            mark(marks, write->place + (is_register ? REGISTER_KEY : 0), write->size,
-                 is_null_test ? MARK_SAME : MARK(write->value));
+            mark(marks, write->place + (is_register ? REGISTER_KEY : 0), write->size, written);
     }
 #undef MARK
     return is_invariant &&
-           (!tests_change ||
-            (iteration->descent && is_out_of_reach(past, iteration, past->machine->instructions)));
+           (tested < (iteration->has_unexamined_call ? MARK_MOVED : MARK_CHANGING) ||
+            (tested != MARK_IRREGULAR && iteration->descent &&
+             is_out_of_reach(past, iteration, past->machine->instructions)));
 }
 
 /* The moment after the call that is open at `moment`, or the iteration's end. */
@@ -351,6 +376,7 @@ bool iteration_repeats(Past *past, Iteration *iteration)
         const uint64_t constructor = reached < iteration->end && iteration->descent
                                          ? constructor_around(past, iteration, reached)
                                          : 0;
+        iteration->has_unexamined_call |= constructor != 0;
         if (constructor)
             arrput(passed, constructor);
         else

@@ -12,6 +12,8 @@ typedef struct Iteration {
     GuestAddr sp;        /* the same */
     uint64_t descent;    /* how much lower SP is at the end; 0 in a loop */
     bool traps, is_interleaved;
+    /* A call of the program's own was not examined, and so may return null in a later round. */
+    bool has_unexamined_call;
     /* The last test of a recursion whose value moves steadily away from its limit; or 0. */
     uint64_t receding_test;
 } Iteration;
