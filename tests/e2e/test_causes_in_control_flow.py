@@ -39,6 +39,20 @@ def test_a_sound_longjmp_before_a_crash_is_not_blamed(compile_snippet, port):
     assert "longjmp" not in steps_of(compile_snippet(port, source))
 
 
+def test_a_buffer_of_setjmp_may_be_saved_and_copied_back(compile_snippet, port):
+    source = """#include <setjmp.h>
+        #include <string.h>
+        static jmp_buf on_error, saved; void (*volatile handler)(void);
+        int main(void) {
+            if (setjmp(on_error)) return handler(), 1;
+            memcpy(saved, on_error, sizeof saved);
+            if (!setjmp(on_error)) memcpy(on_error, saved, sizeof saved);
+            longjmp(on_error, 1);
+        }"""
+    steps = steps_of(compile_snippet(port, source, "-O0"))
+    assert "handler" in steps and "longjmp" not in steps
+
+
 @levels
 def test_the_null_that_stands_for_a_returned_local_is_named(compile_snippet, port, level):
     source = """#define APART __attribute__((noipa))

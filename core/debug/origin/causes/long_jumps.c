@@ -69,6 +69,13 @@ static bool describe_damaged_buffer(Explanation *explanation, const Site *jump, 
     return true;
 }
 
+/* A buffer may be saved and copied back, and then the jump arrives. */
+static bool is_crash_of_jump(Past *past, const Finding *finding, uint64_t entered)
+{
+    return finding->address == finding->pc && finding->instructions - entered < LONGEST_JUMP &&
+           !site_is_in_program((Site[]){site_at(past, finding->instructions - 1, 0)});
+}
+
 bool describe_bad_long_jump(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
@@ -96,8 +103,7 @@ bool describe_bad_long_jump(Explanation *explanation, const Finding *finding)
     }
     const Site set =
         writer.kind == WRITER_INSTRUCTION ? site_at(past, writer.moment, 1) : (Site){0};
-    if (set.thread && !is_in_setjmp(&set) && finding->address == finding->pc &&
-        finding->instructions - moment < LONGEST_JUMP)
+    if (set.thread && !is_in_setjmp(&set) && is_crash_of_jump(past, finding, moment))
         return describe_damaged_buffer(explanation, &jump, (Site[]){site_at(past, set.moment, 0)},
                                        saved);
     uint64_t call;
