@@ -131,6 +131,7 @@ INNOCENT = """#include <setjmp.h>
 INNOCENT_STATEMENTS = [
     "SET(value); calls = value + 1;",
     "RESET(); calls = value + 1;",
+    "(void)(value); calls++;",
     "{ int value = 2; calls = value + 1; }",
     "calls = sizeof value + 1; calls = never && value + 1;",
     "for (int i = 0; i < 3; i++) { if (i) calls += value; value = calls; }",

@@ -117,6 +117,13 @@ static bool is_in_unknown_macro(const Statement *statement, const Token *token)
     return false;
 }
 
+static bool is_cast_to_void(const Token *token)
+{
+    while (token_is(token - 1, "("))
+        token--;
+    return token_is(token - 1, ")") && token_is(token - 2, "void");
+}
+
 /* Whether this use of a variable can only take its value. */
 static bool only_reads(const Statement *statement, const Token *token)
 {
@@ -137,7 +144,7 @@ static bool only_reads(const Statement *statement, const Token *token)
         return true;
     /* In C++, anything else may take a reference. A cast to void is how a use is pretended. */
     return source_unit_is_c(statement->unit) && !is_in_unknown_macro(statement, token) &&
-           !token_is(before - 1, "void") &&
+           !is_cast_to_void(token) &&
            (before->kind == TOKEN_SYMBOL || token_is(before, "return")) &&
            !(token_is(before, "(") && before[-1].kind == TOKEN_LITERAL);
 }
