@@ -145,3 +145,31 @@ def test_an_obstack_and_an_arena_of_arrays_have_pieces_too(compile_snippet, port
         "array": r"(?s)overran a block of 16 bytes from array.* in main at snippet.c:12",
     }
     assert_mistakes_are_named(compile_snippet, source, patterns, port, level)
+
+
+@levels
+def test_a_pool_of_one_size_takes_no_other_argument_for_a_size(compile_snippet, level):
+    source = """#define APART __attribute__((noipa))
+        typedef struct Cell { struct Cell *next; long kind, spare[2]; char *name; } Cell;
+        static Cell cells[16], *head;
+        APART Cell *new_cell(int kind) { Cell *c = head; head = c->next; c->kind = kind; return c; }
+        APART int look(Cell *c) { return *c->name; }
+        int main(void) {
+            for (int i = 16; i--; head = &cells[i]) cells[i].next = head;
+            for (int i = 0; i < 8; i++) new_cell(1)->name = "";
+            return look(new_cell(1));
+        }"""
+    steps = steps_of(compile_snippet("arm64", source, level))
+    assert "name" in steps and "1 byte from new_cell" not in steps
+
+
+def test_a_read_that_went_wrong_twice_on_one_line_is_told_twice(compile_snippet):
+    source = """#include <stdlib.h>
+        typedef struct Cell { long spare[4]; struct Cell *next; } Cell;
+        int main(void) {
+            Cell *c = malloc(sizeof *c); c->next = calloc(1, sizeof *c);
+            free(c);
+            for (;;) c = c->next;
+        }"""
+    steps = steps_of(compile_snippet("arm64", source, "-O0"))
+    assert "itself bad:\nmain read it from c->next at snippet.c:6\nwhich lies" in steps, steps

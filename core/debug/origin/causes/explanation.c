@@ -32,14 +32,11 @@ static void drop_repeated_place(char *text, const Site *site)
         memmove(second, second + strlen(place.text), strlen(second + strlen(place.text)) + 1);
 }
 
-void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
+/* Takes `text`, and leaves it out if a step from `first` on has said the same. */
+static void add_step(Explanation *explanation, const Site *site, char *text, size_t first)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = alloc_vprintf(format, arguments);
-    va_end(arguments);
     drop_repeated_place(text, site);
-    for (size_t i = 0; i < arrlenu(explanation->steps); i++) {
+    for (size_t i = first; i < arrlenu(explanation->steps); i++) {
         if (strcmp(explanation->steps[i].origin.text, text) == 0) {
             free(text);
             return;
@@ -48,6 +45,14 @@ void explanation_add(Explanation *explanation, const Site *site, const char *for
     arrput(explanation->steps, ((WeightedStep){{text, site->thread, site->moment, site->backtrace},
                                                WEIGHT_FULL,
                                                .place = site_place(site)}));
+}
+
+void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_step(explanation, site, alloc_vprintf(format, arguments), 0);
+    va_end(arguments);
 }
 
 bool explanation_mentions(const Explanation *explanation, const char *text)
@@ -510,8 +515,11 @@ void describe_read(Explanation *explanation, const Slice *slice, const SliceStep
                    const char *what)
 {
     describe_steps(explanation, slice, (size_t)(load - slice->steps));
-    explanation_add(explanation, &load->site, "%s read it from %s at %s",
-                    site_actor(&load->site).text, what, site_line(&load->site).text);
+    /* The next step refers to this one, so it is told even if a loop has made it a repeat. */
+    add_step(explanation, &load->site,
+             alloc_printf("%s read it from %s at %s", site_actor(&load->site).text, what,
+                          site_line(&load->site).text),
+             max_u64(arrlenu(explanation->steps), 1) - 1);
 }
 
 Phrase phrase_read_place(const SliceStep *load)
