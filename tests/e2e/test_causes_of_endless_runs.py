@@ -70,6 +70,7 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
         APART void poll(int n) { if (n % 509 || n < 1 << 24) poll(n + 1); }
         APART void count(long n) { if (n) count(n - 1); }
         APART void wrap(unsigned n) { if (n % 1000000) wrap(n + 1); }
+        APART void narrow(unsigned short n) { if (n) narrow(n + 1); }
         APART Node *read_node(void) { return left-- ? make(NULL) : NULL; }
         APART Node *read_list(void) { Node *n = read_node();
             if (n) n->child = read_list(); return n; }
@@ -83,16 +84,39 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
             case 'p': poll(1); break;
             case 'c': count(1000000000); break;
             case 'w': wrap(1); break;
+            case 'n': narrow(1); break;
             case 'r': read_list(); break;
             case 'h': halve(1000);
             }
         }"""
     )
     program = compile_snippet(port, source, level)
-    for case in ["list", "spend", "ask", "guard", "poll", "count", "wrap", "read", "halve"]:
+    for case in [
+        "list",
+        "spend",
+        "ask",
+        "guard",
+        "poll",
+        "count",
+        "wrap",
+        "narrow",
+        "read",
+        "halve",
+    ]:
         finding = faultline(SMALL_STACK, program, case, report=True).finding("stack-overflow")
         assert not finding.get("origin") and "never" not in finding["message"], case
         assert "give the stack more" in finding["help"]
+
+
+def test_another_thread_may_end_a_recursion(compile_snippet):
+    source = """#include <pthread.h>
+        #include <unistd.h>
+        volatile int done;
+        void *finish(void *unused) { sleep(100); done = 1; return unused; }
+        int wait_for_it(void) { return done ? 0 : wait_for_it() + 1; }
+        int main(void) { pthread_t t; pthread_create(&t, 0, finish, 0); return wait_for_it(); }"""
+    steps = steps_of(SMALL_STACK, compile_snippet("arm64", source, "-O0", "-pthread"))
+    assert "cannot end unless another thread" in steps and "never end" not in steps
 
 
 @levels

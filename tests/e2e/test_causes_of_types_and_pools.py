@@ -173,3 +173,22 @@ def test_a_read_that_went_wrong_twice_on_one_line_is_told_twice(compile_snippet)
         }"""
     steps = steps_of(compile_snippet("arm64", source, "-O0"))
     assert "itself bad:\nmain read it from c->next at snippet.c:6\nwhich lies" in steps, steps
+
+
+@pytest.mark.parametrize("length", ["", "1"])
+def test_a_flexible_array_is_not_named_as_a_later_structure(compile_snippet, length):
+    source = """#include <stdlib.h>
+        struct List { int count; char *items[LENGTH]; };
+        int look(struct List *list, int i) { return *list->items[i]; }
+        int main(void) { struct List *l = malloc(64); l->items[4] = NULL; return look(l, 4); }"""
+    steps = steps_of(compile_snippet("armhf", source, "-O0", f"-DLENGTH={length}"))
+    assert "constant null" in steps and "list[" not in steps
+
+
+def test_a_uintptr_t_may_be_read_as_a_pointer(compile_snippet):
+    source = """#include <stdint.h>
+        struct Handle { uintptr_t words, more; }; struct Inside { char *name, *title; };
+        int look(struct Inside *inside) { return *inside->title; }
+        int main(void) { struct Handle h; h.words = h.more = 0; return look((void *)&h); }"""
+    steps = steps_of(compile_snippet("arm64", source, "-O0"))
+    assert "constant null" in steps and "as a pointer to" not in steps

@@ -28,8 +28,10 @@ static void drop_repeated_place(char *text, const Site *site)
     const Phrase place = phrase(" at %s", site_line(site).text);
     char *first = strstr(text, phrase("the code%s", place.text).text);
     char *second = first ? strstr(first + strlen("the code "), place.text) : NULL;
-    if (second)
-        memmove(second, second + strlen(place.text), strlen(second + strlen(place.text)) + 1);
+    if (!second)
+        return;
+    const char *rest = second + strlen(place.text);
+    memmove(second - (second[-1] == ',' && !*rest), rest, strlen(rest) + 1);
 }
 
 /* Takes `text`, and leaves it out if a step from `first` on has said the same. */

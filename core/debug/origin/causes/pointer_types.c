@@ -7,9 +7,11 @@
 
 #include "core/base/containers.h"
 
+/* A `uintptr_t` is meant to hold a pointer. */
 static bool is_other_kind(const TypedPlace *used, const TypedPlace *real)
 {
-    return real->is_known && used->is_pointer != real->is_pointer;
+    return real->is_known && used->is_pointer != real->is_pointer &&
+           !strstr((used->is_pointer ? real : used)->type.text, "intptr_t");
 }
 
 /* As when `&p` is passed for `p`. The head of a list may well pose as the link of a first node. */

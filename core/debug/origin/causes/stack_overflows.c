@@ -279,6 +279,8 @@ void explain_stack_overflow(Explanation *explanation, const Finding *finding)
     Past *past = explanation->past;
     if (has_huge_frame(finding))
         return describe_huge_frame(explanation, finding);
+    const bool is_alone =
+        past_go(past, finding->instructions) && arrlenu(past->machine->threads) == 1;
     HeadCall *heads = open_head_calls(past, finding);
     Iteration round;
     const bool is_endless = arrlenu(heads) > 1 && find_endless_round(past, heads, &round);
@@ -295,5 +297,7 @@ void explain_stack_overflow(Explanation *explanation, const Finding *finding)
         describe_receding_test(explanation, round.receding_test);
     else if (!is_cyclic)
         describe_tests(explanation, &round);
-    explanation->headline = phrase("%s, in a recursion that can never end", finding->message);
+    explanation->headline = phrase(
+        "%s, in a recursion that %s", finding->message,
+        is_alone ? "can never end" : "cannot end unless another thread changes what it tests");
 }

@@ -37,6 +37,21 @@ typedef struct Naming {
 
 static bool consider(Naming *naming, Named candidate, bool is_pointer);
 
+static bool note_open_end(void *context, const char *name, const Value *member)
+{
+    (void)name;
+    *(bool *)context = member->type->kind == TYPE_ARRAY && member->type->count <= 1;
+    return true;
+}
+
+/* What lies past such a structure is more of its last member, and not a second structure. */
+static bool ends_in_flexible_array(Scope *scope, const Value *value)
+{
+    bool found = false;
+    value_visit_members(scope, value, note_open_end, &found);
+    return found;
+}
+
 static bool consider_target(Naming *naming, Named pointer)
 {
     Scope *scope = naming->scope;
@@ -57,7 +72,7 @@ static bool consider_target(Naming *naming, Named pointer)
     /* A fixed offset past a structure is more often a member of a larger one that it begins. */
     if (is_pointer && naming->address >= start + size && size >= naming->size &&
         is_among(type_is_scalar(target.value.type) ? naming->bases : naming->arrays, start) &&
-        naming->address - start < UINT32_MAX / 2) {
+        naming->address - start < UINT32_MAX / 2 && !ends_in_flexible_array(scope, &target.value)) {
         const uint64_t index = (naming->address - start) / size;
         target.name =
             scope_printf(scope, "%s[%" PRIu64 "]", name_as_operand(scope, pointer.name), index);

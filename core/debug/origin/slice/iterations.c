@@ -179,13 +179,16 @@ static bool tests_moved_pointer(const DataFlow *flow, const Mark *of_nodes)
     return false;
 }
 
-/* Which nodes are computed from a changing value by more than adding and copying. */
+/* Which nodes are computed from a changing value by more than adding and copying, or are
+ * narrow enough to wrap round. */
 static void find_irregular_nodes(const DataFlow *flow, const Mark *of_nodes, bool *is_irregular)
 {
     for (size_t i = 0; i < flow->node_count; i++) {
         const DataNode *node = &flow->nodes[i];
         is_irregular[i] = node->op == DATA_MULTIPLY || node->op == DATA_AND ||
-                          node->op == DATA_SHIFT_RIGHT || node->op == DATA_OTHER;
+                          node->op == DATA_SHIFT_RIGHT || node->op == DATA_OTHER ||
+                          (node->op == DATA_EXTEND && node->bits < 32) ||
+                          (node->op == DATA_LOAD && node->size < sizeof(uint32_t));
         for (size_t j = 0; j < i; j++)
             is_irregular[i] |=
                 is_irregular[j] && (node->a == &flow->nodes[j] || node->b == &flow->nodes[j]);
