@@ -105,3 +105,11 @@ def test_a_run_that_was_checked_already_gets_the_other_check(compile_snippet, ch
     program = compile_snippet("arm64", SOURCE, "-O0", "-DWRONG(wrong,right)=wrong", "-fno-builtin")
     bug = {"heap": "unset", "uninit": "freed"}[checks]
     assert re.search(PATTERNS[bug], steps_of(f"--check={checks}", program, bug))
+
+
+def test_a_run_that_a_limit_stopped_is_not_said_to_have_crashed(compile_snippet):
+    source = """#include <stdlib.h>
+        int main(void) { char *text = malloc(3); text[3] = 0; for (;;) continue; }"""
+    program = compile_snippet("arm64", source, "-O0")
+    steps = steps_of("--max-instructions=200000", program, kind="limit")
+    assert "before the limit, main wrote just past the end" in steps and "crash" not in steps

@@ -155,12 +155,13 @@ static bool has_step_at(const Explanation *explanation, uint64_t moment)
 
 /* The words say only that it came first, since the search has not shown that it led to the crash.
  */
-static void append(Explanation *explanation, Explanation *earlier)
+static void append(Explanation *explanation, Explanation *earlier, const Finding *finding)
 {
     explanation_shorten(earlier, 0, MOST_STEPS);
     OriginStep *first = &earlier->steps[0].origin;
-    first->text = alloc_printf("also, %" PRIu64 " instructions before the crash, %s",
-                               explanation->past->end - first->instructions, first->text);
+    first->text = alloc_printf("also, %" PRIu64 " instructions before the %s, %s",
+                               explanation->past->end - first->instructions,
+                               finding->kind == FINDING_LIMIT ? "limit" : "crash", first->text);
     for (size_t i = 0; i < arrlenu(earlier->steps); i++) {
         const uint64_t moment = earlier->steps[i].origin.instructions;
         if (moment == first->instructions || !has_step_at(explanation, moment))
@@ -191,7 +192,7 @@ void describe_earlier_error(Explanation *explanation, const Finding *finding)
                 ? trail.has_unset_value && is_first_step_told(&trail, &earlier)
                 : trail.has_misuse && !trail.has_unset_value && share_a_step(&trail, &earlier))
             break;
-        append(explanation, &earlier);
+        append(explanation, &earlier, finding);
         if (!trail.has_misuse && !strstr(effect, ", after "))
             explanation->headline = phrase("%s, after %s", effect, earlier.headline.text);
         if (!is_unset || trail.has_misuse)
