@@ -239,3 +239,20 @@ def test_a_register_that_is_kept_from_the_compiler_is_not_called_unwritten(compi
         }"""
     steps = steps_of(compile_snippet("arm64", source, "-ffixed-x28"))
     assert "read from first in main" in steps and "state, which" not in steps
+
+
+def test_a_source_of_millions_of_tokens_is_left_unread(compile_snippet, tmp_path):
+    source = """int *volatile p, *volatile q;
+        int main(void) {
+            if (q = 0)
+                return 1;
+            return *p;
+        }
+    """
+    program = compile_snippet("arm64", source)
+    (path,) = tmp_path.rglob("snippet.c")
+    for tokens in [5, 5_000_000]:
+        path.write_text(source + "#if 0 " + ";" * tokens + "\n#endif\n")
+        os.utime(path, (0, 0))
+        steps = steps_of(program)
+        assert "nothing had written p" in steps and ("`=`" in steps) == (tokens == 5), steps

@@ -10,7 +10,6 @@
 
 enum {
     DEEPEST_EXPANSION = 64,
-    MOST_TOKENS = 1 << 22, /* that the expansions of one file may handle */
 };
 
 typedef struct Expansion {

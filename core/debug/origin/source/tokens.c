@@ -99,13 +99,12 @@ void tokens_add_margin(Token **tokens)
 
 Token *tokens_of_text(const char *text)
 {
-
     char *copy = alloc_zeroed(2, strlen(text) + 1); /* with a terminator after each token */
     Token *tokens = NULL;
     tokens_add_margin(&tokens);
     tokens[0].text = copy++;
     Token token = {.line = 1, .starts_line = true};
-    for (const char *at = text, *line = text; *at;) {
+    for (const char *at = text, *line = text; *at && arrlenu(tokens) < MOST_TOKENS;) {
         const char *end = end_of_blank(at);
         token.starts_line |= line_end_length(at) != 0;
         if (end == at) {

@@ -29,7 +29,11 @@ enum {
     TOKEN_MARGIN = 2
 };
 
-/* An stb_ds array with its margins, and without comments. */
+enum {
+    MOST_TOKENS = 1 << 22 /* of all files together, and that the expansions of one may handle */
+};
+
+/* An stb_ds array with its margins, and without comments. It is cut off at MOST_TOKENS. */
 Token *tokens_of_text(const char *text);
 void tokens_free(Token *tokens);
 

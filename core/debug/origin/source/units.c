@@ -43,12 +43,19 @@ static struct {
 
 static const Token *tokens_of_file(const char *path)
 {
+    static size_t kept;
     if (!files)
         sh_new_arena(files);
     if (shgeti(files, path) < 0) {
         const bool is_own = !frame_is_in_toolchain(&(BacktraceFrame){.place.path = path});
         char *text = is_own ? source_text(path) : NULL;
-        shput(files, path, text ? tokens_of_text(text) : NULL);
+        Token *tokens = text ? tokens_of_text(text) : NULL;
+        if (kept + arrlenu(tokens) > MOST_TOKENS) {
+            tokens_free(tokens);
+            tokens = NULL;
+        }
+        kept += arrlenu(tokens);
+        shput(files, path, tokens);
         free(text);
     }
     return shget(files, path);
