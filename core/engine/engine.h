@@ -152,8 +152,8 @@ uint64_t engine_sync_arguments(void);
 /* In `before_instruction`: changes one of those registers. */
 void engine_set_argument(unsigned number, uint64_t value);
 
-/* Has the code at an address, or all code, translated afresh, so that it can get other probes. */
-void engine_retranslate_at(GuestAddr address);
+/* Has the code in a range, or all code, translated afresh, so that it can get other probes. */
+void engine_retranslate(GuestAddr start, GuestAddr end);
 void engine_retranslate_all(void);
 /*
  * Between runs: starts or ends a detour, on which all code is translated afresh and runs on the

@@ -78,7 +78,7 @@ void tool_break_at_instruction(Probes *probes)
 void machine_retranslate(Machine *machine, GuestAddr address)
 {
     (void)machine;
-    engine_retranslate_at(address);
+    engine_retranslate(address, address + 1);
 }
 
 void machine_add_breakpoint(Machine *machine, GuestAddr address)

@@ -273,9 +273,9 @@ void engine_set_argument(unsigned number, uint64_t value)
         cpu_state_load_integers(vcpu.thread->regs);
 }
 
-void engine_retranslate_at(GuestAddr address)
+void engine_retranslate(GuestAddr start, GuestAddr end)
 {
-    blocks_invalidate_at(address);
+    blocks_invalidate_between(start, end);
 }
 
 void engine_retranslate_all(void)

@@ -258,7 +258,13 @@ bool blocks_verify(Block *block)
 
 void blocks_invalidate_at(GuestAddr address)
 {
-    invalidate_range(page_at(address), address, address + 1);
+    blocks_invalidate_between(address, address + 1);
+}
+
+void blocks_invalidate_between(GuestAddr start, GuestAddr end)
+{
+    for (GuestAddr page = align_down(start, GUEST_PAGE_SIZE); page < end; page += GUEST_PAGE_SIZE)
+        invalidate_range(page_at(page), start, end);
 }
 
 void blocks_invalidate_all(void)

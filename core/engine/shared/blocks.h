@@ -108,6 +108,7 @@ bool blocks_verify(Block *block);
 /* An invalid block can no longer be reached. Its code stays in place, since it may be running. */
 void blocks_invalidate(Block *block);
 void blocks_invalidate_at(GuestAddr address);
+void blocks_invalidate_between(GuestAddr start, GuestAddr end);
 void blocks_invalidate_all(void);
 void blocks_page_changed(GuestAddr start, bool written);
 void blocks_pages_changed(GuestAddr start, GuestAddr end);

@@ -244,8 +244,11 @@ static void plan(Epochs *epochs)
 
 void epochs_start(Past *past)
 {
-    if (past_is_short(past))
-        return;
+    /* Each of these has all code translated again, so they had better come together. */
+    if (past_is_short(past)) {
+        allocator_calls_exist(past);
+        return past_prepare_to_watch(past);
+    }
     Epochs *epochs = NEW(Epochs);
     *epochs = (Epochs){past, .file = memfd_create("faultline", MFD_CLOEXEC)};
     plan(epochs);

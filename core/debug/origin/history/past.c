@@ -48,11 +48,17 @@ static void count_callback(Past *past, bool is_hit)
     }
 }
 
+static bool may_want(const Query *query, GuestAddr pc)
+{
+    return query->wants &&
+           (!query->code.end || ranges_overlap(query->code, (AddressRange){pc, pc + 1}));
+}
+
 static void translating(Tool *tool, const Instruction *instruction, Probes *probes)
 {
     Query *query = past_of(tool)->query;
-    if (query &&
-        (instruction->address == query->pc || (query->wants && query->wants(query, instruction))))
+    if (query && (instruction->address == query->pc ||
+                  (may_want(query, instruction->address) && query->wants(query, instruction))))
         tool_probe_instruction(tool, probes);
 }
 
@@ -67,7 +73,7 @@ static void before_instruction(Tool *tool, GuestThread *thread)
 {
     Past *past = past_of(tool);
     Query *query = past->query;
-    if (query && (query->wants || query->pc == thread->regs.pc))
+    if (query && (may_want(query, thread->regs.pc) || query->pc == thread->regs.pc))
         count_callback(past, query->visit(query, thread));
     else
         past_drop_probe(past, thread->regs.pc);
@@ -198,6 +204,12 @@ static void stop_watching(Past *past, uint64_t distance)
         return;
     tool_watch(past->tool, &nothing, wanted == WATCH_IDLE);
     past->watch = wanted;
+}
+
+void past_prepare_to_watch(Past *past)
+{
+    past->watch = WATCH_ON;
+    stop_watching(past, past->end - past_first(past));
 }
 
 /* The moment from which the machine would run, to reach one that is kept. */
@@ -366,7 +378,9 @@ bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
     }
     if (query && query->pc)
         machine_retranslate(past->machine, query->pc);
-    const bool wants = query && query->wants;
+    if (query && query->code.end)
+        engine_retranslate(query->code.start, query->code.end);
+    const bool wants = query && query->wants && !query->code.end;
     past->is_on_detour = wants && !query->ranges && to - from <= LONGEST_DETOUR;
     if (past->is_on_detour)
         engine_set_detour(true);

@@ -80,6 +80,9 @@ typedef struct Past {
 /* It takes the debugger over for good, so call it in a copy of the process. */
 Past *past_open(Debugger *debugger);
 
+/* Translates code from now on so that a later question can watch stores without doing so again. */
+void past_prepare_to_watch(Past *past);
+
 MUST_CHECK bool past_go(Past *past, uint64_t moment);
 /* The same for a moment from which the machine will only go forward. */
 MUST_CHECK bool past_go_directly(Past *past, uint64_t moment);
@@ -106,7 +109,8 @@ struct Query {
     /* The system has changed memory anywhere. */
     bool (*changed)(Query *query, const MemoryChange *change);
 
-    GuestAddr pc; /* an instruction to visit, or 0 */
+    GuestAddr pc;      /* an instruction to visit, or 0 */
+    AddressRange code; /* if it is not empty, `wants` is asked only there, which is far quicker */
     bool (*wants)(Query *query, const Instruction *instruction);
     bool (*visit)(Query *query, GuestThread *thread);
 

@@ -332,7 +332,8 @@ static void find_tail_call(Past *past, Site *site)
         latest.moment < site->moment) {
         latest = *site;
         const AddressRange code = {callee.address, callee.address + callee.size};
-        if (find_last_in(past, site->moment, site->library_calls - 1, code, &latest.tail_moment) &&
+        if (callee.size &&
+            find_last_in(past, site->moment, site->library_calls - 1, code, &latest.tail_moment) &&
             past_go(past, latest.tail_moment))
             latest.tail_pc = past_thread(past)->regs.pc;
         else

@@ -6,7 +6,10 @@
 
 #include "core/base/containers.h"
 
+#include <string.h>
+
 enum {
+    LARGEST_FUNCTION = 1 << 20,
     /* How many instructions are read one by one. */
     RECENT = 256,
     RECENT_FOR_VECTORS = 1 << 14, /* for which there is no faster search */
@@ -153,7 +156,6 @@ typedef struct CallSearch {
     Past *past;
     uint32_t thread;
     CallDepth depth; /* at which the call is made */
-    AddressRange code;
 } CallSearch;
 
 static bool is_at_depth(Query *query, GuestThread *thread)
@@ -210,16 +212,10 @@ bool find_call(Past *past, uint64_t moment, size_t outward, uint64_t floor, uint
     return found;
 }
 
-static bool is_in_code(Query *query, const Instruction *instruction)
+static bool wants_all(Query *query, const Instruction *instruction)
 {
-    const CallSearch *search = query->context;
-    return instruction->address - search->code.start < search->code.end - search->code.start;
-}
-
-static bool runs_code_at_depth(Query *query, GuestThread *thread)
-{
-    return is_in_code(query, &(Instruction){.address = thread->regs.pc}) &&
-           is_at_depth(query, thread);
+    (void)query, (void)instruction;
+    return true;
 }
 
 bool find_last_in(Past *past, uint64_t moment, size_t outward, AddressRange code, uint64_t *last)
@@ -227,9 +223,9 @@ bool find_last_in(Past *past, uint64_t moment, size_t outward, AddressRange code
     if (!past_go(past, moment))
         return false;
     const GuestThread *thread = past_thread(past);
-    CallSearch search = {past, thread->id, call_depth_of(past->debugger, thread), code};
+    CallSearch search = {past, thread->id, .depth = call_depth_of(past->debugger, thread)};
     search.depth.calls -= outward;
-    Query query = {&search, .wants = is_in_code, .visit = runs_code_at_depth,
+    Query query = {&search, .code = code, .wants = wants_all, .visit = is_at_depth,
                    .may_hit = may_have_run_at_depth};
     const bool found = past_search(past, 0, moment, &query);
     *last = query.moment;
@@ -345,6 +341,21 @@ static bool visit_writer(Query *query, GuestThread *thread)
     return false;
 }
 
+/*
+ * The function that an open call is in, if it has a symbol. One that ended by jumping there had
+ * first restored the registers that its caller relies on, so it need not be searched.
+ */
+static AddressRange code_of_open_call(Past *past, size_t outward)
+{
+    const GuestAddr pc = outward ? call_site(past, outward - 1) : past_thread(past)->regs.pc;
+    Symbol function;
+    return symbols_at(past->machine->symbols, pc, &function) &&
+                   pc - function.address < function.size && function.size <= LARGEST_FUNCTION &&
+                   !strstr(function.name, ".cold")
+               ? (AddressRange){function.address, function.address + function.size}
+               : (AddressRange){0};
+}
+
 /* Searches the open call, then its caller up to that call, and so on outward. */
 static Writer search_for_writer(RegisterSearch *search, uint64_t before, size_t closed_calls)
 {
@@ -354,6 +365,7 @@ static Writer search_for_writer(RegisterSearch *search, uint64_t before, size_t 
         if (search->passes_calls) {
             query.pc = call_site(past, closed_calls);
             query.may_hit = may_have_run_at_depth;
+            query.code = query.pc ? code_of_open_call(past, closed_calls) : query.code;
         }
         const bool found = past_search(past, 0, before, &query);
         hmfree(search->missed_visits);
