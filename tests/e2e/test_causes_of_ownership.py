@@ -81,7 +81,7 @@ int main(int argc, char **argv) {
 """
 line = functools.partial(mark_in, SOURCE)
 PATTERNS = {
-    "double": rf"freed first was a copy, stored in second.name by copy at {line('shallow')}",
+    "double": rf"freed through a copy .* in second.name by copy at {line('shallow')}",
     "realloc": rf"(?s)moved by realloc.* by grow at {line('stale')}",
     "marks": rf"marks is declared at {line('marks')}",
     "sum": rf"values is declared at {line('summed')}",

@@ -95,7 +95,7 @@ static bool explain_unset_value(Explanation *explanation, const MemoryError *err
     const Slice slice = node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
     const SliceStep *load = slice.steps;
     /* Code that scans text often looks a character past its end, and comes to no harm. */
-    if (!load || load->kind != STEP_LOAD ||
+    if (!load || load->kind != STEP_LOAD || !site_is_in_program(&load->site) ||
         (load->size == 1 && (load->name.text[0] == '*' || strchr(load->name.text, '['))) ||
         (error->count > MOST_UNSET_READS &&
          variable_at(past, load->address, load->site.moment).kind == OBJECT_NONE) ||

@@ -99,10 +99,11 @@ void describe_second_owner(Explanation *explanation, const HeapCall *freed, cons
     if (!copy || explanation_mentions(explanation, site_line(&copy->site).text))
         return;
     const Phrase name = copy->site.library_calls ? (Phrase){""} : name_of(past, *copy);
-    explanation_add(explanation, &copy->site,
-                    "the pointer that was %s was a copy, stored%s%s by %s at %s",
-                    copy == one ? "freed first" : "used afterwards", name.text[0] ? " in " : "",
-                    name.text, site_actor(&copy->site).text, site_line(&copy->site).text);
+    explanation_add(explanation, &copy->site, "%s a copy of its pointer, stored%s%s by %s at %s",
+                    copy == one ? "the block had been freed through"
+                                : "the block was then reached through",
+                    name.text[0] ? " in " : "", name.text, site_actor(&copy->site).text,
+                    site_line(&copy->site).text);
 }
 
 void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, const Slice *stale)

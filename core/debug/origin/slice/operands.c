@@ -39,7 +39,9 @@ static bool is_upper_constant(const DataNode *node)
 {
     return node->b && is_constant(node->b) &&
            ((node->op == DATA_INSERT && node->shift >= 16) ||
-            (node->op == DATA_OR && node->a->op == DATA_EXTEND && node->a->bits == 16));
+            (node->op == DATA_OR && node->a->op == DATA_EXTEND && node->a->bits == 16) ||
+            (node->op == DATA_OR && node->a->op == DATA_AND && is_constant(node->a->b) &&
+             !(uint16_t)node->b->value && (uint16_t)node->a->b->value == UINT16_MAX));
 }
 
 /* What made the value: its own operation or, for a register, that of a recent instruction. */
