@@ -180,3 +180,23 @@ def test_main_has_variables_on_the_3ds_although_nothing_calls_it():
     assert re.search("(?s)never written.*later is declared at", steps_of(program, "unset"))
     for case in ["overrun", "unset"]:
         faultline(program, case, "good").assert_clean()
+
+
+@pytest.mark.parametrize("port", ["armel", "armhf", "arm64"])
+def test_a_test_whose_result_is_first_made_a_bool_is_followed(compile_snippet, port):
+    source = """#include <stdexcept>
+    struct Value { long kind; long type() const { return kind; } };
+    int size_of(const Value &value) {
+        if (!(value.type() == 0 || value.type() == 7))
+            throw std::logic_error("not an object");
+        return 0;
+    }
+    int main(int argc, char **) {
+        Value value{argc > 1 ? 7 : 1000000000};
+        return argc < 9 ? size_of(value) : 1;
+    }"""
+    program = compile_snippet(port, source, "-O0", name="snippet.cpp")
+    steps = steps_of(program)
+    assert re.search(r"size_of.* by a test at snippet.cpp:4, of the value 0x3b9aca00", steps), steps
+    assert "began as the constant 0x3b9aca00 in main" in steps, steps
+    faultline(program, "correct").assert_clean()

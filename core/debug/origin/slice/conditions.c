@@ -9,10 +9,18 @@
 
 typedef const DataNode *ComparisonFinder(Past *past, uint64_t moment);
 
-static bool is_chosen_truth(Past *past, const Slice *slice)
+enum {
+    LONGEST_JOIN = 4, /* instructions from setting the result of `a || b` to testing it */
+};
+
+/* Finds the conditional move, or else the branch just before, that made a tested value 0 or 1. */
+static bool find_choice_of_truth(Past *past, const Slice *slice, uint64_t *choice)
 {
+    *choice = slice->site.moment;
     return !slice->steps && slice->end == END_CONSTANT && slice->value <= 1 &&
-           slice->site.moment < slice->first_moment && is_conditional_at(past, slice->site.moment);
+           *choice < slice->first_moment &&
+           (is_conditional_at(past, *choice) || (slice->first_moment - *choice <= LONGEST_JOIN &&
+                                                 find_preceding_branch(past, *choice, choice)));
 }
 
 /* A finder of its own, so that it leads to no third. */
@@ -46,13 +54,14 @@ static uint64_t add_sides(Past *past, ComparisonFinder *find, uint64_t test, boo
         if (only_zeroes && value > 1)
             continue;
         const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
+        uint64_t choice;
         if (find == go_to_comparison && slice.comparison.thread &&
             strcmp(site_line(&slice.comparison).text,
                    site_line((Site[]){site_at(past, test, 0)}).text) == 0)
             add_sides(past, comparison_at, slice.comparison.moment, only_zeroes, values);
-        /* Or it chooses between them by a condition, as with `movne` or `csinc`. */
-        else if (find == go_to_comparison && is_chosen_truth(past, &slice))
-            add_sides(past, go_to_earlier_comparison, slice.site.moment, only_zeroes, values);
+        /* Or it chooses between them by a condition, as with `movne` or `csinc`, or by a branch. */
+        else if (find == go_to_comparison && find_choice_of_truth(past, &slice, &choice))
+            add_sides(past, go_to_earlier_comparison, choice, only_zeroes, values);
         /* A test of alignment looks at half of a pointer, and loses nothing. */
         else if (slice.steps && slice.end != END_TRUNCATED &&
                  !(only_zeroes && (slice.steps[0].value || slice.is_computed)))
