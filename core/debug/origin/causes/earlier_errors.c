@@ -137,12 +137,15 @@ static bool share_a_step(const Explanation *one, const Explanation *other)
     return false;
 }
 
-static bool is_first_step_told(const Explanation *trail, const Explanation *earlier)
+/* Part of an object may be unset because a store, or an earlier loop, went to the wrong element. */
+static bool is_same_mistake(const Explanation *trail, const Explanation *earlier, bool is_unset)
 {
-    const Backtrace *backtrace = &earlier->steps[0].origin.backtrace;
-    const BacktraceFrame *frame = backtrace_blamed_frame(backtrace, false);
-    return !frame || explanation_mentions(trail, phrase_line(frame).text) ||
-           (!strchr(earlier->steps[0].origin.text, '[') && share_a_step(trail, earlier));
+    const OriginStep *first = &earlier->steps[0].origin;
+    const BacktraceFrame *frame = backtrace_blamed_frame(&first->backtrace, false);
+    const bool is_other_element = is_unset && frame && strchr(first->text, '[') &&
+                                  !explanation_mentions(trail, phrase_line(frame).text);
+    return trail->has_misuse && share_a_step(trail, earlier) &&
+           !(trail->has_unset_value && (!earlier->has_unset_value || is_other_element));
 }
 
 static bool has_step_at(const Explanation *explanation, uint64_t moment)
@@ -167,6 +170,9 @@ static void append(Explanation *explanation, Explanation *earlier, const Finding
         if (moment == first->instructions || !has_step_at(explanation, moment))
             arrput(explanation->appendix, earlier->steps[i].origin);
     }
+    while (arrlenu(explanation->appendix) &&
+           strchr(arrlast(explanation->appendix).text, '\0')[-1] == ':')
+        (void)arrpop(explanation->appendix);
 }
 
 /*
@@ -187,10 +193,7 @@ void describe_earlier_error(Explanation *explanation, const Finding *finding)
         if (!explainers[error->kind] || (is_unset && has_unset_value) ||
             !explainers[error->kind](&earlier, error))
             continue;
-        /* Another part of the same object may have been unset for another reason. */
-        if (is_unset && earlier.has_unset_value
-                ? trail.has_unset_value && is_first_step_told(&trail, &earlier)
-                : trail.has_misuse && !trail.has_unset_value && share_a_step(&trail, &earlier))
+        if (is_same_mistake(&trail, &earlier, is_unset))
             break;
         append(explanation, &earlier, finding);
         if (!trail.has_misuse && !strstr(effect, ", after "))

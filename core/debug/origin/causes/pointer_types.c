@@ -125,9 +125,9 @@ void describe_place_of_bytes(Explanation *explanation, const Slice *slice)
     const SliceStep *end = load + arrlenu(slice->steps);
     while (load < end && (load->kind != STEP_LOAD || load->is_slot))
         load++;
-    if (load == end || !site_is_in_program(&load->site) || slice->has_index ||
-        explanation->has_failure || slice->end == END_TRUNCATED || slice->end == END_ALLOCATOR ||
-        slice->end == END_STACK)
+    if (load == end || load->name.text[0] != '*' || !site_is_in_program(&load->site) ||
+        slice->has_index || explanation->has_failure || slice->end == END_TRUNCATED ||
+        slice->end == END_ALLOCATOR || slice->end == END_STACK)
         return;
     const Slice pointer = check_access(explanation->past, load).pointer;
     const SliceStep *step = pointer.steps;
