@@ -9,6 +9,8 @@
 #include <string.h>
 
 enum {
+    LONGEST_REACTION =
+        1 << 15,             /* instructions from a missing file to an abort that it may explain */
     MOST_RUNTIME_CALLS = 10, /* between the program and the signal, where they have no names */
     CANARY_CHECK_LENGTH = 16,
     MOST_INLINED = 32,
@@ -241,7 +243,8 @@ void describe_abort_decision(Explanation *explanation, const Site *site, const c
             if (trial.headline.text[0])
                 explanation->headline = phrase("%s, after %s", message, trial.headline.text);
             if (found < EVIDENCE_FAILURE)
-                describe_last_failed_path(explanation, 0, moment);
+                describe_last_failed_path(explanation, moment - min_u64(moment, LONGEST_REACTION),
+                                          moment);
             return;
         }
     }

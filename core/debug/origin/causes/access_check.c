@@ -92,7 +92,9 @@ const SliceStep *address_update(Past *past, const SliceStep *access)
     if (!find_pointer(past, access, &check))
         return NULL;
     follow_index(past, &check);
-    return first_update(&check.index) ?: first_update(&check.pointer);
+    const SliceStep *index = first_update(&check.index);
+    const SliceStep *pointer = first_update(&check.pointer);
+    return !index || (pointer && pointer->site.moment > index->site.moment) ? pointer : index;
 }
 
 Slice index_of_access(Past *past, const SliceStep *access)

@@ -40,17 +40,26 @@ typedef struct LoopTest {
     bool has_limit; /* that is a fixed number */
 } LoopTest;
 
+/* A loop's body may test the counter too, only to choose what to do in this iteration. */
+static bool only_chooses(const Site *test)
+{
+    const Statement statement = statement_of_row(test, test->row);
+    return statement_begins_with(&statement, "if") && !token_controls_jump(statement.clause.first);
+}
+
 /* False unless the branch compares a counter, and can stop the loop from updating it again. */
 static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest *test)
 {
     Slice sides[2] = {0};
     uint64_t values[2] = {0};
+    GuestAddr compared_at = 0;
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const DataNode *comparison = go_to_comparison(past, branch);
         if (!comparison || !comparison->b)
             return false;
         const DataNode *side = i ? comparison->b : comparison->a;
         values[i] = side->value;
+        compared_at = past_thread(past)->regs.pc;
         sides[i] = slice_from_node(past, side, FOLLOW_BAD_VALUE);
     }
     const size_t limit = counter_update(&sides[0]) != NULL;
@@ -61,6 +70,7 @@ static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest
      * Optimised code may count down to 0, or count bytes, and its limit is then not the source's.
      */
     test->has_limit = update && abs(update->stride) <= 1 && values[limit] &&
+                      update->site.chain.frames[0].pc != compared_at &&
                       !counter_update(&sides[limit]) && !past_is_pointer(past, values[limit]) &&
                       !past_is_pointer(past, values[!limit]);
     if (!update || update->site.chain.count != test->site.chain.count)
@@ -123,6 +133,7 @@ static bool describe_loops_around(Explanation *explanation, const Site *site, co
             continue;
         arrput(tried, branch->pc);
         if (!read_loop_test(past, moment, site->chain.frames[site->library_calls].pc, &test) ||
+            only_chooses(&test.site) ||
             explanation_mentions(explanation,
                                  phrase("tested in %s", site_place(&test.site).text).text))
             continue;

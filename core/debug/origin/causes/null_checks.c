@@ -305,7 +305,13 @@ static bool describe_missing_store(Explanation *explanation, const Slice *slice,
                describe_kept_default(explanation, slice) ||
                describe_gap_in_array(explanation, slice, load) ||
                describe_dropped_block(explanation, &load->site, true);
-    return !explanation->has_outer_test && describe_skipped_assignment(explanation, slice);
+    if (explanation->has_outer_test)
+        return false;
+    /* A variable that still has its first null may have been meant to take a new block. */
+    const SliceStep *read =
+        arrlenu(slice->steps) > 1 && end[-1].kind == STEP_STORE ? end - 2 : NULL;
+    return describe_skipped_assignment(explanation, slice) ||
+           (read && describe_dropped_block(explanation, &read->site, false));
 }
 
 void describe_test_before_null_use(Explanation *explanation, const Slice *slice, const Site *use)

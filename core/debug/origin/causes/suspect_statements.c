@@ -199,11 +199,28 @@ static bool is_in_calls_of(const SuspectSearch *search, const OriginStep *step,
     return false;
 }
 
+static bool is_ignored_result(Past *past, const Suspect *suspect)
+{
+    const Clause clause = suspect->statement.clause;
+    if (!token_is(clause.first, "return") || clause.first + 2 != clause.end)
+        return false;
+    const Site site = site_at(past, suspect->moment, 0);
+    const Statement caller = site.row + 1 < arrlenu(site.backtrace.frames)
+                                 ? statement_of_row(&site, site.row + 1)
+                                 : (Statement){0};
+    return token_is(clause_bare_call(caller.clause), site_function(&site).text);
+}
+
 static bool bears_on_trail(const SuspectSearch *search, const Suspect *suspect,
                            const char *function)
 {
-    /* What follows the use of a variable with no value is undefined. A place was on the trail. */
-    if (suspect->kind == SUSPECT_UNASSIGNED || suspect->place)
+    /*
+     * What follows the use of a variable with no value is undefined, but old code often returns one
+     * to callers that ignore it. A place was on the trail.
+     */
+    if ((suspect->kind == SUSPECT_UNASSIGNED &&
+         !is_ignored_result(search->explanation->past, suspect)) ||
+        suspect->place)
         return true;
     for (const OriginStep *step = search->trail; step < search->trail + arrlenu(search->trail);
          step++) {

@@ -15,6 +15,7 @@ enum {
     SAMPLED_CALLS = 24,
     SAMPLED_PAST = 1 << 24, /* at the start of the run, and around a call */
     FEWEST_PAIRS = 2,
+    ARM_REGISTER_ARGUMENTS = 4,
 };
 
 uint64_t state_word_now(const Past *past, const StateWord *word)
@@ -55,6 +56,10 @@ bool pool_call_at(Past *past, uint64_t entered, PoolCall *call)
     const GuestAddr sp = thread->regs.sp;
     call->thread = thread->id;
     memcpy(call->arguments, thread->regs.r, sizeof call->arguments);
+    for (size_t i = ARM_REGISTER_ARGUMENTS;
+         past->machine->target.arch == ARCH_ARM && i < POOL_ARGUMENTS; i++)
+        call->arguments[i] =
+            machine_word_at(past->machine, sp + (i - ARM_REGISTER_ARGUMENTS) * sizeof(uint32_t));
     if (!symbols_at(past->machine->symbols, thread->regs.pc, &call->function) ||
         call->function.address != thread->regs.pc)
         return false;
@@ -164,6 +169,22 @@ static bool are_neighbours(Past *past, const PoolCall *first, const PoolCall *se
     return !block.is_known || first->result - block.made.result < block.made.size;
 }
 
+/* A flag is a small number too. Only padding may differ between two pieces of the same size. */
+static bool decides_advance(const PoolCall *calls, size_t way)
+{
+    for (const PoolCall *call = calls; call < calls + arrlenu(calls); call++) {
+        const StateWord *one = pool_call_cursor(call, way);
+        for (const PoolCall *other = calls; one && other < call; other++) {
+            const StateWord *two = pool_call_cursor(other, way);
+            if (two && one->address == two->address &&
+                pool_call_size(call, way) == pool_call_size(other, way) &&
+                llabs((int64_t)(advance_of(one) - advance_of(two))) >= LARGEST_GRANULE)
+                return false;
+        }
+    }
+    return true;
+}
+
 static PoolSizing sizing_from(Past *past, const PoolCall *calls)
 {
     PoolSizing best = {0};
@@ -186,7 +207,7 @@ static PoolSizing sizing_from(Past *past, const PoolCall *calls)
         }
         /* A pool of one size moves its cursor by that, whatever small number a register holds. */
         if (pairs >= FEWEST_PAIRS && overhead / pairs < least_overhead &&
-            (varies || overhead / pairs <= LARGEST_GRANULE)) {
+            (varies || overhead / pairs <= LARGEST_GRANULE) && decides_advance(calls, way)) {
             least_overhead = overhead / pairs;
             best = (PoolSizing){true, .way = way, .granule = advances & -advances};
         }
@@ -214,12 +235,17 @@ PoolSizing pool_sizing(Past *past, const PoolCall *call)
             arrfree(calls[j].words);
         arrfree(calls);
     }
-    static const char *const letters[POOL_SIZES] = {"s", "-s", "--s", "---s", "sn", "-sn", "--sn"};
+    static const char *const letters[POOL_SIZES] = {"s",  "-s",  "--s",  "---s",  "----s", "-----s",
+                                                    "sn", "-sn", "--sn", "---sn", "----sn"};
     const char *name = call->function.name;
     sizing.function = NEW(AllocatorFunction);
     *sizing.function = (AllocatorFunction){
         name, alloc_string(phrase_name(phrase("%.*s", (int)strcspn(name, ".("), name).text).text),
         FAMILY_POOL, .arguments = sizing.is_known ? letters[sizing.way] : ""};
+    /* Only a size that is passed in a register can be followed. */
+    if (past->machine->target.arch == ARCH_ARM &&
+        strlen(sizing.function->arguments) > ARM_REGISTER_ARGUMENTS)
+        sizing.function->arguments = "-";
     hmput(past->known_pools, address, sizing);
     return sizing;
 }

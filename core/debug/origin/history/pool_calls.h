@@ -7,7 +7,7 @@
 #include "core/debug/origin/history/heap_log.h"
 
 enum {
-    POOL_ARGUMENTS = 4,
+    POOL_ARGUMENTS = 6,
     /* The ways to give a size: as one argument, or as the product of two that are neighbours. */
     POOL_SIZES = 2 * POOL_ARGUMENTS - 1,
 };

@@ -105,7 +105,9 @@ bool find_guard(Past *past, const Site *own, Guard *guard)
         guard->site = site_at(past, branch, 0);
     /* A test of an inlined function's result is often merged with the one that chose it. */
     Site statement;
-    if (!find_enclosing(past, own, "if for while", &statement) ||
+    static const char *const tests = "if for while";
+    if (!find_enclosing(past, own, tests, &statement) ||
+        !token_has_condition(enclosing_keyword(own, tests)) ||
         (guard->has_branch && guard->site.thread &&
          place_of(&guard->site)->line >= place_of(&statement)->line &&
          strcmp(site_function(&guard->site).text, site_function(own).text) == 0))

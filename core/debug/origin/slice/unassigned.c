@@ -172,6 +172,16 @@ static bool is_label(const Token *token)
            token_is_any(token - 1, "; { } : ) else") && clause_around(token).first == token;
 }
 
+/* As the first `p` in `p = next(p)`, but not in `p = first, q = p`. */
+static bool is_assigned_after(const Token *token, Clause clause, const Token *use)
+{
+    for (const Token *between = token; between < use; between++) {
+        if (token_is(between, ",") && between->parent == token->parent)
+            return false;
+    }
+    return token == clause.first && token_is(token + 1, "=");
+}
+
 static Assignment find_assignment(const Statement *statement, const Token *use, Local *local)
 {
     if (!is_declared_without_value(local) || has_known_value(statement, local))
@@ -192,8 +202,8 @@ static Assignment find_assignment(const Statement *statement, const Token *use, 
                      : !token_is(token, "#include") &&
                            !(hides_values && may_be_unread_macro(statement, token)))
             continue;
-        const bool takes_result = token == own.first && token_is(token + 1, "=");
-        if (token < own.end && !takes_result && !tokens_are_alternatives(token, use))
+        if (token < own.end && !is_assigned_after(token, own, use) &&
+            !tokens_are_alternatives(token, use))
             return ASSIGNMENT_BEFORE;
         is_assigned_later = true;
     }

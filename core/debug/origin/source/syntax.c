@@ -224,6 +224,26 @@ static const Token *end_of_statement(const Token *token)
     }
 }
 
+bool token_has_condition(const Token *keyword)
+{
+    const Clause head = {keyword + 1, keyword[1].partner};
+    FOR_EACH_TOKEN (token, head) {
+        if (token_is(token, ";") && token_is(token + 1, ";"))
+            return false;
+    }
+    return !token_is_any(keyword + 2, "1 true") || keyword + 3 != head.end;
+}
+
+bool token_controls_jump(const Token *keyword)
+{
+    const Clause statement = {keyword, end_of_statement(keyword)};
+    FOR_EACH_TOKEN (token, statement) {
+        if (token->kind == TOKEN_UNKNOWN || token_is_any(token, "break continue goto return throw"))
+            return true;
+    }
+    return false;
+}
+
 Clause scope_of_declaration(const Token *name)
 {
     const Token *open = name;

@@ -70,6 +70,10 @@ const Token *token_argument_list(const Token *token);
 const Token *token_controller(const Token *token);
 /* For the keyword of an `if`. */
 bool token_has_else(const Token *keyword);
+/* The same. Whether either branch may hold a `break`, a `return` or the like. */
+bool token_controls_jump(const Token *keyword);
+/* False for the keyword of `for (;;)` or `while (1)`. */
+bool token_has_condition(const Token *keyword);
 
 /* Whether `one` is in the first branch of an `if`, and `other` in its `else`. */
 bool tokens_are_alternatives(const Token *one, const Token *other);
