@@ -108,3 +108,54 @@ def test_a_block_that_a_null_variable_should_have_taken_is_named(compile_snippet
         }}"""
     patterns = {"dropped": "no use of the result of a call at " + mark_in(source, "call")}
     assert_mistakes_are_named(compile_snippet, source, patterns, port, "-O0")
+
+
+def test_the_first_index_into_a_null_string_is_not_the_null(compile_snippet, port):
+    source = f"""{HEAD}
+        struct Text {{ int length; char *bytes; }};
+        int main(int argc, char **argv) {{
+            struct Text *text = malloc(sizeof *text);
+            text->bytes = WRONG(NULL, ""); /* set */
+            char *bytes = text->bytes;
+            int i = 0;
+            if (*argv[1] == 'm')
+                return text->bytes[i];
+            return bytes[i];
+        }}"""
+    pattern = "began as the constant null in main at " + mark_in(source, "set")
+    patterns = {"member": pattern, "variable": pattern}
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, "-O0")
+
+
+def test_a_minus_one_that_was_kept_leads_to_the_test_that_kept_it(compile_snippet, port):
+    source = f"""{HEAD}
+        APART void check(int count) {{ if (count < 0) abort(); }}
+        int main(int argc, char **argv) {{
+            int count = -1;
+            if (argc WRONG(<, >=) 2) /* test */
+                count = 1;
+            check(count);
+        }}"""
+    patterns = {"kept": f"by a test at {mark_in(source, 'test')}, main had skipped"}
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, "-O0")
+
+
+def test_a_dropped_block_is_named_with_the_variable_that_lacks_it(compile_snippet):
+    source = f"""{HEAD}
+        static void *allocate(size_t size) {{
+            void *block;
+            TARGET malloc(size); /* call */
+            return block;
+        }}
+        APART void start(void) {{ calls = !allocate(8); }}
+        int main(void) {{
+            start();
+            for (int i = 0; i < 10000; i++)
+                calls++;
+            return *nothing;
+        }}"""
+    pattern = "no use of the result of a call at " + mark_in(source, "call")
+    for target in ["", "block ="]:
+        steps = steps_of(compile_snippet("arm64", source.replace("TARGET", target), "-O2", "-w"))
+        assert bool(re.search(pattern, steps)) == (not target), steps
+        assert ("had used block" in steps) == (not target), steps

@@ -10,6 +10,7 @@
 #include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/null_checks.h"
+#include "core/debug/origin/causes/skipped_stores.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -322,6 +323,13 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
         return (void)describe_refusal(explanation, slice);
     if (describe_choice_of_constant(explanation, slice, EVIDENCE_FAILURE) ||
         describe_failure_beneath(explanation, slice))
+        return;
+    /* A variable's first -1 stands for no value. A register is too often reused to tell so. */
+    const bool is_in_variable =
+        last && last->kind == STEP_STORE && last->is_slot && last[-1].name.text[0];
+    if (explanation->is_about_test && slice->value && is_in_variable &&
+        !is_changed_constant(slice) && !is_counted(slice) &&
+        describe_skipped_assignment(explanation, slice))
         return;
     /* A null or a -1 that a function returns is its way of refusing, and it had a reason. */
     if (is_result(explanation, slice) && (slice->value || !explanation->is_about_number)) {

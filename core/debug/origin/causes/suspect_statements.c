@@ -199,6 +199,17 @@ static bool is_in_calls_of(const SuspectSearch *search, const OriginStep *step,
     return false;
 }
 
+static bool precedes_unassigned_use(const Statement *statement)
+{
+    const Token *next = statement->clause.end + 1;
+    while (token_is(next, "}"))
+        next++;
+    Statement following = *statement;
+    following.token = next;
+    following.clause = next->parent ? clause_around(next) : (Clause){0};
+    return find_always_unassigned(&following).name.text[0];
+}
+
 static bool is_ignored_result(Past *past, const Suspect *suspect)
 {
     const Clause clause = suspect->statement.clause;
@@ -208,7 +219,7 @@ static bool is_ignored_result(Past *past, const Suspect *suspect)
     const Statement caller = site.row + 1 < arrlenu(site.backtrace.frames)
                                  ? statement_of_row(&site, site.row + 1)
                                  : (Statement){0};
-    return token_is(clause_bare_call(caller.clause), site_function(&site).text);
+    return token_is(clause_bare_call(caller.clause), statement_function(&suspect->statement));
 }
 
 static bool bears_on_trail(const SuspectSearch *search, const Suspect *suspect,
@@ -229,18 +240,8 @@ static bool bears_on_trail(const SuspectSearch *search, const Suspect *suspect,
              step->instructions - suspect->moment < SHORTLY_BEFORE))
             return true;
     }
-    return handles_same_object(search, suspect);
-}
-
-static bool precedes_unassigned_use(const Statement *statement)
-{
-    const Token *next = statement->clause.end + 1;
-    while (token_is(next, "}"))
-        next++;
-    Statement following = *statement;
-    following.token = next;
-    following.clause = next->parent ? clause_around(next) : (Clause){0};
-    return find_always_unassigned(&following).name.text[0];
+    return (suspect->callee && precedes_unassigned_use(&suspect->statement)) ||
+           handles_same_object(search, suspect);
 }
 
 /* Many functions return a pointer for convenience, and keep it themselves. */

@@ -6,6 +6,7 @@
 
 #include "core/base/reader.h"
 #include "core/debug/origin/history/writes.h"
+#include "core/debug/origin/slice/objects.h"
 #include "core/explain/diagnose/phrase.h"
 
 static NodeBytes whole_of(const DataNode *node)
@@ -44,8 +45,19 @@ static bool is_upper_constant(const DataNode *node)
              !(uint16_t)node->b->value && (uint16_t)node->a->b->value == UINT16_MAX));
 }
 
-/* What made the value: its own operation or, for a register, that of a recent instruction. */
-static DataOp making_operation(Past *past, const DataNode *node)
+/* Whether the debug info has a pointer at the place that the current instruction loads. */
+static bool loads_pointer(Past *past, DataNode load)
+{
+    const SliceStep step = {STEP_LOAD, site_here(past, 0), load.place, .size = load.size};
+    return variable_at(past, load.place, step.site.moment).place.is_pointer ||
+           place_through_pointer(past, &step).is_pointer;
+}
+
+/*
+ * What made the value: its own operation or, for a register, that of a recent instruction. If that
+ * was a load, it also fills `is_pointer`, which may be NULL.
+ */
+static DataOp making_operation(Past *past, const DataNode *node, bool *is_pointer)
 {
     if (node->op != DATA_REGISTER)
         return node->op;
@@ -59,11 +71,13 @@ static DataOp making_operation(Past *past, const DataNode *node)
     DataOp op = DATA_REGISTER;
     if (writer.kind == WRITER_INSTRUCTION && past_go(past, writer.moment)) {
         const DataFlow *earlier = past_flow(past);
-        for (size_t i = 0; i < earlier->write_count; i++) {
-            if (earlier->writes[i].place == location.place)
-                op = is_upper_constant(earlier->writes[i].value) ? DATA_CONSTANT
-                                                                 : earlier->writes[i].value->op;
-        }
+        const DataNode *made = NULL;
+        for (size_t i = 0; i < earlier->write_count; i++)
+            made = earlier->writes[i].place == location.place ? earlier->writes[i].value : made;
+        if (made)
+            op = is_upper_constant(made) ? DATA_CONSTANT : made->op;
+        if (op == DATA_LOAD && is_pointer)
+            *is_pointer = loads_pointer(past, *made);
     }
     const bool is_back = past_go(past, moment);
     past->flow = flow;
@@ -72,7 +86,7 @@ static DataOp making_operation(Past *past, const DataNode *node)
 
 static bool is_index(Past *past, const DataNode *node)
 {
-    return scales(making_operation(past, node));
+    return scales(making_operation(past, node, NULL));
 }
 
 /* A constant that does not fit an instruction is first put in a register. */
@@ -80,7 +94,14 @@ static bool holds_constant(Past *past, const DataNode *node)
 {
     while (node && node->op == DATA_EXTEND)
         node = node->a;
-    return !node || making_operation(past, node) == DATA_CONSTANT;
+    return !node || making_operation(past, node, NULL) == DATA_CONSTANT;
+}
+
+static bool is_declared_pointer(Past *past, const DataNode *node)
+{
+    bool is_pointer = false;
+    making_operation(past, node, &is_pointer);
+    return is_pointer;
 }
 
 /* Of a sum of two variables. */
@@ -123,6 +144,9 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
          */
         if (has_null && sum->value && holds_constant(past, a->value ? b : a))
             return a->value ? a : b;
+        /* The first index into a null array of bytes is zero too, and only their types differ. */
+        if (!sum->value && is_declared_pointer(past, b))
+            return b;
         if (address_is_near_null(arch, sum->value))
             return magnitude(b) < magnitude(a) ? b : a;
     }
