@@ -11,6 +11,7 @@ typedef struct Halves {
 typedef struct Evaluation {
     const Registers *regs;
     DataFlow *flow;
+    AccessForm form;
     Halves temps[TCG_MAX_TEMPS];
 } Evaluation;
 
@@ -299,14 +300,21 @@ static void access_memory(Evaluation *e, const TCGOp *op)
     GuestAddr place = address->value >> 55 & 1 ? address->value : low_bits(address->value, 56);
     if (!engine_is_64_bit() && address->op == DATA_EXTEND && address->bits == 32)
         address = address->a;
+    /* Before ARMv6, an access ignores the low bits of its address, and a single word rotates. */
+    const unsigned excess =
+        cpu_model_has(engine.config.cpu, FEATURE_V6) ? 0 : place % min_u64(size, sizeof(uint32_t));
+    place -= excess;
     if (op_stores(op)) {
         add_write(e, (DataWrite){address, place, size, get(e, op->args[0])});
         return;
     }
     DataNode load = {DATA_LOAD, size, .place = place, .a = address};
     load.is_known = mem_peek(engine.config.memory, place, &load.value, size);
-    set(e, op->args[0],
-        extend(e, size_of(op->args[0]), add_node(e, load), 8 * size, memop & MO_SIGN));
+    const DataNode *value = add_node(e, load);
+    if (excess && size == sizeof(uint32_t) && e->form != FORM_MULTIPLE)
+        value = binary(e, DATA_OTHER, size, value, constant(e, 1, excess),
+                       ror32((uint32_t)load.value, 8 * excess));
+    set(e, op->args[0], extend(e, size_of(op->args[0]), value, 8 * size, memop & MO_SIGN));
 }
 
 static const DataNode *duplicate(Evaluation *e, const DataNode *lane, unsigned lane_size)
@@ -468,6 +476,7 @@ bool engine_data_flow(const Registers *regs, DataFlow *flow)
     Evaluation e;
     e.regs = regs;
     e.flow = flow;
+    e.form = block->instructions[0].form;
     memset(e.temps, 0, (size_t)unicorn.tcg->nb_temps * sizeof *e.temps);
     for (const TCGOp *op = QTAILQ_FIRST(&unicorn.tcg->ops); op;)
         op = evaluate(&e, op);

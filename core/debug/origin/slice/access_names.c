@@ -248,6 +248,9 @@ static void describe_access(Past *past, SliceStep *step, const DataNode *address
 
 void name_access(Past *past, SliceStep *step, const DataNode *address)
 {
+    /* An old core has moved an unaligned access, to a place that the source does not name. */
+    if (!cpu_model_has(past->machine->target.cpu, FEATURE_V6) && step->address < address->value)
+        return;
     describe_access(past, step, address, NULL);
 }
 

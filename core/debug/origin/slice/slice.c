@@ -496,24 +496,17 @@ Slice slice_from_location(Past *past, Location location, SlicePurpose purpose)
     return follow(&slicer, true);
 }
 
-/* Before ARMv6, an access ignores the low bits of its address. */
-static bool touches(const Past *past, GuestAddr place, unsigned size, GuestAddr address)
-{
-    const bool is_exact = cpu_model_has(past->machine->target.cpu, FEATURE_V6);
-    return address - place < size || (!is_exact && address == align_down(place, size));
-}
-
 const DataNode *address_node(Past *past, GuestAddr address, bool is_store)
 {
     const DataFlow *flow = past_flow(past);
     for (size_t i = 0; is_store && i < flow->write_count; i++) {
         const DataWrite *write = &flow->writes[i];
-        if (write->address && touches(past, write->place, write->size, address))
+        if (write->address && address - write->place < write->size)
             return write->address;
     }
     for (size_t i = 0; !is_store && i < flow->node_count; i++) {
         const DataNode *node = &flow->nodes[i];
-        if (node->op == DATA_LOAD && touches(past, node->place, node->size, address))
+        if (node->op == DATA_LOAD && address - node->place < node->size)
             return node->a;
     }
     return NULL;
