@@ -138,7 +138,7 @@ bool is_kept_between_calls(const SliceStep *load, const SliceStep *store)
 
 /* `store` is NULL if the slice ends at the load. */
 static void describe_access(Explanation *explanation, const SliceStep *load, const SliceStep *store,
-                            bool follows_copy)
+                            bool follows_copy, bool is_operand)
 {
     const Site *site = &load->site;
     if (load->is_slot && store && store->is_slot && !store->is_partial) {
@@ -160,7 +160,10 @@ static void describe_access(Explanation *explanation, const SliceStep *load, con
         !site->library_calls || is_copy || (store && is_kept_between_calls(load, store));
     const size_t count = arrlenu(explanation->steps);
     if (is_described)
-        explanation_add(explanation, site, "it was %s from %s in %s", is_copy ? "copied" : "read",
+        explanation_add(explanation, site, "it was %s from %s in %s",
+                        is_operand ? "computed"
+                        : is_copy  ? "copied"
+                                   : "read",
                         phrase_place_of(explanation, load).text, site_place(site).text);
     /* A read that has been told before is left out, and its store then has to stand alone. */
     const bool is_repeat = is_described && arrlenu(explanation->steps) == count;
@@ -302,11 +305,24 @@ static void describe_addition(Explanation *explanation, const Slice *slice)
                         site_place(&slice->addition).text);
 }
 
+/* Whether arithmetic came between a load and the step that next had the number. */
+static bool is_changed_after(const Slice *slice, const SliceStep *load)
+{
+    if (load == slice->steps || load->kind != STEP_LOAD || load[-1].is_partial ||
+        load[-1].kind == STEP_INDEX || load[-1].kind == STEP_INDUCTION)
+        return false;
+    const unsigned size = min_u64(load->size, load[-1].size ?: sizeof(uint32_t));
+    return sign_extend(load->value, 8 * size) != sign_extend(load[-1].value, 8 * size);
+}
+
 void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
 {
     bool follows_copy = false;
     bool has_addition = slice->addend;
+    bool is_operand = false; /* of arithmetic that no step has told */
+    bool is_told = false;    /* the last step said that it was computed */
     for (const SliceStep *step = slice->steps; step < slice->steps + count; step++) {
+        const size_t first = arrlenu(explanation->steps);
         if (has_addition && step->site.moment < slice->addition.moment &&
             step->kind != STEP_STORE) {
             describe_addition(explanation, slice);
@@ -316,10 +332,12 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
         const SliceStep *store =
             step + 1 < slice->steps + count && step[1].kind == STEP_STORE ? step + 1 : NULL;
         const bool is_own = !step->site.library_calls;
+        is_operand |= (explanation->is_about_number || explanation->is_about_test) &&
+                      before == first && !is_told && is_changed_after(slice, step);
         if (step->kind == STEP_LOAD && is_idle_load(slice, step))
             continue;
         if (step->kind == STEP_LOAD)
-            describe_access(explanation, step, store, follows_copy);
+            describe_access(explanation, step, store, follows_copy, is_operand);
         else if (step->kind == STEP_STORE)
             follows_copy = !is_own && !step->is_slot;
         else if (step->kind == STEP_ARGUMENT)
@@ -341,6 +359,8 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
                             site_place(&step->site).text);
         if (arrlenu(explanation->steps) == before + 1)
             arrlast(explanation->steps).weight = weight_of(slice, step);
+        is_told = step->kind == STEP_COMPUTE && arrlenu(explanation->steps) > before;
+        is_operand &= arrlenu(explanation->steps) == before;
     }
 }
 

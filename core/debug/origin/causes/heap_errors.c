@@ -53,8 +53,10 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
     explanation_add(explanation, site, "it was passed to %s by %s", name,
                     phrase_heap_callers(site).text);
     if (offset && slice.addend == offset)
-        explanation_add(explanation, &slice.addition, "those %s were added in %s",
-                        phrase_bytes(offset).text, site_place(&slice.addition).text);
+        explanation_add(explanation, &slice.addition, "%s added in %s",
+                        offset == 1 ? "that byte was"
+                                    : phrase("those %s were", phrase_bytes(offset).text).text,
+                        site_place(&slice.addition).text);
     if (object->kind == OBJECT_BLOCK)
         describe_way_from_allocator(explanation, &slice);
     else
