@@ -377,6 +377,15 @@ static bool reaches(Past *past, GuestAddr from, GuestAddr to, GuestAddr avoided)
                .has_passed;
 }
 
+/* A counter that can go round without meeting the branch belongs to another loop. */
+static bool repeats_without(Past *past, GuestAddr update, GuestAddr branch)
+{
+    Instruction instruction;
+    return instruction_fetch(past->machine->memory, current_isa(past), update, &instruction) &&
+           update + instruction.size != branch &&
+           reaches(past, update + instruction.size, update, branch);
+}
+
 bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop)
 {
     if (!past_go(past, moment))
@@ -385,6 +394,7 @@ bool branch_ends_loop(Past *past, uint64_t moment, const CountedLoop *loop)
     return search_paths(past, current_isa(past), (PathStart){branch, .conditional_left = 1}, 0,
                         loop->update, true)
                .exits &&
+           (loop->start || !repeats_without(past, loop->update, branch)) &&
            reaches(past, loop->body, branch, loop->start) &&
            reaches(past, loop->body, loop->update, loop->start) &&
            reaches(past, loop->update, loop->body, loop->start);

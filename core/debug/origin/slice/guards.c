@@ -69,7 +69,11 @@ static bool find_enclosing(Past *past, const Site *own, const char *keywords, Si
 
 bool find_loop_in_source(Past *past, const Site *own, Site *loop)
 {
-    return find_enclosing(past, own, loops, loop);
+    /* What is in the head of a loop is repeated by that loop, and not by the one around it. */
+    const Token *token = statement_of_row(own, own->row).token;
+    const Token *head = token ? clause_around(token).first->parent : NULL;
+    return !(token_is(head, "(") && token_is(head - 1, "for")) &&
+           find_enclosing(past, own, loops, loop);
 }
 
 bool is_within_loop(const Site *site, const Site *loop)
