@@ -40,12 +40,22 @@ static bool is_told(const Explanation *explanation, const Site *store)
            explanation_mentions(explanation, phrase("stored by %s", site_place(store).text).text);
 }
 
+/* A function that only keeps what it is given did not choose the pointer. Its caller did. */
+static Phrase phrase_keeper(const Slice *slice, const SliceStep *store)
+{
+    const SliceStep *end = slice->steps + arrlenu(slice->steps);
+    const SliceStep *source = store + 1;
+    while (source < end && source->is_slot)
+        source++;
+    return site_place_and_callers(&store->site, source < end && source->kind == STEP_ARGUMENT);
+}
+
 /* The place that still held a pointer to the block is the one that should have been changed. */
-static void describe_holder(Explanation *explanation, const HeapCall *freed, const Slice *stale)
+static void describe_holder(Explanation *explanation, uint64_t freed, const Slice *stale)
 {
     const SliceStep *store = stale->steps;
     const SliceStep *end = store + arrlenu(stale->steps);
-    while (store < end && !(keeps_pointer(store) && store->site.moment < freed->entered))
+    while (store < end && !(keeps_pointer(store) && store->site.moment < freed))
         store++;
     if (store == end || is_told(explanation, &store->site))
         return;
@@ -54,8 +64,8 @@ static void describe_holder(Explanation *explanation, const HeapCall *freed, con
     const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
     if (holder.text[0])
         explanation_add(explanation, &store->site, "%s %s to it, as stored by %s%s", holder.text,
-                        read->site.moment > freed->entered ? "still pointed" : "had pointed",
-                        site_place(&store->site).text, phrase_earlier(&store->site, &use).text);
+                        read->site.moment > freed ? "still pointed" : "had pointed",
+                        phrase_keeper(stale, store).text, phrase_earlier(&store->site, &use).text);
 }
 
 static bool is_on_slice(const Slice *slice, const SliceStep *step)
@@ -99,15 +109,28 @@ void describe_second_owner(Explanation *explanation, const HeapCall *freed, cons
     if (!copy || explanation_mentions(explanation, site_line(&copy->site).text))
         return;
     const Phrase name = copy->site.library_calls ? (Phrase){""} : name_of(past, *copy);
-    explanation_add(explanation, &copy->site, "%s a copy of its pointer, stored%s%s by %s at %s",
+    const Phrase keeper =
+        copy->site.library_calls
+            ? phrase("%s at %s", site_actor(&copy->site).text, site_line(&copy->site).text)
+            : phrase_keeper(copy == one ? &given : stale, copy);
+    explanation_add(explanation, &copy->site, "%s a copy of its pointer, stored%s%s by %s",
                     copy == one ? "the block had been freed through"
                                 : "the block was then reached through",
-                    name.text[0] ? " in " : "", name.text, site_actor(&copy->site).text,
-                    site_line(&copy->site).text);
+                    name.text[0] ? " in " : "", name.text, keeper.text);
 }
 
 void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, const Slice *stale)
 {
-    describe_holder(explanation, freed, stale);
+    describe_holder(explanation, freed->entered, stale);
     describe_second_owner(explanation, freed, stale);
+}
+
+void describe_escape(Explanation *explanation, const Slice *pointer)
+{
+    const SliceStep *first = first_own_store(pointer, &(Slice){0}, UINT64_MAX);
+    if (!first || first->site.library_calls || is_told(explanation, &first->site))
+        return;
+    const Phrase name = name_of(explanation->past, *first);
+    explanation_add(explanation, &first->site, "that address was stored%s%s by %s",
+                    name.text[0] ? " in " : "", name.text, phrase_keeper(pointer, first).text);
 }

@@ -7,3 +7,5 @@
 void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, const Slice *stale);
 /* Only the copy, which is all that a second free needs. */
 void describe_second_owner(Explanation *explanation, const HeapCall *freed, const Slice *stale);
+/* The store by which the address of a local variable came to outlive its function. */
+void describe_escape(Explanation *explanation, const Slice *pointer);

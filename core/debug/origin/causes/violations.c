@@ -40,6 +40,16 @@ enum {
     SPARE_BUDGET = 1 << 26,
 };
 
+/* One such call makes the whole overrun, so a loop around it is beside the point. */
+static bool fills_from_start(const AccessCheck *check)
+{
+    const PastCall *call = &check->call;
+    bool found = false;
+    for (size_t i = 0; call->is_known && i < COUNT_OF(call->arguments); i++)
+        found |= call->arguments[i] == check->object.start;
+    return found && (strstr(call->name.text, "scanf") || strstr(call->name.text, "cpy"));
+}
+
 /* Where the number came from that made an access go too far. */
 static void describe_excess(Explanation *explanation, const SliceStep *access,
                             const AccessCheck *check)
@@ -66,7 +76,8 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
         explanation->is_about_number = true;
         if (!describe_if_misused(explanation, &slice))
             describe_slice_briefly(explanation, &slice);
-    } else if (!describe_enclosing_loops(explanation, access, "that access") &&
+    } else if (!fills_from_start(check) &&
+               !describe_enclosing_loops(explanation, access, "that access") &&
                (check->has_index || is_callback) && arrlenu(check->index.steps) > 1) {
         describe_slice_briefly(explanation, &check->index);
     }
@@ -106,6 +117,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
         explanation_add(explanation, taken,
                         "that address was taken in %s%s, and the call has since returned",
                         site_place(taken).text, phrase_earlier(taken, site).text);
+        describe_escape(explanation, &check->pointer);
     }
     describe_creation(explanation, object, site, "that block was");
     if (check->violation == VIOLATION_OUTSIDE && object->last_array.text[0] &&
