@@ -28,7 +28,8 @@ def crash(port, bug, *options, variant="", **keywords):
 
 
 def steps_of(program, *arguments, kind=None):
-    result = faultline(program, *arguments, report=True)
+    # glibc leaves a random word in a freed block, which now and then is a valid address.
+    result = faultline("--seed=1", program, *arguments, report=True)
     finding = result.finding(kind) if kind else result.report["findings"][-1]
     return finding["message"] + "".join("\n" + step["text"] for step in finding["origin"])
 

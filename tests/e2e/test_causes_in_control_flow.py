@@ -99,6 +99,8 @@ def test_a_cpp_function_without_a_return_is_named(compile_snippet, port, level):
 
     assert re.match(r"label\(int\) ended without returning a value\n", steps_of(build("")))
     faultline(build('return Name{""};')).assert_clean()
+    meant = faultline(build("__builtin_trap();"), report=True).report["findings"][-1]
+    assert "deliberate trap" in meant["message"] and not meant.get("origin")
 
 
 @levels

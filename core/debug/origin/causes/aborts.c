@@ -234,6 +234,10 @@ void describe_abort_decision(Explanation *explanation, const Site *site, const c
         uint64_t moment = site->moment;
         if (outward && !find_call(past, site->moment, outward - 1, 0, &moment))
             return;
+        /* The tests by which a library came to call the program are none of the program's. */
+        if (outward > max_u64(first, site->library_calls) &&
+            !site_is_in_program((Site[]){site_at(past, moment, 0)}))
+            return;
         Explanation trial = explanation_fork(explanation);
         past->side_searches = 0;
         const Evidence found = describe_decision(

@@ -98,6 +98,40 @@ static bool is_past_function(Symbols *symbols, GuestAddr last, GuestAddr next)
            result_tag_at(symbols, last);
 }
 
+/* Only then is every statement that ran certain to be in the line table. */
+static bool is_unoptimised_at(Symbols *symbols, GuestAddr pc)
+{
+    Dwarf_Die unit;
+    Dwarf_Attribute attribute;
+    const char *producer = unit_at(symbols, pc, &unit)
+                               ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
+                               : NULL;
+    return producer && strncmp(producer, "GNU", 3) == 0 && strstr(producer, " -g") &&
+           (!strstr(producer, " -O") || strstr(producer, " -O0"));
+}
+
+static bool mentions_trap(Clause clause)
+{
+    bool found = false;
+    FOR_EACH_TOKEN (token, clause)
+        found |= strstr(token->text, "trap") || strstr(token->text, "unreachable") ||
+                 strstr(token->text, "asm");
+    return found;
+}
+
+/* Unoptimised code from GCC 13 on ends in a trap, which has the line of the statement before it. */
+static bool is_trap_after_last_statement(Past *past, const Site *site, GuestAddr pc)
+{
+    const Statement statement = statement_of_row(site, site->row);
+    if (!is_unoptimised_at(site->symbols, pc) || !statement_is_known(&statement) ||
+        !past_go(past, site->moment) ||
+        !is_past_function(site->symbols, pc, pc + past_flow(past)->size))
+        return false;
+    const Token *called = clause_bare_call(statement.clause);
+    return !mentions_trap(statement.clause) && !mentions_trap(token_expansion(statement.token)) &&
+           (!called || source_unit_knows_function(statement.unit, called->text));
+}
+
 bool describe_running_off_end(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
@@ -107,7 +141,8 @@ bool describe_running_off_end(Explanation *explanation, const Finding *finding)
     if (crash.thread != finding->thread || !is_cpp(&crash))
         return false;
     if (finding->kind == FINDING_UNDEFINED_INSTRUCTION && result_tag_at(symbols, next) &&
-        is_closing_brace(&crash) && is_trap_at(past, next)) {
+        is_trap_at(past, next) &&
+        (is_closing_brace(&crash) || is_trap_after_last_statement(past, &crash, next))) {
         describe_end_of(explanation, &crash, "where the compiler had put a trap");
         return true;
     }
@@ -139,18 +174,6 @@ bool describe_running_off_end(Explanation *explanation, const Finding *finding)
 static bool is_structure(int tag)
 {
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
-}
-
-/* Only then is every statement that ran certain to be in the line table. */
-static bool is_unoptimised_at(Symbols *symbols, GuestAddr pc)
-{
-    Dwarf_Die unit;
-    Dwarf_Attribute attribute;
-    const char *producer = unit_at(symbols, pc, &unit)
-                               ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
-                               : NULL;
-    return producer && strncmp(producer, "GNU", 3) == 0 && strstr(producer, " -g") &&
-           (!strstr(producer, " -O") || strstr(producer, " -O0"));
 }
 
 static bool has_return(Clause clause)
