@@ -172,6 +172,20 @@ static Writer first_run_after(Slicer *slicer, const Definition *definition, Writ
     return (Writer){WRITER_INSTRUCTION, .moment = query.moment};
 }
 
+/* No valid pointer is an advanced null, so the store that advances it has also moved it elsewhere.
+ */
+static bool has_passed_reset(const Slicer *slicer, Writer before)
+{
+    Past *past = slicer->past;
+    NodeBytes part;
+    uint64_t first;
+    return slicer->purpose == FOLLOW_POINTER && slicer->location.in_memory &&
+           past_go(past, slicer->location.moment) && past_is_pointer(past, slicer->expected) &&
+           before.kind == WRITER_INSTRUCTION && past_go(past, before.moment) &&
+           write_to(past, slicer->location, &part, &first) && part.node->is_known &&
+           part.size == slicer->location.size && !part_value(part);
+}
+
 static Writer find_writer_past_iterations(Slicer *slicer)
 {
     bool adds;
@@ -197,7 +211,12 @@ static Writer find_writer_past_iterations(Slicer *slicer)
     slicer->is_exact = false;
     if (!repeats(slicer, definition, writer))
         return writer;
+    const Writer nearest = writer;
     writer = find_writer(slicer);
+    if (has_passed_reset(slicer, writer)) {
+        arrsetlen(slicer->ignored, 0);
+        return nearest;
+    }
     return !slicer->location.in_memory && definition != &arrlast(slicer->definitions)
                ? first_run_after(slicer, definition, writer)
                : writer;
