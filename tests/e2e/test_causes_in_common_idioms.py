@@ -123,3 +123,42 @@ def test_a_word_that_armv5_rotated_is_followed(compile_snippet, level):
     assert "main stored at snippet.c:8" in steps and "not followed" not in steps, steps
     twin = compile_snippet("armel", source, level, "-DWRONG(wrong,right)=right")
     faultline(twin).assert_clean()
+
+
+def test_a_call_on_a_destroyed_object_leads_to_the_pointer_that_was_kept(compile_snippet):
+    source = """struct Shape { virtual ~Shape() {} virtual void draw() = 0; };
+        struct Dot : Shape { void draw() {} };
+        Shape *kept;
+        void keep(Shape *shape) { kept = shape; }
+        int main() {
+            { Dot dot; keep(SHAPE); }
+            delete kept;
+        }"""
+    program = compile_snippet("arm64", source, "-O0", "-DSHAPE=&dot", name="snippet.cpp")
+    steps = steps_of(program)
+    assert "~Shape" in steps and "by main at snippet.cpp:6" in steps, steps
+    twin = compile_snippet("arm64", source, "-O0", "-DSHAPE=new Dot", name="snippet.cpp")
+    faultline(twin).assert_clean()
+
+
+def test_a_cursor_that_one_store_advances_and_moves_keeps_its_block(compile_snippet):
+    source = (
+        HEAD
+        + """struct Arena { char *top; long left; } arena; char **volatile name;
+        APART void start(struct Arena *a) { a->top = NULL, a->left = 0; }
+        APART char *next(struct Arena *a) {
+            char *p = a->top;
+            if (a->left-- <= 0) p = malloc(48), a->left = WRONG(9, 2);
+            a->top = p + 16;
+            return p;
+        }
+        APART void mark(char *p) { *(long *)p = 1; }
+        int main(void) {
+            start(&arena), next(&arena);
+            name = malloc(sizeof *name), *name = "";
+            for (int i = 0; i < 4; i++) mark(next(&arena));
+            return **name;
+        }"""
+    )
+    patterns = {"x": "mark overran a heap block of 48 bytes, and overwrote"}
+    assert_mistakes_are_named(compile_snippet, source, patterns, "arm64", "-O2")

@@ -258,20 +258,41 @@ void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t
                     request.text.text, site_place(&site).text, request.reason.text);
 }
 
-/* The null of a constant table, such as a pure virtual function's, is not wrong in itself. */
-static void describe_choice_of_entry(Explanation *explanation, const SliceStep *load)
+static Slice slice_of_address(Past *past, const SliceStep *load)
 {
-    Past *past = explanation->past;
     const DataNode *node =
         past->side_searches++ < MOST_SIDE_SEARCHES && past_go(past, load->site.moment)
             ? address_node(past, load->address, false)
             : NULL;
-    const Slice address = node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
+    return node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
+}
+
+/* A destructor leaves a base's table in its object. The mistake is the pointer that outlived it. */
+static void describe_destroyed_object(Explanation *explanation, const Slice *table)
+{
+    const SliceStep *load = table->steps;
+    if (arrlenu(table->steps) < 2 || load[1].kind != STEP_STORE ||
+        !strstr(load->name.text, "_vptr") || !strstr(site_function(&load[1].site).text, "::~") ||
+        site_is_in_open_call(&load[1].site, &load->site))
+        return;
+    const Slice pointer = slice_of_address(explanation->past, load);
+    if (!pointer.steps)
+        return;
+    explanation_add(explanation, &load->site, "the pointer to that object was %s",
+                    phrase_hex(load->address).text);
+    describe_slice(explanation, &pointer);
+}
+
+/* The null of a constant table, such as a pure virtual function's, is not wrong in itself. */
+static void describe_choice_of_entry(Explanation *explanation, const SliceStep *load)
+{
+    const Slice address = slice_of_address(explanation->past, load);
     if (!address.steps)
         return;
     explanation_add(explanation, &load->site, "that read's address was %s",
                     phrase_hex(load->address).text);
     describe_slice(explanation, &address);
+    describe_destroyed_object(explanation, &address);
 }
 
 static void describe_constant(Explanation *explanation, const Slice *slice)
