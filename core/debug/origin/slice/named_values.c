@@ -97,7 +97,8 @@ bool named_global_at(Scope *scope, GuestAddr address, Named *global)
     if (!symbols_at(scope->machine->symbols, address, &symbol) || symbol.is_function ||
         !symbol.size)
         return false;
-    global->name = scope_printf(scope, "%.*s", (int)strcspn(symbol.name, ".@"), symbol.name);
+    *global =
+        (Named){.name = scope_printf(scope, "%.*s", (int)strcspn(symbol.name, ".@"), symbol.name)};
     const bool is_named = global->name[0] && names_find_value(scope, global->name, &global->value);
     const bool is_other = !is_named || global->value.address != symbol.address;
     scope->failed = false;
