@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from causes import assert_mistakes_are_named, steps_of
+from causes import assert_mistakes_are_named, mark_in, steps_of
 from harness import faultline
 
 SOURCE = """#include <stdlib.h>
@@ -73,8 +73,7 @@ int main(int argc, char **argv) {
 
 
 def place(mark, source=SOURCE):
-    (number,) = [i for i, line in enumerate(source.splitlines(), 1) if f"/* {mark} */" in line]
-    return rf"snippet\.c:{number}\b"
+    return mark_in(source, mark)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

@@ -25,12 +25,6 @@ enum {
 /* Describes one error from scratch. Its first step must be able to stand alone. */
 typedef bool ErrorExplainer(Explanation *explanation, const MemoryError *error);
 
-static bool is_hit(Query *query, GuestThread *thread, AddressRange range)
-{
-    (void)query, (void)thread, (void)range;
-    return true;
-}
-
 static const DataNode *find_load(Past *past, GuestAddr address)
 {
     const DataFlow *flow = past_flow(past);
@@ -44,15 +38,11 @@ static const DataNode *find_load(Past *past, GuestAddr address)
 static bool explain_bad_access(Explanation *explanation, const MemoryError *error)
 {
     Past *past = explanation->past;
-    WatchedRange *ranges = NULL;
-    arrput(ranges,
-           ((WatchedRange){error->address, error->address + 1, ACCESS_READ | ACCESS_WRITE}));
-    Query query = {.ranges = ranges, .stored = is_hit, .stops_at_hit = true};
-    const bool is_found =
-        past_scan(past, error->moment, min_u64(error->moment + LONGEST_CALL, past->end), &query) &&
-        query.found;
-    arrfree(ranges);
-    if (!is_found || !past_go(past, query.moment))
+    const WatchedRange byte = {error->address, error->address + 1, ACCESS_READ | ACCESS_WRITE};
+    uint64_t moment;
+    if (!find_first_access(past, byte, error->moment,
+                           min_u64(error->moment + LONGEST_CALL, past->end), &moment) ||
+        !past_go(past, moment))
         return false;
     const DataNode *load = find_load(past, error->address);
     /* Hash functions read the whole word that holds a key's last byte, and mask the rest. */
@@ -85,13 +75,11 @@ static bool explain_bad_free(Explanation *explanation, const MemoryError *error)
 static bool explain_unset_value(Explanation *explanation, const MemoryError *error)
 {
     Past *past = explanation->past;
-    WatchedRange *ranges = NULL;
-    arrput(ranges, ((WatchedRange){error->address, error->address + 1, ACCESS_READ}));
-    Query query = {.ranges = ranges, .stored = is_hit};
-    const bool is_found = past_search(past, 0, error->moment + 1, &query);
-    arrfree(ranges);
+    const WatchedRange byte = {error->address, error->address + 1, ACCESS_READ};
+    uint64_t moment;
+    const bool is_found = find_last_access(past, byte, error->moment + 1, &moment);
     const DataNode *node =
-        is_found && past_go(past, query.moment) ? find_load(past, error->address) : NULL;
+        is_found && past_go(past, moment) ? find_load(past, error->address) : NULL;
     const Slice slice = node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
     const SliceStep *load = slice.steps;
     /* Code that scans text often looks a character past its end, and comes to no harm. */
@@ -137,7 +125,10 @@ static bool share_a_step(const Explanation *one, const Explanation *other)
     return false;
 }
 
-/* Part of an object may be unset because a store, or an earlier loop, went to the wrong element. */
+/*
+ * Two errors on one object are usually one mistake. The exception is a crash on an unset value. An
+ * earlier bad store, or a read of another unset element, may then explain why it was never set.
+ */
 static bool is_same_mistake(const Explanation *trail, const Explanation *earlier, bool is_unset)
 {
     const OriginStep *first = &earlier->steps[0].origin;
@@ -156,8 +147,7 @@ static bool has_step_at(const Explanation *explanation, uint64_t moment)
     return found;
 }
 
-/* The words say only that it came first, since the search has not shown that it led to the crash.
- */
+/* The search has not shown that the error led to the crash, so the steps do not say so. */
 static void append(Explanation *explanation, Explanation *earlier, const Finding *finding)
 {
     explanation_shorten(earlier, 0, MOST_STEPS);

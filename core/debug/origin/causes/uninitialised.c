@@ -57,27 +57,15 @@ static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Ob
     return moved.kind == OBJECT_BLOCK && load->address - object->start >= moved.size;
 }
 
-static bool is_hit(Query *query, GuestThread *thread, AddressRange range)
-{
-    (void)query;
-    (void)thread;
-    (void)range;
-    return true;
-}
-
 /* The first such access from the moment `made` on, if it comes soon, and before the load. */
-static bool find_first_access(Past *past, WatchedRange range, uint64_t made, const SliceStep *load,
+static bool find_early_access(Past *past, WatchedRange range, uint64_t made, const SliceStep *load,
                               Site *site)
 {
-    WatchedRange *ranges = NULL;
-    arrput(ranges, range);
-    Query query = {.ranges = ranges, .stored = is_hit, .stops_at_hit = true};
-    const bool is_found =
-        past_scan(past, made, min_u64(made + LONGEST_SET_UP, load->site.moment), &query) &&
-        query.found;
-    arrfree(ranges);
+    uint64_t moment;
+    const bool is_found = find_first_access(
+        past, range, made, min_u64(made + LONGEST_SET_UP, load->site.moment), &moment);
     if (is_found)
-        *site = site_at(past, query.moment, 0);
+        *site = site_at(past, moment, 0);
     return is_found;
 }
 
@@ -86,7 +74,7 @@ static void describe_first_read(Explanation *explanation, uint64_t made, const S
 {
     Past *past = explanation->past;
     Site site;
-    if (!find_first_access(past, (WatchedRange){load->address, load->address + 1, ACCESS_READ},
+    if (!find_early_access(past, (WatchedRange){load->address, load->address + 1, ACCESS_READ},
                            made, load, &site) ||
         explanation_mentions(explanation, site_line(&site).text))
         return;
@@ -142,7 +130,7 @@ static void describe_first_store(Explanation *explanation, const Object *object,
     Site site;
     describe_first_read(explanation, made, load);
     if (describe_filling_of_neighbours(explanation, load, made) ||
-        !find_first_access(past, whole, made, load, &site))
+        !find_early_access(past, whole, made, load, &site))
         return;
     const PastCall call = library_call_around(past, &site);
     explanation_add(explanation, &site, "the first store to %s was made by %s%s%s",

@@ -246,6 +246,43 @@ bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t before, u
     return found;
 }
 
+bool find_first_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t from, uint64_t to,
+                    uint64_t *moment)
+{
+    Query query = {&thread, .pc = pc, .visit = is_in_thread, .stops_at_hit = true};
+    const bool found = past_scan(past, from, to, &query) && query.found;
+    *moment = query.moment;
+    return found;
+}
+
+static bool is_any_access(Query *query, GuestThread *thread, AddressRange range)
+{
+    (void)query, (void)thread, (void)range;
+    return true;
+}
+
+bool find_first_access(Past *past, WatchedRange range, uint64_t from, uint64_t to, uint64_t *moment)
+{
+    WatchedRange *ranges = NULL;
+    arrput(ranges, range);
+    Query query = {.ranges = ranges, .stored = is_any_access, .stops_at_hit = true};
+    const bool found = past_scan(past, from, to, &query) && query.found;
+    arrfree(ranges);
+    *moment = query.moment;
+    return found;
+}
+
+bool find_last_access(Past *past, WatchedRange range, uint64_t before, uint64_t *moment)
+{
+    WatchedRange *ranges = NULL;
+    arrput(ranges, range);
+    Query query = {.ranges = ranges, .stored = is_any_access};
+    const bool found = past_search(past, 0, before, &query);
+    arrfree(ranges);
+    *moment = query.moment;
+    return found;
+}
+
 bool find_return(Past *past, uint64_t call, uint64_t *returned)
 {
     if (!past_go(past, call))

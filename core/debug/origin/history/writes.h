@@ -58,5 +58,14 @@ bool find_last_in(Past *past, uint64_t moment, size_t outward, AddressRange code
 /* The last time that a thread, or with 0 any thread, was about to run the instruction at `pc`. */
 bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t before, uint64_t *moment);
 
+/* The first such time in [from, to). */
+bool find_first_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t from, uint64_t to,
+                    uint64_t *moment);
+
+/* The first access to a range in [from, to), and the last one before a moment. */
+bool find_first_access(Past *past, WatchedRange range, uint64_t from, uint64_t to,
+                       uint64_t *moment);
+bool find_last_access(Past *past, WatchedRange range, uint64_t before, uint64_t *moment);
+
 /* The first moment at which the call that is made at `call` has returned. */
 bool find_return(Past *past, uint64_t call, uint64_t *returned);

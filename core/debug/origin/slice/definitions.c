@@ -151,25 +151,19 @@ static Writer find_writer_before_copies(Slicer *slicer, const Definition *copy, 
     return nearest;
 }
 
-static bool is_in_thread(Query *query, GuestThread *thread)
-{
-    return thread->id == *(const uint32_t *)query->context;
-}
-
 /*
  * A loop that passes a value round several registers may have been entered through any of them.
  * What was in this one before the loop may then be unrelated, so the first iteration is followed.
  */
 static Writer first_run_after(Slicer *slicer, const Definition *definition, Writer before)
 {
-    Query query = {&slicer->location.thread, .pc = definition->pc, .visit = is_in_thread,
-                   .stops_at_hit = true};
+    uint64_t first;
     if (before.kind != WRITER_INSTRUCTION ||
-        !past_scan(slicer->past, before.moment + 1, definition->site.moment, &query) ||
-        !query.found)
+        !find_first_run(slicer->past, definition->pc, slicer->location.thread, before.moment + 1,
+                        definition->site.moment, &first))
         return before;
     arrsetlen(slicer->ignored, 0);
-    return (Writer){WRITER_INSTRUCTION, .moment = query.moment};
+    return (Writer){WRITER_INSTRUCTION, .moment = first};
 }
 
 /* No valid pointer is an advanced null, so the store that advances it has also moved it elsewhere.
@@ -235,10 +229,10 @@ Writer find_writer_before_loops(Slicer *slicer)
     /* A caller's value is only saved, so one of the passed instructions must have replaced it. */
     Writer first = {WRITER_INSTRUCTION, .moment = slicer->location.moment};
     for (size_t i = 0; i < arrlenu(slicer->ignored); i++) {
-        Query query = {&slicer->location.thread, .pc = slicer->ignored[i], .visit = is_in_thread,
-                       .stops_at_hit = true};
-        if (past_scan(past, writer.moment + 1, first.moment, &query) && query.found)
-            first.moment = query.moment;
+        uint64_t ran;
+        if (find_first_run(past, slicer->ignored[i], slicer->location.thread, writer.moment + 1,
+                           first.moment, &ran))
+            first.moment = ran;
     }
     arrsetlen(slicer->ignored, 0);
     return first.moment < slicer->location.moment ? first : writer;
