@@ -79,6 +79,15 @@ size_t calls_leading_to(Symbols *symbols, const Stack *stack, GuestAddr pc, Gues
     return stack_calls_open_at(stack, sp) - jumps;
 }
 
+GuestAddr direct_callee(Symbols *symbols, GuestAddr pc)
+{
+    const Content content = symbols_content_at(symbols, pc);
+    const InstructionSet isa = content == CONTENT_THUMB ? ISA_THUMB
+                               : content == CONTENT_ARM ? ISA_ARM
+                                                        : ISA_A64;
+    return call_target(symbols, isa, pc) & ~(GuestAddr)1;
+}
+
 char *import_called_at(Symbols *symbols, GuestAddr pc)
 {
     for (InstructionSet isa = ISA_ARM; isa <= ISA_A64; isa++) {

@@ -144,9 +144,9 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
     explanation->has_failure = explanation->has_misuse = false;
     explanation->is_about_number = value != 0;
     if (return_of_constant(slice)) {
-        explanation_add(explanation, test, "%s the %s that %s gave at %s", lead,
+        explanation_add(explanation, test, "%s the %s that %s gave%s", lead,
                         phrase_value(past, slice->value, false).text,
-                        site_function(&slice->site).text, site_line(&slice->site).text);
+                        site_function(&slice->site).text, site_at_line(&slice->site).text);
         /* A function that always fails may only report what the rest of the condition found. */
         return describe_refusal(explanation, slice)
                    ?: (follows_test_on_line(past, test) ? EVIDENCE_NONE : EVIDENCE_VALUE);

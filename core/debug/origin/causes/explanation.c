@@ -59,6 +59,7 @@ void explanation_add(Explanation *explanation, const Site *site, const char *for
 
 bool explanation_mentions(const Explanation *explanation, const char *text)
 {
+    text += strncmp(text, "about ", strlen("about ")) == 0 ? strlen("about ") : 0;
     for (size_t i = 0; i < arrlenu(explanation->steps); i++) {
         const char *found = strstr(explanation->steps[i].origin.text, text);
         if (found && !isdigit((unsigned char)found[strlen(text)]))
@@ -142,7 +143,8 @@ static void describe_access(Explanation *explanation, const SliceStep *load, con
 {
     const Site *site = &load->site;
     if (load->is_slot && store && store->is_slot && !store->is_partial) {
-        if (load->name.text[0] && !load->is_parameter && !store->site.library_calls)
+        if (load->name.text[0] && !load->is_parameter && !store->site.library_calls &&
+            store->site.line == LINE_EXACT)
             explanation_add(explanation, &store->site, "it was assigned to %s in %s",
                             load->name.text, site_place(&store->site).text);
         return;
@@ -179,7 +181,8 @@ static void describe_argument(Explanation *explanation, const SliceStep *step)
 {
     const Site caller = site_outward(&step->site, step->calls);
     /* What a library passes to a callback is told where the library got it. */
-    if (step->calls < step->site.library_calls || !caller.row || !site_has_own_frame(&caller))
+    if (step->calls < step->site.library_calls || !caller.row || !site_has_own_frame(&caller) ||
+        site_calls_own_part(&caller, caller.row))
         return;
     Phrase callee = site_library_function(&caller);
     /* A function that ends by jumping to another has left no frame, but it handed the value on. */
@@ -299,7 +302,8 @@ static void describe_addition(Explanation *explanation, const Slice *slice)
         is_named |= slice->steps[i].kind != STEP_LOAD &&
                     is_on_same_line(&slice->addition, &slice->steps[i].site);
     const int32_t addend = (int32_t)slice->addend;
-    if (!is_named && explanation->is_about_number && abs(addend) < LARGEST_ADDEND)
+    if (!is_named && slice->addition.line == LINE_EXACT && explanation->is_about_number &&
+        abs(addend) < LARGEST_ADDEND)
         explanation_add(explanation, &slice->addition, "%d was %s it in %s", abs(addend),
                         addend < 0 ? "subtracted from" : "added to",
                         site_place(&slice->addition).text);

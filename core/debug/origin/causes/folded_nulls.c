@@ -270,11 +270,11 @@ bool describe_folded_null(Explanation *explanation, const Slice *slice)
     const Statement source = statement_of_row(&slice->site, slice->site.row);
     const Site user = site_at(past, use, 0);
     /* Another statement has written the null out, so no variable needs to be asked for it. */
-    if (clause_has_zero(source.clause) &&
-        source.clause.first != statement_of_row(&user, user.row).clause.first)
+    const bool is_written = !slice->is_folded && clause_has_zero(source.clause);
+    if (is_written && source.clause.first != statement_of_row(&user, user.row).clause.first)
         return false;
     return describe_variable(explanation, use, !last) ||
-           (source.token && !clause_has_zero(source.clause) &&
+           (source.token && !is_written &&
             (describe_assignment_in_condition(explanation, use) ||
              ((!last || last->kind != STEP_RETURN) && describe_inlined_return(explanation, use))));
 }

@@ -52,7 +52,8 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
                                        : phrase("the address of %s", phrase_object(object).text);
     explanation_add(explanation, site, "it was passed to %s by %s", name,
                     phrase_heap_callers(site).text);
-    if (offset && slice.addend == offset)
+    if (offset && slice.addend == offset && slice.addition.line == LINE_EXACT &&
+        object->kind != OBJECT_FRAME)
         explanation_add(explanation, &slice.addition, "%s added in %s",
                         offset == 1 ? "that byte was"
                                     : phrase("those %s were", phrase_bytes(offset).text).text,

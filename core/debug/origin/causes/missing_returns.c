@@ -98,18 +98,6 @@ static bool is_past_function(Symbols *symbols, GuestAddr last, GuestAddr next)
            result_tag_at(symbols, last);
 }
 
-/* Only then is every statement that ran certain to be in the line table. */
-static bool is_unoptimised_at(Symbols *symbols, GuestAddr pc)
-{
-    Dwarf_Die unit;
-    Dwarf_Attribute attribute;
-    const char *producer = unit_at(symbols, pc, &unit)
-                               ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
-                               : NULL;
-    return producer && strncmp(producer, "GNU", 3) == 0 && strstr(producer, " -g") &&
-           (!strstr(producer, " -O") || strstr(producer, " -O0"));
-}
-
 static bool mentions_trap(Clause clause)
 {
     bool found = false;

@@ -320,10 +320,10 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
                         site_place(site).text);
     else
         explanation_add(
-            explanation, site, "it %s the constant %s in %s",
+            explanation, site, "it %s the constant %s in %s%s",
             is_changed_constant(slice) ? "was computed from" : "began as",
             phrase_value(past, slice->value, is_null && !is_changed_constant(slice)).text,
-            site_place(site).text);
+            slice->is_folded ? "the optimised code of " : "", site_place(site).text);
     if (is_entry && is_null)
         return describe_choice_of_entry(explanation, last);
     if (is_null && describe_returned_local(explanation, slice))

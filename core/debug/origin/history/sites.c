@@ -3,8 +3,10 @@
 
 #include "core/base/containers.h"
 
-#include "core/debug/origin/history/statements.h"
+#include "core/debug/origin/history/moved_code.h"
 #include "core/debug/origin/history/writes.h"
+#include "core/debug/origin/source/actions.h"
+#include "core/machine/findings/call_sites.h"
 #include "core/memory/fetch.h"
 #include "core/program/code/effect.h"
 #include "core/program/symbols/module.h"
@@ -392,7 +394,10 @@ Site site_here(Past *past, unsigned library_calls)
 
 Site site_at(Past *past, uint64_t moment, unsigned library_calls)
 {
-    return past_go(past, moment) ? site_here(past, library_calls) : (Site){.moment = moment};
+    if (!past_go(past, moment))
+        return (Site){.moment = moment};
+    const Site site = site_before_merging(past, (Site[]){site_here(past, library_calls)});
+    return past_go(past, moment) ? site : (Site){.moment = moment};
 }
 
 Site site_outward(const Site *site, size_t calls)
@@ -403,6 +408,7 @@ Site site_outward(const Site *site, size_t calls)
         outer.called = calls == site->library_calls ? site->called : NULL;
         outer.library_calls = calls;
         outer.row = own_row(&outer);
+        outer.line = outer.row == site->row ? site->line : LINE_EXACT;
     }
     return outer;
 }
@@ -436,7 +442,7 @@ bool site_is_in_open_call(const Site *site, const Site *later)
 
 Site site_on_line(const Site *site, unsigned line)
 {
-    Site moved = *site;
+    Site moved = site_with_line(site, LINE_EXACT);
     moved.backtrace.frames = NULL;
     for (size_t i = 0; i < arrlenu(site->backtrace.frames); i++) {
         arrput(moved.backtrace.frames, site->backtrace.frames[i]);
@@ -458,7 +464,15 @@ Phrase site_function(const Site *site)
 
 Phrase site_line(const Site *site)
 {
-    return own_frame(site) ? phrase_line(own_frame(site)) : phrase("an unknown place");
+    if (!own_frame(site) || site->line == LINE_UNKNOWN)
+        return phrase("an unknown %s", own_frame(site) ? "line" : "place");
+    return phrase("%s%s", site->line == LINE_NEAR ? "about " : "",
+                  phrase_line(own_frame(site)).text);
+}
+
+Phrase site_at_line(const Site *site)
+{
+    return site->line == LINE_UNKNOWN ? (Phrase){""} : phrase(" at %s", site_line(site).text);
 }
 
 static Phrase place_of(const BacktraceFrame *frame)
@@ -468,7 +482,7 @@ static Phrase place_of(const BacktraceFrame *frame)
     return phrase("%s at %s", phrase_function(frame).text, phrase_line(frame).text);
 }
 
-/* GCC may split a function in two. It gives the call between the parts the function's first line.
+/* GCC may split a function in two. The call between the parts has a line that makes no such call.
  */
 bool site_calls_own_part(const Site *site, size_t row)
 {
@@ -476,6 +490,12 @@ bool site_calls_own_part(const Site *site, size_t row)
     const char *name = caller[-1].place.function;
     if (!name || !caller->place.function || strcmp(name, caller->place.function) != 0)
         return false;
+    const Statement statement = statement_of_row(site, row);
+    if (statement.token && source_unit_is_c(statement.unit) &&
+        !is_unoptimised_at(site->symbols, caller->pc) &&
+        !clause_has_call(clause_around(statement.token)) &&
+        token_expansion(statement.token).end == statement.token + 1)
+        return true;
     Dwarf_Die scopes[2 * MOST_INLINED];
     for (size_t i = scopes_at(site->symbols, caller->pc, scopes, COUNT_OF(scopes)); i-- > 0;) {
         int line;
@@ -492,6 +512,23 @@ static bool is_main(const char *name)
            (name && fnmatch("*::main", name, 0) == 0 && fnmatch("*::*::*", name, 0) != 0);
 }
 
+/* "from", unless the caller called another function, which ended by jumping on and left no frame.
+ */
+static Phrase phrase_way_of_call(Symbols *symbols, const BacktraceFrame *caller)
+{
+    const BacktraceFrame *inner = caller - 1;
+    BacktraceFrame called = {.pc = direct_callee(symbols, caller->pc)};
+    if (!called.pc || inner->place.inlined || caller->cycle || caller->interrupted ||
+        !inner->place.function)
+        return phrase("from");
+    SourcePlace places[MOST_INLINED];
+    called.place = places[symbols_locate(symbols, called.pc, places, MOST_INLINED) - 1];
+    if (owner_of(&called.place) != OWNER_PROGRAM || !called.place.function ||
+        strcmp(called.place.function, inner->place.function) == 0)
+        return phrase("from");
+    return phrase("through %s from", phrase_function(&called).text);
+}
+
 Phrase site_place(const Site *site)
 {
     return site_place_and_callers(site, 0);
@@ -502,7 +539,9 @@ Phrase site_place_and_callers(const Site *site, size_t callers)
     if (!own_frame(site))
         return site_function(site);
     const BacktraceFrame *rows = site->backtrace.frames;
-    Phrase text = place_of(own_frame(site));
+    Phrase text = site->line == LINE_EXACT
+                      ? place_of(own_frame(site))
+                      : phrase("%s%s", site_function(site).text, site_at_line(site).text);
     for (size_t i = site->row + 1; callers && i < arrlenu(rows); i++) {
         if (is_main(rows[i - 1].place.function) ||
             name_is_function(rows[i].place.function, "_start") ||
@@ -510,7 +549,8 @@ Phrase site_place_and_callers(const Site *site, size_t callers)
             break;
         if (owner_of(&rows[i].place) == OWNER_LIBRARY || site_calls_own_part(site, i))
             continue;
-        text = phrase("%s, called from %s", text.text, place_of(&rows[i]).text);
+        text = phrase("%s, called %s %s", text.text,
+                      phrase_way_of_call(site->symbols, &rows[i]).text, place_of(&rows[i]).text);
         callers--;
     }
     return text;

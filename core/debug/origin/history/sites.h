@@ -4,6 +4,13 @@
 #include "core/debug/origin/history/past.h"
 #include "core/explain/diagnose/phrase.h"
 
+/* Optimised code may have a line in the debug info that the source shows to be wrong. */
+typedef enum LineCertainty {
+    LINE_EXACT,
+    LINE_NEAR,
+    LINE_UNKNOWN,
+} LineCertainty;
+
 typedef struct Site {
     uint64_t moment;
     uint32_t thread;
@@ -18,6 +25,7 @@ typedef struct Site {
     uint64_t tail_moment;
     const char *called; /* the library function that it named, which may since have jumped on */
     size_t row;         /* of the backtrace: the innermost that is the program's own */
+    LineCertainty line; /* of that row */
 } Site;
 
 /* For the machine's moment. At least `library_calls` calls are taken to be a library's. */
@@ -40,12 +48,21 @@ bool site_calls_own_part(const Site *site, size_t row);
 /* The same site, with another of its function's lines. */
 Site site_on_line(const Site *site, unsigned line);
 
+static inline Site site_with_line(const Site *site, LineCertainty line)
+{
+    Site other = *site;
+    other.line = line;
+    return other;
+}
+
 /* The same moment, seen from so many calls further out. */
 Site site_outward(const Site *site, size_t calls);
 
-/* The program's function, and its "level.c:8". */
+/* The program's function, and its "level.c:8", "about level.c:8" or "an unknown line". */
 Phrase site_function(const Site *site);
 Phrase site_line(const Site *site);
+/* " at level.c:8", or nothing if the line is not known. */
+Phrase site_at_line(const Site *site);
 /* "load at level.c:8". */
 Phrase site_place(const Site *site);
 /* The same, and then ", called from main at level.c:20" for up to so many callers. */

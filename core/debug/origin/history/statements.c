@@ -123,3 +123,16 @@ int tag_of_type(Dwarf_Die *die)
                ? dwarf_tag(&type)
                : 0;
 }
+
+bool is_unoptimised_at(Symbols *symbols, GuestAddr pc)
+{
+    Dwarf_Die function;
+    Dwarf_Die unit;
+    Dwarf_Attribute attribute;
+    const char *producer =
+        scopes_at(symbols, pc, &function, 1) && dwarf_diecu(&function, &unit, NULL, NULL)
+            ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
+            : NULL;
+    return producer && strncmp(producer, "GNU", 3) == 0 && strstr(producer, " -g") &&
+           (!strstr(producer, " -O") || strstr(producer, " -O0"));
+}

@@ -37,3 +37,6 @@ size_t scopes_at(Symbols *symbols, GuestAddr pc, Dwarf_Die *scopes, size_t capac
 
 /* The tag of a variable's type or a function's result, past typedefs and qualifiers; or 0. */
 int tag_of_type(Dwarf_Die *die);
+
+/* Only then is every statement that ran certain to be in the line table, with its own code. */
+bool is_unoptimised_at(Symbols *symbols, GuestAddr pc);

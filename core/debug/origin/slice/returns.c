@@ -2,6 +2,7 @@
 #include "core/debug/origin/slice/returns.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/history/moved_code.h"
 
 enum {
     LONGEST_GAP = 32, /* instructions from the statement to the return, and from there to the use */
@@ -50,8 +51,10 @@ bool find_return_statement(Past *past, uint64_t use, Site *site, Statement *stat
     if (!statement_begins_with(&found.source, "return") ||
         !statement_ran(past, &found.source, found.moment))
         return false;
+    *statement = statement_before_merging(past, found.moment, &found.source);
+    if (!statement->token)
+        return false;
     const Site last = site_at(past, moments.end - 1, 0);
-    *statement = found.source;
     *site = site_on_line(&last, statement->place.line);
     site->moment = found.moment;
     return site_is_in_program(&last) && is_in_function_of(&last, statement);

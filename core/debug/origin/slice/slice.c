@@ -87,6 +87,16 @@ static bool is_slot(const Slicer *slicer, const DataNode *address, GuestAddr pla
            place < chain->frames[1].sp && address->value <= chain->frames[1].sp;
 }
 
+static size_t count_accessed_bytes(const DataFlow *flow)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < flow->node_count; i++)
+        count += flow->nodes[i].op == DATA_LOAD ? flow->nodes[i].size : 0;
+    for (size_t i = 0; i < flow->write_count; i++)
+        count += flow->writes[i].address ? flow->writes[i].size : 0;
+    return count;
+}
+
 static SliceStep *add_access(Slicer *slicer, SliceStepKind kind, const DataNode *address,
                              Location location)
 {
@@ -94,6 +104,7 @@ static SliceStep *add_access(Slicer *slicer, SliceStepKind kind, const DataNode 
     step->address = location.place;
     step->size = location.size;
     step->is_slot = is_slot(slicer, address, location.place);
+    step->is_wide = count_accessed_bytes(&slicer->past->flow) > location.size;
     return step;
 }
 
@@ -455,6 +466,7 @@ static Slice follow(Slicer *slicer, bool continues)
     }
     if (slicer->returned_zero && arrlenu(slicer->slice.steps) >= slicer->returned_zero)
         end_at_returned_zero(slicer);
+    check_lines(slicer);
     arrfree(slicer->definitions);
     arrfree(slicer->ignored);
     return slicer->slice;
@@ -463,6 +475,7 @@ static Slice follow(Slicer *slicer, bool continues)
 Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose)
 {
     Slicer slicer = {past, purpose, .used = node->value, .site = site_here(past, 0)};
+    slicer.start = slicer.site;
     slicer.has_seen_program = !slicer.site.library_calls;
     slicer.slice.first_moment = slicer.site.moment;
     return follow(&slicer, follow_operands(&slicer, (NodeBytes){node, 0, node->size}));
@@ -476,7 +489,7 @@ Slice slice_from_location(Past *past, Location location, SlicePurpose purpose)
                                     : NULL;
     if (!thread)
         return follow(&slicer, slicer_finish(&slicer, END_UNKNOWN));
-    slicer.site = site_here(past, 0);
+    slicer.start = slicer.site = site_here(past, 0);
     slicer.depth = call_depth_of(past->debugger, thread);
     slicer.slice.first_moment = location.moment;
     if (!location.in_memory) {

@@ -25,6 +25,7 @@ typedef struct SliceStep {
     unsigned size;
     uint64_t value;
     bool is_slot;      /* the access is at a fixed offset from SP or the frame pointer */
+    bool is_wide;      /* its instruction accesses other bytes too */
     bool is_partial;   /* the store wrote only some of the bytes that were read */
     bool is_parameter; /* `name` is one */
     size_t calls;      /* so many of the site's calls were entered or left with it */
@@ -74,6 +75,7 @@ typedef struct Slice {
     bool has_index;
     bool is_pieced; /* the program wrote only some of its bytes at once, and only those are followed
                      */
+    bool is_folded; /* no line was found to give the constant, so the compiler worked it out */
     bool is_computed;  /* so `value` is only one of the numbers that went into it */
     Site comparison;   /* the nearest whose outcome the value is, if it has a thread */
     GuestAddr minuend; /* if the value is the distance between two pointers, the first; or 0 */

@@ -28,6 +28,7 @@ typedef struct Slicer {
     uint64_t expected;
     bool is_exact;   /* `expected` is what the last writer must have made */
     CallDepth depth; /* of the instruction that read the location */
+    Site start;      /* of the use */
     Site site;       /* of the current instruction */
     uint64_t offset; /* what constants have added since the base */
     uint64_t
@@ -59,3 +60,8 @@ bool is_unset_register(Slicer *slicer, const Site *use);
 void check_for_unset_zero(Slicer *slicer, const Site *use);
 bool follow_return(Slicer *slicer, SliceStep *step);
 void end_at_returned_zero(Slicer *slicer);
+
+/* step_lines.c and constant_lines.c. They correct the sites of a finished slice. */
+
+void check_lines(Slicer *slicer);
+void check_line_of_constant(Slicer *slicer);

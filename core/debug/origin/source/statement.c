@@ -126,3 +126,13 @@ Entry *statement_locals(const Statement *statement, Clause clause)
     }
     return entries;
 }
+
+Statement statement_with_clause(const Statement *neighbour, Clause clause)
+{
+    Statement statement = *neighbour;
+    statement.clause = clause;
+    statement.token = clause.first;
+    statement.place.line = clause.first->line;
+    statement.place.column = clause.first->column;
+    return statement;
+}

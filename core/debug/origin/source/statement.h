@@ -17,6 +17,9 @@ typedef struct Statement {
 /* The statement that holds a place, which is that of the code at `pc` or of a mark there. */
 Statement statement_at(Symbols *symbols, GuestAddr pc, const SourcePlace *place);
 
+/* Another statement of the same function. */
+Statement statement_with_clause(const Statement *neighbour, Clause clause);
+
 static inline bool statement_is_known(const Statement *statement)
 {
     return statement->clause.first < statement->clause.end;

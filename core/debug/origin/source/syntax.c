@@ -80,6 +80,16 @@ Clause token_function_body(const Token *token)
     return body;
 }
 
+Clause token_surroundings(const Token *token)
+{
+    Clause clause = clause_around(token);
+    while (clause.first[-1].kind && clause.first[-1].line == token->line)
+        clause.first--;
+    while (clause.end->kind && clause.end->line == token->line)
+        clause.end++;
+    return clause;
+}
+
 Clause token_expansion(const Token *token)
 {
     const Token *end = token;
@@ -382,4 +392,45 @@ const Token *token_outermost_loop(const Token *token, const Token *floor)
             return at;
     }
     return NULL;
+}
+
+/* The first clause that runs from a token on, which begins a statement or ends a block. */
+static Clause first_clause_from(const Token *token)
+{
+    while (token_is_any(token, "{ } ; else") ||
+           (token->kind == TOKEN_NAME && token_is(token + 1, ":"))) {
+        const Token *before = token_is(token, "}") ? token->partner - 1 : NULL;
+        if (before && !token_is_any(before, "else ; { } :") &&
+            !(closes_head(before) && token_is(before->partner - 1, "if")))
+            return (Clause){0};
+        token = token_is(token, "else") ? end_of_statement(token + 1)
+                                        : token + 1 + (token->kind == TOKEN_NAME);
+    }
+    return token->kind && !token_is_any(token, "do for case") ? clause_around(token) : (Clause){0};
+}
+
+Clause clause_after(Clause clause, bool is_true)
+{
+    if (clause.first == clause.end ||
+        token_is_any(clause.first, "while switch return break continue throw") ||
+        opens_head(clause.first->parent))
+        return (Clause){0};
+    if (token_is(clause.first, "goto")) {
+        FOR_EACH_TOKEN (token, token_function_body(clause.first)) {
+            if (token_is(token, clause.first[1].text) && token_is(token + 1, ":"))
+                return first_clause_from(token);
+        }
+        return (Clause){0};
+    }
+    if (!token_is(clause.first, "if"))
+        return closes_head(clause.first - 1) && !token_is(clause.first[-1].partner - 1, "if")
+                   ? (Clause){0}
+                   : first_clause_from(clause.end);
+    if (is_true)
+        return first_clause_from(clause.end);
+    const Token *body = clause.end;
+    if (token_is_any(body, heads) || token_is(body, "do"))
+        return (Clause){0};
+    const Token *end = (token_is(body, "{") ? body->partner : clause_around(body).end) + 1;
+    return first_clause_from(end + token_is(end, "else"));
 }

@@ -40,11 +40,20 @@ bool clause_is_body(Clause clause);
 /* To be freed. */
 char *clause_text(Clause clause);
 
+/*
+ * The statement that runs next; for the head of an `if`, where its condition is true or false.
+ * Empty where that is not certain, as at the end of a loop's body.
+ */
+Clause clause_after(Clause clause, bool is_true);
+
 /* From a declared name to the end of its scope. Empty if that is not within a function. */
 Clause scope_of_declaration(const Token *name);
 
 /* The body of the function that holds the token, with its braces. Empty for NULL. */
 Clause token_function_body(const Token *token);
+
+/* The tokens of its line, and of the clause around it. */
+Clause token_surroundings(const Token *token);
 
 /* The tokens from this one on that have its place, as all those of one macro do. */
 Clause token_expansion(const Token *token);

@@ -1,0 +1,266 @@
+/* Compares the statements that a run passed with the order that they have in the source. */
+#include "core/debug/origin/history/moved_code.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/history/branches.h"
+#include "core/debug/origin/source/actions.h"
+
+enum {
+    /* Instructions from one that was moved to its statement: */
+    FARTHEST_BACK = 48,
+    FARTHEST_ON = 24,
+    MOST_MERGED = 4,        /* statements */
+    LONGEST_CALL = 1 << 16, /* that is passed, in instructions */
+    MOST_INLINED = 32,
+};
+
+bool site_may_have_moved(const Site *site)
+{
+    return !site->row && site_is_in_program(site) && site->backtrace.frames[0].place.line &&
+           !is_unoptimised_at(site->symbols, site->backtrace.frames[0].pc) &&
+           source_unit_at(site->symbols, site->backtrace.frames[0].pc);
+}
+
+static Statement statement_of_code(Symbols *symbols, GuestAddr pc)
+{
+    SourcePlace place;
+    symbols_locate(symbols, pc, &place, 1);
+    return statement_at(symbols, pc, &place);
+}
+
+typedef struct NearSearch {
+    StatementTest *test;
+    const void *context;
+    Statement own, found;
+    uint64_t distance; /* of `found` */
+    bool has_own;
+} NearSearch;
+
+static void search_near(Past *past, const Site *site, int step, unsigned farthest,
+                        NearSearch *search)
+{
+    const Executed *at = past_executed(past, site->moment - (site->moment == past->end));
+    const Executed start = at ? *at : (Executed){0};
+    for (unsigned i = step > 0; at && i <= farthest && !search->has_own; i++) {
+        const uint64_t moment = site->moment + (int64_t)step * i;
+        const Executed *executed = moment == past->end && !i ? &start : past_executed(past, moment);
+        if (!executed || executed->thread != site->thread || (step > 0 && start.calls))
+            break;
+        const GuestAddr pc = i ? executed->pc : site->chain.frames[0].pc;
+        if (i && executed->depth.calls != start.depth.calls) {
+            /* A statement that makes a call began before that call. */
+            search->has_own = step < 0 && clause_has_call(search->own.clause);
+            break;
+        }
+        Statement *here = statements_at(site->symbols, pc);
+        for (size_t j = 0; j < arrlenu(here); j++) {
+            search->has_own |=
+                here[j].clause.first && here[j].clause.first == search->own.clause.first;
+            if (i <= search->distance && search->test(&here[j], search->context) &&
+                statement_ran(past, &here[j], moment)) {
+                search->found = here[j];
+                search->distance = i;
+            }
+        }
+        arrfree(here);
+    }
+}
+
+bool find_statement_near(Past *past, const Site *site, StatementTest *test, const void *context,
+                         Statement *found)
+{
+    const Statement own = statement_of_row(site, site->row);
+    NearSearch search = {test, context, .distance = UINT64_MAX};
+    if (test(&own, context))
+        search.own = own;
+    search_near(past, site, -1, FARTHEST_BACK, &search);
+    search_near(past, site, 1, FARTHEST_ON, &search);
+    *found = search.has_own || !search.found.token ? search.own : search.found;
+    return found->token;
+}
+
+/* The places of the code at `pc`, from that of the statement's function outward; an stb_ds array.
+ */
+static SourcePlace *places_from_function(const Statement *statement, GuestAddr pc)
+{
+    SourcePlace all[MOST_INLINED];
+    SourcePlace *places = NULL;
+    const size_t count = symbols_locate(statement->symbols, pc, all, MOST_INLINED);
+    const char *function = statement_function(statement);
+    for (size_t i = 0; i < count; i++) {
+        const Statement other = statement_at(statement->symbols, pc, &all[i]);
+        if (places || (function && name_is_function(all[i].function, function)) ||
+            (all[i].function && strchr(all[i].function, '(') &&
+             token_function_body(other.token).first == token_function_body(statement->token).first))
+            arrput(places, all[i]);
+    }
+    return places;
+}
+
+Site site_on_statement(const Site *site, const Statement *statement)
+{
+    const BacktraceFrame *rows = site->backtrace.frames;
+    const BacktraceFrame own = rows[site->row];
+    if (!statement->token)
+        return site_with_line(site, LINE_UNKNOWN);
+    if (statement->token == statement_of_row(site, site->row).token)
+        return *site;
+    SourcePlace *places =
+        places_from_function(statement, own.pc) ?: places_from_function(statement, statement->pc);
+    if (!places)
+        return site_with_line(site, LINE_UNKNOWN);
+    places[0].file = statement->place.file;
+    places[0].path = statement->place.path;
+    places[0].line = statement->place.line;
+    places[0].column = statement->place.column;
+    Site moved = site_with_line(site, LINE_EXACT);
+    moved.backtrace.frames = NULL;
+    size_t real = site->row;
+    while (real + 1 < arrlenu(rows) && rows[real].place.inlined)
+        real++;
+    for (size_t i = 0; i < arrlenu(rows); i++) {
+        for (size_t j = 0; i == real && j < arrlenu(places); j++) {
+            BacktraceFrame row =
+                j + 1 < arrlenu(places) ? (BacktraceFrame){own.pc, .repeat = 1} : rows[i];
+            row.place = places[j];
+            arrput(moved.backtrace.frames, row);
+        }
+        if (i < site->row || i > real)
+            arrput(moved.backtrace.frames, rows[i]);
+    }
+    arrfree(places);
+    return moved;
+}
+
+static bool has_twin(Clause clause)
+{
+    const Clause body = token_function_body(clause.first);
+    FOR_EACH_TOKEN (token, body) {
+        if (token != clause.first && token_is(token, clause.first->text) &&
+            !clause_has_call(clause) && clauses_are_alike(clause_around(token), clause))
+            return true;
+    }
+    return false;
+}
+
+/* How a run came to the statement that the debug info gives. */
+typedef struct Approach {
+    Clause entered;   /* the first of the statements that led straight to it; or empty */
+    unsigned between; /* how many those are, without itself */
+    Statement before; /* the one before them */
+    unsigned calls;
+    bool has_jumped;
+} Approach;
+
+static void add_mark(Past *past, Approach *approach, const Statement *mark, uint64_t moment,
+                     Clause given)
+{
+    const Token *next = approach->entered.first ?: given.first;
+    if (!statement_is_known(mark) || mark->clause.first == approach->entered.first)
+        return;
+    if (mark->clause.first == given.first) {
+        approach->entered = approach->entered.first ? approach->entered : given;
+    } else if (!statement_begins_with(mark, "if") && approach->between < MOST_MERGED &&
+               clause_after(mark->clause, true).first == next) {
+        approach->entered = mark->clause;
+        approach->between++;
+    } else if (statement_ran(past, mark, moment)) {
+        approach->before = *mark;
+    }
+}
+
+static Approach find_approach(Past *past, uint64_t moment, const Statement *given)
+{
+    Approach approach = {0};
+    CallWalk walk;
+    if (!call_walk_begin(past, moment, &walk))
+        return approach;
+    for (GuestAddr pc = past_thread(past)->regs.pc; walk.instructions < FARTHEST_BACK;) {
+        Statement *marks = statements_at(given->symbols, pc);
+        for (size_t i = arrlenu(marks); i-- > 0 && !approach.before.token;)
+            add_mark(past, &approach, &marks[i], walk.moment, given->clause);
+        arrfree(marks);
+        const Executed *executed = approach.before.token ? NULL : call_walk_back(past, &walk);
+        if (!executed)
+            break;
+        approach.has_jumped |= pc - executed->pc > sizeof(uint32_t);
+        approach.calls = walk.calls;
+        pc = executed->pc;
+    }
+    return approach;
+}
+
+/* If the source has no such way to `given`, what it has in the place of `given` is what ran. */
+static Statement statement_after(const Approach *approach, const Statement *given)
+{
+    const Statement *before = &approach->before;
+    const Token *entered = approach->entered.first ?: given->clause.first;
+    Clause alike = {0};
+    for (int is_true = 1; is_true >= 0; is_true--) {
+        Clause clause = clause_after(before->clause, is_true);
+        if (token_is(clause.first, "goto"))
+            clause = clause_after(clause, true);
+        if (clause.first == entered)
+            return *given;
+        for (unsigned i = 0; i < approach->between; i++)
+            clause = clause_after(clause, true);
+        if (!alike.first && clause.first < clause.end && clauses_are_alike(clause, given->clause))
+            alike = clause;
+    }
+    if (alike.first)
+        return statement_with_clause(before, alike);
+    return !approach->entered.first && statement_begins_with(given, "return") &&
+                   has_twin(given->clause)
+               ? (Statement){0}
+               : *given;
+}
+
+static Statement statement_of_approach(const Approach *approach, const Statement *given)
+{
+    const Statement *before = &approach->before;
+    const bool is_call = clause_has_call(given->clause);
+    /* A call that was passed belongs to a statement that was not shared. */
+    if (!before->token || (is_call && approach->calls > approach->between))
+        return *given;
+    /* Only the end of a statement, such as its call, may have been shared. */
+    if (!approach->entered.first &&
+        (is_call ? approach->has_jumped : statement_begins_with(given, "return")) &&
+        clauses_are_alike(before->clause, given->clause))
+        return *before;
+    return approach->has_jumped || statement_begins_with(before, "if")
+               ? statement_after(approach, given)
+               : *given;
+}
+
+Statement statement_before_merging(Past *past, uint64_t moment, const Statement *given)
+{
+    if (!statement_is_known(given) || statement_begins_with(given, "if while switch") ||
+        is_unoptimised_at(given->symbols, given->pc))
+        return *given;
+    const uint64_t budget = past->budget;
+    const SearchLimit limit = past->limit;
+    past->budget = min_u64(budget, LONGEST_CALL);
+    const Approach approach = find_approach(past, moment, given);
+    past->budget = budget;
+    past->limit = limit;
+    return statement_of_approach(&approach, given);
+}
+
+Site site_before_merging(Past *past, const Site *site)
+{
+    if (!site->library_calls || !site_has_own_frame(site) ||
+        is_unoptimised_at(site->symbols, site->backtrace.frames[site->row].pc))
+        return *site;
+    const Statement given = statement_of_row(site, site->row);
+    const SearchLimit limit = past->limit;
+    uint64_t call = site->tail_moment;
+    const bool is_found =
+        given.token == statement_of_code(site->symbols, given.pc).token &&
+        clause_has_call(given.clause) &&
+        (site->tail_pc || find_call(past, site->moment, site->library_calls - 1,
+                                    site->moment - min_u64(site->moment, LONGEST_CALL), &call));
+    past->limit = limit;
+    return is_found ? site_on_statement(site,
+                                        (Statement[]){statement_before_merging(past, call, &given)})
+                    : *site;
+}
