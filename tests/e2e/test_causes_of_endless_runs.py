@@ -58,7 +58,7 @@ def test_what_keeps_a_recursion_going_is_named(compile_snippet, port, level):
 
 
 @levels
-def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, level):
+def test_a_recursion_that_is_only_deep_is_not_called_endless(compile_snippet, port, level):
     source = (
         PRELUDE
         + """int left = 1 << 24, done; char *base;
@@ -104,7 +104,9 @@ def test_a_recursion_that_is_only_deep_gets_no_steps(compile_snippet, port, leve
         "halve",
     ]:
         finding = faultline(SMALL_STACK, program, case, report=True).finding("stack-overflow")
-        assert not finding.get("origin") and "never" not in finding["message"], case
+        steps = [step["text"] for step in finding.get("origin", [])]
+        assert all("could not be shown to be endless" in step for step in steps), case
+        assert "never" not in finding["message"], case
         assert "give the stack more" in finding["help"]
 
 

@@ -69,8 +69,7 @@ static void describe_number(Explanation *explanation, const PastCall *call, unsi
 {
     Past *past = explanation->past;
     const Slice slice = slice_from_location(
-        past, argument_location(past, index, call->site.thread, call->site.moment),
-        FOLLOW_BAD_VALUE);
+        past, argument_location(past, index, call->site.thread, call->site.moment), FOLLOW_NUMBER);
     explanation->is_about_number = true;
     describe_value(explanation, &slice);
 }

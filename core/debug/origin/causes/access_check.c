@@ -31,8 +31,11 @@ static bool find_pointer(Past *past, const SliceStep *access, AccessCheck *check
             nearest = i;
     }
     /* These write only where they are told to; others have buffers of their own as well. */
+    const bool fills_own_buffer =
+        strcmp(name, "fread") == 0 && (!is_store || access->address - call->arguments[0] >=
+                                                        call->arguments[1] * call->arguments[2]);
     if (nearest >= 0 && (strncmp(name, "mem", 3) == 0 || strncmp(name, "st", 2) == 0 ||
-                         library_reads_input(name))) {
+                         (library_reads_input(name) && !fills_own_buffer))) {
         check->pointer =
             slice_from_location(past, call_argument_location(past, call, nearest), FOLLOW_POINTER);
         check->pointer.latest_base = call->arguments[nearest];
@@ -69,7 +72,7 @@ static void follow_index(Past *past, AccessCheck *check)
     }
     if (!largest || largest->node >= MOST_DATA_NODES || !past_go(past, largest->site.moment))
         return;
-    check->index = slice_from_node(past, &past_flow(past)->nodes[largest->node], FOLLOW_BAD_VALUE);
+    check->index = slice_from_node(past, &past_flow(past)->nodes[largest->node], FOLLOW_NUMBER);
     /* A string function's offsets are its own, but those of qsort are for the program to use. */
     check->has_index =
         largest->value && (!largest->site.library_calls ||

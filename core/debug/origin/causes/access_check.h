@@ -46,7 +46,16 @@ Slice index_of_access(Past *past, const SliceStep *access);
 /* Whether the system itself writes the buffer that this library function is given. */
 static inline bool library_reads_input(const char *name)
 {
-    return strcmp(name, "read") == 0 || strcmp(name, "recv") == 0;
+    return strcmp(name, "read") == 0 || strcmp(name, "recv") == 0 || strcmp(name, "fread") == 0;
+}
+
+/* If the slice ends where the system filled a buffer for such a function, that write; or no site.
+ */
+static inline SliceStep store_by_system(const Slice *slice, GuestAddr address)
+{
+    const bool is_input =
+        slice->end == END_SYSTEM && library_reads_input(site_library_function(&slice->site).text);
+    return (SliceStep){STEP_STORE, is_input ? slice->site : (Site){0}, address, .size = 1};
 }
 
 static inline bool object_holds(const Object *object, GuestAddr address, uint64_t size)

@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/folded_nulls.h"
+#include "core/debug/origin/causes/unseen_steps.h"
 #include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/guards.h"
 #include "core/debug/origin/slice/source_text.h"
@@ -16,6 +17,7 @@
 enum {
     SPARE_BUDGET = 1 << 26,
     MOST_SCOPES = 64,
+    MOST_UNSEEN = 8,    /* steps, between which the source is read */
     LONGEST_GUARD = 16, /* instructions from a test to the call that it guards */
 };
 
@@ -34,7 +36,7 @@ static bool changes_number(const Slice *slice, const SliceStep *step)
            (step < &arrlast(slice->steps)
                 ? step[1].value != step->value ||
                       (step[1].kind == STEP_RETURN && step[1].site.library_calls)
-                : slice->end == END_CONSTANT);
+                : slice->end == END_CONSTANT && !is_counted(slice));
 }
 
 static bool is_new_line(const Explanation *explanation, const Site *site)
@@ -43,18 +45,35 @@ static bool is_new_line(const Explanation *explanation, const Site *site)
            !explanation_mentions(explanation, site_line(site).text);
 }
 
-/* The latest on a line that no step names; or NULL. */
-static const Site *last_change(const Explanation *explanation, const Slice *slice)
+static void add_change(const Explanation *explanation, Site **changes, const Site *site)
 {
-    /* Optimised code may have no store on the line that worked the number out. */
-    const Site *addition =
-        slice->addend && is_new_line(explanation, &slice->addition) ? &slice->addition : NULL;
-    for (const SliceStep *step = slice->steps; step < slice->steps + arrlenu(slice->steps);
-         step++) {
-        if (changes_number(slice, step) && is_new_line(explanation, &step->site))
-            return addition && addition->moment > step->site.moment ? addition : &step->site;
+    bool is_new = is_new_line(explanation, site);
+    for (size_t i = 0; is_new && i < arrlenu(*changes); i++)
+        is_new = !sites_share_line(&(*changes)[i], site);
+    if (is_new)
+        arrput(*changes, *site);
+}
+
+/* Up to about so many of the latest, on lines that no step names; an stb_ds array. */
+static Site *last_changes(const Explanation *explanation, const Slice *slice, size_t most)
+{
+    Site *changes = NULL;
+    for (size_t i = 0; i <= arrlenu(slice->steps) && arrlenu(changes) < most; i++) {
+        const SliceStep *step = i < arrlenu(slice->steps) ? &slice->steps[i] : NULL;
+        /* Optimised code may have no store on the line that worked the number out. */
+        Assignment *unseen =
+            i < MOST_UNSEEN ? unseen_assignments(explanation->past, slice, i) : NULL;
+        for (size_t j = 0; j < arrlenu(unseen); j++) {
+            if (!unseen[j].is_copy)
+                add_change(explanation, &changes, &unseen[j].site);
+        }
+        arrfree(unseen);
+        if (slice->addend && (!step || slice->addition.moment > step->site.moment))
+            add_change(explanation, &changes, &slice->addition);
+        if (step && changes_number(slice, step))
+            add_change(explanation, &changes, &step->site);
     }
-    return addition;
+    return changes;
 }
 
 /* The variable of that size which the line names, as "`size`, declared at image.c:9"; or empty. */
@@ -131,17 +150,20 @@ void describe_size_of_block(Explanation *explanation, const HeapCall *made)
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
     const Slice slice =
-        slice_from_location(past, heap_call_argument(past, made, 's'), FOLLOW_BAD_VALUE);
+        slice_from_location(past, heap_call_argument(past, made, 's'), FOLLOW_NUMBER);
     if (slice.end == END_CONSTANT && arrlenu(slice.steps) <= 1 && !slice.is_computed)
         describe_choice_of_size(explanation, made);
     past->budget = budget;
     if ((!made->size && describe_assignment_in_condition(explanation, made->entered)) ||
         describe_narrowing(explanation, &slice, "its size"))
         return;
-    const Site *last = last_change(explanation, &slice);
-    if (last)
-        explanation_add(explanation, last, "its size came from a value that was set in %s",
-                        site_place(last).text);
+    Site *changes = last_changes(explanation, &slice, 2);
+    if (changes)
+        explanation_add(explanation, changes, "its size came from a value that was set in %s%s%s",
+                        site_place(changes).text,
+                        arrlenu(changes) > 1 ? ", and before that in " : "",
+                        arrlenu(changes) > 1 ? site_place(&changes[1]).text : "");
+    arrfree(changes);
 }
 
 void describe_index_of_read(Explanation *explanation, const SliceStep *load)
@@ -151,8 +173,9 @@ void describe_index_of_read(Explanation *explanation, const SliceStep *load)
     past->budget = min_u64(budget, SPARE_BUDGET);
     const Slice index = index_of_access(past, load);
     past->budget = budget;
-    const Site *last = last_change(explanation, &index);
+    Site *last = last_changes(explanation, &index, 1);
     if (last && strcmp(site_function(last).text, site_function(&load->site).text) == 0)
         explanation_add(explanation, last, "the index of the read at %s was last changed in %s",
                         site_line(&load->site).text, site_place(last).text);
+    arrfree(last);
 }

@@ -60,7 +60,7 @@ static bool read_loop_test(Past *past, uint64_t branch, GuestAddr body, LoopTest
         const DataNode *side = i ? comparison->b : comparison->a;
         values[i] = side->value;
         compared_at = past_thread(past)->regs.pc;
-        sides[i] = slice_from_node(past, side, FOLLOW_BAD_VALUE);
+        sides[i] = slice_from_node(past, side, FOLLOW_NUMBER);
     }
     const size_t limit = counter_update(&sides[0]) != NULL;
     const SliceStep *update = counter_update(&sides[!limit]);

@@ -7,6 +7,8 @@
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/owners.h"
 #include "core/debug/origin/causes/summary.h"
+#include "core/debug/origin/causes/unseen_steps.h"
+#include "core/debug/origin/slice/assignments.h"
 #include "core/debug/origin/slice/pieces.h"
 
 #include <ctype.h>
@@ -137,24 +139,32 @@ bool is_kept_between_calls(const SliceStep *load, const SliceStep *store)
            !library_arguments(site_library_function(reader).text);
 }
 
+static bool is_passed_on_stack(const SliceStep *load, const SliceStep *store)
+{
+    const Site *site = &load->site;
+    return (load->is_parameter || (load->is_slot && !load->name.text[0])) && store->is_slot &&
+           !store->is_partial && site_is_in_program(site) && site_is_in_program(&store->site) &&
+           site_is_in_open_call(&store->site, site) &&
+           store->site.chain.frames[0].sp <= load->address &&
+           store->site.chain.count + 1 == site->chain.count;
+}
+
 /* `store` is NULL if the slice ends at the load. */
 static void describe_access(Explanation *explanation, const SliceStep *load, const SliceStep *store,
                             bool follows_copy, bool is_operand)
 {
     const Site *site = &load->site;
+    if (store && is_passed_on_stack(load, store)) {
+        explanation_add(explanation, &store->site, "it was passed to %s%s%s by %s",
+                        site_function(site).text, load->is_parameter ? " as " : "",
+                        load->is_parameter ? load->name.text : "", site_place(&store->site).text);
+        return;
+    }
     if (load->is_slot && store && store->is_slot && !store->is_partial) {
         if (load->name.text[0] && !load->is_parameter && !store->site.library_calls &&
             store->site.line == LINE_EXACT)
             explanation_add(explanation, &store->site, "it was assigned to %s in %s",
                             load->name.text, site_place(&store->site).text);
-        return;
-    }
-    if (load->is_parameter && store && store->is_slot && !store->is_partial &&
-        site_is_in_program(site) && site_is_in_open_call(&store->site, site) &&
-        store->site.chain.frames[0].sp <= load->address &&
-        store->site.chain.count < site->chain.count) {
-        explanation_add(explanation, &store->site, "it was passed to %s as %s by %s",
-                        site_function(site).text, load->name.text, site_place(&store->site).text);
         return;
     }
     const bool is_copy = site->library_calls && follows_copy && load->name.text[0];
@@ -177,16 +187,16 @@ static void describe_access(Explanation *explanation, const SliceStep *load, con
         describe_store(explanation, store, load, is_described && !is_repeat);
 }
 
-static void describe_argument(Explanation *explanation, const SliceStep *step)
+static void describe_passing(Explanation *explanation, const SliceStep *step, size_t calls)
 {
-    const Site caller = site_outward(&step->site, step->calls);
+    const Site caller = site_outward(&step->site, calls);
     /* What a library passes to a callback is told where the library got it. */
-    if (step->calls < step->site.library_calls || !caller.row || !site_has_own_frame(&caller) ||
+    if (calls < step->site.library_calls || !caller.row || !site_has_own_frame(&caller) ||
         site_calls_own_part(&caller, caller.row))
         return;
     Phrase callee = site_library_function(&caller);
     /* A function that ends by jumping to another has left no frame, but it handed the value on. */
-    const Site jump = step->calls == 1 && !step->site.library_calls
+    const Site jump = calls == 1 && !step->site.library_calls
                           ? site_at(explanation->past, step->site.moment, 1)
                           : (Site){0};
     if (jump.tail_pc) {
@@ -202,18 +212,35 @@ static void describe_argument(Explanation *explanation, const SliceStep *step)
         explanation->steps[0].origin.instructions <= step->site.moment &&
         explanation_mentions(explanation, phrase("by %s", site_place(&caller).text).text))
         return;
+    const Site argument = site_of_argument(&caller, callee.text, step->address);
     const Phrase text =
-        callee.text[0] ? phrase("it was passed to %s by %s", callee.text, site_place(&caller).text)
-                       : phrase("it was an argument of the call at %s", site_line(&caller).text);
+        callee.text[0]
+            ? phrase("it was passed to %s by %s", callee.text, site_place(&argument).text)
+            : phrase("it was an argument of the call at %s", site_line(&caller).text);
     if (!explanation_mentions(explanation, text.text))
-        explanation_add(explanation, &caller, "%s", text.text);
+        explanation_add(explanation, &argument, "%s", text.text);
+}
+
+/* Optimised code may leave it in one register through several calls. */
+static void describe_argument(Explanation *explanation, const SliceStep *step)
+{
+    for (size_t calls = 1; calls <= min_u64(step->calls, step->site.chain.count); calls++) {
+        const size_t first = arrlenu(explanation->steps);
+        describe_passing(explanation, step, calls);
+        for (size_t i = first; i < arrlenu(explanation->steps); i++)
+            explanation->steps[i].weight = WEIGHT_PLUMBING;
+    }
 }
 
 static void describe_return(Explanation *explanation, const SliceStep *step)
 {
     const Site *site = &step->site;
+    const Site caller = site_outward(site, step->calls);
+    const bool has_caller = step->calls < site->chain.count && site_has_own_frame(&caller) &&
+                            !explanation_mentions(explanation, site_line(&caller).text);
     if (step->calls > site->library_calls)
-        explanation_add(explanation, site, "it was returned by %s", site_place(site).text);
+        explanation_add(explanation, site, "it was returned by %s%s%s", site_place(site).text,
+                        has_caller ? ", to " : "", has_caller ? site_place(&caller).text : "");
     else if (step->calls == site->library_calls &&
              library_arguments(site_library_function(site).text))
         explanation_add(explanation, site, "it was returned by %s to %s",
@@ -270,11 +297,6 @@ const Site *site_of_assignment(const Slice *slice)
                : NULL;
 }
 
-static bool is_on_same_line(const Site *one, const Site *other)
-{
-    return strcmp(site_line(one).text, site_line(other).text) == 0;
-}
-
 static Weight weight_of(const Slice *slice, const SliceStep *step)
 {
     if (step->kind == STEP_ARGUMENT || step->kind == STEP_RETURN)
@@ -285,9 +307,9 @@ static Weight weight_of(const Slice *slice, const SliceStep *step)
     const SliceStep *source = step + 2;
     if (source < end && source->kind == STEP_RETURN && !source->site.library_calls)
         return WEIGHT_PLUMBING;
-    return is_on_same_line(&step[1].site, source < end && source->kind != STEP_RETURN
-                                              ? &source->site
-                                              : &slice->site) &&
+    return sites_share_line(&step[1].site, source < end && source->kind != STEP_RETURN
+                                               ? &source->site
+                                               : &slice->site) &&
                    (source >= end || (!source->is_slot && source->kind != STEP_COMPUTE))
                ? WEIGHT_REPEAT
                : WEIGHT_ASSIGNMENT;
@@ -296,11 +318,11 @@ static Weight weight_of(const Slice *slice, const SliceStep *step)
 /* Optimised code keeps `n + 1` in a register, so no other step would name its line. */
 static void describe_addition(Explanation *explanation, const Slice *slice)
 {
-    bool is_named = is_on_same_line(&slice->addition, &slice->site) ||
+    bool is_named = sites_share_line(&slice->addition, &slice->site) ||
                     explanation_mentions(explanation, site_line(&slice->addition).text);
     for (size_t i = 0; i < arrlenu(slice->steps); i++)
         is_named |= slice->steps[i].kind != STEP_LOAD &&
-                    is_on_same_line(&slice->addition, &slice->steps[i].site);
+                    sites_share_line(&slice->addition, &slice->steps[i].site);
     const int32_t addend = (int32_t)slice->addend;
     if (!is_named && slice->addition.line == LINE_EXACT && explanation->is_about_number &&
         abs(addend) < LARGEST_ADDEND)
@@ -319,13 +341,19 @@ static bool is_changed_after(const Slice *slice, const SliceStep *load)
     return sign_extend(load->value, 8 * size) != sign_extend(load[-1].value, 8 * size);
 }
 
-void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
+/* It stops early where the source gave a variable a constant, and gives the slice up to there. */
+static Slice describe_until_constant(Explanation *explanation, const Slice *slice, size_t count)
 {
     bool follows_copy = false;
     bool has_addition = slice->addend;
     bool is_operand = false; /* of arithmetic that no step has told */
     bool is_told = false;    /* the last step said that it was computed */
     for (const SliceStep *step = slice->steps; step < slice->steps + count; step++) {
+        const size_t seen = arrlenu(explanation->steps);
+        const Site constant =
+            describe_unseen_steps(explanation, slice, (size_t)(step - slice->steps));
+        if (constant.thread)
+            return slice_ended_in_constant(slice, (size_t)(step - slice->steps), &constant);
         const size_t first = arrlenu(explanation->steps);
         if (has_addition && step->site.moment < slice->addition.moment &&
             step->kind != STEP_STORE) {
@@ -356,7 +384,8 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
                 "it was computed in %s from the distance to a pointer, which is followed here",
                 site_place(&step->site).text);
         else if (is_own && !follows_many_updates(slice, step) &&
-                 (step->kind == STEP_INDUCTION || !is_on_last_line(explanation, &step->site)))
+                 (step->kind == STEP_INDUCTION ||
+                  (first == seen && !is_on_last_line(explanation, &step->site))))
             explanation_add(explanation, &step->site, "it was %s in %s",
                             step->kind == STEP_INDUCTION ? "changed from its own earlier value"
                                                          : "computed",
@@ -366,6 +395,21 @@ void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
         is_told = step->kind == STEP_COMPUTE && arrlenu(explanation->steps) > before;
         is_operand &= arrlenu(explanation->steps) == before;
     }
+    return *slice;
+}
+
+void describe_steps(Explanation *explanation, const Slice *slice, size_t count)
+{
+    describe_until_constant(explanation, slice, count);
+}
+
+/* All that came after one step, which the caller goes on to describe. */
+static Slice describe_steps_after(Explanation *explanation, const Slice *slice, size_t index)
+{
+    const Slice told = describe_until_constant(explanation, slice, index);
+    const Site constant =
+        told.steps == slice->steps ? describe_unseen_steps(explanation, slice, index) : (Site){0};
+    return constant.thread ? slice_ended_in_constant(slice, index, &constant) : told;
 }
 
 static Phrase phrase_heap_call(const HeapCall *call)
@@ -393,9 +437,9 @@ void describe_way_from_allocator(Explanation *explanation, const Slice *slice)
 {
     const SliceStep *into_library = step_into_final_library_call(slice);
     if (!describe_if_from_pool(explanation, slice))
-        describe_steps(explanation, slice,
-                       into_library ? (size_t)(into_library - slice->steps)
-                                    : arrlenu(slice->steps));
+        describe_steps_after(explanation, slice,
+                             into_library ? (size_t)(into_library - slice->steps)
+                                          : arrlenu(slice->steps));
 }
 
 void describe_slice(Explanation *explanation, const Slice *slice)
@@ -409,8 +453,8 @@ void describe_slice(Explanation *explanation, const Slice *slice)
         return describe_steps(explanation, slice, damaged);
     if (into_library)
         count = (size_t)(into_library - slice->steps) + (into_library->kind == STEP_STORE);
-    describe_steps(explanation, slice, count);
-    describe_end(explanation, slice);
+    const Slice told = describe_steps_after(explanation, slice, count);
+    describe_end(explanation, &told);
 }
 
 void describe_slice_briefly(Explanation *explanation, const Slice *slice)
@@ -540,7 +584,7 @@ bool describe_if_stale(Explanation *explanation, const HeapCall *call)
 void describe_read(Explanation *explanation, const Slice *slice, const SliceStep *load,
                    const char *what)
 {
-    describe_steps(explanation, slice, (size_t)(load - slice->steps));
+    describe_steps_after(explanation, slice, (size_t)(load - slice->steps));
     /* The next step refers to this one, so it is told even if a loop has made it a repeat. */
     add_step(explanation, &load->site,
              alloc_printf("%s read it from %s at %s", site_actor(&load->site).text, what,

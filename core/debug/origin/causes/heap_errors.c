@@ -4,6 +4,7 @@
 #include "core/debug/origin/causes/causes.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/owners.h"
@@ -63,7 +64,7 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
     else
         describe_slice(explanation, &slice);
     describe_creation(explanation, object, site, "that block was");
-    if (object->kind == OBJECT_NONE)
+    if (object->kind != OBJECT_BLOCK || offset)
         describe_guard_of_release(explanation, call);
     explanation->has_misuse = true;
     explanation->headline = phrase("%s passed %s %s", site_function(site).text, name, what.text);
@@ -88,16 +89,16 @@ bool describe_bad_release(Explanation *explanation, const Site *site)
                         phrase_library_caller(&caller).text, phrase_heap_callers(&caller).text);
         describe_release(explanation, &block->freed, &caller, "it had already been");
         describe_creation(explanation, &object, &caller, "it was");
-        if (!describe_if_stale(explanation, &call) &&
-            !describe_if_stale(explanation, &block->freed)) {
-            describe_second_owner(explanation, &block->freed, &slice);
-        }
+        const bool is_stale =
+            describe_if_stale(explanation, &call) || describe_if_stale(explanation, &block->freed);
         describe_reference_count(explanation, &object);
         Explanation trial = explanation_fork(explanation);
         explanation_add(&trial, &caller,
                         "the pointer that %s was given the second time was itself bad:", name);
         if (describe_if_misused(&trial, &slice))
             *explanation = trial;
+        else if (!is_stale)
+            describe_stale_pointer(explanation, &block->freed, &slice);
         explanation->has_misuse = true;
         explanation->headline =
             phrase("double free: %s%s passed %s %s that had already been freed",
@@ -199,6 +200,18 @@ static bool on_store(Query *query, GuestThread *thread, AddressRange range)
     return is_hit;
 }
 
+static AddressRange range_written_by(const MemoryChange *change)
+{
+    return change->kind == CHANGE_WRITE ? (AddressRange){change->region.start, change->region.end}
+                                        : (AddressRange){0};
+}
+
+static bool on_input(Query *query, const MemoryChange *change)
+{
+    const DamageSearch *search = query->context;
+    return on_store(query, past_thread(search->past), range_written_by(change));
+}
+
 /* Whether the program, and not the allocator, wrote the word, and did so outside any live block. */
 static bool is_suspect(Past *past, const ReadWord *word)
 {
@@ -216,9 +229,10 @@ static bool describe_damaged_word(Explanation *explanation, const ReadWord *word
     const Slice slice = slice_from_location(
         past, (Location){true, word->address, past_word_size(past), thread, word->read_at},
         FOLLOW_ONE_STORE);
-    return arrlenu(slice.steps) == 2 &&
-           describe_if_bad_store(explanation, &slice.steps[1], &slice.steps[0],
-                                 "the allocator's own records");
+    const SliceStep store =
+        arrlenu(slice.steps) == 2 ? slice.steps[1] : store_by_system(&slice, word->address);
+    return store.site.thread && !heap_call_at(past, &store.site) &&
+           describe_if_bad_store(explanation, &store, slice.steps, "the allocator's own records");
 }
 
 typedef struct HeaderSearch {
@@ -248,6 +262,12 @@ static bool on_header_store(Query *query, GuestThread *thread, AddressRange rang
     return false;
 }
 
+static bool on_header_input(Query *query, const MemoryChange *change)
+{
+    const HeaderSearch *search = query->context;
+    return on_header_store(query, past_thread(search->past), range_written_by(change));
+}
+
 /*
  * Each allocation from the free space at the end of the heap reads that space's size and stores it
  * further on, so damage to it travels. It was first read where a later block has its header.
@@ -262,7 +282,11 @@ static bool describe_earlier_damage(Explanation *explanation, const HeapCall *fa
         const AddressRange header = header_of(past, &search.allocations[i]);
         arrput(ranges, ((WatchedRange){header.start, header.end, ACCESS_WRITE}));
     }
-    Query query = {&search, ranges, on_header_store, .may_hit = may_have_written_ranges,
+    Query query = {&search,
+                   ranges,
+                   on_header_store,
+                   on_header_input,
+                   .may_hit = may_have_written_ranges,
                    .moment = fatal->entered};
     bool is_described = false;
     for (unsigned i = 0;
@@ -304,7 +328,7 @@ bool describe_heap_damage(Explanation *explanation, const Site *site)
                 arrput(ranges,
                        ((WatchedRange){address, address + past_word_size(past), ACCESS_WRITE}));
         }
-        Query query = {&search, ranges, on_store, .may_hit = may_have_written_ranges};
+        Query query = {&search, ranges, on_store, on_input, .may_hit = may_have_written_ranges};
         const bool found = ranges && past_search(past, 0, before, &query);
         arrfree(ranges);
         if (!found)

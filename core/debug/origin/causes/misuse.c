@@ -160,9 +160,8 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
             return true;
         }
         explanation->loop_read = trial.loop_read;
-        const SliceStep input = {STEP_STORE, slice->site, load->address, .size = 1};
-        if (load + 1 == end && slice->end == END_SYSTEM &&
-            library_reads_input(site_library_function(&slice->site).text))
+        const SliceStep input = store_by_system(slice, load->address);
+        if (load + 1 == end && input.site.thread)
             store = &input;
         if (store && !store->is_slot && !heap_call_at(past, &store->site)) {
             const AccessCheck check =
@@ -303,7 +302,7 @@ bool describe_negative_length(Explanation *explanation, const Site *site)
     if (length >= 0)
         return false;
     const Slice slice =
-        slice_from_location(past, call_argument_location(past, &call, index), FOLLOW_BAD_VALUE);
+        slice_from_location(past, call_argument_location(past, &call, index), FOLLOW_NUMBER);
     explanation_add(explanation, &call.site, "the call was %s in %s", call.text.text,
                     site_place_and_callers(&call.site, 1).text);
     explanation->headline = phrase("%s passed %s a length of %" PRId64,

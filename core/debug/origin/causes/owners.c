@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes/owners.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/slice/source_text.h"
 
 enum {
     SPARE_BUDGET = 1 << 26,
@@ -50,6 +51,25 @@ static Phrase phrase_keeper(const Slice *slice, const SliceStep *store)
     return site_place_and_callers(&store->site, source < end && source->kind == STEP_ARGUMENT);
 }
 
+static void describe_local_holder(Explanation *explanation, uint64_t freed, const Slice *stale)
+{
+    for (const SliceStep *load = stale->steps; load + 1 < stale->steps + arrlenu(stale->steps);
+         load++) {
+        const Site *store = &load[1].site;
+        if (load->kind != STEP_LOAD || load[1].kind != STEP_STORE || store->moment > freed)
+            continue;
+        const Phrase holder = name_of(explanation->past, *load);
+        char *line = site_source_line(store);
+        const bool is_assigned = holder.text[0] && line_has(line, holder.text, MENTION_ASSIGNS);
+        free(line);
+        if (is_assigned && load->site.moment > freed && site_is_in_program(store) &&
+            !explanation_mentions(explanation, site_line(store).text))
+            explanation_add(explanation, store, "%s still pointed to it, as set in %s", holder.text,
+                            site_place(store).text);
+        return;
+    }
+}
+
 /* The place that still held a pointer to the block is the one that should have been changed. */
 static void describe_holder(Explanation *explanation, uint64_t freed, const Slice *stale)
 {
@@ -57,14 +77,20 @@ static void describe_holder(Explanation *explanation, uint64_t freed, const Slic
     const SliceStep *end = store + arrlenu(stale->steps);
     while (store < end && !(keeps_pointer(store) && store->site.moment < freed))
         store++;
-    if (store == end || is_told(explanation, &store->site))
+    if (store == end)
+        return describe_local_holder(explanation, freed, stale);
+    if (is_told(explanation, &store->site))
         return;
     const SliceStep *read = store[-1].kind == STEP_LOAD ? store - 1 : store;
     const Phrase holder = name_of(explanation->past, *read);
     const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
+    const Phrase line = site_line(&read->site);
     if (holder.text[0])
-        explanation_add(explanation, &store->site, "%s %s to it, as stored by %s%s", holder.text,
+        explanation_add(explanation, &store->site, "%s %s to it%s, as stored by %s%s", holder.text,
                         read->site.moment > freed ? "still pointed" : "had pointed",
+                        explanation_mentions(explanation, line.text)
+                            ? ""
+                            : phrase(" when it was read at %s", line.text).text,
                         phrase_keeper(stale, store).text, phrase_earlier(&store->site, &use).text);
 }
 
@@ -91,6 +117,41 @@ static const SliceStep *first_own_store(const Slice *slice, const Slice *other, 
     return first;
 }
 
+/* The line that picked a pointer out of a structure may have picked the wrong one. */
+static void describe_source(Explanation *explanation, const Slice *pointer, const char *subject)
+{
+    const SliceStep *load = pointer->steps;
+    const SliceStep *end = load + arrlenu(pointer->steps);
+    while (load < end && (load->kind != STEP_LOAD || is_in_own_frame(load)))
+        load++;
+    if (load == end || !site_is_in_program(&load->site) ||
+        explanation_mentions(explanation, site_line(&load->site).text))
+        return;
+    const Phrase name = name_of(explanation->past, *load);
+    explanation_add(explanation, &load->site, "%s had been read%s%s in %s", subject,
+                    name.text[0] ? " from " : "", name.text, site_place(&load->site).text);
+}
+
+static void describe_copy(Explanation *explanation, uint64_t freed, const Slice *given,
+                          const Slice *stale)
+{
+    Past *past = explanation->past;
+    const SliceStep *one = first_own_store(given, stale, freed);
+    const SliceStep *other = first_own_store(stale, given, freed);
+    const SliceStep *copy = !one || (other && other->site.moment > one->site.moment) ? other : one;
+    if (!copy || explanation_mentions(explanation, site_line(&copy->site).text))
+        return;
+    const Phrase name = copy->site.library_calls ? (Phrase){""} : name_of(past, *copy);
+    const Phrase keeper =
+        copy->site.library_calls
+            ? phrase("%s at %s", site_actor(&copy->site).text, site_line(&copy->site).text)
+            : phrase_keeper(copy == one ? given : stale, copy);
+    explanation_add(explanation, &copy->site, "%s a copy of its pointer, stored%s%s by %s",
+                    copy == one ? "the block had been freed through"
+                                : "the block was then reached through",
+                    name.text[0] ? " in " : "", name.text, keeper.text);
+}
+
 void describe_second_owner(Explanation *explanation, const HeapCall *freed, const Slice *stale)
 {
     Past *past = explanation->past;
@@ -103,26 +164,18 @@ void describe_second_owner(Explanation *explanation, const HeapCall *freed, cons
     past->budget = budget;
     if (given.end != END_ALLOCATOR || given.site.moment != stale->site.moment)
         return;
-    const SliceStep *one = first_own_store(&given, stale, freed->entered);
-    const SliceStep *other = first_own_store(stale, &given, freed->entered);
-    const SliceStep *copy = !one || (other && other->site.moment > one->site.moment) ? other : one;
-    if (!copy || explanation_mentions(explanation, site_line(&copy->site).text))
-        return;
-    const Phrase name = copy->site.library_calls ? (Phrase){""} : name_of(past, *copy);
-    const Phrase keeper =
-        copy->site.library_calls
-            ? phrase("%s at %s", site_actor(&copy->site).text, site_line(&copy->site).text)
-            : phrase_keeper(copy == one ? &given : stale, copy);
-    explanation_add(explanation, &copy->site, "%s a copy of its pointer, stored%s%s by %s",
-                    copy == one ? "the block had been freed through"
-                                : "the block was then reached through",
-                    name.text[0] ? " in " : "", name.text, keeper.text);
+    describe_copy(explanation, freed->entered, &given, stale);
+    describe_source(explanation, &given,
+                    phrase("the pointer that %s was given at %s", freed->function->name,
+                           site_line((Site[]){heap_call_site(past, freed)}).text)
+                        .text);
 }
 
 void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, const Slice *stale)
 {
     describe_holder(explanation, freed->entered, stale);
     describe_second_owner(explanation, freed, stale);
+    describe_source(explanation, stale, "the pointer that was used afterwards");
 }
 
 void describe_escape(Explanation *explanation, const Slice *pointer)

@@ -86,6 +86,23 @@ static bool find_last_release(Past *past, const Object *block, CountChange *chan
     return false;
 }
 
+/* A store that neither raises nor lowers a count loses the references that it stood for. */
+static void describe_reset_of_count(Explanation *explanation, const Object *block,
+                                    GuestAddr address, const Site *later)
+{
+    Past *past = explanation->past;
+    const Writer writer = find_memory_writer(
+        past, (Location){true, address, sizeof(int32_t), later->thread, later->moment}, NULL);
+    int32_t count;
+    if (writer.kind != WRITER_INSTRUCTION || writer.moment < block->block.made.returned ||
+        !read_count(past, address, later->moment, &count))
+        return;
+    const Site site = site_at(past, writer.moment, 0);
+    if (site_is_in_program(&site))
+        explanation_add(explanation, &site, "before that, it had been set to %" PRId32 " in %s",
+                        count, site_place_and_callers(&site, 1).text);
+}
+
 bool describe_reference_count(Explanation *explanation, const Object *block)
 {
     Past *past = explanation->past;
@@ -104,8 +121,11 @@ bool describe_reference_count(Explanation *explanation, const Object *block)
                         change.before, change.after, site_place_and_callers(&site, 2).text);
         if (!i)
             describe_last_iteration(explanation, &site, "that");
-        if (!find_change(past, block, change.store.address, site.moment, &change) ||
-            (!change.before && change.after == 1))
+        const GuestAddr address = change.store.address;
+        const bool is_change = find_change(past, block, address, site.moment, &change);
+        if (!is_change)
+            describe_reset_of_count(explanation, block, address, &site);
+        if (!is_change || (!change.before && change.after == 1))
             break;
     }
     past->budget = budget;
@@ -116,7 +136,7 @@ static void describe_size_of_zero(Explanation *explanation, const HeapCall *free
 {
     Past *past = explanation->past;
     const Slice slice =
-        slice_from_location(past, heap_call_argument(past, freed, 's'), FOLLOW_BAD_VALUE);
+        slice_from_location(past, heap_call_argument(past, freed, 's'), FOLLOW_NUMBER);
     explanation_add(explanation, (Site[]){heap_call_site(past, freed)},
                     "%s freed it because it was given a size of 0", freed->function->name);
     explanation->is_about_number = true;

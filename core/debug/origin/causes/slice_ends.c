@@ -11,6 +11,7 @@
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/null_checks.h"
 #include "core/debug/origin/causes/skipped_stores.h"
+#include "core/debug/origin/causes/truncations.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -133,7 +134,7 @@ void describe_lack_of_memory(Explanation *explanation, const HeapCall *failed)
     if (count && arguments[count - failed->function->arguments] > arguments[index])
         index = (size_t)(count - failed->function->arguments);
     const Slice slice = slice_from_location(
-        past, argument_location(past, index, failed->thread, failed->entered), FOLLOW_BAD_VALUE);
+        past, argument_location(past, index, failed->thread, failed->entered), FOLLOW_NUMBER);
     const Site site = heap_call_site(past, failed);
     explanation_add(explanation, &site, "the size that was asked for is %" PRIu64, failed->size);
     explanation->is_about_number = true;
@@ -399,30 +400,12 @@ static void describe_unwritten(Explanation *explanation, const Slice *slice)
         describe_last_failed_path(explanation, 0, load->site.moment);
 }
 
-static void describe_cut(Explanation *explanation, const Slice *slice)
-{
-    const Site *site = &slice->site;
-    Past *past = explanation->past;
-    if (!past_go(past, site->moment))
-        return;
-    const Registers *regs = &past_thread(past)->regs;
-    const unsigned bits = 4 * past_word_size(past);
-    explanation_add(
-        explanation, site, "the pointer %s, into %s, was cut to %u bits by `%s` in %s",
-        phrase_hex(slice->whole).text, phrase_mapped(past->machine, slice->whole).text, bits,
-        phrase_instruction(past->machine, registers_isa(regs, past->machine->target.arch), regs->pc)
-            .text,
-        site_place(site).text);
-    explanation->headline = phrase("a pointer lost its upper half in %s: it was cut to %u bits",
-                                   site_function(site).text, bits);
-}
-
 void describe_end(Explanation *explanation, const Slice *slice)
 {
     const Site *site = &slice->site;
     const SliceStep *into_library = step_into_final_library_call(slice);
     if (slice->end == END_TRUNCATED) {
-        describe_cut(explanation, slice);
+        describe_truncation(explanation, slice);
     } else if (into_library) {
         if (ends_in_failed_call(explanation->past, slice) && !explanation->is_about_number &&
             !slice->has_index)

@@ -12,6 +12,7 @@
 
 enum {
     FEWEST_CALLS = 16,
+    MOST_OTHER_CALLS = 4,
     HUGE_FRAME = 1 << 14,
     EXAMINED_CALLS = 768,
     EXAMINED_INSTRUCTIONS = 1 << 15, /* in which two rounds must begin */
@@ -248,7 +249,7 @@ static bool describe_computed_size(Explanation *explanation, const Site *site)
             sp->op != DATA_SUBTRACT || sp->b->op == DATA_CONSTANT)
             continue;
         const uint64_t size = sp->b->value;
-        const Slice slice = slice_from_node(past, sp->b, FOLLOW_BAD_VALUE);
+        const Slice slice = slice_from_node(past, sp->b, FOLLOW_NUMBER);
         if (!slice.steps)
             break;
         explanation_add(explanation, site, "%s asked for %s of stack, a size that it had computed",
@@ -274,6 +275,27 @@ static void describe_huge_frame(Explanation *explanation, const Finding *finding
                         phrase_object(&largest).text, largest.declared.text);
 }
 
+/* Where functions call each other in turn, the mistake may be in any of them. */
+static void describe_other_calls(Explanation *explanation, const Site *head)
+{
+    const CallFrame *calls = head->chain.frames;
+    size_t period = 1;
+    while (period < head->chain.count && calls[period].pc != calls[0].pc)
+        period++;
+    const BacktraceFrame *rows = head->backtrace.frames;
+    const size_t first = arrlenu(explanation->steps);
+    for (size_t i = period < head->chain.count ? period : 0; i-- > 0;) {
+        for (size_t row = arrlenu(rows);
+             row-- > head->row + 1 && arrlenu(explanation->steps) < first + MOST_OTHER_CALLS;) {
+            if (rows[row].pc == calls[i].pc && frame_is_in_own_source(&rows[row]) &&
+                !site_calls_own_part(head, row) &&
+                !explanation_mentions(explanation, phrase_line(&rows[row]).text))
+                explanation_add(explanation, head, "each round also makes the call in %s at %s",
+                                phrase_function(&rows[row]).text, phrase_line(&rows[row]).text);
+        }
+    }
+}
+
 void explain_stack_overflow(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
@@ -283,15 +305,20 @@ void explain_stack_overflow(Explanation *explanation, const Finding *finding)
         past_go(past, finding->instructions) && arrlenu(past->machine->threads) == 1;
     HeadCall *heads = open_head_calls(past, finding);
     Iteration round;
-    const bool is_endless = arrlenu(heads) > 1 && find_endless_round(past, heads, &round);
+    const bool has_round = arrlenu(heads) > 1;
+    const bool is_endless = has_round && find_endless_round(past, heads, &round);
     arrfree(heads);
-    if (!is_endless)
+    const bool is_same = has_round && has_same_arguments(past, &round);
+    if (!is_endless && !is_same)
         return;
     const Site site = site_at(past, round.end, 0);
-    const bool is_same = has_same_arguments(past, &round);
-    explanation_add(explanation, &site,
-                    "the call in %s keeps recurring%s, and each of its tests turns out the same",
-                    site_place(&site).text, is_same ? " with the same arguments" : "");
+    explanation_add(explanation, &site, "the call in %s keeps recurring%s%s",
+                    site_place(&site).text, is_same ? " with the same arguments" : "",
+                    is_endless ? ", and each of its tests turns out the same"
+                               : ", though the recursion could not be shown to be endless");
+    describe_other_calls(explanation, &site);
+    if (!is_endless)
+        return;
     const bool is_cyclic = describe_cyclic_data(explanation, &round);
     if (!is_cyclic && round.receding_test)
         describe_receding_test(explanation, round.receding_test);

@@ -8,6 +8,7 @@
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/neighbours.h"
 #include "core/debug/origin/causes/skipped_stores.h"
+#include "core/debug/origin/causes/unseen_steps.h"
 
 #include <string.h>
 
@@ -121,6 +122,34 @@ static void describe_inner_pointer(Explanation *explanation, const Object *objec
     }
 }
 
+/* Members are mostly set in their order, so the missing store belongs beside these. */
+static bool describe_adjacent_members(Explanation *explanation, const Object *object, uint64_t made,
+                                      const SliceStep *load)
+{
+    Past *past = explanation->past;
+    const unsigned size = min_u64(load->size, past_word_size(past));
+    const GuestAddr sides[] = {load->address - size, load->address + size};
+    Site stores[COUNT_OF(sides)];
+    size_t count = 0;
+    bool is_before = false;
+    for (size_t i = 0;
+         i < COUNT_OF(sides) && !strchr(load->name.text, '[') && load->name.text[0] != '*'; i++) {
+        const WatchedRange side = {sides[i], sides[i] + size, ACCESS_WRITE};
+        if (!object_holds(object, side.start, size) ||
+            !find_early_access(past, side, made, load, &stores[count]) ||
+            !site_is_in_program(&stores[count]) || (count && sites_share_line(stores, &stores[1])))
+            continue;
+        is_before |= !i;
+        count++;
+    }
+    if (count)
+        explanation_add(explanation, stores, "the memory just %s it was first set in %s%s%s",
+                        is_before ? "before" : "after", site_place(stores).text,
+                        count > 1 ? ", and that just after it in " : "",
+                        count > 1 ? site_place(&stores[1]).text : "");
+    return count;
+}
+
 /* The code that set up the rest of an object is the code that left this part out. */
 static void describe_first_store(Explanation *explanation, const Object *object, uint64_t made,
                                  const SliceStep *load)
@@ -130,6 +159,7 @@ static void describe_first_store(Explanation *explanation, const Object *object,
     Site site;
     describe_first_read(explanation, made, load);
     if (describe_filling_of_neighbours(explanation, load, made) ||
+        describe_adjacent_members(explanation, object, made, load) ||
         !find_early_access(past, whole, made, load, &site))
         return;
     const PastCall call = library_call_around(past, &site);
@@ -167,9 +197,11 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     if (!is_unwritten(past, load, store ? store->site.moment : slice->site.moment, &object, &made))
         return false;
     /* Optimised code reads such a variable from any slot, and the debug info does not name it. */
-    const UnassignedUse unset = object.kind == OBJECT_FRAME && load->is_slot
-                                    ? find_unassigned_use(past, &load->site, true)
-                                    : (UnassignedUse){0};
+    const bool is_nameless = object.kind == OBJECT_FRAME && load->is_slot;
+    UnassignedUse unset =
+        is_nameless ? find_unassigned_use(past, &load->site, true) : (UnassignedUse){0};
+    if (is_nameless && !unset.name.text[0])
+        unset = variable_in_slot(past, slice, load);
     if (unset.name.text[0]) {
         describe_steps(explanation, slice, (size_t)(load - slice->steps));
         describe_unset_variable(

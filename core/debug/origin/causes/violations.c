@@ -9,6 +9,7 @@
 #include "core/debug/origin/causes/owners.h"
 #include "core/debug/origin/causes/pool_errors.h"
 #include "core/debug/origin/causes/releases.h"
+#include "core/debug/origin/causes/unseen_steps.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -68,7 +69,7 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     if (length >= 0 && call->arguments[length] > check->object.size) {
         const Slice slice = slice_from_location(
             past, argument_location(past, length, call->site.thread, call->site.moment),
-            FOLLOW_BAD_VALUE);
+            FOLLOW_NUMBER);
         if (!slice.steps && slice.end == END_CONSTANT)
             return;
         explanation_add(explanation, &call->site, "the length is %" PRIu64,
@@ -83,6 +84,32 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     }
 }
 
+/* A read that runs off the end may have been looking for a zero that should have stopped it. */
+static void describe_last_element(Explanation *explanation, const SliceStep *load,
+                                  const AccessCheck *check)
+{
+    Past *past = explanation->past;
+    const Object *object = &check->object;
+    const bool is_string = check->call.letters && strchr(check->call.letters, 's');
+    if (!object->size || object->is_scalar || load->address < object->start ||
+        (!is_string && (check->call.letters || load->address != object->start + object->size)))
+        return;
+    const unsigned size = is_string ? 1 : min_u64(load->size, object->size);
+    const Location last = {true, object->start + object->size - size, size, load->site.thread,
+                           load->site.moment};
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const Slice slice = slice_from_location(past, last, FOLLOW_ONE_STORE);
+    past->budget = budget;
+    const Site *store = slice.end == END_STORE ? &slice.steps[1].site : NULL;
+    if (store && slice.steps[0].value && !heap_call_at(past, store) && site_has_own_frame(store) &&
+        (object->kind != OBJECT_BLOCK || store->moment > object->block.made.returned) &&
+        !explanation_mentions(explanation, site_line(store).text))
+        explanation_add(explanation, store, "its last %s is not zero, and was written by %s at %s",
+                        size == 1 ? "byte" : "element", site_actor(store).text,
+                        site_line(store).text);
+}
+
 void describe_source_of_address(Explanation *explanation, const Slice *pointer)
 {
     const SliceStep *passed = NULL;
@@ -93,13 +120,40 @@ void describe_source_of_address(Explanation *explanation, const Slice *pointer)
     /* Optimised code may take an address long before the line that asks for it. */
     const bool is_passed =
         passed && caller.chain.count - passed->calls == pointer->site.chain.count;
-    const Site *site = is_passed                   ? &caller
+    Assignment *unseen = unseen_assignments(explanation->past, pointer, arrlenu(pointer->steps));
+    const Site in_source = unseen ? arrlast(unseen).site : (Site){0};
+    arrfree(unseen);
+    const Site *site = in_source.thread            ? &in_source
+                       : is_passed                 ? &caller
                        : pointer->end == END_STACK ? &pointer->taken
                                                    : &pointer->site;
     if ((pointer->end == END_STACK || pointer->end == END_CONSTANT) &&
         !pointer->site.library_calls && !explanation_mentions(explanation, site_line(site).text))
         explanation_add(explanation, site, "the pointer began as an address that was taken in %s",
                         site_place(site).text);
+}
+
+/* The call that lends a buffer to a function usually says how much room there is, too. */
+static void describe_lending(Explanation *explanation, const Slice *pointer)
+{
+    const SliceStep *passed = NULL;
+    for (const SliceStep *step = pointer->steps;
+         step < pointer->steps + arrlenu(pointer->steps) &&
+         (step->kind != STEP_LOAD || step->is_slot) && step->kind != STEP_RETURN;
+         step++)
+        passed = step->kind == STEP_ARGUMENT ? step : passed;
+    Site caller = passed && passed->calls > passed->site.library_calls
+                      ? site_outward(&passed->site, passed->calls)
+                      : (Site){0};
+    Assignment *unseen = unseen_assignments(explanation->past, pointer,
+                                            passed ? (size_t)(passed + 1 - pointer->steps) : 0);
+    for (size_t i = 0; i < arrlenu(unseen); i++)
+        caller = unseen[i].callee.text[0] ? unseen[i].site : caller;
+    arrfree(unseen);
+    if (caller.thread && site_has_own_frame(&caller) &&
+        !explanation_mentions(explanation, site_line(&caller).text))
+        explanation_add(explanation, &caller, "the pointer to it had been passed down by %s",
+                        site_place(&caller).text);
 }
 
 void describe_violation(Explanation *explanation, const SliceStep *access, const AccessCheck *check)
@@ -136,8 +190,13 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
     if (check->violation == VIOLATION_OUTSIDE && object->kind == OBJECT_BLOCK &&
         access->address > object->start && strchr(object->block.made.function->arguments, 's'))
         describe_size_of_block(explanation, &object->block.made);
-    if (check->violation == VIOLATION_OUTSIDE && object->is_scalar)
+    if (check->violation == VIOLATION_OUTSIDE && access->kind == STEP_LOAD)
+        describe_last_element(explanation, access, check);
+    if (check->violation == VIOLATION_LEAVES_FRAME ||
+        (check->violation == VIOLATION_OUTSIDE && object->is_scalar))
         describe_source_of_address(explanation, &check->pointer);
+    if (check->violation == VIOLATION_OUTSIDE && !object->is_scalar)
+        describe_lending(explanation, &check->pointer);
     if (check->violation == VIOLATION_OUTSIDE)
         describe_excess(explanation, access, check);
 }

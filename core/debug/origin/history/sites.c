@@ -529,6 +529,11 @@ static Phrase phrase_way_of_call(Symbols *symbols, const BacktraceFrame *caller)
     return phrase("through %s from", phrase_function(&called).text);
 }
 
+bool sites_share_line(const Site *one, const Site *other)
+{
+    return strcmp(site_line(one).text, site_line(other).text) == 0;
+}
+
 Phrase site_place(const Site *site)
 {
     return site_place_and_callers(site, 0);

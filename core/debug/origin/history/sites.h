@@ -63,6 +63,7 @@ Phrase site_function(const Site *site);
 Phrase site_line(const Site *site);
 /* " at level.c:8", or nothing if the line is not known. */
 Phrase site_at_line(const Site *site);
+bool sites_share_line(const Site *one, const Site *other);
 /* "load at level.c:8". */
 Phrase site_place(const Site *site);
 /* The same, and then ", called from main at level.c:20" for up to so many callers. */

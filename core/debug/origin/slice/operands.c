@@ -105,7 +105,7 @@ static bool is_declared_pointer(Past *past, const DataNode *node)
 }
 
 /* Of a sum of two variables. */
-static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants_pointer,
+static const DataNode *choose_addend(Past *past, const DataNode *sum, Addend wanted,
                                      OperandPath *path)
 {
     const DataNode *a = sum->a;
@@ -124,8 +124,8 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
             path->is_computed = true;
             return pointer;
         }
-        path->is_index = !wants_pointer && !past_is_pointer(past, sum->value);
-        if (wants_pointer || path->is_index) {
+        path->is_index = wanted != WANT_POINTER && !past_is_pointer(past, sum->value);
+        if (wanted == WANT_POINTER || path->is_index) {
             path->index = index;
             path->pointer = pointer->value;
             path->index_value = (uint64_t)sign_extend(sum->value - pointer->value, 8 * sum->size);
@@ -135,7 +135,8 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
     /* An index into a null pointer is small too, so what scales it tells them apart. */
     const Arch arch = past->machine->target.arch;
     const bool has_null = a->value == 0 || b->value == 0;
-    if (sum->op == DATA_ADD && (address_is_near_null(arch, sum->value) || has_null)) {
+    if (sum->op == DATA_ADD && wanted != WANT_NUMBER &&
+        (address_is_near_null(arch, sum->value) || has_null)) {
         const bool a_is_index = is_index(past, a);
         if (a_is_index != is_index(past, b) && (magnitude(a_is_index ? a : b) < 1U << 24))
             return a_is_index ? b : a;
@@ -157,7 +158,7 @@ static const DataNode *choose_addend(Past *past, const DataNode *sum, bool wants
     return magnitude(b) > magnitude(a) ? b : a;
 }
 
-static NodeBytes through_sum(Past *past, NodeBytes part, bool wants_pointer, OperandPath *path)
+static NodeBytes through_sum(Past *past, NodeBytes part, Addend wanted, OperandPath *path)
 {
     const DataNode *sum = part.node;
     const DataNode *chosen;
@@ -165,7 +166,7 @@ static NodeBytes through_sum(Past *past, NodeBytes part, bool wants_pointer, Ope
         chosen = is_constant(sum->b) ? sum->a : sum->b;
         path->constant_change += sum->value - chosen->value;
     } else {
-        chosen = choose_addend(past, sum, wants_pointer, path);
+        chosen = choose_addend(past, sum, wanted, path);
         path->has_variable_addend = true;
         path->is_distance |= sum->op == DATA_SUBTRACT && magnitude(sum) < magnitude(sum->a) / 2 &&
                              magnitude(sum) < magnitude(sum->b) / 2;
@@ -255,7 +256,7 @@ static NodeBytes through_other(Past *past, NodeBytes part, OperandPath *path)
     return whole_of(magnitude(b) > magnitude(a) ? b : a);
 }
 
-OperandPath trace_operand(Past *past, NodeBytes part, bool wants_pointer)
+OperandPath trace_operand(Past *past, NodeBytes part, Addend wanted)
 {
     OperandPath path = {.only_adds = true};
     for (;;) {
@@ -271,7 +272,7 @@ OperandPath trace_operand(Past *past, NodeBytes part, bool wants_pointer)
         switch (node->op) {
         case DATA_ADD:
         case DATA_SUBTRACT:
-            part = through_sum(past, part, wants_pointer, &path);
+            part = through_sum(past, part, wanted, &path);
             continue;
         case DATA_EXTEND:
             part = through_extension(part);

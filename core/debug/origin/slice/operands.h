@@ -26,11 +26,15 @@ typedef struct OperandPath {
     uint64_t cut_pointer; /* a valid pointer of which only the lower half was kept; or 0 */
 } OperandPath;
 
-/*
- * The machine is at the instruction, and stays there. Where two variables are added, this follows
- * the one that is a pointer if `wants_pointer`, and otherwise the one that makes the sum invalid.
- */
-OperandPath trace_operand(Past *past, NodeBytes part, bool wants_pointer);
+/* Which of two variables that are added is followed. */
+typedef enum Addend {
+    WANT_BAD_VALUE, /* the one that makes the sum an invalid pointer */
+    WANT_NUMBER,    /* the one that makes it a wrong size */
+    WANT_POINTER,
+} Addend;
+
+/* The machine is at the instruction, and stays there. */
+OperandPath trace_operand(Past *past, NodeBytes part, Addend wanted);
 
 static inline uint64_t part_value(NodeBytes part)
 {

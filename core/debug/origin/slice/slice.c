@@ -53,14 +53,15 @@ static SliceStep *add_step(Slicer *slicer, SliceStepKind kind)
 
 static bool is_describing(const Slicer *slicer)
 {
-    return slicer->purpose == FOLLOW_BAD_VALUE;
+    return slicer->purpose <= FOLLOW_NUMBER;
 }
 
 static bool may_be_cut(const Slicer *slicer, uint64_t whole)
 {
     /* Half a pointer that has been scaled was read as a number, from memory that held none. */
     const bool is_used_as_pointer =
-        !slicer->slice.is_computed || llabs((int32_t)(slicer->used - whole)) < LARGEST_COUNT;
+        !slicer->slice.is_computed ||
+        llabs((int32_t)(slicer->slice.first_value - whole)) < LARGEST_COUNT;
     return is_describing(slicer) && !slicer->slice.has_index && !slicer->is_distance &&
            !slicer->slice.is_pieced && is_used_as_pointer;
 }
@@ -174,7 +175,10 @@ static bool follow_operands(Slicer *slicer, NodeBytes part)
     Slice *slice = &slicer->slice;
     part = through_distance(slicer, part);
     slicer->expected = part_value(part);
-    const OperandPath path = trace_operand(past, part, !is_describing(slicer));
+    const OperandPath path = trace_operand(past, part,
+                                           !is_describing(slicer)             ? WANT_POINTER
+                                           : slicer->purpose == FOLLOW_NUMBER ? WANT_NUMBER
+                                                                              : WANT_BAD_VALUE);
     const DataNode *leaf = path.leaf.node;
     if (slicer->definitions) {
         arrlast(slicer->definitions).only_adds = path.only_adds && !path.is_index;
@@ -474,7 +478,7 @@ static Slice follow(Slicer *slicer, bool continues)
 
 Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose)
 {
-    Slicer slicer = {past, purpose, .used = node->value, .site = site_here(past, 0)};
+    Slicer slicer = {past, purpose, .slice.first_value = node->value, .site = site_here(past, 0)};
     slicer.start = slicer.site;
     slicer.has_seen_program = !slicer.site.library_calls;
     slicer.slice.first_moment = slicer.site.moment;
@@ -502,11 +506,24 @@ Slice slice_from_location(Past *past, Location location, SlicePurpose purpose)
         step->address = location.place;
         step->size = location.size;
         step->is_slot = purpose == FOLLOW_ONE_STORE;
-        if (purpose == FOLLOW_BAD_VALUE)
+        if (is_describing(&slicer))
             name_access(past, step, &(DataNode){DATA_CONSTANT, .value = location.place});
     }
-    slicer.used = slicer.expected;
+    slicer.slice.first_value = slicer.expected;
     return follow(&slicer, true);
+}
+
+Slice slice_ended_in_constant(const Slice *slice, size_t count, const Site *site)
+{
+    Slice ended = *slice;
+    ended.steps = NULL;
+    for (size_t i = 0; i < count; i++)
+        arrput(ended.steps, slice->steps[i]);
+    if (count < arrlenu(slice->steps))
+        ended.value = ended.base = slice->steps[count].value;
+    ended.end = END_CONSTANT;
+    ended.site = *site;
+    return ended;
 }
 
 const DataNode *address_node(Past *past, GuestAddr address, bool is_store)

@@ -59,6 +59,7 @@ typedef struct Narrowing {
 typedef struct Slice {
     SliceStep *steps;      /* from the use backwards; an stb_ds array */
     uint64_t first_moment; /* of the use */
+    uint64_t first_value;
     SliceEnd end;
     SearchLimit limit;
     Site site;           /* of the end */
@@ -86,6 +87,7 @@ typedef struct Slice {
 
 typedef enum SlicePurpose {
     FOLLOW_BAD_VALUE, /* at a sum, the operand that makes it bad. Steps are described in full */
+    FOLLOW_NUMBER,    /* the same for a size or a length, which no null pointer has gone into */
     FOLLOW_POINTER,   /* at a sum, the operand that is a pointer */
     FOLLOW_ONE_STORE, /* only to the store that wrote a place in memory */
 } SlicePurpose;
@@ -93,6 +95,9 @@ typedef enum SlicePurpose {
 /* `node` belongs to the flow of the instruction at the machine's moment. */
 Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose);
 Slice slice_from_location(Past *past, Location location, SlicePurpose purpose);
+
+/* A copy with only its first `count` steps, whose value was a constant at that site. */
+Slice slice_ended_in_constant(const Slice *slice, size_t count, const Site *site);
 
 /*
  * The address of the access that touches `address`, in the flow at the machine's moment; or NULL.

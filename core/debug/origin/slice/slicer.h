@@ -24,7 +24,6 @@ typedef struct Slicer {
     SlicePurpose purpose;
     Slice slice;
     Location location;
-    uint64_t used; /* the value that the slice began with */
     uint64_t expected;
     bool is_exact;   /* `expected` is what the last writer must have made */
     CallDepth depth; /* of the instruction that read the location */

@@ -1,0 +1,90 @@
+/* The instruction that cuts a pointer is seldom at fault itself. A declaration has too few bits. */
+#include "core/debug/origin/causes/truncations.h"
+
+#include "core/base/containers.h"
+#include "core/debug/origin/history/statements.h"
+#include "core/debug/origin/slice/assignments.h"
+#include "core/debug/origin/slice/named_values.h"
+
+#include <dwarf.h>
+
+/* For a variable, or a function's result. */
+static bool is_half_a_pointer(const Past *past, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die type;
+    Dwarf_Word bytes;
+    return tag_of_type(die) == DW_TAG_base_type &&
+           dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), &type) &&
+           dwarf_aggregate_size(&type, &bytes) == 0 && 2 * bytes == past_word_size(past);
+}
+
+/* The variable or the function that a name stands for, if the pointer can have gone through it. */
+static bool find_narrow(Past *past, const Slice *slice, const Statement *statement,
+                        const Token *name, Dwarf_Die *die)
+{
+    const char *function = token_is(name, "return") ? statement_function(statement)
+                           : token_is_variable(name) && token_is(name + 1, "(") ? name->text
+                                                                                : NULL;
+    if (function)
+        return source_unit_function(statement->unit, function, die) && is_half_a_pointer(past, die);
+    Local variable = statement_local(statement, name);
+    uint64_t number;
+    uint64_t mask;
+    *die = variable.entry.die;
+    return variable.declared && is_half_a_pointer(past, die) &&
+           (token_is_assigned(name) ||
+            (read_variable(past, &variable, slice->site.moment, &number, &mask)
+                 ? number == (slice->whole & mask)
+                 : !token_argument_list(name) && !token_is(name->parent, "[")));
+}
+
+static void describe_declaration(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    const Site *site = &slice->site;
+    const unsigned bits = 4 * past_word_size(past);
+    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
+    if (last && last->kind <= STEP_STORE && 2 * last->size == past_word_size(past)) {
+        const Object variable =
+            variable_at(past, last->address, last[-(last->kind == STEP_STORE)].site.moment);
+        if (variable.is_scalar && variable.size == last->size && variable.declared.text[0])
+            explanation_add(explanation, site, "%s has only %u bits, as declared at %s",
+                            variable.name.text, bits, variable.declared.text);
+        return;
+    }
+    const Statement statement = statement_of_row(site, site->row);
+    Dwarf_Die found = {0};
+    FOR_EACH_TOKEN (token, statement.clause) {
+        Dwarf_Die die;
+        if (!find_narrow(past, slice, &statement, token, &die))
+            continue;
+        if (found.addr && found.addr != die.addr)
+            return;
+        found = die;
+    }
+    if (found.addr && declaration_of(&found).text[0])
+        explanation_add(explanation, site, "%s %s only %u bits, as declared at %s",
+                        dwarf_diename(&found),
+                        dwarf_tag(&found) == DW_TAG_subprogram ? "returns" : "has", bits,
+                        declaration_of(&found).text);
+}
+
+void describe_truncation(Explanation *explanation, const Slice *slice)
+{
+    const Site *site = &slice->site;
+    Past *past = explanation->past;
+    if (!past_go(past, site->moment))
+        return;
+    const Registers *regs = &past_thread(past)->regs;
+    const unsigned bits = 4 * past_word_size(past);
+    explanation_add(
+        explanation, site, "the pointer %s, into %s, was cut to %u bits by `%s` in %s",
+        phrase_hex(slice->whole).text, phrase_mapped(past->machine, slice->whole).text, bits,
+        phrase_instruction(past->machine, registers_isa(regs, past->machine->target.arch), regs->pc)
+            .text,
+        site_place(site).text);
+    explanation->headline = phrase("a pointer lost its upper half in %s: it was cut to %u bits",
+                                   site_function(site).text, bits);
+    describe_declaration(explanation, slice);
+}
