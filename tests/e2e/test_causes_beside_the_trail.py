@@ -91,7 +91,7 @@ PATTERNS = {
     "count": rf"it had been set to 1 in hold at {line('reset')}",
     "lend": rf"passed down by lend at {line('lent')}",
     "input": rf"(?s)overwritten by read\(.* at {line('read')}.*allocated .* at {line('small')}",
-    "size": rf"in distance at {line('minus')}",
+    "size": rf"in distance at (about )?{line('minus')}",
 }
 TRUNCATIONS = {
     "result": rf"find returns only 32 bits, as declared at {line('result')}",

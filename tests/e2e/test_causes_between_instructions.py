@@ -51,12 +51,12 @@ APART void fill(void) {
     kept = table;
 }
 APART char *take(struct Entry *entry) {
-    return WRONG(entry->key, entry->value); /* taken */
+    return entry->key; /* taken */
 }
 APART void twice(void) {
     entry = (struct Entry){strdup("key"), strdup("value")};
     char *taken = take(&entry);
-    free(entry.key);
+    free(WRONG(entry.key, entry.value));
     free(taken);
 }
 APART void visit(int depth);
@@ -97,7 +97,7 @@ PATTERNS = {
     "ninth": rf"passed to fifth.* by on_stack at {line('ninth')}",
     "wrapped": rf"passed to memset by wrapped at {line('wrapped')}",
     "size": rf"its size came from .* in fill at {line('size')}",
-    "twice": rf"(?s)double free.*(read|by take) .*at {line('taken')}",
+    "twice": rf"(?s)double free.*read .*at {line('taken')}",
     "recursion": rf"(?s)(?=.*{line('descend')})(?=.*{line('visit')}).*each round also makes",
     "last": rf"its last element is not zero, and was written by walk at {line('last')}",
 }

@@ -177,7 +177,7 @@ def test_slips_that_leave_little_trace_are_named(compile_snippet, port, level):
         "small": "its last array, `cells` .* is declared at snippet.c:5",
     }
     if level == "-O2":
-        patterns["assigned"] = "assigned to name in assigned at snippet.c:13"
+        patterns["assigned"] = "null in assigned at snippet.c:13"
     else:
         patterns["narrow"] = "index has only 8 bits, as declared at snippet.c:29"
         patterns["frame"] = "mark overran `few` .* the saved frame pointer of framed"

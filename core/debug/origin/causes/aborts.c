@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/decisions.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/causes/null_checks.h"
 
 #include <signal.h>
 #include <string.h>
@@ -98,6 +99,9 @@ static void describe_zero_divisor(Explanation *explanation, const Site *site)
         return;
     explanation_add(explanation, &call.site, "the divisor is 0 in %s", site_place(&call.site).text);
     describe_number(explanation, &call, is_long ? 2 : 1);
+    Guard guard;
+    if (!explanation->has_misuse && find_guard(past, &call.site, &guard))
+        describe_guard(explanation, &guard, "the division");
 }
 
 static void describe_fortified_call(Explanation *explanation, const Site *site)

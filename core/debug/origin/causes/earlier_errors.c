@@ -125,18 +125,26 @@ static bool share_a_step(const Explanation *one, const Explanation *other)
     return false;
 }
 
+static bool is_on_new_line(const Explanation *trail, const OriginStep *step)
+{
+    const BacktraceFrame *frame = backtrace_blamed_frame(&step->backtrace, false);
+    return frame && !explanation_mentions(trail, phrase_line(frame).text);
+}
+
 /*
- * Two errors on one object are usually one mistake. The exception is a crash on an unset value. An
- * earlier bad store, or a read of another unset element, may then explain why it was never set.
+ * Two errors on one object are usually one mistake. But an unset value may be the cause or the
+ * effect of a bad access, another element may have been left unset too, and a freed block may first
+ * have been reached by another way.
  */
-static bool is_same_mistake(const Explanation *trail, const Explanation *earlier, bool is_unset)
+static bool is_same_mistake(const Explanation *trail, const Explanation *earlier, FindingKind kind)
 {
     const OriginStep *first = &earlier->steps[0].origin;
-    const BacktraceFrame *frame = backtrace_blamed_frame(&first->backtrace, false);
-    const bool is_other_element = is_unset && frame && strchr(first->text, '[') &&
-                                  !explanation_mentions(trail, phrase_line(frame).text);
-    return trail->has_misuse && share_a_step(trail, earlier) &&
-           !(trail->has_unset_value && (!earlier->has_unset_value || is_other_element));
+    bool is_other =
+        trail->has_unset_value != earlier->has_unset_value ||
+        (kind == FINDING_UNINITIALISED && strchr(first->text, '[') && is_on_new_line(trail, first));
+    for (size_t i = 1; kind == FINDING_USE_AFTER_FREE && i < arrlenu(earlier->steps); i++)
+        is_other |= is_on_new_line(trail, &earlier->steps[i].origin);
+    return trail->has_misuse && share_a_step(trail, earlier) && !is_other;
 }
 
 static bool has_step_at(const Explanation *explanation, uint64_t moment)
@@ -183,7 +191,7 @@ void describe_earlier_error(Explanation *explanation, const Finding *finding)
         if (!explainers[error->kind] || (is_unset && has_unset_value) ||
             !explainers[error->kind](&earlier, error))
             continue;
-        if (is_same_mistake(&trail, &earlier, is_unset))
+        if (is_same_mistake(&trail, &earlier, error->kind))
             break;
         append(explanation, &earlier, finding);
         if (!trail.has_misuse && !strstr(effect, ", after "))

@@ -190,7 +190,7 @@ void describe_preceding_test(Explanation *explanation, uint64_t moment)
                         site_place(&test).text);
 }
 
-static void describe_guard(Explanation *explanation, const Guard *guard, const char *what)
+void describe_guard(Explanation *explanation, const Guard *guard, const char *what)
 {
     if (!explanation_mentions(explanation, site_line(&guard->site).text))
         explanation_add(explanation, &guard->site, "%s was decided by a test in %s", what,

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "core/debug/origin/causes/explanation.h"
+#include "core/debug/origin/slice/guards.h"
+
+/* Says that `what` was decided by that test, unless a step has named its line. */
+void describe_guard(Explanation *explanation, const Guard *guard, const char *what);
 
 /* The test, if one is telling, by which the program came to use the null that `slice` follows. */
 void describe_test_before_null_use(Explanation *explanation, const Slice *slice, const Site *use);

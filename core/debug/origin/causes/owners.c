@@ -5,6 +5,7 @@
 #include "core/debug/origin/causes/owners.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/unseen_steps.h"
 #include "core/debug/origin/slice/source_text.h"
 
 enum {
@@ -117,19 +118,55 @@ static const SliceStep *first_own_store(const Slice *slice, const Slice *other, 
     return first;
 }
 
-/* The line that picked a pointer out of a structure may have picked the wrong one. */
+/* The last assignment to a local variable before one of the steps, on a line that none names. */
+static Assignment last_assignment(const Explanation *explanation, const Slice *pointer,
+                                  size_t count)
+{
+    Assignment found = {0};
+    for (size_t i = 0; i <= count && !found.site.thread; i++) {
+        Assignment *assignments = unseen_assignments(explanation->past, pointer, i);
+        const SliceStep *load = &pointer->steps[i];
+        if (i + 1 < count && load->kind == STEP_LOAD && load[1].kind == STEP_STORE) {
+            const Phrase name = name_of(explanation->past, *load);
+            char *line = site_source_line(&load[1].site);
+            if (name.text[0] && line_has(line, name.text, MENTION_ASSIGNS))
+                arrput(assignments, ((Assignment){load[1].site, .variable = name}));
+            free(line);
+        }
+        for (size_t j = arrlenu(assignments); j-- > 0;) {
+            if (!assignments[j].callee.text[0] &&
+                !explanation_mentions(explanation, site_line(&assignments[j].site).text))
+                found = assignments[j];
+        }
+        arrfree(assignments);
+    }
+    return found;
+}
+
+/* The lines that picked a pointer, out of a structure or among variables, may have picked wrongly.
+ */
 static void describe_source(Explanation *explanation, const Slice *pointer, const char *subject)
 {
     const SliceStep *load = pointer->steps;
     const SliceStep *end = load + arrlenu(pointer->steps);
     while (load < end && (load->kind != STEP_LOAD || is_in_own_frame(load)))
         load++;
-    if (load == end || !site_is_in_program(&load->site) ||
-        explanation_mentions(explanation, site_line(&load->site).text))
-        return;
-    const Phrase name = name_of(explanation->past, *load);
-    explanation_add(explanation, &load->site, "%s had been read%s%s in %s", subject,
-                    name.text[0] ? " from " : "", name.text, site_place(&load->site).text);
+    const bool is_read = load < end && site_is_in_program(&load->site) &&
+                         !explanation_mentions(explanation, site_line(&load->site).text);
+    const Assignment assigned =
+        last_assignment(explanation, pointer, (size_t)(load - pointer->steps));
+    const Phrase assignment =
+        assigned.site.thread && !(is_read && sites_share_line(&assigned.site, &load->site))
+            ? phrase("assigned to %s in %s", assigned.variable.text,
+                     site_place(&assigned.site).text)
+            : (Phrase){""};
+    const Phrase name = is_read ? name_of(explanation->past, *load) : (Phrase){""};
+    if (is_read)
+        explanation_add(explanation, &load->site, "%s had been read%s%s in %s%s%s", subject,
+                        name.text[0] ? " from " : "", name.text, site_place(&load->site).text,
+                        assignment.text[0] ? ", and " : "", assignment.text);
+    else if (assignment.text[0])
+        explanation_add(explanation, &assigned.site, "%s had been %s", subject, assignment.text);
 }
 
 static void describe_copy(Explanation *explanation, uint64_t freed, const Slice *given,

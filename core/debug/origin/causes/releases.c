@@ -155,7 +155,8 @@ void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
 {
     Past *past = explanation->past;
     const Site release = heap_call_site(past, freed);
-    const size_t wrappers = is_named_as_heap_wrapper(site_function(&release).text);
+    const size_t wrappers = is_named_as_heap_wrapper(site_function(&release).text) &&
+                            !release.backtrace.frames[release.row].place.inlined;
     /* A function that both allocates and frees only tests which it is to do. */
     for (size_t i = strstr(site_function(&release).text, "alloc") != NULL; i <= wrappers; i++) {
         uint64_t branch;

@@ -25,15 +25,28 @@ static bool find_jump_to_main(Past *past, const SliceStep *load, uint64_t floor,
            (*jump)-- > floor;
 }
 
+static bool is_in_same_call(Past *past, const Object *variable, uint64_t moment)
+{
+    const Object then = variable_at(past, variable->start, moment);
+    return then.outward == variable->outward && then.call.pc == variable->call.pc;
+}
+
 /* `written` is the moment of the last write to the address, or 0 if there was none. */
 static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Object *object,
                          Site *made)
 {
     uint64_t call;
     if (object->kind == OBJECT_LOCAL || object->kind == OBJECT_FRAME) {
-        if (object->thread != load->site.thread ||
-            !(object->call.pc ? find_call(past, load->site.moment, object->outward, written, &call)
-                              : find_jump_to_main(past, load, written, &call)))
+        /* The variable may be on the stack of another thread, which last ran some time before. */
+        const uint64_t moment =
+            object->thread == load->site.thread
+                ? load->site.moment
+                : history_last_ran(past->debugger, object->thread, load->site.moment) - 1;
+        if (moment > load->site.moment ||
+            (moment < load->site.moment && !is_in_same_call(past, object, moment)) ||
+            !(object->call.pc ? find_call(past, moment, object->outward, written, &call)
+                              : object->thread == load->site.thread &&
+                                    find_jump_to_main(past, load, written, &call)))
             return false;
         *made = site_at(past, call, 0);
         return true;
@@ -123,7 +136,7 @@ static void describe_inner_pointer(Explanation *explanation, const Object *objec
 }
 
 /* Members are mostly set in their order, so the missing store belongs beside these. */
-static bool describe_adjacent_members(Explanation *explanation, const Object *object, uint64_t made,
+static void describe_adjacent_members(Explanation *explanation, const Object *object, uint64_t made,
                                       const SliceStep *load)
 {
     Past *past = explanation->past;
@@ -147,7 +160,6 @@ static bool describe_adjacent_members(Explanation *explanation, const Object *ob
                         is_before ? "before" : "after", site_place(stores).text,
                         count > 1 ? ", and that just after it in " : "",
                         count > 1 ? site_place(&stores[1]).text : "");
-    return count;
 }
 
 /* The code that set up the rest of an object is the code that left this part out. */
@@ -158,9 +170,12 @@ static void describe_first_store(Explanation *explanation, const Object *object,
     const WatchedRange whole = {object->start, object->start + object->size, ACCESS_WRITE};
     Site site;
     describe_first_read(explanation, made, load);
-    if (describe_filling_of_neighbours(explanation, load, made) ||
-        describe_adjacent_members(explanation, object, made, load) ||
-        !find_early_access(past, whole, made, load, &site))
+    const size_t count = arrlenu(explanation->steps);
+    if (!describe_filling_of_neighbours(explanation, load, made))
+        describe_adjacent_members(explanation, object, made, load);
+    if (!find_early_access(past, whole, made, load, &site) ||
+        (arrlenu(explanation->steps) > count &&
+         explanation_mentions(explanation, site_line(&site).text)))
         return;
     const PastCall call = library_call_around(past, &site);
     explanation_add(explanation, &site, "the first store to %s was made by %s%s%s",

@@ -10,6 +10,7 @@
 #include "core/debug/origin/causes/pool_errors.h"
 #include "core/debug/origin/causes/releases.h"
 #include "core/debug/origin/causes/unseen_steps.h"
+#include "core/debug/origin/source/actions.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -70,8 +71,12 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
         const Slice slice = slice_from_location(
             past, argument_location(past, length, call->site.thread, call->site.moment),
             FOLLOW_NUMBER);
-        if (!slice.steps && slice.end == END_CONSTANT)
+        /* The compiler makes one call of a loop that fills or copies. */
+        if (!slice.steps && slice.end == END_CONSTANT) {
+            if (!clause_has_call(statement_of_row(&call->site, call->site.row).clause))
+                describe_enclosing_loops(explanation, access, "that access");
             return;
+        }
         explanation_add(explanation, &call->site, "the length is %" PRIu64,
                         call->arguments[length]);
         explanation->is_about_number = true;

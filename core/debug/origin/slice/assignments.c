@@ -7,6 +7,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/history/statements.h"
+#include "core/debug/origin/source/actions.h"
 #include "core/explain/inspect/location.h"
 
 #include <dwarf.h>
@@ -86,15 +87,6 @@ Site site_of_argument(const Site *call, const char *callee, size_t argument)
                : *call;
 }
 
-/* What follows an `=`, up to the comma or the bracket that ends it. */
-static Clause right_side(Clause clause, const Token *sign)
-{
-    const Token *end = sign + 1;
-    while (end < clause.end && !token_is(end, ",") && !token_closes(end))
-        end = token_opens(end) ? end->partner + 1 : end + 1;
-    return (Clause){sign + 1, end};
-}
-
 static Clause expression_of(const Use *use, const Statement *statement)
 {
     const Clause clause = statement->clause;
@@ -106,7 +98,7 @@ static Clause expression_of(const Use *use, const Statement *statement)
     const Token *sign = NULL;
     FOR_EACH_TOKEN (token, clause)
         sign = use->kind == USE_STORE && token_is(token, "=") ? token : sign;
-    return sign ? right_side(clause, sign) : clause;
+    return sign ? value_assigned_by(sign, clause) : clause;
 }
 
 bool read_variable(Past *past, Local *variable, uint64_t moment, uint64_t *number, uint64_t *mask)
@@ -332,7 +324,7 @@ static bool move_to_assignment(Cursor *cursor, const Local *variable, Assignment
         statement_local(&change.source, name).declared != variable->declared)
         return false;
     cursor->statement = change.source;
-    cursor->expression = right_side(change.source.clause, token_with_parentheses(name).end);
+    cursor->expression = value_assigned_by(token_with_parentheses(name).end, change.source.clause);
     cursor->moment = change.moment;
     *assignment =
         (Assignment){site_on_line(&cursor->site, name->line), .variable = phrase("%s", name->text)};
