@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/causes.h"
+#include "core/debug/origin/causes/crash_place.h"
 #include "core/debug/origin/causes/earlier_errors.h"
 #include "core/debug/origin/causes/exits.h"
 #include "core/debug/origin/causes/missing_returns.h"
@@ -124,8 +125,10 @@ static char *search(void *context)
     if (finding && finding->kind != FINDING_LIMIT && limit != SEARCH_LIMIT_TIME)
         describe_suspect_statements(&explanation, finding->instructions);
 
-    epochs_stop(explanation.past);
     Finding *result = finding_create(FINDING_ABORT);
+    if (finding && limit != SEARCH_LIMIT_TIME)
+        result->backtrace = corrected_rows(explanation.past, finding);
+    epochs_stop(explanation.past);
     finding_message(result, "%s", explanation.headline.text);
     result->origin = explanation_finish(&explanation);
     return json_dumps(finding_to_json(result), JSON_COMPACT);
@@ -198,6 +201,7 @@ void origin_explain(Debugger *debugger, Finding *finding, const DelayNotice *not
     finding->instructions = 0; /* once is enough */
     finding->origin = result->origin;
     result->origin = NULL;
+    correct_backtrace(finding, &result->backtrace);
     if (result->message[0]) {
         if (!strstr(result->message, finding->message))
             arrins(finding->notes, 0, alloc_string(finding->message));

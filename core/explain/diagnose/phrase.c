@@ -70,6 +70,8 @@ static Phrase without_abi_namespace(Phrase name)
 
 Phrase phrase_name(const char *name)
 {
+    const char *const nameless = "(anonymous namespace)::";
+    name += strncmp(name, nameless, strlen(nameless)) == 0 ? strlen(nameless) : 0;
     if (strlen(name) <= LONGEST_NAME)
         return without_abi_namespace(phrase("%s", name));
     const Phrase shorter = without_brackets(name, 1);

@@ -513,11 +513,16 @@ Phrase phrase_heap_callers(const Site *site)
     return site_place_and_callers(site, max_u64(wrappers, 2));
 }
 
-/* " within std::vector<...>::push_back(...)", where a container did it; or else empty. */
+/* " within std::vector<...>::push_back(...)", where another library function did it; or else empty.
+ */
 static Phrase phrase_container(const Site *site)
 {
     const Phrase name = site_library_function(site);
-    return strstr(name.text, "::") && !strstr(name.text, "__rust_")
+    const bool is_allocator =
+        !strstr(name.text, "::") && (strstr(name.text, "alloc") || strstr(name.text, "Alloc") ||
+                                     strcasestr(name.text, "free") ||
+                                     strstr(name.text, "operator") || strstr(name.text, "lign"));
+    return name.text[0] && !is_allocator && !strstr(name.text, "__rust_")
                ? phrase(" within %s", name.text)
                : (Phrase){""};
 }
@@ -527,9 +532,11 @@ void describe_creation(Explanation *explanation, const Object *object, const Sit
 {
     if (object->kind == OBJECT_BLOCK) {
         const Site site = heap_call_site(explanation->past, &object->block.made);
-        explanation_add(explanation, &site, "%s allocated by %s in %s%s", subject,
-                        phrase_heap_call(&object->block.made).text, phrase_heap_callers(&site).text,
-                        phrase_earlier(&site, later).text);
+        explanation_add(explanation, &site, "%s allocated by %s%s in %s%s", subject,
+                        phrase_heap_call(&object->block.made).text,
+                        strstr(phrase_container(&site).text, "::") ? ""
+                                                                   : phrase_container(&site).text,
+                        phrase_heap_callers(&site).text, phrase_earlier(&site, later).text);
     } else if (object->kind == OBJECT_CUT) {
         const Site site = site_at(explanation->past, object->block.made.entered, 0);
         explanation_add(explanation, &site, "that piece was cut by advancing %s in %s%s",

@@ -43,13 +43,14 @@ static bool is_told(const Explanation *explanation, const Site *store)
 }
 
 /* A function that only keeps what it is given did not choose the pointer. Its caller did. */
-static Phrase phrase_keeper(const Slice *slice, const SliceStep *store)
+static Phrase phrase_keeper(Past *past, const Slice *slice, const SliceStep *store, Phrase name)
 {
     const SliceStep *end = slice->steps + arrlenu(slice->steps);
     const SliceStep *source = store + 1;
     while (source < end && source->is_slot)
         source++;
-    return site_place_and_callers(&store->site, source < end && source->kind == STEP_ARGUMENT);
+    return site_place_and_callers((Site[]){site_of_store(past, *store, name)},
+                                  source < end && source->kind == STEP_ARGUMENT);
 }
 
 static void describe_local_holder(Explanation *explanation, uint64_t freed, const Slice *stale)
@@ -92,7 +93,7 @@ static void describe_holder(Explanation *explanation, uint64_t freed, const Slic
                         explanation_mentions(explanation, line.text)
                             ? ""
                             : phrase(" when it was read at %s", line.text).text,
-                        phrase_keeper(stale, store).text, phrase_earlier(&store->site, &use).text);
+                        phrase_keeper(explanation->past, stale, store, holder).text, phrase_earlier(&store->site, &use).text);
 }
 
 static bool is_on_slice(const Slice *slice, const SliceStep *step)
@@ -182,7 +183,7 @@ static void describe_copy(Explanation *explanation, uint64_t freed, const Slice 
     const Phrase keeper =
         copy->site.library_calls
             ? phrase("%s at %s", site_actor(&copy->site).text, site_line(&copy->site).text)
-            : phrase_keeper(copy == one ? given : stale, copy);
+            : phrase_keeper(explanation->past, copy == one ? given : stale, copy, name);
     explanation_add(explanation, &copy->site, "%s a copy of its pointer, stored%s%s by %s",
                     copy == one ? "the block had been freed through"
                                 : "the block was then reached through",
@@ -222,5 +223,6 @@ void describe_escape(Explanation *explanation, const Slice *pointer)
         return;
     const Phrase name = name_of(explanation->past, *first);
     explanation_add(explanation, &first->site, "that address was stored%s%s by %s",
-                    name.text[0] ? " in " : "", name.text, phrase_keeper(pointer, first).text);
+                    name.text[0] ? " in " : "", name.text,
+                    phrase_keeper(explanation->past, pointer, first, name).text);
 }

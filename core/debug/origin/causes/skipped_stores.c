@@ -6,8 +6,10 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/misuse.h"
+#include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/source_text.h"
+#include "core/debug/origin/source/actions.h"
 
 #include <string.h>
 
@@ -68,8 +70,8 @@ static void describe_skip(Explanation *explanation, const SkippedStore *skipped,
 {
     Past *past = explanation->past;
     const Site test = site_at(past, skipped->branch, 0);
-    BacktraceFrame store = {.pc = skipped->store};
-    symbols_locate(past->machine->symbols, store.pc, &store.place, 1);
+    const BacktraceFrame store = {skipped->store,
+                                  .place = statement_of_code(test.symbols, skipped->store).place};
     explanation_add(explanation, &test, "by a test at %s, %s had skipped %s at %s",
                     site_line(&test).text, site_function(&test).text, what,
                     phrase_line(&store).text);
@@ -139,14 +141,36 @@ static bool find_skipped_store_to_global(Past *past, uint64_t since, const Slice
                                    skipped);
 }
 
+/* Optimised code uses one slot for several variables, and one base for several globals. */
+static bool source_has_skipped_store(const SliceStep *load, GuestAddr pc)
+{
+    const Statement store = statement_of_code(load->site.symbols, pc);
+    const Statement read = statement_of_row(&load->site, load->site.row);
+    if (!store.token || !read.token)
+        return true;
+    const Clause code = token_surroundings(store.token);
+    NamePart part = last_part_of(load->name.text);
+    part.owner[0] = '\0';
+    if (load->is_slot && clause_holds(token_function_body(read.token), store.token) &&
+        store.token > read.token)
+        return false;
+    return load->name.text[0] ? clause_mentions(code, &part) || clause_has_any(code, "*")
+                              : !load->is_slot;
+}
+
 bool describe_skipped_store(Explanation *explanation, const Slice *slice, const SliceStep *load,
                             uint64_t use)
 {
     SkippedStore skipped;
+    const bool may_load_early =
+        !load->is_slot && load->site.chain.count &&
+        !is_unoptimised_at(load->site.symbols, load->site.chain.frames[0].pc);
     if (load->site.library_calls ||
         (!find_skipped_store(explanation->past, written_at(slice, load), load->site.moment,
-                             load->is_slot ? load->site.moment : use, &skipped) &&
-         !find_skipped_store_to_global(explanation->past, written_at(slice, load), load, &skipped)))
+                             may_load_early ? use : load->site.moment, &skipped) &&
+         !find_skipped_store_to_global(explanation->past, written_at(slice, load), load,
+                                       &skipped)) ||
+        !source_has_skipped_store(load, skipped.store))
         return false;
     describe_skip(explanation, &skipped,
                   phrase("the store to %s", phrase_read_place(load).text).text);

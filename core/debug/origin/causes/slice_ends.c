@@ -312,6 +312,8 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
     const bool is_null = !slice->value && !explanation->is_about_number &&
                          !explanation->is_about_test && !(slice->is_pieced || is_counted(slice));
     const bool is_entry = last && last->kind == STEP_LOAD && last->site.moment == site->moment;
+    if (is_entry && last->site.library_calls)
+        return;
     if (is_entry)
         explanation_add(explanation, site, "which is read-only, and holds %s",
                         phrase_value(past, slice->value, !explanation->is_about_number).text);
@@ -384,6 +386,9 @@ static void describe_unwritten(Explanation *explanation, const Slice *slice)
     if (slice->value && (kind == REGION_IMAGE || object.kind == OBJECT_GLOBAL))
         explanation_add(explanation, &load->site, "%s had held it since the program was loaded",
                         name.text);
+    else if (slice->value && !slice->site.thread)
+        explanation_add(explanation, &load->site, "%s had held it since the program started",
+                        name.text);
     else if (slice->site.thread && object.kind != OBJECT_GLOBAL && kind != REGION_IMAGE)
         explanation_add(explanation, &slice->site,
                         "nothing had written %s since it was mapped by %s at %s", name.text,
@@ -408,7 +413,7 @@ void describe_end(Explanation *explanation, const Slice *slice)
         describe_truncation(explanation, slice);
     } else if (into_library) {
         if (ends_in_failed_call(explanation->past, slice) && !explanation->is_about_number &&
-            !slice->has_index)
+            !explanation->is_about_test && !slice->has_index)
             explanation->failed_call = site_library_function(&into_library->site);
         describe_call(explanation, slice, into_library);
     } else if (slice->end == END_CONSTANT) {

@@ -311,7 +311,7 @@ void explain_stack_overflow(Explanation *explanation, const Finding *finding)
     const bool is_same = has_round && has_same_arguments(past, &round);
     if (!is_endless && !is_same)
         return;
-    const Site site = site_at(past, round.end, 0);
+    const Site site = site_past_own_part((Site[]){site_at(past, round.end, 0)});
     explanation_add(explanation, &site, "the call in %s keeps recurring%s%s",
                     site_place(&site).text, is_same ? " with the same arguments" : "",
                     is_endless ? ", and each of its tests turns out the same"

@@ -4,6 +4,8 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/source/actions.h"
+#include "core/memory/fetch.h"
+#include "core/program/code/effect.h"
 
 enum {
     /* Instructions from one that was moved to its statement: */
@@ -19,13 +21,6 @@ bool site_may_have_moved(const Site *site)
     return !site->row && site_is_in_program(site) && site->backtrace.frames[0].place.line &&
            !is_unoptimised_at(site->symbols, site->backtrace.frames[0].pc) &&
            source_unit_at(site->symbols, site->backtrace.frames[0].pc);
-}
-
-static Statement statement_of_code(Symbols *symbols, GuestAddr pc)
-{
-    SourcePlace place;
-    symbols_locate(symbols, pc, &place, 1);
-    return statement_at(symbols, pc, &place);
 }
 
 typedef struct NearSearch {
@@ -143,6 +138,33 @@ static bool has_twin(Clause clause)
     return false;
 }
 
+/* Whether an instruction of the function has the statement's place; with `is_call`, a call. */
+static bool has_own_code(Past *past, const Statement *statement, bool is_call)
+{
+    Symbol function;
+    if (!symbols_at(statement->symbols, statement->pc, &function))
+        return true;
+    const InstructionSet isa = past->machine->target.arch == ARCH_AARCH64 ? ISA_A64
+                               : function.is_thumb                        ? ISA_THUMB
+                                                                          : ISA_ARM;
+    GuestAddr *code = code_of_statement(
+        statement, (AddressRange){function.address, function.address + function.size},
+        function.is_thumb ? sizeof(uint16_t) : sizeof(uint32_t));
+    bool found = false;
+    for (size_t i = 0; i < arrlenu(code); i++) {
+        Instruction instruction;
+        const Effect effect = instruction_fetch(past->machine->memory, isa, code[i], &instruction)
+                                  ? instruction_effect(&instruction)
+                                  : (Effect){0};
+        const bool leaves = effect.control == CONTROL_JUMP && effect.target &&
+                            effect.target - function.address >= function.size;
+        found |=
+            is_call ? effect.control == CONTROL_CALL || leaves : effect.control != CONTROL_JUMP;
+    }
+    arrfree(code);
+    return found;
+}
+
 /* How a run came to the statement that the debug info gives. */
 typedef struct Approach {
     Clause entered;   /* the first of the statements that led straight to it; or empty */
@@ -243,20 +265,27 @@ Statement statement_before_merging(Past *past, uint64_t moment, const Statement 
     const Approach approach = find_approach(past, moment, given);
     past->budget = budget;
     past->limit = limit;
-    return statement_of_approach(&approach, given);
+    const Statement statement = statement_of_approach(&approach, given);
+    /* The other copy is gone if the two were merged. */
+    if (!statement.token || statement.token == given->token ||
+        !has_own_code(past, &statement, clause_has_call(given->clause)))
+        return statement;
+    return statement_begins_with(given, "return") && !approach.entered.first &&
+                   !clause_has_call(given->clause)
+               ? statement
+               : *given;
 }
 
 Site site_before_merging(Past *past, const Site *site)
 {
-    if (!site->library_calls || !site_has_own_frame(site) ||
+    if (!site->library_calls || !site->row || !site_has_own_frame(site) ||
         is_unoptimised_at(site->symbols, site->backtrace.frames[site->row].pc))
         return *site;
     const Statement given = statement_of_row(site, site->row);
     const SearchLimit limit = past->limit;
     uint64_t call = site->tail_moment;
     const bool is_found =
-        given.token == statement_of_code(site->symbols, given.pc).token &&
-        clause_has_call(given.clause) &&
+        site->backtrace.frames[site->row - 1].pc != given.pc && clause_has_call(given.clause) &&
         (site->tail_pc || find_call(past, site->moment, site->library_calls - 1,
                                     site->moment - min_u64(site->moment, LONGEST_CALL), &call));
     past->limit = limit;

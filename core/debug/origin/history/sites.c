@@ -454,6 +454,17 @@ Site site_on_line(const Site *site, unsigned line)
     return moved;
 }
 
+Site site_past_own_part(const Site *site)
+{
+    Site outer = *site;
+    const BacktraceFrame *rows = site->backtrace.frames;
+    if (site->row + 1 < arrlenu(rows) && rows[site->row].place.inlined &&
+        !clause_has_call(statement_of_row(site, site->row).clause) &&
+        clause_has_call(statement_of_row(site, site->row + 1).clause))
+        outer.row++;
+    return outer;
+}
+
 Phrase site_function(const Site *site)
 {
     const BacktraceFrame *frame = own_frame(site);
@@ -491,10 +502,10 @@ bool site_calls_own_part(const Site *site, size_t row)
     if (!name || !caller->place.function || strcmp(name, caller->place.function) != 0)
         return false;
     const Statement statement = statement_of_row(site, row);
-    if (statement.token && source_unit_is_c(statement.unit) &&
-        !is_unoptimised_at(site->symbols, caller->pc) &&
-        !clause_has_call(clause_around(statement.token)) &&
-        token_expansion(statement.token).end == statement.token + 1)
+    const Clause code = statement.token ? token_surroundings(statement.token) : (Clause){0};
+    if (statement.token && !is_unoptimised_at(site->symbols, caller->pc) &&
+        (!token_function_body(statement.token).first ||
+         (!clause_has_call(code) && !clause_has_any(code, "delete new }"))))
         return true;
     Dwarf_Die scopes[2 * MOST_INLINED];
     for (size_t i = scopes_at(site->symbols, caller->pc, scopes, COUNT_OF(scopes)); i-- > 0;) {

@@ -45,6 +45,10 @@ bool site_is_in_open_call(const Site *site, const Site *later);
 /* Whether a row of the backtrace is only the call between two parts of a function. */
 bool site_calls_own_part(const Site *site, size_t row);
 
+/* For the site of a call. One between the parts of a function has the line of the call before it.
+ */
+Site site_past_own_part(const Site *site);
+
 /* The same site, with another of its function's lines. */
 Site site_on_line(const Site *site, unsigned line);
 

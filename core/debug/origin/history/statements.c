@@ -136,3 +136,39 @@ bool is_unoptimised_at(Symbols *symbols, GuestAddr pc)
     return producer && strncmp(producer, "GNU", 3) == 0 && strstr(producer, " -g") &&
            (!strstr(producer, " -O") || strstr(producer, " -O0"));
 }
+
+Statement statement_of_code(Symbols *symbols, GuestAddr pc)
+{
+    SourcePlace places[MOST_INLINED];
+    const size_t count = symbols_locate(symbols, pc, places, MOST_INLINED);
+    size_t own = 0;
+    while (own + 1 < count && frame_is_in_toolchain(&(BacktraceFrame){.place = places[own]}))
+        own++;
+    return statement_at(symbols, pc, &places[own]);
+}
+
+GuestAddr *code_of_statement(const Statement *statement, AddressRange range, unsigned step)
+{
+    GuestAddr start = range.start;
+    SourceMap *sources = sources_at(statement->symbols, &start);
+    size_t count = 0;
+    Dwarf_Lines *rows = sources ? source_map_rows(sources, start, &count) : NULL;
+    GuestAddr *code = NULL;
+    for (size_t i = 0; rows && i + 1 < count; i++) {
+        int line = 0;
+        Dwarf_Addr first = 0;
+        Dwarf_Addr end = 0;
+        dwarf_lineno(dwarf_onesrcline(rows, i), &line);
+        dwarf_lineaddr(dwarf_onesrcline(rows, i), &first);
+        dwarf_lineaddr(dwarf_onesrcline(rows, i + 1), &end);
+        if ((unsigned)line < statement->clause.first->line ||
+            (unsigned)line > statement->clause.end->line)
+            continue;
+        for (GuestAddr pc = first + range.start - start;
+             first >= start && pc < min_u64(end + range.start - start, range.end); pc += step) {
+            if (clause_holds(statement->clause, statement_of_code(statement->symbols, pc).token))
+                arrput(code, pc);
+        }
+    }
+    return code;
+}

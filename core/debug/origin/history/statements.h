@@ -40,3 +40,9 @@ int tag_of_type(Dwarf_Die *die);
 
 /* Only then is every statement that ran certain to be in the line table, with its own code. */
 bool is_unoptimised_at(Symbols *symbols, GuestAddr pc);
+
+/* That of the instruction itself, in the innermost function that was inlined there. */
+Statement statement_of_code(Symbols *symbols, GuestAddr pc);
+
+/* Each address in a range, `step` bytes apart, whose code is the statement's; an stb_ds array. */
+GuestAddr *code_of_statement(const Statement *statement, AddressRange range, unsigned step);

@@ -179,3 +179,51 @@ void check_line_of_constant(Slicer *slicer)
     slice->is_folded = true;
     site->line = is_on_line ? LINE_EXACT : LINE_UNKNOWN;
 }
+
+/* Whether the site's call has a null or a zero written out as that argument. */
+static bool writes_zero_argument(const Site *call, size_t index)
+{
+    const Token *name = statement_of_row(call, call->row).token;
+    const Token *separator =
+        name && token_is(name + 1, "(") && source_unit_is_c(statement_of_row(call, call->row).unit)
+            ? name + 1
+            : NULL;
+    if (!separator || token_expansion(name).end != name + 1)
+        return false;
+    const Clause list = {separator, separator->partner};
+    for (; index && token_is_any(separator, "( ,"); index--)
+        separator = value_assigned_by(separator, list).end;
+    return token_is_any(separator, "( ,") && clause_is_zero(value_assigned_by(separator, list));
+}
+
+static void end_at_call(Slicer *slicer, size_t steps, const Site *call)
+{
+    Slice *slice = &slicer->slice;
+    if (slice->end == END_CONSTANT && arrlenu(slice->steps) == steps)
+        return;
+    arrsetlen(slice->steps, steps);
+    *slice = (Slice){slice->steps, slice->first_moment, END_CONSTANT, .site = *call,
+                     .read = slice->read};
+}
+
+/* Optimised code passes any register that it has just found to be zero. */
+void end_at_zero_argument(Slicer *slicer)
+{
+    const Slice *slice = &slicer->slice;
+    const Location first = slicer->used_place;
+    if (first.size && !first.in_memory && !slicer->used && site_may_have_moved(&slicer->start) &&
+        writes_zero_argument(&slicer->start, first.place / sizeof(uint64_t)))
+        return end_at_call(slicer, 0, &slicer->start);
+    for (size_t i = 0; i < arrlenu(slice->steps) && !slice->steps[i].value; i++) {
+        const SliceStep *step = &slice->steps[i];
+        if (step->kind != STEP_ARGUMENT || step->calls < step->site.library_calls ||
+            (slice->end == END_CONSTANT && i + 1 == arrlenu(slice->steps)))
+            continue;
+        Site call = site_outward(&step->site, step->calls);
+        if (site_has_own_frame(&call) &&
+            !is_unoptimised_at(call.symbols, call.backtrace.frames[call.row].pc) &&
+            writes_zero_argument(&call, step->address) &&
+            find_call(slicer->past, step->site.moment, step->calls - 1, 0, &call.moment))
+            return end_at_call(slicer, i + 1, (Site[]){site_at(slicer->past, call.moment, 0)});
+    }
+}

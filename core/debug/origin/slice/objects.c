@@ -17,13 +17,16 @@ static Object variable_of(Scope *scope, ObjectKind kind, Named named, GuestAddr 
     return object;
 }
 
-static Phrase local_declaration(Scope *scope, const char *name)
+static Phrase local_declaration(Scope *scope, const Named *local)
 {
     Blocks *blocks = scope_alloc(scope, sizeof *blocks);
     blocks_of_frame(scope->machine, &scope->frame, blocks);
     for (size_t i = blocks->count; i-- > 0;) {
         FOR_EACH_CHILD (die, &blocks->dies[i]) {
-            if (dwarf_diename(&die) && strcmp(dwarf_diename(&die), name) == 0)
+            /* A function that was inlined may have a variable of the same name. */
+            if (dwarf_diename(&die) && strcmp(dwarf_diename(&die), local->name) == 0 &&
+                (type_of_die(scope, &die)->size == local->value.type->size ||
+                 type_of_die(scope, &die)->kind == local->value.type->kind))
                 return declaration_of(&die);
         }
     }
@@ -69,7 +72,7 @@ static Object object_on_stack(Past *past, const GuestThread *thread, GuestAddr a
                          .name = frame.place.function ? phrase_function(&frame) : (Phrase){""}};
             if (search.found.name) {
                 object = variable_of(&scope, OBJECT_LOCAL, search.found, address);
-                object.declared = local_declaration(&scope, search.found.name);
+                object.declared = local_declaration(&scope, &search.found);
             }
             scope_close(&scope);
         } while (object.kind != OBJECT_LOCAL && walk.frame.call <= owner && frames_next(&walk));
@@ -102,7 +105,7 @@ Object variable_in_register(Past *past, const Site *site, uint64_t place)
         names_visit_locals(&scope, false, find_register_local, &search);
         if (search.found.name) {
             object = object_of_named(&scope, OBJECT_LOCAL, search.found);
-            object.declared = local_declaration(&scope, search.found.name);
+            object.declared = local_declaration(&scope, &search.found);
         }
         scope_close(&scope);
     } while (object.kind == OBJECT_NONE && frames_next(&walk) && !walk.frame.call);

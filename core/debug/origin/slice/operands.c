@@ -9,6 +9,8 @@
 #include "core/debug/origin/slice/objects.h"
 #include "core/explain/diagnose/phrase.h"
 
+#include <stdlib.h>
+
 static NodeBytes whole_of(const DataNode *node)
 {
     return (NodeBytes){node, 0, node->size};
@@ -53,6 +55,13 @@ static bool loads_pointer(Past *past, DataNode load)
            place_through_pointer(past, &step).is_pointer;
 }
 
+/* A large number that lies beside the code. An address there is not meant as a constant. */
+static bool is_literal(const Past *past, const DataNode *load)
+{
+    return load->a->op == DATA_CONSTANT && load->is_known && !past_is_pointer(past, load->value) &&
+           llabs((int64_t)(load->place - past_thread(past)->regs.pc)) < 2 * GUEST_PAGE_SIZE;
+}
+
 /*
  * What made the value: its own operation or, for a register, that of a recent instruction. If that
  * was a load, it also fills `is_pointer`, which may be NULL.
@@ -75,13 +84,20 @@ static DataOp making_operation(Past *past, const DataNode *node, bool *is_pointe
         for (size_t i = 0; i < earlier->write_count; i++)
             made = earlier->writes[i].place == location.place ? earlier->writes[i].value : made;
         if (made)
-            op = is_upper_constant(made) ? DATA_CONSTANT : made->op;
+            op = is_upper_constant(made) || (made->op == DATA_LOAD && is_literal(past, made))
+                     ? DATA_CONSTANT
+                     : made->op;
         if (op == DATA_LOAD && is_pointer)
             *is_pointer = loads_pointer(past, *made);
     }
     const bool is_back = past_go(past, moment);
     past->flow = flow;
     return is_back ? op : DATA_REGISTER;
+}
+
+bool is_difference(Past *past, const DataNode *node)
+{
+    return making_operation(past, node, NULL) == DATA_SUBTRACT;
 }
 
 static bool is_index(Past *past, const DataNode *node)
@@ -168,8 +184,7 @@ static NodeBytes through_sum(Past *past, NodeBytes part, Addend wanted, OperandP
     } else {
         chosen = choose_addend(past, sum, wanted, path);
         path->has_variable_addend = true;
-        path->is_distance |= sum->op == DATA_SUBTRACT && magnitude(sum) < magnitude(sum->a) / 2 &&
-                             magnitude(sum) < magnitude(sum->b) / 2;
+        path->is_distance |= sum->op == DATA_SUBTRACT;
         path->is_computed |= (chosen == sum->a ? sum->b : sum->a)->value != 0 &&
                              !past_is_pointer(past, chosen->value) && chosen->value != 0;
     }
@@ -265,8 +280,10 @@ OperandPath trace_operand(Past *past, NodeBytes part, Addend wanted)
             part = whole_of(node);
         part.size = min_u64(part.size, node->size - part.offset);
         if (!part.offset && node->is_known && !path.is_index && !path.is_distance &&
-            !path.cut_pointer && is_cut_pointer(past, node->value, part.size))
-            path.cut_pointer = node->value;
+            !path.cut_pointer && is_cut_pointer(past, node->value, part.size)) {
+            path.is_distance = is_difference(past, node);
+            path.cut_pointer = path.is_distance ? 0 : node->value;
+        }
         if (node->op <= DATA_LOAD || (is_constant(node->a) && is_constant(node->b)))
             break;
         switch (node->op) {

@@ -17,9 +17,9 @@ typedef struct OperandPath {
     bool has_variable_addend; /* that was not followed */
     bool inserts_constant;    /* into its upper bits */
     bool is_computed;         /* from two variables */
-    bool is_distance; /* between two numbers that are close, so their upper halves do not count */
-    const DataNode *index; /* that was added to a valid pointer; or NULL */
-    bool is_index;         /* and it is the index that was followed */
+    bool is_distance;         /* between two numbers, so their upper halves do not count */
+    const DataNode *index;    /* that was added to a valid pointer; or NULL */
+    bool is_index;            /* and it is the index that was followed */
     GuestAddr pointer;
     uint64_t index_value;
     GuestAddr minuend;    /* a pointer from which another was subtracted; or 0 */
@@ -44,3 +44,6 @@ static inline uint64_t part_value(NodeBytes part)
 
 /* Whether `whole` is a valid pointer that no longer fits when `size` bytes of it are kept. */
 bool is_cut_pointer(const Past *past, uint64_t whole, unsigned size);
+
+/* Whether a subtraction has just made the value. The distance from a null looks like a pointer. */
+bool is_difference(Past *past, const DataNode *node);

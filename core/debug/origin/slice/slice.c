@@ -11,6 +11,9 @@
 #include "core/debug/origin/history/heap_log.h"
 #include "core/debug/origin/slice/objects.h"
 
+#include "core/program/elf/elf_open.h"
+#include "core/program/symbols/module.h"
+
 #include <string.h>
 
 enum {
@@ -124,6 +127,16 @@ static bool is_read_only(const Past *past, GuestAddr address)
     return region && region->kind != REGION_ANONYMOUS && !(region->permissions & ACCESS_WRITE);
 }
 
+/* The global offset table holds the addresses that the source takes. */
+static bool is_in_offset_table(const Past *past, GuestAddr address)
+{
+    GuestAddr bias;
+    GElf_Shdr table;
+    const Module *module = symbols_module_at(past->machine->symbols, address, &bias);
+    return module && gelf_getshdr(elf_section_named(module_elf(module), ".got"), &table) &&
+           address - bias - table.sh_addr < table.sh_size;
+}
+
 static bool follow_load(Slicer *slicer, const DataNode *load)
 {
     Past *past = slicer->past;
@@ -133,7 +146,12 @@ static bool follow_load(Slicer *slicer, const DataNode *load)
     SliceStep *step = add_access(slicer, STEP_LOAD, load->a, slicer->location);
     if (is_describing(slicer))
         name_access(past, step, load->a);
-    if (is_fixed)
+    const bool is_address = is_describing(slicer) && !step->name.text[0] &&
+                            !step->site.library_calls && past_is_pointer(past, step->value) &&
+                            is_in_offset_table(past, step->address);
+    if (is_address)
+        (void)arrpop(slicer->slice.steps);
+    if (is_fixed || is_address)
         return slicer_finish(slicer, END_CONSTANT);
     if (!step->is_slot)
         take_as_base(slicer);
@@ -400,7 +418,8 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
         step->is_partial = part.size < location.size;
         slicer->slice.is_pieced |= step->is_partial && !slicer->site.library_calls;
         if (may_be_cut(slicer, part.node->value) && !step->is_partial && !part.offset &&
-            write->size > part.size && is_cut_pointer(past, part.node->value, part.size)) {
+            write->size > part.size && is_cut_pointer(past, part.node->value, part.size) &&
+            !is_difference(past, part.node)) {
             slicer->slice.whole = part.node->value;
             slicer->site = use;
             return slicer_finish(slicer, END_TRUNCATED);
@@ -487,7 +506,7 @@ Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose)
 
 Slice slice_from_location(Past *past, Location location, SlicePurpose purpose)
 {
-    Slicer slicer = {past, purpose, .location = location, .is_exact = true};
+    Slicer slicer = {past, purpose, .location = location, .used_place = location, .is_exact = true};
     const GuestThread *thread = past_go(past, location.moment)
                                     ? machine_thread_with_id(past->machine, location.thread)
                                     : NULL;

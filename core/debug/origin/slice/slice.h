@@ -103,3 +103,7 @@ Slice slice_ended_in_constant(const Slice *slice, size_t count, const Site *site
  * The address of the access that touches `address`, in the flow at the machine's moment; or NULL.
  */
 const DataNode *address_node(Past *past, GuestAddr address, bool is_store);
+
+/* With its line checked, which FOLLOW_POINTER leaves undone. `name` is that of its place, or empty.
+ */
+Site site_of_store(Past *past, SliceStep store, Phrase name);

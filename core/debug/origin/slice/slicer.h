@@ -25,11 +25,12 @@ typedef struct Slicer {
     Slice slice;
     Location location;
     uint64_t expected;
-    bool is_exact;   /* `expected` is what the last writer must have made */
-    CallDepth depth; /* of the instruction that read the location */
-    Site start;      /* of the use */
-    Site site;       /* of the current instruction */
-    uint64_t offset; /* what constants have added since the base */
+    bool is_exact;       /* `expected` is what the last writer must have made */
+    CallDepth depth;     /* of the instruction that read the location */
+    Location used_place; /* if the slice began with one */
+    Site start;          /* of the use */
+    Site site;           /* of the current instruction */
+    uint64_t offset;     /* what constants have added since the base */
     uint64_t
         joined_constant; /* that `movt` or `movk` has made, if the rest is constant too; or 0 */
     Definition *definitions;
@@ -64,3 +65,4 @@ void end_at_returned_zero(Slicer *slicer);
 
 void check_lines(Slicer *slicer);
 void check_line_of_constant(Slicer *slicer);
+void end_at_zero_argument(Slicer *slicer);

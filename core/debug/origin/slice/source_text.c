@@ -2,7 +2,7 @@
 #include "core/debug/origin/slice/source_text.h"
 
 #include "core/base/containers.h"
-#include "core/debug/origin/source/syntax.h"
+#include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/source/units.h"
 #include "core/program/symbols/source.h"
 
@@ -27,8 +27,7 @@ bool line_has_zero(const char *line)
 
 char *source_line_at(Symbols *symbols, GuestAddr pc)
 {
-    SourcePlace place;
-    symbols_locate(symbols, pc, &place, 1);
+    const SourcePlace place = statement_of_code(symbols, pc).place;
     return source_is_newer(symbols, pc, place.path) ? NULL : source_line(&place);
 }
 

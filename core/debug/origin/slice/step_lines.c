@@ -24,6 +24,17 @@ static Clause code_of(const Site *site)
     return code_of_row(site, site->row);
 }
 
+static const Token *body_around(const Token *token)
+{
+    return token_function_body(token_is(token, "}") ? token->partner : token).first;
+}
+
+/* A member or a variable, as opposed to what a pointer points to. */
+static bool has_own_name(const char *name)
+{
+    return last_part_of(name).is_member || (name[0] && !strpbrk(name, "*["));
+}
+
 typedef struct SoughtPart {
     NamePart part;
     const Token *body; /* of the function that it must be in */
@@ -33,7 +44,7 @@ static bool mentions(const Statement *statement, const void *context)
 {
     const SoughtPart *sought = context;
     return clause_mentions(statement->clause, &sought->part) &&
-           token_function_body(statement->token).first == sought->body;
+           body_around(statement->token) == sought->body;
 }
 
 static bool assigns(const Statement *statement, const void *part)
@@ -86,10 +97,11 @@ static NamePart without_owner(NamePart part)
 static void check_load(Past *past, SliceStep *load)
 {
     const Clause own = code_of(&load->site);
-    const SoughtPart sought = {last_part_of(load->name.text), token_function_body(own.first).first};
+    const SoughtPart sought = {last_part_of(load->name.text), body_around(own.first)};
     const bool is_named = clause_mentions(own, (NamePart[]){without_owner(sought.part)});
     /* The line may reach the same memory through another pointer. */
-    if (!sought.part.is_member || load->is_slot ||
+    const bool is_at_end = token_is(own.first, "}") && own.first + 1 == own.end;
+    if ((!has_own_name(load->name.text) && !is_at_end) || load->is_slot ||
         (is_named && !clause_mentions(own, &sought.part)) ||
         (!load->is_wide && !is_named && has_nameless_access(own)))
         return;
@@ -136,20 +148,49 @@ static bool move_to_neighbour(Site *site, const NamePart *part)
     return found.first;
 }
 
-static void check_store(Past *past, SliceStep *store, const SliceStep *load)
+/* Whether the site's line may assign to anything but its function's own variables. */
+static bool may_store_in_memory(const Site *site)
+{
+    const Statement statement = statement_of_row(site, site->row);
+    const Clause code = code_of(site);
+    if (!statement_is_known(&statement) || has_nameless_access(code) ||
+        (!source_unit_is_c(statement.unit) && !statement_begins_with(&statement, "if while") &&
+         !token_is(statement.clause.first->parent, "(")))
+        return clause_may_store(code) || !source_unit_is_c(statement.unit);
+    FOR_EACH_TOKEN (token, code) {
+        if (token->kind != TOKEN_NAME)
+            continue;
+        Local local = statement_local(&statement, token);
+        const bool is_plain = local.declared && !token_is_any(token + 1, "[ .") &&
+                              !dwarf_hasattr(&local.entry.die, DW_AT_external) &&
+                              !clause_has_any(clause_around(local.declared), "static &") &&
+                              (tag_of_type(&local.entry.die) == DW_TAG_pointer_type ||
+                               tag_of_type(&local.entry.die) == DW_TAG_base_type);
+        /* The compiler writes out a short `memcpy` or the like. */
+        if ((!is_plain && clause_assigns((Clause){code.first, code.end},
+                                         (NamePart[]){last_part_of(token->text)})) ||
+            (token_is(token + 1, "(") && (library_arguments(token->text) || token->text[0] == '_' ||
+                                          strncmp(token->text, "va_", 3) == 0)))
+            return true;
+    }
+    /* A structure is returned in the caller's memory. */
+    return statement_begins_with(&statement, "return") &&
+           statement.clause.first[1].kind == TOKEN_NAME;
+}
+
+static void check_store(Past *past, SliceStep *store, Phrase name)
 {
     Site *site = &store->site;
     const Clause own = code_of(site);
-    Phrase name = load->name;
     NamePart part = without_owner(last_part_of(name.text));
-    const bool may_store = clause_may_store(own);
     const bool is_named = clause_assigns(own, &part);
+    const bool may_store = is_named || !own.first || may_store_in_memory(site);
     if (!is_named && may_store && !store->is_wide)
         return;
     const Phrase stored = is_named ? name : name_of_store(past, *store);
-    if (last_part_of(stored.text).is_member)
+    if (has_own_name(stored.text))
         part = without_owner(last_part_of((name = stored).text));
-    if (!is_named && may_store && !part.is_member)
+    if (!is_named && may_store && !has_own_name(name.text))
         return;
     /* Stores are joined only within one structure. */
     const Token *member = clause_assigned_member(own);
@@ -157,10 +198,16 @@ static void check_store(Past *past, SliceStep *store, const SliceStep *load)
         (void)snprintf(part.owner, sizeof part.owner, "%s", member[-2].text);
     if (move_near(past, site, assigns, &part) || is_named)
         return;
-    if (!member || !store->is_wide || strstr(name.text, member->text))
-        doubt_unless(site, clause_may_store);
-    else if (!move_to_neighbour(site, &part))
+    const bool is_other = member && store->is_wide && !strstr(name.text, member->text);
+    if ((is_other || !may_store) && !move_to_neighbour(site, &part))
         site->line = LINE_NEAR;
+}
+
+Site site_of_store(Past *past, SliceStep store, Phrase name)
+{
+    if (site_may_have_moved(&store.site))
+        check_store(past, &store, name);
+    return store.site;
 }
 
 static const Token *outermost_loop(const Token *token)
@@ -213,13 +260,20 @@ static void check_return(Site *site)
         site->line = LINE_UNKNOWN;
 }
 
-static void check_taken_address(Site *site)
+/* The addresses of two variables may be computed from one register. */
+static void check_taken_address(Past *past, Slice *slice)
 {
+    Site *site = &slice->taken;
     const Statement statement = statement_of_row(site, site->row);
     if (!statement.token || !source_unit_is_c(statement.unit))
         return;
     const Clause code = code_of(site);
-    FOR_EACH_TOKEN (token, code) {
+    const Object variable = slice->steps && !slice->has_index
+                                ? variable_at(past, arrlast(slice->steps).value, site->moment)
+                                : (Object){0};
+    const bool names_another =
+        variable.kind == OBJECT_LOCAL && !clause_find(code, variable.name.text);
+    for (const Token *token = code.first; token < code.end && !names_another; token++) {
         Local local = statement_local(&statement, token);
         const int tag = local.declared ? tag_of_type(&local.entry.die) : 0;
         if (token_is(token, "&") || token->kind == TOKEN_UNKNOWN || strstr(token->text, "alloca") ||
@@ -229,6 +283,30 @@ static void check_taken_address(Site *site)
     site->line = LINE_UNKNOWN;
 }
 
+/* A load with no name was joined with its neighbour, as the store that it feeds was. */
+static void check_copy(SliceStep *load, const Site *given)
+{
+    if (load->kind == STEP_LOAD && load->is_wide && !load->name.text[0] &&
+        site_may_have_moved(&load->site) &&
+        strcmp(site_line(&load->site).text, site_line(given).text) == 0)
+        load->site =
+            site_on_statement(&load->site, (Statement[]){statement_of_row(&load[-1].site, 0)});
+}
+
+/* The conversion of a result may have the line of the function's end. */
+static void check_cut(Slice *slice)
+{
+    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
+    if (!token_is(statement_of_row(&slice->site, 0).token, "}"))
+        return;
+    const bool is_result = last && last->kind == STEP_RETURN && last->site.line == LINE_EXACT &&
+                           last->site.chain.count == slice->site.chain.count;
+    slice->site =
+        is_result ? site_on_statement(&slice->site,
+                                      (Statement[]){statement_of_row(&last->site, last->site.row)})
+                  : site_with_line(&slice->site, LINE_UNKNOWN);
+}
+
 static void check_step(Past *past, SliceStep *step)
 {
     if (step->kind == STEP_LOAD)
@@ -236,7 +314,7 @@ static void check_step(Past *past, SliceStep *step)
     else if (step->kind == STEP_STORE && step->is_slot)
         check_store_to_local(past, &step->site, step - 1);
     else if (step->kind == STEP_STORE)
-        check_store(past, step, step - 1);
+        check_store(past, step, step[-1].name);
     else if (step->kind == STEP_INDUCTION)
         check_update(past, &step->site);
     else if (step->kind == STEP_RETURN)
@@ -252,13 +330,22 @@ void check_lines(Slicer *slicer)
     const SearchLimit limit = past->limit;
     const bool is_described = slicer->purpose != FOLLOW_POINTER;
     for (SliceStep *step = slice->steps; step < slice->steps + arrlenu(slice->steps); step++) {
-        if ((is_described || step->kind == STEP_INDUCTION) && site_may_have_moved(&step->site))
-            check_step(past, step);
+        const Site given = step->site;
+        if (!(is_described || step->kind == STEP_INDUCTION) || !site_may_have_moved(&given))
+            continue;
+        check_step(past, step);
+        if (step->kind == STEP_STORE && step < &arrlast(slice->steps) &&
+            step->site.line == LINE_EXACT)
+            check_copy(step + 1, &given);
     }
     if (is_described && slice->addend && site_may_have_moved(&slice->addition))
         doubt_unless(&slice->addition, may_add_constant);
     if (slice->end == END_STACK && site_may_have_moved(&slice->taken))
-        check_taken_address(&slice->taken);
+        check_taken_address(past, slice);
+    if (slice->end == END_TRUNCATED && site_may_have_moved(&slice->site))
+        check_cut(slice);
+    if (slicer->purpose == FOLLOW_BAD_VALUE)
+        end_at_zero_argument(slicer);
     if (is_described && slice->end == END_CONSTANT && site_may_have_moved(&slice->site))
         check_line_of_constant(slicer);
     past->limit = limit;
