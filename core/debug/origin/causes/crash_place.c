@@ -10,7 +10,7 @@ Backtrace corrected_rows(Past *past, const Finding *finding)
     Site site = finding->kind != FINDING_LIMIT && finding->kind != FINDING_STACK_OVERFLOW
                     ? site_at(past, finding->instructions, 0)
                     : (Site){0};
-    if (site.thread != finding->thread || !site_has_own_frame(&site))
+    if (!site.chain.frames || site.thread != finding->thread || !site_has_own_frame(&site))
         return rows;
     if (site_may_have_moved(&site) && site.chain.frames[0].pc == finding->pc) {
         const Statement given = statement_of_row(&site, 0);

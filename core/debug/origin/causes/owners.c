@@ -93,7 +93,8 @@ static void describe_holder(Explanation *explanation, uint64_t freed, const Slic
                         explanation_mentions(explanation, line.text)
                             ? ""
                             : phrase(" when it was read at %s", line.text).text,
-                        phrase_keeper(explanation->past, stale, store, holder).text, phrase_earlier(&store->site, &use).text);
+                        phrase_keeper(explanation->past, stale, store, holder).text,
+                        phrase_earlier(&store->site, &use).text);
 }
 
 static bool is_on_slice(const Slice *slice, const SliceStep *step)

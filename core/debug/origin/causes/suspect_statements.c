@@ -90,14 +90,13 @@ static Suspect classify(const Statement *statement)
 /* Unoptimised code marks each part of a statement. Only the first is its beginning. */
 static bool continues_statement(const Statement *statement)
 {
-    SourcePlace before;
-    symbols_locate(statement->symbols, statement->pc - 1, &before, 1);
+    if (statement->token == statement->clause.first)
+        return false;
     Statement *marks = statements_at(statement->symbols, statement->pc);
     const bool is_alone = arrlenu(marks) == 1;
     arrfree(marks);
-    return is_alone && statement->token != statement->clause.first &&
-           clause_holds(statement->clause,
-                        statement_at(statement->symbols, statement->pc, &before).token);
+    return is_alone && clause_holds(statement->clause,
+                                    statement_of_code(statement->symbols, statement->pc - 1).token);
 }
 
 static bool has_suspect(Query *query, const Instruction *instruction)
@@ -109,8 +108,10 @@ static bool has_suspect(Query *query, const Instruction *instruction)
         statements_at(search->explanation->past->machine->symbols, instruction->address);
     Suspect *suspects = NULL;
     for (size_t i = 0; i < arrlenu(statements); i++) {
+        if (continues_statement(&statements[i]))
+            continue;
         const Suspect suspect = classify(&statements[i]);
-        if (suspect.kind != SUSPECT_NONE && !continues_statement(&statements[i]))
+        if (suspect.kind != SUSPECT_NONE)
             arrput(suspects, suspect);
     }
     arrfree(statements);

@@ -92,7 +92,7 @@ static bool consider(Naming *naming, Named candidate, bool is_pointer)
     Scope *scope = naming->scope;
     if (value_holds(&candidate.value, naming->address)) {
         naming->found = named_part_at(scope, candidate, is_pointer, naming->address, naming->size,
-                                      naming->stops_at_array);
+                                      naming->stops_at_array, naming->line);
         naming->outer = candidate;
         naming->is_through_pointer = is_pointer;
         return true;
@@ -103,7 +103,7 @@ static bool consider(Naming *naming, Named candidate, bool is_pointer)
         const GuestAddr loaded = naming->recent_loads[i];
         if (value_holds(&candidate.value, loaded) &&
             consider_target(naming, named_part_at(scope, candidate, is_pointer, loaded,
-                                                  scope_word_size(scope), false)))
+                                                  scope_word_size(scope), false, naming->line)))
             return true;
     }
     return false;

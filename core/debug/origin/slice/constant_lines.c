@@ -211,7 +211,7 @@ void end_at_zero_argument(Slicer *slicer)
 {
     const Slice *slice = &slicer->slice;
     const Location first = slicer->used_place;
-    if (first.size && !first.in_memory && !slicer->used && site_may_have_moved(&slicer->start) &&
+    if (first.size && !first.in_memory && !slice->first_value && site_may_have_moved(&slicer->start) &&
         writes_zero_argument(&slicer->start, first.place / sizeof(uint64_t)))
         return end_at_call(slicer, 0, &slicer->start);
     for (size_t i = 0; i < arrlenu(slice->steps) && !slice->steps[i].value; i++) {

@@ -1,6 +1,7 @@
 /* Goes from a variable to its part at an address, and from there to an object. */
 #include "core/debug/origin/slice/named_values.h"
 
+#include "core/debug/origin/slice/source_text.h"
 #include "core/explain/inspect/location.h"
 
 #include <dwarf.h>
@@ -9,7 +10,8 @@
 
 typedef struct MemberSearch {
     GuestAddr address;
-    unsigned size; /* of the access */
+    unsigned size;    /* of the access */
+    const char *line; /* if it is not NULL, only members that it names are counted */
     Named member;
     unsigned found; /* more than one in a union */
     bool is_exact;  /* only members that are the access's very bytes are counted */
@@ -19,6 +21,7 @@ static bool find_member(void *context, const char *name, const Value *member)
 {
     MemberSearch *search = context;
     if (value_holds(member, search->address) &&
+        (!search->line || (name && line_has(search->line, name, MENTION_MEMBER))) &&
         (!search->is_exact || !type_is_scalar(member->type) ||
          member->type->size == search->size)) {
         search->member = search->found ? search->member : (Named){name, .value = *member};
@@ -33,11 +36,18 @@ static bool is_union(const Type *type)
     return die.addr && dwarf_tag(&die) == DW_TAG_union_type;
 }
 
-/* Which member of a union the program meant is known only if the size of the access tells. */
-static MemberSearch member_at(Scope *scope, const Value *whole, GuestAddr address, unsigned size)
+/* Which member of a union the program meant is known only if the size of the access tells, or the
+ * line. */
+static MemberSearch member_at(Scope *scope, const Value *whole, GuestAddr address, unsigned size,
+                              const char *line)
 {
     MemberSearch search = {address, size, .is_exact = is_union(whole->type)};
     value_visit_members(scope, whole, find_member, &search);
+    if (search.is_exact && line) {
+        MemberSearch named = {address, size, line, .is_exact = true};
+        value_visit_members(scope, whole, find_member, &named);
+        search = named.found ? named : search;
+    }
     search.found = search.is_exact ? search.found == 1 : search.found;
     return search;
 }
@@ -48,11 +58,11 @@ const char *name_as_operand(Scope *scope, const char *name)
 }
 
 Named named_part_at(Scope *scope, Named whole, bool is_pointer, GuestAddr address, unsigned size,
-                    bool stops_at_array)
+                    bool stops_at_array, const char *line)
 {
     for (unsigned depth = 0; depth < DEEPEST_NESTING; depth++) {
         const Type *type = whole.value.type;
-        const MemberSearch search = member_at(scope, &whole.value, address, size);
+        const MemberSearch search = member_at(scope, &whole.value, address, size, line);
         whole.may_be_punned |=
             is_union(type) || (type->kind == TYPE_ARRAY && type_is_integral(type->target));
         /* A library's private members mean nothing to the programmer. */

@@ -29,9 +29,9 @@ static inline bool site_has_lines(const Site *site)
 /* `->` and `[]` bind more tightly than `*`. */
 const char *name_as_operand(Scope *scope, const char *name);
 
-/* Goes down from a structure or an array to its part at the address. */
+/* Goes down from a structure or an array to its part at the address. `line` may be NULL. */
 Named named_part_at(Scope *scope, Named whole, bool is_pointer, GuestAddr address, unsigned size,
-                    bool stops_at_array);
+                    bool stops_at_array, const char *line);
 
 const GuestThread *thread_with_stack_at(Machine *machine, GuestAddr address);
 

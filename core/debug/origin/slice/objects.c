@@ -12,7 +12,7 @@ typedef struct LocalSearch {
 static Object variable_of(Scope *scope, ObjectKind kind, Named named, GuestAddr address)
 {
     Object object = object_of_named(scope, kind, named);
-    const Named part = named_part_at(scope, named, false, address, 0, false);
+    const Named part = named_part_at(scope, named, false, address, 0, false, NULL);
     object.place = typed_place_of(scope, &named, &part);
     return object;
 }

@@ -9,6 +9,7 @@
 typedef enum Mention {
     MENTION_ANY,
     MENTION_ASSIGNS,
+    MENTION_MEMBER,
 } Mention;
 
 /* A member or a tag of that name does not count, nor a word of text. `line` may be NULL. */

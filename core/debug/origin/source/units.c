@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/source/macros.h"
+#include "core/debug/origin/source/syntax.h"
 #include "core/machine/findings/backtrace.h"
 #include "core/program/symbols/dwarf_entries.h"
 #include "core/program/symbols/source.h"
@@ -13,7 +14,10 @@
 #include <unistd.h>
 
 enum {
-    MOST_FILES = 1024 /* of one unit */
+    MOST_FILES = 1024, /* of one unit */
+    /* In tokens. Many questions about a statement take time in the square of its length. */
+    LONGEST_STATEMENT = 2048,
+    LONGEST_LINE = 8192,
 };
 
 /* An stb_ds map from a path. */
@@ -294,6 +298,27 @@ static bool has_moved_functions(SourceUnit *unit, const char *path, const Token 
     return has_moved;
 }
 
+/* Tables that are static, or outside functions, have no code, so they may be of any length. */
+static bool has_huge_statement(const Token *code)
+{
+    const Token *statement = code + TOKEN_MARGIN;
+    const Token *line = statement;
+    for (const Token *token = statement; token->kind; token++) {
+        const bool opens_table =
+            token_is(token, "{") && token_is(token - 1, "=") &&
+            (!token_function_body(token).first || token_is(clause_around(token).first, "static"));
+        if (opens_table)
+            line = token = token->partner;
+        if (opens_table || token_is(token, ";") || !token->parent)
+            statement = token;
+        line = token->line == line->line ? line : token;
+        if ((token - statement > LONGEST_STATEMENT || token - line > LONGEST_LINE) &&
+            token_function_body(token).first)
+            return true;
+    }
+    return false;
+}
+
 static const Token *code_of(SourceUnit *unit, const char *path)
 {
     if (shgeti(unit->code, path) < 0) {
@@ -302,7 +327,7 @@ static const Token *code_of(SourceUnit *unit, const char *path)
         for (size_t i = 0; real && i < arrlenu(unit->paths); i++)
             file = strcmp(unit->paths[i], real) == 0 ? tokens_of_file(real) : file;
         Token *code = file ? macros_expand(unit->macros, file) : NULL;
-        if (code && has_moved_functions(unit, path, code))
+        if (code && (has_huge_statement(code) || has_moved_functions(unit, path, code)))
             arrfree(code);
         shput(unit->code, path, code);
         free(real);
