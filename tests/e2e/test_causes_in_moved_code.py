@@ -168,7 +168,7 @@ def test_a_call_that_failed_behind_a_test_is_not_the_headline(compile_snippet, p
 
 def test_a_store_after_the_use_was_not_skipped(compile_snippet, port):
     source = f"""{HEAD}
-        APART void soil(void) {{ volatile long junk[16]; for (int i = 0; i < 16; i++) junk[i] = 9; }}
+        APART void soil(void) {{ volatile long old[16]; for (int i = 0; i < 16; i++) old[i] = 9; }}
         APART void grow(int rounds) {{
             char *lines WRONG(, = NULL);
             while (rounds--) {{

@@ -290,6 +290,8 @@ static SliceStep null_store_at(Past *past, uint64_t moment, AddressRange stored)
     const DataNode *address = address_node(past, stored.start, true);
     if (address)
         name_access(past, &store, address);
+    store.is_wide = stored.end - stored.start > store.size;
+    store.site = site_of_store(past, store, store.name);
     return store;
 }
 

@@ -79,7 +79,7 @@ static bool reaches_use(const ConstantUse *use, const Token *name, unsigned copi
 static bool assigns_constant(Clause clause, const ConstantUse *use, unsigned copies)
 {
     FOR_EACH_TOKEN (token, clause) {
-        if ((token_is_variable(token) || token_is(token - 1, ".")) && token_is_assigned(token) &&
+        if (token->kind == TOKEN_NAME && token_is_assigned(token) &&
             clause_may_give(value_assigned_by(token_with_parentheses(token).end, clause),
                             use->value, false) &&
             reaches_use(use, token, copies))
@@ -211,7 +211,8 @@ void end_at_zero_argument(Slicer *slicer)
 {
     const Slice *slice = &slicer->slice;
     const Location first = slicer->used_place;
-    if (first.size && !first.in_memory && !slice->first_value && site_may_have_moved(&slicer->start) &&
+    if (first.size && !first.in_memory && !slice->first_value &&
+        site_may_have_moved(&slicer->start) &&
         writes_zero_argument(&slicer->start, first.place / sizeof(uint64_t)))
         return end_at_call(slicer, 0, &slicer->start);
     for (size_t i = 0; i < arrlenu(slice->steps) && !slice->steps[i].value; i++) {

@@ -26,7 +26,7 @@ static Clause code_of(const Site *site)
 
 static const Token *body_around(const Token *token)
 {
-    return token_function_body(token_is(token, "}") ? token->partner : token).first;
+    return token_function_body(token && token_is(token, "}") ? token->partner : token).first;
 }
 
 /* A member or a variable, as opposed to what a pointer points to. */
@@ -178,8 +178,49 @@ static bool may_store_in_memory(const Site *site)
            statement.clause.first[1].kind == TOKEN_NAME;
 }
 
+/* The name in `list[2] = ...`, or NULL. */
+static const Token *assigned_array(Clause clause)
+{
+    FOR_EACH_TOKEN (token, clause) {
+        if (token_is(token + 1, "[") && token[1].partner == token + 3 &&
+            isdigit((unsigned char)token[2].text[0]) && token_is(token + 4, "="))
+            return token;
+    }
+    return NULL;
+}
+
+/* Of two elements that one instruction stores, the one with the lower index has the lower address.
+ */
+static bool move_to_element(Past *past, SliceStep *store)
+{
+    const Token *array = assigned_array(code_of(&store->site));
+    const Phrase name = array ? name_of_store(past, *store) : (Phrase){""};
+    const NamePart element = without_owner(last_part_of(name.text));
+    /* A store of the same value as its neighbour may have no line of its own. */
+    if (element.index >= 0 && token_is(array, element.text))
+        return clause_assigns(code_of(&store->site), &element) ||
+               move_to_neighbour(&store->site, &element);
+    const Executed *executed = array ? past_executed(past, store->site.moment) : NULL;
+    if (!executed || executed->stored.end - executed->stored.start != (uint64_t)2 * store->size)
+        return false;
+    const bool is_upper = store->address > executed->stored.start;
+    const long own = strtol(array[2].text, NULL, 0);
+    NamePart other = last_part_of(array->text);
+    /* Where the site's own element is the one in question, the neighbour lies on its other side. */
+    other.index = is_upper ? own - 1 : own + 1;
+    const bool may_be_own = other.index >= 0 && move_to_neighbour((Site[]){store->site}, &other);
+    other.index = is_upper ? own + 1 : own - 1;
+    Site moved = store->site;
+    const bool may_be_other = other.index >= 0 && move_to_neighbour(&moved, &other);
+    if (may_be_other)
+        store->site = may_be_own ? site_with_line(&store->site, LINE_NEAR) : moved;
+    return may_be_own || may_be_other;
+}
+
 static void check_store(Past *past, SliceStep *store, Phrase name)
 {
+    if (move_to_element(past, store))
+        return;
     Site *site = &store->site;
     const Clause own = code_of(site);
     NamePart part = without_owner(last_part_of(name.text));

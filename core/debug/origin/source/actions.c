@@ -92,6 +92,9 @@ bool clause_assigns(Clause clause, const NamePart *part)
 {
     FOR_EACH_TOKEN (token, clause) {
         const Token *sign = is_part(token, part) ? end_of_operand(token) : NULL;
+        /* To change a pointer is not to assign to an element. */
+        if (part->index >= 0 && !token_is(token + 1, "["))
+            continue;
         if (sign && ((sign < clause.end && (token_is(sign, "=") || token_is_any(sign, updates))) ||
                      follows_step(token, clause)))
             return true;
