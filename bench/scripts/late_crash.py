@@ -3,11 +3,12 @@
 import ctypes
 import sys
 
-ROUNDS = 280
+ROUNDS = int(sys.argv[1])
+BAD_ROUND = ROUNDS * int(sys.argv[2]) // 100 if sys.argv[2:] else -1
 pointer = ctypes.c_char_p(b"text")
 words = {}
 for turn in range(ROUNDS):
-    if turn == ROUNDS * int(sys.argv[1]) // 100:
+    if turn == BAD_ROUND:
         pointer = ctypes.c_char_p(4096)
     for i in range(5000):
         words[(turn * 7919 + i * 31) % 100_003] = [str(i), turn]
