@@ -7,6 +7,11 @@
 
 #include "core/base/containers.h"
 
+enum {
+    /* Putting back so few at once is quicker than meeting them one by one. */
+    MOST_PAGES_TO_RESTORE = 1024,
+};
+
 static void drop_nearest(Debugger *debugger)
 {
     Checkpoint checkpoint = arrpop(debugger->future);
@@ -46,9 +51,11 @@ size_t future_pages(const Debugger *debugger)
 void future_keep_after(Debugger *debugger, size_t index)
 {
     GuestMemory *memory = debugger->machine->memory;
-    if (index + 1 == arrlenu(debugger->checkpoints))
-        return;
-    const bool can_undo = mem_can_undo_to(memory, debugger->checkpoints[index].memory);
+    if (index + 1 == arrlenu(debugger->checkpoints) &&
+        mem_snapshot_pages(debugger->checkpoints[index].memory) > MOST_PAGES_TO_RESTORE)
+        mem_rewind(memory);
+    const bool can_undo = index + 1 == arrlenu(debugger->checkpoints) ||
+                          mem_can_undo_to(memory, debugger->checkpoints[index].memory);
     if (!can_undo)
         future_drop_up_to(debugger, UINT64_MAX);
     for (size_t i = index + 1; i < arrlenu(debugger->checkpoints); i++)

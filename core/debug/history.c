@@ -21,6 +21,7 @@ enum {
     APPROACH_RATIO = 16,
     INSTRUCTIONS_PER_NEW_PAGE = 256, /* at the fewest, in most programs */
     SCATTERED_INSTRUCTIONS_PER_PAGE = 16,
+    LONG_RUN = 1 << 17,
     CHEAP_PAGES = 1024,
     EXPECTED_RETURNS = 2, /* to such a checkpoint */
     /* The system's changes cost a replay time too, and may end an interval early. */
@@ -29,7 +30,6 @@ enum {
     MAX_CHECKPOINTS = 96,
     MAX_JOURNAL_BYTES = 256 << 20,
     MAX_SAVED_PAGES = (512 << 20) / GUEST_PAGE_SIZE,
-    PASSES_PER_RETURN = 4, /* to a place in one */
     REVIEWS_PER_PASS = 32,
     /* A search's future may have the rest. */
     PAGES_FOR_PAST = MAX_SAVED_PAGES / 4,
@@ -169,8 +169,8 @@ static bool search_can_afford_checkpoint(const Debugger *debugger)
         (double)(debugger->machine->instructions - latest->instructions + debugger->changed_bytes);
     const size_t pages =
         checkpoint_pages(latest) + mem_pages_since_snapshot(debugger->machine->memory);
-    return interval * interval >= (double)pages * INSTRUCTIONS_PER_SAVED_PAGE * PASSES_PER_RETURN *
-                                      (double)debugger->pass_length;
+    return interval * interval >=
+           (double)pages * INSTRUCTIONS_PER_SAVED_PAGE * (double)debugger->pass_length;
 }
 
 static void count_replay(Debugger *debugger)
@@ -423,6 +423,9 @@ void history_restore(Debugger *debugger, const Checkpoint *checkpoint)
 
 static bool pass_to(Debugger *debugger, uint64_t instructions)
 {
+    if (debugger->use == HISTORY_FOR_ORIGINS)
+        mem_expect_long_run(debugger->machine->memory,
+                            instructions - debugger->machine->instructions >= LONG_RUN);
     RunResult ran;
     do
         ran = history_run(debugger, (RunUntil){.instructions = instructions});

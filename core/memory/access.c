@@ -82,9 +82,10 @@ static bool transfer_in_area(GuestMemory *memory, Area *area, GuestAddr address,
         memset(transfer->out, 0, size);
         return true;
     }
+    uint8_t *host = area_bytes(memory, area, address, size);
     if (memory->direct && !allows(area, transfer->out ? ACCESS_READ : ACCESS_WRITE))
         return force_copy(memory, area, address, transfer, size);
-    return copy(area, area_host(memory, area, address), transfer, size);
+    return copy(area, host, transfer, size);
 }
 
 static void observe_write(const GuestMemory *memory, GuestAddr address, uint64_t size)
@@ -126,7 +127,7 @@ static inline uint8_t *plain_bytes(GuestMemory *memory, GuestAddr address, size_
         (access == ACCESS_WRITE &&
          !(page_protection(memory, area, page_flags(memory, address)) & PROT_WRITE)))
         return NULL;
-    return area_host(memory, area, address);
+    return area_bytes(memory, area, address, size);
 }
 
 void mem_set_use_observer(GuestMemory *memory, UseObserver *observer, void *context)
@@ -158,7 +159,7 @@ const uint8_t *mem_view(GuestMemory *memory, GuestAddr address, uint8_t *spare, 
     const Area *area = area_at(memory, address);
     if (!area || !(area->region.permissions & ACCESS_READ) || size > area->region.end - address)
         return mem_read_quietly(memory, address, spare, size) ? spare : NULL;
-    const uint8_t *host = area_host(memory, area, address);
+    const uint8_t *host = area_bytes(memory, area, address, size);
     return !area->file_backed ? host : host_fault_checked_copy(spare, host, 0, size) ? spare : NULL;
 }
 
@@ -231,13 +232,13 @@ size_t mem_spans(GuestMemory *memory, GuestAddr address, uint64_t size, Access a
         Area *area = area_at(memory, address);
         if (!allows(area, access | ACCESS_READ))
             break;
-        uint8_t *host = area_host(memory, area, address);
+        size_t step = min_u64(size, area->region.end - address);
+        uint8_t *host = area_bytes(memory, area, address, step);
         if (!count || (uint8_t *)spans[count - 1].iov_base + spans[count - 1].iov_len != host) {
             if (count == capacity)
                 break;
             spans[count++] = (struct iovec){.iov_base = host};
         }
-        size_t step = min_u64(size, area->region.end - address);
         if (access & ACCESS_WRITE)
             pages_before_write(memory, area, address, address + step);
         spans[count - 1].iov_len += step;

@@ -97,6 +97,7 @@ static void split(GuestMemory *memory, GuestAddr address)
     Area *lower = area_at(memory, address);
     if (!lower || lower->region.start == address)
         return;
+    backing_arrive(memory, lower);
     Area upper = *lower;
     uint64_t distance = address - lower->region.start;
     upper.region.start = address;

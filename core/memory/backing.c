@@ -1,7 +1,7 @@
 /* The host memory behind regions: the reserved segments, or a mapping for each. */
 #include "core/memory/internal.h"
 
-#include "core/base/alloc.h"
+#include "core/base/containers.h"
 #include "core/base/failure.h"
 
 #include <errno.h>
@@ -82,12 +82,32 @@ static size_t whole_host_pages(uint8_t **host, size_t size)
     return align_down(size - lead, host_page_size());
 }
 
-void backing_release(Area *area)
+static void unpark(GuestMemory *memory, Backing *backing)
+{
+    size_t index = arrlenu(memory->parked) - 1;
+    while (memory->parked[index] != backing)
+        index--;
+    arrdel(memory->parked, index);
+    backing->is_parked = false;
+}
+
+/* A hole in the reserved range would let the guest reach whatever the host puts there next. */
+static void fill_hole(uint8_t *host, uint64_t size)
+{
+    if (mmap(host, size, PROT_NONE, EMPTY_MAPPING | MAP_FIXED, -1, 0) == MAP_FAILED)
+        out_of_host_mappings();
+}
+
+void backing_release(GuestMemory *memory, Area *area)
 {
     Backing *backing = area->backing;
     if (!backing)
         return;
-    if (--backing->users == 0) {
+    if (backing->is_parked) {
+        unpark(memory, backing);
+        fill_hole(backing->host, backing->size);
+        free(backing);
+    } else if (--backing->users == 0) {
         munmap(backing->host, backing->size);
         free(backing);
     } else if (!area->region.shared) {
@@ -134,13 +154,42 @@ static int move_pages(uint8_t *from, uint8_t *to, uint64_t size)
     return 0;
 }
 
+/* Takes a backing that lies in the reserved range out of it. */
+static int move_out(Backing *backing)
+{
+    uint8_t *to = mmap(NULL, backing->size, PROT_NONE, EMPTY_MAPPING, -1, 0);
+    if (to == MAP_FAILED)
+        return -errno;
+    if (move_pages(backing->host, to, backing->size))
+        out_of_host_mappings();
+    fill_hole(backing->host, backing->size);
+    backing->host = to;
+    return 0;
+}
+
+/* For a range within one segment, which is about to be replaced. */
+static int make_room(GuestMemory *memory, GuestAddr start, GuestAddr end)
+{
+    const int error = segment_place(memory, start);
+    const uint8_t *host = direct_host(memory, start);
+    for (size_t i = error ? 0 : arrlenu(memory->parked); i-- > 0;) {
+        Backing *backing = memory->parked[i];
+        if (backing->host >= host + (end - start) || host >= backing->host + backing->size)
+            continue;
+        if (move_out(backing))
+            out_of_host_mappings();
+        unpark(memory, backing);
+    }
+    return error;
+}
+
 static int map_empty(GuestMemory *memory, GuestAddr start, GuestAddr end, int protection)
 {
     for (GuestAddr stop; start < end; start = stop) {
         stop = end_in_segment(start, end);
         if (protection == PROT_NONE && !segment_is_placed(memory, start))
             continue;
-        if (segment_place(memory, start) ||
+        if (make_room(memory, start, stop) ||
             mmap(direct_host(memory, start), stop - start, protection, EMPTY_MAPPING | MAP_FIXED,
                  -1, 0) == MAP_FAILED)
             return -errno;
@@ -153,13 +202,6 @@ int backing_clear(GuestMemory *memory, GuestAddr start, GuestAddr end)
     return map_empty(memory, start, end, PROT_NONE);
 }
 
-/* A hole in the reserved range would let the guest reach whatever the host puts there next. */
-static void fill_hole(GuestMemory *memory, const Region *region)
-{
-    if (backing_clear(memory, region->start, region->end))
-        out_of_host_mappings();
-}
-
 int backing_install(GuestMemory *memory, Area *area)
 {
     const Region *region = &area->region;
@@ -169,35 +211,54 @@ int backing_install(GuestMemory *memory, Area *area)
 
     area->backing = NULL;
     int error = 0;
-    for (GuestAddr at = region->start, stop; !error && at < region->end; at = stop) {
+    GuestAddr at = backing->is_parked ? region->end : region->start;
+    if (backing->is_parked)
+        unpark(memory, backing);
+    for (GuestAddr stop; !error && at < region->end; at = stop) {
         stop = end_in_segment(at, region->end);
-        error = segment_place(memory, at)
+        error = make_room(memory, at, stop)
                     ?: move_pages(backing->host + area->backing_offset + (at - region->start),
                                   direct_host(memory, at), stop - at);
     }
     if (error) {
         munmap(backing->host, backing->size);
-        fill_hole(memory, region);
+        if (backing_clear(memory, region->start, region->end))
+            out_of_host_mappings();
     }
     free(backing);
-    for (GuestAddr at = region->start; !error && at < region->end;
-         at = end_in_segment(at, region->end))
+    for (at = region->start; !error && at < region->end; at = end_in_segment(at, region->end))
         error = pages_protect(memory, area, at, end_in_segment(at, region->end));
     return error;
 }
 
+int backing_install_lazily(GuestMemory *memory, Area *area)
+{
+    return !memory->direct || (memory->is_unsettled && area->backing)
+               ? 0
+               : backing_install(memory, area);
+}
+
+void backing_arrive(GuestMemory *memory, Area *area)
+{
+    if (!area_has_arrived(memory, area) && backing_install(memory, area))
+        out_of_host_mappings();
+}
+
 int backing_evict(GuestMemory *memory, Area *area)
 {
-    if (!area_has_memory(memory, area))
+    if (area->backing || !area_has_memory(memory, area))
         return 0;
-    uint8_t *from = area_host(memory, area, area->region.start);
-    uint64_t size = area_size(area);
-    int error = adopt(area, mmap(NULL, size, PROT_NONE, EMPTY_MAPPING, -1, 0), size, 0);
+    Backing backing = {area_host(memory, area, area->region.start), area_size(area), 1,
+                       memory->is_unsettled};
+    const int error = !backing.is_parked                                ? move_out(&backing)
+                      : mprotect(backing.host, backing.size, PROT_NONE) ? -errno
+                                                                        : 0;
     if (error)
         return error;
-    if (move_pages(from, area->backing->host, size))
-        out_of_host_mappings();
-    fill_hole(memory, &area->region);
+    area->backing = memcpy(NEW(Backing), &backing, sizeof backing);
+    area->backing_offset = 0;
+    if (backing.is_parked)
+        arrput(memory->parked, area->backing);
     return 0;
 }
 

@@ -50,10 +50,11 @@ uint8_t *mem_plain_page(GuestMemory *memory, GuestAddr page, Access access);
 void mem_mark_code(GuestMemory *memory, GuestAddr page);
 
 /*
- * For a direct write that has faulted at this host address. True if it did so only because a
- * snapshot had to save the page first, which has now been done, so that the write can be repeated.
+ * For a direct access that has faulted at this host address. True if it did so only because the
+ * page had to be saved for a snapshot or put back from one. That is now done, so it can be
+ * repeated.
  */
-bool mem_save_for_write(GuestMemory *memory, uintptr_t host_address);
+bool mem_resolve_fault(GuestMemory *memory, uintptr_t host_address, bool is_write);
 
 typedef struct PageListener {
     void *context;

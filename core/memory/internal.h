@@ -3,6 +3,7 @@
 
 #include "core/memory/direct.h"
 #include "core/memory/observer.h"
+#include "core/memory/page_list.h"
 #include "core/memory/page_pool.h"
 
 #include <bsd/sys/tree.h>
@@ -13,6 +14,7 @@ typedef struct Backing {
     uint8_t *host;
     uint64_t size;
     size_t users;
+    bool is_parked; /* so it is still within that range; see backing_evict */
 } Backing;
 
 /* A region, and where its bytes are. */
@@ -34,6 +36,7 @@ typedef struct Area {
 typedef enum PageFlag {
     PAGE_HAS_CODE = 1,
     PAGE_IS_SAVED = 2, /* the latest snapshot holds it */
+    PAGE_IS_STALE = 4, /* its contents are still in its copy; see page_copies.c */
 } PageFlag;
 
 enum {
@@ -58,6 +61,7 @@ struct GuestMemory {
     AddressSegment segments[MAX_ADDRESS_SEGMENTS];
     GuestAddr upper_window;
     struct iovec *reservations; /* an stb_ds array */
+    Backing **parked;           /* likewise */
 
     RB_HEAD(AreaTree, Area) areas;
     Area *recent[AREA_CACHE_SIZE]; /* by page number */
@@ -73,8 +77,14 @@ struct GuestMemory {
     uint64_t serial, serials;        /* its number, or 0; and the highest so far */
     PagePool pool;                   /* for the pages that snapshots save */
     uint64_t pages_ever_saved, pages_ever_moved;
-    struct PageCopy *copies; /* an stb_ds map; see redo.c and page_copies.c */
-    bool is_unsettled;       /* so the host's protection against writing may be out of date */
+    PageList copies; /* see page_copies.c */
+    enum {
+        RUN_IS_UNKNOWN,
+        RUN_IS_SHORT,
+        RUN_IS_LONG
+    } expected_run;
+    size_t stale_faults; /* in that run */
+    bool is_unsettled;   /* so the host's protection against writing may be out of date */
 };
 
 static inline void observe(const GuestMemory *memory, MemoryChange change)
@@ -109,6 +119,12 @@ static inline uint8_t *direct_host(const GuestMemory *memory, GuestAddr address)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return (uint8_t *)(memory->segments[address / SEGMENT_SIZE].offset + address);
+}
+
+/* For one that is in the tree; see backing_install_lazily. */
+static inline bool area_has_arrived(const GuestMemory *memory, const Area *area)
+{
+    return !memory->direct || !area->backing;
 }
 
 /* False for an inaccessible area that has not needed any yet, and so holds zeroes. */
@@ -156,12 +172,21 @@ _Noreturn void out_of_host_mappings(void);
 int backing_create(Area *area, int fd);
 /* Whether backing_create has ever made a mapping through which others could see our writes. */
 bool backing_was_ever_shared(void);
-void backing_release(Area *area);
+void backing_release(GuestMemory *memory, Area *area);
 /* Gives host memory to an area that was left without. */
 int backing_ensure(GuestMemory *memory, Area *area);
 /* Direct mode: moves the area's backing, or else fresh zeroes, to its place in the range. */
 int backing_install(GuestMemory *memory, Area *area);
-/* Direct mode: the reverse. The area has a backing afterwards. */
+/*
+ * The same, but while memory is unsettled the area keeps a backing that it has, since it may well
+ * leave again. Until backing_arrive, its bytes cannot be used.
+ */
+int backing_install_lazily(GuestMemory *memory, Area *area);
+void backing_arrive(GuestMemory *memory, Area *area);
+/*
+ * Direct mode: the reverse. The area has a backing afterwards. While memory is unsettled it will
+ * probably come back, so it is parked: it is only made inaccessible, until its place is needed.
+ */
 int backing_evict(GuestMemory *memory, Area *area);
 /* Direct mode: makes part of the range inaccessible and empty. */
 int backing_clear(GuestMemory *memory, GuestAddr start, GuestAddr end);
@@ -195,6 +220,9 @@ static inline unsigned page_flags(const GuestMemory *memory, GuestAddr address)
     return leaf ? leaf[page % PAGES_PER_LEAF] : 0;
 }
 
+/* The first page in [start, end) with any of `flags`, or `end`. */
+GuestAddr page_next_flagged(const GuestMemory *memory, GuestAddr start, GuestAddr end,
+                            unsigned flags);
 /* The first page from `page` on that the latest snapshot lacks, or one at or past `end`. */
 GuestAddr page_next_unsaved(const GuestMemory *memory, GuestAddr page, GuestAddr end);
 void page_flags_free(GuestMemory *memory);
@@ -202,7 +230,7 @@ void page_set_flags(GuestMemory *memory, GuestAddr page, unsigned flags);
 /* What may be done to a page of `area` with nobody hearing of it: PROT_READ and PROT_WRITE. */
 static inline int page_protection(const GuestMemory *memory, const Area *area, unsigned flags)
 {
-    if (area->region.permissions == PERM_NONE)
+    if (area->region.permissions == PERM_NONE || flags & PAGE_IS_STALE)
         return PROT_NONE;
     if (!(area->region.permissions & ACCESS_WRITE) || flags & PAGE_HAS_CODE ||
         (area_is_tracked(memory, area) && !(flags & PAGE_IS_SAVED)))
@@ -214,9 +242,10 @@ static inline int page_protection(const GuestMemory *memory, const Area *area, u
 void page_change_flags(GuestMemory *memory, GuestAddr page, unsigned flags);
 /* Brings the host's protection of part of an area, and the listener, up to date. */
 int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
+/* Has the listener forget the code in a range. `written` tells a write from a change of mapping. */
+void pages_clear_code(GuestMemory *memory, GuestAddr start, GuestAddr end, bool written);
 /* Call before the contents of part of an area change. */
 void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end);
-void pages_before_discard(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end);
 /* Call before the mapping of a range changes. */
 void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end);
 
@@ -231,15 +260,36 @@ int layout_unmap(GuestMemory *memory, GuestAddr start, GuestAddr end);
 void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 void snapshot_note_new(GuestMemory *memory, Area *area);
 void snapshot_before_protect(GuestMemory *memory, const Area *area);
+void snapshot_before_discard(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 void snapshot_before_alias(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
 void snapshot_before_move(GuestMemory *memory, const Area *area);
 /* Takes the areas that it knows out of a range that is about to be emptied. */
 void snapshot_take_areas(GuestMemory *memory, GuestAddr start, GuestAddr end);
 
-/* page_copies.c: for pages that may change unheard. It does nothing while memory is unsettled. */
+/* page_copies.c */
 
+/* For pages that may change unheard. It does nothing while memory is unsettled. */
 void page_copies_drop(GuestMemory *memory, GuestAddr start, GuestAddr end);
-void page_copies_free(GuestMemory *memory);
+/* Gives the stale ones among some whole pages their contents. */
+void pages_fill(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
+/* The same, but if there were any, it gives true and leaves pages_protect to the caller. */
+bool pages_fill_openly(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
+/* The size of cluster to fill at the next fault. */
+uint64_t pages_next_fill_unit(GuestMemory *memory);
+void pages_fill_around(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
+
+/* Where some bytes of an area are, for the host to read. */
+static inline uint8_t *area_bytes(GuestMemory *memory, const Area *area, GuestAddr address,
+                                  uint64_t size)
+{
+    if (memory->copies.all)
+        pages_fill_around(memory, area, address, address + size);
+    return area_host(memory, area, address);
+}
+
+/* untouched.c: as mem_untouched, for an area of any size. */
+
+uint64_t area_untouched(GuestMemory *memory, const Area *area, GuestAddr address, uint64_t size);
 
 /* mapped_file.c: for a SIGBUS that nothing else explains. It returns if no file is there. */
 

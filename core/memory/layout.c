@@ -40,11 +40,12 @@ void mem_destroy(GuestMemory *memory)
         mem_drop_snapshot(memory, memory->snapshot);
     while (RB_ROOT(&memory->areas)) {
         Area area = area_extract(memory, RB_ROOT(&memory->areas));
-        backing_release(&area);
+        backing_release(memory, &area);
     }
     segments_release(memory);
+    arrfree(memory->parked);
     page_flags_free(memory);
-    page_copies_free(memory);
+    page_list_clear(&memory->copies);
     page_pool_free(&memory->pool);
     shfree(memory->names);
     free(memory);
@@ -100,7 +101,7 @@ static void remove_areas(GuestMemory *memory, GuestAddr start, GuestAddr end)
     areas_isolate(memory, start, end);
     for (Area *area; (area = area_first(memory, start, end));) {
         Area removed = area_extract(memory, area);
-        backing_release(&removed);
+        backing_release(memory, &removed);
     }
 }
 
@@ -111,7 +112,7 @@ int layout_place(GuestMemory *memory, Area *area)
     pages_before_remap(memory, start, end);
     snapshot_take_areas(memory, start, end);
     snapshot_note_new(memory, area);
-    int error = memory->direct ? backing_install(memory, area) : 0;
+    int error = backing_install_lazily(memory, area);
     if (error && backing_clear(memory, start, end))
         return error;
     remove_areas(memory, start, end);
@@ -160,7 +161,10 @@ int layout_unmap(GuestMemory *memory, GuestAddr start, GuestAddr end)
         return 0;
     pages_before_remap(memory, start, end);
     snapshot_take_areas(memory, start, end);
-    int error = memory->direct ? backing_clear(memory, max_u64(start, memory->floor), end) : 0;
+    /* The areas that a snapshot has taken have left nothing behind. */
+    int error = memory->direct && area_first(memory, start, end)
+                    ? backing_clear(memory, max_u64(start, memory->floor), end)
+                    : 0;
     if (!error)
         remove_areas(memory, start, end);
     return error;
@@ -364,7 +368,8 @@ int mem_discard(GuestMemory *memory, GuestAddr start, uint64_t size)
             continue;
         GuestAddr from = max_u64(start, area->region.start);
         GuestAddr to = min_u64(end, area->region.end);
-        pages_before_discard(memory, area, from, to);
+        snapshot_before_discard(memory, area, from, to);
+        pages_clear_code(memory, from, to, true);
         if ((error = backing_discard(memory, area, from, to)))
             return error;
         observe(memory, (MemoryChange){CHANGE_DISCARD, .region = {from, .end = to}});

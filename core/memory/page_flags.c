@@ -50,9 +50,8 @@ static size_t next_in_leaf(const uint8_t *leaf, size_t index, size_t end, uint8_
     return index;
 }
 
-/* The first page in [start, end) with any of `flags`, or `end`. */
-static GuestAddr page_next_flagged(const GuestMemory *memory, GuestAddr start, GuestAddr end,
-                                   unsigned flags)
+GuestAddr page_next_flagged(const GuestMemory *memory, GuestAddr start, GuestAddr end,
+                            unsigned flags)
 {
     for (GuestAddr page = align_down(start, GUEST_PAGE_SIZE), stop; page < end; page = stop) {
         uint8_t *const *leaves = memory->segments[page / SEGMENT_SIZE].flags;
@@ -95,7 +94,7 @@ static void tell_pages_changed(GuestMemory *memory, GuestAddr start, GuestAddr e
 int pages_protect(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
 {
     tell_pages_changed(memory, start, end);
-    while (start < end && segment_is_placed(memory, start)) {
+    while (start < end && segment_is_placed(memory, start) && area_has_arrived(memory, area)) {
         int protection = page_protection(memory, area, page_flags(memory, start));
         bool unflagged_alike = protection == page_protection(memory, area, 0);
         GuestAddr stop = start;
@@ -122,7 +121,7 @@ void page_change_flags(GuestMemory *memory, GuestAddr page, unsigned flags)
         out_of_host_mappings();
 }
 
-static void clear_code(GuestMemory *memory, GuestAddr start, GuestAddr end, bool written)
+void pages_clear_code(GuestMemory *memory, GuestAddr start, GuestAddr end, bool written)
 {
     for (GuestAddr page = start; (page = page_next_flagged(memory, page, end, PAGE_HAS_CODE)) < end;
          page += GUEST_PAGE_SIZE) {
@@ -135,38 +134,32 @@ static void clear_code(GuestMemory *memory, GuestAddr start, GuestAddr end, bool
 void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end)
 {
     snapshot_save_pages(memory, area, start, end);
-    clear_code(memory, start, end, true);
-}
-
-/* A snapshot needs no copy of pages that stay as they are, and a reservation has millions. */
-void pages_before_discard(GuestMemory *memory, Area *area, GuestAddr start, GuestAddr end)
-{
-    const uint64_t step = 2 << 20;
-    for (GuestAddr at = start; at < end && area_is_tracked(memory, area); at += step) {
-        at += mem_untouched(memory, at, end - at);
-        snapshot_save_pages(memory, area, at, min_u64(at + step, end));
-    }
-    clear_code(memory, start, end, true);
+    pages_clear_code(memory, start, end, true);
 }
 
 void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end)
 {
     page_copies_drop(memory, start, end);
-    clear_code(memory, start, end, false);
+    pages_clear_code(memory, start, end, false);
     tell_pages_changed(memory, start, end);
 }
 
-bool mem_save_for_write(GuestMemory *memory, uintptr_t host_address)
+bool mem_resolve_fault(GuestMemory *memory, uintptr_t host_address, bool is_write)
 {
     GuestAddr address = host_address - memory->segments[0].offset;
     if (address >= SEGMENT_SIZE)
         address = host_address - memory->segments[memory->upper_window / SEGMENT_SIZE].offset;
     const Area *area = address < memory->limit ? area_at(memory, address) : NULL;
-    if (!area || (uintptr_t)area_host(memory, area, address) != host_address ||
-        !(area->region.permissions & ACCESS_WRITE) || !area_is_tracked(memory, area) ||
-        page_flags(memory, address))
+    if (!area || (uintptr_t)area_host(memory, area, address) != host_address)
         return false;
-    snapshot_save_pages(memory, area, address, address + 1);
+    const unsigned flags = page_flags(memory, address);
+    if (is_write && area->region.permissions & ACCESS_WRITE && area_is_tracked(memory, area) &&
+        !(flags & ~PAGE_IS_STALE))
+        snapshot_save_pages(memory, area, address, address + 1);
+    else if (flags & PAGE_IS_STALE)
+        pages_fill_around(memory, area, address, address + 1);
+    else
+        return false;
     return true;
 }
 

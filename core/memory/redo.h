@@ -1,6 +1,6 @@
 /*
  * Going back past a snapshot in such a way that memory can return to it. After any number of calls
- * of mem_undo, or of mem_redo, memory must not be used until mem_settle.
+ * of mem_rewind and mem_undo, or of mem_redo, memory must not be used until mem_settle.
  */
 #pragma once
 
@@ -12,6 +12,9 @@ typedef struct MemoryRedo MemoryRedo;
  */
 bool mem_can_undo_to(const GuestMemory *memory, const MemorySnapshot *snapshot);
 
+/* As mem_restore of the latest snapshot, but far quicker if few of its pages will be used. */
+void mem_rewind(GuestMemory *memory);
+
 /* Drops the latest snapshot, and goes back to the one before it. The result leads to the former. */
 MemoryRedo *mem_undo(GuestMemory *memory);
 
@@ -22,5 +25,8 @@ MemoryRedo *mem_undo(GuestMemory *memory);
 MemorySnapshot *mem_redo(GuestMemory *memory, MemoryRedo *redo);
 
 void mem_settle(GuestMemory *memory);
+
+/* Pages are put back only when they are used. For a long run, that is better done in bulk. */
+void mem_expect_long_run(GuestMemory *memory, bool is_long);
 
 void mem_drop_redo(GuestMemory *memory, MemoryRedo *redo);

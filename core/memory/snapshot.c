@@ -20,6 +20,7 @@ enum {
     RESTORES_PER_SWEEP = 256,
     /* The many pages of one unusual run must not slow hundreds of later ones. */
     PAGES_PER_RESTORE = 32,
+    FEW_PAGES = 256, /* which are quicker to save again than to protect */
     SAMPLED_PAGES = 64,
     ENTRIES_PER_PAGE = 32, /* of a snapshot's map, with its index and spare room */
 };
@@ -31,36 +32,37 @@ static const uint8_t *contents(GuestMemory *memory, const Area *area, GuestAddr 
                                uint8_t buffer[GUEST_PAGE_SIZE])
 {
     if (area->region.permissions && !area->file_backed)
-        return area_host(memory, area, page);
+        return area_bytes(memory, area, page, GUEST_PAGE_SIZE);
     return mem_peek(memory, page, buffer, GUEST_PAGE_SIZE) ? buffer : zeroes;
 }
 
 bool saved_page_differs(GuestMemory *memory, const Area *area, const SavedPage *saved)
 {
     uint8_t buffer[GUEST_PAGE_SIZE];
-    return memcmp(contents(memory, area, saved->key, buffer), saved->bytes ? saved->bytes : zeroes,
-                  GUEST_PAGE_SIZE) != 0;
+    return memcmp(contents(memory, area, saved->address, buffer),
+                  saved->bytes ? saved->bytes : zeroes, GUEST_PAGE_SIZE) != 0;
 }
 
 SavedPage saved_page_from(GuestMemory *memory, const Area *area, GuestAddr page)
 {
     uint8_t buffer[GUEST_PAGE_SIZE];
     const uint8_t *bytes = contents(memory, area, page, buffer);
-    SavedPage saved = {.key = page, .born = area->born, .shared = area->region.shared};
+    SavedPage saved = {.address = page, .born = area->born, .shared = area->region.shared};
     memory->pages_ever_saved++;
     if (memcmp(bytes, zeroes, GUEST_PAGE_SIZE) != 0)
         saved.bytes = memcpy(page_pool_take(&memory->pool), bytes, GUEST_PAGE_SIZE);
     return saved;
 }
 
-bool saved_page_put_back(GuestMemory *memory, const SavedPage *saved)
+/* False if the page had those contents already. */
+static bool saved_page_put_back(GuestMemory *memory, const SavedPage *saved)
 {
     memory->pages_ever_moved++;
-    if (!saved_page_differs(memory, area_at(memory, saved->key), saved))
+    if (!saved_page_differs(memory, area_at(memory, saved->address), saved))
         return false;
     /* It fails only if a file has shrunk, which is not ours to undo. */
     const bool written =
-        mem_poke(memory, saved->key, saved->bytes ? saved->bytes : zeroes, GUEST_PAGE_SIZE);
+        mem_poke(memory, saved->address, saved->bytes ? saved->bytes : zeroes, GUEST_PAGE_SIZE);
     (void)written;
     return true;
 }
@@ -68,12 +70,15 @@ bool saved_page_put_back(GuestMemory *memory, const SavedPage *saved)
 static void save_page(GuestMemory *memory, const Area *area, GuestAddr page)
 {
     MemorySnapshot *snapshot = memory->snapshot;
-    if (hmgeti(snapshot->pages, page) >= 0)
+    SavedPage *held = page_list_find(&snapshot->pages, page);
+    if (held) {
+        held->is_same = false;
         return;
-    PageCopy *copy = page_copy_at(memory, page);
-    SavedPage saved = copy ? page_copy_take(copy) : saved_page_from(memory, area, page);
-    hmputs(snapshot->pages, saved);
-    if (snapshot->alarm && hmlenu(snapshot->pages) == snapshot->alarm_pages + 1)
+    }
+    SavedPage *copy = page_copy_at(memory, page);
+    SavedPage saved = copy ? page_copy_take(memory, copy) : saved_page_from(memory, area, page);
+    page_list_add(&snapshot->pages, saved);
+    if (snapshot->alarm && page_list_count(&snapshot->pages) == snapshot->alarm_pages + 1)
         snapshot->alarm(snapshot->alarm_context);
 }
 
@@ -88,7 +93,7 @@ void mem_snapshot_set_alarm(MemorySnapshot *snapshot, size_t pages, void (*alarm
 /* It pays where the program writes densely, which the pages around this one show. */
 static bool should_save_cluster(const GuestMemory *memory, GuestAddr page)
 {
-    const size_t count = hmlenu(memory->snapshot->pages);
+    const size_t count = page_list_count(&memory->snapshot->pages);
     if (count < FEWEST_PAGES_FOR_CLUSTERS || count >= MOST_SINGLE_PAGES)
         return count >= MOST_SINGLE_PAGES;
     unsigned neighbours = 0;
@@ -100,9 +105,13 @@ static bool should_save_cluster(const GuestMemory *memory, GuestAddr page)
 }
 
 /* A lone snapshot is restored again and again, so each page that it need not hold costs it more. */
-static uint64_t unit_to_save(const GuestMemory *memory, GuestAddr page)
+static uint64_t unit_to_save(GuestMemory *memory, GuestAddr page)
 {
-    const size_t faults = memory->snapshot->earlier ? memory->snapshot->faults++ : 0;
+    /* Its neighbours probably have copies too, which makes them nearly free. */
+    if (memory->expected_run == RUN_IS_LONG && page_copy_at(memory, page))
+        return pages_next_fill_unit(memory);
+    const bool may_be_long = memory->snapshot->earlier && memory->expected_run != RUN_IS_SHORT;
+    const size_t faults = may_be_long ? memory->snapshot->faults++ : 0;
     if (faults >= FAULTS_BEFORE_LARGE_CLUSTERS)
         return LARGE_CLUSTER_SIZE;
     return faults >= FAULTS_BEFORE_CLUSTERS || should_save_cluster(memory, page) ? CLUSTER_SIZE
@@ -119,6 +128,7 @@ void snapshot_save_pages(GuestMemory *memory, const Area *area, GuestAddr start,
     const uint64_t unit = unit_to_save(memory, start);
     start = max_u64(align_down(start, unit), area->region.start);
     end = min_u64(align_up(end, unit), area->region.end);
+    pages_fill_openly(memory, area, start, end);
     for (GuestAddr page = start; page < end; page += GUEST_PAGE_SIZE)
         save_page(memory, area, page);
     for (GuestAddr page = start; page < end; page += GUEST_PAGE_SIZE)
@@ -130,6 +140,35 @@ void snapshot_include_new(MemorySnapshot *snapshot, GuestAddr start, GuestAddr e
 {
     snapshot->new_start = min_u64(snapshot->new_start, start);
     snapshot->new_end = max_u64(snapshot->new_end, end);
+}
+
+static void forget_discards(MemorySnapshot *snapshot)
+{
+    memset(snapshot->discards, 0, sizeof snapshot->discards);
+}
+
+/* Pages of zeroes stay as they are. Each thread that ends discards thousands, and a reservation has
+ * millions. */
+void snapshot_before_discard(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end)
+{
+    MemorySnapshot *snapshot = memory->snapshot;
+    if (!area_is_tracked(memory, area) || area->file_backed || end - start <= LARGE_CLUSTER_SIZE)
+        return snapshot_save_pages(memory, area, start, end);
+    for (size_t i = 0; i < KNOWN_DISCARDS; i++) {
+        if (snapshot->discards[i].start <= start && end <= snapshot->discards[i].end)
+            return;
+    }
+    for (GuestAddr page = start; (page = page_next_unsaved(memory, page, end)) < end;) {
+        page += area_untouched(memory, area, page, end - page);
+        for (const GuestAddr stop = min_u64(page + LARGE_CLUSTER_SIZE, end); page < stop;
+             page += GUEST_PAGE_SIZE) {
+            if (saved_page_differs(memory, area, &(SavedPage){.address = page}))
+                snapshot_save_pages(memory, area, page, page + 1);
+        }
+    }
+    snapshot_include_new(snapshot, start, end);
+    snapshot->discards[snapshot->next_discard++ % KNOWN_DISCARDS] =
+        (struct KnownDiscard){start, end};
 }
 
 static bool is_shared_for_writing(const Area *area)
@@ -239,45 +278,50 @@ static void clear_saved_flag(GuestMemory *memory, GuestAddr page, UnsavedRun *ru
 void snapshot_protect_pages(GuestMemory *memory, const MemorySnapshot *snapshot)
 {
     UnsavedRun run = {0};
-    for (size_t i = 0; i < hmlenu(snapshot->pages); i++)
-        clear_saved_flag(memory, snapshot->pages[i].key, &run);
+    for (size_t i = 0; i < page_list_count(&snapshot->pages); i++)
+        clear_saved_flag(memory, snapshot->pages.all[i].address, &run);
     protect_run(memory, run);
 }
 
-void snapshot_protect_areas(GuestMemory *memory, uint64_t born_from)
+/* Brings the host's protection up to date, for writable areas from this serial on. */
+static void protect_areas(GuestMemory *memory, uint64_t born_from)
 {
     for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX))
         if (area->born >= born_from && area->region.permissions & ACCESS_WRITE)
             must(pages_protect(memory, area, area->region.start, area->region.end));
 }
 
-void snapshot_set_latest(GuestMemory *memory, MemorySnapshot *snapshot)
+/* Chooses the snapshot that hears of changes, which may be NULL, and protects pages to suit. */
+static void set_latest(GuestMemory *memory, MemorySnapshot *snapshot)
 {
     uint64_t serial = snapshot ? snapshot->serial : 0;
     uint64_t affected_from = min_u64(memory->serial, serial);
     memory->snapshot = snapshot;
     memory->serial = serial;
     if (!memory->is_unsettled)
-        snapshot_protect_areas(memory, affected_from);
+        protect_areas(memory, affected_from);
 }
 
 static MemorySnapshot *add_snapshot(GuestMemory *memory, bool saves_busy_pages)
 {
     MemorySnapshot *earlier = memory->snapshot;
     MemorySnapshot *snapshot = NEW(MemorySnapshot);
-    *snapshot = (MemorySnapshot){++memory->serials, earlier, .new_start = UINT64_MAX};
-    snapshot_set_latest(memory, snapshot);
+    memory->serials++;
+    *snapshot =
+        (MemorySnapshot){memory->serials, memory->serials, earlier, .new_start = UINT64_MAX};
+    set_latest(memory, snapshot);
     if (!earlier)
         return snapshot;
     earlier->later = snapshot;
+    forget_discards(earlier);
     UnsavedRun run = {0};
-    for (size_t i = 0; i < hmlenu(earlier->pages); i++) {
-        const SavedPage *saved = &earlier->pages[i];
-        const Area *area = saves_busy_pages ? area_at(memory, saved->key) : NULL;
+    for (size_t i = 0; i < page_list_count(&earlier->pages); i++) {
+        const SavedPage *saved = &earlier->pages.all[i];
+        const Area *area = saves_busy_pages ? area_at(memory, saved->address) : NULL;
         if (area && saved_page_differs(memory, area, saved))
-            save_page(memory, area, saved->key);
+            save_page(memory, area, saved->address);
         else
-            clear_saved_flag(memory, saved->key, &run);
+            clear_saved_flag(memory, saved->address, &run);
     }
     protect_run(memory, run);
     return snapshot;
@@ -290,7 +334,9 @@ MemorySnapshot *mem_snapshot(GuestMemory *memory)
 
 MemorySnapshot *mem_snapshot_for_short_run(GuestMemory *memory)
 {
-    return add_snapshot(memory, false);
+    const MemorySnapshot *latest = memory->snapshot;
+    return add_snapshot(memory, !memory->is_unsettled && latest &&
+                                    page_list_count(&latest->pages) <= FEW_PAGES);
 }
 
 void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
@@ -302,7 +348,7 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
         snapshot->later->earlier = heir;
     } else {
         page_copies_drop(memory, 0, memory->limit);
-        snapshot_set_latest(memory, heir);
+        set_latest(memory, heir);
     }
     if (heir) {
         heir->later = snapshot->later;
@@ -311,15 +357,18 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
     }
 
     UnsavedRun run = {0};
-    for (size_t i = 0; i < hmlenu(snapshot->pages); i++) {
-        SavedPage saved = snapshot->pages[i];
+    for (size_t i = 0; i < page_list_count(&snapshot->pages); i++) {
+        SavedPage saved = snapshot->pages.all[i];
         bool known = heir && saved.born < serial;
-        if (known && hmgeti(heir->pages, saved.key) < 0)
-            hmputs(heir->pages, saved);
+        SavedPage *held = heir ? page_list_find(&heir->pages, saved.address) : NULL;
+        if (held)
+            held->is_same = false;
+        if (known && !held)
+            page_list_add(&heir->pages, saved);
         else
             page_pool_give(&memory->pool, saved.bytes);
         if (!known && !snapshot->later)
-            clear_saved_flag(memory, saved.key, &run);
+            clear_saved_flag(memory, saved.address, &run);
     }
     protect_run(memory, run);
     for (size_t i = 0; i < arrlenu(snapshot->former); i++) {
@@ -327,9 +376,9 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
         if (heir && former->area.born < serial)
             keep_former(heir, former);
         else if (former->removed)
-            backing_release(&former->area);
+            backing_release(memory, &former->area);
     }
-    hmfree(snapshot->pages);
+    page_list_clear(&snapshot->pages);
     arrfree(snapshot->former);
     hmfree(snapshot->protected_ranges);
     free(snapshot);
@@ -345,12 +394,13 @@ void snapshot_restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
     }
     snapshot->new_start = UINT64_MAX;
     snapshot->new_end = 0;
+    forget_discards(snapshot);
 
     for (size_t i = arrlenu(snapshot->former); i-- > 0;) {
         FormerArea former = snapshot->former[i];
         const Region *region = &former.area.region;
         if (former.removed) {
-            must(memory->direct ? backing_install(memory, &former.area) : 0);
+            must(backing_install_lazily(memory, &former.area));
             must(pages_protect(memory, area_insert(memory, &former.area), region->start,
                                region->end));
             areas_join(memory, region->start, region->end);
@@ -366,20 +416,20 @@ void snapshot_restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
 
 static void sweep_idle_pages(GuestMemory *memory, MemorySnapshot *snapshot)
 {
-    SavedPage *kept = NULL;
+    PageList kept = {0};
     UnsavedRun run = {0};
-    for (size_t i = 0; i < hmlenu(snapshot->pages); i++) {
-        SavedPage saved = snapshot->pages[i];
-        if (saved.busy || area_at(memory, saved.key)->region.shared) {
+    for (size_t i = 0; i < page_list_count(&snapshot->pages); i++) {
+        SavedPage saved = snapshot->pages.all[i];
+        if (saved.busy || area_at(memory, saved.address)->region.shared) {
             saved.busy = false;
-            hmputs(kept, saved);
+            page_list_add(&kept, saved);
         } else {
-            clear_saved_flag(memory, saved.key, &run);
+            clear_saved_flag(memory, saved.address, &run);
             page_pool_give(&memory->pool, saved.bytes);
         }
     }
     protect_run(memory, run);
-    hmfree(snapshot->pages);
+    page_list_clear(&snapshot->pages);
     snapshot->pages = kept;
 }
 
@@ -391,10 +441,10 @@ void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot)
         mem_drop_snapshot(memory, later);
     }
     snapshot_restore_layout(memory, snapshot);
-    size_t idle = hmlenu(snapshot->pages);
-    for (size_t i = hmlenu(snapshot->pages); i-- > 0;) {
-        if (saved_page_put_back(memory, &snapshot->pages[i])) {
-            snapshot->pages[i].busy = true;
+    size_t idle = page_list_count(&snapshot->pages);
+    for (size_t i = page_list_count(&snapshot->pages); i-- > 0;) {
+        if (saved_page_put_back(memory, &snapshot->pages.all[i])) {
+            snapshot->pages.all[i].busy = true;
             idle--;
         }
     }
@@ -408,14 +458,14 @@ void mem_restore(GuestMemory *memory, MemorySnapshot *snapshot)
 
 size_t mem_snapshot_pages(const MemorySnapshot *snapshot)
 {
-    return hmlenu(snapshot->pages);
+    return page_list_count(&snapshot->pages);
 }
 
 size_t mem_snapshot_spared_pages(const MemorySnapshot *snapshot)
 {
     size_t zero_pages = 0;
-    for (size_t i = 0; i < hmlenu(snapshot->pages); i++)
-        zero_pages += !snapshot->pages[i].bytes;
+    for (size_t i = 0; i < page_list_count(&snapshot->pages); i++)
+        zero_pages += !snapshot->pages.all[i].bytes;
     return zero_pages - zero_pages / ENTRIES_PER_PAGE;
 }
 
@@ -444,12 +494,12 @@ size_t mem_pages_since_snapshot(const GuestMemory *memory)
 
 size_t mem_estimate_changed_pages(GuestMemory *memory)
 {
-    const size_t count = memory->snapshot ? hmlenu(memory->snapshot->pages) : 0;
+    const size_t count = memory->snapshot ? page_list_count(&memory->snapshot->pages) : 0;
     const size_t stride = count / SAMPLED_PAGES | 1;
     size_t changed = 0;
     for (size_t i = 0; i < count; i += stride) {
-        const SavedPage *saved = &memory->snapshot->pages[i];
-        const Area *area = area_at(memory, saved->key);
+        const SavedPage *saved = &memory->snapshot->pages.all[i];
+        const Area *area = area_at(memory, saved->address);
         changed += area && area_is_tracked(memory, area) && saved_page_differs(memory, area, saved);
     }
     return changed * stride;
@@ -474,8 +524,9 @@ bool mem_snapshot_may_have_written(MemorySnapshot *snapshot, GuestAddr start, Gu
         if (former->removed && start < former->area.region.end && former->area.region.start < end)
             return true;
     }
-    for (size_t i = 0; i < hmlenu(snapshot->pages); i++)
-        if (snapshot->pages[i].key < end && start < snapshot->pages[i].key + GUEST_PAGE_SIZE)
+    for (size_t i = 0; i < page_list_count(&snapshot->pages); i++)
+        if (snapshot->pages.all[i].address < end &&
+            start < snapshot->pages.all[i].address + GUEST_PAGE_SIZE)
             return true;
     return false;
 }

@@ -7,28 +7,6 @@
 
 #include <string.h>
 
-typedef struct SavedPage {
-    GuestAddr key;
-    uint8_t *bytes; /* from the pool, or NULL for zeroes */
-    uint64_t born;  /* of its area */
-    bool shared;    /* likewise */
-    bool busy;      /* changed since the last sweep */
-} SavedPage;
-
-typedef enum CopyState {
-    COPY_UNSETTLED, /* it stands for the page, which mem_settle has yet to write */
-    COPY_CURRENT,   /* the page holds the same, and the latest snapshot hears before that ends */
-    COPY_GONE,
-} CopyState;
-
-typedef struct PageCopy {
-    union {
-        GuestAddr key;
-        SavedPage page;
-    };
-    CopyState state;
-} PageCopy;
-
 /* An area as it was before it was removed (it then has its memory with it) or protected. */
 typedef struct FormerArea {
     Area area;
@@ -42,14 +20,24 @@ typedef struct ProtectedRange {
     } key;
 } ProtectedRange;
 
+enum {
+    KNOWN_DISCARDS = 16,
+};
+
 /* What it takes to go back to this snapshot from the next. */
 struct MemorySnapshot {
     uint64_t serial;
+    uint64_t identity; /* its first serial, which it keeps when it is undone and redone */
     MemorySnapshot *earlier, *later;
-    SavedPage *pages; /* oldest first, which matters between two views of one page */
+    PageList pages; /* oldest first, which matters between two views of one page */
     FormerArea *former;
     ProtectedRange *protected_ranges; /* an stb_ds set, of those in `former` */
-    GuestAddr new_start, new_end;     /* around the areas that were mapped since */
+    GuestAddr new_start, new_end;     /* around what was mapped since, or discarded unsaved */
+    /* Each page in these is either saved or holds zeroes. Only the latest snapshot has any. */
+    struct KnownDiscard {
+        GuestAddr start, end;
+    } discards[KNOWN_DISCARDS];
+    unsigned next_discard;
     /* Shared memory that is older than the snapshot, or is a file, has gained or lost a view. */
     bool changes_sharing;
     unsigned restores;
@@ -67,20 +55,20 @@ static inline void must(int error)
 
 SavedPage saved_page_from(GuestMemory *memory, const Area *area, GuestAddr page);
 bool saved_page_differs(GuestMemory *memory, const Area *area, const SavedPage *saved);
-/* False if the page had those contents already. */
-bool saved_page_put_back(GuestMemory *memory, const SavedPage *saved);
 
 /* NULL if there is none. */
-PageCopy *page_copy_at(GuestMemory *memory, GuestAddr page);
-SavedPage page_copy_take(PageCopy *copy);
+SavedPage *page_copy_at(GuestMemory *memory, GuestAddr page);
+/* Makes `page` the copy, and its page stale. True if there was one before, which it then holds. */
+bool page_copy_exchange(GuestMemory *memory, SavedPage *page);
+SavedPage page_copy_take(GuestMemory *memory, SavedPage *copy);
 /* `copy` may be NULL. */
-void page_copy_drop(GuestMemory *memory, PageCopy *copy);
+void page_copy_drop(GuestMemory *memory, SavedPage *copy);
+/* Lets the host write to pages, until pages_protect. */
+void pages_open(GuestMemory *memory, const Area *area, GuestAddr start, GuestAddr end);
+/* For a page that is open. No snapshot and no observer hears of it. */
+void page_overwrite(GuestMemory *memory, const Area *area, const SavedPage *saved);
 
 void snapshot_include_new(MemorySnapshot *snapshot, GuestAddr start, GuestAddr end);
-/* Brings the host's protection up to date, for writable areas from this serial on. */
-void snapshot_protect_areas(GuestMemory *memory, uint64_t born_from);
-/* Chooses the snapshot that hears of changes, which may be NULL, and protects pages to suit. */
-void snapshot_set_latest(GuestMemory *memory, MemorySnapshot *snapshot);
 /* These two are for the latest snapshot. The first has it hear again of the pages that it holds. */
 void snapshot_protect_pages(GuestMemory *memory, const MemorySnapshot *snapshot);
 void snapshot_restore_layout(GuestMemory *memory, MemorySnapshot *snapshot);

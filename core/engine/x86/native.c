@@ -22,6 +22,7 @@
 enum {
     /* After this many host faults on one page in one run, the portable path is the cheaper. */
     FAULTS_BEFORE_AVOIDING = 16,
+    FAULT_WAS_WRITE = 2, /* in a page fault's error code */
     MXCSR_EXCEPTIONS = 0x3f,
     MXCSR_SHARED_EXCEPTIONS = 0x3c, /* division by zero, overflow, underflow, inexact */
 };
@@ -472,7 +473,8 @@ bool native_takes_host_fault(const siginfo_t *info, ucontext_t *context)
     if (vcpu.running != &generator || offset >= (uintptr_t)(buffer.hot - buffer.start))
         return false;
     if (info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR &&
-        mem_save_for_write(engine.config.memory, (uintptr_t)info->si_addr)) {
+        mem_resolve_fault(engine.config.memory, (uintptr_t)info->si_addr,
+                          host[REG_ERR] & FAULT_WAS_WRITE)) {
         /* A snapshot that has grown too large would grow much more in the rest of the slice. */
         _Static_assert((int)BUDGET_REGISTER == R15, "it is named here");
         if (vcpu.interrupted && host[REG_R15] > 0) {

@@ -1,4 +1,5 @@
 #include "core/memory/direct.h"
+#include "core/memory/redo.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -105,6 +106,45 @@ IN_BOTH_MODES(a_file_mapping_grows_moves_and_discards)
     cr_assert_eq(byte_at(memory, ELSEWHERE + 2 * PAGE), 'c');
     cr_assert_eq(mem_discard(memory, ELSEWHERE, 3 * PAGE), 0);
     cr_assert_eq(byte_at(memory, ELSEWHERE), 'a');
+}
+
+IN_BOTH_MODES(a_snapshot_keeps_only_what_a_large_discard_changes)
+{
+    const uint64_t size = 2048 * PAGE;
+    const GuestAddr first = AT + 700 * PAGE, second = AT + 1500 * PAGE;
+    cr_assert_eq(map(memory, AT, size, PERM_RW, false, -1), 0);
+    cr_assert(mem_fill(memory, first, 'x', 1));
+    MemorySnapshot *snapshot = mem_snapshot(memory);
+    for (int round = 0; round < 3; round++) {
+        cr_assert_eq(mem_discard(memory, AT, size), 0);
+        cr_assert(mem_fill(memory, second, 'y', 1));
+        cr_assert_eq(mem_discard(memory, AT, size), 0);
+        cr_assert_eq(byte_at(memory, first), 0);
+        cr_assert_eq(mem_snapshot_pages(snapshot), 2);
+        cr_assert(mem_snapshot_may_have_written(snapshot, AT, AT + 1));
+        if (round == 0)
+            mem_restore(memory, snapshot);
+        else
+            mem_rewind(memory), mem_settle(memory);
+    }
+    cr_assert_eq(byte_at(memory, first), 'x');
+    cr_assert_eq(byte_at(memory, second), 0);
+}
+
+IN_BOTH_MODES(a_page_that_was_changed_and_changed_back_is_redone_from_between)
+{
+    cr_assert_eq(map(memory, AT, PAGE, PERM_RW, false, -1), 0);
+    mem_snapshot(memory);
+    cr_assert(mem_fill(memory, AT, 'x', 1) && mem_fill(memory, AT, 0, 1));
+    mem_snapshot_for_short_run(memory);
+    MemoryRedo *redo = mem_undo(memory);
+    mem_settle(memory);
+    cr_assert(mem_fill(memory, AT, 'x', 1));
+    mem_snapshot_for_short_run(memory);
+    mem_rewind(memory);
+    mem_redo(memory, redo);
+    mem_settle(memory);
+    cr_assert_eq(byte_at(memory, AT), 0);
 }
 
 IN_BOTH_MODES(a_read_only_file_stays_so)

@@ -165,7 +165,8 @@ static void do_write(unsigned first, unsigned count)
     unsigned offset = first * PAGE + pick(PAGE);
     unsigned size = 1 + pick(pick(2) ? 16 : sizeof data);
     size = min_u64(size, (first + count) * PAGE - offset);
-    memset(data, (int)pick(256), size);
+    /* Zeroes are frequent, so that a page often gets back what it held before. */
+    memset(data, pick(2) ? 0 : (int)pick(256), size);
     bool forced = pick(3) == 0;
     bool allowed = true;
     for (unsigned i = first; i <= (offset + size - 1) / PAGE; i++)
@@ -231,6 +232,8 @@ static bool page_agrees(unsigned index)
     const Region *region = mem_region_at(memory, address);
     uint8_t bytes[PAGE];
     uintptr_t base;
+    if (mem_peek(memory, address, bytes, 1) != (page->frame != 0))
+        return false;
     bool plain = mem_plain_page(memory, address, ACCESS_WRITE);
     if (plain && !(page->permissions & ACCESS_WRITE))
         return false;
@@ -238,7 +241,7 @@ static bool page_agrees(unsigned index)
         !host_protection_is((uint8_t *)(base + address), page->permissions, plain))
         return false;
     if (!page->frame)
-        return !region && !mem_peek(memory, address, bytes, 1);
+        return !region;
     return region && region->permissions == page->permissions && region->shared == page->shared &&
            region->tag == page->tag &&
            mem_read(memory, address, bytes, PAGE) == (page->permissions != PERM_NONE) &&
@@ -311,6 +314,7 @@ static void run_one_change(void)
 {
     const uint64_t outer_state = random_state;
     random_state = ++position;
+    mem_expect_long_run(memory, position % 4 == 0);
     if (pick(3))
         do_write(pick(PAGES - 1), 2);
     else
@@ -331,7 +335,9 @@ static void go_back(size_t index)
 {
     const bool can_undo =
         index + 1 < arrlenu(past) && mem_can_undo_to(memory, past[index].snapshot);
-    if (!can_undo)
+    if (index + 1 == arrlenu(past) && pick(2))
+        mem_rewind(memory);
+    else if (!can_undo)
         mem_restore(memory, past[index].snapshot);
     while (arrlenu(past) > index + 1) {
         Stop stop = arrpop(past);
@@ -376,7 +382,9 @@ static void travel(unsigned address_bits, bool direct)
             free(past[index].model);
             arrdel(past, index);
         }
-        assert_agreement(step);
+        /* Looking at a page fills it, and stale pages must last through several steps too. */
+        if (pick(4) == 0)
+            assert_agreement(step);
     }
     cr_assert_gt(redone, 100, "of %u that were undone", undone);
     while (arrlenu(future))
