@@ -27,11 +27,6 @@ enum {
  * With N workers, each tests every Nth index. It writes one byte to its pipe for each index that
  * fails the test, and exits at the first that passes.
  */
-typedef struct Worker {
-    pid_t pid;
-    int pipe;
-} Worker;
-
 typedef struct Job {
     size_t count, workers;
     WorkerTest *test;
@@ -106,6 +101,13 @@ static bool reports_failure(Worker worker, const volatile sig_atomic_t *interrup
     return read_from(worker, &byte, 1, interrupted) == 1;
 }
 
+/* Until a worker has its own copy of shared memory, this process must not change that. */
+static void await_own_memory(Worker worker)
+{
+    static const sig_atomic_t never;
+    read_from(worker, &(char){0}, 1, &never);
+}
+
 size_t workers_most(void)
 {
     cpu_set_t allowed;
@@ -156,7 +158,6 @@ static _Noreturn void take_jobs(int jobs, int permits, int pipe, WorkerJob *run,
 
 WorkerQueue *worker_queue_start(size_t jobs, WorkerJob *run, void *context)
 {
-    static const sig_atomic_t never;
     WorkerQueue queue = {0};
     int waiting[2];
     if (!jobs || pipe2(queue.permits, O_CLOEXEC) != 0 || pipe2(waiting, O_CLOEXEC) != 0)
@@ -174,9 +175,8 @@ WorkerQueue *worker_queue_start(size_t jobs, WorkerJob *run, void *context)
         close(ends[1]);
     }
     close(waiting[0]);
-    /* Until each has its own copy of shared memory, this process must not change that. */
     for (size_t i = 0; i < queue.count; i++)
-        read_from(queue.workers[i], &(char){0}, 1, &never);
+        await_own_memory(queue.workers[i]);
     return memcpy(NEW(WorkerQueue), &queue, sizeof queue);
 }
 
@@ -237,22 +237,28 @@ static _Noreturn void compute(char *(*function)(void *context), void *context, i
 {
     become_worker();
     lift_limits();
-    const char *text = mem_stop_sharing() ? function(context) : NULL;
+    const char *text = mem_stop_sharing() && write(pipe, "", 1) == 1 ? function(context) : NULL;
     FILE *stream = text ? fdopen(pipe, "w") : NULL;
     _exit(!stream || fwrite(text, strlen(text) + 1, 1, stream) != 1 || fflush(stream) != 0);
 }
 
-char *worker_compute(char *(*function)(void *context), void *context,
-                     const volatile sig_atomic_t *interrupted, const DelayNotice *notice)
+Worker worker_begin(char *(*function)(void *context), void *context)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return NULL;
+        return (Worker){-1, -1};
     const Worker worker = {copy_process(), ends[0]};
     if (worker.pid == 0)
         compute(function, context, ends[1]);
     close(ends[1]);
-    if (notice &&
+    await_own_memory(worker);
+    return worker;
+}
+
+char *worker_finish(Worker worker, const volatile sig_atomic_t *interrupted,
+                    const DelayNotice *notice)
+{
+    if (notice && worker.pid > 0 &&
         poll(&(struct pollfd){.fd = worker.pipe, .events = POLLIN}, 1, NOTICEABLE_MS) <= 0)
         notice->give(notice->context);
     char *text = NULL;

@@ -4,6 +4,12 @@
 #include "core/base/base.h"
 
 #include <signal.h>
+#include <sys/types.h>
+
+typedef struct Worker {
+    pid_t pid;
+    int pipe;
+} Worker;
 
 /* One for each core that this process may use, up to a limit. */
 size_t workers_most(void);
@@ -25,7 +31,7 @@ size_t workers_find_first(size_t count, size_t most_workers, WorkerTest *test, v
 typedef struct WorkerQueue WorkerQueue;
 typedef void WorkerJob(void *context, size_t index);
 
-/* For a process that worker_compute has made. NULL if there is no job or no worker. */
+/* For a process that worker_begin has made. NULL if there is no job or no worker. */
 WorkerQueue *worker_queue_start(size_t jobs, WorkerJob *run, void *context);
 /*
  * Waits until a job ends, or for a moment, and gives the CPU time that the busiest worker took
@@ -40,10 +46,11 @@ typedef struct DelayNotice {
     const void *context;
 } DelayNotice;
 
+/* Calls `function` in a copy that shares no memory with anything, and does not wait for it. */
+Worker worker_begin(char *(*function)(void *context), void *context);
 /*
- * Calls `function` in a copy that shares no memory with anything, and returns the text that it gave
- * for the caller to free. NULL if the copy could not be made, died, or was interrupted.
- * `notice` may be NULL.
+ * Returns the text that it gave, for the caller to free. NULL if the copy could not be made, died,
+ * or was interrupted. `notice` may be NULL.
  */
-char *worker_compute(char *(*function)(void *context), void *context,
-                     const volatile sig_atomic_t *interrupted, const DelayNotice *notice);
+char *worker_finish(Worker worker, const volatile sig_atomic_t *interrupted,
+                    const DelayNotice *notice);

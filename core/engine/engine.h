@@ -45,8 +45,9 @@ typedef struct EngineHooks {
     void (*returns)(void *context, GuestAddr target, GuestAddr sp, bool certain);
     /* Before each call, if the configuration asks for it. */
     void (*before_call)(void *context, GuestAddr target);
-    /* Every frame's `host_return` must become engine_default_host_return. */
-    void (*code_freed)(void *context);
+    /* Code was freed or set aside, so every frame's `host_return` must become
+     * engine_default_host_return. */
+    void (*code_left)(void *context);
 
     /*
      * Native code has reached a system call, and has stored the integer registers and PC. True if
@@ -156,9 +157,8 @@ void engine_set_argument(unsigned number, uint64_t value);
 void engine_retranslate(GuestAddr start, GuestAddr end);
 void engine_retranslate_all(void);
 /*
- * Between runs: starts or ends a detour, on which all code is translated afresh and runs on the
- * portable generator. So a short run can have other probes, and the native code is still there
- * afterwards. An access to a watched range cannot stop such a run exactly.
+ * Between runs: starts or ends a detour, on which all code is translated afresh. So a run can have
+ * other probes everywhere, and the usual code is still there afterwards.
  */
 void engine_set_detour(bool is_on);
 

@@ -8,7 +8,7 @@ enum {
     INSTRUCTIONS_BETWEEN_FLUSHES = 1 << 24
 };
 
-static void on_code_freed(void *context)
+static void on_code_left(void *context)
 {
     const Machine *machine = context;
     stacks_reset_host_returns(machine->stacks);
@@ -96,8 +96,8 @@ Machine *machine_create(const Target *target, const MachineOptions *options)
         .portable = portable,
         .may_be_shared = target->platform->has_processes,
         .hooks = {machine, on_translation, has_probes, on_probe, on_sp_falls, on_sp_moves, on_call,
-                  on_return, on_any_call, on_code_freed, on_system_call, on_bad_access,
-                  on_unaligned, on_access, on_counter},
+                  on_return, on_any_call, on_code_left, on_system_call, on_bad_access, on_unaligned,
+                  on_access, on_counter},
     };
     Tool *tools[MAX_TOOLS];
     for (size_t i = 0; i < options->tool_count; i++) {

@@ -198,6 +198,8 @@ struct ToolType {
      * cheaper.
      */
     bool needs_only_arguments;
+    /* It starts with no probes, and has the code that is to get one retranslated itself. */
+    bool retranslates;
 };
 
 /* Starts a tool on a machine that exists already. MachineOptions.tools does so at its creation. */

@@ -33,7 +33,8 @@ static void listen_to_events(const Tool *tool, bool on)
         << tool->slot;
     events_follow_listeners(tool->machine);
     /* Code that is translated already has the probes of the tools that listened then. */
-    if (tool->type->events.translating || tool->type->events.wants_function)
+    if ((tool->type->events.translating && !tool->type->retranslates) ||
+        tool->type->events.wants_function)
         engine_retranslate_all();
 }
 

@@ -156,3 +156,17 @@ def test_a_byte_is_followed_past_a_neighbour_that_is_always_written(compile_snip
     program = compile_snippet("arm64", source, "-O0")
     assert re.search(r"main stored at snippet.c:3, \d{8,} instructions", steps_of(program))
     faultline(program, "good").assert_clean()
+
+
+def test_asking_for_a_blocks_size_does_not_free_it(compile_snippet):
+    source = """#include <malloc.h>
+        int main(int argc, char **argv) {
+            char *volatile *names = calloc(2, sizeof *names);
+            names[1] = argc > 1 ? "name" : (char *)8;
+            if (malloc_usable_size((void *)names) < 8) return 1;
+            return *names[1] == 0;
+        }"""
+    program = compile_snippet("arm64", source, "-O0")
+    steps = steps_of(program)
+    assert "snippet.c:4" in steps and "freed" not in steps, steps
+    faultline(program, "good").assert_clean()

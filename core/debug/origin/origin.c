@@ -10,6 +10,7 @@
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/summary.h"
 #include "core/debug/origin/causes/suspect_statements.h"
+#include "core/debug/origin/history/checked_replay.h"
 #include "core/debug/origin/history/epochs.h"
 #include "core/debug/origin/history/time_limit.h"
 #include "core/debug/workers.h"
@@ -109,6 +110,8 @@ static char *search(void *context)
     /* Only its last few iterations matter to a loop or a recursion. */
     if (!finding || (finding->kind != FINDING_LIMIT && finding->kind != FINDING_STACK_OVERFLOW))
         epochs_start(explanation.past);
+    if (finding && finding->kind != FINDING_STACK_OVERFLOW)
+        checked_replay_prepare(explanation.past);
     if (!finding)
         explain_value(&explanation, task);
     else
@@ -149,7 +152,8 @@ static Finding *run_task(char *(*function)(void *context), Task *task)
     task->debugger->interrupted = false;
     task->seconds = seconds_for(task->finding);
     char *text = arrlenu(task->debugger->checkpoints)
-                     ? worker_compute(function, task, &task->debugger->interrupted, task->notice)
+                     ? worker_finish(worker_begin(function, task), &task->debugger->interrupted,
+                                     task->notice)
                      : NULL;
     json_t *object = text ? json_loads(text, 0, NULL) : NULL;
     Finding *result = object ? finding_from_json(object) : NULL;

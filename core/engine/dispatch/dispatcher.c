@@ -145,8 +145,6 @@ static RunResult run_generator(StepSize step)
         return RUN_STOPPED;
     if (step == STEP_INSTRUCTION || (regs->sp & odd_sp_bits()))
         return portable_run(true);
-    if (engine.is_on_detour)
-        return portable_run(false);
     bool big_endian = !engine_is_64_bit() && (regs->status & CPSR_BIG_ENDIAN);
     return engine.native && !big_endian ? native_run(step == STEP_BLOCK)
                                         : portable_run(watched_accesses() != 0);
@@ -211,18 +209,25 @@ void engine_stop_after_instruction(StopKind kind)
     vcpu.stop_pending = true;
 }
 
+static void change_variant(unsigned field, unsigned value)
+{
+    blocks_use_variant((engine.variant & ~field) | value);
+    portable_flush_tlb(0, UINT64_MAX);
+}
+
 void engine_watch(const WatchedRange *ranges, size_t count)
 {
-    if (watches_set(ranges, count))
-        engine_retranslate_all();
-    portable_flush_tlb(0, UINT64_MAX);
+    watches_set(ranges, count);
+    change_variant(VARIANT_WATCHES, watched_accesses());
 }
 
 void engine_mark_writes(uint8_t *marks)
 {
+    if (marks && engine.translated_marks && marks != engine.translated_marks)
+        engine_retranslate_all();
+    engine.translated_marks = marks ?: engine.translated_marks;
     engine.write_marks = marks;
-    engine_retranslate_all();
-    portable_flush_tlb(0, UINT64_MAX);
+    change_variant(VARIANT_MARKS, marks ? VARIANT_MARKS : 0);
 }
 
 uint64_t engine_executed(void)
@@ -286,8 +291,9 @@ void engine_retranslate_all(void)
 
 void engine_set_detour(bool is_on)
 {
-    engine.is_on_detour = is_on;
+    blocks_invalidate_detour();
     portable_invalidate_all();
+    change_variant(VARIANT_DETOUR, is_on ? VARIANT_DETOUR : 0);
 }
 
 uintptr_t engine_default_host_return(void)

@@ -24,6 +24,7 @@ BlockArena block_arena;
 static struct {
     CodePage *pages, *latest_page;
     GuestAddr *compared_pages;
+    Block **on_detour;
     void **outside_arena;
     const BlockOwner **owners;
 } cache;
@@ -34,8 +35,19 @@ static size_t first_index(CodeKey key)
     return (size_t)((key >> 6) * 0x9e3779b97f4a7c15U >> 32) * 4 + (key >> 4 & 3);
 }
 
+static unsigned variant_of(CodeKey key)
+{
+    return key & KEY_PORTABLE ? 0 : engine.variant;
+}
+
+static CodeKey in_variant(CodeKey key)
+{
+    return key | (CodeKey)variant_of(key) << KEY_VARIANT_SHIFT;
+}
+
 void blocks_prefetch(CodeKey key)
 {
+    key = in_variant(key);
     __builtin_prefetch(&block_table.slots[first_index(key) & (block_table.size - 1)]);
 }
 
@@ -75,6 +87,7 @@ static void free_blocks(void)
     for (size_t i = 0; i < arrlenu(cache.outside_arena); i++)
         free(cache.outside_arena[i]);
     arrfree(cache.outside_arena);
+    arrfree(cache.on_detour);
     block_arena.next = block_arena.start;
     for (size_t i = 0; i < hmlenu(cache.pages); i++)
         cache.pages[i].entries = NULL;
@@ -102,7 +115,7 @@ void blocks_free_all(void)
     block_table.used = 0;
     for (size_t i = 0; i < arrlenu(cache.owners); i++)
         cache.owners[i]->freed();
-    engine.config.hooks.code_freed(engine.config.hooks.context);
+    engine.config.hooks.code_left(engine.config.hooks.context);
 }
 
 void blocks_add_owner(const BlockOwner *owner)
@@ -122,9 +135,25 @@ void *blocks_alloc(size_t size)
     return memset(block_arena.next - size, 0, size);
 }
 
+void blocks_use_variant(unsigned variant)
+{
+    if (variant == engine.variant)
+        return;
+    engine.variant = variant;
+    /* Running code would go on through its links, and return through its open calls. */
+    if (vcpu.running)
+        blocks_invalidate_all();
+    else
+        engine.config.hooks.code_left(engine.config.hooks.context);
+    for (size_t i = 0; i < arrlenu(cache.owners); i++) {
+        if (cache.owners[i]->variant_changed)
+            cache.owners[i]->variant_changed();
+    }
+}
+
 Block *blocks_find(CodeKey key)
 {
-    Block *block = slot_of(key)->block;
+    Block *block = slot_of(in_variant(key))->block;
     if (!block)
         return NULL;
     saved_pages_check(key_pc(key));
@@ -190,14 +219,16 @@ static void tie_to_pages_of(Block *block, const Block *part)
 
 void blocks_add(Block *block, bool findable)
 {
+    if (variant_of(block->key) & VARIANT_DETOUR)
+        arrput(cache.on_detour, block);
     tie_to_pages_of(block, block);
     for (size_t i = 0; block->trace && i < block->trace->count; i++)
         tie_to_pages_of(block, block->trace->parts[i]);
     if (!findable)
         return;
-    Slot *slot = slot_of(block->key);
+    Slot *slot = slot_of(in_variant(block->key));
     block_table.used += !slot->block;
-    *slot = (Slot){block->key, block};
+    *slot = (Slot){in_variant(block->key), block};
     if (block_table.used * 2 > block_table.size)
         resize_table(block_table.size * (block_table.size < LARGE_TABLE_SIZE ? 4 : 2));
 }
@@ -271,6 +302,12 @@ void blocks_invalidate_all(void)
 {
     for (size_t i = 0; i < hmlenu(cache.pages); i++)
         invalidate_page(&cache.pages[i]);
+}
+
+void blocks_invalidate_detour(void)
+{
+    while (arrlenu(cache.on_detour))
+        blocks_invalidate(arrpop(cache.on_detour));
 }
 
 void blocks_page_changed(GuestAddr start, bool written)

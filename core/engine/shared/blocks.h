@@ -88,6 +88,19 @@ void blocks_end(void);
 /* Zeroed memory that lasts until blocks_free_all. */
 void *blocks_alloc(size_t size);
 
+/*
+ * Native code has a variant for each way in which all of it can be instrumented, and the blocks of
+ * each stay while another is in use. No link leads from one to another.
+ */
+enum {
+    VARIANT_WATCHES = ACCESS_READ | ACCESS_WRITE,
+    VARIANT_MARKS = 4,
+    VARIANT_DETOUR = 8,
+};
+
+/* Chooses the variant in which blocks are found and added. */
+void blocks_use_variant(unsigned variant);
+
 Block *blocks_find(CodeKey key);
 /* For a key that may soon be looked for. */
 void blocks_prefetch(CodeKey key);
@@ -110,6 +123,7 @@ void blocks_invalidate(Block *block);
 void blocks_invalidate_at(GuestAddr address);
 void blocks_invalidate_between(GuestAddr start, GuestAddr end);
 void blocks_invalidate_all(void);
+void blocks_invalidate_detour(void);
 void blocks_page_changed(GuestAddr start, bool written);
 void blocks_pages_changed(GuestAddr start, GuestAddr end);
 
@@ -120,6 +134,7 @@ void blocks_free_all(void);
 typedef struct BlockOwner {
     void (*invalidated)(const Block *block); /* any block; it undoes the links to its own */
     void (*freed)(void);
+    void (*variant_changed)(void); /* optional */
 } BlockOwner;
 
 void blocks_add_owner(const BlockOwner *owner);

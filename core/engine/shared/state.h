@@ -14,6 +14,7 @@ typedef uint64_t CodeKey;
 enum {
     KEY_IT_SHIFT = ADDRESS_BITS_AARCH64,
     KEY_VECTOR_MODE_SHIFT = 56, /* the five bits of FPSCR_VECTOR_MODE, side by side */
+    KEY_VARIANT_SHIFT = 56,     /* in their place without KEY_PORTABLE, in the block table alone */
 };
 /* The bits that an address in a 64-bit guest can have. */
 #define GUEST_RANGE (((uint64_t)1 << ADDRESS_BITS_AARCH64) - 1)
@@ -103,9 +104,10 @@ typedef struct Engine {
     size_t extra_feature_count;
     bool has_guarded_pages; /* or has had, so that indirect branches are checked */
     bool real_atomics;
-    bool is_on_detour;    /* see engine_set_detour */
-    uint8_t *write_marks; /* see engine_mark_writes */
-    bool saves_code;      /* or may: see code_image.h */
+    unsigned variant;          /* see blocks.h */
+    uint8_t *write_marks;      /* see engine_mark_writes */
+    uint8_t *translated_marks; /* the latest that were not NULL */
+    bool saves_code;           /* or may: see code_image.h */
     unsigned debugging;
 } Engine;
 

@@ -56,9 +56,8 @@ static WatchedRange *joined(const WatchedRange *ranges, size_t count, Access kin
     return result;
 }
 
-bool watches_set(const WatchedRange *ranges, size_t count)
+void watches_set(const WatchedRange *ranges, size_t count)
 {
-    unsigned before = watches.accesses;
     update_filter(false);
     watches.accesses = 0;
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
@@ -67,7 +66,6 @@ bool watches_set(const WatchedRange *ranges, size_t count)
         watches.accesses |= watches.ranges[kind] ? kinds[kind] : 0;
     }
     update_filter(true);
-    return watches.accesses != before;
 }
 
 void watches_end(void)

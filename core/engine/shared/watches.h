@@ -14,8 +14,7 @@ enum {
     WATCH_FILTER_OVERRUN = 256,
 };
 
-/* True if the set of watched accesses has changed, which native code depends on. */
-bool watches_set(const WatchedRange *ranges, size_t count);
+void watches_set(const WatchedRange *ranges, size_t count);
 void watches_end(void);
 
 /* The kinds of access that any range is watched for. */

@@ -123,7 +123,7 @@ static void blocks_freed(void)
 
 static void start(void)
 {
-    static const BlockOwner owner = {block_invalidated, blocks_freed};
+    static const BlockOwner owner = {block_invalidated, .freed = blocks_freed};
     translator_prepare();
     /* Where address space is capped, a small buffer only means translating again more often. */
     for (portable.buffer_size = BUFFER_SIZE;; portable.buffer_size /= 2) {

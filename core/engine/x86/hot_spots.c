@@ -50,14 +50,14 @@ static void block_invalidated(const Block *block)
     (void)block;
 }
 
-static void blocks_freed(void)
+static void stop_recording(void)
 {
     hot_spots.recording = false;
 }
 
 void hot_spots_start(void)
 {
-    static const BlockOwner owner = {block_invalidated, blocks_freed};
+    static const BlockOwner owner = {block_invalidated, stop_recording, stop_recording};
     blocks_add_owner(&owner);
     if (sampler.has_sampled)
         memset(&sampler, 0, sizeof sampler);

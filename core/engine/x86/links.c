@@ -50,11 +50,12 @@ static void block_invalidated(const Block *block)
         clear_entry(victim_entry(block->key));
 }
 
-static void start_afresh(void)
+static void clear_jump_cache(void)
 {
-    buffer_reset();
-    maps_reset();
-    native.map = USUAL_MAP;
+    static bool was_used; /* until then it holds zeroes, and takes no memory */
+    if (was_used)
+        memset(buffer.jump_cache, 0, sizeof buffer.jump_cache);
+    was_used = true;
     clear_entry(buffer.jump_cache);
     memset(buffer.victims, 0, sizeof buffer.victims);
     clear_entry(buffer.victims);
@@ -62,19 +63,23 @@ static void start_afresh(void)
 
 static void blocks_freed(void)
 {
-    memset(buffer.jump_cache, 0, sizeof buffer.jump_cache);
-    start_afresh();
+    buffer_reset();
+    maps_reset();
+    native.map = USUAL_MAP;
+    clear_jump_cache();
+}
+
+static void variant_changed(void)
+{
+    buffer.last_jump = NULL;
+    clear_jump_cache();
 }
 
 void links_start(void)
 {
-    static const BlockOwner owner = {block_invalidated, blocks_freed};
-    static bool cache_was_used;
-    if (cache_was_used)
-        memset(buffer.jump_cache, 0, sizeof buffer.jump_cache);
-    cache_was_used = true;
+    static const BlockOwner owner = {block_invalidated, blocks_freed, variant_changed};
     blocks_add_owner(&owner);
-    start_afresh();
+    blocks_freed();
 }
 
 /* Turns a conditional branch round, if need be, so that `exit` leaves by the jump of its choice. */

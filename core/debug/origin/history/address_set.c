@@ -69,11 +69,6 @@ void address_set_add(AddressSet *set, AddressRange range)
     add_words(set, (AddressRange){whole.end, range.end});
 }
 
-void address_set_prefetch(const AddressSet *set, GuestAddr address)
-{
-    __builtin_prefetch(&set->words[address / BYTES_PER_WRITE_MARK / 64 % COUNT_OF(set->words)], 1);
-}
-
 bool address_set_overlaps(const AddressSet *set, AddressRange range)
 {
     return has_any_bit(set->pages, COUNT_OF(set->pages), bits_of(range, GUEST_PAGE_SIZE)) ||

@@ -17,7 +17,10 @@ typedef struct AddressSet {
 void address_set_add(AddressSet *set, AddressRange range);
 bool address_set_overlaps(const AddressSet *set, AddressRange range);
 /* For an address that is soon to be added. */
-void address_set_prefetch(const AddressSet *set, GuestAddr address);
+static inline void address_set_prefetch(const AddressSet *set, GuestAddr address)
+{
+    __builtin_prefetch(&set->words[address / BYTES_PER_WRITE_MARK / 64 % COUNT_OF(set->words)], 1);
+}
 
 /* Adds what engine_mark_writes has marked in memory that is writable now, and clears the marks. */
 void address_set_take_marks(AddressSet *set, uint8_t *marks, const GuestMemory *memory);

@@ -8,6 +8,8 @@
 #include "core/base/address_filter.h"
 #include "core/base/containers.h"
 
+#include <string.h>
+
 enum {
     FIRST_OVERTIME = 256,
     LONGEST_CALL = 1 << 24, /* a call that is open at the end is followed so far */
@@ -37,11 +39,19 @@ typedef struct AllocatorCalls {
     uint64_t end;
     OpenHeapCall *open; /* at most one for each thread */
     Registers arguments;
+    HeapCall release; /* the latest */
 } AllocatorCalls;
 
 static GuestAddr without_thumb_bit(GuestAddr address)
 {
     return address & ~(GuestAddr)1;
+}
+
+/* The exact moment is slow to get. */
+static uint64_t moment_of(const AllocatorCalls *calls)
+{
+    return calls->detail == HEAR_CALLS ? machine_running_instructions(calls->machine)
+                                       : calls->machine->instructions;
 }
 
 static OpenHeapCall *open_call_of(const AllocatorCalls *calls, uint32_t thread)
@@ -65,11 +75,13 @@ static void close_call(AllocatorCalls *calls, OpenHeapCall *open)
  * A call that an exception has ended is still listed as open, but lies deeper in the stack. An
  * instruction that is retried is heard of twice.
  */
-static bool is_within(const FunctionEntry *entry, uint64_t now, const OpenHeapCall *outer)
+static bool is_within(const AllocatorCalls *calls, const FunctionEntry *entry,
+                      const OpenHeapCall *outer)
 {
     return outer->sp > entry->sp ||
            (outer->sp == entry->sp && outer->logged.return_address == entry->return_address &&
-            (outer->pc != entry->pc || outer->logged.entered == now));
+            (outer->pc != entry->pc ||
+             (calls->detail == HEAR_CALLS && outer->logged.entered == moment_of(calls))));
 }
 
 /* No trace runs through a return, so the code that is running does not hold the old translation. */
@@ -86,19 +98,29 @@ static void probe_return(AllocatorCalls *calls, GuestAddr address)
     machine_retranslate(calls->machine, address);
 }
 
-static void on_entry(void *context, const void *function, const FunctionEntry *entry)
+/* False if the entry lies within the thread's open call. Otherwise that call is over. */
+static bool is_outermost(AllocatorCalls *calls, const FunctionEntry *entry, uint32_t thread)
 {
-    AllocatorCalls *calls = context;
-    const uint64_t now = machine_running_instructions(calls->machine);
-    const uint32_t thread = machine_running_thread_id(calls->machine);
     OpenHeapCall *outer = open_call_of(calls, thread);
-    if (!calls->listener || now >= calls->end || (outer && is_within(entry, now, outer)))
-        return;
+    if (outer && is_within(calls, entry, outer))
+        return false;
     if (outer) {
-        outer->logged.returned = now;
+        outer->logged.returned = moment_of(calls);
         outer->logged.has_thrown = true;
         close_call(calls, outer);
     }
+    return true;
+}
+
+static void on_entry(void *context, const void *function, const FunctionEntry *entry)
+{
+    AllocatorCalls *calls = context;
+    const uint32_t thread = machine_running_thread_id(calls->machine);
+    if (!calls->listener || !is_outermost(calls, entry, thread))
+        return;
+    const uint64_t now = moment_of(calls);
+    if (now >= calls->end)
+        return;
     /* Word by word, since the host stalls on a wider read of what has just been written. */
     const volatile FunctionEntry *words = entry;
     for (size_t i = 0; i < COUNT_OF(entry->arguments); i++)
@@ -112,15 +134,37 @@ static void on_entry(void *context, const void *function, const FunctionEntry *e
     open->logged = (HeapCall){now,
                               UINT64_MAX,
                               function,
-                              request->block,
+                              request->frees ? request->block : 0,
                               .size = request->size,
                               .return_address = words->return_address,
                               .thread = thread,
                               .allocates = request->allocates};
-    if (calls->detail == HEAR_BLOCKS && !open->logged.allocates)
-        close_call(calls, open);
+    probe_return(calls, without_thumb_bit(entry->return_address));
+}
+
+/* For a function that only frees, where only blocks are wanted. */
+static void on_release(void *context, const void *number, const FunctionEntry *entry)
+{
+    AllocatorCalls *calls = context;
+    if (arrlenu(calls->open) &&
+        !is_outermost(calls, entry, machine_running_thread_id(calls->machine)))
+        return;
+    if (calls->listener && calls->machine->instructions < calls->end) {
+        calls->release.entered = calls->machine->instructions;
+        calls->release.block = entry->arguments[*(const size_t *)number];
+        calls->listener(calls->context, &calls->release);
+    }
+}
+
+static void probe_entry(AllocatorCalls *calls, const AllocatorFunction *function, Probes *probes)
+{
+    static const size_t argument_numbers[] = {0, 1, 2, 3};
+    const char *letters = function->arguments, *block = strchr(letters, 'p');
+    if (calls->detail == HEAR_CALLS || !block || strchr(letters, 's'))
+        probes_on_entry(probes, (EntryProbe){on_entry, calls, function});
     else
-        probe_return(calls, without_thumb_bit(entry->return_address));
+        probes_on_entry(probes,
+                        (EntryProbe){on_release, calls, &argument_numbers[block - letters]});
 }
 
 static void close_if_returned(AllocatorCalls *calls, OpenHeapCall *open, const FunctionEntry *place,
@@ -142,7 +186,7 @@ static void on_return(void *context, const void *function, const FunctionEntry *
     AllocatorCalls *calls = context;
     OpenHeapCall *open = open_call_of(calls, machine_running_thread_id(calls->machine));
     if (open)
-        close_if_returned(calls, open, place, machine_running_instructions(calls->machine));
+        close_if_returned(calls, open, place, moment_of(calls));
 }
 
 /* The probes of returns stay when nobody listens, as they cannot all be taken away cheaply. */
@@ -155,10 +199,10 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
         probes_on_entry(probes, (EntryProbe){on_return, calls, NULL});
     const AllocatorFunction *function = hmget(calls->functions, instruction->address);
     if (function && calls->listener)
-        probes_on_entry(probes, (EntryProbe){on_entry, calls, function});
+        probe_entry(calls, function, probes);
 }
 
-static const ToolType calls_tool = {"allocator calls", sizeof(AllocatorCalls),
+static const ToolType calls_tool = {"allocator calls", sizeof(AllocatorCalls), .retranslates = true,
                                     .events.translating = translating};
 
 bool allocator_calls_exist(Past *past)

@@ -24,7 +24,10 @@ bool allocator_calls_exist(Past *past);
 
 typedef enum HeapCallDetail {
     HEAR_CALLS,
-    /* Quicker. A call that gives no block is heard at its entry, and its inner calls count too. */
+    /*
+     * Quicker. A call's moments are only those at which the replay had last stopped. One that only
+     * frees is heard at its entry with nothing but `block`, and its inner calls count too.
+     */
     HEAR_BLOCKS,
 } HeapCallDetail;
 

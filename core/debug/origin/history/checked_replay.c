@@ -49,12 +49,21 @@ static char *replay_with_checks(void *context)
     return json_dumps(errors, JSON_COMPACT);
 }
 
+void checked_replay_prepare(Past *past)
+{
+    if (past_is_short(past) && workers_most() > 1)
+        past->checked_replay = worker_begin(replay_with_checks, past);
+}
+
 MemoryError *checked_replay_errors(Past *past)
 {
     if (!past_is_short(past) || past->debugger->is_out_of_time)
         return NULL;
     past->debugger->interrupted = false;
-    char *text = worker_compute(replay_with_checks, past, &past->debugger->interrupted, NULL);
+    const Worker worker =
+        past->checked_replay.pid ? past->checked_replay : worker_begin(replay_with_checks, past);
+    past->checked_replay = (Worker){0};
+    char *text = worker_finish(worker, &past->debugger->interrupted, NULL);
     json_t *list = text ? json_loads(text, 0, NULL) : NULL;
     MemoryError *errors = NULL;
     int kind;

@@ -17,7 +17,10 @@
 enum {
     /* Epochs are shorter towards both ends of the run, where most answers lie. */
     SHORTEST_EPOCH = 1 << 18,
-    EPOCHS_PER_RUN = 32, /* at their longest */
+    FIRST_EPOCH = 1 << 15,
+    EPOCHS_PER_RUN = 96, /* at their longest */
+    FEW_EPOCHS_PER_RUN = 32,
+    MOST_INTERVALS = 32,
     EPOCH_GROWTH = 3,
     APPROACH_RATIO = 4,
     UNINDEXED_GROWTH = 8,
@@ -102,13 +105,14 @@ static void finish_batch(Epochs *epochs)
     epochs->batch_size = 0;
 }
 
-static void note_block(Epochs *epochs, uint64_t moment, AddressRange block)
+static inline void note_block(Epochs *epochs, uint64_t moment, GuestAddr start, uint64_t size)
 {
+    const AddressRange block = range_of(start, size);
     if (moment < epochs->all[epochs->current].start) {
         address_set_add(&epochs->index->sets[epoch_at(epochs, moment)][EPOCH_HEAP_CALL], block);
         return;
     }
-    address_set_prefetch(&epochs->index->sets[epochs->current][EPOCH_HEAP_CALL], block.start);
+    address_set_prefetch(&epochs->index->sets[epochs->current][EPOCH_HEAP_CALL], start);
     epochs->batch[epochs->batch_size++] = block;
     if (epochs->batch_size == BATCH_SIZE)
         finish_batch(epochs);
@@ -117,9 +121,9 @@ static void note_block(Epochs *epochs, uint64_t moment, AddressRange block)
 static void note_heap_call(void *context, const HeapCall *call)
 {
     if (call->block)
-        note_block(context, call->entered, range_of(call->block, 1));
+        note_block(context, call->entered, call->block, 1);
     if (call->result)
-        note_block(context, call->entered, range_of(call->result, call->size));
+        note_block(context, call->entered, call->result, call->size);
 }
 
 static size_t index_size(const Epochs *epochs)
@@ -183,6 +187,7 @@ static void run_job(Epochs *epochs, size_t job)
     epochs->index->jobs[job] = is_whole ? JOB_DONE : JOB_FAILED;
 }
 
+/* Each worker must take its jobs from the end backwards, as it keeps no future. */
 static void run_job_in_worker(void *context, size_t index)
 {
     Epochs *epochs = context;
@@ -193,17 +198,21 @@ static void run_job_in_worker(void *context, size_t index)
 
 static uint64_t epoch_length(const Past *past, uint64_t start)
 {
-    const uint64_t first = past_first(past);
-    const uint64_t length = min_u64((start - first) * EPOCH_GROWTH,
-                                    (past->end - start) * EPOCH_GROWTH / (EPOCH_GROWTH + 1));
-    return max_u64(min_u64(length, (past->end - first) / EPOCHS_PER_RUN), SHORTEST_EPOCH);
+    const uint64_t first = past_first(past), before = start - first;
+    /* Each epoch of such a run has the marks of a large heap to collect. */
+    const bool has_few = past->debugger->budget.is_scattered;
+    const uint64_t longest =
+        min_u64((past->end - first) / (has_few ? FEW_EPOCHS_PER_RUN : EPOCHS_PER_RUN),
+                (past->end - start) * EPOCH_GROWTH / (EPOCH_GROWTH + 1));
+    return min_u64(max_u64(longest, SHORTEST_EPOCH),
+                   max_u64(has_few ? before * EPOCH_GROWTH : before / 2, FIRST_EPOCH));
 }
 
 /* The moments of the checkpoints, without those that lie very close, and then the end. */
 static uint64_t *interval_starts(const Past *past)
 {
     const Checkpoint *checkpoints = past->debugger->checkpoints;
-    const uint64_t shortest = (past->end - past_first(past)) / EPOCHS_PER_RUN;
+    const uint64_t shortest = (past->end - past_first(past)) / MOST_INTERVALS;
     uint64_t *starts = NULL;
     for (size_t i = 0; i < arrlenu(checkpoints) && checkpoints[i].instructions < past->end; i++) {
         if (!i || checkpoints[i].instructions >= arrlast(starts) + shortest)
@@ -244,17 +253,14 @@ static void plan(Epochs *epochs)
 
 void epochs_start(Past *past)
 {
-    /* Each of these has all code translated again, so they had better come together. */
-    if (past_is_short(past)) {
-        allocator_calls_exist(past);
-        return past_prepare_to_watch(past);
-    }
+    allocator_calls_exist(past);
+    if (past_is_short(past))
+        return;
     Epochs *epochs = NEW(Epochs);
     *epochs = (Epochs){past, .file = memfd_create("faultline", MFD_CLOEXEC)};
     plan(epochs);
     if (ftruncate(epochs->file, (off_t)index_size(epochs)) != 0)
         return;
-    allocator_calls_exist(past);
     const uint64_t budget = past->budget;
     past->budget = UINT64_MAX;
     epochs->workers = worker_queue_start(epochs->all[0].job, run_job_in_worker, epochs);

@@ -11,6 +11,7 @@
 
 enum {
     CALL_MARGIN = 1 << 20, /* a call that is open at some moment is looked for this far back */
+    COVER_STEP = 1 << 15,
     LONGEST_SPAN = 1 << 25,
     RECENT_PAST = 1 << 26, /* in which the latest allocations are looked for */
     MOST_CALLS = 1 << 21,  /* past this, the log starts again */
@@ -148,7 +149,8 @@ static bool visit_calls(Past *past, uint64_t from, uint64_t to, CallVisitor *vis
 bool heap_log_cover(Past *past, uint64_t moment)
 {
     const uint64_t start = align_down(moment, CALL_MARGIN);
-    return visit_calls(past, start - min_u64(start, CALL_MARGIN), start + CALL_MARGIN, NULL, NULL);
+    return visit_calls(past, start - min_u64(start, CALL_MARGIN), align_up(moment + 1, COVER_STEP),
+                       NULL, NULL);
 }
 
 const HeapCall *heap_logged_call_at(Past *past, uint64_t moment, uint32_t thread)

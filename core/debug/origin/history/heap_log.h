@@ -32,7 +32,7 @@ BlockLifetime heap_block_at(Past *past, GuestAddr address, uint64_t moment);
  */
 HeapCall *heap_latest_allocations(Past *past, uint64_t earliest, uint64_t moment, size_t most);
 
-/* Collects the calls around a moment. False if that cannot be done. */
+/* Collects the calls up to a moment, from a little before it. False if that cannot be done. */
 bool heap_log_cover(Past *past, uint64_t moment);
 
 /* The blocks that one place in the program had allocated and not yet freed. */

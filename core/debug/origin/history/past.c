@@ -13,18 +13,14 @@ enum {
     INSTRUCTIONS_PER_CALLBACK = 128, /* that take as long */
     SHORTEST_SPLIT = 1 << 19,
     FREE_DISTANCE = 1 << 22, /* that can be gone whatever the budget */
-    /* Going further is faster with no test for watches, though all code is translated again. */
-    UNWATCHED_DISTANCE = 1 << 28,
-    UNWATCHED_DISTANCE_IF_PORTABLE = 1 << 20,
     LONG_WAY = 1 << 24,
     LEAST_CHECK_WORK = 3 << 28,
     RUN_PER_CHECK_WORK = 2,
     INSTRUCTIONS_PER_STOP = 1 << 13, /* that take as long as stopping at one and decoding it */
+    SCATTERED_SLOWNESS = 4,
     SCAN_MARGIN = 1 << 22,
     INSTRUCTIONS_PER_MOVED_PAGE = 1 << 9, /* that take as long, on the way past a checkpoint */
-    /* Probing a shorter interval on the portable generator is quicker than losing all native code.
-     */
-    LONGEST_DETOUR = 1 << 17,
+    SHORT_SCAN = 1 << 17,
     SHORTEST_JUMP = 1 << 12, /* to a checkpoint ahead; a nearer one is reached sooner by running */
 };
 
@@ -64,7 +60,7 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
 
 void past_drop_probe(Past *past, GuestAddr pc)
 {
-    if (!past->is_on_detour)
+    if (!past->keeps_probes)
         machine_retranslate(past->machine, pc);
 }
 
@@ -101,6 +97,7 @@ static void memory_changed(Tool *tool, const MemoryChange *change)
 
 static const ToolType past_tool = {
     "origin",
+    .retranslates = true,
     .events = {.translating = translating,
                .before_instruction = before_instruction,
                .accessed = accessed,
@@ -135,10 +132,17 @@ static bool fail_with_limit(Past *past, SearchLimit limit)
     return false;
 }
 
+/* A program that writes all over a large heap misses the host's caches. */
+static uint64_t work_to_run(const Past *past, uint64_t instructions)
+{
+    const bool is_slow = past->debugger->budget.is_scattered && !past_is_short(past);
+    return instructions * (is_slow ? SCATTERED_SLOWNESS : 1);
+}
+
 static void count_work(Past *past, uint64_t instructions)
 {
     const uint64_t page_work = work_on_pages(past);
-    const uint64_t work = instructions + page_work - past->page_work;
+    const uint64_t work = work_to_run(past, instructions) + page_work - past->page_work;
     if (past->budget != UINT64_MAX)
         past->optional_work += work;
     else if (past->open_checks)
@@ -156,8 +160,8 @@ static uint64_t most_optional_work(const Past *past)
 static bool checks_have_run_out(const Past *past)
 {
     return past->open_checks && !past_is_short(past) &&
-           past->check_work >
-               LEAST_CHECK_WORK + (past->end - past_first(past)) / RUN_PER_CHECK_WORK;
+           past->check_work > LEAST_CHECK_WORK + work_to_run(past, past->end - past_first(past)) /
+                                                     RUN_PER_CHECK_WORK;
 }
 
 static bool can_afford(const Past *past, uint64_t instructions)
@@ -193,25 +197,6 @@ static bool seek(Past *past, uint64_t moment, bool approaches)
            fail_with_limit(past, debugger->is_out_of_time ? SEARCH_LIMIT_TIME : SEARCH_LIMIT_NONE);
 }
 
-static void stop_watching(Past *past, uint64_t distance)
-{
-    static const WatchedRange nothing = {UINT64_MAX - 1, UINT64_MAX, ACCESS_WRITE};
-    const WatchState wanted =
-        distance > (engine_is_native() ? UNWATCHED_DISTANCE : UNWATCHED_DISTANCE_IF_PORTABLE)
-            ? WATCH_OFF
-            : WATCH_IDLE;
-    if (past->watch <= wanted)
-        return;
-    tool_watch(past->tool, &nothing, wanted == WATCH_IDLE);
-    past->watch = wanted;
-}
-
-void past_prepare_to_watch(Past *past)
-{
-    past->watch = WATCH_ON;
-    stop_watching(past, past->end - past_first(past));
-}
-
 /* The moment from which the machine would run, to reach one that is kept. */
 static uint64_t starting_point(const Past *past, uint64_t moment)
 {
@@ -228,10 +213,10 @@ static bool can_afford_move(const Past *past, uint64_t from, uint64_t moment)
 {
     const uint64_t now = past->machine->instructions;
     const bool is_far = max_u64(now, moment) - min_u64(now, moment) > FREE_DISTANCE;
-    return past->budget == UINT64_MAX ||
-           (moment - from <= max_u64(past->budget, FREE_DISTANCE) &&
-            (!is_far || past_is_short(past) ||
-             past->optional_work <= most_optional_work(past) * 3 / 2));
+    return past->budget == UINT64_MAX || (moment - from <= max_u64(past->budget, FREE_DISTANCE) &&
+                                          (!is_far || past_is_short(past) ||
+                                           past->optional_work + work_to_run(past, moment - from) <=
+                                               most_optional_work(past) * 3 / 2));
 }
 
 static bool go(Past *past, uint64_t moment, bool approaches)
@@ -243,8 +228,6 @@ static bool go(Past *past, uint64_t moment, bool approaches)
     const bool jumps = from > past->machine->instructions;
     if (!can_afford_move(past, from, moment))
         return fail_with_limit(past, SEARCH_LIMIT_BUDGET);
-    if (moment > from)
-        stop_watching(past, moment - from);
     if (jumps && !debugger->is_out_of_time)
         future_go_up_to(debugger, moment);
     return seek(past, moment, approaches) &&
@@ -263,7 +246,6 @@ bool past_go_directly(Past *past, uint64_t moment)
 
 bool past_run_on(Past *past, uint64_t to)
 {
-    stop_watching(past, to - past->machine->instructions);
     return seek(past, to, false);
 }
 
@@ -370,28 +352,25 @@ bool past_scan(Past *past, uint64_t from, uint64_t to, Query *query)
         return false;
     machine_rearm_breakpoints(past->machine);
     past->query = query;
-    if (query && query->ranges) {
+    if (query && query->ranges)
         tool_watch(past->tool, query->ranges, arrlenu(query->ranges));
-        past->watch = WATCH_ON;
-    } else {
-        stop_watching(past, to - from);
-    }
     if (query && query->pc)
         machine_retranslate(past->machine, query->pc);
     if (query && query->code.end)
         engine_retranslate(query->code.start, query->code.end);
-    const bool wants = query && query->wants && !query->code.end;
-    past->is_on_detour = wants && !query->ranges && to - from <= LONGEST_DETOUR;
-    if (past->is_on_detour)
+    const bool takes_detour = query && query->wants && !query->code.end;
+    if (takes_detour)
         engine_set_detour(true);
-    else if (wants)
-        engine_retranslate_all();
+    past->keeps_probes = takes_detour && to - from <= SHORT_SCAN;
     /* A search seldom stops where an interval ends, so it needs no checkpoints on the way there. */
     const bool reached = seek(past, to, to == past->end);
     const bool was_stopped = past->query != query;
     past->query = NULL;
-    if (past->is_on_detour)
-        engine_set_detour(past->is_on_detour = false);
+    past->keeps_probes = false;
+    if (takes_detour)
+        engine_set_detour(false);
+    if (query && query->ranges)
+        tool_watch(past->tool, NULL, 0);
     charge(past, past->machine->instructions - from);
     return reached || (was_stopped && !past->debugger->is_out_of_time);
 }
@@ -407,6 +386,21 @@ static bool epoch_may_hit(Past *past, uint64_t moment, const Query *query)
     return !query->ranges;
 }
 
+/*
+ * Where to begin the next scan, at `floor` or later. A busy neighbour misleads in every epoch, and
+ * the way to each is a replay too, so the more has been scanned in vain, the more is taken at once.
+ */
+static uint64_t start_of_scan(Past *past, uint64_t floor, uint64_t before, uint64_t missed,
+                              const Query *query)
+{
+    const uint64_t last = max_u64(epoch_around(past, before - 1).start, floor);
+    const uint64_t wanted = before - min_u64(missed, before - floor);
+    uint64_t from = max_u64(epoch_around(past, min_u64(wanted, last)).start, floor);
+    while (from < last && !epoch_may_hit(past, from, query))
+        from = epoch_around(past, from).end;
+    return from;
+}
+
 bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
 {
     const uint64_t lowest = max_u64(floor, past_first(past));
@@ -415,15 +409,14 @@ bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
         return false;
     query->found = false;
     uint64_t allowed = CALLBACKS_PER_INTERVAL;
-    for (bool was_split = false, has_missed = false; !query->found && before > lowest;) {
+    uint64_t missed = 0;
+    for (bool was_split = false; !query->found && before > lowest;) {
         const Checkpoint *checkpoint = history_checkpoint_at(past->debugger, before - 1);
         uint64_t from = max_u64(checkpoint->instructions, lowest);
         bool may_hit = !query->may_hit || query->may_hit(query, checkpoint);
         if (may_hit && query->ranges) {
             may_hit = epoch_may_hit(past, before - 1, query);
-            /* A busy neighbour misleads in every epoch, and the way to each is a replay too. */
-            if (!may_hit || !has_missed)
-                from = max_u64(from, epoch_around(past, before - 1).start);
+            from = start_of_scan(past, from, before, may_hit ? missed : 0, query);
         }
         const bool may_split = before - from > SHORTEST_SPLIT;
         query->callbacks = 0;
@@ -442,8 +435,8 @@ bool past_search(Past *past, uint64_t floor, uint64_t before, Query *query)
                 return false;
             was_split = history_checkpoint_at(past->debugger, before - 1)->instructions <= from;
         } else {
+            missed += may_hit ? before - from : 0;
             before = query->searched_from = from;
-            has_missed |= may_hit;
         }
     }
     return query->found ||

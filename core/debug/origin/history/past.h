@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/debug/internal.h"
+#include "core/debug/workers.h"
 #include "core/engine/data_flow.h"
 
 enum {
@@ -35,12 +36,6 @@ typedef enum SearchLimit {
     SEARCH_LIMIT_DIVERGED, /* the replay did not do what the run had done */
 } SearchLimit;
 
-typedef enum WatchState {
-    WATCH_OFF,
-    WATCH_IDLE, /* generated code still tests each store, so that it need not be translated again */
-    WATCH_ON,
-} WatchState;
-
 typedef struct Query Query;
 
 typedef struct Past {
@@ -52,15 +47,15 @@ typedef struct Past {
     struct Epochs *epochs; /* or NULL */
     struct AllocatorCalls *allocator_calls;
     struct HeapLog *heap;
+    Worker checked_replay;             /* if it has a pid */
     struct KnownWriter *known_writers; /* an stb_ds map */
     struct KnownPool *known_pools;     /* the same */
     struct KnownStore *known_stores;   /* an stb_ds array */
     unsigned side_searches; /* of tests and arguments; each may lead to more, so they are counted */
 
     Tool *tool;
-    Query *query; /* in progress, or NULL */
-    WatchState watch;
-    bool is_on_detour;      /* see engine_set_detour */
+    Query *query;           /* in progress, or NULL */
+    bool keeps_probes;      /* during a scan that is too short to gain by dropping any */
     uint64_t optional_work; /* that questions with a budget have done */
     /*
      * How many checks of a slice's accesses are in progress. They have no budget, as they find most
@@ -79,9 +74,6 @@ typedef struct Past {
 
 /* It takes the debugger over for good, so call it in a copy of the process. */
 Past *past_open(Debugger *debugger);
-
-/* Translates code from now on so that a later question can watch stores without doing so again. */
-void past_prepare_to_watch(Past *past);
 
 MUST_CHECK bool past_go(Past *past, uint64_t moment);
 /* The same for a moment from which the machine will only go forward. */

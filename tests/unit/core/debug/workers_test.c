@@ -23,7 +23,8 @@ Test(workers, a_slow_answer_is_announced_while_it_is_awaited)
     static const sig_atomic_t never;
     int ends[2];
     cr_assert_eq(pipe(ends), 0);
-    char *text = worker_compute(await_text, ends, &never, &(DelayNotice){send_text, ends});
+    char *text =
+        worker_finish(worker_begin(await_text, ends), &never, &(DelayNotice){send_text, ends});
     cr_assert_str_eq(text, "told");
     free(text);
 }

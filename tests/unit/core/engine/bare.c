@@ -56,7 +56,7 @@ static void returns(void *context, GuestAddr target, GuestAddr sp, bool certain)
     shadow_stack.innermost += target == shadow_stack.innermost->return_address;
 }
 
-static void code_freed(void *context)
+static void code_left(void *context)
 {
     (void)context;
     for (ShadowFrame *frame = shadow_stack.innermost; frame <= outermost; frame++)
@@ -107,7 +107,7 @@ void bare_start(InstructionSet isa, bool portable, const char *aids, const void 
                                            .sp_moves = sp_moves,
                                            .calls = calls,
                                            .returns = returns,
-                                           .code_freed = code_freed,
+                                           .code_left = code_left,
                                            .bad_access = bad_access,
                                            .unaligned = unaligned,
                                            .accessed = accessed}});

@@ -215,6 +215,40 @@ Test(probes, any_number_of_ranges_can_be_watched)
     }
 }
 
+static unsigned translations;
+
+static void count_translation(const Instruction *instruction, Probes *probes)
+{
+    (void)instruction, (void)probes;
+    translations++;
+}
+
+Test(probes, code_with_and_without_watches_is_translated_once)
+{
+    const uint32_t code[] = {
+        0x94000003, /* bl .+12 */
+        0xb9000001, /* str w1, [x0] */
+        0x17fffffe, /* b .-8 */
+        0xd4000001, /* svc 0 */
+        0xd65f03c0, /* ret */
+    };
+    FOR_BOTH(ISA_A64, code)
+    {
+        bare.accessed = hear;
+        bare.translating = count_translation;
+        bare.regs.r[0] = RIG_DATA;
+        cr_assert_eq(bare_run(1000).kind, STOP_SVC);
+        /* Each round returns from a call that the one before it made. */
+        for (unsigned round = 0; round < 8; round++) {
+            engine_watch(&(WatchedRange){RIG_DATA, RIG_DATA + 1, ACCESS_WRITE}, round % 2);
+            translations = seen.heard_count = 0;
+            cr_assert_eq(bare_run(1000).kind, STOP_SVC);
+            cr_assert_eq(seen.heard_count, round % 2);
+            cr_assert(round < 2 || !translations);
+        }
+    }
+}
+
 Test(probes, a_misaligned_store_marks_its_last_byte)
 {
     const uint32_t code[] = {
