@@ -209,3 +209,21 @@ def test_a_file_with_a_huge_statement_is_not_read(compile_snippet, terms, is_rea
         }}"""
     steps = steps_of(compile_snippet("arm64", source, "-O0", "-w"))
     assert "read from nothing" in steps and ("earlier, main had used" in steps) == is_read, steps
+
+
+def test_unmatched_brackets_cost_only_their_own_function(compile_snippet):
+    source = f"""{HEAD}
+char *volatile nothing;
+APART void other(void) {{
+#ifdef TWO_LOOPS
+    while (calls) {{
+#endif
+    calls++;
+}}
+int main(void) {{
+    int unset;
+    calls = unset; /* use */
+    return *nothing;
+}}"""
+    steps = steps_of(compile_snippet("arm64", source, "-O0", "-w"))
+    assert re.search("earlier, main had used unset at " + mark_in(source, "use"), steps), steps

@@ -48,11 +48,13 @@ static bool explain_bad_access(Explanation *explanation, const MemoryError *erro
     /* Hash functions read the whole word that holds a key's last byte, and mask the rest. */
     if (load && load->place < error->address && load->place % load->size == 0)
         return false;
-    const SliceStep access = {load ? STEP_LOAD : STEP_STORE, site_here(past, 0), error->address,
-                              .size = 1};
+    SliceStep access = {load ? STEP_LOAD : STEP_STORE, site_here(past, 0), error->address,
+                        .size = 1};
     const AccessCheck check = check_access(past, &access);
     if (check.violation == VIOLATION_NONE)
         return false;
+    if (!load)
+        access.site = site_of_store(past, access, (Phrase){""});
     explanation->headline = phrase("%s %s %s", site_actor(&access.site).text,
                                    load ? "read" : "wrote", phrase_violation(&access, &check).text);
     explanation_add(explanation, &access.site, "%s, at %s", explanation->headline.text,

@@ -84,6 +84,11 @@ static void describe_holder(Explanation *explanation, uint64_t freed, const Slic
     if (is_told(explanation, &store->site))
         return;
     const SliceStep *read = store[-1].kind == STEP_LOAD ? store - 1 : store;
+    /* What an earlier block left in the same memory was not stored in the holder. */
+    const Object container = object_at(explanation->past, read->address, read->site.moment);
+    if (container.kind == OBJECT_BLOCK && !container.block.made.block &&
+        container.block.made.entered > store->site.moment)
+        return;
     const Phrase holder = name_of(explanation->past, *read);
     const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
     const Phrase line = site_line(&read->site);

@@ -57,6 +57,12 @@ static void describe_declaration(Explanation *explanation, const Slice *slice)
     Dwarf_Die found = {0};
     FOR_EACH_TOKEN (token, statement.clause) {
         Dwarf_Die die;
+        /* A cast is then what cut it, and an index is no pointer. */
+        if (token_is(token, ")") && token_is_any(token - 1, "int unsigned uint32_t int32_t") &&
+            token_is_prefix(token->partner) && !token_is(token->partner - 1, "sizeof"))
+            return;
+        if (token_is(token, "["))
+            token = token->partner;
         if (!find_narrow(past, slice, &statement, token, &die))
             continue;
         if (found.addr && found.addr != die.addr)

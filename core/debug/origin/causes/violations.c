@@ -99,6 +99,9 @@ static void describe_last_element(Explanation *explanation, const SliceStep *loa
     if (!object->size || object->is_scalar || load->address < object->start ||
         (!is_string && (check->call.letters || load->address != object->start + object->size)))
         return;
+    /* A member at a fixed offset was not reached by a search. */
+    if (!is_string && !check->pointer.has_index && !is_counted(&check->pointer))
+        return;
     const unsigned size = is_string ? 1 : min_u64(load->size, object->size);
     const Location last = {true, object->start + object->size - size, size, load->site.thread,
                            load->site.moment};
@@ -132,7 +135,7 @@ void describe_source_of_address(Explanation *explanation, const Slice *pointer)
                        : is_passed                 ? &caller
                        : pointer->end == END_STACK ? &pointer->taken
                                                    : &pointer->site;
-    if ((pointer->end == END_STACK || pointer->end == END_CONSTANT) &&
+    if ((pointer->end == END_STACK ? site_may_take_address(site) : pointer->end == END_CONSTANT) &&
         !pointer->site.library_calls && !explanation_mentions(explanation, site_line(site).text))
         explanation_add(explanation, site, "the pointer began as an address that was taken in %s",
                         site_place(site).text);

@@ -226,15 +226,21 @@ static void check_store(Past *past, SliceStep *store, Phrase name)
     NamePart part = without_owner(last_part_of(name.text));
     const bool is_named = clause_assigns(own, &part);
     const bool may_store = is_named || !own.first || may_store_in_memory(site);
-    if (!is_named && may_store && !store->is_wide)
+    const Token *member = clause_assigned_member(own);
+    if (!is_named && may_store && !store->is_wide && !member)
         return;
     const Phrase stored = is_named ? name : name_of_store(past, *store);
+    /* A store may also have no line of its own. Only its own name, in the same structure, shows
+     * that. */
+    if (!is_named && may_store && !store->is_wide &&
+        (strstr(stored.text, member->text) ||
+         !token_is(member - 2, last_part_of(stored.text).owner)))
+        return;
     if (has_own_name(stored.text))
         part = without_owner(last_part_of((name = stored).text));
     if (!is_named && may_store && !has_own_name(name.text))
         return;
     /* Stores are joined only within one structure. */
-    const Token *member = clause_assigned_member(own);
     if (member && part.is_member && member[-2].kind == TOKEN_NAME)
         (void)snprintf(part.owner, sizeof part.owner, "%s", member[-2].text);
     if (move_near(past, site, assigns, &part) || is_named)
@@ -301,27 +307,34 @@ static void check_return(Site *site)
         site->line = LINE_UNKNOWN;
 }
 
-/* The addresses of two variables may be computed from one register. */
-static void check_taken_address(Past *past, Slice *slice)
+bool site_may_take_address(const Site *site)
 {
-    Site *site = &slice->taken;
     const Statement statement = statement_of_row(site, site->row);
     if (!statement.token || !source_unit_is_c(statement.unit))
-        return;
+        return true;
     const Clause code = code_of(site);
-    const Object variable = slice->steps && !slice->has_index
-                                ? variable_at(past, arrlast(slice->steps).value, site->moment)
-                                : (Object){0};
-    const bool names_another =
-        variable.kind == OBJECT_LOCAL && !clause_find(code, variable.name.text);
-    for (const Token *token = code.first; token < code.end && !names_another; token++) {
+    FOR_EACH_TOKEN (token, code) {
         Local local = statement_local(&statement, token);
         const int tag = local.declared ? tag_of_type(&local.entry.die) : 0;
         if (token_is(token, "&") || token->kind == TOKEN_UNKNOWN || strstr(token->text, "alloca") ||
             tag == DW_TAG_array_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type)
-            return;
+            return true;
     }
-    site->line = LINE_UNKNOWN;
+    return false;
+}
+
+/* The addresses of two variables may be computed from one register. */
+static void check_taken_address(Past *past, Slice *slice)
+{
+    Site *site = &slice->taken;
+    const Clause code = code_of(site);
+    const Object variable = code.first && slice->steps && !slice->has_index
+                                ? variable_at(past, arrlast(slice->steps).value, site->moment)
+                                : (Object){0};
+    if (!site_may_take_address(site) ||
+        (variable.kind == OBJECT_LOCAL && source_unit_is_c(statement_of_row(site, 0).unit) &&
+         !clause_find(code, variable.name.text)))
+        site->line = LINE_UNKNOWN;
 }
 
 /* A load with no name was joined with its neighbour, as the store that it feeds was. */

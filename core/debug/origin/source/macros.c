@@ -222,6 +222,27 @@ static void read_directive(const Token *directive, size_t **branches, Token **co
     }
 }
 
+/*
+ * A macro that was not expanded, or two branches of an `#if`, may leave a function's brackets
+ * unmatched. Each function is taken to end at a `}` that begins a line, and such a one is left out.
+ */
+static Token *without_unmatched_functions(Token *code)
+{
+    Token *kept = NULL;
+    tokens_add_margin(&kept);
+    for (Token *first = code + TOKEN_MARGIN, *end = first; first->kind; first = end) {
+        while (end->kind && !(token_is(end, "}") && end->column == 1))
+            end++;
+        end += end->kind != TOKEN_END;
+        const bool is_matched = tokens_match_brackets(first, end);
+        for (const Token *token = first; is_matched && token < end; token++)
+            arrput(kept, *token);
+    }
+    tokens_add_margin(&kept);
+    arrfree(code);
+    return kept;
+}
+
 Token *macros_expand(Macro *macros, const Token *file)
 {
     Expansion expansion = {.macros = macros};
@@ -246,6 +267,8 @@ Token *macros_expand(Macro *macros, const Token *file)
     if (!macros)
         shfree(expansion.macros);
     tokens_add_margin(&code);
+    if (expansion.handled < MOST_TOKENS && !tokens_match_brackets(code, code + arrlenu(code)))
+        code = without_unmatched_functions(code);
     if (expansion.handled >= MOST_TOKENS || !tokens_match_brackets(code, code + arrlenu(code)))
         arrfree(code);
     return code;

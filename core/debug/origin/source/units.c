@@ -273,8 +273,19 @@ static bool is_outside_functions(const Token *token)
                                              token_is_any(open - 2, "namespace extern ::")));
 }
 
+/* The expanded code lacks one branch of an `#if`, and a template's column is that of its type. */
+static bool is_on_its_line(const Token *file, Dwarf_Die *die)
+{
+    const unsigned line = die_number(die, DW_AT_decl_line, 0);
+    const Token *token = token_in(file, line, die_number(die, DW_AT_decl_column, 0));
+    while (token && token->line == line && !token_is(token, dwarf_diename(die)))
+        token++;
+    return token && token->line == line;
+}
+
 /* A file's time proves little once it has been copied. Its functions must be where they were. */
-static bool has_moved_functions(SourceUnit *unit, const char *path, const Token *code)
+static bool has_moved_functions(SourceUnit *unit, const char *path, const Token *file,
+                                const Token *code)
 {
     bool has_moved = false;
     FOR_EACH_CHILD (die, &unit->die) {
@@ -282,7 +293,8 @@ static bool has_moved_functions(SourceUnit *unit, const char *path, const Token 
         if (has_moved || !name || strpbrk(name, "<~ (") ||
             strncmp(name, "operator", strlen("operator")) == 0 ||
             dwarf_hasattr_integrate(&die, DW_AT_artificial) ||
-            dwarf_hasattr(&die, DW_AT_declaration) || declaration_in(code, &die))
+            dwarf_hasattr(&die, DW_AT_declaration) || declaration_in(code, &die) ||
+            is_on_its_line(file, &die))
             continue;
         /* A macro that is not expanded may have made it, or given it another name. */
         const Token *token = token_in(code, die_number(&die, DW_AT_decl_line, 0),
@@ -309,7 +321,8 @@ static bool has_huge_statement(const Token *code)
             (!token_function_body(token).first || token_is(clause_around(token).first, "static"));
         if (opens_table)
             line = token = token->partner;
-        if (opens_table || token_is(token, ";") || !token->parent)
+        if (opens_table || token_is(token, ";") ||
+            (token_is(token, "{") && token_is(token - 1, ")")) || !token->parent)
             statement = token;
         line = token->line == line->line ? line : token;
         if ((token - statement > LONGEST_STATEMENT || token - line > LONGEST_LINE) &&
@@ -327,7 +340,7 @@ static const Token *code_of(SourceUnit *unit, const char *path)
         for (size_t i = 0; real && i < arrlenu(unit->paths); i++)
             file = strcmp(unit->paths[i], real) == 0 ? tokens_of_file(real) : file;
         Token *code = file ? macros_expand(unit->macros, file) : NULL;
-        if (code && (has_huge_statement(code) || has_moved_functions(unit, path, code)))
+        if (code && (has_huge_statement(code) || has_moved_functions(unit, path, file, code)))
             arrfree(code);
         shput(unit->code, path, code);
         free(real);
