@@ -1,4 +1,4 @@
-"""The steps name the declaration, the call or the store that stands beside the bad value's trail."""
+"""The steps name the declaration, the call or the store that stands beside a trail."""
 
 import functools
 
