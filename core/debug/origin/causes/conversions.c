@@ -7,6 +7,7 @@
 
 enum {
     LONGEST_FORMAT = 4096,
+    MOST_WRAPPERS = 4,
     STRING_READ_SLACK = 64, /* string functions round an address down, and read in large steps */
 };
 
@@ -76,20 +77,37 @@ static bool find_conversion(Past *past, const char *format, bool scans, unsigned
     return false;
 }
 
-/*
- * A logging function passes its format on with a va_list. The arguments are those of its own call.
- */
-static int find_variadic_call(Past *past, const Site *site, PastCall *call)
+/* The machine is left at the call. `index` is that of the format among its arguments. */
+static bool has_bad_conversion(Past *past, const PastCall *call, int index, bool scans,
+                               GuestAddr address, Conversion *found)
 {
-    const int index = call_argument_with(call, "v");
-    const GuestAddr format = index < 0 ? 0 : call->arguments[index];
+    char format[LONGEST_FORMAT];
+    return index >= 0 && past_go(past, call->site.moment) &&
+           mem_read_string(past->machine->memory, call->arguments[index], format, sizeof format) >= 0 &&
+           find_conversion(past, format, scans, index + 1, address, found);
+}
+
+/*
+ * A logging function passes its format on with a va_list, perhaps through several calls. The
+ * arguments are those of its own call.
+ */
+static bool find_variadic_call(Past *past, const Site *site, GuestAddr address, PastCall *call,
+                               Conversion *found)
+{
+    const int first = call_argument_with(call, "v");
+    const GuestAddr format = first < 0 ? 0 : call->arguments[first];
     const int in_registers = past->machine->target.arch == ARCH_ARM ? 4 : CALL_ARGUMENTS;
-    *call = format ? call_around(past, site, site->library_calls) : *call;
-    for (int i = 0; format && call->is_known && i < in_registers; i++) {
-        if (call->arguments[i] == format)
-            return i;
+    for (size_t outward = 0; format && outward < MOST_WRAPPERS; outward++) {
+        *call = call_around(past, site, site->library_calls + outward);
+        int index = 0;
+        while (call->is_known && index < in_registers && call->arguments[index] != format)
+            index++;
+        if (!call->is_known || index == in_registers)
+            break;
+        if (has_bad_conversion(past, call, index, false, address, found))
+            return true;
     }
-    return -1;
+    return false;
 }
 
 bool describe_bad_conversion(Explanation *explanation, const Site *site, GuestAddr address)
@@ -99,13 +117,10 @@ bool describe_bad_conversion(Explanation *explanation, const Site *site, GuestAd
     if (!letters || !strpbrk(letters, "fgv"))
         return false;
     PastCall call = library_call_around(past, site);
-    const int index = strchr(letters, 'v') ? find_variadic_call(past, site, &call)
-                                           : call_argument_with(&call, "fg");
-    char format[LONGEST_FORMAT];
     Conversion found;
-    if (index < 0 || !past_go(past, call.site.moment) ||
-        mem_read_string(past->machine->memory, call.arguments[index], format, sizeof format) < 0 ||
-        !find_conversion(past, format, strchr(letters, 'g') != NULL, index + 1, address, &found))
+    if (strchr(letters, 'v') ? !find_variadic_call(past, site, address, &call, &found)
+                             : !has_bad_conversion(past, &call, call_argument_with(&call, "fg"),
+                                                   strchr(letters, 'g') != NULL, address, &found))
         return false;
     const Phrase value = phrase_value(past, found.value, false);
     explanation_add(

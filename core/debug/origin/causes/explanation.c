@@ -582,7 +582,7 @@ bool describe_if_stale(Explanation *explanation, const HeapCall *call)
         describe_release(explanation, freed, &site, "the older block had been");
         describe_creation(explanation, &older, &site, "the older block was");
         if (!described)
-            describe_second_owner(explanation, freed, &pointer);
+            describe_stale_pointer(explanation, freed, &pointer);
         release = *freed;
     }
     return described;

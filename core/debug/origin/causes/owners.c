@@ -5,11 +5,13 @@
 #include "core/debug/origin/causes/owners.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/unseen_steps.h"
 #include "core/debug/origin/slice/source_text.h"
 
 enum {
     SPARE_BUDGET = 1 << 26,
+    LONGEST_UPDATE = 32, /* instructions from a free to the stores that follow it up */
 };
 
 static bool is_in_own_frame(const SliceStep *access)
@@ -72,9 +74,36 @@ static void describe_local_holder(Explanation *explanation, uint64_t freed, cons
     }
 }
 
-/* The place that still held a pointer to the block is the one that should have been changed. */
-static void describe_holder(Explanation *explanation, uint64_t freed, const Slice *stale)
+/* The code that follows a free often mends the other members of the structure that held the block. */
+static void describe_other_member(Explanation *explanation, const HeapCall *freed, const SliceStep *read, Phrase holder)
 {
+    Past *past = explanation->past;
+    if (read->site.moment < freed->returned || !strpbrk(holder.text, ".>") || strchr(holder.text, '\0')[-1] == ']')
+        return;
+    const Site release = heap_call_site(past, freed);
+    const Object whole = object_at(past, read->address, freed->returned);
+    for (uint64_t moment = freed->returned; moment < min_u64(freed->returned + LONGEST_UPDATE, read->site.moment); moment++) {
+        const Executed *executed = past_executed(past, moment);
+        if (!executed || executed->thread != freed->thread || executed->calls)
+            return;
+        const GuestAddr address = executed->stored.start;
+        if (!executed->stored.end || !object_holds(&whole, address, 1) || whole.kind == OBJECT_FRAME)
+            continue;
+        const SliceStep store = {STEP_STORE, site_at(past, moment, 0), address, .size = past_word_size(past)};
+        const Phrase name = name_of(past, store);
+        if (name.text[0] && site_is_in_open_call(&store.site, &release) && site_is_in_program(&store.site) &&
+            !explanation_mentions(explanation, site_line(&store.site).text))
+            explanation_add(explanation, &store.site, "just after the %s, %s had set %s at %s, but not that member",
+                            freed->allocates ? "move" : "free", site_function(&store.site).text, name.text,
+                            site_line(&store.site).text);
+        return;
+    }
+}
+
+/* The place that still held a pointer to the block is the one that should have been changed. */
+static void describe_holder(Explanation *explanation, const HeapCall *release, const Slice *stale)
+{
+    const uint64_t freed = release->entered;
     const SliceStep *store = stale->steps;
     const SliceStep *end = store + arrlenu(stale->steps);
     while (store < end && !(keeps_pointer(store) && store->site.moment < freed))
@@ -100,6 +129,7 @@ static void describe_holder(Explanation *explanation, uint64_t freed, const Slic
                             : phrase(" when it was read at %s", line.text).text,
                         phrase_keeper(explanation->past, stale, store, holder).text,
                         phrase_earlier(&store->site, &use).text);
+    describe_other_member(explanation, release, read, holder);
 }
 
 static bool is_on_slice(const Slice *slice, const SliceStep *step)
@@ -196,7 +226,7 @@ static void describe_copy(Explanation *explanation, uint64_t freed, const Slice 
                     name.text[0] ? " in " : "", name.text, keeper.text);
 }
 
-void describe_second_owner(Explanation *explanation, const HeapCall *freed, const Slice *stale)
+static void describe_second_owner(Explanation *explanation, const HeapCall *freed, const Slice *stale)
 {
     Past *past = explanation->past;
     if (freed->allocates || stale->end != END_ALLOCATOR)
@@ -217,7 +247,7 @@ void describe_second_owner(Explanation *explanation, const HeapCall *freed, cons
 
 void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, const Slice *stale)
 {
-    describe_holder(explanation, freed->entered, stale);
+    describe_holder(explanation, freed, stale);
     describe_second_owner(explanation, freed, stale);
     describe_source(explanation, stale, "the pointer that was used afterwards");
 }

@@ -5,7 +5,5 @@
 
 /* `stale` follows a pointer that was used after `freed` had freed its block. */
 void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, const Slice *stale);
-/* Only the copy, and where the pointer that was freed had come from. */
-void describe_second_owner(Explanation *explanation, const HeapCall *freed, const Slice *stale);
 /* The store by which the address of a local variable came to outlive its function. */
 void describe_escape(Explanation *explanation, const Slice *pointer);

@@ -13,6 +13,8 @@
 enum {
     FEWEST_CALLS = 16,
     MOST_OTHER_CALLS = 4,
+    MOST_BRANCHES = 8,
+    MOST_WAYS_OUT = 2,
     HUGE_FRAME = 1 << 14,
     EXAMINED_CALLS = 768,
     EXAMINED_INSTRUCTIONS = 1 << 15, /* in which two rounds must begin */
@@ -147,7 +149,7 @@ static bool count_parameter(void *context, const char *name, const Value *value)
     (void)name;
     size_t *count = context;
     const Type *type = value->type;
-    const bool is_word = type_is_scalar(type) && type->kind != TYPE_FLOAT;
+    const bool is_word = (type_is_scalar(type) && type->kind != TYPE_FLOAT) || type->kind == TYPE_REFERENCE;
     /* Any other kind takes more registers, or others, and is not compared. */
     *count += is_word ? 1 + (type->size > sizeof(uint32_t) && type_is_integral(type))
                       : CALL_ARGUMENTS + 1;
@@ -191,6 +193,20 @@ static void describe_test(Explanation *explanation, uint64_t test)
         describe_slice_briefly(explanation, slice);
 }
 
+static void describe_ways_out(Explanation *explanation, const Iteration *round)
+{
+    Past *past = explanation->past;
+    uint64_t branch = round->end;
+    const size_t first = arrlenu(explanation->steps);
+    for (unsigned i = 0; i < MOST_BRANCHES && arrlenu(explanation->steps) < first + MOST_WAYS_OUT &&
+                         find_deciding_branch(past, branch, TARGET_ORDINARY, &branch); i++) {
+        const Site site = site_at(past, branch, 0);
+        if (!explanation_mentions(explanation, site_line(&site).text))
+            explanation_add(explanation, &site, "%s that could have avoided the call is in %s",
+                            i ? "an earlier test" : "the last test", site_place(&site).text);
+    }
+}
+
 /* The last tests of the calls that stay open are those that let the recursion go on. */
 static void describe_tests(Explanation *explanation, const Iteration *round)
 {
@@ -204,15 +220,7 @@ static void describe_tests(Explanation *explanation, const Iteration *round)
         if (!executed->tests || !is_test_at(past, walk.moment))
             continue;
         describe_test(explanation, walk.moment);
-        uint64_t branch;
-        if (find_deciding_branch(past, round->end, TARGET_ORDINARY, &branch)) {
-            const Site site = site_at(past, branch, 0);
-            if (!explanation_mentions(explanation, site_line(&site).text))
-                explanation_add(explanation, &site,
-                                "the last test that could have avoided the call is in %s",
-                                site_place(&site).text);
-        }
-        return;
+        return describe_ways_out(explanation, round);
     }
     const Site site = site_at(past, round->end, 0);
     if (executed)
@@ -307,6 +315,8 @@ void explain_stack_overflow(Explanation *explanation, const Finding *finding)
     Iteration round;
     const bool has_round = arrlenu(heads) > 1;
     const bool is_endless = has_round && find_endless_round(past, heads, &round);
+    if (has_round && !is_endless)
+        round = iteration_between(past, (&arrlast(heads) - likeliest_period(heads))->moment, arrlast(heads).moment);
     arrfree(heads);
     const bool is_same = has_round && has_same_arguments(past, &round);
     if (!is_endless && !is_same)
@@ -318,7 +328,7 @@ void explain_stack_overflow(Explanation *explanation, const Finding *finding)
                                : ", though the recursion could not be shown to be endless");
     describe_other_calls(explanation, &site);
     if (!is_endless)
-        return;
+        return describe_ways_out(explanation, &round);
     const bool is_cyclic = describe_cyclic_data(explanation, &round);
     if (!is_cyclic && round.receding_test)
         describe_receding_test(explanation, round.receding_test);

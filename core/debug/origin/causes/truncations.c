@@ -54,7 +54,9 @@ static void describe_declaration(Explanation *explanation, const Slice *slice)
         return;
     }
     const Statement statement = statement_of_row(site, site->row);
-    Dwarf_Die found = {0};
+    Dwarf_Die function = {0};
+    Dwarf_Die variable = {0};
+    unsigned counts[2] = {0}; /* of those two */
     FOR_EACH_TOKEN (token, statement.clause) {
         Dwarf_Die die;
         /* A cast is then what cut it, and an index is no pointer. */
@@ -65,11 +67,14 @@ static void describe_declaration(Explanation *explanation, const Slice *slice)
             token = token->partner;
         if (!find_narrow(past, slice, &statement, token, &die))
             continue;
-        if (found.addr && found.addr != die.addr)
-            return;
-        found = die;
+        Dwarf_Die *kind = dwarf_tag(&die) == DW_TAG_subprogram ? &function : &variable;
+        counts[kind == &variable] += kind->addr != die.addr;
+        *kind = die;
     }
-    if (found.addr && declaration_of(&found).text[0])
+    Dwarf_Die found = counts[1] ? variable : function;
+    if ((counts[1] ?: counts[0]) != 1)
+        return;
+    if (declaration_of(&found).text[0])
         explanation_add(explanation, site, "%s %s only %u bits, as declared at %s",
                         dwarf_diename(&found),
                         dwarf_tag(&found) == DW_TAG_subprogram ? "returns" : "has", bits,

@@ -7,6 +7,7 @@
 #include "core/debug/origin/causes/dropped_blocks.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/neighbours.h"
+#include "core/debug/origin/causes/output_arguments.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/causes/unseen_steps.h"
 
@@ -241,6 +242,8 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
                         site_place(&made).text);
     explanation->has_misuse = explanation->has_unset_value = !is_zeroed;
     describe_creation(explanation, &object, &load->site, "that block was");
+    if (object.kind == OBJECT_LOCAL && object.is_scalar)
+        describe_unused_output(explanation, &object, made.moment, load);
     if (object.kind == OBJECT_BLOCK && explanation->has_misuse)
         describe_first_store(explanation, &object, object.block.made.returned, load);
     else if (object.kind == OBJECT_BLOCK)

@@ -9,6 +9,7 @@
 #include "core/debug/origin/causes/owners.h"
 #include "core/debug/origin/causes/pool_errors.h"
 #include "core/debug/origin/causes/releases.h"
+#include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/causes/unseen_steps.h"
 #include "core/debug/origin/source/actions.h"
 
@@ -141,6 +142,27 @@ void describe_source_of_address(Explanation *explanation, const Slice *pointer)
                         site_place(site).text);
 }
 
+/* A block that grows as it fills has a test for that, which may have been passed by mistake. */
+static void describe_skipped_growth(Explanation *explanation, const SliceStep *access, const Slice *pointer)
+{
+    Past *past = explanation->past;
+    const SliceStep *load = pointer->steps;
+    const SliceStep *end = load + arrlenu(pointer->steps);
+    while (load < end && (load->kind != STEP_LOAD || load->is_slot))
+        load++;
+    if (load == end || !site_is_in_program(&load->site) || !site_is_in_open_call(&load->site, &access->site))
+        return;
+    SliceStep named = *load;
+    const DataNode *address = past_go(past, load->site.moment) ? address_node(past, load->address, false) : NULL;
+    if (address)
+        name_access(past, &named, address);
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    if (named.name.text[0])
+        describe_skipped_store(explanation, &(Slice){0}, &named, named.site.moment);
+    past->budget = budget;
+}
+
 /* The call that lends a buffer to a function usually says how much room there is, too. */
 static void describe_lending(Explanation *explanation, const Slice *pointer)
 {
@@ -203,6 +225,8 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
     if (check->violation == VIOLATION_LEAVES_FRAME ||
         (check->violation == VIOLATION_OUTSIDE && object->is_scalar))
         describe_source_of_address(explanation, &check->pointer);
+    if (check->violation == VIOLATION_OUTSIDE && object->kind == OBJECT_BLOCK && access->kind == STEP_STORE)
+        describe_skipped_growth(explanation, access, &check->pointer);
     if (check->violation == VIOLATION_OUTSIDE && !object->is_scalar)
         describe_lending(explanation, &check->pointer);
     if (check->violation == VIOLATION_OUTSIDE)

@@ -48,8 +48,7 @@ static Phrase unqualified(const char *function)
     return colon ? phrase("%s", colon + 1) : name;
 }
 
-/* Empty unless the clause has exactly one call to that function. */
-static Clause argument_of(Clause clause, const char *function, size_t index)
+Clause argument_of(Clause clause, const char *function, size_t index)
 {
     const Token *open = NULL;
     FOR_EACH_TOKEN (token, clause) {

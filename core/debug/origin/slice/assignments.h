@@ -42,5 +42,8 @@ Local variable_of_use(Past *past, const Use *use);
 /* `mask` has a bit for each of its bits. False if the debug info does not give it. */
 bool read_variable(Past *past, Local *variable, uint64_t moment, uint64_t *number, uint64_t *mask);
 
+/* Empty unless the clause has exactly one call to that function. */
+Clause argument_of(Clause clause, const char *function, size_t index);
+
 /* The same site, on the line where the argument begins if the call takes several lines. */
 Site site_of_argument(const Site *call, const char *callee, size_t argument);

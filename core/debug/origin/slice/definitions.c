@@ -180,12 +180,30 @@ static bool has_passed_reset(const Slicer *slicer, Writer before)
            part.size == slicer->location.size && !part_value(part);
 }
 
+/* Several statements may advance one cursor in turn. Once one has come round again, all are passed. */
+static void recall_advancers(Slicer *slicer, const Definition *definition)
+{
+    if (slicer->advanced != slicer->location.place)
+        arrsetlen(slicer->advancers, 0);
+    slicer->advanced = slicer->location.place;
+    if (!is_among(slicer->advancers, definition->pc)) {
+        arrput(slicer->advancers, definition->pc);
+        return;
+    }
+    for (size_t i = 0; i < arrlenu(slicer->advancers); i++)
+        arrput(slicer->ignored, slicer->advancers[i]);
+}
+
 static Writer find_writer_past_iterations(Slicer *slicer)
 {
     bool adds;
     const Definition *definition = self_definition(slicer, &adds);
     if (!definition)
         arrsetlen(slicer->ignored, 0);
+    if (slicer->location.in_memory && definition && adds)
+        recall_advancers(slicer, definition);
+    else if (slicer->location.in_memory)
+        arrsetlen(slicer->advancers, 0);
     Writer writer = find_writer(slicer);
     if (!definition ||
         (!slicer->location.in_memory &&

@@ -492,6 +492,7 @@ static Slice follow(Slicer *slicer, bool continues)
     check_lines(slicer);
     arrfree(slicer->definitions);
     arrfree(slicer->ignored);
+    arrfree(slicer->advancers);
     return slicer->slice;
 }
 

@@ -35,6 +35,9 @@ typedef struct Slicer {
         joined_constant; /* that `movt` or `movk` has made, if the rest is constant too; or 0 */
     Definition *definitions;
     GuestAddr *ignored; /* instructions that only advance the location */
+    /* The same for the last such place in memory, while the slice is in the registers between. */
+    GuestAddr advanced;
+    GuestAddr *advancers;
     unsigned definitions_in_library;
     bool has_seen_program;
     bool is_distance;

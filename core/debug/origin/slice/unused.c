@@ -4,7 +4,7 @@
 #include <dwarf.h>
 
 enum {
-    MOST_STATEMENTS_BETWEEN = 3
+    MOST_STATEMENTS_BETWEEN = 12
 };
 
 const char *find_unused_pointer(const Statement *statement)
@@ -103,7 +103,8 @@ static bool are_alike(Clause one, Clause other)
 static bool may_use(Clause code, Clause place)
 {
     FOR_EACH_TOKEN (token, code) {
-        if (token->kind == TOKEN_UNKNOWN || token_is_any(token, "( ++ -- *") ||
+        if (token->kind == TOKEN_UNKNOWN || token_is_any(token, "++ -- *") ||
+            (token_is(token, place.first->text) && token_argument_list(token) && !token_is_any(token + 1, "-> .")) ||
             token_is(token, place.end[-1].text))
             return true;
         FOR_EACH_TOKEN (part, place) {
