@@ -101,7 +101,8 @@ static void describe_zero_divisor(Explanation *explanation, const Site *site)
     describe_number(explanation, &call, is_long ? 2 : 1);
     uint64_t check;
     /* A check of the divisor often leads to an exit, and so offers no way round the division. */
-    if (!explanation->has_misuse && find_deciding_branch(past, call.site.moment, TARGET_ABORT, &check))
+    if (!explanation->has_misuse &&
+        find_deciding_branch(past, call.site.moment, TARGET_ABORT, &check))
         describe_guard(explanation, &(Guard){site_at(past, check, 0), true}, "the division");
 }
 

@@ -83,8 +83,19 @@ static bool has_bad_conversion(Past *past, const PastCall *call, int index, bool
 {
     char format[LONGEST_FORMAT];
     return index >= 0 && past_go(past, call->site.moment) &&
-           mem_read_string(past->machine->memory, call->arguments[index], format, sizeof format) >= 0 &&
+           mem_read_string(past->machine->memory, call->arguments[index], format, sizeof format) >=
+               0 &&
            find_conversion(past, format, scans, index + 1, address, found);
+}
+
+static int index_of_argument(const Past *past, const PastCall *call, uint64_t value)
+{
+    const int in_registers = past->machine->target.arch == ARCH_ARM ? 4 : CALL_ARGUMENTS;
+    for (int i = 0; i < in_registers; i++) {
+        if (call->arguments[i] == value)
+            return i;
+    }
+    return -1;
 }
 
 /*
@@ -96,13 +107,12 @@ static bool find_variadic_call(Past *past, const Site *site, GuestAddr address, 
 {
     const int first = call_argument_with(call, "v");
     const GuestAddr format = first < 0 ? 0 : call->arguments[first];
-    const int in_registers = past->machine->target.arch == ARCH_ARM ? 4 : CALL_ARGUMENTS;
     for (size_t outward = 0; format && outward < MOST_WRAPPERS; outward++) {
         *call = call_around(past, site, site->library_calls + outward);
-        int index = 0;
-        while (call->is_known && index < in_registers && call->arguments[index] != format)
-            index++;
-        if (!call->is_known || index == in_registers)
+        if (call->is_known && index_of_argument(past, call, format) < 0)
+            *call = jump_around(past, site, site->library_calls + outward);
+        const int index = call->is_known ? index_of_argument(past, call, format) : -1;
+        if (index < 0)
             break;
         if (has_bad_conversion(past, call, index, false, address, found))
             return true;

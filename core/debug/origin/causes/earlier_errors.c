@@ -196,6 +196,8 @@ void describe_earlier_error(Explanation *explanation, const Finding *finding)
         if (is_same_mistake(&trail, &earlier, error->kind))
             break;
         append(explanation, &earlier, finding);
+        if (!explanation->stale_read.thread)
+            explanation->stale_read = earlier.stale_read;
         if (!trail.has_misuse && !strstr(effect, ", after "))
             explanation->headline = phrase("%s, after %s", effect, earlier.headline.text);
         if (!is_unset || trail.has_misuse)

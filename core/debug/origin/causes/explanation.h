@@ -31,6 +31,7 @@ typedef struct Explanation {
     Phrase failed_call;
     Phrase unset_variable;
     SliceStep loop_read;  /* the first on the slice whose address a loop was advancing */
+    Location stale_read;  /* of the place that still pointed to a freed block */
     bool has_failure;     /* some step describes a call or a request that failed */
     bool has_misuse;      /* or an access that broke the rules */
     bool has_unset_value; /* that access read what had never been written */

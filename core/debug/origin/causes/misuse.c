@@ -269,12 +269,49 @@ bool describe_if_misused(Explanation *explanation, const Slice *slice)
     return is_misused;
 }
 
+/* The `end()` that a failed `find` gives looks like any element, and holds whatever lies there. */
+static void describe_lookup(Explanation *explanation, const Slice *slice)
+{
+    Past *past = explanation->past;
+    const SliceStep *load = slice->steps;
+    while (load < slice->steps + arrlenu(slice->steps) &&
+           (load->kind != STEP_LOAD || load->is_slot))
+        load++;
+    const DataNode *node = load < slice->steps + arrlenu(slice->steps) &&
+                                   strstr(site_function(&load->site).text, "(") &&
+                                   past_go(past, load->site.moment)
+                               ? address_node(past, load->address, false)
+                               : NULL;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const Slice pointer = node ? slice_from_node(past, node, FOLLOW_POINTER) : (Slice){0};
+    past->budget = budget;
+    for (const SliceStep *step = pointer.steps; step < pointer.steps + arrlenu(pointer.steps);
+         step++) {
+        const Phrase function = site_library_function(&step->site);
+        if (strstr(function.text, "std::") &&
+            (strstr(function.text, "::find(") || strstr(function.text, "_bound(")))
+            return explanation_add(
+                explanation, &step->site,
+                "the iterator through which it was read at %s came from %s in %s",
+                site_line(&load->site).text, function.text, site_place(&step->site).text);
+    }
+}
+
 void describe_slice_and_loop(Explanation *explanation, const Slice *slice)
 {
     const SliceStep read = explanation->loop_read;
     explanation->loop_read = (SliceStep){0};
     describe_slice(explanation, slice);
-    if (read.site.thread && !explanation->has_failure && !explanation->has_misuse)
+    if (explanation->has_failure || explanation->has_misuse)
+        return;
+    if (read.kind == STEP_STORE)
+        describe_lending(
+            explanation, (Slice[]){check_access(explanation->past, &read).pointer},
+            phrase("the pointer for the store at %s", site_line(&read.site).text).text);
+    if (!explanation->is_about_test)
+        describe_lookup(explanation, slice);
+    if (read.site.thread)
         describe_enclosing_loops(explanation, &read,
                                  phrase("the %s at %s", read.kind == STEP_STORE ? "store" : "read",
                                         site_line(&read.site).text)

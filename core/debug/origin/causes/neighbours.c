@@ -35,7 +35,9 @@ static bool describe_neighbour(Explanation *explanation, const SliceStep *load, 
     const bool is_counted = is_element && find_loop_in_source(past, &store.site, &loop) &&
                             uses_loop_counter(&store.site);
     /* An entry of a table that is filled on demand says nothing about the next. */
-    if (!is_element || (!is_counted && index_of_access(past, &store).steps))
+    const bool is_same_call = site_is_in_open_call(&store.site, &load->site) &&
+                              store.site.chain.count == load->site.chain.count;
+    if (!is_element || (!is_counted && !is_same_call && index_of_access(past, &store).steps))
         return false;
     if (!explanation_mentions(explanation, site_line(is_counted ? &loop : &store.site).text))
         explanation_add(explanation, &store.site, "the memory just %s %s was set in %s%s%s",

@@ -74,28 +74,36 @@ static void describe_local_holder(Explanation *explanation, uint64_t freed, cons
     }
 }
 
-/* The code that follows a free often mends the other members of the structure that held the block. */
-static void describe_other_member(Explanation *explanation, const HeapCall *freed, const SliceStep *read, Phrase holder)
+/* The code that follows a free often mends the other members of the structure that held the block.
+ */
+static void describe_other_member(Explanation *explanation, const HeapCall *freed,
+                                  const SliceStep *read, Phrase holder)
 {
     Past *past = explanation->past;
-    if (read->site.moment < freed->returned || !strpbrk(holder.text, ".>") || strchr(holder.text, '\0')[-1] == ']')
+    if (read->site.moment < freed->returned || !strpbrk(holder.text, ".>") ||
+        strchr(holder.text, '\0')[-1] == ']')
         return;
     const Site release = heap_call_site(past, freed);
     const Object whole = object_at(past, read->address, freed->returned);
-    for (uint64_t moment = freed->returned; moment < min_u64(freed->returned + LONGEST_UPDATE, read->site.moment); moment++) {
+    for (uint64_t moment = freed->returned;
+         moment < min_u64(freed->returned + LONGEST_UPDATE, read->site.moment); moment++) {
         const Executed *executed = past_executed(past, moment);
         if (!executed || executed->thread != freed->thread || executed->calls)
             return;
         const GuestAddr address = executed->stored.start;
-        if (!executed->stored.end || !object_holds(&whole, address, 1) || whole.kind == OBJECT_FRAME)
+        if (!executed->stored.end || !object_holds(&whole, address, 1) ||
+            whole.kind == OBJECT_FRAME)
             continue;
-        const SliceStep store = {STEP_STORE, site_at(past, moment, 0), address, .size = past_word_size(past)};
+        const SliceStep store = {STEP_STORE, site_at(past, moment, 0), address,
+                                 .size = past_word_size(past)};
         const Phrase name = name_of(past, store);
-        if (name.text[0] && site_is_in_open_call(&store.site, &release) && site_is_in_program(&store.site) &&
+        if (name.text[0] && site_is_in_open_call(&store.site, &release) &&
+            site_is_in_program(&store.site) &&
             !explanation_mentions(explanation, site_line(&store.site).text))
-            explanation_add(explanation, &store.site, "just after the %s, %s had set %s at %s, but not that member",
-                            freed->allocates ? "move" : "free", site_function(&store.site).text, name.text,
-                            site_line(&store.site).text);
+            explanation_add(explanation, &store.site,
+                            "just after the %s, %s had set %s at %s, but not that member",
+                            freed->allocates ? "move" : "free", site_function(&store.site).text,
+                            name.text, site_line(&store.site).text);
         return;
     }
 }
@@ -119,6 +127,8 @@ static void describe_holder(Explanation *explanation, const HeapCall *release, c
         container.block.made.entered > store->site.moment)
         return;
     const Phrase holder = name_of(explanation->past, *read);
+    explanation->stale_read =
+        (Location){true, read->address, read->size, read->site.thread, read->site.moment};
     const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
     const Phrase line = site_line(&read->site);
     if (holder.text[0])
@@ -226,7 +236,8 @@ static void describe_copy(Explanation *explanation, uint64_t freed, const Slice 
                     name.text[0] ? " in " : "", name.text, keeper.text);
 }
 
-static void describe_second_owner(Explanation *explanation, const HeapCall *freed, const Slice *stale)
+static void describe_second_owner(Explanation *explanation, const HeapCall *freed,
+                                  const Slice *stale)
 {
     Past *past = explanation->past;
     if (freed->allocates || stale->end != END_ALLOCATOR)

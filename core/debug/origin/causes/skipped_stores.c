@@ -9,6 +9,7 @@
 #include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/source_text.h"
+#include "core/debug/origin/slice/unused.h"
 #include "core/debug/origin/source/actions.h"
 
 #include <string.h>
@@ -122,22 +123,28 @@ bool describe_kept_default(Explanation *explanation, const Slice *slice)
     return true;
 }
 
-/* Code makes a global's address anew for each access, so its stores are known by their lines. */
-static bool is_store_to_global(void *context, GuestAddr pc)
+/* Code may make an address anew for each access, so such stores are known by their statements. */
+static bool is_store_by_name(void *context, GuestAddr pc)
 {
     const SliceStep *load = context;
+    SourcePlace place;
+    symbols_locate(load->site.symbols, pc, &place, 1);
+    char *member =
+        clause_text(assigned_member(statement_at(load->site.symbols, pc, &place).clause));
     char *line = source_line_at(load->site.symbols, pc);
-    const bool assigns = line_has(line, load->name.text, MENTION_ASSIGNS);
+    const bool assigns =
+        strcmp(member, load->name.text) == 0 || line_has(line, load->name.text, MENTION_ASSIGNS);
     free(line);
+    free(member);
     return assigns;
 }
 
-static bool find_skipped_store_to_global(Past *past, uint64_t since, const SliceStep *load,
-                                         SkippedStore *skipped)
+static bool find_skipped_store_by_name(Past *past, uint64_t since, const SliceStep *load,
+                                       SkippedStore *skipped)
 {
     const Object global = variable_at(past, load->address, load->site.moment);
-    return global.kind == OBJECT_GLOBAL && global.is_scalar &&
-           find_skipped_store_with(past, since, load->site.moment, is_store_to_global, (void *)load,
+    return ((global.kind == OBJECT_GLOBAL && global.is_scalar) || strpbrk(load->name.text, ".>")) &&
+           find_skipped_store_with(past, since, load->site.moment, is_store_by_name, (void *)load,
                                    skipped);
 }
 
@@ -168,7 +175,7 @@ bool describe_skipped_store(Explanation *explanation, const Slice *slice, const 
     if (load->site.library_calls ||
         (!find_skipped_store(explanation->past, written_at(slice, load), load->site.moment,
                              may_load_early ? use : load->site.moment, &skipped) &&
-         !find_skipped_store_to_global(explanation->past, written_at(slice, load), load,
+         !find_skipped_store_by_name(explanation->past, written_at(slice, load), load,
                                        &skipped)) ||
         !source_has_skipped_store(load, skipped.store))
         return false;

@@ -149,24 +149,29 @@ static bool count_parameter(void *context, const char *name, const Value *value)
     (void)name;
     size_t *count = context;
     const Type *type = value->type;
-    const bool is_word = (type_is_scalar(type) && type->kind != TYPE_FLOAT) || type->kind == TYPE_REFERENCE;
+    const bool is_word = (type_is_scalar(type) && type->kind != TYPE_FLOAT);
     /* Any other kind takes more registers, or others, and is not compared. */
     *count += is_word ? 1 + (type->size > sizeof(uint32_t) && type_is_integral(type))
                       : CALL_ARGUMENTS + 1;
     return true;
 }
 
-static bool has_same_arguments(Past *past, const Iteration *round)
+/* Whether the last call has the arguments of an earlier one that was made at `since` or later. */
+static bool repeats_arguments(Past *past, const HeadCall *calls, uint64_t since)
 {
-    if (!past_go(past, round->start + 1))
+    const HeadCall *last = &arrlast(calls);
+    if (!past_go(past, last[-1].moment + 1))
         return false;
-    const Registers first = past_thread(past)->regs;
     Scope scope = scope_open(past->machine, past->debugger->names, past_thread(past), NULL);
     size_t count = 0;
     names_visit_locals(&scope, true, count_parameter, &count);
     scope_close(&scope);
-    return count && count <= past_word_size(past) && past_go(past, round->end) &&
-           memcmp(first.r, past_thread(past)->regs.r, count * sizeof *first.r) == 0;
+    bool repeats = false;
+    for (const HeadCall *call = calls; count && count <= past_word_size(past) && call < last;
+         call++)
+        repeats |= call->moment >= since &&
+                   memcmp(call->arguments, last->arguments, count * sizeof *last->arguments) == 0;
+    return repeats;
 }
 
 static void describe_test(Explanation *explanation, uint64_t test)
@@ -199,7 +204,8 @@ static void describe_ways_out(Explanation *explanation, const Iteration *round)
     uint64_t branch = round->end;
     const size_t first = arrlenu(explanation->steps);
     for (unsigned i = 0; i < MOST_BRANCHES && arrlenu(explanation->steps) < first + MOST_WAYS_OUT &&
-                         find_deciding_branch(past, branch, TARGET_ORDINARY, &branch); i++) {
+                         find_deciding_branch(past, branch, TARGET_ORDINARY, &branch);
+         i++) {
         const Site site = site_at(past, branch, 0);
         if (!explanation_mentions(explanation, site_line(&site).text))
             explanation_add(explanation, &site, "%s that could have avoided the call is in %s",
@@ -315,10 +321,8 @@ void explain_stack_overflow(Explanation *explanation, const Finding *finding)
     Iteration round;
     const bool has_round = arrlenu(heads) > 1;
     const bool is_endless = has_round && find_endless_round(past, heads, &round);
-    if (has_round && !is_endless)
-        round = iteration_between(past, (&arrlast(heads) - likeliest_period(heads))->moment, arrlast(heads).moment);
+    const bool is_same = has_round && repeats_arguments(past, heads, is_endless ? round.start : 0);
     arrfree(heads);
-    const bool is_same = has_round && has_same_arguments(past, &round);
     if (!is_endless && !is_same)
         return;
     const Site site = site_past_own_part((Site[]){site_at(past, round.end, 0)});

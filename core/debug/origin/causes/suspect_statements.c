@@ -8,7 +8,9 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/history/fresh_blocks.h"
+#include "core/debug/origin/slice/assignments.h"
 #include "core/debug/origin/slice/unused.h"
+#include "core/debug/origin/source/actions.h"
 #include "core/explain/inspect/expression.h"
 #include "core/explain/inspect/location.h"
 
@@ -31,6 +33,7 @@ typedef enum SuspectKind {
     SUSPECT_ZERO_IN_CONDITION,
     SUSPECT_COPY,
     SUSPECT_OVERWRITTEN,
+    SUSPECT_SILENT_STORE,
     SUSPECT_UNUSED_POINTER,
     SUSPECT_NONE,
 } SuspectKind;
@@ -60,7 +63,16 @@ typedef struct SuspectSearch {
     unsigned evaluations;
 } SuspectSearch;
 
-static Suspect classify(const Statement *statement)
+/* Whether the statement assigns to a member of the same name as one that a step has read. */
+static bool assigns_member_of_trail(const Explanation *explanation, const Statement *statement)
+{
+    const Clause place = assigned_member(statement->clause);
+    return place.first &&
+           (explanation_mentions(explanation, phrase("->%s ", place.end[-1].text).text) ||
+            explanation_mentions(explanation, phrase(".%s ", place.end[-1].text).text));
+}
+
+static Suspect classify(const Explanation *explanation, const Statement *statement)
 {
     Suspect suspect = {SUSPECT_NONE, *statement, .unassigned = find_always_unassigned(statement),
                        find_unused_pointer(statement)};
@@ -79,8 +91,11 @@ static Suspect classify(const Statement *statement)
         place = assigned_member(statement->clause);
         place.end--;
         suspect.is_through_pointer = token_is(--place.end, "->");
+    } else if (assigns_member_of_trail(explanation, statement)) {
+        suspect.kind = SUSPECT_SILENT_STORE;
+        place = assigned_member(statement->clause);
     }
-    if (suspect.kind == SUSPECT_COPY || suspect.kind == SUSPECT_OVERWRITTEN) {
+    if (suspect.kind >= SUSPECT_COPY && suspect.kind <= SUSPECT_SILENT_STORE) {
         suspect.place = clause_text(place);
         suspect.locals = statement_locals(statement, place);
     }
@@ -110,7 +125,7 @@ static bool has_suspect(Query *query, const Instruction *instruction)
     for (size_t i = 0; i < arrlenu(statements); i++) {
         if (continues_statement(&statements[i]))
             continue;
-        const Suspect suspect = classify(&statements[i]);
+        const Suspect suspect = classify(search->explanation, &statements[i]);
         if (suspect.kind != SUSPECT_NONE)
             arrput(suspects, suspect);
     }
@@ -131,7 +146,7 @@ static bool touches_trail(SuspectSearch *search, Suspect *suspect, const GuestTh
     Value value = expression_value(&scope, suspect->place);
     if (suspect->is_through_pointer)
         value = value_follow(&scope, value);
-    const uint64_t size = suspect->kind == SUSPECT_COPY ? 1 : value.type->size;
+    const uint64_t size = suspect->kind != SUSPECT_OVERWRITTEN ? 1 : value.type->size;
     uint64_t reads = 0;
     for (size_t i = 0;
          !scope.failed && value.in_memory && i < min_u64(arrlenu(search->reads), MOST_READS); i++) {
@@ -278,6 +293,29 @@ static Site find_reader(const SuspectSearch *search, const Suspect *suspect)
     return (Site){0};
 }
 
+/* The compiler drops a store of the value that is there already. */
+static Phrase phrase_silent_store(const SuspectSearch *search, const Suspect *suspect,
+                                  const char *function, const Site *reader)
+{
+    Past *past = search->explanation->past;
+    const Clause value = clause_unwrapped(clause_value(suspect->statement.clause));
+    Local variable = value.first + 1 == value.end
+                         ? statement_local(&suspect->statement, value.first)
+                         : (Local){0};
+    uint64_t number;
+    uint64_t mask;
+    const Location *read = &search->reads[__builtin_ctzll(suspect->reads)];
+    if (!variable.declared || !read_variable(past, &variable, suspect->moment, &number, &mask) ||
+        number != (machine_word_at(past->machine, read->place) & mask))
+        return (Phrase){""};
+    char *text = clause_text(suspect->statement.clause);
+    const Phrase result =
+        phrase("`%s` in %s at %s had not changed the memory that is read at %s", text, function,
+               statement_line(&suspect->statement).text, site_line(reader).text);
+    free(text);
+    return result;
+}
+
 static Phrase phrase_with_place(const SuspectSearch *search, const Suspect *suspect,
                                 const char *function)
 {
@@ -285,6 +323,8 @@ static Phrase phrase_with_place(const SuspectSearch *search, const Suspect *susp
     if (!reader.thread)
         return (Phrase){""};
     const Statement *statement = &suspect->statement;
+    if (suspect->kind == SUSPECT_SILENT_STORE)
+        return phrase_silent_store(search, suspect, function, &reader);
     const bool is_copy = suspect->kind == SUSPECT_COPY;
     char *text = clause_text(is_copy ? statement->clause : assigned_member(statement->clause));
     Statement again = *statement;
@@ -322,7 +362,8 @@ static Phrase phrase_suspect(const SuspectSearch *search, const Suspect *suspect
 static bool is_told(const Explanation *explanation, const Suspect *suspect)
 {
     const Phrase line = statement_line(&suspect->statement);
-    return suspect->kind == SUSPECT_UNASSIGNED
+    return suspect->kind == SUSPECT_OVERWRITTEN ? false
+           : suspect->kind == SUSPECT_UNASSIGNED
                ? explanation_mentions(
                      explanation,
                      phrase("declared at %s", suspect->unassigned.declared.text).text) &&
@@ -416,6 +457,8 @@ void describe_suspect_statements(Explanation *explanation, uint64_t moment)
     add_to_trail(&search, (OriginStep){NULL, crash.thread, moment, crash.backtrace});
     for (size_t i = 0; i < arrlenu(explanation->steps); i++)
         add_to_trail(&search, explanation->steps[i].origin);
+    if (explanation->stale_read.thread)
+        arrins(search.reads, 0, explanation->stale_read);
     Query query = {&search, .wants = has_suspect, .visit = note_run};
     const uint64_t first = max_u64(moment - min_u64(moment, LONGEST_LOOK_BACK), past_first(past));
     if (past_scan(past, first, moment, &query)) {

@@ -15,6 +15,7 @@
 
 enum {
     LONGEST_SET_UP = 1 << 18, /* instructions from making an object to first writing it */
+    SPARE_BUDGET = 1 << 26,
 };
 
 /* For a frame with no caller. False if that came before `floor`. */
@@ -136,6 +137,25 @@ static void describe_inner_pointer(Explanation *explanation, const Object *objec
     }
 }
 
+/* The first if it came soon after `made`, and otherwise the last. */
+static bool find_store(Past *past, WatchedRange range, uint64_t made, const SliceStep *load,
+                       Site *site)
+{
+    if (find_early_access(past, range, made, load, site))
+        return true;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    const Writer writer = find_memory_writer(past,
+                                             (Location){true, range.start, range.end - range.start,
+                                                        load->site.thread, load->site.moment},
+                                             NULL);
+    past->budget = budget;
+    *site = writer.kind == WRITER_INSTRUCTION && writer.moment > made
+                ? site_at(past, writer.moment, 0)
+                : (Site){0};
+    return site->thread;
+}
+
 /* Members are mostly set in their order, so the missing store belongs beside these. */
 static void describe_adjacent_members(Explanation *explanation, const Object *object, uint64_t made,
                                       const SliceStep *load)
@@ -150,14 +170,14 @@ static void describe_adjacent_members(Explanation *explanation, const Object *ob
          i < COUNT_OF(sides) && !strchr(load->name.text, '[') && load->name.text[0] != '*'; i++) {
         const WatchedRange side = {sides[i], sides[i] + size, ACCESS_WRITE};
         if (!object_holds(object, side.start, size) ||
-            !find_early_access(past, side, made, load, &stores[count]) ||
+            !find_store(past, side, made, load, &stores[count]) ||
             !site_is_in_program(&stores[count]) || (count && sites_share_line(stores, &stores[1])))
             continue;
         is_before |= !i;
         count++;
     }
     if (count)
-        explanation_add(explanation, stores, "the memory just %s it was first set in %s%s%s",
+        explanation_add(explanation, stores, "the memory just %s it was set in %s%s%s",
                         is_before ? "before" : "after", site_place(stores).text,
                         count > 1 ? ", and that just after it in " : "",
                         count > 1 ? site_place(&stores[1]).text : "");
@@ -250,6 +270,8 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         describe_first_read(explanation, object.block.made.returned, load);
     else if (object.kind == OBJECT_LOCAL && !object.is_scalar)
         describe_first_store(explanation, &object, made.moment + 1, load);
+    else if (object.kind == OBJECT_FRAME && !load->is_slot && load->name.text[0])
+        describe_adjacent_members(explanation, &object, made.moment + 1, load);
     else if (object.kind == OBJECT_LOCAL && !was_updated)
         describe_first_read(explanation, made.moment + 1, load);
     if (!describe_skipped_store(explanation, &(Slice){0}, load, past->end) &&

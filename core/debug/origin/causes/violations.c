@@ -143,17 +143,20 @@ void describe_source_of_address(Explanation *explanation, const Slice *pointer)
 }
 
 /* A block that grows as it fills has a test for that, which may have been passed by mistake. */
-static void describe_skipped_growth(Explanation *explanation, const SliceStep *access, const Slice *pointer)
+static void describe_skipped_growth(Explanation *explanation, const SliceStep *access,
+                                    const Slice *pointer)
 {
     Past *past = explanation->past;
     const SliceStep *load = pointer->steps;
     const SliceStep *end = load + arrlenu(pointer->steps);
     while (load < end && (load->kind != STEP_LOAD || load->is_slot))
         load++;
-    if (load == end || !site_is_in_program(&load->site) || !site_is_in_open_call(&load->site, &access->site))
+    if (load == end || !site_is_in_program(&load->site) ||
+        !site_is_in_open_call(&load->site, &access->site))
         return;
     SliceStep named = *load;
-    const DataNode *address = past_go(past, load->site.moment) ? address_node(past, load->address, false) : NULL;
+    const DataNode *address =
+        past_go(past, load->site.moment) ? address_node(past, load->address, false) : NULL;
     if (address)
         name_access(past, &named, address);
     const uint64_t budget = past->budget;
@@ -164,7 +167,7 @@ static void describe_skipped_growth(Explanation *explanation, const SliceStep *a
 }
 
 /* The call that lends a buffer to a function usually says how much room there is, too. */
-static void describe_lending(Explanation *explanation, const Slice *pointer)
+void describe_lending(Explanation *explanation, const Slice *pointer, const char *subject)
 {
     const SliceStep *passed = NULL;
     for (const SliceStep *step = pointer->steps;
@@ -182,7 +185,7 @@ static void describe_lending(Explanation *explanation, const Slice *pointer)
     arrfree(unseen);
     if (caller.thread && site_has_own_frame(&caller) &&
         !explanation_mentions(explanation, site_line(&caller).text))
-        explanation_add(explanation, &caller, "the pointer to it had been passed down by %s",
+        explanation_add(explanation, &caller, "%s had been passed down by %s", subject,
                         site_place(&caller).text);
 }
 
@@ -225,10 +228,11 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
     if (check->violation == VIOLATION_LEAVES_FRAME ||
         (check->violation == VIOLATION_OUTSIDE && object->is_scalar))
         describe_source_of_address(explanation, &check->pointer);
-    if (check->violation == VIOLATION_OUTSIDE && object->kind == OBJECT_BLOCK && access->kind == STEP_STORE)
+    if (check->violation == VIOLATION_OUTSIDE && object->kind == OBJECT_BLOCK &&
+        access->kind == STEP_STORE)
         describe_skipped_growth(explanation, access, &check->pointer);
     if (check->violation == VIOLATION_OUTSIDE && !object->is_scalar)
-        describe_lending(explanation, &check->pointer);
+        describe_lending(explanation, &check->pointer, "the pointer to it");
     if (check->violation == VIOLATION_OUTSIDE)
         describe_excess(explanation, access, check);
 }

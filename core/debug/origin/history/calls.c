@@ -101,13 +101,11 @@ static Phrase phrase_call(Past *past, const PastCall *call, GuestAddr target)
     return phrase("%s%s)", text.text, strpbrk(call->letters, "fg") ? ", ..." : "");
 }
 
-PastCall call_around(Past *past, const Site *site, size_t outward)
+/* `moment` is that of the call or the jump. */
+static PastCall call_at(Past *past, const Site *site, size_t outward, uint64_t made,
+                        uint64_t moment)
 {
-    PastCall call = {0};
-    if (!find_call(past, site->moment, outward, 0, &call.made))
-        return call;
-    const uint64_t moment =
-        site->tail_pc && outward + 1 == site->library_calls ? site->tail_moment : call.made;
+    PastCall call = {.made = made};
     if (!past_go(past, moment))
         return call;
     call.site = site_here(past, 0);
@@ -137,6 +135,28 @@ PastCall call_around(Past *past, const Site *site, size_t outward)
     call.text = phrase_call(past, &call, target);
     call.is_known = true;
     return call;
+}
+
+PastCall call_around(Past *past, const Site *site, size_t outward)
+{
+    uint64_t made;
+    if (!find_call(past, site->moment, outward, 0, &made))
+        return (PastCall){0};
+    return call_at(past, site, outward, made,
+                   site->tail_pc && outward + 1 == site->library_calls ? site->tail_moment : made);
+}
+
+PastCall jump_around(Past *past, const Site *site, size_t outward)
+{
+    Symbol function;
+    uint64_t made;
+    uint64_t entered;
+    return outward < site->chain.count && find_call(past, site->moment, outward, 0, &made) &&
+                   symbols_at(site->symbols, site->chain.frames[outward].pc, &function) &&
+                   find_last_run(past, function.address, site->thread, site->moment, &entered) &&
+                   entered > made
+               ? call_at(past, site, outward, made, entered - 1)
+               : (PastCall){0};
 }
 
 PastCall library_call_around(Past *past, const Site *site)

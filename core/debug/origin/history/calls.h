@@ -20,6 +20,8 @@ typedef struct PastCall {
 
 /* The call that is `outward` calls out from the innermost one of a site. */
 PastCall call_around(Past *past, const Site *site, size_t outward);
+/* The same for the jump by which that call ended in the function that it is now in. */
+PastCall jump_around(Past *past, const Site *site, size_t outward);
 /* The call that the program itself has made to the library that a site is in. */
 PastCall library_call_around(Past *past, const Site *site);
 

@@ -180,7 +180,8 @@ static bool has_passed_reset(const Slicer *slicer, Writer before)
            part.size == slicer->location.size && !part_value(part);
 }
 
-/* Several statements may advance one cursor in turn. Once one has come round again, all are passed. */
+/* Several statements may advance one cursor in turn. Once one has come round again, all are passed.
+ */
 static void recall_advancers(Slicer *slicer, const Definition *definition)
 {
     if (slicer->advanced != slicer->location.place)

@@ -104,7 +104,8 @@ static bool may_use(Clause code, Clause place)
 {
     FOR_EACH_TOKEN (token, code) {
         if (token->kind == TOKEN_UNKNOWN || token_is_any(token, "++ -- *") ||
-            (token_is(token, place.first->text) && token_argument_list(token) && !token_is_any(token + 1, "-> .")) ||
+            (token_is(token, place.first->text) && token_argument_list(token) &&
+             !token_is_any(token + 1, "-> .")) ||
             token_is(token, place.end[-1].text))
             return true;
         FOR_EACH_TOKEN (part, place) {
