@@ -6,6 +6,8 @@
 
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/pool_errors.h"
+#include "core/debug/origin/history/statements.h"
+#include "core/debug/origin/source/actions.h"
 
 #include <string.h>
 
@@ -307,6 +309,30 @@ static void check_member(Past *past, const SliceStep *store, const SliceStep *lo
     check->violation = VIOLATION_OUTSIDE;
 }
 
+/* The line that added an index can name the array, even where the one that read the victim cannot.
+ */
+static void check_indexed_member(Past *past, const SliceStep *store, AccessCheck *check)
+{
+    const Slice *pointer = &check->pointer;
+    const SliceStep *step = pointer->steps;
+    while (step < pointer->steps + arrlenu(pointer->steps) && step->kind != STEP_INDEX &&
+           (step->kind != STEP_LOAD || step->is_slot))
+        step++;
+    if (step == pointer->steps + arrlenu(pointer->steps) || step->kind != STEP_INDEX ||
+        step->address >= store->address)
+        return;
+    const Object member = member_array_at(past, step, step->address);
+    if (member.kind == OBJECT_NONE || member.start != step->address ||
+        object_holds(&member, store->address, 1) ||
+        (member.is_first_member &&
+         !clause_mentions(statement_of_row(&step->site, step->site.row).clause,
+                          (NamePart[]){last_part_of(member.name.text)})))
+        return;
+    check->object = member;
+    check->violation = VIOLATION_OUTSIDE;
+    follow_index(past, check);
+}
+
 /* With no variables to go by, a store can still be seen to have run into what a call had saved. */
 static void check_frame(const SliceStep *store, const SliceStep *load, AccessCheck *check)
 {
@@ -320,6 +346,8 @@ AccessCheck check_store(Past *past, const SliceStep *store, const SliceStep *loa
     AccessCheck check = check_access(past, store);
     if (check.violation == VIOLATION_NONE && !check_cut(past, store, load, &check))
         check_member(past, store, load, &check);
+    if (check.violation == VIOLATION_NONE)
+        check_indexed_member(past, store, &check);
     if (check.violation == VIOLATION_NONE && is_private && check.object.kind != OBJECT_LOCAL)
         check_frame(store, load, &check);
     return check;

@@ -182,7 +182,10 @@ static void append(Explanation *explanation, Explanation *earlier, const Finding
 void describe_earlier_error(Explanation *explanation, const Finding *finding)
 {
     Past *past = explanation->past;
-    MemoryError *errors = explanation->has_failure ? NULL : checked_replay_errors(past);
+    const bool is_unexplained = !explanation->steps && finding->kind != FINDING_LIMIT &&
+                                heap_call_at(past, (Site[]){site_at(past, past->end - 1, 0)});
+    MemoryError *errors =
+        explanation->has_failure ? NULL : checked_replay_errors(past, is_unexplained);
     const Explanation trail = *explanation;
     const char *effect = trail.headline.text[0] ? trail.headline.text : finding->message;
     bool has_unset_value = false;

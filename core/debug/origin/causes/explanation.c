@@ -368,6 +368,10 @@ static Slice describe_until_constant(Explanation *explanation, const Slice *slic
                       before == first && !is_told && is_changed_after(slice, step);
         if (step->kind == STEP_LOAD && is_idle_load(slice, step))
             continue;
+        if (step->kind == STEP_STORE && step[-1].kind == STEP_INDUCTION && !step->is_slot &&
+            is_own && !(step == &arrlast(slice->steps) && slice->end == END_CONSTANT))
+            explanation_add(explanation, &step->site, "before that, it was stored by %s",
+                            site_place(&step->site).text);
         if (step->kind == STEP_LOAD)
             describe_access(explanation, step, store, follows_copy, is_operand);
         else if (step->kind == STEP_STORE)

@@ -160,6 +160,9 @@ static bool describe_misuse_of_value(Explanation *explanation, const Slice *slic
             return true;
         }
         explanation->loop_read = trial.loop_read;
+        /* A counter may go on from whatever has overwritten it. */
+        if (!store && first_write < end && first_write->kind == STEP_STORE)
+            store = first_write;
         const SliceStep input = store_by_system(slice, load->address);
         if (load + 1 == end && input.site.thread)
             store = &input;

@@ -101,9 +101,9 @@ static void describe_other_member(Explanation *explanation, const HeapCall *free
             site_is_in_program(&store.site) &&
             !explanation_mentions(explanation, site_line(&store.site).text))
             explanation_add(explanation, &store.site,
-                            "just after the %s, %s had set %s at %s, but not that member",
+                            "just after the %s, %s had set %s at %s, but not %s",
                             freed->allocates ? "move" : "free", site_function(&store.site).text,
-                            name.text, site_line(&store.site).text);
+                            name.text, site_line(&store.site).text, holder.text);
         return;
     }
 }
@@ -118,8 +118,6 @@ static void describe_holder(Explanation *explanation, const HeapCall *release, c
         store++;
     if (store == end)
         return describe_local_holder(explanation, freed, stale);
-    if (is_told(explanation, &store->site))
-        return;
     const SliceStep *read = store[-1].kind == STEP_LOAD ? store - 1 : store;
     /* What an earlier block left in the same memory was not stored in the holder. */
     const Object container = object_at(explanation->past, read->address, read->site.moment);
@@ -131,7 +129,7 @@ static void describe_holder(Explanation *explanation, const HeapCall *release, c
         (Location){true, read->address, read->size, read->site.thread, read->site.moment};
     const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
     const Phrase line = site_line(&read->site);
-    if (holder.text[0])
+    if (holder.text[0] && !is_told(explanation, &store->site))
         explanation_add(explanation, &store->site, "%s %s to it%s, as stored by %s%s", holder.text,
                         read->site.moment > freed ? "still pointed" : "had pointed",
                         explanation_mentions(explanation, line.text)

@@ -175,8 +175,7 @@ bool describe_skipped_store(Explanation *explanation, const Slice *slice, const 
     if (load->site.library_calls ||
         (!find_skipped_store(explanation->past, written_at(slice, load), load->site.moment,
                              may_load_early ? use : load->site.moment, &skipped) &&
-         !find_skipped_store_by_name(explanation->past, written_at(slice, load), load,
-                                       &skipped)) ||
+         !find_skipped_store_by_name(explanation->past, written_at(slice, load), load, &skipped)) ||
         !source_has_skipped_store(load, skipped.store))
         return false;
     describe_skip(explanation, &skipped,

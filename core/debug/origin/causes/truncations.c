@@ -39,6 +39,30 @@ static bool find_narrow(Past *past, const Slice *slice, const Statement *stateme
                  : !token_argument_list(name) && !token_is(name->parent, "[")));
 }
 
+static bool find_narrow_parameter(Past *past, const SliceStep *argument, Dwarf_Die *parameter)
+{
+    Dwarf_Die function;
+    size_t index = 0;
+    if (!scopes_at(argument->site.symbols, argument->site.chain.frames[argument->calls - 1].pc,
+                   &function, 1))
+        return false;
+    FOR_EACH_CHILD (die, &function) {
+        if (dwarf_tag(&die) == DW_TAG_formal_parameter && index++ == argument->address) {
+            *parameter = die;
+            return is_half_a_pointer(past, parameter);
+        }
+    }
+    return false;
+}
+
+static void describe_narrow(Explanation *explanation, const Site *site, Dwarf_Die *die)
+{
+    if (dwarf_diename(die) && declaration_of(die).text[0])
+        explanation_add(explanation, site, "%s %s only %u bits, as declared at %s",
+                        dwarf_diename(die), dwarf_tag(die) == DW_TAG_subprogram ? "returns" : "has",
+                        4 * past_word_size(explanation->past), declaration_of(die).text);
+}
+
 static void describe_declaration(Explanation *explanation, const Slice *slice)
 {
     Past *past = explanation->past;
@@ -54,6 +78,9 @@ static void describe_declaration(Explanation *explanation, const Slice *slice)
         return;
     }
     const Statement statement = statement_of_row(site, site->row);
+    Dwarf_Die parameter;
+    if (last && last->kind == STEP_ARGUMENT && find_narrow_parameter(past, last, &parameter))
+        return describe_narrow(explanation, site, &parameter);
     Dwarf_Die function = {0};
     Dwarf_Die variable = {0};
     unsigned counts[2] = {0}; /* of those two */
@@ -71,14 +98,8 @@ static void describe_declaration(Explanation *explanation, const Slice *slice)
         counts[kind == &variable] += kind->addr != die.addr;
         *kind = die;
     }
-    Dwarf_Die found = counts[1] ? variable : function;
-    if ((counts[1] ?: counts[0]) != 1)
-        return;
-    if (declaration_of(&found).text[0])
-        explanation_add(explanation, site, "%s %s only %u bits, as declared at %s",
-                        dwarf_diename(&found),
-                        dwarf_tag(&found) == DW_TAG_subprogram ? "returns" : "has", bits,
-                        declaration_of(&found).text);
+    if ((counts[1] ?: counts[0]) == 1)
+        describe_narrow(explanation, site, counts[1] ? &variable : &function);
 }
 
 void describe_truncation(Explanation *explanation, const Slice *slice)

@@ -10,6 +10,8 @@
 #include "core/debug/origin/causes/output_arguments.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/causes/unseen_steps.h"
+#include "core/debug/origin/slice/unused.h"
+#include "core/debug/origin/source/actions.h"
 
 #include <string.h>
 
@@ -137,6 +139,30 @@ static void describe_inner_pointer(Explanation *explanation, const Object *objec
     }
 }
 
+/* As in `next = node->next`, where `node->next = next` was meant. */
+static void describe_copy_of_member(Explanation *explanation, const Site *neighbour,
+                                    const SliceStep *load)
+{
+    const NamePart part = last_part_of(load->name.text);
+    const Statement own = statement_of_row(neighbour, neighbour->row);
+    const Clause body = token_function_body(own.token);
+    Statement copy = {0};
+    FOR_EACH_TOKEN (token, body) {
+        if (!part.is_member || !token_is(token, part.text) || !token_is_any(token - 1, ". ->"))
+            continue;
+        const Statement statement = statement_with_clause(&own, clause_around(token));
+        if (find_pointless_copy(&statement).end != token + 1)
+            return;
+        copy = statement;
+    }
+    char *text = clause_text(copy.clause);
+    if (copy.token)
+        explanation_add(explanation, neighbour,
+                        "%s has no store to that member, but has `%s` at %s",
+                        site_function(neighbour).text, text, statement_line(&copy).text);
+    free(text);
+}
+
 /* The first if it came soon after `made`, and otherwise the last. */
 static bool find_store(Past *past, WatchedRange range, uint64_t made, const SliceStep *load,
                        Site *site)
@@ -181,6 +207,8 @@ static void describe_adjacent_members(Explanation *explanation, const Object *ob
                         is_before ? "before" : "after", site_place(stores).text,
                         count > 1 ? ", and that just after it in " : "",
                         count > 1 ? site_place(&stores[1]).text : "");
+    if (count)
+        describe_copy_of_member(explanation, stores, load);
 }
 
 /* The code that set up the rest of an object is the code that left this part out. */

@@ -11,6 +11,8 @@
 #include "core/debug/origin/causes/releases.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/causes/unseen_steps.h"
+#include "core/debug/origin/slice/conditions.h"
+#include "core/debug/origin/slice/guards.h"
 #include "core/debug/origin/source/actions.h"
 
 #include <inttypes.h>
@@ -53,6 +55,24 @@ static bool fills_from_start(const AccessCheck *check)
     return found && (strstr(call->name.text, "scanf") || strstr(call->name.text, "cpy"));
 }
 
+/* A check of the index that is not a loop's has let it pass, so its limit may be the wrong one. */
+static void describe_test_of_index(Explanation *explanation, const SliceStep *access,
+                                   const Slice *index)
+{
+    Past *past = explanation->past;
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, SPARE_BUDGET);
+    uint64_t test;
+    if (find_test_of(past, index, access->site.moment, &test)) {
+        const Site site = site_of_test(past, test);
+        if (statement_begins_with((Statement[]){statement_of_row(&site, site.row)}, "if") &&
+            !explanation_mentions(explanation, site_line(&site).text))
+            explanation_add(explanation, &site, "the index had passed a test in %s",
+                            site_place(&site).text);
+    }
+    past->budget = budget;
+}
+
 /* Where the number came from that made an access go too far. */
 static void describe_excess(Explanation *explanation, const SliceStep *access,
                             const AccessCheck *check)
@@ -63,6 +83,8 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     /* A library such as qsort computes the addresses that it gives to the program's function. */
     const bool is_callback =
         check->index.steps && check->index.steps[0].value && site_is_in_program(&access->site);
+    if (check->has_index)
+        describe_test_of_index(explanation, access, &check->index);
     if ((check->has_index && describe_if_misused(explanation, &check->index)) ||
         explanation->is_about_number)
         return;

@@ -14,6 +14,7 @@ enum {
     MOST_ERRORS = 16,
     STRIDE = 1 << 20, /* instructions between looks at how many there are */
     MOST_SECONDS = 1,
+    MOST_SECONDS_IF_LONG = 4,
 };
 
 static char *replay_with_checks(void *context)
@@ -22,13 +23,13 @@ static char *replay_with_checks(void *context)
     Past *past = context;
     Machine *machine = past->machine;
     past->debugger->is_worker = true;
-    time_limit_start(past->debugger, MOST_SECONDS);
+    time_limit_start(past->debugger, past_is_short(past) ? MOST_SECONDS : MOST_SECONDS_IF_LONG);
     if (!past_go_directly(past, past_first(past)))
         return NULL;
     /* Blocks must stay where the run had them. */
     if (!machine_tool(machine, &heap_tool))
         machine->tool_changes = CHANGES_NEVER;
-    for (size_t i = 0; i < COUNT_OF(checks); i++) {
+    for (size_t i = 0; i < (past_is_short(past) ? COUNT_OF(checks) : 1); i++) {
         if (!machine_tool(machine, checks[i]))
             machine_attach(machine, checks[i], NULL);
     }
@@ -55,9 +56,10 @@ void checked_replay_prepare(Past *past)
         past->checked_replay = worker_begin(replay_with_checks, past);
 }
 
-MemoryError *checked_replay_errors(Past *past)
+MemoryError *checked_replay_errors(Past *past, bool is_last_resort)
 {
-    if (!past_is_short(past) || past->debugger->is_out_of_time)
+    if (!(past_is_short(past) || (is_last_resort && !past_first(past))) ||
+        past->debugger->is_out_of_time)
         return NULL;
     past->debugger->interrupted = false;
     const Worker worker =

@@ -18,4 +18,4 @@ void checked_replay_prepare(Past *past);
  * An stb_ds array, earliest first; NULL for a run that is too long. They are leads, to be confirmed
  * from the past: a replay has no red zones, and may have missed the start of the run.
  */
-MemoryError *checked_replay_errors(Past *past);
+MemoryError *checked_replay_errors(Past *past, bool is_last_resort);

@@ -116,7 +116,8 @@ static bool consider_local(void *context, const char *name, const Value *value)
     if (!naming->is_slot && value_holds(value, naming->address) && type_is_scalar(value->type) &&
         !thread_with_stack_at(naming->scope->machine, naming->address))
         return true;
-    return (naming->line && !line_has(naming->line, name, MENTION_ANY)) ||
+    return (naming->line && strcmp(name, "this") != 0 &&
+            !line_has(naming->line, name, MENTION_ANY)) ||
            !consider(naming, (Named){name, .value = *value}, false);
 }
 
@@ -185,9 +186,14 @@ static void add_bases(Naming *naming, const DataNode *node)
 
 static bool add_recent_loads(Past *past, const Site *site, Naming *naming)
 {
+    if (!past_go(past, site->moment))
+        return false;
+    const size_t calls =
+        call_depth_of(past->debugger, past_thread(past)).calls - site->library_calls;
     for (uint64_t back = 1; back <= min_u64(RECENT_INSTRUCTIONS, site->moment); back++) {
         const Executed *executed = past_executed(past, site->moment - back);
-        if (!executed || executed->thread != site->thread)
+        /* An earlier call may have had a variable of its own in the same slot. */
+        if (!executed || executed->thread != site->thread || executed->depth.calls < calls)
             break;
         for (GuestAddr at = executed->loaded.start; at < executed->loaded.end;
              at += past_word_size(past))

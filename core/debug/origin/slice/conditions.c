@@ -11,6 +11,8 @@ typedef const DataNode *ComparisonFinder(Past *past, uint64_t moment);
 
 enum {
     LONGEST_JOIN = 4, /* instructions from setting the result of `a || b` to testing it */
+    MOST_TESTS = 6,
+    MOST_INSTRUCTIONS = 256,
 };
 
 /* Finds the conditional move, or else the branch just before, that made a tested value 0 or 1. */
@@ -93,4 +95,27 @@ bool joins_slice(const Slice *tested, const Slice *slice)
             return true;
     }
     return false;
+}
+
+bool find_test_of(Past *past, const Slice *slice, uint64_t before, uint64_t *test)
+{
+    CallWalk walk;
+    if (!call_walk_begin(past, before, &walk))
+        return false;
+    walk.enters_callers = true;
+    bool is_found = false;
+    unsigned tried = 0;
+    for (const Executed *executed; !is_found && tried < MOST_TESTS &&
+                                   walk.instructions < MOST_INSTRUCTIONS &&
+                                   (executed = call_walk_back(past, &walk));) {
+        if (!executed->tests || !is_test_at(past, walk.moment))
+            continue;
+        tried++;
+        TestedValue *values = tested_values(past, walk.moment, false);
+        for (size_t i = 0; i < arrlenu(values); i++)
+            is_found |= joins_slice(&values[i].slice, slice);
+        arrfree(values);
+    }
+    *test = walk.moment;
+    return is_found;
 }

@@ -99,17 +99,21 @@ static bool are_alike(Clause one, Clause other)
     return is_alike;
 }
 
-/* Whether code that only assigns to members may read the place, or change where it is. */
+/* Whether the code reads the place by its name, or changes where it is. */
 static bool may_use(Clause code, Clause place)
 {
     FOR_EACH_TOKEN (token, code) {
-        if (token->kind == TOKEN_UNKNOWN || token_is_any(token, "++ -- *") ||
-            (token_is(token, place.first->text) && token_argument_list(token) &&
-             !token_is_any(token + 1, "-> .")) ||
-            token_is(token, place.end[-1].text))
+        const bool is_whole =
+            !token_is_any(token_with_parentheses(token).end, "-> . [") && !token_is(token - 1, "*");
+        if (token->kind == TOKEN_UNKNOWN ||
+            (token_is(token, place.end[-1].text) && token_is_any(token - 1, ". ->") &&
+             !token_may_be_skipped(token)))
             return true;
         FOR_EACH_TOKEN (part, place) {
-            if (token_is(token, part->text) && token_is(token + 1, "="))
+            if (token_is_variable(part) && token_is_variable(token) &&
+                token_is(token, part->text) &&
+                (token_is_any(token + 1, "= += -= ++ --") || token_is_any(token - 1, "++ --") ||
+                 (is_whole && token_argument_list(token) && part == place.first)))
                 return true;
         }
     }
@@ -127,7 +131,8 @@ Clause find_overwrite(const Statement *statement)
         const Token *next = clause.end + 1;
         clause = clause_around(next);
         const Clause other = assigned_member(clause);
-        if (!other.first || other.first != next || next->follows_directive)
+        if (clause.first != next || next->follows_directive ||
+            !(token_is_variable(next) || token_is_any(next, "( *")))
             break;
         if (are_alike(place, other) && !may_use((Clause){other.end, clause.end}, place))
             return clause;
