@@ -72,7 +72,7 @@ def versions(source):
 def test_a_statement_that_should_have_set_the_value_is_named(compile_snippet, port, level):
     wrong, right = versions(SUSPECTS)
     patterns = {
-        "name": "name had made no use of the result of a call at snippet.c:14: a block of 2 bytes",
+        "name": "name had made no use of the result of a call at snippet.c:14, and kept no",
         "macro": "start had made no use of the result of a call at snippet.c:18",
         "swap": "(`text = node->name`|been read, unwritten,) in swap at snippet.c:22",
         "clear": "snippet.c:26",

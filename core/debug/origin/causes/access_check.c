@@ -330,7 +330,6 @@ static void check_indexed_member(Past *past, const SliceStep *store, AccessCheck
         return;
     check->object = member;
     check->violation = VIOLATION_OUTSIDE;
-    follow_index(past, check);
 }
 
 /* With no variables to go by, a store can still be seen to have run into what a call had saved. */
@@ -348,6 +347,8 @@ AccessCheck check_store(Past *past, const SliceStep *store, const SliceStep *loa
         check_member(past, store, load, &check);
     if (check.violation == VIOLATION_NONE)
         check_indexed_member(past, store, &check);
+    if (check.object.kind == OBJECT_MEMBER && !check.index.steps)
+        follow_index(past, &check);
     if (check.violation == VIOLATION_NONE && is_private && check.object.kind != OBJECT_LOCAL)
         check_frame(store, load, &check);
     return check;

@@ -265,14 +265,14 @@ static Phrase phrase_unused_result(Past *past, const Suspect *suspect)
 {
     const FreshBlocks fresh = fresh_blocks_of(past, &suspect->statement, suspect->moment);
     if (fresh.lost.result)
-        return phrase("a block of %s from %s", phrase_bytes(fresh.lost.size).text,
-                      fresh.lost.function->name);
+        return phrase(", and kept no pointer to a block of %s from %s",
+                      phrase_bytes(fresh.lost.size).text, fresh.lost.function->name);
     const bool is_allocator =
         strcasestr(suspect->callee, "alloc") || strcasestr(suspect->callee, "dup");
     const bool is_dropped =
         fresh.is_known && !fresh.count && is_allocator && !strcasestr(suspect->callee, "realloc");
     return is_dropped || precedes_unassigned_use(&suspect->statement)
-               ? phrase("a pointer from %s", suspect->callee)
+               ? phrase(": a pointer from %s", suspect->callee)
                : (Phrase){""};
 }
 
@@ -354,7 +354,7 @@ static Phrase phrase_suspect(const SuspectSearch *search, const Suspect *suspect
     if (suspect->place)
         return phrase_with_place(search, suspect, function);
     const Phrase result = phrase_unused_result(search->explanation->past, suspect);
-    return result.text[0] ? phrase("%s had made no use of the result of a call at %s: %s", function,
+    return result.text[0] ? phrase("%s had made no use of the result of a call at %s%s", function,
                                    line.text, result.text)
                           : result;
 }

@@ -97,6 +97,16 @@ bool joins_slice(const Slice *tested, const Slice *slice)
     return false;
 }
 
+/* The step of an argument has the site of its use, so two uses have only their past in common. */
+static bool are_same_argument(const Slice *tested, const Slice *slice)
+{
+    bool is_same = false;
+    for (size_t i = 0; tested->steps[0].kind == STEP_ARGUMENT && i < arrlenu(slice->steps); i++)
+        is_same |= slice->steps[i].kind == STEP_ARGUMENT &&
+                   slice->steps[i].address == tested->steps[0].address;
+    return is_same && tested->end == slice->end && tested->site.moment == slice->site.moment;
+}
+
 bool find_test_of(Past *past, const Slice *slice, uint64_t before, uint64_t *test)
 {
     CallWalk walk;
@@ -113,7 +123,8 @@ bool find_test_of(Past *past, const Slice *slice, uint64_t before, uint64_t *tes
         tried++;
         TestedValue *values = tested_values(past, walk.moment, false);
         for (size_t i = 0; i < arrlenu(values); i++)
-            is_found |= joins_slice(&values[i].slice, slice);
+            is_found |=
+                joins_slice(&values[i].slice, slice) || are_same_argument(&values[i].slice, slice);
         arrfree(values);
     }
     *test = walk.moment;
