@@ -134,7 +134,8 @@ Clause find_overwrite(const Statement *statement)
         if (clause.first != next || next->follows_directive ||
             !(token_is_variable(next) || token_is_any(next, "( *")))
             break;
-        if (are_alike(place, other) && !may_use((Clause){other.end, clause.end}, place))
+        if (other.first && are_alike(place, other) &&
+            !may_use((Clause){other.end, clause.end}, place))
             return clause;
         if (may_use(clause, place))
             break;
