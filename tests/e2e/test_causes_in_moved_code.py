@@ -227,3 +227,17 @@ int main(void) {{
 }}"""
     steps = steps_of(compile_snippet("arm64", source, "-O0", "-w"))
     assert re.search("earlier, main had used unset at " + mark_in(source, "use"), steps), steps
+
+
+def test_a_member_is_not_named_through_the_pointer_that_the_line_assigns(compile_snippet, port):
+    source = f"""{HEAD}
+        struct Node {{ struct Node *next; int value; }} last, first = {{WRONG(NULL, &last)}};
+        APART int second(struct Node *list) {{
+            struct Node *node = list;
+            calls = node->value;
+            node = first.next;
+            return node->value;
+        }}
+        int main(void) {{ return second(&first); }}"""
+    patterns = {"null": r"(?s)^(?!.*node->next).*first\.next"}
+    assert_mistakes_are_named(compile_snippet, source, patterns, port, "-O0")

@@ -44,7 +44,8 @@ typedef struct LoopTest {
 static bool only_chooses(const Site *test)
 {
     const Statement statement = statement_of_row(test, test->row);
-    return statement_begins_with(&statement, "if") && !token_controls_jump(statement.clause.first);
+    return statement_begins_with(&statement, "if") &&
+           !token_controls_jump(statement.clause.first, true);
 }
 
 /* False unless the branch compares a counter, and can stop the loop from updating it again. */

@@ -10,6 +10,7 @@
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/neighbours.h"
 #include "core/debug/origin/causes/skipped_stores.h"
+#include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/guards.h"
 #include "core/debug/origin/slice/source_text.h"
@@ -177,6 +178,17 @@ static bool describe_check(Explanation *explanation, const Slice *slice, uint64_
     return false;
 }
 
+static bool may_share_name(const Site *test, const Site *use)
+{
+    const Clause tested = statement_of_row(test, test->row).clause;
+    const Clause used = statement_of_row(use, use->row).clause;
+    FOR_EACH_TOKEN (token, used) {
+        if (token_is_variable(token) && clause_find(tested, token->text))
+            return true;
+    }
+    return !tested.first || !used.first;
+}
+
 void describe_preceding_test(Explanation *explanation, uint64_t moment)
 {
     uint64_t branch;
@@ -184,7 +196,8 @@ void describe_preceding_test(Explanation *explanation, uint64_t moment)
         !branch_tested(explanation->past, branch, 0))
         return;
     const Site test = site_at(explanation->past, branch, 0);
-    if (!explanation_mentions(explanation, site_line(&test).text))
+    if (!explanation_mentions(explanation, site_line(&test).text) &&
+        may_share_name(&test, (Site[]){site_at(explanation->past, moment, 0)}))
         explanation_add(explanation, &test,
                         "just before its use, a test in %s had looked at a zero",
                         site_place(&test).text);

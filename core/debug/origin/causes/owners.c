@@ -7,6 +7,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/unseen_steps.h"
+#include "core/debug/origin/slice/named_values.h"
 #include "core/debug/origin/slice/source_text.h"
 
 enum {
@@ -197,6 +198,7 @@ static void describe_source(Explanation *explanation, const Slice *pointer, cons
     while (load < end && (load->kind != STEP_LOAD || is_in_own_frame(load)))
         load++;
     const bool is_read = load < end && site_is_in_program(&load->site) &&
+                         (site_has_lines(&load->site) || !site_has_lines(&pointer->steps->site)) &&
                          !explanation_mentions(explanation, site_line(&load->site).text);
     const Assignment assigned =
         last_assignment(explanation, pointer, (size_t)(load - pointer->steps));

@@ -199,7 +199,7 @@ void describe_store_after_release(Explanation *explanation, const Slice *pointer
     if (first && site_is_in_program(&first->site) &&
         first->site.moment - freed->returned <= LONGEST_UPDATE &&
         !explanation_mentions(explanation, site_line(&first->site).text))
-        explanation_add(explanation, &first->site,
-                        "after its freeing, a pointer into it was stored by %s",
-                        site_place(&first->site).text);
+        explanation_add(
+            explanation, &first->site, "after its freeing, a pointer into it was stored by %s",
+            site_place((Site[]){site_of_store(explanation->past, *first, (Phrase){""})}).text);
 }

@@ -161,6 +161,9 @@ static bool source_has_skipped_store(const SliceStep *load, GuestAddr pc)
     if (load->is_slot && clause_holds(token_function_body(read.token), store.token) &&
         store.token > read.token)
         return false;
+    /* An update would not have replaced the value. */
+    if (clause_has_any(code, "+= -= ++ --") && !clause_has_any(code, "="))
+        return false;
     return load->name.text[0] ? clause_mentions(code, &part) || clause_has_any(code, "*")
                               : !load->is_slot;
 }

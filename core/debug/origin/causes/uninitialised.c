@@ -199,6 +199,12 @@ static void describe_adjacent_members(Explanation *explanation, const Object *ob
             !find_store(past, side, made, load, &stores[count]) ||
             !site_is_in_program(&stores[count]) || (count && sites_share_line(stores, &stores[1])))
             continue;
+        const Executed *store = past_executed(past, stores[count].moment);
+        stores[count] = site_of_store(
+            past,
+            (SliceStep){STEP_STORE, stores[count], side.start, size,
+                        .is_wide = store && store->stored.end - store->stored.start > size},
+            (Phrase){""});
         is_before |= !i;
         count++;
     }
@@ -231,6 +237,16 @@ static void describe_first_store(Explanation *explanation, const Object *object,
                     object->kind == OBJECT_BLOCK ? "that block" : object->name.text,
                     call.letters ? call.text.text : "", call.letters ? " in " : "",
                     site_place_and_callers(&site, 1).text);
+}
+
+/* A function that was inlined has no call of its own. */
+static Phrase phrase_callee(Past *past, const Site *call, const SliceStep *load)
+{
+    const BacktraceFrame *rows = load->site.backtrace.frames;
+    const Site entry =
+        rows && rows[load->site.row].place.inlined ? site_at(past, call->moment + 1, 0) : (Site){0};
+    const BacktraceFrame *real = backtrace_real_frame(&entry.backtrace);
+    return real && real->place.function ? phrase_function(real) : phrase("its function");
 }
 
 static const char *phrase_never(bool was_updated)
@@ -286,8 +302,8 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         explanation_add(explanation, &load->site, "which %s after its block was allocated%s", never,
                         is_zeroed ? " and zeroed" : "");
     else
-        explanation_add(explanation, &made, "which %s after its function was called by %s", never,
-                        site_place(&made).text);
+        explanation_add(explanation, &made, "which %s after %s was called by %s", never,
+                        phrase_callee(past, &made, load).text, site_place(&made).text);
     explanation->has_misuse = explanation->has_unset_value = !is_zeroed;
     describe_creation(explanation, &object, &load->site, "that block was");
     if (object.kind == OBJECT_LOCAL && object.is_scalar)

@@ -11,6 +11,7 @@
 #include "core/debug/origin/causes/releases.h"
 #include "core/debug/origin/causes/skipped_stores.h"
 #include "core/debug/origin/causes/unseen_steps.h"
+#include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/conditions.h"
 #include "core/debug/origin/slice/guards.h"
 #include "core/debug/origin/source/actions.h"
@@ -112,6 +113,16 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     }
 }
 
+static bool is_in_bounded_loop(const Site *site)
+{
+    const Token *token = statement_of_row(site, site->row).token;
+    const Token *keyword = token ? token_controller(token) : NULL;
+    while (keyword && token_is_any(keyword, "if switch"))
+        keyword = token_controller(keyword);
+    return keyword && token_is(keyword + 1, "(") &&
+           clause_has_any((Clause){keyword, keyword[1].partner}, "< <= > >=");
+}
+
 /* A read that runs off the end may have been looking for a zero that should have stopped it. */
 static void describe_last_element(Explanation *explanation, const SliceStep *load,
                                   const AccessCheck *check)
@@ -123,7 +134,8 @@ static void describe_last_element(Explanation *explanation, const SliceStep *loa
         (!is_string && (check->call.letters || load->address != object->start + object->size)))
         return;
     /* A member at a fixed offset was not reached by a search. */
-    if (!is_string && !check->pointer.has_index && !is_counted(&check->pointer))
+    if (!is_string && ((!check->pointer.has_index && !is_counted(&check->pointer)) ||
+                       is_in_bounded_loop(&load->site)))
         return;
     const unsigned size = is_string ? 1 : min_u64(load->size, object->size);
     const Location last = {true, object->start + object->size - size, size, load->site.thread,
@@ -230,6 +242,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
     }
     describe_creation(explanation, object, site, "that block was");
     if (check->violation == VIOLATION_OUTSIDE && object->last_array.text[0] &&
+        !(check->call.is_known && check->call.arguments[0] == object->start) &&
         access->address > object->start)
         explanation_add(explanation, site, "its last array, %s", object->last_array.text);
     if (check->violation == VIOLATION_FREED) {

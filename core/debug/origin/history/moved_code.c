@@ -13,6 +13,9 @@ enum {
     FARTHEST_ON = 24,
     MOST_MERGED = 4,        /* statements */
     LONGEST_CALL = 1 << 16, /* that is passed, in instructions */
+    OLDEST_CALL = 1 << 22,  /* that is looked for in a short run */
+    MOST_CALLERS = 2,
+    MOST_TWINS = 8,
     MOST_INLINED = 32,
 };
 
@@ -276,20 +279,61 @@ Statement statement_before_merging(Past *past, uint64_t moment, const Statement 
                : *given;
 }
 
+/* Whether the function has a like call that has no instruction of its own. */
+static bool may_share_call(Past *past, const Statement *given)
+{
+    static struct {
+        GuestAddr key;
+        bool value;
+    } * known;
+    if (hmgeti(known, given->pc) >= 0)
+        return hmget(known, given->pc);
+    const Clause body = token_function_body(given->token);
+    unsigned tried = 0;
+    bool found = false;
+    for (const Token *token = body.first; token < body.end && !found; token++) {
+        const Clause other =
+            token != given->clause.first && token_is(token, given->clause.first->text)
+                ? clause_around(token)
+                : (Clause){0};
+        if (other.first == token && clauses_are_alike(other, given->clause))
+            found = ++tried > MOST_TWINS ||
+                    !has_own_code(past, (Statement[]){statement_with_clause(given, other)}, true);
+    }
+    hmput(known, given->pc, found);
+    return found;
+}
+
+/* For the call that is so many calls out from a site's innermost. */
+static void correct_call(Past *past, Site *site, size_t calls)
+{
+    const Site outer = site_outward(site, calls);
+    const BacktraceFrame *row = &outer.backtrace.frames[outer.row];
+    if (!outer.row || !site_has_own_frame(&outer) || row[-1].pc == row->pc || row->repeat > 1 ||
+        !row->place.line || is_unoptimised_at(site->symbols, row->pc))
+        return;
+    const Statement given = statement_of_row(&outer, outer.row);
+    const bool is_own = calls == site->library_calls;
+    uint64_t call = outer.tail_moment;
+    if (!clause_has_call(given.clause) || !(is_own || may_share_call(past, &given)) ||
+        !(outer.tail_pc || find_call(past, site->moment, calls - 1, 0, &call)))
+        return;
+    const Site moved =
+        site_on_statement(&outer, (Statement[]){statement_before_merging(past, call, &given)});
+    site->backtrace = moved.backtrace;
+    site->line = is_own ? moved.line : site->line;
+}
+
 Site site_before_merging(Past *past, const Site *site)
 {
-    if (!site->library_calls || !site->row || !site_has_own_frame(site) ||
-        is_unoptimised_at(site->symbols, site->backtrace.frames[site->row].pc))
-        return *site;
-    const Statement given = statement_of_row(site, site->row);
+    Site corrected = *site;
     const SearchLimit limit = past->limit;
-    uint64_t call = site->tail_moment;
-    const bool is_found =
-        site->backtrace.frames[site->row - 1].pc != given.pc && clause_has_call(given.clause) &&
-        (site->tail_pc || find_call(past, site->moment, site->library_calls - 1,
-                                    site->moment - min_u64(site->moment, LONGEST_CALL), &call));
+    const uint64_t budget = past->budget;
+    past->budget = min_u64(budget, past_is_short(past) ? OLDEST_CALL : LONGEST_CALL);
+    for (size_t calls = max_u64(site->library_calls, 1);
+         calls < min_u64(site->chain.count, site->library_calls + MOST_CALLERS + 1); calls++)
+        correct_call(past, &corrected, calls);
+    past->budget = budget;
     past->limit = limit;
-    return is_found ? site_on_statement(site,
-                                        (Statement[]){statement_before_merging(past, call, &given)})
-                    : *site;
+    return corrected;
 }

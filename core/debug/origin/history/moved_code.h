@@ -28,5 +28,5 @@ Site site_on_statement(const Site *site, const Statement *statement);
  */
 Statement statement_before_merging(Past *past, uint64_t moment, const Statement *given);
 
-/* The same for the program's call to the library that a site is in. It moves the machine. */
+/* The same for the innermost few of the calls that a site is in. It moves the machine. */
 Site site_before_merging(Past *past, const Site *site);

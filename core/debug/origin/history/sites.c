@@ -18,6 +18,7 @@
 enum {
     KEPT_CALLS = 48,
     LONGEST_INDIRECT_CALL = 200, /* instructions, which are read without a replay */
+    LONGEST_IN_SHORT_RUN = 1 << 16,
     MOST_READ_CALLS = 512,
     MOST_INLINED = 32,
 };
@@ -293,7 +294,9 @@ static bool find_callee(Machine *machine, GuestAddr pc, Symbol *callee)
 /* The target of a call through a pointer, such as that of a comparison function. */
 static bool find_indirect_callee(Past *past, const Site *site, Symbol *callee)
 {
-    const uint64_t floor = site->moment - min_u64(site->moment, LONGEST_INDIRECT_CALL);
+    const uint64_t floor =
+        site->moment -
+        min_u64(site->moment, past_is_short(past) ? LONGEST_IN_SHORT_RUN : LONGEST_INDIRECT_CALL);
     const SearchLimit limit = past->limit;
     uint64_t call;
     const bool is_found = find_call(past, site->moment, site->library_calls - 1, floor, &call) &&

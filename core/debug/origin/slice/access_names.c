@@ -116,8 +116,10 @@ static bool consider_local(void *context, const char *name, const Value *value)
     if (!naming->is_slot && value_holds(value, naming->address) && type_is_scalar(value->type) &&
         !thread_with_stack_at(naming->scope->machine, naming->address))
         return true;
+    /* A pointer that the line only assigns has yet to get its value. C++ need not write `this`. */
+    const bool is_base = type_is_scalar(value->type) && !value_holds(value, naming->address);
     return (naming->line && strcmp(name, "this") != 0 &&
-            !line_has(naming->line, name, MENTION_ANY)) ||
+            !line_has(naming->line, name, is_base ? MENTION_READS : MENTION_ANY)) ||
            !consider(naming, (Named){name, .value = *value}, false);
 }
 

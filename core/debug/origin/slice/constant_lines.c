@@ -177,7 +177,7 @@ void check_line_of_constant(Slicer *slicer)
         return;
     }
     slice->is_folded = true;
-    site->line = is_on_line ? LINE_EXACT : LINE_UNKNOWN;
+    site->line = is_on_line && use.site.line != LINE_UNKNOWN ? LINE_EXACT : LINE_UNKNOWN;
 }
 
 /* Whether the site's call has a null or a zero written out as that argument. */

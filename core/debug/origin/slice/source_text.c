@@ -11,11 +11,13 @@ bool line_has(const char *line, const char *name, Mention wanted)
     Token *tokens = tokens_of_text(line ?: "");
     bool found = false;
     for (const Token *token = tokens + TOKEN_MARGIN; token->kind; token++)
-        found |=
-            token_is(token, name) &&
-            (wanted == MENTION_MEMBER ? token_is_any(token - 1, ". ->")
-                                      : token_is_variable(token)) &&
-            (wanted != MENTION_ASSIGNS || (token_is(token + 1, "=") && !token_is(token - 1, "*")));
+        found |= token_is(token, name) &&
+                 (wanted == MENTION_MEMBER ? token_is_any(token - 1, ". ->")
+                                           : token_is_variable(token)) &&
+                 (wanted != MENTION_ASSIGNS ||
+                  (token_is(token + 1, "=") && !token_is(token - 1, "*"))) &&
+                 (wanted != MENTION_READS || !token_is(token + 1, "=") ||
+                  (token_is(token - 1, "*") && token[-2].kind != TOKEN_NAME));
     tokens_free(tokens);
     return found;
 }

@@ -9,6 +9,7 @@
 typedef enum Mention {
     MENTION_ANY,
     MENTION_ASSIGNS,
+    MENTION_READS, /* or stores through it */
     MENTION_MEMBER,
 } Mention;
 

@@ -101,7 +101,7 @@ static void check_load(Past *past, SliceStep *load)
     const bool is_named = clause_mentions(own, (NamePart[]){without_owner(sought.part)});
     /* The line may reach the same memory through another pointer. */
     const bool is_at_end = token_is(own.first, "}") && own.first + 1 == own.end;
-    if ((!has_own_name(load->name.text) && !is_at_end) || load->is_slot ||
+    if (((!has_own_name(load->name.text) || load->is_slot) && !is_at_end) || !load->name.text[0] ||
         (is_named && !clause_mentions(own, &sought.part)) ||
         (!load->is_wide && !is_named && has_nameless_access(own)))
         return;
@@ -217,11 +217,30 @@ static bool move_to_element(Past *past, SliceStep *store)
     return may_be_own || may_be_other;
 }
 
+/* As in `*p++ = a; *p++ = b;`, where nothing tells which statement a half of the store is from. */
+static bool has_like_neighbour(Clause clause)
+{
+    if (clause.first == clause.end || clause_assigned_member(clause) ||
+        !token_is(clause.end, ";") ||
+        !(token_is(clause.first, "*") || token_is(clause.first + 1, "[")))
+        return false;
+    const Clause others[] = {clause_around(clause.first - 1), clause_around(clause.end + 1)};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        found |= others[i].first < others[i].end && token_is(others[i].first, clause.first->text) &&
+                 token_is(others[i].first + 1, clause.first[1].text);
+    return found;
+}
+
 static void check_store(Past *past, SliceStep *store, Phrase name)
 {
     if (move_to_element(past, store))
         return;
     Site *site = &store->site;
+    if (store->is_wide && has_like_neighbour(statement_of_row(site, site->row).clause)) {
+        site->line = LINE_NEAR;
+        return;
+    }
     const Clause own = code_of(site);
     NamePart part = without_owner(last_part_of(name.text));
     const bool is_named = clause_assigns(own, &part);
@@ -278,6 +297,17 @@ static bool advances_variable_of(const Statement *statement, const void *context
     return false;
 }
 
+/* As in `next = p + 1`, where both variables share a register. */
+static bool assigns_sum(Clause code)
+{
+    FOR_EACH_TOKEN (token, clause_value(code)) {
+        if (token->kind == TOKEN_UNKNOWN ||
+            (token_is_any(token, "+ -") && !token_is(token->parent, "[")))
+            return true;
+    }
+    return false;
+}
+
 /* A load or a store may advance its own pointer, for a later statement. */
 static void check_update(Past *past, Site *site)
 {
@@ -285,7 +315,7 @@ static void check_update(Past *past, Site *site)
     const Clause code = code_of(site);
     if (own.token && !clause_has_any(code, "++ -- += -=") &&
         !clause_advanced_name(code, code.first) &&
-        !move_near(past, site, advances_variable_of, &own) && !clause_has_any(code, "+ -"))
+        !move_near(past, site, advances_variable_of, &own) && !assigns_sum(code))
         site->line = LINE_NEAR;
 }
 
@@ -347,12 +377,17 @@ static void check_copy(SliceStep *load, const Site *given)
             site_on_statement(&load->site, (Statement[]){statement_of_row(&load[-1].site, 0)});
 }
 
+static bool may_convert(Clause clause)
+{
+    return clause_may_store(clause) || clause_has_any(clause, "& * [ ->");
+}
+
 /* The conversion of a result may have the line of the function's end. */
 static void check_cut(Slice *slice)
 {
     const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
     if (!token_is(statement_of_row(&slice->site, 0).token, "}"))
-        return;
+        return doubt_unless(&slice->site, may_convert);
     const bool is_result = last && last->kind == STEP_RETURN && last->site.line == LINE_EXACT &&
                            last->site.chain.count == slice->site.chain.count;
     slice->site =
@@ -384,6 +419,9 @@ void check_lines(Slicer *slicer)
     const SearchLimit limit = past->limit;
     const bool is_described = slicer->purpose != FOLLOW_POINTER;
     for (SliceStep *step = slice->steps; step < slice->steps + arrlenu(slice->steps); step++) {
+        if (slicer->purpose != FOLLOW_POINTER && !step->is_slot &&
+            (step->kind == STEP_ARGUMENT || step->kind == STEP_STORE))
+            step->site = site_before_merging(past, &step->site);
         const Site given = step->site;
         if (!(is_described || step->kind == STEP_INDUCTION) || !site_may_have_moved(&given))
             continue;

@@ -119,7 +119,10 @@ bool clause_may_store(Clause clause)
 
 bool clause_may_compute(Clause clause)
 {
-    return clause_has_any(clause, "+ - * / % & | ^ ~ << >> [ ? < > <= >= == != ! && ||") ||
+    const bool is_condition = clause.first < clause.end && token_is_any(clause.first, "if while") &&
+                              !clause_has_any(clause, "= return");
+    return clause_has_any(clause, "+ - * / % & | ^ ~ << >> [ ?") ||
+           (!is_condition && clause_has_any(clause, "< > <= >= == != ! && ||")) ||
            clause_has_any(clause, updates) || clause_has_call(clause);
 }
 

@@ -244,11 +244,13 @@ bool token_has_condition(const Token *keyword)
     return !token_is_any(keyword + 2, "1 true") || keyword + 3 != head.end;
 }
 
-bool token_controls_jump(const Token *keyword)
+bool token_controls_jump(const Token *keyword, bool directly)
 {
     const Clause statement = {keyword, end_of_statement(keyword)};
     FOR_EACH_TOKEN (token, statement) {
-        if (token->kind == TOKEN_UNKNOWN || token_is_any(token, "break continue goto return throw"))
+        if (token->kind == TOKEN_UNKNOWN ||
+            (token_is_any(token, "break continue goto return throw") &&
+             (!directly || token_controller(token) == keyword)))
             return true;
     }
     return false;

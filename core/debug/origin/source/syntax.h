@@ -79,8 +79,9 @@ const Token *token_argument_list(const Token *token);
 const Token *token_controller(const Token *token);
 /* For the keyword of an `if`. */
 bool token_has_else(const Token *keyword);
-/* The same. Whether either branch may hold a `break`, a `return` or the like. */
-bool token_controls_jump(const Token *keyword);
+/* The same. Whether either branch may hold a `break`, a `return` or the like. With `directly`, one
+ * that no further condition guards. */
+bool token_controls_jump(const Token *keyword, bool directly);
 /* False for the keyword of `for (;;)` or `while (1)`. */
 bool token_has_condition(const Token *keyword);
 
