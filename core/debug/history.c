@@ -6,6 +6,7 @@
 
 #include "core/base/containers.h"
 #include "core/machine/findings/findings.h"
+#include "core/memory/dormant_code.h"
 #include "core/tools/recorder/recorder.h"
 
 #include <stdio.h>
@@ -21,7 +22,6 @@ enum {
     APPROACH_RATIO = 16,
     INSTRUCTIONS_PER_NEW_PAGE = 256, /* at the fewest, in most programs */
     SCATTERED_INSTRUCTIONS_PER_PAGE = 16,
-    LONG_RUN = 1 << 17,
     CHEAP_PAGES = 1024,
     EXPECTED_RETURNS = 2, /* to such a checkpoint */
     /* The system's changes cost a replay time too, and may end an interval early. */
@@ -276,6 +276,7 @@ void history_serve_searches(Debugger *debugger)
     debugger->machine->options.traces = 0;
     debugger->machine->options.before_diagnosis = NULL;
     machine_mute_writing_tools(debugger->machine);
+    mem_keep_dormant_code(debugger->machine->memory);
     replay_stop_output(debugger->replay);
 }
 
@@ -424,8 +425,7 @@ void history_restore(Debugger *debugger, const Checkpoint *checkpoint)
 static bool pass_to(Debugger *debugger, uint64_t instructions)
 {
     if (debugger->use == HISTORY_FOR_ORIGINS)
-        mem_expect_long_run(debugger->machine->memory,
-                            instructions - debugger->machine->instructions >= LONG_RUN);
+        mem_expect_run(debugger->machine->memory, instructions - debugger->machine->instructions);
     RunResult ran;
     do
         ran = history_run(debugger, (RunUntil){.instructions = instructions});

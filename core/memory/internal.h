@@ -77,14 +77,14 @@ struct GuestMemory {
     uint64_t serial, serials;        /* its number, or 0; and the highest so far */
     PagePool pool;                   /* for the pages that snapshots save */
     uint64_t pages_ever_saved, pages_ever_moved;
-    PageList copies; /* see page_copies.c */
-    enum {
-        RUN_IS_UNKNOWN,
-        RUN_IS_SHORT,
-        RUN_IS_LONG
-    } expected_run;
-    size_t stale_faults; /* in that run */
-    bool is_unsettled;   /* so the host's protection against writing may be out of date */
+    PageList copies;       /* see page_copies.c */
+    uint64_t expected_run; /* see mem_expect_run; 0 if it is not known */
+    size_t stale_faults;   /* in that run */
+    bool is_unsettled;     /* so the host's protection against writing may be out of date */
+
+    bool keeps_dormant_code;
+    bool layout_has_changed;          /* since that code was reviewed */
+    struct DormantPage *dormant_code; /* an stb_ds map */
 };
 
 static inline void observe(const GuestMemory *memory, MemoryChange change)
@@ -286,6 +286,12 @@ static inline uint8_t *area_bytes(GuestMemory *memory, const Area *area, GuestAd
         pages_fill_around(memory, area, address, address + size);
     return area_host(memory, area, address);
 }
+
+/* dormant_code.c */
+
+/* For a page of code whose mapping is about to change. False if the listener must hear of that. */
+bool dormant_code_keep(GuestMemory *memory, GuestAddr page);
+void dormant_code_free(GuestMemory *memory);
 
 /* untouched.c: as mem_untouched, for an area of any size. */
 

@@ -46,6 +46,7 @@ void mem_destroy(GuestMemory *memory)
     arrfree(memory->parked);
     page_flags_free(memory);
     page_list_clear(&memory->copies);
+    dormant_code_free(memory);
     page_pool_free(&memory->pool);
     shfree(memory->names);
     free(memory);

@@ -119,15 +119,15 @@ void pages_fill(GuestMemory *memory, const Area *area, GuestAddr start, GuestAdd
         must(pages_protect(memory, area, start, end));
 }
 
-void mem_expect_long_run(GuestMemory *memory, bool is_long)
+void mem_expect_run(GuestMemory *memory, uint64_t instructions)
 {
-    memory->expected_run = is_long ? RUN_IS_LONG : RUN_IS_SHORT;
+    memory->expected_run = instructions;
     memory->stale_faults = 0;
 }
 
 uint64_t pages_next_fill_unit(GuestMemory *memory)
 {
-    memory->stale_faults += memory->expected_run == RUN_IS_LONG;
+    memory->stale_faults += memory->expected_run >= SHORTEST_RUN_FOR_CLUSTERS;
     return (uint64_t)FIRST_CLUSTER_SIZE
            << min_u64(memory->stale_faults / FAULTS_PER_DOUBLING, MOST_DOUBLINGS);
 }

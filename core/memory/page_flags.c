@@ -126,7 +126,7 @@ void pages_clear_code(GuestMemory *memory, GuestAddr start, GuestAddr end, bool 
     for (GuestAddr page = start; (page = page_next_flagged(memory, page, end, PAGE_HAS_CODE)) < end;
          page += GUEST_PAGE_SIZE) {
         page_change_flags(memory, page, page_flags(memory, page) & ~PAGE_HAS_CODE);
-        if (memory->listener.code_changed)
+        if ((written || !dormant_code_keep(memory, page)) && memory->listener.code_changed)
             memory->listener.code_changed(memory->listener.context, page, written);
     }
 }
@@ -139,6 +139,7 @@ void pages_before_write(GuestMemory *memory, Area *area, GuestAddr start, GuestA
 
 void pages_before_remap(GuestMemory *memory, GuestAddr start, GuestAddr end)
 {
+    memory->layout_has_changed = true;
     page_copies_drop(memory, start, end);
     pages_clear_code(memory, start, end, false);
     tell_pages_changed(memory, start, end);

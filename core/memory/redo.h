@@ -27,6 +27,6 @@ MemorySnapshot *mem_redo(GuestMemory *memory, MemoryRedo *redo);
 void mem_settle(GuestMemory *memory);
 
 /* Pages are put back only when they are used. For a long run, that is better done in bulk. */
-void mem_expect_long_run(GuestMemory *memory, bool is_long);
+void mem_expect_run(GuestMemory *memory, uint64_t instructions);
 
 void mem_drop_redo(GuestMemory *memory, MemoryRedo *redo);

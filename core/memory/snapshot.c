@@ -21,6 +21,7 @@ enum {
     /* The many pages of one unusual run must not slow hundreds of later ones. */
     PAGES_PER_RESTORE = 32,
     FEW_PAGES = 256, /* which are quicker to save again than to protect */
+    MOST_SINGLE_RUNS = 128,
     SAMPLED_PAGES = 64,
     ENTRIES_PER_PAGE = 32, /* of a snapshot's map, with its index and spare room */
 };
@@ -108,9 +109,11 @@ static bool should_save_cluster(const GuestMemory *memory, GuestAddr page)
 static uint64_t unit_to_save(GuestMemory *memory, GuestAddr page)
 {
     /* Its neighbours probably have copies too, which makes them nearly free. */
-    if (memory->expected_run == RUN_IS_LONG && page_copy_at(memory, page))
+    if (memory->expected_run >= SHORTEST_RUN_FOR_CLUSTERS && page_copy_at(memory, page))
         return pages_next_fill_unit(memory);
-    const bool may_be_long = memory->snapshot->earlier && memory->expected_run != RUN_IS_SHORT;
+    const bool may_be_long =
+        memory->snapshot->earlier &&
+        (!memory->expected_run || memory->expected_run >= SHORTEST_RUN_FOR_NEW_CLUSTERS);
     const size_t faults = may_be_long ? memory->snapshot->faults++ : 0;
     if (faults >= FAULTS_BEFORE_LARGE_CLUSTERS)
         return LARGE_CLUSTER_SIZE;
@@ -246,9 +249,18 @@ void snapshot_before_move(GuestMemory *memory, const Area *area)
     keep_removed(memory, stand_in);
 }
 
+/* Brings the host's protection up to date, for writable areas from this serial on. */
+static void protect_areas(GuestMemory *memory, uint64_t born_from)
+{
+    for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX))
+        if (area->born >= born_from && area->region.permissions & ACCESS_WRITE)
+            must(pages_protect(memory, area, area->region.start, area->region.end));
+}
+
 /* Pages that are no longer saved. Neighbours get their protection back in one host call. */
 typedef struct UnsavedRun {
     GuestAddr start, end;
+    size_t count; /* of runs so far */
 } UnsavedRun;
 
 static void protect_run(GuestMemory *memory, UnsavedRun run)
@@ -262,13 +274,23 @@ static void protect_run(GuestMemory *memory, UnsavedRun run)
     }
 }
 
+/* Many runs in no order mostly lie side by side, so it is quicker to go through the areas. */
+static void protect_rest(GuestMemory *memory, UnsavedRun run)
+{
+    if (run.count <= MOST_SINGLE_RUNS)
+        protect_run(memory, run);
+    else if (!memory->is_unsettled)
+        protect_areas(memory, 0);
+}
+
 static void clear_saved_flag(GuestMemory *memory, GuestAddr page, UnsavedRun *run)
 {
     const unsigned flags = page_flags(memory, page);
     if (!(flags & PAGE_IS_SAVED))
         return;
     if (page != run->end) {
-        protect_run(memory, *run);
+        if (run->count++ < MOST_SINGLE_RUNS)
+            protect_run(memory, *run);
         run->start = page;
     }
     page_set_flags(memory, page, flags & ~PAGE_IS_SAVED);
@@ -280,15 +302,7 @@ void snapshot_protect_pages(GuestMemory *memory, const MemorySnapshot *snapshot)
     UnsavedRun run = {0};
     for (size_t i = 0; i < page_list_count(&snapshot->pages); i++)
         clear_saved_flag(memory, snapshot->pages.all[i].address, &run);
-    protect_run(memory, run);
-}
-
-/* Brings the host's protection up to date, for writable areas from this serial on. */
-static void protect_areas(GuestMemory *memory, uint64_t born_from)
-{
-    for (Area *area = area_at_or_after(memory, 0); area; area = area_next(area, UINT64_MAX))
-        if (area->born >= born_from && area->region.permissions & ACCESS_WRITE)
-            must(pages_protect(memory, area, area->region.start, area->region.end));
+    protect_rest(memory, run);
 }
 
 /* Chooses the snapshot that hears of changes, which may be NULL, and protects pages to suit. */
@@ -323,7 +337,7 @@ static MemorySnapshot *add_snapshot(GuestMemory *memory, bool saves_busy_pages)
         else
             clear_saved_flag(memory, saved->address, &run);
     }
-    protect_run(memory, run);
+    protect_rest(memory, run);
     return snapshot;
 }
 
@@ -370,7 +384,7 @@ void mem_drop_snapshot(GuestMemory *memory, MemorySnapshot *snapshot)
         if (!known && !snapshot->later)
             clear_saved_flag(memory, saved.address, &run);
     }
-    protect_run(memory, run);
+    protect_rest(memory, run);
     for (size_t i = 0; i < arrlenu(snapshot->former); i++) {
         FormerArea *former = &snapshot->former[i];
         if (heir && former->area.born < serial)
@@ -400,6 +414,7 @@ void snapshot_restore_layout(GuestMemory *memory, MemorySnapshot *snapshot)
         FormerArea former = snapshot->former[i];
         const Region *region = &former.area.region;
         if (former.removed) {
+            memory->layout_has_changed = true;
             must(backing_install_lazily(memory, &former.area));
             must(pages_protect(memory, area_insert(memory, &former.area), region->start,
                                region->end));
@@ -428,7 +443,7 @@ static void sweep_idle_pages(GuestMemory *memory, MemorySnapshot *snapshot)
             page_pool_give(&memory->pool, saved.bytes);
         }
     }
-    protect_run(memory, run);
+    protect_rest(memory, run);
     page_list_clear(&snapshot->pages);
     snapshot->pages = kept;
 }

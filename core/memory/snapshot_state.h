@@ -22,6 +22,9 @@ typedef struct ProtectedRange {
 
 enum {
     KNOWN_DISCARDS = 16,
+    /* A search repeats its short runs, and would put back a cluster's idle pages each time. */
+    SHORTEST_RUN_FOR_CLUSTERS = 1 << 14,
+    SHORTEST_RUN_FOR_NEW_CLUSTERS = 1 << 17, /* which need memory too */
 };
 
 /* What it takes to go back to this snapshot from the next. */

@@ -170,3 +170,38 @@ def test_asking_for_a_blocks_size_does_not_free_it(compile_snippet):
     steps = steps_of(program)
     assert "snippet.c:4" in steps and "freed" not in steps, steps
     faultline(program, "good").assert_clean()
+
+
+REPLACES_ITS_CODE = """#include <setjmp.h>
+    #include <signal.h>
+    #include <stdint.h>
+    #include <sys/mman.h>
+    static sigjmp_buf back;
+    static uint32_t *const code = (uint32_t *)0x20000000;
+    static volatile long numbers[3];
+    static void on_fault(int number) { siglongjmp(back, number); }
+    static long call_new(int number) {
+        mmap(code, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+        code[0] = 0xd2800000 | number << 5, code[1] = 0xd65f03c0; /* mov x0, #number; ret */
+        __builtin___clear_cache(code, code + 2);
+        mprotect(code, 4096, PROT_READ | PROT_EXEC);
+        return ((long (*)(void))code)();
+    }
+    int main(int argc, char **argv) {
+        numbers[0] = call_new(24); // first
+        munmap(code, 4096);
+        signal(SIGSEGV, on_fault);
+        if (!sigsetjmp(back, 1)) ((void (*)(void))code)();
+        signal(SIGSEGV, SIG_DFL);
+        numbers[1] = call_new(40);
+        numbers[2] = call_new(24);
+        return argc > 1 ? 0 : *(int *)numbers[0];
+    }"""
+
+
+def test_a_trail_passes_code_that_was_unmapped_called_and_replaced(compile_snippet):
+    program = compile_snippet("arm64", REPLACES_ITS_CODE, "-O0")
+    line = REPLACES_ITS_CODE.partition("// first")[0].count("\n") + 1
+    steps = steps_of(program)
+    assert f"main stored at snippet.c:{line}," in steps and "returned 24" in steps, steps
+    assert faultline(program, "good").status == 0

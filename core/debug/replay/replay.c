@@ -3,6 +3,7 @@
 
 #include "core/base/containers.h"
 #include "core/machine/findings/findings.h"
+#include "core/memory/dormant_code.h"
 #include "core/tools/default_tools.h"
 #include "core/tools/recorder/recorder.h"
 
@@ -196,6 +197,7 @@ static Stop run_part(Replay *replay, uint64_t budget)
     ReplayPosition *position = &replay->position;
     Machine *machine = replay->machine;
     uint64_t before = machine->instructions;
+    mem_review_dormant_code(machine->memory, budget > position->left);
     Stop stop = machine_run(machine, replay->current, budget);
     uint64_t executed = machine->instructions - before;
     bool overran = executed > position->left;

@@ -7,10 +7,13 @@
 
 #include "core/base/address_filter.h"
 #include "core/base/containers.h"
+#include "core/memory/fetch.h"
+#include "core/program/code/effect.h"
 
 #include <string.h>
 
 enum {
+    LONGEST_WRAPPER = 6, /* in instructions */
     FIRST_OVERTIME = 256,
     LONGEST_CALL = 1 << 24, /* a call that is open at the end is followed so far */
 };
@@ -156,6 +159,25 @@ static void on_release(void *context, const void *number, const FunctionEntry *e
     }
 }
 
+/* As newlib's `malloc` jumps to `_malloc_r`. */
+static bool jumps_to_namesake(AllocatorCalls *calls, const AllocatorFunction *function,
+                              Instruction instruction)
+{
+    for (int left = LONGEST_WRAPPER; left; left--) {
+        const Effect effect = instruction_effect(&instruction);
+        if (effect.control != CONTROL_NEXT) {
+            const AllocatorFunction *next =
+                hmget(calls->functions, without_thumb_bit(effect.target));
+            return effect.control == CONTROL_JUMP && !effect.conditional && next &&
+                   strcmp(next->name, function->name) == 0;
+        }
+        if (!instruction_fetch(calls->machine->memory, instruction.isa,
+                               instruction.address + instruction.size, &instruction))
+            break;
+    }
+    return false;
+}
+
 static void probe_entry(AllocatorCalls *calls, const AllocatorFunction *function, Probes *probes)
 {
     static const size_t argument_numbers[] = {0, 1, 2, 3};
@@ -198,7 +220,8 @@ static void translating(Tool *tool, const Instruction *instruction, Probes *prob
     if (hmget(calls->returns, instruction->address))
         probes_on_entry(probes, (EntryProbe){on_return, calls, NULL});
     const AllocatorFunction *function = hmget(calls->functions, instruction->address);
-    if (function && calls->listener)
+    if (function && calls->listener &&
+        (calls->detail == HEAR_CALLS || !jumps_to_namesake(calls, function, *instruction)))
         probe_entry(calls, function, probes);
 }
 

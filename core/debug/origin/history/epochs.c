@@ -20,6 +20,7 @@ enum {
     FIRST_EPOCH = 1 << 15,
     EPOCHS_PER_RUN = 96, /* at their longest */
     FEW_EPOCHS_PER_RUN = 32,
+    LARGE_HEAP_PAGES = (48 << 20) / GUEST_PAGE_SIZE,
     MOST_INTERVALS = 32,
     EPOCH_GROWTH = 3,
     APPROACH_RATIO = 4,
@@ -199,8 +200,9 @@ static void run_job_in_worker(void *context, size_t index)
 static uint64_t epoch_length(const Past *past, uint64_t start)
 {
     const uint64_t first = past_first(past), before = start - first;
-    /* Each epoch of such a run has the marks of a large heap to collect. */
-    const bool has_few = past->debugger->budget.is_scattered;
+    /* Each epoch of such a run has the marks of a large heap to collect and to keep. */
+    const HistoryBudget *budget = &past->debugger->budget;
+    const bool has_few = budget->is_scattered || budget->usual_pages >= LARGE_HEAP_PAGES;
     const uint64_t longest =
         min_u64((past->end - first) / (has_few ? FEW_EPOCHS_PER_RUN : EPOCHS_PER_RUN),
                 (past->end - start) * EPOCH_GROWTH / (EPOCH_GROWTH + 1));

@@ -12,6 +12,7 @@
 enum {
     CALL_MARGIN = 1 << 20, /* a call that is open at some moment is looked for this far back */
     COVER_STEP = 1 << 15,
+    PIECES_PER_EPOCH = 8,
     LONGEST_SPAN = 1 << 25,
     RECENT_PAST = 1 << 26, /* in which the latest allocations are looked for */
     MOST_CALLS = 1 << 21,  /* past this, the log starts again */
@@ -268,7 +269,10 @@ static bool search_forward(Past *past, uint64_t from, uint64_t to, CallVisitor *
                            CallSearch *search)
 {
     for (uint64_t end; !search->is_found && from < min_u64(to, past->end); from = end) {
-        end = min_u64(epoch_around(past, from).end, to);
+        /* The replay can go on where it stopped, so little is logged beyond what is found. */
+        const AddressRange epoch = epoch_around(past, from);
+        const uint64_t piece = max_u64((epoch.end - epoch.start) / PIECES_PER_EPOCH, CALL_MARGIN);
+        end = min_u64(min_u64(epoch.end, from + piece), to);
         if (epoch_may_have(past, from, EPOCH_HEAP_CALL, search->range) &&
             !visit_calls(past, from, end, visit, search))
             return false;

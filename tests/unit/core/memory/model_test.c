@@ -314,7 +314,7 @@ static void run_one_change(void)
 {
     const uint64_t outer_state = random_state;
     random_state = ++position;
-    mem_expect_long_run(memory, position % 4 == 0);
+    mem_expect_run(memory, position % 4 ? 1 : UINT32_MAX);
     if (pick(3))
         do_write(pick(PAGES - 1), 2);
     else
