@@ -5,7 +5,9 @@ import functools
 import pytest
 from causes import assert_mistakes_are_named, mark_in
 
-SOURCE = """#include <stdarg.h>
+SOURCE = """#include <assert.h>
+#include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,6 +88,25 @@ APART int cursor(void) {
     kept = start;
     return 0;
 }
+APART void again(int number) { signal(number, SIG_DFL); raise(number); }
+APART int handled(void) {
+    signal(SIGABRT, again);
+    found = is_wrong + 1; /* two */
+    assert(found == 1);
+    return 0;
+}
+APART int idle(void) {
+    if (!is_wrong)
+        table.next = &number;
+    table.next == &number; /* idle */
+    return *table.next;
+}
+APART int grown(int count) {
+    dirty();
+    long *volatile *cells = __builtin_alloca(count * sizeof *cells);
+    cells[count / 2 + is_wrong] = &number;
+    return *cells[count / 2];
+}
 #ifdef NEVER
 void unmatched(void) { if (found) {
 }
@@ -98,6 +119,9 @@ int main(int argc, char **argv) {
     case 'b': return bound();
     case 'd': return divide(1, 0);
     case 'f': return report(), 0;
+    case 'r': return handled();
+    case 'i': return idle();
+    case 'a': return grown(16);
     case 'c': return cursor();
     }
 }
@@ -108,6 +132,9 @@ PATTERNS = {
     "holder": rf"just after the free, grow had set text.+cursor at {line('mended')}",
     "bound": rf"(?s)overran `table.+cells`.*passed a test in set at {line('bound')}",
     "format": rf"`%s` took argument 1 .* in report at {line('format')}",
+    "raised": rf"(?s)an assertion failed.*stored at {line('two')}",
+    "idle": rf"the statement `table.next == &number` at {line('idle')} has no effect",
+    "alloca": "which was never written after room was made for it on the stack",
     "cursor": "past the end of a heap block of 4096 bytes",
 }
 

@@ -6,6 +6,7 @@
 #include "core/debug/origin/causes/crash_place.h"
 #include "core/debug/origin/causes/earlier_errors.h"
 #include "core/debug/origin/causes/exits.h"
+#include "core/debug/origin/causes/idle_statements.h"
 #include "core/debug/origin/causes/missing_returns.h"
 #include "core/debug/origin/causes/misuse.h"
 #include "core/debug/origin/causes/summary.h"
@@ -127,6 +128,8 @@ static char *search(void *context)
         describe_earlier_error(&explanation, finding);
     if (finding && finding->kind != FINDING_LIMIT && limit != SEARCH_LIMIT_TIME)
         describe_suspect_statements(&explanation, finding->instructions);
+    if (finding && !explanation.failed_call.text[0])
+        describe_idle_statement(&explanation);
 
     Finding *result = finding_create(FINDING_ABORT);
     if (finding && limit != SEARCH_LIMIT_TIME)

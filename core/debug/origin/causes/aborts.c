@@ -327,7 +327,9 @@ void explain_own_abort(Explanation *explanation, const Finding *finding)
     /* A system call is the last instruction that ran. A 3DS program is stopped as it enters
      * `abort`. */
     const Executed *last = past_executed(past, after - 1);
-    const bool is_next = finding->kind != FINDING_ABORT || (last && last->calls);
+    /* A handler that raises its signal again gets it as it returns, at the place of the first. */
+    const bool is_next = finding->kind != FINDING_ABORT ||
+                         (last && (last->calls || finding->pc - last->pc > sizeof(uint32_t)));
     const Site site = site_at(past, is_next ? finding->instructions : after - 1, 0);
     if (site.thread != finding->thread || describe_exception(explanation, finding))
         return;

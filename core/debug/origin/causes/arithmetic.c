@@ -27,10 +27,12 @@ static bool is_assignment(const SliceStep *step)
            (!step->is_slot || (step[-1].name.text[0] && !step[-1].is_parameter));
 }
 
-/* Whether the step made a new number, or stored a constant or a library's result. */
+/* Whether the step made a new number, kept one in a member, or stored a constant or a library's
+ * result. */
 static bool changes_number(const Slice *slice, const SliceStep *step)
 {
-    if (step->kind == STEP_COMPUTE || step->kind == STEP_INDUCTION)
+    if (step->kind == STEP_COMPUTE || step->kind == STEP_INDUCTION ||
+        (step->kind == STEP_STORE && !step->is_slot && step < &arrlast(slice->steps)))
         return true;
     return is_assignment(step) &&
            (step < &arrlast(slice->steps)

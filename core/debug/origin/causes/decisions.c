@@ -207,6 +207,9 @@ static Evidence describe_test(const Explanation *start, uint64_t test, const cha
                                           outcome, site_line(&site).text);
         const size_t first = arrlenu(trial.steps) + 1;
         const Evidence found = describe_operand(&trial, &site, &operands[i].slice, lead.text);
+        /* The call that gave the test its value may have given the wrong one. */
+        if (first < arrlenu(trial.steps) && trial.steps[first].weight == WEIGHT_PLUMBING)
+            trial.steps[first].weight = WEIGHT_FULL;
         /* The past of an ordinary number is seldom the point, and that of a second one less so. */
         if (found == EVIDENCE_VALUE && (operands[i].value || arrlenu(operands) > 1) &&
             !return_of_constant(&operands[i].slice) && !trial.has_outer_test)

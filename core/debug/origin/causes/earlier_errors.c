@@ -120,7 +120,8 @@ static bool share_a_step(const Explanation *one, const Explanation *other)
         const OriginStep *step = &one->steps[i].origin;
         for (size_t j = 0; j < arrlenu(other->steps); j++) {
             if (is_from_same_calls(step, &other->steps[j].origin) ||
-                strcmp(step->text, other->steps[j].origin.text) == 0)
+                (strstr(step->text, " is declared at ") &&
+                 strcmp(step->text, other->steps[j].origin.text) == 0))
                 return true;
         }
     }

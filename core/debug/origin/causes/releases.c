@@ -143,10 +143,13 @@ static void describe_size_of_zero(Explanation *explanation, const HeapCall *free
     describe_slice_briefly(explanation, &slice);
 }
 
-static bool find_adjacent_test(Past *past, const Site *release, size_t calls, uint64_t *branch)
+static bool find_adjacent_test(Past *past, const Site *release, size_t wrappers, uint64_t *branch)
 {
-    uint64_t call;
-    return calls && find_call(past, release->moment, calls - 1, 0, &call) &&
+    uint64_t call = release->tail_moment;
+    /* A function that jumped to `free` has left no frame to count. */
+    const size_t calls = release->library_calls + wrappers - (release->tail_pc != 0);
+    return ((release->tail_pc && !wrappers) ||
+            (calls && find_call(past, release->moment, calls - 1, 0, &call))) &&
            find_deciding_branch(past, call, TARGET_ORDINARY, branch) &&
            call - *branch <= LONGEST_GUARD;
 }
@@ -160,7 +163,7 @@ void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
     /* A function that both allocates and frees only tests which it is to do. */
     for (size_t i = strstr(site_function(&release).text, "alloc") != NULL; i <= wrappers; i++) {
         uint64_t branch;
-        if (!find_adjacent_test(past, &release, release.library_calls + i, &branch) ||
+        if (!find_adjacent_test(past, &release, i, &branch) ||
             branch_tested(past, branch, freed->block))
             continue;
         const Site test = site_at(past, branch, 0);

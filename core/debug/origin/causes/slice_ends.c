@@ -247,8 +247,10 @@ void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t
         return;
     const Site site = site_at(past, request.moment - 1, 0);
     const char *module = site.backtrace.frames ? site.backtrace.frames[0].place.module : NULL;
-    /* The dynamic loader and other runtimes try many paths as a matter of course. */
-    static const char *const routine[] = {"locale", "/usr/lib", "\"/proc/", "\"/sys/", "\"/etc/"};
+    /* The dynamic loader and other runtimes try many paths as a matter of course, and so does any
+     * program that only asks whether a file exists. */
+    static const char *const routine[] = {"locale", "/usr/lib", "\"/proc/", "\"/sys/", "\"/etc/",
+                                          "statx(", "stat64(",  "statat(",  "access"};
     bool is_routine = module && strncmp(module, "ld-", 3) == 0;
     for (size_t i = 0; i < COUNT_OF(routine); i++)
         is_routine |= strstr(request.text.text, routine[i]) != NULL;

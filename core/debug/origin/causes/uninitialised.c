@@ -75,6 +75,15 @@ static bool is_unwritten(Past *past, const SliceStep *load, uint64_t written, Ob
     return moved.kind == OBJECT_BLOCK && load->address - object->start >= moved.size;
 }
 
+/* A frame may grow, as by `alloca`, over the place where one of its calls had its own. */
+static bool is_left_on_stack(Past *past, const Object *object, const SliceStep *store)
+{
+    if ((object->kind != OBJECT_LOCAL && object->kind != OBJECT_FRAME) || store->kind != STEP_STORE)
+        return false;
+    const Object then = variable_at(past, store->address, store->site.moment);
+    return then.call.pc && then.thread == object->thread && then.call.sp < object->call.sp;
+}
+
 /* The first such access from the moment `made` on, if it comes soon, and before the load. */
 static bool find_early_access(Past *past, WatchedRange range, uint64_t made, const SliceStep *load,
                               Site *site)
@@ -274,10 +283,13 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         return false;
     Object object = object_at(past, load->address, load->site.moment);
     Site made = {0};
-    if (!is_unwritten(past, load, store ? store->site.moment : slice->site.moment, &object, &made))
+    const bool is_left_over = store && is_left_on_stack(past, &object, store);
+    if (!is_unwritten(past, load, store ? store->site.moment : slice->site.moment, &object,
+                      &made) &&
+        !is_left_over)
         return false;
     /* Optimised code reads such a variable from any slot, and the debug info does not name it. */
-    const bool is_nameless = object.kind == OBJECT_FRAME && load->is_slot;
+    const bool is_nameless = (object.kind == OBJECT_FRAME || load->is_parameter) && load->is_slot;
     UnassignedUse unset =
         is_nameless ? find_unassigned_use(past, &load->site, true) : (UnassignedUse){0};
     if (is_nameless && !unset.name.text[0])
@@ -301,11 +313,17 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
     if (object.kind == OBJECT_BLOCK)
         explanation_add(explanation, &load->site, "which %s after its block was allocated%s", never,
                         is_zeroed ? " and zeroed" : "");
+    else if (!made.thread)
+        explanation_add(explanation, &load->site,
+                        "which %s after room was made for it on the stack", never);
+    else if (!site_has_own_frame(&made))
+        explanation_add(explanation, &made, "which %s after its function was called", never);
     else
         explanation_add(explanation, &made, "which %s after %s was called by %s", never,
                         phrase_callee(past, &made, load).text, site_place(&made).text);
     explanation->has_misuse = explanation->has_unset_value = !is_zeroed;
     describe_creation(explanation, &object, &load->site, "that block was");
+    made.moment = made.thread || !store ? made.moment : store->site.moment;
     if (object.kind == OBJECT_LOCAL && object.is_scalar)
         describe_unused_output(explanation, &object, made.moment, load);
     if (object.kind == OBJECT_BLOCK && explanation->has_misuse)

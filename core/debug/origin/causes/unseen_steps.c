@@ -103,8 +103,10 @@ UnassignedUse variable_in_slot(Past *past, const Slice *slice, const SliceStep *
         use.site.thread && site_is_in_program(&use.site) ? variable_of_use(past, &use) : (Local){0};
     /* The variable may have been given that value by an assignment from another. */
     Assignment *assignments = variable.declared ? assignments_before(past, &use) : NULL;
-    const bool is_source =
-        variable.declared && !assignments && dwarf_tag(&variable.entry.die) == DW_TAG_variable;
+    bool is_source = variable.declared && dwarf_tag(&variable.entry.die) == DW_TAG_variable;
+    for (size_t i = 0; i < arrlenu(assignments); i++)
+        is_source &= assignments[i].callee.text[0] != '\0';
+    use.site = assignments ? arrlast(assignments).site : use.site;
     arrfree(assignments);
     return is_source ? (UnassignedUse){phrase("%s", variable.declared->text),
                                        declaration_of(&variable.entry.die),

@@ -183,7 +183,7 @@ static void describe_skipped_growth(Explanation *explanation, const SliceStep *a
     Past *past = explanation->past;
     const SliceStep *load = pointer->steps;
     const SliceStep *end = load + arrlenu(pointer->steps);
-    while (load < end && (load->kind != STEP_LOAD || load->is_slot))
+    while (load < end && (load->kind != STEP_LOAD || !site_is_in_program(&load->site)))
         load++;
     if (load == end || !site_is_in_program(&load->site) ||
         !site_is_in_open_call(&load->site, &access->site))

@@ -365,6 +365,12 @@ static bool move_to_inlined_call(Cursor *cursor, const Local *parameter, Assignm
     return true;
 }
 
+static bool keeps_argument(Local *variable)
+{
+    return dwarf_tag(&variable->entry.die) == DW_TAG_formal_parameter &&
+           !change_in(scope_of_declaration(variable->declared), variable);
+}
+
 static Cursor cursor_at(Past *past, const Use *use)
 {
     Cursor cursor = {past, use, use->site,
@@ -380,7 +386,11 @@ static Cursor cursor_at(Past *past, const Use *use)
 Local variable_of_use(Past *past, const Use *use)
 {
     Cursor cursor = cursor_at(past, use);
-    return find_variable(&cursor);
+    Local variable = find_variable(&cursor);
+    for (Assignment call; variable.declared && keeps_argument(&variable) &&
+                          move_to_inlined_call(&cursor, &variable, &call);)
+        variable = find_variable(&cursor);
+    return variable;
 }
 
 Assignment *assignments_before(Past *past, const Use *use)
@@ -394,11 +404,9 @@ Assignment *assignments_before(Past *past, const Use *use)
         Local variable = find_variable(&cursor);
         if (!variable.declared)
             break;
-        const bool is_argument = dwarf_tag(&variable.entry.die) == DW_TAG_formal_parameter &&
-                                 !change_in(scope_of_declaration(variable.declared), &variable);
         Assignment assignment;
-        if (!(is_argument ? move_to_inlined_call : move_to_assignment)(&cursor, &variable,
-                                                                       &assignment))
+        if (!(keeps_argument(&variable) ? move_to_inlined_call
+                                        : move_to_assignment)(&cursor, &variable, &assignment))
             break;
         const Clause source = clause_unwrapped(cursor.expression);
         assignment.is_copy = source.first + 1 >= source.end && !assignment.is_constant &&

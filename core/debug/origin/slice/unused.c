@@ -107,7 +107,7 @@ static bool may_use(Clause code, Clause place)
             !token_is_any(token_with_parentheses(token).end, "-> . [") && !token_is(token - 1, "*");
         if (token->kind == TOKEN_UNKNOWN ||
             (token_is(token, place.end[-1].text) && token_is_any(token - 1, ". ->") &&
-             !token_may_be_skipped(token)))
+             !token_is(token->parent - 1, "sizeof")))
             return true;
         FOR_EACH_TOKEN (part, place) {
             if (token_is_variable(part) && token_is_variable(token) &&

@@ -213,7 +213,7 @@ char *clause_text(Clause clause)
     FILE *stream = alloc_stream(&text, &size);
     FOR_EACH_TOKEN (token, clause) {
         const bool is_apart = token > clause.first &&
-                              (token_is(token, "=") || token_is(token - 1, "=") ||
+                              (token_is_any(token, "= == +") || token_is_any(token - 1, "= == +") ||
                                (token->kind != TOKEN_SYMBOL && token[-1].kind != TOKEN_SYMBOL));
         (void)fprintf(stream, "%s%s", is_apart ? " " : "", token->text);
     }
