@@ -99,11 +99,17 @@ static void describe_zero_divisor(Explanation *explanation, const Site *site)
         return;
     explanation_add(explanation, &call.site, "the divisor is 0 in %s", site_place(&call.site).text);
     describe_number(explanation, &call, is_long ? 2 : 1);
-    uint64_t check;
+    if (explanation->has_misuse)
+        return;
     /* A check of the divisor often leads to an exit, and so offers no way round the division. */
-    if (!explanation->has_misuse &&
-        find_deciding_branch(past, call.site.moment, TARGET_ABORT, &check))
-        describe_guard(explanation, &(Guard){site_at(past, check, 0), true}, "the division");
+    uint64_t check;
+    Guard guard = {.has_branch =
+                       find_deciding_branch(past, call.site.moment, TARGET_ABORT, &check)};
+    guard.site = guard.has_branch ? site_at(past, check, 0) : guard.site;
+    if ((guard.has_branch &&
+         strcmp(site_function(&guard.site).text, site_function(&call.site).text) == 0) ||
+        find_guard(past, &call.site, &guard))
+        describe_guard(explanation, &guard, "the division");
 }
 
 static void describe_fortified_call(Explanation *explanation, const Site *site)
