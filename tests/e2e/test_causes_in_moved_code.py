@@ -241,3 +241,44 @@ def test_a_member_is_not_named_through_the_pointer_that_the_line_assigns(compile
         int main(void) {{ return second(&first); }}"""
     patterns = {"null": r"(?s)^(?!.*node->next).*first\.next"}
     assert_mistakes_are_named(compile_snippet, source, patterns, port, "-O0")
+
+
+def test_a_case_that_shares_the_end_of_another_has_its_own_line(compile_snippet, port):
+    source = f"""{HEAD}
+        APART void other(void) {{ calls++; }}
+        APART void drop(int kind, char *block) {{
+            switch (kind) {{
+            case 1:
+                free(block); /* first */
+                break;
+            case 2:
+                other();
+                free(block); /* second */
+                break;
+            case 7:
+                calls = 3;
+            }}
+        }}
+        int main(void) {{
+            char *block = malloc(8);
+            drop(1, block);
+            drop(2, block);
+            return 0;
+        }}"""
+    steps = steps_of(compile_snippet(port, source, "-O2", "-w"))
+    assert re.search("freed by free in drop at " + mark_in(source, "first"), steps), steps
+    assert re.search("passed to free by drop at " + mark_in(source, "second"), steps), steps
+
+
+def test_the_result_of_a_call_is_not_blamed_for_a_cut_argument(compile_snippet):
+    source = f"""{HEAD}
+        APART int first(char *text) {{ return *text; }}
+        int main(void) {{
+            char text[8] = "text";
+            int result = -1;
+            result = first((char *)(unsigned)text);
+            calls = result;
+            return result;
+        }}"""
+    steps = steps_of(compile_snippet("arm64", source, "-O2", "-w"))
+    assert "cut to 32 bits" in steps and "result has only" not in steps, steps

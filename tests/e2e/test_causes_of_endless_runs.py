@@ -50,7 +50,7 @@ def test_what_keeps_a_recursion_going_is_named(compile_snippet, port, level):
     patterns = {
         "depth": r"can never end\n.* keeps recurring, and .*\nit follows n->child .*" + cycle,
         "copy": cycle,
-        "test": r"same arguments.*\neach time, a test in weigh at snippet.c:11 .*\n.* n->weight",
+        "test": r"same arguments.*\n.*calls, a test in weigh at snippet.c:11 .*\n.* n->weight",
         "unconditional": "makes no test",
         "root": r"after 3 links\nthat cycle was closed by a store in main at snippet.c:20",
     }

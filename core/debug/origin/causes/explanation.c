@@ -195,9 +195,10 @@ static void describe_passing(Explanation *explanation, const SliceStep *step, si
         site_calls_own_part(&caller, caller.row))
         return;
     Phrase callee = site_library_function(&caller);
-    /* The compiler calls these for a division, where the source has no call. */
+    /* The compiler calls these for a division or an atomic update, where the source has no call. */
     if (strncmp(callee.text, "__", 2) == 0 &&
-        (strstr(callee.text, "div") || strstr(callee.text, "mod")))
+        (strstr(callee.text, "div") || strstr(callee.text, "mod") ||
+         strstr(callee.text, "aarch64")))
         return;
     /* A function that ends by jumping to another has left no frame, but it handed the value on. */
     const Site jump = calls == 1 && !step->site.library_calls

@@ -7,8 +7,10 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/unseen_steps.h"
+#include "core/debug/origin/history/moved_code.h"
 #include "core/debug/origin/slice/named_values.h"
 #include "core/debug/origin/slice/source_text.h"
+#include "core/debug/origin/source/actions.h"
 
 enum {
     SPARE_BUDGET = 1 << 26,
@@ -130,10 +132,15 @@ static void describe_holder(Explanation *explanation, const HeapCall *release, c
         (Location){true, read->address, read->size, read->site.thread, read->site.moment};
     const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
     const Phrase line = site_line(&read->site);
+    /* An optimised load may have the line of a neighbour. */
+    const Token *token =
+        site_may_have_moved(&read->site) ? statement_of_row(&read->site, 0).token : NULL;
+    const bool is_own_line = !token || clause_mentions(token_surroundings(token),
+                                                       (NamePart[]){last_part_of(holder.text)});
     if (holder.text[0] && !is_told(explanation, &store->site))
         explanation_add(explanation, &store->site, "%s %s to it%s, as stored by %s%s", holder.text,
                         read->site.moment > freed ? "still pointed" : "had pointed",
-                        explanation_mentions(explanation, line.text)
+                        !is_own_line || explanation_mentions(explanation, line.text)
                             ? ""
                             : phrase(" when it was read at %s", line.text).text,
                         phrase_keeper(explanation->past, stale, store, holder).text,

@@ -158,8 +158,9 @@ static bool source_has_skipped_store(const SliceStep *load, GuestAddr pc)
     const Clause code = token_surroundings(store.token);
     NamePart part = last_part_of(load->name.text);
     part.owner[0] = '\0';
-    if (load->is_slot && clause_holds(token_function_body(read.token), store.token) &&
-        store.token > read.token)
+    const bool is_inlined = load->site.backtrace.frames[load->site.row].place.inlined;
+    if ((load->is_slot || is_inlined) &&
+        clause_holds(token_function_body(read.token), store.token) && store.token > read.token)
         return false;
     /* An update would not have replaced the value. */
     if (clause_has_any(code, "+= -= ++ --") && !clause_has_any(code, "="))

@@ -184,7 +184,7 @@ static void describe_test(Explanation *explanation, uint64_t test)
     const TestedValue tested = values[0];
     const Slice *slice = &tested.slice;
     arrfree(values);
-    explanation_add(explanation, &site, "each time, a test in %s finds the value %s",
+    explanation_add(explanation, &site, "in one of those calls, a test in %s finds the value %s",
                     site_place(&site).text, phrase_value(past, tested.value, false).text);
     explanation->is_about_test = true;
     explanation->is_about_number = tested.value != 0;

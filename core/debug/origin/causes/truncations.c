@@ -32,11 +32,14 @@ static bool find_narrow(Past *past, const Slice *slice, const Statement *stateme
     uint64_t number;
     uint64_t mask;
     *die = variable.entry.die;
+    /* What a call is given is not what is assigned from it. */
+    const bool is_passed = slice->steps && arrlast(slice->steps).kind == STEP_ARGUMENT &&
+                           sites_share_line(&arrlast(slice->steps).site, &slice->site);
     return variable.declared && is_half_a_pointer(past, die) &&
-           (token_is_assigned(name) ||
-            (read_variable(past, &variable, slice->site.moment, &number, &mask)
-                 ? number == (slice->whole & mask)
-                 : !token_argument_list(name) && !token_is(name->parent, "[")));
+           (token_is_assigned(name) ? !is_passed
+            : read_variable(past, &variable, slice->site.moment, &number, &mask)
+                ? number == (slice->whole & mask)
+                : !token_argument_list(name) && !token_is(name->parent, "["));
 }
 
 static bool find_narrow_parameter(Past *past, const SliceStep *argument, Dwarf_Die *parameter)

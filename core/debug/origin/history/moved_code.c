@@ -257,6 +257,33 @@ static Statement statement_of_approach(const Approach *approach, const Statement
                : *given;
 }
 
+/* Like cases of a `switch` share their code, and a case may share the end of a longer one. */
+static Statement statement_of_case(Past *past, const Approach *approach, const Statement *given)
+{
+    const Token *body = approach->before.clause.end;
+    if (!token_is(body, "{") || !clause_holds((Clause){body, body->partner}, given->token))
+        return *given;
+    Statement found = *given;
+    unsigned count = 0;
+    for (const Token *token = body; token < body->partner && count < 2; token++) {
+        if (!token_is(token, ":") || token->parent != body ||
+            token_is_any(token + 1, "case default"))
+            continue;
+        Clause clause = clause_around(token + 1 + token_is(token + 1, "{"));
+        for (unsigned i = 0; i < approach->between; i++)
+            clause = clause_after(clause, true);
+        if (clause.first == clause.end || !clauses_are_alike(clause, given->clause))
+            continue;
+        const bool is_given = clause.first == given->clause.first;
+        const Statement other = is_given ? *given : statement_with_clause(given, clause);
+        if (is_given || !has_own_code(past, &other, clause_has_call(clause))) {
+            found = other;
+            count++;
+        }
+    }
+    return count < 2 ? found : (Statement){0};
+}
+
 Statement statement_before_merging(Past *past, uint64_t moment, const Statement *given)
 {
     if (!statement_is_known(given) || statement_begins_with(given, "if while switch") ||
@@ -268,6 +295,8 @@ Statement statement_before_merging(Past *past, uint64_t moment, const Statement 
     const Approach approach = find_approach(past, moment, given);
     past->budget = budget;
     past->limit = limit;
+    if (statement_begins_with(&approach.before, "switch"))
+        return statement_of_case(past, &approach, given);
     const Statement statement = statement_of_approach(&approach, given);
     /* The other copy is gone if the two were merged. */
     if (!statement.token || statement.token == given->token ||

@@ -88,6 +88,12 @@ static bool has_nameless_access(Clause clause)
     return false;
 }
 
+/* Without naming it, as a copy of a whole structure does. */
+static bool may_load_member(Clause clause)
+{
+    return has_nameless_access(clause) || clause_has_any(clause, "[") || clause_has_call(clause);
+}
+
 static NamePart without_owner(NamePart part)
 {
     part.owner[0] = '\0';
@@ -106,7 +112,7 @@ static void check_load(Past *past, SliceStep *load)
         (!load->is_wide && !is_named && has_nameless_access(own)))
         return;
     if (!move_near(past, &load->site, mentions, &sought) && !is_named)
-        doubt_unless(&load->site, may_load);
+        doubt_unless(&load->site, sought.part.is_member ? may_load_member : may_load);
 }
 
 /* A spill is no assignment. */
@@ -426,6 +432,11 @@ void check_lines(Slicer *slicer)
         if (!(is_described || step->kind == STEP_INDUCTION) || !site_may_have_moved(&given))
             continue;
         check_step(past, step);
+        /* Without a name, nothing tells which statement a half of a joined load is for. */
+        if (step->kind == STEP_LOAD && step->is_wide && !step->name.text[0] && !step->is_slot &&
+            step->site.line == LINE_EXACT &&
+            !sites_share_line(&step->site, step == slice->steps ? &slicer->start : &step[-1].site))
+            step->site.line = LINE_NEAR;
         if (step->kind == STEP_STORE && step < &arrlast(slice->steps) &&
             step->site.line == LINE_EXACT)
             check_copy(step + 1, &given);
