@@ -282,3 +282,15 @@ def test_the_result_of_a_call_is_not_blamed_for_a_cut_argument(compile_snippet):
         }}"""
     steps = steps_of(compile_snippet("arm64", source, "-O2", "-w"))
     assert "cut to 32 bits" in steps and "result has only" not in steps, steps
+
+
+def test_a_probe_for_a_file_is_not_blamed(compile_snippet):
+    source = f"""{HEAD}
+        char *volatile nothing;
+        int main(void) {{
+            struct stat status;
+            calls = stat("absent.txt", &status);
+            return *nothing;
+        }}"""
+    steps = steps_of(compile_snippet("arm64", source, "-O0", "-w"))
+    assert "read from nothing" in steps and "absent.txt" not in steps, steps

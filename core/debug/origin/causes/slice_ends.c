@@ -254,6 +254,9 @@ void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t
     bool is_routine = module && strncmp(module, "ld-", 3) == 0;
     for (size_t i = 0; i < COUNT_OF(routine); i++)
         is_routine |= strstr(request.text.text, routine[i]) != NULL;
+    /* To ask whether a file exists is to expect that it may not. */
+    const Phrase call = phrase("%.*s", (int)strcspn(request.text.text, "("), request.text.text);
+    is_routine |= strstr(call.text, "stat") || strstr(call.text, "access");
     /* A hidden file holds settings, which a program can do without. */
     if (!site.thread || is_routine || fnmatch("*[/\"].[!./]*", request.text.text, 0) == 0)
         return;

@@ -23,6 +23,13 @@ static bool is_half_a_pointer(const Past *past, Dwarf_Die *die)
 static bool find_narrow(Past *past, const Slice *slice, const Statement *statement,
                         const Token *name, Dwarf_Die *die)
 {
+    /* What a call is given is not its result. */
+    const SliceStep *last = slice->steps ? &arrlast(slice->steps) : NULL;
+    const bool is_passed =
+        last && last->kind == STEP_ARGUMENT &&
+        sites_share_line((Site[]){site_outward(&last->site, last->calls)}, &slice->site);
+    if (is_passed && !token_argument_list(name))
+        return false;
     const char *function = token_is(name, "return") ? statement_function(statement)
                            : token_is_variable(name) && token_is(name + 1, "(") ? name->text
                                                                                 : NULL;
@@ -32,14 +39,11 @@ static bool find_narrow(Past *past, const Slice *slice, const Statement *stateme
     uint64_t number;
     uint64_t mask;
     *die = variable.entry.die;
-    /* What a call is given is not what is assigned from it. */
-    const bool is_passed = slice->steps && arrlast(slice->steps).kind == STEP_ARGUMENT &&
-                           sites_share_line(&arrlast(slice->steps).site, &slice->site);
     return variable.declared && is_half_a_pointer(past, die) &&
-           (token_is_assigned(name) ? !is_passed
-            : read_variable(past, &variable, slice->site.moment, &number, &mask)
-                ? number == (slice->whole & mask)
-                : !token_argument_list(name) && !token_is(name->parent, "["));
+           (token_is_assigned(name) ||
+            (read_variable(past, &variable, slice->site.moment, &number, &mask)
+                 ? number == (slice->whole & mask)
+                 : !token_argument_list(name) && !token_is(name->parent, "[")));
 }
 
 static bool find_narrow_parameter(Past *past, const SliceStep *argument, Dwarf_Die *parameter)

@@ -5,8 +5,10 @@
 #include "core/debug/origin/slice/slicer.h"
 
 #include "core/base/containers.h"
+#include "core/debug/origin/history/moved_code.h"
 #include "core/debug/origin/slice/objects.h"
 #include "core/debug/origin/slice/returns.h"
+#include "core/debug/origin/source/actions.h"
 
 #include <string.h>
 
@@ -36,7 +38,13 @@ bool is_borrowed_zero(const Slicer *slicer, const OperandPath *path)
     if (leaf->op == DATA_LOAD && leaf->size < store->size &&
         store->size == past_word_size(slicer->past))
         return true;
-    return store->site.moment != slicer->site.moment && assigns_zero(&store->site);
+    if (store->site.moment == slicer->site.moment || !assigns_zero(&store->site))
+        return false;
+    /* A spill has the line of whatever statement is near. */
+    NamePart part = last_part_of(store > slice->steps ? store[-1].name.text : "");
+    part.owner[0] = '\0';
+    return !store->is_slot || !site_may_have_moved(&store->site) ||
+           clause_mentions(statement_of_row(&store->site, 0).clause, &part);
 }
 
 static bool is_argument_register(const Past *past, Location location)

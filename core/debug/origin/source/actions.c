@@ -174,8 +174,11 @@ static bool may_stand_for(const Token *token, uint64_t value)
     }
     if (token->kind == TOKEN_LITERAL || token_is_any(token, "sizeof true"))
         return value;
+    const bool follows_head =
+        token_is_any(token - 1, "else do") ||
+        (token_is(token - 1, ")") && token_is_any(token[-1].partner - 1, "if while for switch"));
     /* An initialiser gives a zero to what it leaves out. */
-    return token->kind == TOKEN_UNKNOWN || (token_is(token, "{") && !value) ||
+    return token->kind == TOKEN_UNKNOWN || (token_is(token, "{") && !value && !follows_head) ||
            (token->kind == TOKEN_NAME && isupper((unsigned char)token->text[0]) &&
             !token_is_any(token - 1, ". ->") && !token_is_any(token + 1, "-> . ( [ * ::") &&
             (token[1].kind != TOKEN_NAME) && !islower((unsigned char)token->text[1]));
