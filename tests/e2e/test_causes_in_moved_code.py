@@ -4,7 +4,7 @@ import re
 
 import pytest
 from causes import assert_mistakes_are_named, mark_in, steps_of
-from harness import faultline, functions
+from harness import TRIPLETS, execute, faultline, functions
 
 HEAD = """#include <stdio.h>
     #include <stdlib.h>
@@ -294,3 +294,21 @@ def test_a_probe_for_a_file_is_not_blamed(compile_snippet):
         }}"""
     steps = steps_of(compile_snippet("arm64", source, "-O0", "-w"))
     assert "read from nothing" in steps and "absent.txt" not in steps, steps
+
+
+def test_code_that_llvm_gave_no_line_is_still_its_function(tmp_path):
+    (tmp_path / "merged.c").write_text(f"""{HEAD}
+        __attribute__((noinline)) void drop(char *block) {{
+#line 0
+            free(block);
+            calls++;
+        }}
+        int main(void) {{
+            char *volatile block = malloc(8);
+            drop(block);
+            drop(block);
+        }}""")
+    words = ["clang", f"--target={TRIPLETS['arm64']}", "-O2", "-g", "-static", "merged.c"]
+    assert execute(*words, cwd=tmp_path).status == 0
+    steps = steps_of(tmp_path / "a.out")
+    assert "passed to free by drop" in steps, steps

@@ -218,6 +218,11 @@ typedef enum Owner {
 
 static Owner owner_of(const SourcePlace *place)
 {
+    /* LLVM gives code that it has merged no line, and the file of whatever came before it. */
+    if (!place->line && place->path && place->function &&
+        !MATCHES(runtime_modules, place->module) && !MATCHES(runtime_sources, place->path) &&
+        !MATCHES(runtime_functions, place->function) && place->function[0] != '<')
+        return OWNER_PROGRAM;
     if (MATCHES(runtime_modules, place->module) || MATCHES(runtime_sources, place->path) ||
         frame_is_in_toolchain(&(BacktraceFrame){.place = *place}))
         return OWNER_LIBRARY;
