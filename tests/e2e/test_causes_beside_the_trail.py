@@ -87,7 +87,7 @@ int main(int argc, char **argv) {
 """
 line = functools.partial(mark_in, SOURCE)
 PATTERNS = {
-    "member": rf"just before it was set in link_node at {line('left')}.*{line('up')}",
+    "member": rf"before it was set in link_node at {line('left')}.*{line('up')}",
     "count": rf"it had been set to 1 in hold at {line('reset')}",
     "lend": rf"passed down by lend at {line('lent')}",
     "input": rf"(?s)overwritten by read\(.* at {line('read')}.*allocated .* at {line('small')}",

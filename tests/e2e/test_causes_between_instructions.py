@@ -97,7 +97,7 @@ PATTERNS = {
     "ninth": rf"passed to fifth.* by on_stack at {line('ninth')}",
     "wrapped": rf"passed to memset by wrapped at {line('wrapped')}",
     "size": rf"its size came from .* in fill at {line('size')}",
-    "twice": rf"(?s)double free.*read .*at {line('taken')}",
+    "twice": rf"(?s)double free.*(read|pointed to it) .*at {line('taken')}",
     "recursion": rf"(?s)(?=.*{line('descend')})(?=.*{line('visit')}).*each round also makes",
     "last": rf"its last element is not zero, and was written by walk at {line('last')}",
 }

@@ -129,12 +129,12 @@ int main(int argc, char **argv) {
 line = functools.partial(mark_in, SOURCE)
 PATTERNS = {
     "output": rf"(?s)passed to get at {line('asked')}, which returned.* without setting it",
-    "holder": rf"just after the free, grow had set text.+cursor at {line('mended')}",
+    "holder": rf"just after that call to free, grow had set text.+cursor at {line('mended')}",
     "bound": rf"(?s)overran `table.+cells`.*passed a test in set at {line('bound')}",
     "format": rf"`%s` took argument 1 .* in report at {line('format')}",
     "raised": rf"(?s)an assertion failed.*stored at {line('two')}",
     "idle": rf"the statement `table.next == &number` at {line('idle')} has no effect",
-    "alloca": "which was never written after room was made for it on the stack",
+    "alloca": "which was never written after its function had grown its frame",
     "cursor": "past the end of a heap block of 4096 bytes",
 }
 

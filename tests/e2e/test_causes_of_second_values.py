@@ -66,7 +66,7 @@ def test_what_was_wrong_first_is_named(compile_snippet, port):
         "limit": r"its limit was itself bad:\n(.*\n)*count is declared at snippet.c:14",
         "inner": "the read's pointer, .* into that block, was passed by inner at snippet.c:24",
         "tested": "although a test in name at snippet.c:28 had found it null",
-        "guard": "its freeing was decided by a test in release at snippet.c:32",
+        "guard": "that call to free was decided by a test in release at snippet.c:32",
         "helper": "parse chose that by a test at snippet.c:38",
     }
     assert_mistakes_are_named(compile_snippet, SOURCE, patterns, port, "-O0")
@@ -80,7 +80,7 @@ def test_a_distance_between_pointers_has_not_lost_its_upper_half(compile_snippet
             return *(char *)(long)length;
         }"""
     steps = steps_of(compile_snippet("arm64", source, "-O0"))
-    assert "from the distance to a pointer" in steps and "upper half" not in steps
+    assert "as the difference of two pointers" in steps and "upper half" not in steps
 
 
 def test_a_counter_in_memory_is_not_said_to_come_from_a_register(compile_snippet):

@@ -330,6 +330,12 @@ static void check_indexed_member(Past *past, const SliceStep *store, AccessCheck
         return;
     check->object = member;
     check->violation = VIOLATION_OUTSIDE;
+    /* In an accessor, `this` is not the object that the rest of the steps call so. */
+    const Phrase function = site_function(&step->site);
+    const char *accessor = strstr(function.text, "::operator[]");
+    if (accessor)
+        check->object.name = phrase("%.*s::%s", (int)(accessor - function.text), function.text,
+                                    last_part_of(member.name.text).text);
 }
 
 /* With no variables to go by, a store can still be seen to have run into what a call had saved. */

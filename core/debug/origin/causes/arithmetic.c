@@ -5,7 +5,7 @@
 #include "core/debug/origin/causes/access_check.h"
 #include "core/debug/origin/causes/folded_nulls.h"
 #include "core/debug/origin/causes/unseen_steps.h"
-#include "core/debug/origin/history/statements.h"
+#include "core/debug/origin/history/moved_code.h"
 #include "core/debug/origin/slice/guards.h"
 #include "core/debug/origin/slice/source_text.h"
 #include "core/program/symbols/module.h"
@@ -159,7 +159,11 @@ void describe_size_of_block(Explanation *explanation, const HeapCall *made)
     if ((!made->size && describe_assignment_in_condition(explanation, made->entered)) ||
         describe_narrowing(explanation, &slice, "its size"))
         return;
-    Site *changes = last_changes(explanation, &slice, 2);
+    /* The compiler may take a size of zero from any null that it has at hand. */
+    Site *changes =
+        made->size || slice.is_computed || !slice.steps || !site_may_have_moved(&slice.site)
+            ? last_changes(explanation, &slice, 2)
+            : NULL;
     if (changes)
         explanation_add(explanation, changes, "its size came from a value that was set in %s%s%s",
                         site_place(changes).text,

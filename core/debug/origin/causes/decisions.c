@@ -99,7 +99,7 @@ static bool follows_test_on_line(Past *past, const Site *test)
 {
     uint64_t branch;
     return find_deciding_branch(past, test->moment, TARGET_ORDINARY, &branch) &&
-           strcmp(site_line((Site[]){site_at(past, branch, 0)}).text, site_line(test).text) == 0;
+           sites_share_line((Site[]){site_at(past, branch, 0)}, test);
 }
 
 /* As in `if (!done) return 0;`. */
@@ -124,8 +124,7 @@ static bool find_test_of_borrowed_result(Past *past, const Slice *slice, uint64_
         !find_preceding_branch(past, result->site.moment, test) || *test < result[1].site.moment)
         return false;
     const Site site = site_at(past, *test, 0);
-    return site_is_in_program(&site) &&
-           strcmp(site_line(&site).text, site_line(&result[1].site).text) != 0 &&
+    return site_is_in_program(&site) && !sites_share_line(&site, &result[1].site) &&
            returns_zero_for_zero(&site) && branch_tested(past, *test, 0);
 }
 
@@ -174,10 +173,9 @@ static Evidence describe_operand(Explanation *explanation, const Site *test, con
 
 static bool is_constant_on_line(const Slice *slice, const Site *site)
 {
-    return slice->end == END_CONSTANT &&
-           strcmp(site_line(&slice->site).text, site_line(site).text) == 0 &&
-           strcmp(site_line(&slice->steps[0].site).text, site_line(site).text) == 0 &&
-           strcmp(site_line(&arrlast(slice->steps).site).text, site_line(site).text) == 0;
+    return slice->end == END_CONSTANT && sites_share_line(&slice->site, site) &&
+           sites_share_line(&slice->steps[0].site, site) &&
+           sites_share_line(&arrlast(slice->steps).site, site);
 }
 
 static size_t steps_for(const Past *past, const TestedValue *tested, bool is_second)
@@ -270,7 +268,7 @@ static bool find_earlier_test_of_assertion(Past *past, uint64_t call, uint64_t *
 {
     const Site site = site_at(past, call, 0);
     if (!find_deciding_branch(past, call, TARGET_ASSERTION, test) ||
-        strcmp(site_line((Site[]){site_at(past, *test, 0)}).text, site_line(&site).text) == 0)
+        sites_share_line((Site[]){site_at(past, *test, 0)}, &site))
         return false;
     char *line = site_source_line(&site);
     bool is_found = false;

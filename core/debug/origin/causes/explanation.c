@@ -240,7 +240,7 @@ static void describe_argument(Explanation *explanation, const SliceStep *step)
 static void describe_return(Explanation *explanation, const SliceStep *step)
 {
     const Site *site = &step->site;
-    const Site caller = site_outward(site, step->calls);
+    const Site caller = site_past_own_part((Site[]){site_outward(site, step->calls)});
     const bool has_caller = step->calls < site->chain.count && site_has_own_frame(&caller) &&
                             !explanation_mentions(explanation, site_line(&caller).text);
     if (step->calls > site->library_calls)
@@ -388,10 +388,10 @@ static Slice describe_until_constant(Explanation *explanation, const Slice *slic
         else if (step->kind == STEP_INDEX)
             describe_index(explanation, step);
         else if (is_own && step->kind == STEP_COMPUTE && step->address)
-            explanation_add(
-                explanation, &step->site,
-                "it was computed in %s from the distance to a pointer, which is followed here",
-                site_place(&step->site).text);
+            explanation_add(explanation, &step->site,
+                            "it was computed in %s as the difference of two pointers, and the "
+                            "steps follow the first",
+                            site_place(&step->site).text);
         else if (is_own && !follows_many_updates(slice, step) &&
                  (step->kind == STEP_INDUCTION ||
                   (first == seen && !is_on_last_line(explanation, &step->site))))

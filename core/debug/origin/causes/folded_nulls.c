@@ -8,6 +8,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/history/branches.h"
 #include "core/debug/origin/history/statements.h"
+#include "core/debug/origin/slice/assignments.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -176,29 +177,6 @@ static bool describe_if_null(Explanation *explanation, const Statement *use, Loc
     return true;
 }
 
-static bool keeps_argument(Local *variable)
-{
-    bool is_kept = dwarf_tag(&variable->entry.die) == DW_TAG_formal_parameter;
-    FOR_EACH_TOKEN (token, scope_of_declaration(variable->declared)) {
-        if (token > variable->declared && token_is(token, variable->declared->text) &&
-            token_is_variable(token))
-            is_kept &= token_is_dereferenced(token) ||
-                       (!token_is_assigned(token) && !token_is(token - 1, "&") &&
-                        !token_is(token->parent - 1, "#"));
-    }
-    return is_kept;
-}
-
-/* The row of the call of the function in `row`. GCC may split one, and inline a part into the
- * other. */
-static size_t row_of_call(const Site *site, size_t row)
-{
-    const BacktraceFrame *rows = site->backtrace.frames;
-    while (row + 1 < arrlenu(rows) && site_calls_own_part(site, row + 1))
-        row++;
-    return row + 1;
-}
-
 static Local pointer_named_by(const Statement *use, const Token *token, bool is_dereferenced)
 {
     Local variable =
@@ -243,7 +221,7 @@ static bool describe_variable(Explanation *explanation, uint64_t moment, bool is
                 parameter = token->text;
         }
         const Phrase callee = phrase_function(&rows[row]);
-        row = row_of_call(&site, row);
+        row = site_row_of_call(&site, row);
         if (!parameter || row == arrlenu(rows) || !rows[row].place.line ||
             !clause_calls(statement_of_row(&site, row).clause, statement_function(&use)))
             break;

@@ -64,7 +64,7 @@ static void describe_wrong_pointer(Explanation *explanation, const HeapCall *cal
     else
         describe_slice(explanation, &slice);
     describe_creation(explanation, object, site, "that block was");
-    if (object->kind != OBJECT_BLOCK || offset)
+    if (object->kind == OBJECT_NONE || object->kind == OBJECT_GLOBAL)
         describe_guard_of_release(explanation, call);
     explanation->has_misuse = true;
     explanation->headline = phrase("%s passed %s %s", site_function(site).text, name, what.text);

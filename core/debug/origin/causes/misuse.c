@@ -292,7 +292,8 @@ static void describe_lookup(Explanation *explanation, const Slice *slice)
     for (const SliceStep *step = pointer.steps; step < pointer.steps + arrlenu(pointer.steps);
          step++) {
         const Phrase function = site_library_function(&step->site);
-        if (strstr(function.text, "std::") &&
+        if (strcmp(site_function(&step->site).text, site_function(&load->site).text) == 0 &&
+            strstr(function.text, "std::") &&
             (strstr(function.text, "::find(") || strstr(function.text, "_bound(")))
             return explanation_add(
                 explanation, &step->site,

@@ -26,8 +26,7 @@ static bool describe_neighbour(Explanation *explanation, const SliceStep *load, 
     /* The line that cleared this element may have gone on to clear the next. */
     const bool is_other =
         site_is_in_program(&store.site) &&
-        (!since || strcmp(site_line(&store.site).text,
-                          site_line((Site[]){site_at(past, since, 0)}).text) != 0);
+        (!since || !sites_share_line(&store.site, (Site[]){site_at(past, since, 0)}));
     char *line = is_other ? site_source_line(&store.site) : NULL;
     const bool is_element = line && strchr(line, '[');
     free(line);

@@ -279,7 +279,7 @@ static void describe_folding_test(Explanation *explanation, const Slice *slice)
     if (!is_folded)
         return;
     const Phrase what = phrase("its use at %s", site_line(&handed).text);
-    if (slice->value || strcmp(site_line(&slice->site).text, site_line(&handed).text) == 0)
+    if (slice->value || sites_share_line(&slice->site, &handed))
         describe_test_of_zero(explanation, slice->site.moment);
     Guard guard;
     if (!slice->value && find_guard(past, &handed, &guard) && !guard.has_branch)

@@ -31,16 +31,6 @@ static bool keeps_pointer(const SliceStep *step)
            (!is_in_own_frame(step) || (step[-1].kind == STEP_LOAD && !is_in_own_frame(step - 1)));
 }
 
-static Phrase name_of(Past *past, SliceStep access)
-{
-    const DataNode *node = past_go(past, access.site.moment)
-                               ? address_node(past, access.address, access.kind == STEP_STORE)
-                               : NULL;
-    if (node)
-        name_access(past, &access, node);
-    return access.name;
-}
-
 static bool is_told(const Explanation *explanation, const Site *store)
 {
     return explanation_mentions(explanation, phrase("stored at %s", site_line(store).text).text) ||
@@ -65,7 +55,7 @@ static void describe_local_holder(Explanation *explanation, uint64_t freed, cons
         const Site *store = &load[1].site;
         if (load->kind != STEP_LOAD || load[1].kind != STEP_STORE || store->moment > freed)
             continue;
-        const Phrase holder = name_of(explanation->past, *load);
+        const Phrase holder = name_of_access(explanation->past, *load);
         char *line = site_source_line(store);
         const bool is_assigned = holder.text[0] && line_has(line, holder.text, MENTION_ASSIGNS);
         free(line);
@@ -98,15 +88,18 @@ static void describe_other_member(Explanation *explanation, const HeapCall *free
             whole.kind == OBJECT_FRAME)
             continue;
         const SliceStep store = {STEP_STORE, site_at(past, moment, 0), address,
-                                 .size = past_word_size(past)};
-        const Phrase name = name_of(past, store);
-        if (name.text[0] && site_is_in_open_call(&store.site, &release) &&
-            site_is_in_program(&store.site) &&
-            !explanation_mentions(explanation, site_line(&store.site).text))
-            explanation_add(explanation, &store.site,
-                            "just after the %s, %s had set %s at %s, but not %s",
-                            freed->allocates ? "move" : "free", site_function(&store.site).text,
-                            name.text, site_line(&store.site).text, holder.text);
+                                 .size = past_word_size(past),
+                                 .is_wide = executed->stored.end - address > past_word_size(past)};
+        const Phrase name = name_of_access(past, store);
+        const Site site = site_of_store(past, store, name);
+        /* An allocator's wrapper only keeps its own accounts. */
+        if (name.text[0] && site_is_in_open_call(&site, &release) && site_is_in_program(&site) &&
+            !is_named_as_heap_wrapper(site_function(&site).text) &&
+            !explanation_mentions(explanation, site_line(&site).text))
+            explanation_add(explanation, &site,
+                            "just after that call to %s, %s had set %s at %s, but not %s",
+                            freed->function->name, site_function(&site).text, name.text,
+                            site_line(&site).text, holder.text);
         return;
     }
 }
@@ -127,7 +120,7 @@ static void describe_holder(Explanation *explanation, const HeapCall *release, c
     if (container.kind == OBJECT_BLOCK && !container.block.made.block &&
         container.block.made.entered > store->site.moment)
         return;
-    const Phrase holder = name_of(explanation->past, *read);
+    const Phrase holder = name_of_access(explanation->past, *read);
     explanation->stale_read =
         (Location){true, read->address, read->size, read->site.thread, read->site.moment};
     const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
@@ -142,7 +135,7 @@ static void describe_holder(Explanation *explanation, const HeapCall *release, c
                         read->site.moment > freed ? "still pointed" : "had pointed",
                         !is_own_line || explanation_mentions(explanation, line.text)
                             ? ""
-                            : phrase(" when it was read at %s", line.text).text,
+                            : phrase(" at %s", line.text).text,
                         phrase_keeper(explanation->past, stale, store, holder).text,
                         phrase_earlier(&store->site, &use).text);
     describe_other_member(explanation, release, read, holder);
@@ -180,7 +173,7 @@ static Assignment last_assignment(const Explanation *explanation, const Slice *p
         Assignment *assignments = unseen_assignments(explanation->past, pointer, i);
         const SliceStep *load = &pointer->steps[i];
         if (i + 1 < count && load->kind == STEP_LOAD && load[1].kind == STEP_STORE) {
-            const Phrase name = name_of(explanation->past, *load);
+            const Phrase name = name_of_access(explanation->past, *load);
             char *line = site_source_line(&load[1].site);
             if (name.text[0] && line_has(line, name.text, MENTION_ASSIGNS))
                 arrput(assignments, ((Assignment){load[1].site, .variable = name}));
@@ -214,7 +207,7 @@ static void describe_source(Explanation *explanation, const Slice *pointer, cons
             ? phrase("assigned to %s in %s", assigned.variable.text,
                      site_place(&assigned.site).text)
             : (Phrase){""};
-    const Phrase name = is_read ? name_of(explanation->past, *load) : (Phrase){""};
+    const Phrase name = is_read ? name_of_access(explanation->past, *load) : (Phrase){""};
     if (is_read)
         explanation_add(explanation, &load->site, "%s had been read%s%s in %s%s%s", subject,
                         name.text[0] ? " from " : "", name.text, site_place(&load->site).text,
@@ -230,9 +223,10 @@ static void describe_copy(Explanation *explanation, uint64_t freed, const Slice 
     const SliceStep *one = first_own_store(given, stale, freed);
     const SliceStep *other = first_own_store(stale, given, freed);
     const SliceStep *copy = !one || (other && other->site.moment > one->site.moment) ? other : one;
-    if (!copy || explanation_mentions(explanation, site_line(&copy->site).text))
+    if (!copy || (copy == other && copy->address == explanation->stale_read.place) ||
+        explanation_mentions(explanation, site_line(&copy->site).text))
         return;
-    const Phrase name = copy->site.library_calls ? (Phrase){""} : name_of(past, *copy);
+    const Phrase name = copy->site.library_calls ? (Phrase){""} : name_of_access(past, *copy);
     const Phrase keeper =
         copy->site.library_calls
             ? phrase("%s at %s", site_actor(&copy->site).text, site_line(&copy->site).text)
@@ -267,7 +261,7 @@ void describe_stale_pointer(Explanation *explanation, const HeapCall *freed, con
 {
     describe_holder(explanation, freed, stale);
     describe_second_owner(explanation, freed, stale);
-    describe_source(explanation, stale, "the pointer that was used afterwards");
+    describe_source(explanation, stale, "the stale pointer");
 }
 
 void describe_escape(Explanation *explanation, const Slice *pointer)
@@ -275,7 +269,7 @@ void describe_escape(Explanation *explanation, const Slice *pointer)
     const SliceStep *first = first_own_store(pointer, &(Slice){0}, UINT64_MAX);
     if (!first || first->site.library_calls || is_told(explanation, &first->site))
         return;
-    const Phrase name = name_of(explanation->past, *first);
+    const Phrase name = name_of_access(explanation->past, *first);
     explanation_add(explanation, &first->site, "that address was stored%s%s by %s",
                     name.text[0] ? " in " : "", name.text,
                     phrase_keeper(explanation->past, pointer, first, name).text);

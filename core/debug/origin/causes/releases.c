@@ -4,6 +4,7 @@
 #include "core/base/containers.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/history/branches.h"
+#include "core/debug/origin/history/statements.h"
 #include "core/debug/origin/slice/guards.h"
 
 #include <inttypes.h>
@@ -97,7 +98,9 @@ static void describe_reset_of_count(Explanation *explanation, const Object *bloc
     if (writer.kind != WRITER_INSTRUCTION || writer.moment < block->block.made.returned ||
         !read_count(past, address, later->moment, &count))
         return;
-    const Site site = site_at(past, writer.moment, 0);
+    const SliceStep store = {STEP_STORE, site_at(past, writer.moment, 0), address, sizeof(int32_t),
+                             .is_wide = true};
+    const Site site = site_of_store(past, store, name_of_access(past, store));
     if (site_is_in_program(&site))
         explanation_add(explanation, &site, "before that, it had been set to %" PRId32 " in %s",
                         count, site_place_and_callers(&site, 1).text);
@@ -143,6 +146,28 @@ static void describe_size_of_zero(Explanation *explanation, const HeapCall *free
     describe_slice_briefly(explanation, &slice);
 }
 
+/* The compiler may copy a call into both branches of a test, which then only seems to decide it. */
+static bool can_avoid(Past *past, uint64_t branch, uint64_t call)
+{
+    const Site test = site_at(past, branch, 0);
+    const Site caller = site_at(past, call, 0);
+    const Statement condition = statement_of_row(&test, test.row);
+    const Token *keyword = condition.clause.first;
+    if (!statement_begins_with(&condition, "if") || token_controls_jump(keyword, false))
+        return !condition.token || statement_is_known(&condition);
+    /* Such a wrapper only chooses among allocators. */
+    if (token_has_else(keyword) && is_named_as_heap_wrapper(site_function(&test).text))
+        return false;
+    for (size_t row = caller.row; row < arrlenu(caller.backtrace.frames); row++) {
+        const Token *token = statement_of_row(&caller, row).token;
+        while (token && token != keyword)
+            token = token_controller(token);
+        if (token)
+            return true;
+    }
+    return false;
+}
+
 static bool find_adjacent_test(Past *past, const Site *release, size_t wrappers, uint64_t *branch)
 {
     uint64_t call = release->tail_moment;
@@ -151,7 +176,7 @@ static bool find_adjacent_test(Past *past, const Site *release, size_t wrappers,
     return ((release->tail_pc && !wrappers) ||
             (calls && find_call(past, release->moment, calls - 1, 0, &call))) &&
            find_deciding_branch(past, call, TARGET_ORDINARY, branch) &&
-           call - *branch <= LONGEST_GUARD;
+           call - *branch <= LONGEST_GUARD && can_avoid(past, *branch, call);
 }
 
 void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
@@ -168,8 +193,8 @@ void describe_guard_of_release(Explanation *explanation, const HeapCall *freed)
             continue;
         const Site test = site_at(past, branch, 0);
         if (!explanation_mentions(explanation, site_line(&test).text))
-            explanation_add(explanation, &test, "its freeing was decided by a test in %s",
-                            site_place(&test).text);
+            explanation_add(explanation, &test, "that call to %s was decided by a test in %s",
+                            freed->function->name, site_place(&test).text);
         return;
     }
 }

@@ -143,7 +143,11 @@ static bool find_skipped_store_by_name(Past *past, uint64_t since, const SliceSt
                                        SkippedStore *skipped)
 {
     const Object global = variable_at(past, load->address, load->site.moment);
-    return ((global.kind == OBJECT_GLOBAL && global.is_scalar) || strpbrk(load->name.text, ".>")) &&
+    /* Optimised code may have been given the name of another pointer to the same member. */
+    const bool is_member = strpbrk(load->name.text, ".>") &&
+                           clause_mentions(statement_of_row(&load->site, load->site.row).clause,
+                                           (NamePart[]){last_part_of(load->name.text)});
+    return ((global.kind == OBJECT_GLOBAL && global.is_scalar) || is_member) &&
            find_skipped_store_with(past, since, load->site.moment, is_store_by_name, (void *)load,
                                    skipped);
 }
@@ -169,20 +173,47 @@ static bool source_has_skipped_store(const SliceStep *load, GuestAddr pc)
                               : !load->is_slot;
 }
 
+static bool find_store_before(Past *past, const Slice *slice, const SliceStep *load, uint64_t use,
+                              SkippedStore *skipped)
+{
+    const bool may_load_early =
+        !load->is_slot && load->site.chain.count &&
+        !is_unoptimised_at(load->site.symbols, load->site.chain.frames[0].pc);
+    return !load->site.library_calls &&
+           (find_skipped_store(past, written_at(slice, load), load->site.moment,
+                               may_load_early ? use : load->site.moment, skipped) ||
+            find_skipped_store_by_name(past, written_at(slice, load), load, skipped)) &&
+           source_has_skipped_store(load, skipped->store);
+}
+
+static void describe_skip_of(Explanation *explanation, const SkippedStore *skipped,
+                             const SliceStep *load)
+{
+    describe_skip(explanation, skipped,
+                  phrase("the store to %s", phrase_read_place(load).text).text);
+}
+
 bool describe_skipped_store(Explanation *explanation, const Slice *slice, const SliceStep *load,
                             uint64_t use)
 {
     SkippedStore skipped;
-    const bool may_load_early =
-        !load->is_slot && load->site.chain.count &&
-        !is_unoptimised_at(load->site.symbols, load->site.chain.frames[0].pc);
-    if (load->site.library_calls ||
-        (!find_skipped_store(explanation->past, written_at(slice, load), load->site.moment,
-                             may_load_early ? use : load->site.moment, &skipped) &&
-         !find_skipped_store_by_name(explanation->past, written_at(slice, load), load, &skipped)) ||
-        !source_has_skipped_store(load, skipped.store))
-        return false;
-    describe_skip(explanation, &skipped,
-                  phrase("the store to %s", phrase_read_place(load).text).text);
-    return true;
+    const bool is_found = find_store_before(explanation->past, slice, load, use, &skipped);
+    if (is_found)
+        describe_skip_of(explanation, &skipped, load);
+    return is_found;
+}
+
+void describe_skipped_growth(Explanation *explanation, const SliceStep *load)
+{
+    Past *past = explanation->past;
+    SkippedStore skipped;
+    if (!find_store_before(past, &(Slice){0}, load, load->site.moment, &skipped))
+        return;
+    const Site test = site_at(past, skipped.branch, 0);
+    const Statement store = statement_of_code(load->site.symbols, skipped.store);
+    const Token *keyword = statement_is_known(&store) ? token_controller(store.token) : NULL;
+    /* Either branch of an `if` with an `else` may have set the pointer. */
+    if (token_is(keyword, "if") && !token_has_else(keyword) &&
+        statement_of_row(&test, test.row).clause.first == keyword)
+        describe_skip_of(explanation, &skipped, load);
 }

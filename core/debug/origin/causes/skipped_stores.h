@@ -12,6 +12,10 @@ bool describe_skipped_assignment(Explanation *explanation, const Slice *slice);
 bool describe_skipped_store(Explanation *explanation, const Slice *slice, const SliceStep *load,
                             uint64_t use);
 
+/* The same for the load of a pointer to a block that was too small, and might have been replaced.
+ */
+void describe_skipped_growth(Explanation *explanation, const SliceStep *load);
+
 /* For the call that stored the slice's constant as a default, and returned before it was read. */
 bool find_kept_default(Past *past, const Slice *slice, SkippedStore *skipped);
 bool describe_kept_default(Explanation *explanation, const Slice *slice);

@@ -162,6 +162,11 @@ static bool repeats_arguments(Past *past, const HeadCall *calls, uint64_t since)
     const HeadCall *last = &arrlast(calls);
     if (!past_go(past, last[-1].moment + 1))
         return false;
+    /* A copy of a function, such as `f.isra.0`, has other parameters than the debug info says. */
+    Symbol callee;
+    if (symbols_at(past->machine->symbols, past_thread(past)->regs.pc, &callee) &&
+        strchr(callee.name, '.'))
+        return false;
     Scope scope = scope_open(past->machine, past->debugger->names, past_thread(past), NULL);
     size_t count = 0;
     names_visit_locals(&scope, true, count_parameter, &count);
@@ -209,7 +214,10 @@ static void describe_ways_out(Explanation *explanation, const Iteration *round)
         const Site site = site_at(past, branch, 0);
         if (!explanation_mentions(explanation, site_line(&site).text))
             explanation_add(explanation, &site, "%s that could have avoided the call is in %s",
-                            i ? "an earlier test" : "the last test", site_place(&site).text);
+                            !i                                    ? "the last test"
+                            : arrlenu(explanation->steps) > first ? "an earlier test"
+                                                                  : "a test",
+                            site_place(&site).text);
     }
 }
 

@@ -64,10 +64,24 @@ static bool find_narrow_parameter(Past *past, const SliceStep *argument, Dwarf_D
 
 static void describe_narrow(Explanation *explanation, const Site *site, Dwarf_Die *die)
 {
-    if (dwarf_diename(die) && declaration_of(die).text[0])
+    if (dwarf_tag(die) == DW_TAG_subprogram && dwarf_hasattr(die, DW_AT_declaration) &&
+        strcmp(declaration_of(die).text, site_line(site).text) == 0)
+        explanation_add(explanation, site,
+                        "%s is called with no declaration, so it is taken to return an int",
+                        dwarf_diename(die));
+    else if (dwarf_diename(die) && declaration_of(die).text[0])
         explanation_add(explanation, site, "%s %s only %u bits, as declared at %s",
                         dwarf_diename(die), dwarf_tag(die) == DW_TAG_subprogram ? "returns" : "has",
                         4 * past_word_size(explanation->past), declaration_of(die).text);
+}
+
+static bool closes_narrow_cast(const Token *token)
+{
+    return token_is(token, ")") && token[-1].kind == TOKEN_NAME &&
+           token_is_prefix(token->partner) &&
+           !token_is_any(token - 1, "long intptr_t uintptr_t size_t ptrdiff_t uint64_t int64_t") &&
+           !token_is(token->partner - 1, "sizeof") &&
+           (token[1].kind == TOKEN_NAME || token_is_any(token + 1, "( &"));
 }
 
 static void describe_declaration(Explanation *explanation, const Slice *slice)
@@ -94,8 +108,7 @@ static void describe_declaration(Explanation *explanation, const Slice *slice)
     FOR_EACH_TOKEN (token, statement.clause) {
         Dwarf_Die die;
         /* A cast is then what cut it, and an index is no pointer. */
-        if (token_is(token, ")") && token_is_any(token - 1, "int unsigned uint32_t int32_t") &&
-            token_is_prefix(token->partner) && !token_is(token->partner - 1, "sizeof"))
+        if (closes_narrow_cast(token))
             return;
         if (token_is(token, "["))
             token = token->partner;

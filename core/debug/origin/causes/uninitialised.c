@@ -218,9 +218,9 @@ static void describe_adjacent_members(Explanation *explanation, const Object *ob
         count++;
     }
     if (count)
-        explanation_add(explanation, stores, "the memory just %s it was set in %s%s%s",
-                        is_before ? "before" : "after", site_place(stores).text,
-                        count > 1 ? ", and that just after it in " : "",
+        explanation_add(explanation, stores, "the %s %s it was set in %s%s%s",
+                        load->name.text[0] ? "member" : "word", is_before ? "before" : "after",
+                        site_place(stores).text, count > 1 ? ", and the one after it in " : "",
                         count > 1 ? site_place(&stores[1]).text : "");
     if (count)
         describe_copy_of_member(explanation, stores, load);
@@ -314,8 +314,8 @@ bool describe_unwritten_read(Explanation *explanation, const Slice *slice, const
         explanation_add(explanation, &load->site, "which %s after its block was allocated%s", never,
                         is_zeroed ? " and zeroed" : "");
     else if (!made.thread)
-        explanation_add(explanation, &load->site,
-                        "which %s after room was made for it on the stack", never);
+        explanation_add(explanation, &load->site, "which %s after its function had grown its frame",
+                        never);
     else if (!site_has_own_frame(&made))
         explanation_add(explanation, &made, "which %s after its function was called", never);
     else

@@ -56,6 +56,16 @@ static bool fills_from_start(const AccessCheck *check)
     return found && (strstr(call->name.text, "scanf") || strstr(call->name.text, "cpy"));
 }
 
+/* A test may look at the index itself, or at the one before or after it. */
+static bool may_be_scaled_to(uint64_t tested, uint64_t offset)
+{
+    bool may_be = false;
+    for (uint64_t index = max_u64(tested, 2) - 1; index <= tested + 1 && tested < UINT64_MAX - 1;
+         index++)
+        may_be |= offset % index == 0;
+    return may_be;
+}
+
 /* A check of the index that is not a loop's has let it pass, so its limit may be the wrong one. */
 static void describe_test_of_index(Explanation *explanation, const SliceStep *access,
                                    const Slice *index)
@@ -64,12 +74,16 @@ static void describe_test_of_index(Explanation *explanation, const SliceStep *ac
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
     uint64_t test;
-    if (find_test_of(past, index, access->site.moment, &test)) {
+    TestedValue tested;
+    if (find_test_of(past, index, access->site.moment, &test, &tested) && tested.other &&
+        may_be_scaled_to(tested.value, index->steps[0].value)) {
         const Site site = site_of_test(past, test);
         if (statement_begins_with((Statement[]){statement_of_row(&site, site.row)}, "if") &&
             !explanation_mentions(explanation, site_line(&site).text))
-            explanation_add(explanation, &site, "the index had passed a test in %s",
-                            site_place(&site).text);
+            explanation_add(explanation, &site,
+                            "the index had passed a test in %s, which compared %s with %s",
+                            site_place(&site).text, phrase_value(past, tested.value, false).text,
+                            phrase_value(past, tested.other, false).text);
     }
     past->budget = budget;
 }
@@ -177,7 +191,7 @@ void describe_source_of_address(Explanation *explanation, const Slice *pointer)
 }
 
 /* A block that grows as it fills has a test for that, which may have been passed by mistake. */
-static void describe_skipped_growth(Explanation *explanation, const SliceStep *access,
+static void describe_lack_of_growth(Explanation *explanation, const SliceStep *access,
                                     const Slice *pointer)
 {
     Past *past = explanation->past;
@@ -189,14 +203,11 @@ static void describe_skipped_growth(Explanation *explanation, const SliceStep *a
         !site_is_in_open_call(&load->site, &access->site))
         return;
     SliceStep named = *load;
-    const DataNode *address =
-        past_go(past, load->site.moment) ? address_node(past, load->address, false) : NULL;
-    if (address)
-        name_access(past, &named, address);
+    named.name = name_of_access(past, named);
     const uint64_t budget = past->budget;
     past->budget = min_u64(budget, SPARE_BUDGET);
     if (named.name.text[0])
-        describe_skipped_store(explanation, &(Slice){0}, &named, named.site.moment);
+        describe_skipped_growth(explanation, &named);
     past->budget = budget;
 }
 
@@ -265,7 +276,7 @@ void describe_violation(Explanation *explanation, const SliceStep *access, const
         describe_source_of_address(explanation, &check->pointer);
     if (check->violation == VIOLATION_OUTSIDE && object->kind == OBJECT_BLOCK &&
         access->kind == STEP_STORE)
-        describe_skipped_growth(explanation, access, &check->pointer);
+        describe_lack_of_growth(explanation, access, &check->pointer);
     if (check->violation == VIOLATION_OUTSIDE && !object->is_scalar)
         describe_lending(explanation, &check->pointer, "the pointer to it");
     if (check->violation == VIOLATION_OUTSIDE)

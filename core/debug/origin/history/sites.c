@@ -448,6 +448,14 @@ bool site_is_in_open_call(const Site *site, const Site *later)
     return false;
 }
 
+size_t site_row_of_call(const Site *site, size_t row)
+{
+    const BacktraceFrame *rows = site->backtrace.frames;
+    while (row + 1 < arrlenu(rows) && site_calls_own_part(site, row + 1))
+        row++;
+    return row + 1;
+}
+
 Site site_on_line(const Site *site, unsigned line)
 {
     Site moved = site_with_line(site, LINE_EXACT);

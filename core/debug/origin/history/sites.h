@@ -49,6 +49,10 @@ bool site_calls_own_part(const Site *site, size_t row);
  */
 Site site_past_own_part(const Site *site);
 
+/* The row of the call of the function in `row`. GCC may split one, and inline a part into the
+ * other. */
+size_t site_row_of_call(const Site *site, size_t row);
+
 /* The same site, with another of its function's lines. */
 Site site_on_line(const Site *site, unsigned line);
 

@@ -262,6 +262,16 @@ void name_access(Past *past, SliceStep *step, const DataNode *address)
     describe_access(past, step, address, NULL);
 }
 
+Phrase name_of_access(Past *past, SliceStep access)
+{
+    const DataNode *node = past_go(past, access.site.moment)
+                               ? address_node(past, access.address, access.kind == STEP_STORE)
+                               : NULL;
+    if (node)
+        name_access(past, &access, node);
+    return access.name;
+}
+
 TypedPlace place_through_pointer(Past *past, const SliceStep *access)
 {
     SliceStep step = *access;

@@ -313,6 +313,47 @@ static PastStatement find_change(const Cursor *cursor, const Local *variable)
     return (PastStatement){0};
 }
 
+static bool is_marked(const Statement *near, const Symbol *function, const Token *token)
+{
+    bool found = false;
+    for (GuestAddr pc = function->address; !found && pc < function->address + function->size;
+         pc += 2) {
+        Statement *here = statements_at(near->symbols, pc);
+        for (size_t i = 0; i < arrlenu(here); i++)
+            found |= clause_holds(code_of(&here[i]), token);
+        arrfree(here);
+    }
+    return found;
+}
+
+/* The compiler may drop a statement's mark too, and nothing then shows whether that one ran later.
+ */
+static bool has_unmarked_change(const Statement *change, const Local *variable)
+{
+    const Clause scope = scope_of_declaration(variable->declared);
+    const Clause later = {token_outermost_loop(change->token, scope.first) ?: change->clause.end,
+                          scope.end};
+    Symbol function;
+    if (!symbols_at(change->symbols, change->pc, &function))
+        return true;
+    FOR_EACH_TOKEN (token, later) {
+        if (change_in((Clause){token, token + 1}, variable) && !token_is(token - 1, "&") &&
+            !is_marked(change, &function, token))
+            return true;
+    }
+    return false;
+}
+
+static bool is_literal(Clause expression)
+{
+    FOR_EACH_TOKEN (token, expression) {
+        if (token->kind != TOKEN_LITERAL && token->kind != TOKEN_SYMBOL &&
+            !token_is_any(token, "NULL nullptr"))
+            return false;
+    }
+    return true;
+}
+
 static bool move_to_assignment(Cursor *cursor, const Local *variable, Assignment *assignment)
 {
     const PastStatement change = find_change(cursor, variable);
@@ -320,20 +361,22 @@ static bool move_to_assignment(Cursor *cursor, const Local *variable, Assignment
     if (!name || !token_is(token_with_parentheses(name).end, "=") || token_may_be_skipped(name) ||
         clause_zero_in_condition(change.source.clause) ||
         !statement_ran(cursor->past, &change.source, change.moment) ||
-        statement_local(&change.source, name).declared != variable->declared)
+        statement_local(&change.source, name).declared != variable->declared ||
+        clause_has_any(change.source.clause, "static") ||
+        has_unmarked_change(&change.source, variable))
+        return false;
+    const Clause source = value_assigned_by(token_with_parentheses(name).end, change.source.clause);
+    if (is_literal(source) && clause_is_zero(source) != !cursor->value)
         return false;
     cursor->statement = change.source;
-    cursor->expression = value_assigned_by(token_with_parentheses(name).end, change.source.clause);
+    cursor->expression = source;
     cursor->moment = change.moment;
     *assignment =
         (Assignment){site_on_line(&cursor->site, name->line), .variable = phrase("%s", name->text)};
     assignment->site.moment = change.moment;
     assignment->is_constant =
-        !cursor->value ? clause_is_zero(cursor->expression)
-                       : cursor->use->is_constant && cursor->value == cursor->use->source;
-    FOR_EACH_TOKEN (token, cursor->expression)
-        assignment->is_constant &= token->kind == TOKEN_LITERAL || token->kind == TOKEN_SYMBOL ||
-                                   token_is_any(token, "NULL nullptr");
+        is_literal(source) &&
+        (!cursor->value || (cursor->use->is_constant && cursor->value == cursor->use->source));
     return true;
 }
 
@@ -341,13 +384,10 @@ static bool move_to_inlined_call(Cursor *cursor, const Local *parameter, Assignm
 {
     const BacktraceFrame *rows = cursor->site.backtrace.frames;
     const Token *list = parameter->declared->parent;
-    size_t row = cursor->site.row;
-    const Phrase callee = phrase_function(&rows[row]);
-    while (row + 1 < arrlenu(rows) && site_calls_own_part(&cursor->site, row + 1))
-        row++;
-    const bool is_inlined = rows[row].place.inlined;
-    if (!token_is(list, "(") || (!is_inlined && !cursor->use->is_constant) ||
-        ++row == arrlenu(rows))
+    const Phrase callee = phrase_function(&rows[cursor->site.row]);
+    const size_t row = site_row_of_call(&cursor->site, cursor->site.row);
+    const bool is_inlined = rows[row - 1].place.inlined;
+    if (!token_is(list, "(") || (!is_inlined && !cursor->use->is_constant) || row == arrlenu(rows))
         return false;
     size_t index = 0;
     for (const Token *token = list; token < parameter->declared; token++)
@@ -365,7 +405,7 @@ static bool move_to_inlined_call(Cursor *cursor, const Local *parameter, Assignm
     return true;
 }
 
-static bool keeps_argument(Local *variable)
+bool keeps_argument(Local *variable)
 {
     return dwarf_tag(&variable->entry.die) == DW_TAG_formal_parameter &&
            !change_in(scope_of_declaration(variable->declared), variable);

@@ -39,6 +39,9 @@ Assignment *assignments_before(Past *past, const Use *use);
 /* The one variable from which the use's statement took the value, if there is such a one. */
 Local variable_of_use(Past *past, const Use *use);
 
+/* Whether it is a parameter that its function never changes. */
+bool keeps_argument(Local *variable);
+
 /* `mask` has a bit for each of its bits. False if the debug info does not give it. */
 bool read_variable(Past *past, Local *variable, uint64_t moment, uint64_t *number, uint64_t *mask);
 

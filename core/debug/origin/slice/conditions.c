@@ -58,8 +58,7 @@ static uint64_t add_sides(Past *past, ComparisonFinder *find, uint64_t test, boo
         const Slice slice = slice_from_node(past, node, FOLLOW_BAD_VALUE);
         uint64_t choice;
         if (find == go_to_comparison && slice.comparison.thread &&
-            strcmp(site_line(&slice.comparison).text,
-                   site_line((Site[]){site_at(past, test, 0)}).text) == 0)
+            sites_share_line(&slice.comparison, (Site[]){site_at(past, test, 0)}))
             add_sides(past, comparison_at, slice.comparison.moment, only_zeroes, values);
         /* Or it chooses between them by a condition, as with `movne` or `csinc`, or by a branch. */
         else if (find == go_to_comparison && find_choice_of_truth(past, &slice, &choice))
@@ -107,7 +106,8 @@ static bool are_same_argument(const Slice *tested, const Slice *slice)
     return is_same && tested->end == slice->end && tested->site.moment == slice->site.moment;
 }
 
-bool find_test_of(Past *past, const Slice *slice, uint64_t before, uint64_t *test)
+bool find_test_of(Past *past, const Slice *slice, uint64_t before, uint64_t *test,
+                  TestedValue *tested)
 {
     CallWalk walk;
     if (!call_walk_begin(past, before, &walk))
@@ -122,9 +122,11 @@ bool find_test_of(Past *past, const Slice *slice, uint64_t before, uint64_t *tes
             continue;
         tried++;
         TestedValue *values = tested_values(past, walk.moment, false);
-        for (size_t i = 0; i < arrlenu(values); i++)
-            is_found |=
+        for (size_t i = 0; i < arrlenu(values) && !is_found; i++) {
+            *tested = values[i];
+            is_found =
                 joins_slice(&values[i].slice, slice) || are_same_argument(&values[i].slice, slice);
+        }
         arrfree(values);
     }
     *test = walk.moment;

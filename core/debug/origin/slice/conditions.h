@@ -18,4 +18,5 @@ TestedValue *tested_values(Past *past, uint64_t test, bool only_zeroes);
 bool joins_slice(const Slice *tested, const Slice *slice);
 
 /* The last of the few tests before a moment that took the value which a slice follows. */
-bool find_test_of(Past *past, const Slice *slice, uint64_t before, uint64_t *test);
+bool find_test_of(Past *past, const Slice *slice, uint64_t before, uint64_t *test,
+                  TestedValue *tested);

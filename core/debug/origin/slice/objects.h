@@ -66,6 +66,9 @@ Object member_array_at(Past *past, const SliceStep *step, GuestAddr address);
 /* Fills in the step's name, such as "current->data". The machine is at its site. */
 void name_access(Past *past, SliceStep *step, const DataNode *address);
 
+/* The same from anywhere. */
+Phrase name_of_access(Past *past, SliceStep access);
+
 /* What a load or a store in the program's own code took its address for, by its pointer's type. */
 TypedPlace place_through_pointer(Past *past, const SliceStep *access);
 

@@ -131,8 +131,7 @@ bool follow_return(Slicer *slicer, SliceStep *step)
         step->site = site;
         step->site.moment = slicer->site.moment;
     }
-    if (step->value || !slicer->is_exact ||
-        strcmp(site_line(&site).text, site_line(&slicer->site).text) == 0)
+    if (step->value || !slicer->is_exact || sites_share_line(&site, &slicer->site))
         return true;
     const bool is_zero = clause_returns_zero(statement.clause);
     slicer->slice.unset =
@@ -156,7 +155,7 @@ void end_at_returned_zero(Slicer *slicer)
     Slice *slice = &slicer->slice;
     const Site statement = slice->steps[slicer->returned_zero - 1].site;
     if (slice->end == END_CONSTANT && arrlenu(slice->steps) == slicer->returned_zero &&
-        strcmp(site_line(&slice->site).text, site_line(&statement).text) == 0)
+        sites_share_line(&slice->site, &statement))
         return;
     arrsetlen(slice->steps, slicer->returned_zero);
     slicer->site = statement;

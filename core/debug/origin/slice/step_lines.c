@@ -126,15 +126,6 @@ static void check_store_to_local(Past *past, Site *site, const SliceStep *load)
         doubt_unless(site, load->is_slot ? has_nameless_access : clause_may_store);
 }
 
-static Phrase name_of_store(Past *past, SliceStep store)
-{
-    const DataNode *address =
-        past_go(past, store.site.moment) ? address_node(past, store.address, true) : NULL;
-    if (address)
-        name_access(past, &store, address);
-    return store.name;
-}
-
 /* Where the one other statement of the same block assigns the member, that store was joined. */
 static bool move_to_neighbour(Site *site, const NamePart *part)
 {
@@ -200,7 +191,7 @@ static const Token *assigned_array(Clause clause)
 static bool move_to_element(Past *past, SliceStep *store)
 {
     const Token *array = assigned_array(code_of(&store->site));
-    const Phrase name = array ? name_of_store(past, *store) : (Phrase){""};
+    const Phrase name = array ? name_of_access(past, *store) : (Phrase){""};
     const NamePart element = without_owner(last_part_of(name.text));
     /* A store of the same value as its neighbour may have no line of its own. */
     if (element.index >= 0 && token_is(array, element.text))
@@ -254,7 +245,7 @@ static void check_store(Past *past, SliceStep *store, Phrase name)
     const Token *member = clause_assigned_member(own);
     if (!is_named && may_store && !store->is_wide && !member)
         return;
-    const Phrase stored = is_named ? name : name_of_store(past, *store);
+    const Phrase stored = is_named ? name : name_of_access(past, *store);
     /* A store may also have no line of its own. Only its own name, in the same structure, shows
      * that. */
     if (!is_named && may_store && !store->is_wide &&
@@ -377,8 +368,7 @@ static void check_taken_address(Past *past, Slice *slice)
 static void check_copy(SliceStep *load, const Site *given)
 {
     if (load->kind == STEP_LOAD && load->is_wide && !load->name.text[0] &&
-        site_may_have_moved(&load->site) &&
-        strcmp(site_line(&load->site).text, site_line(given).text) == 0)
+        site_may_have_moved(&load->site) && sites_share_line(&load->site, given))
         load->site =
             site_on_statement(&load->site, (Statement[]){statement_of_row(&load[-1].site, 0)});
 }
