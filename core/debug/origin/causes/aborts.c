@@ -287,7 +287,7 @@ static bool describe_exception(Explanation *explanation, const Finding *finding)
     if (!ends_in_exception(finding) ||
         !symbols_find(past->machine->symbols, "__cxa_throw", &thrower))
         return false;
-    if (!find_last_run(past, thrower.address, finding->thread, past->end, &moment))
+    if (!find_last_run(past, thrower.address, finding->thread, 0, past->end, &moment))
         return true;
     const Site site = site_at(past, moment, 0);
     if (!backtrace_has_function(&finding->backtrace, "__cxa_throw"))

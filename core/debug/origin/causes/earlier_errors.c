@@ -171,8 +171,7 @@ static void append(Explanation *explanation, Explanation *earlier, const Finding
         if (moment == first->instructions || !has_step_at(explanation, moment))
             arrput(explanation->appendix, earlier->steps[i].origin);
     }
-    while (arrlenu(explanation->appendix) &&
-           strchr(arrlast(explanation->appendix).text, '\0')[-1] == ':')
+    while (arrlenu(explanation->appendix) && announces_steps(&arrlast(explanation->appendix)))
         (void)arrpop(explanation->appendix);
 }
 

@@ -51,7 +51,8 @@ bool exit_has_cause(const Machine *machine)
 static bool go_to_last_call(Past *past, const Symbol *function)
 {
     uint64_t moment;
-    return find_last_run(past, function->address, 0, past->end, &moment) && past_go(past, moment);
+    return find_last_run(past, function->address, 0, 0, past->end, &moment) &&
+           past_go(past, moment);
 }
 
 /* Only a panic that unwinds out of `main` ends the program. A test harness exits by itself. */

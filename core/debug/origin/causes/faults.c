@@ -114,7 +114,7 @@ static uint64_t moment_of_first_fault(Past *past, const Finding *finding)
     const Executed *last = after ? past_executed(past, after - 1) : NULL;
     uint64_t first;
     return last && last->traps && finding->pc - last->pc > sizeof(uint32_t) &&
-                   find_last_run(past, finding->pc, finding->thread, after, &first)
+                   find_last_run(past, finding->pc, finding->thread, 0, after, &first)
                ? first
                : finding->instructions;
 }

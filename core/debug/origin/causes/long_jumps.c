@@ -14,11 +14,6 @@ enum {
     A64_SAVED_WORDS = 12,
 };
 
-static bool is_in_thread(Query *query, GuestThread *thread)
-{
-    return thread->id == *(const uint32_t *)query->context;
-}
-
 /* The entry of the last one, if it was shortly before the crash. */
 static bool find_long_jump(Past *past, const Finding *finding, uint64_t *moment)
 {
@@ -32,9 +27,10 @@ static bool find_long_jump(Past *past, const Finding *finding, uint64_t *moment)
             is_among(tried, function.address))
             continue;
         arrput(tried, function.address);
-        Query query = {(void *)&finding->thread, .pc = function.address, .visit = is_in_thread};
-        if (past_search(past, end - min_u64(end, LONGEST_RUN_AFTER), end, &query))
-            *moment = max_u64(*moment, query.moment);
+        uint64_t entered;
+        if (find_last_run(past, function.address, finding->thread,
+                          end - min_u64(end, LONGEST_RUN_AFTER), end, &entered))
+            *moment = max_u64(*moment, entered);
     }
     arrfree(tried);
     return *moment;

@@ -223,7 +223,9 @@ static void describe_copy(Explanation *explanation, uint64_t freed, const Slice 
     const SliceStep *one = first_own_store(given, stale, freed);
     const SliceStep *other = first_own_store(stale, given, freed);
     const SliceStep *copy = !one || (other && other->site.moment > one->site.moment) ? other : one;
-    if (!copy || (copy == other && copy->address == explanation->stale_read.place) ||
+    if (!copy ||
+        (copy == other && copy->address == explanation->stale_read.place &&
+         explanation_mentions(explanation, "pointed to it")) ||
         explanation_mentions(explanation, site_line(&copy->site).text))
         return;
     const Phrase name = copy->site.library_calls ? (Phrase){""} : name_of_access(past, *copy);

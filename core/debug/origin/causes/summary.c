@@ -87,11 +87,16 @@ static void drop_light_steps(Explanation *explanation, size_t first, size_t most
     }
 }
 
-/* What a step that ends in a colon announces may have been cut, or left out as a repeat. */
+bool announces_steps(const OriginStep *step)
+{
+    return strchr(step->text, '\0')[-1] == ':';
+}
+
+/* What a step announces may have been cut, or left out as a repeat. */
 static void drop_bare_announcement(Explanation *explanation, size_t first)
 {
     while (arrlenu(explanation->steps) > first &&
-           strchr(arrlast(explanation->steps).origin.text, '\0')[-1] == ':')
+           announces_steps(&arrlast(explanation->steps).origin))
         (void)arrpop(explanation->steps);
 }
 

@@ -6,6 +6,9 @@
 /* Leaves about so many of the steps from `first` on. A failure keeps its end. */
 void explanation_shorten(Explanation *explanation, size_t first, size_t most);
 
+/* Whether it ends in a colon, and so makes no sense as the last. */
+bool announces_steps(const OriginStep *step);
+
 /* The steps for a finding. */
 OriginStep *explanation_finish(Explanation *explanation);
 

@@ -25,7 +25,7 @@ static bool find_jump_to_main(Past *past, const SliceStep *load, uint64_t floor,
 {
     Symbol function;
     return symbols_find(past->machine->symbols, "main", &function) &&
-           find_last_run(past, function.address, load->site.thread, load->site.moment, jump) &&
+           find_last_run(past, function.address, load->site.thread, 0, load->site.moment, jump) &&
            (*jump)-- > floor;
 }
 

@@ -153,7 +153,7 @@ PastCall jump_around(Past *past, const Site *site, size_t outward)
     uint64_t entered;
     return outward < site->chain.count && find_call(past, site->moment, outward, 0, &made) &&
                    symbols_at(site->symbols, site->chain.frames[outward].pc, &function) &&
-                   find_last_run(past, function.address, site->thread, site->moment, &entered) &&
+                   find_last_run(past, function.address, site->thread, 0, site->moment, &entered) &&
                    entered > made
                ? call_at(past, site, outward, made, entered - 1)
                : (PastCall){0};

@@ -238,10 +238,11 @@ static bool is_in_thread(Query *query, GuestThread *thread)
     return !*wanted || thread->id == *wanted;
 }
 
-bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t before, uint64_t *moment)
+bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t floor, uint64_t before,
+                   uint64_t *moment)
 {
     Query query = {&thread, .pc = pc, .visit = is_in_thread};
-    const bool found = past_search(past, 0, before, &query);
+    const bool found = past_search(past, floor, before, &query);
     *moment = query.moment;
     return found;
 }

@@ -55,8 +55,10 @@ bool find_call(Past *past, uint64_t moment, size_t outward, uint64_t floor, uint
 /* The last instruction of some code that ran within that same call, and not in a deeper one. */
 bool find_last_in(Past *past, uint64_t moment, size_t outward, AddressRange code, uint64_t *last);
 
-/* The last time that a thread, or with 0 any thread, was about to run the instruction at `pc`. */
-bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t before, uint64_t *moment);
+/* The last time in [floor, before) that a thread, or with 0 any thread, was about to run the
+ * instruction at `pc`. */
+bool find_last_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t floor, uint64_t before,
+                   uint64_t *moment);
 
 /* The first such time in [from, to). */
 bool find_first_run(Past *past, GuestAddr pc, uint32_t thread, uint64_t from, uint64_t to,
