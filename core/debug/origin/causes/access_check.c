@@ -160,6 +160,9 @@ static Violation check_bounds(Past *past, const SliceStep *access, AccessCheck *
      * neighbour. */
     if (object->kind != OBJECT_BLOCK) {
         const Object landed = variable_at(past, access->address, moment);
+        if (landed.kind == OBJECT_FRAME && !is_sure && pointer->base != object->start &&
+            object->start + object->size - pointer->base <= past_word_size(past))
+            return VIOLATION_NONE;
         if (landed.kind != OBJECT_NONE && landed.kind != OBJECT_FRAME &&
             (pointer->base == landed.start + landed.size ||
              (pointer->base != object->start &&

@@ -54,8 +54,16 @@ Explanation explanation_fork(const Explanation *explanation);
 void explanation_add(Explanation *explanation, const Site *site, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
+/* Takes `text`, and leaves it out if a step from `first` on has said the same. */
+void explanation_take(Explanation *explanation, const Site *site, char *text, size_t first);
+
 /* ", 41022 instructions earlier", with the thread too if it is not that of `later`. */
 Phrase phrase_earlier(const Site *site, const Site *later);
+
+/* Says why the past gave no answer, if it is known. */
+void describe_search_limit(Explanation *explanation, const Site *site, SearchLimit limit);
+
+/* slice_steps.c */
 
 /* Whether one library call read what another had stored, as with a smart pointer or a container. */
 bool is_kept_between_calls(const SliceStep *load, const SliceStep *store);
@@ -83,9 +91,10 @@ void describe_read(Explanation *explanation, const Slice *slice, const SliceStep
 /* The name of what a load read, or else its address. */
 Phrase phrase_read_place(const SliceStep *load);
 
-/* Says why the past gave no answer, if it is known. */
-void describe_search_limit(Explanation *explanation, const Site *site, SearchLimit limit);
+/* lifetimes.c */
 
+/* "malloc of 16 bytes". */
+Phrase phrase_heap_call(const HeapCall *call);
 bool is_named_as_heap_wrapper(const char *function);
 /* The place of a call to an allocator, with a few callers. */
 Phrase phrase_heap_callers(const Site *site);

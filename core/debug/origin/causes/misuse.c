@@ -7,6 +7,7 @@
 #include "core/base/reader.h"
 #include "core/debug/origin/causes/enclosing_loops.h"
 #include "core/debug/origin/causes/null_checks.h"
+#include "core/debug/origin/causes/overruns.h"
 #include "core/debug/origin/causes/pointer_types.h"
 #include "core/debug/origin/causes/violations.h"
 #include "core/memory/fetch.h"

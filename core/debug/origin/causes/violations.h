@@ -15,9 +15,3 @@ void describe_violation(Explanation *explanation, const SliceStep *access,
 /* The same for a store, with the headline. `victim` says what `load` expected to read. */
 void describe_bad_store(Explanation *explanation, const SliceStep *store, const SliceStep *load,
                         const char *victim, const AccessCheck *check);
-
-/* The outermost of the calls that handed a pointer to the function which used it. */
-void describe_lending(Explanation *explanation, const Slice *pointer, const char *subject);
-
-/* Where the program took the address of a variable that it went on to use as something larger. */
-void describe_source_of_address(Explanation *explanation, const Slice *pointer);
