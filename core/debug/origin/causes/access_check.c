@@ -236,10 +236,15 @@ static void correct_early_start(Past *past, Slice *pointer, uint64_t moment)
 {
     const bool is_own =
         !pointer->is_passed_base && (pointer->end == END_CONSTANT || pointer->end == END_STACK);
-    const int64_t distance = is_own ? head_start(past, pointer) : 0;
-    if (distance <= 0)
+    if (!is_own)
         return;
     const Object here = variable_at(past, pointer->base, moment);
+    int64_t distance = head_start(past, pointer);
+    /* No pointer is meant for the middle of a scalar. */
+    if (distance <= 0 && here.is_scalar && here.start != pointer->base)
+        distance = (int64_t)(here.start + here.size - pointer->base);
+    if (distance <= 0)
+        return;
     const Object next = variable_at(past, pointer->base + distance, moment);
     if (next.element_size && next.start == pointer->base + distance &&
         (here.start != pointer->base || here.is_scalar))

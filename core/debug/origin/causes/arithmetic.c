@@ -8,6 +8,7 @@
 #include "core/debug/origin/history/moved_code.h"
 #include "core/debug/origin/slice/guards.h"
 #include "core/debug/origin/slice/source_text.h"
+#include "core/debug/origin/source/actions.h"
 #include "core/program/symbols/module.h"
 
 #include <dwarf.h>
@@ -172,6 +173,19 @@ void describe_size_of_block(Explanation *explanation, const HeapCall *made)
     arrfree(changes);
 }
 
+/* Whether the first's statement assigns to a name that the second's has, where there is source. */
+static bool changes_part_of(const Site *change, const Site *use)
+{
+    const Statement changing = statement_of_row(change, change->row);
+    const Statement using = statement_of_row(use, use->row);
+    bool changes = !changing.token || !using.token;
+    const Clause code = changes ? (Clause){0} : token_surroundings(changing.token);
+    FOR_EACH_TOKEN (token, using.clause)
+        changes |= token->kind == TOKEN_NAME &&
+                   clause_assigns(code, (NamePart[]){last_part_of(token->text)});
+    return changes;
+}
+
 void describe_index_of_read(Explanation *explanation, const SliceStep *load)
 {
     Past *past = explanation->past;
@@ -180,7 +194,8 @@ void describe_index_of_read(Explanation *explanation, const SliceStep *load)
     const Slice index = index_of_access(past, load);
     past->budget = budget;
     Site *last = last_changes(explanation, &index, 1);
-    if (last && strcmp(site_function(last).text, site_function(&load->site).text) == 0)
+    if (last && !load->site.library_calls && changes_part_of(last, &load->site) &&
+        strcmp(site_function(last).text, site_function(&load->site).text) == 0)
         explanation_add(explanation, last, "the index of the read at %s was last changed in %s",
                         site_line(&load->site).text, site_place(last).text);
     arrfree(last);

@@ -226,9 +226,19 @@ static bool is_suspect(Past *past, const ReadWord *word)
 static bool describe_damaged_word(Explanation *explanation, const ReadWord *word, uint32_t thread)
 {
     Past *past = explanation->past;
-    const Slice slice = slice_from_location(
-        past, (Location){true, word->address, past_word_size(past), thread, word->read_at},
-        FOLLOW_ONE_STORE);
+    Location place = {true, word->address, past_word_size(past), thread, word->read_at};
+    Slice slice = slice_from_location(past, place, FOLLOW_ONE_STORE);
+    /* A store of the bytes that were there already has done no damage. */
+    for (unsigned i = 0; i < MOST_SUSPECTS && arrlenu(slice.steps) == 2; i++) {
+        place.moment = slice.steps[1].site.moment;
+        place.thread = slice.steps[1].site.thread;
+        const Slice before = slice_from_location(past, place, FOLLOW_ONE_STORE);
+        if (arrlenu(before.steps) != 2 || before.first_value != slice.first_value ||
+            check_access(past, &before.steps[1]).violation == VIOLATION_NONE ||
+            heap_call_at(past, &before.steps[1].site))
+            break;
+        slice.steps[1] = before.steps[1];
+    }
     const SliceStep store =
         arrlenu(slice.steps) == 2 ? slice.steps[1] : store_by_system(&slice, word->address);
     return store.site.thread && !heap_call_at(past, &store.site) &&

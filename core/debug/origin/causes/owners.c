@@ -124,7 +124,7 @@ static void describe_holder(Explanation *explanation, const HeapCall *release, c
     explanation->stale_read =
         (Location){true, read->address, read->size, read->site.thread, read->site.moment};
     const Site use = {stale->first_moment, .thread = stale->steps->site.thread};
-    const Phrase line = site_line(&read->site);
+    const Phrase line = site_line((Site[]){site_of_load(explanation->past, *read, holder)});
     /* An optimised load may have the line of a neighbour. */
     const Token *token =
         site_may_have_moved(&read->site) ? statement_of_row(&read->site, 0).token : NULL;
@@ -197,20 +197,21 @@ static void describe_source(Explanation *explanation, const Slice *pointer, cons
     const SliceStep *end = load + arrlenu(pointer->steps);
     while (load < end && (load->kind != STEP_LOAD || is_in_own_frame(load)))
         load++;
-    const bool is_read = load < end && site_is_in_program(&load->site) &&
-                         (site_has_lines(&load->site) || !site_has_lines(&pointer->steps->site)) &&
-                         !explanation_mentions(explanation, site_line(&load->site).text);
+    const Phrase name = load < end ? name_of_access(explanation->past, *load) : (Phrase){""};
+    const Site read = load < end ? site_of_load(explanation->past, *load, name) : (Site){0};
+    const bool is_read = load < end && site_is_in_program(&read) &&
+                         (site_has_lines(&read) || !site_has_lines(&pointer->steps->site)) &&
+                         !explanation_mentions(explanation, site_line(&read).text);
     const Assignment assigned =
         last_assignment(explanation, pointer, (size_t)(load - pointer->steps));
     const Phrase assignment =
-        assigned.site.thread && !(is_read && sites_share_line(&assigned.site, &load->site))
+        assigned.site.thread && !(is_read && sites_share_line(&assigned.site, &read))
             ? phrase("assigned to %s in %s", assigned.variable.text,
                      site_place(&assigned.site).text)
             : (Phrase){""};
-    const Phrase name = is_read ? name_of_access(explanation->past, *load) : (Phrase){""};
     if (is_read)
-        explanation_add(explanation, &load->site, "%s had been read%s%s in %s%s%s", subject,
-                        name.text[0] ? " from " : "", name.text, site_place(&load->site).text,
+        explanation_add(explanation, &read, "%s had been read%s%s in %s%s%s", subject,
+                        name.text[0] ? " from " : "", name.text, site_place(&read).text,
                         assignment.text[0] ? ", and " : "", assignment.text);
     else if (assignment.text[0])
         explanation_add(explanation, &assigned.site, "%s had been %s", subject, assignment.text);

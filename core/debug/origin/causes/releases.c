@@ -153,10 +153,14 @@ static bool can_avoid(Past *past, uint64_t branch, uint64_t call)
     const Site caller = site_at(past, call, 0);
     const Statement condition = statement_of_row(&test, test.row);
     const Token *keyword = condition.clause.first;
-    if (!statement_begins_with(&condition, "if") || token_controls_jump(keyword, false))
+    if (statement_is_known(&condition) && token_is(keyword->parent, "("))
+        keyword = keyword->parent - 1;
+    if (!statement_is_known(&condition) || !token_is_any(keyword, "if for while") ||
+        token_controls_jump(keyword, false))
         return !condition.token || statement_is_known(&condition);
     /* Such a wrapper only chooses among allocators. */
-    if (token_has_else(keyword) && is_named_as_heap_wrapper(site_function(&test).text))
+    if (token_is(keyword, "if") && token_has_else(keyword) &&
+        is_named_as_heap_wrapper(site_function(&test).text))
         return false;
     for (size_t row = caller.row; row < arrlenu(caller.backtrace.frames); row++) {
         const Token *token = statement_of_row(&caller, row).token;

@@ -247,10 +247,8 @@ void describe_last_failed_path(Explanation *explanation, uint64_t from, uint64_t
         return;
     const Site site = site_at(past, request.moment - 1, 0);
     const char *module = site.backtrace.frames ? site.backtrace.frames[0].place.module : NULL;
-    /* The dynamic loader and other runtimes try many paths as a matter of course, and so does any
-     * program that only asks whether a file exists. */
-    static const char *const routine[] = {"locale", "/usr/lib", "\"/proc/", "\"/sys/", "\"/etc/",
-                                          "statx(", "stat64(",  "statat(",  "access"};
+    /* The dynamic loader and other runtimes try many paths as a matter of course. */
+    static const char *const routine[] = {"locale", "/usr/lib", "\"/proc/", "\"/sys/", "\"/etc/"};
     bool is_routine = module && strncmp(module, "ld-", 3) == 0;
     for (size_t i = 0; i < COUNT_OF(routine); i++)
         is_routine |= strstr(request.text.text, routine[i]) != NULL;
@@ -301,6 +299,14 @@ static void describe_choice_of_entry(Explanation *explanation, const SliceStep *
     describe_destroyed_object(explanation, &address);
 }
 
+/* What is smaller than a pointer is an index, which a null that was folded away leaves by itself.
+ */
+static bool has_narrow_load(const Past *past, const Slice *slice)
+{
+    return slice->steps && slice->steps[0].kind == STEP_LOAD &&
+           slice->steps[0].size < past_word_size(past);
+}
+
 static void describe_constant(Explanation *explanation, const Slice *slice)
 {
     Past *past = explanation->past;
@@ -315,7 +321,8 @@ static void describe_constant(Explanation *explanation, const Slice *slice)
         (!explanation->is_about_number || is_made_up) && past_is_pointer(past, slice->base);
     const Phrase mapped = phrase_mapped(past->machine, slice->base);
     const bool is_null = !slice->value && !explanation->is_about_number &&
-                         !explanation->is_about_test && !(slice->is_pieced || is_counted(slice));
+                         !explanation->is_about_test &&
+                         !(slice->is_pieced || is_counted(slice) || has_narrow_load(past, slice));
     const bool is_entry = last && last->kind == STEP_LOAD && last->site.moment == site->moment;
     if (is_entry && last->site.library_calls)
         return;

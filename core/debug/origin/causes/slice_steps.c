@@ -385,7 +385,13 @@ void describe_slice(Explanation *explanation, const Slice *slice)
     if (into_library)
         count = (size_t)(into_library - slice->steps) + (into_library->kind == STEP_STORE);
     const Slice told = describe_steps_after(explanation, slice, count);
-    describe_end(explanation, &told);
+    /* Once a result has been tested, the compiler may use a zero of its own in its place. */
+    Assignment *unseen =
+        told.is_folded ? unseen_assignments(explanation->past, &told, count) : NULL;
+    const bool is_result = unseen && arrlast(unseen).is_result;
+    arrfree(unseen);
+    if (!is_result || !describe_failure_beneath(explanation, &told))
+        describe_end(explanation, &told);
 }
 
 void describe_slice_briefly(Explanation *explanation, const Slice *slice)

@@ -77,7 +77,11 @@ Phrase phrase_violation(const SliceStep *access, const AccessCheck *check)
 {
     const Object *object = &check->object;
     if (check->violation == VIOLATION_FREED)
-        return phrase("in %s that had been freed", phrase_object(object).text);
+        return phrase("%s %s that had been freed",
+                      object_holds(object, access->address, 1)
+                          ? "in"
+                          : phrase_outside(object, access->address).text,
+                      phrase_object(object).text);
     if (check->violation == VIOLATION_GIVEN_BACK)
         return phrase("in %s that had been given back%s", phrase_object(object).text,
                       check->piece.twice[0] ? " twice" : "");

@@ -374,6 +374,8 @@ static bool move_to_assignment(Cursor *cursor, const Local *variable, Assignment
     *assignment =
         (Assignment){site_on_line(&cursor->site, name->line), .variable = phrase("%s", name->text)};
     assignment->site.moment = change.moment;
+    assignment->is_result = (token_is_variable(source.first) && token_is(source.first + 1, "(") &&
+                             source.first[1].partner + 1 == source.end);
     assignment->is_constant =
         is_literal(source) &&
         (!cursor->value || (cursor->use->is_constant && cursor->value == cursor->use->source));

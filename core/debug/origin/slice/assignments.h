@@ -30,7 +30,8 @@ typedef struct Assignment {
     Phrase variable;
     Phrase callee; /* if the variable is a parameter of a call that was inlined; or empty */
     bool is_constant;
-    bool is_copy; /* of one other variable */
+    bool is_result; /* of a call */
+    bool is_copy;   /* of one other variable */
 } Assignment;
 
 /* An stb_ds array, latest first. */

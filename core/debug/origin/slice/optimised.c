@@ -68,6 +68,9 @@ bool is_unset_register(Slicer *slicer, const Site *use)
           use->chain.frames[1].pc == slicer->site.chain.frames[1].pc)) ||
         is_argument_register(past, location) || may_reserve_register(use))
         return false;
+    /* A function's first lines save its caller's registers, before any of its variables exists. */
+    if (token_is(statement_of_row(use, use->row).token, "{"))
+        return false;
     const Object variable = variable_in_register(past, use, location.place);
     const UnassignedUse unset =
         variable.declared.text[0]

@@ -107,5 +107,6 @@ const DataNode *address_node(Past *past, GuestAddr address, bool is_store);
 /* With its line checked, which FOLLOW_POINTER leaves undone. `name` is that of its place, or empty.
  */
 Site site_of_store(Past *past, SliceStep store, Phrase name);
+Site site_of_load(Past *past, SliceStep load, Phrase name);
 /* False if the site's line has no `&`, no local array or structure and no `alloca`. */
 bool site_may_take_address(const Site *site);

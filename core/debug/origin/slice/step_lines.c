@@ -100,18 +100,35 @@ static NamePart without_owner(NamePart part)
     return part;
 }
 
+/* The load of an argument may be given to the inlined function that first uses it. */
+static bool move_to_caller(Site *site, const NamePart *part)
+{
+    const BacktraceFrame *rows = site->backtrace.frames;
+    for (size_t row = site->row + 1; row < arrlenu(rows) && rows[row - 1].place.inlined; row++) {
+        const Clause call = code_of_row(site, row);
+        if (clause_mentions(call, part) && !clause_has_any(call, "&")) {
+            site->row = row;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void check_load(Past *past, SliceStep *load)
 {
     const Clause own = code_of(&load->site);
     const SoughtPart sought = {last_part_of(load->name.text), body_around(own.first)};
     const bool is_named = clause_mentions(own, (NamePart[]){without_owner(sought.part)});
+    if (sought.part.is_member && !is_named && move_to_caller(&load->site, &sought.part))
+        return;
     /* The line may reach the same memory through another pointer. */
     const bool is_at_end = token_is(own.first, "}") && own.first + 1 == own.end;
     if (((!has_own_name(load->name.text) || load->is_slot) && !is_at_end) || !load->name.text[0] ||
         (is_named && !clause_mentions(own, &sought.part)) ||
         (!load->is_wide && !is_named && has_nameless_access(own)))
         return;
-    if (!move_near(past, &load->site, mentions, &sought) && !is_named)
+    if (!move_near(past, &load->site, mentions, &sought) && !is_named &&
+        !move_to_caller(&load->site, &sought.part))
         doubt_unless(&load->site, sought.part.is_member ? may_load_member : may_load);
 }
 
@@ -266,6 +283,14 @@ static void check_store(Past *past, SliceStep *store, Phrase name)
         site->line = LINE_NEAR;
 }
 
+Site site_of_load(Past *past, SliceStep load, Phrase name)
+{
+    load.name = name;
+    if (site_may_have_moved(&load.site))
+        check_load(past, &load);
+    return load.site;
+}
+
 Site site_of_store(Past *past, SliceStep store, Phrase name)
 {
     if (site_may_have_moved(&store.site))
@@ -390,6 +415,8 @@ static void check_cut(Slice *slice)
         is_result ? site_on_statement(&slice->site,
                                       (Statement[]){statement_of_row(&last->site, last->site.row)})
                   : site_with_line(&slice->site, LINE_UNKNOWN);
+    if (is_result && !clause_has_any(code_of(&slice->site), "("))
+        slice->site.line = LINE_NEAR;
 }
 
 static void check_step(Past *past, SliceStep *step)

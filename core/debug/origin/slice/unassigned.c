@@ -139,7 +139,7 @@ static bool only_reads(const Statement *statement, const Token *token)
                                        (token_is_prefix(before) || token_is(before - 1, ")"))))
         return false;
     if (token_is_any(before, operators) || token_is_any(operand.end, operators) ||
-        token_is(before, "[") ||
+        token_is(before, "[") || (token_is(before, ")") && token_is(before - 1, "*")) ||
         (token_is(before, "(") && token_is_any(before - 1, "if while switch")))
         return true;
     /* In C++, anything else may take a reference. A cast to void is how a use is pretended. */
