@@ -158,10 +158,11 @@ static bool can_avoid(Past *past, uint64_t branch, uint64_t call)
     if (!statement_is_known(&condition) || !token_is_any(keyword, "if for while") ||
         token_controls_jump(keyword, false))
         return !condition.token || statement_is_known(&condition);
-    /* Such a wrapper only chooses among allocators. */
-    if (token_is(keyword, "if") && token_has_else(keyword) &&
-        is_named_as_heap_wrapper(site_function(&test).text))
-        return false;
+    /* As in `if (hooks->free)`, which only chooses among allocators. */
+    FOR_EACH_TOKEN (token, condition.clause) {
+        if (token_is(keyword, "if") && token_has_else(keyword) && strcasestr(token->text, "free"))
+            return false;
+    }
     for (size_t row = caller.row; row < arrlenu(caller.backtrace.frames); row++) {
         const Token *token = statement_of_row(&caller, row).token;
         while (token && token != keyword)
