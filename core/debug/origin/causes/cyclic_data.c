@@ -169,6 +169,7 @@ static void describe_closing_store(Explanation *explanation, const Vertex *link)
     if (describe_if_misused(explanation, &slice))
         return;
     arrdeln(slice.steps, 0, 2);
+    slice_shorten(&slice, arrlenu(slice.steps));
     if (!arrlenu(slice.steps))
         arrfree(slice.steps); /* its readers take an array to have a last step */
     explanation->is_about_number = link->size < past_word_size(past);

@@ -46,7 +46,7 @@ bool check_piece(Past *past, const SliceStep *access, AccessCheck *check)
     /* The offset of a piece within its pool is no index of the program's. */
     while (arrlenu(check->pointer.steps) &&
            arrlast(check->pointer.steps).site.moment < piece.object.block.made.returned)
-        (void)arrpop(check->pointer.steps);
+        slice_shorten(&check->pointer, arrlenu(check->pointer.steps) - 1);
     check->piece = piece;
     check->object = piece.object;
     return true;

@@ -201,7 +201,7 @@ static void end_at_call(Slicer *slicer, size_t steps, const Site *call)
     Slice *slice = &slicer->slice;
     if (slice->end == END_CONSTANT && arrlenu(slice->steps) == steps)
         return;
-    arrsetlen(slice->steps, steps);
+    slice_shorten(slice, steps);
     *slice = (Slice){slice->steps, slice->first_moment, END_CONSTANT, .site = *call,
                      .read = slice->read};
 }

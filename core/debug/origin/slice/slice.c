@@ -54,6 +54,13 @@ static SliceStep *add_step(Slicer *slicer, SliceStepKind kind)
     return &arrlast(slicer->slice.steps);
 }
 
+void slice_shorten(Slice *slice, size_t count)
+{
+    arrsetlen(slice->steps, count);
+    if (!count)
+        arrfree(slice->steps);
+}
+
 static bool is_describing(const Slicer *slicer)
 {
     return slicer->purpose <= FOLLOW_NUMBER;
@@ -150,7 +157,7 @@ static bool follow_load(Slicer *slicer, const DataNode *load)
                             !step->site.library_calls && past_is_pointer(past, step->value) &&
                             is_in_offset_table(past, step->address);
     if (is_address)
-        (void)arrpop(slicer->slice.steps);
+        slice_shorten(&slicer->slice, arrlenu(slicer->slice.steps) - 1);
     if (is_fixed || is_address)
         return slicer_finish(slicer, END_CONSTANT);
     if (!step->is_slot)
@@ -181,7 +188,7 @@ static NodeBytes through_distance(Slicer *slicer, NodeBytes part)
         part.node->op != DATA_SUBTRACT || last->address - part.node->b->value > LARGEST_COUNT ||
         !past_is_pointer(slicer->past, part.node->b->value))
         return part;
-    (void)arrpop(slice->steps);
+    slice_shorten(slice, arrlenu(slice->steps) - 1);
     slice->has_index = false;
     return (NodeBytes){part.node->a, 0, part.node->a->size};
 }
@@ -405,7 +412,8 @@ static bool follow_instruction(Slicer *slicer, uint64_t moment)
         !slicer->slice.comparison.thread)
         slicer->slice.comparison = slicer->site;
     if (is_describing(slicer) && has_left_main(slicer)) {
-        slicer->site = arrpop(slicer->slice.steps).site;
+        slicer->site = arrlast(slicer->slice.steps).site;
+        slice_shorten(&slicer->slice, arrlenu(slicer->slice.steps) - 1);
         return slicer_finish(slicer, END_MAIN);
     }
     if (!write)

@@ -96,6 +96,9 @@ typedef enum SlicePurpose {
 Slice slice_from_node(Past *past, const DataNode *node, SlicePurpose purpose);
 Slice slice_from_location(Past *past, Location location, SlicePurpose purpose);
 
+/* Keeps its first `count` steps. A slice with no steps has NULL for them. */
+void slice_shorten(Slice *slice, size_t count);
+
 /* A copy with only its first `count` steps, whose value was a constant at that site. */
 Slice slice_ended_in_constant(const Slice *slice, size_t count, const Site *site);
 
