@@ -170,8 +170,6 @@ static void describe_closing_store(Explanation *explanation, const Vertex *link)
         return;
     arrdeln(slice.steps, 0, 2);
     slice_shorten(&slice, arrlenu(slice.steps));
-    if (!arrlenu(slice.steps))
-        arrfree(slice.steps); /* its readers take an array to have a last step */
     explanation->is_about_number = link->size < past_word_size(past);
     describe_slice_briefly(explanation, &slice);
 }

@@ -202,7 +202,11 @@ static void end_at_call(Slicer *slicer, size_t steps, const Site *call)
     if (slice->end == END_CONSTANT && arrlenu(slice->steps) == steps)
         return;
     slice_shorten(slice, steps);
-    *slice = (Slice){slice->steps, slice->first_moment, END_CONSTANT, .site = *call,
+    *slice = (Slice){.steps = slice->steps,
+                     .first_moment = slice->first_moment,
+                     .first_value = slice->first_value,
+                     .end = END_CONSTANT,
+                     .site = *call,
                      .read = slice->read};
 }
 
