@@ -124,7 +124,8 @@ def test_lines_that_have_no_instruction_are_named(compile_snippet, port):
         "forgotten": r"forgotten used text, which was never written\n(.*\n)*text is .*snippet.c:8",
         "dropped": "dropped had made no use of the result of a call at snippet.c:14",
         "assigned": "the condition at snippet.c:18 had assigned a zero with `=`",
-        "returned": r"returned by name_of at snippet.c:25, to main.*\n(.*\n)*it was read from node->size",
+        "returned": r"returned by name_of at snippet.c:25, to main.*\n(.*\n)*"
+        r"it was read from node->size",
         "tail call": "to measure by relay at snippet.c:28\nit was passed to relay by main",
     }
     assert_mistakes_are_named(compile_snippet, VANISHED, patterns, port, "-O2")

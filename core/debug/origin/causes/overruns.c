@@ -70,7 +70,7 @@ static void describe_excess(Explanation *explanation, const SliceStep *access,
     /* A library such as qsort computes the addresses that it gives to the program's function. */
     const bool is_callback =
         check->index.steps && check->index.steps[0].value && site_is_in_program(&access->site);
-    if (check->has_index)
+    if (check->has_index && check->index.steps)
         describe_test_of_index(explanation, access, &check->index);
     if ((check->has_index && describe_if_misused(explanation, &check->index)) ||
         explanation->is_about_number)
