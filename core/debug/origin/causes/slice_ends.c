@@ -271,6 +271,19 @@ static Slice slice_of_address(Past *past, const SliceStep *load)
     return node ? slice_from_node(past, node, FOLLOW_BAD_VALUE) : (Slice){0};
 }
 
+/* Says where a load's address came from, if that is known, and returns its slice. */
+static Slice describe_load_address(Explanation *explanation, const SliceStep *load,
+                                   const char *subject)
+{
+    const Slice address = slice_of_address(explanation->past, load);
+    if (address.steps) {
+        explanation_add(explanation, &load->site, "%s was %s", subject,
+                        phrase_hex(load->address).text);
+        describe_slice(explanation, &address);
+    }
+    return address;
+}
+
 /* A destructor leaves a base's table in its object. The mistake is the pointer that outlived it. */
 static void describe_destroyed_object(Explanation *explanation, const Slice *table)
 {
@@ -279,23 +292,13 @@ static void describe_destroyed_object(Explanation *explanation, const Slice *tab
         !strstr(load->name.text, "_vptr") || !strstr(site_function(&load[1].site).text, "::~") ||
         site_is_in_open_call(&load[1].site, &load->site))
         return;
-    const Slice pointer = slice_of_address(explanation->past, load);
-    if (!pointer.steps)
-        return;
-    explanation_add(explanation, &load->site, "the pointer to that object was %s",
-                    phrase_hex(load->address).text);
-    describe_slice(explanation, &pointer);
+    describe_load_address(explanation, load, "the pointer to that object");
 }
 
 /* The null of a constant table, such as a pure virtual function's, is not wrong in itself. */
 static void describe_choice_of_entry(Explanation *explanation, const SliceStep *load)
 {
-    const Slice address = slice_of_address(explanation->past, load);
-    if (!address.steps)
-        return;
-    explanation_add(explanation, &load->site, "that read's address was %s",
-                    phrase_hex(load->address).text);
-    describe_slice(explanation, &address);
+    const Slice address = describe_load_address(explanation, load, "that read's address");
     describe_destroyed_object(explanation, &address);
 }
 
